@@ -1,0 +1,66 @@
+"""What every parser returns. Lines count from 1 and ranges include both ends."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+SymbolKind = Literal["class", "function", "value", "heading", "cell", "page"]
+MentionKind = Literal["call", "base", "use", "link"]
+
+
+class Symbol(NamedTuple):
+    """A definition, a section under a heading, a notebook cell or a PDF page."""
+
+    name: str
+    """The bare name (`rotate`), or a heading's words."""
+    scope: str
+    """What encloses it: `Outer.Session`, a Go receiver's type, or `Install > Linux`. Empty at the top."""
+    kind: SymbolKind
+    """`class` stands for any type or module with members; `value` for a constant or an alias outside functions."""
+    lead: int
+    """The first line of the comments directly above it, else `start`."""
+    start: int
+    """The first line, decorators and attributes included."""
+    line: int
+    """The line that holds the name."""
+    end: int
+    depth: int
+    """How many symbols enclose it in the file."""
+    signature: str
+    """The decorators and the whole header on one line, without the body."""
+
+    @property
+    def qualified(self) -> str:
+        if not self.scope:
+            return self.name
+        return f"{self.scope}{' > ' if self.kind == 'heading' else '.'}{self.name}"
+
+
+class Mention(NamedTuple):
+    """A name that the file uses. For a link, `name` is its target as written."""
+
+    line: int
+    name: str
+    kind: MentionKind
+    receiver: str = ""
+    """The name before the dot: `tokens` in `tokens.new()`, `self` for self or this, `?` for any other expression."""
+
+
+class Import(NamedTuple):
+    """A module that the file imports, as written: `..tokens`, `./a/b`, `crate::a::b`, `sys/io.h`."""
+
+    module: str
+    names: tuple[str, ...] = ()
+    """The names taken from it, before any renaming."""
+
+
+@dataclass(slots=True)
+class Outline:
+    """The structure of one file. Symbols are ordered by `start`, an outer one before those inside it."""
+
+    symbols: list[Symbol] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
+    imports: list[Import] = field(default_factory=list)
+    error_line: int | None = None
+    """The first line with a syntax error. The symbols that did parse are still listed."""
+    problem: str = ""
+    """Why the file could only be read as plain lines, if so."""
