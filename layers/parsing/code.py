@@ -1,0 +1,267 @@
+"""Outlines source code. One walker serves every language; what differs is in `queries/`.
+
+A query speaks through the names of its captures:
+
+    @class @function @value   a definition, with its @name. The earliest pattern that captures a name wins
+    @declarator               in place of @name, a C declarator: it holds the name and tells a function from a value
+    @body                     where the signature stops, if the definition has no field called `body`
+    @scope                    the type that a method belongs to, when it is written outside it
+    @skip                     with @name: later patterns must not take this for a definition
+    @inner @outer             the definition @inner starts where @outer does (`export`, `template <...>`)
+    @decorator @comment       what may lead up to a definition
+    @call @base @use          a mention, with its @receiver
+    @module @imported         an import and one name taken from it
+    @items                    a macro's braces, whose content is parsed again as code
+"""
+
+import re
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tree_sitter import Node, Range, Tree
+
+from .grammars import Match, find_matches, parse, query_of
+from .languages import LANGUAGES
+from .outline import Import, Mention, MentionKind, Outline, Symbol, SymbolKind
+from .signatures import Surroundings
+
+_SELF = frozenset({"self", "this", "cls", "Self", "$this", "static"})
+_PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
+_LONGEST_RECEIVER = 100
+_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]", re.DOTALL)
+_NAME_PARTS = re.compile(r"::|[.:]")
+_LONGEST_VALUE = 120
+_DEEPEST_NESTING = 100
+
+
+class _Definition(NamedTuple):
+    pattern: int
+    kind: SymbolKind | None
+    node: Node
+    name: Node
+    body: Node | None
+    scope: Node | None
+
+
+@dataclass(slots=True)
+class _Findings:
+    """What the queries captured, keyed by first byte, so that a range parsed twice counts once."""
+
+    definitions: dict[int, _Definition] = field(default_factory=dict)
+    mentions: dict[int, Mention] = field(default_factory=dict)
+    imports: dict[int, tuple[str, dict[str, None]]] = field(default_factory=dict)
+    comments: dict[int, int] = field(default_factory=dict)
+    decorators: dict[int, int] = field(default_factory=dict)
+    wrappers: dict[int, int] = field(default_factory=dict)
+    macro_bodies: list[Node] = field(default_factory=list)
+
+
+def outline_code(language: str, text: str, seconds: float = 5.0) -> Outline:
+    """The definitions, mentions and imports of `text`. Never raises: what went wrong is in `Outline.problem`."""
+    if language not in LANGUAGES:
+        return Outline(problem=f"there is no grammar for {language}")
+    try:
+        query_of(language)  # loading is not this file's fault, so it comes before the clock starts
+        return _outline(language, text.encode("utf-8", "replace"), time.monotonic() + seconds)
+    except TimeoutError:
+        return Outline(problem=f"parsing took more than {seconds:g} s")
+    except Exception as error:  # a missing or mismatched grammar must cost one file's structure, not the index
+        return Outline(problem=f"the {language} parser failed: {error}")
+
+
+def _outline(language: str, source: bytes, deadline: float) -> Outline:
+    tree = parse(language, source, deadline)
+    found = _Findings()
+    _collect(find_matches(language, tree, deadline), source, found)
+    while found.macro_bodies:
+        inside = parse(language, source, deadline, [_between_braces(found.macro_bodies.pop())])
+        _collect(find_matches(language, inside, deadline), source, found)
+    mentions = [found.mentions[byte] for byte in sorted(found.mentions.keys() - found.definitions.keys())]
+    imports = [Import(module, tuple(names)) for _, (module, names) in sorted(found.imports.items())]
+    return Outline(_symbols(source, found, deadline), mentions, list(dict.fromkeys(imports)), _error_line(tree))
+
+
+def _collect(matches: list[Match], source: bytes, found: _Findings) -> None:
+    """Sorts matches by what they captured. This loop is the hot one: the commonest captures come first."""
+    for pattern, captures in matches:
+        if "call" in captures:
+            _add_mention("call", captures, source, found)
+        elif "comment" in captures:
+            node = captures["comment"][0]
+            found.comments[node.start_byte] = node.end_byte
+        elif "name" in captures or "declarator" in captures:
+            _add_definition(pattern, captures, found)
+        elif "use" in captures:
+            _add_mention("use", captures, source, found)
+        elif "base" in captures:
+            _add_mention("base", captures, source, found)
+        elif "module" in captures:
+            _add_import(captures, source, found)
+        elif "decorator" in captures:
+            node = captures["decorator"][0]
+            found.decorators[node.start_byte] = node.end_byte
+        elif "inner" in captures:
+            inner, outer = captures["inner"][0].start_byte, captures["outer"][0].start_byte
+            found.wrappers[inner] = min(outer, found.wrappers.get(inner, outer))
+        elif "items" in captures:
+            found.macro_bodies.append(captures["items"][0])
+
+
+def _add_mention(kind: MentionKind, captures: dict[str, list[Node]], source: bytes, found: _Findings) -> None:
+    node = captures[kind][0]
+    start = node.start_byte
+    receiver = _receiver(captures["receiver"][0], source) if "receiver" in captures else ""
+    # Several patterns may capture one name: a base is also a type, a method also an identifier. Keep the most exact.
+    if (known := found.mentions.get(start)) is not None:
+        kind = known.kind if kind == "use" else kind
+        receiver = receiver or known.receiver
+    name = source[start : node.end_byte].decode("utf-8", "replace")
+    if name:
+        found.mentions[start] = Mention(node.start_point[0] + 1, name, kind, receiver)
+
+
+def _receiver(node: Node, source: bytes) -> str:
+    start, end = node.byte_range
+    if end - start > _LONGEST_RECEIVER:
+        return "?"
+    text = source[start:end].decode("utf-8", "replace")
+    if text in _SELF:
+        return "self"
+    if text.isidentifier():
+        return text
+    plain = _PLAIN_RECEIVER.fullmatch(text)
+    return plain[1] if plain else "?"
+
+
+def _add_import(captures: dict[str, list[Node]], source: bytes, found: _Findings) -> None:
+    node = captures["module"][0]
+    module = _text(node, source).strip("\"'`<>")
+    if module:
+        _, names = found.imports.setdefault(node.start_byte, (module, {}))
+        for imported in captures.get("imported", ()):
+            names[_text(imported, source)] = None
+
+
+def _add_definition(pattern: int, captures: dict[str, list[Node]], found: _Findings) -> None:
+    kind: SymbolKind | None = (
+        "function"
+        if "function" in captures
+        else "class"
+        if "class" in captures
+        else "value"
+        if "value" in captures
+        else None
+    )
+    node = captures[kind or "skip"][0]
+    if "name" in captures:
+        name = captures["name"][0]
+    else:
+        name, is_function = _declared(captures["declarator"][0])
+        if kind == "function" and not is_function:
+            return
+    known = found.definitions.get(name.start_byte)
+    if name.start_byte < name.end_byte and (known is None or pattern < known.pattern):
+        body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
+        scope = captures["scope"][0] if "scope" in captures else None
+        found.definitions[name.start_byte] = _Definition(pattern, kind, node, name, body, scope)
+
+
+def _declared(declarator: Node) -> tuple[Node, bool]:
+    """The name inside a C declarator, and whether it is a function's: `*f(int)` is, and `(*f)(int)` is a pointer."""
+    is_function = False
+    while declarator.type.endswith("declarator") and declarator.named_child_count:
+        if declarator.type not in ("parenthesized_declarator", "attributed_declarator"):
+            is_function = declarator.type == "function_declarator"
+        declarator = declarator.child_by_field_name("declarator") or declarator.named_children[0]
+    return declarator, is_function
+
+
+def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
+    """Nests the definitions by their byte ranges, which needs no walk over the tree."""
+    if not found.definitions:
+        return []
+    around = Surroundings(source, found.comments, found.decorators)
+    placed = []
+    for name_byte, definition in found.definitions.items():
+        start = definition.node.start_byte
+        while (outer := found.wrappers.get(start, start)) < start:
+            start = outer
+        placed.append((around.with_decorators(start), -definition.node.end_byte, name_byte, definition))
+    symbols: list[Symbol] = []
+    enclosing: list[tuple[int, Symbol]] = []
+    for start, negated_end, name_byte, (_, kind, node, name_node, body, scope_node) in sorted(placed):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        while enclosing and enclosing[-1][0] <= name_byte:
+            enclosing.pop()
+        parent = enclosing[-1][1] if enclosing else None
+        if kind is None or len(enclosing) > _DEEPEST_NESTING:
+            continue
+        if kind == "value" and parent and parent.kind == "function":
+            continue
+        *owners, name = _name_parts(_text(name_node, source))
+        if scope_node is not None:
+            owners = _name_parts(_text(scope_node, source)) + owners
+        if parent:
+            owners.insert(0, parent.qualified)
+        end = _code_end(node, source) if body is not None else -negated_end
+        if kind == "value":
+            signature = _cut(around.header(start, min(end, start + 4 * _LONGEST_VALUE)))
+        else:
+            signature = around.header(start, end if body is None else body.start_byte)
+        first, line = around.line_of(start), around.line_of(name_byte)
+        last = max(line, around.line_of(end - 1))
+        symbol = Symbol(
+            name, ".".join(owners), kind, around.lead_line(start), first, line, last, len(enclosing), signature
+        )
+        symbols.append(symbol)
+        if kind != "value":
+            enclosing.append((end, symbol))
+    return symbols
+
+
+def _name_parts(written: str) -> list[str]:
+    """`Stack<T>::push` as `Stack` and `push`. Operators and quoted names keep their punctuation."""
+    if written.isidentifier():
+        return [written]
+    if written[:1] in ("'", '"', "`"):
+        return [written[1:-1] or written]
+    path, operator, sign = written.partition("::operator")
+    if operator:
+        return [*_NAME_PARTS.split(_TYPE_ARGUMENTS.sub("", path)), f"operator{sign}"]
+    if written.startswith("operator") or not (written[:1].isalpha() or written[:1] in ("_", "$", ":")):
+        return [written]
+    return [part for part in _NAME_PARTS.split(_TYPE_ARGUMENTS.sub("", written)) if part] or [written]
+
+
+def _code_end(node: Node, source: bytes) -> int:
+    """Some grammars let a definition run on over the blank lines after it."""
+    end = node.end_byte
+    while end > node.start_byte and source[end - 1] in b" \t\n":
+        end -= 1
+    return end
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+
+
+def _text(node: Node, source: bytes) -> str:
+    return " ".join(source[node.start_byte : node.end_byte].decode("utf-8", "replace").split())
+
+
+def _between_braces(node: Node) -> Range:
+    (first_row, first_column), (last_row, last_column) = node.start_point, node.end_point
+    return Range(
+        (first_row, first_column + 1), (last_row, max(last_column - 1, 0)), node.start_byte + 1, node.end_byte - 1
+    )
+
+
+def _error_line(tree: Tree) -> int | None:
+    node = tree.root_node
+    if not node.has_error:
+        return None
+    while (child := next((child for child in node.children if child.has_error), None)) is not None:
+        node = child
+    return node.start_point[0] + 1
