@@ -1,0 +1,22 @@
+"""Every stated limit, in one place. docs/limits.md explains each."""
+
+MAX_POINTERS = 3
+MAX_POINTER_LINES = 30
+MAX_REPLY_BYTES = 2048
+MIN_REPLY_BYTES = 256
+MAX_ROUNDS = 2
+
+MAX_QUERY_BYTES = 1_000_000
+MAX_READ_LINES = 200
+MAX_READ_TARGETS = 20
+DEFAULT_FOLD_TOKENS = 1000
+
+MAX_FILE_BYTES = 2_000_000
+MAX_DOCUMENT_BYTES = 50_000_000
+"""For PDFs and notebooks, whose bytes are mostly pictures. Their text is held to `MAX_FILE_BYTES`."""
+MAX_LINE_CHARS = 10_000
+"""How much of one line is indexed and shown."""
+MAX_IMPLICIT_FILES = 100_000
+MAX_SETTINGS_BYTES = 1_000_000
+
+PARSE_SECONDS = 5.0
