@@ -1,0 +1,26 @@
+(comment) @comment
+(type_declaration "type" . (_) @inner) @outer
+(const_declaration "const" . (const_spec) @inner) @outer
+(var_declaration "var" . (var_spec) @inner) @outer
+
+(function_declaration name: (_) @name) @function
+(method_declaration
+  receiver: (parameter_list (parameter_declaration type: [(pointer_type (_) @scope) (type_identifier) @scope (generic_type) @scope]))
+  name: (_) @name) @function
+(method_elem name: (_) @name) @function
+(type_spec name: (_) @name type: [(struct_type (field_declaration_list) @body) (interface_type "{" @body)]) @class
+(type_spec name: (_) @name) @class
+(type_alias name: (_) @name) @value
+(var_spec name: (identifier) @name (#eq? @name "_")) @skip
+(var_spec name: (identifier) @name value: (expression_list . (func_literal body: (_) @body))) @function
+(const_spec name: (identifier) @name (#not-eq? @name "_")) @value
+(var_spec name: (identifier) @name) @value
+
+(call_expression function: [(identifier) @call (selector_expression operand: (_) @receiver field: (_) @call)])
+(field_declaration !name type: [(type_identifier) @base (qualified_type name: (_) @base) (generic_type type: (type_identifier) @base)])
+(interface_type (type_elem . [(type_identifier) @base (qualified_type name: (_) @base)] .))
+(qualified_type package: (_) @receiver name: (_) @use)
+((type_identifier) @use
+  (#not-match? @use "^(any|bool|byte|error|rune|string|uintptr|(u?int|float|complex)[0-9]*)$"))
+
+(import_spec path: (_) @module)
