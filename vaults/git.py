@@ -1,0 +1,48 @@
+"""The one way in which git is run. A repository may have come in an archive, so its config is not trusted."""
+
+import os
+import subprocess
+from pathlib import Path
+
+GIT_SECONDS = 60
+
+# A git hook passes on GIT_DIR, GIT_INDEX_FILE and others, which describe its repository and not ours.
+_KEPT = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM", "GIT_EXEC_PATH"}
+_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+_CONFIG = ["core.fsmonitor=", f"core.hooksPath={os.devnull}", "diff.autoRefreshIndex=false", "log.showSignature=false"]
+_NO_DRIVERS = ["--no-ext-diff", "--no-textconv"]
+_NO_SUBMODULES = ["--ignore-submodules=dirty"]
+_FLAGS = {"diff": _NO_DRIVERS + _NO_SUBMODULES, "log": _NO_DRIVERS, "show": _NO_DRIVERS, "status": _NO_SUBMODULES}
+_FILTERING = {"add", "blame", "diff", "diff-files", "diff-index", "hash-object", "status", "--modified", "-m"}
+
+
+def run_git(root: Path, *args: str, stdin: bytes | None = None) -> bytes | None:
+    """What git printed, or None if it is missing, refused, failed or hung. Put the subcommand first."""
+    options = [word for setting in _CONFIG for word in ("-c", setting)]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT}
+    environment |= _ENVIRONMENT
+    if _FILTERING.intersection(args):
+        environment |= _without_filters(root)
+    command = ["git", "-C", str(root), *options, args[0], *_FLAGS.get(args[0], []), *args[1:]]
+    try:
+        done = subprocess.run(command, input=stdin or b"", capture_output=True, env=environment, timeout=GIT_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None
+
+
+def _without_filters(root: Path) -> dict[str, str]:
+    """Variables that blank the repository's own content filters, which git runs whenever it reads a changed file."""
+    listed = run_git(root, "config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or b""
+    words = os.fsdecode(listed).split("\0")
+    keys = [key for scope, key in zip(words[::2], words[1::2], strict=False) if scope not in ("global", "system")]
+    blanks = {"GIT_CONFIG_COUNT": str(len(keys))}
+    for number, key in enumerate(keys):
+        blanks |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}
+    return blanks
