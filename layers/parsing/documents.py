@@ -1,0 +1,125 @@
+"""The one way from a file's bytes to its text and structure, whatever kind of file it is."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...vaults.errors import BadInputError
+from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
+from ..text.decoding import decode
+from .dreams import dream_ranges
+from .front_matter import read_front_matter
+from .languages import language_of
+from .notebook import notebook_marks, notebook_text
+from .outline import Outline
+from .pdf import pdf_text
+from .prose import looks_like_rst, outline_markdown, outline_rst
+
+_MARKDOWN = frozenset({"md", "markdown", "mdx", "mdc", "mdown", "mkd", "qmd", "rmd"})
+_RST = frozenset({"rst", "rest"})
+# Code that we have no grammar for. It has comments, not paragraphs, and `---` in it opens no front matter.
+_OTHER_CODE = re.compile(
+    r"\.(?:ya?ml|json[c5l]?|toml|ini|cfg|conf|xml|svg|s?css|less|map|sql|tf|proto|diff|patch|vue|svelte|dart|exs?|erl"
+    r"|hs|ml|clj|el|pl|r|jl|m|zig|nix|ps1|zsh|fish|mk|cmake|gradle)(?:\.(?:j2|in|tpl|tmpl|example|dist))?$"
+    r"|^(?:makefile|dockerfile)$"
+)
+_SHEBANG = re.compile(r"#![^\n]{0,100}?\b(python|pypy|uv|bash|dash|ksh|sh|node|deno|bun|ruby|php|lua)[\d.]*+(?!\S)")
+_INTERPRETERS = {
+    "pypy": "python",
+    "uv": "python",
+    "dash": "bash",
+    "ksh": "bash",
+    "sh": "bash",
+    "node": "javascript",
+    "deno": "typescript",
+    "bun": "typescript",
+}
+
+
+class UnreadableError(BadInputError):
+    """A file with no usable text."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Document(NamedTuple):
+    kind: str
+    """A language's name, `markdown`, `rst`, `notebook`, `pdf` or `text`."""
+    text: str
+    outline: Outline
+    dreams: list[tuple[int, int]]
+    front_matter: dict[str, str]
+
+
+def read_document(path: str, data: bytes, *, clean: Callable[[str], str], structure: bool = True) -> Document:
+    """Raises UnreadableError if there is no usable text.
+
+    `clean` must keep the number of lines. It runs before any outline is made, so no name or signature holds what it
+    removes. Without `structure` tree-sitter is not run; headings, cells, pages, dreams and front matter still hold.
+    """
+    name = path.replace("\\", "/").rpartition("/")[2].lower()
+    extension = name.rpartition(".")[2] if "." in name else ""
+    if extension == "pdf":
+        return _read_pdf(data, clean)
+    text = decode(data)
+    if text is None:
+        raise UnreadableError("binary")
+    if extension == "ipynb":
+        return _read_notebook(text, clean, structure)
+    language = language_of(name) or (None if extension else _script_language(text))
+    if language or _OTHER_CODE.search(name):
+        _refuse_minified(text)
+        return _read_code(language, clean(text), structure)
+    return _read_note(extension, clean(text))
+
+
+def _read_code(language: str | None, text: str, structure: bool) -> Document:
+    outline = Outline()
+    if language and structure:
+        from .code import outline_code  # tree-sitter stays unloaded where no structure is asked for
+
+        outline = outline_code(language, text, PARSE_SECONDS)
+    return Document(language or "text", text, outline, dream_ranges(text, outline, prose=False), {})
+
+
+def _read_note(extension: str, text: str) -> Document:
+    if extension in _MARKDOWN:
+        kind, outline = "markdown", outline_markdown(text)
+    elif extension in _RST or (extension in ("txt", "") and looks_like_rst(text)):
+        kind, outline = "rst", outline_rst(text)
+    else:
+        kind, outline = "text", Outline()
+    return Document(kind, text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
+
+
+def _read_notebook(written: str, clean: Callable[[str], str], structure: bool) -> Document:
+    try:
+        dreams, fields = notebook_marks(written)
+    except ValueError as error:
+        raise UnreadableError(str(error)) from error
+    text, outline = notebook_text(written, clean=clean, structure=structure)
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise UnreadableError(f"a notebook with more than {MAX_FILE_BYTES:,} bytes of text")
+    return Document("notebook", text, outline, dreams, {key: clean(value) for key, value in fields.items()})
+
+
+def _read_pdf(data: bytes, clean: Callable[[str], str]) -> Document:
+    try:
+        text, outline = pdf_text(data)
+    except ValueError as error:
+        raise UnreadableError(str(error)) from error
+    text = clean(text)
+    return Document("pdf", text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
+
+
+def _script_language(text: str) -> str | None:
+    found = _SHEBANG.match(text)
+    return _INTERPRETERS.get(found[1], found[1]) if found else None
+
+
+def _refuse_minified(text: str) -> None:
+    long = [length for length in map(len, text.split("\n")) if length > MAX_LINE_CHARS]
+    if 2 * sum(long) > len(text):
+        raise UnreadableError(f"minified: {max(long):,} characters on one line")

@@ -1,0 +1,139 @@
+"""Reads the block of fields at the top of a note.
+
+This is no YAML parser, on purpose: `tier:` and `trust: dream` protect people, who type them by hand, so a slip that
+a parser would reject must still protect. Where a note can be read in two ways, the more guarded reading wins.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..text.decoding import split_lines
+
+_QUOTES = "\"'`“”‘’«»"
+_PADDING = " \t\u00a0\u3000\u200b\ufeff"
+_RULE = r"(?:-{3,}+|\+{3,}+|[—–][-—–]*+)"
+_OPENING = re.compile(rf"{_RULE}\s*+(?:ya?ml|toml|#.*)?", re.IGNORECASE)
+_CLOSING = re.compile(rf"(?:{_RULE}|\.\.\.)\s*+(?:#.*)?")
+_FIELD = re.compile(rf"[-*:{{\s]*+[{_QUOTES}]?(\w[\w .-]{{0,60}}+)[{_QUOTES}*]*+\s*+[:=：](.*)")
+_INLINE_GUARD = re.compile(rf"\b(tier|trust)[{_QUOTES}]?\s*+[:=：]\s*+[{_QUOTES}]?([\w-]++)", re.IGNORECASE)
+_QUOTED = re.compile(rf"([{_QUOTES}])([^{_QUOTES}]*+)[{_QUOTES}]\s*+[,;}}]?\s*+(?:#.*)?")
+_COMMENT = re.compile(r"(?:^|\s)#")
+_BLOCK_SCALAR = re.compile(r"[|>][-+]?")
+_DREAM = re.compile(r"(?<![^\W_])(?:dreams?|r[eê]ve)(?![^\W_])", re.IGNORECASE)
+_TIERS = {"public": 0, "semiprivate": 1, "private": 3, "privatesensitive": 3, "donotextract": 4}
+_UNKNOWN_TIER = 2
+_GUARDS = ("tier", "trust")
+_STRAY_GUARD_LINES = 12
+
+
+class FrontMatter(NamedTuple):
+    fields: dict[str, str]
+    """Keys in lower case; values without quotes and comments. `trust` is exactly `dream` if any spelling says so."""
+    end: int
+    """The block's last line, or 0 if there is no block. A stray `tier:` near the top counts even then."""
+
+
+def read_front_matter(text: str) -> FrontMatter:
+    """The fields of a YAML (`---`) or TOML (`+++`) block. Of repeated guards the strictest wins, else the first."""
+    lines = split_lines(text)
+    first, last, end = _block(lines)
+    fields: dict[str, str] = {}
+    for key, value in _fields(lines[first:last]):
+        _keep(fields, key, value)
+    if not fields:
+        end = 0
+    for key, value in _stray_guards(lines[end : end + _STRAY_GUARD_LINES]):
+        # Outside a block these may be ordinary words ("Tier: 2"), so only a clear protection counts.
+        if _strictness(key, value) > _UNKNOWN_TIER:
+            _keep(fields, key, value)
+    return FrontMatter(fields, end)
+
+
+def _block(lines: list[str]) -> tuple[int, int, int]:
+    """The slice of `lines` to take fields from, and the block's last line."""
+    first = next((number for number, line in enumerate(lines, 1) if not _is_preamble(line)), 0)
+    if not first or not _OPENING.fullmatch(lines[first - 1].strip(_PADDING)):
+        return 0, 0, 0
+    last_field = first
+    in_prose = after_blank = False
+    for index in range(first, len(lines)):
+        line = lines[index].strip(_PADDING)
+        indented = lines[index].startswith(("    ", "\t"))
+        if _CLOSING.fullmatch(line) and not (indented and not lines[first - 1][0].isspace()):
+            # After prose this may be a mere horizontal rule: its guards count, but the prose stays prose.
+            return first, index, last_field if in_prose else index + 1
+        if in_prose and line.startswith(("```", "~~~")):
+            break
+        if line and not in_prose and not line.startswith("#"):
+            if _FIELD.match(line) or lines[index].startswith((" ", "\t", "- ", "[", "]", "}")):
+                last_field = index + 1
+            elif after_blank:
+                in_prose = True
+        after_blank = not line or line.startswith("#")
+    return first, last_field, last_field
+
+
+def _is_preamble(line: str) -> bool:
+    line = line.strip(_PADDING)
+    return not line or (line.startswith("<!--") and line.endswith("-->"))
+
+
+def _fields(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Each key with its value, which may stand on the following lines. Nested keys count as any other."""
+    key, parts = "", []
+    for raw in lines:
+        line = raw.strip(_PADDING)
+        if line.startswith("{") or "{" in line.partition(":")[2][:2]:
+            yield from _inline_guards(line)
+        elif field := _FIELD.match(line):
+            if key:
+                yield key, ", ".join(parts)
+            key, value = field[1].strip().lower(), _value(field[2])
+            parts = [value] if value and not _BLOCK_SCALAR.fullmatch(value) else []
+        elif (not parts or raw.startswith((" ", "\t", "- "))) and (value := _value(line.removeprefix("- "))):
+            parts.append(value)
+    if key:
+        yield key, ", ".join(parts)
+
+
+def _stray_guards(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Guards under a title, in a second block, in a comment, or with no dashes at all. An example in a fence is none."""
+    for raw in lines:
+        line = raw.strip(_PADDING)
+        if line.startswith(("```", "~~~")) or line.endswith("::"):
+            return
+        if line.startswith(("---", "+++", "<!--")):
+            yield from _inline_guards(line)
+        elif (field := _FIELD.match(line)) and (key := field[1].strip().lower()) in _GUARDS:
+            value = _value(field[2])
+            if key == "tier" or _DREAM.fullmatch(value):
+                yield key, value
+
+
+def _inline_guards(line: str) -> Iterator[tuple[str, str]]:
+    return ((key.lower(), value) for key, value in _INLINE_GUARD.findall(line))
+
+
+def _value(written: str) -> str:
+    written = written.strip(_PADDING)
+    if quoted := _QUOTED.fullmatch(written):
+        return quoted[2].strip(_PADDING)
+    return _COMMENT.split(written, maxsplit=1)[0].strip(_PADDING + _QUOTES)
+
+
+def _keep(fields: dict[str, str], key: str, value: str) -> None:
+    if key not in _GUARDS:
+        fields.setdefault(key, value)
+        return
+    # A list, or a word with something after it: `[public, private]`, `DO_NOT_EXTRACT; see above`.
+    for part in re.split(r"[,;#(/]", value):
+        word = part.strip(_PADDING + _QUOTES + "[]*.)")
+        if word and (key not in fields or _strictness(key, word) > _strictness(key, fields[key])):
+            fields[key] = "dream" if key == "trust" and _DREAM.search(word) else word
+
+
+def _strictness(key: str, value: str) -> int:
+    if key == "trust":
+        return _UNKNOWN_TIER + 1 if _DREAM.search(value) else 0
+    return _TIERS.get(re.sub(r"[\W_]", "", value).lower(), _UNKNOWN_TIER)

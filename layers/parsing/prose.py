@@ -1,0 +1,130 @@
+"""Outlines Markdown and reStructuredText by heading."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..text.decoding import split_lines
+from .front_matter import read_front_matter
+from .markup import blank_out, fenced_blocks, heading_words, literal_blocks, markdown_mentions, rst_mentions
+from .outline import Outline, Symbol
+
+_HASHES = re.compile(r" {0,3}(#{1,6})(?:[ \t\u00a0\u3000]|$)(.*)")
+_UNDERLINE = re.compile(r" {0,3}(?:=++|--++)[ \t]*+")
+_NOT_A_TITLE = re.compile(r"    |\t| *+(?:[-*+] |\d{1,9}[.)] |[>|<]|[-*_= ]++$)")
+_ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1++[ \t]*+")
+_RST_SIGN = re.compile(r"^\.\. (?:[\w:-]++(?<=::)|_[^:\n]++:)|:[a-z]{2,12}:`", re.MULTILINE)
+_RST_TITLE = re.compile(r"^\w.*+\n(?:={3,}+|-{3,}+|~{3,}+|\*{3,}+) *+$", re.MULTILINE)
+_DEEPEST_LEVEL = 6
+_LONG_ENOUGH_UNDERLINE = 4  # as in docutils, which accepts this under a longer title
+
+
+class _Heading(NamedTuple):
+    level: int
+    written: str
+    lead: int
+    start: int
+    line: int
+
+
+def outline_markdown(text: str) -> Outline:
+    """Sections, relative links, and the identifiers in inline code."""
+    lines = _body(text)
+    lines = blank_out(lines, fenced_blocks(lines))
+    mentions = [
+        mention
+        for number, line in enumerate(lines, 1)
+        if "`" in line or "]" in line
+        for mention in markdown_mentions(number, line)
+    ]
+    return Outline(_sections(_markdown_headings(lines), len(lines)), mentions)
+
+
+def outline_rst(text: str) -> Outline:
+    """Sections, `:doc:` links, and the identifiers in roles and inline literals."""
+    lines = _body(text)
+    mentions = [
+        mention
+        for number, line in enumerate(blank_out(lines, literal_blocks(lines)), 1)
+        if "`" in line
+        for mention in rst_mentions(number, line)
+    ]
+    return Outline(_sections(_rst_headings(lines), len(lines)), mentions)
+
+
+def looks_like_rst(text: str) -> bool:
+    """Whether a `.txt` file has a directive, a role or an underlined title."""
+    body = "\n".join(_body(text))
+    return bool(_RST_TITLE.search(body) or _RST_SIGN.search(body))
+
+
+def _body(text: str) -> list[str]:
+    """The lines, with blanks in place of the front matter."""
+    end = read_front_matter(text).end
+    return [""] * end + split_lines(text)[end:]
+
+
+def _markdown_headings(lines: list[str]) -> Iterator[_Heading]:
+    paragraph = 0  # the first line of the paragraph that is open
+    for number, line in enumerate(lines, 1):
+        if not line or line.isspace():
+            paragraph = 0
+        elif hashes := _HASHES.match(line):
+            written = hashes[2].strip()
+            unclosed = written.rstrip("#")
+            yield _Heading(len(hashes[1]), unclosed if unclosed[-1:] in " \t" else written, number, number, number)
+            paragraph = 0
+        elif _UNDERLINE.fullmatch(line):
+            if paragraph and not any(map(_NOT_A_TITLE.match, title := lines[paragraph - 1 : number - 1])):
+                yield _Heading(1 if "=" in line else 2, " ".join(title), paragraph, paragraph, paragraph)
+            paragraph = 0
+        elif not paragraph:
+            paragraph = number
+
+
+def _rst_headings(lines: list[str]) -> Iterator[_Heading]:
+    """A style of adornment takes its level from the order in which the styles first appear."""
+    levels: dict[tuple[str, bool], int] = {}
+    taken = 0  # the last line of the heading before
+    for index, line in enumerate(lines):
+        if index <= taken or not line or not _ADORNMENT.fullmatch(line):
+            continue
+        title, rule = lines[index - 1].rstrip(), line.rstrip()
+        if not title or _ADORNMENT.fullmatch(title) or len(rule) < min(len(title), _LONG_ENOUGH_UNDERLINE):
+            continue
+        above = lines[index - 2].rstrip() if index - 2 >= taken else ""
+        overlined = above == rule
+        if not overlined and (above or title[0].isspace()):
+            continue
+        start = index - 1 if overlined else index
+        level = levels.setdefault((rule[0], overlined), min(len(levels) + 1, _DEEPEST_LEVEL))
+        yield _Heading(level, title, _first_label(lines, start), start, index)
+        taken = index + 1
+
+
+def _first_label(lines: list[str], start: int) -> int:
+    """Labels such as `.. _install:` stand above the section that they name."""
+    lead = start
+    for number in range(start - 1, 0, -1):
+        line = lines[number - 1].rstrip()
+        if line.startswith(".. _") and line.endswith(":"):
+            lead = number
+        elif line:
+            break
+    return lead
+
+
+def _sections(headings: Iterable[_Heading], last_line: int) -> list[Symbol]:
+    symbols: list[Symbol] = []
+    enclosing: list[tuple[int, int]] = []  # a level and a position in `symbols`
+    for level, written, lead, start, line in headings:
+        if not (name := heading_words(written)):
+            continue
+        while enclosing and enclosing[-1][0] >= level:
+            _, closed = enclosing.pop()
+            symbols[closed] = symbols[closed]._replace(end=lead - 1)
+        scope = symbols[enclosing[-1][1]].qualified if enclosing else ""
+        signature = f"{'#' * level} {name}"
+        symbols.append(Symbol(name, scope, "heading", lead, start, line, last_line, len(enclosing), signature))
+        enclosing.append((level, len(symbols) - 1))
+    return symbols
