@@ -1,0 +1,84 @@
+"""The one normaliser. Index, query and excerpt all see text as these terms, so they cannot disagree."""
+
+import re
+import threading
+import unicodedata
+
+import Stemmer
+
+# Han, kana, Hangul (whose particles stick to the word), Thai, Lao, Myanmar and Khmer.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+    "\U00020000-\U0003134f"
+)
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # its vowel signs are not \w
+_ASCII_WORD = re.compile(r"\w+|\n", re.ASCII)
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_INDIC}])+|\n")
+_IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
+_ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "đ": "d", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
+# Matched against a word's shape, in which A is any capital, a any other letter and 0 any digit.
+_PART = re.compile(r"A{2,}s(?![as])|A+(?![as])|A?[as]+|0+")
+_LONGEST_TERM = 64
+_LONGEST_IDENTIFIER = 160
+_CACHED_WORDS = 200_000
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+class _Expansions(dict[str, str]):
+    """A word's terms, each followed by a space. Code repeats its words, so nearly every lookup is a hit."""
+
+    def __missing__(self, word: str) -> str:
+        if word == "\n":
+            return word
+        if _IS_UNSPACED.match(word):
+            return "".join(f"{word[at]} {word[at : at + 2]} " for at in range(len(word) - 1)) + f"{word[-1]} "
+        if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
+            return f"{stem(word)} "
+        if len(self) > _CACHED_WORDS:
+            self.clear()
+        parts = word_parts(word)
+        if len(parts) > 1:
+            parts = ["".join(parts), *(part for part in parts if len(part) > 1)]
+        self[word] = expansion = "".join(f"{stem(part)} " for part in parts)
+        return expansion
+
+
+_expand = _Expansions().__getitem__
+
+
+def term_text(text: str) -> str:
+    """The terms of `text`, each followed by a space, on the lines where they stood.
+
+    An identifier gives itself, then its parts. A script without spaces gives each character and each pair.
+    """
+    return "".join(map(_expand, words(text)))
+
+
+def terms(text: str) -> list[str]:
+    return term_text(text).split()
+
+
+def words(text: str) -> list[str]:
+    """The words and line ends of `text` in their own letter case, without accents."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return _WORD.findall(unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))))
+
+
+def word_parts(word: str) -> list[str]:
+    """`parseHTTPHeader_v2` as `parse`, `HTTP`, `Header`, `v` and `2`."""
+    if word.isalpha() and (word.islower() or word.istitle()):
+        return [word]
+    shape = "".join(c if c in "_s" else "A" if c.isupper() else "0" if c.isdigit() else "a" for c in word)
+    return [word[part.start() : part.end()] for part in _PART.finditer(shape)]
+
+
+def stem(word: str) -> str:
+    folded = word[:_LONGEST_TERM].casefold()
+    if not folded.isascii():
+        folded = _ACCENTS.sub("", folded).translate(_PLAIN_LETTERS)
+    with _stemmer_lock:
+        return _stemmer.stemWord(folded)

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test can reach the real home folder, the real state or the user's git settings."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("RIDGELINE_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("RIDGELINE_HOME", str(home / "state"))
+    monkeypatch.setenv("RIDGELINE_NO_DAEMON", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return home

@@ -1,0 +1,75 @@
+"""The state folder, and the two ways in which we touch files safely: an atomic write and a lock."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_LOCK_RETRY_SECONDS = 0.02
+
+
+def state_home() -> Path:
+    """Where all our state lives. It may not exist yet."""
+    if chosen := os.environ.get("RIDGELINE_HOME"):
+        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    from platformdirs import user_data_path
+
+    return user_data_path("ridgeline", appauthor=False)
+
+
+def private_folder(home: Path, *names: str) -> Path:
+    """Makes a folder in the state folder, which only its owner may enter. Raises OSError if it cannot be written."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if home.stat().st_mode & 0o077:
+        with suppress(PermissionError):  # not ours to change; the folders below are private all the same
+            home.chmod(0o700)
+    folder = home
+    for name in names:
+        folder /= name
+        folder.mkdir(mode=0o700, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{folder} cannot be written")
+    return folder
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """After a crash at any point, `path` holds either its old bytes or all of `data`."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, seconds: float) -> Iterator[bool]:
+    """Yields whether the lock was had within `seconds`. The system frees it when its holder dies."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        deadline = time.monotonic() + seconds
+        while not (held := _try_lock(descriptor)) and time.monotonic() < deadline:
+            time.sleep(_LOCK_RETRY_SECONDS)
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
