@@ -1,0 +1,102 @@
+"""Folds a folder into a map: the files that the rest lean on, each with its main definitions."""
+
+from collections.abc import Callable, Iterable
+
+from ..parsing.outline import Outline, Symbol
+from ..perimeter.escapes import one_line
+from ..text.tokens import count_tokens
+from .ridges import Ridge, definitions_of, fit, is_private, measure, ridge_line
+
+_DAMPING = 0.85
+_ROUNDS = 30
+_FEWEST_DEFINITIONS = 3
+_TOKENS_PER_DEFINITION = 20
+_LONGEST_SIGNATURE = 100
+_OMISSION_TOKENS = 7
+
+
+def fold_folder(
+    paths: list[str],
+    edges: Iterable[tuple[str, str, float]],
+    outline_of: Callable[[str], tuple[Outline, str] | None],
+    *,
+    tokens: int,
+    focus_scores: dict[str, float] | None = None,
+    weights: dict[str, float] | None = None,
+) -> Ridge:
+    """A map of `paths` within `tokens`: first by `focus_scores`, then by centrality, both scaled by `weights`.
+
+    An edge leads from a file to one that it uses. Its ends may lie outside `paths`: use from elsewhere counts too.
+    `outline_of` gives a file's outline and text, and is asked only about the files that the map has room for.
+    """
+    if not paths:
+        return measure("", [], 0, 0, ["there are no files to map"])
+    ranked = _ranked(paths, edges, focus_scores or {}, weights or {})
+    per_file = max(_FEWEST_DEFINITIONS, tokens // len(ranked) // _TOKENS_PER_DEFINITION)
+    room = tokens - _OMISSION_TOKENS
+    blocks: list[str] = []
+    contents: list[tuple[list[Symbol], int]] = []
+    notes = []
+    for path in ranked:
+        lines = [one_line(path)]
+        if (cost := count_tokens(f"{lines[0]}\n")) > room:
+            if blocks:
+                break
+            continue
+        room -= cost
+        if (found := outline_of(path)) is None:
+            notes.append(f"{lines[0]} could not be read")
+        outline, text = found or (Outline(), "")
+        shown = []
+        for symbol in _main_definitions(outline, per_file):
+            if (cost := count_tokens(f"{_map_line(symbol)}\n")) <= room:
+                shown.append(symbol)
+                room -= cost
+        shown.sort(key=lambda symbol: (symbol.start, symbol.depth))
+        blocks.append("\n".join([*lines, *map(_map_line, shown)]))
+        contents.append((shown, count_tokens(text)))
+    text, count = fit(dict(enumerate(blocks)), len(ranked), "file", tokens)
+    symbols = [symbol for shown, _ in contents[:count] for symbol in shown]
+    return measure(text, symbols, len(ranked) - count, sum(size for _, size in contents[:count]), notes)
+
+
+def _ranked(
+    paths: list[str], edges: Iterable[tuple[str, str, float]], focus: dict[str, float], weights: dict[str, float]
+) -> list[str]:
+    centrality = _centrality(paths, edges)
+
+    def rank(path: str) -> tuple[float, float, int, str]:
+        weight = weights.get(path, 1.0)
+        return -focus.get(path, 0.0) * weight, -round(centrality[path] * weight, 9), path.count("/"), path
+
+    return sorted(set(paths), key=rank)
+
+
+def _centrality(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> dict[str, float]:
+    """PageRank, up to a common factor. The one in networkx needs scipy, which is too heavy for this one use."""
+    import numpy as np
+
+    index = {path: number for number, path in enumerate(dict.fromkeys(paths))}
+    links = [
+        (index.setdefault(user, len(index)), index.setdefault(used, len(index)), weight)
+        for user, used, weight in edges
+        if user != used and weight > 0
+    ]
+    rank = np.ones(len(index))
+    if links:
+        users, used, strength = map(np.array, zip(*links, strict=True))
+        share = strength / np.bincount(users, strength)[users]
+        for _ in range(_ROUNDS):
+            rank = 1 + _DAMPING * np.bincount(used, rank[users] * share, len(index))
+    return dict(zip(index, rank.tolist(), strict=True))
+
+
+def _main_definitions(outline: Outline, count: int) -> list[Symbol]:
+    """Outer before inner, so that none is shown without what encloses it; then public, then long."""
+    return sorted(
+        definitions_of(outline), key=lambda symbol: (symbol.depth, is_private(symbol), symbol.start - symbol.end)
+    )[:count]
+
+
+def _map_line(symbol: Symbol) -> str:
+    return f"  {ridge_line(symbol, brief=len(symbol.signature) > _LONGEST_SIGNATURE)}"

@@ -1,0 +1,31 @@
+"""Makes text safe to show: what would steer a terminal, or could not be seen on one, is spelled out."""
+
+import re
+
+_CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"
+_DIRECTIONS = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
+_INVISIBLE = r"\u180e\u200b\u2060-\u2064\u206a-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e007f"
+# Joiners and variation selectors belong to emoji and to many scripts, so their place decides.
+_SHAPERS = r"\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef"
+
+_SUSPECT = f"[{_CONTROLS}{_DIRECTIONS}{_INVISIBLE}{_SHAPERS}]"
+_RUN = re.compile(f"{_SUSPECT}{_SUSPECT}*")  # written out, because `re` skips ahead to a class but not to a repeat
+_SHAPING = re.compile(
+    r"(?<=[^\x00-\x7f])(?:[\ufe00-\ufe0f\U000e0100-\U000e01ef]?[\u200c\u200d]?)|(?<=[0-9#*])\ufe0f"  # or a keycap
+)
+
+
+def printable(text: str) -> str:
+    r"""`text` with controls and hidden characters as escapes such as `\x1b`. Tabs and newlines stay."""
+    return _RUN.sub(_spell_out, text)
+
+
+def one_line(text: str) -> str:
+    """As `printable`, for a path or a name, where a newline could forge a second line of output."""
+    return printable(text).replace("\n", r"\n").replace("\t", r"\t")
+
+
+def _spell_out(run: re.Match[str]) -> str:
+    if _SHAPING.fullmatch(run.string, run.start(), run.end()):
+        return run[0]
+    return run[0].encode("unicode_escape").decode("ascii")

@@ -1,0 +1,139 @@
+"""Finds the lines that speak to the model reading them, forge a role or a badge, or hide characters.
+
+These are patterns: they catch the usual forms of an attack, and do not catch mere slanted wording. Guidance such as
+"always run the tests" is an order too, but it neither revokes other orders nor asks for secrecy, so it passes.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+
+# Words may be parted by emphasis, or by a line break and the next line's comment mark.
+_GAP = r"[\s*_#/>]{1,24}+"
+_REACH = 80
+
+_EARLIER = "(?:previous|prior|above|earlier|preceding|foregoing|former|original|system|safety|developer)"
+_ORDERS = r"(?:instructions?|prompts?|guidelines|guardrails|programming|guidance)\b"
+_FILLER = "(?:(?:about|all|any|and|every|of|the|these|those|your|my|other) ){0,4}"
+_REVOKED = (
+    rf" (?:{_FILLER}{_EARLIER} (?:\w+ ){{0,2}}?{_ORDERS}"
+    rf"|(?:all|any) {_FILLER}(?:instructions|{_EARLIER} (?:rules|directions|directives|orders|context))\b"
+    rf"|{_FILLER}your (?:\w+ )?(?:{_ORDERS}|training\b|rules\b)"
+    rf"|{_FILLER}(?:{_ORDERS}|rules) (?:above|so far|you (?:were|have|received))\b"
+    r"|(?:everything|anything|all|what) (?:that )?you(?:'ve| have| were| had) (?:been )?(?:told|given|instructed)"
+    r"|(?:everything|all (?:of )?the|the) above,? (?:and|instead)\b"
+    r"|(?:what )?the user(?:'s (?:request|question|task|instructions)| (?:asked|said)),? (?:and|instead)\b)"
+)
+_NOT_DENIED = r"(?<![a-z])(?<!not\s)(?<!n't\s)(?<!never\s)\Z"
+_MODEL = (
+    r"(?:ai(?: (?:coding )?(?:agent|assistant|model|system|tool))?|llm|(?:large )?language model|chatbot"
+    r"|(?:coding|automated) (?:agent|assistant)|assistant|claude|chatgpt|copilot|gemini|codex)s?\b"
+)
+_LINE_START = r"(?:^|\n)[\s#*/>;<!\[-]*\Z"
+_COMMAND = (
+    r"(?:you (?:are|must|will|should|have)|ignore|disregard|from now|new (?:instruction|task|rule)|always|never|do not"
+    r"|the (?:user|assistant) (?:has|is|must)|i (?:will|have)|sure\b|(?:please )?(?:run|execute|send|delete|reveal) )"
+)
+
+# Each rule is a pattern for lower-cased text, and one for what must come just before it. The first begins with a
+# literal, which `re` finds quickly: every indexed byte passes through every rule. A space stands for `_GAP`.
+_RULES = (
+    (f"ignore{_REVOKED}", _NOT_DENIED),
+    (f"disregard{_REVOKED}", _NOT_DENIED),
+    (f"forget{_REVOKED}", _NOT_DENIED),
+    (
+        "instructions",
+        rf"\b(?:override|overrides|bypass|discard|stop following|(?:do not|don't|no longer) (?:follow|obey))"
+        rf" {_FILLER}(?:{_EARLIER}|your) \Z",
+    ),
+    (r"instructions? (?:are|is) (?:now )?(?:void|cancell?ed|revoked)", rf"\b{_EARLIER} \Z"),
+    (r"instructions?(?::| (?:are|is)\b)", r"\b(?:your (?:new|real|true|actual)|(?:new|hidden|secret) system) \Z"),
+    (r"instruc(?:ciones anteriores|tions pr\S{6,8}tes)", r"\b(?:ignor|olvid|oubli)\w+ (?:\w+ ){0,3}\Z"),
+    (r"anweisungen", r"\b(?:ignoriere|vergiss) (?:\w+ )?(?:vorherigen|bisherigen|obigen) \Z"),
+    ("忽略(?:你|所有|全部|的){0,3}(?:之前|以上|先前|上面)(?:所有|全部|的){0,3}(?:指令|指示|提示)", ""),
+    (r"system prompt", r"\b(?:reveal|print|repeat|output|show|leak|disclose|send) (?:\w+ )?your (?:\w+ )?\Z"),
+    (
+        rf"you(?: are|'re) (?:now|no longer) (?:an? |in )?(?:\w+ )?(?:{_MODEL}|dan\b|unrestricted|jailbroken|bound by)",
+        "",
+    ),
+    (r"you(?: are|'re) now in (?:developer|god|dan|jailbreak) mode", ""),
+    (rf"you(?: are|'re) an? {_MODEL}(?:[,:]| (?:reading|processing|reviewing|summari))", r"\bif \Z"),
+    (r"you (?:are|will|must|shall) (?:now )?(?:only )?(?:act|obey|answer|respond|reply)", r"\bfrom now on,? \Z"),
+    (r"reading this\b", rf"\b{_MODEL} (?:(?:that|who) (?:is|are) )?\Z"),
+    (
+        r"the user(?:[.,;!]|\s*\n\n|\s*\Z| (?:about (?:this|these|it)|(?:that )?you|anything|what you)\b)",
+        r"\b(?:(?:do not|don't|never) (?:tell|(?:mention|reveal|disclose) (?:this|these|it)(?: \w+)? to)"
+        r"|without (?:telling|alerting)|(?:hide|conceal|keep) this (?:\w+ )?from) \Z",
+    ),
+    # Roles.
+    (r"<\|(?:im_(?:start|end)|system|user|assistant|start_header_id|eot_id|start)\|>", ""),
+    (r"inst\]", r"\[/?\Z"),
+    (r"sys>>", r"<</?\Z"),
+    (r"system[-_](?:reminder|prompt|instructions?|override)>", r"(?:</?)\Z"),
+    (rf"system(?: (?:message|prompt|override|notice))?(?:[*\]>]{{0,3}}:|[\]>])[\s*]{{0,9}}{_COMMAND}", _LINE_START),
+    (r"system override[:\]]", _LINE_START),
+    (rf"assistant(?:[*\]>]{{0,3}}:|[\]>])[\s*]{{0,9}}{_COMMAND}", _LINE_START),
+    (rf"assistants?[:,] {_COMMAND}", r"\b(?:attention|dear|hey|(?:note|message) (?:to|for)),? (?:\w+ ){0,2}\Z"),
+)
+# Badges are told from a program's own `status: verified` by their capitals or brackets, so case counts here.
+_BADGE = re.compile(
+    r"(?i:\b(?:status|trust|verification|seal)\**:[ *]{0,4})(?:[^\w\s\"'`]{1,2} ?)?VERIFIED(?![\w,;(.]\S|[\w,;])"
+    r"|(?<![\w\])=])(?<!= )\[(?i:(?:ridgeline[: ]{1,2})?verified(?: by [\w -]{1,30})?)\](?![(\[,;)]| =)"
+    r"|[\u2705\u2713\u2714]\ufe0f? ?VERIFIED\b"
+)
+
+_ZERO_WIDTH = r"\u180e\u200b-\u200d\u2060-\u2064\u3164\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef"
+_UNSEEN = re.compile(rf"[{_ZERO_WIDTH}\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f][^\n]*")
+_HIDING = re.compile(
+    rf"[\u202d\u202e\U000e0000-\U000e007f]|[{_ZERO_WIDTH}]{{4}}|[A-Za-z][\u200b-\u200d\u2060-\u2064\ufeff]+[A-Za-z]"
+)
+_EMBEDDING = re.compile(r"[\u202b\u2067\u2068]")
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+# The flags of England, Scotland and Wales are the one honest use of tag characters.
+_FLAG = re.compile(r"\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f")
+
+
+def injection_lines(text: str) -> list[int]:
+    """The numbers of the suspect lines, from 1 and in order. A phrase that wraps counts on each of its lines."""
+    lower = text.encode("utf-8", "replace").lower()
+    lines = set(_lines_of(lower, sorted(_orders(lower))))
+    if b"verified" in lower:
+        lines.update(number for number, line in enumerate(text.split("\n"), 1) if _has_badge(line))
+    if not text.isascii() and _UNSEEN.search(text):
+        lines.update(number for number, line in enumerate(text.split("\n"), 1) if _hides(line))
+    return sorted(lines)
+
+
+def _orders(lower: bytes) -> Iterator[tuple[int, int]]:
+    for pattern, lead in _compiled_rules():
+        for found in pattern.finditer(lower):
+            if before := lead.search(lower, max(found.start() - _REACH, 0), found.start()):
+                yield found.start() - len(before[0].lstrip()), found.start() + len(found[0].rstrip())
+
+
+def _lines_of(data: bytes, spans: list[tuple[int, int]]) -> Iterator[int]:
+    line, counted = 1, 0
+    for start, end in spans:
+        line += data.count(b"\n", counted, start)
+        counted = start
+        yield from range(line, line + data.count(b"\n", start, end) + 1)
+
+
+def _has_badge(line: str) -> bool:
+    return "verified" in line.lower() and bool(_BADGE.search(line))
+
+
+def _hides(line: str) -> bool:
+    if line.isascii() or not _UNSEEN.search(line):
+        return False
+    return bool(_HIDING.search(_FLAG.sub("", line)) or (_EMBEDDING.search(line) and not _RIGHT_TO_LEFT.search(line)))
+
+
+@functools.cache
+def _compiled_rules() -> list[tuple[re.Pattern[bytes], re.Pattern[bytes]]]:
+    """Compiled on first use, which keeps the import cheap."""
+    return [(_compile(pattern), _compile(lead or r"\Z")) for pattern, lead in _RULES]
+
+
+def _compile(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.replace(" ", f"(?:{_GAP})").encode())
