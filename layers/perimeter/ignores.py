@@ -1,0 +1,87 @@
+"""Reads `.gitignore` files where git cannot be asked.
+
+rignore is not used: it drops every rule after a byte that is not UTF-8, and its walk is several times slower.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.limits import MAX_SETTINGS_BYTES
+from .globs import translate
+
+_LINE = re.compile(r"(?:\\.|[^\\ ]| ++(?=.))*+")
+_WILD = re.compile(r"[*?\[\\]")
+
+
+class _Rule(NamedTuple):
+    source: str
+    keeps: bool
+    folders_only: bool
+
+
+class IgnoreFile:
+    """The rules of one file, for the absolute paths under `folder`."""
+
+    def __init__(self, folder: str, lines: Iterable[str]) -> None:
+        self._start = len(folder)
+        self._rules: list[_Rule] = []
+        # Most paths match no rule, and these show that without trying each rule in turn.
+        self._names: set[str] = set()
+        endings, on_name, on_path = [], [], []
+        for line in lines:
+            glob = line.removeprefix("!").removesuffix("/")
+            if not glob.strip("/") or line.startswith("#") or "." in glob.split("/"):
+                continue
+            self._rules.append(_Rule(translate(glob, whole=True), line.startswith("!"), line.endswith("/")))
+            if "/" in glob:
+                on_path.append(self._rules[-1].source)
+            elif not _WILD.search(glob):
+                self._names.add(glob)
+            elif glob.startswith("*") and not _WILD.search(glob, 1):
+                endings.append(glob[1:])
+            else:
+                on_name.append(translate(f"/{glob}", whole=True))
+        self._endings = tuple(endings)
+        self._on_name = re.compile("|".join(on_name) or "(?!)").match
+        self._on_path = re.compile("|".join(on_path) or "(?!)").match
+
+    def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
+        """What the last matching rule says, or None if no rule matches."""
+        subject = path[self._start :] + "/"
+        if name in self._names or name.endswith(self._endings) or self._on_name(name + "/") or self._on_path(subject):
+            for rule in reversed(self._rules):
+                if (is_folder or not rule.folders_only) and re.match(rule.source, subject):
+                    return not rule.keeps
+        return None
+
+
+Rules = tuple[IgnoreFile, ...]
+"""The files that apply in a folder, the nearest first."""
+
+
+def with_file(rules: Rules, folder: str, file: Path) -> Rules:
+    """`rules` with those of `file` in front. Like git, this passes over a file that cannot be read."""
+    try:
+        if not file.is_file():
+            return rules
+        with file.open("rb") as opened:
+            text = os.fsdecode(opened.read(MAX_SETTINGS_BYTES).removeprefix(b"\xef\xbb\xbf"))
+    except OSError:
+        return rules
+    lines = [found[0] for line in re.split(r"\r?\n", text) if (found := _LINE.match(line))]
+    return (IgnoreFile(folder, lines), *rules)
+
+
+def with_gitignore(rules: Rules, folder: str) -> Rules:
+    file = Path(folder, ".gitignore")
+    return rules if os.path.islink(file) else with_file(rules, folder, file)
+
+
+def is_ignored(rules: Rules, path: str, name: str, is_folder: bool) -> bool:
+    for file in rules:
+        if (verdict := file.ignores(path, name, is_folder)) is not None:
+            return verdict
+    return False
