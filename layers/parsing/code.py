@@ -11,6 +11,8 @@ A query speaks through the names of its captures:
     @decorator @comment       what may lead up to a definition
     @call @base @use          a mention, with its @receiver
     @module @imported         an import and one name taken from it
+    @last                     where @module ends, if no one node holds the path
+    @group                    a list of imports that continue the path in @module (`a::{b::C, d}`)
     @items                    a macro's braces, whose content is parsed again as code
 """
 
@@ -21,15 +23,16 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Range, Tree
 
-from .grammars import Match, find_matches, parse, query_of
+from .grammars import Match, find_matches, parse, parse_around_macros, query_of
 from .languages import LANGUAGES
 from .outline import Import, Mention, MentionKind, Outline, Symbol, SymbolKind
 from .signatures import Surroundings
 
 _SELF = frozenset({"self", "this", "cls", "Self", "$this", "static"})
+_NO_OWNERS = frozenset({"this", "prototype", "module", "exports"})
 _PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
 _LONGEST_RECEIVER = 100
-_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]", re.DOTALL)
+_TYPE_ARGUMENTS = re.compile(r" ?<.*>|\[.*\]")
 _NAME_PARTS = re.compile(r"::|[.:]")
 _LONGEST_VALUE = 120
 _DEEPEST_NESTING = 100
@@ -51,6 +54,7 @@ class _Findings:
     definitions: dict[int, _Definition] = field(default_factory=dict)
     mentions: dict[int, Mention] = field(default_factory=dict)
     imports: dict[int, tuple[str, dict[str, None]]] = field(default_factory=dict)
+    group_ends: dict[int, int] = field(default_factory=dict)
     comments: dict[int, int] = field(default_factory=dict)
     decorators: dict[int, int] = field(default_factory=dict)
     wrappers: dict[int, int] = field(default_factory=dict)
@@ -72,14 +76,15 @@ def outline_code(language: str, text: str, seconds: float = 5.0) -> Outline:
 
 def _outline(language: str, source: bytes, deadline: float) -> Outline:
     tree = parse(language, source, deadline)
+    if language in ("c", "cpp") and tree.root_node.has_error:
+        tree = parse_around_macros(language, source, tree, deadline)
     found = _Findings()
     _collect(find_matches(language, tree, deadline), source, found)
     while found.macro_bodies:
         inside = parse(language, source, deadline, [_between_braces(found.macro_bodies.pop())])
         _collect(find_matches(language, inside, deadline), source, found)
     mentions = [found.mentions[byte] for byte in sorted(found.mentions.keys() - found.definitions.keys())]
-    imports = [Import(module, tuple(names)) for _, (module, names) in sorted(found.imports.items())]
-    return Outline(_symbols(source, found, deadline), mentions, list(dict.fromkeys(imports)), _error_line(tree))
+    return Outline(_symbols(source, found, deadline), mentions, _imports(found), _error_line(tree))
 
 
 def _collect(matches: list[Match], source: bytes, found: _Findings) -> None:
@@ -136,11 +141,27 @@ def _receiver(node: Node, source: bytes) -> str:
 
 def _add_import(captures: dict[str, list[Node]], source: bytes, found: _Findings) -> None:
     node = captures["module"][0]
-    module = _text(node, source).strip("\"'`<>")
+    end = captures.get("last", [node])[0].end_byte
+    module = source[node.start_byte : end].decode("utf-8", "replace").strip("\"'`<>")
+    if "group" in captures:
+        found.group_ends[node.start_byte] = captures["group"][0].end_byte
     if module:
         _, names = found.imports.setdefault(node.start_byte, (module, {}))
         for imported in captures.get("imported", ()):
             names[_text(imported, source)] = None
+
+
+def _imports(found: _Findings) -> list[Import]:
+    imports: dict[Import, None] = {}
+    groups: list[tuple[int, str]] = []
+    for start, (written, names) in sorted(found.imports.items()):
+        while groups and groups[-1][0] <= start:
+            groups.pop()
+        module = f"{groups[-1][1]}::{written}" if groups else written
+        imports[Import(module, tuple(names))] = None
+        if start in found.group_ends and len(groups) < _DEEPEST_NESTING:
+            groups.append((found.group_ends[start], module))
+    return list(imports)
 
 
 def _add_definition(pattern: int, captures: dict[str, list[Node]], found: _Findings) -> None:
@@ -190,6 +211,7 @@ def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
         placed.append((around.with_decorators(start), -definition.node.end_byte, name_byte, definition))
     symbols: list[Symbol] = []
     enclosing: list[tuple[int, Symbol]] = []
+    last_body = None
     for start, negated_end, name_byte, (_, kind, node, name_node, body, scope_node) in sorted(placed):
         if time.monotonic() > deadline:
             raise TimeoutError
@@ -200,14 +222,20 @@ def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
             continue
         if kind == "value" and parent and parent.kind == "function":
             continue
+        # One body, two names: `f = function f() {}` and `typedef struct a {} b` each define one thing.
+        if body is not None and body == last_body:
+            continue
+        last_body = body
         *owners, name = _name_parts(_text(name_node, source))
         if scope_node is not None:
-            owners = _name_parts(_text(scope_node, source)) + owners
+            owners = _owners(_text(scope_node, source)) + owners
         if parent:
             owners.insert(0, parent.qualified)
         end = _code_end(node, source) if body is not None else -negated_end
         if kind == "value":
             signature = _cut(around.header(start, min(end, start + 4 * _LONGEST_VALUE)))
+        elif body is not None and body.end_byte <= name_byte:
+            signature = f"{around.header(start, body.start_byte)} {{…}} {around.header(body.end_byte, end)}"
         else:
             signature = around.header(start, end if body is None else body.start_byte)
         first, line = around.line_of(start), around.line_of(name_byte)
@@ -219,6 +247,14 @@ def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
         if kind != "value":
             enclosing.append((end, symbol))
     return symbols
+
+
+def _owners(written: str) -> list[str]:
+    """The names in `Cart.prototype` or `Cart[T]` that say whose a method is. An expression such as `f(x)` has none."""
+    parts = _name_parts(written)
+    if not all(part.replace("$", "_").isidentifier() for part in parts):
+        return []
+    return [part for part in parts if part not in _NO_OWNERS]
 
 
 def _name_parts(written: str) -> list[str]:

@@ -8,6 +8,8 @@
 (namespace_definition name: (_) @name) @class
 (function_definition declarator: (_) @declarator (field_initializer_list) @body) @function
 (field_declaration declarator: (_) @declarator) @function
+(function_definition declarator: (operator_cast type: (_) @name)) @function
+(field_declaration (storage_class_specifier) declarator: (field_identifier) @name default_value: (_)) @value
 (alias_declaration name: (_) @name) @value
 (concept_definition name: (_) @name) @value
 

@@ -16,6 +16,8 @@
 (variable_declarator name: (identifier) @name value: [
   (arrow_function body: (_) @body) (function_expression body: (_) @body) (generator_function body: (_) @body)]) @function
 (variable_declarator name: (identifier) @name value: (class body: (_) @body)) @class
+(variable_declarator name: (identifier) @name value: (object [
+  (method_definition) (pair value: [(arrow_function body: (statement_block)) (function_expression)])]) @body) @class
 (pair key: [(property_identifier) (string)] @name value: [
   (arrow_function body: (statement_block) @body) (function_expression body: (_) @body)]) @function
 (assignment_expression

@@ -1,11 +1,13 @@
 (comment) @comment
-(type_declaration "type" . (_) @inner) @outer
-(const_declaration "const" . (const_spec) @inner) @outer
-(var_declaration "var" . (var_spec) @inner) @outer
+; The keyword belongs to a definition unless it opens a group.
+((type_declaration . (_) @inner) @outer (#match? @outer "^type +[^( ]"))
+((const_declaration . (const_spec) @inner) @outer (#match? @outer "^const +[^( ]"))
+(var_declaration (var_spec) @inner) @outer
 
 (function_declaration name: (_) @name) @function
 (method_declaration
-  receiver: (parameter_list (parameter_declaration type: [(pointer_type (_) @scope) (type_identifier) @scope (generic_type) @scope]))
+  receiver: (parameter_list (parameter_declaration type: [
+    (pointer_type (_) @scope) (type_identifier) @scope (generic_type) @scope]))
   name: (_) @name) @function
 (method_elem name: (_) @name) @function
 (type_spec name: (_) @name type: [(struct_type (field_declaration_list) @body) (interface_type "{" @body)]) @class

@@ -23,7 +23,7 @@
 
 (namespace_use_declaration (namespace_use_clause . [(name) @module (qualified_name (name) @imported) @module]))
 (namespace_use_declaration (namespace_name) @module (namespace_use_group (namespace_use_clause . (_) @imported)))
-(require_expression [(string) @module (encapsed_string) @module (_ (string) @module .)])
-(require_once_expression [(string) @module (encapsed_string) @module (_ (string) @module .)])
-(include_expression [(string) @module (encapsed_string) @module (_ (string) @module .)])
-(include_once_expression [(string) @module (encapsed_string) @module (_ (string) @module .)])
+(require_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])
+(require_once_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])
+(include_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])
+(include_once_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])

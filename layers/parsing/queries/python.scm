@@ -18,6 +18,8 @@
   (subscript value: [(identifier) @base (attribute object: (_) @receiver attribute: (_) @base)])]))
 (decorator [(identifier) @use (attribute object: (_) @receiver attribute: (_) @use)])
 (type [(identifier) @use (attribute object: (_) @receiver attribute: (_) @use) (generic_type (identifier) @use)])
+(type (binary_operator [(identifier) @use (attribute object: (_) @receiver attribute: (_) @use)]))
+(type (subscript [(identifier) @use (attribute object: (_) @receiver attribute: (_) @use)]))
 
 (import_statement name: [(dotted_name) @module (aliased_import name: (_) @module)])
 (import_from_statement module_name: (_) @module name: [(dotted_name) @imported (aliased_import name: (_) @imported)])

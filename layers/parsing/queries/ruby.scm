@@ -9,7 +9,6 @@
 (singleton_method name: (_) @name !body "end" @body) @function
 (class name: (_) @name) @class
 (module name: (_) @name) @class
-(singleton_class value: (_) @name) @skip
 (method name: (_) @name) @function
 (singleton_method name: (_) @name) @function
 (assignment left: (constant) @name) @value

@@ -34,6 +34,7 @@
   (field_expression value: (_) @receiver field: (field_identifier) @call)
   (scoped_identifier path: (_) @receiver name: (_) @call)])
 (macro_invocation macro: [(identifier) @call (scoped_identifier path: (_) @receiver name: (_) @call)])
+(macro_invocation (token_tree . "(" (identifier) @call . (token_tree . "(")))
 (impl_item trait: [
   (type_identifier) @base
   (scoped_type_identifier name: (_) @base)
@@ -50,6 +51,9 @@
   (scoped_identifier path: (_) @module name: (_) @imported)
   (use_as_clause path: [(identifier) @module (scoped_identifier path: (_) @module name: (_) @imported)])
   (use_wildcard (_) @module)])
-(scoped_use_list path: (_) @module)
+(scoped_use_list path: (_) @module list: (_) @group)
 (scoped_use_list path: (_) @module list: (use_list [(identifier) @imported (use_as_clause path: (identifier) @imported)]))
-(use_list (scoped_identifier path: (_) @module name: (_) @imported))
+(use_list [
+  (scoped_identifier path: (_) @module name: (_) @imported)
+  (use_as_clause path: (scoped_identifier path: (_) @module name: (_) @imported))
+  (use_wildcard (_) @module)])

@@ -3,8 +3,9 @@
 
 (class_declaration name: (_) @name) @class
 (protocol_declaration name: (_) @name) @class
-(function_declaration "func" . _ @name) @function
-(protocol_function_declaration "func" . _ @name) @function
+(function_declaration name: (simple_identifier) @name) @function
+(function_declaration name: _ @name (#match? @name "^[-+*/%=<>!&|^~?.]+$")) @function
+(protocol_function_declaration name: (simple_identifier) @name) @function
 (init_declaration "init" @name) @function
 (deinit_declaration "deinit" @name) @function
 (subscript_declaration "subscript" @name (computed_property) @body) @function
