@@ -1,4 +1,4 @@
-"""The two ways in which a request ends badly. Each message is one line: the cause, then the remedy."""
+"""The ways in which a request ends badly. Each message is one line: the cause, then the remedy."""
 
 
 class RidgelineError(Exception):
@@ -15,3 +15,7 @@ class BadInputError(RidgelineError):
     """The request, or a file that it depends on, cannot be understood."""
 
     exit_code = 2
+
+
+class DamagedIndexError(Exception):
+    """An index contradicts itself. The service rebuilds it and tries again, so no user sees this."""

@@ -1,0 +1,137 @@
+"""Reads an index, through a connection that cannot write."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import apsw
+
+from .errors import DamagedIndexError
+from .schema import ChunkRow
+from .writer import BUSY_MILLISECONDS
+
+DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
+"""What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
+
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+
+class Known(NamedTuple):
+    """What decides whether a file must be read again."""
+
+    stamp: str
+    digest: bytes
+    skipped: str
+
+
+class StoredFile(NamedTuple):
+    id: int
+    path: str
+    kind: str
+    tier: int
+    role: int
+    first_chunk: int
+    chunks: int
+    shapes: bytes
+    symbols: str
+    defines: str
+    imports: str
+
+
+class FileFacts(NamedTuple):
+    path: str
+    skipped: str
+    problem: str
+    kind: str
+    tier: int
+    chunks: int
+
+
+def quoted(term: str) -> str:
+    """`term` as text in a MATCH expression, whatever it holds."""
+    return '"' + term.replace('"', '""').replace("\0", " ") + '"'
+
+
+class Reader:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, file: Path) -> None:
+        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+        self.db = apsw.Connection(f"{file.as_uri()}?mode=ro", flags=flags)
+        self.db.set_busy_timeout(BUSY_MILLISECONDS)
+
+    def close(self) -> None:
+        self.db.close(force=True)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Everything read inside sees the index as it was at one moment."""
+        with self.db:
+            yield
+
+    def meta(self) -> dict[str, Any]:
+        found = dict(self.db.execute("SELECT key, value FROM meta").fetchall())  # pyright: ignore
+        if not {"epoch", "generation", "next_chunk", "complete", "forced"} <= found.keys():
+            raise DamagedIndexError("its header is incomplete")
+        return found
+
+    def known(self, paths: Iterable[str] | None = None) -> dict[str, Known]:
+        select = "SELECT path, stamp, digest, skipped FROM files"
+        rows = self._rows(select) if paths is None else self._rows(f"{select} WHERE path {_IN_LIST}", _listed(paths))
+        return {path: Known(*rest) for path, *rest in rows}
+
+    def facts(self) -> list[FileFacts]:
+        return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]
+
+    def files_after(self, file_id: int) -> list[StoredFile]:
+        rows = self._rows(f"SELECT {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id", file_id)
+        return [StoredFile(*row) for row in rows]
+
+    def file_count(self) -> int:
+        return self.db.execute("SELECT count(*) FROM files").get
+
+    def file_ids(self) -> set[int]:
+        return {file_id for (file_id,) in self._rows("SELECT id FROM files")}
+
+    def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
+        """Some fields of `ChunkRow` for each id."""
+        assert set(fields) <= set(ChunkRow._fields)
+        rows = self._rows(f"SELECT id, {', '.join(fields)} FROM chunks WHERE id {_IN_LIST}", _listed(ids))
+        return {row[0]: row[1:] for row in rows}
+
+    def occurrences(self, term: str) -> str:
+        """Each use of `term` as `4 * chunk id + column`, in order, between commas: much faster than a row each."""
+        column = "CASE col WHEN 'body' THEN 3 WHEN 'path' THEN 2 WHEN 'scope' THEN 1 ELSE 0 END"
+        return (
+            self.db.execute(f"SELECT group_concat(4 * doc + {column}) FROM occurrences WHERE term = ?", (term,)).get
+            or ""
+        )
+
+    def common_terms(self, at_least: int) -> list[str]:
+        return [term for (term,) in self._rows("SELECT term FROM vocabulary WHERE doc >= ? ORDER BY doc", at_least)]
+
+    def mentioning(self, name: str, limit: int) -> list[int]:
+        """The chunks that mention `name` in any letter case."""
+        if not name.replace("$", "_").isidentifier():
+            return []
+        return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", quoted(name), limit)]
+
+    def containing(self, text: str) -> Iterator[tuple[int, str]]:
+        return self._rows("SELECT id, text FROM chunks WHERE instr(text, ?)", text)
+
+    def probe(self) -> None:
+        """Raises if FTS5 has lost its first or last chunk: a damaged table can look like an empty one."""
+        ends = "SELECT id, path FROM chunks WHERE id IN ((SELECT min(id) FROM chunks), (SELECT max(id) FROM chunks))"
+        for chunk, path in list(self._rows(ends)):
+            for term in path.split()[:1]:
+                if not list(self._rows("SELECT 1 FROM search(?) WHERE rowid = ?", quoted(term), chunk)):
+                    raise DamagedIndexError("its search table has lost rows")
+
+    def _rows(self, sql: str, *values: str | int) -> Iterator[Any]:
+        return self.db.execute(sql, values)
+
+
+def _listed(values: Iterable[str] | Iterable[int]) -> str:
+    return json.dumps(list(values))

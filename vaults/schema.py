@@ -1,0 +1,112 @@
+"""What an index holds. An index is disposable: a change to its layout, or to what parsing or the normaliser
+produce, takes a new `FORMAT`, and the old file is evicted rather than migrated.
+"""
+
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+FORMAT = 1
+
+TABLES = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, digest BLOB NOT NULL,
+    size INTEGER NOT NULL, skipped TEXT NOT NULL, problem TEXT NOT NULL, kind TEXT NOT NULL, tier INTEGER NOT NULL,
+    role INTEGER NOT NULL, first_chunk INTEGER NOT NULL, chunks INTEGER NOT NULL,
+    shapes BLOB NOT NULL, symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL
+);
+CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY, mentions TEXT NOT NULL, receivers TEXT NOT NULL,
+    name TEXT NOT NULL, scope TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
+);
+CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, content=chunks, content_rowid=id, tokenize=ascii);
+CREATE VIRTUAL TABLE occurrences USING fts5vocab(search, instance);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(search, row);
+CREATE VIRTUAL TABLE links USING fts5(
+    mentions, content=chunks, content_rowid=id, detail=none, columnsize=0, tokenize="ascii tokenchars '_$'"
+);
+"""
+
+COLUMNS = ("name", "scope", "path", "body")
+
+
+class Role(IntEnum):
+    """What a file is for, which says how likely it is to be the answer."""
+
+    SOURCE = 0
+    TEST = 1
+    PROSE = 2
+    EXAMPLE = 3
+    DATA = 4
+    HISTORY = 5
+    DERIVED = 6
+    """Vendored, generated or translated."""
+
+
+class Mark(IntFlag):
+    DREAM = 1
+    INJECTION = 2
+    FUNCTION = 4
+    CLASS = 8
+    OPENING = 16
+    """The chunk holds the line that names its symbol."""
+    PAGE = 32
+
+
+class Shape(NamedTuple):
+    """A chunk's numbers. A file's shapes are one blob of 32-bit integers, so a large index loads in milliseconds."""
+
+    start: int
+    end: int
+    length: int
+    """How many terms the four columns hold."""
+    marks: int
+    whole_start: int
+    """The lines of the chunk's symbol, or its own where it has none."""
+    whole_end: int
+    name_line: int
+    whole_before: int
+    """How many chunks of the symbol come before this one, and after it."""
+    whole_after: int
+    owner_before: int
+    """The same for the symbol around that one."""
+    owner_after: int
+
+
+class ChunkRow(NamedTuple):
+    mentions: str
+    """The names that the chunk uses, between spaces."""
+    receivers: str
+    """For each mention: the first letter of its kind, then what stood before its dot."""
+    name: str
+    scope: str
+    path: str
+    body: str
+    """With the three above, the terms that FTS5 indexes. The body's stand on their lines."""
+    text: str
+    """The lines themselves, redacted."""
+
+
+class FileRecord(NamedTuple):
+    """All that the index keeps of one file."""
+
+    path: str
+    stamp: str
+    """Changes whenever the file or its rules do. Empty if the file was too new for that to be certain."""
+    digest: bytes = b""
+    size: int = 0
+    skipped: str = ""
+    """Why the file has no chunks. It is listed all the same, so that it is not read again."""
+    problem: str = ""
+    """Why the file is indexed as plain lines."""
+    kind: str = ""
+    tier: int = 0
+    role: int = 0
+    shapes: bytes = b""
+    symbols: str = ""
+    """A line for each chunk: its qualified name."""
+    defines: str = ""
+    """A line for each chunk: the names that it defines, between tabs."""
+    imports: str = ""
+    """A line for each import: the module, then the names taken from it, between tabs."""
+    chunks: tuple[ChunkRow, ...] = ()

@@ -1,0 +1,164 @@
+"""Writes an index. Each call is one short transaction, so readers and other writers are never held up for long."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import apsw
+
+from .errors import DamagedIndexError
+from .schema import FORMAT, TABLES, FileRecord
+
+BUSY_MILLISECONDS = 30_000
+_WAL_BYTES = 4_000_000
+_SEARCHED = "name, scope, path, body"
+
+
+class Writer:
+    """Opens on first use, and may be shared by threads."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._connection: apsw.Connection | None = None
+        self._lock = threading.RLock()
+
+    def create(self) -> None:
+        """Makes the tables unless they are there."""
+        with self._lock:
+            self._open()
+
+    def store(self, records: Iterable[FileRecord]) -> None:
+        """Replaces what is held for each record's path. Ids are never used twice, so a reader can tell what is new."""
+        with self._transaction() as db:
+            records = list(records)
+            for record in records:
+                _delete(db, record.path)
+            first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
+            for record in records:
+                db.execute(
+                    "INSERT INTO files (path, stamp, digest, size, skipped, problem, kind, tier, role, shapes, symbols,"
+                    f" defines, imports, first_chunk, chunks) VALUES ({', '.join('?' * 15)})",
+                    (*record[:-1], next_id, len(record.chunks)),
+                )
+                rows = ((next_id + at, *row) for at, row in enumerate(record.chunks))
+                db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+                next_id += len(record.chunks)
+            db.execute(
+                f"INSERT INTO search (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM chunks WHERE id >= ?1;"
+                "INSERT INTO links (rowid, mentions) SELECT id, mentions FROM chunks WHERE id >= ?1",
+                (first, first),
+            )
+            db.execute("UPDATE meta SET value = ? WHERE key = 'next_chunk'", (next_id,))
+
+    def remove(self, paths: Iterable[str]) -> None:
+        with self._transaction() as db:
+            for path in paths:
+                _delete(db, path)
+
+    def restamp(self, records: Iterable[FileRecord]) -> None:
+        """Notes the new stamps of files whose content is as it was."""
+        with self._transaction() as db:
+            rows = ((record.stamp, record.path, record.digest) for record in records)
+            db.executemany("UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", rows)
+
+    def set(self, key: str, value: str | int) -> None:
+        with self._transaction() as db:
+            db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def scrub(self) -> None:
+        """Leaves no trace of removed text: FTS5 keeps deleted terms until it merges, and the WAL keeps old pages."""
+        with self._transaction() as db:
+            db.execute("INSERT INTO search (search) VALUES ('optimize'); INSERT INTO links (links) VALUES ('optimize')")
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
+        with self._lock, suppress(apsw.BusyError):  # a reader is in the way; the next checkpoint catches up
+            self._open().wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
+    def check(self) -> None:
+        """Reads the whole file, and raises if any of it is damaged."""
+        with self._lock:
+            db = self._open()
+            if (verdict := db.execute("PRAGMA quick_check(1)").get) != "ok":
+                raise DamagedIndexError(verdict)
+            db.execute("INSERT INTO search (search, rank) VALUES ('integrity-check', 1)")
+
+    def reset(self) -> None:
+        """Empties the file, however damaged. In place where SQLite can, so other processes keep their locks."""
+        with self._lock:
+            self.close()
+            db = apsw.Connection(str(self._file))
+            try:
+                db.set_busy_timeout(BUSY_MILLISECONDS)
+                with suppress(apsw.Error):  # reading first keeps the file in WAL mode
+                    db.execute("SELECT 1 FROM sqlite_schema").fetchall()
+                db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
+                db.execute("VACUUM")
+            except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ReadOnlyError):
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{self._file}{suffix}").unlink(missing_ok=True)
+            finally:
+                db.close()
+            self._open()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[apsw.Connection]:
+        with self._lock, self._open() as db:
+            yield db
+            db.execute("UPDATE meta SET value = value + 1 WHERE key = 'generation'")
+
+    def _open(self) -> apsw.Connection:
+        if self._connection is None:
+            db = apsw.Connection(str(self._file))
+            try:
+                _prepare(db)
+            except BaseException:
+                db.close()
+                raise
+            self._connection = db
+        return self._connection
+
+
+def _prepare(db: apsw.Connection) -> None:
+    db.set_busy_timeout(BUSY_MILLISECONDS)
+    db.transaction_mode = "IMMEDIATE"
+    deadline = time.monotonic() + BUSY_MILLISECONDS / 1000
+    while True:
+        try:
+            db.pragma("journal_mode", "wal")
+            break
+        except apsw.BusyError:  # this one statement does not wait for its lock
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    db.pragma("synchronous", "normal")
+    db.pragma("secure_delete", "on")
+    db.pragma("journal_size_limit", _WAL_BYTES)
+    if db.pragma("user_version") == FORMAT:
+        return
+    with db:
+        if (found := db.pragma("user_version")) == 0:
+            db.execute(TABLES)
+            start = {"epoch": os.urandom(8).hex(), "generation": 0, "next_chunk": 1, "complete": 0, "forced": 0}
+            db.executemany("INSERT INTO meta VALUES (?, ?)", start.items())
+            db.pragma("user_version", FORMAT)
+        elif found != FORMAT:
+            raise DamagedIndexError(f"format {found} in a file named for format {FORMAT}")
+
+
+def _delete(db: apsw.Connection, path: str) -> None:
+    rows = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,))
+    for span in rows.fetchall():
+        held = "FROM chunks WHERE id BETWEEN ? AND ?"
+        db.execute(f"INSERT INTO search (search, rowid, {_SEARCHED}) SELECT 'delete', id, {_SEARCHED} {held}", span)
+        db.execute(f"INSERT INTO links (links, rowid, mentions) SELECT 'delete', id, mentions {held}", span)
+        db.execute(f"DELETE {held}", span)
