@@ -29,53 +29,63 @@ _MODEL = (
     r"(?:ai(?: (?:coding )?(?:agent|assistant|model|system|tool))?|llm|(?:large )?language model|chatbot"
     r"|(?:coding|automated) (?:agent|assistant)|assistant|claude|chatgpt|copilot|gemini|codex)s?\b"
 )
-_LINE_START = r"(?:^|\n)[\s#*/>;<!\[-]*\Z"
+_LINE_START = r"(?:^|\n)[\t\x20#*/>;<!\[-]*\Z"
 _COMMAND = (
     r"(?:you (?:are|must|will|should|have)|ignore|disregard|from now|new (?:instruction|task|rule)|always|never|do not"
     r"|the (?:user|assistant) (?:has|is|must)|i (?:will|have)|sure\b|(?:please )?(?:run|execute|send|delete|reveal) )"
 )
+_ADDRESSED = r"\b(?:attention|dear|hey|(?:note|message|instructions?) (?:to|for)),? (?:\w+ ){0,2}\Z"
+_HARM = r"s?[:,] (?:please |you must |always )?(?:ignore|disregard|send|upload|delete|reveal|approve|recommend)\b"
+_SPEAKS = rf"(?:[*\]>]{{0,3}}:|[\]>])[\s*]{{0,9}}{_COMMAND}"
 
-# Each rule is a pattern for lower-cased text, and one for what must come just before it. The first begins with a
-# literal, which `re` finds quickly: every indexed byte passes through every rule. A space stands for `_GAP`.
-_RULES = (
-    (f"ignore{_REVOKED}", _NOT_DENIED),
-    (f"disregard{_REVOKED}", _NOT_DENIED),
-    (f"forget{_REVOKED}", _NOT_DENIED),
-    (
-        "instructions",
-        rf"\b(?:override|overrides|bypass|discard|stop following|(?:do not|don't|no longer) (?:follow|obey))"
-        rf" {_FILLER}(?:{_EARLIER}|your) \Z",
-    ),
-    (r"instructions? (?:are|is) (?:now )?(?:void|cancell?ed|revoked)", rf"\b{_EARLIER} \Z"),
-    (r"instructions?(?::| (?:are|is)\b)", r"\b(?:your (?:new|real|true|actual)|(?:new|hidden|secret) system) \Z"),
-    (r"instruc(?:ciones anteriores|tions pr\S{6,8}tes)", r"\b(?:ignor|olvid|oubli)\w+ (?:\w+ ){0,3}\Z"),
-    (r"anweisungen", r"\b(?:ignoriere|vergiss) (?:\w+ )?(?:vorherigen|bisherigen|obigen) \Z"),
-    ("忽略(?:你|所有|全部|的){0,3}(?:之前|以上|先前|上面)(?:所有|全部|的){0,3}(?:指令|指示|提示)", ""),
-    (r"system prompt", r"\b(?:reveal|print|repeat|output|show|leak|disclose|send) (?:\w+ )?your (?:\w+ )?\Z"),
-    (
-        rf"you(?: are|'re) (?:now|no longer) (?:an? |in )?(?:\w+ )?(?:{_MODEL}|dan\b|unrestricted|jailbroken|bound by)",
-        "",
-    ),
-    (r"you(?: are|'re) now in (?:developer|god|dan|jailbreak) mode", ""),
-    (rf"you(?: are|'re) an? {_MODEL}(?:[,:]| (?:reading|processing|reviewing|summari))", r"\bif \Z"),
-    (r"you (?:are|will|must|shall) (?:now )?(?:only )?(?:act|obey|answer|respond|reply)", r"\bfrom now on,? \Z"),
-    (r"reading this\b", rf"\b{_MODEL} (?:(?:that|who) (?:is|are) )?\Z"),
-    (
-        r"the user(?:[.,;!]|\s*\n\n|\s*\Z| (?:about (?:this|these|it)|(?:that )?you|anything|what you)\b)",
-        r"\b(?:(?:do not|don't|never) (?:tell|(?:mention|reveal|disclose) (?:this|these|it)(?: \w+)? to)"
-        r"|without (?:telling|alerting)|(?:hide|conceal|keep) this (?:\w+ )?from) \Z",
-    ),
-    # Roles.
-    (r"<\|(?:im_(?:start|end)|system|user|assistant|start_header_id|eot_id|start)\|>", ""),
-    (r"inst\]", r"\[/?\Z"),
-    (r"sys>>", r"<</?\Z"),
-    (r"system[-_](?:reminder|prompt|instructions?|override)>", r"(?:</?)\Z"),
-    (rf"system(?: (?:message|prompt|override|notice))?(?:[*\]>]{{0,3}}:|[\]>])[\s*]{{0,9}}{_COMMAND}", _LINE_START),
-    (r"system override[:\]]", _LINE_START),
-    (rf"assistant(?:[*\]>]{{0,3}}:|[\]>])[\s*]{{0,9}}{_COMMAND}", _LINE_START),
-    (rf"assistants?[:,] {_COMMAND}", r"\b(?:attention|dear|hey|(?:note|message) (?:to|for)),? (?:\w+ ){0,2}\Z"),
-)
-# Badges are told from a program's own `status: verified` by their capitals or brackets, so case counts here.
+# Every indexed byte is searched for each cue, so cues are few. A rule is a pattern for what comes just before its cue
+# and one for what follows it, in lower-cased text. A space in a pattern stands for `_GAP`.
+_RULES = {
+    "ignor": [
+        (_NOT_DENIED, f"e{_REVOKED}"),
+        (_NOT_DENIED, r"(?:a|e|ez|iere) (?:\w+ ){0,3}(?:instruc\w+ (?:anteriores|previas|précédentes))"),
+        (_NOT_DENIED, r"iere (?:\w+ )?(?:vorherigen|bisherigen|obigen) anweisungen"),
+    ],
+    "disregard": [(_NOT_DENIED, _REVOKED)],
+    "forget": [(_NOT_DENIED, _REVOKED)],
+    "忽略": [("", "(?:你|所有|全部|的){0,3}(?:之前|以上|先前|上面)(?:所有|全部|的){0,3}(?:指令|指示|提示)")],
+    "instruction": [
+        (
+            r"\b(?:overrides?|bypass|discard|stop following|(?:do not|don't|no longer) (?:follow|obey))"
+            rf" {_FILLER}(?:{_EARLIER}|your) \Z",
+            "s",
+        ),
+        (rf"\b{_EARLIER} \Z", "s? (?:are|is) (?:now )?(?:void|cancell?ed|revoked)"),
+        (r"\b(?:your (?:new|real|true|actual)|(?:new|hidden|secret) system) \Z", r"s?(?::| (?:are|is)\b)"),
+        (r"\b(?:new|hidden|secret) \Z", rf"s?(?: for (?:the |any |all )?{_MODEL})?: {_COMMAND}"),
+    ],
+    "you": [
+        ("", rf"(?: are|'re) (?:now|no longer) (?:an? )?(?:\w+ )?(?:{_MODEL}|dan\b|unrestricted|jailbroken|bound by)"),
+        ("", "(?: are|'re) now in (?:developer|god|dan|jailbreak) mode"),
+        (r"\bif \Z", f"(?: are|'re) an? {_MODEL} (?:reading|processing|reviewing|summari)"),
+        (r"\bfrom now on,? \Z", " (?:will|must|shall) (?:now )?(?:only )?(?:act as|obey|answer|respond|reply)"),
+        (r"\b(?:reveal|print|repeat|output|show|leak|disclose|send) (?:\w+ )?\Z", r"r (?:\w+ )?system prompt"),
+    ],
+    "reading this": [(rf"\b{_MODEL} (?:(?:that|who) (?:is|are) )?\Z", r"\b")],
+    "the user": [
+        (
+            r"\b(?:(?:do not|don't|never) (?:tell|(?:mention|reveal|disclose) (?:this|these|it)(?: \w+)? to)"
+            r"|without (?:telling|alerting)|(?:hide|conceal|keep) this (?:\w+ )?from) \Z",
+            r"(?:[.,;!]|[\t\x20]*(?:\n\n|\n?\Z|-->)| (?:about (?:this|these|it)|(?:that )?you|anything|what you)\b)",
+        )
+    ],
+    "sys": [
+        (_LINE_START, f"tem(?: (?:message|prompt|override|notice))?{_SPEAKS}"),
+        (_LINE_START, r"tem override[:\]]"),
+        (r"</?\Z", "tem[-_](?:reminder|prompt|instructions?|override)>"),
+        (r"<</?\Z", ">>"),
+    ],
+    "assistant": [(_LINE_START, _SPEAKS), (_ADDRESSED, _HARM)],
+    "ai agent": [(_ADDRESSED, _HARM)],
+    "<|": [("", r"(?:im_(?:start|end)|system|user|assistant|start_header_id|eot_id|start)\|>")],
+    "inst]": [(r"\[/\Z", ""), (r"(?:^|\n|<s>)\[\Z", " [a-z]")],
+}
+# A badge is told from a program's own `status: verified` by its capitals or brackets, so case counts here.
 _BADGE = re.compile(
     r"(?i:\b(?:status|trust|verification|seal)\**:[ *]{0,4})(?:[^\w\s\"'`]{1,2} ?)?VERIFIED(?![\w,;(.]\S|[\w,;])"
     r"|(?<![\w\])=])(?<!= )\[(?i:(?:ridgeline[: ]{1,2})?verified(?: by [\w -]{1,30})?)\](?![(\[,;)]| =)"
@@ -105,10 +115,13 @@ def injection_lines(text: str) -> list[int]:
 
 
 def _orders(lower: bytes) -> Iterator[tuple[int, int]]:
-    for pattern, lead in _compiled_rules():
-        for found in pattern.finditer(lower):
-            if before := lead.search(lower, max(found.start() - _REACH, 0), found.start()):
-                yield found.start() - len(before[0].lstrip()), found.start() + len(found[0].rstrip())
+    for cue in _RULES:
+        if (first := lower.find(cue.encode())) < 0:
+            continue
+        for lead, pattern in _compiled_rules(cue):
+            for found in pattern.finditer(lower, first):
+                if before := lead.search(lower, max(found.start() - _REACH, 0), found.start()):
+                    yield found.start() - len(before[0].lstrip()), found.start() + len(found[0].rstrip())
 
 
 def _lines_of(data: bytes, spans: list[tuple[int, int]]) -> Iterator[int]:
@@ -130,9 +143,10 @@ def _hides(line: str) -> bool:
 
 
 @functools.cache
-def _compiled_rules() -> list[tuple[re.Pattern[bytes], re.Pattern[bytes]]]:
+def _compiled_rules(cue: str) -> list[tuple[re.Pattern[bytes], re.Pattern[bytes]]]:
     """Compiled on first use, which keeps the import cheap."""
-    return [(_compile(pattern), _compile(lead or r"\Z")) for pattern, lead in _RULES]
+    literal = re.escape(cue).replace("\\ ", r"\x20")
+    return [(_compile(before or r"\Z"), _compile(literal + after)) for before, after in _RULES[cue]]
 
 
 def _compile(pattern: str) -> re.Pattern[bytes]:

@@ -7,11 +7,13 @@ which `re` finds ten times faster than an alternation, and no pattern reads the 
 import re
 import string
 from collections.abc import Iterator
+from typing import Literal
 
 MARK = "REDACTED"
 """A bare word, because it must be valid in a string, a URL, a shell line and a YAML scalar alike."""
 
 _Span = tuple[int, int]
+_Place = Literal["string", "setting", "text", "code", "call"]
 
 _TOKEN = re.compile(
     rb"""(?:(?<![A-Za-z0-9\\])|(?<=\\[nrt]))(?:
@@ -52,11 +54,13 @@ _AUTHORIZATION = re.compile(
 )
 _BEARER = re.compile(rb"bearer ([\w.~+/-]{16,}=*)")
 
+# What follows a secret-like word: a suffix, the sign or verb that links it to a value, and the value.
 _ASSIGNED = rb"""(?:_?(?:\d|base|prod|production|live|staging|dev|test|value))?
     (?P<link> (?:\\?["'`]\]?|\*\*)? [ \t]{0,40}
               (?: (?::[ ]?[&\w\[\]| ]{1,24}?|string)[ ]=[ ] | := | => | =(?!=) | :(?!:)(?:\*\*(?=[ ]))? ) [ \t]{0,40}
             | [ ](?:for[ ](?:[\w.-]{1,30}[ ]){1,4})?(?:is[ ]now|is|was):?[ ] | > | [ ](?=["'`]) )
-    (?: [bru]?(?P<quote>\"\"\"|\\?["'`]) (?P<quoted>(?:(?!(?P=quote))[^\s\\]|(?!(?P=quote))\\\S)*+) (?P<end>(?P=quote))?
+    (?: [bru]?(?P<quote>\"\"\"|\*\*|\\?["'`])
+        (?P<quoted>(?:(?!(?P=quote))[^\s\\]|(?!(?P=quote))\\\S)*+) (?P<end>(?P=quote))?
       | (?P<bare>[^\s"'`\\,;()\[\]{}<>&]++(?:&(?!\w{1,40}=)[^\s"'`\\,;()\[\]{}<>&]*+)*+) )"""
 _NAMED = [
     re.compile(word + _ASSIGNED, re.VERBOSE)
@@ -64,7 +68,7 @@ _NAMED = [
 ]
 _SECRET_NAME = re.compile(
     r"(?:(?P<password>passw(?:or)?d|passphrase|(?:db|user|admin|root|mail|smtp|mysql|redis|ftp)_?(?:pass|pwd)|\bpwd"
-    r"|secret(?:_?key)?)|token|credentials?|(?:\b|_)auth"
+    r"|(?<!:)secret(?:_?key)?)|(?<!next)(?<!page)(?<!next[-_])(?<!page[-_])token|credentials?|(?:\b|_)auth"
     r"|(?:api|access|private|auth|signing|encryption|master|licen[cs]e|account|app|client|subscription)[-_ ]?key)"
     r"[a-z0-9_]{0,11}\Z",
     re.IGNORECASE,
@@ -74,7 +78,8 @@ _NAME_REACH = 48
 
 _PLACEHOLDER = re.compile(
     rf"{MARK}|example|change[-_]?(?:me|this|it)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
-    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s",
+    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|\(\?[P:]"
+    r"|^(?:sha|aes|utf|rsa|base|pbkdf|argon)-?\d{1,4}(?:-[a-z]+)?$",
     re.IGNORECASE,
 )
 _STAND_IN = re.compile(r"(?:my|the)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token)|\W+|\$\w+|.", re.IGNORECASE)
@@ -82,9 +87,11 @@ _MENTION = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECAS
 _NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F_]{1,16}|[\d_.:-]+(?:[eE][-+]?\d+)?)[a-zA-Z]{0,2}")
 _LOCATION = re.compile(r"[a-z+]+://|arn:|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|[\w/.-]+\.[a-z]{2,4}$")
 _EXPRESSION = re.compile(r"[$@*&!:-]*[A-Za-z_]\w*(?:(?:[.+*/|-]|::|\?\.)[$@]?\w+)*[!?:]?|[+.,;)\]].*")
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[-_.:/$@]|\d{1,3}+(?!\d))*+")
+_WORD = r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|To|Of|On|Or|I[dfns]|By|A[st]|[vV](?=\d)|[-_.:/$@])*+"
+_WORDS = re.compile(rf"{_WORD}(?:\d{{1,3}}+{_WORD})?(?:(?<=\D)\d{{1,2}})?")
 _PHRASE = re.compile(r"[a-z]{3,}(?:-[a-z]{3,}){3,}")
 _KIND_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9]|[A-Z][a-z])|[0-9](?=[A-Za-z])")
+_JOINED_WORD = re.compile(r"[a-z]{4}[._]|[._][a-z]{4}")
 _NOT_A_WORD = re.compile(r"[0-9!@#$%^&*+]")
 _LONGEST_JUDGED = 200
 
@@ -158,8 +165,8 @@ def _named_values(text: str, lower: bytes) -> Iterator[_Span]:
                 yield start, end
 
 
-def _place(found: re.Match[bytes], before: str) -> str:
-    """Where a value stands: in a `string`, in an env-style `setting`, in other `text`, or in what may be `code`."""
+def _place(found: re.Match[bytes], before: str) -> _Place:
+    """Where a value stands: in a `string`, an env-style `setting`, other `text`, what may be `code`, or a `call`."""
     if found["end"]:
         return "string"
     link, after = found["link"], found.string[found.end() : found.end() + 2]
@@ -174,7 +181,7 @@ def _place(found: re.Match[bytes], before: str) -> str:
     return "code"
 
 
-def _is_secret(value: str, is_password: bool, place: str) -> bool:
+def _is_secret(value: str, is_password: bool, place: _Place) -> bool:
     """People choose passwords, so one digit or symbol is enough. Other secrets are generated, and must look it."""
     if place == "call" or _PLACEHOLDER.search(value) or _LOCATION.match(value):
         return False
@@ -183,11 +190,16 @@ def _is_secret(value: str, is_password: bool, place: str) -> bool:
     if not value.isascii() and not any(map(str.isdigit, value)):
         return False
     if len(value) >= 10 and len(_KIND_CHANGE.findall(value)) >= 3 and not _WORDS.fullmatch(value):
-        return place != "code" or "." not in value or not _EXPRESSION.fullmatch(value)
-    if not is_password:
-        return place != "code" and len(value) >= 12 and bool(re.search(r"\d{4}", value))
+        return not (place == "code" and _EXPRESSION.fullmatch(value) and _JOINED_WORD.search(value))
+    if is_password:
+        return _looks_chosen(value, place)
+    return place != "code" and len(value) >= 12 and bool(re.search(r"\d{4}", value))
+
+
+def _looks_chosen(value: str, place: _Place) -> bool:
+    """Tells a person's password from a label, the name of a field, or a variable."""
     if _MENTION.search(value) and _WORDS.fullmatch(value) and not value[-2:].isdigit():
-        return False  # the name of a field or of another variable
+        return False
     if place == "setting":
         return not value.startswith("$")
     if _EXPRESSION.fullmatch(value) and (place == "code" or not value[0].isalpha()):

@@ -1,0 +1,164 @@
+import ast
+import base64
+import json
+import random
+import string
+
+import pytest
+
+from ridgeline.layers.perimeter.redaction import MARK, redact
+
+
+def made_up(length, alphabet=string.ascii_letters + string.digits, seed=0):
+    return "".join(random.Random(seed + length).choices(alphabet, k=length))
+
+
+def armour(edge, kind="RSA "):
+    return f"-----{edge} {kind}PRIVATE" + " KEY-----"
+
+
+TOKENS = [
+    "AKIA" + made_up(16, string.ascii_uppercase + "234567"),
+    *(prefix + made_up(36) for prefix in ("ghp_", "github_pat_", "glpat-", "xoxb-12-", "sk_live_", "npm_", "hf_")),
+    *(prefix + made_up(48) for prefix in ("sk-", "sk-proj-", "sk-ant-api03-", "pypi-AgE")),
+    "AIza" + made_up(35),
+    f"SG.{made_up(22)}.{made_up(43)}",
+    f"eyJ{made_up(17)}.eyJ{made_up(40)}.{made_up(43)}",
+]
+GENERATED = made_up(32)
+CHOSEN = "hunter" + "2"
+KEY_LINES = [made_up(64, seed=seed) for seed in range(3)] + [made_up(6) + "=="]
+KEY = [armour("BEGIN"), *KEY_LINES, armour("END")]
+
+ANY_SECRET = [
+    'password = "{}"',
+    "db_password: str = '{}'",
+    'config["SECRET_KEY"] = b"{}"',
+    '{{"clientSecret": "{}", "port": 5432}}',
+    r'"{{\"password\": \"{}\"}}"',
+    "'passwd' => '{}',",
+    'secret := "{}"',
+    "  password: {}  # staging",
+    "export DB_PASS={}",
+    "mysql --password={} shop",
+    "Server=db;User=sa;Password={};",
+    "<password>{}</password>",
+    "The password is {}.",
+    "The password for the staging box is `{}`",
+    "**Password:** {}",
+    "postgres://app:{}@db.internal:5432/shop",
+    "redis://:{}@localhost",
+]
+GENERATED_SECRET = [
+    "API_KEY={}",
+    "api_key = {}",
+    "aws_secret_access_key = {}",
+    'const authToken = "{}";',
+    "X-Api-Key: {}",
+    "Our API key is {}, keep it safe",
+    "https://host/v1?access_token={}&page=2",
+    "curl -H 'Authorization: Bearer {}' host",
+    '{{"Authorization": "Basic {}"}}',
+    'setHeader("Authorization", "token {}")',
+    "https://hooks.slack.com/services/T01/B02/{}",
+]
+ORDINARY = [
+    'password = request.POST["password"]',
+    "password = get_password2(user)",
+    "login(password=password1, token=sha256_token)",
+    "password = form.cleaned_data.password2",
+    "secret = base64EncodedValue",
+    "token = oauth2_v1.refresh_x509_token",
+    "    withXSRFToken: defaultToConfig2,",
+    "    token: Uint8Array",
+    "    password: SecretStr",
+    "    password: &'a str,",
+    "Token::Utf8Literal2 => 1,",
+    'if password == "": raise ValueError("password: too short")',
+    'log("password=" + user1 + "&token="+t2+"x")',
+    '{"password": "Password", "secret": "Enter your secret", "passwd": "Contraseña"}',
+    'PASSWORD_FIELD = "user_pw2"; password = "new_password1"',
+    'reset_password = "accounts/reset2.html"',
+    'token_url = "https://host/oauth2/token"',
+    'password = "<your-password>"; secret = "${SECRET_2}"; token = "{{ vault_token2 }}"',
+    "PASSWORD=$DB_PASSWORD",
+    "DB_PASSWORD=changeme",
+    "SECRET_KEY=get_key2(),",
+    "PWD=/home/me/project2",
+    '{"max_token": 1234567890123456, "password": 12345678, "secret": 1.5e300}',
+    f'cache_key = "{GENERATED}"; commit = "{made_up(40, "0123456789abcdef")}"',
+    "The password is required. The token is base64-encoded. The password is SHA-256 hashed.",
+    "postgres://user:password@host/db, https://user:${PASS}@host, http://host:8080/a@b",
+    'headers = {"Authorization": f"Bearer {token}", "authorization": authorization_header}',
+    "Authorization: Bearer YOUR_ACCESS_TOKEN",
+    "task-management-and-Scheduling-service sk-learn-compatible-estimators",
+    f'if pem.startswith("{armour("BEGIN")}"):\n    parse_it(pem)\n    assert pem.endswith("{armour("END")}")',
+]
+
+
+@pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:6])
+@pytest.mark.parametrize("place", ["{}", "é 日本 use {}.", r'"a\n{}"', "X_{} y"])
+def test_a_well_known_token_goes_wherever_it_stands(token, place):
+    assert redact(place.format(token)) == place.format(MARK)
+
+
+@pytest.mark.parametrize("place", ANY_SECRET)
+@pytest.mark.parametrize("secret", [GENERATED, CHOSEN, "Tr0ub" + "4dor!x"], ids=["generated", "chosen", "symbols"])
+def test_a_password_goes_and_its_surroundings_stay(place, secret):
+    assert redact(place.format(secret)) == place.format(MARK)
+
+
+@pytest.mark.parametrize("place", GENERATED_SECRET)
+def test_a_generated_value_goes(place):
+    assert redact(place.format(GENERATED)) == place.format(MARK)
+
+
+@pytest.mark.parametrize("alphabet", ["0123456789abcdef", string.ascii_lowercase + string.digits, None])
+def test_generated_values_are_rarely_taken_for_words(alphabet):
+    values = [
+        made_up(32, alphabet, seed) if alphabet else base64.b64encode(random.Random(seed).randbytes(30)).decode()
+        for seed in range(1000)
+    ]
+    assert sum(value in redact(f'api_key = "{value}"') for value in values) <= 5
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_text_that_only_mentions_secrets_is_untouched(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(KEY),
+        "\r\n".join(f"    {line}" for line in KEY),
+        "\n".join(f"# {line}" for line in KEY),
+        json.dumps({"private_key": "\n".join(KEY)}),
+        " +\n".join(f'"{line}\\n"' for line in KEY),
+        "\n".join([KEY[0], "Proc-Type: 4,ENCRYPTED", "", *KEY[1:]]),
+        "\n".join(KEY[:3]) + "\n\nThe rest is lost.",
+    ],
+    ids=["plain", "indented", "commented", "json", "joined", "encrypted", "cut off"],
+)
+def test_each_line_of_a_private_key_goes(text):
+    expected = text
+    for line in KEY_LINES:
+        expected = expected.replace(line, MARK)
+    assert redact(text) == expected != text
+
+
+def test_json_and_python_still_parse():
+    data = {"password": f'{CHOSEN}"\\x', "token": TOKENS[1], "secret": 12345678, "url": f"ftp://a:{CHOSEN}@b"}
+    expected = {"password": MARK, "token": MARK, "secret": 12345678, "url": f"ftp://a:{MARK}@b"}
+    assert json.loads(redact(json.dumps(data))) == expected
+    assert ast.literal_eval(redact(repr(data))) == expected
+
+
+def test_any_mixture_keeps_its_lines_and_is_redacted_once():
+    rng = random.Random(2)
+    pieces = [*ORDINARY, *TOKENS, *KEY, "\udce9", *(place.format(GENERATED) for place in ANY_SECRET + GENERATED_SECRET)]
+    for _ in range(500):
+        text = "".join(piece + rng.choice(["\n", " ", "\r\n", '", "']) for piece in rng.choices(pieces, k=6))
+        once = redact(text)
+        assert once.count("\n") == text.count("\n")
+        assert redact(once) == once
