@@ -23,9 +23,10 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Range, Tree
 
-from .grammars import Match, find_matches, parse, parse_around_macros, query_of
+from .grammars import Match, find_matches, parse, query_of
 from .languages import LANGUAGES
 from .outline import Import, Mention, MentionKind, Outline, Symbol, SymbolKind
+from .recovery import parse_with_recovery
 from .signatures import Surroundings
 
 _SELF = frozenset({"self", "this", "cls", "Self", "$this", "static"})
@@ -75,16 +76,15 @@ def outline_code(language: str, text: str, seconds: float = 5.0) -> Outline:
 
 
 def _outline(language: str, source: bytes, deadline: float) -> Outline:
-    tree = parse(language, source, deadline)
-    if language in ("c", "cpp") and tree.root_node.has_error:
-        tree = parse_around_macros(language, source, tree, deadline)
+    trees = parse_with_recovery(language, source, deadline)
     found = _Findings()
-    _collect(find_matches(language, tree, deadline), source, found)
+    for tree in trees:
+        _collect(find_matches(language, tree, deadline), source, found)
     while found.macro_bodies:
         inside = parse(language, source, deadline, [_between_braces(found.macro_bodies.pop())])
         _collect(find_matches(language, inside, deadline), source, found)
     mentions = [found.mentions[byte] for byte in sorted(found.mentions.keys() - found.definitions.keys())]
-    return Outline(_symbols(source, found, deadline), mentions, _imports(found), _error_line(tree))
+    return Outline(_symbols(source, found, deadline), mentions, _imports(found), _error_line(trees[0]))
 
 
 def _collect(matches: list[Match], source: bytes, found: _Findings) -> None:
@@ -208,11 +208,12 @@ def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
         start = definition.node.start_byte
         while (outer := found.wrappers.get(start, start)) < start:
             start = outer
-        placed.append((around.with_decorators(start), -definition.node.end_byte, name_byte, definition))
+        placed.append((around.with_decorators(start), -definition.node.end_byte, definition.pattern, name_byte))
     symbols: list[Symbol] = []
     enclosing: list[tuple[int, Symbol]] = []
     last_body = None
-    for start, negated_end, name_byte, (_, kind, node, name_node, body, scope_node) in sorted(placed):
+    for start, negated_end, _, name_byte in sorted(placed):
+        _, kind, node, name_node, body, scope_node = found.definitions[name_byte]
         if time.monotonic() > deadline:
             raise TimeoutError
         while enclosing and enclosing[-1][0] <= name_byte:

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,13 +25,6 @@ _QUERY_FILES = {
     "typescript": ("typescript", "ecmascript"),
 }
 _READ_SIZE = 16_384
-_MACROS = re.compile(
-    rb"""
-      ^[ \t]* (?P<alone> [A-Z][A-Z0-9]*_\w+ (?:\( (?:[^()\n]|\([^()\n]*\))* \))? :? ) [ \t]* (?://.*)? $ (?!\s*[{}])
-    | \b(?:class|struct) [ ] (?P<before_name> [A-Z][A-Z0-9_]+ ) (?= [ ] (?!final\b) \w+ \s* (?:final\s*)? [:{] )
-    """,
-    re.MULTILINE | re.VERBOSE,
-)
 
 
 @functools.cache
@@ -63,18 +55,6 @@ def parse(language: str, source: bytes, deadline: float, ranges: Sequence[Range]
         )
     except ValueError as error:
         raise TimeoutError from error
-
-
-def parse_around_macros(language: str, source: bytes, tree: Tree, deadline: float) -> Tree:
-    """A second try at C or C++ with errors, since one bare macro can cost the grammar the whole class after it.
-
-    Macros alone on a line, and the one in `class API Name`, become spaces, so every position stays true.
-    """
-    blanked = bytearray(source)
-    for macro in _MACROS.finditer(source):
-        start, end = macro.span("alone" if macro["alone"] else "before_name")
-        blanked[start:end] = b" " * (end - start)
-    return tree if blanked == source else parse(language, bytes(blanked), deadline)
 
 
 def find_matches(language: str, tree: Tree, deadline: float) -> list[Match]:

@@ -1,5 +1,6 @@
 (template_declaration parameters: (_) . (_) @inner) @outer
 (template_declaration (requires_clause) . (_) @inner) @outer
+(friend_declaration (_) @inner) @outer
 (linkage_specification body: (function_definition) @inner) @outer
 
 ; In a block, `Lock held(mutex);` makes an object, though it reads like a prototype.

@@ -14,7 +14,8 @@
 (export_statement "default" @name value: (class body: (_) @body)) @class
 
 (variable_declarator name: (identifier) @name value: [
-  (arrow_function body: (_) @body) (function_expression body: (_) @body) (generator_function body: (_) @body)]) @function
+  (arrow_function body: (_) @body) (function_expression body: (_) @body)
+  (generator_function body: (_) @body)]) @function
 (variable_declarator name: (identifier) @name value: (class body: (_) @body)) @class
 (variable_declarator name: (identifier) @name value: (object [
   (method_definition) (pair value: [(arrow_function body: (statement_block)) (function_expression)])]) @body) @class
@@ -28,9 +29,11 @@
 
 ; A function in a wrapper, such as `memo(() => {...})`. Inside a function the same shape is usually a callback.
 (export_statement (lexical_declaration (variable_declarator name: (identifier) @name value: (call_expression
-  arguments: (arguments [(arrow_function body: (statement_block) @body) (function_expression body: (_) @body)]))) @function))
+  arguments: (arguments [
+    (arrow_function body: (statement_block) @body) (function_expression body: (_) @body)]))) @function))
 (program (lexical_declaration (variable_declarator name: (identifier) @name value: (call_expression
-  arguments: (arguments [(arrow_function body: (statement_block) @body) (function_expression body: (_) @body)]))) @function))
+  arguments: (arguments [
+    (arrow_function body: (statement_block) @body) (function_expression body: (_) @body)]))) @function))
 (function_expression name: (_) @name) @function
 
 (variable_declarator name: (identifier) @name value: (call_expression function: (identifier) @_loader

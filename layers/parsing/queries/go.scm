@@ -19,7 +19,8 @@
 (var_spec name: (identifier) @name) @value
 
 (call_expression function: [(identifier) @call (selector_expression operand: (_) @receiver field: (_) @call)])
-(field_declaration !name type: [(type_identifier) @base (qualified_type name: (_) @base) (generic_type type: (type_identifier) @base)])
+(field_declaration !name type: [
+  (type_identifier) @base (qualified_type name: (_) @base) (generic_type type: (type_identifier) @base)])
 (interface_type (type_elem . [(type_identifier) @base (qualified_type name: (_) @base)] .))
 (qualified_type package: (_) @receiver name: (_) @use)
 ((type_identifier) @use

@@ -24,6 +24,8 @@
 ; Crates wrap whole items in macros such as `cfg_if!`, where the grammar sees only tokens.
 (source_file (macro_invocation (token_tree . "{") @items))
 (declaration_list (macro_invocation (token_tree . "{") @items))
+(source_file (expression_statement (macro_invocation (token_tree . "{") @items)))
+(ERROR (macro_invocation (token_tree . "{") @items))
 
 (call_expression function: [
   (identifier) @call
@@ -52,7 +54,8 @@
   (use_as_clause path: [(identifier) @module (scoped_identifier path: (_) @module name: (_) @imported)])
   (use_wildcard (_) @module)])
 (scoped_use_list path: (_) @module list: (_) @group)
-(scoped_use_list path: (_) @module list: (use_list [(identifier) @imported (use_as_clause path: (identifier) @imported)]))
+(scoped_use_list path: (_) @module list: (use_list [
+  (identifier) @imported (use_as_clause path: (identifier) @imported)]))
 (use_list [
   (scoped_identifier path: (_) @module name: (_) @imported)
   (use_as_clause path: (scoped_identifier path: (_) @module name: (_) @imported))

@@ -29,4 +29,5 @@
 (import_declaration . (identifier) @module (identifier)? @last . [
   (as_renamed_identifier name: (_) @imported)
   (namespace_selectors [
-    (identifier) @imported (arrow_renamed_identifier name: (_) @imported) (as_renamed_identifier name: (_) @imported)])])
+    (identifier) @imported (arrow_renamed_identifier name: (_) @imported)
+    (as_renamed_identifier name: (_) @imported)])])
