@@ -4,6 +4,7 @@ Every indexed byte passes through here. Each pattern that scans a whole text the
 which `re` finds ten times faster than an alternation, and no pattern reads the same stretch over and over.
 """
 
+import functools
 import re
 import string
 from collections.abc import Iterator
@@ -58,14 +59,12 @@ _BEARER = re.compile(rb"bearer ([\w.~+/-]{16,}=*)")
 _ASSIGNED = rb"""(?:_?(?:\d|base|prod|production|live|staging|dev|test|value))?
     (?P<link> (?:\\?["'`]\]?|\*\*)? [ \t]{0,40}
               (?: (?::[ ]?[&\w\[\]| ]{1,24}?|string)[ ]=[ ] | := | => | =(?!=) | :(?!:)(?:\*\*(?=[ ]))? ) [ \t]{0,40}
-            | [ ](?:for[ ](?:[\w.-]{1,30}[ ]){1,4})?(?:is[ ]now|is|was):?[ ] | > | [ ](?=["'`]) )
+            | [ ](?:for[ ](?:[\w.-]{1,30}[ ]){1,4})?(?:is[ ]now|is|was):?[ ] | > | [ ](?=["'`])
+            | ["'],[ ]?(?=["']) )
     (?: [bru]?(?P<quote>\"\"\"|\*\*|\\?["'`])
         (?P<quoted>(?:(?!(?P=quote))[^\s\\]|(?!(?P=quote))\\\S)*+) (?P<end>(?P=quote))?
-      | (?P<bare>[^\s"'`\\,;()\[\]{}<>&]++(?:&(?!\w{1,40}=)[^\s"'`\\,;()\[\]{}<>&]*+)*+) )"""
-_NAMED = [
-    re.compile(word + _ASSIGNED, re.VERBOSE)
-    for word in (b"pass(?:word|wd|phrase)?", b"pwd", b"secret", b"token", b"key", b"credentials?", b"auth")
-]
+      | (?P<bare>[^\s"'`\\,;()\[\]{}<>&]*+(?:&(?!\w{1,40}=)[^\s"'`\\,;()\[\]{}<>&]*+)*+) )"""
+_CUES = (b"pass(?:word|wd|phrase)?", b"pwd", b"secret", b"token", b"key", b"credentials?", b"auth")
 _SECRET_NAME = re.compile(
     r"(?:(?P<password>passw(?:or)?d|passphrase|(?:db|user|admin|root|mail|smtp|mysql|redis|ftp)_?(?:pass|pwd)|\bpwd"
     r"|(?<!:)secret(?:_?key)?)|(?<!next)(?<!page)(?<!next[-_])(?<!page[-_])token|credentials?|(?:\b|_)auth"
@@ -74,11 +73,13 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SETTING_NAME = re.compile(r"(?:\b[A-Z][A-Z0-9_]*|--[\w-]+|[?&;]\w+)\Z")
+_ENV_NAME = re.compile(r"(?:^|export )[A-Z][A-Z0-9_]*\Z", re.MULTILINE)
+_REST_OF_LINE = re.compile(r"""(?![\w.]{0,99}[(\[{]\S{0,200}[)\]}](?!\S))[^\s"'`\\]{16,200}+(?<![,;])(?=[\r\n]|\Z)""")
 _NAME_REACH = 48
 
 _PLACEHOLDER = re.compile(
     rf"{MARK}|example|change[-_]?(?:me|this|it)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
-    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|\(\?[P:]"
+    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|[=']%s|\(\?[P:]"
     r"|^(?:sha|aes|utf|rsa|base|pbkdf|argon)-?\d{1,4}(?:-[a-z]+)?$",
     re.IGNORECASE,
 )
@@ -88,7 +89,7 @@ _NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F_]{1,16}|[\d_.:-]+(?:[eE][-+]?\d+)
 _LOCATION = re.compile(r"[a-z+]+://|arn:|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|[\w/.-]+\.[a-z]{2,4}$")
 _EXPRESSION = re.compile(r"[$@*&!:-]*[A-Za-z_]\w*(?:(?:[.+*/|-]|::|\?\.)[$@]?\w+)*[!?:]?|[+.,;)\]].*")
 _WORD = r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|To|Of|On|Or|I[dfns]|By|A[st]|[vV](?=\d)|[-_.:/$@])*+"
-_WORDS = re.compile(rf"{_WORD}(?:\d{{1,3}}+{_WORD})?(?:(?<=\D)\d{{1,2}})?")
+_WORDS = re.compile(rf"[A-Z]??{_WORD}(?:\d{{1,3}}+{_WORD})?(?:(?<=\D)\d{{1,2}})?")
 _PHRASE = re.compile(r"[a-z]{3,}(?:-[a-z]{3,}){3,}")
 _KIND_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9]|[A-Z][a-z])|[0-9](?=[A-Za-z])")
 _JOINED_WORD = re.compile(r"[a-z]{4}[._]|[._][a-z]{4}")
@@ -151,34 +152,45 @@ def _credentials(text: str, lower: bytes) -> Iterator[_Span]:
 
 def _named_values(text: str, lower: bytes) -> Iterator[_Span]:
     """Literals given to a name such as `password` or `api_key`."""
-    for pattern in _NAMED:
+    for pattern in _assignments():
         for found in pattern.finditer(lower):
             start, end = found.span("quoted" if found["end"] else "bare")
-            if end - start < 6:
+            rest = _REST_OF_LINE.match(text, found.end("link")) if found["link"] == b"=" else None
+            if end - start < 6 and not rest:
                 continue
-            if not found["end"]:
-                end = start + len(text[start:end].rstrip(".:"))
             before = text[max(found.start() - _NAME_REACH, 0) : found.start("link")]
+            place = _place(found, before)
+            if rest and _ENV_NAME.search(before):  # an env file does not quote brackets and commas
+                end, place = rest.end(), "setting"
+            elif not found["end"]:
+                end = start + len(text[start:end].rstrip(".:"))
             name = _SECRET_NAME.search(before, max(len(before) - 30, 0))
-            value = text[start : min(end, start + _LONGEST_JUDGED)]
-            if name and _is_secret(value, bool(name["password"]), _place(found, before)):
+            if name and _is_secret(text[start:end][:_LONGEST_JUDGED], bool(name["password"]), place):
                 yield start, end
+
+
+@functools.cache
+def _assignments() -> list[re.Pattern[bytes]]:
+    """Compiled on first use, which keeps the import cheap."""
+    return [re.compile(cue + _ASSIGNED, re.VERBOSE) for cue in _CUES]
 
 
 def _place(found: re.Match[bytes], before: str) -> _Place:
     """Where a value stands: in a `string`, an env-style `setting`, other `text`, what may be `code`, or a `call`."""
-    if found["end"]:
-        return "string"
     link, after = found["link"], found.string[found.end() : found.end() + 2]
+    if found["end"]:
+        return "code" if b"," in link else "string"  # after a comma may come a default, or just the next of a list
     if link == b">":
         return "text" if after == b"</" else "call"
     if after[:1] in (b"(", b"[", b"{", b"<", b">"):
         return "call"
     if link == b"=" and after[:1] not in (b",", b")") and _SETTING_NAME.search(before):
         return "setting"
-    if link[:2] in (b" i", b" w", b" f") or (b"=" not in link and not after[:1].strip()):
+    if link[:2] in (b" i", b" w", b" f"):
         return "text"
-    return "code"
+    # `password = hunter2` may be an INI file or an assignment. Few variables end in two digits.
+    is_data = b"=" not in link or found[0].rstrip(b"!")[-2:].isdigit()
+    return "text" if is_data and not after[:1].strip() else "code"
 
 
 def _is_secret(value: str, is_password: bool, place: _Place) -> bool:

@@ -54,6 +54,7 @@ GENERATED_SECRET = [
     "api_key = {}",
     "aws_secret_access_key = {}",
     'const authToken = "{}";',
+    'os.getenv("API_KEY", "{}")',
     "X-Api-Key: {}",
     "Our API key is {}, keep it safe",
     "https://host/v1?access_token={}&page=2",
@@ -71,6 +72,9 @@ ORDINARY = [
     "token = oauth2_v1.refresh_x509_token",
     "    withXSRFToken: defaultToConfig2,",
     "    token: Uint8Array",
+    "    credentials: OAuthFlowClientCredentials | None = None",
+    'fields = ("password", "password2", "token", "created_at")',
+    "SECRET_KEY=load_key2(path1,name2)",
     "    password: SecretStr",
     "    password: &'a str,",
     "Token::Utf8Literal2 => 1,",
@@ -82,6 +86,7 @@ ORDINARY = [
     'token_url = "https://host/oauth2/token"',
     'password = "<your-password>"; secret = "${SECRET_2}"; token = "{{ vault_token2 }}"',
     "PASSWORD=$DB_PASSWORD",
+    "add('PASSWORD', 'password=%s')",
     "DB_PASSWORD=changeme",
     "SECRET_KEY=get_key2(),",
     "PWD=/home/me/project2",
@@ -111,6 +116,19 @@ def test_a_password_goes_and_its_surroundings_stay(place, secret):
 @pytest.mark.parametrize("place", GENERATED_SECRET)
 def test_a_generated_value_goes(place):
     assert redact(place.format(GENERATED)) == place.format(MARK)
+
+
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("A=1\nSECRET_KEY={}\nB=2", ")k3#x(9z" + "$q&v,b2!m@w+7e"),
+        ("DB_PASSWORD={}", "sword" + "fish"),
+        ("[db]\npassword = {}\n", "Summer" + "2024!"),
+    ],
+    ids=["brackets", "one word", "ini"],
+)
+def test_an_unquoted_setting_goes_whole(place, secret):
+    assert redact(place.format(secret)) == place.format(MARK)
 
 
 @pytest.mark.parametrize("alphabet", ["0123456789abcdef", string.ascii_lowercase + string.digits, None])
