@@ -38,6 +38,8 @@ def _checked_glob(glob: str) -> str:
         raise ValueError(f"{glob!r} starts with '!', but a glob cannot undo another")
     if re.search(r"[\x00-\x1f]", glob):
         raise ValueError(f"{glob!r} holds a control character (write / between folders, not \\)")
+    if re.search(r"[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]", glob):
+        raise ValueError(f"{glob!r} holds an invisible character")
     return glob.replace("\\", "/")
 
 
@@ -84,7 +86,7 @@ class Settings(SettingsFile):
     user_include: list[str] = []
     """The user's `include` where the project has its own. A file must then match both."""
     notices: list[str] = []
-    """What the project's file asked for in vain, one line each."""
+    """The rules that were found but are not in force, one line each."""
 
 
 def user_settings_file() -> Path:
@@ -102,6 +104,11 @@ def load_settings(root: Path) -> Settings:
     """Raises BadInputError if a file cannot be understood: to carry on without its rules could expose files."""
     user_file, project_file = user_settings_file(), root / SETTINGS_NAME
     settings = Settings(**dict(_read(user_file, root)))
+    settings.notices = [
+        f"{above} does not apply, since the root is {root}. To keep its rules, use --root {above.parent}."
+        for folder in Path(os.path.realpath(root)).parents
+        if os.path.isfile(above := folder / SETTINGS_NAME) and str(above) != os.path.realpath(user_file)
+    ]
     target = Path(os.path.realpath(project_file))
     if target == Path(os.path.realpath(user_file)):
         return settings
@@ -111,7 +118,7 @@ def load_settings(root: Path) -> Settings:
     project = _read(project_file, root)
     ignored = [*_drop_outside(project), *_tighten_tiers(settings.tiers, project.tiers)]
     ignored += _tighten_guards(settings.guards, project.guards)
-    settings.notices = [
+    settings.notices += [
         f"{SETTINGS_NAME}: {what} is ignored: a project can only tighten the rules for its own files. "
         f"To apply it, put it in {user_file}."
         for what in ignored

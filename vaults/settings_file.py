@@ -35,7 +35,7 @@ def read_model(file: Path, model: type[Model]) -> Model:
     if not os.path.lexists(file):
         return model()
     try:
-        return model.model_validate(_known_keys(_parse(_decode(_read(file))), model))
+        return model.model_validate(_known_keys(_parse(_decode(_read(file))), model, model))
     except ValidationError as error:
         raise BadInputError(f"{file}: {_describe(error)}") from None
     except ValueError as error:
@@ -81,24 +81,26 @@ def _remedy(cause: str, line: str) -> str:
         return "Write / between folders, not \\."
     if re.search(r"[^\S \t]|[\u200b\ufeff]", line):
         return "Type the line again: it holds an invisible character or an unusual space."
+    if line.startswith("```"):
+        return "Remove the Markdown fence lines."
     if "twice" in cause or "overwrite" in cause:
         return "Give each table and each key once."
     return 'Write TOML: a [table] line, then lines such as key = ["a", "b"].'
 
 
-def _known_keys(table: dict[str, Any], model: type[BaseModel], where: str = "") -> dict[str, Any]:
+def _known_keys(table: dict[str, Any], model: type[BaseModel], top: type[BaseModel], where: str = "") -> dict[str, Any]:
     """`table` with its keys spelt as the model spells them."""
     known: dict[str, Any] = {}
     for written, value in table.items():
         key = plain_name(written)
         if key not in model.model_fields:
-            raise ValueError(f"{where}{written[:60]!r} is not a setting. {_advice(key, model)}")
+            raise ValueError(f"{where}{written[:60]!r} is not a setting. {_advice(key, model, top)}")
         if key in known:
             raise ValueError(f"{where}{key} is given twice. Merge the two.")
         if inner := _tables(model).get(key):
             if not isinstance(value, dict):
                 raise ValueError(f"{key} must be a table. Write [{key}] on a line of its own, above its keys.")
-            value = _known_keys(value, inner, f"[{key}] ")
+            value = _known_keys(value, inner, top, f"[{key}] ")
         elif "\ufffd" in str(value):
             raise ValueError(f"{where}{key} holds bytes that are not UTF-8. Save the file as UTF-8.")
         known[key] = value
@@ -110,8 +112,8 @@ def _tables(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
     return {name: type(default) for name, default in defaults.items() if isinstance(default, BaseModel)}
 
 
-def _advice(key: str, model: type[BaseModel]) -> str:
-    for name, inner in _tables(model).items():
+def _advice(key: str, model: type[BaseModel], top: type[BaseModel]) -> str:
+    for name, inner in _tables(top).items():
         if key in inner.model_fields:
             return f"Move it under [{name}]."
     return _suggest(key, model.model_fields)

@@ -1,9 +1,9 @@
 """The one place that decides whether a file is in. Scan, watcher, read, fold and explain all come through here."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ _NEVER_OPENED = "DO_NOT_EXTRACT by [tiers] in ridgeline.toml"
 _NARROW = "set `[index] include` and `exclude` in ridgeline.toml"
 
 _RESERVED_NAMES = {".git": _GIT, ".ridgeline": _OURS, "thinking_handoff.md": _OURS}
+# git lists whatever its index holds, and an index that came in an archive may hold `../x` or `/x`.
+_RESERVED_NAMES |= dict.fromkeys(("", ".", ".."), _OUTSIDE)
 _BINARY_KINDS = """
     png jpg jpeg gif bmp ico icns webp avif heic tif tiff psd  mp3 mp4 m4a wav flac ogg mov avi mkv webm
     zip gz tgz bz2 xz zst lzma 7z rar tar jar war whl egg apk deb rpm dmg iso  ttf otf woff woff2 eot
@@ -36,6 +38,7 @@ _BINARY_KINDS = """
     sqlite sqlite3 parquet npy npz pkl pickle pt onnx safetensors gguf h5  swp swo ds_store
 """
 _BINARY = frozenset(_BINARY_KINDS.split())
+_UNDECODED = re.compile(r"[\ud800-\udfff]")
 
 
 class Scan(NamedTuple):
@@ -52,6 +55,7 @@ class Perimeter:
         self.root = Path(os.path.realpath(root))
         self.default_tier = Tier[settings.tiers.default.upper()]
         self._base = os.path.join(self.root, "")
+        self._name = self.root.name
         self._tiers = [
             (tier, compile_globs(globs, ignore_case=True))
             for tier in sorted(Tier, reverse=True)
@@ -68,7 +72,7 @@ class Perimeter:
         names = [name for name in path.replace(os.sep, "/").split("/") if name not in ("", ".")]
         if not names or ".." in names or "\0" in path or os.path.isabs(path) or os.path.splitdrive(path)[0]:
             return _skip(path, _OUTSIDE)
-        return self._admit("/".join(names), self._refuse_way)
+        return self._admit("/".join(names), self._way_in())
 
     def examine(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
         """What `scan` would make of each path, in the order given, at the cost of about one git call."""
@@ -76,7 +80,7 @@ class Perimeter:
         wanted = {verdict.path for verdict in verdicts if isinstance(verdict, Admitted)}
         if not wanted:
             return verdicts
-        entries = list(Listing(self.root, self._refuse_way, wanted))
+        entries = list(Listing(self.root, self._way_in(), wanted))
         unlisted = wanted.difference(entry for entry in entries if isinstance(entry, str))
         reasons = {entry.path.rstrip("/"): entry.reason for entry in entries if isinstance(entry, Skipped)}
 
@@ -94,7 +98,7 @@ class Perimeter:
                 f"{self.root} is {'the whole disk' if self.root == self.root.parent else 'your home folder'}, "
                 f"which is never indexed unasked. Go to a project, or {_NARROW} and run `ridgeline index --force`."
             )
-        refuse_way = cache(self._refuse_way)
+        refuse_way = self._way_in()
         admitted: dict[str, Admitted] = {}
         skipped: list[Skipped] = []
         for entry in Listing(self.root, refuse_way):
@@ -111,9 +115,9 @@ class Perimeter:
         return Scan({path: admitted[path] for path in sorted(admitted)}, sorted(skipped))
 
     def _admit(self, path: str, refuse_way: Callable[[str], str]) -> Admitted | Skipped:
-        folder, _, name = path.rpartition("/")
+        folder, slash, name = path.rpartition("/")
         tier = self._rule_tier(path) if self._tiers else None
-        if reason := (folder and refuse_way(folder)) or self._refuse_file(path, name.lower(), tier):
+        if reason := (slash and refuse_way(folder)) or self._refuse_file(path, name.lower(), tier):
             return _skip(path, reason)
         try:
             status = os.lstat(self._base + path)
@@ -136,9 +140,9 @@ class Perimeter:
         """The rule on names that keeps this file out, if any."""
         if name in _RESERVED_NAMES:
             return _RESERVED_NAMES[name]
-        if not path.isascii() and _readable(path) != path:
+        if not path.isascii() and _UNDECODED.search(path):
             return "its name is not UTF-8 (rename it)"
-        if holds_secrets(path):
+        if holds_secrets(f"{self._name}/{path}"):
             return "DO_NOT_EXTRACT: a name that usually holds secrets"
         if (self.default_tier if tier is None else tier) is Tier.DO_NOT_EXTRACT:
             return _NEVER_OPENED
@@ -148,11 +152,24 @@ class Perimeter:
             return _NOT_INCLUDED
         return "a binary format" if "." in name and name.rpartition(".")[2] in _BINARY else ""
 
-    def _refuse_way(self, folder: str) -> str:
-        """What keeps out everything in this folder, if anything: a rule, or a link on the way to it."""
-        for name in folder.lower().split("/"):
-            if name in _RESERVED_NAMES:
-                return _RESERVED_NAMES[name]
+    def _way_in(self) -> Callable[[str], str]:
+        """What keeps out a folder or any above it. Each is looked at once, so the result serves one request only."""
+        known: dict[str, str] = {}
+
+        def refuse_way(folder: str) -> str:
+            if folder not in known:
+                reason = ""
+                for step in folders_above(f"{folder}/"):
+                    if step not in known:
+                        known[step] = reason or self._refuse_folder(step)
+                    reason = known[step]
+            return known[folder]
+
+        return refuse_way
+
+    def _refuse_folder(self, folder: str) -> str:
+        if (name := folder.rpartition("/")[2].lower()) in _RESERVED_NAMES:
+            return _RESERVED_NAMES[name]
         if self._state.startswith(self._base) and f"{self._base}{folder}/".startswith(self._state):
             return "Ridgeline's own state"
         if self._rule_tier(f"{folder}/") is Tier.DO_NOT_EXTRACT:
@@ -161,13 +178,11 @@ class Perimeter:
             return _EXCLUDED
         if not all(reaches(folder) for reaches in self._reaches):
             return _NOT_INCLUDED
-        for step in folders_above(f"{folder}/"):
-            try:
-                if stat.S_ISLNK(os.lstat(self._base + step).st_mode):
-                    return f"{_readable(step)} is {self._link(step)}"
-            except OSError as error:
-                return _failure(error)
-        return ""
+        try:
+            is_link = stat.S_ISLNK(os.lstat(self._base + folder).st_mode)
+        except OSError as error:
+            return _failure(error)
+        return f"{_readable(folder)} is {self._link(folder)}" if is_link else ""
 
     def _not_a_file(self, path: str, mode: int) -> str:
         if stat.S_ISLNK(mode):
@@ -194,4 +209,4 @@ def _skip(path: str, reason: str) -> Skipped:
 
 def _readable(path: str) -> str:
     """`path` in a form that can be stored and printed, even if its bytes are not UTF-8."""
-    return path.encode("utf-8", "backslashreplace").decode()
+    return _UNDECODED.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", path)

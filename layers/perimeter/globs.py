@@ -39,10 +39,8 @@ def compile_globs(patterns: Iterable[str], *, ignore_case: bool = False) -> Call
 
 def compile_reach(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A test of whether anything in a folder could match, so that a walk need not enter the others."""
-    stems = []
-    for glob in _spellings(unicodedata.normalize("NFC", pattern) for pattern in patterns):
-        fixed = re.split(r"[*?\[]", "".join(f"{segment}/" for segment in _segments(glob)))[0]
-        stems.append(fixed)
+    globs = _spellings(unicodedata.normalize("NFC", pattern) for pattern in patterns)
+    stems = [re.split(r"[*?\[]", "".join(f"{segment}/" for segment in _segments(glob)))[0] for glob in globs]
 
     def reaches(folder: str) -> bool:
         folder = unicodedata.normalize("NFC", folder) + "/"

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from ...vaults.limits import MAX_SETTINGS_BYTES
 from .globs import translate
 
-_LINE = re.compile(r"(?:\\.|[^\\ ]| ++(?=.))*+")
+# A line without its trailing spaces. One with an open bracket or a last backslash matches nothing, as in git.
+_LINE = re.compile(r"((?:\\.|\[[^\]]*+\]|[^\\\[ ]| ++(?=.))*+) *\Z")
+_CLASSES = {"[:digit:]": "0-9", "[:lower:]": "a-z", "[:upper:]": "A-Z", "[:alpha:]": "a-zA-Z", "[:alnum:]": "a-zA-Z0-9"}
 _WILD = re.compile(r"[*?\[\\]")
 
 
@@ -71,7 +73,9 @@ def with_file(rules: Rules, folder: str, file: Path) -> Rules:
             text = os.fsdecode(opened.read(MAX_SETTINGS_BYTES).removeprefix(b"\xef\xbb\xbf"))
     except OSError:
         return rules
-    lines = [found[0] for line in re.split(r"\r?\n", text) if (found := _LINE.match(line))]
+    for name, members in _CLASSES.items():
+        text = text.replace(name, members)
+    lines = [found[1] for line in re.split(r"\r?\n", text) if (found := _LINE.match(line))]
     return (IgnoreFile(folder, lines), *rules)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
 
 from ...vaults.git import run_git
@@ -23,7 +24,7 @@ Entries = Iterator[str | Skipped]
 
 def folders_above(path: str) -> list[str]:
     """`a` and `a/b` for `a/b/c`."""
-    return [path[:at] for at, character in enumerate(path) if character == "/"]
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
 class Listing:
@@ -55,13 +56,17 @@ class Listing:
             yield from self._walk(prefix, rules + outer, in_repository=True)
             return
         tracked, untracked, ignored = answer
-        yield from (Skipped(prefix + path, IGNORED) for path in ignored)
+        yield from (Skipped(prefix + path, IGNORED) for path in _outermost(ignored))
         for path, is_submodule in tracked.items():
             if is_submodule:
                 yield from self._nested(prefix + path, outer, in_repository=True)
             else:
                 yield prefix + path
+        moved = self._moved_worktrees(prefix, untracked)
+        yield from (Skipped(prefix + folder, WORKTREE) for folder in moved)
         for path in untracked:
+            if path.startswith(moved):
+                continue
             if outer and self._ignored_from_outside(outer, prefix, path):
                 yield Skipped(prefix + path, IGNORED)
             elif path.endswith("/"):
@@ -98,6 +103,15 @@ class Listing:
             for path in paths
         }
         return [f":(literal){path}" for path in sorted(cut)]
+
+    def _moved_worktrees(self, prefix: str, untracked: list[str]) -> tuple[str, ...]:
+        """Once a checkout has moved, git takes the worktrees inside it for ordinary folders."""
+        parents = {path[: path.rstrip("/").rfind("/") + 1] for path in untracked}
+        folders = {above for parent in parents for above in folders_above(parent)}
+        marked = [folder for folder in folders if os.access(f"{self._base}{prefix}{folder}/.git", os.F_OK)]
+        return tuple(
+            f"{path}/" for path in marked if (own := _git_folder(self._root / prefix / path)) and _is_worktree(own)
+        )
 
     def _nested(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
         folder = self._root / path
@@ -169,6 +183,15 @@ class Listing:
         named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
         return with_file((), _slashed(top), top / named if named else usual)
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    """git names a folder that holds only ignored files, and then each of those files."""
+    kept: list[str] = []
+    for path in sorted(paths):
+        if not (kept and kept[-1].endswith("/") and path.startswith(kept[-1])):
+            kept.append(path)
+    return kept
 
 
 def _slashed(folder: Path) -> str:

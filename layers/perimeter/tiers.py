@@ -16,8 +16,11 @@ class Tier(IntEnum):
 
 _BY_LETTERS = {tier.name.replace("_", "").lower(): tier for tier in Tier}
 _INFORMAL = {
-    Tier.DO_NOT_EXTRACT: ["donotextract", "donotindex", "dontextract", "noextract", "noindex", "neverextract", "dne"],
-    Tier.PRIVATE_SENSITIVE: ["private", "sensitive", "secret", "confidential", "restricted", "classified", "hidden"],
+    Tier.DO_NOT_EXTRACT: ["donotextract", "donotindex", "dontextract", "noextract", "noindex", "neverextract"],
+    Tier.PRIVATE_SENSITIVE: [
+        *("private", "privatesensitive", "priv", "sensitive", "secret", "confidential"),
+        *("restricted", "classified", "hidden", "donotshare"),
+    ],
 }
 
 _SECRET_NAME = re.compile(
@@ -77,7 +80,6 @@ def _meant(value: str) -> Tier | None:
         return Tier.SEMI_PRIVATE
     words = [letters, *re.findall(r"[^\W_]+", value.lower())]
     for tier, names in _INFORMAL.items():
-        spellings = [*names, _letters(tier.name)]
-        if any(difflib.get_close_matches(word, spellings, cutoff=0.8) for word in words):
+        if any(word.startswith(tuple(names)) or difflib.get_close_matches(word, names, cutoff=0.8) for word in words):
             return tier
     return None

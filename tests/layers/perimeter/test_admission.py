@@ -1,0 +1,173 @@
+import hashlib
+import os
+
+import pytest
+
+from ridgeline.layers.perimeter import admission
+from ridgeline.layers.perimeter.admission import MISSING, Admitted, Perimeter, Skipped
+from ridgeline.layers.perimeter.opening import read_admitted
+from ridgeline.layers.perimeter.tiers import Tier
+from ridgeline.vaults.errors import BadInputError, RefusedError
+from ridgeline.vaults.limits import MAX_FILE_BYTES
+from ridgeline.vaults.settings import load_settings, user_settings_file
+from support.trees import repository, write
+
+TOO_BIG = b"x" * (MAX_FILE_BYTES + 1)
+
+
+def perimeter(root):
+    return Perimeter(root, load_settings(root))
+
+
+@pytest.mark.parametrize("make", [write, repository])
+def test_each_rule_gives_its_reason_on_every_way_in(tmp_path, make):
+    reasons = {
+        ".env.local": "DO_NOT_EXTRACT",
+        "deploy/secrets/db.yaml": "DO_NOT_EXTRACT",
+        "HR/pay.md": "DO_NOT_EXTRACT by [tiers]",
+        "vendor/a.js": "[index] exclude",
+        "logo.PNG": "binary",
+        "THINKING_HANDOFF.md": "own output",
+        ".ridgeline/seals.json": "own output",
+        "big.js": "too large",
+        "alias.md": "a link to HR/pay.md",
+        "dangling": "a link to gone",
+        "out.txt": "a link out of the root",
+        "pkg/up": "a link to .",
+    }
+    rules = '[index]\nexclude = "vendor"\n[tiers]\ndo_not_extract = "hr/**"'
+    kept = {"big.ipynb": TOO_BIG, "pkg/a": "", "ridgeline.toml": rules, "secret_santa.py": ""}
+    links = {"alias.md": "HR/pay.md", "dangling": "gone", "out.txt": "../outside.txt", "pkg/up": ".."}
+    root = write(tmp_path / "root", {"../outside.txt": "", "pkg/a": ""})
+    for name, target in links.items():
+        (root / name).symlink_to(target)
+    make(root, {path: "" for path in reasons if path not in links} | {"big.js": TOO_BIG} | kept)
+    os.mkfifo(root / "pipe")
+
+    scan = perimeter(root).scan()
+
+    assert list(scan.admitted) == list(kept)
+    assert perimeter(root).examine(kept) == list(scan.admitted.values())
+    assert perimeter(root).admit("pipe") == Skipped("pipe", "not a regular file")
+    for verdict in perimeter(root).examine(reasons):
+        assert reasons[verdict.path] in verdict.reason
+        assert verdict in scan.skipped or Skipped(verdict.path.split("/")[0] + "/", verdict.reason) in scan.skipped
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("../outside/a.py", "not a path inside"),
+        ("src/../src/a.py", "not a path inside"),
+        ("/src/a.py", "not a path inside"),
+        ("", "not a path inside"),
+        ("a\0b", "not a path inside"),
+        (".git/config", "git's own"),
+        ("src/.GIT/config", "git's own"),
+        ("away/a.py", "away is a link out of the root"),
+        ("again/a.py", "again is a link to src"),
+        ("src", "a folder"),
+        ("gone.py", MISSING),
+        ("gone/a.py", MISSING),
+        ("src/a.py/b", MISSING),
+        ("x" * 300, "cannot be read"),
+    ],
+)
+def test_paths_that_lead_nowhere_good(tmp_path, path, reason):
+    root = write(tmp_path / "root", {"src/a.py": "", "../outside/a.py": ""})
+    (root / "away").symlink_to("../outside")
+    (root / "again").symlink_to("src")
+    assert reason in perimeter(root).admit(path).reason
+
+
+def test_an_index_that_names_a_path_outside_is_not_believed(tmp_path):
+    root = repository(write(tmp_path, {"a.py": ""}) / "root", {"xx/a.py": ""})
+    body = (root / ".git/index").read_bytes()[:-20].replace(b"xx/a.py", b"../a.py")
+    write(root, {".git/index": body + hashlib.sha1(body).digest()})
+    scan = perimeter(root).scan()
+    assert list(scan.admitted) == ["xx/a.py"]
+    assert scan.skipped == [Skipped("../a.py", "not a path inside the root")]
+
+
+def test_what_is_known_of_an_admitted_file(tmp_path):
+    file = write(tmp_path, {"src/a.py": "one"}) / "src/a.py"
+    os.utime(file, ns=(1, 1))
+    before = perimeter(tmp_path).admit("./src//a.py")
+    assert before == Admitted("src/a.py", None, 3, before.stamp, file.stat().st_ctime_ns)
+    write(tmp_path, {"new": "two"}).joinpath("new").replace(file)
+    os.utime(file, ns=(1, 1))
+    assert perimeter(tmp_path).admit("src/a.py").stamp != before.stamp
+
+
+def test_the_strictest_glob_wins_and_the_default_covers_the_rest(tmp_path):
+    rules = '[tiers]\ndefault = "do_not_extract"\npublic = ["docs", ".env"]\nprivate_sensitive = "docs/Caf\u00e9"'
+    write(tmp_path, {"ridgeline.toml": rules, "docs/a.md": "", "docs/cafe\u0301/b.md": "", "c.md": "", ".env": ""})
+    tiers = {path: file.rule_tier for path, file in perimeter(tmp_path).scan().admitted.items()}
+    assert tiers == {"docs/a.md": Tier.PUBLIC, "docs/cafe\u0301/b.md": Tier.PRIVATE_SENSITIVE}
+    assert perimeter(tmp_path).default_tier is Tier.DO_NOT_EXTRACT
+
+
+def test_a_project_cannot_widen_the_users_include(tmp_path):
+    write(user_settings_file().parent, {"ridgeline.toml": '[index]\ninclude = "*.py"'})
+    write(tmp_path, {"ridgeline.toml": '[index]\ninclude = "./src"', "src/a.py": "", "src/b.md": "", "lib/c.py": ""})
+    scan = perimeter(tmp_path).scan()
+    assert list(scan.admitted) == ["src/a.py"]
+    assert [entry.path for entry in scan.skipped] == ["lib/", "ridgeline.toml", "src/b.md"]
+
+
+def test_a_secrets_folder_as_the_root_is_still_one(tmp_path):
+    assert "DO_NOT_EXTRACT" in perimeter(write(tmp_path / "secrets", {"db.yaml": ""})).admit("db.yaml").reason
+
+
+def test_our_state_stays_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("RIDGELINE_HOME", str(tmp_path / "state"))
+    scan = perimeter(write(tmp_path, {"state/journal": "", "statement/a.py": ""})).scan()
+    assert (list(scan.admitted), scan.skipped) == (["statement/a.py"], [Skipped("state/", "Ridgeline's own state")])
+
+
+def test_the_home_folder_needs_force(scratch_home):
+    home = perimeter(write(scratch_home, {"a.md": ""}))
+    with pytest.raises(RefusedError, match=r"home folder.*ridgeline index --force"):
+        home.scan()
+    assert "a.md" in home.scan(force=True).admitted
+
+
+def test_the_whole_disk_is_refused(tmp_path, monkeypatch):
+    monkeypatch.delattr(admission, "Listing")  # so that a broken refusal cannot walk it
+    with pytest.raises(RefusedError, match="whole disk"):
+        Perimeter(tmp_path.parents[-1], load_settings(tmp_path)).scan()
+
+
+def test_too_many_files_need_force_or_narrower_rules(tmp_path, monkeypatch):
+    monkeypatch.setattr(admission, "MAX_IMPLICIT_FILES", 2)
+    write(tmp_path, {"a.py": "", "data/b": "", "data/c": ""})
+    with pytest.raises(RefusedError, match=r"over 2 files.*--force.*\[index\] include"):
+        perimeter(tmp_path).scan()
+    assert len(perimeter(tmp_path).scan(force=True).admitted) == 3
+    assert len(perimeter(write(tmp_path, {"ridgeline.toml": '[index]\nexclude = "data"'})).scan().admitted) == 2
+
+
+def test_a_missing_root_is_bad_input(tmp_path):
+    with pytest.raises(BadInputError, match="not a folder"):
+        perimeter(tmp_path / "gone").scan()
+
+
+@pytest.mark.parametrize(
+    "replace",
+    [
+        lambda file: None,
+        os.mkfifo,
+        os.mkdir,
+        lambda file: file.write_bytes(TOO_BIG),
+        lambda file: file.symlink_to("../hr/a.py"),
+        lambda file: (file.parent.rmdir(), file.parent.symlink_to("hr")),
+    ],
+    ids=["gone", "pipe", "folder", "grown", "link", "linked folder"],
+)
+def test_a_file_swapped_after_admission_is_not_read(tmp_path, replace):
+    admitted = perimeter(write(tmp_path, {"src/a.py": "ours", "hr/a.py": "private"})).admit("src/a.py")
+    assert read_admitted(tmp_path, admitted) == b"ours"
+    (tmp_path / "src/a.py").unlink()
+    replace(tmp_path / "src/a.py")
+    with pytest.raises(OSError):
+        read_admitted(tmp_path, admitted)
