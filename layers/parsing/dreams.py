@@ -19,9 +19,10 @@ _CODE_LINE = "    code"
 
 # One reading for all languages, since it has to work where no parser does.
 _CODE_TOKEN = re.compile(
-    r"(?P<line>(?:(?<![^\s;,(){}])(?:#|//|--[-\s\[])|#\s|//\s|^[ \t]*+[;%]).*)"
-    r"|(?P<block>(?<![\w/*.}\"'])/\*(?<!\S/\*(?=[./]))|<!--|--\[\[|^=begin)"
+    r"(?P<block>(?<![\w/*.}\"'$])/\*|/\*(?=[*\[]| \[)|<!--|--\[\[|^=begin)"
+    r"|(?P<line>(?:(?<![^\s;,(){}])(?:#(?!define|error|pragma)|//|--(?![\w(]))|# |// |^[ \t]*+[;%]).*)"
     r"|(?P<string>\"\"\"|'''|`)"
+    r"|(?<=[=(, ])/(?:[^/\\\s]|\\.){1,200}+/"  # a regular expression, whose quotes open nothing
     r"|\\.|\"(?:[^\"\\\n]|\\.)*+\"?|(?<![&<])'(?:[^'\\\n]|\\.)*+'?",
     re.MULTILINE,
 )
@@ -32,13 +33,12 @@ def dream_ranges(text: str, outline: Outline, *, prose: bool) -> list[tuple[int,
     """Merged, inclusive line ranges. In prose a marker takes its paragraph or section; in code, its comment."""
     if not prose:
         return merge_ranges(_marked_comments(text)) if _HINT.search(text) else []
-    fields, end = read_front_matter(text)
+    fields = read_front_matter(text).fields
     if fields.get("trust") == "dream" or _is_marked(fields.get("title", "")):
         return [(1, len(split_lines(text)))]
     if not _HINT.search(text):
         return []
     lines = split_lines(text)
-    lines[:end] = [line if line.isupper() or "[DREAM]" in line or "[POINT" in line else "" for line in lines[:end]]
     lines = blank_out(lines, fenced_blocks(lines), _CODE_LINE)
     lines = blank_out(lines, literal_blocks(lines), _CODE_LINE)
     return merge_ranges(_marked_prose(lines, [symbol for symbol in outline.symbols if symbol.kind == "heading"]))
@@ -133,17 +133,17 @@ def _item_end(lines: list[str], item: int, paragraph_end: int) -> int:
 
 
 def _marked_comments(text: str) -> Iterator[tuple[int, int]]:
-    """Line comments on adjoining lines are one block. A comment after code is a block of its one line."""
-    lines = text.split("\n")
+    """Comments of one style on adjoining lines are one block. A comment after code is a block of its one line."""
+    widths = [len(line.strip()) for line in text.split("\n")]
     first = last = 0
-    marked = joinable = False
+    marked, style = False, ""
     for line, comment in _comments(text):
-        whole_line = len(comment) >= len(lines[line - 1]) // 50 and lines[line - 1].strip() == comment.strip()
-        if not (joinable and whole_line and line == last + 1):
+        opener = comment[0] if len(comment) == widths[line - 1] else ""
+        if not (opener and opener == style and line == last + 1):
             if marked:
                 yield first, last
             first, marked = line, False
-        last, joinable = line + comment.count("\n"), whole_line
+        last, style = line + comment.count("\n"), opener
         marked = marked or _is_marked(comment)
     if marked:
         yield first, last
@@ -165,7 +165,7 @@ def _comments(text: str) -> Iterator[tuple[int, str]]:
         if token["line"] or token["block"]:
             line += text.count("\n", counted, token.start())
             counted = token.start()
-            yield line, text[counted:position]
+            yield line, text[counted:position].strip()
 
 
 def _closed_at(text: str, closer: str, position: int, escapable: bool) -> int:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..perimeter.tiers import Tier, note_tier
 from ..text.decoding import split_lines
 
 _QUOTES = "\"'`“”‘’«»"
@@ -16,15 +17,16 @@ _RULE = r"(?:-{3,}+|\+{3,}+|[—–][-—–]*+)"
 _OPENING = re.compile(rf"{_RULE}\s*+(?:ya?ml|toml|#.*)?", re.IGNORECASE)
 _CLOSING = re.compile(rf"(?:{_RULE}|\.\.\.)\s*+(?:#.*)?")
 _FIELD = re.compile(rf"[-*:{{\s]*+[{_QUOTES}]?(\w[\w .-]{{0,60}}+)[{_QUOTES}*]*+\s*+[:=：](.*)")
-_INLINE_GUARD = re.compile(rf"\b(tier|trust)[{_QUOTES}]?\s*+[:=：]\s*+[{_QUOTES}]?([\w-]++)", re.IGNORECASE)
+_INLINE_GUARD = re.compile(
+    rf"\b(tier|trust)[{_QUOTES}]?\s*+[:=：]\s*+[{_QUOTES}]?([\w-]++(?: \w++(?! ?[:=])){{0,2}})", re.IGNORECASE
+)
 _QUOTED = re.compile(rf"([{_QUOTES}])([^{_QUOTES}]*+)[{_QUOTES}]\s*+[,;}}]?\s*+(?:#.*)?")
 _COMMENT = re.compile(r"(?:^|\s)#")
 _BLOCK_SCALAR = re.compile(r"[|>][-+]?")
 _DREAM = re.compile(r"(?<![^\W_])(?:dreams?|r[eê]ve)(?![^\W_])", re.IGNORECASE)
-_TIERS = {"public": 0, "semiprivate": 1, "private": 3, "privatesensitive": 3, "donotextract": 4}
-_UNKNOWN_TIER = 2
-_GUARDS = ("tier", "trust")
 _STRAY_GUARD_LINES = 12
+_STRAY_GUARD_CHARS = 2000
+_MOST_TIER_VALUES = 50
 
 
 class FrontMatter(NamedTuple):
@@ -38,15 +40,16 @@ def read_front_matter(text: str) -> FrontMatter:
     """The fields of a YAML (`---`) or TOML (`+++`) block. Of repeated guards the strictest wins, else the first."""
     lines = split_lines(text)
     first, last, end = _block(lines)
-    fields: dict[str, str] = {}
-    for key, value in _fields(lines[first:last]):
-        _keep(fields, key, value)
-    if not fields:
+    pairs = list(_fields(lines[first:last]))
+    if not pairs:
         end = 0
-    for key, value in _stray_guards(lines[end : end + _STRAY_GUARD_LINES]):
-        # Outside a block these may be ordinary words ("Tier: 2"), so only a clear protection counts.
-        if _strictness(key, value) > _UNKNOWN_TIER:
-            _keep(fields, key, value)
+    pairs += [pair for pair in _stray_guards(lines[end : end + _STRAY_GUARD_LINES]) if _protects(*pair)]
+    fields = dict(reversed(pairs))
+    if tiers := list(dict.fromkeys(value for key, value in pairs if key == "tier" and value)):
+        # Weighing a spelling is slow, and a note that names this many tiers has not said which it means.
+        fields["tier"] = max(tiers, key=_tier) if len(tiers) <= _MOST_TIER_VALUES else Tier.DO_NOT_EXTRACT.name
+    if any(key == "trust" and _DREAM.search(value) for key, value in pairs):
+        fields["trust"] = "dream"
     return FrontMatter(fields, end)
 
 
@@ -84,9 +87,9 @@ def _fields(lines: list[str]) -> Iterator[tuple[str, str]]:
     key, parts = "", []
     for raw in lines:
         line = raw.strip(_PADDING)
-        if line.startswith("{") or "{" in line.partition(":")[2][:2]:
+        if "{" in line:
             yield from _inline_guards(line)
-        elif field := _FIELD.match(line):
+        if field := _FIELD.match(line):
             if key:
                 yield key, ", ".join(parts)
             key, value = field[1].strip().lower(), _value(field[2])
@@ -98,17 +101,22 @@ def _fields(lines: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _stray_guards(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """Guards under a title, in a second block, in a comment, or with no dashes at all. An example in a fence is none."""
+    """What may be guards under a title, in a second block, in a comment or with no dashes, but not in an example."""
     for raw in lines:
         line = raw.strip(_PADDING)
         if line.startswith(("```", "~~~")) or line.endswith("::"):
             return
         if line.startswith(("---", "+++", "<!--")):
-            yield from _inline_guards(line)
-        elif (field := _FIELD.match(line)) and (key := field[1].strip().lower()) in _GUARDS:
-            value = _value(field[2])
-            if key == "tier" or _DREAM.fullmatch(value):
-                yield key, value
+            yield from _inline_guards(line[:_STRAY_GUARD_CHARS])
+        elif "`" not in line and (field := _FIELD.match(line)):
+            yield field[1].strip().lower(), _value(field[2])
+
+
+def _protects(key: str, value: str) -> bool:
+    """Outside a block these may be ordinary words ("Tier: 2"), so only a short and clear protection counts."""
+    if key == "tier":
+        return value.count(" ") <= 2 and _tier(value) >= Tier.PRIVATE_SENSITIVE
+    return key == "trust" and bool(_DREAM.fullmatch(value))
 
 
 def _inline_guards(line: str) -> Iterator[tuple[str, str]]:
@@ -122,18 +130,5 @@ def _value(written: str) -> str:
     return _COMMENT.split(written, maxsplit=1)[0].strip(_PADDING + _QUOTES)
 
 
-def _keep(fields: dict[str, str], key: str, value: str) -> None:
-    if key not in _GUARDS:
-        fields.setdefault(key, value)
-        return
-    # A list, or a word with something after it: `[public, private]`, `DO_NOT_EXTRACT; see above`.
-    for part in re.split(r"[,;#(/]", value):
-        word = part.strip(_PADDING + _QUOTES + "[]*.)")
-        if word and (key not in fields or _strictness(key, word) > _strictness(key, fields[key])):
-            fields[key] = "dream" if key == "trust" and _DREAM.search(word) else word
-
-
-def _strictness(key: str, value: str) -> int:
-    if key == "trust":
-        return _UNKNOWN_TIER + 1 if _DREAM.search(value) else 0
-    return _TIERS.get(re.sub(r"[\W_]", "", value).lower(), _UNKNOWN_TIER)
+def _tier(value: str) -> Tier:
+    return note_tier(None, Tier.SEMI_PRIVATE, {"tier": value})

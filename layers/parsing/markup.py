@@ -33,7 +33,7 @@ _HEADING_MARKUP = re.compile(
     r"\\(?P<escaped>[!-/:-@\[-`{-~])"
     r"|(?::[\w:]{1,20}:)?`++(?P<code>[^`]++)`++_{0,2}"
     r"|!?\[(?P<label>[^\[\]]*+)\]\([^()]*+\)"
-    r"|(?P<strong>\*{1,3}+)(?P<stressed>[^*\s][^*]*+)(?P=strong)(?!\w)"
+    r"|(?P<strong>\*{1,3}+)(?P<stressed>[^*\s][^*]*+)(?<!\s)(?P=strong)(?!\w)"
     r"|</?(?:a|b|i|u|em|br|img|kbd|sub|sup|code|span|small|strong|font|div|abbr|mark|tt)\b[^<>]*+>"
     r"|<!--[^<>]*+>|\{ ?(?:#|: |/\*)[^{}]*+\}"
 )
@@ -90,7 +90,7 @@ def heading_words(written: str) -> str:
 def _shown(markup: re.Match[str]) -> str:
     if code := markup["code"]:
         is_reference = markup[0].startswith(":") or markup[0].endswith("_")
-        return (code.partition(" <")[0] if is_reference else code).lstrip("~" if is_reference else "")
+        return (code.partition("<")[0].strip("~ ") or code) if is_reference else code
     if inner := markup["label"] or markup["stressed"]:
         return _HEADING_MARKUP.sub(_shown, inner)
     return markup["escaped"] or ""

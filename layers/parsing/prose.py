@@ -98,7 +98,7 @@ def _rst_headings(lines: list[str]) -> Iterator[_Heading]:
             continue
         start = index - 1 if overlined else index
         level = levels.setdefault((rule[0], overlined), min(len(levels) + 1, _DEEPEST_LEVEL))
-        yield _Heading(level, title, _first_label(lines, start), start, index)
+        yield _Heading(level, title.replace("``\\", "``"), _first_label(lines, start), start, index)
         taken = index + 1
 
 

@@ -1,0 +1,53 @@
+import random
+import subprocess
+
+import pytest
+
+from ridgeline.layers.text.decoding import decode, split_lines
+
+TEXT = "# déjà vu 🙂\ndef total(): ...\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_marked_encodings_and_line_endings_give_the_same_text(encoding, ending):
+    assert decode(("\ufeff" + TEXT.replace("\n", ending)).encode(encoding)) == TEXT
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("# déjà vu\n", "latin-1"), ("# “5 €”\n", "cp1252"), ("# 合計を求める\n", "shift_jis"), ("# \ufffd\n", "utf-8")],
+)
+def test_legacy_encodings_keep_their_letters(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
+def test_one_stray_byte_leaves_the_rest_utf8():
+    assert decode("очередь caf".encode() + b"\xe9\n") == "очередь café\n"
+
+
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\xff\xfea\0\0\0"])
+def test_binary_is_none(data):
+    assert decode(data) is None
+
+
+def test_a_late_nul_does_not_reach_the_text():
+    assert decode(b"a" * 9000 + b"\0b") == "a" * 9000 + " b"
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [("", []), ("\n", [""]), ("a", ["a"]), ("a\n\n", ["a", ""]), ("a\x0cb\u2028c\n", ["a\x0cb\u2028c"])],
+)
+def test_split_lines(text, lines):
+    assert split_lines(text) == lines
+
+
+def test_lines_count_as_grep_counts_them():
+    pieces = [b"\n", b"\r", b"\r\n", b"\x0c", b"\x85", b"\xe2\x80\xa8", b"\xef\xbb\xbf", b"\xe9", b"\x82\xa0", b"hit"]
+    data = b"".join(random.Random(1).choices(pieces, k=3000))
+    grep = subprocess.run(["grep", "-an", "hit"], input=data, capture_output=True, check=True)
+    text = decode(data)
+    found = [number for number, line in enumerate(split_lines(text), 1) if "hit" in line]
+    assert found == [int(row.partition(b":")[0]) for row in grep.stdout.split(b"\n")[:-1]]
+    assert not {"\r", "\ufeff"} & set(text)
