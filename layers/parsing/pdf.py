@@ -9,7 +9,7 @@ from .outline import Outline, Symbol
 
 _PDFIUM = threading.Lock()  # the library is not thread-safe, even across documents
 # PDFium leaves one of these where it joined a word that was hyphenated at the end of a line.
-_JOINS = dict.fromkeys((0x02, 0xFFFE))
+_JOINS = str.maketrans("", "", "\x02\ufffe")
 
 
 def pdf_text(data: bytes) -> tuple[str, Outline]:
