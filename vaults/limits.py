@@ -20,3 +20,5 @@ MAX_IMPLICIT_FILES = 100_000
 MAX_SETTINGS_BYTES = 1_000_000
 
 PARSE_SECONDS = 5.0
+WORKER_SECONDS = 60.0
+"""After this long on one batch of files, a worker counts as stuck and is killed."""

@@ -1,0 +1,195 @@
+"""Keeps one folder's index in step with the disk."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...vaults.errors import BadInputError
+from ...vaults.reader import Known, Reader
+from ...vaults.schema import FileRecord
+from ...vaults.settings import Settings, load_settings, settings_stamp
+from ...vaults.state import locked
+from ...vaults.writer import Writer
+from ..perimeter.admission import MISSING, Perimeter
+from ..perimeter.opening import Admitted, Skipped
+from ..perimeter.release import Released
+from .extract import Job, extract, open_released
+from .workers import Workers
+
+Progress = Callable[[int, int], None]
+"""Told how many of how many files have been read."""
+
+_BATCH_BYTES = 200_000
+_BATCH_FILES = 50
+_CHUNKS_PER_TRANSACTION = 2000
+_CRASHED = "reading it crashed the parser"
+
+
+@dataclass(slots=True)
+class Changes:
+    indexed: int = 0
+    removed: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.indexed or self.removed)
+
+
+class Vault:
+    """Safe to share between threads, and beside other processes that work on the same index."""
+
+    def __init__(self, root: Path, file: Path, workers: Workers) -> None:
+        self.root = root
+        self.file = file
+        self.writer = Writer(file)
+        self._workers = workers
+        self._rules: tuple[object, Settings, Perimeter] | None = None
+        self._swept_under: Perimeter | None = None
+        self._updating = threading.Lock()
+
+    @property
+    def settings(self) -> Settings:
+        return self._current_rules()[1]
+
+    @property
+    def perimeter(self) -> Perimeter:
+        return self._current_rules()[2]
+
+    @property
+    def needs_sweep(self) -> bool:
+        """Whether this process has yet to compare the whole folder with the index under today's settings."""
+        return self._swept_under is not self.perimeter
+
+    def forget_sweep(self) -> None:
+        self._swept_under = None
+
+    def reader(self) -> Reader:
+        self.writer.create()
+        return Reader(self.file)
+
+    def sweep(self, *, wait: float, force: bool = False, progress: Progress | None = None) -> Changes | None:
+        """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds."""
+        with locked(self.file.with_name("sweep.lock"), wait) as held:
+            if not held:
+                return None
+            perimeter = self.perimeter
+            with closing(self.reader()) as reader, reader.frozen():
+                meta, known = reader.meta(), reader.known()
+                reader.probe()
+            scan = perimeter.scan(force=force or bool(meta["forced"]))
+            if force and not meta["forced"]:
+                self.writer.set("forced", 1)
+            changes = self._update(perimeter, scan.admitted.values(), known, progress)
+            if not meta["complete"]:
+                self.writer.set("complete", 1)
+                self.writer.checkpoint()
+            self._swept_under = perimeter
+            return changes
+
+    def recheck(self, paths: Iterable[str], reader: Reader) -> bool:
+        """Brings some files that are already in the index up to date. True if any was not. Microseconds if none."""
+        perimeter = self.perimeter
+        known = reader.known(paths)
+        verdicts = [perimeter.admit(path) for path in known]
+        return bool(self._update(perimeter, [each for each in verdicts if isinstance(each, Admitted)], known))
+
+    def notice(self, paths: list[str]) -> Changes:
+        """Brings any files up to date, new ones too."""
+        perimeter = self.perimeter
+        with self._updating:
+            with closing(self.reader()) as reader:
+                known = reader.known(paths)
+            return self._update(perimeter, [v for v in perimeter.examine(paths) if isinstance(v, Admitted)], known)
+
+    def open(self, path: str) -> Released | Skipped:
+        """A file as it is now, read from the disk rather than the index."""
+        (verdict,) = self.perimeter.examine([path])
+        return verdict if isinstance(verdict, Skipped) else self.open_admitted(verdict)
+
+    def open_admitted(self, admitted: Admitted) -> Released | Skipped:
+        (opened,) = self._workers.run(open_released, [Job(self.root, admitted, self.perimeter.default_tier)])
+        return opened or Skipped(admitted.path, _CRASHED)
+
+    def _update(
+        self,
+        perimeter: Perimeter,
+        admitted: Iterable[Admitted],
+        known: dict[str, Known],
+        progress: Progress | None = None,
+    ) -> Changes:
+        """Makes the index hold `admitted` in place of `known`."""
+        jobs = {each.path: Job(self.root, each, perimeter.default_tier) for each in admitted}
+        changed = self._changed(jobs.values(), known)
+        gone = [path for path in known if path not in jobs]
+        # Text that was put out of bounds, unlike text that was deleted, must not linger in free pages.
+        withheld = any(isinstance(v := perimeter.admit(path), Admitted) or v.reason != MISSING for path in gone)
+        if gone:
+            self.writer.remove(gone)
+        for records in self._extracted(changed, progress):
+            withheld |= any(r.skipped and r.path in known and not known[r.path].skipped for r in records)
+            self.writer.store(records)
+        if withheld:
+            self.writer.scrub()
+        return Changes(len(changed), len(gone))
+
+    def _changed(self, jobs: Iterable[Job], known: dict[str, Known]) -> list[Job]:
+        """Those that must be parsed. A file that was only touched, or checked out again, just gets its new stamp."""
+        changed, touched = [], []
+        for job in jobs:
+            before = known.get(job.admitted.path)
+            if before and before.stamp == job.stamp:
+                continue
+            if before is None:
+                changed.append(job)
+                continue
+            now, _ = job.read()
+            if now.digest != before.digest or (not now.digest and now.skipped != before.skipped):
+                changed.append(job)
+            elif now.stamp:
+                touched.append(now)
+        if touched:
+            self.writer.restamp(touched)
+        return changed
+
+    def _extracted(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
+        """The jobs' records, a transaction's worth at a time."""
+        if not jobs:
+            return
+        batches = list(_batches(jobs))
+        run = self._workers
+        results = run.run_batches(extract, batches) if len(batches) > 1 else [run.run(extract, jobs)]
+        held: list[FileRecord] = []
+        done = chunks = 0
+        for batch, records in zip(batches, results, strict=True):
+            for job, record in zip(batch, records, strict=True):
+                held.append(record or job.read()[0]._replace(skipped=_CRASHED))
+                chunks += len(held[-1].chunks) + 1
+            done += len(batch)
+            if chunks >= _CHUNKS_PER_TRANSACTION or done == len(jobs):
+                yield held
+                held, chunks = [], 0
+            if progress:
+                progress(done, len(jobs))
+
+    def _current_rules(self) -> tuple[object, Settings, Perimeter]:
+        stamp = settings_stamp(self.root)
+        if self._rules is None or self._rules[0] != stamp:
+            if not os.path.isdir(self.root):
+                raise BadInputError(f"{self.root} is not a folder; name one with --root")
+            settings = load_settings(self.root)
+            self._rules = stamp, settings, Perimeter(self.root, settings)
+        return self._rules
+
+
+def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
+    batch: list[Job] = []
+    size = 0
+    for job in jobs:
+        if batch and (size + job.admitted.size > _BATCH_BYTES or len(batch) == _BATCH_FILES):
+            yield batch
+            batch, size = [], 0
+        batch.append(job)
+        size += job.admitted.size
+    yield batch

@@ -1,0 +1,113 @@
+"""Runs parsers in other processes: on every core, and where a crash or a hang in native code costs only one file."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from ...vaults.errors import RefusedError
+from ...vaults.limits import WORKER_SECONDS
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_WORKERS = 8
+_BATCHES_AHEAD = 3
+_LOOP = f"from {__package__}.worker_loop import serve; serve()"
+
+
+class _Worker:
+    def __init__(self) -> None:
+        # -P and the explicit path keep the project's own modules, in the current folder, from being imported.
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        pipe = subprocess.PIPE
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _LOOP], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
+            )
+        except OSError as error:
+            raise RefusedError(f"cannot start a parser process ({error.strerror}); free some memory") from error
+        if self.exchange(None, WORKER_SECONDS) is None:
+            self.stop()
+            raise RefusedError("the parser process did not start; reinstall Ridgeline")
+
+    def exchange(self, request: Any, seconds: float) -> list[Any] | None:
+        """The worker's answer, or None if it died or had to be killed."""
+        assert self.process.stdin and self.process.stdout
+        watchdog = threading.Timer(seconds, self.process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            self.process.stdin.write(pickle.dumps(request))
+            self.process.stdin.flush()
+            return pickle.load(self.process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            return None
+        finally:
+            watchdog.cancel()
+
+    def stop(self) -> None:
+        self.process.kill()
+        with suppress(OSError, ValueError):
+            self.process.communicate()
+
+
+class Workers:
+    """Processes start when needed, are used again, and end when their input closes, so none outlives us."""
+
+    def __init__(self, seconds: float = WORKER_SECONDS) -> None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self.count = min(cores, _MOST_WORKERS)
+        self._seconds = seconds
+        self._idle: list[_Worker] = []
+        self._lock = threading.Lock()
+
+    def run(self, task: Callable[[Item, bool], Result], items: list[Item]) -> list[Result | None]:
+        """`task(item, True)` for each item; `task(item, False)` where that crashed or hung; None where both did."""
+        if (results := self._attempt(task, items, True)) is not None:
+            return results
+        if len(items) > 1:
+            return [self.run(task, [item])[0] for item in items]
+        return self._attempt(task, items, False) or [None]
+
+    def run_batches(
+        self, task: Callable[[Item, bool], Result], batches: Iterable[list[Item]]
+    ) -> Iterator[list[Result | None]]:
+        """As `run`, in order, with a few batches under way at once."""
+        pool = ThreadPoolExecutor(self.count, "parse")
+        pending: deque[Future[list[Result | None]]] = deque()
+        try:
+            for batch in batches:
+                pending.append(pool.submit(self.run, task, batch))
+                if len(pending) > _BATCHES_AHEAD * self.count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def rest(self, keep: int = 0) -> None:
+        """Ends the idle processes, all but `keep`."""
+        with self._lock:
+            leaving, self._idle = self._idle[keep:], self._idle[:keep]
+        for worker in leaving:
+            worker.stop()
+
+    def _attempt(self, task: Callable[[Item, bool], Any], items: list[Item], structure: bool) -> list[Any] | None:
+        with self._lock:
+            self._idle = [worker for worker in self._idle if worker.process.poll() is None]
+            worker = self._idle.pop() if self._idle else None
+        worker = worker or _Worker()
+        results = worker.exchange((task, items, structure), self._seconds)
+        if results is None:
+            worker.stop()
+        else:
+            with self._lock:
+                self._idle.append(worker)
+        return results

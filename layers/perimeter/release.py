@@ -1,0 +1,68 @@
+"""The one way from a file's bytes to text that may be stored or shown. The index, `read` and `fold` all take it."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from ..parsing.documents import Document, UnreadableError, read_document
+from ..parsing.outline import Symbol
+from .injection import injection_lines
+from .opening import Admitted, Skipped
+from .redaction import redact
+from .tiers import Tier, note_tier
+
+WITHHELD_NOTE = "DO_NOT_EXTRACT by its front matter"
+WITHHELD_NAME = "(withheld)"
+
+
+class Released(NamedTuple):
+    document: Document
+    """Its secrets are redacted."""
+    tier: Tier
+    injections: list[int]
+    """The lines that give orders to a model, fake a marker or hide characters."""
+
+    def is_injected(self, start: int, end: int) -> bool:
+        return _any_between(self.injections, start, end)
+
+
+def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool = True) -> Released | Skipped:
+    try:
+        document = read_document(admitted.path, data, clean=redact, structure=structure)
+    except UnreadableError as error:
+        return Skipped(admitted.path, error.reason)
+    tier = note_tier(admitted.rule_tier, default, document.front_matter)
+    if tier is Tier.DO_NOT_EXTRACT:
+        return Skipped(admitted.path, WITHHELD_NOTE)
+    if not structure:
+        document.outline.problem = "its parser crashed or hung"
+    injections = injection_lines(document.text)
+    if injections:
+        document.outline.symbols = _without_orders(document.outline.symbols, injections)
+    return Released(document, tier, injections)
+
+
+def strictest_shown(private: bool) -> Tier:
+    return Tier.PRIVATE_SENSITIVE if private else Tier.SEMI_PRIVATE
+
+
+def _without_orders(symbols: list[Symbol], injections: list[int]) -> list[Symbol]:
+    """Headings and signatures are shown where their text is not, so they must not carry an order out."""
+    kept: list[Symbol] = []
+    hidden: list[Symbol] = []
+    for symbol in symbols:
+        hidden = [outer for outer in hidden if outer.end >= symbol.start]
+        if hidden:
+            symbol = symbol._replace(scope=WITHHELD_NAME)
+        if _any_between(injections, symbol.start, symbol.line):
+            if symbol.kind == "heading" or not symbol.name.isidentifier():
+                hidden.append(symbol)
+                symbol = symbol._replace(name=WITHHELD_NAME, signature=WITHHELD_NAME)
+            else:
+                symbol = symbol._replace(signature=f"{symbol.name} {WITHHELD_NAME}")
+        kept.append(symbol)
+    return kept
+
+
+def _any_between(lines: list[int], start: int, end: int) -> bool:
+    at = bisect_left(lines, start)
+    return at < len(lines) and lines[at] <= end

@@ -1,0 +1,261 @@
+"""All of a project's vaults as one set of arrays in memory, so that they share their statistics and rank fairly.
+
+A chunk is known by its position here. An edit marks a file's chunks dead and appends the new ones; when too many are
+dead, everything is loaded again.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vaults.errors import DamagedIndexError
+from ...vaults.reader import Reader, StoredFile
+from ...vaults.schema import Shape
+from ..text.terms import stem, word_parts, words
+
+Positions = NDArray[np.intp]
+Scores = NDArray[np.float64]
+
+_FIELDS = len(Shape._fields)
+_FOLDER_MODULES = frozenset({"__init__", "index", "mod", "lib", "init"})
+_MOST_APPENDED = 3000
+
+
+@dataclass(eq=False)
+class Source:
+    """One vault's part of the corpus."""
+
+    name: str
+    reader: Reader
+    dream: bool = False
+    shadowed: tuple[str, ...] = ()
+    """Folders in it, each with a slash, that are attached as vaults of their own."""
+    state: tuple[str, int] = ("", 0)
+    complete: bool = False
+    last_file: int = 0
+    files: dict[str, "File"] = field(default_factory=dict)
+    ids: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
+    positions: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
+
+    def positions_of(self, ids: Positions) -> Positions:
+        at = self.ids.searchsorted(ids)
+        if len(ids) and (at.max() >= len(self.ids) or (self.ids[at] != ids).any()):
+            raise DamagedIndexError("its search table names chunks that do not exist")
+        return self.positions[at]
+
+
+class File:
+    """What is derived from the stored row is worked out when first asked for: most files are never looked at."""
+
+    def __init__(self, source: Source, stored: StoredFile, number: int, first: int) -> None:
+        self.source, self.stored, self.number, self.first = source, stored, number, first
+        self.path = stored.path
+        self.alive = not self.path.startswith(source.shadowed)
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        return self.stored.symbols.split("\n")
+
+    @cached_property
+    def defines(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position, names in enumerate(self.stored.defines.split("\n"), self.first):
+            for name in names.split("\t") if names else ():
+                found[name].append(position)
+        return dict(found)
+
+    @cached_property
+    def name_words(self) -> list[tuple[str, str]]:
+        return spelled(self.module[-1] if self.module[-1] not in self.path.rpartition("/")[2].lower() else self._stem)
+
+    @cached_property
+    def folder_words(self) -> list[tuple[str, str]]:
+        return spelled(" ".join(self.module[-3:-1]))
+
+    @property
+    def _stem(self) -> str:
+        name = self.path.rpartition("/")[2]
+        return name.rpartition(".")[0] or name
+
+    @cached_property
+    def module(self) -> list[str]:
+        """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
+        *folders, name = self.path.lower().split("/")
+        name = name.rpartition(".")[0] or name
+        return folders if folders and name in _FOLDER_MODULES else [*folders, name]
+
+
+@lru_cache(maxsize=50_000)
+def spelled(text: str) -> list[tuple[str, str]]:
+    """The parts of the words in a name, each in lower case and as a term."""
+    return [(part.lower(), stem(part)) for word in words(text) for part in word_parts(word)]
+
+
+class Corpus:
+    def __init__(self, sources: list[Source]) -> None:
+        self.sources = sources
+        self.version = 0
+        """Grows with every change."""
+        self.loads = 0
+        """Grows when positions change their meaning."""
+        self._clear()
+
+    def refresh(self) -> None:
+        """Catches up with the indexes. Call it, and use the corpus, while every reader is frozen."""
+        metas = [source.reader.meta() for source in self.sources]
+        states = [(meta["epoch"], meta["generation"]) for meta in metas]
+        if states == [source.state for source in self.sources]:
+            return
+        rebuilt = any(source.state[0] != state[0] for source, state in zip(self.sources, states, strict=True))
+        if rebuilt or len(self.alive) - self.loaded > max(_MOST_APPENDED, self.loaded // 10):
+            self._clear()
+        for source, state, meta in zip(self.sources, states, metas, strict=True):
+            if source.state != state:
+                self._catch_up(source)
+                source.state, source.complete = state, bool(meta["complete"])
+        self.loaded = self.loaded or len(self.alive)
+        self.version += 1
+        self.start, self.end, self.length, self.marks = self.shapes[:4]
+        self.count = int(self.alive.sum())
+        self.file_count = max(int(self.file_alive.sum()), 1)
+        total = max(float(self.file_length[self.file_alive].sum()), 1.0)
+        self.mean_length, self.mean_file_length = total / max(self.count, 1), total / self.file_count
+
+    def file(self, position: int) -> File:
+        return self.files[self.file_of[position]]
+
+    def shape(self, position: int) -> Shape:
+        return Shape(*self.shapes[:, position].tolist())
+
+    def symbol(self, position: int) -> str:
+        file = self.file(position)
+        return file.symbols[position - file.first]
+
+    def place(self, position: int) -> tuple[str, str, int]:
+        """What ties are broken by. Positions will not do: they depend on the order of past edits."""
+        file = self.file(position)
+        return file.path, file.source.name, position - file.first
+
+    def defining(self, name: str) -> list[File]:
+        """The files that define `name`."""
+        return self._defining.get(name, [])
+
+    def spellings(self, name: str) -> Iterable[str]:
+        """The defined names that equal `name` but for letter case."""
+        lowered = name.lower()
+        return sorted(each for each in {lowered, *self._capitalised.get(lowered, ())} if self._defining.get(each))
+
+    def modules(self, last_part: str) -> list[File]:
+        return self._modules.get(last_part, [])
+
+    def fetch(self, positions: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
+        """Stored fields of some live chunks."""
+        wanted: dict[Source, dict[int, int]] = defaultdict(dict)
+        for position in positions:
+            file = self.file(position)
+            wanted[file.source][file.stored.first_chunk + position - file.first] = position
+        found = {}
+        for source, by_id in wanted.items():
+            rows = source.reader.chunks(by_id, *fields)
+            if len(rows) != len(by_id):
+                raise DamagedIndexError("it has lost chunks")
+            found.update((by_id[chunk], row) for chunk, row in rows.items())
+        return found
+
+    def best(self, positions: Positions, scores: Scores, count: int) -> Positions:
+        """The `count` positions with the highest scores, in no order."""
+        if len(positions) <= count:
+            return positions
+        last = np.partition(scores, -count)[-count]
+        above, tied = positions[scores > last], positions[scores == last]
+        if len(above) + len(tied) > count:
+            tied = np.array(sorted(tied.tolist(), key=self.place)[: count - len(above)], np.intp)
+        return np.concatenate((above, tied))
+
+    def _clear(self) -> None:
+        self.loads += 1
+        self.loaded = 0
+        """How many chunks there were before any was appended."""
+        self.files: list[File] = []
+        self.shapes = np.zeros((_FIELDS, 0), np.int32)
+        self.running_length = np.zeros(1, np.intp)
+        self.file_of = np.zeros(0, np.intp)
+        self.alive = np.zeros(0, bool)
+        self.file_alive = np.zeros(0, bool)
+        self.file_length = np.zeros(0)
+        self.file_role = np.zeros(0, np.intp)
+        self.file_tier = np.zeros(0, np.intp)
+        self.file_source = np.zeros(0, np.intp)
+        self._defining: dict[str, list[File]] = {}
+        self._capitalised: dict[str, set[str]] = {}
+        self._modules: dict[str, list[File]] = {}
+        for source in self.sources:
+            source.state, source.last_file, source.files = ("", 0), 0, {}
+            source.ids = source.positions = np.zeros(0, np.intp)
+
+    def _catch_up(self, source: Source) -> None:
+        added = source.reader.files_after(source.last_file)
+        for stored in added:
+            if stored.path in source.files:
+                self._remove(source.files[stored.path])
+        if source.files and len(source.files) + len(added) != source.reader.file_count():
+            kept = source.reader.file_ids()
+            for file in [file for file in source.files.values() if file.stored.id not in kept]:
+                self._remove(file)
+        if added:
+            self._append(source, added)
+
+    def _remove(self, file: File) -> None:
+        del file.source.files[file.path]
+        if self.file_alive[file.number]:
+            for name in file.defines:
+                self._defining[name].remove(file)
+            self._modules[file.module[-1]].remove(file)
+        file.alive = self.file_alive[file.number] = False
+        self.alive[file.first : file.first + file.stored.chunks] = False
+
+    def _append(self, source: Source, added: list[StoredFile]) -> None:
+        before, files = len(self.alive), []
+        position = before
+        for stored in added:
+            if len(stored.shapes) != 4 * _FIELDS * stored.chunks:
+                raise DamagedIndexError(f"its record of {stored.path} is malformed")
+            file = source.files[stored.path] = File(source, stored, len(self.files) + len(files), position)
+            file.alive &= stored.chunks > 0
+            files.append(file)
+            position += stored.chunks
+            if file.alive:
+                self._name(file)
+        counts = [stored.chunks for stored in added]
+        shapes = np.frombuffer(b"".join(stored.shapes for stored in added), np.int32).reshape(-1, _FIELDS).T
+        local = np.repeat(np.arange(len(files)), counts)
+        alive = np.array([file.alive for file in files])
+        positions = np.arange(before, position)
+        offsets = np.array([file.stored.first_chunk - file.first for file in files])
+        source.ids = np.concatenate((source.ids, positions + offsets[local]))
+        source.positions = np.concatenate((source.positions, positions))
+        source.last_file = added[-1].id
+        self.shapes = np.concatenate((self.shapes, shapes), axis=1)
+        self.running_length = np.concatenate((self.running_length, self.running_length[-1] + shapes[2].cumsum()))
+        self.file_of = np.concatenate((self.file_of, local + len(self.files)))
+        self.alive = np.concatenate((self.alive, alive[local]))
+        self.file_alive = np.concatenate((self.file_alive, alive))
+        self.file_length = np.concatenate((self.file_length, np.bincount(local, shapes[2], len(files))))
+        self.file_role = np.concatenate((self.file_role, [stored.role for stored in added]))
+        self.file_tier = np.concatenate((self.file_tier, [stored.tier for stored in added]))
+        self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
+        self.files += files
+
+    def _name(self, file: File) -> None:
+        self._modules.setdefault(file.module[-1], []).append(file)
+        for name in set(file.stored.defines.replace("\n", "\t").split("\t")) - {""}:
+            if name in self._defining:
+                self._defining[name].append(file)
+                continue
+            self._defining[name] = [file]
+            if not name.islower():
+                self._capitalised.setdefault(name.lower(), set()).add(name)

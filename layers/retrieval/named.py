@@ -1,0 +1,101 @@
+"""Finds the definitions and files that a query names."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ...vaults.schema import Role
+from .corpus import Corpus, File
+from .question import Question, Reference
+
+_MOST_DEFINERS = 40
+_MOST_MODULES = 400
+_IN_BODY = 0.5
+_OTHER_CASE = 0.6
+
+
+@dataclass(slots=True)
+class Named:
+    """Each strength is at most 1, and less where the name could mean several things."""
+
+    symbols: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    """Chunks that define a name which the query spells as code."""
+    words: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    """Chunks that define one of its ordinary words."""
+    names: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """Those names themselves, by which members of a named class are known."""
+    files: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+
+
+def find_named(corpus: Corpus, question: Question) -> Named:
+    named = Named()
+    for reference in question.references:
+        strength = 1.0 if reference.in_title else _IN_BODY
+        if len(reference.parts) > 1 or question.kind == "symbol":
+            _name_files(corpus, reference, strength, named)
+        for at in range(max(len(reference.parts) - 2, 0), len(reference.parts)):
+            share = 1.0 if at == len(reference.parts) - 1 else 0.5
+            _name_symbols(corpus, reference, at, strength * share, named)
+    return named
+
+
+def _name_symbols(corpus: Corpus, reference: Reference, at: int, strength: float, named: Named) -> None:
+    written = reference.parts[at]
+    qualifier = reference.parts[at - 1].lower() if at else ""
+    into = named.symbols if reference.is_code else named.words
+    for name in corpus.spellings(written):
+        files = corpus.defining(name)
+        weight = strength * (1.0 if name == written else _OTHER_CASE)
+        if reference.is_code or name == written:
+            named.names[name] = max(named.names[name], weight)
+        places = _qualified(corpus, name, qualifier) if qualifier else []
+        if not places and len(files) <= _MOST_DEFINERS:
+            places = [position for file in files for position in file.defines[name]]
+        rivals = sum(corpus.file(position).stored.role == Role.SOURCE for position in places)
+        for position in places:
+            into[position] = max(into[position], weight / math.sqrt(max(rivals, 1)))
+
+
+def _qualified(corpus: Corpus, name: str, qualifier: str) -> list[int]:
+    """The definitions of `name` in a class or a module called `qualifier`."""
+    owners = [file for spelling in corpus.spellings(qualifier) for file in corpus.defining(spelling)]
+    suffix = f".{qualifier}.{name}".lower()
+    files = corpus.defining(name)
+    members = [
+        position
+        for file in dict.fromkeys(min(files, owners, key=len) if len(files) > _MOST_DEFINERS else files)
+        for position in file.defines.get(name, ())
+        if f".{corpus.symbol(position)}".lower().endswith(suffix)
+    ]
+    modules = corpus.modules(qualifier)
+    if members or len(modules) > _MOST_DEFINERS:
+        return members
+    return [position for file in modules for position in file.defines.get(name, ())]
+
+
+def _name_files(corpus: Corpus, reference: Reference, strength: float, named: Named) -> None:
+    """`a/b/c.py`, `a.b.c` and `a.b.c.Symbol` all name the module `c`: the longer the match, the surer."""
+    parts = [part.lower() for part in reference.parts]
+    best: list[File] = []
+    longest = 0
+    for end in range(len(parts), max(len(parts) - 3, 0), -1):
+        files = corpus.modules(parts[end - 1])
+        for file in files if len(files) <= _MOST_MODULES else ():
+            length = shared_ending(file.module, parts[:end])
+            length += end < len(parts) and file.path.lower().endswith(f".{parts[end]}")
+            if length > longest:
+                best, longest = [], length
+            if length == longest:
+                best.append(file)
+    if longest > 1 or len(parts) == 1:
+        for file in best:
+            named.files[file.number] = max(named.files[file.number], strength / len(best))
+
+
+def shared_ending(first: list[str], second: list[str]) -> int:
+    count = 0
+    for one, other in zip(reversed(first), reversed(second), strict=False):
+        if one != other:
+            break
+        count += 1
+    return count

@@ -1,0 +1,179 @@
+"""BM25, one term at a time.
+
+One ORed MATCH with `bm25()` takes tens of milliseconds on a large project. BM25 is a sum over terms, so we fetch each
+term's occurrences from FTS5 once and keep them as arrays. Frequencies are patched after an edit; scores are worked out
+again, because every edit moves the mean length and the idf.
+"""
+
+import math
+from collections import Counter, OrderedDict, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vaults.schema import COLUMNS
+from .corpus import Corpus, Positions
+
+K1, B = 1.2, 0.75
+COLUMN_WEIGHTS = (3.0, 1.0, 1.0, 1.0)
+IN_NAME, IN_SCOPE, IN_PATH, IN_BODY = 1, 2, 4, 8
+
+_WEIGHTS = np.array(COLUMN_WEIGHTS, np.float32)
+_BITS = np.array([IN_NAME, IN_SCOPE, IN_PATH, IN_BODY], np.uint8)
+_KEPT_ENTRIES = 4_000_000
+_ENTRIES_PER_TERM = 50
+"""A term's overhead, so that rare terms are evicted too."""
+
+Floats = NDArray[np.float32]
+
+
+class Postings(NamedTuple):
+    """The live chunks that hold a term, in order."""
+
+    positions: NDArray[np.int32]
+    frequencies: Floats
+    """Weighted by column."""
+    columns: NDArray[np.uint8]
+    version: int
+    seen: int
+    """How many positions the corpus had then."""
+
+
+class Weighed(NamedTuple):
+    """What a term adds to the scores of chunks and of whole files."""
+
+    idf: float
+    positions: Positions
+    columns: NDArray[np.uint8]
+    gains: Floats
+    running: Floats
+    """The frequencies summed up to each entry, which gives that of any run of chunks by one subtraction."""
+    files: Positions
+    file_gains: Floats
+    file_name_gains: Floats
+    """As `file_gains`, for the names that a file defines."""
+
+
+def idf(holding: int, total: int) -> float:
+    """FTS5's, except for a term in half of all chunks: it gives that nothing, which flattens a small project."""
+    odds = (total - holding + 0.5) / (holding + 0.5)
+    return max(math.log(odds), 0.1 * math.log1p(odds))
+
+
+def saturate(frequencies: NDArray[np.floating], relative_lengths: NDArray[np.floating]) -> NDArray[np.floating]:
+    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B + B * relative_lengths))
+
+
+class Lexicon:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._loads = self._version = self._seen = self._entries = 0
+        self._postings: OrderedDict[str, Postings] = OrderedDict()
+        self._weighed: dict[str, Weighed] = {}
+        self._appended: dict[str, list[tuple[int, float, int]]] = defaultdict(list)
+
+    def postings(self, term: str) -> Postings:
+        corpus = self._corpus
+        if self._version != corpus.version:
+            self._catch_up()
+        found = self._postings.get(term)
+        if found is not None and found.version == corpus.version:
+            self._postings.move_to_end(term)
+            return found
+        self._drop(term)
+        found = self._postings[term] = self._fetched(term) if found is None else self._patched(term, found)
+        self._entries += len(found.positions) + _ENTRIES_PER_TERM
+        while self._entries > _KEPT_ENTRIES and len(self._postings) > 1:
+            self._drop(next(iter(self._postings)))
+        return found
+
+    def idf(self, term: str) -> float:
+        return idf(len(self.postings(term).positions), self._corpus.count)
+
+    def weighed(self, term: str) -> Weighed:
+        postings = self.postings(term)
+        if term not in self._weighed:
+            self._weighed[term] = self._weigh(postings)
+        return self._weighed[term]
+
+    def _drop(self, term: str) -> None:
+        self._weighed.pop(term, None)
+        if (dropped := self._postings.pop(term, None)) is not None:
+            self._entries -= len(dropped.positions) + _ENTRIES_PER_TERM
+
+    def _catch_up(self) -> None:
+        corpus = self._corpus
+        size = len(corpus.alive)
+        self._weighed.clear()
+        if self._loads != corpus.loads or not self._postings or size - self._seen > _KEPT_ENTRIES // 2000:
+            self._postings.clear()
+            self._appended.clear()
+            self._entries = 0
+        else:
+            new = self._seen + np.flatnonzero(corpus.alive[self._seen :])
+            for position, row in sorted(corpus.fetch(new.tolist(), *COLUMNS).items()):
+                self._note(position, row)
+        self._loads, self._version, self._seen = corpus.loads, corpus.version, size
+
+    def _note(self, position: int, row: tuple[str, ...]) -> None:
+        found: dict[str, tuple[float, int]] = {}
+        for column, text in enumerate(row):
+            for term, count in Counter(text.split()).items():
+                frequency, columns = found.get(term, (0.0, 0))
+                found[term] = frequency + count * COLUMN_WEIGHTS[column], columns | 1 << column
+        for term, entry in found.items():
+            self._appended[term].append((position, *entry))
+
+    def _fetched(self, term: str) -> Postings:
+        corpus = self._corpus
+        parts = []
+        for source in corpus.sources:
+            if listed := source.reader.occurrences(term):
+                codes = np.fromstring(listed, np.intp, sep=",")
+                parts.append(4 * source.positions_of(codes >> 2) + (codes & 3))
+        if not parts:
+            empty = np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.uint8)
+            return Postings(*empty, corpus.version, self._seen)
+        codes = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
+        positions, columns = codes >> 2, codes & 3
+        starts = _run_starts(positions)
+        live = corpus.alive[positions[starts]]
+        frequencies, bits = np.add.reduceat(_WEIGHTS[columns], starts), np.bitwise_or.reduceat(_BITS[columns], starts)
+        ordered = positions[starts][live].astype(np.int32)
+        return Postings(ordered, frequencies[live], bits[live], corpus.version, self._seen)
+
+    def _patched(self, term: str, old: Postings) -> Postings:
+        arrays = old[:3]
+        if added := [entry for entry in self._appended.get(term, ()) if entry[0] >= old.seen]:
+            pairs = zip(arrays, zip(*added, strict=True), strict=True)
+            arrays = [np.concatenate((array, np.array(more, array.dtype))) for array, more in pairs]
+        live = self._corpus.alive[arrays[0]]
+        if not live.all():
+            arrays = [array[live] for array in arrays]
+        return Postings(*arrays, self._corpus.version, self._seen)  # pyright: ignore[reportArgumentType, reportCallIssue]
+
+    def _weigh(self, postings: Postings) -> Weighed:
+        corpus = self._corpus
+        positions, frequencies = postings.positions.astype(np.intp), postings.frequencies
+        weight = idf(len(positions), corpus.count)
+        gains = weight * saturate(frequencies, corpus.length[positions] / corpus.mean_length)
+        running = np.zeros(len(positions) + 1, np.float32)
+        np.cumsum(frequencies, out=running[1:])
+        owners = corpus.file_of[positions]
+        starts = _run_starts(owners)
+        files = owners[starts]
+        lengths = corpus.file_length[files] / corpus.mean_file_length
+        file_weight = math.log1p((corpus.file_count - len(files) + 0.5) / (len(files) + 0.5))
+        in_files = np.add.reduceat(frequencies, starts)
+        in_names = np.add.reduceat(postings.columns & IN_NAME, starts, dtype=np.float32)
+        file_gains = (file_weight * saturate(in_files, lengths)).astype(np.float32)
+        name_gains = (file_weight * saturate(in_names, np.sqrt(lengths))).astype(np.float32)
+        columns = postings.columns
+        return Weighed(weight, positions, columns, gains.astype(np.float32), running, files, file_gains, name_gains)
+
+
+def _run_starts(values: Positions) -> Positions:
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return changes.nonzero()[0]

@@ -1,0 +1,3 @@
+from .question import Kind
+def weights_for(kind: Kind) -> dict[str, float]:
+    return {"text":3,"title":2,"file":3,"named":3,"file_name":1,"test":-3,"prose":-2,"derived":-3,"history":-3,"example":-2,"data":-2}
