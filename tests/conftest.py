@@ -2,6 +2,10 @@ import os
 
 import pytest
 
+from ridgeline.clients.api import Ridgeline
+from ridgeline.daemon.service import Service
+from support.trees import write
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):
@@ -15,3 +19,24 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RIDGELINE_NO_DAEMON", "1")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     return home
+
+
+@pytest.fixture
+def open_project(tmp_path):
+    """Writes `{path: content}` to a folder and opens it through the Python API."""
+    opened = []
+
+    def open_(files=None, name="project"):
+        opened.append(Ridgeline(write(tmp_path / name, files or {})))
+        return opened[-1]
+
+    yield open_
+    for project in opened:
+        project.close()
+
+
+@pytest.fixture
+def service():
+    running = Service()
+    yield running
+    running.close()

@@ -7,6 +7,7 @@ MIN_REPLY_BYTES = 256
 MAX_ROUNDS = 2
 
 MAX_QUERY_BYTES = 1_000_000
+MAX_REQUEST_BYTES = 100_000
 MAX_READ_LINES = 200
 MAX_READ_TARGETS = 20
 DEFAULT_FOLD_TOKENS = 1000
@@ -22,3 +23,6 @@ MAX_SETTINGS_BYTES = 1_000_000
 PARSE_SECONDS = 5.0
 WORKER_SECONDS = 60.0
 """After this long on one batch of files, a worker counts as stuck and is killed."""
+SWEEP_WAIT_SECONDS = 30.0
+"""How long a question waits for another process's sweep before it is answered from a partial index."""
+INDEX_WAIT_SECONDS = 600.0

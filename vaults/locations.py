@@ -43,7 +43,7 @@ def borrow_index(home: Path, root: Path, scratch: Path) -> Path:
 
 def evict(home: Path) -> None:
     """Deletes the indexes of folders that are gone, and those in an older format. A newer one is not ours to judge."""
-    for folder in (home / "indexes").iterdir():
+    for folder in home.glob("indexes/*"):
         with suppress(OSError):  # another process is making or evicting it
             if not os.path.isdir((folder / "root").read_bytes()):
                 shutil.rmtree(folder)

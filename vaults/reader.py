@@ -21,6 +21,7 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 class Known(NamedTuple):
     """What decides whether a file must be read again."""
 
+    id: int
     stamp: str
     digest: bytes
     skipped: str
@@ -72,13 +73,13 @@ class Reader:
             yield
 
     def meta(self) -> dict[str, Any]:
-        found = dict(self.db.execute("SELECT key, value FROM meta").fetchall())  # pyright: ignore
+        found = dict(self._rows("SELECT key, value FROM meta"))
         if not {"epoch", "generation", "next_chunk", "complete", "forced"} <= found.keys():
             raise DamagedIndexError("its header is incomplete")
         return found
 
     def known(self, paths: Iterable[str] | None = None) -> dict[str, Known]:
-        select = "SELECT path, stamp, digest, skipped FROM files"
+        select = "SELECT path, id, stamp, digest, skipped FROM files"
         rows = self._rows(select) if paths is None else self._rows(f"{select} WHERE path {_IN_LIST}", _listed(paths))
         return {path: Known(*rest) for path, *rest in rows}
 

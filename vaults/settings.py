@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, get_args
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from .roots import file_stamp
 from .settings_file import plain_name, read_model
 
 SETTINGS_NAME = "ridgeline.toml"
@@ -97,7 +98,7 @@ def user_settings_file() -> Path:
 
 def settings_stamp(root: Path) -> tuple[tuple[int, ...] | None, ...]:
     """A value that changes whenever either file does, found without reading them."""
-    return _stamp(user_settings_file()), _stamp(root / SETTINGS_NAME)
+    return file_stamp(user_settings_file()), file_stamp(root / SETTINGS_NAME)
 
 
 def load_settings(root: Path) -> Settings:
@@ -127,14 +128,6 @@ def load_settings(root: Path) -> Settings:
     if project.index.include:
         settings.user_include, settings.index.include = settings.index.include, project.index.include
     return settings
-
-
-def _stamp(file: Path) -> tuple[int, ...] | None:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def _read(file: Path, root: Path) -> SettingsFile:

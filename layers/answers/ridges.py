@@ -35,7 +35,9 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
     if outline.problem:
         notes.append(f"read as plain lines, because {one_line(outline.problem)}")
     if outline.error_line is not None:
-        notes.append(f"syntax error at line {outline.error_line}: definitions near it may be missing")
+        notes.append(
+            f"syntax error, or syntax we do not know, at line {outline.error_line}: definitions there may be missing"
+        )
     symbols = definitions_of(outline)
     if not symbols:
         notes.append("no definitions or headings found: this is how the file begins")

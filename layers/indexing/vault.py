@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...vaults.errors import BadInputError
-from ...vaults.reader import Known, Reader
+from ...vaults.limits import SWEEP_WAIT_SECONDS
+from ...vaults.reader import DAMAGE, Known, Reader
+from ...vaults.roots import file_stamp, head_files
 from ...vaults.schema import FileRecord
 from ...vaults.settings import Settings, load_settings, settings_stamp
 from ...vaults.state import locked
 from ...vaults.writer import Writer
-from ..perimeter.admission import MISSING, Perimeter
+from ..perimeter.admission import MISSING, Perimeter, Scan
 from ..perimeter.opening import Admitted, Skipped
 from ..perimeter.release import Released
 from .extract import Job, extract, open_released
@@ -44,9 +46,13 @@ class Vault:
         self.root = root
         self.file = file
         self.writer = Writer(file)
+        self.temporary = False
+        """The state folder cannot be written, so this index goes with the process."""
+        self._inode = 0
         self._workers = workers
         self._rules: tuple[object, Settings, Perimeter] | None = None
-        self._swept_under: Perimeter | None = None
+        self._head = head_files(root)
+        self._swept_under: object = None
         self._updating = threading.Lock()
 
     @property
@@ -59,14 +65,19 @@ class Vault:
 
     @property
     def needs_sweep(self) -> bool:
-        """Whether this process has yet to compare the whole folder with the index under today's settings."""
-        return self._swept_under is not self.perimeter
+        """Whether this process has yet to compare the whole folder with the index under today's settings and HEAD."""
+        return self._swept_under != self._circumstances()
 
     def forget_sweep(self) -> None:
         self._swept_under = None
 
+    def is_intact(self) -> bool:
+        """False once the file that we opened was deleted or replaced, as when someone clears the state folder."""
+        return not self._inode or self._inode == (file_stamp(self.file) or (0,))[-1]
+
     def reader(self) -> Reader:
         self.writer.create()
+        self._inode = self._inode or self.file.stat().st_ino
         return Reader(self.file)
 
     def sweep(self, *, wait: float, force: bool = False, progress: Progress | None = None) -> Changes | None:
@@ -74,7 +85,7 @@ class Vault:
         with locked(self.file.with_name("sweep.lock"), wait) as held:
             if not held:
                 return None
-            perimeter = self.perimeter
+            circumstances, perimeter = self._circumstances(), self.perimeter
             with closing(self.reader()) as reader, reader.frozen():
                 meta, known = reader.meta(), reader.known()
                 reader.probe()
@@ -85,15 +96,30 @@ class Vault:
             if not meta["complete"]:
                 self.writer.set("complete", 1)
                 self.writer.checkpoint()
-            self._swept_under = perimeter
+            self._swept_under = circumstances
             return changes
 
-    def recheck(self, paths: Iterable[str], reader: Reader) -> bool:
-        """Brings some files that are already in the index up to date. True if any was not. Microseconds if none."""
+    def repair(self, *, regardless: bool = False) -> bool:
+        """Empties the index if it is damaged, and says whether it was. The next sweep fills it again."""
+        with locked(self.file.with_name("sweep.lock"), SWEEP_WAIT_SECONDS):
+            self.forget_sweep()
+            self.writer.close()
+            try:
+                self.writer.check()
+            except DAMAGE:
+                regardless = True
+            if regardless:
+                self.writer.reset()
+            return regardless
+
+    def recheck(self, held: dict[str, int], reader: Reader) -> list[str]:
+        """Which of some files, each with the id under which it was read, differ on disk. They are indexed again."""
         perimeter = self.perimeter
-        known = reader.known(paths)
+        known = reader.known(held)
         verdicts = [perimeter.admit(path) for path in known]
-        return bool(self._update(perimeter, [each for each in verdicts if isinstance(each, Admitted)], known))
+        if self._update(perimeter, [each for each in verdicts if isinstance(each, Admitted)], known):
+            known = reader.known(held)
+        return [path for path, file_id in held.items() if path not in known or known[path].id != file_id]
 
     def notice(self, paths: list[str]) -> Changes:
         """Brings any files up to date, new ones too."""
@@ -103,14 +129,20 @@ class Vault:
                 known = reader.known(paths)
             return self._update(perimeter, [v for v in perimeter.examine(paths) if isinstance(v, Admitted)], known)
 
+    def pending(self, scan: Scan, known: dict[str, Known]) -> int:
+        """How many files a sweep would read or remove."""
+        default = self.perimeter.default_tier
+        changed, _ = _changed((Job(self.root, each, default) for each in scan.admitted.values()), known)
+        return len(changed) + len(known.keys() - scan.admitted.keys())
+
     def open(self, path: str) -> Released | Skipped:
         """A file as it is now, read from the disk rather than the index."""
-        (verdict,) = self.perimeter.examine([path])
-        return verdict if isinstance(verdict, Skipped) else self.open_admitted(verdict)
-
-    def open_admitted(self, admitted: Admitted) -> Released | Skipped:
-        (opened,) = self._workers.run(open_released, [Job(self.root, admitted, self.perimeter.default_tier)])
-        return opened or Skipped(admitted.path, _CRASHED)
+        perimeter = self.perimeter
+        (verdict,) = perimeter.examine([path])
+        if isinstance(verdict, Skipped):
+            return verdict
+        (opened,) = self._workers.run(open_released, [Job(self.root, verdict, perimeter.default_tier)])
+        return opened or Skipped(verdict.path, _CRASHED)
 
     def _update(
         self,
@@ -121,7 +153,9 @@ class Vault:
     ) -> Changes:
         """Makes the index hold `admitted` in place of `known`."""
         jobs = {each.path: Job(self.root, each, perimeter.default_tier) for each in admitted}
-        changed = self._changed(jobs.values(), known)
+        changed, touched = _changed(jobs.values(), known)
+        if touched:
+            self.writer.restamp(touched)
         gone = [path for path in known if path not in jobs]
         # Text that was put out of bounds, unlike text that was deleted, must not linger in free pages.
         withheld = any(isinstance(v := perimeter.admit(path), Admitted) or v.reason != MISSING for path in gone)
@@ -133,25 +167,6 @@ class Vault:
         if withheld:
             self.writer.scrub()
         return Changes(len(changed), len(gone))
-
-    def _changed(self, jobs: Iterable[Job], known: dict[str, Known]) -> list[Job]:
-        """Those that must be parsed. A file that was only touched, or checked out again, just gets its new stamp."""
-        changed, touched = [], []
-        for job in jobs:
-            before = known.get(job.admitted.path)
-            if before and before.stamp == job.stamp:
-                continue
-            if before is None:
-                changed.append(job)
-                continue
-            now, _ = job.read()
-            if now.digest != before.digest or (not now.digest and now.skipped != before.skipped):
-                changed.append(job)
-            elif now.stamp:
-                touched.append(now)
-        if touched:
-            self.writer.restamp(touched)
-        return changed
 
     def _extracted(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
         """The jobs' records, a transaction's worth at a time."""
@@ -173,6 +188,9 @@ class Vault:
             if progress:
                 progress(done, len(jobs))
 
+    def _circumstances(self) -> object:
+        return self.perimeter, *map(file_stamp, self._head)
+
     def _current_rules(self) -> tuple[object, Settings, Perimeter]:
         stamp = settings_stamp(self.root)
         if self._rules is None or self._rules[0] != stamp:
@@ -181,6 +199,24 @@ class Vault:
             settings = load_settings(self.root)
             self._rules = stamp, settings, Perimeter(self.root, settings)
         return self._rules
+
+
+def _changed(jobs: Iterable[Job], known: dict[str, Known]) -> tuple[list[Job], list[FileRecord]]:
+    """Those that must be parsed; and those that were only touched, or checked out again, with their new stamps."""
+    changed, touched = [], []
+    for job in jobs:
+        before = known.get(job.admitted.path)
+        if before and before.stamp == job.stamp:
+            continue
+        if before is None:
+            changed.append(job)
+            continue
+        now, _ = job.read()
+        if now.digest != before.digest or (not now.digest and now.skipped != before.skipped):
+            changed.append(job)
+        elif now.stamp:
+            touched.append(now)
+    return changed, touched
 
 
 def _batches(jobs: list[Job]) -> Iterator[list[Job]]:

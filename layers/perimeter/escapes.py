@@ -1,6 +1,8 @@
 """Makes text safe to show: what would steer a terminal, or could not be seen on one, is spelled out."""
 
+import json
 import re
+from typing import Any
 
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"
 _DIRECTIONS = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
@@ -23,6 +25,12 @@ def printable(text: str) -> str:
 def one_line(text: str) -> str:
     """As `printable`, for a path or a name, where a newline could forge a second line of output."""
     return printable(text).replace("\n", r"\n").replace("\t", r"\t")
+
+
+def to_json(value: Any) -> str:
+    """Compact JSON that keeps every value exact, and is as safe to show as `printable` text."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _RUN.sub(lambda run: "".join(json.dumps(each)[1:-1] for each in run[0]).replace("\x7f", r"\u007f"), text)
 
 
 def _spell_out(run: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from ...vaults.git import run_git
+from ...vaults.roots import git_folder_of
 from .ignores import Rules, is_ignored, with_file, with_gitignore
 from .opening import Skipped
 
@@ -42,7 +43,7 @@ class Listing:
         self._on_the_way = {step for path in wanted or () for step in (*folders_above(path), path)}
 
     def __iter__(self) -> Entries:
-        top = next((folder for folder in (self._root, *self._root.parents) if _git_folder(folder)), None)
+        top = next((folder for folder in (self._root, *self._root.parents) if git_folder_of(folder)), None)
         # Whoever names an ignored folder as the root means to search it, as a plain folder.
         if top and (top == self._root or self._rules_down_from(top) is not None):
             return self._repository("", top)
@@ -99,7 +100,7 @@ class Listing:
         if len(paths) > _MAX_PATHSPECS:
             return []
         cut = {
-            next((above for above in folders_above(path) if _git_folder(self._root / prefix / above)), path)
+            next((above for above in folders_above(path) if git_folder_of(self._root / prefix / above)), path)
             for path in paths
         }
         return [f":(literal){path}" for path in sorted(cut)]
@@ -110,7 +111,7 @@ class Listing:
         folders = {above for parent in parents for above in folders_above(parent)}
         marked = [folder for folder in folders if os.access(f"{self._base}{prefix}{folder}/.git", os.F_OK)]
         return tuple(
-            f"{path}/" for path in marked if (own := _git_folder(self._root / prefix / path)) and _is_worktree(own)
+            f"{path}/" for path in marked if (own := git_folder_of(self._root / prefix / path)) and _is_worktree(own)
         )
 
     def _nested(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
@@ -119,7 +120,7 @@ class Listing:
             return
         if reason := self._refuse(path):
             yield Skipped(f"{path}/", reason)
-        elif not (own := _git_folder(folder)):
+        elif not (own := git_folder_of(folder)):
             yield Skipped(f"{path}/", NOT_CHECKED_OUT)
         elif _is_worktree(own) and (in_repository or own.is_relative_to(self._root)):
             yield Skipped(f"{path}/", WORKTREE)
@@ -136,7 +137,7 @@ class Listing:
             except OSError as error:
                 yield Skipped(prefix or "./", f"cannot be read ({error.strerror})")
                 continue
-            if prefix != start and ".git" in entries and _git_folder(self._root / prefix):
+            if prefix != start and ".git" in entries and git_folder_of(self._root / prefix):
                 outer = () if in_repository else rules[: len(rules) - len(inherited)]
                 yield from self._nested(prefix[:-1], outer, in_repository=in_repository)
                 continue
@@ -168,7 +169,7 @@ class Listing:
     def _rules_down_from(self, top: Path) -> Rules | None:
         """What a walk of the repository at `top` starts with, or None if those rules ignore the root itself."""
         rules = self._global_rules(top)
-        if own := _git_folder(top):
+        if own := git_folder_of(top):
             shared = own.parent.parent if _is_worktree(own) else own
             rules = with_file(rules, _slashed(top), shared / "info" / "exclude")
         folder = top
@@ -196,21 +197,6 @@ def _outermost(paths: list[str]) -> list[str]:
 
 def _slashed(folder: Path) -> str:
     return folder.as_posix().rstrip("/") + "/"
-
-
-def _git_folder(folder: Path) -> Path | None:
-    """Where git keeps its records of `folder`, if that is the top of a checkout."""
-    mark = folder / ".git"
-    if os.path.isfile(mark / "HEAD"):
-        return mark
-    if not os.path.isfile(mark):
-        return None
-    try:
-        with mark.open("rb") as opened:
-            line = os.fsdecode(opened.readline(4096)).strip()
-        return Path(os.path.realpath(folder / line.removeprefix("gitdir: "))) if line.startswith("gitdir: ") else None
-    except (OSError, ValueError):
-        return None
 
 
 def _is_worktree(git_folder: Path) -> bool:

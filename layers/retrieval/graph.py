@@ -144,7 +144,7 @@ class Graph:
                 return beside, True
             return far, name in file.stored.imports.split() or _is_distinctive(name)
         if receiver not in ("self", "?"):
-            owned = [target for target in dict.fromkeys(near + far) if self._belongs(target, name, receiver.lower())]
+            owned = [target for target in dict.fromkeys(near + far) if self.belongs(target, name, receiver.lower())]
             if owned:
                 return [target for target in owned if target in near] or owned, True
         if near or _is_distinctive(name) or receiver == "self":
@@ -156,7 +156,7 @@ class Graph:
         owner, _, last = self._corpus.symbol(target).rpartition(".")
         return not (last == name and owner and self._corpus.marks[target] & Mark.FUNCTION and not owner.islower())
 
-    def _belongs(self, target: int, name: str, receiver: str) -> bool:
+    def belongs(self, target: int, name: str, receiver: str) -> bool:
         """Whether `receiver` is the class, the module or the package of the definition."""
         owner, _, last = self._corpus.symbol(target).rpartition(".")
         if last == name and owner:
@@ -170,8 +170,12 @@ class Graph:
             return None
         lengths = [(shared_ending(file.module, parts), file) for file in files if _may_use(importer, file)]
         longest = max((length for length, _ in lengths), default=0)
-        best = [file for length, file in lengths if length == longest and length >= min(len(parts), len(file.module), 2)]
-        return min(best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None)
+        best = [
+            file for length, file in lengths if length == longest and length >= min(len(parts), len(file.module), 2)
+        ]
+        return min(
+            best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None
+        )
 
     def _linked(self, file: File, target: str) -> File | None:
         path = _FILE_ENDING.sub("", unquote(target).partition("#")[0].lower())

@@ -49,10 +49,8 @@ class Matches:
         corpus = self._corpus
         files = corpus.file_of[candidates]
         before, after, owner_before, owner_after = corpus.shapes[7:11, candidates]
-        edges = np.concatenate(
-            (candidates, candidates + 1, candidates - before, candidates + after + 1)
-            + (candidates - owner_before, candidates + owner_after + 1)  # noqa: RUF005
-        )
+        offsets = (0, 1, -before, after + 1, -owner_before, owner_after + 1)
+        edges = np.concatenate([candidates + offset for offset in offsets])
         bounds, back = np.unique(edges, return_inverse=True)
         count = len(candidates)
         running = np.empty((len(self.terms), len(bounds)))
@@ -88,7 +86,9 @@ class Matches:
         """For each body, how much of the query's wording it has in the same order."""
         idfs = self.idfs
         chosen = {term.text for term in self.terms}
-        pairs = [pair for pair in self._question.pairs if pair[0] in chosen and (pair[1] in chosen or pair[1] not in idfs)]
+        pairs = [
+            pair for pair in self._question.pairs if pair[0] in chosen and (pair[1] in chosen or pair[1] not in idfs)
+        ]
         weighed = [(f"{first} {second} ", idfs[first] + idfs.get(second, 0)) for first, second in pairs]
         weighed = sorted(weighed, key=lambda pair: -pair[1])[:_MOST_PAIRS]
         return relative(np.array([sum(weight for pair, weight in weighed if pair in body) for body in bodies], float))

@@ -19,8 +19,8 @@ def spread(
 ) -> dict[Node, float]:
     """The rank that reaches each node over one or two edges; a seed's own restarts are left out.
 
-    Each hop goes on from the `width` nodes with the most rank, ties going by `order`. A node whose edges weigh less than
-    1 together passes on only that share, so a doubtful edge stays weak even when it is the only one.
+    Each hop goes on from the `width` nodes with the most rank, ties going by `order`. A node whose edges weigh less
+    than 1 together passes on only that share, so a doubtful edge stays weak even when it is the only one.
     """
     total = sum(seeds.values())
     front = {node: weight / total for node, weight in seeds.items() if weight > 0}

@@ -61,7 +61,7 @@ def idf(holding: int, total: int) -> float:
     return max(math.log(odds), 0.1 * math.log1p(odds))
 
 
-def saturate(frequencies: NDArray[np.floating], relative_lengths: NDArray[np.floating]) -> NDArray[np.floating]:
+def saturate(frequencies: np.ndarray, relative_lengths: np.ndarray) -> np.ndarray:
     return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B + B * relative_lengths))
 
 
@@ -144,14 +144,14 @@ class Lexicon:
         return Postings(ordered, frequencies[live], bits[live], corpus.version, self._seen)
 
     def _patched(self, term: str, old: Postings) -> Postings:
-        arrays = old[:3]
+        arrays: list[np.ndarray] = list(old[:3])
         if added := [entry for entry in self._appended.get(term, ()) if entry[0] >= old.seen]:
             pairs = zip(arrays, zip(*added, strict=True), strict=True)
             arrays = [np.concatenate((array, np.array(more, array.dtype))) for array, more in pairs]
         live = self._corpus.alive[arrays[0]]
         if not live.all():
             arrays = [array[live] for array in arrays]
-        return Postings(*arrays, self._corpus.version, self._seen)  # pyright: ignore[reportArgumentType, reportCallIssue]
+        return Postings(arrays[0], arrays[1], arrays[2], self._corpus.version, self._seen)
 
     def _weigh(self, postings: Postings) -> Weighed:
         corpus = self._corpus

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,12 @@ class Ranking(NamedTuple):
     """In the same order."""
     idfs: dict[str, float]
     """The query's terms, and how telling each is."""
+    terms: list[str]
+    holds: NDArray[np.bool_]
+    """For each of `terms` and each position, whether the one is in the other."""
+
+    def held(self, position: int) -> set[str]:
+        return set(compress(self.terms, self.holds[:, self.positions.index(position)].tolist()))
 
 
 class Searcher:
@@ -56,12 +63,14 @@ class Searcher:
         named = find_named(corpus, question)
         matching = ((matches.text > 0) & visible).nonzero()[0]
         if not len(matching):
-            return Ranking([], [], {}, matches.idfs)
+            return Ranking([], [], {}, matches.idfs, [], np.zeros((0, 0), bool))
         rough = self._rough(question, matches, named, matching)
         called = np.array([position for position in named.symbols if visible[position]], np.intp)
         called = corpus.best(called, np.array([named.symbols[each] for each in called.tolist()]), _MOST_NAMED)
         reached = self._reached(self._seeds(matching, rough, in_play), visible)
-        linked = corpus.best(np.fromiter(reached, np.intp), np.fromiter(reached.values(), float).round(9), _MOST_REACHED)
+        linked = corpus.best(
+            np.fromiter(reached, np.intp), np.fromiter(reached.values(), float).round(9), _MOST_REACHED
+        )
         chosen = [corpus.best(matching, rough, _CANDIDATES), self._best_of_files(matching, rough), called, linked]
         candidates = np.unique(np.concatenate(chosen))
         listed = candidates.tolist()
@@ -71,11 +80,13 @@ class Searcher:
         signals["pagerank"] = np.sqrt(relative(np.array([reached.get(position, 0.0) for position in listed])))
         signals["in_play"] = np.isin(corpus.file_of[candidates], [file.number for file in in_play]).astype(float)
         weights = weights_for(question.kind)
-        scores = (np.array([weights.get(name, 0) for name in signals]) @ np.array(list(signals.values()))).round(5)
+        table = np.array(list(signals.values()))
+        scores = (np.array([weights.get(name, 0) for name in signals]) @ table).round(5)
         values = scores.tolist()
         order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
-        ordered = {name: values[order] for name, values in signals.items()}
-        return Ranking(candidates[order].tolist(), scores[order].tolist(), ordered, matches.idfs)
+        ordered = dict(zip(signals, table[:, order], strict=True))
+        terms, holds = [term.text for term in matches.terms], matches.held[:, order]
+        return Ranking(candidates[order].tolist(), scores[order].tolist(), ordered, matches.idfs, terms, holds)
 
     def _rough(self, question: Question, matches: Matches, named: Named, matching: Positions) -> Scores:
         by_file = 0.7 * relative(matches.file) + _ROUGH_PRIOR[structural.roles(self.corpus, question)]

@@ -70,7 +70,7 @@ def test_values_appear_when_there_is_nothing_else():
 def test_a_syntax_error_is_a_note_and_the_rest_appears():
     ridge = fold("def before(): ...\n\nx = = 1\n\ndef after(): ...\n")
     assert names(ridge) == ["before", "after"]
-    assert "syntax error at line 3" in ridge.notes[0]
+    assert "at line 3" in ridge.notes[0]
 
 
 def test_a_file_without_definitions_gives_its_beginning_and_a_notice():

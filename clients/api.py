@@ -1,0 +1,105 @@
+"""The Python API: the same channels as the command line, with typed replies. See docs/python.md."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar
+
+from ..daemon.inspection import Explanation, Status
+from ..daemon.upkeep import Indexed, VaultList
+from ..layers.answers.folding import Folded
+from ..layers.answers.pointers import Answer, Pointer
+from ..layers.answers.reading import Reading
+from ..layers.answers.references import References
+from ..layers.answers.reply import Reply
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.limits import MAX_REPLY_BYTES
+from ..vaults.roots import find_root
+from .door import Door
+
+__all__ = ["Answer", "BadInputError", "Pointer", "RefusedError", "Ridgeline", "RidgelineError"]
+
+R = TypeVar("R", bound=Reply)
+Strings = str | Sequence[str]
+
+
+class Ridgeline:
+    """One project. Close it, or use it in a `with` block."""
+
+    def __init__(self, root: str | os.PathLike[str] | None = None, *, daemon: bool = False) -> None:
+        self.root = find_root(root)
+        self._door = Door(daemon=daemon)
+
+    def query(
+        self,
+        text: str,
+        *,
+        budget: int = MAX_REPLY_BYTES,
+        round: int = 1,
+        vault: Strings = (),
+        path: Strings = (),
+        dreams: bool = False,
+        in_play: Strings = (),
+    ) -> Answer:
+        """At most three pointers. `in_play` names files that are being worked on, whose neighbours then rank higher."""
+        scope = _scope(vault, path, dreams)
+        return self._ask(Answer, "query", text=text, budget=budget, round=round, in_play=_listed(in_play), **scope)
+
+    def read(self, *targets: str, vault: str | None = None) -> Reading:
+        return self._ask(Reading, "read", targets=targets, vault=vault)
+
+    def fold(self, path: str = ".", *, tokens: int | None = None, focus: str = "", vault: str | None = None) -> Folded:
+        return self._ask(Folded, "fold", path=os.fspath(path), tokens=tokens, focus=focus, vault=vault)
+
+    def refs(
+        self,
+        name: str,
+        *,
+        literal: bool = False,
+        all: bool = False,
+        vault: Strings = (),
+        path: Strings = (),
+        dreams: bool = False,
+    ) -> References:
+        return self._ask(References, "refs", name=name, literal=literal, all=all, **_scope(vault, path, dreams))
+
+    def index(self, *, force: bool = False) -> Indexed:
+        return self._ask(Indexed, "index", force=force)
+
+    def status(self, *, skipped: bool = False) -> Status:
+        return self._ask(Status, "status", skipped=skipped)
+
+    def explain(self, path: str, *, vault: str | None = None) -> Explanation:
+        return self._ask(Explanation, "status", action="explain", path=os.fspath(path), vault=vault)
+
+    def add_vault(self, name: str, folder: str | os.PathLike[str], *, dream: bool = False) -> VaultList:
+        folder = os.path.abspath(os.path.expanduser(folder))
+        return self._ask(VaultList, "index", action="vault", verb="add", name=name, folder=folder, dream=dream)
+
+    def remove_vault(self, name: str) -> VaultList:
+        return self._ask(VaultList, "index", action="vault", verb="remove", name=name)
+
+    def vaults(self) -> VaultList:
+        return self._ask(VaultList, "index", action="vault", verb="list")
+
+    def close(self) -> None:
+        self._door.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _ask(self, reply: type[R], channel: str, /, **fields: Any) -> R:
+        outcome = self._door.call(channel, {"root": str(self.root), **fields})
+        if outcome.error:
+            raise (BadInputError if outcome.code == BadInputError.exit_code else RefusedError)(outcome.error)
+        return reply.model_validate_json(outcome.output)
+
+
+def _scope(vault: Strings, path: Strings, dreams: bool) -> dict[str, Any]:
+    return {"vaults": _listed(vault), "paths": _listed(path), "dreams": dreams}
+
+
+def _listed(strings: Strings) -> list[str]:
+    return [strings] if isinstance(strings, str) else list(strings)

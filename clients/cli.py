@@ -1,0 +1,78 @@
+"""The `ridgeline` command. A subcommand's module is imported only when it runs, to keep the start quick."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from ..vaults.errors import RidgelineError
+
+_COMMANDS = {
+    "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find"},
+    "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index"},
+}
+_MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        return getattr(importlib.import_module(f".commands.{_MODULES[cmd_name]}", __package__), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _COMMANDS.items():
+            commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
+            with formatter.section(title):
+                formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ridgeline", message="ridgeline %(version)s")
+def cli() -> None:
+    """Local context memory for coding agents: three file:lines pointers for any question.
+
+    \b
+    Example:
+      ridgeline query "where is the CSRF token rotated"
+    """
+
+
+def main() -> None:
+    if os.environ.get("RIDGELINE_DEBUG"):
+        import logging
+
+        logging.basicConfig(level=logging.DEBUG)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """The exit code. An error is one line on stderr."""
+    try:
+        return cli.main(arguments, "ridgeline", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return error.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "ridgeline"
+        return _complain(f"{error.format_message().rstrip('.')}; see `{command} --help`", error.exit_code)
+    except RidgelineError as error:
+        return _complain(str(error), error.exit_code)
+    except click.Abort:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except OSError as error:
+        return _complain(str(error), 1)
+
+
+def _complain(message: str, code: int) -> int:
+    from ..layers.perimeter.escapes import one_line
+
+    click.echo(f"ridgeline: {one_line(message)}", err=True)
+    return code

@@ -1,0 +1,105 @@
+"""`index`, `status`, `explain` and `vault`."""
+
+import os
+from typing import Any
+
+import click
+
+from .common import Invocation, common_options
+
+_force_option = click.option("--force", is_flag=True, help="Index the home folder, or a very large tree, all the same.")
+
+
+@click.command()
+@_force_option
+@click.option("--dry-run", is_flag=True, help="List the files that the rules admit, and index nothing.")
+@common_options
+def index(invocation: Invocation, **options: Any) -> int:
+    """Bring the index up to date, and rebuild it if it is damaged.
+
+    A query does this by itself, so you need it only to index ahead of time, or with --force.
+
+    \b
+    Example:
+      ridgeline index --dry-run
+    """
+    return invocation.run("index", **options)
+
+
+@click.command()
+@click.option("--skipped", is_flag=True, help="Name every file that was skipped.")
+@common_options
+def status(invocation: Invocation, **options: Any) -> int:
+    """Say what is indexed, what was skipped, and why.
+
+    \b
+    Example:
+      ridgeline status --skipped
+    """
+    return invocation.run("status", **options)
+
+
+@click.command()
+@click.argument("path")
+@click.option("--vault", metavar="NAME", help="The vault that the path is in.")
+@common_options
+def explain(invocation: Invocation, **options: Any) -> int:
+    """Say whether a path is in or out, and why.
+
+    \b
+    Example:
+      ridgeline explain build/bundle.js
+    """
+    return invocation.run("status", action="explain", **options)
+
+
+@click.group()
+def vault() -> None:
+    """Attach other folders to this project's searches.
+
+    \b
+    Example:
+      ridgeline vault add notes ~/notes
+    """
+
+
+@vault.command()
+@click.argument("name")
+@click.argument("folder", metavar="DIR")
+@click.option("--dream", is_flag=True, help="All of it is unverified, and returned only with --dreams.")
+@_force_option
+@common_options
+def add(invocation: Invocation, folder: str, **options: Any) -> int:
+    """Index a folder and search it with this project.
+
+    \b
+    Example:
+      ridgeline vault add ideas ~/notes/ideas --dream
+    """
+    folder = os.path.abspath(os.path.expanduser(folder))
+    return invocation.run("index", action="vault", verb="add", folder=folder, **options)
+
+
+@vault.command("list")
+@common_options
+def list_vaults(invocation: Invocation) -> int:
+    """List this project's vaults.
+
+    \b
+    Example:
+      ridgeline vault list --json
+    """
+    return invocation.run("index", action="vault", verb="list")
+
+
+@vault.command()
+@click.argument("name")
+@common_options
+def remove(invocation: Invocation, name: str) -> int:
+    """Stop searching a vault. Its folder is left as it is.
+
+    \b
+    Example:
+      ridgeline vault remove ideas
+    """
+    return invocation.run("index", action="vault", verb="remove", name=name)

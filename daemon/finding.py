@@ -1,0 +1,93 @@
+"""The channels that search the index: `query` and `refs`."""
+
+from dataclasses import replace
+
+from ..layers.answers.answering import Asking, answer
+from ..layers.answers.pointers import Answer
+from ..layers.answers.references import References, find_references, within_budget
+from ..layers.answers.reply import Reply, counted
+from ..layers.retrieval.corpus import Corpus
+from ..layers.retrieval.question import read_question
+from ..layers.retrieval.scope import Scope
+from ..vaults.errors import BadInputError, RefusedError
+from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from .call import Call
+from .project import PARTIAL
+from .requests import QueryRequest, RefsRequest, Searching, WarmRequest
+
+_TRIES_BEFORE_SWEEP = 2
+_TRIES_BEFORE_LEAVING_OUT = 4
+_MOST_TRIES = 12
+_WARMED_AT_ONCE = 20
+
+
+class Warmed(Reply):
+    terms: int
+
+    def as_text(self) -> str:
+        return f"{counted(self.terms, 'common term')} in memory"
+
+
+def query(call: Call, request: QueryRequest) -> Answer:
+    """Answers, checks the files of the answer against the disk, and answers again if any had changed."""
+    if (size := len(request.text.encode())) > MAX_QUERY_BYTES:
+        raise BadInputError(f"the query has {size:,} bytes and the limit is {MAX_QUERY_BYTES:,}; send its first part")
+    project = call.project
+    budget = min(request.budget, MAX_REPLY_BYTES) - request.reserve
+    scope = _scope(call, request)
+    asking = Asking(read_question(request.text), scope, request.round, budget, request.format, request.in_play)
+    notes = project.bring_up_to_date(sweep=request.sweep, progress=call.progress)
+    changing: set[tuple[str, str]] = set()
+    for tries in range(1, _MOST_TRIES + 1):
+        left_out = [f"{counted(len(changing), 'file')} left out while being written"] * bool(changing)
+        with project.searching() as searcher:
+            state = _state_notes(searcher.corpus, scope, notes)
+            reply, used = answer(searcher, asking._replace(scope=replace(scope, without=changing)), state + left_out)
+        if not (outdated := project.outdated(used)):
+            return reply
+        if tries == _TRIES_BEFORE_SWEEP:
+            notes = project.bring_up_to_date(sweep=True, progress=call.progress)
+        if tries >= _TRIES_BEFORE_LEAVING_OUT:
+            changing |= outdated
+    raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
+
+
+def refs(call: Call, request: RefsRequest) -> References:
+    """Always sweeps: a list that is taken for complete must not miss a file that changed a moment ago."""
+    scope = _scope(call, request)
+    notes = call.project.bring_up_to_date(sweep=True, progress=call.progress)
+    with call.project.searching() as searcher:
+        found = find_references(searcher.corpus, searcher.graph, scope, request.name, request.literal)
+        found.notes[:0] = _state_notes(searcher.corpus, scope, notes)
+    return found if request.all else within_budget(found, MAX_REPLY_BYTES, request.format)
+
+
+def warm(call: Call, request: WarmRequest) -> Warmed:
+    call.project.bring_up_to_date(sweep=False, progress=call.progress)
+    with call.project.searching() as searcher:
+        terms = searcher.common_terms()
+    for first in range(0, len(terms), _WARMED_AT_ONCE):
+        with call.project.searching() as searcher:  # a query may take its turn in between
+            for term in terms[first : first + _WARMED_AT_ONCE]:
+                searcher.lexicon.postings(term)
+    return Warmed(terms=len(terms))
+
+
+def _scope(call: Call, request: Searching) -> Scope:
+    if request.vaults:
+        call.project.members(request.vaults)
+    root = f"{call.project.root}/"
+    paths = [f"/{path.removeprefix(root)}" if path.startswith(root) else path for path in request.paths]
+    return Scope(request.vaults, paths, request.dreams, request.private)
+
+
+def _state_notes(corpus: Corpus, scope: Scope, notes: list[str]) -> list[str]:
+    if PARTIAL not in notes and not all(source.complete for source in corpus.sources):
+        return [PARTIAL, *notes]
+    if not corpus.count and PARTIAL not in notes:
+        return ["no file is indexed; status says what was skipped and why", *notes]
+    if scope.paths and not Scope(scope.vaults, scope.paths, True, scope.private).files(corpus).any():
+        return ["no indexed file matches --path", *notes]
+    if not scope.dreams and any(source.dream and source.name in scope.vaults for source in corpus.sources):
+        return ["that vault holds dreams; add --dreams", *notes]
+    return notes

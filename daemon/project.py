@@ -1,0 +1,136 @@
+"""A project: its own vault, those attached to it, and what is held in memory to search them."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..layers.answers.reply import PROJECT
+from ..layers.indexing.vault import Progress, Vault
+from ..layers.perimeter.escapes import one_line
+from ..layers.retrieval.corpus import Corpus, File, Source
+from ..layers.retrieval.ranking import Searcher
+from ..vaults.errors import BadInputError
+from ..vaults.limits import SWEEP_WAIT_SECONDS
+from ..vaults.registry import Attachment, attachments, registry_file
+from ..vaults.roots import file_stamp
+from .shelf import Shelf
+
+PARTIAL = "the index is partial: it is still being built; ask again shortly"
+
+
+class Member(NamedTuple):
+    name: str
+    vault: Vault
+    dream: bool
+
+
+class Project:
+    """Sweeps may run in any thread at any time. Searches take turns."""
+
+    def __init__(self, root: Path, shelf: Shelf) -> None:
+        self.root = root
+        self._shelf = shelf
+        self._lock = threading.RLock()
+        self._registry = registry_file(shelf.home)
+        self._attached: tuple[object, list[Attachment]] | None = None
+        self._loaded: tuple[list[Member], Searcher] | None = None
+
+    def attached(self) -> list[Attachment]:
+        stamp = file_stamp(self._registry)
+        if self._attached is None or self._attached[0] != stamp:
+            self._attached = stamp, attachments(self._shelf.home, self.root)
+        return self._attached[1]
+
+    def forget_attached(self) -> None:
+        self._attached = None
+
+    def members(self, names: Iterable[str] = ()) -> list[Member]:
+        """The project's vault, then the attached ones whose folders exist. `names` are checked against them."""
+        present = [Attachment(PROJECT, self.root), *(each for each in self.attached() if os.path.isdir(each.folder))]
+        known = [PROJECT, *(each.name for each in self.attached())]
+        for name in names:
+            if name not in known:
+                raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")
+        return [Member(each.name, self._shelf.vault(each.folder), each.dream) for each in present]
+
+    def bring_up_to_date(self, *, sweep: bool, progress: Progress | None) -> list[str]:
+        """Sweeps the vaults that need it, and returns what the asker should know about their state."""
+        notes = [
+            f"the vault {each.name} was not searched: its folder is gone"
+            for each in self.attached()
+            if not os.path.isdir(each.folder)
+        ]
+        for member in self.members():
+            needed = sweep or member.vault.needs_sweep
+            if needed and member.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=progress) is None:
+                notes.append(PARTIAL)
+        return list(dict.fromkeys(notes))
+
+    @contextmanager
+    def searching(self) -> Iterator[Searcher]:
+        """The indexes as they are now, unchanging until the block ends."""
+        with self._lock, ExitStack() as stack:
+            searcher = self._searcher()
+            for source in searcher.corpus.sources:
+                stack.enter_context(source.reader.frozen())
+            try:
+                searcher.corpus.refresh()
+            except BaseException:  # half loaded
+                self._loaded = None
+                raise
+            yield searcher
+
+    def outdated(self, files: Iterable[File]) -> set[tuple[str, str]]:
+        """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again."""
+        by_vault = defaultdict(list)
+        for file in files:
+            by_vault[file.source.name].append(file)
+        found = set()
+        with self._lock:
+            members, searcher = self._loaded or ([], None)
+            for member, source in zip(members, searcher.corpus.sources if searcher else (), strict=True):
+                if held := {file.path: file.stored.id for file in by_vault[member.name]}:
+                    found.update((member.name, path) for path in member.vault.recheck(held, source.reader))
+        return found
+
+    def notices(self) -> list[str]:
+        found = []
+        for member in self.members():
+            found += [one_line(notice) for notice in member.vault.settings.notices]
+            if member.vault.temporary:
+                found.append(f"{self._shelf.home} cannot be written, so the index is temporary; see RIDGELINE_HOME")
+        return list(dict.fromkeys(found))
+
+    def repair(self) -> None:
+        """Empties the damaged indexes; all of them, if SQLite sees no damage where we did."""
+        with self._lock:
+            self.unload()
+            vaults = [member.vault for member in self.members()]
+            if not [vault for vault in vaults if vault.repair()]:
+                for vault in vaults:
+                    vault.repair(regardless=True)
+
+    def unload(self) -> None:
+        with self._lock:
+            for source in self._loaded[1].corpus.sources if self._loaded else ():
+                source.reader.close()
+            self._loaded = None
+
+    def _searcher(self) -> Searcher:
+        members = self.members()
+        if self._loaded is None or self._loaded[0] != members:
+            self.unload()
+            sources = [Source(m.name, m.vault.reader(), m.dream, inner_folders(m, members)) for m in members]
+            self._loaded = members, Searcher(Corpus(sources))
+        return self._loaded[1]
+
+
+def inner_folders(outer: Member, members: list[Member]) -> tuple[str, ...]:
+    """A file belongs to the innermost vault that holds it, so an attached subfolder is not found twice."""
+    root = outer.vault.root
+    inside = (each.vault.root for each in members if each is not outer and each.vault.root.is_relative_to(root))
+    return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in inside)

@@ -1,0 +1,105 @@
+"""What each channel accepts. Nothing reaches the service but through one of these."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..layers.answers.reply import Format
+from ..vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
+
+
+def _encodable(value: Any) -> Any:
+    """Bytes that were not UTF-8 arrive as lone surrogates, which SQLite cannot take."""
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
+
+
+def _path(value: Any) -> Any:
+    if isinstance(value, str) and "\0" not in value and (path := Path(value)).is_absolute():
+        return path
+    raise ValueError("must be an absolute path")
+
+
+Text = Annotated[str, BeforeValidator(_encodable)]
+Name = Annotated[str, Field(min_length=1, max_length=4096), BeforeValidator(_encodable)]
+Folder = Annotated[Path, BeforeValidator(_path)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    root: Folder
+    format: Format = "json"
+    cwd: Folder | None = None
+    """Where the asker is, for paths that are not relative to the root."""
+    terminal: bool = False
+    """A person is at a terminal. Only the command line says so."""
+    notices: bool = False
+    """Whether anyone would read remarks on the settings."""
+
+
+class Showing(Request):
+    """A request for text, which the tiers limit."""
+
+    private: bool = False
+
+
+class Searching(Showing):
+    vaults: list[Name] = []
+    paths: list[Name] = Field([], max_length=100)
+    dreams: bool = False
+
+
+class QueryRequest(Searching):
+    text: Text
+    budget: int = Field(MAX_REPLY_BYTES, ge=MIN_REPLY_BYTES)
+    """More than the cap means the cap."""
+    reserve: int = Field(0, ge=0, le=MIN_REPLY_BYTES // 2)
+    """Bytes of the budget that the front door adds itself."""
+    round: int = Field(1, ge=1, le=MAX_ROUNDS)
+    in_play: list[Name] = Field([], max_length=50)
+    sweep: bool = True
+
+
+class RefsRequest(Searching):
+    name: Name
+    literal: bool = False
+    all: bool = False
+
+
+class ReadRequest(Showing):
+    targets: list[Name] = Field(min_length=1, max_length=MAX_READ_TARGETS)
+    vault: Name | None = None
+
+
+class FoldRequest(Showing):
+    path: Name
+    vault: Name | None = None
+    tokens: int | None = Field(None, ge=10)
+    focus: Text = ""
+
+
+class IndexRequest(Request):
+    force: bool = False
+    dry_run: bool = False
+
+
+class WarmRequest(Request):
+    """Gets ready for many queries."""
+
+
+class VaultRequest(Request):
+    verb: Literal["add", "remove", "list"]
+    name: Name | None = None
+    folder: Folder | None = None
+    dream: bool = False
+    force: bool = False
+
+
+class StatusRequest(Request):
+    skipped: bool = False
+
+
+class ExplainRequest(Request):
+    path: Name
+    vault: Name | None = None

@@ -1,0 +1,116 @@
+"""The one service that does the work. Every front door calls it, so a rule holds on all of them."""
+
+import logging
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import apsw
+from pydantic import ValidationError
+
+from ..layers.answers.reply import Reply
+from ..layers.indexing.vault import Progress
+from ..layers.perimeter.escapes import one_line
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.reader import DAMAGE
+from ..vaults.state import state_home
+from .call import Call
+from .channels import CHANNELS, Action
+from .outcome import Outcome
+from .project import Project
+from .requests import Request, Showing
+from .shelf import Shelf
+
+_LONGEST_ERROR = 600
+_log = logging.getLogger("ridgeline")
+
+
+class Service:
+    """Safe to call from several threads."""
+
+    def __init__(self) -> None:
+        self.shelf = Shelf(state_home())
+        self._projects: dict[Path, Project] = {}
+        self._lock = threading.Lock()
+
+    def call(self, channel: str, payload: dict[str, Any], progress: Progress | None = None) -> Outcome:
+        """Never raises. `{"action": "ping"}` is answered on any channel, and has no effect."""
+        try:
+            if channel in CHANNELS and payload.get("action") == "ping":
+                return Outcome("pong")
+            action, request = _admit(channel, payload)
+            project = self.project(request.root)
+            reply = _run(action, Call(project, self.shelf, progress), request)
+            notices = tuple(project.notices()) if request.notices else ()
+            return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
+        except RidgelineError as error:
+            return _failure(str(error), error.exit_code)
+        except apsw.BusyError:
+            return _failure("another process holds the index and does not let go; stop it, or try again", 1)
+        except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
+            return _failure(f"{error}; check the free space and permissions of {self.shelf.home}", 1)
+        except Exception as error:
+            _log.debug("%s failed", channel, exc_info=True)
+            return _failure(f"a fault in Ridgeline ({error!r}); RIDGELINE_DEBUG=1 shows where", 1)
+
+    def project(self, root: Path) -> Project:
+        root = Path(os.path.realpath(root))
+        if not os.path.isdir(root):
+            raise BadInputError(f"{root} is not a folder; name one with --root")
+        with self._lock:
+            if root not in self._projects:
+                self._projects[root] = Project(root, self.shelf)
+            return self._projects[root]
+
+    def close(self) -> None:
+        with self._lock:
+            for project in self._projects.values():
+                project.unload()
+            self._projects.clear()
+        self.shelf.close()
+
+
+def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
+    if name not in CHANNELS:
+        raise BadInputError(f"there is no channel {name!r}; there are: {', '.join(CHANNELS)}")
+    channel = CHANNELS[name]
+    if (size := _size(payload)) > channel.max_bytes:
+        raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
+    fields = dict(payload)
+    action = channel.actions.get(str(fields.pop("action", name)))
+    if action is None:
+        raise BadInputError(f"the {name} channel has only these actions: {', '.join(channel.actions)}")
+    try:
+        request = action.request.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        raise BadInputError(f"{'.'.join(map(str, first['loc']))}: {problem}") from error
+    if isinstance(request, Showing) and request.private and not request.terminal:
+        raise RefusedError("--private works only for a person at a terminal; run it there, without pipes")
+    return action, request
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, dict):
+        return sum(len(key) + _size(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return sum(map(_size, value)) + len(value)
+    return len(value) if isinstance(value, str) else 1
+
+
+def _run(action: Action, call: Call, request: Request) -> Reply:
+    """An index is disposable: one that turns out to be damaged is built again, and the request goes on."""
+    try:
+        return action.handler(call, request)
+    except DAMAGE as error:
+        _log.info("rebuilding the index of %s: %r", call.project.root, error)
+        call.project.repair()
+    return action.handler(call, request)
+
+
+def _failure(message: str, code: int) -> Outcome:
+    if len(message) > _LONGEST_ERROR:
+        message = f"{message[: _LONGEST_ERROR // 2]}…{message[-_LONGEST_ERROR // 2 :]}"
+    return Outcome(code=code, error=one_line(message))

@@ -1,0 +1,84 @@
+"""From a question to at most three pointers within a budget of bytes."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ...vaults.limits import MAX_POINTERS
+from ...vaults.schema import Mark
+from ..retrieval.corpus import Corpus, File
+from ..retrieval.question import Question
+from ..retrieval.ranking import Ranking, Searcher
+from ..retrieval.scope import Scope
+from ..retrieval.weights import SAME_FILE_PENALTY
+from .excerpts import Excerpt, fill, fit_coordinates
+from .links import links_of, target_of
+from .pointers import Answer, Pointer
+from .reply import Format
+from .windows import Window, windows
+
+_WEAK = "weak match, probably not in here; try other words, or refs --literal for exact text"
+_NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
+_NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
+_NO_MORE = "no more matches; try other words"
+_INJECTION = "[injection]: excerpt withheld, as it may address a model; read shows it as quoted data"
+
+
+class Asking(NamedTuple):
+    question: Question
+    scope: Scope
+    round: int
+    budget: int
+    form: Format
+    in_play: Sequence[str] = ()
+
+
+def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer, set[File]]:
+    """The answer, and the files that it draws on: the caller checks those against the disk."""
+    corpus, question = searcher.corpus, asking.question
+    visible = asking.scope.chunks(corpus)
+    project = corpus.sources[0].files
+    ranking = searcher.rank(question, visible, [project[path] for path in asking.in_play if path in project])
+    found = list(islice(windows(corpus, ranking, SAME_FILE_PENALTY[question.kind]), asking.round * MAX_POINTERS))
+    chosen = found[(asking.round - 1) * MAX_POINTERS :]
+    reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
+    if not chosen:
+        reply.status = "none"
+        reply.notes.append(_NO_MORE if found else _NO_MATCH if question.counts else _NO_TERMS)
+    elif is_weak(question, ranking, found[:MAX_POINTERS]):
+        reply.status = "weak"
+        reply.notes.append(_WEAK)
+    if any("injection" in pointer.flags for pointer in reply.pointers):
+        reply.notes.append(_INJECTION)
+    fit_coordinates(reply, asking.budget, asking.form)
+    excerpts = [Excerpt(pointer, window, ranking.idfs) for pointer, window in zip(reply.pointers, chosen, strict=False)]
+    used = {window.file for window in found}
+    links = []
+    for excerpt in excerpts:
+        calls, callers = links_of(corpus, searcher.graph, excerpt.window, visible)
+        used.update(map(corpus.file, calls + callers))
+        links.append(tuple([target_of(corpus, each, excerpt.window) for each in side] for side in (calls, callers)))
+    fill(reply, excerpts, links, asking.budget, asking.form)
+    return reply, used
+
+
+def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
+    """Whether the pointers hold less than half of what makes the query's first line specific."""
+    held = set().union(*(ranking.held(window.position) for window in leading), *(t for w in leading for t in w.terms))
+    idfs = [(ranking.idfs[term], term in held) for term in sorted(question.title)]
+    return sum(idf for idf, found in idfs if found) < 0.5 * sum(idf for idf, _ in idfs)
+
+
+def _pointer(corpus: Corpus, window: Window) -> Pointer:
+    file, shape = window.file, window.shape
+    partial = shape.whole_start < window.start or window.end < shape.whole_end
+    return Pointer(
+        vault=file.source.name,
+        path=file.path,
+        start=window.start,
+        end=window.end,
+        symbol=corpus.symbol(window.position),
+        trust="dream" if file.source.dream or shape.marks & Mark.DREAM else "ground",
+        flags=["injection"] if shape.marks & Mark.INJECTION else [],
+        whole=(shape.whole_start, shape.whole_end) if partial else None,
+    )

@@ -1,0 +1,55 @@
+"""What a pointer calls and what calls it, so that a near miss is one `read` from the answer."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vaults.schema import Mark, Role
+from ..retrieval.corpus import Corpus
+from ..retrieval.graph import Graph
+from .reply import located
+from .windows import Window
+
+_MOST_CALLS = 4
+_MOST_CALLERS = 3
+_CALLERS_TRIED = 8
+_DEFINITION = Mark.FUNCTION | Mark.CLASS
+
+
+def links_of(corpus: Corpus, graph: Graph, window: Window, visible: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
+    """Chunks that the window's lines certainly call, and chunks that certainly call its symbol."""
+    if window.shape.marks & Mark.INJECTION or not window.shape.marks & _DEFINITION:
+        return [], []
+
+    def worth_naming(position: int) -> bool:
+        inside = corpus.file(position) is window.file and window.start <= corpus.start[position] <= window.end
+        return bool(visible[position] and corpus.marks[position] & _DEFINITION and not inside)
+
+    text = "\n".join(window.lines)
+    edges = graph.edges([window.position])[window.position]
+    calls = [
+        e.target for e in edges if e.certainty == 1 and e.kind in "cb" and e.name in text and worth_naming(e.target)
+    ]
+    name = corpus.symbol(window.position).rpartition(".")[2]
+    definitions = window.file.defines.get(name, [])
+    opening = max((each for each in definitions if each <= window.position), default=window.position)
+    users = np.array(graph.mentioning(name), np.intp)
+    users = users[visible[users] & (corpus.marks[users] & _DEFINITION > 0)]
+    files = corpus.file_of[users]
+    nearness = 2.0 * (corpus.file_role[files] == Role.SOURCE) + (files == window.file.number)
+    among = corpus.best(users, nearness, _CALLERS_TRIED).tolist()
+    among.sort(key=lambda each: (corpus.file(each).stored.role != Role.SOURCE, corpus.place(each)))
+    callers = [each for each in graph.callers(opening, name, among) if worth_naming(each)]
+    callers = [each for each in callers if corpus.symbol(each) != corpus.symbol(window.position)]
+    return _distinct(corpus, calls)[:_MOST_CALLS], _distinct(corpus, callers)[:_MOST_CALLERS]
+
+
+def target_of(corpus: Corpus, position: int, beside: Window) -> str:
+    """In a form that `read` takes. In the pointer's own file, a name that nothing else defines needs no path."""
+    file, symbol = corpus.file(position), corpus.symbol(position)
+    if file is beside.file and corpus.defining(symbol.rpartition(".")[2]) == [file]:
+        return f"#{symbol}"
+    return f"{located(file.source.name, file.path)}#{symbol}"
+
+
+def _distinct(corpus: Corpus, positions: list[int]) -> list[int]:
+    return list({(corpus.file_of[each], corpus.symbol(each)): each for each in positions}.values())

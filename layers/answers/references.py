@@ -1,0 +1,172 @@
+"""`refs`: every line that holds a name or a literal, definitions first."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ...vaults.errors import BadInputError
+from ...vaults.schema import Mark, Role
+from ..perimeter.escapes import one_line, printable
+from ..retrieval.corpus import Corpus
+from ..retrieval.graph import Graph
+from ..retrieval.scope import Scope
+from .excerpts import around
+from .reply import Format, Reply, counted, located, note_lines
+
+Group = Literal["definition", "source", "test", "doc"]
+
+_TITLES: dict[Group, str] = {"definition": "definitions", "source": "source", "test": "tests", "doc": "docs"}
+_GROUPS: dict[int, Group] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
+_MEMBER = re.compile(r"(?:[\w$]+(?:\.|::|#))*?([\w$]+)(?:\.|::|#)([\w$]+[?!]?)")
+_WIDTH = 120
+_MOST_COUNTED_FILES = 8
+
+
+class Reference(BaseModel):
+    kind: Group
+    vault: str
+    path: str
+    line: int
+    symbol: str
+    """What encloses the line."""
+    text: str
+    flags: list[str] | None = None
+
+
+class References(Reply):
+    total: int
+    refs: list[Reference]
+    omitted: int = 0
+    omitted_by_file: dict[str, int] = Field(default_factory=dict)
+    """The files with the most that were left out."""
+    notes: list[str]
+
+    def as_text(self) -> str:
+        lines = []
+        before = None
+        for ref in self.refs:
+            same_group = before is not None and before.kind == ref.kind
+            same_file = before is not None and same_group and (before.vault, before.path) == (ref.vault, ref.path)
+            lines += [f"{_TITLES[ref.kind]}:"] * (not same_group)
+            place = "  " if same_file else f"{located(ref.vault, ref.path)}:"
+            labels = [f"({ref.symbol})"] * bool(ref.symbol) + [f"[{flag}]" for flag in ref.flags or ()]
+            lines.append(" ".join([one_line(" ".join([f"{place}{ref.line}", *labels])), ref.text]).rstrip())
+            before = ref
+        if self.omitted:
+            files = [f"{one_line(path)} {count}" for path, count in self.omitted_by_file.items()]
+            rest = self.omitted - sum(self.omitted_by_file.values())
+            listed = ", ".join(files + [f"other files {rest}"] * (rest > 0))
+            lines.append(f"{self.omitted} of {self.total} left out ({listed}); narrow with --path, or use --all")
+        return "\n".join(lines + note_lines(self.notes))
+
+
+def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, literal: bool) -> References:
+    if "\n" in written or not written.strip():
+        raise BadInputError("refs takes a name, or a literal of one line")
+    name = written if literal else written.strip().removesuffix("()")
+    owner = ""
+    if not literal and (member := _MEMBER.fullmatch(name)) and corpus.defining(member[2]):
+        owner, name = member.groups()
+    pattern = re.compile(re.escape(name) if literal else rf"(?<!\w){re.escape(name)}(?!\w)")
+    visible = scope.chunks(corpus)
+    with_dreams = Scope(scope.vaults, scope.paths, True, scope.private).chunks(corpus)
+    means = _meaning(corpus, graph, owner, name) if owner else lambda position, line: True
+    found, dreams = [], 0
+    for position, text in _holding(corpus, name):
+        if not with_dreams[position]:
+            continue
+        lines = [(at, line, hit) for at, line in enumerate(text.split("\n")) if (hit := pattern.search(line))]
+        lines = [each for each in lines if means(position, each[1])]
+        if not visible[position]:
+            dreams += len(lines)
+        elif lines:
+            found += _references(corpus, position, "" if literal else name, lines)
+    order = list(_TITLES)
+    found.sort(key=lambda each: (order.index(each[1].kind), each[0], each[1].vault, each[1].path, each[1].line))
+    notes = [f"{counted(dreams, 'line')} in dreams left out; --dreams shows them"] * bool(dreams)
+    if not found:
+        notes.append("not found; letter case counts, and query finds what is only similar")
+    return References(total=len(found), refs=[ref for _, ref in found], notes=notes)
+
+
+def within_budget(everything: References, budget: int, form: Format) -> References:
+    """As many as fit, in order, and a count of the rest."""
+
+    def first(count: int, files: int) -> References:
+        left = Counter(located(ref.vault, ref.path) for ref in everything.refs[count:])
+        update = {
+            "refs": everything.refs[:count],
+            "omitted": left.total(),
+            "omitted_by_file": dict(left.most_common(files)),
+        }
+        return everything.model_copy(update=update)
+
+    files = _MOST_COUNTED_FILES
+    while files and first(0, files).size(form) > budget // 4:
+        files -= 1
+    low, high = 0, min(everything.total, budget // 4)
+    if high == everything.total and everything.size(form) <= budget:
+        return everything
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first(middle, files).size(form) <= budget else (low, middle - 1)
+    return first(low, files)
+
+
+def _holding(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
+    for source in corpus.sources:
+        rows = list(source.reader.containing(text))
+        positions = source.positions_of(np.array([chunk for chunk, _ in rows], np.intp))
+        yield from zip(positions.tolist(), (text for _, text in rows), strict=True)
+
+
+def _references(
+    corpus: Corpus, position: int, name: str, lines: list[tuple[int, str, re.Match[str]]]
+) -> Iterator[tuple[int, Reference]]:
+    """Each with its file's role, by which a group is ordered."""
+    file, shape, symbol = corpus.file(position), corpus.shape(position), corpus.symbol(position)
+    defining = None
+    if position in file.defines.get(name, ()):
+        opens = shape.marks & Mark.OPENING and symbol.rpartition(".")[2] == name
+        code = (at for at, line, _ in lines if not line.lstrip().startswith(("# ", "//", "/*", "* ", "--")))
+        defining = shape.name_line - shape.start if opens else next(code, None)
+    flags = ["dream"] * bool(file.source.dream or shape.marks & Mark.DREAM)
+    flags += ["injection"] * bool(shape.marks & Mark.INJECTION)
+    for at, line, hit in lines:
+        indent = len(line) - len(line.lstrip())
+        yield (
+            file.stored.role,
+            Reference(
+                kind="definition" if at == defining else _GROUPS.get(file.stored.role, "source"),
+                vault=file.source.name,
+                path=file.path,
+                line=shape.start + at,
+                symbol=symbol[-_WIDTH:] if shape.name_line or at == defining else "",
+                text="" if "injection" in flags else printable(around(line.strip(), hit.start() - indent, _WIDTH)),
+                flags=flags or None,
+            ),
+        )
+
+
+def _meaning(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[int, str], bool]:
+    """A test of whether a line may mean `owner`'s member. Only what provably means another's is left out."""
+    definitions = {position for file in corpus.defining(name) for position in file.defines[name]}
+    own = {position for position in definitions if graph.belongs(position, name, owner.lower())}
+    if not own:
+        return lambda position, line: f"{owner}.{name}" in line or f"{owner}::{name}" in line
+
+    def means(position: int, line: str) -> bool:
+        if position in own or f"{owner}.{name}" in line:
+            return True
+        edges = [edge for edge in graph.edges([position])[position] if edge.name == name]
+        if position in definitions and f".{name}" not in line:
+            return False
+        if edges and all(edge.certainty == 1 and edge.target not in own for edge in edges):
+            return False
+        return bool(edges) or any(f"{mark}{name}" in line for mark in (".", "::", "->", ":"))
+
+    return means

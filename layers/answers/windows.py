@@ -1,0 +1,116 @@
+"""Chooses the places to point at, and the lines of each."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from ...vaults.limits import MAX_POINTER_LINES
+from ...vaults.schema import Mark, Shape
+from ..retrieval.corpus import Corpus, File
+from ..retrieval.ranking import Ranking
+
+_KEPT_APART = Mark.DREAM | Mark.INJECTION
+_MOST_TRIED = 40
+
+
+@dataclass(slots=True)
+class Window:
+    """At most 30 lines around a chunk."""
+
+    position: int
+    file: File
+    shape: Shape
+    start: int
+    lines: list[str]
+    terms: list[set[str]]
+    """Those of the query that each line holds."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines) - 1
+
+
+def windows(corpus: Corpus, ranking: Ranking, same_file_penalty: float) -> Iterator[Window]:
+    """The best places in turn. None overlaps an earlier one or repeats its text."""
+    waiting = list(zip(ranking.positions, ranking.scores, strict=True))
+    files = dict(zip(ranking.positions, corpus.file_of[ranking.positions].tolist(), strict=True))
+    given: list[Window] = []
+    used: Counter[int] = Counter()
+    texts: set[str] = set()
+    for _ in range(min(len(waiting), _MOST_TRIED)):
+        best = max(waiting, key=lambda each: each[1] - same_file_penalty * used.get(files[each[0]], 0))
+        waiting.remove(best)
+        window = _window(corpus, best[0], ranking.idfs, given)
+        if window and (text := "".join("".join(window.lines).split())) not in texts:
+            texts.add(text)
+            given.append(window)
+            used[window.file.number] += 1
+            yield window
+
+
+def _window(corpus: Corpus, position: int, idfs: dict[str, float], given: list[Window]) -> Window | None:
+    """The chunk's whole symbol if that is short enough, else its best 30 lines. None if they were already given."""
+    file, shape = corpus.file(position), corpus.shape(position)
+    low, high, near = _reach(corpus, position, shape)
+    lines, terms = [""] * (high - low + 1), [set[str]() for _ in range(high - low + 1)]
+    for other, (text, body) in corpus.fetch(near, "text", "body").items():
+        first = int(corpus.start[other]) - low
+        for at, (line, line_terms) in enumerate(zip(text.split("\n"), body.split("\n"), strict=False), first):
+            if 0 <= at < len(lines):
+                lines[at], terms[at] = line, idfs.keys() & line_terms.split()
+    own = range(shape.start - low, shape.end - low + 1)
+    anchor = max(own, key=lambda at: line_score(terms[at], idfs))
+    if shape.marks & Mark.OPENING and shape.marks & (Mark.FUNCTION | Mark.CLASS):
+        anchor = shape.name_line - low
+    first, last = 0, len(lines) - 1
+    for other in given:
+        if other.file is file:
+            if other.start - low <= anchor <= other.end - low:
+                return None
+            if other.end - low < anchor:
+                first = max(first, other.end - low + 1)
+            else:
+                last = min(last, other.start - low - 1)
+    if last - first >= MAX_POINTER_LINES:
+        starts = range(max(first, anchor - MAX_POINTER_LINES + 1), min(anchor, last - MAX_POINTER_LINES + 1) + 1)
+        first = _best_start(starts, terms, idfs, own.start if shape.marks & Mark.OPENING else None)
+        last = first + MAX_POINTER_LINES - 1
+    while first < anchor and not lines[first].strip():
+        first += 1
+    while last > anchor and not lines[last].strip():
+        last -= 1
+    return Window(position, file, shape, low + first, lines[first : last + 1], terms[first : last + 1])
+
+
+def line_score(terms: set[str], idfs: dict[str, float]) -> float:
+    return round(sum(map(idfs.__getitem__, terms)), 6)
+
+
+def _reach(corpus: Corpus, position: int, shape: Shape) -> tuple[int, int, range]:
+    """The lines that a window may cover, and their chunks: within the symbol, and never across a change of trust."""
+    low = min(shape.start, max(shape.whole_start, shape.start - MAX_POINTER_LINES + 1))
+    high = max(shape.end, min(shape.whole_end, shape.end + MAX_POINTER_LINES - 1))
+    first = last = position
+
+    def alike(other: int) -> bool:
+        return not (int(corpus.marks[other]) ^ shape.marks) & _KEPT_APART
+
+    while first > position - shape.whole_before and corpus.end[first - 1] >= low and alike(first - 1):
+        first -= 1
+    while last < position + shape.whole_after and corpus.start[last + 1] <= high and alike(last + 1):
+        last += 1
+    return max(low, int(corpus.start[first])), min(high, int(corpus.end[last])), range(first, last + 1)
+
+
+def _best_start(starts: range, terms: list[set[str]], idfs: dict[str, float], opening: int | None) -> int:
+    """Where 30 lines hold the most. A term that is all over the region counts for little on each line."""
+    spread = Counter(term for line in terms for term in line)
+    scores = (sum(idfs[term] / spread[term] ** 0.5 for term in line) for line in terms)
+    running = [0.0, *accumulate(scores)]
+    held = {start: round(running[start + MAX_POINTER_LINES] - running[start], 6) for start in starts}
+    most = max(held.values())
+    if opening in held and held[opening] >= 0.6 * most:
+        return opening
+    tied = [start for start in starts if held[start] >= 0.97 * most]
+    return tied[len(tied) // 2]

@@ -1,0 +1,41 @@
+"""Which chunks a request may see."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vaults.schema import Mark
+from ..perimeter.globs import compile_globs
+from ..perimeter.release import strictest_shown
+from .corpus import Corpus
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    vaults: Sequence[str] = ()
+    """Empty means all, and so for `paths`."""
+    paths: Sequence[str] = ()
+    dreams: bool = False
+    private: bool = False
+    without: Collection[tuple[str, str]] = ()
+    """Files to leave out, each as its vault and path."""
+
+    def files(self, corpus: Corpus) -> NDArray[np.bool_]:
+        shown = corpus.file_alive & (corpus.file_tier <= strictest_shown(self.private))
+        for number, source in enumerate(corpus.sources):
+            if (self.vaults and source.name not in self.vaults) or (source.dream and not self.dreams):
+                shown &= corpus.file_source != number
+            for vault, path in self.without:
+                if vault == source.name and path in source.files:
+                    shown[source.files[path].number] = False
+        if self.paths:
+            matches = compile_globs(self.paths)
+            shown &= np.array([matches(file.path) for file in corpus.files], bool)
+        return shown
+
+    def chunks(self, corpus: Corpus) -> NDArray[np.bool_]:
+        files = self.files(corpus)
+        shown = corpus.alive if np.array_equal(files, corpus.file_alive) else files[corpus.file_of]
+        return shown if self.dreams else shown & (corpus.marks & int(Mark.DREAM) == 0)

@@ -1,0 +1,52 @@
+"""Finds a project's root and git's records of it from the disk alone: starting git would cost more than a query."""
+
+import os
+from pathlib import Path
+
+from .errors import BadInputError
+
+
+def find_root(given: str | os.PathLike[str] | None = None) -> Path:
+    """The folder given; else the git top level; else the current folder."""
+    try:
+        folder = Path(os.path.realpath(os.path.expanduser(given or ".")))
+    except (OSError, ValueError) as error:
+        raise BadInputError("the current folder is gone; change to another, or name one with --root") from error
+    if not os.path.isdir(folder):
+        raise BadInputError(f"{given} is not a folder; name one with --root")
+    return folder if given else top_level(folder) or folder
+
+
+def top_level(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if git_folder_of(above)), None)
+
+
+def git_folder_of(folder: Path) -> Path | None:
+    """Where git keeps its records of `folder`, if that is the top of a checkout."""
+    mark = folder / ".git"
+    if os.path.isfile(mark / "HEAD"):
+        return mark
+    if not os.path.isfile(mark):
+        return None
+    try:
+        with mark.open("rb") as opened:
+            line = os.fsdecode(opened.readline(4096)).strip()
+        return Path(os.path.realpath(folder / line.removeprefix("gitdir: "))) if line.startswith("gitdir: ") else None
+    except (OSError, ValueError):
+        return None
+
+
+def head_files(root: Path) -> list[Path]:
+    """The files that git rewrites when a checkout, commit, pull or reset moves HEAD."""
+    top = top_level(root)
+    records = git_folder_of(top) if top else None
+    return [records / "HEAD", records / "logs" / "HEAD"] if records else []
+
+
+def file_stamp(file: Path) -> tuple[int, ...] | None:
+    """A value that changes when the file does. None if there is no such file."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
