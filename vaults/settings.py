@@ -5,6 +5,7 @@ A project may have been cloned from a stranger, so its file can only tighten the
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -86,6 +87,8 @@ class Settings(SettingsFile):
 
     user_include: list[str] = []
     """The user's `include` where the project has its own. A file must then match both."""
+    outer_tiers: dict[str, TierSettings] = {}
+    """Those of the folders above, each by its way down to the root: naming a subfolder must not get around them."""
     notices: list[str] = []
     """The rules that were found but are not in force, one line each."""
 
@@ -97,19 +100,24 @@ def user_settings_file() -> Path:
 
 
 def settings_stamp(root: Path) -> tuple[tuple[int, ...] | None, ...]:
-    """A value that changes whenever either file does, found without reading them."""
-    return file_stamp(user_settings_file()), file_stamp(root / SETTINGS_NAME)
+    """A value that changes whenever any of the files does, found without reading them."""
+    return file_stamp(user_settings_file()), *map(file_stamp, _project_files(root))
+
+
+@lru_cache
+def _project_files(root: Path) -> list[Path]:
+    return [folder / SETTINGS_NAME for folder in (root, *root.parents)]
 
 
 def load_settings(root: Path) -> Settings:
     """Raises BadInputError if a file cannot be understood: to carry on without its rules could expose files."""
     user_file, project_file = user_settings_file(), root / SETTINGS_NAME
     settings = Settings(**dict(_read(user_file, root)))
-    settings.notices = [
-        f"{above} does not apply, since the root is {root}. To keep its rules, use --root {above.parent}."
-        for folder in Path(os.path.realpath(root)).parents
-        if os.path.isfile(above := folder / SETTINGS_NAME) and str(above) != os.path.realpath(user_file)
-    ]
+    for folder in Path(os.path.realpath(root)).parents:
+        if os.path.isfile(above := folder / SETTINGS_NAME) and str(above) != os.path.realpath(user_file):
+            settings.outer_tiers[f"{Path(os.path.realpath(root)).relative_to(folder).as_posix()}/"] = _read(
+                above, folder
+            ).tiers
     target = Path(os.path.realpath(project_file))
     if target == Path(os.path.realpath(user_file)):
         return settings

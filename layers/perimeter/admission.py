@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
-from ...vaults.settings import Settings
+from ...vaults.settings import Settings, TierSettings
 from ...vaults.state import state_home
 from .globs import compile_globs, compile_reach
 from .listing import IGNORED, Listing, folders_above
@@ -40,6 +40,8 @@ _BINARY_KINDS = """
 _BINARY = frozenset(_BINARY_KINDS.split())
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
 
+_TierRules = list[tuple[Tier, Callable[[str], bool]]]
+
 
 class Scan(NamedTuple):
     """Both are in the order of their paths."""
@@ -56,10 +58,9 @@ class Perimeter:
         self.default_tier = Tier[settings.tiers.default.upper()]
         self._base = os.path.join(self.root, "")
         self._name = self.root.name
-        self._tiers = [
-            (tier, compile_globs(globs, ignore_case=True))
-            for tier in sorted(Tier, reverse=True)
-            if (globs := getattr(settings.tiers, tier.name.lower()))
+        self._tiers = _tier_rules(settings.tiers)
+        self._outer = [
+            (way, _tier_rules(tiers), Tier[tiers.default.upper()]) for way, tiers in settings.outer_tiers.items()
         ]
         self._excluded = compile_globs(settings.index.exclude)
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
@@ -116,7 +117,7 @@ class Perimeter:
 
     def _admit(self, path: str, refuse_way: Callable[[str], str]) -> Admitted | Skipped:
         folder, slash, name = path.rpartition("/")
-        tier = self._rule_tier(path) if self._tiers else None
+        tier = self._rule_tier(path) if self._tiers or self._outer else None
         if reason := (slash and refuse_way(folder)) or self._refuse_file(path, name.lower(), tier):
             return _skip(path, reason)
         try:
@@ -131,10 +132,13 @@ class Perimeter:
         return Admitted(path, tier, size, f"{size}:{modified}:{changed}:{status.st_ino}", max(modified, changed))
 
     def _rule_tier(self, path: str) -> Tier | None:
-        for tier, matches in self._tiers:
-            if matches(path):
-                return tier
-        return None
+        found = _matching(self._tiers, path, None)
+        for way, rules, default in self._outer:
+            # A folder is judged by globs alone: a file in it may be exempt from the default.
+            outer = _matching(rules, way + path, None if path.endswith("/") else default)
+            if outer is not None and outer > Tier.SEMI_PRIVATE:
+                found = max(outer, self.default_tier if found is None else found)
+        return found
 
     def _refuse_file(self, path: str, name: str, tier: Tier | None) -> str:
         """The rule on names that keeps this file out, if any."""
@@ -195,6 +199,16 @@ class Perimeter:
         if not target.is_relative_to(self.root):
             return "a link out of the root (to search there: ridgeline vault add)"
         return f"a link to {_readable(target.relative_to(self.root).as_posix())}"
+
+
+def _tier_rules(tiers: TierSettings) -> _TierRules:
+    """The strictest first."""
+    globs = ((tier, getattr(tiers, tier.name.lower())) for tier in sorted(Tier, reverse=True))
+    return [(tier, compile_globs(listed, ignore_case=True)) for tier, listed in globs if listed]
+
+
+def _matching(rules: _TierRules, path: str, otherwise: Tier | None) -> Tier | None:
+    return next((tier for tier, matches in rules if matches(path)), otherwise)
 
 
 def _failure(error: OSError) -> str:

@@ -145,10 +145,12 @@ def test_a_link_is_followed_only_inside_the_root(tmp_path):
     assert "link out of the project" in load_settings(root).notices[0]
 
 
-def test_rules_above_the_root_are_not_passed_over_in_silence(tmp_path):
-    write(tmp_path, {"ridgeline.toml": SAMPLE, "hr/pay.md": ""})
-    (notice,) = load_settings(tmp_path / "hr").notices
-    assert notice.endswith(f"--root {tmp_path}.")
+@pytest.mark.parametrize("rule", ['do_not_extract = "hr/pay.md"', 'private_sensitive = "hr/p*"'])
+def test_naming_a_subfolder_does_not_get_around_the_tiers_above_it(open_project, tmp_path, rule):
+    inner = open_project({"pay.md": "salary bands\n", "leave.md": "salary during leave\n"}, name="top/hr")
+    assert len(inner.query("salary").pointers) == 2
+    write(tmp_path / "top", {"ridgeline.toml": f"[tiers]\n{rule}\n"})
+    assert [pointer.path for pointer in inner.query("salary").pointers] == ["leave.md"]
 
 
 def test_a_pasted_full_path_is_read_from_the_root(load, tmp_path, scratch_home):
