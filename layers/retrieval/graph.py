@@ -130,6 +130,10 @@ class Graph:
                 return members, True
         definers = corpus.defining(name)
         imported = [each for each in self.imports(file) if name in each.defines]
+        if len(imported) > 1 and not receiver:
+            lines = (line.split("\t") for line in file.stored.imports.split("\n"))
+            origins = [self._module(file, _module_parts(file, module)) for module, *names in lines if name in names]
+            imported = [each for each in imported if each in origins] or imported
         near = local + [target for each in imported for target in each.defines[name]]
         others = [each for each in definers if _may_use(file, each)] if len(definers) <= _MOST_DEFINERS else []
         far = [target for each in others for target in each.defines[name]]

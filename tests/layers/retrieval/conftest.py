@@ -1,0 +1,50 @@
+from contextlib import contextmanager
+
+import pytest
+
+from ridgeline.daemon.project import Project
+from ridgeline.daemon.shelf import Shelf
+from ridgeline.layers.answers.answering import Asking, answer
+from ridgeline.layers.retrieval.question import read_question
+from ridgeline.layers.retrieval.scope import Scope
+from support.trees import write
+
+
+class Indexed:
+    """A folder whose index follows it, with the searcher in reach."""
+
+    def __init__(self, root, shelf):
+        self.root = root
+        self._project = Project(root, shelf)
+
+    @contextmanager
+    def searcher(self):
+        self._project.bring_up_to_date(sweep=True, progress=None)
+        with self._project.searching() as searcher:
+            yield searcher
+
+    def ask(self, text, in_play=()):
+        with self.searcher() as searcher:
+            return answer(searcher, Asking(read_question(text), Scope(), 1, 2048, "json", in_play), [])[0]
+
+    def places(self, text, in_play=()):
+        return [f"{pointer.path}#{pointer.symbol}" for pointer in self.ask(text, in_play).pointers]
+
+    def close(self):
+        self._project.unload()
+
+
+@pytest.fixture(scope="module")
+def indexed(tmp_path_factory):
+    """Indexes `{path: content}`. A module's tests share the parser processes."""
+    shelf = Shelf(tmp_path_factory.mktemp("state"))
+    opened = []
+
+    def index(files):
+        opened.append(Indexed(write(tmp_path_factory.mktemp("project"), files), shelf))
+        return opened[-1]
+
+    yield index
+    for each in opened:
+        each.close()
+    shelf.close()

@@ -1,0 +1,113 @@
+import pytest
+
+from support.trees import write
+
+FILES = {
+    "shop/tokens.py": "def issue():\n    return 1\n",
+    "shop/tickets.py": "def issue():\n    return 2\n\n\ndef count_open():\n    return 0\n",
+    "shop/base.py": "class Base:\n    def save(self):\n        return 1\n",
+    "shop/uses.py": """\
+from . import tickets
+from .base import Base
+from .tokens import issue
+
+
+def by_import():
+    return issue()
+
+
+def by_module():
+    return tickets.issue()
+
+
+def by_library(settings):
+    return settings.fetch()
+
+
+def by_name_alone(thing):
+    return only_in_tests(thing)
+
+
+class Order(Base):
+    def total(self):
+        return 1
+
+    def by_self(self):
+        return self.total()
+
+    def by_base(self):
+        return self.save()
+
+
+class Invoice:
+    def total(self):
+        return 2
+""",
+    "shop/cache.py": "class Cache:\n    def fetch(self):\n        return 1\n",
+    "tests/test_shop.py": """\
+from shop.tickets import count_open
+
+
+def only_in_tests(thing):
+    return thing
+
+
+def test_count():
+    assert count_open() == 0
+""",
+    "web/a/format.js": "export function render() {\n  return 1;\n}\n",
+    "web/b/format.js": "export function render() {\n  return 2;\n}\n",
+    "web/b/page.js": "import { render } from '../a/format.js';\n\nfunction show() {\n  render() + count_open();\n}\n",
+    "one/run.go": "package one\n\nfunc Run() int {\n\treturn step()\n}\n",
+    "one/step.go": "package one\n\nfunc step() int {\n\treturn 1\n}\n",
+    "two/step.go": "package two\n\nfunc step() int {\n\treturn 2\n}\n",
+    "notes/index.md": "# Index\n\nSee [the plan](plans/launch.md) and [[Budget]].\n",
+    "notes/plans/launch.md": "# Launch\n\nIn May.\n",
+    "notes/Budget.md": "# Budget\n\nSmall.\n",
+}
+
+
+@pytest.fixture(scope="module")
+def shop(indexed):
+    return indexed(FILES)
+
+
+def used_by(project, place):
+    path, symbol = place.split("#")
+    with project.searcher() as searcher:
+        corpus = searcher.corpus
+        file = corpus.sources[0].files[path]
+        position = file.first + file.symbols.index(symbol)
+        edges = searcher.graph.edges([position])[position]
+        return {f"{corpus.file(e.target).path}#{corpus.symbol(e.target)}" for e in edges if e.certainty == 1}
+
+
+@pytest.mark.parametrize(
+    ("place", "targets"),
+    [
+        ("shop/uses.py#by_import", {"shop/tokens.py#issue"}),
+        ("shop/uses.py#by_module", {"shop/tickets.py#issue"}),
+        ("shop/uses.py#by_library", set()),
+        ("shop/uses.py#by_name_alone", set()),
+        ("shop/uses.py#Order", {"shop/base.py#Base"}),
+        ("shop/uses.py#Order.by_self", {"shop/uses.py#Order.total"}),
+        ("shop/uses.py#Order.by_base", {"shop/base.py#Base.save"}),
+        ("tests/test_shop.py#test_count", {"shop/tickets.py#count_open"}),
+        ("web/b/page.js#show", {"web/a/format.js#render"}),
+        ("one/run.go#Run", {"one/step.go#step"}),
+        ("notes/index.md#Index", {"notes/plans/launch.md#Launch", "notes/Budget.md#Budget"}),
+    ],
+)
+def test_a_mention_resolves_through_scope_and_imports(shop, place, targets):
+    assert used_by(shop, place) == targets
+
+
+def test_edges_follow_an_edit_to_the_file_that_they_lead_to(indexed):
+    project = indexed({"a.py": "from b import work\n\n\ndef go():\n    work()\n", "b.py": "def work():\n    pass\n"})
+    assert used_by(project, "a.py#go") == {"b.py#work"}
+    write(project.root, {"b.py": "def first():\n    pass\n\n\ndef work():\n    pass\n"})
+    assert used_by(project, "a.py#go") == {"b.py#work"}
+    write(project.root, {"b.py": "def rest():\n    pass\n"})
+    assert used_by(project, "a.py#go") == set()
+    write(project.root, {"b.py": "def work():\n    return 1\n"})
+    assert used_by(project, "a.py#go") == {"b.py#work"}

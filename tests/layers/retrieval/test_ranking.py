@@ -1,0 +1,144 @@
+import pytest
+
+from support.trees import write
+
+SHOP = {
+    "shop/billing.py": '''\
+from decimal import Decimal
+
+
+def invoice_total(lines):
+    """The sum of the lines, rounded to cents."""
+    return round(sum(Decimal(line.price) for line in lines), 2)
+
+
+def refund(order):
+    return invoice_total(order.lines) * -1
+''',
+    "shop/session.py": """\
+class Session:
+    def rotate(self):
+        self.token = new_token()
+
+    def close(self):
+        self.token = None
+
+
+class Log:
+    def rotate(self):
+        self.file = None
+""",
+    "shop/net.py": """\
+max_retry_count = 5
+
+
+def parseRetryHeader(response):
+    return int(response.headers["Retry-After"])
+
+
+def connect_database(url):
+    if not url:
+        raise ValueError("no address was given for the store")
+    return open_pool(url)
+""",
+    "shop/deploy.py": "def deploy(target):\n    return target.start()\n",
+    "tests/test_billing.py": """\
+from shop.billing import invoice_total
+
+
+def test_invoice_total():
+    assert invoice_total([]) == 0
+    assert invoice_total([]) == invoice_total([])
+""",
+    "docs/operations.md": """\
+# Operations
+
+## Rolling back a deploy
+
+To roll back, pick the previous tag and restart the workers.
+
+## Why we chose Postgres
+
+We chose Postgres as the database because reports need window functions.
+""",
+    "README.md": "# Shop\n\nCall `invoice_total` for a total. `invoice_total` never raises.\n",
+    "CHANGELOG.md": "# Changes\n\n- The invoice total is rounded.\n- A session can rotate its token.\n",
+    "config.yaml": "smtp:\n  host: mail.example.invalid\n  port: 587\n",
+}
+
+
+@pytest.fixture(scope="module")
+def shop(indexed):
+    return indexed(SHOP)
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("invoice_total", "shop/billing.py#invoice_total"),
+        ("Session", "shop/session.py#Session"),
+        ("Session.rotate", "shop/session.py#Session.rotate"),
+        ("Log.rotate", "shop/session.py#Log.rotate"),
+        ("max_retry_count", "shop/net.py#max_retry_count"),
+        ("retry header", "shop/net.py#parseRetryHeader"),
+        ("where is the invoice total rounded", "shop/billing.py#invoice_total"),
+        ("no address was given for the store", "shop/net.py#connect_database"),
+        ("tests for the invoice total", "tests/test_billing.py#test_invoice_total"),
+        ("how do I roll back a deploy", "docs/operations.md#Operations > Rolling back a deploy"),
+        ("why did we choose Postgres as the database", "docs/operations.md#Operations > Why we chose Postgres"),
+        ("smtp port", "config.yaml#"),
+    ],
+)
+def test_the_obvious_answer_comes_first_in_a_tiny_project(shop, query, first):
+    assert shop.places(query)[0] == first
+
+
+def test_two_files_are_told_apart_though_every_term_is_in_half_of_them(indexed):
+    project = indexed({"a.py": "def load(path):\n    return path\n", "b.py": "def save(path):\n    return path\n"})
+    assert project.places("save a path")[0] == "b.py#save"
+    assert project.places("load a path")[0] == "a.py#load"
+
+
+def test_a_symbol_gives_its_definition_before_many_uses(indexed):
+    uses = {f"use_{n}.py": f"def job_{n}(x):\n" + "    x = make_widget(x)\n" * 12 for n in range(8)}
+    project = indexed({**uses, "zoo.py": "def make_widget(x):\n    return x\n"})
+    assert project.places("make_widget")[0] == "zoo.py#make_widget"
+
+
+def test_ties_go_by_path_whatever_the_order_of_edits(indexed):
+    files = {f"{name}.py": f"def work():\n    return parcel({n})\n" for n, name in enumerate("bcdefg")}
+    project = indexed(files)
+    expected = ["b.py#work", "c.py#work", "d.py#work"]
+    assert project.places("parcel") == expected
+    for name in ("c.py", "b.py"):
+        write(project.root, {name: files[name] + "\n"})
+        assert project.places("parcel") == expected
+
+
+def test_a_file_in_play_wins_a_tie(indexed):
+    project = indexed({f"{name}.py": f"def work():\n    return parcel({n})\n" for n, name in enumerate("bcdefg")})
+    assert project.places("parcel", in_play=["f.py"])[0] == "f.py#work"
+
+
+def test_an_attached_vault_is_ranked_as_the_project_is(open_project, tmp_path):
+    project = open_project(SHOP)
+    attached = {
+        "money.md": "# Refund policy\n\nA refund is allowed within thirty days of delivery.\n",
+        "lunch.md": "# Lunch\n\nThe total was too high.\n",
+        "mail.py": "def send_reminder(invoice):\n    return invoice.customer\n",
+    }
+    project.add_vault("notes", write(tmp_path / "notes", attached))
+
+    def first(query):
+        pointer = project.query(query).pointers[0]
+        return pointer.vault, pointer.path
+
+    assert first("how many days are allowed for a refund") == ("notes", "money.md")
+    assert first("send_reminder") == ("notes", "mail.py")
+    assert first("invoice total") == ("project", "shop/billing.py")
+
+
+def test_an_answer_is_weak_only_when_the_subject_is_missing(shop):
+    assert shop.ask("where is the invoice total rounded").status == "ok"
+    assert shop.ask("total mass of a neutron star").status == "weak"
+    assert shop.ask("neutron star").status == "none"
