@@ -1,6 +1,6 @@
 """The `ridgeline` command. A subcommand's module is imported only when it runs, to keep the start quick."""
 
-import importlib
+import importlib.util
 import os
 import sys
 
@@ -11,6 +11,17 @@ from ..vaults.errors import RidgelineError
 _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index"},
+    "Remember": dict.fromkeys(("remember", "confirm", "forget", "memory"), "remember") | {"night": "night"},
+    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal"},
+    "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
+    "Operate": {
+        "daemon": "daemon",
+        "mcp": "operate",
+        "install": "install",
+        "uninstall": "install",
+        "hooks": "operate",
+        "report": "report",
+    },
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
@@ -21,7 +32,7 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _MODULES or not importlib.util.find_spec(f".commands.{_MODULES[cmd_name]}", __package__):
             return None
         return getattr(importlib.import_module(f".commands.{_MODULES[cmd_name]}", __package__), cmd_name)
 

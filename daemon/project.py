@@ -3,10 +3,10 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..layers.answers.reply import PROJECT
 from ..layers.indexing.vault import Progress, Vault
@@ -20,6 +20,13 @@ from ..vaults.roots import file_stamp
 from .shelf import Shelf
 
 PARTIAL = "the index is partial: it is still being built; ask again shortly"
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_Kept = TypeVar("_Kept", bound=_Closable)
 
 
 class Member(NamedTuple):
@@ -38,6 +45,20 @@ class Project:
         self._registry = registry_file(shelf.home)
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: tuple[list[Member], Searcher] | None = None
+        self._kept: dict[Callable[..., Any], Any] = {}
+
+    def kept(self, make: Callable[[Path, Path], _Kept]) -> _Kept:
+        """What `make(state folder, root)` gives, made once and closed with the project."""
+        with self._lock:
+            if make not in self._kept:
+                self._kept[make] = make(self._shelf.home, self.root)
+            return self._kept[make]
+
+    def close(self) -> None:
+        with self._lock:
+            self.unload()
+            while self._kept:
+                self._kept.popitem()[1].close()
 
     def attached(self) -> list[Attachment]:
         stamp = file_stamp(self._registry)

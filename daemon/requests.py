@@ -34,6 +34,11 @@ class Request(BaseModel):
     """Where the asker is, for paths that are not relative to the root."""
     terminal: bool = False
     """A person is at a terminal. Only the command line says so."""
+    actor: Name = "user"
+    """Who asks, as the front door names it. It is never taken from the text."""
+    conversation: Name | None = None
+    patience: float | None = Field(None, ge=0, le=60)
+    """Seconds to wait for indexing before answering from a partial index. Without it, indexing is awaited."""
     notices: bool = False
     """Whether anyone would read remarks on the settings."""
 

@@ -16,7 +16,7 @@ from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.reader import DAMAGE
 from ..vaults.state import state_home
 from .call import Call
-from .channels import CHANNELS, Action
+from .channels import CHANNELS, Action, actions_of
 from .outcome import Outcome
 from .project import Project
 from .requests import Request, Showing
@@ -38,7 +38,7 @@ class Service:
         """Never raises. `{"action": "ping"}` is answered on any channel, and has no effect."""
         try:
             if channel in CHANNELS and payload.get("action") == "ping":
-                return Outcome("pong")
+                return Outcome(f"pong: {', '.join(actions_of(channel))}")
             action, request = _admit(channel, payload)
             project = self.project(request.root)
             reply = _run(action, Call(project, self.shelf, progress), request)
@@ -66,7 +66,7 @@ class Service:
     def close(self) -> None:
         with self._lock:
             for project in self._projects.values():
-                project.unload()
+                project.close()
             self._projects.clear()
         self.shelf.close()
 
@@ -78,9 +78,10 @@ def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
     if (size := _size(payload)) > channel.max_bytes:
         raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
     fields = dict(payload)
-    action = channel.actions.get(str(fields.pop("action", name)))
+    actions = actions_of(name)
+    action = actions.get(str(fields.pop("action", next(iter(actions)))))
     if action is None:
-        raise BadInputError(f"the {name} channel has only these actions: {', '.join(channel.actions)}")
+        raise BadInputError(f"the {name} channel has only these actions: {', '.join(actions)}")
     try:
         request = action.request.model_validate(fields)
     except ValidationError as error:
