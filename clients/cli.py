@@ -39,6 +39,8 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _COMMANDS.items():
             commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
+            if not commands:
+                continue
             with formatter.section(title):
                 formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands])
 

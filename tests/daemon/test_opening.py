@@ -1,0 +1,130 @@
+"""`read` and `fold`."""
+
+import json
+
+import pytest
+
+from ridgeline.clients.api import BadInputError, RefusedError
+from support.samples import SAMPLES
+from support.trees import write
+
+CART = "class Cart:\n    @property\n    def total(self):\n        return 1\n\n    @total.setter\n"
+CART += "    def total(self, value):\n        pass\n"
+
+
+def spans(reading):
+    return [(passage.path, passage.start, passage.end) for passage in reading.passages]
+
+
+def test_read_takes_whatever_a_pointer_or_its_links_name(open_project, tmp_path):
+    odd = {
+        "odd: name #1.md": "# C# and a:1\n\nstore\n\n## Second > third\n\nstore item\n\n# L12\n\nA cart.\n",
+        "long.py": f"def {'store_' * 40}():\n    pass\n",
+        "guide.rst": "Cart\n====\n\nOrders\n------\n\nsave an item\n",
+    }
+    project = open_project(dict(SAMPLES.values()) | odd)
+    project.add_vault("lib", write(tmp_path / "lib", {"cart.py": "def one():\n    two()\n\ndef two():\n    store()\n"}))
+    files = [("project", path) for path in [*dict(SAMPLES.values()), *odd]] + [("lib", "cart.py")]
+    seen, links = set(), set()
+    for vault, path in files:
+        for number in (1, 2):
+            asked = "store item cart check save orders ring upload row two"
+            for pointer in project.query(asked, vault=vault, path=f"/{path}", round=number).pointers:
+                seen.add((vault, path))
+                where = pointer.as_text(1).split("\n")[0][4:].split(f":{pointer.start}-")[0]
+                (lines,) = project.read(f"{where}:{pointer.start}-{pointer.end}").passages
+                assert (lines.vault, lines.path, lines.start, lines.end) == (vault, path, pointer.start, pointer.end)
+                if pointer.symbol:
+                    named = spans(project.read(f"{where}#{pointer.symbol}"))
+                    assert any(start <= pointer.end and pointer.start <= end for _, start, end in named), pointer
+                links.update(pointer.calls or (), pointer.called_by or ())
+    assert seen == set(files) and links
+    for link in links:
+        assert project.read(link).passages[0].symbol == link.partition("#")[2]
+
+
+def test_the_ways_to_write_a_target(open_project):
+    project = open_project({"src/cart.py": CART, "guide.md": "# Getting started\n\nRun it.\n"})
+    both = [("src/cart.py", 2, 4), ("src/cart.py", 6, 8)]
+    for target in ("src/cart.py#Cart.total", "src/cart.py#total", "#Cart.total", "Cart.total", "#Cart::total()"):
+        assert spans(project.read(target)) == both, target
+    ranges = {":3": (3, 3), ":3-4": (3, 4), ":7-": (7, 8), ":7-99": (7, 8), "#L3-L4": (3, 4), ":3:1": (3, 3)}
+    for suffix, lines in (ranges | {":3:9": (3, 3), ":3:": (3, 3), ":3:9:": (3, 3)}).items():
+        assert spans(project.read(f"{project.root}/src/cart.py{suffix}")) == [("src/cart.py", *lines)], suffix
+    assert spans(project.read("guide.md#getting-started")) == [("guide.md", 1, 3)]
+
+
+def test_a_long_symbol_says_how_to_continue(open_project):
+    project = open_project({"a.py": "def long():\n" + "    step()\n" * 449})
+    target, seen = "a.py#long", []
+    while target:
+        (passage,) = project.read(target).passages
+        seen.append((passage.start, passage.end))
+        target = passage.next
+    assert seen == [(1, 200), (201, 400), (401, 450)]
+
+
+def test_a_bad_target_gets_its_cause_and_spares_the_others(open_project, tmp_path):
+    project = open_project({"src/cart.py": CART, "b.py": "def total(): ...\n", "empty.py": ""})
+    causes = {
+        "gone.py:1-2": "no such file",
+        "src/cart.py:99": "only 8 lines",
+        "src/cart.py:4-2": "first line to its last",
+        "src/cart.py:0": "count from 1",
+        "src/cart.py:x": "PATH:START-END",
+        "src/cart.py#totl": "did you mean total",
+        "#total": "2 files define",
+        "src": "is a folder",
+    }
+    for target, cause in causes.items():
+        with pytest.raises(BadInputError, match=cause):
+            project.read(target)
+    write(tmp_path, {"outside.txt": "hidden\n"})
+    (project.root / "link.txt").symlink_to(tmp_path / "outside.txt")
+    (project.root / "up").symlink_to(tmp_path)
+    for target in ("../outside.txt", f"{tmp_path}/outside.txt", "link.txt", "up/outside.txt"):
+        with pytest.raises(RefusedError):
+            project.read(target)
+    mixed = project.read("gone.py", "b.py")
+    assert (spans(mixed), len(mixed.errors), mixed.exit_code()) == ([("b.py", 1, 1)], 1, 1)
+    assert project.read("empty.py").as_text() == "note: empty.py is empty"
+
+
+def test_a_wrong_folder_gets_the_files_of_that_name(open_project):
+    project = open_project(
+        {"shop/cart.py": CART, "diary/cart.py": "", "ridgeline.toml": "tiers.private_sensitive='diary'"}
+    )
+    project.index()
+    for ask, target in ((project.read, "src/cart.py:3"), (project.read, "cart.py#Cart"), (project.fold, "cart.py")):
+        with pytest.raises(BadInputError, match=r"did you mean shop/cart.py\?$"):
+            ask(target)
+
+
+def test_a_path_may_be_relative_to_where_the_asker_stands(service, tmp_path):
+    write(tmp_path, {"a.py": "top = 1\n", "src/a.py": "inner = 1\n", "src/b.py": "other = 1\n"})
+    asked = {"root": str(tmp_path), "cwd": str(tmp_path / "src"), "targets": ["a.py", "./a.py", "b.py", "../a.py"]}
+    passages = json.loads(service.call("read", asked).output)["passages"]
+    assert [passage["path"] for passage in passages] == ["a.py", "src/a.py", "src/b.py", "a.py"]
+
+
+def test_fold_gives_a_ridge_or_a_map(open_project):
+    users = {f"use{at}.py": f"from shop.cart import Cart\n\ndef refund{at}():\n    Cart()\n" for at in range(9)}
+    project = open_project({"shop/cart.py": CART, **users})
+    ridge = project.fold("shop/cart.py")
+    assert [(symbol.name, symbol.start, symbol.end) for symbol in ridge.symbols] == [
+        ("Cart", 1, 8),
+        ("total", 2, 4),
+        ("total", 6, 8),
+    ]
+    assert ridge.ratio == pytest.approx(1 - ridge.tokens / ridge.source_tokens, abs=1e-4)
+    small = project.fold(".", tokens=60)
+    assert small.text.startswith("shop/cart.py\n") and small.tokens <= 60 and small.omitted
+    assert project.fold(".", tokens=60, focus="refund7").text.startswith("use7.py\n")
+    assert "use" not in project.fold("shop").text
+
+
+def test_a_map_shows_public_methods_before_private_helpers(open_project):
+    helpers = "".join(f"def _helper{number}():\n    pass\n" for number in range(5))
+    hidden = "class _Hidden:\n    def visible(self):\n        pass\n"
+    text = open_project({"cart.py": helpers + hidden + CART}).fold(".", tokens=70).text
+    assert "def total" in text and "_helper" not in text and "visible" not in text
