@@ -188,7 +188,7 @@ class Journal:
         try:
             with self._reading() as db:
                 found = chain.faults(chain.all_rows(db)) if db else []
-                if db and not found and db.pragma("integrity_check(1)") != "ok":
+                if db and not found and db.execute("PRAGMA integrity_check(1)").get != "ok":
                     found = ["its lookup tables do not match its entries"]
         except DamagedJournalError as error:
             self._notice(error.fault)
@@ -276,9 +276,7 @@ def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Conn
     except apsw.BusyError as error:
         raise RefusedError("another process holds the journal and does not let go; stop it, or try again") from error
     except apsw.Error as error:
-        raise RefusedError(
-            f"cannot use {folder / _FILE} ({error}); check its permissions and the free space"
-        ) from error
+        raise RefusedError(f"cannot use {folder / _FILE} ({error}); check permissions and free space") from error
 
 
 def _format_of(db: apsw.Connection) -> int:
