@@ -1,18 +1,18 @@
 """The `ridgeline` command. A subcommand's module is imported only when it runs, to keep the start quick."""
 
 import importlib.util
-import os
-import sys
 
 import click
 
-from ..vaults.errors import RidgelineError
+from ..vaults.errors import BadInputError
+from ..vaults.version import VERSION
+from .terminal import exit_code_of
 
 _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index"},
     "Remember": dict.fromkeys(("remember", "confirm", "forget", "memory"), "remember") | {"night": "night"},
-    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal"},
+    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},
     "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
     "Operate": {
         "daemon": "daemon",
@@ -24,7 +24,6 @@ _COMMANDS = {
     },
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
-_INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 class _Commands(click.Group):
@@ -46,7 +45,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="ridgeline", message="ridgeline %(version)s")
+@click.version_option(VERSION, message="ridgeline %(version)s")
 def cli() -> None:
     """Local context memory for coding agents: three file:lines pointers for any question.
 
@@ -56,16 +55,12 @@ def cli() -> None:
     """
 
 
-def main() -> None:
-    if os.environ.get("RIDGELINE_DEBUG"):
-        import logging
-
-        logging.basicConfig(level=logging.DEBUG)
-    sys.exit(run(sys.argv[1:]))
-
-
 def run(arguments: list[str]) -> int:
     """The exit code. An error is one line on stderr."""
+    return exit_code_of(lambda: _dispatch(arguments))
+
+
+def _dispatch(arguments: list[str]) -> int:
     try:
         return cli.main(arguments, "ridgeline", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -73,19 +68,6 @@ def run(arguments: list[str]) -> int:
         return error.exit_code
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "ridgeline"
-        return _complain(f"{error.format_message().rstrip('.')}; see `{command} --help`", error.exit_code)
-    except RidgelineError as error:
-        return _complain(str(error), error.exit_code)
-    except click.Abort:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        return _BROKEN_PIPE
-    except OSError as error:
-        return _complain(str(error), 1)
-
-
-def _complain(message: str, code: int) -> int:
-    from ..layers.perimeter.escapes import one_line
-
-    click.echo(f"ridgeline: {one_line(message)}", err=True)
-    return code
+        raise BadInputError(f"{error.format_message().rstrip('.')}; see `{command} --help`") from error
+    except click.Abort as error:
+        raise KeyboardInterrupt from error

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from ..vaults.errors import BadInputError
+from ..vaults.errors import BadInputError, RidgelineError
 
 _WORTH_A_BAR = 20
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 def at_terminal() -> bool:
@@ -20,6 +21,21 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     print(f"ridgeline: {text}", file=sys.stderr)
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    """Runs a command. An error is one line on stderr."""
+    try:
+        return command()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except (RidgelineError, OSError) as error:
+        from ..layers.perimeter.escapes import one_line
+
+        warn(one_line(str(error)))
+        return error.exit_code if isinstance(error, RidgelineError) else 1
 
 
 def read_stdin(limit: int, what: str) -> str:

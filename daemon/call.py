@@ -12,3 +12,10 @@ class Call:
     project: Project
     shelf: Shelf
     progress: Progress | None
+    patience: float | None = None
+
+    def catch_up(self, *, sweep: bool = True, thorough: bool = False) -> list[str]:
+        """Brings the project's vaults up to date, and returns what the asker should know of their state."""
+        return self.project.bring_up_to_date(
+            sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough
+        )

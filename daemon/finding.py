@@ -36,7 +36,7 @@ def query(call: Call, request: QueryRequest) -> Answer:
     budget = min(request.budget, MAX_REPLY_BYTES) - request.reserve
     scope = _scope(call, request)
     asking = Asking(read_question(request.text), scope, request.round, budget, request.format, request.in_play)
-    notes = project.bring_up_to_date(sweep=request.sweep, progress=call.progress)
+    notes = call.catch_up(sweep=request.sweep)
     changing: set[tuple[str, str]] = set()
     for tries in range(1, _MOST_TRIES + 1):
         left_out = [f"{counted(len(changing), 'file')} left out while being written"] * bool(changing)
@@ -46,7 +46,7 @@ def query(call: Call, request: QueryRequest) -> Answer:
         if not (outdated := project.outdated(used)):
             return reply
         if tries == _TRIES_BEFORE_SWEEP:
-            notes = project.bring_up_to_date(sweep=True, progress=call.progress)
+            notes = call.catch_up(thorough=True)
         if tries >= _TRIES_BEFORE_LEAVING_OUT:
             changing |= outdated
     raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
@@ -55,7 +55,7 @@ def query(call: Call, request: QueryRequest) -> Answer:
 def refs(call: Call, request: RefsRequest) -> References:
     """Always sweeps: a list that is taken for complete must not miss a file that changed a moment ago."""
     scope = _scope(call, request)
-    notes = call.project.bring_up_to_date(sweep=True, progress=call.progress)
+    notes = call.catch_up(thorough=True)
     with call.project.searching() as searcher:
         found = find_references(searcher.corpus, searcher.graph, scope, request.name, request.literal)
         found.notes[:0] = _state_notes(searcher.corpus, scope, notes)
@@ -63,7 +63,7 @@ def refs(call: Call, request: RefsRequest) -> References:
 
 
 def warm(call: Call, request: WarmRequest) -> Warmed:
-    call.project.bring_up_to_date(sweep=False, progress=call.progress)
+    call.catch_up()
     with call.project.searching() as searcher:
         terms = searcher.common_terms()
     for first in range(0, len(terms), _WARMED_AT_ONCE):

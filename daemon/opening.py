@@ -52,7 +52,7 @@ def fold(call: Call, request: FoldRequest) -> Folded:
         with suppress(RidgelineError):
             return ground_of(released_at(Place(place.member, path), request.private))
 
-    notes = call.project.bring_up_to_date(sweep=True, progress=call.progress)
+    notes = call.catch_up()
     with call.project.searching() as searcher:
         shown = Scope([name], dreams=True, private=request.private).files(searcher.corpus)
         prefix = f"{place.path}/" if place.path else ""
@@ -100,7 +100,7 @@ class _UndefinedError(BadInputError):
 
 
 def _defined(call: Call, request: ReadRequest, symbol: str) -> tuple[Place, Target]:
-    call.project.bring_up_to_date(sweep=True, progress=call.progress)
+    call.catch_up()
     name = symbol.rpartition(".")[2]
     with call.project.searching() as searcher:
         corpus = searcher.corpus

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,6 @@ from ..layers.perimeter.escapes import one_line
 from ..layers.retrieval.corpus import Corpus, File, Source
 from ..layers.retrieval.ranking import Searcher
 from ..vaults.errors import BadInputError
-from ..vaults.limits import SWEEP_WAIT_SECONDS
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
 from .shelf import Shelf
@@ -78,16 +78,20 @@ class Project:
                 raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")
         return [Member(each.name, self._shelf.vault(each.folder), each.dream) for each in present]
 
-    def bring_up_to_date(self, *, sweep: bool, progress: Progress | None) -> list[str]:
-        """Sweeps the vaults that need it, and returns what the asker should know about their state."""
+    def bring_up_to_date(
+        self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
+    ) -> list[str]:
+        """Returns what the asker should know of the vaults' state. `thorough` takes no watcher's word for it."""
+        end = None if patience is None else time.monotonic() + patience
         notes = [
             f"the vault {each.name} was not searched: its folder is gone"
             for each in self.attached()
             if not os.path.isdir(each.folder)
         ]
         for member in self.members():
-            needed = sweep or member.vault.needs_sweep
-            if needed and member.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=progress) is None:
+            left = None if end is None else max(0, end - time.monotonic())
+            keeper = self._shelf.keeper(member.vault.root)
+            if not keeper.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
                 notes.append(PARTIAL)
         return list(dict.fromkeys(notes))
 

@@ -3,6 +3,10 @@
 import logging
 import os
 import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +21,7 @@ from ..vaults.reader import DAMAGE
 from ..vaults.state import state_home
 from .call import Call
 from .channels import CHANNELS, Action, actions_of
+from .faults import describe_fault
 from .outcome import Outcome
 from .project import Project
 from .requests import Request, Showing
@@ -29,9 +34,12 @@ _log = logging.getLogger("ridgeline")
 class Service:
     """Safe to call from several threads."""
 
-    def __init__(self) -> None:
-        self.shelf = Shelf(state_home())
+    def __init__(self, *, resident: bool = False) -> None:
+        """`resident` is for the daemon."""
+        self.shelf = Shelf(state_home(), resident=resident)
         self._projects: dict[Path, Project] = {}
+        self._last_used: dict[Path, float] = {}
+        self._in_use: Counter[Path] = Counter()
         self._lock = threading.Lock()
 
     def call(self, channel: str, payload: dict[str, Any], progress: Progress | None = None) -> Outcome:
@@ -40,9 +48,9 @@ class Service:
             if channel in CHANNELS and payload.get("action") == "ping":
                 return Outcome(f"pong: {', '.join(actions_of(channel))}")
             action, request = _admit(channel, payload)
-            project = self.project(request.root)
-            reply = _run(action, Call(project, self.shelf, progress), request)
-            notices = tuple(project.notices()) if request.notices else ()
+            with self.using(request.root) as project:
+                reply = _run(action, Call(project, self.shelf, progress, request.patience), request)
+                notices = tuple(project.notices()) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
         except RidgelineError as error:
             return _failure(str(error), error.exit_code)
@@ -51,7 +59,8 @@ class Service:
         except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
             return _failure(f"{error}; check the free space and permissions of {self.shelf.home}", 1)
         except Exception as error:
-            _log.debug("%s failed", channel, exc_info=True)
+            _log.info("%s met %s", channel, describe_fault(error))
+            _log.debug("in full:", exc_info=True)
             return _failure(f"a fault in Ridgeline ({error!r}); RIDGELINE_DEBUG=1 shows where", 1)
 
     def project(self, root: Path) -> Project:
@@ -61,7 +70,38 @@ class Service:
         with self._lock:
             if root not in self._projects:
                 self._projects[root] = Project(root, self.shelf)
+            self._last_used[root] = time.monotonic()
             return self._projects[root]
+
+    @contextmanager
+    def using(self, root: Path) -> Iterator[Project]:
+        """The project, which is not unloaded meanwhile."""
+        project = self.project(root)
+        with self._lock:
+            self._in_use[project.root] += 1
+        try:
+            yield project
+        finally:
+            with self._lock:
+                self._in_use -= Counter([project.root])
+
+    def loaded(self) -> list[Path]:
+        with self._lock:
+            return sorted(self._projects)
+
+    def unload_idle(self, seconds: float) -> bool:
+        """Frees the projects that nobody asked about for so long, or whose folder is gone. Says if there were any."""
+        with self._lock:
+            since = time.monotonic() - seconds
+            resting = self._projects.keys() - self._in_use.keys()
+            leaving = [root for root in resting if self._last_used[root] <= since or not os.path.isdir(root)]
+            for root in leaving:
+                del self._last_used[root]
+                self._projects.pop(root).close()
+            if leaving:
+                attached = (each.folder for project in self._projects.values() for each in project.attached())
+                self.shelf.keep_only({*self._projects, *attached})
+            return bool(leaving)
 
     def close(self) -> None:
         with self._lock:
@@ -106,7 +146,7 @@ def _run(action: Action, call: Call, request: Request) -> Reply:
     try:
         return action.handler(call, request)
     except DAMAGE as error:
-        _log.info("rebuilding the index of %s: %r", call.project.root, error)
+        _log.info("rebuilding the index of %s after %s", call.project.root, describe_fault(error))
         call.project.repair()
     return action.handler(call, request)
 

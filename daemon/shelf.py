@@ -1,41 +1,64 @@
-"""The open vaults. Projects that attach the same folder share one."""
+"""What all projects share: the open vaults, the parser processes and the vitals."""
 
 import shutil
 import tempfile
 import threading
+from collections.abc import Collection
 from pathlib import Path
 
+from ..guards.hardware import require_room
 from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
+from ..layers.machine import read_machine
+from ..layers.vitals import Mode, Vitals
 from ..vaults.locations import borrow_index, prepare_index
+from ..vaults.siblings import seed_from_sibling
+from .keeper import Keeper
 
 
 class Shelf:
-    def __init__(self, home: Path) -> None:
+    """`resident` is for the daemon, which watches its vaults. Projects that attach the same folder share one."""
+
+    def __init__(self, home: Path, *, resident: bool = False) -> None:
         self.home = home
+        self.resident = resident
         self.workers = Workers()
-        self._vaults: dict[Path, Vault] = {}
+        self.vitals = Vitals(lambda: read_machine(home))
+        self.mode: Mode = "NOMINAL"
+        """As the daemon's clock last found it. It sets the pace of background work."""
+        self._keepers: dict[Path, Keeper] = {}
         self._scratch: Path | None = None
         self._lock = threading.Lock()
 
     def vault(self, root: Path) -> Vault:
+        return self.keeper(root).vault
+
+    def keeper(self, root: Path) -> Keeper:
         with self._lock:
-            vault = self._vaults.get(root)
-            if vault is None or not vault.is_intact():
-                if vault:
-                    vault.writer.close()
-                vault = self._vaults[root] = Vault(root, self._index_for(root), self.workers)
+            keeper = self._keepers.get(root)
+            if keeper is None or not keeper.vault.is_intact():
+                if keeper:
+                    keeper.close()
+                vault = Vault(root, self._index_for(root), self.workers, self._before_first_index)
                 vault.temporary = not vault.file.is_relative_to(self.home)
-            return vault
+                keeper = self._keepers[root] = Keeper(vault, (lambda: self.mode) if self.resident else None)
+            return keeper
+
+    def keep_only(self, roots: Collection[Path]) -> None:
+        with self._lock:
+            leaving = [self._keepers.pop(root) for root in list(self._keepers) if root not in roots]
+        for keeper in leaving:
+            keeper.close()
 
     def close(self) -> None:
+        self.keep_only(())
         self.workers.rest()
-        with self._lock:
-            for vault in self._vaults.values():
-                vault.writer.close()
-            self._vaults.clear()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _before_first_index(self, vault: Vault, source_bytes: int) -> None:
+        require_room(read_machine(vault.file.parent), source_bytes)
+        seed_from_sibling(self.home, vault.root, vault.file)
 
     def _index_for(self, root: Path) -> Path:
         try:

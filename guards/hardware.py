@@ -6,7 +6,7 @@ from ..vaults.settings import GuardSettings
 
 _GB = 1e9
 _INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
-_SPARE_BYTES = 100_000_000
+_SPARE_BYTES = 5_000_000
 
 
 def below_floor(readings: Readings, floor: GuardSettings) -> str:

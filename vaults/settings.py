@@ -9,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from .home import settings_folder
 from .roots import file_stamp
 from .settings_file import plain_name, read_model
 
@@ -94,9 +94,7 @@ class Settings(SettingsFile):
 
 
 def user_settings_file() -> Path:
-    home = os.environ.get("RIDGELINE_HOME")
-    folder = Path(home).expanduser() if home else platformdirs.user_config_path("ridgeline", appauthor=False)
-    return folder / SETTINGS_NAME
+    return Path(settings_folder(), SETTINGS_NAME)
 
 
 def settings_stamp(root: Path) -> tuple[tuple[int, ...] | None, ...]:

@@ -7,16 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .home import state_folder
+
 _LOCK_RETRY_SECONDS = 0.02
 
 
 def state_home() -> Path:
     """Where all our state lives. It may not exist yet."""
-    if chosen := os.environ.get("RIDGELINE_HOME"):
-        return Path(os.path.abspath(os.path.expanduser(chosen)))
-    from platformdirs import user_data_path
-
-    return user_data_path("ridgeline", appauthor=False)
+    return Path(state_folder())
 
 
 def private_folder(home: Path, *names: str) -> Path:

@@ -42,7 +42,11 @@ class Changes:
 class Vault:
     """Safe to share between threads, and beside other processes that work on the same index."""
 
-    def __init__(self, root: Path, file: Path, workers: Workers) -> None:
+    def __init__(
+        self, root: Path, file: Path, workers: Workers, prepare: "Callable[[Vault, int], None] | None" = None
+    ) -> None:
+        """`prepare` is told the bytes to be read before a first index. It may refuse, or fill the index."""
+        self._prepare = prepare
         self.root = root
         self.file = file
         self.writer = Writer(file)
@@ -80,7 +84,14 @@ class Vault:
         self._inode = self._inode or self.file.stat().st_ino
         return Reader(self.file)
 
-    def sweep(self, *, wait: float, force: bool = False, progress: Progress | None = None) -> Changes | None:
+    def sweep(
+        self,
+        *,
+        wait: float,
+        force: bool = False,
+        progress: Progress | None = None,
+        scanned: Callable[[Scan], None] | None = None,
+    ) -> Changes | None:
         """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds."""
         with locked(self.file.with_name("sweep.lock"), wait) as held:
             if not held:
@@ -90,6 +101,12 @@ class Vault:
                 meta, known = reader.meta(), reader.known()
                 reader.probe()
             scan = perimeter.scan(force=force or bool(meta["forced"]))
+            if scanned:
+                scanned(scan)
+            if self._prepare and not known and not meta["complete"]:
+                self._prepare(self, sum(each.size for each in scan.admitted.values()))
+                with closing(self.reader()) as reader:
+                    known = reader.known()
             if force and not meta["forced"]:
                 self.writer.set("forced", 1)
             changes = self._update(perimeter, scan.admitted.values(), known, progress)
@@ -127,7 +144,8 @@ class Vault:
         with self._updating:
             with closing(self.reader()) as reader:
                 known = reader.known(paths)
-            return self._update(perimeter, [v for v in perimeter.examine(paths) if isinstance(v, Admitted)], known)
+            verdicts = [*map(perimeter.admit, known), *perimeter.examine(path for path in paths if path not in known)]
+            return self._update(perimeter, [each for each in verdicts if isinstance(each, Admitted)], known)
 
     def pending(self, scan: Scan, known: dict[str, Known]) -> int:
         """How many files a sweep would read or remove."""

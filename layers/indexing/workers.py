@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -63,10 +64,22 @@ class Workers:
 
     def __init__(self, seconds: float = WORKER_SECONDS) -> None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self.count = min(cores, _MOST_WORKERS)
+        self.lean = False
+        """The machine is short of memory or disk, so one process does all the work."""
+        self.failures = 0
+        """How many in a row crashed, hung or did not start."""
+        self._cores = min(cores, _MOST_WORKERS)
+        self._used = time.monotonic()
         self._seconds = seconds
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
+
+    @property
+    def count(self) -> int:
+        return 1 if self.lean else self._cores
+
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._used
 
     def run(self, task: Callable[[Item, bool], Result], items: list[Item]) -> list[Result | None]:
         """`task(item, True)` for each item; `task(item, False)` where that crashed or hung; None where both did."""
@@ -103,11 +116,18 @@ class Workers:
         with self._lock:
             self._idle = [worker for worker in self._idle if worker.process.poll() is None]
             worker = self._idle.pop() if self._idle else None
-        worker = worker or _Worker()
+        try:
+            worker = worker or _Worker()
+        except RefusedError:
+            self.failures += 1
+            raise
         results = worker.exchange((task, items, structure), self._seconds)
+        self._used = time.monotonic()
         if results is None:
+            self.failures += 1
             worker.stop()
         else:
             with self._lock:
+                self.failures = 0
                 self._idle.append(worker)
         return results

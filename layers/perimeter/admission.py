@@ -75,6 +75,10 @@ class Perimeter:
             return _skip(path, _OUTSIDE)
         return self._admit("/".join(names), self._way_in())
 
+    def may_enter(self, folder: str) -> bool:
+        """Whether our own rules let anything in a folder be admitted. Those above it are not looked at."""
+        return not self._refuse_folder(folder)
+
     def examine(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
         """What `scan` would make of each path, in the order given, at the cost of about one git call."""
         verdicts = [self.admit(path) for path in paths]

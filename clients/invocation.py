@@ -1,0 +1,46 @@
+"""The way from a command to the service, and from its reply to the terminal."""
+
+import functools
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..daemon.outcome import Outcome
+from .door import Door
+from .terminal import at_terminal, progress_bar, say, warn
+
+
+class Invocation:
+    def __init__(self, root: Path, as_json: bool, door: Door) -> None:
+        self.root = root
+        self.as_json = as_json
+        self.door = door
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Any]:
+        """What every request from the command line carries."""
+        fields = {"root": str(self.root), "format": "json" if self.as_json else "text", "terminal": at_terminal()}
+        with suppress(OSError):
+            fields["cwd"] = os.getcwd()
+        return fields
+
+    def ask(self, channel: str, **fields: Any) -> Outcome:
+        """Shows progress and notices, and leaves the reply to the caller."""
+        with progress_bar() as progress:
+            outcome = self.door.call(channel, {**self.fields, "notices": True, **fields}, progress)
+        for notice in outcome.notices:
+            warn(notice)
+        return outcome
+
+    def run(self, channel: str, **fields: Any) -> int:
+        """Prints the reply, and returns the exit code."""
+        return show(self.ask(channel, **fields))
+
+
+def show(outcome: Outcome) -> int:
+    if outcome.error:
+        warn(outcome.error)
+    elif outcome.output:
+        say(outcome.output)
+    return outcome.code

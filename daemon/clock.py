@@ -1,0 +1,51 @@
+"""What the daemon does by itself, every few seconds."""
+
+import gc
+import logging
+import threading
+from collections.abc import Callable
+
+from ..layers.vitals import SAMPLE_SECONDS
+from ..vaults.limits import IDLE_PROJECT_SECONDS
+from .condition import machine_condition
+from .faults import describe_fault
+from .service import Service
+
+_IDLE_WORKER_SECONDS = 10.0
+_log = logging.getLogger("ridgeline")
+
+
+class Clock:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._last_fault = ""
+
+    def run(self, stopping: threading.Event) -> None:
+        while not stopping.wait(SAMPLE_SECONDS):
+            for chore in (self.look_after, self._let_go):
+                self._safely(chore)
+
+    def look_after(self) -> None:
+        """Takes the pulse, and sets the pace of background work by the mode."""
+        shelf = self._service.shelf
+        shelf.vitals.sample()
+        condition = machine_condition(shelf)
+        if condition.mode != shelf.mode:
+            _log.info("the mode is %s", condition.mode)
+        shelf.mode = condition.mode
+        shelf.workers.lean = condition.mode == "DEGRADED"
+
+    def _let_go(self) -> None:
+        if self._service.unload_idle(IDLE_PROJECT_SECONDS):
+            gc.collect()
+        workers = self._service.shelf.workers
+        if workers.idle_seconds() > _IDLE_WORKER_SECONDS:
+            workers.rest(keep=1 if self._service.loaded() else 0)  # one stays, so that a save is indexed at once
+
+    def _safely(self, chore: Callable[[], None]) -> None:
+        try:
+            chore()
+        except Exception as error:
+            if (fault := describe_fault(error)) != self._last_fault:
+                _log.info("the clock met %s", fault)
+            self._last_fault = fault

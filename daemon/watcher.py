@@ -1,0 +1,123 @@
+"""What the system tells of changes in a folder. An event is only a hint to look at the disk."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import psutil
+from watchfiles._rust_notify import RustNotify  # `watchfiles.watch` can only block, and a query must not
+
+from ..layers.perimeter.admission import Perimeter, Scan
+from ..layers.perimeter.listing import IGNORED
+from ..vaults.git import run_git
+from ..vaults.roots import top_level
+
+_MARK_SECONDS = 0.5
+_SILENT_SYSTEMS = (
+    "nfs",
+    "cifs",
+    "smb",
+    "9p",
+    "drvfs",
+    "vboxsf",
+    "fuse.sshfs",
+    "fuse.grpcfuse",
+    "afs",
+    "ceph",
+    "lustre",
+)
+
+
+class LostTrackError(Exception):
+    """Events may be missing."""
+
+
+class Watcher:
+    """Watches just the folders given. Raises OSError if the system will not."""
+
+    def __init__(self, root: Path, folders: Collection[str], scratch: Path) -> None:
+        self.folders = frozenset(folders)
+        self._base = os.path.join(root, "")
+        self._marks = os.path.realpath(tempfile.mkdtemp(prefix="marks-", dir=scratch))
+        self._marked = 0
+        recursive = sys.platform == "darwin"  # there one watch covers a tree, and many are slow
+        paths = [str(root)] if recursive else [os.path.normpath(self._base + folder) for folder in folders]
+        try:
+            self._events = RustNotify([*paths, self._marks], False, False, 0, recursive, True)
+        except BaseException as error:
+            shutil.rmtree(self._marks, ignore_errors=True)
+            raise OSError(str(error)) from error if isinstance(error, RuntimeError) else error
+
+    def changes(self, *, up_to_now: bool) -> set[str]:
+        """Relative paths. With `up_to_now`, we write a mark and wait for its event, which comes after all earlier ones."""
+        if not up_to_now:
+            return self._relative(self._take(step_ms=1))
+        self._marked += 1
+        mark = f"{self._marks}/{self._marked}"
+        try:
+            os.close(os.open(mark, os.O_CREAT | os.O_WRONLY, 0o600))
+            os.unlink(mark)
+        except OSError as error:
+            raise LostTrackError from error
+        seen, end = self._take(step_ms=0), time.monotonic() + _MARK_SECONDS
+        while mark not in seen:
+            if time.monotonic() > end:
+                raise LostTrackError
+            seen |= self._take(step_ms=1)
+        return self._relative(seen)
+
+    def close(self) -> None:
+        self._events.close()
+        shutil.rmtree(self._marks, ignore_errors=True)
+
+    def _take(self, step_ms: int) -> set[str]:
+        try:
+            found = self._events.watch(0, step_ms, 1, None)
+        except (OSError, RuntimeError) as error:
+            raise LostTrackError from error
+        return set() if isinstance(found, str) else {path for _, path in found}
+
+    def _relative(self, paths: set[str]) -> set[str]:
+        ours = (f"{path}/"[len(self._base) : -1] for path in paths if f"{path}/".startswith(self._base))
+        return {path for path in ours if path.rpartition("/")[0] in self.folders}
+
+
+def why_unwatchable(root: Path) -> str:
+    """Empty where events can be trusted."""
+    if os.environ.get("WATCHFILES_FORCE_POLLING", "false").lower() not in ("", "false", "disable", "disabled"):
+        return "WATCHFILES_FORCE_POLLING is set"
+    mounts = [each for each in psutil.disk_partitions(all=True) if root.is_relative_to(each.mountpoint)]
+    kind = max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
+    return f"a {kind} file system does not report every change" if kind.startswith(_SILENT_SYSTEMS) else ""
+
+
+def folders_to_watch(perimeter: Perimeter, scan: Scan) -> set[str]:
+    """Every folder in which a new file could be admitted, empty ones too. The root is the empty string."""
+    closed = _closed_folders(perimeter.root, scan)
+    found, pending = {path.rpartition("/")[0] for path in scan.admitted}, [""]
+    while pending:
+        folder = pending.pop()
+        try:
+            with os.scandir(perimeter.root / folder) as entries:
+                names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        except OSError:
+            continue
+        found.add(folder)
+        below = (f"{folder}/{name}" if folder else name for name in names)
+        pending += [path for path in below if path not in closed and perimeter.may_enter(path)]
+    return found
+
+
+def _closed_folders(root: Path, scan: Scan) -> set[str]:
+    """git also calls a folder ignored when only its present files are, so it is asked about the folder itself."""
+    closed = {path[:-1]: reason for path, reason in scan.skipped if path.endswith("/")}
+    ignored = {path for path, reason in closed.items() if reason == IGNORED}
+    if not ignored or not top_level(root):
+        return set(closed)
+    asked = b"".join(os.fsencode(f"./{path}") + b"\0" for path in ignored)
+    answer = os.fsdecode(run_git(root, "check-ignore", "-z", "--stdin", "--no-index", stdin=asked) or b"")
+    return closed.keys() - ignored | {path.removeprefix("./") for path in answer.split("\0") if path}

@@ -1,0 +1,86 @@
+"""The daemon's address, and the caller's end of its socket. Hooks import this, so it keeps to the standard library.
+
+One request takes one connection. The caller sends two lines of JSON, a header and a payload. The daemon sends any
+number of `{}` (it is still at work) and `{"progress": [done, total]}` lines, then `{"reply": ...}`.
+"""
+
+import json
+import os
+import socket
+import stat
+import time
+from collections.abc import Callable
+
+_LARGE_PRIME = 0x7FFFFFFFFFFFCD538EAFB6F00FCB5E03
+_CHUNK_BYTES = 1 << 16
+
+HEARTBEAT_SECONDS = 1.0
+
+
+class NoDaemonError(Exception):
+    """Nothing listens, or it went away before it replied."""
+
+
+class SilentDaemonError(NoDaemonError):
+    """It is there, but does not answer."""
+
+
+def socket_folder() -> str:
+    """Short, since a socket's path is limited to 103 bytes, and the same whatever the caller's environment."""
+    return f"/tmp/ridgeline-{os.getuid()}"
+
+
+def socket_path(home: str) -> str:
+    number = int.from_bytes(os.fsencode(os.path.realpath(home))) % _LARGE_PRIME  # hashlib is slow to import
+    return f"{socket_folder()}/{number:032x}.sock"
+
+
+def is_private(folder: str) -> bool:
+    """Another user may have taken the name first."""
+    try:
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def exchange(
+    home: str,
+    header: dict,
+    payload: dict,
+    *,
+    silence: float,
+    deadline: float = float("inf"),
+    progress: Callable[[int, int], None] | None = None,
+) -> dict:
+    """The daemon's reply. It may be quiet for `silence` seconds at a time, until `deadline` on the monotonic clock."""
+    if not hasattr(socket, "AF_UNIX") or not is_private(socket_folder()):
+        raise NoDaemonError
+    try:
+        with socket.socket(socket.AF_UNIX) as line:
+            line.settimeout(silence)
+            line.connect(socket_path(home))
+            line.sendall(encode(header) + encode(payload))
+            held = bytearray()
+            while (left := deadline - time.monotonic()) > 0:
+                line.settimeout(min(silence, left))
+                if not (received := line.recv(_CHUNK_BYTES)):
+                    raise NoDaemonError
+                held += received
+                if b"\n" not in received:
+                    continue
+                *whole, held = held.split(b"\n")
+                for frame in map(json.loads, whole):
+                    if "reply" in frame:
+                        return frame["reply"]
+                    if progress and "progress" in frame:
+                        progress(*frame["progress"])
+            raise SilentDaemonError
+    except (TimeoutError, BlockingIOError) as error:  # the second: its queue of callers is full
+        raise SilentDaemonError from error
+    except (OSError, ValueError) as error:
+        raise NoDaemonError from error

@@ -1,0 +1,52 @@
+"""The worktrees of one repository, which hold mostly the same files."""
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+
+import apsw
+
+from .locations import index_file
+from .reader import DAMAGE, Reader
+from .roots import git_folder_of, top_level
+from .writer import BUSY_MILLISECONDS
+
+
+def same_place_in_worktrees(root: Path) -> list[Path]:
+    """`root` as it lies in each other worktree of its repository."""
+    top = top_level(root)
+    own = git_folder_of(top) if top else None
+    if top is None or own is None:
+        return []
+    shared = own.parent.parent if own.parent.name == "worktrees" else own
+    tops = [shared.parent] if shared.name == ".git" else []
+    for link in sorted(shared.glob("worktrees/*/gitdir")):
+        with suppress(OSError, ValueError):
+            other = Path(os.path.realpath(link.parent / os.fsdecode(link.read_bytes()).strip())).parent
+            if git_folder_of(other) == link.parent:  # it must say so itself: these records may have come in an archive
+                tops.append(other)
+    return [other / root.relative_to(top) for other in tops if other != top]
+
+
+def seed_from_sibling(home: Path, root: Path, file: Path) -> None:
+    """Fills an empty index with a sibling's, so that its first sweep parses only the files that differ."""
+    indexes = [index for other in same_place_in_worktrees(root) if (index := index_file(home, other)).exists()]
+    for index in sorted(indexes, key=lambda index: -index.stat().st_mtime):
+        with suppress(apsw.BusyError, apsw.CantOpenError, *DAMAGE):
+            with closing(Reader(index)) as reader:
+                if not reader.meta()["complete"]:
+                    continue
+            _copy(index, file)
+            return
+
+
+def _copy(index: Path, file: Path) -> None:
+    source = apsw.Connection(str(index), flags=apsw.SQLITE_OPEN_READONLY)
+    with closing(source), closing(apsw.Connection(str(file))) as copy:
+        for connection in (source, copy):
+            connection.set_busy_timeout(BUSY_MILLISECONDS)
+        with copy.backup("main", source, "main") as backup:
+            backup.step()
+        fresh = {"epoch": os.urandom(8).hex(), "complete": 0, "forced": 0}
+        with copy:
+            copy.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", fresh.items())
