@@ -1,0 +1,138 @@
+"""Claude Code's transcripts. Each content block is a record of its own, and repeats its response's usage."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
+from .records import Record, count, located, open_todos, string, table, tables, texts, typed_text
+from .shell import command_events
+
+_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_AWAITED = (*_EDITORS, "Bash", "Read", "TaskCreate")
+_INTERRUPTED = "[Request interrupted by user"
+_REFUSED = "The user doesn't want to proceed"
+_USER_SAID = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: .*)?\Z", re.DOTALL)
+_SLASH_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
+_SLASH_WORDS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_ECHOES = ("<command-", "<local-command-", "<bash-", "Caveat: The messages below")
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\b")
+_TASK_NUMBER = re.compile(r"Task #(\w+)")
+
+
+def claude_events(records: Iterable[Record], transcript: Transcript) -> Iterator[Event]:
+    reader = _Reader(transcript)
+    for record in records:
+        aside = record.get("isSidechain") is True and not transcript.subagent
+        for event in reader.read(record):
+            if not aside or isinstance(event, Usage | FileRead | FileEdit):
+                yield event
+
+
+class _Reader:
+    def __init__(self, transcript: Transcript) -> None:
+        self.path = transcript.path
+        self.cwd = transcript.cwd
+        self.position = 0
+        self.calls: dict[str, tuple[str, str]] = {}
+        self.tasks: dict[str, Record] = {}
+        self.prompt_after: dict[str, str] = {}
+        self.stopped = False
+
+    def read(self, record: Record) -> Iterator[Event]:
+        self.position += 1
+        self.cwd = string(record.get("cwd")) or self.cwd
+        message = table(record.get("message"))
+        match record.get("type"):
+            case "assistant" if not record.get("isApiErrorMessage") and message.get("model") != "<synthetic>":
+                yield from self._response(record, message)
+            case "user":
+                for block in tables(message.get("content")):
+                    if block.get("type") == "tool_result":
+                        yield from self._result(record, block)
+                yield from self._prompt(record, message.get("content"))
+            case "attachment":  # what the user typed while the agent was at work
+                queued = table(record.get("attachment"))
+                if queued.get("type") == "queued_command" and queued.get("commandMode", "prompt") == "prompt":
+                    yield from self._prompt(queued, queued.get("prompt"))
+
+    def _key(self, *names: object) -> str:
+        return next(filter(None, map(string, names)), f"{self.path}:{self.position}")
+
+    def _prompt(self, record: Record, content: object) -> Iterator[Event]:
+        if record.get("isMeta") or record.get("isCompactSummary"):
+            return
+        if table(record.get("origin")).get("kind", "human") != "human":
+            return
+        parts = texts(content)
+        self.stopped |= any(part.startswith(_INTERRUPTED) for part in parts)
+        if not (text := typed_text(_spelled_out(part) for part in parts if not part.startswith(_INTERRUPTED))):
+            return
+        key = self._key(record.get("uuid"))
+        if parent := string(record.get("parentUuid")):
+            if parent in self.prompt_after:  # a second prompt at the same point replaces the first
+                yield Rewind(self.prompt_after[parent])
+            self.prompt_after[parent] = key
+        yield UserMessage(key, text, self.stopped)
+        self.stopped = False
+
+    def _response(self, record: Record, message: Record) -> Iterator[Event]:
+        if usage := table(message.get("usage")):
+            yield Usage(
+                self._key(message.get("id"), record.get("requestId"), record.get("uuid")),
+                string(record.get("timestamp")),
+                uncached=count(usage.get("input_tokens")) + count(usage.get("cache_creation_input_tokens")),
+                cached=count(usage.get("cache_read_input_tokens")),
+                written=count(usage.get("output_tokens")),
+            )
+        yield from map(AgentMessage, texts(message.get("content")))
+        for block in tables(message.get("content")):
+            if thinking := string(block.get("thinking")):
+                yield AgentMessage(thinking, thinking=True)
+            elif block.get("type") == "tool_use":
+                yield from self._call(string(block.get("id")), string(block.get("name")), table(block.get("input")))
+
+    def _call(self, key: str, tool: str, given: Record) -> Iterator[Event]:
+        if tool == "TodoWrite":
+            yield open_todos(tables(given.get("todos")), "content")
+        elif tool == "TaskUpdate" and (task := self.tasks.get(str(given.get("taskId", given.get("task_id"))))):
+            task.update({name: given[name] for name in ("subject", "status") if name in given})
+            yield open_todos(self.tasks.values(), "subject")
+        elif tool in _AWAITED:
+            subjects = (string(given.get(name)) for name in ("file_path", "notebook_path", "command", "subject"))
+            if subject := next(filter(None, subjects), ""):
+                self.calls[key] = tool, subject
+
+    def _result(self, record: Record, block: Record) -> Iterator[Event]:
+        key, at = string(block.get("tool_use_id")), string(record.get("timestamp"))
+        tool, subject = self.calls.pop(key, ("", ""))
+        text, failed = "\n".join(texts(block.get("content"))), bool(block.get("is_error"))
+        details = table(record.get("toolUseResult"))
+        if failed and text.startswith(_REFUSED):
+            self.stopped = not (said := _USER_SAID.search(text))
+            if said:
+                yield UserMessage(key, said[1].strip(), objects=True)
+        elif tool == "Bash":
+            unfinished = details.get("backgroundTaskId") or details.get("interrupted")
+            # The client does not call it an error when, say, grep exits with 1; it adds an interpretation.
+            unsure = failed or unfinished or details.get("returnCodeInterpretation")
+            stated = _EXIT_CODE.match(text) if failed else None
+            command = Command(subject, int(stated[1]) if stated else None if unsure else 0, text)
+            yield from [command] if unsure else command_events(command, key, at, self.cwd)
+        elif failed:
+            return
+        elif tool == "Read" and text:
+            yield FileRead(key, at, located(self.cwd, subject), text)
+        elif tool in _EDITORS:
+            yield FileEdit(located(self.cwd, subject))
+        elif tool == "TaskCreate":
+            number = found[1] if (found := _TASK_NUMBER.match(text)) else table(details.get("task")).get("id")
+            self.tasks[str(number or len(self.tasks) + 1)] = {"subject": subject}
+            yield open_todos(self.tasks.values(), "subject")
+
+
+def _spelled_out(part: str) -> str:
+    """A slash command that carries a request reads as it was typed. Other echoes of the terminal are dropped."""
+    if not part.startswith(_ECHOES):
+        return part
+    name, words = _SLASH_NAME.search(part), _SLASH_WORDS.search(part)
+    return f"{name[1]} {words[1]}" if name and words and name[1] != "/compact" and len(words[1].split()) > 2 else ""

@@ -1,0 +1,174 @@
+"""What a successor needs from a conversation: the goal, the corrections, the open to-dos, the last reasoning."""
+
+import re
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...vaults.errors import BadInputError
+from .events import (
+    AgentMessage,
+    Client,
+    Command,
+    Event,
+    FileEdit,
+    FileRead,
+    Rewind,
+    Todos,
+    Transcript,
+    UserMessage,
+)
+from .records import Records
+from .sources import find_transcripts, identify, modified, read_events
+
+MAX_TEXT_CHARS = 8000
+MAX_TURNS = 500
+MAX_COMMANDS = 50
+MAX_FILES = 200
+_OPENING_TURNS = 10
+_GOAL_LETTERS = 12
+
+_CORRECTION = re.compile(
+    r"(?:^|[.!?\n] ?)(?:no|nope|non|nein|stop|wait|wrong|actually|undo|revert|only|keep|use|leave)\b"
+    r"(?! (?:problem|worr|go))"
+    r"|\b(?:do not|don['’]?t)\b(?! (?:know|understand|see|mind|care|worry|get))"
+    r"|\b(?:never(?! mind)|must|mustn['’]t|should not|shouldn['’]t|always|avoid|instead|rather than|make sure"
+    r"|i (?:said|told you|meant)|not what i|(?:that['’]?s|that is|this is) (?:wrong|not)|jamais|nunca|niemals)\b"
+    r"|不要|别|不能|必须|しないで",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Nothing here is redacted or checked. Lists run from oldest to newest; a path is absolute where `cwd` is known."""
+
+    client: Client
+    path: Path
+    cwd: str
+    modified: float
+    goal: str
+    """The first request with some substance."""
+    messages: tuple[str, ...]
+    """What the user typed after it."""
+    corrections: tuple[str, ...]
+    """Those of `messages` that forbid or redirect, or that the user stopped the agent to say."""
+    todos: tuple[str, ...]
+    """Still open, with what is in progress first."""
+    reasoning: str
+    """The last thing that the agent said; or thought, if it said nothing after the user's last message."""
+    commands: tuple[Command, ...]
+    """The latest, with the end of their output. An exit code is the shell's, and None when it was not recorded."""
+    edited: tuple[str, ...]
+    read: tuple[str, ...]
+    skipped: int
+    """How many records were half written, damaged or too long."""
+
+
+def latest_conversation(root: Path, home: Path, environment: Mapping[str, str]) -> Conversation | None:
+    """The project's newest conversation in which the user asked for something, of any client."""
+    for transcript in reversed(find_transcripts(root, home, environment)):
+        with suppress(OSError):
+            if not transcript.subagent and (conversation := _read(transcript)).goal:
+                return conversation
+    return None
+
+
+def read_conversation(path: Path) -> Conversation:
+    try:
+        if transcript := identify(path):
+            return _read(transcript)
+    except OSError as error:
+        raise BadInputError(f"{path} cannot be read ({error.strerror}); name a transcript file") from error
+    raise BadInputError(f"{path} holds no conversation; name a transcript of Claude Code, Codex or Gemini CLI")
+
+
+@dataclass
+class _Turn:
+    prompt: UserMessage
+    todos: tuple[str, ...] = ()
+    said: str = ""
+    thought: str = ""
+
+
+@dataclass
+class _Notes:
+    turns: list[_Turn] = field(default_factory=lambda: [_Turn(UserMessage("", ""))])
+    commands: deque[Command] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
+    edited: dict[str, None] = field(default_factory=dict)
+    read: dict[str, None] = field(default_factory=dict)
+
+    def add(self, event: Event) -> None:
+        turn = self.turns[-1]
+        match event:
+            case UserMessage():
+                self.turns.append(_Turn(event._replace(text=_start(event.text)), turn.todos))
+                if len(self.turns) > MAX_TURNS:
+                    self._drop_a_turn()
+            case Rewind(key):
+                keys = [turn.prompt.key for turn in self.turns]
+                if key in keys[1:]:
+                    del self.turns[keys.index(key, 1) :]
+            case AgentMessage(text, thinking=True) if text.strip():
+                turn.thought = _start(text)
+            case AgentMessage(text) if text.strip():
+                turn.said = _start(text)
+            case Todos(items):
+                turn.todos = tuple(map(_start, items))
+            case Command(text, code, output):
+                self.commands.append(Command(_start(text), code, _end(output)))
+            case FileEdit(path):
+                _touch(self.edited, path)
+            case FileRead(path=path):
+                _touch(self.read, path)
+
+    def _drop_a_turn(self) -> None:
+        middle = range(_OPENING_TURNS, MAX_TURNS // 2)
+        del self.turns[next((n for n in middle if not _corrects(self.turns[n].prompt)), _OPENING_TURNS)]
+
+
+def _read(transcript: Transcript) -> Conversation:
+    records, notes = Records(transcript.path), _Notes()
+    for event in read_events(transcript, records):
+        notes.add(event)
+    prompts = [turn.prompt for turn in notes.turns[1:]]
+    first = next((n for n, prompt in enumerate(prompts) if len(prompt.text.encode()) >= _GOAL_LETTERS), 0)
+    later = prompts[first + 1 :]
+    return Conversation(
+        client=transcript.client,
+        path=transcript.path,
+        cwd=transcript.cwd,
+        modified=modified(transcript.path),
+        goal=prompts[first].text if prompts else "",
+        messages=tuple(prompt.text for prompt in later),
+        corrections=tuple(prompt.text for prompt in later if _corrects(prompt)),
+        todos=notes.turns[-1].todos,
+        reasoning=next(filter(None, (turn.said or turn.thought for turn in reversed(notes.turns))), ""),
+        commands=tuple(notes.commands),
+        edited=tuple(notes.edited),
+        read=tuple(notes.read),
+        skipped=records.skipped,
+    )
+
+
+def _corrects(prompt: UserMessage) -> bool:
+    return (prompt.objects and len(prompt.text.encode()) >= _GOAL_LETTERS) or bool(_CORRECTION.search(prompt.text))
+
+
+def _touch(paths: dict[str, None], path: str) -> None:
+    paths.pop(path, None)
+    paths[path] = None
+    if len(paths) > MAX_FILES:
+        del paths[next(iter(paths))]
+
+
+def _start(text: str) -> str:
+    """Cut between words, so that no secret is left too short for redaction to know it."""
+    text = text.strip()
+    return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS].rsplit(maxsplit=1)[0]} …"
+
+
+def _end(text: str) -> str:
+    return text if len(text) <= MAX_TEXT_CHARS else text[-MAX_TEXT_CHARS:].partition("\n")[2]

@@ -1,0 +1,111 @@
+"""JSON records from a file that another program is still writing, and values from records of unknown shape."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .events import Todos
+
+MAX_RECORD_BYTES = 32_000_000
+"""Longer records are pictures or dumps. They are passed over, so that memory does not grow with the file."""
+_MAX_COUNT = 10**12
+_BLOCK = 1 << 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ONE_ELEMENT = re.compile(r"<([a-z][a-z0-9]*[-_][\w-]+|environment|skill)[ >].*</\1>", re.DOTALL)
+_REMINDER = ("<system-reminder>", "</system-reminder>")
+
+Record = dict[str, Any]
+
+
+class Records:
+    """The objects in a JSON Lines file, or the one in a `.json` file. Raises OSError if it cannot be read."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.skipped = 0
+        """How many records so far were half written, damaged or too long."""
+
+    def __iter__(self) -> Iterator[Record]:
+        if not os.path.isfile(self.path):  # opening a pipe would wait for ever
+            raise FileNotFoundError(2, "it is not a file", str(self.path))
+        with self.path.open("rb", buffering=_BLOCK) as file:
+            if self.path.suffix == ".json" and (whole := _parse(file.read(MAX_RECORD_BYTES))) is not None:
+                yield whole
+                return
+            file.seek(0)
+            while line := file.readline(MAX_RECORD_BYTES):
+                if len(line) == MAX_RECORD_BYTES and not line.endswith(b"\n"):
+                    _finish_line(file)
+                    self.skipped += 1
+                elif (record := _parse(line)) is not None:
+                    yield record
+                elif not line.isspace():
+                    self.skipped += 1
+
+
+def _finish_line(file: BinaryIO) -> None:
+    while (rest := file.readline(_BLOCK)) and not rest.endswith(b"\n"):
+        pass
+
+
+def _parse(data: bytes) -> Record | None:
+    try:
+        value = json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def table(value: Any) -> Record:
+    """An object, also one that was stored as a JSON string. Anything else is an empty one."""
+    if isinstance(value, str) and value.startswith("{"):
+        return _parse(value.encode("utf-8", "replace")) or {}
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: Any) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: Any) -> str:
+    """Text that can be encoded: JSON can hold half of a surrogate pair, and clients cut text in the middle of one."""
+    if not isinstance(value, str):
+        return ""
+    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+
+
+def count(value: Any) -> int:
+    return value if type(value) is int and 0 <= value < _MAX_COUNT else 0
+
+
+def texts(content: Any) -> list[str]:
+    """The text in a message's content, which is a string, a part, or a list of either."""
+    parts = content if isinstance(content, list) else [content]
+    found = (string(part.get("text") if isinstance(part, dict) else part) for part in parts)
+    return [text for text in found if text]
+
+
+def typed_text(parts: Iterable[str]) -> str:
+    """What a person typed, without the parts that clients add in the person's name, each wrapped in a tag."""
+    stripped = (_without_reminders(part).strip() for part in parts)
+    return "\n".join(part for part in stripped if part and not _ONE_ELEMENT.fullmatch(part))
+
+
+def _without_reminders(text: str) -> str:
+    first, *rest = text.split(_REMINDER[0])
+    return first + "".join(piece.rpartition(_REMINDER[1])[2] for piece in rest)
+
+
+def open_todos(items: Iterable[Record], name: str) -> Todos:
+    """`name` is the field that holds an item's text."""
+    left = [item for item in items if item.get("status") not in ("completed", "cancelled", "deleted")]
+    left.sort(key=lambda item: item.get("status") != "in_progress")
+    return Todos(tuple(text for item in left if (text := string(item.get(name)).strip())))
+
+
+def located(cwd: str, path: str) -> str:
+    """The path as the agent meant it. It stays relative if the agent's folder is not known."""
+    return os.path.normpath(os.path.join(cwd, path))
