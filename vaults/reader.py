@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import apsw
 
 from .errors import DamagedIndexError
-from .schema import ChunkRow
+from .schema import ChunkRow, StoredFile, checksum
 from .writer import BUSY_MILLISECONDS
 
 DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
 
+_COUNTERS = ("generation", "next_chunk", "complete", "forced")
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
@@ -25,20 +26,6 @@ class Known(NamedTuple):
     stamp: str
     digest: bytes
     skipped: str
-
-
-class StoredFile(NamedTuple):
-    id: int
-    path: str
-    kind: str
-    tier: int
-    role: int
-    first_chunk: int
-    chunks: int
-    shapes: bytes
-    symbols: str
-    defines: str
-    imports: str
 
 
 class FileFacts(NamedTuple):
@@ -74,7 +61,7 @@ class Reader:
 
     def meta(self) -> dict[str, Any]:
         found = dict(self._rows("SELECT key, value FROM meta"))
-        if not {"epoch", "generation", "next_chunk", "complete", "forced"} <= found.keys():
+        if "epoch" not in found or any(type(found.get(key)) is not int for key in _COUNTERS):
             raise DamagedIndexError("its header is incomplete")
         return found
 
@@ -87,8 +74,12 @@ class Reader:
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]
 
     def files_after(self, file_id: int) -> list[StoredFile]:
-        rows = self._rows(f"SELECT {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id", file_id)
-        return [StoredFile(*row) for row in rows]
+        select = f"SELECT checksum, {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id"
+        found = []
+        for expected, *row in self._rows(select, file_id):
+            _verify(expected, *row[1:])
+            found.append(StoredFile(*row))
+        return found
 
     def file_count(self) -> int:
         return self.db.execute("SELECT count(*) FROM files").get
@@ -99,8 +90,11 @@ class Reader:
     def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
         """Some fields of `ChunkRow` for each id."""
         assert set(fields) <= set(ChunkRow._fields)
-        rows = self._rows(f"SELECT id, {', '.join(fields)} FROM chunks WHERE id {_IN_LIST}", _listed(ids))
-        return {row[0]: row[1:] for row in rows}
+        select = f"SELECT id, checksum, {', '.join(fields)} FROM chunks WHERE id {_IN_LIST}"
+        rows = list(self._rows(select, _listed(ids)))
+        for row in rows if "text" in fields else ():
+            _verify(row[1], row[0], row[2 + fields.index("text")])
+        return {row[0]: row[2:] for row in rows}
 
     def occurrences(self, term: str) -> str:
         """Each use of `term` as `4 * chunk id + column`, in order, between commas: much faster than a row each."""
@@ -120,7 +114,9 @@ class Reader:
         return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", quoted(name), limit)]
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
-        return self._rows("SELECT id, text FROM chunks WHERE instr(text, ?)", text)
+        for chunk, held, expected in self._rows("SELECT id, text, checksum FROM chunks WHERE instr(text, ?)", text):
+            _verify(expected, chunk, held)
+            yield chunk, held
 
     def probe(self) -> None:
         """Raises if FTS5 has lost its first or last chunk: a damaged table can look like an empty one."""
@@ -132,6 +128,11 @@ class Reader:
 
     def _rows(self, sql: str, *values: str | int) -> Iterator[Any]:
         return self.db.execute(sql, values)
+
+
+def _verify(expected: int, *values: int | str | bytes) -> None:
+    if checksum(*values) != expected:
+        raise DamagedIndexError("a row does not match its checksum")
 
 
 def _listed(values: Iterable[str] | Iterable[int]) -> str:

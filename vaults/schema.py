@@ -2,10 +2,12 @@
 produce, takes a new `FORMAT`, and the old file is evicted rather than migrated.
 """
 
+import marshal
+import zlib
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-FORMAT = 1
+FORMAT = 2
 
 TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -13,10 +15,10 @@ CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, digest BLOB NOT NULL,
     size INTEGER NOT NULL, skipped TEXT NOT NULL, problem TEXT NOT NULL, kind TEXT NOT NULL, tier INTEGER NOT NULL,
     role INTEGER NOT NULL, first_chunk INTEGER NOT NULL, chunks INTEGER NOT NULL,
-    shapes BLOB NOT NULL, symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL
+    shapes BLOB NOT NULL, symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
 );
 CREATE TABLE chunks (
-    id INTEGER PRIMARY KEY, mentions TEXT NOT NULL, receivers TEXT NOT NULL,
+    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, mentions TEXT NOT NULL, receivers TEXT NOT NULL,
     name TEXT NOT NULL, scope TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, content=chunks, content_rowid=id, tokenize=ascii);
@@ -28,6 +30,11 @@ CREATE VIRTUAL TABLE links USING fts5(
 """
 
 COLUMNS = ("name", "scope", "path", "body")
+
+
+def checksum(*values: int | str | bytes) -> int:
+    """SQLite notices damage to its own structures, but not to a value. This covers those that reach an answer."""
+    return zlib.crc32(marshal.dumps(values, 2))  # later versions spell equal values in more than one way
 
 
 class Role(IntEnum):
@@ -85,6 +92,22 @@ class ChunkRow(NamedTuple):
     """With the three above, the terms that FTS5 indexes. The body's stand on their lines."""
     text: str
     """The lines themselves, redacted."""
+
+
+class StoredFile(NamedTuple):
+    """What searching needs of a file. All but `id` is under its row's checksum."""
+
+    id: int
+    path: str
+    kind: str
+    tier: int
+    role: int
+    first_chunk: int
+    chunks: int
+    shapes: bytes
+    symbols: str
+    defines: str
+    imports: str
 
 
 class FileRecord(NamedTuple):

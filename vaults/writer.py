@@ -10,11 +10,17 @@ from pathlib import Path
 import apsw
 
 from .errors import DamagedIndexError
-from .schema import FORMAT, TABLES, FileRecord
+from .schema import FORMAT, TABLES, ChunkRow, FileRecord, StoredFile, checksum
 
 BUSY_MILLISECONDS = 30_000
 _WAL_BYTES = 4_000_000
 _SEARCHED = "name, scope, path, body"
+_CHECKED = StoredFile._fields[1:]
+_FILE_COLUMNS = (*FileRecord._fields, "first_chunk", "checksum")
+_INSERT_FILE = f"INSERT INTO files ({', '.join(_FILE_COLUMNS)}) VALUES (:{', :'.join(_FILE_COLUMNS)})"
+_INSERT_CHUNK = (
+    f"INSERT INTO chunks (id, checksum, {', '.join(ChunkRow._fields)}) VALUES (?, ?{', ?' * len(ChunkRow._fields)})"
+)
 
 
 class Writer:
@@ -38,13 +44,11 @@ class Writer:
                 _delete(db, record.path)
             first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
             for record in records:
-                db.execute(
-                    "INSERT INTO files (path, stamp, digest, size, skipped, problem, kind, tier, role, shapes, symbols,"
-                    f" defines, imports, first_chunk, chunks) VALUES ({', '.join('?' * 15)})",
-                    (*record[:-1], next_id, len(record.chunks)),
-                )
-                rows = ((next_id + at, *row) for at, row in enumerate(record.chunks))
-                db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+                fields = record._asdict() | {"first_chunk": next_id, "chunks": len(record.chunks)}
+                fields |= {"tier": int(record.tier), "role": int(record.role)}
+                db.execute(_INSERT_FILE, fields | {"checksum": checksum(*(fields[name] for name in _CHECKED))})
+                rows = ((at, checksum(at, row.text), *row) for at, row in enumerate(record.chunks, next_id))
+                db.executemany(_INSERT_CHUNK, rows)
                 next_id += len(record.chunks)
             db.execute(
                 f"INSERT INTO search (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM chunks WHERE id >= ?1;"
@@ -82,9 +86,16 @@ class Writer:
         """Reads the whole file, and raises if any of it is damaged."""
         with self._lock:
             db = self._open()
-            if (verdict := db.execute("PRAGMA quick_check(1)").get) != "ok":
+            if (verdict := db.execute("PRAGMA integrity_check(1)").get) != "ok":
                 raise DamagedIndexError(verdict)
-            db.execute("INSERT INTO search (search, rank) VALUES ('integrity-check', 1)")
+            for table in ("search", "links"):
+                db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('integrity-check', 1)")
+            for table, columns in (("files", _CHECKED), ("chunks", ("id", "text"))):
+                if any(
+                    row[0] != checksum(*row[1:])
+                    for row in db.execute(f"SELECT checksum, {', '.join(columns)} FROM {table}")
+                ):
+                    raise DamagedIndexError(f"a row of {table} does not match its checksum")
 
     def reset(self) -> None:
         """Empties the file, however damaged. In place where SQLite can, so other processes keep their locks."""
@@ -112,9 +123,12 @@ class Writer:
 
     @contextmanager
     def _transaction(self) -> Iterator[apsw.Connection]:
-        with self._lock, self._open() as db:
-            yield db
-            db.execute("UPDATE meta SET value = value + 1 WHERE key = 'generation'")
+        try:
+            with self._lock, self._open() as db:
+                yield db
+                db.execute("UPDATE meta SET value = value + 1 WHERE key = 'generation'")
+        except apsw.ConstraintError as error:  # what we write breaks no constraint of a sound index
+            raise DamagedIndexError(str(error)) from error
 
     def _open(self) -> apsw.Connection:
         if self._connection is None:
