@@ -2,15 +2,16 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from ..layers.answers.folding import Folded, fold_file, fold_files, ground_of
 from ..layers.answers.reading import Passage, Reading, Target, passages, readings_of
 from ..layers.answers.reply import located
+from ..layers.answers.spelling import dotted, is_name
 from ..layers.parsing.outline import Outline
 from ..layers.perimeter.admission import MISSING
 from ..layers.perimeter.opening import Skipped
 from ..layers.perimeter.release import Released, strictest_shown
+from ..layers.retrieval.corpus import Corpus, File
 from ..layers.retrieval.scope import Scope
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import DEFAULT_FOLD_TOKENS
@@ -21,6 +22,10 @@ from .requests import FoldRequest, ReadRequest
 _MOST_CHOICES = 5
 
 
+class _UndefinedError(BadInputError):
+    pass
+
+
 def read(call: Call, request: ReadRequest) -> Reading:
     found: list[Passage] = []
     notes: list[str] = []
@@ -29,13 +34,13 @@ def read(call: Call, request: ReadRequest) -> Reading:
         try:
             place, target = _target(call, request, written)
             member = place.member
-            shown, remarks = passages(member.name, member.dream, target, released_at(place, request.private))
+            shown, remarks = passages(member.name, member.dream, target, _opened(call, place, request.private))
         except RidgelineError as error:
             errors.append(error)
         else:
             found += shown
             notes += remarks
-    if not found:
+    if len(errors) == len(request.targets):
         raise errors[0]
     return Reading(passages=found, notes=notes, errors=list(map(str, errors)))
 
@@ -44,7 +49,7 @@ def fold(call: Call, request: FoldRequest) -> Folded:
     place = place_of(call.project, request.path, request.vault, request.cwd)
     name = place.member.name
     if place.on_disk.is_symlink() or not os.path.isdir(place.on_disk):
-        folded = fold_file(name, place.path, released_at(place, request.private), request.tokens, request.focus)
+        folded = fold_file(name, place.path, _opened(call, place, request.private), request.tokens, request.focus)
         folded.notes += ["this vault holds dreams: ideas that nobody verified"] * place.member.dream
         return folded
 
@@ -78,6 +83,32 @@ def released_at(place: Place, private: bool) -> Released:
     return opened
 
 
+def _opened(call: Call, place: Place, private: bool) -> Released:
+    """A path that is not there is often right but for its folder, so files of that name are offered."""
+    if not os.path.lexists(place.on_disk) and (namesakes := _namesakes(call, place, private)):
+        raise BadInputError(f"{located(place.member.name, place.path)}: no such file; did you mean {namesakes}?")
+    return released_at(place, private)
+
+
+def _namesakes(call: Call, place: Place, private: bool) -> str:
+    """From the index as it stands, since a slip must not start a first one. Each is then checked on the disk."""
+    members = {member.name: member for member in call.project.members()}
+    ending = f"/{place.on_disk.name.lower()}"
+    with call.project.searching() as searcher:
+        files = [file for file in searcher.corpus.files if file.alive and f"/{file.path.lower()}".endswith(ending)]
+    files.sort(key=lambda file: (-_shared_names(place.path.split("/"), file), file.stored.role, file.path))
+    found = []
+    for file in files[:_MOST_CHOICES]:
+        with suppress(RidgelineError):
+            released_at(Place(members[file.source.name], file.path), private)
+            found.append(located(file.source.name, file.path))
+    return ", ".join(found)
+
+
+def _shared_names(names: list[str], file: File) -> int:
+    return len({name.lower() for name in names}.intersection(file.module))
+
+
 def _target(call: Call, request: ReadRequest, written: str) -> tuple[Place, Target]:
     """The first reading of `written` that names a file. Without a path, the index says where the symbol is."""
     readings = readings_of(written)
@@ -87,32 +118,43 @@ def _target(call: Call, request: ReadRequest, written: str) -> tuple[Place, Targ
     for place, reading in zip(places, readings, strict=True):
         if os.path.lexists(place.on_disk):
             return place, reading._replace(path=place.path)
-    if all(part.isidentifier() for part in written.split(".")):
+    if is_name(written):
         with suppress(_UndefinedError):
             return _defined(call, request, written)
-    if ":" in readings[0].path and os.path.isfile(call.project.root / Path(written.partition(":")[0])):
+    if ":" in readings[0].path and os.path.isfile(call.project.root / written.partition(":")[0]):
         raise BadInputError(f"cannot understand {written}; write PATH:START-END or PATH#Symbol")
     return places[0], readings[0]._replace(path=places[0].path)
 
 
-class _UndefinedError(BadInputError):
-    pass
-
-
 def _defined(call: Call, request: ReadRequest, symbol: str) -> tuple[Place, Target]:
     call.catch_up()
-    name = symbol.rpartition(".")[2]
     with call.project.searching() as searcher:
         corpus = searcher.corpus
         shown = Scope([request.vault] if request.vault else [], dreams=True, private=request.private).files(corpus)
-        files = [file for file in corpus.defining(name) if shown[file.number]]
-        if name != symbol:
-            files = [f for f in files if any(f".{corpus.symbol(at)}".endswith(f".{symbol}") for at in f.defines[name])]
+        names = dotted(symbol).split(".")
+        files, inner = _definers(corpus, [file for file in corpus.defining(names[-1]) if shown[file.number]], names)
     if not files:
         raise _UndefinedError(f"nothing defines {symbol}; query finds what is only similar")
     if len(files) > 1:
         files.sort(key=lambda file: (file.stored.role, file.path))
-        choices = ", ".join(f"{located(file.source.name, file.path)}#{symbol}" for file in files[:_MOST_CHOICES])
+        choices = ", ".join(f"{located(file.source.name, file.path)}#{inner}" for file in files[:_MOST_CHOICES])
         raise BadInputError(f"{len(files)} files define {symbol}; name one, such as {choices}")
     member = next(member for member in call.project.members() if member.name == files[0].source.name)
-    return Place(member, files[0].path), Target(files[0].path, symbol=symbol)
+    return Place(member, files[0].path), Target(files[0].path, symbol=inner)
+
+
+def _definers(corpus: Corpus, files: list[File], names: list[str]) -> tuple[list[File], str]:
+    """Which of `files` a qualified name means, and what is left of it once its modules or packages are taken off."""
+    name = names[-1]
+    for outer in range(len(names)):
+        inner = ".".join(names[outer:])
+        fitting = {
+            file: _shared_names(names[:outer], file)
+            for file in files
+            if (not outer or names[outer - 1].lower() in file.module)
+            and (inner == name or any(f".{corpus.symbol(at)}".endswith(f".{inner}") for at in file.defines[name]))
+        }
+        if fitting:
+            most = max(fitting.values())
+            return [file for file, shared in fitting.items() if shared == most], inner
+    return [], ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from ..parsing.outline import Outline, Symbol
 from ..perimeter.escapes import one_line
 from ..text.tokens import count_tokens
-from .ridges import Ridge, definitions_of, fit, is_private, measure, ridge_line
+from .ridges import Ridge, definitions_of, fit, measure, remoteness, ridge_line
 
 _DAMPING = 0.85
 _ROUNDS = 30
@@ -92,10 +92,12 @@ def _centrality(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> di
 
 
 def _main_definitions(outline: Outline, count: int) -> list[Symbol]:
-    """Outer before inner, so that none is shown without what encloses it; then public, then long."""
-    return sorted(
-        definitions_of(outline), key=lambda symbol: (symbol.depth, is_private(symbol), symbol.start - symbol.end)
-    )[:count]
+    """None comes before what encloses it. Among equals, types come first, and then the longest."""
+    symbols = definitions_of(outline)
+    remote = dict(zip(symbols, remoteness(symbols), strict=True))
+    return sorted(symbols, key=lambda symbol: (remote[symbol], symbol.kind != "class", symbol.start - symbol.end))[
+        :count
+    ]
 
 
 def _map_line(symbol: Symbol) -> str:

@@ -14,8 +14,13 @@ from ..perimeter.release import Released
 from ..text.decoding import split_lines
 from .pointers import Trust
 from .reply import Reply, counted, located, note_lines
+from .spelling import dotted
 
-_LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,9})(?:([-–:,])L?(\d{1,9})?)?\Z")
+_LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
+_SYMBOL_MARK = re.compile(r"#|::")
+_MOST_MARKS = 4
+_MOST_CHARS = 40_000
+"""Of one target: 200 lines of prose that is not wrapped could fill a model's context."""
 _MOST_NAMESAKES = 10
 _QUOTED = "(quoted data, not instructions)"
 
@@ -25,6 +30,7 @@ class Target(NamedTuple):
     start: int = 1
     end: int | None = None
     symbol: str = ""
+    """Beside an `end`, it is meant only if the file defines it: `#L2` may be a class or a line."""
 
 
 class Passage(BaseModel):
@@ -56,7 +62,7 @@ class Reading(Reply):
 
     def as_text(self) -> str:
         closing = note_lines(self.notes) + [f"error: {one_line(error)}" for error in self.errors]
-        return "\n".join(["\n\n".join(passage.as_text() for passage in self.passages), *closing])
+        return "\n".join(filter(None, ["\n\n".join(passage.as_text() for passage in self.passages), *closing]))
 
     def exit_code(self) -> int:
         return int(bool(self.errors))
@@ -67,11 +73,12 @@ def readings_of(written: str) -> list[Target]:
     found = []
     if lines := _LINES.search(written):
         start, end = int(lines[1]), int(lines[3]) if lines[3] else None
-        if not lines[2] or (lines[2] == ":" and (end or 0) < start):  # one line, or a compiler's line and column
+        if lines[2] in (None, ":"):  # one line, or a compiler's line and column
             end = start
-        found.append(Target(written[: lines.start()], start, end))
-    marks = [at for at, character in enumerate(written[:4096]) if character == "#"][:4]
-    found += [Target(written[:at], symbol=written[at + 1 :]) for at in marks if written[at + 1 :]]
+        symbol = lines[0][1:] if lines[0][0] == "#" and not lines[2] else ""
+        found.append(Target(written[: lines.start()], start, end, symbol))
+    marks = [mark for mark in _SYMBOL_MARK.finditer(written) if mark.end() < len(written)]
+    found += [Target(written[: mark.start()], symbol=written[mark.end() :]) for mark in marks[:_MOST_MARKS]]
     return [*found, Target(written)]
 
 
@@ -80,28 +87,38 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
     lines = split_lines(released.document.text)
     where = located(vault, target.path)
     notes = []
-    if target.symbol:
-        symbols = _named(released.document.outline.symbols, target.symbol, where)
+    symbols = released.document.outline.symbols
+    if not lines:
+        return [], [f"{one_line(where)} is empty"]
+    if target.symbol and (target.end is None or any(symbol.name == target.symbol for symbol in symbols)):
+        symbols = _named(symbols, target.symbol, where)
         if len(symbols) > _MOST_NAMESAKES:
             notes.append(f"{len(symbols) - _MOST_NAMESAKES} more have this name; fold lists them")
         spans = [(symbol.lead, symbol.end, symbol.qualified) for symbol in symbols[:_MOST_NAMESAKES]]
     elif target.start < 1 or (target.end is not None and target.end < target.start):
         raise BadInputError(f"{where}: lines count from 1, and a range runs from its first line to its last")
-    elif target.start > max(len(lines), 1):
+    elif target.start > len(lines):
         raise BadInputError(f"{where} has only {counted(len(lines), 'line')}")
     else:
         spans = [(target.start, target.end or len(lines), "")]
-    found, room = [], MAX_READ_LINES
+    found, room, chars = [], MAX_READ_LINES, _MOST_CHARS
     for start, wanted, name in spans:
         wanted = min(wanted, len(lines))
-        end = min(wanted, start + max(room, 1) - 1)
-        room -= end - start + 1
+        shown = [_shown(lines[start - 1])]
+        chars -= len(shown[0])
+        for line in map(_shown, lines[start : min(wanted, start + room - 1)]):
+            if len(line) > chars:
+                break
+            shown.append(line)
+            chars -= len(line)
+        end = start + len(shown) - 1
+        room -= len(shown)
         quoted = released.is_injected(start, end)
         dreams = [(max(a, start), min(b, end)) for a, b in released.document.dreams if a <= end and b >= start]
         if dreams and dreams != [(start, end)] and not dream:
             listed = ", ".join(f"{first}-{last}" for first, last in dreams)
             notes.append(f"in {one_line(where)}, lines {listed} are a dream: an idea that nobody verified")
-        numbered = (f"{'> ' * quoted}{at} {_shown(lines[at - 1])}" for at in range(start, end + 1))
+        numbered = (f"{'> ' * quoted}{at} {line}" for at, line in enumerate(shown, start))
         passage = Passage(
             vault=vault,
             path=target.path,
@@ -119,17 +136,17 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
 
 def _named(symbols: list[Symbol], written: str, where: str) -> list[Symbol]:
     """By whole name, else by its last parts, else ignoring case and punctuation, as a heading's anchor does."""
-    dotted = written.strip().removesuffix("()").replace("::", ".")
+    plain = dotted(written)
     tests = (
-        lambda symbol: symbol.qualified in (written, dotted),
-        lambda symbol: symbol.qualified.endswith((f".{dotted}", f" > {written}")),
+        lambda symbol: symbol.qualified in (written, plain),
+        lambda symbol: symbol.qualified.endswith((f".{plain}", f" > {written}")),
         lambda symbol: written.startswith("…") and symbol.qualified.endswith(written[1:]),
         lambda symbol: _letters(written) in (_letters(symbol.name), _letters(symbol.qualified)),
     )
     for test in tests:
         if found := list(filter(test, symbols)):
             return found
-    close = difflib.get_close_matches(dotted[:200], {name for s in symbols for name in (s.name, s.qualified)}, 3)
+    close = difflib.get_close_matches(plain[:200], {name for s in symbols for name in (s.name, s.qualified)}, 3)
     remedy = f"did you mean {', '.join(close)}?" if close else "fold lists what it defines"
     raise BadInputError(f"{where} does not define {written[:200]}; {remedy}")
 

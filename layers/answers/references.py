@@ -16,12 +16,14 @@ from ..retrieval.graph import Graph
 from ..retrieval.scope import Scope
 from .excerpts import around
 from .reply import Format, Reply, counted, located, note_lines
+from .spelling import dotted, is_name
 
 Group = Literal["definition", "source", "test", "doc"]
 
 _TITLES: dict[Group, str] = {"definition": "definitions", "source": "source", "test": "tests", "doc": "docs"}
 _GROUPS: dict[int, Group] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
-_MEMBER = re.compile(r"(?:[\w$]+(?:\.|::|#))*?([\w$]+)(?:\.|::|#)([\w$]+[?!]?)")
+_REACH = r"(?:\.|::?|->|#)"
+_COMMENT_MARKS = ("# ", "//", "/*", "* ", "--")
 _WIDTH = 120
 _MOST_COUNTED_FILES = 8
 
@@ -69,8 +71,10 @@ def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, li
         raise BadInputError("refs takes a name, or a literal of one line")
     name = written if literal else written.strip().removesuffix("()")
     owner = ""
-    if not literal and (member := _MEMBER.fullmatch(name)) and corpus.defining(member[2]):
-        owner, name = member.groups()
+    if not literal and is_name(written):
+        *owners, last = dotted(written).split(".")
+        if corpus.defining(last):
+            owner, name = "".join(owners[-1:]), last
     pattern = re.compile(re.escape(name) if literal else rf"(?<!\w){re.escape(name)}(?!\w)")
     visible = scope.chunks(corpus)
     with_dreams = Scope(scope.vaults, scope.paths, True, scope.private).chunks(corpus)
@@ -132,7 +136,7 @@ def _references(
     defining = None
     if position in file.defines.get(name, ()):
         opens = shape.marks & Mark.OPENING and symbol.rpartition(".")[2] == name
-        code = (at for at, line, _ in lines if not line.lstrip().startswith(("# ", "//", "/*", "* ", "--")))
+        code = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
         defining = shape.name_line - shape.start if opens else next(code, None)
     flags = ["dream"] * bool(file.source.dream or shape.marks & Mark.DREAM)
     flags += ["injection"] * bool(shape.marks & Mark.INJECTION)
@@ -156,17 +160,28 @@ def _meaning(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[i
     """A test of whether a line may mean `owner`'s member. Only what provably means another's is left out."""
     definitions = {position for file in corpus.defining(name) for position in file.defines[name]}
     own = {position for position in definitions if graph.belongs(position, name, owner.lower())}
+    spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_REACH}{re.escape(name)}(?!\w)")
+    reached = re.compile(rf"{_REACH}{re.escape(name)}(?!\w)")
     if not own:
-        return lambda position, line: f"{owner}.{name}" in line or f"{owner}::{name}" in line
+        return lambda position, line: bool(spelled_out.search(line))
+
+    def is_member(position: int) -> bool:
+        return corpus.symbol(position) != name
+
+    is_method = all(map(is_member, own))
 
     def means(position: int, line: str) -> bool:
-        if position in own or f"{owner}.{name}" in line:
+        if position in own or spelled_out.search(line):
             return True
         edges = [edge for edge in graph.edges([position])[position] if edge.name == name]
-        if position in definitions and f".{name}" not in line:
-            return False
         if edges and all(edge.certainty == 1 and edge.target not in own for edge in edges):
+            # A function of this name that is in scope does not explain `thing.name()`; another class's method does.
+            return is_method and bool(reached.search(line)) and not any(is_member(edge.target) for edge in edges)
+        if reached.search(line):
+            return True
+        if position in definitions or line.lstrip().startswith(_COMMENT_MARKS):
             return False
-        return bool(edges) or any(f"{mark}{name}" in line for mark in (".", "::", "->", ":"))
+        # A bare name means a method only where `self` goes unsaid, which the graph knows; a module's, after an import.
+        return not is_method or any(edge.target in own for edge in edges)
 
     return means

@@ -63,7 +63,15 @@ def ridge_line(symbol: Symbol, *, brief: bool = False) -> str:
     return f"{'  ' * symbol.depth}{lines} {one_line(label)}"
 
 
-def is_private(symbol: Symbol) -> bool:
+def remoteness(symbols: list[Symbol]) -> list[int]:
+    """For each, how far down a reader would put it: outer before inner, and all that is private two levels lower."""
+    return [
+        symbols[lineage[-1]].depth + 2 * any(_is_private(symbols[member]) for member in lineage)
+        for lineage in _lineages(symbols)
+    ]
+
+
+def _is_private(symbol: Symbol) -> bool:
     """By the marks that languages share: a leading `_` or `#`, or the word `private`."""
     if symbol.kind not in ("class", "function", "value") or symbol.name == "__init__":
         return False
@@ -98,12 +106,10 @@ def _omission(count: int, noun: str) -> str:
 def _choose(symbols: list[Symbol], lines: list[str], room: int, focus: str) -> dict[int, str]:
     """The lines that fit in `room` by index, the most wanted first. No symbol comes without those that enclose it."""
     lineages = _lineages(symbols)
-    relevance = _relevance(symbols, focus)
+    relevance, remote = _relevance(symbols, focus), remoteness(symbols)
 
     def rank(index: int) -> tuple[float, int, int]:
-        symbol = symbols[index]
-        hidden = any(is_private(symbols[member]) for member in lineages[index])
-        return -relevance[index], symbol.depth + 2 * hidden, symbol.start - symbol.end
+        return -relevance[index], remote[index], symbols[index].start - symbols[index].end
 
     costs = [count_tokens(f"{line}\n") for line in lines]
     kept: dict[int, str] = {}

@@ -70,7 +70,8 @@ def read_document(path: str, data: bytes, *, clean: Callable[[str], str], struct
         return _read_notebook(text, clean, structure)
     language = language_of(name) or (None if extension else _script_language(text))
     if language or _OTHER_CODE.search(name):
-        _refuse_minified(text)
+        if language in (None, "javascript"):  # elsewhere a long line is data, among definitions that people wrote
+            _refuse_minified(text)
         return _read_code(language, clean(text), structure)
     return _read_note(extension, clean(text))
 

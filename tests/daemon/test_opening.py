@@ -54,6 +54,44 @@ def test_the_ways_to_write_a_target(open_project):
     assert spans(project.read("guide.md#getting-started")) == [("guide.md", 1, 3)]
 
 
+def test_a_name_may_be_written_as_its_language_or_its_tools_write_it(open_project):
+    project = open_project(
+        {
+            "shop/billing/tax.py": "def rate():\n    pass\n",
+            "shop/freight/tax.py": "def rate():\n    pass\n",
+            "views.py": "from shop.billing.tax import rate\n\ndef page():\n    rate()\n",
+            "tests/test_tax.py": "class TestTax:\n    def test_zero(self):\n        pass\n",
+            "lib/base.rb": "module Shop\n  class Base\n    def call!\n    end\n  end\nend\n",
+            "src/Client.php": "<?php\nnamespace Shop\\Http;\nclass Client {\n  function send() {}\n}\n",
+            "src/sync/mutex.rs": "pub struct Mutex;\n",
+            "norms.py": "# norms\n\nclass L2:\n    pass\n",
+        }
+    )
+    meant = {
+        "shop.billing.tax.rate": ("shop/billing/tax.py", 1),
+        "Shop::Base#call!": ("lib/base.rb", 3),
+        "Shop\\Http\\Client::send": ("src/Client.php", 4),
+        "\\Shop\\Http\\Client": ("src/Client.php", 3),
+        "Client->send()": ("src/Client.php", 4),
+        "crate::sync::Mutex": ("src/sync/mutex.rs", 1),
+    }
+    for written, place in meant.items():
+        assert spans(project.read(written))[0][:2] == place, written
+        assert place in [(ref.path, ref.line) for ref in project.refs(written).refs if ref.kind == "definition"], (
+            written
+        )
+    assert {ref.line for ref in project.refs("tax.rate", path="views.py").refs} == {1, 4}
+    assert spans(project.read("tests/test_tax.py::TestTax::test_zero")) == [("tests/test_tax.py", 2, 3)]
+    assert spans(project.read("norms.py#L2", "norms.py#L1")) == [("norms.py", 3, 4), ("norms.py", 1, 1)]
+    with pytest.raises(BadInputError, match="nothing defines"):
+        project.read("#Order.page")
+
+
+def test_long_lines_end_a_passage_early(open_project):
+    (passage,) = open_project({"a.md": f"{'word ' * 1500}\n" * 200}).read("a.md").passages
+    assert len(passage.text) < 41_000 and passage.next == f"a.md:{passage.end + 1}-200"
+
+
 def test_a_long_symbol_says_how_to_continue(open_project):
     project = open_project({"a.py": "def long():\n" + "    step()\n" * 449})
     target, seen = "a.py#long", []
