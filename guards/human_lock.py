@@ -1,26 +1,32 @@
 """[HUMAN_INTENT_LOCK]: some acts need a person. This stops accidents, not a hostile process of the same user."""
 
-import hashlib
 import json
-import os
 import time
 from pathlib import Path
 from typing import Literal, get_args
 
+from ..layers.seals import key_of
 from ..vaults.errors import RefusedError
 from ..vaults.state import private_folder, write_atomically
 
-Purpose = Literal["agent", "seal"]
+Purpose = Literal["agent", "seal", "edit", "plan", "any"]
 PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
 GRANT_MINUTES, MAX_GRANT_MINUTES = 10, 24 * 60
 
-ACTS: dict[Purpose, str] = {"agent": "starting another agent", "seal": "changing a seal"}
+ACTS: dict[Purpose, str] = {
+    "agent": "starting another agent",
+    "seal": "changing a seal",
+    "edit": "an edit that the check refuses",
+    "plan": "a plan past the ceiling",
+    "any": "any one act that needs a person",
+}
 _FORMAT = 1
 
 
 def require_person(home: Path, root: Path, terminal: bool, purpose: Purpose) -> None:
     """Returns if a person is at a terminal, or left a grant, which is then used up. Else raises RefusedError."""
-    if not terminal and not (is_granted(home, root, purpose) and _use_up(_file(home, root, purpose))):
+    # An agent's shell may be a terminal too. The hook let it through on a grant, so that must not outlive the act.
+    if not use_grant(home, root, purpose) and not terminal:
         raise RefusedError(refusal(purpose))
 
 
@@ -41,24 +47,33 @@ def issue_grant(home: Path, root: Path, terminal: bool, purpose: Purpose, minute
     write_atomically(_file(home, root, purpose), json.dumps(record).encode())
 
 
-def revoke_grant(home: Path, root: Path, purpose: Purpose) -> bool:
-    """Whether there was one that still held."""
-    held = is_granted(home, root, purpose)
-    return _use_up(_file(home, root, purpose)) and held
+def use_grant(home: Path, root: Path, purpose: Purpose) -> bool:
+    """Whether there was a grant for this. It is gone afterwards."""
+    return any(_holds(file) and _use_up(file) for file in (_file(home, root, purpose), _file(home, root, "any")))
 
 
 def is_granted(home: Path, root: Path, purpose: Purpose) -> bool:
-    """Uses nothing up. A grant that cannot be read is none, and so is one from the future: the clock was set back."""
+    """Uses nothing up."""
+    return _holds(_file(home, root, purpose)) or _holds(_file(home, root, "any"))
+
+
+def revoke_grants(home: Path, root: Path) -> int:
+    """How many still held."""
+    files = [_file(home, root, purpose) for purpose in PURPOSES]
+    return sum(_holds(file) & _use_up(file) for file in files)
+
+
+def _holds(file: Path) -> bool:
+    """A grant that cannot be read is none, and so is one from the future: the clock was set back."""
     try:
-        record = json.loads(_file(home, root, purpose).read_bytes())
+        record = json.loads(file.read_bytes())
         return record["format"] == _FORMAT and record["issued"] <= time.time() < record["expires"]
     except (OSError, ValueError, LookupError, TypeError):
         return False
 
 
 def _file(home: Path, root: Path, purpose: Purpose) -> Path:
-    project = hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
-    return home / "grants" / f"{project}-{purpose}.json"
+    return home / "grants" / f"{key_of(root)}-{purpose}.json"
 
 
 def _use_up(file: Path) -> bool:
