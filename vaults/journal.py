@@ -92,11 +92,11 @@ class Journal:
                 yield
             return
         with self._locked(wait) as folder, _connection(folder, write=True, wait=wait) as db:
+            head = chain.read_head(folder / _HEAD)
             with db:
                 if _format_of(db) == 0:
                     db.execute(chain.TABLES)
                     db.pragma("user_version", chain.FORMAT)
-                head = chain.read_head(folder / _HEAD)
                 if fault := chain.tail_fault(db, head):
                     raise DamagedJournalError(fault)
                 self._writing.db = db
@@ -104,8 +104,7 @@ class Journal:
                     yield
                 finally:
                     self._writing.db = None
-                last = chain.tip(db)
-            if last != head:
+            if (last := chain.tip(db)) != head:
                 chain.write_head(folder / _HEAD, last)
 
     def append(self, record: R, actor: str, *, key: str = "") -> Entry[R]:

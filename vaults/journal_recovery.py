@@ -30,8 +30,9 @@ def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
     buried = {seq for row in tombstones for seq in chain.buried_by(row)}
     draft, lost = file.with_suffix(".draft"), []
     draft.unlink(missing_ok=True)
-    with closing(apsw.Connection(str(draft))) as db, db:
+    with closing(apsw.Connection(str(draft))) as db:
         db.pragma("secure_delete", True)
+        db.execute("BEGIN")
         db.execute(chain.TABLES)
         db.pragma("user_version", chain.FORMAT)
         for seq in numbers:
@@ -47,6 +48,7 @@ def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
             chain.insert(db, row._replace(previous=bytes.fromhex(chain.tip(db).hash)))
         body = os.urandom(chain.SALT_BYTES) + json.dumps({"erased": lost, "reason": "lost to damage"}).encode()
         chain.link(db, chain.TOMBSTONE, "", "ridgeline", micros, body)
+        db.execute("COMMIT")
         new_head = chain.tip(db)
     copy = Path(shutil.copy2(file, file.with_name(f"damaged-{os.urandom(4).hex()}.db"))) if file.exists() else None
     Path(f"{file}-journal").unlink(missing_ok=True)

@@ -1,0 +1,144 @@
+"""Runs a command as if we were not in between, and keeps the end of what it printed."""
+
+import os
+import select
+import selectors
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+KEPT_BYTES = 16_000
+_POLL_SECONDS = 0.05
+_CHUNK = 65_536
+_CHUNKS_AFTER_EXIT = 64
+_STDOUT, _STDERR = 1, 2
+
+
+class Finished(NamedTuple):
+    code: int
+    """Negative for death by a signal, as in `subprocess`."""
+    output: str
+    interrupted: bool
+    """It was told to stop, or its reader left, so its exit code says nothing about the code."""
+
+
+def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
+    """Raises OSError if the command cannot be started."""
+    if sys.platform == "win32":
+        return Finished(subprocess.call(words, cwd=cwd), "", False)
+    targets = [_STDOUT] if os.path.sameopenfile(_STDOUT, _STDERR) else [_STDOUT, _STDERR]  # one pipe keeps their order
+    ends = [_channel(target) for target in targets]
+    sources = {ours: target for (ours, _), target in zip(ends, targets, strict=True)}
+    children: list[subprocess.Popen[bytes]] = []
+    with _forwarding(children) as received:
+        try:
+            children.append(subprocess.Popen(words, cwd=cwd, stdout=ends[0][1], stderr=ends[-1][1], close_fds=False))
+        finally:
+            for _, theirs in ends:
+                os.close(theirs)
+        for early in list(received):
+            children[0].send_signal(early)
+        output, unread = _copy(children[0], sources)
+        code = children[0].wait()
+    stopped = -code in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
+    return Finished(code, output, stopped or unread or any(map(_asks_to_stop, received)))
+
+
+def end_like(code: int) -> int:
+    """Dies of the signal that stopped the command, since a shell loop goes on after a plain exit."""
+    if code < 0 and -code in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    return 128 - code if code < 0 else code
+
+
+def _asks_to_stop(number: int) -> bool:
+    return number not in (signal.SIGUSR1, signal.SIGUSR2)
+
+
+def _channel(target: int) -> tuple[int, int]:
+    """Our end and the command's. For a terminal it gets another, so that it keeps its colours and line buffering."""
+    if not os.isatty(target):
+        return os.pipe()
+    import termios
+
+    ours, theirs = os.openpty()
+    modes = termios.tcgetattr(theirs)
+    modes[1] &= ~termios.OPOST
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    termios.tcsetwinsize(theirs, termios.tcgetwinsize(target))
+    return ours, theirs
+
+
+@contextmanager
+def _forwarding(children: "list[subprocess.Popen[bytes]]") -> Iterator[list[int]]:
+    received: list[int] = []
+
+    def forward(number: int, _frame: object) -> None:
+        received.append(number)
+        if not (number in (signal.SIGINT, signal.SIGQUIT) and _has_keyboard()):  # then the command got it too
+            for child in children:
+                child.send_signal(number)
+
+    passed = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+    before = {each: signal.signal(each, forward) for each in passed if signal.getsignal(each) != signal.SIG_IGN}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _has_keyboard() -> bool:
+    for descriptor in (0, _STDOUT, _STDERR):
+        with suppress(OSError):
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False
+
+
+def _copy(child: "subprocess.Popen[bytes]", sources: dict[int, int]) -> tuple[str, bool]:
+    """The end of the output, and whether some of it could not be delivered."""
+    kept, cut, unread, rounds_left = b"", False, False, _CHUNKS_AFTER_EXIT
+    with selectors.SelectSelector() as selector:
+        for source in sources:
+            selector.register(source, selectors.EVENT_READ)
+        while selector.get_map() and rounds_left:
+            exited = child.poll() is not None
+            ready = selector.select(0 if exited else _POLL_SECONDS)
+            if exited:
+                rounds_left = rounds_left - 1 if ready else 0
+            for key, _ in ready:
+                data = _read(key.fd)
+                cut |= len(kept) + len(data) > KEPT_BYTES
+                kept = (kept + data)[-KEPT_BYTES:]
+                delivered = _write(sources[key.fd], data)
+                unread |= not delivered
+                if not (data and delivered):
+                    selector.unregister(key.fd)
+                    os.close(key.fd)
+        for key in selector.get_map().values():  # something that it left running still writes
+            with suppress(OSError):
+                subprocess.Popen(["cat"], stdin=key.fd, stdout=sources[key.fd], stderr=subprocess.DEVNULL)
+    return (kept.partition(b"\n")[2] if cut else kept).decode("utf-8", "replace"), unread
+
+
+def _read(source: int) -> bytes:
+    try:
+        return os.read(source, _CHUNK)
+    except OSError:  # how a terminal says that its other end has closed
+        return b""
+
+
+def _write(target: int, data: bytes) -> bool:
+    while data:
+        try:
+            data = data[os.write(target, data) :]
+        except BlockingIOError:
+            select.select([], [target], [])
+        except OSError:
+            return False
+    return True

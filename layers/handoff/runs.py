@@ -1,0 +1,98 @@
+"""Records of commands that were run. A receipt looks one up; nothing here ever runs anything."""
+
+import hashlib
+import re
+from typing import NamedTuple
+
+from ...vaults.journal import Entry, Journal, Record
+from ..perimeter.redaction import redact
+from .commands import Command
+from .sight import Sight
+from .tree import Position
+
+TAIL_LINES, TAIL_LINE_CHARS = 40, 300
+RECENT_RUNS = 200
+_STILL_TELLING_SECONDS = 3 * 24 * 3600
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()].)")
+_TELLING = re.compile(
+    r"^E  |\w(?:Error|Exception)\b:|^(?:FAIL|ERROR)(?:ED)?:? (?!\()|--- FAIL|\berror\b\S*:|panic|^not ok"
+)
+
+
+class Run(Record):
+    KIND = "run"
+
+    command: str
+    exit_code: int
+    tree: str
+    """The fingerprint before and after. Empty if they differ, and then the run proves nothing."""
+    place: str
+    branch: str
+    commit: str
+    output: list[str] = []
+    """A failure's last lines."""
+    conversation: str | None = None
+
+
+class Ended(NamedTuple):
+    command: Command
+    exit_code: int
+    output: str
+    tree: str
+
+
+def record_run(
+    journal: Journal, sight: Sight, position: Position, ended: Ended, actor: str, conversation: str | None = None
+) -> Entry[Run]:
+    command = ended.command.spelling
+    output = _tail(ended.output) if ended.exit_code else []
+    if output and sight.names_private("\n".join([*ended.command.words, *output]), ended.command.folder):
+        output = []
+    run = Run(
+        command=command,
+        exit_code=ended.exit_code,
+        tree=ended.tree,
+        output=output,
+        conversation=conversation,
+        **position._asdict(),
+    )
+    return journal.append(run, actor, key=_key(position.place, ended.tree, command) if ended.tree else "")
+
+
+def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
+    """Of this command, in this worktree, on files that were exactly as they are in `tree`."""
+    return next(iter(journal.read(Run, key=_key(place, tree, command.spelling), last=1)), None)
+
+
+def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
+    """The latest of each command, newest first."""
+    latest: dict[str, Entry[Run]] = {}
+    for entry in reversed(journal.read(Run, last=RECENT_RUNS)):
+        if entry.record.place == place:
+            latest.setdefault(entry.record.command, entry)
+    return list(latest.values())
+
+
+def last_failure(journal: Journal, position: Position, tree: str) -> Run | None:
+    """The newest that has not passed since, and that is on this tree or of the last days on this branch."""
+    for entry in recent_runs(journal, position.place):
+        run = entry.record
+        recent = run.branch == position.branch and journal.clock() - entry.time < _STILL_TELLING_SECONDS
+        if run.exit_code and (recent or run.tree == tree != ""):
+            return run
+    return None
+
+
+def telling_lines(output: list[str], count: int) -> list[str]:
+    """The last lines that name an error; if none does, the last lines."""
+    worded = [line for line in dict.fromkeys(output) if any(map(str.isalnum, line))]
+    return ([line for line in worded if _TELLING.search(line)] or worded)[-count:]
+
+
+def _tail(output: str) -> list[str]:
+    lines = (line.rstrip().rpartition("\r")[2] for line in redact(_ESCAPES.sub("", output)).split("\n"))
+    return [line[:TAIL_LINE_CHARS] for line in lines if line][-TAIL_LINES:]
+
+
+def _key(place: str, tree: str, command: str) -> str:
+    return hashlib.sha256(f"{place}\0{tree}\0{command}".encode()).hexdigest()[:24]
