@@ -3,12 +3,14 @@
 import json
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
 from .locations import index_file
+from .roots import file_stamp
 from .state import locked, write_atomically
 
 FORMAT = 1
@@ -36,7 +38,9 @@ class Served:
         self._unsaved = Totals()
         self._flushed = time.monotonic()
 
-    def add(self, served_bytes: int, file_bytes: int) -> None:
+    def add(self, served_bytes: int, files: Iterable[Path]) -> None:
+        """One answer, and the files that it points into. An answer with none saved nothing, and still counts."""
+        file_bytes = sum(stamp[0] for file in set(files) if (stamp := file_stamp(file)))
         with self._lock:
             self._unsaved = self._unsaved.plus(Totals(1, served_bytes, file_bytes, date.today().isoformat()))
             if time.monotonic() - self._flushed >= _FLUSH_SECONDS:

@@ -11,7 +11,7 @@ from .events import CountedElsewhere, FileRead, Transcript, Usage
 from .records import Records
 from .sources import modified, read_events
 
-_SAMPLES = 4
+_SAMPLES = 8
 _SAMPLE_CHARS = 250
 
 _SCHEMA = """
@@ -62,9 +62,7 @@ class Tally:
     def close(self) -> None:
         self._db.close()
 
-    def add_all(
-        self, transcripts: Sequence[Transcript], since: str, progress: Callable[[int, int], None] | None
-    ) -> None:
+    def add_all(self, transcripts: Sequence[Transcript], since: str) -> None:
         """`since` is the first day that counts. Older transcripts are read too: they say what a newer one repeats."""
         for number, transcript in enumerate(transcripts):
             records = Records(transcript.path)
@@ -73,8 +71,6 @@ class Tally:
             except OSError:
                 self.unreadable_files += 1
             self.skipped_records += records.skipped
-            if progress:
-                progress(number + 1, len(transcripts))
         self._db.execute(
             "DELETE FROM usage WHERE day < ? OR key IN elsewhere OR uncached + cached + written = 0", [since]
         )
