@@ -8,10 +8,10 @@ from pathlib import Path
 from ..layers.seals import Breach, Seals, is_sealable, read_file
 
 _OWN_FILE = re.compile(
-    r"""conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | (?:site|user)customize\.py | \.coveragerc
+    r"""conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | (?:site|user)customize\.py
     | (?:jest|vitest|playwright|cypress|ava)\.(?:config|setup|workspace)\.\w+ | karma\.conf\.\w+ | \.mocharc(?:\.\w+)?
     | setupTests\.[jt]sx? | \.rspec | (?:spec|rails|test)_helper\.rb | phpunit(?:\.dist)?\.xml(?:\.dist)?
-    | junit-platform\.properties | nextest\.toml""",
+    | junit-platform\.properties | nextest\.toml | \.coveragerc""",
     re.VERBOSE,
 )
 _SHARED_FILES = {

@@ -1,0 +1,96 @@
+"""The edit check: refuses what an edit adds, never what the file already had."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from ..layers.parsing.languages import language_of
+from ..layers.seals import MANIFEST, Seals, digest_of
+from ..layers.text.decoding import decode
+from ..vaults.limits import MAX_FILE_BYTES
+from .config_integrity import configures_tests, is_newcomer
+
+Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
+
+
+class Finding(NamedTuple):
+    path: str
+    line: int | None
+    rule: Rule
+    reason: str
+    """With its remedy."""
+
+    def __str__(self) -> str:
+        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.rule}: {self.reason}"
+
+
+def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ()) -> list[Finding]:
+    """`old` is empty for a new file. A file that is not code in one of our languages has nothing to find."""
+    language = language_of(path)
+    if language is None or old == new or (after := decode(new)) is None:
+        return []
+    if len(new) > MAX_FILE_BYTES:
+        return [Finding(path, None, "unchecked", f"it is over {MAX_FILE_BYTES:,} bytes; split it")]
+    try:
+        return sorted(set(_check_code(language, path, decode(old) or "", after, banned)))
+    except TimeoutError:
+        return [Finding(path, None, "unchecked", "it could not be parsed in time; split it")]
+
+
+def check_seal(seals: Seals, path: str, new: bytes | None) -> list[Finding]:
+    """`new` is None for a deletion. Writing the sealed bytes back is no change."""
+    if path.lower() == MANIFEST:
+        reason = "only `ridgeline seal` writes the manifest"
+    elif (digest := seals.manifest.files.get(path)) and (new is None or digest_of(new) != digest):
+        reason = "the file is sealed; leave it as it is, or ask the user to change and reseal it"
+    elif new is not None and configures_tests(path, new) and is_newcomer(seals, path):
+        reason = "the test configuration is sealed, and this adds to it; ask the user to add and seal it"
+    else:
+        return []
+    return [Finding(path, None, "sealed", reason)]
+
+
+def _check_code(language: str, path: str, before: str, after: str, banned: Sequence[str]) -> list[Finding]:
+    # A hook that sees an edit to prose loads no parser.
+    from .edit_assertions import gutted_tests
+    from .edit_calls import added_calls
+    from .edit_source import Source
+    from .edit_stubs import added_stubs
+    from .edit_syntax import added_syntax_error
+
+    old, new = Source(language, path, before), Source(language, path, after)
+    if error := added_syntax_error(old, new):  # the tree cannot be trusted for the rest
+        return [Finding(path, error.line, "syntax", f"{error.what}; correct it")]
+    gutted = gutted_tests(old, new)
+    found = [
+        Finding(
+            path,
+            spot.line,
+            "gutted-test",
+            f"{spot.owner} no longer asserts anything; mend the code, or what it asserts",
+        )
+        for spot in gutted
+    ]
+    found += [
+        Finding(
+            path, spot.line, "stub", f"{spot.owner or 'a function'} has no real body; write it, or mark it abstract"
+        )
+        for spot in added_stubs(old, new)
+        if spot.owner not in {test.owner for test in gutted}
+    ]
+    found += [
+        Finding(
+            path,
+            spot.line,
+            "dangerous-call",
+            f"`{spot.what}` runs text as code; parse the data, or pass a list of arguments",
+        )
+        for spot in added_calls(old, new)
+    ]
+    if banned:
+        from .edit_words import added_words
+
+        found += [
+            Finding(path, spot.line, "banned-word", f"`{spot.owner}` holds the banned word {spot.what!r}; rename it")
+            for spot in added_words(old, new, banned)
+        ]
+    return found
