@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..layers.vitals import SAMPLE_SECONDS
 from ..vaults.limits import IDLE_PROJECT_SECONDS
-from .condition import machine_condition
+from .condition import set_pace
 from .faults import describe_fault
 from .service import Service
 
@@ -22,18 +22,8 @@ class Clock:
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.wait(SAMPLE_SECONDS):
-            for chore in (self.look_after, self._let_go):
+            for chore in (lambda: set_pace(self._service.shelf), self._let_go):
                 self._safely(chore)
-
-    def look_after(self) -> None:
-        """Takes the pulse, and sets the pace of background work by the mode."""
-        shelf = self._service.shelf
-        shelf.vitals.sample()
-        condition = machine_condition(shelf)
-        if condition.mode != shelf.mode:
-            _log.info("the mode is %s", condition.mode)
-        shelf.mode = condition.mode
-        shelf.workers.lean = condition.mode == "DEGRADED"
 
     def _let_go(self) -> None:
         if self._service.unload_idle(IDLE_PROJECT_SECONDS):

@@ -1,5 +1,6 @@
 """The mode, from the pulse, the halt switch, G4, the workers and the journal."""
 
+import logging
 from contextlib import suppress
 
 from ..guards.hardware import below_floor
@@ -10,6 +11,8 @@ from ..vaults.journal import Journal
 from ..vaults.settings import GuardSettings, load_settings, user_settings_file
 from .project import Project
 from .shelf import Shelf
+
+_log = logging.getLogger("ridgeline")
 
 
 def condition(project: Project, shelf: Shelf) -> Condition:
@@ -24,6 +27,15 @@ def machine_condition(shelf: Shelf) -> Condition:
         if user_settings_file().exists():
             floor = load_settings(user_settings_file().parent).guards
     return _condition(shelf, floor, "")
+
+
+def set_pace(shelf: Shelf) -> None:
+    """Takes the pulse, and sets the pace of background work by the mode."""
+    shelf.vitals.sample()
+    mode = machine_condition(shelf).mode
+    if mode != shelf.mode:
+        _log.info("the mode is %s", mode)
+    shelf.mode, shelf.workers.lean = mode, mode == "DEGRADED"
 
 
 def _condition(shelf: Shelf, floor: GuardSettings, damage: str) -> Condition:

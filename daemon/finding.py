@@ -5,7 +5,8 @@ from dataclasses import replace
 from ..layers.answers.answering import Asking, answer
 from ..layers.answers.pointers import Answer
 from ..layers.answers.references import References, find_references, within_budget
-from ..layers.answers.reply import Reply, counted
+from ..layers.answers.reply import Reply, counted, located
+from ..layers.conversations import Conversations
 from ..layers.retrieval.corpus import Corpus
 from ..layers.retrieval.question import read_question
 from ..layers.retrieval.scope import Scope
@@ -29,6 +30,22 @@ class Warmed(Reply):
 
 
 def query(call: Call, request: QueryRequest) -> Answer:
+    conversations = call.project.kept(Conversations)
+    if not (request.follow and (name := conversations.latest(request.actor))):
+        return _checked_answer(call, request)
+    with conversations.using(name, request.actor) as live:
+        in_play = [] if live.kept.off else list(live.kept.in_play)
+    reply = _checked_answer(call, request.model_copy(update={"in_play": in_play}))
+    with conversations.using(name, request.actor) as live:
+        live.kept.serve(spans_of(reply))
+    return reply
+
+
+def spans_of(reply: Answer) -> list[tuple[str, int, int]]:
+    return [(located(each.vault, each.path), each.start, each.end) for each in reply.pointers]
+
+
+def _checked_answer(call: Call, request: QueryRequest) -> Answer:
     """Answers, checks the files of the answer against the disk, and answers again if any had changed."""
     if (size := len(request.text.encode())) > MAX_QUERY_BYTES:
         raise BadInputError(f"the query has {size:,} bytes and the limit is {MAX_QUERY_BYTES:,}; send its first part")

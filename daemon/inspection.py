@@ -13,8 +13,11 @@ from ..layers.perimeter.admission import MISSING
 from ..layers.perimeter.escapes import one_line
 from ..layers.perimeter.opening import Skipped
 from ..layers.perimeter.tiers import Tier
+from ..layers.vitals import Mode
 from ..vaults.errors import BadInputError, RefusedError
+from ..vaults.switches import hooks_are_off
 from .call import Call
+from .condition import condition
 from .places import Place, place_of
 from .project import Member
 from .requests import ExplainRequest, StatusRequest
@@ -42,6 +45,8 @@ class VaultStatus(BaseModel):
     pending: int
     """Files that the next sweep will read or remove."""
     kinds: dict[str, int]
+    freshness: str
+    """How new files are found."""
     index: str
     index_bytes: int
     skipped: list[SkippedGroup]
@@ -55,6 +60,7 @@ class VaultStatus(BaseModel):
             kinds = ", ".join(f"{kind} {count:,}" for kind, count in self.kinds.items())
             lines.append(f"  indexed  {counted(self.files, 'file')}, {counted(self.chunks, 'chunk')} ({kinds})")
             lines.append(f"  index    {self.index} ({self.index_bytes / 1e6:.1f} MB)")
+        lines.append(f"  changes  {self.freshness}")
         lines += [f"  private  {counted(self.private, 'file')}, shown only with --private"] * bool(self.private)
         for label, groups in (("skipped", self.skipped), ("as lines", self.plain)):
             for group in groups:
@@ -63,15 +69,41 @@ class VaultStatus(BaseModel):
         return lines
 
 
+class VitalSigns(BaseModel):
+    pressure: float
+    ram_percent: float
+    free_disk_gb: float
+    latch: str
+    """`open` or `closed`."""
+    worker_failures: int
+    """How many parser processes in a row crashed, or were killed by the watchdog."""
+
+    def line(self) -> str:
+        watchdog = f"{counted(self.worker_failures, 'worker')} failed in a row" if self.worker_failures else "quiet"
+        return (
+            f"  vitals   pressure {self.pressure:.2f} (RAM {self.ram_percent:.0f}%, {self.free_disk_gb:.1f} GB of disk "
+            f"free), latch {self.latch}, watchdog {watchdog}"
+        )
+
+
 class Status(Reply):
     root: str
+    mode: Mode
+    reason: str
+    """Why the mode is not NOMINAL, and the way out."""
+    daemon: bool
+    """Whether the daemon gave this reply."""
+    hooks: str
+    vitals: VitalSigns
     files: int
     chunks: int
     vaults: list[VaultStatus]
     notes: list[str]
 
     def as_text(self) -> str:
-        lines = [line for vault in self.vaults for line in vault.lines()]
+        lines = [f"mode: {self.mode}{': ' * bool(self.reason)}{self.reason}", self.vitals.line()]
+        lines += ["  hooks    off for this project; `ridgeline hooks on` switches them on"] * (self.hooks == "off")
+        lines += [line for vault in self.vaults for line in vault.lines()]
         if any(len(group.paths) < group.count for vault in self.vaults for group in vault.skipped):
             lines.append("`ridgeline status --skipped` names every skipped file")
         return "\n".join(map(one_line, lines + note_lines(self.notes)))
@@ -94,9 +126,27 @@ def status(call: Call, request: StatusRequest) -> Status:
     project = call.project
     gone = [each for each in project.attached() if not os.path.isdir(each.folder)]
     notes = [f"the vault {each.name} is not searched: {each.folder} is gone" for each in gone]
-    vaults = [_vault_status(member, request.skipped, notes) for member in project.members()]
+    vaults = [_vault_status(member, _freshness(call, member), request.skipped, notes) for member in project.members()]
     files, chunks = sum(vault.files for vault in vaults), sum(vault.chunks for vault in vaults)
-    return Status(root=str(project.root), files=files, chunks=chunks, vaults=vaults, notes=notes)
+    pulse, found = call.shelf.vitals.pulse(), condition(project, call.shelf)
+    return Status(
+        root=str(project.root),
+        mode=found.mode,
+        reason=found.reason,
+        daemon=call.shelf.resident,
+        hooks="off" if hooks_are_off(call.shelf.home, project.root) else "on",
+        vitals=VitalSigns(
+            pressure=round(pulse.pressure, 2),
+            ram_percent=round(pulse.ram_percent, 1),
+            free_disk_gb=round(pulse.free_disk_bytes / 1e9, 1),
+            latch="closed" if pulse.latched else "open",
+            worker_failures=call.shelf.workers.failures,
+        ),
+        files=files,
+        chunks=chunks,
+        vaults=vaults,
+        notes=notes,
+    )
 
 
 def explain(call: Call, request: ExplainRequest) -> Explanation:
@@ -138,7 +188,14 @@ def _explain_folder(place: Place) -> tuple[bool, str]:
     return bool(inside), above[0] if above else "; ".join([f"{counted(inside, 'file')} in", *out])
 
 
-def _vault_status(member: Member, name_all: bool, notes: list[str]) -> VaultStatus:
+def _freshness(call: Call, member: Member) -> str:
+    keeper = call.shelf.keeper(member.vault.root)
+    if keeper.is_watching:
+        return "watched"
+    return f"polling at each question, since {keeper.polling}" if keeper.polling else "swept at the next question"
+
+
+def _vault_status(member: Member, freshness: str, name_all: bool, notes: list[str]) -> VaultStatus:
     vault = member.vault
     with closing(vault.reader()) as reader, reader.frozen():
         meta, facts, known = reader.meta(), reader.facts(), reader.known()
@@ -161,6 +218,7 @@ def _vault_status(member: Member, name_all: bool, notes: list[str]) -> VaultStat
         private=len(held) - len(shown),
         pending=pending,
         kinds=dict(Counter(sorted(each.kind for each in held)).most_common()),
+        freshness=freshness,
         index=str(vault.file),
         index_bytes=sum(file.stat().st_size for file in vault.file.parent.glob(f"{vault.file.name}*")),
         skipped=_grouped(skipped, name_all),

@@ -21,7 +21,7 @@ from ..vaults.roots import file_stamp
 from ..vaults.state import locked, state_home, write_atomically
 from ..vaults.version import VERSION, build
 from .clock import Clock
-from .condition import machine_condition
+from .condition import machine_condition, set_pace
 from .launch import LOCK_NAME, LOG_NAME, RECORD_NAME, prepare_folders
 from .server import MOST_CALLERS, Server
 from .service import Service
@@ -55,7 +55,7 @@ def _serve(service: Service, lock: Path, ready: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     server = Server(service, lambda: {**_describe(service, began), "build": server.build}, stopping)
     clock = Clock(service)
-    clock.look_after()  # G4, before any work is taken
+    set_pace(service.shelf)  # G4, before any work is taken
     address = Path(socket_path(str(service.shelf.home)))
     with _listening(address) as listener:
         identity = _identity(lock, address)

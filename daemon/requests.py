@@ -63,6 +63,8 @@ class QueryRequest(Searching):
     """Bytes of the budget that the front door adds itself."""
     round: int = Field(1, ge=1, le=MAX_ROUNDS)
     in_play: list[Name] = Field([], max_length=50)
+    follow: bool = False
+    """Take the files in play from this actor's latest conversation, and tell it what was served."""
     sweep: bool = True
 
 

@@ -81,6 +81,7 @@ def index(call: Call, request: IndexRequest) -> Indexed | Preview:
         reply.indexed += changes.indexed
         reply.removed += changes.removed
     evict(call.shelf.home)
+    call.catch_up(sweep=call.shelf.resident)  # the daemon starts watching
     reply.seconds = round(time.monotonic() - began, 3)
     return reply
 

@@ -48,12 +48,14 @@ class Watcher:
         paths = [str(root)] if recursive else [os.path.normpath(self._base + folder) for folder in folders]
         try:
             self._events = RustNotify([*paths, self._marks], False, False, 0, recursive, True)
-        except BaseException as error:
+        except (OSError, RuntimeError, UnicodeError) as error:
             shutil.rmtree(self._marks, ignore_errors=True)
-            raise OSError(str(error)) from error if isinstance(error, RuntimeError) else error
+            if isinstance(error, OSError):
+                raise
+            raise OSError(str(error)) from error
 
     def changes(self, *, up_to_now: bool) -> set[str]:
-        """Relative paths. With `up_to_now`, we write a mark and wait for its event, which comes after all earlier ones."""
+        """Relative paths. With `up_to_now`, we write a mark and wait for its event, which follows all earlier ones."""
         if not up_to_now:
             return self._relative(self._take(step_ms=1))
         self._marked += 1
@@ -108,7 +110,7 @@ def folders_to_watch(perimeter: Perimeter, scan: Scan) -> set[str]:
             continue
         found.add(folder)
         below = (f"{folder}/{name}" if folder else name for name in names)
-        pending += [path for path in below if path not in closed and perimeter.may_enter(path)]
+        pending += [path for path in below if path not in closed and path.isprintable() and perimeter.may_enter(path)]
     return found
 
 

@@ -107,6 +107,14 @@ class Reader:
     def common_terms(self, at_least: int) -> list[str]:
         return [term for (term,) in self._rows("SELECT term FROM vocabulary WHERE doc >= ? ORDER BY doc", at_least)]
 
+    def count_holding(self, term: str, limit: int) -> int:
+        """How many chunks hold `term`, counted no further than `limit`."""
+        return self.db.execute("SELECT count(*) FROM (SELECT 1 FROM search(?) LIMIT ?)", (quoted(term), limit)).get
+
+    def last_chunk(self) -> int:
+        """At least the number of chunks, and much cheaper."""
+        return self.db.execute("SELECT max(id) - min(id) + 1 FROM chunks").get or 0
+
     def mentioning(self, name: str, limit: int) -> list[int]:
         """The chunks that mention `name` in any letter case."""
         if not name.replace("$", "_").isidentifier():

@@ -1,0 +1,65 @@
+"""`ridgeline-hook CLIENT [--resume] [--enforce]`: reads an agent's event on stdin and asks the daemon about it.
+
+It runs on every prompt and tool call, so it imports only the standard library. It always exits 0, within its deadline,
+and prints nothing unless there is something to add: a fault of ours never blocks the agent.
+"""
+
+import json
+import os
+import sys
+import time
+from _signal import SIGALRM, alarm, signal  # type: ignore  # `signal` builds enums as it loads
+
+DEADLINE_SECONDS = 0.9
+_LOCAL_CHECK_SECONDS = 4
+"""For an enforcing hook without a daemon, which must load a parser. The installed timeout is 5 s."""
+_MOST_BYTES = 20_000_000
+
+
+def main() -> None:
+    try:
+        signal(SIGALRM, lambda *_: os._exit(0))
+        alarm(1)  # stdin may never close
+        if reply := _reply(sys.argv[1:], time.monotonic() + DEADLINE_SECONDS):
+            sys.stdout.write(json.dumps(reply))
+            sys.stdout.flush()
+    finally:
+        os._exit(0)
+
+
+def _reply(arguments: list[str], deadline: float) -> dict | None:
+    from ...daemon.wire import NoDaemonError, exchange
+    from ...vaults.home import state_folder
+    from .translation import added_context, denial, neutral_event
+
+    client, seen = arguments[0], json.loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8-sig", "replace"))
+    event = neutral_event(client, seen)
+    if event is None:
+        return None
+    event["resume"] = "--resume" in arguments
+    event["quiet"] = _is_set("RIDGELINE_OFF")
+    if "--enforce" in arguments and event["kind"] == "before":
+        event["enforce"] = {"tool": str(seen.get("tool_name")), "input": seen.get("tool_input")}
+    elif event["quiet"]:
+        return None
+    try:
+        if _is_set("RIDGELINE_NO_DAEMON"):
+            raise NoDaemonError
+        outcome = exchange(state_folder(), {"channel": "event"}, event, silence=DEADLINE_SECONDS, deadline=deadline)
+        answer = json.loads(outcome["output"])
+    except (NoDaemonError, KeyError, ValueError):
+        if "enforce" not in event:
+            return None
+        alarm(_LOCAL_CHECK_SECONDS - 1)
+        answer = {"deny": _denial_without_daemon(event)}
+    if answer.get("deny"):
+        return denial(client, answer["deny"])
+    return added_context(seen, answer["context"]) if answer.get("context") else None
+
+
+def _denial_without_daemon(event: dict) -> str | None:
+    return None
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "0") not in ("", "0")

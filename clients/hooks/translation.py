@@ -1,0 +1,113 @@
+"""Between the three clients' hook formats and the `event` channel's one."""
+
+import os
+
+from .shells import files_shown_by, shell_result
+
+_KINDS = {
+    "SessionStart": "start",
+    **dict.fromkeys(("UserPromptSubmit", "BeforeAgent"), "prompt"),
+    **dict.fromkeys(("PreToolUse", "BeforeTool"), "before"),
+    **dict.fromkeys(("PostToolUse", "PostToolUseFailure", "AfterTool"), "after"),
+    **dict.fromkeys(("PreCompact", "PreCompress"), "compact"),
+    **dict.fromkeys(("Stop", "StopFailure", "AfterAgent"), "stop"),
+}
+_TOOLS = {
+    **dict.fromkeys(("Read", "read_file"), "read"),
+    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch", "replace", "write_file"), "edit"),
+    **dict.fromkeys(("Bash", "run_shell_command"), "shell"),
+    **dict.fromkeys(("TodoWrite", "TaskCreate", "ExitPlanMode", "update_plan"), "plan"),
+    **dict.fromkeys(("write_todos", "tracker_create_task", "exit_plan_mode"), "plan"),
+}
+_PATCH_MARKS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
+_PARTIAL_READ = ("offset", "limit", "pages", "start_line", "end_line")
+_MOST_TEXT = 100_000
+_MOST_ITEMS = 50
+
+
+def neutral_event(client: str, seen: dict) -> dict | None:
+    """The request for the `event` channel, or None for what is no concern of ours."""
+    kind = _KINDS.get(_event_name(seen))
+    cwd = _text(seen, "cwd") or os.getcwd()
+    if kind is None or seen.get("stop_hook_active") or not os.path.isabs(cwd):
+        return None
+    event: dict = {"kind": kind, "actor": client, "root": _root_of(cwd), "cwd": cwd}
+    event["conversation"] = (_text(seen, "session_id") or _text(seen, "sessionId"))[:200] or None
+    if kind == "prompt":
+        event["text"] = _text(seen, "prompt")[:_MOST_TEXT]
+    elif kind in ("before", "after"):
+        if not (tool := _TOOLS.get(_text(seen, "tool_name"))):
+            return None
+        event |= _tool_fields(client, kind, tool, seen)
+    if os.path.isabs(transcript := _text(seen, "transcript_path")):
+        event["transcript"] = transcript
+    return event
+
+
+def added_context(seen: dict, text: str) -> dict:
+    return {"hookSpecificOutput": {"hookEventName": _event_name(seen), "additionalContext": text}}
+
+
+def denial(client: str, reason: str) -> dict:
+    if client == "gemini":
+        return {"decision": "deny", "reason": reason}
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+
+def _tool_fields(client: str, kind: str, tool: str, seen: dict) -> dict:
+    given = seen.get("tool_input")
+    given = given if isinstance(given, dict) else {}
+    path = _text(given, "file_path") or _text(given, "notebook_path") or _text(given, "absolute_path")
+    fields: dict = {"tool": tool, "paths": [path] if path else [], "call": _text(seen, "tool_use_id")[:200]}
+    command = _text(given, "command")
+    if tool == "read":
+        fields["whole"] = not any(given.get(key) for key in _PARTIAL_READ)
+    elif tool == "edit":
+        marked = (line for line in command.split("\n") if line.startswith(_PATCH_MARKS))
+        fields["paths"] += [line.partition(": ")[2].strip() for line in marked][:_MOST_ITEMS]
+        fields["text"] = (_text(given, "new_string") or _text(given, "content") or command)[:_MOST_TEXT]
+        fields["failed"] = _event_name(seen) == "PostToolUseFailure"
+    elif tool == "plan":
+        fields["steps"] = _open_steps(given)
+    else:
+        fields |= {"command": command[:_MOST_TEXT], "paths": files_shown_by(command), "whole": True}
+        if folder := _text(given, "dir_path"):
+            fields["cwd"] = os.path.normpath(os.path.join(_text(seen, "cwd") or os.getcwd(), folder))
+        if kind == "after":
+            code, output = shell_result(client, given, seen)
+            fields |= {"exit_code": code if len(command) <= _MOST_TEXT else None, "text": output[-_MOST_TEXT:]}
+    # Gemini takes context only after a tool has run.
+    fields["whole"] = fields.get("whole", False) and kind == ("after" if client == "gemini" else "before")
+    return fields
+
+
+def _open_steps(given: dict) -> list[str]:
+    listed = given.get("todos") or given.get("plan") or [given]
+    if isinstance(listed, str):
+        return [line[:1000] for line in listed.split("\n") if line.strip()][:_MOST_ITEMS]
+    done = ("completed", "cancelled")
+    items = [item for item in listed if isinstance(item, dict) and item.get("status") not in done]
+    keys = ("content", "step", "subject", "title", "description")
+    steps = (" ".join(filter(None, (_text(item, key) for key in keys)))[:1000] for item in items)
+    return list(filter(None, steps))[:_MOST_ITEMS]
+
+
+def _root_of(cwd: str) -> str:
+    """The git top level; else the project that the client names, if we are in it; else `cwd`."""
+    folder = cwd = os.path.realpath(cwd)
+    while not (os.path.isfile(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")):
+        if (above := os.path.dirname(folder)) == folder:
+            named = os.environ.get("CLAUDE_PROJECT_DIR") or os.environ.get("GEMINI_PROJECT_DIR") or cwd
+            return named if f"{cwd}/".startswith(f"{os.path.realpath(named)}/") else cwd
+        folder = above
+    return folder
+
+
+def _event_name(seen: dict) -> str:
+    return _text(seen, "hook_event_name") or _text(seen, "hookEventName")
+
+
+def _text(fields: dict, key: str) -> str:
+    value = fields.get(key)
+    return value if isinstance(value, str) else ""

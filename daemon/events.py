@@ -1,0 +1,117 @@
+"""The `event` channel: what hooks see, and the switches that silence them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ..layers.answers.reply import Reply
+from ..layers.conversations import Conversations
+from ..layers.perimeter.escapes import one_line
+from ..vaults.errors import RefusedError
+from ..vaults.halt import clear_halt, halt_reason, set_halt
+from ..vaults.switches import hooks_are_off, switch_hooks
+from .assisting import Seen, assist, wake
+from .call import Call
+from .condition import set_pace
+from .requests import Request, Text
+
+_SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
+_PATIENCE_SECONDS = 0.4
+
+
+class ToolCall(BaseModel):
+    """As the client sent it."""
+
+    tool: str
+    input: Any = None
+
+
+class EventRequest(Seen):
+    quiet: bool = False
+    """Only a denial is wanted."""
+    enforce: ToolCall | None = None
+    patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
+
+
+class Response(Reply):
+    context: str | None = None
+    deny: str | None = None
+
+    def as_text(self) -> str:
+        return self.deny or self.context or ""
+
+
+class SwitchRequest(Request):
+    position: Literal["on", "off"] | None = None
+
+
+class Switched(Reply):
+    hooks: Literal["on", "off"]
+    scope: Literal["project", "conversation"]
+
+    def as_text(self) -> str:
+        return f"hooks are {self.hooks} for this {self.scope}"
+
+
+class HaltRequest(Request):
+    reason: Text = Field("", max_length=500)
+    clear: bool = False
+
+
+class Halted(Reply):
+    halted: bool
+    reason: str | None
+
+    def as_text(self) -> str:
+        if self.halted:
+            return "halted: hooks, watching and the night are stopped until `ridgeline halt --clear` at a terminal"
+        return "not halted"
+
+
+def event(call: Call, request: EventRequest) -> Response:
+    """No switch turns the denials off: an agent could throw it."""
+    home, root = call.shelf.home, call.project.root
+    if request.enforce and (reason := _denial(call, request, request.enforce)):
+        return Response(deny=reason)
+    if request.quiet or halt_reason(home) is not None:
+        return Response()
+    if request.kind == "wake":
+        wake(call)
+        return Response()
+    if hooks_are_off(home, root):
+        return Response()
+    with call.project.kept(Conversations).using(request.conversation or "", request.actor) as live:
+        if request.kind == "prompt" and (off := _SPOKEN_SWITCH.get(request.text.strip(" .!\r\n").lower())) is not None:
+            live.kept.off = off
+            return Response(context=f"Ridgeline's hooks are now {'off' if off else 'on'} for this conversation.")
+        off = live.kept.off
+    return Response(context=None if off else assist(call, request) or None)
+
+
+def switch(call: Call, request: SwitchRequest) -> Switched:
+    home, root = call.shelf.home, call.project.root
+    if request.conversation:
+        with call.project.kept(Conversations).using(request.conversation, request.actor) as live:
+            if request.position:
+                live.kept.off = request.position == "off"
+            return Switched(hooks="off" if live.kept.off else "on", scope="conversation")
+    if request.position:
+        switch_hooks(home, root, off=request.position == "off")
+    return Switched(hooks="off" if hooks_are_off(home, root) else "on", scope="project")
+
+
+def halt(call: Call, request: HaltRequest) -> Halted:
+    home = call.shelf.home
+    if not request.clear:
+        set_halt(home, one_line(request.reason))
+    elif halt_reason(home) is not None:
+        if not request.terminal:
+            raise RefusedError("only a person at a terminal can clear a halt; run it there, without pipes")
+        clear_halt(home)
+    set_pace(call.shelf)
+    reason = halt_reason(home)
+    return Halted(halted=reason is not None, reason=reason)
+
+
+def _denial(call: Call, request: EventRequest, asked: ToolCall) -> str | None:
+    return None
