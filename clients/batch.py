@@ -30,9 +30,7 @@ def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
         began, label = time.perf_counter(), "null"
         try:
             asked = _parsed(line)
-            if len((spelled := to_json(asked.get("id"))).encode()) > _LONGEST_ID:
-                raise BadInputError(f"the id is over {_LONGEST_ID} bytes")
-            label = spelled
+            label = _spelled(asked.get("id"))
             if not isinstance(asked.get("query"), str):
                 raise BadInputError('"query" must be a string')
             reserve = len(label.encode()) + _ADDED_BYTES
@@ -47,6 +45,16 @@ def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
         say(f'{{"id":{label},"ms":{1000 * (time.perf_counter() - began):.2f},{output[1:]}')
         worst = max(worst, code)
     return worst
+
+
+def _spelled(identifier: Any) -> str:
+    try:
+        json.dumps(identifier, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise BadInputError("the id cannot be written back as JSON; use a string") from error
+    if len((spelled := to_json(identifier)).encode()) > _LONGEST_ID:
+        raise BadInputError(f"the id is over {_LONGEST_ID} bytes")
+    return spelled
 
 
 def _lines() -> Iterator[bytes]:

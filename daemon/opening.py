@@ -48,9 +48,10 @@ def read(call: Call, request: ReadRequest) -> Reading:
 def fold(call: Call, request: FoldRequest) -> Folded:
     place = place_of(call.project, request.path, request.vault, request.cwd)
     name = place.member.name
-    if place.on_disk.is_symlink() or not os.path.isdir(place.on_disk):
+    warnings = ["this vault holds dreams: ideas that nobody verified"] * place.member.dream
+    if not place.is_folder:
         folded = fold_file(name, place.path, _opened(call, place, request.private), request.tokens, request.focus)
-        folded.notes += ["this vault holds dreams: ideas that nobody verified"] * place.member.dream
+        folded.notes += warnings
         return folded
 
     def outline_of(path: str) -> tuple[Outline, str] | None:
@@ -64,14 +65,14 @@ def fold(call: Call, request: FoldRequest) -> Folded:
         files = [file for file in searcher.corpus.files if shown[file.number] and file.path.startswith(prefix)]
         tokens = request.tokens or DEFAULT_FOLD_TOKENS
         folded = fold_files(searcher, (name, place.path or "."), files, outline_of, tokens, request.focus)
-    folded.notes += notes
+    folded.notes += notes + warnings
     return folded
 
 
 def released_at(place: Place, private: bool) -> Released:
     """Raises unless the asker may see the file."""
     where = located(place.member.name, place.path or ".")
-    if os.path.isdir(place.on_disk) and not place.on_disk.is_symlink():
+    if place.is_folder:
         raise BadInputError(f"{where} is a folder; fold gives a map of it")
     opened = place.member.vault.open(place.path)
     if isinstance(opened, Skipped):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ..vaults.errors import RefusedError
+from ..vaults.errors import BadInputError, RefusedError
 from .project import Member, Project
 
 
@@ -17,14 +17,20 @@ class Place(NamedTuple):
     def on_disk(self) -> Path:
         return self.member.vault.root / self.path
 
+    @property
+    def is_folder(self) -> bool:
+        return os.path.isdir(self.on_disk) and not os.path.islink(self.on_disk)
+
 
 def place_of(project: Project, written: str, vault: str | None, cwd: Path | None) -> Place:
     """`NAME:PATH` is in that vault. Any other path is tried from the root, the current folder, then each vault."""
     members = project.members([vault] if vault else ())
     prefix, colon, rest = written.partition(":")
-    if colon and not vault and prefix in (member.name for member in members):
+    if colon and not vault and prefix in (each.name for each in (*members, *project.attached())):
         vault, written = prefix, rest
     bases = [member.vault.root for member in members if vault in (None, member.name)]
+    if not bases:
+        raise BadInputError(f"the folder of the vault {vault} is gone; `ridgeline vault list` says where it was")
     if cwd and not vault and cwd.is_relative_to(project.root):
         bases.insert(0 if written.split("/")[0] in (".", "..") else 1, cwd)
     spellings = [written, os.path.expanduser(written)] if "\0" not in written else []

@@ -145,6 +145,8 @@ class Writer:
 def _prepare(db: apsw.Connection) -> None:
     db.set_busy_timeout(BUSY_MILLISECONDS)
     db.transaction_mode = "IMMEDIATE"
+    if not db.readonly("main") and db.pragma("user_version") and db.readonly("main"):
+        raise DamagedIndexError("its header forbids writing")
     deadline = time.monotonic() + BUSY_MILLISECONDS / 1000
     while True:
         try:

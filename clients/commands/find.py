@@ -96,4 +96,6 @@ def refs(invocation: Invocation, name: str | None, literal: str | None, **option
     """
     if (name is None) == (literal is None):
         raise click.UsageError("give either a NAME or --literal TEXT")
+    if not (name or literal):
+        raise click.UsageError("give a name or a text that is not empty")
     return invocation.run("refs", name=name or literal, literal=literal is not None, **options)

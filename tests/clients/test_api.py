@@ -1,0 +1,39 @@
+"""The Python API, beyond what the other tests do through it."""
+
+import inspect
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from ridgeline.clients.api import Ridgeline, RidgelineError
+from support.trees import repository
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(repository(tmp_path, {"safe.py": "def redact_secrets(text):\n    return ''\n"}))
+    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "safe.py 1 2 redact_secrets\n"
+
+
+def test_the_manual_names_every_method():
+    methods = [name for name, _ in inspect.getmembers(Ridgeline, inspect.isfunction) if not name.startswith("_")]
+    assert methods and [name for name in methods if f"`{name}(" not in MANUAL] == []
+
+
+def test_the_root_is_the_top_level_unless_one_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(repository(tmp_path, {"src/a.py": ""}) / "src")
+    assert (Ridgeline().root, Ridgeline(".").root) == (tmp_path, tmp_path / "src")
+    with pytest.raises(RidgelineError, match="not a folder"):
+        Ridgeline("a.py")
+
+
+def test_threads_may_share_a_project(open_project):
+    project = open_project({f"m{at}.py": f"def drain_{at}(): ...\n" for at in range(8)})
+    project.status()
+    names = [f"drain_{at}" for at in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        assert [answer.pointers[0].symbol for answer in pool.map(project.query, names)] == names
