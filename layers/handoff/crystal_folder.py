@@ -26,6 +26,8 @@ class Stored(NamedTuple):
     text: str
     """As in the file, with secrets redacted."""
     injected: bool
+    shareable: bool
+    """It is neither private nor a dream, so a copy without its front matter loses no protection."""
 
 
 class Crystals(NamedTuple):
@@ -36,6 +38,13 @@ class Crystals(NamedTuple):
 
     def of(self, thread: str) -> list[Stored]:
         return [each for each in self.stored if each.crystal.thread.lower() == thread.lower()]
+
+    def newest(self, thread: str) -> Stored:
+        """In that thread if there is one, else of all."""
+        if not self.stored:
+            raise BadInputError(next(iter(self.problems.values()), "there is no crystal; `crystal write` makes one"))
+        leading = {each.crystal.thread: each for each in self.stored}.values()
+        return max(leading, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
 
     def named(self, name: str) -> Stored:
         """By path, name or the start of a name; or the newest in the thread of that name."""
@@ -120,7 +129,8 @@ def _load(perimeter: Perimeter, path: str, private: bool) -> Stored | None:
     crystal.crystal = file[: -len(".md")]
     if not stamp_of(path):
         crystal.notes.append("its file name has no date, so `query` cannot tell whether it is the newest")
-    return Stored(path, crystal, verdict.document.text, bool(verdict.injections))
+    shareable = verdict.tier <= strictest_shown(private=False) and crystal.other_fields.get("trust") != "dream"
+    return Stored(path, crystal, verdict.document.text, bool(verdict.injections), shareable)
 
 
 def parent_of(child: Stored, stored: list[Stored]) -> Stored | None:

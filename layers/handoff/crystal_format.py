@@ -62,6 +62,11 @@ class Crystal(BaseModel):
     notes: list[str] = []
     """What is missing or was not understood."""
 
+    @property
+    def event(self) -> str:
+        """Its name without the time."""
+        return re.split(r"(?:^|[-_ ])20\d\d-?\d\d-?\d\d", self.crystal)[0]
+
 
 def status_named(text: str) -> str:
     """The status in its proper spelling, or nothing."""

@@ -1,0 +1,108 @@
+"""`crystal write`, `list` and `show`."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...vaults.errors import RefusedError
+from ..terminal import say, warn
+from ..user_files import read_input
+from .common import Invocation, common_options, private_option, show
+
+_MAX_INPUT_BYTES = 200_000
+
+
+@click.group()
+def crystal() -> None:
+    """Keep long notes on where a thread of work stands.
+
+    \b
+    Example:
+      ridgeline crystal write --status mid-build --built "Retries are capped" --first-step "Test the cap"
+    """
+
+
+@crystal.command()
+@click.option("--from", "source", metavar="FILE", help="Markdown with the sections below, or JSON. `-` is stdin.")
+@click.option("--status", help="shipped and tested, shipped untested, mid-build, blocked on X, exploration only.")
+@click.option("--thread", metavar="NAME", help="Default: the branch.")
+@click.option("--event", metavar="NAME", help="The start of the file's name. Default: session.")
+@click.option("--scope", metavar="TEXT", help="What this work covers, in a line.")
+@click.option("--parent", metavar="NAME", help="A crystal, or `none`. Default: the thread's newest.")
+@click.option("--tested-by", metavar="COMMAND", help='The run behind "shipped and tested". Default: the last run.')
+@click.option("--built", multiple=True, help="An item under Built. This and the next five may be repeated.")
+@click.option("--decision", "decisions", multiple=True, help="Under Decisions and why.")
+@click.option("--pending", multiple=True, help="Under Pending.")
+@click.option("--blocker", "blockers", multiple=True, help="Under Blockers.")
+@click.option("--gotcha", "gotchas", multiple=True, help="Under Gotchas.")
+@click.option("--first-step", multiple=True, help="Under First step next time.")
+@click.option("--actor", metavar="NAME", default="user", help="Who writes.")
+@common_options
+def write(invocation: Invocation, source: str | None, **options: Any) -> int:
+    """Write a crystal of at most 150 lines under crystals/.
+
+    \b
+    Example:
+      ridgeline crystal write --thread retries --status "blocked on the vendor's fix" --from notes.md
+    """
+    text = None if source is None else read_input(source, _MAX_INPUT_BYTES, "the crystal")
+    return invocation.run("handoff", action="crystal_write", text=text, today=date.today().isoformat(), **options)
+
+
+@crystal.command("list")
+@click.option("--thread", metavar="NAME", help="Only this thread.")
+@private_option
+@common_options
+def list_crystals(invocation: Invocation, **options: Any) -> int:
+    """List the crystals by thread, oldest first. A star marks the newest.
+
+    \b
+    Example:
+      ridgeline crystal list --thread retries
+    """
+    return invocation.run("handoff", action="crystal_list", **options)
+
+
+@crystal.command("show")
+@click.argument("name", required=False)
+@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="Write a copy to a new file.")
+@click.option("--into", type=click.Path(path_type=Path), metavar="FILE", help="Put it in a marked block of this file.")
+@private_option
+@common_options
+def show_crystal(invocation: Invocation, output: Path | None, into: Path | None, **options: Any) -> int:
+    """Print a crystal, or wire it into a file.
+
+    NAME is a crystal, the start of one's name, or a thread, which means its newest. The default is this branch's
+    thread, else the newest crystal of all.
+
+    \b
+    Example:
+      ridgeline crystal show retries --into AGENTS.md
+    """
+    if output and into:
+        raise click.UsageError("give --output or --into, but not both")
+    if not (file := output or into):
+        return invocation.run("handoff", action="crystal_show", **options)
+    from ...layers.perimeter.escapes import one_line, to_json
+    from ..crystal_wiring import copy_to, wire_into
+
+    outcome = invocation.ask("handoff", action="crystal_show", format="json", **options)
+    if outcome.error:
+        return show(outcome)
+    shown = json.loads(outcome.output)
+    for note in shown["notes"]:
+        warn(one_line(note))
+    if output:
+        copy_to(file, shown["text"])
+    elif "summary" in shown:
+        wire_into(file, shown["thread"], shown["summary"])
+    else:
+        raise RefusedError(
+            f"{shown['path']} is private, a dream or flagged [injection]; read it, and copy what is safe"
+        )
+    done = {"path": shown["path"], "file": str(file)}
+    say(to_json(done) if invocation.as_json else one_line(f"wrote {shown['path']} to {file}"))
+    return 0
