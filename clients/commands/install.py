@@ -1,0 +1,99 @@
+"""`install` and `uninstall`. They edit the user's own files, so they never go through the daemon."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from ..terminal import say, warn
+from .common import Invocation, common_options
+
+if TYPE_CHECKING:
+    from ..installer.plan import Plan
+
+CLIENTS = ("claude", "codex", "gemini", "cursor", "vscode")
+
+_client_argument = click.argument("client", type=click.Choice(CLIENTS, case_sensitive=False), metavar="CLIENT")
+_scopes = click.Choice(("local", "user", "project"), case_sensitive=False)
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
+
+
+@click.command()
+@_client_argument
+@click.option("--hooks/--no-hooks", default=None, help="Add hooks, or take them out. Default: leave them as they are.")
+@click.option("--resume", is_flag=True, help="With hooks that load the checked handoff at the start of a conversation.")
+@click.option("--enforce", is_flag=True, help="With hooks that deny a tool call when a guard refuses it.")
+@click.option(
+    "--scope",
+    type=_scopes,
+    help="local: you, in this project. user: you, in all projects. project: everyone, through files to commit. "
+    "Default: user for codex and gemini, else local.",
+)
+@_dry_run_option
+@common_options
+def install(
+    invocation: Invocation,
+    client: str,
+    hooks: bool | None,
+    resume: bool,
+    enforce: bool,
+    scope: str | None,
+    dry_run: bool,
+) -> int:
+    """Connect an agent to Ridgeline.
+
+    CLIENT is claude, codex, gemini, cursor or vscode. Each gets the MCP server. The first three also get a few
+    lines of instructions, and hooks if you ask. Your other settings stay, and by default git sees no change.
+
+    \b
+    Example:
+      ridgeline install claude --hooks --dry-run
+    """
+    from ..installer.agents import AGENTS
+    from ..installer.plan import plan_install
+
+    flags = ("--resume",) * resume + ("--enforce",) * enforce
+    if flags and hooks is False:
+        raise click.UsageError(f"{flags[0]} needs hooks, so leave out --no-hooks")
+    wanted = True if flags else hooks
+    return _run(invocation, dry_run, lambda: plan_install(AGENTS[client], invocation.root, scope, wanted, flags))
+
+
+@click.command()
+@_client_argument
+@click.option("--scope", type=_scopes, help="Only this one. Default: all three, except for files that git tracks.")
+@_dry_run_option
+@common_options
+def uninstall(invocation: Invocation, client: str, scope: str | None, dry_run: bool) -> int:
+    """Take Ridgeline out of an agent's settings, and nothing else.
+
+    CLIENT is claude, codex, gemini, cursor or vscode. Your indexes and memories stay.
+
+    \b
+    Example:
+      ridgeline uninstall claude
+    """
+    from ..installer.agents import AGENTS
+    from ..installer.plan import plan_uninstall
+
+    return _run(invocation, dry_run, lambda: plan_uninstall(AGENTS[client], invocation.root, scope))
+
+
+def _run(invocation: Invocation, dry_run: bool, make_plan: Callable[[], "Plan"]) -> int:
+    from ...layers.perimeter.escapes import one_line, to_json
+    from ..installer import report
+    from ..installer.writing import carry_out
+
+    plan = make_plan() if dry_run else carry_out(make_plan)
+    if invocation.as_json:
+        say(to_json(report.as_json(plan, dry_run)))
+        return 0
+    if not dry_run:
+        say(report.as_text(plan))
+    elif plan.changes:
+        say(report.as_diff(plan))
+    else:
+        warn("nothing would change")
+    for warning in plan.warnings:
+        warn(one_line(warning))
+    return 0

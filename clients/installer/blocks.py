@@ -1,0 +1,53 @@
+"""Adds lines to the end of a text, and takes them out so that the text is again what it was."""
+
+import re
+
+_NEWLINE = re.compile(r"\r\n|\r|\n")
+_LAST_NEWLINE = re.compile(r"(?:\r\n|\r|\n)\Z")
+_LAST_BLANK_LINE = re.compile(r"(?:(?<=\n)\r?\n|(?<=\r)\r)\Z")
+
+
+def newline_of(text: str) -> str:
+    found = _NEWLINE.search(text)
+    return found[0] if found else "\n"
+
+
+def append(text: str, lines: list[str]) -> str:
+    """After a blank line. A text with no final newline keeps that habit, which is how `cut` knows of it."""
+    newline = newline_of(text)
+    block = newline.join(lines)
+    if not text:
+        return block + newline
+    return text + newline + block + newline if _LAST_NEWLINE.search(text) else text + newline * 2 + block
+
+
+def cut(text: str, start: int, end: int) -> str:
+    """Without the whole lines from `start` to `end`, and the blank line before them."""
+    before = _LAST_BLANK_LINE.sub("", text[:start])
+    return before + text[end:] if text[end - 1] in "\r\n" else _LAST_NEWLINE.sub("", before)
+
+
+def with_block(text: str, first: str, last: str, lines: list[str] | None) -> str:
+    """`text` with `lines` between the two marker lines, or with no such block. Raises ValueError for a lone marker."""
+    spans = _spans(text, first, last)
+    for start, end in reversed(spans if lines is None else spans[1:]):
+        text = cut(text, start, end)
+    if lines is None:
+        return text
+    if not spans:
+        return append(text, [first, *lines, last])
+    start, end = spans[0]
+    ending = text[start:end][len(text[start:end].rstrip("\r\n")) :]
+    return text[:start] + newline_of(text).join([first, *lines, last]) + ending + text[end:]
+
+
+def _spans(text: str, first: str, last: str) -> list[tuple[int, int]]:
+    marker = rf"(?<![^\r\n])[^\S\r\n]*(?:({_loosely(first)})|{_loosely(last)})[^\S\r\n]*(?:\r\n|\r|\n|\Z)"
+    marks = list(re.finditer(marker, text, re.IGNORECASE))
+    if [bool(mark[1]) for mark in marks] != [True, False] * (len(marks) // 2):
+        raise ValueError(f"the lines `{first}` and `{last}` are not in pairs; restore the missing one, or delete both")
+    return [(opening.start(), closing.end()) for opening, closing in zip(marks[::2], marks[1::2], strict=True)]
+
+
+def _loosely(marker: str) -> str:
+    return r"[^\S\r\n]*".join(map(re.escape, marker.split()))

@@ -1,0 +1,132 @@
+"""Our entries in an agent's settings: what they say, how they are told from the user's, and how they come and go."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+
+from .agents import Agent
+from .document import Document, Keys, spell
+
+SERVER = "ridgeline"
+HOOK_PROGRAM = "ridgeline-hook"
+MARKERS = "<!-- ridgeline:start -->", "<!-- ridgeline:end -->"
+INSTRUCTIONS = [
+    "## Ridgeline",
+    "",
+    "When the `ridgeline` MCP tools are there, use them before grep and before reading a whole file:",
+    "",
+    "- `query` takes a question, a name or an error message, and points at the lines that answer it.",
+    "- `read` gives those lines, one symbol (`path#Name`), or the outline of a long file.",
+    "- `refs` lists where a name is defined and used.",
+    "- `remember` keeps a decision for later conversations. `handoff` passes unfinished work to another agent.",
+]
+
+# A shell exits 127 when our program is gone. Gemini CLI takes that for a refusal, and shows stderr to the user.
+_HARMLESS = " 2>/dev/null || true"
+_HOOK_FLAGS = {"--resume", "--enforce"}
+
+
+@dataclass(frozen=True)
+class Programs:
+    """How an agent starts ours."""
+
+    server: str
+    hook: str
+    environment: dict[str, str]
+
+
+def put_server(document: Document, servers: Keys, agent: Agent, programs: Programs, root: str | None) -> None:
+    """Fields that the user added to our entry stay."""
+    keys = (*servers, SERVER)
+    entry = {"command": programs.server, "args": ["mcp", "--root", root] if root else ["mcp"]}
+    if document.get(keys) is None:
+        document.put(
+            keys, entry | agent.server_fields | ({"env": programs.environment} if programs.environment else {})
+        )
+        return
+    if not has_server(document, servers):
+        raise ValueError(f"`{spell(keys)}` starts another program; rename that entry or remove it")
+    for name, value in (agent.server_fields | document.get(keys) | entry).items():
+        document.put((*keys, name), value)
+    if programs.environment:
+        for name, value in programs.environment.items():
+            document.put((*keys, "env", name), value)
+    elif document.get(pinned := (*keys, "env", "RIDGELINE_HOME")) is not None:
+        document.remove(pinned if len(document.get(pinned[:-1])) > 1 else pinned[:-1])
+
+
+def has_server(document: Document, servers: Keys) -> bool:
+    command = document.get((*servers, SERVER, "command"))
+    return isinstance(command, str) and _is_program(command, SERVER)
+
+
+def hook_flags(document: Document, agent: Agent) -> tuple[str, ...] | None:
+    """The options of the hooks that are installed. None if there are none."""
+    found = [keys for event in _events(document) for keys in _our_hooks(document, agent, event)]
+    return _flags_of(document.get(found[0]), agent) if found else None
+
+
+def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple[str, ...] | None) -> list[Keys]:
+    """With `flags` None, takes ours out. Returns the lists of hooks that lost one.
+
+    A hook is updated where it stands, since Codex remembers by position which ones the user trusts.
+    """
+    wanted = {} if flags is None else agent.events
+    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in programs.environment.items())
+    command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + _HARMLESS
+    hook = {"type": "command", "command": command, **agent.hook_fields}
+    shortened = []
+    for event in _events(document):
+        for keys in reversed(_our_hooks(document, agent, event)[event in wanted :]):
+            document.remove(keys[:3] if len(document.get(keys[:-1])) == 1 else keys)
+            shortened.append(keys[:2])
+    for event, matcher in wanted.items():
+        group = {"matcher": matcher} if matcher else {}
+        if ours := _our_hooks(document, agent, event):
+            for name, value in hook.items():
+                document.put((*ours[0], name), value)
+            if matcher and len(document.get(ours[0][:-1])) == 1:
+                document.put((*ours[0][:3], "matcher"), matcher)
+        else:
+            document.put(("hooks", event, len(_listed(document, ("hooks", event)))), group | {"hooks": [hook]})
+    return shortened
+
+
+def _events(document: Document) -> list[str]:
+    events = document.get(("hooks",))
+    return list(events) if isinstance(events, dict) else []
+
+
+def _listed(document: Document, keys: Keys) -> list[Any]:
+    value = document.get(keys)
+    return value if isinstance(value, list) else []
+
+
+def _our_hooks(document: Document, agent: Agent, event: str) -> list[Keys]:
+    return [
+        ("hooks", event, group, "hooks", number)
+        for group in range(len(_listed(document, ("hooks", event))))
+        for number, hook in enumerate(_listed(document, ("hooks", event, group, "hooks")))
+        if _flags_of(hook, agent) is not None
+    ]
+
+
+def _flags_of(hook: Any, agent: Agent) -> tuple[str, ...] | None:
+    """None unless the hook runs our program and nothing else."""
+    command = hook.get("command") if isinstance(hook, dict) else None
+    if not isinstance(command, str) or HOOK_PROGRAM not in command:
+        return None
+    try:
+        words = shlex.split(command.strip().removesuffix(_HARMLESS))
+    except ValueError:
+        return None
+    if words[0].startswith("RIDGELINE_HOME="):
+        del words[0]
+    ours = words[1:2] == [agent.name] and _is_program(words[0], HOOK_PROGRAM) and _HOOK_FLAGS.issuperset(words[2:])
+    return tuple(words[2:]) if ours else None
+
+
+def _is_program(path: str, name: str) -> bool:
+    return re.sub(r"(?i)\.exe\Z", "", PureWindowsPath(path).name) == name

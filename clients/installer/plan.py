@@ -1,0 +1,261 @@
+"""Works out every change of an install or an uninstall in memory. A refusal therefore leaves all files alone."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal_place import common_git_folder
+from ...vaults.roots import top_level
+from ...vaults.state import state_home
+from . import entries, sharing
+from .agents import Agent, Layout
+from .blocks import with_block
+from .document import Document, Keys, spell
+from .empties import Empties
+from .files import File, read_file
+from .json_text import JsonText
+from .toml_text import TomlText
+
+_PORTABLE = entries.Programs(entries.SERVER, entries.HOOK_PROGRAM, {})
+
+
+@dataclass
+class Plan:
+    agent: Agent
+    root: Path
+    scope: str | None
+    installing: bool
+    hooks: tuple[str, ...] | None = None
+    """The options of the hooks once this is carried out. None for no hooks."""
+    files: dict[Path, File] = field(default_factory=dict)
+    """In the order of writing."""
+    contents: dict[Path, list[str]] = field(default_factory=dict)
+    """What of ours each file has, or had."""
+    warnings: list[str] = field(default_factory=list)
+    empties: Empties = field(default_factory=lambda: Empties(state_home()))
+
+    @property
+    def changes(self) -> list[File]:
+        return [file for file in self.files.values() if file.after != file.before]
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None, flags: tuple[str, ...]) -> Plan:
+    """With `hooks` None, hooks stay as they are: absent, or present with their options."""
+    scope = scope or agent.usual_scope
+    if hooks and not agent.events:
+        raise BadInputError(
+            f"Ridgeline has no hooks for {agent.title}; install without --hooks, --resume and --enforce"
+        )
+    if hooks and sys.platform == "win32":
+        raise RefusedError("hooks need the daemon, which does not run on Windows; install without --hooks")
+    if scope != "user" and root in (Path.home().resolve(), Path(root.anchor)):
+        raise RefusedError(f"{root} is not a project; change to one, or use --scope user for all your projects")
+    plan = Plan(agent, root, scope, installing=True)
+    layout = agent.layout(root, scope)
+    programs = _PORTABLE if scope == "project" else _programs_here()
+    with _settings(plan, scope, layout.server, "MCP server") as document:
+        _note_empties(plan, document, layout.server, [layout.servers_key])
+        entries.put_server(document, layout.servers_key, agent, programs, _root_argument(agent, root, scope))
+    if layout.hooks:
+        _install_hooks(plan, scope, layout.hooks, programs, hooks, flags)
+    _put_instructions(plan, scope, layout, entries.INSTRUCTIONS)
+    if plan.hooks is not None:
+        _warn_of_switches(plan, layout)
+    if layout.hooks and not layout.instructions:
+        plan.warn(f"{agent.title} has no private instructions for one project, so it gets none; --scope user adds them")
+    if scope == "local":
+        _keep_private(plan, layout)
+    elif scope == "project" and agent.layout(root, "local").server == layout.server:
+        _put_exclusions(plan, None)
+    return plan
+
+
+def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
+    """With no scope, from every one. A file that git tracks then stays as it is."""
+    plan = Plan(agent, root, scope, installing=False)
+    for each in [scope] if scope else ["user", "local", "project"]:
+        layout = agent.layout(root, each)
+        if _mentions_us(layout.server):
+            with _settings(plan, each, layout.server, "MCP server") as document:
+                if entries.has_server(document, layout.servers_key):
+                    document.remove((*layout.servers_key, entries.SERVER))
+                    _prune(plan, document, layout.server, [layout.servers_key])
+        if layout.hooks and _mentions_us(layout.hooks):
+            with _settings(plan, each, layout.hooks, "hooks") as document:
+                _prune(plan, document, layout.hooks, entries.put_hooks(document, agent, _PORTABLE, None))
+        _put_instructions(plan, each, layout, None)
+    if scope in (None, "local"):
+        _put_exclusions(plan, None)
+    return plan
+
+
+def _programs_here() -> entries.Programs:
+    """By absolute path, since an editor's PATH is not a shell's. Links stay, since their targets change in upgrades."""
+    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+    folders = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
+    server, hook = (shutil.which(name, path=folders) for name in (entries.SERVER, entries.HOOK_PROGRAM))
+    if not server or not hook:
+        raise RefusedError("the programs ridgeline and ridgeline-hook are not both installed; install Ridgeline again")
+    moved = {"RIDGELINE_HOME": str(state_home())} if os.environ.get("RIDGELINE_HOME") else {}
+    return entries.Programs(os.path.abspath(server), os.path.abspath(hook), moved)
+
+
+def _root_argument(agent: Agent, root: Path, scope: str) -> str | None:
+    """None where the server finds the root by itself, so that one entry serves every worktree."""
+    if agent.root_variable:
+        return str(root) if scope == "local" else agent.root_variable
+    return str(root) if scope == "local" and top_level(root) != root else None
+
+
+def _install_hooks(
+    plan: Plan, scope: str, path: Path, programs: entries.Programs, hooks: bool | None, flags: tuple[str, ...]
+) -> None:
+    if not hooks and not _mentions_us(path):
+        return
+    with _settings(plan, scope, path, "hooks") as document:
+        plan.hooks = flags if hooks else entries.hook_flags(document, plan.agent) if hooks is None else None
+        if plan.hooks is not None:
+            _note_empties(plan, document, path, [("hooks", event) for event in plan.agent.events])
+        _prune(plan, document, path, entries.put_hooks(document, plan.agent, programs, plan.hooks))
+
+
+def _put_instructions(plan: Plan, scope: str, layout: Layout, lines: list[str] | None) -> None:
+    for path in filter(None, (*layout.stale_instructions, layout.instructions)):
+        wanted = lines if path == layout.instructions else None
+        if wanted or _mentions_us(path):
+            with _editing(plan, scope, path, "instructions") as file:
+                _put_block(plan, path, file, entries.MARKERS, wanted)
+
+
+def _put_block(plan: Plan, path: Path, file: File, markers: tuple[str, str], lines: list[str] | None) -> None:
+    text = with_block(file.after or "", *markers, lines)
+    if lines:
+        plan.empties.note(file.path, (), there=file.before is not None, empty=file.before == "")
+    if text != (file.after or ""):
+        file.after = text if text or _must_stay(plan, path) else None
+
+
+def _keep_private(plan: Plan, layout: Layout) -> None:
+    """Has git ignore the files in the project that hold something of ours, and does so before they are written."""
+    paths = [layout.server, layout.instructions, layout.hooks if plan.hooks is not None else None]
+    inside = [each for path in filter(None, paths) if _in_project(plan, path) for each in {path, _real(path)}]
+    for path in inside:
+        if sharing.is_tracked(plan.root, path) or sharing.is_invited(plan.root, path):
+            raise RefusedError(
+                f"git shares {path} with your teammates; use --scope user for yourself, or --scope project for everyone"
+            )
+    if exclude := _put_exclusions(plan, sharing.exclusions(plan.root, inside)):
+        plan.files = {exclude.path: exclude} | plan.files
+
+
+def _put_exclusions(plan: Plan, patterns: list[str] | None) -> File | None:
+    common = common_git_folder(plan.root)
+    if not common or not (patterns or _mentions_us(common / "info" / "exclude")):
+        return None
+    with _editing(plan, "user", common / "info" / "exclude", "keeps these out of git") as file:
+        _put_block(plan, file.path, file, sharing.exclusion_markers(plan.root, plan.agent.name), patterns)
+        return file
+
+
+def _warn_of_switches(plan: Plan, layout: Layout) -> None:
+    for path in filter(None, (layout.server, layout.hooks)):
+        document = _document(path, plan.files[_real(path)].after or "")
+        for keys, off in plan.agent.hooks_off:
+            if document.get(keys) is off:
+                plan.warn(f"`{spell(keys)}` in {path} switches all hooks off; change it to use ours")
+
+
+@contextmanager
+def _editing(plan: Plan, scope: str, path: Path, content: str) -> Iterator[File]:
+    real = _real(path)
+    if path.is_symlink() and not os.path.lexists(real):
+        raise BadInputError(f"{path} is a link to {real}, which is missing; restore that file, or remove the link")
+    if real not in plan.files:
+        plan.files[real] = read_file(real)
+        plan.files[real].private = scope != "project"
+    file = plan.files[real]
+    earlier = file.after
+    try:
+        yield file
+    except ValueError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise BadInputError(f"{path} is nested too deeply; flatten it") from None
+    if file.after != earlier and scope != "user" and _in_project(plan, path):
+        _check_project_file(plan, path, file, earlier)
+    if file.after != earlier or (plan.installing and (content != "hooks" or plan.hooks is not None) and file.after):
+        plan.contents.setdefault(real, []).append(content)
+
+
+def _check_project_file(plan: Plan, path: Path, file: File, earlier: str | None) -> None:
+    top = top_level(plan.root)
+    leaves = not file.path.is_relative_to(top or plan.root) or ".git" in file.path.parts[len(plan.root.parts) :]
+    if leaves and (not top or sharing.is_tracked(plan.root, path)):
+        raise RefusedError(
+            f"{path} leads to {file.path} through a link that may have come with the project; "
+            "remove the link, or use --scope user"
+        )
+    if not plan.installing and plan.scope != "project" and sharing.is_tracked(plan.root, file.path):
+        file.after = earlier
+        plan.warn(f"{path} is shared through git, so it stays; add --scope project to take Ridgeline out of it too")
+
+
+@contextmanager
+def _settings(plan: Plan, scope: str, path: Path, content: str) -> Iterator[Document]:
+    with _editing(plan, scope, path, content) as file:
+        document = _document(path, file.after or "")
+        if (
+            plan.installing
+            and isinstance(document, JsonText)
+            and not (plan.agent.reads_comments or document.is_strict())
+        ):
+            plan.warn(f"{plan.agent.title} may not read {path} until its comments and trailing commas are gone")
+        yield document
+        if document.text != (file.after or ""):
+            file.after = None if document.is_bare(()) and not _must_stay(plan, path) else document.text
+
+
+def _document(path: Path, text: str) -> Document:
+    return TomlText(text) if path.suffix == ".toml" else JsonText(text)
+
+
+def _note_empties(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:
+    file = plan.files[_real(path)]
+    for keys in {keys[:length] for keys in containers for length in range(len(keys) + 1)}:
+        there = file.before is not None and document.get(keys) is not None
+        plan.empties.note(file.path, keys, there=there, empty=document.is_bare(keys))
+
+
+def _prune(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:
+    """Removes the containers that held nothing but our entries, unless the user had them first."""
+    for keys in containers:
+        for length in range(len(keys), 0, -1):
+            if document.is_bare(keys[:length]) and not plan.empties.was_there(_real(path), keys[:length]):
+                document.remove(keys[:length])
+
+
+def _must_stay(plan: Plan, path: Path) -> bool:
+    return path.is_symlink() or plan.empties.was_there(_real(path))
+
+
+def _in_project(plan: Plan, path: Path) -> bool:
+    return path.is_relative_to(plan.root)
+
+
+def _mentions_us(path: Path) -> bool:
+    """A file that does not is no concern of ours, even if it is broken."""
+    return os.path.isfile(path) and entries.SERVER in (read_file(_real(path)).before or "").lower()
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,0 +1,58 @@
+"""Carries out a plan. Each file is replaced whole, and running the command again finishes an interrupted one."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ...vaults.errors import RefusedError
+from ...vaults.state import locked, private_folder, state_home
+from .files import is_as_read, remove_drafts, require_writable, write_file
+from .plan import Plan
+
+_LOCK_SECONDS = 30.0
+_TRIES = 3
+_OWN_FOLDERS = 2
+"""How many levels above a file an install may have made, as in `.claude/rules/`."""
+
+
+def carry_out(make_plan: Callable[[], Plan]) -> Plan:
+    """Plans again if a running agent rewrites one of its files in the meantime."""
+    with locked(private_folder(state_home()) / "install.lock", _LOCK_SECONDS) as held:
+        if not held:
+            raise RefusedError("another `ridgeline install` or `uninstall` is running; try again when it has ended")
+        for _ in range(_TRIES):
+            plan = make_plan()
+            for file in plan.changes:
+                require_writable(file)
+            if all(is_as_read(file) for file in plan.changes):
+                _write(plan)
+                return plan
+    raise RefusedError(f"{plan.agent.title} keeps rewriting its settings; quit it, then run this again")
+
+
+def _write(plan: Plan) -> None:
+    for file in plan.files.values():
+        remove_drafts(file.path)
+        for folder in _folders(plan, file.path) if file.change == "created" else []:
+            plan.empties.note(folder, (), there=folder.is_dir(), empty=_is_empty(folder))
+    plan.empties.save()
+    for file in plan.changes:
+        if not is_as_read(file):
+            raise RefusedError(f"{file.path} changed just now; run this again to finish")
+        try:
+            write_file(file)
+        except OSError as error:
+            raise RefusedError(
+                f"{file.path} cannot be written ({error.strerror}); mend that, then run this again"
+            ) from None
+        for folder in _folders(plan, file.path) if file.after is None else []:
+            if _is_empty(folder) and not plan.empties.was_there(folder):
+                folder.rmdir()
+
+
+def _folders(plan: Plan, path: Path) -> list[Path]:
+    kept = {plan.root, *plan.root.parents, Path.home().resolve()}
+    return [folder for folder in path.parents[:_OWN_FOLDERS] if folder not in kept]
+
+
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and not any(folder.iterdir())
