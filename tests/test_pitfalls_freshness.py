@@ -80,7 +80,8 @@ def test_an_updated_index_answers_as_a_fresh_one(open_project, tmp_path, seed):
         with Ridgeline(copy) as fresh:
             for text in [*(" ".join(chance.sample(WORDS, chance.randint(1, 4))) for _ in range(5)), "cart_token"]:
                 options = {"dreams": chance.random() < 0.3, "round": chance.choice([1, 1, 2])}
-                assert (answer := project.query(text, **options)) == fresh.query(text, **options), text
+                answer = project.query(text, **options)
+                assert answer == fresh.query(text, **options), text
                 pointed += len(answer.pointers)
             assert project.refs("cart_token", all=True) == fresh.refs("cart_token", all=True)
             assert project.fold(".") == fresh.fold(".")

@@ -68,7 +68,9 @@ class Reader:
     def known(self, paths: Iterable[str] | None = None) -> dict[str, Known]:
         select = "SELECT path, id, stamp, digest, skipped FROM files"
         rows = self._rows(select) if paths is None else self._rows(f"{select} WHERE path {_IN_LIST}", _listed(paths))
-        return {path: Known(*rest) for path, *rest in rows}
+        found = {path: Known(*rest) for path, *rest in rows}
+        _expect_text(found)
+        return found
 
     def facts(self) -> list[FileFacts]:
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]
@@ -90,8 +92,9 @@ class Reader:
     def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
         """Some fields of `ChunkRow` for each id."""
         assert set(fields) <= set(ChunkRow._fields)
-        select = f"SELECT id, checksum, {', '.join(fields)} FROM chunks WHERE id {_IN_LIST}"
+        select = f"SELECT id, text_checksum, {', '.join(fields)} FROM chunks WHERE id {_IN_LIST}"
         rows = list(self._rows(select, _listed(ids)))
+        _expect_text(value for row in rows for value in row[2:])
         for row in rows if "text" in fields else ():
             _verify(row[1], row[0], row[2 + fields.index("text")])
         return {row[0]: row[2:] for row in rows}
@@ -122,7 +125,9 @@ class Reader:
         return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", quoted(name), limit)]
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
-        for chunk, held, expected in self._rows("SELECT id, text, checksum FROM chunks WHERE instr(text, ?)", text):
+        for chunk, held, expected in self._rows(
+            "SELECT id, text, text_checksum FROM chunks WHERE instr(text, ?)", text
+        ):
             _verify(expected, chunk, held)
             yield chunk, held
 
@@ -141,6 +146,11 @@ class Reader:
 def _verify(expected: int, *values: int | str | bytes) -> None:
     if checksum(*values) != expected:
         raise DamagedIndexError("a row does not match its checksum")
+
+
+def _expect_text(values: Iterable[object]) -> None:
+    if set(map(type, values)) - {str}:
+        raise DamagedIndexError("a value has lost its type")
 
 
 def _listed(values: Iterable[str] | Iterable[int]) -> str:

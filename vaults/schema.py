@@ -7,7 +7,7 @@ import zlib
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-FORMAT = 2
+FORMAT = 3
 
 TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -18,7 +18,8 @@ CREATE TABLE files (
     shapes BLOB NOT NULL, symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
 );
 CREATE TABLE chunks (
-    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, mentions TEXT NOT NULL, receivers TEXT NOT NULL,
+    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, text_checksum INTEGER NOT NULL,
+    mentions TEXT NOT NULL, receivers TEXT NOT NULL,
     name TEXT NOT NULL, scope TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, content=chunks, content_rowid=id, tokenize=ascii);
@@ -33,7 +34,7 @@ COLUMNS = ("name", "scope", "path", "body")
 
 
 def checksum(*values: int | str | bytes) -> int:
-    """SQLite notices damage to its own structures, but not to a value. This covers those that reach an answer."""
+    """SQLite notices damage to its own structures, but not to a value. A chunk's text has its own, to be read alone."""
     return zlib.crc32(marshal.dumps(values, 2))  # later versions spell equal values in more than one way
 
 

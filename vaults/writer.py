@@ -15,11 +15,13 @@ from .schema import FORMAT, TABLES, ChunkRow, FileRecord, StoredFile, checksum
 BUSY_MILLISECONDS = 30_000
 _WAL_BYTES = 4_000_000
 _SEARCHED = "name, scope, path, body"
+_CHUNK_COLUMNS = ("id", *ChunkRow._fields)
 _CHECKED = StoredFile._fields[1:]
 _FILE_COLUMNS = (*FileRecord._fields, "first_chunk", "checksum")
 _INSERT_FILE = f"INSERT INTO files ({', '.join(_FILE_COLUMNS)}) VALUES (:{', :'.join(_FILE_COLUMNS)})"
 _INSERT_CHUNK = (
-    f"INSERT INTO chunks (id, checksum, {', '.join(ChunkRow._fields)}) VALUES (?, ?{', ?' * len(ChunkRow._fields)})"
+    f"INSERT INTO chunks (checksum, text_checksum, {', '.join(_CHUNK_COLUMNS)})"
+    f" VALUES (?, ?{', ?' * len(_CHUNK_COLUMNS)})"
 )
 
 
@@ -47,8 +49,8 @@ class Writer:
                 fields = record._asdict() | {"first_chunk": next_id, "chunks": len(record.chunks)}
                 fields |= {"tier": int(record.tier), "role": int(record.role)}
                 db.execute(_INSERT_FILE, fields | {"checksum": checksum(*(fields[name] for name in _CHECKED))})
-                rows = ((at, checksum(at, row.text), *row) for at, row in enumerate(record.chunks, next_id))
-                db.executemany(_INSERT_CHUNK, rows)
+                rows = enumerate(record.chunks, next_id)
+                db.executemany(_INSERT_CHUNK, ((checksum(at, *r), checksum(at, r.text), at, *r) for at, r in rows))
                 next_id += len(record.chunks)
             db.execute(
                 f"INSERT INTO search (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM chunks WHERE id >= ?1;"
@@ -90,7 +92,7 @@ class Writer:
                 raise DamagedIndexError(verdict)
             for table in ("search", "links"):
                 db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('integrity-check', 1)")
-            for table, columns in (("files", _CHECKED), ("chunks", ("id", "text"))):
+            for table, columns in (("files", _CHECKED), ("chunks", _CHUNK_COLUMNS)):
                 if any(
                     row[0] != checksum(*row[1:])
                     for row in db.execute(f"SELECT checksum, {', '.join(columns)} FROM {table}")

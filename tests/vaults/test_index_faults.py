@@ -21,7 +21,8 @@ from support.cli import RIDGELINE, ridgeline, ridgeline_json
 from support.trees import write
 
 FILES = {
-    f"part{at}.py": f"from part{at // 2} import drain_{at // 2}\n\ndef drain_{at}(queue):\n    return drain_{at // 2}(queue)\n"
+    f"part{at}.py": f"from part{at // 2} import drain_{at // 2}\n\n"
+    f"def drain_{at}(queue):\n    return drain_{at // 2}(queue)\n"
     for at in range(6)
 } | {"diary.md": "---\ntier: private_sensitive\n---\n# Drain\n\nMy queue.\n"}
 
@@ -107,6 +108,7 @@ DAMAGES = {
     "table lost": run_sql("DROP TABLE links"),
     "chunks lost": run_sql("DELETE FROM chunks WHERE id % 2"),
     "text altered": run_sql("UPDATE chunks SET text = replace(text, 'return', 'retura')"),
+    "type altered": run_sql("UPDATE chunks SET receivers = CAST(receivers AS BLOB)"),
     "tier altered": run_sql("UPDATE files SET tier = 0"),
     "newer format": run_sql(f"PRAGMA user_version = {FORMAT + 1}"),
 }
@@ -128,7 +130,7 @@ def test_a_flipped_bit_never_fails_a_question_and_index_mends_it(indexed):
     used = [at for at, byte in enumerate(sound) if byte]
     rebuilt = 0
     with Ridgeline(root) as project:
-        for at in chance.sample(used, int(os.environ.get("FLIPS", 12))):
+        for at in chance.sample(used, 12):
             project.close()
             file.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << chance.randrange(8)]) + sound[at + 1 :])
             for pointer in project.query("drain_3 queue").pointers:
