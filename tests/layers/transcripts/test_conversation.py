@@ -12,17 +12,6 @@ from support.transcripts import CLIENTS, Claude, Codex, Gemini, half_done_change
 GOAL = "Cap the retries in net/retry.py at five."
 
 
-@pytest.fixture
-def user(tmp_path):
-    return tmp_path / "user"
-
-
-@pytest.fixture
-def app(tmp_path):
-    (tmp_path / "my.app").mkdir()
-    return tmp_path / "my.app"
-
-
 @pytest.fixture(params=CLIENTS)
 def log(request, user, app):
     return request.param(user, app)

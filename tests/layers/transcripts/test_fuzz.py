@@ -1,0 +1,89 @@
+"""Damaged transcripts, seeded. FUZZ_ROUNDS=20000 makes a long run of it."""
+
+import json
+import os
+import random
+from datetime import UTC
+
+import pytest
+
+from ridgeline.daemon.report_reads import name_in
+from ridgeline.layers.transcripts.conversation import latest_conversation
+from ridgeline.layers.transcripts.sources import find_transcripts
+from ridgeline.layers.transcripts.tally import Tally
+from support.transcripts import CLIENTS, Claude, Codex, half_done_change
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 100))
+ODD = [None, True, -1, 1.5, 10**30, float("nan"), "", " ", "\0", "/\0", "\ud800", "/\ud800", "{", "/" + "x" * 5000]
+ODD += [[], {}, [[]], [None], [{}], {"type": []}, "0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"]
+
+
+def busy(log):
+    half_done_change(log).interrupt().take_back("Drop it.").user("Go on with the cap.")
+    if isinstance(log, Claude):
+        log.tool("TaskCreate", {"subject": "Cap"}, "Task #1").tool("TaskUpdate", {"taskId": "1", "status": "pending"})
+        log.record("attachment", attachment={"type": "queued_command", "prompt": "More.", "origin": {"kind": "human"}})
+    if isinstance(log, Codex):
+        ran = {"type": "CommandExecution", "id": "e", "command": ["cat", "a"], "cwd": "/", "aggregated_output": "x"}
+        log.spend(1, 2, 3, "r1").record("event_msg", type="item_completed", item=ran)
+    return log
+
+
+def slots(value):
+    """Every place in a record, as its container and key."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from slots(value[key])
+
+
+def with_odd_values(data, chance):
+    records = [json.loads(line) for line in data.splitlines()]
+    places = list(slots(records))
+    values = [json.dumps(container[key]) for container, key in places]
+    for container, key in chance.sample(places, 25):
+        container[key] = json.loads(json.dumps(chance.choice(ODD)) if chance.random() < 0.7 else chance.choice(values))
+    return "\n".join(map(json.dumps, records)).encode()
+
+
+def with_odd_bytes(data, chance):
+    damaged = bytearray(data)
+    for _ in range(10):
+        at = chance.randrange(len(damaged))
+        damaged[at : at + chance.randrange(3)] = chance.choice([chance.randbytes(2), b"\n", b"[" * 2000, b"9" * 5000])
+    return bytes(damaged)
+
+
+def added_up(user, app):
+    tally = Tally(UTC, lambda path: name_in(app, path))
+    tally.add_all(find_transcripts(app, user, {}), "")
+    return tally.spent()
+
+
+@pytest.mark.parametrize("damage", [with_odd_values, with_odd_bytes])
+@pytest.mark.parametrize("client", CLIENTS)
+def test_damage_never_raises_and_leaves_usable_values(client, damage, user, app):
+    log, chance, understood = busy(client(user, app)), random.Random(8), 0
+    sound = log.path.read_bytes()
+    for _ in range(ROUNDS):
+        log.path.write_bytes(damage(sound, chance))
+        assert all(min(row[2:]) >= 0 and len(row.day) == 10 for row in added_up(user, app))
+        if found := latest_conversation(app, user, {}):
+            understood += 1
+            texts = [found.goal, found.reasoning, *found.messages, *found.todos, *found.edited, *found.read]
+            assert "".join(texts + [each.text + each.output for each in found.commands]).encode()
+            assert all(each.exit_code is None or type(each.exit_code) is int for each in found.commands)
+    assert understood > ROUNDS / 2
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_file_cut_anywhere_reads_as_its_whole_lines_do(client, user, app):
+    log = busy(client(user, app))
+    sound = log.path.read_bytes()
+
+    def seen(data):
+        log.path.write_bytes(data)
+        found = latest_conversation(app, user, {})
+        return added_up(user, app), found and (found.goal, found.messages, found.todos, found.reasoning)
+
+    for cut in random.Random(4).sample([at for at, byte in enumerate(sound) if byte != ord("\n")], 30):
+        assert seen(sound[:cut]) == seen(sound[:cut].rpartition(b"\n")[0])

@@ -1,0 +1,109 @@
+import shutil
+from datetime import UTC
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from ridgeline.layers.text.tokens import count_tokens
+from ridgeline.layers.transcripts import tally as tally_module
+from ridgeline.layers.transcripts.sources import find_transcripts
+from ridgeline.layers.transcripts.tally import Tally, estimate_tokens
+from support.transcripts import CLIENTS, Claude, Codex, Gemini
+
+
+@pytest.fixture
+def tally(user, app):
+    def add_up(zone=UTC, since=""):
+        found = Tally(zone, lambda path: Path(path).name)
+        found.add_all(find_transcripts(app, user, {}), since)
+        return found
+
+    return add_up
+
+
+def totals(tally):
+    return tuple(map(sum, zip(*(row[2:] for row in tally.spent()), strict=True)))
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_each_response_and_read_counts_once_even_in_a_copied_file(client, user, app, tally):
+    log = client(user, app).user("Go.").spend(100, 900, 21).read("a.py", "one two three").spend(50, 1000, 30)
+    shutil.copy(log.path, log.path.with_name("resumed.jsonl"))
+    found = tally()
+    assert totals(found) == (2, 150, 1900, 51)
+    assert list(found.largest_reads()) == [("a.py", 1, 1, 3, 3)]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_separate_conversations_count_even_when_their_figures_are_equal(client, user, app, tally):
+    for name in ("one", "two"):
+        client(user, app, name).user("Go.").spend(100, 900, 20).read("a.py", "one two three")
+    found = tally()
+    assert totals(found) == (2, 200, 1800, 40)
+    assert list(found.repeated_reads()) == [("a.py", 2, 2, 6, 3)]
+
+
+def test_subagents_and_what_was_taken_back_still_cost(user, app, tally):
+    Claude(user, app, "helper", "c1/subagents").user("Look.").spend(10, 0, 1)
+    Gemini(user, app, "helper", "g1").spend(20, 0, 2).add({"$rewindTo": "helper-1"})
+    Codex(user, app, folder="archived_sessions").spend(30, 0, 3)
+    assert totals(tally()) == (3, 60, 0, 6)
+
+
+def test_a_codex_fork_repeats_its_ancestors_under_new_times(user, app, tally):
+    Codex(user, app, "parent").spend(100, 0, 10)
+    child = Codex(user, app, "child", forked_from_id="parent")
+    grandchild = Codex(user, app, "helper", source={"subagent": {"thread_spawn": {"parent_thread_id": "child"}}})
+    child.at = grandchild.at = "2026-12-02T12:00:00Z"
+    child.spend(100, 0, 10).spend(20, 100, 2)
+    grandchild.spend(100, 0, 10).spend(20, 100, 2).spend(3, 120, 1)
+    assert tally().spent() == [("2026-12-01", "codex", 1, 100, 0, 10), ("2026-12-02", "codex", 2, 23, 220, 3)]
+
+
+def test_codex_records_by_response_are_never_added_to_running_totals(user, app, tally):
+    Codex(user, app, "upgraded").spend(100, 0, 10).spend(20, 100, 2, "r1").spend(3, 120, 1, "r2")
+    Codex(user, app, "fork", forked_from_id="upgraded").spend(100, 0, 10).spend(20, 100, 2).spend(1, 0, 1, "r3")
+    late = Codex(user, app, "late").spend(7, 0, 7)
+    late.record("token_usage_record", response_id="r4", usage=late.usage(7, 0, 7))
+    assert totals(tally()) == (5, 131, 220, 21)
+
+
+def test_codex_may_leave_out_either_count_or_start_from_an_inherited_total(user, app, tally):
+    log = Codex(user, app)
+    for info in [
+        None,
+        {"total_token_usage": log.usage(9000, 0, 900), "last_token_usage": log.usage(10, 0, 1)},
+        {"total_token_usage": log.usage(9020, 0, 902)},
+        {"last_token_usage": log.usage(30, 0, 3)},
+        {"total_token_usage": log.usage(40, 0, 4), "last_token_usage": log.usage(40, 0, 4)},
+    ]:
+        log.record("event_msg", type="token_count", info=info)
+    assert totals(tally()) == (4, 100, 0, 10)
+
+
+def test_days_are_the_users_and_since_leaves_out_earlier_ones(user, app, tally):
+    log = Claude(user, app)
+    for log.at in ("2026-12-01T14:59:00Z", "2026-12-01T15:00:00Z", "yesterday"):
+        log.spend(10, 0, 1).read("a.py", "x")
+    tokyo = ZoneInfo("Asia/Tokyo")
+    assert [(row.day, row.responses) for row in tally(tokyo).spent()] == [("2026-12-01", 1), ("2026-12-02", 2)]
+    later = tally(tokyo, "2026-12-02")
+    assert (totals(later), later.all_reads()) == ((2, 20, 0, 2), (2, 2))
+
+
+def test_a_transcript_that_goes_while_we_read_is_counted_as_unreadable(user, app):
+    gone, _ = Claude(user, app).spend(5, 0, 1), Codex(user, app).spend(10, 0, 1)
+    transcripts, found = find_transcripts(app, user, {}), Tally(UTC, str)
+    gone.path.unlink()
+    found.add_all(transcripts, "")
+    assert (totals(found), found.unreadable_files) == ((1, 10, 0, 1), 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [Path(tally_module.__file__).read_text() * 3, "設定を読み込んで検証する。\n" * 2000],
+    ids=["code", "japanese"],
+)
+def test_a_long_read_is_estimated_closely_in_any_script(text):
+    assert estimate_tokens(text) == pytest.approx(count_tokens(text), rel=0.15)
