@@ -25,7 +25,8 @@ _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the proje
 _LONG_FILE_LINES = 300
 _OFFER_TOKENS = 300
 _WEIGHTS = {"edit": 1.0, "read": 0.5, "shell": 0.5}
-_LEAST_COMMON, _MOST_COMMON, _COMMON_SHARE = 8, 400, 0.02
+_COMMON_AT, _COMMON_RARITY = 1000, 0.25
+"""Counting a term's chunks any further would take too long."""
 
 
 class Seen(Request):
@@ -85,11 +86,11 @@ def _conversation(call: Call, seen: Seen) -> AbstractContextManager[Live]:
 
 def _signals(call: Call, live: Live, text: str, *, failed: bool = False) -> Signals:
     with closing(call.shelf.vault(call.project.root).reader()) as reader:
-        common = int(min(_MOST_COMMON, max(_LEAST_COMMON, _COMMON_SHARE * reader.last_chunk())))
+        scale = math.log(reader.last_chunk() + 2)
 
         def rarity(term: str) -> float:
-            count = reader.count_holding(term, common)
-            return 0.0 if count == 0 else max(0.15, 1 - 0.85 * math.log(count) / math.log(common))
+            count = reader.count_holding(term, _COMMON_AT)
+            return 0.0 if count == 0 else _COMMON_RARITY if count == _COMMON_AT else 1 - math.log(count) / scale
 
         signals = weigh(text, rarity, live.count_seen, failed=failed)
     live.see(signals.terms)

@@ -23,7 +23,7 @@ _PLAIN_WORDS = """
     keep kind know let lets lgtm like look looks make me more much my need next nice no nope not now of ok okay on one
     or our perfect please proceed really resume right s same see should so some sound sounds step still sure t than
     thank thanks that the their them then there these they thing think this those to too try up us very want was way we
-    well were what when where which who why will with work would yeah yep yes you your
+    well were what when where which who why will with work would yeah yep yes you your  commit push run test
 """
 _PLAIN = frozenset(map(stem, _PLAIN_WORDS.split()))
 _DECIDED = re.compile(
@@ -55,7 +55,7 @@ class Signals(NamedTuple):
 def weigh(
     text: str, rarity: Callable[[str], float], seen: Callable[[Set[str]], int], *, failed: bool = False
 ) -> Signals:
-    """`rarity` is 0 for a term that the project lacks or is full of. `seen` counts the terms met before."""
+    """`rarity` is 0 for a term that the project lacks, and 1 for its rarest. `seen` counts the terms met before."""
     if len(text) > _MOST_CHARS:  # a command leads, and its failure trails
         text = f"{text[: _MOST_CHARS // 2]}\n{text[-_MOST_CHARS // 2 :]}"
     telling = [term for term in dict.fromkeys(terms(text)) if term not in _PLAIN and not term.isdigit()]

@@ -4,6 +4,7 @@ import pytest
 
 from ridgeline.clients.api import Ridgeline
 from ridgeline.daemon.service import Service
+from support.daemons import Daemon
 from support.trees import write
 
 
@@ -38,5 +39,21 @@ def open_project(tmp_path):
 @pytest.fixture
 def service():
     running = Service()
+    yield running
+    running.close()
+
+
+@pytest.fixture
+def daemon(monkeypatch):
+    monkeypatch.delenv("RIDGELINE_NO_DAEMON")
+    running = Daemon()
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def resident():
+    """The service as the daemon hosts it, with watchers, in the test's own process."""
+    running = Service(resident=True)
     yield running
     running.close()

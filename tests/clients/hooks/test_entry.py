@@ -1,0 +1,84 @@
+"""The hook program as a real process."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from ridgeline.daemon import launch
+from support.daemons import HOOK, eventually, hook
+from support.trees import repository
+
+FILES = {
+    "auth.py": "def rotate_token(session):\n    return session.renew()\n",
+    "cart.py": "def add_item():\n    pass\n",
+}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return repository(tmp_path / "project", {**FILES, "sub/readme.md": "Words.\n"})
+
+
+def prompt(root, name="UserPromptSubmit", session="one"):
+    return {"hook_event_name": name, "session_id": session, "cwd": str(root / "sub"), "prompt": "fix rotate_token"}
+
+
+def test_each_client_gets_pointers_in_its_own_form_until_the_daemon_hangs(daemon, root):
+    daemon.ask("query", root, text="warm")
+    sessions = map(str, range(1000))
+    for client, name in (("claude", "UserPromptSubmit"), ("codex", "UserPromptSubmit"), ("gemini", "BeforeAgent")):
+        # On a loaded machine a hook may pass its deadline, and then rightly says nothing.
+        reply = eventually(lambda client=client, name=name: hook(client, prompt(root, name, next(sessions))))
+        assert reply.keys() == {"hookSpecificOutput"} and reply["hookSpecificOutput"]["hookEventName"] == name
+        assert "auth.py:1-2 rotate_token" in reply["hookSpecificOutput"]["additionalContext"]
+    assert hook("claude", prompt(root), env={"RIDGELINE_OFF": "1"}) is None
+    process = daemon.process()
+    process.send_signal(signal.SIGSTOP)
+    try:
+        assert hook("claude", prompt(root)) is None
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def test_with_the_daemon_down_it_adds_nothing_and_starts_nothing(daemon, root):
+    assert hook("claude", prompt(root)) is None
+    assert not launch.describe(daemon.home) and not daemon.home.exists()
+
+
+@pytest.mark.parametrize(
+    "stdin",
+    [
+        b"",
+        b"{",
+        b"\xff\xfe",
+        b"[]",
+        b"null",
+        b"[" * 100_000,
+        b'{"hook_event_name":"PreToolUse","tool_input":7,"cwd":3}',
+    ],
+    ids=range(7),
+)
+def test_bad_input_is_passed_over(daemon, stdin):
+    assert hook("claude", stdin, "--enforce", "--what") is None
+
+
+def test_it_ends_by_itself_without_arguments_or_an_end_of_input(daemon):
+    assert subprocess.run([HOOK], input=b"{}").returncode == 0
+    with subprocess.Popen([HOOK, "claude"], stdin=subprocess.PIPE) as waiting:
+        assert waiting.wait(20) == 0
+
+
+def test_it_imports_only_the_standard_library(daemon, root):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", HOOK, "claude"],
+        input=json.dumps(prompt(root)),
+        capture_output=True,
+        text=True,
+    )
+    imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
+    ours = imported[imported.index("site") + 1 :]
+    assert "ridgeline.daemon.wire" in ours
+    assert {name.partition(".")[0] for name in ours} - sys.stdlib_module_names == {"ridgeline"}

@@ -1,0 +1,117 @@
+import json
+import random
+
+import pytest
+
+from ridgeline.clients.hooks.translation import denial, neutral_event
+from ridgeline.daemon.events import EventRequest
+
+
+def after_shell(client, **fields):
+    name, tool = ("AfterTool", "run_shell_command") if client == "gemini" else ("PostToolUse", "Bash")
+    seen = {"hook_event_name": name, "cwd": "/", "tool_name": tool, "tool_input": {"command": "pytest"}, **fields}
+    return neutral_event(client, seen)
+
+
+def gemini(body, **more):
+    return {"tool_response": {"llmContent": f"<untrusted_context>\n{body}\n</untrusted_context>", **more}}
+
+
+PASSED = {"stdout": "3 passed", "stderr": "", "interrupted": False}
+GROUP = "\nProcess Group PGID: 9"
+
+
+@pytest.mark.parametrize(
+    ("client", "fields", "code"),
+    [
+        ("claude", {"tool_response": PASSED}, 0),
+        ("claude", {"tool_response": {**PASSED, "interrupted": True}}, None),
+        ("claude", {"tool_response": {**PASSED, "returnCodeInterpretation": "No matches found"}}, None),
+        ("claude", {"tool_response": {**PASSED, "backgroundTaskId": "b1"}}, None),
+        ("claude", {"tool_response": PASSED, "tool_input": {"command": "pytest", "run_in_background": True}}, None),
+        ("claude", {"tool_response": {"stdout": "Exit code 0"}}, None),
+        ("claude", {"hook_event_name": "PostToolUseFailure", "error": "Exit code 2\n1 failed"}, 2),
+        ("claude", {"hook_event_name": "PostToolUseFailure", "error": "Exit code 130", "is_interrupt": True}, None),
+        ("claude", {"hook_event_name": "PostToolUseFailure", "error": "no shell\nExit code 1"}, None),
+        ("codex", {"tool_response": "Process exited with code 0"}, None),
+        ("gemini", gemini(f"Output: 3 passed{GROUP}"), 0),
+        ("gemini", gemini(f"Output: 1 failed\nExit Code: 1{GROUP}", returnDisplay="1 failed"), 1),
+        ("gemini", gemini(f"Output: a\nExit Code: 3{GROUP}", returnDisplay="a\nExit Code: 3"), None),
+        ("gemini", gemini(f"Output: a\nSignal: 9{GROUP}"), None),
+        ("gemini", gemini("The tests seem to pass."), None),
+    ],
+)
+def test_an_exit_code_is_taken_only_where_the_client_proves_it(client, fields, code):
+    assert after_shell(client, **fields)["exit_code"] == code
+
+
+def test_a_patch_names_its_files():
+    patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n+*** Add File: no\n*** Add File: c d.py\n"
+    assert after_shell("codex", tool_name="apply_patch", tool_input={"command": patch})["paths"] == [
+        "a.py",
+        "b.py",
+        "c d.py",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "tool", "given", "whole"),
+    [
+        ("claude", "PreToolUse", "Read", {"file_path": "a.py"}, True),
+        ("claude", "PreToolUse", "Read", {"file_path": "a.py", "limit": 20}, False),
+        ("claude", "PostToolUse", "Read", {"file_path": "a.py"}, False),
+        ("codex", "PreToolUse", "Bash", {"command": "cat -n a.py"}, True),
+        ("gemini", "BeforeTool", "read_file", {"file_path": "a.py"}, False),
+        ("gemini", "AfterTool", "read_file", {"file_path": "a.py"}, True),
+    ],
+)
+def test_a_whole_read_is_marked_when_the_client_takes_context(client, name, tool, given, whole):
+    event = after_shell(client, hook_event_name=name, tool_name=tool, tool_input=given)
+    assert (event["paths"], event["whole"]) == (["a.py"], whole)
+
+
+def test_other_tools_and_a_stop_that_a_stop_hook_caused_are_ignored():
+    assert after_shell("claude", tool_name="WebFetch") is None
+    assert neutral_event("claude", {"hook_event_name": "Stop", "cwd": "/", "stop_hook_active": True}) is None
+    assert neutral_event("claude", {"hookEventName": "Stop", "sessionId": "s", "cwd": "/"})["conversation"] == "s"
+
+
+def test_a_denial_is_in_the_clients_form():
+    assert denial("gemini", "why") == {"decision": "deny", "reason": "why"}
+    assert denial("codex", "why")["hookSpecificOutput"]["permissionDecisionReason"] == "why"
+
+
+def test_any_json_object_gives_nothing_or_a_request_that_the_channel_takes():
+    chance = random.Random(8)
+    keys = [
+        "file_path",
+        "command",
+        "todos",
+        "plan",
+        "content",
+        "status",
+        "stdout",
+        "llmContent",
+        "limit",
+        "dir_path",
+        "new_string",
+        "interrupted",
+    ]
+
+    def value(depth=0):
+        plain = [None, True, 7, "", "a.py", "cat x", "*** Add File: ", "\0", "\ud800", "x" * 5000, "Exit code 1"]
+        if depth > 2 or chance.random() < 0.4:
+            return chance.choice(plain)
+        inner = {key: value(depth + 1) for key in chance.sample(keys, 4)}
+        return chance.choice([inner, inner, [inner, value(depth + 1)]])
+
+    taken = 0
+    for _ in range(1500):
+        seen = {
+            key: value() for key in ("tool_input", "tool_response", "prompt", "error", "session_id", "transcript_path")
+        }
+        seen["hook_event_name"] = chance.choice(["PreToolUse", "PostToolUse", "AfterTool", "BeforeAgent", "Stop"])
+        seen["tool_name"] = chance.choice(["Read", "Bash", "apply_patch", "TodoWrite", "run_shell_command", 7])
+        if event := neutral_event(chance.choice(["claude", "codex", "gemini"]), {**seen, "cwd": "/"}):
+            taken += bool(EventRequest.model_validate(json.loads(json.dumps(event))))
+    assert taken > 1000

@@ -1,0 +1,103 @@
+"""What the `event` channel adds to a conversation, and when it stays silent."""
+
+import json
+
+import pytest
+
+from support.trees import repository
+
+LONG = "".join(f"def step_{number}(value):\n    return value + {number}\n\n\n" for number in range(100))
+FILES = {
+    "auth.py": "def rotate_token(session):\n    return session.renew()\n",
+    "billing/one.py": "def total_price(cart):\n    return sum(cart)\n",
+    "shipping/two.py": "def total_price(cart):\n    return max(cart)\n",
+    "steps.py": LONG,
+    "hr/pay.py": LONG.replace("step", "salary"),
+    "hr.md": "---\ntier: PRIVATE_SENSITIVE\n---\n" + "# Bonus\n\nText.\n" * 200,
+    "ridgeline.toml": "[tiers]\nprivate_sensitive = ['hr/**']\n",
+}
+
+
+class Agent:
+    def __init__(self, service, root):
+        self.service, self.root = service, root
+
+    def ask(self, channel, **fields):
+        shared = {"root": str(self.root), "actor": "claude", "patience": 30}
+        outcome = self.service.call(channel, shared | fields)
+        assert not outcome.error, outcome.error
+        return json.loads(outcome.output)
+
+    def event(self, kind, conversation="one", **fields):
+        return self.ask("event", kind=kind, conversation=conversation, **fields).get("context", "")
+
+    def prompt(self, text="why is rotate_token slow", **fields):
+        return self.event("prompt", text=text, **fields)
+
+    def read(self, path, **fields):
+        return self.event("before", tool="read", paths=[str(self.root / path)], **{"whole": True, **fields})
+
+
+@pytest.fixture
+def agent(resident, tmp_path):
+    agent = Agent(resident, repository(tmp_path / "project", FILES))
+    agent.ask("index")
+    return agent
+
+
+def test_a_pointer_is_given_once_in_a_conversation_even_across_a_restart(agent):
+    assert "auth.py:1-2 rotate_token" in agent.prompt()
+    assert "auth.py" not in agent.prompt("does the session renew in rotate_token")
+    agent.service.unload_idle(0)
+    assert "auth.py" not in agent.prompt()
+    assert "auth.py" in agent.prompt(conversation="two")
+
+
+@pytest.mark.parametrize(
+    "text", ["ok", "continue", "/clear", "tell a joke about penguins", "no, the kubernetes ingress certificate value"]
+)
+def test_small_talk_and_weak_matches_get_nothing(agent, text):
+    assert agent.prompt(text) == ""
+
+
+def test_a_hook_never_starts_a_first_index(resident, tmp_path):
+    agent = Agent(resident, repository(tmp_path / "fresh", FILES))
+    for _ in range(2):  # `status` leaves an empty index
+        assert agent.prompt() == agent.read("steps.py") == agent.event("wake") == ""
+        assert agent.ask("status")["files"] == 0
+
+
+@pytest.mark.parametrize("edited", ["billing/one.py", "shipping/two.py"])
+def test_the_files_in_play_decide_between_equals_for_hooks_and_mcp(agent, edited):
+    agent.event("after", tool="edit", paths=[edited], text="x")
+    assert f"[1] {edited}" in agent.prompt("change total_price")
+    assert agent.ask("query", text="total_price", follow=True)["pointers"][0]["path"] == edited
+
+
+def test_what_mcp_served_is_not_repeated_by_a_hook(agent):
+    agent.event("start")
+    agent.ask("query", text="rotate_token", follow=True)
+    assert "auth.py" not in agent.prompt()
+
+
+def test_the_ridge_is_offered_once_for_a_long_file_read_whole(agent):
+    assert agent.read("steps.py", whole=False) == ""
+    offer = agent.read("steps.py")
+    assert "400 lines" in offer and "def step_" in offer and "return" not in offer.partition("\n")[2]
+    for path in ("steps.py", "auth.py", "hr/pay.py", "hr.md", "missing.py", "../outside.py"):
+        assert agent.read(path) == ""
+
+
+def test_the_switches_silence_a_conversation_a_project_or_everything(agent):
+    assert "off" in agent.prompt("Ridgeline off")
+    assert agent.prompt() == "" and agent.prompt(conversation="two")
+    assert agent.ask("event", action="switch", conversation="one", position="on")["hooks"] == "on"
+
+    agent.ask("event", action="switch", position="off")
+    assert agent.prompt() == "" and agent.ask("status")["hooks"] == "off"
+    agent.ask("event", action="switch", position="on")
+
+    agent.ask("event", action="halt")
+    assert agent.prompt() == "" and agent.ask("query", text="rotate_token")["pointers"]
+    agent.ask("event", action="halt", clear=True, terminal=True)
+    assert agent.prompt()
