@@ -43,6 +43,11 @@ def read_file(path: Path) -> File:
     return File(path, text, text, mark)
 
 
+def mentions(path: Path, word: str) -> bool:
+    """In any letter case, and in UTF-16 too."""
+    return word.encode() in (_bytes(path) or b"").replace(b"\0", b"").lower()
+
+
 def is_as_read(file: File) -> bool:
     return _bytes(file.path) == _encoded(file, file.before)
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,10 +18,11 @@ from .agents import Agent, Layout
 from .blocks import with_block
 from .document import Document, Keys, spell
 from .empties import Empties
-from .files import File, read_file
+from .files import File, mentions, read_file
 from .json_text import JsonText
 from .toml_text import TomlText
 
+_SCOPES = ("user", "local", "project")
 _PORTABLE = entries.Programs(entries.SERVER, entries.HOOK_PROGRAM, {})
 
 
@@ -71,6 +72,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
     _put_instructions(plan, scope, layout, entries.INSTRUCTIONS)
     if plan.hooks is not None:
         _warn_of_switches(plan, layout)
+        _warn_of_doubles(plan, layout)
     if layout.hooks and not layout.instructions:
         plan.warn(f"{agent.title} has no private instructions for one project, so it gets none; --scope user adds them")
     if scope == "local":
@@ -83,7 +85,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
 def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
     """With no scope, from every one. A file that git tracks then stays as it is."""
     plan = Plan(agent, root, scope, installing=False)
-    for each in [scope] if scope else ["user", "local", "project"]:
+    for each in [scope] if scope else _SCOPES:
         layout = agent.layout(root, each)
         if _mentions_us(layout.server):
             with _settings(plan, each, layout.server, "MCP server") as document:
@@ -175,6 +177,14 @@ def _warn_of_switches(plan: Plan, layout: Layout) -> None:
                 plan.warn(f"`{spell(keys)}` in {path} switches all hooks off; change it to use ours")
 
 
+def _warn_of_doubles(plan: Plan, layout: Layout) -> None:
+    for scope in _SCOPES:
+        path = plan.agent.layout(plan.root, scope).hooks
+        with suppress(BadInputError):
+            if path and path != layout.hooks and mentions(path, f"{entries.HOOK_PROGRAM} {plan.agent.name}"):
+                plan.warn(f"{path} has our hooks too, and both sets may run; keep one with `uninstall --scope`")
+
+
 @contextmanager
 def _editing(plan: Plan, scope: str, path: Path, content: str) -> Iterator[File]:
     real = _real(path)
@@ -231,7 +241,7 @@ def _document(path: Path, text: str) -> Document:
 
 def _note_empties(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:
     file = plan.files[_real(path)]
-    for keys in {keys[:length] for keys in containers for length in range(len(keys) + 1)}:
+    for keys in {each[:length] for each in containers for length in range(len(each) + 1)}:
         there = file.before is not None and document.get(keys) is not None
         plan.empties.note(file.path, keys, there=there, empty=document.is_bare(keys))
 
@@ -254,7 +264,7 @@ def _in_project(plan: Plan, path: Path) -> bool:
 
 def _mentions_us(path: Path) -> bool:
     """A file that does not is no concern of ours, even if it is broken."""
-    return os.path.isfile(path) and entries.SERVER in (read_file(_real(path)).before or "").lower()
+    return os.path.isfile(path) and mentions(path, entries.SERVER)
 
 
 def _real(path: Path) -> Path:

@@ -94,13 +94,15 @@ def _diff(file: File) -> str:
     old, new = (
         re.findall(r"[^\n]*\n|[^\n]+", "" if text is None else mark + text) for text in (file.before, file.after)
     )
-    names = ["/dev/null" if text is None else one_line(str(file.path)) for text in (file.before, file.after)]
+    old_name, new_name = [
+        "/dev/null" if text is None else one_line(str(file.path)) for text in (file.before, file.after)
+    ]
     skipped = max(0, _same_lines(old, new) - _MARGIN)  # difflib is slow on the many like lines of a large file
     old, new = old[skipped:], new[skipped:]
     if (tail := _same_lines(old[_MARGIN:][::-1], new[_MARGIN:][::-1]) - _MARGIN) > 0:
         old, new = old[:-tail], new[:-tail]
     lines = []
-    for number, line in enumerate(difflib.unified_diff(old, new, *names)):
+    for number, line in enumerate(difflib.unified_diff(old, new, old_name, new_name)):
         if line.startswith("@@"):
             line = re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skipped), line)
         elif number > 1:

@@ -26,7 +26,7 @@ def carry_out(make_plan: Callable[[], Plan]) -> Plan:
             if all(is_as_read(file) for file in plan.changes):
                 _write(plan)
                 return plan
-    raise RefusedError(f"{plan.agent.title} keeps rewriting its settings; quit it, then run this again")
+    raise RefusedError("the agent keeps rewriting its settings; quit it, then run this again")
 
 
 def _write(plan: Plan) -> None:

@@ -1,0 +1,232 @@
+"""What an install writes, and where."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+import tomllib
+
+import pytest
+
+from ridgeline.clients.commands.install import CLIENTS
+from ridgeline.clients.installer.agents import AGENTS
+from support.cli import RIDGELINE, ridgeline
+from support.installs import commands
+from support.trees import commit, git
+
+HOOK_FILES = {
+    "claude": ".claude/settings.local.json",
+    "codex": "~/.codex/hooks.json",
+    "gemini": "~/.gemini/settings.json",
+}
+
+
+def everything(client):
+    return ["install", client, *(["--hooks"] if client in HOOK_FILES else [])]
+
+
+def test_the_command_offers_every_agent():
+    assert tuple(AGENTS) == CLIENTS
+
+
+@pytest.mark.parametrize("scope", ["local", "user", "project"])
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(desk, client, scope):
+    before = desk.snapshot()
+    assert desk.do(*everything(client), "--scope", scope)["changed"]
+    installed = {path: path.stat().st_ino for path in desk.snapshot()}
+    again = desk.do(*everything(client), "--scope", scope)
+    assert not again["changed"]
+    assert {file["change"] for file in again["files"]} == {"unchanged"}
+    assert {path: path.stat().st_ino for path in desk.snapshot()} == installed
+    desk.do("uninstall", client)
+    left = {path: data for path, data in desk.snapshot().items() if path != desk.home / ".config"}
+    assert left == before
+    assert "Nothing to remove" in desk.run("uninstall", client).out
+
+
+def test_each_agent_finds_the_server_under_its_own_key(desk, monkeypatch):
+    monkeypatch.delenv("RIDGELINE_HOME")
+    for client in CLIENTS:
+        desk.do("install", client)
+    found = {
+        "claude": desk.load("~/.claude.json")["projects"][str(desk.root)]["mcpServers"],
+        "codex": tomllib.loads(desk.path("~/.codex/config.toml").read_text())["mcp_servers"],
+        "gemini": desk.load("~/.gemini/settings.json")["mcpServers"],
+        "cursor": desk.load(".cursor/mcp.json")["mcpServers"],
+        "vscode": desk.load(".vscode/mcp.json")["servers"],
+    }
+    for client, servers in found.items():
+        entry = servers["ridgeline"]
+        assert entry["command"] == RIDGELINE
+        assert entry["args"] == (["mcp", "--root", str(desk.root)] if client in ("cursor", "vscode") else ["mcp"])
+        assert "env" not in entry
+    assert found["claude"]["ridgeline"]["alwaysLoad"] is True
+    assert "RIDGELINE_HOME" in found["codex"]["ridgeline"]["env_vars"]
+    for name in (".claude/rules/ridgeline.local.md", "~/.codex/AGENTS.md", "~/.gemini/GEMINI.md"):
+        assert "`query`" in desk.path(name).read_text()
+    assert not any(b"ridgeline-hook" in data for data in desk.snapshot().values() if data)
+
+
+def test_agents_own_variables_move_their_files(desk, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(name, str(desk.home / name))
+    written = [file["path"] for client in HOOK_FILES for file in desk.do("install", client, "--scope", "user")["files"]]
+    assert [os.path.relpath(path, desk.home) for path in written] == [
+        "CLAUDE_CONFIG_DIR/.claude.json",
+        "CLAUDE_CONFIG_DIR/rules/ridgeline.md",
+        "CODEX_HOME/config.toml",
+        "CODEX_HOME/AGENTS.md",
+        "GEMINI_CLI_HOME/.gemini/settings.json",
+        "GEMINI_CLI_HOME/.gemini/GEMINI.md",
+    ]
+
+
+def test_claude_code_keeps_reading_agents_md(desk):
+    desk.put("AGENTS.md", "Rules.\n")
+    for scope in ("local", "project"):
+        desk.do("install", "claude", "--scope", scope)
+    assert not list(desk.root.rglob("CLAUDE*.md"))
+
+
+def test_codex_instructions_follow_the_override_file(desk):
+    desk.do("install", "codex")
+    override = desk.put("~/.codex/AGENTS.override.md", "Mine.\n")
+    desk.do("install", "codex")
+    assert "`query`" in override.read_text()
+    assert not desk.path("~/.codex/AGENTS.md").exists()
+    desk.do("uninstall", "codex")
+    assert override.read_text() == "Mine.\n"
+
+
+def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(desk):
+    main = desk.root
+    commit(main)
+    git(main, "worktree", "add", "-q", main.parent / "other")
+    for root, arguments in (
+        (main.parent / "other", []),
+        (desk.put("web/a.js", "").parent, ["--root", str(main / "web")]),
+    ):
+        desk.root = root
+        desk.do("install", "claude")
+        ((key, project),) = desk.load("~/.claude.json")["projects"].items()
+        assert (key, project["mcpServers"]["ridgeline"]["args"]) == (str(main), ["mcp", *arguments])
+
+
+@pytest.mark.parametrize(
+    ("client", "timeout", "events", "tools"),
+    [
+        (
+            "claude",
+            5,
+            "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PreCompact Stop StopFailure",
+            "Read Edit Write NotebookEdit Bash TodoWrite TaskCreate TaskUpdate ExitPlanMode",
+        ),
+        (
+            "codex",
+            5,
+            "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact Stop",
+            "Bash apply_patch update_plan",
+        ),
+        (
+            "gemini",
+            5000,
+            "SessionStart BeforeAgent BeforeTool AfterTool PreCompress AfterAgent",
+            "read_file replace write_file run_shell_command write_todos exit_plan_mode",
+        ),
+    ],
+)
+def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(desk, client, timeout, events, tools):
+    desk.do("install", client, "--hooks")
+    hooks = desk.load(HOOK_FILES[client])["hooks"]
+    assert list(hooks) == events.split()
+    assert {hook["timeout"] for (group,) in hooks.values() for hook in group["hooks"]} == {timeout}
+    for event in events.split()[2:4]:
+        matcher = hooks[event][0]["matcher"]
+        assert all(re.fullmatch(matcher, tool) for tool in tools.split())
+        assert not any(re.search(matcher, tool) for tool in ("mcp__ridgeline__query", "mcp_files_read_file", "Glob"))
+
+
+def test_hook_options_are_set_kept_and_dropped(desk):
+    def options(*args):
+        desk.do("install", "claude", *args)
+        (command,) = {each for listed in commands(desk.load(HOOK_FILES["claude"])).values() for each in listed}
+        return re.findall(r" (--\w+)", command)
+
+    assert options("--hooks") == []
+    assert options("--hooks", "--resume", "--enforce") == ["--resume", "--enforce"]
+    assert options() == ["--resume", "--enforce"]
+    assert options("--enforce") == ["--enforce"]
+    assert not desk.do("install", "claude", "--no-hooks")["hooks"]
+    assert not desk.path(HOOK_FILES["claude"]).exists()
+    assert desk.load("~/.claude.json")["projects"]
+
+
+@pytest.mark.parametrize("client", HOOK_FILES)
+def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(desk, monkeypatch, tmp_path, client):
+    programs = tmp_path / "it's my $bin (é)"
+    programs.mkdir()
+    for name in ("ridgeline", "ridgeline-hook"):
+        (programs / name).write_text('#!/bin/sh\nread line; echo "$* $line $RIDGELINE_HOME"\n')
+        (programs / name).chmod(0o755)
+    monkeypatch.setattr(sysconfig, "get_path", lambda *_: str(programs))
+    desk.do("install", client, "--resume")
+    (command,) = commands(desk.load(HOOK_FILES[client]))["SessionStart"]
+
+    def fire():
+        done = subprocess.run(["/bin/sh", "-c", command], cwd="/", env={}, input="{}\n", capture_output=True, text=True)
+        return done.returncode, done.stdout, done.stderr
+
+    assert fire() == (0, f"{client} --resume {{}} {os.environ['RIDGELINE_HOME']}\n", "")
+    (programs / "ridgeline-hook").write_text("#!/no/such/python\n")
+    assert fire() == (0, "", "")
+    shutil.rmtree(programs)
+    assert fire() == (0, "", "")
+    desk.do("uninstall", client)
+    assert not desk.path(HOOK_FILES[client]).exists()
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_trust_is_told_and_never_granted(desk, client):
+    report = desk.do(*everything(client))
+    assert re.search("trust|switch ridgeline on", " ".join(report["next_steps"]))
+    assert all(step in desk.run(*everything(client)).out for step in report["next_steps"])
+    added = "".join(line for file in report["files"] for line in file["diff"].splitlines()[2:] if line.startswith("+"))
+    added = added.replace(str(desk.root), "").replace(str(desk.home), "").replace(os.path.dirname(RIDGELINE), "")
+    assert not re.search("(?i)trust|approv|allow|permission|enabled", added)
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "content"),
+    [
+        ("claude", ".claude/settings.local.json", {"disableAllHooks": True}),
+        ("codex", "~/.codex/config.toml", "[features]\nhooks = false\n"),
+        ("gemini", "~/.gemini/settings.json", {"hooksConfig": {"enabled": False}}),
+    ],
+)
+def test_a_setting_that_switches_hooks_off_is_named(desk, client, name, content):
+    path = desk.put(name, content)
+    assert not desk.do("install", client)["warnings"]
+    (warning,) = desk.do("install", client, "--hooks")["warnings"]
+    assert f"{path} switches all hooks off" in warning
+
+
+def test_hooks_in_two_scopes_are_named(desk):
+    assert not desk.do("install", "claude", "--hooks", "--scope", "user")["warnings"]
+    assert "has our hooks too" in desk.run("install", "claude", "--hooks").err
+
+
+def test_requests_that_make_no_sense_are_refused(desk):
+    assert "no hooks for Cursor" in desk.refuses("install", "cursor", "--hooks", code=2)
+    assert "--resume needs hooks" in desk.refuses("install", "claude", "--resume", "--no-hooks", code=2)
+    assert "'claude', 'codex'" in desk.refuses("install", "emacs", code=2)
+    desk.root = desk.home
+    assert "--scope user" in desk.refuses("install", "claude", code=1)
+
+
+def test_the_real_command_installs_for_the_repository_it_is_run_in(desk):
+    done = ridgeline("install", "vscode", "--json", cwd=desk.put("deep/a.py", "").parent)
+    assert json.loads(done.stdout)["files"][-1]["path"] == str(desk.path(".vscode/mcp.json"))
+    assert desk.load(".vscode/mcp.json")["servers"]["ridgeline"]["command"] == RIDGELINE

@@ -1,0 +1,57 @@
+"""A real SIGKILL before each step that touches the disk."""
+
+import itertools
+import os
+import signal
+import sys
+
+import pytest
+
+from ridgeline.clients.cli import run
+from support.installs import OTHER_HOOK
+from support.trees import git
+
+STEPS = {"write", "fsync", "replace", "rename", "chmod", "mkdir", "rmdir"}
+
+
+def killed_at(step, arguments):
+    """Whether the command had that many steps."""
+    if (child := os.fork()) == 0:
+        counted = itertools.count()
+
+        def watch(_frame, event, function):
+            if event == "c_call" and function.__name__ in STEPS and next(counted) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        try:
+            sys.setprofile(watch)
+            run(arguments)
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("installing", [True, False])
+def test_each_file_stays_whole_and_a_second_run_finishes(desk, installing):
+    desk.put("~/.claude.json", {"userID": "u"})
+    desk.put(".claude/settings.local.json", {"hooks": {"SessionStart": [OTHER_HOOK]}})
+    command, undo = (["install", "claude", "--hooks"], ["uninstall", "claude"])[:: 1 if installing else -1]
+    desk.do(*undo)
+    before = desk.snapshot()
+    desk.do(*command)
+    after = desk.snapshot()
+    stages = set()
+    for step in itertools.count():
+        desk.do(*undo)
+        assert desk.snapshot() == before
+        if not killed_at(step, [*command, "--root", str(desk.root)]):
+            break
+        now = desk.snapshot()
+        assert all(now.get(path) in (before.get(path), after.get(path)) for path in before | after)
+        if b"ridgeline" in now[desk.path(".claude/settings.local.json")]:
+            git(desk.root, "check-ignore", ".claude/settings.local.json")
+        stages.add(frozenset(path for path in before | after if now.get(path) != before.get(path)))
+        desk.do(*command)
+        assert desk.snapshot() == after
+    assert len(stages) >= 4, "the kills fell between the files"

@@ -1,0 +1,248 @@
+"""The user's settings survive an install, an upgrade and an uninstall, or the command refuses."""
+
+import json
+import os
+import stat
+import subprocess
+import tomllib
+
+import pytest
+
+from ridgeline.clients.installer import files, plan, writing
+from ridgeline.clients.installer.agents import AGENTS
+from ridgeline.vaults.errors import RefusedError
+from support.cli import RIDGELINE
+from support.installs import OTHER_HOOK, commands
+
+GEMINI, CODEX, NOTES = "~/.gemini/settings.json", "~/.codex/config.toml", "~/.gemini/GEMINI.md"
+COMMENTED = """// mine
+{
+\t"theme": "café", /* a } in a comment */
+\t"mcpServers": {
+\t\t"docs": {"url": "https://example.invalid/a//b"} // keep
+\t},
+\t"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "other-tool start"}]}]}
+\t// last
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("client", "name"),
+    [("claude", ".claude/settings.local.json"), ("codex", "~/.codex/hooks.json"), ("gemini", GEMINI)],
+)
+def test_another_tools_hook_and_unknown_keys_survive(desk, client, name):
+    desk.put(name, {"unknown": {"a": [1.5, None]}, "hooks": {"SessionStart": [OTHER_HOOK], "Future": [OTHER_HOOK]}})
+    before = desk.snapshot()
+    for options in (["--hooks"], ["--hooks", "--enforce"]):
+        desk.do("install", client, *options)
+        settings = desk.load(name)
+        assert settings["unknown"] == {"a": [1.5, None]}
+        assert settings["hooks"]["SessionStart"][0] == settings["hooks"]["Future"][0] == OTHER_HOOK
+        assert len(settings["hooks"]["SessionStart"]) == 2
+    desk.do("uninstall", client)
+    assert desk.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (GEMINI, COMMENTED),
+        (GEMINI, b"\xef\xbb\xbf" + COMMENTED.replace("\n", "\r\n").encode()),
+        (GEMINI, COMMENTED.encode("cp1252")),
+        (GEMINI, '{"a":1,"mcpServers":{"b":{}}}'),
+        (GEMINI, '{\n    "a": 1e400,\n    "b": NaN,\n}\n'),
+        (GEMINI, '{\n  "mcpServers": {},\n  "hooks": {\n    "AfterAgent": []\n  }\n}\n'),
+        (GEMINI, '{\n  "mcpServers": {\n    // none yet\n  }\n}'),
+        (GEMINI, "{}"),
+        (CODEX, '# mine\nmodel = "x"  # why\n\n[mcp_servers.docs]\ncommand = "docs"\n\n[tui]\na = 1\n# last'),
+        (CODEX, 'text = """\r\n[mcp_servers.ridgeline]\r\n"""\r\n'),
+        (CODEX, "[mcp_servers]\n"),
+        (CODEX, 'mcp_servers.docs.command = "docs"\nlimit = nan\n'),
+        (CODEX, ""),
+        (NOTES, "# Mine\r\n\r\nNo final newline"),
+        (NOTES, "Blank lines follow.\n\n\n"),
+        (NOTES, b"caf\xe9\n"),
+        (NOTES, ""),
+    ],
+)
+def test_a_file_comes_back_byte_for_byte(desk, name, content):
+    path = desk.put(name, content)
+    client, before = "codex" if name == CODEX else "gemini", desk.snapshot()
+    desk.do("install", client, "--hooks")
+    installed = path.read_bytes()
+    assert b"ridgeline" in installed
+    rest = iter(installed)
+    assert all(byte in rest for byte in before[path]), "an install only adds"
+    assert installed.count(b"\r\n") in (0, installed.count(b"\n"))
+    assert not desk.do("install", client, "--hooks")["changed"]
+    desk.do("uninstall", client)
+    assert desk.snapshot() == before
+
+
+def test_an_inline_table_of_servers_is_edited_too(desk):
+    path = desk.put(CODEX, 'mcp_servers = { docs = { command = "docs" } } # mine\n')
+    desk.do("install", "codex")
+    assert list(tomllib.loads(path.read_text())["mcp_servers"]) == ["docs", "ridgeline"]
+    desk.do("uninstall", "codex")
+    assert tomllib.loads(path.read_text()) == {"mcp_servers": {"docs": {"command": "docs"}}}
+    assert "# mine" in path.read_text()
+
+
+def test_what_the_user_adds_after_an_install_survives(desk):
+    desk.do("install", "codex", "--hooks")
+    later = '# about my project\n[projects."/p"]\ntrust_level = "trusted"\n'
+    desk.put(CODEX, desk.path(CODEX).read_text() + "\n[mcp_servers.ridgeline.tools.query]\nx = [\n 1,\n]\n" + later)
+    desk.put("~/.codex/AGENTS.md", "Above.\n" + desk.path("~/.codex/AGENTS.md").read_text() + "Below.\n")
+    hooks = desk.load("~/.codex/hooks.json")
+    own = {"type": "command", "command": "ridgeline-hook codex | tee my.log"}
+    hooks["hooks"]["Stop"][0]["hooks"].append(own)
+    desk.put("~/.codex/hooks.json", hooks)
+    assert not desk.do("install", "codex", "--hooks")["changed"]
+    desk.do("uninstall", "codex")
+    assert desk.path(CODEX).read_text() == later
+    assert desk.path("~/.codex/AGENTS.md").read_text() == "Above.\nBelow.\n"
+    assert desk.load("~/.codex/hooks.json") == {"hooks": {"Stop": [{"hooks": [own]}]}}
+
+
+def test_an_upgrade_mends_our_entries_where_they_stand(desk):
+    old = {"hooks": [{"type": "command", "command": "/old/ridgeline-hook gemini --resume", "timeout": 2}]}
+    server = {"command": "/old/ridgeline", "args": ["mcp"], "timeout": 9, "env": {"A": "b"}}
+    desk.put(
+        GEMINI, {"mcpServers": {"ridgeline": server}, "hooks": {"SessionStart": [old, OTHER_HOOK, old], "Gone": [old]}}
+    )
+    desk.put(NOTES, "A\n<!--Ridgeline:Start--> \nold words\n<!-- ridgeline:end -->\nB\n")
+    assert desk.do("install", "gemini")["resume"]
+    settings = desk.load(GEMINI)
+    environment = {"A": "b", "RIDGELINE_HOME": os.environ["RIDGELINE_HOME"]}
+    assert settings["mcpServers"]["ridgeline"] == server | {"command": RIDGELINE, "env": environment}
+    ours, theirs = commands(settings)["SessionStart"]
+    assert f"{RIDGELINE}-hook gemini --resume" in ours
+    assert theirs == "other-tool start"
+    assert settings["hooks"]["SessionStart"][0]["hooks"][0]["timeout"] == 5000
+    assert "Gone" not in settings["hooks"]
+    notes = desk.path(NOTES).read_text()
+    assert notes.startswith("A\n<!-- ridgeline:start -->\n## ") and notes.endswith("-->\nB\n") and "old" not in notes
+
+
+def test_an_upgrade_mends_a_toml_entry(desk, monkeypatch):
+    text = '[mcp_servers.ridgeline] # ours\r\ncommand = "/old/ridgeline"\r\nenv.RIDGELINE_HOME = "/old"\r\n\r\n# next\r\n[tui]\r\n'
+    path = desk.put(CODEX, text)
+    monkeypatch.delenv("RIDGELINE_HOME")
+    desk.do("install", "codex")
+    entry = tomllib.loads(path.read_text())["mcp_servers"]["ridgeline"]
+    assert (entry["command"], entry["args"], entry.get("env")) == (RIDGELINE, ["mcp"], None)
+    assert b"# ours\r\n" in path.read_bytes() and b"# next\r\n" in path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        (GEMINI, '{\n  "a": 1\n  "b": 2\n}', "line 3"),
+        (GEMINI, '{"a": 1} /* never closed', "not valid JSON"),
+        (GEMINI, "{,}", "not valid JSON"),
+        (GEMINI, "{“a”: 1}", "straight double"),
+        (GEMINI, '{\u00a0"a": 1}', "U+00A0"),
+        (GEMINI, "[]", "JSON object"),
+        (GEMINI, '{"mcpServers": []}', "`mcpServers` is not a table"),
+        (GEMINI, '{"hooks": {"AfterAgent": {}}}', "`hooks.AfterAgent` is not a list"),
+        (GEMINI, '{"hooks": {}, "hooks": {}}', "given twice"),
+        (GEMINI, '{"mcpServers": {"ridgeline": {"command": "maps"}}}', "another program"),
+        (GEMINI, "{}".encode("utf-16"), "save it as UTF-8"),
+        pytest.param(GEMINI, '{"a":' * 100_000, "nested too deeply", id="deep"),
+        (CODEX, "[mcp_servers\n", "line 1"),
+        (CODEX, "mcp_servers = 3\n", "is not a table"),
+        (NOTES, "<!-- ridgeline:start -->\nMy own words.\n", "not in pairs"),
+        ("~/.gemini", "a file", "where a folder is needed"),
+    ],
+)
+def test_a_file_that_cannot_be_edited_stops_the_whole_install(desk, name, content, cause):
+    path = desk.put(name, content)
+    message = desk.refuses("install", "codex" if name == CODEX else "gemini", "--hooks", code=2)
+    assert str(path) in message and cause in message
+
+
+def test_uninstall_minds_a_broken_file_only_if_we_are_in_it(desk):
+    desk.put(".gemini/settings.json", "{broken")
+    desk.put(GEMINI, {"mcpServers": {"ridgeline": {"command": "maps"}}})
+    assert not desk.do("uninstall", "gemini")["changed"]
+    desk.put(GEMINI, '{"mcpServers": {"ridgeline": ')
+    assert "not valid JSON" in desk.refuses("uninstall", "gemini", code=2)
+
+
+def test_comments_that_the_agent_cannot_read_are_kept_and_named(desk):
+    path = desk.put(".claude/settings.local.json", COMMENTED)
+    assert "may not read" in desk.run("install", "claude", "--hooks").err
+    assert "// keep" in path.read_text()
+
+
+def test_a_link_stays_a_link_and_the_mode_stays(desk):
+    target = desk.put("~/dotfiles/gemini.json", {"a": 1})
+    target.chmod(0o664)
+    desk.path("~/.gemini").mkdir()
+    desk.path(GEMINI).symlink_to("../dotfiles/gemini.json")
+    desk.do("install", "gemini")
+    assert desk.path(GEMINI).is_symlink()
+    assert list(json.loads(target.read_text())) == ["a", "mcpServers"]
+    assert stat.S_IMODE(target.stat().st_mode) == 0o664
+    target.chmod(0o444)
+    assert "read-only" in desk.refuses("uninstall", "gemini", code=1)
+    target.unlink()
+    assert "which is missing" in desk.refuses("install", "gemini", code=2)
+
+
+def test_a_new_file_that_will_hold_logins_is_private(desk):
+    desk.do("install", "claude")
+    assert stat.S_IMODE(desk.path("~/.claude.json").stat().st_mode) == 0o600
+
+
+def test_a_pipe_or_a_huge_file_is_refused_unread(desk):
+    os.mkfifo(desk.path("~/.claude.json"))
+    assert "not a regular file" in desk.run("install", "claude").err
+    os.truncate(desk.put(GEMINI, ""), files.MAX_BYTES + 1)
+    assert "over the limit" in desk.run("install", "gemini").err
+
+
+@pytest.mark.parametrize("command", [["install", "gemini", "--hooks"], ["uninstall", "gemini"]])
+def test_a_dry_run_shows_the_real_diff_and_writes_nothing(desk, tmp_path, command):
+    padding = {f"key {number}": number for number in range(200)}
+    desk.put(GEMINI, {"first": padding, "mcpServers": {"docs": {}}, "last": padding})
+    desk.put(NOTES, "Mine\r\nwith no end")
+    if command[0] == "uninstall":
+        desk.do("install", "gemini", "--hooks")
+    before, state = desk.snapshot(), sorted(desk.home.rglob("*"))
+    diff = desk.run(*command, "--dry-run").out
+    assert desk.do(*command, "--dry-run")["dry_run"]
+    assert (desk.snapshot(), sorted(desk.home.rglob("*"))) == (before, state)
+    desk.do(*command)
+    strip = f"-p{len(desk.home.parts)}"
+    undone = subprocess.run(["git", "apply", "-Rv", strip], cwd=desk.home, input=diff.encode(), capture_output=True)
+    assert undone.returncode == 0 and b"offset" not in undone.stderr, undone.stderr
+    assert desk.snapshot() == before
+
+
+def test_a_diff_shows_no_secret_and_no_terminal_escape(desk):
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    path = desk.put(GEMINI, f'{{\n  "mcpServers": {{\n    "hub": {{"env": {{"KEY": "{token}"}}}} // \x1b[2J\n  }}\n}}')
+    diff = desk.run("install", "gemini", "--dry-run").out
+    assert '"hub"' in diff and token not in diff and "\x1b" not in diff
+    assert token not in desk.run("install", "gemini", "--json").out
+    assert token in path.read_text()
+
+
+def test_a_write_by_the_running_agent_is_not_lost(desk):
+    def racing(writes):
+        def make_plan():
+            made = plan.plan_install(AGENTS["claude"], desk.root, None, None, ())
+            if writes:
+                desk.put("~/.claude.json", {"starts": writes.pop()})
+            return made
+
+        return make_plan
+
+    with pytest.raises(RefusedError, match="keeps rewriting"):
+        writing.carry_out(racing([1, 2, 3]))
+    assert not desk.path(".claude").exists()
+    writing.carry_out(racing([7]))
+    assert desk.load("~/.claude.json")["starts"] == 7
+    assert desk.load("~/.claude.json")["projects"]
