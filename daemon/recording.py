@@ -16,7 +16,7 @@ from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.escapes import one_line
 from ..vaults.errors import RefusedError
 from ..vaults.journal import Journal
-from ..vaults.settings import load_settings
+from ..vaults.settings import Settings, TierSettings, load_settings
 from .call import Call
 from .requests import Name, Request, Text
 
@@ -72,7 +72,7 @@ class Recorded(Reply):
 class JournalState(Reply):
     entries: int
     head: str
-    lost: list[int] = []
+    lost: tuple[int, ...] = ()
     damaged_copy: str | None = None
 
     def as_text(self) -> str:
@@ -86,10 +86,11 @@ class JournalState(Reply):
         return "\n".join(lines)
 
 
-def checker_for(call: Call, *, public: bool = False) -> Checker:
-    """For one request. It needs no index, and starts none."""
+def checker_for(call: Call, *, public: bool = False, blind: bool = False) -> Checker:
+    """For one request. It needs no index, and starts none. A `blind` one reads no settings, and opens no file."""
     root = call.project.root
-    sight = Sight(Perimeter(root, load_settings(root)), call.shelf.workers, public=public)
+    settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
+    sight = Sight(Perimeter(root, settings), call.shelf.workers, public=public)
     return Checker(sight, call.project.kept(Journal))
 
 
@@ -125,7 +126,7 @@ def recover(call: Call, request: Request) -> JournalState:
     recovery = journal.recover() if journal.verify() else None
     state = verify(call, request)
     if recovery:
-        state.lost, state.damaged_copy = recovery.lost, recovery.damaged_copy and str(recovery.damaged_copy)
+        state.lost, state.damaged_copy = tuple(recovery.lost), recovery.damaged_copy and str(recovery.damaged_copy)
     return state
 
 

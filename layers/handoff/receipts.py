@@ -71,7 +71,7 @@ class Checker:
             private = receipt.kind == "" and self.sight.names_private(receipt.subject)
             return WITHHELD if private else str(receipt)
         path = self._path(receipt)
-        if path is None or self.sight.is_private(path):
+        if path is None or self.sight.look(path).state == "hidden":
             return f"{receipt.kind}:{WITHHELD}"
         return str(receipt._replace(subject=path))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...vaults.journal import Entry, Journal, Record
@@ -29,7 +30,7 @@ class Run(Record):
     place: str
     branch: str
     commit: str
-    output: list[str] = []
+    output: tuple[str, ...] = ()
     """A failure's last lines."""
     conversation: str | None = None
 
@@ -45,9 +46,7 @@ def record_run(
     journal: Journal, sight: Sight, position: Position, ended: Ended, actor: str, conversation: str | None = None
 ) -> Entry[Run]:
     command = ended.command.spelling
-    output = _tail(ended.output) if ended.exit_code else []
-    if output and sight.names_private("\n".join([*ended.command.words, *output]), ended.command.folder):
-        output = []
+    output = last_lines(sight, ended.command, ended.output) if ended.exit_code else ()
     run = Run(
         command=command,
         exit_code=ended.exit_code,
@@ -57,6 +56,13 @@ def record_run(
         **position._asdict(),
     )
     return journal.append(run, actor, key=_key(position.place, ended.tree, command) if ended.tree else "")
+
+
+def last_lines(sight: Sight, command: Command, output: str) -> tuple[str, ...]:
+    """Without secrets; and none at all if they, or the command, name a private file."""
+    lines = (line.rstrip().rpartition("\r")[2] for line in redact(_ESCAPES.sub("", output)).split("\n"))
+    kept = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
+    return () if sight.names_private("\n".join([*command.words, *kept, output]), command.folder) else kept
 
 
 def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
@@ -83,15 +89,10 @@ def last_failure(journal: Journal, position: Position, tree: str) -> Run | None:
     return None
 
 
-def telling_lines(output: list[str], count: int) -> list[str]:
+def telling_lines(output: Iterable[str], count: int) -> list[str]:
     """The last lines that name an error; if none does, the last lines."""
     worded = [line for line in dict.fromkeys(output) if any(map(str.isalnum, line))]
     return ([line for line in worded if _TELLING.search(line)] or worded)[-count:]
-
-
-def _tail(output: str) -> list[str]:
-    lines = (line.rstrip().rpartition("\r")[2] for line in redact(_ESCAPES.sub("", output)).split("\n"))
-    return [line[:TAIL_LINE_CHARS] for line in lines if line][-TAIL_LINES:]
 
 
 def _key(place: str, tree: str, command: str) -> str:

@@ -26,7 +26,6 @@ class Seen(NamedTuple):
     state: Literal["hidden", "missing", "opaque", "text"]
     """`opaque` is a folder, or a file that is not read as text."""
     document: Document | None = None
-    admitted: Admitted | None = None
 
 
 class Sight:
@@ -47,9 +46,12 @@ class Sight:
     def tier_by_name(self, path: str) -> Tier:
         if holds_secrets(f"{self.root.name}/{path}"):
             return Tier.DO_NOT_EXTRACT
-        rule = self.perimeter._rule_tier
-        tiers = [tier for tier in (rule(path), rule(f"{path}/")) if tier is not None]
-        return max(tiers, default=self.perimeter.default_tier)
+        tier = self.rule_tier(path)
+        return self.perimeter.default_tier if tier is None else tier
+
+    def rule_tier(self, path: str) -> Tier | None:
+        tiers = map(self.perimeter._rule_tier, (path, f"{path}/"))
+        return max((tier for tier in tiers if tier is not None), default=None)
 
     def is_closed(self, file: Path) -> bool:
         path = self.relative(str(file))
@@ -69,9 +71,9 @@ class Sight:
         jobs = [Job(self.root, each, self.perimeter.default_tier) for each in admitted.values()]
         opened = dict(zip(admitted, self.workers.run(open_released, jobs) if jobs else [], strict=True))
         for path, verdict in verdicts.items():
-            self._seen[path] = self._judge(path, opened.get(path, verdict), admitted.get(path))
+            self._seen[path] = self._judge(path, opened.get(path, verdict))
 
-    def is_private(self, path: str) -> bool:
+    def _is_private(self, path: str) -> bool:
         """By its name or its front matter. Nothing is parsed, so this is cheap."""
         if self.tier_by_name(path) > self.ceiling:
             return True
@@ -88,23 +90,24 @@ class Sight:
         """Whether `text`, written in `folder`, names a private file or folder that exists."""
         for word in list(dict.fromkeys(_PATH_LIKE.findall(text)))[:_MOST_PATHS_TRIED]:
             for base in dict.fromkeys((folder, ".")):
-                path = self.relative(os.path.join(base, word.partition("#")[0].rstrip(".!?")))
-                if path not in (None, ".") and os.path.lexists(self.root / path) and self._holds_private(path):
+                file = self.root / base / word.partition("#")[0].rstrip(".!?")
+                path = self.relative(os.path.realpath(file)) if os.path.lexists(file) else None
+                if path not in (None, ".") and self._holds_private(path):
                     return True
         return False
 
     def _holds_private(self, path: str) -> bool:
         if os.path.isdir(self.root / path):
             return self.tier_by_name(f"{path}/*") > max(self.ceiling, self.perimeter.default_tier)
-        return self.is_private(path)
+        return self._is_private(path)
 
     def _allows(self, path: str) -> bool:
         reserved = ".git" in path.lower().split("/") or not is_work(self.root, path)
         return not reserved and self.tier_by_name(path) <= self.ceiling
 
-    def _judge(self, path: str, opened: Released | Admitted | Skipped | None, admitted: Admitted | None) -> Seen:
+    def _judge(self, path: str, opened: Released | Admitted | Skipped | None) -> Seen:
         if isinstance(opened, Released):
-            return Seen("text", opened.document, admitted) if opened.tier <= self.ceiling else Seen("hidden")
+            return Seen("text", opened.document) if opened.tier <= self.ceiling else Seen("hidden")
         if isinstance(opened, Skipped) and opened.reason == MISSING:
             return Seen("missing")
         if isinstance(opened, Skipped) and opened.reason.startswith(_NOT_TEXT):

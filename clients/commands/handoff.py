@@ -1,0 +1,189 @@
+"""`handoff`."""
+
+import json
+import os
+import shutil
+import sys
+from typing import Any
+
+import click
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.limits import MAX_QUERY_BYTES
+from ..terminal import read_stdin, say, warn
+from .common import Invocation, common_options
+from .common import show as show_outcome
+
+_actor_option = click.option("--actor", metavar="NAME", default="user", help="Who this is.")
+
+
+@click.group()
+def handoff() -> None:
+    """Hand work to another model in 500 tokens, every claim checked.
+
+    \b
+    Example:
+      ridgeline handoff resume --auto --to codex
+    """
+
+
+@handoff.command()
+@click.option("--from", "source", metavar="FILE", help="The handoff as JSON, or an edited handoff file. - is stdin.")
+@click.option("--auto", is_flag=True, help="Draft it from git, the memories and the last conversation.")
+@click.option("--transcript", metavar="FILE", help="Draft it from this transcript.")
+@click.option("--goal", metavar="TEXT", help="What the work is for.")
+@click.option("--constraint", "constraints", metavar="TEXT", multiple=True, help="A rule to keep. Never cut.")
+@click.option("--next", metavar="TEXT", multiple=True, help="A step to take, the first one first.")
+@click.option("--rejected", metavar="TEXT", multiple=True, help="What was tried, and why it failed.")
+@click.option("--trap", "traps", metavar="TEXT", multiple=True, help="What would catch the next agent out.")
+@click.option("--claim", "claims", metavar="TEXT", multiple=True, help="What you hold to be true.")
+@click.option("--for", "supporting", metavar="RECEIPT", multiple=True, help="Evidence for a single --claim.")
+@click.option("--against", "opposing", metavar="RECEIPT", multiple=True, help="Evidence against it.")
+@click.option("--public", is_flag=True, help="Draw on PUBLIC files only, and on no conversation or memory.")
+@click.option("--track", is_flag=True, help="Let git see the file.")
+@_actor_option
+@common_options
+def write(invocation: Invocation, source: str | None, auto: bool, transcript: str | None, **options: Any) -> int:
+    """Write THINKING_HANDOFF.md in the root.
+
+    It needs constraints and a next action, unless it is --auto. A RECEIPT is run:COMMAND, fails:COMMAND, file:PATH,
+    symbol:PATH#NAME, text:PATH:WORDS or commit:SHA. The JSON form is:
+
+    \b
+      {"goal": "", "constraints": [""], "nextActions": [""], "rejected": [""], "traps": [""],
+       "claims": [{"text": "", "confidence": 0.9, "for": [RECEIPT], "against": [RECEIPT]}]}
+
+    \b
+    Example:
+      ridgeline handoff write --constraint "No new dependency" --next "Cap the retries" \\
+        --claim "The suite passes" --for "run:pytest -q"
+    """
+    request = {name: options.pop(name) for name in ("public", "track", "actor")}
+    receipts = {"for": options.pop("supporting"), "against": options.pop("opposing")}
+    if any(receipts.values()):
+        if len(options["claims"]) != 1:
+            raise click.UsageError("--for and --against go with exactly one --claim; give several claims with --from")
+        options["claims"] = [{"text": options["claims"][0], **receipts}]
+    if source is not None:
+        request["source"] = _read(source)
+    if auto or transcript is not None:
+        request |= _drafting(transcript)
+    return invocation.run("handoff", action="write", fields=options, **request)
+
+
+@handoff.command()
+@_actor_option
+@common_options
+def check(invocation: Invocation, actor: str) -> int:
+    """Admit every claim again, against today's tree.
+
+    Exits 1 if one is refuted or contested, or if the file was edited.
+
+    \b
+    Example:
+      ridgeline handoff check
+    """
+    return invocation.run("handoff", action="check", actor=actor)
+
+
+@handoff.command()
+@click.option("--to", type=click.Choice(["claude", "codex", "gemini"]), help="Start this agent with the text alone.")
+@click.option("--auto", is_flag=True, help="Do `handoff write --auto` first.")
+@_actor_option
+@common_options
+def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> int:
+    """Print the handoff as it stands now, or start an agent with it.
+
+    --to needs a person: a terminal, or `ridgeline grant agent` typed at one.
+
+    \b
+    Example:
+      ridgeline handoff resume --auto --to codex
+    """
+    program = shutil.which(to) if to else None
+    if to and not program:
+        raise RefusedError(f"{to} is not on the PATH; install it, or paste what `ridgeline handoff resume` prints")
+    if auto:
+        written = invocation.ask("handoff", action="write", format="json", actor=actor, **_drafting(None))
+        if written.error:
+            return show_outcome(written)
+        _warn_of(json.loads(written.output))
+    outcome = invocation.ask("handoff", action="resume", format="json", to=to, actor=actor)
+    if outcome.error or (invocation.as_json and not program):
+        return show_outcome(outcome)
+    resumed = json.loads(outcome.output)
+    _warn_of(resumed)
+    if not program:
+        say(resumed["text"].rstrip("\n"))
+        return 0
+    invocation.door.close()
+    return _become(os.path.abspath(program), resumed["command"], invocation)
+
+
+@handoff.command()
+@click.argument("number", metavar="[ID]", type=int, required=False)
+@common_options
+def show(invocation: Invocation, number: int | None) -> int:
+    """Print a handoff's full record; without ID, the latest.
+
+    \b
+    Example:
+      ridgeline handoff show 12
+    """
+    return invocation.run("handoff", action="show", id=number)
+
+
+@handoff.command("list")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="How many.")
+@common_options
+def list_(invocation: Invocation, limit: int) -> int:
+    """List earlier handoffs, newest first.
+
+    \b
+    Example:
+      ridgeline handoff list
+    """
+    return invocation.run("handoff", action="listing", limit=limit)
+
+
+def _drafting(transcript: str | None) -> dict[str, Any]:
+    from ..agent_homes import agent_homes
+
+    named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
+    return {"auto": True, **agent_homes(), **named}
+
+
+def _read(source: str) -> str:
+    from ...layers.text.decoding import decode
+
+    if source == "-":
+        return read_stdin(MAX_QUERY_BYTES, "the handoff")
+    try:
+        with open(os.path.expanduser(source), "rb") as file:
+            data = file.read(MAX_QUERY_BYTES + 1)
+    except OSError as error:
+        raise BadInputError(f"{source} cannot be read ({error.strerror}); name a JSON file, or - for stdin") from error
+    if len(data) > MAX_QUERY_BYTES or (text := decode(data)) is None:
+        raise BadInputError(
+            f"{source} is not a text of at most {MAX_QUERY_BYTES:,} bytes; name the handoff's JSON file"
+        )
+    return text
+
+
+def _warn_of(reply: dict[str, Any]) -> None:
+    from ...layers.perimeter.escapes import one_line
+
+    for note in reply["notes"]:
+        warn(one_line(note))
+
+
+def _become(program: str, command: list[str], invocation: Invocation) -> int:
+    """The agent takes over this process and its terminal, in the root."""
+    import signal
+
+    os.chdir(invocation.root)
+    os.environ["PWD"] = str(invocation.root)
+    if sys.platform == "win32":
+        raise RefusedError("--to does not work on Windows; paste what `ridgeline handoff resume` prints")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(program, command)

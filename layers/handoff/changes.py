@@ -1,0 +1,135 @@
+"""The uncommitted files: which of their symbols changed, and whether they still parse."""
+
+import os
+from pathlib import Path
+
+from ...vaults.git import run_git
+from ..parsing.documents import Document
+from ..perimeter.opening import Admitted, Skipped, size_limit
+from ..perimeter.release import WITHHELD_NOTE, Released
+from ..text.decoding import split_lines
+from .committed import Blob, open_blob
+from .records import Change
+from .sight import Sight
+from .tree import is_work, repository_of, storable
+
+MAX_CHANGES = 40
+"""The most recently edited files are described, and the others counted."""
+_NOT_CODE = ("text", "markdown", "rst", "pdf")
+_CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+
+
+def uncommitted(sight: Sight) -> tuple[tuple[Change, ...], int]:
+    """Those that do not parse first, then the most recently edited; and how many more there are."""
+    statuses = _statuses(sight.root)
+    allowed = [path for path in statuses if sight.tier_by_name(path) <= sight.ceiling and path == storable(path)]
+    paths = sorted(allowed, key=lambda path: (-_edited_at(sight.root / path), path))[:MAX_CHANGES]
+    sight.prepare(paths)
+    paths = [path for path in paths if sight.look(path).state != "hidden"]
+    before = _committed(sight, [path for path in paths if statuses[path] != "??"])
+    counts = _line_counts(sight.root, paths)
+    changes = []
+    for path in paths:
+        old = before.get(path)
+        if isinstance(old, Released) and old.tier <= sight.ceiling:
+            changes.append(_change(sight, path, statuses[path], old.document, counts.get(path)))
+        elif old is None or (isinstance(old, Skipped) and old.reason != WITHHELD_NOTE):
+            changes.append(_change(sight, path, statuses[path], None, counts.get(path)))
+    changes.sort(key=lambda change: change.parses is not False and change.status != "conflict")
+    return tuple(changes), len(statuses) - len(changes)
+
+
+def _statuses(root: Path) -> dict[str, str]:
+    top = repository_of(root)
+    if top is None:
+        return {}
+    answer = run_git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", ".", top=top) or b""
+    prefix = "" if top == root else f"{root.relative_to(top).as_posix()}/"
+    rows = os.fsdecode(answer).split("\0")[:-1]
+    return {row[3:].removeprefix(prefix).rstrip("/"): row[:2] for row in rows if is_work(top, row[3:])}
+
+
+def _edited_at(file: Path) -> int:
+    try:
+        return file.lstat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _line_counts(root: Path, paths: list[str]) -> dict[str, tuple[int, int]]:
+    named = [f":(literal){path}" for path in paths]
+    answer = (
+        run_git(root, "diff", "--numstat", "-z", "--no-renames", "--relative", "HEAD", "--", *named) if paths else b""
+    )
+    rows = (row.split("\t", 2) for row in os.fsdecode(answer or b"").split("\0")[:-1])
+    return {path: (int(added), int(removed)) for added, removed, path in rows if added.isdigit()}
+
+
+def _committed(sight: Sight, paths: list[str]) -> dict[str, Released | Skipped | None]:
+    """The files as HEAD has them, through the same gate as any other text."""
+    paths = [path for path in paths if "\n" not in path and sight.look(path).state != "opaque"]
+    asked = "".join(f"HEAD:./{path}\n" for path in paths).encode()
+    answer = (run_git(sight.root, "cat-file", "--batch", stdin=asked) if paths else None) or b""
+    jobs, at = [], 0
+    for path in paths if answer else ():
+        end = answer.index(b"\n", at)
+        *_, kind, size = answer[at:end].split()
+        at = end + 1
+        if size.isdigit():
+            if kind == b"blob" and int(size) <= size_limit(path):
+                admitted = Admitted(path, sight.rule_tier(path), int(size), "", 0)
+                jobs.append(Blob(admitted, answer[at : at + int(size)], sight.perimeter.default_tier))
+            at += int(size) + 1
+    opened = sight.workers.run(open_blob, jobs) if jobs else []
+    return {job.admitted.path: each for job, each in zip(jobs, opened, strict=True)}
+
+
+def _change(sight: Sight, path: str, code: str, old: Document | None, counts: tuple[int, int] | None) -> Change:
+    seen = sight.look(path)
+    new = seen.document
+    status = "new" if code[0] in "?A" else "changed"
+    status = "conflict" if code in _CONFLICTS else "deleted" if seen.state == "missing" else status
+    added, removed = counts or (len(split_lines(new.text)) if new else 0, 0)
+    if new is None:
+        return Change(path=path, status=status, added=added, removed=removed)
+    error_line = new.outline.error_line
+    # A grammar that stumbles over the committed file too says nothing about the edit.
+    checked = new.kind not in _NOT_CODE and not new.outline.problem
+    checked = checked and not (error_line is not None and old and old.outline.error_line is not None)
+    return Change(
+        path=path,
+        status=status,
+        added=added,
+        removed=removed,
+        symbols=_changed_symbols(old, new),
+        parses=error_line is None if checked else None,
+        error_line=error_line if checked else None,
+    )
+
+
+def _changed_symbols(old: Document | None, new: Document) -> tuple[str, ...]:
+    before, after = _own_lines(old) if old else {}, _own_lines(new)
+    changed = [name for name in after if name in before and before[name] != after[name]]
+    gone = [name for name in before if name not in after]
+    if new.outline.error_line is not None:  # what follows a syntax error may only seem to be gone
+        gone = [name for name in gone if name.rpartition(".")[2] not in new.text]
+    added = [name for name in after if name not in before]
+    return (*changed, *(f"+{name}" for name in _outermost(added)), *(f"-{name}" for name in _outermost(gone)))
+
+
+def _outermost(names: list[str]) -> list[str]:
+    among = set(names)
+    return [name for name in names if name.rpartition(".")[0] not in among and name.rpartition(" > ")[0] not in among]
+
+
+def _own_lines(document: Document) -> dict[str, list[str]]:
+    """Each symbol's lines, less those of the symbols inside it."""
+    lines = split_lines(document.text)
+    owners = [""] * len(lines)
+    for symbol in document.outline.symbols:
+        owners[symbol.start - 1 : symbol.end] = [symbol.qualified] * (symbol.end - symbol.start + 1)
+    own: dict[str, list[str]] = {symbol.qualified: [] for symbol in document.outline.symbols}
+    for owner, line in zip(owners, lines, strict=False):
+        if owner and line.strip():
+            own[owner].append(line.rstrip())
+    return own

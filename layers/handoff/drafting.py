@@ -1,0 +1,106 @@
+"""Drafts a handoff without a model: from a conversation, and from the handoff that went before."""
+
+import re
+from pathlib import Path
+
+from ...vaults.journal import Entry
+from ..perimeter.redaction import redact
+from ..transcripts.conversation import Conversation
+from .commands import own_command
+from .items import FLAG, cleaned, clipped, quoted
+from .records import Brief, Failure, Handoff
+from .runs import last_lines
+from .sheet import TITLE
+from .sight import Sight
+from .stated import joined
+from .tree import storable
+
+OPENING = "Take over this work from the handoff below."
+"""What the first prompt of an agent that we start begins with."""
+
+_GOAL_BYTES, _ITEM_BYTES, _REASONING_BYTES = 400, 240, 480
+_MOST_ITEMS = 30
+_SHORTEST_REQUEST = 20
+_SAME_TURN_SECONDS = 120
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_RULE = re.compile(
+    r"\b(?:do not|don['’]?t|never|must|mustn['’]t|should not|shouldn['’]t|always|avoid|instead|make sure)\b"
+    r"|^\W*(?:no|only|keep|use|leave)\b|不要|必须",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_EARLIER = "Planned earlier: "
+
+
+def drafted_from(conversation: Conversation, sight: Sight) -> Brief:
+    """The user's words are kept as they are. The agent's are left out where they may quote a private file."""
+    resumed = conversation.goal.startswith((OPENING, TITLE))
+    goal = "" if resumed else _short(conversation.goal, _GOAL_BYTES)
+    rules = [rule for text in reversed(conversation.corrections) for rule in _corrections(text)]
+    rules += [] if resumed else [rule for rule in _rules(conversation.goal) if rule not in goal]
+    actions = [_short(todo, _ITEM_BYTES) for todo in conversation.todos if not sight.names_private(todo)]
+    requests = [text for text in conversation.messages if len(text.encode()) >= _SHORTEST_REQUEST]
+    if requests and requests[-1] not in conversation.corrections:
+        actions.append(f"The user last asked: {_short(requests[-1], _ITEM_BYTES)}")
+    touched = "\n".join([conversation.reasoning, *conversation.read, *conversation.edited])
+    reasoning = "" if sight.names_private(touched) else _ending(conversation.reasoning)
+    return Brief(
+        goal=goal,
+        constraints=tuple(f"User: {rule}" for rule in dict.fromkeys(rules))[:_MOST_ITEMS],
+        next_actions=tuple(actions[:_MOST_ITEMS]),
+        reasoning=reasoning,
+        failure=_failure(conversation, sight),
+    )
+
+
+def carried_on(drafted: Brief, drafted_at: float, earlier: Entry[Handoff], brief: Brief) -> Brief:
+    """A draft with what the handoff before it said. Its rules, dead ends and claims stay; its plan may be stale."""
+    if drafted_at < earlier.time + _SAME_TURN_SECONDS * (not brief.automatic):
+        return joined(brief, drafted)
+    plan = () if drafted.next_actions else brief.next_actions
+    plan = tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)
+    both = joined(drafted, brief.model_copy(update={"next_actions": plan, "failure": None}))
+    if brief.automatic:
+        return both
+    return both.model_copy(update={"constraints": tuple(dict.fromkeys(brief.constraints + drafted.constraints))})
+
+
+def _corrections(message: str) -> list[str]:
+    """A short one whole; of a long one, the sentences that lay something down."""
+    whole = quoted(message)
+    return [whole] if len(whole.encode()) <= _ITEM_BYTES else _rules(message) or [clipped(whole, _ITEM_BYTES)]
+
+
+def _rules(message: str) -> list[str]:
+    sentences = _SENTENCE_END.split(_CODE.sub("\n", redact(message)))
+    return [_short(sentence.lstrip("-* "), _ITEM_BYTES) for sentence in sentences if _RULE.search(sentence)]
+
+
+def _short(text: str, size: int) -> str:
+    return clipped(quoted(text), size)
+
+
+def _ending(text: str) -> str:
+    """The last sentences, which say where the agent had got to."""
+    kept: list[str] = []
+    for sentence in filter(None, map(cleaned, reversed(_SENTENCE_END.split(_CODE.sub("\n", redact(text)))))):
+        if kept and len(" ".join([sentence, *kept]).encode()) > _REASONING_BYTES:
+            kept.insert(0, "…")
+            break
+        kept.insert(0, sentence)
+    ending = clipped(" ".join(kept), _REASONING_BYTES + len("… ".encode()))
+    return f"{FLAG} {ending}" if quoted(text).startswith(FLAG) else ending
+
+
+def _failure(conversation: Conversation, sight: Sight) -> Failure | None:
+    """Not a receipt, since nothing says on which tree it ran."""
+    passed = set()
+    for ran in reversed(conversation.commands):
+        command = own_command(ran.text, Path(conversation.cwd or sight.root), sight.root)
+        if command and ran.exit_code == 0:
+            passed.add(command)
+        elif command and ran.exit_code and command not in passed and not sight.names_private(ran.text):
+            output = last_lines(sight, command, storable(ran.output))
+            spelling = storable(command.spelling)
+            return Failure(command=spelling, exit_code=ran.exit_code, output=output, when="says the transcript")
+    return None

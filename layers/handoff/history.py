@@ -1,0 +1,120 @@
+"""Handoffs in the journal: storing one, finding it again, and what its claims and traps became."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...vaults.journal import Entry, Journal
+from .admission import Verdict
+from .records import Brief, Claim, Evidence, Handoff, Judged, Ruling, Trap
+from .runs import Run
+from .sheet_file import Shown
+from .tree import Position
+
+_SEARCHED = 50
+
+
+class Observed(NamedTuple):
+    """A claim or a trap. Each appears once, however many handoffs carry it."""
+
+    entry: Entry[Claim] | Entry[Trap]
+    """Its actor and time; and in its record the text, branch, commit, conversation and a claim's confidence."""
+    first: Verdict | None = None
+    """When it was written. A trap has none."""
+    unparsed: bool = False
+    """When it was written, it cited code that did not parse."""
+    latest: Verdict | None = None
+    """At the last check that was recorded."""
+
+
+def store_claims(
+    journal: Journal, judged: Iterable[Judged], position: Position, actor: str, conversation: str | None
+) -> tuple[int, ...]:
+    origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
+    seqs = []
+    for each in judged:
+        seqs.append(each.claim.seq or journal.append(each.claim.model_copy(update=origin), actor).seq)
+        _store_ruling(journal, seqs[-1], each, actor)
+    return tuple(seqs)
+
+
+def store_traps(
+    journal: Journal,
+    texts: Iterable[str],
+    position: Position,
+    actor: str,
+    conversation: str | None,
+    carried: Iterable[int],
+) -> tuple[int, ...]:
+    known = {entry.record.text: seq for seq in carried if (entry := journal.get(Trap, seq))}
+    origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
+    return tuple(known.get(text) or journal.append(Trap(text=text, **origin), actor).seq for text in texts)
+
+
+def store_rulings(journal: Journal, judged: Iterable[Judged], actor: str) -> None:
+    """Only what differs from the last time, so that checking again adds nothing."""
+    if changed := [each for each in judged if each.claim.seq and _is_news(journal, each.claim.seq, each)]:
+        with journal.transaction(wait=2):
+            for each in changed:
+                _store_ruling(journal, each.claim.seq, each, actor)
+
+
+def brief_of(journal: Journal, handoff: Handoff) -> Brief:
+    """With its claims and traps, less any that were erased."""
+    claims = (journal.get(Claim, seq) for seq in handoff.claims)
+    traps = (journal.get(Trap, seq) for seq in handoff.traps)
+    return handoff.brief.model_copy(
+        update={
+            "claims": tuple(entry.record.model_copy(update={"seq": entry.seq}) for entry in claims if entry),
+            "traps": tuple(entry.record.text for entry in traps if entry),
+        }
+    )
+
+
+def record_of(journal: Journal, shown: Shown, place: str) -> Entry[Handoff] | None:
+    """The handoff that a file was written from, even if it has been edited. None in another clone."""
+    named = journal.get(Handoff, shown.record)
+    if named and (named.record.digest == shown.digest or named.record.title == shown.title):
+        return named
+    recent = journal.read(Handoff, key=place, last=_SEARCHED)
+    return next((entry for entry in reversed(recent) if entry.record.title == shown.title), None)
+
+
+def observed(journal: Journal, since: int = 0) -> list[Observed]:
+    """Every claim and trap after entry `since`, oldest first."""
+    first: dict[int, Verdict] = {}
+    latest: dict[int, Verdict] = {}
+    unparsed: dict[int, bool] = {}
+    for ruling in journal.read(Ruling, since=since):
+        latest[ruling.record.claim] = ruling.record.admission.verdict
+        first.setdefault(ruling.record.claim, ruling.record.admission.verdict)
+    for evidence in journal.read(Evidence, since=since):
+        unparsed.setdefault(evidence.record.claim, evidence.record.unparsed)
+    entries = sorted([*journal.read(Claim, since=since), *journal.read(Trap, since=since)], key=lambda each: each.seq)
+    return [
+        Observed(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq)) for each in entries
+    ]
+
+
+def entries_holding(journal: Journal, words: str) -> list[int]:
+    """The handoffs, claims, traps, receipt results and runs that must be erased for `words` to be gone."""
+    wanted = _words_of(words)
+    entries = journal.read(Handoff, Claim, Trap, Evidence, Run) if wanted else []
+    return [entry.seq for entry in entries if wanted in _words_of(entry.record.model_dump())]
+
+
+def _words_of(value: object) -> str:
+    """Its texts only, since a field's name is in every record."""
+    if isinstance(value, dict | list | tuple):
+        return "\n".join(map(_words_of, value.values() if isinstance(value, dict) else value))
+    return " ".join(value.split()).casefold() if isinstance(value, str) else ""
+
+
+def _is_news(journal: Journal, seq: int, judged: Judged) -> bool:
+    last = journal.read(Evidence, key=str(seq), last=1)
+    return not last or [each[:3] for each in last[0].record.results] != [each[:3] for each in judged.results]
+
+
+def _store_ruling(journal: Journal, seq: int, judged: Judged, actor: str) -> None:
+    if _is_news(journal, seq, judged):
+        journal.append(Evidence(claim=seq, results=judged.results, unparsed=judged.unparsed), actor, key=str(seq))
+        journal.append(Ruling(claim=seq, admission=judged.admission), actor, key=str(seq))

@@ -1,0 +1,130 @@
+"""What a handoff holds, and how the journal keeps it. A claim, its receipts' results and its verdict stay apart."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ...vaults.journal import Record
+from .admission import Admission, Result
+
+
+class Change(BaseModel):
+    """An uncommitted file."""
+
+    path: str
+    status: Literal["changed", "new", "deleted", "conflict"]
+    added: int = 0
+    removed: int = 0
+    symbols: tuple[str, ...] = ()
+    """Those that changed; `+` before a new one and `-` before one that is gone."""
+    parses: bool | None = None
+    """None where that was not checked."""
+    error_line: int | None = None
+
+
+class Failure(BaseModel):
+    command: str
+    exit_code: int
+    output: tuple[str, ...]
+    when: str
+    """On which tree it ran, in words."""
+
+
+class Situation(BaseModel):
+    """What the author would forget."""
+
+    changes: tuple[Change, ...] = ()
+    unlisted: int = 0
+    """Uncommitted files that are private, or past the limit."""
+    failure: Failure | None = None
+    last_commit: str = ""
+
+
+class Observation(Record):
+    text: str
+    branch: str = ""
+    commit: str = ""
+    conversation: str | None = None
+
+
+class Trap(Observation):
+    KIND = "trap"
+
+
+class Claim(Observation):
+    KIND = "claim"
+
+    confidence: float | None = None
+    supporting: tuple[str, ...] = ()
+    opposing: tuple[str, ...] = ()
+    pins: dict[str, str] = Field(default_factory=dict)
+    """For each symbol receipt, a digest of the body when the claim was made."""
+    seq: int = Field(0, exclude=True)
+    """Its entry, once it has one. A later handoff that carries it on refers to the same entry."""
+
+
+class Evidence(Record):
+    """Appended, with a `Ruling`, when a claim is made and whenever a check finds something else."""
+
+    KIND = "evidence"
+
+    claim: int
+    results: tuple[Result, ...]
+    unparsed: bool
+    """It cites code that did not parse."""
+
+
+class Ruling(Record):
+    KIND = "verdict"
+
+    claim: int
+    admission: Admission
+
+
+class Brief(BaseModel):
+    """What the author says, or what was drafted in the author's place."""
+
+    goal: str = ""
+    constraints: tuple[str, ...] = ()
+    next_actions: tuple[str, ...] = ()
+    rejected: tuple[str, ...] = ()
+    traps: tuple[str, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    reasoning: str = ""
+    failure: Failure | None = None
+    """One that only a transcript tells of."""
+    automatic: bool = False
+    public: bool = False
+
+
+class Handoff(Record):
+    KIND = "handoff"
+
+    title: str
+    digest: str
+    brief: Brief
+    """Without its claims and traps, which have entries of their own."""
+    claims: tuple[int, ...]
+    traps: tuple[int, ...]
+    situation: Situation
+    branch: str
+    commit: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class Judged:
+    claim: Claim
+    results: tuple[Result, ...]
+    admission: Admission
+    unparsed: bool
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """What the project's memory adds. It is looked up afresh each time and never stored with a handoff."""
+
+    invariants: tuple[str, ...] = ()
+    memories: tuple[str, ...] = ()
+    """Both have the most important first."""
