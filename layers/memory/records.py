@@ -1,0 +1,147 @@
+"""What the journal keeps of memories. These are the user's: a field that is added later needs a default."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...vaults.journal import Record
+from ..answers.reply import PROJECT
+
+Kind = Literal["decision", "constraint", "gotcha", "fact"]
+Source = Literal["hook", "claim", "trap"]
+Mark = Literal["stale", "merged", "dropped", "grafted", "invariant"]
+
+VAULT = "memory"
+NIGHT = "night"
+"""The actor of what the night writes."""
+ID_PATTERN = r"[mo][0-9a-f]{10}"
+MAX_MEMORY_CHARS = 8000
+MAX_CITATIONS = 10
+MAX_KEY_CHARS = 200
+LATEST_TIME = 253_000_000_000
+"""Some months before the last date that Python can print."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Citation(_Part):
+    """Enough to know some code again, wherever it goes, without a copy of it."""
+
+    vault: str = PROJECT
+    path: str = Field(min_length=1, max_length=4096)
+    form: Literal["symbol", "lines", "file"]
+    symbol: str = Field("", max_length=4096)
+    """The symbol that is cited, or the one around the cited lines."""
+    start: int = Field(ge=1, lt=2**31)
+    end: int = Field(ge=1, lt=2**31)
+    digest: str
+    """Of the code, without blank lines and common indentation."""
+    lines: int = Field(ge=1)
+    """How many lines the digest covers."""
+    first: int
+    """A checksum of the first of them."""
+    distinctive: bool
+    """The code is long enough that a copy elsewhere is no coincidence."""
+    clues: tuple[str, ...] = Field((), max_length=8)
+    """A few of its terms, by which the index finds the file that it moved to."""
+    file: str = ""
+    """A digest of the whole file. While that holds, nothing is parsed."""
+    committed: bool = True
+
+
+class Memory(Record):
+    """Its key in the journal is its id, and so for the three kinds below."""
+
+    KIND = "memory"
+
+    id: str
+    text: str
+    kind: Kind = "fact"
+    key: str = ""
+    dream: bool = False
+    cites: tuple[Citation, ...] = ()
+    actor: str
+    time: float
+    """With `actor`, the original's: an import keeps both."""
+    thread: str = ""
+    commit: str = ""
+    typed: bool = False
+    """A person typed it at a terminal."""
+
+
+class Claim(_Part):
+    confidence: float | None
+    supporting: tuple[str, ...]
+    opposing: tuple[str, ...]
+    verdict: str
+    """When it was written."""
+    outcome: int | None
+    entry: int
+    """The handoff's entry that it comes from."""
+    entry_hash: str
+
+
+class Observation(Record):
+    KIND = "observation"
+
+    id: str
+    text: str
+    source: Source
+    actor: str
+    time: float
+    thread: str = ""
+    commit: str = ""
+    conversation: str | None = None
+    claim: Claim | None = None
+
+
+class Sighting(Record):
+    """An observation was made again."""
+
+    KIND = "sighting"
+
+    id: str
+
+
+class Validation(Record):
+    KIND = "validation"
+
+    id: str
+    actor: str
+    time: float = Field(ge=0, le=LATEST_TIME)
+    occasion: str
+    """A conversation, or an actor's day. Each counts once."""
+    receipts: tuple[str, ...]
+
+
+class Sample(Record):
+    """How sure an actor was of a claim, and whether it held. It has no words, so it outlives the claim."""
+
+    KIND = "sample"
+
+    stated: float
+    outcome: int
+
+
+class Change(_Part):
+    id: str
+    mark: Mark
+    on: bool = True
+    into: str = ""
+    """The memory that a duplicate was merged into."""
+    reason: str = ""
+    """Never the memory's words: `forget` does not erase a change."""
+
+
+class Marking(Record):
+    """Changes that a night made, that an undo made to compensate for them, or that an import brought along."""
+
+    KIND = "marking"
+
+    cause: Literal["night", "undo", "import"]
+    changes: tuple[Change, ...]
+    day: str = ""
+    erased: int = 0
+    """How many observations, dropped by an earlier night, this one erased."""

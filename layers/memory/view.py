@@ -1,0 +1,196 @@
+"""The tables that answer for the journal's memories, and how each entry changes them.
+
+The journal is the record. This view of it is disposable: another layout, or other terms, take a new `FORMAT`.
+"""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+import apsw
+
+from ...vaults.errors import DamagedIndexError
+from ...vaults.journal import Entry, Record, Tombstone
+from ..perimeter.injection import injection_lines
+from ..text.terms import terms
+from .likeness import likeness, sameness
+from .records import Change, Citation, Marking, Memory, Observation, Sighting, Validation
+
+FORMAT = 1
+KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone
+MOMENT_SECONDS = 900
+"""Times of use are kept this coarsely. Every time zone is a multiple of it."""
+
+TABLES = """
+CREATE TABLE head (seq INTEGER NOT NULL, hash TEXT NOT NULL, unscrubbed INTEGER NOT NULL);
+CREATE TABLE notes (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT NOT NULL, kind TEXT NOT NULL, time REAL NOT NULL,
+    seen REAL NOT NULL, thread TEXT NOT NULL, dream INTEGER NOT NULL, injection INTEGER NOT NULL, topic TEXT,
+    sameness TEXT NOT NULL, shape TEXT, variant TEXT, invariant INTEGER NOT NULL,
+    terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
+    superseded TEXT NOT NULL DEFAULT '', merged TEXT NOT NULL DEFAULT '', stale INTEGER NOT NULL DEFAULT 0,
+    dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0,
+    live INTEGER GENERATED ALWAYS AS (superseded = '' AND merged = '' AND dropped = '')
+);
+CREATE INDEX by_source ON notes (source, time);
+CREATE INDEX by_topic ON notes (topic, time) WHERE topic IS NOT NULL;
+CREATE INDEX by_sameness ON notes (sameness);
+CREATE INDEX by_shape ON notes (shape, live, time, variant) WHERE shape IS NOT NULL;
+CREATE INDEX by_kind ON notes (kind, time) WHERE kind != 'fact';
+CREATE INDEX invariants ON notes (time) WHERE invariant;
+CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, symbol TEXT NOT NULL, start INTEGER, end INTEGER);
+CREATE INDEX cites_of ON cites (seq);
+CREATE INDEX cites_in ON cites (path, seq);
+CREATE INDEX cites_at ON cites (symbol, seq);
+CREATE TABLE used (moment INTEGER PRIMARY KEY);
+CREATE VIRTUAL TABLE search USING fts5(
+    terms, content=notes, content_rowid=seq, detail=none, columnsize=0, tokenize=ascii
+);
+"""
+COLUMNS = (
+    "checksum, record, source, seq, seen, injection, terms, sameness, shape, variant,"
+    " superseded, merged, stale, dropped, grafted, invariant"
+)
+_INSERT = """INSERT INTO notes (
+    seq, id, source, kind, time, seen, thread, dream, injection, topic, sameness, shape, variant, invariant, terms,
+    record, checksum
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A memory or an observation, with what has become of it."""
+
+    record: Memory | Observation
+    seq: int
+    seen: float
+    """When it was last made or reinforced."""
+    injection: bool
+    terms: str
+    sameness: str
+    shape: str | None
+    variant: str | None
+    superseded: str
+    """By which, and so for `merged`."""
+    merged: str
+    stale: bool
+    """As the last night found it. Whoever shows a note checks its citations again."""
+    dropped: str
+    """The day on which a night dropped it."""
+    grafted: bool
+    invariant: bool
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def text(self) -> str:
+        return self.record.text
+
+    @property
+    def memory(self) -> Memory | None:
+        return self.record if isinstance(self.record, Memory) else None
+
+    @property
+    def kind(self) -> str:
+        return _kind(self.record)
+
+    @property
+    def dream(self) -> bool:
+        return isinstance(self.record, Memory) and self.record.dream
+
+    @property
+    def cites(self) -> tuple[Citation, ...]:
+        return self.record.cites if isinstance(self.record, Memory) else ()
+
+    @property
+    def live(self) -> bool:
+        return not (self.superseded or self.merged or self.dropped)
+
+
+def note_of(row: Any) -> Note:
+    checksum, record, source, *rest = row
+    if not isinstance(record, str) or zlib.crc32(record.encode()) != checksum:
+        raise DamagedIndexError("a memory does not match its checksum")
+    return Note((Memory if source == "memory" else Observation).model_validate_json(record), *rest)
+
+
+def topic_of(record: Memory | Observation) -> str | None:
+    """Of the notes on one topic, only the newest is live. A dream never supersedes what is ground."""
+    if isinstance(record, Memory):
+        return f"{'dream' if record.dream else 'key'} {record.key.casefold()}" if record.key else None
+    return f"claim {sameness(record.text)} {record.thread} {record.actor.casefold()}" if record.claim else None
+
+
+def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
+    topics: set[str | None] = set()
+    moments: set[int] = set()
+    for entry in entries:
+        record = entry.record
+        if isinstance(record, Marking):
+            for change in record.changes:
+                _mark(db, change, record.day)
+        elif isinstance(record, Tombstone):
+            topics.update(_remove(db, seq) for seq in record.erased)
+        else:
+            moments.add(int(entry.time // MOMENT_SECONDS))
+            if isinstance(record, Memory | Observation):
+                topics.add(_add(db, entry.seq, record))
+            elif isinstance(record, Sighting):
+                db.execute("UPDATE notes SET seen = max(seen, ?) WHERE id = ?", (entry.time, record.id))
+    db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((moment,) for moment in moments))
+    for topic in filter(None, topics):
+        ranked = "SELECT seq, lead(id, 1, '') OVER (ORDER BY time, id) AS newer FROM notes WHERE topic = ?"
+        update = f"UPDATE notes SET superseded = newer FROM ({ranked}) AS ranked WHERE notes.seq = ranked.seq"
+        db.execute(f"{update} AND superseded != newer", (topic,))
+
+
+def _kind(record: Memory | Observation) -> str:
+    if isinstance(record, Memory):
+        return record.kind
+    return "observation" if record.source == "hook" else record.source
+
+
+def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | None:
+    memory = record if isinstance(record, Memory) else None
+    cites = memory.cites if memory else ()
+    names = [memory.key if memory else "", *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites)]
+    held = " ".join(dict.fromkeys(terms(" ".join([record.text, *names]))))
+    dream = bool(memory and memory.dream)
+    injection = bool(injection_lines("\n".join([record.text, *names, record.actor])))
+    ground = memory if not (dream or injection) else None
+    alike = likeness(record.text) if ground else (None, None)
+    invariant = bool(ground and ground.typed and ground.kind == "constraint")
+    source = record.source if isinstance(record, Observation) else "memory"
+    stored, topic = record.model_dump_json(), topic_of(record)
+    facts = seq, record.id, source, _kind(record), record.time, record.time, record.thread, dream, injection, topic
+    db.execute(_INSERT, (*facts, sameness(record.text), *alike, invariant, held, stored, zlib.crc32(stored.encode())))
+    db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (seq, held))
+    for each in cites:
+        db.execute("INSERT INTO cites VALUES (?, ?, ?, ?, ?)", (seq, each.path, each.symbol, each.start, each.end))
+    return topic
+
+
+def _remove(db: apsw.Connection, seq: int) -> str | None:
+    row = db.execute("DELETE FROM notes WHERE seq = ? RETURNING terms, topic, id, sameness", (seq,)).fetchall()
+    if not row:
+        return None
+    held, topic, name, same = row[0]
+    db.execute("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)", (seq, held))
+    db.execute("DELETE FROM cites WHERE seq = ?", (seq,))
+    db.execute("UPDATE notes SET merged = '' WHERE sameness = ? AND merged = ?", (same, name))
+    db.execute("UPDATE head SET unscrubbed = 1")
+    return topic
+
+
+def _mark(db: apsw.Connection, change: Change, day: str) -> None:
+    value: str | bool = change.on
+    if change.mark == "dropped":
+        value = day if change.on else ""
+    elif change.mark == "merged":
+        present = change.on and db.execute("SELECT 1 FROM notes WHERE id = ?", (change.into,)).get
+        value = change.into if present else ""
+    db.execute(f"UPDATE notes SET {change.mark} = ? WHERE id = ?", (value, change.id))
