@@ -19,11 +19,14 @@ from ..layers.text.tokens import count_tokens
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.journal import Journal
 from .call import Call
+from .crystals import CRYSTAL_ACTIONS, crystal_list, crystal_show, crystal_write
 from .handoff_desk import Desk
 from .recording import checker_for
 from .requests import Folder, Request, Text
 
-ACTIONS = ("write", "check", "resume", "show", "listing")
+__all__ = ["crystal_list", "crystal_show", "crystal_write"]
+
+ACTIONS = ("write", "check", "resume", "show", "listing", *CRYSTAL_ACTIONS)
 
 _OUTDATED_SECONDS = 600
 _STARTS = {"claude": ["claude"], "codex": ["codex"], "gemini": ["gemini", "--prompt-interactive"]}

@@ -1,15 +1,13 @@
-"""What hooks, and `forget`, ask of handoffs."""
+"""What hooks ask of handoffs."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from ..layers.handoff.drafting import drafted_from
-from ..layers.handoff.drafts import Draft, save_draft, side_files
-from ..layers.handoff.history import entries_holding
+from ..layers.handoff.drafts import Draft, save_draft
 from ..layers.handoff.tree import place_of
 from ..layers.transcripts.conversation import read_conversation
 from ..vaults.errors import RidgelineError
-from ..vaults.journal import Journal
 from ..vaults.journal_place import make_folder
 from .call import Call
 from .handoff_desk import Desk
@@ -40,17 +38,3 @@ def opening_text(call: Call, conversation: str, *, compacted: bool, actor: str) 
         if desk.record and desk.record.record.branch == desk.position.branch:
             return desk.resumed(actor).text
     return None
-
-
-def forget_in_handoffs(journal: Journal, words: str, actor: str) -> list[int]:
-    """Erases each handoff, claim, trap and run that holds `words`, and every draft. Returns the entries' numbers.
-
-    Memories are never copied into these, so it finds only what somebody also typed there.
-    """
-    seqs = entries_holding(journal, words)
-    wanted = " ".join(words.split()).casefold()
-    for file in side_files(journal.folder):
-        with suppress(FileNotFoundError):
-            if file.suffix != ".md" or wanted in " ".join(file.read_text("utf-8", "replace").split()).casefold():
-                file.unlink()
-    return journal.erase(seqs, actor, "forgotten") if seqs else []

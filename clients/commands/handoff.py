@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_QUERY_BYTES
-from ..terminal import read_stdin, say, warn
+from ..terminal import say, warn
+from ..user_files import read_input
 from .common import Invocation, common_options
 from .common import show as show_outcome
 
@@ -65,7 +66,7 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
             raise click.UsageError("--for and --against go with exactly one --claim; give several claims with --from")
         options["claims"] = [{"text": options["claims"][0], **receipts}]
     if source is not None:
-        request["source"] = _read(source)
+        request["source"] = read_input(source, MAX_QUERY_BYTES, "the handoff")
     if auto or transcript is not None:
         request |= _drafting(transcript)
     return invocation.run("handoff", action="write", fields=options, **request)
@@ -151,23 +152,6 @@ def _drafting(transcript: str | None) -> dict[str, Any]:
 
     named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
     return {"auto": True, **agent_homes(), **named}
-
-
-def _read(source: str) -> str:
-    from ...layers.text.decoding import decode
-
-    if source == "-":
-        return read_stdin(MAX_QUERY_BYTES, "the handoff")
-    try:
-        with open(os.path.expanduser(source), "rb") as file:
-            data = file.read(MAX_QUERY_BYTES + 1)
-    except OSError as error:
-        raise BadInputError(f"{source} cannot be read ({error.strerror}); name a JSON file, or - for stdin") from error
-    if len(data) > MAX_QUERY_BYTES or (text := decode(data)) is None:
-        raise BadInputError(
-            f"{source} is not a text of at most {MAX_QUERY_BYTES:,} bytes; name the handoff's JSON file"
-        )
-    return text
 
 
 def _warn_of(reply: dict[str, Any]) -> None:

@@ -60,7 +60,7 @@ class Claim(Observation):
     opposing: tuple[str, ...] = ()
     pins: dict[str, str] = Field(default_factory=dict)
     """For each symbol receipt, a digest of the body when the claim was made."""
-    seq: int = Field(0, exclude=True)
+    seq: int = Field(default=0, exclude=True)
     """Its entry, once it has one. A later handoff that carries it on refers to the same entry."""
 
 

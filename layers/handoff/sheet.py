@@ -96,9 +96,8 @@ def _fit(sheet: Sheet, remark: str, record: int | None, finish: Callable[[str], 
         text = finish(f"{_text(sheet, remark, [items[at] for at in sorted(kept)])}\n{footer}")
         return Fitted(text, count_tokens(text), len(left))
 
-    if sum(len(item.line) for item in items) < 10 * MAX_TOKENS:
-        if (whole := laid_out(set(range(len(items))))).tokens <= MAX_TOKENS:
-            return whole
+    if (whole := laid_out(set(range(len(items))))).tokens <= MAX_TOKENS:
+        return whole
     kept = {at for at, item in enumerate(items) if item.rank == _KEPT}
     best, closed = laid_out(kept), dict[str, float]()
     for at in sorted(set(range(len(items))) - kept, key=lambda at: (items[at].rank, at)):
