@@ -93,11 +93,24 @@ def _centrality(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> di
 
 def _main_definitions(outline: Outline, count: int) -> list[Symbol]:
     """None comes before what encloses it. Among equals, types come first, and then the longest."""
-    symbols = definitions_of(outline)
+    symbols = _without_namespaces(definitions_of(outline))
     remote = dict(zip(symbols, remoteness(symbols), strict=True))
-    return sorted(symbols, key=lambda symbol: (remote[symbol], symbol.kind != "class", symbol.start - symbol.end))[
-        :count
-    ]
+    symbols.sort(key=lambda symbol: (remote[symbol], symbol.kind != "class", symbol.start - symbol.end))
+    return symbols[:count]
+
+
+def _without_namespaces(symbols: list[Symbol]) -> list[Symbol]:
+    """A module that only wraps others says the same in every file, so what it holds takes its place."""
+    kept: list[Symbol] = []
+    dropped: list[int] = []
+    for symbol, following in zip(symbols, [*symbols[1:], None], strict=False):
+        dropped = [depth for depth in dropped if depth < symbol.depth]
+        wraps = following and following.depth > symbol.depth and following.kind == "class"
+        if wraps and symbol.signature.startswith(("module ", "namespace ")):
+            dropped.append(symbol.depth)
+        else:
+            kept.append(symbol._replace(depth=symbol.depth - len(dropped)))
+    return kept
 
 
 def _map_line(symbol: Symbol) -> str:

@@ -1,5 +1,6 @@
 """`fold`: a file's ridge or a folder's map, as a reply."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...vaults.schema import Role
 from ..parsing.outline import Outline
 from ..perimeter.escapes import one_line
 from ..perimeter.release import WITHHELD_NAME, Released
-from ..retrieval.corpus import File
+from ..retrieval.corpus import Corpus, File
 from ..retrieval.lexical import Matches
 from ..retrieval.question import read_question
 from ..retrieval.ranking import Searcher
@@ -19,6 +20,7 @@ from .ridges import Ridge, fold_outline
 
 _ROLE_WEIGHTS = {Role.SOURCE: 1.0, Role.PROSE: 0.3, Role.EXAMPLE: 0.2, Role.TEST: 0.1}
 _OTHER_WEIGHT = 0.02
+_ONE_SCOPE_PER_FOLDER = frozenset({"go", "java", "kotlin", "scala", "csharp", "swift", "php"})
 
 
 class FoldedSymbol(BaseModel):
@@ -81,10 +83,11 @@ def fold_files(
 ) -> Folded:
     """A map of some files of one vault. `folder` is that vault and their folder."""
     users = [file for file in files[0].source.files.values() if file.alive] if files else []
+    neighbours = _used_without_import(searcher.corpus, users)
     edges = [
         (user.path, used.path, _ROLE_WEIGHTS.get(Role(user.stored.role), _OTHER_WEIGHT))
         for user in sorted(users, key=lambda file: file.path)
-        for used in searcher.graph.imports(user)
+        for used in dict.fromkeys([*searcher.graph.imports(user), *neighbours.get(user, ())])
     ]
     scores = Matches(searcher.corpus, searcher.lexicon, read_question(focus)).file if focus else np.zeros(0)
     ridge = fold_folder(
@@ -96,6 +99,26 @@ def fold_files(
         weights={file.path: _ROLE_WEIGHTS.get(Role(file.stored.role), _OTHER_WEIGHT) for file in files},
     )
     return _folded(*folder, ridge, [])
+
+
+def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[File]]:
+    """In some languages the files of a folder see each other. A name that only one of them defines leads there."""
+    packages = defaultdict(list)
+    for file in sorted(files, key=lambda file: file.path):
+        if file.stored.kind in _ONE_SCOPE_PER_FOLDER:
+            packages[file.path.rpartition("/")[0], file.stored.kind].append(file)
+    used = {}
+    for package in packages.values():
+        definers = defaultdict(list)
+        for file in package:
+            for name, positions in file.defines.items():
+                if file.stored.role != Role.TEST and any(corpus.symbol(at) == name for at in positions):
+                    definers[name].append(file)
+        for file in package:
+            rows = corpus.fetch(range(file.first, file.first + file.stored.chunks), "mentions").values()
+            names = sorted({name for (mentions,) in rows for name in mentions.split()})
+            used[file] = [definers[name][0] for name in names if len(definers.get(name, ())) == 1]
+    return used
 
 
 def _folded(vault: str, path: str, ridge: Ridge, notes: list[str]) -> Folded:

@@ -78,13 +78,13 @@ def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, li
     pattern = re.compile(re.escape(name) if literal else rf"(?<!\w){re.escape(name)}(?!\w)")
     visible = scope.chunks(corpus)
     with_dreams = Scope(scope.vaults, scope.paths, True, scope.private).chunks(corpus)
-    means = _meaning(corpus, graph, owner, name) if owner else lambda position, line: True
+    means = _meaning(corpus, graph, owner, name) if owner else lambda *_: True
     found, dreams = [], 0
     for position, text in _holding(corpus, name):
         if not with_dreams[position]:
             continue
         lines = [(at, line, hit) for at, line in enumerate(text.split("\n")) if (hit := pattern.search(line))]
-        lines = [each for each in lines if means(position, each[1])]
+        lines = [each for each in lines if means(position, *each[:2])]
         if not visible[position]:
             dreams += len(lines)
         elif lines:
@@ -135,9 +135,9 @@ def _references(
     file, shape, symbol = corpus.file(position), corpus.shape(position), corpus.symbol(position)
     defining = None
     if position in file.defines.get(name, ()):
-        opens = shape.marks & Mark.OPENING and symbol.rpartition(".")[2] == name
+        defining = _naming_line(corpus, position, name)
         code = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
-        defining = shape.name_line - shape.start if opens else next(code, None)
+        defining = next(code, None) if defining is None else defining
     flags = ["dream"] * bool(file.source.dream or shape.marks & Mark.DREAM)
     flags += ["injection"] * bool(shape.marks & Mark.INJECTION)
     for at, line, hit in lines:
@@ -156,23 +156,32 @@ def _references(
         )
 
 
-def _meaning(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[int, str], bool]:
+def _naming_line(corpus: Corpus, position: int, name: str) -> int | None:
+    """Which of a chunk's lines gives its own symbol that name."""
+    shape = corpus.shape(position)
+    opens = shape.marks & Mark.OPENING and corpus.symbol(position).rpartition(".")[2] == name
+    return shape.name_line - shape.start if opens else None
+
+
+def _meaning(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[int, int, str], bool]:
     """A test of whether a line may mean `owner`'s member. Only what provably means another's is left out."""
     definitions = {position for file in corpus.defining(name) for position in file.defines[name]}
     own = {position for position in definitions if graph.belongs(position, name, owner.lower())}
     spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_REACH}{re.escape(name)}(?!\w)")
     reached = re.compile(rf"{_REACH}{re.escape(name)}(?!\w)")
     if not own:
-        return lambda position, line: bool(spelled_out.search(line))
+        return lambda position, at, line: bool(spelled_out.search(line))
 
     def is_member(position: int) -> bool:
         return corpus.symbol(position) != name
 
     is_method = all(map(is_member, own))
 
-    def means(position: int, line: str) -> bool:
+    def means(position: int, at: int, line: str) -> bool:
         if position in own or spelled_out.search(line):
             return True
+        if position in definitions and at == _naming_line(corpus, position, name):
+            return False
         edges = [edge for edge in graph.edges([position])[position] if edge.name == name]
         if edges and all(edge.certainty == 1 and edge.target not in own for edge in edges):
             # A function of this name that is in scope does not explain `thing.name()`; another class's method does.

@@ -15,6 +15,8 @@ _PREPROCESSOR = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_VARIANCE = re.compile(rb"(?m)(?:[<,]|^)[ \t]*+((?:in )?out|in)(?= [A-Z]\w*+\s*+(?:[=,>]|extends\b))")  # `<out T>`
+_UNKNOWN_TO_GRAMMAR = {"c": _PREPROCESSOR, "cpp": _PREPROCESSOR, "typescript": _VARIANCE, "tsx": _VARIANCE}
 _FRESH_START = re.compile(rb"\n\r?\n(?=[^\s)\]}])")
 _MOST_RESTARTS = 5
 _LARGEST_RETRIED = 300_000
@@ -26,8 +28,8 @@ def parse_with_recovery(language: str, source: bytes, deadline: float) -> list[T
     tree = parse(language, source, deadline)
     if not tree.root_node.has_error or len(source) > _LARGEST_RETRIED:
         return [tree]
-    if language in ("c", "cpp"):
-        source = _PREPROCESSOR.sub(_blank, source)
+    if language in _UNKNOWN_TO_GRAMMAR:
+        source = _UNKNOWN_TO_GRAMMAR[language].sub(_blank, source)
         tree = parse(language, source, deadline)
     trees, start = [tree], 0
     while len(trees) <= _MOST_RESTARTS and (start := _restart(trees[-1], source, start)):

@@ -206,6 +206,7 @@ def test_refs_of_a_method_leave_out_only_what_is_provably_another(open_project):
         {
             **AUTH,
             "logs.py": "class Log:\n    def rotate(self):\n        pass\n\n    def close(self):\n        self.rotate()\n",
+            "wheel.js": "wheel.rotate = function () {\n  spin();\n};\n",
             "helpers.py": "def rotate(current):\n    return current.rotate()\n",
             "views.py": "from helpers import rotate\n\ndef one(a):\n    rotate(a)\n\n"
             "def two(a):\n    rotate(a)\n    a.rotate()\n",

@@ -166,3 +166,30 @@ def test_a_map_shows_public_methods_before_private_helpers(open_project):
     hidden = "class _Hidden:\n    def visible(self):\n        pass\n"
     text = open_project({"cart.py": helpers + hidden + CART}).fold(".", tokens=70).text
     assert "def total" in text and "_helper" not in text and "visible" not in text
+
+
+def test_a_map_sees_use_within_a_package_and_through_namespaces(open_project):
+    users = {f"a{at}.go": f"package shop\n\nfunc Use{at}(c *Cart) {{}}\n" for at in range(3)}
+    assert open_project({"z.go": "package shop\n\ntype Cart struct{}\n", **users}).fold(".").text.startswith("z.go\n")
+    nested = "module Shop\n  module Billing\n    class Cart\n      def total\n      end\n    end\n  end\nend\n"
+    assert open_project({"a.rb": nested}, "ruby").fold(".").text == "a.rb\n  3-6 class Cart\n    4-5 def total"
+
+
+def test_what_is_easily_lost_in_folding_is_there(open_project):
+    parameters = "".join(f"    option{number}: int,\n" for number in range(8))
+    sources = {
+        "api.py": f'@app.get("/orders")\nasync def orders(\n{parameters}):\n    hidden()\n\ndef broken(:\n\n'
+        "@dataclass\nclass Order:\n    @property\n    def total(self):\n        hidden()\n",
+        "view.tsx": "export const area = (r: number) => {\n  return <b>{hidden}</b>;\n};\n"
+        "class Form<in out T> {\n  onSave = () => {\n    hidden();\n  };\n"
+        "  send(a: string): void;\n  send(a: number): void;\n  send(a: any) {\n    hidden();\n  }\n}\n",
+        "app.ini": "[server]\nport = 80\n",
+    }
+    project = open_project(sources)
+    python, tsx, config = map(project.fold, sources)
+    for shown in ('@app.get("/orders") async def orders(', "option7: int", "@dataclass class Order", "@property def"):
+        assert shown in python.text
+    lines = [("area", 1), ("Form", 4), ("onSave", 5), ("send", 8), ("send", 9), ("send", 10)]
+    assert [(symbol.name, symbol.start) for symbol in tsx.symbols] == lines and not tsx.notes
+    assert "hidden" not in python.text + tsx.text and "syntax error" in python.notes[0]
+    assert "port = 80" in config.text and "no definitions" in config.notes[0]
