@@ -1,15 +1,22 @@
 """The edit check: refuses what an edit adds, never what the file already had."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..layers.parsing.languages import language_of
+from ..layers.perimeter.opening import Skipped
 from ..layers.seals import MANIFEST, Seals, digest_of
 from ..layers.text.decoding import decode
 from ..vaults.limits import MAX_FILE_BYTES
 from .config_integrity import configures_tests, is_newcomer
 
+if TYPE_CHECKING:
+    from ..layers.perimeter.admission import Perimeter
+    from .edit_source import Source
+
 Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
+
+_TOO_SLOW = "it could not be parsed in time; split it"
 
 
 class Finding(NamedTuple):
@@ -33,7 +40,19 @@ def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ())
     try:
         return sorted(set(_check_code(language, path, decode(old) or "", after, banned)))
     except TimeoutError:
-        return [Finding(path, None, "unchecked", "it could not be parsed in time; split it")]
+        return [Finding(path, None, "unchecked", _TOO_SLOW)]
+
+
+def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
+    """Every banned word in a file, old or new."""
+    from .edit_source import Source
+
+    if (language := language_of(path)) is None or (text := decode(data)) is None:
+        return []
+    try:
+        return sorted(_banned_words(Source(language, path, ""), Source(language, path, text), banned))
+    except TimeoutError:
+        return [Finding(path, None, "unchecked", _TOO_SLOW)]
 
 
 def check_seal(seals: Seals, path: str, new: bytes | None) -> list[Finding]:
@@ -47,6 +66,12 @@ def check_seal(seals: Seals, path: str, new: bytes | None) -> list[Finding]:
     else:
         return []
     return [Finding(path, None, "sealed", reason)]
+
+
+def is_never_opened(perimeter: "Perimeter", path: str) -> bool:
+    """A file that is only left out of the index may still be checked and sealed. One in the strictest tier may not."""
+    verdict = perimeter.admit(path)
+    return isinstance(verdict, Skipped) and verdict.reason.startswith("DO_NOT_EXTRACT")
 
 
 def _check_code(language: str, path: str, before: str, after: str, banned: Sequence[str]) -> list[Finding]:
@@ -86,11 +111,15 @@ def _check_code(language: str, path: str, before: str, after: str, banned: Seque
         )
         for spot in added_calls(old, new)
     ]
-    if banned:
-        from .edit_words import added_words
+    return found + _banned_words(old, new, banned)
 
-        found += [
-            Finding(path, spot.line, "banned-word", f"`{spot.owner}` holds the banned word {spot.what!r}; rename it")
-            for spot in added_words(old, new, banned)
-        ]
-    return found
+
+def _banned_words(old: "Source", new: "Source", banned: Sequence[str]) -> list[Finding]:
+    if not banned:
+        return []
+    from .edit_words import added_words
+
+    return [
+        Finding(new.path, spot.line, "banned-word", f"`{spot.owner}` holds the banned word {spot.what!r}; rename it")
+        for spot in added_words(old, new, banned)
+    ]

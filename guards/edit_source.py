@@ -24,9 +24,10 @@ _HOLDERS = {
 }
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing|__tests__|__mocks__|spec|fixtures?|mocks?)/", re.IGNORECASE)
 _TEST_NAME = re.compile(r"(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._](?:test|spec)s?|[^/]*Tests?)\.\w+$")
-# The grammar knows neither TypeScript's `<in T, out U>` nor `export type *`.
+# The grammar lacks TypeScript's `<in T, out U>`, `export type *`, and a line break that ends a member before `<T>(`.
 _UNREAD_TYPESCRIPT = re.compile(
     rb"\b(?:in out|in|out) (?=[A-Z]\w*\s*(?:[,>]|=[^=>]|extends\b))|(?<=export )type (?=\*)"
+    rb"|(?P<end>(?<=[\w>\])])\n(?=\s*(?:/\*(?s:.*?)\*/\s*)?<\s*[A-Z]\w*(?: extends |,|>\()))"
 )
 
 
@@ -48,8 +49,8 @@ class Source:
         deadline = time.monotonic() + _SECONDS
         self.root = parse_with_recovery(language, self.data, deadline)[0].root_node
         if self.root.has_error and language in ("typescript", "tsx") and _UNREAD_TYPESCRIPT.search(self.data):
-            plain = _UNREAD_TYPESCRIPT.sub(lambda found: b" " * len(found[0]), self.data)
-            self.root = parse_with_recovery(language, plain, deadline)[0].root_node
+            plain = _UNREAD_TYPESCRIPT.sub(lambda found: b";\n" if found["end"] else b" " * len(found[0]), self.data)
+            self.data, self.root = plain, parse_with_recovery(language, plain, deadline)[0].root_node
 
     @cached_property
     def by_type(self) -> dict[str, list[Node]]:

@@ -7,13 +7,14 @@ from tree_sitter import Node
 from .edit_source import SCRIPTS, Source, Spot, above, added, below, statements_of
 
 _UNFINISHED = re.compile(
-    r"\b(?:TODO|FIXME|XXX|TBD)\b|(?i:\btodo\b|\bplaceholder\b|\bimplement (?:me|this|later)\b|(?:code|logic|implementation)"
-    r" (?:goes )?here|\b(?:rest of|existing) (?:the )?(?:code|implementation|function)|\bnot (?:yet )?implemented yet)"
+    r"(?i)\b(?:todo|fixme|xxx|tbd|placeholder|implement (?:me|this|later)|(?:code|logic|implementation) (?:goes )?here"
+    r"|(?:rest of|existing) (?:the )?(?:code|implementation|function)|not yet implemented|not implemented yet)\b"
 )
 _NOT_IMPLEMENTED = re.compile(r"(?i)not[ _]?(?:yet[ _]?)?implemented|unimplemented|\btodo\b")
 _BY_DESIGN = re.compile(
     r"(?i)sub-?class|overrid|abstract|child class|derived|\bhook\b|no-?op\b|nothing|intention|deliberate|on purpose"
-    r"|by default|ignore|unsupported|(?:not|n't|cannot) (?:be )?(?:support|need|appl|use)|must (?:be )?(?:implement|provide|define)"
+    r"|by default|ignore|unsupported|(?:not|n't|cannot) (?:be )?(?:support|need|appl|use)"
+    r"|must (?:be )?(?:implement|provide|define)"
 )
 _BASE_NAME = re.compile(
     r"^_*(?:Base|Abstract|Null|Noop|NoOp|Dummy|Fake|Mock|I[A-Z][a-z])|(?:Base|Mixin|Interface|Protocol)$"
@@ -36,7 +37,8 @@ _SCRIPT_FUNCTIONS = (
 _OTHER_FUNCTIONS = ("function_item", "function_declaration", "function_definition", "method_declaration")
 _OTHER_STUB = re.compile(
     r"""[{=\s]*+(?: todo!\(.*\) | TODO\(.*\) | \?\?\? | throw\ new\ NotImplementedException\(.*\)
-    | (?:panic!?|fatalError|throw\ (?:new\ )?[\w:\\]+) \(["'](?i:todo|not\ (?:yet\ )?implemented|unimplemented|implement\ me).*\)
+    | (?:panic!?|fatalError|throw\ (?:new\ )?[\w:\\]+)
+      \(["'](?i:todo|not\ (?:yet\ )?implemented|unimplemented|implement\ me).*\)
     )[;}\s]*+""",
     re.VERBOSE,
 )
@@ -163,12 +165,10 @@ def _is_script_stub(source: Source, node: Node, body: Node) -> bool:
     if statements_of(body):
         return True
     # An empty function is how these languages write a default handler, or a constructor with nothing to set.
-    name = source.name_of(node)
-    is_declared = node.type.endswith("declaration") or (node.parent is not None and node.parent.type == "class_body")
-    is_exported = any(each.type == "export_statement" for each in list(above(node))[:3])
-    return (is_declared or is_exported) and not (
-        _remarks(source, node) or _NO_OP_NAME.search(name) or name[:1].isupper()
-    )
+    name, ways = source.name_of(node), [each.type for each in above(node)]
+    is_declared = ways[0] in ("program", "export_statement", "class_body") or ways[2:3] == ["export_statement"]
+    on_purpose = _remarks(source, node) or _NO_OP_NAME.search(name) or source.field(node, "parameters").startswith("(_")
+    return is_declared and ways[0] != "object" and not (on_purpose or name[:1].isupper())
 
 
 def _is_other_stub(source: Source, node: Node, body: Node) -> bool:

@@ -18,7 +18,8 @@ _NEWER_PYTHON = {
 }
 _TYPE_DEFAULT = re.compile(r"^\s*(?:type|(?:async\s+)?def|class)\s+\w+\s*\[[^()]*=|^\s*lazy\s+(?:import|from)\s")
 _C_NOT_CODE = re.compile(
-    r"""//(?:\\\n|[^\n])*+ | /\*.*?\*/ | \b(?:u8|[uUL])?R"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\\n])*+" | '(?:\\[^\n][^'\n]{0,8}|[^'\\\n])'
+    r"""//(?:\\\n|[^\n])*+ | /\*.*?\*/ | \b(?:u8|[uUL])?R"(\w*)\(.*?\)\1"
+    | "(?:\\.|[^"\\\n])*+" | '(?:\\[^\n][^'\n]{0,8}|[^'\\\n])'
     | ^[ \t]*+\#[ \t]*+(?P<directive>\w*+)(?:\\\n|/\*.*?\*/|[^\n])*+""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )

@@ -72,6 +72,8 @@ class GuardSettings(_Table):
     max_ram_percent: _Number = Field(default=92, gt=0, le=100)
     min_disk_gb: _Number = Field(default=5, ge=0)
     banned_words: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_list)] = []
+    protected: _Globs = []
+    """What tests must leave alone, beside our own state and the sealed files."""
 
 
 class SettingsFile(_Table):
@@ -191,6 +193,11 @@ def _tighten_guards(guards: GuardSettings, project: GuardSettings) -> list[str]:
     """Adds the project's rules to `guards`, and returns those that would have loosened it."""
     ignored = []
     guards.banned_words = list(dict.fromkeys(guards.banned_words + project.banned_words))
+    for glob in project.protected:
+        if glob.startswith(("/", "~")) or ":" in glob or ".." in glob.split("/"):
+            ignored.append(f"[guards] protected = {glob!r}")
+        else:
+            guards.protected.append(glob)
     for key, stricter in (("max_ram_percent", min), ("min_disk_gb", max)):
         if key in project.model_fields_set:
             asked = getattr(project, key)

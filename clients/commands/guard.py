@@ -1,0 +1,146 @@
+"""`guard`: the preflight, and each check on its own."""
+
+import base64
+import sys
+
+import click
+
+from ...vaults.errors import BadInputError
+from ...vaults.limits import MAX_FILE_BYTES
+from ..terminal import read_stdin, say
+from .common import Invocation, common_options
+
+
+class _Guards(click.Group):
+    """Anything but a subcommand's name is for the preflight."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = 0
+        while at < len(args) and (args[at] in ("--json", "--no-daemon") or args[at].startswith("--root")):
+            at += 2 if args[at] == "--root" else 1
+        if at < len(args) and args[at] in self.commands:
+            args = [args[at], *args[:at], *args[at + 1 :]]
+        elif args not in (["--help"], ["-h"]):
+            args = ["preflight", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Guards, subcommand_metavar="[G1..G6 | COMMAND]")
+def guard() -> None:
+    """Run the six guards as a preflight, or one check on its own.
+
+    Exits 1 if one fails. `ridgeline guard preflight --help` lists the options.
+
+    \b
+    Example:
+      ridgeline guard
+      ridgeline guard G1 --restore
+      ridgeline guard G2 -- npm test
+    """
+
+
+@guard.command()
+@click.argument("only", metavar="[G1..G6]", required=False, type=click.Choice([f"G{n}" for n in range(1, 7)], False))
+@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED)
+@click.option("--restore", is_flag=True, help="With G1: put the sealed test configuration back, and keep what drifted.")
+@common_options
+def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...], restore: bool) -> int:
+    """Run all six guards, or the one named. This is the default.
+
+    G2 with a COMMAND runs it, and fails if it changed a protected file. Otherwise the exit code is the command's.
+
+    \b
+    Example:
+      ridgeline guard G4 --json
+    """
+    if not command:
+        return invocation.run("guard", only=only, restore=restore)
+    if only != "G2" or restore:
+        raise click.UsageError("name one guard or none; only G2 takes a command")
+    from ...guards.isolated_run import run_watched
+
+    reply, code = run_watched(invocation.root, command, quiet=invocation.as_json)
+    say(reply.render("json" if invocation.as_json else "text"))
+    return reply.exit_code() or code
+
+
+@guard.command()
+@common_options
+def canary(invocation: Invocation) -> int:
+    """Prove that every gate still fires on a bad fixture.
+
+    \b
+    Example:
+      ridgeline guard canary
+    """
+    return invocation.run("guard", action="canary")
+
+
+@guard.command()
+@click.argument("path", required=False)
+@click.option("--staged", is_flag=True, help="Check what git has staged.")
+@click.option("--since", metavar="COMMIT", help="Check what HEAD changed since it parted from COMMIT.")
+@common_options
+def edit(invocation: Invocation, path: str | None, staged: bool, since: str | None) -> int:
+    """Check what an edit adds. The new content of PATH is on stdin.
+
+    It refuses a syntax error, a stub, a dangerous call, a gutted test, a banned word or a change to a sealed file.
+
+    \b
+    Example:
+      ridgeline guard edit src/auth.py < /tmp/auth.py
+      ridgeline guard edit --since origin/main
+    """
+    if (path is not None) + staged + (since is not None) != 1:
+        raise click.UsageError("give one of PATH, --staged and --since")
+    if path is None:
+        return invocation.run("guard", action="changes", since=since)
+    _require_pipe("the new content")
+    if len(data := sys.stdin.buffer.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise BadInputError(f"the new content is over the limit of {MAX_FILE_BYTES:,} bytes; split the file")
+    return invocation.run("guard", action="edit", path=path, content=base64.b64encode(data).decode(), base64=True)
+
+
+@guard.command()
+@common_options
+def words(invocation: Invocation) -> int:
+    """Look for banned words in all the project's identifiers.
+
+    \b
+    Example:
+      ridgeline guard words
+    """
+    return invocation.run("guard", action="words")
+
+
+@guard.command()
+@click.argument("file")
+@common_options
+def plan(invocation: Invocation, file: str) -> int:
+    """Check that a plan has at most 10 phases. `-` reads stdin.
+
+    \b
+    Example:
+      ridgeline guard plan PLAN.md
+    """
+    from ..user_files import read_input
+
+    return invocation.run("guard", action="plan", text=read_input(file, MAX_FILE_BYTES, "the plan"))
+
+
+@guard.command()
+@common_options
+def verdict(invocation: Invocation) -> int:
+    """Check that a model's reply, on stdin, ends in STATUS: VERIFIED.
+
+    \b
+    Example:
+      ridgeline guard verdict < review.txt
+    """
+    _require_pipe("the reply")
+    return invocation.run("guard", action="verdict", text=read_stdin(MAX_FILE_BYTES, "the reply"))
+
+
+def _require_pipe(what: str) -> None:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise click.UsageError(f"pipe {what} in on stdin")

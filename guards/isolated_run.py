@@ -1,0 +1,31 @@
+"""G2 around any test command. It runs in the caller's process, whose environment and terminal the command needs."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..layers.answers.reply import counted
+from ..vaults.errors import BadInputError
+from ..vaults.state import state_home
+from .isolation import UNREADABLE, describe, watch_project
+from .preflight import GUARDS, Guard, Preflight
+
+_SIGNALLED = 128
+
+
+def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Preflight, int]:
+    """The guard's finding and the command's exit code. With `quiet`, the command's output goes to stderr."""
+    watch = watch_project(state_home(), root)
+    try:
+        code = subprocess.run(command, stdout=sys.stderr if quiet else None).returncode
+    except OSError as error:
+        raise BadInputError(f"cannot run {command[0]} ({error.strerror}); check its name") from None
+    code = code if code >= 0 else _SIGNALLED - code
+    if changes := watch.changes():
+        result, reason = "fail", describe(changes)
+    elif unreadable := [file for file, digest in watch.digests.items() if digest == UNREADABLE]:
+        result, reason = "fail", f"a change to {min(unreadable)} would go unseen: make it readable"
+    else:
+        result, reason = "pass", f"{counted(len(watch.digests), 'protected file')} unchanged; the command exited {code}"
+    return Preflight(guards=[Guard(id="G2", name=GUARDS["G2"][0], result=result, reason=reason)]), code

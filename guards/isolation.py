@@ -1,0 +1,92 @@
+"""G2: tests leave live state alone. Protected files are compared by digest before and after."""
+
+import glob
+import hashlib
+import os
+import re
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..layers.seals import MANIFEST, read_seals
+from ..vaults.settings import load_settings, user_settings_file
+
+PLUGIN = "ridgeline.guards.pytest_plugin"
+
+# What a daemon or a hook rewrites all day, and what is rebuilt when lost.
+_PASSING_FOLDERS = {"indexes", "plans", "grants", "conversations", "drafts", "daemon", "hooks-off"}
+_PASSING_FILE = re.compile(r"(?:.*\.)?lock|.*\.(?:log(?:\.\d+)?|pid|sock|tmp)|.*-(?:shm|journal)|daemon\..*")
+_CLOCK_TICK_NS = 2_000_000_000  # the coarsest that a disk keeps
+_MOST_NAMED = 5
+UNREADABLE = "unreadable"
+
+
+class Watch:
+    """Holds the digests of the protected files. Make it before the environment is pointed elsewhere."""
+
+    def __init__(self, home: Path, root: Path, patterns: Iterable[str]) -> None:
+        self._home = home
+        self._patterns = [os.path.join(glob.escape(str(root)), os.path.expanduser(each)) for each in patterns]
+        self._known: dict[str, tuple[object, str]] = {}
+        self.digests = self._read()
+
+    def changes(self) -> list[str]:
+        """Since the last call, so that one test's fault is not laid on the next."""
+        before, self.digests = self.digests, self._read()
+        differing = sorted({file for file, _ in before.items() ^ self.digests.items()})
+        return [
+            f"{file} was {'created' if file not in before else 'changed' if file in self.digests else 'deleted'}"
+            for file in differing
+        ]
+
+    def _read(self) -> dict[str, str]:
+        matched = (
+            each for pattern in self._patterns for each in glob.iglob(pattern, recursive=True, include_hidden=True)
+        )
+        files = {*self._state_files(), *(file for each in matched for file in _files_in(each))}
+        return {file: digest for file in files if (digest := self._digest(file))}
+
+    def _state_files(self) -> Iterator[str]:
+        for folder, folders, names in os.walk(self._home):
+            folders[:] = [name for name in folders if name not in _PASSING_FOLDERS]
+            yield from (os.path.join(folder, name) for name in names if not _PASSING_FILE.fullmatch(name))
+
+    def _digest(self, file: str) -> str:
+        """A file is read again only if its stamp moved, or was too young to tell."""
+        try:
+            status = os.stat(file)
+            if not stat.S_ISREG(status.st_mode) or (file.endswith("-wal") and not status.st_size):
+                return ""
+            stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+            if self._known.get(file, (None,))[0] != stamp:
+                settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+                with open(file, "rb") as opened:
+                    self._known[file] = settled and stamp, hashlib.file_digest(opened, "sha256").hexdigest()
+            return self._known[file][1]
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        except OSError:
+            return UNREADABLE
+
+
+def watch_project(home: Path, root: Path, more: Iterable[str] = ()) -> Watch:
+    """Our state and settings, the seals and sealed files, `[guards] protected`, and `more`."""
+    exact = [str(user_settings_file()), MANIFEST, *read_seals(home, root).manifest.files]
+    return Watch(home, root, [*map(glob.escape, exact), *load_settings(root).guards.protected, *more])
+
+
+def describe(changes: list[str]) -> str:
+    more = f", and {len(changes) - _MOST_NAMED} more" * (len(changes) > _MOST_NAMED)
+    return (
+        f"live state changed: {', '.join(changes[:_MOST_NAMED])}{more}. Point the test at a temporary folder; "
+        "if another program wrote it meanwhile, run the tests again"
+    )
+
+
+def _files_in(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield os.path.normpath(path)
+    for folder, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        yield from (os.path.normpath(os.path.join(folder, name)) for name in names)

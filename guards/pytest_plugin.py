@@ -1,0 +1,80 @@
+"""G2 for pytest. Switch it on with `-p ridgeline.guards.pytest_plugin`; nothing loads it by itself."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import pytest
+
+from ..vaults.errors import RidgelineError
+from ..vaults.roots import top_level
+from ..vaults.state import state_home
+from .isolation import Watch, describe, watch_project
+
+_WATCH = pytest.StashKey[Watch]()
+_BELOW_HOME = {
+    "HOME": "",
+    "USERPROFILE": "",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "RIDGELINE_HOME": ".local/share/ridgeline",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("ridgeline_protected", "Files, folders or globs that no test may change.", type="linelist")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    root = top_level(config.rootpath) or config.rootpath
+    more = [
+        each if each.startswith("~") else str(config.rootpath / each) for each in config.getini("ridgeline_protected")
+    ]
+    try:
+        config.stash[_WATCH] = watch_project(state_home(), root, more)
+    except RidgelineError as error:
+        raise pytest.UsageError(f"G2 cannot tell what is protected: {error}") from None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ridgeline_session_home(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """For fixtures that outlive one test."""
+    yield from _living_in(tmp_path_factory.mktemp("session-home"))
+
+
+@pytest.fixture(autouse=True)
+def ridgeline_home(tmp_path: Path) -> Iterator[None]:
+    """Creates nothing, so `tmp_path` is as empty as a test expects."""
+    yield from _living_in(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
+    """What was written while the tests were being imported is no one test's doing. Under xdist, the first is blamed."""
+    is_worker = hasattr(session.config, "workerinput")
+    if not is_worker and (changes := session.config.stash[_WATCH].changes()):
+        raise session.Failed(f"G2: while the tests were collected, {describe(changes)}")
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Changes the report rather than raising, so that neither `xfail` nor a skip can hide the write."""
+    report = yield
+    if call.when != "setup" and (changes := item.config.stash[_WATCH].changes()):
+        if report.failed:
+            report.sections.append(("G2", describe(changes)))
+        else:
+            report.outcome, report.longrepr = "failed", f"G2: {describe(changes)}"
+            vars(report).pop("wasxfail", None)
+    return report
+
+
+def _living_in(home: Path) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        for name, below in _BELOW_HOME.items():
+            patch.setenv(name, str(home / below))
+        yield
