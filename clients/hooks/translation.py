@@ -23,6 +23,7 @@ _PATCH_MARKS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "***
 _PARTIAL_READ = ("offset", "limit", "pages", "start_line", "end_line")
 _MOST_TEXT = 100_000
 _MOST_ITEMS = 50
+_LONGEST_PATH = 4096
 
 
 def neutral_event(client: str, seen: dict) -> dict | None:
@@ -77,6 +78,7 @@ def _tool_fields(client: str, kind: str, tool: str, seen: dict) -> dict:
         if kind == "after":
             code, output = shell_result(client, given, seen)
             fields |= {"exit_code": code if len(command) <= _MOST_TEXT else None, "text": output[-_MOST_TEXT:]}
+    fields["paths"] = [path for path in fields["paths"] if 0 < len(path) <= _LONGEST_PATH]
     # Gemini takes context only after a tool has run.
     fields["whole"] = fields.get("whole", False) and kind == ("after" if client == "gemini" else "before")
     return fields

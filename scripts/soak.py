@@ -1,0 +1,119 @@
+#!/usr/bin/env python
+"""Eight clients edit and ask while the daemon is killed now and then. Exits 1 on a failed or stale answer, or an orphan.
+
+Usage: scripts/soak.py [--corpus DIR] [--rounds 10000] [--kills 5]
+
+The kills fall in the first half, so that the second shows whether one daemon's memory, files and log level off.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, suppress
+from multiprocessing.sharedctypes import Synchronized
+from pathlib import Path
+
+import psutil
+from measuring import command, family_megabytes, scratch_project
+
+from ridgeline.clients.door import Door
+from ridgeline.daemon.launch import recorded_process
+from ridgeline.vaults.state import state_home
+
+CLIENTS = 8
+done: "Synchronized[int]"
+
+
+def share(counter: "Synchronized[int]") -> None:
+    global done
+    done = counter
+
+
+def client(root: Path, number: int, rounds: int) -> list[str]:
+    """Each round moves a new name to a new line of one of the client's own files, and asks for it and for the old one."""
+    chance, faults, names = random.Random(number), [], {}
+    with closing(Door(daemon=True)) as door:
+
+        def places(name: str) -> list[tuple[str, int]]:
+            outcome = door.call("query", {"root": str(root), "text": name})
+            if outcome.error:
+                faults.append(f"failed: {outcome.error}")
+                return []
+            return [(p["path"], p["start"]) for p in json.loads(outcome.output)["pointers"] if p["symbol"] == name]
+
+        for step in range(rounds):
+            path, line = f"soak{number}/part{chance.randrange(4)}.py", chance.randrange(1, 50)
+            name = "soak_" + "".join(chance.choices("bcdfghjklmnpqrtvwxz", k=12))
+            target = root / path
+            draft = target.with_suffix(".swp") if step % 2 else target
+            draft.write_text("\n" * (line - 1) + f"def {name}():\n    return {step}\n")
+            draft.replace(target)
+            if (found := places(name)) != [(path, line)]:
+                faults.append(f"stale: {name} is at {path}:{line}, not {found}")
+            if path in names and step % 5 == 0 and (found := places(names[path])):
+                faults.append(f"stale: {names[path]} is gone, not at {found}")
+            names[path] = name
+            with done.get_lock():
+                done.value += 1
+    return faults
+
+
+def report(rounds: int) -> None:
+    with suppress(psutil.Error, OSError):
+        if daemon := recorded_process(state_home()):
+            wal = sum(file.stat().st_size for file in state_home().glob("indexes/*/*-wal"))
+            log = (state_home() / "daemon" / "daemon.log").stat().st_size
+            print(
+                f"{rounds:6} rounds: {family_megabytes(daemon):4.0f} MB, {daemon.num_fds():3} files, "
+                f"{daemon.num_threads():3} threads, WAL {wal / 1e6:4.1f} MB, log {log} bytes",
+                flush=True,
+            )
+
+
+def orphans() -> list[psutil.Process]:
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            ours = process.environ().get("RIDGELINE_HOME") == os.environ["RIDGELINE_HOME"]
+            found += [process] * (ours and any("ridgeline." in word for word in process.cmdline()))
+    return found
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path)
+    parser.add_argument("--rounds", type=int, default=10_000)
+    parser.add_argument("--kills", type=int, default=5)
+    options = parser.parse_args()
+    kills = [options.rounds * (number + 1) // (2 * options.kills + 1) for number in range(options.kills)]
+    reports = [options.rounds * tenth // 10 for tenth in range(1, 10)]
+    counter = multiprocessing.Value("i", 0)
+    with scratch_project(options.corpus) as root:
+        for number in range(CLIENTS):
+            (root / f"soak{number}").mkdir()
+        command("index", "--root", root)
+        with ProcessPoolExecutor(CLIENTS, initializer=share, initargs=(counter,)) as pool:
+            jobs = [pool.submit(client, root, number, options.rounds // CLIENTS) for number in range(CLIENTS)]
+            while not all(job.done() for job in jobs):
+                time.sleep(0.05)
+                if reports and counter.value >= reports[0]:
+                    report(reports.pop(0))
+                if kills and counter.value >= kills[0] and (daemon := recorded_process(state_home())):
+                    daemon.kill()
+                    print(f"{kills.pop(0):6} rounds: SIGKILL", flush=True)
+        report(counter.value)
+        faults = [fault for job in jobs for fault in job.result()]
+        command("daemon", "stop")
+        time.sleep(2)
+        faults += [f"orphan: {process}" for process in orphans()]
+    print(*faults[:20], f"{counter.value:,} rounds, {len(faults)} faults", sep="\n")
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
