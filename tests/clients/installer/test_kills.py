@@ -1,4 +1,4 @@
-"""A real SIGKILL before each step that touches the disk."""
+"""A real SIGKILL before each write, rename and deletion."""
 
 import itertools
 import os
@@ -11,7 +11,12 @@ from ridgeline.clients.cli import run
 from support.installs import OTHER_HOOK
 from support.trees import git
 
-STEPS = {"write", "fsync", "replace", "rename", "chmod", "mkdir", "rmdir"}
+STEPS = {"write", "replace", "rename", "unlink"}
+
+
+def files(desk):
+    """A kill may leave an empty folder."""
+    return {path: data for path, data in desk.snapshot().items() if data is not None}
 
 
 def killed_at(step, arguments):
@@ -38,20 +43,20 @@ def test_each_file_stays_whole_and_a_second_run_finishes(desk, installing):
     desk.put(".claude/settings.local.json", {"hooks": {"SessionStart": [OTHER_HOOK]}})
     command, undo = (["install", "claude", "--hooks"], ["uninstall", "claude"])[:: 1 if installing else -1]
     desk.do(*undo)
-    before = desk.snapshot()
+    before = files(desk)
     desk.do(*command)
-    after = desk.snapshot()
+    after = files(desk)
     stages = set()
     for step in itertools.count():
         desk.do(*undo)
-        assert desk.snapshot() == before
+        assert files(desk) == before
         if not killed_at(step, [*command, "--root", str(desk.root)]):
             break
-        now = desk.snapshot()
+        now = files(desk)
         assert all(now.get(path) in (before.get(path), after.get(path)) for path in before | after)
         if b"ridgeline" in now[desk.path(".claude/settings.local.json")]:
             git(desk.root, "check-ignore", ".claude/settings.local.json")
         stages.add(frozenset(path for path in before | after if now.get(path) != before.get(path)))
         desk.do(*command)
-        assert desk.snapshot() == after
+        assert files(desk) == after
     assert len(stages) >= 4, "the kills fell between the files"

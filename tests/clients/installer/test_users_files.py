@@ -126,7 +126,8 @@ def test_an_upgrade_mends_our_entries_where_they_stand(desk):
 
 
 def test_an_upgrade_mends_a_toml_entry(desk, monkeypatch):
-    text = '[mcp_servers.ridgeline] # ours\r\ncommand = "/old/ridgeline"\r\nenv.RIDGELINE_HOME = "/old"\r\n\r\n# next\r\n[tui]\r\n'
+    text = '[mcp_servers.ridgeline] # ours\r\ncommand = "/old/ridgeline"\r\n'
+    text += 'env.RIDGELINE_HOME = "/old"\r\n\r\n# next\r\n[tui]\r\n'
     path = desk.put(CODEX, text)
     monkeypatch.delenv("RIDGELINE_HOME")
     desk.do("install", "codex")
