@@ -4,7 +4,7 @@ import base64
 import binascii
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..guards.canary import Canary, run_canary
 from ..guards.config_integrity import may_configure_tests
@@ -67,7 +67,7 @@ class Checked(Reply):
     reason: str
     findings: list[Refusal] | None = None
     phases: int | None = None
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         findings = [str(Finding(**each.model_dump())) for each in self.findings or ()]
@@ -81,7 +81,8 @@ class Checked(Reply):
 def preflight(call: Call, request: PreflightRequest) -> Preflight:
     if request.restore and request.only != "G1":
         raise BadInputError("only G1 can restore; run `ridgeline guard G1 --restore`")
-    done = seal(call, SealRequest(root=str(request.root), verb="restore", tests=True)).done if request.restore else []
+    restoring = SealRequest.model_validate({"root": str(request.root), "verb": "restore", "tests": True})
+    done = seal(call, restoring).done if request.restore else []
     probes = probes_of(call.project, call.shelf)
     guards = [run_guard(name, probes) for name in GUARDS if request.only in (None, name)]
     guards[0].reason = " | ".join([*done, guards[0].reason])

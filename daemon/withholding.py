@@ -54,7 +54,7 @@ class SealGate:
         return ["sealed"] if sealed and not sealed[0].fault else []
 
     def withholds(self, files: Iterable[File]) -> bool:
-        """Whether any of `files` is broken. All that are, anywhere, are then in `withheld`: answer again without them."""
+        """Whether any of `files` is broken. Every broken one is then in `withheld`: answer again without those."""
         keys = sorted(key for file in files if (key := (file.source.name, file.path)) in self._sealed)
         if broken := next(filter(self._breach, keys), None):
             self._named = self._named or broken

@@ -4,6 +4,7 @@ import re
 import shlex
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 
 _AGENTS = {
     "claude",
@@ -80,10 +81,9 @@ def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
     if not words:
         return
     yield words
-    pairs = list(zip(words, words[1:], strict=False))
     if words[0] == "eval":
         yield from commands_in(" ".join(words[1:]), depth + 1)
-    for before, word in pairs:
+    for before, word in pairwise(words):
         is_script = words[0] in _SHELLS and re.fullmatch(r"-[a-z]*c", before)
         if is_script or (words[0] in _MULTIPLEXERS and before not in ("-s", "-t", "-n", "-S", "-r", "-dmS")):
             yield from commands_in(word, depth + 1)
