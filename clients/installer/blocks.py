@@ -2,14 +2,15 @@
 
 import re
 
-_NEWLINE = re.compile(r"\r\n|\r|\n")
+_LINE_BREAK = re.compile(r"[\r\n]")
 _LAST_NEWLINE = re.compile(r"(?:\r\n|\r|\n)\Z")
 _LAST_BLANK_LINE = re.compile(r"(?:(?<=\n)\r?\n|(?<=\r)\r)\Z")
 
 
 def newline_of(text: str) -> str:
-    found = _NEWLINE.search(text)
-    return found[0] if found else "\n"
+    """Never a lone CR, which does not end a line for git."""
+    found = _LINE_BREAK.search(text)
+    return "\r\n" if found and found[0] == "\r" else "\n"
 
 
 def append(text: str, lines: list[str]) -> str:
@@ -18,7 +19,7 @@ def append(text: str, lines: list[str]) -> str:
     block = newline.join(lines)
     if not text:
         return block + newline
-    return text + newline + block + newline if _LAST_NEWLINE.search(text) else text + newline * 2 + block
+    return text + newline + block + newline if text.endswith("\n") else text + newline * 2 + block
 
 
 def cut(text: str, start: int, end: int) -> str:

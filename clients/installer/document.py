@@ -85,5 +85,18 @@ def spell(keys: Keys) -> str:
     return ".".join(map(str, keys))
 
 
+def remedy(character: str) -> str:
+    """For a parser that stopped at this character."""
+    if character in set("“”‘’'"):
+        return 'replace the quotes there with straight double ones (")'
+    if character == "`":
+        return "remove the Markdown fence lines"
+    if character == "\r":
+        return "save it with LF or CRLF line ends"
+    if not character.isprintable() and character != "\n":
+        return f"remove the invisible character U+{ord(character):04X} there"
+    return "correct it, then run this again"
+
+
 def _canonical(data: dict[str, Any]) -> str:
     return json.dumps(data, sort_keys=True, default=str)

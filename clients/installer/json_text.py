@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .blocks import append, newline_of
-from .document import Document, Keys, spell
+from .document import Document, Keys, remedy, spell
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
@@ -43,7 +43,8 @@ class JsonText(Document):
         try:
             data = json.loads(plain) if plain.strip() else {}
         except json.JSONDecodeError as error:
-            raise ValueError(f"is not valid JSON ({error.msg}: line {error.lineno}); {_remedy(error)}") from None
+            advice = remedy(error.doc[error.pos : error.pos + 1])
+            raise ValueError(f"is not valid JSON ({error.msg}: line {error.lineno}); {advice}") from None
         if not isinstance(data, dict):
             raise ValueError("does not hold a JSON object; put the settings between { and }")
         return data
@@ -170,14 +171,3 @@ def _written(value: Any, indent: str | None, step: str, newline: str) -> str:
     if indent is None:
         return json.dumps(value, ensure_ascii=False)
     return json.dumps(value, ensure_ascii=False, indent=step).replace("\n", newline + indent)
-
-
-def _remedy(error: json.JSONDecodeError) -> str:
-    character = error.doc[error.pos : error.pos + 1]
-    if character and character in "“”‘’'":
-        return 'replace the quotes there with straight double ones (")'
-    if character == "`":
-        return "remove the Markdown fence lines"
-    if character and not character.isprintable() and character not in "\r\n":
-        return f"remove the invisible character U+{ord(character):04X} there"
-    return "correct it, then run this again"

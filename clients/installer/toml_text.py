@@ -12,7 +12,7 @@ from typing import Any
 import tomlkit
 
 from .blocks import append, cut, newline_of
-from .document import Document, Keys
+from .document import Document, Keys, remedy
 
 _TOKEN = re.compile(
     r'"""(?:\\.|[^\\])*?"{3,5}' r"|'''.*?'{3,5}" r'|"(?:\\.|[^"\\])*"' r"|'[^']*'|#[^\n]*|[\[\]{}=\n]|\Z", re.DOTALL
@@ -27,7 +27,9 @@ class TomlText(Document):
         try:
             return tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            raise ValueError(f"is not valid TOML: {error}; correct it, then run this again") from None
+            place = re.search(r"line (\d+), column (\d+)", str(error))
+            rest = re.split(r"\r?\n", text)[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+            raise ValueError(f"is not valid TOML: {error}; {remedy(rest[:1])}") from None
 
     def _same(self, data: dict[str, Any], expected: dict[str, Any], keys: Keys) -> bool:
         """A table with no header of its own goes with its last entry."""

@@ -39,6 +39,16 @@ def test_a_file_that_git_shares_is_not_used_unasked(desk, files):
     assert "--scope user" in desk.refuses("install", "vscode", code=1)
 
 
+@pytest.mark.parametrize("rules", ["*.log", "*.log\r\n", "*.log\r*.tmp\r"])
+def test_the_users_own_exclusions_stay_and_ours_work_after_them(desk, rules):
+    commit(desk.root)
+    exclude = desk.put(".git/info/exclude", rules)
+    desk.do("install", "cursor")
+    assert git(desk.root, "status", "--porcelain") == ""
+    desk.do("uninstall", "cursor")
+    assert exclude.read_bytes() == rules.encode()
+
+
 def test_a_repository_that_git_cannot_read_is_refused(desk):
     desk.put(".git/index", "damaged")
     assert "git cannot say" in desk.refuses("install", "cursor", code=1)

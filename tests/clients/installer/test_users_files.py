@@ -152,6 +152,8 @@ def test_an_upgrade_mends_a_toml_entry(desk, monkeypatch):
         (GEMINI, "{}".encode("utf-16"), "save it as UTF-8"),
         pytest.param(GEMINI, '{"a":' * 100_000, "nested too deeply", id="deep"),
         (CODEX, "[mcp_servers\n", "line 1"),
+        (CODEX, 'a = 1\r\nb =\u00a0"x"\r\n', "U+00A0"),
+        (CODEX, "a = 1\rb = 2\r", "line ends"),
         (CODEX, "mcp_servers = 3\n", "is not a table"),
         (NOTES, "<!-- ridgeline:start -->\nMy own words.\n", "not in pairs"),
         ("~/.gemini", "a file", "where a folder is needed"),
