@@ -2,15 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from ...vaults.journal import Journal
-from .records import Sample
+from ..handoff.admission import DISPUTED
+from ..handoff.history import Observed
+from ..handoff.records import Claim
+from .likeness import sameness
 
 START_VARIANCE, PROCESS_NOISE, SAMPLE_NOISE = 1.0, 0.01, 0.25
 """P, Q and R."""
 _BANDS = 5
+
+
+class Sample(NamedTuple):
+    stated: float
+    outcome: int
 
 
 class Band(BaseModel):
@@ -32,9 +40,9 @@ class Calibration(BaseModel):
     bands: list[Band]
 
 
-def outcome_of(verdict: str, unparsed: bool) -> int | None:
+def outcome_of(verdict: str | None, unparsed: bool) -> int | None:
     """None where nothing was learnt of the claim."""
-    if unparsed or verdict in ("refuted", "contested"):
+    if unparsed or verdict in DISPUTED:
         return 0
     return 1 if verdict == "verified" else None
 
@@ -50,11 +58,17 @@ def filtered(errors: Iterable[float]) -> tuple[float, float]:
     return bias, variance
 
 
-def calibrations(journal: Journal) -> list[Calibration]:
-    """From the samples alone, so no night builds on an earlier one's figures."""
+def calibrations(observed: Iterable[Observed]) -> list[Calibration]:
+    """From the claims alone, so no night builds on an earlier one's figures."""
     by_actor: dict[str, list[Sample]] = defaultdict(list)
-    for entry in journal.read(Sample):
-        by_actor[entry.actor.casefold()].append(entry.record)
+    last: dict[tuple[str, str], int] = {}
+    for each in observed:
+        claim, actor, outcome = each.entry.record, each.entry.actor.casefold(), outcome_of(each.first, each.unparsed)
+        if isinstance(claim, Claim) and claim.confidence is not None and outcome is not None:
+            # Repeating a claim that held teaches nothing, and must not wash out those that did not.
+            if not (outcome and last.get((actor, sameness(claim.text)))):
+                by_actor[actor].append(Sample(claim.confidence, outcome))
+            last[actor, sameness(claim.text)] = outcome
     return [_calibration(actor, samples) for actor, samples in sorted(by_actor.items())]
 
 

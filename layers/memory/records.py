@@ -71,19 +71,9 @@ class Memory(Record):
     """A person typed it at a terminal."""
 
 
-class Claim(_Part):
-    confidence: float | None
-    supporting: tuple[str, ...]
-    opposing: tuple[str, ...]
-    verdict: str
-    """When it was written."""
-    outcome: int | None
-    entry: int
-    """The handoff's entry that it comes from."""
-    entry_hash: str
-
-
 class Observation(Record):
+    """What a hook saw. A handoff's claims and traps have entries of their own, and take this form in the view."""
+
     KIND = "observation"
 
     id: str
@@ -94,7 +84,6 @@ class Observation(Record):
     thread: str = ""
     commit: str = ""
     conversation: str | None = None
-    claim: Claim | None = None
 
 
 class Sighting(Record):
@@ -114,15 +103,6 @@ class Validation(Record):
     occasion: str
     """A conversation, or an actor's day. Each counts once."""
     receipts: tuple[str, ...]
-
-
-class Sample(Record):
-    """How sure an actor was of a claim, and whether it held. It has no words, so it outlives the claim."""
-
-    KIND = "sample"
-
-    stated: float
-    outcome: int
 
 
 class Change(_Part):

@@ -143,7 +143,7 @@ class Store:
 
     def visible(self, seqs: Sequence[int], thread: str, dreams: bool, limit: int) -> list[Note]:
         """The first of these that are live, and meant for this thread."""
-        shown = "live AND (? OR NOT dream) AND (source = 'memory' OR thread = ? OR grafted)"
+        shown = "live AND NOT disputed AND (? OR NOT dream) AND (source = 'memory' OR thread = ? OR grafted)"
         sql = f"SELECT {view.COLUMNS} FROM (SELECT value FROM json_each(?)) CROSS JOIN notes ON seq = value"
         return self._query(f"{sql} WHERE {shown} LIMIT ?", (listed(seqs), dreams, thread, limit), view.note_of)
 

@@ -3,6 +3,7 @@
 The journal is the record. This view of it is disposable: another layout, or other terms, take a new `FORMAT`.
 """
 
+import hashlib
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,13 +14,27 @@ import apsw
 
 from ...vaults.errors import DamagedIndexError
 from ...vaults.journal import Entry, Record, Tombstone
+from ..handoff.admission import DISPUTED
+from ..handoff.records import Claim, Handoff, Ruling, Trap
+from ..handoff.runs import Run
 from ..perimeter.injection import injection_lines
 from ..text.terms import terms
 from .likeness import likeness, sameness
 from .records import Change, Citation, Marking, Memory, Observation, Sighting, Validation
 
+
+class _Ran(Record):
+    """Only its time is of use here, and so for the next."""
+
+    KIND = Run.KIND
+
+
+class _HandedOver(Record):
+    KIND = Handoff.KIND
+
+
 FORMAT = 1
-KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone
+KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling, _Ran, _HandedOver
 MOMENT_SECONDS = 900
 """Times of use are kept this coarsely. Every time zone is a multiple of it."""
 
@@ -31,7 +46,7 @@ CREATE TABLE notes (
     sameness TEXT NOT NULL, shape TEXT, variant TEXT, invariant INTEGER NOT NULL,
     terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
     superseded TEXT NOT NULL DEFAULT '', merged TEXT NOT NULL DEFAULT '', stale INTEGER NOT NULL DEFAULT 0,
-    dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0,
+    dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0, disputed INTEGER NOT NULL DEFAULT 0,
     live INTEGER GENERATED ALWAYS AS (superseded = '' AND merged = '' AND dropped = '')
 );
 CREATE INDEX by_source ON notes (source, time);
@@ -51,7 +66,7 @@ CREATE VIRTUAL TABLE search USING fts5(
 """
 COLUMNS = (
     "checksum, record, source, seq, seen, injection, terms, sameness, shape, variant,"
-    " superseded, merged, stale, dropped, grafted, invariant"
+    " superseded, merged, stale, dropped, grafted, disputed, invariant"
 )
 _INSERT = """INSERT INTO notes (
     seq, id, source, kind, time, seen, thread, dream, injection, topic, sameness, shape, variant, invariant, terms,
@@ -80,6 +95,8 @@ class Note:
     dropped: str
     """The day on which a night dropped it."""
     grafted: bool
+    disputed: bool
+    """It is a claim, and its last check found counter-evidence."""
     invariant: bool
 
     @property
@@ -122,7 +139,9 @@ def topic_of(record: Memory | Observation) -> str | None:
     """Of the notes on one topic, only the newest is live. A dream never supersedes what is ground."""
     if isinstance(record, Memory):
         return f"{'dream' if record.dream else 'key'} {record.key.casefold()}" if record.key else None
-    return f"claim {sameness(record.text)} {record.thread} {record.actor.casefold()}" if record.claim else None
+    if record.source == "hook":
+        return None
+    return f"{record.source} {sameness(record.text)} {record.thread} {record.actor.casefold()}"
 
 
 def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
@@ -139,13 +158,31 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
             moments.add(int(entry.time // MOMENT_SECONDS))
             if isinstance(record, Memory | Observation):
                 topics.add(_add(db, entry.seq, record))
+            elif isinstance(record, Claim | Trap):
+                topics.add(_add(db, entry.seq, _observed(entry, record)))
+            elif isinstance(record, Ruling):
+                disputed = record.admission.verdict in DISPUTED
+                db.execute("UPDATE notes SET disputed = ? WHERE seq = ?", (disputed, record.claim))
             elif isinstance(record, Sighting):
                 db.execute("UPDATE notes SET seen = max(seen, ?) WHERE id = ?", (entry.time, record.id))
     db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((moment,) for moment in moments))
     for topic in filter(None, topics):
-        ranked = "SELECT seq, lead(id, 1, '') OVER (ORDER BY time, id) AS newer FROM notes WHERE topic = ?"
+        ranked = "SELECT seq, lead(id, 1, '') OVER (ORDER BY time, seq) AS newer FROM notes WHERE topic = ?"
         update = f"UPDATE notes SET superseded = newer FROM ({ranked}) AS ranked WHERE notes.seq = ranked.seq"
         db.execute(f"{update} AND superseded != newer", (topic,))
+
+
+def _observed(entry: Entry[Record], record: Claim | Trap) -> Observation:
+    return Observation(
+        id="o" + hashlib.sha256(f"{entry.seq} {entry.time}".encode()).hexdigest()[:10],
+        text=record.text,
+        source="claim" if isinstance(record, Claim) else "trap",
+        actor=entry.actor,
+        time=entry.time,
+        thread=record.branch,
+        commit=record.commit,
+        conversation=record.conversation,
+    )
 
 
 def _kind(record: Memory | Observation) -> str:
