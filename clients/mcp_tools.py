@@ -69,6 +69,22 @@ def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
     return ask("refs", paths=_paths(given), **given)
 
 
+def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
+    if "confirm" in given:
+        return ask("memory", action="confirm", id=given["confirm"], receipts=_listed(given.get("cite", [])))
+    if "text" not in given:
+        raise BadInputError("text is required")
+    return ask("memory", action="remember", cites=_listed(given.pop("cite", [])), **given)
+
+
+def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
+    return ask("handoff", action="write", fields=given) if given else ask("handoff", action="resume")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 def _paths(given: dict[str, Any]) -> list[str]:
     return [path] if (path := given.pop("path", "")) else []
 
@@ -98,5 +114,25 @@ TOOLS = {
         {"name": _TEXT, "literal": _FLAG, "path": _TEXT},
         ["name"],
         _refs,
+    ),
+    "remember": Tool(
+        "Store a lasting decision, constraint, gotcha or fact. cite: path#Symbol. The same key replaces an older one. "
+        "Or confirm a memory's id, citing receipts.",
+        {"text": _TEXT, "kind": _TEXT, "cite": _TEXTS, "key": _TEXT, "confirm": _TEXT},
+        [],
+        _remember,
+        read_only=False,
+    ),
+    "handoff": Tool(
+        "Hand unfinished work to the next agent; with no arguments, get the checked handoff. A claim is "
+        "{text, confidence, for, against}, with receipts like run:CMD, symbol:PATH#NAME.",
+        {
+            "goal": _TEXT,
+            **dict.fromkeys(("constraints", "nextActions", "rejected", "traps"), _TEXTS),
+            "claims": {"type": "array", "items": {"type": "object"}},
+        },
+        [],
+        _handoff,
+        read_only=False,
     ),
 }

@@ -36,8 +36,6 @@ class Seen(Request):
     text: Text = ""
     """The prompt, what an edit writes, or a command's output."""
     tool: Literal["read", "edit", "shell", "plan"] | None = None
-    call: Text = ""
-    """The client's id of the tool call, if it has one."""
     paths: list[Name] = Field([], max_length=100)
     whole: bool = False
     """The paths are read whole, and now is when the client takes an offer."""
@@ -47,6 +45,8 @@ class Seen(Request):
     steps: list[Text] = Field([], max_length=100)
     transcript: Folder | None = None
     resume: bool = False
+    """The user wired the handoff into the start of a conversation."""
+    compacted: bool = False
 
 
 def assist(call: Call, seen: Seen) -> str:
@@ -58,7 +58,7 @@ def assist(call: Call, seen: Seen) -> str:
     paths = list(_visible(call, seen))
     if seen.kind == "after" and seen.tool in _WEIGHTS:
         _take_note(call, seen, paths)
-    return _ridge(call, seen, paths) if seen.whole else ""
+    return _ridge(call, seen, paths) if seen.whole else _drift(call, seen, paths)
 
 
 def wake(call: Call) -> None:
@@ -125,6 +125,15 @@ def _take_note(call: Call, seen: Seen, paths: list[str]) -> None:
         signals = _signals(call, live, text, failed=seen.failed or bool(seen.exit_code))
         driver = call.project.kept(Conversations).gate.is_driver(signals)
         live.kept.touch(paths, _WEIGHTS[str(seen.tool)] * (1 + driver))
+
+
+def _drift(call: Call, seen: Seen, paths: list[str]) -> str:
+    if seen.kind != "after" or seen.failed:
+        return ""
+    with _conversation(call, seen) as live:
+        if seen.tool == "plan":
+            live.drift.plan(seen.steps)
+        return (seen.tool == "edit" and live.drift.edited(paths)) or ""
 
 
 def _ridge(call: Call, seen: Seen, paths: list[str]) -> str:

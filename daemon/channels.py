@@ -1,7 +1,7 @@
 """The channels: every way into the service, each with its actions and a limit on the size of a request."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple, get_type_hints
 
@@ -12,37 +12,43 @@ from .requests import Request
 
 
 class Action(NamedTuple):
+    name: str
     request: type[Request]
     handler: Callable[[Call, Any], Reply]
 
 
 class Channel(NamedTuple):
-    module: str
-    """Imported on first use, since a command without the daemon needs only one."""
-    actions: tuple[str, ...] = ()
-    """The module's handlers. The first is taken unless the request names another."""
+    modules: tuple[str, ...]
+    """Each lists its handlers in `ACTIONS`, or is followed by `:` and their names. The first is the default."""
     max_bytes: int = MAX_REQUEST_BYTES
 
 
 CHANNELS = {
-    "query": Channel("finding", ("query", "warm"), MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
-    "read": Channel("opening", ("read",)),
-    "fold": Channel("opening", ("fold",)),
-    "refs": Channel("finding", ("refs",)),
-    "index": Channel("upkeep", ("index", "vault")),
-    "status": Channel("inspection", ("status", "explain")),
-    "memory": Channel("remembering", (), MAX_IMPORT_BYTES),
-    "receipt": Channel("recording"),
-    "handoff": Channel("handing_over", (), MAX_QUERY_BYTES),
-    "guard": Channel("guarding", (), MAX_EVENT_BYTES),
-    "night": Channel("consolidating"),
-    "event": Channel("events", ("event", "switch", "halt"), MAX_EVENT_BYTES),
+    "query": Channel(("finding:query,warm",), MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
+    "read": Channel(("opening:read",)),
+    "fold": Channel(("opening:fold",)),
+    "refs": Channel(("finding:refs",)),
+    "index": Channel(("upkeep:index,vault",)),
+    "status": Channel(("inspection:status,explain", "reporting:report")),
+    "memory": Channel(("remembering",), MAX_IMPORT_BYTES),
+    "receipt": Channel(("recording",)),
+    "handoff": Channel(("handing_over",), MAX_QUERY_BYTES),
+    "guard": Channel(("guarding",), MAX_EVENT_BYTES),
+    "night": Channel(("consolidating",)),
+    "event": Channel(("events:event,switch,halt",), MAX_EVENT_BYTES),
 }
 
 
+def actions_of(channel: str) -> Iterator[Action]:
+    """A module is imported only when it is reached, since a command without the daemon needs just one."""
+    for listed in CHANNELS[channel].modules:
+        yield from _actions_in(listed)
+
+
 @cache
-def actions_of(channel: str) -> dict[str, Action]:
+def _actions_in(listed: str) -> list[Action]:
     """A handler's annotation names the request that it takes."""
-    module = importlib.import_module(f".{CHANNELS[channel].module}", __package__)
-    handlers = {name: getattr(module, name) for name in CHANNELS[channel].actions or module.ACTIONS}
-    return {name: Action(get_type_hints(handler)["request"], handler) for name, handler in handlers.items()}
+    name, _, names = listed.partition(":")
+    module = importlib.import_module(f".{name}", __package__)
+    handlers = {name: getattr(module, name) for name in (names.split(",") if names else module.ACTIONS)}
+    return [Action(name, get_type_hints(handler)["request"], handler) for name, handler in handlers.items()]

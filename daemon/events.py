@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ..guards.enforcing import denial
 from ..layers.answers.reply import Reply
 from ..layers.conversations import Conversations
 from ..layers.perimeter.escapes import one_line
@@ -13,6 +14,7 @@ from ..vaults.switches import hooks_are_off, switch_hooks
 from .assisting import Seen, assist, wake
 from .call import Call
 from .condition import set_pace
+from .following import follow
 from .requests import Request, Text
 
 _SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
@@ -71,8 +73,9 @@ class Halted(Reply):
 def event(call: Call, request: EventRequest) -> Response:
     """No switch turns the denials off: an agent could throw it."""
     home, root = call.shelf.home, call.project.root
-    if request.enforce and (reason := _denial(call, request, request.enforce)):
-        return Response(deny=reason)
+    if asked := request.enforce:
+        if reason := denial(home, root, request.conversation, request.actor, asked.tool, asked.input, request.cwd):
+            return Response(deny=reason)
     if request.quiet or halt_reason(home) is not None:
         return Response()
     if request.kind == "wake":
@@ -85,7 +88,9 @@ def event(call: Call, request: EventRequest) -> Response:
             live.kept.off = off
             return Response(context=f"Ridgeline's hooks are now {'off' if off else 'on'} for this conversation.")
         off = live.kept.off
-    return Response(context=None if off else assist(call, request) or None)
+    if off:
+        return Response()
+    return Response(context="\n".join(filter(None, [follow(call, request), assist(call, request)])) or None)
 
 
 def switch(call: Call, request: SwitchRequest) -> Switched:
@@ -111,7 +116,3 @@ def halt(call: Call, request: HaltRequest) -> Halted:
     set_pace(call.shelf)
     reason = halt_reason(home)
     return Halted(halted=reason is not None, reason=reason)
-
-
-def _denial(call: Call, request: EventRequest, asked: ToolCall) -> str | None:
-    return None

@@ -12,6 +12,7 @@ from ..layers.retrieval.question import read_question
 from ..layers.retrieval.scope import Scope
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from ..vaults.served import Served
 from .call import Call
 from .project import PARTIAL
 from .requests import QueryRequest, RefsRequest, Searching, WarmRequest
@@ -61,6 +62,9 @@ def _checked_answer(call: Call, request: QueryRequest) -> Answer:
             state = _state_notes(searcher.corpus, scope, notes)
             reply, used = answer(searcher, asking._replace(scope=replace(scope, without=changing)), state + left_out)
         if not (outdated := project.outdated(used)):
+            roots = {member.name: member.vault.root for member in project.members()}
+            files = [roots[each.vault] / each.path for each in reply.pointers if each.vault in roots]
+            project.kept(Served).add(reply.size(request.format), files)
             return reply
         if tries == _TRIES_BEFORE_SWEEP:
             notes = call.catch_up(thorough=True)

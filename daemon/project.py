@@ -45,20 +45,20 @@ class Project:
         self._registry = registry_file(shelf.home)
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: tuple[list[Member], Searcher] | None = None
+        self._keeping = threading.RLock()
         self._kept: dict[Callable[..., Any], Any] = {}
 
     def kept(self, make: Callable[[Path, Path], _Kept]) -> _Kept:
         """What `make(state folder, root)` gives, made once and closed with the project."""
-        with self._lock:
+        with self._keeping:
             if make not in self._kept:
                 self._kept[make] = make(self._shelf.home, self.root)
             return self._kept[make]
 
     def close(self) -> None:
-        with self._lock:
-            self.unload()
-            while self._kept:
-                self._kept.popitem()[1].close()
+        while self._kept:  # without a lock: one may wait for work that asks for another
+            self._kept.popitem()[1].close()
+        self.unload()
 
     def attached(self) -> list[Attachment]:
         stamp = file_stamp(self._registry)

@@ -46,7 +46,7 @@ class Service:
         """Never raises. `{"action": "ping"}` is answered on any channel, and has no effect."""
         try:
             if channel in CHANNELS and payload.get("action") == "ping":
-                return Outcome(f"pong: {', '.join(actions_of(channel))}")
+                return Outcome(f"pong: {', '.join(action.name for action in actions_of(channel))}")
             action, request = _admit(channel, payload)
             with self.using(request.root) as project:
                 reply = _run(action, Call(project, self.shelf, progress, request.patience), request)
@@ -118,10 +118,11 @@ def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
     if (size := _size(payload)) > channel.max_bytes:
         raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
     fields = dict(payload)
-    actions = actions_of(name)
-    action = actions.get(str(fields.pop("action", next(iter(actions)))))
+    wanted = fields.pop("action", None)
+    action = next((each for each in actions_of(name) if wanted in (None, each.name)), None)
     if action is None:
-        raise BadInputError(f"the {name} channel has only these actions: {', '.join(actions)}")
+        known = ", ".join(each.name for each in actions_of(name))
+        raise BadInputError(f"the {name} channel has only these actions: {known}")
     try:
         request = action.request.model_validate(fields)
     except ValidationError as error:

@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from ..vaults.state import private_folder, write_atomically
+from .memory.drift import Drift
 from .salience import ToolGate
 
 _MOST_IN_PLAY = 8
@@ -53,6 +54,7 @@ class Live:
         self.actor = actor
         self.kept = kept
         self.active = time.monotonic()
+        self.drift = Drift()
         self.lock = threading.RLock()
         self._seen: set[int] = set()
 

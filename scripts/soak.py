@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Eight clients edit and ask while the daemon is killed now and then. Exits 1 on a failed or stale answer, or an orphan.
+"""Eight clients edit and ask while the daemon is killed now and then. A failed or stale answer, or an orphan, fails.
 
 Usage: scripts/soak.py [--corpus DIR] [--rounds 10000] [--kills 5]
 
@@ -35,7 +35,7 @@ def share(counter: "Synchronized[int]") -> None:
 
 
 def client(root: Path, number: int, rounds: int) -> list[str]:
-    """Each round moves a new name to a new line of one of the client's own files, and asks for it and for the old one."""
+    """Each round moves a new name to a new line in one of the client's files, and asks for it and the old one."""
     chance, faults, names = random.Random(number), [], {}
     with closing(Door(daemon=True)) as door:
 

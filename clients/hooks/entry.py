@@ -30,7 +30,7 @@ def main() -> None:
 def _reply(arguments: list[str], deadline: float) -> dict | None:
     from ...daemon.wire import NoDaemonError, exchange
     from ...vaults.home import state_folder
-    from .translation import added_context, denial, neutral_event
+    from .translation import added_context, denial, neutral_event, tool_call
 
     client, seen = arguments[0], json.loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8-sig", "replace"))
     event = neutral_event(client, seen)
@@ -38,8 +38,8 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
         return None
     event["resume"] = "--resume" in arguments
     event["quiet"] = _is_set("RIDGELINE_OFF")
-    if "--enforce" in arguments and event["kind"] == "before":
-        event["enforce"] = {"tool": str(seen.get("tool_name")), "input": seen.get("tool_input")}
+    if "--enforce" in arguments and event["kind"] == "before" and event["tool"] != "read":
+        event["enforce"] = tool_call(seen)
     elif event["quiet"]:
         return None
     try:
@@ -51,14 +51,19 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
         if "enforce" not in event:
             return None
         alarm(_LOCAL_CHECK_SECONDS - 1)
-        answer = {"deny": _denial_without_daemon(event)}
+        answer = {"deny": _denial_without_daemon(state_folder(), event)}
     if answer.get("deny"):
         return denial(client, answer["deny"])
     return added_context(seen, answer["context"]) if answer.get("context") else None
 
 
-def _denial_without_daemon(event: dict) -> str | None:
-    return None
+def _denial_without_daemon(home: str, event: dict) -> str | None:
+    from ...guards.enforcing import denial
+
+    asked = event["enforce"]
+    return denial(
+        home, event["root"], event["conversation"], event["actor"], asked["tool"], asked["input"], event["cwd"]
+    )
 
 
 def _is_set(variable: str) -> bool:

@@ -15,7 +15,7 @@ _KINDS = {
 _TOOLS = {
     **dict.fromkeys(("Read", "read_file"), "read"),
     **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch", "replace", "write_file"), "edit"),
-    **dict.fromkeys(("Bash", "run_shell_command"), "shell"),
+    **dict.fromkeys(("Bash", "run_shell_command", "shell", "exec_command"), "shell"),
     **dict.fromkeys(("TodoWrite", "TaskCreate", "ExitPlanMode", "update_plan"), "plan"),
     **dict.fromkeys(("write_todos", "tracker_create_task", "exit_plan_mode"), "plan"),
 }
@@ -34,7 +34,9 @@ def neutral_event(client: str, seen: dict) -> dict | None:
         return None
     event: dict = {"kind": kind, "actor": client, "root": _root_of(cwd), "cwd": cwd}
     event["conversation"] = (_text(seen, "session_id") or _text(seen, "sessionId"))[:200] or None
-    if kind == "prompt":
+    if kind == "start":
+        event["compacted"] = seen.get("source") == "compact"
+    elif kind == "prompt":
         event["text"] = _text(seen, "prompt")[:_MOST_TEXT]
     elif kind in ("before", "after"):
         if not (tool := _TOOLS.get(_text(seen, "tool_name"))):
@@ -43,6 +45,14 @@ def neutral_event(client: str, seen: dict) -> dict | None:
     if os.path.isabs(transcript := _text(seen, "transcript_path")):
         event["transcript"] = transcript
     return event
+
+
+def tool_call(seen: dict) -> dict:
+    """For the guards, which read each client's tools themselves. The daemon cannot see the hook's environment."""
+    given = seen.get("tool_input")
+    if isinstance(given, dict) and _text(given, "plan_filename"):
+        given = {**given, "plan_filename": os.path.join(os.environ.get("GEMINI_PLANS_DIR", ""), given["plan_filename"])}
+    return {"tool": _text(seen, "tool_name"), "input": given}
 
 
 def added_context(seen: dict, text: str) -> dict:
@@ -60,7 +70,7 @@ def _tool_fields(client: str, kind: str, tool: str, seen: dict) -> dict:
     given = seen.get("tool_input")
     given = given if isinstance(given, dict) else {}
     path = _text(given, "file_path") or _text(given, "notebook_path") or _text(given, "absolute_path")
-    fields: dict = {"tool": tool, "paths": [path] if path else [], "call": _text(seen, "tool_use_id")[:200]}
+    fields: dict = {"tool": tool, "paths": [path] if path else []}
     command = _text(given, "command")
     if tool == "read":
         fields["whole"] = not any(given.get(key) for key in _PARTIAL_READ)
@@ -75,6 +85,8 @@ def _tool_fields(client: str, kind: str, tool: str, seen: dict) -> dict:
         fields |= {"command": command[:_MOST_TEXT], "paths": files_shown_by(command), "whole": True}
         if folder := _text(given, "dir_path"):
             fields["cwd"] = os.path.normpath(os.path.join(_text(seen, "cwd") or os.getcwd(), folder))
+        if kind == "before" and (client == "codex" or given.get("run_in_background") or given.get("is_background")):
+            fields["command"] = ""  # its exit code will never be known, so its start need not be noted
         if kind == "after":
             code, output = shell_result(client, given, seen)
             fields |= {"exit_code": code if len(command) <= _MOST_TEXT else None, "text": output[-_MOST_TEXT:]}

@@ -50,7 +50,7 @@ class Sight:
         return self.perimeter.default_tier if tier is None else tier
 
     def rule_tier(self, path: str) -> Tier | None:
-        tiers = map(self.perimeter._rule_tier, (path, f"{path}/"))
+        tiers = map(self.perimeter.rule_tier, (path, f"{path}/"))
         return max((tier for tier in tiers if tier is not None), default=None)
 
     def is_closed(self, file: Path) -> bool:

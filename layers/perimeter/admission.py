@@ -121,7 +121,7 @@ class Perimeter:
 
     def _admit(self, path: str, refuse_way: Callable[[str], str]) -> Admitted | Skipped:
         folder, slash, name = path.rpartition("/")
-        tier = self._rule_tier(path) if self._tiers or self._outer else None
+        tier = self.rule_tier(path) if self._tiers or self._outer else None
         if reason := (slash and refuse_way(folder)) or self._refuse_file(path, name.lower(), tier):
             return _skip(path, reason)
         try:
@@ -135,7 +135,7 @@ class Perimeter:
             return Skipped(path, f"too large ({size:,} bytes; the limit is {size_limit(path):,})")
         return Admitted(path, tier, size, f"{size}:{modified}:{changed}:{status.st_ino}", max(modified, changed))
 
-    def _rule_tier(self, path: str) -> Tier | None:
+    def rule_tier(self, path: str) -> Tier | None:
         found = _matching(self._tiers, path, None)
         for way, rules, default in self._outer:
             # A folder is judged by globs alone: a file in it may be exempt from the default.
@@ -180,7 +180,7 @@ class Perimeter:
             return _RESERVED_NAMES[name]
         if self._state.startswith(self._base) and f"{self._base}{folder}/".startswith(self._state):
             return "Ridgeline's own state"
-        if self._rule_tier(f"{folder}/") is Tier.DO_NOT_EXTRACT:
+        if self.rule_tier(f"{folder}/") is Tier.DO_NOT_EXTRACT:
             return _NEVER_OPENED
         if self._excluded(f"{folder}/"):
             return _EXCLUDED
