@@ -49,12 +49,12 @@ class Scratch:
     project: Path
     environment: dict[str, str]
 
-    def run(self, *command: str, stderr: bool = False, **variables: str) -> str:
+    def run(self, *command: str, stdin: str = "", stderr: bool = False, **variables: str) -> str:
         done = subprocess.run(
             command,
             cwd=self.project,
             env=self.environment | variables,
-            input="",
+            input=stdin,
             capture_output=True,
             text=True,
             timeout=180,
@@ -152,6 +152,18 @@ def calls_tool(scratch: Scratch, tool: str) -> None:
     expect(wanted in text and not reply.get("isError"), f"the reply lacks {wanted!r}", json.dumps(reply))
 
 
+def hook_answers(scratch: Scratch, client: str, event: str) -> None:
+    """Runs the installed command as the agent would, since no chat is started."""
+    scratch.run("ridgeline", "index")
+    report = json.loads(scratch.run("ridgeline", "install", client, "--scope", "local", "--hooks", "--json"))
+    (file,) = (file["path"] for file in report["files"] if "hooks" in file["holds"])
+    command = json.loads(Path(file).read_bytes())["hooks"][event][0]["hooks"][0]["command"]
+    prompt = "Fix the bug in rotate_token: the CSRF token must change on login, but the test fails"
+    seen = {"hook_event_name": event, "session_id": client, "cwd": str(scratch.project), "prompt": prompt}
+    reply = scratch.run("sh", "-c", command, stdin=json.dumps(seen))
+    expect("csrf.py" in reply, "no pointer was added to the prompt", reply)
+
+
 def checks(scratch: Scratch) -> Iterator[tuple[str, Callable[[], None]]]:
     yield "claude mcp list connects", partial(round_trip, scratch, "claude", "local", claude_connects)
     for scope in ("user", "local"):
@@ -160,6 +172,8 @@ def checks(scratch: Scratch) -> Iterator[tuple[str, Callable[[], None]]]:
     yield "the Inspector lists the tools", partial(lists_tools, scratch)
     for tool in CALLS:
         yield f"the Inspector calls {tool}", partial(calls_tool, scratch, tool)
+    for client, event in {"claude": "UserPromptSubmit", "codex": "UserPromptSubmit", "gemini": "BeforeAgent"}.items():
+        yield f"the hook of {client} answers a prompt", partial(hook_answers, scratch, client, event)
 
 
 def main() -> int:

@@ -102,12 +102,9 @@ def _vscode(root: Path, scope: str) -> Layout:
     return Layout(base / "Code" / "User" / "mcp.json", ("servers",))
 
 
-_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|TodoWrite|TaskCreate|TaskUpdate|ExitPlanMode"
+_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|TodoWrite|TaskCreate|ExitPlanMode"
 _CODEX_TOOLS = "^(Bash|apply_patch|update_plan)$"
-_GEMINI_TOOLS = (
-    "^(read_file|read_many_files|replace|write_file|run_shell_command"
-    "|write_todos|tracker_create_task|tracker_update_task|exit_plan_mode)$"
-)
+_GEMINI_TOOLS = "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode)$"
 
 AGENTS = {
     agent.name: agent

@@ -11,6 +11,7 @@ import tomllib
 import pytest
 
 from ridgeline.clients.commands.install import CLIENTS
+from ridgeline.clients.hooks.translation import neutral_event
 from ridgeline.clients.installer.agents import AGENTS
 from support.cli import RIDGELINE, ridgeline
 from support.installs import commands
@@ -122,7 +123,7 @@ def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(desk
             "claude",
             5,
             "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PreCompact Stop StopFailure",
-            "Read Edit Write NotebookEdit Bash TodoWrite TaskCreate TaskUpdate ExitPlanMode",
+            "Read Edit Write NotebookEdit Bash TodoWrite TaskCreate ExitPlanMode",
         ),
         (
             "codex",
@@ -147,6 +148,13 @@ def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(desk, client, 
         matcher = hooks[event][0]["matcher"]
         assert all(re.fullmatch(matcher, tool) for tool in tools.split())
         assert not any(re.search(matcher, tool) for tool in ("mcp__ridgeline__query", "mcp_files_read_file", "Glob"))
+
+
+@pytest.mark.parametrize("client", HOOK_FILES)
+def test_the_hook_program_has_a_use_for_every_event_and_tool_that_is_wired(client):
+    for event, matcher in AGENTS[client].events.items():
+        for tool in re.findall(r"\w+", matcher or "none"):
+            assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "cwd": "/"}), (event, tool)
 
 
 def test_hook_options_are_set_kept_and_dropped(desk):

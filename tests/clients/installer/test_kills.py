@@ -1,4 +1,4 @@
-"""A real SIGKILL before each write, rename and deletion."""
+"""A real SIGKILL before each step that touches the disk."""
 
 import itertools
 import os
@@ -11,7 +11,18 @@ from ridgeline.clients.cli import run
 from support.installs import OTHER_HOOK
 from support.trees import git
 
-STEPS = {"write", "replace", "rename", "unlink"}
+STEPS = {
+    "BufferedWriter.write",
+    "FileIO.write",
+    "write",
+    "fsync",
+    "replace",
+    "rename",
+    "unlink",
+    "chmod",
+    "mkdir",
+    "rmdir",
+}
 
 
 def files(desk):
@@ -25,7 +36,7 @@ def killed_at(step, arguments):
         counted = itertools.count()
 
         def watch(_frame, event, function):
-            if event == "c_call" and function.__name__ in STEPS and next(counted) == step:
+            if event == "c_call" and function.__qualname__ in STEPS and next(counted) == step:
                 os.kill(os.getpid(), signal.SIGKILL)
 
         try:
