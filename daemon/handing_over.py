@@ -102,6 +102,7 @@ def check(call: Call, request: Request) -> Rechecked:
         claims=list(map(ClaimReport.of, judged)),
         notes=desk.notes,
         intact=desk.intact,
+        damage=desk.damage or None,
     )
 
 

@@ -43,7 +43,7 @@ class Desk:
             self.checker = checker_for(call, blind=True)
             self.notes.append(f"no file is described, since the tiers are unknown: {error}")
         self.journal = self.checker.journal
-        self.shown, self.record, self.unreadable = None, None, ""
+        self.shown, self.record, self.unreadable, self.damage = None, None, "", ""
         try:
             self.shown = read_file(self.root)
         except BadInputError as error:
@@ -60,17 +60,23 @@ class Desk:
     def current(self) -> Brief:
         """What the handoff in the root says: its record, or in another clone what the file shows."""
         assert self.shown
-        self.notes += filter(None, [self.journal.damage()])
-        if self.record:
+        recorded = None
+        with suppress(RefusedError, OSError):
+            recorded = self.record and history.brief_of(self.journal, self.record.record)
+        self.damage = self.journal.damage()
+        if self.damage:
+            self.notes.append(self.damage)
+            self.record = None
+        elif recorded:
             if not self.intact:
                 self.notes.append(
                     f"{HANDOFF_FILE} was edited, so its record is used instead; "
                     f"`ridgeline handoff write --from {HANDOFF_FILE}` adopts the edits"
                 )
-            return history.brief_of(self.journal, self.record.record)
+            return recorded
         if not is_sheet(self.shown.text):
             raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
-        self.notes.append("this clone has no record of the handoff, so only what the file shows is checked")
+        self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
         brief = brief_in(self.shown.text)
         orders = {name: tuple(map(quoted, getattr(brief, name))) for name in ("constraints", "next_actions")}
         return brief.model_copy(update=orders)
@@ -106,6 +112,8 @@ class Desk:
         if self.record:
             title, same = self.record.record.title, self.record.record.tree == self.checker.tree != ""
             remark = f"Rechecked now; the files {'are as they were' if same else 'have changed since'}."
+            if self.record.record.branch != self.position.branch:
+                remark = "Rechecked now, on a different branch."
         else:
             title = clipped(quoted(self.shown.title), 4 * _NAME_BYTES)
             remark = f"Rechecked now, from a file {'written elsewhere' if self.intact else 'that was edited'}."
@@ -120,7 +128,13 @@ class Desk:
     def draft(self, transcript: Path | None, home: Path | None, environment: Mapping[str, str]) -> Draft | None:
         """From the transcript that is named; else from the newest, or what hooks kept of one."""
         if transcript:
-            conversation, kept = read_conversation(transcript), None
+            try:
+                conversation, kept = read_conversation(transcript), None
+            except BadInputError as error:
+                if not transcript.is_file():
+                    raise
+                self.notes.append(f"drafted from git alone: {error}")
+                return None
         else:
             conversation, kept = home and latest_conversation(self.root, home, environment), self.kept_draft()
         if conversation is None or (kept and kept.time > conversation.modified):

@@ -152,11 +152,11 @@ class Journal:
                 db.execute("SELECT count(*) FROM entries WHERE kind = ? AND erased = 0", (kind.KIND,)).get if db else 0
             )
 
-    def erased_keys(self, kind: type[Record]) -> set[str]:
+    def erased_keys(self, kind: type[Record], since: int = 0) -> set[str]:
         """What an import or an undo must not bring back."""
         with self._reading() as db:
-            sql = "SELECT key FROM entries WHERE kind = ? AND erased = 1 AND key != ''"
-            return {str(key) for (key,) in db.execute(sql, (kind.KIND,))} if db else set()
+            sql = "SELECT key FROM entries WHERE kind = ? AND erased = 1 AND key != '' AND seq > ?"
+            return {str(key) for (key,) in db.execute(sql, (kind.KIND, since))} if db else set()
 
     def head(self) -> Head:
         """The last entry. It moves with every append and every erasure, so it tells a cache when to catch up."""
@@ -181,13 +181,16 @@ class Journal:
             return str(error)
         return ""
 
-    def verify(self) -> str:
-        """Recomputes the whole chain. Empty if it is sound; else one line that names the entries and the remedy."""
-        self._found = None
+    def verify(self, after: Entry[Record] | None = None) -> str:
+        """Recomputes the whole chain, or what follows an entry. Empty if it is sound; else one line that names the
+        entries at fault and the remedy."""
+        start = Head(after.seq, after.hash) if after else Head()
+        if after is None:
+            self._found = None
         try:
             with self._reading() as db:
-                found = chain.faults(chain.all_rows(db)) if db else []
-                if db and not found and db.execute("PRAGMA integrity_check(1)").get != "ok":
+                found = chain.faults(chain.rows_after(db, start.seq), start) if db else []
+                if db and not (found or after) and db.execute("PRAGMA integrity_check(1)").get != "ok":
                     found = ["its lookup tables do not match its entries"]
         except DamagedJournalError as error:
             self._notice(error.fault)

@@ -110,13 +110,13 @@ def tail_fault(db: apsw.Connection | None, head: Head | None) -> str:
     return ""
 
 
-def faults(rows: Iterable[Row]) -> list[str]:
-    """What is wrong with `rows`, which are in order."""
+def faults(rows: Iterable[Row], after: Head) -> list[str]:
+    """What is wrong with `rows`, which are in order and follow `after`."""
     found: dict[int, str] = {}
     unexplained: set[int] = set()
-    hashes: dict[bytes, int] = {bytes(32): 0}
     broken: list[Row] = []
-    before_seq, before_hash = 0, bytes(32)
+    before_seq, before_hash = after.seq, bytes.fromhex(after.hash)
+    hashes = {before_hash: before_seq}
     for row in rows:
         hashes[row.hash] = row.seq
         if row.seq > before_seq + 1:
@@ -141,8 +141,8 @@ def buried_by(tombstone: Row) -> list[int]:
     return json.loads(tombstone.body[SALT_BYTES:])["erased"]
 
 
-def all_rows(db: apsw.Connection) -> Iterator[Row]:
-    return map(Row._make, db.execute(f"{ROWS} ORDER BY seq"))
+def rows_after(db: apsw.Connection, seq: int) -> Iterator[Row]:
+    return map(Row._make, db.execute(f"{ROWS} WHERE seq > ? ORDER BY seq", (seq,)))
 
 
 def _ends_with(rows: list[Row], seq: int) -> bool:

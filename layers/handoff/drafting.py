@@ -10,7 +10,7 @@ from .commands import own_command
 from .items import FLAG, cleaned, clipped, quoted
 from .records import Brief, Failure, Handoff
 from .runs import last_lines
-from .sheet import TITLE
+from .sheet import TITLE, USER_SAID
 from .sight import Sight
 from .stated import joined
 from .tree import storable
@@ -46,7 +46,7 @@ def drafted_from(conversation: Conversation, sight: Sight) -> Brief:
     reasoning = "" if sight.names_private(touched) else _ending(conversation.reasoning)
     return Brief(
         goal=goal,
-        constraints=tuple(f"User: {rule}" for rule in dict.fromkeys(rules))[:_MOST_ITEMS],
+        constraints=tuple(USER_SAID + rule for rule in dict.fromkeys(rules))[:_MOST_ITEMS],
         next_actions=tuple(actions[:_MOST_ITEMS]),
         reasoning=reasoning,
         failure=_failure(conversation, sight),
@@ -59,10 +59,7 @@ def carried_on(drafted: Brief, drafted_at: float, earlier: Entry[Handoff], brief
         return joined(brief, drafted)
     plan = () if drafted.next_actions else brief.next_actions
     plan = tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)
-    both = joined(drafted, brief.model_copy(update={"next_actions": plan, "failure": None}))
-    if brief.automatic:
-        return both
-    return both.model_copy(update={"constraints": tuple(dict.fromkeys(brief.constraints + drafted.constraints))})
+    return joined(drafted, brief.model_copy(update={"next_actions": plan, "failure": None}))
 
 
 def _corrections(message: str) -> list[str]:

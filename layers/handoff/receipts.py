@@ -56,6 +56,7 @@ class Checker:
         self.sight = sight
         self.journal = journal
         self._place = place_of(sight.root)
+        self._findings: dict[Receipt, Finding] = {}
 
     @functools.cached_property
     def tree(self) -> str:
@@ -89,10 +90,12 @@ class Checker:
     def check(self, side: Side, written: str, pins: Mapping[str, str] | None = None) -> Result:
         shown = self.shown(written)
         receipt = parse(shown)
-        if receipt.kind in ("run", "fails"):
-            state, reason = self._run(receipt)
-        elif receipt.kind == "commit":
-            state, reason = self._commit(receipt.subject)
+        if receipt.kind in ("run", "fails", "commit"):
+            if receipt not in self._findings:
+                self._findings[receipt] = (
+                    self._commit(receipt.subject) if receipt.kind == "commit" else self._run(receipt)
+                )
+            state, reason = self._findings[receipt]
         elif receipt.kind:
             state, reason = self._in_file(receipt, (pins or {}).get(written))
         else:
@@ -114,8 +117,6 @@ class Checker:
             return "unknown", "this tree has no fingerprint"
         try:
             entry = latest_run(self.journal, self._place, self.tree, command)
-            if damage := self.journal.damage():
-                return "unknown", damage
             others = [] if entry else [each.record for each in recent_runs(self.journal, self._place)]
         except (RefusedError, OSError) as error:
             return "unknown", str(error)

@@ -60,6 +60,8 @@ class Written(Report):
 
 class Rechecked(Report):
     intact: bool
+    damage: str | None
+    """What is wrong with the journal. A check that cannot run in full fails."""
 
     def as_text(self) -> str:
         disputed = sum(claim.verdict in DISPUTED for claim in self.claims)
@@ -69,7 +71,7 @@ class Rechecked(Report):
         )
 
     def exit_code(self) -> int:
-        return int(not self.intact or any(claim.verdict in DISPUTED for claim in self.claims))
+        return int(not self.intact or bool(self.damage) or any(claim.verdict in DISPUTED for claim in self.claims))
 
 
 class Resumed(Report):

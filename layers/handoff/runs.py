@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...vaults.errors import RefusedError
 from ...vaults.journal import Entry, Journal, Record
 from ..perimeter.redaction import redact
 from .commands import Command
@@ -66,8 +67,14 @@ def last_lines(sight: Sight, command: Command, output: str) -> tuple[str, ...]:
 
 
 def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
-    """Of this command, in this worktree, on files that were exactly as they are in `tree`."""
-    return next(iter(journal.read(Run, key=_key(place, tree, command.spelling), last=1)), None)
+    """Of this command, in this worktree, on files that were exactly as they are in `tree`.
+
+    It never gives an earlier run in place of one that was erased or damaged.
+    """
+    entry = next(iter(journal.read(Run, key=_key(place, tree, command.spelling), last=1)), None)
+    if damage := journal.verify(entry) if entry else journal.damage():
+        raise RefusedError(damage)
+    return None if entry and entry.key in journal.erased_keys(Run, entry.seq) else entry
 
 
 def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:

@@ -18,16 +18,18 @@ TITLE, GOAL, DIGEST = "# Handoff: ", "Goal: ", " Digest "
 CONSTRAINTS, NEXT, CLAIMS, REJECTED, TRAPS = (
     f"## {name}" for name in ("Constraints", "Next", "Claims", "Rejected", "Traps")
 )
+USER_SAID = "User: "
 REASONING, REMEMBERED = "## Last reasoning (unverified)", "## Remembered"
 
 _SYMBOLS_NAMED, _OUTPUT_LINES, _LINE_BYTES = 4, 3, 160
-_LONGEST_TOKEN_BYTES = 128
+_FIRST_CORRECTIONS, _LONGEST_TOKEN_BYTES = 3, 128
 
 # How urgent the first item of each kind is, and how much less each further one. The lowest is kept first.
 _KEPT = 0.0
 _GOAL, _INVARIANT, _DISPUTED, _BROKEN, _FAILURE = 1.0, 2.0, 3.0, 4.0, 5.0
 _ACTIONS, _TRAPS, _REJECTED, _OUTPUT = (6.0, 2.0), (6.1, 2.0), (6.2, 2.0), (6.3, 3.0)
 _CHANGES, _REASONING, _CLAIMS, _MEMORIES = (6.4, 1.5), 6.5, (6.6, 2.0), (7.0, 2.0)
+_CORRECTIONS = (5.5, 0.5)
 
 
 class OverfullError(RefusedError):
@@ -149,8 +151,12 @@ def _items(sheet: Sheet, *, whole: bool) -> Iterator[_Item]:
 
 
 def _constraints(brief: Brief, recalled: Recalled) -> Iterator[_Item]:
-    """A draft is never refused, so there even a constraint can go, though after all else but the first action."""
-    yield from _bullets(CONSTRAINTS, brief.constraints, (_GOAL if brief.automatic else _KEPT, 0))
+    """A draft is never refused, so there even an author's constraint can go, though after everything else."""
+    drafted = [each for each in brief.constraints if brief.automatic and each.startswith(USER_SAID)]
+    authored = [each for each in brief.constraints if each not in drafted]
+    yield from _bullets(CONSTRAINTS, authored, (_GOAL / 4 if brief.automatic else _KEPT, 0))
+    yield from _bullets(CONSTRAINTS, drafted[:_FIRST_CORRECTIONS], (_GOAL, 0))
+    yield from _bullets(CONSTRAINTS, drafted[_FIRST_CORRECTIONS:], _CORRECTIONS)
     invariants = [each for each in dict.fromkeys(recalled.invariants) if each not in brief.constraints]
     yield from _bullets(CONSTRAINTS, invariants, (_INVARIANT, 0))
     if not brief.constraints and not invariants:

@@ -18,7 +18,7 @@ from ..text.decoding import decode
 from .tree import is_work
 
 _NOT_TEXT = ("a binary format", "binary", "too large", "minified", "a folder")
-_PATH_LIKE = re.compile(r"[^\s'\"`:;,=()<>\[\]{}|]+")
+_PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
 _MOST_PATHS_TRIED = 2000
 
 
@@ -40,7 +40,9 @@ class Sight:
 
     def relative(self, written: str) -> str | None:
         """None for a path that leaves the root."""
-        path = Path(os.path.normpath(self.root / written.replace("\0", " ")))
+        if "\0" in written or written.startswith("~/"):
+            return None
+        path = Path(os.path.normpath(self.root / written))
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
     def tier_by_name(self, path: str) -> Tier:

@@ -75,7 +75,10 @@ def is_work(top: Path, path: str) -> bool:
 def fingerprint(root: Path, closed: Closed) -> str:
     """A digest of every file that git does not ignore, which staging and committing leave alone. Empty if unknown."""
     top = repository_of(root)
-    files = _checkout(top, closed) if top else _plain_folder(root, closed)
+    try:
+        files = _checkout(top, closed) if top else _plain_folder(root, closed)
+    except OSError:
+        return ""
     if files is None:
         return ""
     listed = "\0".join(f"{path}\0{files[path]}" for path in sorted(files))

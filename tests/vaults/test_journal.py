@@ -151,7 +151,7 @@ def test_damage_is_named_and_the_rest_recovered(journal, sql, named, left):
 def test_an_entry_rewritten_with_a_fitting_hash_breaks_the_next_link(journal):
     fill(journal)
     with closing(apsw.Connection(str(journal.folder / "journal.db"))) as db:
-        forged = list(chain.all_rows(db))[2]._replace(actor="eve")
+        forged = list(chain.rows_after(db, 0))[2]._replace(actor="eve")
     tamper(journal, "UPDATE entries SET actor = 'eve', hash = ? WHERE seq = 3", forged.expected_hash())
     assert "entry 3 was altered" in journal.verify()
 

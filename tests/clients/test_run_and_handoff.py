@@ -1,0 +1,90 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from ridgeline.guards.human_lock import issue_grant
+from support.cli import RIDGELINE, ridgeline
+from support.handoffs import RETRY, Work
+from support.trees import write
+
+
+@pytest.fixture
+def work(service, tmp_path):
+    return Work.started(service, tmp_path / "project")
+
+
+def test_a_claim_goes_from_verified_to_unverified_to_refuted(work):
+    check = "from net.retry import cap; assert cap(9) == 5"
+    assert ridgeline("run", "--", sys.executable, "-c", check, cwd=work.root).returncode == 0
+    receipts = ["--for", f'run:{sys.executable} -c "{check}"', "--for", "symbol:net/retry.py#cap"]
+    flags = ["--constraint", "Keep the API", "--next", "Ship it", "--claim", "Retries are capped", *receipts]
+    assert "[verified] Retries are capped" in ridgeline("handoff", "write", *flags, cwd=work.root).stdout
+    write(work.root, {"net/retry.py": RETRY.replace("min", "max")})
+    assert (work.verdicts(), work.ask("check")["exit"]) == (["unverified"], 0)
+    write(work.root, {"net/retry.py": "LIMIT = 5\n"})
+    done = ridgeline("handoff", "check", "--json", cwd=work.root)
+    assert (done.returncode, json.loads(done.stdout)["claims"][0]["verdict"]) == (1, "refuted")
+
+
+def test_run_passes_everything_through_even_when_it_cannot_record(work):
+    environment = os.environ | {"RIDGELINE_HOME": str(work.root / "logo.png" / "state")}
+    command = [RIDGELINE, "run", "sh", "-c", "cat; echo oops >&2; exit 7", "--json"]
+    data = bytes(range(256)) * 4000
+    done = subprocess.run(command, cwd=work.root, input=data, capture_output=True, env=environment)
+    assert (done.returncode, done.stdout == data) == (7, True)
+    assert done.stderr.startswith(b"oops\nridgeline: not recorded")
+
+
+def test_run_passes_a_signal_on_and_records_no_interrupted_run(work):
+    words = ["sh", "-c", "echo ready; exec sleep 60"]
+    with subprocess.Popen([RIDGELINE, "run", "--", *words], cwd=work.root, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        process.stdout.readline()
+        process.terminate()
+        assert process.communicate(timeout=30)[0] == b""
+    assert process.returncode == -signal.SIGTERM
+    assert work.ask("verify", "receipt")["entries"] == 0
+
+
+def test_run_keeps_the_terminal_and_does_not_wait_for_what_stays_behind(work, tmp_path):
+    os.mkfifo(tmp_path / "gate")
+    ours, theirs = os.openpty()
+    script = f"test -t 1 && pwd; (read x < {tmp_path}/gate; echo late) & exit 3"
+    command = [RIDGELINE, "run", "--root", str(work.root), "--", "sh", "-c", script]
+    try:
+        assert subprocess.run(command, cwd=tmp_path, stdout=theirs, stderr=theirs, timeout=30).returncode == 3
+    finally:
+        (tmp_path / "gate").write_text("\n")
+    shown = b""
+    while not shown.endswith(b"late\r\n"):
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert shown.startswith(f"{work.root}\r\nridgeline: recorded fails:sh".encode())
+
+
+def test_a_missing_command_exits_127(work):
+    done = ridgeline("run", "--", "no such program", cwd=work.root)
+    assert (done.returncode, "sh -c" in done.stderr) == (127, True)
+
+
+@pytest.mark.parametrize(("client", "options"), [("claude", []), ("codex", []), ("gemini", ["--prompt-interactive"])])
+def test_resume_starts_the_agent_with_the_text_alone(work, tmp_path, client, options):
+    recorder = (
+        f"#!{sys.executable}\nimport json, os, sys\nprint(json.dumps([os.getcwd(), *sys.argv[1:]]))\nsys.exit(5)\n"
+    )
+    (write(tmp_path / "bin", {client: recorder}) / client).chmod(0o755)
+    work.write(goal="Quote ' and $(this) stay text")
+    issue_grant(work.service.shelf.home, work.root, True, "agent")
+    environment = os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    done = ridgeline(
+        "handoff", "resume", "--to", client, *["--auto"] * (client == "codex"), cwd=work.root / "net", env=environment
+    )
+    cwd, *given, prompt = json.loads(done.stdout)
+    assert (done.returncode, cwd, given) == (5, str(work.root), options)
+    assert prompt.endswith(work.ask("resume")["text"])
+    assert "Quote ' and $(this) stay text" in prompt
