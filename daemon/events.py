@@ -73,9 +73,9 @@ class Halted(Reply):
 def event(call: Call, request: EventRequest) -> Response:
     """No switch turns the denials off: an agent could throw it."""
     home, root = call.shelf.home, call.project.root
-    if asked := request.enforce:
-        if reason := denial(home, root, request.conversation, request.actor, asked.tool, asked.input, request.cwd):
-            return Response(deny=reason)
+    asked, conversation = request.enforce, request.conversation
+    if asked and (reason := denial(home, root, conversation, request.actor, asked.tool, asked.input, request.cwd)):
+        return Response(deny=reason)
     if request.quiet or halt_reason(home) is not None:
         return Response()
     if request.kind == "wake":

@@ -49,6 +49,6 @@ def _silent_gates() -> list[str]:
 def _ping(channel: str) -> str:
     """What the service does for a ping: it loads the channel's handlers and their requests."""
     try:
-        return "" if actions_of(channel) else "it has no action"
+        return "" if list(actions_of(channel)) else "it has no action"
     except Exception as error:
         return repr(error)

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from ridgeline.layers.transcripts.conversation import read_conversation
+from support.daemons import eventually
+from support.transcripts import Claude, half_done_change
 from support.trees import repository
 
 LONG = "".join(f"def step_{number}(value):\n    return value + {number}\n\n\n" for number in range(100))
@@ -101,3 +104,42 @@ def test_the_switches_silence_a_conversation_a_project_or_everything(agent):
     assert agent.prompt() == "" and agent.ask("query", text="rotate_token")["pointers"]
     agent.ask("event", action="halt", clear=True, terminal=True)
     assert agent.prompt()
+
+
+def test_a_command_with_a_proved_exit_code_becomes_a_receipt(agent):
+    def state(receipt):
+        return json.loads(agent.service.call("receipt", {"root": str(agent.root), "receipt": receipt}).output)["state"]
+
+    for command, code in (("pytest -q", 0), ("make lint", 2), ("make docs | tail", 0), ("make dist", None)):
+        agent.event("before", tool="shell", command=command)
+        agent.event("after", tool="shell", command=command, exit_code=code, text="done")
+    receipts = ("run:pytest -q", "fails:make lint", "run:make docs", "run:make dist")
+    assert list(map(state, receipts)) == ["holds", "holds", "unknown", "unknown"]
+
+
+def test_a_handoff_is_loaded_only_where_the_user_wired_it_in(agent):
+    agent.ask("handoff", fields={"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]})
+    assert agent.event("start") == ""
+    assert "Cap the retries" in agent.event("start", resume=True)
+
+
+def test_a_draft_is_kept_at_a_stop_and_returns_after_compaction(agent, scratch_home):
+    transcript = half_done_change(Claude(scratch_home, agent.root)).path
+    assert agent.event("stop", transcript=str(transcript)) == ""
+    opening = eventually(lambda: agent.event("start", resume=True, compacted=True))
+    assert read_conversation(transcript).goal[:20] in opening
+    assert not (agent.root / "THINKING_HANDOFF.md").exists()
+
+
+def test_edits_that_leave_the_plan_get_one_notice(agent):
+    agent.event("after", tool="plan", steps=["Fix auth.py"])
+    paths = ["steps.py", "billing/one.py", "shipping/two.py"] * 2
+    notices = [agent.event("after", tool="edit", paths=[path], text="x") for path in paths]
+    assert sum(notice.startswith("drift") for notice in notices) == 1
+
+
+def test_a_denial_outlasts_every_switch(agent):
+    agent.ask("event", action="switch", position="off")
+    agent.ask("event", action="halt")
+    broken = {"tool": "Write", "input": {"file_path": str(agent.root / "auth.py"), "content": "def f(:\n"}}
+    assert "syntax" in agent.ask("event", kind="before", tool="edit", quiet=True, enforce=broken)["deny"]

@@ -82,3 +82,17 @@ def test_it_imports_only_the_standard_library(daemon, root):
     ours = imported[imported.index("site") + 1 :]
     assert "ridgeline.daemon.wire" in ours
     assert {name.partition(".")[0] for name in ours} - sys.stdlib_module_names == {"ridgeline"}
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "tool"), [("claude", "PreToolUse", "Write"), ("gemini", "BeforeTool", "write_file")]
+)
+def test_an_enforcing_hook_denies_without_the_daemon(root, client, name, tool):
+    def event(content):
+        given = {"file_path": str(root / "auth.py"), "content": content}
+        return {"hook_event_name": name, "cwd": str(root), "tool_name": tool, "tool_input": given}
+
+    denied = json.dumps(eventually(lambda: hook(client, event("def f(:\n"), "--enforce")))
+    assert '"deny"' in denied and "auth.py" in denied
+    assert hook(client, event("def f(:\n")) is None
+    assert hook(client, event("x = 1\n"), "--enforce") is None
