@@ -88,6 +88,7 @@ def crystal_write(call: Call, request: CrystalWriteRequest) -> Written:
         known = load_crystals(root, settings)
         crystal.thread = _thread(known, crystal.thread or position_of(root).branch or "main")
         crystal.parent_crystal = _parent(known, crystal)
+        crystal.opening = crystal.opening or f"# {crystal.thread}: {event}"
         path, lines = save_crystal(root, settings, crystal, event, now)
     (verdict,) = checker.sight.perimeter.examine([path])
     notes = [f"`query` will not find it: {verdict.reason}"] if isinstance(verdict, Skipped) else []

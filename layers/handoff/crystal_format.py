@@ -87,6 +87,8 @@ def parse_crystal(text: str, where: str) -> Crystal:
     _check_format(fields.pop("format", ""), where)
     known = {key: _unquoted(fields.pop(key)) for key in _FIELDS if key in fields}
     opening, sections = _sections(lines[end:])
+    if len(lines) == 1 and text.startswith("--- "):
+        raise BadInputError(f"{where} is all one line; save it with LF or CRLF line ends")
     if not sections and not known.keys() & {"crystal", "status"}:
         raise BadInputError(f"{where} has no `status:` and no section such as `## Built`; see `crystal write --help`")
     crystal = Crystal.model_validate(known | {"other_fields": fields, "opening": opening, "sections": sections})
@@ -172,13 +174,14 @@ def _unquoted(value: str) -> str:
 
 
 def _section_of(line: str) -> str:
-    """A section's title counts as a heading of any level, in bold, or alone on its line."""
+    """A section's title counts as a heading of any level, in bold, or alone on its line. After `##`, more may follow."""
     if len(line) > _HEADING_CHARS or line.startswith(("    ", "\t", ">")) or _LIST_ITEM.match(line):
         return ""
     if line.rstrip().endswith(".") and not line.lstrip().startswith(("#", "*")):
         return ""
     words = _words(line).lstrip("0123456789 ")
-    return next((name for name, (_, spelling) in SECTIONS.items() if re.fullmatch(spelling, words)), "")
+    more = "(?: .*)?" if line.startswith("## ") else ""
+    return next((name for name, (_, spelling) in SECTIONS.items() if re.fullmatch(f"(?:{spelling}){more}", words)), "")
 
 
 def _sections(lines: list[str]) -> tuple[str, dict[str, str]]:

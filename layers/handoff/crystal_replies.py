@@ -1,5 +1,6 @@
 """What `crystal write`, `list` and `show` reply."""
 
+import re
 from itertools import groupby
 from typing import Any, Self
 
@@ -80,9 +81,12 @@ class Shown(Listed, Reply):
         shown = cls(**listed, sections=crystal.sections, text=text, summary=None)
         if stored.shareable:
             when = f" on {crystal.session_date}" * bool(crystal.session_date)
-            head = [f"# Where {crystal.thread} stood{when}", f"Notes from {stored.path}. Status: {shown.standing()}."]
-            head += [f"Scope: {crystal.scope}"] * bool(crystal.scope)
-            shown.summary = "\n".join([*map(one_line, head), "", printable(render_body(crystal, empty_sections=False))])
+            head = [f"# Where {crystal.thread} stood{when}", f"Notes copied from {stored.path}."]
+            head += [f"Status when copied: {shown.standing()}", *[f"Scope: {crystal.scope}"] * bool(crystal.scope)]
+            untitled = crystal.model_copy(update={"opening": re.sub(r"\A# .*\n*", "", crystal.opening)})
+            shown.summary = "\n".join(
+                [*map(one_line, head), "", printable(render_body(untitled, empty_sections=False))]
+            )
         return shown
 
     def as_text(self) -> str:
