@@ -90,7 +90,7 @@ def _listening(address: Path) -> Iterator[socket.socket]:
 
 
 def _identity(*files: Path) -> list[int | None]:
-    return [stamp and stamp[-1] for stamp in map(file_stamp, files)]
+    return [stamp[-1] if stamp else None for stamp in map(file_stamp, files)]
 
 
 def _describe(service: Service, began: float) -> dict[str, Any]:

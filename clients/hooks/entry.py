@@ -52,9 +52,9 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
             return None
         alarm(_LOCAL_CHECK_SECONDS - 1)
         answer = {"deny": _denial_without_daemon(state_folder(), event)}
-    if answer.get("deny"):
-        return denial(client, answer["deny"])
-    return added_context(seen, answer["context"]) if answer.get("context") else None
+    if reason := answer.get("deny"):
+        return denial(client, reason)
+    return added_context(seen, text) if (text := answer.get("context")) else None
 
 
 def _denial_without_daemon(home: str, event: dict) -> str | None:

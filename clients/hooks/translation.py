@@ -100,6 +100,7 @@ def _open_steps(given: dict) -> list[str]:
     listed = given.get("todos") or given.get("plan") or [given]
     if isinstance(listed, str):
         return [line[:1000] for line in listed.split("\n") if line.strip()][:_MOST_ITEMS]
+    listed = listed if isinstance(listed, list) else []
     done = ("completed", "cancelled")
     items = [item for item in listed if isinstance(item, dict) and item.get("status") not in done]
     keys = ("content", "step", "subject", "title", "description")
