@@ -90,6 +90,14 @@ def test_lines_and_names_survive_any_encoding(open_project):
         assert not any(mark in shown for mark in ("\r", "\\r", "\ufeff", "\\ufeff"))
 
 
+def test_a_note_with_only_carriage_returns_is_one_line_and_says_so(open_project):
+    project = open_project({"old.md": "# Zoo\r\rAn okapi.\r", "pay.md": "---\rtier: do_not_extract\r---\rokapi\r"})
+    assert [(pointer.path, pointer.end, pointer.symbol) for pointer in project.query("okapi").pointers] == [
+        ("old.md", 1, "")
+    ]
+    assert "carriage returns" in project.explain("old.md").reason
+
+
 def test_huge_and_generated_files_are_skipped_with_a_reason_and_the_rest_is_found(open_project):
     project = open_project(
         {

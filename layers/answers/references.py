@@ -92,7 +92,11 @@ def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, li
     order = list(_TITLES)
     found.sort(key=lambda each: (order.index(each[1].kind), each[0], each[1].vault, each[1].path, each[1].line))
     notes = [f"{counted(dreams, 'line')} in dreams left out; --dreams shows them"] * bool(dreams)
-    if not found:
+    if owner and not any(ref.kind == "definition" for _, ref in found) and not scope.paths:
+        notes.append(
+            f"{owner[:_WIDTH]} may inherit it or not have it; refs {name[:_WIDTH]} lists every use of the name"
+        )
+    elif not found:
         notes.append("not found; letter case counts, and query finds what is only similar")
     return References(total=len(found), refs=[ref for _, ref in found], notes=notes)
 
@@ -100,8 +104,10 @@ def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, li
 def within_budget(everything: References, budget: int, form: Format) -> References:
     """As many as fit, in order, and a count of the rest."""
 
+    by_file = Counter(located(ref.vault, ref.path) for ref in everything.refs)
+
     def first(count: int, files: int) -> References:
-        left = Counter(located(ref.vault, ref.path) for ref in everything.refs[count:])
+        left = by_file - Counter(located(ref.vault, ref.path) for ref in everything.refs[:count])
         update = {
             "refs": everything.refs[:count],
             "omitted": left.total(),

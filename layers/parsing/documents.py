@@ -23,6 +23,7 @@ _OTHER_CODE = re.compile(
     r"|hs|ml|clj|el|pl|r|jl|m|zig|nix|ps1|zsh|fish|mk|cmake|gradle)(?:\.(?:j2|in|tpl|tmpl|example|dist))?$"
     r"|^(?:makefile|dockerfile)$"
 )
+_BARE_RETURNS = "only carriage returns end its lines, which makes it one line; convert them to LF"
 _SHEBANG = re.compile(r"#![^\n]{0,100}?\b(python|pypy|uv|bash|dash|ksh|sh|node|deno|bun|ruby|php|lua)[\d.]*+(?!\S)")
 _INTERPRETERS = {
     "pypy": "python",
@@ -72,8 +73,12 @@ def read_document(path: str, data: bytes, *, clean: Callable[[str], str], struct
     if language or _OTHER_CODE.search(name):
         if language in (None, "javascript"):  # elsewhere a long line is data, among definitions that people wrote
             _refuse_minified(text)
-        return _read_code(language, clean(text), structure)
-    return _read_note(extension, clean(text))
+        document = _read_code(language, clean(text), structure)
+    else:
+        document = _read_note(extension, clean(text))
+    if "\n" not in text and data.count(b"\r") > 1 and b"\0" not in data:
+        return document._replace(outline=Outline(problem=_BARE_RETURNS))
+    return document
 
 
 def _read_code(language: str | None, text: str, structure: bool) -> Document:

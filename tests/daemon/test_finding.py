@@ -205,7 +205,8 @@ def test_refs_of_a_method_leave_out_only_what_is_provably_another(open_project):
     project = open_project(
         {
             **AUTH,
-            "logs.py": "class Log:\n    def rotate(self):\n        pass\n\n    def close(self):\n        self.rotate()\n",
+            "logs.py": "class Log:\n    def rotate(self):\n        pass\n\n"
+            "    def close(self):\n        self.rotate()\n",
             "wheel.js": "wheel.rotate = function () {\n  spin();\n};\n",
             "helpers.py": "def rotate(current):\n    return current.rotate()\n",
             "views.py": "from helpers import rotate\n\ndef one(a):\n    rotate(a)\n\n"
@@ -215,6 +216,7 @@ def test_refs_of_a_method_leave_out_only_what_is_provably_another(open_project):
     found = {(ref.path, ref.line): ref.kind for ref in project.refs("Session.rotate").refs}
     uses = dict.fromkeys([("auth.py", 9), ("helpers.py", 2), ("views.py", 8)], "source")
     assert found == {("auth.py", 5): "definition", **uses}
+    assert "refs rotate lists" in project.refs("AdminSession.rotate").notes[0]
 
 
 def test_json_has_the_documented_fields(service, tmp_path):
