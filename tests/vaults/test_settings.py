@@ -54,7 +54,11 @@ def test_people_may_type_it_their_way(load):
         "[guards]\nmax_ram_percent = '80%'\nmin_disk_gb = '10 GB'\nbanned_words = 'neuron'"
     )
     assert (settings.tiers.default, settings.tiers.do_not_extract) == ("private_sensitive", ["hr/pay", "*.{a,b}"])
-    assert settings.guards.model_dump() == {"max_ram_percent": 80, "min_disk_gb": 10, "banned_words": ["neuron"]}
+    assert settings.guards.model_dump(exclude={"protected"}) == {
+        "max_ram_percent": 80,
+        "min_disk_gb": 10,
+        "banned_words": ["neuron"],
+    }
 
 
 @pytest.mark.parametrize(
@@ -112,7 +116,11 @@ def test_a_project_tightens(load):
         '[guards]\nmin_disk_gb = 1\nmax_ram_percent = 99\nbanned_words = "x"',
     )
     assert (settings.index.exclude, settings.index.include, settings.user_include) == (["a", "b"], ["src"], ["*.py"])
-    assert settings.guards.model_dump() == {"max_ram_percent": 99, "min_disk_gb": 2, "banned_words": ["x", "y"]}
+    assert settings.guards.model_dump(exclude={"protected"}) == {
+        "max_ram_percent": 99,
+        "min_disk_gb": 2,
+        "banned_words": ["x", "y"],
+    }
     assert (settings.tiers.public, settings.notices) == (["docs"], [])
 
 

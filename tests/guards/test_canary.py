@@ -1,0 +1,51 @@
+import pytest
+
+from ridgeline.guards import canary, canary_fixtures, edit_calls, enforcing, isolation, preflight, verdict
+from ridgeline.layers import seals
+from ridgeline.layers.handoff import admission
+from ridgeline.layers.perimeter import release
+from ridgeline.layers.perimeter.admission import Perimeter
+from ridgeline.vaults import journal_chain
+
+# Each cuts the real code under a gate, not the function that the canary calls.
+CUTS = {
+    "G1": (preflight, "configuration_breaches", lambda _: []),
+    "G2": (isolation.Watch, "_digest", lambda *_: "same"),
+    "G3": (journal_chain, "faults", lambda _: []),
+    "G4": (preflight, "below_floor", lambda *_: ""),
+    "G5": (enforcing, "submit_plan", lambda *_: ""),
+    "G6": (enforcing, "starts_agent", lambda _: False),
+    "edit": (edit_calls, "_PYTHON_CALLS", set()),
+    "verdict": (verdict, "outside_fences", lambda lines: lines),
+    "seal": (seals, "read_accepted", lambda *_: None),
+    "tiers": (Perimeter, "_refuse_folder", lambda *_: ""),
+    "redaction": (release, "redact", lambda text: text),
+    "injection": (release, "injection_lines", lambda _: []),
+    "admission": (admission, "_verdict", lambda *_: "verified"),
+}
+
+
+def test_every_gate_fires_and_nothing_is_left_behind(scratch_home):
+    found = canary.run_canary()
+    assert (found.silent, found.exit_code(), list(scratch_home.iterdir())) == ([], 0, [])
+
+
+def test_every_gate_has_a_fixture_pair_and_a_cut():
+    assert set(canary.GATES) == {name for name, pairs in canary_fixtures.PAIRS.items() if pairs} == set(CUTS)
+
+
+@pytest.mark.parametrize("gate", CUTS)
+def test_a_disabled_gate_is_named(gate, monkeypatch):
+    monkeypatch.setattr(*CUTS[gate])
+    if gate == "tiers":  # the rule is applied to the folder, then to the file
+        monkeypatch.setattr(Perimeter, "_refuse_file", lambda *_: "")
+    found = canary.run_canary()
+    assert (found.silent, found.exit_code()) == ([gate], 1)
+    assert "lets through" in found.as_text()
+
+
+def test_a_gate_that_always_fires_or_crashes_or_has_no_pair_is_named(monkeypatch):
+    monkeypatch.setattr(verdict, "verdict_problem", lambda _: "no")
+    monkeypatch.setattr(admission, "admit", None)
+    monkeypatch.delitem(canary_fixtures.PAIRS, "G2")
+    assert canary.run_canary().silent == ["G2", "verdict", "admission"]
