@@ -1,5 +1,6 @@
 """The channels that search the index: `query` and `refs`."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from ..layers.answers.answering import Asking, answer
@@ -10,11 +11,12 @@ from ..layers.conversations import Conversations
 from ..layers.retrieval.corpus import Corpus
 from ..layers.retrieval.question import read_question
 from ..layers.retrieval.scope import Scope
-from ..vaults.errors import BadInputError, RefusedError
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.journal import Journal
 from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ..vaults.served import Served
 from .call import Call
-from .project import PARTIAL
+from .project import MEMORY, PARTIAL
 from .requests import QueryRequest, RefsRequest, Searching, WarmRequest
 
 _TRIES_BEFORE_SWEEP = 2
@@ -36,7 +38,7 @@ def query(call: Call, request: QueryRequest) -> Answer:
         return _checked_answer(call, request)
     with conversations.using(name, request.actor) as live:
         in_play = [] if live.kept.off else list(live.kept.in_play)
-    reply = _checked_answer(call, request.model_copy(update={"in_play": in_play}))
+    reply = _checked_answer(call, request.model_copy(update={"in_play": in_play, "conversation": name}))
     with conversations.using(name, request.actor) as live:
         live.kept.serve(spans_of(reply))
     return reply
@@ -62,6 +64,7 @@ def _checked_answer(call: Call, request: QueryRequest) -> Answer:
             state = _state_notes(searcher.corpus, scope, notes)
             reply, used = answer(searcher, asking._replace(scope=replace(scope, without=changing)), state + left_out)
         if not (outdated := project.outdated(used)):
+            reply = _with_memories(call, request, asking, state + left_out, reply)
             roots = {member.name: member.vault.root for member in project.members()}
             files = [roots[each.vault] / each.path for each in reply.pointers if each.vault in roots]
             project.kept(Served).add(reply.size(request.format), files)
@@ -71,6 +74,18 @@ def _checked_answer(call: Call, request: QueryRequest) -> Answer:
         if tries >= _TRIES_BEFORE_LEAVING_OUT:
             changing |= outdated
     raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
+
+
+def _with_memories(call: Call, request: QueryRequest, asking: Asking, notes: list[str], reply: Answer) -> Answer:
+    """A project without a journal does not even pay for the import."""
+    if request.vaults and MEMORY not in request.vaults:
+        return reply
+    with suppress(RidgelineError, OSError):  # the answer will have a note on it
+        if call.project.kept(Journal).folder is None:
+            return reply
+    from .recalling import with_memories
+
+    return with_memories(call, asking, request.conversation, notes, reply)
 
 
 def refs(call: Call, request: RefsRequest) -> References:

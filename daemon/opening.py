@@ -17,6 +17,7 @@ from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import DEFAULT_FOLD_TOKENS
 from .call import Call
 from .places import Place, place_of
+from .project import MEMORY
 from .requests import FoldRequest, ReadRequest
 
 _MOST_CHOICES = 5
@@ -32,6 +33,11 @@ def read(call: Call, request: ReadRequest) -> Reading:
     errors: list[RidgelineError] = []
     for written in request.targets:
         try:
+            if request.vault == MEMORY or written.startswith(f"{MEMORY}:"):
+                from .recalling import read_memory  # few reads need it
+
+                found.append(read_memory(call, written))
+                continue
             place, target = _target(call, request, written)
             member = place.member
             shown, remarks = passages(member.name, member.dream, target, _opened(call, place, request.private))

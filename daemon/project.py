@@ -19,6 +19,8 @@ from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
 from .shelf import Shelf
 
+MEMORY = "memory"
+"""The vault that has no folder."""
 PARTIAL = "the index is partial: it is still being built; ask again shortly"
 
 
@@ -72,7 +74,7 @@ class Project:
     def members(self, names: Iterable[str] = ()) -> list[Member]:
         """The project's vault, then the attached ones whose folders exist. `names` are checked against them."""
         present = [Attachment(PROJECT, self.root), *(each for each in self.attached() if os.path.isdir(each.folder))]
-        known = [PROJECT, *(each.name for each in self.attached())]
+        known = [PROJECT, *(each.name for each in self.attached()), MEMORY]
         for name in names:
             if name not in known:
                 raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")

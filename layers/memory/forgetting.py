@@ -15,7 +15,7 @@ from ..handoff.records import Claim, Evidence, Handoff, Trap
 from ..handoff.runs import Run
 from ..handoff.tree import HANDOFF_FILE
 from ..perimeter.admission import Perimeter
-from ..perimeter.opening import read_admitted
+from ..perimeter.opening import Admitted, read_admitted
 from ..text.decoding import decode
 from .records import Memory, Observation, Sighting, Validation
 from .store import Store, drop_other_views
@@ -103,7 +103,7 @@ def files_holding(perimeter: Perimeter, words: Words) -> list[Path]:
     found = []
     for admitted in [*scan.admitted.values(), *ignored]:
         with suppress(OSError):
-            if hasattr(admitted, "stamp") and words.are_in(decode(read_admitted(perimeter.root, admitted))):
+            if isinstance(admitted, Admitted) and words.are_in(decode(read_admitted(perimeter.root, admitted))):
                 found.append(perimeter.root / admitted.path)
     handoff = perimeter.root / HANDOFF_FILE
     if handoff.is_file() and not handoff.is_symlink() and words.are_in(decode(handoff.read_bytes())):

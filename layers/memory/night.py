@@ -46,8 +46,8 @@ class Tree(NamedTuple):
 class ScoredClaim(BaseModel):
     id: str
     actor: str
-    stated: float | None
-    score: float | None
+    stated: float | None = None
+    score: float | None = None
     """De-biased."""
     grafted: bool
     reason: str
@@ -55,7 +55,7 @@ class ScoredClaim(BaseModel):
 
 class Thread(BaseModel):
     name: str
-    entropy: Entropy | None
+    entropy: Entropy | None = None
     """None outside git, and for a branch that is gone."""
     claims: list[ScoredClaim]
 
@@ -65,6 +65,8 @@ class Plan(NamedTuple):
     changes: list[Change]
     expired: list[int]
     """The entries of observations that an earlier night dropped."""
+    erased: int
+    """How many observations that is."""
     calibration: list[Calibration]
     claims: dict[str, list[ScoredClaim]]
     """By thread."""
@@ -90,18 +92,16 @@ def plan(store: Store, trees: list[Tree], now: float) -> Plan:
     dropped = store.select("source = 'hook' AND dropped != '' AND dropped < ?", today.isoformat())
     names = {note.id for note in dropped}
     expired = [note.seq for note in dropped] + [entry.seq for entry in journal.read(Sighting) if entry.key in names]
-    return Plan(today, changes, expired, calibration, claims)
+    return Plan(today, changes, expired, len(dropped), calibration, claims)
 
 
 def carry_out(journal: Journal, planned: Plan) -> None:
     if planned.changes or planned.expired:
+        day = planned.day.isoformat()
+        marking = Marking(cause="night", changes=tuple(planned.changes), day=day, erased=planned.erased)
         with journal.transaction():
-            erased = sum(journal.get(Sighting, seq) is None for seq in planned.expired)
             journal.erase(planned.expired, NIGHT, "decayed")
-            day = planned.day.isoformat()
-            journal.append(
-                Marking(cause="night", changes=tuple(planned.changes), day=day, erased=erased), NIGHT, key=day
-            )
+            journal.append(marking, NIGHT, key=day)
 
 
 def compensation(store: Store) -> Marking:

@@ -27,21 +27,24 @@ class Cited(BaseModel):
     start: int
     end: int
     symbol: str
-    branch: str | None
+    branch: str | None = None
+
+    def as_text(self) -> str:
+        return Found(self.state, self.vault, self.path, self.start, self.end, self.symbol, self.branch or "").as_text()
 
 
 class Listed(BaseModel):
     id: str
     kind: str
     text: str
-    key: str | None
+    key: str | None = None
     trust: Trust
     flags: list[str]
     cites: list[Cited]
     actor: str
     time: float
     thread: str
-    replaced_by: str | None
+    replaced_by: str | None = None
     conflicts: list[str]
 
     def as_text(self) -> str:
@@ -49,7 +52,7 @@ class Listed(BaseModel):
         head = [self.id, date_text(self.time), self.actor, self.kind, f"key={self.key}" * bool(self.key), *labels]
         head.append(f"by {self.replaced_by}" * bool(self.replaced_by))
         lines = [" ".join(filter(None, head)), clipped(" ".join(self.text.split()), _LISTED_CHARS, [])]
-        lines += [f"cites {Found(*each.model_dump().values()).as_text()}" for each in self.cites]
+        lines += [f"cites {each.as_text()}" for each in self.cites]
         lines += [f"conflicts with {', '.join(self.conflicts)}"] * bool(self.conflicts)
         return "\n  ".join(map(one_line, lines))
 

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import date
@@ -68,6 +68,12 @@ class Store:
                 self._synced = state
             return not self._empty
 
+    def open_as_it_is(self) -> bool:
+        """Opens the view without the journal, for when that cannot be read. Says whether there is one."""
+        folder = self.journal.folder
+        with self._lock:
+            return bool(folder and (folder / VIEW_FILE).exists() and self._opened(folder / VIEW_FILE))
+
     def check(self) -> None:
         """Reads the whole view, and builds it again if any of it is damaged."""
 
@@ -107,9 +113,9 @@ class Store:
         where = "shape = ? AND live = 1 AND variant != ? ORDER BY time DESC LIMIT ?"
         return self.select(where, note.shape, note.variant, limit)
 
-    def disputed_shapes(self) -> set[str]:
-        live = "FROM notes WHERE shape IS NOT NULL AND live = 1"
-        return set(self.column(f"SELECT shape {live} GROUP BY shape HAVING min(variant) != max(variant)"))
+    def count_in_conflict(self) -> int:
+        groups = "FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape HAVING min(variant) != max(variant)"
+        return sum(self.column(f"SELECT count(*) {groups}"))
 
     def days_of_use(self) -> list[date]:
         return sorted({day_of(moment * view.MOMENT_SECONDS) for moment in self.column("SELECT moment FROM used")})
@@ -118,14 +124,14 @@ class Store:
         """The notes whose terms weigh at least so much, heaviest first, then newest. Of a term that very many hold,
         only the newest holders are looked at, and those that hold every term."""
         with self._lock:
-            held: Counter[int] = Counter()
+            held: dict[int, float] = defaultdict(float)
             common = 0.0
             for term, weight in weights.items():
                 holders = self._holding(quoted(term))
                 if len(holders) == _HOLDERS_OF_A_TERM:
                     common += weight
                 for seq in holders:
-                    held[seq] += weight  # pyright: ignore[reportArgumentType]
+                    held[seq] += weight
             best = sorted(((-total, -seq) for seq, total in held.items() if total + common >= least))
             everything = self._holding(" ".join(map(quoted, weights)))[:_CANDIDATES] if common else []
             return list(dict.fromkeys(everything + [-seq for _, seq in best[:_CANDIDATES]]))

@@ -1,0 +1,158 @@
+"""`remember`, `confirm`, `forget` and `memory`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...vaults.errors import BadInputError
+from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
+from ...vaults.state import write_atomically
+from ..terminal import read_stdin, say, warn
+from .common import Invocation, common_options, show
+
+_KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
+_FLAGS = click.Choice(["stale", "conflict", "invariant", "dream", "injection", "REM_MUTATED"], case_sensitive=False)
+_actor_option = click.option("--actor", metavar="NAME", default="user", help="Who says so. Default: user.")
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--kind", type=_KINDS, default="fact", help="A constraint typed at a terminal joins every handoff.")
+@click.option(
+    "--cite", "cites", metavar="TARGET", multiple=True, help="PATH:START-END or PATH#Symbol that it is about."
+)
+@click.option("--key", metavar="NAME", help="A newer memory with this key supersedes it.")
+@click.option("--dream", is_flag=True, help="An idea that nobody verified, returned only with --dreams.")
+@_actor_option
+@common_options
+def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> int:
+    """Store something for later queries, in every worktree.
+
+    `-` reads TEXT from stdin. A memory is flagged stale when the code that it cites changes.
+
+    \b
+    Example:
+      ridgeline remember "Retries stop at 3, as the gateway bans more" --kind decision --cite 'net/retry.py#cap'
+    """
+    text = read_stdin(MAX_REQUEST_BYTES, "the memory") if words == ("-",) else " ".join(words)
+    return invocation.run("memory", action="remember", text=text, **options)
+
+
+@click.command()
+@click.argument("id")
+@click.option(
+    "--receipt", "receipts", metavar="RECEIPT", multiple=True, help="run:COMMAND, symbol:PATH#NAME and so on."
+)
+@_actor_option
+@common_options
+def confirm(invocation: Invocation, **options: Any) -> int:
+    """Validate another actor's memory, with a receipt that holds.
+
+    Three validations in its first 30 days make it an invariant. Each actor counts once a day.
+
+    \b
+    Example:
+      ridgeline confirm m3f9a2c1b7e --receipt 'run:pytest -q tests/test_retry.py'
+    """
+    return invocation.run("memory", action="confirm", **options)
+
+
+@click.command()
+@click.argument("id")
+@_actor_option
+@common_options
+def forget(invocation: Invocation, **options: Any) -> int:
+    """Erase a memory's words from all of Ridgeline's state, for good.
+
+    Files of yours that hold the words are listed, and left as they are.
+
+    \b
+    Example:
+      ridgeline forget m3f9a2c1b7e
+    """
+    return invocation.run("memory", action="forget", **options)
+
+
+@click.group()
+def memory() -> None:
+    """List, export and import memories.
+
+    \b
+    Example:
+      ridgeline memory list --flag stale
+    """
+
+
+@memory.command("list")
+@click.option("--kind", type=_KINDS, help="Only this kind.")
+@click.option("--flag", type=_FLAGS, help="Only those with this flag.")
+@click.option("--all", is_flag=True, help="With the history: superseded, merged and dropped ones.")
+@click.option("--observations", is_flag=True, help="What hooks and handoffs left, in place of memories.")
+@click.option("--limit", type=click.IntRange(1), help="Only so many of the newest.")
+@common_options
+def list_memories(invocation: Invocation, **options: Any) -> int:
+    """List memories, newest first, with their citations checked.
+
+    \b
+    Example:
+      ridgeline memory list --kind decision
+    """
+    return invocation.run("memory", action="listing", **options)
+
+
+@memory.command()
+@click.argument("file", default="-")
+@common_options
+def export(invocation: Invocation, file: str) -> int:
+    """Write every memory and its history as JSON Lines, to FILE or stdout.
+
+    \b
+    Example:
+      ridgeline memory export ~/memories.jsonl
+    """
+    outcome = invocation.ask("memory", action="export", format="json")
+    if outcome.error:
+        return show(outcome)
+    exported = json.loads(outcome.output)
+    lines, path = exported["lines"], Path(os.path.realpath(os.path.expanduser(file)))
+    data = "".join(f"{line}\n" for line in lines).encode()
+    for note in exported["notes"]:
+        warn(note)
+    if file in ("-", "/dev/stdout"):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return 0
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise BadInputError(f"cannot write {file}; name a file in a folder that exists, or redirect stdout")
+    write_atomically(path, data)
+    say(json.dumps({"exported": len(lines)}) if invocation.as_json else f"exported {len(lines):,}")
+    return 0
+
+
+@memory.command("import")
+@click.argument("file", default="-")
+@_actor_option
+@common_options
+def import_memories(invocation: Invocation, file: str, actor: str) -> int:
+    """Add the memories of an export, from FILE or stdin. Those that are here, or were forgotten here, are left out.
+
+    \b
+    Example:
+      ridgeline memory import ~/memories.jsonl
+    """
+    from ...layers.text.decoding import decode
+
+    try:
+        with click.open_file(os.path.expanduser(file), "rb") as opened:
+            data = opened.read(MAX_IMPORT_BYTES + 1)
+    except OSError as error:
+        raise BadInputError(f"cannot read {file} ({error.strerror}); name a file from `memory export`") from error
+    if len(data) > MAX_IMPORT_BYTES:
+        raise BadInputError(f"{file} is over the limit of {MAX_IMPORT_BYTES:,} bytes; split it between lines")
+    if (lines := decode(data)) is None:
+        raise BadInputError(f"{file} is not text; name a file from `memory export`")
+    return invocation.run("memory", action="import_", lines=lines, actor=actor)
