@@ -5,6 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from ..guards.preflight import Guard
+from ..layers.memory.calibration import Calibration
 from ..layers.transcripts.tally import Spent
 
 
@@ -64,34 +66,12 @@ class Serving(BaseModel):
     since: str
 
 
-class Band(BaseModel):
-    low: float
-    high: float
-    claims: int
-    stated: float
-    held: float
-
-
-class Calibration(BaseModel):
-    actor: str
-    samples: int
-    bias: float
-    bands: list[Band]
-
-
 class Memories(BaseModel):
     counts: dict[str, int] = {}
     last_night: str = ""
     calibration: list[Calibration] = []
     problem: str | None = None
     """Why they could not be read."""
-
-
-class Check(BaseModel):
-    id: str
-    name: str = ""
-    result: str
-    reason: str = ""
 
 
 class Figures(BaseModel):
@@ -106,6 +86,6 @@ class Figures(BaseModel):
     reading: Reading
     serving: Serving
     memories: Memories
-    guards: list[Check]
-    canary: Check
+    guards: list[Guard]
+    canary: Guard
     notes: list[str]

@@ -31,7 +31,7 @@ def reading_of(tally: Tally, sight: Sight) -> Reading:
         while batch := list(islice(tried, _OPENED_AT_ONCE)):
             sight.prepare(each.path for each in batch if not os.path.isabs(each.path))
             for each in batch:
-                if _may_name(sight, each.path):
+                if may_name(sight, each.path):
                     yield _with_ridge(each, tally, sight)
                 else:
                     unnamed.add(each.path)
@@ -42,7 +42,7 @@ def reading_of(tally: Tally, sight: Sight) -> Reading:
     return Reading(reads=reads, tokens=tokens, largest=largest, repeated=repeated, unnamed=len(unnamed))
 
 
-def _may_name(sight: Sight, path: str) -> bool:
+def may_name(sight: Sight, path: str) -> bool:
     """A note that is gone or unreadable may have been private by its front matter. Code has none."""
     state = "hidden" if os.path.isabs(path) else sight.look(path).state
     return state == "text" or (state != "hidden" and language_of(path) is not None)

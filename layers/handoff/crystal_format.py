@@ -174,7 +174,7 @@ def _unquoted(value: str) -> str:
 
 
 def _section_of(line: str) -> str:
-    """A section's title counts as a heading of any level, in bold, or alone on its line. After `##`, more may follow."""
+    """A section's title is a heading of any level, bold, or alone on its line. After `##`, more may follow."""
     if len(line) > _HEADING_CHARS or line.startswith(("    ", "\t", ">")) or _LIST_ITEM.match(line):
         return ""
     if line.rstrip().endswith(".") and not line.lstrip().startswith(("#", "*")):

@@ -89,9 +89,9 @@ class Claude(Log):
 
 
 class Codex(Log):
-    def __init__(self, home, cwd, name="x1", folder="sessions/2026/12/01", **meta):
+    def __init__(self, home, cwd, name="x1", folder="sessions/2026/12/01", at=NOON, **meta):
         super().__init__(home / ".codex" / folder / f"rollout-2026-12-01T12-00-00-{name}.jsonl", cwd, name)
-        self.total = (0, 0, 0)
+        self.at, self.total = at, (0, 0, 0)
         self.record("session_meta", id=name, cwd=str(cwd), cli_version="0.177.3", **meta)
         self.record("turn_context", model="gpt-5", cwd=str(cwd))
         self.message("user", f"# AGENTS.md instructions for {cwd}\n\nNever use tabs.")

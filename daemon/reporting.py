@@ -1,0 +1,128 @@
+"""`report`, on the `status` channel. It changes nothing, and starts no index."""
+
+from contextlib import closing, suppress
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache, partial
+from itertools import groupby
+from operator import attrgetter
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from ..guards.canary import run_canary
+from ..guards.preflight import GUARDS, Guard, run_guard
+from ..layers.answers.reply import Reply, counted
+from ..layers.handoff.sight import Sight
+from ..layers.perimeter.redaction import redact
+from ..layers.seals import read_seals
+from ..layers.transcripts.sources import find_transcripts
+from ..layers.transcripts.tally import Spent, Tally
+from ..vaults.errors import RidgelineError
+from ..vaults.served import Served
+from .call import Call
+from .consolidating import overview
+from .recording import checker_for
+from .report_figures import Figures, Memories, Serving, Tokens
+from .report_reads import may_name, name_in, reading_of
+from .report_text import report_text
+from .requests import Folder, Name, Request
+from .sentinel import probes_of
+
+_CACHED_NAMES = 10_000
+
+
+class ReportRequest(Request):
+    user_home: Folder
+    environment: dict[Name, Name] = {}
+    """The variables that move the agents' folders."""
+    zone: str = ""
+    utc_offset: int = Field(0, gt=-86_400, lt=86_400)
+    """In seconds, for a zone that is not known by name."""
+    since: date | None = None
+    public: bool = False
+
+
+class Report(Figures, Reply):
+    def as_text(self) -> str:
+        return report_text(self)
+
+
+def report(call: Call, request: ReportRequest) -> Report:
+    root, zone, public = call.project.root, _zone(request), request.public
+    sight = checker_for(call, public=public).sight
+    since = request.since.isoformat() if request.since else None
+    transcripts = find_transcripts(root, request.user_home, request.environment)
+    with closing(Tally(zone, lru_cache(_CACHED_NAMES)(partial(name_in, root)))) as tally:
+        tally.add_all(transcripts, since or "")
+        spent, reading = tally.spent(), reading_of(tally, sight)
+    served = call.project.kept(Served).totals()
+    return Report(
+        project="" if public else root.name.encode("utf-8", "replace").decode(),
+        made=f"{datetime.now(zone):%Y-%m-%d %H:%M}",
+        since=since,
+        public=public,
+        transcripts=len(transcripts),
+        totals=Tokens.of(spent),
+        clients=_grouped(spent, "client"),
+        days=_grouped(spent, "day"),
+        reading=reading,
+        serving=Serving(**served._asdict(), saving_upper_bound_bytes=max(served.file_bytes - served.served_bytes, 0)),
+        memories=_memories(call, sight, public),
+        guards=_guards(call, sight, public),
+        canary=_canary(),
+        notes=_notes(tally),
+    )
+
+
+def _zone(request: ReportRequest) -> tzinfo:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(request.zone)
+    return timezone(timedelta(seconds=request.utc_offset))
+
+
+def _grouped(spent: list[Spent], field: str) -> dict[str, Tokens]:
+    key = attrgetter(field)
+    return {name: Tokens.of(list(rows)) for name, rows in groupby(sorted(spent, key=key), key)}
+
+
+def _notes(tally: Tally) -> list[str]:
+    skipped = f"left out as half written, damaged or too long: {counted(tally.skipped_records, 'record')}"
+    unreadable = f"left out as unreadable: {counted(tally.unreadable_files, 'transcript')}"
+    return [skipped] * bool(tally.skipped_records) + [unreadable] * bool(tally.unreadable_files)
+
+
+def _memories(call: Call, sight: Sight, public: bool) -> Memories:
+    """Only counts: no memory's words are in a report. A broken journal does not stop the rest."""
+    try:
+        found = overview(call)
+    except (RidgelineError, OSError) as error:
+        return Memories(problem=_sayable(call, sight, public, str(error), "status"))
+    calibration = [
+        each.model_copy(update={"actor": f"actor {number}" if public else redact(each.actor)})
+        for number, each in enumerate(found.calibration, 1)
+    ]
+    last_night = found.last_night and _sayable(call, sight, public, found.last_night, "status")
+    return Memories(counts=dict(found.counts), last_night=last_night, calibration=calibration)
+
+
+def _guards(call: Call, sight: Sight, public: bool) -> list[Guard]:
+    probes = probes_of(call.project, call.shelf)
+    guards = [run_guard(name, probes) for name in GUARDS]
+    for guard in guards:
+        guard.reason = _sayable(call, sight, public, guard.reason, f"guard {guard.id}")
+    return guards
+
+
+def _canary() -> Guard:
+    canary = run_canary()
+    if canary.silent:
+        return Guard(id="canary", name="", result="fail", reason=f"silent: {', '.join(canary.silent)}")
+    return Guard(id="canary", name="", result="pass", reason=f"all {len(canary.gates)} gates fire")
+
+
+def _sayable(call: Call, sight: Sight, public: bool, text: str, command: str) -> str:
+    """A reason may name files, and the machine's folders. If it must not be shown, the command that shows it is."""
+    sealed = read_seals(call.shelf.home, call.project.root).manifest.files
+    if public or sight.names_private(text) or any(path in text and not may_name(sight, path) for path in sealed):
+        return f"see `ridgeline {command}`"
+    return redact(text)
