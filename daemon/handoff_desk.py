@@ -151,17 +151,18 @@ class Desk:
             return load_draft(self.journal.folder, self.position.place, conversation)
 
     def continued(self, draft: Draft | None) -> Brief:
-        """The draft, with the handoff that is in the root if it was written here and on this branch."""
-        drafted, earlier = draft.brief if draft else Brief(), self.record
-        public = self.checker.sight.ceiling is Tier.PUBLIC
-        if (
-            earlier is None
-            or earlier.record.branch != self.position.branch
-            or (public and not earlier.record.brief.public)
-        ):
+        """The draft, with the handoff that is in the root, unless that belongs to another branch."""
+        drafted, record = draft.brief if draft else Brief(), self.record
+        if not (self.shown and (record.record.branch == self.position.branch if record else self.intact)):
             return drafted
-        self.notes.append(f"it carries on from handoff {earlier.seq}; to start afresh, delete {HANDOFF_FILE} first")
-        return carried_on(drafted, draft.time if draft else 0, earlier, history.brief_of(self.journal, earlier.record))
+        if self.checker.sight.ceiling is Tier.PUBLIC and not (record and record.record.brief.public):
+            return drafted
+        try:
+            earlier = self.current()
+        except RidgelineError:
+            return drafted
+        self.notes.append(f"it carries on from the last handoff; to start afresh, delete {HANDOFF_FILE} first")
+        return carried_on(drafted, draft.time if draft else 0, earlier, record.time if record else 0)
 
     def drafter(self, draft: Draft | None) -> str:
         return f"automatic draft from {draft.client if draft else 'git'}"

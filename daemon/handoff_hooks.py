@@ -33,6 +33,8 @@ def opening_text(call: Call, conversation: str, *, compacted: bool, actor: str) 
     """
     with suppress(RidgelineError, OSError):
         desk = Desk(call)
+        if desk.record is None:
+            desk.shown = None  # so that a draft does not carry it in either
         if compacted and (draft := desk.kept_draft(conversation)):
             return desk.resumed_draft(draft).text
         if desk.record and desk.record.record.branch == desk.position.branch:

@@ -10,8 +10,9 @@ from ..perimeter.redaction import redact
 
 _TOKEN = re.compile(
     r"""(?P<quiet> 2>&1 | [12&]?>[ ]?/dev/null )(?=\s|\Z)
+    | (?P<continued> \\\n )
     | (?P<operator> [|&;<>()\n]+ )
-    | (?P<word> (?: [^\s|&;<>()'"\\] | \\. | '[^']*' | "(?:[^"\\]|\\.)*+" )++ )
+    | (?P<word> (?: [^\s|&;<>()'"\\] | \\[^\n] | '[^']*' | "(?:[^"\\]|\\.)*+" )++ )
     | (?P<stray> \S )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -44,12 +45,12 @@ def folder_in(root: Path, folder: Path) -> str | None:
 def read_command(line: str) -> Command | None:
     """A single command, perhaps after `cd FOLDER &&`. None for a pipe, a list or anything else with more parts."""
     parts: list[list[str]] = [[]]
-    for token in _TOKEN.finditer(line.strip().replace("\\\n", "")):
+    for token in _TOKEN.finditer(line.strip()):
         if token["word"]:
             parts[-1] += shlex.split(token[0])
         elif token[0] == "&&":
             parts.append([])
-        elif not token["quiet"]:
+        elif not (token["quiet"] or token["continued"]):
             return None
     match parts:
         case [[_, *_] as words]:

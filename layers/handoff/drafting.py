@@ -3,12 +3,11 @@
 import re
 from pathlib import Path
 
-from ...vaults.journal import Entry
 from ..perimeter.redaction import redact
 from ..transcripts.conversation import Conversation
 from .commands import own_command
 from .items import FLAG, cleaned, clipped, quoted
-from .records import Brief, Failure, Handoff
+from .records import Brief, Failure
 from .runs import last_lines
 from .sheet import TITLE, USER_SAID
 from .sight import Sight
@@ -53,9 +52,9 @@ def drafted_from(conversation: Conversation, sight: Sight) -> Brief:
     )
 
 
-def carried_on(drafted: Brief, drafted_at: float, earlier: Entry[Handoff], brief: Brief) -> Brief:
+def carried_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float) -> Brief:
     """A draft with what the handoff before it said. Its rules, dead ends and claims stay; its plan may be stale."""
-    if drafted_at < earlier.time + _SAME_TURN_SECONDS * (not brief.automatic):
+    if drafted_at < written_at + _SAME_TURN_SECONDS * (not brief.automatic):
         return joined(brief, drafted)
     plan = () if drafted.next_actions else brief.next_actions
     plan = tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)

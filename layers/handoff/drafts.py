@@ -47,5 +47,10 @@ def keep_replaced(folder: Path, data: bytes) -> Path:
     return copy
 
 
+def side_files(folder: Path | None) -> list[Path]:
+    """Every file that holds words of handoffs outside the journal."""
+    return [file for name in (_DRAFTS, _REPLACED) for file in folder.glob(f"{name}/*")] if folder else []
+
+
 def _name(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]

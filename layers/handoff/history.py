@@ -1,13 +1,28 @@
-"""Handoffs in the journal: storing one with its claims and traps, and finding it again."""
+"""Handoffs in the journal: storing one, finding it again, and what its claims and traps became."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ...vaults.journal import Entry, Journal
+from .admission import Verdict
 from .records import Brief, Claim, Evidence, Handoff, Judged, Ruling, Trap
 from .sheet_file import Shown
 from .tree import Position
 
 _SEARCHED = 50
+
+
+class Observed(NamedTuple):
+    """A claim or a trap. Each appears once, however many handoffs carry it."""
+
+    entry: Entry[Claim] | Entry[Trap]
+    """Its actor and time; and in its record the text, branch, commit, conversation and a claim's confidence."""
+    first: Verdict | None = None
+    """When it was written. A trap has none."""
+    unparsed: bool = False
+    """When it was written, it cited code that did not parse."""
+    latest: Verdict | None = None
+    """At the last check that was recorded."""
 
 
 def store_claims(
@@ -61,6 +76,22 @@ def record_of(journal: Journal, shown: Shown, place: str) -> Entry[Handoff] | No
         return named
     recent = journal.read(Handoff, key=place, last=_SEARCHED)
     return next((entry for entry in reversed(recent) if entry.record.title == shown.title), None)
+
+
+def observed(journal: Journal, since: int = 0) -> list[Observed]:
+    """Every claim and trap after entry `since`, oldest first."""
+    first: dict[int, Verdict] = {}
+    latest: dict[int, Verdict] = {}
+    unparsed: dict[int, bool] = {}
+    for ruling in journal.read(Ruling, since=since):
+        latest[ruling.record.claim] = ruling.record.admission.verdict
+        first.setdefault(ruling.record.claim, ruling.record.admission.verdict)
+    for evidence in journal.read(Evidence, since=since):
+        unparsed.setdefault(evidence.record.claim, evidence.record.unparsed)
+    entries = sorted([*journal.read(Claim, since=since), *journal.read(Trap, since=since)], key=lambda each: each.seq)
+    return [
+        Observed(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq)) for each in entries
+    ]
 
 
 def _is_news(journal: Journal, seq: int, judged: Judged) -> bool:

@@ -22,7 +22,8 @@ from .tree import fingerprint, place_of
 WITHHELD = "(withheld)"
 FORMS = "run:COMMAND, fails:COMMAND, file:PATH, symbol:PATH#NAME, text:PATH:WORDS or commit:SHA"
 _HIDDEN = "its path is private, ignored, outside the root or our own output"
-_SEPARATORS = {"file": "\0", "symbol": "#", "text": ":"}
+_SEPARATORS = {"symbol": "#", "text": ":"}
+_ABOUT_FILES = ("file", *_SEPARATORS)
 
 Finding = tuple[State, str]
 
@@ -43,10 +44,10 @@ class Receipt(NamedTuple):
 def parse(written: str) -> Receipt:
     kind, _, rest = (part.strip() for part in written.partition(":"))
     kind = kind.lower()
-    subject, _, detail = (part.strip() for part in rest.partition(_SEPARATORS.get(kind, "\0")))
-    if kind not in WEIGHTS or not subject or (kind in ("symbol", "text") and not detail and subject != WITHHELD):
+    subject, _, detail = map(str.strip, rest.partition(_SEPARATORS[kind]) if kind in _SEPARATORS else (rest, "", ""))
+    if kind not in WEIGHTS or not subject or (kind in _SEPARATORS and not detail and subject != WITHHELD):
         return Receipt("", written.strip())
-    return Receipt(kind, subject, detail if kind in ("symbol", "text") else "")
+    return Receipt(kind, subject, detail)
 
 
 class Checker:
@@ -68,7 +69,7 @@ class Checker:
     def shown(self, written: str) -> str:
         """The receipt as it may be stored and shown: nothing of one that points at a private file."""
         receipt = parse(written)
-        if receipt.kind not in _SEPARATORS:
+        if receipt.kind not in _ABOUT_FILES:
             private = receipt.kind == "" and self.sight.names_private(receipt.subject)
             return WITHHELD if private else str(receipt)
         path = self._path(receipt)
@@ -103,7 +104,7 @@ class Checker:
         return Result(side, shown, state, reason)
 
     def _path(self, receipt: Receipt) -> str | None:
-        cites_path = receipt.kind in _SEPARATORS and receipt.subject != WITHHELD
+        cites_path = receipt.kind in _ABOUT_FILES and receipt.subject != WITHHELD
         return self.sight.relative(receipt.subject) if cites_path else None
 
     def _document(self, receipt: Receipt) -> Document | None:

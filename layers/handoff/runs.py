@@ -16,9 +16,7 @@ TAIL_LINES, TAIL_LINE_CHARS = 40, 300
 RECENT_RUNS = 200
 _STILL_TELLING_SECONDS = 3 * 24 * 3600
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()].)")
-_TELLING = re.compile(
-    r"^E  |\w(?:Error|Exception)\b:|^(?:FAIL|ERROR)(?:ED)?:? (?!\()|--- FAIL|\berror\b\S*:|panic|^not ok"
-)
+_TELLING = re.compile(r"^E  |\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
 
 
 class Run(Record):

@@ -201,7 +201,8 @@ def test_the_quota_runs_out_in_the_middle_of_a_change(work, scratch_home, client
         "## Constraints\n- User: No, do not change the public signature.",
         "## Next\n1. cap\n2. document",
         "net/retry.py +1 -1 DOES NOT PARSE",
-        "$ pytest -q\n> FAILED test_cap",
+        "says the transcript\n$ pytest -q\n> ",
+        "FAILED test_cap\n## Last reasoning",
         "## Last reasoning (unverified)\n- The cap is off by one.",
     ):
         assert part in work.text
