@@ -1,0 +1,82 @@
+#!/usr/bin/env python
+"""Times handoffs and runs on a copy of a Python project with a warm daemon, then a journal of 100,000 entries.
+
+Usage: scripts/bench_handoff.py CORPUS
+Exits 1 if writing or checking a handoff takes a second or more.
+"""
+
+import ast
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from measuring import command, milliseconds, p50, p95, scratch_project
+
+from ridgeline.layers.handoff.records import Trap
+from ridgeline.vaults.journal import Journal
+
+EDITED, ROUNDS, ENTRIES, LIMIT_MS = 10, 20, 100_000, 1000
+
+
+def timed(name: str, action: Callable[[], object], rounds: int = ROUNDS) -> float:
+    times = [milliseconds(action) for _ in range(rounds)]
+    print(f"{name}: p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms")
+    return p50(times)
+
+
+def half_done(root: Path) -> dict[str, object]:
+    """Commits the project, edits its largest Python files, and makes a claim about each."""
+    identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "Start"]):
+        subprocess.run(["git", *identity, *words], cwd=root, check=True)
+    claims = []
+    for file in sorted(root.rglob("*.py"), key=lambda file: -file.stat().st_size)[:EDITED]:
+        source = file.read_bytes()
+        name = next(node.name for node in ast.parse(source).body if isinstance(node, ast.ClassDef | ast.FunctionDef))
+        file.write_bytes(source + b"\n\ndef half_done():\n    return 1\n")
+        claims.append({"text": f"{name} works", "for": ["run:true", f"symbol:{file.relative_to(root)}#{name}"]})
+    return {"constraints": ["No new dependency"], "nextActions": ["Finish half_done"], "claims": claims}
+
+
+def handoffs(corpus: Path) -> bool:
+    with scratch_project(corpus) as root:
+        source, there = root.parent / "handoff.json", ("--root", root)
+        source.write_text(json.dumps(half_done(root)))
+        command("index", *there)
+        command("run", *there, "--", "true")
+        written = json.loads(command("handoff", "write", "--from", source, "--json", *there))
+        assert [claim["verdict"] for claim in written["claims"]] == ["verified"] * EDITED
+        write = timed("handoff write", lambda: command("handoff", "write", "--from", source, *there))
+        check = timed("handoff check", lambda: command("handoff", "check", *there))
+        timed("handoff resume", lambda: command("handoff", "resume", *there))
+        timed("run -- true", lambda: command("run", *there, "--", "true"))
+        timed(
+            "handoff write, no daemon", lambda: command("handoff", "write", "--from", source, "--no-daemon", *there), 5
+        )
+    return max(write, check) < LIMIT_MS
+
+
+def journal_at_size() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        journal, trap = Journal(Path(folder, "state"), Path(folder)), Trap(text="The list is shared. " * 8)
+        timed("append, empty journal", lambda: journal.append(trap, "bench"))
+        with journal.transaction():
+            for number in range(ENTRIES):
+                journal.append(trap, "bench", key=str(number))
+        timed(f"append, {ENTRIES:,} entries", lambda: journal.append(trap, "bench"))
+        timed("read by key", lambda: journal.read(Trap, key="500", last=1))
+        timed("read the newest 40", lambda: journal.read(Trap, since=ENTRIES))
+        numbers = iter(range(1, ENTRIES))
+        timed("erase", lambda: journal.erase([next(numbers)], "bench"))
+        timed("verify", journal.verify, 3)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    quick = handoffs(Path(sys.argv[1]))
+    journal_at_size()
+    sys.exit(not quick)
