@@ -148,8 +148,11 @@ def _is_python_stub(source: Source, node: Node, body: Node) -> bool:
     bases = source.field(scopes[0], "superclasses")
     if _BY_DESIGN.search(remarks) or _INTERFACE_BASE.search(bases) or _is_base(source, source.name_of(scopes[0])):
         return False
-    # A subclass may switch off what it inherits, if it says so.
-    return not (bases and remarks and not _NOT_IMPLEMENTED.search(remarks))
+    # A subclass may switch off what it inherits, if it says why: in a comment, or in the error.
+    says_why = any(each.type == "comment" for each in below(node)) or any(
+        each.type == "string" for statement in statements_of(body) for each in below(statement)
+    )
+    return not (bases and says_why and not _NOT_IMPLEMENTED.search(remarks))
 
 
 def _is_script_stub(source: Source, node: Node, body: Node) -> bool:

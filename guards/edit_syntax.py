@@ -25,7 +25,8 @@ _C_NOT_CODE = re.compile(
 )
 _C_BEYOND_GRAMMAR = re.compile(
     r"\b(?:_*[A-Z][A-Z0-9_]+|_[A-Z_]\w+|operator|typename|template|decltype|requires|va_arg|asm|new|delete)\b"
-    r"|^\s*#|@|\.\.\.|->\*|\.\*|::\*|\w\s*\([^()]*\)\s*(?:\{|$)",
+    r"|^\s*#|@|\.\.\.|->\*|\.\*|::\*"
+    r"|^([ \t]*+)(?!(?:if|for|while|switch)\b)\w+\s*\(.*\)(?:\s*\{|\n\1[ \t])",  # a macro that stands for a loop
     re.MULTILINE,
 )
 _PAIRS = {")": "(", "]": "[", "}": "{"}
@@ -78,7 +79,8 @@ def _python_error(source: Source) -> Spot | None:
     except SyntaxError as error:
         line = "".join(source.text.split("\n")[(error.lineno or 1) - 1 :][:1])
         newer = any(sys.version_info < since and syntax.search(line) for since, syntax in _NEWER_PYTHON.items())
-        if newer or _TYPE_DEFAULT.match(line) or (sys.version_info < (3, 12) and "f-string" in error.msg):
+        newer = newer or _TYPE_DEFAULT.match(line) or (sys.version_info < (3, 12) and "f-string" in error.msg)
+        if newer and not isinstance(error, IndentationError):
             lines = source.text.split("\n")
             errors = [node for node in _errors(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
             return _one_more(source, source, [], errors)
@@ -98,6 +100,7 @@ def _is_plain_c(source: Source, node: Node) -> bool:
         return False
     start = source.data.rfind(b"\n", 0, statement.start_byte) + 1
     end = source.data.find(b"\n", max(statement.end_byte, node.end_byte))
+    end = source.data.find(b"\n", end + 1) if end >= 0 else end  # the cause may be on the next line
     lines = source.data[start : end if end >= 0 else None].decode("utf-8", "replace")
     if statement.start_point[0] == statement.parent.start_point[0] if statement.parent else False:
         lines = lines.partition("{")[2]  # a function on one line

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ..layers.seals import key_of
-from ..vaults.errors import RefusedError
+from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.state import private_folder, write_atomically
 
 Purpose = Literal["agent", "seal", "edit", "plan", "any"]
@@ -39,6 +39,10 @@ def refusal(purpose: Purpose) -> str:
 
 def issue_grant(home: Path, root: Path, terminal: bool, purpose: Purpose, minutes: float = GRANT_MINUTES) -> None:
     """Only the `grant` command calls this: no channel does. A new grant replaces the last, so they never add up."""
+    if not 0 < minutes <= MAX_GRANT_MINUTES:
+        raise BadInputError(
+            f"a grant holds for more than 0 and at most {MAX_GRANT_MINUTES:,} minutes; name such a time"
+        )
     if not terminal:
         raise RefusedError("only a person can grant; type `ridgeline grant` at a terminal, without pipes")
     private_folder(home, "grants")

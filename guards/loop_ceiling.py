@@ -49,17 +49,20 @@ def count_phases(plan: str) -> Phases:
     written = textwrap.dedent(normalize(plan).expandtabs(4)).split("\n")
     lines = outside_fences(written)
     lines += written[len(lines) :]  # a fence that never closes hides nothing
+    lines = lines if any(map(str.strip, lines)) else written  # nor does one around the whole plan
     labelled: Counter[tuple[int, bool]] = Counter()
-    numbered: Counter[tuple[int, bool]] = Counter()
+    numbered: Counter[int] = Counter()
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         level, title = _heading(line, below)
         if (phase := _PHASE.match(title)) and (level < _LINE_LEVEL or not line.startswith("  ")):
             labelled[level, phase["label"].lower() == "step"] += 1
         elif level < _LINE_LEVEL and _NUMBERED.match(title):
-            numbered[level, True] += 1
+            numbered[level] += 1
     # One heading above many is a title. Steps beside phases are parts of those.
-    levels = [count for _, count in sorted([*labelled.items(), *numbered.items()]) if count > 1]
-    if levels or any(level < _LINE_LEVEL for level, _ in labelled):
+    headings = [count for (level, _), count in sorted(labelled.items()) if level < _LINE_LEVEL]
+    in_text = [labelled[_LINE_LEVEL, False], labelled[_LINE_LEVEL, True]]
+    levels = [count for count in (*headings, *in_text, *map(numbered.__getitem__, sorted(numbered))) if count > 1]
+    if levels or headings:
         return Phases(levels[0] if levels else 1, "phase headings")
     return Phases(_top_level_items(lines) or labelled.total(), "top-level numbered items")
 

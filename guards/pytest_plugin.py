@@ -54,7 +54,7 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     """What was written while the tests were being imported is no one test's doing. Under xdist, the first is blamed."""
     is_worker = hasattr(session.config, "workerinput")
     if not is_worker and (changes := session.config.stash[_WATCH].changes()):
-        raise session.Failed(f"G2: while the tests were collected, {describe(changes)}")
+        pytest.exit(f"G2: while the tests were collected, {describe(changes)}", pytest.ExitCode.TESTS_FAILED)
     return (yield)
 
 

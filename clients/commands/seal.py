@@ -4,7 +4,7 @@ import json
 
 import click
 
-from ...guards.human_lock import ACTS, GRANT_MINUTES, MAX_GRANT_MINUTES, PURPOSES, Purpose, issue_grant, revoke_grants
+from ...guards.human_lock import ACTS, GRANT_MINUTES, PURPOSES, Purpose, issue_grant, revoke_grants
 from ...vaults.state import state_home
 from ..terminal import at_terminal, say
 from .common import Invocation, common_options
@@ -42,7 +42,7 @@ def seal(invocation: Invocation, paths: tuple[str, ...], tests: bool, **verbs: b
 @click.argument("purpose", type=click.Choice(PURPOSES), default="any")
 @click.option(
     "--minutes",
-    type=click.FloatRange(0, MAX_GRANT_MINUTES, True),
+    type=float,
     default=GRANT_MINUTES,
     show_default=True,
     help="How long it holds.",

@@ -11,7 +11,7 @@ from ridgeline.vaults import journal_chain
 CUTS = {
     "G1": (preflight, "configuration_breaches", lambda _: []),
     "G2": (isolation.Watch, "_digest", lambda *_: "same"),
-    "G3": (journal_chain, "faults", lambda _: []),
+    "G3": (journal_chain, "faults", lambda *_: []),
     "G4": (preflight, "below_floor", lambda *_: ""),
     "G5": (enforcing, "submit_plan", lambda *_: ""),
     "G6": (enforcing, "starts_agent", lambda _: False),

@@ -136,7 +136,7 @@ def test_g5_reports_an_agent_that_only_plans(project):
 
 def test_g6_names_a_channel_that_cannot_load(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "ridgeline.daemon.opening", None)
-    channels.actions_of.cache_clear()
+    channels._actions_in.cache_clear()
     result, reason = project.guard("G6")
     assert result == "fail"
     assert "read (ModuleNotFoundError" in reason
