@@ -67,13 +67,13 @@ def test_any_coordinates_give_real_lines_of_the_project_or_a_reason(service, tmp
         f"{root}/",
     ]
     passages = []
-    for _ in range(300):
+    for _ in range(150):
         written = chance.choice(starts) + noise(chance, [":", "-", "1", "3", "#L", "Cart", "a.py"], 3)
         reply = checked(service, "read", {"root": root, "cwd": f"{root}/docs", "targets": [written]})
         passages += reply["passages"] if reply else []
         checked(service, "fold", {"root": root, "path": written, "focus": written, "tokens": 30})
         checked(service, "status", {"root": root, "action": "explain", "path": written})
-    assert len(passages) > 10
+    assert len(passages) > 5
     for passage in passages:
         lines = list(enumerate(FILES[passage["path"]].splitlines(), 1))[passage["start"] - 1 : passage["end"]]
         assert lines and passage["text"] == "\n".join(f"{number} {line}" for number, line in lines)

@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 
+from support.parsers import shared_parsers  # noqa: F401
 from support.pdfs import make_pdf
 
 FILLER = {

@@ -9,6 +9,7 @@ import pytest
 
 from ridgeline.clients.api import BadInputError, RefusedError
 from ridgeline.vaults.registry import FORMAT, Attachment, attach, attachments, registry_file
+from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 CODE = {"cache.py": "def evict(cache):\n    cache.clear()\n"}

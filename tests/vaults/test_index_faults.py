@@ -18,6 +18,7 @@ from ridgeline.clients.api import Ridgeline
 from ridgeline.vaults.locations import index_file
 from ridgeline.vaults.schema import FORMAT
 from support.cli import RIDGELINE, ridgeline, ridgeline_json
+from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 FILES = {
