@@ -36,6 +36,11 @@ CALLS: dict[str, tuple[dict[str, Any], str]] = {
     "query": ({"text": "where is the CSRF token changed"}, "csrf.py"),
     "read": ({"target": "csrf.py#rotate_token"}, "return object()"),
     "refs": ({"name": "rotate_token"}, "csrf.py"),
+    "remember": ({"text": "Sessions expire after an hour", "kind": "decision"}, "remembered"),
+    "handoff": (
+        {"goal": "Rotate the token on login", "constraints": ["None"], "nextActions": ["Add a test"]},
+        "tokens",
+    ),
 }
 """For each tool, its arguments and what its reply must hold."""
 
@@ -135,7 +140,8 @@ def round_trip(scratch: Scratch, client: str, scope: str, sees_us: Callable[[Scr
 def inspect(scratch: Scratch, *arguments: str) -> dict[str, Any]:
     """The Inspector starts the server from the file that `install cursor` wrote."""
     server = "--config", str(scratch.project / ".cursor" / "mcp.json"), "--server", "ridgeline"
-    return json.loads(scratch.run("mcp-inspector", "--cli", *server, *arguments))
+    no_keychain = {"MCP_INSPECTOR_SECRET_STORE": "memory"}
+    return json.loads(scratch.run("mcp-inspector", "--cli", *server, *arguments, **no_keychain))
 
 
 def lists_tools(scratch: Scratch) -> None:
@@ -158,7 +164,7 @@ def hook_answers(scratch: Scratch, client: str, event: str) -> None:
     report = json.loads(scratch.run("ridgeline", "install", client, "--scope", "local", "--hooks", "--json"))
     (file,) = (file["path"] for file in report["files"] if "hooks" in file["holds"])
     command = json.loads(Path(file).read_bytes())["hooks"][event][0]["hooks"][0]["command"]
-    prompt = "Fix the bug in rotate_token: the CSRF token must change on login, but the test fails"
+    prompt = "Where does rotate_token change the CSRF token?"
     seen = {"hook_event_name": event, "session_id": client, "cwd": str(scratch.project), "prompt": prompt}
     reply = scratch.run("sh", "-c", command, stdin=json.dumps(seen))
     expect("csrf.py" in reply, "no pointer was added to the prompt", reply)

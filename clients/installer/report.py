@@ -70,7 +70,7 @@ def next_steps(plan: Plan) -> list[str]:
     if plan.hooks is not None:
         steps.append(agent.hook_trust)
         steps.append(
-            "Hooks stay quiet until a project is indexed: run `ridgeline index`. `ridgeline hooks off` stops them."
+            "Hooks stay quiet until a project is indexed: run `ridgeline index`. `ridgeline hooks off` silences them."
         )
     if plan.scope == "project":
         steps.append("Commit these files. Each teammate needs `ridgeline` on their PATH.")
