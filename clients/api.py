@@ -11,6 +11,8 @@ from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.reading import Reading
 from ..layers.answers.references import References
 from ..layers.answers.reply import Reply
+from ..layers.memory.records import Kind
+from ..layers.memory.replies import Confirmation, Export, Forgetting, Import, Listing, Night, Remembered
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
@@ -80,6 +82,50 @@ class Ridgeline:
 
     def vaults(self) -> VaultList:
         return self._ask(VaultList, "index", action="vault", verb="list")
+
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: Kind = "fact",
+        cite: Strings = (),
+        key: str | None = None,
+        dream: bool = False,
+        actor: str = "user",
+    ) -> Remembered:
+        fields = {"text": text, "kind": kind, "cites": _listed(cite), "key": key, "dream": dream, "actor": actor}
+        return self._ask(Remembered, "memory", action="remember", **fields)
+
+    def confirm(
+        self, id: str, receipt: Strings, *, actor: str = "user", conversation: str | None = None
+    ) -> Confirmation:
+        fields = {"id": id, "receipts": _listed(receipt), "actor": actor, "conversation": conversation}
+        return self._ask(Confirmation, "memory", action="confirm", **fields)
+
+    def forget(self, id: str, *, actor: str = "user") -> Forgetting:
+        return self._ask(Forgetting, "memory", action="forget", id=id, actor=actor)
+
+    def memories(
+        self,
+        *,
+        kind: Kind | None = None,
+        flag: str | None = None,
+        all: bool = False,
+        observations: bool = False,
+        limit: int | None = None,
+    ) -> Listing:
+        fields = {"kind": kind, "flag": flag, "all": all, "observations": observations, "limit": limit}
+        return self._ask(Listing, "memory", action="listing", **fields)
+
+    def export_memories(self) -> Export:
+        """`as_text()` is the JSON Lines that `import_memories` takes."""
+        return self._ask(Export, "memory", action="export")
+
+    def import_memories(self, lines: str, *, actor: str = "user") -> Import:
+        return self._ask(Import, "memory", action="import_", lines=lines, actor=actor)
+
+    def night(self, *, dry_run: bool = False, undo: bool = False) -> Night:
+        return self._ask(Night, "night", dry_run=dry_run, undo=undo)
 
     def close(self) -> None:
         self._door.close()

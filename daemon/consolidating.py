@@ -59,11 +59,10 @@ def night(call: Call, request: NightRequest) -> Night:
     if obstacle and not dry_run:
         raise RefusedError(f"the night does not run: {obstacle}")
     notes = [f"the night itself would not run: {obstacle}"] * bool(obstacle)
-    now = journal.clock()
+    now, head = journal.clock(), journal.head()
     store.sync()
     store.check()
     with _trees(call, notes) as trees:
-        head = journal.head()
         plan = steps.plan(store, trees, now)
         threads = steps.threads_of(store, trees, plan.claims, now)
         if not dry_run and (plan.changes or plan.expired):

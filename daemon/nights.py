@@ -34,7 +34,7 @@ class Nights:
         self._running: threading.Thread | None = None
 
     def tick(self) -> None:
-        """Looks once a minute. The work goes on in a thread, which may end with the daemon: a night is a transaction."""
+        """Looks once a minute. The work goes on in a thread, which may die with the daemon: a night is atomic."""
         minute = int(self._clock() // 60)
         if minute != self._minute and not (self._running and self._running.is_alive()):
             self._minute = minute

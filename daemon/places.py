@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..vaults.errors import BadInputError, RefusedError
-from .project import Member, Project
+from .project import MEMORY, Member, Project
 
 
 class Place(NamedTuple):
@@ -28,6 +28,8 @@ def place_of(project: Project, written: str, vault: str | None, cwd: Path | None
     prefix, colon, rest = written.partition(":")
     if colon and not vault and prefix in (each.name for each in (*members, *project.attached())):
         vault, written = prefix, rest
+    if vault == MEMORY or (colon and prefix == MEMORY):
+        raise BadInputError(f"the vault {MEMORY} has no files; use `query`, `read {MEMORY}:ID` or `memory list`")
     bases = [member.vault.root for member in members if vault in (None, member.name)]
     if not bases:
         raise BadInputError(f"the folder of the vault {vault} is gone; `ridgeline vault list` says where it was")

@@ -16,7 +16,6 @@ from .keeping import clean_key, clean_text, gist, new_id
 from .likeness import sameness
 from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Kind, Marking, Memory, Validation
 from .store import Store
-from .view import Note
 
 FORMAT = 1
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]\ufeff\x1a]*")
@@ -105,40 +104,34 @@ def import_lines(store: Store, lines: list[Line], actor: str) -> Imported:
     with journal.transaction():
         store.sync()
         forgotten, now = journal.erased_keys(Memory), journal.clock()
+        wanted = [line for line in lines if line.id not in forgotten]
         occasions = {(entry.key, entry.record.occasion) for entry in journal.read(Validation)}
-        added: dict[str, Memory] = {}
-        gists: set[object] = set()
+        seen: dict[object, Memory] = {}
         changes: list[Change] = []
         differing: list[str] = []
-        skipped = validations = 0
-        for number, line in enumerate(lines):
-            if line.id in forgotten:
-                skipped += 1
-                continue
-            fields = {name: getattr(line, name) for name in Memory.model_fields}
-            fields |= {"id": line.id or new_id(store, "m"), "actor": line.actor or actor}
-            memory = Memory(**fields | {"time": now + number * 1e-6 if line.time is None else line.time})
-            here = added.get(memory.id) or ((note := _here(store, memory, bool(line.id))) and note.memory)
-            if here and line.id and here.text != memory.text:
+        added, confirmed = 0, len(occasions)
+        for number, line in enumerate(wanted):
+            given = {"id": line.id or new_id(store, "m"), "actor": line.actor or actor}
+            time = now + number * 1e-6 if line.time is None else line.time
+            memory = Memory.model_validate({**dict(line), **given, "time": time})
+            here = seen.get(line.id or gist(memory)) or _here(store, memory, by_id=bool(line.id))
+            if here is None:
+                here = seen[memory.id] = seen[gist(memory)] = journal.append(memory, actor, key=memory.id).record
+                changes += _marks(line, memory)
+                added += 1
+            elif sameness(here.text) != sameness(memory.text):
                 differing.append(here.id)
                 continue
-            if not here and (line.id or gist(memory) not in gists):
-                journal.append(memory, actor, key=memory.id)
-                here = added[memory.id] = memory
-                gists.add(gist(memory))
-                changes += _marks(line, memory)
-            for each in line.validations if here else ():
-                name = here.id if here else ""
-                if (name, each.occasion) not in occasions:
-                    occasions.add((name, each.occasion))
-                    fields = each.model_dump() | {"id": name, "receipts": tuple(map(redact, each.receipts))}
-                    journal.append(Validation(**fields), actor, key=name)
-                    validations += 1
+            for each in line.validations:
+                if (here.id, each.occasion) not in occasions:
+                    occasions.add((here.id, each.occasion))
+                    fields = {**dict(each), "id": here.id, "receipts": tuple(map(redact, each.receipts))}
+                    journal.append(Validation.model_validate(fields), actor, key=here.id)
         if changes:
             journal.append(Marking(cause="import", changes=tuple(changes)), actor)
     store.sync()
-    known = len(lines) - len(added) - skipped - len(differing)
-    return Imported(len(added), known, skipped, validations, tuple(differing))
+    known = len(wanted) - added - len(differing)
+    return Imported(added, known, len(lines) - len(wanted), len(occasions) - confirmed, tuple(differing))
 
 
 def _line(value: Any) -> Line:
@@ -162,11 +155,9 @@ def _problem(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
-def _here(store: Store, memory: Memory, by_id: bool) -> Note | None:
-    if by_id:
-        return store.get(memory.id)
-    same = store.select("sameness = ?", sameness(memory.text))
-    return next((note for note in same if note.memory and gist(note.memory) == gist(memory)), None)
+def _here(store: Store, memory: Memory, *, by_id: bool) -> Memory | None:
+    notes = store.select("id = ?", memory.id) if by_id else store.select("sameness = ?", sameness(memory.text))
+    return next((note.memory for note in notes if note.memory and (by_id or gist(note.memory) == gist(memory))), None)
 
 
 def _marks(line: Line, memory: Memory) -> Iterator[Change]:

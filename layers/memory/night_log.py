@@ -36,10 +36,10 @@ class NightLog(BaseModel):
     format: Literal[1] = 1
     roots: list[str] = []
     """The folders from which the journal was used, in hexadecimal, since a name need not be text."""
-    since: float = Field(0, ge=0, le=LATEST_TIME)
-    ran: float = Field(0, ge=0, le=LATEST_TIME)
+    since: float = Field(default=0, ge=0, le=LATEST_TIME)
+    ran: float = Field(default=0, ge=0, le=LATEST_TIME)
     summary: str = ""
-    tried: float = Field(0, ge=0, le=LATEST_TIME)
+    tried: float = Field(default=0, ge=0, le=LATEST_TIME)
     obstacle: str = ""
     """Why the night did not run at `tried`."""
 

@@ -1,6 +1,6 @@
 """What the `memory` and `night` channels reply."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..answers.reply import Reply, counted, note_lines
 from ..perimeter.escapes import one_line
@@ -57,11 +57,11 @@ class Forgetting(Reply):
     """It and its duplicates. Empty if it was forgotten already."""
     entries: int = 0
     handoffs: int = 0
-    current_again: list[str] = []
-    holders: list[str] = []
-    files: list[str] = []
+    current_again: list[str] = Field(default_factory=list)
+    holders: list[str] = Field(default_factory=list)
+    files: list[str] = Field(default_factory=list)
     """In the user's tree. These are never changed."""
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         return _lines(
@@ -122,10 +122,10 @@ class Night(Reply):
     summary: str
     changes: list[Changed]
     erased: int = 0
-    threads: list[Thread] = []
-    calibration: list[Calibration] = []
+    threads: list[Thread] = Field(default_factory=list)
+    calibration: list[Calibration] = Field(default_factory=list)
     anchor: str | None = None
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         title = f"{'undo of the ' * self.undone}night of {self.day}{' (dry run)' * self.dry_run}: {self.summary}"

@@ -240,7 +240,7 @@ def drop_other_views(folder: Path) -> None:
 
 
 def _head_of(db: apsw.Connection) -> Head:
-    row = db.execute("SELECT seq, hash FROM head").fetchall()
+    row: list[Any] = db.execute("SELECT seq, hash FROM head").fetchall()
     if not row or not isinstance(row[0][0], int):
         raise DamagedIndexError("the memories' view has lost its head")
     return Head(*row[0])

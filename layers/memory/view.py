@@ -212,7 +212,8 @@ def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | N
 
 
 def _remove(db: apsw.Connection, seq: int) -> str | None:
-    row = db.execute("DELETE FROM notes WHERE seq = ? RETURNING terms, topic, id, sameness", (seq,)).fetchall()
+    delete = "DELETE FROM notes WHERE seq = ? RETURNING terms, topic, id, sameness"
+    row: list[Any] = db.execute(delete, (seq,)).fetchall()
     if not row:
         return None
     held, topic, name, same = row[0]
