@@ -148,7 +148,7 @@ def _memories(figures: Figures) -> Section:
     if memories.problem:
         return Section("memories", "Memories", [f"They cannot be read: {memories.problem}"])
     counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in memories.counts.items())
-    stored = f"{counts}." if any(memories.counts.values()) else "None yet: ridgeline remember stores one."
+    stored = f"{counts}." if any(memories.counts.values()) else "None yet: `ridgeline remember` stores one."
     return Section("memories", "Memories", [stored, f"The night: {memories.last_night or 'it has not run yet'}"])
 
 

@@ -33,7 +33,7 @@ _CACHED_NAMES = 10_000
 
 class ReportRequest(Request):
     user_home: Folder
-    environment: dict[Name, Name] = {}
+    environment: dict[Name, Name] = Field(default_factory=dict)
     """The variables that move the agents' folders."""
     zone: str = ""
     utc_offset: int = Field(0, gt=-86_400, lt=86_400)
@@ -109,7 +109,8 @@ def _guards(call: Call, sight: Sight, public: bool) -> list[Guard]:
     probes = probes_of(call.project, call.shelf)
     guards = [run_guard(name, probes) for name in GUARDS]
     for guard in guards:
-        guard.reason = _sayable(call, sight, public, guard.reason, f"guard {guard.id}")
+        quiet = public and guard.result != "fail"
+        guard.reason = "" if quiet else _sayable(call, sight, public, guard.reason, f"guard {guard.id}")
     return guards
 
 

@@ -37,7 +37,9 @@ def report(home: Path, root: Path) -> tuple[dict[str, Any], float]:
     command = [RIDGELINE, "report", "--json", "--root", str(root)]
     process = subprocess.Popen(command, env=environment(home), stdout=subprocess.PIPE)
     output = process.stdout.read() if process.stdout else b""
-    usage = os.wait4(process.pid, 0)[2]
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("the report failed")
     return json.loads(output), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 

@@ -1,5 +1,6 @@
 """A report as one page. It has no script, and its policy forbids any request."""
 
+import re
 from html import escape
 from importlib.resources import files
 
@@ -49,8 +50,12 @@ def _text(value: str) -> str:
     return escape(one_line(value))
 
 
+def _prose(value: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _text(value))
+
+
 def _section(section: Section, figures: Figures) -> str:
-    words = "".join(f"<p>{_text(sentence)}</p>" for sentence in section.sentences)
+    words = "".join(f"<p>{_prose(sentence)}</p>" for sentence in section.sentences)
     tables = "".join(_table(table) for table in section.tables if table.rows)
     totals, counts = figures.totals, figures.memories.counts
     match section.key:
@@ -65,7 +70,7 @@ def _section(section: Section, figures: Figures) -> str:
             words = served_chart(figures.serving) + words
         case "memories" if any(counts.values()):
             words = _tiles({name.replace("_", " "): f"{count:,}" for name, count in counts.items()})
-            words += "".join(f"<p>{_text(sentence)}</p>" for sentence in section.sentences[1:])
+            words += "".join(f"<p>{_prose(sentence)}</p>" for sentence in section.sentences[1:])
     width = ' class="half"' if section.key in _HALF_WIDTH else ""
     return f'<section id="{section.key}"{width}><h2>{_text(section.title)}</h2>{words}{tables}</section>'
 
@@ -86,4 +91,4 @@ def _table(table: Table) -> str:
 
 
 def _cell(value: str) -> str:
-    return f'<td class="result {value}">{value}</td>' if value in _RESULTS else f"<td>{_text(value)}</td>"
+    return f'<td class="result {value}">{value}</td>' if value in _RESULTS else f"<td>{_prose(value)}</td>"
