@@ -1,6 +1,6 @@
 """From a question to at most three pointers within a budget of bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from ..retrieval.corpus import Corpus, File
 from ..retrieval.question import Question
 from ..retrieval.ranking import Ranking, Searcher
 from ..retrieval.scope import Scope
+from ..retrieval.threads import is_superseded
 from ..retrieval.weights import SAME_FILE_PENALTY
 from .excerpts import Excerpt, fill, fit_coordinates
 from .links import links_of, target_of
@@ -31,6 +32,8 @@ class Asking(NamedTuple):
     budget: int
     form: Format
     in_play: Sequence[str] = ()
+    flags_of: Callable[[str, str], list[str]] | None = None
+    """More flags for a pointer, from its vault and path."""
 
 
 def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer, set[File]]:
@@ -42,6 +45,8 @@ def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer
     found = list(islice(windows(corpus, ranking, SAME_FILE_PENALTY[question.kind]), asking.round * MAX_POINTERS))
     chosen = found[(asking.round - 1) * MAX_POINTERS :]
     reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
+    for pointer in reply.pointers:
+        pointer.flags += asking.flags_of(pointer.vault, pointer.path) if asking.flags_of else []
     if not chosen:
         reply.status = "none"
         reply.notes.append(_NO_MORE if found else _NO_MATCH if question.counts else _NO_TERMS)
@@ -64,6 +69,11 @@ def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer
 
 def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
     """Whether the pointers hold less than half of what makes the query's first line specific."""
+    if (
+        any(reference.is_code and reference.in_title for reference in question.references)
+        and ranking.signals["named"][0]
+    ):
+        return False
     held = set().union(*(ranking.held(window.position) for window in leading), *(t for w in leading for t in w.terms))
     idfs = [(ranking.idfs[term], term in held) for term in sorted(question.title)]
     return sum(idf for idf, found in idfs if found) < 0.5 * sum(idf for idf, _ in idfs)
@@ -79,6 +89,6 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
         end=window.end,
         symbol=corpus.symbol(window.position),
         trust="dream" if file.source.dream or shape.marks & Mark.DREAM else "ground",
-        flags=["injection"] if shape.marks & Mark.INJECTION else [],
+        flags=["injection"] * bool(shape.marks & Mark.INJECTION) + ["superseded"] * is_superseded(file),
         whole=(shape.whole_start, shape.whole_end) if partial else None,
     )

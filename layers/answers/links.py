@@ -39,7 +39,9 @@ def links_of(corpus: Corpus, graph: Graph, window: Window, visible: NDArray[np.b
     among = corpus.best(users, nearness, _CALLERS_TRIED).tolist()
     among.sort(key=lambda each: (corpus.file(each).stored.role != Role.SOURCE, corpus.place(each)))
     callers = [each for each in graph.callers(opening, name, among) if worth_naming(each)]
-    callers = [each for each in callers if corpus.symbol(each) != corpus.symbol(window.position)]
+    callers = [
+        each for each in callers if not f"{corpus.symbol(each)}.".startswith(f"{corpus.symbol(window.position)}.")
+    ]
     return _distinct(corpus, calls)[:_MOST_CALLS], _distinct(corpus, callers)[:_MOST_CALLERS]
 
 

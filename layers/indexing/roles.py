@@ -29,6 +29,8 @@ _HEADER_CHARS = 600
 
 def role_of(path: str, kind: str, text: str) -> Role:
     lowered = path.lower()
+    if kind == "markdown" and lowered.startswith("crystals/"):  # a thread may be called `releases` or `vendor`
+        return Role.PROSE
     is_code = kind in LANGUAGES or kind == "notebook"
     is_prose = kind in _PROSE_KINDS or (not is_code and _PROSE_NAME.search(lowered))
     if _DERIVED_PATH.search(lowered) or (not is_prose and _GENERATED_HEADER.search(text[:_HEADER_CHARS].lower())):

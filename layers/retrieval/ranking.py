@@ -18,6 +18,7 @@ from .named import Named, find_named
 from .pagerank import spread
 from .postings import Lexicon
 from .question import STOP_WORDS, Question
+from .threads import newest_first
 from .weights import weights_for
 
 _CANDIDATES = 100
@@ -82,6 +83,7 @@ class Searcher:
         weights = weights_for(question.kind)
         table = np.array(list(signals.values()))
         scores = (np.array([weights.get(name, 0) for name in signals]) @ table).round(5)
+        scores = newest_first([corpus.file(position) for position in listed], scores, signals["coverage"])
         values = scores.tolist()
         order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
         ordered = dict(zip(signals, table[:, order], strict=True))
