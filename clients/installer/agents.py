@@ -12,6 +12,8 @@ from ...vaults.roots import git_folder_of, top_level
 from .document import Keys
 
 HOOK_SECONDS = 5
+SERVER_SECONDS = 60
+"""`gemini mcp list` allows a server 5 s to start and Codex 10 s, which a busy machine can miss."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,10 @@ AGENTS = {
             trust="Start `codex`; /mcp lists ridgeline.",
             project_trust="Codex reads a project's .codex folder only after you say that you trust the project.",
             # Codex starts a server with almost no environment, and these decide which state folder it uses.
-            server_fields={"env_vars": ["RIDGELINE_HOME", "RIDGELINE_NO_DAEMON", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]},
+            server_fields={
+                "env_vars": ["RIDGELINE_HOME", "RIDGELINE_NO_DAEMON", "XDG_CONFIG_HOME", "XDG_DATA_HOME"],
+                "startup_timeout_sec": SERVER_SECONDS,
+            },
             events={
                 "SessionStart": None,
                 "UserPromptSubmit": None,
@@ -160,6 +165,7 @@ AGENTS = {
             "user",
             _gemini,
             trust="Start `gemini` and trust the folder, or it disables every server; /mcp lists ridgeline.",
+            server_fields={"timeout": SERVER_SECONDS * 1000},
             events={
                 "SessionStart": None,
                 "BeforeAgent": None,

@@ -65,6 +65,7 @@ def test_each_agent_finds_the_server_under_its_own_key(desk, monkeypatch):
         assert entry["args"] == (["mcp", "--root", str(desk.root)] if client in ("cursor", "vscode") else ["mcp"])
         assert "env" not in entry
     assert found["claude"]["ridgeline"]["alwaysLoad"] is True
+    assert (found["gemini"]["ridgeline"]["timeout"], found["codex"]["ridgeline"]["startup_timeout_sec"]) == (60_000, 60)
     assert "RIDGELINE_HOME" in found["codex"]["ridgeline"]["env_vars"]
     for name in (".claude/rules/ridgeline.local.md", "~/.codex/AGENTS.md", "~/.gemini/GEMINI.md"):
         assert "`query`" in desk.path(name).read_text()
