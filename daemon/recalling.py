@@ -16,7 +16,6 @@ from .call import Call
 from .citing import rechecker_for, store_of, synced
 
 _WEAK = "weak match, probably not remembered; `memory list` shows everything"
-_STALE = "[stale]: the code that it cites has changed or gone; check it before relying on it"
 
 
 def with_memories(call: Call, asking: Asking, conversation: str | None, notes: list[str], reply: Answer) -> Answer:
@@ -65,11 +64,12 @@ def _merged(
     if not chosen:
         return reply
     shown = recall.shown_among(store, rechecker, chosen)
+    if leading and not code.sure:  # the memory is the answer, so doubtful code gets only its coordinates
+        chosen = [recall.bare(each) if isinstance(each, Pointer) else each for each in chosen]
     if leading or not reply.pointers:
         sure = code.sure or found[0].share >= (0.5 if wanted.alone else recall.ANSWERS)
         reply.status = "ok" if sure else "weak"
         reply.notes = [note for note in reply.notes if note in notes or note.startswith("[")] + [_WEAK] * (not sure)
-    reply.notes += [_STALE] * any(each.stale for each in shown)
     recall.compose(reply, chosen, shown, wanted.weights, asking.budget, asking.form)
     return reply
 

@@ -39,9 +39,8 @@ def entropy_of(counts: Iterable[int]) -> float:
 
 
 def change_in_entropy(sight: Sight, base: str, tip: str | None) -> Entropy:
-    """From the commit `base`, which is empty for none, to the commit `tip`, or else to the working tree."""
+    """From the commit `base` to the commit `tip`, or else to the working tree."""
     root = sight.root
-    base = base or (run_git(root, "hash-object", "-t", "tree", "--stdin") or b"").decode().strip()
     listed = run_git(root, "diff", "--name-only", "--relative", "--no-renames", "-z", base, *filter(None, [tip]), "--")
     listed = (listed or b"") + (b"" if tip else run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b"")
     changed = sorted({path for path in os.fsdecode(listed).split("\0") if language_of(path) and "\n" not in path})

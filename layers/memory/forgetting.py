@@ -17,8 +17,9 @@ from ..handoff.tree import HANDOFF_FILE
 from ..perimeter.admission import Perimeter
 from ..perimeter.opening import Admitted, read_admitted
 from ..text.decoding import decode
+from .keeping import gist
 from .records import Memory, Observation, Sighting, Validation
-from .store import Store, drop_other_views
+from .store import Store
 from .view import Note
 
 BLANK = "(forgotten)"
@@ -70,7 +71,7 @@ def erase(store: Store, note: Note, actor: str) -> Forgotten:
     journal, words = store.journal, Words(note.text)
     with journal.transaction():
         store.sync()
-        same = [each for each in store.select("sameness = ?", note.sameness) if note.memory or not each.memory]
+        same = [each for each in store.select("sameness = ?", note.sameness) if _goes_with(each, note)]
         names = [each.id for each in same]
         own = [each.seq for each in same]
         own += [entry.seq for name in names for entry in journal.read(Validation, Sighting, key=name)]
@@ -92,8 +93,7 @@ def erase(store: Store, note: Note, actor: str) -> Forgotten:
 def finish(store: Store) -> None:
     """What follows an erasure in the journal."""
     store.sync()
-    if folder := store.journal.folder:
-        drop_other_views(folder)
+    store.drop_other_views()
 
 
 def files_holding(perimeter: Perimeter, words: Words) -> list[Path]:
@@ -109,6 +109,13 @@ def files_holding(perimeter: Perimeter, words: Words) -> list[Path]:
     if handoff.is_file() and not handoff.is_symlink() and words.are_in(decode(handoff.read_bytes())):
         found.append(handoff)
     return found
+
+
+def _goes_with(other: Note, note: Note) -> bool:
+    """Of the notes with the same words, a live memory stays if it is of another kind or about other code."""
+    if not other.memory:
+        return True
+    return note.memory is not None and (not other.live or gist(other.memory) == gist(note.memory))
 
 
 def _reissue_handoffs(journal: Journal, words: Words) -> list[int]:

@@ -130,6 +130,7 @@ def threads_of(store: Store, trees: list[Tree], claims: dict[str, list[ScoredCla
         if tip and len(threads) < _MOST_THREADS:
             base = "" if name == main.thread else _commit(main.root, "merge-base", "HEAD", tip)
             base = base or _commit(tree.root, "rev-list", "-1", f"--before=@{start_of(last_day):.0f} +0000", tip)
+            base = base or _commit(tree.root, "rev-list", "-1", "--max-parents=0", tip)
             entropy = change_in_entropy(tree.checker.sight, base, None if name in checked_out else tip)
         threads.append(Thread(name=name, entropy=entropy, claims=claims.get(name, [])))
     return threads

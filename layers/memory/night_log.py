@@ -20,7 +20,7 @@ _MOST_ROOTS = 20
 _LOCK_SECONDS = 5
 _VERBS = {
     ("stale", True): "stale",
-    ("stale", False): "fresh again",
+    ("stale", False): "cleared",
     ("merged", True): "merged",
     ("merged", False): "unmerged",
     ("dropped", True): "dropped",

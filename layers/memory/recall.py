@@ -134,8 +134,7 @@ def compose(
 ) -> None:
     """Makes `chosen` the pointers of `reply`, within the budget. The code's excerpts give way, the last one first."""
     by_id = {each.note.id: each for each in shown}
-    bare = {"excerpt": "", "calls": None, "called_by": None}
-    reply.pointers = [by_id[c.id].pointer() if isinstance(c, Note) else c.model_copy(update=bare) for c in chosen]
+    reply.pointers = [by_id[c.id].pointer() if isinstance(c, Note) else bare(c) for c in chosen]
     fit_coordinates(reply, budget, form)
     pairs = list(zip(chosen, reply.pointers, strict=False))
     notes = [(by_id[each.id], pointer) for each, pointer in pairs if isinstance(each, Note) and not each.injection]
@@ -152,6 +151,10 @@ def compose(
         pointer.calls, pointer.called_by = whole.calls, whole.called_by
         if reply.size(form) > budget:
             pointer.calls = pointer.called_by = None
+
+
+def bare(pointer: Pointer) -> Pointer:
+    return pointer.model_copy(update={"excerpt": "", "calls": None, "called_by": None})
 
 
 def shown_among(store: Store, rechecker: Rechecker, chosen: list[Note | Pointer]) -> list[Shown]:

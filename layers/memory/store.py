@@ -5,7 +5,6 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
@@ -83,6 +82,12 @@ class Store:
 
         with self._lock:
             self._healing(whole)
+
+    def drop_other_views(self) -> None:
+        """Any but the one in use, such as another release's, may hold words that the journal has since erased."""
+        for file in folder.glob("memories-v*.db*") if (folder := self.journal.folder) else ():
+            if not (self._on_disk and file.name.startswith(VIEW_FILE)):
+                file.unlink(missing_ok=True)
 
     def select(self, where: str, *values: Any) -> list[Note]:
         return self._query(f"SELECT {view.COLUMNS} FROM notes WHERE {where}", values, view.note_of)
@@ -188,16 +193,19 @@ class Store:
         if _head_of(db) != self.journal.head():
             with db:
                 self._advance(db)
-        if db.execute("SELECT unscrubbed FROM head").get:
+        if removed := db.execute("SELECT unscrubbed FROM head").get:
             # FTS5 keeps deleted terms until it merges, and a page that was split may keep a copy of a row.
-            db.execute("INSERT INTO search (search) VALUES ('optimize'); VACUUM; UPDATE head SET unscrubbed = 0")
+            db.execute("INSERT INTO search (search) VALUES ('optimize'); VACUUM")
+            db.execute("UPDATE head SET unscrubbed = 0 WHERE unscrubbed = ?", (removed,))
         self._holders.clear()
         self._empty = not db.execute("SELECT 1 FROM notes LIMIT 1").get
 
     def _advance(self, db: apsw.Connection) -> None:
         known, head = _head_of(db), self.journal.head()
         if not self.journal.holds(known):  # the journal was recovered or replaced
-            db.execute("DELETE FROM notes; DELETE FROM cites; DELETE FROM used; UPDATE head SET unscrubbed = 1")
+            db.execute(
+                "DELETE FROM notes; DELETE FROM cites; DELETE FROM used; UPDATE head SET unscrubbed = unscrubbed + 1"
+            )
             db.execute("INSERT INTO search (search) VALUES ('delete-all')")
             known = Head()
         view.apply(db, (entry for entry in self.journal.read(*view.KINDS, since=known.seq) if entry.seq <= head.seq))
@@ -229,14 +237,6 @@ def bare_id(written: str) -> str:
 
 def listed(values: Collection[str] | Collection[int]) -> str:
     return json.dumps(list(values))
-
-
-def drop_other_views(folder: Path) -> None:
-    """Another release's view follows the journal only while that release runs, so it may hold erased words."""
-    for file in folder.glob("memories-v*.db*"):
-        if not file.name.startswith(VIEW_FILE):
-            with suppress(FileNotFoundError):
-                file.unlink()
 
 
 def _head_of(db: apsw.Connection) -> Head:

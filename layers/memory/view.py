@@ -220,7 +220,7 @@ def _remove(db: apsw.Connection, seq: int) -> str | None:
     db.execute("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)", (seq, held))
     db.execute("DELETE FROM cites WHERE seq = ?", (seq,))
     db.execute("UPDATE notes SET merged = '' WHERE sameness = ? AND merged = ?", (same, name))
-    db.execute("UPDATE head SET unscrubbed = 1")
+    db.execute("UPDATE head SET unscrubbed = unscrubbed + 1")
     return topic
 
 
