@@ -16,8 +16,8 @@ from ..daemon.outcome import Outcome
 from ..layers.perimeter.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.roots import find_root, top_level
-from ..vaults.siblings import same_place_in_worktrees
 from ..vaults.version import VERSION
+from ..vaults.worktrees import same_place_in_worktrees
 from .actors import actor_of
 from .door import Door
 from .mcp_tools import INSTRUCTIONS, TOOLS

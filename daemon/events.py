@@ -6,18 +6,16 @@ from pydantic import BaseModel, Field
 
 from ..guards.enforcing import denial
 from ..layers.answers.reply import Reply
-from ..layers.conversations import Conversations
 from ..layers.perimeter.escapes import one_line
 from ..vaults.errors import RefusedError
 from ..vaults.halt import clear_halt, halt_reason, set_halt
-from ..vaults.switches import hooks_are_off, switch_hooks
+from ..vaults.switches import conversation_is_off, hooks_are_off, switch_conversation, switch_hooks
 from .assisting import Seen, assist, wake
 from .call import Call
 from .condition import set_pace
 from .following import follow
 from .requests import Request, Text
 
-_SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
 _PATIENCE_SECONDS = 0.4
 
 
@@ -81,14 +79,7 @@ def event(call: Call, request: EventRequest) -> Response:
     if request.kind == "wake":
         wake(call)
         return Response()
-    if hooks_are_off(home, root):
-        return Response()
-    with call.project.kept(Conversations).using(request.conversation or "", request.actor) as live:
-        if request.kind == "prompt" and (off := _SPOKEN_SWITCH.get(request.text.strip(" .!\r\n").lower())) is not None:
-            live.kept.off = off
-            return Response(context=f"Ridgeline's hooks are now {'off' if off else 'on'} for this conversation.")
-        off = live.kept.off
-    if off:
+    if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
         return Response()
     return Response(context="\n".join(filter(None, [follow(call, request), assist(call, request)])) or None)
 
@@ -96,10 +87,9 @@ def event(call: Call, request: EventRequest) -> Response:
 def switch(call: Call, request: SwitchRequest) -> Switched:
     home, root = call.shelf.home, call.project.root
     if request.conversation:
-        with call.project.kept(Conversations).using(request.conversation, request.actor) as live:
-            if request.position:
-                live.kept.off = request.position == "off"
-            return Switched(hooks="off" if live.kept.off else "on", scope="conversation")
+        if request.position:
+            switch_conversation(home, request.conversation, off=request.position == "off")
+        return Switched(hooks="off" if conversation_is_off(home, request.conversation) else "on", scope="conversation")
     if request.position:
         switch_hooks(home, root, off=request.position == "off")
     return Switched(hooks="off" if hooks_are_off(home, root) else "on", scope="project")

@@ -15,9 +15,11 @@ from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.journal import Journal
 from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ..vaults.served import Served
+from ..vaults.switches import conversation_is_off
 from .call import Call
 from .project import MEMORY, PARTIAL
 from .requests import QueryRequest, RefsRequest, Searching, WarmRequest
+from .withholding import SealGate
 
 _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
@@ -37,7 +39,7 @@ def query(call: Call, request: QueryRequest) -> Answer:
     if not (request.follow and (name := conversations.latest(request.actor))):
         return _checked_answer(call, request)
     with conversations.using(name, request.actor) as live:
-        in_play = [] if live.kept.off else list(live.kept.in_play)
+        in_play = [] if conversation_is_off(call.shelf.home, name) else list(live.kept.in_play)
     reply = _checked_answer(call, request.model_copy(update={"in_play": in_play, "conversation": name}))
     with conversations.using(name, request.actor) as live:
         live.kept.serve(spans_of(reply))
@@ -55,14 +57,19 @@ def _checked_answer(call: Call, request: QueryRequest) -> Answer:
     project = call.project
     budget = min(request.budget, MAX_REPLY_BYTES) - request.reserve
     scope = _scope(call, request)
-    asking = Asking(read_question(request.text), scope, request.round, budget, request.format, request.in_play)
+    gate = SealGate(call)
+    question = read_question(request.text)
+    asking = Asking(question, scope, request.round, budget, request.format, request.in_play, gate.flags)
     notes = call.catch_up(sweep=request.sweep)
     changing: set[tuple[str, str]] = set()
     for tries in range(1, _MOST_TRIES + 1):
         left_out = [f"{counted(len(changing), 'file')} left out while being written"] * bool(changing)
         with project.searching() as searcher:
-            state = _state_notes(searcher.corpus, scope, notes)
-            reply, used = answer(searcher, asking._replace(scope=replace(scope, without=changing)), state + left_out)
+            state = gate.notes + _state_notes(searcher.corpus, scope, notes) + left_out
+            narrowed = replace(scope, without=changing | gate.withheld)
+            reply, used = answer(searcher, asking._replace(scope=narrowed), state)
+        if gate.withholds(used):
+            continue
         if not (outdated := project.outdated(used)):
             reply = _with_memories(call, request, asking, state + left_out, reply)
             roots = {member.name: member.vault.root for member in project.members()}
@@ -90,11 +97,12 @@ def _with_memories(call: Call, request: QueryRequest, asking: Asking, notes: lis
 
 def refs(call: Call, request: RefsRequest) -> References:
     """Always sweeps: a list that is taken for complete must not miss a file that changed a moment ago."""
-    scope = _scope(call, request)
+    scope, gate = _scope(call, request), SealGate(call)
     notes = call.catch_up(thorough=True)
     with call.project.searching() as searcher:
-        found = find_references(searcher.corpus, searcher.graph, scope, request.name, request.literal)
-        found.notes[:0] = _state_notes(searcher.corpus, scope, notes)
+        narrowed = gate.narrowed(scope, searcher.corpus)
+        found = find_references(searcher.corpus, searcher.graph, narrowed, request.name, request.literal)
+        found.notes[:0] = gate.notes + _state_notes(searcher.corpus, scope, notes)
     return found if request.all else within_budget(found, MAX_REPLY_BYTES, request.format)
 
 

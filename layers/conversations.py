@@ -27,7 +27,6 @@ _KEPT_SECONDS = 30 * 86_400
 
 
 class Conversation(BaseModel):
-    off: bool = False
     in_play: dict[str, float] = {}
     served: list[tuple[str, int, int]] = []
     offered: list[str] = []

@@ -1,5 +1,6 @@
 """The kill switch: a file in the state folder, so that it holds with or without a daemon and across restarts."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from .state import private_folder, write_atomically
@@ -18,7 +19,11 @@ def halt_reason(home: Path) -> str | None:
 
 
 def set_halt(home: Path, reason: str) -> None:
-    write_atomically(private_folder(home) / _FILE_NAME, reason.encode())
+    """An empty file takes no room, so the switch is thrown even when the disk is too full for the reason."""
+    switch = private_folder(home) / _FILE_NAME
+    switch.touch(0o600)
+    with suppress(OSError):
+        write_atomically(switch, reason.encode())
 
 
 def clear_halt(home: Path) -> None:

@@ -1,4 +1,4 @@
-"""The worktrees of one repository, which hold mostly the same files."""
+"""The worktrees of one repository hold mostly the same files, so a new one starts from a sibling's index."""
 
 import os
 from contextlib import closing, suppress
@@ -8,24 +8,8 @@ import apsw
 
 from .locations import index_file
 from .reader import DAMAGE, Reader
-from .roots import git_folder_of, top_level
+from .worktrees import same_place_in_worktrees
 from .writer import BUSY_MILLISECONDS
-
-
-def same_place_in_worktrees(root: Path) -> list[Path]:
-    """`root` as it lies in each other worktree of its repository."""
-    top = top_level(root)
-    own = git_folder_of(top) if top else None
-    if top is None or own is None:
-        return []
-    shared = own.parent.parent if own.parent.name == "worktrees" else own
-    tops = [shared.parent] if shared.name == ".git" else []
-    for link in sorted(shared.glob("worktrees/*/gitdir")):
-        with suppress(OSError, ValueError):
-            other = Path(os.path.realpath(link.parent / os.fsdecode(link.read_bytes()).strip())).parent
-            if git_folder_of(other) == link.parent:  # it must say so itself: these records may have come in an archive
-                tops.append(other)
-    return [other / root.relative_to(top) for other in tops if other != top]
 
 
 def seed_from_sibling(home: Path, root: Path, file: Path) -> None:

@@ -11,8 +11,9 @@ import time
 from _signal import SIGALRM, alarm, signal  # type: ignore  # `signal` builds enums as it loads
 
 DEADLINE_SECONDS = 0.9
-_LOCAL_CHECK_SECONDS = 4
-"""For an enforcing hook without a daemon, which must load a parser. The installed timeout is 5 s."""
+_ENFORCING_SECONDS = 4
+"""Without a daemon, an enforcing hook must load a parser. The installed timeout is 5 s."""
+_SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
 _MOST_BYTES = 20_000_000
 
 
@@ -29,32 +30,51 @@ def main() -> None:
 
 def _reply(arguments: list[str], deadline: float) -> dict | None:
     from ...daemon.wire import NoDaemonError, exchange
-    from ...vaults.home import state_folder
+    from ...vaults.home import settings_folder, state_folder
     from .translation import added_context, denial, neutral_event, tool_call
 
-    client, seen = arguments[0], json.loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8-sig", "replace"))
+    client, seen = (
+        arguments[0],
+        json.loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8", "replace").lstrip("\ufeff")),
+    )
     event = neutral_event(client, seen)
     if event is None:
         return None
+    if event["kind"] == "prompt" and (off := _SPOKEN_SWITCH.get(event["text"].strip(" .!\r\n").lower())) is not None:
+        return added_context(seen, _switch(state_folder(), event["conversation"] or "", off))
     event["resume"] = "--resume" in arguments
     event["quiet"] = _is_set("RIDGELINE_OFF")
     if "--enforce" in arguments and event["kind"] == "before" and event["tool"] != "read":
         event["enforce"] = tool_call(seen)
+        alarm(_ENFORCING_SECONDS)
     elif event["quiet"]:
         return None
     try:
         if _is_set("RIDGELINE_NO_DAEMON"):
             raise NoDaemonError
-        outcome = exchange(state_folder(), {"channel": "event"}, event, silence=DEADLINE_SECONDS, deadline=deadline)
+        header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
+        outcome = exchange(state_folder(), header, event, silence=DEADLINE_SECONDS, deadline=deadline)
         answer = json.loads(outcome["output"])
     except (NoDaemonError, KeyError, ValueError):
         if "enforce" not in event:
             return None
-        alarm(_LOCAL_CHECK_SECONDS - 1)
         answer = {"deny": _denial_without_daemon(state_folder(), event)}
     if reason := answer.get("deny"):
         return denial(client, reason)
     return added_context(seen, text) if (text := answer.get("context")) else None
+
+
+def _switch(home: str, conversation: str, off: bool) -> str:
+    """Thrown here, so that it holds even if the daemon is down now and starts later."""
+    from pathlib import Path
+
+    from ...vaults.switches import switch_conversation
+
+    try:
+        switch_conversation(Path(home), conversation, off=off)
+    except OSError as error:
+        return f"Ridgeline's hooks could not be switched ({error}). Tell the user."
+    return f"Ridgeline's hooks are now {'off' if off else 'on'} for this conversation."
 
 
 def _denial_without_daemon(home: str, event: dict) -> str | None:

@@ -7,7 +7,7 @@ import pytest
 from ridgeline.layers.transcripts.conversation import read_conversation
 from support.daemons import eventually
 from support.transcripts import Claude, half_done_change
-from support.trees import repository
+from support.trees import git, repository
 
 LONG = "".join(f"def step_{number}(value):\n    return value + {number}\n\n\n" for number in range(100))
 FILES = {
@@ -92,7 +92,7 @@ def test_the_ridge_is_offered_once_for_a_long_file_read_whole(agent):
 
 
 def test_the_switches_silence_a_conversation_a_project_or_everything(agent):
-    assert "off" in agent.prompt("Ridgeline off")
+    assert agent.ask("event", action="switch", conversation="one", position="off")["hooks"] == "off"
     assert agent.prompt() == "" and agent.prompt(conversation="two")
     assert agent.ask("event", action="switch", conversation="one", position="on")["hooks"] == "on"
 
@@ -104,6 +104,17 @@ def test_the_switches_silence_a_conversation_a_project_or_everything(agent):
     assert agent.prompt() == "" and agent.ask("query", text="rotate_token")["pointers"]
     agent.ask("event", action="halt", clear=True, terminal=True)
     assert agent.prompt()
+
+
+def test_the_switches_follow_an_agent_into_a_new_worktree(agent, tmp_path):
+    agent.ask("event", action="switch", conversation="one", position="off")
+    agent.ask("event", action="switch", position="off")
+    git(agent.root, "worktree", "add", "-q", str(tmp_path / "second"))
+    moved = Agent(agent.service, tmp_path / "second")
+    moved.ask("index")
+    assert moved.prompt(conversation="two") == ""
+    moved.ask("event", action="switch", position="on")
+    assert moved.prompt() == "" and moved.prompt(conversation="two") and agent.prompt(conversation="two")
 
 
 def test_a_command_with_a_proved_exit_code_becomes_a_receipt(agent):

@@ -9,7 +9,7 @@ import pytest
 
 from ridgeline.daemon import launch
 from support.daemons import HOOK, eventually, hook
-from support.trees import repository
+from support.trees import repository, write
 
 FILES = {
     "auth.py": "def rotate_token(session):\n    return session.renew()\n",
@@ -48,6 +48,26 @@ def test_with_the_daemon_down_it_adds_nothing_and_starts_nothing(daemon, root):
     assert not launch.describe(daemon.home) and not daemon.home.exists()
 
 
+def test_a_conversation_switched_off_before_the_daemon_starts_stays_off(daemon, root):
+    assert "now off" in str(hook("claude", {**prompt(root), "prompt": "Ridgeline off."}))
+    daemon.ask("query", root, text="warm")
+    event = {"kind": "prompt", "text": "rotate_token", "conversation": "one", "patience": 30}
+    assert not daemon.ask("event", root, **event).get("context")
+    assert "now on" in str(hook("claude", {**prompt(root), "prompt": "ridgeline on"}))
+    assert daemon.ask("event", root, **event)["context"]
+
+
+def test_a_daemon_that_reads_other_tiers_gives_a_hook_nothing(daemon, root, monkeypatch, tmp_path):
+    monkeypatch.delenv("RIDGELINE_HOME")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    daemon.home = tmp_path / "data" / "ridgeline"
+    daemon.ask("query", root, text="warm")
+    sessions = map(str, range(1000))
+    eventually(lambda: hook("claude", prompt(root, session=next(sessions))))
+    write(tmp_path / "config", {"ridgeline/ridgeline.toml": "[tiers]\nprivate_sensitive = ['auth.py']\n"})
+    assert hook("claude", prompt(root), env={"XDG_CONFIG_HOME": str(tmp_path / "config")}) is None
+
+
 @pytest.mark.parametrize(
     "stdin",
     [
@@ -82,6 +102,7 @@ def test_it_imports_only_the_standard_library(daemon, root):
     ours = imported[imported.index("site") + 1 :]
     assert "ridgeline.daemon.wire" in ours
     assert {name.partition(".")[0] for name in ours} - sys.stdlib_module_names == {"ridgeline"}
+    assert not {"socket", "signal", "pathlib", "typing", "hashlib"}.intersection(ours)  # each costs milliseconds
 
 
 @pytest.mark.parametrize(
