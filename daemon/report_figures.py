@@ -66,8 +66,16 @@ class Serving(BaseModel):
     since: str
 
 
+class Flagged(BaseModel):
+    id: str
+    states: list[str]
+    text: str
+
+
 class Memories(BaseModel):
     counts: dict[str, int] = {}
+    flagged: list[Flagged] = []
+    """The newest that are stale, in conflict or promoted."""
     last_night: str = ""
     calibration: list[Calibration] = []
     problem: str | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from ..layers.answers.excerpts import clipped
 from ..layers.answers.reply import counted
 from .report_figures import Figures, FileReads, Tokens
 
@@ -16,6 +17,7 @@ _STARTS: dict[str, Callable[[date], date]] = {
     "month": lambda day: day.replace(day=1),
 }
 _NONE = "–"
+_MEMORY_CHARS = 200
 
 
 class Table(NamedTuple):
@@ -149,7 +151,12 @@ def _memories(figures: Figures) -> Section:
         return Section("memories", "Memories", [f"They cannot be read: {memories.problem}"])
     counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in memories.counts.items())
     stored = f"{counts}." if any(memories.counts.values()) else "None yet: `ridgeline remember` stores one."
-    return Section("memories", "Memories", [stored, f"The night: {memories.last_night or 'it has not run yet'}"])
+    night = f"Last night: {memories.last_night or 'none yet'}."
+    rows = [
+        (each.id, ", ".join(each.states), clipped(" ".join(each.text.split()), _MEMORY_CHARS, []))
+        for each in memories.flagged
+    ]
+    return Section("memories", "Memories", [stored, night], (Table(("Id", "State", "Memory"), rows, numeric=False),))
 
 
 def _calibration(figures: Figures) -> Section | None:

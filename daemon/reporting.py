@@ -1,17 +1,19 @@
-"""`report`, on the `status` channel. It changes nothing, and starts no index."""
+"""`report`, on the `status` channel. It starts no index."""
 
+from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from ..guards.canary import run_canary
+from ..guards.canary import Canary, run_canary
 from ..guards.preflight import GUARDS, Guard, run_guard
-from ..layers.answers.reply import Reply, counted
+from ..layers.answers.reply import PROJECT, Reply, counted
 from ..layers.handoff.sight import Sight
 from ..layers.perimeter.redaction import redact
 from ..layers.seals import read_seals
@@ -22,13 +24,16 @@ from ..vaults.served import Served
 from .call import Call
 from .consolidating import overview
 from .recording import checker_for
-from .report_figures import Figures, Memories, Serving, Tokens
+from .remembering import ListingRequest, listing
+from .report_figures import Figures, Flagged, Memories, Serving, Tokens
 from .report_reads import may_name, name_in, reading_of
 from .report_text import report_text
 from .requests import Folder, Name, Request
 from .sentinel import probes_of
 
 _CACHED_NAMES = 10_000
+_SEARCHED_MEMORIES, _LISTED_MEMORIES = 1000, 10
+_STATES = {"stale": "stale", "conflict": "in conflict", "invariant": "promoted"}
 
 
 class ReportRequest(Request):
@@ -55,7 +60,7 @@ def report(call: Call, request: ReportRequest) -> Report:
     with closing(Tally(zone, lru_cache(_CACHED_NAMES)(partial(name_in, root)))) as tally:
         tally.add_all(transcripts, since or "")
         spent, reading = tally.spent(), reading_of(tally, sight)
-    served = call.project.kept(Served).totals()
+    served, canary = call.project.kept(Served).totals(), run_canary()
     return Report(
         project="" if public else root.name.encode("utf-8", "replace").decode(),
         made=f"{datetime.now(zone):%Y-%m-%d %H:%M}",
@@ -68,8 +73,8 @@ def report(call: Call, request: ReportRequest) -> Report:
         reading=reading,
         serving=Serving(**served._asdict(), saving_upper_bound_bytes=max(served.file_bytes - served.served_bytes, 0)),
         memories=_memories(call, sight, public),
-        guards=_guards(call, sight, public),
-        canary=_canary(),
+        guards=_guards(call, sight, public, canary),
+        canary=_as_guard(canary),
         notes=_notes(tally),
     )
 
@@ -92,9 +97,10 @@ def _notes(tally: Tally) -> list[str]:
 
 
 def _memories(call: Call, sight: Sight, public: bool) -> Memories:
-    """Only counts: no memory's words are in a report. A broken journal does not stop the rest."""
+    """A broken journal does not stop the rest of the report."""
     try:
         found = overview(call)
+        flagged = [] if public else list(islice(_flagged(call, sight), _LISTED_MEMORIES))
     except (RidgelineError, OSError) as error:
         return Memories(problem=_sayable(call, sight, public, str(error), "status"))
     calibration = [
@@ -102,11 +108,21 @@ def _memories(call: Call, sight: Sight, public: bool) -> Memories:
         for number, each in enumerate(found.calibration, 1)
     ]
     last_night = found.last_night and _sayable(call, sight, public, found.last_night, "status")
-    return Memories(counts=dict(found.counts), last_night=last_night, calibration=calibration)
+    return Memories(counts=dict(found.counts), flagged=flagged, last_night=last_night, calibration=calibration)
 
 
-def _guards(call: Call, sight: Sight, public: bool) -> list[Guard]:
-    probes = probes_of(call.project, call.shelf)
+def _flagged(call: Call, sight: Sight) -> Iterator[Flagged]:
+    """Not one that cites or names a file which may not be named, nor one about another vault, with tiers of its own."""
+    request = ListingRequest.model_validate({"root": str(call.project.root), "limit": _SEARCHED_MEMORIES})
+    for memory in listing(call, request).memories:
+        states = [state for flag, state in _STATES.items() if flag in memory.flags]
+        cites_freely = (cite.vault == PROJECT and may_name(sight, cite.path) for cite in memory.cites)
+        if states and all(cites_freely) and not sight.names_private(memory.text):
+            yield Flagged(id=memory.id, states=states, text=memory.text)
+
+
+def _guards(call: Call, sight: Sight, public: bool, canary: Canary) -> list[Guard]:
+    probes = replace(probes_of(call.project, call.shelf), silent_gates=lambda: canary.silent)
     guards = [run_guard(name, probes) for name in GUARDS]
     for guard in guards:
         quiet = public and guard.result != "fail"
@@ -114,8 +130,7 @@ def _guards(call: Call, sight: Sight, public: bool) -> list[Guard]:
     return guards
 
 
-def _canary() -> Guard:
-    canary = run_canary()
+def _as_guard(canary: Canary) -> Guard:
     if canary.silent:
         return Guard(id="canary", name="", result="fail", reason=f"silent: {', '.join(canary.silent)}")
     return Guard(id="canary", name="", result="pass", reason=f"all {len(canary.gates)} gates fire")

@@ -11,7 +11,7 @@ from ...layers.perimeter.escapes import one_line
 from .charts import served_chart, time_charts
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
-_HALF_WIDTH = {"largest", "repeated", "served", "memories"}
+_HALF_WIDTH = {"largest", "repeated"}
 _RESULTS = ("pass", "fail", "skip")
 
 

@@ -86,10 +86,12 @@ def test_a_full_page_fits_and_names_stay_text(seen, service, scratch_home, tmp_p
             for name in names:
                 log.read(name, "word " * 400)
     service.call("query", {"root": str(root), "text": "cap"})
-    assert not service.call("memory", {"action": "remember", "root": str(root), "text": f"Keep {MARKUP} as is."}).error
+    rule = {"kind": "constraint", "text": f"Keep {MARKUP} as it is.", "terminal": True}
+    assert not service.call("memory", {"action": "remember", "root": str(root), **rule}).error
     overclaim(service, root, MARKUP)
     for view in seen(page_for(service, root, scratch_home)):
         assert all(text in view["text"] for text in [*names, f"report: {MARKUP}", "1,601:1", "upper bound", "Bias"])
+        assert rule["text"] in view["text"]
         first, idle, last = view["bars"]
         assert (first / last, idle) == (pytest.approx(4, rel=0.05), 0)
 

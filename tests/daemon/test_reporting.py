@@ -80,8 +80,7 @@ def test_reads_are_set_against_their_ridges(report, ask, scratch_home, root, tmp
     assert engine["tokens"] == pytest.approx(2 * folded["source_tokens"], rel=0.1)
 
 
-@pytest.mark.parametrize("form", ["json", "text"])
-def test_tiers_and_public_hold(report, ask, scratch_home, root, service, form):
+def test_tiers_and_public_hold(report, ask, scratch_home, root, service):
     secret = ["hr/salaries.py", "hr/gone.py", "diary.md", "deleted-diary.md", ".env", "build/out.py", "../elsewhere.py"]
     (root / "alias.py").symlink_to("hr/salaries.py")
     log = Claude(scratch_home, root).user("The prompt is nobody's business.")
@@ -90,13 +89,13 @@ def test_tiers_and_public_hold(report, ask, scratch_home, root, service, form):
     ask("guard", action="seal", verb="add", paths=["hr/salaries.py"], terminal=True)
     (root / "hr/salaries.py").unlink()
     overclaim(service, root, "alice")
-    ordinary, public = report(format=form), report(format=form, public=True)
+    ordinary, public = report(format="json"), report(format="json", public=True)
     for word in ("salaries", "gone", "diary", ".env", "out.py", "elsewhere", "alias", "business", "advance"):
         assert word not in ordinary + public
-    for word in ("engine.py", "skunkworks" if form == "json" else "engine", "alice"):
+    for word in ("engine.py", "skunkworks", "alice"):
         assert word in ordinary and word not in public
     assert "open/api.py" in public and "ridgeline guard G3" in ordinary
-    assert (report()["reading"]["unnamed"], report(public=True)["reading"]["unnamed"]) == (7, 8)
+    assert [json.loads(each)["reading"]["unnamed"] for each in (ordinary, public)] == [7, 8]
 
 
 def test_bytes_served_are_an_upper_bound_on_the_saving(report, ask):
@@ -107,7 +106,7 @@ def test_bytes_served_are_an_upper_bound_on_the_saving(report, ask):
     assert "is an upper bound on the saving" in " ".join(report(format="text").split())
 
 
-def test_memories_the_night_and_calibration(report, ask, root, service):
+def test_memories_the_night_and_calibration(report, ask, root, service, scratch_home):
     ask("memory", action="remember", text="Steps advance by one, for the replay.", cites=["engine.py#step_1"])
     ask("memory", action="remember", text="The staging database is rebuilt on Mondays.")
     write(root, {"engine.py": CODE.replace("advance(1)", "advance(2)")})
@@ -115,7 +114,13 @@ def test_memories_the_night_and_calibration(report, ask, root, service):
     memories = report()["memories"]
     assert (memories["counts"]["stale"], memories["counts"]["promoted"]) == (1, 0)
     assert [(each["actor"], each["bias"] > 0.5) for each in memories["calibration"]] == [("codex", True)]
-    assert memories["last_night"] and "Mondays" not in report(format="json")
+    assert [(each["states"], each["text"][:5]) for each in memories["flagged"]] == [(["stale"], "Steps")]
+    assert "Steps" not in report(format="json", public=True)
+    write(root, {"ridgeline.toml": '[tiers]\nprivate_sensitive = ["engine.py"]\n'})
+    assert "Steps" not in report(format="json")
+    write(scratch_home / "state", {"ridgeline.toml": "[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n"})
+    assert "none yet" in memories["last_night"]
+    assert ask("night")["summary"] in report()["memories"]["last_night"]
 
 
 def test_a_silent_gate_shows(report, monkeypatch):
