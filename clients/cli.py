@@ -1,6 +1,6 @@
 """The `ridgeline` command. A subcommand's module is imported only when it runs, to keep the start quick."""
 
-import importlib.util
+import importlib
 
 import click
 
@@ -10,7 +10,7 @@ from .terminal import exit_code_of
 
 _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find"},
-    "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index"},
+    "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
     "Remember": dict.fromkeys(("remember", "confirm", "forget", "memory"), "remember") | {"night": "night"},
     "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},
     "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
@@ -21,6 +21,7 @@ _COMMANDS = {
         "uninstall": "install",
         "hooks": "operate",
         "report": "report",
+        "completion": "completion",
     },
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
@@ -31,15 +32,13 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES or not importlib.util.find_spec(f".commands.{_MODULES[cmd_name]}", __package__):
+        if cmd_name not in _MODULES:
             return None
         return getattr(importlib.import_module(f".commands.{_MODULES[cmd_name]}", __package__), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _COMMANDS.items():
             commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
-            if not commands:
-                continue
             with formatter.section(title):
                 formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands])
 

@@ -13,17 +13,20 @@ from ..layers.conversations import Conversations, Live
 from ..layers.perimeter.admission import Admitted
 from ..layers.perimeter.escapes import one_line
 from ..layers.perimeter.tiers import Tier
-from ..layers.salience import Signals, prompt_is_driver, weigh
+from ..layers.salience import Signals, failure_in, is_decision, prompt_is_driver, weigh
 from ..vaults.errors import RidgelineError
 from ..vaults.locations import index_file
 from .call import Call
+from .errands import Errands
 from .finding import query, spans_of, warm
 from .opening import fold
+from .remembering import observe
 from .requests import Folder, FoldRequest, Name, QueryRequest, Request, Text, WarmRequest
 
 _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the project):"
 _LONG_FILE_LINES = 300
 _OFFER_TOKENS = 300
+_COMMAND_CHARS = 120
 _WEIGHTS = {"edit": 1.0, "read": 0.5, "shell": 0.5}
 _COMMON_AT, _COMMON_RARITY = 1000, 0.25
 """Counting a term's chunks any further would take too long."""
@@ -54,7 +57,7 @@ def assist(call: Call, seen: Seen) -> str:
     if not _is_indexed(call):
         return ""
     if seen.kind == "prompt":
-        return _pointers(call, seen)
+        return _on_prompt(call, seen)
     paths = list(_visible(call, seen))
     if seen.kind == "after" and seen.tool in _WEIGHTS:
         _take_note(call, seen, paths)
@@ -97,13 +100,26 @@ def _signals(call: Call, live: Live, text: str, *, failed: bool = False) -> Sign
     return signals
 
 
-def _pointers(call: Call, seen: Seen) -> str:
+def _on_prompt(call: Call, seen: Seen) -> str:
+    if seen.text.startswith("/") and " " not in seen.text.strip():  # a command to the client
+        return ""
     with _conversation(call, seen) as live:
-        if seen.text.startswith("/") and " " not in seen.text.strip():  # a command to the client
-            return ""
         if not prompt_is_driver(_signals(call, live, seen.text)):
             return ""
+    pointers = _pointers(call, seen)
+    if is_decision(seen.text) and not seen.text.rstrip().endswith("?"):
+        _observe(call, seen, seen.text)
+    return pointers
+
+
+def _observe(call: Call, seen: Seen, text: str) -> None:
+    call.project.kept(Errands).run(observe, call, text, seen.actor, seen.conversation)
+
+
+def _pointers(call: Call, seen: Seen) -> str:
+    with _conversation(call, seen) as live:
         fields = {"root": str(call.project.root), "format": "text", "in_play": list(live.kept.in_play)}
+        fields["conversation"] = seen.conversation
         found = query(call, QueryRequest.model_validate({**fields, "text": seen.text, "reserve": len(_LEAD) + 1}))
         fresh = [
             pointer
@@ -125,6 +141,8 @@ def _take_note(call: Call, seen: Seen, paths: list[str]) -> None:
         signals = _signals(call, live, text, failed=seen.failed or bool(seen.exit_code))
         driver = call.project.kept(Conversations).gate.is_driver(signals)
         live.kept.touch(paths, _WEIGHTS[str(seen.tool)] * (1 + driver))
+    if driver and seen.command and (failure := failure_in(seen.text, failed=bool(seen.exit_code))):
+        _observe(call, seen, f"`{seen.command[:_COMMAND_CHARS]}` failed: {failure}")
 
 
 def _drift(call: Call, seen: Seen, paths: list[str]) -> str:

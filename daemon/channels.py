@@ -28,7 +28,7 @@ CHANNELS = {
     "read": Channel(("opening:read",)),
     "fold": Channel(("opening:fold",)),
     "refs": Channel(("finding:refs",)),
-    "index": Channel(("upkeep:index,vault",)),
+    "index": Channel(("upkeep:index,vault", "purging:purge")),
     "status": Channel(("inspection:status,explain", "reporting:report")),
     "memory": Channel(("remembering",), MAX_IMPORT_BYTES),
     "receipt": Channel(("recording",)),

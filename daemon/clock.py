@@ -9,6 +9,7 @@ from ..layers.vitals import SAMPLE_SECONDS
 from ..vaults.limits import IDLE_PROJECT_SECONDS
 from .condition import set_pace
 from .faults import describe_fault
+from .nights import Nights
 from .service import Service
 
 _IDLE_WORKER_SECONDS = 10.0
@@ -18,11 +19,12 @@ _log = logging.getLogger("ridgeline")
 class Clock:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._nights = Nights(service)
         self._last_fault = ""
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.wait(SAMPLE_SECONDS):
-            for chore in (lambda: set_pace(self._service.shelf), self._let_go):
+            for chore in (lambda: set_pace(self._service.shelf), self._let_go, self._nights.tick):
                 self._safely(chore)
 
     def _let_go(self) -> None:

@@ -1,12 +1,11 @@
 """What hooks do for handoffs: record the agent's runs, keep a draft, and hand it to a new conversation."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from ..vaults.errors import RidgelineError
 from .assisting import Seen
 from .call import Call
+from .errands import Errands
 from .handoff_hooks import keep_draft, opening_text
 from .recording import command_ended, command_started
 
@@ -17,7 +16,7 @@ def follow(call: Call, seen: Seen) -> str:
     if seen.kind == "start" and seen.resume:
         return opening_text(call, conversation, compacted=seen.compacted, actor=seen.actor) or ""
     if seen.kind in ("stop", "compact") and seen.transcript:
-        call.project.kept(_Drafting).pool.submit(keep_draft, call, seen.transcript, conversation)
+        call.project.kept(Errands).run(keep_draft, call, seen.transcript, conversation)
     elif seen.command:
         with suppress(RidgelineError):  # such as a broken journal, which `status` reports
             if seen.kind == "before":
@@ -27,13 +26,3 @@ def follow(call: Call, seen: Seen) -> str:
                     call, seen.command, seen.exit_code, seen.text, actor=seen.actor, conversation=conversation
                 )
     return ""
-
-
-class _Drafting:
-    """A transcript may be long, and the agent must not wait while it is read."""
-
-    def __init__(self, _home: Path, _root: Path) -> None:
-        self.pool = ThreadPoolExecutor(1, "draft")
-
-    def close(self) -> None:
-        self.pool.shutdown()

@@ -9,12 +9,14 @@ from pydantic import BaseModel
 
 from ..layers.answers.reply import Reply, counted, located, note_lines
 from ..layers.indexing.roles import role_of
+from ..layers.memory.night_log import night_status
 from ..layers.perimeter.admission import MISSING
 from ..layers.perimeter.escapes import one_line
 from ..layers.perimeter.opening import Skipped
 from ..layers.perimeter.tiers import Tier
 from ..layers.vitals import Mode
 from ..vaults.errors import BadInputError, RefusedError
+from ..vaults.journal import Journal
 from ..vaults.switches import hooks_are_off
 from .call import Call
 from .condition import condition
@@ -94,6 +96,8 @@ class Status(Reply):
     daemon: bool
     """Whether the daemon gave this reply."""
     hooks: str
+    night: str
+    """What the last night did, or why it is overdue. Empty where nothing is stored."""
     vitals: VitalSigns
     files: int
     chunks: int
@@ -103,6 +107,7 @@ class Status(Reply):
     def as_text(self) -> str:
         lines = [f"mode: {self.mode}{': ' * bool(self.reason)}{self.reason}", self.vitals.line()]
         lines += ["  hooks    off for this project; `ridgeline hooks on` switches them on"] * (self.hooks == "off")
+        lines += [f"  night    {self.night}"] * bool(self.night)
         lines += [line for vault in self.vaults for line in vault.lines()]
         if any(len(group.paths) < group.count for vault in self.vaults for group in vault.skipped):
             lines.append("`ridgeline status --skipped` names every skipped file")
@@ -135,6 +140,7 @@ def status(call: Call, request: StatusRequest) -> Status:
         reason=found.reason,
         daemon=call.shelf.resident,
         hooks="off" if hooks_are_off(call.shelf.home, project.root) else "on",
+        night=night_status(project.kept(Journal)),
         vitals=VitalSigns(
             pressure=round(pulse.pressure, 2),
             ram_percent=round(pulse.ram_percent, 1),
@@ -155,7 +161,7 @@ def explain(call: Call, request: ExplainRequest) -> Explanation:
     except RefusedError:
         return Explanation(vault="project", path=request.path, admitted=False, reason="outside the root and its vaults")
     found = Explanation(vault=place.member.name, path=place.path or ".", admitted=False, reason="")
-    if os.path.isdir(place.on_disk) and not place.on_disk.is_symlink():
+    if place.is_folder:
         found.admitted, found.reason = _explain_folder(place)
         return found
     opened = place.member.vault.open(place.path)

@@ -19,6 +19,7 @@ from .call import Call
 from .places import Place, place_of
 from .project import MEMORY
 from .requests import FoldRequest, ReadRequest
+from .withholding import SealGate
 
 _MOST_CHOICES = 5
 
@@ -31,6 +32,7 @@ def read(call: Call, request: ReadRequest) -> Reading:
     found: list[Passage] = []
     notes: list[str] = []
     errors: list[RidgelineError] = []
+    gate = SealGate(call)
     for written in request.targets:
         try:
             if request.vault == MEMORY or written.startswith(f"{MEMORY}:"):
@@ -40,7 +42,10 @@ def read(call: Call, request: ReadRequest) -> Reading:
                 continue
             place, target = _target(call, request, written)
             member = place.member
+            flags = gate.require_intact(place)
             shown, remarks = passages(member.name, member.dream, target, _opened(call, place, request.private))
+            for passage in shown:
+                passage.flags += flags
         except RidgelineError as error:
             errors.append(error)
         else:
@@ -48,16 +53,18 @@ def read(call: Call, request: ReadRequest) -> Reading:
             notes += remarks
     if len(errors) == len(request.targets):
         raise errors[0]
-    return Reading(passages=found, notes=notes, errors=list(map(str, errors)))
+    return Reading(passages=found, notes=gate.notes + notes, errors=list(map(str, errors)))
 
 
 def fold(call: Call, request: FoldRequest) -> Folded:
     place = place_of(call.project, request.path, request.vault, request.cwd)
     name = place.member.name
     warnings = ["this vault holds dreams: ideas that nobody verified"] * place.member.dream
+    gate = SealGate(call)
     if not place.is_folder:
+        gate.require_intact(place)
         folded = fold_file(name, place.path, _opened(call, place, request.private), request.tokens, request.focus)
-        folded.notes += warnings
+        folded.notes += gate.notes + warnings
         return folded
 
     def outline_of(path: str) -> tuple[Outline, str] | None:
@@ -66,12 +73,13 @@ def fold(call: Call, request: FoldRequest) -> Folded:
 
     notes = call.catch_up()
     with call.project.searching() as searcher:
-        shown = Scope([name], dreams=True, private=request.private).files(searcher.corpus)
+        scope = gate.narrowed(Scope([name], dreams=True, private=request.private), searcher.corpus)
+        shown = scope.files(searcher.corpus)
         prefix = f"{place.path}/" if place.path else ""
         files = [file for file in searcher.corpus.files if shown[file.number] and file.path.startswith(prefix)]
         tokens = request.tokens or DEFAULT_FOLD_TOKENS
         folded = fold_files(searcher, (name, place.path or "."), files, outline_of, tokens, request.focus)
-    folded.notes += notes + warnings
+    folded.notes += gate.notes + notes + warnings
     return folded
 
 

@@ -50,6 +50,9 @@ class Shelf:
         for keeper in leaving:
             keeper.close()
 
+    def drop(self, root: Path) -> None:
+        self.keep_only(self._keepers.keys() - {root})
+
     def close(self) -> None:
         self.keep_only(())
         self.workers.rest()

@@ -14,7 +14,7 @@ from ..layers.perimeter.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.limits import INDEX_WAIT_SECONDS
 from ..vaults.locations import evict
-from ..vaults.registry import Attachment, attach, detach
+from ..vaults.registry import Attachment, attach, detach, require_no_clash
 from .call import Call
 from .requests import IndexRequest, VaultRequest
 
@@ -90,6 +90,7 @@ def vault(call: Call, request: VaultRequest) -> VaultList:
     project, name = call.project, request.name or ""
     if request.verb == "add":
         attachment = _checked(name, request.folder, request.dream, project.root)
+        require_no_clash(project.attached(), attachment)
         added = call.shelf.vault(attachment.folder)
         _sweep(call, added, request.force)  # a folder that cannot be indexed is never attached
         attach(call.shelf.home, project.root, attachment)

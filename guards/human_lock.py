@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 from typing import Literal, get_args
 
-from ..layers.seals import key_of
 from ..vaults.errors import BadInputError, RefusedError
+from ..vaults.roots import key_of
 from ..vaults.state import private_folder, write_atomically
 
 Purpose = Literal["agent", "seal", "edit", "plan", "any"]

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.seals import key_of
 from ..layers.text.decoding import normalize
+from ..vaults.roots import key_of
 from ..vaults.state import locked, private_folder, write_atomically
 from .verdict import outside_fences
 

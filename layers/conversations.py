@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from ..vaults.roots import key_of
 from ..vaults.state import private_folder, write_atomically
 from .memory.drift import Drift
 from .salience import ToolGate
@@ -72,7 +73,7 @@ class Conversations:
     def __init__(self, home: Path, root: Path) -> None:
         self.gate = ToolGate()
         self._home = home
-        self._prefix = str(root)
+        self._key = key_of(root)
         self._held: OrderedDict[str, Live] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -90,7 +91,7 @@ class Conversations:
             yield live
             if (after := live.kept.model_dump_json()) != before:
                 with suppress(OSError):  # it still holds while this process lives
-                    private_folder(self._home, file.parent.name)
+                    private_folder(self._home, "conversations", self._key)
                     write_atomically(file, after.encode())
 
     def latest(self, actor: str) -> str | None:
@@ -107,8 +108,8 @@ class Conversations:
                     file.unlink()
 
     def _file(self, name: str) -> Path:
-        digest = hashlib.sha256(f"{self._prefix}\0{name}".encode("utf-8", "backslashreplace")).hexdigest()
-        return self._home / "conversations" / f"{digest[:32]}.json"
+        digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()
+        return self._home / "conversations" / self._key / f"{digest[:32]}.json"
 
     @staticmethod
     def _load(file: Path) -> Conversation:

@@ -72,6 +72,12 @@ def is_decision(text: str) -> bool:
     return bool(_DECIDED.search(text[:_MOST_CHARS]))
 
 
+def failure_in(output: str, *, failed: bool) -> str:
+    """The last line that tells of a failure, from a command that is known to have failed. Empty if there is none."""
+    lines = output[-_MOST_CHARS:].splitlines() if failed else []
+    return next((line.strip() for line in reversed(lines) if _FAILED.search(line)), "")
+
+
 def prompt_is_driver(signals: Signals) -> bool:
     """A prompt that repeats one word in three still asks something new, so it needs only some novelty."""
     return signals._replace(new=min(1.0, 3 * signals.new)).score >= _PROMPT_THRESHOLD

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..vaults.roots import key_of
 from ..vaults.state import private_folder, write_atomically
 from .perimeter.opening import Admitted, read_admitted
 from .perimeter.tiers import holds_secrets
@@ -167,11 +168,6 @@ def read_file(root: Path, path: str) -> bytes:
 
 def cause_of(error: OSError) -> str:
     return "it is a link" if error.errno == errno.ELOOP else error.strerror or str(error)
-
-
-def key_of(root: Path) -> str:
-    """Names a checkout in the state folder."""
-    return hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
 
 
 def accepted_file(home: Path, root: Path) -> Path:

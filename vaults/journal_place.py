@@ -30,13 +30,13 @@ def common_git_folder(root: Path) -> Path | None:
 
 def find_folder(home: Path, root: Path) -> Path | None:
     """None until something has been stored for `root`. Writes nothing."""
-    name = next(filter(None, map(_name_in, _marks(home, root))), None)
+    name = next(filter(None, map(_name_in, marks_of(home, root))), None)
     return home / "journals" / name if name else None
 
 
 def make_folder(home: Path, root: Path) -> Path:
     """A folder that has become a repository keeps the journal that it had."""
-    marks = _marks(home, root)
+    marks = marks_of(home, root)
     if name := _name_in(marks[0]):
         return private_folder(home, "journals", name)
     with locked(private_folder(home, "journals", "by-path") / "lock", _LOCK_SECONDS) as held:
@@ -52,7 +52,7 @@ def make_folder(home: Path, root: Path) -> Path:
     return private_folder(home, "journals", name)
 
 
-def _marks(home: Path, root: Path) -> list[Path]:
+def marks_of(home: Path, root: Path) -> list[Path]:
     """The files that may name the journal, the better one first."""
     common = common_git_folder(root)
     place = root if common is None else common.parent if common.name == ".git" else common

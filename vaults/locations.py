@@ -1,12 +1,12 @@
 """Where each folder's index lives, and when it goes."""
 
-import hashlib
 import os
 import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from .roots import key_of
 from .schema import FORMAT
 from .state import private_folder, write_atomically
 
@@ -16,7 +16,7 @@ _ANY_FORMAT = re.compile(r"index-v(\d+)\.db")
 
 def index_file(home: Path, root: Path) -> Path:
     label = re.sub(r"[^A-Za-z0-9_-]", "", root.name)[:32]
-    return home / "indexes" / f"{label}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}" / _FILE_NAME
+    return home / "indexes" / f"{label}-{key_of(root)}" / _FILE_NAME
 
 
 def prepare_index(home: Path, root: Path) -> Path:

@@ -34,23 +34,28 @@ def attachments(home: Path, project: Path) -> list[Attachment]:
     if not os.path.exists(registry_file(home)):
         return []
     with _opened(home, write=False) as db:
-        if db.pragma("user_version") == 0:
-            return []
-        rows = db.execute("SELECT name, folder, dream FROM attached WHERE project = ?", (os.fsencode(project),))
-        return sorted(Attachment(name, Path(os.fsdecode(folder)), bool(dream)) for name, folder, dream in rows)
+        return _attached(db, project) if db.pragma("user_version") else []
+
+
+def _attached(db: apsw.Connection, project: Path) -> list[Attachment]:
+    rows = db.execute("SELECT name, folder, dream FROM attached WHERE project = ?", (os.fsencode(project),))
+    return sorted(Attachment(name, Path(os.fsdecode(folder)), bool(dream)) for name, folder, dream in rows)
 
 
 def attach(home: Path, project: Path, vault: Attachment) -> None:
     """Attaching a folder again under its name only changes whether it is a dream."""
     key, folder = os.fsencode(project), os.fsencode(vault.folder)
     with _opened(home, write=True) as db:
-        clashes = "SELECT name, folder FROM attached WHERE project = ? AND (name = ?) != (folder = ?)"
-        for name, other in db.execute(clashes, (key, vault.name, folder)).fetchall():
-            raise BadInputError(
-                f"the vault {name} is already attached to {os.fsdecode(other)}; "  # pyright: ignore
-                f"run `ridgeline vault remove {name}` first"
-            )
+        require_no_clash(_attached(db, project), vault)
         db.execute("INSERT OR REPLACE INTO attached VALUES (?, ?, ?, ?)", (key, vault.name, folder, vault.dream))
+
+
+def require_no_clash(attached: list[Attachment], vault: Attachment) -> None:
+    for name, folder, _ in attached:
+        if (name == vault.name) != (folder == vault.folder):
+            raise BadInputError(
+                f"the vault {name} is already attached to {folder}; run `ridgeline vault remove {name}` first"
+            )
 
 
 def detach(home: Path, project: Path, name: str) -> None:

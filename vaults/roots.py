@@ -36,6 +36,13 @@ def git_folder_of(folder: Path) -> Path | None:
         return None
 
 
+def key_of(root: Path) -> str:
+    """Names a folder in the state folder."""
+    import hashlib  # slow to load, and a plain query has no use for it
+
+    return hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
+
+
 def head_files(root: Path) -> list[Path]:
     """The files that git rewrites when a checkout, commit, pull or reset moves HEAD."""
     top = top_level(root)

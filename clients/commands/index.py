@@ -1,4 +1,4 @@
-"""`index`, `status`, `explain` and `vault`."""
+"""`index`, `status`, `explain`, `vault` and `purge`."""
 
 import os
 from typing import Any
@@ -103,3 +103,18 @@ def remove(invocation: Invocation, name: str) -> int:
       ridgeline vault remove ideas
     """
     return invocation.run("index", action="vault", verb="remove", name=name)
+
+
+@click.command()
+@click.option("--everything", is_flag=True, help="Also its memories, handoffs, seal records and attached vaults.")
+@click.option("--yes", "confirmed", is_flag=True, help="Confirm --everything, which cannot be undone.")
+@click.option("--dry-run", is_flag=True, help="List what would be deleted.")
+@common_options
+def purge(invocation: Invocation, **options: Any) -> int:
+    """Delete this project's index, or all its state.
+
+    \b
+    Example:
+      ridgeline purge --everything --dry-run
+    """
+    return invocation.run("index", action="purge", notices=False, **options)

@@ -154,3 +154,14 @@ def test_a_denial_outlasts_every_switch(agent):
     agent.ask("event", action="halt")
     broken = {"tool": "Write", "input": {"file_path": str(agent.root / "auth.py"), "content": "def f(:\n"}}
     assert "syntax" in agent.ask("event", kind="before", tool="edit", quiet=True, enforce=broken)["deny"]
+
+
+def test_a_decision_and_a_failure_become_observations_and_a_question_does_not(agent):
+    agent.prompt("why must rotate_token renew the session?")
+    agent.prompt("No, we decided that total_price never rounds the cart")
+    agent.event(
+        "after", tool="shell", command="pytest auth.py", exit_code=1, text="E  KeyError: rotate_token\n1 failed"
+    )
+    agent.service.unload_idle(0)
+    stored = json.dumps(agent.ask("memory", action="listing", observations=True))
+    assert "never rounds" in stored and "KeyError" in stored and "why must" not in stored
