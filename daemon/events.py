@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from ..guards.enforcing import denial
 from ..layers.answers.reply import Reply
+from ..layers.conversations import Conversations
 from ..layers.perimeter.escapes import one_line
 from ..vaults.errors import RefusedError
 from ..vaults.halt import clear_halt, halt_reason, set_halt
@@ -79,6 +80,7 @@ def event(call: Call, request: EventRequest) -> Response:
     if request.kind == "wake":
         wake(call)
         return Response()
+    call.project.kept(Conversations).activate(conversation or "", request.actor)
     if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
         return Response()
     return Response(context="\n".join(filter(None, [follow(call, request), assist(call, request)])) or None)

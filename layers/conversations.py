@@ -77,15 +77,19 @@ class Conversations:
         self._held: OrderedDict[str, Live] = OrderedDict()
         self._lock = threading.Lock()
 
-    @contextmanager
-    def using(self, name: str, actor: str) -> Iterator[Live]:
-        """Saves what the block changed."""
-        file = self._file(name)
+    def activate(self, name: str, actor: str) -> Live:
+        """Makes it this agent's latest."""
         with self._lock:
-            live = self._held.pop(name, None) or Live(actor, self._load(file))
+            live = self._held.pop(name, None) or Live(actor, self._load(self._file(name)))
             self._held[name], live.active = live, time.monotonic()
             if len(self._held) > _MOST_HELD:
                 self._held.popitem(last=False)
+            return live
+
+    @contextmanager
+    def using(self, name: str, actor: str) -> Iterator[Live]:
+        """Saves what the block changed."""
+        file, live = self._file(name), self.activate(name, actor)
         with live.lock:
             before = live.kept.model_dump_json()
             yield live
