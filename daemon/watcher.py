@@ -14,7 +14,8 @@ from watchfiles._rust_notify import RustNotify  # `watchfiles.watch` can only bl
 from ..layers.perimeter.admission import Perimeter, Scan
 from ..layers.perimeter.listing import IGNORED
 from ..vaults.git import run_git
-from ..vaults.roots import top_level
+from ..vaults.roots import file_stamp, top_level
+from ..vaults.worktrees import shared_git_folder
 
 _MARK_SECONDS = 0.5
 _SILENT_SYSTEMS = (
@@ -41,6 +42,8 @@ class Watcher:
 
     def __init__(self, root: Path, folders: Collection[str], scratch: Path) -> None:
         self.folders = frozenset(folders)
+        self._root, self._outer_rules = root, _rules_outside(root)
+        self._began_in = self._surroundings()
         self._base = os.path.join(root, "")
         self._marks = os.path.realpath(tempfile.mkdtemp(prefix="marks-", dir=scratch))
         self._marked = 0
@@ -56,6 +59,8 @@ class Watcher:
 
     def changes(self, *, up_to_now: bool) -> set[str]:
         """Relative paths. With `up_to_now`, we write a mark and wait for its event, which follows all earlier ones."""
+        if self._surroundings() != self._began_in:
+            raise LostTrackError
         if not up_to_now:
             return self._relative(self._take(step_ms=1))
         self._marked += 1
@@ -75,6 +80,10 @@ class Watcher:
     def close(self) -> None:
         self._events.close()
         shutil.rmtree(self._marks, ignore_errors=True)
+
+    def _surroundings(self) -> list[object]:
+        """What changes without an event. A watch stays with its folder when a folder above is moved away."""
+        return [(file_stamp(self._root) or (None,))[-1], *map(file_stamp, self._outer_rules)]
 
     def _take(self, step_ms: int) -> set[str]:
         try:
@@ -112,6 +121,17 @@ def folders_to_watch(perimeter: Perimeter, scan: Scan) -> set[str]:
         below = (f"{folder}/{name}" if folder else name for name in names)
         pending += [path for path in below if path not in closed and path.isprintable() and perimeter.may_enter(path)]
     return found
+
+
+def _rules_outside(root: Path) -> list[Path]:
+    """The ignore files that apply to `root` and lie in no watched folder."""
+    top = top_level(root) or root
+    named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
+    files = [top / named if named else usual]
+    if shared := shared_git_folder(top):
+        files.append(shared / "info" / "exclude")
+    return files + [folder / ".gitignore" for folder in root.parents if folder.is_relative_to(top)]
 
 
 def _closed_folders(root: Path, scan: Scan) -> set[str]:

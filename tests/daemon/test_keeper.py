@@ -108,6 +108,24 @@ def test_what_is_out_stays_out_and_a_newly_ignored_file_leaves(resident, root):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts inotify watches")
+@pytest.mark.parametrize("rules", ["project/.git/info/exclude", "project/.gitignore", "config/git/ignore"])
+def test_an_ignore_file_outside_the_watched_folders_holds_at_once(sweeps, resident, tmp_path, monkeypatch, rules):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    root = repository(tmp_path / "project", FILES) / "src"
+    watch(resident, write(root, {"mine.py": defining("kept_to_myself")}))
+    assert where(resident, root, "kept_to_myself") == ["mine.py"]
+    write(tmp_path, {rules: "mine.py\n"})
+    assert where(resident, root, "kept_to_myself") == []
+
+
+def test_a_project_put_in_the_place_of_one_that_moved_away_is_watched(sweeps, resident, tmp_path):
+    root = watch(resident, repository(tmp_path / "code" / "project", FILES))
+    (tmp_path / "code").rename(tmp_path / "old")
+    watch(resident, repository(root, FILES))
+    write(root, {"src/new.py": defining("written_later")})
+    assert where(resident, root, "written_later") == ["src/new.py"]
+
+
 def test_ignored_folders_are_not_watched_but_one_of_ignored_files_is(resident, tmp_path):
     def watches():
         notes = [Path(f"/proc/self/fdinfo/{each}") for each in os.listdir("/proc/self/fdinfo")]
