@@ -12,9 +12,10 @@ _COMMAND = [sys.executable, "-P", "-m", str(__package__), "daemon", "run"]
 
 def systemd_unit() -> str:
     settings = "".join(f"Environment={_quoted(f'{name}={value}')}\n" for name, value in _environment().items())
+    command = " ".join(map(_quoted, _COMMAND)).replace("$", "$$")
     return (
         "[Unit]\nDescription=Ridgeline, local context memory for coding agents\n\n"
-        f"[Service]\nExecStart={' '.join(map(_quoted, _COMMAND))}\n{settings}Restart=on-failure\nRestartSec=10\n\n"
+        f"[Service]\nExecStart={command}\n{settings}Restart=on-failure\nRestartSec=10\n\n"
         "[Install]\nWantedBy=default.target\n"
     )
 

@@ -1,6 +1,5 @@
 """Starts and stops the daemon, from the caller's own install."""
 
-import json
 import os
 import select
 import subprocess
@@ -15,7 +14,7 @@ from ..vaults.state import locked, private_folder
 from ..vaults.version import build
 from .wire import NoDaemonError, exchange, is_private, socket_folder
 
-LOCK_NAME, LOG_NAME, RECORD_NAME = "daemon.lock", "daemon.log", "process.json"
+LOCK_NAME, LOG_NAME, RECORD_NAME = "daemon.lock", "daemon.log", "pid"
 
 LEAN_ENVIRONMENT = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
 """Each thread would otherwise hold memory of its own."""
@@ -98,15 +97,17 @@ def stop(home: Path) -> bool:
 
 
 def recorded_process(home: Path) -> Any:
-    """The daemon as a `psutil.Process`, or None. Its start time tells it from a later process with the same id."""
+    """The daemon as a `psutil.Process`, or None. A later process with the same id does not have its lock open.
+
+    The start time would not tell them apart: it moves when the clock is set.
+    """
     import psutil
 
-    with suppress(OSError, ValueError, TypeError, psutil.Error):
-        pid, created = json.loads((home / "daemon" / RECORD_NAME).read_bytes())
-        process = psutil.Process(pid)
-        with locked(home / "daemon" / LOCK_NAME, 0) as free:
-            if not free and abs(process.create_time() - created) < 2:
-                return process
+    with suppress(OSError, ValueError, OverflowError, psutil.Error):
+        process = psutil.Process(int((home / "daemon" / RECORD_NAME).read_bytes()))
+        lock = os.path.realpath(home / "daemon" / LOCK_NAME)
+        if process.pid != os.getpid() and any(file.path == lock for file in process.open_files()):
+            return process
     return None
 
 

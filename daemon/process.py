@@ -1,6 +1,5 @@
 """The life of the daemon's process: one lock, one socket, a clock, and one ordered shutdown."""
 
-import json
 import logging
 import os
 import signal
@@ -42,8 +41,7 @@ def run_daemon(ready: Callable[[], None]) -> None:
             raise RefusedError(f"a daemon already runs for {home}; `ridgeline daemon stop` ends it")
         os.chdir("/")
         _keep_log(folder / LOG_NAME)
-        me = psutil.Process()
-        write_atomically(folder / RECORD_NAME, json.dumps([me.pid, me.create_time()]).encode())
+        write_atomically(folder / RECORD_NAME, b"%d\n" % os.getpid())
         with closing(Service(resident=True)) as service:
             _serve(service, folder / LOCK_NAME, ready)
 

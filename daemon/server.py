@@ -33,6 +33,13 @@ class _Caller:
         with self._sending, suppress(OSError):  # it left; work that it started is finished all the same
             self.line.sendall(encode(frame))
 
+    def has_left(self) -> bool:
+        try:
+            self.line.send(b"")
+        except OSError as error:
+            return isinstance(error, ConnectionError)
+        return False
+
     def tell(self, frame: dict[str, Any]) -> None:
         """Sends only if that cannot block."""
         if self.waiting and self._sending.acquire(blocking=False):
@@ -65,7 +72,11 @@ class Server:
                 self._dismiss_idle()
             caller = _Caller(line)
             self._callers.add(caller)
-            threading.Thread(target=self._attend, args=(caller,), daemon=True).start()
+            try:
+                threading.Thread(target=self._attend, args=(caller,), daemon=True).start()
+            except RuntimeError:  # out of threads: this caller does its own work, and the next may be served
+                self._callers.discard(caller)
+                line.close()
 
     def beat(self) -> None:
         """Lets those who wait tell a long job from a hung daemon."""
@@ -99,6 +110,8 @@ class Server:
                 except (OSError, EOFError):
                     return
                 caller.line.setblocking(False)
+                if caller.has_left():  # it gave up on us and did the work itself, so this would be done twice
+                    return
                 caller.waiting = True
                 reply = self._reply(header, payload, lambda *counts: caller.tell({"progress": counts}))
                 caller.waiting = False

@@ -4,12 +4,12 @@ One request takes one connection. The caller sends two lines of JSON, a header a
 number of `{}` (it is still at work) and `{"progress": [done, total]}` lines, then `{"reply": ...}`.
 """
 
+import _socket  # `socket` builds enums as it loads, which takes a fifth of a hook's time
 import json
 import os
-import socket
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 _LARGE_PRIME = 0x7FFFFFFFFFFFCD538EAFB6F00FCB5E03
 _CHUNK_BYTES = 1 << 16
@@ -58,29 +58,37 @@ def exchange(
     progress: Callable[[int, int], None] | None = None,
 ) -> dict:
     """The daemon's reply. It may be quiet for `silence` seconds at a time, until `deadline` on the monotonic clock."""
-    if not hasattr(socket, "AF_UNIX") or not is_private(socket_folder()):
+    if not hasattr(_socket, "AF_UNIX") or not is_private(socket_folder()):
         raise NoDaemonError
+    line = None
     try:
-        with socket.socket(socket.AF_UNIX) as line:
-            line.settimeout(silence)
-            line.connect(socket_path(home))
-            line.sendall(encode(header) + encode(payload))
-            held = bytearray()
-            while (left := deadline - time.monotonic()) > 0:
-                line.settimeout(min(silence, left))
-                if not (received := line.recv(_CHUNK_BYTES)):
-                    raise NoDaemonError
-                held += received
-                if b"\n" not in received:
-                    continue
-                *whole, held = held.split(b"\n")
-                for frame in map(json.loads, whole):
-                    if "reply" in frame:
-                        return frame["reply"]
-                    if progress and "progress" in frame:
-                        progress(*frame["progress"])
-            raise SilentDaemonError
+        line = _socket.socket(_socket.AF_UNIX)
+        line.settimeout(silence)
+        line.connect(socket_path(home))
+        line.sendall(encode(header) + encode(payload))
+        for frame in _frames(line, silence, deadline):
+            match frame:
+                case {"reply": dict(reply)}:
+                    return reply
+                case {"progress": [int(done), int(total)]} if progress:
+                    progress(done, total)
+        raise SilentDaemonError
     except (TimeoutError, BlockingIOError) as error:  # the second: its queue of callers is full
         raise SilentDaemonError from error
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise NoDaemonError from error
+    finally:
+        if line:
+            line.close()
+
+
+def _frames(line: _socket.socket, silence: float, deadline: float) -> Iterator[object]:
+    held = bytearray()
+    while (left := deadline - time.monotonic()) > 0:
+        line.settimeout(min(silence, left))
+        if not (received := line.recv(_CHUNK_BYTES)):
+            raise NoDaemonError
+        held += received
+        if b"\n" in received:
+            *whole, held = held.split(b"\n")
+            yield from map(json.loads, whole)

@@ -89,7 +89,7 @@ def test_after_sigkill_no_child_lives_and_the_next_call_clears_the_socket(daemon
 def test_a_process_that_inherited_the_id_is_never_signalled(daemon):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
         folder = launch.prepare_folders(daemon.home)
-        (folder / launch.RECORD_NAME).write_text(json.dumps([bystander.pid, 1_000_000.0]))
+        (folder / launch.RECORD_NAME).write_text(str(bystander.pid))
         assert not launch.stop(daemon.home)
         with locked(folder / launch.LOCK_NAME, 0):
             assert not launch.stop(daemon.home)
