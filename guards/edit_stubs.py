@@ -13,7 +13,7 @@ _UNFINISHED = re.compile(
 _NOT_IMPLEMENTED = re.compile(r"(?i)not[ _]?(?:yet[ _]?)?implemented|unimplemented|\btodo\b")
 _BY_DESIGN = re.compile(
     r"(?i)sub-?class|overrid|abstract|child class|derived|\bhook\b|no-?op\b|nothing|intention|deliberate|on purpose"
-    r"|by default|ignore|unsupported|(?:not|n't|cannot) (?:be )?(?:support|need|appl|use)"
+    r"|by default|ignore|unsupported|(?:not|n't|cannot) (?:be )?(?:support|need|appl|use|do )"
     r"|must (?:be )?(?:implement|provide|define)"
 )
 _BASE_NAME = re.compile(
@@ -46,12 +46,13 @@ _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 
 
 def added_stubs(old: Source, new: Source) -> list[Spot]:
-    return added(_stubs(old), _stubs(new), old, new) + _hollowed(old, new)
+    if new.path.endswith((".pyi", ".d.ts", ".min.js")):  # declarations, and a minifier's output
+        return []
+    after = _stubs(new)
+    return added(_stubs(old) if after else [], after, old, new) + _hollowed(old, new)
 
 
 def _stubs(source: Source) -> list[Spot]:
-    if source.path.endswith((".pyi", ".d.ts")):
-        return []
     is_stub = (
         _is_python_stub
         if source.language == "python"

@@ -1,7 +1,9 @@
 """The syntax error that an edit adds. A grammar also stumbles on valid code, so each language gets its due trust."""
 
 import ast
+import os
 import re
+import subprocess
 import sys
 import threading
 import warnings
@@ -25,7 +27,7 @@ _C_NOT_CODE = re.compile(
 )
 _C_BEYOND_GRAMMAR = re.compile(
     r"\b(?:_*[A-Z][A-Z0-9_]+|_[A-Z_]\w+|operator|typename|template|decltype|requires|va_arg|asm|new|delete)\b"
-    r"|^\s*#|@|\.\.\.|->\*|\.\*|::\*"
+    r"|^\s*#|@|~\w+\(|\.\.\.|->\*|\.\*|::\*"
     r"|^([ \t]*+)(?!(?:if|for|while|switch)\b)\w+\s*\(.*\)(?:\s*\{|\n\1[ \t])",  # a macro that stands for a loop
     re.MULTILINE,
 )
@@ -46,7 +48,18 @@ def added_syntax_error(old: Source, new: Source) -> Spot | None:
         return _one_more(old, new, *([n for n in _errors(each.root) if _is_plain_c(each, n)] for each in (old, new)))
     if new.language == "javascript" and _NOT_PLAIN_SCRIPT.search(new.text):
         return None
-    return _one_more(old, new, list(_errors(old.root)), list(_errors(new.root)))
+    found = _one_more(old, new, list(_errors(old.root)), list(_errors(new.root)))
+    return None if found and new.language == "bash" and _bash_reads(new.data) else found
+
+
+def _bash_reads(script: bytes) -> bool:
+    """A second opinion, since the grammar misses some corners of the language. With `-n`, Bash runs nothing."""
+    command = ["bash", "--norc", "-O", "extglob", "-n"]
+    try:
+        done = subprocess.run(command, input=script, capture_output=True, env={"PATH": os.defpath}, timeout=1)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0
 
 
 def _one_more(old: Source, new: Source, before: list[Node], after: list[Node]) -> Spot | None:
@@ -96,7 +109,7 @@ def _is_plain_c(source: Source, node: Node) -> bool:
     statement = next(
         (each for each in (node, *ancestors) if each.parent and each.parent.type == "compound_statement"), None
     )
-    if statement is None or any(each.is_error for each in ancestors):
+    if statement is None or node.type == "}" or any(each.is_error for each in ancestors):  # brackets are counted apart
         return False
     start = source.data.rfind(b"\n", 0, statement.start_byte) + 1
     end = source.data.find(b"\n", max(statement.end_byte, node.end_byte))

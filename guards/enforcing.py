@@ -77,7 +77,8 @@ def _edit_reason(scene: _Scene, edits: list[Edit]) -> str:
     inside = [edit for edit in edits if _real(scene, edit.path).is_relative_to(scene.root)]
     if not inside:  # such as the file in which a client keeps its plan, so it ends no streak either
         return ""
-    findings = list(_findings(scene, inside))
+    # What we failed to check is our fault, not the agent's.
+    findings = [finding for finding in _findings(scene, inside) if finding.rule != "unchecked"]
     # A grant does not open a seal: the file would only be withheld until it is resealed.
     is_sealed = any(finding.rule == "sealed" for finding in findings)
     if findings and (is_sealed or not use_grant(scene.home, scene.root, "edit")):

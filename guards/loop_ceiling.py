@@ -27,6 +27,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})\s*+(.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 _NUMBERED = re.compile(r"[*_]{0,2}\(?\d{1,4}(?:\\?[.)]|\s*[-–—:]\s)(?!\d)")
 _BULLET = re.compile(r"[-*+•]\s")
+_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _LINE_LEVEL = 7
 
 
@@ -46,6 +47,7 @@ class Streak(NamedTuple):
 
 def count_phases(plan: str) -> Phases:
     """Its phase headings, else its top-level numbered items. Code in fences is neither."""
+    plan = _COLOUR.sub("", re.sub(r"\r\n?", "\n", plan))
     written = textwrap.dedent(normalize(plan).expandtabs(4)).split("\n")
     lines = outside_fences(written)
     lines += written[len(lines) :]  # a fence that never closes hides nothing

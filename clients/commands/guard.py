@@ -2,6 +2,7 @@
 
 import base64
 import sys
+from typing import BinaryIO
 
 import click
 
@@ -96,8 +97,7 @@ def edit(invocation: Invocation, path: str | None, staged: bool, since: str | No
     if path is None:
         return invocation.run("guard", action="changes", since=since)
     _require_pipe("the new content")
-    if len(data := sys.stdin.buffer.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-        raise BadInputError(f"the new content is over the limit of {MAX_FILE_BYTES:,} bytes; split the file")
+    data = _read(sys.stdin.buffer, "the new content")
     return invocation.run("guard", action="edit", path=path, content=base64.b64encode(data).decode(), base64=True)
 
 
@@ -114,18 +114,22 @@ def words(invocation: Invocation) -> int:
 
 
 @guard.command()
-@click.argument("file")
+@click.argument("file", type=click.File("rb"))
 @common_options
-def plan(invocation: Invocation, file: str) -> int:
+def plan(invocation: Invocation, file: BinaryIO) -> int:
     """Check that a plan has at most 10 phases. `-` reads stdin.
 
     \b
     Example:
       ridgeline guard plan PLAN.md
     """
-    from ..user_files import read_input
+    from ...layers.text.decoding import decode
 
-    return invocation.run("guard", action="plan", text=read_input(file, MAX_FILE_BYTES, "the plan"))
+    data = _read(file, "the plan")
+    # Decoding makes a space of a lone carriage return, and a plan on one line would have no phases.
+    if (text := decode(data if b"\n" in data else data.replace(b"\r", b"\n"))) is None:
+        raise BadInputError("the plan is not text; save it as UTF-8")
+    return invocation.run("guard", action="plan", text=text)
 
 
 @guard.command()
@@ -139,6 +143,12 @@ def verdict(invocation: Invocation) -> int:
     """
     _require_pipe("the reply")
     return invocation.run("guard", action="verdict", text=read_stdin(MAX_FILE_BYTES, "the reply"))
+
+
+def _read(stream: BinaryIO, what: str) -> bytes:
+    if len(data := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise BadInputError(f"{what} is over the limit of {MAX_FILE_BYTES:,} bytes; split it")
+    return data
 
 
 def _require_pipe(what: str) -> None:

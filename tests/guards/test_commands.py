@@ -51,7 +51,7 @@ def test_each_check_reads_stdin(command):
     code, printed = command("guard --json edit new.py", "eval(x)".encode("utf-16"))
     assert (code, json.loads(printed)["findings"][0]["rule"]) == (1, "dangerous-call")
     assert [command("guard verdict", data)[0] for data in (b"STATUS: VERIFIED\r\n", b"")] == [0, 1]
-    assert [command("guard plan -", b"1. a\n" * count)[0] for count in (10, 11)] == [0, 1]
+    assert [command("guard plan -", b"\x1b[1m1. a\r" * count)[0] for count in (10, 11)] == [0, 1]
 
 
 @pytest.mark.parametrize(

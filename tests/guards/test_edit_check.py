@@ -105,6 +105,8 @@ def test_what_is_refused_in_new_code_is_left_alone_in_old(path, text, rule):
         ("a.ts", "interface A<in T, out U = 1> {\n  f(): void\n  <V>(v: V): V\n}\n"),
         ("a.cpp", "API_EXPORT int f(T* t) NOEXCEPT {\n  return t->operator[](0);\n}\n"),
         ("a.c", "void f(void) {\n#if A\nif (a) {\n#else\nif (b) {\n#endif\n  c('{', \"(\"); /* [ */\n}\n}\n"),
+        ("a.sh", "if ! a=($(b=1 \\\n  c 2>/dev/null)); then\n  cat <<\\END\n{\nEND\nfi\n"),
+        ("a.min.js", "function e(){}"),
         ("a.js", "// @flow\nconst a: number = 1;\n"),
         ("a.py", "class A:\n    @abc.abstractmethod\n    def f(self): ...\n"),
         ("a.py", "class A(Protocol[T]):\n    def f(self): ...\n"),
