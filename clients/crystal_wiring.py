@@ -1,9 +1,11 @@
 """Puts a crystal where an agent will read it. Nothing else in the user's file changes."""
 
+import codecs
 import re
 from pathlib import Path
 
 from ..vaults.errors import RefusedError
+from .installer.blocks import with_block
 from .user_files import write_output
 
 _A_CRYSTAL = re.compile(rb"---\r?\ncrystal: ")
@@ -24,19 +26,15 @@ def wire_into(file: Path, thread: str, text: str) -> None:
     if b"\0" in old:
         raise RefusedError(f"{file} is not UTF-8 text; save it as that, or name another file")
     name = re.sub(r"[^\w.-]", "_", thread)
-    begin, end = (f"<!-- ridgeline crystal {name}: {edge} -->".encode() for edge in ("begin", "end"))
-    newline = b"\r\n" if b"\r\n" in old else b"\n"
-    inert = _CODE_OR_IMPORT.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text).replace(
-        "<!--", "&lt;!--"
-    )
-    block = newline.join([begin, *inert.encode().split(b"\n"), end])
-    if begin not in old and end not in old:
-        gap = b"" if not old else newline if old.endswith(b"\n") else newline * 2
-        write_output(file, old + gap + block + newline)
-    elif old.count(begin) == old.count(end) == 1 and old.index(begin) < old.index(end):
-        write_output(file, old.partition(begin)[0] + block + old.partition(end)[2])
-    else:
-        raise RefusedError(f"{file} has unmatched marks for the thread {name}; delete that block, and try again")
+    begin, end = (f"<!-- ridgeline crystal {name}: {edge} -->" for edge in ("begin", "end"))
+    inert = _CODE_OR_IMPORT.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
+    mark = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8)
+    try:
+        kept = old.removeprefix(mark).decode("utf-8", "surrogateescape")
+        new = with_block(kept, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
+    except ValueError as error:
+        raise RefusedError(f"{file}: {error}") from error
+    write_output(file, mark + new.encode("utf-8", "surrogateescape"))
 
 
 def _content(file: Path) -> bytes:

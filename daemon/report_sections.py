@@ -149,7 +149,7 @@ def _memories(figures: Figures) -> Section:
     memories = figures.memories
     if memories.problem:
         return Section("memories", "Memories", [f"They cannot be read: {memories.problem}"])
-    counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in memories.counts.items())
+    counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in memories.counts.items()).capitalize()
     stored = f"{counts}." if any(memories.counts.values()) else "None yet: `ridgeline remember` stores one."
     night = f"Last night: {memories.last_night or 'none yet'}."
     rows = [
@@ -168,7 +168,7 @@ def _calibration(figures: Figures) -> Section | None:
         for each in actors
         for band in each.bands
     ]
-    sentence = "An actor's bias is the confidence that it states less how often its claims hold. Above 0 is optimism."
+    sentence = "Bias is stated confidence minus how often the claims held. Above 0 is optimism."
     tables = Table(("Actor", "Claims", "Bias"), biases), Table(("Actor", "Band", "Claims", "Stated", "Held"), bands)
     return Section("calibration", "Calibration", [sentence], tables)
 

@@ -2,7 +2,7 @@
 
 import re
 from html import escape
-from importlib.resources import files
+from pathlib import Path
 
 from ...daemon.report_figures import Figures
 from ...daemon.report_sections import Section, Table, brief, periods, ratio, sections, share
@@ -20,7 +20,7 @@ def page_of(report_json: str) -> str:
     title = _text(f"Ridgeline report: {figures.project}" if figures.project else "Ridgeline report")
     facts = [f"Made {figures.made}", counted(figures.transcripts, "transcript")]
     facts += [f"tokens since {figures.since}"] * bool(figures.since) + ["public names only"] * figures.public
-    style = files(__package__).joinpath("page.css").read_text("utf-8")
+    style = Path(__file__).with_name("page.css").read_text("utf-8")
     body = "\n".join(_section(section, figures) for section in sections(figures))
     notes = "".join(f"<p>Note: {_text(note)}</p>" for note in figures.notes)
     return f"""<!doctype html>

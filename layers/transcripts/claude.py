@@ -69,6 +69,8 @@ class _Reader:
             return
         key = self._key(record.get("uuid"))
         if parent := string(record.get("parentUuid")):
+            if self.prompt_after.get(parent) == key:  # the same record, written again
+                return
             if parent in self.prompt_after:  # a second prompt at the same point replaces the first
                 yield Rewind(self.prompt_after[parent])
             self.prompt_after[parent] = key
@@ -135,4 +137,7 @@ def _spelled_out(part: str) -> str:
     if not part.startswith(_ECHOES):
         return part
     name, words = _SLASH_NAME.search(part), _SLASH_WORDS.search(part)
-    return f"{name[1]} {words[1]}" if name and words and name[1] != "/compact" and len(words[1].split()) > 2 else ""
+    given = words[1] if words else ""
+    # The message comes first for a command that the model carries out, and second for one such as /model.
+    asks = part.startswith("<command-message>") or len(given.split()) > 2
+    return f"{name[1]} {given}" if name and asks and name[1] != "/compact" else ""

@@ -68,11 +68,11 @@ class Conversation:
 
 
 def latest_conversation(root: Path, home: Path, environment: Mapping[str, str]) -> Conversation | None:
-    """The project's newest conversation in which the user asked for something, of any client."""
+    """The project's newest conversation of any client, in which something was asked for or edited."""
     for transcript in reversed(find_transcripts(root, home, environment)):
         with suppress(OSError):
-            if not transcript.subagent and (conversation := _read(transcript)).goal:
-                return conversation
+            if not transcript.subagent and ((found := _read(transcript)).goal or found.edited):
+                return found
     return None
 
 

@@ -39,7 +39,7 @@ def test_a_crystal_can_neither_close_its_block_nor_import_a_file(tmp_path):
 def test_a_file_that_would_lose_text_is_left_alone(tmp_path):
     file, text = tmp_path / "AGENTS.md", "<!-- ridgeline crystal one: begin -->\nMy own rules.\n"
     file.write_text(text)
-    with pytest.raises(RefusedError, match="unmatched marks"):
+    with pytest.raises(RefusedError, match="not in pairs"):
         wire_into(file, "one", "new")
     with pytest.raises(RefusedError, match="is not a crystal"):
         copy_to(file, "new")

@@ -37,6 +37,16 @@ def test_claude_code_hides_some_of_what_the_user_says(user, app):
     assert (found.corrections, found.edited) == (("That file is generated.",), ())
 
 
+def test_a_custom_slash_command_is_a_goal_and_a_record_written_twice_takes_nothing_back(user, app):
+    log = Claude(user, app).say("Hello.")
+    log.user(
+        "<command-message>x</command-message><command-name>/fix-issue</command-name><command-args>12</command-args>"
+    )
+    again = json.loads(log.path.read_text().splitlines()[-1])
+    found = read_conversation(log.user("And the docs.").add(again).path)
+    assert (found.goal, found.messages) == ("/fix-issue 12", ("And the docs.",))
+
+
 def test_claude_codes_tasks_are_to_dos(user, app):
     log = Claude(user, app).user(GOAL)
     for number, subject in enumerate(["Read", "Document", "Cap", "Dropped"], 7):
