@@ -38,7 +38,7 @@ class Tool(NamedTuple):
         return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Models send null for what they leave out. The service checks the values."""
+        """Models send null for what they leave out, and a string for a list of one. The service checks the values."""
         given = {name: value for name, value in arguments.items() if value is not None}
         known = self.schema()["properties"]
         if unknown := given.keys() - known.keys():
@@ -48,6 +48,8 @@ class Tool(NamedTuple):
         for name, value in given.items():
             if known[name]["type"] == "string" and not isinstance(value, str):
                 raise BadInputError(f"{name} must be a string")
+            if known[name] == _TEXTS and isinstance(value, str):
+                given[name] = [value]
         return given
 
 
@@ -71,18 +73,14 @@ def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
 
 def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
     if "confirm" in given:
-        return ask("memory", action="confirm", id=given["confirm"], receipts=_listed(given.get("cite", [])))
+        return ask("memory", action="confirm", id=given["confirm"], receipts=given.get("cite", []))
     if "text" not in given:
         raise BadInputError("text is required")
-    return ask("memory", action="remember", cites=_listed(given.pop("cite", [])), **given)
+    return ask("memory", action="remember", cites=given.pop("cite", []), **given)
 
 
 def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
     return ask("handoff", action="write", fields=given) if given else ask("handoff", action="resume")
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _paths(given: dict[str, Any]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, suppress
 from typing import Literal
@@ -50,6 +51,8 @@ class Seen(Request):
     resume: bool = False
     """The user wired the handoff into the start of a conversation."""
     compacted: bool = False
+    deadline: float = math.inf
+    """When the hook stops listening, on the monotonic clock. What is ready only later must not count as given."""
 
 
 def assist(call: Call, seen: Seen) -> str:
@@ -126,7 +129,7 @@ def _pointers(call: Call, seen: Seen) -> str:
             for pointer, span in zip(found.pointers, spans_of(found), strict=True)
             if not live.kept.was_served(*span) and "injection" not in pointer.flags
         ]
-        if found.status != "ok" or not fresh:
+        if found.status != "ok" or not fresh or time.monotonic() > seen.deadline:
             return ""
         given = Answer(status="ok", pointers=fresh, notes=[])
         live.kept.serve(spans_of(given))
@@ -163,11 +166,14 @@ def _ridge(call: Call, seen: Seen, paths: list[str]) -> str:
             with suppress(RidgelineError):
                 request = FoldRequest.model_construct(root=call.project.root, path=path, tokens=_OFFER_TOKENS)
                 folded = fold(call, request)
+                if time.monotonic() > seen.deadline:
+                    break
                 live.kept.offered.append(path)
                 if folded.symbols:
+                    part = min(folded.symbols, key=lambda each: each.end - each.start > _LONG_FILE_LINES // 3)
                     return (
                         f"{one_line(path)} has {lines:,} lines. Ridgeline's read returns one part of it, such as "
-                        f"{one_line(f'{path}#{folded.symbols[0].qualified}')}. Its ridge:\n{folded.text}"
+                        f"{one_line(f'{path}#{part.qualified}')}. Its ridge:\n{folded.text}"
                     )
     return ""
 

@@ -42,6 +42,7 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
         return None
     if event["kind"] == "prompt" and (off := _SPOKEN_SWITCH.get(event["text"].strip(" .!\r\n").lower())) is not None:
         return added_context(seen, _switch(state_folder(), event["conversation"] or "", off))
+    event["deadline"] = deadline
     event["resume"] = "--resume" in arguments
     event["quiet"] = _is_set("RIDGELINE_OFF")
     if "--enforce" in arguments and event["kind"] == "before" and event["tool"] != "read":

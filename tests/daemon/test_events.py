@@ -1,13 +1,14 @@
 """What the `event` channel adds to a conversation, and when it stays silent."""
 
 import json
+import textwrap
 
 import pytest
 
 from ridgeline.layers.transcripts.conversation import read_conversation
 from support.daemons import eventually
 from support.transcripts import Claude, half_done_change
-from support.trees import git, repository
+from support.trees import git, repository, write
 
 LONG = "".join(f"def step_{number}(value):\n    return value + {number}\n\n\n" for number in range(100))
 FILES = {
@@ -89,6 +90,29 @@ def test_the_ridge_is_offered_once_for_a_long_file_read_whole(agent):
     assert "400 lines" in offer and "def step_" in offer and "return" not in offer.partition("\n")[2]
     for path in ("steps.py", "auth.py", "hr/pay.py", "hr.md", "missing.py", "../outside.py"):
         assert agent.read(path) == ""
+
+
+def test_what_is_ready_after_the_hook_has_gone_is_offered_again(agent):
+    assert agent.prompt(deadline=0) == "" and agent.read("steps.py", deadline=0) == ""
+    assert "auth.py" in agent.prompt("where does rotate_token renew the session") and agent.read("steps.py")
+
+
+def test_the_part_that_a_ridge_suggests_is_not_the_whole_file(agent):
+    write(agent.root, {"big.py": "class Big:\n" + textwrap.indent(LONG, "    ")})
+    assert "such as big.py#Big.step_" in agent.read("big.py")
+
+
+def test_nothing_is_kept_of_a_plain_folder_until_the_user_asks_about_it(resident, tmp_path):
+    agent = Agent(resident, write(tmp_path / "documents", FILES))
+
+    def run():
+        for kind, fields in (("before", {}), ("after", {"exit_code": 0})):
+            agent.event(kind, tool="shell", command="pytest -q", **fields)
+        return list(resident.shelf.home.glob("journals/*/journal.db"))
+
+    assert not run()
+    agent.ask("index")
+    assert run()
 
 
 def test_the_switches_silence_a_conversation_a_project_or_everything(agent):
