@@ -3,7 +3,8 @@
 
 Usage: scripts/soak.py [--corpus DIR] [--rounds 10000] [--kills 5]
 
-The kills fall in the first half, so that the second shows whether one daemon's memory, files and log level off.
+The kills fall in the first quarter, so that the rest shows whether one daemon levels off. Its memory grows until it
+first reloads the index, after 3,000 edits or a tenth of the chunks; growth in the last 3,000 of 10,000 rounds fails.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from measuring import command, family_megabytes, scratch_project
@@ -26,6 +28,10 @@ from ridgeline.daemon.launch import recorded_process
 from ridgeline.vaults.state import state_home
 
 CLIENTS = 8
+SETTLED_ROUNDS = 7000
+MOST_BYTES_A_ROUND = 2500
+"""Each round brings a new word, and the caches of words fill slowly up to their limits."""
+MOST_NEW_FILES, MOST_WAL_BYTES = 4 * CLIENTS, 16_000_000
 done: "Synchronized[int]"
 
 
@@ -63,7 +69,15 @@ def client(root: Path, number: int, rounds: int) -> list[str]:
     return faults
 
 
-def report(rounds: int) -> None:
+class Sample(NamedTuple):
+    rounds: int
+    memory: int
+    files: int
+    wal: int
+
+
+def report(rounds: int) -> list[Sample]:
+    """Empty between a kill and the next start."""
     with suppress(psutil.Error, OSError):
         if daemon := recorded_process(state_home()):
             wal = sum(file.stat().st_size for file in state_home().glob("indexes/*/*-wal"))
@@ -73,6 +87,23 @@ def report(rounds: int) -> None:
                 f"{daemon.num_threads():3} threads, WAL {wal / 1e6:4.1f} MB, log {log} bytes",
                 flush=True,
             )
+            return [Sample(rounds, daemon.memory_info().rss, daemon.num_fds(), wal)]
+    return []
+
+
+def growth(samples: list[Sample]) -> list[str]:
+    settled = [sample for sample in samples if sample.rounds >= SETTLED_ROUNDS]
+    if not settled or settled[-1].rounds - settled[0].rounds < 2000:
+        print("too few rounds to tell whether it levels off")
+        return []
+    rounds, memory, files, _ = (last - first for first, last in zip(settled[0], settled[-1], strict=True))
+    print(f"in the last {rounds:,} rounds the daemon grew by {memory / rounds:.0f} bytes a round")
+    limits = {
+        "memory": memory > MOST_BYTES_A_ROUND * rounds,
+        "open files": files > MOST_NEW_FILES,
+        "WAL": settled[-1].wal > MOST_WAL_BYTES,
+    }
+    return [f"not level: {name}" for name, passed in limits.items() if passed]
 
 
 def orphans() -> list[psutil.Process]:
@@ -90,9 +121,9 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=10_000)
     parser.add_argument("--kills", type=int, default=5)
     options = parser.parse_args()
-    kills = [options.rounds * (number + 1) // (2 * options.kills + 1) for number in range(options.kills)]
+    kills = [options.rounds * (number + 1) // (4 * options.kills) for number in range(options.kills)]
     reports = [options.rounds * tenth // 10 for tenth in range(1, 10)]
-    counter = multiprocessing.Value("i", 0)
+    counter, samples = multiprocessing.Value("i", 0), []
     with scratch_project(options.corpus) as root:
         for number in range(CLIENTS):
             (root / f"soak{number}").mkdir()
@@ -102,12 +133,12 @@ def main() -> int:
             while not all(job.done() for job in jobs):
                 time.sleep(0.05)
                 if reports and counter.value >= reports[0]:
-                    report(reports.pop(0))
+                    samples += report(reports.pop(0))
                 if kills and counter.value >= kills[0] and (daemon := recorded_process(state_home())):
                     daemon.kill()
                     print(f"{kills.pop(0):6} rounds: SIGKILL", flush=True)
-        report(counter.value)
-        faults = [fault for job in jobs for fault in job.result()]
+        samples += report(counter.value)
+        faults = [fault for job in jobs for fault in job.result()] + growth(samples)
         command("daemon", "stop")
         time.sleep(2)
         faults += [f"orphan: {process}" for process in orphans()]
