@@ -8,6 +8,7 @@ from pydantic import Field
 from ..layers.answers.reply import Reply, counted
 from ..layers.handoff.admission import State
 from ..layers.handoff.commands import Command, folder_in, own_command
+from ..layers.handoff.parsed import Parsed
 from ..layers.handoff.receipts import Checker
 from ..layers.handoff.runs import Ended, record_run
 from ..layers.handoff.sight import Sight
@@ -90,7 +91,7 @@ def checker_for(call: Call, *, public: bool = False, blind: bool = False) -> Che
     """For one request. It needs no index, and starts none. A `blind` one reads no settings, and opens no file."""
     root = call.project.root
     settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
-    sight = Sight(Perimeter(root, settings), call.shelf.workers, public=public)
+    sight = Sight(Perimeter(root, settings), call.shelf.workers, public=public, parsed=call.project.kept(Parsed))
     return Checker(sight, call.project.kept(Journal))
 
 

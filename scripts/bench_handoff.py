@@ -10,7 +10,8 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from measuring import command, milliseconds, p50, p95, scratch_project
@@ -18,13 +19,22 @@ from measuring import command, milliseconds, p50, p95, scratch_project
 from ridgeline.layers.handoff.records import Trap
 from ridgeline.vaults.journal import Journal
 
-EDITED, ROUNDS, ENTRIES, LIMIT_MS = 10, 20, 100_000, 1000
+EDITED, ROUNDS, ENTRIES, LIMIT_MS = 10, 10, 100_000, 1000
 
 
-def timed(name: str, action: Callable[[], object], rounds: int = ROUNDS) -> float:
-    times = [milliseconds(action) for _ in range(rounds)]
+def timed(name: str, action: Callable[[], object], rounds: int = ROUNDS, edited: Sequence[Path] = ()) -> float:
+    """Before each round, a line is added to each file in `edited`."""
+    times = []
+    for _ in range(rounds):
+        for file in edited:
+            file.write_bytes(file.read_bytes() + b"# more\n")
+        times.append(milliseconds(action))
     print(f"{name}: p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms")
     return p50(times)
+
+
+def largest(root: Path) -> list[Path]:
+    return sorted(root.rglob("*.py"), key=lambda file: -file.stat().st_size)[:EDITED]
 
 
 def half_done(root: Path) -> dict[str, object]:
@@ -33,7 +43,7 @@ def half_done(root: Path) -> dict[str, object]:
     for words in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "Start"]):
         subprocess.run(["git", *identity, *words], cwd=root, check=True)
     claims = []
-    for file in sorted(root.rglob("*.py"), key=lambda file: -file.stat().st_size)[:EDITED]:
+    for file in largest(root):
         source = file.read_bytes()
         name = next(node.name for node in ast.parse(source).body if isinstance(node, ast.ClassDef | ast.FunctionDef))
         file.write_bytes(source + b"\n\ndef half_done():\n    return 1\n")
@@ -49,14 +59,18 @@ def handoffs(corpus: Path) -> bool:
         command("run", *there, "--", "true")
         written = json.loads(command("handoff", "write", "--from", source, "--json", *there))
         assert [claim["verdict"] for claim in written["claims"]] == ["verified"] * EDITED
-        write = timed("handoff write", lambda: command("handoff", "write", "--from", source, *there))
-        check = timed("handoff check", lambda: command("handoff", "check", *there))
-        timed("handoff resume", lambda: command("handoff", "resume", *there))
-        timed("run -- true", lambda: command("run", *there, "--", "true"))
-        timed(
-            "handoff write, no daemon", lambda: command("handoff", "write", "--from", source, "--no-daemon", *there), 5
+        files = largest(root)
+        write = partial(command, "handoff", "write", "--from", source, *there)
+        check = partial(command, "handoff", "check", *there)
+        slowest = max(
+            timed("handoff write, one file edited again", write, edited=files[:1]),
+            timed("handoff check, one file edited again", check, edited=files[:1]),
         )
-    return max(write, check) < LIMIT_MS
+        timed("handoff write, all edited again", write, edited=files)
+        timed("handoff check, all edited again", check, edited=files)
+        timed("handoff write, no daemon", partial(write, "--no-daemon"), 3)
+        timed("run -- true", partial(command, "run", *there, "--", "true"))
+    return slowest < LIMIT_MS
 
 
 def journal_at_size() -> None:

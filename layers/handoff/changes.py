@@ -8,7 +8,8 @@ from ..parsing.documents import Document
 from ..perimeter.opening import Admitted, Skipped, size_limit
 from ..perimeter.release import WITHHELD_NOTE, Released
 from ..text.decoding import split_lines
-from .committed import Blob, open_blob
+from .blobs import Blob
+from .parsed import Opened
 from .records import Change
 from .sight import Sight
 from .tree import is_work, repository_of, storable
@@ -65,7 +66,7 @@ def _line_counts(root: Path, paths: list[str]) -> dict[str, tuple[int, int]]:
     return {path: (int(added), int(removed)) for added, removed, path in rows if added.isdigit()}
 
 
-def _committed(sight: Sight, paths: list[str]) -> dict[str, Released | Skipped | None]:
+def _committed(sight: Sight, paths: list[str]) -> dict[str, Opened]:
     """The files as HEAD has them, through the same gate as any other text."""
     paths = [path for path in paths if "\n" not in path and sight.look(path).state != "opaque"]
     asked = "".join(f"HEAD:./{path}\n" for path in paths).encode()
@@ -80,7 +81,7 @@ def _committed(sight: Sight, paths: list[str]) -> dict[str, Released | Skipped |
                 admitted = Admitted(path, sight.rule_tier(path), int(size), "", 0)
                 jobs.append(Blob(admitted, answer[at : at + int(size)], sight.perimeter.default_tier))
             at += int(size) + 1
-    opened = sight.workers.run(open_blob, jobs) if jobs else []
+    opened = sight.open(jobs)
     return {job.admitted.path: each for job, each in zip(jobs, opened, strict=True)}
 
 
@@ -124,12 +125,11 @@ def _outermost(names: list[str]) -> list[str]:
 
 def _own_lines(document: Document) -> dict[str, list[str]]:
     """Each symbol's lines, less those of the symbols inside it."""
-    lines = split_lines(document.text)
-    owners = [""] * len(lines)
-    for symbol in document.outline.symbols:
-        owners[symbol.start - 1 : symbol.end] = [symbol.qualified] * (symbol.end - symbol.start + 1)
-    own: dict[str, list[str]] = {symbol.qualified: [] for symbol in document.outline.symbols}
-    for owner, line in zip(owners, lines, strict=False):
-        if owner and line.strip():
-            own[owner].append(line.rstrip())
+    lines = list(map(str.rstrip, split_lines(document.text)))
+    symbols = [(symbol.qualified, symbol.start - 1, symbol.end) for symbol in document.outline.symbols]
+    own: dict[str, list[str]] = {name: [] for name, _, _ in symbols}
+    for name, start, end in reversed(symbols):
+        span = lines[start:end]
+        own[name] += filter(None, span)
+        lines[start:end] = [""] * len(span)
     return own

@@ -173,7 +173,7 @@ def _pin(document: Document, name: str) -> str:
     symbols = document.outline.symbols
     named = [each for each in symbols if each.qualified in (name, _dotted(name))]
     named = named or [each for each in symbols if each.qualified.endswith((f".{_dotted(name)}", f" > {name}"))]
-    lines = split_lines(document.text)
+    lines = split_lines(document.text) if named else []
     return hashlib.sha256("\n".join(_body(lines, each) for each in named).encode()).hexdigest()[:16] if named else ""
 
 

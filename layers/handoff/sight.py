@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..indexing.extract import Job, open_released
 from ..indexing.workers import Workers
 from ..parsing.documents import Document
 from ..parsing.front_matter import read_front_matter
@@ -15,6 +15,8 @@ from ..perimeter.opening import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from ..perimeter.tiers import Tier, holds_secrets, note_tier
 from ..text.decoding import decode
+from .blobs import Blob
+from .parsed import Opened, Parsed
 from .tree import is_work
 
 _NOT_TEXT = ("a binary format", "binary", "too large", "minified", "a folder")
@@ -31,10 +33,12 @@ class Seen(NamedTuple):
 class Sight:
     """Serves one request: each file is read once."""
 
-    def __init__(self, perimeter: Perimeter, workers: Workers, *, public: bool = False) -> None:
+    def __init__(
+        self, perimeter: Perimeter, workers: Workers, *, public: bool = False, parsed: Parsed | None = None
+    ) -> None:
         self.root = perimeter.root
         self.perimeter = perimeter
-        self.workers = workers
+        self._workers, self._parsed = workers, parsed or Parsed()
         self.ceiling = Tier.PUBLIC if public else Tier.SEMI_PRIVATE
         self._seen: dict[str, Seen] = {}
 
@@ -69,11 +73,17 @@ class Sight:
         self._seen |= {path: Seen("hidden") for path in new}
         allowed = [path for path in new if self._allows(path)]
         verdicts = dict(zip(allowed, self.perimeter.examine(allowed), strict=True))
-        admitted = {path: each for path, each in verdicts.items() if isinstance(each, Admitted)}
-        jobs = [Job(self.root, each, self.perimeter.default_tier) for each in admitted.values()]
-        opened = dict(zip(admitted, self.workers.run(open_released, jobs) if jobs else [], strict=True))
+        blobs = {}
+        for path, verdict in verdicts.items():
+            with suppress(OSError):
+                if isinstance(verdict, Admitted):
+                    blobs[path] = Blob(verdict, read_admitted(self.root, verdict), self.perimeter.default_tier)
+        opened = dict(zip(blobs, self.open(list(blobs.values())), strict=True))
         for path, verdict in verdicts.items():
             self._seen[path] = self._judge(path, opened.get(path, verdict))
+
+    def open(self, blobs: list[Blob]) -> list[Opened]:
+        return self._parsed.open(self._workers, blobs) if blobs else []
 
     def _is_private(self, path: str) -> bool:
         """By its name or its front matter. Nothing is parsed, so this is cheap."""
