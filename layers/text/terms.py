@@ -13,10 +13,13 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # its vowel signs are not \w
 _ASCII_WORD = re.compile(r"\w+|\n", re.ASCII)
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_INDIC}])+|\n")
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]++|[{_INDIC}])++|\n")
+_PUNCTUATION_AS_SPACE = re.sub(rb"[^\w\n\x80-\xff]", b" ", bytes(range(256)))
+_LINE_END = b"$"  # a word of its own, where `split` would drop the newline
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670]")
-_PLAIN_LETTERS = str.maketrans({"ø": "o", "đ": "d", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
+_PLAIN_LETTERS = {"ø": "o", "đ": "d", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"}
+_NOT_PLAIN = re.compile(f"{_ACCENTS.pattern}|[{''.join(_PLAIN_LETTERS)}]")
 # Matched against a word's shape, in which A is any capital, a any other letter and 0 any digit.
 _PART = re.compile(r"A{2,}s(?![as])|A+(?![as])|A?[as]+|0+")
 _LONGEST_TERM = 64
@@ -27,23 +30,32 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 
-class _Expansions(dict[str, str]):
-    """A word's terms, each followed by a space. Code repeats its words, so nearly every lookup is a hit."""
+class _Expansions(dict[bytes, str]):
+    """The terms of what stands between ASCII punctuation. Code repeats its words, so nearly every lookup is a hit."""
 
-    def __missing__(self, word: str) -> str:
-        if word == "\n":
-            return word
-        if _IS_UNSPACED.match(word):
-            return "".join(f"{word[at]} {word[at : at + 2]} " for at in range(len(word) - 1)) + f"{word[-1]} "
-        if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
-            return f"{stem(word)} "
+    def __missing__(self, piece: bytes) -> str:
+        if piece == _LINE_END:
+            expansion = "\n"
+        elif piece.isascii():
+            expansion = _word_terms(piece.decode())
+        else:
+            expansion = "".join(map(_word_terms, words(piece.decode("utf-8", "surrogatepass"))))
         if len(self) > _CACHED_WORDS:
             self.clear()
-        parts = word_parts(word)
-        if len(parts) > 1:
-            parts = ["".join(parts), *(part for part in parts if len(part) > 1)]
-        self[word] = expansion = "".join(f"{stem(part)} " for part in parts)
+        if len(piece) <= _LONGEST_TERM:
+            self[piece] = expansion
         return expansion
+
+
+def _word_terms(word: str) -> str:
+    if _IS_UNSPACED.match(word):
+        return "".join([f"{word[at]} {word[at : at + 2]} " for at in range(len(word) - 1)]) + f"{word[-1]} "
+    if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
+        return f"{stem(word)} "
+    parts = word_parts(word)
+    if len(parts) == 1:
+        return f"{stem(parts[0])} "
+    return "".join([f"{stem(part)} " for part in ("".join(parts), *parts) if len(part) > 1])
 
 
 _expand = _Expansions().__getitem__
@@ -54,7 +66,8 @@ def term_text(text: str) -> str:
 
     An identifier gives itself, then its parts. A script without spaces gives each character and each pair.
     """
-    return "".join(map(_expand, words(text)))
+    spaced = text.encode("utf-8", "surrogatepass").translate(_PUNCTUATION_AS_SPACE)
+    return "".join(map(_expand, spaced.replace(b"\n", b" %s " % _LINE_END).split()))
 
 
 def terms(text: str) -> list[str]:
@@ -72,13 +85,15 @@ def word_parts(word: str) -> list[str]:
     """`parseHTTPHeader_v2` as `parse`, `HTTP`, `Header`, `v` and `2`."""
     if word.isalpha() and (word.islower() or word.istitle()):
         return [word]
-    shape = "".join(c if c in "_s" else "A" if c.isupper() else "0" if c.isdigit() else "a" for c in word)
+    if word.isascii() and word.islower() and word.replace("_", "").isalpha():
+        return word.replace("_", " ").split()
+    shape = "".join([c if c in "_s" else "A" if c.isupper() else "0" if c.isdigit() else "a" for c in word])
     return [word[part.start() : part.end()] for part in _PART.finditer(shape)]
 
 
 def stem(word: str) -> str:
     folded = word[:_LONGEST_TERM].casefold()
     if not folded.isascii():
-        folded = _ACCENTS.sub("", folded).translate(_PLAIN_LETTERS)
+        folded = _NOT_PLAIN.sub(lambda found: _PLAIN_LETTERS.get(found[0], ""), folded)
     with _stemmer_lock:
         return _stemmer.stemWord(folded)
