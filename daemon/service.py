@@ -134,12 +134,17 @@ def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
     return action, request
 
 
-def _size(value: Any) -> int:
-    if isinstance(value, dict):
-        return sum(len(key) + _size(item) for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return sum(map(_size, value)) + len(value)
-    return len(value) if isinstance(value, str) else 1
+def _size(payload: dict[str, Any]) -> int:
+    size = 0
+    pending: list[Any] = [payload]  # not by recursion: a request may be nested to any depth
+    while pending:
+        value = pending.pop()
+        size += len(value) if isinstance(value, str | list | tuple) else 1
+        if isinstance(value, dict):
+            pending += (*value, *value.values())
+        elif isinstance(value, list | tuple):
+            pending += value
+    return size
 
 
 def _run(action: Action, call: Call, request: Request) -> Reply:
