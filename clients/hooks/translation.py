@@ -29,7 +29,7 @@ _LONGEST_PATH = 4096
 def neutral_event(client: str, seen: dict) -> dict | None:
     """The request for the `event` channel, or None for what is no concern of ours."""
     kind = _KINDS.get(_event_name(seen))
-    cwd = _text(seen, "cwd") or os.getcwd()
+    cwd = _path(seen, "cwd") or os.getcwd()
     if kind is None or seen.get("stop_hook_active") or not os.path.isabs(cwd):
         return None
     event: dict = {"kind": kind, "actor": client, "root": _root_of(cwd), "cwd": cwd}
@@ -42,7 +42,7 @@ def neutral_event(client: str, seen: dict) -> dict | None:
         if not (tool := _TOOLS.get(_text(seen, "tool_name"))):
             return None
         event |= _tool_fields(client, kind, tool, seen)
-    if os.path.isabs(transcript := _text(seen, "transcript_path")):
+    if os.path.isabs(transcript := _path(seen, "transcript_path")):
         event["transcript"] = transcript
     return event
 
@@ -83,8 +83,8 @@ def _tool_fields(client: str, kind: str, tool: str, seen: dict) -> dict:
         fields["steps"] = _open_steps(given)
     else:
         fields |= {"command": command[:_MOST_TEXT], "paths": files_shown_by(command), "whole": True}
-        if folder := _text(given, "dir_path"):
-            fields["cwd"] = os.path.normpath(os.path.join(_text(seen, "cwd") or os.getcwd(), folder))
+        if folder := _path(given, "dir_path"):
+            fields["cwd"] = os.path.normpath(os.path.join(_path(seen, "cwd") or os.getcwd(), folder))
         if kind == "before" and (client == "codex" or given.get("run_in_background") or given.get("is_background")):
             fields["command"] = ""  # its exit code will never be known, so its start need not be noted
         if kind == "after":
@@ -121,6 +121,10 @@ def _root_of(cwd: str) -> str:
 
 def _event_name(seen: dict) -> str:
     return _text(seen, "hook_event_name") or _text(seen, "hookEventName")
+
+
+def _path(fields: dict, key: str) -> str:
+    return "" if "\0" in (path := _text(fields, key)) else path
 
 
 def _text(fields: dict, key: str) -> str:

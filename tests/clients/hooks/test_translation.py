@@ -3,8 +3,9 @@ import random
 
 import pytest
 
-from ridgeline.clients.hooks.translation import denial, neutral_event
+from ridgeline.clients.hooks.translation import denial, neutral_event, tool_call
 from ridgeline.daemon.events import EventRequest
+from support.fuzzing import ODD_VALUES
 
 
 def after_shell(client, **fields):
@@ -115,3 +116,23 @@ def test_any_json_object_gives_nothing_or_a_request_that_the_channel_takes():
         if event := neutral_event(chance.choice(["claude", "codex", "gemini"]), {**seen, "cwd": "/"}):
             taken += bool(EventRequest.model_validate(json.loads(json.dumps(event))))
     assert taken > 1000
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
+def test_any_value_in_any_field_becomes_a_valid_request_or_none(client, tmp_path):
+    chance, requests = random.Random(client), 0
+    keys = ["file_path", "command", "content", "todos", "plan", "dir_path", "offset", "plan_filename"]
+    for _ in range(600):
+        seen = {
+            "hook_event_name": chance.choice(["PreToolUse", "PostToolUse", "AfterTool", "BeforeAgent", "Stop"]),
+            "tool_name": chance.choice(["Read", "Write", "apply_patch", "Bash", "run_shell_command", "TodoWrite"]),
+            "cwd": str(tmp_path),
+            "tool_input": {key: chance.choice(ODD_VALUES) for key in chance.sample(keys, 4)},
+            "tool_response": {key: chance.choice(ODD_VALUES) for key in ("stdout", "llmContent", "returnDisplay")},
+        }
+        odd = chance.choice(["tool_input", "tool_response", "error", "prompt", "session_id", "transcript_path"])
+        seen[odd] = chance.choice(ODD_VALUES)
+        tool_call(seen)
+        if event := neutral_event(client, seen):
+            requests += bool(EventRequest.model_validate(event))
+    assert requests > 500
