@@ -63,7 +63,8 @@ def _serve(service: Service, lock: Path, ready: Callable[[], None]) -> None:
         ready()
         while not stopping.wait(HEARTBEAT_SECONDS):
             server.beat()
-            if _identity(lock, address) != identity or build() != server.build:
+            # Without a state folder that can be written, commands do better by themselves: they borrow the index.
+            if _identity(lock, address) != identity or build() != server.build or not os.access(lock.parent, os.W_OK):
                 stopping.set()
     server.finish(_FINISH_SECONDS)
     _log.info("stopped")

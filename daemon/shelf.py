@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from ..guards.hardware import require_room
@@ -36,7 +37,7 @@ class Shelf:
     def keeper(self, root: Path) -> Keeper:
         with self._lock:
             keeper = self._keepers.get(root)
-            if keeper is None or not keeper.vault.is_intact():
+            if keeper is None or not keeper.vault.is_intact() or self._can_come_home(keeper.vault):
                 if keeper:
                     keeper.close()
                 vault = Vault(root, self._index_for(root), self.workers, self._before_first_index)
@@ -62,6 +63,13 @@ class Shelf:
     def _before_first_index(self, vault: Vault, source_bytes: int) -> None:
         require_room(read_machine(vault.file.parent), source_bytes)
         seed_from_sibling(self.home, vault.root, vault.file)
+
+    def _can_come_home(self, vault: Vault) -> bool:
+        """A daemon outlives a full disk, and hooks use no temporary index."""
+        if self.resident and vault.temporary:
+            with suppress(OSError):
+                return bool(prepare_index(self.home, vault.root))
+        return False
 
     def _index_for(self, root: Path) -> Path:
         try:
