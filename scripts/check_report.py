@@ -12,7 +12,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -32,15 +31,19 @@ def environment(home: Path) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "HOME": str(home), "TZ": "UTC", **state}
 
 
-def report(home: Path, root: Path) -> tuple[dict[str, Any], float]:
-    """The report, and the peak memory of its process in MB."""
+def report(home: Path, root: Path) -> tuple[dict[str, Any], float, float]:
+    """The report, its peak memory in MB, and its seconds of processor time."""
     command = [RIDGELINE, "report", "--json", "--root", str(root)]
     process = subprocess.Popen(command, env=environment(home), stdout=subprocess.PIPE)
     output = process.stdout.read() if process.stdout else b""
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("the report failed")
-    return json.loads(output), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return (
+        json.loads(output),
+        usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
+        usage.ru_utime + usage.ru_stime,
+    )
 
 
 def converse(log: Any, seed: int, turns: int, day: int, texts: dict[str, str], second: int = 0) -> Counter[str]:
@@ -132,11 +135,10 @@ def check_memory(scratch: Path, megabytes: int) -> bool:
                 truth += converse(log, seed, 50, 1 + seed % 28, texts)
                 short += log.path.stat().st_size
             size += short + long.path.stat().st_size
-        started = time.perf_counter()
-        ours, peak = report(home, root)
+        ours, peak, seconds = report(home, root)
         exact &= all(ours["totals"][kind] == count for kind, count in truth.items())
         counts = f"{ours['transcripts']:,} transcripts, {ours['totals']['responses']:,} responses"
-        print(f"{size / 1e6:,.0f} MB, {counts}: {time.perf_counter() - started:.1f} s, peak {peak:.0f} MB")
+        print(f"{size / 1e6:,.0f} MB, {counts}: {seconds:.1f} s of processor time, peak {peak:.0f} MB")
         peaks.append(peak)
     print(f"totals {'as' if exact else 'NOT as'} generated; memory grew {peaks[1] - peaks[0]:.0f} MB")
     return exact and peaks[1] - peaks[0] <= MOST_GROWTH_MB

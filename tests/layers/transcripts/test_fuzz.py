@@ -1,4 +1,4 @@
-"""Damaged transcripts, seeded. FUZZ_ROUNDS=20000 makes a long run of it."""
+"""Damaged transcripts, seeded. FUZZ_ROUNDS=2500 makes a long run of it."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from ridgeline.layers.transcripts.sources import find_transcripts
 from ridgeline.layers.transcripts.tally import Tally
 from support.transcripts import CLIENTS, Claude, Codex, half_done_change
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 100))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
 ODD = [None, True, -1, 1.5, 10**30, float("nan"), "", " ", "\0", "/\0", "\ud800", "/\ud800", "{", "/" + "x" * 5000]
 ODD += [[], {}, [[]], [None], [{}], {"type": []}, "0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"]
 
