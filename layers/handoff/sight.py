@@ -38,7 +38,8 @@ class Sight:
     ) -> None:
         self.root = perimeter.root
         self.perimeter = perimeter
-        self._workers, self._parsed = workers, parsed or Parsed()
+        self.workers = workers
+        self._parsed = parsed or Parsed()
         self.ceiling = Tier.PUBLIC if public else Tier.SEMI_PRIVATE
         self._seen: dict[str, Seen] = {}
 
@@ -83,7 +84,7 @@ class Sight:
             self._seen[path] = self._judge(path, opened.get(path, verdict))
 
     def open(self, blobs: list[Blob]) -> list[Opened]:
-        return self._parsed.open(self._workers, blobs) if blobs else []
+        return self._parsed.open(self.workers, blobs) if blobs else []
 
     def _is_private(self, path: str) -> bool:
         """By its name or its front matter. Nothing is parsed, so this is cheap."""
