@@ -1,5 +1,7 @@
 """Runs a command as if we were not in between, and keeps the end of what it printed."""
 
+import errno
+import functools
 import os
 import select
 import selectors
@@ -30,13 +32,16 @@ def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
     """Raises OSError if the command cannot be started."""
     if sys.platform == "win32":
         return Finished(subprocess.call(words, cwd=cwd), "", False)
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= _STDERR:  # in place of a standard stream that is closed
+        os.set_inheritable(spare, True)
+    os.close(spare)
     targets = [_STDOUT] if os.path.sameopenfile(_STDOUT, _STDERR) else [_STDOUT, _STDERR]  # one pipe keeps their order
     ends = [_channel(target) for target in targets]
     sources = {ours: target for (ours, _), target in zip(ends, targets, strict=True)}
     children: list[subprocess.Popen[bytes]] = []
     with _forwarding(children) as received:
         try:
-            children.append(subprocess.Popen(words, cwd=cwd, stdout=ends[0][1], stderr=ends[-1][1], close_fds=False))
+            children.append(_start(words, cwd, ends[0][1], ends[-1][1]))
         finally:
             for _, theirs in ends:
                 os.close(theirs)
@@ -54,6 +59,17 @@ def end_like(code: int) -> int:
         signal.signal(-code, signal.SIG_DFL)
         signal.raise_signal(-code)
     return 128 - code if code < 0 else code
+
+
+def _start(words: Sequence[str], cwd: Path | None, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
+    """A script without a `#!` line goes to the shell, as it does when a shell starts it."""
+    start = functools.partial(subprocess.Popen, cwd=cwd, stdout=stdout, stderr=stderr, close_fds=False)
+    try:
+        return start(words)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        return start(["/bin/sh", "-c", 'exec "$@"', "sh", *words])
 
 
 def _asks_to_stop(number: int) -> bool:

@@ -63,6 +63,8 @@ def _report(outcome: Outcome, as_json: bool) -> None:
     """Says nothing when all is well, unless a person is watching."""
     from ...layers.perimeter.escapes import one_line
 
+    if sys.stderr is None:
+        return
     with suppress(OSError):
         if outcome.error:
             warn(f"not recorded: {outcome.error}")
@@ -70,5 +72,5 @@ def _report(outcome: Outcome, as_json: bool) -> None:
             print(outcome.output, file=sys.stderr)
         elif problem := (recorded := json.loads(outcome.output)).get("problem"):
             warn(problem)
-        elif sys.stderr.isatty():
+        elif os.isatty(2):
             warn(f"recorded {one_line(recorded['receipt'])}")

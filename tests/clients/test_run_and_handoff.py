@@ -67,6 +67,12 @@ def test_run_keeps_the_terminal_and_does_not_wait_for_what_stays_behind(work, tm
     assert shown.startswith(f"{work.root}\r\nridgeline: recorded fails:sh".encode())
 
 
+def test_run_takes_a_script_without_an_interpreter_line_and_closed_streams(work, tmp_path):
+    (write(tmp_path, {"script": "echo lost; exit 4\n"}) / "script").chmod(0o755)
+    done = subprocess.run(["sh", "-c", '"$0" run -- ../script <&- >&- 2>&-', RIDGELINE], cwd=work.root)
+    assert (done.returncode, work.state("fails:../script")) == (4, "holds")
+
+
 def test_a_missing_command_exits_127(work):
     done = ridgeline("run", "--", "no such program", cwd=work.root)
     assert (done.returncode, "sh -c" in done.stderr) == (127, True)
