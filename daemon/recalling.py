@@ -56,18 +56,17 @@ def _merged(
 ) -> Answer:
     rechecker = rechecker_for(call, swept=True)
     found = recall.candidates(store, wanted, code.pointers, rechecker)
-    leading, trailing = recall.arrange(store, wanted, found, code)
-    if not (leading or trailing):
-        return reply
-    order = recall.interleave(leading, code.pointers + reply.pointers * (asking.round > 1), trailing)
+    places = recall.arrange(store, wanted, found, code)
+    leading = places.leading
+    order = recall.interleave(places, code.pointers + reply.pointers * (asking.round > 1))
     chosen = order[(asking.round - 1) * MAX_POINTERS : asking.round * MAX_POINTERS]
-    if not chosen:
+    if not chosen or chosen == reply.pointers:
         return reply
     shown = recall.shown_among(store, rechecker, chosen)
     if leading and not code.sure:  # the memory is the answer, so doubtful code gets only its coordinates
         chosen = [recall.bare(each) if isinstance(each, Pointer) else each for each in chosen]
     if leading or not reply.pointers:
-        sure = code.sure or found[0].share >= (0.5 if wanted.alone else recall.ANSWERS)
+        sure = code.sure or max(each.share for each in found) >= (0.5 if wanted.alone else recall.ANSWERS)
         reply.status = "ok" if sure else "weak"
         reply.notes = [note for note in reply.notes if note in notes or note.startswith("[")] + [_WEAK] * (not sure)
     recall.compose(reply, chosen, shown, wanted.weights, asking.budget, asking.form)

@@ -147,7 +147,7 @@ def _line(value: Any) -> Line:
 
 def _problem(error: Exception) -> str:
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         message = "no such field" if first["type"] == "extra_forbidden" else first["msg"]
         return f"{'.'.join(map(str, first['loc']))}: {message[0].lower()}{message[1:]}".removeprefix(": ")
     if isinstance(error, json.JSONDecodeError):

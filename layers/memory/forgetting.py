@@ -87,7 +87,8 @@ def erase(store: Store, note: Note, actor: str) -> Forgotten:
     finish(store)
     current = [name for name in older if (each := store.get(name)) and each.live]
     memories = [f"memory:{entry.key}" for entry in journal.read(Memory) if words.are_in(entry.record.text)]
-    return Forgotten(names, len(others), len(handoffs), current, memories + stubborn)
+    erased = [each.id for each in same if each.memory or each.id == note.id]
+    return Forgotten(erased, len(others) + len(same) - len(erased), len(handoffs), current, memories + stubborn)
 
 
 def finish(store: Store) -> None:

@@ -13,7 +13,7 @@ _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven tw
 _NUMBER = re.compile(rf"(?:(?<!\S)-)?\d+(?:[.,:_]\d+)*|\b(?:{'|'.join(_NUMBER_WORDS)})\b")
 _THOUSANDS = re.compile(r"[,_](?=\d{3}(?!\d))")
 _NEGATION = re.compile(r"\b(?:no longer|no more|not|never|no|pas|jamais|nicht|nie)\b")
-_EMPTY = re.compile(r"\b(?:do|does|did|always|any|anymore|still|now|a|an|the|ne)\b")
+_EMPTY = re.compile(r"\b(?:do|does|did|always|any|anymore|still|now|a|an|the|ne|n(?=['’]))\b")
 _HAS = re.compile(r"\bhas\b")
 
 

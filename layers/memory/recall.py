@@ -12,7 +12,7 @@ from ...vaults.limits import MAX_POINTERS
 from ..answers.excerpts import GAP, clipped, fit_coordinates
 from ..answers.pointers import Answer, Pointer
 from ..answers.reply import Format
-from ..text.terms import terms
+from ..text.terms import terms, word_parts, words
 from .citations import Rechecker
 from .records import Observation
 from .showing import Shown, show
@@ -21,10 +21,11 @@ from .view import Note
 
 MOST_TERMS = 16
 ANSWERS = 0.6
-"""The share with which a memory answers the query."""
-BESIDE_BETTER_CODE = 0.75
-WITHOUT_BETTER_CODE = 0.4
-"""The shares with which it takes the last pointer."""
+"""The share with which a memory goes in front of doubtful code."""
+_OUTDOES, _MARGIN = 0.75, 0.2
+"""The same for a good match in the code, and how much more than that it has to hold."""
+_RELATED, _BESIDE_CODE, _OF_THE_CODES = 0.4, 0.5, 0.85
+"""The share with which it takes the last pointer from doubtful code; from a good match; and relative to that match."""
 _CITING = 0.3
 _USUAL_TERMS = 40
 _WEIGHED = 12
@@ -57,10 +58,20 @@ class Recalled(NamedTuple):
     note: Note
     share: float
     citing: bool
+    """It cites or names code that the answer points at."""
 
     @property
     def order(self) -> tuple[float, bool, float]:
         return -round(self.share + _CITING * self.citing, 2), not self.note.memory, -self.note.record.time
+
+
+class Places(NamedTuple):
+    leading: list[Note]
+    """In front of the code."""
+    trailing: list[Note]
+    """After its first two pointers."""
+    spare: list[Note]
+    """Only where the code leaves a pointer unused."""
 
 
 def share_of(weights: dict[str, float], held: Sequence[str]) -> float:
@@ -71,7 +82,7 @@ def share_of(weights: dict[str, float], held: Sequence[str]) -> float:
 
 def candidates(store: Store, wanted: Wanted, code: list[Pointer], rechecker: Rechecker) -> list[Recalled]:
     """The notes that hold much of the query, and those that cite the code at which it points. Best first."""
-    seqs = store.matching(wanted.weights, 0 if wanted.alone else WITHOUT_BETTER_CODE)
+    seqs = store.matching(wanted.weights, 0 if wanted.alone else _RELATED)
     found = {
         note.id: Recalled(note, share_of(wanted.weights, note.terms.split()), False)
         for note in store.visible(seqs, wanted.thread, wanted.dreams, len(seqs) if wanted.alone else _WEIGHED)
@@ -85,43 +96,39 @@ def candidates(store: Store, wanted: Wanted, code: list[Pointer], rechecker: Rec
             closeness = _closeness(note, pointer, rechecker)
             if closeness and (share or (closeness > 1 and rank == 0)):
                 found[note.id] = Recalled(note, share, True)
+    name = code[0].symbol.rpartition(".")[2] if code else ""
+    if name.isidentifier() and len(word_parts(name)) > 1:  # no ordinary word, so whoever writes it means this code
+        for note in store.visible(store.matching({terms(name)[0]: 1}, 1), wanted.thread, wanted.dreams, _CITERS):
+            if note.memory and name in words(note.text):
+                found[note.id] = Recalled(note, share_of(wanted.weights, note.terms.split()), True)
     fitting = (each for each in found.values() if wanted.within(each.note) and not _is_echo(each.note, wanted))
     return sorted(fitting, key=lambda each: each.order)
 
 
-def arrange(store: Store, wanted: Wanted, found: list[Recalled], code: Code) -> tuple[list[Note], list[Note]]:
-    """The notes that go in front of the code, and those that go after its first two pointers."""
-    leading: list[Note] = []
-    trailing: list[Note] = []
+def arrange(store: Store, wanted: Wanted, found: list[Recalled], code: Code) -> Places:
+    places = Places([], [], [])
     placed: set[str] = set()
     for each in found:
-        note, better = each.note, each.share > code.share
-        trusted = bool(note.memory and not note.injection)
-        if wanted.alone or (each.share >= ANSWERS and (better or not code.sure) and (trusted or not code.sure)):
-            place = leading
-        elif (each.citing and code.sure) or each.share >= (
-            WITHOUT_BETTER_CODE if better and trusted else BESIDE_BETTER_CODE
-        ):
-            place = trailing
-        else:
+        place = _place_of(each, wanted, code, places)
+        if place is None or len(placed) >= 2 * MAX_POINTERS:
             continue
-        newer = [rival for rival in store.rivals(note, 1) if rival.record.time > note.record.time]
-        for one in (*newer, note):
-            if one.sameness not in placed and len(placed) < 2 * MAX_POINTERS:
-                placed.add(one.sameness)
-                place.append(one)
-    most = MAX_POINTERS - 1 if code.sure else 2 * MAX_POINTERS
-    return leading[:most], leading[most:] + trailing
+        newer = [rival for rival in store.rivals(each.note, 1) if rival.record.time > each.note.record.time]
+        for note in (*newer, each.note):
+            if note.sameness not in placed:
+                placed.add(note.sameness)
+                place.append(note)
+    most = MAX_POINTERS - 1 if code.pointers else None
+    return Places(places.leading[:most], places.leading[most or len(placed) :] + places.trailing, places.spare)
 
 
-def interleave(leading: list[Note], code: list[Pointer], trailing: list[Note]) -> list[Note | Pointer]:
+def interleave(places: Places, code: list[Pointer]) -> list[Note | Pointer]:
     """Of each round's pointers, a trailing memory takes only the last, and none beside a leading one."""
-    order: list[Note | Pointer] = [*leading, *code]
-    waiting = list(trailing)
-    for last in (MAX_POINTERS - 1, 2 * MAX_POINTERS - 1)[bool(leading) :]:
+    order: list[Note | Pointer] = [*places.leading, *code]
+    waiting = list(places.trailing)
+    for last in (MAX_POINTERS - 1, 2 * MAX_POINTERS - 1)[bool(places.leading) :]:
         if waiting:
             order.insert(last, waiting.pop(0))
-    return order + waiting
+    return order + waiting + places.spare
 
 
 def compose(
@@ -159,6 +166,25 @@ def bare(pointer: Pointer) -> Pointer:
 
 def shown_among(store: Store, rechecker: Rechecker, chosen: list[Note | Pointer]) -> list[Shown]:
     return show(store, rechecker, [each for each in chosen if isinstance(each, Note)])
+
+
+def _place_of(each: Recalled, wanted: Wanted, code: Code, places: Places) -> list[Note] | None:
+    if wanted.alone:
+        return places.leading
+    share, trusted = each.share, bool(each.note.memory and not each.note.injection)
+    # One word that the code has too is no subject in common.
+    telling = len(wanted.weights.keys() & each.note.terms.split()) > 1 or share >= code.share + _BESIDE_CODE
+    if not code.sure:
+        if telling and share >= ANSWERS:
+            return places.leading
+        related = telling and trusted and share >= _RELATED
+    else:
+        if telling and trusted and share >= max(_OUTDOES, code.share + _MARGIN):
+            return places.leading
+        related = each.citing or (
+            telling and share >= max(_BESIDE_CODE if trusted else _OUTDOES, _OF_THE_CODES * code.share)
+        )
+    return places.trailing if related else places.spare if share >= _BESIDE_CODE else None
 
 
 def _closeness(note: Note, pointer: Pointer, rechecker: Rechecker) -> int:

@@ -1,0 +1,102 @@
+import apsw
+
+from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
+from ridgeline.layers.handoff.records import Brief
+from ridgeline.layers.memory.store import VIEW_FILE
+from support.remembering import files_with
+from support.trees import write
+
+WORDS = 'The "zanzibarx" gateway bans a fourth attempt'
+
+
+def test_the_words_are_in_no_file_of_ours(main, feature):
+    home = main.service.shelf.home
+    main.observe(f"No! {WORDS}, as I said")
+    for number in range(60):  # enough to split pages
+        main.remember(f"Remark {number} " + "on something else " * 20)
+        if number == 30:
+            name = main.remember(WORDS, kind="constraint", key="zanzibarx", terminal=True, cites=["net/retry.py#cap"])
+    main.validate(name)
+    main.hand_over(constraints=[WORDS.lower()], traps=[WORDS], claims=[{"text": f"{WORDS}.", "confidence": 0.9}])
+    later = main.hand_over(goal="Something later")["id"]
+    draft = Draft(brief=Brief(goal="Stay", reasoning=WORDS.replace(" bans", "\nbans")), client="claude", time=1)
+    save_draft(main.journal.folder, "place", "one", draft)
+    (main.journal.folder / "memories-v0.db").write_text(WORDS)
+    write(main.root, {"export.jsonl": main.export()})
+    assert main.recalled("zanzibarx") and feature.recalled("zanzibarx")
+    (main.root / "export.jsonl").unlink()
+    assert main.night()
+    assert len(files_with(home, "zanzibarx")) >= 5
+
+    reply = main.forget(name)
+
+    assert files_with(home, "zanzibarx") == []
+    assert (reply["entries"], reply["files"]) == (3, ["THINKING_HANDOFF.md"])
+    assert main.journal.verify() == "" and len(main.listed()) == 60
+    assert load_draft(main.journal.folder, "place").brief.goal == "Stay"
+    handoffs = main.ask("handoff", action="listing")["handoffs"]
+    assert [each["goal"] for each in handoffs] == ["Something later", "Tidy up"] and handoffs[0]["id"] > later
+    assert "- (forgotten)" in main.ask("handoff", action="show", id=handoffs[1]["id"])["text"]
+    main.night(undo=True)
+    assert files_with(home, "zanzibarx") == feature.recalled("zanzibarx") == []
+
+
+def test_files_of_the_user_are_listed_and_left(main, feature):
+    name = main.remember(WORDS)
+    write(main.root, {"NOTES.md": WORDS.replace(" a ", "\n  a "), ".gitignore": "*.jsonl", "m.jsonl": main.export()})
+    write(feature.root, {"plan.md": WORDS.upper()})
+    longer = main.remember(f"{WORDS} on Sundays")
+    reply = main.forget(name)
+    assert reply["files"] == ["NOTES.md", "m.jsonl", str(feature.root / "plan.md")]
+    assert reply["holders"] == [f"memory:{longer}"] == [f"memory:{each}" for each in main.listed()]
+    assert (feature.root / "plan.md").read_text() == WORDS.upper()
+
+
+def test_import_does_not_bring_it_back_and_forgetting_twice_is_fine(main):
+    name = main.remember(WORDS)
+    backup = main.export()
+    main.forget(name)
+    assert main.load(backup)["forgotten"] == 1
+    assert main.forget(name)["erased"] == [] and main.listed(all=True) == {}
+
+
+def test_a_short_memory_takes_no_handoff_with_it(main):
+    written = main.hand_over(nextActions=["Write a test for the cap"], traps=["The test hangs"])["id"]
+    reply = main.forget(main.remember("test"))
+    assert (reply["entries"], reply["handoffs"], reply["files"]) == (0, 0, [])
+    assert "The test hangs" in main.ask("handoff", action="show", id=written)["text"]
+
+
+def test_the_same_words_about_other_code_stay(main):
+    one, two = (main.remember("Do not touch this", cites=[path]) for path in ("net/retry.py", "auth/tokens.py"))
+    assert main.forget(one)["holders"] == [f"memory:{two}"]
+    assert list(main.listed()) == [two]
+
+
+def test_the_copy_that_a_recovery_set_aside_is_cleaned_too(main):
+    name = main.remember(f"{WORDS} " + "and so on " * 700)
+    main.remember("Another remark")
+    with apsw.Connection(str(main.journal.folder / "journal.db")) as db:
+        db.execute("UPDATE payloads SET body = x'00' WHERE seq = 2")
+    db.close()
+    main.ask("receipt", action="recover")
+    assert main.journal.damaged_copies() and list(main.listed()) == [name]
+    assert main.forget(name)["holders"] == files_with(main.service.shelf.home, "zanzibarx") == []
+
+
+def test_an_erasure_that_was_cut_short_is_finished_by_the_next_request(main):
+    main.remember(WORDS)
+    main.journal.erase([1], "user")
+    assert files_with(main.journal.folder, "zanzibarx") == [main.journal.folder / VIEW_FILE]
+    main.pointers("anything")
+    assert files_with(main.journal.folder, "zanzibarx") == []
+
+
+def test_a_token_is_redacted_before_any_write(main):
+    token = "ghp_" + "a1b2c3d4e5f6" * 3
+    reply = main.ask("memory", text=f"CI logs in with {token}", key=token)
+    main.observe("The push failed again " + "x" * 365 + f" {token}")
+    main.load(f'{{"text": "Deploys use {token}"}}')
+    assert reply["notes"] == ["a secret in it was redacted"]
+    assert len(main.listed()) == 2 and len(main.listed(observations=True)) == 1
+    assert files_with(main.service.shelf.home, token[:9]) == []

@@ -1,0 +1,81 @@
+import pytest
+
+from ridgeline.layers.memory.calibration import debiased, filtered
+from ridgeline.layers.memory.drift import Drift
+from ridgeline.layers.memory.likeness import likeness, sameness
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "conflict"),
+    [
+        ("staging uses port 7001", "Staging uses port 7002.", True),
+        ("the timeout is 30s", "the timeout is 45s", True),
+        ("we need Python 3.11", "we need Python 3.12", True),
+        ("the offset is 5", "the offset is -5", True),
+        ("retry three times", "retry 5 times", True),
+        ("the cache is thread-safe", "the cache isn't thread-safe", True),
+        ("always run migrations first", "never run migrations first", True),
+        ("you can mock the clock", "you cannot mock the clock", True),
+        ("the parser has a deadline", "the parser does not have a deadline", True),
+        ("the parser has a deadline", "the parser has no deadline", True),
+        ("we use Redis", "we no longer use Redis", True),
+        ("le cache est actif", "le cache n'est pas actif", True),
+        ("端口是7001", "端口是7002", True),
+        ("retry three times", "retry 3 times", False),
+        ("the limit is 1,000", "the limit is 1000", False),
+        ("never use eval", "don't use eval", False),
+        ("staging uses port 7001", "production uses port 7002", False),
+        ("use tabs", "do not use spaces", False),
+    ],
+)
+def test_conflicts(one, other, conflict):
+    a, b = likeness(one), likeness(other)
+    assert (a.shape == b.shape and a.variant != b.variant) == conflict
+    assert sameness(one) != sameness(other)
+
+
+def test_duplicates_differ_only_in_form():
+    assert sameness("Use  the\ncache.") == sameness("use the cache")
+    assert sameness("set DEBUG") != sameness("set debug") and sameness("a < b") != sameness("a > b")
+
+
+def test_the_filter_by_hand():
+    gain = 1.01 / 1.26
+    assert filtered([0.9]) == pytest.approx((0.9 * gain, 1.01 * (1 - gain)))
+    assert filtered([]) == (0, 1)
+    assert filtered([0.8] * 50 + [0.0] * 20)[0] < 0.02  # an actor that mends its ways is believed again
+    assert (debiased(0.9, 0.3), debiased(0.9, -0.5), debiased(0.1, 0.5)) == (0.6, 1, 0)
+
+
+def notices(drift, *paths):
+    return [at for at, path in enumerate(paths) if drift.edited([path])]
+
+
+def test_drift_speaks_once_when_edits_stay_off_the_plan():
+    drift = Drift()
+    drift.plan(["Cap retries in `net/retry.py`.", "Update docs/", "Run the tests", "Then ui/a.ts"])
+    strays = [f"ui/{name}.ts" for name in "abcdefg"]
+    assert notices(drift, *strays) == [3]
+    drift.plan(["Cap retries in net/retry.py", "Update docs/"])
+    assert notices(drift, *strays) == []
+    assert notices(drift, "net/retry.py", "tests/test_retry.py", "docs/a.md", "docs/b.md") == []
+    line = drift.edited([*strays[:3], "ui/x\ny.ts"])
+    assert line.startswith("drift: the plan names net/retry.py, docs/, but the edits go to ui/c.ts, ui/x\\ny.ts;")
+
+
+@pytest.mark.parametrize(
+    ("steps", "paths"),
+    [
+        (["Fix the bug, e.g. in v1.2", "Read and/or test"], ["a.py", "b.py", "c.py", "d.py", "e.py"]),
+        (["Edit retry.py"], ["a.py"] * 20),
+        (["Edit retry.py"], ["a.py", "net/retry.py", "b.py", "net/retry.py", "c.py", "net/retry.py", "d.py"]),
+        (
+            ["Edit retry.py, then the session, tokens, pool and cache"],
+            ["session.py", "tokens.py", "pool.go", "cache.c"],
+        ),
+    ],
+)
+def test_drift_stays_silent(steps, paths):
+    drift = Drift()
+    drift.plan(steps)
+    assert notices(drift, *paths) == []
