@@ -12,6 +12,8 @@ from .preflight import GUARDS
 
 GATES = (*GUARDS, "edit", "verdict", "seal", "tiers", "redaction", "injection", "admission")
 
+_PREFIX = "ridgeline-canary-"
+
 
 class Gate(BaseModel):
     id: str
@@ -40,8 +42,16 @@ class Canary(Reply):
 
 def run_canary() -> Canary:
     """Works in a temporary folder, and changes nothing outside it."""
-    with tempfile.TemporaryDirectory(prefix="ridgeline-canary-") as scratch:
+    with _scratch_folder() as scratch:
         return Canary(gates=[_gate(name, Path(scratch).resolve() / name) for name in GATES])
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """In memory where the system offers that: the real code syncs each write, which on a busy disk takes a second."""
+    try:
+        return tempfile.TemporaryDirectory(prefix=_PREFIX, dir="/dev/shm")
+    except OSError:
+        return tempfile.TemporaryDirectory(prefix=_PREFIX)
 
 
 def _gate(name: str, folder: Path) -> Gate:

@@ -48,9 +48,8 @@ def main(corpus: Path) -> int:
         command("index", *there)
         command("seal", "--tests", *files[:SEALED], *there)
         command("remember", "The journal is not empty", *there)
-        print(
-            f"{SEALED} files and the test configuration sealed; the edit is to {len(edited.read_bytes().splitlines())} lines"
-        )
+        lines = len(edited.read_bytes().splitlines())
+        print(f"{SEALED} files and the test configuration are sealed; the edited file has {lines} lines")
         actions = {
             "preflight": lambda: command("guard", *there),
             "canary": lambda: command("guard", "canary", *there),
