@@ -14,6 +14,9 @@ from .schema import FORMAT, TABLES, ChunkRow, FileRecord, StoredFile, checksum
 
 BUSY_MILLISECONDS = 30_000
 _WAL_BYTES = 4_000_000
+_PAGE_BYTES = 16_384
+_MERGING = {"hashsize": 8_000_000, "automerge": 8}
+"""One segment for each transaction, and eight to a merge: FTS5's defaults write each term about twice as often."""
 _SEARCHED = "name, scope, path, body"
 _CHUNK_COLUMNS = ("id", *ChunkRow._fields)
 _CHECKED = StoredFile._fields[1:]
@@ -109,6 +112,7 @@ class Writer:
                 with suppress(apsw.Error):  # reading first keeps the file in WAL mode
                     db.execute("SELECT 1 FROM sqlite_schema").fetchall()
                 db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
+                db.pragma("page_size", _PAGE_BYTES)
                 db.execute("VACUUM")
             except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ReadOnlyError):
                 for suffix in ("", "-wal", "-shm"):
@@ -149,6 +153,7 @@ def _prepare(db: apsw.Connection) -> None:
     db.transaction_mode = "IMMEDIATE"
     if not db.readonly("main") and db.pragma("user_version") and db.readonly("main"):
         raise DamagedIndexError("its header forbids writing")
+    db.pragma("page_size", _PAGE_BYTES)  # heeded only while the file is empty
     deadline = time.monotonic() + BUSY_MILLISECONDS / 1000
     while True:
         try:
@@ -161,11 +166,14 @@ def _prepare(db: apsw.Connection) -> None:
     db.pragma("synchronous", "normal")
     db.pragma("secure_delete", "on")
     db.pragma("journal_size_limit", _WAL_BYTES)
+    db.pragma("wal_autocheckpoint", _WAL_BYTES // _PAGE_BYTES)
     if db.pragma("user_version") == FORMAT:
         return
     with db:
         if (found := db.pragma("user_version")) == 0:
             db.execute(TABLES)
+            for table in ("search", "links"):
+                db.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _MERGING.items())
             start = {"epoch": os.urandom(8).hex(), "generation": 0, "next_chunk": 1, "complete": 0, "forced": 0}
             db.executemany("INSERT INTO meta VALUES (?, ?)", start.items())
             db.pragma("user_version", FORMAT)

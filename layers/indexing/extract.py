@@ -1,6 +1,7 @@
 """Turns one admitted file into what the index keeps of it. This runs in a worker, so it imports nothing heavy."""
 
 import hashlib
+import re
 import time
 from array import array
 from bisect import bisect_left, bisect_right
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.schema import ChunkRow, FileRecord, Mark, Shape
-from ..parsing.outline import Mention, Symbol
+from ..parsing.outline import Symbol
 from ..perimeter.opening import Admitted, Skipped, read_admitted
 from ..perimeter.release import WITHHELD_NOTE, Released, release
 from ..perimeter.tiers import Tier
@@ -19,6 +20,7 @@ from .roles import role_of
 
 _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
+_SPACE = re.compile(r"\s")
 _MARKS = {"function": Mark.FUNCTION, "class": Mark.CLASS, "page": Mark.PAGE}
 
 
@@ -81,8 +83,8 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         for symbol in outline.symbols:
             if symbol.kind in ("class", "function", "value"):
                 defined[max(bisect_right(starts, symbol.line) - 1, 0)].append(symbol)
-        for mention in outline.mentions:
-            mentioned[max(bisect_right(starts, mention.line) - 1, 0)][_packed(mention)] = None
+        for line, name, kind, receiver in outline.mentions:
+            mentioned[bisect_right(starts, line, 1) - 1][name, kind[0] + receiver] = None
     path_terms = term_text(_without_extension(record.path)).replace("\n", "")
     term_lines = term_text(document.text).split("\n")
     shapes = array("i")
@@ -90,8 +92,7 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     for index, chunk in enumerate(chunks):
         names = dict.fromkeys(symbol.name for symbol in ([chunk.symbol] if chunk.symbol else []) + defined[index])
         row = ChunkRow(
-            " ".join(name for name, _ in mentioned[index]),
-            " ".join(receiver for _, receiver in mentioned[index]),
+            *_packed(mentioned[index]),
             term_text(" ".join(names)),
             term_text(chunk.symbol.scope) if chunk.symbol else "",
             path_terms,
@@ -120,10 +121,10 @@ def _shape(chunk: Chunk, index: int, starts: list[int], row: ChunkRow, released:
         return max(index - bisect_left(starts, symbol.lead), 0), max(bisect_right(starts, symbol.end) - 1 - index, 0)
 
     symbol = chunk.symbol
-    marks = (Mark.DREAM if chunk.dream else 0) | (Mark.INJECTION if released.is_injected(chunk.start, chunk.end) else 0)
+    marks = Mark.DREAM * chunk.dream + Mark.INJECTION * released.is_injected(chunk.start, chunk.end)  # `|` is slow
     whole = chunk.start, chunk.end, 0
     if symbol:
-        marks |= _MARKS.get(symbol.kind, 0) | (Mark.OPENING if chunk.start <= symbol.line <= chunk.end else 0)
+        marks += _MARKS.get(symbol.kind, 0) + Mark.OPENING * (chunk.start <= symbol.line <= chunk.end)
         whole = symbol.lead, symbol.end, symbol.line
     length = row.name.count(" ") + row.scope.count(" ") + row.path.count(" ") + row.body.count(" ")
     return Shape(chunk.start, chunk.end, length, marks, *whole, *around(symbol), *around(chunk.owner or symbol))
@@ -134,9 +135,14 @@ def _label(chunk: Chunk, defined: list[Symbol]) -> str:
     return symbol.qualified.replace("\n", " ") if symbol else ""
 
 
-def _packed(mention: Mention) -> tuple[str, str]:
-    """Both halves are stored between spaces, so they must hold none."""
-    return "%20".join(mention.name.split()), mention.kind[0] + "".join(mention.receiver.split())
+def _packed(mentions: dict[tuple[str, str], None]) -> tuple[str, str]:
+    """The names, and the receivers. Both are stored between spaces, so they must hold none."""
+    if not mentions:
+        return "", ""
+    if _SPACE.search("".join(map("".join, mentions))):
+        mentions = {("%20".join(name.split()), "".join(receiver.split())): None for name, receiver in mentions}
+    names, receivers = zip(*mentions, strict=True)
+    return " ".join(names), " ".join(receivers)
 
 
 def _without_extension(path: str) -> str:
