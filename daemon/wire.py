@@ -5,11 +5,12 @@ number of `{}` (it is still at work) and `{"progress": [done, total]}` lines, th
 """
 
 import _socket  # `socket` builds enums as it loads, which takes a fifth of a hook's time
-import json
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
+from _collections_abc import Callable, Iterator  # loaded already, unlike `collections`
+
+from .quick_json import dumps, loads
 
 _LARGE_PRIME = 0x7FFFFFFFFFFFCD538EAFB6F00FCB5E03
 _CHUNK_BYTES = 1 << 16
@@ -45,7 +46,7 @@ def is_private(folder: str) -> bool:
 
 
 def encode(message: object) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+    return dumps(message).encode() + b"\n"
 
 
 def exchange(
@@ -91,4 +92,4 @@ def _frames(line: _socket.socket, silence: float, deadline: float) -> Iterator[o
         held += received
         if b"\n" in received:
             *whole, held = held.split(b"\n")
-            yield from map(json.loads, whole)
+            yield from (loads(each.decode()) for each in whole)

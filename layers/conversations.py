@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from ..vaults.roots import key_of
-from ..vaults.state import private_folder, write_atomically
+from ..vaults.state import private_folder
 from .memory.drift import Drift
 from .salience import ToolGate
 
@@ -96,7 +96,9 @@ class Conversations:
             if (after := live.kept.model_dump_json()) != before:
                 with suppress(OSError):  # it still holds while this process lives
                     private_folder(self._home, "conversations", self._key)
-                    write_atomically(file, after.encode())
+                    file.write_bytes(
+                        after.encode()
+                    )  # a hook cannot wait for a sync, and a torn file only starts afresh
 
     def latest(self, actor: str) -> str | None:
         """An MCP server is not told which conversation calls it; this agent's most recent one is the best guess."""

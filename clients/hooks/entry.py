@@ -4,11 +4,12 @@ It runs on every prompt and tool call, so it imports only the standard library. 
 and prints nothing unless there is something to add: a fault of ours never blocks the agent.
 """
 
-import json
 import os
 import sys
 import time
 from _signal import SIGALRM, alarm, signal  # type: ignore  # `signal` builds enums as it loads
+
+from ...daemon.quick_json import dumps, loads
 
 DEADLINE_SECONDS = 0.9
 _ENFORCING_SECONDS = 4
@@ -22,7 +23,7 @@ def main() -> None:
         signal(SIGALRM, lambda *_: os._exit(0))
         alarm(1)  # stdin may never close
         if reply := _reply(sys.argv[1:], time.monotonic() + DEADLINE_SECONDS):
-            sys.stdout.write(json.dumps(reply))
+            sys.stdout.write(dumps(reply))
             sys.stdout.flush()
     finally:
         os._exit(0)
@@ -35,7 +36,7 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
 
     client, seen = (
         arguments[0],
-        json.loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8", "replace").lstrip("\ufeff")),
+        loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8", "replace").lstrip("\ufeff")),
     )
     event = neutral_event(client, seen)
     if event is None:
@@ -55,7 +56,7 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
             raise NoDaemonError
         header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
         outcome = exchange(state_folder(), header, event, silence=DEADLINE_SECONDS, deadline=deadline)
-        answer = json.loads(outcome["output"])
+        answer = loads(outcome["output"])
     except (NoDaemonError, KeyError, ValueError):
         if "enforce" not in event:
             return None

@@ -1,7 +1,5 @@
 """What a hook can tell of an agent's shell command."""
 
-import re
-
 _CLAUDE_FAILURE = r"(?:Exit code|Command exited with non-zero status code) (\d{1,3})(?:\n|\Z)"
 _CLAUDE_DOUBTS = ("interrupted", "returnCodeInterpretation", "backgroundTaskId")
 _GEMINI_WRAPPER = r"\A<untrusted_context[^>\n]*>\n|\n</untrusted_context>\s*\Z"
@@ -22,6 +20,8 @@ def shell_result(client: str, given: dict, seen: dict) -> tuple[int | None, str]
     if client == "gemini" and isinstance(response, dict):
         return _gemini(response)
     if client == "claude" and isinstance(error := seen.get("error"), str):
+        import re  # slow to import, and most events need none
+
         found = None if seen.get("is_interrupt") else re.match(_CLAUDE_FAILURE, error)
         return (int(found[1]), error[found.end() :]) if found else (None, error)
     if client == "claude" and isinstance(response, dict):
@@ -33,6 +33,8 @@ def shell_result(client: str, given: dict, seen: dict) -> tuple[int | None, str]
 
 def _gemini(response: dict) -> tuple[int | None, str]:
     """Gemini appends lines to the output, with `Exit Code` among them only if it is not 0."""
+    import re
+
     content = response.get("llmContent")
     body = re.sub(_GEMINI_WRAPPER, "", content) if isinstance(content, str) else ""
     output, _, group = body.rpartition("\n")

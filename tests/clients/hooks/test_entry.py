@@ -93,7 +93,7 @@ def test_it_ends_by_itself_without_arguments_or_an_end_of_input(daemon):
 
 def test_it_imports_only_the_standard_library(daemon, root):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", HOOK, "claude"],
+        [sys.executable, "-X", "importtime", "-c", "from ridgeline.clients.hooks.entry import main; main()", "claude"],
         input=json.dumps(prompt(root)),
         capture_output=True,
         text=True,
@@ -102,7 +102,9 @@ def test_it_imports_only_the_standard_library(daemon, root):
     ours = imported[imported.index("site") + 1 :]
     assert "ridgeline.daemon.wire" in ours
     assert {name.partition(".")[0] for name in ours} - sys.stdlib_module_names == {"ridgeline"}
-    assert not {"socket", "signal", "pathlib", "typing", "hashlib"}.intersection(ours)  # each costs milliseconds
+    assert not {"json", "re", "socket", "signal", "pathlib", "typing", "hashlib"}.intersection(
+        ours
+    )  # each costs milliseconds
 
 
 @pytest.mark.parametrize(
