@@ -26,15 +26,16 @@ def night(root, now, fatal):
 
     def watch(db):
         def trace(event):
-            if _WRITES.match(event["sql"]) and not event["trigger"] and db.in_transaction | ("VACUUM" in event["sql"]):
-                if db.txn_state() == apsw.SQLITE_TXN_WRITE or "VACUUM" in event["sql"]:
-                    write()
+            writing = db.txn_state() == apsw.SQLITE_TXN_WRITE or "VACUUM" in event["sql"]
+            if writing and _WRITES.match(event["sql"]) and not event["trigger"]:
+                write()
 
         db.trace_v2(apsw.SQLITE_TRACE_STMT, trace)
 
     apsw.connection_hooks.append(watch)
     os.replace = lambda *paths: (write(), replace(*paths))
     consolidating.night_blocker = lambda *_: ""  # it only reads, and takes most of the time
+    os.fsync = lambda _: None  # a kill is no power cut
     return Checkout(Service(), root, lambda: now).send("night").code
 
 

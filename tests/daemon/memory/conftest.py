@@ -1,7 +1,15 @@
 import pytest
 
+from ridgeline.daemon import consolidating, sentinel
 from support.remembering import FILES, Checkout, Clock
 from support.trees import git, repository
+
+
+@pytest.fixture(autouse=True)
+def short_nights(monkeypatch):
+    """The canary and the anchor take most of a small night's time, and have tests of their own."""
+    monkeypatch.setattr(sentinel, "_silent_gates", list)
+    monkeypatch.setattr(consolidating, "anchor", lambda *_: None)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from ridgeline.daemon import consolidating
+from ridgeline.daemon import consolidating, sentinel
 from ridgeline.daemon.nights import Nights
 from ridgeline.layers.machine import Readings
 from ridgeline.layers.memory.night_log import night_status
@@ -14,6 +14,8 @@ from ridgeline.layers.vitals import Vitals
 from ridgeline.vaults.halt import clear_halt, set_halt
 from support.remembering import DAY
 from support.trees import git
+
+SILENT_GATES = sentinel._silent_gates
 
 
 @pytest.fixture
@@ -68,6 +70,16 @@ def test_a_tick_runs_every_known_repository_loaded_or_not(main, feature, other, 
         if thread.name == "night":
             thread.join()
     assert main.flags(names[0]) == other.flags(names[1]) == ["invariant"]
+
+
+def test_the_real_sentinel_comes_before_it_and_the_anchor_after(main, monkeypatch):
+    main.remember("Deploys need the VPN")
+    monkeypatch.setattr(consolidating, "anchor", sentinel.anchor)
+    monkeypatch.setattr(sentinel, "_silent_gates", lambda: ["redaction"])
+    assert "redaction" in main.send("night").error
+    monkeypatch.setattr(sentinel, "_silent_gates", SILENT_GATES)
+    anchors = [main.ask("night")["anchor"] for _ in range(2)]
+    assert anchors[0] == anchors[1] and anchors[0] in git(main.root, "for-each-ref")
 
 
 def test_none_runs_while_halted_or_lean(main, clock):

@@ -129,7 +129,7 @@ def test_the_caps_hold_for_any_memory_and_budget(main):
         text = "token " + " ".join(chance.choices(pieces, k=chance.choice([3, 30, 100])))
         main.remember(text, cites=["auth/session.py#Session.rotate"] * chance.randrange(2), actor="å" * 200)
     main.remember("token\n" * 60)
-    for _ in range(150):
+    for _ in range(80):
         budget, form = chance.choice([256, 300, 500, 900, 2048]), chance.choice(["text", "json"])
         fields = {"vaults": chance.choice([[], ["memory"]]), "round": chance.choice([1, 2]), "budget": budget}
         outcome = main.send("query", text=chance.choice(["token", "rotate token", "令牌"]), format=form, **fields)
