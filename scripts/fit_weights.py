@@ -1,70 +1,55 @@
 """Fits the ranking weights, and reports hit rates in sample and with each project left out of the fit.
 
-The model is a softmax over each question's candidates. Each kind of query has its own weights, which are pulled
-towards their mean, so a kind with few questions borrows from the others.
+The model is a softmax over each question's candidates. Each style of query has its own weights, which are pulled
+towards their mean, so a style with few questions borrows from the others. The walk over the graph starts from the best
+hits under the present weights: after a large change, run this twice.
 """
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-from question_sets import Case, argument_parser, interval, ranked_cases
+from question_sets import Case, Weights, argument_parser, by_set, opened_cases, with_interval
 
 from ridgeline.layers.retrieval import weights
-from ridgeline.layers.retrieval.question import KINDS
-from ridgeline.layers.retrieval.weights import SAME_FILE_PENALTY, WEIGHTS
+from ridgeline.layers.retrieval.weights import FITTED, STYLES, WEIGHTS
 
-TOWARDS_ZERO = 0.1
-TOWARDS_MEAN = 1.0
+TOWARDS_ZERO = 0.3
+TOWARDS_MEAN = 2.0
 MOST_STEPS = 40
 SIGNALS = list(WEIGHTS)
-
-LIMITS = {
-    # The sets have their answers in source files, so a free fit would bury every other kind of file.
-    "prose": (-2.5, 0.0),
-    "test": (-4.0, 0.0),
-    "example": (-3.0, -1.5),
-    "data": (-3.0, -1.5),
-    "history": (-4.0, -3.0),
-    "derived": (-5.0, -4.0),
-    "function": (-2.0, 2.0),
-    "class": (-2.0, 2.0),
-    "opening": (-2.0, 2.0),
-    "size": (-2.0, 2.0),
-    "file_size": (-3.0, 3.0),
-}
+EITHER_WAY = ("size", "file_size")
 """Any other signal is evidence of a match, so its weight cannot be negative."""
-BY_HAND = ("asked_for", "in_play")
 
 
 class Fit:
+    """Every question is ranked once. The fits then work on its table of signals."""
+
     def __init__(self, cases: list[Case]) -> None:
         self.cases = cases
-        self.tables = [case.table() for case in cases]
-        self.labels = [case.labels() for case in cases]
-        self.kinds = [KINDS.index(case.question.kind) for case in cases]
+        rankings = [case.rank(finalists=sys.maxsize) for case in cases]
+        self.tables = [np.array([each.signals.get(name, ()) for name in SIGNALS], np.float32).T for each in rankings]
+        self.labels = [case.labels(ranking) for case, ranking in zip(cases, rankings, strict=True)]
+        self.styles = [STYLES.index(ranking.style) for ranking in rankings]
         sizes = Counter(case.set for case in cases)
         self.shares = [min(len(cases) / len(sizes) / sizes[case.set], 1.5) for case in cases]
-        self.current = np.array(list(WEIGHTS.values())).T
 
-    def weights(self, start: np.ndarray, left_out: str = "", without: Collection[str] = ()) -> np.ndarray:
-        """A row for each kind, by Newton's method within the limits."""
-        low, high = (np.tile(side, (len(KINDS), 1)) for side in np.array([LIMITS.get(s, (0, 20)) for s in SIGNALS]).T)
-        for at, name in enumerate(SIGNALS):
-            if name in without or name in BY_HAND:
-                low[:, at] = high[:, at] = 0 if name in without else self.current[:, at]
+    def weights(self, start: Weights = WEIGHTS, left_out: str = "", without: Collection[str] = ()) -> Weights:
+        """By Newton's method. `start` only makes it faster."""
+        limits = [self._limits(name, without) for name in SIGNALS]
+        low, high = np.array(limits).transpose(1, 2, 0).reshape(2, -1)
         used = [at for at, case in enumerate(self.cases) if case.project != left_out and self.labels[at].any()]
-        batches = [self._batch([at for at in used if self.kinds[at] == kind]) for kind in range(len(KINDS))]
-        mean = np.full((len(KINDS), len(KINDS)), 1 / len(KINDS))
-        prior = np.kron(TOWARDS_ZERO * mean + TOWARDS_MEAN * (np.eye(len(KINDS)) - mean), np.eye(len(SIGNALS)))
-        low, high = low.ravel(), high.ravel()
-        found = start.ravel().clip(low, high)
+        batches = [self._batch([at for at in used if self.styles[at] == style]) for style in range(len(STYLES))]
+        mean = np.full((len(STYLES), len(STYLES)), 1 / len(STYLES))
+        prior = np.kron(TOWARDS_ZERO * mean + TOWARDS_MEAN * (np.eye(len(STYLES)) - mean), np.eye(len(SIGNALS)))
+        found = np.array([start[name] for name in SIGNALS]).T.ravel().clip(low, high)
         for _ in range(MOST_STEPS):
             slope, curve = prior @ found, prior.copy()
-            for kind, batch in enumerate(batches):
-                own = slice(kind * len(SIGNALS), (kind + 1) * len(SIGNALS))
+            for style, batch in enumerate(batches):
+                own = slice(style * len(SIGNALS), (style + 1) * len(SIGNALS))
                 if batch:
                     more_slope, more_curve = _derivatives(found[own], *batch)
                     slope[own] += more_slope
@@ -72,27 +57,36 @@ class Fit:
             free = ~(((found <= low) & (slope >= 0)) | ((found >= high) & (slope <= 0)))
             step = np.linalg.solve(curve[free][:, free], slope[free])
             found[free] = (found[free] - step / max(np.abs(step).max(), 1)).clip(low[free], high[free])
-            if np.abs(step).max() < 0.03:
+            if np.abs(step).max() < 0.02:
                 break
-        return found.reshape(len(KINDS), -1).round(1)
+        return dict(zip(SIGNALS, (found.reshape(len(STYLES), -1).T.round(1) + 0.0).tolist(), strict=True))
 
-    def hits(self, by_project: dict[str, np.ndarray]) -> np.ndarray:
-        """For each question: whether the first pointer is a hit, and whether any is."""
-        found = []
-        for case, table, kind in zip(self.cases, self.tables, self.kinds, strict=True):
-            pointers = case.pointers(table @ by_project[case.project][kind], SAME_FILE_PENALTY[KINDS[kind]])
-            hits = list(map(case.is_hit, pointers))
-            found.append((any(hits[:1]), any(hits)))
-        return np.array(found, float)
+    def left_out(self, without: Collection[str] = ()) -> np.ndarray:
+        """For each question, under weights fitted without its project: hit@1, hit@3, and the log of its chance."""
+        start = self.weights(without=without)
+        fitted = {project: self.weights(start, project, without) for project in {case.project for case in self.cases}}
+        rows = [
+            (*case.verdict(fitted[case.project]), self._chance(at, fitted[case.project]))
+            for at, case in enumerate(self.cases)
+        ]
+        return np.array(rows, float)
 
-    def left_out(self, start: np.ndarray, without: Collection[str] = ()) -> dict[str, np.ndarray]:
-        return {project: self.weights(start, project, without) for project in {case.project for case in self.cases}}
+    def _chance(self, at: int, fitted: Weights) -> float:
+        """What the softmax gives to hits. It moves with every candidate, so it is far less noisy than a hit rate."""
+        odds = np.exp(self.tables[at] @ [fitted[name][self.styles[at]] for name in SIGNALS])
+        return float(np.log(0.01 + odds[self.labels[at]].sum() / (odds.sum() or 1)))
+
+    @staticmethod
+    def _limits(name: str, without: Collection[str]) -> np.ndarray:
+        if name in without or name not in FITTED:
+            return np.array([WEIGHTS[name]] * 2) * (name not in without)
+        return np.repeat([[-20.0 if name in EITHER_WAY else 0.0], [20.0]], len(STYLES), axis=1)
 
     def _batch(self, chosen: list[int]) -> tuple[np.ndarray, ...]:
         if not chosen:
             return ()
         counts = np.array([len(self.labels[at]) for at in chosen])
-        table = np.concatenate([self.tables[at] for at in chosen], dtype=np.float32)
+        table = np.concatenate([self.tables[at] for at in chosen])
         return table, np.concatenate([self.labels[at] for at in chosen]), counts, np.take(self.shares, chosen)
 
 
@@ -110,21 +104,11 @@ def _derivatives(
     return (by_row * (everywhere - on_hits)).astype(np.float32) @ table, curve
 
 
-def report(title: str, cases: list[Case], hits: np.ndarray) -> None:
-    print(title)
-    for name in dict.fromkeys(case.set for case in cases):
-        first, any_of = hits[[case.set == name for case in cases]].T
-        low, high = interval(any_of)
-        print(
-            f"  {name:10} n={len(first):<4} hit@1 {first.mean():.3f}  hit@3 {any_of.mean():.3f} [{low:.2f}, {high:.2f}]"
-        )
-
-
-def write(fitted: np.ndarray) -> None:
+def write(fitted: Weights) -> None:
     path = Path(weights.__file__)
     text = path.read_text("utf-8")
-    for name, row in zip(SIGNALS, fitted.T + 0.0, strict=True):
-        numbers = ", ".join(f"{weight:5.1f}" for weight in row)
+    for name in FITTED:
+        numbers = ", ".join(f"{weight:5.1f}" for weight in fitted[name])
         text = re.sub(rf'^( +"{name}": +\()[-\d., ]+', rf"\g<1>{numbers}", text, flags=re.MULTILINE)
     path.write_text(text, "utf-8")
 
@@ -133,14 +117,19 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--write", action="store_true", help="put the fitted weights in weights.py")
     arguments = parser.parse_args()
-    with ranked_cases(arguments) as cases:
+    with opened_cases(arguments) as cases:
         fit = Fit(cases)
-        fitted = fit.weights(fit.current)
-        print(f"{'':12}{''.join(f'{kind:>8}' for kind in KINDS)}")
-        for name, row in zip(SIGNALS, fitted.T + 0.0, strict=True):
-            print(f"{name:12}{''.join(f'{weight:8.1f}' for weight in row)}")
-        report("in sample", cases, fit.hits({case.project: fitted for case in cases}))
-        report("each project left out of the fit", cases, fit.hits(fit.left_out(fitted)))
+        fitted = fit.weights()
+        print(f"{'':14}{''.join(f'{style:>8}' for style in STYLES)}")
+        for name in FITTED:
+            print(f"{name:14}{''.join(f'{weight:8.1f}' for weight in fitted[name])}")
+        in_sample = np.array([case.verdict(fitted) for case in cases], float)
+        for title, rows in (("in sample", in_sample), ("each project left out of the fit", fit.left_out())):
+            print(title)
+            for name, own in by_set(cases, rows).items():
+                print(
+                    f"  {name:10} n={len(own):<4} hit@1 {with_interval(own[:, 0], '.3f')}  hit@3 {with_interval(own[:, 1], '.3f')}"
+                )
     if arguments.write:
         write(fitted)
 

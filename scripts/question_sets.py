@@ -7,7 +7,7 @@ lines is hit anywhere in its file.
 import argparse
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -19,17 +19,17 @@ from ridgeline.daemon.project import Project
 from ridgeline.daemon.shelf import Shelf
 from ridgeline.layers.answers.windows import Window, windows
 from ridgeline.layers.retrieval.question import Question, read_question
-from ridgeline.layers.retrieval.ranking import Ranking, Searcher
+from ridgeline.layers.retrieval.ranking import FINALISTS, Ranking, Searcher
 from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.retrieval.weights import WEIGHTS
 from ridgeline.vaults.limits import MAX_POINTERS
 
 RESAMPLES = 2000
 
+Weights = Mapping[str, Sequence[float]]
+
 
 class Case(NamedTuple):
-    """One question, ranked once. Other weights only reorder its candidates."""
-
     id: str
     set: str
     project: str
@@ -38,32 +38,35 @@ class Case(NamedTuple):
     question: Question
     gold: list[dict[str, Any]]
     searcher: Searcher
-    ranking: Ranking
 
-    def table(self) -> np.ndarray:
-        """A row for each candidate, a column for each signal."""
-        return np.array([self.ranking.signals.get(name, ()) for name in WEIGHTS]).T
+    def rank(self, weights: Weights = WEIGHTS, finalists: int = FINALISTS) -> Ranking:
+        searcher = self.searcher
+        searcher.weights, searcher.finalists = weights, finalists
+        return searcher.rank(self.question, Scope().chunks(searcher.corpus))
 
-    def pointers(self, scores: np.ndarray, same_file_penalty: float) -> list[Window]:
-        order = np.argsort(-scores, kind="stable")
-        positions = np.array(self.ranking.positions, np.intp)[order].tolist()
-        ranking = self.ranking._replace(positions=positions, scores=scores[order].tolist())
-        return list(islice(windows(self.searcher.corpus, ranking, same_file_penalty), MAX_POINTERS))
+    def pointers(self, ranking: Ranking) -> list[Window]:
+        return list(islice(windows(self.searcher.corpus, ranking), MAX_POINTERS))
 
     def is_hit(self, window: Window) -> bool:
         places = (gold for gold in self.gold if gold["path"] == window.file.path)
         return any(g["start"] is None or (window.start <= g["end"] and g["start"] <= window.end) for g in places)
 
-    def labels(self) -> np.ndarray:
-        """Whether each candidate would be a hit if it came first."""
+    def labels(self, ranking: Ranking) -> np.ndarray:
+        """Whether each candidate would be a hit if it were the only one."""
         corpus, paths = self.searcher.corpus, {gold["path"] for gold in self.gold}
         return np.array(
             [
                 corpus.file(position).path in paths
-                and any(map(self.is_hit, windows(corpus, self.ranking._replace(positions=[position], scores=[0]), 0)))
-                for position in self.ranking.positions
-            ]
+                and any(map(self.is_hit, self.pointers(ranking._replace(positions=[position], scores=[0]))))
+                for position in ranking.positions
+            ],
+            bool,
         )
+
+    def verdict(self, weights: Weights = WEIGHTS) -> tuple[bool, bool]:
+        """Whether the first pointer is a hit, and whether any is."""
+        hits = list(map(self.is_hit, self.pointers(self.rank(weights))))
+        return any(hits[:1]), any(hits)
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -75,23 +78,28 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def ranked_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
+def opened_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
     with ExitStack() as stack:
         shelf = stack.enter_context(closing(Shelf(arguments.state.resolve())))
         searchers: dict[str, Searcher] = {}
         cases = []
         for path in arguments.sets:
             for row in map(json.loads, filter(None, path.read_text("utf-8").split("\n"))):
-                name = row["corpus"]
+                name, text = row["corpus"], row["query"]
                 if name not in searchers:
                     project = Project((arguments.corpora / name).resolve(), shelf)
                     project.bring_up_to_date(sweep=True, progress=None)
                     searchers[name] = stack.enter_context(project.searching())
-                searcher, question = searchers[name], read_question(row["query"])
-                ranking = searcher.rank(question, Scope().chunks(searcher.corpus))
                 family = re.sub(r"-[\d.]+$", "", name)
-                cases.append(Case(row["id"], path.stem, family, row["query"], question, row["gold"], searcher, ranking))
+                cases.append(
+                    Case(row["id"], path.stem, family, text, read_question(text), row["gold"], searchers[name])
+                )
         yield cases
+
+
+def by_set(cases: list[Case], values: np.ndarray) -> dict[str, np.ndarray]:
+    names = np.array([case.set for case in cases])
+    return {name: values[names == name] for name in dict.fromkeys(names.tolist())}
 
 
 def interval(values: np.ndarray) -> tuple[float, float]:
@@ -99,3 +107,8 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
     low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
+
+
+def with_interval(values: np.ndarray, form: str = ".2f") -> str:
+    low, high = interval(values)
+    return f"{values.mean():{form}} [{low:{form}}, {high:{form}}]"

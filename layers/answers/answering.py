@@ -11,7 +11,6 @@ from ..retrieval.question import Question
 from ..retrieval.ranking import Ranking, Searcher
 from ..retrieval.scope import Scope
 from ..retrieval.threads import is_superseded
-from ..retrieval.weights import SAME_FILE_PENALTY
 from .excerpts import Excerpt, fill, fit_coordinates
 from .links import links_of, target_of
 from .pointers import Answer, Pointer
@@ -42,7 +41,7 @@ def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer
     visible = asking.scope.chunks(corpus)
     project = corpus.sources[0].files
     ranking = searcher.rank(question, visible, [project[path] for path in asking.in_play if path in project])
-    found = list(islice(windows(corpus, ranking, SAME_FILE_PENALTY[question.kind]), asking.round * MAX_POINTERS))
+    found = list(islice(windows(corpus, ranking), asking.round * MAX_POINTERS))
     chosen = found[(asking.round - 1) * MAX_POINTERS :]
     reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
     for pointer in reply.pointers:
@@ -69,10 +68,7 @@ def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer
 
 def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
     """Whether the pointers hold less than half of what makes the query's first line specific."""
-    if (
-        any(reference.is_code and reference.in_title for reference in question.references)
-        and ranking.signals["named"][0]
-    ):
+    if any(reference.in_title for reference in question.references) and ranking.signals["named"][0]:
         return False
     held = set().union(*(ranking.held(window.position) for window in leading), *(t for w in leading for t in w.terms))
     idfs = [(ranking.idfs[term], term in held) for term in sorted(question.title)]

@@ -1,5 +1,7 @@
 """What a pointer calls and what calls it, so that a near miss is one `read` from the answer."""
 
+from itertools import islice
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,17 +14,20 @@ from .windows import Window
 _MOST_CALLS = 4
 _MOST_CALLERS = 3
 _CALLERS_TRIED = 8
-_DEFINITION = Mark.FUNCTION | Mark.CLASS
+_DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION), int(Role.SOURCE)
 
 
 def links_of(corpus: Corpus, graph: Graph, window: Window, visible: NDArray[np.bool_]) -> tuple[list[int], list[int]]:
-    """Chunks that the window's lines certainly call, and chunks that certainly call its symbol."""
-    if window.shape.marks & Mark.INJECTION or not window.shape.marks & _DEFINITION:
+    """Chunks that the window's lines certainly call, and chunks that certainly call its symbol.
+
+    Tests have long names and say little, so one is listed only when no source file calls it.
+    """
+    if window.shape.marks & _INJECTION or not window.shape.marks & _DEFINITION:
         return [], []
 
     def worth_naming(position: int) -> bool:
-        inside = corpus.file(position) is window.file and window.start <= corpus.start[position] <= window.end
-        return bool(visible[position] and corpus.marks[position] & _DEFINITION and not inside)
+        inside = corpus.file(position) is window.file and window.start <= corpus.start.item(position) <= window.end
+        return bool(visible[position] and corpus.marks.item(position) & _DEFINITION and not inside)
 
     text = "\n".join(window.lines)
     edges = graph.edges([window.position])[window.position]
@@ -35,14 +40,14 @@ def links_of(corpus: Corpus, graph: Graph, window: Window, visible: NDArray[np.b
     users = np.array(graph.mentioning(name), np.intp)
     users = users[visible[users] & (corpus.marks[users] & _DEFINITION > 0)]
     files = corpus.file_of[users]
-    nearness = 2.0 * (corpus.file_role[files] == Role.SOURCE) + (files == window.file.number)
+    nearness = 2.0 * (corpus.file_role[files] == _SOURCE) + (files == window.file.number)
     among = corpus.best(users, nearness, _CALLERS_TRIED).tolist()
-    among.sort(key=lambda each: (corpus.file(each).stored.role != Role.SOURCE, corpus.place(each)))
-    callers = [each for each in graph.callers(opening, name, among) if worth_naming(each)]
-    callers = [
-        each for each in callers if not f"{corpus.symbol(each)}.".startswith(f"{corpus.symbol(window.position)}.")
-    ]
-    return _distinct(corpus, calls)[:_MOST_CALLS], _distinct(corpus, callers)[:_MOST_CALLERS]
+    among.sort(key=lambda each: (corpus.file(each).stored.role != _SOURCE, corpus.place(each)))
+    own = f"{corpus.symbol(window.position)}."
+    among = [each for each in among if worth_naming(each) and not f"{corpus.symbol(each)}.".startswith(own)]
+    callers = list(islice(graph.callers(opening, name, among), _MOST_CALLERS))
+    in_source = [each for each in callers if corpus.file(each).stored.role == _SOURCE]
+    return _distinct(corpus, calls)[:_MOST_CALLS], _distinct(corpus, in_source or callers[:1])
 
 
 def target_of(corpus: Corpus, position: int, beside: Window) -> str:

@@ -22,6 +22,7 @@ Scores = NDArray[np.float64]
 
 _FIELDS = len(Shape._fields)
 _FOLDER_MODULES = frozenset({"__init__", "index", "mod", "lib", "init"})
+_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java", "notebook": "python"}
 _MOST_APPENDED = 3000
 
 
@@ -54,6 +55,8 @@ class File:
     def __init__(self, source: Source, stored: StoredFile, number: int, first: int) -> None:
         self.source, self.stored, self.number, self.first = source, stored, number, first
         self.path = stored.path
+        self.family = _FAMILIES.get(stored.kind, stored.kind)
+        """Languages that can call each other are one family."""
         self.alive = not self.path.startswith(source.shadowed)
 
     @cached_property
@@ -67,19 +70,6 @@ class File:
             for name in names.split("\t") if names else ():
                 found[name].append(position)
         return dict(found)
-
-    @cached_property
-    def name_words(self) -> list[tuple[str, str]]:
-        return spelled(self.module[-1] if self.module[-1] not in self.path.rpartition("/")[2].lower() else self._stem)
-
-    @cached_property
-    def folder_words(self) -> list[tuple[str, str]]:
-        return spelled(" ".join(self.module[-3:-1]))
-
-    @property
-    def _stem(self) -> str:
-        name = self.path.rpartition("/")[2]
-        return name.rpartition(".")[0] or name
 
     @cached_property
     def module(self) -> list[str]:
@@ -98,6 +88,8 @@ def spelled(text: str) -> list[tuple[str, str]]:
 class Corpus:
     def __init__(self, sources: list[Source]) -> None:
         self.sources = sources
+        self.layout = 0
+        """Grows when a file comes, goes or changes its role, but not when it is merely edited."""
         self.version = 0
         """Grows with every change."""
         self.loads = 0
@@ -120,13 +112,14 @@ class Corpus:
         self.loaded = self.loaded or len(self.alive)
         self.version += 1
         self.start, self.end, self.length, self.marks = self.shapes[:4]
+        self.whole_before, self.whole_after, self.owner_before = self.shapes[7:10]
         self.count = int(self.alive.sum())
         self.file_count = max(int(self.file_alive.sum()), 1)
         total = max(float(self.file_length[self.file_alive].sum()), 1.0)
         self.mean_length, self.mean_file_length = total / max(self.count, 1), total / self.file_count
 
     def file(self, position: int) -> File:
-        return self.files[self.file_of[position]]
+        return self.files[self.file_of.item(position)]
 
     def shape(self, position: int) -> Shape:
         return Shape(*self.shapes[:, position].tolist())
@@ -134,6 +127,11 @@ class Corpus:
     def symbol(self, position: int) -> str:
         file = self.file(position)
         return file.symbols[position - file.first]
+
+    def name(self, position: int) -> str:
+        """The last part of its symbol."""
+        is_heading = self.file(position).stored.kind in ("markdown", "rst")
+        return self.symbol(position).rpartition(" > " if is_heading else ".")[2]
 
     def place(self, position: int) -> tuple[str, str, int]:
         """What ties are broken by. Positions will not do: they depend on the order of past edits."""
@@ -149,8 +147,9 @@ class Corpus:
         lowered = name.lower()
         return sorted(each for each in {lowered, *self._capitalised.get(lowered, ())} if self._defining.get(each))
 
-    def modules(self, last_part: str) -> list[File]:
-        return self._modules.get(last_part, [])
+    def modules(self, *ending: str) -> list[File]:
+        """The files whose module ends in these one or two parts. `("db", "")` gives the Go files of folders `db`."""
+        return self._modules.get(ending, [])
 
     def fetch(self, positions: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
         """Stored fields of some live chunks."""
@@ -178,6 +177,7 @@ class Corpus:
 
     def _clear(self) -> None:
         self.loads += 1
+        self.layout += 1
         self.loaded = 0
         """How many chunks there were before any was appended."""
         self.files: list[File] = []
@@ -187,12 +187,14 @@ class Corpus:
         self.alive = np.zeros(0, bool)
         self.file_alive = np.zeros(0, bool)
         self.file_length = np.zeros(0)
+        self.file_first = np.zeros(0, np.intp)
+        self.file_chunks = np.zeros(0, np.intp)
         self.file_role = np.zeros(0, np.intp)
         self.file_tier = np.zeros(0, np.intp)
         self.file_source = np.zeros(0, np.intp)
         self._defining: dict[str, list[File]] = {}
         self._capitalised: dict[str, set[str]] = {}
-        self._modules: dict[str, list[File]] = {}
+        self._modules: dict[tuple[str, ...], list[File]] = {}
         for source in self.sources:
             source.state, source.last_file, source.files = ("", 0), 0, {}
             source.ids = source.positions = np.zeros(0, np.intp)
@@ -200,9 +202,12 @@ class Corpus:
     def _catch_up(self, source: Source) -> None:
         added = source.reader.files_after(source.last_file)
         for stored in added:
-            if stored.path in source.files:
-                self._remove(source.files[stored.path])
+            old = source.files.get(stored.path)
+            self.layout += not old or (old.stored.role, not old.stored.chunks) != (stored.role, not stored.chunks)
+            if old:
+                self._remove(old)
         if source.files and len(source.files) + len(added) != source.reader.file_count():
+            self.layout += 1
             kept = source.reader.file_ids()
             for file in [file for file in source.files.values() if file.stored.id not in kept]:
                 self._remove(file)
@@ -214,7 +219,8 @@ class Corpus:
         if self.file_alive[file.number]:
             for name in file.defines:
                 self._defining[name].remove(file)
-            self._modules[file.module[-1]].remove(file)
+            for ending in _endings(file):
+                self._modules[ending].remove(file)
         file.alive = self.file_alive[file.number] = False
         self.alive[file.first : file.first + file.stored.chunks] = False
 
@@ -245,13 +251,16 @@ class Corpus:
         self.alive = np.concatenate((self.alive, alive[local]))
         self.file_alive = np.concatenate((self.file_alive, alive))
         self.file_length = np.concatenate((self.file_length, np.bincount(local, shapes[2], len(files))))
+        self.file_first = np.concatenate((self.file_first, [file.first for file in files]))
+        self.file_chunks = np.concatenate((self.file_chunks, counts))
         self.file_role = np.concatenate((self.file_role, [stored.role for stored in added]))
         self.file_tier = np.concatenate((self.file_tier, [stored.tier for stored in added]))
         self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
         self.files += files
 
     def _name(self, file: File) -> None:
-        self._modules.setdefault(file.module[-1], []).append(file)
+        for ending in _endings(file):
+            self._modules.setdefault(ending, []).append(file)
         for name in set(file.stored.defines.replace("\n", "\t").split("\t")) - {""}:
             if name in self._defining:
                 self._defining[name].append(file)
@@ -259,3 +268,10 @@ class Corpus:
             self._defining[name] = [file]
             if not name.islower():
                 self._capitalised.setdefault(name.lower(), set()).add(name)
+
+
+def _endings(file: File) -> set[tuple[str, ...]]:
+    endings = {tuple(file.module[-1:]), tuple(file.module[-2:])}
+    if file.family == "go":
+        endings.add((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
+    return endings

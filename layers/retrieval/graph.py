@@ -6,25 +6,25 @@ reaches, and kept until the next change.
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from ...vaults.schema import Mark, Role
-from .corpus import Corpus, File
+from .corpus import Corpus, File, Source
 from .named import shared_ending
 
 _MODULE_PARTS = re.compile(r"[\w-]+")
 _FILE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|hxx|rb|sh|lua|php|md|markdown|rst|txt|html)$")
-_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java", "notebook": "python"}
 _SHARE_A_FOLDER = frozenset({"go", "java", "csharp", "scala", "swift", "php"})
 _IMPLICIT_SELF = frozenset({"java", "csharp", "scala", "swift", "c", "ruby"})
 _MOST_RIVALS = 3
 _MOST_DEFINERS = 30
 _MOST_MODULES = 400
-_MOST_CALLERS = 5000
+_MOST_CALLERS = 300
+_TEST, _CLASS, _FUNCTION = int(Role.TEST), int(Mark.CLASS), int(Mark.FUNCTION)
 
 
 class Edge(NamedTuple):
@@ -39,68 +39,95 @@ class Edge(NamedTuple):
 class Graph:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._version = 0
+        self._version = self._layout = 0
         self._edges: dict[int, list[Edge]] = {}
-        self._imports: dict[File, list[File]] = {}
-        self._mentioning: dict[str, list[int]] = {}
+        self._imports: dict[File, dict[File, None]] = {}
+        self._imported_paths: dict[tuple[Source, str], tuple[str, list[str]]] = {}
+        """A file's import lines, and where they lead. Editing another file does not change that."""
+        self._mentioning: dict[str, list[int] | None] = {}
 
     def edges(self, positions: Iterable[int]) -> dict[int, list[Edge]]:
         """What each chunk uses, in the order of its mentions."""
         self._catch_up()
         positions = list(positions)
         missing = [position for position in positions if position not in self._edges]
+        defining = self._corpus.defining
         for position, (names, receivers) in self._corpus.fetch(missing, "mentions", "receivers").items():
-            mentions = zip(names.split(), receivers.split(), strict=False)
-            found = [edge for name, how in mentions for edge in self._resolve(position, name, how)]
-            self._edges[position] = [edge for edge in found if edge.target != position]
+            self._edges[position] = [
+                edge
+                for name, how in zip(names.split(), receivers.split(), strict=False)
+                if defining(name) or how[0] == "l"
+                for edge in self._resolve(position, name, how)
+                if edge.target != position
+            ]
         return {position: self._edges[position] for position in positions}
 
     def mentioning(self, name: str) -> list[int]:
-        """The chunks that mention `name`, whatever they mean by it."""
-        self._catch_up()
-        if name not in self._mentioning:
-            corpus = self._corpus
-            found = []
-            for source in corpus.sources:
-                if ids := source.reader.mentioning(name, _MOST_CALLERS):
-                    positions = source.positions_of(np.array(ids, np.intp))
-                    found += positions[corpus.alive[positions]].tolist()
-            self._mentioning[name] = found
-        return self._mentioning[name]
+        """The chunks that mention `name`, whatever they mean by it. None, if there are too many to say anything."""
+        return self._mentions(name) or []
 
-    def callers(self, target: int, name: str, among: list[int]) -> list[int]:
+    def popularity(self, name: str) -> int:
+        found = self._mentions(name)
+        return _MOST_CALLERS if found is None else len(found)
+
+    def callers(self, target: int, name: str, among: list[int]) -> Iterator[int]:
         """Those of `among` whose mention of `name` can only mean `target`."""
         self._catch_up()
         rows = self._corpus.fetch(among, "mentions", "receivers")
-        return [
-            position
-            for position in among
-            if position != target
-            and any(
-                edge.target == target and edge.certainty == 1
-                for mention, how in zip(*map(str.split, rows[position]), strict=False)
-                if mention == name
-                for edge in self._resolve(position, name, how)
-            )
-        ]
+        for position in among:
+            ways = [how for mention, how in zip(*map(str.split, rows[position]), strict=False) if mention == name]
+            edges = (edge for how in ways for edge in self._resolve(position, name, how))
+            if position != target and any(edge.target == target and edge.certainty == 1 for edge in edges):
+                yield position
 
-    def imports(self, file: File) -> list[File]:
+    def imports(self, file: File) -> Collection[File]:
         self._catch_up()
         if file not in self._imports:
-            found: dict[File | None, None] = {}
-            for line in filter(None, file.stored.imports.split("\n")):
-                module, *names = line.split("\t")
-                parts = _module_parts(file, module)
-                found[self._module(file, parts) or self._module(file, parts[:-1])] = None
-                for name in names:
-                    if self._corpus.modules(name.lower()):
-                        found[self._module(file, [*parts, name.lower()])] = None
-            self._imports[file] = [each for each in found if each and each is not file]
+            source, key = file.source, (file.source, file.path)
+            kept = self._imported_paths.get(key)
+            if kept is None or kept[0] != file.stored.imports:
+                paths = [each.path for each in self._imported(file) if each and each.source is source]
+                kept = self._imported_paths[key] = file.stored.imports, paths
+            self._imports[file] = {source.files[path]: None for path in kept[1] if path != file.path}
         return self._imports[file]
+
+    def _imported(self, file: File) -> Iterator[File | None]:
+        for line in filter(None, file.stored.imports.split("\n")):
+            module, *names = line.split("\t")
+            if file.family == "go":
+                yield from self._package(module.lower())
+                continue
+            parts = _module_parts(file, module)
+            yield self._module(file, parts) or self._module(file, parts[:-1])
+            for name in map(str.lower, names):
+                if self._corpus.modules(name):
+                    yield self._module(file, [*parts, name])
+
+    def _package(self, module: str) -> list[File]:
+        """A Go import names a folder. `errors` and `net/http` are the standard library's, whatever folders we have."""
+        parts = module.split("/")
+        needed = 1 if "." in parts[0] else 2
+        files = [each for each in self._corpus.modules(parts[-1], "") if each.stored.role != _TEST]
+        lengths = [(shared_ending(each.path.lower().split("/")[:-1], parts), each) for each in files]
+        longest = max([needed, *(length for length, _ in lengths)])
+        return sorted((each for length, each in lengths if length == longest), key=lambda each: each.path)
+
+    def _mentions(self, name: str) -> list[int] | None:
+        self._catch_up()
+        if name not in self._mentioning:
+            corpus = self._corpus
+            listed = [(source, source.reader.mentioning(name, _MOST_CALLERS)) for source in corpus.sources]
+            self._mentioning[name] = None
+            if sum(len(ids) for _, ids in listed) < _MOST_CALLERS:
+                positions = np.concatenate([source.positions_of(np.array(ids, np.intp)) for source, ids in listed])
+                self._mentioning[name] = positions[corpus.alive[positions]].tolist()
+        return self._mentioning[name]
 
     def _catch_up(self) -> None:
         if self._version != self._corpus.version:
             self._version, self._edges, self._imports, self._mentioning = self._corpus.version, {}, {}, {}
+            if self._layout != self._corpus.layout:
+                self._layout, self._imported_paths = self._corpus.layout, {}
 
     def _resolve(self, position: int, name: str, how: str) -> list[Edge]:
         corpus = self._corpus
@@ -111,7 +138,9 @@ class Graph:
         if not corpus.defining(name):
             return []
         targets, sure = self._definitions(position, name, receiver)
-        symbols = {(corpus.file_of[target], corpus.symbol(target)) for target in targets}
+        if len(targets) == 1:
+            return [Edge(targets[0], name, kind, 1.0 if sure else 0.5)]
+        symbols = {(corpus.file(target), corpus.symbol(target)) for target in targets}
         if not 0 < len(symbols) <= _MOST_RIVALS:
             return []
         certainty = (1.0 if sure else 0.5) / len(symbols)
@@ -121,26 +150,25 @@ class Graph:
         """The likeliest definitions, nearest scope first, and whether more than the name speaks for them."""
         corpus = self._corpus
         file = corpus.file(position)
-        family = _family(file)
+        family = file.family
         local = file.defines.get(name, [])
         if receiver == "self" or (not receiver and family in _IMPLICIT_SELF):
             symbol = corpus.symbol(position)
-            owner = symbol if corpus.marks[position] & Mark.CLASS else symbol.rpartition(".")[0]
+            owner = symbol if corpus.marks.item(position) & _CLASS else symbol.rpartition(".")[0]
             if members := [target for target in local if corpus.symbol(target) == f"{owner}.{name}"]:
                 return members, True
         definers = corpus.defining(name)
-        imported = [each for each in self.imports(file) if name in each.defines]
+        imported = list(filter(self.imports(file).__contains__, definers))
         if len(imported) > 1 and not receiver:
             lines = (line.split("\t") for line in file.stored.imports.split("\n"))
             origins = [self._module(file, _module_parts(file, module)) for module, *names in lines if name in names]
             imported = [each for each in imported if each in origins] or imported
         near = local + [target for each in imported for target in each.defines[name]]
+        if not receiver and (free := [target for target in near if self._is_free(target, name)]):
+            return [target for target in free if target in local] or free, True
         others = [each for each in definers if _may_use(file, each)] if len(definers) <= _MOST_DEFINERS else []
         far = [target for each in others for target in each.defines[name]]
         if not receiver:
-            free = [target for target in near if self._is_free(target, name)]
-            if free:
-                return [target for target in free if target in local] or free, True
             far = [target for target in far if family in _IMPLICIT_SELF or self._is_free(target, name)]
             folder = posixpath.dirname(file.path)
             beside = [target for target in far if posixpath.dirname(corpus.file(target).path) == folder]
@@ -158,7 +186,7 @@ class Graph:
     def _is_free(self, target: int, name: str) -> bool:
         """Whether a bare name can reach it: a method needs a receiver, a function inside a function does not."""
         owner, _, last = self._corpus.symbol(target).rpartition(".")
-        return not (last == name and owner and self._corpus.marks[target] & Mark.FUNCTION and not owner.islower())
+        return not (last == name and owner and self._corpus.marks.item(target) & _FUNCTION and not owner.islower())
 
     def belongs(self, target: int, name: str, receiver: str) -> bool:
         """Whether `receiver` is the class, the module or the package of the definition."""
@@ -169,14 +197,17 @@ class Graph:
 
     def _module(self, importer: File, parts: list[str]) -> File | None:
         """The file whose path ends most like `parts`; among equals, the nearest."""
-        files = self._corpus.modules(parts[-1]) if parts else []
+        files = self._corpus.modules(*parts[-2:])
+        if len(parts) > 1:
+            files = [file for file in files if _may_use(importer, file)]
+            files = files or [file for file in self._corpus.modules(parts[-1]) if len(file.module) == 1]
         if not files or len(files) > _MOST_MODULES:
             return None
         lengths = [(shared_ending(file.module, parts), file) for file in files if _may_use(importer, file)]
         longest = max((length for length, _ in lengths), default=0)
-        best = [
-            file for length, file in lengths if length == longest and length >= min(len(parts), len(file.module), 2)
-        ]
+        best = [file for length, file in lengths if length == longest]
+        if len(best) == 1:
+            return best[0]
         return min(
             best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None
         )
@@ -201,15 +232,11 @@ def _module_parts(importer: File, module: str) -> list[str]:
     return folder[: len(folder) - dots + 1] + parts if dots else parts
 
 
-def _family(file: File) -> str:
-    return _FAMILIES.get(file.stored.kind, file.stored.kind)
-
-
 def _may_use(user: File, used: File) -> bool:
     """Prose may speak of anything. Code uses its own language and vault, and only a test uses tests."""
-    if used.stored.role == Role.TEST and user.stored.role != Role.TEST:
+    if used.stored.role == _TEST and user.stored.role != _TEST:
         return False
-    return user.stored.kind in ("markdown", "rst") or (user.source is used.source and _family(user) == _family(used))
+    return user.stored.kind in ("markdown", "rst") or (user.source is used.source and user.family == used.family)
 
 
 def _is_distinctive(name: str) -> bool:

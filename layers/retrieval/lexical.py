@@ -1,107 +1,76 @@
-"""The signals that come from a query's terms: BM25 of chunks, symbols and files, and where the terms stand."""
+"""The signals that come from a query's terms: how often they occur in a chunk, its symbol and its file."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from .corpus import Corpus, Positions, Scores
-from .postings import IN_NAME, IN_PATH, IN_SCOPE, Lexicon, Weighed, saturate
+from .postings import IN_NAME, IN_PATH, IN_SCOPE, Lexicon, idf, saturate
 from .question import Question
 
 _MOST_TERMS = 32
-_MOST_PAIRS = 24
-
-
-class Term(NamedTuple):
-    text: str
-    weight: float
-    """How much the query leans on it."""
-    in_title: bool
-    found: Weighed
+_TITLE_BOOST = 3.0
 
 
 class Matches:
-    """The query's most telling terms, and the scores that are cheap enough to work out for every chunk."""
+    """The query's most telling terms, and the two scores that are cheap enough to work out for the whole corpus."""
 
     def __init__(self, corpus: Corpus, lexicon: Lexicon, question: Question) -> None:
         self._corpus = corpus
-        self._question = question
-        self.idfs = {term: lexicon.idf(term) for term in question.counts}
-        weights = {term: 1 + math.log(count) for term, count in question.counts.items()}
-        present = [term for term in question.counts if len(lexicon.postings(term).positions)]
-        present.sort(key=lambda term: -self.idfs[term] * weights[term] * (3 if term in question.title else 1))
-        self.terms = [
-            Term(term, weights[term], term in question.title, lexicon.weighed(term)) for term in present[:_MOST_TERMS]
-        ]
-        size, files = len(corpus.alive), len(corpus.files)
-        title = [term for term in self.terms if term.in_title]
-        rest = [term for term in self.terms if not term.in_title]
-        self.title = _summed([(t.found.positions, t.found.gains, t.weight) for t in title], size)
-        self.file_title = _summed([(t.found.files, t.found.file_gains, t.weight) for t in title], files)
-        self.text, self.file = self.title, self.file_title
-        if rest:
-            self.text = self.text + _summed([(t.found.positions, t.found.gains, t.weight) for t in rest], size)
-            self.file = self.file + _summed([(t.found.files, t.found.file_gains, t.weight) for t in rest], files)
-        self.file_names = _summed([(t.found.files, t.found.file_name_gains, t.weight) for t in self.terms], files)
+        holding = {term: len(lexicon.postings(term).positions) for term in question.counts}
+        self.idfs = {term: idf(count, corpus.count) for term, count in holding.items()}
+        weights = {term: self.idfs[term] * (1 + math.log(count)) for term, count in question.counts.items()}
+        boosted = {term: weights[term] * (_TITLE_BOOST if term in question.title else 1) for term in weights}
+        self.terms = sorted(filter(holding.get, holding), key=lambda term: -boosted[term])[:_MOST_TERMS]
+        self.weights = np.array([weights[term] for term in self.terms])
+        self._in_title = np.array([self.idfs[term] * (term in question.title) for term in self.terms])
+        self._as_code = self.weights * [term in question.code for term in self.terms]
+        self._found = [lexicon.weighed(term) for term in self.terms]
+        self.text = np.zeros(len(corpus.alive), np.float32)
+        """About the BM25 of each chunk, leaning on the query's first line."""
+        self.file = np.zeros(len(corpus.files), np.float32)
+        """The same for each file."""
+        for term, found in zip(self.terms, self._found, strict=True):
+            np.add.at(self.text, found.positions, found.fits * boosted[term])
+            rarity = math.log1p((corpus.file_count - len(found.files) + 0.5) / (len(found.files) + 0.5))
+            np.add.at(self.file, found.files, found.file_fits * (rarity * boosted[term] / self.idfs[term]))
 
     def signals(self, candidates: Positions) -> dict[str, Scores]:
+        """Every span of chunks is two bounds in a term's running sum, so a symbol or a file costs what a chunk does."""
         corpus = self._corpus
         files = corpus.file_of[candidates]
-        before, after, owner_before, owner_after = corpus.shapes[7:11, candidates]
-        offsets = (0, 1, -before, after + 1, -owner_before, owner_after + 1)
-        edges = np.concatenate([candidates + offset for offset in offsets])
-        bounds, back = np.unique(edges, return_inverse=True)
+        first, chunks = corpus.file_first[files], corpus.file_chunks[files]
+        low, high = candidates - corpus.whole_before[candidates], candidates + corpus.whole_after[candidates] + 1
+        bounds = np.concatenate((candidates, candidates + 1, low, high, first, first + chunks)).astype(np.int32)
         count = len(candidates)
-        running = np.empty((len(self.terms), len(bounds)))
-        columns = np.empty((len(self.terms), count), np.uint8)
-        for row, term in enumerate(self.terms):
-            at = term.found.positions.searchsorted(bounds)
-            running[row] = term.found.running[at]
-            columns[row] = term.found.columns.take(at[back[:count]], mode="clip")
-        sums = running[:, back].reshape(len(self.terms), 6, count)
-        columns[sums[:, 1] == sums[:, 0]] = 0
-        self.held = columns > 0
-        """For each term and candidate, whether the one holds the other."""
-        lengths = corpus.running_length[edges].reshape(6, count)
-        weights = np.array([term.weight * term.found.idf for term in self.terms])
-        shares = weights / weights.sum() if len(weights) else weights
-        whole = saturate(sums[:, 3] - sums[:, 2], (lengths[3] - lengths[2]) / (2 * corpus.mean_length))
-        owner = saturate(sums[:, 5] - sums[:, 4], (lengths[5] - lengths[4]) / (8 * corpus.mean_length))
-        return {
-            "text": relative(self.text[candidates]),
-            "title": relative(self.title[candidates]),
-            "file": relative(self.file[files]),
-            "file_title": relative(self.file_title[files]),
-            "file_names": relative(self.file_names[files]),
-            "whole": relative(weights @ whole),
-            "owner": relative(weights @ owner),
-            "coverage": relative(shares @ self.held),
-            "name_terms": relative(shares @ (columns & IN_NAME > 0)),
-            "scope_terms": relative(shares @ (columns & IN_SCOPE > 0)),
-            "path_terms": relative(shares @ (columns & IN_PATH > 0)),
+        at = np.array([found.positions.searchsorted(bounds) for found in self._found])
+        sums = np.array([found.running.take(row[: 4 * count]) for found, row in zip(self._found, at, strict=True)])
+        columns = np.array([f.columns.take(row[:count], mode="clip") for f, row in zip(self._found, at, strict=True)])
+        at, sums = at.reshape(-1, 6, count), sums.reshape(-1, 4, count)
+        self.held = at[:, 1] > at[:, 0]
+        """For each term and candidate, whether the one is in the other."""
+        columns *= self.held
+        own = saturate(sums[:, 1] - sums[:, 0], corpus.length[candidates] / corpus.mean_length)
+        lengths = corpus.running_length[high] - corpus.running_length[low]
+        whole = saturate(sums[:, 3] - sums[:, 2], lengths / (2 * corpus.mean_length))
+        in_file = at[:, 5] - at[:, 4]
+        weights = self.weights
+        self.bm25 = self._in_title @ own
+        """FTS5's own figure for the first line."""
+        found = {
+            "title": self.bm25,
+            "distinct": weights @ (whole * (1 - in_file / (chunks + 1)) ** 2),
+            "code_terms": self._as_code @ whole,
+            "topical": (weights * [found.naming for found in self._found]) @ whole,
+            "coverage": weights @ self.held,
+            "file_coverage": weights @ (in_file > 0),
+            "name_terms": weights @ (columns & IN_NAME > 0),
+            "scope_terms": weights @ (columns & IN_SCOPE > 0),
+            "path_terms": weights @ (columns & IN_PATH > 0),
         }
-
-    def phrases(self, bodies: list[str]) -> Scores:
-        """For each body, how much of the query's wording it has in the same order."""
-        idfs = self.idfs
-        chosen = {term.text for term in self.terms}
-        pairs = [
-            pair for pair in self._question.pairs if pair[0] in chosen and (pair[1] in chosen or pair[1] not in idfs)
-        ]
-        weighed = [(f"{first} {second} ", idfs[first] + idfs.get(second, 0)) for first, second in pairs]
-        weighed = sorted(weighed, key=lambda pair: -pair[1])[:_MOST_PAIRS]
-        return relative(np.array([sum(weight for pair, weight in weighed if pair in body) for body in bodies], float))
+        return dict(zip(found, relative(np.array(list(found.values()))), strict=True))
 
 
-def relative(scores: Scores) -> Scores:
-    """As shares of the best, so that weights mean the same for any query and any project."""
-    best = scores.max(initial=0)
-    return scores / best if best > 0 else scores
-
-
-def _summed(parts: list[tuple[Positions, np.ndarray, float]], size: int) -> Scores:
-    if not parts:
-        return np.zeros(size)
-    gains = np.concatenate([gains if weight == 1 else gains * weight for _, gains, weight in parts], dtype=float)
-    return np.bincount(np.concatenate([places for places, _, _ in parts]), gains, size).astype(float, copy=False)
+def relative(scores: np.ndarray) -> Scores:
+    """As shares of the best in their row, so that weights mean the same for any query and any project."""
+    return scores / scores.max(axis=-1, keepdims=True, initial=1e-9)

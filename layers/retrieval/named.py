@@ -9,9 +9,11 @@ from .corpus import Corpus, File
 from .question import Question, Reference
 
 _MOST_DEFINERS = 40
-_MOST_MODULES = 400
+_MOST_MODULES = 50
 _IN_BODY = 0.5
 _OTHER_CASE = 0.6
+_CONSTRUCTOR = 0.3
+_SOURCE = int(Role.SOURCE)
 
 
 @dataclass(slots=True)
@@ -20,10 +22,8 @@ class Named:
 
     symbols: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     """Chunks that define a name which the query spells as code."""
-    words: dict[int, float] = field(default_factory=lambda: defaultdict(float))
-    """Chunks that define one of its ordinary words."""
-    names: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """Those names themselves, by which members of a named class are known."""
+    outside_source: set[int] = field(default_factory=set)
+    """Those among them that the first line names and no source file defines, such as a test."""
     files: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
 
@@ -42,18 +42,19 @@ def find_named(corpus: Corpus, question: Question) -> Named:
 def _name_symbols(corpus: Corpus, reference: Reference, at: int, strength: float, named: Named) -> None:
     written = reference.parts[at]
     qualifier = reference.parts[at - 1].lower() if at else ""
-    into = named.symbols if reference.is_code else named.words
     for name in corpus.spellings(written):
         files = corpus.defining(name)
         weight = strength * (1.0 if name == written else _OTHER_CASE)
-        if reference.is_code or name == written:
-            named.names[name] = max(named.names[name], weight)
         places = _qualified(corpus, name, qualifier) if qualifier else []
         if not places and len(files) <= _MOST_DEFINERS:
             places = [position for file in files for position in file.defines[name]]
-        rivals = sum(corpus.file(position).stored.role == Role.SOURCE for position in places)
+        rivals = sum(corpus.file(position).stored.role == _SOURCE for position in places)
+        if weight == 1 and not rivals:
+            named.outside_source.update(places)
         for position in places:
-            into[position] = max(into[position], weight / math.sqrt(max(rivals, 1)))
+            is_constructor = f".{corpus.symbol(position)}".endswith(f".{name}.{name}")
+            share = (_CONSTRUCTOR if is_constructor else 1) / math.sqrt(max(rivals, 1))
+            named.symbols[position] = max(named.symbols[position], weight * share)
 
 
 def _qualified(corpus: Corpus, name: str, qualifier: str) -> list[int]:
@@ -79,7 +80,7 @@ def _name_files(corpus: Corpus, reference: Reference, strength: float, named: Na
     best: list[File] = []
     longest = 0
     for end in range(len(parts), max(len(parts) - 3, 0), -1):
-        files = corpus.modules(parts[end - 1])
+        files = corpus.modules(*parts[max(end - 2, 0) : end]) or corpus.modules(parts[end - 1])
         for file in files if len(files) <= _MOST_MODULES else ():
             length = shared_ending(file.module, parts[:end])
             length += end < len(parts) and file.path.lower().endswith(f".{parts[end]}")

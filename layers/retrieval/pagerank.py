@@ -19,16 +19,17 @@ def spread(
 ) -> dict[Node, float]:
     """The rank that reaches each node over one or two edges; a seed's own restarts are left out.
 
-    Each hop goes on from the `width` nodes with the most rank, ties going by `order`. A node whose edges weigh less
-    than 1 together passes on only that share, so a doubtful edge stays weak even when it is the only one.
+    The first hop starts from every seed, a later one from the `width` nodes with the most rank, ties going by `order`.
+    A node whose edges weigh less than 1 together passes on only that share, so a doubtful edge stays weak even when it
+    is the only one.
     """
     total = sum(seeds.values())
     front = {node: weight / total for node, weight in seeds.items() if weight > 0}
     reached: dict[Node, float] = defaultdict(float)
-    for _ in range(HOPS):
-        leading = sorted(front, key=lambda node, front=front: (-round(front[node], 9), order(node)))[:width]
+    for hop in range(HOPS):
+        leading = sorted(front, key=lambda node, front=front: (-round(front[node], 9), order(node)))
         arrived: dict[Node, float] = defaultdict(float)
-        for node, edges in neighbours(leading).items():
+        for node, edges in neighbours(leading[:width] if hop else leading).items():
             share = DAMPING * front[node] / max(sum(edges.values()), 1.0)
             for target, weight in edges.items():
                 arrived[target] += share * weight

@@ -1,8 +1,8 @@
 """BM25, one term at a time.
 
 One ORed MATCH with `bm25()` takes tens of milliseconds on a large project. BM25 is a sum over terms, so we fetch each
-term's occurrences from FTS5 once and keep them as arrays. Frequencies are patched after an edit; scores are worked out
-again, because every edit moves the mean length and the idf.
+term's occurrences from FTS5 once and keep them as arrays. Frequencies are patched after an edit. Exact scores are never
+kept, because every edit moves the mean length and the idf.
 """
 
 import math
@@ -22,6 +22,7 @@ IN_NAME, IN_SCOPE, IN_PATH, IN_BODY = 1, 2, 4, 8
 _WEIGHTS = np.array(COLUMN_WEIGHTS, np.float32)
 _BITS = np.array([IN_NAME, IN_SCOPE, IN_PATH, IN_BODY], np.uint8)
 _KEPT_ENTRIES = 4_000_000
+_LENGTH_STEP = 1.25
 _ENTRIES_PER_TERM = 50
 """A term's overhead, so that rare terms are evicted too."""
 
@@ -41,18 +42,18 @@ class Postings(NamedTuple):
 
 
 class Weighed(NamedTuple):
-    """What a term adds to the scores of chunks and of whole files."""
+    """A term's postings in the forms that scoring needs."""
 
-    idf: float
-    positions: Positions
+    positions: NDArray[np.int32]
     columns: NDArray[np.uint8]
-    gains: Floats
     running: Floats
     """The frequencies summed up to each entry, which gives that of any run of chunks by one subtraction."""
-    files: Positions
-    file_gains: Floats
-    file_name_gains: Floats
-    """As `file_gains`, for the names that a file defines."""
+    fits: Floats
+    """BM25 without the idf, for a mean length that is rounded so that most edits leave it as it is."""
+    files: NDArray[np.int32]
+    file_fits: Floats
+    naming: float
+    """From 0 to 1: how much the project uses the term in names and paths, as it does its own subjects."""
 
 
 def idf(holding: int, total: int) -> float:
@@ -71,6 +72,7 @@ class Lexicon:
         self._loads = self._version = self._seen = self._entries = 0
         self._postings: OrderedDict[str, Postings] = OrderedDict()
         self._weighed: dict[str, Weighed] = {}
+        self._means = 0.0, 0.0
         self._appended: dict[str, list[tuple[int, float, int]]] = defaultdict(list)
 
     def postings(self, term: str) -> Postings:
@@ -81,8 +83,11 @@ class Lexicon:
         if found is not None and found.version == corpus.version:
             self._postings.move_to_end(term)
             return found
+        old, weighed = found, self._weighed.get(term)
         self._drop(term)
-        found = self._postings[term] = self._fetched(term) if found is None else self._patched(term, found)
+        found = self._postings[term] = self._fetched(term) if old is None else self._patched(term, old)
+        if old and weighed and found.positions is old.positions:
+            self._weighed[term] = weighed
         self._entries += len(found.positions) + _ENTRIES_PER_TERM
         while self._entries > _KEPT_ENTRIES and len(self._postings) > 1:
             self._drop(next(iter(self._postings)))
@@ -105,9 +110,12 @@ class Lexicon:
     def _catch_up(self) -> None:
         corpus = self._corpus
         size = len(corpus.alive)
-        self._weighed.clear()
+        means = _rounded(corpus.mean_length), _rounded(corpus.mean_file_length)
+        if means != self._means:
+            self._means, self._weighed = means, {}
         if self._loads != corpus.loads or not self._postings or size - self._seen > _KEPT_ENTRIES // 2000:
             self._postings.clear()
+            self._weighed.clear()
             self._appended.clear()
             self._entries = 0
         else:
@@ -148,29 +156,27 @@ class Lexicon:
         if added := [entry for entry in self._appended.get(term, ()) if entry[0] >= old.seen]:
             pairs = zip(arrays, zip(*added, strict=True), strict=True)
             arrays = [np.concatenate((array, np.array(more, array.dtype))) for array, more in pairs]
-        live = self._corpus.alive[arrays[0]]
+        live = self._corpus.alive.take(arrays[0])
         if not live.all():
             arrays = [array[live] for array in arrays]
         return Postings(arrays[0], arrays[1], arrays[2], self._corpus.version, self._seen)
 
     def _weigh(self, postings: Postings) -> Weighed:
         corpus = self._corpus
-        positions, frequencies = postings.positions.astype(np.intp), postings.frequencies
-        weight = idf(len(positions), corpus.count)
-        gains = weight * saturate(frequencies, corpus.length[positions] / corpus.mean_length)
+        positions, frequencies, columns = postings[:3]
+        fits = saturate(frequencies, np.divide(corpus.length.take(positions), self._means[0], dtype=np.float32))
         running = np.zeros(len(positions) + 1, np.float32)
-        np.cumsum(frequencies, out=running[1:])
-        owners = corpus.file_of[positions]
+        frequencies.cumsum(out=running[1:])
+        owners = corpus.file_of.take(positions)
         starts = _run_starts(owners)
         files = owners[starts]
-        lengths = corpus.file_length[files] / corpus.mean_file_length
-        file_weight = math.log1p((corpus.file_count - len(files) + 0.5) / (len(files) + 0.5))
-        in_files = np.add.reduceat(frequencies, starts)
-        in_names = np.add.reduceat(postings.columns & IN_NAME, starts, dtype=np.float32)
-        file_gains = (file_weight * saturate(in_files, lengths)).astype(np.float32)
-        name_gains = (file_weight * saturate(in_names, np.sqrt(lengths))).astype(np.float32)
-        columns = postings.columns
-        return Weighed(weight, positions, columns, gains.astype(np.float32), running, files, file_gains, name_gains)
+        file_fits = saturate(np.add.reduceat(frequencies, starts), corpus.file_length[files] / self._means[1])
+        naming = math.sqrt((np.count_nonzero(columns != IN_BODY) + 0.3) / (len(columns) + 2))
+        return Weighed(positions, columns, running, fits, files.astype(np.int32), file_fits.astype(np.float32), naming)
+
+
+def _rounded(length: float) -> float:
+    return _LENGTH_STEP ** round(math.log(length, _LENGTH_STEP))
 
 
 def _run_starts(values: Positions) -> Positions:

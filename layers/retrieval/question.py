@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Literal
 
 from ...vaults.schema import Role
@@ -24,13 +24,13 @@ STOP_WORDS = frozenset(_FILLER.split())
 
 _MOST_TERMS = 600
 _MOST_NAMES = 200
-_MOST_PAIRS = 2000
+_MOST_IN_ORDER = 1500
 _SHORT_TERMS = 10
-_REPORT_TERMS = 25
 _TITLE_CHARS = 400
 
 _REFERENCE = re.compile(r"(`?)([\w$][\w$-]*+(?:(?:[./\\#]|::|->)[\w$][\w$-]*+)*+)(\(?)")
 _SEPARATOR = re.compile(r"[./\\#]|::|->")
+_ASKS_FOR_ADVICE = re.compile(r"(?:how (?:do|can|should)|why (?:do|did)|should) (?:i|we)\b", re.IGNORECASE)
 _ASKS_FOR = {
     Role.TEST: {"test", "tests", "tested", "unittest", "spec", "specs", "fixture", "fixtures"},
     Role.PROSE: {"docs", "doc", "documentation", "documented", "readme", "guide", "tutorial", "note", "notes"},
@@ -42,11 +42,9 @@ _ASKS_FOR = {
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """Something that the query may name: `rotate`, `Session.rotate`, `src/auth.py`."""
+    """Something that its spelling or its backquotes show to be no ordinary word: `Session.rotate`, `src/auth.py`."""
 
     parts: tuple[str, ...]
-    is_code: bool
-    """Its spelling or its backquotes show that it is no ordinary word."""
     in_title: bool
 
 
@@ -57,8 +55,10 @@ class Question:
     """How often each term occurs."""
     title: frozenset[str]
     """The terms of the first line."""
-    pairs: list[tuple[str, str]]
-    """Terms that follow each other."""
+    code: frozenset[str]
+    """The terms that it spells as code."""
+    sequence: list[str]
+    """Its first terms in their order, filler included."""
     references: list[Reference]
     words: frozenset[str]
     """The first line's words and parts of identifiers, in lower case and not stemmed."""
@@ -77,19 +77,24 @@ def read_question(text: str) -> Question:
         kind = "symbol"
     elif len(counts) <= _SHORT_TERMS:
         kind = "short"
-    elif "\n" in text and len(counts) >= _REPORT_TERMS:
+    elif "\n" in text:
         kind = "report"
-    pairs = dict.fromkeys([*pairwise(telling[:_MOST_PAIRS]), *pairwise(sequence[:_MOST_PAIRS])])
     spoken = {part.lower() for word in words(first_line) for part in (word, *word_parts(word))} - STOP_WORDS
-    asking = spoken if kind in ("symbol", "short") else set(first_line.lower().split()[:5])
+    asking = {"long": set(first_line.lower().split()[:5]), "report": set[str]()}.get(kind, spoken)
+    wanted = {role for role, cues in _ASKS_FOR.items() if cues & asking}
+    if kind != "report" and _ASKS_FOR_ADVICE.match(text):
+        wanted.add(Role.PROSE)
+    references = _references(text, len(first_line), kind == "symbol")
+    code = {term_text(part).partition(" ")[0] for each in references for part in each.parts}
     return Question(
         kind,
         counts,
         frozenset(title),
-        [pair for pair in pairs if pair[0] != pair[1]],
-        _references(text, len(first_line), kind == "symbol"),
+        frozenset(code),
+        sequence[:_MOST_IN_ORDER],
+        references,
         frozenset(spoken),
-        frozenset(role for role, cues in _ASKS_FOR.items() if cues & asking),
+        frozenset(wanted),
     )
 
 
@@ -107,10 +112,8 @@ def _references(text: str, title_end: int, alone: bool) -> list[Reference]:
         in_title = match.start() < title_end
         spelled = "_" in written or not (written[1:].islower() or written.isupper())
         is_code = bool(alone or quote or call or len(parts) > 1 or spelled)
-        if not is_code and (written.lower() in STOP_WORDS or not (in_title or written[0].isupper())):
-            continue
-        if parts not in found or (is_code and not found[parts].is_code):
-            found[parts] = Reference(parts, is_code, in_title or (parts in found and found[parts].in_title))
+        if is_code and parts not in found:
+            found[parts] = Reference(parts, in_title)
             if len(found) == _MOST_NAMES:
                 break
     return list(found.values())

@@ -1,37 +1,42 @@
-"""Ranks chunks for a question: a cheap score picks the candidates, then one weighted sum of signals orders them."""
+"""Ranks chunks for a question.
+
+A rough score over the whole corpus picks the candidates. One weighted sum of signals then orders them; the signals
+that cost most are added last, and only for the finalists.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Mapping, Sequence
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.schema import Role
-from . import structural
+from . import spreading, structural, wording
 from .corpus import Corpus, File, Positions, Scores
 from .graph import Graph
 from .lexical import Matches, relative
 from .named import Named, find_named
-from .pagerank import spread
 from .postings import Lexicon
 from .question import STOP_WORDS, Question
 from .threads import newest_first
-from .weights import weights_for
+from .weights import WEIGHTS, Style, weights_for
 
-_CANDIDATES = 100
-_BEST_FILES = 12
-_MOST_NAMED = 40
+FINALISTS = 30
+_CANDIDATES = 150
+_MOST_NAMED = 30
 _SEEDS = 8
-_MOST_REACHED = 20
-_COMMON_CHUNKS = 200
-_HUB_MENTIONS = 20
-_ROUGH_PRIOR = np.array([0.0 if role == Role.SOURCE else -0.3 if role == Role.PROSE else -0.5 for role in Role])
+_CALLING_SEEDS = 4
+_NAMED_SEEDS = 3
+_COMMON_CHUNKS = 100
+_MOSTLY_PROSE = 0.75
+_PROSE = int(Role.PROSE)
+_ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for role in Role], np.float32)
 
 
 class Ranking(NamedTuple):
+    style: Style
     positions: list[int]
     """Best first."""
     scores: list[float]
@@ -52,6 +57,9 @@ class Searcher:
         self.corpus = corpus
         self.lexicon = Lexicon(corpus)
         self.graph = Graph(corpus)
+        self.weights: Mapping[str, Sequence[float]] = WEIGHTS
+        self.finalists = FINALISTS
+        """The scripts that fit and test the weights set these two."""
 
     def common_terms(self) -> list[str]:
         """The terms worth fetching before anyone asks: each would cost a query milliseconds."""
@@ -61,87 +69,74 @@ class Searcher:
     def rank(self, question: Question, visible: NDArray[np.bool_], in_play: Sequence[File] = ()) -> Ranking:
         corpus = self.corpus
         matches = Matches(corpus, self.lexicon, question)
-        named = find_named(corpus, question)
         matching = ((matches.text > 0) & visible).nonzero()[0]
         if not len(matching):
-            return Ranking([], [], {}, matches.idfs, [], np.zeros((0, 0), bool))
-        rough = self._rough(question, matches, named, matching)
-        called = np.array([position for position in named.symbols if visible[position]], np.intp)
-        called = corpus.best(called, np.array([named.symbols[each] for each in called.tolist()]), _MOST_NAMED)
-        reached = self._reached(self._seeds(matching, rough, in_play), visible)
-        linked = corpus.best(
-            np.fromiter(reached, np.intp), np.fromiter(reached.values(), float).round(9), _MOST_REACHED
-        )
-        chosen = [corpus.best(matching, rough, _CANDIDATES), self._best_of_files(matching, rough), called, linked]
-        candidates = np.unique(np.concatenate(chosen))
-        listed = candidates.tolist()
+            return Ranking(question.kind, [], [], {}, matches.idfs, [], np.zeros((0, 0), bool))
+        named = find_named(corpus, question)
+        candidates = self._candidates(question, matches, named, matching, in_play)
+        files = corpus.file_of[candidates]
+        is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
+        style = "prose" if is_prose and question.kind != "symbol" else question.kind
+        weights = weights_for(style, self.weights)
         signals = matches.signals(candidates) | structural.signals(corpus, question, named, candidates)
-        bodies = corpus.fetch(listed, "body")
-        signals["phrase"] = matches.phrases([bodies[position][0] for position in listed])
-        signals["pagerank"] = np.sqrt(relative(np.array([reached.get(position, 0.0) for position in listed])))
-        signals["in_play"] = np.isin(corpus.file_of[candidates], [file.number for file in in_play]).astype(float)
-        weights = weights_for(question.kind)
-        table = np.array(list(signals.values()))
-        scores = (np.array([weights.get(name, 0) for name in signals]) @ table).round(5)
-        scores = newest_first([corpus.file(position) for position in listed], scores, signals["coverage"])
-        values = scores.tolist()
+        signals["in_play"] = structural.looked_up({file.number: 1.0 for file in in_play}, files.tolist())
+        scores = _summed(signals, weights)
+        signals |= (spread := self._spread(candidates, scores, signals))
+        scores += _summed(spread, weights)
+        finalists = np.sort(corpus.best(candidates, scores.round(5), self.finalists))
+        kept, listed = candidates.searchsorted(finalists), finalists.tolist()
+        late = wording.signals(corpus, question, matches, listed)
+        scores = (scores[kept] + _summed(late, weights)).round(5)
+        values = newest_first(list(map(corpus.file, listed)), scores, signals["coverage"][kept]).tolist()
         order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
-        ordered = dict(zip(signals, table[:, order], strict=True))
-        terms, holds = [term.text for term in matches.terms], matches.held[:, order]
-        return Ranking(candidates[order].tolist(), scores[order].tolist(), ordered, matches.idfs, terms, holds)
+        table = np.concatenate((np.array(list(signals.values()))[:, kept], np.array(list(late.values()))))
+        ordered = dict(zip([*signals, *late], table[:, order], strict=True))
+        positions, holds = [listed[at] for at in order], matches.held[:, kept[order]]
+        return Ranking(style, positions, [values[at] for at in order], ordered, matches.idfs, matches.terms, holds)
 
-    def _rough(self, question: Question, matches: Matches, named: Named, matching: Positions) -> Scores:
-        by_file = 0.7 * relative(matches.file) + _ROUGH_PRIOR[structural.roles(self.corpus, question)]
+    def _candidates(
+        self, question: Question, matches: Matches, named: Named, matching: Positions, in_play: Sequence[File]
+    ) -> Positions:
+        """The best by the rough score, the definitions that the query names, and the best of each file in play."""
+        corpus = self.corpus
+        by_file = 0.7 * relative(matches.file) + _ROUGH_PRIOR[structural.roles(corpus, question)]
         for number, strength in named.files.items():
             by_file[number] += 0.3 * strength
-        text = relative(matches.text[matching])
-        if matches.title is not matches.text:
-            text = 0.6 * text + 0.4 * relative(matches.title[matching])
-        rough = text + by_file[self.corpus.file_of[matching]]
+        rough = relative(matches.text[matching]) + by_file[corpus.file_of[matching]]
+        chosen = [corpus.best(matching, rough, _CANDIDATES)]
         if named.symbols:
-            positions = np.fromiter(named.symbols, np.intp)
-            at = matching.searchsorted(positions).clip(max=len(matching) - 1)
-            held = matching[at] == positions
-            rough[at[held]] += 0.4 * np.fromiter(named.symbols.values(), float)[held]
-        return rough.round(9)
-
-    def _best_of_files(self, matching: Positions, rough: Scores) -> Positions:
-        """The best chunk of each of the best files, so that one large file cannot take every candidate's place."""
-        wide = self.corpus.best(matching, rough, 5 * _CANDIDATES)
-        wide.sort()
-        scores = rough[matching.searchsorted(wide)]
-        order = np.argsort(-scores, kind="stable")
-        leaders = order[np.unique(self.corpus.file_of[wide[order]], return_index=True)[1]]
-        return self.corpus.best(wide[leaders], scores[leaders], _BEST_FILES)
-
-    def _seeds(self, matching: Positions, rough: Scores, in_play: Sequence[File]) -> dict[int, float]:
-        """The best hits, named symbols among them, and the best hit in each file in play."""
-        best = np.sort(self.corpus.best(matching, rough, _SEEDS))
-        scores = rough[matching.searchsorted(best)]
-        seeds = dict(zip(best.tolist(), np.exp(3 * (scores - scores.max())).tolist(), strict=True))
+            called = np.fromiter(named.symbols, np.intp)
+            at = matching.searchsorted(called).clip(max=len(matching) - 1)
+            held = matching[at] == called
+            strengths = np.fromiter(named.symbols.values(), float) + rough[at]
+            chosen.append(corpus.best(called[held], strengths[held], _MOST_NAMED))
         for file in in_play:
             first, last = matching.searchsorted([file.first, file.first + file.stored.chunks])
             if first < last:
-                seeds[int(matching[first + rough[first:last].argmax()])] = 1.0
-        return seeds
+                chosen.append(matching[[first + rough[first:last].argmax()]])
+        return np.unique(np.concatenate(chosen))
 
-    def _reached(self, seeds: dict[int, float], visible: NDArray[np.bool_]) -> dict[int, float]:
-        names: dict[int, str] = {}
+    def _spread(self, candidates: Positions, scores: Scores, signals: dict[str, Scores]) -> dict[str, Scores]:
+        """The walk starts from the best hits so far, the symbols that the query names and the files in play."""
+        corpus = self.corpus
 
-        def neighbours(positions: list[int]) -> dict[int, dict[int, float]]:
-            found: dict[int, dict[int, float]] = {}
-            for position, edges in self.graph.edges(positions).items():
-                found[position] = weights = defaultdict(float)
-                for edge in edges:
-                    if visible[edge.target]:
-                        weights[edge.target] = max(weights[edge.target], edge.certainty)
-                        names[edge.target] = edge.name
-            return found
+        def leading(among: NDArray[np.bool_] | slice, count: int) -> list[tuple[int, float]]:
+            best = corpus.best(candidates[among], scores[among].round(5), count)
+            found = zip(best.tolist(), scores[candidates.searchsorted(best)].round(5).tolist(), strict=True)
+            return sorted(found, key=lambda each: (-each[1], corpus.place(each[0])))
 
-        reached = spread(seeds, neighbours, width=len(seeds), order=self.corpus.place)
-        leading = sorted(reached, key=lambda each: (-round(reached[each], 9), self.corpus.place(each)))[:_MOST_REACHED]
-        # What everything calls says little about this question.
+        best = leading(slice(None), _SEEDS)
+        seeds = {position: math.exp((score - best[0][1]) / 2) for position, score in best}
+        calling = dict(islice(seeds.items(), _CALLING_SEEDS))
+        for among in (signals["named"] > 0.3, signals["in_play"] > 0):
+            if among.any():
+                calling |= {position: max(seeds.get(position, 0), 0.7) for position, _ in leading(among, _NAMED_SEEDS)}
         return {
-            each: reached[each] / math.sqrt(1 + len(self.graph.mentioning(names[each])) / _HUB_MENTIONS)
-            for each in leading
+            "pagerank": spreading.pagerank(corpus, self.graph, calling, candidates),
+            "imported": spreading.imported(corpus, self.graph, seeds, candidates),
+            "siblings": spreading.siblings(corpus, seeds, candidates),
         }
+
+
+def _summed(signals: dict[str, Scores], weights: dict[str, float]) -> Scores:
+    return np.array([weights[name] for name in signals]) @ np.array(list(signals.values()))

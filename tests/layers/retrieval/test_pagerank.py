@@ -58,4 +58,5 @@ def test_a_doubtful_edge_stays_weak_when_it_is_the_only_one():
 
 
 def test_only_the_leading_nodes_go_on_and_ties_go_by_order():
-    assert set(reached({"b": {"y": 1}, "a": {"x": 1}}, {"b": 1, "a": 1}, width=1)) == {"x"}
+    edges = {"seed": {"b": 1, "a": 1}, "b": {"y": 1}, "a": {"x": 1}}
+    assert set(reached(edges, {"seed": 1}, width=1)) == {"a", "b", "x"}

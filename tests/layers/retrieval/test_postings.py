@@ -3,7 +3,9 @@ import random
 import numpy as np
 import pytest
 
+from ridgeline.layers.retrieval.lexical import Matches
 from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf
+from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
 from ridgeline.vaults.reader import quoted
 from support.trees import write
@@ -25,12 +27,13 @@ def assert_scores_are_fts5s(searcher, words):
     weights = ", ".join(map(str, COLUMN_WEIGHTS))
     select = f"SELECT rowid, -bm25(search, {weights}) FROM search(?) ORDER BY rowid"
     ids, scores = zip(*vault.reader.db.execute(select, (" OR ".join(map(quoted, wanted)),)), strict=True)
-    theirs, ours = np.zeros((2, len(searcher.corpus.alive)))
+    theirs = np.zeros(len(searcher.corpus.alive))
     theirs[vault.positions_of(np.array(ids))] = scores
-    for term in wanted:
-        found = searcher.lexicon.weighed(term)
-        ours[found.positions] += found.gains
-    assert ours == pytest.approx(theirs, rel=1e-5)
+    live = np.flatnonzero(searcher.corpus.alive)
+    matches = Matches(searcher.corpus, searcher.lexicon, read_question(" ".join(words)))
+    matches.signals(live)
+    assert matches.bm25 == pytest.approx(theirs[live], rel=1e-5)
+    assert np.array_equal(matches.text > 0, theirs > 0)
 
 
 def test_scores_are_those_of_fts5(indexed):
