@@ -1,16 +1,19 @@
 """The Python API: the same channels as the command line, with typed replies. See docs/python.md."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
+from ..daemon.guarding import Checked
 from ..daemon.inspection import Explanation, Status
 from ..daemon.upkeep import Indexed, VaultList
+from ..guards.preflight import Preflight
 from ..layers.answers.folding import Folded
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.reading import Reading
 from ..layers.answers.references import References
 from ..layers.answers.reply import Reply
+from ..layers.handoff.reports import Rechecked, Resumed, Written
 from ..layers.memory.records import Kind
 from ..layers.memory.replies import Confirmation, Export, Forgetting, Import, Listing, Night, Remembered
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
@@ -126,6 +129,28 @@ class Ridgeline:
 
     def night(self, *, dry_run: bool = False, undo: bool = False) -> Night:
         return self._ask(Night, "night", dry_run=dry_run, undo=undo)
+
+    def write_handoff(self, handoff: Mapping[str, Any], *, public: bool = False, actor: str = "user") -> Written:
+        """`handoff` has the keys of the JSON that `handoff write --from` reads."""
+        return self._ask(Written, "handoff", action="write", fields=dict(handoff), public=public, actor=actor)
+
+    def check_handoff(self) -> Rechecked:
+        return self._ask(Rechecked, "handoff", action="check")
+
+    def resume_handoff(self) -> Resumed:
+        return self._ask(Resumed, "handoff", action="resume")
+
+    def guard(self, only: str | None = None) -> Preflight:
+        return self._ask(Preflight, "guard", action="preflight", only=only)
+
+    def check_edit(self, path: str, content: str) -> Checked:
+        return self._ask(Checked, "guard", action="edit", path=os.fspath(path), content=content)
+
+    def check_plan(self, text: str) -> Checked:
+        return self._ask(Checked, "guard", action="plan", text=text)
+
+    def check_verdict(self, text: str) -> Checked:
+        return self._ask(Checked, "guard", action="verdict", text=text)
 
     def close(self) -> None:
         self._door.close()

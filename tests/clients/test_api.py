@@ -37,3 +37,16 @@ def test_threads_may_share_a_project(open_project):
     names = [f"drain_{at}" for at in range(8)]
     with ThreadPoolExecutor(4) as pool:
         assert [answer.pointers[0].symbol for answer in pool.map(project.query, names)] == names
+
+
+def test_handoffs_and_guards_follow_the_same_rules_as_the_commands(open_project):
+    project = open_project({"retry.py": "def cap():\n    return 3\n"})
+    claim = {"text": "Retries are capped", "for": ["symbol:retry.py#cap"]}
+    written = project.write_handoff({"constraints": ["Keep the API"], "nextActions": ["Test it"], "claims": [claim]})
+    assert [each.verdict for each in written.claims] == ["cited"] and "Test it" in project.resume_handoff().text
+    (project.root / "retry.py").write_text("def other():\n    return 3\n")
+    assert project.check_handoff().exit_code() == 1
+    assert [each.id for each in project.guard("G1").guards] == ["G1"]
+    assert project.check_edit("retry.py", "def other(:\n").result == "fail"
+    assert project.check_plan("".join(f"{number}. Step\n" for number in range(1, 12))).result == "fail"
+    assert project.check_verdict("All done.\nSTATUS: VERIFIED").result == "pass"
