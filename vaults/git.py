@@ -22,16 +22,21 @@ _FLAGS = {"diff": _NO_DRIVERS + _NO_SUBMODULES, "log": _NO_DRIVERS, "show": _NO_
 _FILTERING = {"add", "blame", "diff", "diff-files", "diff-index", "hash-object", "status", "--modified", "-m"}
 
 
-def run_git(root: Path, *args: str, stdin: bytes | None = None, top: Path | None = None) -> bytes | None:
+def run_git(
+    root: Path, *args: str, stdin: bytes | None = None, top: Path | None = None, index: Path | None = None
+) -> bytes | None:
     """What git printed, or None if it is missing, refused, failed or hung. Put the subcommand first.
 
-    `top` names the top of the checkout, so that `core.worktree` cannot point git at another folder.
+    `top` names the top of the checkout, so that `core.worktree` cannot point git at another folder. `index` is
+    the file that git stages into while it runs a pre-commit hook.
     """
     options = [word for setting in _CONFIG for word in ("-c", setting)]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT}
     environment |= _ENVIRONMENT
     if top:
         environment["GIT_WORK_TREE"] = str(top)
+    if index:
+        environment["GIT_INDEX_FILE"] = str(index)
     if _FILTERING.intersection(args):
         environment |= _without_filters(root)
     command = ["git", "-C", str(root), *options, args[0], *_FLAGS.get(args[0], []), *args[1:]]

@@ -116,7 +116,7 @@ class Reader:
 
     def last_chunk(self) -> int:
         """At least the number of chunks, and much cheaper."""
-        return self.db.execute("SELECT max(id) - min(id) + 1 FROM chunks").get or 0
+        return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
 
     def mentioning(self, name: str, limit: int) -> list[int]:
         """The chunks that mention `name` in any letter case."""
