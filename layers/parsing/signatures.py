@@ -19,7 +19,7 @@ class Surroundings:
         self._source = source
         self._comments = comments
         self._comment_starts = sorted(comments)
-        self._line_starts = [0, *(found.end() for found in re.finditer(b"\n", source))]
+        self._line_starts = [0, *map(re.Match.end, re.finditer(b"\n", source))]
         self._decorator_before = {self._next_code(end): start for start, end in decorators.items()}
 
     def line_of(self, byte: int) -> int:

@@ -22,6 +22,7 @@ _PLAIN_LETTERS = {"ø": "o", "đ": "d", "ł": "l", "ı": "i", "æ": "ae", "œ": 
 _NOT_PLAIN = re.compile(f"{_ACCENTS.pattern}|[{''.join(_PLAIN_LETTERS)}]")
 # Matched against a word's shape, in which A is any capital, a any other letter and 0 any digit.
 _PART = re.compile(r"A{2,}s(?![as])|A+(?![as])|A?[as]+|0+")
+_ASCII_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _LONGEST_TERM = 64
 _LONGEST_IDENTIFIER = 160
 _CACHED_WORDS = 200_000
@@ -53,9 +54,10 @@ def _word_terms(word: str) -> str:
     if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
         return f"{stem(word)} "
     parts = word_parts(word)
-    if len(parts) == 1:
-        return f"{stem(parts[0])} "
-    return "".join([f"{stem(part)} " for part in ("".join(parts), *parts) if len(part) > 1])
+    if len(parts) < 2:
+        return f"{stem(parts[0])} " if parts else ""
+    known = [_expand(part.encode()) for part in parts if len(part) > 1]
+    return f"{stem(''.join(parts))} {''.join(known)}"
 
 
 _expand = _Expansions().__getitem__
@@ -85,8 +87,8 @@ def word_parts(word: str) -> list[str]:
     """`parseHTTPHeader_v2` as `parse`, `HTTP`, `Header`, `v` and `2`."""
     if word.isalpha() and (word.islower() or word.istitle()):
         return [word]
-    if word.isascii() and word.islower() and word.replace("_", "").isalpha():
-        return word.replace("_", " ").split()
+    if word.isascii():
+        return _ASCII_PART.findall(word)
     shape = "".join([c if c in "_s" else "A" if c.isupper() else "0" if c.isdigit() else "a" for c in word])
     return [word[part.start() : part.end()] for part in _PART.finditer(shape)]
 
@@ -95,5 +97,7 @@ def stem(word: str) -> str:
     folded = word[:_LONGEST_TERM].casefold()
     if not folded.isascii():
         folded = _NOT_PLAIN.sub(lambda found: _PLAIN_LETTERS.get(found[0], ""), folded)
+        if not folded[-1:].isascii():  # it has no English ending
+            return folded
     with _stemmer_lock:
         return _stemmer.stemWord(folded)
