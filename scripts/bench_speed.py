@@ -1,0 +1,277 @@
+#!/usr/bin/env python
+"""Measures indexing and answering on a copy of a project, beside a peer, and says which targets hold.
+
+A set is JSON Lines of `{"corpus", "query"}`, each query a whole issue whose first line is its title.
+The peer's command has `{}` for the folder. It indexes the folder, prints `index_s=SECONDS` to standard error, and
+answers each `{"id", "query"}` on standard input with a line of JSON that holds `ms`.
+
+Our index time is the whole command's, and our answers are timed at the client's end of the daemon's socket. The
+peer's figures are its own, without its start-up. The exit code is 1 if a target is missed.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import psutil
+from measuring import RIDGELINE, command, family_megabytes, milliseconds, p50, p95, questions_in, scratch_project
+
+from ridgeline.clients.door import Door
+from ridgeline.daemon.shelf import Shelf
+from ridgeline.layers.indexing.extract import Job
+from ridgeline.layers.parsing.languages import language_of
+from ridgeline.vaults.limits import MAX_FILE_BYTES
+
+EDITED_FILES = 60
+NOTICE_SECONDS = 0.4
+"""Long enough for the daemon to index a saved file unasked."""
+
+Questions = dict[str, list[str]]
+Times = dict[str, list[float]]
+
+
+class Build(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), peak {self.megabytes:.0f} MB"
+
+
+class Targets:
+    def __init__(self) -> None:
+        self.missed = 0
+
+    def at_most(self, what: str, value: float, limit: float) -> None:
+        self.missed += value > limit
+        print(f"  {'MISSED' if value > limit else 'holds '} {what}: {value:.2f}, at most {limit:g}")
+
+
+def timed(words: Sequence[str], stdin: str = "") -> tuple[float, float, subprocess.CompletedProcess[str]]:
+    """Seconds by the clock and of CPU, for a command that starts from an empty state folder."""
+    with without_state() as environment:
+        began, before = time.perf_counter(), sum(os.times()[2:4])
+        done = subprocess.run(words, input=stdin, capture_output=True, text=True, env=environment, check=False)
+        if done.returncode:
+            sys.exit(f"{shlex.join(words)} failed:\n{done.stderr}")
+        return time.perf_counter() - began, sum(os.times()[2:4]) - before, done
+
+
+def peak_megabytes(words: Sequence[str]) -> float:
+    """Of all its processes together. Sampling costs CPU, so this is a run of its own."""
+    with without_state() as environment:
+        nothing = subprocess.DEVNULL
+        process = psutil.Popen(words, stdin=nothing, stdout=nothing, stderr=nothing, env=environment)
+        peak = 0.0
+        while process.poll() is None:
+            peak = max(peak, family_megabytes(process))
+            time.sleep(0.02)
+        return peak
+
+
+@contextmanager
+def without_state() -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as home:
+        yield {**os.environ, "RIDGELINE_HOME": home, "RIDGELINE_NO_DAEMON": "1"}
+
+
+def first_indexes(commands: Sequence[Sequence[str]], runs: int) -> list[Build]:
+    """The commands take turns, so that a change in the machine's load falls on all alike."""
+    peaks = list(map(peak_megabytes, commands))
+    rounds = [[timed(words) for words in commands] for _ in range(runs)]
+    builds = []
+    for peak, results in zip(peaks, zip(*rounds, strict=True), strict=True):
+        seconds = [
+            float(own[1]) if (own := re.search(r"index_s=([\d.]+)", r.stderr)) else all_ for all_, _, r in results
+        ]
+        builds.append(Build(p50(seconds), p50([cpu for _, cpu, _ in results]), peak))
+    return builds
+
+
+def indexing(root: Path) -> list[str]:
+    return [RIDGELINE, "index", "--force", "--root", str(root)]
+
+
+@contextmanager
+def warm_daemon(root: Path) -> Iterator[Door]:
+    """A new daemon, so that no question has been asked before."""
+    command("index", "--force", "--root", root)
+    with closing(Door(daemon=True)) as door:
+        door.call("query", {"root": str(root), "action": "warm"})
+        ask(door, root, "a first question")
+        time.sleep(3)  # the sweep that follows the start of watching
+        yield door
+        if not json.loads(command("daemon", "status", "--json"))["running"]:
+            sys.exit("the daemon did not run, so the answers came from this process")
+    command("daemon", "stop")
+
+
+def ask(door: Door, root: Path, text: str) -> str:
+    outcome = door.call("query", {"root": str(root), "text": text})
+    if outcome.error:
+        sys.exit(f"a query failed: {outcome.error}")
+    return outcome.output
+
+
+def answer_times(root: Path, questions: Questions, edited: Sequence[Path] = ()) -> Times:
+    """With `edited`, each question is the first since one of those files was saved and indexed."""
+    files = cycle(edited)
+    times: Times = {kind: [] for kind in questions}
+    with warm_daemon(root) as door:
+        for kind, texts in questions.items():
+            for text in texts:
+                if edited:
+                    edit(next(files))
+                    time.sleep(NOTICE_SECONDS)
+                times[kind].append(milliseconds(lambda text=text: ask(door, root, text)))
+    return times
+
+
+def peer_times(peer: Sequence[str], questions: Questions) -> Times:
+    asked = [json.dumps({"id": kind, "query": text}) for kind, texts in questions.items() for text in texts]
+    replies = list(map(json.loads, timed(peer, "\n".join(asked))[2].stdout.splitlines()))
+    return {kind: [reply["ms"] for reply in replies if reply["id"] == kind] for kind in questions}
+
+
+def edit(file: Path) -> str:
+    """Adds a name that no other file holds."""
+    name = f"saved{time.time_ns()}"
+    file.write_bytes(file.read_bytes() + f"\n{name} = 1\n".encode())
+    return name
+
+
+def saves(root: Path, files: Sequence[Path]) -> list[float]:
+    """From the end of a write to the end of an answer that holds what was written."""
+    times = []
+    with warm_daemon(root) as door:
+        for file in files:
+            name, began = edit(file), time.perf_counter()
+            if name not in ask(door, root, name):
+                sys.exit(f"the answer after saving {file} was stale")
+            times.append(1000 * (time.perf_counter() - began))
+            time.sleep(0.1)
+    return times
+
+
+def idle_sweeps(root: Path) -> tuple[list[float], int]:
+    """The times of some sweeps with nothing to do, and how many files they read."""
+    with closing(Shelf(Path(os.environ["RIDGELINE_HOME"]))) as shelf:
+        vault, indexed = shelf.vault(root), []
+        vault.sweep(wait=0)
+        with patch.object(Job, "read", autospec=True, side_effect=Job.read) as read:
+            times = [milliseconds(lambda: indexed.append(vault.sweep(wait=0))) for _ in range(9)]
+        return times, read.call_count + sum(changes.indexed for changes in indexed)
+
+
+def admitted(root: Path) -> list[Path]:
+    return [root / path for path in json.loads(command("index", "--dry-run", "--json", "--root", root))["paths"]]
+
+
+def spread(times: Sequence[float]) -> str:
+    return f"p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms, n {len(times)}"
+
+
+def beside_peer(root: Path, questions: Questions, peer: list[str], runs: int, targets: Targets) -> None:
+    ours, *theirs = first_indexes([indexing(root), *[peer] * bool(peer)], runs)
+    print(f"first index: {ours}")
+    for other in theirs:
+        print(f"the peer's: {other}")
+        targets.at_most("time, as a share of the peer's", ours.seconds / other.seconds, 0.5)
+        targets.at_most("memory, as a share of the peer's", ours.megabytes / other.megabytes, 0.5)
+    code = [file for file in admitted(root) if language_of(file.name) and file.stat().st_size]
+    files = random.Random(0).sample(code, min(len(code), EDITED_FILES))
+    others = peer_times(peer, questions) if peer else {}
+    for kind, times in others.items():
+        print(f"the peer, {kind}: {spread(times)}")
+    for when, edited in (("warm", ()), ("just after an edit", files)):
+        for kind, times in answer_times(root, questions, edited).items():
+            print(f"{when}, {kind}: {spread(times)}")
+            if kind == "titles":
+                targets.at_most("p50 in ms", p50(times), 5)
+            if others:
+                share = 1 if kind == "titles" else 0.2
+                targets.at_most("p50, as a share of the peer's", p50(times) / p50(others[kind]), share)
+                targets.at_most("p95, as a share of the peer's", p95(times) / p95(others[kind]), 0.2)
+    times = saves(root, files)
+    print(f"one file saved, indexed and found: {spread(times)}, worst {max(times):.0f} ms")
+    targets.at_most("p50 in ms", p50(times), 50)
+    times, read = idle_sweeps(root)
+    print(f"a sweep with nothing changed: p50 {p50(times):.0f} ms")
+    targets.at_most("files read", read, 0)
+
+
+def copy_part(source: Path, root: Path, size: int) -> None:
+    """The files of folders drawn at random, until they hold `size` bytes."""
+    folders = sorted((Path(folder), sorted(names)) for folder, _, names in os.walk(source))
+    random.Random(0).shuffle(folders)
+    for file in (folder / name for folder, names in folders for name in names if not name.startswith(".")):
+        if not file.is_symlink() and file.stat().st_size <= MAX_FILE_BYTES:
+            copy = root / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            size -= shutil.copyfile(file, copy).stat().st_size
+            if size <= 0:
+                return
+    sys.exit(f"{source} is {size:,} bytes too small")
+
+
+def at_scale(root: Path, questions: Questions, source: Path, runs: int, targets: Targets) -> None:
+    """A part of `source` as large as the corpus is measured too, to tell growth from a change of language."""
+    size = sum(file.stat().st_size for file in admitted(root))
+    roots = {"the corpus": root, "as much of the source": root.with_name("one"), "ten times": root.with_name("ten")}
+    for times, part in zip((1, 10), list(roots.values())[1:], strict=True):
+        copy_part(source, part, times * size)
+    print(f"the corpus holds {size / 1e6:.0f} MB")
+    figures: dict[str, dict[str, float]] = {}
+    for name, build in zip(roots, first_indexes(list(map(indexing, roots.values())), runs), strict=True):
+        medians = {f"p50 for {kind}": p50(times) for kind, times in answer_times(roots[name], questions).items()}
+        print(f"{name}: {build};", ", ".join(f"{kind} {median:.1f} ms" for kind, median in medians.items()))
+        figures[name] = {"index time": build.seconds, "memory": build.megabytes, **medians}
+    largest = figures.pop("ten times")
+    for name, smaller in figures.items():
+        for what, value in largest.items():
+            targets.at_most(f"{what}, times that of {name}", value / smaller[what], 3 if "p50" in what else 12)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("sets", type=Path, nargs="+")
+    parser.add_argument("--also", action="append", default=[], metavar="NAME", help="ask that corpus's questions too")
+    parser.add_argument("--runs", type=int, default=3, help="first indexes to take the median of")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--peer", default="", metavar="COMMAND")
+    mode.add_argument("--scale", type=Path, metavar="SOURCE", help="compare with ten times as much of this folder")
+    arguments = parser.parse_args()
+    issues = [text for name in (arguments.corpus.name, *arguments.also) for text in questions_in(arguments.sets, name)]
+    if len(issues) < 2 or arguments.runs < 1:
+        parser.error(f"it takes at least one run, and two questions on {arguments.corpus.name} (see --also)")
+    questions = {"titles": [text.strip().partition("\n")[0] for text in issues], "whole issues": issues}
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    print(f"{os.cpu_count()} cores, load {psutil.getloadavg()[0]:.1f}")
+    targets = Targets()
+    with scratch_project(arguments.corpus) as root:
+        if arguments.scale:
+            at_scale(root, questions, arguments.scale, arguments.runs, targets)
+        else:
+            peer = [word.replace("{}", str(root)) for word in shlex.split(arguments.peer)]
+            beside_peer(root, questions, peer, arguments.runs, targets)
+    return bool(targets.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
