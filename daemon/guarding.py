@@ -21,7 +21,7 @@ from ..layers.seals import MANIFEST, cause_of, read_file, read_seals
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.settings import load_settings
 from .call import Call
-from .requests import Name, Request, Text
+from .requests import Folder, Name, Request, Text
 from .sealing import SealRequest, path_in, seal
 from .sentinel import probes_of
 
@@ -49,6 +49,8 @@ class EditRequest(Request):
 class ChangesRequest(Request):
     since: Name | None = None
     """Without it, what is staged."""
+    index: Folder | None = None
+    """The file that git stages in, if not its usual one."""
 
 
 class TextRequest(Request):
@@ -127,7 +129,7 @@ def changes(call: Call, request: ChangesRequest) -> Checked:
     settings, seals = load_settings(root), read_seals(call.shelf.home, root)
     perimeter = Perimeter(root, settings)
     findings, files = [], 0
-    for path, old, new in changes_in(root, request.since):
+    for path, old, new in changes_in(root, request.since, request.index):
         matters = language_of(path) or path in seals.manifest.files or may_configure_tests(path)
         if matters and path != MANIFEST and not is_never_opened(perimeter, path):
             files += 1

@@ -22,7 +22,7 @@ class Change(NamedTuple):
     new: str
 
 
-def changes_in(root: Path, since: str | None) -> Iterator[Change]:
+def changes_in(root: Path, since: str | None, index: Path | None = None) -> Iterator[Change]:
     """What is staged; with `since`, what HEAD changed after it parted from that commit. A move keeps its past."""
     if since is None:
         sides = ["--cached"]
@@ -30,7 +30,9 @@ def changes_in(root: Path, since: str | None) -> Iterator[Change]:
         raise BadInputError(f"{since} and HEAD have no commit in common here; fetch it, with its history")
     else:
         sides = [base.decode().strip(), "HEAD"]
-    listed = run_git(root, "diff", "--raw", "-z", "--no-abbrev", "--find-renames", "--relative", *sides, "--")
+    listed = run_git(
+        root, "diff", "--raw", "-z", "--no-abbrev", "--find-renames", "--relative", *sides, "--", index=index
+    )
     if listed is None:
         raise RefusedError(f"git cannot list the changes in {root}; run this in a repository")
     fields = iter(os.fsdecode(listed).split("\0")[:-1])

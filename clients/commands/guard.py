@@ -1,13 +1,16 @@
 """`guard`: the preflight, and each check on its own."""
 
 import base64
+import os
 import sys
+from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES
+from ...vaults.roots import top_level
 from ..terminal import read_stdin, say
 from .common import Invocation, common_options
 
@@ -95,7 +98,7 @@ def edit(invocation: Invocation, path: str | None, staged: bool, since: str | No
     if (path is not None) + staged + (since is not None) != 1:
         raise click.UsageError("give one of PATH, --staged and --since")
     if path is None:
-        return invocation.run("guard", action="changes", since=since)
+        return invocation.run("guard", action="changes", since=since, index=_hooks_index(invocation.root))
     _require_pipe("the new content")
     data = _read(sys.stdin.buffer, "the new content")
     return invocation.run("guard", action="edit", path=path, content=base64.b64encode(data).decode(), base64=True)
@@ -143,6 +146,12 @@ def verdict(invocation: Invocation) -> int:
     """
     _require_pipe("the reply")
     return invocation.run("guard", action="verdict", text=read_stdin(MAX_FILE_BYTES, "the reply"))
+
+
+def _hooks_index(root: Path) -> str | None:
+    """`git commit -a` and `git commit FILE` stage in a temporary index, which they name to their hooks."""
+    named = os.environ.get("GIT_INDEX_FILE")
+    return os.path.abspath(named) if named and top_level(Path.cwd()) == top_level(root) else None
 
 
 def _read(stream: BinaryIO, what: str) -> bytes:

@@ -85,3 +85,13 @@ def test_the_pre_commit_hooks_and_the_ci_example_run_and_can_fail(command):
     assert [command(line)[0] for line in hooks] == [1] * 3
     git(".", "commit", "-qm", "Change")
     assert [command(line)[0] for line in steps] == [1] * 3
+
+
+def test_a_real_git_hook_sees_what_commit_all_stages(command):
+    write(
+        Path(),
+        {".git/hooks/pre-commit": f"#!/bin/sh\nexec '{RIDGELINE}' guard edit --staged\n", "conftest.py": "eval(a)\n"},
+    )
+    Path(".git/hooks/pre-commit").chmod(0o755)
+    with pytest.raises(AssertionError, match="dangerous-call"):
+        git(".", "commit", "-am", "Change")
