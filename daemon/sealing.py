@@ -111,7 +111,7 @@ def _add(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     is_first = any(map(may_configure_tests, digests)) and not sealed_configuration(seals)
     unsealed = find_configuration(root) if is_first else before.unsealed
     write_manifest(
-        home, root, Manifest(before.files | digests, tuple(path for path in unsealed if path not in digests))
+        home, root, Manifest({**before.files, **digests}, tuple(path for path in unsealed if path not in digests))
     )
     changed = [path for path, digest in digests.items() if before.files.get(path) != digest]
     return [f"{'resealed' if path in before.files else 'sealed'} {path}" for path in changed]

@@ -16,7 +16,9 @@ PLUGIN = "ridgeline.guards.pytest_plugin"
 
 # What a daemon or a hook rewrites all day, and what is rebuilt when lost.
 _PASSING_FOLDERS = {"indexes", "plans", "grants", "conversations", "drafts", "daemon", "hooks-off"}
-_PASSING_FILE = re.compile(r"(?:.*\.)?lock|.*\.(?:log(?:\.\d+)?|pid|sock|tmp)|.*-(?:shm|journal)|daemon\..*")
+_PASSING_FILE = re.compile(
+    r"(?:.*\.)?lock|.*\.(?:log(?:\.\d+)?|pid|sock|tmp)|.*-(?:shm|journal)|memories-v\d+\.db.*|night\.json"
+)
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest that a disk keeps
 _MOST_NAMED = 5
 UNREADABLE = "unreadable"

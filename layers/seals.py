@@ -8,8 +8,9 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ _RESTORE = "`ridgeline seal --restore` puts the accepted one back"
 
 
 class Manifest(NamedTuple):
-    files: dict[str, str]
+    files: Mapping[str, str]
     """The digest of each path."""
     unsealed: tuple[str, ...] = ()
     """Test configuration that was there when the first was sealed. Any other has appeared since."""
@@ -112,7 +113,7 @@ def read_seals(home: Path, root: Path) -> Seals:
     if (written or NOTHING) == accepted:
         return Seals(root, accepted)
     problem = f"is not the accepted one ({_difference(accepted, written)})" if written else "was deleted"
-    in_force = accepted._replace(files=(written or NOTHING).files | accepted.files)
+    in_force = accepted._replace(files={**(written or NOTHING).files, **accepted.files})
     return Seals(root, in_force, Breach(MANIFEST, problem, f"{_AFTER_A_PULL}; else {_RESTORE}"))
 
 
@@ -130,6 +131,7 @@ def read_accepted(home: Path, root: Path) -> Manifest | None:
         return None
 
 
+@lru_cache(maxsize=16)  # every query reads the manifests, and they seldom change
 def parse_manifest(data: bytes) -> Manifest:
     """Raises ValueError. A manifest may be a stranger's, so it can name nothing outside the root and no secret."""
     try:

@@ -97,7 +97,16 @@ def test_any_command_is_watched_and_keeps_its_exit_code(guarded):
 def test_what_a_daemon_rewrites_is_not_watched_and_a_restored_time_hides_nothing(tmp_path):
     home = write(tmp_path / "state", {"journals/a/head": "1"})
     watch, before = watch_project(home, tmp_path), (home / "journals/a/head").stat()
-    write(home, {"indexes/a/index.db": "x", "daemon/log": "x", "journals/a/lock": "", "journals/a/head": "1"})
+    write(
+        home,
+        {
+            "indexes/a/index.db": "x",
+            "journals/a/memories-v1.db": "x",
+            "daemon/log": "x",
+            "journals/a/lock": "",
+            "journals/a/head": "1",
+        },
+    )
     assert watch.changes() == []
     write(home, {"journals/a/head": "2"})
     os.utime(home / "journals/a/head", ns=(before.st_atime_ns, before.st_mtime_ns))

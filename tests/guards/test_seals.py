@@ -109,8 +109,7 @@ def test_a_newer_manifest_is_never_overwritten(project):
 
 
 def test_a_forged_digest_is_not_taken_over_by_the_next_seal(project):
-    forged = seals.read_manifest(project.root)
-    forged.files["rules.md"] = seals.digest_of(b"forged")
+    forged = seals.Manifest({**seals.read_manifest(project.root).files, "rules.md": seals.digest_of(b"forged")})
     write(project.root, {"rules.md": "forged", MANIFEST: forged.encode()})
     assert set(project.broken()) == {MANIFEST, "rules.md"}
     project.seal("api", terminal=True)
