@@ -59,7 +59,7 @@ class TextRequest(Request):
 
 class Refusal(BaseModel):
     path: str
-    line: int | None
+    line: int | None = None
     rule: str
     reason: str
 

@@ -38,7 +38,7 @@ class ClaimReport(BaseModel):
 
 
 class Report(Reply):
-    id: int | None
+    id: int | None = None
     """Its entry in the journal, if it has one here."""
     tokens: int
     omitted: int
@@ -60,7 +60,7 @@ class Written(Report):
 
 class Rechecked(Report):
     intact: bool
-    damage: str | None
+    damage: str | None = None
     """What is wrong with the journal. A check that cannot run in full fails."""
 
     def as_text(self) -> str:

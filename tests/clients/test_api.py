@@ -4,8 +4,10 @@ import inspect
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from pydantic import BaseModel
 
 from ridgeline.clients.api import Ridgeline, RidgelineError
 from support.trees import repository
@@ -50,3 +52,19 @@ def test_handoffs_and_guards_follow_the_same_rules_as_the_commands(open_project)
     assert project.check_edit("retry.py", "def other(:\n").result == "fail"
     assert project.check_plan("".join(f"{number}. Step\n" for number in range(1, 12))).result == "fail"
     assert project.check_verdict("All done.\nSTATUS: VERIFIED").result == "pass"
+
+
+def test_a_field_that_json_leaves_out_when_empty_has_a_default():
+    def models_in(annotation):
+        if inspect.isclass(annotation) and issubclass(annotation, BaseModel):
+            yield annotation
+            for field in annotation.model_fields.values():
+                yield from models_in(field.annotation)
+        for inner in get_args(annotation):
+            yield from models_in(inner)
+
+    methods = inspect.getmembers(Ridgeline, inspect.isfunction)
+    models = {model for _, method in methods for model in models_in(method.__annotations__.get("return"))}
+    fields = [(model.__name__, *item) for model in models for item in model.model_fields.items()]
+    assert len(fields) > 100
+    assert not [each[:2] for each in fields if each[2].is_required() and type(None) in get_args(each[2].annotation)]
