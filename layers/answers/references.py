@@ -21,11 +21,16 @@ from .spelling import dotted, is_name
 Group = Literal["definition", "source", "test", "doc"]
 
 _TITLES: dict[Group, str] = {"definition": "definitions", "source": "source", "test": "tests", "doc": "docs"}
+_ORDER = list(_TITLES)
 _GROUPS: dict[int, Group] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
 _REACH = r"(?:\.|::?|->|#)"
 _COMMENT_MARKS = ("# ", "//", "/*", "* ", "--")
 _WIDTH = 120
 _MOST_COUNTED_FILES = 8
+_LEAST_BYTES_EACH = 4
+
+_Hit = tuple[int, int, str, str, int, int, str, int]
+"""A place in `_ORDER`, role, vault, path and line number, by which hits sort; then the chunk, line and column."""
 
 
 class Reference(BaseModel):
@@ -66,7 +71,10 @@ class References(Reply):
         return "\n".join(lines + note_lines(self.notes))
 
 
-def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, literal: bool) -> References:
+def find_references(
+    corpus: Corpus, graph: Graph, scope: Scope, written: str, literal: bool, budget: int | None = None
+) -> References:
+    """Those that could never fit in `budget` are only counted, which is what makes a common name quick."""
     if "\n" in written or not written.strip():
         raise BadInputError("refs takes a name, or a literal of one line")
     name = written if literal else written.strip().removesuffix("()")
@@ -75,36 +83,40 @@ def find_references(corpus: Corpus, graph: Graph, scope: Scope, written: str, li
         *owners, last = dotted(written).split(".")
         if corpus.defining(last):
             owner, name = "".join(owners[-1:]), last
-    pattern = re.compile(re.escape(name) if literal else rf"(?<!\w){re.escape(name)}(?!\w)")
+    exact = re.escape(name)
+    pattern = re.compile(exact if literal else rf"{exact}(?<!\w{exact})(?!\w)")  # `re` skips ahead to a literal
     visible = scope.chunks(corpus)
     with_dreams = Scope(scope.vaults, scope.paths, True, scope.private).chunks(corpus)
-    means = _meaning(corpus, graph, owner, name) if owner else lambda *_: True
-    found, dreams = [], 0
+    means = _meaning(corpus, graph, owner, name) if owner else None
+    found: list[_Hit] = []
+    dreams = 0
     for position, text in _holding(corpus, name):
         if not with_dreams[position]:
             continue
         lines = [(at, line, hit) for at, line in enumerate(text.split("\n")) if (hit := pattern.search(line))]
-        lines = [each for each in lines if means(position, *each[:2])]
+        if means:
+            lines = [each for each in lines if means(position, *each[:2])]
         if not visible[position]:
             dreams += len(lines)
         elif lines:
-            found += _references(corpus, position, "" if literal else name, lines)
-    order = list(_TITLES)
-    found.sort(key=lambda each: (order.index(each[1].kind), each[0], each[1].vault, each[1].path, each[1].line))
+            found += _hits(corpus, position, "" if literal else name, lines)
+    found.sort()
+    refs = [_reference(corpus, hit) for hit in found[: None if budget is None else budget // _LEAST_BYTES_EACH]]
+    left = Counter(located(*hit[2:4]) for hit in found[len(refs) :])
     notes = [f"{counted(dreams, 'line')} in dreams left out; --dreams shows them"] * bool(dreams)
-    if owner and not any(ref.kind == "definition" for _, ref in found) and not scope.paths:
+    if owner and not any(ref.kind == "definition" for ref in refs) and not scope.paths:
         notes.append(
             f"{owner[:_WIDTH]} may inherit it or not have it; refs {name[:_WIDTH]} lists every use of the name"
         )
     elif not found:
         notes.append("not found; letter case counts, and query finds what is only similar")
-    return References(total=len(found), refs=[ref for _, ref in found], notes=notes)
+    return References(total=len(found), refs=refs, omitted=left.total(), omitted_by_file=left, notes=notes)
 
 
 def within_budget(everything: References, budget: int, form: Format) -> References:
     """As many as fit, in order, and a count of the rest."""
 
-    by_file = Counter(located(ref.vault, ref.path) for ref in everything.refs)
+    by_file = Counter(located(ref.vault, ref.path) for ref in everything.refs) + Counter(everything.omitted_by_file)
 
     def first(count: int, files: int) -> References:
         left = by_file - Counter(located(ref.vault, ref.path) for ref in everything.refs[:count])
@@ -118,7 +130,7 @@ def within_budget(everything: References, budget: int, form: Format) -> Referenc
     files = _MOST_COUNTED_FILES
     while files and first(0, files).size(form) > budget // 4:
         files -= 1
-    low, high = 0, min(everything.total, budget // 4)
+    low, high = 0, min(everything.total, budget // _LEAST_BYTES_EACH)
     if high == everything.total and everything.size(form) <= budget:
         return everything
     while low < high:
@@ -134,32 +146,35 @@ def _holding(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
         yield from zip(positions.tolist(), (text for _, text in rows), strict=True)
 
 
-def _references(
-    corpus: Corpus, position: int, name: str, lines: list[tuple[int, str, re.Match[str]]]
-) -> Iterator[tuple[int, Reference]]:
-    """Each with its file's role, by which a group is ordered."""
-    file, shape, symbol = corpus.file(position), corpus.shape(position), corpus.symbol(position)
+def _hits(corpus: Corpus, position: int, name: str, lines: list[tuple[int, str, re.Match[str]]]) -> list[_Hit]:
+    file, start = corpus.file(position), corpus.shape(position).start
     defining = None
     if position in file.defines.get(name, ()):
         defining = _naming_line(corpus, position, name)
         code = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
         defining = next(code, None) if defining is None else defining
-    flags = ["dream"] * bool(file.source.dream or shape.marks & Mark.DREAM)
+    role, vault, path = file.stored.role, file.source.name, file.path
+    group = _ORDER.index(_GROUPS.get(role, "source"))
+    return [
+        (0 if at == defining else group, role, vault, path, start + at, position, line, hit.start())
+        for at, line, hit in lines
+    ]
+
+
+def _reference(corpus: Corpus, hit: _Hit) -> Reference:
+    group, _, vault, path, number, position, line, column = hit
+    shape, indent = corpus.shape(position), len(line) - len(line.lstrip())
+    flags = ["dream"] * bool(corpus.file(position).source.dream or shape.marks & Mark.DREAM)
     flags += ["injection"] * bool(shape.marks & Mark.INJECTION)
-    for at, line, hit in lines:
-        indent = len(line) - len(line.lstrip())
-        yield (
-            file.stored.role,
-            Reference(
-                kind="definition" if at == defining else _GROUPS.get(file.stored.role, "source"),
-                vault=file.source.name,
-                path=file.path,
-                line=shape.start + at,
-                symbol=symbol[-_WIDTH:] if shape.name_line or at == defining else "",
-                text="" if "injection" in flags else printable(around(line.strip(), hit.start() - indent, _WIDTH)),
-                flags=flags or None,
-            ),
-        )
+    return Reference(
+        kind=_ORDER[group],
+        vault=vault,
+        path=path,
+        line=number,
+        symbol=corpus.symbol(position)[-_WIDTH:] if shape.name_line or _ORDER[group] == "definition" else "",
+        text="" if "injection" in flags else printable(around(line.strip(), column - indent, _WIDTH)),
+        flags=flags or None,
+    )
 
 
 def _naming_line(corpus: Corpus, position: int, name: str) -> int | None:
