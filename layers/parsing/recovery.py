@@ -8,10 +8,12 @@ from .grammars import parse
 
 _PREPROCESSOR = re.compile(
     rb"""
-      ^[ \t]* ( [A-Z][A-Z0-9]*_\w+ (?:\(.*\))? :? ) [ \t]* (?://.*)? $ (?!\s*[{}])          # a macro alone on its line
-    | \b ( [A-Z]+_(?:[A-Z]+_)?(?:TRY|CATCH) (?:[ ]?\([^()\n]*\))? ) (?=\s*{)                 # one for `try` or `catch`
-    | \b(?:class|struct) [ ] ( [A-Z][A-Z0-9_]+ ) (?= [ ] (?!final\b) \w+ (?:[ ]final)? \s* [:{] )  # `class API Name`
-    | ^[ \t]* ( \# [ \t]* (?:if|ifdef|ifndef|elif|else|endif)\b (?:[^\n/\\]|/[^*\n])* ) (?=$|/)    # a condition
+    ^[ \t]*+ (?:
+        ( [A-Z][A-Z0-9]*_\w+ (?:\(.*\))? :? ) [ \t]* (?://.*)? $ (?!\s*[{}])                 # a macro alone on its line
+      | ( \# [ \t]* (?:if|ifdef|ifndef|elif|else|endif)\b (?:[^\n/\\]|/[^*\n])* ) (?=$|/) )  # a condition
+    | \b (?=[A-Zcs]) (?:
+        ( [A-Z]+_(?:[A-Z]+_)?(?:TRY|CATCH) (?:[ ]?\([^()\n]*\))? ) (?=\s*{)                  # one for `try` or `catch`
+      | (?:class|struct) [ ] ( [A-Z][A-Z0-9_]+ ) (?= [ ] (?!final\b) \w+ (?:[ ]final)? \s* [:{] ) )  # `class API Name`
     """,
     re.MULTILINE | re.VERBOSE,
 )
@@ -29,8 +31,8 @@ def parse_with_recovery(language: str, source: bytes, deadline: float) -> list[T
     if not tree.root_node.has_error or len(source) > _LARGEST_RETRIED:
         return [tree]
     if language in _UNKNOWN_TO_GRAMMAR:
-        source = _UNKNOWN_TO_GRAMMAR[language].sub(_blank, source)
-        tree = parse(language, source, deadline)
+        source, blanked = _UNKNOWN_TO_GRAMMAR[language].subn(_blank, source)
+        tree = parse(language, source, deadline) if blanked else tree
     trees, start = [tree], 0
     while len(trees) <= _MOST_RESTARTS and (start := _restart(trees[-1], source, start)):
         rest = Range((source.count(b"\n", 0, start), 0), tree.root_node.end_point, start, len(source))

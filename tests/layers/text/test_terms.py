@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ridgeline.layers.text.terms import term_text, terms, word_parts
+from ridgeline.layers.text.terms import term_text, terms, word_parts, words
 
 
 @pytest.mark.parametrize(
@@ -52,3 +52,10 @@ def test_any_text_keeps_its_lines_and_gives_terms_that_the_index_does_not_split(
         text = "".join(chance.choices("aZ9_ \n\r\x0c\u2028\"*-'é\u0301连ก½İß🙂ǅ", k=40))
         assert term_text(text).count("\n") == text.count("\n")
         assert all(not character.isascii() or character.isalnum() for character in "".join(terms(text)))
+
+
+def test_a_text_gives_the_terms_of_its_words():
+    chance = random.Random(2)
+    for _ in range(300):
+        text = "".join(chance.choices("aAsZ9_ $=\n\x1c\xa0é\u0301\u0338连½ж\ud800", k=30))
+        assert term_text(text) == "".join(map(term_text, words(text)))
