@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -18,7 +18,7 @@ from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Kind, Marking
 from .store import Store
 
 FORMAT = 1
-_BETWEEN_VALUES = re.compile(r"[\s,\[\]\ufeff\x1a]*")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\[\]\ufeff\x1a]|(?:#|//|```).*)*+")
 
 
 class Confirmed(BaseModel):
@@ -35,7 +35,7 @@ class Line(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal[1] = FORMAT
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
     id: str | None = Field(None, pattern=r"^m[0-9a-f]{10}$")
     text: str
     kind: Kind = "fact"

@@ -18,7 +18,7 @@ from ..perimeter.admission import Perimeter
 from ..perimeter.opening import Admitted, read_admitted
 from ..text.decoding import decode
 from .keeping import gist
-from .records import Memory, Observation, Sighting, Validation
+from .records import Observation, Sighting, Validation
 from .store import Store
 from .view import Note
 
@@ -39,13 +39,13 @@ class Words:
         else:
             before, after = r"(?:(?<![a-z0-9])|(?<=\\[nrt]))", r"(?![a-z0-9])"
         self._pattern = re.compile(before + body + after, re.IGNORECASE | re.MULTILINE)
-        self._clue = max(re.findall(r"[a-z0-9]+", text.lower()), key=len, default="")
+        self.clue = max(re.findall(r"[a-z0-9]+", text.lower()), key=len, default="")
 
     def are_in(self, value: Any) -> bool:
         """In a text, or in any text of a record."""
         if isinstance(value, dict | list | tuple):
             return any(map(self.are_in, value.values() if isinstance(value, dict) else value))
-        return isinstance(value, str) and self._clue in value.lower() and bool(self._pattern.search(value))
+        return isinstance(value, str) and self.clue in value.lower() and bool(self._pattern.search(value))
 
     def blanked(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -86,7 +86,8 @@ def erase(store: Store, note: Note, actor: str) -> Forgotten:
         journal.erase(seqs, actor, "forgotten")
     finish(store)
     current = [name for name in older if (each := store.get(name)) and each.live]
-    memories = [f"memory:{entry.key}" for entry in journal.read(Memory) if words.are_in(entry.record.text)]
+    likely = store.select("instr(lower(record), ?) AND +source = 'memory' ORDER BY seq", words.clue)
+    memories = [f"memory:{each.id}" for each in likely if words.are_in(each.text)]
     erased = [each.id for each in same if each.memory or each.id == note.id]
     return Forgotten(erased, len(others) + len(same) - len(erased), len(handoffs), current, memories + stubborn)
 

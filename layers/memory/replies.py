@@ -100,6 +100,8 @@ class Import(Reply):
     differing: list[str]
 
     def as_text(self) -> str:
+        if not (self.added or self.known or self.forgotten or self.differing):
+            return "imported 0: the input holds no memory"
         parts = [f"imported {self.added:,}", f"{self.known:,} already here"]
         parts += [f"{self.forgotten:,} left out as forgotten"] * bool(self.forgotten)
         parts += [f"{counted(self.validations, 'validation')} added"] * bool(self.validations)

@@ -3,13 +3,14 @@
 import json
 import os
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
+import numpy as np
+from numpy.typing import NDArray
 
 from ...vaults.errors import BadInputError, DamagedIndexError
 from ...vaults.journal import Journal
@@ -30,6 +31,7 @@ _UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOEr
 _SHORTEST_ID = 5
 _HOLDERS_OF_A_TERM = 500
 _CANDIDATES = 200
+_TERMS_KEPT = 2000
 
 
 class Store:
@@ -43,7 +45,7 @@ class Store:
         self._file: tuple[Path, int] | None = None
         self._synced: object = None
         self._empty = True
-        self._holders: dict[str, list[int]] = {}
+        self._holders: dict[str, NDArray[np.int64]] = {}
 
     def close(self) -> None:
         with self._lock:
@@ -129,17 +131,18 @@ class Store:
         """The notes whose terms weigh at least so much, heaviest first, then newest. Of a term that very many hold,
         only the newest holders are looked at, and those that hold every term."""
         with self._lock:
-            held: dict[int, float] = defaultdict(float)
-            common = 0.0
-            for term, weight in weights.items():
-                holders = self._holding(quoted(term))
-                if len(holders) == _HOLDERS_OF_A_TERM:
-                    common += weight
-                for seq in holders:
-                    held[seq] += weight
-            best = sorted(((-total, -seq) for seq, total in held.items() if total + common >= least))
-            everything = self._holding(" ".join(map(quoted, weights)))[:_CANDIDATES] if common else []
-            return list(dict.fromkeys(everything + [-seq for _, seq in best[:_CANDIDATES]]))
+            holders = [self._holding(quoted(term)) for term in weights]
+            sizes = list(map(len, holders))
+            unseen = sum(
+                weight for weight, size in zip(weights.values(), sizes, strict=True) if size == _HOLDERS_OF_A_TERM
+            )
+            everything = self._holding(" ".join(map(quoted, weights)))[:_CANDIDATES].tolist() if unseen else []
+        if not any(sizes):
+            return []
+        seqs, which = np.unique(np.concatenate(holders), return_inverse=True)
+        totals = np.bincount(which, np.repeat(list(weights.values()), sizes)).round(9)
+        best = np.argsort(totals, kind="stable")[: -_CANDIDATES - 1 : -1]
+        return list(dict.fromkeys(everything + seqs[best[totals[best] + unseen >= least]].tolist()))
 
     def citing(self, path: str, symbols: Collection[str], start: int, end: int, limit: int) -> list[int]:
         """The newest notes that cite one of these symbols in any file, since it may have moved, or these lines."""
@@ -158,12 +161,13 @@ class Store:
         sql = f"SELECT {view.COLUMNS} FROM (SELECT value FROM json_each(?)) CROSS JOIN notes ON seq = value"
         return self._query(f"{sql} WHERE {shown} LIMIT ?", (listed(seqs), dreams, thread, limit), view.note_of)
 
-    def _holding(self, expression: str) -> list[int]:
+    def _holding(self, expression: str) -> NDArray[np.int64]:
         if expression not in self._holders:
-            if len(self._holders) > 2000:
+            if len(self._holders) > _TERMS_KEPT:
                 self._holders.clear()
-            sql = "SELECT rowid FROM search(?) ORDER BY rowid DESC LIMIT ?"
-            self._holders[expression] = self.column(sql, expression, _HOLDERS_OF_A_TERM)
+            sql = "SELECT group_concat(rowid) FROM (SELECT rowid FROM search(?) ORDER BY rowid DESC LIMIT ?)"
+            found = "".join(filter(None, self.column(sql, expression, _HOLDERS_OF_A_TERM)))
+            self._holders[expression] = np.fromstring(found, np.int64, sep=",")
         return self._holders[expression]
 
     def _query(self, sql: str, values: Sequence[Any], make: Callable[[Any], T]) -> list[T]:

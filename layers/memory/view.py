@@ -229,6 +229,7 @@ def _mark(db: apsw.Connection, change: Change, day: str) -> None:
     if change.mark == "dropped":
         value = day if change.on else ""
     elif change.mark == "merged":
-        present = change.on and db.execute("SELECT 1 FROM notes WHERE id = ?", (change.into,)).get
+        same = "SELECT sameness FROM notes WHERE id = ?"
+        present = change.on and db.execute(f"SELECT ({same}) = ({same})", (change.id, change.into)).get
         value = change.into if present else ""
     db.execute(f"UPDATE notes SET {change.mark} = ? WHERE id = ?", (value, change.id))

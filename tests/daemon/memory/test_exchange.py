@@ -39,6 +39,13 @@ def test_a_round_trip_loses_nothing_and_a_second_import_adds_nothing(main, other
     assert other.night() == set() and other.journal.head() == head
 
 
+def test_an_import_earns_no_promotion_and_hides_no_memory(main):
+    name = main.remember("Deploys need the VPN")
+    own = [{"actor": "user", "time": 1, "occasion": str(n), "receipts": ["file:a"]} for n in range(3)]
+    main.load(json.dumps({"text": "Builds are cached", "validations": own, "merged": name}))
+    assert main.night() == set() and len(main.listed()) == 2
+
+
 def test_validations_of_two_machines_add_up(main, other):
     name = main.remember("The gateway bans more")
     other.load(main.export())
@@ -49,7 +56,9 @@ def test_validations_of_two_machines_add_up(main, other):
 
 
 def test_lines_written_by_hand_or_reformatted_load_once(main):
-    typed = '\ufeff{"Text": "Deploys need the VPN", "kind": "Gotcha", "key": null, "time": "2026-01-05"}\r\n\r\n'
+    typed = (
+        '\ufeff{"Text": "Deploys need the VPN", "kind": "Gotcha", "key": null, "time": "2026-01-05"}\r\n\r\n# More\n'
+    )
     pretty = json.dumps([{"text": "Builds are cached"}] * 2, indent=2)
     assert [main.load(typed + pretty)["added"] for _ in range(2)] == [2, 0]
     assert [each["kind"] for each in main.listed().values()] == ["fact", "gotcha"]

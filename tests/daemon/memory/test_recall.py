@@ -1,9 +1,13 @@
 import json
+import os
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from ridgeline.daemon.service import Service
 from ridgeline.layers.memory import observing, store
 from ridgeline.layers.memory.store import VIEW_FILE
 from support.remembering import DAY, Checkout
@@ -172,6 +176,27 @@ def test_with_an_unreadable_journal_code_is_still_found_and_memories_still_expor
     assert answer["pointers"][0]["symbol"] == "Session.rotate" and "journal recover" in answer["notes"][0]
     exported = main.ask("memory", action="export")
     assert "fourth attempt" in exported["lines"][0] and "may be incomplete" in exported["notes"][0]
+
+
+def test_where_the_view_cannot_be_written_it_is_kept_in_memory(service, main, clock):
+    name = main.remember("The gateway bans a fourth attempt")
+    file = main.journal.folder / VIEW_FILE
+    service.close()
+    file.unlink()
+    file.mkdir()
+    assert Checkout(service, main.root, clock).recalled("gateway bans") == [name]
+
+
+def test_services_that_write_at_once_lose_nothing(main, feature, clock):
+    def work(root):
+        with closing(Service()) as own:
+            checkout = Checkout(own, root, clock)
+            checkout.remember("Said by all")
+            return [checkout.remember(f"Port {root.name} {os.urandom(4).hex()}", key="port") for _ in range(4)]
+
+    with ThreadPoolExecutor(3) as pool:
+        names = {name for each in pool.map(work, [main.root, feature.root, main.root]) for name in each}
+    assert len(names) == 12 and len(main.listed(all=True).keys() - names) == 1 and len(main.listed()) == 2
 
 
 def test_clearing_the_state_folder_leaves_no_memory_in_a_running_service(main):
