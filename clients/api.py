@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from ..daemon.guarding import Checked
-from ..daemon.inspection import Explanation, Status
-from ..daemon.upkeep import Indexed, VaultList
+from ..daemon.guard.guarding import Checked
+from ..daemon.upkeep.indexing import Indexed, VaultList
+from ..daemon.upkeep.inspection import Explanation, Status
 from ..guards.preflight import Preflight
 from ..layers.answers.folding import Folded
 from ..layers.answers.pointers import Answer, Pointer

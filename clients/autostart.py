@@ -4,7 +4,7 @@ import os
 import plistlib
 import sys
 
-from ..daemon.launch import LEAN_ENVIRONMENT
+from ..daemon.hosting.launch import LEAN_ENVIRONMENT
 from ..vaults.home import state_folder
 
 _COMMAND = [sys.executable, "-P", "-m", str(__package__), "daemon", "run"]

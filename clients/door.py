@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ..daemon.hosting.wire import NoDaemonError, SilentDaemonError, exchange, is_private, socket_folder, socket_path
 from ..daemon.outcome import Outcome
-from ..daemon.wire import NoDaemonError, SilentDaemonError, exchange, is_private, socket_folder, socket_path
 from ..vaults.errors import RefusedError
 from ..vaults.home import settings_folder, state_folder
 from ..vaults.version import build
@@ -70,7 +70,7 @@ class Door:
     def _launch(self, *, replacing: bool) -> bool:
         from pathlib import Path
 
-        from ..daemon.launch import start
+        from ..daemon.hosting.launch import start
         from ..vaults.halt import halt_reason
 
         home = Path(self._home)

@@ -18,37 +18,44 @@ class Action(NamedTuple):
 
 
 class Channel(NamedTuple):
-    modules: tuple[str, ...]
-    """Each lists its handlers in `ACTIONS`, or is followed by `:` and their names. The first is the default."""
+    handlers: dict[str, str]
+    """Each module with the names of its handlers. The first of all is the default."""
     max_bytes: int = MAX_REQUEST_BYTES
 
 
 CHANNELS = {
-    "query": Channel(("finding:query,warm",), MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
-    "read": Channel(("opening:read",)),
-    "fold": Channel(("opening:fold",)),
-    "refs": Channel(("finding:refs",)),
-    "index": Channel(("upkeep:index,vault", "purging:purge")),
-    "status": Channel(("inspection:status,explain", "reporting:report")),
-    "memory": Channel(("remembering",), MAX_IMPORT_BYTES),
-    "receipt": Channel(("recording",)),
-    "handoff": Channel(("handing_over",), MAX_QUERY_BYTES),
-    "guard": Channel(("guarding",), MAX_EVENT_BYTES),
-    "night": Channel(("consolidating",)),
-    "event": Channel(("events:event,switch,halt",), MAX_EVENT_BYTES),
+    "query": Channel({"finding.searching": "query warm"}, MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
+    "read": Channel({"finding.opening": "read"}),
+    "fold": Channel({"finding.opening": "fold"}),
+    "refs": Channel({"finding.searching": "refs"}),
+    "index": Channel({"upkeep.indexing": "index vault", "upkeep.purging": "purge"}),
+    "status": Channel({"upkeep.inspection": "status explain", "report.reporting": "report"}),
+    "memory": Channel({"memory.remembering": "remember confirm forget listing export import_"}, MAX_IMPORT_BYTES),
+    "receipt": Channel({"handoff.recording": "check begin record verify recover"}),
+    "handoff": Channel(
+        {
+            "handoff.handing_over": "write check resume show listing",
+            "handoff.crystals": "crystal_write crystal_list crystal_show",
+        },
+        MAX_QUERY_BYTES,
+    ),
+    "guard": Channel(
+        {"guard.guarding": "preflight canary edit changes words plan verdict", "guard.sealing": "seal"}, MAX_EVENT_BYTES
+    ),
+    "night": Channel({"memory.consolidating": "night"}),
+    "event": Channel({"events.handling": "event switch halt"}, MAX_EVENT_BYTES),
 }
 
 
 def actions_of(channel: str) -> Iterator[Action]:
     """A module is imported only when it is reached, since a command without the daemon needs just one."""
-    for listed in CHANNELS[channel].modules:
-        yield from _actions_in(listed)
+    for module, names in CHANNELS[channel].handlers.items():
+        yield from _actions_in(module, names)
 
 
 @cache
-def _actions_in(listed: str) -> list[Action]:
+def _actions_in(module: str, names: str) -> list[Action]:
     """A handler's annotation names the request that it takes."""
-    name, _, names = listed.partition(":")
-    module = importlib.import_module(f".{name}", __package__)
-    handlers = {name: getattr(module, name) for name in (names.split(",") if names else module.ACTIONS)}
+    imported = importlib.import_module(f".{module}", __package__)
+    handlers = {name: getattr(imported, name) for name in names.split()}
     return [Action(name, get_type_hints(handler)["request"], handler) for name, handler in handlers.items()]

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from ..layers import seals
 from ..layers.handoff import admission
 from ..layers.machine import Readings
 from ..layers.perimeter import release
 from ..layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ..layers.perimeter.tiers import Tier
+from ..layers.seals import manifest as seals
 from ..layers.vitals import Condition
 from ..vaults.journal import Journal, Tombstone
 from ..vaults.settings import GuardSettings, Settings, TierSettings
-from . import edit_check, enforcing, isolation, preflight, verdict
+from . import enforcing, isolation, preflight, verdict
+from .edit import check as edit_check
 from .loop_ceiling import MAX_PHASES, MAX_PLANS
 
 _SOURCE = "def total(items):\n    return sum(items)\n"

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ..layers.seals import Breach, Seals, is_sealable, read_file
+from ..layers.seals.manifest import Breach, Seals, is_sealable, read_file
 
 _OWN_FILE = re.compile(
     r"""conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | (?:site|user)customize\.py

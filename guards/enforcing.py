@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..layers.perimeter.escapes import one_line
-from ..layers.seals import Seals, read_file, read_seals
+from ..layers.seals.manifest import Seals, read_file, read_seals
 from ..layers.text.decoding import decode
 from ..vaults.errors import RidgelineError
 from ..vaults.home import settings_folder
 from ..vaults.limits import MAX_EVENT_BYTES
 from .config_integrity import is_newcomer, may_configure_tests
-from .edit_check import Finding, check_content, check_seal, is_never_opened
+from .edit.check import Finding, check_content, check_seal, is_never_opened
 from .human_lock import is_granted, refusal, use_grant
 from .loop_ceiling import count_phases, note_edit, phases_problem, submit_plan
 from .shell_acts import commands_in, starts_agent

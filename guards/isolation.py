@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..layers.seals import MANIFEST, read_seals
+from ..layers.seals.manifest import MANIFEST, read_seals
 from ..vaults.settings import load_settings, user_settings_file
 
 PLUGIN = "ridgeline.guards.pytest_plugin"

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ..layers.answers.reply import Reply, counted
 from ..layers.machine import Readings
 from ..layers.perimeter.escapes import one_line
-from ..layers.seals import read_file, read_seals
+from ..layers.seals.manifest import read_file, read_seals
 from ..layers.vitals import Condition
 from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.settings import GuardSettings

@@ -49,7 +49,7 @@ def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
     if depth > _DEEPEST or not _WORTH_PARSING.search(script):
         return
     from ..layers.parsing.grammars import parse
-    from .edit_source import below
+    from .edit.source import below
 
     source = script.encode("utf-8", "replace")
     for node in below(parse("bash", source, time.monotonic() + _SECONDS).root_node):

@@ -93,7 +93,7 @@ class Fit:
 def _derivatives(
     found: np.ndarray, table: np.ndarray, labels: np.ndarray, counts: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of minus the log of the probability that falls on hits. The curvature is an upper bound, which keeps it convex."""
+    """Of minus the log of the probability that falls on hits. The curvature is an upper bound, so it stays convex."""
     starts = counts.cumsum() - counts
     odds = np.exp(table @ found.astype(np.float32), dtype=float)
     everywhere, on_hits = (each / np.add.reduceat(each, starts).repeat(counts) for each in (odds, odds * labels))
@@ -127,9 +127,8 @@ def main() -> None:
         for title, rows in (("in sample", in_sample), ("each project left out of the fit", fit.left_out())):
             print(title)
             for name, own in by_set(cases, rows).items():
-                print(
-                    f"  {name:10} n={len(own):<4} hit@1 {with_interval(own[:, 0], '.3f')}  hit@3 {with_interval(own[:, 1], '.3f')}"
-                )
+                first, any_of_three = (with_interval(own[:, column], ".3f") for column in (0, 1))
+                print(f"  {name:10} n={len(own):<4} hit@1 {first}  hit@3 {any_of_three}")
     if arguments.write:
         write(fitted)
 

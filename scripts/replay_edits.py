@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ridgeline.guards.edit_check import check_content
+from ridgeline.guards.edit.check import check_content
 from ridgeline.layers.parsing.languages import language_of
 
 CEILING = 0.01

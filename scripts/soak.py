@@ -24,7 +24,7 @@ import psutil
 from measuring import command, family_megabytes, scratch_project
 
 from ridgeline.clients.door import Door
-from ridgeline.daemon.launch import recorded_process
+from ridgeline.daemon.hosting.launch import recorded_process
 from ridgeline.vaults.state import state_home
 
 CLIENTS = 8

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ...daemon import launch
+from ...daemon.hosting import launch
 from ...layers.perimeter.escapes import one_line, to_json
 from ...vaults.state import state_home
 from ..autostart import launchd_agent, systemd_unit
@@ -76,7 +76,7 @@ def run(invocation: Invocation) -> int:
     Example:
       ridgeline daemon run
     """
-    from ...daemon.process import run_daemon
+    from ...daemon.hosting.process import run_daemon
 
     launch.stop(state_home())
     run_daemon(lambda: give_daemon_another_chance(str(state_home())))

@@ -9,7 +9,7 @@ import sys
 import time
 from _signal import SIGALRM, alarm, signal  # type: ignore  # `signal` builds enums as it loads
 
-from ...daemon.quick_json import dumps, loads
+from ...daemon.hosting.quick_json import dumps, loads
 
 DEADLINE_SECONDS = 0.9
 _ENFORCING_SECONDS = 4
@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _reply(arguments: list[str], deadline: float) -> dict | None:
-    from ...daemon.wire import NoDaemonError, exchange
+    from ...daemon.hosting.wire import NoDaemonError, exchange
     from ...vaults.home import settings_folder, state_folder
     from .translation import added_context, denial, neutral_event, tool_call
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import date
 from html import escape
 
-from ...daemon.report_figures import Serving, Tokens
-from ...daemon.report_sections import brief, ratio, size
+from ...daemon.report.figures import Serving, Tokens
+from ...daemon.report.sections import brief, ratio, size
 
 _Parts = dict[str, float]
 

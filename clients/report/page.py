@@ -4,8 +4,8 @@ import re
 from html import escape
 from pathlib import Path
 
-from ...daemon.report_figures import Figures
-from ...daemon.report_sections import Section, Table, brief, periods, ratio, sections, share
+from ...daemon.report.figures import Figures
+from ...daemon.report.sections import Section, Table, brief, periods, ratio, sections, share
 from ...layers.answers.reply import counted
 from ...layers.perimeter.escapes import one_line
 from .charts import served_chart, time_charts

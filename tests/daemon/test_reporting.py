@@ -3,8 +3,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from ridgeline.daemon.report_figures import Tokens
-from ridgeline.daemon.report_sections import MOST_PERIODS, brief, periods
+from ridgeline.daemon.report.figures import Tokens
+from ridgeline.daemon.report.sections import MOST_PERIODS, brief, periods
 from ridgeline.guards import canary
 from ridgeline.vaults.journal import Journal
 from support.reports import overclaim

@@ -1,10 +1,11 @@
 import pytest
 
-from ridgeline.guards import canary, canary_fixtures, edit_calls, enforcing, isolation, preflight, verdict
-from ridgeline.layers import seals
+from ridgeline.guards import canary, canary_fixtures, enforcing, isolation, preflight, verdict
+from ridgeline.guards.edit import calls as edit_calls
 from ridgeline.layers.handoff import admission
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
+from ridgeline.layers.seals import manifest as seals
 from ridgeline.vaults import journal_chain
 
 # Each cuts the real code under a gate, not the function that the canary calls.

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ridgeline.guards.edit_check import check_content
+from ridgeline.guards.edit.check import check_content
 from ridgeline.layers.parsing.languages import LANGUAGES, language_of
 from support.trees import commit, git, write
 

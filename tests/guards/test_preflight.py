@@ -7,12 +7,13 @@ from pathlib import Path
 import apsw
 import pytest
 
-from ridgeline.daemon import channels, sentinel
+from ridgeline.daemon import channels
+from ridgeline.daemon.guard import sentinel
 from ridgeline.guards import human_lock, verdict
 from ridgeline.guards.enforcing import denial
 from ridgeline.layers import vitals
 from ridgeline.layers.machine import Readings
-from ridgeline.layers.seals_anchor import anchor_ref, anchored_head
+from ridgeline.layers.seals.anchor import anchor_ref, anchored_head
 from ridgeline.vaults.errors import RefusedError
 from ridgeline.vaults.halt import set_halt
 from ridgeline.vaults.journal import Journal, Tombstone
@@ -135,7 +136,7 @@ def test_g5_reports_an_agent_that_only_plans(project):
 
 
 def test_g6_names_a_channel_that_cannot_load(project, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ridgeline.daemon.opening", None)
+    monkeypatch.setitem(sys.modules, "ridgeline.daemon.finding.opening", None)
     channels._actions_in.cache_clear()
     result, reason = project.guard("G6")
     assert result == "fail"

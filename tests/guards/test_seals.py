@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from ridgeline.guards.human_lock import issue_grant
-from ridgeline.layers import seals
-from ridgeline.layers.seals import MANIFEST
+from ridgeline.layers.seals import manifest as seals
+from ridgeline.layers.seals.manifest import MANIFEST
 from support.guarding import Guarded
 from support.trees import commit, git, write
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import apsw
 
-from ridgeline.daemon import consolidating
+from ridgeline.daemon.memory import consolidating
 from ridgeline.daemon.service import Service
 from support.remembering import Checkout
 

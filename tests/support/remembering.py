@@ -6,7 +6,7 @@ import sys
 from datetime import datetime
 
 from ridgeline.daemon.call import Call
-from ridgeline.daemon.remembering import observe
+from ridgeline.daemon.memory.remembering import observe
 from ridgeline.layers.machine import Readings
 from ridgeline.layers.vitals import Vitals
 from ridgeline.vaults.journal import Journal

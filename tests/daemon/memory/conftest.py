@@ -1,6 +1,7 @@
 import pytest
 
-from ridgeline.daemon import consolidating, sentinel
+from ridgeline.daemon.guard import sentinel
+from ridgeline.daemon.memory import consolidating
 from support.remembering import FILES, Checkout, Clock
 from support.trees import git, repository
 

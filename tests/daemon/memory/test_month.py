@@ -7,7 +7,7 @@ import sys
 from datetime import date, timedelta
 from pathlib import Path
 
-from ridgeline.daemon.consolidating import overview
+from ridgeline.daemon.memory.consolidating import overview
 from support.remembering import DAY, Checkout
 from support.trees import commit, write
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from ridgeline.daemon.consolidating import overview
+from ridgeline.daemon.memory.consolidating import overview
 from ridgeline.layers.memory import night as steps
 from ridgeline.layers.memory.night_log import night_status
 from support.remembering import DAY, RETRY, files_with

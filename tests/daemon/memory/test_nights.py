@@ -6,8 +6,9 @@ from datetime import datetime
 
 import pytest
 
-from ridgeline.daemon import consolidating, sentinel
-from ridgeline.daemon.nights import Nights
+from ridgeline.daemon.guard import sentinel
+from ridgeline.daemon.hosting.nights import Nights
+from ridgeline.daemon.memory import consolidating
 from ridgeline.layers.machine import Readings
 from ridgeline.layers.memory.night_log import night_status
 from ridgeline.layers.vitals import Vitals

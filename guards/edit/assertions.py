@@ -1,0 +1,110 @@
+"""Tests that an edit leaves with nothing that can fail, in Python, JavaScript and TypeScript."""
+
+import re
+from collections import Counter
+from itertools import takewhile
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from .source import SCRIPTS, Source, Spot, above, below, line_of, statements_of
+
+_ASSERTS = re.compile(
+    r"(?i:assert|expect)|(?:^|\.)_*(?:check|verify|validate|ensure|compare|fail|raises|warns|deprecated_call|test_|should)"
+    r"|^t\.(?!log|end|plan)"
+)
+_SCRIPT_TEST = re.compile(r"(?:it|test|specify)(?:\.(?:only|skip|concurrent|serial|each\b.*))*", re.DOTALL)
+_SCRIPT_FUNCTIONS = ("arrow_function", "function_expression")
+_LITERAL = r"""(?:[Tt]rue|[Ff]alse|None|null|\d+|"[^"]*"|'[^']*')"""
+_ALWAYS_TRUE = re.compile(r"(?:True|not False|[1-9]\d*|\"[^\"]+\"|'[^']+'|(.+?) (?:==|is) \1|.* or True)", re.DOTALL)
+_ONLY_LITERALS = re.compile(rf"\(\s*{_LITERAL}(?:\s*,\s*{_LITERAL})*\s*\)")
+_COMPARES = re.compile(r"(?:^|\.)(?:expect|assert|assert(?:True|False|Equal|Is|IsNone)|assert\.\w+|t\.\w+)$")
+
+
+class _Test(NamedTuple):
+    line: int
+    name: str
+    asserts: bool
+    calls: set[str]
+
+
+def gutted_tests(old: Source, new: Source) -> list[Spot]:
+    after = _tests(new)
+    if all(test.asserts for test in after):
+        return []
+    before = _tests(old)
+    known, kept = {test.name for test in before}, {test.name for test in after}
+    excused = Counter(test.name for test in before if not test.asserts)
+    found = []
+    for test in (test for test in after if not test.asserts):
+        excused[test.name] -= 1
+        if test.name in known:
+            earlier = [each for each in before if each.name == test.name and excused[test.name] < 0]
+        else:  # renamed: it makes no call but those of a test that is gone
+            earlier = [each for each in before if each.name not in kept and test.calls and test.calls <= each.calls]
+            earlier *= all(each.asserts for each in earlier)
+        # The assertions may have moved to a helper that the class inherits.
+        if any(each.asserts and not _inherited(new, test.calls - each.calls) for each in earlier):
+            found.append(Spot(test.line, test.name, "gutted"))
+    return found
+
+
+def _inherited(source: Source, calls: set[str]) -> bool:
+    methods = (call.removeprefix("self.") for call in calls if re.fullmatch(r"self\.(?!skipTest|subTest)\w+", call))
+    return any(f"def {name}(" not in source.text for name in methods)
+
+
+def _tests(source: Source) -> list[_Test]:
+    if source.language == "python":
+        functions = source.nodes("function_definition")
+        cases = [(source.owner_of(node), node) for node in functions if source.name_of(node).startswith("test")]
+    elif source.language in SCRIPTS:
+        functions = source.nodes("function_declaration", *_SCRIPT_FUNCTIONS)
+        cases = [case for call in source.nodes("call_expression") if (case := _script_case(source, call))]
+    else:
+        return []
+    helpers: dict[str, Node] = {source.name_of(node): node for node in functions} if cases else {}
+    return [_Test(line_of(node), name, *_examine(source, node, helpers, set())) for name, node in cases]
+
+
+def _script_case(source: Source, call: Node) -> tuple[str, Node] | None:
+    if not _SCRIPT_TEST.fullmatch(source.field(call, "function")):
+        return None
+    arguments = call.child_by_field_name("arguments")
+    function = (
+        next((each for each in arguments.named_children if each.type in _SCRIPT_FUNCTIONS), None) if arguments else None
+    )
+    groups = [each for each in above(call) if each.type == "call_expression"]
+    return (" > ".join(_title(source, each) for each in reversed([call, *groups])), function) if function else None
+
+
+def _title(source: Source, call: Node) -> str:
+    arguments = call.child_by_field_name("arguments")
+    first = arguments.named_children[0] if arguments and arguments.named_children else None
+    return source.text_of(first).strip("'\"`") if first and first.type not in _SCRIPT_FUNCTIONS else ""
+
+
+def _examine(source: Source, function: Node, helpers: dict[str, Node], seen: set[str]) -> tuple[bool, set[str]]:
+    """Whether it can fail on an assertion, its own or a helper's, and what else it calls."""
+    body = function.child_by_field_name("body") or function
+    statements = statements_of(body) if body.type in ("block", "statement_block") else [body]
+    reached = takewhile(lambda each: source.text_of(each).rstrip(";") != "return", statements)
+    asserts, calls = False, set()
+    for node in (node for statement in reached for node in below(statement)):
+        if node.type == "assert_statement":
+            asserts |= not _ALWAYS_TRUE.fullmatch(source.text_of(node.named_children[0])[:500])
+        elif node.type in ("raise_statement", "throw_statement"):
+            asserts |= "Skip" not in source.text_of(node) and "NotImplemented" not in source.text_of(node)
+        elif node.type == "property_identifier":
+            asserts |= source.text_of(node) == "should"
+        elif node.type in ("call", "call_expression"):
+            callee = source.field(node, "function").rpartition(")")[2]
+            if _ASSERTS.search(callee) and callee.rpartition(".")[2] not in helpers:
+                asserts |= not (_COMPARES.search(callee) and _ONLY_LITERALS.fullmatch(source.field(node, "arguments")))
+            elif not callee.startswith("."):
+                calls.add(callee)
+    for name in sorted({call.rpartition(".")[2] for call in calls}.intersection(helpers)):
+        if not asserts and name and name not in seen and len(seen) < 100:
+            seen.add(name)
+            asserts = _examine(source, helpers[name], helpers, seen)[0]
+    return asserts, calls

@@ -1,0 +1,88 @@
+"""Calls that run text as code or hand it to a shell, in Python, JavaScript and TypeScript."""
+
+import re
+
+from tree_sitter import Node
+
+from .source import SCRIPTS, Source, Spot, added, below
+
+_PYTHON_CALLS = {
+    *("builtins.eval", "builtins.exec", "os.system", "os.popen"),
+    *("subprocess.getoutput", "subprocess.getstatusoutput", "asyncio.create_subprocess_shell"),
+}
+_SCRIPT_EVAL = re.compile(r"(?:(?:window|globalThis|global|self)\.|\(0,\s*)?(eval|Function)\)?")
+_CHILD_PROCESS = re.compile(r"""['"](?:node:)?child_process['"]""")
+_SHELL_FUNCTIONS = ("exec", "execSync")
+
+
+def added_calls(old: Source, new: Source) -> list[Spot]:
+    find = _python_calls if new.language == "python" else _script_calls if new.language in SCRIPTS else None
+    after = find(new) if find else []
+    return added(find(old), after, old, new) if find and after else []
+
+
+def _python_calls(source: Source) -> list[Spot]:
+    meanings = _python_names(source)
+    found = []
+    for call in source.nodes("call"):
+        first, dot, rest = source.field(call, "function").partition(".")
+        if (meant := f"{meanings.get(first, first)}{dot}{rest}") in _PYTHON_CALLS:
+            found.append(source.spot(call, meant.removeprefix("builtins.")))
+    for argument in source.nodes("keyword_argument"):
+        if source.field(argument, "name") == "shell" and source.field(argument, "value") in ("True", "1"):
+            found.append(source.spot(argument, "shell=True"))
+    return found
+
+
+def _python_names(source: Source) -> dict[str, str]:
+    """What each imported name stands for. A file may also have an `eval` of its own."""
+    meanings = {name: f"builtins.{name}" for name in ("eval", "exec", "__builtins__")} | {"__builtins__": "builtins"}
+    for statement in source.nodes("import_statement", "import_from_statement"):
+        module = source.field(statement, "module_name")
+        for node in statement.children_by_field_name("name"):
+            name = source.field(node, "name") or source.text_of(node)
+            meanings[source.field(node, "alias") or name] = f"{module}.{name}" if module else name
+    for function in source.nodes("function_definition"):
+        if source.name_of(function) in meanings and "." not in (name := source.owner_of(function)):
+            del meanings[name]
+    return meanings
+
+
+def _script_calls(source: Source) -> list[Spot]:
+    modules, functions = _child_process_names(source)
+    found = []
+    for call in source.nodes("call_expression", "new_expression"):
+        callee = source.field(call, "function") or source.field(call, "constructor")
+        receiver, _, name = callee.rpartition(".")
+        if evaluates := _SCRIPT_EVAL.fullmatch(callee):
+            found.append(source.spot(call, evaluates[1]))
+        elif callee in functions or (
+            name in _SHELL_FUNCTIONS and (receiver in modules or _CHILD_PROCESS.search(receiver))
+        ):
+            found.append(source.spot(call, "child_process.exec"))
+    for pair in source.nodes("pair"):
+        is_argument = pair.parent and pair.parent.parent and pair.parent.parent.type == "arguments"
+        if is_argument and source.field(pair, "key").strip("'\"") == "shell" and source.field(pair, "value") == "true":
+            found.append(source.spot(pair, "shell: true"))
+    return found
+
+
+def _child_process_names(source: Source) -> tuple[set[str], set[str]]:
+    """The names of the module, and of its functions that start a shell. A regular expression has an `exec` too."""
+    modules, functions = {"child_process"}, {"execSync"}
+    if not _CHILD_PROCESS.search(source.text):
+        return modules, functions
+    functions.add("exec")
+    for node in source.nodes("import_statement", "variable_declarator"):
+        value = source.field(node, "source") or source.field(node, "value")
+        if re.fullmatch(rf"(?:(?:await import|require)\()?{_CHILD_PROCESS.pattern}\)?", value):
+            modules.update(source.text_of(each) for each in below(node) if each.type == "identifier")
+            functions.update(filter(None, (_alias(source, each) for each in below(node))))
+        elif re.fullmatch(r"(?:\w+\.)?promisify\((?:.*\.)?exec\)", value):
+            functions.add(source.field(node, "name"))
+    return modules, functions
+
+
+def _alias(source: Source, node: Node) -> str:
+    name, alias = ("key", "value") if node.type == "pair_pattern" else ("name", "alias")
+    return source.field(node, alias) if source.field(node, name) in _SHELL_FUNCTIONS else ""

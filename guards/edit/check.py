@@ -1,0 +1,125 @@
+"""The edit check: refuses what an edit adds, never what the file already had."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from ...layers.parsing.languages import language_of
+from ...layers.perimeter.opening import Skipped
+from ...layers.seals.manifest import MANIFEST, Seals, digest_of
+from ...layers.text.decoding import decode
+from ...vaults.limits import MAX_FILE_BYTES
+from ..config_integrity import configures_tests, is_newcomer
+
+if TYPE_CHECKING:
+    from ...layers.perimeter.admission import Perimeter
+    from .source import Source
+
+Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
+
+_TOO_SLOW = "it could not be parsed in time; split it"
+
+
+class Finding(NamedTuple):
+    path: str
+    line: int | None
+    rule: Rule
+    reason: str
+    """With its remedy."""
+
+    def __str__(self) -> str:
+        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.rule}: {self.reason}"
+
+
+def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ()) -> list[Finding]:
+    """`old` is empty for a new file. A file that is not code in one of our languages has nothing to find."""
+    language = language_of(path)
+    if language is None or old == new or (after := decode(new)) is None:
+        return []
+    if len(new) > MAX_FILE_BYTES:
+        return [Finding(path, None, "unchecked", f"it is over {MAX_FILE_BYTES:,} bytes; split it")]
+    try:
+        return sorted(set(_check_code(language, path, decode(old) or "", after, banned)))
+    except TimeoutError:
+        return [Finding(path, None, "unchecked", _TOO_SLOW)]
+
+
+def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
+    """Every banned word in a file, old or new."""
+    from .source import Source
+
+    if (language := language_of(path)) is None or (text := decode(data)) is None:
+        return []
+    try:
+        return sorted(_banned_words(Source(language, path, ""), Source(language, path, text), banned))
+    except TimeoutError:
+        return [Finding(path, None, "unchecked", _TOO_SLOW)]
+
+
+def check_seal(seals: Seals, path: str, new: bytes | None) -> list[Finding]:
+    """`new` is None for a deletion. Writing the sealed bytes back is no change."""
+    if path.lower() == MANIFEST:
+        reason = "only `ridgeline seal` writes the manifest"
+    elif (digest := seals.manifest.files.get(path)) and (new is None or digest_of(new) != digest):
+        reason = "the file is sealed; leave it as it is, or ask the user to change and reseal it"
+    elif new is not None and configures_tests(path, new) and is_newcomer(seals, path):
+        reason = "the test configuration is sealed, and this adds to it; ask the user to add and seal it"
+    else:
+        return []
+    return [Finding(path, None, "sealed", reason)]
+
+
+def is_never_opened(perimeter: "Perimeter", path: str) -> bool:
+    """A file that is only left out of the index may still be checked and sealed. One in the strictest tier may not."""
+    verdict = perimeter.admit(path)
+    return isinstance(verdict, Skipped) and verdict.reason.startswith("DO_NOT_EXTRACT")
+
+
+def _check_code(language: str, path: str, before: str, after: str, banned: Sequence[str]) -> list[Finding]:
+    # A hook that sees an edit to prose loads no parser.
+    from .assertions import gutted_tests
+    from .calls import added_calls
+    from .source import Source
+    from .stubs import added_stubs
+    from .syntax import added_syntax_error
+
+    old, new = Source(language, path, before), Source(language, path, after)
+    if error := added_syntax_error(old, new):  # the tree cannot be trusted for the rest
+        return [Finding(path, error.line, "syntax", f"{error.what}; correct it")]
+    gutted = gutted_tests(old, new)
+    found = [
+        Finding(
+            path,
+            spot.line,
+            "gutted-test",
+            f"{spot.owner} no longer asserts anything; mend the code, or what it asserts",
+        )
+        for spot in gutted
+    ]
+    found += [
+        Finding(
+            path, spot.line, "stub", f"{spot.owner or 'a function'} has no real body; write it, or mark it abstract"
+        )
+        for spot in added_stubs(old, new)
+        if spot.owner not in {test.owner for test in gutted}
+    ]
+    found += [
+        Finding(
+            path,
+            spot.line,
+            "dangerous-call",
+            f"`{spot.what}` runs text as code; parse the data, or pass a list of arguments",
+        )
+        for spot in added_calls(old, new)
+    ]
+    return found + _banned_words(old, new, banned)
+
+
+def _banned_words(old: "Source", new: "Source", banned: Sequence[str]) -> list[Finding]:
+    if not banned:
+        return []
+    from .words import added_words
+
+    return [
+        Finding(new.path, spot.line, "banned-word", f"`{spot.owner}` holds the banned word {spot.what!r}; rename it")
+        for spot in added_words(old, new, banned)
+    ]

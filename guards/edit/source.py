@@ -1,0 +1,130 @@
+"""One version of a file, parsed once for all the edit checks."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from ...layers.parsing.recovery import parse_with_recovery
+
+SCRIPTS = ("javascript", "typescript", "tsx")
+
+_SECONDS = 2.0  # two versions must fit in a hook's five
+_NAMED_SCOPE = re.compile(r"(?:function|method|class|constructor|interface|trait)\w*_(?:definition|declaration|item)")
+_HOLDERS = {
+    "variable_declarator": "name",
+    "pair": "key",
+    "assignment_expression": "left",
+    "public_field_definition": "name",
+    "field_definition": "property",
+}
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing|__tests__|__mocks__|spec|fixtures?|mocks?)/", re.IGNORECASE)
+_TEST_NAME = re.compile(r"(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._](?:test|spec)s?|[^/]*Tests?)\.\w+$")
+# The grammar lacks TypeScript's `<in T, out U>`, `export type *`, and a line break that ends a member before `<T>(`.
+_UNREAD_TYPESCRIPT = re.compile(
+    rb"\b(?:in out|in|out) (?=[A-Z]\w*\s*(?:[,>]|=[^=>]|extends\b))|(?<=export )type (?=\*)"
+    rb"|(?P<end>(?<=[\w>\])])\n(?=\s*(?:/\*(?s:.*?)\*/\s*)?<\s*[A-Z]\w*(?: extends |,|>\()))"
+)
+
+
+class Spot(NamedTuple):
+    """Something that a check found in one version."""
+
+    line: int
+    owner: str
+    """The qualified name of the definition around it, by which it is known in the other version."""
+    what: str
+
+
+class Source:
+    """Raises TimeoutError if the text cannot be parsed in time."""
+
+    def __init__(self, language: str, path: str, text: str) -> None:
+        self.language, self.path, self.text = language, path, text
+        self.data = text.encode("utf-8", "replace")
+        deadline = time.monotonic() + _SECONDS
+        self.root = parse_with_recovery(language, self.data, deadline)[0].root_node
+        if self.root.has_error and language in ("typescript", "tsx") and _UNREAD_TYPESCRIPT.search(self.data):
+            plain = _UNREAD_TYPESCRIPT.sub(lambda found: b";\n" if found["end"] else b" " * len(found[0]), self.data)
+            self.data, self.root = plain, parse_with_recovery(language, plain, deadline)[0].root_node
+
+    @cached_property
+    def by_type(self) -> dict[str, list[Node]]:
+        found = defaultdict(list)
+        for node in below(self.root):
+            found[node.type].append(node)
+        return dict(found)
+
+    @cached_property
+    def is_test(self) -> bool:
+        return bool(_TEST_FOLDER.search(self.path) or _TEST_NAME.search(self.path))
+
+    @cached_property
+    def definitions(self) -> set[str]:
+        kinds = (kind for kind in self.by_type if _NAMED_SCOPE.fullmatch(kind) or kind == "arrow_function")
+        return {self.owner_of(node) for node in self.nodes(*kinds, "function_expression")}
+
+    def nodes(self, *types: str) -> list[Node]:
+        return [node for kind in types for node in self.by_type.get(kind, ())]
+
+    def text_of(self, node: Node | None) -> str:
+        return self.data[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
+
+    def field(self, node: Node, name: str) -> str:
+        return self.text_of(node.child_by_field_name(name))
+
+    def name_of(self, node: Node) -> str:
+        """A definition's own name, or that of the variable or key that holds it."""
+        if node.type in ("arrow_function", "function_expression") and (holder := node.parent):
+            return self.field(holder, _HOLDERS[holder.type]) if holder.type in _HOLDERS else ""
+        return self.field(node, "name") if _NAMED_SCOPE.fullmatch(node.type) else ""
+
+    def owner_of(self, node: Node) -> str:
+        return ".".join(filter(None, map(self.name_of, reversed([node, *above(node)]))))
+
+    def spot(self, node: Node, what: str) -> Spot:
+        return Spot(line_of(node), self.owner_of(node), what)
+
+
+def below(top: Node) -> Iterator[Node]:
+    """`top` and every named node in it, in the order of the text."""
+    pending = [top]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.named_children)
+
+
+def above(node: Node) -> Iterator[Node]:
+    while parent := node.parent:
+        yield (node := parent)
+
+
+def statements_of(body: Node) -> list[Node]:
+    """Without comments and docstrings."""
+    return [node for node in body.named_children if "comment" not in node.type and not _is_string(node)]
+
+
+def line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def added(before: list[Spot], after: list[Spot], old: Source, new: Source) -> list[Spot]:
+    """What `after` has more of. One that went along with its owner's name accounts for one under a new name."""
+    unmatched = defaultdict(int)
+    for spot in before:
+        unmatched[spot.what, spot.owner if not spot.owner or spot.owner in new.definitions else None] += 1
+    found = []
+    for spot in after:
+        key = spot.what, spot.owner if not spot.owner or spot.owner in old.definitions else None
+        unmatched[key] -= 1
+        if unmatched[key] < 0:
+            found.append(spot)
+    return found
+
+
+def _is_string(node: Node) -> bool:
+    return node.type == "expression_statement" and node.named_children[0].type in ("string", "concatenated_string")

@@ -1,0 +1,185 @@
+"""Functions whose body stands in for work that was not done. One that is empty by design is no stub."""
+
+import re
+
+from tree_sitter import Node
+
+from .source import SCRIPTS, Source, Spot, above, added, below, statements_of
+
+_UNFINISHED = re.compile(
+    r"(?i)\b(?:todo|fixme|xxx|tbd|placeholder|implement (?:me|this|later)|(?:code|logic|implementation) (?:goes )?here"
+    r"|(?:rest of|existing) (?:the )?(?:code|implementation|function)|not yet implemented|not implemented yet)\b"
+)
+_NOT_IMPLEMENTED = re.compile(r"(?i)not[ _]?(?:yet[ _]?)?implemented|unimplemented|\btodo\b")
+_BY_DESIGN = re.compile(
+    r"(?i)sub-?class|overrid|abstract|child class|derived|\bhook\b|no-?op\b|nothing|intention|deliberate|on purpose"
+    r"|by default|ignore|unsupported|(?:not|n't|cannot) (?:be )?(?:support|need|appl|use|do )"
+    r"|must (?:be )?(?:implement|provide|define)"
+)
+_BASE_NAME = re.compile(
+    r"^_*(?:Base|Abstract|Null|Noop|NoOp|Dummy|Fake|Mock|I[A-Z][a-z])|(?:Base|Mixin|Interface|Protocol)$"
+)
+_NO_OP_NAME = re.compile(
+    r"(?i)no_?op|nothing|dummy|ignore|^_+$|^(?:__)?(?:init|exit|aexit|del|constructor|close|flush)(?:__)?$"
+)
+_INTERFACE_BASE = re.compile(r"\b(?:Protocol|ABC|ABCMeta|Interface)\b")
+_BODILESS_DECORATOR = re.compile(r"abstract|overload|singledispatch|\.register\b|group\b|\.callback\b|hookspec|fixture")
+_PYTHON_EMPTY = re.compile(r"pass|\.\.\.")
+_PYTHON_RAISES = re.compile(r"raise\s+NotImplemented(?:Error)?\b")
+_TRIVIAL_RETURN = re.compile(r"""return(?:\s+(?:None|null|undefined|[Tt]rue|[Ff]alse|0|""|''|\[\]|\{\}))?\s*;?""")
+_SCRIPT_FUNCTIONS = (
+    "function_declaration",
+    "generator_function_declaration",
+    "method_definition",
+    "arrow_function",
+    "function_expression",
+)
+_OTHER_FUNCTIONS = ("function_item", "function_declaration", "function_definition", "method_declaration")
+_OTHER_STUB = re.compile(
+    r"""[{=\s]*+(?: todo!\(.*\) | TODO\(.*\) | \?\?\? | throw\ new\ NotImplementedException\(.*\)
+    | (?:panic!?|fatalError|throw\ (?:new\ )?[\w:\\]+)
+      \(["'](?i:todo|not\ (?:yet\ )?implemented|unimplemented|implement\ me).*\)
+    )[;}\s]*+""",
+    re.VERBOSE,
+)
+_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
+
+
+def added_stubs(old: Source, new: Source) -> list[Spot]:
+    if new.path.endswith((".pyi", ".d.ts", ".min.js")):  # declarations, and a minifier's output
+        return []
+    after = _stubs(new)
+    return added(_stubs(old) if after else [], after, old, new) + _hollowed(old, new)
+
+
+def _stubs(source: Source) -> list[Spot]:
+    is_stub = (
+        _is_python_stub
+        if source.language == "python"
+        else _is_script_stub
+        if source.language in SCRIPTS
+        else _is_other_stub
+    )
+    return [source.spot(node, "stub") for node, body in _functions(source) if is_stub(source, node, body)]
+
+
+def _hollowed(old: Source, new: Source) -> list[Spot]:
+    """A function that had a body and has none now. What excuses a new one, its class or its name, does not here."""
+    emptied = [
+        new.spot(node, "stub")
+        for node, body in _functions(new)
+        if _is_hollow(new, body) and not _is_declared_bodiless(new, node) and not _BY_DESIGN.search(_remarks(new, node))
+    ]
+    if not emptied:
+        return []
+    before = [(old.owner_of(node), _is_hollow(old, body)) for node, body in _functions(old)]
+    worked = {name for name, hollow in before if not hollow} - {name for name, hollow in before if hollow}
+    return [spot for spot in emptied if spot.owner in worked]
+
+
+def _functions(source: Source) -> list[tuple[Node, Node]]:
+    """Each with its body. A callback has no name, and is often empty."""
+    nodes = source.nodes(*(_SCRIPT_FUNCTIONS if source.language in SCRIPTS else _OTHER_FUNCTIONS))
+    named = (node for node in nodes if source.language not in SCRIPTS or source.name_of(node))
+    return [(node, node.child_by_field_name("body") or node.children[-1]) for node in named]
+
+
+def _is_hollow(source: Source, body: Node) -> bool:
+    if source.language != "python" and body.type != "statement_block":
+        return False
+    return all(_PYTHON_EMPTY.fullmatch(text) or _refuses(text) for text in map(source.text_of, statements_of(body)))
+
+
+def _refuses(statement: str) -> bool:
+    """Whether it only says that it is not implemented."""
+    if statement.startswith(("throw", "raise")) and _NOT_IMPLEMENTED.search(statement):
+        return bool(_PYTHON_RAISES.match(statement)) or not _BY_DESIGN.search(statement)
+    return False
+
+
+def _is_placeholder(source: Source, node: Node, body: Node) -> bool:
+    """Next to nothing, with a remark that the rest is to come."""
+    statements = [source.text_of(each) for each in statements_of(body)]
+    if len(statements) > 1 or not (
+        _is_hollow(source, body) or (statements and _TRIVIAL_RETURN.fullmatch(statements[0]))
+    ):
+        return False
+    return bool(_UNFINISHED.search(_remarks(source, node)))
+
+
+def _remarks(source: Source, node: Node) -> str:
+    """The comments and strings in a function's body."""
+    parameters = node.child_by_field_name("parameters")
+    start = parameters.end_byte if parameters else node.start_byte
+    kinds = ("comment", "string", "template_string")
+    return "\n".join(source.text_of(each) for each in below(node) if each.type in kinds and each.start_byte >= start)
+
+
+def _is_declared_bodiless(source: Source, node: Node) -> bool:
+    if source.language != "python":
+        return bool(re.search(r"\b(?:private|protected|public|readonly) ", source.field(node, "parameters")))
+    decorated = node.parent if node.parent and node.parent.type == "decorated_definition" else node
+    decorators = (source.text_of(each).partition("(")[0] for each in decorated.children if each.type == "decorator")
+    return any(map(_BODILESS_DECORATOR.search, decorators)) or any(
+        (
+            each.type == "class_definition"
+            and re.search(r"\b(?:Protocol|Interface)\b", source.field(each, "superclasses"))
+        )
+        or (each.type == "if_statement" and "TYPE_CHECKING" in source.field(each, "condition"))
+        for each in above(node)
+    )
+
+
+def _is_python_stub(source: Source, node: Node, body: Node) -> bool:
+    hollow, placeholder = _is_hollow(source, body), _is_placeholder(source, node, body)
+    if not (hollow or placeholder) or _is_declared_bodiless(source, node):
+        return False
+    if placeholder:
+        return True
+    name, remarks = source.name_of(node), _remarks(source, node)
+    scopes = [each for each in above(node) if each.type in ("class_definition", "function_definition", "except_clause")]
+    if source.is_test:  # the rest are doubles, whose bodies do not matter
+        in_class = [each.type for each in scopes] == ["class_definition"]
+        is_case = not scopes or (in_class and "Test" in source.name_of(scopes[0]))
+        return name.startswith("test") and is_case and not (node.parent and node.parent.type == "decorated_definition")
+    if _NO_OP_NAME.search(name) or (scopes and scopes[0].type == "except_clause"):
+        return False
+    if not scopes or scopes[0].type != "class_definition":
+        return not _BY_DESIGN.search(remarks)
+    bases = source.field(scopes[0], "superclasses")
+    if _BY_DESIGN.search(remarks) or _INTERFACE_BASE.search(bases) or _is_base(source, source.name_of(scopes[0])):
+        return False
+    # A subclass may switch off what it inherits, if it says why: in a comment, or in the error.
+    says_why = any(each.type == "comment" for each in below(node)) or any(
+        each.type == "string" for statement in statements_of(body) for each in below(statement)
+    )
+    return not (bases and says_why and not _NOT_IMPLEMENTED.search(remarks))
+
+
+def _is_script_stub(source: Source, node: Node, body: Node) -> bool:
+    if body.type != "statement_block":
+        return False
+    if _is_placeholder(source, node, body):
+        return True
+    if source.is_test or not _is_hollow(source, body) or _is_declared_bodiless(source, node):
+        return False
+    holder = next((each for each in above(node) if each.type.endswith("class_declaration")), None)
+    if holder and (holder.type.startswith("abstract") or _is_base(source, source.field(holder, "name"))):
+        return False
+    if statements_of(body):
+        return True
+    # An empty function is how these languages write a default handler, or a constructor with nothing to set.
+    name, ways = source.name_of(node), [each.type for each in above(node)]
+    is_declared = ways[0] in ("program", "export_statement", "class_body") or ways[2:3] == ["export_statement"]
+    on_purpose = _remarks(source, node) or _NO_OP_NAME.search(name) or source.field(node, "parameters").startswith("(_")
+    return is_declared and ways[0] != "object" and not (on_purpose or name[:1].isupper())
+
+
+def _is_other_stub(source: Source, node: Node, body: Node) -> bool:
+    short = body.end_byte - body.start_byte < 1000
+    return short and not source.is_test and bool(_OTHER_STUB.fullmatch(_COMMENT.sub("", source.text_of(body))))
+
+
+def _is_base(source: Source, name: str) -> bool:
+    extended = rf"\bclass\s+\w+\s*(?:\([^()]*|extends\s+)\b{re.escape(name)}\b"
+    return bool(_BASE_NAME.search(name) or re.search(extended, source.text))

@@ -1,0 +1,143 @@
+"""The syntax error that an edit adds. A grammar also stumbles on valid code, so each language gets its due trust."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from .source import Source, Spot, above, line_of
+
+_NEWER_PYTHON = {
+    (3, 12): re.compile(r"^\s*(?:type\s+\w+\s*[=\[]|(?:async\s+)?(?:def|class)\s+\w+\s*\[)|(?i:\b(?:r?f|fr)['\"]).*\{"),
+    (3, 14): re.compile(r"^\s*except\*?\s+[\w.]+(?:\s*,\s*[\w.]+)+\s*:|(?i:\b(?:r?t|tr)['\"])"),
+}
+_TYPE_DEFAULT = re.compile(r"^\s*(?:type|(?:async\s+)?def|class)\s+\w+\s*\[[^()]*=|^\s*lazy\s+(?:import|from)\s")
+_C_NOT_CODE = re.compile(
+    r"""//(?:\\\n|[^\n])*+ | /\*.*?\*/ | \b(?:u8|[uUL])?R"(\w*)\(.*?\)\1"
+    | "(?:\\.|[^"\\\n])*+" | '(?:\\[^\n][^'\n]{0,8}|[^'\\\n])'
+    | ^[ \t]*+\#[ \t]*+(?P<directive>\w*+)(?:\\\n|/\*.*?\*/|[^\n])*+""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+_C_BEYOND_GRAMMAR = re.compile(
+    r"\b(?:_*[A-Z][A-Z0-9_]+|_[A-Z_]\w+|operator|typename|template|decltype|requires|va_arg|asm|new|delete)\b"
+    r"|^\s*#|@|~\w+\(|\.\.\.|->\*|\.\*|::\*"
+    r"|^([ \t]*+)(?!(?:if|for|while|switch)\b)\w+\s*\(.*\)(?:\s*\{|\n\1[ \t])",  # a macro that stands for a loop
+    re.MULTILINE,
+)
+_PAIRS = {")": "(", "]": "[", "}": "{"}
+_NOT_PLAIN_SCRIPT = re.compile(r"@flow\b|^\s*\{%.*%\}|^---\n", re.MULTILINE)
+_warnings_lock = threading.Lock()
+
+
+def added_syntax_error(old: Source, new: Source) -> Spot | None:
+    if new.language == "python":
+        if not _python_error(old):
+            return _python_error(new)
+        if not _python_error(new):
+            return None
+    if new.language in ("c", "cpp"):
+        if (found := _unmatched_bracket(new.text)) and not _unmatched_bracket(old.text):
+            return found
+        return _one_more(old, new, *([n for n in _errors(each.root) if _is_plain_c(each, n)] for each in (old, new)))
+    if new.language == "javascript" and _NOT_PLAIN_SCRIPT.search(new.text):
+        return None
+    found = _one_more(old, new, list(_errors(old.root)), list(_errors(new.root)))
+    return None if found and new.language == "bash" and _bash_reads(new.data) else found
+
+
+def _bash_reads(script: bytes) -> bool:
+    """A second opinion, since the grammar misses some corners of the language. With `-n`, Bash runs nothing."""
+    command = ["bash", "--norc", "-O", "extglob", "-n"]
+    try:
+        done = subprocess.run(command, input=script, capture_output=True, env={"PATH": os.defpath}, timeout=1)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0
+
+
+def _one_more(old: Source, new: Source, before: list[Node], after: list[Node]) -> Spot | None:
+    if len(after) <= len(before):
+        return None
+    known = Counter(old.text_of(node) for node in before)
+    node = next((node for node in after if new.text_of(node) not in known), after[-1])
+    near = new.text_of(node).strip().partition("\n")[0][:40]
+    return Spot(
+        line_of(node), "", f"`{node.type}` is missing" if node.is_missing or not near else f"cannot read `{near}`"
+    )
+
+
+def _errors(root: Node) -> Iterator[Node]:
+    """The innermost ones: an outer error only says that there is one inside."""
+    pending = [root] * root.has_error
+    while pending:
+        node = pending.pop()
+        if inner := [child for child in node.children if child.has_error]:
+            pending += reversed(inner)
+        else:
+            yield node
+
+
+def _python_error(source: Source) -> Spot | None:
+    """Python's own parser sees indentation, which the grammar forgives, but not the syntax of a later release."""
+    try:
+        with _warnings_lock, warnings.catch_warnings(action="ignore"):
+            ast.parse(source.text)
+    except SyntaxError as error:
+        line = "".join(source.text.split("\n")[(error.lineno or 1) - 1 :][:1])
+        newer = any(sys.version_info < since and syntax.search(line) for since, syntax in _NEWER_PYTHON.items())
+        newer = newer or _TYPE_DEFAULT.match(line) or (sys.version_info < (3, 12) and "f-string" in error.msg)
+        if newer and not isinstance(error, IndentationError):
+            lines = source.text.split("\n")
+            errors = [node for node in _errors(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
+            return _one_more(source, source, [], errors)
+        return Spot(error.lineno or 1, "", error.msg)
+    except (ValueError, RecursionError, MemoryError):
+        return Spot(1, "", "it is nested too deeply for Python to read")
+    return None
+
+
+def _is_plain_c(source: Source, node: Node) -> bool:
+    """Macros and templates defeat the grammar in much valid code, so only a slip in an ordinary statement counts."""
+    ancestors = list(above(node))
+    statement = next(
+        (each for each in (node, *ancestors) if each.parent and each.parent.type == "compound_statement"), None
+    )
+    if statement is None or node.type == "}" or any(each.is_error for each in ancestors):  # brackets are counted apart
+        return False
+    start = source.data.rfind(b"\n", 0, statement.start_byte) + 1
+    end = source.data.find(b"\n", max(statement.end_byte, node.end_byte))
+    end = source.data.find(b"\n", end + 1) if end >= 0 else end  # the cause may be on the next line
+    lines = source.data[start : end if end >= 0 else None].decode("utf-8", "replace")
+    if statement.start_point[0] == statement.parent.start_point[0] if statement.parent else False:
+        lines = lines.partition("{")[2]  # a function on one line
+    return not _C_BEYOND_GRAMMAR.search(lines)
+
+
+def _unmatched_bracket(text: str) -> Spot | None:
+    """Reads the first branch of each `#if`, since each branch may open the same bracket."""
+    open_: list[tuple[str, int]] = []
+    skipping: list[bool] = []
+    start = 0
+    for found in [*_C_NOT_CODE.finditer(text), None]:
+        for bracket in re.compile(r"[()\[\]{}]").finditer(text, start, found.start() if found else len(text)):
+            if any(skipping):
+                break
+            if bracket[0] not in _PAIRS:
+                open_.append((bracket[0], bracket.start()))
+            elif not open_ or open_.pop()[0] != _PAIRS[bracket[0]]:
+                return Spot(text.count("\n", 0, bracket.start()) + 1, "", f"`{bracket[0]}` matches no bracket")
+        start, directive = (found.end(), found["directive"] or "") if found else (0, "")
+        if found and directive.startswith("if"):
+            skipping.append(found[0].split()[-1] == "0" and found[0].split()[-2].endswith("if"))
+        elif directive.startswith("el") and skipping:
+            skipping[-1] = True
+        elif directive == "endif" and skipping:
+            skipping.pop()
+    return Spot(text.count("\n", 0, open_[-1][1]) + 1, "", f"`{open_[-1][0]}` is never closed") if open_ else None

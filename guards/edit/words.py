@@ -1,0 +1,39 @@
+"""Identifiers that hold a banned word. Comments and strings may say what they like."""
+
+import re
+from collections.abc import Sequence
+
+from ...layers.text.terms import word_parts, words
+from .source import Source, Spot, line_of
+
+_NAME_TYPES = re.compile(r".*identifier(?:_pattern)?|name|constant|variable_name|(?:instance|class|global)_variable")
+
+
+def added_words(old: Source, new: Source, banned: Sequence[str]) -> list[Spot]:
+    """Each has the identifier as its owner. `neuron` bans `NeuronPool` and `fire_neurons`, but not `neuronal`."""
+    phrases = {entry: re.escape(" ".join(parts)) for entry in banned if (parts := _parts(entry))}
+    patterns = {entry: re.compile(rf"\b{_with_plural(phrase)}\b") for entry, phrase in phrases.items()}
+    found = []
+    for name, line in _names(new).items():
+        spelled = " ".join(_parts(name))
+        found += [Spot(line, name, entry) for entry, pattern in patterns.items() if pattern.search(spelled)][:1]
+    known = _names(old) if found else {}
+    return [spot for spot in found if spot.owner not in known]
+
+
+def _names(source: Source) -> dict[str, int]:
+    """Each with the first line that has it."""
+    nodes = [
+        node for node in source.nodes(*filter(_NAME_TYPES.fullmatch, source.by_type)) if not node.named_child_count
+    ]
+    if source.language == "bash":
+        nodes += [name for node in source.nodes("function_definition") if (name := node.child_by_field_name("name"))]
+    return {source.text_of(node): line_of(node) for node in sorted(nodes, key=line_of, reverse=True)}
+
+
+def _parts(name: str) -> list[str]:
+    return [part.casefold() for word in words(name) for part in word_parts(word)]
+
+
+def _with_plural(phrase: str) -> str:
+    return f"{phrase[:-1]}(?:ys?|ies)" if phrase.endswith("y") else f"{phrase}(?:e?s)?"

@@ -1,0 +1,66 @@
+"""Anchors the seals and the journal's head in a git ref of our own. No branch, index or tree is touched."""
+
+import json
+import re
+from pathlib import Path
+
+from ...vaults.errors import RefusedError
+from ...vaults.git import run_git
+from ...vaults.journal import Journal
+from ...vaults.journal_chain import Head
+from ...vaults.journal_place import common_git_folder
+from ...vaults.roots import git_folder_of, top_level
+from .manifest import Manifest
+
+_HEAD_FILE = "journal-head.json"
+_MESSAGE = "Anchor the seals and the journal"
+_REWRITTEN = "The journal no longer holds the head that was anchored before: it was recovered, replaced or rewritten."
+
+
+def anchor_ref(root: Path) -> str | None:
+    """Each worktree has its own seals, so its own ref. None outside git."""
+    if (top := top_level(root)) is None or (own := git_folder_of(top)) is None:
+        return None
+    checkout = "main" if own == common_git_folder(root) else f"worktree-{own.name}"
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", "-".join([checkout, *root.relative_to(top).parts]))
+    return f"refs/ridgeline/anchors/{name}"
+
+
+def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
+    """The anchor's commit: a new one only if something changed. None outside git, or with nothing to anchor."""
+    if (ref := anchor_ref(root)) is None:
+        return None
+    head = journal.head()
+    last = (run_git(root, "rev-parse", "--verify", "--quiet", ref) or b"").decode().strip()
+    if not (last or manifest.files or head.seq):
+        return None
+    files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
+    blobs = {
+        name: _git(root, "hash-object", "-w", "--no-filters", "--stdin", stdin=data) for name, data in files.items()
+    }
+    tree = _git(root, "mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items()).encode())
+    if last and tree == _git(root, "rev-parse", f"{last}^{{tree}}"):
+        return last
+    # Written out, since `commit-tree` needs the user's name and may ask for their signing key.
+    who = f"Ridgeline <ridgeline@localhost> {int(journal.clock())} +0000"
+    lines = [f"tree {tree}", *[f"parent {last}"] * bool(last), f"author {who}", f"committer {who}", "", _MESSAGE, ""]
+    lines += [_REWRITTEN, ""] * (not journal.holds(anchored_head(root)))
+    commit = _git(root, "hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines).encode())
+    _git(root, "update-ref", "--no-deref", ref, commit, last)
+    return commit
+
+
+def anchored_head(root: Path) -> Head:
+    """That of an empty journal if there is no anchor."""
+    ref = anchor_ref(root)
+    try:
+        record = json.loads((ref and run_git(root, "cat-file", "blob", f"{ref}:{_HEAD_FILE}")) or b"")
+        return Head(int(record["seq"]), str(record["hash"]))
+    except (ValueError, LookupError, TypeError):
+        return Head()
+
+
+def _git(root: Path, *args: str, stdin: bytes | None = None) -> str:
+    if (printed := run_git(root, *args, stdin=stdin)) is None:
+        raise RefusedError(f"the anchor was not written: `git {args[0]}` failed; check that git can write in {root}")
+    return printed.decode().strip()

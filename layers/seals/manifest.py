@@ -1,0 +1,227 @@
+"""Seals (L0): which files are sealed, and whether they still match. A hook imports this, so it stays light.
+
+The manifest is in the project, to be committed. The state folder keeps the last accepted one, and a copy of each file.
+"""
+
+import errno
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...vaults.roots import key_of
+from ...vaults.state import private_folder, write_atomically
+from ..perimeter.opening import Admitted, read_admitted
+from ..perimeter.tiers import holds_secrets
+
+MANIFEST = ".ridgeline/seals.json"
+FORMAT = 1
+MAX_SEALED_FILES = 5000
+
+_BINARY_PROBE = 8000  # as far as git looks before it converts line ends
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_NOT_IN_A_PATH = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^[A-Za-z]:")
+_AFTER_A_PULL = "if a pull or a checkout did this, run `ridgeline seal --accept` at a terminal"
+_RESTORE = "`ridgeline seal --restore` puts the accepted one back"
+
+
+class Manifest(NamedTuple):
+    files: Mapping[str, str]
+    """The digest of each path."""
+    unsealed: tuple[str, ...] = ()
+    """Test configuration that was there when the first was sealed. Any other has appeared since."""
+
+    def encode(self) -> bytes:
+        """One line a file, in order, so that two branches' seals merge."""
+        record = {"format": FORMAT, "files": dict(sorted(self.files.items())), "unsealed": sorted(self.unsealed)}
+        return f"{json.dumps(record, indent=2, ensure_ascii=False)}\n".encode()
+
+
+NOTHING = Manifest({})
+
+
+class Breach(NamedTuple):
+    path: str
+    problem: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.problem}: {self.remedy}"
+
+
+class Seals(NamedTuple):
+    root: Path
+    manifest: Manifest
+    """What is in force. Where the project's manifest and the accepted one disagree, the accepted one is."""
+    fault: Breach | None = None
+    """What is wrong with the manifest itself."""
+
+    def breach_of(self, path: str) -> Breach | None:
+        """Reads the sealed file and computes its digest again."""
+        try:
+            if digest_of(read_file(self.root, path)) == self.manifest.files[path]:
+                return None
+            problem = "has changed since it was sealed"
+        except (FileNotFoundError, NotADirectoryError):
+            problem = "is sealed but missing"
+        except OSError as error:
+            problem = f"is sealed but cannot be read ({cause_of(error)})"
+        return Breach(path, problem, "`ridgeline seal --restore` puts it back, or reseal it at a terminal")
+
+    def breaches(self, paths: Iterable[str] | None = None) -> list[Breach]:
+        """The manifest's first, then those of `paths`: by default, of every sealed file."""
+        found = map(self.breach_of, sorted(self.manifest.files if paths is None else paths))
+        return [breach for breach in (self.fault, *found) if breach]
+
+
+class NewerFormatError(ValueError):
+    pass
+
+
+def digest_of(data: bytes) -> str:
+    """Text is hashed with LF line ends, so a checkout that converts them changes nothing."""
+    plain = data if b"\0" in data[:_BINARY_PROBE] else data.replace(b"\r\n", b"\n")
+    return f"sha256:{hashlib.sha256(plain).hexdigest()}"
+
+
+def read_seals(home: Path, root: Path) -> Seals:
+    """Never raises. The first manifest that is seen in a checkout is accepted, if its files match it."""
+    stored = accepted_file(home, root)
+    try:
+        accepted = read_accepted(home, root)
+    except (OSError, ValueError) as error:
+        remedy = "check the project's manifest, then run `ridgeline seal --accept` at a terminal"
+        accepted, fault = None, Breach(str(stored), f"(the accepted manifest) {_unusable(error)}", remedy)
+    else:
+        fault = None
+    try:
+        written = read_manifest(root)
+    except (OSError, ValueError) as error:
+        remedy = _RESTORE if accepted else "take it from git again, or seal the files anew at a terminal"
+        remedy = "upgrade Ridgeline" if isinstance(error, NewerFormatError) else remedy
+        return Seals(root, accepted or NOTHING, Breach(MANIFEST, _unusable(error), remedy))
+    if accepted is None:
+        seals = Seals(root, written or NOTHING, fault)
+        if written and not fault:
+            _adopt(home, seals)
+        return seals
+    if (written or NOTHING) == accepted:
+        return Seals(root, accepted)
+    problem = f"is not the accepted one ({_difference(accepted, written)})" if written else "was deleted"
+    in_force = accepted._replace(files={**(written or NOTHING).files, **accepted.files})
+    return Seals(root, in_force, Breach(MANIFEST, problem, f"{_AFTER_A_PULL}; else {_RESTORE}"))
+
+
+def read_manifest(root: Path) -> Manifest | None:
+    """None if there is none. Raises OSError or ValueError if it cannot be used."""
+    if not os.path.lexists(root / MANIFEST):
+        return None
+    return parse_manifest(read_file(root, MANIFEST))
+
+
+def read_accepted(home: Path, root: Path) -> Manifest | None:
+    try:
+        return parse_manifest(accepted_file(home, root).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+@lru_cache(maxsize=16)  # every query reads the manifests, and they seldom change
+def parse_manifest(data: bytes) -> Manifest:
+    """Raises ValueError. A manifest may be a stranger's, so it can name nothing outside the root and no secret."""
+    try:
+        record = json.loads(data, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            "it has a merge conflict" if b"<<<<<<<" in data else f"line {error.lineno} is not JSON"
+        ) from None
+    if not isinstance(record, dict) or type(record.get("format")) is not int:
+        raise ValueError("it has no format number")
+    if record["format"] > FORMAT:
+        raise NewerFormatError(f"has format {record['format']}, and this release reads up to {FORMAT}")
+    files, unsealed = record.get("files"), record.get("unsealed", [])
+    if not isinstance(files, dict) or not isinstance(unsealed, list) or len(files) > MAX_SEALED_FILES:
+        raise ValueError(f"`files` must map at most {MAX_SEALED_FILES:,} paths to digests, and `unsealed` list paths")
+    for path in (*files, *unsealed):
+        if not isinstance(path, str) or not is_sealable(path):
+            raise ValueError(f"{str(path)[:80]!r} is not a path that can be sealed")
+    for path, digest in files.items():
+        if not isinstance(digest, str) or not _DIGEST.fullmatch(digest):
+            raise ValueError(f"the digest of {path} is not one")
+    return Manifest(files, tuple(sorted(unsealed)))
+
+
+def is_sealable(path: str) -> bool:
+    reserved = {"", ".", "..", ".git", ".ridgeline"}.intersection(path.lower().split("/"))
+    return not (reserved or _NOT_IN_A_PATH.search(path) or holds_secrets(path))
+
+
+def read_file(root: Path, path: str) -> bytes:
+    """Raises OSError for a link, a pipe or a file over the limit on size."""
+    return read_admitted(root, Admitted(path, None, 0, "", 0))
+
+
+def cause_of(error: OSError) -> str:
+    return "it is a link" if error.errno == errno.ELOOP else error.strerror or str(error)
+
+
+def accepted_file(home: Path, root: Path) -> Path:
+    return home / "seals" / key_of(root) / "accepted.json"
+
+
+def copy_file(home: Path, digest: str) -> Path:
+    """Copies go by their digest, so worktrees share them and a project that moves still finds them."""
+    return home / "seals" / "copies" / digest.partition(":")[2]
+
+
+def keep_copy(home: Path, data: bytes) -> str:
+    """Returns the digest."""
+    digest = digest_of(data)
+    file = copy_file(home, digest)
+    with suppress(OSError):
+        if file.read_bytes() == data:
+            return digest
+    private_folder(home, "seals", "copies")
+    write_atomically(file, data)
+    return digest
+
+
+def accept(home: Path, root: Path, manifest: Manifest) -> None:
+    """Makes `manifest` the one in force, with a copy of each file that matches it."""
+    for path, digest in manifest.files.items():
+        with suppress(OSError):  # the check names it
+            if not copy_file(home, digest).exists() and digest_of(data := read_file(root, path)) == digest:
+                keep_copy(home, data)
+    private_folder(home, "seals", key_of(root))
+    write_atomically(accepted_file(home, root), manifest.encode())
+
+
+def _adopt(home: Path, seals: Seals) -> None:
+    with suppress(OSError):  # a sandbox may not write the state folder; the manifest then stands alone
+        if not any(map(seals.breach_of, seals.manifest.files)):
+            accept(home, seals.root, seals.manifest)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError("it names something twice")
+    return record
+
+
+def _unusable(error: OSError | ValueError) -> str:
+    if isinstance(error, OSError):
+        return f"cannot be read ({cause_of(error)})"
+    return str(error) if isinstance(error, NewerFormatError) else f"is damaged ({error})"
+
+
+def _difference(accepted: Manifest, written: Manifest) -> str:
+    paths = {path for path, _ in accepted.files.items() ^ written.files.items()}
+    first, *others = sorted(paths | set(accepted.unsealed).symmetric_difference(written.unsealed)) or ["its order"]
+    return f"they differ on {first}{f' and {len(others)} more' if others else ''}"
