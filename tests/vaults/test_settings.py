@@ -1,4 +1,6 @@
 import os
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,13 @@ def test_without_files_the_defaults_hold(tmp_path):
     assert settings.tiers.default == "semi_private"
     assert (settings.guards.max_ram_percent, settings.guards.min_disk_gb) == (92, 5)
     assert settings.notices == settings.index.include == settings.index.exclude == []
+
+
+def test_the_first_settings_file_opens_whole(load):
+    text = (Path(__file__).parent.parent / "fixtures" / "settings-v1" / "ridgeline.toml").read_text()
+    loaded = load(user=text).model_dump()
+    for table, stored in tomllib.loads(text).items():
+        assert {key: loaded[table][key] for key in stored} == stored
 
 
 def test_one_project_leaves_no_trace_on_the_next(load, tmp_path):

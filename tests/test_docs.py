@@ -1,0 +1,183 @@
+"""The manual covers the whole interface, names nothing that is not there, and its first examples run."""
+
+import inspect
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from ridgeline.clients.api import Ridgeline
+from ridgeline.clients.cli import cli
+from ridgeline.clients.mcp_tools import TOOLS
+from ridgeline.vaults.settings import SettingsFile
+from support.trees import repository
+
+TOP = Path(__file__).parent.parent
+PAGES = {
+    path.relative_to(TOP).as_posix(): path.read_text("utf-8") for path in [TOP / "README.md", *TOP.glob("docs/*.md")]
+}
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+
+
+def code_in(text):
+    """Each line of a fenced block, and each inline span."""
+    lines = [line for _, block in BLOCK.findall(text) for line in block.replace("\\\n", " ").splitlines()]
+    return lines + [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", BLOCK.sub("", text))]
+
+
+def mentions(text, words):
+    return any(re.search(rf"(?<![\w-]){re.escape(words)}(?![\w-])", code) for code in code_in(text))
+
+
+def walk(command=cli, path=()):
+    yield " ".join(path), command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from walk(command.get_command(context, name), (*path, name))
+
+
+COMMANDS = dict(walk())
+
+
+def undocumented_options(name, command):
+    """An option counts only on a page that also names its command, apart from those that every command takes."""
+    pages = [text for text in PAGES.values() if mentions(text, name or "ridgeline")]
+    options = [option.opts for option in command.params if isinstance(option, click.Option)]
+    own = [forms for forms in options if forms[0] not in ("--root", "--json", "--no-daemon")]
+    return [forms for forms in own if not any(mentions(page, form) for page in pages for form in forms)]
+
+
+def test_every_command_and_option_is_documented():
+    assert len(COMMANDS) > 50
+    assert [name for name in COMMANDS if name and not any(mentions(text, name) for text in PAGES.values())] == []
+    assert {name: left for name, command in COMMANDS.items() if (left := undocumented_options(name, command))} == {}
+
+
+def test_a_new_option_would_be_missed():
+    assert undocumented_options("query", click.Command("query", params=[click.Option(["--undo"])])) == [["--undo"]]
+
+
+def test_every_command_has_an_example_of_itself():
+    examples = {name: (command.help or "").partition("Example")[2] for name, command in COMMANDS.items()}
+    assert [name for name, text in examples.items() if f"ridgeline {name}".removesuffix(" preflight") not in text] == []
+
+
+def unknown_words(line):
+    """The subcommands and options in a command line that `ridgeline` does not have."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    command, unknown = cli, []
+    for word in lexer:
+        if word in ("--", "#") or word[0] in "|&;<>()":
+            break
+        if word.startswith("--"):
+            forms = [form for option in command.params for form in (*option.opts, *option.secondary_opts)]
+            unknown += [word] * (word.partition("=")[0] not in [*forms, "--help"] and not is_group(command))
+        elif is_group(command) and re.fullmatch("[a-z]+", word):
+            command = command.get_command(click.Context(command), word)
+            if command is None:
+                return [word]
+    return unknown
+
+
+def is_group(command):
+    return isinstance(command, click.Group)
+
+
+def test_every_command_line_in_the_manual_and_the_help_is_real():
+    code = [line for text in PAGES.values() for line in code_in(text)]
+    examples = "\n".join(command.help.partition("Example")[2] for command in COMMANDS.values())
+    code += examples.replace("\\\n", " ").splitlines()
+    lines = [found[1] for line in code if (found := re.search(r"(?:^\s*|\$ |\| |&& )ridgeline (.*)", line))]
+    assert len(lines) > 100
+    assert {line: words for line in lines if line not in ("on", "off") and (words := unknown_words(line))} == {}
+    assert unknown_words("handoff wrote") == ["wrote"]
+    assert unknown_words("query 'a --b' --budgets 3 | tail --lines 1") == ["--budgets"]
+
+
+def test_every_tool_and_argument_is_documented():
+    for name, tool in TOOLS.items():
+        (row,) = re.findall(rf"^\| `{name}` \|.*", PAGES["docs/agents.md"], re.M)
+        assert [argument for argument in tool.properties if not mentions(f"{row} `root`", argument)] == []
+
+
+def test_every_setting_is_documented():
+    for table, field in SettingsFile.model_fields.items():
+        rows = "\n".join(re.findall(rf"^\| `\[{table}\]` \|[^|]*", PAGES["docs/settings.md"], re.M))
+        assert sorted(code_in(rows.replace(f"`[{table}]`", ""))) == sorted(field.annotation.model_fields)
+
+
+def test_every_environment_variable_is_documented():
+    folders = ("clients", "daemon", "guards", "layers", "vaults")
+    source = "".join(path.read_text("utf-8") for folder in folders for path in (TOP / folder).rglob("*.py"))
+    names = set(re.findall(r'"(RIDGELINE_[A-Z_]+)"', source))
+    assert names
+    assert [name for name in names if not mentions(PAGES["docs/settings.md"], name)] == []
+
+
+def test_every_method_of_the_api_is_documented_with_its_parameters():
+    documented = dict(re.findall(r"`(\w+)\(([^`]*)\)`", PAGES["docs/python.md"]))
+    for name, method in inspect.getmembers(Ridgeline, inspect.isfunction):
+        if not name.startswith("_"):
+            parameters = list(inspect.signature(method).parameters)[1:]
+            assert (name, re.findall(r"\w+", documented[name])) == (name, parameters)
+
+
+def anchors_of(text):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", text), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_links_and_the_files_and_tests_that_a_page_names_exist(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", PAGES[page])):
+        file = (TOP / page).parent / target if target else TOP / page
+        assert file.exists()
+        assert not anchor or anchor in anchors_of(file.read_text("utf-8"))
+    for code in code_in(BLOCK.sub("", PAGES[page])):
+        if found := re.match(
+            r"((?:clients|daemon|guards|layers|vaults|scripts)/[\w/]+\.py|tests/\w+/[\w/]+\.py)", code
+        ):
+            assert (TOP / found[1]).exists()
+    assert page == "README.md" or f"]({page})" in PAGES["README.md"]
+
+
+@pytest.fixture
+def sample(tmp_path):
+    files = {
+        "django/middleware/csrf.py": 'def rotate_token(request):\n    request.META["CSRF_COOKIE"] = new_token()\n',
+        "django/contrib/auth/__init__.py": "def login(request, user):\n    rotate_token(request)\n",
+        "redaction.py": "def redact_secrets(text):\n    return text\n",
+    }
+    return repository(tmp_path / "sample", files)
+
+
+def test_the_examples_in_the_readme_run(sample, scratch_home):
+    blocks = [block for kind, block in BLOCK.findall(PAGES["README.md"]) if kind in ("sh", "console")]
+    lines = [line.removeprefix("$ ") for block in blocks for line in block.splitlines()]
+    commands = [line for line in lines if line.startswith("ridgeline ")]
+    assert len(commands) > 10
+    (scratch_home / "state").mkdir(0o700)
+    (scratch_home / "state" / "ridgeline.toml").write_text("[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    outputs = []
+    for command in commands:
+        done = subprocess.run(
+            command, shell=True, cwd=sample, env=environment, capture_output=True, text=True, input=""
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        outputs.append(done.stdout)
+    first_pointer = re.compile(r"^\[1\] ([^:]+):\S+ (\S+)$", re.M)
+    assert first_pointer.findall(outputs[0]) == first_pointer.findall(PAGES["README.md"]) != []
+
+
+def test_the_example_of_the_api_runs(sample, monkeypatch, capsys):
+    monkeypatch.chdir(sample)
+    exec(BLOCK.search(PAGES["docs/python.md"])[2], {})
+    assert capsys.readouterr().out.startswith("redaction.py 1 2 redact_secrets")
