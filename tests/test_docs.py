@@ -22,6 +22,7 @@ PAGES = {
     path.relative_to(TOP).as_posix(): path.read_text("utf-8") for path in [TOP / "README.md", *TOP.glob("docs/*.md")]
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+OWN_FILE = re.compile(r"(clients|daemon|guards|layers|vaults|scripts|tests/\w+)/[\w/]+\.py|tests/fixtures/[\w-]+")
 
 
 def code_in(text):
@@ -141,10 +142,8 @@ def test_links_and_the_files_and_tests_that_a_page_names_exist(page):
         assert file.exists()
         assert not anchor or anchor in anchors_of(file.read_text("utf-8"))
     for code in code_in(BLOCK.sub("", PAGES[page])):
-        if found := re.match(
-            r"((?:clients|daemon|guards|layers|vaults|scripts)/[\w/]+\.py|tests/\w+/[\w/]+\.py)", code
-        ):
-            assert (TOP / found[1]).exists()
+        if found := OWN_FILE.match(code):
+            assert (TOP / found[0]).exists()
     assert page == "README.md" or f"]({page})" in PAGES["README.md"]
 
 
@@ -158,19 +157,17 @@ def sample(tmp_path):
     return repository(tmp_path / "sample", files)
 
 
-def test_the_examples_in_the_readme_run(sample, scratch_home):
+def test_the_examples_in_the_readme_run(sample, scratch_home, monkeypatch):
     blocks = [block for kind, block in BLOCK.findall(PAGES["README.md"]) if kind in ("sh", "console")]
     lines = [line.removeprefix("$ ") for block in blocks for line in block.splitlines()]
     commands = [line for line in lines if line.startswith("ridgeline ")]
     assert len(commands) > 10
     (scratch_home / "state").mkdir(0o700)
     (scratch_home / "state" / "ridgeline.toml").write_text("[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     outputs = []
     for command in commands:
-        done = subprocess.run(
-            command, shell=True, cwd=sample, env=environment, capture_output=True, text=True, input=""
-        )
+        done = subprocess.run(command, shell=True, cwd=sample, capture_output=True, text=True, input="")
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         outputs.append(done.stdout)
     first_pointer = re.compile(r"^\[1\] ([^:]+):\S+ (\S+)$", re.M)
