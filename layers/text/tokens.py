@@ -41,7 +41,7 @@ def count_tokens(text: str) -> int:
         end = start + _SLICE
         if end < len(text) and (words := _UP_TO_LAST_WORD.match(text, start, end)):
             end = words.end()
-        total += len(_encoding().encode(text[start:end], disallowed_special=()))
+        total += len(_encoding().encode_ordinary(text[start:end]))
         start = end
     return total
 

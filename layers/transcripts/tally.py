@@ -13,6 +13,7 @@ from .sources import modified, read_events
 
 _SAMPLES = 8
 _SAMPLE_CHARS = 250
+_KEPT_DENSITIES = 20_000
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -56,6 +57,7 @@ class Tally:
         self._zone, self._name_of = zone, name_of
         self._db = apsw.Connection("")
         self._db.execute(_SCHEMA).fetchall()
+        self._densities: dict[int, float] = {}
         self.skipped_records = 0
         self.unreadable_files = 0
 
@@ -114,7 +116,16 @@ class Tally:
                     run("INSERT OR IGNORE INTO elsewhere VALUES (?)", (key,))
                 case FileRead(key, at, path, text):
                     day = self._day(at) or day
-                    run(_ADD_READ, (client, key, day, number, self._name_of(path), estimate_tokens(text)))
+                    run(_ADD_READ, (client, key, day, number, self._name_of(path), self._tokens(client, path, text)))
+
+    def _tokens(self, client: str, path: str, text: str) -> int:
+        """Counting is slow, so one client's reads of one file, within a factor of two in length, share a density."""
+        kind = hash((client, path, len(text).bit_length()))
+        if kind not in self._densities:
+            if len(self._densities) >= _KEPT_DENSITIES:
+                self._densities.clear()
+            self._densities[kind] = _density(text)
+        return round(self._densities[kind] * len(text))
 
     def _day(self, at: str) -> str:
         try:
@@ -124,11 +135,10 @@ class Tally:
             return ""
 
 
-def estimate_tokens(text: str) -> int:
-    """Exact for short text; else scaled up from a few evenly spread samples, since counting it all is slow."""
-    if len(text) <= _SAMPLES * _SAMPLE_CHARS:
-        return count_tokens(text)
-    stride = len(text) // _SAMPLES
-    starts = (number * stride + (stride - _SAMPLE_CHARS) // 2 for number in range(_SAMPLES))
-    sample = "".join(text[start : start + _SAMPLE_CHARS] for start in starts)
-    return round(count_tokens(sample) * len(text) / len(sample))
+def _density(text: str) -> float:
+    """Tokens for each character: exact for short text, else from a few evenly spread samples."""
+    if len(text) > _SAMPLES * _SAMPLE_CHARS:
+        stride = len(text) // _SAMPLES
+        starts = (number * stride + (stride - _SAMPLE_CHARS) // 2 for number in range(_SAMPLES))
+        text = "".join(text[start : start + _SAMPLE_CHARS] for start in starts)
+    return count_tokens(text) / max(len(text), 1)

@@ -8,7 +8,7 @@ import pytest
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.layers.transcripts import tally as tally_module
 from ridgeline.layers.transcripts.sources import find_transcripts
-from ridgeline.layers.transcripts.tally import Tally, estimate_tokens
+from ridgeline.layers.transcripts.tally import Tally
 from support.transcripts import CLIENTS, Claude, Codex, Gemini
 
 
@@ -105,5 +105,17 @@ def test_a_transcript_that_goes_while_we_read_is_counted_as_unreadable(user, app
     [Path(tally_module.__file__).read_text() * 3, "設定を読み込んで検証する。\n" * 2000],
     ids=["code", "japanese"],
 )
-def test_a_long_read_is_estimated_closely_in_any_script(text):
-    assert estimate_tokens(text) == pytest.approx(count_tokens(text), rel=0.15)
+def test_long_reads_are_estimated_closely_in_any_script(text, user, app, tally):
+    parts = [text, text[len(text) // 10 :], text[:3000]]
+    log = Claude(user, app).read("other.py", "-" * len(text))
+    for part in parts:
+        log.read("a.py", part)
+    (found,) = tally().repeated_reads()
+    assert found.tokens == pytest.approx(sum(map(count_tokens, parts)), rel=0.15)
+
+
+def test_a_file_that_is_read_again_is_not_sampled_again(user, app, tally, monkeypatch):
+    sampled = []
+    monkeypatch.setattr(tally_module, "count_tokens", lambda text: sampled.append(text) or len(text))
+    Claude(user, app).read("a.py", "a" * 300).read("a.py", "b" * 400).read("a.py", "c" * 30)
+    assert (tally().all_reads(), sampled) == ((3, 730), ["a" * 300, "c" * 30])
