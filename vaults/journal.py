@@ -46,6 +46,12 @@ class Tombstone(Record):
     reason: str = ""
 
 
+class Lost(Record):
+    """What a recovery puts, erased, in place of an entry of which not even the kind is known."""
+
+    KIND = chain.LOST
+
+
 R = TypeVar("R", bound=Record)
 R_co = TypeVar("R_co", bound=Record, covariant=True)
 
@@ -96,7 +102,6 @@ class Journal:
             with db:
                 if _format_of(db) == 0:
                     db.execute(chain.TABLES)
-                    db.pragma("user_version", chain.FORMAT)
                 if fault := chain.tail_fault(db, head):
                     raise DamagedJournalError(fault)
                 self._writing.db = db
@@ -105,7 +110,8 @@ class Journal:
                 finally:
                     self._writing.db = None
             if (last := chain.tip(db)) != head:
-                chain.write_head(folder / _HEAD, last)
+                with suppress(OSError):  # the entries have landed, and the head may lag
+                    chain.write_head(folder / _HEAD, last)
 
     def append(self, record: R, actor: str, *, key: str = "") -> Entry[R]:
         """`key` is for lookups. Like `actor` it outlives an erasure, so it must hold none of the words."""
@@ -190,8 +196,8 @@ class Journal:
         try:
             with self._reading() as db:
                 found = chain.faults(chain.rows_after(db, start.seq), start) if db else []
-                if db and not (found or after) and db.execute("PRAGMA integrity_check(1)").get != "ok":
-                    found = ["its lookup tables do not match its entries"]
+                if db and not (found or after):
+                    found = chain.file_faults(db)
         except DamagedJournalError as error:
             self._notice(error.fault)
         except (RefusedError, OSError) as error:
@@ -206,7 +212,7 @@ class Journal:
         """Rebuilds the chain from the intact entries. The damaged file is kept; see `damaged_copies`."""
         with self._locked(WAIT_SECONDS) as folder:
             with suppress(DamagedJournalError):
-                self.head()  # refuses a newer format
+                self.head()  # refuses a newer format, and rolls back what a killed writer left
             recovery = rebuild(folder / _FILE, folder / _HEAD, round(self.clock() * 1e6))
         self._found = None
         return recovery
@@ -270,7 +276,7 @@ def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Conn
         with closing(apsw.Connection(str(folder / _FILE), flags=flags)) as db:
             db.set_busy_timeout(round(wait * 1000))
             if write:
-                db.execute("PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF").fetchall()
+                db.execute(chain.WRITING).fetchall()
                 db.transaction_mode = "IMMEDIATE"
             yield db
     except chain.UNREADABLE as error:
@@ -283,7 +289,10 @@ def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Conn
 
 def _format_of(db: apsw.Connection) -> int:
     """0 for a file that is still empty."""
-    if (found := db.pragma("user_version")) > chain.FORMAT:
+    found = db.pragma("user_version")
+    if found and (found ^ chain.FORMAT).bit_count() == 1:
+        raise DamagedJournalError("its format number was altered")
+    if found > chain.FORMAT:
         raise RefusedError(f"{db.filename} has format {found}, from a newer Ridgeline; upgrade this one")
     return found
 

@@ -12,12 +12,17 @@ import apsw
 from .state import write_atomically
 
 FORMAT = 1
+"""A number that is one bit away is taken for damage, so a later format skips 3, 5, 9 and so on."""
+PAGE_BYTES = 4096
 TOMBSTONE, LOST = "tombstone", "lost"
 SALT_BYTES = 16
+_WRITE_VERSION_AT = 18
+"""With a higher number in this byte, SQLite reads the file and refuses to write it."""
 
 # A payload is only ever appended, or overwritten with as many zeros. SQLite then never moves it between pages,
 # which could leave a stale copy behind.
-TABLES = """
+TABLES = f"""
+PRAGMA user_version = {FORMAT};
 CREATE TABLE entries (
     seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL, actor TEXT NOT NULL, micros INTEGER NOT NULL,
     digest BLOB NOT NULL, previous BLOB NOT NULL, hash BLOB NOT NULL, erased INTEGER NOT NULL
@@ -25,6 +30,9 @@ CREATE TABLE entries (
 CREATE TABLE payloads (seq INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE INDEX by_kind ON entries (kind, erased);
 CREATE INDEX by_key ON entries (kind, erased, key) WHERE key != '';
+"""
+WRITING = f"""
+PRAGMA page_size = {PAGE_BYTES}; PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF;
 """
 ROWS = "SELECT entries.*, body FROM entries LEFT JOIN payloads USING (seq)"
 UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
@@ -135,6 +143,13 @@ def faults(rows: Iterable[Row], after: Head) -> list[str]:
     found |= {seq: f"entry {seq} was erased without a tombstone" for seq in unexplained}
     found |= {row.seq: _moved_or_altered(row, hashes) for row in broken}
     return [found[seq] for seq in sorted(found)]
+
+
+def file_faults(db: apsw.Connection) -> list[str]:
+    """What a walk along the chain does not meet."""
+    if db.read("main", 0, _WRITE_VERSION_AT, 1)[1] != b"\1":
+        return ["its file's header was altered"]
+    return [] if db.execute("PRAGMA integrity_check(1)").get == "ok" else ["its lookup tables do not match its entries"]
 
 
 def buried_by(tombstone: Row) -> list[int]:

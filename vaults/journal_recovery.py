@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,7 @@ import apsw
 
 from . import journal_chain as chain
 from .journal_chain import Row
-
-_SMALLEST_ROW_BYTES = 100
+from .journal_salvage import sound_rows
 
 
 class Recovery(NamedTuple):
@@ -24,17 +23,17 @@ class Recovery(NamedTuple):
 def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
     """Every sound entry keeps its number, and a blank one stands in for each that is lost. The caller has the lock."""
     head = chain.read_head(head_file) or chain.Head()
-    rows = _salvage(file)
-    numbers = range(1, max([head.seq, *rows]) + 1)
+    rows = sound_rows(file.read_bytes()) if file.exists() else {}
+    last_named = next((seq for seq, row in rows.items() if row.hash.hex() == head.hash), head.seq)
+    numbers = range(1, max([last_named, *rows]) + 1)
     tombstones = [row for row in rows.values() if row.kind == chain.TOMBSTONE and row.body_is_sound()]
     buried = {seq for row in tombstones for seq in chain.buried_by(row)}
     draft, lost = file.with_suffix(".draft"), []
     draft.unlink(missing_ok=True)
     with closing(apsw.Connection(str(draft))) as db:
-        db.pragma("secure_delete", True)
+        db.execute(chain.WRITING).fetchall()
         db.execute("BEGIN")
         db.execute(chain.TABLES)
-        db.pragma("user_version", chain.FORMAT)
         for seq in numbers:
             row = rows.get(seq)
             if row and (seq in buried or not row.body_is_sound()):
@@ -44,7 +43,7 @@ def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
                 row = row._replace(erased=0)
             else:
                 lost.append(seq)
-                row = Row(seq, chain.LOST, "", "", micros, bytes(32), b"", b"", 1, b"")
+                row = Row(seq, chain.LOST, chain.LOST, "", micros, bytes(32), b"", b"", 1, b"")
             chain.insert(db, row._replace(previous=bytes.fromhex(chain.tip(db).hash)))
         body = os.urandom(chain.SALT_BYTES) + json.dumps({"erased": lost, "reason": "lost to damage"}).encode()
         chain.link(db, chain.TOMBSTONE, "", "ridgeline", micros, body)
@@ -55,20 +54,3 @@ def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
     os.replace(draft, file)
     chain.write_head(head_file, new_head)
     return Recovery(len(numbers) - len(lost), lost, copy)
-
-
-def _salvage(file: Path) -> dict[int, Row]:
-    """Row by row, so that a bad page costs only the entries on it."""
-    rows: dict[int, Row] = {}
-    if not file.exists():
-        return rows
-    with suppress(*chain.UNREADABLE), closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
-        db.pragma("writable_schema", True)  # lets SQLite open a file that was cut short
-        db.pragma("query_only", True)
-        with db:
-            for seq in range(1, file.stat().st_size // _SMALLEST_ROW_BYTES + 1):
-                with suppress(*chain.UNREADABLE):
-                    for row in map(Row._make, db.execute(f"{chain.ROWS} WHERE seq = ?", (seq,))):
-                        if row.header_is_sound():
-                            rows[seq] = row
-    return rows

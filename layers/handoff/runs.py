@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
-from ...vaults.journal import Entry, Journal, Record
+from ...vaults.journal import Entry, Journal, Lost, Record
 from ..perimeter.redaction import redact
 from .commands import Command
 from .sight import Sight
@@ -72,7 +72,9 @@ def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Ent
     entry = next(iter(journal.read(Run, key=_key(place, tree, command.spelling), last=1)), None)
     if damage := journal.verify(entry) if entry else journal.damage():
         raise RefusedError(damage)
-    return None if entry and entry.key in journal.erased_keys(Run, entry.seq) else entry
+    if entry and (entry.key in journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
+        return None
+    return entry
 
 
 def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:

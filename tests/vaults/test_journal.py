@@ -1,3 +1,4 @@
+import errno
 import random
 import shutil
 import subprocess
@@ -45,6 +46,7 @@ def texts(journal, **options):
 
 def tamper(journal, sql, *values):
     with closing(apsw.Connection(str(journal.folder / "journal.db"))) as db:
+        db.pragma("secure_delete", True)  # or a recovery finds what was deleted
         db.execute(sql, values)
 
 
@@ -181,6 +183,38 @@ def test_a_file_cut_short_gives_back_its_early_entries(journal):
     assert journal.recover().kept > 300
     assert texts(journal)[5:7] == ["note 6", "note 8"]
     assert journal.verify() == ""
+
+
+def test_a_flipped_bit_is_named_or_harmless_and_costs_one_entry_at_most(journal):
+    with journal.transaction():
+        notes = [journal.append(Note(text="x" * 9000 * (n == 7) + str(n)), "ann", key=str(n)) for n in range(45)]
+    file, head = journal.folder / "journal.db", journal.folder / "head"
+    sound, chance, losses = {each: each.read_bytes() for each in (file, head)}, random.Random(5), set()
+    file_header, schema = (0, 16, 18, 20, 28, 47, 60, 63, 100, 104), (3700, 3900, 4090)
+    page_headers = [page + chance.choice([0, 4, 8]) for page in range(4096, len(sound[file]), 4096)]
+    anywhere = chance.sample([at for at, byte in enumerate(sound[file]) if byte not in b"\0x"], 15)
+    for target, at in [(head, 0), (head, 9), *((file, at) for at in (*file_header, *schema, *page_headers, *anywhere))]:
+        for each, data in sound.items():
+            each.write_bytes(data[:at] + bytes([data[at] ^ 2]) + data[at + 1 :] if each == target else data)
+        if fault := journal.verify():
+            assert "journal recover" in fault
+        lost = journal.recover().lost if fault else []
+        assert len(lost) <= 1
+        assert [entry.record for entry in journal.read(Note)] == [each.record for each in notes if each.seq not in lost]
+        journal.append(Other(), "ann")
+        assert journal.verify() == ""
+        losses.add(len(lost))
+    assert losses == {0, 1}
+
+
+def test_an_entry_counts_as_written_though_the_head_cannot_follow(journal, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fill(journal, 1)
+    monkeypatch.setattr(chain, "write_atomically", no_room)
+    journal.append(Note(text="late"), "ann")
+    assert (texts(journal), journal.verify()) == (["note 1", "late"], "")
 
 
 def test_a_newer_format_is_refused_and_left_alone(journal):

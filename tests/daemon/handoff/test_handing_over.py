@@ -137,7 +137,7 @@ def test_earlier_handoffs_and_omitted_items_stay_retrievable(work):
     first = work.ask("write", source=f"```json\n{json.dumps(BASICS | {'traps': traps})}\n```")
     assert first["omitted"] > 0
     second = work.write(goal="Second")
-    assert all(trap in work.ask("show", id=first["id"])["text"] for trap in traps)
+    assert {f"- {trap}" for trap in traps} <= set(work.ask("show", id=first["id"])["text"].splitlines())
     assert [each["id"] for each in work.ask("listing")["handoffs"]] == [second["id"], first["id"]]
     assert work.call("handoff", "show", id=10**30).code == 2
 

@@ -109,12 +109,13 @@ def test_a_failure_that_was_erased_or_removed_does_not_revive_a_pass(work):
     failure = work.ran("make", code=2)["id"]
     work.ran("other")
     with closing(apsw.Connection(str(journal.folder / "journal.db"))) as db:
+        db.pragma("secure_delete", True)
         db.execute("DELETE FROM entries WHERE seq = ?", (failure,))
     assert work.state("run:make") == "unknown"
     assert f"entry {failure} was removed" in work.call("receipt", "verify").error
     assert work.ask("recover", "receipt")["lost"] == [failure]
     assert work.ask("recover", "receipt")["lost"] == []
-    assert work.state("run:other") == "holds"
+    assert (work.state("run:make"), work.state("run:other")) == ("unknown", "holds")
 
 
 def test_secrets_and_private_text_are_not_stored(work):
