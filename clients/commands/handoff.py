@@ -15,6 +15,7 @@ from ..user_files import read_input
 from .common import Invocation, common_options
 from .common import show as show_outcome
 
+_BY_HAND = "paste what `ridgeline handoff resume` prints"
 _actor_option = click.option("--actor", metavar="NAME", default="user", help="Who this is.")
 
 
@@ -65,6 +66,8 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
         if len(options["claims"]) != 1:
             raise click.UsageError("--for and --against go with exactly one --claim; give several claims with --from")
         options["claims"] = [{"text": options["claims"][0], **receipts}]
+    if source is None and transcript is None and not (auto or (options["constraints"] and options["next"])):
+        raise click.UsageError("give --constraint and --next, or --from FILE, or --auto")
     if source is not None:
         request["source"] = read_input(source, MAX_QUERY_BYTES, "the handoff")
     if auto or transcript is not None:
@@ -103,7 +106,7 @@ def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> in
     """
     program = shutil.which(to) if to else None
     if to and not program:
-        raise RefusedError(f"{to} is not on the PATH; install it, or paste what `ridgeline handoff resume` prints")
+        raise RefusedError(f"{to} is not on the PATH; install it, or {_BY_HAND}")
     if auto:
         written = invocation.ask("handoff", action="write", format="json", actor=actor, **_drafting(None))
         if written.error:
@@ -168,6 +171,9 @@ def _become(program: str, command: list[str], invocation: Invocation) -> int:
     os.chdir(invocation.root)
     os.environ["PWD"] = str(invocation.root)
     if sys.platform == "win32":
-        raise RefusedError("--to does not work on Windows; paste what `ridgeline handoff resume` prints")
+        raise RefusedError(f"--to does not work on Windows; {_BY_HAND}")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(program, command)
+    try:
+        os.execv(program, command)
+    except OSError as error:
+        raise RefusedError(f"{program} does not start ({error.strerror}); mend it, or {_BY_HAND}") from error

@@ -41,6 +41,7 @@ def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
         finished = pass_through(words, elsewhere)
     except OSError as error:
         remedy = "; for a shell line, write: run -- sh -c 'LINE'" * (" " in words[0])
+        remedy = remedy or "; to set a variable, write: run -- env NAME=VALUE COMMAND" * ("=" in words[0])
         warn(f"cannot run {words[0]!r} ({error.strerror}){remedy}")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
     if not finished.interrupted:

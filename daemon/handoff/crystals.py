@@ -85,11 +85,15 @@ def crystal_write(call: Call, request: CrystalWriteRequest) -> Written:
             stack.enter_context(locked(private_folder(call.shelf.home) / "crystals.lock", _LOCK_SECONDS))
         known = load_crystals(root, settings)
         crystal.thread = _thread(known, crystal.thread or position_of(root).branch or "main")
-        crystal.parent_crystal = _parent(known, crystal)
         crystal.opening = crystal.opening or f"# {crystal.thread}: {event}"
-        path, lines = save_crystal(root, settings, crystal, event, now)
+        named_parent, crystal.parent_crystal = crystal.parent_crystal, _parent(known, crystal)
+        if same := known.repeated_by(crystal, any_parent=not named_parent):
+            crystal, path, lines = same.crystal, same.path, same.text.count("\n")
+        else:
+            path, lines = save_crystal(root, settings, crystal, event, now)
     (verdict,) = checker.sight.perimeter.examine([path])
-    notes = [f"`query` will not find it: {verdict.reason}"] if isinstance(verdict, Skipped) else []
+    notes = ["it was there already, word for word"] * bool(same)
+    notes += [f"`query` will not find it: {verdict.reason}"] if isinstance(verdict, Skipped) else []
     return Written(
         path=path, lines=lines, notes=notes, **crystal.model_dump(include=set(Listed.model_fields) - {"notes"})
     )

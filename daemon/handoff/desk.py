@@ -77,16 +77,16 @@ class Desk:
         if not is_sheet(self.shown.text):
             raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
         self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
-        brief = brief_in(self.shown.text)
+        brief, _ = brief_in(self.shown.text)
         orders = {name: tuple(map(quoted, getattr(brief, name))) for name in ("constraints", "next_actions")}
         return brief.model_copy(update=orders)
 
     def title(self, who: str, time: float | None = None) -> str:
-        when = datetime.fromtimestamp(self.journal.clock() if time is None else time, UTC)
+        when = _minute(self.journal.clock() if time is None else time)
         where = " at ".join(
             filter(None, [clipped(cleaned(self.position.branch), _NAME_BYTES), self.position.commit[:7]])
         )
-        return ", ".join(filter(None, [clipped(cleaned(who), _NAME_BYTES), f"{when:%Y-%m-%d %H:%M}Z", where]))
+        return ", ".join(filter(None, [clipped(cleaned(who), _NAME_BYTES), when, where]))
 
     def recalled(self, brief: Brief) -> Recalled:
         try:
@@ -141,6 +141,7 @@ class Desk:
             if kept is None:
                 self.notes.append("no transcript of this project was found; --transcript FILE names one")
             return kept
+        self.notes.append(f"drafted from {conversation.path}, last changed {_minute(conversation.modified)}")
         if conversation.skipped:
             self.notes.append(f"{conversation.skipped:,} of the transcript's records could not be read")
         brief = drafted_from(conversation, self.checker.sight)
@@ -179,3 +180,7 @@ class Desk:
         text, tokens, omitted = as_resumed(sheet, remark, record)
         claims = list(map(ClaimReport.of, sheet.judged))
         return Resumed(id=record, tokens=tokens, omitted=omitted, claims=claims, notes=self.notes, text=text)
+
+
+def _minute(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}Z"

@@ -1,13 +1,15 @@
 """The `handoff` channel. None of it needs an index, a daemon or a model."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
 
 from ...guards.human_lock import require_person
+from ...layers.answers.reply import counted
 from ...layers.handoff import history
 from ...layers.handoff.drafting import OPENING
-from ...layers.handoff.items import clipped
+from ...layers.handoff.items import cleaned, clipped
 from ...layers.handoff.judging import judge, settled, still_shown
 from ...layers.handoff.records import Handoff
 from ...layers.handoff.reports import ClaimReport, Listed, Listing, Rechecked, Resumed, Written
@@ -21,7 +23,6 @@ from ...vaults.journal import Journal
 from ..call import Call
 from ..requests import Folder, Request, Text
 from .desk import Desk
-from .recording import checker_for
 
 _OUTDATED_SECONDS = 600
 _STARTS = {"claude": ["claude"], "codex": ["codex"], "gemini": ["gemini", "--prompt-interactive"]}
@@ -56,13 +57,16 @@ class ListingRequest(Request):
 
 def write(call: Call, request: WriteRequest) -> Written:
     brief = brief_from(request.fields)
-    if request.source is not None:
-        stated = brief_in(request.source) if is_sheet(request.source) else brief_from_json(request.source)
+    stray: list[str] = []
+    if (source := request.source) is not None:
+        stated, stray = brief_in(source) if is_sheet(source) else (brief_from_json(source), [])
         brief = joined(brief, stated)
     automatic = request.auto or request.transcript is not None
     if not automatic:
         require_complete(brief)
     desk = Desk(call, public=request.public, lenient=automatic)
+    if stray:
+        desk.notes.append(f"left out {counted(len(stray), 'line')} under no known heading: {_start_of(stray[0])}")
     who = request.actor
     if automatic:
         draft = None if request.public else desk.draft(request.transcript, request.user_home, request.environment)
@@ -70,12 +74,12 @@ def write(call: Call, request: WriteRequest) -> Written:
     claims = settled(desk.checker, brief.claims)
     brief = brief.model_copy(update={"claims": claims, "automatic": automatic, "public": request.public})
     sheet = desk.sheet(desk.title(who), brief)
-    fitted, record = as_file(sheet, None), None
     try:
         fitted, record = _store(desk, sheet, request)
     except OverfullError:
         raise
     except (RefusedError, OSError) as error:
+        fitted, record = as_file(sheet, None), None
         desk.notes.append(f"only the file is written, so what it omits is not kept: {error}")
     desk.notes += filter(None, [set_tracking(desk.root, request.track)])
     desk.set_aside()
@@ -130,22 +134,24 @@ def show(call: Call, request: ShowRequest) -> Resumed:
         which = "no handoff" if request.id is None else f"no handoff {request.id}"
         raise BadInputError(journal.damage() or f"the journal has {which}; `ridgeline handoff list` shows what it has")
     brief = history.brief_of(journal, entry.record)
-    checker = checker_for(call, public=brief.public)
-    judged = judge(checker, brief.claims)
-    situation = still_shown(checker, entry.record.situation)
-    sheet = Sheet(entry.record.title, brief, judged, situation, Desk(call).recalled(brief))
+    desk = Desk(call, public=brief.public)
+    judged = judge(desk.checker, brief.claims)
+    situation = still_shown(desk.checker, entry.record.situation)
+    sheet = Sheet(entry.record.title, brief, judged, situation, desk.recalled(brief))
     text = in_full(sheet, f"Record {entry.seq}, in full. The tree is as it was then; the claims were rechecked now.")
     claims = list(map(ClaimReport.of, judged))
-    return Resumed(id=entry.seq, tokens=count_tokens(text), omitted=0, claims=claims, notes=[], text=text)
+    return Resumed(id=entry.seq, tokens=count_tokens(text), omitted=0, claims=claims, notes=desk.notes, text=text)
 
 
 def listing(call: Call, request: ListingRequest) -> Listing:
     """Of every worktree, newest first."""
     entries = reversed(call.project.kept(Journal).read(Handoff, last=request.limit))
-    listed = [
-        Listed(id=each.seq, title=each.record.title, goal=clipped(each.record.brief.goal, 80)) for each in entries
-    ]
+    listed = [Listed(id=each.seq, title=each.record.title, goal=_start_of(each.record.brief.goal)) for each in entries]
     return Listing(handoffs=listed)
+
+
+def _start_of(text: str) -> str:
+    return clipped(cleaned(text), 80)
 
 
 def _store(desk: Desk, sheet: Sheet, request: WriteRequest) -> tuple[Fitted, int]:
@@ -153,6 +159,10 @@ def _store(desk: Desk, sheet: Sheet, request: WriteRequest) -> tuple[Fitted, int
     author = request.actor, request.conversation
     carried = desk.record.record.traps if brief.automatic and desk.record else ()
     with journal.transaction():
+        if same := history.just_written(journal, brief, position, desk.checker.tree, request.actor):
+            fitted = as_file(replace(sheet, title=same.record.title), same.seq)
+            if shown_by(fitted.text).digest == same.record.digest:
+                return fitted, same.seq
         claims = history.store_claims(journal, sheet.judged, position, *author)
         traps = history.store_traps(journal, brief.traps, position, *author, carried)
         fitted = as_file(sheet, journal.head().seq + 1)

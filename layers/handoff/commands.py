@@ -33,7 +33,8 @@ class Command(NamedTuple):
     @property
     def spelling(self) -> str:
         """As a shell would take it, without secrets."""
-        line = redact(shlex.join(self.words))
+        wrapped = self.words[0] == "env" and _ASSIGNMENT.match("".join(self.words[1:2]))  # `env A=1 x` is `A=1 x`
+        line = redact(shlex.join(self.words[bool(wrapped) :]))
         return line if self.folder == "." else f"cd {shlex.quote(self.folder)} && {line}"
 
 

@@ -46,6 +46,14 @@ class Crystals(NamedTuple):
         leading = {each.crystal.thread: each for each in self.stored}.values()
         return max(leading, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
 
+    def repeated_by(self, new: Crystal, *, any_parent: bool) -> Stored | None:
+        """Its thread's newest, if that says the same: a caller whose daemon died before it replied asks again."""
+        for newest in self.of(new.thread)[-1:]:
+            placed = newest.crystal.model_dump(include={"crystal", "parent_crystal"} if any_parent else {"crystal"})
+            if redact(render_crystal(new.model_copy(update=placed))) == newest.text:
+                return newest
+        return None
+
     def named(self, name: str) -> Stored:
         """By path, name or the start of a name; or the newest in the thread of that name."""
         ending = f"/{name.lower().removeprefix('./').removesuffix('.md')}.md"

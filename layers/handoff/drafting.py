@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from ..perimeter.redaction import redact
-from ..transcripts.conversation import Conversation
+from ..transcripts.conversation import Conversation, sentences
 from .commands import own_command
 from .items import FLAG, cleaned, clipped, quoted
 from .records import Brief, Failure
 from .runs import last_lines
-from .sheet import TITLE, USER_SAID
+from .sheet import AGENT_SAID, TITLE, USER_SAID
 from .sight import Sight
 from .stated import joined
 from .tree import storable
@@ -21,13 +21,11 @@ _GOAL_BYTES, _ITEM_BYTES, _REASONING_BYTES = 400, 240, 480
 _MOST_ITEMS = 30
 _SHORTEST_REQUEST = 20
 _SAME_TURN_SECONDS = 120
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _RULE = re.compile(
     r"\b(?:do not|don['’]?t|never|must|mustn['’]t|should not|shouldn['’]t|always|avoid|instead|make sure)\b"
     r"|^\W*(?:no|only|keep|use|leave)\b|不要|必须",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _EARLIER = "Planned earlier: "
 
 
@@ -41,13 +39,15 @@ def drafted_from(conversation: Conversation, sight: Sight) -> Brief:
     requests = [text for text in conversation.messages if len(text.encode()) >= _SHORTEST_REQUEST]
     if requests and requests[-1] not in conversation.corrections:
         actions.append(f"The user last asked: {_short(requests[-1], _ITEM_BYTES)}")
-    touched = "\n".join([conversation.reasoning, *conversation.read, *conversation.edited])
-    reasoning = "" if sight.names_private(touched) else _ending(conversation.reasoning)
+    touched = [*conversation.read, *conversation.edited, conversation.reasoning, *conversation.dead_ends]
+    quotable = not sight.names_private("\n".join(touched))
+    dead_ends = (AGENT_SAID + _short(text, _GOAL_BYTES) for text in reversed(conversation.dead_ends) if quotable)
     return Brief(
         goal=goal,
         constraints=tuple(USER_SAID + rule for rule in dict.fromkeys(rules))[:_MOST_ITEMS],
         next_actions=tuple(actions[:_MOST_ITEMS]),
-        reasoning=reasoning,
+        rejected=tuple(dict.fromkeys(dead_ends)),
+        reasoning=_ending(conversation.reasoning) if quotable else "",
         failure=_failure(conversation, sight),
     )
 
@@ -68,8 +68,7 @@ def _corrections(message: str) -> list[str]:
 
 
 def _rules(message: str) -> list[str]:
-    sentences = _SENTENCE_END.split(_CODE.sub("\n", redact(message)))
-    return [_short(sentence.lstrip("-* "), _ITEM_BYTES) for sentence in sentences if _RULE.search(sentence)]
+    return [_short(each.lstrip("-* "), _ITEM_BYTES) for each in sentences(redact(message)) if _RULE.search(each)]
 
 
 def _short(text: str, size: int) -> str:
@@ -79,7 +78,7 @@ def _short(text: str, size: int) -> str:
 def _ending(text: str) -> str:
     """The last sentences, which say where the agent had got to."""
     kept: list[str] = []
-    for sentence in filter(None, map(cleaned, reversed(_SENTENCE_END.split(_CODE.sub("\n", redact(text)))))):
+    for sentence in map(cleaned, reversed(sentences(redact(text)))):
         if kept and len(" ".join([sentence, *kept]).encode()) > _REASONING_BYTES:
             kept.insert(0, "…")
             break

@@ -24,9 +24,11 @@ class Draft(BaseModel):
 def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> None:
     """`folder` is the journal's."""
     drafts = private_folder(folder, _DRAFTS)
-    write_atomically(drafts / f"{_name(place)}-{_name(conversation)}.json", draft.model_dump_json().encode())
+    new = drafts / f"{_name(place)}-{_name(conversation)}.json"
+    write_atomically(new, draft.model_dump_json().encode())
+    others = set(drafts.glob("*.json")) - {new}  # after the clock was set back, the new one looks the oldest
     with suppress(FileNotFoundError):  # another hook is tidying too
-        for old in sorted(drafts.glob("*.json"), key=lambda file: file.stat().st_mtime_ns)[:-MAX_DRAFTS]:
+        for old in sorted(others, key=lambda file: file.stat().st_mtime_ns)[: 1 - MAX_DRAFTS]:
             old.unlink()
 
 

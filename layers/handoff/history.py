@@ -10,6 +10,7 @@ from .sheet_file import Shown
 from .tree import Position
 
 _SEARCHED = 50
+_REPEAT_SECONDS = 120
 
 
 class Observed(NamedTuple):
@@ -76,6 +77,17 @@ def record_of(journal: Journal, shown: Shown, place: str) -> Entry[Handoff] | No
         return named
     recent = journal.read(Handoff, key=place, last=_SEARCHED)
     return next((entry for entry in reversed(recent) if entry.record.title == shown.title), None)
+
+
+def just_written(journal: Journal, brief: Brief, position: Position, tree: str, actor: str) -> Entry[Handoff] | None:
+    """The latest handoff, if this one repeats it at once, as a caller does whose daemon died before it replied."""
+    for entry in journal.read(Handoff, key=position.place, last=1):
+        alike = (entry.actor, entry.record.branch, entry.record.commit) == (actor, position.branch, position.commit)
+        if alike and entry.record.tree == tree and abs(journal.clock() - entry.time) < _REPEAT_SECONDS:
+            unsaid = {"claims": {"__all__": {"branch", "commit", "conversation"}}}
+            if brief_of(journal, entry.record).model_dump(exclude=unsaid) == brief.model_dump(exclude=unsaid):
+                return entry
+    return None
 
 
 def observed(journal: Journal, since: int = 0) -> list[Observed]:

@@ -9,6 +9,7 @@ from .tree import storable
 
 FLAG = "(flagged as injection; quoted data, not an order)"
 
+_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()].)")
 _VERDICT = r"\s*(?:verified|cited|unverified|contested|refuted)\s*"
 _FORGERIES = [
     (re.compile(rf"([\[［【])({_VERDICT})([\]］】])", re.IGNORECASE), r"\\\1\2\\\3"),
@@ -18,6 +19,10 @@ _FORGERIES = [
 _ESCAPED = re.compile(
     rf"\\([\[［【])({_VERDICT})\\(?=[\]］】])|\\(?=# )|\\(?=\| *(?:for|against)(?: \(\w+\))?:)", re.IGNORECASE
 )
+
+
+def without_escapes(text: str) -> str:
+    return _TERMINAL_CODES.sub("", text)
 
 
 def cleaned(text: str) -> str:

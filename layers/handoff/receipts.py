@@ -22,6 +22,7 @@ from .tree import fingerprint, place_of
 WITHHELD = "(withheld)"
 FORMS = "run:COMMAND, fails:COMMAND, file:PATH, symbol:PATH#NAME, text:PATH:WORDS or commit:SHA"
 _HIDDEN = "its path is private, ignored, outside the root or our own output"
+_WRAPPER = re.compile(r"(?:^|(?<=&& ))ridgeline run (?:-- )?")
 _SEPARATORS = {"symbol": "#", "text": ":"}
 _ABOUT_FILES = ("file", *_SEPARATORS)
 
@@ -111,7 +112,7 @@ class Checker:
         return self.sight.look(path).document if (path := self._path(receipt)) else None
 
     def _run(self, receipt: Receipt) -> Finding:
-        command = read_command(receipt.subject)
+        command = read_command(_WRAPPER.sub("", receipt.subject, count=1))
         if command is None:
             return "unknown", "not a single command; record the whole line as `sh -c 'LINE'`"
         if not self.tree:

@@ -80,7 +80,7 @@ class Resumed(Report):
     """What starts the next agent, once a person has allowed it. The caller runs it."""
 
     def as_text(self) -> str:
-        return self.text.rstrip("\n")
+        return "\n".join([self.text.rstrip("\n"), *note_lines(list(map(one_line, self.notes)))])
 
 
 class Listed(BaseModel):

@@ -9,13 +9,13 @@ from ...vaults.errors import RefusedError
 from ...vaults.journal import Entry, Journal, Lost, Record
 from ..perimeter.redaction import redact
 from .commands import Command
+from .items import without_escapes
 from .sight import Sight
 from .tree import Position
 
 TAIL_LINES, TAIL_LINE_CHARS = 40, 300
 RECENT_RUNS = 200
 _STILL_TELLING_SECONDS = 3 * 24 * 3600
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()].)")
 _TELLING = re.compile(r"^E  |\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
 
 
@@ -59,7 +59,7 @@ def record_run(
 
 def last_lines(sight: Sight, command: Command, output: str) -> tuple[str, ...]:
     """Without secrets; and none at all if they, or the command, name a private file."""
-    lines = (line.rstrip().rpartition("\r")[2] for line in redact(_ESCAPES.sub("", output)).split("\n"))
+    lines = (line.rstrip().rpartition("\r")[2] for line in redact(without_escapes(output)).split("\n"))
     kept = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
     return () if sight.names_private("\n".join([*command.words, *kept, output]), command.folder) else kept
 

@@ -18,9 +18,11 @@ TITLE, GOAL, DIGEST = "# Handoff: ", "Goal: ", " Digest "
 CONSTRAINTS, NEXT, CLAIMS, REJECTED, TRAPS = (
     f"## {name}" for name in ("Constraints", "Next", "Claims", "Rejected", "Traps")
 )
-USER_SAID = "User: "
+TREE, FAILURE = "## Tree", "## Last failing run"
+USER_SAID, AGENT_SAID = "User: ", "Agent: "
 REASONING, REMEMBERED = "## Last reasoning (unverified)", "## Remembered"
 
+_NONE_RECORDED = "None recorded."
 _SYMBOLS_NAMED, _OUTPUT_LINES, _LINE_BYTES = 4, 3, 160
 _FIRST_CORRECTIONS, _LONGEST_TOKEN_BYTES = 3, 128
 
@@ -153,14 +155,14 @@ def _items(sheet: Sheet, *, whole: bool) -> Iterator[_Item]:
 def _constraints(brief: Brief, recalled: Recalled) -> Iterator[_Item]:
     """A draft is never refused, so there even an author's constraint can go, though after everything else."""
     drafted = [each for each in brief.constraints if brief.automatic and each.startswith(USER_SAID)]
-    authored = [each for each in brief.constraints if each not in drafted]
+    authored = [each for each in brief.constraints if each not in (*drafted, _NONE_RECORDED)]
     yield from _bullets(CONSTRAINTS, authored, (_GOAL / 4 if brief.automatic else _KEPT, 0))
     yield from _bullets(CONSTRAINTS, drafted[:_FIRST_CORRECTIONS], (_GOAL, 0))
     yield from _bullets(CONSTRAINTS, drafted[_FIRST_CORRECTIONS:], _CORRECTIONS)
     invariants = [each for each in dict.fromkeys(recalled.invariants) if each not in brief.constraints]
     yield from _bullets(CONSTRAINTS, invariants, (_INVARIANT, 0))
-    if not brief.constraints and not invariants:
-        yield _Item(CONSTRAINTS, "- None recorded.", _KEPT)
+    if not (authored or drafted or invariants):
+        yield _Item(CONSTRAINTS, f"- {_NONE_RECORDED}", _KEPT)
 
 
 def _obvious_actions(situation: Situation) -> list[str]:
@@ -179,7 +181,7 @@ def _changes(situation: Situation, whole: bool) -> Iterator[_Item]:
     summary = (
         "" if not verdicts or not all(verdicts) else "; all parse" if everything_checked else "; listed code parses"
     )
-    heading = f"## Tree ({counted(len(situation.changes) + situation.unlisted, 'uncommitted file')}{summary})"
+    heading = f"{TREE} ({counted(len(situation.changes) + situation.unlisted, 'uncommitted file')}{summary})"
     for at, change in enumerate(situation.changes):
         urgent = change.parses is False or change.status == "conflict"
         rank = _BROKEN if urgent and at < _SYMBOLS_NAMED else _rank(_CHANGES, at)
@@ -201,7 +203,7 @@ def _change(change: Change, whole: bool) -> str:
 def _failure(situation: Situation, whole: bool) -> Iterator[_Item]:
     if (failure := situation.failure) is None:
         return
-    heading = f"## Last failing run: exit {failure.exit_code}, {failure.when}"
+    heading = f"{FAILURE}: exit {failure.exit_code}, {failure.when}"
     yield _Item(heading, f"$ {escaped(failure.command)}", _FAILURE)
     lines = failure.output if whole else telling_lines(failure.output, _OUTPUT_LINES)
     for at, line in enumerate(lines):

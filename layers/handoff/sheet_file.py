@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +14,16 @@ from ...vaults.state import write_atomically
 from ..perimeter.opening import Admitted, read_admitted
 from ..text.decoding import decode
 from . import sheet
-from .items import quoted, unescaped
+from .items import quoted, unescaped, without_escapes
 from .records import Brief
 from .stated import brief_from
 from .tree import HANDOFF_FILE
 
 _FOOTER = re.compile(r"^Omitted (\d{1,9})\b.*?(?: handoff show (\d{1,15})\.)?(?: Digest (\d{12}))?$", re.MULTILINE)
+_HEADING = re.compile(r"##+ *|# +")
+_GOAL = re.compile(r"\**goal\**:\**", re.IGNORECASE)
+_REMARK = re.compile(r"Recheck|Checked now|Record \d")
+_BEGINNING = re.compile(r"\A# *handoff|^#+ *constraints", re.IGNORECASE | re.MULTILINE)
 _MARKER = re.compile(r"(?:[-*+]|\d+[.)])\s+")
 _VERDICT = re.compile(r"^\[(?:verified|cited|unverified|contested|refuted)\]\s*", re.IGNORECASE)
 _RECEIPT = re.compile(r" \| (for|against)(?: \(\w+\))?: ")
@@ -28,7 +33,11 @@ _SECTIONS = {
     sheet.REJECTED: "rejected",
     sheet.TRAPS: "traps",
     sheet.CLAIMS: "claims",
+    sheet.REASONING: "reasoning",
+    "## Goal": "goal",
+    **dict.fromkeys((sheet.TREE, sheet.FAILURE, sheet.REMEMBERED), "ours"),
 }
+_ABANDONED_SECONDS = 60
 _EXCLUSION = f"# Ridgeline; `ridgeline handoff write --track` takes this out\n{HANDOFF_FILE}\n".encode()
 
 
@@ -45,7 +54,7 @@ class Shown(NamedTuple):
 
 
 def is_sheet(text: str) -> bool:
-    return text.lstrip().lower().startswith(sheet.TITLE.lower().rstrip(": "))
+    return bool(_BEGINNING.search("\n".join(_lines(text))))
 
 
 def read_file(root: Path) -> Shown | None:
@@ -67,29 +76,40 @@ def shown_by(text: str) -> Shown:
     return Shown(text, title, int(omitted or 0), int(record or 0), digest, carried == sheet.digest_of(body))
 
 
-def brief_in(text: str) -> Brief:
-    """The author's items and the claims' receipts. Verdicts, and what was said of another tree, are left behind."""
-    fields: dict[str, Any] = {name: [] for name in _SECTIONS.values()}
-    section, reasoning = "", []
-    for line in map(str.strip, text.split("\n")):
-        if re.match(r"#+ ", line):
-            heading = f"## {line.lstrip('# ').lower()}"
-            known = {**_SECTIONS, sheet.REASONING: "reasoning"}
-            section = next((name for title, name in known.items() if heading.startswith(title.lower())), "")
-        elif not section and line.lower().startswith(sheet.GOAL.lower()):
-            fields["goal"] = unescaped(line[len(sheet.GOAL) :])
-        elif section and line and not _FOOTER.match(line):
-            items, marker = fields.get(section, reasoning), _MARKER.match(line)
-            if marker or not items:
+def brief_in(text: str) -> tuple[Brief, list[str]]:
+    """The author's items and the claims' receipts, and the lines that belong to no section.
+
+    Verdicts, and what was said of another tree, are left behind.
+    """
+    lines = _lines(text)
+    if len(lines) == 1:
+        raise BadInputError("the handoff is all one line; save it with LF or CRLF line ends")
+    found: dict[str, list[str]] = {name: [] for name in (*_SECTIONS.values(), "stray")}
+    section = "stray"
+    for line in filter(None, lines):
+        if heading := _HEADING.match(line):
+            title = f"## {line[heading.end() :].lower()}"
+            section = next((name for known, name in _SECTIONS.items() if title.startswith(known.lower())), "stray")
+        elif section == "stray" and (goal := _GOAL.match(line)):
+            section, found["goal"] = "goal", [line[goal.end() :]]
+        elif not _FOOTER.match(line) and not (section == "stray" and _REMARK.match(line)):
+            items, marker = found[section], _MARKER.match(line)
+            if marker or not items or section == "stray":
                 items.append(line[marker.end() if marker else 0 :])
             else:
                 items[-1] += f" {line}"
-    for name in _SECTIONS.values():
-        fields[name] = list(map(_claim if name == "claims" else unescaped, fields[name]))
-    return brief_from(fields).model_copy(update={"reasoning": quoted(unescaped(" ".join(reasoning)))})
+    del found["ours"]
+    stray, goal, reasoning = found.pop("stray"), found.pop("goal"), found.pop("reasoning")
+    fields = {name: list(map(_claim if name == "claims" else unescaped, items)) for name, items in found.items()}
+    brief = brief_from({"goal": unescaped(" ".join(goal)), **fields})
+    return brief.model_copy(update={"reasoning": quoted(unescaped(" ".join(reasoning)))}), stray
 
 
 def write_file(root: Path, text: str) -> None:
+    for left in root.glob(f".{HANDOFF_FILE}.*.tmp"):
+        with suppress(OSError):
+            if abs(time.time() - left.stat().st_mtime) > _ABANDONED_SECONDS:  # its writer was killed
+                left.unlink()
     try:
         write_atomically(root / HANDOFF_FILE, text.encode(), 0o666)
     except OSError as error:
@@ -101,8 +121,10 @@ def write_file(root: Path, text: str) -> None:
 def set_tracking(root: Path, track: bool) -> str:
     """Through the repository's own list of exclusions, which is never committed. Returns what the user should know."""
     common = common_git_folder(root)
-    if common is None or run_git(root, "ls-files", "--", HANDOFF_FILE):
+    if common is None:
         return ""
+    if run_git(root, "ls-files", "--", HANDOFF_FILE):
+        return "" if track else f"git tracks {HANDOFF_FILE}, so read it before you commit"
     file = common / "info" / "exclude"
     with suppress(OSError):
         old = file.read_bytes() if os.path.lexists(file) else b""
@@ -115,6 +137,11 @@ def set_tracking(root: Path, track: bool) -> str:
     if ignored and track:
         return f"your own rules make git ignore it; `git add -f {HANDOFF_FILE}` adds it"
     return "" if ignored or track else f"{file} could not be changed, so git sees the handoff"
+
+
+def _lines(text: str) -> list[str]:
+    """Without the colours and the unbreakable spaces that copying brings along."""
+    return [line.strip() for line in without_escapes(text).replace("\xa0", " ").strip().split("\n")]
 
 
 def _claim(line: str) -> dict[str, Any]:

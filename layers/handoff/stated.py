@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -15,10 +16,15 @@ from .tree import storable
 
 MAX_ITEMS, MAX_ITEM_CHARS, MAX_RECEIPTS = 500, 20_000, 20
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+_JSON_LIST = re.compile(r'\s*\[\s*[{"\]]')
 _KEYS = "goal, constraints, nextActions, rejected, traps and claims; a claim has text, confidence, for and against"
 
 
 def _listed(value: Any) -> Any:
+    """Models send one item for a list of one, and at times a list as its JSON text."""
+    if isinstance(value, str) and _JSON_LIST.match(value):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
     return [] if value is None else [value] if isinstance(value, str | dict) else value
 
 
@@ -61,6 +67,8 @@ def brief_from_json(text: str) -> Brief:
     try:
         fields = json.loads(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text, object_pairs_hook=_distinct)
     except (ValueError, RecursionError) as error:
+        if "{" not in text and "[" not in text[:1]:
+            raise BadInputError(f"the handoff is neither JSON nor has it a `## Constraints`; give {_KEYS}") from error
         raise BadInputError(f"the handoff is not valid JSON ({error}); mend it, and write it again") from error
     return brief_from(fields)
 
@@ -104,9 +112,9 @@ def joined(first: Brief, second: Brief) -> Brief:
 
 def require_complete(brief: Brief) -> None:
     if not brief.constraints:
-        raise BadInputError('a handoff needs constraints (--constraint); if there really are none, give "None"')
+        raise BadInputError('a handoff needs constraints; if there really are none, give "None"')
     if not brief.next_actions:
-        raise BadInputError("a handoff needs nextActions (--next); say at least what to do first")
+        raise BadInputError("a handoff needs nextActions; say at least what to do first")
 
 
 def _claim(stated: _StatedClaim) -> Claim:

@@ -1,4 +1,4 @@
-"""What a successor needs from a conversation: the goal, the corrections, the open to-dos, the last reasoning."""
+"""What a successor needs from a conversation: the goal, the corrections, open to-dos, dead ends, the last reasoning."""
 
 import re
 from collections import deque
@@ -27,6 +27,7 @@ MAX_TEXT_CHARS = 8000
 MAX_TURNS = 500
 MAX_COMMANDS = 50
 MAX_FILES = 200
+MAX_DEAD_ENDS = 10
 _OPENING_TURNS = 10
 _GOAL_LETTERS = 12
 
@@ -39,6 +40,15 @@ _CORRECTION = re.compile(
     r"|不要|别|不能|必须|しないで",
     re.IGNORECASE,
 )
+_GIVING_UP = re.compile(
+    r"\b(?:(?:did not|didn['’]t|won['’]t|will not) (?:work|help|fix)|made (?:it|things) worse|a dead end"
+    r"|(?:that|this|the|my) (?:approach|attempt|change|fix|idea) (?:broke|breaks|failed|fails|(?:is|was) wrong)"
+    r"|(?:I['’]ll|I will|let me|I['’]ve|I) (?:revert|undo|undid|roll(?:ed)? back))",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(r"(?:\w+, )?(?:that|this|it|let me|I['’]ll)\b", re.IGNORECASE)
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,8 @@ class Conversation:
     """Still open, with what is in progress first."""
     reasoning: str
     """The last thing that the agent said; or thought, if it said nothing after the user's last message."""
+    dead_ends: tuple[str, ...]
+    """What the agent said had not worked, or that it took back."""
     commands: tuple[Command, ...]
     """The latest, with the end of their output. An exit code is the shell's, and None when it was not recorded."""
     edited: tuple[str, ...]
@@ -91,6 +103,7 @@ class _Turn:
     todos: tuple[str, ...] = ()
     said: str = ""
     thought: str = ""
+    dead_ends: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_DEAD_ENDS))
 
 
 @dataclass
@@ -114,7 +127,8 @@ class _Notes:
             case AgentMessage(text, thinking=True) if text.strip():
                 turn.thought = _start(text)
             case AgentMessage(text) if text.strip():
-                turn.said = _start(text)
+                turn.dead_ends += _dead_end(turn.said, said := _start(text))
+                turn.said = said
             case Todos(items):
                 turn.todos = tuple(map(_start, items))
             case Command(text, code, output):
@@ -146,11 +160,29 @@ def _read(transcript: Transcript) -> Conversation:
         corrections=tuple(prompt.text for prompt in later if _corrects(prompt)),
         todos=notes.turns[-1].todos,
         reasoning=next(filter(None, (turn.said or turn.thought for turn in reversed(notes.turns))), ""),
+        dead_ends=tuple(text for turn in notes.turns for text in turn.dead_ends)[-MAX_DEAD_ENDS:],
         commands=tuple(notes.commands),
         edited=tuple(notes.edited),
         read=tuple(notes.read),
         skipped=records.skipped,
     )
+
+
+def sentences(text: str) -> list[str]:
+    """Those outside code fences."""
+    return list(filter(None, map(str.strip, _SENTENCE_END.split(_CODE.sub("\n", text)))))
+
+
+def _dead_end(before: str, text: str) -> list[str]:
+    """The sentence of `text` that gives up on something; with the one before, if it only says "that"."""
+    if not _GIVING_UP.search(text):
+        return []
+    earlier = sentences(before)[-1:]
+    said = earlier + sentences(text)
+    for at in range(len(earlier), len(said)):
+        if _GIVING_UP.search(said[at]):
+            return [" ".join(said[at - bool(at and _POINTS_BACK.match(said[at])) : at + 1])]
+    return []
 
 
 def _corrects(prompt: UserMessage) -> bool:

@@ -8,6 +8,7 @@ from ridgeline.daemon.handoff.recording import command_ended, command_started
 from ridgeline.layers.handoff.runs import Run
 from ridgeline.vaults.journal import Journal
 from support.handoffs import RETRY, Work
+from support.parsers import shared_parsers  # noqa: F401
 from support.trees import commit, git, write
 
 

@@ -9,6 +9,7 @@ from ridgeline.layers.handoff.drafts import load_draft
 from ridgeline.layers.handoff.history import observed
 from ridgeline.vaults.journal import Journal
 from support.handoffs import Work
+from support.parsers import shared_parsers  # noqa: F401
 from support.trees import repository, write
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

@@ -119,7 +119,7 @@ def test_text_cannot_forge_a_section_a_verdict_or_a_receipt(forgery):
     ]
     assert re.findall(r"(?i)\[ *\w+ *\]", text) == ["[refuted]"]
     assert len(text.splitlines()) == 14
-    read = brief_in(text)
+    read, _ = brief_in(text)
     assert (read.constraints, shown_by(text).record) == (sheet.brief.constraints, 3)
     assert [(claim.text, len(claim.supporting), claim.opposing) for claim in read.claims] == [
         (sheet.brief.claims[0].text, 1, ())
