@@ -77,7 +77,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
         plan.warn(f"{agent.title} has no private instructions for one project, so it gets none; --scope user adds them")
     if scope == "local":
         _keep_private(plan, layout)
-    elif scope == "project" and agent.layout(root, "local").server == layout.server:
+    elif _shares_local_files(plan):
         _put_exclusions(plan, None)
     return plan
 
@@ -92,13 +92,21 @@ def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
                 if entries.has_server(document, layout.servers_key):
                     document.remove((*layout.servers_key, entries.SERVER))
                     _prune(plan, document, layout.server, [layout.servers_key])
+                if not scope:
+                    _warn_of_other_projects(plan, document, layout.servers_key)
         if layout.hooks and _mentions_us(layout.hooks):
             with _settings(plan, each, layout.hooks, "hooks") as document:
                 _prune(plan, document, layout.hooks, entries.put_hooks(document, agent, _PORTABLE, None))
         _put_instructions(plan, each, layout, None)
-    if scope in (None, "local"):
+    if scope in (None, "local") or _shares_local_files(plan):
         _put_exclusions(plan, None)
     return plan
+
+
+def _shares_local_files(plan: Plan) -> bool:
+    """Most agents have one set of files in a project, for both `local` and `project`."""
+    local, project = (plan.agent.layout(plan.root, scope).server for scope in ("local", "project"))
+    return plan.scope == "project" and local == project
 
 
 def _programs_here() -> entries.Programs:
@@ -125,8 +133,11 @@ def _install_hooks(
     if not hooks and not _mentions_us(path):
         return
     with _settings(plan, scope, path, "hooks") as document:
-        plan.hooks = flags if hooks else entries.hook_flags(document, plan.agent) if hooks is None else None
+        earlier = entries.hook_flags(document, plan.agent)
+        plan.hooks = flags if hooks else earlier if hooks is None else None
         if plan.hooks is not None:
+            for flag in sorted(set(earlier or ()).difference(plan.hooks)):
+                plan.warn(f"this turns {flag} off; give it again to keep it")
             _note_empties(plan, document, path, [("hooks", event) for event in plan.agent.events])
         _prune(plan, document, path, entries.put_hooks(document, plan.agent, programs, plan.hooks))
 
@@ -180,9 +191,19 @@ def _warn_of_switches(plan: Plan, layout: Layout) -> None:
 def _warn_of_doubles(plan: Plan, layout: Layout) -> None:
     for scope in _SCOPES:
         path = plan.agent.layout(plan.root, scope).hooks
-        with suppress(BadInputError):
-            if path and path != layout.hooks and mentions(path, f"{entries.HOOK_PROGRAM} {plan.agent.name}"):
+        if not path or path == layout.hooks:
+            continue
+        with suppress(BadInputError, ValueError, RecursionError):  # a broken file runs no hooks
+            if entries.hook_flags(JsonText(read_file(path).before or ""), plan.agent) is not None:
                 plan.warn(f"{path} has our hooks too, and both sets may run; keep one with `uninstall --scope`")
+
+
+def _warn_of_other_projects(plan: Plan, document: Document, servers: Keys) -> None:
+    """Claude Code keeps every project's servers in one file, so we can tell where ours still is."""
+    projects = document.get(servers[:-2]) if servers[:-2] else None
+    for name in projects if isinstance(projects, dict) else ():
+        if entries.has_server(document, (*servers[:-2], name, servers[-1])) and os.path.isdir(name):
+            plan.warn(f"{name} still has Ridgeline; run `ridgeline uninstall {plan.agent.name}` there too")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from .plan import Plan
 
 _MARGIN = 50
 """How many unchanged lines at either end of a file the diff is given."""
+_VARIABLE = re.compile(r"""(\b(?!RIDGELINE_)[A-Z][A-Z0-9_]+["']?\s*[:=]\s*)("(?:[^"\\]|\\.)*"|'[^']*')""")
 _REACH = {
     "local": "for you, in this project",
     "user": "for you, in all your projects",
@@ -89,8 +90,8 @@ def _short(path: Path, root: Path) -> str:
 
 
 def _diff(file: File) -> str:
-    """A unified diff. Secrets in it are masked, since other servers' keys often stand next to our entry."""
-    mark = file.mark.decode()
+    """A unified diff. Secrets and others' variables are masked, since their keys often stand next to our entry."""
+    mark, is_settings = file.mark.decode(), file.path.suffix != ".md"
     old, new = (
         re.findall(r"[^\n]*\n|[^\n]+", "" if text is None else mark + text) for text in (file.before, file.after)
     )
@@ -106,7 +107,7 @@ def _diff(file: File) -> str:
         if line.startswith("@@"):
             line = re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skipped), line)
         elif number > 1:
-            line = line[0] + redact(line[1:])
+            line = line[0] + redact(_VARIABLE.sub(r'\1"REDACTED"', line[1:]) if is_settings else line[1:])
         lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
     return "".join(lines)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from ...layers.perimeter.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
-from ...vaults.roots import top_level
+from ...vaults.journal_place import common_git_folder
+from ...vaults.roots import git_folder_of, top_level
 
 
 def is_tracked(root: Path, path: Path) -> bool:
@@ -36,8 +37,11 @@ def is_invited(root: Path, path: Path) -> bool:
 
 
 def exclusion_markers(root: Path, agent: str) -> tuple[str, str]:
-    """Worktrees share one list, so each has a block of its own."""
-    label = f"{agent} in {one_line(str(root))}"
+    """Worktrees share one list, so each has a block of its own, under git's name for it, which outlasts a move."""
+    top = top_level(root) or root
+    records = git_folder_of(top)
+    worktree = f" of worktree {records.name}" if records and records != common_git_folder(root) else ""
+    label = one_line(f"{agent} in ({root.relative_to(top).as_posix()}){worktree}")
     return f"# ridgeline:start {label}", f"# ridgeline:end {label}"
 
 

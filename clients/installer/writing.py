@@ -1,6 +1,7 @@
 """Carries out a plan. Each file is replaced whole, and running the command again finishes an interrupted one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from ...vaults.errors import RefusedError
@@ -10,8 +11,6 @@ from .plan import Plan
 
 _LOCK_SECONDS = 30.0
 _TRIES = 3
-_OWN_FOLDERS = 2
-"""How many levels above a file an install may have made, as in `.claude/rules/`."""
 
 
 def carry_out(make_plan: Callable[[], Plan]) -> Plan:
@@ -45,14 +44,19 @@ def _write(plan: Plan) -> None:
                 f"{file.path} cannot be written ({error.strerror}); mend that, then run this again"
             ) from None
         for folder in _folders(plan, file.path) if file.after is None else []:
-            if _is_empty(folder) and not plan.empties.was_there(folder):
-                folder.rmdir()
+            if not plan.empties.was_there(folder):
+                with suppress(OSError):  # it holds something else
+                    folder.rmdir()
 
 
 def _folders(plan: Plan, path: Path) -> list[Path]:
-    kept = {plan.root, *plan.root.parents, Path.home().resolve()}
-    return [folder for folder in path.parents[:_OWN_FOLDERS] if folder not in kept]
+    """Those above `path` that an install may have made, innermost first."""
+    home = Path.home().resolve()
+    return [folder for folder in path.parents if not (plan.root.is_relative_to(folder) or home.is_relative_to(folder))]
 
 
 def _is_empty(folder: Path) -> bool:
-    return folder.is_dir() and not any(folder.iterdir())
+    try:
+        return not any(folder.iterdir())
+    except OSError:
+        return False

@@ -43,8 +43,7 @@ def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(desk, cli
     assert {file["change"] for file in again["files"]} == {"unchanged"}
     assert {path: path.stat().st_ino for path in desk.snapshot()} == installed
     desk.do("uninstall", client)
-    left = {path: data for path, data in desk.snapshot().items() if path != desk.home / ".config"}
-    assert left == before
+    assert desk.snapshot() == before
     assert "Nothing to remove" in desk.run("uninstall", client).out
 
 
@@ -167,7 +166,8 @@ def test_hook_options_are_set_kept_and_dropped(desk):
     assert options("--hooks") == []
     assert options("--hooks", "--resume", "--enforce") == ["--resume", "--enforce"]
     assert options() == ["--resume", "--enforce"]
-    assert options("--enforce") == ["--enforce"]
+    assert desk.run("install", "claude", "--enforce").err.count("turns --resume off") == 1
+    assert options() == ["--enforce"]
     assert not desk.do("install", "claude", "--no-hooks")["hooks"]
     assert not desk.path(HOOK_FILES["claude"]).exists()
     assert desk.load("~/.claude.json")["projects"]
@@ -223,8 +223,35 @@ def test_a_setting_that_switches_hooks_off_is_named(desk, client, name, content)
 
 
 def test_hooks_in_two_scopes_are_named(desk):
+    desk.put(".claude/settings.json", "{broken")
     assert not desk.do("install", "claude", "--hooks", "--scope", "user")["warnings"]
     assert "has our hooks too" in desk.run("install", "claude", "--hooks").err
+    quoted = {"type": "command", "command": "'/my tools/ridgeline-hook' claude"}
+    desk.put("~/.claude/settings.json", {"hooks": {"Stop": [{"hooks": [quoted]}]}})
+    assert "has our hooks too" in desk.run("install", "claude", "--hooks").err
+
+
+def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(desk):
+    here, there = desk.root, desk.put("../there/a.py", "").parent.resolve()
+    for desk.root in (there, here):
+        desk.do("install", "claude")
+    (warning,) = desk.do("uninstall", "claude")["warnings"]
+    assert warning.startswith(f"{there} still has Ridgeline")
+    desk.root = there
+    assert not desk.do("uninstall", "claude")["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "content"),
+    [
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": {\n  "db": {"env": {"DB_KEY": "open sesame"}}\n}}'),
+        ("codex", "~/.codex/config.toml", "[mcp_servers.db.env]\nDB_KEY = 'open sesame'\n"),
+    ],
+)
+def test_a_diff_shows_our_variable_and_masks_those_of_other_servers(desk, client, name, content):
+    desk.put(name, content)
+    diff = desk.run("install", client, "--dry-run").out
+    assert "DB_KEY" in diff and "sesame" not in diff and os.environ["RIDGELINE_HOME"] in diff
 
 
 def test_requests_that_make_no_sense_are_refused(desk):

@@ -49,6 +49,15 @@ def test_the_users_own_exclusions_stay_and_ours_work_after_them(desk, rules):
     assert exclude.read_bytes() == rules.encode()
 
 
+@pytest.mark.parametrize("options", [[], ["--scope", "project"]])
+def test_our_exclusions_go_with_our_entry_even_after_a_move(desk, options):
+    rules = desk.put(".git/info/exclude", "*.log\n").read_bytes()
+    desk.do("install", "cursor")
+    desk.root = desk.root.rename(desk.root.with_name("moved"))
+    desk.do("uninstall", "cursor", *options)
+    assert desk.path(".git/info/exclude").read_bytes() == rules
+
+
 def test_a_repository_that_git_cannot_read_is_refused(desk):
     desk.put(".git/index", "damaged")
     assert "git cannot say" in desk.refuses("install", "cursor", code=1)
