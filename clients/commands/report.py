@@ -27,7 +27,7 @@ def report(invocation: Invocation, html: Path | None, since: datetime | None, pu
 
     \b
     Example:
-      ridgeline report --html report.html
+      ridgeline report --html ~/report.html
     """
     fields = {"public": public, "since": since and since.date().isoformat(), **agent_homes(), **_time_zone()}
     with _spinner():

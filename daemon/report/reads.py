@@ -26,10 +26,17 @@ def name_in(root: Path, path: str) -> str:
 def reading_of(tally: Tally, sight: Sight) -> Reading:
     unnamed: set[str] = set()
 
+    def open_by_name(ranked: Iterator[Reads]) -> Iterator[Reads]:
+        for each in ranked:
+            if os.path.isabs(each.path) or sight.tier_by_name(each.path) > sight.ceiling:
+                unnamed.add(each.path)
+            else:
+                yield each
+
     def nameable(ranked: Iterator[Reads]) -> Iterator[FileReads]:
-        tried = islice(ranked, _MOST_TRIED)
+        tried = islice(open_by_name(ranked), _MOST_TRIED)
         while batch := list(islice(tried, _OPENED_AT_ONCE)):
-            sight.prepare(each.path for each in batch if not os.path.isabs(each.path))
+            sight.prepare(each.path for each in batch)
             for each in batch:
                 if may_name(sight, each.path):
                     yield _with_ridge(each, tally, sight)

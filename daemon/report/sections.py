@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from ...guards.preflight import Guard
 from ...layers.answers.excerpts import clipped
 from ...layers.answers.reply import counted
 from .figures import Figures, FileReads, Tokens
@@ -91,7 +92,8 @@ def _tax(figures: Figures) -> Section:
     sentences = [
         f"Agents read {brief(totals.read)} tokens and wrote {brief(totals.written)} in "
         f"{counted(totals.responses, 'response')}: a tax of {ratio(totals.tax)}.",
-        f"{share(totals.cached, totals.read)} of the reading came from the cache; "
+        "Each response reads the whole conversation again, so a long file is paid for many times.",
+        f"The cache covered {share(totals.cached, totals.read)} of the reading; "
         f"the rest alone is a tax of {ratio(totals.uncached_tax)}.",
     ]
     rows = [_token_row(_CLIENTS[client], tokens) for client, tokens in figures.clients.items()]
@@ -113,10 +115,12 @@ def _largest(figures: Figures) -> Section | None:
     reading = figures.reading
     if not reading.reads:
         return None
-    sentences = [f"{counted(reading.reads, 'read')} of files put about {brief(reading.tokens)} tokens into contexts."]
+    sentences = [f"Agents opened files {counted(reading.reads, 'time')}, for about {brief(reading.tokens)} tokens."]
+    if reading.largest:
+        sentences.append("A ridge is a file's signatures without bodies, as `ridgeline fold FILE` shows it.")
     if reading.unnamed:
         hidden = "not PUBLIC" if figures.public else "private"
-        sentences.append(f"Not named: {counted(reading.unnamed, 'file')} ({hidden}, ignored or outside the project).")
+        sentences.append(f"Passed over: {counted(reading.unnamed, 'file')} ({hidden}, ignored or outside the project).")
     rows = [(file.path, brief(file.largest), _ridge(file)) for file in reading.largest]
     return Section("largest", "Largest reads", sentences, (Table(("File", "Tokens", "Its ridge"), rows),))
 
@@ -125,24 +129,26 @@ def _repeated(figures: Figures) -> Section | None:
     if not (files := figures.reading.repeated):
         return None
     tokens, as_ridges = sum(file.tokens for file in files), sum(file.as_ridges for file in files)
-    sentence = (
-        f"These reads came to {brief(tokens)} tokens; as ridges they would have been {brief(as_ridges)}. "
-        "A ridge has signatures and no bodies, so it cannot stand in for every read."
-    )
+    sentences = [
+        f"Reads of the top {counted(len(files), 'file')} came to {brief(tokens)} tokens; "
+        f"as ridges they would have been {brief(as_ridges)}.",
+        "A ridge cannot replace every read. With `ridgeline install CLIENT --hooks`, agents are offered it.",
+    ]
     rows = [(f.path, f"{f.reads:,}", f"{f.conversations:,}", brief(f.tokens), brief(f.as_ridges)) for f in files]
     table = Table(("File", "Reads", "Chats", "Tokens", "As ridges"), rows)
-    return Section("repeated", "Read again and again", [sentence], (table,))
+    return Section("repeated", "Read again and again", sentences, (table,))
 
 
 def _served(figures: Figures) -> Section:
     serving = figures.serving
+    nothing = "No query was answered yet. `ridgeline install CLIENT` connects an agent."
     sentences = [
         f"Since {serving.since}, {counted(serving.answers, 'answer')} served {size(serving.served_bytes)} and pointed "
         f"into {size(serving.file_bytes)} of files.",
-        f"The difference, {size(serving.saving_upper_bound_bytes)}, is an upper bound on the saving: "
-        "an agent might not have read those files whole, or may have read them anyway.",
+        f"The difference, {size(serving.saving_upper_bound_bytes)}, is an upper bound on the saving.",
+        "An agent might not have read those files whole, or may have read them anyway.",
     ]
-    return Section("served", "Served by Ridgeline", sentences if serving.answers else ["No query was answered yet."])
+    return Section("served", "Served by Ridgeline", sentences if serving.answers else [nothing])
 
 
 def _memories(figures: Figures) -> Section:
@@ -151,7 +157,7 @@ def _memories(figures: Figures) -> Section:
         return Section("memories", "Memories", [f"They cannot be read: {memories.problem}"])
     counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in memories.counts.items()).capitalize()
     stored = f"{counts}." if any(memories.counts.values()) else "None yet: `ridgeline remember` stores one."
-    night = f"Last night: {memories.last_night or 'none yet'}."
+    night = f"The night: {memories.last_night or 'none has run yet'}."
     rows = [
         (each.id, ", ".join(each.states), clipped(" ".join(each.text.split()), _MEMORY_CHARS, []))
         for each in memories.flagged
@@ -168,15 +174,25 @@ def _calibration(figures: Figures) -> Section | None:
         for each in actors
         for band in each.bands
     ]
-    sentence = "Bias is stated confidence minus how often the claims held. Above 0 is optimism."
-    tables = Table(("Actor", "Claims", "Bias"), biases), Table(("Actor", "Band", "Claims", "Stated", "Held"), bands)
-    return Section("calibration", "Calibration", [sentence], tables)
+    sentences = [
+        "Bias estimates how much surer an actor sounds in handoffs than its claims turn out to be.",
+        "Above 0 is optimism. It starts from 0, and recent claims weigh most.",
+    ]
+    by_band = Table(("Actor", "Confidence", "Claims", "Stated", "Held"), bands)
+    return Section("calibration", "Calibration", sentences, (Table(("Actor", "Claims", "Bias"), biases), by_band))
+
+
+def failing(figures: Figures) -> str:
+    """The guards that fail, in words. Empty if none does."""
+    return ", ".join(_label(check) for check in (*figures.guards, figures.canary) if check.result == "fail")
+
+
+def _label(check: Guard) -> str:
+    return f"{check.id} {check.name}".strip()
 
 
 def _guards(figures: Figures) -> Section:
-    checks = [*figures.guards, figures.canary]
-    failing = [check.id for check in checks if check.result == "fail"]
-    sentence = f"Failing: {', '.join(failing)}." if failing else "None is failing."
-    rows = [(f"{check.id} {check.name}".strip(), check.result, check.reason) for check in checks]
+    sentence = f"Failing: {names}." if (names := failing(figures)) else "None is failing."
+    rows = [(_label(check), check.result, check.reason) for check in (*figures.guards, figures.canary)]
     table = Table(("Guard", "Result", "Reason"), rows, numeric=False)
     return Section("guards", "Guards and canary", [sentence], (table,))

@@ -9,7 +9,7 @@ from ...layers.perimeter.escapes import one_line
 from .figures import Figures
 from .sections import Table, sections
 
-_WIDTH = 100
+_WIDTH = 98
 _LATEST_PERIODS = 7
 _TOP_FILES = 5
 
@@ -18,7 +18,7 @@ def report_text(figures: Figures) -> str:
     """A summary: long tables are cut, and say so."""
     blocks = []
     for section in sections(figures):
-        lines = textwrap.wrap(one_line(" ".join(section.sentences)), _WIDTH - 2, break_on_hyphens=False)
+        lines = [line for sentence in section.sentences for line in _wrapped(one_line(sentence), _WIDTH)]
         for table in section.tables[:1]:
             rows = table.rows[-_LATEST_PERIODS:] if section.key == "time" else table.rows
             rows = rows[:_TOP_FILES] if section.key in ("largest", "repeated") else rows
@@ -36,4 +36,13 @@ def _aligned(table: Table) -> list[str]:
         gap = " " * (widths[number] - cell_len(cell))
         return gap + cell if number and table.numeric else cell + gap
 
-    return ["  ".join(padded(number, cell) for number, cell in enumerate(row)).rstrip() for row in rows]
+    lines = []
+    for *cells, last in rows:
+        start = "".join(f"{padded(number, cell)}  " for number, cell in enumerate(cells))
+        first, *rest = [padded(len(cells), last)] if table.numeric else _wrapped(last, _WIDTH - cell_len(start))
+        lines += [(start + first).rstrip(), *(" " * cell_len(start) + line for line in rest)]
+    return lines
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False) or [""]

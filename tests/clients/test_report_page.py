@@ -89,9 +89,13 @@ def test_a_full_page_fits_and_names_stay_text(seen, service, scratch_home, tmp_p
     rule = {"kind": "constraint", "text": f"Keep {MARKUP} as it is.", "terminal": True}
     assert not service.call("memory", {"action": "remember", "root": str(root), **rule}).error
     overclaim(service, root, MARKUP)
+    seal = {"action": "seal", "verb": "add", "paths": names[:1], "terminal": True}
+    assert not service.call("guard", {"root": str(root), **seal}).error
+    write(root, {names[0]: "changed = True\n"})
     for view in seen(page_for(service, root, scratch_home)):
         assert all(text in view["text"] for text in [*names, f"report: {MARKUP}", "1,601:1", "upper bound", "Bias"])
         assert rule["text"] in view["text"]
+        assert view["text"].index("Failing: G3") < view["text"].index("Context tax")
         first, idle, last = view["bars"]
         assert (first / last, idle) == (pytest.approx(4, rel=0.05), 0)
 

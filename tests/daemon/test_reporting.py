@@ -98,6 +98,14 @@ def test_tiers_and_public_hold(report, ask, scratch_home, root, service):
     assert [json.loads(each)["reading"]["unnamed"] for each in (ordinary, public)] == [7, 8]
 
 
+def test_a_public_file_is_listed_behind_any_number_of_larger_ones(report, scratch_home, root):
+    log = Claude(scratch_home, root).read("open/api.py", "def")
+    for number in range(400):
+        log.read(f"closed/{number}.py", "one two three")
+    reading = report(public=True)["reading"]
+    assert ([each["path"] for each in reading["largest"]], reading["unnamed"]) == (["open/api.py"], 400)
+
+
 def test_bytes_served_are_an_upper_bound_on_the_saving(report, ask):
     answer = ask("query", text="step_3", paths=["engine.py"], format="text")
     serving = report()["serving"]
@@ -145,6 +153,7 @@ def test_an_empty_project_gets_a_report_and_no_index(report, scratch_home):
     text = report(format="text")
     assert "No transcript of Claude Code" in text and "No query was answered yet." in text
     assert not list(scratch_home.rglob("index-*.db"))
+    assert max(map(len, text.splitlines())) <= 100
 
 
 @pytest.mark.parametrize(
