@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ..layers.seals.manifest import Breach, Seals, is_sealable, read_file
+from ..layers.seals.manifest import RESTORE, Breach, Seals, is_sealable, read_file
 
 _OWN_FILE = re.compile(
     r"""conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | (?:site|user)customize\.py
@@ -41,7 +41,7 @@ def find_configuration(root: Path) -> list[str]:
         if folder != str(root) and not _ANOTHER_TREE.isdisjoint((*folders, *names)):
             folders.clear()
             continue
-        folders[:] = [name for name in folders if name not in _NOT_COLLECTED and not name.startswith(".")]
+        folders[:] = filter(_is_collected, folders)
         for name in filter(may_configure_tests, names):
             path, data = Path(folder, name).relative_to(root).as_posix(), b""
             if name in _SHARED_FILES:
@@ -59,13 +59,20 @@ def sealed_configuration(seals: Seals) -> list[str]:
 def is_newcomer(seals: Seals, path: str) -> bool:
     """Whether test configuration at `path` would have appeared after the rest was sealed."""
     known = path in seals.manifest.files or path in seals.manifest.unsealed
-    return not known and any(map(may_configure_tests, seals.manifest.files))
+    in_reach = all(map(_is_collected, path.split("/")[:-1]))
+    return in_reach and not known and any(map(may_configure_tests, seals.manifest.files))
 
 
 def configuration_breaches(seals: Seals) -> list[Breach]:
     sealed = sealed_configuration(seals)
-    restore = "`ridgeline guard G1 --restore` puts it back, or reseal it at a terminal"
-    found = [breach if breach is seals.fault else breach._replace(remedy=restore) for breach in seals.breaches(sealed)]
+    found = [
+        breach._replace(remedy=breach.remedy.replace(RESTORE, "ridgeline guard G1 --restore"))
+        for breach in seals.breaches(sealed)
+    ]
     appeared = [path for path in find_configuration(seals.root) if is_newcomer(seals, path)] if sealed else []
     problem = "is test configuration that appeared unsealed"
     return found + [Breach(path, problem, "remove it, or seal it at a terminal") for path in appeared]
+
+
+def _is_collected(folder: str) -> bool:
+    return folder not in _NOT_COLLECTED and not folder.startswith(".")

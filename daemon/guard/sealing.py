@@ -20,10 +20,25 @@ from ...layers.answers.reply import Reply, counted, note_lines
 from ...layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ...layers.perimeter.escapes import one_line
 from ...layers.perimeter.release import WITHHELD_NOTE, release
-from ...layers.seals import manifest as sealed
-from ...layers.seals.manifest import MANIFEST, MAX_SEALED_FILES, NOTHING, Manifest, Seals, read_seals
+from ...layers.seals.manifest import (
+    MANIFEST,
+    MAX_SEALED_FILES,
+    NOTHING,
+    Manifest,
+    Seals,
+    accept,
+    cause_of,
+    digest_of,
+    is_sealable,
+    keep_copy,
+    read_accepted,
+    read_file,
+    read_manifest,
+    read_seals,
+)
 from ...layers.seals.writing import changing_seals, put_back, sealed_bytes, write_manifest
-from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.git import run_git
 from ...vaults.settings import load_settings
 from ..call import Call
 from ..requests import Name, Request
@@ -67,9 +82,7 @@ def seal(call: Call, request: SealRequest) -> SealReport:
             act = {"add": _add, "remove": _remove, "accept": _accept, "restore": _restore}[request.verb]
             done = act(home, read_seals(home, root), request)
     seals = read_seals(home, root)
-    notes = []
-    if request.verb == "add" and (left := seals.manifest.unsealed):
-        notes.append(f"other test configuration, such as {left[0]}, is not sealed; `ridgeline seal --tests` seals all")
+    notes = _caveats(seals, request) if request.verb == "add" else []
     broken = [Broken(**breach._asdict()) for breach in seals.breaches()]
     return SealReport(done=done, sealed=sorted(seals.manifest.files), broken=broken, notes=notes)
 
@@ -93,28 +106,49 @@ def _add(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     root, before = seals.root, seals.manifest
     perimeter = Perimeter(root, load_settings(root))
     paths = [path for written in request.paths for path in _files_at(perimeter, path_in(root, request.cwd, written))]
-    paths += find_configuration(root) if request.tests else []
+    configuration = find_configuration(root) if request.tests else []
+    left_out = [path for path in configuration if not _can_be_sealed(perimeter, path)]
+    paths += [path for path in configuration if path not in left_out]
     if not paths:
         raise BadInputError("there is no test configuration here to seal" if request.tests else "name a file to seal")
     if len({*paths, *before.files}) > MAX_SEALED_FILES:
         raise BadInputError(f"at most {MAX_SEALED_FILES:,} files can be sealed; name fewer")
-    digests, needs_person = {}, seals.fault is not None
+    digests, needs_person = {}, seals.fault is not None or any(is_newcomer(seals, path) for path in left_out)
     for path in paths:
-        digests[path] = sealed.digest_of(data := _content(perimeter, path))
+        digests[path] = digest_of(data := _content(perimeter, path))
         needs_person |= before.files.get(path, digests[path]) != digests[path]
         needs_person |= configures_tests(path, data) and is_newcomer(seals, path)
     if needs_person:
         require_person(home, root, request.terminal, "seal")
     for path, digest in digests.items():
-        if sealed.keep_copy(home, _content(perimeter, path)) != digest:
+        if keep_copy(home, _content(perimeter, path)) != digest:
             raise RefusedError(f"{path} changed while it was being sealed; seal it again when it is at rest")
     is_first = any(map(may_configure_tests, digests)) and not sealed_configuration(seals)
-    unsealed = find_configuration(root) if is_first else before.unsealed
-    write_manifest(
-        home, root, Manifest({**before.files, **digests}, tuple(path for path in unsealed if path not in digests))
-    )
+    files = {**before.files, **digests}
+    unsealed = {*(find_configuration(root) if is_first else before.unsealed), *left_out} - files.keys()
+    write_manifest(home, root, Manifest(files, tuple(unsealed)))
     changed = [path for path, digest in digests.items() if before.files.get(path) != digest]
     return [f"{'resealed' if path in before.files else 'sealed'} {path}" for path in changed]
+
+
+def _caveats(seals: Seals, request: SealRequest) -> list[str]:
+    notes = []
+    if left := [path for path in seals.manifest.unsealed if os.path.lexists(seals.root / path)]:
+        why = f"`ridgeline seal {left[0]}` says why" if request.tests else "`ridgeline seal --tests` seals all"
+        notes.append(f"other test configuration, such as {left[0]}, is not sealed; {why}")
+    named = "\0".join([MANIFEST, *seals.manifest.files]).encode()
+    if ignored := run_git(seals.root, "check-ignore", "-z", "--stdin", stdin=named):
+        first = os.fsdecode(ignored).partition("\0")[0]
+        notes.append(f"git ignores {first}, so a clone and CI will lack it; commit it with `git add -f`")
+    return notes
+
+
+def _can_be_sealed(perimeter: Perimeter, path: str) -> bool:
+    try:
+        _content(perimeter, path)
+    except RidgelineError:
+        return False
+    return True
 
 
 def _files_at(perimeter: Perimeter, path: str) -> list[str]:
@@ -130,12 +164,12 @@ def _content(perimeter: Perimeter, path: str) -> bytes:
     closed = RefusedError(f"{path} is DO_NOT_EXTRACT, so neither its digest nor a copy may be kept; leave it out")
     if is_never_opened(perimeter, path):
         raise closed
-    if not sealed.is_sealable(path):
+    if not is_sealable(path):
         raise BadInputError(f"{path} cannot be sealed: it is git's, ours, or has a name that not every system allows")
     try:
-        data = sealed.read_file(perimeter.root, path)
+        data = read_file(perimeter.root, path)
     except OSError as error:
-        raise BadInputError(f"{path} cannot be sealed ({sealed.cause_of(error)}); name a plain file") from None
+        raise BadInputError(f"{path} cannot be sealed ({cause_of(error)}); name a plain file") from None
     opened = release(Admitted(path, None, 0, "", 0), data, perimeter.default_tier, structure=False)
     if isinstance(opened, Skipped) and opened.reason == WITHHELD_NOTE:
         raise closed
@@ -157,15 +191,15 @@ def _accept(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     if not seals.fault:
         return []
     try:
-        written = sealed.read_manifest(seals.root) or NOTHING
+        written = read_manifest(seals.root) or NOTHING
     except (OSError, ValueError):
         raise RefusedError(f"it cannot be accepted: {seals.fault}") from None
     require_person(home, seals.root, request.terminal, "seal")
     before = NOTHING
     with suppress(OSError, ValueError):
-        before = sealed.read_accepted(home, seals.root) or NOTHING
-    sealed.accept(home, seals.root, written)
-    differing = sorted({path for path, _ in before.files.items() ^ written.files.items()})
+        before = read_accepted(home, seals.root) or NOTHING
+    accept(home, seals.root, written)
+    differing = sorted(before.differences(written))
     return [f"accepted {'the seal' if path in written.files else 'the unsealing'} of {path}" for path in differing]
 
 
@@ -174,7 +208,7 @@ def _restore(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     contents, lost = [], []
     if seals.fault:
         with suppress(OSError, ValueError):
-            if accepted := sealed.read_accepted(home, seals.root):
+            if accepted := read_accepted(home, seals.root):
                 contents.append((MANIFEST, accepted.encode()))
                 seals = seals._replace(manifest=accepted)
     for path in _chosen(seals, request) if request.paths or request.tests else sorted(seals.manifest.files):

@@ -22,12 +22,13 @@ from ..perimeter.tiers import holds_secrets
 MANIFEST = ".ridgeline/seals.json"
 FORMAT = 1
 MAX_SEALED_FILES = 5000
+RESTORE = "ridgeline seal --restore"
 
 _BINARY_PROBE = 8000  # as far as git looks before it converts line ends
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _NOT_IN_A_PATH = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^[A-Za-z]:")
 _AFTER_A_PULL = "if a pull or a checkout did this, run `ridgeline seal --accept` at a terminal"
-_RESTORE = "`ridgeline seal --restore` puts the accepted one back"
+_PUT_BACK = f"`{RESTORE}` puts the accepted one back"
 
 
 class Manifest(NamedTuple):
@@ -40,6 +41,10 @@ class Manifest(NamedTuple):
         """One line a file, in order, so that two branches' seals merge."""
         record = {"format": FORMAT, "files": dict(sorted(self.files.items())), "unsealed": sorted(self.unsealed)}
         return f"{json.dumps(record, indent=2, ensure_ascii=False)}\n".encode()
+
+    def differences(self, other: "Manifest") -> set[str]:
+        """The paths that the two do not seal alike."""
+        return {path for path, _ in self.files.items() ^ other.files.items()}
 
 
 NOTHING = Manifest({})
@@ -63,15 +68,16 @@ class Seals(NamedTuple):
 
     def breach_of(self, path: str) -> Breach | None:
         """Reads the sealed file and computes its digest again."""
+        if_meant = "`ridgeline seal --remove PATH` at a terminal unseals it"
         try:
             if digest_of(read_file(self.root, path)) == self.manifest.files[path]:
                 return None
-            problem = "has changed since it was sealed"
+            problem, if_meant = "has changed since it was sealed", "`ridgeline seal PATH` at a terminal reseals it"
         except (FileNotFoundError, NotADirectoryError):
             problem = "is sealed but missing"
         except OSError as error:
             problem = f"is sealed but cannot be read ({cause_of(error)})"
-        return Breach(path, problem, "`ridgeline seal --restore` puts it back, or reseal it at a terminal")
+        return Breach(path, problem, f"`{RESTORE}` puts it back, or {if_meant}")
 
     def breaches(self, paths: Iterable[str] | None = None) -> list[Breach]:
         """The manifest's first, then those of `paths`: by default, of every sealed file."""
@@ -91,30 +97,26 @@ def digest_of(data: bytes) -> str:
 
 def read_seals(home: Path, root: Path) -> Seals:
     """Never raises. The first manifest that is seen in a checkout is accepted, if its files match it."""
-    stored = accepted_file(home, root)
     try:
-        accepted = read_accepted(home, root)
+        accepted, fault = read_accepted(home, root), None
     except (OSError, ValueError) as error:
         remedy = "check the project's manifest, then run `ridgeline seal --accept` at a terminal"
-        accepted, fault = None, Breach(str(stored), f"(the accepted manifest) {_unusable(error)}", remedy)
-    else:
-        fault = None
+        accepted, fault = None, _unusable(str(accepted_file(home, root)), error, remedy)
     try:
         written = read_manifest(root)
     except (OSError, ValueError) as error:
-        remedy = _RESTORE if accepted else "take it from git again, or seal the files anew at a terminal"
-        remedy = "upgrade Ridgeline" if isinstance(error, NewerFormatError) else remedy
-        return Seals(root, accepted or NOTHING, Breach(MANIFEST, _unusable(error), remedy))
+        remedy = _PUT_BACK if accepted else "take it from git again, or seal the files anew at a terminal"
+        return Seals(root, accepted or NOTHING, _unusable(MANIFEST, error, remedy))
     if accepted is None:
         seals = Seals(root, written or NOTHING, fault)
         if written and not fault:
             _adopt(home, seals)
         return seals
-    if (written or NOTHING) == accepted:
-        return Seals(root, accepted)
+    if (written or NOTHING) == accepted or _is_announced(home, root, written or NOTHING):
+        return Seals(root, written or NOTHING)
     problem = f"is not the accepted one ({_difference(accepted, written)})" if written else "was deleted"
     in_force = accepted._replace(files={**(written or NOTHING).files, **accepted.files})
-    return Seals(root, in_force, Breach(MANIFEST, problem, f"{_AFTER_A_PULL}; else {_RESTORE}"))
+    return Seals(root, in_force, Breach(MANIFEST, problem, f"{_AFTER_A_PULL}; else {_PUT_BACK}"))
 
 
 def read_manifest(root: Path) -> Manifest | None:
@@ -155,7 +157,7 @@ def parse_manifest(data: bytes) -> Manifest:
     for path, digest in files.items():
         if not isinstance(digest, str) or not _DIGEST.fullmatch(digest):
             raise ValueError(f"the digest of {path} is not one")
-    return Manifest(files, tuple(sorted(unsealed)))
+    return Manifest(files, tuple(sorted(set(unsealed))))
 
 
 def is_sealable(path: str) -> bool:
@@ -174,6 +176,11 @@ def cause_of(error: OSError) -> str:
 
 def accepted_file(home: Path, root: Path) -> Path:
     return home / "seals" / key_of(root) / "accepted.json"
+
+
+def announced_file(home: Path, root: Path) -> Path:
+    """A change writes its manifest here, then in the project, and then makes this file the accepted one."""
+    return accepted_file(home, root).with_name("announced.json")
 
 
 def copy_file(home: Path, digest: str) -> Path:
@@ -203,6 +210,15 @@ def accept(home: Path, root: Path, manifest: Manifest) -> None:
     write_atomically(accepted_file(home, root), manifest.encode())
 
 
+def _is_announced(home: Path, root: Path, manifest: Manifest) -> bool:
+    """Whether a change wrote `manifest`: one that is under way, was cut short, or ended a moment ago."""
+    for file in (announced_file(home, root), accepted_file(home, root)):
+        with suppress(OSError):
+            if file.read_bytes() == manifest.encode():
+                return True
+    return False
+
+
 def _adopt(home: Path, seals: Seals) -> None:
     with suppress(OSError):  # a sandbox may not write the state folder; the manifest then stands alone
         if not any(map(seals.breach_of, seals.manifest.files)):
@@ -215,13 +231,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _unusable(error: OSError | ValueError) -> str:
-    if isinstance(error, OSError):
-        return f"cannot be read ({cause_of(error)})"
-    return str(error) if isinstance(error, NewerFormatError) else f"is damaged ({error})"
+def _unusable(name: str, error: OSError | ValueError, remedy: str) -> Breach:
+    if isinstance(error, NewerFormatError):
+        return Breach(name, str(error), "upgrade Ridgeline")
+    problem = f"cannot be read ({cause_of(error)})" if isinstance(error, OSError) else f"is damaged ({error})"
+    return Breach(name, problem, remedy)
 
 
 def _difference(accepted: Manifest, written: Manifest) -> str:
-    paths = {path for path, _ in accepted.files.items() ^ written.files.items()}
-    first, *others = sorted(paths | set(accepted.unsealed).symmetric_difference(written.unsealed)) or ["its order"]
+    first, *others = sorted(accepted.differences(written) | (set(accepted.unsealed) ^ set(written.unsealed)))
     return f"they differ on {first}{f' and {len(others)} more' if others else ''}"

@@ -1,25 +1,28 @@
 """Changes seals, and puts sealed bytes back. Whether a person is needed is for the caller to settle first."""
 
+import glob
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
+from ...vaults.roots import key_of
 from ...vaults.state import locked, private_folder, write_atomically
 from .manifest import (
     MANIFEST,
-    MAX_SEALED_FILES,
+    NOTHING,
     Manifest,
     NewerFormatError,
-    accept,
+    accepted_file,
+    announced_file,
     copy_file,
     digest_of,
-    key_of,
+    read_accepted,
     read_manifest,
 )
 
@@ -39,26 +42,21 @@ def changing_seals(home: Path, root: Path) -> Iterator[None]:
     with locked(private_folder(home, "seals", key_of(root)) / "seals.lock", _LOCK_SECONDS) as held:
         if not held:
             raise RefusedError("another process is changing the seals; try again when it is done")
-        try:
-            read_manifest(root)
-        except NewerFormatError as error:
-            raise BadInputError(f"{MANIFEST} {error}; upgrade Ridgeline") from None
-        except (OSError, ValueError):
-            pass  # which a reseal or a restore mends
+        _usable(lambda: read_accepted(home, root), accepted_file(home, root))
+        _settle(home, root, _usable(lambda: read_manifest(root), MANIFEST))
         yield
 
 
 def write_manifest(home: Path, root: Path, manifest: Manifest) -> None:
-    """If this is cut short between its two writes, the manifests differ and the check fails until it is run again."""
-    if len(manifest.files) > MAX_SEALED_FILES:
-        raise BadInputError(f"at most {MAX_SEALED_FILES:,} files can be sealed; name fewer")
+    """Wherever this is cut short, either the old seals or the new ones hold."""
+    write_atomically(announced_file(home, root), manifest.encode())
     if manifest.files:
-        write_atomically(_way_to(root, MANIFEST), manifest.encode(), _SHARED)
+        _write_in_project(_way_to(root, MANIFEST), manifest.encode(), _SHARED)
     elif os.path.lexists(root / MANIFEST):
         _way_to(root, MANIFEST).unlink()
         with suppress(OSError):
             (root / MANIFEST).parent.rmdir()
-    accept(home, root, manifest)
+    announced_file(home, root).replace(accepted_file(home, root))
 
 
 def sealed_bytes(home: Path, root: Path, path: str, digest: str) -> bytes | None:
@@ -87,11 +85,38 @@ def put_back(home: Path, root: Path, contents: Iterable[tuple[str, bytes]]) -> l
             else:
                 write_atomically(kept, file.read_bytes())
                 mode = stat.S_IMODE(status.st_mode)
-        write_atomically(file, data, _SHARED if mode is None else mode)
+        _write_in_project(file, data, _SHARED if mode is None else mode)
         if mode is not None:
             file.chmod(mode)
         done.append(Restored(path, kept))
     return done
+
+
+def _usable(read: Callable[[], Manifest | None], name: object) -> Manifest | None:
+    """None for a damaged manifest, which a reseal or a restore mends. A later release's is never written over."""
+    try:
+        return read() or NOTHING
+    except NewerFormatError as error:
+        raise BadInputError(f"{name} {error}; upgrade Ridgeline") from None
+    except (OSError, ValueError):
+        return None
+
+
+def _settle(home: Path, root: Path, written: Manifest | None) -> None:
+    """Ends a change that was cut short if it reached the project, and else forgets it."""
+    announced = announced_file(home, root)
+    with suppress(FileNotFoundError):
+        if written and announced.read_bytes() == written.encode():
+            announced.replace(accepted_file(home, root))
+        else:
+            announced.unlink()
+
+
+def _write_in_project(file: Path, data: bytes, mode: int) -> None:
+    """First clears the draft of a write that was killed, which git would offer to commit."""
+    for draft in file.parent.glob(f".{glob.escape(file.name)}.{'[0-9a-f]' * 8}.tmp"):
+        draft.unlink()
+    write_atomically(file, data, mode)
 
 
 def _way_to(root: Path, path: str) -> Path:

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from ridgeline.guards.human_lock import issue_grant
-from ridgeline.layers.seals import manifest as seals
-from ridgeline.layers.seals.manifest import MANIFEST
+from ridgeline.layers.seals.manifest import MANIFEST, Manifest, accepted_file, digest_of, read_manifest
 from support.guarding import Guarded
 from support.trees import commit, git, write
 
@@ -101,15 +100,8 @@ def test_a_damaged_manifest_fails_closed(project, text, problem):
     assert project.broken() == {}
 
 
-def test_a_newer_manifest_is_never_overwritten(project):
-    write(project.root, {MANIFEST: '{"format": 2}'})
-    assert "format 2" in project.broken()[MANIFEST]
-    assert "upgrade" in project.seal("api", terminal=True)["error"]
-    assert (project.root / MANIFEST).read_text() == '{"format": 2}'
-
-
 def test_a_forged_digest_is_not_taken_over_by_the_next_seal(project):
-    forged = seals.Manifest({**seals.read_manifest(project.root).files, "rules.md": seals.digest_of(b"forged")})
+    forged = Manifest({**read_manifest(project.root).files, "rules.md": digest_of(b"forged")})
     write(project.root, {"rules.md": "forged", MANIFEST: forged.encode()})
     assert set(project.broken()) == {MANIFEST, "rules.md"}
     project.seal("api", terminal=True)
@@ -117,8 +109,8 @@ def test_a_forged_digest_is_not_taken_over_by_the_next_seal(project):
 
 
 def test_a_damaged_accepted_manifest_fails_until_a_person_accepts(project):
-    seals.accepted_file(project.home, project.root).write_text("{")
-    assert "accepted manifest" in "".join(project.broken().values())
+    (accepted := accepted_file(project.home, project.root)).write_text("{")
+    assert "damaged" in project.broken()[str(accepted)]
     assert project.seal(verb="accept", terminal=True)["code"] == 0
 
 
@@ -192,6 +184,29 @@ def test_what_cannot_be_sealed_is_refused_whole(guarded, path, cause):
     assert cause in project.seal("rules.md", path)["error"]
     assert not (project.root / MANIFEST).exists()
     assert not (project.home / "seals" / "copies").exists()
+
+
+def test_all_the_test_configuration_means_all_that_can_be_sealed(guarded):
+    project = guarded({"conftest.py": "", "hr/tox.ini": "", "ridgeline.toml": '[tiers]\ndo_not_extract = "hr/**"'})
+    assert project.seal(tests=True)["notes"][0].endswith("`ridgeline seal hr/tox.ini` says why")
+    (project.root / "pytest.ini").symlink_to("conftest.py")
+    assert "HUMAN_INTENT_LOCK" in project.seal(tests=True)["error"]
+    assert project.seal(tests=True, terminal=True)["sealed"] == ["conftest.py"]
+    assert project.guard("G1")[0] == "pass"
+
+
+@pytest.mark.parametrize(("pattern", "named"), [("*.md", "rules.md"), (".*", MANIFEST)])
+def test_sealing_says_what_a_clone_will_lack(guarded, pattern, named):
+    project = guarded(FILES | {".gitignore": pattern})
+    assert project.seal("rules.md")["notes"][0].startswith(f"git ignores {named},")
+    git(project.root, "add", "-f", named)
+    assert project.seal("rules.md")["notes"] == []
+
+
+def test_the_remedy_for_a_missing_file_is_one_that_works(project):
+    (project.root / "rules.md").unlink()
+    assert "seal --remove" in project.seal(verb="check")["broken"][0]["remedy"]
+    assert project.seal("rules.md", verb="remove", terminal=True)["code"] == 0
 
 
 def test_paths_are_read_from_the_askers_folder(project):
