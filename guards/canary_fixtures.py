@@ -13,12 +13,12 @@ from ..layers.machine import Readings
 from ..layers.perimeter import release
 from ..layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ..layers.perimeter.tiers import Tier
-from ..layers.seals import manifest as seals
+from ..layers.seals.manifest import MANIFEST, Manifest, digest_of, read_seals
 from ..layers.vitals import Condition
 from ..vaults.journal import Journal, Tombstone
 from ..vaults.settings import GuardSettings, Settings, TierSettings
 from . import enforcing, isolation, preflight, verdict
-from .edit import check as edit_check
+from .edit.check import check_content
 from .loop_ceiling import MAX_PHASES, MAX_PLANS
 
 _SOURCE = "def total(items):\n    return sum(items)\n"
@@ -39,7 +39,7 @@ class Bench:
     def seal(self, path: str, text: str) -> None:
         """As a clone would find it."""
         self.write(path, text)
-        self.write(seals.MANIFEST, seals.Manifest({path: seals.digest_of(text.encode())}).encode().decode())
+        self.write(MANIFEST, Manifest({path: digest_of(text.encode())}).encode().decode())
 
     def fails(self, guard: str, **probes: Any) -> bool:
         healthy = preflight.Probes(
@@ -128,7 +128,7 @@ def _agent_start(bench: Bench, bad: bool) -> bool:
 
 def _edit(rule: str, path: str, old: str, good: str, faulty: str) -> Callable[[Bench, bool], bool]:
     def fires(_: Bench, bad: bool) -> bool:
-        found = edit_check.check_content(path, old.encode(), (faulty if bad else good).encode(), ["gadget"])
+        found = check_content(path, old.encode(), (faulty if bad else good).encode(), ["gadget"])
         return any(finding.rule == rule or not bad for finding in found)
 
     return fires
@@ -150,14 +150,14 @@ def _fenced_verdict(_: Bench, bad: bool) -> bool:
 def _changed_file(bench: Bench, bad: bool) -> bool:
     bench.seal("rules.md", "one\n")
     bench.write("rules.md", "two\n" if bad else "one\r\n")
-    return bool(seals.read_seals(bench.home, bench.root).breaches())
+    return bool(read_seals(bench.home, bench.root).breaches())
 
 
 def _changed_manifest(bench: Bench, bad: bool) -> bool:
     bench.seal("rules.md", "one\n")
-    seals.read_seals(bench.home, bench.root)
+    read_seals(bench.home, bench.root)
     bench.seal("rules.md", "two\n" if bad else "one\n")
-    return bool(seals.read_seals(bench.home, bench.root).breaches())
+    return bool(read_seals(bench.home, bench.root).breaches())
 
 
 def _closed_file(bench: Bench, bad: bool) -> bool:

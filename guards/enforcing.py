@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..layers.perimeter.escapes import one_line
-from ..layers.seals.manifest import Seals, read_file, read_seals
+from ..layers.seals.manifest import Seals, accepted_file, read_file, read_seals
 from ..layers.text.decoding import decode
 from ..vaults.errors import RidgelineError
 from ..vaults.home import settings_folder
@@ -20,12 +20,12 @@ from .human_lock import is_granted, refusal, use_grant
 from .loop_ceiling import count_phases, note_edit, phases_problem, submit_plan
 from .shell_acts import commands_in, starts_agent
 from .tool_edits import EDIT_TOOLS, Edit, edits_of, patch_edits
+from .wording import listed
 
 PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
 SHELL_TOOLS = ("Bash", "shell", "exec_command", "run_shell_command")
 TOOLS = (*EDIT_TOOLS, *PLAN_TOOLS, *SHELL_TOOLS)
 
-_MOST_FINDINGS = 5
 _SHELL_PATCH = re.compile(r"""(?:cd\s+(["']?)(?P<folder>[^\n&]+?)\1\s*&&\s*)?apply_?patch\b""")
 _PERSONS_ONLY = "[HUMAN_INTENT_LOCK] only a person may run `ridgeline {}`: ask the user to type it at a terminal"
 
@@ -82,9 +82,8 @@ def _edit_reason(scene: _Scene, edits: list[Edit]) -> str:
     # A grant does not open a seal: the file would only be withheld until it is resealed.
     is_sealed = any(finding.rule == "sealed" for finding in findings)
     if findings and (is_sealed or not use_grant(scene.home, scene.root, "edit")):
-        more = [f"and {len(findings) - _MOST_FINDINGS} more"] * (len(findings) > _MOST_FINDINGS)
         way_out = "" if is_sealed else " If it is meant, the user can allow it once with `ridgeline grant edit`."
-        return f"{' | '.join([*map(str, findings[:_MOST_FINDINGS]), *more])}.{way_out}"
+        return f"{listed(findings)}.{way_out}"
     note_edit(scene.home, scene.root, scene.conversation)
     return ""
 
@@ -99,7 +98,8 @@ def _findings(scene: _Scene, edits: list[Edit]) -> Iterator[Finding]:
             continue
         banned, may_open = _rules(scene.root, path)
         source = _path_of(scene, seals, edit.source or edit.path)
-        old = pending.get(source, _text_of(scene.root, source) if may_open else None)
+        is_new = not os.path.lexists(scene.root / source)
+        old = pending.get(source, _text_of(scene.root, source) if may_open or is_new else None)
         if (new := edit.change(old or "")) is None:
             yield from check_seal(seals, path, None)
             continue
@@ -178,7 +178,7 @@ def _plan_reason(scene: _Scene, given: dict[str, Any]) -> str:
 
 def _plan_file(scene: _Scene, given: dict[str, Any]) -> str:
     name = given.get("plan_filename") or given.get("plan_path") or given.get("planFilePath")
-    file = Path(os.environ.get("GEMINI_PLANS_DIR") or scene.cwd, str(name))
+    file = scene.cwd / str(name)
     return (_text_of(file.parent, file.name) or "") if name and file.suffix == ".md" else ""
 
 
@@ -197,14 +197,16 @@ def _command_reason(scene: _Scene, command: list[str]) -> str:
         return _PERSONS_ONLY.format("grant")
     if option := next((word for word in rest if word == "--private" or (verb, word) == ("halt", "--clear")), None):
         return _PERSONS_ONLY.format(f"{verb} {option}")
-    if verb == "seal" and _may_reseal(scene, rest) and not is_granted(scene.home, scene.root, "seal"):
+    if _may_change_a_seal(scene, verb, rest) and not is_granted(scene.home, scene.root, "seal"):
         return refusal("seal")
     return ""
 
 
-def _may_reseal(scene: _Scene, arguments: list[str]) -> bool:
+def _may_change_a_seal(scene: _Scene, verb: str, arguments: list[str]) -> bool:
     """Goes by the files' names alone, since the command may change folder first."""
-    if "--check" in arguments or "--restore" in arguments:
+    if verb == "purge" and "--everything" in arguments and "--dry-run" not in arguments:
+        return accepted_file(scene.home, scene.root).exists()
+    if verb != "seal" or "--check" in arguments or "--restore" in arguments:
         return False
     seals = read_seals(scene.home, scene.root)
     if not seals.manifest.files and not seals.fault:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..layers.answers.reply import counted
 from ..vaults.errors import BadInputError
 from ..vaults.state import state_home
-from .isolation import UNREADABLE, describe, watch_project
+from .isolation import watch_project
 from .preflight import GUARDS, Guard, Preflight
 
 _SIGNALLED = 128
@@ -22,10 +22,8 @@ def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Pre
     except OSError as error:
         raise BadInputError(f"cannot run {command[0]} ({error.strerror}); check its name") from None
     code = code if code >= 0 else _SIGNALLED - code
-    if changes := watch.changes():
-        result, reason = "fail", describe(changes)
-    elif unreadable := [file for file, digest in watch.digests.items() if digest == UNREADABLE]:
-        result, reason = "fail", f"a change to {min(unreadable)} would go unseen: make it readable"
+    if problem := watch.changes() or watch.blind_spots():
+        result, reason = "fail", problem
     else:
         result, reason = "pass", f"{counted(len(watch.digests), 'protected file')} unchanged; the command exited {code}"
     return Preflight(guards=[Guard(id="G2", name=GUARDS["G2"][0], result=result, reason=reason)]), code

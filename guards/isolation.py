@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..layers.seals.manifest import MANIFEST, read_seals
 from ..vaults.settings import load_settings, user_settings_file
+from .wording import listed
 
 PLUGIN = "ridgeline.guards.pytest_plugin"
 
@@ -20,8 +21,8 @@ _PASSING_FILE = re.compile(
     r"(?:.*\.)?lock|.*\.(?:log(?:\.\d+)?|pid|sock|tmp)|.*-(?:shm|journal)|memories-v\d+\.db.*|night\.json"
 )
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest that a disk keeps
-_MOST_NAMED = 5
-UNREADABLE = "unreadable"
+_UNREADABLE = "unreadable"
+_REMEDY = "Point the test at a temporary folder; if another program wrote it meanwhile, run the tests again"
 
 
 class Watch:
@@ -33,14 +34,18 @@ class Watch:
         self._known: dict[str, tuple[object, str]] = {}
         self.digests = self._read()
 
-    def changes(self) -> list[str]:
-        """Since the last call, so that one test's fault is not laid on the next."""
+    def changes(self) -> str:
+        """What changed, with the remedy. Since the last call, so that one test's fault is not laid on the next."""
         before, self.digests = self.digests, self._read()
-        differing = sorted({file for file, _ in before.items() ^ self.digests.items()})
-        return [
+        changes = [
             f"{file} was {'created' if file not in before else 'changed' if file in self.digests else 'deleted'}"
-            for file in differing
+            for file in sorted({file for file, _ in before.items() ^ self.digests.items()})
         ]
+        return f"live state changed: {listed(changes, ', ')}. {_REMEDY}" if changes else ""
+
+    def blind_spots(self) -> str:
+        unreadable = sorted(file for file, digest in self.digests.items() if digest == _UNREADABLE)
+        return f"a change to {listed(unreadable, ', ')} would go unseen: make it readable" if unreadable else ""
 
     def _read(self) -> dict[str, str]:
         matched = (
@@ -69,21 +74,13 @@ class Watch:
         except (FileNotFoundError, NotADirectoryError):
             return ""
         except OSError:
-            return UNREADABLE
+            return _UNREADABLE
 
 
 def watch_project(home: Path, root: Path, more: Iterable[str] = ()) -> Watch:
     """Our state and settings, the seals and sealed files, `[guards] protected`, and `more`."""
     exact = [str(user_settings_file()), MANIFEST, *read_seals(home, root).manifest.files]
     return Watch(home, root, [*map(glob.escape, exact), *load_settings(root).guards.protected, *more])
-
-
-def describe(changes: list[str]) -> str:
-    more = f", and {len(changes) - _MOST_NAMED} more" * (len(changes) > _MOST_NAMED)
-    return (
-        f"live state changed: {', '.join(changes[:_MOST_NAMED])}{more}. Point the test at a temporary folder; "
-        "if another program wrote it meanwhile, run the tests again"
-    )
 
 
 def _files_in(path: str) -> Iterator[str]:

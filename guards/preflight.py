@@ -1,6 +1,6 @@
 """The six guards. Each is a function of probes, so that the canary can supply its own and nothing recurses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,13 +18,13 @@ from ..vaults.settings import GuardSettings
 from . import human_lock
 from .config_integrity import configuration_breaches, sealed_configuration
 from .hardware import below_floor
-from .isolation import PLUGIN, UNREADABLE, watch_project
+from .isolation import PLUGIN, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
+from .wording import listed
 
 Result = Literal["pass", "fail", "skip"]
 Judgement = tuple[Result, str]
 
-_MOST_NAMED = 5
 _PLUGIN_PLACES = (
     *("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg"),
     *("conftest.py", "tests/conftest.py", "test/conftest.py"),
@@ -70,10 +70,10 @@ class Preflight(Reply):
 def config_integrity(probes: Probes) -> Judgement:
     seals = read_seals(probes.home, probes.root)
     if breaches := configuration_breaches(seals):
-        return "fail", _listed(breaches)
+        return "fail", listed(breaches)
     if not (sealed := sealed_configuration(seals)):
         return "skip", "no test configuration is sealed; `ridgeline seal --tests` seals it"
-    older = f"; never sealed: {_listed(seals.manifest.unsealed, ', ')}" * bool(seals.manifest.unsealed)
+    older = f"; never sealed: {listed(seals.manifest.unsealed, ', ')}" * bool(seals.manifest.unsealed)
     return "pass", f"{counted(len(sealed), 'sealed file')} unchanged, and no new one{older}"
 
 
@@ -81,10 +81,10 @@ def isolation(probes: Probes) -> Judgement:
     """G2 does its work while tests run. Beforehand it can only tell whether it is able to."""
     if not any(_switches_plugin_on(probes.root, path) for path in _PLUGIN_PLACES):
         return "skip", "the pytest plugin is not on; `ridgeline guard G2 -- COMMAND` checks any test command"
-    digests = watch_project(probes.home, probes.root).digests
-    if unreadable := sorted(file for file, digest in digests.items() if digest == UNREADABLE):
-        return "fail", f"a change to {_listed(unreadable, ', ')} would go unseen: make it readable"
-    return "pass", f"the pytest plugin is on, and can read {counted(len(digests), 'protected file')}"
+    watch = watch_project(probes.home, probes.root)
+    if problem := watch.blind_spots():
+        return "fail", problem
+    return "pass", f"the pytest plugin is on, and can read {counted(len(watch.digests), 'protected file')}"
 
 
 def night_sentinel(probes: Probes) -> Judgement:
@@ -96,7 +96,7 @@ def night_sentinel(probes: Probes) -> Judgement:
     if silent := probes.silent_gates():
         faults.append(f"the canary fails for {', '.join(silent)}: see `ridgeline guard canary`")
     if faults:
-        return "fail", _listed(faults)
+        return "fail", listed(faults)
     return "pass", "the mode is NOMINAL, the journal and the seals verify, and the canary fires"
 
 
@@ -111,7 +111,7 @@ def loop_ceiling(probes: Probes) -> Judgement:
     if not (streaks := recent_streaks(probes.home, probes.root)):
         return "skip", "no agent is planning; `ridgeline guard plan FILE` checks a plan"
     if max(streaks) > MAX_PLANS:
-        remedy = "have it make an edit, or run `ridgeline grant plan`; this clears after an hour"
+        remedy = "have it make an edit, or run `ridgeline grant plan`; after an hour's rest it is no longer reported"
         return "fail", f"an agent has submitted {max(streaks)} plans with no edit between: {remedy}"
     return "pass", f"at most {counted(max(streaks), 'plan')} since an edit; the ceiling is {MAX_PLANS}"
 
@@ -119,7 +119,7 @@ def loop_ceiling(probes: Probes) -> Judgement:
 def wake_up(probes: Probes) -> Judgement:
     pings = probes.pings()
     if mute := [f"{channel} ({why})" for channel, why in pings.items() if why]:
-        return "fail", f"no answer from {_listed(mute, ', ')}: run `ridgeline daemon stop`; if it stays, reinstall"
+        return "fail", f"no answer from {listed(mute, ', ')}: run `ridgeline daemon stop`; if it stays, reinstall"
     try:  # in a folder that holds no grant, so that none is used up
         human_lock.require_person(probes.home / "grants" / "none", probes.root, False, "agent")
     except RefusedError:
@@ -154,8 +154,3 @@ def _switches_plugin_on(root: Path, path: str) -> bool:
         lines = (line.partition("#")[0] for line in read_file(root, path).decode("utf-8", "replace").splitlines())
         return any(PLUGIN in line.replace(f"no:{PLUGIN}", "") for line in lines)
     return False
-
-
-def _listed(items: Iterable[object], between: str = " | ") -> str:
-    named = list(map(str, items))
-    return between.join(named[:_MOST_NAMED] + [f"and {len(named) - _MOST_NAMED} more"] * (len(named) > _MOST_NAMED))

@@ -1,5 +1,6 @@
 """G2 for pytest. Switch it on with `-p ridgeline.guards.pytest_plugin`; nothing loads it by itself."""
 
+import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from ..vaults.errors import RidgelineError
 from ..vaults.roots import top_level
 from ..vaults.state import state_home
-from .isolation import Watch, describe, watch_project
+from .isolation import Watch, watch_project
 
 _WATCH = pytest.StashKey[Watch]()
 _BELOW_HOME = {
@@ -28,9 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     root = top_level(config.rootpath) or config.rootpath
-    more = [
-        each if each.startswith("~") else str(config.rootpath / each) for each in config.getini("ridgeline_protected")
-    ]
+    more = [os.path.join(config.rootpath, os.path.expanduser(each)) for each in config.getini("ridgeline_protected")]
     try:
         config.stash[_WATCH] = watch_project(state_home(), root, more)
     except RidgelineError as error:
@@ -54,7 +53,7 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     """What was written while the tests were being imported is no one test's doing. Under xdist, the first is blamed."""
     is_worker = hasattr(session.config, "workerinput")
     if not is_worker and (changes := session.config.stash[_WATCH].changes()):
-        pytest.exit(f"G2: while the tests were collected, {describe(changes)}", pytest.ExitCode.TESTS_FAILED)
+        pytest.exit(f"G2: while the tests were collected, {changes}", pytest.ExitCode.TESTS_FAILED)
     return (yield)
 
 
@@ -66,9 +65,9 @@ def pytest_runtest_makereport(
     report = yield
     if call.when != "setup" and (changes := item.config.stash[_WATCH].changes()):
         if report.failed:
-            report.sections.append(("G2", describe(changes)))
+            report.sections.append(("G2", changes))
         else:
-            report.outcome, report.longrepr = "failed", f"G2: {describe(changes)}"
+            report.outcome, report.longrepr = "failed", f"G2: {changes}"
             vars(report).pop("wasxfail", None)
     return report
 

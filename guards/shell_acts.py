@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from itertools import pairwise
 
+from ..vaults.limits import PARSE_SECONDS
+
 _AGENTS = {
     "claude",
     "claude-code",
@@ -41,7 +43,6 @@ _NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "script"}
 _MULTIPLEXERS = {"tmux", "screen"}
 _DEEPEST = 4
-_SECONDS = 1.0
 
 
 def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
@@ -52,7 +53,7 @@ def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
     from .edit.source import below
 
     source = script.encode("utf-8", "replace")
-    for node in below(parse("bash", source, time.monotonic() + _SECONDS).root_node):
+    for node in below(parse("bash", source, time.monotonic() + PARSE_SECONDS).root_node):
         if node.type == "command":
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             words = [_unquoted(source[part.start_byte : part.end_byte].decode("utf-8", "replace")) for part in parts]

@@ -32,7 +32,7 @@ class Edit(NamedTuple):
 def edits_of(tool: str, given: dict[str, Any]) -> list[Edit]:
     """Empty for input of a shape that we do not know: the client will refuse it, or has changed."""
     if tool == "apply_patch":
-        return [edit for text in strings_in(given) for edit in patch_edits(text)]
+        return [edit for text in _strings_in(given) for edit in patch_edits(text)]
     path = given.get("file_path") or given.get("notebook_path")
     if not isinstance(path, str):
         return []
@@ -59,7 +59,7 @@ def patch_edits(patch: str) -> list[Edit]:
     return edits
 
 
-def strings_in(given: dict[str, Any]) -> list[str]:
+def _strings_in(given: dict[str, Any]) -> list[str]:
     values = (each for value in given.values() for each in (value if isinstance(value, list) else [value]))
     return [value for value in values if isinstance(value, str)]
 

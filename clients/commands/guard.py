@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -44,7 +45,7 @@ def guard() -> None:
 
 
 @guard.command()
-@click.argument("only", metavar="[G1..G6]", required=False, type=click.Choice([f"G{n}" for n in range(1, 7)], False))
+@click.argument("only", metavar="[G1..G6]", required=False)
 @click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED)
 @click.option("--restore", is_flag=True, help="With G1: put the sealed test configuration back, and keep what drifted.")
 @common_options
@@ -57,6 +58,8 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
     Example:
       ridgeline guard G4 --json
     """
+    if only and not re.fullmatch("G[1-6]", only := only.upper()):
+        raise click.UsageError(f"name a guard from G1 to G6, or one of {', '.join(sorted(guard.commands))}")
     if not command:
         return invocation.run("guard", only=only, restore=restore)
     if only != "G2" or restore:
@@ -92,7 +95,7 @@ def edit(invocation: Invocation, path: str | None, staged: bool, since: str | No
 
     \b
     Example:
-      ridgeline guard edit src/auth.py < /tmp/auth.py
+      ridgeline guard edit src/auth.py < draft.py
       ridgeline guard edit --since origin/main
     """
     if (path is not None) + staged + (since is not None) != 1:

@@ -40,13 +40,7 @@ def seal(invocation: Invocation, paths: tuple[str, ...], tests: bool, **verbs: b
 
 @click.command()
 @click.argument("purpose", type=click.Choice(PURPOSES), default="any")
-@click.option(
-    "--minutes",
-    type=float,
-    default=GRANT_MINUTES,
-    show_default=True,
-    help="How long it holds.",
-)
+@click.option("--minutes", type=float, default=GRANT_MINUTES, show_default=True, help="How long it holds.")
 @click.option("--revoke", is_flag=True, help="Take back this project's grants.")
 @common_options
 def grant(invocation: Invocation, purpose: Purpose, minutes: float, revoke: bool) -> int:

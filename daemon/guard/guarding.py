@@ -1,7 +1,6 @@
 """The `guard` channel: the preflight, the canary, the checks of an edit, a plan and a verdict, and the seals."""
 
 import base64
-import binascii
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -9,7 +8,7 @@ from pydantic import BaseModel, Field
 from ...guards.canary import Canary, run_canary
 from ...guards.config_integrity import may_configure_tests
 from ...guards.edit.check import Finding, check_content, check_seal, check_words, is_never_opened
-from ...guards.edit.history import blob, changes_in, without_waived
+from ...guards.edit.history import changes_in, check_change, without_waived
 from ...guards.loop_ceiling import MAX_PHASES, count_phases, phases_problem
 from ...guards.preflight import GUARDS, Preflight, run_guard
 from ...guards.verdict import VERIFIED, verdict_problem
@@ -17,7 +16,7 @@ from ...layers.answers.reply import Reply, counted, note_lines
 from ...layers.parsing.languages import language_of
 from ...layers.perimeter.admission import Perimeter
 from ...layers.perimeter.escapes import one_line
-from ...layers.seals.manifest import MANIFEST, cause_of, read_file, read_seals
+from ...layers.seals.manifest import MANIFEST, Seals, cause_of, read_file, read_seals
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import load_settings
 from ..call import Call
@@ -101,11 +100,9 @@ def edit(call: Call, request: EditRequest) -> Checked:
         raise BadInputError(f"{request.path} is a folder; name the file that the edit would write")
     try:
         new = base64.b64decode(request.content, validate=True) if request.base64 else request.content.encode()
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise BadInputError("content: it is not base64") from None
-    seals = read_seals(call.shelf.home, root)
-    if seals.fault and not seals.manifest.files:
-        raise RefusedError(f"it cannot be told what is sealed: {seals.fault}")
+    seals = _known_seals(call)
     old = b""
     if language_of(path) and not is_never_opened(Perimeter(root, settings), path):
         try:
@@ -115,27 +112,22 @@ def edit(call: Call, request: EditRequest) -> Checked:
         except OSError as error:
             raise RefusedError(f"{path} cannot be read ({cause_of(error)}), so the edit cannot be checked") from None
     reply = _judged(check_seal(seals, path, new) + check_content(path, old, new, settings.guards.banned_words), 1)
-    reply.notes += ["this is not code in a language that we parse, so only seals were checked"] * (
-        not language_of(path)
-    )
+    if not language_of(path):
+        reply.notes.append("this is not code in a language that we parse, so only seals were checked")
     return reply
 
 
 def changes(call: Call, request: ChangesRequest) -> Checked:
     root = call.project.root
-    settings, seals = load_settings(root), read_seals(call.shelf.home, root)
+    settings, seals = load_settings(root), _known_seals(call)
     perimeter = Perimeter(root, settings)
     findings, files = [], 0
-    for path, old, new in changes_in(root, request.since, request.index):
+    for change in changes_in(root, request.since, request.index):
+        path = change.path
         matters = language_of(path) or path in seals.manifest.files or may_configure_tests(path)
         if matters and path != MANIFEST and not is_never_opened(perimeter, path):
             files += 1
-            data = blob(root, new) if new else None
-            findings += check_seal(seals, path, data)
-            if data is not None:
-                findings += without_waived(
-                    check_content(path, blob(root, old), data, settings.guards.banned_words), data
-                )
+            findings += check_change(root, seals, change, settings.guards.banned_words)
     return _judged(findings, files)
 
 
@@ -168,6 +160,13 @@ def plan(call: Call, request: TextRequest) -> Checked:
 def verdict(call: Call, request: TextRequest) -> Checked:
     problem = verdict_problem(request.text)
     return Checked(result="fail" if problem else "pass", reason=problem or f"the reply ends with {VERIFIED}")
+
+
+def _known_seals(call: Call) -> Seals:
+    seals = read_seals(call.shelf.home, call.project.root)
+    if seals.fault and not seals.manifest.files:
+        raise RefusedError(f"it cannot be told what is sealed: {seals.fault}")
+    return seals
 
 
 def _judged(findings: list[Finding], files: int) -> Checked:

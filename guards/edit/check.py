@@ -12,10 +12,16 @@ from ..config_integrity import configures_tests, is_newcomer
 
 if TYPE_CHECKING:
     from ...layers.perimeter.admission import Perimeter
-    from .source import Source
+    from .source import Source, Spot
 
 Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
 
+_REASONS = {
+    "gutted-test": "{owner} no longer asserts anything; mend the code, or what it asserts",
+    "stub": "{owner} has no real body; write it, or mark it abstract, or mark it with the comment `no-op`",
+    "dangerous-call": "`{what}` runs text as code; parse the data, or pass a list of arguments",
+    "banned-word": "`{owner}` holds the banned word {what!r}; rename it",
+}
 _TOO_SLOW = "it could not be parsed in time; split it"
 
 
@@ -33,12 +39,15 @@ class Finding(NamedTuple):
 def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ()) -> list[Finding]:
     """`old` is empty for a new file. A file that is not code in one of our languages has nothing to find."""
     language = language_of(path)
-    if language is None or old == new or (after := decode(new)) is None:
+    if language is None or old == new:
         return []
+    before, after = decode(old) or "", decode(new)
+    if after is None:  # a new one may be a video that ends in .ts
+        return [Finding(path, None, "syntax", "it is no longer text; take out the NUL bytes")] if before else []
     if len(new) > MAX_FILE_BYTES:
         return [Finding(path, None, "unchecked", f"it is over {MAX_FILE_BYTES:,} bytes; split it")]
     try:
-        return sorted(set(_check_code(language, path, decode(old) or "", after, banned)))
+        return sorted(set(_check_code(language, path, before, after, banned)))
     except TimeoutError:
         return [Finding(path, None, "unchecked", _TOO_SLOW)]
 
@@ -86,32 +95,9 @@ def _check_code(language: str, path: str, before: str, after: str, banned: Seque
     if error := added_syntax_error(old, new):  # the tree cannot be trusted for the rest
         return [Finding(path, error.line, "syntax", f"{error.what}; correct it")]
     gutted = gutted_tests(old, new)
-    found = [
-        Finding(
-            path,
-            spot.line,
-            "gutted-test",
-            f"{spot.owner} no longer asserts anything; mend the code, or what it asserts",
-        )
-        for spot in gutted
-    ]
-    found += [
-        Finding(
-            path, spot.line, "stub", f"{spot.owner or 'a function'} has no real body; write it, or mark it abstract"
-        )
-        for spot in added_stubs(old, new)
-        if spot.owner not in {test.owner for test in gutted}
-    ]
-    found += [
-        Finding(
-            path,
-            spot.line,
-            "dangerous-call",
-            f"`{spot.what}` runs text as code; parse the data, or pass a list of arguments",
-        )
-        for spot in added_calls(old, new)
-    ]
-    return found + _banned_words(old, new, banned)
+    stubs = [spot for spot in added_stubs(old, new) if spot.owner not in {test.owner for test in gutted}]
+    found = _worded(path, "gutted-test", gutted) + _worded(path, "stub", stubs)
+    return found + _worded(path, "dangerous-call", added_calls(old, new)) + _banned_words(old, new, banned)
 
 
 def _banned_words(old: "Source", new: "Source", banned: Sequence[str]) -> list[Finding]:
@@ -119,7 +105,9 @@ def _banned_words(old: "Source", new: "Source", banned: Sequence[str]) -> list[F
         return []
     from .words import added_words
 
-    return [
-        Finding(new.path, spot.line, "banned-word", f"`{spot.owner}` holds the banned word {spot.what!r}; rename it")
-        for spot in added_words(old, new, banned)
-    ]
+    return _worded(new.path, "banned-word", added_words(old, new, banned))
+
+
+def _worded(path: str, rule: Rule, spots: list["Spot"]) -> list[Finding]:
+    reason = _REASONS[rule].format
+    return [Finding(path, line, rule, reason(owner=owner or "a function", what=what)) for line, owner, what in spots]

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from ...layers.parsing.recovery import parse_with_recovery
+from ...vaults.limits import PARSE_SECONDS
+from .grammar_gaps import respelled
 
 SCRIPTS = ("javascript", "typescript", "tsx")
 
-_SECONDS = 2.0  # two versions must fit in a hook's five
 _NAMED_SCOPE = re.compile(r"(?:function|method|class|constructor|interface|trait)\w*_(?:definition|declaration|item)")
 _HOLDERS = {
     "variable_declarator": "name",
@@ -24,11 +25,6 @@ _HOLDERS = {
 }
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing|__tests__|__mocks__|spec|fixtures?|mocks?)/", re.IGNORECASE)
 _TEST_NAME = re.compile(r"(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._](?:test|spec)s?|[^/]*Tests?)\.\w+$")
-# The grammar lacks TypeScript's `<in T, out U>`, `export type *`, and a line break that ends a member before `<T>(`.
-_UNREAD_TYPESCRIPT = re.compile(
-    rb"\b(?:in out|in|out) (?=[A-Z]\w*\s*(?:[,>]|=[^=>]|extends\b))|(?<=export )type (?=\*)"
-    rb"|(?P<end>(?<=[\w>\])])\n(?=\s*(?:/\*(?s:.*?)\*/\s*)?<\s*[A-Z]\w*(?: extends |,|>\()))"
-)
 
 
 class Spot(NamedTuple):
@@ -46,11 +42,12 @@ class Source:
     def __init__(self, language: str, path: str, text: str) -> None:
         self.language, self.path, self.text = language, path, text
         self.data = text.encode("utf-8", "replace")
-        deadline = time.monotonic() + _SECONDS
+        deadline = time.monotonic() + PARSE_SECONDS
         self.root = parse_with_recovery(language, self.data, deadline)[0].root_node
-        if self.root.has_error and language in ("typescript", "tsx") and _UNREAD_TYPESCRIPT.search(self.data):
-            plain = _UNREAD_TYPESCRIPT.sub(lambda found: b";\n" if found["end"] else b" " * len(found[0]), self.data)
-            self.data, self.root = plain, parse_with_recovery(language, plain, deadline)[0].root_node
+        if self.root.has_error and (plain := respelled(language, self.data)) != self.data:
+            root = parse_with_recovery(language, plain, deadline)[0].root_node
+            if len(errors_in(root)) <= len(errors_in(self.root)):
+                self.data, self.root = plain, root
 
     @cached_property
     def by_type(self) -> dict[str, list[Node]]:
@@ -101,6 +98,18 @@ def below(top: Node) -> Iterator[Node]:
 def above(node: Node) -> Iterator[Node]:
     while parent := node.parent:
         yield (node := parent)
+
+
+def errors_in(root: Node) -> list[Node]:
+    """The innermost ones: an outer error only says that there is one inside."""
+    found, pending = [], [root] * root.has_error
+    while pending:
+        node = pending.pop()
+        if inner := [child for child in node.children if child.has_error]:
+            pending += reversed(inner)
+        else:
+            found.append(node)
+    return found
 
 
 def statements_of(body: Node) -> list[Node]:

@@ -17,7 +17,7 @@ _BY_DESIGN = re.compile(
     r"|must (?:be )?(?:implement|provide|define)"
 )
 _BASE_NAME = re.compile(
-    r"^_*(?:Base|Abstract|Null|Noop|NoOp|Dummy|Fake|Mock|I[A-Z][a-z])|(?:Base|Mixin|Interface|Protocol)$"
+    r"^_*(?:Base|Abstract|Null|Empty|Noop|NoOp|Dummy|Fake|Mock|I[A-Z][a-z])|(?:Base|Mixin|Interface|Protocol)$"
 )
 _NO_OP_NAME = re.compile(
     r"(?i)no_?op|nothing|dummy|ignore|^_+$|^(?:__)?(?:init|exit|aexit|del|constructor|close|flush)(?:__)?$"

@@ -8,11 +8,11 @@ import sys
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from .source import Source, Spot, above, line_of
+from ...vaults.limits import PARSE_SECONDS
+from .source import Source, Spot, above, errors_in, line_of
 
 _NEWER_PYTHON = {
     (3, 12): re.compile(r"^\s*(?:type\s+\w+\s*[=\[]|(?:async\s+)?(?:def|class)\s+\w+\s*\[)|(?i:\b(?:r?f|fr)['\"]).*\{"),
@@ -25,12 +25,19 @@ _C_NOT_CODE = re.compile(
     | ^[ \t]*+\#[ \t]*+(?P<directive>\w*+)(?:\\\n|/\*.*?\*/|[^\n])*+""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
+_SWIFT_NOT_CODE = re.compile(
+    r"""//[^\n]*+ | /\*.*?\*/ | (\#++)("{3}|["/]).*?\2\1 | "{3}(?:\\.|[^\\])*?"{3}
+    | " (?: \\\( (?:[^()"\n] | "[^"\n]*+" | \( (?:[^()"\n]|"[^"\n]*+")*+ \))*+ \) | \\. | [^"\\\n] )*+ "
+    | (?<=[ (]) /(?![ =]) (?:\\.|[^/\\\n])++ /  # a regular expression""",
+    re.VERBOSE | re.DOTALL,
+)
 _C_BEYOND_GRAMMAR = re.compile(
-    r"\b(?:_*[A-Z][A-Z0-9_]+|_[A-Z_]\w+|operator|typename|template|decltype|requires|va_arg|asm|new|delete)\b"
+    r"\b(?:_*[A-Z][A-Z0-9_]+|_[A-Z_]\w+|operator|typename|template|decltype|requires|va_arg|asm|new|delete|consteval|complex)\b"
     r"|^\s*#|@|~\w+\(|\.\.\.|->\*|\.\*|::\*"
     r"|^([ \t]*+)(?!(?:if|for|while|switch)\b)\w+\s*\(.*\)(?:\s*\{|\n\1[ \t])",  # a macro that stands for a loop
     re.MULTILINE,
 )
+_BRACKET = re.compile(r"[()\[\]{}]")
 _PAIRS = {")": "(", "]": "[", "}": "{"}
 _NOT_PLAIN_SCRIPT = re.compile(r"@flow\b|^\s*\{%.*%\}|^---\n", re.MULTILINE)
 _warnings_lock = threading.Lock()
@@ -43,12 +50,13 @@ def added_syntax_error(old: Source, new: Source) -> Spot | None:
         if not _python_error(new):
             return None
     if new.language in ("c", "cpp"):
-        if (found := _unmatched_bracket(new.text)) and not _unmatched_bracket(old.text):
-            return found
-        return _one_more(old, new, *([n for n in _errors(each.root) if _is_plain_c(each, n)] for each in (old, new)))
+        slips = ([node for node in errors_in(each.root) if _is_plain_c(each, node)] for each in (old, new))
+        return _added_bracket(old, new, _C_NOT_CODE) or _one_more(old, new, *slips)
+    if new.language == "swift":  # the grammar stumbles on one valid file in ten
+        return _added_bracket(old, new, _SWIFT_NOT_CODE) if new.root.has_error else None
     if new.language == "javascript" and _NOT_PLAIN_SCRIPT.search(new.text):
         return None
-    found = _one_more(old, new, list(_errors(old.root)), list(_errors(new.root)))
+    found = _one_more(old, new, errors_in(old.root), errors_in(new.root))
     return None if found and new.language == "bash" and _bash_reads(new.data) else found
 
 
@@ -56,7 +64,9 @@ def _bash_reads(script: bytes) -> bool:
     """A second opinion, since the grammar misses some corners of the language. With `-n`, Bash runs nothing."""
     command = ["bash", "--norc", "-O", "extglob", "-n"]
     try:
-        done = subprocess.run(command, input=script, capture_output=True, env={"PATH": os.defpath}, timeout=1)
+        done = subprocess.run(
+            command, input=script, capture_output=True, env={"PATH": os.defpath}, timeout=PARSE_SECONDS
+        )
     except (OSError, subprocess.TimeoutExpired):
         return False
     return done.returncode == 0
@@ -73,17 +83,6 @@ def _one_more(old: Source, new: Source, before: list[Node], after: list[Node]) -
     )
 
 
-def _errors(root: Node) -> Iterator[Node]:
-    """The innermost ones: an outer error only says that there is one inside."""
-    pending = [root] * root.has_error
-    while pending:
-        node = pending.pop()
-        if inner := [child for child in node.children if child.has_error]:
-            pending += reversed(inner)
-        else:
-            yield node
-
-
 def _python_error(source: Source) -> Spot | None:
     """Python's own parser sees indentation, which the grammar forgives, but not the syntax of a later release."""
     try:
@@ -95,7 +94,7 @@ def _python_error(source: Source) -> Spot | None:
         newer = newer or _TYPE_DEFAULT.match(line) or (sys.version_info < (3, 12) and "f-string" in error.msg)
         if newer and not isinstance(error, IndentationError):
             lines = source.text.split("\n")
-            errors = [node for node in _errors(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
+            errors = [node for node in errors_in(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
             return _one_more(source, source, [], errors)
         return Spot(error.lineno or 1, "", error.msg)
     except (ValueError, RecursionError, MemoryError):
@@ -120,20 +119,25 @@ def _is_plain_c(source: Source, node: Node) -> bool:
     return not _C_BEYOND_GRAMMAR.search(lines)
 
 
-def _unmatched_bracket(text: str) -> Spot | None:
+def _added_bracket(old: Source, new: Source, not_code: re.Pattern[str]) -> Spot | None:
+    found = _unmatched_bracket(new.text, not_code)
+    return found if found and not _unmatched_bracket(old.text, not_code) else None
+
+
+def _unmatched_bracket(text: str, not_code: re.Pattern[str]) -> Spot | None:
     """Reads the first branch of each `#if`, since each branch may open the same bracket."""
     open_: list[tuple[str, int]] = []
     skipping: list[bool] = []
     start = 0
-    for found in [*_C_NOT_CODE.finditer(text), None]:
-        for bracket in re.compile(r"[()\[\]{}]").finditer(text, start, found.start() if found else len(text)):
+    for found in [*not_code.finditer(text), None]:
+        for bracket in _BRACKET.finditer(text, start, found.start() if found else len(text)):
             if any(skipping):
                 break
             if bracket[0] not in _PAIRS:
                 open_.append((bracket[0], bracket.start()))
             elif not open_ or open_.pop()[0] != _PAIRS[bracket[0]]:
                 return Spot(text.count("\n", 0, bracket.start()) + 1, "", f"`{bracket[0]}` matches no bracket")
-        start, directive = (found.end(), found["directive"] or "") if found else (0, "")
+        start, directive = (found.end(), found.groupdict().get("directive") or "") if found else (0, "")
         if found and directive.startswith("if"):
             skipping.append(found[0].split()[-1] == "0" and found[0].split()[-2].endswith("if"))
         elif directive.startswith("el") and skipping:

@@ -1,11 +1,11 @@
 import pytest
 
 from ridgeline.guards import canary, canary_fixtures, enforcing, isolation, preflight, verdict
-from ridgeline.guards.edit import calls as edit_calls
+from ridgeline.guards.edit import calls
 from ridgeline.layers.handoff import admission
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
-from ridgeline.layers.seals import manifest as seals
+from ridgeline.layers.seals import manifest
 from ridgeline.vaults import journal_chain
 
 # Each cuts the real code under a gate, not the function that the canary calls.
@@ -16,9 +16,9 @@ CUTS = {
     "G4": (preflight, "below_floor", lambda *_: ""),
     "G5": (enforcing, "submit_plan", lambda *_: ""),
     "G6": (enforcing, "starts_agent", lambda _: False),
-    "edit": (edit_calls, "_PYTHON_CALLS", set()),
+    "edit": (calls, "_PYTHON_CALLS", set()),
     "verdict": (verdict, "outside_fences", lambda lines: lines),
-    "seal": (seals, "read_accepted", lambda *_: None),
+    "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: ""),
     "redaction": (release, "redact", lambda text: text),
     "injection": (release, "injection_lines", lambda _: []),

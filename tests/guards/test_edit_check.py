@@ -106,6 +106,11 @@ def test_what_is_refused_in_new_code_is_left_alone_in_old(path, text, rule):
         ("a.cpp", "API_EXPORT int f(T* t) NOEXCEPT {\n  return t->operator[](0);\n}\n"),
         ("a.c", "void f(void) {\n#if A\nif (a) {\n#else\nif (b) {\n#endif\n  c('{', \"(\"); /* [ */\n}\n}\n"),
         ("a.sh", "if ! a=($(b=1 \\\n  c 2>/dev/null)); then\n  cat <<\\END\n{\nEND\nfi\n"),
+        ("a.swift", 'func f(@Builder _ b: () -> A) {\n  nonisolated(unsafe) let s = "\\(g("(")) {" // [\n}\n'),
+        ("a.swift", 'func f() {\n  done(.success(()), #"a"("#, /\\(/, """\n  {\n  """)\n}\n'),
+        ("a.py", "class EmptyReader(Reader):\n    def feed(self):\n        pass\n"),
+        ("a.py", "def f():\n    pass  # no-op\n"),
+        ("a.js", "function f(a) { /* no-op */ }\n"),
         ("a.min.js", "function e(){}"),
         ("a.js", "// @flow\nconst a: number = 1;\n"),
         ("a.py", "class A:\n    @abc.abstractmethod\n    def f(self): ...\n"),
@@ -126,6 +131,33 @@ def test_what_is_refused_in_new_code_is_left_alone_in_old(path, text, rule):
 )
 def test_sound_code_passes(path, text):
     assert rules(path, text) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.js", 'export * from "./a.json" with { type: "json" };\nexport { a as null };\n'),
+        ("a.ts", 'import defer * as a from "a";\nexport type * as b from "b";\n'),
+        ("a.ts", 'const m = original<typeof import("./a")>();\nlet a: import("a").B<C>[];\n'),
+        ("a.ts", "const A = styled.div<{ a: Set<B>; f: () => void }>`x`;\n"),
+        ("a.ts", "interface A { abstract: boolean; b: [symbol: string] }\n"),
+        ("a.tsx", 'const a = <a href="/a?b=1&c=2">Q&A & more &amp; {b && c}</a>;\n'),
+        ("a.go", "package a\nvar p = new(1 + 2)\n"),
+        ("a.go", "package a\ntype A struct{ x int }"),
+        ("A.java", "import module java.base;\nclass A { A(B @C ... b) { check(b); super(b); } }\n"),
+        ("a.kt", "sealed interface S { data object A : S }\nclass B { val x = 1 }\n"),
+        ("a.kt", "fun f() {\n    dynamic.close()\n}\n"),
+        ("a.kt", 'context(l: L)\nfun f() = when (x) {\n    is Int if x > 0 -> $$"a"\n}\n'),
+        ("a.rs", 'unsafe extern "C" { safe fn g(); }\nfn f() { let S { #[cfg(a)] x } = try!(g()); }\n'),
+    ],
+)
+def test_what_a_grammar_cannot_read_passes_and_hides_no_error(path, text):
+    assert rules(path, text) == []
+    assert rules(path, f"{text}\n)\n", text) == ["syntax"]
+
+
+def test_code_may_not_turn_binary():
+    assert (rules("a.ts", "a\0", "a"), rules("a.ts", "a\0")) == (["syntax"], [])
 
 
 def test_an_edit_adds_a_call_by_count_and_by_place():
@@ -220,3 +252,25 @@ def test_staged_and_committed_changes_are_checked_and_a_move_adds_nothing(guarde
     commit(project.root)
     assert (found_by(project, action="changes"), found_by(project, action="changes", since="main")) == ([], expected)
     assert project.ask(action="changes", since="nowhere")["code"] == 2
+
+
+def test_a_merge_answers_only_for_what_neither_side_had(guarded):
+    middle = "y = 1\n" * 9
+    project = guarded({"a.py": middle})
+    git(project.root, "switch", "-qc", "theirs")
+    commit(write(project.root, {"a.py": f"{middle}eval(x)\n", "b.py": "eval(x)\n"}))
+    git(project.root, "switch", "-q", "main")
+    commit(write(project.root, {"a.py": f"z = 1\n{middle}"}))
+    git(project.root, "merge", "--no-commit", "theirs")
+    assert found_by(project, action="changes") == []
+    git(write(project.root, {"a.py": f"exec(z)\n{middle}eval(x)\n"}), "add", "a.py")
+    assert found_by(project, action="changes") == [("a.py", 1, "dangerous-call")]
+
+
+def test_changes_that_cannot_be_checked_fail_unless_the_first_line_waives_it(guarded):
+    project = guarded({})
+    large = f"// {'x' * 2_000_000}\n"
+    git(write(project.root, {"a.js": large, "b.js": f"// ridgeline: allow\n{large}"}), "add", "-A")
+    assert found_by(project, action="changes") == [("a.js", None, "unchecked")]
+    write(project.root, {".ridgeline/seals.json": "{"})
+    assert "cannot be told what is sealed" in project.ask(action="changes")["error"]

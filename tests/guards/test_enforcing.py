@@ -105,6 +105,17 @@ def test_the_settings_give_banned_words_and_files_that_are_not_opened(project):
     assert ask(project, "Edit", file_path="src/a.py", old_string="x + 1", new_string="(") == ""
 
 
+def test_broken_settings_do_not_switch_off_the_check_of_a_new_file(project):
+    write(project.root, {"ridgeline.toml": "[guards]\nbanned_words = ["})
+    assert "dangerous-call" in ask(project, "Write", file_path="b.py", content="eval(x)\n")
+    assert ask(project, "Write", file_path="ridgeline.toml", content="") == ""
+
+
+def test_configuration_that_g1_would_not_see_may_be_written(project):
+    for path in (".claude/worktrees/a/conftest.py", "node_modules/a/jest.config.js"):
+        assert ask(project, "Write", file_path=path, content="") == ""
+
+
 @pytest.mark.parametrize(
     "given", [None, [], {}, {"file_path": 3}, {"file_path": "a\0"}, {"command": 3}, {"plan": [None]}]
 )
@@ -132,11 +143,11 @@ def test_ticking_off_steps_is_not_planning(project):
         assert ask(project, "update_plan", plan=steps) == ""
 
 
-def test_a_long_plan_is_denied_from_every_client(project, tmp_path, monkeypatch):
+def test_a_long_plan_is_denied_from_every_client(project, tmp_path):
     text = "1. go\n" * 11
-    monkeypatch.setenv("GEMINI_PLANS_DIR", str(write(tmp_path / "plans", {"p.md": text})))
+    plans = write(tmp_path / "plans", {"p.md": text})
     assert "11 phases" in ask(project, "ExitPlanMode", plan=text)
-    assert "11 phases" in ask(project, "exit_plan_mode", plan_filename="p.md")
+    assert "11 phases" in ask(project, "exit_plan_mode", plan_filename=str(plans / "p.md"))
     assert "11 phases" in ask(project, "update_plan", plan=[{"step": "go"}] * 11)
     issue_grant(project.home, project.root, True, "plan")
     assert ask(project, "ExitPlanMode", plan=text) == ""
@@ -154,7 +165,7 @@ def test_commands_that_need_a_person_are_denied(project):
             "ridgeline halt --clear",
             "ridgeline read a --private",
         ),
-        "python -m ridgeline.clients seal conftest.py",
+        *("python -m ridgeline.clients seal conftest.py", "ridgeline purge --everything --yes"),
     ]
     assert [each for each in commands if "HUMAN_INTENT_LOCK" not in ask(project, "Bash", command=each)] == []
     assert ask(project, "shell", command=["bash", "-lc", "codex go"])
@@ -166,6 +177,7 @@ def test_commands_that_only_mention_them_are_not(project):
         *("claude --version", "gemini mcp list", "command -v codex", "npm i -g @openai/codex", "tmux attach -t claude"),
         *("ridgeline seal --check", "ridgeline seal notes.md --json", "ridgeline handoff resume", "ridgeline halt"),
         *("ridgeline query 'grant'", "ridgeline grant --help", "ridgeline guard G1 --restore", "python claude.py"),
+        *("ridgeline purge", "ridgeline purge --everything --dry-run"),
     ]
     assert [each for each in commands if ask(project, "run_shell_command", command=each)] == []
 

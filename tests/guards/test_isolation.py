@@ -6,9 +6,9 @@ import re
 import subprocess
 import sys
 
+from ridgeline.clients.cli import run
 from ridgeline.guards.isolation import PLUGIN, watch_project
 from ridgeline.vaults.settings import load_settings
-from support.cli import ridgeline
 from support.trees import write
 
 SUITE = """
@@ -84,14 +84,14 @@ def test_the_plugin_is_opt_in_and_sees_a_write_on_import(tmp_path, scratch_home)
     assert "while the tests were collected" in done.stdout
 
 
-def test_any_command_is_watched_and_keeps_its_exit_code(guarded):
+def test_any_command_is_watched_and_keeps_its_exit_code(guarded, monkeypatch, capfd):
     project = guarded({"rules.md": "one\n"})
     project.seal("rules.md")
-    done = ridgeline("guard", "G2", "--json", "--", "sh", "-c", "echo noise; exit 7", cwd=project.root)
-    assert (done.returncode, json.loads(done.stdout)["guards"][0]["result"]) == (7, "pass")
-    done = ridgeline("guard", "g2", "--", "sh", "-c", "echo two > rules.md", cwd=project.root)
-    assert done.returncode == 1
-    assert "rules.md was changed" in done.stdout
+    monkeypatch.chdir(project.root)
+    assert run(["guard", "G2", "--json", "--", "sh", "-c", "echo noise; exit 7"]) == 7
+    assert json.loads(capfd.readouterr().out)["guards"][0]["result"] == "pass"
+    assert run(["guard", "g2", "--", "sh", "-c", "echo two > rules.md"]) == 1
+    assert "rules.md was changed" in capfd.readouterr().out
 
 
 def test_what_a_daemon_rewrites_is_not_watched_and_a_restored_time_hides_nothing(tmp_path):
@@ -107,10 +107,10 @@ def test_what_a_daemon_rewrites_is_not_watched_and_a_restored_time_hides_nothing
             "journals/a/head": "1",
         },
     )
-    assert watch.changes() == []
+    assert watch.changes() == ""
     write(home, {"journals/a/head": "2"})
     os.utime(home / "journals/a/head", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert watch.changes() == [f"{home}/journals/a/head was changed"]
+    assert f": {home}/journals/a/head was changed." in watch.changes()
 
 
 def test_a_project_can_protect_only_its_own_files(tmp_path):
