@@ -18,7 +18,7 @@ Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word",
 
 _REASONS = {
     "gutted-test": "{owner} no longer asserts anything; mend the code, or what it asserts",
-    "stub": "{owner} has no real body; write it, or mark it abstract, or mark it with the comment `no-op`",
+    "stub": "{owner} has no real body; write it, or mark it abstract",
     "dangerous-call": "`{what}` runs text as code; parse the data, or pass a list of arguments",
     "banned-word": "`{owner}` holds the banned word {what!r}; rename it",
 }
