@@ -72,6 +72,8 @@ def brief_of(journal: Journal, handoff: Handoff) -> Brief:
 
 def record_of(journal: Journal, shown: Shown, place: str) -> Entry[Handoff] | None:
     """The handoff that a file was written from, even if it has been edited. None in another clone."""
+    if shown.intact and not shown.record:  # the journal could not be written; an earlier record may have its title
+        return None
     named = journal.get(Handoff, shown.record)
     if named and (named.record.digest == shown.digest or named.record.title == shown.title):
         return named

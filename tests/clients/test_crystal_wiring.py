@@ -1,15 +1,17 @@
 import pytest
 
+from ridgeline.clients.cli import run
 from ridgeline.clients.crystal_wiring import copy_to, wire_into
 from ridgeline.vaults.errors import RefusedError
 from support.cli import ridgeline
 
 
-def test_a_crystal_goes_from_stdin_to_an_instruction_file_and_a_copy(tmp_path):
+def test_a_crystal_goes_from_stdin_to_an_instruction_file_and_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     typed = "Status: mid-build\n\n## Built\n- A cap.\n"
     assert ridgeline("crystal", "write", "--from", "-", cwd=tmp_path, stdin=typed).returncode == 0
-    assert ridgeline("crystal", "show", "--into", "AGENTS.md", cwd=tmp_path).returncode == 0
-    assert ridgeline("crystal", "show", "main", "--output", "copy.md", cwd=tmp_path).returncode == 0
+    assert run(["crystal", "show", "--into", "AGENTS.md"]) == 0
+    assert run(["crystal", "show", "main", "--output", "copy.md"]) == 0
     assert "mid-build\n\n## Built\n- A cap.\n<!-- ridgeline crystal main: end" in (tmp_path / "AGENTS.md").read_text()
     assert (tmp_path / "copy.md").read_bytes() == next(tmp_path.glob("crystals/main/*.md")).read_bytes()
 

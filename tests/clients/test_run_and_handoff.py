@@ -6,9 +6,12 @@ import sys
 
 import pytest
 
+from ridgeline.clients.cli import run
 from ridgeline.guards.human_lock import issue_grant
 from support.cli import RIDGELINE, ridgeline
+from support.disk_faults import in_child
 from support.handoffs import RETRY, Work
+from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 
@@ -17,17 +20,19 @@ def work(service, tmp_path):
     return Work.started(service, tmp_path / "project")
 
 
-def test_a_claim_goes_from_verified_to_unverified_to_refuted(work):
+def test_a_claim_goes_from_verified_to_unverified_to_refuted(work, capsys, monkeypatch):
+    monkeypatch.chdir(work.root)
     check = "from net.retry import cap; assert cap(9) == 5"
     assert ridgeline("run", "--", sys.executable, "-c", check, cwd=work.root).returncode == 0
     receipts = ["--for", f'run:{sys.executable} -c "{check}"', "--for", "symbol:net/retry.py#cap"]
     flags = ["--constraint", "Keep the API", "--next", "Ship it", "--claim", "Retries are capped", *receipts]
-    assert "[verified] Retries are capped" in ridgeline("handoff", "write", *flags, cwd=work.root).stdout
+    assert (run(["handoff", "write"]), "give --constraint and --next" in capsys.readouterr().err) == (2, True)
+    assert (run(["handoff", "write", *flags]), "[verified] Retries are capped" in capsys.readouterr().out) == (0, True)
     write(work.root, {"net/retry.py": RETRY.replace("min", "max")})
     assert (work.verdicts(), work.ask("check")["exit"]) == (["unverified"], 0)
     write(work.root, {"net/retry.py": "LIMIT = 5\n"})
-    done = ridgeline("handoff", "check", "--json", cwd=work.root)
-    assert (done.returncode, json.loads(done.stdout)["claims"][0]["verdict"]) == (1, "refuted")
+    assert run(["handoff", "check", "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["claims"][0]["verdict"] == "refuted"
 
 
 def test_run_passes_everything_through_even_when_it_cannot_record(work):
@@ -73,24 +78,36 @@ def test_run_takes_a_script_without_an_interpreter_line_and_closed_streams(work,
     assert (done.returncode, work.state("fails:../script")) == (4, "holds")
 
 
-def test_a_missing_command_exits_127(work):
-    done = ridgeline("run", "--", "no such program", cwd=work.root)
-    assert (done.returncode, "sh -c" in done.stderr) == (127, True)
+@pytest.mark.parametrize(("word", "remedy"), [("no such program", "sh -c"), ("CI=1", "env NAME=VALUE")])
+def test_a_missing_command_exits_127(work, capsys, word, remedy):
+    assert (run(["run", "--root", str(work.root), "--", word]), remedy in capsys.readouterr().err) == (127, True)
+
+
+@pytest.fixture
+def stand_in(work, tmp_path, monkeypatch):
+    """Puts a program on the PATH, and allows one start of an agent."""
+
+    def install(name, script):
+        (write(tmp_path / "bin", {name: script}) / name).chmod(0o755)
+
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.chdir(work.root / "net")
+    work.write(goal="Quote ' and $(this) stay text")
+    issue_grant(work.service.shelf.home, work.root, True, "agent")
+    return install
 
 
 @pytest.mark.parametrize(("client", "options"), [("claude", []), ("codex", []), ("gemini", ["--prompt-interactive"])])
-def test_resume_starts_the_agent_with_the_text_alone(work, tmp_path, client, options):
-    recorder = (
-        f"#!{sys.executable}\nimport json, os, sys\nprint(json.dumps([os.getcwd(), *sys.argv[1:]]))\nsys.exit(5)\n"
-    )
-    (write(tmp_path / "bin", {client: recorder}) / client).chmod(0o755)
-    work.write(goal="Quote ' and $(this) stay text")
-    issue_grant(work.service.shelf.home, work.root, True, "agent")
-    environment = os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
-    done = ridgeline(
-        "handoff", "resume", "--to", client, *["--auto"] * (client == "codex"), cwd=work.root / "net", env=environment
-    )
-    cwd, *given, prompt = json.loads(done.stdout)
-    assert (done.returncode, cwd, given) == (5, str(work.root), options)
+def test_resume_starts_the_agent_with_the_text_alone(work, stand_in, tmp_path, client, options):
+    stand_in(client, f"""#!/bin/sh\nprintf '%s\\0' "$(pwd -P)" "$@" > '{tmp_path}/arguments'\n""")
+    in_child(None, lambda: run(["handoff", "resume", "--to", client, *["--auto"] * (client == "codex")]))
+    cwd, *given, prompt, _ = (tmp_path / "arguments").read_text().split("\0")
+    assert (cwd, given) == (str(work.root), options)
     assert prompt.endswith(work.ask("resume")["text"])
     assert "Quote ' and $(this) stay text" in prompt
+
+
+def test_an_agent_that_does_not_start_is_named(stand_in, capsys):
+    stand_in("codex", "#!/no/such/node\n")
+    code, error = in_child(None, lambda: (run(["handoff", "resume", "--to", "codex"]), capsys.readouterr().err))
+    assert (code, "codex does not start" in error) == (1, True)

@@ -2,6 +2,7 @@
 
 import json
 
+from ridgeline.vaults.journal import Journal
 from support.trees import repository
 
 RETRY = (
@@ -47,6 +48,10 @@ class Work:
 
     def verdicts(self):
         return [claim["verdict"] for claim in self.ask("check")["claims"]]
+
+    @property
+    def journal(self):
+        return self.service.project(self.root).kept(Journal)
 
     @property
     def text(self):

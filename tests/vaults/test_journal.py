@@ -1,4 +1,5 @@
 import errno
+import itertools
 import random
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from ridgeline.vaults import journal_chain as chain
 from ridgeline.vaults.errors import RefusedError
 from ridgeline.vaults.journal import DamagedJournalError, Journal, Record, Tombstone
+from support.disk_faults import KILLED, in_child, kill_at
 from support.trees import git, repository, write
 
 
@@ -245,6 +247,50 @@ def test_a_folder_keeps_its_journal_when_it_becomes_a_repository(journal, home, 
     shutil.move(tmp_path / "project", tmp_path / "moved")
     assert texts(Journal(home, tmp_path / "moved")) == ["note 1", "later"]
     assert texts(Journal(home, write(tmp_path / "project", {}))) == []
+
+
+def test_a_kill_at_each_write_leaves_the_journal_as_before_or_as_after(journal, home):
+    def change():
+        with journal.transaction():
+            journal.append(Note(text="new"), "ann")
+            journal.erase([1], "ann")
+
+    fill(journal, 2)
+    seen = set()
+    for _ in after_each_kill(home, change):
+        seen.add(tuple(texts(journal)))
+        journal.append(Other(), "ann")
+        assert journal.verify() == ""
+    assert seen == {("note 1", "note 2"), ("note 2", "new")}
+
+
+def test_a_kill_at_each_write_of_the_first_entry_leaves_a_usable_journal(journal, home):
+    home.mkdir()
+    for _ in after_each_kill(home, lambda: fill(journal, 1)):
+        journal.append(Note(text="next"), "ann")
+        assert (texts(journal) in (["next"], ["note 1", "next"]), journal.verify()) == (True, "")
+
+
+def test_a_kill_at_each_write_of_a_recovery_loses_nothing_more(journal, home):
+    fill(journal, 3)
+    tamper(journal, "UPDATE entries SET actor = 'eve' WHERE seq = 2")
+    for _ in after_each_kill(home, journal.recover):
+        if journal.verify():
+            journal.recover()
+        assert (texts(journal), journal.verify()) == (["note 1", "note 3"], "")
+
+
+def after_each_kill(home, action):
+    """Yields with the state folder as each kill left it, and last as the action leaves it."""
+    saved = shutil.copytree(home, home.with_name("saved"))
+    for step in itertools.count():
+        ended = in_child(kill_at(step), action)
+        yield
+        if ended != KILLED:
+            break
+        shutil.rmtree(home)
+        shutil.copytree(saved, home)
+    assert step > 10
 
 
 WRITER = """

@@ -6,11 +6,11 @@ from contextlib import closing
 import apsw
 import pytest
 
+from ridgeline.clients.mcp_tools import TOOLS
 from ridgeline.daemon.call import Call
 from ridgeline.daemon.handoff.hooks import keep_draft, opening_text
 from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
-from ridgeline.vaults.journal import Journal
 from support.handoffs import BASICS, RETRY, Work
 from support.parsers import shared_parsers  # noqa: F401
 from support.transcripts import Claude, Codex, Gemini, half_done_change
@@ -39,7 +39,7 @@ def later(log):
     return log
 
 
-def test_the_journal_keeps_claim_results_and_verdict_apart_and_notes_only_news(work, call):
+def test_the_journal_keeps_claim_results_and_verdict_apart_and_notes_only_news(work):
     work.ran("pytest", "-q")
     work.write(claims=[CAPPED])
     assert work.verdicts() == ["verified"]
@@ -49,7 +49,7 @@ def test_the_journal_keeps_claim_results_and_verdict_apart_and_notes_only_news(w
     write(work.root, {"net/retry.py": RETRY.replace("min", "max")})
     work.ran("pytest", "-q")
     assert work.verdicts() == work.verdicts() == ["unverified"]
-    journal = call.project.kept(Journal)
+    journal = work.journal
     assert [entry.record.admission.verdict for entry in journal.read(Ruling)] == ["verified", "unverified"]
     assert (journal.count(Claim), journal.count(Evidence)) == (1, 2)
 
@@ -103,18 +103,20 @@ def test_public_draws_on_public_files_only(work, scratch_home):
         assert not [word for word in ("retry", "pytest", "detail") if word in text]
 
 
-def test_constraints_that_do_not_fit_are_refused_and_nothing_changes(work, call):
+def test_constraints_that_do_not_fit_are_refused_and_nothing_changes(work):
     work.write()
-    before = work.text, call.project.kept(Journal).head()
+    before = work.text, work.journal.head()
     outcome = work.call("handoff", "write", fields=BASICS | {"constraints": ["never " * 600], "claims": ["x"]})
     assert (outcome.code, "never cut" in outcome.error) == (1, True)
-    assert (work.text, call.project.kept(Journal).head()) == before
+    assert (work.text, work.journal.head()) == before
 
 
 @pytest.mark.parametrize(
     ("source", "named"),
     [
         ("", "empty"),
+        ("Cap the retries", "neither JSON nor"),
+        ("# Handoff: ann\r## Constraints\r- c", "all one line"),
         ("{", "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ("[]", "one JSON object"),
@@ -152,10 +154,15 @@ def test_an_edit_fails_the_check_and_can_be_adopted(work):
         work.file.write_text(edited)
         assert (work.ask("check")["exit"], work.verdicts()) == (1, ["unverified"])
         assert "[verified]" not in work.ask("resume")["text"]
-    work.file.write_text(work.text.replace("## Next", "* Keep it\n  small\n\n## next"))
-    kept = work.ask("write", source=work.text)["notes"][0].partition("kept as ")[2]
+    work.file.write_text(work.text.replace("## Next", "* Keep it\n  small\n\n## Notes\nAsk Ann\n## next"))
+    stray, kept = work.ask("write", source=work.text)["notes"]
+    assert stray == "left out 1 line under no known heading: Ask Ann"
     assert "- Keep it small\n## Next" in work.text
-    assert (work.ask("check")["exit"], work.verdicts(), os.path.isfile(kept)) == (0, ["unverified"], True)
+    assert (work.ask("check")["exit"], work.verdicts(), os.path.isfile(kept.partition("kept as ")[2])) == (
+        0,
+        ["unverified"],
+        True,
+    )
 
 
 def test_git_sees_it_only_when_asked_and_another_clone_checks_what_it_shows(work, tmp_path):
@@ -170,14 +177,15 @@ def test_git_sees_it_only_when_asked_and_another_clone_checks_what_it_shows(work
     assert (clone.verdicts(), clone.ask("check")["exit"]) == (["unverified", "cited"], 0)
     (clone.root / "docs/guide.md").unlink()
     assert "[refuted] A guide" in clone.ask("resume")["text"]
+    assert "git tracks" in work.write()["notes"][0]
     there = Call(clone.service.project(clone.root), clone.service.shelf, None)
     assert opening_text(there, "c", compacted=False, actor="claude") is None
 
 
-def test_a_damaged_journal_fails_the_check_but_not_the_handing_over(work, call, scratch_home):
+def test_a_damaged_journal_fails_the_check_but_not_the_handing_over(work, scratch_home):
     work.ran("pytest", "-q")
     work.write(claims=[CAPPED])
-    file = call.project.kept(Journal).folder / "journal.db"
+    file = work.journal.folder / "journal.db"
     with closing(apsw.Connection(str(file))) as db:
         db.execute("UPDATE entries SET actor = 'eve' WHERE kind = 'claim'")
     assert (work.ask("check")["exit"], work.verdicts()) == (1, ["unverified"])
@@ -193,17 +201,18 @@ def test_a_damaged_journal_fails_the_check_but_not_the_handing_over(work, call, 
 @pytest.mark.parametrize("client", [Claude, Codex, Gemini])
 def test_the_quota_runs_out_in_the_middle_of_a_change(work, scratch_home, client):
     log = half_done_change(client(scratch_home, work.root))
+    log.say("A decorator did not work.").say("The cap is off by one.")
     with log.path.open("a") as file:
         file.write('{"type": "assis')
     write(work.root, {"net/retry.py": RETRY.replace("LIMIT)", "LIMIT")})
-    auto(work, scratch_home)
+    assert f"drafted from {log.path}, last changed 20" in auto(work, scratch_home)["notes"][0]
     for part in (
         "Goal: Cap the retries in net/retry.py at five.",
         "## Constraints\n- User: No, do not change the public signature.",
         "## Next\n1. cap\n2. document",
         "net/retry.py +1 -1 DOES NOT PARSE",
         "says the transcript\n$ pytest -q\n> ",
-        "FAILED test_cap\n## Last reasoning",
+        "FAILED test_cap\n## Rejected\n- Agent: A decorator did not work.\n",
         "## Last reasoning (unverified)\n- The cap is off by one.",
     ):
         assert part in work.text
@@ -221,7 +230,7 @@ def test_auto_works_from_git_alone_and_outside_git(work, service, scratch_home, 
 
 def test_auto_keeps_the_rules_of_a_long_request_and_leaves_out_what_it_must(work, scratch_home):
     log = Claude(scratch_home, work.root).user(f"Fix the cap, key {TOKEN}. " + "It is slow. " * 90 + "Never touch v1.")
-    log.read("hr/pay.md", "Alice earns 123456").say("Alice earns 123456, so I go on.")
+    log.read("hr/pay.md", "Alice earns 123456").say("Alice earns 123456, so that did not work.")
     assert auto(work, scratch_home)["tokens"] <= 500
     assert "- User: Never touch v1." in work.text
     assert not [word for word in (TOKEN, "Alice") if word in work.text]
@@ -230,7 +239,7 @@ def test_auto_keeps_the_rules_of_a_long_request_and_leaves_out_what_it_must(work
     assert "(flagged as injection" in work.text.splitlines()[-2]
 
 
-def test_a_chain_of_agents_loses_no_rule_and_repeats_no_claim(work, call, scratch_home):
+def test_a_chain_of_agents_loses_no_rule_and_repeats_no_claim(work, scratch_home):
     work.write(goal="Cap them", traps=["Shared list"], rejected=["A decorator"], claims=[CAPPED])
     prompt = work.ask("resume", to="codex", terminal=True)["command"][-1]
     later(Codex(scratch_home, work.root).user(prompt).user("No, never sleep in tests.").say("Half done."))
@@ -239,10 +248,27 @@ def test_a_chain_of_agents_loses_no_rule_and_repeats_no_claim(work, call, scratc
         for part in ("Goal: Cap them", "- No new dependency\n- User: No, never", "1. Planned earlier: Cap the retries"):
             assert part in work.text
         assert [work.text.count(part) for part in ("Shared list", "A decorator", "are capped", "never")] == [1] * 4
-    assert call.project.kept(Journal).count(Claim) == 1
+    assert work.journal.count(Claim) == 1
     git(work.root, "switch", "-c", "other")
     auto(work, scratch_home)
     assert "Shared list" not in work.text
+
+
+def test_the_mcp_tool_writes_and_resumes_and_its_errors_name_no_flag(work):
+    def tool(**arguments):
+        def ask(channel, action, **fields):
+            return work.call(channel, action, format="text", **fields)
+
+        outcome = TOOLS["handoff"].run(ask, TOOLS["handoff"].checked(arguments))
+        return outcome.error or outcome.output
+
+    for given, missing in (({"nextActions": "n"}, "needs constraints"), ({"constraints": "c"}, "needs nextActions")):
+        assert (missing in tool(**given), "--" in tool(**given)) == (True, False)
+    claims = json.dumps([{"text": "A logo", "for": ["file:logo.png"]}])
+    assert "\n[cited] A logo\n" in tool(constraints="[a] stays", nextActions="n", claims=claims)
+    (work.root / "logo.png").unlink()
+    work.file.write_text(work.text + "By hand\n")
+    assert all(part in tool() for part in ("- [a] stays", "- [refuted] A logo", "note: THINKING_HANDOFF.md was edited"))
 
 
 def test_starting_an_agent_needs_a_person(work):

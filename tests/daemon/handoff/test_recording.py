@@ -6,7 +6,6 @@ import pytest
 from ridgeline.daemon.call import Call
 from ridgeline.daemon.handoff.recording import command_ended, command_started
 from ridgeline.layers.handoff.runs import Run
-from ridgeline.vaults.journal import Journal
 from support.handoffs import RETRY, Work
 from support.parsers import shared_parsers  # noqa: F401
 from support.trees import commit, git, write
@@ -15,10 +14,6 @@ from support.trees import commit, git, write
 @pytest.fixture
 def work(service, tmp_path):
     return Work.started(service, tmp_path / "project")
-
-
-def journal_of(work):
-    return work.service.project(work.root).kept(Journal)
 
 
 def test_receipts_about_files_and_commits(work):
@@ -84,6 +79,12 @@ def test_the_latest_run_counts_while_the_tree_is_the_same(work):
     assert work.state("run:pytest -k 'a b'") == "fails"
 
 
+def test_a_run_may_be_cited_as_it_was_typed(work):
+    work.ran("env", "CI=1", "make")
+    receipts = ("run:CI=1 make", "run:env CI=1 make", "run:ridgeline run -- env CI=1 make", "run:make")
+    assert list(map(work.state, receipts)) == ["holds", "holds", "holds", "unknown"]
+
+
 def test_a_run_belongs_to_its_folder_and_worktree(work, tmp_path):
     work.ran("make", cwd=str(work.root / "net"))
     assert work.state("run:cd net/ && make") == "holds"
@@ -103,7 +104,7 @@ def test_a_run_during_which_files_changed_proves_nothing(work):
 
 def test_a_failure_that_was_erased_or_removed_does_not_revive_a_pass(work):
     work.ran("make")
-    journal = journal_of(work)
+    journal = work.journal
     journal.erase([work.ran("make", code=2)["id"]], "ann")
     assert work.state("run:make") == "unknown"
     work.ran("make")
@@ -124,7 +125,7 @@ def test_secrets_and_private_text_are_not_stored(work):
     work.ran("deploy", token, code=1, output=f"\x1b[31mbad {token}\x1b[0m\n")
     work.ran("cat", "../hr/pay.md", code=1, output="Alice earns 123456", cwd=str(work.root / "net"))
     work.ran("lint", code=1, output="diary.md:5: quitting soon")
-    runs = [entry.record for entry in journal_of(work).read(Run)]
+    runs = [entry.record for entry in work.journal.read(Run)]
     assert [run.output for run in runs] == [("bad REDACTED",), (), ()]
     assert token not in runs[0].command
     assert work.state(f"fails:deploy {token}") == "holds"

@@ -7,7 +7,7 @@ from ridgeline.layers.handoff.admission import Result, admit
 from ridgeline.layers.handoff.items import escaped
 from ridgeline.layers.handoff.records import Change, Failure, Judged, Recalled, Situation
 from ridgeline.layers.handoff.sheet import OverfullError, Sheet, as_file, as_resumed, in_full
-from ridgeline.layers.handoff.sheet_file import brief_in, shown_by
+from ridgeline.layers.handoff.sheet_file import brief_in, is_sheet, shown_by
 from ridgeline.layers.handoff.stated import brief_from
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.vaults.errors import BadInputError
@@ -124,6 +124,28 @@ def test_text_cannot_forge_a_section_a_verdict_or_a_receipt(forgery):
     assert [(claim.text, len(claim.supporting), claim.opposing) for claim in read.claims] == [
         (sheet.brief.claims[0].text, 1, ())
     ]
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: f"\x1b[1m{text}".replace("\n", "\x1b[0m\n"),
+        lambda text: text.partition("resume\n")[2].replace("## ", "##").replace("Goal:", "**Goal:**"),
+        lambda text: text.replace("Goal: ", "## goal\n").replace(" the ", "\nthe "),
+    ],
+)
+def test_a_copied_or_retyped_file_says_the_same(copied):
+    failure = Failure(command="make", exit_code=2, output=("no",), when="on this tree")
+    situation = Situation(changes=(Change(path="a.py", status="new"),), failure=failure)
+    sheet = sheet_of({"goal": "Cap the retries", "constraints": "Keep the API", "next": "n"}, situation)
+    text = copied(as_file(sheet, 1).text)
+    assert (is_sheet(text), brief_in(text)) == (True, (sheet.brief, []))
+
+
+def test_no_constraint_is_recorded_only_while_there_is_none():
+    assert "- None recorded." in as_file(sheet_of({}, automatic=True), 1).text
+    assert "None" not in as_file(sheet_of({"constraints": ["None recorded.", "User: no"]}, automatic=True), 1).text
 
 
 def test_a_mangled_file_is_read_or_refused_in_words():

@@ -52,6 +52,16 @@ def test_what_the_user_took_back_is_gone(log):
     assert (found.messages, found.reasoning) == (("Now add the tests.",), "Done.")
 
 
+def test_a_dead_end_is_kept_with_what_it_points_back_to(log):
+    log.user(GOAL).say("Reading it. I'll wrap the loop in a decorator.").say("That didn't work: it hides the count.")
+    log.say("Fine. Sleeping longer won't help either.\n```\n# did not work\n```").think("Maybe it will not work.")
+    log.say("The tests failed, so I go on.\n```\n# did not work\n```").user("Go on.").say("Done.")
+    assert read_conversation(log.path).dead_ends == (
+        "I'll wrap the loop in a decorator. That didn't work: it hides the count.",
+        "Sleeping longer won't help either.",
+    )
+
+
 def test_what_the_user_interrupted_to_say_is_a_correction(log):
     log.user(GOAL).interrupt().user("The limit belongs in the settings.").user("And the docs, please.")
     assert read_conversation(log.path).corrections == ("The limit belongs in the settings.",)
