@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +18,6 @@ DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError,
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
 
 _COUNTERS = ("generation", "next_chunk", "complete", "forced")
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class Known(NamedTuple):
@@ -49,6 +50,7 @@ class Reader:
         flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
         self.db = apsw.Connection(f"{file.as_uri()}?mode=ro", flags=flags)
         self.db.set_busy_timeout(BUSY_MILLISECONDS)
+        self.db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else a statement with `LIMIT ?` is compiled at each use
 
     def close(self) -> None:
         self.db.close(force=True)
@@ -67,7 +69,8 @@ class Reader:
 
     def known(self, paths: Iterable[str] | None = None) -> dict[str, Known]:
         select = "SELECT path, id, stamp, digest, skipped FROM files"
-        rows = self._rows(select) if paths is None else self._rows(f"{select} WHERE path {_IN_LIST}", _listed(paths))
+        where = f"{select} WHERE path IN (SELECT value FROM json_each(?))"
+        rows = self._rows(select) if paths is None else self._rows(where, json.dumps(list(paths)))
         found = {path: Known(*rest) for path, *rest in rows}
         _expect_text(found)
         return found
@@ -91,13 +94,12 @@ class Reader:
 
     def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
         """Some fields of `ChunkRow` for each id."""
-        assert set(fields) <= set(ChunkRow._fields)
-        select = f"SELECT id, text_checksum, {', '.join(fields)} FROM chunks WHERE id {_IN_LIST}"
-        rows = list(self._rows(select, _listed(ids)))
-        _expect_text(value for row in rows for value in row[2:])
+        rows: list[Any] = self.db.executemany(_select_chunk(fields), zip(ids)).fetchall()
+        found = {row[0]: row[2:] for row in rows}
+        _expect_text(chain.from_iterable(found.values()))
         for row in rows if "text" in fields else ():
             _verify(row[1], row[0], row[2 + fields.index("text")])
-        return {row[0]: row[2:] for row in rows}
+        return found
 
     def occurrences(self, term: str) -> str:
         """Each use of `term` as `4 * chunk id + column`, in order, between commas: much faster than a row each."""
@@ -143,6 +145,12 @@ class Reader:
         return self.db.execute(sql, values)
 
 
+@cache
+def _select_chunk(fields: tuple[str, ...]) -> str:
+    assert set(fields) <= set(ChunkRow._fields)
+    return f"SELECT id, text_checksum, {', '.join(fields)} FROM chunks WHERE id = ?"
+
+
 def _verify(expected: int, *values: int | str | bytes) -> None:
     if checksum(*values) != expected:
         raise DamagedIndexError("a row does not match its checksum")
@@ -151,7 +159,3 @@ def _verify(expected: int, *values: int | str | bytes) -> None:
 def _expect_text(values: Iterable[object]) -> None:
     if set(map(type, values)) - {str}:
         raise DamagedIndexError("a value has lost its type")
-
-
-def _listed(values: Iterable[str] | Iterable[int]) -> str:
-    return json.dumps(list(values))

@@ -98,12 +98,13 @@ def _with_memories(call: Call, request: QueryRequest, asking: Asking, notes: lis
 def refs(call: Call, request: RefsRequest) -> References:
     """Always sweeps: a list that is taken for complete must not miss a file that changed a moment ago."""
     scope, gate = _scope(call, request), SealGate(call)
+    budget = None if request.all else MAX_REPLY_BYTES
     notes = call.catch_up(thorough=True)
     with call.project.searching() as searcher:
         narrowed = gate.narrowed(scope, searcher.corpus)
-        found = find_references(searcher.corpus, searcher.graph, narrowed, request.name, request.literal)
+        found = find_references(searcher.corpus, searcher.graph, narrowed, request.name, request.literal, budget)
         found.notes[:0] = gate.notes + _state_notes(searcher.corpus, scope, notes)
-    return found if request.all else within_budget(found, MAX_REPLY_BYTES, request.format)
+    return found if budget is None else within_budget(found, budget, request.format)
 
 
 def warm(call: Call, request: WarmRequest) -> Warmed:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from ...vaults.schema import Mark
 from ..perimeter.escapes import printable
@@ -19,6 +20,7 @@ _SHORT_LINES = 12
 _LONGEST_SIGNATURE = 20
 _LONGEST_SYMBOL = 120
 _SEARCHED_CHARS = 100_000
+_DEFINITION = int(Mark.FUNCTION | Mark.CLASS)
 _STRETCH = re.compile(r"\S{1,40}")
 
 
@@ -29,29 +31,30 @@ class Excerpt:
         self.pointer, self.window, self._idfs = pointer, window, idfs
         self.shown: set[int] = set()
         self._rendered: dict[int, str] = {}
-        hidden = "injection" in pointer.flags
-        self.everything = [] if hidden else [at for at, line in enumerate(window.lines) if line.strip()]
-        self._indent = min((len(line) - len(line.lstrip()) for line in window.lines if line.strip()), default=0)
-        scores = {at: line_score(window.terms[at], idfs) for at in self.everything}
+        indents = {at: len(line) - len(words) for at, line in enumerate(window.lines) if (words := line.lstrip())}
+        self.everything = [] if "injection" in pointer.flags else list(indents)
+        self._following = dict(pairwise(self.everything))
+        self._indent = min(indents.values(), default=0)
+        self._width = _CODE_WIDTH if window.shape.marks & _DEFINITION else _PROSE_WIDTH
+        scores = {at: line_score(window.terms[at], idfs) for at in self.everything if window.terms[at]}
         self.signature = self._signature()
         best = max(scores.values(), default=0)
-        matched = [at for at in self.everything if scores[at] > best / 4 and at not in self.signature]
+        matched = [at for at, score in scores.items() if score > best / 4 and at not in self.signature]
         self.matches = sorted(matched, key=lambda at: -scores[at])
 
     def line(self, at: int) -> str:
         if at not in self._rendered:
-            window = self.window
-            width = _CODE_WIDTH if window.shape.marks & (Mark.FUNCTION | Mark.CLASS) else _PROSE_WIDTH
-            wanted = sorted(window.terms[at], key=lambda term: (self._idfs[term], term))[-1:]
-            self._rendered[at] = f"{window.start + at} {clipped(window.lines[at][self._indent :], width, wanted)}"
+            line = self.window.lines[at][self._indent :]
+            held = self.window.terms[at] if len(line) > self._width else ()
+            wanted = [max(held, key=lambda term: (self._idfs[term], term))] if held else []
+            self._rendered[at] = f"{self.window.start + at} {clipped(line, self._width, wanted)}"
         return self._rendered[at]
 
     def text(self, shown: set[int]) -> str:
         lines = []
-        for before, at in zip([None, *self.everything], self.everything, strict=False):
-            if at in shown:
-                lines.append(self.line(at))
-            elif before in shown:
+        for at in sorted(shown):
+            lines.append(self.line(at))
+            if self._following.get(at, at) not in shown:
                 lines.append(GAP)
         return "\n".join(lines)
 
@@ -59,7 +62,7 @@ class Excerpt:
         """The line that names the symbol, and those that it runs on to. For prose, the pointer has the heading."""
         window = self.window
         first = window.shape.name_line - window.start
-        if first not in self.everything or not window.shape.marks & (Mark.FUNCTION | Mark.CLASS):
+        if first not in self.everything or not window.shape.marks & _DEFINITION:
             return []
         depth = 0
         for last in range(first, min(first + _LONGEST_SIGNATURE, len(window.lines))):

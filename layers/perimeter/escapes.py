@@ -15,11 +15,12 @@ _RUN = re.compile(f"{_SUSPECT}{_SUSPECT}*")  # written out, because `re` skips a
 _SHAPING = re.compile(
     r"(?<=[^\x00-\x7f])(?:[\ufe00-\ufe0f\U000e0100-\U000e01ef]?[\u200c\u200d]?)|(?<=[0-9#*])\ufe0f"  # or a keycap
 )
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def printable(text: str) -> str:
     r"""`text` with controls and hidden characters as escapes such as `\x1b`. Tabs and newlines stay."""
-    return _RUN.sub(_spell_out, text)
+    return text if text.isascii() and text.isprintable() else _RUN.sub(_spell_out, text)
 
 
 def one_line(text: str) -> str:
@@ -29,7 +30,9 @@ def one_line(text: str) -> str:
 
 def to_json(value: Any) -> str:
     """Compact JSON that keeps every value exact, and is as safe to show as `printable` text."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = _compact(value)
+    if text.isascii() and "\x7f" not in text:  # JSON has spelled out every other control
+        return text
     return _RUN.sub(lambda run: "".join(json.dumps(each)[1:-1] for each in run[0]).replace("\x7f", r"\u007f"), text)
 
 

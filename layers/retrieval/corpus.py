@@ -44,7 +44,7 @@ class Source:
 
     def positions_of(self, ids: Positions) -> Positions:
         at = self.ids.searchsorted(ids)
-        if len(ids) and (at.max() >= len(self.ids) or (self.ids[at] != ids).any()):
+        if len(ids) and (not len(self.ids) or self.ids.take(at, mode="clip").tobytes() != ids.tobytes()):
             raise DamagedIndexError("its search table names chunks that do not exist")
         return self.positions[at]
 
@@ -125,7 +125,7 @@ class Corpus:
         return Shape(*self.shapes[:, position].tolist())
 
     def symbol(self, position: int) -> str:
-        file = self.file(position)
+        file = self.files[self.file_of.item(position)]
         return file.symbols[position - file.first]
 
     def name(self, position: int) -> str:
@@ -135,7 +135,7 @@ class Corpus:
 
     def place(self, position: int) -> tuple[str, str, int]:
         """What ties are broken by. Positions will not do: they depend on the order of past edits."""
-        file = self.file(position)
+        file = self.files[self.file_of.item(position)]
         return file.path, file.source.name, position - file.first
 
     def defining(self, name: str) -> list[File]:
@@ -170,10 +170,13 @@ class Corpus:
         if len(positions) <= count:
             return positions
         last = np.partition(scores, -count)[-count]
-        above, tied = positions[scores > last], positions[scores == last]
-        if len(above) + len(tied) > count:
-            tied = np.array(sorted(tied.tolist(), key=self.place)[: count - len(above)], np.intp)
-        return np.concatenate((above, tied))
+        leading = (scores >= last).nonzero()[0]
+        positions = positions[leading]
+        if len(positions) == count:
+            return positions
+        is_above = scores[leading] > last
+        tied = sorted(positions[~is_above].tolist(), key=self.place)
+        return np.array((positions[is_above].tolist() + tied)[:count], np.intp)
 
     def _clear(self) -> None:
         self.loads += 1
