@@ -1,17 +1,16 @@
 """`remember`, `confirm`, `forget` and `memory`."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ...vaults.errors import BadInputError
+from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
-from ...vaults.state import write_atomically
 from ..terminal import read_stdin, say, warn
+from ..user_files import read_input, write_output
 from .common import Invocation, common_options, show
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
@@ -32,7 +31,8 @@ _actor_option = click.option("--actor", metavar="NAME", default="user", help="Wh
 def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> int:
     """Store something for later queries, in every worktree.
 
-    `-` reads TEXT from stdin. A memory is flagged stale when the code that it cites changes.
+    `-` reads TEXT from stdin, and `--` goes before one that starts with a dash. A memory is flagged stale when the
+    code that it cites changes.
 
     \b
     Example:
@@ -118,7 +118,7 @@ def export(invocation: Invocation, file: str) -> int:
     if outcome.error:
         return show(outcome)
     exported = json.loads(outcome.output)
-    lines, path = exported["lines"], Path(os.path.realpath(os.path.expanduser(file)))
+    lines, path = exported["lines"], Path(file)
     data = "".join(f"{line}\n" for line in lines).encode()
     for note in exported["notes"]:
         warn(note)
@@ -126,9 +126,9 @@ def export(invocation: Invocation, file: str) -> int:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
         return 0
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise BadInputError(f"cannot write {file}; name a file in a folder that exists, or redirect stdout")
-    write_atomically(path, data)
+    if (exported["notes"] or not lines) and path.is_file() and path.stat().st_size:
+        raise RefusedError(f"{file} may hold more than this export, so it is left as it is; name another file")
+    write_output(path, data)
     say(json.dumps({"exported": len(lines)}) if invocation.as_json else f"exported {len(lines):,}")
     return 0
 
@@ -144,15 +144,5 @@ def import_memories(invocation: Invocation, file: str, actor: str) -> int:
     Example:
       ridgeline memory import ~/memories.jsonl
     """
-    from ...layers.text.decoding import decode
-
-    try:
-        with click.open_file(os.path.expanduser(file), "rb") as opened:
-            data = opened.read(MAX_IMPORT_BYTES + 1)
-    except OSError as error:
-        raise BadInputError(f"cannot read {file} ({error.strerror}); name a file from `memory export`") from error
-    if len(data) > MAX_IMPORT_BYTES:
-        raise BadInputError(f"{file} is over the limit of {MAX_IMPORT_BYTES:,} bytes; split it between lines")
-    if (lines := decode(data)) is None:
-        raise BadInputError(f"{file} is not text; name a file from `memory export`")
+    lines = read_input(file, MAX_IMPORT_BYTES, "the import")
     return invocation.run("memory", action="import_", lines=lines, actor=actor)

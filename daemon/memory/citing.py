@@ -53,6 +53,11 @@ def synced(project: Project) -> Store | None:
     return store
 
 
+def current(project: Project) -> Store:
+    """In step with the journal, and perhaps empty."""
+    return synced(project) or store_of(project)
+
+
 def sight_of(call: Call, folder: Path) -> Sight:
     return Sight(_perimeter(folder, settings_stamp(folder), call.shelf.home), call.shelf.workers)
 

@@ -13,7 +13,7 @@ from ...layers.retrieval.ranking import Searcher
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_POINTERS
 from ..call import Call
-from .citing import rechecker_for, store_of, synced
+from .citing import current, rechecker_for, synced
 
 _WEAK = "weak match, probably not remembered; `memory list` shows everything"
 
@@ -47,7 +47,7 @@ def with_memories(call: Call, asking: Asking, conversation: str | None, notes: l
 
 
 def read_memory(call: Call, written: str) -> Passage:
-    store = synced(call.project) or store_of(call.project)
+    store = current(call.project)
     return show(store, rechecker_for(call), [store.named(written)])[0].passage()
 
 

@@ -18,13 +18,13 @@ from ...layers.memory.threads import is_committed, worktrees_of
 from ...layers.perimeter.redaction import MARK, redact
 from ...layers.text.decoding import split_lines
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.locations import index_file
+from ...vaults.locations import evict, index_file
 from ..call import Call
 from ..finding.opening import released_at
 from ..finding.places import place_of
 from ..handoff.recording import checker_for
 from ..requests import Name, Request, Text
-from .citing import rechecker_for, sight_of, store_of, synced
+from .citing import current, rechecker_for, sight_of, store_of, synced
 
 _AnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
 
@@ -92,7 +92,7 @@ def remember(call: Call, request: RememberRequest) -> Remembered:
 
 
 def confirm(call: Call, request: ConfirmRequest) -> Confirmation:
-    store = synced(call.project) or store_of(call.project)
+    store = current(call.project)
     note = store.named(request.id)
     keeping.confirmable(note, request.actor, store.journal.clock())
     if not request.receipts:
@@ -114,22 +114,27 @@ def confirm(call: Call, request: ConfirmRequest) -> Confirmation:
 
 
 def forget(call: Call, request: ForgetRequest) -> Forgetting:
-    project = call.project
-    store = synced(project) or store_of(project)
-    if (name := bare_id(request.id)) in store.journal.erased_keys(Memory):
-        forgetting.finish(store)
-        return Forgetting(id=name, erased=[])
-    note = store.named(request.id)
-    erased = forgetting.erase(store, note, request.actor)
-    reply = Forgetting(id=note.id, **erased._asdict())
-    words = forgetting.Words(note.text)
+    """Asked again, it clears the indexes again: they held the words for as long as a file of the user's did."""
+    project, store = call.project, current(call.project)
+    try:
+        note = store.named(request.id)
+    except BadInputError:
+        if not (name := forgetting.erased_before(store.journal, bare_id(request.id), request.actor)):
+            raise
+        reply, words = Forgetting(id=name, erased=[]), None
+    else:
+        reply = Forgetting(id=note.id, **forgetting.erase(store, note, request.actor)._asdict())
+        words = forgetting.Words(note.text)
+    store.drop_other_views()
+    reply.damaged_copies = list(map(str, store.journal.damaged_copies()))
+    evict(call.shelf.home)  # the index of a worktree that was removed may hold them too
     roots = [each.root for each in worktrees_of(project.root)]
     for folder in [*roots, *(each.folder for each in project.attached() if each.folder.is_dir())]:
         try:
             if index_file(call.shelf.home, folder).exists():  # it may have read an export that is since deleted
                 call.shelf.keeper(folder).catch_up(sweep=True, thorough=True, patience=None, progress=None)
                 call.shelf.vault(folder).writer.scrub()
-            for file in forgetting.files_holding(sight_of(call, folder).perimeter, words):
+            for file in forgetting.files_holding(sight_of(call, folder).perimeter, words) if words else ():
                 reply.files.append(str(file.relative_to(folder) if folder == project.root else file))
         except (RidgelineError, OSError) as error:
             reply.notes.append(f"{folder} was not searched for the words: {error}")

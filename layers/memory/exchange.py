@@ -14,7 +14,7 @@ from ..perimeter.escapes import to_json
 from ..perimeter.redaction import redact
 from .keeping import clean_key, clean_text, gist, new_id
 from .likeness import sameness
-from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Kind, Marking, Memory, Validation
+from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Forgotten, Kind, Marking, Memory, Validation
 from .store import Store
 
 FORMAT = 1
@@ -103,7 +103,7 @@ def import_lines(store: Store, lines: list[Line], actor: str) -> Imported:
     journal = store.journal
     with journal.transaction():
         store.sync()
-        forgotten, now = journal.erased_keys(Memory), journal.clock()
+        forgotten, now = {entry.key for entry in journal.read(Forgotten)}, journal.clock()
         wanted = [line for line in lines if line.id not in forgotten]
         occasions = {(entry.key, entry.record.occasion) for entry in journal.read(Validation)}
         seen: dict[object, Memory] = {}
@@ -161,7 +161,7 @@ def _here(store: Store, memory: Memory, *, by_id: bool) -> Memory | None:
 
 
 def _marks(line: Line, memory: Memory) -> Iterator[Change]:
-    if line.invariant is not None and line.invariant != (memory.typed and memory.kind == "constraint"):
+    if line.invariant is not None and line.invariant != memory.decreed:
         yield Change(id=memory.id, mark="invariant", on=line.invariant)
     if line.stale:
         yield Change(id=memory.id, mark="stale")

@@ -18,8 +18,8 @@ from ..perimeter.admission import Perimeter
 from ..perimeter.opening import Admitted, read_admitted
 from ..text.decoding import decode
 from .keeping import gist
-from .records import Observation, Sighting, Validation
-from .store import Store
+from .records import Forgotten, Memory, Observation, Sighting, Validation
+from .store import SHORTEST_ID, Store
 from .view import Note
 
 BLANK = "(forgotten)"
@@ -55,7 +55,7 @@ class Words:
         return self._pattern.sub(BLANK, value) if isinstance(value, str) else value
 
 
-class Forgotten(NamedTuple):
+class Erasure(NamedTuple):
     erased: list[str]
     """The note and its duplicates."""
     entries: int
@@ -63,10 +63,10 @@ class Forgotten(NamedTuple):
     handoffs: int
     current_again: list[str]
     holders: list[str]
-    """Other memories, and files of ours that could not be cleaned."""
+    """Other memories."""
 
 
-def erase(store: Store, note: Note, actor: str) -> Forgotten:
+def erase(store: Store, note: Note, actor: str) -> Erasure:
     """The note goes last, so that after a crash it is still there to be forgotten again."""
     journal, words = store.journal, Words(note.text)
     with journal.transaction():
@@ -82,20 +82,28 @@ def erase(store: Store, note: Note, actor: str) -> Forgotten:
         seqs = own + others + handoffs
         for file in side_files(journal.folder):
             _blank_file(file, words)
-        stubborn = [str(file) for file in journal.damaged_copies() if not _blank_copy(file, seqs, words)]
+        for file in journal.damaged_copies():
+            _blank_copy(file, seqs)
         journal.erase(seqs, actor, "forgotten")
-    finish(store)
+        for name in names:
+            journal.append(Forgotten(), actor, key=name)
+    store.sync()
     current = [name for name in older if (each := store.get(name)) and each.live]
     likely = store.select("instr(lower(record), ?) AND +source = 'memory' ORDER BY seq", words.clue)
     memories = [f"memory:{each.id}" for each in likely if words.are_in(each.text)]
     erased = [each.id for each in same if each.memory or each.id == note.id]
-    return Forgotten(erased, len(others) + len(same) - len(erased), len(handoffs), current, memories + stubborn)
+    return Erasure(erased, len(others) + len(same) - len(erased), len(handoffs), current, memories)
 
 
-def finish(store: Store) -> None:
-    """What follows an erasure in the journal."""
-    store.sync()
-    store.drop_other_views()
+def erased_before(journal: Journal, start: str, actor: str) -> str | None:
+    """The whole id of a note that is gone. If it was lost to damage, it now counts as forgotten."""
+    forgotten = {entry.key for entry in journal.read(Forgotten)}
+    names = [name for name in forgotten | journal.erased_keys(Memory) if name.startswith(start)]
+    if len(start) < SHORTEST_ID or len(names) != 1:
+        return None
+    if names[0] not in forgotten:
+        journal.append(Forgotten(), actor, key=names[0])
+    return names[0]
 
 
 def files_holding(perimeter: Perimeter, words: Words) -> list[Path]:
@@ -140,9 +148,8 @@ def _blank_file(file: Path, words: Words) -> None:
             write_atomically(file, words.blanked(text).encode())
 
 
-def _blank_copy(file: Path, seqs: Iterable[int], words: Words) -> bool:
-    """A damaged journal that a recovery set aside. Says whether the words are gone from it."""
+def _blank_copy(file: Path, seqs: Iterable[int]) -> None:
+    """A damaged journal that a recovery set aside. What is damaged in it is out of reach, and cannot be searched."""
     with suppress(apsw.Error), closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
         db.pragma("secure_delete", "on")
         db.executemany("UPDATE payloads SET body = zeroblob(length(body)) WHERE seq = ?", ((seq,) for seq in seqs))
-    return not words.are_in(file.read_bytes().decode("utf-8", "replace"))

@@ -9,7 +9,7 @@ from ..perimeter.redaction import redact
 from ..text.decoding import normalize
 from ..text.terms import terms
 from .days import DAY_SECONDS, day_of
-from .likeness import sameness
+from .likeness import likeness, sameness
 from .records import MAX_KEY_CHARS, MAX_MEMORY_CHARS, Memory, Validation
 from .store import Store
 from .view import Note, topic_of
@@ -57,9 +57,10 @@ def keep(store: Store, draft: Memory) -> Kept:
         now = journal.clock()
         if known := _already_known(store, draft, now):
             return Kept(known, False, None)
-        older = next(iter(store.select("topic = ? ORDER BY time DESC LIMIT 1", topic_of(draft))), None)
-        # The later one wins, even if the clock was set back meanwhile.
-        time = round(max(now, older.record.time + 1e-3) if older else now, 6)
+        older = store.first("topic = ? ORDER BY time DESC", topic_of(draft))
+        alike = store.first("shape = ? AND live = 1 ORDER BY time DESC", likeness(draft.text).shape)
+        # What is said later has the last word, even if the clock was set back meanwhile.
+        time = round(max([now, *(each.record.time + 1e-3 for each in (older, alike) if each)]), 6)
         memory = draft.model_copy(update={"id": new_id(store, "m"), "time": time})
         journal.append(memory, memory.actor, key=memory.id)
     store.sync()
@@ -127,7 +128,7 @@ def _already_known(store: Store, draft: Memory, now: float) -> Note | None:
             memory
             and gist(memory) == gist(draft)
             and {each.digest for each in memory.cites} == {each.digest for each in draft.cites}
-            and (note.invariant or (in_window(memory, now) and not (draft.typed and draft.kind == "constraint")))
+            and (note.invariant or (in_window(memory, now) and not draft.decreed))
             and all(rival.record.time < memory.time for rival in store.rivals(note, 1))
         ):
             return note

@@ -79,9 +79,8 @@ def plan(store: Store, trees: list[Tree], now: float) -> Plan:
     for entry in journal.read(Validation):
         validations[entry.key].append(entry.record)
     stale, changes = _recheck(store, trees)
-    counts = {
-        note.id: counting(note.memory, validations[note.id]) for note in _notes(store, validations) if note.memory
-    }
+    validated = store.select(f"id {IN_LIST}", listed(validations))
+    counts = {note.id: counting(note.memory, validations[note.id]) for note in validated if note.memory}
     merges = list(_merge(store, stale, counts, now))
     drops = list(_decay(store))
     leaving = {change.id for change in merges + drops}
@@ -140,10 +139,6 @@ def _commit(root: Path, *asked: str) -> str:
     return (run_git(root, *asked) or b"").decode().strip()
 
 
-def _notes(store: Store, names: dict[str, list[Validation]]) -> list[Note]:
-    return store.select(f"id {IN_LIST}", listed(names))
-
-
 def _tree_of(trees: list[Tree], thread: str) -> Tree:
     return next((tree for tree in trees if tree.thread == thread), trees[0])
 
@@ -176,7 +171,7 @@ def _merge(store: Store, stale: set[str], counts: dict[str, int], now: float) ->
     def merit(pair: tuple[Note, Memory]) -> tuple[object, ...]:
         note, memory = pair
         count = counts.get(note.id, 0)
-        earned = _is_decreed(memory) or count >= VALIDATIONS_NEEDED
+        earned = memory.decreed or count >= VALIDATIONS_NEEDED
         overruled = any(rival.record.time > memory.time for rival in store.rivals(note, 1))
         return note.id not in stale, earned, not overruled, in_window(memory, now), count, memory.time, note.seq
 
@@ -188,9 +183,12 @@ def _merge(store: Store, stale: set[str], counts: dict[str, int], now: float) ->
 
 
 def _decay(store: Store) -> Iterator[Change]:
+    """Days count by their place in the journal, so those on which the clock was wrong age nothing that came later."""
     days = store.days_of_use()
+    ends = sorted(days.values())
     for note in store.select(f"{OBSERVED} AND live ORDER BY seq"):
-        if (since := len(days) - bisect_right(days, day_of(note.seen))) >= DAYS_OF_USE:
+        its_own = days.get(day_of(note.seen), 0) > note.seen_seq
+        if (since := len(ends) - bisect_right(ends, note.seen_seq) - its_own) >= DAYS_OF_USE:
             yield Change(id=note.id, mark="dropped", reason=f"not reinforced in {since} days of use")
 
 
@@ -239,10 +237,6 @@ def _graft(
     return claims, changes
 
 
-def _is_decreed(memory: Memory) -> bool:
-    return memory.typed and memory.kind == "constraint"
-
-
 def _promote(store: Store, stale: set[str], counts: dict[str, int], leaving: set[str]) -> Iterator[Change]:
     enough = [name for name, count in counts.items() if count >= VALIDATIONS_NEEDED]
     for note in store.select(
@@ -251,16 +245,15 @@ def _promote(store: Store, stale: set[str], counts: dict[str, int], leaving: set
         memory, count = note.memory, counts.get(note.id, 0)
         if memory is None or note.id in leaving:
             continue
-        decreed = _is_decreed(memory)
         bars = {
             "it is stale": note.id in stale,
             "it is a dream": note.dream,
             "it may address a model": note.injection,
-            "it lacks validations": not decreed and count < VALIDATIONS_NEEDED,
+            "it lacks validations": not memory.decreed and count < VALIDATIONS_NEEDED,
             # One that is an invariant stays so: else a single contrary remark would unseat it.
-            "it is in conflict": not (decreed or note.invariant) and store.rivals(note, 1),
+            "it is in conflict": not (memory.decreed or note.invariant) and store.rivals(note, 1),
         }
         bar = next((reason for reason, holds in bars.items() if holds), "")
         if note.invariant == bool(bar):
-            reason = bar or ("a person typed it" if decreed else f"it has {count} validations")
+            reason = bar or ("a person typed it" if memory.decreed else f"it has {count} validations")
             yield Change(id=note.id, mark="invariant", on=not bar, reason=reason)

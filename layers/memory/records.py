@@ -70,6 +70,11 @@ class Memory(Record):
     typed: bool = False
     """A person typed it at a terminal."""
 
+    @property
+    def decreed(self) -> bool:
+        """An invariant without any validation."""
+        return self.typed and self.kind == "constraint"
+
 
 class Observation(Record):
     """What a hook saw. A handoff's claims and traps have entries of their own, and take this form in the view."""
@@ -92,6 +97,12 @@ class Sighting(Record):
     KIND = "sighting"
 
     id: str
+
+
+class Forgotten(Record):
+    """Its key is the id of a note that was erased on purpose. One that was lost to damage may be imported again."""
+
+    KIND = "forgotten"
 
 
 class Validation(Record):

@@ -61,6 +61,7 @@ class Forgetting(Reply):
     holders: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list)
     """In the user's tree. These are never changed."""
+    damaged_copies: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
@@ -71,6 +72,9 @@ class Forgetting(Reply):
             * bool(self.handoffs),
             *(f"{name}, which it had superseded, is current again" for name in self.current_again),
             *(f"the words are still in {place}" for place in self.holders + self.files),
+            f"take them out there and run `ridgeline forget {self.id}` again, which clears the index of those files"
+            * bool(self.files),
+            *(f"the damaged journal {file} may still hold them; delete it" for file in self.damaged_copies),
             *note_lines(self.notes),
         )
 

@@ -27,8 +27,8 @@ T = TypeVar("T")
 VIEW_FILE = f"memories-v{view.FORMAT}.db"
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 OBSERVED = "source IN ('hook', 'claim', 'trap')"
+SHORTEST_ID = 5
 _UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError)
-_SHORTEST_ID = 5
 _HOLDERS_OF_A_TERM = 500
 _CANDIDATES = 200
 _TERMS_KEPT = 2000
@@ -70,10 +70,12 @@ class Store:
             return not self._empty
 
     def open_as_it_is(self) -> bool:
-        """Opens the view without the journal, for when that cannot be read. Says whether there is one."""
+        """Opens the view without the journal, for when that cannot be read. Says whether it has any notes."""
         folder = self.journal.folder
         with self._lock:
-            return bool(folder and (folder / VIEW_FILE).exists() and self._opened(folder / VIEW_FILE))
+            if folder and (folder / VIEW_FILE).exists():
+                self._opened(folder / VIEW_FILE)
+            return bool(self.column("SELECT 1 FROM notes LIMIT 1"))
 
     def check(self) -> None:
         """Reads the whole view, and builds it again if any of it is damaged."""
@@ -94,6 +96,9 @@ class Store:
     def select(self, where: str, *values: Any) -> list[Note]:
         return self._query(f"SELECT {view.COLUMNS} FROM notes WHERE {where}", values, view.note_of)
 
+    def first(self, where: str, *values: Any) -> Note | None:
+        return next(iter(self.select(f"{where} LIMIT 1", *values)), None)
+
     def column(self, sql: str, *values: Any) -> list[Any]:
         return self._query(sql, values, lambda row: row[0])
 
@@ -101,12 +106,12 @@ class Store:
         return sum(self.column(f"SELECT count(*) FROM notes WHERE {where}", *values))
 
     def get(self, name: str) -> Note | None:
-        return next(iter(self.select("id = ?", name)), None)
+        return self.first("id = ?", name)
 
     def named(self, written: str) -> Note:
         """By its id, or by the start of it."""
         name = bare_id(written)
-        found = self.select("id >= ?1 AND id < ?1 || 'g' LIMIT 2", name) if len(name) >= _SHORTEST_ID else []
+        found = self.select("id >= ?1 AND id < ?1 || 'g' LIMIT 2", name) if len(name) >= SHORTEST_ID else []
         if len(found) > 1:
             raise BadInputError(f"more than one id starts with {name}; give all of it")
         if not found:
@@ -124,8 +129,10 @@ class Store:
         groups = "FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape HAVING min(variant) != max(variant)"
         return sum(self.column(f"SELECT count(*) {groups}"))
 
-    def days_of_use(self) -> list[date]:
-        return sorted({day_of(moment * view.MOMENT_SECONDS) for moment in self.column("SELECT moment FROM used")})
+    def days_of_use(self) -> dict[date, int]:
+        """The days on which something was stored, each with its last entry."""
+        moments = self._query("SELECT moment, last_seq FROM used ORDER BY last_seq", (), tuple)
+        return {day_of(moment * view.MOMENT_SECONDS): seq for moment, seq in moments}
 
     def matching(self, weights: dict[str, float], least: float) -> list[int]:
         """The notes whose terms weigh at least so much, heaviest first, then newest. Of a term that very many hold,
@@ -193,8 +200,9 @@ class Store:
         return work()
 
     def _catch_up(self, folder: Path) -> None:
+        head = self.journal.head()  # first, so that no view is made beside a journal that is refused
         db = self._opened(folder / VIEW_FILE)
-        if _head_of(db) != self.journal.head():
+        if _head_of(db) != head:
             with db:
                 self._advance(db)
         if removed := db.execute("SELECT unscrubbed FROM head").get:

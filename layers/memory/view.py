@@ -33,7 +33,7 @@ class _HandedOver(Record):
     KIND = Handoff.KIND
 
 
-FORMAT = 1
+FORMAT = 2
 KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling, _Ran, _HandedOver
 MOMENT_SECONDS = 900
 """Times of use are kept this coarsely. Every time zone is a multiple of it."""
@@ -42,9 +42,9 @@ TABLES = """
 CREATE TABLE head (seq INTEGER NOT NULL, hash TEXT NOT NULL, unscrubbed INTEGER NOT NULL);
 CREATE TABLE notes (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT NOT NULL, kind TEXT NOT NULL, time REAL NOT NULL,
-    seen REAL NOT NULL, thread TEXT NOT NULL, dream INTEGER NOT NULL, injection INTEGER NOT NULL, topic TEXT,
-    sameness TEXT NOT NULL, shape TEXT, variant TEXT, invariant INTEGER NOT NULL,
-    terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
+    seen REAL NOT NULL, seen_seq INTEGER NOT NULL, thread TEXT NOT NULL, dream INTEGER NOT NULL,
+    injection INTEGER NOT NULL, topic TEXT, sameness TEXT NOT NULL, shape TEXT, variant TEXT,
+    invariant INTEGER NOT NULL, terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
     superseded TEXT NOT NULL DEFAULT '', merged TEXT NOT NULL DEFAULT '', stale INTEGER NOT NULL DEFAULT 0,
     dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0, disputed INTEGER NOT NULL DEFAULT 0,
     live INTEGER GENERATED ALWAYS AS (superseded = '' AND merged = '' AND dropped = '')
@@ -59,19 +59,19 @@ CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, symbol TEXT NOT NU
 CREATE INDEX cites_of ON cites (seq);
 CREATE INDEX cites_in ON cites (path, seq);
 CREATE INDEX cites_at ON cites (symbol, seq);
-CREATE TABLE used (moment INTEGER PRIMARY KEY);
+CREATE TABLE used (moment INTEGER PRIMARY KEY, last_seq INTEGER NOT NULL);
 CREATE VIRTUAL TABLE search USING fts5(
     terms, content=notes, content_rowid=seq, detail=none, columnsize=0, tokenize=ascii
 );
 """
 COLUMNS = (
-    "checksum, record, source, seq, seen, injection, terms, sameness, shape, variant,"
+    "checksum, record, source, seq, seen, seen_seq, injection, terms, sameness, shape, variant,"
     " superseded, merged, stale, dropped, grafted, disputed, invariant"
 )
 _INSERT = """INSERT INTO notes (
-    seq, id, source, kind, time, seen, thread, dream, injection, topic, sameness, shape, variant, invariant, terms,
-    record, checksum
-) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    seq, id, source, kind, time, seen, seen_seq, thread, dream, injection, topic, sameness, shape, variant, invariant,
+    terms, record, checksum
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,8 @@ class Note:
     record: Memory | Observation
     seq: int
     seen: float
-    """When it was last made or reinforced."""
+    seen_seq: int
+    """When it was last made or reinforced, and by which entry."""
     injection: bool
     terms: str
     sameness: str
@@ -146,7 +147,7 @@ def topic_of(record: Memory | Observation) -> str | None:
 
 def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
     topics: set[str | None] = set()
-    moments: set[int] = set()
+    moments: dict[int, int] = {}
     for entry in entries:
         record = entry.record
         if isinstance(record, Marking):
@@ -155,7 +156,7 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
         elif isinstance(record, Tombstone):
             topics.update(_remove(db, seq) for seq in record.erased)
         else:
-            moments.add(int(entry.time // MOMENT_SECONDS))
+            moments[int(entry.time // MOMENT_SECONDS)] = entry.seq
             if isinstance(record, Memory | Observation):
                 topics.add(_add(db, entry.seq, record))
             elif isinstance(record, Claim | Trap):
@@ -164,8 +165,8 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
                 disputed = record.admission.verdict in DISPUTED
                 db.execute("UPDATE notes SET disputed = ? WHERE seq = ?", (disputed, record.claim))
             elif isinstance(record, Sighting):
-                db.execute("UPDATE notes SET seen = max(seen, ?) WHERE id = ?", (entry.time, record.id))
-    db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((moment,) for moment in moments))
+                db.execute("UPDATE notes SET seen = ?, seen_seq = ? WHERE id = ?", (entry.time, entry.seq, record.id))
+    db.executemany("INSERT OR REPLACE INTO used VALUES (?, ?)", moments.items())
     for topic in filter(None, topics):
         ranked = "SELECT seq, lead(id, 1, '') OVER (ORDER BY time, seq) AS newer FROM notes WHERE topic = ?"
         update = f"UPDATE notes SET superseded = newer FROM ({ranked}) AS ranked WHERE notes.seq = ranked.seq"
@@ -200,11 +201,12 @@ def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | N
     injection = bool(injection_lines("\n".join([record.text, *names, record.actor])))
     ground = memory if not (dream or injection) else None
     alike = likeness(record.text) if ground else (None, None)
-    invariant = bool(ground and ground.typed and ground.kind == "constraint")
+    invariant = bool(ground and ground.decreed)
     source = record.source if isinstance(record, Observation) else "memory"
     stored, topic = record.model_dump_json(), topic_of(record)
-    facts = seq, record.id, source, _kind(record), record.time, record.time, record.thread, dream, injection, topic
-    db.execute(_INSERT, (*facts, sameness(record.text), *alike, invariant, held, stored, zlib.crc32(stored.encode())))
+    facts = seq, record.id, source, _kind(record), record.time, record.time, seq, record.thread, dream, injection
+    derived = topic, sameness(record.text), *alike, invariant, held
+    db.execute(_INSERT, (*facts, *derived, stored, zlib.crc32(stored.encode())))
     db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (seq, held))
     for each in cites:
         db.execute("INSERT INTO cites VALUES (?, ?, ?, ?, ?)", (seq, each.path, each.symbol, each.start, each.end))

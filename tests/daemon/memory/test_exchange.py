@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-from support.cli import ridgeline, ridgeline_json
+from ridgeline.clients.cli import cli
+from ridgeline.vaults.errors import RefusedError
 from support.remembering import Checkout
 from support.trees import write
 
@@ -110,17 +112,36 @@ def test_the_stored_export_and_journal_still_open(service, main, other, clock):
     assert {verb for verb, _ in main.night(undo=True)} == {"cleared", "unmerged", "demoted"}
 
 
-def test_the_commands(main, other, tmp_path):
-    name = ridgeline_json("remember", "-", "--cite", "retry.py#cap", stdin="Três tentativas", cwd=main.root / "net")[
-        "id"
-    ]
-    confirmed = ridgeline("confirm", name, "--receipt", "file:net/retry.py", "--actor", "claude", cwd=main.root)
-    assert confirmed.stdout == f"confirmed {name}: 1 of 3 validations\n"
-    assert ridgeline("memory", "export", tmp_path / "all.jsonl", cwd=main.root).stdout == "exported 1\n"
-    assert (tmp_path / "all.jsonl").read_text("utf-8") == main.export()
+@pytest.fixture
+def command(monkeypatch):
+    def run(folder, *words, stdin=""):
+        monkeypatch.chdir(folder)
+        return CliRunner().invoke(cli, list(map(str, words)), stdin, catch_exceptions=False).stdout
+
+    return run
+
+
+def test_the_commands(command, main, other, tmp_path):
+    name = command(main.root / "net", "remember", "-", "--cite", "retry.py#cap", stdin="Três tentativas").split()[1]
+    confirmed = command(main.root, "confirm", name, "--receipt", "file:net/retry.py", "--actor", "claude")
+    assert confirmed == f"confirmed {name}: 1 of 3 validations\n"
+    assert command(main.root, "memory", "export", tmp_path / "all.jsonl") == "exported 1\n"
+    assert (tmp_path / "all.jsonl").read_text("utf-8") == main.export() == command(main.root, "memory", "export")
     (tmp_path / "wide.jsonl").write_text(main.export(), "utf-16")
-    assert ridgeline_json("memory", "import", tmp_path / "wide.jsonl", cwd=other.root)["added"] == 1
-    assert "Três tentativas\n  cites net/retry.py:6-9 cap" in ridgeline("memory", "list", cwd=other.root).stdout
+    assert command(other.root, "memory", "import", tmp_path / "wide.jsonl").startswith("imported 1,")
+    assert "Três tentativas\n  cites net/retry.py:6-9 cap" in command(other.root, "memory", "list")
+    assert "(dry run): nothing to change" in command(other.root, "night", "--dry-run")
+    assert command(other.root, "forget", name) == f"forgot {name}\n"
+
+
+def test_an_empty_or_incomplete_export_replaces_no_backup(command, main, other, tmp_path):
+    main.remember("Deploys need the VPN")
+    backup = write(tmp_path, {"all.jsonl": "An earlier export"}) / "all.jsonl"
+    (main.journal.folder / "journal.db").write_bytes(b"no database" * 500)
+    for checkout in (other, main):
+        with pytest.raises(RefusedError, match="name another file"):
+            command(checkout.root, "memory", "export", backup)
+    assert backup.read_text() == "An earlier export"
 
 
 def test_the_python_api(open_project):

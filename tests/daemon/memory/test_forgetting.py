@@ -1,10 +1,12 @@
+import json
+
 import apsw
 
 from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
 from ridgeline.layers.handoff.records import Brief
 from ridgeline.layers.memory.store import VIEW_FILE
 from support.remembering import files_with
-from support.trees import write
+from support.trees import git, write
 
 WORDS = 'The "zanzibarx" gateway bans a fourth attempt'
 
@@ -12,10 +14,10 @@ WORDS = 'The "zanzibarx" gateway bans a fourth attempt'
 def test_the_words_are_in_no_file_of_ours(main, feature):
     home = main.service.shelf.home
     main.observe(f"No! {WORDS}, as I said")
-    for number in range(60):  # enough to split pages
-        main.remember(f"Remark {number} " + "on something else " * 20)
-        if number == 30:
-            name = main.remember(WORDS, kind="constraint", key="zanzibarx", terminal=True, cites=["net/retry.py#cap"])
+    remarks = [json.dumps({"text": f"Remark {number} " + "on something else " * 20}) for number in range(60)]
+    main.load("\n".join(remarks[:30]))
+    name = main.remember(WORDS, kind="constraint", key="zanzibarx", terminal=True, cites=["net/retry.py#cap"])
+    main.load("\n".join(remarks[30:]))  # enough to split pages
     main.validate(name)
     main.hand_over(constraints=[WORDS.lower()], traps=[WORDS], claims=[{"text": f"{WORDS}.", "confidence": 0.9}])
     later = main.hand_over(goal="Something later")["id"]
@@ -52,6 +54,18 @@ def test_files_of_the_user_are_listed_and_left(main, feature):
     assert (feature.root / "plan.md").read_text() == WORDS.upper()
 
 
+def test_forgetting_again_clears_the_index_of_files_that_held_the_words(main, feature):
+    name, home = main.remember(WORDS), main.service.shelf.home
+    for checkout in (main, feature):
+        write(checkout.root, {"NOTES.md": WORDS})
+        checkout.ask("index")
+    assert f"run `ridgeline forget {name}` again" in main.send("memory", action="forget", id=name, format="text").output
+    (main.root / "NOTES.md").unlink()
+    git(main.root, "worktree", "remove", "--force", feature.root)
+    assert files_with(home, "zanzibarx")
+    assert main.forget(name[:6])["id"] == name and files_with(home, "zanzibarx") == []
+
+
 def test_import_does_not_bring_it_back_and_forgetting_twice_is_fine(main):
     name = main.remember(WORDS)
     backup = main.export()
@@ -73,7 +87,7 @@ def test_the_same_words_about_other_code_stay(main):
     assert list(main.listed()) == [two]
 
 
-def test_the_copy_that_a_recovery_set_aside_is_cleaned_too(main):
+def test_the_copy_that_a_recovery_set_aside_is_cleaned_and_named(main):
     name = main.remember(f"{WORDS} " + "and so on " * 700)
     main.remember("Another remark")
     with apsw.Connection(str(main.journal.folder / "journal.db")) as db:
@@ -81,7 +95,9 @@ def test_the_copy_that_a_recovery_set_aside_is_cleaned_too(main):
     db.close()
     main.ask("receipt", action="recover")
     assert main.journal.damaged_copies() and list(main.listed()) == [name]
-    assert main.forget(name)["holders"] == files_with(main.service.shelf.home, "zanzibarx") == []
+    said = main.send("memory", action="forget", id=name, format="text").output
+    assert f"{main.journal.damaged_copies()[0]} may still hold them" in said
+    assert files_with(main.service.shelf.home, "zanzibarx") == []
 
 
 def test_an_erasure_that_was_cut_short_is_finished_by_the_next_request(main):
