@@ -24,6 +24,10 @@ FORMS = "run:COMMAND, fails:COMMAND, file:PATH, symbol:PATH#NAME, text:PATH:WORD
 _HIDDEN = "its path is private, ignored, outside the root or our own output"
 _WRAPPER = re.compile(r"(?:^|(?<=&& ))ridgeline run (?:-- )?")
 _SEPARATORS = {"symbol": "#", "text": ":"}
+_QUOTES = "\"'`“”‘’ "
+_PLACE_IN_FILE = re.compile(r"[:#][^/\\]{0,200}\Z")
+_LINES_FIRST = re.compile(r"^L?\d+(?:-L?\d+)?:")
+_SIGNATURE = re.compile(r"^(?:def|class|fn|func|function) |\(.*")
 _ABOUT_FILES = ("file", *_SEPARATORS)
 
 Finding = tuple[State, str]
@@ -100,6 +104,8 @@ class Checker:
             state, reason = self._findings[receipt]
         elif receipt.kind:
             state, reason = self._in_file(receipt, (pins or {}).get(written))
+            if state == "fails" and self._in_file(meant := _undecorated(receipt), None)[0] != "fails":
+                state, reason = "unknown", f"malformed; write {meant}"
         else:
             state, reason = "unknown", f"malformed; write {FORMS}"
         return Result(side, shown, state, reason)
@@ -157,6 +163,15 @@ class Checker:
             return "unknown", "its words hold a secret"
         found = " ".join(receipt.detail.split()) in " ".join(seen.document.text.split())
         return ("holds", "") if found else ("fails", "the words are not in the file")
+
+
+def _undecorated(receipt: Receipt) -> Receipt:
+    """Without quotes, line numbers or a signature. A slip of form must neither refute a claim nor clear one."""
+    path = _PLACE_IN_FILE.sub("", receipt.subject.strip(_QUOTES)).replace("\\", "/")
+    detail = _LINES_FIRST.sub("", receipt.detail).strip(_QUOTES)
+    if receipt.kind == "symbol":
+        detail = _SIGNATURE.sub("", detail)
+    return Receipt(receipt.kind, path or receipt.subject, detail or receipt.detail)
 
 
 def _symbol(document: Document, name: str, pin: str | None) -> Finding:

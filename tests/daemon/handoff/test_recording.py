@@ -48,6 +48,18 @@ def test_receipts_about_files_and_commits(work):
         assert {receipt: work.state(receipt) for receipt in receipts} == dict.fromkeys(receipts, state)
 
 
+def test_a_slip_of_form_leaves_a_claim_open_and_says_what_to_write(work):
+    slips = {
+        "file:net/retry.py": ["file:net/retry.py:4-5", "file:net/retry.py#cap", "file:`net\\retry.py`"],
+        "symbol:net/retry.py#cap": ["symbol:net/retry.py#def cap(tries):", "symbol:net/retry.py:4#cap"],
+        "text:net/retry.py:while True": ['text:net/retry.py:"while True"', "text:net/retry.py:9: while True"],
+    }
+    for meant, receipts in slips.items():
+        answers = [work.ask("check", "receipt", receipt=receipt) for receipt in receipts]
+        assert {(each["state"], each["reason"]) for each in answers} == {("unknown", f"malformed; write {meant}")}
+    assert work.state("file:gone.py:4-5") == work.state('text:net/retry.py:"for ever"') == "fails"
+
+
 def test_a_receipt_learns_nothing_of_what_is_private_or_outside(work, tmp_path):
     write(
         work.root, {".env": "A=1\n", "build/x": "A", "THINKING_HANDOFF.md": "A", "conf.py": 'password = "hunter2!x9"\n'}
