@@ -67,6 +67,7 @@ def _dispatch(arguments: list[str]) -> int:
         return error.exit_code
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "ridgeline"
-        raise BadInputError(f"{error.format_message().rstrip('.')}; see `{command} --help`") from error
+        cause = error.format_message().replace("\n\t", " ").rstrip(".")  # click lists choices one a line
+        raise BadInputError(f"{cause}; see `{command} --help`") from error
     except click.Abort as error:
         raise KeyboardInterrupt from error

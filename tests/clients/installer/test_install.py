@@ -258,6 +258,7 @@ def test_requests_that_make_no_sense_are_refused(desk):
     assert "no hooks for Cursor" in desk.refuses("install", "cursor", "--hooks", code=2)
     assert "--resume needs hooks" in desk.refuses("install", "claude", "--resume", "--no-hooks", code=2)
     assert "'claude', 'codex'" in desk.refuses("install", "emacs", code=2)
+    assert "from: claude, codex, gemini" in desk.refuses("install", code=2)
     desk.root = desk.home
     assert "--scope user" in desk.refuses("install", "claude", code=1)
 
