@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from ridgeline.clients.cli import run
+from ridgeline.guards.human_lock import issue_grant
+from ridgeline.vaults.state import state_home
 from support.cli import RIDGELINE
 from support.trees import git, write
 
@@ -54,6 +56,19 @@ def test_each_check_reads_stdin(command):
     assert [command("guard plan -", b"\x1b[1m1. a\r" * count)[0] for count in (10, 11)] == [0, 1]
 
 
+def test_a_grant_can_be_revoked_without_a_terminal(command):
+    issue_grant(state_home(), Path.cwd(), True, "seal")
+    assert [command("grant --revoke")[1] for _ in range(2)] == ["grants revoked: 1\n", "grants revoked: 0\n"]
+
+
+def test_words_names_each_and_waives_a_marked_line(command):
+    write(
+        Path(), {"ridgeline.toml": '[guards]\nbanned_words = "axon"', "a.py": "axon = 1  # ridgeline: allow\naxons = 2"}
+    )
+    code, printed = command("guard words")
+    assert (code, re.findall(r"a.py:(\d)", printed)) == (1, ["2"])
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -61,9 +76,13 @@ def test_each_check_reads_stdin(command):
         "guard G1 G2",
         "guard --restore",
         "guard edit",
+        "guard edit .",
+        "guard words",
         "guard plan none.md",
         "guard G2 -- no-such-program",
         "seal",
+        "seal --check conftest.py",
+        "seal --remove conftest.py",
         "seal --check --accept",
         "grant --minutes nan",
     ],

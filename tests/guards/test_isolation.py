@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import distribution
 
 from ridgeline.clients.cli import run
 from ridgeline.guards.isolation import PLUGIN, watch_project
@@ -78,7 +79,7 @@ def test_the_plugin_is_opt_in_and_sees_a_write_on_import(tmp_path, scratch_home)
     write(scratch_home / "state", {})
     suite = "import os\nopen(os.environ['RIDGELINE_HOME'] + '/halt', 'a').write('x')\ndef test_a(): pass"
     root = write(tmp_path / "project", {"test_it.py": suite})
-    assert run_pytest(root).returncode == 0
+    assert not distribution("ridgeline").entry_points.select(group="pytest11")
     done = run_pytest(root, "-p", PLUGIN)
     assert done.returncode == 1
     assert "while the tests were collected" in done.stdout
@@ -92,6 +93,15 @@ def test_any_command_is_watched_and_keeps_its_exit_code(guarded, monkeypatch, ca
     assert json.loads(capfd.readouterr().out)["guards"][0]["result"] == "pass"
     assert run(["guard", "g2", "--", "sh", "-c", "echo two > rules.md"]) == 1
     assert "rules.md was changed" in capfd.readouterr().out
+
+
+def test_a_protected_file_that_cannot_be_read_fails_g2(guarded):
+    project = guarded(
+        {"pytest.ini": f"[pytest]\naddopts = -p {PLUGIN}", "ridgeline.toml": '[guards]\nprotected = "db"'}
+    )
+    (project.root / "db").symlink_to("db")
+    assert project.guard("G2") == ("fail", f"a change to {project.root}/db would go unseen: make it readable")
+    assert run(["guard", "G2", "--root", str(project.root), "--", "true"]) == 1
 
 
 def test_what_a_daemon_rewrites_is_not_watched_and_a_restored_time_hides_nothing(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from ridgeline.daemon import channels
+from ridgeline.daemon import channels, shelf
 from ridgeline.daemon.guard import sentinel
 from ridgeline.guards import human_lock, verdict
 from ridgeline.guards.enforcing import denial
@@ -85,6 +85,13 @@ def test_g1_sees_new_configuration_that_git_ignores_and_only_a_person_may_seal_i
     assert project.guard("G1")[0] == "pass"
 
 
+def test_a_reason_names_five_and_counts_the_rest(project):
+    project.seal("conftest.py")
+    write(project.root, {f"part{number}/conftest.py": "" for number in range(7)})
+    reason = project.guard("G1")[1]
+    assert (reason.count("conftest.py"), reason.endswith(" | and 2 more")) == (5, True)
+
+
 def test_g1_leaves_installed_packages_and_older_configuration_alone(project):
     assert "tox.ini" in project.seal("conftest.py")["notes"][0]
     write(project.root, {"env/pyvenv.cfg": "", "env/conftest.py": "", "node_modules/a/jest.config.js": ""})
@@ -129,6 +136,13 @@ def test_g4_reads_the_real_machine_and_stops_the_night_too(project, setting, rem
     assert "DEGRADED" in blocker(project)
 
 
+def test_g4_refuses_a_first_index_that_would_not_fit(project, monkeypatch):
+    monkeypatch.setattr(shelf, "read_machine", lambda _: Readings(50, 10**6))
+    assert "a first index needs" in project.ask("index")["error"]
+    monkeypatch.setattr(shelf, "read_machine", lambda _: Readings(50, 10**8))
+    assert project.ask("index")["code"] == 0
+
+
 def test_g5_reports_an_agent_that_only_plans(project):
     for number in range(1, 12):
         denial(project.home, project.root, "c", "claude", "ExitPlanMode", {"plan": f"try {number}"})
@@ -147,6 +161,11 @@ def test_g6_tries_the_lock_without_using_a_grant(project):
     human_lock.issue_grant(project.home, project.root, True, "agent")
     assert project.guard("G6") == ("pass", "all 12 channels answer, and the human lock holds")
     assert human_lock.is_granted(project.home, project.root, "agent")
+
+
+def test_g6_fails_if_the_lock_opens_for_anyone(project, monkeypatch):
+    monkeypatch.setattr(human_lock, "use_grant", lambda *_: True)
+    assert project.guard("G6")[0] == "fail"
 
 
 def test_the_anchor_touches_only_its_own_ref(project):

@@ -138,6 +138,11 @@ def test_a_pull_fails_until_it_is_accepted(project):
     assert other.broken() == {}
 
 
+def test_a_damaged_manifest_cannot_be_accepted(project):
+    write(project.root, {MANIFEST: "{"})
+    assert "cannot be accepted" in project.seal(verb="accept", terminal=True)["error"]
+
+
 def test_a_deleted_manifest_fails_and_the_last_unsealing_leaves_nothing(project):
     shutil.rmtree(project.root / ".ridgeline")
     assert project.broken() == {MANIFEST: "was deleted"}
