@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from ridgeline.clients.report.page import page_of
+from ridgeline.layers.indexing.roles import Role, role_of
 from support.cli import ridgeline
 from support.reports import overclaim
 from support.transcripts import CLIENTS, Claude
@@ -112,4 +113,5 @@ def test_the_command_writes_one_file_that_refers_to_no_other(scratch_home, tmp_p
     page = (tmp_path / "page.html").read_text("utf-8")
     assert list(json.loads(done.stdout)["days"]) == ["2026-12-02"]
     assert "100:1" in page and "default-src 'none'" in page
+    assert role_of("page.html", "text", page) is Role.DERIVED
     assert not re.search(r'://|url\(|@import|<script|src=|href="(?!data:)', page)
