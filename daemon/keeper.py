@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from ..layers.indexing.vault import Progress, Vault
 from ..layers.perimeter.admission import Scan
@@ -18,6 +19,7 @@ from ..vaults.limits import SWEEP_WAIT_SECONDS
 from .faults import describe_fault
 
 if TYPE_CHECKING:
+    from .warming import Warmer
     from .watcher import Watcher
 
 _LOOK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}
@@ -40,6 +42,8 @@ class Keeper:
         self.vault = vault
         self.polling = ""
         """Why this vault cannot be watched."""
+        self.followers: WeakSet[Warmer] = WeakSet()
+        """In the daemon, these are woken when the index has changed."""
         self._mode = mode
         self._watcher: Watcher | None = None
         self._lock = threading.RLock()
@@ -93,7 +97,9 @@ class Keeper:
                 return False
             if heard := self._heard - self._ignored:
                 self._since_sweep |= heard
-                self._sweep_due |= bool(self.vault.notice(sorted(heard)))
+                if self.vault.notice(sorted(heard)):
+                    self._sweep_due = True
+                    self._announce()
             self._heard = set()
             return True
 
@@ -135,12 +141,17 @@ class Keeper:
             return False
         if self._mode:
             self._arm(scans[0])
+            self._announce()
         with self._lock:
             self._heard |= self._since_sweep  # the sweep may have stored an older reading over theirs
             self._settled, self._swept_from = doubts, began
             if not changes:
                 self._rest = max(_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND * (time.monotonic() - began))
         return True
+
+    def _announce(self) -> None:
+        for follower in list(self.followers):
+            follower.wake()
 
     def _note_progress(self, done: int, total: int) -> None:
         if self._closed.is_set():

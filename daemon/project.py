@@ -18,6 +18,7 @@ from ..vaults.errors import BadInputError
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
 from .shelf import Shelf
+from .warming import Preparation, Warmer
 
 MEMORY = "memory"
 """The vault that has no folder."""
@@ -37,6 +38,12 @@ class Member(NamedTuple):
     dream: bool
 
 
+class _Loaded(NamedTuple):
+    members: list[Member]
+    searcher: Searcher
+    preparation: Preparation
+
+
 class Project:
     """Sweeps may run in any thread at any time. Searches take turns."""
 
@@ -46,7 +53,8 @@ class Project:
         self._lock = threading.RLock()
         self._registry = registry_file(shelf.home)
         self._attached: tuple[object, list[Attachment]] | None = None
-        self._loaded: tuple[list[Member], Searcher] | None = None
+        self._loaded: _Loaded | None = None
+        self._warmer = Warmer(self._prepare_unasked)
         self._keeping = threading.RLock()
         self._kept: dict[Callable[..., Any], Any] = {}
 
@@ -93,6 +101,7 @@ class Project:
         for member in self.members():
             left = None if end is None else max(0, end - time.monotonic())
             keeper = self._shelf.keeper(member.vault.root)
+            keeper.followers.add(self._warmer)
             if not keeper.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
                 notes.append(PARTIAL)
         return list(dict.fromkeys(notes))
@@ -100,16 +109,17 @@ class Project:
     @contextmanager
     def searching(self) -> Iterator[Searcher]:
         """The indexes as they are now, unchanging until the block ends."""
-        with self._lock, ExitStack() as stack:
-            searcher = self._searcher()
-            for source in searcher.corpus.sources:
-                stack.enter_context(source.reader.frozen())
-            try:
-                searcher.corpus.refresh()
-            except BaseException:  # half loaded
-                self._loaded = None
-                raise
-            yield searcher
+        with self._lock, self._frozen(loaded := self._load()):
+            yield loaded.searcher
+            if self._shelf.resident and loaded.preparation.is_due:
+                self._warmer.wake()
+
+    def warm(self) -> int:
+        """Does now what the daemon does between questions. Returns how many terms are kept at hand."""
+        while True:
+            with self._lock, self._frozen(loaded := self._load()):  # a question may take its turn in between
+                if not loaded.preparation.advance():
+                    return len(loaded.preparation.terms)
 
     def outdated(self, files: Iterable[File]) -> set[tuple[str, str]]:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again."""
@@ -118,7 +128,7 @@ class Project:
             by_vault[file.source.name].append(file)
         found = set()
         with self._lock:
-            members, searcher = self._loaded or ([], None)
+            members, searcher, _ = self._loaded or ([], None, None)
             for member, source in zip(members, searcher.corpus.sources if searcher else (), strict=True):
                 if held := {file.path: file.stored.id for file in by_vault[member.name]}:
                     found.update((member.name, path) for path in member.vault.recheck(held, source.reader))
@@ -143,17 +153,38 @@ class Project:
 
     def unload(self) -> None:
         with self._lock:
-            for source in self._loaded[1].corpus.sources if self._loaded else ():
+            for source in self._loaded.searcher.corpus.sources if self._loaded else ():
                 source.reader.close()
             self._loaded = None
 
-    def _searcher(self) -> Searcher:
+    def _load(self) -> _Loaded:
         members = self.members()
-        if self._loaded is None or self._loaded[0] != members:
+        if self._loaded is None or self._loaded.members != members:
             self.unload()
             sources = [Source(m.name, m.vault.reader(), m.dream, inner_folders(m, members)) for m in members]
-            self._loaded = members, Searcher(Corpus(sources))
-        return self._loaded[1]
+            searcher = Searcher(Corpus(sources))
+            self._loaded = _Loaded(members, searcher, Preparation(searcher))
+        return self._loaded
+
+    @contextmanager
+    def _frozen(self, loaded: _Loaded) -> Iterator[None]:
+        corpus = loaded.searcher.corpus
+        with ExitStack() as stack:
+            for source in corpus.sources:
+                stack.enter_context(source.reader.frozen())
+            try:
+                corpus.refresh()
+            except BaseException:  # half loaded
+                self._loaded = None
+                raise
+            yield
+
+    def _prepare_unasked(self) -> bool:
+        with self._lock:
+            if (loaded := self._loaded) is None or self._shelf.mode != "NOMINAL":
+                return False
+            with self._frozen(loaded):
+                return loaded.preparation.advance()
 
 
 def inner_folders(outer: Member, members: list[Member]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from .writer import BUSY_MILLISECONDS
 DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
 
+_TERMS_AT_ONCE = 500
 _COUNTERS = ("generation", "next_chunk", "complete", "forced")
 
 
@@ -109,8 +110,16 @@ class Reader:
             or ""
         )
 
-    def common_terms(self, at_least: int) -> list[str]:
-        return [term for (term,) in self._rows("SELECT term FROM vocabulary WHERE doc >= ? ORDER BY doc", at_least)]
+    def common_terms(self, at_least: int) -> Iterator[list[str]]:
+        """Those in so many chunks, from one stretch of the vocabulary at a time. No statement stays open between."""
+        select = (
+            "SELECT max(term), group_concat(term, ' ') FILTER (WHERE doc >= ?)"
+            f" FROM (SELECT term, doc FROM vocabulary WHERE term > ? ORDER BY term LIMIT {_TERMS_AT_ONCE})"
+        )
+        last = ""
+        while last is not None:
+            last, common = self.db.execute(select, (at_least, last)).get
+            yield (common or "").split()
 
     def count_holding(self, term: str, limit: int) -> int:
         """How many chunks hold `term`, counted no further than `limit`."""

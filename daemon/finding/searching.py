@@ -24,7 +24,6 @@ from .withholding import SealGate
 _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
 _MOST_TRIES = 12
-_WARMED_AT_ONCE = 20
 
 
 class Warmed(Reply):
@@ -109,13 +108,7 @@ def refs(call: Call, request: RefsRequest) -> References:
 
 def warm(call: Call, request: WarmRequest) -> Warmed:
     call.catch_up()
-    with call.project.searching() as searcher:
-        terms = searcher.common_terms()
-    for first in range(0, len(terms), _WARMED_AT_ONCE):
-        with call.project.searching() as searcher:  # a query may take its turn in between
-            for term in terms[first : first + _WARMED_AT_ONCE]:
-                searcher.lexicon.postings(term)
-    return Warmed(terms=len(terms))
+    return Warmed(terms=call.project.warm())
 
 
 def _scope(call: Call, request: Searching) -> Scope:

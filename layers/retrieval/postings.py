@@ -22,6 +22,9 @@ IN_NAME, IN_SCOPE, IN_PATH, IN_BODY = 1, 2, 4, 8
 _WEIGHTS = np.array(COLUMN_WEIGHTS, np.float32)
 _BITS = np.array([IN_NAME, IN_SCOPE, IN_PATH, IN_BODY], np.uint8)
 _KEPT_ENTRIES = 4_000_000
+_KEPT_PER_CHUNK = 50
+"""What a larger corpus may keep: about as many as it has of common terms."""
+_MOST_PATCHED = 2000
 _LENGTH_STEP = 1.25
 _ENTRIES_PER_TERM = 50
 """A term's overhead, so that rare terms are evicted too."""
@@ -89,7 +92,7 @@ class Lexicon:
         if old and weighed and found.positions is old.positions:
             self._weighed[term] = weighed
         self._entries += len(found.positions) + _ENTRIES_PER_TERM
-        while self._entries > _KEPT_ENTRIES and len(self._postings) > 1:
+        while self._entries > max(_KEPT_ENTRIES, _KEPT_PER_CHUNK * corpus.count) and len(self._postings) > 1:
             self._drop(next(iter(self._postings)))
         return found
 
@@ -113,7 +116,7 @@ class Lexicon:
         means = _rounded(corpus.mean_length), _rounded(corpus.mean_file_length)
         if means != self._means:
             self._means, self._weighed = means, {}
-        if self._loads != corpus.loads or not self._postings or size - self._seen > _KEPT_ENTRIES // 2000:
+        if self._loads != corpus.loads or not self._postings or size - self._seen > _MOST_PATCHED:
             self._postings.clear()
             self._weighed.clear()
             self._appended.clear()
