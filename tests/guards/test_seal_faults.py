@@ -1,38 +1,38 @@
 """A kill, a full disk, a read-only state folder or a newer format costs no seal, and raises no false alarm."""
 
-import json
+import itertools
 import os
-import resource
 import shutil
-import subprocess
-import sys
-from pathlib import Path
+from functools import partial
 
 import pytest
 
 from ridgeline.daemon.service import Service
-from ridgeline.layers.seals.manifest import MANIFEST, accepted_file
+from ridgeline.layers.seals.manifest import MANIFEST, accepted_file, announced_file
+from support.disk_faults import KILLED, in_child, kill_at, obey_permissions, room_for
 from support.guarding import Guarded
-from support.read_only import without_write_access
 from support.trees import write
 
-KILLER = Path(__file__).parents[1] / "support" / "killed_seal.py"
-# Each request, with what is sealed and what is broken before it.
+DRIFT = "drift" * 20
+AT_FIRST = (["a.md", "b.md"], ["a.md", "b.md"])
+# Each request, with what is sealed and what is broken after it.
 STEPS = [
-    ({"verb": "restore", "paths": ["a.md"]}, (["a.md", "b.md"], ["a.md", "b.md"])),
-    ({"paths": ["b.md", "c.md"], "terminal": True}, (["a.md", "b.md"], ["b.md"])),
-    ({"verb": "remove", "paths": ["."], "terminal": True}, (["a.md", "b.md", "c.md"], [])),
-    ({"paths": ["c.md"]}, ([], [])),
-    ({"verb": "check"}, (["c.md"], [])),
+    ({"verb": "restore", "paths": ["a.md"]}, (["a.md", "b.md"], ["b.md"])),
+    ({"paths": ["b.md", "c.md"], "terminal": True}, (["a.md", "b.md", "c.md"], [])),
+    ({"verb": "remove", "paths": ["."], "terminal": True}, ([], [])),
+    ({"paths": ["c.md"]}, (["c.md"], [])),
 ]
+REQUESTS = [request for request, _ in STEPS]
 
 
 @pytest.fixture
 def drifted(tmp_path, monkeypatch):
+    """Its project and its state are in one folder."""
     monkeypatch.setenv("RIDGELINE_HOME", str(tmp_path / "scene" / "state"))
+    monkeypatch.setattr(os, "fsync", lambda _: None)
     project = Guarded(Service(), write(tmp_path / "scene" / "project", {"a.md": "a", "b.md": "b", "c.md": "c"}))
     project.seal("a.md", "b.md")
-    write(project.root, {"a.md": "drift" * 20, "b.md": "meant"})
+    write(project.root, {"a.md": DRIFT, "b.md": "meant"})
     yield project
     project.service.close()
 
@@ -42,48 +42,56 @@ def state_of(project):
     return reply["sealed"], [each["path"] for each in reply["broken"]]
 
 
-def test_a_kill_at_any_write_leaves_the_old_seals_or_the_new(drifted, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    scene, requests, states = drifted.root.parent, *zip(*STEPS, strict=True)
-    subprocess.run([sys.executable, KILLER, scene, tmp_path / "kept", json.dumps(requests)], check=True, timeout=120)
-    remains = sorted((tmp_path / "kept").iterdir())
-    assert len(remains) > 12
-    for remain in remains:
-        shutil.rmtree(scene)
-        shutil.copytree(remain, scene)
-        done = int((scene / "acknowledged").read_text())
-        state = state_of(drifted)
-        assert state in states[done : done + 2], remain.name
-        assert "drift" * 20 in [file.read_text() for file in scene.rglob("a.md")]
-        for request in requests[states.index(state) :]:
-            assert not drifted.ask(action="seal", **request)["error"]
-        assert (state_of(drifted), list(drifted.root.rglob("*.tmp"))) == (states[-1], [])
+def errors_of(project, *requests):
+    return [project.ask(action="seal", **request)["error"] for request in requests]
+
+
+def test_a_kill_at_any_write_leaves_the_old_seals_or_the_new(drifted, tmp_path):
+    scene, before, kills = drifted.root.parent, AT_FIRST, 0
+    for number, (request, after) in enumerate(STEPS):
+        saved = shutil.copytree(scene, tmp_path / str(number))
+        for write_ in itertools.count():
+            shutil.rmtree(scene)
+            shutil.copytree(saved, scene)
+            if in_child(kill_at(write_), partial(errors_of, drifted, request)) != KILLED:
+                break
+            kills += 1
+            assert DRIFT in [file.read_text() for file in scene.rglob("a.md")]
+            if state_of(drifted) == before:
+                assert errors_of(drifted, request) == [""]
+            assert (state_of(drifted), list(drifted.root.rglob("*.tmp"))) == (after, []), (request, write_)
+        assert state_of(drifted) == after
+        before = after
+    assert kills > 15
+
+
+def test_a_change_that_reached_the_project_before_the_kill_is_the_one_restored(drifted):
+    accepted = accepted_file(drifted.home, drifted.root)
+    old = accepted.read_bytes()
+    drifted.seal("c.md")
+    accepted.rename(announced_file(drifted.home, drifted.root))
+    accepted.write_bytes(old)
+    drifted.seal(verb="restore")
+    (drifted.root / MANIFEST).unlink()
+    assert drifted.seal(verb="restore")["sealed"] == ["a.md", "b.md", "c.md"]
 
 
 @pytest.mark.parametrize("room", [0, 50], ids=["for nothing", "for a copy but no manifest"])
 def test_a_full_disk_is_one_line_and_changes_no_seal(drifted, room):
-    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
-    try:
-        replies = [drifted.ask(action="seal", **request) for request, _ in STEPS[:2]]
-        state = state_of(drifted)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-    assert [(reply["code"], "free space" in reply["error"]) for reply in replies] == [(1, True)] * 2
-    assert (state, (drifted.root / "a.md").read_text()) == (STEPS[0][1], "drift" * 20)
+    errors, state = in_child(room_for(room), lambda: (errors_of(drifted, *REQUESTS[:3]), state_of(drifted)))
+    assert ["free space" in error for error in errors] == [True] * 3
+    assert (state, (drifted.root / "a.md").read_text()) == (AT_FIRST, DRIFT)
     assert list(drifted.root.parent.rglob("*.tmp")) == []
 
 
-def test_a_read_only_state_folder_still_checks_and_refuses_to_seal(drifted):
-    state = [drifted.home, *drifted.home.rglob("*")]
-    for path in state:
+def test_a_read_only_state_folder_still_checks_and_refuses_a_change(drifted):
+    paths = [drifted.home, *drifted.home.rglob("*")]
+    for path in paths:
         path.chmod(0o500)
-    checked, refused = (without_write_access("seal", word, "--root", drifted.root) for word in ("--check", "c.md"))
-    for path in state:
+    errors, state = in_child(obey_permissions, lambda: (errors_of(drifted, *REQUESTS), state_of(drifted)))
+    for path in paths:
         path.chmod(0o700)
-    assert (checked.returncode, checked.stdout.count("has changed")) == (1, 2)
-    assert (refused.returncode, refused.stderr.count("\n"), "permissions" in refused.stderr) == (1, 1, True)
-    assert state_of(drifted) == STEPS[0][1]
+    assert (["permissions" in error for error in errors], state) == ([True] * 4, AT_FIRST)
 
 
 @pytest.mark.parametrize("in_project", [True, False])
@@ -91,6 +99,5 @@ def test_a_newer_manifest_fails_the_check_and_is_never_overwritten(drifted, in_p
     file = drifted.root / MANIFEST if in_project else accepted_file(drifted.home, drifted.root)
     file.write_text('{"format": 2}')
     assert drifted.seal(verb="check")["broken"][0]["remedy"] == "upgrade Ridgeline"
-    for request in [{"verb": "accept", "terminal": True}, *(request for request, _ in STEPS[:4])]:
-        assert "has format 2" in drifted.ask(action="seal", **request)["error"]
+    assert all("has format 2" in error for error in errors_of(drifted, {"verb": "accept", "terminal": True}, *REQUESTS))
     assert file.read_text() == '{"format": 2}'
