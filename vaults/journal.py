@@ -16,7 +16,7 @@ from . import journal_chain as chain
 from .errors import RefusedError
 from .journal_chain import Head, Row
 from .journal_place import find_folder, make_folder
-from .journal_recovery import Recovery, rebuild
+from .journal_recovery import Recovery, drop_draft, rebuild
 from .state import locked
 
 WAIT_SECONDS = 60.0
@@ -124,6 +124,7 @@ class Journal:
         """Overwrites the payloads and appends one tombstone. Returns those of `seqs` that were there to erase."""
         with self.transaction():
             db, erased = self._writing.db, []
+            drop_draft(Path(db.filename))
             for seq in sorted(set(seqs)):
                 db.execute(
                     "UPDATE entries SET erased = 1 WHERE seq = ? AND NOT erased AND kind != ?", (seq, Tombstone.KIND)
@@ -279,12 +280,19 @@ def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Conn
                 db.execute(chain.WRITING).fetchall()
                 db.transaction_mode = "IMMEDIATE"
             yield db
-    except chain.UNREADABLE as error:
-        raise DamagedJournalError(f"{folder / _FILE} cannot be read ({error})") from error
-    except apsw.BusyError as error:
-        raise RefusedError("another process holds the journal and does not let go; stop it, or try again") from error
-    except apsw.Error as error:
-        raise RefusedError(f"cannot use {folder / _FILE} ({error}); check permissions and free space") from error
+    except (apsw.Error, *chain.UNREADABLE) as error:
+        raise _refusal(folder / _FILE, error) from error
+
+
+def _refusal(file: Path, error: Exception) -> RefusedError:
+    """On a full disk SQLite rolls back by itself, and ending the transaction then raises an error of its own."""
+    while isinstance(error, apsw.SQLError) and isinstance(error.__context__, apsw.Error):
+        error = error.__context__
+    if isinstance(error, chain.UNREADABLE):
+        return DamagedJournalError(f"{file} cannot be read ({error})")
+    if isinstance(error, apsw.BusyError):
+        return RefusedError("another process holds the journal and does not let go; stop it, or try again")
+    return RefusedError(f"cannot use {file} ({error}); check permissions and free space")
 
 
 def _format_of(db: apsw.Connection) -> int:

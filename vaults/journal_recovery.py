@@ -13,11 +13,18 @@ from . import journal_chain as chain
 from .journal_chain import Row
 from .journal_salvage import sound_rows
 
+_DRAFT = ".draft"
+
 
 class Recovery(NamedTuple):
     kept: int
     lost: list[int]
     damaged_copy: Path | None
+
+
+def drop_draft(file: Path) -> None:
+    """A recovery that was killed leaves a copy of every payload. The caller has the lock."""
+    file.with_suffix(_DRAFT).unlink(missing_ok=True)
 
 
 def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
@@ -28,8 +35,8 @@ def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
     numbers = range(1, max([last_named, *rows]) + 1)
     tombstones = [row for row in rows.values() if row.kind == chain.TOMBSTONE and row.body_is_sound()]
     buried = {seq for row in tombstones for seq in chain.buried_by(row)}
-    draft, lost = file.with_suffix(".draft"), []
-    draft.unlink(missing_ok=True)
+    draft, lost = file.with_suffix(_DRAFT), []
+    drop_draft(file)
     with closing(apsw.Connection(str(draft))) as db:
         db.execute(chain.WRITING).fetchall()
         db.execute("BEGIN")

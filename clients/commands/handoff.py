@@ -107,16 +107,18 @@ def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> in
     program = shutil.which(to) if to else None
     if to and not program:
         raise RefusedError(f"{to} is not on the PATH; install it, or {_BY_HAND}")
+    notes = []
     if auto:
         written = invocation.ask("handoff", action="write", format="json", actor=actor, **_drafting(None))
         if written.error:
             return show_outcome(written)
-        _warn_of(json.loads(written.output))
-    outcome = invocation.ask("handoff", action="resume", format="json", to=to, actor=actor)
+        notes = json.loads(written.output)["notes"]
+    outcome = invocation.ask("handoff", action="resume", format="json", notices=False, to=to, actor=actor)
     if outcome.error or (invocation.as_json and not program):
+        _warn_of(notes)
         return show_outcome(outcome)
     resumed = json.loads(outcome.output)
-    _warn_of(resumed)
+    _warn_of(notes + resumed["notes"])
     if not program:
         say(resumed["text"].rstrip("\n"))
         return 0
@@ -151,16 +153,17 @@ def list_(invocation: Invocation, limit: int) -> int:
 
 
 def _drafting(transcript: str | None) -> dict[str, Any]:
+    """It asks for no notices, since they need settings, and those may be what was left half edited."""
     from ..agent_homes import agent_homes
 
     named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
-    return {"auto": True, **agent_homes(), **named}
+    return {"auto": True, "notices": False, **agent_homes(), **named}
 
 
-def _warn_of(reply: dict[str, Any]) -> None:
+def _warn_of(notes: list[str]) -> None:
     from ...layers.perimeter.escapes import one_line
 
-    for note in reply["notes"]:
+    for note in dict.fromkeys(notes):
         warn(one_line(note))
 
 

@@ -24,7 +24,7 @@ def verify(invocation: Invocation) -> int:
     Example:
       ridgeline journal verify
     """
-    return invocation.run("receipt", action="verify")
+    return invocation.run("receipt", action="verify", notices=False)
 
 
 @journal.command()
@@ -38,4 +38,4 @@ def recover(invocation: Invocation) -> int:
     Example:
       ridgeline journal recover
     """
-    return invocation.run("receipt", action="recover")
+    return invocation.run("receipt", action="recover", notices=False)

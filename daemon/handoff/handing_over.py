@@ -106,7 +106,7 @@ def check(call: Call, request: Request) -> Rechecked:
 
 
 def resume(call: Call, request: ResumeRequest) -> Resumed:
-    desk = Desk(call)
+    desk = Desk(call, lenient=True)
     draft = desk.kept_draft()
     if desk.shown:
         resumed = desk.resumed(request.actor)

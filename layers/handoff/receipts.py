@@ -77,8 +77,8 @@ class Checker:
         if receipt.kind not in _ABOUT_FILES:
             private = receipt.kind == "" and self.sight.names_private(receipt.subject)
             return WITHHELD if private else str(receipt)
-        path = self._path(receipt)
-        if path is None or self.sight.look(path).state == "hidden":
+        path, meant = self._path(receipt), self._path(_undecorated(receipt))
+        if path is None or meant is None or "hidden" in (self.sight.look(path).state, self.sight.look(meant).state):
             return f"{receipt.kind}:{WITHHELD}"
         return str(receipt._replace(subject=path))
 

@@ -35,6 +35,15 @@ def test_a_claim_goes_from_verified_to_unverified_to_refuted(work, capsys, monke
     assert json.loads(capsys.readouterr().out)["claims"][0]["verdict"] == "refuted"
 
 
+def test_half_edited_settings_do_not_stop_the_handing_over(work, capsys):
+    work.write(claims=[{"text": "There is a logo", "for": "file:logo.png"}])
+    write(work.root, {"ridgeline.toml": "[tiers", "hr/pay.md": "x"})
+    assert run(["handoff", "resume", "--auto", "--root", str(work.root)]) == 0
+    text, notes = capsys.readouterr()
+    assert all(part in text for part in ("- No new dependency", "[unverified] There is a logo"))
+    assert ("hr/" in text, notes.count("tiers are unknown")) == (False, 1)
+
+
 def test_run_passes_everything_through_even_when_it_cannot_record(work):
     environment = os.environ | {"RIDGELINE_HOME": str(work.root / "logo.png" / "state")}
     command = [RIDGELINE, "run", "sh", "-c", "cat; echo oops >&2; exit 7", "--json"]

@@ -13,7 +13,7 @@ import pytest
 from ridgeline.vaults import journal_chain as chain
 from ridgeline.vaults.errors import RefusedError
 from ridgeline.vaults.journal import DamagedJournalError, Journal, Record, Tombstone
-from support.disk_faults import KILLED, in_child, kill_at
+from support.disk_faults import KILLED, in_child, kill_at, room_for
 from support.trees import git, repository, write
 
 
@@ -278,6 +278,25 @@ def test_a_kill_at_each_write_of_a_recovery_loses_nothing_more(journal, home):
         if journal.verify():
             journal.recover()
         assert (texts(journal), journal.verify()) == (["note 1", "note 3"], "")
+
+
+def test_erasing_reaches_the_copy_that_a_killed_recovery_left(journal):
+    fill(journal, 1)
+    shutil.copy(journal.folder / "journal.db", journal.folder / "journal.draft")
+    journal.erase([1], "ann")
+    assert not [file for file in journal.folder.iterdir() if b"note 1" in file.read_bytes()]
+
+
+def test_a_full_disk_is_not_taken_for_damage(journal):
+    def refusal():
+        with pytest.raises(RefusedError) as raised:
+            fill(journal, 100)
+        return str(raised.value)
+
+    fill(journal, 1)
+    for room in (0, 10_000, (journal.folder / "journal.db").stat().st_size):
+        assert in_child(room_for(room), refusal).endswith("free space")
+        assert (texts(journal), journal.verify()) == (["note 1"], "")
 
 
 def after_each_kill(home, action):

@@ -69,7 +69,7 @@ def test_a_receipt_learns_nothing_of_what_is_private_or_outside(work, tmp_path):
     (work.root / "alias.md").symlink_to("hr/pay.md")
     paths = ["hr/pay.md", "hr/none.md", "hr", "net/../hr/pay.md", "diary.md", ".env", "no/.env", "build/x", "alias.md"]
     paths += ["../outside.txt", "../none", f"{tmp_path}/outside.txt", "link/outside.txt", "link/none", "~/x", "a\0b"]
-    paths += [".git/config", ".git/none", "THINKING_HANDOFF.md"]
+    paths += [".git/config", ".git/none", "THINKING_HANDOFF.md", "`diary.md`", "'../outside.txt'"]
     for form in ("file:{}", "text:{}:A", "symbol:{}#Pay"):
         answers = {work.call("receipt", "check", receipt=form.format(path)).output for path in paths}
         assert len(answers) == 1
