@@ -12,10 +12,9 @@ import psutil
 from watchfiles._rust_notify import RustNotify  # `watchfiles.watch` can only block, and a query must not
 
 from ..layers.perimeter.admission import Perimeter, Scan
-from ..layers.perimeter.listing import IGNORED
+from ..layers.perimeter.listing import IGNORED, exclude_files
 from ..vaults.git import run_git
 from ..vaults.roots import file_stamp, top_level
-from ..vaults.worktrees import shared_git_folder
 
 _MARK_SECONDS = 0.5
 _SILENT_SYSTEMS = (
@@ -126,12 +125,7 @@ def folders_to_watch(perimeter: Perimeter, scan: Scan) -> set[str]:
 def _rules_outside(root: Path) -> list[Path]:
     """The ignore files that apply to `root` and lie in no watched folder."""
     top = top_level(root) or root
-    named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
-    files = [top / named if named else usual]
-    if shared := shared_git_folder(top):
-        files.append(shared / "info" / "exclude")
-    return files + [folder / ".gitignore" for folder in root.parents if folder.is_relative_to(top)]
+    return exclude_files(top) + [folder / ".gitignore" for folder in root.parents if folder.is_relative_to(top)]
 
 
 def _closed_folders(root: Path, scan: Scan) -> set[str]:

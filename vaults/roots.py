@@ -23,6 +23,8 @@ def top_level(folder: Path) -> Path | None:
 
 def git_folder_of(folder: Path) -> Path | None:
     """Where git keeps its records of `folder`, if that is the top of a checkout."""
+    if not os.access(f"{folder}/.git", os.F_OK):  # every query asks, and making a path costs more than this
+        return None
     mark = folder / ".git"
     if os.path.isfile(mark / "HEAD"):
         return mark

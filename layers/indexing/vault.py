@@ -133,8 +133,7 @@ class Vault:
         """Which of some files, each with the id under which it was read, differ on disk. They are indexed again."""
         perimeter = self.perimeter
         known = reader.known(held)
-        verdicts = [perimeter.admit(path) for path in known]
-        if self._update(perimeter, [each for each in verdicts if isinstance(each, Admitted)], known):
+        if self._update(perimeter, _admitted(perimeter.admit_all(known)), known):
             known = reader.known(held)
         return [path for path, file_id in held.items() if path not in known or known[path].id != file_id]
 
@@ -144,8 +143,8 @@ class Vault:
         with self._updating:
             with closing(self.reader()) as reader:
                 known = reader.known(paths)
-            verdicts = [*map(perimeter.admit, known), *perimeter.examine(path for path in paths if path not in known)]
-            return self._update(perimeter, [each for each in verdicts if isinstance(each, Admitted)], known)
+            verdicts = perimeter.admit_all(known) + perimeter.examine(path for path in paths if path not in known)
+            return self._update(perimeter, _admitted(verdicts), known)
 
     def pending(self, scan: Scan, known: dict[str, Known]) -> int:
         """How many files a sweep would read or remove."""
@@ -217,6 +216,10 @@ class Vault:
             settings = load_settings(self.root)
             self._rules = stamp, settings, Perimeter(self.root, settings)
         return self._rules
+
+
+def _admitted(verdicts: list[Admitted | Skipped]) -> list[Admitted]:
+    return [each for each in verdicts if isinstance(each, Admitted)]
 
 
 def _changed(jobs: Iterable[Job], known: dict[str, Known]) -> tuple[list[Job], list[FileRecord]]:

@@ -62,6 +62,7 @@ class Perimeter:
         self._outer = [
             (way, _tier_rules(tiers), Tier[tiers.default.upper()]) for way, tiers in settings.outer_tiers.items()
         ]
+        self._has_tiers = bool(self._tiers or self._outer)
         self._excluded = compile_globs(settings.index.exclude)
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
         self._includes = [compile_globs(globs) for globs in includes]
@@ -70,10 +71,11 @@ class Perimeter:
 
     def admit(self, path: str) -> Admitted | Skipped:
         """Applies every rule but git's ignore rules, without opening anything."""
-        names = [name for name in path.replace(os.sep, "/").split("/") if name not in ("", ".")]
-        if not names or ".." in names or "\0" in path or os.path.isabs(path) or os.path.splitdrive(path)[0]:
-            return _skip(path, _OUTSIDE)
-        return self._admit("/".join(names), self._way_in())
+        return self._admit_written(path, self._way_in())
+
+    def admit_all(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
+        refuse_way = self._way_in()
+        return [self._admit_written(path, refuse_way) for path in paths]
 
     def may_enter(self, folder: str) -> bool:
         """Whether our own rules let anything in a folder be admitted. Those above it are not looked at."""
@@ -81,7 +83,7 @@ class Perimeter:
 
     def examine(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
         """What `scan` would make of each path, in the order given, at the cost of about one git call."""
-        verdicts = [self.admit(path) for path in paths]
+        verdicts = self.admit_all(paths)
         wanted = {verdict.path for verdict in verdicts if isinstance(verdict, Admitted)}
         if not wanted:
             return verdicts
@@ -119,9 +121,15 @@ class Perimeter:
                 skipped.append(verdict)
         return Scan({path: admitted[path] for path in sorted(admitted)}, sorted(skipped))
 
+    def _admit_written(self, path: str, refuse_way: Callable[[str], str]) -> Admitted | Skipped:
+        names = [name for name in path.replace(os.sep, "/").split("/") if name not in ("", ".")]
+        if not names or ".." in names or "\0" in path or os.path.isabs(path) or os.path.splitdrive(path)[0]:
+            return _skip(path, _OUTSIDE)
+        return self._admit("/".join(names), refuse_way)
+
     def _admit(self, path: str, refuse_way: Callable[[str], str]) -> Admitted | Skipped:
         folder, slash, name = path.rpartition("/")
-        tier = self.rule_tier(path) if self._tiers or self._outer else None
+        tier = self.rule_tier(path) if self._has_tiers else None
         if reason := (slash and refuse_way(folder)) or self._refuse_file(path, name.lower(), tier):
             return _skip(path, reason)
         try:
@@ -166,11 +174,13 @@ class Perimeter:
 
         def refuse_way(folder: str) -> str:
             if folder not in known:
-                reason = ""
-                for step in folders_above(f"{folder}/"):
+                reason = step = ""
+                for name in folder.split("/"):
+                    step += name
                     if step not in known:
                         known[step] = reason or self._refuse_folder(step)
                     reason = known[step]
+                    step += "/"
             return known[folder]
 
         return refuse_way
@@ -180,11 +190,11 @@ class Perimeter:
             return _RESERVED_NAMES[name]
         if self._state.startswith(self._base) and f"{self._base}{folder}/".startswith(self._state):
             return "Ridgeline's own state"
-        if self.rule_tier(f"{folder}/") is Tier.DO_NOT_EXTRACT:
+        if self._has_tiers and self.rule_tier(f"{folder}/") is Tier.DO_NOT_EXTRACT:
             return _NEVER_OPENED
         if self._excluded(f"{folder}/"):
             return _EXCLUDED
-        if not all(reaches(folder) for reaches in self._reaches):
+        if self._reaches and not all(reaches(folder) for reaches in self._reaches):
             return _NOT_INCLUDED
         try:
             is_link = stat.S_ISLNK(os.lstat(self._base + folder).st_mode)

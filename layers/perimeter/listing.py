@@ -7,7 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from ...vaults.git import run_git
-from ...vaults.roots import git_folder_of
+from ...vaults.roots import git_folder_of, top_level
+from ...vaults.worktrees import shared_git_folder
 from .ignores import Rules, is_ignored, with_file, with_gitignore
 from .opening import Skipped
 
@@ -43,11 +44,11 @@ class Listing:
         self._on_the_way = {step for path in wanted or () for step in (*folders_above(path), path)}
 
     def __iter__(self) -> Entries:
-        top = next((folder for folder in (self._root, *self._root.parents) if git_folder_of(folder)), None)
+        top = top_level(self._root)
         # Whoever names an ignored folder as the root means to search it, as a plain folder.
         if top and (top == self._root or self._rules_down_from(top) is not None):
             return self._repository("", top)
-        return self._walk("", self._global_rules(self._root), in_repository=False)
+        return self._walk("", _excludes(self._root), in_repository=False)
 
     def _repository(self, prefix: str, top: Path, outer: Rules = ()) -> Entries:
         """`outer` holds the rules of plain folders around the repository, which git knows nothing of."""
@@ -168,11 +169,7 @@ class Listing:
 
     def _rules_down_from(self, top: Path) -> Rules | None:
         """What a walk of the repository at `top` starts with, or None if those rules ignore the root itself."""
-        rules = self._global_rules(top)
-        if own := git_folder_of(top):
-            shared = own.parent.parent if _is_worktree(own) else own
-            rules = with_file(rules, _slashed(top), shared / "info" / "exclude")
-        folder = top
+        rules, folder = _excludes(top), top
         for name in self._root.parts[len(top.parts) :]:
             rules = with_gitignore(rules, _slashed(folder))
             folder /= name
@@ -180,10 +177,20 @@ class Listing:
                 return None
         return rules
 
-    def _global_rules(self, top: Path) -> Rules:
-        named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
-        usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
-        return with_file((), _slashed(top), top / named if named else usual)
+
+def exclude_files(top: Path) -> list[Path]:
+    """The user's own ignore file, then that of the repository at `top`, if it is one."""
+    named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
+    shared = shared_git_folder(top)
+    return [top / named if named else usual, *([shared / "info" / "exclude"] if shared else [])]
+
+
+def _excludes(top: Path) -> Rules:
+    rules: Rules = ()
+    for file in exclude_files(top):
+        rules = with_file(rules, _slashed(top), file)
+    return rules
 
 
 def _outermost(paths: list[str]) -> list[str]:
