@@ -26,6 +26,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from measuring import command, milliseconds
+
 from ridgeline.daemon.service import Service
 from ridgeline.layers.memory.drift import Drift
 from ridgeline.layers.parsing.languages import language_of
@@ -51,12 +53,6 @@ def load(service: Service, root: Path, texts: Iterable[str]) -> None:
     ask(service, root, "memory", action="import_", lines="\n".join(json.dumps({"text": text}) for text in texts))
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - began)
-
-
 def compare(name: str, work: Callable[[Path, int], object], empty: Path, full: Path, rounds: int) -> None:
     """The two take turns, so that the machine's moods touch both alike."""
     pairs = [[milliseconds(lambda r=root, n=n: work(r, n)) for root in (empty, full)] for n in range(rounds)]
@@ -67,8 +63,8 @@ def compare(name: str, work: Callable[[Path, int], object], empty: Path, full: P
 def repository(source: Path, root: Path) -> Path:
     shutil.copytree(source, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *identity, *command], cwd=root, check=True)
+    for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", *identity, *step], cwd=root, check=True)
     return root
 
 
@@ -91,15 +87,14 @@ def speed(service: Service, scratch: Path, arguments: argparse.Namespace) -> Non
     for root in (empty, full):
         ask(service, root, "query", action="warm")
 
-    def command(root: Path, *words: str) -> None:
-        program = Path(sys.executable).with_name("ridgeline")
-        subprocess.run([program, *words, "--root", root, "--no-daemon"], check=True, capture_output=True)
+    def process(root: Path, *words: str) -> None:
+        command(*words, "--root", root, "--no-daemon")
 
     print(f"{'median':28}{'empty':>12} {arguments.entries:12,}")
     compare("query", lambda root, n: ask(service, root, "query", text=questions[n], sweep=False), empty, full, 300)
-    compare("query, whole process", lambda root, n: command(root, "query", questions[n]), empty, full, 7)
+    compare("query, whole process", lambda root, n: process(root, "query", questions[n]), empty, full, 7)
     compare("remember", lambda root, _: ask(service, root, "memory", text=next(texts)), empty, full, 40)
-    compare("remember, whole process", lambda root, _: command(root, "remember", next(texts)), empty, full, 7)
+    compare("remember, whole process", lambda root, _: process(root, "remember", next(texts)), empty, full, 7)
     for path in list(dict.fromkeys(path for path, _ in cited))[:_EDITED_FILES]:
         text = (full / path).read_text("utf-8", "replace")
         (full / path).write_text(text.replace("    return ", "    pass\n    return "), "utf-8")

@@ -26,6 +26,7 @@ from ..requests import Request
 from .citing import rechecker_for, store_of, synced
 
 _QUOTED_CHARS = 60
+_THREADS_IN_SUMMARY = 3
 
 
 class NightRequest(Request):
@@ -80,7 +81,7 @@ def night(call: Call, request: NightRequest) -> Night:
         notes=notes,
     )
     if not dry_run:
-        _note_the_night(call, now)
+        _note_the_night(call, now, _entropy_in_short(threads))
         try:
             reply.anchor = anchor(project, call.shelf)
         except RefusedError as error:
@@ -157,7 +158,7 @@ def _undo(call: Call, request: NightRequest) -> Night:
     return Night(day=marking.day, dry_run=request.dry_run, undone=True, summary=summary, changes=changes)
 
 
-def _note_the_night(call: Call, ran: float | None) -> None:
+def _note_the_night(call: Call, ran: float | None, remark: str = "") -> None:
     """The summary is read back from the journal, so a second run does not blank what the first one did."""
     journal = call.project.kept(Journal)
     synced(call.project)
@@ -169,10 +170,18 @@ def _note_the_night(call: Call, ran: float | None) -> None:
         for marking in markings:
             standing = standing[:-1] if marking.cause == "undo" else [*standing, marking]
         summary = summary_of((c for each in standing for c in each.changes), sum(each.erased for each in standing))
-        log.summary = "undone" if markings and not standing else summary
+        log.summary = "undone" if markings and not standing else summary + remark
         log.obstacle = log.obstacle if ran is None else ""
 
     update_log(journal, call.project.root, change)
+
+
+def _entropy_in_short(threads: list[steps.Thread]) -> str:
+    """The largest changes. Nobody sees the reply of a night that the daemon runs."""
+    changes = {each.name: each.entropy.after - each.entropy.before for each in threads if each.entropy}
+    largest = sorted(filter(changes.get, changes), key=lambda name: -abs(changes[name]))[:_THREADS_IN_SUMMARY]
+    told = ", ".join(f"{changes[name]:+.3f} bits on {name or 'no branch'}" for name in largest)
+    return f"; entropy {told}" * bool(told)
 
 
 def _described(store: Store, changes: Iterable[Change]) -> list[Changed]:

@@ -4,6 +4,7 @@ import hashlib
 import textwrap
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -30,7 +31,8 @@ _FILES_AT_ONCE = 50
 _REMEMBERED = 20_000
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Found:
     """Where a citation stands now. `elsewhere` is on a branch that is not merged, or in a vault that is not here."""
 
     state: State
@@ -39,14 +41,14 @@ class Found(NamedTuple):
     start: int
     end: int
     symbol: str
-    thread: str = ""
+    branch: str | None = None
 
     @property
     def stale(self) -> bool:
         return self.state in ("changed", "gone")
 
     def as_text(self) -> str:
-        remarks = {"fresh": "", "elsewhere": f"on branch {self.thread}" if self.thread else "that vault is not here"}
+        remarks = {"fresh": "", "elsewhere": f"on branch {self.branch}" if self.branch else "that vault is not here"}
         remark = remarks.get(self.state, self.state)
         where = f"{located(self.vault, self.path)}:{self.start}-{self.end}"
         return " ".join(filter(None, [where, self.symbol, f"({remark})" * bool(remark)]))
@@ -143,7 +145,7 @@ class Rechecker:
         vault = citation.vault
         was = Found("gone", vault, citation.path, citation.start, citation.end, citation.symbol)
         if vault not in self._sights:
-            return was._replace(state="elsewhere")
+            return replace(was, state="elsewhere")
         look = self._look(citation, citation.path)
         if look.same:
             state = "fresh" if (look.start, look.end) == (citation.start, citation.end) else "moved"
@@ -152,11 +154,11 @@ class Rechecker:
         if not look.start and (moved := self._in_another_file(citation)):
             return moved
         if vault == PROJECT and self._is_unmerged(memory, citation):
-            return was._replace(state="elsewhere", thread=memory.thread)
+            return replace(was, state="elsewhere", branch=memory.thread)
         if look.start:
             return Found("changed", vault, citation.path, *look[1:])
         still_there = self._file(vault, citation.path) and not citation.symbol
-        return was._replace(state="changed") if still_there else was
+        return replace(was, state="changed") if still_there else was
 
     def _in_another_file(self, citation: Citation) -> Found | None:
         vault, name = citation.vault, citation.path.rpartition("/")[2]

@@ -24,6 +24,7 @@ from .view import Note
 
 BLANK = "(forgotten)"
 _TELLING_CHARS = 10
+_OPENING_CHARS = 200
 _BETWEEN = r"(?:\s|\\[nrt])+"
 
 
@@ -76,7 +77,8 @@ def erase(store: Store, note: Note, actor: str) -> Erasure:
         own = [each.seq for each in same]
         own += [entry.seq for name in names for entry in journal.read(Validation, Sighting, key=name)]
         quoting = journal.read(Observation, Validation, Claim, Trap, Evidence, Run)
-        others = [entry.seq for entry in quoting if entry.seq not in own and words.are_in(entry.record.model_dump())]
+        opening = Words(_opening(note.text))  # these records are cut short, so a long memory is never whole in one
+        others = [entry.seq for entry in quoting if entry.seq not in own and opening.are_in(entry.record.model_dump())]
         older = [each.id for name in names for each in store.select("superseded = ?", name) if each.memory]
         handoffs = _reissue_handoffs(journal, words)
         seqs = own + others + handoffs
@@ -119,6 +121,11 @@ def files_holding(perimeter: Perimeter, words: Words) -> list[Path]:
     if handoff.is_file() and not handoff.is_symlink() and words.are_in(decode(handoff.read_bytes())):
         found.append(handoff)
     return found
+
+
+def _opening(text: str) -> str:
+    """Up to the end of the word that the limit falls in."""
+    return text[:_OPENING_CHARS] + re.split(r"[^A-Za-z0-9]", text[_OPENING_CHARS:], maxsplit=1)[0]
 
 
 def _goes_with(other: Note, note: Note) -> bool:

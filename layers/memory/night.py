@@ -112,7 +112,7 @@ def compensation(store: Store) -> Marking:
         raise RefusedError(f"the night of {markings[-1].day} is undone already; only the last one can be")
     last = markings[-1]
     taken_back = (change for change in reversed(last.changes) if store.get(change.id))
-    changes = tuple(change.model_copy(update={"on": not change.on, "reason": "undone"}) for change in taken_back)
+    changes = tuple(each.model_copy(update={"on": not each.on, "reason": f"was: {each.reason}"}) for each in taken_back)
     return Marking(cause="undo", changes=changes, day=last.day)
 
 

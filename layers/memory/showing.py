@@ -9,7 +9,7 @@ from ..answers.excerpts import clipped
 from ..answers.pointers import Pointer, Trust
 from ..answers.reading import Passage
 from ..perimeter.escapes import one_line, printable
-from .citations import Found, Rechecker, State
+from .citations import Found, Rechecker
 from .days import date_text
 from .records import VAULT
 from .store import Store
@@ -20,19 +20,6 @@ _LISTED_CHARS = 200
 WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
 
 
-class Cited(BaseModel):
-    state: State
-    vault: str
-    path: str
-    start: int
-    end: int
-    symbol: str
-    branch: str | None = None
-
-    def as_text(self) -> str:
-        return Found(self.state, self.vault, self.path, self.start, self.end, self.symbol, self.branch or "").as_text()
-
-
 class Listed(BaseModel):
     id: str
     kind: str
@@ -40,7 +27,7 @@ class Listed(BaseModel):
     key: str | None = None
     trust: Trust
     flags: list[str]
-    cites: list[Cited]
+    cites: list[Found]
     actor: str
     time: float
     thread: str
@@ -141,7 +128,7 @@ class Shown:
             key=(note.memory and not note.injection and note.memory.key) or None,
             trust=self.trust,
             flags=self.flags,
-            cites=[Cited(**each._asdict(), branch=each.thread or None) for each in self.found],
+            cites=self.found,
             actor=record.actor,
             time=record.time,
             thread=record.thread,

@@ -66,6 +66,13 @@ def test_forgetting_again_clears_the_index_of_files_that_held_the_words(main, fe
     assert main.forget(name[:6])["id"] == name and files_with(home, "zanzibarx") == []
 
 
+def test_an_observation_that_holds_the_start_of_a_long_memory_goes_too(main):
+    long = f"{WORDS}, " + "and then some more " * 40
+    main.observe(f"Please remember: {long}")
+    assert main.forget(main.remember(long))["entries"] == 1
+    assert files_with(main.service.shelf.home, "zanzibarx") == []
+
+
 def test_import_does_not_bring_it_back_and_forgetting_twice_is_fine(main):
     name = main.remember(WORDS)
     backup = main.export()

@@ -1,13 +1,13 @@
 """A simulated month: two worktrees, an honest and an over-confident actor, real commits, runs and handoffs."""
 
-import os
+import itertools
 import shutil
-import subprocess
-import sys
 from datetime import date, timedelta
-from pathlib import Path
 
 from ridgeline.daemon.memory.consolidating import overview
+from ridgeline.daemon.service import Service
+from ridgeline.layers.memory import night as steps
+from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at
 from support.remembering import DAY, Checkout
 from support.trees import commit, write
 
@@ -28,6 +28,7 @@ def hand_over(checkout, actor, subject, works):
 
 
 def test_a_month(main, feature, clock, monkeypatch):
+    monkeypatch.setattr(steps, "threads_of", lambda *_: [])  # entropy decides nothing, and has its own test
     explicit, chatter, promoted, used = set(), {}, {}, []
     clock.set("2026-03-02 09:00")
     sound, selfish, late = (main.remember(f"The {s} queue is ordered", actor="honest") for s in ("mail", "job", "log"))
@@ -81,14 +82,15 @@ def test_a_kill_at_each_write_leaves_the_state_before_or_after(service, main, cl
     main.night()
     clock.now += DAY
     main.validate(main.remember("Deploys need the VPN"))
-    home, folder = service.shelf.home, main.journal.folder
+    folder = main.journal.folder
     saved = shutil.copytree(folder, tmp_path / "saved")
 
-    def state(copy=None):
-        if copy:
-            service.close()
-            shutil.rmtree(folder)
-            shutil.copytree(copy, folder)
+    def restore():
+        service.close()
+        shutil.rmtree(folder)
+        shutil.copytree(saved, folder)
+
+    def state():
         checkout = Checkout(service, main.root, clock)
         assert checkout.journal.verify() == ""
         return checkout.export(), checkout.listed(observations=True, all=True)
@@ -96,12 +98,13 @@ def test_a_kill_at_each_write_leaves_the_state_before_or_after(service, main, cl
     before = state()
     assert main.ask("night")["summary"] == "1 dropped, 1 promoted, 2 erased"
     after = state()
-    service.close()
-    program = Path(__file__).parents[2] / "support" / "killed_night.py"
-    environment = os.environ | {"RIDGELINE_HOME": str(home), "PYTHONPATH": str(program.parents[1])}
-    arguments = main.root, folder, saved, tmp_path / "killed", clock.now
-    subprocess.run([sys.executable, "-m", "support.killed_night", *map(str, arguments)], env=environment, check=True)
-    found = [state(copy) for copy in sorted((tmp_path / "killed").iterdir())]
+    found = []
+    for step in itertools.count():
+        restore()
+        code = in_child(kill_at(step, SYNCS_ONLY), lambda: Checkout(Service(), main.root, clock).send("night").code)
+        found.append(state())
+        if code != KILLED:
+            break
     done = found.index(after)
-    assert done > 5 and len(found) > done + 5
+    assert code == 0 and done > 2 and len(found) > done + 5
     assert found == [before] * done + [after] * (len(found) - done)

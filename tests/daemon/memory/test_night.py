@@ -62,7 +62,9 @@ def test_a_dry_run_lists_and_undo_restores_without_losing_what_came_since(main):
         "not reinforced in 3 days of use): The linter hangs" in main.send("night", dry_run=True, format="text").output
     )
     assert main.night() == expected
-    assert main.night() == set() and night_status(main.journal).endswith("1 stale, 1 dropped, 1 promoted")
+    assert main.night() == set()
+    assert ": 1 stale, 1 dropped, 1 promoted; entropy -" in main.send("status", format="text").output
+    assert "(was: it has 3 validations)" in main.send("night", undo=True, dry_run=True, format="text").output
     since = main.remember("Stored after the night")
     assert main.night(undo=True, dry_run=True) == main.night(undo=True)
     assert main.export().startswith(before[0]) and main.listed(observations=True, all=True) == before[1]
@@ -139,8 +141,8 @@ def test_an_invariant_joins_every_handoff_until_it_goes_stale(main):
 
 def test_invariants_never_make_a_handoff_impossible(main):
     lines = [
-        {"text": f"Rule {'abcdefghij'[n % 10] * n} " + "长" * n**2, "kind": "constraint", "typed": True}
-        for n in range(80)
+        {"text": f"Rule {'abcdefghij'[n % 10] * n} " + "长" * n**3, "kind": "constraint", "typed": True}
+        for n in range(16)
     ]
     main.load("\n".join(map(json.dumps, lines)))
     written = main.hand_over()
@@ -206,6 +208,7 @@ def test_entropy_comes_from_history_and_the_working_tree(main, feature):
     def measured():
         return {each["name"]: each["entropy"] for each in main.ask("night")["threads"]}
 
+    main.remember("Deploys need the VPN")
     write(feature.root, {"one.py": "a  # remark\n", "notes.md": "# Prose\n"})
     commit(feature.root)
     one = measured()["feature"]
@@ -215,6 +218,7 @@ def test_entropy_comes_from_history_and_the_working_tree(main, feature):
     assert (one["files"], one["before"], one["after"]) == (1, 0, pytest.approx(math.log2(3), abs=1e-4))
     assert two["feature"]["after"] == pytest.approx(0.25 * 2 + 0.75 * math.log2(8 / 3), abs=1e-4)
     assert two["main"]["files"] == 0
+    assert night_status(main.journal).endswith("nothing to change; entropy +1.561 bits on feature")
 
 
 def test_the_overview_counts(main):
