@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from .errors import DamagedIndexError
-from .schema import ChunkRow, StoredFile, checksum
+from .schema import ChunkColumns, StoredFile, checksum
 from .writer import BUSY_MILLISECONDS
 
 DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
@@ -94,7 +94,7 @@ class Reader:
         return {file_id for (file_id,) in self._rows("SELECT id FROM files")}
 
     def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
-        """Some fields of `ChunkRow` for each id."""
+        """Some fields of `ChunkColumns` for each id."""
         rows: list[Any] = self.db.executemany(_select_chunk(fields), zip(ids)).fetchall()
         found = {row[0]: row[2:] for row in rows}
         _expect_text(chain.from_iterable(found.values()))
@@ -156,7 +156,7 @@ class Reader:
 
 @cache
 def _select_chunk(fields: tuple[str, ...]) -> str:
-    assert set(fields) <= set(ChunkRow._fields)
+    assert set(fields) <= set(ChunkColumns._fields)
     return f"SELECT id, text_checksum, {', '.join(fields)} FROM chunks WHERE id = ?"
 
 

@@ -4,10 +4,11 @@ produce, takes a new `FORMAT`, and the old file is evicted rather than migrated.
 
 import marshal
 import zlib
+from collections.abc import Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-FORMAT = 3
+FORMAT = 4
 
 TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -22,7 +23,9 @@ CREATE TABLE chunks (
     mentions TEXT NOT NULL, receivers TEXT NOT NULL,
     name TEXT NOT NULL, scope TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
 );
-CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, content=chunks, content_rowid=id, tokenize=ascii);
+CREATE VIRTUAL TABLE search USING fts5(
+    name, scope, path, body, content=chunks, content_rowid=id, columnsize=0, tokenize=ascii
+);
 CREATE VIRTUAL TABLE occurrences USING fts5vocab(search, instance);
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(search, row);
 CREATE VIRTUAL TABLE links USING fts5(
@@ -81,17 +84,19 @@ class Shape(NamedTuple):
     owner_after: int
 
 
-class ChunkRow(NamedTuple):
-    mentions: str
+class ChunkColumns(NamedTuple):
+    """The stored fields of a file's chunks, each with an entry for every chunk."""
+
+    mentions: Sequence[str] = ()
     """The names that the chunk uses, between spaces."""
-    receivers: str
+    receivers: Sequence[str] = ()
     """For each mention: the first letter of its kind, then what stood before its dot."""
-    name: str
-    scope: str
-    path: str
-    body: str
+    name: Sequence[str] = ()
+    scope: Sequence[str] = ()
+    path: Sequence[str] = ()
+    body: Sequence[str] = ()
     """With the three above, the terms that FTS5 indexes. The body's stand on their lines."""
-    text: str
+    text: Sequence[str] = ()
     """The lines themselves, redacted."""
 
 
@@ -133,4 +138,5 @@ class FileRecord(NamedTuple):
     """A line for each chunk: the names that it defines, between tabs."""
     imports: str = ""
     """A line for each import: the module, then the names taken from it, between tabs."""
-    chunks: tuple[ChunkRow, ...] = ()
+    chunks: int = 0
+    columns: ChunkColumns = ChunkColumns()

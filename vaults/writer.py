@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from .errors import DamagedIndexError
-from .schema import FORMAT, TABLES, ChunkRow, FileRecord, StoredFile, checksum
+from .schema import FORMAT, TABLES, ChunkColumns, FileRecord, StoredFile, checksum
 
 BUSY_MILLISECONDS = 30_000
 _WAL_BYTES = 4_000_000
@@ -18,9 +18,14 @@ _PAGE_BYTES = 16_384
 _MERGING = {"hashsize": 8_000_000, "automerge": 8}
 """One segment for each transaction, and eight to a merge: FTS5's defaults write each term about twice as often."""
 _SEARCHED = "name, scope, path, body"
-_CHUNK_COLUMNS = ("id", *ChunkRow._fields)
+_CHUNK_COLUMNS = ("id", *ChunkColumns._fields)
 _CHECKED = StoredFile._fields[1:]
-_FILE_COLUMNS = (*FileRecord._fields, "first_chunk", "checksum")
+_CHECKSUMS = (
+    ("files", "checksum", _CHECKED),
+    ("chunks", "checksum", _CHUNK_COLUMNS[:-1]),
+    ("chunks", "text_checksum", ("id", "text")),
+)
+_FILE_COLUMNS = (*FileRecord._fields[:-1], "first_chunk", "checksum")
 _INSERT_FILE = f"INSERT INTO files ({', '.join(_FILE_COLUMNS)}) VALUES (:{', :'.join(_FILE_COLUMNS)})"
 _INSERT_CHUNK = (
     f"INSERT INTO chunks (checksum, text_checksum, {', '.join(_CHUNK_COLUMNS)})"
@@ -49,12 +54,12 @@ class Writer:
                 _delete(db, record.path)
             first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
             for record in records:
-                fields = record._asdict() | {"first_chunk": next_id, "chunks": len(record.chunks)}
-                fields |= {"tier": int(record.tier), "role": int(record.role)}
+                fields = record._asdict() | {"first_chunk": next_id, "tier": int(record.tier), "role": int(record.role)}
                 db.execute(_INSERT_FILE, fields | {"checksum": checksum(*(fields[name] for name in _CHECKED))})
-                rows = enumerate(record.chunks, next_id)
-                db.executemany(_INSERT_CHUNK, ((checksum(at, *r), checksum(at, r.text), at, *r) for at, r in rows))
-                next_id += len(record.chunks)
+                ids, (*derived, text) = range(next_id, next_id + record.chunks), record.columns
+                sums = map(checksum, ids, *derived), map(checksum, ids, text)
+                db.executemany(_INSERT_CHUNK, zip(*sums, ids, *derived, text, strict=True))
+                next_id += record.chunks
             db.execute(
                 f"INSERT INTO search (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM chunks WHERE id >= ?1;"
                 "INSERT INTO links (rowid, mentions) SELECT id, mentions FROM chunks WHERE id >= ?1",
@@ -95,11 +100,9 @@ class Writer:
                 raise DamagedIndexError(verdict)
             for table in ("search", "links"):
                 db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('integrity-check', 1)")
-            for table, columns in (("files", _CHECKED), ("chunks", _CHUNK_COLUMNS)):
-                if any(
-                    row[0] != checksum(*row[1:])
-                    for row in db.execute(f"SELECT checksum, {', '.join(columns)} FROM {table}")
-                ):
+            for table, kept, columns in _CHECKSUMS:
+                rows = db.execute(f"SELECT {kept}, {', '.join(columns)} FROM {table}")
+                if any(row[0] != checksum(*row[1:]) for row in rows):
                     raise DamagedIndexError(f"a row of {table} does not match its checksum")
 
     def reset(self) -> None:

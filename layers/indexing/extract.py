@@ -1,14 +1,13 @@
 """Turns one admitted file into what the index keeps of it. This runs in a worker, so it imports nothing heavy."""
 
 import hashlib
-import re
 import time
 from array import array
 from bisect import bisect_left, bisect_right
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.schema import ChunkRow, FileRecord, Mark, Shape
+from ...vaults.schema import ChunkColumns, FileRecord, Mark
 from ..parsing.outline import Symbol
 from ..perimeter.opening import Admitted, Skipped, read_admitted
 from ..perimeter.release import WITHHELD_NOTE, Released, release
@@ -20,8 +19,8 @@ from .roles import role_of
 
 _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
-_SPACE = re.compile(r"\s")
-_MARKS = {"function": Mark.FUNCTION, "class": Mark.CLASS, "page": Mark.PAGE}
+_MARKS = {"function": int(Mark.FUNCTION), "class": int(Mark.CLASS), "page": int(Mark.PAGE)}
+_DREAM, _OPENING = int(Mark.DREAM), int(Mark.OPENING)
 
 
 class Job(NamedTuple):
@@ -72,6 +71,7 @@ def extract(job: Job, structure: bool) -> FileRecord:
 
 
 def with_content(record: FileRecord, released: Released) -> FileRecord:
+    """Works a column at a time: a call for each chunk and field would cost as much as parsing."""
     document = released.document
     outline = document.outline
     lines = split_lines(document.text)
@@ -82,66 +82,75 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     if chunks:
         for symbol in outline.symbols:
             if symbol.kind in ("class", "function", "value"):
-                defined[max(bisect_right(starts, symbol.line) - 1, 0)].append(symbol)
+                defined[bisect_right(starts, symbol.line, 1) - 1].append(symbol)
         for line, name, kind, receiver in outline.mentions:
             mentioned[bisect_right(starts, line, 1) - 1][name, kind[0] + receiver] = None
-    path_terms = term_text(_without_extension(record.path)).replace("\n", "")
+    symbols = [chunk.symbol for chunk in chunks]
+    defines = [{symbol.name: None for symbol in each} if each else {} for each in defined]
+    names = ({symbol.name: None} | each if symbol else each for symbol, each in zip(symbols, defines, strict=True))
+    packed = [_packed(each) if each else ("", "") for each in mentioned]
     term_lines = term_text(document.text).split("\n")
-    shapes = array("i")
-    rows = []
-    for index, chunk in enumerate(chunks):
-        names = dict.fromkeys(symbol.name for symbol in ([chunk.symbol] if chunk.symbol else []) + defined[index])
-        row = ChunkRow(
-            *_packed(mentioned[index]),
-            term_text(" ".join(names)),
-            term_text(chunk.symbol.scope) if chunk.symbol else "",
-            path_terms,
-            "\n".join(term_lines[chunk.start - 1 : chunk.end]),
-            "\n".join(lines[chunk.start - 1 : chunk.end]),
-        )
-        rows.append(row)
-        shapes.extend(_shape(chunk, index, starts, row, released))
+    columns = ChunkColumns(
+        mentions=[names for names, _ in packed],
+        receivers=[receivers for _, receivers in packed],
+        name=_terms_of_each(list(map(" ".join, names))),
+        scope=_terms_of_each([symbol.scope if symbol else "" for symbol in symbols]),
+        path=_terms_of_each([_without_extension(record.path)]) * len(chunks),
+        body=["\n".join(term_lines[chunk.start - 1 : chunk.end]) for chunk in chunks],
+        text=["\n".join(lines[chunk.start - 1 : chunk.end]) for chunk in chunks],
+    )
     return record._replace(
         problem=outline.problem,
         kind=document.kind,
         tier=int(released.tier),
         role=int(role_of(record.path, document.kind, document.text)),
-        shapes=shapes.tobytes(),
-        symbols="\n".join(_label(chunk, symbols) for chunk, symbols in zip(chunks, defined, strict=True)),
-        defines="\n".join("\t".join(dict.fromkeys(symbol.name for symbol in symbols)) for symbols in defined),
+        shapes=_shapes(chunks, starts, columns, released),
+        symbols="\n".join(map(_label, symbols, defined)),
+        defines="\n".join(map("\t".join, defines)),
         imports="\n".join("\t".join((module, *names)) for module, names in outline.imports),
-        chunks=tuple(rows),
+        chunks=len(chunks),
+        columns=columns,
     )
 
 
-def _shape(chunk: Chunk, index: int, starts: list[int], row: ChunkRow, released: Released) -> Shape:
-    def around(symbol: Symbol | None) -> tuple[int, int]:
+def _terms_of_each(texts: list[str]) -> list[str]:
+    return term_text("\n".join([text.replace("\n", " ") for text in texts])).split("\n")[: len(texts)]
+
+
+def _shapes(chunks: list[Chunk], starts: list[int], columns: ChunkColumns, released: Released) -> bytes:
+    """The fields of `Shape`, chunk after chunk."""
+
+    def around(symbol: Symbol, index: int) -> tuple[int, int]:
+        return index - bisect_left(starts, symbol.lead, 0, index), bisect_right(
+            starts, symbol.end, index + 1
+        ) - 1 - index
+
+    searched = map("".join, zip(columns.name, columns.scope, columns.path, columns.body, strict=True))
+    numbers: list[int] = []
+    for index, ((start, end, symbol, owner, dream), terms) in enumerate(zip(chunks, searched, strict=True)):
+        marks = _DREAM * dream
+        if released.injections and released.is_injected(start, end):
+            marks += Mark.INJECTION
         if symbol is None:
-            return 0, 0
-        return max(index - bisect_left(starts, symbol.lead), 0), max(bisect_right(starts, symbol.end) - 1 - index, 0)
-
-    symbol = chunk.symbol
-    marks = Mark.DREAM * chunk.dream + Mark.INJECTION * released.is_injected(chunk.start, chunk.end)  # `|` is slow
-    whole = chunk.start, chunk.end, 0
-    if symbol:
-        marks += _MARKS.get(symbol.kind, 0) + Mark.OPENING * (chunk.start <= symbol.line <= chunk.end)
-        whole = symbol.lead, symbol.end, symbol.line
-    length = row.name.count(" ") + row.scope.count(" ") + row.path.count(" ") + row.body.count(" ")
-    return Shape(chunk.start, chunk.end, length, marks, *whole, *around(symbol), *around(chunk.owner or symbol))
+            numbers += start, end, terms.count(" "), marks, start, end, 0, 0, 0, 0, 0
+            continue
+        marks += _MARKS.get(symbol.kind, 0) + _OPENING * (start <= symbol.line <= end)
+        whole = around(symbol, index)
+        numbers += start, end, terms.count(" "), marks, symbol.lead, symbol.end, symbol.line
+        numbers += whole + (around(owner, index) if owner else whole)
+    return array("i", numbers).tobytes()
 
 
-def _label(chunk: Chunk, defined: list[Symbol]) -> str:
-    symbol = chunk.symbol or (defined[0] if len(defined) == 1 else None)
+def _label(symbol: Symbol | None, defined: list[Symbol]) -> str:
+    symbol = symbol or (defined[0] if len(defined) == 1 else None)
     return symbol.qualified.replace("\n", " ") if symbol else ""
 
 
 def _packed(mentions: dict[tuple[str, str], None]) -> tuple[str, str]:
     """The names, and the receivers. Both are stored between spaces, so they must hold none."""
-    if not mentions:
-        return "", ""
-    if _SPACE.search("".join(map("".join, mentions))):
-        mentions = {("%20".join(name.split()), "".join(receiver.split())): None for name, receiver in mentions}
     names, receivers = zip(*mentions, strict=True)
+    if len(f"_{''.join(names + receivers)}_".split(maxsplit=1)) > 1:
+        return _packed({("%20".join(name.split()), "".join(receiver.split())): None for name, receiver in mentions})
     return " ".join(names), " ".join(receivers)
 
 

@@ -197,7 +197,7 @@ class Vault:
         for batch, records in zip(batches, results, strict=True):
             for job, record in zip(batch, records, strict=True):
                 held.append(record or job.read()[0]._replace(skipped=_CRASHED))
-                chunks += len(held[-1].chunks) + 1
+                chunks += held[-1].chunks + 1
             done += len(batch)
             if chunks >= _CHUNKS_PER_TRANSACTION or done == len(jobs):
                 yield held

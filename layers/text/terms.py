@@ -38,7 +38,7 @@ class _Expansions(dict[bytes, str]):
         if piece == _LINE_END:
             expansion = "\n"
         elif piece.isascii():
-            expansion = _word_terms(piece.decode())
+            expansion = _spaced_terms(piece.decode())
         else:
             expansion = "".join(map(_word_terms, words(piece.decode("utf-8", "surrogatepass"))))
         if len(self) > _CACHED_WORDS:
@@ -51,6 +51,10 @@ class _Expansions(dict[bytes, str]):
 def _word_terms(word: str) -> str:
     if _IS_UNSPACED.match(word):
         return "".join([f"{word[at]} {word[at : at + 2]} " for at in range(len(word) - 1)]) + f"{word[-1]} "
+    return _spaced_terms(word)
+
+
+def _spaced_terms(word: str) -> str:
     if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
         return f"{stem(word)} "
     parts = word_parts(word)
