@@ -34,13 +34,14 @@ class Desk:
         self._call = call
         self.root = call.project.root
         self.notes: list[str] = []
+        self._blind = False
         self.position = position_of(self.root)
         try:
             self.checker = checker_for(call, public=public)
         except BadInputError as error:
             if not lenient:
                 raise
-            self.checker = checker_for(call, blind=True)
+            self.checker, self._blind = checker_for(call, blind=True), True
             self.notes.append(f"no file is described, since the tiers are unknown: {error}")
         self.journal = self.checker.journal
         self.shown, self.record, self.unreadable, self.damage = None, None, "", ""
@@ -101,8 +102,9 @@ class Desk:
         return Sheet(title, brief, judge(self.checker, brief.claims), situation, self.recalled(brief))
 
     def note_rulings(self, judged: Iterable[Judged], actor: str) -> None:
+        """Not those reached without seeing the files, which would replace a refutation."""
         with suppress(RefusedError, OSError):  # checking works where nothing can be written
-            history.store_rulings(self.journal, judged, actor)
+            history.store_rulings(self.journal, () if self._blind else judged, actor)
 
     def resumed(self, actor: str) -> Resumed:
         assert self.shown

@@ -38,6 +38,8 @@ def test_a_claim_goes_from_verified_to_unverified_to_refuted(work, capsys, monke
 def test_half_edited_settings_do_not_stop_the_handing_over(work, capsys):
     work.write(claims=[{"text": "There is a logo", "for": "file:logo.png"}])
     write(work.root, {"ridgeline.toml": "[tiers", "hr/pay.md": "x"})
+    head = work.journal.head()
+    assert (work.ask("resume")["claims"][0]["verdict"], work.journal.head()) == ("unverified", head)
     assert run(["handoff", "resume", "--auto", "--root", str(work.root)]) == 0
     text, notes = capsys.readouterr()
     assert all(part in text for part in ("- No new dependency", "[unverified] There is a logo"))
