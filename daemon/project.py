@@ -7,18 +7,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ..layers.answers.reply import PROJECT
 from ..layers.indexing.vault import Progress, Vault
 from ..layers.perimeter.escapes import one_line
-from ..layers.retrieval.corpus import Corpus, File, Source
-from ..layers.retrieval.ranking import Searcher
 from ..vaults.errors import BadInputError
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
 from .shelf import Shelf
 from .warming import Preparation, Warmer
+
+if TYPE_CHECKING:
+    from ..layers.retrieval.corpus import File
+    from ..layers.retrieval.ranking import Searcher
 
 MEMORY = "memory"
 """The vault that has no folder."""
@@ -40,7 +42,7 @@ class Member(NamedTuple):
 
 class _Loaded(NamedTuple):
     members: list[Member]
-    searcher: Searcher
+    searcher: "Searcher"
     preparation: Preparation
 
 
@@ -107,7 +109,7 @@ class Project:
         return list(dict.fromkeys(notes))
 
     @contextmanager
-    def searching(self) -> Iterator[Searcher]:
+    def searching(self) -> Iterator["Searcher"]:
         """The indexes as they are now, unchanging until the block ends."""
         with self._lock, self._frozen(loaded := self._load()):
             yield loaded.searcher
@@ -121,7 +123,7 @@ class Project:
                 if not loaded.preparation.advance():
                     return len(loaded.preparation.terms)
 
-    def outdated(self, files: Iterable[File]) -> set[tuple[str, str]]:
+    def outdated(self, files: Iterable["File"]) -> set[tuple[str, str]]:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again."""
         by_vault = defaultdict(list)
         for file in files:
@@ -160,6 +162,9 @@ class Project:
     def _load(self) -> _Loaded:
         members = self.members()
         if self._loaded is None or self._loaded.members != members:
+            from ..layers.retrieval.corpus import Corpus, Source  # these load numpy, which only searching needs
+            from ..layers.retrieval.ranking import Searcher
+
             self.unload()
             sources = [Source(m.name, m.vault.reader(), m.dream, inner_folders(m, members)) for m in members]
             searcher = Searcher(Corpus(sources))

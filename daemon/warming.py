@@ -4,10 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from ..layers.retrieval.question import STOP_WORDS
-from ..layers.retrieval.ranking import Searcher
 from .faults import describe_fault
+
+if TYPE_CHECKING:
+    from ..layers.retrieval.ranking import Searcher
 
 _COMMON_CHUNKS = 100
 _COMMON_SHARE = 0.001
@@ -20,7 +23,7 @@ _log = logging.getLogger("ridgeline")
 class Preparation:
     """Fills one searcher's caches, and again after each change. Use it only while the searcher may be used."""
 
-    def __init__(self, searcher: Searcher) -> None:
+    def __init__(self, searcher: "Searcher") -> None:
         self.terms: list[str] = []
         self._searcher = searcher
         self._loads = self._begun = self._finished = 0

@@ -121,9 +121,8 @@ def _shapes(chunks: list[Chunk], starts: list[int], columns: ChunkColumns, relea
     """The fields of `Shape`, chunk after chunk."""
 
     def around(symbol: Symbol, index: int) -> tuple[int, int]:
-        return index - bisect_left(starts, symbol.lead, 0, index), bisect_right(
-            starts, symbol.end, index + 1
-        ) - 1 - index
+        first, after = bisect_left(starts, symbol.lead, 0, index), bisect_right(starts, symbol.end, index + 1)
+        return index - first, after - 1 - index
 
     searched = map("".join, zip(columns.name, columns.scope, columns.path, columns.body, strict=True))
     numbers: list[int] = []

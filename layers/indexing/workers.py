@@ -19,7 +19,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8
-_BATCHES_AHEAD = 3
+_BATCHES_AHEAD = 8
+"""Enough to keep every worker busy while the index merges its segments."""
 _LOOP = f"from {__package__}.worker_loop import serve; serve()"
 
 
