@@ -38,8 +38,8 @@ class Tool(NamedTuple):
         return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Models send null for what they leave out, and a string for a list of one. The service checks the values."""
-        given = {name: value for name, value in arguments.items() if value is not None}
+        """Models send null or "" for what they omit, and a string for a list of one. The service checks the values."""
+        given = {name: value for name, value in arguments.items() if value not in (None, "")}
         known = self.schema()["properties"]
         if unknown := given.keys() - known.keys():
             raise BadInputError(f"there is no argument {min(unknown)[:50]!r}; there are: {', '.join(known)}")
@@ -80,7 +80,7 @@ def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
 
 
 def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("handoff", action="write", fields=given) if given else ask("handoff", action="resume")
+    return ask("handoff", action="write", fields=given) if any(given.values()) else ask("handoff", action="resume")
 
 
 def _paths(given: dict[str, Any]) -> list[str]:

@@ -50,7 +50,7 @@ class Service:
             action, request = _admit(channel, payload)
             with self.using(request.root) as project:
                 reply = _run(action, Call(project, self.shelf, progress, request.patience), request)
-                notices = tuple(project.notices()) if request.notices else ()
+                notices = _notices(project) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
         except RidgelineError as error:
             return _failure(str(error), error.exit_code)
@@ -155,6 +155,14 @@ def _run(action: Action, call: Call, request: Request) -> Reply:
         _log.info("rebuilding the index of %s after %s", call.project.root, describe_fault(error))
         call.project.repair()
     return action.handler(call, request)
+
+
+def _notices(project: Project) -> tuple[str, ...]:
+    """Broken settings do not fail an action that is done and did not need them."""
+    try:
+        return tuple(project.notices())
+    except RidgelineError as error:
+        return (one_line(str(error)),)
 
 
 def _failure(message: str, code: int) -> Outcome:

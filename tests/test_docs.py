@@ -61,7 +61,9 @@ def test_every_command_and_option_is_documented():
 
 
 def test_a_new_option_would_be_missed():
-    assert undocumented_options("query", click.Command("query", params=[click.Option(["--undo"])])) == [["--undo"]]
+    assert undocumented_options("completion", click.Command("completion", params=[click.Option(["--enforce"])])) == [
+        ["--enforce"]
+    ]
 
 
 def test_every_command_has_an_example_of_itself():

@@ -1,5 +1,6 @@
 """The state folder, and the two ways in which we touch files safely: an atomic write and a lock."""
 
+import glob
 import os
 import sys
 import time
@@ -43,6 +44,14 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path, older_than: float = 0) -> None:
+    """Clears what a killed `write_atomically` left beside `path`. Without a lock, spare the young: they are in use."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError):
+            if abs(time.time() - draft.stat().st_mtime) >= older_than:
+                draft.unlink()
 
 
 @contextmanager

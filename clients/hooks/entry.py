@@ -14,6 +14,8 @@ from ...daemon.hosting.quick_json import dumps, loads
 DEADLINE_SECONDS = 0.9
 _ENFORCING_SECONDS = 4
 """Without a daemon, an enforcing hook must load a parser. The installed timeout is 5 s."""
+_HUNG_SECONDS = 1.5
+"""A daemon at work says so every second. Its verdict is waited for, since a second one would find the grant used up."""
 _SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
 _MOST_BYTES = 20_000_000
 
@@ -46,16 +48,18 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
     event["deadline"] = deadline
     event["resume"] = "--resume" in arguments
     event["quiet"] = _is_set("RIDGELINE_OFF")
+    silence = DEADLINE_SECONDS
     if "--enforce" in arguments and event["kind"] == "before" and event["tool"] != "read":
         event["enforce"] = tool_call(seen)
         alarm(_ENFORCING_SECONDS)
+        silence, deadline = _HUNG_SECONDS, float("inf")
     elif event["quiet"]:
         return None
     try:
         if _is_set("RIDGELINE_NO_DAEMON"):
             raise NoDaemonError
         header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
-        outcome = exchange(state_folder(), header, event, silence=DEADLINE_SECONDS, deadline=deadline)
+        outcome = exchange(state_folder(), header, event, silence=silence, deadline=deadline)
         answer = loads(outcome["output"])
     except (NoDaemonError, KeyError, ValueError):
         if "enforce" not in event:

@@ -1,7 +1,6 @@
 """Reads and replaces a file that belongs to somebody else, keeping its links, mode and byte order mark."""
 
 import codecs
-import glob
 import os
 import stat
 from contextlib import suppress
@@ -73,13 +72,6 @@ def write_file(file: File) -> None:
             with suppress(PermissionError):
                 os.chown(file.path, old.st_uid, old.st_gid)
         file.path.chmod(stat.S_IMODE(old.st_mode))  # the umask may have taken bits away
-
-
-def remove_drafts(path: Path) -> None:
-    """A write that was killed leaves its draft beside the file."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _encoded(file: File, text: str | None) -> bytes | None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...vaults.errors import RefusedError
-from ...vaults.state import locked, private_folder, state_home
-from .files import is_as_read, remove_drafts, require_writable, write_file
+from ...vaults.state import locked, private_folder, remove_drafts, state_home
+from .files import is_as_read, require_writable, write_file
 from .plan import Plan
 
 _LOCK_SECONDS = 30.0

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
 from ...vaults.journal_place import common_git_folder
-from ...vaults.state import write_atomically
+from ...vaults.state import remove_drafts, write_atomically
 from ..perimeter.opening import Admitted, read_admitted
 from ..text.decoding import decode
 from . import sheet
@@ -106,10 +105,7 @@ def brief_in(text: str) -> tuple[Brief, list[str]]:
 
 
 def write_file(root: Path, text: str) -> None:
-    for left in root.glob(f".{HANDOFF_FILE}.*.tmp"):
-        with suppress(OSError):
-            if abs(time.time() - left.stat().st_mtime) > _ABANDONED_SECONDS:  # its writer was killed
-                left.unlink()
+    remove_drafts(root / HANDOFF_FILE, _ABANDONED_SECONDS)
     try:
         write_atomically(root / HANDOFF_FILE, text.encode(), 0o666)
     except OSError as error:

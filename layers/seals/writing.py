@@ -1,6 +1,5 @@
 """Changes seals, and puts sealed bytes back. Whether a person is needed is for the caller to settle first."""
 
-import glob
 import os
 import stat
 import time
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
 from ...vaults.roots import key_of
-from ...vaults.state import locked, private_folder, write_atomically
+from ...vaults.state import locked, private_folder, remove_drafts, write_atomically
 from .manifest import (
     MANIFEST,
     NOTHING,
@@ -114,8 +113,7 @@ def _settle(home: Path, root: Path, written: Manifest | None) -> None:
 
 def _write_in_project(file: Path, data: bytes, mode: int) -> None:
     """First clears the draft of a write that was killed, which git would offer to commit."""
-    for draft in file.parent.glob(f".{glob.escape(file.name)}.{'[0-9a-f]' * 8}.tmp"):
-        draft.unlink()
+    remove_drafts(file)
     write_atomically(file, data, mode)
 
 

@@ -54,11 +54,14 @@ def test_each_tool_answers_in_both_handshakes(daemon, root, mode):
         ("read", {"target": "login"}, "Session().rotate()"),
         ("refs", {"name": "Session.rotate"}, "src/views.py"),
         ("refs", {"name": "jeton ren", "literal": True, "path": "src/**"}, "src/auth.py"),
+        ("remember", {"text": "Rotation is lazy", "cite": "src/auth.py#Session", "confirm": ""}, "remembered m"),
+        ("handoff", {"constraints": "Keep the API", "nextActions": ["Rotate eagerly"]}, "wrote"),
+        ("handoff", {"goal": "", "constraints": [], "claims": None}, "1. Rotate eagerly"),
     ]
     tools, results = talk(root, [call[:2] for call in expected], mode)
     for (_, _, wanted), (text, is_error) in zip(expected, results, strict=True):
         assert wanted in text and not is_error and len(text.encode()) <= 2048
-    assert {"query", "read", "refs"} <= {tool.name for tool in tools}
+    assert [tool.name for tool in tools] == ["query", "read", "refs", "remember", "handoff"]
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
     assert count_tokens(json.dumps(listed)) <= 700
 

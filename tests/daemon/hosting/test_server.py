@@ -4,16 +4,20 @@ import json
 import random
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from ridgeline.daemon.channels import CHANNELS, actions_of
+from ridgeline.daemon.events import handling
 from ridgeline.daemon.hosting import launch, server, wire
+from ridgeline.guards.enforcing import denial
+from ridgeline.guards.human_lock import is_granted, issue_grant
 from ridgeline.vaults.halt import halt_reason
 from ridgeline.vaults.state import state_home
-from support.daemons import eventually
+from support.daemons import eventually, hook
 from support.fuzzing import ODD_VALUES, mangled
 from support.trees import repository
 
@@ -124,6 +128,29 @@ def test_a_mangled_reply_is_a_reply_or_no_daemon():
             except wire.NoDaemonError as error:
                 seen.add(type(error))
     assert seen == {dict, wire.NoDaemonError}
+
+
+def test_an_enforcing_hook_takes_a_slow_verdict_rather_than_judge_again(root, monkeypatch):
+    def slowly(*arguments):
+        verdict = denial(*arguments)
+        time.sleep(1)
+        return verdict
+
+    monkeypatch.delenv("RIDGELINE_NO_DAEMON")
+    given = {"file_path": str(root / "auth.py"), "content": "def f(:\n"}
+    event = {"hook_event_name": "PreToolUse", "cwd": str(root), "tool_name": "Write", "tool_input": given}
+    assert '"deny"' in json.dumps(eventually(lambda: hook("claude", event, "--enforce")))
+    monkeypatch.setattr(handling, "denial", slowly)
+    issue_grant(state_home(), root, True, "edit")
+    assert hook("claude", event, "--enforce") is None
+    assert not is_granted(state_home(), root, "edit")
+
+
+def test_broken_settings_are_a_notice_to_an_action_that_needs_none(root):
+    (root / "ridgeline.toml").write_text("[tiers")
+    reply = ask("event", action="halt", root=str(root), notices=True)
+    assert (reply["code"], halt_reason(state_home())) == (0, "no reason given")
+    assert "ridgeline.toml" in reply["notices"][0]
 
 
 def test_a_request_that_waited_out_a_hang_is_not_carried_out_afterwards(service, tmp_path):
