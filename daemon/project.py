@@ -56,7 +56,7 @@ class Project:
         self._registry = registry_file(shelf.home)
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _Loaded | None = None
-        self._warmer = Warmer(self._prepare_unasked)
+        self.warmer = Warmer(self._prepare_unasked)
         self._keeping = threading.RLock()
         self._kept: dict[Callable[..., Any], Any] = {}
 
@@ -103,7 +103,7 @@ class Project:
         for member in self.members():
             left = None if end is None else max(0, end - time.monotonic())
             keeper = self._shelf.keeper(member.vault.root)
-            keeper.followers.add(self._warmer)
+            keeper.followers.add(self.warmer)
             if not keeper.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
                 notes.append(PARTIAL)
         return list(dict.fromkeys(notes))
@@ -114,7 +114,7 @@ class Project:
         with self._lock, self._frozen(loaded := self._load()):
             yield loaded.searcher
             if self._shelf.resident and loaded.preparation.is_due:
-                self._warmer.wake()
+                self.warmer.wake()
 
     def warm(self) -> int:
         """Does now what the daemon does between questions. Returns how many terms are kept at hand."""
@@ -127,12 +127,12 @@ class Project:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again."""
         by_vault = defaultdict(list)
         for file in files:
-            by_vault[file.source.name].append(file)
+            by_vault[file.source.name].append(file.stored)
         found = set()
         with self._lock:
             members, searcher, _ = self._loaded or ([], None, None)
             for member, source in zip(members, searcher.corpus.sources if searcher else (), strict=True):
-                if held := {file.path: file.stored.id for file in by_vault[member.name]}:
+                if held := by_vault[member.name]:
                     found.update((member.name, path) for path in member.vault.recheck(held, source.reader))
         return found
 

@@ -77,6 +77,7 @@ class Service:
     def using(self, root: Path) -> Iterator[Project]:
         """The project, which is not unloaded meanwhile."""
         project = self.project(root)
+        project.warmer.put_off()
         with self._lock:
             self._in_use[project.root] += 1
         try:

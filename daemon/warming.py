@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 _COMMON_CHUNKS = 100
 _COMMON_SHARE = 0.001
-_SLICE_SECONDS = 0.003
+_SLICE_SECONDS = 0.001
 _QUIET_SECONDS = 0.02
-_BREATH_SECONDS = 0.0005
+_BREATH_SECONDS = 0.0002
 _log = logging.getLogger("ridgeline")
 
 
@@ -26,7 +26,7 @@ class Preparation:
     def __init__(self, searcher: "Searcher") -> None:
         self.terms: list[str] = []
         self._searcher = searcher
-        self._loads = self._begun = self._finished = 0
+        self._loads = self._layout = self._begun = self._finished = 0
         self._pages: Iterator[list[str]] = iter(())
         self._steps: Iterator[object] = iter(())
 
@@ -55,9 +55,9 @@ class Preparation:
             self.terms += [term for term in page if term not in STOP_WORDS]
             yield page
         yield from map(searcher.lexicon.weighed, self.terms)
-        for file in searcher.corpus.files:
-            if file.alive:
-                yield file.defines, searcher.graph.imports(file)
+        if self._layout != searcher.corpus.layout:  # a mere edit leaves the other files' imports as they were
+            yield from ((file.defines, searcher.graph.imports(file)) for file in searcher.corpus.files if file.alive)
+            self._layout = searcher.corpus.layout
 
 
 class Warmer:
@@ -70,11 +70,16 @@ class Warmer:
         """When the thread may go on. None while there is no thread."""
 
     def wake(self) -> None:
-        """Also puts off the work that is under way, since one question is often followed by another."""
         with self._lock:
             if self._due is None:
                 threading.Thread(target=self._run, daemon=True).start()
             self._due = time.monotonic() + _QUIET_SECONDS
+
+    def put_off(self) -> None:
+        """Python runs one thread at a time, so the work would slow a request even where it holds no lock."""
+        with self._lock:
+            if self._due is not None:
+                self._due = time.monotonic() + _QUIET_SECONDS
 
     def _run(self) -> None:
         while True:

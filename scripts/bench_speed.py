@@ -64,7 +64,8 @@ class Targets:
 
 def timed(words: Sequence[str], stdin: str = "") -> tuple[float, float, subprocess.CompletedProcess[str]]:
     """Seconds by the clock and of CPU, for a command that starts from an empty state folder."""
-    with without_state() as environment:
+    with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as home:
+        environment = {**os.environ, "RIDGELINE_HOME": home, "RIDGELINE_NO_DAEMON": "1"}
         began, before = time.perf_counter(), sum(os.times()[2:4])
         done = subprocess.run(words, input=stdin, capture_output=True, text=True, env=environment, check=False)
         if done.returncode:
@@ -73,21 +74,14 @@ def timed(words: Sequence[str], stdin: str = "") -> tuple[float, float, subproce
 
 
 def peak_megabytes(words: Sequence[str]) -> float:
-    """Of all its processes together. Sampling costs CPU, so this is a run of its own."""
-    with without_state() as environment:
-        nothing = subprocess.DEVNULL
-        process = psutil.Popen(words, stdin=nothing, stdout=nothing, stderr=nothing, env=environment)
-        peak = 0.0
-        while process.poll() is None:
-            peak = max(peak, family_megabytes(process))
-            time.sleep(0.02)
-        return peak
-
-
-@contextmanager
-def without_state() -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as home:
-        yield {**os.environ, "RIDGELINE_HOME": home, "RIDGELINE_NO_DAEMON": "1"}
+    """Of all its processes together. Sampling costs CPU, so this run is not timed. Its index serves the questions."""
+    nothing, environment = subprocess.DEVNULL, {**os.environ, "RIDGELINE_NO_DAEMON": "1"}
+    process = psutil.Popen(words, stdin=nothing, stdout=nothing, stderr=nothing, env=environment)
+    peak = 0.0
+    while process.poll() is None:
+        peak = max(peak, family_megabytes(process))
+        time.sleep(0.05)
+    return peak
 
 
 def first_indexes(commands: Sequence[Sequence[str]], runs: int) -> list[Build]:
@@ -109,8 +103,7 @@ def indexing(root: Path) -> list[str]:
 
 @contextmanager
 def warm_daemon(root: Path) -> Iterator[Door]:
-    """A new daemon, so that no question has been asked before."""
-    command("index", "--force", "--root", root)
+    """A new daemon, so that no question has been asked before. `warm` awaits what it would soon do unasked."""
     with closing(Door(daemon=True)) as door:
         door.call("query", {"root": str(root), "action": "warm"})
         ask(door, root, "a first question")

@@ -83,7 +83,7 @@ class Reader:
         select = f"SELECT checksum, {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id"
         found = []
         for expected, *row in self._rows(select, file_id):
-            _verify(expected, *row[1:])
+            _verify(expected, *row[2:])
             found.append(StoredFile(*row))
         return found
 
@@ -94,7 +94,7 @@ class Reader:
         return {file_id for (file_id,) in self._rows("SELECT id FROM files")}
 
     def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
-        """Some fields of `ChunkColumns` for each id."""
+        """Some fields of `ChunkColumns` for each id, in their order."""
         rows: list[Any] = self.db.executemany(_select_chunk(fields), zip(ids)).fetchall()
         found = {row[0]: row[2:] for row in rows}
         _expect_text(chain.from_iterable(found.values()))

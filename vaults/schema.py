@@ -101,9 +101,10 @@ class ChunkColumns(NamedTuple):
 
 
 class StoredFile(NamedTuple):
-    """What searching needs of a file. All but `id` is under its row's checksum."""
+    """What searching needs of a file. All but the first two are under its row's checksum."""
 
     id: int
+    stamp: str
     path: str
     kind: str
     tier: int

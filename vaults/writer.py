@@ -19,7 +19,7 @@ _MERGING = {"hashsize": 8_000_000, "automerge": 8}
 """One segment for each transaction, and eight to a merge: FTS5's defaults write each term about twice as often."""
 _SEARCHED = "name, scope, path, body"
 _CHUNK_COLUMNS = ("id", *ChunkColumns._fields)
-_CHECKED = StoredFile._fields[1:]
+_CHECKED = StoredFile._fields[2:]
 _CHECKSUMS = (
     ("files", "checksum", _CHECKED),
     ("chunks", "checksum", _CHUNK_COLUMNS[:-1]),
@@ -81,6 +81,13 @@ class Writer:
     def set(self, key: str, value: str | int) -> None:
         with self._transaction() as db:
             db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def complete(self) -> None:
+        """Marks the end of a first index. The table of links is small, and twice as quick in one segment."""
+        with self._transaction() as db:
+            db.execute("INSERT INTO links (links) VALUES ('optimize')")
+            db.execute("UPDATE meta SET value = 1 WHERE key = 'complete'")
+        self.checkpoint()
 
     def scrub(self) -> None:
         """Leaves no trace of removed text: FTS5 keeps deleted terms until it merges, and the WAL keeps old pages."""

@@ -37,17 +37,13 @@ def links_of(corpus: Corpus, graph: Graph, window: Window, visible: NDArray[np.b
     name = corpus.symbol(window.position).rpartition(".")[2]
     definitions = window.file.defines.get(name, [])
     opening = max((each for each in definitions if each <= window.position), default=window.position)
-    users = np.array(graph.mentioning(name), np.intp)
-    users = users[visible[users] & (corpus.marks[users] & _DEFINITION > 0)]
-    files = corpus.file_of[users]
-    nearness = 2.0 * (corpus.file_role[files] == _SOURCE) + (files == window.file.number)
-    among = corpus.best(users, nearness, _CALLERS_TRIED).tolist()
-    among.sort(key=lambda each: (corpus.file(each).stored.role != _SOURCE, corpus.place(each)))
+    among = sorted(_likeliest_users(corpus, graph.mentioning(name), window, visible), key=corpus.place)
     own = f"{corpus.symbol(window.position)}."
     among = [each for each in among if worth_naming(each) and not f"{corpus.symbol(each)}.".startswith(own)]
-    callers = list(islice(graph.callers(opening, name, among), _MOST_CALLERS))
-    in_source = [each for each in callers if corpus.file(each).stored.role == _SOURCE]
-    return _distinct(corpus, calls)[:_MOST_CALLS], _distinct(corpus, in_source or callers[:1])
+    in_source = [each for each in among if corpus.file(each).stored.role == _SOURCE]
+    callers = list(islice(graph.callers(opening, name, in_source), _MOST_CALLERS))
+    callers = callers or list(islice(graph.callers(opening, name, [at for at in among if at not in in_source]), 1))
+    return _distinct(corpus, calls)[:_MOST_CALLS], _distinct(corpus, callers)
 
 
 def target_of(corpus: Corpus, position: int, beside: Window) -> str:
@@ -56,6 +52,15 @@ def target_of(corpus: Corpus, position: int, beside: Window) -> str:
     if file is beside.file and corpus.defining(symbol.rpartition(".")[2]) == [file]:
         return f"#{symbol}"
     return f"{located(file.source.name, file.path)}#{symbol}"
+
+
+def _likeliest_users(corpus: Corpus, mentioning: list[int], window: Window, visible: NDArray[np.bool_]) -> list[int]:
+    users = [each for each in mentioning if visible.item(each) and corpus.marks.item(each) & _DEFINITION]
+    if len(users) <= _CALLERS_TRIED:
+        return users
+    files = corpus.file_of[users]
+    nearness = 2.0 * (corpus.file_role[files] == _SOURCE) + (files == window.file.number)
+    return corpus.best(np.array(users), nearness, _CALLERS_TRIED).tolist()
 
 
 def _distinct(corpus: Corpus, positions: list[int]) -> list[int]:

@@ -11,7 +11,7 @@ from ...vaults.errors import BadInputError
 from ...vaults.limits import SWEEP_WAIT_SECONDS
 from ...vaults.reader import DAMAGE, Known, Reader
 from ...vaults.roots import file_stamp, head_files
-from ...vaults.schema import FileRecord
+from ...vaults.schema import FileRecord, StoredFile
 from ...vaults.settings import Settings, load_settings, settings_stamp
 from ...vaults.state import locked
 from ...vaults.writer import Writer
@@ -111,8 +111,7 @@ class Vault:
                 self.writer.set("forced", 1)
             changes = self._update(perimeter, scan.admitted.values(), known, progress)
             if not meta["complete"]:
-                self.writer.set("complete", 1)
-                self.writer.checkpoint()
+                self.writer.complete()
             self._swept_under = circumstances
             return changes
 
@@ -129,13 +128,18 @@ class Vault:
                 self.writer.reset()
             return regardless
 
-    def recheck(self, held: dict[str, int], reader: Reader) -> list[str]:
-        """Which of some files, each with the id under which it was read, differ on disk. They are indexed again."""
-        perimeter = self.perimeter
+    def recheck(self, files: Iterable[StoredFile], reader: Reader) -> list[str]:
+        """Which of some files differ on disk from what was read of them. They are indexed again."""
+        perimeter, held = self.perimeter, {file.path: file for file in files}
+        for each in _admitted(perimeter.admit_all(held)):
+            if Job(self.root, each, perimeter.default_tier).stamp == held[each.path].stamp:
+                del held[each.path]
+        if not held:
+            return []
         known = reader.known(held)
         if self._update(perimeter, _admitted(perimeter.admit_all(known)), known):
             known = reader.known(held)
-        return [path for path, file_id in held.items() if path not in known or known[path].id != file_id]
+        return [path for path, file in held.items() if path not in known or known[path].id != file.id]
 
     def notice(self, paths: list[str]) -> Changes:
         """Brings any files up to date, new ones too."""

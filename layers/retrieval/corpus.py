@@ -155,14 +155,14 @@ class Corpus:
         """Stored fields of some live chunks."""
         wanted: dict[Source, dict[int, int]] = defaultdict(dict)
         for position in positions:
-            file = self.file(position)
+            file = self.files[self.file_of.item(position)]
             wanted[file.source][file.stored.first_chunk + position - file.first] = position
         found = {}
         for source, by_id in wanted.items():
             rows = source.reader.chunks(by_id, *fields)
             if len(rows) != len(by_id):
                 raise DamagedIndexError("it has lost chunks")
-            found.update((by_id[chunk], row) for chunk, row in rows.items())
+            found.update(zip(by_id.values(), rows.values(), strict=True))
         return found
 
     def best(self, positions: Positions, scores: Scores, count: int) -> Positions:
