@@ -17,11 +17,11 @@ from question_sets import Case, Weights, argument_parser, by_set, opened_cases, 
 from ridgeline.layers.retrieval import weights
 from ridgeline.layers.retrieval.weights import FITTED, STYLES, WEIGHTS
 
-TOWARDS_ZERO = 0.3
-TOWARDS_MEAN = 2.0
+TOWARDS_ZERO = 0.04
+TOWARDS_MEAN = 0.4
 MOST_STEPS = 40
 SIGNALS = list(WEIGHTS)
-EITHER_WAY = ("size", "file_size")
+EITHER_WAY = ("size",)
 """Any other signal is evidence of a match, so its weight cannot be negative."""
 
 

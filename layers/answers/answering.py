@@ -1,5 +1,6 @@
 """From a question to at most three pointers within a budget of bytes."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -15,11 +16,13 @@ from .excerpts import Excerpt, fill, fit_coordinates
 from .links import links_of, target_of
 from .pointers import Answer, Pointer
 from .reply import Format
-from .windows import Window, windows
+from .windows import Window, line_score, windows
 
+_ENOUGH = 0.85
 _WEAK = "weak match, probably not in here; try other words, or refs --literal for exact text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
 _NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
+_NO_SUCH_NAME = "no file holds that name; try its words apart, or a part of it with refs --literal"
 _NO_MORE = "no more matches; try other words"
 _INJECTION = "[injection]: excerpt withheld, as it may address a model; read shows it as quoted data"
 
@@ -48,10 +51,10 @@ def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer
         pointer.flags += asking.flags_of(pointer.vault, pointer.path) if asking.flags_of else []
     if not chosen:
         reply.status = "none"
-        reply.notes.append(_NO_MORE if found else _NO_MATCH if question.counts else _NO_TERMS)
+        reply.notes.append(_NO_MORE if found else _advice(question, ranking, _NO_MATCH))
     elif is_weak(question, ranking, found[:MAX_POINTERS]):
         reply.status = "weak"
-        reply.notes.append(_WEAK)
+        reply.notes.append(_advice(question, ranking, _WEAK))
     if any("injection" in pointer.flags for pointer in reply.pointers):
         reply.notes.append(_INJECTION)
     fit_coordinates(reply, asking.budget, asking.form)
@@ -67,12 +70,25 @@ def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer
 
 
 def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
-    """Whether the pointers hold less than half of what makes the query's first line specific."""
-    if any(reference.in_title for reference in question.references) and ranking.signals["named"][0]:
+    """Whether no pointer holds enough of what makes the query's first line specific.
+
+    The more words a question has, the more of them are its asker's own, so the smaller the share that is enough.
+    """
+    if ranking.unknown_name or not leading:
+        return True
+    if any(reference.in_title for reference in question.references) and (
+        ranking.signals["named"][0] or ranking.signals["named_file"][0]
+    ):
         return False
-    held = set().union(*(ranking.held(window.position) for window in leading), *(t for w in leading for t in w.terms))
-    idfs = [(ranking.idfs[term], term in held) for term in sorted(question.title)]
-    return sum(idf for idf, found in idfs if found) < 0.5 * sum(idf for idf, _ in idfs)
+    held = (question.title & ranking.held(window.position).union(*window.terms) for window in leading)
+    best = max(line_score(terms, ranking.idfs) for terms in held)
+    return best < _ENOUGH / math.sqrt(len(question.title)) * line_score(question.title, ranking.idfs)
+
+
+def _advice(question: Question, ranking: Ranking, otherwise: str) -> str:
+    if not question.counts:
+        return _NO_TERMS
+    return _NO_SUCH_NAME if ranking.unknown_name and len(question.counts) > 1 else otherwise
 
 
 def _pointer(corpus: Corpus, window: Window) -> Pointer:

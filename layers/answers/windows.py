@@ -54,8 +54,9 @@ def windows(corpus: Corpus, ranking: Ranking) -> Iterator[Window]:
         for other in waiting:
             if file.first <= other < file.first + file.stored.chunks:
                 waiting[other] -= SAME_FILE_PENALTY[ranking.style]
-            if shape.marks & _FUNCTION and -shape.whole_before <= other - best <= shape.whole_after:
-                waiting[other] -= SAME_SYMBOL_PENALTY
+            if shape.marks & _DEFINITION and -shape.whole_before <= other - best <= shape.whole_after:
+                is_member = not shape.marks & _FUNCTION and corpus.symbol(other) != corpus.symbol(best)
+                waiting[other] -= 0 if is_member else SAME_SYMBOL_PENALTY
 
 
 def _window(

@@ -17,6 +17,8 @@ from .corpus import Corpus, File, Source
 from .named import shared_ending
 
 _MODULE_PARTS = re.compile(r"[\w-]+")
+_WORD_ALONE = re.compile(r"\w+")
+_BOUND_NAME = re.compile(r"[/\t]")
 _FILE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|hxx|rb|sh|lua|php|md|markdown|rst|txt|html)$")
 _SHARE_A_FOLDER = frozenset({"go", "java", "csharp", "scala", "swift", "php"})
 _IMPLICIT_SELF = frozenset({"java", "csharp", "scala", "swift", "c", "ruby"})
@@ -86,22 +88,30 @@ class Graph:
             source, key = file.source, (file.source, file.path)
             kept = self._imported_paths.get(key)
             if kept is None or kept[0] != file.stored.imports:
-                paths = [each.path for each in self._imported(file) if each and each.source is source]
+                found = (each for line in file.stored.imports.splitlines() for each in self._imported(file, line))
+                paths = [each.path for each in found if each.source is source]
                 kept = self._imported_paths[key] = file.stored.imports, paths
             self._imports[file] = {source.files[path]: None for path in kept[1] if path != file.path}
         return self._imports[file]
 
-    def _imported(self, file: File) -> Iterator[File | None]:
-        for line in filter(None, file.stored.imports.split("\n")):
-            module, *names = line.split("\t")
-            if file.family == "go":
-                yield from self._package(module.lower())
-                continue
-            parts = _module_parts(file, module)
-            yield self._module(file, parts) or self._module(file, parts[:-1])
-            for name in map(str.lower, names):
-                if self._corpus.modules(name):
-                    yield self._module(file, [*parts, name])
+    def _imported(self, file: File, line: str) -> list[File]:
+        """The files that one import leads to. There are none for a library."""
+        module, *names = line.split("\t")
+        if file.family == "go":
+            return self._package(module.lower())
+        parts = _module_parts(file, module)
+        found = [self._module(file, parts) or self._module(file, parts[:-1])]
+        if found[0] and _WORD_ALONE.fullmatch(module) and not _is_top_level(found[0]):
+            return []
+        found += [self._module(file, [*parts, name]) for name in map(str.lower, names) if self._corpus.modules(name)]
+        return list(filter(None, found))
+
+    def _is_library(self, file: File, receiver: str) -> bool:
+        """Whether `receiver` is a module that the file imports from outside, as `errors` is beside an `errors.go`."""
+        if receiver not in file.stored.imports:
+            return False
+        lines = [line for line in file.stored.imports.split("\n") if _BOUND_NAME.split(line)[-1] == receiver]
+        return bool(lines) and not any(self._imported(file, line) for line in lines)
 
     def _package(self, module: str) -> list[File]:
         """A Go import names a folder. `errors` and `net/http` are the standard library's, whatever folders we have."""
@@ -176,6 +186,10 @@ class Graph:
                 return beside, True
             return far, name in file.stored.imports.split() or _is_distinctive(name)
         if receiver not in ("self", "?"):
+            if self._is_library(file, receiver):
+                # A Go module's own top folder has no name in our paths, so its import looks like a library's.
+                at_top = [target for target in far if family == "go" and "/" not in corpus.file(target).path]
+                return at_top if _is_distinctive(name) and f"/{receiver}" in file.stored.imports else [], True
             owned = [target for target in dict.fromkeys(near + far) if self.belongs(target, name, receiver.lower())]
             if owned:
                 return [target for target in owned if target in near] or owned, True
@@ -230,6 +244,14 @@ def _module_parts(importer: File, module: str) -> list[str]:
     parts = [part for part in _MODULE_PARTS.findall(module) if part not in ("crate", "self", "super")]
     dots = len(module) - len(module.lstrip("."))
     return folder[: len(folder) - dots + 1] + parts if dots else parts
+
+
+def _is_top_level(file: File) -> bool:
+    """Whether an import of one bare word can mean this file. `import json` does not mean `shop/export/json.py`."""
+    if file.family == "python":
+        package = "/".join(file.path.split("/")[: len(file.module) - 1])
+        return not package or f"{package}/__init__.py" not in file.source.files
+    return file.family != "javascript" or len(file.module) == 1
 
 
 def _may_use(user: File, used: File) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ...vaults.schema import Role
+from ...vaults.schema import Mark, Role
 from .corpus import Corpus, File
 from .question import Question, Reference
 
@@ -12,8 +12,8 @@ _MOST_DEFINERS = 40
 _MOST_MODULES = 50
 _IN_BODY = 0.5
 _OTHER_CASE = 0.6
-_CONSTRUCTOR = 0.3
-_SOURCE = int(Role.SOURCE)
+_BESIDE_A_CLASS = 0.3
+_SOURCE, _CLASS = int(Role.SOURCE), int(Mark.CLASS)
 
 
 @dataclass(slots=True)
@@ -48,13 +48,18 @@ def _name_symbols(corpus: Corpus, reference: Reference, at: int, strength: float
         places = _qualified(corpus, name, qualifier) if qualifier else []
         if not places and len(files) <= _MOST_DEFINERS:
             places = [position for file in files for position in file.defines[name]]
-        rivals = sum(corpus.file(position).stored.role == _SOURCE for position in places)
+        classes = [position for position in places if _is_class(corpus, position, name)]
+        shares = {position: 1.0 if not classes or position in classes else _BESIDE_A_CLASS for position in places}
+        rivals = sum(share**2 for position, share in shares.items() if corpus.file(position).stored.role == _SOURCE)
         if weight == 1 and not rivals:
             named.outside_source.update(places)
-        for position in places:
-            is_constructor = f".{corpus.symbol(position)}".endswith(f".{name}.{name}")
-            share = (_CONSTRUCTOR if is_constructor else 1) / math.sqrt(max(rivals, 1))
-            named.symbols[position] = max(named.symbols[position], weight * share)
+        for position, share in shares.items():
+            named.symbols[position] = max(named.symbols[position], weight * share / math.sqrt(max(rivals, 1)))
+
+
+def _is_class(corpus: Corpus, position: int, name: str) -> bool:
+    """A name that is both a class's and its constructors' means the class."""
+    return bool(corpus.marks.item(position) & _CLASS) and corpus.name(position) == name
 
 
 def _qualified(corpus: Corpus, name: str, qualifier: str) -> list[int]:

@@ -13,23 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.schema import Role
-from . import spreading, structural, wording
+from . import evidence, spreading, structural, wording
 from .corpus import Corpus, File, Positions, Scores
 from .graph import Graph
 from .lexical import Matches, relative
 from .named import Named, find_named
 from .postings import Lexicon
-from .question import STOP_WORDS, Question
+from .question import Question
 from .threads import newest_first
-from .weights import WEIGHTS, Style, weights_for
+from .weights import SAME_FILE_PENALTY, WEIGHTS, Style, weights_for
 
 FINALISTS = 30
 _CANDIDATES = 150
 _MOST_NAMED = 30
+_FIRST_OF_A_FILE = 3
 _SEEDS = 8
 _CALLING_SEEDS = 4
 _NAMED_SEEDS = 3
-_COMMON_CHUNKS = 100
 _MOSTLY_PROSE = 0.75
 _PROSE = int(Role.PROSE)
 _ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for role in Role], np.float32)
@@ -47,6 +47,8 @@ class Ranking(NamedTuple):
     terms: list[str]
     holds: NDArray[np.bool_]
     """For each of `terms` and each position, whether the one is in the other."""
+    unknown_name: bool
+    """The query is one name, and no file holds it."""
 
     def held(self, position: int) -> set[str]:
         return set(compress(self.terms, self.holds[:, self.positions.index(position)].tolist()))
@@ -61,38 +63,38 @@ class Searcher:
         self.finalists = FINALISTS
         """The scripts that fit and test the weights set these two."""
 
-    def common_terms(self) -> list[str]:
-        """The terms worth fetching before anyone asks: each would cost a query milliseconds."""
-        found = (term for source in self.corpus.sources for term in source.reader.common_terms(_COMMON_CHUNKS))
-        return [term for term in found if term not in STOP_WORDS]
-
     def rank(self, question: Question, visible: NDArray[np.bool_], in_play: Sequence[File] = ()) -> Ranking:
         corpus = self.corpus
         matches = Matches(corpus, self.lexicon, question)
         matching = ((matches.text > 0) & visible).nonzero()[0]
-        if not len(matching):
-            return Ranking(question.kind, [], [], {}, matches.idfs, [], np.zeros((0, 0), bool))
         named = find_named(corpus, question)
+        unknown = question.code - set(matches.terms) if question.kind == "symbol" and not named.files else frozenset()
+        for term in question.counts.keys() - unknown if unknown else ():  # only what holds all its words is near it
+            matching = np.intersect1d(matching, self.lexicon.postings(term).positions, assume_unique=True)
+        if not len(matching):
+            return Ranking(question.kind, [], [], {}, matches.idfs, [], np.zeros((0, 0), bool), bool(unknown))
         candidates = self._candidates(question, matches, named, matching, in_play)
         files = corpus.file_of[candidates]
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
-        signals = matches.signals(candidates) | structural.signals(corpus, question, named, candidates)
+        signals, held = evidence.signals(corpus, self.lexicon, question, matches, candidates)
+        signals |= structural.signals(corpus, question, named, candidates)
         signals["in_play"] = structural.looked_up({file.number: 1.0 for file in in_play}, files.tolist())
         scores = _summed(signals, weights)
         signals |= (spread := self._spread(candidates, scores, signals))
         scores += _summed(spread, weights)
-        finalists = np.sort(corpus.best(candidates, scores.round(5), self.finalists))
+        finalists = np.sort(corpus.best(candidates, _spaced(scores.round(5), files, style), self.finalists))
         kept, listed = candidates.searchsorted(finalists), finalists.tolist()
         late = wording.signals(corpus, question, matches, listed)
         scores = (scores[kept] + _summed(late, weights)).round(5)
-        values = newest_first(list(map(corpus.file, listed)), scores, signals["coverage"][kept]).tolist()
+        values = newest_first(list(map(corpus.file, listed)), scores, matches.weights @ held[:, kept]).tolist()
         order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
         table = np.concatenate((np.array(list(signals.values()))[:, kept], np.array(list(late.values()))))
         ordered = dict(zip([*signals, *late], table[:, order], strict=True))
-        positions, holds = [listed[at] for at in order], matches.held[:, kept[order]]
-        return Ranking(style, positions, [values[at] for at in order], ordered, matches.idfs, matches.terms, holds)
+        positions, values = [listed[at] for at in order], [values[at] for at in order]
+        holds = held[:, kept[order]]
+        return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, bool(unknown))
 
     def _candidates(
         self, question: Question, matches: Matches, named: Named, matching: Positions, in_play: Sequence[File]
@@ -133,9 +135,17 @@ class Searcher:
                 calling |= {position: max(seeds.get(position, 0), 0.7) for position, _ in leading(among, _NAMED_SEEDS)}
         return {
             "pagerank": spreading.pagerank(corpus, self.graph, calling, candidates),
-            "imported": spreading.imported(corpus, self.graph, seeds, candidates),
             "siblings": spreading.siblings(corpus, seeds, candidates),
         }
+
+
+def _spaced(scores: Scores, files: Positions, style: Style) -> Scores:
+    """Lowers all but the best few of each file as a first pointer there would, so one file cannot fill the final."""
+    order = np.lexsort((-scores, files))
+    ordered = files[order]
+    behind = np.empty(len(order))
+    behind[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
+    return scores - SAME_FILE_PENALTY[style] * (behind >= _FIRST_OF_A_FILE)
 
 
 def _summed(signals: dict[str, Scores], weights: dict[str, float]) -> Scores:

@@ -1,4 +1,4 @@
-"""The signals that spread from the best hits: along calls and links, along imports, and within a class."""
+"""The signals that spread from the best hits: along calls and links, and within a class."""
 
 import math
 from collections import defaultdict
@@ -47,14 +47,6 @@ def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], candidates: 
         for node in leading[:_MOST_REACHED]
     }
     return np.sqrt(relative(looked_up(damped, nodes)))
-
-
-def imported(corpus: Corpus, graph: Graph, seeds: dict[int, float], candidates: Positions) -> Scores:
-    by_file: dict[int, float] = defaultdict(float)
-    for position, weight in seeds.items():
-        for file in graph.imports(corpus.file(position)):
-            by_file[file.number] += weight
-    return np.sqrt(relative(looked_up(by_file, corpus.file_of[candidates].tolist())))
 
 
 def siblings(corpus: Corpus, seeds: dict[int, float], candidates: Positions) -> Scores:

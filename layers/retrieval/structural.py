@@ -33,7 +33,6 @@ def signals(corpus: Corpus, question: Question, named: Named, candidates: Positi
         "named": looked_up(named.symbols, listed),
         "named_file": looked_up(named.files, files.tolist()),
         "size": np.log1p(corpus.length[candidates] / corpus.mean_length),
-        "file_size": np.log1p(corpus.file_length[files] / corpus.mean_file_length) / 3,
     }
 
 

@@ -72,8 +72,7 @@ def _in_order(question: Question, matches: Matches, bodies: list[str]) -> dict[s
     pairs = pairs[:, (pairs[0] < _FIRST_TERM + told) & (pairs[0] != pairs[1])]
     return {
         "best_line": relative(best_line),
-        "phrase": relative(shared(pairs)),
-        "quote": np.log1p(shared(_runs(sequence, _QUOTED_TERMS)) / 20) / 2,
+        "order": (relative(shared(pairs)) + np.log1p(shared(_runs(sequence, _QUOTED_TERMS)) / 20)) / 3,
         "branches": np.log1p(branches) / 2,
     }
 

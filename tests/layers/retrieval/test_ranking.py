@@ -142,3 +142,40 @@ def test_an_answer_is_weak_only_when_the_subject_is_missing(shop):
     assert shop.ask("where is the invoice total rounded").status == "ok"
     assert shop.ask("total mass of a neutron star").status == "weak"
     assert shop.ask("neutron star").status == "none"
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "first"),
+    [
+        ("zebra_quux", "none", []),
+        ("refund_quux", "none", []),
+        ("smtp_refund", "none", []),
+        ("total_invoice", "weak", ["invoice_total"]),
+        ("Session.revoke", "weak", ["Session"]),
+    ],
+)
+def test_a_name_that_no_file_holds_leads_only_to_what_has_all_its_words(shop, name, status, first):
+    reply = shop.ask(name)
+    assert (reply.status, [pointer.symbol for pointer in reply.pointers[:1]]) == (status, first)
+    assert reply.notes[0].startswith("no file holds that name")
+
+
+def test_a_path_is_no_unknown_name(shop):
+    reply = shop.ask("shop/deploy.py")
+    assert (reply.status, reply.pointers[0].path) == ("ok", "shop/deploy.py")
+
+
+def test_a_wordy_question_is_not_weak_for_its_own_words(shop):
+    assert shop.ask("which helper computes the invoice total as a sum of lines rounded to cents today").status == "ok"
+
+
+def test_a_class_comes_before_its_constructors(indexed):
+    constructors = "".join(f"    Parcel(int size, T{n} of) {{ if (size < 0) fail(); }}\n" for n in range(9))
+    project = indexed({"Box.java": f"class Parcel {{\n    int size;\n\n{constructors}}}\n"})
+    assert project.places("Parcel")[0] == "Box.java#Parcel"
+
+
+def test_one_file_with_many_matches_leaves_room_for_others(indexed):
+    many = "".join(f"def route_parcel_{n}(parcel):\n    return route(parcel, {n})\n\n\n" for n in range(40))
+    project = indexed({"a.py": many, "b.py": "class Parcel:\n    route = None\n"})
+    assert "b.py#Parcel" in project.places("route parcel")
