@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ridgeline.layers.retrieval.lexical import Matches
-from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf
+from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf, saturate
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
 from ridgeline.vaults.reader import quoted
@@ -29,10 +29,13 @@ def assert_scores_are_fts5s(searcher, words):
     ids, scores = zip(*vault.reader.db.execute(select, (" OR ".join(map(quoted, wanted)),)), strict=True)
     theirs = np.zeros(len(searcher.corpus.alive))
     theirs[vault.positions_of(np.array(ids))] = scores
-    live = np.flatnonzero(searcher.corpus.alive)
+    corpus, ours = searcher.corpus, np.zeros(len(theirs))
+    for term in wanted:
+        positions, frequencies = searcher.lexicon.postings(term)[:2]
+        lengths = corpus.length[positions] / corpus.mean_length
+        ours[positions] += searcher.lexicon.idf(term) * saturate(frequencies, lengths)
+    assert ours == pytest.approx(theirs, rel=1e-5)
     matches = Matches(searcher.corpus, searcher.lexicon, read_question(" ".join(words)))
-    matches.signals(live)
-    assert matches.bm25 == pytest.approx(theirs[live], rel=1e-5)
     assert np.array_equal(matches.text > 0, theirs > 0)
 
 
