@@ -56,7 +56,7 @@ class Preparation:
             yield page
         yield from map(searcher.lexicon.weighed, self.terms)
         if self._layout != searcher.corpus.layout:  # a mere edit leaves the other files' imports as they were
-            yield from ((file.defines, searcher.graph.imports(file)) for file in searcher.corpus.files if file.alive)
+            yield from (searcher.graph.imports(file) for file in searcher.corpus.files if file.alive)
             self._layout = searcher.corpus.layout
 
 

@@ -1,7 +1,10 @@
 #!/usr/bin/env python
-"""Measures the daemon, the MCP server and the hooks on a copy of a project, beside a bare Python start.
+"""Measures the daemon, the MCP server and the hooks on a copy of a project, and says which targets hold.
 
 Usage: scripts/bench_daemon.py CORPUS QUESTIONS.jsonl...
+
+Run it from an ordinary install: an editable one slows the start of every Python, which flatters the ratios to a bare
+start. The exit code is 1 if a target is missed.
 """
 
 import json
@@ -15,7 +18,18 @@ from pathlib import Path
 import anyio
 import psutil
 from mcp import Client, StdioServerParameters
-from measuring import RIDGELINE, command, family_megabytes, milliseconds, p50, p95, questions_in, scratch_project
+from measuring import (
+    RIDGELINE,
+    Targets,
+    command,
+    family_megabytes,
+    milliseconds,
+    p50,
+    questions_in,
+    saves,
+    scratch_project,
+    spread,
+)
 
 from ridgeline.clients.door import Door
 from ridgeline.layers.machine import read_machine
@@ -25,6 +39,7 @@ IDLE_SECONDS = 60
 
 
 async def through_mcp(root: Path, questions: list[str]) -> tuple[list[float], str]:
+    """The round trips, and the first reply."""
     server = StdioServerParameters(command=RIDGELINE, args=["mcp"], cwd=root, env=dict(os.environ))
     async with Client(server) as client:
         times, first = [], ""
@@ -32,15 +47,19 @@ async def through_mcp(root: Path, questions: list[str]) -> tuple[list[float], st
             began = time.perf_counter()
             result = await client.call_tool("query", {"text": text})
             times.append(1000 * (time.perf_counter() - began))
+            if result.is_error:
+                sys.exit(f"a query failed: {result.content}")
             first = first or getattr(result.content[0], "text", "")
         return times, first
 
 
-def processes(root: Path, questions: list[str]) -> None:
+def processes(root: Path, questions: list[str], targets: Targets) -> None:
+    printed: list[bytes] = []
+
     def run(*words: str, stdin: str = "") -> float:
-        return milliseconds(
-            lambda: subprocess.run(words, input=stdin.encode(), capture_output=True, cwd=root, check=True)
-        )
+        began = time.perf_counter()
+        printed.append(subprocess.run(words, input=stdin.encode(), capture_output=True, cwd=root, check=True).stdout)
+        return 1000 * (time.perf_counter() - began)
 
     bare, asked, hooked = [], [], []
     for number, text in enumerate(questions):
@@ -48,56 +67,67 @@ def processes(root: Path, questions: list[str]) -> None:
         bare.append(run(sys.executable, "-c", "pass"))
         asked.append(run(RIDGELINE, "query", text))
         hooked.append(run(f"{RIDGELINE}-hook", "claude", stdin=json.dumps(event)))
-    print(f"bare Python: p50 {p50(bare):.1f} ms")
-    for name, times in (("ridgeline query", asked), ("prompt hook", hooked)):
-        print(f"{name}: p50 {p50(times):.1f} ms, {p50(times) / p50(bare):.1f} times a bare start")
+    print(f"bare Python: {spread(bare)}")
+    print(f"ridgeline query: {spread(asked)}")
+    targets.at_most("p50, times a bare start", p50(asked) / p50(bare), 6)
+    print(f"prompt hook: {spread(hooked)}; {sum(map(bool, printed[2::3]))} added pointers")
+    targets.at_most("p50, times a bare start", p50(hooked) / p50(bare), 3)
 
 
-def salience(root: Path, door: Door, files: list[Path]) -> None:
+def salience(root: Path, door: Door, files: list[Path]) -> list[float]:
     event = {"root": str(root), "kind": "after", "tool": "edit", "conversation": "salience"}
+
+    def report(edit: dict[str, object]) -> None:
+        if error := door.call("event", edit).error:
+            sys.exit(f"an event failed: {error}")
+
     edits = [{**event, "paths": [str(file)], "text": file.read_text(errors="replace")[:20_000]} for file in files]
-    times = [milliseconds(lambda edit=edit: door.call("event", edit)) for edit in edits]
-    print(f"salience, with the socket and the files in play: p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms")
+    return [milliseconds(lambda edit=edit: report(edit)) for edit in edits]
 
 
-def saves(root: Path, door: Door, files: list[Path]) -> None:
-    times = []
-    for number, file in enumerate(files):
-        name = f"freshly_saved_{number}"
-        file.write_bytes(file.read_bytes() + f"\n\ndef {name}():\n    pass\n".encode())
-        began = time.perf_counter()
-        while name not in door.call("query", {"root": str(root), "text": name}).output:
-            pass
-        times.append(1000 * (time.perf_counter() - began))
-    print(f"from a save to an answer with the new symbol: p50 {p50(times):.0f} ms, worst {max(times):.0f} ms")
+def at_rest(root: Path, targets: Targets) -> None:
+    daemon = psutil.Process(json.loads(command("daemon", "status", "--json"))["pid"])
+    command("fold", "--root", root)  # it loads the vocabulary of tokens
+    command("refs", "anything", "--root", root)  # it does the sweep that the saves have left owing
+    time.sleep(20)  # the spare parser processes end
+    before = sum(daemon.cpu_times()[:2])
+    time.sleep(IDLE_SECONDS)
+    print(f"at rest after all this, the daemon and its parser process hold {family_megabytes(daemon):.0f} MB")
+    targets.at_most("the daemon's own MB", daemon.memory_info().rss / 1e6, 250)
+    targets.at_most("percent of a core", 100 * (sum(daemon.cpu_times()[:2]) - before) / IDLE_SECONDS, 0.5)
 
 
-def main(corpus: Path, sets: list[Path]) -> None:
+def main(corpus: Path, sets: list[Path]) -> bool:
     questions = [text.partition("\n")[0] for text in questions_in(sets, corpus.name) if not text.startswith("-")][:200]
+    if len(questions) < 2:
+        sys.exit(f"it takes at least two questions on {corpus.name}")
+    targets = Targets()
     with scratch_project(corpus) as root, closing(Door(daemon=True)) as door:
         (first,), text = anyio.run(through_mcp, root, questions[:1])
-        print(f"MCP during the first index: {first / 1000:.1f} s, {'partial' if 'partial' in text else 'complete'}")
+        print(f"MCP's first answer, from a {'partial' if 'partial' in text else 'complete'} index")
+        targets.at_most("seconds", first / 1000, 5)
         command("index", "--root", root)
         door.call("query", {"root": str(root), "action": "warm"})
-        daemon = psutil.Process(json.loads(command("daemon", "status", "--json"))["pid"])
         times, _ = anyio.run(through_mcp, root, questions)
-        print(f"MCP query round trip: p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms, n {len(times)}")
-        processes(root, questions[:60])
+        print(f"MCP query round trip: {spread(times)}")
+        targets.at_most("p50 in ms", p50(times), 15)
+        processes(root, questions[:60], targets)
         files = sorted(root.rglob("*.py"))
-        salience(root, door, files[:: max(1, len(files) // 200)])
-        saves(root, door, files[:: max(1, len(files) // 50)])
+        times = salience(root, door, files[:: max(1, len(files) // 200)])
+        print(f"salience, with the socket and the files in play: {spread(times)}")
+        targets.at_most("p50 in ms", p50(times), 12)
+        times = saves(door, root, files[:: max(1, len(files) // 50)])
+        print(f"from a save to an answer with the new symbol: {spread(times)}")
+        targets.at_most("the worst in ms", max(times), 1000)
         vitals = Vitals(lambda: read_machine(root))
-        print(f"pulse: p50 {p50([milliseconds(vitals.pulse) for _ in range(1000)]):.4f} ms, {len(vitals.packed)} bytes")
-        command("fold", "--root", root)
-        time.sleep(20)
-        before = sum(daemon.cpu_times()[:2])
-        time.sleep(IDLE_SECONDS)
-        print(f"idle CPU: {100 * (sum(daemon.cpu_times()[:2]) - before) / IDLE_SECONDS:.2f}%")
-        alone = daemon.memory_info().rss / 1e6
-        print(f"memory after all this and a fold: {alone:.0f} MB, {family_megabytes(daemon):.0f} MB with its worker")
+        times = [milliseconds(vitals.pulse) for _ in range(1000)]
+        print(f"pulse: p50 {1000 * p50(times):.1f} µs, {len(vitals.packed)} bytes")
+        targets.at_most("p50 in ms", p50(times), 0.1)
+        at_rest(root, targets)
+    return bool(targets.missed)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), list(map(Path, sys.argv[2:])))
+    sys.exit(main(Path(sys.argv[1]), list(map(Path, sys.argv[2:]))))

@@ -28,7 +28,21 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import psutil
-from measuring import RIDGELINE, command, family_megabytes, milliseconds, p50, p95, questions_in, scratch_project
+from measuring import (
+    RIDGELINE,
+    Targets,
+    ask,
+    command,
+    edit,
+    family_megabytes,
+    milliseconds,
+    p50,
+    p95,
+    questions_in,
+    saves,
+    scratch_project,
+    spread,
+)
 
 from ridgeline.clients.door import Door
 from ridgeline.daemon.shelf import Shelf
@@ -51,15 +65,6 @@ class Build(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), peak {self.megabytes:.0f} MB"
-
-
-class Targets:
-    def __init__(self) -> None:
-        self.missed = 0
-
-    def at_most(self, what: str, value: float, limit: float) -> None:
-        self.missed += value > limit
-        print(f"  {'MISSED' if value > limit else 'holds '} {what}: {value:.2f}, at most {limit:g}")
 
 
 def timed(words: Sequence[str], stdin: str = "") -> tuple[float, float, subprocess.CompletedProcess[str]]:
@@ -114,13 +119,6 @@ def warm_daemon(root: Path) -> Iterator[Door]:
     command("daemon", "stop")
 
 
-def ask(door: Door, root: Path, text: str) -> str:
-    outcome = door.call("query", {"root": str(root), "text": text})
-    if outcome.error:
-        sys.exit(f"a query failed: {outcome.error}")
-    return outcome.output
-
-
 def answer_times(root: Path, questions: Questions, edited: Sequence[Path] = ()) -> Times:
     """With `edited`, each question is the first since one of those files was saved and indexed."""
     files = cycle(edited)
@@ -141,26 +139,6 @@ def peer_times(peer: Sequence[str], questions: Questions) -> Times:
     return {kind: [reply["ms"] for reply in replies if reply["id"] == kind] for kind in questions}
 
 
-def edit(file: Path) -> str:
-    """Adds a name that no other file holds."""
-    name = f"saved{time.time_ns()}"
-    file.write_bytes(file.read_bytes() + f"\n{name} = 1\n".encode())
-    return name
-
-
-def saves(root: Path, files: Sequence[Path]) -> list[float]:
-    """From the end of a write to the end of an answer that holds what was written."""
-    times = []
-    with warm_daemon(root) as door:
-        for file in files:
-            name, began = edit(file), time.perf_counter()
-            if name not in ask(door, root, name):
-                sys.exit(f"the answer after saving {file} was stale")
-            times.append(1000 * (time.perf_counter() - began))
-            time.sleep(0.1)
-    return times
-
-
 def idle_sweeps(root: Path) -> tuple[list[float], int]:
     """The times of some sweeps with nothing to do, and how many files they read."""
     with closing(Shelf(Path(os.environ["RIDGELINE_HOME"]))) as shelf:
@@ -173,10 +151,6 @@ def idle_sweeps(root: Path) -> tuple[list[float], int]:
 
 def admitted(root: Path) -> list[Path]:
     return [root / path for path in json.loads(command("index", "--dry-run", "--json", "--root", root))["paths"]]
-
-
-def spread(times: Sequence[float]) -> str:
-    return f"p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms, n {len(times)}"
 
 
 def beside_peer(root: Path, questions: Questions, peer: list[str], runs: int, targets: Targets) -> None:
@@ -200,7 +174,8 @@ def beside_peer(root: Path, questions: Questions, peer: list[str], runs: int, ta
                 share = 1 if kind == "titles" else 0.2
                 targets.at_most("p50, as a share of the peer's", p50(times) / p50(others[kind]), share)
                 targets.at_most("p95, as a share of the peer's", p95(times) / p95(others[kind]), 0.2)
-    times = saves(root, files)
+    with warm_daemon(root) as door:
+        times = saves(door, root, files)
     print(f"one file saved, indexed and found: {spread(times)}, worst {max(times):.0f} ms")
     targets.at_most("p50 in ms", p50(times), 50)
     times, read = idle_sweeps(root)
@@ -254,7 +229,6 @@ def main() -> int:
     if len(issues) < 2 or arguments.runs < 1:
         parser.error(f"it takes at least one run, and two questions on {arguments.corpus.name} (see --also)")
     questions = {"titles": [text.strip().partition("\n")[0] for text in issues], "whole issues": issues}
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     print(f"{os.cpu_count()} cores, load {psutil.getloadavg()[0]:.1f}")
     targets = Targets()
     with scratch_project(arguments.corpus) as root:

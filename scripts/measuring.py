@@ -14,7 +14,18 @@ from pathlib import Path
 
 import psutil
 
+from ridgeline.clients.door import Door
+
 RIDGELINE = str(Path(sys.executable).with_name("ridgeline"))
+
+
+class Targets:
+    def __init__(self) -> None:
+        self.missed = 0
+
+    def at_most(self, what: str, value: float, limit: float) -> None:
+        self.missed += value > limit
+        print(f"  {'MISSED' if value > limit else 'holds '} {what}: {value:.2f}, at most {limit:g}")
 
 
 @contextlib.contextmanager
@@ -23,6 +34,7 @@ def scratch_project(corpus: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as folder:
         os.environ["RIDGELINE_HOME"] = f"{folder}/state"
         os.environ.pop("RIDGELINE_NO_DAEMON", None)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         root = Path(folder, "project").resolve()
         if corpus:
             shutil.copytree(corpus, root, symlinks=True)
@@ -35,6 +47,32 @@ def scratch_project(corpus: Path | None) -> Iterator[Path]:
 
 def command(*arguments: object) -> str:
     return subprocess.run([RIDGELINE, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
+
+
+def ask(door: Door, root: Path, text: str) -> str:
+    outcome = door.call("query", {"root": str(root), "text": text})
+    if outcome.error:
+        sys.exit(f"a query failed: {outcome.error}")
+    return outcome.output
+
+
+def edit(file: Path) -> str:
+    """Adds a name that no other file holds."""
+    name = f"saved{time.time_ns()}"
+    file.write_bytes(file.read_bytes() + f"\n{name} = 1\n".encode())
+    return name
+
+
+def saves(door: Door, root: Path, files: Sequence[Path]) -> list[float]:
+    """From the end of a write to the end of an answer that holds what was written."""
+    times = []
+    for file in files:
+        name, began = edit(file), time.perf_counter()
+        if name not in ask(door, root, name):
+            sys.exit(f"the answer after saving {file} was stale")
+        times.append(1000 * (time.perf_counter() - began))
+        time.sleep(0.1)
+    return times
 
 
 def questions_in(files: Sequence[Path], corpus: str) -> list[str]:
@@ -55,6 +93,10 @@ def p50(times: Sequence[float]) -> float:
 
 def p95(times: Sequence[float]) -> float:
     return statistics.quantiles(times, n=20)[-1]
+
+
+def spread(times: Sequence[float]) -> str:
+    return f"p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms, n {len(times)}"
 
 
 def family_megabytes(process: psutil.Process) -> float:

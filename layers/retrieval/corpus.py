@@ -196,7 +196,7 @@ class Corpus:
         self.file_tier = np.zeros(0, np.intp)
         self.file_source = np.zeros(0, np.intp)
         self._defining: dict[str, list[File]] = {}
-        self._capitalised: dict[str, set[str]] = {}
+        self._capitalised: dict[str, tuple[str, ...]] = {}
         self._modules: dict[tuple[str, ...], list[File]] = {}
         for source in self.sources:
             source.state, source.last_file, source.files = ("", 0), 0, {}
@@ -270,7 +270,8 @@ class Corpus:
                 continue
             self._defining[name] = [file]
             if not name.islower():
-                self._capitalised.setdefault(name.lower(), set()).add(name)
+                lowered = name.lower()
+                self._capitalised[lowered] = *self._capitalised.get(lowered, ()), name
 
 
 def _endings(file: File) -> set[tuple[str, ...]]:
