@@ -31,7 +31,8 @@ class Fit:
     def __init__(self, cases: list[Case]) -> None:
         self.cases = cases
         rankings = [case.rank(finalists=sys.maxsize) for case in cases]
-        self.tables = [np.array([each.signals.get(name, ()) for name in SIGNALS], np.float32).T for each in rankings]
+        found = (ranking.signals() for ranking in rankings)
+        self.tables = [np.array([each.get(name, ()) for name in SIGNALS], np.float32).T for each in found]
         self.labels = [case.labels(ranking) for case, ranking in zip(cases, rankings, strict=True)]
         self.styles = [STYLES.index(ranking.style) for ranking in rankings]
         sizes = Counter(case.set for case in cases)

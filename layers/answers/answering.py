@@ -76,9 +76,7 @@ def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool
     """
     if ranking.unknown_name or not leading:
         return True
-    if any(reference.in_title for reference in question.references) and (
-        ranking.signals["named"][0] or ranking.signals["named_file"][0]
-    ):
+    if ranking.first_is_named and any(reference.in_title for reference in question.references):
         return False
     held = (question.title & ranking.held(window.position).union(*window.terms) for window in leading)
     best = max(line_score(terms, ranking.idfs) for terms in held)

@@ -1,24 +1,34 @@
 """The signals that come from where the query's terms occur: in a chunk, its symbol and its file."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .corpus import Corpus, Positions, Scores
 from .lexical import Matches, relative
-from .postings import IN_PATH, IN_SCOPE, Lexicon, saturate
+from .named import Named
+from .postings import IN_NAME, IN_PATH, Lexicon, saturate
 from .question import Question
+from .structural import looked_up
 
 _AS_CODE = 0.5
 _LONG_FILE = 0.2
+_NAMED_FILE = 2.0
 
 
-def signals(
-    corpus: Corpus, lexicon: Lexicon, question: Question, matches: Matches, candidates: Positions
-) -> tuple[dict[str, Scores], NDArray[np.bool_]]:
-    """The signals, and for each term and candidate whether the one is in the other.
+class Evidence(NamedTuple):
+    signals: dict[str, Scores]
+    held: NDArray[np.bool_]
+    """For each term and candidate, whether the one is in the other."""
+    in_name: Scores
+    """How much of the query is in the names that each candidate defines."""
 
-    A span of chunks is two bounds in a term's running sum, so a symbol or a file costs what a chunk does.
-    """
+
+def gather(
+    corpus: Corpus, lexicon: Lexicon, question: Question, matches: Matches, named: Named, candidates: Positions
+) -> Evidence:
+    """A span of chunks is two bounds in a term's running sum, so a symbol or a file costs what a chunk does."""
     files = corpus.file_of[candidates]
     first, chunks = corpus.file_first[files], corpus.file_chunks[files]
     low, high = candidates - corpus.whole_before[candidates], candidates + corpus.whole_after[candidates] + 1
@@ -38,13 +48,13 @@ def signals(
     weights = matches.weights
     rows = (
         (weights * telling) @ (in_symbol * rare_in_file),
-        *(weights @ each for each in (held, in_file > 0, columns & IN_PATH > 0, columns & IN_SCOPE > 0)),
+        *(weights @ each for each in (held, in_file > 0, columns & IN_PATH > 0, columns & IN_NAME > 0)),
     )
-    subject, coverage, file_coverage, path, scope = relative(np.array(rows))
-    return {
-        "subject": subject,
+    symbol, coverage, file_coverage, path, in_name = relative(np.array(rows))
+    file_size = np.log1p(corpus.file_length[files] / corpus.mean_file_length)
+    signals = {
+        "subject": symbol + file_coverage - _LONG_FILE * file_size,
         "coverage": coverage**2,
-        "file": file_coverage - _LONG_FILE * np.log1p(corpus.file_length[files] / corpus.mean_file_length),
-        "path": path,
-        "scope": scope,
-    }, held
+        "path": path + _NAMED_FILE * looked_up(named.files, files.tolist()),
+    }
+    return Evidence(signals, held, in_name)

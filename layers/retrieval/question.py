@@ -30,7 +30,7 @@ _TITLE_CHARS = 400
 
 _REFERENCE = re.compile(r"(`?)([\w$][\w$-]*+(?:(?:[./\\#]|::|->)[\w$][\w$-]*+)*+)(\(?)")
 _SEPARATOR = re.compile(r"[./\\#]|::|->")
-_ASKS_FOR_ADVICE = re.compile(r"(?:how (?:do|can|should)|why (?:do|did)|should) (?:i|we)\b", re.IGNORECASE)
+_ASKS_FOR_ADVICE = re.compile(r"(?:(?:how (?:do|can|should)|why (?:do|did)|should) (?:i|we)|how to)\b", re.IGNORECASE)
 _ASKS_FOR = {
     Role.TEST: {"test", "tests", "tested", "unittest", "spec", "specs", "fixture", "fixtures"},
     Role.PROSE: {"docs", "doc", "documentation", "documented", "readme", "guide", "tutorial", "note", "notes"},
@@ -83,7 +83,7 @@ def read_question(text: str) -> Question:
     asking = {"long": set(first_line.lower().split()[:5]), "report": set[str]()}.get(kind, spoken)
     wanted = {role for role, cues in _ASKS_FOR.items() if cues & asking}
     if kind != "report" and _ASKS_FOR_ADVICE.match(text):
-        wanted.add(Role.PROSE)
+        wanted = wanted - {Role.TEST} | {Role.PROSE}  # how to run the tests is told in a guide, not in a test
     references = _references(text, len(first_line), kind == "symbol")
     code = {term_text(part).partition(" ")[0] for each in references for part in each.parts}
     return Question(

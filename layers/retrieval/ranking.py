@@ -5,7 +5,7 @@ that cost most are added last, and only for the finalists.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, islice
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ _FIRST_OF_A_FILE = 3
 _SEEDS = 8
 _CALLING_SEEDS = 4
 _NAMED_SEEDS = 3
+_NAME_GUESSED = 0.6
 _MOSTLY_PROSE = 0.75
 _PROSE = int(Role.PROSE)
 _ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for role in Role], np.float32)
@@ -40,8 +41,8 @@ class Ranking(NamedTuple):
     positions: list[int]
     """Best first."""
     scores: list[float]
-    signals: dict[str, Scores]
-    """In the same order."""
+    signals: Callable[[], dict[str, Scores]]
+    """In the same order. Only a fit needs them."""
     idfs: dict[str, float]
     """The query's terms, and how telling each is."""
     terms: list[str]
@@ -49,6 +50,8 @@ class Ranking(NamedTuple):
     """For each of `terms` and each position, whether the one is in the other."""
     unknown_name: bool
     """The query is one name, and no file holds it."""
+    first_is_named: bool = False
+    """The query names the first position's symbol or file."""
 
     def held(self, position: int) -> set[str]:
         return set(compress(self.terms, self.holds[:, self.positions.index(position)].tolist()))
@@ -72,29 +75,33 @@ class Searcher:
         for term in question.counts.keys() - unknown if unknown else ():  # only what holds all its words is near it
             matching = np.intersect1d(matching, self.lexicon.postings(term).positions, assume_unique=True)
         if not len(matching):
-            return Ranking(question.kind, [], [], {}, matches.idfs, [], np.zeros((0, 0), bool), bool(unknown))
+            return Ranking(question.kind, [], [], dict, matches.idfs, [], np.zeros((0, 0), bool), bool(unknown))
         candidates = self._candidates(question, matches, named, matching, in_play)
         files = corpus.file_of[candidates]
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
-        signals, held = evidence.signals(corpus, self.lexicon, question, matches, candidates)
+        signals, held, in_name = evidence.gather(corpus, self.lexicon, question, matches, named, candidates)
         signals |= structural.signals(corpus, question, named, candidates)
         signals["in_play"] = structural.looked_up({file.number: 1.0 for file in in_play}, files.tolist())
         scores = _summed(signals, weights)
-        signals |= (spread := self._spread(candidates, scores, signals))
+        guess = _NAME_GUESSED * weights["name"] * in_name  # stands in for that signal until the final
+        signals |= (spread := self._spread(candidates, scores + guess, signals))
         scores += _summed(spread, weights)
-        finalists = np.sort(corpus.best(candidates, _spaced(scores.round(5), files, style), self.finalists))
+        finalists = np.sort(corpus.best(candidates, _spaced((scores + guess).round(5), files, style), self.finalists))
         kept, listed = candidates.searchsorted(finalists), finalists.tolist()
         late = wording.signals(corpus, question, matches, listed)
         scores = (scores[kept] + _summed(late, weights)).round(5)
         values = newest_first(list(map(corpus.file, listed)), scores, matches.weights @ held[:, kept]).tolist()
         order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
-        table = np.concatenate((np.array(list(signals.values()))[:, kept], np.array(list(late.values()))))
-        ordered = dict(zip([*signals, *late], table[:, order], strict=True))
-        positions, values = [listed[at] for at in order], [values[at] for at in order]
-        holds = held[:, kept[order]]
-        return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, bool(unknown))
+        positions, values, kept = [listed[at] for at in order], [values[at] for at in order], kept[order]
+
+        def ordered() -> dict[str, Scores]:
+            return {name: row[kept] for name, row in signals.items()} | {name: row[order] for name, row in late.items()}
+
+        is_named = positions[0] in named.symbols or corpus.file(positions[0]).number in named.files
+        holds = held[:, kept]
+        return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, bool(unknown), is_named)
 
     def _candidates(
         self, question: Question, matches: Matches, named: Named, matching: Positions, in_play: Sequence[File]
@@ -116,7 +123,7 @@ class Searcher:
             first, last = matching.searchsorted([file.first, file.first + file.stored.chunks])
             if first < last:
                 chosen.append(matching[[first + rough[first:last].argmax()]])
-        return np.unique(np.concatenate(chosen))
+        return np.array(sorted(set(np.concatenate(chosen).tolist())), np.intp)
 
     def _spread(self, candidates: Positions, scores: Scores, signals: dict[str, Scores]) -> dict[str, Scores]:
         """The walk starts from the best hits so far, the symbols that the query names and the files in play."""

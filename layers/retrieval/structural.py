@@ -28,10 +28,11 @@ def signals(corpus: Corpus, question: Question, named: Named, candidates: Positi
     demoted = _ROLE_SIGNALS[:, roles(corpus, question)[files]]
     if named.outside_source:
         demoted[:, [position in named.outside_source for position in listed]] = 0
+    if named.files:
+        demoted[:, looked_up(named.files, files.tolist()) == 1] = 0
     return dict(zip(_DEMOTED, demoted, strict=True)) | {
         "asked_for": _wanted(question)[corpus.file_role[files]].astype(float),
         "named": looked_up(named.symbols, listed),
-        "named_file": looked_up(named.files, files.tolist()),
         "size": np.log1p(corpus.length[candidates] / corpus.mean_length),
     }
 

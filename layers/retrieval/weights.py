@@ -16,20 +16,17 @@ STYLES: tuple[Style, ...] = (*KINDS, "prose")
 # fmt: off
 FITTED: dict[str, tuple[float, ...]] = {
     #                 symbol  short   long report  prose
-    "subject":       (  1.6,   0.4,   4.6,   3.3,   2.8),  # BM25 of its symbol, leaning on telling terms
-    "coverage":      (  1.6,   1.8,   1.7,   1.1,   2.6),  # how much of the query the chunk holds at all
-    "file":          (  1.5,   0.7,   1.6,   3.2,   2.7),  # how much of it the file holds, less for a long file
-    "path":          (  1.2,   2.3,   0.7,   1.1,   0.6),  # how much of it is in the path
-    "scope":         (  0.0,   0.7,   2.3,   0.4,   0.1),  # how much of it is in the enclosing names
-    "named":         (  4.1,   0.2,   0.0,   0.7,   1.1),  # it defines a name that the query spells as code
-    "named_file":    (  1.1,   1.7,   1.7,   3.2,   1.7),  # the query names its file or module
-    "size":          (  1.9,   0.0,  -1.6,  -1.1,  -0.2),  # how many terms the chunk has
-    "pagerank":      (  0.0,   1.2,   0.2,   0.6,   0.6),  # the best hits call it, extend it or link to it
-    "siblings":      (  0.7,   0.4,   0.0,   1.0,   0.9),  # the best hits are in its class or section
-    "name":          (  3.4,   2.4,   2.6,   1.6,   2.9),  # how much of the chunk's name the query says
-    "best_line":     (  2.0,   2.0,   2.3,   0.0,   2.8),  # how much of the query one line holds
-    "order":         (  2.6,   2.2,   1.4,   1.7,   5.7),  # terms in order: a phrase, a pasted error
-    "branches":      (  1.7,   0.8,   3.0,   1.7,   1.6),  # it decides things, rather than declares or describes
+    "subject":       (  1.1,   0.3,   3.8,   2.9,   2.8),  # BM25 of its whole symbol, in a file on the subject
+    "coverage":      (  1.4,   1.8,   0.9,   1.2,   2.5),  # how much of the query the chunk holds at all
+    "path":          (  0.6,   2.1,   1.4,   1.4,   0.6),  # the query names its file, or words of its path
+    "named":         (  3.8,   0.2,   1.4,   0.8,   1.4),  # it defines a name that the query spells as code
+    "size":          (  1.9,   0.0,  -1.9,  -0.9,  -0.1),  # how many terms the chunk has
+    "pagerank":      (  1.6,   1.5,   1.0,   0.5,   0.5),  # the best hits call it, extend it or link to it
+    "siblings":      (  1.3,   0.9,   0.4,   1.5,   1.2),  # the best hits are in its class or section
+    "name":          (  3.0,   2.2,   2.2,   1.5,   2.4),  # how much of the chunk's name the query says
+    "best_line":     (  2.2,   2.1,   2.4,   0.1,   2.8),  # how much of the query one line holds
+    "order":         (  2.6,   2.5,   0.5,   1.9,   5.8),  # terms in order: a phrase, a pasted error
+    "branches":      (  1.8,   0.7,   3.1,   1.7,   1.6),  # it decides things, rather than declares or describes
 }
 
 # The answers of the question sets are nearly all in source files, so a fit would bury every other kind of file.
@@ -49,7 +46,7 @@ WEIGHTS = FITTED | BY_HAND
 
 SAME_FILE_PENALTY: dict[Style, float] = {"symbol": 2.0, "short": 4.0, "long": 0.3, "report": 0.3, "prose": 1.0}
 """For each pointer already in the file. Short queries want three files; long ones often two places in one."""
-SAME_SYMBOL_PENALTY = 2.0
+SAME_SYMBOL_PENALTY = 4.0
 """For a second pointer into one function or class body: the first already names its whole extent."""
 
 

@@ -32,10 +32,10 @@ def signals(corpus: Corpus, question: Question, matches: Matches, finalists: lis
 
 def _in_order(question: Question, matches: Matches, bodies: list[str]) -> dict[str, Scores]:
     """The bodies become one array of numbers, in which the query's telling terms come first."""
-    known = dict.fromkeys(["", "\n", "\0", *matches.terms, *question.sequence, *sorted(_BRANCHES)])
+    known = dict.fromkeys(["", ";", "!", *matches.terms, *question.sequence, *sorted(_BRANCHES)])
     numbers = dict(zip(known, range(len(known)), strict=True))
-    text = " \n\0 ".join(bodies).replace("\n", " \n ").split(" ")
-    tokens = np.fromiter(map(numbers.get, filter(None, [*text, "\n", "\0"]), repeat(_OTHER)), np.intp)
+    text = " ; ! ".join([*bodies, ""]).replace("\n", " ; ").split()  # no term holds punctuation
+    tokens = np.fromiter(map(numbers.get, text, repeat(_OTHER)), np.intp, len(text))
     count, told = len(bodies), len(matches.terms)
     chunk_of = (tokens == _CHUNK_END).cumsum()
     line_ends = np.flatnonzero(tokens == _LINE_END)
@@ -53,17 +53,18 @@ def _in_order(question: Question, matches: Matches, bodies: list[str]) -> dict[s
     flowing = tokens != _LINE_END
     tokens, chunk_of = tokens[flowing], chunk_of[flowing]
     idfs = np.fromiter(map(matches.idfs.get, numbers, repeat(0.0)), float)
+    starts = np.flatnonzero((tokens[:-1] >= _FIRST_TERM) & (tokens[1:] >= _FIRST_TERM))
 
     def shared(runs: np.ndarray) -> Scores:
         """For each body, the idf of the terms in those `runs` that it holds. A run is a column."""
         found = np.zeros((count, runs.shape[1]))
-        if runs.size and len(tokens) >= len(runs):
-            wanted, first = np.unique(_packed(list(runs), len(numbers)), return_index=True)
-            held = _packed([tokens[at : len(tokens) - len(runs) + at + 1] for at in range(len(runs))], len(numbers))
-            starts = np.flatnonzero((tokens[: len(held)] >= _FIRST_TERM) & (tokens[1 : len(held) + 1] >= _FIRST_TERM))
-            places = wanted.searchsorted(held[starts])
-            same = wanted.take(places, mode="clip") == held[starts]
-            found[chunk_of[starts[same]], first[places[same]]] = 1
+        if runs.size:
+            wanted = _packed(list(runs), len(numbers))
+            order = wanted.argsort(kind="stable")
+            held = _packed([tokens.take(starts + at, mode="clip") for at in range(len(runs))], len(numbers))
+            run = order.take(wanted.searchsorted(held, sorter=order), mode="clip")
+            same = wanted[run] == held
+            found[chunk_of[starts[same]], run[same]] = 1
         return found @ idfs[runs].sum(axis=0)
 
     sequence = np.array([numbers[term] for term in question.sequence], np.intp)
@@ -101,8 +102,8 @@ def _names(corpus: Corpus, question: Question, finalists: list[int]) -> Scores:
             return _BY_PREFIX
         return _IN_BODY * (term in question.counts)
 
-    shares = []
-    for position in finalists:
-        parts = [said(word, term) for word, term in spelled(corpus.name(position)) if word not in STOP_WORDS]
-        shares.append(sum(parts) / len(parts) if parts else 0.0)
-    return np.array(shares)
+    def share(name: str) -> float:
+        parts = [said(word, term) for word, term in spelled(name) if word not in STOP_WORDS]
+        return sum(parts) / len(parts) if parts else 0.0
+
+    return np.array([share(corpus.name(position)) for position in finalists])

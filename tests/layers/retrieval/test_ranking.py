@@ -57,6 +57,10 @@ def test_invoice_total():
 
 To roll back, pick the previous tag and restart the workers.
 
+## Checks
+
+Run the tests with `make check`.
+
 ## Why we chose Postgres
 
 We chose Postgres as the database because reports need window functions.
@@ -87,6 +91,9 @@ def shop(indexed):
         ("how do I roll back a deploy", "docs/operations.md#Operations > Rolling back a deploy"),
         ("why did we choose Postgres as the database", "docs/operations.md#Operations > Why we chose Postgres"),
         ("smtp port", "config.yaml#"),
+        ("how to run the tests", "docs/operations.md#Operations > Checks"),
+        ("what is in tests/test_billing.py", "tests/test_billing.py#test_invoice_total"),
+        ("CHANGELOG.md", "CHANGELOG.md#Changes"),
     ],
 )
 def test_the_obvious_answer_comes_first_in_a_tiny_project(shop, query, first):
