@@ -48,9 +48,11 @@ def count_tokens(text: str) -> int:
 
 @functools.cache
 def _encoding() -> "tiktoken.Encoding":
-    """Built on first use: it takes half a second and 100 MB, which most commands never need."""
+    """Built on first use: it takes half a second and 80 MB, which most commands never need."""
     import tiktoken
 
     rows = map(bytes.split, gzip.decompress(VOCABULARY.read_bytes()).splitlines())
     ranks = {binascii.a2b_base64(token): int(rank) for token, rank in rows}
-    return tiktoken.Encoding("o200k_base", pat_str=_PIECE, mergeable_ranks=ranks, special_tokens={})
+    encoding = tiktoken.Encoding("o200k_base", pat_str=_PIECE, mergeable_ranks=ranks, special_tokens={})
+    ranks.clear()  # counting uses the native copy, and this one is 28 MB
+    return encoding
