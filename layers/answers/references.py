@@ -147,9 +147,9 @@ def _holding(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
 
 
 def _hits(corpus: Corpus, position: int, name: str, lines: list[tuple[int, str, re.Match[str]]]) -> list[_Hit]:
-    file, start = corpus.file(position), corpus.shape(position).start
+    file, start = corpus.file(position), corpus.start.item(position)
     defining = None
-    if position in file.defines.get(name, ()):
+    if name in file.stored.defines and position in file.defines.get(name, ()):
         defining = _naming_line(corpus, position, name)
         code = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
         defining = next(code, None) if defining is None else defining

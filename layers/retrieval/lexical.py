@@ -8,7 +8,7 @@ from .corpus import Corpus, Scores
 from .postings import Lexicon, idf
 from .question import Question
 
-_MOST_TERMS = 32
+_MOST_TERMS = 24
 _TITLE_BOOST = 3.0
 
 
