@@ -31,6 +31,12 @@ _TITLE_CHARS = 400
 _REFERENCE = re.compile(r"(`?)([\w$][\w$-]*+(?:(?:[./\\#]|::|->)[\w$][\w$-]*+)*+)(\(?)")
 _SEPARATOR = re.compile(r"[./\\#]|::|->")
 _ASKS_FOR_ADVICE = re.compile(r"(?:(?:how (?:do|can|should)|why (?:do|did)|should) (?:i|we)|how to)\b", re.IGNORECASE)
+_NO_CUE = re.compile(
+    r"\b(?:test|spec|doc|note|sample|released?|vendor|generated|translated)"
+    r" (?=\w)(?!(?:for|of|on|about|that|in|notes|files?|code)\b)",
+    re.IGNORECASE,
+)
+"""`test client`, `sample rate` and `release the lock` ask for no kind of file."""
 _ASKS_FOR = {
     Role.TEST: {"test", "tests", "tested", "unittest", "spec", "specs", "fixture", "fixtures"},
     Role.PROSE: {"docs", "doc", "documentation", "documented", "readme", "guide", "tutorial", "note", "notes"},
@@ -79,11 +85,6 @@ def read_question(text: str) -> Question:
         kind = "short"
     elif "\n" in text:
         kind = "report"
-    spoken = {part.lower() for word in words(first_line) for part in (word, *word_parts(word))} - STOP_WORDS
-    asking = {"long": set(first_line.lower().split()[:5]), "report": set[str]()}.get(kind, spoken)
-    wanted = {role for role, cues in _ASKS_FOR.items() if cues & asking}
-    if kind != "report" and _ASKS_FOR_ADVICE.match(text):
-        wanted = wanted - {Role.TEST} | {Role.PROSE}  # how to run the tests is told in a guide, not in a test
     references = _references(text, len(first_line), kind == "symbol")
     code = {term_text(part).partition(" ")[0] for each in references for part in each.parts}
     return Question(
@@ -93,9 +94,21 @@ def read_question(text: str) -> Question:
         frozenset(code),
         sequence[:_MOST_IN_ORDER],
         references,
-        frozenset(spoken),
-        frozenset(wanted),
+        _spoken(first_line),
+        frozenset() if kind == "report" else _wanted_roles(first_line, kind),
     )
+
+
+def _spoken(line: str) -> frozenset[str]:
+    return frozenset(part.lower() for word in words(line) for part in (word, *word_parts(word))) - STOP_WORDS
+
+
+def _wanted_roles(line: str, kind: Kind) -> frozenset[Role]:
+    """A long question asks for a kind of file only in its first words."""
+    asking = set(line.lower().split()[:5]) if kind == "long" else _spoken(_NO_CUE.sub("", line))
+    wanted = frozenset(role for role, cues in _ASKS_FOR.items() if cues & asking)
+    # How to run the tests is told in a guide, not in a test.
+    return wanted - {Role.TEST} | {Role.PROSE} if _ASKS_FOR_ADVICE.match(line) else wanted
 
 
 def _telling(text: str) -> list[str]:

@@ -37,7 +37,7 @@ BY_HAND: dict[str, tuple[float, ...]] = {
     "data":          ( -1.5,  -1.5,  -1.5,  -2.0,  -1.5),  # settings, templates and data
     "history":       ( -3.5,  -3.5,  -3.5,  -4.5,  -3.0),  # changelogs and licences
     "derived":       ( -4.5,  -4.5,  -4.5,  -4.5,  -4.5),  # vendored, generated or translated
-    "asked_for":     (  2.0,   2.0,   2.0,   2.0,   2.0),  # the query asks for this kind of file
+    "asked_for":     (  3.5,   3.5,   2.0,   2.0,   2.0),  # the query asks for this kind of file
     "in_play":       (  1.0,   1.0,   1.0,   1.0,   1.0),  # the file is being worked on
 }
 # fmt: on

@@ -1,5 +1,7 @@
 import pytest
 
+from ridgeline.layers.retrieval.question import read_question
+from ridgeline.vaults.schema import Role
 from support.trees import write
 
 SHOP = {
@@ -186,3 +188,18 @@ def test_one_file_with_many_matches_leaves_room_for_others(indexed):
     many = "".join(f"def route_parcel_{n}(parcel):\n    return route(parcel, {n})\n\n\n" for n in range(40))
     project = indexed({"a.py": many, "b.py": "class Parcel:\n    route = None\n"})
     assert "b.py#Parcel" in project.places("route parcel")
+
+
+@pytest.mark.parametrize(
+    ("query", "roles"),
+    [
+        ("test for the watcher", {Role.TEST}),
+        ("watcher tests", {Role.TEST}),
+        ("release notes on seals", {Role.HISTORY, Role.PROSE}),
+        ("test client", set()),
+        ("sample rate", set()),
+        ("release the lock", set()),
+    ],
+)
+def test_a_word_asks_for_a_kind_of_file_only_as_a_noun(query, roles):
+    assert read_question(query).wanted_roles == roles
