@@ -17,6 +17,7 @@ from ...guards.config_integrity import (
 from ...guards.edit.check import is_never_opened
 from ...guards.human_lock import require_person
 from ...layers.answers.reply import Reply, counted, note_lines
+from ...layers.memory.night_log import start_log
 from ...layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ...layers.perimeter.escapes import one_line
 from ...layers.perimeter.release import WITHHELD_NOTE, release
@@ -39,6 +40,7 @@ from ...layers.seals.manifest import (
 from ...layers.seals.writing import changing_seals, put_back, sealed_bytes, write_manifest
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.git import run_git
+from ...vaults.journal import Journal
 from ...vaults.settings import load_settings
 from ..call import Call
 from ..requests import Name, Request
@@ -82,6 +84,8 @@ def seal(call: Call, request: SealRequest) -> SealReport:
             act = {"add": _add, "remove": _remove, "accept": _accept, "restore": _restore}[request.verb]
             done = act(home, read_seals(home, root), request)
     seals = read_seals(home, root)
+    if request.verb != "check" and seals.manifest.files:  # the night anchors them
+        start_log(home, call.project.kept(Journal), root)
     notes = _caveats(seals, request) if request.verb == "add" else []
     broken = [Broken(**breach._asdict()) for breach in seals.breaches()]
     return SealReport(done=done, sealed=sorted(seals.manifest.files), broken=broken, notes=notes)

@@ -11,7 +11,7 @@ from ...layers.handoff.history import observed
 from ...layers.memory import night as steps
 from ...layers.memory.calibration import Calibration, calibrations
 from ...layers.memory.days import day_of
-from ...layers.memory.night_log import NightLog, night_status, summary_of, update_log, verb_of
+from ...layers.memory.night_log import NightLog, night_status, start_log, summary_of, update_log, verb_of
 from ...layers.memory.records import Change, Marking
 from ...layers.memory.replies import Changed, Night
 from ...layers.memory.store import OBSERVED, Store
@@ -93,6 +93,7 @@ def check_sentinel(call: Call) -> str:
     """G3's objection, if any. It is kept for `status`."""
     obstacle = night_blocker(call.project, call.shelf)
     if obstacle:
+        start_log(call.shelf.home, call.project.kept(Journal), call.project.root)
         note_obstacle(call.project, obstacle)
     return obstacle
 

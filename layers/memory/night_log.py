@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...vaults.errors import RidgelineError
 from ...vaults.journal import Journal
+from ...vaults.journal_place import make_folder
 from ...vaults.state import locked, write_atomically
 from .days import DAY_SECONDS, day_of, start_of, time_text
 from .records import LATEST_TIME, Change
@@ -73,6 +74,13 @@ def update_log(journal: Journal, root: Path, change: Callable[[NightLog], None] 
         write_atomically(folder / LOG_FILE, log.model_dump_json().encode())
 
 
+def start_log(home: Path, journal: Journal, root: Path) -> None:
+    """For a project that may have stored nothing, and so has no folder to keep the log in."""
+    with suppress(OSError, RidgelineError):
+        make_folder(home, root)
+        update_log(journal, root)
+
+
 def verb_of(change: Change) -> str:
     return _VERBS[change.mark, change.on]
 
@@ -83,7 +91,7 @@ def summary_of(changes: Iterable[Change], erased: int = 0) -> str:
 
 
 def night_status(journal: Journal) -> str:
-    """One line for `status`. Empty where nothing is remembered."""
+    """One line for `status`. Empty where no night is scheduled."""
     try:
         log = read_log(folder) if (folder := journal.folder) else None
     except RidgelineError:  # the mode says what is wrong

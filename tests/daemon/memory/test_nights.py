@@ -14,7 +14,7 @@ from ridgeline.layers.memory.night_log import night_status
 from ridgeline.layers.vitals import Vitals
 from ridgeline.vaults.halt import clear_halt, set_halt
 from support.remembering import DAY
-from support.trees import git
+from support.trees import git, write
 
 SILENT_GATES = sentinel._silent_gates
 
@@ -110,3 +110,18 @@ def test_status_says_why_the_sentinel_stopped_it_and_it_is_tried_again(main, clo
     assert main.journal.verify() == "" and nights.run_due() == []
     clock.now += 3600
     assert nights.run_due() == [main.root] and "G3" not in night_status(main.journal)
+
+
+def test_status_says_why_it_was_refused_where_nothing_is_stored(main):
+    write(main.root, {".ridgeline/seals.json": "{"})
+    assert main.send("night", dry_run=True).code == 0 and main.journal.folder is None
+    assert main.send("night").code == 1
+    assert "G3: .ridgeline/seals.json" in main.ask("status")["night"]
+
+
+def test_seals_are_anchored_where_nothing_else_is_stored(main, clock, monkeypatch):
+    monkeypatch.setattr(consolidating, "anchor", sentinel.anchor)
+    main.ask("guard", action="seal", paths=["net/retry.py"])
+    clock.now += DAY
+    assert Nights(main.service, clock).run_due() == [main.root]
+    assert "net/retry.py" in git(main.root, "show", "refs/ridgeline/anchors/main:seals.json")
