@@ -1,5 +1,6 @@
 """The `ridgeline` command. A subcommand's module is imported only when it runs, to keep the start quick."""
 
+import difflib
 import importlib
 
 import click
@@ -35,6 +36,14 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         return getattr(importlib.import_module(f".commands.{_MODULES[cmd_name]}", __package__), cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            near = difflib.get_close_matches(args[0], _MODULES, 1, 0.7)
+            ctx.fail(f"there is no command {args[0]!r}" + "".join(f", but there is `{name}`" for name in near))
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _COMMANDS.items():

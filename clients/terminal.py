@@ -41,6 +41,8 @@ def exit_code_of(command: Callable[[], int]) -> int:
 def read_stdin(limit: int, what: str) -> str:
     from ..layers.text.decoding import decode
 
+    if sys.stdin and sys.stdin.isatty():
+        warn(f"type {what}, then Ctrl-D on a line of its own")
     data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
     if len(data) > limit:
         raise BadInputError(f"{what} is over the limit of {limit:,} bytes; send its first part")

@@ -180,3 +180,10 @@ def test_the_example_of_the_api_runs(sample, monkeypatch, capsys):
     monkeypatch.chdir(sample)
     exec(BLOCK.search(PAGES["docs/python.md"])[2], {})
     assert capsys.readouterr().out.startswith("redaction.py 1 2 redact_secrets")
+
+
+def test_no_summary_in_a_list_of_commands_is_cut_short():
+    lists = [
+        command.get_help(click.Context(command, terminal_width=78)) for command in filter(is_group, COMMANDS.values())
+    ]
+    assert [line for text in lists for line in text.splitlines() if re.search(r"[a-z,]\.\.\.$", line)] == []

@@ -17,7 +17,7 @@ def completion(invocation: Invocation, shell: str) -> int:
     \b
     Example:
       eval "$(ridgeline completion bash)"
-      ridgeline completion fish > ~/.config/fish/completions/ridgeline.fish
+      ridgeline completion fish | source
     """
     writer = get_completion_class(shell)
     assert writer

@@ -10,7 +10,7 @@ import click
 from ...vaults.errors import RefusedError
 from ..terminal import say, warn
 from ..user_files import read_input
-from .common import Invocation, common_options, private_option, show
+from .common import Invocation, actor_option, common_options, files, private_option, show
 
 _MAX_INPUT_BYTES = 200_000
 
@@ -26,7 +26,13 @@ def crystal() -> None:
 
 
 @crystal.command()
-@click.option("--from", "source", metavar="FILE", help="Markdown with the sections below, or JSON. `-` is stdin.")
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    shell_complete=files,
+    help="Markdown with the sections below, or JSON. `-` is stdin.",
+)
 @click.option("--status", help="shipped and tested, shipped untested, mid-build, blocked on X, exploration only.")
 @click.option("--thread", metavar="NAME", help="Default: the branch.")
 @click.option("--event", metavar="NAME", help="The start of the file's name. Default: session.")
@@ -39,7 +45,7 @@ def crystal() -> None:
 @click.option("--blocker", "blockers", multiple=True, help="Under Blockers.")
 @click.option("--gotcha", "gotchas", multiple=True, help="Under Gotchas.")
 @click.option("--first-step", multiple=True, help="Under First step next time.")
-@click.option("--actor", metavar="NAME", default="user", help="Who writes.")
+@actor_option
 @common_options
 def write(invocation: Invocation, source: str | None, **options: Any) -> int:
     """Write a crystal of at most 150 lines under crystals/.

@@ -87,10 +87,11 @@ def run(invocation: Invocation) -> int:
 @click.argument("kind", type=click.Choice(["systemd", "launchd"]), required=False)
 @common_options
 def unit(invocation: Invocation, kind: str | None) -> int:
-    """Print a systemd user unit or a launchd agent that starts the daemon at login.
+    """Print a systemd or launchd file that starts the daemon at login.
 
     \b
     Example:
+      mkdir -p ~/.config/systemd/user
       ridgeline daemon unit systemd > ~/.config/systemd/user/ridgeline.service
     """
     kind = kind or ("launchd" if sys.platform == "darwin" else "systemd")

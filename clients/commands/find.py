@@ -7,7 +7,7 @@ import click
 
 from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from ..terminal import read_stdin
-from .common import Invocation, common_options, private_option
+from .common import Invocation, common_options, files, private_option
 
 _vault_option = click.option("--vault", metavar="NAME", help="The vault that the path is in.")
 
@@ -15,7 +15,9 @@ _vault_option = click.option("--vault", metavar="NAME", help="The vault that the
 def _scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
     command = private_option(command)
     command = click.option("--dreams", is_flag=True, help="Include dreams: ideas that nobody verified.")(command)
-    command = click.option("--path", "paths", metavar="GLOB", multiple=True, help="Only files that match.")(command)
+    command = click.option(
+        "--path", "paths", metavar="GLOB", shell_complete=files, multiple=True, help="Only files that match."
+    )(command)
     return click.option("--vault", "vaults", metavar="NAME", multiple=True, help="Only this vault.")(command)
 
 
@@ -46,7 +48,7 @@ def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options
 
 
 @click.command()
-@click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, shell_complete=files)
 @_vault_option
 @private_option
 @common_options
@@ -64,7 +66,7 @@ def read(invocation: Invocation, **options: Any) -> int:
 
 
 @click.command()
-@click.argument("path", default=".")
+@click.argument("path", default=".", shell_complete=files)
 @click.option("--tokens", type=click.IntRange(10), help="A budget. Default: none for a file, 1,000 for a folder.")
 @click.option("--focus", metavar="TEXT", default="", help="What to keep when not everything fits.")
 @_vault_option

@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +12,9 @@ from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES
 from ...vaults.roots import top_level
 from ..terminal import read_stdin, say
-from .common import Invocation, common_options
+from .common import Invocation, common_options, files
+
+_GUARDS = ("G1", "G2", "G3", "G4", "G5", "G6")
 
 
 class _Guards(click.Group):
@@ -44,9 +45,14 @@ def guard() -> None:
     """
 
 
+def _guards_and_checks(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """A word that is not yet a subcommand's name falls to the preflight, so it offers those too."""
+    return [name for name in (*_GUARDS, *sorted(guard.commands)) if name.startswith(typed)]
+
+
 @guard.command()
-@click.argument("only", metavar="[G1..G6]", required=False)
-@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED)
+@click.argument("only", metavar="[G1..G6]", required=False, shell_complete=_guards_and_checks)
+@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED, shell_complete=files)
 @click.option("--restore", is_flag=True, help="With G1: put the sealed test configuration back, and keep what drifted.")
 @common_options
 def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...], restore: bool) -> int:
@@ -58,7 +64,7 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
     Example:
       ridgeline guard G4 --json
     """
-    if only and not re.fullmatch("G[1-6]", only := only.upper()):
+    if only and (only := only.upper()) not in _GUARDS:
         raise click.UsageError(f"name a guard from G1 to G6, or one of {', '.join(sorted(guard.commands))}")
     if not command:
         return invocation.run("guard", only=only, restore=restore)
@@ -84,7 +90,7 @@ def canary(invocation: Invocation) -> int:
 
 
 @guard.command()
-@click.argument("path", required=False)
+@click.argument("path", required=False, shell_complete=files)
 @click.option("--staged", is_flag=True, help="Check what git has staged.")
 @click.option("--since", metavar="COMMIT", help="Check what HEAD changed since it parted from COMMIT.")
 @common_options

@@ -12,11 +12,10 @@ from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_QUERY_BYTES
 from ..terminal import say, warn
 from ..user_files import read_input
-from .common import Invocation, common_options
+from .common import Invocation, actor_option, common_options, files
 from .common import show as show_outcome
 
 _BY_HAND = "paste what `ridgeline handoff resume` prints"
-_actor_option = click.option("--actor", metavar="NAME", default="user", help="Who this is.")
 
 
 @click.group()
@@ -30,9 +29,15 @@ def handoff() -> None:
 
 
 @handoff.command()
-@click.option("--from", "source", metavar="FILE", help="The handoff as JSON, or an edited handoff file. - is stdin.")
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    shell_complete=files,
+    help="The handoff as JSON, or an edited handoff file. - is stdin.",
+)
 @click.option("--auto", is_flag=True, help="Draft it from git, the memories and the last conversation.")
-@click.option("--transcript", metavar="FILE", help="Draft it from this transcript.")
+@click.option("--transcript", metavar="FILE", shell_complete=files, help="Draft it from this transcript.")
 @click.option("--goal", metavar="TEXT", help="What the work is for.")
 @click.option("--constraint", "constraints", metavar="TEXT", multiple=True, help="A rule to keep. Never cut.")
 @click.option("--next", metavar="TEXT", multiple=True, help="A step to take, the first one first.")
@@ -43,7 +48,7 @@ def handoff() -> None:
 @click.option("--against", "opposing", metavar="RECEIPT", multiple=True, help="Evidence against it.")
 @click.option("--public", is_flag=True, help="Draw on PUBLIC files only, and on no conversation or memory.")
 @click.option("--track", is_flag=True, help="Let git see the file.")
-@_actor_option
+@actor_option
 @common_options
 def write(invocation: Invocation, source: str | None, auto: bool, transcript: str | None, **options: Any) -> int:
     """Write THINKING_HANDOFF.md in the root.
@@ -76,7 +81,7 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
 
 
 @handoff.command()
-@_actor_option
+@actor_option
 @common_options
 def check(invocation: Invocation, actor: str) -> int:
     """Admit every claim again, against today's tree.
@@ -93,7 +98,7 @@ def check(invocation: Invocation, actor: str) -> int:
 @handoff.command()
 @click.option("--to", type=click.Choice(["claude", "codex", "gemini"]), help="Start this agent with the text alone.")
 @click.option("--auto", is_flag=True, help="Do `handoff write --auto` first.")
-@_actor_option
+@actor_option
 @common_options
 def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> int:
     """Print the handoff as it stands now, or start an agent with it.

@@ -5,11 +5,17 @@ import sys
 
 import click
 
-from .common import Invocation, common_options
+from ..terminal import at_terminal, warn
+from .common import Invocation, common_options, folders
 
 
 @click.command()
-@click.option("--root", metavar="DIR", help="The project. Default: the agent's project, else the git top level.")
+@click.option(
+    "--root",
+    metavar="DIR",
+    shell_complete=folders,
+    help="The project. Default: the agent's project, else the git top level.",
+)
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
 @click.option("--no-daemon", is_flag=True, help="Work in this process. Also RIDGELINE_NO_DAEMON=1.")
 def mcp(root: str | None, no_daemon: bool) -> int:
@@ -19,6 +25,8 @@ def mcp(root: str | None, no_daemon: bool) -> int:
     Example:
       claude mcp add ridgeline -- ridgeline mcp
     """
+    if at_terminal():
+        warn("this waits for an agent on stdin; `ridgeline install CLIENT` connects one, and Ctrl-D ends it")
     wire = os.dup(1)
     os.dup2(2, 1)  # a banner that an import prints must not reach the agent
     from ..mcp_server import serve
@@ -35,7 +43,7 @@ def mcp(root: str | None, no_daemon: bool) -> int:
 @click.option("--conversation", metavar="ID", help="Only for the agent's conversation with this id.")
 @common_options
 def hooks(invocation: Invocation, position: str | None, conversation: str | None) -> int:
-    """Switch the hooks off or on for this project, or say which they are.
+    """Switch this project's hooks off or on, or say which.
 
     For one conversation, send the agent the prompt `ridgeline off`, or start it with RIDGELINE_OFF=1.
 

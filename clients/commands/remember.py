@@ -11,22 +11,26 @@ from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
 from ..terminal import read_stdin, say, warn
 from ..user_files import read_input, write_output
-from .common import Invocation, common_options, show
+from .common import Invocation, actor_option, common_options, files, show
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
 _FLAGS = click.Choice(["stale", "conflict", "invariant", "dream", "injection", "REM_MUTATED"], case_sensitive=False)
-_actor_option = click.option("--actor", metavar="NAME", default="user", help="Who says so. Default: user.")
 
 
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--kind", type=_KINDS, default="fact", help="A constraint typed at a terminal joins every handoff.")
 @click.option(
-    "--cite", "cites", metavar="TARGET", multiple=True, help="PATH:START-END or PATH#Symbol that it is about."
+    "--cite",
+    "cites",
+    metavar="TARGET",
+    shell_complete=files,
+    multiple=True,
+    help="PATH:START-END or PATH#Symbol that it is about.",
 )
 @click.option("--key", metavar="NAME", help="A newer memory with this key supersedes it.")
 @click.option("--dream", is_flag=True, help="An idea that nobody verified, returned only with --dreams.")
-@_actor_option
+@actor_option
 @common_options
 def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> int:
     """Store something for later queries, in every worktree.
@@ -47,7 +51,7 @@ def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> 
 @click.option(
     "--receipt", "receipts", metavar="RECEIPT", multiple=True, help="run:COMMAND, symbol:PATH#NAME and so on."
 )
-@_actor_option
+@actor_option
 @common_options
 def confirm(invocation: Invocation, **options: Any) -> int:
     """Validate another actor's memory, with a receipt that holds.
@@ -63,7 +67,7 @@ def confirm(invocation: Invocation, **options: Any) -> int:
 
 @click.command()
 @click.argument("id")
-@_actor_option
+@actor_option
 @common_options
 def forget(invocation: Invocation, **options: Any) -> int:
     """Erase a memory's words from all of Ridgeline's state, for good.
@@ -105,10 +109,12 @@ def list_memories(invocation: Invocation, **options: Any) -> int:
 
 
 @memory.command()
-@click.argument("file", default="-")
+@click.argument("file", default="-", shell_complete=files)
 @common_options
 def export(invocation: Invocation, file: str) -> int:
-    """Write every memory and its history as JSON Lines, to FILE or stdout.
+    """Write every memory as JSON Lines, to FILE or stdout.
+
+    Superseded and merged ones are included.
 
     \b
     Example:
@@ -134,11 +140,13 @@ def export(invocation: Invocation, file: str) -> int:
 
 
 @memory.command("import")
-@click.argument("file", default="-")
-@_actor_option
+@click.argument("file", default="-", shell_complete=files)
+@actor_option
 @common_options
 def import_memories(invocation: Invocation, file: str, actor: str) -> int:
-    """Add the memories of an export, from FILE or stdin. Those that are here, or were forgotten here, are left out.
+    """Add the memories of an export, from FILE or stdin.
+
+    Those that are here, or were forgotten here, are left out.
 
     \b
     Example:

@@ -12,14 +12,14 @@ import click
 from ...daemon.outcome import Outcome
 from ...vaults.errors import RidgelineError
 from ..terminal import warn
-from .common import Invocation, common_options
+from .common import Invocation, actor_option, common_options, files
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
-@click.option("--actor", metavar="NAME", default="user", help="Who runs it.")
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED, shell_complete=files)
+@actor_option
 @common_options
 def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
     """Run a command, and record how it ended as a receipt.

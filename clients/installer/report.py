@@ -70,9 +70,7 @@ def next_steps(plan: Plan) -> list[str]:
         steps.append(agent.project_trust)
     if plan.hooks is not None:
         steps.append(agent.hook_trust)
-        steps.append(
-            "Hooks stay quiet until a project is indexed: run `ridgeline index`. `ridgeline hooks off` silences them."
-        )
+        steps.append("In a project that is not indexed yet, run `ridgeline index`: hooks stay quiet until then.")
     if plan.scope == "project":
         steps.append("Commit these files. Each teammate needs `ridgeline` on their PATH.")
     return steps

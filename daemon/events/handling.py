@@ -66,7 +66,7 @@ class Halted(Reply):
     def as_text(self) -> str:
         if self.halted:
             return "halted: hooks, watching and the night are stopped until `ridgeline halt --clear` at a terminal"
-        return "not halted"
+        return "the halt is clear: hooks, watching and the night go on"
 
 
 def event(call: Call, request: EventRequest) -> Response:

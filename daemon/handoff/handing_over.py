@@ -131,8 +131,8 @@ def show(call: Call, request: ShowRequest) -> Resumed:
     else:
         entry = journal.get(Handoff, request.id)
     if entry is None:
-        which = "no handoff" if request.id is None else f"no handoff {request.id}"
-        raise BadInputError(journal.damage() or f"the journal has {which}; `ridgeline handoff list` shows what it has")
+        missing = f"the journal has no handoff {request.id}; `ridgeline handoff list` shows what it has"
+        raise BadInputError(journal.damage() or (_NONE_YET if request.id is None else missing))
     brief = history.brief_of(journal, entry.record)
     desk = Desk(call, public=brief.public)
     judged = judge(desk.checker, brief.claims)

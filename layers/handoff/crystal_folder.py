@@ -42,7 +42,9 @@ class Crystals(NamedTuple):
     def newest(self, thread: str) -> Stored:
         """In that thread if there is one, else of all."""
         if not self.stored:
-            raise BadInputError(next(iter(self.problems.values()), "there is no crystal; `crystal write` makes one"))
+            raise BadInputError(
+                next(iter(self.problems.values()), "there is no crystal; `ridgeline crystal write` makes one")
+            )
         leading = {each.crystal.thread: each for each in self.stored}.values()
         return max(leading, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
 

@@ -85,7 +85,7 @@ class Listing(Reply):
 
     def as_text(self) -> str:
         more = [f"and {self.omitted:,} more; raise --limit"] * bool(self.omitted)
-        return "\n".join([each.as_text() for each in self.memories] + more) or "nothing is listed"
+        return "\n".join([each.as_text() for each in self.memories] + more) or "no memories to list"
 
 
 class Export(Reply):
