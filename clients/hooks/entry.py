@@ -24,7 +24,9 @@ def main() -> None:
     try:
         signal(SIGALRM, lambda *_: os._exit(0))
         alarm(1)  # stdin may never close
-        if reply := _reply(sys.argv[1:], time.monotonic() + DEADLINE_SECONDS):
+        if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
+            print("ridgeline-hook: agents run this; `ridgeline install CLIENT --hooks` sets it up", file=sys.stderr)
+        elif reply := _reply(sys.argv[1:], time.monotonic() + DEADLINE_SECONDS):
             sys.stdout.write(dumps(reply))
             sys.stdout.flush()
     finally:

@@ -86,7 +86,9 @@ def test_bad_input_is_passed_over(daemon, stdin):
 
 
 def test_it_ends_by_itself_without_arguments_or_an_end_of_input(daemon):
-    assert subprocess.run([HOOK], input=b"{}").returncode == 0
+    for words in ([], ["--help"]):
+        done = subprocess.run([HOOK, *words], input=b"{}", capture_output=True)
+        assert (done.returncode, done.stdout) == (0, b"") and b"ridgeline install" in done.stderr
     with subprocess.Popen([HOOK, "claude"], stdin=subprocess.PIPE) as waiting:
         assert waiting.wait(20) == 0
 
