@@ -28,6 +28,7 @@ _RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg")
 _TRUST_SECONDS = 60.0
 _LEAST_REST_SECONDS = 2.0
 _REST_PER_SWEEP_SECOND = 30
+_LULL_SECONDS = 1.0
 _log = logging.getLogger("ridgeline")
 
 
@@ -56,7 +57,7 @@ class Keeper:
         self._ignored: set[str] = set()
         self._heard: set[str] = set()
         self._since_sweep: set[str] = set()
-        self._swept_from = self._rest = float("-inf")
+        self._swept_from = self._rest = self._asked = float("-inf")
         self._sweep_due = False
         self._looking: threading.Thread | None = None
 
@@ -66,7 +67,7 @@ class Keeper:
 
     def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
         """Whether the index now matches the disk. Without `sweep`, an earlier sweep under the same rules will do."""
-        asked = time.monotonic()
+        asked = self._asked = time.monotonic()
         if not thorough and self._follow(up_to_now=True):
             self._sweep_due |= asked - self._swept_from > _TRUST_SECONDS
             return True
@@ -192,17 +193,25 @@ class Keeper:
             self._watcher.close()
         self._watcher, self._rearm = None, False
 
+    def _has_rested(self) -> bool:
+        """A sweep slows the questions that it overlaps, so it awaits a lull, though not for ever."""
+        now = time.monotonic()
+        overdue = now - self._swept_from - self._rest
+        return overdue > (0 if now - self._asked > _LULL_SECONDS else _TRUST_SECONDS)
+
     def _look_now_and_then(self) -> None:
         assert self._mode
-        pause = 0.0
+        pause, rehearsed = 0.0, False
         while not self._closed.wait(max(pause, _LOOK_SECONDS[self._mode()])):
             if self._mode() == "FAIL_CLOSED_HALT" or self._watcher is None:
                 continue
             try:
                 followed = self._follow(up_to_now=False)
-                rested = self._mode() == "NOMINAL" and time.monotonic() - self._swept_from > self._rest
-                if not followed or (self._sweep_due and rested):
+                if not followed or (self._sweep_due and self._mode() == "NOMINAL" and self._has_rested()):
                     self._sweeps.submit(self._sweep_unless_done, time.monotonic(), followed).result()
+                elif not rehearsed and self._mode() == "NOMINAL":
+                    rehearsed = True
+                    self._sweeps.submit(self.vault.ready_a_parser)  # there, closing waits for it
                 pause = 0.0
             except Exception as error:  # the next question meets it too, and reports or repairs it
                 if not pause and not self._closed.is_set():

@@ -54,7 +54,7 @@ class Preparation:
         for page in self._pages:
             self.terms += [term for term in page if term not in STOP_WORDS]
             yield page
-        yield from map(searcher.lexicon.weighed, self.terms)
+        yield from map(searcher.lexicon.weighed, searcher.lexicon.unready(self.terms))
         if self._layout != searcher.corpus.layout:  # a mere edit leaves the other files' imports as they were
             yield from (searcher.graph.imports(file) for file in searcher.corpus.files if file.alive)
             self._layout = searcher.corpus.layout

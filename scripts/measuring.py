@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -57,8 +58,8 @@ def ask(door: Door, root: Path, text: str) -> str:
 
 
 def edit(file: Path) -> str:
-    """Adds a name that no other file holds."""
-    name = f"saved{time.time_ns()}"
+    """Adds a name that no other file holds, nor any part of."""
+    name = "".join(random.choices("bcdfghjkmnpqrtvwxz", k=16))
     file.write_bytes(file.read_bytes() + f"\n{name} = 1\n".encode())
     return name
 

@@ -58,6 +58,11 @@ def open_released(job: Job, structure: bool) -> Released | Skipped:
     return release(job.admitted, data, job.default_tier, structure=structure)
 
 
+def rehearse(path: str, structure: bool) -> None:
+    """Loads what reading such a file takes: a grammar, its query and our patterns."""
+    release(Admitted(path, None, 0, "", 0), b"", Tier.SEMI_PRIVATE, structure=structure)
+
+
 def extract(job: Job, structure: bool) -> FileRecord:
     record, data = job.read()
     if record.skipped:

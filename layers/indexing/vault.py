@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,10 +16,11 @@ from ...vaults.schema import FileRecord, StoredFile
 from ...vaults.settings import Settings, load_settings, settings_stamp
 from ...vaults.state import locked
 from ...vaults.writer import Writer
+from ..parsing.languages import LANGUAGES
 from ..perimeter.admission import MISSING, Perimeter, Scan
 from ..perimeter.opening import Admitted, Skipped
 from ..perimeter.release import Released
-from .extract import Job, extract, open_released
+from .extract import Job, extract, open_released, rehearse
 from .workers import Workers
 
 Progress = Callable[[int, int], None]
@@ -27,6 +29,7 @@ Progress = Callable[[int, int], None]
 _BATCH_BYTES = 200_000
 _BATCH_FILES = 50
 _CHUNKS_PER_TRANSACTION = 2000
+_REHEARSED_LANGUAGES = 3
 _CRASHED = "reading it crashed the parser"
 
 
@@ -164,6 +167,14 @@ class Vault:
             return verdict
         (opened,) = self._workers.run(open_released, [Job(self.root, verdict, perimeter.default_tier)])
         return opened or Skipped(verdict.path, _CRASHED)
+
+    def ready_a_parser(self) -> None:
+        """Starts one for the commonest languages here, which would else take the first save ten times as long."""
+        with closing(self.reader()) as reader:
+            code = [facts for facts in reader.facts() if facts.kind in LANGUAGES]
+        examples = {facts.kind: facts.path for facts in code}
+        commonest = Counter(facts.kind for facts in code).most_common(_REHEARSED_LANGUAGES)
+        self._workers.run(rehearse, [examples[kind] for kind, _ in commonest])
 
     def _update(
         self,

@@ -7,6 +7,7 @@ kept, because every edit moves the mean length and the idf.
 
 import math
 from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -104,6 +105,16 @@ class Lexicon:
         if term not in self._weighed:
             self._weighed[term] = self._weigh(postings)
         return self._weighed[term]
+
+    def unready(self, terms: Iterable[str]) -> list[str]:
+        """Those that were never weighed, or that chunks have been added to since."""
+        if self._version != self._corpus.version:
+            self._catch_up()
+
+        def has_grown(term: str) -> bool:
+            return term in self._appended and self._appended[term][-1][0] >= self._postings[term].seen
+
+        return [term for term in terms if term not in self._weighed or has_grown(term)]
 
     def _drop(self, term: str) -> None:
         self._weighed.pop(term, None)

@@ -68,3 +68,12 @@ def test_work_that_fails_is_taken_up_again_at_the_next_call():
     for _ in range(3):
         warmer.wake()
         assert calls.acquire(timeout=20)
+
+
+def test_a_daemon_that_finds_an_index_starts_a_parser_before_any_save(service, resident, tmp_path, monkeypatch):
+    root = write(tmp_path / "project", FILES)
+    ask(service, root, text="total")
+    results, real = [], resident.shelf.workers.run
+    monkeypatch.setattr(resident.shelf.workers, "run", lambda *given: results.append(real(*given)))
+    ask(resident, root, text="total")
+    assert eventually(lambda: results) == [[None]] and resident.shelf.workers.failures == 0
