@@ -119,7 +119,7 @@ class Reader:
         last = ""
         while last is not None:
             last, common = self.db.execute(select, (at_least, last)).get
-            yield (common or "").split()
+            yield common.split() if common else []
 
     def count_holding(self, term: str, limit: int) -> int:
         """How many chunks hold `term`, counted no further than `limit`."""

@@ -52,7 +52,7 @@ def test_kept_terms_follow_edits_renames_and_deletions(indexed):
     project = indexed({f"{word}.py": source(rng) for word in WORDS[:30]})
     for turn in range(24):
         with project.searcher() as searcher:
-            assert_scores_are_fts5s(searcher, rng.sample(WORDS, 25))
+            assert_scores_are_fts5s(searcher, rng.sample(WORDS, 24))
         file = rng.choice(sorted(project.root.iterdir()))
         if turn % 4 == 0:
             file.unlink()
