@@ -71,11 +71,11 @@ class Searcher:
         matches = Matches(corpus, self.lexicon, question)
         matching = ((matches.text > 0) & visible).nonzero()[0]
         named = find_named(corpus, question)
-        unknown = question.code - set(matches.terms) if question.kind == "symbol" and not named.files else frozenset()
-        for term in question.counts.keys() - unknown if unknown else ():  # only what holds all its words is near it
-            matching = np.intersect1d(matching, self.lexicon.postings(term).positions, assume_unique=True)
+        unknown = False
+        if question.kind == "symbol" and not named.files:
+            matching, unknown = self._holding_name(question, matching, visible)
         if not len(matching):
-            return Ranking(question.kind, [], [], dict, matches.idfs, [], np.zeros((0, 0), bool), bool(unknown))
+            return Ranking(question.kind, [], [], dict, matches.idfs, [], np.zeros((0, 0), bool), unknown)
         candidates = self._candidates(question, matches, named, matching, in_play)
         files = corpus.file_of[candidates]
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
@@ -101,7 +101,18 @@ class Searcher:
 
         is_named = positions[0] in named.symbols or corpus.file(positions[0]).number in named.files
         holds = held[:, kept]
-        return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, bool(unknown), is_named)
+        return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, unknown, is_named)
+
+    def _holding_name(
+        self, question: Question, matching: Positions, visible: NDArray[np.bool_]
+    ) -> tuple[Positions, bool]:
+        """The chunks that hold a name whole, and whether it is unknown. Then they are those with all its words."""
+        holding = {term: self.lexicon.postings(term).positions for term in question.counts}
+        unknown = {term for term in question.code & holding.keys() if not visible[holding[term]].any()}
+        if unknown or len(question.code) == 1:  # the method of `Class.method` need not hold both
+            for term in holding.keys() - unknown if unknown else question.code & holding.keys():
+                matching = np.intersect1d(matching, holding[term], assume_unique=True)
+        return matching, bool(unknown)
 
     def _candidates(
         self, question: Question, matches: Matches, named: Named, matching: Positions, in_play: Sequence[File]

@@ -203,3 +203,15 @@ def test_one_file_with_many_matches_leaves_room_for_others(indexed):
 )
 def test_a_word_asks_for_a_kind_of_file_only_as_a_noun(query, roles):
     assert read_question(query).wanted_roles == roles
+
+
+def test_a_name_is_found_in_a_vendored_file_before_its_parts_in_source(indexed):
+    project = indexed({"vendor/lib.js": "run(savedState);\n", "a.py": "def save(state):\n    return state\n"})
+    assert project.places("savedState") == ["vendor/lib.js#"]
+
+
+def test_a_name_in_a_private_file_is_answered_as_one_in_no_file(indexed):
+    project = indexed({"hr.md": "---\ntier: PRIVATE_SENSITIVE\n---\nbonus_plan\n", "a.py": "bonus = plan = 1\n"})
+    hidden, absent = project.ask("bonus_plan"), project.ask("plan_bonus")
+    assert (hidden.status, hidden.notes) == (absent.status, absent.notes)
+    assert [pointer.path for pointer in hidden.pointers] == ["a.py"]
