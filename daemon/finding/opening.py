@@ -43,7 +43,8 @@ def read(call: Call, request: ReadRequest) -> Reading:
             place, target = _target(call, request, written)
             member = place.member
             flags = gate.require_intact(place)
-            shown, remarks = passages(member.name, member.dream, target, _opened(call, place, request.private))
+            opened = _opened(call, place, request.private, written if is_name(written) else "")
+            shown, remarks = passages(member.name, member.dream, target, opened)
             for passage in shown:
                 passage.flags += flags
         except RidgelineError as error:
@@ -98,10 +99,16 @@ def released_at(place: Place, private: bool) -> Released:
     return opened
 
 
-def _opened(call: Call, place: Place, private: bool) -> Released:
-    """A path that is not there is often right but for its folder, so files of that name are offered."""
-    if not os.path.lexists(place.on_disk) and (namesakes := _namesakes(call, place, private)):
-        raise BadInputError(f"{located(place.member.name, place.path)}: no such file; did you mean {namesakes}?")
+def _opened(call: Call, place: Place, private: bool, name: str = "") -> Released:
+    """A path that is not there is often right but for its folder, so files of that name are offered.
+
+    `name` is what was written, where that may as well have meant a symbol.
+    """
+    if not os.path.lexists(place.on_disk):
+        if namesakes := _namesakes(call, place, private):
+            raise BadInputError(f"{located(place.member.name, place.path)}: no such file; did you mean {namesakes}?")
+        if name:
+            raise BadInputError(f"no file or symbol has the name {name}; query finds what is only similar")
     return released_at(place, private)
 
 

@@ -107,6 +107,11 @@ def test_a_bad_target_gets_its_cause_and_spares_the_others(open_project, tmp_pat
     project = open_project({"src/cart.py": CART, "b.py": "def total(): ...\n", "empty.py": ""})
     causes = {
         "gone.py:1-2": "no such file",
+        "src/gone.py": "no such file",
+        "Cart.Total": "no file or symbol has the name Cart.Total;",
+        "Cart#totl": "no file or symbol has the name Cart#totl;",
+        "Cart::totl()": "no file or symbol has the name Cart::totl",
+        "totl": "no file or symbol has the name totl;",
         "src/cart.py:99": "only 8 lines",
         "src/cart.py:4-2": "first line to its last",
         "src/cart.py:0": "count from 1",
