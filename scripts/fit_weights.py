@@ -21,6 +21,8 @@ TOWARDS_ZERO = 0.04
 TOWARDS_MEAN = 0.4
 MOST_STEPS = 40
 SIGNALS = list(WEIGHTS)
+EITHER_WAY = ("size",)
+"""Any other signal is evidence of a match, so its weight cannot be negative."""
 
 
 class Fit:
@@ -79,7 +81,7 @@ class Fit:
     def _limits(name: str, without: Collection[str]) -> np.ndarray:
         if name in without or name not in FITTED:
             return np.array([WEIGHTS[name]] * 2) * (name not in without)
-        return np.repeat([[0.0], [20.0]], len(STYLES), axis=1)  # evidence of a match never counts against it
+        return np.repeat([[-20.0 if name in EITHER_WAY else 0.0], [20.0]], len(STYLES), axis=1)
 
     def _batch(self, chosen: list[int]) -> tuple[np.ndarray, ...]:
         if not chosen:

@@ -33,6 +33,7 @@ def signals(corpus: Corpus, question: Question, named: Named, candidates: Positi
     return dict(zip(_DEMOTED, demoted, strict=True)) | {
         "asked_for": _wanted(question)[corpus.file_role[files]].astype(float),
         "named": looked_up(named.symbols, listed),
+        "size": np.log1p(corpus.length[candidates] / corpus.mean_length),
     }
 
 

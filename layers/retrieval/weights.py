@@ -16,16 +16,17 @@ STYLES: tuple[Style, ...] = (*KINDS, "prose")
 # fmt: off
 FITTED: dict[str, tuple[float, ...]] = {
     #                 symbol  short   long report  prose
-    "subject":       (  0.8,   0.3,   3.8,   3.0,   3.1),  # BM25 of its whole symbol, in a file on the subject
-    "coverage":      (  1.1,   1.7,   0.2,   0.8,   2.5),  # how much of the query the chunk holds at all
-    "path":          (  0.7,   2.1,   1.5,   1.5,   0.7),  # the query names its file, or words of its path
-    "named":         (  3.5,   0.3,   1.5,   0.9,   1.3),  # it defines a name that the query spells as code
-    "pagerank":      (  2.1,   1.5,   1.1,   0.5,   0.5),  # the best hits call it, extend it or link to it
-    "siblings":      (  1.1,   0.8,   0.8,   1.5,   0.9),  # the best hits are in its class or section
-    "name":          (  3.1,   2.2,   2.3,   1.5,   2.5),  # how much of the chunk's name the query says
-    "best_line":     (  2.3,   2.1,   2.3,   0.0,   2.8),  # how much of the query one line holds
-    "order":         (  2.8,   2.5,   0.5,   1.9,   5.8),  # terms in order: a phrase, a pasted error
-    "branches":      (  2.2,   0.7,   2.4,   1.3,   1.4),  # it decides things, rather than declares or describes
+    "subject":       (  1.1,   0.3,   3.8,   2.9,   2.8),  # BM25 of its whole symbol, in a file on the subject
+    "coverage":      (  1.4,   1.8,   0.9,   1.2,   2.5),  # how much of the query the chunk holds at all
+    "path":          (  0.6,   2.1,   1.4,   1.4,   0.6),  # the query names its file, or words of its path
+    "named":         (  3.8,   0.2,   1.4,   0.8,   1.4),  # it defines a name that the query spells as code
+    "size":          (  1.9,   0.0,  -1.9,  -0.9,  -0.1),  # how many terms the chunk has
+    "pagerank":      (  1.6,   1.5,   1.0,   0.5,   0.5),  # the best hits call it, extend it or link to it
+    "siblings":      (  1.3,   0.9,   0.4,   1.5,   1.2),  # the best hits are in its class or section
+    "name":          (  3.0,   2.2,   2.2,   1.5,   2.4),  # how much of the chunk's name the query says
+    "best_line":     (  2.2,   2.1,   2.4,   0.1,   2.8),  # how much of the query one line holds
+    "order":         (  2.6,   2.5,   0.5,   1.9,   5.8),  # terms in order: a phrase, a pasted error
+    "branches":      (  1.8,   0.7,   3.1,   1.7,   1.6),  # it decides things, rather than declares or describes
 }
 
 # The answers of the question sets are nearly all in source files, so a fit would bury every other kind of file.
