@@ -43,8 +43,8 @@ class Keeper:
         self.vault = vault
         self.polling = ""
         """Why this vault cannot be watched."""
-        self.followers: WeakSet[Warmer] = WeakSet()
-        """In the daemon, these are woken when the index has changed."""
+        self._followers: WeakSet[Warmer] = WeakSet()
+        self._following = threading.Lock()
         self._mode = mode
         self._watcher: Watcher | None = None
         self._lock = threading.RLock()
@@ -64,6 +64,11 @@ class Keeper:
     @property
     def is_watching(self) -> bool:
         return self._watcher is not None
+
+    def add_follower(self, warmer: "Warmer") -> None:
+        """In the daemon, it is woken when the index has changed."""
+        with self._following:
+            self._followers.add(warmer)
 
     def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
         """Whether the index now matches the disk. Without `sweep`, an earlier sweep under the same rules will do."""
@@ -151,8 +156,9 @@ class Keeper:
         return True
 
     def _announce(self) -> None:
-        for follower in list(self.followers):
-            follower.wake()
+        with self._following:
+            for follower in self._followers:
+                follower.wake()
 
     def _note_progress(self, done: int, total: int) -> None:
         if self._closed.is_set():

@@ -103,7 +103,7 @@ class Project:
         for member in self.members():
             left = None if end is None else max(0, end - time.monotonic())
             keeper = self._shelf.keeper(member.vault.root)
-            keeper.followers.add(self.warmer)
+            keeper.add_follower(self.warmer)
             if not keeper.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
                 notes.append(PARTIAL)
         return list(dict.fromkeys(notes))

@@ -22,7 +22,7 @@ _ENOUGH = 0.85
 _WEAK = "weak match, probably not in here; try other words, or refs --literal for exact text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
 _NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
-_NO_SUCH_NAME = "no file holds that name; try its words apart, or a part of it with refs --literal"
+_NO_SUCH_NAME = "no searched file holds that name; try its words apart, or a part of it with refs --literal"
 _NO_MORE = "no more matches; try other words"
 _INJECTION = "[injection]: excerpt withheld, as it may address a model; read shows it as quoted data"
 

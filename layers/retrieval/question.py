@@ -77,7 +77,7 @@ def read_question(text: str) -> Question:
     sequence = term_text(text).split()
     telling = _telling(text) or sequence
     counts = dict(islice(Counter(telling).items(), _MOST_TERMS))
-    title = frozenset(_telling(first_line) or counts) & counts.keys()
+    title = counts.keys() & _telling(first_line) or counts.keys()  # the cut may have split its only word
     kind: Kind = "long"
     if len(text.split(maxsplit=1)) == 1 and text.isascii():
         kind = "symbol"

@@ -72,7 +72,7 @@ class Searcher:
         matching = ((matches.text > 0) & visible).nonzero()[0]
         named = find_named(corpus, question)
         unknown = False
-        if question.kind == "symbol" and not named.files:
+        if question.kind == "symbol" and not self._is_placed(question, named, visible):
             matching, unknown = self._holding_name(question, matching, visible)
         if not len(matching):
             return Ranking(question.kind, [], [], dict, matches.idfs, [], np.zeros((0, 0), bool), unknown)
@@ -102,6 +102,15 @@ class Searcher:
         is_named = positions[0] in named.symbols or corpus.file(positions[0]).number in named.files
         holds = held[:, kept]
         return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, unknown, is_named)
+
+    def _is_placed(self, question: Question, named: Named, visible: NDArray[np.bool_]) -> bool:
+        """Whether a name means a visible file, or a visible definition behind a qualifier that may be the asker's."""
+        corpus = self.corpus
+        members = {each.parts[-1] for each in question.references if len(each.parts) > 1}
+        files = (corpus.files[number] for number in named.files)
+        return any(visible[file.first : file.first + file.stored.chunks].any() for file in files) or any(
+            visible[position] and corpus.name(position) in members for position in named.symbols
+        )
 
     def _holding_name(
         self, question: Question, matching: Positions, visible: NDArray[np.bool_]

@@ -166,7 +166,23 @@ def test_an_answer_is_weak_only_when_the_subject_is_missing(shop):
 def test_a_name_that_no_file_holds_leads_only_to_what_has_all_its_words(shop, name, status, first):
     reply = shop.ask(name)
     assert (reply.status, [pointer.symbol for pointer in reply.pointers[:1]]) == (status, first)
-    assert reply.notes[0].startswith("no file holds that name")
+    assert reply.notes[0].startswith("no searched file holds that name")
+
+
+def test_an_unknown_qualifier_does_not_hide_a_definition(shop):
+    reply = shop.ask("example.org/acme/store.invoice_total")
+    assert (reply.status, reply.pointers[0].symbol, reply.notes) == ("ok", "invoice_total", [])
+
+
+def test_a_private_file_is_not_confirmed_by_guessing_its_name(indexed):
+    words = "".join(f"def {word}():\n    pass\n\n\n" for word in ("merger", "plan", "idea"))
+    settings = "[tiers]\nprivate_sensitive = 'diary'\n"
+    project = indexed({"a.py": words, "ridgeline.toml": settings, "diary/merger_plan.md": "Soon.\n"})
+    assert project.ask("merger_plan.md") == project.ask("merger_idea.md")
+
+
+def test_a_first_line_that_is_cut_inside_its_only_word_is_answered(shop):
+    assert shop.ask("-" * 397 + " invoice total").pointers[0].symbol == "invoice_total"
 
 
 def test_a_path_is_no_unknown_name(shop):
