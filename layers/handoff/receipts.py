@@ -4,6 +4,7 @@ import functools
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
@@ -69,7 +70,12 @@ class Checker:
         return fingerprint(self.sight.root, self.sight.is_closed)
 
     def prepare(self, receipts: Iterable[str]) -> None:
-        self.sight.prepare(path for written in receipts if (path := self._path(parse(written))))
+        """git takes the tree's fingerprint while the cited files are parsed."""
+        parsed = list(map(parse, receipts))
+        with ThreadPoolExecutor(1) as pool:
+            if any(receipt.kind in ("run", "fails") for receipt in parsed):
+                pool.submit(lambda: self.tree)  # if it fails here, it fails again where it is needed
+            self.sight.prepare(filter(None, map(self._path, parsed)))
 
     def shown(self, written: str) -> str:
         """The receipt as it may be stored and shown: nothing of one that points at a private file."""
