@@ -56,7 +56,6 @@ class Keeper:
         self._rearm = False
         self._ignored: set[str] = set()
         self._heard: set[str] = set()
-        self._since_sweep: set[str] = set()
         self._swept_from = self._rest = self._asked = float("-inf")
         self._sweep_due = False
         self._looking: threading.Thread | None = None
@@ -101,11 +100,9 @@ class Keeper:
         with self._lock:
             if self._doubts != self._settled or self.vault.needs_sweep or not self._listen(up_to_now):
                 return False
-            if heard := self._heard - self._ignored:
-                self._since_sweep |= heard
-                if self.vault.notice(sorted(heard)):
-                    self._sweep_due = True
-                    self._announce()
+            if (heard := self._heard - self._ignored) and self.vault.notice(sorted(heard)):
+                self._sweep_due = True
+                self._announce()
             self._heard = set()
             return True
 
@@ -137,7 +134,7 @@ class Keeper:
             if not self._listen(up_to_now=False) or self.vault.needs_sweep:
                 self._doubts += 1
                 self._heard = set()
-            doubts, self._since_sweep, self._sweep_due = self._doubts, set(), False
+            doubts, self._sweep_due = self._doubts, False
         began, scans = time.monotonic(), []
         try:
             changes = self.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=self._note_progress, scanned=scans.append)
@@ -149,7 +146,6 @@ class Keeper:
             self._arm(scans[0])
             self._announce()
         with self._lock:
-            self._heard |= self._since_sweep  # the sweep may have stored an older reading over theirs
             self._settled, self._swept_from = doubts, began
             if not changes:
                 self._rest = max(_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND * (time.monotonic() - began))

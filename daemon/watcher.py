@@ -17,6 +17,8 @@ from ..vaults.git import run_git
 from ..vaults.roots import file_stamp, top_level
 
 _MARK_SECONDS = 0.5
+_LISTENERS = 2
+"""watchfiles drops an event that arrives while it hands over the others. Two that are read in turn cover each other."""
 _SILENT_SYSTEMS = (
     "nfs",
     "cifs",
@@ -48,10 +50,12 @@ class Watcher:
         self._marked = 0
         recursive = sys.platform == "darwin"  # there one watch covers a tree, and many are slow
         paths = [str(root)] if recursive else [os.path.normpath(self._base + folder) for folder in folders]
+        self._listeners: list[RustNotify] = []
         try:
-            self._events = RustNotify([*paths, self._marks], False, False, 0, recursive, True)
+            for _ in range(_LISTENERS):
+                self._listeners.append(RustNotify([*paths, self._marks], False, False, 0, recursive, True))
         except (OSError, RuntimeError, UnicodeError) as error:
-            shutil.rmtree(self._marks, ignore_errors=True)
+            self.close()
             if isinstance(error, OSError):
                 raise
             raise OSError(str(error)) from error
@@ -61,7 +65,7 @@ class Watcher:
         if self._surroundings() != self._began_in:
             raise LostTrackError
         if not up_to_now:
-            return self._relative(self._take(step_ms=1))
+            return self._relative({path for each in self._listeners for path in _take(each, step_ms=1)})
         self._marked += 1
         mark = f"{self._marks}/{self._marked}"
         try:
@@ -69,31 +73,37 @@ class Watcher:
             os.unlink(mark)
         except OSError as error:
             raise LostTrackError from error
-        seen, end = self._take(step_ms=0), time.monotonic() + _MARK_SECONDS
-        while mark not in seen:
-            if time.monotonic() > end:
-                raise LostTrackError
-            seen |= self._take(step_ms=1)
-        return self._relative(seen)
+        return self._relative({path for each in self._listeners for path in _take_until(each, mark)})
 
     def close(self) -> None:
-        self._events.close()
+        for listener in self._listeners:
+            listener.close()
         shutil.rmtree(self._marks, ignore_errors=True)
 
     def _surroundings(self) -> list[object]:
         """What changes without an event. A watch stays with its folder when a folder above is moved away."""
         return [(file_stamp(self._root) or (None,))[-1], *map(file_stamp, self._outer_rules)]
 
-    def _take(self, step_ms: int) -> set[str]:
-        try:
-            found = self._events.watch(0, step_ms, 1, None)
-        except (OSError, RuntimeError) as error:
-            raise LostTrackError from error
-        return set() if isinstance(found, str) else {path for _, path in found}
-
     def _relative(self, paths: set[str]) -> set[str]:
         ours = (f"{path}/"[len(self._base) : -1] for path in paths if f"{path}/".startswith(self._base))
         return {path for path in ours if path.rpartition("/")[0] in self.folders}
+
+
+def _take(listener: RustNotify, step_ms: int) -> set[str]:
+    try:
+        found = listener.watch(0, step_ms, 1, None)
+    except (OSError, RuntimeError) as error:
+        raise LostTrackError from error
+    return set() if isinstance(found, str) else {path for _, path in found}
+
+
+def _take_until(listener: RustNotify, mark: str) -> set[str]:
+    seen, end = _take(listener, step_ms=0), time.monotonic() + _MARK_SECONDS
+    while mark not in seen:
+        if time.monotonic() > end:
+            raise LostTrackError
+        seen |= _take(listener, step_ms=1)
+    return seen
 
 
 def why_unwatchable(root: Path) -> str:

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -46,19 +46,24 @@ class Writer:
         with self._lock:
             self._open()
 
-    def store(self, records: Iterable[FileRecord]) -> None:
-        """Replaces what is held for each record's path. Ids are never used twice, so a reader can tell what is new."""
+    def store(self, records: Sequence[FileRecord], ids: Mapping[str, int]) -> set[str]:
+        """Replaces what is held for each record's path. Ids are never used twice, so a reader can tell what is new.
+
+        `ids` are those from before the files were read. Where another writer has been since, its reading may be the
+        later one: those paths are left as they are, and returned.
+        """
         with self._transaction() as db:
-            records = list(records)
+            overtaken = _overtaken(db, (record.path for record in records), ids)
+            records = [record for record in records if record.path not in overtaken]
             for record in records:
                 _delete(db, record.path)
             first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
             for record in records:
                 fields = record._asdict() | {"first_chunk": next_id, "tier": int(record.tier), "role": int(record.role)}
                 db.execute(_INSERT_FILE, fields | {"checksum": checksum(*(fields[name] for name in _CHECKED))})
-                ids, (*derived, text) = range(next_id, next_id + record.chunks), record.columns
-                sums = map(checksum, ids, *derived), map(checksum, ids, text)
-                db.executemany(_INSERT_CHUNK, zip(*sums, ids, *derived, text, strict=True))
+                chunks, (*derived, text) = range(next_id, next_id + record.chunks), record.columns
+                sums = map(checksum, chunks, *derived), map(checksum, chunks, text)
+                db.executemany(_INSERT_CHUNK, zip(*sums, chunks, *derived, text, strict=True))
                 next_id += record.chunks
             db.execute(
                 f"INSERT INTO search (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM chunks WHERE id >= ?1;"
@@ -66,11 +71,16 @@ class Writer:
                 (first, first),
             )
             db.execute("UPDATE meta SET value = ? WHERE key = 'next_chunk'", (next_id,))
+        return overtaken
 
-    def remove(self, paths: Iterable[str]) -> None:
+    def remove(self, paths: Sequence[str], ids: Mapping[str, int]) -> set[str]:
+        """As in `store`, the paths that another writer has changed are left, and returned."""
         with self._transaction() as db:
+            overtaken = _overtaken(db, paths, ids)
             for path in paths:
-                _delete(db, path)
+                if path not in overtaken:
+                    _delete(db, path)
+        return overtaken
 
     def restamp(self, records: Iterable[FileRecord]) -> None:
         """Notes the new stamps of files whose content is as it was."""
@@ -189,6 +199,10 @@ def _prepare(db: apsw.Connection) -> None:
             db.pragma("user_version", FORMAT)
         elif found != FORMAT:
             raise DamagedIndexError(f"format {found} in a file named for format {FORMAT}")
+
+
+def _overtaken(db: apsw.Connection, paths: Iterable[str], ids: Mapping[str, int]) -> set[str]:
+    return {path for path in paths if db.execute("SELECT id FROM files WHERE path = ?", (path,)).get != ids.get(path)}
 
 
 def _delete(db: apsw.Connection, path: str) -> None:

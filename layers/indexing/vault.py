@@ -1,7 +1,6 @@
 """Keeps one folder's index in step with the disk."""
 
 import os
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -60,7 +59,6 @@ class Vault:
         self._rules: tuple[object, Settings, Perimeter] | None = None
         self._head = head_files(root)
         self._swept_under: object = None
-        self._updating = threading.Lock()
 
     @property
     def settings(self) -> Settings:
@@ -146,12 +144,7 @@ class Vault:
 
     def notice(self, paths: list[str]) -> Changes:
         """Brings any files up to date, new ones too."""
-        perimeter = self.perimeter
-        with self._updating:
-            with closing(self.reader()) as reader:
-                known = reader.known(paths)
-            verdicts = perimeter.admit_all(known) + perimeter.examine(path for path in paths if path not in known)
-            return self._update(perimeter, _admitted(verdicts), known)
+        return self._update(self.perimeter, *self._looked_at(paths))
 
     def pending(self, scan: Scan, known: dict[str, Known]) -> int:
         """How many files a sweep would read or remove."""
@@ -176,6 +169,12 @@ class Vault:
         commonest = Counter(facts.kind for facts in code).most_common(_REHEARSED_LANGUAGES)
         self._workers.run(rehearse, [examples[kind] for kind, _ in commonest])
 
+    def _looked_at(self, paths: list[str]) -> tuple[list[Admitted], dict[str, Known]]:
+        with closing(self.reader()) as reader:
+            known = reader.known(paths)
+        new = (path for path in paths if path not in known)
+        return _admitted(self.perimeter.admit_all(known) + self.perimeter.examine(new)), known
+
     def _update(
         self,
         perimeter: Perimeter,
@@ -183,7 +182,19 @@ class Vault:
         known: dict[str, Known],
         progress: Progress | None = None,
     ) -> Changes:
-        """Makes the index hold `admitted` in place of `known`."""
+        """Makes the index hold `admitted` in place of `known`.
+
+        A file that another writer stored meanwhile is read again. Once is enough: whoever overtakes that attempt too
+        has read the file since this call began.
+        """
+        changes, overtaken = self._replace(perimeter, admitted, known, progress)
+        if overtaken:
+            self._replace(perimeter, *self._looked_at(sorted(overtaken)), None)
+        return changes
+
+    def _replace(
+        self, perimeter: Perimeter, admitted: Iterable[Admitted], known: dict[str, Known], progress: Progress | None
+    ) -> tuple[Changes, set[str]]:
         jobs = {each.path: Job(self.root, each, perimeter.default_tier) for each in admitted}
         changed, touched = _changed(jobs.values(), known)
         if touched:
@@ -191,14 +202,14 @@ class Vault:
         gone = [path for path in known if path not in jobs]
         # Text that was put out of bounds, unlike text that was deleted, must not linger in free pages.
         withheld = any(isinstance(v := perimeter.admit(path), Admitted) or v.reason != MISSING for path in gone)
-        if gone:
-            self.writer.remove(gone)
+        ids = {path: known[path].id for path in (*gone, *(job.admitted.path for job in changed)) if path in known}
+        overtaken = self.writer.remove(gone, ids) if gone else set()
         for records in self._extracted(changed, progress):
             withheld |= any(r.skipped and r.path in known and not known[r.path].skipped for r in records)
-            self.writer.store(records)
+            overtaken |= self.writer.store(records, ids)
         if withheld:
             self.writer.scrub()
-        return Changes(len(changed), len(gone))
+        return Changes(len(changed), len(gone)), overtaken
 
     def _extracted(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
         """The jobs' records, a transaction's worth at a time."""

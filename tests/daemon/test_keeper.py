@@ -73,6 +73,45 @@ def test_a_save_is_found_at_once_without_a_sweep(sweeps, resident, root):
     assert ask(resident, "status", root)["vaults"][0]["freshness"] == "watched"
 
 
+@pytest.mark.parametrize("deaf", [0, 1])
+def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path, monkeypatch, deaf):
+    real, made = watcher.RustNotify, []
+
+    class Lossy:
+        def __init__(self, *arguments):
+            self.drops, self.inner = len(made) % 2 == deaf, real(*arguments)
+            self.close = self.inner.close
+            made.append(self)
+
+        def watch(self, *arguments):
+            found = self.inner.watch(*arguments)
+            return found if isinstance(found, str) else {e for e in found if not (self.drops and e[1].endswith(".py"))}
+
+    monkeypatch.setattr(watcher, "RustNotify", Lossy)
+    root = watch(resident, repository(tmp_path / "project", FILES))
+    sweeps.clear()
+    write(root, {"src/cart.py": defining("add_item")})
+    assert (where(resident, root, "add_item"), sweeps) == (["src/cart.py"], [])
+
+
+def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, resident, root, monkeypatch):
+    real = Vault._extracted
+
+    def overtaken(self, *arguments):
+        monkeypatch.setattr(Vault, "_extracted", real)
+        records = list(real(self, *arguments))
+        write(root, {"src/auth.py": defining("second_name")})
+        assert where(resident, root, "second_name") == ["src/auth.py"]
+        return records
+
+    with resident.shelf.keeper(root)._lock:  # the watcher must not index the first version before the sweep reads it
+        write(root, {"src/auth.py": defining("first_name")})
+        monkeypatch.setattr(Vault, "_extracted", overtaken)
+        service.shelf.vault(root).sweep(wait=5)
+        assert Vault._extracted is real
+        assert where(resident, root, "second_name") == ["src/auth.py"]
+
+
 def test_a_save_is_indexed_before_anyone_asks(resident, root):
     write(root, {"src/deep/er/new.py": defining("unasked")})
     eventually(lambda: "src/deep/er/new.py" in indexed(resident, root))
@@ -134,7 +173,7 @@ def test_ignored_folders_are_not_watched_but_one_of_ignored_files_is(resident, t
     before = watches()
     packages = {f"node_modules/p{number}/index.js": "1" for number in range(50)}
     root = watch(resident, repository(tmp_path / "web", {**FILES, **packages, "logs/run.log": "noise"}))
-    assert 3 <= watches() - before <= 4
+    assert 3 <= (watches() - before) / watcher._LISTENERS <= 4
     write(root, {"logs/reader.py": defining("read_logs")})
     assert where(resident, root, "read_logs") == ["logs/reader.py"]
 
