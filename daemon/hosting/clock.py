@@ -1,5 +1,6 @@
 """What the daemon does by itself, every few seconds."""
 
+import ctypes
 import gc
 import logging
 import threading
@@ -33,6 +34,7 @@ class Clock:
         workers = self._service.shelf.workers
         if workers.idle_seconds() > _IDLE_WORKER_SECONDS:
             workers.rest(keep=1 if self._service.loaded() else 0)  # one stays, so that a save is indexed at once
+        _give_back_free_memory()
 
     def _safely(self, chore: Callable[[], None]) -> None:
         try:
@@ -41,3 +43,9 @@ class Clock:
             if (fault := describe_fault(error)) != self._last_fault:
                 _log.info("the clock met %s", fault)
             self._last_fault = fault
+
+
+def _give_back_free_memory() -> None:
+    """Each edit replaces large arrays with slightly larger ones, and glibc would keep the holes. Others lack this."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
