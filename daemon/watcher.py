@@ -16,7 +16,8 @@ from ..layers.perimeter.listing import IGNORED, exclude_files
 from ..vaults.git import run_git
 from ..vaults.roots import file_stamp, top_level
 
-_MARK_SECONDS = 0.5
+_MARK_SECONDS = 1.0
+_MARK_AGAIN_SECONDS = 0.02
 _LISTENERS = 2
 """watchfiles drops an event that arrives while it hands over the others. Two that are read in turn cover each other."""
 _SILENT_SYSTEMS = (
@@ -66,6 +67,15 @@ class Watcher:
             raise LostTrackError
         if not up_to_now:
             return self._relative({path for each in self._listeners for path in _take(each, step_ms=1)})
+        marks = [self._mark()]
+        return self._relative({path for each in self._listeners for path in self._take_until(each, marks)})
+
+    def close(self) -> None:
+        for listener in self._listeners:
+            listener.close()
+        shutil.rmtree(self._marks, ignore_errors=True)
+
+    def _mark(self) -> str:
         self._marked += 1
         mark = f"{self._marks}/{self._marked}"
         try:
@@ -73,12 +83,18 @@ class Watcher:
             os.unlink(mark)
         except OSError as error:
             raise LostTrackError from error
-        return self._relative({path for each in self._listeners for path in _take_until(each, mark)})
+        return mark
 
-    def close(self) -> None:
-        for listener in self._listeners:
-            listener.close()
-        shutil.rmtree(self._marks, ignore_errors=True)
+    def _take_until(self, listener: RustNotify, marks: list[str]) -> set[str]:
+        """A mark's own event can be dropped too, so more are added. Any of them will do."""
+        seen, began = _take(listener, step_ms=0), time.monotonic()
+        while seen.isdisjoint(marks):
+            if (waited := time.monotonic() - began) > _MARK_SECONDS:
+                raise LostTrackError
+            if waited > _MARK_AGAIN_SECONDS:
+                marks.append(self._mark())
+            seen |= _take(listener, step_ms=1)
+        return seen
 
     def _surroundings(self) -> list[object]:
         """What changes without an event. A watch stays with its folder when a folder above is moved away."""
@@ -95,15 +111,6 @@ def _take(listener: RustNotify, step_ms: int) -> set[str]:
     except (OSError, RuntimeError) as error:
         raise LostTrackError from error
     return set() if isinstance(found, str) else {path for _, path in found}
-
-
-def _take_until(listener: RustNotify, mark: str) -> set[str]:
-    seen, end = _take(listener, step_ms=0), time.monotonic() + _MARK_SECONDS
-    while mark not in seen:
-        if time.monotonic() > end:
-            raise LostTrackError
-        seen |= _take(listener, step_ms=1)
-    return seen
 
 
 def why_unwatchable(root: Path) -> str:

@@ -85,7 +85,9 @@ def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path
 
         def watch(self, *arguments):
             found = self.inner.watch(*arguments)
-            return found if isinstance(found, str) else {e for e in found if not (self.drops and e[1].endswith(".py"))}
+            if isinstance(found, str) or not self.drops:
+                return found
+            return {event for event in found if not event[1].endswith((".py", "/1", "/2", "/3"))}  # the first marks too
 
     monkeypatch.setattr(watcher, "RustNotify", Lossy)
     root = watch(resident, repository(tmp_path / "project", FILES))
