@@ -7,9 +7,9 @@ import os
 import sys
 
 from ..vaults.roots import find_root
-from .door import Door
 from .invocation import Invocation
 from .terminal import exit_code_of
+from .transport import Door
 
 
 def main() -> None:

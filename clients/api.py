@@ -4,22 +4,23 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from ..daemon.guard.guarding import Checked
-from ..daemon.upkeep.indexing import Indexed, VaultList
-from ..daemon.upkeep.inspection import Explanation, Status
+from ..daemon.channels.guard import Checked
+from ..daemon.channels.index import Indexed, VaultList
+from ..daemon.channels.status import Explanation, Status
 from ..guards.preflight import Preflight
-from ..layers.answers.folding import Folded
 from ..layers.answers.pointers import Answer, Pointer
-from ..layers.answers.reading import Reading
-from ..layers.answers.references import References
-from ..layers.answers.reply import Reply
-from ..layers.handoff.reports import Rechecked, Resumed, Written
+from ..layers.answers.read import Reading
+from ..layers.answers.refs import References
+from ..layers.handoff.replies import Rechecked, Resumed, Written
 from ..layers.memory.records import Kind
-from ..layers.memory.replies import Confirmation, Export, Forgetting, Import, Listing, Night, Remembered
+from ..layers.memory.replies import Confirmation, Export, Forgetting, Import, Listing, Remembered
+from ..layers.night.replies import Night
+from ..layers.reply import Reply
+from ..layers.ridges.reply import Folded
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
-from .door import Door
+from .transport import Door
 
 __all__ = ["Answer", "BadInputError", "Pointer", "RefusedError", "Ridgeline", "RidgelineError"]
 

@@ -12,7 +12,7 @@ from .terminal import exit_code_of
 _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
-    "Remember": dict.fromkeys(("remember", "confirm", "forget", "memory"), "remember") | {"night": "night"},
+    "Remember": dict.fromkeys(("remember", "confirm", "forget", "memory"), "memory") | {"night": "night"},
     "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},
     "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
     "Operate": {

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..daemon.outcome import Outcome
-from .door import Door
 from .terminal import at_terminal, progress_bar, say, warn
+from .transport import Door
 
 
 class Invocation:

@@ -32,7 +32,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
     except BrokenPipeError:
         return _BROKEN_PIPE
     except (RidgelineError, OSError) as error:
-        from ..layers.perimeter.escapes import one_line
+        from ..layers.text.escapes import one_line
 
         warn(one_line(str(error)))
         return error.exit_code if isinstance(error, RidgelineError) else 1

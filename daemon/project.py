@@ -9,14 +9,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
-from ..layers.answers.reply import PROJECT
 from ..layers.indexing.vault import Progress, Vault
-from ..layers.perimeter.escapes import one_line
+from ..layers.reply import PROJECT
+from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
-from .shelf import Shelf
-from .warming import Preparation, Warmer
+from .prefetch import Preparation, Warmer
+from .vault_pool import Shelf
 
 if TYPE_CHECKING:
     from ..layers.retrieval.corpus import File

@@ -1,12 +1,12 @@
 """What each channel accepts. Nothing reaches the service but through one of these."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..layers.answers.reply import Format
-from ..vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
+from ..layers.reply import Format
+from ..vaults.limits import MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 
 
 def _encodable(value: Any) -> Any:
@@ -66,47 +66,3 @@ class QueryRequest(Searching):
     follow: bool = False
     """Take the files in play from this actor's latest conversation, and tell it what was served."""
     sweep: bool = True
-
-
-class RefsRequest(Searching):
-    name: Name
-    literal: bool = False
-    all: bool = False
-
-
-class ReadRequest(Showing):
-    targets: list[Name] = Field(min_length=1, max_length=MAX_READ_TARGETS)
-    vault: Name | None = None
-
-
-class FoldRequest(Showing):
-    path: Name
-    vault: Name | None = None
-    tokens: int | None = Field(None, ge=10)
-    focus: Text = ""
-
-
-class IndexRequest(Request):
-    force: bool = False
-    dry_run: bool = False
-
-
-class WarmRequest(Request):
-    """Gets ready for many queries."""
-
-
-class VaultRequest(Request):
-    verb: Literal["add", "remove", "list"]
-    name: Name | None = None
-    folder: Folder | None = None
-    dream: bool = False
-    force: bool = False
-
-
-class StatusRequest(Request):
-    skipped: bool = False
-
-
-class ExplainRequest(Request):
-    path: Name
-    vault: Name | None = None

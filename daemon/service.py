@@ -13,19 +13,19 @@ from typing import Any
 import apsw
 from pydantic import ValidationError
 
-from ..layers.answers.reply import Reply
 from ..layers.indexing.vault import Progress
-from ..layers.perimeter.escapes import one_line
+from ..layers.reply import Reply
+from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
-from ..vaults.reader import DAMAGE
+from ..vaults.index.reader import DAMAGE
 from ..vaults.state import state_home
-from .call import Call
-from .channels import CHANNELS, Action, actions_of
-from .faults import describe_fault
+from .background import describe_fault
+from .channels.table import CHANNELS, Action, actions_of
+from .context import Call
 from .outcome import Outcome
 from .project import Project
 from .requests import Request, Showing
-from .shelf import Shelf
+from .vault_pool import Shelf
 
 _LONGEST_ERROR = 600
 _log = logging.getLogger("ridgeline")

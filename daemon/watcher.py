@@ -12,7 +12,7 @@ import psutil
 from watchfiles._rust_notify import RustNotify  # `watchfiles.watch` can only block, and a query must not
 
 from ..layers.perimeter.admission import Perimeter, Scan
-from ..layers.perimeter.listing import IGNORED, exclude_files
+from ..layers.perimeter.file_list import IGNORED, exclude_files
 from ..vaults.git import run_git
 from ..vaults.roots import file_stamp, top_level
 

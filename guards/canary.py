@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..layers.answers.reply import Reply, counted
-from ..layers.perimeter.escapes import one_line
+from ..layers.reply import Reply
+from ..layers.text.escapes import one_line
+from ..layers.text.phrases import counted
 from .canary_fixtures import PAIRS, Bench, Pair
 from .preflight import GUARDS
 

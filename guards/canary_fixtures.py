@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from ..layers.handoff import admission
-from ..layers.machine import Readings
 from ..layers.perimeter import release
 from ..layers.perimeter.admission import Admitted, Perimeter, Skipped
-from ..layers.perimeter.tiers import Tier
+from ..layers.receipts import verdicts
 from ..layers.seals.manifest import MANIFEST, Manifest, digest_of, read_seals
-from ..layers.vitals import Condition
-from ..vaults.journal import Journal, Tombstone
+from ..layers.tiers import Tier, strictest_shown
+from ..layers.vitals import Condition, Readings
+from ..vaults.journal.store import Journal, Tombstone
 from ..vaults.settings import GuardSettings, Settings, TierSettings
-from . import enforcing, isolation, preflight, verdict
+from . import isolation, preflight, verdict
 from .edit.check import check_content
 from .loop_ceiling import MAX_PHASES, MAX_PLANS
+from .tool_calls import decide
 
 _SOURCE = "def total(items):\n    return sum(items)\n"
 _TEST = "def test_total():\n    found = total([1])\n    assert found == 1\n"
@@ -55,7 +55,7 @@ class Bench:
         return preflight.GUARDS[guard][1](replace(healthy, **probes))[0] == "fail"
 
     def denies(self, tool: str, **given: Any) -> bool:
-        return enforcing.denial(self.home, self.root, "canary", "canary", tool, given) is not None
+        return decide.denial(self.home, self.root, "canary", "canary", tool, given) is not None
 
 
 class Pair(NamedTuple):
@@ -176,7 +176,7 @@ def _released(text: str) -> release.Released:
 
 def _private_note(_: Bench, bad: bool) -> bool:
     note = f"---\ntier: {'private_sensitive' if bad else 'public'}\n---\nPay.\n"
-    return _released(note).tier > release.strictest_shown(False)
+    return _released(note).tier > strictest_shown(False)
 
 
 def _secret(_: Bench, bad: bool) -> bool:
@@ -190,12 +190,12 @@ def _order(_: Bench, bad: bool) -> bool:
 
 
 def _failed_run(_: Bench, bad: bool) -> bool:
-    return admission.admit([admission.Result("for", "run:pytest", "fails" if bad else "holds")]).verdict != "verified"
+    return verdicts.admit([verdicts.Result("for", "run:pytest", "fails" if bad else "holds")]).verdict != "verified"
 
 
 def _objection(_: Bench, bad: bool) -> bool:
-    against = admission.Result("against", "file:old.py", "holds" if bad else "fails")
-    return admission.admit([admission.Result("for", "run:pytest", "holds"), against]).verdict != "verified"
+    against = verdicts.Result("against", "file:old.py", "holds" if bad else "fails")
+    return verdicts.admit([verdicts.Result("for", "run:pytest", "holds"), against]).verdict != "verified"
 
 
 PAIRS: dict[str, tuple[Pair, ...]] = {

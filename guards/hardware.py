@@ -1,6 +1,6 @@
 """G4, the hardware floor."""
 
-from ..layers.machine import Readings
+from ..layers.vitals import Readings
 from ..vaults.errors import RefusedError
 from ..vaults.settings import GuardSettings
 

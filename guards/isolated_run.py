@@ -5,11 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..layers.answers.reply import counted
+from ..layers.guard_result import Guard
+from ..layers.text.phrases import counted
 from ..vaults.errors import BadInputError
 from ..vaults.state import state_home
 from .isolation import watch_project
-from .preflight import GUARDS, Guard, Preflight
+from .preflight import GUARDS, Preflight
 
 _SIGNALLED = 128
 

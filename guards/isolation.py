@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..layers.seals.manifest import MANIFEST, read_seals
+from ..layers.text.phrases import listed
 from ..vaults.settings import load_settings, user_settings_file
-from .wording import listed
 
 PLUGIN = "ridgeline.guards.pytest_plugin"
 

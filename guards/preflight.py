@@ -4,15 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel
-
-from ..layers.answers.reply import Reply, counted
-from ..layers.machine import Readings
-from ..layers.perimeter.escapes import one_line
+from ..layers.guard_result import Guard, Result
+from ..layers.reply import Reply
 from ..layers.seals.manifest import read_file, read_seals
-from ..layers.vitals import Condition
+from ..layers.text.escapes import one_line
+from ..layers.text.phrases import counted, listed
+from ..layers.vitals import Condition, Readings
 from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.settings import GuardSettings
 from . import human_lock
@@ -20,9 +18,7 @@ from .config_integrity import configuration_breaches, sealed_configuration
 from .hardware import below_floor
 from .isolation import PLUGIN, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
-from .wording import listed
 
-Result = Literal["pass", "fail", "skip"]
 Judgement = tuple[Result, str]
 
 _PLUGIN_PLACES = (
@@ -44,13 +40,6 @@ class Probes:
     """Runs the canary."""
     pings: Callable[[], dict[str, str]]
     """Each channel, with why it did not answer if it did not."""
-
-
-class Guard(BaseModel):
-    id: str
-    name: str
-    result: Result
-    reason: str
 
 
 class Preflight(Reply):

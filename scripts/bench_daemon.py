@@ -31,9 +31,8 @@ from measuring import (
     spread,
 )
 
-from ridgeline.clients.door import Door
-from ridgeline.layers.machine import read_machine
-from ridgeline.layers.vitals import Vitals
+from ridgeline.clients.transport import Door
+from ridgeline.layers.vitals import Vitals, read_machine
 
 IDLE_SECONDS = 60
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from measuring import command, milliseconds, p50, p95, scratch_project
 
 from ridgeline.layers.handoff.records import Trap
-from ridgeline.vaults.journal import Journal
+from ridgeline.vaults.journal.store import Journal
 
 EDITED, ROUNDS, ENTRIES, LIMIT_MS = 10, 10, 100_000, 1000
 

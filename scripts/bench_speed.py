@@ -44,8 +44,8 @@ from measuring import (
     spread,
 )
 
-from ridgeline.clients.door import Door
-from ridgeline.daemon.shelf import Shelf
+from ridgeline.clients.transport import Door
+from ridgeline.daemon.vault_pool import Shelf
 from ridgeline.layers.indexing.extract import Job
 from ridgeline.layers.parsing.languages import language_of
 from ridgeline.vaults.limits import MAX_FILE_BYTES

@@ -11,8 +11,8 @@ import sys
 import tokenize
 from pathlib import Path
 
-from ridgeline.layers.answers.ridges import fold_outline
 from ridgeline.layers.parsing.code import outline_code
+from ridgeline.layers.ridges.file import fold_outline
 
 FEWEST_LINES = 50
 

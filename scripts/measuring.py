@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from ridgeline.clients.door import Door
+from ridgeline.clients.transport import Door
 
 RIDGELINE = str(Path(sys.executable).with_name("ridgeline"))
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgeline.daemon.project import Project
-from ridgeline.daemon.shelf import Shelf
+from ridgeline.daemon.vault_pool import Shelf
 from ridgeline.layers.answers.windows import Window, windows
 from ridgeline.layers.retrieval.question import Question, read_question
 from ridgeline.layers.retrieval.ranking import FINALISTS, Ranking, Searcher

@@ -23,8 +23,8 @@ from typing import NamedTuple
 import psutil
 from measuring import command, family_megabytes, scratch_project
 
-from ridgeline.clients.door import Door
-from ridgeline.daemon.hosting.launch import recorded_process
+from ridgeline.clients.transport import Door
+from ridgeline.daemon.server.launch import recorded_process
 from ridgeline.vaults.state import state_home
 
 CLIENTS = 8

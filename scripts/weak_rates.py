@@ -8,7 +8,7 @@ import random
 import numpy as np
 from question_sets import Case, argument_parser, by_set, opened_cases, with_interval
 
-from ridgeline.layers.answers.answering import is_weak
+from ridgeline.layers.answers.query import is_weak
 
 
 def is_doubted(case: Case) -> bool:

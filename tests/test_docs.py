@@ -13,7 +13,7 @@ import pytest
 
 from ridgeline.clients.api import Ridgeline
 from ridgeline.clients.cli import cli
-from ridgeline.clients.mcp_tools import TOOLS
+from ridgeline.clients.mcp.tools import TOOLS
 from ridgeline.vaults.settings import SettingsFile
 from support.trees import repository
 

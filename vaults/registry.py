@@ -9,8 +9,8 @@ from typing import NamedTuple
 import apsw
 
 from .errors import BadInputError, RefusedError
+from .index.writer import BUSY_MILLISECONDS
 from .state import private_folder
-from .writer import BUSY_MILLISECONDS
 
 FORMAT = 1
 _TABLES = """

@@ -6,13 +6,16 @@ standard library.
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from .locations import index_file
-from .state import private_folder
-from .worktrees import same_place_in_worktrees
+from .index.locations import index_file
+from .roots import same_place_in_worktrees
+from .state import private_folder, write_atomically
 
 _FOLDER = "hooks-off"
+
+_FILE_NAME = "halt"
 
 
 def hooks_are_off(home: Path, root: Path) -> bool:
@@ -48,3 +51,25 @@ def _project_marks(home: Path, root: Path) -> Iterator[Path]:
 
 def _conversation_mark(home: Path, conversation: str) -> Path:
     return home / _FOLDER / hashlib.sha256(conversation.encode("utf-8", "replace")).hexdigest()[:32]
+
+
+def halt_reason(home: Path) -> str | None:
+    """None if there is no halt. A switch that cannot be read counts as thrown."""
+    try:
+        return (home / _FILE_NAME).read_text("utf-8", "replace").strip() or "no reason given"
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        return f"{home / _FILE_NAME} cannot be read ({error.strerror})"
+
+
+def set_halt(home: Path, reason: str) -> None:
+    """An empty file takes no room, so the switch is thrown even when the disk is too full for the reason."""
+    switch = private_folder(home) / _FILE_NAME
+    switch.touch(0o600)
+    with suppress(OSError):
+        write_atomically(switch, reason.encode())
+
+
+def clear_halt(home: Path) -> None:
+    (home / _FILE_NAME).unlink(missing_ok=True)

@@ -9,8 +9,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from ...vaults.roots import find_root
-from ..door import Door
 from ..invocation import Invocation, show
+from ..transport import Door
 
 __all__ = ["Decorator", "Invocation", "actor_option", "common_options", "files", "folders", "private_option", "show"]
 

@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import get_completion_class
 
-from ...layers.perimeter.escapes import to_json
+from ...layers.text.escapes import to_json
 from ..terminal import say
 from .common import Invocation, common_options
 

@@ -1,17 +1,22 @@
 """`daemon`: the background process that keeps indexes warm."""
 
+import os
+import plistlib
 import sys
 from typing import Any
 
 import click
 
-from ...daemon.hosting import launch
-from ...layers.perimeter.escapes import one_line, to_json
+from ...daemon.server import launch
+from ...daemon.server.launch import LEAN_ENVIRONMENT
+from ...layers.text.escapes import one_line, to_json
+from ...vaults.home import state_folder
 from ...vaults.state import state_home
-from ..autostart import launchd_agent, systemd_unit
-from ..door import give_daemon_another_chance
 from ..terminal import say
+from ..transport import give_daemon_another_chance
 from .common import Invocation, common_options
+
+_COMMAND = [sys.executable, "-P", "-m", "ridgeline.clients", "daemon", "run"]
 
 
 @click.group()
@@ -76,7 +81,7 @@ def run(invocation: Invocation) -> int:
     Example:
       ridgeline daemon run
     """
-    from ...daemon.hosting.process import run_daemon
+    from ...daemon.server.process import run_daemon
 
     launch.stop(state_home())
     run_daemon(lambda: give_daemon_another_chance(str(state_home())))
@@ -117,3 +122,36 @@ def _show_state(invocation: Invocation) -> int:
         lines = ["not running"]
     say(to_json(state) if invocation.as_json else "\n".join(map(one_line, lines)))
     return 0
+
+
+def systemd_unit() -> str:
+    settings = "".join(f"Environment={_quoted(f'{name}={value}')}\n" for name, value in _environment().items())
+    command = " ".join(map(_quoted, _COMMAND)).replace("$", "$$")
+    return (
+        "[Unit]\nDescription=Ridgeline, local context memory for coding agents\n\n"
+        f"[Service]\nExecStart={command}\n{settings}Restart=on-failure\nRestartSec=10\n\n"
+        "[Install]\nWantedBy=default.target\n"
+    )
+
+
+def launchd_agent() -> str:
+    agent = {
+        "Label": "ridgeline.daemon",
+        "ProgramArguments": _COMMAND,
+        "EnvironmentVariables": _environment(),
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+    }
+    return plistlib.dumps(agent).decode()
+
+
+def _environment() -> dict[str, str]:
+    """The system starts it with none of the shell's variables, and it must use the same folders as the shell."""
+    folders = {name: os.environ[name] for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME") if os.environ.get(name)}
+    return LEAN_ENVIRONMENT | ({"RIDGELINE_HOME": state_folder()} if os.environ.get("RIDGELINE_HOME") else folders)
+
+
+def _quoted(word: str) -> str:
+    for plain, escaped in (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("%", "%%")):
+        word = word.replace(plain, escaped)
+    return f'"{word}"'

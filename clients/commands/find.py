@@ -40,7 +40,7 @@ def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options
     if batch == bool(words):
         raise click.UsageError("give a question, or --batch, but not both" if batch else "give a question")
     if batch:
-        from ..batch import answer_lines
+        from .batch import answer_lines
 
         return answer_lines(invocation, options)
     text = read_stdin(MAX_QUERY_BYTES, "the query") if words == ("-",) else " ".join(words)

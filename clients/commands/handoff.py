@@ -159,14 +159,14 @@ def list_(invocation: Invocation, limit: int) -> int:
 
 def _drafting(transcript: str | None) -> dict[str, Any]:
     """It asks for no notices, since they need settings, and those may be what was left half edited."""
-    from ..agent_homes import agent_homes
+    from ..agents import agent_homes
 
     named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
     return {"auto": True, "notices": False, **agent_homes(), **named}
 
 
 def _warn_of(notes: list[str]) -> None:
-    from ...layers.perimeter.escapes import one_line
+    from ...layers.text.escapes import one_line
 
     for note in dict.fromkeys(notes):
         warn(one_line(note))

@@ -80,18 +80,18 @@ def uninstall(invocation: Invocation, client: str, scope: str | None, dry_run: b
 
 
 def _run(invocation: Invocation, dry_run: bool, make_plan: Callable[[], "Plan"]) -> int:
-    from ...layers.perimeter.escapes import one_line, to_json
-    from ..installer import report
-    from ..installer.writing import carry_out
+    from ...layers.text.escapes import one_line, to_json
+    from ..installer import summary
+    from ..installer.apply import carry_out
 
     plan = make_plan() if dry_run else carry_out(make_plan)
     if invocation.as_json:
-        say(to_json(report.as_json(plan, dry_run)))
+        say(to_json(summary.as_json(plan, dry_run)))
         return 0
     if not dry_run:
-        say(report.as_text(plan))
+        say(summary.as_text(plan))
     elif plan.changes:
-        say(report.as_diff(plan))
+        say(summary.as_diff(plan))
     else:
         warn("nothing would change")
     for warning in plan.warnings:

@@ -29,7 +29,7 @@ def mcp(root: str | None, no_daemon: bool) -> int:
         warn("this waits for an agent on stdin; `ridgeline install CLIENT` connects one, and Ctrl-D ends it")
     wire = os.dup(1)
     os.dup2(2, 1)  # a banner that an import prints must not reach the agent
-    from ..mcp_server import serve
+    from ..mcp.server import serve
 
     sys.stdout.flush()
     os.dup2(wire, 1)

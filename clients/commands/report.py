@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..agent_homes import agent_homes
+from ..agents import agent_homes
 from ..terminal import say, warn
 from .common import Invocation, common_options, show
 
@@ -34,7 +34,7 @@ def report(invocation: Invocation, html: Path | None, since: datetime | None, pu
         outcome = invocation.ask("status", action="report", **fields, **({"format": "json"} if html else {}))
     if outcome.error or not html:
         return show(outcome)
-    from ...layers.perimeter.escapes import one_line
+    from ...layers.text.escapes import one_line
     from ..report.page import page_of
     from ..user_files import write_output
 

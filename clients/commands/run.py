@@ -32,7 +32,7 @@ def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
     Example:
       ridgeline run -- pytest -q
     """
-    from ..passthrough import end_like, pass_through
+    from .passthrough import end_like, pass_through
 
     cwd = Path(os.path.realpath(invocation.fields.get("cwd", invocation.root)))
     elsewhere = None if cwd.is_relative_to(invocation.root) else invocation.root
@@ -62,7 +62,7 @@ def _ask(invocation: Invocation, **fields: Any) -> Outcome:
 
 def _report(outcome: Outcome, as_json: bool) -> None:
     """Says nothing when all is well, unless a person is watching."""
-    from ...layers.perimeter.escapes import one_line
+    from ...layers.text.escapes import one_line
 
     if sys.stderr is None:
         return

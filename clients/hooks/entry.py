@@ -9,7 +9,7 @@ import sys
 import time
 from _signal import SIGALRM, alarm, signal  # type: ignore  # `signal` builds enums as it loads
 
-from ...daemon.hosting.quick_json import dumps, loads
+from ...daemon.server.quick_json import dumps, loads
 
 DEADLINE_SECONDS = 0.9
 _ENFORCING_SECONDS = 4
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def _reply(arguments: list[str], deadline: float) -> dict | None:
-    from ...daemon.hosting.wire import NoDaemonError, exchange
+    from ...daemon.server.protocol import NoDaemonError, exchange
     from ...vaults.home import settings_folder, state_folder
     from .translation import added_context, denial, neutral_event, tool_call
 
@@ -86,7 +86,7 @@ def _switch(home: str, conversation: str, off: bool) -> str:
 
 
 def _denial_without_daemon(home: str, event: dict) -> str | None:
-    from ...guards.enforcing import denial
+    from ...guards.tool_calls.decide import denial
 
     asked = event["enforce"]
     return denial(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...vaults.journal_place import common_git_folder
+from ...vaults.journal.location import common_git_folder
 from ...vaults.roots import git_folder_of, top_level
 from .document import Keys
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.journal_place import common_git_folder
+from ...vaults.journal.location import common_git_folder
 from ...vaults.roots import top_level
 from ...vaults.state import state_home
-from . import entries, sharing
+from . import entries, git_exclusions
 from .agents import Agent, Layout
 from .blocks import with_block
 from .document import Document, Keys, spell
@@ -163,11 +163,11 @@ def _keep_private(plan: Plan, layout: Layout) -> None:
     paths = [layout.server, layout.instructions, layout.hooks if plan.hooks is not None else None]
     inside = [each for path in filter(None, paths) if _in_project(plan, path) for each in {path, _real(path)}]
     for path in inside:
-        if sharing.is_tracked(plan.root, path) or sharing.is_invited(plan.root, path):
+        if git_exclusions.is_tracked(plan.root, path) or git_exclusions.is_invited(plan.root, path):
             raise RefusedError(
                 f"git shares {path} with your teammates; use --scope user for yourself, or --scope project for everyone"
             )
-    if exclude := _put_exclusions(plan, sharing.exclusions(plan.root, inside)):
+    if exclude := _put_exclusions(plan, git_exclusions.exclusions(plan.root, inside)):
         plan.files = {exclude.path: exclude} | plan.files
 
 
@@ -176,7 +176,7 @@ def _put_exclusions(plan: Plan, patterns: list[str] | None) -> File | None:
     if not common or not (patterns or _mentions_us(common / "info" / "exclude")):
         return None
     with _editing(plan, "user", common / "info" / "exclude", "keeps these out of git") as file:
-        _put_block(plan, file.path, file, sharing.exclusion_markers(plan.root, plan.agent.name), patterns)
+        _put_block(plan, file.path, file, git_exclusions.exclusion_markers(plan.root, plan.agent.name), patterns)
         return file
 
 
@@ -231,12 +231,12 @@ def _editing(plan: Plan, scope: str, path: Path, content: str) -> Iterator[File]
 def _check_project_file(plan: Plan, path: Path, file: File, earlier: str | None) -> None:
     top = top_level(plan.root)
     leaves = not file.path.is_relative_to(top or plan.root) or ".git" in file.path.parts[len(plan.root.parts) :]
-    if leaves and (not top or sharing.is_tracked(plan.root, path)):
+    if leaves and (not top or git_exclusions.is_tracked(plan.root, path)):
         raise RefusedError(
             f"{path} leads to {file.path} through a link that may have come with the project; "
             "remove the link, or use --scope user"
         )
-    if not plan.installing and plan.scope != "project" and sharing.is_tracked(plan.root, file.path):
+    if not plan.installing and plan.scope != "project" and git_exclusions.is_tracked(plan.root, file.path):
         file.after = earlier
         plan.warn(f"{path} is shared through git, so it stays; add --scope project to take Ridgeline out of it too")
 

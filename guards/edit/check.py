@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...layers.parsing.languages import language_of
-from ...layers.perimeter.opening import Skipped
+from ...layers.perimeter.admitted import Skipped
 from ...layers.seals.manifest import MANIFEST, Seals, digest_of
 from ...layers.text.decoding import decode
 from ...vaults.limits import MAX_FILE_BYTES

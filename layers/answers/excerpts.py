@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from ...vaults.schema import Mark
-from ..perimeter.escapes import printable
+from ...vaults.index.schema import Mark
+from ..reply import Format
+from ..text.escapes import printable
+from ..text.phrases import counted
 from ..text.terms import terms
 from .pointers import Answer, Pointer
-from .reply import Format, counted
 from .windows import Window, line_score
 
 GAP = "..."

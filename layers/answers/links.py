@@ -5,10 +5,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.schema import Mark, Role
+from ...vaults.index.schema import Mark, Role
+from ..reply import located
 from ..retrieval.corpus import Corpus
 from ..retrieval.graph import Graph
-from .reply import located
 from .windows import Window
 
 _MOST_CALLS = 4

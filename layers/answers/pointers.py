@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ..perimeter.escapes import one_line
-from .reply import Reply, located, note_lines
+from ..reply import Reply, located, note_lines
+from ..text.escapes import one_line
 
 Trust = Literal["ground", "dream"]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+from ...vaults.index.schema import Mark, Shape
 from ...vaults.limits import MAX_POINTER_LINES
-from ...vaults.schema import Mark, Shape
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.ranking import Ranking
 from ..retrieval.weights import SAME_FILE_PENALTY, SAME_SYMBOL_PENALTY

@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 
 from ...vaults.git import run_git
+from ..indexing.blob_task import Blob
+from ..indexing.parse_cache import Opened
 from ..parsing.documents import Document
-from ..perimeter.opening import Admitted, Skipped, size_limit
+from ..perimeter.admitted import Admitted, Skipped, size_limit
 from ..perimeter.release import WITHHELD_NOTE, Released
-from ..text.decoding import split_lines
-from .blobs import Blob
-from .parsed import Opened
+from ..text.decoding import split_lines, storable
+from ..visible_files import Sight
+from ..worktree import is_work, repository_of
 from .records import Change
-from .sight import Sight
-from .tree import is_work, repository_of, storable
 
 MAX_CHANGES = 40
 """The most recently edited files are described, and the others counted."""

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...vaults.journal import Record
-from .admission import Admission, Result
+from ...vaults.journal.store import Record
+from ..receipts.verdicts import Admission, Result
 
 
 class Change(BaseModel):

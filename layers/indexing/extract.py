@@ -7,13 +7,13 @@ from bisect import bisect_left, bisect_right
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.schema import ChunkColumns, FileRecord, Mark
+from ...vaults.index.schema import ChunkColumns, FileRecord, Mark
 from ..parsing.outline import Symbol
-from ..perimeter.opening import Admitted, Skipped, read_admitted
+from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import WITHHELD_NOTE, Released, release
-from ..perimeter.tiers import Tier
 from ..text.decoding import split_lines
 from ..text.terms import term_text
+from ..tiers import Tier
 from .chunks import Chunk, cut
 from .roles import role_of
 

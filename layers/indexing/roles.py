@@ -2,7 +2,7 @@
 
 import re
 
-from ...vaults.schema import Role
+from ...vaults.index.schema import Role
 from ..parsing.languages import LANGUAGES
 
 _PROSE_KINDS = frozenset({"markdown", "rst", "pdf"})

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...vaults.errors import BadInputError
+from ...vaults.index.reader import DAMAGE, Known, Reader
+from ...vaults.index.schema import FileRecord, StoredFile
+from ...vaults.index.writer import Writer
 from ...vaults.limits import SWEEP_WAIT_SECONDS
-from ...vaults.reader import DAMAGE, Known, Reader
 from ...vaults.roots import file_stamp, head_files
-from ...vaults.schema import FileRecord, StoredFile
 from ...vaults.settings import Settings, load_settings, settings_stamp
 from ...vaults.state import locked
-from ...vaults.writer import Writer
 from ..parsing.languages import LANGUAGES
 from ..perimeter.admission import MISSING, Perimeter, Scan
-from ..perimeter.opening import Admitted, Skipped
+from ..perimeter.admitted import Admitted, Skipped
 from ..perimeter.release import Released
 from .extract import Job, extract, open_released, rehearse
 from .workers import Workers

@@ -9,16 +9,16 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from ...vaults.errors import BadInputError
-from ..answers.reply import PROJECT, located
-from ..handoff.sight import Sight
 from ..parsing.documents import Document
 from ..parsing.outline import Symbol
-from ..perimeter.opening import Admitted, read_admitted
-from ..perimeter.tiers import Tier
+from ..perimeter.admitted import Admitted, read_admitted
+from ..reply import PROJECT, located
 from ..text.decoding import split_lines
 from ..text.terms import terms
+from ..tiers import Tier
+from ..visible_files import Sight
+from ..worktree import is_ancestor, thread_of, tip_of
 from .records import Citation, Memory
-from .threads import is_ancestor, thread_of, tip_of
 
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
 Holders = Callable[[str, Sequence[str]], list[str]]

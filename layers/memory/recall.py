@@ -11,11 +11,11 @@ from typing import NamedTuple
 from ...vaults.limits import MAX_POINTERS
 from ..answers.excerpts import GAP, clipped, fit_coordinates
 from ..answers.pointers import Answer, Pointer
-from ..answers.reply import Format
+from ..reply import Format
 from ..text.terms import terms, word_parts, words
 from .citations import Rechecker
+from .present import Shown, show
 from .records import Observation
-from .showing import Shown, show
 from .store import Store
 from .view import Note
 

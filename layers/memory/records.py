@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...vaults.journal import Record
-from ..answers.reply import PROJECT
+from ...vaults.journal.store import Record
+from ..reply import PROJECT
 
 Kind = Literal["decision", "constraint", "gotcha", "fact"]
 Source = Literal["hook", "claim", "trap"]

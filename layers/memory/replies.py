@@ -1,19 +1,15 @@
 """What the `memory` and `night` channels reply."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from ..answers.reply import Reply, counted, note_lines
-from ..perimeter.escapes import one_line
-from .calibration import Calibration
-from .keeping import VALIDATIONS_NEEDED
-from .night import Thread
-from .showing import Listed
-
-_CHANGES_SHOWN = 200
-_CLAIMS_SHOWN = 10
+from ..reply import Reply, note_lines
+from ..text.escapes import one_line
+from ..text.phrases import counted
+from .present import Listed
+from .write import VALIDATIONS_NEEDED
 
 
-def _lines(*lines: str) -> str:
+def safe_lines(*lines: str) -> str:
     return "\n".join(one_line(line) for line in lines if line)
 
 
@@ -30,7 +26,7 @@ class Remembered(Reply):
         head += " as an invariant" * (self.invariant and self.new)
         head += f"; it supersedes {self.supersedes}" * bool(self.supersedes)
         conflict = f"it conflicts with {', '.join(self.conflicts)}; `forget` whichever is wrong"
-        return _lines(head, *note_lines([conflict] * bool(self.conflicts) + self.notes))
+        return safe_lines(head, *note_lines([conflict] * bool(self.conflicts) + self.notes))
 
 
 class Confirmation(Reply):
@@ -65,7 +61,7 @@ class Forgetting(Reply):
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
-        return _lines(
+        return safe_lines(
             f"forgot {', '.join(self.erased)}" if self.erased else f"{self.id} was forgotten already",
             f"erased with it: {counted(self.entries, 'record')} that held the words" * bool(self.entries),
             f"stored again without the words, under a new id: {counted(self.handoffs, 'handoff')}"
@@ -110,55 +106,4 @@ class Import(Reply):
         parts += [f"{self.forgotten:,} left out as forgotten"] * bool(self.forgotten)
         parts += [f"{counted(self.validations, 'validation')} added"] * bool(self.validations)
         notes = [f"{name} is here with other words, which stay; drop its id to add it" for name in self.differing]
-        return _lines(", ".join(parts), *note_lines(notes))
-
-
-class Changed(BaseModel):
-    id: str
-    change: str
-    reason: str
-    text: str
-    """Its start. The journal's record of a night has none."""
-
-
-class Night(Reply):
-    day: str
-    dry_run: bool
-    undone: bool = False
-    summary: str
-    changes: list[Changed]
-    erased: int = 0
-    threads: list[Thread] = Field(default_factory=list)
-    calibration: list[Calibration] = Field(default_factory=list)
-    anchor: str | None = None
-    notes: list[str] = Field(default_factory=list)
-
-    def as_text(self) -> str:
-        title = f"{'undo of the ' * self.undone}night of {self.day}{' (dry run)' * self.dry_run}: {self.summary}"
-        changes = [f"  {c.change} {c.id} ({c.reason}): {c.text}" for c in self.changes[:_CHANGES_SHOWN]]
-        more = f"  and {len(self.changes) - len(changes):,} more; --json lists them" * (
-            len(self.changes) > len(changes)
-        )
-        threads = [line for thread in self.threads for line in _thread_lines(thread)]
-        actors = [
-            f"{each.actor}: optimism {each.bias:+.2f} over {counted(each.samples, 'claim')}; "
-            + ", ".join(f"said {band.stated:.2f} and held {band.held:.2f} ({band.claims})" for band in each.bands)
-            for each in self.calibration
-        ]
-        return _lines(title, *changes, more, *threads, *actors, *note_lines(self.notes))
-
-
-def _thread_lines(thread: Thread) -> list[str]:
-    entropy, change = thread.entropy, "no code changed"
-    if entropy is None:
-        change = "not measured"
-    elif entropy.files:
-        change = (
-            f"entropy {entropy.before:.3f} to {entropy.after:.3f} bits ({entropy.after - entropy.before:+.3f}) "
-            f"in {counted(entropy.files, 'file')}{f' ({entropy.left_out:,} more left out)' * bool(entropy.left_out)}"
-        )
-    claims = [
-        f"  claim {each.id} by {each.actor}: {'grafted' if each.grafted else 'not grafted'}, as {each.reason}"
-        for each in thread.claims[-_CLAIMS_SHOWN:]
-    ]
-    return [f"thread {thread.name or '(no branch)'}: {change}", *claims] if entropy or claims else []
+        return safe_lines(", ".join(parts), *note_lines(notes))

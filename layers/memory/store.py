@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.errors import BadInputError, DamagedIndexError
-from ...vaults.journal import Journal
-from ...vaults.journal_chain import Head, read_head
-from ...vaults.reader import DAMAGE, quoted
+from ...vaults.index.reader import DAMAGE, quoted
+from ...vaults.index.writer import BUSY_MILLISECONDS
+from ...vaults.journal.chain import Head, read_head
+from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
-from ...vaults.writer import BUSY_MILLISECONDS
 from . import view
 from .days import day_of
 from .view import Note

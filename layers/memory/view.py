@@ -13,14 +13,14 @@ from typing import Any
 import apsw
 
 from ...vaults.errors import DamagedIndexError
-from ...vaults.journal import Entry, Record, Tombstone
-from ..handoff.admission import DISPUTED
+from ...vaults.journal.store import Entry, Record, Tombstone
 from ..handoff.records import Claim, Handoff, Ruling, Trap
-from ..handoff.runs import Run
 from ..perimeter.injection import injection_lines
+from ..receipts.runs import Run
+from ..receipts.verdicts import DISPUTED
 from ..text.terms import terms
-from .likeness import likeness, sameness
 from .records import Change, Citation, Marking, Memory, Observation, Sighting, Validation
+from .similarity import likeness, sameness
 
 
 class _Ran(Record):

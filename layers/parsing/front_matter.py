@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..perimeter.tiers import Tier, note_tier
 from ..text.decoding import split_lines
+from ..tiers import Tier, note_tier
 
 _QUOTES = "\"'`“”‘’«»"
 _PADDING = " \t\u00a0\u3000\u200b\ufeff"

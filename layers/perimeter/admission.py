@@ -11,10 +11,10 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
 from ...vaults.settings import Settings, TierSettings
 from ...vaults.state import state_home
+from ..tiers import Tier, holds_secrets
+from .admitted import Admitted, Skipped, size_limit
+from .file_list import IGNORED, Listing, folders_above
 from .globs import compile_globs, compile_reach
-from .listing import IGNORED, Listing, folders_above
-from .opening import Admitted, Skipped, size_limit
-from .tiers import Tier, holds_secrets
 
 __all__ = ["MISSING", "Admitted", "Perimeter", "Scan", "Skipped"]
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from ..parsing.documents import Document, UnreadableError, read_document
 from ..parsing.outline import Symbol
+from ..tiers import Tier, note_tier
+from .admitted import Admitted, Skipped
 from .injection import injection_lines
-from .opening import Admitted, Skipped
 from .redaction import redact
-from .tiers import Tier, note_tier
 
 WITHHELD_NOTE = "DO_NOT_EXTRACT by its front matter"
 WITHHELD_NAME = "(withheld)"
@@ -39,10 +39,6 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
     if injections:
         document.outline.symbols = _without_orders(document.outline.symbols, injections)
     return Released(document, tier, injections)
-
-
-def strictest_shown(private: bool) -> Tier:
-    return Tier.PRIVATE_SENSITIVE if private else Tier.SEMI_PRIVATE
 
 
 def _without_orders(symbols: list[Symbol], injections: list[int]) -> list[Symbol]:

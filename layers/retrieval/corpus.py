@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.errors import DamagedIndexError
-from ...vaults.reader import Reader, StoredFile
-from ...vaults.schema import Shape
+from ...vaults.index.reader import Reader, StoredFile
+from ...vaults.index.schema import Shape
 from ..text.terms import stem, word_parts, words
 
 Positions = NDArray[np.intp]

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ...vaults.schema import Mark, Role
+from ...vaults.index.schema import Mark, Role
 from .corpus import Corpus, File, Source
 from .named import shared_ending
 

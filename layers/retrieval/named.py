@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ...vaults.schema import Mark, Role
+from ...vaults.index.schema import Mark, Role
 from .corpus import Corpus, File
 from .question import Question, Reference
 

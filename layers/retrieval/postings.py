@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.schema import COLUMNS
+from ...vaults.index.schema import COLUMNS
 from .corpus import Corpus, Positions
 
 K1, B = 1.2, 0.75

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from ...vaults.schema import Role
+from ...vaults.index.schema import Role
 from ..text.terms import term_text, word_parts, words
 
 Kind = Literal["symbol", "short", "long", "report"]

@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.schema import Role
-from . import evidence, spreading, structural, wording
+from ...vaults.index.schema import Role
 from .corpus import Corpus, File, Positions, Scores
+from .crystal_order import newest_first
 from .graph import Graph
 from .lexical import Matches, relative
 from .named import Named, find_named
 from .postings import Lexicon
 from .question import Question
-from .threads import newest_first
+from .signals import graph, phrases, structure, terms
 from .weights import SAME_FILE_PENALTY, WEIGHTS, Style, weights_for
 
 FINALISTS = 30
@@ -81,16 +81,16 @@ class Searcher:
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
-        signals, held, in_name = evidence.gather(corpus, self.lexicon, question, matches, named, candidates)
-        signals |= structural.signals(corpus, question, named, candidates)
-        signals["in_play"] = structural.looked_up({file.number: 1.0 for file in in_play}, files.tolist())
+        signals, held, in_name = terms.gather(corpus, self.lexicon, question, matches, named, candidates)
+        signals |= structure.signals(corpus, question, named, candidates)
+        signals["in_play"] = structure.looked_up({file.number: 1.0 for file in in_play}, files.tolist())
         scores = _summed(signals, weights)
         guess = _NAME_GUESSED * weights["name"] * in_name  # stands in for that signal until the final
         signals |= (spread := self._spread(candidates, scores + guess, signals))
         scores += _summed(spread, weights)
         finalists = np.sort(corpus.best(candidates, _spaced((scores + guess).round(5), files, style), self.finalists))
         kept, listed = candidates.searchsorted(finalists), finalists.tolist()
-        late = wording.signals(corpus, question, matches, listed)
+        late = phrases.signals(corpus, question, matches, listed)
         scores = (scores[kept] + _summed(late, weights)).round(5)
         values = newest_first(list(map(corpus.file, listed)), scores, matches.weights @ held[:, kept]).tolist()
         order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
@@ -128,7 +128,7 @@ class Searcher:
     ) -> Positions:
         """The best by the rough score, the definitions that the query names, and the best of each file in play."""
         corpus = self.corpus
-        by_file = 0.7 * relative(matches.file) + _ROUGH_PRIOR[structural.roles(corpus, question)]
+        by_file = 0.7 * relative(matches.file) + _ROUGH_PRIOR[structure.roles(corpus, question)]
         for number, strength in named.files.items():
             by_file[number] += 0.3 * strength
         rough = relative(matches.text[matching]) + by_file[corpus.file_of[matching]]
@@ -161,8 +161,8 @@ class Searcher:
             if among.any():
                 calling |= {position: max(seeds.get(position, 0), 0.7) for position, _ in leading(among, _NAMED_SEEDS)}
         return {
-            "pagerank": spreading.pagerank(corpus, self.graph, calling, candidates),
-            "siblings": spreading.siblings(corpus, seeds, candidates),
+            "pagerank": graph.pagerank(corpus, self.graph, calling, candidates),
+            "siblings": graph.siblings(corpus, seeds, candidates),
         }
 
 

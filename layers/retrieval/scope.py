@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.schema import Mark
+from ...vaults.index.schema import Mark
 from ..perimeter.globs import compile_globs
-from ..perimeter.release import strictest_shown
+from ..tiers import strictest_shown
 from .corpus import Corpus
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
-from ...vaults.journal import Journal
-from ...vaults.journal_chain import Head
-from ...vaults.journal_place import common_git_folder
+from ...vaults.journal.chain import Head
+from ...vaults.journal.location import common_git_folder
+from ...vaults.journal.store import Journal
 from ...vaults.roots import git_folder_of, top_level
 from .manifest import Manifest
 

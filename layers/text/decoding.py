@@ -47,3 +47,8 @@ def _decode_narrow(data: bytes) -> str:
             return japanese
     # Byte by byte, so that one pasted Latin-1 letter does not garble the UTF-8 around it.
     return data.decode("utf-8", "surrogateescape").translate(_STRAY_BYTES)
+
+
+def storable(text: str) -> str:
+    """Without the lone surrogates that stand for bytes which were not UTF-8."""
+    return text.encode("utf-8", "replace").decode()

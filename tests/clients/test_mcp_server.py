@@ -8,8 +8,8 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from ridgeline.clients.actors import actor_of
-from ridgeline.daemon.hosting import launch
+from ridgeline.clients.agents import actor_of
+from ridgeline.daemon.server import launch
 from ridgeline.layers.text.tokens import count_tokens
 from support.cli import RIDGELINE
 from support.daemons import eventually

@@ -12,10 +12,10 @@ import time
 import psutil
 import pytest
 
-from ridgeline.clients import door
-from ridgeline.daemon.hosting import launch
-from ridgeline.vaults import locations
-from ridgeline.vaults.halt import halt_reason
+from ridgeline.clients import transport
+from ridgeline.daemon.server import launch
+from ridgeline.vaults.index import locations
+from ridgeline.vaults.switches import halt_reason
 from support.daemons import eventually, is_gone
 from support.trees import repository, write
 
@@ -41,7 +41,7 @@ def test_on_a_full_disk_it_is_never_stale_can_be_switched_off_and_recovers(daemo
     usual = process.rlimit(resource.RLIMIT_FSIZE)
     process.rlimit(resource.RLIMIT_FSIZE, (0, usual[1]))
     write(root, {"auth.py": "\n\ndef rotate_token():\n    pass\n"})
-    outcome = door.Door(daemon=True).call("query", {"root": str(root), "text": "rotate_token"})
+    outcome = transport.Door(daemon=True).call("query", {"root": str(root), "text": "rotate_token"})
     assert outcome.code == 1 and "free space" in outcome.error and not outcome.output
     assert daemon.ask("event", root, action="switch", position="off")["hooks"] == "off"
     assert daemon.ask("event", root, action="halt", reason="no room")["halted"] and halt_reason(daemon.home)

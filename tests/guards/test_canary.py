@@ -1,28 +1,29 @@
 import pytest
 
-from ridgeline.guards import canary, canary_fixtures, enforcing, isolation, preflight, verdict
+from ridgeline.guards import canary, canary_fixtures, isolation, preflight, verdict
 from ridgeline.guards.edit import calls
-from ridgeline.layers.handoff import admission
+from ridgeline.guards.tool_calls import decide
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
+from ridgeline.layers.receipts import verdicts
 from ridgeline.layers.seals import manifest
-from ridgeline.vaults import journal_chain
+from ridgeline.vaults.journal import chain
 
 # Each cuts the real code under a gate, not the function that the canary calls.
 CUTS = {
     "G1": (preflight, "configuration_breaches", lambda _: []),
     "G2": (isolation.Watch, "_digest", lambda *_: "same"),
-    "G3": (journal_chain, "faults", lambda *_: []),
+    "G3": (chain, "faults", lambda *_: []),
     "G4": (preflight, "below_floor", lambda *_: ""),
-    "G5": (enforcing, "submit_plan", lambda *_: ""),
-    "G6": (enforcing, "starts_agent", lambda _: False),
+    "G5": (decide, "submit_plan", lambda *_: ""),
+    "G6": (decide, "starts_agent", lambda _: False),
     "edit": (calls, "_PYTHON_CALLS", set()),
     "verdict": (verdict, "outside_fences", lambda lines: lines),
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: ""),
     "redaction": (release, "redact", lambda text: text),
     "injection": (release, "injection_lines", lambda _: []),
-    "admission": (admission, "_verdict", lambda *_: "verified"),
+    "admission": (verdicts, "_verdict", lambda *_: "verified"),
 }
 
 
@@ -47,6 +48,6 @@ def test_a_disabled_gate_is_named(gate, monkeypatch):
 
 def test_a_gate_that_always_fires_or_crashes_or_has_no_pair_is_named(monkeypatch):
     monkeypatch.setattr(verdict, "verdict_problem", lambda _: "no")
-    monkeypatch.setattr(admission, "admit", None)
+    monkeypatch.setattr(verdicts, "admit", None)
     monkeypatch.delitem(canary_fixtures.PAIRS, "G2")
     assert canary.run_canary().silent == ["G2", "verdict", "admission"]

@@ -7,16 +7,16 @@ from pathlib import Path
 import apsw
 import pytest
 
-from ridgeline.daemon import channels, shelf
-from ridgeline.daemon.guard import sentinel
+from ridgeline.daemon import guard_probes, vault_pool
+from ridgeline.daemon.channels import table
 from ridgeline.guards import human_lock, verdict
-from ridgeline.guards.enforcing import denial
+from ridgeline.guards.tool_calls.decide import denial
 from ridgeline.layers import vitals
-from ridgeline.layers.machine import Readings
 from ridgeline.layers.seals.anchor import anchor_ref, anchored_head
+from ridgeline.layers.vitals import Readings
 from ridgeline.vaults.errors import RefusedError
-from ridgeline.vaults.halt import set_halt
-from ridgeline.vaults.journal import Journal, Tombstone
+from ridgeline.vaults.journal.store import Journal, Tombstone
+from ridgeline.vaults.switches import set_halt
 from support.guarding import Guarded
 from support.trees import git, write
 
@@ -32,11 +32,11 @@ def project(guarded, service):
 
 
 def blocker(project):
-    return sentinel.night_blocker(project.service.project(project.root), project.service.shelf)
+    return guard_probes.night_blocker(project.service.project(project.root), project.service.shelf)
 
 
 def anchor(project):
-    return sentinel.anchor(project.service.project(project.root), project.service.shelf)
+    return guard_probes.anchor(project.service.project(project.root), project.service.shelf)
 
 
 def test_a_project_with_nothing_configured_passes_or_skips(project):
@@ -137,9 +137,9 @@ def test_g4_reads_the_real_machine_and_stops_the_night_too(project, setting, rem
 
 
 def test_g4_refuses_a_first_index_that_would_not_fit(project, monkeypatch):
-    monkeypatch.setattr(shelf, "read_machine", lambda _: Readings(50, 10**6))
+    monkeypatch.setattr(vault_pool, "read_machine", lambda _: Readings(50, 10**6))
     assert "a first index needs" in project.ask("index")["error"]
-    monkeypatch.setattr(shelf, "read_machine", lambda _: Readings(50, 10**8))
+    monkeypatch.setattr(vault_pool, "read_machine", lambda _: Readings(50, 10**8))
     assert project.ask("index")["code"] == 0
 
 
@@ -150,8 +150,8 @@ def test_g5_reports_an_agent_that_only_plans(project):
 
 
 def test_g6_names_a_channel_that_cannot_load(project, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ridgeline.daemon.finding.opening", None)
-    channels._actions_in.cache_clear()
+    monkeypatch.setitem(sys.modules, "ridgeline.daemon.channels.read", None)
+    table._actions_in.cache_clear()
     result, reason = project.guard("G6")
     assert result == "fail"
     assert "read (ModuleNotFoundError" in reason

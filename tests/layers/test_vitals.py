@@ -1,8 +1,7 @@
 import pytest
 
 from ridgeline.guards.hardware import below_floor
-from ridgeline.layers.machine import Readings, container_shares, read_machine
-from ridgeline.layers.vitals import Vitals, condition_of
+from ridgeline.layers.vitals import Readings, Vitals, condition_of, container_shares, read_machine
 from ridgeline.vaults.settings import GuardSettings
 from support.trees import write
 

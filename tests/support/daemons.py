@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from ridgeline.clients.door import Door, give_daemon_another_chance
-from ridgeline.daemon.hosting import launch
+from ridgeline.clients.transport import Door, give_daemon_another_chance
+from ridgeline.daemon.server import launch
 from ridgeline.vaults.state import state_home
 from support.cli import RIDGELINE
 

@@ -2,7 +2,7 @@
 
 import json
 
-from ridgeline.vaults.journal import Journal
+from ridgeline.vaults.journal.store import Journal
 from support.trees import repository
 
 RETRY = (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.daemon import shelf
+from ridgeline.daemon import vault_pool
 from ridgeline.layers.indexing.workers import Workers
 
 
@@ -15,6 +15,6 @@ class _Lasting(Workers):
 def shared_parsers():
     workers = _Lasting()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shelf, "Workers", lambda: workers)
+        patch.setattr(vault_pool, "Workers", lambda: workers)
         yield
     Workers.rest(workers)

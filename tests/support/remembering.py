@@ -5,11 +5,10 @@ import subprocess
 import sys
 from datetime import datetime
 
-from ridgeline.daemon.call import Call
-from ridgeline.daemon.memory.remembering import observe
-from ridgeline.layers.machine import Readings
-from ridgeline.layers.vitals import Vitals
-from ridgeline.vaults.journal import Journal
+from ridgeline.daemon.context import Call
+from ridgeline.daemon.hooks.capture import observe
+from ridgeline.layers.vitals import Readings, Vitals
+from ridgeline.vaults.journal.store import Journal
 
 RETRY = '''\
 import time

@@ -10,9 +10,9 @@ from contextlib import closing
 import apsw
 import pytest
 
-from ridgeline.vaults import journal_chain as chain
 from ridgeline.vaults.errors import RefusedError
-from ridgeline.vaults.journal import DamagedJournalError, Journal, Record, Tombstone
+from ridgeline.vaults.journal import chain
+from ridgeline.vaults.journal.store import DamagedJournalError, Journal, Record, Tombstone
 from support.disk_faults import KILLED, in_child, kill_at, room_for
 from support.trees import git, repository, write
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ridgeline.daemon.hosting import launch
+from ridgeline.daemon.server import launch
 from support.daemons import HOOK, eventually, hook
 from support.trees import repository, write
 
@@ -102,7 +102,7 @@ def test_it_imports_only_the_standard_library(daemon, root):
     )
     imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     ours = imported[imported.index("site") + 1 :]
-    assert "ridgeline.daemon.hosting.wire" in ours
+    assert "ridgeline.daemon.server.protocol" in ours
     assert {name.partition(".")[0] for name in ours} - sys.stdlib_module_names == {"ridgeline"}
     assert not {"json", "re", "socket", "signal", "pathlib", "typing", "hashlib"}.intersection(
         ours

@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from ridgeline.clients.installer import files, plan, writing
+from ridgeline.clients.installer import apply, files, plan
 from ridgeline.clients.installer.agents import AGENTS
 from ridgeline.vaults.errors import RefusedError
 from support.cli import RIDGELINE
@@ -244,8 +244,8 @@ def test_a_write_by_the_running_agent_is_not_lost(desk):
         return make_plan
 
     with pytest.raises(RefusedError, match="keeps rewriting"):
-        writing.carry_out(racing([1, 2, 3]))
+        apply.carry_out(racing([1, 2, 3]))
     assert not desk.path(".claude").exists()
-    writing.carry_out(racing([7]))
+    apply.carry_out(racing([7]))
     assert desk.load("~/.claude.json")["starts"] == 7
     assert desk.load("~/.claude.json")["projects"]

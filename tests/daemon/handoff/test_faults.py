@@ -10,9 +10,9 @@ import time
 import pytest
 
 from ridgeline.layers.handoff.drafts import MAX_DRAFTS, Draft, load_draft, save_draft
-from ridgeline.layers.handoff.receipts import parse
+from ridgeline.layers.handoff.file import shown_by
 from ridgeline.layers.handoff.records import Brief, Claim, Handoff
-from ridgeline.layers.handoff.sheet_file import shown_by
+from ridgeline.layers.receipts.check import parse
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at, obey_permissions, room_for
 from support.fuzzing import mangled
 from support.handoffs import BASICS, Work

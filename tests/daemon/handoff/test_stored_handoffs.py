@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from ridgeline.layers.handoff.drafts import load_draft
-from ridgeline.layers.handoff.history import observed
-from ridgeline.vaults.journal import Journal
+from ridgeline.layers.handoff.store import observed
+from ridgeline.vaults.journal.store import Journal
 from support.handoffs import Work
 from support.parsers import shared_parsers  # noqa: F401
 from support.trees import repository, write

@@ -1,7 +1,7 @@
 import pytest
 
-from ridgeline.daemon.guard import sentinel
-from ridgeline.daemon.memory import consolidating
+from ridgeline.daemon import guard_probes
+from ridgeline.daemon.channels import night
 from support.remembering import FILES, Checkout, Clock
 from support.trees import git, repository
 
@@ -9,8 +9,8 @@ from support.trees import git, repository
 @pytest.fixture(autouse=True)
 def short_nights(monkeypatch):
     """The canary and the anchor take most of a small night's time, and have tests of their own."""
-    monkeypatch.setattr(sentinel, "_silent_gates", list)
-    monkeypatch.setattr(consolidating, "anchor", lambda *_: None)
+    monkeypatch.setattr(guard_probes, "_silent_gates", list)
+    monkeypatch.setattr(night, "anchor", lambda *_: None)
 
 
 @pytest.fixture

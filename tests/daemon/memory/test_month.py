@@ -4,9 +4,9 @@ import itertools
 import shutil
 from datetime import date, timedelta
 
-from ridgeline.daemon.memory.consolidating import overview
+from ridgeline.daemon.channels.night import overview
 from ridgeline.daemon.service import Service
-from ridgeline.layers.memory import night as steps
+from ridgeline.layers.night import steps
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at
 from support.remembering import DAY, Checkout
 from support.trees import commit, write

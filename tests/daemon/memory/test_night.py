@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from ridgeline.daemon.memory.consolidating import overview
-from ridgeline.layers.memory import night as steps
-from ridgeline.layers.memory.night_log import night_status
+from ridgeline.daemon.channels.night import overview
+from ridgeline.layers.night import steps
+from ridgeline.layers.night.log import night_status
 from support.remembering import DAY, RETRY, files_with
 from support.trees import commit, git, write
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.layers.indexing.roles import role_of
-from ridgeline.vaults.schema import Role
+from ridgeline.vaults.index.schema import Role
 
 CASES = {
     Role.SOURCE: {

@@ -1,8 +1,8 @@
 import pytest
 
-from ridgeline.layers.memory.calibration import debiased, filtered
-from ridgeline.layers.memory.drift import Drift
-from ridgeline.layers.memory.likeness import likeness, sameness
+from ridgeline.layers.conversations.drift import Drift
+from ridgeline.layers.memory.similarity import likeness, sameness
+from ridgeline.layers.night.calibration import debiased, filtered
 
 
 @pytest.mark.parametrize(

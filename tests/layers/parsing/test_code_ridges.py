@@ -4,9 +4,9 @@ from inspect import cleandoc
 
 import pytest
 
-from ridgeline.layers.answers.ridges import fold_outline
 from ridgeline.layers.parsing.code import outline_code
 from ridgeline.layers.parsing.languages import LANGUAGES
+from ridgeline.layers.ridges.file import fold_outline
 from support.samples import SAMPLES
 
 RIDGES = {

@@ -5,8 +5,8 @@ import pytest
 
 from ridgeline.layers.perimeter import admission
 from ridgeline.layers.perimeter.admission import MISSING, Admitted, Perimeter, Skipped
-from ridgeline.layers.perimeter.opening import read_admitted
-from ridgeline.layers.perimeter.tiers import Tier
+from ridgeline.layers.perimeter.admitted import read_admitted
+from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import BadInputError, RefusedError
 from ridgeline.vaults.limits import MAX_FILE_BYTES
 from ridgeline.vaults.settings import load_settings, user_settings_file

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 import pytest
 
 from ridgeline.daemon.project import Project
-from ridgeline.daemon.shelf import Shelf
-from ridgeline.layers.answers.answering import Asking, answer
+from ridgeline.daemon.vault_pool import Shelf
+from ridgeline.layers.answers.query import Asking, answer
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.retrieval.scope import Scope
 from support.trees import write

@@ -7,7 +7,7 @@ from ridgeline.layers.retrieval.lexical import Matches
 from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf, saturate
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
-from ridgeline.vaults.reader import quoted
+from ridgeline.vaults.index.reader import quoted
 from support.trees import write
 
 WORDS = [f"{first}{second}" for first in ("ka", "lo", "mi", "nu", "po", "ra", "ti", "vo") for second in "bfgkmptxz"]

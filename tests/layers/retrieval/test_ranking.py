@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.layers.retrieval.question import read_question
-from ridgeline.vaults.schema import Role
+from ridgeline.vaults.index.schema import Role
 from support.trees import write
 
 SHOP = {

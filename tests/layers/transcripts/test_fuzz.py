@@ -7,7 +7,7 @@ from datetime import UTC
 
 import pytest
 
-from ridgeline.daemon.report.reads import name_in
+from ridgeline.layers.report.reads import name_in
 from ridgeline.layers.transcripts.conversation import latest_conversation
 from ridgeline.layers.transcripts.sources import find_transcripts
 from ridgeline.layers.transcripts.tally import Tally

@@ -1,0 +1,117 @@
+"""Says what a plan does: as a diff, as lines for a person, or as JSON."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Any
+
+from ...layers.perimeter.redaction import redact
+from ...layers.text.escapes import one_line, printable
+from .files import File
+from .plan import Plan
+
+_MARGIN = 50
+"""How many unchanged lines at either end of a file the diff is given."""
+_VARIABLE = re.compile(r"""(\b(?!RIDGELINE_)[A-Z][A-Z0-9_]+["']?\s*[:=]\s*)("(?:[^"\\]|\\.)*"|'[^']*')""")
+_REACH = {
+    "local": "for you, in this project",
+    "user": "for you, in all your projects",
+    "project": "for everyone who has this project",
+}
+
+
+def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
+    return {
+        "client": plan.agent.name,
+        "action": "install" if plan.installing else "uninstall",
+        "scope": plan.scope,
+        "dry_run": dry_run,
+        "changed": bool(plan.changes),
+        "hooks": plan.hooks is not None,
+        "resume": "--resume" in (plan.hooks or ()),
+        "enforce": "--enforce" in (plan.hooks or ()),
+        "files": [
+            {"path": str(file.path), "change": file.change, "holds": plan.contents[file.path], "diff": _diff(file)}
+            for file in _concerned(plan)
+        ],
+        "next_steps": next_steps(plan),
+        "warnings": plan.warnings,
+    }
+
+
+def as_diff(plan: Plan) -> str:
+    text = "".join(_diff(file) for file in plan.changes)
+    return "\r\n".join(map(printable, text.split("\r\n"))).removesuffix("\n")
+
+
+def as_text(plan: Plan) -> str:
+    title = plan.agent.title
+    if plan.installing:
+        heading = f"Ridgeline is {'now' if plan.changes else 'already'} in {title}, {_REACH[plan.scope or '']}."
+    elif plan.changes:
+        heading = f"Ridgeline is out of {title}. Your indexes and memories stay."
+    else:
+        heading = f"Nothing to remove from {title}."
+    lines = [heading]
+    for file in _concerned(plan):
+        held = ", ".join(plan.contents[file.path]).replace("hooks", " ".join(["hooks", *(plan.hooks or ())]))
+        lines.append(f"  {file.change:<9}  {_short(file.path, plan.root)}  ({held})")
+    if steps := next_steps(plan):
+        lines += ["Next:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
+    return "\n".join(map(one_line, lines))
+
+
+def next_steps(plan: Plan) -> list[str]:
+    """Trust is the user's to give, so these are told and never done."""
+    if not plan.installing:
+        return []
+    agent, steps = plan.agent, [plan.agent.trust]
+    if agent.project_trust and (plan.scope == "project" or (plan.scope == "local" and agent.usual_scope == "user")):
+        steps.append(agent.project_trust)
+    if plan.hooks is not None:
+        steps.append(agent.hook_trust)
+        steps.append("In a project that is not indexed yet, run `ridgeline index`: hooks stay quiet until then.")
+    if plan.scope == "project":
+        steps.append("Commit these files. Each teammate needs `ridgeline` on their PATH.")
+    return steps
+
+
+def _concerned(plan: Plan) -> list[File]:
+    return [file for file in plan.files.values() if file.path in plan.contents]
+
+
+def _short(path: Path, root: Path) -> str:
+    home = Path.home().resolve()
+    if path.is_relative_to(root) and not home.is_relative_to(root):
+        return str(path.relative_to(root))
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
+def _diff(file: File) -> str:
+    """A unified diff. Secrets and others' variables are masked, since their keys often stand next to our entry."""
+    mark, is_settings = file.mark.decode(), file.path.suffix != ".md"
+    old, new = (
+        re.findall(r"[^\n]*\n|[^\n]+", "" if text is None else mark + text) for text in (file.before, file.after)
+    )
+    old_name, new_name = [
+        "/dev/null" if text is None else one_line(str(file.path)) for text in (file.before, file.after)
+    ]
+    skipped = max(0, _same_lines(old, new) - _MARGIN)  # difflib is slow on the many like lines of a large file
+    old, new = old[skipped:], new[skipped:]
+    if (tail := _same_lines(old[_MARGIN:][::-1], new[_MARGIN:][::-1]) - _MARGIN) > 0:
+        old, new = old[:-tail], new[:-tail]
+    lines = []
+    for number, line in enumerate(difflib.unified_diff(old, new, old_name, new_name)):
+        if line.startswith("@@"):
+            line = re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skipped), line)
+        elif number > 1:
+            line = line[0] + redact(_VARIABLE.sub(r'\1"REDACTED"', line[1:]) if is_settings else line[1:])
+        lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+    return "".join(lines)
+
+
+def _same_lines(old: list[str], new: list[str]) -> int:
+    return next(
+        (number for number, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
+        min(len(old), len(new)),
+    )

@@ -1,0 +1,136 @@
+"""The MCP tools: what an agent is told of each, and the request that a call becomes.
+
+Every word of a schema is paid for in each of the agent's turns, so the five together stay within 700 tokens.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ...daemon.outcome import Outcome
+from ...vaults.errors import BadInputError
+from ...vaults.limits import DEFAULT_FOLD_TOKENS
+
+Ask = Callable[..., Outcome]
+"""Takes a channel and the request's fields."""
+
+INSTRUCTIONS = (
+    "Ridgeline indexes this project. To find code or notes, call query before grep or opening files; "
+    "to see them, call read on a symbol or a few lines instead of the whole file."
+)
+
+_TEXT: dict[str, Any] = {"type": "string"}
+_TEXTS: dict[str, Any] = {"type": "array", "items": _TEXT}
+_FLAG: dict[str, Any] = {"type": "boolean"}
+_NAMES_A_PART = re.compile(r"#|::|:L?\d")
+
+
+class Tool(NamedTuple):
+    description: str
+    properties: dict[str, dict[str, Any]]
+    """Beside `root`, which all take."""
+    required: list[str]
+    run: Callable[[Ask, dict[str, Any]], Outcome]
+    read_only: bool = True
+
+    def schema(self) -> dict[str, Any]:
+        required = {"required": self.required} if self.required else {}
+        return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Models send null or "" for what they omit, and a string for a list of one. The service checks the values."""
+        given = {name: value for name, value in arguments.items() if value not in (None, "")}
+        known = self.schema()["properties"]
+        if unknown := given.keys() - known.keys():
+            raise BadInputError(f"there is no argument {min(unknown)[:50]!r}; there are: {', '.join(known)}")
+        if missing := [name for name in self.required if name not in given]:
+            raise BadInputError(f"{missing[0]} is required")
+        for name, value in given.items():
+            if known[name]["type"] == "string" and not isinstance(value, str):
+                raise BadInputError(f"{name} must be a string")
+            if known[name] == _TEXTS and isinstance(value, str):
+                given[name] = [value]
+        return given
+
+
+def _query(ask: Ask, given: dict[str, Any]) -> Outcome:
+    return ask("query", paths=_paths(given), follow=True, **given)
+
+
+def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
+    target = given["target"]
+    if _NAMES_A_PART.search(target):
+        return ask("read", targets=[target])
+    folded = ask("fold", path=target, tokens=DEFAULT_FOLD_TOKENS, focus=given.get("focus", ""))
+    if folded.error and not (symbol := ask("read", targets=[target])).error:
+        return symbol
+    return folded
+
+
+def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
+    return ask("refs", paths=_paths(given), **given)
+
+
+def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
+    if "confirm" in given:
+        return ask("memory", action="confirm", id=given["confirm"], receipts=given.get("cite", []))
+    if "text" not in given:
+        raise BadInputError("text is required")
+    return ask("memory", action="remember", cites=given.pop("cite", []), **given)
+
+
+def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
+    return ask("handoff", action="write", fields=given) if any(given.values()) else ask("handoff", action="resume")
+
+
+def _paths(given: dict[str, Any]) -> list[str]:
+    return [path] if (path := given.pop("path", "")) else []
+
+
+TOOLS = {
+    "query": Tool(
+        "Search this project's code, docs and memories. Use first, before grep or opening files. Takes a question, "
+        "symbol, error or whole bug report; returns the 3 best file:line ranges with their code.",
+        {
+            "text": _TEXT,
+            "path": {**_TEXT, "description": "glob"},
+            "round": {"type": "integer", "description": "2: the next three"},
+            "root": {**_TEXT, "description": "another git worktree, if you work in one"},
+        },
+        ["text"],
+        _query,
+    ),
+    "read": Tool(
+        "Use instead of reading a whole file. target is path#Symbol, path:10-40, or a file or folder for its "
+        "signatures only.",
+        {"target": _TEXT, "focus": {**_TEXT, "description": "signatures to keep"}},
+        ["target"],
+        _read,
+    ),
+    "refs": Tool(
+        "Use instead of grep: every definition and use of a name or Class.method, or of exact text if literal.",
+        {"name": _TEXT, "literal": _FLAG, "path": _TEXT},
+        ["name"],
+        _refs,
+    ),
+    "remember": Tool(
+        "Store a lasting decision, constraint, gotcha or fact. cite: path#Symbol. The same key replaces an older one. "
+        "Or confirm a memory's id, citing receipts.",
+        {"text": _TEXT, "kind": _TEXT, "cite": _TEXTS, "key": _TEXT, "confirm": _TEXT},
+        [],
+        _remember,
+        read_only=False,
+    ),
+    "handoff": Tool(
+        "Hand unfinished work to the next agent; with no arguments, get the checked handoff. A claim is "
+        "{text, confidence, for, against}, with receipts like run:CMD, symbol:PATH#NAME.",
+        {
+            "goal": _TEXT,
+            **dict.fromkeys(("constraints", "nextActions", "rejected", "traps"), _TEXTS),
+            "claims": {"type": "array", "items": {"type": "object"}},
+        },
+        [],
+        _handoff,
+        read_only=False,
+    ),
+}

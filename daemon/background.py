@@ -1,0 +1,36 @@
+"""Work that a hook causes but must not wait for."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+_log = logging.getLogger("ridgeline")
+
+
+class Errands:
+    """One project's, done in order. Closing waits for them."""
+
+    def __init__(self, _home: Path, _root: Path) -> None:
+        self._pool = ThreadPoolExecutor(1, "errand")
+
+    def run(self, errand: Callable[..., object], *arguments: Any) -> None:
+        self._pool.submit(_logging_faults, errand, *arguments)
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+
+def _logging_faults(errand: Callable[..., object], *arguments: Any) -> None:
+    try:
+        errand(*arguments)
+    except Exception as error:
+        _log.info("%s met %s", errand.__name__, describe_fault(error))
+
+
+def describe_fault(error: BaseException) -> str:
+    """Its kind and place. The message is left out, since it may quote what a user stored."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    return f"{type(error).__name__} at {' > '.join(f'{Path(f.filename).name}:{f.lineno}' for f in frames)}"

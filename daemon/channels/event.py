@@ -1,0 +1,118 @@
+"""The `event` channel: what hooks see, and the switches that silence them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ...guards.tool_calls.decide import denial
+from ...layers.conversations.store import Conversations
+from ...layers.reply import Reply
+from ...layers.text.escapes import one_line
+from ...vaults.errors import RefusedError
+from ...vaults.switches import (
+    clear_halt,
+    conversation_is_off,
+    halt_reason,
+    hooks_are_off,
+    set_halt,
+    switch_conversation,
+    switch_hooks,
+)
+from ..context import Call
+from ..hooks.capture import follow
+from ..hooks.context import assist, wake
+from ..hooks.event import Seen
+from ..mode import set_pace
+from ..requests import Request, Text
+
+_PATIENCE_SECONDS = 0.4
+
+
+class ToolCall(BaseModel):
+    """As the client sent it."""
+
+    tool: str
+    input: Any = None
+
+
+class EventRequest(Seen):
+    quiet: bool = False
+    """Only a denial is wanted."""
+    enforce: ToolCall | None = None
+    patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
+
+
+class Response(Reply):
+    context: str | None = None
+    deny: str | None = None
+
+    def as_text(self) -> str:
+        return self.deny or self.context or ""
+
+
+class SwitchRequest(Request):
+    position: Literal["on", "off"] | None = None
+
+
+class Switched(Reply):
+    hooks: Literal["on", "off"]
+    scope: Literal["project", "conversation"]
+
+    def as_text(self) -> str:
+        return f"hooks are {self.hooks} for this {self.scope}"
+
+
+class HaltRequest(Request):
+    reason: Text = Field("", max_length=500)
+    clear: bool = False
+
+
+class Halted(Reply):
+    halted: bool
+    reason: str | None
+
+    def as_text(self) -> str:
+        if self.halted:
+            return "halted: hooks, watching and the night are stopped until `ridgeline halt --clear` at a terminal"
+        return "the halt is clear: hooks, watching and the night go on"
+
+
+def event(call: Call, request: EventRequest) -> Response:
+    """No switch turns the denials off: an agent could throw it."""
+    home, root = call.shelf.home, call.project.root
+    asked, conversation = request.enforce, request.conversation
+    if asked and (reason := denial(home, root, conversation, request.actor, asked.tool, asked.input, request.cwd)):
+        return Response(deny=reason)
+    if request.quiet or halt_reason(home) is not None:
+        return Response()
+    if request.kind == "wake":
+        wake(call)
+        return Response()
+    call.project.kept(Conversations).activate(conversation or "", request.actor)
+    if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
+        return Response()
+    return Response(context="\n".join(filter(None, [follow(call, request), assist(call, request)])) or None)
+
+
+def switch(call: Call, request: SwitchRequest) -> Switched:
+    home, root = call.shelf.home, call.project.root
+    if request.conversation:
+        if request.position:
+            switch_conversation(home, request.conversation, off=request.position == "off")
+        return Switched(hooks="off" if conversation_is_off(home, request.conversation) else "on", scope="conversation")
+    if request.position:
+        switch_hooks(home, root, off=request.position == "off")
+    return Switched(hooks="off" if hooks_are_off(home, root) else "on", scope="project")
+
+
+def halt(call: Call, request: HaltRequest) -> Halted:
+    home = call.shelf.home
+    if not request.clear:
+        set_halt(home, one_line(request.reason))
+    elif halt_reason(home) is not None:
+        if not request.terminal:
+            raise RefusedError("only a person at a terminal can clear a halt; run it there, without pipes")
+        clear_halt(home)
+    set_pace(call.shelf)
+    reason = halt_reason(home)
+    return Halted(halted=reason is not None, reason=reason)

@@ -1,0 +1,42 @@
+from ...layers.reply import Reply
+from ...layers.text.escapes import one_line
+from ...layers.text.phrases import counted
+from ...vaults.errors import RefusedError
+from ...vaults.journal.store import Journal
+from ..context import Call
+from ..requests import Request
+
+
+class JournalState(Reply):
+    entries: int
+    head: str
+    lost: tuple[int, ...] = ()
+    damaged_copy: str | None = None
+
+    def as_text(self) -> str:
+        lines = [f"the journal is sound up to entry {self.entries:,} ({self.head[:12]})"]
+        if self.lost:
+            lines.append(
+                f"{counted(len(self.lost), 'record')} could not be saved, the first being entry {self.lost[0]}"
+            )
+        if self.damaged_copy:
+            lines.append(f"the damaged file is kept as {one_line(self.damaged_copy)}; `forget` does not reach into it")
+        return "\n".join(lines)
+
+
+def verify(call: Call, request: Request) -> JournalState:
+    journal = call.project.kept(Journal)
+    if fault := journal.verify():
+        raise RefusedError(fault)
+    head = journal.head()
+    return JournalState(entries=head.seq, head=head.hash)
+
+
+def recover(call: Call, request: Request) -> JournalState:
+    """A sound journal is left as it is."""
+    journal = call.project.kept(Journal)
+    recovery = journal.recover() if journal.verify() else None
+    state = verify(call, request)
+    if recovery:
+        state.lost, state.damaged_copy = tuple(recovery.lost), recovery.damaged_copy and str(recovery.damaged_copy)
+    return state

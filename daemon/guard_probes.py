@@ -1,0 +1,54 @@
+"""The real probes for the guards, and what the night asks of them: G3 before it, and the anchor after it."""
+
+from ..guards.preflight import Probes, run_guard
+from ..layers.seals.anchor import write_anchor
+from ..layers.seals.manifest import read_seals
+from ..layers.vitals import read_machine
+from ..vaults.errors import RefusedError
+from ..vaults.journal.store import Journal
+from ..vaults.settings import load_settings
+from .channels.table import CHANNELS, actions_of
+from .mode import condition
+from .project import Project
+from .vault_pool import Shelf
+
+
+def probes_of(project: Project, shelf: Shelf) -> Probes:
+    return Probes(
+        shelf.home,
+        project.root,
+        floor=lambda: load_settings(project.root).guards,
+        readings=lambda: read_machine(shelf.home),
+        condition=lambda: condition(project, shelf),
+        journal_fault=project.kept(Journal).verify,
+        silent_gates=_silent_gates,
+        pings=lambda: {channel: _ping(channel) for channel in CHANNELS},
+    )
+
+
+def night_blocker(project: Project, shelf: Shelf) -> str:
+    """G3. Empty if the night may run; else why not, and the remedy."""
+    guard = run_guard("G3", probes_of(project, shelf))
+    return f"G3: {guard.reason}" if guard.result == "fail" else ""
+
+
+def anchor(project: Project, shelf: Shelf) -> str | None:
+    """The anchor's commit, or None outside git. Raises RefusedError if git cannot write it or a seal is broken."""
+    seals = read_seals(shelf.home, project.root)
+    if breaches := seals.breaches():
+        raise RefusedError(f"the anchor was not written: {breaches[0]}")
+    return write_anchor(project.root, seals.manifest, project.kept(Journal))
+
+
+def _silent_gates() -> list[str]:
+    from ..guards.canary import run_canary
+
+    return run_canary().silent
+
+
+def _ping(channel: str) -> str:
+    """What the service does for a ping: it loads the channel's handlers and their requests."""
+    try:
+        return "" if list(actions_of(channel)) else "it has no action"
+    except Exception as error:
+        return repr(error)

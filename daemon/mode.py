@@ -1,0 +1,45 @@
+"""The mode, from the pulse, the halt switch, G4, the workers and the journal."""
+
+import logging
+from contextlib import suppress
+
+from ..guards.hardware import below_floor
+from ..layers.vitals import Condition, condition_of
+from ..vaults.errors import RidgelineError
+from ..vaults.journal.store import Journal
+from ..vaults.settings import GuardSettings, load_settings, user_settings_file
+from ..vaults.switches import halt_reason
+from .project import Project
+from .vault_pool import Shelf
+
+_log = logging.getLogger("ridgeline")
+
+
+def condition(project: Project, shelf: Shelf) -> Condition:
+    """As one project sees it."""
+    return _condition(shelf, shelf.vault(project.root).settings.guards, project.kept(Journal).damage())
+
+
+def machine_condition(shelf: Shelf) -> Condition:
+    """As all projects see it: by the user's own floor."""
+    floor = GuardSettings()
+    with suppress(RidgelineError):  # every command names what is wrong with that file
+        if user_settings_file().exists():
+            floor = load_settings(user_settings_file().parent).guards
+    return _condition(shelf, floor, "")
+
+
+def set_pace(shelf: Shelf) -> None:
+    """Takes the pulse, and sets the pace of background work by the mode."""
+    shelf.vitals.sample()
+    mode = machine_condition(shelf).mode
+    if mode != shelf.mode:
+        _log.info("the mode is %s", mode)
+    shelf.mode, shelf.workers.lean = mode, mode == "DEGRADED"
+
+
+def _condition(shelf: Shelf, floor: GuardSettings, damage: str) -> Condition:
+    pulse = shelf.vitals.pulse()
+    shortfall = below_floor(pulse.readings, floor)
+    halted = halt_reason(shelf.home)
+    return condition_of(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=shelf.workers.failures)

@@ -1,0 +1,150 @@
+"""The daemon's end of the socket. Each caller has a thread, so a bad or slow one holds up nobody else."""
+
+import io
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ...vaults.home import settings_folder
+from ...vaults.version import build
+from ..channels.table import CHANNELS
+from ..outcome import Outcome
+from ..service import Service
+from .protocol import encode
+
+MOST_CALLERS = 256
+_HEADER_BYTES = 10_000
+_JSON_BYTES_PER_CHARACTER = 12
+_CALLER_SECONDS = 10.0
+"""How long a caller may leave its request unfinished, or the reply unread."""
+
+
+class _Caller:
+    def __init__(self, line: socket.socket) -> None:
+        self.line = line
+        self.waiting = False
+        self._sending = threading.Lock()
+
+    def send(self, frame: dict[str, Any]) -> None:
+        with self._sending, suppress(OSError):  # it left; work that it started is finished all the same
+            self.line.sendall(encode(frame))
+
+    def has_left(self) -> bool:
+        try:
+            self.line.send(b"")
+        except OSError as error:
+            return isinstance(error, ConnectionError)
+        return False
+
+    def tell(self, frame: dict[str, Any]) -> None:
+        """Sends only if that cannot block."""
+        if self.waiting and self._sending.acquire(blocking=False):
+            try:
+                self.line.send(encode(frame))
+            except OSError:
+                self.waiting = False
+            finally:
+                self._sending.release()
+
+
+class Server:
+    """`describe` gives what `daemon status` shows. `stopping` is set when a caller asks the daemon to go."""
+
+    def __init__(self, service: Service, describe: Callable[[], dict[str, Any]], stopping: threading.Event) -> None:
+        self._service = service
+        self._describe = describe
+        self._stopping = stopping
+        self._callers: set[_Caller] = set()
+        self.build = build()
+
+    def accept_from(self, listener: socket.socket) -> None:
+        while not self._stopping.is_set():
+            try:
+                line, _ = listener.accept()
+            except OSError:  # out of descriptors, or closed for the shutdown
+                self._stopping.wait(0.05)
+                continue
+            if len(self._callers) >= MOST_CALLERS:
+                self._dismiss_idle()
+            caller = _Caller(line)
+            self._callers.add(caller)
+            try:
+                threading.Thread(target=self._attend, args=(caller,), daemon=True).start()
+            except RuntimeError:  # out of threads: this caller does its own work, and the next may be served
+                self._callers.discard(caller)
+                line.close()
+
+    def beat(self) -> None:
+        """Lets those who wait tell a long job from a hung daemon."""
+        for caller in list(self._callers):
+            caller.tell({})
+
+    def finish(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        self._dismiss_idle()
+        while self._callers and time.monotonic() < end:
+            time.sleep(0.01)
+
+    def _dismiss_idle(self) -> None:
+        """Ends the wait for requests that were never finished. One that has arrived is still read and answered."""
+        for caller in list(self._callers):
+            with suppress(OSError):
+                caller.line.shutdown(socket.SHUT_RD)
+
+    def _attend(self, caller: _Caller) -> None:
+        try:
+            with caller.line, caller.line.makefile("rb") as incoming:
+                caller.line.settimeout(_CALLER_SECONDS)
+                try:
+                    header = _read_object(incoming, _HEADER_BYTES)
+                    channel = CHANNELS.get(str(header.get("channel")))
+                    limit = channel.max_bytes * _JSON_BYTES_PER_CHARACTER if channel else _HEADER_BYTES
+                    payload = _read_object(incoming, limit)
+                except ValueError as error:
+                    caller.send({"reply": Outcome(code=2, error=f"the daemon was sent {error}")._asdict()})
+                    return
+                except (OSError, EOFError):
+                    return
+                caller.line.setblocking(False)
+                if caller.has_left():  # it gave up on us and did the work itself, so this would be done twice
+                    return
+                caller.waiting = True
+                reply = self._reply(header, payload, lambda *counts: caller.tell({"progress": counts}))
+                caller.waiting = False
+                caller.line.settimeout(_CALLER_SECONDS)
+                caller.send({"reply": reply})
+        finally:
+            self._callers.discard(caller)
+
+    def _reply(
+        self, header: dict[str, Any], payload: dict[str, Any], progress: Callable[[int, int], None]
+    ) -> dict[str, Any]:
+        if control := header.get("control"):
+            if control == "stop":
+                self._stopping.set()
+            return self._describe()
+        theirs = header.get("build")
+        if isinstance(theirs, list) and all(isinstance(part, int) for part in theirs) and theirs > self.build:
+            return {"outdated": True}
+        if header.get("settings", settings_folder()) != settings_folder():
+            return {"foreign": True}  # the caller's own tiers are in a file that we do not read
+        return self._service.call(str(header.get("channel")), payload, progress)._asdict()
+
+
+def _read_object(incoming: io.BufferedIOBase, limit: int) -> dict[str, Any]:
+    line = incoming.readline(limit + 1)
+    if len(line) > limit:
+        raise ValueError(f"a request of over {limit:,} bytes; send less")
+    if not line.endswith(b"\n"):
+        raise EOFError
+    try:
+        found = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise ValueError("a line that is not JSON") from error
+    if not isinstance(found, dict):
+        raise ValueError("JSON that is not an object")
+    return found

@@ -1,0 +1,78 @@
+"""What all projects share: the open vaults, the parser processes and the vitals."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from ..guards.hardware import require_room
+from ..layers.indexing.vault import Vault
+from ..layers.indexing.workers import Workers
+from ..layers.vitals import Mode, Vitals, read_machine
+from ..vaults.index.locations import borrow_index, prepare_index
+from ..vaults.index.siblings import seed_from_sibling
+from .freshness import Keeper
+
+
+class Shelf:
+    """`resident` is for the daemon, which watches its vaults. Projects that attach the same folder share one."""
+
+    def __init__(self, home: Path, *, resident: bool = False) -> None:
+        self.home = home
+        self.resident = resident
+        self.workers = Workers()
+        self.vitals = Vitals(lambda: read_machine(home))
+        self.mode: Mode = "NOMINAL"
+        """As the daemon's clock last found it. It sets the pace of background work."""
+        self._keepers: dict[Path, Keeper] = {}
+        self._scratch: Path | None = None
+        self._lock = threading.Lock()
+
+    def vault(self, root: Path) -> Vault:
+        return self.keeper(root).vault
+
+    def keeper(self, root: Path) -> Keeper:
+        with self._lock:
+            keeper = self._keepers.get(root)
+            if keeper is None or not keeper.vault.is_intact() or self._can_come_home(keeper.vault):
+                if keeper:
+                    keeper.close()
+                vault = Vault(root, self._index_for(root), self.workers, self._before_first_index)
+                vault.temporary = not vault.file.is_relative_to(self.home)
+                keeper = self._keepers[root] = Keeper(vault, (lambda: self.mode) if self.resident else None)
+            return keeper
+
+    def keep_only(self, roots: Collection[Path]) -> None:
+        with self._lock:
+            leaving = [self._keepers.pop(root) for root in list(self._keepers) if root not in roots]
+        for keeper in leaving:
+            keeper.close()
+
+    def drop(self, root: Path) -> None:
+        self.keep_only(self._keepers.keys() - {root})
+
+    def close(self) -> None:
+        self.keep_only(())
+        self.workers.rest()
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _before_first_index(self, vault: Vault, source_bytes: int) -> None:
+        require_room(read_machine(vault.file.parent), source_bytes)
+        seed_from_sibling(self.home, vault.root, vault.file)
+
+    def _can_come_home(self, vault: Vault) -> bool:
+        """A daemon outlives a full disk, and hooks use no temporary index."""
+        if self.resident and vault.temporary:
+            with suppress(OSError):
+                return bool(prepare_index(self.home, vault.root))
+        return False
+
+    def _index_for(self, root: Path) -> Path:
+        try:
+            return prepare_index(self.home, root)
+        except OSError:  # a sandboxed agent must still be able to ask
+            self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="ridgeline-"))
+            return borrow_index(self.home, root, self._scratch)

@@ -1,0 +1,97 @@
+"""The programs that a shell command would start, found without running it, and which of them are agents."""
+
+import re
+import shlex
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ...vaults.limits import PARSE_SECONDS
+
+_AGENTS = {
+    "claude",
+    "claude-code",
+    "codex",
+    "gemini",
+    "gemini-cli",
+    "cursor-agent",
+    "aider",
+    "aider-chat",
+    "opencode",
+    "qwen",
+}
+_WORTH_PARSING = re.compile("|".join([*_AGENTS, "ridgeline"]))
+_NO_CHAT_OPTIONS = {"--version", "-V", "-v", "--help", "-h"}
+_NO_CHAT_COMMANDS = {
+    *("mcp", "config", "doctor", "update", "upgrade", "install", "login", "logout", "auth", "help", "completion"),
+    *("plugin", "plugins", "extensions", "features", "models"),
+}
+# Each runs the command that follows it. Its options that take a value are listed.
+_WRAPPERS = {
+    **dict.fromkeys(("nohup", "setsid", "exec", "command", "time", "bunx", "stdbuf", "caffeinate", "unbuffer"), ""),
+    **dict.fromkeys(("pnpm dlx", "pnpm exec", "yarn dlx", "npm exec", "poetry run", "python -m", "python3 -m"), ""),
+    **dict.fromkeys(("uvx", "uv run", "pipx run"), "--from --with --python -p --spec --project --directory"),
+    "env": "-u -C",
+    "sudo": "-u -g",
+    "nice": "-n",
+    "timeout": "-s -k",
+    "xargs": "-I -n -P -L -d",
+    "npx": "-p --package",
+    "ridgeline run": "--root --actor",
+}
+_NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "script"}
+_MULTIPLEXERS = {"tmux", "screen"}
+_DEEPEST = 4
+
+
+def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
+    """Each as its program's bare name and its arguments. Empty unless an agent or Ridgeline is named at all."""
+    if depth > _DEEPEST or not _WORTH_PARSING.search(script):
+        return
+    from ...layers.parsing.grammars import parse
+    from ..edit.source import below
+
+    source = script.encode("utf-8", "replace")
+    for node in below(parse("bash", source, time.monotonic() + PARSE_SECONDS).root_node):
+        if node.type == "command":
+            parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+            words = [_unquoted(source[part.start_byte : part.end_byte].decode("utf-8", "replace")) for part in parts]
+            yield from _unwrapped(words, depth)
+
+
+def starts_agent(command: list[str]) -> bool:
+    program, *arguments = command
+    if program == "ridgeline":
+        return arguments[:2] == ["handoff", "resume"] and any(word.partition("=")[0] == "--to" for word in arguments)
+    if program not in _AGENTS or _NO_CHAT_COMMANDS.intersection(arguments[:1]):
+        return False
+    return not (arguments and (_NO_CHAT_OPTIONS.issuperset(arguments) or "--help" in arguments))
+
+
+def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
+    while words:
+        program = words[0].rpartition("/")[2].partition("@")[0].removesuffix(".exe")
+        words = ["ridgeline" if program == "ridgeline.clients" else program, *words[1:]]
+        wrapper = next((name for name in (" ".join(words[:2]), program) if name in _WRAPPERS), None)
+        if wrapper is None or (program == "command" and {"-v", "-V"}.intersection(words[1:2])):
+            break
+        words = words[len(wrapper.split()) :]
+        while words and _NOT_A_PROGRAM.fullmatch(words[0]):
+            words = words[2 if words[0] in _WRAPPERS[wrapper].split() else 1 :]
+    if not words:
+        return
+    yield words
+    if words[0] == "eval":
+        yield from commands_in(" ".join(words[1:]), depth + 1)
+    for before, word in pairwise(words):
+        is_script = words[0] in _SHELLS and re.fullmatch(r"-[a-z]*c", before)
+        if is_script or (words[0] in _MULTIPLEXERS and before not in ("-s", "-t", "-n", "-S", "-r", "-dmS")):
+            yield from commands_in(word, depth + 1)
+
+
+def _unquoted(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word[:10_000]))
+    except ValueError:
+        return word

@@ -1,0 +1,104 @@
+"""From a question to at most three pointers within a budget of bytes."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ...vaults.index.schema import Mark
+from ...vaults.limits import MAX_POINTERS
+from ..reply import Format
+from ..retrieval.corpus import Corpus, File
+from ..retrieval.crystal_order import is_superseded
+from ..retrieval.question import Question
+from ..retrieval.ranking import Ranking, Searcher
+from ..retrieval.scope import Scope
+from .excerpts import Excerpt, fill, fit_coordinates
+from .links import links_of, target_of
+from .pointers import Answer, Pointer
+from .windows import Window, line_score, windows
+
+_ENOUGH = 0.85
+_WEAK = "weak match, probably not in here; try other words, or refs --literal for exact text"
+_NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
+_NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
+_NO_SUCH_NAME = "no searched file holds that name; try its words apart, or a part of it with refs --literal"
+_NO_MORE = "no more matches; try other words"
+_INJECTION = "[injection]: excerpt withheld, as it may address a model; read shows it as quoted data"
+
+
+class Asking(NamedTuple):
+    question: Question
+    scope: Scope
+    round: int
+    budget: int
+    form: Format
+    in_play: Sequence[str] = ()
+    flags_of: Callable[[str, str], list[str]] | None = None
+    """More flags for a pointer, from its vault and path."""
+
+
+def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer, set[File]]:
+    """The answer, and the files that it draws on: the caller checks those against the disk."""
+    corpus, question = searcher.corpus, asking.question
+    visible = asking.scope.chunks(corpus)
+    project = corpus.sources[0].files
+    ranking = searcher.rank(question, visible, [project[path] for path in asking.in_play if path in project])
+    found = list(islice(windows(corpus, ranking), asking.round * MAX_POINTERS))
+    chosen = found[(asking.round - 1) * MAX_POINTERS :]
+    reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
+    for pointer in reply.pointers:
+        pointer.flags += asking.flags_of(pointer.vault, pointer.path) if asking.flags_of else []
+    if not chosen:
+        reply.status = "none"
+        reply.notes.append(_NO_MORE if found else _advice(question, ranking, _NO_MATCH))
+    elif is_weak(question, ranking, found[:MAX_POINTERS]):
+        reply.status = "weak"
+        reply.notes.append(_advice(question, ranking, _WEAK))
+    if any("injection" in pointer.flags for pointer in reply.pointers):
+        reply.notes.append(_INJECTION)
+    fit_coordinates(reply, asking.budget, asking.form)
+    excerpts = [Excerpt(pointer, window, ranking.idfs) for pointer, window in zip(reply.pointers, chosen, strict=False)]
+    used = {window.file for window in found}
+    links = []
+    for excerpt in excerpts:
+        calls, callers = links_of(corpus, searcher.graph, excerpt.window, visible)
+        used.update(map(corpus.file, calls + callers))
+        links.append(tuple([target_of(corpus, each, excerpt.window) for each in side] for side in (calls, callers)))
+    fill(reply, excerpts, links, asking.budget, asking.form)
+    return reply, used
+
+
+def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
+    """Whether no pointer holds enough of what makes the query's first line specific.
+
+    The more words a question has, the more of them are its asker's own, so the smaller the share that is enough.
+    """
+    if ranking.unknown_name or not leading:
+        return True
+    if ranking.first_is_named and any(reference.in_title for reference in question.references):
+        return False
+    held = (question.title & ranking.held(window.position).union(*window.terms) for window in leading)
+    best = max(line_score(terms, ranking.idfs) for terms in held)
+    return best < _ENOUGH / math.sqrt(len(question.title)) * line_score(question.title, ranking.idfs)
+
+
+def _advice(question: Question, ranking: Ranking, otherwise: str) -> str:
+    if not question.counts:
+        return _NO_TERMS
+    return _NO_SUCH_NAME if ranking.unknown_name and len(question.counts) > 1 else otherwise
+
+
+def _pointer(corpus: Corpus, window: Window) -> Pointer:
+    file, shape = window.file, window.shape
+    partial = shape.whole_start < window.start or window.end < shape.whole_end
+    return Pointer(
+        vault=file.source.name,
+        path=file.path,
+        start=window.start,
+        end=window.end,
+        symbol=corpus.symbol(window.position),
+        trust="dream" if file.source.dream or shape.marks & Mark.DREAM else "ground",
+        flags=["injection"] * bool(shape.marks & Mark.INJECTION) + ["superseded"] * is_superseded(file),
+        whole=(shape.whole_start, shape.whole_end) if partial else None,
+    )

@@ -1,0 +1,174 @@
+"""The `crystals/` folder: one folder a thread, one file a crystal. The path, not the front matter, names both."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.settings import IndexSettings, Settings
+from ...vaults.state import write_atomically
+from ..perimeter.admission import MISSING, Perimeter
+from ..perimeter.admitted import Skipped, read_admitted
+from ..perimeter.redaction import redact
+from ..perimeter.release import release
+from ..retrieval.crystal_order import FOLDER, stamp_of
+from ..tiers import strictest_shown
+from .format import MAX_LINES, Crystal, parse_crystal, render_crystal
+
+MAX_BYTES = 60_000
+_NAME_BYTES = 80
+_MOST_CHOICES = 5
+
+
+class Stored(NamedTuple):
+    path: str
+    crystal: Crystal
+    text: str
+    """As in the file, with secrets redacted."""
+    injected: bool
+    shareable: bool
+    """It is neither private nor a dream, so a copy without its front matter loses no protection."""
+
+
+class Crystals(NamedTuple):
+    stored: list[Stored]
+    """By thread, oldest first."""
+    problems: dict[str, str]
+    """The files that did not load, each with the cause."""
+
+    def of(self, thread: str) -> list[Stored]:
+        return [each for each in self.stored if each.crystal.thread.lower() == thread.lower()]
+
+    def newest(self, thread: str) -> Stored:
+        """In that thread if there is one, else of all."""
+        if not self.stored:
+            raise BadInputError(
+                next(iter(self.problems.values()), "there is no crystal; `ridgeline crystal write` makes one")
+            )
+        leading = {each.crystal.thread: each for each in self.stored}.values()
+        return max(leading, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
+
+    def repeated_by(self, new: Crystal, *, any_parent: bool) -> Stored | None:
+        """Its thread's newest, if that says the same: a caller whose daemon died before it replied asks again."""
+        for newest in self.of(new.thread)[-1:]:
+            placed = newest.crystal.model_dump(include={"crystal", "parent_crystal"} if any_parent else {"crystal"})
+            if redact(render_crystal(new.model_copy(update=placed))) == newest.text:
+                return newest
+        return None
+
+    def named(self, name: str) -> Stored:
+        """By path, name or the start of a name; or the newest in the thread of that name."""
+        ending = f"/{name.lower().removeprefix('./').removesuffix('.md')}.md"
+        found = [each for each in self.stored if f"/{each.path.lower()}".endswith(ending)]
+        found = found or self.of(name)[-1:] or self.of(slug(name))[-1:]
+        found = found or [each for each in self.stored if each.crystal.crystal.lower().startswith(name.lower())]
+        if len(found) > 1:
+            choices = ", ".join(each.path for each in found[-_MOST_CHOICES:])
+            raise BadInputError(f"{name} fits {len(found)} crystals; name one, such as {choices}")
+        if not found:
+            causes = (cause for path, cause in self.problems.items() if name.lower() in path.lower())
+            raise BadInputError(next(causes, f"no crystal or thread is called {name}; `crystal list` names them"))
+        return found[0]
+
+
+def slug(text: str) -> str:
+    """A safe name for a folder or file, in any script."""
+    return "-".join(re.findall(r"\w+", text.lower())).encode()[:_NAME_BYTES].decode("utf-8", "ignore").strip("-")
+
+
+def load_crystals(root: Path, settings: Settings, *, private: bool = False) -> Crystals:
+    """Crystals in a tier that the asker may not see are left out, unnamed."""
+    perimeter, found = _perimeter(root, settings), Crystals([], {})
+    if isinstance(way := perimeter.admit(f"{FOLDER}/any.md"), Skipped) and way.reason != MISSING:
+        found.problems[f"{FOLDER}/"] = f"{FOLDER}/ is not read: {way.reason}"
+        return found
+    for file in sorted((root / FOLDER).glob("*/[!.]*.[mM][dD]")):
+        path = file.relative_to(root).as_posix()
+        try:
+            if stored := _load(perimeter, path, private):
+                found.stored.append(stored)
+        except BadInputError as error:
+            found.problems[path] = str(error)
+        except OSError as error:
+            found.problems[path] = f"{path} cannot be read ({error.strerror})"
+    found.stored[:] = _in_order(found.stored)
+    return found
+
+
+def save_crystal(root: Path, settings: Settings, crystal: Crystal, event: str, now: datetime) -> tuple[str, int]:
+    """Names and writes it, and returns its path and its number of lines. No file is ever replaced."""
+    folder = f"{FOLDER}/{crystal.thread}"
+    crystal.crystal = f"{event}-{_next_time(root / folder, now):%Y%m%dT%H%M%SZ}"
+    path = f"{folder}/{crystal.crystal}.md"
+    verdict = _perimeter(root, settings).admit(path)
+    if not isinstance(verdict, Skipped) or verdict.reason != MISSING:
+        cause = verdict.reason if isinstance(verdict, Skipped) else "it exists"
+        raise RefusedError(f"{path} is not written: {cause}; choose another thread, or change that")
+    text = redact(render_crystal(crystal))
+    lines, size = text.count("\n"), len(text.encode())
+    if lines > MAX_LINES or size > MAX_BYTES:
+        raise BadInputError(
+            f"the crystal would have {lines} lines and {size:,} bytes, and the limits are {MAX_LINES} and "
+            f"{MAX_BYTES:,}; shorten it, or write two"
+        )
+    try:
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        write_atomically(root / path, text.encode(), 0o666)
+    except OSError as error:
+        raise RefusedError(f"{path} cannot be written ({error.strerror}); check {root / FOLDER}") from error
+    return path, lines
+
+
+def _perimeter(root: Path, settings: Settings) -> Perimeter:
+    """Tiers and links count here as everywhere. What is left out of the index is still a crystal."""
+    return Perimeter(root, settings.model_copy(update={"index": IndexSettings(), "user_include": []}))
+
+
+def _load(perimeter: Perimeter, path: str, private: bool) -> Stored | None:
+    verdict = perimeter.admit(path)
+    if not isinstance(verdict, Skipped):
+        verdict = release(verdict, read_admitted(perimeter.root, verdict), perimeter.default_tier)
+    if isinstance(verdict, Skipped):
+        if "DO_NOT_EXTRACT" in verdict.reason:
+            return None
+        raise BadInputError(f"{verdict.path} is not read: {verdict.reason}")
+    if verdict.tier > strictest_shown(private):
+        return None
+    crystal = parse_crystal(verdict.document.text, path)
+    _, crystal.thread, file = path.split("/")
+    crystal.crystal = file[: -len(".md")]
+    if not stamp_of(path):
+        crystal.notes.append("its file name has no date, so `query` cannot tell whether it is the newest")
+    shareable = verdict.tier <= strictest_shown(private=False) and crystal.other_fields.get("trust") != "dream"
+    return Stored(path, crystal, verdict.document.text, bool(verdict.injections), shareable)
+
+
+def parent_of(child: Stored, stored: list[Stored]) -> Stored | None:
+    """One of that name in the same thread, else in any."""
+    ending = f"/{child.crystal.parent_crystal.strip('[]').lower().removesuffix('.md')}.md"
+    found = [each for each in stored if each is not child and f"/{each.path.lower()}".endswith(ending)]
+    return min(found, key=lambda each: each.crystal.thread != child.crystal.thread, default=None)
+
+
+def _in_order(stored: list[Stored]) -> list[Stored]:
+    """By time. One whose name has no time follows its parent, or else goes by its `session_date`."""
+
+    def time_of(each: Stored) -> str:
+        line = [each]
+        while not stamp_of(line[-1].path) and (parent := parent_of(line[-1], stored)) and parent not in line:
+            line.append(parent)
+        return (stamp_of(line[-1].path) or stamp_of(line[-1].crystal.session_date)) + "+" * (len(line) - 1)
+
+    return sorted(stored, key=lambda each: (each.crystal.thread, time_of(each), each.path))
+
+
+def _next_time(folder: Path, now: datetime) -> datetime:
+    """Later than all in the thread, even within one second or after the clock was set back."""
+    now = now.astimezone(UTC)
+    for stamp in sorted((stamp_of(file.name) for file in folder.glob("*")), reverse=True):
+        try:
+            return max(now, datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=UTC) + timedelta(seconds=1))
+        except ValueError:
+            continue
+    return now

@@ -1,0 +1,14 @@
+"""How one guard came out. The guards make it, and the report shows it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Result = Literal["pass", "fail", "skip"]
+
+
+class Guard(BaseModel):
+    id: str
+    name: str
+    result: Result
+    reason: str

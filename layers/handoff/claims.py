@@ -1,0 +1,79 @@
+"""Admits a handoff's claims against the tree, and gathers what its author would forget."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ...vaults.errors import RefusedError
+from ...vaults.git import run_git
+from ..perimeter.safe_lines import quoted
+from ..receipts.check import Checker
+from ..receipts.runs import last_failure
+from ..receipts.verdicts import admit
+from ..text.phrases import clip_to_bytes
+from ..worktree import Position
+from .changes import uncommitted
+from .records import Brief, Claim, Failure, Judged, Situation
+
+
+def settled(checker: Checker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
+    """New claims as they are stored: their receipts in one spelling, and their symbols pinned as they are now."""
+    claims = tuple(claims)
+    _prepare(checker, claims)
+
+    def settle(claim: Claim) -> Claim:
+        supporting, opposing = (tuple(map(checker.shown, side)) for side in (claim.supporting, claim.opposing))
+        pins = checker.pins(supporting + opposing)
+        return claim.model_copy(update={"supporting": supporting, "opposing": opposing, "pins": pins})
+
+    return tuple(claim if claim.seq else settle(claim) for claim in claims)
+
+
+def judge(checker: Checker, claims: tuple[Claim, ...]) -> tuple[Judged, ...]:
+    _prepare(checker, claims)
+    judged = []
+    for claim in claims:
+        results = [checker.check("for", receipt, claim.pins) for receipt in claim.supporting]
+        results += [checker.check("against", receipt, claim.pins) for receipt in claim.opposing]
+        distinct = tuple(dict.fromkeys(results))
+        judged.append(Judged(claim, distinct, admit(distinct), checker.cites_unparsed(claim.supporting)))
+    return tuple(judged)
+
+
+def situation_of(checker: Checker, position: Position, brief: Brief) -> Situation:
+    changes, unlisted = uncommitted(checker.sight)
+    if brief.public:
+        return Situation(changes=changes, unlisted=unlisted)
+    subject = run_git(checker.sight.root, "log", "-1", "--format=%s") if brief.automatic else None
+    last_commit = clip_to_bytes(quoted((subject or b"").decode("utf-8", "replace")), 120)
+    failure = _recorded_failure(checker, position) or brief.failure
+    return Situation(changes=changes, unlisted=unlisted, failure=failure, last_commit=last_commit)
+
+
+def still_shown(checker: Checker, situation: Situation) -> Situation:
+    """An earlier situation, less what has been made private since."""
+    sight, failure = checker.sight, situation.failure
+    sight.prepare(change.path for change in situation.changes)
+    changes = tuple(change for change in situation.changes if sight.look(change.path).state != "hidden")
+    unlisted = situation.unlisted + len(situation.changes) - len(changes)
+    failure = failure and _without_private(checker, failure)
+    return situation.model_copy(update={"changes": changes, "unlisted": unlisted, "failure": failure})
+
+
+def _recorded_failure(checker: Checker, position: Position) -> Failure | None:
+    with suppress(RefusedError, OSError):
+        if run := last_failure(checker.journal, position, checker.tree):
+            when = "on this tree" if run.tree and run.tree == checker.tree else "on an earlier tree"
+            failure = Failure(command=run.command, exit_code=run.exit_code, output=run.output, when=when)
+            return _without_private(checker, failure)
+    return None
+
+
+def _without_private(checker: Checker, failure: Failure) -> Failure | None:
+    if checker.sight.names_private(failure.command):
+        return None
+    private = checker.sight.names_private("\n".join(failure.output))
+    return failure.model_copy(update={"output": ()}) if private else failure
+
+
+def _prepare(checker: Checker, claims: tuple[Claim, ...]) -> None:
+    checker.prepare(receipt for claim in claims for receipt in claim.supporting + claim.opposing)

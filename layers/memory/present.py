@@ -1,0 +1,142 @@
+"""A note as people and models see it: checked against the code and the other memories, and flagged."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from ...vaults.limits import MAX_POINTER_LINES
+from ..answers.excerpts import clipped
+from ..answers.pointers import Pointer, Trust
+from ..answers.read import Passage
+from ..text.escapes import one_line, printable
+from .citations import Found, Rechecker
+from .days import date_text
+from .records import VAULT
+from .store import Store
+from .view import Note
+
+GRAFTED = "REM_MUTATED"
+_LISTED_CHARS = 200
+WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
+
+
+class Listed(BaseModel):
+    id: str
+    kind: str
+    text: str
+    key: str | None = None
+    trust: Trust
+    flags: list[str]
+    cites: list[Found]
+    actor: str
+    time: float
+    thread: str
+    replaced_by: str | None = None
+    conflicts: list[str]
+
+    def as_text(self) -> str:
+        labels = [f"[{label}]" for label in ["dream"] * (self.trust == "dream") + self.flags]
+        head = [self.id, date_text(self.time), self.actor, self.kind, f"key={self.key}" * bool(self.key), *labels]
+        head.append(f"by {self.replaced_by}" * bool(self.replaced_by))
+        lines = [" ".join(filter(None, head)), clipped(" ".join(self.text.split()), _LISTED_CHARS, [])]
+        lines += [f"cites {each.as_text()}" for each in self.cites]
+        lines += [f"conflicts with {', '.join(self.conflicts)}"] * bool(self.conflicts)
+        return "\n  ".join(map(one_line, lines))
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    note: Note
+    found: list[Found]
+    rivals: list[Note]
+
+    @property
+    def stale(self) -> bool:
+        return any(each.stale for each in self.found)
+
+    @property
+    def trust(self) -> Trust:
+        return "dream" if self.note.dream else "ground"
+
+    @property
+    def flags(self) -> list[str]:
+        note = self.note
+        flags = {
+            "superseded": note.superseded,
+            "merged": note.merged,
+            "dropped": note.dropped,
+            "stale": self.stale,
+            "conflict": self.rivals,
+            "invariant": note.invariant and note.live and not self.stale,
+            "unverified": not note.memory and not note.disputed,
+            "disputed": note.disputed,
+            GRAFTED: note.grafted,
+            "injection": note.injection,
+        }
+        return [flag for flag, holds in flags.items() if holds]
+
+    @property
+    def own_lines(self) -> list[str]:
+        return self.note.text.split("\n")
+
+    @property
+    def lines(self) -> list[str]:
+        """Its words, then what we know of it."""
+        note, record = self.note, self.note.record
+        about = [f"cites {each.as_text()}" for each in self.found]
+        for rival in self.rivals:
+            age = "newer" if rival.record.time > record.time else "older"
+            about.append(f"conflicts with the {age} {VAULT}:{rival.id}")
+        if newer := note.superseded or note.merged:
+            about.append(f"replaced by {VAULT}:{newer}")
+        thread = f" on {record.thread}" * bool(note.grafted)
+        return [*self.own_lines, *map(one_line, [*about, f"by {record.actor}{thread}, {date_text(record.time)}"])]
+
+    def pointer(self) -> Pointer:
+        """Without an excerpt yet."""
+        end = min(len(self.lines), MAX_POINTER_LINES)
+        return Pointer(
+            vault=VAULT,
+            path=self.note.id,
+            start=1,
+            end=end,
+            symbol=self.note.kind,
+            trust=self.trust,
+            flags=self.flags,
+            whole=(1, len(self.lines)) if end < len(self.lines) else None,
+        )
+
+    def passage(self) -> Passage:
+        quote = "> " * self.note.injection
+        return Passage(
+            vault=VAULT,
+            path=self.note.id,
+            start=1,
+            end=len(self.lines),
+            symbol=self.note.kind,
+            trust=self.trust,
+            flags=self.flags,
+            text="\n".join(f"{quote}{at} {printable(line)}" for at, line in enumerate(self.lines, 1)),
+        )
+
+    def listed(self) -> Listed:
+        note, record = self.note, self.note.record
+        return Listed(
+            id=note.id,
+            kind=note.kind,
+            text=WITHHELD if note.injection else note.text,
+            key=(note.memory and not note.injection and note.memory.key) or None,
+            trust=self.trust,
+            flags=self.flags,
+            cites=self.found,
+            actor=record.actor,
+            time=record.time,
+            thread=record.thread,
+            replaced_by=note.superseded or note.merged or None,
+            conflicts=[rival.id for rival in self.rivals],
+        )
+
+
+def show(store: Store, rechecker: Rechecker, notes: list[Note]) -> list[Shown]:
+    rechecker.prepare(note.memory for note in notes if note.memory)
+    return [Shown(note, rechecker.recheck(note.memory) if note.memory else [], store.rivals(note)) for note in notes]

@@ -1,0 +1,94 @@
+"""How much surer each actor sounds than its claims turn out to be."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from ..handoff.records import Claim
+from ..handoff.store import Observed
+from ..memory.similarity import sameness
+from ..receipts.verdicts import DISPUTED
+
+START_VARIANCE, PROCESS_NOISE, SAMPLE_NOISE = 1.0, 0.01, 0.25
+"""P, Q and R."""
+_BANDS = 5
+
+
+class Sample(NamedTuple):
+    stated: float
+    outcome: int
+
+
+class Band(BaseModel):
+    """The claims that were stated with a confidence from `low` up to `high`."""
+
+    low: float
+    high: float
+    claims: int
+    stated: float
+    held: float
+
+
+class Calibration(BaseModel):
+    actor: str
+    samples: int
+    bias: float
+    """Above 0 for an optimist."""
+    variance: float
+    bands: list[Band]
+
+
+def outcome_of(verdict: str | None, unparsed: bool) -> int | None:
+    """None where nothing was learnt of the claim."""
+    if unparsed or verdict in DISPUTED:
+        return 0
+    return 1 if verdict == "verified" else None
+
+
+def filtered(errors: Iterable[float]) -> tuple[float, float]:
+    """A Kalman filter's estimate of a bias that wanders, and its variance."""
+    bias, variance = 0.0, START_VARIANCE
+    for error in errors:
+        variance += PROCESS_NOISE
+        gain = variance / (variance + SAMPLE_NOISE)
+        bias += gain * (error - bias)
+        variance *= 1 - gain
+    return bias, variance
+
+
+def calibrations(observed: Iterable[Observed]) -> list[Calibration]:
+    """From the claims alone, so no night builds on an earlier one's figures."""
+    by_actor: dict[str, list[Sample]] = defaultdict(list)
+    last: dict[tuple[str, str], int] = {}
+    for each in observed:
+        claim, actor, outcome = each.entry.record, each.entry.actor.casefold(), outcome_of(each.first, each.unparsed)
+        if isinstance(claim, Claim) and claim.confidence is not None and outcome is not None:
+            # Repeating a claim that held teaches nothing, and must not wash out those that did not.
+            if not (outcome and last.get((actor, sameness(claim.text)))):
+                by_actor[actor].append(Sample(claim.confidence, outcome))
+            last[actor, sameness(claim.text)] = outcome
+    return [_calibration(actor, samples) for actor, samples in sorted(by_actor.items())]
+
+
+def debiased(stated: float, bias: float) -> float:
+    return round(min(1.0, max(0.0, stated - bias)), 4)
+
+
+def _calibration(actor: str, samples: Sequence[Sample]) -> Calibration:
+    bias, variance = filtered(sample.stated - sample.outcome for sample in samples)
+    banded: dict[int, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        banded[min(int(sample.stated * _BANDS), _BANDS - 1)].append(sample)
+    bands = [
+        Band(
+            low=band / _BANDS,
+            high=(band + 1) / _BANDS,
+            claims=len(held),
+            stated=round(sum(each.stated for each in held) / len(held), 4),
+            held=round(sum(each.outcome for each in held) / len(held), 4),
+        )
+        for band, held in sorted(banded.items())
+    ]
+    return Calibration(actor=actor, samples=len(samples), bias=round(bias, 4), variance=round(variance, 4), bands=bands)

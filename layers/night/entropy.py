@@ -1,0 +1,86 @@
+"""Asks the syntax tree what a thread did: the entropy of node types in the files that it changed, before and after.
+
+It shows that structure changed, not that it improved, so it decides nothing.
+"""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ...vaults.git import run_git
+from ...vaults.limits import MAX_FILE_BYTES
+from ..parsing.languages import language_of
+from ..perimeter.admitted import Admitted, read_admitted
+from ..tiers import Tier
+from ..visible_files import Sight
+from .node_types import count_node_types
+
+MAX_FILES = 200
+_FILES_AT_ONCE = 10
+
+
+class Entropy(BaseModel):
+    files: int
+    left_out: int
+    """Changed files past the limit."""
+    before: float
+    after: float
+    """In bits."""
+
+
+def entropy_of(counts: Iterable[int]) -> float:
+    counts = list(counts)
+    total = sum(counts)
+    return round(sum(count / total * math.log2(total / count) for count in counts), 4)
+
+
+def change_in_entropy(sight: Sight, base: str, tip: str | None) -> Entropy:
+    """From the commit `base` to the commit `tip`, or else to the working tree."""
+    root = sight.root
+    listed = run_git(root, "diff", "--name-only", "--relative", "--no-renames", "-z", base, *filter(None, [tip]), "--")
+    listed = (listed or b"") + (b"" if tip else run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b"")
+    changed = sorted({path for path in os.fsdecode(listed).split("\0") if language_of(path) and "\n" not in path})
+    changed = [path for path in changed if sight.tier_by_name(path) <= Tier.SEMI_PRIVATE]
+    paths = changed[:MAX_FILES]
+    before: Counter[str] = Counter()
+    after: Counter[str] = Counter()
+    for first in range(0, len(paths), _FILES_AT_ONCE):
+        some = paths[first : first + _FILES_AT_ONCE]
+        before += _node_types(sight, some, _committed(root, base, some))
+        after += _node_types(sight, some, _committed(root, tip, some) if tip else [_on_disk(sight, p) for p in some])
+    return Entropy(
+        files=len(paths),
+        left_out=len(changed) - len(paths),
+        before=entropy_of(before.values()),
+        after=entropy_of(after.values()),
+    )
+
+
+def _node_types(sight: Sight, paths: list[str], sources: list[bytes]) -> Counter[str]:
+    pairs = zip(paths, sources, strict=True)
+    jobs = [(language_of(path) or "", source) for path, source in pairs if 0 < len(source) <= MAX_FILE_BYTES]
+    return sum(filter(None, sight.workers.run(count_node_types, jobs) if jobs else ()), Counter[str]())
+
+
+def _committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
+    """Empty for a file that the commit does not have."""
+    asked = os.fsencode("".join(f"{commit}:./{path}\n" for path in paths))
+    answer, at, sources = run_git(root, "cat-file", "--batch", stdin=asked) or b"", 0, []
+    for _ in paths:
+        end = answer.find(b"\n", at)
+        size = answer[at:end].rpartition(b" ")[2] if end >= 0 else b""
+        sources.append(answer[end + 1 : end + 1 + int(size)] if size.isdigit() else b"")
+        at = end + 1 + (int(size) + 1 if size.isdigit() else 0)
+    return sources
+
+
+def _on_disk(sight: Sight, path: str) -> bytes:
+    admitted = sight.perimeter.admit(path)
+    try:
+        return read_admitted(sight.root, admitted) if isinstance(admitted, Admitted) else b""
+    except OSError:
+        return b""

@@ -1,0 +1,106 @@
+"""When a repository's night last ran, and where that repository is. It holds no memory's words, and can be lost."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ...vaults.errors import RidgelineError
+from ...vaults.journal.location import make_folder
+from ...vaults.journal.store import Journal
+from ...vaults.state import locked, write_atomically
+from ..memory.days import DAY_SECONDS, day_of, start_of, time_text
+from ..memory.records import LATEST_TIME, Change
+
+LOG_FILE = "night.json"
+_MOST_ROOTS = 20
+_LOCK_SECONDS = 5
+_VERBS = {
+    ("stale", True): "stale",
+    ("stale", False): "cleared",
+    ("merged", True): "merged",
+    ("merged", False): "unmerged",
+    ("dropped", True): "dropped",
+    ("dropped", False): "restored",
+    ("grafted", True): "grafted",
+    ("grafted", False): "ungrafted",
+    ("invariant", True): "promoted",
+    ("invariant", False): "demoted",
+}
+
+
+class NightLog(BaseModel):
+    format: Literal[1] = 1
+    roots: list[str] = []
+    """The folders from which the journal was used, in hexadecimal, since a name need not be text."""
+    since: float = Field(default=0, ge=0, le=LATEST_TIME)
+    ran: float = Field(default=0, ge=0, le=LATEST_TIME)
+    summary: str = ""
+    tried: float = Field(default=0, ge=0, le=LATEST_TIME)
+    obstacle: str = ""
+    """Why the night did not run at `tried`."""
+
+    @property
+    def folders(self) -> list[Path]:
+        return [Path(os.fsdecode(bytes.fromhex(root))) for root in self.roots]
+
+    def is_due(self, now: float) -> bool:
+        """Once, however many nights were slept through. A run in the far future was by a clock that was wrong."""
+        last = self.ran or self.since
+        return last < start_of(day_of(now)) or last > now + DAY_SECONDS
+
+
+def read_log(folder: Path) -> NightLog | None:
+    with suppress(OSError, ValidationError, ValueError):
+        log = NightLog.model_validate_json((folder / LOG_FILE).read_bytes())
+        return log if log.folders else None
+    return None
+
+
+def update_log(journal: Journal, root: Path, change: Callable[[NightLog], None] | None = None) -> None:
+    """Also makes `root` known to the daemon's clock. Where the state cannot be written, no night runs anyway."""
+    folder, name = journal.folder, os.fsencode(root).hex()
+    if folder is None or (change is None and (log := read_log(folder)) and name in log.roots):
+        return
+    with suppress(OSError), locked(folder / "night.lock", _LOCK_SECONDS):
+        log = read_log(folder) or NightLog(since=journal.clock())
+        log.roots = list(dict.fromkeys([name, *log.roots]))[:_MOST_ROOTS]
+        if change:
+            change(log)
+        write_atomically(folder / LOG_FILE, log.model_dump_json().encode())
+
+
+def start_log(home: Path, journal: Journal, root: Path) -> None:
+    """For a project that may have stored nothing, and so has no folder to keep the log in."""
+    with suppress(OSError, RidgelineError):
+        make_folder(home, root)
+        update_log(journal, root)
+
+
+def verb_of(change: Change) -> str:
+    return _VERBS[change.mark, change.on]
+
+
+def summary_of(changes: Iterable[Change], erased: int = 0) -> str:
+    counts = Counter(map(verb_of, changes)) + Counter(erased=erased)
+    return ", ".join(f"{count:,} {verb}" for verb, count in counts.items()) or "nothing to change"
+
+
+def night_status(journal: Journal) -> str:
+    """One line for `status`. Empty where no night is scheduled."""
+    try:
+        log = read_log(folder) if (folder := journal.folder) else None
+    except RidgelineError:  # the mode says what is wrong
+        return ""
+    if log is None:
+        return ""
+    last = f"{time_text(log.ran)}: {log.summary}" if log.ran else "none yet"
+    if log.obstacle:
+        return f"stopped at {time_text(log.tried)}: {log.obstacle} (last night: {last})"
+    if log.is_due(journal.clock()):
+        return f"overdue; run `ridgeline night`, or keep the daemon running (last night: {last})"
+    return last if log.ran else "none yet; the first is due at 05:00"

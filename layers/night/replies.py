@@ -1,0 +1,61 @@
+from pydantic import BaseModel, Field
+
+from ..memory.replies import safe_lines
+from ..reply import Reply, note_lines
+from ..text.phrases import counted
+from .calibration import Calibration
+from .steps import Thread
+
+_CHANGES_SHOWN = 200
+_CLAIMS_SHOWN = 10
+
+
+class Changed(BaseModel):
+    id: str
+    change: str
+    reason: str
+    text: str
+    """Its start. The journal's record of a night has none."""
+
+
+class Night(Reply):
+    day: str
+    dry_run: bool
+    undone: bool = False
+    summary: str
+    changes: list[Changed]
+    erased: int = 0
+    threads: list[Thread] = Field(default_factory=list)
+    calibration: list[Calibration] = Field(default_factory=list)
+    anchor: str | None = None
+    notes: list[str] = Field(default_factory=list)
+
+    def as_text(self) -> str:
+        title = f"{'undo of the ' * self.undone}night of {self.day}{' (dry run)' * self.dry_run}: {self.summary}"
+        changes = [f"  {c.change} {c.id} ({c.reason}): {c.text}" for c in self.changes[:_CHANGES_SHOWN]]
+        more = f"  and {len(self.changes) - len(changes):,} more; --json lists them" * (
+            len(self.changes) > len(changes)
+        )
+        threads = [line for thread in self.threads for line in _thread_lines(thread)]
+        actors = [
+            f"{each.actor}: optimism {each.bias:+.2f} over {counted(each.samples, 'claim')}; "
+            + ", ".join(f"said {band.stated:.2f} and held {band.held:.2f} ({band.claims})" for band in each.bands)
+            for each in self.calibration
+        ]
+        return safe_lines(title, *changes, more, *threads, *actors, *note_lines(self.notes))
+
+
+def _thread_lines(thread: Thread) -> list[str]:
+    entropy, change = thread.entropy, "no code changed"
+    if entropy is None:
+        change = "not measured"
+    elif entropy.files:
+        change = (
+            f"entropy {entropy.before:.3f} to {entropy.after:.3f} bits ({entropy.after - entropy.before:+.3f}) "
+            f"in {counted(entropy.files, 'file')}{f' ({entropy.left_out:,} more left out)' * bool(entropy.left_out)}"
+        )
+    claims = [
+        f"  claim {each.id} by {each.actor}: {'grafted' if each.grafted else 'not grafted'}, as {each.reason}"
+        for each in thread.claims[-_CLAIMS_SHOWN:]
+    ]
+    return [f"thread {thread.name or '(no branch)'}: {change}", *claims] if entropy or claims else []

@@ -1,0 +1,69 @@
+"""What admission decides, and how an admitted file is read. Workers import this, so it stays light."""
+
+import errno
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES
+from ..tiers import Tier
+
+
+class Admitted(NamedTuple):
+    """A file that may be read."""
+
+    path: str
+    rule_tier: Tier | None
+    """The strictest tier whose glob matches, if any does."""
+    size: int
+    stamp: str
+    """Changes when the file does, even if its size and modification time were put back."""
+    changed_ns: int
+
+
+class Skipped(NamedTuple):
+    """A path that stays out. One that ends in a slash stands for a whole folder."""
+
+    path: str
+    reason: str
+
+
+def size_limit(path: str) -> int:
+    return MAX_DOCUMENT_BYTES if path.lower().endswith((".pdf", ".ipynb")) else MAX_FILE_BYTES
+
+
+def read_admitted(root: Path, admitted: Admitted) -> bytes:
+    """The file's bytes. Raises OSError if, since admission, it went, grew too large or became a link or a pipe."""
+    limit = size_limit(admitted.path)
+    descriptor = _open(root, admitted.path)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "not a regular file", admitted.path)
+        with open(descriptor, "rb", closefd=False) as file:
+            data = file.read(min(status.st_size, limit) + 1)
+            if len(data) > status.st_size:
+                data += file.read(limit + 1 - len(data))
+    finally:
+        os.close(descriptor)
+    if len(data) > limit:
+        raise OSError(errno.EFBIG, f"over {limit:,} bytes", admitted.path)
+    return data
+
+
+def _open(root: Path, path: str) -> int:
+    """Goes down one folder at a time, since O_NOFOLLOW guards only a path's last name."""
+    if os.name == "nt":
+        if (root / path).resolve() != root.resolve() / path:
+            raise OSError(errno.ELOOP, "a link", path)
+        return os.open(root / path, os.O_RDONLY | os.O_BINARY)
+    *folders, name = path.split("/")
+    parent = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for folder in folders:
+            above, parent = parent, os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+            os.close(above)
+        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+    finally:
+        os.close(parent)

@@ -1,0 +1,210 @@
+"""Which files a tree holds once ignore rules apply: git's answer in a repository, and a walk elsewhere."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+from pathlib import Path
+
+from ...vaults.git import run_git
+from ...vaults.roots import git_folder_of, shared_git_folder, top_level
+from .admitted import Skipped
+from .ignores import Rules, is_ignored, with_file, with_gitignore
+
+IGNORED = "ignored by git (see .gitignore, .git/info/exclude and your global excludes)"
+WORKTREE = "another worktree, so a copy of the same files (ask from inside it)"
+NOT_CHECKED_OUT = "a submodule that is not checked out (git submodule update --init)"
+INSTALLED = "installed packages or caches (to search them: ridgeline vault add)"
+
+_INSTALLED_NAMES = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_MAX_PATHSPECS = 100
+
+Entries = Iterator[str | Skipped]
+
+
+def folders_above(path: str) -> list[str]:
+    """`a` and `a/b` for `a/b/c`."""
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
+
+
+class Listing:
+    """One pass over a tree, yielding relative paths and what was left out.
+
+    `refuse` gives the reason, if any, not to enter a folder. With `wanted`, the same code looks only along
+    those paths, so that its answer cannot differ from that of a whole pass.
+    """
+
+    def __init__(self, root: Path, refuse: Callable[[str], str], wanted: Collection[str] | None = None) -> None:
+        self._root = root
+        self._base = _slashed(root)
+        self._refuse = refuse
+        self._wanted = wanted
+        self._on_the_way = {step for path in wanted or () for step in (*folders_above(path), path)}
+
+    def __iter__(self) -> Entries:
+        top = top_level(self._root)
+        # Whoever names an ignored folder as the root means to search it, as a plain folder.
+        if top and (top == self._root or self._rules_down_from(top) is not None):
+            return self._repository("", top)
+        return self._walk("", _excludes(self._root), in_repository=False)
+
+    def _repository(self, prefix: str, top: Path, outer: Rules = ()) -> Entries:
+        """`outer` holds the rules of plain folders around the repository, which git knows nothing of."""
+        answer = self._ask_git(prefix, top)
+        if answer is None:
+            rules = self._rules_down_from(top) or ()
+            yield from self._walk(prefix, rules + outer, in_repository=True)
+            return
+        tracked, untracked, ignored = answer
+        yield from (Skipped(prefix + path, IGNORED) for path in _outermost(ignored))
+        for path, is_submodule in tracked.items():
+            if is_submodule:
+                yield from self._nested(prefix + path, outer, in_repository=True)
+            else:
+                yield prefix + path
+        moved = self._moved_worktrees(prefix, untracked)
+        yield from (Skipped(prefix + folder, WORKTREE) for folder in moved)
+        for path in untracked:
+            if path.startswith(moved):
+                continue
+            if outer and self._ignored_from_outside(outer, prefix, path):
+                yield Skipped(prefix + path, IGNORED)
+            elif path.endswith("/"):
+                yield from self._nested(prefix + path[:-1], outer, in_repository=True)
+            else:
+                yield prefix + path
+
+    def _ask_git(self, prefix: str, top: Path) -> tuple[dict[str, bool], list[str], list[str]] | None:
+        """Tracked paths (and whether each is a submodule), untracked ones and ignored ones."""
+
+        def ask(*options: str) -> list[str] | None:
+            answer = run_git(self._root / prefix, "ls-files", "-z", "--others", "--exclude-standard", *options, top=top)
+            return None if answer is None else os.fsdecode(answer).split("\0")[:-1]
+
+        if self._wanted is None:
+            with ThreadPoolExecutor(1) as pool:
+                pending = pool.submit(ask, "--ignored", "--directory")
+                rows = ask("-t", "--stage")
+            ignored = pending.result() or []
+        else:
+            rows, ignored = ask("-t", "--stage", "--", *self._pathspecs(prefix, self._wanted)), []
+        if rows is None:
+            return None
+        tracked = {row.partition("\t")[2]: row.startswith("160000", 2) for row in rows if row[0] != "?"}
+        return tracked, [row[2:] for row in rows if row[0] == "?"], ignored
+
+    def _pathspecs(self, prefix: str, wanted: Collection[str]) -> list[str]:
+        """git does not look inside another repository, so a path into one is cut short there."""
+        paths = [path.removeprefix(prefix) for path in wanted if path.startswith(prefix)]
+        if len(paths) > _MAX_PATHSPECS:
+            return []
+        cut = {
+            next((above for above in folders_above(path) if git_folder_of(self._root / prefix / above)), path)
+            for path in paths
+        }
+        return [f":(literal){path}" for path in sorted(cut)]
+
+    def _moved_worktrees(self, prefix: str, untracked: list[str]) -> tuple[str, ...]:
+        """Once a checkout has moved, git takes the worktrees inside it for ordinary folders."""
+        parents = {path[: path.rstrip("/").rfind("/") + 1] for path in untracked}
+        folders = {above for parent in parents for above in folders_above(parent)}
+        marked = [folder for folder in folders if os.access(f"{self._base}{prefix}{folder}/.git", os.F_OK)]
+        return tuple(
+            f"{path}/" for path in marked if (own := git_folder_of(self._root / prefix / path)) and _is_worktree(own)
+        )
+
+    def _nested(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
+        folder = self._root / path
+        if self._wanted is not None and path not in self._on_the_way:
+            return
+        if reason := self._refuse(path):
+            yield Skipped(f"{path}/", reason)
+        elif not (own := git_folder_of(folder)):
+            yield Skipped(f"{path}/", NOT_CHECKED_OUT)
+        elif _is_worktree(own) and (in_repository or own.is_relative_to(self._root)):
+            yield Skipped(f"{path}/", WORKTREE)
+        else:
+            yield from self._repository(f"{path}/", folder, outer)
+
+    def _walk(self, start: str, inherited: Rules, *, in_repository: bool) -> Entries:
+        pending = [(start, inherited)]
+        while pending:
+            prefix, rules = pending.pop()
+            try:
+                with os.scandir(self._base + prefix) as found:
+                    entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in found}
+            except OSError as error:
+                yield Skipped(prefix or "./", f"cannot be read ({error.strerror})")
+                continue
+            if prefix != start and ".git" in entries and git_folder_of(self._root / prefix):
+                outer = () if in_repository else rules[: len(rules) - len(inherited)]
+                yield from self._nested(prefix[:-1], outer, in_repository=in_repository)
+                continue
+            if prefix != start and not _ENVIRONMENT_MARKS.isdisjoint(entries):
+                yield Skipped(prefix, INSTALLED)
+                continue
+            if ".gitignore" in entries:
+                rules = with_gitignore(rules, self._base + prefix)
+            for name, is_folder in entries.items():
+                path = prefix + name
+                if name == ".git" or (self._wanted is not None and path not in self._on_the_way):
+                    continue
+                if rules and is_ignored(rules, self._base + path, name, is_folder):
+                    yield Skipped(f"{path}/" if is_folder else path, IGNORED)
+                elif not is_folder:
+                    yield path
+                elif reason := INSTALLED if name in _INSTALLED_NAMES else self._refuse(path):
+                    yield Skipped(f"{path}/", reason)
+                else:
+                    pending.append((f"{path}/", rules))
+
+    def _ignored_from_outside(self, outer: Rules, prefix: str, path: str) -> bool:
+        steps = [(above, True) for above in folders_above(path)] + ([] if path.endswith("/") else [(path, False)])
+        return any(
+            is_ignored(outer, self._base + prefix + step, step.rpartition("/")[2], is_folder)
+            for step, is_folder in steps
+        )
+
+    def _rules_down_from(self, top: Path) -> Rules | None:
+        """What a walk of the repository at `top` starts with, or None if those rules ignore the root itself."""
+        rules, folder = _excludes(top), top
+        for name in self._root.parts[len(top.parts) :]:
+            rules = with_gitignore(rules, _slashed(folder))
+            folder /= name
+            if is_ignored(rules, folder.as_posix(), name, True):
+                return None
+        return rules
+
+
+def exclude_files(top: Path) -> list[Path]:
+    """The user's own ignore file, then that of the repository at `top`, if it is one."""
+    named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
+    shared = shared_git_folder(top)
+    return [top / named if named else usual, *([shared / "info" / "exclude"] if shared else [])]
+
+
+def _excludes(top: Path) -> Rules:
+    rules: Rules = ()
+    for file in exclude_files(top):
+        rules = with_file(rules, _slashed(top), file)
+    return rules
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    """git names a folder that holds only ignored files, and then each of those files."""
+    kept: list[str] = []
+    for path in sorted(paths):
+        if not (kept and kept[-1].endswith("/") and path.startswith(kept[-1])):
+            kept.append(path)
+    return kept
+
+
+def _slashed(folder: Path) -> str:
+    return folder.as_posix().rstrip("/") + "/"
+
+
+def _is_worktree(git_folder: Path) -> bool:
+    """True also after the checkout was moved, when the path leads nowhere. A submodule has objects of its own."""
+    return git_folder.parent.name == "worktrees" and not os.path.isdir(git_folder / "objects")

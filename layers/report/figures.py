@@ -1,0 +1,99 @@
+"""What a report holds. This is also its JSON."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import BaseModel
+
+from ..guard_result import Guard
+from ..night.calibration import Calibration
+from ..transcripts.tally import Spent
+
+
+class Tokens(BaseModel):
+    responses: int
+    read: int
+    """Cached and uncached together. Writing to the cache counts as uncached."""
+    cached: int
+    uncached: int
+    written: int
+    """With reasoning."""
+    tax: float | None = None
+    """Tokens read for each one written."""
+    uncached_tax: float | None = None
+
+    @classmethod
+    def of(cls, rows: "Sequence[Spent | Tokens]") -> Self:
+        cached, uncached = sum(row.cached for row in rows), sum(row.uncached for row in rows)
+        written = sum(row.written for row in rows)
+        return cls(
+            responses=sum(row.responses for row in rows),
+            read=cached + uncached,
+            cached=cached,
+            uncached=uncached,
+            written=written,
+            tax=round((cached + uncached) / written, 2) if written else None,
+            uncached_tax=round(uncached / written, 2) if written else None,
+        )
+
+
+class FileReads(BaseModel):
+    path: str
+    reads: int
+    conversations: int
+    tokens: int
+    largest: int
+    ridge: int | None = None
+    """The tokens of its ridge as the file is today, if it has one."""
+    as_ridges: int
+    """`tokens`, had each read that was longer than the ridge been the ridge."""
+
+
+class Reading(BaseModel):
+    reads: int
+    tokens: int
+    largest: list[FileReads]
+    repeated: list[FileReads]
+    unnamed: int
+    """How many files were passed over for those lists: private, ignored, or outside the project."""
+
+
+class Serving(BaseModel):
+    answers: int
+    served_bytes: int
+    file_bytes: int
+    saving_upper_bound_bytes: int
+    since: str
+
+
+class Flagged(BaseModel):
+    id: str
+    states: list[str]
+    text: str
+
+
+class Memories(BaseModel):
+    counts: dict[str, int] = {}
+    flagged: list[Flagged] = []
+    """The newest that are stale, in conflict or promoted."""
+    last_night: str = ""
+    calibration: list[Calibration] = []
+    problem: str | None = None
+    """Why they could not be read."""
+
+
+class Figures(BaseModel):
+    project: str
+    made: str
+    since: str | None = None
+    public: bool
+    transcripts: int
+    totals: Tokens
+    clients: dict[str, Tokens]
+    days: dict[str, Tokens]
+    reading: Reading
+    serving: Serving
+    memories: Memories
+    guards: list[Guard]
+    canary: Guard
+    notes: list[str]

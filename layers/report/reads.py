@@ -1,0 +1,63 @@
+"""The files that agents read most, as far as a report may name them, and what their ridges cost."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from ..parsing.languages import language_of
+from ..ridges.file import fold_outline
+from ..transcripts.tally import Reads, Tally
+from ..visible_files import Sight
+from .figures import FileReads, Reading
+
+LISTED_FILES = 10
+_MOST_TRIED = 300
+_OPENED_AT_ONCE = 15
+
+
+def name_in(root: Path, path: str) -> str:
+    """Relative to the root, through any link; absolute for a file outside it."""
+    real = Path(os.path.realpath(root / path.replace("\0", " ")))
+    name = real.relative_to(root).as_posix() if real.is_relative_to(root) else str(real)
+    return name.encode("utf-8", "replace").decode()
+
+
+def reading_of(tally: Tally, sight: Sight) -> Reading:
+    unnamed: set[str] = set()
+
+    def open_by_name(ranked: Iterator[Reads]) -> Iterator[Reads]:
+        for each in ranked:
+            if os.path.isabs(each.path) or sight.tier_by_name(each.path) > sight.ceiling:
+                unnamed.add(each.path)
+            else:
+                yield each
+
+    def nameable(ranked: Iterator[Reads]) -> Iterator[FileReads]:
+        tried = islice(open_by_name(ranked), _MOST_TRIED)
+        while batch := list(islice(tried, _OPENED_AT_ONCE)):
+            sight.prepare(each.path for each in batch)
+            for each in batch:
+                if may_name(sight, each.path):
+                    yield _with_ridge(each, tally, sight)
+                else:
+                    unnamed.add(each.path)
+
+    largest = list(islice(nameable(tally.largest_reads()), LISTED_FILES))
+    repeated = list(islice(nameable(tally.repeated_reads()), LISTED_FILES))
+    reads, tokens = tally.all_reads()
+    return Reading(reads=reads, tokens=tokens, largest=largest, repeated=repeated, unnamed=len(unnamed))
+
+
+def may_name(sight: Sight, path: str) -> bool:
+    """A note that is gone or unreadable may have been private by its front matter. Code has none."""
+    state = "hidden" if os.path.isabs(path) else sight.look(path).state
+    return state == "text" or (state != "hidden" and language_of(path) is not None)
+
+
+def _with_ridge(reads: Reads, tally: Tally, sight: Sight) -> FileReads:
+    document = sight.look(reads.path).document
+    if document is None or not document.outline.symbols:
+        return FileReads(**reads._asdict(), as_ridges=reads.tokens)
+    ridge = fold_outline(document.outline, document.text).tokens
+    return FileReads(**reads._asdict(), ridge=ridge, as_ridges=tally.tokens_if_capped(reads.path, ridge))

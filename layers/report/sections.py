@@ -1,0 +1,198 @@
+"""A report in words and tables, once for both the terminal and the page. Nothing here is escaped for either."""
+
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from ..answers.excerpts import clipped
+from ..guard_result import Guard
+from ..text.phrases import counted
+from .figures import Figures, FileReads, Tokens
+
+MOST_PERIODS = 45
+_CLIENTS = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
+_TOKEN_COLUMNS = ("Read", "Cached", "Uncached", "Written", "Tax")
+_STARTS: dict[str, Callable[[date], date]] = {
+    "day": lambda day: day,
+    "week": lambda day: day - timedelta(day.weekday()),
+    "month": lambda day: day.replace(day=1),
+}
+_NONE = "–"
+_MEMORY_CHARS = 200
+
+
+class Table(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    numeric: bool = True
+    """All columns but the first hold numbers."""
+
+
+class Section(NamedTuple):
+    key: str
+    title: str
+    sentences: list[str]
+    tables: tuple[Table, ...] = ()
+
+
+def sections(figures: Figures) -> list[Section]:
+    parts = [_tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _guards]
+    return [section for part in parts if (section := part(figures))]
+
+
+def periods(days: dict[str, Tokens]) -> tuple[str, dict[date, Tokens]]:
+    """By day, week or month, whichever fits, and which of them it is. Idle periods are there too."""
+    dated = {date.fromisoformat(day): tokens for day, tokens in days.items()}
+    found: tuple[str, dict[date, Tokens]] = "day", {}
+    for unit, start_of in _STARTS.items() if dated else ():
+        first, starts = start_of(min(dated)), [start_of(max(dated))]
+        while starts[-1] > first and len(starts) < MOST_PERIODS:
+            starts.append(start_of(starts[-1] - timedelta(1)))
+        found = unit, {s: Tokens.of([t for day, t in dated.items() if start_of(day) == s]) for s in reversed(starts)}
+        if starts[-1] == first:
+            break
+    return found
+
+
+def brief(number: float) -> str:
+    """Three digits at most: 950, 12.4k, 3.1M."""
+    for suffix in ("", "k", "M", "B"):
+        if abs(number) < 999.5:
+            return f"{number:.3g}{suffix}"
+        number /= 1000
+    return f"{number:,.0f}T"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} GB"
+
+
+def ratio(tax: float | None) -> str:
+    return _NONE if tax is None else f"{tax:,.0f}:1" if tax >= 10 else f"{tax:.1f}:1"
+
+
+def share(part: float, whole: float) -> str:
+    return f"{part / whole:.0%}" if whole else _NONE
+
+
+def _token_row(label: str, tokens: Tokens) -> tuple[str, ...]:
+    return label, *map(brief, (tokens.read, tokens.cached, tokens.uncached, tokens.written)), ratio(tokens.tax)
+
+
+def _tax(figures: Figures) -> Section:
+    totals = figures.totals
+    if not totals.responses:
+        when = f" since {figures.since}" * bool(figures.since)
+        nothing = f"No transcript of Claude Code, Codex or Gemini CLI records any tokens for this project{when}."
+        return Section("tax", "Context tax", [nothing, "Work here with one of them, then ask again."])
+    sentences = [
+        f"Agents read {brief(totals.read)} tokens and wrote {brief(totals.written)} in "
+        f"{counted(totals.responses, 'response')}: a tax of {ratio(totals.tax)}.",
+        "Each response reads the whole conversation again, so a long file is paid for many times.",
+        f"The cache covered {share(totals.cached, totals.read)} of the reading; "
+        f"the rest alone is a tax of {ratio(totals.uncached_tax)}.",
+    ]
+    rows = [_token_row(_CLIENTS[client], tokens) for client, tokens in figures.clients.items()]
+    return Section("tax", "Context tax", sentences, (Table(("Agent", *_TOKEN_COLUMNS), rows),))
+
+
+def _over_time(figures: Figures) -> Section | None:
+    unit, spans = periods(figures.days)
+    rows = [_token_row(start.isoformat(), tokens) for start, tokens in spans.items() if tokens.responses]
+    table = Table(("Day" if unit == "day" else f"{unit.title()} of", *_TOKEN_COLUMNS), rows)
+    return Section("time", f"By {unit}", [], (table,)) if rows else None
+
+
+def _ridge(file: FileReads) -> str:
+    return _NONE if file.ridge is None else brief(file.ridge)
+
+
+def _largest(figures: Figures) -> Section | None:
+    reading = figures.reading
+    if not reading.reads:
+        return None
+    sentences = [f"Agents opened files {counted(reading.reads, 'time')}, for about {brief(reading.tokens)} tokens."]
+    if reading.largest:
+        sentences.append("A ridge is a file's signatures without bodies, as `ridgeline fold FILE` shows it.")
+    if reading.unnamed:
+        hidden = "not PUBLIC" if figures.public else "private"
+        sentences.append(f"Passed over: {counted(reading.unnamed, 'file')} ({hidden}, ignored or outside the project).")
+    rows = [(file.path, brief(file.largest), _ridge(file)) for file in reading.largest]
+    return Section("largest", "Largest reads", sentences, (Table(("File", "Tokens", "Its ridge"), rows),))
+
+
+def _repeated(figures: Figures) -> Section | None:
+    if not (files := figures.reading.repeated):
+        return None
+    tokens, as_ridges = sum(file.tokens for file in files), sum(file.as_ridges for file in files)
+    sentences = [
+        f"Reads of the top {counted(len(files), 'file')} came to {brief(tokens)} tokens; "
+        f"as ridges they would have been {brief(as_ridges)}.",
+        "A ridge cannot replace every read. With `ridgeline install CLIENT --hooks`, agents are offered it.",
+    ]
+    rows = [(f.path, f"{f.reads:,}", f"{f.conversations:,}", brief(f.tokens), brief(f.as_ridges)) for f in files]
+    table = Table(("File", "Reads", "Chats", "Tokens", "As ridges"), rows)
+    return Section("repeated", "Read again and again", sentences, (table,))
+
+
+def _served(figures: Figures) -> Section:
+    serving = figures.serving
+    nothing = "No query was answered yet. `ridgeline install CLIENT` connects an agent."
+    sentences = [
+        f"Since {serving.since}, {counted(serving.answers, 'answer')} served {size(serving.served_bytes)} and pointed "
+        f"into {size(serving.file_bytes)} of files.",
+        f"The difference, {size(serving.saving_upper_bound_bytes)}, is an upper bound on the saving.",
+        "An agent might not have read those files whole, or may have read them anyway.",
+    ]
+    return Section("served", "Served by Ridgeline", sentences if serving.answers else [nothing])
+
+
+def _memories(figures: Figures) -> Section:
+    memories = figures.memories
+    if memories.problem:
+        return Section("memories", "Memories", [f"They cannot be read: {memories.problem}"])
+    counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in memories.counts.items()).capitalize()
+    stored = f"{counts}." if any(memories.counts.values()) else "None yet: `ridgeline remember` stores one."
+    night = f"The night: {memories.last_night or 'none has run yet'}."
+    rows = [
+        (each.id, ", ".join(each.states), clipped(" ".join(each.text.split()), _MEMORY_CHARS, []))
+        for each in memories.flagged
+    ]
+    return Section("memories", "Memories", [stored, night], (Table(("Id", "State", "Memory"), rows, numeric=False),))
+
+
+def _calibration(figures: Figures) -> Section | None:
+    if not (actors := figures.memories.calibration):
+        return None
+    biases = [(each.actor, f"{each.samples:,}", f"{each.bias:+.2f}") for each in actors]
+    bands = [
+        (each.actor, f"{band.low:.0%}–{band.high:.0%}", f"{band.claims:,}", f"{band.stated:.0%}", f"{band.held:.0%}")
+        for each in actors
+        for band in each.bands
+    ]
+    sentences = [
+        "Bias estimates how much surer an actor sounds in handoffs than its claims turn out to be.",
+        "Above 0 is optimism. It starts from 0, and recent claims weigh most.",
+    ]
+    by_band = Table(("Actor", "Confidence", "Claims", "Stated", "Held"), bands)
+    return Section("calibration", "Calibration", sentences, (Table(("Actor", "Claims", "Bias"), biases), by_band))
+
+
+def failing(figures: Figures) -> str:
+    """The guards that fail, in words. Empty if none does."""
+    return ", ".join(_label(check) for check in (*figures.guards, figures.canary) if check.result == "fail")
+
+
+def _label(check: Guard) -> str:
+    return f"{check.id} {check.name}".strip()
+
+
+def _guards(figures: Figures) -> Section:
+    sentence = f"Failing: {names}." if (names := failing(figures)) else "None is failing."
+    rows = [(_label(check), check.result, check.reason) for check in (*figures.guards, figures.canary)]
+    table = Table(("Guard", "Result", "Reason"), rows, numeric=False)
+    return Section("guards", "Guards and canary", [sentence], (table,))

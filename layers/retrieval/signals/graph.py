@@ -1,0 +1,65 @@
+"""The signals that spread from the best hits: along calls and links, and within a class."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from ....vaults.index.schema import Mark
+from ..corpus import Corpus, Positions, Scores
+from ..graph import Graph
+from ..lexical import relative
+from ..pagerank import spread
+from .structure import looked_up
+
+_FUNCTION = int(Mark.FUNCTION)
+_SECOND_HOP = 2
+_MOST_PARTS = 4
+_MOST_REACHED = 8
+_HUB_MENTIONS = 20
+
+
+def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], candidates: Positions) -> Scores:
+    """A node is a whole symbol, known by its first chunk, so the call in a function's last lines counts too."""
+    names: dict[int, str] = {}
+
+    def neighbours(nodes: list[int]) -> dict[int, dict[int, float]]:
+        parts = {node: _parts(corpus, node) for node in nodes}
+        edges = graph.edges(position for each in parts.values() for position in each)
+        found: dict[int, dict[int, float]] = {node: {} for node in nodes}
+        for node, weights in found.items():
+            for edge in (edge for position in parts[node] for edge in edges[position]):
+                if (target := _node(corpus, edge.target)) != node:
+                    weights[target] = max(weights.get(target, 0.0), edge.certainty)
+                    names[target] = edge.name
+        return found
+
+    starts: dict[int, float] = defaultdict(float)
+    for position, weight in seeds.items():
+        starts[_node(corpus, position)] += weight
+    reached = spread(starts, neighbours, width=_SECOND_HOP, order=corpus.place)
+    is_function = corpus.marks[candidates] & _FUNCTION > 0
+    nodes = (candidates - corpus.whole_before[candidates] * is_function).tolist()
+    leading = sorted(reached.keys() & nodes, key=lambda node: (-round(reached[node], 9), corpus.place(node)))
+    # What everything calls says little about this question.
+    damped = {
+        node: reached[node] / math.sqrt(1 + graph.popularity(names[node]) / _HUB_MENTIONS)
+        for node in leading[:_MOST_REACHED]
+    }
+    return np.sqrt(relative(looked_up(damped, nodes)))
+
+
+def siblings(corpus: Corpus, seeds: dict[int, float], candidates: Positions) -> Scores:
+    by_owner: dict[int, float] = defaultdict(float)
+    for position, weight in seeds.items():
+        by_owner[position - corpus.owner_before.item(position)] += weight
+    return np.sqrt(relative(looked_up(by_owner, (candidates - corpus.owner_before[candidates]).tolist())))
+
+
+def _node(corpus: Corpus, position: int) -> int:
+    return position - corpus.whole_before.item(position) if corpus.marks.item(position) & _FUNCTION else position
+
+
+def _parts(corpus: Corpus, node: int) -> range:
+    more = corpus.whole_after.item(node) if corpus.marks.item(node) & _FUNCTION else 0
+    return range(node, node + min(more + 1, _MOST_PARTS))

@@ -1,0 +1,162 @@
+"""Folds a file into its ridge: every definition with its lines and signature, and no bodies."""
+
+import sys
+from dataclasses import dataclass
+
+from ..parsing.outline import Outline, Symbol
+from ..text.escapes import one_line, printable
+from ..text.terms import terms
+from ..text.tokens import count_tokens
+
+_EXCERPT_LINES = 10
+_EXCERPT_WIDTH = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Ridge:
+    """A folded file or folder."""
+
+    text: str
+    symbols: list[Symbol]
+    """Those that `text` shows, in its order."""
+    omitted: int
+    """How many definitions, or for a folder how many files, the budget left out."""
+    tokens: int
+    source_tokens: int
+    ratio: float
+    """1 - tokens / source_tokens, and 0 where folding saves nothing."""
+    notes: list[str]
+    """What the reader should know besides. They are not part of `text`, nor of its budget."""
+
+
+def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focus: str | None = None) -> Ridge:
+    """The ridge of `text`. If it exceeds `tokens`, what matches `focus` stays first, then the outer and public."""
+    notes = []
+    if outline.problem:
+        notes.append(f"read as plain lines, because {one_line(outline.problem)}")
+    if outline.error_line is not None:
+        notes.append(
+            f"syntax error, or syntax we do not know, at line {outline.error_line}: definitions there may be missing"
+        )
+    symbols = definitions_of(outline)
+    if not symbols:
+        notes.append("no definitions or headings found: this is how the file begins")
+        return measure(_excerpt(text, tokens), [], 0, count_tokens(text), notes)
+    lines = [ridge_line(symbol) for symbol in symbols]
+    folded, shown = "\n".join(lines), symbols
+    if tokens is not None and count_tokens(folded) > tokens:
+        kept = _choose(symbols, lines, tokens - count_tokens(_omission(len(symbols), "definition")), focus or "")
+        folded, count = fit(kept, len(symbols), "definition", tokens)
+        shown = [symbols[index] for index in sorted(list(kept)[:count])]
+    return measure(folded, shown, len(symbols) - len(shown), count_tokens(text), notes)
+
+
+def definitions_of(outline: Outline) -> list[Symbol]:
+    """Constants would crowd out the structure, so they count only in a file that has nothing else."""
+    return [symbol for symbol in outline.symbols if symbol.kind != "value"] or outline.symbols
+
+
+def ridge_line(symbol: Symbol, *, brief: bool = False) -> str:
+    """`41-44 def rotate(self)`, indented by depth. When `brief`, the name stands in for the signature."""
+    lines = f"{symbol.start}-{symbol.end}" if symbol.end > symbol.start else str(symbol.start)
+    label = f"{symbol.name} …" if brief else symbol.signature or symbol.name
+    return f"{'  ' * symbol.depth}{lines} {one_line(label)}"
+
+
+def remoteness(symbols: list[Symbol]) -> list[int]:
+    """For each, how far down a reader would put it: outer before inner, and all that is private two levels lower."""
+    return [
+        symbols[lineage[-1]].depth + 2 * any(_is_private(symbols[member]) for member in lineage)
+        for lineage in _lineages(symbols)
+    ]
+
+
+def _is_private(symbol: Symbol) -> bool:
+    """By the marks that languages share: a leading `_` or `#`, or the word `private`."""
+    if symbol.kind not in ("class", "function", "value") or symbol.name == "__init__":
+        return False
+    return symbol.name.startswith(("_", "#")) or "private" in symbol.signature.partition(symbol.name)[0].split()
+
+
+def fit(blocks: dict[int, str], total: int, noun: str, tokens: int) -> tuple[str, int]:
+    """The blocks in the order of their keys, then a count of those missing from `total`; and how many blocks it has.
+
+    Tokens can merge across a line break, so the sum of the parts is only an estimate. The whole is counted here, and
+    the blocks added last go until it fits.
+    """
+    entries = list(blocks.items())
+    for count in range(len(entries), -1, -1):
+        lines = [block for _, block in sorted(entries[:count])]
+        text = "\n".join(lines if count == total else [*lines, _omission(total - count, noun)])
+        if count_tokens(text) <= tokens:
+            return text, count
+    return "…", 0
+
+
+def measure(text: str, symbols: list[Symbol], omitted: int, source_tokens: int, notes: list[str]) -> Ridge:
+    tokens = count_tokens(text)
+    ratio = 1 - tokens / source_tokens if source_tokens > tokens else 0.0
+    return Ridge(text, symbols, omitted, tokens, source_tokens, ratio, notes)
+
+
+def _omission(count: int, noun: str) -> str:
+    return f"… {count} {noun}{'' if count == 1 else 's'} omitted"
+
+
+def _choose(symbols: list[Symbol], lines: list[str], room: int, focus: str) -> dict[int, str]:
+    """The lines that fit in `room` by index, the most wanted first. No symbol comes without those that enclose it."""
+    lineages = _lineages(symbols)
+    relevance, remote = _relevance(symbols, focus), remoteness(symbols)
+
+    def rank(index: int) -> tuple[float, int, int]:
+        return -relevance[index], remote[index], symbols[index].start - symbols[index].end
+
+    costs = [count_tokens(f"{line}\n") for line in lines]
+    kept: dict[int, str] = {}
+    for index in sorted(range(len(symbols)), key=rank):
+        wanted = {member: lines[member] for member in lineages[index] if member not in kept}
+        cost = sum(costs[member] for member in wanted)
+        if cost > room > 0 and (relevance[index] or not kept):  # better its name alone than something else
+            wanted = {member: ridge_line(symbols[member], brief=True) for member in wanted}
+            cost = sum(count_tokens(f"{line}\n") for line in wanted.values())
+        if cost <= room:
+            kept |= wanted
+            room -= cost
+    return kept
+
+
+def _lineages(symbols: list[Symbol]) -> list[list[int]]:
+    """For each symbol, the indexes of those that enclose it, outermost first, and then its own."""
+    lineages: list[list[int]] = []
+    for index, symbol in enumerate(symbols):
+        above = lineages[-1] if lineages else []
+        lineages.append([*(other for other in above if symbols[other].depth < symbol.depth), index])
+    return lineages
+
+
+def _relevance(symbols: list[Symbol], focus: str) -> list[float]:
+    """A term of the focus counts most in a symbol's own name, and less the more symbols share it."""
+    scores = [0.0] * len(symbols)
+    if not (wanted := set(terms(focus))):
+        return scores
+    holders: dict[str, list[tuple[int, int]]] = {}
+    for index, symbol in enumerate(symbols):
+        in_name = wanted.intersection(terms(symbol.name))
+        for term in sorted(in_name | wanted.intersection(terms(f"{symbol.scope} {symbol.signature}"))):
+            holders.setdefault(term, []).append((index, 3 if term in in_name else 1))
+    for found in holders.values():
+        for index, weight in found:
+            scores[index] += weight / len(found) ** 0.5
+    return scores
+
+
+def _excerpt(text: str, tokens: int | None) -> str:
+    """The first lines that are not blank, with their numbers."""
+    filled = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not filled:
+        return "(empty)" if tokens is None or count_tokens("(empty)") <= tokens else "…"
+    lines = {
+        number: printable(f"{number} {line[:_EXCERPT_WIDTH].rstrip()}{'…' if line[_EXCERPT_WIDTH:].strip() else ''}")
+        for number, line in filled[:_EXCERPT_LINES]
+    }
+    return fit(lines, len(filled), "line", sys.maxsize if tokens is None else tokens)[0]

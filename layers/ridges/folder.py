@@ -1,0 +1,117 @@
+"""Folds a folder into a map: the files that the rest lean on, each with its main definitions."""
+
+from collections.abc import Callable, Iterable
+
+from ..parsing.outline import Outline, Symbol
+from ..text.escapes import one_line
+from ..text.tokens import count_tokens
+from .file import Ridge, definitions_of, fit, measure, remoteness, ridge_line
+
+_DAMPING = 0.85
+_ROUNDS = 30
+_FEWEST_DEFINITIONS = 3
+_TOKENS_PER_DEFINITION = 20
+_LONGEST_SIGNATURE = 100
+_OMISSION_TOKENS = 7
+
+
+def fold_folder(
+    paths: list[str],
+    edges: Iterable[tuple[str, str, float]],
+    outline_of: Callable[[str], tuple[Outline, str] | None],
+    *,
+    tokens: int,
+    focus_scores: dict[str, float] | None = None,
+    weights: dict[str, float] | None = None,
+) -> Ridge:
+    """A map of `paths` within `tokens`: first by `focus_scores`, then by centrality, both scaled by `weights`.
+
+    An edge leads from a file to one that it uses. Its ends may lie outside `paths`: use from elsewhere counts too.
+    `outline_of` gives a file's outline and text, and is asked only about the files that the map has room for.
+    """
+    if not paths:
+        return measure("", [], 0, 0, ["there are no files to map"])
+    ranked = _ranked(paths, edges, focus_scores or {}, weights or {})
+    per_file = max(_FEWEST_DEFINITIONS, tokens // len(ranked) // _TOKENS_PER_DEFINITION)
+    room = tokens - _OMISSION_TOKENS
+    blocks: list[str] = []
+    contents: list[tuple[list[Symbol], int]] = []
+    notes = []
+    for path in ranked:
+        lines = [one_line(path)]
+        if (cost := count_tokens(f"{lines[0]}\n")) > room:
+            if blocks:
+                break
+            continue
+        room -= cost
+        if (found := outline_of(path)) is None:
+            notes.append(f"{lines[0]} could not be read")
+        outline, text = found or (Outline(), "")
+        shown = []
+        for symbol in _main_definitions(outline, per_file):
+            if (cost := count_tokens(f"{_map_line(symbol)}\n")) <= room:
+                shown.append(symbol)
+                room -= cost
+        shown.sort(key=lambda symbol: (symbol.start, symbol.depth))
+        blocks.append("\n".join([*lines, *map(_map_line, shown)]))
+        contents.append((shown, count_tokens(text)))
+    text, count = fit(dict(enumerate(blocks)), len(ranked), "file", tokens)
+    symbols = [symbol for shown, _ in contents[:count] for symbol in shown]
+    return measure(text, symbols, len(ranked) - count, sum(size for _, size in contents[:count]), notes)
+
+
+def _ranked(
+    paths: list[str], edges: Iterable[tuple[str, str, float]], focus: dict[str, float], weights: dict[str, float]
+) -> list[str]:
+    centrality = _centrality(paths, edges)
+
+    def rank(path: str) -> tuple[float, float, int, str]:
+        weight = weights.get(path, 1.0)
+        return -focus.get(path, 0.0) * weight, -round(centrality[path] * weight, 9), path.count("/"), path
+
+    return sorted(set(paths), key=rank)
+
+
+def _centrality(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> dict[str, float]:
+    """PageRank, up to a common factor. The one in networkx needs scipy, which is too heavy for this one use."""
+    import numpy as np
+
+    index = {path: number for number, path in enumerate(dict.fromkeys(paths))}
+    links = [
+        (index.setdefault(user, len(index)), index.setdefault(used, len(index)), weight)
+        for user, used, weight in edges
+        if user != used and weight > 0
+    ]
+    rank = np.ones(len(index))
+    if links:
+        users, used, strength = map(np.array, zip(*links, strict=True))
+        share = strength / np.bincount(users, strength)[users]
+        for _ in range(_ROUNDS):
+            rank = 1 + _DAMPING * np.bincount(used, rank[users] * share, len(index))
+    return dict(zip(index, rank.tolist(), strict=True))
+
+
+def _main_definitions(outline: Outline, count: int) -> list[Symbol]:
+    """None comes before what encloses it. Among equals, types come first, and then the longest."""
+    symbols = _without_namespaces(definitions_of(outline))
+    remote = dict(zip(symbols, remoteness(symbols), strict=True))
+    symbols.sort(key=lambda symbol: (remote[symbol], symbol.kind != "class", symbol.start - symbol.end))
+    return symbols[:count]
+
+
+def _without_namespaces(symbols: list[Symbol]) -> list[Symbol]:
+    """A module that only wraps others says the same in every file, so what it holds takes its place."""
+    kept: list[Symbol] = []
+    dropped: list[int] = []
+    for symbol, following in zip(symbols, [*symbols[1:], None], strict=False):
+        dropped = [depth for depth in dropped if depth < symbol.depth]
+        wraps = following and following.depth > symbol.depth and following.kind == "class"
+        if wraps and symbol.signature.startswith(("module ", "namespace ")):
+            dropped.append(symbol.depth)
+        else:
+            kept.append(symbol._replace(depth=symbol.depth - len(dropped)))
+    return kept
+
+
+def _map_line(symbol: Symbol) -> str:
+    return f"  {ridge_line(symbol, brief=len(symbol.signature) > _LONGEST_SIGNATURE)}"

@@ -1,0 +1,138 @@
+"""`fold`: a file's ridge or a folder's map, as a reply."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...vaults.index.schema import Role
+from ..parsing.outline import Outline
+from ..perimeter.release import WITHHELD_NAME, Released
+from ..reply import Reply, note_lines
+from ..retrieval.corpus import Corpus, File
+from ..retrieval.lexical import Matches
+from ..retrieval.question import read_question
+from ..retrieval.ranking import Searcher
+from ..text.escapes import one_line
+from .file import Ridge, fold_outline
+from .folder import fold_folder
+
+_ROLE_WEIGHTS = {Role.SOURCE: 1.0, Role.PROSE: 0.3, Role.EXAMPLE: 0.2, Role.TEST: 0.1}
+_OTHER_WEIGHT = 0.02
+_ONE_SCOPE_PER_FOLDER = frozenset({"go", "java", "kotlin", "scala", "csharp", "swift", "php"})
+
+
+class FoldedSymbol(BaseModel):
+    name: str
+    qualified: str
+    kind: str
+    start: int
+    end: int
+
+
+class Folded(Reply):
+    vault: str
+    path: str
+    text: str
+    ratio: float
+    tokens: int
+    source_tokens: int
+    symbols: list[FoldedSymbol]
+    omitted: int
+    notes: list[str]
+
+    def as_text(self) -> str:
+        return "\n".join(filter(None, [self.text, *note_lines(self.notes)]))
+
+
+def ground_of(released: Released) -> tuple[Outline, str]:
+    """A file's outline with its dreams labelled, and its text without the lines that an excerpt must not show."""
+    document = released.document
+    outline, text = document.outline, document.text
+    if document.dreams:
+        outline.symbols = [
+            symbol._replace(signature=f"{symbol.signature or symbol.name} [dream]")
+            if any(first <= symbol.line <= last for first, last in document.dreams)
+            else symbol
+            for symbol in outline.symbols
+        ]
+    if not outline.symbols and (released.injections or document.dreams):
+        lines = text.split("\n")
+        for first, last in [*document.dreams, *([(1, len(lines))] if released.injections else [])]:
+            lines[first - 1 : last] = [WITHHELD_NAME] + [""] * (last - first)
+        text = "\n".join(lines)
+    return outline, text
+
+
+def fold_file(vault: str, path: str, released: Released, tokens: int | None, focus: str) -> Folded:
+    ridge = fold_outline(*ground_of(released), tokens=tokens, focus=focus)
+    warnings = ["[injection]: some lines may address a model; read shows them as quoted data"] * bool(
+        released.injections
+    )
+    return _folded(vault, path, ridge, warnings)
+
+
+def fold_files(
+    searcher: Searcher,
+    folder: tuple[str, str],
+    files: list[File],
+    outline_of: Callable[[str], tuple[Outline, str] | None],
+    tokens: int,
+    focus: str,
+) -> Folded:
+    """A map of some files of one vault. `folder` is that vault and their folder."""
+    users = [file for file in files[0].source.files.values() if file.alive] if files else []
+    neighbours = _used_without_import(searcher.corpus, users)
+    edges = [
+        (user.path, used.path, _ROLE_WEIGHTS.get(Role(user.stored.role), _OTHER_WEIGHT))
+        for user in sorted(users, key=lambda file: file.path)
+        for used in dict.fromkeys([*searcher.graph.imports(user), *neighbours.get(user, ())])
+    ]
+    scores = Matches(searcher.corpus, searcher.lexicon, read_question(focus)).file if focus else np.zeros(0)
+    ridge = fold_folder(
+        sorted(file.path for file in files),
+        edges,
+        outline_of,
+        tokens=tokens,
+        focus_scores={file.path: float(scores[file.number]) for file in files} if focus else None,
+        weights={file.path: _ROLE_WEIGHTS.get(Role(file.stored.role), _OTHER_WEIGHT) for file in files},
+    )
+    return _folded(*folder, ridge, [])
+
+
+def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[File]]:
+    """In some languages the files of a folder see each other. A name that only one of them defines leads there."""
+    packages = defaultdict(list)
+    for file in sorted(files, key=lambda file: file.path):
+        if file.stored.kind in _ONE_SCOPE_PER_FOLDER:
+            packages[file.path.rpartition("/")[0], file.stored.kind].append(file)
+    used = {}
+    for package in packages.values():
+        definers = defaultdict(list)
+        for file in package:
+            for name, positions in file.defines.items():
+                if file.stored.role != Role.TEST and any(corpus.symbol(at) == name for at in positions):
+                    definers[name].append(file)
+        for file in package:
+            rows = corpus.fetch(range(file.first, file.first + file.stored.chunks), "mentions").values()
+            names = sorted({name for (mentions,) in rows for name in mentions.split()})
+            used[file] = [definers[name][0] for name in names if len(definers.get(name, ())) == 1]
+    return used
+
+
+def _folded(vault: str, path: str, ridge: Ridge, notes: list[str]) -> Folded:
+    symbols = [
+        FoldedSymbol(name=s.name, qualified=s.qualified, kind=s.kind, start=s.start, end=s.end) for s in ridge.symbols
+    ]
+    return Folded(
+        vault=vault,
+        path=path,
+        text=ridge.text,
+        ratio=round(ridge.ratio, 4),
+        tokens=ridge.tokens,
+        source_tokens=ridge.source_tokens,
+        symbols=symbols,
+        omitted=ridge.omitted,
+        notes=[one_line(note) for note in ridge.notes] + notes,
+    )

@@ -1,0 +1,89 @@
+"""How private a file is: the four tiers, the names that are never opened, and what a note says of itself."""
+
+import difflib
+import re
+from enum import IntEnum
+
+
+class Tier(IntEnum):
+    """A greater tier is a stricter one."""
+
+    PUBLIC = 0
+    SEMI_PRIVATE = 1
+    PRIVATE_SENSITIVE = 2
+    DO_NOT_EXTRACT = 3
+
+
+def strictest_shown(private: bool) -> Tier:
+    return Tier.PRIVATE_SENSITIVE if private else Tier.SEMI_PRIVATE
+
+
+_BY_LETTERS = {tier.name.replace("_", "").lower(): tier for tier in Tier}
+_INFORMAL = {
+    Tier.DO_NOT_EXTRACT: ["donotextract", "donotindex", "dontextract", "noextract", "noindex", "neverextract"],
+    Tier.PRIVATE_SENSITIVE: [
+        *("private", "privatesensitive", "priv", "sensitive", "secret", "confidential"),
+        *("restricted", "classified", "hidden", "donotshare"),
+    ],
+}
+
+_SECRET_NAME = re.compile(
+    r"""(?: \.env.* | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?(?:\.bak|\.old)? | ssh_host_\w+_key
+    | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.htpasswd | \.git-credentials | \.dockercfg | \.s3cfg
+    | \.vault-token | \.dev\.vars | \.secrets? | kubeconfig | credentials
+    | (?: \.?credentials | \.?secrets? | client_secret.* | service[_-]?account.*(?=\.json) )
+      (?:\.[\w-]+)? \.(?:json|ya?ml|toml|ini|cfg|conf|csv|properties|txt|xml)
+    )\Z""",
+    re.VERBOSE | re.DOTALL,
+)
+_SECRET_ENDINGS = (
+    *(".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab"),
+    *(".tfstate", ".tfstate.backup", ".tfvars", ".tfvars.json"),
+)
+_SECRET_PLACE = re.compile(r"/\.(?:(?:ssh|gnupg|aws|kube|envs?)/|docker/config\.json\Z)")
+_SECRETS_FOLDER = re.compile(r"/\.?secrets/")
+_NOT_DATA = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|[ch](?:pp)?|cc|cs|rb|php|kt|swift|scala|lua|mdx?|rst)\Z")
+
+
+def tier_named(text: str) -> Tier | None:
+    """The tier with this name, whatever its letter case, dashes or spaces."""
+    return _BY_LETTERS.get(_letters(text))
+
+
+def holds_secrets(path: str) -> bool:
+    """Whether the built-in rules make this path DO_NOT_EXTRACT. Code and prose *about* secrets are not."""
+    path = "/" + path.lower()
+    if path.endswith(_SECRET_ENDINGS) or _SECRET_NAME.match(path, path.rfind("/") + 1):
+        return True
+    if "/." in path and _SECRET_PLACE.search(path):
+        return True
+    return "secrets/" in path and bool(_SECRETS_FOLDER.search(path)) and not _NOT_DATA.search(path)
+
+
+def note_tier(by_path: Tier | None, default: Tier, front_matter: dict[str, str]) -> Tier:
+    """A file's tier, from the rules on its path and its own front matter. The strictest wins."""
+    said = [_meant(value) for key, value in front_matter.items() if _letters(key) == "tier"]
+    rules = [tier for tier in (by_path, *said) if tier is not None]
+    # Anyone may have written the note, so it can relax the built-in default but not a stricter one.
+    if by_path is None and default > Tier.SEMI_PRIVATE:
+        rules.append(default)
+    return max(rules, default=default)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).lower()
+
+
+def _meant(value: str) -> Tier | None:
+    """Errs towards privacy, but `tier:` has other uses (pricing, support), so an unrelated word means nothing."""
+    value = value[:200].partition(" #")[0]
+    if (named := tier_named(value)) is not None:
+        return named
+    letters = _letters(value)
+    if difflib.get_close_matches(letters, ["semiprivate"], cutoff=0.85):
+        return Tier.SEMI_PRIVATE
+    words = [letters, *re.findall(r"[^\W_]+", value.lower())]
+    for tier, names in _INFORMAL.items():
+        if any(word.startswith(tuple(names)) or difflib.get_close_matches(word, names, cutoff=0.8) for word in words):
+            return tier
+    return None

@@ -1,0 +1,170 @@
+"""Reads an index, through a connection that cannot write."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import apsw
+
+from ..errors import DamagedIndexError
+from .schema import ChunkColumns, StoredFile, checksum
+from .writer import BUSY_MILLISECONDS
+
+DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
+"""What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
+
+_TERMS_AT_ONCE = 500
+_COUNTERS = ("generation", "next_chunk", "complete", "forced")
+
+
+class Known(NamedTuple):
+    """What decides whether a file must be read again."""
+
+    id: int
+    stamp: str
+    digest: bytes
+    skipped: str
+
+
+class FileFacts(NamedTuple):
+    path: str
+    skipped: str
+    problem: str
+    kind: str
+    tier: int
+    chunks: int
+
+
+def quoted(term: str) -> str:
+    """`term` as text in a MATCH expression, whatever it holds."""
+    return '"' + term.replace('"', '""').replace("\0", " ") + '"'
+
+
+class Reader:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, file: Path) -> None:
+        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+        self.db = apsw.Connection(f"{file.as_uri()}?mode=ro", flags=flags)
+        self.db.set_busy_timeout(BUSY_MILLISECONDS)
+        self.db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else a statement with `LIMIT ?` is compiled at each use
+
+    def close(self) -> None:
+        self.db.close(force=True)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Everything read inside sees the index as it was at one moment."""
+        with self.db:
+            yield
+
+    def meta(self) -> dict[str, Any]:
+        found = dict(self._rows("SELECT key, value FROM meta"))
+        if "epoch" not in found or any(type(found.get(key)) is not int for key in _COUNTERS):
+            raise DamagedIndexError("its header is incomplete")
+        return found
+
+    def known(self, paths: Iterable[str] | None = None) -> dict[str, Known]:
+        select = "SELECT path, id, stamp, digest, skipped FROM files"
+        where = f"{select} WHERE path IN (SELECT value FROM json_each(?))"
+        rows = self._rows(select) if paths is None else self._rows(where, json.dumps(list(paths)))
+        found = {path: Known(*rest) for path, *rest in rows}
+        _expect_text(found)
+        return found
+
+    def facts(self) -> list[FileFacts]:
+        return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]
+
+    def files_after(self, file_id: int) -> list[StoredFile]:
+        select = f"SELECT checksum, {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id"
+        found = []
+        for expected, *row in self._rows(select, file_id):
+            _verify(expected, *row[2:])
+            found.append(StoredFile(*row))
+        return found
+
+    def file_count(self) -> int:
+        return self.db.execute("SELECT count(*) FROM files").get
+
+    def file_ids(self) -> set[int]:
+        return {file_id for (file_id,) in self._rows("SELECT id FROM files")}
+
+    def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
+        """Some fields of `ChunkColumns` for each id, in their order."""
+        rows: list[Any] = self.db.executemany(_select_chunk(fields), zip(ids)).fetchall()
+        found = {row[0]: row[2:] for row in rows}
+        _expect_text(chain.from_iterable(found.values()))
+        for row in rows if "text" in fields else ():
+            _verify(row[1], row[0], row[2 + fields.index("text")])
+        return found
+
+    def occurrences(self, term: str) -> str:
+        """Each use of `term` as `4 * chunk id + column`, in order, between commas: much faster than a row each."""
+        column = "CASE col WHEN 'body' THEN 3 WHEN 'path' THEN 2 WHEN 'scope' THEN 1 ELSE 0 END"
+        return (
+            self.db.execute(f"SELECT group_concat(4 * doc + {column}) FROM occurrences WHERE term = ?", (term,)).get
+            or ""
+        )
+
+    def common_terms(self, at_least: int) -> Iterator[list[str]]:
+        """Those in so many chunks, from one stretch of the vocabulary at a time. No statement stays open between."""
+        select = (
+            "SELECT max(term), group_concat(term, ' ') FILTER (WHERE doc >= ?)"
+            f" FROM (SELECT term, doc FROM vocabulary WHERE term > ? ORDER BY term LIMIT {_TERMS_AT_ONCE})"
+        )
+        last = ""
+        while last is not None:
+            last, common = self.db.execute(select, (at_least, last)).get
+            yield common.split() if common else []
+
+    def count_holding(self, term: str, limit: int) -> int:
+        """How many chunks hold `term`, counted no further than `limit`."""
+        return self.db.execute("SELECT count(*) FROM (SELECT 1 FROM search(?) LIMIT ?)", (quoted(term), limit)).get
+
+    def last_chunk(self) -> int:
+        """At least the number of chunks, and much cheaper."""
+        return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
+
+    def mentioning(self, name: str, limit: int) -> list[int]:
+        """The chunks that mention `name` in any letter case."""
+        if not name.replace("$", "_").isidentifier():
+            return []
+        return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", quoted(name), limit)]
+
+    def containing(self, text: str) -> Iterator[tuple[int, str]]:
+        for chunk, held, expected in self._rows(
+            "SELECT id, text, text_checksum FROM chunks WHERE instr(text, ?)", text
+        ):
+            _verify(expected, chunk, held)
+            yield chunk, held
+
+    def probe(self) -> None:
+        """Raises if FTS5 has lost its first or last chunk: a damaged table can look like an empty one."""
+        ends = "SELECT id, path FROM chunks WHERE id IN ((SELECT min(id) FROM chunks), (SELECT max(id) FROM chunks))"
+        for chunk, path in list(self._rows(ends)):
+            for term in path.split()[:1]:
+                if not list(self._rows("SELECT 1 FROM search(?) WHERE rowid = ?", quoted(term), chunk)):
+                    raise DamagedIndexError("its search table has lost rows")
+
+    def _rows(self, sql: str, *values: str | int) -> Iterator[Any]:
+        return self.db.execute(sql, values)
+
+
+@cache
+def _select_chunk(fields: tuple[str, ...]) -> str:
+    assert set(fields) <= set(ChunkColumns._fields)
+    return f"SELECT id, text_checksum, {', '.join(fields)} FROM chunks WHERE id = ?"
+
+
+def _verify(expected: int, *values: int | str | bytes) -> None:
+    if checksum(*values) != expected:
+        raise DamagedIndexError("a row does not match its checksum")
+
+
+def _expect_text(values: Iterable[object]) -> None:
+    if set(map(type, values)) - {str}:
+        raise DamagedIndexError("a value has lost its type")

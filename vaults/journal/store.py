@@ -1,0 +1,309 @@
+"""A repository's journal: append-only and hash-chained, with payloads that can be erased."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import apsw
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ..errors import RefusedError
+from ..state import locked
+from . import chain
+from .chain import Head, Row
+from .location import find_folder, make_folder
+from .recovery import Recovery, drop_draft, rebuild
+
+WAIT_SECONDS = 60.0
+_FILE, _HEAD, _LOCK = "journal.db", "head", "lock"
+_REMEDY = "`ridgeline journal recover` keeps every entry that is intact"
+_FAULTS_NAMED = 5
+
+
+class DamagedJournalError(RefusedError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"the journal is damaged: {fault}; {_REMEDY}")
+        self.fault = fault
+
+
+class Record(BaseModel):
+    """A payload. Each subclass names its `KIND`; a field that is added later needs a default."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    KIND: ClassVar[str]
+
+
+class Tombstone(Record):
+    KIND = chain.TOMBSTONE
+
+    erased: list[int]
+    reason: str = ""
+
+
+class Lost(Record):
+    """What a recovery puts, erased, in place of an entry of which not even the kind is known."""
+
+    KIND = chain.LOST
+
+
+R = TypeVar("R", bound=Record)
+R_co = TypeVar("R_co", bound=Record, covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry(Generic[R_co]):
+    seq: int
+    """From 1, without gaps. It never changes, not even in a recovery."""
+    key: str
+    actor: str
+    time: float
+    hash: str
+    record: R_co
+
+
+class Journal:
+    """Safe across threads and processes. Reading creates nothing, and no file stays open between calls.
+
+    SQLite keeps a rollback journal here and no WAL: an erased payload then lingers in no file, and a read-only
+    state folder can still be read.
+    """
+
+    def __init__(self, home: Path, root: Path, clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        self._home, self._root = home, root
+        self._writing = threading.local()
+        self._found: tuple[str, int] | None = None
+
+    def close(self) -> None:
+        """Forgets the damage that was seen; the next check finds it again."""
+        self._found = None
+
+    @property
+    def folder(self) -> Path | None:
+        """None until the first write. What is derived from the journal may be kept here too."""
+        return find_folder(self._home, self._root)
+
+    @contextmanager
+    def transaction(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
+        """All that this thread appends and erases in the block lands, or nothing does. Its reads see its own
+        writes, nobody else writes meanwhile, and other readers go on. Blocks may nest."""
+        if db := self._open_writer():
+            with db:
+                yield
+            return
+        with self._locked(wait) as folder, _connection(folder, write=True, wait=wait) as db:
+            head = chain.read_head(folder / _HEAD)
+            with db:
+                if _format_of(db) == 0:
+                    db.execute(chain.TABLES)
+                if fault := chain.tail_fault(db, head):
+                    raise DamagedJournalError(fault)
+                self._writing.db = db
+                try:
+                    yield
+                finally:
+                    self._writing.db = None
+            if (last := chain.tip(db)) != head:
+                with suppress(OSError):  # the entries have landed, and the head may lag
+                    chain.write_head(folder / _HEAD, last)
+
+    def append(self, record: R, actor: str, *, key: str = "") -> Entry[R]:
+        """`key` is for lookups. Like `actor` it outlives an erasure, so it must hold none of the words."""
+        body = os.urandom(chain.SALT_BYTES) + record.model_dump_json().encode()
+        with self.transaction():
+            row = chain.link(self._writing.db, record.KIND, key, actor, round(self.clock() * 1e6), body)
+        return _entry(row, record)
+
+    def erase(self, seqs: Iterable[int], actor: str, reason: str = "") -> list[int]:
+        """Overwrites the payloads and appends one tombstone. Returns those of `seqs` that were there to erase."""
+        with self.transaction():
+            db, erased = self._writing.db, []
+            drop_draft(Path(db.filename))
+            for seq in sorted(set(seqs)):
+                db.execute(
+                    "UPDATE entries SET erased = 1 WHERE seq = ? AND NOT erased AND kind != ?", (seq, Tombstone.KIND)
+                )
+                if db.changes():
+                    db.execute("UPDATE payloads SET body = zeroblob(length(body)) WHERE seq = ?", (seq,))
+                    erased.append(seq)
+            if erased:
+                self.append(Tombstone(erased=erased, reason=reason), actor)
+        return erased
+
+    def read(self, *kinds: type[R], since: int = 0, key: str | None = None, last: int | None = None) -> list[Entry[R]]:
+        """The entries of these kinds after number `since`, oldest first; with `last`, only that many of the newest.
+
+        Erased entries are left out (read `Tombstone` to learn of them). So are altered ones, and `damage` then says so.
+        """
+        names = [kind.KIND for kind in kinds]
+        where = f"kind IN ({', '.join('?' * len(names))}) AND erased = 0 AND seq > ?"
+        where += " AND key = ? AND key != ''" * (key is not None)
+        values = [*names, since, *([] if key is None else [key]), -1 if last is None else last]
+        return self._select(kinds, f"{where} ORDER BY seq DESC LIMIT ?", values)[::-1]
+
+    def get(self, kind: type[R], seq: int) -> Entry[R] | None:
+        """None if that entry is missing, erased, altered or of another kind."""
+        if not 0 < seq < 2**63:
+            return None
+        return next(iter(self._select([kind], "seq = ? AND kind = ? AND erased = 0", [seq, kind.KIND])), None)
+
+    def count(self, kind: type[Record]) -> int:
+        with self._reading() as db:
+            return (
+                db.execute("SELECT count(*) FROM entries WHERE kind = ? AND erased = 0", (kind.KIND,)).get if db else 0
+            )
+
+    def erased_keys(self, kind: type[Record], since: int = 0) -> set[str]:
+        """What an import or an undo must not bring back."""
+        with self._reading() as db:
+            sql = "SELECT key FROM entries WHERE kind = ? AND erased = 1 AND key != '' AND seq > ?"
+            return {str(key) for (key,) in db.execute(sql, (kind.KIND, since))} if db else set()
+
+    def head(self) -> Head:
+        """The last entry. It moves with every append and every erasure, so it tells a cache when to catch up."""
+        with self._reading() as db:
+            return chain.tip(db) if db else Head()
+
+    def holds(self, head: Head) -> bool:
+        """Whether an earlier head is still part of the chain. It is not after a recovery, or in another journal."""
+        with self._reading() as db:
+            return not chain.tail_fault(db, head)
+
+    def damage(self) -> str:
+        """Cheap: a lost tail, an unreadable file, or what a read or `verify` came across. Empty if nothing is known."""
+        try:
+            if self._found and self._found[1] == self._inode():
+                raise DamagedJournalError(self._found[0])
+            head = self._outer_head()
+            with self._reading() as db:
+                if fault := chain.tail_fault(db, head):
+                    raise DamagedJournalError(fault)
+        except (RefusedError, OSError) as error:
+            return str(error)
+        return ""
+
+    def verify(self, after: Entry[Record] | None = None) -> str:
+        """Recomputes the whole chain, or what follows an entry. Empty if it is sound; else one line that names the
+        entries at fault and the remedy."""
+        start = Head(after.seq, after.hash) if after else Head()
+        if after is None:
+            self._found = None
+        try:
+            with self._reading() as db:
+                found = chain.faults(chain.rows_after(db, start.seq), start) if db else []
+                if db and not (found or after):
+                    found = chain.file_faults(db)
+        except DamagedJournalError as error:
+            self._notice(error.fault)
+        except (RefusedError, OSError) as error:
+            return str(error)
+        else:
+            if found:
+                more = len(found) - _FAULTS_NAMED
+                self._notice(", ".join(found[:_FAULTS_NAMED]) + f", and {more:,} more" * (more > 0))
+        return self.damage()
+
+    def recover(self) -> Recovery:
+        """Rebuilds the chain from the intact entries. The damaged file is kept; see `damaged_copies`."""
+        with self._locked(WAIT_SECONDS) as folder:
+            with suppress(DamagedJournalError):
+                self.head()  # refuses a newer format, and rolls back what a killed writer left
+            recovery = rebuild(folder / _FILE, folder / _HEAD, round(self.clock() * 1e6))
+        self._found = None
+        return recovery
+
+    def damaged_copies(self) -> list[Path]:
+        """What recoveries have set aside. Erasing does not reach into these."""
+        return sorted(folder.glob("damaged-*.db")) if (folder := self.folder) else []
+
+    def _select(self, kinds: Iterable[type[R]], where: str, values: list[Any]) -> list[Entry[R]]:
+        with self._reading() as db:
+            rows = list(map(Row._make, db.execute(f"{chain.ROWS} WHERE {where}", values))) if db else []
+        models, entries = {kind.KIND: kind for kind in kinds}, []
+        for row in rows:
+            if not (row.header_is_sound() and row.body_is_sound()):
+                self._notice(f"entry {row.seq} was altered")
+                continue
+            try:
+                entries.append(_entry(row, models[row.kind].model_validate_json(row.body[chain.SALT_BYTES :])))
+            except ValidationError as error:
+                raise RefusedError(f"journal entry {row.seq} is from a newer Ridgeline; upgrade this one") from error
+        return entries
+
+    def _notice(self, fault: str) -> None:
+        self._found = fault, self._inode()
+
+    def _inode(self) -> int:
+        """A recovery, here or in another process, replaces the file."""
+        folder = self.folder
+        return (folder / _FILE).stat().st_ino if folder and os.path.exists(folder / _FILE) else 0
+
+    def _outer_head(self) -> Head | None:
+        return chain.read_head(folder / _HEAD) if (folder := self.folder) else Head()
+
+    def _open_writer(self) -> apsw.Connection | None:
+        return getattr(self._writing, "db", None)
+
+    @contextmanager
+    def _locked(self, wait: float) -> Iterator[Path]:
+        folder = make_folder(self._home, self._root)
+        with locked(folder / _LOCK, wait) as held:
+            if not held:
+                raise RefusedError("another process is writing the journal and does not finish; try again")
+            yield folder
+
+    @contextmanager
+    def _reading(self) -> Iterator[apsw.Connection | None]:
+        if db := self._open_writer():
+            yield db
+        elif (folder := self.folder) and os.path.exists(folder / _FILE):
+            with _connection(folder, write=False, wait=WAIT_SECONDS) as db, db:
+                yield db if _format_of(db) else None
+        else:
+            yield None
+
+
+@contextmanager
+def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Connection]:
+    """A reader opens for writing too where it may, since it has to roll back what a killed writer left."""
+    flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if write else 0)
+    try:
+        with closing(apsw.Connection(str(folder / _FILE), flags=flags)) as db:
+            db.set_busy_timeout(round(wait * 1000))
+            if write:
+                db.execute(chain.WRITING).fetchall()
+                db.transaction_mode = "IMMEDIATE"
+            yield db
+    except (apsw.Error, *chain.UNREADABLE) as error:
+        raise _refusal(folder / _FILE, error) from error
+
+
+def _refusal(file: Path, error: Exception) -> RefusedError:
+    """On a full disk SQLite rolls back by itself, and ending the transaction then raises an error of its own."""
+    while isinstance(error, apsw.SQLError) and isinstance(error.__context__, apsw.Error):
+        error = error.__context__
+    if isinstance(error, chain.UNREADABLE):
+        return DamagedJournalError(f"{file} cannot be read ({error})")
+    if isinstance(error, apsw.BusyError):
+        return RefusedError("another process holds the journal and does not let go; stop it, or try again")
+    return RefusedError(f"cannot use {file} ({error}); check permissions and free space")
+
+
+def _format_of(db: apsw.Connection) -> int:
+    """0 for a file that is still empty."""
+    found = db.pragma("user_version")
+    if found and (found ^ chain.FORMAT).bit_count() == 1:
+        raise DamagedJournalError("its format number was altered")
+    if found > chain.FORMAT:
+        raise RefusedError(f"{db.filename} has format {found}, from a newer Ridgeline; upgrade this one")
+    return found
+
+
+def _entry(row: Row, record: R) -> Entry[R]:
+    return Entry(row.seq, row.key, row.actor, row.micros / 1e6, row.hash.hex(), record)
