@@ -9,7 +9,7 @@ import sys
 from ..vaults.roots import find_root
 from .invocation import Invocation
 from .terminal import exit_code_of
-from .transport import Door
+from .transport import ServiceClient
 
 
 def main() -> None:
@@ -43,11 +43,11 @@ def plain_query(arguments: list[str]) -> tuple[str, str | None, bool] | None:
 
 
 def _ask(text: str, root: str | None, as_json: bool) -> int:
-    door = Door(daemon=True)
+    transport = ServiceClient(daemon=True)
     try:
-        return Invocation(find_root(root), as_json, door).run("query", text=text)
+        return Invocation(find_root(root), as_json, transport).run("query", text=text)
     finally:
-        door.close()
+        transport.close()
 
 
 if __name__ == "__main__":

@@ -4,23 +4,23 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from ..daemon.channels.guard import Checked
+from ..daemon.channels.guard import CheckResult
 from ..daemon.channels.index import Indexed, VaultList
 from ..daemon.channels.status import Explanation, Status
 from ..guards.preflight import Preflight
 from ..layers.answers.pointers import Answer, Pointer
-from ..layers.answers.read import Reading
-from ..layers.answers.refs import References
-from ..layers.handoff.replies import Rechecked, Resumed, Written
+from ..layers.answers.read import ReadReply
+from ..layers.answers.refs import RefsReply
+from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWritten
 from ..layers.memory.records import Kind
-from ..layers.memory.replies import Confirmation, Export, Forgetting, Import, Listing, Remembered
-from ..layers.night.replies import Night
+from ..layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, ImportReply, MemoryList, RememberReply
+from ..layers.night.replies import NightReply
 from ..layers.reply import Reply
-from ..layers.ridges.reply import Folded
+from ..layers.ridges.reply import FoldReply
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
-from .transport import Door
+from .transport import ServiceClient
 
 __all__ = ["Answer", "BadInputError", "Pointer", "RefusedError", "Ridgeline", "RidgelineError"]
 
@@ -33,7 +33,7 @@ class Ridgeline:
 
     def __init__(self, root: str | os.PathLike[str] | None = None, *, daemon: bool = False) -> None:
         self.root = find_root(root)
-        self._door = Door(daemon=daemon)
+        self._transport = ServiceClient(daemon=daemon)
 
     def query(
         self,
@@ -50,11 +50,13 @@ class Ridgeline:
         scope = _scope(vault, path, dreams)
         return self._ask(Answer, "query", text=text, budget=budget, round=round, in_play=_listed(in_play), **scope)
 
-    def read(self, *targets: str, vault: str | None = None) -> Reading:
-        return self._ask(Reading, "read", targets=targets, vault=vault)
+    def read(self, *targets: str, vault: str | None = None) -> ReadReply:
+        return self._ask(ReadReply, "read", targets=targets, vault=vault)
 
-    def fold(self, path: str = ".", *, tokens: int | None = None, focus: str = "", vault: str | None = None) -> Folded:
-        return self._ask(Folded, "fold", path=os.fspath(path), tokens=tokens, focus=focus, vault=vault)
+    def fold(
+        self, path: str = ".", *, tokens: int | None = None, focus: str = "", vault: str | None = None
+    ) -> FoldReply:
+        return self._ask(FoldReply, "fold", path=os.fspath(path), tokens=tokens, focus=focus, vault=vault)
 
     def refs(
         self,
@@ -65,8 +67,8 @@ class Ridgeline:
         vault: Strings = (),
         path: Strings = (),
         dreams: bool = False,
-    ) -> References:
-        return self._ask(References, "refs", name=name, literal=literal, all=all, **_scope(vault, path, dreams))
+    ) -> RefsReply:
+        return self._ask(RefsReply, "refs", name=name, literal=literal, all=all, **_scope(vault, path, dreams))
 
     def index(self, *, force: bool = False) -> Indexed:
         return self._ask(Indexed, "index", force=force)
@@ -96,18 +98,18 @@ class Ridgeline:
         key: str | None = None,
         dream: bool = False,
         actor: str = "user",
-    ) -> Remembered:
+    ) -> RememberReply:
         fields = {"text": text, "kind": kind, "cites": _listed(cite), "key": key, "dream": dream, "actor": actor}
-        return self._ask(Remembered, "memory", action="remember", **fields)
+        return self._ask(RememberReply, "memory", action="remember", **fields)
 
     def confirm(
         self, id: str, receipt: Strings, *, actor: str = "user", conversation: str | None = None
-    ) -> Confirmation:
+    ) -> ConfirmReply:
         fields = {"id": id, "receipts": _listed(receipt), "actor": actor, "conversation": conversation}
-        return self._ask(Confirmation, "memory", action="confirm", **fields)
+        return self._ask(ConfirmReply, "memory", action="confirm", **fields)
 
-    def forget(self, id: str, *, actor: str = "user") -> Forgetting:
-        return self._ask(Forgetting, "memory", action="forget", id=id, actor=actor)
+    def forget(self, id: str, *, actor: str = "user") -> ForgetReply:
+        return self._ask(ForgetReply, "memory", action="forget", id=id, actor=actor)
 
     def memories(
         self,
@@ -117,44 +119,44 @@ class Ridgeline:
         all: bool = False,
         observations: bool = False,
         limit: int | None = None,
-    ) -> Listing:
+    ) -> MemoryList:
         fields = {"kind": kind, "flag": flag, "all": all, "observations": observations, "limit": limit}
-        return self._ask(Listing, "memory", action="listing", **fields)
+        return self._ask(MemoryList, "memory", action="listing", **fields)
 
-    def export_memories(self) -> Export:
+    def export_memories(self) -> ExportReply:
         """`as_text()` is the JSON Lines that `import_memories` takes."""
-        return self._ask(Export, "memory", action="export")
+        return self._ask(ExportReply, "memory", action="export")
 
-    def import_memories(self, lines: str, *, actor: str = "user") -> Import:
-        return self._ask(Import, "memory", action="import_", lines=lines, actor=actor)
+    def import_memories(self, lines: str, *, actor: str = "user") -> ImportReply:
+        return self._ask(ImportReply, "memory", action="import_", lines=lines, actor=actor)
 
-    def night(self, *, dry_run: bool = False, undo: bool = False) -> Night:
-        return self._ask(Night, "night", dry_run=dry_run, undo=undo)
+    def night(self, *, dry_run: bool = False, undo: bool = False) -> NightReply:
+        return self._ask(NightReply, "night", dry_run=dry_run, undo=undo)
 
-    def write_handoff(self, handoff: Mapping[str, Any], *, public: bool = False, actor: str = "user") -> Written:
+    def write_handoff(self, handoff: Mapping[str, Any], *, public: bool = False, actor: str = "user") -> HandoffWritten:
         """`handoff` has the keys of the JSON that `handoff write --from` reads."""
-        return self._ask(Written, "handoff", action="write", fields=dict(handoff), public=public, actor=actor)
+        return self._ask(HandoffWritten, "handoff", action="write", fields=dict(handoff), public=public, actor=actor)
 
-    def check_handoff(self) -> Rechecked:
-        return self._ask(Rechecked, "handoff", action="check")
+    def check_handoff(self) -> HandoffChecked:
+        return self._ask(HandoffChecked, "handoff", action="check")
 
-    def resume_handoff(self) -> Resumed:
-        return self._ask(Resumed, "handoff", action="resume")
+    def resume_handoff(self) -> HandoffResumed:
+        return self._ask(HandoffResumed, "handoff", action="resume")
 
     def guard(self, only: str | None = None) -> Preflight:
         return self._ask(Preflight, "guard", action="preflight", only=only)
 
-    def check_edit(self, path: str, content: str) -> Checked:
-        return self._ask(Checked, "guard", action="edit", path=os.fspath(path), content=content)
+    def check_edit(self, path: str, content: str) -> CheckResult:
+        return self._ask(CheckResult, "guard", action="edit", path=os.fspath(path), content=content)
 
-    def check_plan(self, text: str) -> Checked:
-        return self._ask(Checked, "guard", action="plan", text=text)
+    def check_plan(self, text: str) -> CheckResult:
+        return self._ask(CheckResult, "guard", action="plan", text=text)
 
-    def check_verdict(self, text: str) -> Checked:
-        return self._ask(Checked, "guard", action="verdict", text=text)
+    def check_verdict(self, text: str) -> CheckResult:
+        return self._ask(CheckResult, "guard", action="verdict", text=text)
 
     def close(self) -> None:
-        self._door.close()
+        self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -163,7 +165,7 @@ class Ridgeline:
         self.close()
 
     def _ask(self, reply: type[R], channel: str, /, **fields: Any) -> R:
-        outcome = self._door.call(channel, {"root": str(self.root), **fields})
+        outcome = self._transport.call(channel, {"root": str(self.root), **fields})
         if outcome.error:
             raise (BadInputError if outcome.code == BadInputError.exit_code else RefusedError)(outcome.error)
         return reply.model_validate_json(outcome.output)

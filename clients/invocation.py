@@ -8,14 +8,14 @@ from typing import Any
 
 from ..daemon.outcome import Outcome
 from .terminal import at_terminal, progress_bar, say, warn
-from .transport import Door
+from .transport import ServiceClient
 
 
 class Invocation:
-    def __init__(self, root: Path, as_json: bool, door: Door) -> None:
+    def __init__(self, root: Path, as_json: bool, transport: ServiceClient) -> None:
         self.root = root
         self.as_json = as_json
-        self.door = door
+        self.transport = transport
 
     @functools.cached_property
     def fields(self) -> dict[str, Any]:
@@ -28,7 +28,7 @@ class Invocation:
     def ask(self, channel: str, **fields: Any) -> Outcome:
         """Shows progress and notices, and leaves the reply to the caller."""
         with progress_bar() as progress:
-            outcome = self.door.call(channel, {**self.fields, "notices": True, **fields}, progress)
+            outcome = self.transport.call(channel, {**self.fields, "notices": True, **fields}, progress)
         for notice in outcome.notices:
             warn(notice)
         return outcome

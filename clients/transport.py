@@ -21,7 +21,7 @@ _SHUNNED_SECONDS = 60.0
 _TRIES = 3
 
 
-class Door:
+class ServiceClient:
     """May be shared by threads."""
 
     def __init__(self, *, daemon: bool) -> None:

@@ -10,24 +10,24 @@ from typing import Any
 _log = logging.getLogger("ridgeline")
 
 
-class Errands:
+class BackgroundJobs:
     """One project's, done in order. Closing waits for them."""
 
     def __init__(self, _home: Path, _root: Path) -> None:
         self._pool = ThreadPoolExecutor(1, "errand")
 
-    def run(self, errand: Callable[..., object], *arguments: Any) -> None:
-        self._pool.submit(_logging_faults, errand, *arguments)
+    def run(self, job: Callable[..., object], *arguments: Any) -> None:
+        self._pool.submit(_logging_faults, job, *arguments)
 
     def close(self) -> None:
         self._pool.shutdown()
 
 
-def _logging_faults(errand: Callable[..., object], *arguments: Any) -> None:
+def _logging_faults(job: Callable[..., object], *arguments: Any) -> None:
     try:
-        errand(*arguments)
+        job(*arguments)
     except Exception as error:
-        _log.info("%s met %s", errand.__name__, describe_fault(error))
+        _log.info("%s met %s", job.__name__, describe_fault(error))
 
 
 def describe_fault(error: BaseException) -> str:

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 
-from ..layers.indexing.parse_cache import Parsed
+from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.vault import Progress
 from ..layers.perimeter.admission import Perimeter
-from ..layers.receipts.check import Checker
-from ..layers.visible_files import Sight
+from ..layers.receipts.check import ReceiptChecker
+from ..layers.visible_files import VisibleFiles
 from ..vaults.journal.store import Journal
 from ..vaults.settings import Settings, TierSettings, load_settings
 from .project import Project
-from .vault_pool import Shelf
+from .vault_pool import VaultPool
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class RequestContext:
     project: Project
-    shelf: Shelf
+    pool: VaultPool
     progress: Progress | None
     patience: float | None = None
 
@@ -27,9 +27,11 @@ class Call:
         )
 
 
-def checker_for(call: Call, *, public: bool = False, blind: bool = False) -> Checker:
+def receipt_checker_for(context: RequestContext, *, public: bool = False, blind: bool = False) -> ReceiptChecker:
     """For one request. It needs no index, and starts none. A `blind` one reads no settings, and opens no file."""
-    root = call.project.root
+    root = context.project.root
     settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
-    sight = Sight(Perimeter(root, settings), call.shelf.workers, public=public, parsed=call.project.kept(Parsed))
-    return Checker(sight, call.project.kept(Journal))
+    visible = VisibleFiles(
+        Perimeter(root, settings), context.pool.workers, public=public, parsed=context.project.kept(ParseCache)
+    )
+    return ReceiptChecker(visible, context.project.kept(Journal))

@@ -19,7 +19,7 @@ from ..vaults.limits import SWEEP_WAIT_SECONDS
 from .background import describe_fault
 
 if TYPE_CHECKING:
-    from .prefetch import Warmer
+    from .prefetch import Prefetcher
     from .watcher import Watcher
 
 _LOOK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}
@@ -32,7 +32,7 @@ _LULL_SECONDS = 1.0
 _log = logging.getLogger("ridgeline")
 
 
-class Keeper:
+class IndexRefresher:
     """Without `mode` nothing is watched, and each request sweeps.
 
     A watcher can lose events, in a burst above all. So a background sweep follows any change, and any question that
@@ -43,7 +43,7 @@ class Keeper:
         self.vault = vault
         self.polling = ""
         """Why this vault cannot be watched."""
-        self._followers: WeakSet[Warmer] = WeakSet()
+        self._followers: WeakSet[Prefetcher] = WeakSet()
         self._following = threading.Lock()
         self._mode = mode
         self._watcher: Watcher | None = None
@@ -64,10 +64,10 @@ class Keeper:
     def is_watching(self) -> bool:
         return self._watcher is not None
 
-    def add_follower(self, warmer: "Warmer") -> None:
+    def add_follower(self, prefetcher: "Prefetcher") -> None:
         """In the daemon, it is woken when the index has changed."""
         with self._following:
-            self._followers.add(warmer)
+            self._followers.add(prefetcher)
 
     def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
         """Whether the index now matches the disk. Without `sweep`, an earlier sweep under the same rules will do."""

@@ -8,33 +8,33 @@ from ..vaults.errors import RefusedError
 from ..vaults.journal.store import Journal
 from ..vaults.settings import load_settings
 from .channels.table import CHANNELS, actions_of
-from .mode import condition
+from .mode import project_condition
 from .project import Project
-from .vault_pool import Shelf
+from .vault_pool import VaultPool
 
 
-def probes_of(project: Project, shelf: Shelf) -> Probes:
+def probes_of(project: Project, pool: VaultPool) -> Probes:
     return Probes(
-        shelf.home,
+        pool.home,
         project.root,
         floor=lambda: load_settings(project.root).guards,
-        readings=lambda: read_machine(shelf.home),
-        condition=lambda: condition(project, shelf),
+        readings=lambda: read_machine(pool.home),
+        condition=lambda: project_condition(project, pool),
         journal_fault=project.kept(Journal).verify,
         silent_gates=_silent_gates,
         pings=lambda: {channel: _ping(channel) for channel in CHANNELS},
     )
 
 
-def night_blocker(project: Project, shelf: Shelf) -> str:
+def night_blocker(project: Project, pool: VaultPool) -> str:
     """G3. Empty if the night may run; else why not, and the remedy."""
-    guard = run_guard("G3", probes_of(project, shelf))
+    guard = run_guard("G3", probes_of(project, pool))
     return f"G3: {guard.reason}" if guard.result == "fail" else ""
 
 
-def anchor(project: Project, shelf: Shelf) -> str | None:
+def anchor(project: Project, pool: VaultPool) -> str | None:
     """The anchor's commit, or None outside git. Raises RefusedError if git cannot write it or a seal is broken."""
-    seals = read_seals(shelf.home, project.root)
+    seals = read_seals(pool.home, project.root)
     if breaches := seals.breaches():
         raise RefusedError(f"the anchor was not written: {breaches[0]}")
     return write_anchor(project.root, seals.manifest, project.kept(Journal))

@@ -8,10 +8,10 @@ from pathlib import Path
 from ..layers.handoff import store
 from ..layers.handoff.claims import judge, situation_of
 from ..layers.handoff.drafts import Draft, carried_on, drafted_from, keep_replaced, load_draft
-from ..layers.handoff.file import brief_in, is_sheet, read_file
-from ..layers.handoff.records import Brief, Judged, Recalled
-from ..layers.handoff.render import Sheet, as_resumed
-from ..layers.handoff.replies import ClaimReport, Resumed
+from ..layers.handoff.file import brief_in, is_handoff_file, read_file
+from ..layers.handoff.records import Brief, HandoffMemories, JudgedClaim
+from ..layers.handoff.render import HandoffContent, as_resumed
+from ..layers.handoff.replies import ClaimReport, HandoffResumed
 from ..layers.perimeter.safe_lines import cleaned, quoted
 from ..layers.text.phrases import clip_to_bytes
 from ..layers.tiers import Tier
@@ -19,28 +19,28 @@ from ..layers.transcripts.conversation import latest_conversation, read_conversa
 from ..layers.worktree import HANDOFF_FILE, position_of
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.journal.location import make_folder
-from .context import Call, checker_for
+from .context import RequestContext, receipt_checker_for
 from .memories import recalled_for
 
 _NAME_BYTES = 48
 
 
-class Desk:
+class HandoffWorkflow:
     """A journal that cannot be used costs a note, never the handoff."""
 
-    def __init__(self, call: Call, *, public: bool = False, lenient: bool = False) -> None:
+    def __init__(self, context: RequestContext, *, public: bool = False, lenient: bool = False) -> None:
         """With `lenient`, settings that cannot be read hide every file instead of ending the request."""
-        self._call = call
-        self.root = call.project.root
+        self._context = context
+        self.root = context.project.root
         self.notes: list[str] = []
         self._blind = False
         self.position = position_of(self.root)
         try:
-            self.checker = checker_for(call, public=public)
+            self.checker = receipt_checker_for(context, public=public)
         except BadInputError as error:
             if not lenient:
                 raise
-            self.checker, self._blind = checker_for(call, blind=True), True
+            self.checker, self._blind = receipt_checker_for(context, blind=True), True
             self.notes.append(f"no file is described, since the tiers are unknown: {error}")
         self.journal = self.checker.journal
         self.shown, self.record, self.unreadable, self.damage = None, None, "", ""
@@ -74,7 +74,7 @@ class Desk:
                     f"`ridgeline handoff write --from {HANDOFF_FILE}` adopts the edits"
                 )
             return recorded
-        if not is_sheet(self.shown.text):
+        if not is_handoff_file(self.shown.text):
             raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
         self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
         brief, _ = brief_in(self.shown.text)
@@ -88,28 +88,28 @@ class Desk:
         )
         return ", ".join(filter(None, [clip_to_bytes(cleaned(who), _NAME_BYTES), when, where]))
 
-    def recalled(self, brief: Brief) -> Recalled:
+    def recalled(self, brief: Brief) -> HandoffMemories:
         try:
-            return Recalled() if brief.public else recalled_for(self._call, brief)
+            return HandoffMemories() if brief.public else recalled_for(self._context, brief)
         except (RidgelineError, OSError) as error:
             self.notes.append(f"the project's invariants are missing: {error}")
-            return Recalled()
+            return HandoffMemories()
 
-    def sheet(self, title: str, brief: Brief) -> Sheet:
+    def sheet(self, title: str, brief: Brief) -> HandoffContent:
         """As things stand now."""
         situation = situation_of(self.checker, self.position, brief)
-        return Sheet(title, brief, judge(self.checker, brief.claims), situation, self.recalled(brief))
+        return HandoffContent(title, brief, judge(self.checker, brief.claims), situation, self.recalled(brief))
 
-    def note_rulings(self, judged: Iterable[Judged], actor: str) -> None:
+    def note_rulings(self, judged: Iterable[JudgedClaim], actor: str) -> None:
         """Not those reached without seeing the files, which would replace a refutation."""
         with suppress(RefusedError, OSError):  # checking works where nothing can be written
             store.store_rulings(self.journal, () if self._blind else judged, actor)
 
-    def resumed(self, actor: str) -> Resumed:
+    def resumed(self, actor: str) -> HandoffResumed:
         assert self.shown
         brief = self.current()
         if brief.public:
-            self.checker = checker_for(self._call, public=True)
+            self.checker = receipt_checker_for(self._context, public=True)
         if self.record:
             title, same = self.record.record.title, self.record.record.tree == self.checker.tree != ""
             remark = f"Rechecked now; the files {'are as they were' if same else 'have changed since'}."
@@ -118,11 +118,11 @@ class Desk:
         else:
             title = clip_to_bytes(quoted(self.shown.title), 4 * _NAME_BYTES)
             remark = f"Rechecked now, from a file {'written elsewhere' if self.intact else 'that was edited'}."
-        sheet = self.sheet(title, brief)
-        self.note_rulings(sheet.judged, actor)
-        return self._resumed(sheet, remark, self.record.seq if self.record else None)
+        content = self.sheet(title, brief)
+        self.note_rulings(content.judged, actor)
+        return self._resumed(content, remark, self.record.seq if self.record else None)
 
-    def resumed_draft(self, draft: Draft) -> Resumed:
+    def resumed_draft(self, draft: Draft) -> HandoffResumed:
         brief = self.continued(draft).model_copy(update={"automatic": True})
         return self._resumed(self.sheet(self.title(self.drafter(draft), draft.time), brief), "Checked now.", None)
 
@@ -145,7 +145,7 @@ class Desk:
         self.notes.append(f"drafted from {conversation.path}, last changed {_minute(conversation.modified)}")
         if conversation.skipped:
             self.notes.append(f"{conversation.skipped:,} of the transcript's records could not be read")
-        brief = drafted_from(conversation, self.checker.sight)
+        brief = drafted_from(conversation, self.checker.visible)
         return Draft(brief=brief, client=conversation.client, time=conversation.modified)
 
     def kept_draft(self, conversation: str | None = None) -> Draft | None:
@@ -157,7 +157,7 @@ class Desk:
         drafted, record = draft.brief if draft else Brief(), self.record
         if not (self.shown and (record.record.branch == self.position.branch if record else self.intact)):
             return drafted
-        if self.checker.sight.ceiling is Tier.PUBLIC and not (record and record.record.brief.public):
+        if self.checker.visible.ceiling is Tier.PUBLIC and not (record and record.record.brief.public):
             return drafted
         try:
             earlier = self.current()
@@ -174,13 +174,13 @@ class Desk:
         if self.shown and self.shown.text and not (self.record and self.intact):
             with suppress(RefusedError, OSError):
                 data = (self.root / HANDOFF_FILE).read_bytes()
-                copy = keep_replaced(make_folder(self._call.shelf.home, self.root), data)
+                copy = keep_replaced(make_folder(self._context.pool.home, self.root), data)
                 self.notes.append(f"the file that was there is kept as {copy}")
 
-    def _resumed(self, sheet: Sheet, remark: str, record: int | None) -> Resumed:
-        text, tokens, omitted = as_resumed(sheet, remark, record)
-        claims = list(map(ClaimReport.of, sheet.judged))
-        return Resumed(id=record, tokens=tokens, omitted=omitted, claims=claims, notes=self.notes, text=text)
+    def _resumed(self, content: HandoffContent, remark: str, record: int | None) -> HandoffResumed:
+        text, tokens, omitted = as_resumed(content, remark, record)
+        claims = list(map(ClaimReport.of, content.judged))
+        return HandoffResumed(id=record, tokens=tokens, omitted=omitted, claims=claims, notes=self.notes, text=text)
 
 
 def _minute(time: float) -> str:

@@ -7,37 +7,37 @@ from pathlib import Path
 
 import numpy as np
 
-from ..layers.handoff.records import Brief, Recalled
-from ..layers.memory.citations import Looks, Rechecker
+from ..layers.handoff.records import Brief, HandoffMemories
+from ..layers.memory.citations import CitationCache, CitationChecker
 from ..layers.memory.for_handoff import invariants, relevant
-from ..layers.memory.store import Store
+from ..layers.memory.store import MemoryStore
 from ..layers.night.log import update_log
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
 from ..layers.perimeter.safe_lines import cleaned
 from ..layers.reply import PROJECT
-from ..layers.visible_files import Sight
+from ..layers.visible_files import VisibleFiles
 from ..vaults.errors import RefusedError
 from ..vaults.index.locations import index_file
 from ..vaults.journal.store import Journal
 from ..vaults.settings import load_settings, settings_stamp
-from .context import Call
+from .context import RequestContext
 from .project import Project
 
 
-def recalled_for(call: Call, brief: Brief) -> Recalled:
+def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:
     """Invariants join the constraints of every handoff, and other memories join an automatic one.
 
     It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
     """
-    store = synced(call.project)
+    store = synced(context.project)
     if store is None:
-        return Recalled()
-    rechecker = rechecker_for(call)
+        return HandoffMemories()
+    citation_checker = citation_checker_for(context)
     about = " ".join([brief.goal, *brief.next_actions])
-    others = relevant(store, rechecker, call.project.root, about) if brief.automatic else []
-    return Recalled(
-        invariants=tuple(cleaned(note.text) for note in invariants(store, rechecker)),
+    others = relevant(store, citation_checker, context.project.root, about) if brief.automatic else []
+    return HandoffMemories(
+        invariants=tuple(cleaned(note.text) for note in invariants(store, citation_checker)),
         memories=tuple(cleaned(f"{note.kind}: {note.text}") for note in others),
     )
 
@@ -46,22 +46,22 @@ class _Kept:
     """What outlives a request."""
 
     def __init__(self, home: Path, root: Path) -> None:
-        self.store = Store(Journal(home, root))
-        self.looks: Looks = {}
+        self.store = MemoryStore(Journal(home, root))
+        self.looks: CitationCache = {}
         self.announced = False
 
     def close(self) -> None:
         self.store.close()
 
 
-def store_of(project: Project) -> Store:
+def store_of(project: Project) -> MemoryStore:
     """Not yet in step with the journal."""
     store = project.kept(_Kept).store
     store.journal = project.kept(Journal)
     return store
 
 
-def synced(project: Project) -> Store | None:
+def synced(project: Project) -> MemoryStore | None:
     """None while there are no notes. Once there are, the daemon's clock learns where the project is."""
     store, kept = store_of(project), project.kept(_Kept)
     if not store.sync():
@@ -73,27 +73,27 @@ def synced(project: Project) -> Store | None:
     return store
 
 
-def current(project: Project) -> Store:
+def current(project: Project) -> MemoryStore:
     """In step with the journal, and perhaps empty."""
     return synced(project) or store_of(project)
 
 
-def sight_of(call: Call, folder: Path) -> Sight:
-    return Sight(_perimeter(folder, settings_stamp(folder), call.shelf.home), call.shelf.workers)
+def visible_files_of(context: RequestContext, folder: Path) -> VisibleFiles:
+    return VisibleFiles(_perimeter(folder, settings_stamp(folder), context.pool.home), context.pool.workers)
 
 
-def rechecker_for(call: Call, *, swept: bool = False) -> Rechecker:
+def citation_checker_for(context: RequestContext, *, swept: bool = False) -> CitationChecker:
     """For one request. It never starts a first index. `swept` says that the request has just brought it up to date."""
-    project = call.project
+    project = context.project
     folders = {PROJECT: project.root} | {each.name: each.folder for each in project.attached() if each.folder.is_dir()}
-    sights = {name: sight_of(call, folder) for name, folder in folders.items()}
+    visible_by_vault = {name: visible_files_of(context, folder) for name, folder in folders.items()}
 
     def holders(vault: str, clues: Sequence[str]) -> list[str]:
         nonlocal swept
-        if not swept and not all(_is_indexed(call, folder) for folder in folders.values()):
-            return _read_for(sights[vault].perimeter, clues)
+        if not swept and not all(_is_indexed(context, folder) for folder in folders.values()):
+            return _read_for(visible_by_vault[vault].perimeter, clues)
         if not swept:
-            call.catch_up()
+            context.catch_up()
             swept = True
         with project.searching() as searcher:
             corpus = searcher.corpus
@@ -101,7 +101,7 @@ def rechecker_for(call: Call, *, swept: bool = False) -> Rechecker:
             files = [corpus.files[number] for number in (reduce(np.intersect1d, holding) if holding else ())]
         return [file.path for file in files if file.source.name == vault]
 
-    return Rechecker(sights, holders, project.kept(_Kept).looks)
+    return CitationChecker(visible_by_vault, holders, project.kept(_Kept).looks)
 
 
 @lru_cache(maxsize=32)
@@ -109,10 +109,10 @@ def _perimeter(folder: Path, _settings_stamp: object, _home: Path) -> Perimeter:
     return Perimeter(folder, load_settings(folder))
 
 
-def _is_indexed(call: Call, folder: Path) -> bool:
-    if not index_file(call.shelf.home, folder).exists():
+def _is_indexed(context: RequestContext, folder: Path) -> bool:
+    if not index_file(context.pool.home, folder).exists():
         return False
-    with closing(call.shelf.vault(folder).reader()) as reader:
+    with closing(context.pool.vault(folder).reader()) as reader:
         return bool(reader.meta()["complete"])
 
 

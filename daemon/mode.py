@@ -10,36 +10,36 @@ from ..vaults.journal.store import Journal
 from ..vaults.settings import GuardSettings, load_settings, user_settings_file
 from ..vaults.switches import halt_reason
 from .project import Project
-from .vault_pool import Shelf
+from .vault_pool import VaultPool
 
 _log = logging.getLogger("ridgeline")
 
 
-def condition(project: Project, shelf: Shelf) -> Condition:
+def project_condition(project: Project, pool: VaultPool) -> Condition:
     """As one project sees it."""
-    return _condition(shelf, shelf.vault(project.root).settings.guards, project.kept(Journal).damage())
+    return _condition(pool, pool.vault(project.root).settings.guards, project.kept(Journal).damage())
 
 
-def machine_condition(shelf: Shelf) -> Condition:
+def machine_condition(pool: VaultPool) -> Condition:
     """As all projects see it: by the user's own floor."""
     floor = GuardSettings()
     with suppress(RidgelineError):  # every command names what is wrong with that file
         if user_settings_file().exists():
             floor = load_settings(user_settings_file().parent).guards
-    return _condition(shelf, floor, "")
+    return _condition(pool, floor, "")
 
 
-def set_pace(shelf: Shelf) -> None:
+def set_pace(pool: VaultPool) -> None:
     """Takes the pulse, and sets the pace of background work by the mode."""
-    shelf.vitals.sample()
-    mode = machine_condition(shelf).mode
-    if mode != shelf.mode:
+    pool.vitals.sample()
+    mode = machine_condition(pool).mode
+    if mode != pool.mode:
         _log.info("the mode is %s", mode)
-    shelf.mode, shelf.workers.lean = mode, mode == "DEGRADED"
+    pool.mode, pool.workers.lean = mode, mode == "DEGRADED"
 
 
-def _condition(shelf: Shelf, floor: GuardSettings, damage: str) -> Condition:
-    pulse = shelf.vitals.pulse()
+def _condition(pool: VaultPool, floor: GuardSettings, damage: str) -> Condition:
+    pulse = pool.vitals.pulse()
     shortfall = below_floor(pulse.readings, floor)
-    halted = halt_reason(shelf.home)
-    return condition_of(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=shelf.workers.failures)
+    halted = halt_reason(pool.home)
+    return condition_of(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=pool.workers.failures)

@@ -12,14 +12,14 @@ from ..layers.reply import located
 from ..layers.retrieval.corpus import File
 from ..layers.tiers import strictest_shown
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
-from .context import Call
-from .project import MEMORY, Member, Project
+from .context import RequestContext
+from .project import MEMORY, NamedVault, Project
 
 MOST_CHOICES = 5
 
 
-class Place(NamedTuple):
-    member: Member
+class VaultPath(NamedTuple):
+    member: NamedVault
     path: str
     """Relative to the vault; empty for its root."""
 
@@ -32,7 +32,7 @@ class Place(NamedTuple):
         return os.path.isdir(self.on_disk) and not os.path.islink(self.on_disk)
 
 
-def place_of(project: Project, written: str, vault: str | None, cwd: Path | None) -> Place:
+def resolve_path(project: Project, written: str, vault: str | None, cwd: Path | None) -> VaultPath:
     """`NAME:PATH` is in that vault. Any other path is tried from the root, the current folder, then each vault."""
     members = project.members([vault] if vault else ())
     prefix, colon, rest = written.partition(":")
@@ -55,7 +55,7 @@ def place_of(project: Project, written: str, vault: str | None, cwd: Path | None
     return next((place for place in places if os.path.lexists(place.on_disk)), places[0])
 
 
-def _inside(members: list[Member], path: Path) -> Place | None:
+def _inside(members: list[NamedVault], path: Path) -> VaultPath | None:
     """In the innermost vault. A link above a root is followed; one inside it is left for the perimeter to refuse."""
     for spelling in (
         path,
@@ -63,11 +63,11 @@ def _inside(members: list[Member], path: Path) -> Place | None:
     ):
         if holding := [member for member in members if spelling.is_relative_to(member.vault.root)]:
             member = max(holding, key=lambda each: len(each.vault.root.parts))
-            return Place(member, "/".join(spelling.relative_to(member.vault.root).parts))
+            return VaultPath(member, "/".join(spelling.relative_to(member.vault.root).parts))
     return None
 
 
-def released_at(place: Place, private: bool) -> Released:
+def released_at(place: VaultPath, private: bool) -> Released:
     """Raises unless the asker may see the file."""
     where = located(place.member.name, place.path or ".")
     if place.is_folder:
@@ -82,30 +82,30 @@ def released_at(place: Place, private: bool) -> Released:
     return opened
 
 
-def open_or_suggest(call: Call, place: Place, private: bool, name: str = "") -> Released:
+def open_or_suggest(context: RequestContext, place: VaultPath, private: bool, name: str = "") -> Released:
     """A path that is not there is often right but for its folder, so files of that name are offered.
 
     `name` is what was written, where that may as well have meant a symbol.
     """
     if not os.path.lexists(place.on_disk):
-        if namesakes := _namesakes(call, place, private):
+        if namesakes := _namesakes(context, place, private):
             raise BadInputError(f"{located(place.member.name, place.path)}: no such file; did you mean {namesakes}?")
         if name:
             raise BadInputError(f"no file or symbol has the name {name}; query finds what is only similar")
     return released_at(place, private)
 
 
-def _namesakes(call: Call, place: Place, private: bool) -> str:
+def _namesakes(context: RequestContext, place: VaultPath, private: bool) -> str:
     """From the index as it stands, since a slip must not start a first one. Each is then checked on the disk."""
-    members = {member.name: member for member in call.project.members()}
+    members = {member.name: member for member in context.project.members()}
     ending = f"/{place.on_disk.name.lower()}"
-    with call.project.searching() as searcher:
+    with context.project.searching() as searcher:
         files = [file for file in searcher.corpus.files if file.alive and f"/{file.path.lower()}".endswith(ending)]
     files.sort(key=lambda file: (-count_shared_names(place.path.split("/"), file), file.stored.role, file.path))
     found = []
     for file in files[:MOST_CHOICES]:
         with suppress(RidgelineError):
-            released_at(Place(members[file.source.name], file.path), private)
+            released_at(VaultPath(members[file.source.name], file.path), private)
             found.append(located(file.source.name, file.path))
     return ", ".join(found)
 

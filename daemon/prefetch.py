@@ -20,7 +20,7 @@ _BREATH_SECONDS = 0.0002
 _log = logging.getLogger("ridgeline")
 
 
-class Preparation:
+class PrefetchSteps:
     """Fills one searcher's caches, and again after each change. Use it only while the searcher may be used."""
 
     def __init__(self, searcher: "Searcher") -> None:
@@ -60,7 +60,7 @@ class Preparation:
             self._layout = searcher.corpus.layout
 
 
-class Warmer:
+class Prefetcher:
     """Repeats `work` in a thread until it returns False, and only while nobody is asking."""
 
     def __init__(self, work: Callable[[], bool]) -> None:

@@ -15,8 +15,8 @@ from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
-from .prefetch import Preparation, Warmer
-from .vault_pool import Shelf
+from .prefetch import Prefetcher, PrefetchSteps
+from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
     from ..layers.retrieval.corpus import File
@@ -34,29 +34,29 @@ class _Closable(Protocol):
 _Kept = TypeVar("_Kept", bound=_Closable)
 
 
-class Member(NamedTuple):
+class NamedVault(NamedTuple):
     name: str
     vault: Vault
     dream: bool
 
 
 class _Loaded(NamedTuple):
-    members: list[Member]
+    members: list[NamedVault]
     searcher: "Searcher"
-    preparation: Preparation
+    preparation: PrefetchSteps
 
 
 class Project:
     """Sweeps may run in any thread at any time. Searches take turns."""
 
-    def __init__(self, root: Path, shelf: Shelf) -> None:
+    def __init__(self, root: Path, pool: VaultPool) -> None:
         self.root = root
-        self._shelf = shelf
+        self._pool = pool
         self._lock = threading.RLock()
-        self._registry = registry_file(shelf.home)
+        self._registry = registry_file(pool.home)
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _Loaded | None = None
-        self.warmer = Warmer(self._prepare_unasked)
+        self.prefetcher = Prefetcher(self._prepare_unasked)
         self._keeping = threading.RLock()
         self._kept: dict[Callable[..., Any], Any] = {}
 
@@ -64,7 +64,7 @@ class Project:
         """What `make(state folder, root)` gives, made once and closed with the project."""
         with self._keeping:
             if make not in self._kept:
-                self._kept[make] = make(self._shelf.home, self.root)
+                self._kept[make] = make(self._pool.home, self.root)
             return self._kept[make]
 
     def close(self) -> None:
@@ -75,20 +75,20 @@ class Project:
     def attached(self) -> list[Attachment]:
         stamp = file_stamp(self._registry)
         if self._attached is None or self._attached[0] != stamp:
-            self._attached = stamp, attachments(self._shelf.home, self.root)
+            self._attached = stamp, attachments(self._pool.home, self.root)
         return self._attached[1]
 
     def forget_attached(self) -> None:
         self._attached = None
 
-    def members(self, names: Iterable[str] = ()) -> list[Member]:
+    def members(self, names: Iterable[str] = ()) -> list[NamedVault]:
         """The project's vault, then the attached ones whose folders exist. `names` are checked against them."""
         present = [Attachment(PROJECT, self.root), *(each for each in self.attached() if os.path.isdir(each.folder))]
         known = [PROJECT, *(each.name for each in self.attached()), MEMORY]
         for name in names:
             if name not in known:
                 raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")
-        return [Member(each.name, self._shelf.vault(each.folder), each.dream) for each in present]
+        return [NamedVault(each.name, self._pool.vault(each.folder), each.dream) for each in present]
 
     def bring_up_to_date(
         self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
@@ -102,9 +102,9 @@ class Project:
         ]
         for member in self.members():
             left = None if end is None else max(0, end - time.monotonic())
-            keeper = self._shelf.keeper(member.vault.root)
-            keeper.add_follower(self.warmer)
-            if not keeper.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
+            refresher = self._pool.refresher(member.vault.root)
+            refresher.add_follower(self.prefetcher)
+            if not refresher.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
                 notes.append(PARTIAL)
         return list(dict.fromkeys(notes))
 
@@ -113,8 +113,8 @@ class Project:
         """The indexes as they are now, unchanging until the block ends."""
         with self._lock, self._frozen(loaded := self._load()):
             yield loaded.searcher
-            if self._shelf.resident and loaded.preparation.is_due:
-                self.warmer.wake()
+            if self._pool.resident and loaded.preparation.is_due:
+                self.prefetcher.wake()
 
     def warm(self) -> int:
         """Does now what the daemon does between questions. Returns how many terms are kept at hand."""
@@ -141,7 +141,7 @@ class Project:
         for member in self.members():
             found += [one_line(notice) for notice in member.vault.settings.notices]
             if member.vault.temporary:
-                found.append(f"{self._shelf.home} cannot be written, so the index is temporary; see RIDGELINE_HOME")
+                found.append(f"{self._pool.home} cannot be written, so the index is temporary; see RIDGELINE_HOME")
         return list(dict.fromkeys(found))
 
     def repair(self) -> None:
@@ -168,7 +168,7 @@ class Project:
             self.unload()
             sources = [Source(m.name, m.vault.reader(), m.dream, inner_folders(m, members)) for m in members]
             searcher = Searcher(Corpus(sources))
-            self._loaded = _Loaded(members, searcher, Preparation(searcher))
+            self._loaded = _Loaded(members, searcher, PrefetchSteps(searcher))
         return self._loaded
 
     @contextmanager
@@ -186,13 +186,13 @@ class Project:
 
     def _prepare_unasked(self) -> bool:
         with self._lock:
-            if (loaded := self._loaded) is None or self._shelf.mode != "NOMINAL":
+            if (loaded := self._loaded) is None or self._pool.mode != "NOMINAL":
                 return False
             with self._frozen(loaded):
                 return loaded.preparation.advance()
 
 
-def inner_folders(outer: Member, members: list[Member]) -> tuple[str, ...]:
+def inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:
     """A file belongs to the innermost vault that holds it, so an attached subfolder is not found twice."""
     root = outer.vault.root
     inside = (each.vault.root for each in members if each is not outer and each.vault.root.is_relative_to(root))

@@ -1,68 +1,76 @@
 """Where memories enter `query` and `read`."""
 
 from ..layers.answers.pointers import Answer, Pointer
-from ..layers.answers.query import Asking, answer
+from ..layers.answers.query import AnswerRequest, answer
 from ..layers.answers.read import Passage
 from ..layers.memory import recall
-from ..layers.memory.present import show
+from ..layers.memory.present import check_notes
 from ..layers.memory.records import VAULT
-from ..layers.memory.store import Store
+from ..layers.memory.store import MemoryStore
 from ..layers.perimeter.globs import compile_globs
 from ..layers.retrieval.ranking import Searcher
 from ..layers.worktree import thread_of
 from ..vaults.errors import RefusedError
 from ..vaults.limits import MAX_POINTERS
-from .context import Call
-from .memories import current, rechecker_for, synced
+from .context import RequestContext
+from .memories import citation_checker_for, current, synced
 
 _WEAK = "weak match, probably not remembered; `memory list` shows everything"
 
 
-def with_memories(call: Call, asking: Asking, conversation: str | None, notes: list[str], reply: Answer) -> Answer:
+def with_memories(
+    context: RequestContext, asking: AnswerRequest, conversation: str | None, notes: list[str], reply: Answer
+) -> Answer:
     """`reply` is the code's answer, and `notes` are on the state of the index."""
     try:
-        store = synced(call.project)
+        store = synced(context.project)
     except (RefusedError, OSError) as error:  # asking works in every mode
         reply.notes.append(f"memories were not searched: {error}")
         recall.compose(reply, list(reply.pointers), [], {}, asking.budget, asking.form)
         return reply
     if store is None or not asking.question.title:
         return reply
-    with call.project.searching() as searcher:
+    with context.project.searching() as searcher:
         opening = reply if asking.round == 1 else answer(searcher, asking._replace(round=1), notes)[0]
         weights = _weights(searcher, asking)
         share = max((_share(searcher, weights, pointer) for pointer in opening.pointers), default=0.0)
-    code = recall.Code(opening.pointers, share, opening.status == "ok")
+    code = recall.CodeAnswer(opening.pointers, share, opening.status == "ok")
     scope = asking.scope
     matches = compile_globs(scope.paths) if scope.paths else None
-    wanted = recall.Wanted(
+    wanted = recall.RecallQuery(
         weights,
-        thread_of(call.project.root),
+        thread_of(context.project.root),
         conversation,
         scope.dreams,
         alone=set(scope.vaults) == {VAULT},
         within=lambda note: matches is None or any(matches(each.path) for each in note.cites),
     )
-    return _merged(call, store, asking, wanted, code, notes, reply)
+    return _merged(context, store, asking, wanted, code, notes, reply)
 
 
-def read_memory(call: Call, written: str) -> Passage:
-    store = current(call.project)
-    return show(store, rechecker_for(call), [store.named(written)])[0].passage()
+def read_memory(context: RequestContext, written: str) -> Passage:
+    store = current(context.project)
+    return check_notes(store, citation_checker_for(context), [store.named(written)])[0].passage()
 
 
 def _merged(
-    call: Call, store: Store, asking: Asking, wanted: recall.Wanted, code: recall.Code, notes: list[str], reply: Answer
+    context: RequestContext,
+    store: MemoryStore,
+    asking: AnswerRequest,
+    wanted: recall.RecallQuery,
+    code: recall.CodeAnswer,
+    notes: list[str],
+    reply: Answer,
 ) -> Answer:
-    rechecker = rechecker_for(call, swept=True)
-    found = recall.candidates(store, wanted, code.pointers, rechecker)
+    citation_checker = citation_checker_for(context, swept=True)
+    found = recall.candidates(store, wanted, code.pointers, citation_checker)
     places = recall.arrange(store, wanted, found, code)
     leading = places.leading
     order = recall.interleave(places, code.pointers + reply.pointers * (asking.round > 1))
     chosen = order[(asking.round - 1) * MAX_POINTERS : asking.round * MAX_POINTERS]
     if not chosen or chosen == reply.pointers:
         return reply
-    shown = recall.shown_among(store, rechecker, chosen)
+    shown = recall.shown_among(store, citation_checker, chosen)
     if leading and not code.sure:  # the memory is the answer, so doubtful code gets only its coordinates
         chosen = [recall.bare(each) if isinstance(each, Pointer) else each for each in chosen]
     if leading or not reply.pointers:
@@ -73,7 +81,7 @@ def _merged(
     return reply
 
 
-def _weights(searcher: Searcher, asking: Asking) -> dict[str, float]:
+def _weights(searcher: Searcher, asking: AnswerRequest) -> dict[str, float]:
     idfs = {term: searcher.lexicon.idf(term) for term in asking.question.title}
     telling = sorted(idfs, key=lambda term: (-idfs[term], term))[: recall.MOST_TERMS]
     total = sum(idfs[term] for term in telling)

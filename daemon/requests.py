@@ -43,19 +43,19 @@ class Request(BaseModel):
     """Whether anyone would read remarks on the settings."""
 
 
-class Showing(Request):
+class TextRequest(Request):
     """A request for text, which the tiers limit."""
 
     private: bool = False
 
 
-class Searching(Showing):
+class SearchRequest(TextRequest):
     vaults: list[Name] = []
     paths: list[Name] = Field([], max_length=100)
     dreams: bool = False
 
 
-class QueryRequest(Searching):
+class QueryRequest(SearchRequest):
     text: Text
     budget: int = Field(MAX_REPLY_BYTES, ge=MIN_REPLY_BYTES)
     """More than the cap means the cap."""

@@ -12,8 +12,8 @@ from ..layers.text.escapes import one_line
 from ..layers.text.phrases import counted
 from ..vaults.errors import RefusedError
 from ..vaults.roots import top_level
-from .context import Call
-from .paths import Place
+from .context import RequestContext
+from .paths import VaultPath
 
 _Key = tuple[str, str]
 _LONGEST_NAME = 80
@@ -22,18 +22,18 @@ _LONGEST_NAME = 80
 class SealGate:
     """For one request: nothing is remembered, so each digest that it vouches for was computed just now."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, context: RequestContext) -> None:
         self.withheld: set[_Key] = set()
         self._named: _Key | None = None
         self._sealed: dict[_Key, tuple[Seals, str]] = {}
         found: dict[Path, Seals] = {}
-        top = top_level(call.project.root)
-        for member in call.project.members():
+        top = top_level(context.project.root)
+        for member in context.project.members():
             root = member.vault.root
             # Naming a subfolder, as the root or as a vault, must not get around the seals above it.
-            for folder in filter(None, dict.fromkeys((top, call.project.root, root))):
+            for folder in filter(None, dict.fromkeys((top, context.project.root, root))):
                 if root.is_relative_to(folder):
-                    seals = found[folder] = found.get(folder) or read_seals(call.shelf.home, folder)
+                    seals = found[folder] = found.get(folder) or read_seals(context.pool.home, folder)
                     way = "".join(f"{name}/" for name in root.parts[len(folder.parts) :])
                     inside = (path for path in seals.manifest.files if path.startswith(way))
                     self._sealed |= {(member.name, path.removeprefix(way)): (seals, path) for path in inside}
@@ -69,7 +69,7 @@ class SealGate:
             self.withholds(file for file in corpus.files if shown[file.number])
         return replace(scope, without={*scope.without, *self.withheld})
 
-    def require_intact(self, place: Place) -> list[str]:
+    def require_intact(self, place: VaultPath) -> list[str]:
         """The file's flags. Raises RefusedError if its seal is broken."""
         if breach := self._breach((place.member.name, place.path)):
             raise RefusedError(f"withheld: {breach}")

@@ -4,19 +4,19 @@ from ..layers.answers.pointers import Answer
 from ..layers.reply import located
 from ..layers.retrieval.corpus import Corpus
 from ..layers.retrieval.scope import Scope
-from .context import Call
+from .context import RequestContext
 from .project import PARTIAL
-from .requests import Searching
+from .requests import SearchRequest
 
 
 def spans_of(reply: Answer) -> list[tuple[str, int, int]]:
     return [(located(each.vault, each.path), each.start, each.end) for each in reply.pointers]
 
 
-def scope_of(call: Call, request: Searching) -> Scope:
+def scope_of(context: RequestContext, request: SearchRequest) -> Scope:
     if request.vaults:
-        call.project.members(request.vaults)
-    root = f"{call.project.root}/"
+        context.project.members(request.vaults)
+    root = f"{context.project.root}/"
     paths = [f"/{path.removeprefix(root)}" if path.startswith(root) else path for path in request.paths]
     return Scope(request.vaults, paths, request.dreams, request.private)
 

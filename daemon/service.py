@@ -21,11 +21,11 @@ from ..vaults.index.reader import DAMAGE
 from ..vaults.state import state_home
 from .background import describe_fault
 from .channels.table import CHANNELS, Action, actions_of
-from .context import Call
+from .context import RequestContext
 from .outcome import Outcome
 from .project import Project
-from .requests import Request, Showing
-from .vault_pool import Shelf
+from .requests import Request, TextRequest
+from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
 _log = logging.getLogger("ridgeline")
@@ -36,7 +36,7 @@ class Service:
 
     def __init__(self, *, resident: bool = False) -> None:
         """`resident` is for the daemon."""
-        self.shelf = Shelf(state_home(), resident=resident)
+        self.pool = VaultPool(state_home(), resident=resident)
         self._projects: dict[Path, Project] = {}
         self._last_used: dict[Path, float] = {}
         self._in_use: Counter[Path] = Counter()
@@ -49,7 +49,7 @@ class Service:
                 return Outcome(f"pong: {', '.join(action.name for action in actions_of(channel))}")
             action, request = _admit(channel, payload)
             with self.using(request.root) as project:
-                reply = _run(action, Call(project, self.shelf, progress, request.patience), request)
+                reply = _run(action, RequestContext(project, self.pool, progress, request.patience), request)
                 notices = _notices(project) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
         except RidgelineError as error:
@@ -57,7 +57,7 @@ class Service:
         except apsw.BusyError:
             return _failure("another process holds the index and does not let go; stop it, or try again", 1)
         except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
-            return _failure(f"{error}; check the free space and permissions of {self.shelf.home}", 1)
+            return _failure(f"{error}; check the free space and permissions of {self.pool.home}", 1)
         except Exception as error:
             _log.info("%s met %s", channel, describe_fault(error))
             _log.debug("in full:", exc_info=True)
@@ -69,7 +69,7 @@ class Service:
             raise BadInputError(f"{root} is not a folder; name one with --root")
         with self._lock:
             if root not in self._projects:
-                self._projects[root] = Project(root, self.shelf)
+                self._projects[root] = Project(root, self.pool)
             self._last_used[root] = time.monotonic()
             return self._projects[root]
 
@@ -77,7 +77,7 @@ class Service:
     def using(self, root: Path) -> Iterator[Project]:
         """The project, which is not unloaded meanwhile."""
         project = self.project(root)
-        project.warmer.put_off()
+        project.prefetcher.put_off()
         with self._lock:
             self._in_use[project.root] += 1
         try:
@@ -101,7 +101,7 @@ class Service:
                 self._projects.pop(root).close()
             if leaving:
                 attached = (each.folder for project in self._projects.values() for each in project.attached())
-                self.shelf.keep_only({*self._projects, *attached})
+                self.pool.keep_only({*self._projects, *attached})
             return bool(leaving)
 
     def close(self) -> None:
@@ -109,7 +109,7 @@ class Service:
             for project in self._projects.values():
                 project.close()
             self._projects.clear()
-        self.shelf.close()
+        self.pool.close()
 
 
 def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
@@ -130,7 +130,7 @@ def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
         raise BadInputError(f"{'.'.join(map(str, first['loc']))}: {problem}") from error
-    if isinstance(request, Showing) and request.private and not request.terminal:
+    if isinstance(request, TextRequest) and request.private and not request.terminal:
         raise RefusedError("--private works only for a person at a terminal; run it there, without pipes")
     return action, request
 
@@ -148,14 +148,14 @@ def _size(payload: dict[str, Any]) -> int:
     return size
 
 
-def _run(action: Action, call: Call, request: Request) -> Reply:
+def _run(action: Action, context: RequestContext, request: Request) -> Reply:
     """An index is disposable: one that turns out to be damaged is built again, and the request goes on."""
     try:
-        return action.handler(call, request)
+        return action.handler(context, request)
     except DAMAGE as error:
-        _log.info("rebuilding the index of %s after %s", call.project.root, describe_fault(error))
-        call.project.repair()
-    return action.handler(call, request)
+        _log.info("rebuilding the index of %s after %s", context.project.root, describe_fault(error))
+        context.project.repair()
+    return action.handler(context, request)
 
 
 def _notices(project: Project) -> tuple[str, ...]:

@@ -13,10 +13,10 @@ from ..layers.indexing.workers import Workers
 from ..layers.vitals import Mode, Vitals, read_machine
 from ..vaults.index.locations import borrow_index, prepare_index
 from ..vaults.index.siblings import seed_from_sibling
-from .freshness import Keeper
+from .freshness import IndexRefresher
 
 
-class Shelf:
+class VaultPool:
     """`resident` is for the daemon, which watches its vaults. Projects that attach the same folder share one."""
 
     def __init__(self, home: Path, *, resident: bool = False) -> None:
@@ -26,32 +26,34 @@ class Shelf:
         self.vitals = Vitals(lambda: read_machine(home))
         self.mode: Mode = "NOMINAL"
         """As the daemon's clock last found it. It sets the pace of background work."""
-        self._keepers: dict[Path, Keeper] = {}
+        self._refreshers: dict[Path, IndexRefresher] = {}
         self._scratch: Path | None = None
         self._lock = threading.Lock()
 
     def vault(self, root: Path) -> Vault:
-        return self.keeper(root).vault
+        return self.refresher(root).vault
 
-    def keeper(self, root: Path) -> Keeper:
+    def refresher(self, root: Path) -> IndexRefresher:
         with self._lock:
-            keeper = self._keepers.get(root)
-            if keeper is None or not keeper.vault.is_intact() or self._can_come_home(keeper.vault):
-                if keeper:
-                    keeper.close()
+            refresher = self._refreshers.get(root)
+            if refresher is None or not refresher.vault.is_intact() or self._can_come_home(refresher.vault):
+                if refresher:
+                    refresher.close()
                 vault = Vault(root, self._index_for(root), self.workers, self._before_first_index)
                 vault.temporary = not vault.file.is_relative_to(self.home)
-                keeper = self._keepers[root] = Keeper(vault, (lambda: self.mode) if self.resident else None)
-            return keeper
+                refresher = self._refreshers[root] = IndexRefresher(
+                    vault, (lambda: self.mode) if self.resident else None
+                )
+            return refresher
 
     def keep_only(self, roots: Collection[Path]) -> None:
         with self._lock:
-            leaving = [self._keepers.pop(root) for root in list(self._keepers) if root not in roots]
-        for keeper in leaving:
-            keeper.close()
+            leaving = [self._refreshers.pop(root) for root in list(self._refreshers) if root not in roots]
+        for refresher in leaving:
+            refresher.close()
 
     def drop(self, root: Path) -> None:
-        self.keep_only(self._keepers.keys() - {root})
+        self.keep_only(self._refreshers.keys() - {root})
 
     def close(self) -> None:
         self.keep_only(())

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..layers.text.phrases import counted
-from .canary_fixtures import PAIRS, Bench, Pair
+from .canary_fixtures import PAIRS, FixturePair, ScratchProject
 from .preflight import GUARDS
 
 GATES = (*GUARDS, "edit", "verdict", "seal", "tiers", "redaction", "injection", "admission")
@@ -63,10 +63,10 @@ def _gate(name: str, folder: Path) -> Gate:
     return Gate(id=name, result="pass", reason=f"stops {', '.join(pair.fault for pair in pairs)}")
 
 
-def _fault(pair: Pair, folder: Path) -> str:
+def _fault(pair: FixturePair, folder: Path) -> str:
     try:
-        if pair.fires(Bench(folder / "good"), False):
+        if pair.fires(ScratchProject(folder / "good"), False):
             return f"it fires without {pair.fault}"
-        return "" if pair.fires(Bench(folder / "bad"), True) else f"it lets through {pair.fault}"
+        return "" if pair.fires(ScratchProject(folder / "bad"), True) else f"it lets through {pair.fault}"
     except Exception as error:
         return f"it could not be tried on {pair.fault} ({error!r})"

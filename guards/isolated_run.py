@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..layers.guard_result import Guard
+from ..layers.guard_result import GuardResult
 from ..layers.text.phrases import counted
 from ..vaults.errors import BadInputError
 from ..vaults.state import state_home
@@ -27,4 +27,4 @@ def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Pre
         result, reason = "fail", problem
     else:
         result, reason = "pass", f"{counted(len(watch.digests), 'protected file')} unchanged; the command exited {code}"
-    return Preflight(guards=[Guard(id="G2", name=GUARDS["G2"][0], result=result, reason=reason)]), code
+    return Preflight(guards=[GuardResult(id="G2", name=GUARDS["G2"][0], result=result, reason=reason)]), code

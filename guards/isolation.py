@@ -25,7 +25,7 @@ _UNREADABLE = "unreadable"
 _REMEDY = "Point the test at a temporary folder; if another program wrote it meanwhile, run the tests again"
 
 
-class Watch:
+class ProtectedFiles:
     """Holds the digests of the protected files. Make it before the environment is pointed elsewhere."""
 
     def __init__(self, home: Path, root: Path, patterns: Iterable[str]) -> None:
@@ -77,10 +77,10 @@ class Watch:
             return _UNREADABLE
 
 
-def watch_project(home: Path, root: Path, more: Iterable[str] = ()) -> Watch:
+def watch_project(home: Path, root: Path, more: Iterable[str] = ()) -> ProtectedFiles:
     """Our state and settings, the seals and sealed files, `[guards] protected`, and `more`."""
     exact = [str(user_settings_file()), MANIFEST, *read_seals(home, root).manifest.files]
-    return Watch(home, root, [*map(glob.escape, exact), *load_settings(root).guards.protected, *more])
+    return ProtectedFiles(home, root, [*map(glob.escape, exact), *load_settings(root).guards.protected, *more])
 
 
 def _files_in(path: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..layers.guard_result import Guard, Result
+from ..layers.guard_result import GuardResult, Result
 from ..layers.reply import Reply
 from ..layers.seals.manifest import read_file, read_seals
 from ..layers.text.escapes import one_line
@@ -43,7 +43,7 @@ class Probes:
 
 
 class Preflight(Reply):
-    guards: list[Guard]
+    guards: list[GuardResult]
 
     def as_text(self) -> str:
         width = max(len(guard.name) for guard in self.guards)
@@ -126,7 +126,7 @@ GUARDS: dict[str, tuple[str, Callable[[Probes], Judgement]]] = {
 }
 
 
-def run_guard(name: str, probes: Probes) -> Guard:
+def run_guard(name: str, probes: Probes) -> GuardResult:
     """A guard that cannot run fails, and the others still run."""
     title, check = GUARDS[name]
     try:
@@ -135,7 +135,7 @@ def run_guard(name: str, probes: Probes) -> Guard:
         result, reason = "fail", f"it could not run: {error}"
     except Exception as error:
         result, reason = "fail", f"it could not run ({error!r}): reinstall Ridgeline"
-    return Guard(id=name, name=title, result=result, reason=reason)
+    return GuardResult(id=name, name=title, result=result, reason=reason)
 
 
 def _switches_plugin_on(root: Path, path: str) -> bool:

@@ -9,9 +9,9 @@ import pytest
 from ..vaults.errors import RidgelineError
 from ..vaults.roots import top_level
 from ..vaults.state import state_home
-from .isolation import Watch, watch_project
+from .isolation import ProtectedFiles, watch_project
 
-_WATCH = pytest.StashKey[Watch]()
+_WATCH = pytest.StashKey[ProtectedFiles]()
 _BELOW_HOME = {
     "HOME": "",
     "USERPROFILE": "",

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 Result = Literal["pass", "fail", "skip"]
 
 
-class Guard(BaseModel):
+class GuardResult(BaseModel):
     id: str
     name: str
     result: Result

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from .indexing.blob_task import Blob
-from .indexing.parse_cache import Opened, Parsed
+from .indexing.parse_cache import Opened, ParseCache
 from .indexing.workers import Workers
 from .parsing.documents import Document
 from .parsing.front_matter import read_front_matter
@@ -24,24 +24,24 @@ _PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
 _MOST_PATHS_TRIED = 2000
 
 
-class Seen(NamedTuple):
+class FileView(NamedTuple):
     state: Literal["hidden", "missing", "opaque", "text"]
     """`opaque` is a folder, or a file that is not read as text."""
     document: Document | None = None
 
 
-class Sight:
+class VisibleFiles:
     """Serves one request: each file is read once."""
 
     def __init__(
-        self, perimeter: Perimeter, workers: Workers, *, public: bool = False, parsed: Parsed | None = None
+        self, perimeter: Perimeter, workers: Workers, *, public: bool = False, parsed: ParseCache | None = None
     ) -> None:
         self.root = perimeter.root
         self.perimeter = perimeter
         self.workers = workers
-        self._parsed = parsed or Parsed()
+        self._parsed = parsed or ParseCache()
         self.ceiling = Tier.PUBLIC if public else Tier.SEMI_PRIVATE
-        self._seen: dict[str, Seen] = {}
+        self._seen: dict[str, FileView] = {}
 
     def relative(self, written: str) -> str | None:
         """None for a path that leaves the root."""
@@ -64,14 +64,14 @@ class Sight:
         path = self.relative(str(file))
         return path is not None and self.tier_by_name(path) is Tier.DO_NOT_EXTRACT
 
-    def look(self, path: str) -> Seen:
+    def look(self, path: str) -> FileView:
         self.prepare([path])
         return self._seen[path]
 
     def prepare(self, paths: Iterable[str]) -> None:
         """Reads several files at the cost of one."""
         new = [path for path in dict.fromkeys(paths) if path not in self._seen]
-        self._seen |= {path: Seen("hidden") for path in new}
+        self._seen |= {path: FileView("hidden") for path in new}
         allowed = [path for path in new if self._allows(path)]
         verdicts = dict(zip(allowed, self.perimeter.examine(allowed), strict=True))
         blobs = {}
@@ -118,11 +118,11 @@ class Sight:
         reserved = ".git" in path.lower().split("/") or not is_work(self.root, path)
         return not reserved and self.tier_by_name(path) <= self.ceiling
 
-    def _judge(self, path: str, opened: Released | Admitted | Skipped | None) -> Seen:
+    def _judge(self, path: str, opened: Released | Admitted | Skipped | None) -> FileView:
         if isinstance(opened, Released):
-            return Seen("text", opened.document) if opened.tier <= self.ceiling else Seen("hidden")
+            return FileView("text", opened.document) if opened.tier <= self.ceiling else FileView("hidden")
         if isinstance(opened, Skipped) and opened.reason == MISSING:
-            return Seen("missing")
+            return FileView("missing")
         if isinstance(opened, Skipped) and opened.reason.startswith(_NOT_TEXT):
-            return Seen("opaque" if os.path.lexists(self.root / path) else "missing")
-        return Seen("hidden")
+            return FileView("opaque" if os.path.lexists(self.root / path) else "missing")
+        return FileView("hidden")

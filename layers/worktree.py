@@ -15,7 +15,7 @@ from ..vaults.git import run_git
 from ..vaults.limits import MAX_DOCUMENT_BYTES
 from ..vaults.roots import git_folder_of, top_level
 from ..vaults.state import state_home
-from .perimeter.file_list import Listing
+from .perimeter.file_list import FileList
 from .text.decoding import storable
 from .tiers import holds_secrets
 
@@ -33,7 +33,7 @@ Closed = Callable[[Path], bool]
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
 
-class Position(NamedTuple):
+class GitPosition(NamedTuple):
     place: str
     """Which worktree, and which folder in it. It stays the same when the repository moves."""
     branch: str
@@ -49,7 +49,7 @@ def repository_of(root: Path) -> Path | None:
     return top
 
 
-def place_of(root: Path) -> str:
+def worktree_key(root: Path) -> str:
     top = top_level(root)
     own = git_folder_of(top) if top else None
     if top is None or own is None:
@@ -57,10 +57,10 @@ def place_of(root: Path) -> str:
     return storable(f"{own.name * (own.parent.name == 'worktrees')}:{root.relative_to(top).as_posix()}")
 
 
-def position_of(root: Path) -> Position:
+def position_of(root: Path) -> GitPosition:
     branch = run_git(root, "symbolic-ref", "-q", "--short", "HEAD") or b""
     commit = run_git(root, "rev-parse", "-q", "--verify", "HEAD") or b""
-    return Position(place_of(root), branch.decode("utf-8", "replace").strip(), commit.decode().strip())
+    return GitPosition(worktree_key(root), branch.decode("utf-8", "replace").strip(), commit.decode().strip())
 
 
 def is_work(top: Path, path: str) -> bool:
@@ -143,7 +143,7 @@ def _examine(top: Path, paths: list[str], closed: Closed) -> dict[str, str] | No
 def _plain_folder(root: Path, closed: Closed) -> dict[str, str] | None:
     if root in (root.parent, Path(os.path.realpath(os.path.expanduser("~")))):
         return None
-    listed = (entry for entry in Listing(root, lambda _: "") if isinstance(entry, str) and is_work(root, entry))
+    listed = (entry for entry in FileList(root, lambda _: "") if isinstance(entry, str) and is_work(root, entry))
     paths = list(islice(listed, MAX_PLAIN_FILES + 1))
     if len(paths) > MAX_PLAIN_FILES:
         return None

@@ -31,7 +31,7 @@ from measuring import (
     spread,
 )
 
-from ridgeline.clients.transport import Door
+from ridgeline.clients.transport import ServiceClient
 from ridgeline.layers.vitals import Vitals, read_machine
 
 IDLE_SECONDS = 60
@@ -73,11 +73,11 @@ def processes(root: Path, questions: list[str], targets: Targets) -> None:
     targets.at_most("p50, times a bare start", p50(hooked) / p50(bare), 3)
 
 
-def salience(root: Path, door: Door, files: list[Path]) -> list[float]:
+def salience(root: Path, transport: ServiceClient, files: list[Path]) -> list[float]:
     event = {"root": str(root), "kind": "after", "tool": "edit", "conversation": "salience"}
 
     def report(edit: dict[str, object]) -> None:
-        if error := door.call("event", edit).error:
+        if error := transport.call("event", edit).error:
             sys.exit(f"an event failed: {error}")
 
     edits = [{**event, "paths": [str(file)], "text": file.read_text(errors="replace")[:20_000]} for file in files]
@@ -101,21 +101,21 @@ def main(corpus: Path, sets: list[Path]) -> bool:
     if len(questions) < 2:
         sys.exit(f"it takes at least two questions on {corpus.name}")
     targets = Targets()
-    with scratch_project(corpus) as root, closing(Door(daemon=True)) as door:
+    with scratch_project(corpus) as root, closing(ServiceClient(daemon=True)) as transport:
         (first,), text = anyio.run(through_mcp, root, questions[:1])
         print(f"MCP's first answer, from a {'partial' if 'partial' in text else 'complete'} index")
         targets.at_most("seconds", first / 1000, 5)
         command("index", "--root", root)
-        door.call("query", {"root": str(root), "action": "warm"})
+        transport.call("query", {"root": str(root), "action": "warm"})
         times, _ = anyio.run(through_mcp, root, questions)
         print(f"MCP query round trip: {spread(times)}")
         targets.at_most("p50 in ms", p50(times), 15)
         processes(root, questions[:60], targets)
         files = sorted(root.rglob("*.py"))
-        times = salience(root, door, files[:: max(1, len(files) // 200)])
+        times = salience(root, transport, files[:: max(1, len(files) // 200)])
         print(f"salience, with the socket and the files in play: {spread(times)}")
         targets.at_most("p50 in ms", p50(times), 12)
-        times = saves(door, root, files[:: max(1, len(files) // 50)])
+        times = saves(transport, root, files[:: max(1, len(files) // 50)])
         print(f"from a save to an answer with the new symbol: {spread(times)}")
         targets.at_most("the worst in ms", max(times), 1000)
         vitals = Vitals(lambda: read_machine(root))

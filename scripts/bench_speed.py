@@ -44,8 +44,8 @@ from measuring import (
     spread,
 )
 
-from ridgeline.clients.transport import Door
-from ridgeline.daemon.vault_pool import Shelf
+from ridgeline.clients.transport import ServiceClient
+from ridgeline.daemon.vault_pool import VaultPool
 from ridgeline.layers.indexing.extract import Job
 from ridgeline.layers.parsing.languages import language_of
 from ridgeline.vaults.limits import MAX_FILE_BYTES
@@ -107,13 +107,13 @@ def indexing(root: Path) -> list[str]:
 
 
 @contextmanager
-def warm_daemon(root: Path) -> Iterator[Door]:
+def warm_daemon(root: Path) -> Iterator[ServiceClient]:
     """A new daemon, so that no question has been asked before. `warm` awaits what it would soon do unasked."""
-    with closing(Door(daemon=True)) as door:
-        door.call("query", {"root": str(root), "action": "warm"})
-        ask(door, root, "a first question")
+    with closing(ServiceClient(daemon=True)) as transport:
+        transport.call("query", {"root": str(root), "action": "warm"})
+        ask(transport, root, "a first question")
         time.sleep(3)  # the sweep that follows the start of watching
-        yield door
+        yield transport
         if not json.loads(command("daemon", "status", "--json"))["running"]:
             sys.exit("the daemon did not run, so the answers came from this process")
     command("daemon", "stop")
@@ -123,13 +123,13 @@ def answer_times(root: Path, questions: Questions, edited: Sequence[Path] = ()) 
     """With `edited`, each question is the first since one of those files was saved and indexed."""
     files = cycle(edited)
     times: Times = {kind: [] for kind in questions}
-    with warm_daemon(root) as door:
+    with warm_daemon(root) as transport:
         for kind, texts in questions.items():
             for text in texts:
                 if edited:
                     edit(next(files))
                     time.sleep(NOTICE_SECONDS)
-                times[kind].append(milliseconds(lambda text=text: ask(door, root, text)))
+                times[kind].append(milliseconds(lambda text=text: ask(transport, root, text)))
     return times
 
 
@@ -141,8 +141,8 @@ def peer_times(peer: Sequence[str], questions: Questions) -> Times:
 
 def idle_sweeps(root: Path) -> tuple[list[float], int]:
     """The times of some sweeps with nothing to do, and how many files they read."""
-    with closing(Shelf(Path(os.environ["RIDGELINE_HOME"]))) as shelf:
-        vault, indexed = shelf.vault(root), []
+    with closing(VaultPool(Path(os.environ["RIDGELINE_HOME"]))) as pool:
+        vault, indexed = pool.vault(root), []
         vault.sweep(wait=0)
         with patch.object(Job, "read", autospec=True, side_effect=Job.read) as read:
             times = [milliseconds(lambda: indexed.append(vault.sweep(wait=0))) for _ in range(9)]
@@ -174,8 +174,8 @@ def beside_peer(root: Path, questions: Questions, peer: list[str], runs: int, ta
                 share = 1 if kind == "titles" else 0.2
                 targets.at_most("p50, as a share of the peer's", p50(times) / p50(others[kind]), share)
                 targets.at_most("p95, as a share of the peer's", p95(times) / p95(others[kind]), 0.2)
-    with warm_daemon(root) as door:
-        times = saves(door, root, files)
+    with warm_daemon(root) as transport:
+        times = saves(transport, root, files)
     print(f"one file saved, indexed and found: {spread(times)}, worst {max(times):.0f} ms")
     targets.at_most("p50 in ms", p50(times), 50)
     times, read = idle_sweeps(root)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from ridgeline.clients.transport import Door
+from ridgeline.clients.transport import ServiceClient
 
 RIDGELINE = str(Path(sys.executable).with_name("ridgeline"))
 
@@ -50,8 +50,8 @@ def command(*arguments: object) -> str:
     return subprocess.run([RIDGELINE, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
 
 
-def ask(door: Door, root: Path, text: str) -> str:
-    outcome = door.call("query", {"root": str(root), "text": text})
+def ask(transport: ServiceClient, root: Path, text: str) -> str:
+    outcome = transport.call("query", {"root": str(root), "text": text})
     if outcome.error:
         sys.exit(f"a query failed: {outcome.error}")
     return outcome.output
@@ -64,12 +64,12 @@ def edit(file: Path) -> str:
     return name
 
 
-def saves(door: Door, root: Path, files: Sequence[Path]) -> list[float]:
+def saves(transport: ServiceClient, root: Path, files: Sequence[Path]) -> list[float]:
     """From the end of a write to the end of an answer that holds what was written."""
     times = []
     for file in files:
         name, began = edit(file), time.perf_counter()
-        if name not in ask(door, root, name):
+        if name not in ask(transport, root, name):
             sys.exit(f"the answer after saving {file} was stale")
         times.append(1000 * (time.perf_counter() - began))
         time.sleep(0.1)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgeline.daemon.project import Project
-from ridgeline.daemon.vault_pool import Shelf
+from ridgeline.daemon.vault_pool import VaultPool
 from ridgeline.layers.answers.windows import Window, windows
 from ridgeline.layers.retrieval.question import Question, read_question
 from ridgeline.layers.retrieval.ranking import FINALISTS, Ranking, Searcher
@@ -80,14 +80,14 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 @contextmanager
 def opened_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
     with ExitStack() as stack:
-        shelf = stack.enter_context(closing(Shelf(arguments.state.resolve())))
+        pool = stack.enter_context(closing(VaultPool(arguments.state.resolve())))
         searchers: dict[str, Searcher] = {}
         cases = []
         for path in arguments.sets:
             for row in map(json.loads, filter(None, path.read_text("utf-8").split("\n"))):
                 name, text = row["corpus"], row["query"]
                 if name not in searchers:
-                    project = Project((arguments.corpora / name).resolve(), shelf)
+                    project = Project((arguments.corpora / name).resolve(), pool)
                     project.bring_up_to_date(sweep=True, progress=None)
                     searchers[name] = stack.enter_context(project.searching())
                 family = re.sub(r"-[\d.]+$", "", name)

@@ -23,7 +23,7 @@ from typing import NamedTuple
 import psutil
 from measuring import command, family_megabytes, scratch_project
 
-from ridgeline.clients.transport import Door
+from ridgeline.clients.transport import ServiceClient
 from ridgeline.daemon.server.launch import recorded_process
 from ridgeline.vaults.state import state_home
 
@@ -43,10 +43,10 @@ def share(counter: "Synchronized[int]") -> None:
 def client(root: Path, number: int, rounds: int) -> list[str]:
     """Each round moves a new name to a new line in one of the client's files, and asks for it and the old one."""
     chance, faults, names = random.Random(number), [], {}
-    with closing(Door(daemon=True)) as door:
+    with closing(ServiceClient(daemon=True)) as transport:
 
         def places(name: str) -> list[tuple[str, int]]:
-            outcome = door.call("query", {"root": str(root), "text": name})
+            outcome = transport.call("query", {"root": str(root), "text": name})
             if outcome.error:
                 faults.append(f"failed: {outcome.error}")
                 return []

@@ -29,7 +29,7 @@ class Totals(NamedTuple):
         return Totals(*sums, self.file_bytes + later.file_bytes, self.since or later.since)
 
 
-class Served:
+class UsageCounter:
     """Kept in memory and added to the file now and then. A count is never worth an error, so none is raised."""
 
     def __init__(self, home: Path, root: Path) -> None:

@@ -34,7 +34,7 @@ def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
             if not isinstance(asked.get("query"), str):
                 raise BadInputError('"query" must be a string')
             reserve = len(label.encode()) + _ADDED_BYTES
-            output, code, error, _ = invocation.door.call(
+            output, code, error, _ = invocation.transport.call(
                 "query", {**fields, "text": asked["query"], "reserve": reserve}
             )
         except BadInputError as bad:

@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem
 
 from ...vaults.roots import find_root
 from ..invocation import Invocation, show
-from ..transport import Door
+from ..transport import ServiceClient
 
 __all__ = ["Decorator", "Invocation", "actor_option", "common_options", "files", "folders", "private_option", "show"]
 
@@ -42,7 +42,7 @@ def common_options(command: Callable[..., int]) -> Callable[..., int]:
     @click.option("--no-daemon", is_flag=True, help="Work in this process. Also RIDGELINE_NO_DAEMON=1.")
     @functools.wraps(command)
     def invoke(root: str | None, as_json: bool, no_daemon: bool, **options: Any) -> int:
-        with closing(Door(daemon=not no_daemon)) as door:
-            return command(Invocation(find_root(root), as_json, door), **options)
+        with closing(ServiceClient(daemon=not no_daemon)) as transport:
+            return command(Invocation(find_root(root), as_json, transport), **options)
 
     return invoke

@@ -127,7 +127,7 @@ def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> in
     if not program:
         say(resumed["text"].rstrip("\n"))
         return 0
-    invocation.door.close()
+    invocation.transport.close()
     return _become(os.path.abspath(program), resumed["command"], invocation)
 
 

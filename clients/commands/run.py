@@ -49,13 +49,13 @@ def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
         ended = {"words": list(words), "exit_code": code, "output": finished.output, "cwd": str(elsewhere or cwd)}
         after = _ask(invocation, action="record", format="json", before=before.output, actor=actor, **ended)
         _report(after, invocation.as_json)
-    invocation.door.close()
+    invocation.transport.close()
     return end_like(finished.code)
 
 
 def _ask(invocation: Invocation, **fields: Any) -> Outcome:
     try:
-        return invocation.door.call("receipt", invocation.fields | fields)
+        return invocation.transport.call("receipt", invocation.fields | fields)
     except (RidgelineError, OSError) as error:
         return Outcome(code=1, error=str(error))
 

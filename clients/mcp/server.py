@@ -18,7 +18,7 @@ from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.roots import find_root, same_place_in_worktrees, top_level
 from ...vaults.version import VERSION
 from ..agents import actor_of
-from ..transport import Door
+from ..transport import ServiceClient
 from .tools import INSTRUCTIONS, TOOLS
 
 _PATIENCE_SECONDS = 2.0
@@ -28,14 +28,14 @@ _PATIENCE_SECONDS = 2.0
 class _Agent:
     """One client's calls."""
 
-    def __init__(self, root: Path, door: Door) -> None:
+    def __init__(self, root: Path, transport: ServiceClient) -> None:
         self._root = root
-        self._door = door
+        self._transport = transport
         self._conversation = f"mcp-{os.urandom(8).hex()}"
 
     def get_ready(self) -> None:
         """Starts the daemon and loads the index, if there is one, while the agent is still thinking."""
-        self._door.call("event", {"root": str(self._root), "kind": "wake"})
+        self._transport.call("event", {"root": str(self._root), "kind": "wake"})
 
     def call(self, name: str, arguments: dict[str, Any], actor: str) -> Outcome:
         try:
@@ -49,7 +49,7 @@ class _Agent:
                 "conversation": self._conversation,
                 "patience": _PATIENCE_SECONDS,
             }
-            return TOOLS[name].run(lambda channel, /, **fields: self._door.call(channel, fields | shared), given)
+            return TOOLS[name].run(lambda channel, /, **fields: self._transport.call(channel, fields | shared), given)
         except RidgelineError as error:
             return Outcome(code=error.exit_code, error=one_line(str(error)))
 
@@ -70,8 +70,8 @@ def serve(root: str | None, *, daemon: bool) -> None:
     project = os.environ.get("CLAUDE_PROJECT_DIR")
     if not root and project and os.path.isdir(project):
         root = str(top_level(find_root(project)) or project)
-    with closing(Door(daemon=daemon)) as door:
-        anyio.run(_run, _Agent(find_root(root), door))
+    with closing(ServiceClient(daemon=daemon)) as transport:
+        anyio.run(_run, _Agent(find_root(root), transport))
 
 
 async def _run(agent: _Agent) -> None:

@@ -7,7 +7,7 @@ from datetime import date
 from html import escape
 from pathlib import Path
 
-from ...layers.report.figures import Figures, Serving, Tokens
+from ...layers.report.figures import Figures, ServedFigures, Tokens
 from ...layers.report.sections import Section, Table, brief, failing, periods, ratio, sections, share, size
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
@@ -126,7 +126,7 @@ def time_charts(unit: str, spans: dict[date, Tokens]) -> str:
     return f'{legend}<div class="charts">{"".join(charts)}</div>'
 
 
-def served_chart(serving: Serving) -> str:
+def served_chart(serving: ServedFigures) -> str:
     bars = [("Files pointed into", serving.file_bytes, "cached"), ("Served", serving.served_bytes, "uncached")]
     top = max(serving.file_bytes, serving.served_bytes, 1)
     rows = (

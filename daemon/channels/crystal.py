@@ -7,18 +7,18 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...layers.crystals.format import STATUS_CHOICES, TESTED, Crystal, as_items, parse_crystal, status_named
-from ...layers.crystals.replies import CrystalList, Listed, Shown, Written
-from ...layers.crystals.store import Crystals, Stored, load_crystals, parent_of, save_crystal, slug
+from ...layers.crystals.replies import CrystalList, CrystalShown, CrystalSummary, CrystalWritten
+from ...layers.crystals.store import CrystalStore, StoredCrystal, load_crystals, parent_of, save_crystal, slug
 from ...layers.perimeter.admitted import Skipped
-from ...layers.receipts.check import Checker
+from ...layers.receipts.check import ReceiptChecker
 from ...layers.receipts.runs import recent_runs
 from ...layers.text.decoding import normalize
-from ...layers.worktree import place_of, position_of
+from ...layers.worktree import position_of, worktree_key
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import load_settings
 from ...vaults.state import locked, private_folder
-from ..context import Call, checker_for
-from ..requests import Name, Request, Showing, Text
+from ..context import RequestContext, receipt_checker_for
+from ..requests import Name, Request, Text, TextRequest
 
 _LOCK_SECONDS = 10.0
 _FIELDS = {
@@ -58,23 +58,23 @@ class CrystalWriteRequest(Request, Content):
     """The date where the user is."""
 
 
-class CrystalListRequest(Showing):
+class CrystalListRequest(TextRequest):
     thread: Name | None = None
 
 
-class CrystalShowRequest(Showing):
+class CrystalShowRequest(TextRequest):
     name: Name | None = None
 
 
-def crystal_write(call: Call, request: CrystalWriteRequest) -> Written:
-    root, checker = call.project.root, checker_for(call)
+def crystal_write(context: RequestContext, request: CrystalWriteRequest) -> CrystalWritten:
+    root, checker = context.project.root, receipt_checker_for(context)
     settings, now = load_settings(root), datetime.now().astimezone()
     crystal, event = _drafted(request)
     crystal.session_date, crystal.author = request.today or now.date().isoformat(), request.actor
     crystal.tested_by = _passing_run(checker, crystal.tested_by) if crystal.status == TESTED else ""
     with ExitStack() as stack:
         with suppress(OSError):  # without a state folder, nothing keeps two writers apart
-            stack.enter_context(locked(private_folder(call.shelf.home) / "crystals.lock", _LOCK_SECONDS))
+            stack.enter_context(locked(private_folder(context.pool.home) / "crystals.lock", _LOCK_SECONDS))
         known = load_crystals(root, settings)
         crystal.thread = _thread(known, crystal.thread or position_of(root).branch or "main")
         crystal.opening = crystal.opening or f"# {crystal.thread}: {event}"
@@ -83,30 +83,30 @@ def crystal_write(call: Call, request: CrystalWriteRequest) -> Written:
             crystal, path, lines = same.crystal, same.path, same.text.count("\n")
         else:
             path, lines = save_crystal(root, settings, crystal, event, now)
-    (verdict,) = checker.sight.perimeter.examine([path])
+    (verdict,) = checker.visible.perimeter.examine([path])
     notes = ["it was there already, word for word"] * bool(same)
     notes += [f"`query` will not find it: {verdict.reason}"] if isinstance(verdict, Skipped) else []
-    return Written(
-        path=path, lines=lines, notes=notes, **crystal.model_dump(include=set(Listed.model_fields) - {"notes"})
+    return CrystalWritten(
+        path=path, lines=lines, notes=notes, **crystal.model_dump(include=set(CrystalSummary.model_fields) - {"notes"})
     )
 
 
-def crystal_list(call: Call, request: CrystalListRequest) -> CrystalList:
-    known, checker = _load(call, request), checker_for(call)
+def crystal_list(context: RequestContext, request: CrystalListRequest) -> CrystalList:
+    known, checker = _load(context, request), receipt_checker_for(context)
     chosen = known.of(_thread(known, request.thread)) if request.thread else known.stored
-    listed = [Listed(**_described(each, known, checker)) for each in chosen]
+    listed = [CrystalSummary(**_described(each, known, checker)) for each in chosen]
     return CrystalList(crystals=listed, problems=list(known.problems.values()))
 
 
-def crystal_show(call: Call, request: CrystalShowRequest) -> Shown:
+def crystal_show(context: RequestContext, request: CrystalShowRequest) -> CrystalShown:
     """Without a name: the newest in this branch's thread, else the newest of all."""
-    known = _load(call, request)
-    stored = known.named(request.name) if request.name else known.newest(position_of(call.project.root).branch)
-    return Shown.of(stored, _described(stored, known, checker_for(call)))
+    known = _load(context, request)
+    stored = known.named(request.name) if request.name else known.newest(position_of(context.project.root).branch)
+    return CrystalShown.of(stored, _described(stored, known, receipt_checker_for(context)))
 
 
-def _load(call: Call, request: Showing) -> Crystals:
-    return load_crystals(call.project.root, load_settings(call.project.root), private=request.private)
+def _load(context: RequestContext, request: TextRequest) -> CrystalStore:
+    return load_crystals(context.project.root, load_settings(context.project.root), private=request.private)
 
 
 def _drafted(request: CrystalWriteRequest) -> tuple[Crystal, str]:
@@ -144,14 +144,14 @@ def _from_json(text: str) -> Content:
         raise BadInputError(f"the JSON{where}: {first['msg']}; it takes {', '.join(Content.model_fields)}") from error
 
 
-def _thread(known: Crystals, written: str) -> str:
+def _thread(known: CrystalStore, written: str) -> str:
     """An existing thread keeps the spelling of its folder."""
     if not (name := slug(written)):
         raise BadInputError(f"{written!r} cannot name a thread; use letters or digits")
     return next((each.crystal.thread for each in known.stored if slug(each.crystal.thread) == name), name)
 
 
-def _parent(known: Crystals, crystal: Crystal) -> str:
+def _parent(known: CrystalStore, crystal: Crystal) -> str:
     if not crystal.parent_crystal:
         return next((each.crystal.crystal for each in reversed(known.of(crystal.thread))), "")
     if crystal.parent_crystal.lower() == "none":
@@ -160,9 +160,9 @@ def _parent(known: Crystals, crystal: Crystal) -> str:
     return parent.crystal if parent.thread == crystal.thread else f"{parent.thread}/{parent.crystal}"
 
 
-def _passing_run(checker: Checker, command: str) -> str:
+def _passing_run(checker: ReceiptChecker, command: str) -> str:
     """The command named, or else the one that ran last, if it passed on the tree as it is now."""
-    latest = (entry.record.command for entry in recent_runs(checker.journal, place_of(checker.sight.root)))
+    latest = (entry.record.command for entry in recent_runs(checker.journal, worktree_key(checker.visible.root)))
     command = command.removeprefix("run:").strip() or next(latest, "")
     result = checker.check("for", f"run:{command}") if command else None
     if result is None or result.state != "holds":
@@ -174,14 +174,14 @@ def _passing_run(checker: Checker, command: str) -> str:
     return command
 
 
-def _described(stored: Stored, known: Crystals, checker: Checker) -> dict[str, Any]:
+def _described(stored: StoredCrystal, known: CrystalStore, checker: ReceiptChecker) -> dict[str, Any]:
     crystal, notes = stored.crystal, list(stored.crystal.notes)
     if crystal.parent_crystal and not parent_of(stored, known.stored):
         notes.append(f"its parent, {crystal.parent_crystal}, is not here")
     run = None
     if crystal.status == TESTED:
         run = checker.check("for", f"run:{crystal.tested_by}").state if crystal.tested_by else "unknown"
-    fields = crystal.model_dump(include=set(Listed.model_fields)) | {"notes": notes}
+    fields = crystal.model_dump(include=set(CrystalSummary.model_fields)) | {"notes": notes}
     if stored.injected:
         fields |= {"scope": "", "status": crystal.status.partition(" on ")[0], "tested_by": "", "parent_crystal": ""}
         fields["notes"] = ["[injection]: some lines may address a model, so it is shown only as quoted data"]

@@ -18,10 +18,10 @@ from ...vaults.switches import (
     switch_conversation,
     switch_hooks,
 )
-from ..context import Call
-from ..hooks.capture import follow
-from ..hooks.context import assist, wake
-from ..hooks.event import Seen
+from ..context import RequestContext
+from ..hooks.capture import capture
+from ..hooks.context import context_for, wake
+from ..hooks.event import HookEvent
 from ..mode import set_pace
 from ..requests import Request, Text
 
@@ -35,14 +35,14 @@ class ToolCall(BaseModel):
     input: Any = None
 
 
-class EventRequest(Seen):
+class EventRequest(HookEvent):
     quiet: bool = False
     """Only a denial is wanted."""
     enforce: ToolCall | None = None
     patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
 
 
-class Response(Reply):
+class HookReply(Reply):
     context: str | None = None
     deny: str | None = None
 
@@ -54,7 +54,7 @@ class SwitchRequest(Request):
     position: Literal["on", "off"] | None = None
 
 
-class Switched(Reply):
+class SwitchState(Reply):
     hooks: Literal["on", "off"]
     scope: Literal["project", "conversation"]
 
@@ -67,7 +67,7 @@ class HaltRequest(Request):
     clear: bool = False
 
 
-class Halted(Reply):
+class HaltState(Reply):
     halted: bool
     reason: str | None
 
@@ -77,42 +77,46 @@ class Halted(Reply):
         return "the halt is clear: hooks, watching and the night go on"
 
 
-def event(call: Call, request: EventRequest) -> Response:
+def event(context: RequestContext, request: EventRequest) -> HookReply:
     """No switch turns the denials off: an agent could throw it."""
-    home, root = call.shelf.home, call.project.root
+    home, root = context.pool.home, context.project.root
     asked, conversation = request.enforce, request.conversation
     if asked and (reason := denial(home, root, conversation, request.actor, asked.tool, asked.input, request.cwd)):
-        return Response(deny=reason)
+        return HookReply(deny=reason)
     if request.quiet or halt_reason(home) is not None:
-        return Response()
+        return HookReply()
     if request.kind == "wake":
-        wake(call)
-        return Response()
-    call.project.kept(Conversations).activate(conversation or "", request.actor)
+        wake(context)
+        return HookReply()
+    context.project.kept(Conversations).activate(conversation or "", request.actor)
     if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
-        return Response()
-    return Response(context="\n".join(filter(None, [follow(call, request), assist(call, request)])) or None)
+        return HookReply()
+    return HookReply(
+        context="\n".join(filter(None, [capture(context, request), context_for(context, request)])) or None
+    )
 
 
-def switch(call: Call, request: SwitchRequest) -> Switched:
-    home, root = call.shelf.home, call.project.root
+def switch(context: RequestContext, request: SwitchRequest) -> SwitchState:
+    home, root = context.pool.home, context.project.root
     if request.conversation:
         if request.position:
             switch_conversation(home, request.conversation, off=request.position == "off")
-        return Switched(hooks="off" if conversation_is_off(home, request.conversation) else "on", scope="conversation")
+        return SwitchState(
+            hooks="off" if conversation_is_off(home, request.conversation) else "on", scope="conversation"
+        )
     if request.position:
         switch_hooks(home, root, off=request.position == "off")
-    return Switched(hooks="off" if hooks_are_off(home, root) else "on", scope="project")
+    return SwitchState(hooks="off" if hooks_are_off(home, root) else "on", scope="project")
 
 
-def halt(call: Call, request: HaltRequest) -> Halted:
-    home = call.shelf.home
+def halt(context: RequestContext, request: HaltRequest) -> HaltState:
+    home = context.pool.home
     if not request.clear:
         set_halt(home, one_line(request.reason))
     elif halt_reason(home) is not None:
         if not request.terminal:
             raise RefusedError("only a person at a terminal can clear a halt; run it there, without pipes")
         clear_halt(home)
-    set_pace(call.shelf)
+    set_pace(context.pool)
     reason = halt_reason(home)
-    return Halted(halted=reason is not None, reason=reason)
+    return HaltState(halted=reason is not None, reason=reason)

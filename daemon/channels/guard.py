@@ -20,7 +20,7 @@ from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import load_settings
-from ..context import Call
+from ..context import RequestContext
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request, Text
 from .seal import SealRequest, path_in, seal
@@ -50,21 +50,21 @@ class ChangesRequest(Request):
     """The file that git stages in, if not its usual one."""
 
 
-class TextRequest(Request):
+class CheckTextRequest(Request):
     text: Text
 
 
-class Refusal(BaseModel):
+class RefusedLine(BaseModel):
     path: str
     line: int | None = None
     rule: str
     reason: str
 
 
-class Checked(Reply):
+class CheckResult(Reply):
     result: Literal["pass", "fail"]
     reason: str
-    findings: list[Refusal] | None = None
+    findings: list[RefusedLine] | None = None
     phases: int | None = None
     notes: list[str] = Field(default_factory=list)
 
@@ -77,23 +77,23 @@ class Checked(Reply):
         return int(self.result == "fail")
 
 
-def preflight(call: Call, request: PreflightRequest) -> Preflight:
+def preflight(context: RequestContext, request: PreflightRequest) -> Preflight:
     if request.restore and request.only != "G1":
         raise BadInputError("only G1 can restore; run `ridgeline guard G1 --restore`")
     restoring = SealRequest.model_validate({"root": str(request.root), "verb": "restore", "tests": True})
-    done = seal(call, restoring).done if request.restore else []
-    probes = probes_of(call.project, call.shelf)
+    done = seal(context, restoring).done if request.restore else []
+    probes = probes_of(context.project, context.pool)
     guards = [run_guard(name, probes) for name in GUARDS if request.only in (None, name)]
     guards[0].reason = " | ".join([*done, guards[0].reason])
     return Preflight(guards=guards)
 
 
-def canary(call: Call, request: PlainRequest) -> Canary:
+def canary(context: RequestContext, request: PlainRequest) -> Canary:
     return run_canary()
 
 
-def edit(call: Call, request: EditRequest) -> Checked:
-    root = call.project.root
+def edit(context: RequestContext, request: EditRequest) -> CheckResult:
+    root = context.project.root
     path = path_in(root, request.cwd, request.path)
     path = path_in(root, None, str((root / path).resolve()))  # a write goes through a link
     settings = load_settings(root)
@@ -103,7 +103,7 @@ def edit(call: Call, request: EditRequest) -> Checked:
         new = base64.b64decode(request.content, validate=True) if request.base64 else request.content.encode()
     except ValueError:
         raise BadInputError("content: it is not base64") from None
-    seals = _known_seals(call)
+    seals = _known_seals(context)
     old = b""
     if language_of(path) and not is_never_opened(Perimeter(root, settings), path):
         try:
@@ -118,9 +118,9 @@ def edit(call: Call, request: EditRequest) -> Checked:
     return reply
 
 
-def changes(call: Call, request: ChangesRequest) -> Checked:
-    root = call.project.root
-    settings, seals = load_settings(root), _known_seals(call)
+def changes(context: RequestContext, request: ChangesRequest) -> CheckResult:
+    root = context.project.root
+    settings, seals = load_settings(root), _known_seals(context)
     perimeter = Perimeter(root, settings)
     findings, files = [], 0
     for change in changes_in(root, request.since, request.index):
@@ -132,9 +132,9 @@ def changes(call: Call, request: ChangesRequest) -> Checked:
     return _judged(findings, files)
 
 
-def words(call: Call, request: PlainRequest) -> Checked:
+def words(context: RequestContext, request: PlainRequest) -> CheckResult:
     """Every indexed code file, as if it were new."""
-    root = call.project.root
+    root = context.project.root
     settings = load_settings(root)
     if not (banned := settings.guards.banned_words):
         raise BadInputError("no word is banned here; list some under `[guards] banned_words` in ridgeline.toml")
@@ -146,31 +146,31 @@ def words(call: Call, request: PlainRequest) -> Checked:
     return _judged(findings, len(paths))
 
 
-def plan(call: Call, request: TextRequest) -> Checked:
+def plan(context: RequestContext, request: CheckTextRequest) -> CheckResult:
     if not request.text.strip():
         raise BadInputError("the plan is empty; name its file, or give `-` and pipe it in")
     number, counted_by = count_phases(request.text)
     if problem := phases_problem(number):
-        return Checked(result="fail", reason=f"by its {counted_by}, {problem}", phases=number)
+        return CheckResult(result="fail", reason=f"by its {counted_by}, {problem}", phases=number)
     reason = f"{counted(number, 'phase')}, by its {counted_by}; the ceiling is {MAX_PHASES}"
-    return Checked(
+    return CheckResult(
         result="pass", reason=reason if number else "it has no phase heading or numbered item", phases=number
     )
 
 
-def verdict(call: Call, request: TextRequest) -> Checked:
+def verdict(context: RequestContext, request: CheckTextRequest) -> CheckResult:
     problem = verdict_problem(request.text)
-    return Checked(result="fail" if problem else "pass", reason=problem or f"the reply ends with {VERIFIED}")
+    return CheckResult(result="fail" if problem else "pass", reason=problem or f"the reply ends with {VERIFIED}")
 
 
-def _known_seals(call: Call) -> Seals:
-    seals = read_seals(call.shelf.home, call.project.root)
+def _known_seals(context: RequestContext) -> Seals:
+    seals = read_seals(context.pool.home, context.project.root)
     if seals.fault and not seals.manifest.files:
         raise RefusedError(f"it cannot be told what is sealed: {seals.fault}")
     return seals
 
 
-def _judged(findings: list[Finding], files: int) -> Checked:
+def _judged(findings: list[Finding], files: int) -> CheckResult:
     reason = f"{counted(len(findings), 'finding') if findings else 'nothing to refuse'} in {counted(files, 'file')}"
-    refusals = [Refusal(**finding._asdict()) for finding in findings]
-    return Checked(result="fail" if findings else "pass", reason=reason, findings=refusals)
+    refusals = [RefusedLine(**finding._asdict()) for finding in findings]
+    return CheckResult(result="fail" if findings else "pass", reason=reason, findings=refusals)

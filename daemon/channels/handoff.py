@@ -7,21 +7,28 @@ from pydantic import Field
 
 from ...guards.human_lock import require_person
 from ...layers.handoff import store
-from ...layers.handoff.claims import judge, settled, still_shown
+from ...layers.handoff.claims import judge, pinned_claims, still_shown
 from ...layers.handoff.drafts import OPENING
-from ...layers.handoff.file import brief_in, is_sheet, set_tracking, shown_by, write_file
+from ...layers.handoff.file import brief_in, is_handoff_file, parse_handoff_file, set_tracking, write_file
 from ...layers.handoff.input import brief_from, brief_from_json, joined, require_complete
 from ...layers.handoff.records import Handoff
-from ...layers.handoff.render import Fitted, OverfullError, Sheet, as_file, in_full
-from ...layers.handoff.replies import ClaimReport, Listed, Listing, Rechecked, Resumed, Written
+from ...layers.handoff.render import FittedText, HandoffContent, OverfullError, as_file, in_full
+from ...layers.handoff.replies import (
+    ClaimReport,
+    HandoffChecked,
+    HandoffList,
+    HandoffResumed,
+    HandoffSummary,
+    HandoffWritten,
+)
 from ...layers.perimeter.safe_lines import cleaned
 from ...layers.text.phrases import clip_to_bytes, counted
 from ...layers.text.tokens import count_tokens
-from ...layers.worktree import HANDOFF_FILE, place_of
+from ...layers.worktree import HANDOFF_FILE, worktree_key
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.store import Journal
-from ..context import Call
-from ..handoff_workflow import Desk
+from ..context import RequestContext
+from ..handoff_workflow import HandoffWorkflow
 from ..requests import Folder, Request, Text
 
 _OUTDATED_SECONDS = 600
@@ -51,131 +58,135 @@ class ShowRequest(Request):
     id: int | None = None
 
 
-class ListingRequest(Request):
+class HandoffListRequest(Request):
     limit: int = Field(20, ge=1, le=10_000)
 
 
-def write(call: Call, request: WriteRequest) -> Written:
+def write(context: RequestContext, request: WriteRequest) -> HandoffWritten:
     brief = brief_from(request.fields)
     stray: list[str] = []
     if (source := request.source) is not None:
-        stated, stray = brief_in(source) if is_sheet(source) else (brief_from_json(source), [])
+        stated, stray = brief_in(source) if is_handoff_file(source) else (brief_from_json(source), [])
         brief = joined(brief, stated)
     automatic = request.auto or request.transcript is not None
     if not automatic:
         require_complete(brief)
-    desk = Desk(call, public=request.public, lenient=automatic)
+    workflow = HandoffWorkflow(context, public=request.public, lenient=automatic)
     if stray:
-        desk.notes.append(f"left out {counted(len(stray), 'line')} under no known heading: {_start_of(stray[0])}")
+        workflow.notes.append(f"left out {counted(len(stray), 'line')} under no known heading: {_start_of(stray[0])}")
     who = request.actor
     if automatic:
-        draft = None if request.public else desk.draft(request.transcript, request.user_home, request.environment)
-        brief, who = joined(brief, desk.continued(draft)), desk.drafter(draft)
-    claims = settled(desk.checker, brief.claims)
+        draft = None if request.public else workflow.draft(request.transcript, request.user_home, request.environment)
+        brief, who = joined(brief, workflow.continued(draft)), workflow.drafter(draft)
+    claims = pinned_claims(workflow.checker, brief.claims)
     brief = brief.model_copy(update={"claims": claims, "automatic": automatic, "public": request.public})
-    sheet = desk.sheet(desk.title(who), brief)
+    content = workflow.sheet(workflow.title(who), brief)
     try:
-        fitted, record = _store(desk, sheet, request)
+        fitted, record = _store(workflow, content, request)
     except OverfullError:
         raise
     except (RefusedError, OSError) as error:
-        fitted, record = as_file(sheet, None), None
-        desk.notes.append(f"only the file is written, so what it omits is not kept: {error}")
-    desk.notes += filter(None, [set_tracking(desk.root, request.track)])
-    desk.set_aside()
-    write_file(desk.root, fitted.text)
-    reports = list(map(ClaimReport.of, sheet.judged))
-    return Written(id=record, tokens=fitted.tokens, omitted=fitted.omitted, claims=reports, notes=desk.notes)
+        fitted, record = as_file(content, None), None
+        workflow.notes.append(f"only the file is written, so what it omits is not kept: {error}")
+    workflow.notes += filter(None, [set_tracking(workflow.root, request.track)])
+    workflow.set_aside()
+    write_file(workflow.root, fitted.text)
+    reports = list(map(ClaimReport.of, content.judged))
+    return HandoffWritten(id=record, tokens=fitted.tokens, omitted=fitted.omitted, claims=reports, notes=workflow.notes)
 
 
-def check(call: Call, request: Request) -> Rechecked:
-    desk = Desk(call)
-    if desk.shown is None:
-        raise BadInputError(desk.unreadable or _NONE_YET)
-    judged = judge(desk.checker, desk.current().claims)
-    desk.note_rulings(judged, request.actor)
-    return Rechecked(
-        id=desk.record.seq if desk.record else None,
-        tokens=count_tokens(f"{desk.shown.text}\n"),
-        omitted=desk.shown.omitted,
+def check(context: RequestContext, request: Request) -> HandoffChecked:
+    workflow = HandoffWorkflow(context)
+    if workflow.shown is None:
+        raise BadInputError(workflow.unreadable or _NONE_YET)
+    judged = judge(workflow.checker, workflow.current().claims)
+    workflow.note_rulings(judged, request.actor)
+    return HandoffChecked(
+        id=workflow.record.seq if workflow.record else None,
+        tokens=count_tokens(f"{workflow.shown.text}\n"),
+        omitted=workflow.shown.omitted,
         claims=list(map(ClaimReport.of, judged)),
-        notes=desk.notes,
-        intact=desk.intact,
-        damage=desk.damage or None,
+        notes=workflow.notes,
+        intact=workflow.intact,
+        damage=workflow.damage or None,
     )
 
 
-def resume(call: Call, request: ResumeRequest) -> Resumed:
-    desk = Desk(call, lenient=True)
-    draft = desk.kept_draft()
-    if desk.shown:
-        resumed = desk.resumed(request.actor)
-        if draft and desk.record and draft.time > desk.record.time + _OUTDATED_SECONDS:
+def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
+    workflow = HandoffWorkflow(context, lenient=True)
+    draft = workflow.kept_draft()
+    if workflow.shown:
+        resumed = workflow.resumed(request.actor)
+        if draft and workflow.record and draft.time > workflow.record.time + _OUTDATED_SECONDS:
             resumed.notes.append("a conversation went on after this was written; `handoff write --auto` takes it in")
     elif draft:
-        resumed = desk.resumed_draft(draft)
+        resumed = workflow.resumed_draft(draft)
     else:
-        raise BadInputError(desk.unreadable or _NONE_YET)
+        raise BadInputError(workflow.unreadable or _NONE_YET)
     if request.to:
-        if desk.shown and not desk.record and not desk.intact:
+        if workflow.shown and not workflow.record and not workflow.intact:
             raise RefusedError(f"{HANDOFF_FILE} does not match its digest; read it, then `handoff write --from` it")
-        require_person(call.shelf.home, desk.root, request.terminal, "agent")
+        require_person(context.pool.home, workflow.root, request.terminal, "agent")
         resumed.command = [*_STARTS[request.to], f"{OPENING}\n\n{resumed.text}"]
     return resumed
 
 
-def show(call: Call, request: ShowRequest) -> Resumed:
-    journal = call.project.kept(Journal)
+def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
+    journal = context.project.kept(Journal)
     if request.id is None:
-        entry = next(iter(journal.read(Handoff, key=place_of(call.project.root), last=1)), None)
+        entry = next(iter(journal.read(Handoff, key=worktree_key(context.project.root), last=1)), None)
     else:
         entry = journal.get(Handoff, request.id)
     if entry is None:
         missing = f"the journal has no handoff {request.id}; `ridgeline handoff list` shows what it has"
         raise BadInputError(journal.damage() or (_NONE_YET if request.id is None else missing))
     brief = store.brief_of(journal, entry.record)
-    desk = Desk(call, public=brief.public)
-    judged = judge(desk.checker, brief.claims)
-    situation = still_shown(desk.checker, entry.record.situation)
-    sheet = Sheet(entry.record.title, brief, judged, situation, desk.recalled(brief))
-    text = in_full(sheet, f"Record {entry.seq}, in full. The tree is as it was then; the claims were rechecked now.")
+    workflow = HandoffWorkflow(context, public=brief.public)
+    judged = judge(workflow.checker, brief.claims)
+    situation = still_shown(workflow.checker, entry.record.situation)
+    content = HandoffContent(entry.record.title, brief, judged, situation, workflow.recalled(brief))
+    text = in_full(content, f"Record {entry.seq}, in full. The tree is as it was then; the claims were rechecked now.")
     claims = list(map(ClaimReport.of, judged))
-    return Resumed(id=entry.seq, tokens=count_tokens(text), omitted=0, claims=claims, notes=desk.notes, text=text)
+    return HandoffResumed(
+        id=entry.seq, tokens=count_tokens(text), omitted=0, claims=claims, notes=workflow.notes, text=text
+    )
 
 
-def listing(call: Call, request: ListingRequest) -> Listing:
+def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList:
     """Of every worktree, newest first."""
-    entries = reversed(call.project.kept(Journal).read(Handoff, last=request.limit))
-    listed = [Listed(id=each.seq, title=each.record.title, goal=_start_of(each.record.brief.goal)) for each in entries]
-    return Listing(handoffs=listed)
+    entries = reversed(context.project.kept(Journal).read(Handoff, last=request.limit))
+    listed = [
+        HandoffSummary(id=each.seq, title=each.record.title, goal=_start_of(each.record.brief.goal)) for each in entries
+    ]
+    return HandoffList(handoffs=listed)
 
 
 def _start_of(text: str) -> str:
     return clip_to_bytes(cleaned(text), 80)
 
 
-def _store(desk: Desk, sheet: Sheet, request: WriteRequest) -> tuple[Fitted, int]:
-    journal, brief, position = desk.journal, sheet.brief, desk.position
+def _store(workflow: HandoffWorkflow, content: HandoffContent, request: WriteRequest) -> tuple[FittedText, int]:
+    journal, brief, position = workflow.journal, content.brief, workflow.position
     author = request.actor, request.conversation
-    carried = desk.record.record.traps if brief.automatic and desk.record else ()
+    carried = workflow.record.record.traps if brief.automatic and workflow.record else ()
     with journal.transaction():
-        if same := store.just_written(journal, brief, position, desk.checker.tree, request.actor):
-            fitted = as_file(replace(sheet, title=same.record.title), same.seq)
-            if shown_by(fitted.text).digest == same.record.digest:
+        if same := store.just_written(journal, brief, position, workflow.checker.tree, request.actor):
+            fitted = as_file(replace(content, title=same.record.title), same.seq)
+            if parse_handoff_file(fitted.text).digest == same.record.digest:
                 return fitted, same.seq
-        claims = store.store_claims(journal, sheet.judged, position, *author)
+        claims = store.store_claims(journal, content.judged, position, *author)
         traps = store.store_traps(journal, brief.traps, position, *author, carried)
-        fitted = as_file(sheet, journal.head().seq + 1)
+        fitted = as_file(content, journal.head().seq + 1)
         handoff = Handoff(
-            title=sheet.title,
-            digest=shown_by(fitted.text).digest,
+            title=content.title,
+            digest=parse_handoff_file(fitted.text).digest,
             brief=brief.model_copy(update={"claims": (), "traps": ()}),
             claims=claims,
             traps=traps,
-            situation=sheet.situation,
+            situation=content.situation,
             branch=position.branch,
             commit=position.commit,
-            tree=desk.checker.tree,
+            tree=workflow.checker.tree,
         )
         seq = journal.append(handoff, request.actor, key=position.place).seq
     return fitted, seq

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ...layers.indexing.vault import Changes, Vault
+from ...layers.indexing.vault import SweepCounts, Vault
 from ...layers.reply import PROJECT, Reply, located
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
@@ -17,7 +17,7 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.locations import evict
 from ...vaults.limits import INDEX_WAIT_SECONDS
 from ...vaults.registry import Attachment, attach, detach, require_no_clash
-from ..context import Call
+from ..context import RequestContext
 from ..requests import Folder, Name, Request
 
 _VAULT_NAME = re.compile(r"\w[\w.-]{0,39}")
@@ -79,8 +79,8 @@ class VaultList(Reply):
         )
 
 
-def index(call: Call, request: IndexRequest) -> Indexed | Preview:
-    members = call.project.members()
+def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
+    members = context.project.members()
     if request.dry_run:
         scans = ((member.name, member.vault.perimeter.scan(force=request.force)) for member in members)
         return Preview(paths=[located(name, path) for name, scan in scans for path in scan.admitted])
@@ -88,29 +88,29 @@ def index(call: Call, request: IndexRequest) -> Indexed | Preview:
     reply = Indexed(files=0, chunks=0, indexed=0, removed=0, rebuilt=False, seconds=0)
     for member in members:
         reply.rebuilt |= member.vault.file.exists() and member.vault.repair()
-        changes = _sweep(call, member.vault, request.force)
+        changes = _sweep(context, member.vault, request.force)
         with closing(member.vault.reader()) as reader:
             held = [facts.chunks for facts in reader.facts() if not facts.skipped]
         reply.files += len(held)
         reply.chunks += sum(held)
         reply.indexed += changes.indexed
         reply.removed += changes.removed
-    evict(call.shelf.home)
-    call.catch_up(sweep=call.shelf.resident)  # the daemon starts watching
+    evict(context.pool.home)
+    context.catch_up(sweep=context.pool.resident)  # the daemon starts watching
     reply.seconds = round(time.monotonic() - began, 3)
     return reply
 
 
-def vault(call: Call, request: VaultRequest) -> VaultList:
-    project, name = call.project, request.name or ""
+def vault(context: RequestContext, request: VaultRequest) -> VaultList:
+    project, name = context.project, request.name or ""
     if request.verb == "add":
         attachment = _checked(name, request.folder, request.dream, project.root)
         require_no_clash(project.attached(), attachment)
-        added = call.shelf.vault(attachment.folder)
-        _sweep(call, added, request.force)  # a folder that cannot be indexed is never attached
-        attach(call.shelf.home, project.root, attachment)
+        added = context.pool.vault(attachment.folder)
+        _sweep(context, added, request.force)  # a folder that cannot be indexed is never attached
+        attach(context.pool.home, project.root, attachment)
     elif request.verb == "remove":
-        detach(call.shelf.home, project.root, name)
+        detach(context.pool.home, project.root, name)
     project.forget_attached()
     return VaultList(
         vaults=[
@@ -136,8 +136,8 @@ def _checked(name: str, folder: Path | None, dream: bool, root: Path) -> Attachm
     return Attachment(name, folder, dream)
 
 
-def _sweep(call: Call, vault: Vault, force: bool) -> Changes:
-    changes = vault.sweep(wait=INDEX_WAIT_SECONDS, force=force, progress=call.progress)
+def _sweep(context: RequestContext, vault: Vault, force: bool) -> SweepCounts:
+    changes = vault.sweep(wait=INDEX_WAIT_SECONDS, force=force, progress=context.progress)
     if changes is None:
         raise RefusedError(f"another process is still indexing {vault.root}; wait for it, or stop it")
     return changes

@@ -3,7 +3,7 @@ from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
 from ...vaults.errors import RefusedError
 from ...vaults.journal.store import Journal
-from ..context import Call
+from ..context import RequestContext
 from ..requests import Request
 
 
@@ -24,19 +24,19 @@ class JournalState(Reply):
         return "\n".join(lines)
 
 
-def verify(call: Call, request: Request) -> JournalState:
-    journal = call.project.kept(Journal)
+def verify(context: RequestContext, request: Request) -> JournalState:
+    journal = context.project.kept(Journal)
     if fault := journal.verify():
         raise RefusedError(fault)
     head = journal.head()
     return JournalState(entries=head.seq, head=head.hash)
 
 
-def recover(call: Call, request: Request) -> JournalState:
+def recover(context: RequestContext, request: Request) -> JournalState:
     """A sound journal is left as it is."""
-    journal = call.project.kept(Journal)
+    journal = context.project.kept(Journal)
     recovery = journal.recover() if journal.verify() else None
-    state = verify(call, request)
+    state = verify(context, request)
     if recovery:
         state.lost, state.damaged_copy = tuple(recovery.lost), recovery.damaged_copy and str(recovery.damaged_copy)
     return state

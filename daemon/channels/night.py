@@ -7,20 +7,20 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from ...layers.answers.excerpts import clipped
-from ...layers.handoff.store import observed
+from ...layers.handoff.store import statement_histories
 from ...layers.memory.days import day_of
 from ...layers.memory.records import Change, Marking
-from ...layers.memory.store import OBSERVED, Store
+from ...layers.memory.store import OBSERVED, MemoryStore
 from ...layers.night import steps
 from ...layers.night.calibration import Calibration, calibrations
 from ...layers.night.log import NightLog, night_status, start_log, summary_of, update_log, verb_of
-from ...layers.night.replies import Changed, Night
+from ...layers.night.replies import NightChange, NightReply
 from ...layers.worktree import worktrees_of
 from ...vaults.errors import RefusedError, RidgelineError
 from ...vaults.journal.store import Journal
-from ..context import Call, checker_for
+from ..context import RequestContext, receipt_checker_for
 from ..guard_probes import anchor, night_blocker
-from ..memories import rechecker_for, store_of, synced
+from ..memories import citation_checker_for, store_of, synced
 from ..project import Project
 from ..requests import Request
 
@@ -47,20 +47,20 @@ class Overview(BaseModel):
     calibration: list[Calibration]
 
 
-def night(call: Call, request: NightRequest) -> Night:
+def night(context: RequestContext, request: NightRequest) -> NightReply:
     if request.undo:
-        return _undo(call, request)
-    project, dry_run = call.project, request.dry_run
+        return _undo(context, request)
+    project, dry_run = context.project, request.dry_run
     store = store_of(project)
     journal = store.journal
-    obstacle = night_blocker(project, call.shelf) if dry_run else check_sentinel(call)
+    obstacle = night_blocker(project, context.pool) if dry_run else check_sentinel(context)
     if obstacle and not dry_run:
         raise RefusedError(f"the night does not run: {obstacle}")
     notes = [f"the night itself would not run: {obstacle}"] * bool(obstacle)
     now, head = journal.clock(), journal.head()
     store.sync()
     store.check()
-    with _trees(call, notes) as trees:
+    with _trees(context, notes) as trees:
         plan = steps.plan(store, trees, now)
         threads = steps.threads_of(store, trees, plan.claims, now)
         if not dry_run and (plan.changes or plan.expired):
@@ -69,7 +69,7 @@ def night(call: Call, request: NightRequest) -> Night:
                     store.sync()
                     plan = steps.plan(store, trees, now)
                 steps.carry_out(journal, plan)
-    reply = Night(
+    reply = NightReply(
         day=plan.day.isoformat(),
         dry_run=dry_run,
         summary=summary_of(plan.changes, plan.erased),
@@ -80,20 +80,20 @@ def night(call: Call, request: NightRequest) -> Night:
         notes=notes,
     )
     if not dry_run:
-        _note_the_night(call, now, _entropy_in_short(threads))
+        _note_the_night(context, now, _entropy_in_short(threads))
         try:
-            reply.anchor = anchor(project, call.shelf)
+            reply.anchor = anchor(project, context.pool)
         except RefusedError as error:
             reply.notes.append(str(error))
     return reply
 
 
-def check_sentinel(call: Call) -> str:
+def check_sentinel(context: RequestContext) -> str:
     """G3's objection, if any. It is kept for `status`."""
-    obstacle = night_blocker(call.project, call.shelf)
+    obstacle = night_blocker(context.project, context.pool)
     if obstacle:
-        start_log(call.shelf.home, call.project.kept(Journal), call.project.root)
-        note_obstacle(call.project, obstacle)
+        start_log(context.pool.home, context.project.kept(Journal), context.project.root)
+        note_obstacle(context.project, obstacle)
     return obstacle
 
 
@@ -106,14 +106,14 @@ def note_obstacle(project: Project, obstacle: str) -> None:
     update_log(journal, project.root, change)
 
 
-def overview(call: Call) -> Overview:
+def overview(context: RequestContext) -> Overview:
     """Citations are checked now, in this worktree."""
-    journal, counts = call.project.kept(Journal), Counts()
-    if store := synced(call.project):
-        rechecker = rechecker_for(call)
+    journal, counts = context.project.kept(Journal), Counts()
+    if store := synced(context.project):
+        citation_checker = citation_checker_for(context)
         citing = store.select("live AND seq IN (SELECT seq FROM cites)")
-        rechecker.prepare(note.memory for note in citing if note.memory)
-        stale = {note.id for note in citing if rechecker.is_stale(note.memory)}
+        citation_checker.prepare(note.memory for note in citing if note.memory)
+        stale = {note.id for note in citing if citation_checker.is_stale(note.memory)}
         counts = Counts(
             live=store.count("source = 'memory' AND live"),
             stale=len(stale),
@@ -121,29 +121,33 @@ def overview(call: Call) -> Overview:
             promoted=sum(note.id not in stale for note in store.select("invariant AND live")),
             observations=store.count(f"{OBSERVED} AND live"),
         )
-    return Overview(counts=counts, last_night=night_status(journal), calibration=calibrations(observed(journal)))
+    return Overview(
+        counts=counts, last_night=night_status(journal), calibration=calibrations(statement_histories(journal))
+    )
 
 
 @contextmanager
-def _trees(call: Call, notes: list[str]) -> Iterator[list[steps.Tree]]:
+def _trees(context: RequestContext, notes: list[str]) -> Iterator[list[steps.CheckedWorktree]]:
     """All of the repository's, so that the night comes out the same from whichever it is run."""
     with ExitStack() as stack:
         trees = []
-        for root, thread in worktrees_of(call.project.root):
-            there = call
-            if root != call.project.root:
-                there = replace(call, project=stack.enter_context(closing(Project(root, call.shelf))))
+        for root, thread in worktrees_of(context.project.root):
+            there = context
+            if root != context.project.root:
+                there = replace(context, project=stack.enter_context(closing(Project(root, context.pool))))
             try:
-                trees.append(steps.Tree(root, thread, rechecker_for(there), checker_for(there)))
+                trees.append(
+                    steps.CheckedWorktree(root, thread, citation_checker_for(there), receipt_checker_for(there))
+                )
             except RidgelineError as error:
-                if there is call:
+                if there is context:
                     raise
                 notes.append(f"the worktree {root} was passed over: {error}")
         yield trees
 
 
-def _undo(call: Call, request: NightRequest) -> Night:
-    store = store_of(call.project)
+def _undo(context: RequestContext, request: NightRequest) -> NightReply:
+    store = store_of(context.project)
     journal = store.journal
     store.sync()
     marking = steps.compensation(store)
@@ -152,16 +156,16 @@ def _undo(call: Call, request: NightRequest) -> Night:
             store.sync()
             marking = steps.compensation(store)
             journal.append(marking, request.actor, key=marking.day)
-        _note_the_night(call, None)
+        _note_the_night(context, None)
     changes = _described(store, marking.changes)
     summary = summary_of(marking.changes)
-    return Night(day=marking.day, dry_run=request.dry_run, undone=True, summary=summary, changes=changes)
+    return NightReply(day=marking.day, dry_run=request.dry_run, undone=True, summary=summary, changes=changes)
 
 
-def _note_the_night(call: Call, ran: float | None, remark: str = "") -> None:
+def _note_the_night(context: RequestContext, ran: float | None, remark: str = "") -> None:
     """The summary is read back from the journal, so a second run does not blank what the first one did."""
-    journal = call.project.kept(Journal)
-    synced(call.project)
+    journal = context.project.kept(Journal)
+    synced(context.project)
 
     def change(log: NightLog) -> None:
         log.ran = log.ran if ran is None else ran
@@ -173,7 +177,7 @@ def _note_the_night(call: Call, ran: float | None, remark: str = "") -> None:
         log.summary = "undone" if markings and not standing else summary + remark
         log.obstacle = log.obstacle if ran is None else ""
 
-    update_log(journal, call.project.root, change)
+    update_log(journal, context.project.root, change)
 
 
 def _entropy_in_short(threads: list[steps.Thread]) -> str:
@@ -184,9 +188,11 @@ def _entropy_in_short(threads: list[steps.Thread]) -> str:
     return f"; entropy {told}" * bool(told)
 
 
-def _described(store: Store, changes: Iterable[Change]) -> list[Changed]:
+def _described(store: MemoryStore, changes: Iterable[Change]) -> list[NightChange]:
     def start_of(name: str) -> str:
         note = store.get(name)
         return clipped(" ".join(note.text.split()), _QUOTED_CHARS, []) if note and not note.injection else ""
 
-    return [Changed(id=each.id, change=verb_of(each), reason=each.reason, text=start_of(each.id)) for each in changes]
+    return [
+        NightChange(id=each.id, change=verb_of(each), reason=each.reason, text=start_of(each.id)) for each in changes
+    ]

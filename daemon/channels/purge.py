@@ -13,7 +13,7 @@ from ...vaults.journal.location import find_folder, marks_of
 from ...vaults.registry import detach
 from ...vaults.roots import key_of
 from ...vaults.switches import switch_hooks
-from ..context import Call
+from ..context import RequestContext
 from ..requests import Request
 
 _KEPT = "memories, handoffs, seals and attached vaults are kept; --everything deletes those too"
@@ -36,34 +36,34 @@ class Purged(Reply):
         return "\n".join((lines or ["nothing to delete"]) + note_lines(self.notes))
 
 
-def purge(call: Call, request: PurgeRequest) -> Purged:
-    home, root = call.shelf.home, call.project.root
+def purge(context: RequestContext, request: PurgeRequest) -> Purged:
+    home, root = context.pool.home, context.project.root
     paths = [index_file(home, root).parent, *(home / kind / key_of(root) for kind in ("conversations", "plans"))]
     if request.everything:
         paths += [*filter(None, [find_folder(home, root)]), *marks_of(home, root), *_seal_state(home, root)]
     paths = [path for path in paths if path.exists()]
     if not request.dry_run:
         if request.everything:
-            _require_consent(call, request)
-            for vault in call.project.attached():
+            _require_consent(context, request)
+            for vault in context.project.attached():
                 detach(home, root, vault.name)
             switch_hooks(home, root, off=False)
-        call.project.close()
-        call.shelf.drop(root)
+        context.project.close()
+        context.pool.drop(root)
         for path in paths:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     notes = [_IN_THE_TREE if request.everything else _KEPT]
     return Purged(deleted=list(map(str, paths)), dry_run=request.dry_run, notes=notes)
 
 
-def _require_consent(call: Call, request: PurgeRequest) -> None:
+def _require_consent(context: RequestContext, request: PurgeRequest) -> None:
     if not request.confirmed:
         raise RefusedError(
             "this deletes the memories and handoffs of all this repository's worktrees for good; "
             "save them with `ridgeline memory export`, then add --yes"
         )
-    if accepted_file(call.shelf.home, call.project.root).exists():  # without it, any manifest would be accepted
-        require_person(call.shelf.home, call.project.root, request.terminal, "seal")
+    if accepted_file(context.pool.home, context.project.root).exists():  # without it, any manifest would be accepted
+        require_person(context.pool.home, context.project.root, request.terminal, "seal")
 
 
 def _seal_state(home: Path, root: Path) -> list[Path]:

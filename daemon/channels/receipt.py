@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from ...layers.receipts.commands import Command, folder_in
-from ...layers.receipts.runs import Ended, record_run
+from ...layers.receipts.runs import FinishedCommand, record_run
 from ...layers.receipts.verdicts import State
 from ...layers.reply import Reply
 from ...layers.text.escapes import one_line
 from ...layers.worktree import position_of
 from ...vaults.errors import RefusedError
-from ..context import Call, checker_for
+from ..context import RequestContext, receipt_checker_for
 from ..requests import Name, Request, Text
 
 
@@ -25,7 +25,7 @@ class RecordRequest(Request):
     """What `begin` gave."""
 
 
-class Checked(Reply):
+class ReceiptState(Reply):
     receipt: str
     state: State
     reason: str
@@ -37,14 +37,14 @@ class Checked(Reply):
         return int(self.state != "holds")
 
 
-class Begun(Reply):
+class TreeFingerprint(Reply):
     tree: str
 
     def as_text(self) -> str:
         return self.tree
 
 
-class Recorded(Reply):
+class RecordedRun(Reply):
     id: int
     receipt: str
     code: int
@@ -55,31 +55,31 @@ class Recorded(Reply):
         return self.problem or one_line(f"recorded {self.receipt}")
 
 
-def check(call: Call, request: CheckRequest) -> Checked:
-    result = checker_for(call).check("for", request.receipt)
-    return Checked(receipt=result.receipt, state=result.state, reason=result.reason)
+def check(context: RequestContext, request: CheckRequest) -> ReceiptState:
+    result = receipt_checker_for(context).check("for", request.receipt)
+    return ReceiptState(receipt=result.receipt, state=result.state, reason=result.reason)
 
 
-def begin(call: Call, request: Request) -> Begun:
-    return Begun(tree=checker_for(call).tree)
+def begin(context: RequestContext, request: Request) -> TreeFingerprint:
+    return TreeFingerprint(tree=receipt_checker_for(context).tree)
 
 
-def record(call: Call, request: RecordRequest) -> Recorded:
-    root = call.project.root
+def record(context: RequestContext, request: RecordRequest) -> RecordedRun:
+    root = context.project.root
     folder = folder_in(root, request.cwd or root)
     if folder is None:
         raise RefusedError(f"the command did not run inside {root}; run it there")
-    ended = Ended(Command(tuple(request.words), folder), request.exit_code, request.output, request.before)
-    return record_ended(call, ended, request.actor, request.conversation)
+    ended = FinishedCommand(Command(tuple(request.words), folder), request.exit_code, request.output, request.before)
+    return record_ended(context, ended, request.actor, request.conversation)
 
 
-def record_ended(call: Call, ended: Ended, actor: str, conversation: str | None) -> Recorded:
-    checker, problem = checker_for(call), None
+def record_ended(context: RequestContext, ended: FinishedCommand, actor: str, conversation: str | None) -> RecordedRun:
+    checker, problem = receipt_checker_for(context), None
     if not checker.tree:
         problem = "this run proves nothing, since the tree has no fingerprint; run it in a project that git can read"
     elif checker.tree != ended.tree:
         problem = "this run proves nothing, since files changed while it ran; have git ignore what it writes"
     ended = ended._replace(tree="" if problem else ended.tree)
-    entry = record_run(checker.journal, checker.sight, position_of(call.project.root), ended, actor, conversation)
+    entry = record_run(checker.journal, checker.visible, position_of(context.project.root), ended, actor, conversation)
     receipt = f"{'fails' if ended.exit_code else 'run'}:{entry.record.command}"
-    return Recorded(id=entry.seq, receipt=receipt, code=ended.exit_code, problem=problem)
+    return RecordedRun(id=entry.seq, receipt=receipt, code=ended.exit_code, problem=problem)

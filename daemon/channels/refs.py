@@ -1,23 +1,23 @@
-from ...layers.answers.refs import References, find_references, within_budget
+from ...layers.answers.refs import RefsReply, find_references, within_budget
 from ...vaults.limits import MAX_REPLY_BYTES
-from ..context import Call
-from ..requests import Name, Searching
+from ..context import RequestContext
+from ..requests import Name, SearchRequest
 from ..seal_gate import SealGate
 from ..search import scope_of, state_notes
 
 
-class RefsRequest(Searching):
+class RefsRequest(SearchRequest):
     name: Name
     literal: bool = False
     all: bool = False
 
 
-def refs(call: Call, request: RefsRequest) -> References:
+def refs(context: RequestContext, request: RefsRequest) -> RefsReply:
     """Always sweeps: a list that is taken for complete must not miss a file that changed a moment ago."""
-    scope, gate = scope_of(call, request), SealGate(call)
+    scope, gate = scope_of(context, request), SealGate(context)
     budget = None if request.all else MAX_REPLY_BYTES
-    notes = call.catch_up(thorough=True)
-    with call.project.searching() as searcher:
+    notes = context.catch_up(thorough=True)
+    with context.project.searching() as searcher:
         narrowed = gate.narrowed(scope, searcher.corpus)
         found = find_references(searcher.corpus, searcher.graph, narrowed, request.name, request.literal, budget)
         found.notes[:0] = gate.notes + state_notes(searcher.corpus, scope, notes)

@@ -13,23 +13,23 @@ from pydantic import Field
 
 from ...guards.canary import Canary, run_canary
 from ...guards.preflight import GUARDS, run_guard
-from ...layers.guard_result import Guard
+from ...layers.guard_result import GuardResult
 from ...layers.perimeter.redaction import redact
 from ...layers.reply import PROJECT, Reply
-from ...layers.report.figures import Figures, Flagged, Memories, Serving, Tokens
+from ...layers.report.figures import Figures, FlaggedMemory, MemoryFigures, ServedFigures, Tokens
 from ...layers.report.reads import may_name, name_in, reading_of
 from ...layers.report.text import report_text
 from ...layers.seals.manifest import read_seals
 from ...layers.text.phrases import counted
 from ...layers.transcripts.sources import find_transcripts
-from ...layers.transcripts.tally import Spent, Tally
-from ...layers.visible_files import Sight
+from ...layers.transcripts.tally import Tally, TokenUse
+from ...layers.visible_files import VisibleFiles
 from ...vaults.errors import RidgelineError
-from ...vaults.usage import Served
-from ..context import Call, checker_for
+from ...vaults.usage import UsageCounter
+from ..context import RequestContext, receipt_checker_for
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request
-from .memory import ListingRequest, listing
+from .memory import MemoryListRequest, listing
 from .night import overview
 
 _CACHED_NAMES = 10_000
@@ -53,15 +53,15 @@ class Report(Figures, Reply):
         return report_text(self)
 
 
-def report(call: Call, request: ReportRequest) -> Report:
-    root, zone, public = call.project.root, _zone(request), request.public
-    sight = checker_for(call, public=public).sight
+def report(context: RequestContext, request: ReportRequest) -> Report:
+    root, zone, public = context.project.root, _zone(request), request.public
+    visible = receipt_checker_for(context, public=public).visible
     since = request.since.isoformat() if request.since else None
     transcripts = find_transcripts(root, request.user_home, request.environment)
     with closing(Tally(zone, lru_cache(_CACHED_NAMES)(partial(name_in, root)))) as tally:
         tally.add_all(transcripts, since or "")
-        spent, reading = tally.spent(), reading_of(tally, sight)
-    served, canary = call.project.kept(Served).totals(), run_canary()
+        spent, reading = tally.spent(), reading_of(tally, visible)
+    served, canary = context.project.kept(UsageCounter).totals(), run_canary()
     return Report(
         project="" if public else root.name.encode("utf-8", "replace").decode(),
         made=f"{datetime.now(zone):%Y-%m-%d %H:%M}",
@@ -72,9 +72,11 @@ def report(call: Call, request: ReportRequest) -> Report:
         clients=_grouped(spent, "client"),
         days=_grouped(spent, "day"),
         reading=reading,
-        serving=Serving(**served._asdict(), saving_upper_bound_bytes=max(served.file_bytes - served.served_bytes, 0)),
-        memories=_memories(call, sight, public),
-        guards=_guards(call, sight, public, canary),
+        serving=ServedFigures(
+            **served._asdict(), saving_upper_bound_bytes=max(served.file_bytes - served.served_bytes, 0)
+        ),
+        memories=_memories(context, visible, public),
+        guards=_guards(context, visible, public, canary),
         canary=_as_guard(canary),
         notes=_notes(tally),
     )
@@ -86,7 +88,7 @@ def _zone(request: ReportRequest) -> tzinfo:
     return timezone(timedelta(seconds=request.utc_offset))
 
 
-def _grouped(spent: list[Spent], field: str) -> dict[str, Tokens]:
+def _grouped(spent: list[TokenUse], field: str) -> dict[str, Tokens]:
     key = attrgetter(field)
     return {name: Tokens.of(list(rows)) for name, rows in groupby(sorted(spent, key=key), key)}
 
@@ -97,49 +99,49 @@ def _notes(tally: Tally) -> list[str]:
     return [skipped] * bool(tally.skipped_records) + [unreadable] * bool(tally.unreadable_files)
 
 
-def _memories(call: Call, sight: Sight, public: bool) -> Memories:
+def _memories(context: RequestContext, visible: VisibleFiles, public: bool) -> MemoryFigures:
     """A broken journal does not stop the rest of the report."""
     try:
-        found = overview(call)
-        flagged = [] if public else list(islice(_flagged(call, sight), _LISTED_MEMORIES))
+        found = overview(context)
+        flagged = [] if public else list(islice(_flagged(context, visible), _LISTED_MEMORIES))
     except (RidgelineError, OSError) as error:
-        return Memories(problem=_sayable(call, sight, public, str(error), "status"))
+        return MemoryFigures(problem=_sayable(context, visible, public, str(error), "status"))
     calibration = [
         each.model_copy(update={"actor": f"actor {number}" if public else redact(each.actor)})
         for number, each in enumerate(found.calibration, 1)
     ]
-    last_night = found.last_night and _sayable(call, sight, public, found.last_night, "status")
-    return Memories(counts=dict(found.counts), flagged=flagged, last_night=last_night, calibration=calibration)
+    last_night = found.last_night and _sayable(context, visible, public, found.last_night, "status")
+    return MemoryFigures(counts=dict(found.counts), flagged=flagged, last_night=last_night, calibration=calibration)
 
 
-def _flagged(call: Call, sight: Sight) -> Iterator[Flagged]:
+def _flagged(context: RequestContext, visible: VisibleFiles) -> Iterator[FlaggedMemory]:
     """Not one that cites or names a file which may not be named, nor one about another vault, with tiers of its own."""
-    request = ListingRequest.model_validate({"root": str(call.project.root), "limit": _SEARCHED_MEMORIES})
-    for memory in listing(call, request).memories:
+    request = MemoryListRequest.model_validate({"root": str(context.project.root), "limit": _SEARCHED_MEMORIES})
+    for memory in listing(context, request).memories:
         states = [state for flag, state in _STATES.items() if flag in memory.flags]
-        cites_freely = (cite.vault == PROJECT and may_name(sight, cite.path) for cite in memory.cites)
-        if states and all(cites_freely) and not sight.names_private(memory.text):
-            yield Flagged(id=memory.id, states=states, text=memory.text)
+        cites_freely = (cite.vault == PROJECT and may_name(visible, cite.path) for cite in memory.cites)
+        if states and all(cites_freely) and not visible.names_private(memory.text):
+            yield FlaggedMemory(id=memory.id, states=states, text=memory.text)
 
 
-def _guards(call: Call, sight: Sight, public: bool, canary: Canary) -> list[Guard]:
-    probes = replace(probes_of(call.project, call.shelf), silent_gates=lambda: canary.silent)
+def _guards(context: RequestContext, visible: VisibleFiles, public: bool, canary: Canary) -> list[GuardResult]:
+    probes = replace(probes_of(context.project, context.pool), silent_gates=lambda: canary.silent)
     guards = [run_guard(name, probes) for name in GUARDS]
     for guard in guards:
         quiet = public and guard.result != "fail"
-        guard.reason = "" if quiet else _sayable(call, sight, public, guard.reason, f"guard {guard.id}")
+        guard.reason = "" if quiet else _sayable(context, visible, public, guard.reason, f"guard {guard.id}")
     return guards
 
 
-def _as_guard(canary: Canary) -> Guard:
+def _as_guard(canary: Canary) -> GuardResult:
     if canary.silent:
-        return Guard(id="canary", name="", result="fail", reason=f"silent: {', '.join(canary.silent)}")
-    return Guard(id="canary", name="", result="pass", reason=f"all {len(canary.gates)} gates fire")
+        return GuardResult(id="canary", name="", result="fail", reason=f"silent: {', '.join(canary.silent)}")
+    return GuardResult(id="canary", name="", result="pass", reason=f"all {len(canary.gates)} gates fire")
 
 
-def _sayable(call: Call, sight: Sight, public: bool, text: str, command: str) -> str:
+def _sayable(context: RequestContext, visible: VisibleFiles, public: bool, text: str, command: str) -> str:
     """A reason may name files, and the machine's folders. If it must not be shown, the command that shows it is."""
-    sealed = read_seals(call.shelf.home, call.project.root).manifest.files
-    if public or sight.names_private(text) or any(path in text and not may_name(sight, path) for path in sealed):
+    sealed = read_seals(context.pool.home, context.project.root).manifest.files
+    if public or visible.names_private(text) or any(path in text and not may_name(visible, path) for path in sealed):
         return f"see `ridgeline {command}`"
     return redact(text)

@@ -43,7 +43,7 @@ from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.git import run_git
 from ...vaults.journal.store import Journal
 from ...vaults.settings import load_settings
-from ..context import Call
+from ..context import RequestContext
 from ..requests import Name, Request
 
 
@@ -76,9 +76,9 @@ class SealReport(Reply):
         return int(bool(self.broken))
 
 
-def seal(call: Call, request: SealRequest) -> SealReport:
+def seal(context: RequestContext, request: SealRequest) -> SealReport:
     """Whatever was asked, the reply ends with the check."""
-    home, root = call.shelf.home, call.project.root
+    home, root = context.pool.home, context.project.root
     done: list[str] = []
     if request.verb != "check":
         with changing_seals(home, root):
@@ -86,7 +86,7 @@ def seal(call: Call, request: SealRequest) -> SealReport:
             done = act(home, read_seals(home, root), request)
     seals = read_seals(home, root)
     if request.verb != "check" and seals.manifest.files:  # the night anchors them
-        start_log(home, call.project.kept(Journal), root)
+        start_log(home, context.project.kept(Journal), root)
     notes = _caveats(seals, request) if request.verb == "add" else []
     broken = [Broken(**breach._asdict()) for breach in seals.breaches()]
     return SealReport(done=done, sealed=sorted(seals.manifest.files), broken=broken, notes=notes)

@@ -19,10 +19,10 @@ from ...layers.vitals import Mode
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.store import Journal
 from ...vaults.switches import hooks_are_off
-from ..context import Call
-from ..mode import condition
-from ..paths import Place, place_of
-from ..project import Member
+from ..context import RequestContext
+from ..mode import project_condition
+from ..paths import VaultPath, resolve_path
+from ..project import NamedVault
 from ..requests import Name, Request
 
 _EXAMPLES = 3
@@ -137,26 +137,28 @@ class Explanation(Reply):
         return one_line(f"{located(self.vault, self.path)}: {'in' if self.admitted else 'out'}: {self.reason}")
 
 
-def status(call: Call, request: StatusRequest) -> Status:
-    project = call.project
+def status(context: RequestContext, request: StatusRequest) -> Status:
+    project = context.project
     gone = [each for each in project.attached() if not os.path.isdir(each.folder)]
     notes = [f"the vault {each.name} is not searched: {each.folder} is gone" for each in gone]
-    vaults = [_vault_status(member, _freshness(call, member), request.skipped, notes) for member in project.members()]
+    vaults = [
+        _vault_status(member, _freshness(context, member), request.skipped, notes) for member in project.members()
+    ]
     files, chunks = sum(vault.files for vault in vaults), sum(vault.chunks for vault in vaults)
-    pulse, found = call.shelf.vitals.pulse(), condition(project, call.shelf)
+    pulse, found = context.pool.vitals.pulse(), project_condition(project, context.pool)
     return Status(
         root=str(project.root),
         mode=found.mode,
         reason=found.reason,
-        daemon=call.shelf.resident,
-        hooks="off" if hooks_are_off(call.shelf.home, project.root) else "on",
+        daemon=context.pool.resident,
+        hooks="off" if hooks_are_off(context.pool.home, project.root) else "on",
         night=night_status(project.kept(Journal)),
         vitals=VitalSigns(
             pressure=round(pulse.pressure, 2),
             ram_percent=round(pulse.ram_percent, 1),
             free_disk_gb=round(pulse.free_disk_bytes / 1e9, 1),
             latch="closed" if pulse.latched else "open",
-            worker_failures=call.shelf.workers.failures,
+            worker_failures=context.pool.workers.failures,
         ),
         files=files,
         chunks=chunks,
@@ -165,9 +167,9 @@ def status(call: Call, request: StatusRequest) -> Status:
     )
 
 
-def explain(call: Call, request: ExplainRequest) -> Explanation:
+def explain(context: RequestContext, request: ExplainRequest) -> Explanation:
     try:
-        place = place_of(call.project, request.path, request.vault, request.cwd)
+        place = resolve_path(context.project, request.path, request.vault, request.cwd)
     except RefusedError:
         return Explanation(vault="project", path=request.path, admitted=False, reason="outside the root and its vaults")
     found = Explanation(vault=place.member.name, path=place.path or ".", admitted=False, reason="")
@@ -194,7 +196,7 @@ def explain(call: Call, request: ExplainRequest) -> Explanation:
     return found
 
 
-def _explain_folder(place: Place) -> tuple[bool, str]:
+def _explain_folder(place: VaultPath) -> tuple[bool, str]:
     scan = place.member.vault.perimeter.scan(force=bool(place.path))
     prefix = f"{place.path}/" if place.path else ""
     inside = sum(path.startswith(prefix) for path in scan.admitted)
@@ -204,14 +206,14 @@ def _explain_folder(place: Place) -> tuple[bool, str]:
     return bool(inside), above[0] if above else "; ".join([f"{counted(inside, 'file')} in", *out])
 
 
-def _freshness(call: Call, member: Member) -> str:
-    keeper = call.shelf.keeper(member.vault.root)
-    if keeper.is_watching:
+def _freshness(context: RequestContext, member: NamedVault) -> str:
+    refresher = context.pool.refresher(member.vault.root)
+    if refresher.is_watching:
         return "watched"
-    return f"polling at each question, since {keeper.polling}" if keeper.polling else "swept at the next question"
+    return f"polling at each question, since {refresher.polling}" if refresher.polling else "swept at the next question"
 
 
-def _vault_status(member: Member, freshness: str, name_all: bool, notes: list[str]) -> VaultStatus:
+def _vault_status(member: NamedVault, freshness: str, name_all: bool, notes: list[str]) -> VaultStatus:
     vault = member.vault
     with closing(vault.reader()) as reader, reader.frozen():
         meta, facts, known = reader.meta(), reader.facts(), reader.known()

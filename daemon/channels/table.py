@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, get_type_hints
 
 from ...layers.reply import Reply
 from ...vaults.limits import MAX_EVENT_BYTES, MAX_IMPORT_BYTES, MAX_QUERY_BYTES, MAX_REQUEST_BYTES
-from ..context import Call
+from ..context import RequestContext
 from ..requests import Request
 
 
 class Action(NamedTuple):
     name: str
     request: type[Request]
-    handler: Callable[[Call, Any], Reply]
+    handler: Callable[[RequestContext, Any], Reply]
 
 
 class Channel(NamedTuple):

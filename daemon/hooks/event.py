@@ -6,7 +6,7 @@ from pydantic import Field
 from ..requests import Folder, Name, Request, Text
 
 
-class Seen(Request):
+class HookEvent(Request):
     """One event, in the same form whichever client it came from."""
 
     kind: Literal["start", "prompt", "before", "after", "compact", "stop", "wake"]

@@ -24,7 +24,7 @@ from ..service import Service
 from .launch import LOCK_NAME, LOG_NAME, RECORD_NAME, prepare_folders
 from .listener import MOST_CALLERS, Server
 from .protocol import HEARTBEAT_SECONDS, socket_path
-from .scheduler import Clock
+from .scheduler import Scheduler
 
 _PREDECESSOR_SECONDS = 4.0
 _FINISH_SECONDS = 2.0
@@ -52,9 +52,9 @@ def _serve(service: Service, lock: Path, ready: Callable[[], None]) -> None:
         # The handler may interrupt a wait on the same event, so another thread sets it.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     server = Server(service, lambda: {**_describe(service, began), "build": server.build}, stopping)
-    clock = Clock(service)
-    set_pace(service.shelf)  # G4, before any work is taken
-    address = Path(socket_path(str(service.shelf.home)))
+    clock = Scheduler(service)
+    set_pace(service.pool)  # G4, before any work is taken
+    address = Path(socket_path(str(service.pool.home)))
     with _listening(address) as listener:
         identity = _identity(lock, address)
         threading.Thread(target=server.accept_from, args=(listener,), daemon=True).start()
@@ -99,7 +99,7 @@ def _describe(service: Service, began: float) -> dict[str, Any]:
         "uptime_seconds": round(time.monotonic() - began),
         "memory_bytes": psutil.Process().memory_info().rss,
         "projects": [str(root) for root in service.loaded()],
-        **machine_condition(service.shelf).model_dump(),
+        **machine_condition(service.pool).model_dump(),
     }
 
 

@@ -18,7 +18,7 @@ from ...vaults.journal.location import find_folder
 from ...vaults.journal.store import Journal
 from ...vaults.limits import IDLE_PROJECT_SECONDS
 from ..background import describe_fault
-from ..context import Call
+from ..context import RequestContext
 from ..mode import machine_condition, set_pace
 from ..service import Service
 
@@ -29,21 +29,21 @@ RETRY_SECONDS = 3600
 _log = logging.getLogger("ridgeline")
 
 
-class Clock:
+class Scheduler:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._nights = Nights(service)
+        self._nights = NightScheduler(service)
         self._last_fault = ""
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.wait(SAMPLE_SECONDS):
-            for chore in (lambda: set_pace(self._service.shelf), self._let_go, self._nights.tick):
+            for chore in (lambda: set_pace(self._service.pool), self._let_go, self._nights.tick):
                 self._safely(chore)
 
     def _let_go(self) -> None:
         if self._service.unload_idle(IDLE_PROJECT_SECONDS):
             gc.collect()
-        workers = self._service.shelf.workers
+        workers = self._service.pool.workers
         if workers.idle_seconds() > _IDLE_WORKER_SECONDS:
             workers.rest(keep=1 if self._service.loaded() else 0)  # one stays, so that a save is indexed at once
         _give_back_free_memory()
@@ -63,7 +63,7 @@ def _give_back_free_memory() -> None:
         trim(ctypes.c_size_t(0))
 
 
-class Nights:
+class NightScheduler:
     def __init__(self, service: Service, clock: Callable[[], float] = time.time) -> None:
         self._service = service
         self._clock = clock
@@ -91,7 +91,7 @@ class Nights:
         self._guarded = coming if guarding else self._guarded
         for folder, log in self._known():
             due = log.is_due(now) and not self._is_resting(folder, now)
-            if not (due or guarding) or machine_condition(self._service.shelf).mode != "NOMINAL":
+            if not (due or guarding) or machine_condition(self._service.pool).mode != "NOMINAL":
                 continue
             try:
                 if (root := self._root_of(folder, log)) and self._run(folder, root, now if due else None):
@@ -103,8 +103,8 @@ class Nights:
     def _known(self) -> Iterator[tuple[Path, NightLog]]:
         for root in self._service.loaded():  # one that has only handoffs has not made itself known
             with suppress(RidgelineError, OSError):
-                update_log(Journal(self._service.shelf.home, root, self._clock), root)
-        for folder in sorted(self._service.shelf.home.glob("journals/*")):
+                update_log(Journal(self._service.pool.home, root, self._clock), root)
+        for folder in sorted(self._service.pool.home.glob("journals/*")):
             if log := read_log(folder):
                 yield folder, log
 
@@ -115,7 +115,7 @@ class Nights:
 
     def _root_of(self, folder: Path, log: NightLog) -> Path | None:
         """None while every folder that used this journal is gone, or is another repository now."""
-        home = self._service.shelf.home
+        home = self._service.pool.home
         return next((root for root in log.folders if os.path.isdir(root) and find_folder(home, root) == folder), None)
 
     def _run(self, folder: Path, root: Path, due_at: float | None) -> bool:
@@ -123,7 +123,7 @@ class Nights:
 
         with self._service.using(root) as project:
             if due_at is None:
-                check_sentinel(Call(project, self._service.shelf, None))
+                check_sentinel(RequestContext(project, self._service.pool, None))
                 return False
             self._tried[folder] = due_at
             error = self._service.call("night", {"root": str(root)}).error

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Source, Spot, above, below, line_of, statements_of
+from .source import SCRIPTS, Occurrence, ParsedSource, above, below, line_of, statements_of
 
 _ASSERTS = re.compile(
     r"(?i:assert|expect)|(?:^|\.)_*(?:check|verify|validate|ensure|compare|fail|raises|warns|deprecated_call|test_|should)"
@@ -28,7 +28,7 @@ class _Test(NamedTuple):
     calls: set[str]
 
 
-def gutted_tests(old: Source, new: Source) -> list[Spot]:
+def gutted_tests(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     after = _tests(new)
     if all(test.asserts for test in after):
         return []
@@ -45,16 +45,16 @@ def gutted_tests(old: Source, new: Source) -> list[Spot]:
             earlier *= all(each.asserts for each in earlier)
         # The assertions may have moved to a helper that the class inherits.
         if any(each.asserts and not _inherited(new, test.calls - each.calls) for each in earlier):
-            found.append(Spot(test.line, test.name, "gutted"))
+            found.append(Occurrence(test.line, test.name, "gutted"))
     return found
 
 
-def _inherited(source: Source, calls: set[str]) -> bool:
+def _inherited(source: ParsedSource, calls: set[str]) -> bool:
     methods = (call.removeprefix("self.") for call in calls if re.fullmatch(r"self\.(?!skipTest|subTest)\w+", call))
     return any(f"def {name}(" not in source.text for name in methods)
 
 
-def _tests(source: Source) -> list[_Test]:
+def _tests(source: ParsedSource) -> list[_Test]:
     if source.language == "python":
         functions = source.nodes("function_definition")
         cases = [(source.owner_of(node), node) for node in functions if source.name_of(node).startswith("test")]
@@ -67,7 +67,7 @@ def _tests(source: Source) -> list[_Test]:
     return [_Test(line_of(node), name, *_examine(source, node, helpers, set())) for name, node in cases]
 
 
-def _script_case(source: Source, call: Node) -> tuple[str, Node] | None:
+def _script_case(source: ParsedSource, call: Node) -> tuple[str, Node] | None:
     if not _SCRIPT_TEST.fullmatch(source.field(call, "function")):
         return None
     arguments = call.child_by_field_name("arguments")
@@ -78,13 +78,13 @@ def _script_case(source: Source, call: Node) -> tuple[str, Node] | None:
     return (" > ".join(_title(source, each) for each in reversed([call, *groups])), function) if function else None
 
 
-def _title(source: Source, call: Node) -> str:
+def _title(source: ParsedSource, call: Node) -> str:
     arguments = call.child_by_field_name("arguments")
     first = arguments.named_children[0] if arguments and arguments.named_children else None
     return source.text_of(first).strip("'\"`") if first and first.type not in _SCRIPT_FUNCTIONS else ""
 
 
-def _examine(source: Source, function: Node, helpers: dict[str, Node], seen: set[str]) -> tuple[bool, set[str]]:
+def _examine(source: ParsedSource, function: Node, helpers: dict[str, Node], seen: set[str]) -> tuple[bool, set[str]]:
     """Whether it can fail on an assertion, its own or a helper's, and what else it calls."""
     body = function.child_by_field_name("body") or function
     statements = statements_of(body) if body.type in ("block", "statement_block") else [body]

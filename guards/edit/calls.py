@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Source, Spot, added, below
+from .source import SCRIPTS, Occurrence, ParsedSource, added, below
 
 _PYTHON_CALLS = {
     *("builtins.eval", "builtins.exec", "os.system", "os.popen"),
@@ -15,13 +15,13 @@ _CHILD_PROCESS = re.compile(r"""['"](?:node:)?child_process['"]""")
 _SHELL_FUNCTIONS = ("exec", "execSync")
 
 
-def added_calls(old: Source, new: Source) -> list[Spot]:
+def added_calls(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     find = _python_calls if new.language == "python" else _script_calls if new.language in SCRIPTS else None
     after = find(new) if find else []
     return added(find(old), after, old, new) if find and after else []
 
 
-def _python_calls(source: Source) -> list[Spot]:
+def _python_calls(source: ParsedSource) -> list[Occurrence]:
     meanings = _python_names(source)
     found = []
     for call in source.nodes("call"):
@@ -34,7 +34,7 @@ def _python_calls(source: Source) -> list[Spot]:
     return found
 
 
-def _python_names(source: Source) -> dict[str, str]:
+def _python_names(source: ParsedSource) -> dict[str, str]:
     """What each imported name stands for. A file may also have an `eval` of its own."""
     meanings = {name: f"builtins.{name}" for name in ("eval", "exec", "__builtins__")} | {"__builtins__": "builtins"}
     for statement in source.nodes("import_statement", "import_from_statement"):
@@ -48,7 +48,7 @@ def _python_names(source: Source) -> dict[str, str]:
     return meanings
 
 
-def _script_calls(source: Source) -> list[Spot]:
+def _script_calls(source: ParsedSource) -> list[Occurrence]:
     modules, functions = _child_process_names(source)
     found = []
     for call in source.nodes("call_expression", "new_expression"):
@@ -67,7 +67,7 @@ def _script_calls(source: Source) -> list[Spot]:
     return found
 
 
-def _child_process_names(source: Source) -> tuple[set[str], set[str]]:
+def _child_process_names(source: ParsedSource) -> tuple[set[str], set[str]]:
     """The names of the module, and of its functions that start a shell. A regular expression has an `exec` too."""
     modules, functions = {"child_process"}, {"execSync"}
     if not _CHILD_PROCESS.search(source.text):
@@ -83,6 +83,6 @@ def _child_process_names(source: Source) -> tuple[set[str], set[str]]:
     return modules, functions
 
 
-def _alias(source: Source, node: Node) -> str:
+def _alias(source: ParsedSource, node: Node) -> str:
     name, alias = ("key", "value") if node.type == "pair_pattern" else ("name", "alias")
     return source.field(node, alias) if source.field(node, name) in _SHELL_FUNCTIONS else ""

@@ -12,7 +12,7 @@ from ..config_integrity import configures_tests, is_newcomer
 
 if TYPE_CHECKING:
     from ...layers.perimeter.admission import Perimeter
-    from .source import Source, Spot
+    from .source import Occurrence, ParsedSource
 
 Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
 
@@ -54,12 +54,12 @@ def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ())
 
 def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
     """Every banned word in a file, old or new."""
-    from .source import Source
+    from .source import ParsedSource
 
     if (language := language_of(path)) is None or (text := decode(data)) is None:
         return []
     try:
-        return sorted(_banned_words(Source(language, path, ""), Source(language, path, text), banned))
+        return sorted(_banned_words(ParsedSource(language, path, ""), ParsedSource(language, path, text), banned))
     except TimeoutError:
         return [Finding(path, None, "unchecked", _TOO_SLOW)]
 
@@ -87,11 +87,11 @@ def _check_code(language: str, path: str, before: str, after: str, banned: Seque
     # A hook that sees an edit to prose loads no parser.
     from .assertions import gutted_tests
     from .calls import added_calls
-    from .source import Source
+    from .source import ParsedSource
     from .stubs import added_stubs
     from .syntax import added_syntax_error
 
-    old, new = Source(language, path, before), Source(language, path, after)
+    old, new = ParsedSource(language, path, before), ParsedSource(language, path, after)
     if error := added_syntax_error(old, new):  # the tree cannot be trusted for the rest
         return [Finding(path, error.line, "syntax", f"{error.what}; correct it")]
     gutted = gutted_tests(old, new)
@@ -100,7 +100,7 @@ def _check_code(language: str, path: str, before: str, after: str, banned: Seque
     return found + _worded(path, "dangerous-call", added_calls(old, new)) + _banned_words(old, new, banned)
 
 
-def _banned_words(old: "Source", new: "Source", banned: Sequence[str]) -> list[Finding]:
+def _banned_words(old: "ParsedSource", new: "ParsedSource", banned: Sequence[str]) -> list[Finding]:
     if not banned:
         return []
     from .words import added_words
@@ -108,6 +108,6 @@ def _banned_words(old: "Source", new: "Source", banned: Sequence[str]) -> list[F
     return _worded(new.path, "banned-word", added_words(old, new, banned))
 
 
-def _worded(path: str, rule: Rule, spots: list["Spot"]) -> list[Finding]:
+def _worded(path: str, rule: Rule, spots: list["Occurrence"]) -> list[Finding]:
     reason = _REASONS[rule].format
     return [Finding(path, line, rule, reason(owner=owner or "a function", what=what)) for line, owner, what in spots]

@@ -16,14 +16,14 @@ _WAIVER = "ridgeline: allow"
 _FILE_MODES = ("100644", "100755")
 
 
-class Change(NamedTuple):
+class GitChange(NamedTuple):
     path: str
     olds: tuple[str, ...]
     """A blob's name for each side of a merge, else one. Empty where there is no file."""
     new: str
 
 
-def changes_in(root: Path, since: str | None, index: Path | None = None) -> Iterator[Change]:
+def changes_in(root: Path, since: str | None, index: Path | None = None) -> Iterator[GitChange]:
     """What is staged; with `since`, what HEAD changed after it parted from that commit. A move keeps its past."""
     if since is not None:
         if since.startswith("-") or "\0" in since or not (base := run_git(root, "merge-base", since, "HEAD")):
@@ -37,7 +37,7 @@ def changes_in(root: Path, since: str | None, index: Path | None = None) -> Iter
     return (change._replace(olds=change.olds + theirs[change.path]) for change in staged if change.path in theirs)
 
 
-def check_change(root: Path, seals: Seals, change: Change, banned: Sequence[str]) -> list[Finding]:
+def check_change(root: Path, seals: Seals, change: GitChange, banned: Sequence[str]) -> list[Finding]:
     if not change.new:
         return check_seal(seals, change.path, None)
     new = _blob(root, change.new)
@@ -53,7 +53,7 @@ def without_waived(findings: list[Finding], new: bytes) -> list[Finding]:
     return [finding for finding in findings if (finding.line or 1) not in waived]
 
 
-def _between(root: Path, sides: list[str], index: Path | None) -> Iterator[Change]:
+def _between(root: Path, sides: list[str], index: Path | None) -> Iterator[GitChange]:
     listed = run_git(
         root, "diff", "--raw", "-z", "--no-abbrev", "--find-renames", "--relative", *sides, "--", index=index
     )
@@ -64,9 +64,9 @@ def _between(root: Path, sides: list[str], index: Path | None) -> Iterator[Chang
         old_mode, new_mode, old, new, status = header.lstrip(":").split()
         old, new, path = old * (old_mode in _FILE_MODES), new * (new_mode in _FILE_MODES), next(fields)
         if status[0] in "RC":
-            yield from [Change(path, (old,), "")] * (status[0] == "R")
+            yield from [GitChange(path, (old,), "")] * (status[0] == "R")
             path = next(fields)
-        yield Change(path, (old,), new)
+        yield GitChange(path, (old,), new)
 
 
 def _blob(root: Path, name: str) -> bytes:

@@ -60,7 +60,7 @@ _GAPS = {
 }
 
 
-class Spot(NamedTuple):
+class Occurrence(NamedTuple):
     """Something that a check found in one version."""
 
     line: int
@@ -69,7 +69,7 @@ class Spot(NamedTuple):
     what: str
 
 
-class Source:
+class ParsedSource:
     """Raises TimeoutError if the text cannot be parsed in time."""
 
     def __init__(self, language: str, path: str, text: str) -> None:
@@ -116,8 +116,8 @@ class Source:
     def owner_of(self, node: Node) -> str:
         return ".".join(filter(None, map(self.name_of, reversed([node, *above(node)]))))
 
-    def spot(self, node: Node, what: str) -> Spot:
-        return Spot(line_of(node), self.owner_of(node), what)
+    def spot(self, node: Node, what: str) -> Occurrence:
+        return Occurrence(line_of(node), self.owner_of(node), what)
 
 
 def below(top: Node) -> Iterator[Node]:
@@ -154,7 +154,7 @@ def line_of(node: Node) -> int:
     return node.start_point[0] + 1
 
 
-def added(before: list[Spot], after: list[Spot], old: Source, new: Source) -> list[Spot]:
+def added(before: list[Occurrence], after: list[Occurrence], old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     """What `after` has more of. One that went along with its owner's name accounts for one under a new name."""
     unmatched = defaultdict(int)
     for spot in before:

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Source, Spot, above, added, below, statements_of
+from .source import SCRIPTS, Occurrence, ParsedSource, above, added, below, statements_of
 
 _UNFINISHED = re.compile(
     r"(?i)\b(?:todo|fixme|xxx|tbd|placeholder|implement (?:me|this|later)|(?:code|logic|implementation) (?:goes )?here"
@@ -45,14 +45,14 @@ _OTHER_STUB = re.compile(
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 
 
-def added_stubs(old: Source, new: Source) -> list[Spot]:
+def added_stubs(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     if new.path.endswith((".pyi", ".d.ts", ".min.js")):  # declarations, and a minifier's output
         return []
     after = _stubs(new)
     return added(_stubs(old) if after else [], after, old, new) + _hollowed(old, new)
 
 
-def _stubs(source: Source) -> list[Spot]:
+def _stubs(source: ParsedSource) -> list[Occurrence]:
     is_stub = (
         _is_python_stub
         if source.language == "python"
@@ -63,7 +63,7 @@ def _stubs(source: Source) -> list[Spot]:
     return [source.spot(node, "stub") for node, body in _functions(source) if is_stub(source, node, body)]
 
 
-def _hollowed(old: Source, new: Source) -> list[Spot]:
+def _hollowed(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     """A function that had a body and has none now. What excuses a new one, its class or its name, does not here."""
     emptied = [
         new.spot(node, "stub")
@@ -77,14 +77,14 @@ def _hollowed(old: Source, new: Source) -> list[Spot]:
     return [spot for spot in emptied if spot.owner in worked]
 
 
-def _functions(source: Source) -> list[tuple[Node, Node]]:
+def _functions(source: ParsedSource) -> list[tuple[Node, Node]]:
     """Each with its body. A callback has no name, and is often empty."""
     nodes = source.nodes(*(_SCRIPT_FUNCTIONS if source.language in SCRIPTS else _OTHER_FUNCTIONS))
     named = (node for node in nodes if source.language not in SCRIPTS or source.name_of(node))
     return [(node, node.child_by_field_name("body") or node.children[-1]) for node in named]
 
 
-def _is_hollow(source: Source, body: Node) -> bool:
+def _is_hollow(source: ParsedSource, body: Node) -> bool:
     if source.language != "python" and body.type != "statement_block":
         return False
     return all(_PYTHON_EMPTY.fullmatch(text) or _refuses(text) for text in map(source.text_of, statements_of(body)))
@@ -97,7 +97,7 @@ def _refuses(statement: str) -> bool:
     return False
 
 
-def _is_placeholder(source: Source, node: Node, body: Node) -> bool:
+def _is_placeholder(source: ParsedSource, node: Node, body: Node) -> bool:
     """Next to nothing, with a remark that the rest is to come."""
     statements = [source.text_of(each) for each in statements_of(body)]
     if len(statements) > 1 or not (
@@ -107,7 +107,7 @@ def _is_placeholder(source: Source, node: Node, body: Node) -> bool:
     return bool(_UNFINISHED.search(_remarks(source, node)))
 
 
-def _remarks(source: Source, node: Node) -> str:
+def _remarks(source: ParsedSource, node: Node) -> str:
     """The comments and strings in a function's body."""
     parameters = node.child_by_field_name("parameters")
     start = parameters.end_byte if parameters else node.start_byte
@@ -115,7 +115,7 @@ def _remarks(source: Source, node: Node) -> str:
     return "\n".join(source.text_of(each) for each in below(node) if each.type in kinds and each.start_byte >= start)
 
 
-def _is_declared_bodiless(source: Source, node: Node) -> bool:
+def _is_declared_bodiless(source: ParsedSource, node: Node) -> bool:
     if source.language != "python":
         return bool(re.search(r"\b(?:private|protected|public|readonly) ", source.field(node, "parameters")))
     decorated = node.parent if node.parent and node.parent.type == "decorated_definition" else node
@@ -130,7 +130,7 @@ def _is_declared_bodiless(source: Source, node: Node) -> bool:
     )
 
 
-def _is_python_stub(source: Source, node: Node, body: Node) -> bool:
+def _is_python_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     hollow, placeholder = _is_hollow(source, body), _is_placeholder(source, node, body)
     if not (hollow or placeholder) or _is_declared_bodiless(source, node):
         return False
@@ -156,7 +156,7 @@ def _is_python_stub(source: Source, node: Node, body: Node) -> bool:
     return not (bases and says_why and not _NOT_IMPLEMENTED.search(remarks))
 
 
-def _is_script_stub(source: Source, node: Node, body: Node) -> bool:
+def _is_script_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     if body.type != "statement_block":
         return False
     if _is_placeholder(source, node, body):
@@ -175,11 +175,11 @@ def _is_script_stub(source: Source, node: Node, body: Node) -> bool:
     return is_declared and ways[0] != "object" and not (on_purpose or name[:1].isupper())
 
 
-def _is_other_stub(source: Source, node: Node, body: Node) -> bool:
+def _is_other_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     short = body.end_byte - body.start_byte < 1000
     return short and not source.is_test and bool(_OTHER_STUB.fullmatch(_COMMENT.sub("", source.text_of(body))))
 
 
-def _is_base(source: Source, name: str) -> bool:
+def _is_base(source: ParsedSource, name: str) -> bool:
     extended = rf"\bclass\s+\w+\s*(?:\([^()]*|extends\s+)\b{re.escape(name)}\b"
     return bool(_BASE_NAME.search(name) or re.search(extended, source.text))

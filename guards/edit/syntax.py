@@ -12,7 +12,7 @@ from collections import Counter
 from tree_sitter import Node
 
 from ...vaults.limits import PARSE_SECONDS
-from .source import Source, Spot, above, errors_in, line_of
+from .source import Occurrence, ParsedSource, above, errors_in, line_of
 
 _NEWER_PYTHON = {
     (3, 12): re.compile(r"^\s*(?:type\s+\w+\s*[=\[]|(?:async\s+)?(?:def|class)\s+\w+\s*\[)|(?i:\b(?:r?f|fr)['\"]).*\{"),
@@ -43,7 +43,7 @@ _NOT_PLAIN_SCRIPT = re.compile(r"@flow\b|^\s*\{%.*%\}|^---\n", re.MULTILINE)
 _warnings_lock = threading.Lock()
 
 
-def added_syntax_error(old: Source, new: Source) -> Spot | None:
+def added_syntax_error(old: ParsedSource, new: ParsedSource) -> Occurrence | None:
     if new.language == "python":
         if not _python_error(old):
             return _python_error(new)
@@ -72,18 +72,18 @@ def _bash_reads(script: bytes) -> bool:
     return done.returncode == 0
 
 
-def _one_more(old: Source, new: Source, before: list[Node], after: list[Node]) -> Spot | None:
+def _one_more(old: ParsedSource, new: ParsedSource, before: list[Node], after: list[Node]) -> Occurrence | None:
     if len(after) <= len(before):
         return None
     known = Counter(old.text_of(node) for node in before)
     node = next((node for node in after if new.text_of(node) not in known), after[-1])
     near = new.text_of(node).strip().partition("\n")[0][:40]
-    return Spot(
+    return Occurrence(
         line_of(node), "", f"`{node.type}` is missing" if node.is_missing or not near else f"cannot read `{near}`"
     )
 
 
-def _python_error(source: Source) -> Spot | None:
+def _python_error(source: ParsedSource) -> Occurrence | None:
     """Python's own parser sees indentation, which the grammar forgives, but not the syntax of a later release."""
     try:
         with _warnings_lock, warnings.catch_warnings(action="ignore"):
@@ -96,13 +96,13 @@ def _python_error(source: Source) -> Spot | None:
             lines = source.text.split("\n")
             errors = [node for node in errors_in(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
             return _one_more(source, source, [], errors)
-        return Spot(error.lineno or 1, "", error.msg)
+        return Occurrence(error.lineno or 1, "", error.msg)
     except (ValueError, RecursionError, MemoryError):
-        return Spot(1, "", "it is nested too deeply for Python to read")
+        return Occurrence(1, "", "it is nested too deeply for Python to read")
     return None
 
 
-def _is_plain_c(source: Source, node: Node) -> bool:
+def _is_plain_c(source: ParsedSource, node: Node) -> bool:
     """Macros and templates defeat the grammar in much valid code, so only a slip in an ordinary statement counts."""
     ancestors = list(above(node))
     statement = next(
@@ -119,12 +119,12 @@ def _is_plain_c(source: Source, node: Node) -> bool:
     return not _C_BEYOND_GRAMMAR.search(lines)
 
 
-def _added_bracket(old: Source, new: Source, not_code: re.Pattern[str]) -> Spot | None:
+def _added_bracket(old: ParsedSource, new: ParsedSource, not_code: re.Pattern[str]) -> Occurrence | None:
     found = _unmatched_bracket(new.text, not_code)
     return found if found and not _unmatched_bracket(old.text, not_code) else None
 
 
-def _unmatched_bracket(text: str, not_code: re.Pattern[str]) -> Spot | None:
+def _unmatched_bracket(text: str, not_code: re.Pattern[str]) -> Occurrence | None:
     """Reads the first branch of each `#if`, since each branch may open the same bracket."""
     open_: list[tuple[str, int]] = []
     skipping: list[bool] = []
@@ -136,7 +136,7 @@ def _unmatched_bracket(text: str, not_code: re.Pattern[str]) -> Spot | None:
             if bracket[0] not in _PAIRS:
                 open_.append((bracket[0], bracket.start()))
             elif not open_ or open_.pop()[0] != _PAIRS[bracket[0]]:
-                return Spot(text.count("\n", 0, bracket.start()) + 1, "", f"`{bracket[0]}` matches no bracket")
+                return Occurrence(text.count("\n", 0, bracket.start()) + 1, "", f"`{bracket[0]}` matches no bracket")
         start, directive = (found.end(), found.groupdict().get("directive") or "") if found else (0, "")
         if found and directive.startswith("if"):
             skipping.append(found[0].split()[-1] == "0" and found[0].split()[-2].endswith("if"))
@@ -144,4 +144,4 @@ def _unmatched_bracket(text: str, not_code: re.Pattern[str]) -> Spot | None:
             skipping[-1] = True
         elif directive == "endif" and skipping:
             skipping.pop()
-    return Spot(text.count("\n", 0, open_[-1][1]) + 1, "", f"`{open_[-1][0]}` is never closed") if open_ else None
+    return Occurrence(text.count("\n", 0, open_[-1][1]) + 1, "", f"`{open_[-1][0]}` is never closed") if open_ else None

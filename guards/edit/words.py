@@ -4,24 +4,24 @@ import re
 from collections.abc import Sequence
 
 from ...layers.text.terms import word_parts, words
-from .source import Source, Spot, line_of
+from .source import Occurrence, ParsedSource, line_of
 
 _NAME_TYPES = re.compile(r".*identifier(?:_pattern)?|name|constant|variable_name|(?:instance|class|global)_variable")
 
 
-def added_words(old: Source, new: Source, banned: Sequence[str]) -> list[Spot]:
+def added_words(old: ParsedSource, new: ParsedSource, banned: Sequence[str]) -> list[Occurrence]:
     """Each has the identifier as its owner. `neuron` bans `NeuronPool` and `fire_neurons`, but not `neuronal`."""
     phrases = {entry: re.escape(" ".join(parts)) for entry in banned if (parts := _parts(entry))}
     patterns = {entry: re.compile(rf"\b{_with_plural(phrase)}\b") for entry, phrase in phrases.items()}
     found = []
     for name, line in _names(new).items():
         spelled = " ".join(_parts(name))
-        found += [Spot(line, name, entry) for entry, pattern in patterns.items() if pattern.search(spelled)][:1]
+        found += [Occurrence(line, name, entry) for entry, pattern in patterns.items() if pattern.search(spelled)][:1]
     known = _names(old) if found else {}
     return [spot for spot in found if spot.owner not in known]
 
 
-def _names(source: Source) -> dict[str, int]:
+def _names(source: ParsedSource) -> dict[str, int]:
     """Each with the first line that has it."""
     nodes = [
         node for node in source.nodes(*filter(_NAME_TYPES.fullmatch, source.by_type)) if not node.named_child_count

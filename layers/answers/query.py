@@ -27,7 +27,7 @@ _NO_MORE = "no more matches; try other words"
 _INJECTION = "[injection]: excerpt withheld, as it may address a model; read shows it as quoted data"
 
 
-class Asking(NamedTuple):
+class AnswerRequest(NamedTuple):
     question: Question
     scope: Scope
     round: int
@@ -38,7 +38,7 @@ class Asking(NamedTuple):
     """More flags for a pointer, from its vault and path."""
 
 
-def answer(searcher: Searcher, asking: Asking, notes: list[str]) -> tuple[Answer, set[File]]:
+def answer(searcher: Searcher, asking: AnswerRequest, notes: list[str]) -> tuple[Answer, set[File]]:
     """The answer, and the files that it draws on: the caller checks those against the disk."""
     corpus, question = searcher.corpus, asking.question
     visible = asking.scope.chunks(corpus)

@@ -55,7 +55,7 @@ class Passage(BaseModel):
         return "\n".join([one_line(" ".join(filter(None, head))), self.text, *more])
 
 
-class Reading(Reply):
+class ReadReply(Reply):
     passages: list[Passage]
     notes: list[str]
     errors: list[str]
@@ -69,7 +69,7 @@ class Reading(Reply):
         return int(bool(self.errors))
 
 
-def readings_of(written: str) -> list[Target]:
+def possible_targets(written: str) -> list[Target]:
     """What `written` may mean, likeliest first: a file's name can hold `:` and `#` too."""
     found = []
     if lines := _LINES.search(written):

@@ -45,7 +45,7 @@ class Reference(BaseModel):
     flags: list[str] | None = None
 
 
-class References(Reply):
+class RefsReply(Reply):
     total: int
     refs: list[Reference]
     omitted: int = 0
@@ -74,7 +74,7 @@ class References(Reply):
 
 def find_references(
     corpus: Corpus, graph: Graph, scope: Scope, written: str, literal: bool, budget: int | None = None
-) -> References:
+) -> RefsReply:
     """Those that could never fit in `budget` are only counted, which is what makes a common name quick."""
     if "\n" in written or not written.strip():
         raise BadInputError("refs takes a name, or a literal of one line")
@@ -111,15 +111,15 @@ def find_references(
         )
     elif not found:
         notes.append("not found; letter case counts, and query finds what is only similar")
-    return References(total=len(found), refs=refs, omitted=left.total(), omitted_by_file=left, notes=notes)
+    return RefsReply(total=len(found), refs=refs, omitted=left.total(), omitted_by_file=left, notes=notes)
 
 
-def within_budget(everything: References, budget: int, form: Format) -> References:
+def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply:
     """As many as fit, in order, and a count of the rest."""
 
     by_file = Counter(located(ref.vault, ref.path) for ref in everything.refs) + Counter(everything.omitted_by_file)
 
-    def first(count: int, files: int) -> References:
+    def first(count: int, files: int) -> RefsReply:
         left = by_file - Counter(located(ref.vault, ref.path) for ref in everything.refs[:count])
         update = {
             "refs": everything.refs[:count],

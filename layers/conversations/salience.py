@@ -38,7 +38,7 @@ _FAILED = re.compile(
 )
 
 
-class Signals(NamedTuple):
+class Salience(NamedTuple):
     """Each from 0 to 1."""
 
     specific: float
@@ -54,17 +54,17 @@ class Signals(NamedTuple):
 
 def weigh(
     text: str, rarity: Callable[[str], float], seen: Callable[[Set[str]], int], *, failed: bool = False
-) -> Signals:
+) -> Salience:
     """`rarity` is 0 for a term that the project lacks, and 1 for its rarest. `seen` counts the terms met before."""
     if len(text) > _MOST_CHARS:  # a command leads, and its failure trails
         text = f"{text[: _MOST_CHARS // 2]}\n{text[-_MOST_CHARS // 2 :]}"
     telling = [term for term in dict.fromkeys(terms(text)) if term not in _PLAIN and not term.isdigit()]
     chosen = frozenset(sorted(telling, key=len, reverse=True)[:_MOST_TERMS])
     if not chosen:
-        return Signals(0.0, 0.0, 0.0, chosen)
+        return Salience(0.0, 0.0, 0.0, chosen)
     specific = min(1.0, sum(map(rarity, sorted(chosen))) / _SPECIFIC_AT)
     charged = failed or is_decision(text) or _FAILED.search(text)
-    return Signals(specific, 1 - seen(chosen) / len(chosen), float(bool(charged)), chosen)
+    return Salience(specific, 1 - seen(chosen) / len(chosen), float(bool(charged)), chosen)
 
 
 def is_decision(text: str) -> bool:
@@ -78,7 +78,7 @@ def failure_in(output: str, *, failed: bool) -> str:
     return next((line.strip() for line in reversed(lines) if _FAILED.search(line)), "")
 
 
-def prompt_is_driver(signals: Signals) -> bool:
+def prompt_is_driver(signals: Salience) -> bool:
     """A prompt that repeats one word in three still asks something new, so it needs only some novelty."""
     return signals._replace(new=min(1.0, 3 * signals.new)).score >= _PROMPT_THRESHOLD
 
@@ -89,7 +89,7 @@ class ToolGate:
     def __init__(self) -> None:
         self.threshold = 0.7
 
-    def is_driver(self, signals: Signals) -> bool:
+    def is_driver(self, signals: Salience) -> bool:
         passed = signals.score >= self.threshold
         self.threshold = max(_LOWEST_THRESHOLD, self.threshold + _STEP * (passed - DRIVER_SHARE))
         return passed

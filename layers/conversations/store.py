@@ -27,7 +27,7 @@ _ACTIVE_SECONDS = 1800
 _KEPT_SECONDS = 30 * 86_400
 
 
-class Conversation(BaseModel):
+class SavedConversation(BaseModel):
     in_play: dict[str, float] = {}
     served: list[tuple[str, int, int]] = []
     offered: list[str] = []
@@ -47,10 +47,10 @@ class Conversation(BaseModel):
         self.served = list(dict.fromkeys([*self.served, *spans]))[-_MOST_SERVED:]
 
 
-class Live:
+class LiveConversation:
     """A conversation in memory."""
 
-    def __init__(self, actor: str, kept: Conversation) -> None:
+    def __init__(self, actor: str, kept: SavedConversation) -> None:
         self.actor = actor
         self.kept = kept
         self.active = time.monotonic()
@@ -74,20 +74,20 @@ class Conversations:
         self.gate = ToolGate()
         self._home = home
         self._key = key_of(root)
-        self._held: OrderedDict[str, Live] = OrderedDict()
+        self._held: OrderedDict[str, LiveConversation] = OrderedDict()
         self._lock = threading.Lock()
 
-    def activate(self, name: str, actor: str) -> Live:
+    def activate(self, name: str, actor: str) -> LiveConversation:
         """Makes it this agent's latest."""
         with self._lock:
-            live = self._held.pop(name, None) or Live(actor, self._load(self._file(name)))
+            live = self._held.pop(name, None) or LiveConversation(actor, self._load(self._file(name)))
             self._held[name], live.active = live, time.monotonic()
             if len(self._held) > _MOST_HELD:
                 self._held.popitem(last=False)
             return live
 
     @contextmanager
-    def using(self, name: str, actor: str) -> Iterator[Live]:
+    def using(self, name: str, actor: str) -> Iterator[LiveConversation]:
         """Saves what the block changed."""
         file, live = self._file(name), self.activate(name, actor)
         with live.lock:
@@ -118,8 +118,8 @@ class Conversations:
         return self._home / "conversations" / self._key / f"{digest[:32]}.json"
 
     @staticmethod
-    def _load(file: Path) -> Conversation:
+    def _load(file: Path) -> SavedConversation:
         try:
-            return Conversation.model_validate_json(file.read_bytes())
+            return SavedConversation.model_validate_json(file.read_bytes())
         except (OSError, ValidationError):
-            return Conversation()
+            return SavedConversation()

@@ -11,7 +11,7 @@ from ..reply import Reply, note_lines
 from ..text.escapes import one_line, printable
 from ..text.phrases import counted
 from .format import render_body
-from .store import Stored
+from .store import StoredCrystal
 
 _RUN_NOW = {
     "holds": "its run holds on this tree",
@@ -20,7 +20,7 @@ _RUN_NOW = {
 }
 
 
-class Listed(BaseModel):
+class CrystalSummary(BaseModel):
     path: str
     crystal: str
     thread: str
@@ -38,7 +38,7 @@ class Listed(BaseModel):
         return (self.status or "no status") + (f" ({_RUN_NOW[self.run]})" if self.run else "")
 
 
-class Written(Listed, Reply):
+class CrystalWritten(CrystalSummary, Reply):
     lines: int
 
     def as_text(self) -> str:
@@ -48,7 +48,7 @@ class Written(Listed, Reply):
 
 
 class CrystalList(Reply):
-    crystals: list[Listed]
+    crystals: list[CrystalSummary]
     """By thread, oldest first."""
     problems: list[str]
 
@@ -67,7 +67,7 @@ class CrystalList(Reply):
         return "\n".join(map(one_line, lines)) or "no crystals; `ridgeline crystal write` makes one"
 
 
-class Shown(Listed, Reply):
+class CrystalShown(CrystalSummary, Reply):
     sections: dict[str, str]
     text: str
     """The whole file."""
@@ -75,7 +75,7 @@ class Shown(Listed, Reply):
     """For an instruction file: no front matter and no empty section. None if it may not go into one."""
 
     @classmethod
-    def of(cls, stored: Stored, listed: dict[str, Any]) -> Self:
+    def of(cls, stored: StoredCrystal, listed: dict[str, Any]) -> Self:
         crystal, text = stored.crystal, printable(stored.text).rstrip("\n")
         if stored.injected:
             return cls(**listed, sections={}, text="\n".join(f"> {line}" for line in text.split("\n")), summary=None)

@@ -21,7 +21,7 @@ _NAME_BYTES = 80
 _MOST_CHOICES = 5
 
 
-class Stored(NamedTuple):
+class StoredCrystal(NamedTuple):
     path: str
     crystal: Crystal
     text: str
@@ -31,16 +31,16 @@ class Stored(NamedTuple):
     """It is neither private nor a dream, so a copy without its front matter loses no protection."""
 
 
-class Crystals(NamedTuple):
-    stored: list[Stored]
+class CrystalStore(NamedTuple):
+    stored: list[StoredCrystal]
     """By thread, oldest first."""
     problems: dict[str, str]
     """The files that did not load, each with the cause."""
 
-    def of(self, thread: str) -> list[Stored]:
+    def of(self, thread: str) -> list[StoredCrystal]:
         return [each for each in self.stored if each.crystal.thread.lower() == thread.lower()]
 
-    def newest(self, thread: str) -> Stored:
+    def newest(self, thread: str) -> StoredCrystal:
         """In that thread if there is one, else of all."""
         if not self.stored:
             raise BadInputError(
@@ -49,7 +49,7 @@ class Crystals(NamedTuple):
         leading = {each.crystal.thread: each for each in self.stored}.values()
         return max(leading, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
 
-    def repeated_by(self, new: Crystal, *, any_parent: bool) -> Stored | None:
+    def repeated_by(self, new: Crystal, *, any_parent: bool) -> StoredCrystal | None:
         """Its thread's newest, if that says the same: a caller whose daemon died before it replied asks again."""
         for newest in self.of(new.thread)[-1:]:
             placed = newest.crystal.model_dump(include={"crystal", "parent_crystal"} if any_parent else {"crystal"})
@@ -57,7 +57,7 @@ class Crystals(NamedTuple):
                 return newest
         return None
 
-    def named(self, name: str) -> Stored:
+    def named(self, name: str) -> StoredCrystal:
         """By path, name or the start of a name; or the newest in the thread of that name."""
         ending = f"/{name.lower().removeprefix('./').removesuffix('.md')}.md"
         found = [each for each in self.stored if f"/{each.path.lower()}".endswith(ending)]
@@ -77,9 +77,9 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"\w+", text.lower())).encode()[:_NAME_BYTES].decode("utf-8", "ignore").strip("-")
 
 
-def load_crystals(root: Path, settings: Settings, *, private: bool = False) -> Crystals:
+def load_crystals(root: Path, settings: Settings, *, private: bool = False) -> CrystalStore:
     """Crystals in a tier that the asker may not see are left out, unnamed."""
-    perimeter, found = _perimeter(root, settings), Crystals([], {})
+    perimeter, found = _perimeter(root, settings), CrystalStore([], {})
     if isinstance(way := perimeter.admit(f"{FOLDER}/any.md"), Skipped) and way.reason != MISSING:
         found.problems[f"{FOLDER}/"] = f"{FOLDER}/ is not read: {way.reason}"
         return found
@@ -125,7 +125,7 @@ def _perimeter(root: Path, settings: Settings) -> Perimeter:
     return Perimeter(root, settings.model_copy(update={"index": IndexSettings(), "user_include": []}))
 
 
-def _load(perimeter: Perimeter, path: str, private: bool) -> Stored | None:
+def _load(perimeter: Perimeter, path: str, private: bool) -> StoredCrystal | None:
     verdict = perimeter.admit(path)
     if not isinstance(verdict, Skipped):
         verdict = release(verdict, read_admitted(perimeter.root, verdict), perimeter.default_tier)
@@ -141,20 +141,20 @@ def _load(perimeter: Perimeter, path: str, private: bool) -> Stored | None:
     if not stamp_of(path):
         crystal.notes.append("its file name has no date, so `query` cannot tell whether it is the newest")
     shareable = verdict.tier <= strictest_shown(private=False) and crystal.other_fields.get("trust") != "dream"
-    return Stored(path, crystal, verdict.document.text, bool(verdict.injections), shareable)
+    return StoredCrystal(path, crystal, verdict.document.text, bool(verdict.injections), shareable)
 
 
-def parent_of(child: Stored, stored: list[Stored]) -> Stored | None:
+def parent_of(child: StoredCrystal, stored: list[StoredCrystal]) -> StoredCrystal | None:
     """One of that name in the same thread, else in any."""
     ending = f"/{child.crystal.parent_crystal.strip('[]').lower().removesuffix('.md')}.md"
     found = [each for each in stored if each is not child and f"/{each.path.lower()}".endswith(ending)]
     return min(found, key=lambda each: each.crystal.thread != child.crystal.thread, default=None)
 
 
-def _in_order(stored: list[Stored]) -> list[Stored]:
+def _in_order(stored: list[StoredCrystal]) -> list[StoredCrystal]:
     """By time. One whose name has no time follows its parent, or else goes by its `session_date`."""
 
-    def time_of(each: Stored) -> str:
+    def time_of(each: StoredCrystal) -> str:
         line = [each]
         while not stamp_of(line[-1].path) and (parent := parent_of(line[-1], stored)) and parent not in line:
             line.append(parent)

@@ -10,9 +10,9 @@ from ..parsing.documents import Document
 from ..perimeter.admitted import Admitted, Skipped, size_limit
 from ..perimeter.release import WITHHELD_NOTE, Released
 from ..text.decoding import split_lines, storable
-from ..visible_files import Sight
+from ..visible_files import VisibleFiles
 from ..worktree import is_work, repository_of
-from .records import Change
+from .records import ChangedFile
 
 MAX_CHANGES = 40
 """The most recently edited files are described, and the others counted."""
@@ -20,22 +20,22 @@ _NOT_CODE = ("text", "markdown", "rst", "pdf")
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 
 
-def uncommitted(sight: Sight) -> tuple[tuple[Change, ...], int]:
+def uncommitted(visible: VisibleFiles) -> tuple[tuple[ChangedFile, ...], int]:
     """Those that do not parse first, then the most recently edited; and how many more there are."""
-    statuses = _statuses(sight.root)
-    allowed = [path for path in statuses if sight.tier_by_name(path) <= sight.ceiling and path == storable(path)]
-    paths = sorted(allowed, key=lambda path: (-_edited_at(sight.root / path), path))[:MAX_CHANGES]
-    sight.prepare(paths)
-    paths = [path for path in paths if sight.look(path).state != "hidden"]
-    before = _committed(sight, [path for path in paths if statuses[path] != "??"])
-    counts = _line_counts(sight.root, paths)
+    statuses = _statuses(visible.root)
+    allowed = [path for path in statuses if visible.tier_by_name(path) <= visible.ceiling and path == storable(path)]
+    paths = sorted(allowed, key=lambda path: (-_edited_at(visible.root / path), path))[:MAX_CHANGES]
+    visible.prepare(paths)
+    paths = [path for path in paths if visible.look(path).state != "hidden"]
+    before = _committed(visible, [path for path in paths if statuses[path] != "??"])
+    counts = _line_counts(visible.root, paths)
     changes = []
     for path in paths:
         old = before.get(path)
-        if isinstance(old, Released) and old.tier <= sight.ceiling:
-            changes.append(_change(sight, path, statuses[path], old.document, counts.get(path)))
+        if isinstance(old, Released) and old.tier <= visible.ceiling:
+            changes.append(_change(visible, path, statuses[path], old.document, counts.get(path)))
         elif old is None or (isinstance(old, Skipped) and old.reason != WITHHELD_NOTE):
-            changes.append(_change(sight, path, statuses[path], None, counts.get(path)))
+            changes.append(_change(visible, path, statuses[path], None, counts.get(path)))
     changes.sort(key=lambda change: change.parses is not False and change.status != "conflict")
     return tuple(changes), len(statuses) - len(changes)
 
@@ -66,11 +66,11 @@ def _line_counts(root: Path, paths: list[str]) -> dict[str, tuple[int, int]]:
     return {path: (int(added), int(removed)) for added, removed, path in rows if added.isdigit()}
 
 
-def _committed(sight: Sight, paths: list[str]) -> dict[str, Opened]:
+def _committed(visible: VisibleFiles, paths: list[str]) -> dict[str, Opened]:
     """The files as HEAD has them, through the same gate as any other text."""
-    paths = [path for path in paths if "\n" not in path and sight.look(path).state != "opaque"]
+    paths = [path for path in paths if "\n" not in path and visible.look(path).state != "opaque"]
     asked = "".join(f"HEAD:./{path}\n" for path in paths).encode()
-    answer = (run_git(sight.root, "cat-file", "--batch", stdin=asked) if paths else None) or b""
+    answer = (run_git(visible.root, "cat-file", "--batch", stdin=asked) if paths else None) or b""
     jobs, at = [], 0
     for path in paths if answer else ():
         end = answer.index(b"\n", at)
@@ -78,26 +78,28 @@ def _committed(sight: Sight, paths: list[str]) -> dict[str, Opened]:
         at = end + 1
         if size.isdigit():
             if kind == b"blob" and int(size) <= size_limit(path):
-                admitted = Admitted(path, sight.rule_tier(path), int(size), "", 0)
-                jobs.append(Blob(admitted, answer[at : at + int(size)], sight.perimeter.default_tier))
+                admitted = Admitted(path, visible.rule_tier(path), int(size), "", 0)
+                jobs.append(Blob(admitted, answer[at : at + int(size)], visible.perimeter.default_tier))
             at += int(size) + 1
-    opened = sight.open(jobs)
+    opened = visible.open(jobs)
     return {job.admitted.path: each for job, each in zip(jobs, opened, strict=True)}
 
 
-def _change(sight: Sight, path: str, code: str, old: Document | None, counts: tuple[int, int] | None) -> Change:
-    seen = sight.look(path)
+def _change(
+    visible: VisibleFiles, path: str, code: str, old: Document | None, counts: tuple[int, int] | None
+) -> ChangedFile:
+    seen = visible.look(path)
     new = seen.document
     status = "new" if code[0] in "?A" else "changed"
     status = "conflict" if code in _CONFLICTS else "deleted" if seen.state == "missing" else status
     added, removed = counts or (len(split_lines(new.text)) if new else 0, 0)
     if new is None:
-        return Change(path=path, status=status, added=added, removed=removed)
+        return ChangedFile(path=path, status=status, added=added, removed=removed)
     error_line = new.outline.error_line
     # A grammar that stumbles over the committed file too says nothing about the edit.
     checked = new.kind not in _NOT_CODE and not new.outline.problem
     checked = checked and not (error_line is not None and old and old.outline.error_line is not None)
-    return Change(
+    return ChangedFile(
         path=path,
         status=status,
         added=added,

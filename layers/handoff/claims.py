@@ -6,16 +6,16 @@ from contextlib import suppress
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
 from ..perimeter.safe_lines import quoted
-from ..receipts.check import Checker
+from ..receipts.check import ReceiptChecker
 from ..receipts.runs import last_failure
 from ..receipts.verdicts import admit
 from ..text.phrases import clip_to_bytes
-from ..worktree import Position
+from ..worktree import GitPosition
 from .changes import uncommitted
-from .records import Brief, Claim, Failure, Judged, Situation
+from .records import Brief, Claim, Failure, JudgedClaim, Situation
 
 
-def settled(checker: Checker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
+def pinned_claims(checker: ReceiptChecker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
     """New claims as they are stored: their receipts in one spelling, and their symbols pinned as they are now."""
     claims = tuple(claims)
     _prepare(checker, claims)
@@ -28,38 +28,38 @@ def settled(checker: Checker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
     return tuple(claim if claim.seq else settle(claim) for claim in claims)
 
 
-def judge(checker: Checker, claims: tuple[Claim, ...]) -> tuple[Judged, ...]:
+def judge(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[JudgedClaim, ...]:
     _prepare(checker, claims)
     judged = []
     for claim in claims:
         results = [checker.check("for", receipt, claim.pins) for receipt in claim.supporting]
         results += [checker.check("against", receipt, claim.pins) for receipt in claim.opposing]
         distinct = tuple(dict.fromkeys(results))
-        judged.append(Judged(claim, distinct, admit(distinct), checker.cites_unparsed(claim.supporting)))
+        judged.append(JudgedClaim(claim, distinct, admit(distinct), checker.cites_unparsed(claim.supporting)))
     return tuple(judged)
 
 
-def situation_of(checker: Checker, position: Position, brief: Brief) -> Situation:
-    changes, unlisted = uncommitted(checker.sight)
+def situation_of(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Situation:
+    changes, unlisted = uncommitted(checker.visible)
     if brief.public:
         return Situation(changes=changes, unlisted=unlisted)
-    subject = run_git(checker.sight.root, "log", "-1", "--format=%s") if brief.automatic else None
+    subject = run_git(checker.visible.root, "log", "-1", "--format=%s") if brief.automatic else None
     last_commit = clip_to_bytes(quoted((subject or b"").decode("utf-8", "replace")), 120)
     failure = _recorded_failure(checker, position) or brief.failure
     return Situation(changes=changes, unlisted=unlisted, failure=failure, last_commit=last_commit)
 
 
-def still_shown(checker: Checker, situation: Situation) -> Situation:
+def still_shown(checker: ReceiptChecker, situation: Situation) -> Situation:
     """An earlier situation, less what has been made private since."""
-    sight, failure = checker.sight, situation.failure
-    sight.prepare(change.path for change in situation.changes)
-    changes = tuple(change for change in situation.changes if sight.look(change.path).state != "hidden")
+    visible, failure = checker.visible, situation.failure
+    visible.prepare(change.path for change in situation.changes)
+    changes = tuple(change for change in situation.changes if visible.look(change.path).state != "hidden")
     unlisted = situation.unlisted + len(situation.changes) - len(changes)
     failure = failure and _without_private(checker, failure)
     return situation.model_copy(update={"changes": changes, "unlisted": unlisted, "failure": failure})
 
 
-def _recorded_failure(checker: Checker, position: Position) -> Failure | None:
+def _recorded_failure(checker: ReceiptChecker, position: GitPosition) -> Failure | None:
     with suppress(RefusedError, OSError):
         if run := last_failure(checker.journal, position, checker.tree):
             when = "on this tree" if run.tree and run.tree == checker.tree else "on an earlier tree"
@@ -68,12 +68,12 @@ def _recorded_failure(checker: Checker, position: Position) -> Failure | None:
     return None
 
 
-def _without_private(checker: Checker, failure: Failure) -> Failure | None:
-    if checker.sight.names_private(failure.command):
+def _without_private(checker: ReceiptChecker, failure: Failure) -> Failure | None:
+    if checker.visible.names_private(failure.command):
         return None
-    private = checker.sight.names_private("\n".join(failure.output))
+    private = checker.visible.names_private("\n".join(failure.output))
     return failure.model_copy(update={"output": ()}) if private else failure
 
 
-def _prepare(checker: Checker, claims: tuple[Claim, ...]) -> None:
+def _prepare(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> None:
     checker.prepare(receipt for claim in claims for receipt in claim.supporting + claim.opposing)

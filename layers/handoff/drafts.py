@@ -16,7 +16,7 @@ from ..receipts.runs import last_lines
 from ..text.decoding import storable
 from ..text.phrases import clip_to_bytes
 from ..transcripts.conversation import Conversation, sentences
-from ..visible_files import Sight
+from ..visible_files import VisibleFiles
 from .input import joined
 from .records import Brief, Failure
 from .render import AGENT_SAID, TITLE, USER_SAID
@@ -83,18 +83,18 @@ def _name(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
 
 
-def drafted_from(conversation: Conversation, sight: Sight) -> Brief:
+def drafted_from(conversation: Conversation, visible: VisibleFiles) -> Brief:
     """The user's words are kept as they are. The agent's are left out where they may quote a private file."""
     resumed = conversation.goal.startswith((OPENING, TITLE))
     goal = "" if resumed else _short(conversation.goal, _GOAL_BYTES)
     rules = [rule for text in reversed(conversation.corrections) for rule in _corrections(text)]
     rules += [] if resumed else [rule for rule in _rules(conversation.goal) if rule not in goal]
-    actions = [_short(todo, _ITEM_BYTES) for todo in conversation.todos if not sight.names_private(todo)]
+    actions = [_short(todo, _ITEM_BYTES) for todo in conversation.todos if not visible.names_private(todo)]
     requests = [text for text in conversation.messages if len(text.encode()) >= _SHORTEST_REQUEST]
     if requests and requests[-1] not in conversation.corrections:
         actions.append(f"The user last asked: {_short(requests[-1], _ITEM_BYTES)}")
     touched = [*conversation.read, *conversation.edited, conversation.reasoning, *conversation.dead_ends]
-    quotable = not sight.names_private("\n".join(touched))
+    quotable = not visible.names_private("\n".join(touched))
     dead_ends = (AGENT_SAID + _short(text, _GOAL_BYTES) for text in reversed(conversation.dead_ends) if quotable)
     return Brief(
         goal=goal,
@@ -102,7 +102,7 @@ def drafted_from(conversation: Conversation, sight: Sight) -> Brief:
         next_actions=tuple(actions[:_MOST_ITEMS]),
         rejected=tuple(dict.fromkeys(dead_ends)),
         reasoning=_ending(conversation.reasoning) if quotable else "",
-        failure=_failure(conversation, sight),
+        failure=_failure(conversation, visible),
     )
 
 
@@ -141,15 +141,15 @@ def _ending(text: str) -> str:
     return f"{FLAG} {ending}" if quoted(text).startswith(FLAG) else ending
 
 
-def _failure(conversation: Conversation, sight: Sight) -> Failure | None:
+def _failure(conversation: Conversation, visible: VisibleFiles) -> Failure | None:
     """Not a receipt, since nothing says on which tree it ran."""
     passed = set()
     for ran in reversed(conversation.commands):
-        command = own_command(ran.text, Path(conversation.cwd or sight.root), sight.root)
+        command = own_command(ran.text, Path(conversation.cwd or visible.root), visible.root)
         if command and ran.exit_code == 0:
             passed.add(command)
-        elif command and ran.exit_code and command not in passed and not sight.names_private(ran.text):
-            output = last_lines(sight, command, storable(ran.output))
+        elif command and ran.exit_code and command not in passed and not visible.names_private(ran.text):
+            output = last_lines(visible, command, storable(ran.output))
             spelling = storable(command.spelling)
             return Failure(command=spelling, exit_code=ran.exit_code, output=output, when="says the transcript")
     return None

@@ -41,7 +41,7 @@ _ABANDONED_SECONDS = 60
 _EXCLUSION = f"# Ridgeline; `ridgeline handoff write --track` takes this out\n{HANDOFF_FILE}\n".encode()
 
 
-class Shown(NamedTuple):
+class HandoffFile(NamedTuple):
     """What a file says of itself. None of it is trusted."""
 
     text: str
@@ -53,27 +53,27 @@ class Shown(NamedTuple):
     """It matches the digest that it carries. Line ends, and blank space around the text, do not count."""
 
 
-def is_sheet(text: str) -> bool:
+def is_handoff_file(text: str) -> bool:
     return bool(_BEGINNING.search("\n".join(_lines(text))))
 
 
-def read_file(root: Path) -> Shown | None:
+def read_file(root: Path) -> HandoffFile | None:
     try:
         data = read_admitted(root, Admitted(HANDOFF_FILE, None, 0, "", 0))
     except FileNotFoundError:
         return None
     except OSError as error:
         raise BadInputError(f"{HANDOFF_FILE} cannot be read ({error.strerror}); remove it, and write anew") from error
-    return shown_by(decode(data) or "")
+    return parse_handoff_file(decode(data) or "")
 
 
-def shown_by(text: str) -> Shown:
+def parse_handoff_file(text: str) -> HandoffFile:
     text = "\n".join(line.rstrip() for line in text.strip().split("\n"))
     footer = next(reversed(list(_FOOTER.finditer(text))), None)
     omitted, record, digest = footer.groups("") if footer else ("", "", "")
     body, _, carried = text.rpartition(render.DIGEST)
     title = unescaped(text.partition("\n")[0].removeprefix(render.TITLE))
-    return Shown(text, title, int(omitted or 0), int(record or 0), digest, carried == render.digest_of(body))
+    return HandoffFile(text, title, int(omitted or 0), int(record or 0), digest, carried == render.digest_of(body))
 
 
 def brief_in(text: str) -> tuple[Brief, list[str]]:

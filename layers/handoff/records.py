@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ...vaults.journal.store import Record
-from ..receipts.verdicts import Admission, Result
+from ..receipts.verdicts import Admission, ReceiptResult
 
 
-class Change(BaseModel):
+class ChangedFile(BaseModel):
     """An uncommitted file."""
 
     path: str
@@ -34,25 +34,25 @@ class Failure(BaseModel):
 class Situation(BaseModel):
     """What the author would forget."""
 
-    changes: tuple[Change, ...] = ()
+    changes: tuple[ChangedFile, ...] = ()
     unlisted: int = 0
     """Uncommitted files that are private, or past the limit."""
     failure: Failure | None = None
     last_commit: str = ""
 
 
-class Observation(Record):
+class Statement(Record):
     text: str
     branch: str = ""
     commit: str = ""
     conversation: str | None = None
 
 
-class Trap(Observation):
+class Trap(Statement):
     KIND = "trap"
 
 
-class Claim(Observation):
+class Claim(Statement):
     KIND = "claim"
 
     confidence: float | None = None
@@ -70,7 +70,7 @@ class Evidence(Record):
     KIND = "evidence"
 
     claim: int
-    results: tuple[Result, ...]
+    results: tuple[ReceiptResult, ...]
     unparsed: bool
     """It cites code that did not parse."""
 
@@ -114,15 +114,15 @@ class Handoff(Record):
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedClaim:
     claim: Claim
-    results: tuple[Result, ...]
+    results: tuple[ReceiptResult, ...]
     admission: Admission
     unparsed: bool
 
 
 @dataclass(frozen=True)
-class Recalled:
+class HandoffMemories:
     """What the project's memory adds. It is looked up afresh each time and never stored with a handoff."""
 
     invariants: tuple[str, ...] = ()

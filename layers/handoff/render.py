@@ -9,11 +9,11 @@ from typing import NamedTuple
 from ...vaults.errors import RefusedError
 from ..perimeter.safe_lines import quoted
 from ..receipts.runs import telling_lines
-from ..receipts.verdicts import DISPUTED, Result
+from ..receipts.verdicts import DISPUTED, ReceiptResult
 from ..text.escapes import printable
 from ..text.phrases import clip_to_bytes, counted
 from ..text.tokens import count_tokens
-from .records import Brief, Change, Judged, Recalled, Situation
+from .records import Brief, ChangedFile, HandoffMemories, JudgedClaim, Situation
 
 _VERDICT = r"\s*(?:verified|cited|unverified|contested|refuted)\s*"
 _FORGERIES = [
@@ -63,15 +63,15 @@ class OverfullError(RefusedError):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class HandoffContent:
     title: str
     brief: Brief
-    judged: tuple[Judged, ...]
+    judged: tuple[JudgedClaim, ...]
     situation: Situation
-    recalled: Recalled
+    recalled: HandoffMemories
 
 
-class Fitted(NamedTuple):
+class FittedText(NamedTuple):
     text: str
     tokens: int
     omitted: int
@@ -89,9 +89,9 @@ def digest_of(text: str) -> str:
     return f"{int.from_bytes(hashlib.sha256(text.encode()).digest()) % 10**12:012}"
 
 
-def as_file(sheet: Sheet, record: int | None) -> Fitted:
+def as_file(content: HandoffContent, record: int | None) -> FittedText:
     fitted = _fit(
-        sheet, "Recheck first: ridgeline handoff resume", record, lambda text: f"{text}{DIGEST}{digest_of(text)}\n"
+        content, "Recheck first: ridgeline handoff resume", record, lambda text: f"{text}{DIGEST}{digest_of(text)}\n"
     )
     if fitted.tokens > MAX_TOKENS:
         raise OverfullError(
@@ -101,28 +101,28 @@ def as_file(sheet: Sheet, record: int | None) -> Fitted:
     return fitted
 
 
-def as_resumed(sheet: Sheet, remark: str, record: int | None) -> Fitted:
-    return _fit(sheet, remark, record, lambda text: f"{text}\n")
+def as_resumed(content: HandoffContent, remark: str, record: int | None) -> FittedText:
+    return _fit(content, remark, record, lambda text: f"{text}\n")
 
 
-def in_full(sheet: Sheet, remark: str) -> str:
-    return _text(sheet, remark, list(_items(sheet, whole=True)))
+def in_full(content: HandoffContent, remark: str) -> str:
+    return _text(content, remark, list(_items(content, whole=True)))
 
 
-def claim_line(judged: Judged) -> str:
+def claim_line(judged: JudgedClaim) -> str:
     return " | ".join([f"[{judged.admission.verdict}] {escaped(judged.claim.text)}", *map(_receipt, judged.results)])
 
 
-def _fit(sheet: Sheet, remark: str, record: int | None, finish: Callable[[str], str]) -> Fitted:
-    items = list(_items(sheet, whole=False))
+def _fit(content: HandoffContent, remark: str, record: int | None, finish: Callable[[str], str]) -> FittedText:
+    items = list(_items(content, whole=False))
 
-    def laid_out(kept: set[int]) -> Fitted:
+    def laid_out(kept: set[int]) -> FittedText:
         left = [item for at, item in enumerate(items) if at not in kept]
         disputed = sum(item.disputed for item in left)
         footer = f"Omitted {len(left)}" + f" ({disputed} refuted or contested)" * bool(disputed) + "."
         footer += f" Full record: ridgeline handoff show {record}." * bool(record)
-        text = finish(f"{_text(sheet, remark, [items[at] for at in sorted(kept)])}\n{footer}")
-        return Fitted(text, count_tokens(text), len(left))
+        text = finish(f"{_text(content, remark, [items[at] for at in sorted(kept)])}\n{footer}")
+        return FittedText(text, count_tokens(text), len(left))
 
     if (whole := laid_out(set(range(len(items))))).tokens <= MAX_TOKENS:
         return whole
@@ -141,8 +141,8 @@ def _fit(sheet: Sheet, remark: str, record: int | None, finish: Callable[[str], 
     return best
 
 
-def _text(sheet: Sheet, remark: str, items: list[_Item]) -> str:
-    lines, heading = [TITLE + escaped(sheet.title), remark], ""
+def _text(content: HandoffContent, remark: str, items: list[_Item]) -> str:
+    lines, heading = [TITLE + escaped(content.title), remark], ""
     for item in items:
         if item.heading != heading:
             lines.append(heading := item.heading)
@@ -150,20 +150,20 @@ def _text(sheet: Sheet, remark: str, items: list[_Item]) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _items(sheet: Sheet, *, whole: bool) -> Iterator[_Item]:
+def _items(content: HandoffContent, *, whole: bool) -> Iterator[_Item]:
     """In the order in which they are shown."""
-    brief, situation = sheet.brief, sheet.situation
+    brief, situation = content.brief, content.situation
     if goal := brief.goal or (
         brief.automatic and situation.last_commit and f"unknown; last commit: {situation.last_commit}"
     ):
         yield _Item("", GOAL + escaped(goal), _GOAL)
-    yield from _constraints(brief, sheet.recalled)
+    yield from _constraints(brief, content.recalled)
     for at, action in enumerate(brief.next_actions or _obvious_actions(situation)):
         rank = _rank(_ACTIONS, at - 1) if at else _GOAL / 2 if brief.automatic else _KEPT
         yield _Item(NEXT, f"{at + 1}. {escaped(action)}", rank)
     yield from _changes(situation, whole)
     yield from _failure(situation, whole)
-    ordered = sorted(sheet.judged, key=lambda each: each.admission.verdict not in DISPUTED)
+    ordered = sorted(content.judged, key=lambda each: each.admission.verdict not in DISPUTED)
     first_other = sum(each.admission.verdict in DISPUTED for each in ordered)
     for at, judged in enumerate(ordered):
         disputed = at < first_other
@@ -172,11 +172,11 @@ def _items(sheet: Sheet, *, whole: bool) -> Iterator[_Item]:
         )
     yield from _bullets(REJECTED, brief.rejected, _REJECTED)
     yield from _bullets(TRAPS, brief.traps, _TRAPS)
-    yield from _bullets(REMEMBERED, sheet.recalled.memories if brief.automatic else (), _MEMORIES)
+    yield from _bullets(REMEMBERED, content.recalled.memories if brief.automatic else (), _MEMORIES)
     yield from _bullets(REASONING, filter(None, [brief.reasoning]), (_REASONING, 0))
 
 
-def _constraints(brief: Brief, recalled: Recalled) -> Iterator[_Item]:
+def _constraints(brief: Brief, recalled: HandoffMemories) -> Iterator[_Item]:
     """A draft is never refused, so there even an author's constraint can go, though after everything else."""
     drafted = [each for each in brief.constraints if brief.automatic and each.startswith(USER_SAID)]
     authored = [each for each in brief.constraints if each not in (*drafted, _NONE_RECORDED)]
@@ -214,7 +214,7 @@ def _changes(situation: Situation, whole: bool) -> Iterator[_Item]:
         yield _Item(heading, f"- {situation.unlisted:,} not listed", _rank(_CHANGES, len(situation.changes)))
 
 
-def _change(change: Change, whole: bool) -> str:
+def _change(change: ChangedFile, whole: bool) -> str:
     words = [change.path, change.status * (change.status != "changed")]
     words += [f"+{change.added}" * bool(change.added), f"-{change.removed}" * bool(change.removed)]
     if change.parses is False:
@@ -243,5 +243,5 @@ def _rank(urgency: tuple[float, float], at: int) -> float:
     return urgency[0] + urgency[1] * at
 
 
-def _receipt(result: Result) -> str:
+def _receipt(result: ReceiptResult) -> str:
     return f"{result.side}{'' if result.state == 'holds' else f' ({result.state})'}: {escaped(result.receipt)}"

@@ -7,7 +7,7 @@ from ..reply import Reply, note_lines
 from ..text.escapes import one_line
 from ..text.phrases import counted
 from ..worktree import HANDOFF_FILE
-from .records import Judged
+from .records import JudgedClaim
 from .render import escaped
 
 
@@ -27,7 +27,7 @@ class ClaimReport(BaseModel):
     receipts: list[ReceiptReport]
 
     @classmethod
-    def of(cls, judged: Judged) -> "ClaimReport":
+    def of(cls, judged: JudgedClaim) -> "ClaimReport":
         receipts = [ReceiptReport(**result._asdict()) for result in judged.results]
         return cls(text=judged.claim.text, receipts=receipts, **judged.admission._asdict())
 
@@ -38,7 +38,7 @@ class ClaimReport(BaseModel):
         ]
 
 
-class Report(Reply):
+class HandoffReply(Reply):
     id: int | None = None
     """Its entry in the journal, if it has one here."""
     tokens: int
@@ -51,7 +51,7 @@ class Report(Reply):
         return "\n".join([first, *claims, *note_lines(list(map(one_line, self.notes)))])
 
 
-class Written(Report):
+class HandoffWritten(HandoffReply):
     path: str = HANDOFF_FILE
 
     def as_text(self) -> str:
@@ -59,7 +59,7 @@ class Written(Report):
         return self._under(f"wrote {self.path}: {self.tokens} tokens, {counted(self.omitted, 'item')} omitted{record}")
 
 
-class Rechecked(Report):
+class HandoffChecked(HandoffReply):
     intact: bool
     damage: str | None = None
     """What is wrong with the journal. A check that cannot run in full fails."""
@@ -75,7 +75,7 @@ class Rechecked(Report):
         return int(not self.intact or bool(self.damage) or any(claim.verdict in DISPUTED for claim in self.claims))
 
 
-class Resumed(Report):
+class HandoffResumed(HandoffReply):
     text: str
     command: list[str] | None = None
     """What starts the next agent, once a person has allowed it. The caller runs it."""
@@ -84,14 +84,14 @@ class Resumed(Report):
         return "\n".join([self.text.rstrip("\n"), *note_lines(list(map(one_line, self.notes)))])
 
 
-class Listed(BaseModel):
+class HandoffSummary(BaseModel):
     id: int
     title: str
     goal: str
 
 
-class Listing(Reply):
-    handoffs: list[Listed]
+class HandoffList(Reply):
+    handoffs: list[HandoffSummary]
 
     def as_text(self) -> str:
         lines = [f"{each.id}  {escaped(each.title)}  {escaped(each.goal)}".rstrip() for each in self.handoffs]

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from ...vaults.journal.store import Entry, Journal
 from ..receipts.verdicts import Verdict
-from ..worktree import Position
-from .file import Shown
-from .records import Brief, Claim, Evidence, Handoff, Judged, Ruling, Trap
+from ..worktree import GitPosition
+from .file import HandoffFile
+from .records import Brief, Claim, Evidence, Handoff, JudgedClaim, Ruling, Trap
 
 _SEARCHED = 50
 _REPEAT_SECONDS = 120
 
 
-class Observed(NamedTuple):
+class StatementHistory(NamedTuple):
     """A claim or a trap. Each appears once, however many handoffs carry it."""
 
     entry: Entry[Claim] | Entry[Trap]
@@ -27,7 +27,7 @@ class Observed(NamedTuple):
 
 
 def store_claims(
-    journal: Journal, judged: Iterable[Judged], position: Position, actor: str, conversation: str | None
+    journal: Journal, judged: Iterable[JudgedClaim], position: GitPosition, actor: str, conversation: str | None
 ) -> tuple[int, ...]:
     origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
     seqs = []
@@ -40,7 +40,7 @@ def store_claims(
 def store_traps(
     journal: Journal,
     texts: Iterable[str],
-    position: Position,
+    position: GitPosition,
     actor: str,
     conversation: str | None,
     carried: Iterable[int],
@@ -50,7 +50,7 @@ def store_traps(
     return tuple(known.get(text) or journal.append(Trap(text=text, **origin), actor).seq for text in texts)
 
 
-def store_rulings(journal: Journal, judged: Iterable[Judged], actor: str) -> None:
+def store_rulings(journal: Journal, judged: Iterable[JudgedClaim], actor: str) -> None:
     """Only what differs from the last time, so that checking again adds nothing."""
     if changed := [each for each in judged if each.claim.seq and _is_news(journal, each.claim.seq, each)]:
         with journal.transaction(wait=2):
@@ -70,7 +70,7 @@ def brief_of(journal: Journal, handoff: Handoff) -> Brief:
     )
 
 
-def record_of(journal: Journal, shown: Shown, place: str) -> Entry[Handoff] | None:
+def record_of(journal: Journal, shown: HandoffFile, place: str) -> Entry[Handoff] | None:
     """The handoff that a file was written from, even if it has been edited. None in another clone."""
     if shown.intact and not shown.record:  # the journal could not be written; an earlier record may have its title
         return None
@@ -81,7 +81,7 @@ def record_of(journal: Journal, shown: Shown, place: str) -> Entry[Handoff] | No
     return next((entry for entry in reversed(recent) if entry.record.title == shown.title), None)
 
 
-def just_written(journal: Journal, brief: Brief, position: Position, tree: str, actor: str) -> Entry[Handoff] | None:
+def just_written(journal: Journal, brief: Brief, position: GitPosition, tree: str, actor: str) -> Entry[Handoff] | None:
     """The latest handoff, if this one repeats it at once, as a caller does whose daemon died before it replied."""
     for entry in journal.read(Handoff, key=position.place, last=1):
         alike = (entry.actor, entry.record.branch, entry.record.commit) == (actor, position.branch, position.commit)
@@ -92,7 +92,7 @@ def just_written(journal: Journal, brief: Brief, position: Position, tree: str, 
     return None
 
 
-def observed(journal: Journal, since: int = 0) -> list[Observed]:
+def statement_histories(journal: Journal, since: int = 0) -> list[StatementHistory]:
     """Every claim and trap after entry `since`, oldest first."""
     first: dict[int, Verdict] = {}
     latest: dict[int, Verdict] = {}
@@ -104,16 +104,17 @@ def observed(journal: Journal, since: int = 0) -> list[Observed]:
         unparsed.setdefault(evidence.record.claim, evidence.record.unparsed)
     entries = sorted([*journal.read(Claim, since=since), *journal.read(Trap, since=since)], key=lambda each: each.seq)
     return [
-        Observed(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq)) for each in entries
+        StatementHistory(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq))
+        for each in entries
     ]
 
 
-def _is_news(journal: Journal, seq: int, judged: Judged) -> bool:
+def _is_news(journal: Journal, seq: int, judged: JudgedClaim) -> bool:
     last = journal.read(Evidence, key=str(seq), last=1)
     return not last or [each[:3] for each in last[0].record.results] != [each[:3] for each in judged.results]
 
 
-def _store_ruling(journal: Journal, seq: int, judged: Judged, actor: str) -> None:
+def _store_ruling(journal: Journal, seq: int, judged: JudgedClaim, actor: str) -> None:
     if _is_news(journal, seq, judged):
         journal.append(Evidence(claim=seq, results=judged.results, unparsed=judged.unparsed), actor, key=str(seq))
         journal.append(Ruling(claim=seq, admission=judged.admission), actor, key=str(seq))

@@ -16,7 +16,7 @@ Opened = Released | Skipped | None
 """None where the parser crashed."""
 
 
-class Parsed:
+class ParseCache:
     """Safe to share between threads. Its arguments are those of `Project.kept`."""
 
     def __init__(self, _home: Path | None = None, _root: Path | None = None) -> None:

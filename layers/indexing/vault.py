@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...vaults.errors import BadInputError
-from ...vaults.index.reader import DAMAGE, Known, Reader
+from ...vaults.index.reader import DAMAGE, IndexedState, IndexReader
 from ...vaults.index.schema import FileRecord, StoredFile
-from ...vaults.index.writer import Writer
+from ...vaults.index.writer import IndexWriter
 from ...vaults.limits import SWEEP_WAIT_SECONDS
 from ...vaults.roots import file_stamp, head_files
 from ...vaults.settings import Settings, load_settings, settings_stamp
@@ -33,7 +33,7 @@ _CRASHED = "reading it crashed the parser"
 
 
 @dataclass(slots=True)
-class Changes:
+class SweepCounts:
     indexed: int = 0
     removed: int = 0
 
@@ -51,7 +51,7 @@ class Vault:
         self._prepare = prepare
         self.root = root
         self.file = file
-        self.writer = Writer(file)
+        self.writer = IndexWriter(file)
         self.temporary = False
         """The state folder cannot be written, so this index goes with the process."""
         self._inode = 0
@@ -80,10 +80,10 @@ class Vault:
         """False once the file that we opened was deleted or replaced, as when someone clears the state folder."""
         return not self._inode or self._inode == (file_stamp(self.file) or (0,))[-1]
 
-    def reader(self) -> Reader:
+    def reader(self) -> IndexReader:
         self.writer.create()
         self._inode = self._inode or self.file.stat().st_ino
-        return Reader(self.file)
+        return IndexReader(self.file)
 
     def sweep(
         self,
@@ -92,7 +92,7 @@ class Vault:
         force: bool = False,
         progress: Progress | None = None,
         scanned: Callable[[Scan], None] | None = None,
-    ) -> Changes | None:
+    ) -> SweepCounts | None:
         """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds."""
         with locked(self.file.with_name("sweep.lock"), wait) as held:
             if not held:
@@ -129,7 +129,7 @@ class Vault:
                 self.writer.reset()
             return regardless
 
-    def recheck(self, files: Iterable[StoredFile], reader: Reader) -> list[str]:
+    def recheck(self, files: Iterable[StoredFile], reader: IndexReader) -> list[str]:
         """Which of some files differ on disk from what was read of them. They are indexed again."""
         perimeter, held = self.perimeter, {file.path: file for file in files}
         for each in _admitted(perimeter.admit_all(held)):
@@ -142,11 +142,11 @@ class Vault:
             known = reader.known(held)
         return [path for path, file in held.items() if path not in known or known[path].id != file.id]
 
-    def notice(self, paths: list[str]) -> Changes:
+    def notice(self, paths: list[str]) -> SweepCounts:
         """Brings any files up to date, new ones too."""
         return self._update(self.perimeter, *self._looked_at(paths))
 
-    def pending(self, scan: Scan, known: dict[str, Known]) -> int:
+    def pending(self, scan: Scan, known: dict[str, IndexedState]) -> int:
         """How many files a sweep would read or remove."""
         default = self.perimeter.default_tier
         changed, _ = _changed((Job(self.root, each, default) for each in scan.admitted.values()), known)
@@ -169,7 +169,7 @@ class Vault:
         commonest = Counter(facts.kind for facts in code).most_common(_REHEARSED_LANGUAGES)
         self._workers.run(rehearse, [examples[kind] for kind, _ in commonest])
 
-    def _looked_at(self, paths: list[str]) -> tuple[list[Admitted], dict[str, Known]]:
+    def _looked_at(self, paths: list[str]) -> tuple[list[Admitted], dict[str, IndexedState]]:
         with closing(self.reader()) as reader:
             known = reader.known(paths)
         new = (path for path in paths if path not in known)
@@ -179,9 +179,9 @@ class Vault:
         self,
         perimeter: Perimeter,
         admitted: Iterable[Admitted],
-        known: dict[str, Known],
+        known: dict[str, IndexedState],
         progress: Progress | None = None,
-    ) -> Changes:
+    ) -> SweepCounts:
         """Makes the index hold `admitted` in place of `known`.
 
         A file that another writer stored meanwhile is read again. Once is enough: whoever overtakes that attempt too
@@ -193,8 +193,12 @@ class Vault:
         return changes
 
     def _replace(
-        self, perimeter: Perimeter, admitted: Iterable[Admitted], known: dict[str, Known], progress: Progress | None
-    ) -> tuple[Changes, set[str]]:
+        self,
+        perimeter: Perimeter,
+        admitted: Iterable[Admitted],
+        known: dict[str, IndexedState],
+        progress: Progress | None,
+    ) -> tuple[SweepCounts, set[str]]:
         jobs = {each.path: Job(self.root, each, perimeter.default_tier) for each in admitted}
         changed, touched = _changed(jobs.values(), known)
         if touched:
@@ -209,7 +213,7 @@ class Vault:
             overtaken |= self.writer.store(records, ids)
         if withheld:
             self.writer.scrub()
-        return Changes(len(changed), len(gone)), overtaken
+        return SweepCounts(len(changed), len(gone)), overtaken
 
     def _extracted(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
         """The jobs' records, a transaction's worth at a time."""
@@ -248,7 +252,7 @@ def _admitted(verdicts: list[Admitted | Skipped]) -> list[Admitted]:
     return [each for each in verdicts if isinstance(each, Admitted)]
 
 
-def _changed(jobs: Iterable[Job], known: dict[str, Known]) -> tuple[list[Job], list[FileRecord]]:
+def _changed(jobs: Iterable[Job], known: dict[str, IndexedState]) -> tuple[list[Job], list[FileRecord]]:
     """Those that must be parsed; and those that were only touched, or checked out again, with their new stamps."""
     changed, touched = [], []
     for job in jobs:

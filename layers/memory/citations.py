@@ -16,7 +16,7 @@ from ..reply import PROJECT, located
 from ..text.decoding import split_lines
 from ..text.terms import terms
 from ..tiers import Tier
-from ..visible_files import Sight
+from ..visible_files import VisibleFiles
 from ..worktree import is_ancestor, thread_of, tip_of
 from .records import Citation, Memory
 
@@ -32,7 +32,7 @@ _REMEMBERED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class CitationState:
     """Where a citation stands now. `elsewhere` is on a branch that is not merged, or in a vault that is not here."""
 
     state: State
@@ -64,7 +64,7 @@ class _Look(NamedTuple):
     symbol: str = ""
 
 
-Looks = dict[tuple[Citation, str], _Look]
+CitationCache = dict[tuple[Citation, str], _Look]
 """By a citation and a file's digest, so an entry is never out of date."""
 
 
@@ -96,26 +96,26 @@ def cite(vault: str, path: str, document: Document, symbol: str, span: tuple[int
     )
 
 
-def file_digest(sight: Sight, path: str) -> str:
+def file_digest(visible: VisibleFiles, path: str) -> str:
     """Empty for a file that is missing, or that its name puts out of sight."""
-    admitted = sight.perimeter.admit(path)
+    admitted = visible.perimeter.admit(path)
     if not isinstance(admitted, Admitted):
         return ""
-    tier = sight.perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier
+    tier = visible.perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier
     try:
-        return hashlib.sha256(read_admitted(sight.root, admitted)).hexdigest()[:16] * (tier <= Tier.SEMI_PRIVATE)
+        return hashlib.sha256(read_admitted(visible.root, admitted)).hexdigest()[:16] * (tier <= Tier.SEMI_PRIVATE)
     except OSError:
         return ""
 
 
-class Rechecker:
+class CitationChecker:
     """Serves one request in one worktree. `sights` has one for each vault, and `looks` may outlive it."""
 
-    def __init__(self, sights: dict[str, Sight], holders: Holders, looks: Looks) -> None:
-        self._sights, self._looks = sights, looks
-        self._root = sights[PROJECT].root
+    def __init__(self, visible_by_vault: dict[str, VisibleFiles], holders: Holders, looks: CitationCache) -> None:
+        self._visible_by_vault, self._looks = visible_by_vault, looks
+        self._root = visible_by_vault[PROJECT].root
         self._holders = cache(holders)
-        self._file = cache(lambda vault, path: file_digest(sights[vault], path))
+        self._file = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
         self._thread = cache(lambda: thread_of(self._root))
         self._tip = cache(lambda thread: tip_of(self._root, thread))
         self._merged = cache(lambda commit: is_ancestor(self._root, commit))
@@ -123,7 +123,7 @@ class Rechecker:
     def prepare(self, memories: Iterable[Memory]) -> None:
         """Parses the files that changed in batches, which costs far less than one at a time."""
         cites = [each for memory in memories for each in memory.cites]
-        for vault, sight in self._sights.items():
+        for vault, visible in self._visible_by_vault.items():
             changed = {
                 each.path
                 for each in cites
@@ -133,34 +133,34 @@ class Rechecker:
             }
             paths = sorted(changed)
             for first in range(0, len(paths), _FILES_AT_ONCE):
-                sight.prepare(paths[first : first + _FILES_AT_ONCE])
+                visible.prepare(paths[first : first + _FILES_AT_ONCE])
 
-    def recheck(self, memory: Memory) -> list[Found]:
+    def recheck(self, memory: Memory) -> list[CitationState]:
         return [self._find(memory, citation) for citation in memory.cites]
 
     def is_stale(self, memory: Memory | None) -> bool:
         return memory is not None and any(found.stale for found in self.recheck(memory))
 
-    def _find(self, memory: Memory, citation: Citation) -> Found:
+    def _find(self, memory: Memory, citation: Citation) -> CitationState:
         vault = citation.vault
-        was = Found("gone", vault, citation.path, citation.start, citation.end, citation.symbol)
-        if vault not in self._sights:
+        was = CitationState("gone", vault, citation.path, citation.start, citation.end, citation.symbol)
+        if vault not in self._visible_by_vault:
             return replace(was, state="elsewhere")
         look = self._look(citation, citation.path)
         if look.same:
             state = "fresh" if (look.start, look.end) == (citation.start, citation.end) else "moved"
-            return Found(state, vault, citation.path, *look[1:])
+            return CitationState(state, vault, citation.path, *look[1:])
         # While its symbol is still here, a copy of the old code in another file is only a copy.
         if not look.start and (moved := self._in_another_file(citation)):
             return moved
         if vault == PROJECT and self._is_unmerged(memory, citation):
             return replace(was, state="elsewhere", branch=memory.thread)
         if look.start:
-            return Found("changed", vault, citation.path, *look[1:])
+            return CitationState("changed", vault, citation.path, *look[1:])
         still_there = self._file(vault, citation.path) and not citation.symbol
         return replace(was, state="changed") if still_there else was
 
-    def _in_another_file(self, citation: Citation) -> Found | None:
+    def _in_another_file(self, citation: Citation) -> CitationState | None:
         vault, name = citation.vault, citation.path.rpartition("/")[2]
         if not citation.symbol and not citation.distinctive and self._file(vault, citation.path):
             return None
@@ -169,7 +169,7 @@ class Rechecker:
             look = self._look(citation, path)
             renamed = self._file(vault, path) == citation.file
             if look.same and (renamed or citation.distinctive or _same_name(look.symbol, citation.symbol)):
-                return Found("moved", vault, path, *look[1:])
+                return CitationState("moved", vault, path, *look[1:])
         return None
 
     def _is_unmerged(self, memory: Memory, citation: Citation) -> bool:
@@ -186,12 +186,12 @@ class Rechecker:
         if digest == citation.file:
             return _Look(True, citation.start, citation.end, citation.symbol)
         if (look := self._looks.get((citation, digest))) is None:
-            sight = self._sights[citation.vault]
-            document = sight.look(path).document
+            visible = self._visible_by_vault[citation.vault]
+            document = visible.look(path).document
             look = _look_in(document, citation) if document else _Look(False)
             if len(self._looks) > _REMEMBERED:
                 self._looks.clear()
-            if document and file_digest(sight, path) == digest:
+            if document and file_digest(visible, path) == digest:
                 self._looks[citation, digest] = look
         return look
 

@@ -18,7 +18,7 @@ from ..receipts.runs import Run
 from ..text.decoding import decode
 from ..worktree import HANDOFF_FILE
 from .records import Forgotten, Memory, Observation, Sighting, Validation
-from .store import SHORTEST_ID, Store
+from .store import SHORTEST_ID, MemoryStore
 from .view import Note
 from .write import gist
 
@@ -67,7 +67,7 @@ class Erasure(NamedTuple):
     """Other memories."""
 
 
-def erase(store: Store, note: Note, actor: str) -> Erasure:
+def erase(store: MemoryStore, note: Note, actor: str) -> Erasure:
     """The note goes last, so that after a crash it is still there to be forgotten again."""
     journal, words = store.journal, Words(note.text)
     with journal.transaction():

@@ -6,9 +6,9 @@ from pathlib import Path
 from ...vaults.git import run_git
 from ..retrieval.question import read_question
 from ..worktree import thread_of
-from .citations import Rechecker
+from .citations import CitationChecker
 from .recall import MOST_TERMS
-from .store import IN_LIST, Store, listed
+from .store import IN_LIST, MemoryStore, listed
 from .view import Note
 
 _SOUND = "source = 'memory' AND live AND NOT dream AND NOT injection"
@@ -18,15 +18,15 @@ _FEWEST_SHARED = 2
 _RECENT = 5
 
 
-def invariants(store: Store, rechecker: Rechecker) -> list[Note]:
+def invariants(store: MemoryStore, citation_checker: CitationChecker) -> list[Note]:
     """Those that a person typed first, then the newest. Of two in conflict, only the newer."""
     notes = store.select(f"invariant AND {_SOUND} ORDER BY time DESC LIMIT ?", _MOST_INVARIANTS)
     variants = {note.shape: note.variant for note in reversed(notes)}
-    current = _fresh([note for note in notes if variants[note.shape] == note.variant], rechecker)
+    current = _fresh([note for note in notes if variants[note.shape] == note.variant], citation_checker)
     return sorted(current, key=lambda note: not (note.memory and note.memory.typed))
 
 
-def relevant(store: Store, rechecker: Rechecker, root: Path, about: str) -> list[Note]:
+def relevant(store: MemoryStore, citation_checker: CitationChecker, root: Path, about: str) -> list[Note]:
     """Those that cite an uncommitted file, those on the subject, then this thread's latest rules and decisions."""
     plain = f"{_SOUND} AND NOT invariant"
     changed = run_git(root, "diff", "--name-only", "--relative", "-z", "HEAD", "--") or b""
@@ -48,13 +48,13 @@ def relevant(store: Store, rechecker: Rechecker, root: Path, about: str) -> list
         )
     distinct = {note.sameness: note for note in notes}.values()
     undisputed = [note for note in distinct if not any(_outranks(rival, note) for rival in store.rivals(note))]
-    return _fresh(undisputed, rechecker)[:_MOST_OTHERS]
+    return _fresh(undisputed, citation_checker)[:_MOST_OTHERS]
 
 
 def _outranks(rival: Note, note: Note) -> bool:
     return rival.invariant or rival.record.time > note.record.time
 
 
-def _fresh(notes: list[Note], rechecker: Rechecker) -> list[Note]:
-    rechecker.prepare(note.memory for note in notes if note.memory)
-    return [note for note in notes if not rechecker.is_stale(note.memory)]
+def _fresh(notes: list[Note], citation_checker: CitationChecker) -> list[Note]:
+    citation_checker.prepare(note.memory for note in notes if note.memory)
+    return [note for note in notes if not citation_checker.is_stale(note.memory)]

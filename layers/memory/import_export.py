@@ -14,14 +14,14 @@ from ..perimeter.redaction import redact
 from ..text.escapes import to_json
 from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Forgotten, Kind, Marking, Memory, Validation
 from .similarity import sameness
-from .store import Store
+from .store import MemoryStore
 from .write import clean_key, clean_text, gist, new_id
 
 FORMAT = 1
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\[\]\ufeff\x1a]|(?:#|//|```).*)*+")
 
 
-class Confirmed(BaseModel):
+class ExportedValidation(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     actor: str = Field(max_length=4096)
@@ -30,7 +30,7 @@ class Confirmed(BaseModel):
     receipts: tuple[str, ...]
 
 
-class Line(BaseModel):
+class ExportLine(BaseModel):
     """A person may write one: only `text` is needed."""
 
     model_config = ConfigDict(extra="forbid")
@@ -47,7 +47,7 @@ class Line(BaseModel):
     thread: str = Field("", max_length=4096)
     commit: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
     typed: bool = False
-    validations: tuple[Confirmed, ...] = ()
+    validations: tuple[ExportedValidation, ...] = ()
     invariant: bool | None = None
     stale: bool = False
     merged: str = ""
@@ -63,7 +63,7 @@ class Line(BaseModel):
         return datetime.fromisoformat(value).timestamp() if isinstance(value, str) and "-" in value else value
 
 
-class Imported(NamedTuple):
+class ImportCounts(NamedTuple):
     added: int = 0
     known: int = 0
     forgotten: int = 0
@@ -72,17 +72,17 @@ class Imported(NamedTuple):
     """Ids that are here with other words. What is here stays."""
 
 
-def export_lines(store: Store, validations: list[Validation]) -> Iterator[str]:
-    by_memory: dict[str, list[Confirmed]] = defaultdict(list)
+def export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator[str]:
+    by_memory: dict[str, list[ExportedValidation]] = defaultdict(list)
     for each in validations:
-        by_memory[each.id].append(Confirmed(**each.model_dump(exclude={"id"})))
+        by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id"})))
     for note in store.select("source = 'memory' ORDER BY time, seq"):
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
-        line = Line(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
+        line = ExportLine(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
         yield to_json(line.model_dump(mode="json"))
 
 
-def read_lines(text: str) -> list[Line]:
+def read_lines(text: str) -> list[ExportLine]:
     """All of them, or an error that names the first bad one. An editor may have spread a line over several."""
     decoder, lines, at = json.JSONDecoder(strict=False), [], 0
     while (at := _BETWEEN_VALUES.match(text, at).end()) < len(text):  # pyright: ignore[reportOptionalMemberAccess]
@@ -96,10 +96,10 @@ def read_lines(text: str) -> list[Line]:
     return lines
 
 
-def import_lines(store: Store, lines: list[Line], actor: str) -> Imported:
+def import_lines(store: MemoryStore, lines: list[ExportLine], actor: str) -> ImportCounts:
     """One transaction. What was forgotten here stays forgotten."""
     if not lines:
-        return Imported()
+        return ImportCounts()
     journal = store.journal
     with journal.transaction():
         store.sync()
@@ -131,16 +131,16 @@ def import_lines(store: Store, lines: list[Line], actor: str) -> Imported:
             journal.append(Marking(cause="import", changes=tuple(changes)), actor)
     store.sync()
     known = len(wanted) - added - len(differing)
-    return Imported(added, known, len(lines) - len(wanted), len(occasions) - confirmed, tuple(differing))
+    return ImportCounts(added, known, len(lines) - len(wanted), len(occasions) - confirmed, tuple(differing))
 
 
-def _line(value: Any) -> Line:
+def _line(value: Any) -> ExportLine:
     if not isinstance(value, dict):
         raise BadInputError('a memory is an object, such as {"text": "..."}')
     given = {name.strip().lower(): item for name, item in value.items() if item is not None}
     if isinstance(given.get("format"), int) and given["format"] > FORMAT:
         raise BadInputError(f"format {given['format']} is from a newer Ridgeline, so upgrade this one")
-    line = Line.model_validate_json(json.dumps(given, ensure_ascii=False).encode("utf-8", "replace"))
+    line = ExportLine.model_validate_json(json.dumps(given, ensure_ascii=False).encode("utf-8", "replace"))
     line.text, line.key = clean_text(line.text), clean_key(line.key)
     return line
 
@@ -155,12 +155,12 @@ def _problem(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
-def _here(store: Store, memory: Memory, *, by_id: bool) -> Memory | None:
+def _here(store: MemoryStore, memory: Memory, *, by_id: bool) -> Memory | None:
     notes = store.select("id = ?", memory.id) if by_id else store.select("sameness = ?", sameness(memory.text))
     return next((note.memory for note in notes if note.memory and (by_id or gist(note.memory) == gist(memory))), None)
 
 
-def _marks(line: Line, memory: Memory) -> Iterator[Change]:
+def _marks(line: ExportLine, memory: Memory) -> Iterator[Change]:
     if line.invariant is not None and line.invariant != memory.decreed:
         yield Change(id=memory.id, mark="invariant", on=line.invariant)
     if line.stale:

@@ -9,10 +9,10 @@ from ..answers.excerpts import clipped
 from ..answers.pointers import Pointer, Trust
 from ..answers.read import Passage
 from ..text.escapes import one_line, printable
-from .citations import Found, Rechecker
+from .citations import CitationChecker, CitationState
 from .days import date_text
 from .records import VAULT
-from .store import Store
+from .store import MemoryStore
 from .view import Note
 
 GRAFTED = "REM_MUTATED"
@@ -20,14 +20,14 @@ _LISTED_CHARS = 200
 WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
 
 
-class Listed(BaseModel):
+class ListedMemory(BaseModel):
     id: str
     kind: str
     text: str
     key: str | None = None
     trust: Trust
     flags: list[str]
-    cites: list[Found]
+    cites: list[CitationState]
     actor: str
     time: float
     thread: str
@@ -45,9 +45,9 @@ class Listed(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class CheckedNote:
     note: Note
-    found: list[Found]
+    found: list[CitationState]
     rivals: list[Note]
 
     @property
@@ -119,9 +119,9 @@ class Shown:
             text="\n".join(f"{quote}{at} {printable(line)}" for at, line in enumerate(self.lines, 1)),
         )
 
-    def listed(self) -> Listed:
+    def listed(self) -> ListedMemory:
         note, record = self.note, self.note.record
-        return Listed(
+        return ListedMemory(
             id=note.id,
             kind=note.kind,
             text=WITHHELD if note.injection else note.text,
@@ -137,6 +137,9 @@ class Shown:
         )
 
 
-def show(store: Store, rechecker: Rechecker, notes: list[Note]) -> list[Shown]:
-    rechecker.prepare(note.memory for note in notes if note.memory)
-    return [Shown(note, rechecker.recheck(note.memory) if note.memory else [], store.rivals(note)) for note in notes]
+def check_notes(store: MemoryStore, citation_checker: CitationChecker, notes: list[Note]) -> list[CheckedNote]:
+    citation_checker.prepare(note.memory for note in notes if note.memory)
+    return [
+        CheckedNote(note, citation_checker.recheck(note.memory) if note.memory else [], store.rivals(note))
+        for note in notes
+    ]

@@ -13,10 +13,10 @@ from ..answers.excerpts import GAP, clipped, fit_coordinates
 from ..answers.pointers import Answer, Pointer
 from ..reply import Format
 from ..text.terms import terms, word_parts, words
-from .citations import Rechecker
-from .present import Shown, show
+from .citations import CitationChecker
+from .present import CheckedNote, check_notes
 from .records import Observation
-from .store import Store
+from .store import MemoryStore
 from .view import Note
 
 MOST_TERMS = 16
@@ -34,7 +34,7 @@ _LINE_CHARS = 600
 _PART_OF_BUDGET = 0.4
 
 
-class Wanted(NamedTuple):
+class RecallQuery(NamedTuple):
     weights: dict[str, float]
     """The query's most telling terms. They sum to 1."""
     thread: str
@@ -45,7 +45,7 @@ class Wanted(NamedTuple):
     within: Callable[[Note], bool]
 
 
-class Code(NamedTuple):
+class CodeAnswer(NamedTuple):
     """The first round's answer without memories."""
 
     pointers: list[Pointer]
@@ -54,7 +54,7 @@ class Code(NamedTuple):
     sure: bool
 
 
-class Recalled(NamedTuple):
+class RecalledNote(NamedTuple):
     note: Note
     share: float
     citing: bool
@@ -65,7 +65,7 @@ class Recalled(NamedTuple):
         return -round(self.share + _CITING * self.citing, 2), not self.note.memory, -self.note.record.time
 
 
-class Places(NamedTuple):
+class MemorySlots(NamedTuple):
     leading: list[Note]
     """In front of the code."""
     trailing: list[Note]
@@ -80,11 +80,13 @@ def share_of(weights: dict[str, float], held: Sequence[str]) -> float:
     return round(share / (1 + 0.15 * math.log2(max(len(held) / _USUAL_TERMS, 1))), 6)
 
 
-def candidates(store: Store, wanted: Wanted, code: list[Pointer], rechecker: Rechecker) -> list[Recalled]:
+def candidates(
+    store: MemoryStore, wanted: RecallQuery, code: list[Pointer], citation_checker: CitationChecker
+) -> list[RecalledNote]:
     """The notes that hold much of the query, and those that cite the code at which it points. Best first."""
     seqs = store.matching(wanted.weights, 0 if wanted.alone else _RELATED)
     found = {
-        note.id: Recalled(note, share_of(wanted.weights, note.terms.split()), False)
+        note.id: RecalledNote(note, share_of(wanted.weights, note.terms.split()), False)
         for note in store.visible(seqs, wanted.thread, wanted.dreams, len(seqs) if wanted.alone else _WEIGHED)
     }
     for rank, pointer in enumerate(code[: MAX_POINTERS - 1]):
@@ -93,20 +95,20 @@ def candidates(store: Store, wanted: Wanted, code: list[Pointer], rechecker: Rec
         seqs = store.citing(pointer.path, symbols, pointer.start, pointer.end, _WEIGHED)
         for note in store.visible(seqs, wanted.thread, wanted.dreams, _CITERS) if seqs else ():
             share = share_of(wanted.weights, note.terms.split())
-            closeness = _closeness(note, pointer, rechecker)
+            closeness = _closeness(note, pointer, citation_checker)
             if closeness and (share or (closeness > 1 and rank == 0)):
-                found[note.id] = Recalled(note, share, True)
+                found[note.id] = RecalledNote(note, share, True)
     name = code[0].symbol.rpartition(".")[2] if code else ""
     if name.isidentifier() and len(word_parts(name)) > 1:  # no ordinary word, so whoever writes it means this code
         for note in store.visible(store.matching({terms(name)[0]: 1}, 1), wanted.thread, wanted.dreams, _CITERS):
             if note.memory and name in words(note.text):
-                found[note.id] = Recalled(note, share_of(wanted.weights, note.terms.split()), True)
+                found[note.id] = RecalledNote(note, share_of(wanted.weights, note.terms.split()), True)
     fitting = (each for each in found.values() if wanted.within(each.note) and not _is_echo(each.note, wanted))
     return sorted(fitting, key=lambda each: each.order)
 
 
-def arrange(store: Store, wanted: Wanted, found: list[Recalled], code: Code) -> Places:
-    places = Places([], [], [])
+def arrange(store: MemoryStore, wanted: RecallQuery, found: list[RecalledNote], code: CodeAnswer) -> MemorySlots:
+    places = MemorySlots([], [], [])
     placed: set[str] = set()
     for each in found:
         place = _place_of(each, wanted, code, places)
@@ -118,10 +120,10 @@ def arrange(store: Store, wanted: Wanted, found: list[Recalled], code: Code) -> 
                 placed.add(note.sameness)
                 place.append(note)
     most = MAX_POINTERS - 1 if code.pointers else None
-    return Places(places.leading[:most], places.leading[most or len(placed) :] + places.trailing, places.spare)
+    return MemorySlots(places.leading[:most], places.leading[most or len(placed) :] + places.trailing, places.spare)
 
 
-def interleave(places: Places, code: list[Pointer]) -> list[Note | Pointer]:
+def interleave(places: MemorySlots, code: list[Pointer]) -> list[Note | Pointer]:
     """Of each round's pointers, a trailing memory takes only the last, and none beside a leading one."""
     order: list[Note | Pointer] = [*places.leading, *code]
     waiting = list(places.trailing)
@@ -134,7 +136,7 @@ def interleave(places: Places, code: list[Pointer]) -> list[Note | Pointer]:
 def compose(
     reply: Answer,
     chosen: list[Note | Pointer],
-    shown: list[Shown],
+    shown: list[CheckedNote],
     weights: dict[str, float],
     budget: int,
     form: Format,
@@ -164,11 +166,13 @@ def bare(pointer: Pointer) -> Pointer:
     return pointer.model_copy(update={"excerpt": "", "calls": None, "called_by": None})
 
 
-def shown_among(store: Store, rechecker: Rechecker, chosen: list[Note | Pointer]) -> list[Shown]:
-    return show(store, rechecker, [each for each in chosen if isinstance(each, Note)])
+def shown_among(
+    store: MemoryStore, citation_checker: CitationChecker, chosen: list[Note | Pointer]
+) -> list[CheckedNote]:
+    return check_notes(store, citation_checker, [each for each in chosen if isinstance(each, Note)])
 
 
-def _place_of(each: Recalled, wanted: Wanted, code: Code, places: Places) -> list[Note] | None:
+def _place_of(each: RecalledNote, wanted: RecallQuery, code: CodeAnswer, places: MemorySlots) -> list[Note] | None:
     if wanted.alone:
         return places.leading
     share, trusted = each.share, bool(each.note.memory and not each.note.injection)
@@ -187,10 +191,10 @@ def _place_of(each: Recalled, wanted: Wanted, code: Code, places: Places) -> lis
     return places.trailing if related else places.spare if share >= _BESIDE_CODE else None
 
 
-def _closeness(note: Note, pointer: Pointer, rechecker: Rechecker) -> int:
+def _closeness(note: Note, pointer: Pointer, citation_checker: CitationChecker) -> int:
     """2 if it cites this very code, 1 if a class or file around it, else 0."""
     closeness = 0
-    for citation, found in zip(note.cites, rechecker.recheck(note.memory) if note.memory else (), strict=True):
+    for citation, found in zip(note.cites, citation_checker.recheck(note.memory) if note.memory else (), strict=True):
         if (found.vault, found.path) == (pointer.vault, pointer.path):
             overlaps = found.state != "elsewhere" and found.start <= pointer.end and pointer.start <= found.end
             same = found.symbol == pointer.symbol and citation.form != "file"
@@ -199,12 +203,12 @@ def _closeness(note: Note, pointer: Pointer, rechecker: Rechecker) -> int:
     return closeness
 
 
-def _is_echo(note: Note, wanted: Wanted) -> bool:
+def _is_echo(note: Note, wanted: RecallQuery) -> bool:
     record = note.record
     return isinstance(record, Observation) and record.conversation == wanted.conversation is not None
 
 
-def _excerpt(shown: Shown, count: int, weights: dict[str, float], room: int) -> str:
+def _excerpt(shown: CheckedNote, count: int, weights: dict[str, float], room: int) -> str:
     """Its best line, then what we know of it, then its other lines, as far as they fit."""
     lines, own = shown.lines[:count], min(len(shown.own_lines), count)
     held = [sorted(weights.keys() & terms(line), key=lambda term: -weights[term]) for line in lines[:own]]

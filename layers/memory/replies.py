@@ -5,7 +5,7 @@ from pydantic import Field
 from ..reply import Reply, note_lines
 from ..text.escapes import one_line
 from ..text.phrases import counted
-from .present import Listed
+from .present import ListedMemory
 from .write import VALIDATIONS_NEEDED
 
 
@@ -13,7 +13,7 @@ def safe_lines(*lines: str) -> str:
     return "\n".join(one_line(line) for line in lines if line)
 
 
-class Remembered(Reply):
+class RememberReply(Reply):
     id: str
     new: bool
     invariant: bool
@@ -29,7 +29,7 @@ class Remembered(Reply):
         return safe_lines(head, *note_lines([conflict] * bool(self.conflicts) + self.notes))
 
 
-class Confirmation(Reply):
+class ConfirmReply(Reply):
     id: str
     validations: int
     counted: bool
@@ -47,7 +47,7 @@ class Confirmation(Reply):
         return head + "; the next night promotes it" * (self.validations >= VALIDATIONS_NEEDED)
 
 
-class Forgetting(Reply):
+class ForgetReply(Reply):
     id: str
     erased: list[str]
     """It and its duplicates. Empty if it was forgotten already."""
@@ -75,8 +75,8 @@ class Forgetting(Reply):
         )
 
 
-class Listing(Reply):
-    memories: list[Listed]
+class MemoryList(Reply):
+    memories: list[ListedMemory]
     omitted: int
 
     def as_text(self) -> str:
@@ -84,7 +84,7 @@ class Listing(Reply):
         return "\n".join([each.as_text() for each in self.memories] + more) or "no memories to list"
 
 
-class Export(Reply):
+class ExportReply(Reply):
     lines: list[str]
     notes: list[str]
 
@@ -92,7 +92,7 @@ class Export(Reply):
         return "".join(f"{line}\n" for line in self.lines)
 
 
-class Import(Reply):
+class ImportReply(Reply):
     added: int
     known: int
     forgotten: int

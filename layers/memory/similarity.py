@@ -17,7 +17,7 @@ _EMPTY = re.compile(r"\b(?:do|does|did|always|any|anymore|still|now|a|an|the|ne|
 _HAS = re.compile(r"\bhas\b")
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     shape: str
     """The same for texts that differ only in their numbers and negations."""
     variant: str
@@ -30,7 +30,7 @@ def sameness(text: str) -> str:
     return _digest(" ".join([first.lower() if first[1:].islower() else first, *rest]))
 
 
-def likeness(text: str) -> Likeness:
+def similarity_of(text: str) -> Similarity:
     plain = _CONTRACTED.sub(lambda found: _SPELLED_OUT.get(found[0][:2], " not"), text.casefold())
     numbers = [
         str(_NUMBER_WORDS.index(each)) if each in _NUMBER_WORDS else _THOUSANDS.sub("", each)
@@ -41,7 +41,7 @@ def likeness(text: str) -> Likeness:
     stretches = [terms(stretch) for stretch in _NEGATION.split(affirmed)]
     shape = " ".join(term for stretch in stretches for term in stretch)
     denied = [stretch[:1] for stretch in stretches[1:]]
-    return Likeness(_digest(shape or plain), _digest(repr((numbers, denied))))
+    return Similarity(_digest(shape or plain), _digest(repr((numbers, denied))))
 
 
 def _digest(text: str) -> str:

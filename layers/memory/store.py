@@ -34,7 +34,7 @@ _CANDIDATES = 200
 _TERMS_KEPT = 2000
 
 
-class Store:
+class MemoryStore:
     """Safe across threads and processes. Call `sync` first, and never after an append that is not yet committed."""
 
     def __init__(self, journal: Journal, *, on_disk: bool = True) -> None:

@@ -20,7 +20,7 @@ from ..receipts.runs import Run
 from ..receipts.verdicts import DISPUTED
 from ..text.terms import terms
 from .records import Change, Citation, Marking, Memory, Observation, Sighting, Validation
-from .similarity import likeness, sameness
+from .similarity import sameness, similarity_of
 
 
 class _Ran(Record):
@@ -200,7 +200,7 @@ def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | N
     dream = bool(memory and memory.dream)
     injection = bool(injection_lines("\n".join([record.text, *names, record.actor])))
     ground = memory if not (dream or injection) else None
-    alike = likeness(record.text) if ground else (None, None)
+    alike = similarity_of(record.text) if ground else (None, None)
     invariant = bool(ground and ground.decreed)
     source = record.source if isinstance(record, Observation) else "memory"
     stored, topic = record.model_dump_json(), topic_of(record)

@@ -10,11 +10,11 @@ from ..perimeter.injection import injection_lines
 from ..perimeter.redaction import redact
 from ..text.decoding import normalize
 from ..text.terms import terms
-from ..worktree import Position
+from ..worktree import GitPosition
 from .days import DAY_SECONDS, day_of, start_of
 from .records import ID_PATTERN, MAX_KEY_CHARS, MAX_MEMORY_CHARS, Memory, Observation, Sighting, Validation
-from .similarity import likeness, sameness
-from .store import Store
+from .similarity import sameness, similarity_of
+from .store import MemoryStore
 from .view import Note, topic_of
 
 VALIDATIONS_NEEDED, WINDOW_DAYS = 3, 30
@@ -28,7 +28,7 @@ _FEWEST_TERMS = 3
 _RECALLED = re.compile(rf"\bmemory:{ID_PATTERN}\b|\bREM_MUTATED\b")
 
 
-class Kept(NamedTuple):
+class StoredMemory(NamedTuple):
     note: Note
     new: bool
     superseded: Note | None
@@ -53,33 +53,33 @@ def clean_key(key: str) -> str:
     return redact(" ".join(normalize(key).split()))
 
 
-def new_id(store: Store, letter: str) -> str:
+def new_id(store: MemoryStore, letter: str) -> str:
     """Random, since it outlives the words and must not confirm a guess at them."""
     while store.get(name := letter + os.urandom(5).hex()):
         pass
     return name
 
 
-def keep(store: Store, draft: Memory) -> Kept:
+def store_memory(store: MemoryStore, draft: Memory) -> StoredMemory:
     """Gives `draft` its id and time. Saying the same again adds nothing."""
     journal = store.journal
     with journal.transaction():
         store.sync()
         now = journal.clock()
         if known := _already_known(store, draft, now):
-            return Kept(known, False, None)
+            return StoredMemory(known, False, None)
         older = store.first("topic = ? ORDER BY time DESC", topic_of(draft))
-        alike = store.first("shape = ? AND live = 1 ORDER BY time DESC", likeness(draft.text).shape)
+        alike = store.first("shape = ? AND live = 1 ORDER BY time DESC", similarity_of(draft.text).shape)
         # What is said later has the last word, even if the clock was set back meanwhile.
         time = round(max([now, *(each.record.time + 1e-3 for each in (older, alike) if each)]), 6)
         memory = draft.model_copy(update={"id": new_id(store, "m"), "time": time})
         journal.append(memory, memory.actor, key=memory.id)
     store.sync()
-    return Kept(store.named(memory.id), True, older)
+    return StoredMemory(store.named(memory.id), True, older)
 
 
 def validate(
-    store: Store, name: str, actor: str, conversation: str | None, receipts: Sequence[str]
+    store: MemoryStore, name: str, actor: str, conversation: str | None, receipts: Sequence[str]
 ) -> tuple[int, bool]:
     """How many validations count now, and whether this one added to them. The receipts were checked by the caller."""
     journal = store.journal
@@ -131,7 +131,7 @@ def gist(memory: Memory) -> tuple[object, ...]:
     return sameness(memory.text), memory.kind, memory.key.casefold(), memory.dream, frozenset(places)
 
 
-def _already_known(store: Store, draft: Memory, now: float) -> Note | None:
+def _already_known(store: MemoryStore, draft: Memory, now: float) -> Note | None:
     """Words that are said again with news (changed code, a person's say, a new window, the last word) are new."""
     for note in store.select("sameness = ? AND live ORDER BY time DESC LIMIT 50", sameness(draft.text)):
         memory = note.memory
@@ -156,7 +156,9 @@ def worth_keeping(seen: str) -> str | None:
     return None if junk else text
 
 
-def store_observation(store: Store, text: str, position: Position, actor: str, conversation: str | None) -> str | None:
+def store_observation(
+    store: MemoryStore, text: str, position: GitPosition, actor: str, conversation: str | None
+) -> str | None:
     """Its id. A repeat reinforces the earlier one. None if a memory says it already, or the day's quota is used."""
     journal = store.journal
     with journal.transaction(_WAIT_SECONDS):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from ..handoff.records import Claim
-from ..handoff.store import Observed
+from ..handoff.store import StatementHistory
 from ..memory.similarity import sameness
 from ..receipts.verdicts import DISPUTED
 
@@ -58,7 +58,7 @@ def filtered(errors: Iterable[float]) -> tuple[float, float]:
     return bias, variance
 
 
-def calibrations(observed: Iterable[Observed]) -> list[Calibration]:
+def calibrations(observed: Iterable[StatementHistory]) -> list[Calibration]:
     """From the claims alone, so no night builds on an earlier one's figures."""
     by_actor: dict[str, list[Sample]] = defaultdict(list)
     last: dict[tuple[str, str], int] = {}

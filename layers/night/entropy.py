@@ -16,7 +16,7 @@ from ...vaults.limits import MAX_FILE_BYTES
 from ..parsing.languages import language_of
 from ..perimeter.admitted import Admitted, read_admitted
 from ..tiers import Tier
-from ..visible_files import Sight
+from ..visible_files import VisibleFiles
 from .node_types import count_node_types
 
 MAX_FILES = 200
@@ -38,20 +38,22 @@ def entropy_of(counts: Iterable[int]) -> float:
     return round(sum(count / total * math.log2(total / count) for count in counts), 4)
 
 
-def change_in_entropy(sight: Sight, base: str, tip: str | None) -> Entropy:
+def change_in_entropy(visible: VisibleFiles, base: str, tip: str | None) -> Entropy:
     """From the commit `base` to the commit `tip`, or else to the working tree."""
-    root = sight.root
+    root = visible.root
     listed = run_git(root, "diff", "--name-only", "--relative", "--no-renames", "-z", base, *filter(None, [tip]), "--")
     listed = (listed or b"") + (b"" if tip else run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b"")
     changed = sorted({path for path in os.fsdecode(listed).split("\0") if language_of(path) and "\n" not in path})
-    changed = [path for path in changed if sight.tier_by_name(path) <= Tier.SEMI_PRIVATE]
+    changed = [path for path in changed if visible.tier_by_name(path) <= Tier.SEMI_PRIVATE]
     paths = changed[:MAX_FILES]
     before: Counter[str] = Counter()
     after: Counter[str] = Counter()
     for first in range(0, len(paths), _FILES_AT_ONCE):
         some = paths[first : first + _FILES_AT_ONCE]
-        before += _node_types(sight, some, _committed(root, base, some))
-        after += _node_types(sight, some, _committed(root, tip, some) if tip else [_on_disk(sight, p) for p in some])
+        before += _node_types(visible, some, _committed(root, base, some))
+        after += _node_types(
+            visible, some, _committed(root, tip, some) if tip else [_on_disk(visible, p) for p in some]
+        )
     return Entropy(
         files=len(paths),
         left_out=len(changed) - len(paths),
@@ -60,10 +62,10 @@ def change_in_entropy(sight: Sight, base: str, tip: str | None) -> Entropy:
     )
 
 
-def _node_types(sight: Sight, paths: list[str], sources: list[bytes]) -> Counter[str]:
+def _node_types(visible: VisibleFiles, paths: list[str], sources: list[bytes]) -> Counter[str]:
     pairs = zip(paths, sources, strict=True)
     jobs = [(language_of(path) or "", source) for path, source in pairs if 0 < len(source) <= MAX_FILE_BYTES]
-    return sum(filter(None, sight.workers.run(count_node_types, jobs) if jobs else ()), Counter[str]())
+    return sum(filter(None, visible.workers.run(count_node_types, jobs) if jobs else ()), Counter[str]())
 
 
 def _committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
@@ -78,9 +80,9 @@ def _committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
     return sources
 
 
-def _on_disk(sight: Sight, path: str) -> bytes:
-    admitted = sight.perimeter.admit(path)
+def _on_disk(visible: VisibleFiles, path: str) -> bytes:
+    admitted = visible.perimeter.admit(path)
     try:
-        return read_admitted(sight.root, admitted) if isinstance(admitted, Admitted) else b""
+        return read_admitted(visible.root, admitted) if isinstance(admitted, Admitted) else b""
     except OSError:
         return b""

@@ -10,7 +10,7 @@ _CHANGES_SHOWN = 200
 _CLAIMS_SHOWN = 10
 
 
-class Changed(BaseModel):
+class NightChange(BaseModel):
     id: str
     change: str
     reason: str
@@ -18,12 +18,12 @@ class Changed(BaseModel):
     """Its start. The journal's record of a night has none."""
 
 
-class Night(Reply):
+class NightReply(Reply):
     day: str
     dry_run: bool
     undone: bool = False
     summary: str
-    changes: list[Changed]
+    changes: list[NightChange]
     erased: int = 0
     threads: list[Thread] = Field(default_factory=list)
     calibration: list[Calibration] = Field(default_factory=list)

@@ -16,15 +16,15 @@ from ...vaults.git import run_git
 from ...vaults.journal.store import Journal
 from ..handoff.claims import judge
 from ..handoff.records import Claim
-from ..handoff.store import Observed, observed
-from ..memory.citations import Rechecker
+from ..handoff.store import StatementHistory, statement_histories
+from ..memory.citations import CitationChecker
 from ..memory.days import day_of, start_of
 from ..memory.records import NIGHT, Change, Marking, Memory, Sighting, Validation
 from ..memory.similarity import sameness
-from ..memory.store import IN_LIST, OBSERVED, Store, listed
+from ..memory.store import IN_LIST, OBSERVED, MemoryStore, listed
 from ..memory.view import Note
 from ..memory.write import VALIDATIONS_NEEDED, counting, gist, in_window
-from ..receipts.check import Checker
+from ..receipts.check import ReceiptChecker
 from ..receipts.verdicts import DISPUTED, THRESHOLD
 from ..worktree import is_on_a_branch, tip_of
 from .calibration import Calibration, calibrations, debiased
@@ -34,13 +34,13 @@ DAYS_OF_USE = 3
 _MOST_THREADS = 20
 
 
-class Tree(NamedTuple):
+class CheckedWorktree(NamedTuple):
     """A worktree, and the means to check things in it."""
 
     root: Path
     thread: str
-    rechecker: Rechecker
-    checker: Checker
+    citation_checker: CitationChecker
+    checker: ReceiptChecker
 
 
 class ScoredClaim(BaseModel):
@@ -60,7 +60,7 @@ class Thread(BaseModel):
     claims: list[ScoredClaim]
 
 
-class Plan(NamedTuple):
+class NightPlan(NamedTuple):
     day: date
     changes: list[Change]
     expired: list[int]
@@ -72,7 +72,7 @@ class Plan(NamedTuple):
     """By thread."""
 
 
-def plan(store: Store, trees: list[Tree], now: float) -> Plan:
+def plan(store: MemoryStore, trees: list[CheckedWorktree], now: float) -> NightPlan:
     """The first of `trees` is the main worktree."""
     journal, today = store.journal, day_of(now)
     validations: dict[str, list[Validation]] = defaultdict(list)
@@ -84,17 +84,17 @@ def plan(store: Store, trees: list[Tree], now: float) -> Plan:
     merges = list(_merge(store, stale, counts, now))
     drops = list(_decay(store))
     leaving = {change.id for change in merges + drops}
-    history = observed(journal)
+    history = statement_histories(journal)
     calibration = calibrations(history)
     claims, grafts = _graft(store, trees, history, {each.actor: each.bias for each in calibration}, leaving)
     changes += [*merges, *drops, *grafts, *_promote(store, stale, counts, leaving)]
     dropped = store.select("source = 'hook' AND dropped != '' AND dropped < ?", today.isoformat())
     names = {note.id for note in dropped}
     expired = [note.seq for note in dropped] + [entry.seq for entry in journal.read(Sighting) if entry.key in names]
-    return Plan(today, changes, expired, len(dropped), calibration, claims)
+    return NightPlan(today, changes, expired, len(dropped), calibration, claims)
 
 
-def carry_out(journal: Journal, planned: Plan) -> None:
+def carry_out(journal: Journal, planned: NightPlan) -> None:
     if planned.changes or planned.expired:
         day = planned.day.isoformat()
         marking = Marking(cause="night", changes=tuple(planned.changes), day=day, erased=planned.erased)
@@ -103,7 +103,7 @@ def carry_out(journal: Journal, planned: Plan) -> None:
             journal.append(marking, NIGHT, key=day)
 
 
-def compensation(store: Store) -> Marking:
+def compensation(store: MemoryStore) -> Marking:
     """What takes back the last night. Raises if there is none, or if it was taken back already."""
     markings = [entry.record for entry in store.journal.read(Marking) if entry.record.cause != "import"]
     if not markings:
@@ -116,7 +116,9 @@ def compensation(store: Store) -> Marking:
     return Marking(cause="undo", changes=changes, day=last.day)
 
 
-def threads_of(store: Store, trees: list[Tree], claims: dict[str, list[ScoredClaim]], now: float) -> list[Thread]:
+def threads_of(
+    store: MemoryStore, trees: list[CheckedWorktree], claims: dict[str, list[ScoredClaim]], now: float
+) -> list[Thread]:
     """A branch is measured from where it left the main one, and that from the start of its last day of use."""
     main = trees[0]
     checked_out = {tree.thread: tree for tree in reversed(trees)}
@@ -130,7 +132,7 @@ def threads_of(store: Store, trees: list[Tree], claims: dict[str, list[ScoredCla
             base = "" if name == main.thread else _commit(main.root, "merge-base", "HEAD", tip)
             base = base or _commit(tree.root, "rev-list", "-1", f"--before=@{start_of(last_day):.0f} +0000", tip)
             base = base or _commit(tree.root, "rev-list", "-1", "--max-parents=0", tip)
-            entropy = change_in_entropy(tree.checker.sight, base, None if name in checked_out else tip)
+            entropy = change_in_entropy(tree.checker.visible, base, None if name in checked_out else tip)
         threads.append(Thread(name=name, entropy=entropy, claims=claims.get(name, [])))
     return threads
 
@@ -139,19 +141,19 @@ def _commit(root: Path, *asked: str) -> str:
     return (run_git(root, *asked) or b"").decode().strip()
 
 
-def _tree_of(trees: list[Tree], thread: str) -> Tree:
+def _tree_of(trees: list[CheckedWorktree], thread: str) -> CheckedWorktree:
     return next((tree for tree in trees if tree.thread == thread), trees[0])
 
 
-def _recheck(store: Store, trees: list[Tree]) -> tuple[set[str], list[Change]]:
+def _recheck(store: MemoryStore, trees: list[CheckedWorktree]) -> tuple[set[str], list[Change]]:
     """Each memory in the worktree that has its branch, else in the main one."""
     notes = store.select("live AND (stale OR seq IN (SELECT seq FROM cites)) ORDER BY seq")
     memories = [(note, note.memory) for note in notes if note.memory]
     for tree in trees:
-        tree.rechecker.prepare(memory for _, memory in memories if _tree_of(trees, memory.thread) is tree)
+        tree.citation_checker.prepare(memory for _, memory in memories if _tree_of(trees, memory.thread) is tree)
     stale, changes = set(), []
     for note, memory in memories:
-        found = _tree_of(trees, memory.thread).rechecker.recheck(memory)
+        found = _tree_of(trees, memory.thread).citation_checker.recheck(memory)
         if states := sorted({each.state for each in found if each.stale}):
             stale.add(note.id)
         if bool(states) != note.stale:
@@ -160,7 +162,7 @@ def _recheck(store: Store, trees: list[Tree]) -> tuple[set[str], list[Change]]:
     return stale, changes
 
 
-def _merge(store: Store, stale: set[str], counts: dict[str, int], now: float) -> Iterator[Change]:
+def _merge(store: MemoryStore, stale: set[str], counts: dict[str, int], now: float) -> Iterator[Change]:
     live = "source = 'memory' AND live"
     repeated = f"SELECT sameness FROM notes WHERE {live} GROUP BY sameness HAVING count(*) > 1"
     groups: dict[object, list[tuple[Note, Memory]]] = defaultdict(list)
@@ -182,7 +184,7 @@ def _merge(store: Store, stale: set[str], counts: dict[str, int], now: float) ->
                 yield Change(id=note.id, mark="merged", into=kept.id, reason=f"it repeats {kept.id}")
 
 
-def _decay(store: Store) -> Iterator[Change]:
+def _decay(store: MemoryStore) -> Iterator[Change]:
     """Days count by their place in the journal, so those on which the clock was wrong age nothing that came later."""
     days = store.days_of_use()
     ends = sorted(days.values())
@@ -193,7 +195,11 @@ def _decay(store: Store) -> Iterator[Change]:
 
 
 def _graft(
-    store: Store, trees: list[Tree], history: list[Observed], biases: dict[str, float], leaving: set[str]
+    store: MemoryStore,
+    trees: list[CheckedWorktree],
+    history: list[StatementHistory],
+    biases: dict[str, float],
+    leaving: set[str],
 ) -> tuple[dict[str, list[ScoredClaim]], list[Change]]:
     by_seq = {each.entry.seq: each for each in history}
     latest = {
@@ -205,7 +211,7 @@ def _graft(
     on_a_branch = cache(lambda commit: is_on_a_branch(trees[0].root, commit))
     checkers = {tree.thread: tree.checker for tree in reversed(trees)}
 
-    def objection(note: Note, seen: Observed, claim: Claim, score: float | None) -> str:
+    def objection(note: Note, seen: StatementHistory, claim: Claim, score: float | None) -> str:
         if score is None:
             return "it states no confidence"
         if score <= THRESHOLD:
@@ -237,7 +243,7 @@ def _graft(
     return claims, changes
 
 
-def _promote(store: Store, stale: set[str], counts: dict[str, int], leaving: set[str]) -> Iterator[Change]:
+def _promote(store: MemoryStore, stale: set[str], counts: dict[str, int], leaving: set[str]) -> Iterator[Change]:
     enough = [name for name, count in counts.items() if count >= VALIDATIONS_NEEDED]
     for note in store.select(
         f"live AND (invariant OR kind = 'constraint' OR id {IN_LIST}) ORDER BY seq", listed(enough)

@@ -13,7 +13,7 @@ from ...vaults.settings import Settings, TierSettings
 from ...vaults.state import state_home
 from ..tiers import Tier, holds_secrets
 from .admitted import Admitted, Skipped, size_limit
-from .file_list import IGNORED, Listing, folders_above
+from .file_list import IGNORED, FileList, folders_above
 from .globs import compile_globs, compile_reach
 
 __all__ = ["MISSING", "Admitted", "Perimeter", "Scan", "Skipped"]
@@ -87,7 +87,7 @@ class Perimeter:
         wanted = {verdict.path for verdict in verdicts if isinstance(verdict, Admitted)}
         if not wanted:
             return verdicts
-        entries = list(Listing(self.root, self._way_in(), wanted))
+        entries = list(FileList(self.root, self._way_in(), wanted))
         unlisted = wanted.difference(entry for entry in entries if isinstance(entry, str))
         reasons = {entry.path.rstrip("/"): entry.reason for entry in entries if isinstance(entry, Skipped)}
 
@@ -108,7 +108,7 @@ class Perimeter:
         refuse_way = self._way_in()
         admitted: dict[str, Admitted] = {}
         skipped: list[Skipped] = []
-        for entry in Listing(self.root, refuse_way):
+        for entry in FileList(self.root, refuse_way):
             verdict = self._admit(entry, refuse_way) if isinstance(entry, str) else _skip(*entry)
             if isinstance(verdict, Admitted):
                 admitted[verdict.path] = verdict

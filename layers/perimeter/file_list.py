@@ -28,7 +28,7 @@ def folders_above(path: str) -> list[str]:
     return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
-class Listing:
+class FileList:
     """One pass over a tree, yielding relative paths and what was left out.
 
     `refuse` gives the reason, if any, not to enter a folder. With `wanted`, the same code looks only along

@@ -14,11 +14,11 @@ from ..parsing.documents import Document
 from ..parsing.outline import Symbol
 from ..perimeter.redaction import MARK
 from ..text.decoding import split_lines
-from ..visible_files import Sight
-from ..worktree import fingerprint, place_of
+from ..visible_files import VisibleFiles
+from ..worktree import fingerprint, worktree_key
 from .commands import read_command
 from .runs import latest_run, recent_runs
-from .verdicts import WEIGHTS, Result, Side, State
+from .verdicts import WEIGHTS, ReceiptResult, Side, State
 
 WITHHELD = "(withheld)"
 FORMS = "run:COMMAND, fails:COMMAND, file:PATH, symbol:PATH#NAME, text:PATH:WORDS or commit:SHA"
@@ -56,18 +56,18 @@ def parse(written: str) -> Receipt:
     return Receipt(kind, subject, detail)
 
 
-class Checker:
+class ReceiptChecker:
     """Serves one request, so that all its receipts are judged against the same tree."""
 
-    def __init__(self, sight: Sight, journal: Journal) -> None:
-        self.sight = sight
+    def __init__(self, visible: VisibleFiles, journal: Journal) -> None:
+        self.visible = visible
         self.journal = journal
-        self._place = place_of(sight.root)
+        self._place = worktree_key(visible.root)
         self._findings: dict[Receipt, Finding] = {}
 
     @functools.cached_property
     def tree(self) -> str:
-        return fingerprint(self.sight.root, self.sight.is_closed)
+        return fingerprint(self.visible.root, self.visible.is_closed)
 
     def prepare(self, receipts: Iterable[str]) -> None:
         """git takes the tree's fingerprint while the cited files are parsed."""
@@ -75,16 +75,16 @@ class Checker:
         with ThreadPoolExecutor(1) as pool:
             if any(receipt.kind in ("run", "fails") for receipt in parsed):
                 pool.submit(lambda: self.tree)  # if it fails here, it fails again where it is needed
-            self.sight.prepare(filter(None, map(self._path, parsed)))
+            self.visible.prepare(filter(None, map(self._path, parsed)))
 
     def shown(self, written: str) -> str:
         """The receipt as it may be stored and shown: nothing of one that points at a private file."""
         receipt = parse(written)
         if receipt.kind not in _ABOUT_FILES:
-            private = receipt.kind == "" and self.sight.names_private(receipt.subject)
+            private = receipt.kind == "" and self.visible.names_private(receipt.subject)
             return WITHHELD if private else str(receipt)
         path, meant = self._path(receipt), self._path(_undecorated(receipt))
-        if path is None or meant is None or "hidden" in (self.sight.look(path).state, self.sight.look(meant).state):
+        if path is None or meant is None or "hidden" in (self.visible.look(path).state, self.visible.look(meant).state):
             return f"{receipt.kind}:{WITHHELD}"
         return str(receipt._replace(subject=path))
 
@@ -99,7 +99,7 @@ class Checker:
         documents = (self._document(parse(written)) for written in receipts)
         return any(document and document.outline.error_line is not None for document in documents)
 
-    def check(self, side: Side, written: str, pins: Mapping[str, str] | None = None) -> Result:
+    def check(self, side: Side, written: str, pins: Mapping[str, str] | None = None) -> ReceiptResult:
         shown = self.shown(written)
         receipt = parse(shown)
         if receipt.kind in ("run", "fails", "commit"):
@@ -114,14 +114,14 @@ class Checker:
                 state, reason = "unknown", f"malformed; write {meant}"
         else:
             state, reason = "unknown", f"malformed; write {FORMS}"
-        return Result(side, shown, state, reason)
+        return ReceiptResult(side, shown, state, reason)
 
     def _path(self, receipt: Receipt) -> str | None:
         cites_path = receipt.kind in _ABOUT_FILES and receipt.subject != WITHHELD
-        return self.sight.relative(receipt.subject) if cites_path else None
+        return self.visible.relative(receipt.subject) if cites_path else None
 
     def _document(self, receipt: Receipt) -> Document | None:
-        return self.sight.look(path).document if (path := self._path(receipt)) else None
+        return self.visible.look(path).document if (path := self._path(receipt)) else None
 
     def _run(self, receipt: Receipt) -> Finding:
         command = read_command(_WRAPPER.sub("", receipt.subject, count=1))
@@ -148,13 +148,13 @@ class Checker:
     def _commit(self, name: str) -> Finding:
         if not re.fullmatch(r"[0-9a-fA-F]{4,64}", name):
             return "unknown", "malformed; give a commit's hash"
-        if run_git(self.sight.root, "merge-base", "--is-ancestor", name, "HEAD") is None:
+        if run_git(self.visible.root, "merge-base", "--is-ancestor", name, "HEAD") is None:
             return "unknown", "not an ancestor of HEAD"
         return "holds", ""
 
     def _in_file(self, receipt: Receipt, pin: str | None) -> Finding:
         path = self._path(receipt)
-        seen = self.sight.look(path) if path else None
+        seen = self.visible.look(path) if path else None
         if seen is None or seen.state == "hidden":
             return "unknown", _HIDDEN
         if seen.state == "missing":

@@ -11,8 +11,8 @@ from ...vaults.errors import RefusedError
 from ...vaults.journal.store import Entry, Journal, Lost, Record
 from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import without_escapes
-from ..visible_files import Sight
-from ..worktree import Position
+from ..visible_files import VisibleFiles
+from ..worktree import GitPosition
 from .commands import Command
 
 _MOST_UNDER_WAY = 100
@@ -59,7 +59,7 @@ class Run(Record):
     conversation: str | None = None
 
 
-class Ended(NamedTuple):
+class FinishedCommand(NamedTuple):
     command: Command
     exit_code: int
     output: str
@@ -67,10 +67,15 @@ class Ended(NamedTuple):
 
 
 def record_run(
-    journal: Journal, sight: Sight, position: Position, ended: Ended, actor: str, conversation: str | None = None
+    journal: Journal,
+    visible: VisibleFiles,
+    position: GitPosition,
+    ended: FinishedCommand,
+    actor: str,
+    conversation: str | None = None,
 ) -> Entry[Run]:
     command = ended.command.spelling
-    output = last_lines(sight, ended.command, ended.output) if ended.exit_code else ()
+    output = last_lines(visible, ended.command, ended.output) if ended.exit_code else ()
     run = Run(
         command=command,
         exit_code=ended.exit_code,
@@ -82,11 +87,11 @@ def record_run(
     return journal.append(run, actor, key=_key(position.place, ended.tree, command) if ended.tree else "")
 
 
-def last_lines(sight: Sight, command: Command, output: str) -> tuple[str, ...]:
+def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
     """Without secrets; and none at all if they, or the command, name a private file."""
     lines = (line.rstrip().rpartition("\r")[2] for line in redact(without_escapes(output)).split("\n"))
     kept = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
-    return () if sight.names_private("\n".join([*command.words, *kept, output]), command.folder) else kept
+    return () if visible.names_private("\n".join([*command.words, *kept, output]), command.folder) else kept
 
 
 def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
@@ -111,7 +116,7 @@ def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
     return list(latest.values())
 
 
-def last_failure(journal: Journal, position: Position, tree: str) -> Run | None:
+def last_failure(journal: Journal, position: GitPosition, tree: str) -> Run | None:
     """The newest that has not passed since, and that is on this tree or of the last days on this branch."""
     for entry in recent_runs(journal, position.place):
         run = entry.record

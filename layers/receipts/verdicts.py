@@ -12,7 +12,7 @@ WEIGHTS = {"run": STRONG, "fails": STRONG, "file": WEAK, "symbol": WEAK, "text":
 DISPUTED: tuple[Verdict, ...] = ("refuted", "contested")
 
 
-class Result(NamedTuple):
+class ReceiptResult(NamedTuple):
     """One receipt, checked."""
 
     side: Side
@@ -30,7 +30,7 @@ class Admission(NamedTuple):
     verdict: Verdict
 
 
-def admit(results: Iterable[Result]) -> Admission:
+def admit(results: Iterable[ReceiptResult]) -> Admission:
     """A receipt that is given twice counts once."""
     distinct = {(result.side, result.receipt): result for result in results}.values()
 

@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ..guard_result import Guard
+from ..guard_result import GuardResult
 from ..night.calibration import Calibration
-from ..transcripts.tally import Spent
+from ..transcripts.tally import TokenUse
 
 
 class Tokens(BaseModel):
@@ -23,7 +23,7 @@ class Tokens(BaseModel):
     uncached_tax: float | None = None
 
     @classmethod
-    def of(cls, rows: "Sequence[Spent | Tokens]") -> Self:
+    def of(cls, rows: "Sequence[TokenUse | Tokens]") -> Self:
         cached, uncached = sum(row.cached for row in rows), sum(row.uncached for row in rows)
         written = sum(row.written for row in rows)
         return cls(
@@ -49,7 +49,7 @@ class FileReads(BaseModel):
     """`tokens`, had each read that was longer than the ridge been the ridge."""
 
 
-class Reading(BaseModel):
+class ReadFigures(BaseModel):
     reads: int
     tokens: int
     largest: list[FileReads]
@@ -58,7 +58,7 @@ class Reading(BaseModel):
     """How many files were passed over for those lists: private, ignored, or outside the project."""
 
 
-class Serving(BaseModel):
+class ServedFigures(BaseModel):
     answers: int
     served_bytes: int
     file_bytes: int
@@ -66,15 +66,15 @@ class Serving(BaseModel):
     since: str
 
 
-class Flagged(BaseModel):
+class FlaggedMemory(BaseModel):
     id: str
     states: list[str]
     text: str
 
 
-class Memories(BaseModel):
+class MemoryFigures(BaseModel):
     counts: dict[str, int] = {}
-    flagged: list[Flagged] = []
+    flagged: list[FlaggedMemory] = []
     """The newest that are stale, in conflict or promoted."""
     last_night: str = ""
     calibration: list[Calibration] = []
@@ -91,9 +91,9 @@ class Figures(BaseModel):
     totals: Tokens
     clients: dict[str, Tokens]
     days: dict[str, Tokens]
-    reading: Reading
-    serving: Serving
-    memories: Memories
-    guards: list[Guard]
-    canary: Guard
+    reading: ReadFigures
+    serving: ServedFigures
+    memories: MemoryFigures
+    guards: list[GuardResult]
+    canary: GuardResult
     notes: list[str]

@@ -8,8 +8,8 @@ from pathlib import Path
 from ..parsing.languages import language_of
 from ..ridges.file import fold_outline
 from ..transcripts.tally import Reads, Tally
-from ..visible_files import Sight
-from .figures import FileReads, Reading
+from ..visible_files import VisibleFiles
+from .figures import FileReads, ReadFigures
 
 LISTED_FILES = 10
 _MOST_TRIED = 300
@@ -23,12 +23,12 @@ def name_in(root: Path, path: str) -> str:
     return name.encode("utf-8", "replace").decode()
 
 
-def reading_of(tally: Tally, sight: Sight) -> Reading:
+def reading_of(tally: Tally, visible: VisibleFiles) -> ReadFigures:
     unnamed: set[str] = set()
 
     def open_by_name(ranked: Iterator[Reads]) -> Iterator[Reads]:
         for each in ranked:
-            if os.path.isabs(each.path) or sight.tier_by_name(each.path) > sight.ceiling:
+            if os.path.isabs(each.path) or visible.tier_by_name(each.path) > visible.ceiling:
                 unnamed.add(each.path)
             else:
                 yield each
@@ -36,27 +36,27 @@ def reading_of(tally: Tally, sight: Sight) -> Reading:
     def nameable(ranked: Iterator[Reads]) -> Iterator[FileReads]:
         tried = islice(open_by_name(ranked), _MOST_TRIED)
         while batch := list(islice(tried, _OPENED_AT_ONCE)):
-            sight.prepare(each.path for each in batch)
+            visible.prepare(each.path for each in batch)
             for each in batch:
-                if may_name(sight, each.path):
-                    yield _with_ridge(each, tally, sight)
+                if may_name(visible, each.path):
+                    yield _with_ridge(each, tally, visible)
                 else:
                     unnamed.add(each.path)
 
     largest = list(islice(nameable(tally.largest_reads()), LISTED_FILES))
     repeated = list(islice(nameable(tally.repeated_reads()), LISTED_FILES))
     reads, tokens = tally.all_reads()
-    return Reading(reads=reads, tokens=tokens, largest=largest, repeated=repeated, unnamed=len(unnamed))
+    return ReadFigures(reads=reads, tokens=tokens, largest=largest, repeated=repeated, unnamed=len(unnamed))
 
 
-def may_name(sight: Sight, path: str) -> bool:
+def may_name(visible: VisibleFiles, path: str) -> bool:
     """A note that is gone or unreadable may have been private by its front matter. Code has none."""
-    state = "hidden" if os.path.isabs(path) else sight.look(path).state
+    state = "hidden" if os.path.isabs(path) else visible.look(path).state
     return state == "text" or (state != "hidden" and language_of(path) is not None)
 
 
-def _with_ridge(reads: Reads, tally: Tally, sight: Sight) -> FileReads:
-    document = sight.look(reads.path).document
+def _with_ridge(reads: Reads, tally: Tally, visible: VisibleFiles) -> FileReads:
+    document = visible.look(reads.path).document
     if document is None or not document.outline.symbols:
         return FileReads(**reads._asdict(), as_ridges=reads.tokens)
     ridge = fold_outline(document.outline, document.text).tokens

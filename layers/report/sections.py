@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from ..answers.excerpts import clipped
-from ..guard_result import Guard
+from ..guard_result import GuardResult
 from ..text.phrases import counted
 from .figures import Figures, FileReads, Tokens
 
@@ -187,7 +187,7 @@ def failing(figures: Figures) -> str:
     return ", ".join(_label(check) for check in (*figures.guards, figures.canary) if check.result == "fail")
 
 
-def _label(check: Guard) -> str:
+def _label(check: GuardResult) -> str:
     return f"{check.id} {check.name}".strip()
 
 

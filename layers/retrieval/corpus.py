@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.errors import DamagedIndexError
-from ...vaults.index.reader import Reader, StoredFile
+from ...vaults.index.reader import IndexReader, StoredFile
 from ...vaults.index.schema import Shape
 from ..text.terms import stem, word_parts, words
 
@@ -31,7 +31,7 @@ class Source:
     """One vault's part of the corpus."""
 
     name: str
-    reader: Reader
+    reader: IndexReader
     dream: bool = False
     shadowed: tuple[str, ...] = ()
     """Folders in it, each with a slash, that are attached as vaults of their own."""

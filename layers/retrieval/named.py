@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...vaults.index.schema import Mark, Role
 from .corpus import Corpus, File
-from .question import Question, Reference
+from .question import CodeReference, Question
 
 _MOST_DEFINERS = 40
 _MOST_MODULES = 50
@@ -17,7 +17,7 @@ _SOURCE, _CLASS = int(Role.SOURCE), int(Mark.CLASS)
 
 
 @dataclass(slots=True)
-class Named:
+class NamedTargets:
     """Each strength is at most 1, and less where the name could mean several things."""
 
     symbols: dict[int, float] = field(default_factory=lambda: defaultdict(float))
@@ -27,8 +27,8 @@ class Named:
     files: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
 
-def find_named(corpus: Corpus, question: Question) -> Named:
-    named = Named()
+def find_named(corpus: Corpus, question: Question) -> NamedTargets:
+    named = NamedTargets()
     for reference in question.references:
         strength = 1.0 if reference.in_title else _IN_BODY
         if len(reference.parts) > 1 or question.kind == "symbol":
@@ -39,7 +39,7 @@ def find_named(corpus: Corpus, question: Question) -> Named:
     return named
 
 
-def _name_symbols(corpus: Corpus, reference: Reference, at: int, strength: float, named: Named) -> None:
+def _name_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: float, named: NamedTargets) -> None:
     written = reference.parts[at]
     qualifier = reference.parts[at - 1].lower() if at else ""
     for name in corpus.spellings(written):
@@ -79,7 +79,7 @@ def _qualified(corpus: Corpus, name: str, qualifier: str) -> list[int]:
     return [position for file in modules for position in file.defines.get(name, ())]
 
 
-def _name_files(corpus: Corpus, reference: Reference, strength: float, named: Named) -> None:
+def _name_files(corpus: Corpus, reference: CodeReference, strength: float, named: NamedTargets) -> None:
     """`a/b/c.py`, `a.b.c` and `a.b.c.Symbol` all name the module `c`: the longer the match, the surer."""
     parts = [part.lower() for part in reference.parts]
     best: list[File] = []

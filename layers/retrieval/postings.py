@@ -45,7 +45,7 @@ class Postings(NamedTuple):
     """How many positions the corpus had then."""
 
 
-class Weighed(NamedTuple):
+class WeightedPostings(NamedTuple):
     """A term's postings in the forms that scoring needs."""
 
     positions: NDArray[np.int32]
@@ -75,7 +75,7 @@ class Lexicon:
         self._corpus = corpus
         self._loads = self._version = self._seen = self._entries = 0
         self._postings: OrderedDict[str, Postings] = OrderedDict()
-        self._weighed: dict[str, Weighed] = {}
+        self._weighed: dict[str, WeightedPostings] = {}
         self._means = 0.0, 0.0
         self._appended: dict[str, list[tuple[int, float, int]]] = defaultdict(list)
 
@@ -100,7 +100,7 @@ class Lexicon:
     def idf(self, term: str) -> float:
         return idf(len(self.postings(term).positions), self._corpus.count)
 
-    def weighed(self, term: str) -> Weighed:
+    def weighed(self, term: str) -> WeightedPostings:
         postings = self.postings(term)
         if term not in self._weighed:
             self._weighed[term] = self._weigh(postings)
@@ -175,7 +175,7 @@ class Lexicon:
             arrays = [array[live] for array in arrays]
         return Postings(arrays[0], arrays[1], arrays[2], self._corpus.version, self._seen)
 
-    def _weigh(self, postings: Postings) -> Weighed:
+    def _weigh(self, postings: Postings) -> WeightedPostings:
         corpus = self._corpus
         positions, frequencies, columns = postings[:3]
         fits = saturate(frequencies, np.divide(corpus.length.take(positions), self._means[0], dtype=np.float32))
@@ -186,7 +186,9 @@ class Lexicon:
         files = owners[starts]
         file_fits = saturate(np.add.reduceat(frequencies, starts), corpus.file_length[files] / self._means[1])
         naming = math.sqrt((np.count_nonzero(columns != IN_BODY) + 0.3) / (len(columns) + 2))
-        return Weighed(positions, columns, running, fits, files.astype(np.int32), file_fits.astype(np.float32), naming)
+        return WeightedPostings(
+            positions, columns, running, fits, files.astype(np.int32), file_fits.astype(np.float32), naming
+        )
 
 
 def _rounded(length: float) -> float:

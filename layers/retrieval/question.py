@@ -47,7 +47,7 @@ _ASKS_FOR = {
 
 
 @dataclass(frozen=True, slots=True)
-class Reference:
+class CodeReference:
     """Something that its spelling or its backquotes show to be no ordinary word: `Session.rotate`, `src/auth.py`."""
 
     parts: tuple[str, ...]
@@ -65,7 +65,7 @@ class Question:
     """The terms that it spells as code."""
     sequence: list[str]
     """Its first terms in their order, filler included."""
-    references: list[Reference]
+    references: list[CodeReference]
     words: frozenset[str]
     """The first line's words and parts of identifiers, in lower case and not stemmed."""
     wanted_roles: frozenset[Role]
@@ -117,8 +117,8 @@ def _telling(text: str) -> list[str]:
     return [term for term in term_text(kept).split() if term not in STOP_WORDS]
 
 
-def _references(text: str, title_end: int, alone: bool) -> list[Reference]:
-    found: dict[tuple[str, ...], Reference] = {}
+def _references(text: str, title_end: int, alone: bool) -> list[CodeReference]:
+    found: dict[tuple[str, ...], CodeReference] = {}
     for match in _REFERENCE.finditer(text):
         quote, written, call = match.groups()
         parts = tuple(_SEPARATOR.split(written)[-12:])
@@ -126,7 +126,7 @@ def _references(text: str, title_end: int, alone: bool) -> list[Reference]:
         spelled = "_" in written or not (written[1:].islower() or written.isupper())
         is_code = bool(alone or quote or call or len(parts) > 1 or spelled)
         if is_code and parts not in found:
-            found[parts] = Reference(parts, in_title)
+            found[parts] = CodeReference(parts, in_title)
             if len(found) == _MOST_NAMES:
                 break
     return list(found.values())

@@ -17,7 +17,7 @@ from .corpus import Corpus, File, Positions, Scores
 from .crystal_order import newest_first
 from .graph import Graph
 from .lexical import Matches, relative
-from .named import Named, find_named
+from .named import NamedTargets, find_named
 from .postings import Lexicon
 from .question import Question
 from .signals import graph, phrases, structure, terms
@@ -103,7 +103,7 @@ class Searcher:
         holds = held[:, kept]
         return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, unknown, is_named)
 
-    def _is_placed(self, question: Question, named: Named, visible: NDArray[np.bool_]) -> bool:
+    def _is_placed(self, question: Question, named: NamedTargets, visible: NDArray[np.bool_]) -> bool:
         """Whether a name means a visible file, or a visible definition behind a qualifier that may be the asker's."""
         corpus = self.corpus
         members = {each.parts[-1] for each in question.references if len(each.parts) > 1}
@@ -124,7 +124,7 @@ class Searcher:
         return matching, bool(unknown)
 
     def _candidates(
-        self, question: Question, matches: Matches, named: Named, matching: Positions, in_play: Sequence[File]
+        self, question: Question, matches: Matches, named: NamedTargets, matching: Positions, in_play: Sequence[File]
     ) -> Positions:
         """The best by the rough score, the definitions that the query names, and the best of each file in play."""
         corpus = self.corpus

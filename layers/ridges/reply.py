@@ -31,7 +31,7 @@ class FoldedSymbol(BaseModel):
     end: int
 
 
-class Folded(Reply):
+class FoldReply(Reply):
     vault: str
     path: str
     text: str
@@ -46,7 +46,7 @@ class Folded(Reply):
         return "\n".join(filter(None, [self.text, *note_lines(self.notes)]))
 
 
-def ground_of(released: Released) -> tuple[Outline, str]:
+def showable_outline(released: Released) -> tuple[Outline, str]:
     """A file's outline with its dreams labelled, and its text without the lines that an excerpt must not show."""
     document = released.document
     outline, text = document.outline, document.text
@@ -65,8 +65,8 @@ def ground_of(released: Released) -> tuple[Outline, str]:
     return outline, text
 
 
-def fold_file(vault: str, path: str, released: Released, tokens: int | None, focus: str) -> Folded:
-    ridge = fold_outline(*ground_of(released), tokens=tokens, focus=focus)
+def fold_file(vault: str, path: str, released: Released, tokens: int | None, focus: str) -> FoldReply:
+    ridge = fold_outline(*showable_outline(released), tokens=tokens, focus=focus)
     warnings = ["[injection]: some lines may address a model; read shows them as quoted data"] * bool(
         released.injections
     )
@@ -80,7 +80,7 @@ def fold_files(
     outline_of: Callable[[str], tuple[Outline, str] | None],
     tokens: int,
     focus: str,
-) -> Folded:
+) -> FoldReply:
     """A map of some files of one vault. `folder` is that vault and their folder."""
     users = [file for file in files[0].source.files.values() if file.alive] if files else []
     neighbours = _used_without_import(searcher.corpus, users)
@@ -121,11 +121,11 @@ def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[F
     return used
 
 
-def _folded(vault: str, path: str, ridge: Ridge, notes: list[str]) -> Folded:
+def _folded(vault: str, path: str, ridge: Ridge, notes: list[str]) -> FoldReply:
     symbols = [
         FoldedSymbol(name=s.name, qualified=s.qualified, kind=s.kind, start=s.start, end=s.end) for s in ridge.symbols
     ]
-    return Folded(
+    return FoldReply(
         vault=vault,
         path=path,
         text=ridge.text,

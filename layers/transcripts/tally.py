@@ -32,7 +32,7 @@ INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET
 _ADD_READ = "INSERT INTO reads VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET day = min(day, ?3)"
 
 
-class Spent(NamedTuple):
+class TokenUse(NamedTuple):
     day: str
     client: str
     responses: int
@@ -79,9 +79,11 @@ class Tally:
         self._db.execute("DELETE FROM reads WHERE day < ?", [since])
         self._db.execute("CREATE INDEX by_path ON reads (path, tokens, conversation)")
 
-    def spent(self) -> list[Spent]:
+    def spent(self) -> list[TokenUse]:
         sums = "count(*), sum(uncached), sum(cached), sum(written)"
-        return [Spent(*row) for row in self._rows(f"SELECT day, client, {sums} FROM usage GROUP BY 1, 2 ORDER BY 1, 2")]
+        return [
+            TokenUse(*row) for row in self._rows(f"SELECT day, client, {sums} FROM usage GROUP BY 1, 2 ORDER BY 1, 2")
+        ]
 
     def all_reads(self) -> tuple[int, int]:
         """How many, and their tokens."""

@@ -104,7 +104,7 @@ def stand_in(work, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     monkeypatch.chdir(work.root / "net")
     work.write(goal="Quote ' and $(this) stay text")
-    issue_grant(work.service.shelf.home, work.root, True, "agent")
+    issue_grant(work.service.pool.home, work.root, True, "agent")
     return install
 
 

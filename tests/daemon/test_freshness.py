@@ -36,7 +36,7 @@ def defining(name):
 
 
 def indexed(service, root):
-    with closing(service.shelf.vault(root).reader()) as reader:
+    with closing(service.pool.vault(root).reader()) as reader:
         return set(reader.known())
 
 
@@ -106,10 +106,10 @@ def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, re
         assert where(resident, root, "second_name") == ["src/auth.py"]
         return records
 
-    with resident.shelf.keeper(root)._lock:  # the watcher must not index the first version before the sweep reads it
+    with resident.pool.refresher(root)._lock:  # the watcher must not index the first version before the sweep reads it
         write(root, {"src/auth.py": defining("first_name")})
         monkeypatch.setattr(Vault, "_extracted", overtaken)
-        service.shelf.vault(root).sweep(wait=5)
+        service.pool.vault(root).sweep(wait=5)
         assert Vault._extracted is real
         assert where(resident, root, "second_name") == ["src/auth.py"]
 

@@ -41,7 +41,7 @@ def test_on_a_full_disk_it_is_never_stale_can_be_switched_off_and_recovers(daemo
     usual = process.rlimit(resource.RLIMIT_FSIZE)
     process.rlimit(resource.RLIMIT_FSIZE, (0, usual[1]))
     write(root, {"auth.py": "\n\ndef rotate_token():\n    pass\n"})
-    outcome = transport.Door(daemon=True).call("query", {"root": str(root), "text": "rotate_token"})
+    outcome = transport.ServiceClient(daemon=True).call("query", {"root": str(root), "text": "rotate_token"})
     assert outcome.code == 1 and "free space" in outcome.error and not outcome.output
     assert daemon.ask("event", root, action="switch", position="off")["hooks"] == "off"
     assert daemon.ask("event", root, action="halt", reason="no room")["halted"] and halt_reason(daemon.home)
@@ -57,14 +57,14 @@ def test_an_index_begun_on_a_full_disk_moves_home_when_there_is_room(resident, r
         return " ".join(outcome.notices)
 
     def write_elsewhere(path, data, real=locations.write_atomically):
-        if path.is_relative_to(resident.shelf.home):
+        if path.is_relative_to(resident.pool.home):
             raise OSError(errno.ENOSPC, "No space left on device")
         real(path, data)
 
     with monkeypatch.context() as patch:
         patch.setattr(locations, "write_atomically", write_elsewhere)
         assert "temporary" in notices()
-    assert not notices() and locations.index_file(resident.shelf.home, root).exists()
+    assert not notices() and locations.index_file(resident.pool.home, root).exists()
 
 
 def test_it_leaves_when_its_state_folder_turns_read_only(daemon):

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from ridgeline.daemon.prefetch import Warmer
+from ridgeline.daemon.prefetch import Prefetcher
 from ridgeline.layers.retrieval.corpus import Corpus
-from ridgeline.vaults.index.reader import Reader
+from ridgeline.vaults.index.reader import IndexReader
 from support.daemons import eventually
 from support.trees import write
 
@@ -26,8 +26,8 @@ def ask(service, root, **fields):
 @pytest.fixture
 def fetched(monkeypatch):
     """Each term that was read from the index."""
-    terms, real = [], Reader.occurrences
-    monkeypatch.setattr(Reader, "occurrences", lambda self, term: terms.append(term) or real(self, term))
+    terms, real = [], IndexReader.occurrences
+    monkeypatch.setattr(IndexReader, "occurrences", lambda self, term: terms.append(term) or real(self, term))
     return terms
 
 
@@ -64,16 +64,16 @@ def test_work_that_fails_is_taken_up_again_at_the_next_call():
         calls.release()
         raise OSError
 
-    warmer = Warmer(work)
+    prefetcher = Prefetcher(work)
     for _ in range(3):
-        warmer.wake()
+        prefetcher.wake()
         assert calls.acquire(timeout=20)
 
 
 def test_a_daemon_that_finds_an_index_starts_a_parser_before_any_save(service, resident, tmp_path, monkeypatch):
     root = write(tmp_path / "project", FILES)
     ask(service, root, text="total")
-    results, real = [], resident.shelf.workers.run
-    monkeypatch.setattr(resident.shelf.workers, "run", lambda *given: results.append(real(*given)))
+    results, real = [], resident.pool.workers.run
+    monkeypatch.setattr(resident.pool.workers, "run", lambda *given: results.append(real(*given)))
     ask(resident, root, text="total")
-    assert eventually(lambda: results) == [[None]] and resident.shelf.workers.failures == 0
+    assert eventually(lambda: results) == [[None]] and resident.pool.workers.failures == 0

@@ -12,7 +12,7 @@ from ridgeline.vaults.journal import chain
 # Each cuts the real code under a gate, not the function that the canary calls.
 CUTS = {
     "G1": (preflight, "configuration_breaches", lambda _: []),
-    "G2": (isolation.Watch, "_digest", lambda *_: "same"),
+    "G2": (isolation.ProtectedFiles, "_digest", lambda *_: "same"),
     "G3": (chain, "faults", lambda *_: []),
     "G4": (preflight, "below_floor", lambda *_: ""),
     "G5": (decide, "submit_plan", lambda *_: ""),

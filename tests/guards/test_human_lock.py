@@ -56,4 +56,4 @@ def test_a_damaged_or_revoked_grant_is_none(place):
 def test_no_channel_issues_a_grant(service, tmp_path):
     for channel in CHANNELS:
         assert service.call(channel, {"root": str(tmp_path), "action": "grant", "terminal": True}).code == 2
-    assert not is_granted(service.shelf.home, tmp_path, "any")
+    assert not is_granted(service.pool.home, tmp_path, "any")

@@ -26,17 +26,17 @@ FILES = {"conftest.py": "strict = True\n", "tests/test_a.py": "", "pyproject.tom
 @pytest.fixture
 def project(guarded, service):
     """On a machine that counts as healthy, however full it is."""
-    write(service.shelf.home, {"ridgeline.toml": "[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n"})
-    service.shelf.vitals = vitals.Vitals(lambda: Readings(50, 10**11))
+    write(service.pool.home, {"ridgeline.toml": "[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n"})
+    service.pool.vitals = vitals.Vitals(lambda: Readings(50, 10**11))
     return guarded(FILES)
 
 
 def blocker(project):
-    return guard_probes.night_blocker(project.service.project(project.root), project.service.shelf)
+    return guard_probes.night_blocker(project.service.project(project.root), project.service.pool)
 
 
 def anchor(project):
-    return guard_probes.anchor(project.service.project(project.root), project.service.shelf)
+    return guard_probes.anchor(project.service.project(project.root), project.service.pool)
 
 
 def test_a_project_with_nothing_configured_passes_or_skips(project):

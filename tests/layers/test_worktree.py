@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.layers.worktree import fingerprint, place_of
+from ridgeline.layers.worktree import fingerprint, worktree_key
 from support.trees import commit, git, repository, write
 
 FILES = {"a.py": "a = 1\n", "sub/b.py": "b = 1\n", ".gitignore": "build/\n"}
@@ -59,6 +59,6 @@ def test_changes_that_git_status_hides_count(tmp_path):
 def test_a_place_is_a_worktree_and_a_folder(tmp_path):
     root = repository(tmp_path / "project", FILES)
     git(root, "worktree", "add", tmp_path / "side")
-    here = place_of(root)
-    assert len({here, place_of(root / "sub"), place_of(tmp_path / "side")}) == 3
-    assert place_of(root.rename(tmp_path / "moved")) == here
+    here = worktree_key(root)
+    assert len({here, worktree_key(root / "sub"), worktree_key(tmp_path / "side")}) == 3
+    assert worktree_key(root.rename(tmp_path / "moved")) == here

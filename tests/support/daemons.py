@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from ridgeline.clients.transport import Door, give_daemon_another_chance
+from ridgeline.clients.transport import ServiceClient, give_daemon_another_chance
 from ridgeline.daemon.server import launch
 from ridgeline.vaults.state import state_home
 from support.cli import RIDGELINE
@@ -38,11 +38,11 @@ class Daemon:
         self.home = state_home()
 
     def ask(self, channel, root, **fields):
-        door = Door(daemon=True)
+        transport = ServiceClient(daemon=True)
         try:
-            outcome = door.call(channel, {"root": str(root), **fields})
+            outcome = transport.call(channel, {"root": str(root), **fields})
         finally:
-            door.close()
+            transport.close()
         assert not outcome.error, outcome.error
         return json.loads(outcome.output)
 

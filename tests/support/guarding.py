@@ -5,7 +5,7 @@ import json
 
 class Guarded:
     def __init__(self, service, root):
-        self.service, self.root, self.home = service, root, service.shelf.home
+        self.service, self.root, self.home = service, root, service.pool.home
 
     def ask(self, channel="guard", **fields):
         """The reply, with its exit `code` and its `error`."""

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from datetime import datetime
 
-from ridgeline.daemon.context import Call
+from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.capture import observe
 from ridgeline.layers.vitals import Readings, Vitals
 from ridgeline.vaults.journal.store import Journal
@@ -48,7 +48,7 @@ class Clock:
 
 
 def calm(service):
-    service.shelf.vitals = Vitals(lambda: Readings(30.0, 10**11))
+    service.pool.vitals = Vitals(lambda: Readings(30.0, 10**11))
     return service
 
 
@@ -60,7 +60,7 @@ class Checkout:
 
     @property
     def call(self):
-        return Call(self.service.project(self.root), self.service.shelf, None)
+        return RequestContext(self.service.project(self.root), self.service.pool, None)
 
     def send(self, channel, **fields):
         return self.service.call(channel, {"root": str(self.root), **fields})

@@ -21,7 +21,7 @@ _TERMS_AT_ONCE = 500
 _COUNTERS = ("generation", "next_chunk", "complete", "forced")
 
 
-class Known(NamedTuple):
+class IndexedState(NamedTuple):
     """What decides whether a file must be read again."""
 
     id: int
@@ -44,7 +44,7 @@ def quoted(term: str) -> str:
     return '"' + term.replace('"', '""').replace("\0", " ") + '"'
 
 
-class Reader:
+class IndexReader:
     """One connection, for one thread at a time."""
 
     def __init__(self, file: Path) -> None:
@@ -68,11 +68,11 @@ class Reader:
             raise DamagedIndexError("its header is incomplete")
         return found
 
-    def known(self, paths: Iterable[str] | None = None) -> dict[str, Known]:
+    def known(self, paths: Iterable[str] | None = None) -> dict[str, IndexedState]:
         select = "SELECT path, id, stamp, digest, skipped FROM files"
         where = f"{select} WHERE path IN (SELECT value FROM json_each(?))"
         rows = self._rows(select) if paths is None else self._rows(where, json.dumps(list(paths)))
-        found = {path: Known(*rest) for path, *rest in rows}
+        found = {path: IndexedState(*rest) for path, *rest in rows}
         _expect_text(found)
         return found
 

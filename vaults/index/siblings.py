@@ -8,7 +8,7 @@ import apsw
 
 from ..roots import same_place_in_worktrees
 from .locations import index_file
-from .reader import DAMAGE, Reader
+from .reader import DAMAGE, IndexReader
 from .writer import BUSY_MILLISECONDS
 
 
@@ -17,7 +17,7 @@ def seed_from_sibling(home: Path, root: Path, file: Path) -> None:
     indexes = [index for other in same_place_in_worktrees(root) if (index := index_file(home, other)).exists()]
     for index in sorted(indexes, key=lambda index: -index.stat().st_mtime):
         with suppress(apsw.BusyError, apsw.CantOpenError, *DAMAGE):
-            with closing(Reader(index)) as reader:
+            with closing(IndexReader(index)) as reader:
                 if not reader.meta()["complete"]:
                     continue
             _copy(index, file)

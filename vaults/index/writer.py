@@ -33,7 +33,7 @@ _INSERT_CHUNK = (
 )
 
 
-class Writer:
+class IndexWriter:
     """Opens on first use, and may be shared by threads."""
 
     def __init__(self, file: Path) -> None:

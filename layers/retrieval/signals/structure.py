@@ -6,7 +6,7 @@ import numpy as np
 
 from ....vaults.index.schema import Role
 from ..corpus import Corpus, Positions, Scores
-from ..named import Named
+from ..named import NamedTargets
 from ..question import Question
 
 _SOURCE, _PROSE = int(Role.SOURCE), int(Role.PROSE)
@@ -22,7 +22,7 @@ def roles(corpus: Corpus, question: Question) -> Positions:
     return np.where(_wanted(question)[found], _SOURCE, found) if question.wanted_roles else found
 
 
-def signals(corpus: Corpus, question: Question, named: Named, candidates: Positions) -> dict[str, Scores]:
+def signals(corpus: Corpus, question: Question, named: NamedTargets, candidates: Positions) -> dict[str, Scores]:
     files = corpus.file_of[candidates]
     listed = candidates.tolist()
     demoted = _ROLE_SIGNALS[:, roles(corpus, question)[files]]

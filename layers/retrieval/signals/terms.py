@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..corpus import Corpus, Positions, Scores
 from ..lexical import Matches, relative
-from ..named import Named
+from ..named import NamedTargets
 from ..postings import IN_NAME, IN_PATH, Lexicon, saturate
 from ..question import Question
 from .structure import looked_up
@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
 
 
 def gather(
-    corpus: Corpus, lexicon: Lexicon, question: Question, matches: Matches, named: Named, candidates: Positions
+    corpus: Corpus, lexicon: Lexicon, question: Question, matches: Matches, named: NamedTargets, candidates: Positions
 ) -> Evidence:
     """A span of chunks is two bounds in a term's running sum, so a symbol or a file costs what a chunk does."""
     files = corpus.file_of[candidates]

@@ -34,48 +34,50 @@ def test_the_command_offers_every_agent():
 
 @pytest.mark.parametrize("scope", ["local", "user", "project"])
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(desk, client, scope):
-    before = desk.snapshot()
-    assert desk.do(*everything(client), "--scope", scope)["changed"]
-    installed = {path: path.stat().st_ino for path in desk.snapshot()}
-    again = desk.do(*everything(client), "--scope", scope)
+def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(workflow, client, scope):
+    before = workflow.snapshot()
+    assert workflow.do(*everything(client), "--scope", scope)["changed"]
+    installed = {path: path.stat().st_ino for path in workflow.snapshot()}
+    again = workflow.do(*everything(client), "--scope", scope)
     assert not again["changed"]
     assert {file["change"] for file in again["files"]} == {"unchanged"}
-    assert {path: path.stat().st_ino for path in desk.snapshot()} == installed
-    desk.do("uninstall", client)
-    assert desk.snapshot() == before
-    assert "Nothing to remove" in desk.run("uninstall", client).out
+    assert {path: path.stat().st_ino for path in workflow.snapshot()} == installed
+    workflow.do("uninstall", client)
+    assert workflow.snapshot() == before
+    assert "Nothing to remove" in workflow.run("uninstall", client).out
 
 
-def test_each_agent_finds_the_server_under_its_own_key(desk, monkeypatch):
+def test_each_agent_finds_the_server_under_its_own_key(workflow, monkeypatch):
     monkeypatch.delenv("RIDGELINE_HOME")
     for client in CLIENTS:
-        desk.do("install", client)
+        workflow.do("install", client)
     found = {
-        "claude": desk.load("~/.claude.json")["projects"][str(desk.root)]["mcpServers"],
-        "codex": tomllib.loads(desk.path("~/.codex/config.toml").read_text())["mcp_servers"],
-        "gemini": desk.load("~/.gemini/settings.json")["mcpServers"],
-        "cursor": desk.load(".cursor/mcp.json")["mcpServers"],
-        "vscode": desk.load(".vscode/mcp.json")["servers"],
+        "claude": workflow.load("~/.claude.json")["projects"][str(workflow.root)]["mcpServers"],
+        "codex": tomllib.loads(workflow.path("~/.codex/config.toml").read_text())["mcp_servers"],
+        "gemini": workflow.load("~/.gemini/settings.json")["mcpServers"],
+        "cursor": workflow.load(".cursor/mcp.json")["mcpServers"],
+        "vscode": workflow.load(".vscode/mcp.json")["servers"],
     }
     for client, servers in found.items():
         entry = servers["ridgeline"]
         assert entry["command"] == RIDGELINE
-        assert entry["args"] == (["mcp", "--root", str(desk.root)] if client in ("cursor", "vscode") else ["mcp"])
+        assert entry["args"] == (["mcp", "--root", str(workflow.root)] if client in ("cursor", "vscode") else ["mcp"])
         assert "env" not in entry
     assert found["claude"]["ridgeline"]["alwaysLoad"] is True
     assert (found["gemini"]["ridgeline"]["timeout"], found["codex"]["ridgeline"]["startup_timeout_sec"]) == (60_000, 60)
     assert "RIDGELINE_HOME" in found["codex"]["ridgeline"]["env_vars"]
     for name in (".claude/rules/ridgeline.local.md", "~/.codex/AGENTS.md", "~/.gemini/GEMINI.md"):
-        assert "`query`" in desk.path(name).read_text()
-    assert not any(b"ridgeline-hook" in data for data in desk.snapshot().values() if data)
+        assert "`query`" in workflow.path(name).read_text()
+    assert not any(b"ridgeline-hook" in data for data in workflow.snapshot().values() if data)
 
 
-def test_agents_own_variables_move_their_files(desk, monkeypatch):
+def test_agents_own_variables_move_their_files(workflow, monkeypatch):
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.setenv(name, str(desk.home / name))
-    written = [file["path"] for client in HOOK_FILES for file in desk.do("install", client, "--scope", "user")["files"]]
-    assert [os.path.relpath(path, desk.home) for path in written] == [
+        monkeypatch.setenv(name, str(workflow.home / name))
+    written = [
+        file["path"] for client in HOOK_FILES for file in workflow.do("install", client, "--scope", "user")["files"]
+    ]
+    assert [os.path.relpath(path, workflow.home) for path in written] == [
         "CLAUDE_CONFIG_DIR/.claude.json",
         "CLAUDE_CONFIG_DIR/rules/ridgeline.md",
         "CODEX_HOME/config.toml",
@@ -85,34 +87,34 @@ def test_agents_own_variables_move_their_files(desk, monkeypatch):
     ]
 
 
-def test_claude_code_keeps_reading_agents_md(desk):
-    desk.put("AGENTS.md", "Rules.\n")
+def test_claude_code_keeps_reading_agents_md(workflow):
+    workflow.put("AGENTS.md", "Rules.\n")
     for scope in ("local", "project"):
-        desk.do("install", "claude", "--scope", scope)
-    assert not list(desk.root.rglob("CLAUDE*.md"))
+        workflow.do("install", "claude", "--scope", scope)
+    assert not list(workflow.root.rglob("CLAUDE*.md"))
 
 
-def test_codex_instructions_follow_the_override_file(desk):
-    desk.do("install", "codex")
-    override = desk.put("~/.codex/AGENTS.override.md", "Mine.\n")
-    desk.do("install", "codex")
+def test_codex_instructions_follow_the_override_file(workflow):
+    workflow.do("install", "codex")
+    override = workflow.put("~/.codex/AGENTS.override.md", "Mine.\n")
+    workflow.do("install", "codex")
     assert "`query`" in override.read_text()
-    assert not desk.path("~/.codex/AGENTS.md").exists()
-    desk.do("uninstall", "codex")
+    assert not workflow.path("~/.codex/AGENTS.md").exists()
+    workflow.do("uninstall", "codex")
     assert override.read_text() == "Mine.\n"
 
 
-def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(desk):
-    main = desk.root
+def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(workflow):
+    main = workflow.root
     commit(main)
     git(main, "worktree", "add", "-q", main.parent / "other")
     for root, arguments in (
         (main.parent / "other", []),
-        (desk.put("web/a.js", "").parent, ["--root", str(main / "web")]),
+        (workflow.put("web/a.js", "").parent, ["--root", str(main / "web")]),
     ):
-        desk.root = root
-        desk.do("install", "claude")
-        ((key, project),) = desk.load("~/.claude.json")["projects"].items()
+        workflow.root = root
+        workflow.do("install", "claude")
+        ((key, project),) = workflow.load("~/.claude.json")["projects"].items()
         assert (key, project["mcpServers"]["ridgeline"]["args"]) == (str(main), ["mcp", *arguments])
 
 
@@ -139,9 +141,9 @@ def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(desk
         ),
     ],
 )
-def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(desk, client, timeout, events, tools):
-    desk.do("install", client, "--hooks")
-    hooks = desk.load(HOOK_FILES[client])["hooks"]
+def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(workflow, client, timeout, events, tools):
+    workflow.do("install", client, "--hooks")
+    hooks = workflow.load(HOOK_FILES[client])["hooks"]
     assert list(hooks) == events.split()
     assert {hook["timeout"] for (group,) in hooks.values() for hook in group["hooks"]} == {timeout}
     for event in events.split()[2:4]:
@@ -157,32 +159,34 @@ def test_the_hook_program_has_a_use_for_every_event_and_tool_that_is_wired(clien
             assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "cwd": "/"}), (event, tool)
 
 
-def test_hook_options_are_set_kept_and_dropped(desk):
+def test_hook_options_are_set_kept_and_dropped(workflow):
     def options(*args):
-        desk.do("install", "claude", *args)
-        (command,) = {each for listed in commands(desk.load(HOOK_FILES["claude"])).values() for each in listed}
+        workflow.do("install", "claude", *args)
+        (command,) = {each for listed in commands(workflow.load(HOOK_FILES["claude"])).values() for each in listed}
         return re.findall(r" (--\w+)", command)
 
     assert options("--hooks") == []
     assert options("--hooks", "--resume", "--enforce") == ["--resume", "--enforce"]
     assert options() == ["--resume", "--enforce"]
-    assert desk.run("install", "claude", "--enforce").err.count("turns --resume off") == 1
+    assert workflow.run("install", "claude", "--enforce").err.count("turns --resume off") == 1
     assert options() == ["--enforce"]
-    assert not desk.do("install", "claude", "--no-hooks")["hooks"]
-    assert not desk.path(HOOK_FILES["claude"]).exists()
-    assert desk.load("~/.claude.json")["projects"]
+    assert not workflow.do("install", "claude", "--no-hooks")["hooks"]
+    assert not workflow.path(HOOK_FILES["claude"]).exists()
+    assert workflow.load("~/.claude.json")["projects"]
 
 
 @pytest.mark.parametrize("client", HOOK_FILES)
-def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(desk, monkeypatch, tmp_path, client):
+def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(
+    workflow, monkeypatch, tmp_path, client
+):
     programs = tmp_path / "it's my $bin (é)"
     programs.mkdir()
     for name in ("ridgeline", "ridgeline-hook"):
         (programs / name).write_text('#!/bin/sh\nread line; echo "$* $line $RIDGELINE_HOME"\n')
         (programs / name).chmod(0o755)
     monkeypatch.setattr(sysconfig, "get_path", lambda *_: str(programs))
-    desk.do("install", client, "--resume")
-    (command,) = commands(desk.load(HOOK_FILES[client]))["SessionStart"]
+    workflow.do("install", client, "--resume")
+    (command,) = commands(workflow.load(HOOK_FILES[client]))["SessionStart"]
 
     def fire():
         done = subprocess.run(["/bin/sh", "-c", command], cwd="/", env={}, input="{}\n", capture_output=True, text=True)
@@ -193,17 +197,19 @@ def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(
     assert fire() == (0, "", "")
     shutil.rmtree(programs)
     assert fire() == (0, "", "")
-    desk.do("uninstall", client)
-    assert not desk.path(HOOK_FILES[client]).exists()
+    workflow.do("uninstall", client)
+    assert not workflow.path(HOOK_FILES[client]).exists()
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_trust_is_told_and_never_granted(desk, client):
-    report = desk.do(*everything(client))
+def test_trust_is_told_and_never_granted(workflow, client):
+    report = workflow.do(*everything(client))
     assert re.search("trust|switch ridgeline on", " ".join(report["next_steps"]))
-    assert all(step in desk.run(*everything(client)).out for step in report["next_steps"])
+    assert all(step in workflow.run(*everything(client)).out for step in report["next_steps"])
     added = "".join(line for file in report["files"] for line in file["diff"].splitlines()[2:] if line.startswith("+"))
-    added = added.replace(str(desk.root), "").replace(str(desk.home), "").replace(os.path.dirname(RIDGELINE), "")
+    added = (
+        added.replace(str(workflow.root), "").replace(str(workflow.home), "").replace(os.path.dirname(RIDGELINE), "")
+    )
     assert not re.search("(?i)trust|approv|allow|permission|enabled", added)
 
 
@@ -215,30 +221,30 @@ def test_trust_is_told_and_never_granted(desk, client):
         ("gemini", "~/.gemini/settings.json", {"hooksConfig": {"enabled": False}}),
     ],
 )
-def test_a_setting_that_switches_hooks_off_is_named(desk, client, name, content):
-    path = desk.put(name, content)
-    assert not desk.do("install", client)["warnings"]
-    (warning,) = desk.do("install", client, "--hooks")["warnings"]
+def test_a_setting_that_switches_hooks_off_is_named(workflow, client, name, content):
+    path = workflow.put(name, content)
+    assert not workflow.do("install", client)["warnings"]
+    (warning,) = workflow.do("install", client, "--hooks")["warnings"]
     assert f"{path} switches all hooks off" in warning
 
 
-def test_hooks_in_two_scopes_are_named(desk):
-    desk.put(".claude/settings.json", "{broken")
-    assert not desk.do("install", "claude", "--hooks", "--scope", "user")["warnings"]
-    assert "has our hooks too" in desk.run("install", "claude", "--hooks").err
+def test_hooks_in_two_scopes_are_named(workflow):
+    workflow.put(".claude/settings.json", "{broken")
+    assert not workflow.do("install", "claude", "--hooks", "--scope", "user")["warnings"]
+    assert "has our hooks too" in workflow.run("install", "claude", "--hooks").err
     quoted = {"type": "command", "command": "'/my tools/ridgeline-hook' claude"}
-    desk.put("~/.claude/settings.json", {"hooks": {"Stop": [{"hooks": [quoted]}]}})
-    assert "has our hooks too" in desk.run("install", "claude", "--hooks").err
+    workflow.put("~/.claude/settings.json", {"hooks": {"Stop": [{"hooks": [quoted]}]}})
+    assert "has our hooks too" in workflow.run("install", "claude", "--hooks").err
 
 
-def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(desk):
-    here, there = desk.root, desk.put("../there/a.py", "").parent.resolve()
-    for desk.root in (there, here):
-        desk.do("install", "claude")
-    (warning,) = desk.do("uninstall", "claude")["warnings"]
+def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(workflow):
+    here, there = workflow.root, workflow.put("../there/a.py", "").parent.resolve()
+    for workflow.root in (there, here):
+        workflow.do("install", "claude")
+    (warning,) = workflow.do("uninstall", "claude")["warnings"]
     assert warning.startswith(f"{there} still has Ridgeline")
-    desk.root = there
-    assert not desk.do("uninstall", "claude")["warnings"]
+    workflow.root = there
+    assert not workflow.do("uninstall", "claude")["warnings"]
 
 
 @pytest.mark.parametrize(
@@ -248,22 +254,22 @@ def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(desk):
         ("codex", "~/.codex/config.toml", "[mcp_servers.db.env]\nDB_KEY = 'open sesame'\n"),
     ],
 )
-def test_a_diff_shows_our_variable_and_masks_those_of_other_servers(desk, client, name, content):
-    desk.put(name, content)
-    diff = desk.run("install", client, "--dry-run").out
+def test_a_diff_shows_our_variable_and_masks_those_of_other_servers(workflow, client, name, content):
+    workflow.put(name, content)
+    diff = workflow.run("install", client, "--dry-run").out
     assert "DB_KEY" in diff and "sesame" not in diff and os.environ["RIDGELINE_HOME"] in diff
 
 
-def test_requests_that_make_no_sense_are_refused(desk):
-    assert "no hooks for Cursor" in desk.refuses("install", "cursor", "--hooks", code=2)
-    assert "--resume needs hooks" in desk.refuses("install", "claude", "--resume", "--no-hooks", code=2)
-    assert "'claude', 'codex'" in desk.refuses("install", "emacs", code=2)
-    assert "from: claude, codex, gemini" in desk.refuses("install", code=2)
-    desk.root = desk.home
-    assert "--scope user" in desk.refuses("install", "claude", code=1)
+def test_requests_that_make_no_sense_are_refused(workflow):
+    assert "no hooks for Cursor" in workflow.refuses("install", "cursor", "--hooks", code=2)
+    assert "--resume needs hooks" in workflow.refuses("install", "claude", "--resume", "--no-hooks", code=2)
+    assert "'claude', 'codex'" in workflow.refuses("install", "emacs", code=2)
+    assert "from: claude, codex, gemini" in workflow.refuses("install", code=2)
+    workflow.root = workflow.home
+    assert "--scope user" in workflow.refuses("install", "claude", code=1)
 
 
-def test_the_real_command_installs_for_the_repository_it_is_run_in(desk):
-    done = ridgeline("install", "vscode", "--json", cwd=desk.put("deep/a.py", "").parent)
-    assert json.loads(done.stdout)["files"][-1]["path"] == str(desk.path(".vscode/mcp.json"))
-    assert desk.load(".vscode/mcp.json")["servers"]["ridgeline"]["command"] == RIDGELINE
+def test_the_real_command_installs_for_the_repository_it_is_run_in(workflow):
+    done = ridgeline("install", "vscode", "--json", cwd=workflow.put("deep/a.py", "").parent)
+    assert json.loads(done.stdout)["files"][-1]["path"] == str(workflow.path(".vscode/mcp.json"))
+    assert workflow.load(".vscode/mcp.json")["servers"]["ridgeline"]["command"] == RIDGELINE

@@ -108,7 +108,7 @@ def test_nothing_is_kept_of_a_plain_folder_until_the_user_asks_about_it(resident
     def run():
         for kind, fields in (("before", {}), ("after", {"exit_code": 0})):
             agent.event(kind, tool="shell", command="pytest -q", **fields)
-        return list(resident.shelf.home.glob("journals/*/journal.db"))
+        return list(resident.pool.home.glob("journals/*/journal.db"))
 
     assert not run()
     agent.ask("index")

@@ -3,7 +3,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from ridgeline.daemon.context import Call
+from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.capture import command_ended, command_started
 from ridgeline.layers.receipts.runs import Run
 from support.handoffs import RETRY, Work
@@ -144,7 +144,7 @@ def test_secrets_and_private_text_are_not_stored(work):
 
 
 def test_a_hook_records_only_what_it_saw_start_and_end_with_its_own_code(work):
-    call = Call(work.service.project(work.root), work.service.shelf, None)
+    call = RequestContext(work.service.project(work.root), work.service.pool, None)
 
     def seen(line, code, *, started=True):
         if started:

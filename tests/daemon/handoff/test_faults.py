@@ -10,7 +10,7 @@ import time
 import pytest
 
 from ridgeline.layers.handoff.drafts import MAX_DRAFTS, Draft, load_draft, save_draft
-from ridgeline.layers.handoff.file import shown_by
+from ridgeline.layers.handoff.file import parse_handoff_file
 from ridgeline.layers.handoff.records import Brief, Claim, Handoff
 from ridgeline.layers.receipts.check import parse
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at, obey_permissions, room_for
@@ -42,8 +42,8 @@ def test_a_kill_at_each_write_leaves_a_whole_handoff_and_the_retry_stores_it_onc
         work.file.write_text(old)
         ended = in_child(kill_at(step, SYNCS_ONLY), lambda: work.write(**NEWER))
         stages.add((journal.count(Handoff), work.text == old))
-        assert (journal.verify(), shown_by(work.text).intact) == ("", True)
-        assert journal.get(Handoff, shown_by(work.text).record)
+        assert (journal.verify(), parse_handoff_file(work.text).intact) == ("", True)
+        assert journal.get(Handoff, parse_handoff_file(work.text).record)
         for left in work.root.glob(".THINKING*"):
             os.utime(left, (0, 0))
         work.write(**NEWER)
@@ -95,7 +95,7 @@ def test_a_full_disk_loses_nothing_and_a_little_room_is_enough_for_the_file(work
 
 
 def test_with_a_read_only_state_folder_a_handoff_is_still_checked_and_written(work):
-    home = work.service.shelf.home
+    home = work.service.pool.home
     paths, head = [home, *home.rglob("*")], work.journal.head()
 
     def attempts():

@@ -7,7 +7,7 @@ import apsw
 import pytest
 
 from ridgeline.clients.mcp.tools import TOOLS
-from ridgeline.daemon.context import Call
+from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.capture import keep_draft, opening_text
 from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
@@ -27,7 +27,7 @@ def work(service, tmp_path):
 
 @pytest.fixture
 def call(work):
-    return Call(work.service.project(work.root), work.service.shelf, None)
+    return RequestContext(work.service.project(work.root), work.service.pool, None)
 
 
 def auto(work, home, **options):
@@ -178,7 +178,7 @@ def test_git_sees_it_only_when_asked_and_another_clone_checks_what_it_shows(work
     (clone.root / "docs/guide.md").unlink()
     assert "[refuted] A guide" in clone.ask("resume")["text"]
     assert "git tracks" in work.write()["notes"][0]
-    there = Call(clone.service.project(clone.root), clone.service.shelf, None)
+    there = RequestContext(clone.service.project(clone.root), clone.service.pool, None)
     assert opening_text(there, "c", compacted=False, actor="claude") is None
 
 
@@ -274,7 +274,7 @@ def test_the_mcp_tool_writes_and_resumes_and_its_errors_name_no_flag(work):
 def test_starting_an_agent_needs_a_person(work):
     work.write()
     assert "HUMAN_INTENT_LOCK" in work.call("handoff", "resume", to="claude").error
-    issue_grant(work.service.shelf.home, work.root, True, "agent")
+    issue_grant(work.service.pool.home, work.root, True, "agent")
     assert work.ask("resume", to="claude")["command"][0] == "claude"
     assert work.call("handoff", "resume", to="claude").code == 1
 

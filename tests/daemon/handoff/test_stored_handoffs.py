@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ridgeline.layers.handoff.drafts import load_draft
-from ridgeline.layers.handoff.store import observed
+from ridgeline.layers.handoff.store import statement_histories
 from ridgeline.vaults.journal.store import Journal
 from support.handoffs import Work
 from support.parsers import shared_parsers  # noqa: F401
@@ -31,13 +31,13 @@ def test_the_first_file_format_opens_alone(work):
 
 
 def test_the_first_journal_format_opens_and_its_runs_still_hold(work):
-    home = work.service.shelf.home
+    home = work.service.pool.home
     shutil.copytree(FIXTURES / "journal-v1", home / "journals" / NAME)
     write(work.root, {".git/ridgeline-journal": NAME})
     journal = Journal(home, work.root)
     assert (journal.verify(), journal.head().seq) == ("", 9)
     assert work.verdicts() == ["verified"]
-    assert [(each.entry.record.text, each.entry.actor, each.first) for each in observed(journal)] == [
+    assert [(each.entry.record.text, each.entry.actor, each.first) for each in statement_histories(journal)] == [
         ("Retries are capped", "codex", "verified"),
         ("The list is shared", "codex", None),
     ]

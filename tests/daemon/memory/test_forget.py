@@ -12,7 +12,7 @@ WORDS = 'The "zanzibarx" gateway bans a fourth attempt'
 
 
 def test_the_words_are_in_no_file_of_ours(main, feature):
-    home = main.service.shelf.home
+    home = main.service.pool.home
     main.observe(f"No! {WORDS}, as I said")
     remarks = [json.dumps({"text": f"Remark {number} " + "on something else " * 20}) for number in range(60)]
     main.load("\n".join(remarks[:30]))
@@ -55,7 +55,7 @@ def test_files_of_the_user_are_listed_and_left(main, feature):
 
 
 def test_forgetting_again_clears_the_index_of_files_that_held_the_words(main, feature):
-    name, home = main.remember(WORDS), main.service.shelf.home
+    name, home = main.remember(WORDS), main.service.pool.home
     for checkout in (main, feature):
         write(checkout.root, {"NOTES.md": WORDS})
         checkout.ask("index")
@@ -70,7 +70,7 @@ def test_an_observation_that_holds_the_start_of_a_long_memory_goes_too(main):
     long = f"{WORDS}, " + "and then some more " * 40
     main.observe(f"Please remember: {long}")
     assert main.forget(main.remember(long))["entries"] == 1
-    assert files_with(main.service.shelf.home, "zanzibarx") == []
+    assert files_with(main.service.pool.home, "zanzibarx") == []
 
 
 def test_import_does_not_bring_it_back_and_forgetting_twice_is_fine(main):
@@ -104,7 +104,7 @@ def test_the_copy_that_a_recovery_set_aside_is_cleaned_and_named(main):
     assert main.journal.damaged_copies() and list(main.listed()) == [name]
     said = main.send("memory", action="forget", id=name, format="text").output
     assert f"{main.journal.damaged_copies()[0]} may still hold them" in said
-    assert files_with(main.service.shelf.home, "zanzibarx") == []
+    assert files_with(main.service.pool.home, "zanzibarx") == []
 
 
 def test_an_erasure_that_was_cut_short_is_finished_by_the_next_request(main):
@@ -122,4 +122,4 @@ def test_a_token_is_redacted_before_any_write(main):
     main.load(f'{{"text": "Deploys use {token}"}}')
     assert reply["notes"] == ["a secret in it was redacted"]
     assert len(main.listed()) == 2 and len(main.listed(observations=True)) == 1
-    assert files_with(main.service.shelf.home, token[:9]) == []
+    assert files_with(main.service.pool.home, token[:9]) == []

@@ -8,7 +8,7 @@ import pytest
 
 from ridgeline.daemon import guard_probes
 from ridgeline.daemon.channels import night
-from ridgeline.daemon.server.scheduler import Nights
+from ridgeline.daemon.server.scheduler import NightScheduler
 from ridgeline.layers.night.log import night_status
 from ridgeline.layers.vitals import Readings, Vitals
 from ridgeline.vaults.switches import clear_halt, set_halt
@@ -37,7 +37,7 @@ def test_it_runs_at_five_on_the_wall_clock_across_a_change_of_clocks(new_york, m
     monkeypatch.setattr(night, "night_blocker", lambda *_: guarded.append(local(clock)) or "")
     clock.set(start)
     main.remember("Deploys need the VPN")
-    nights, begin = Nights(main.service, clock), clock.now
+    nights, begin = NightScheduler(main.service, clock), clock.now
     for step in range(3 * DAY // 300):
         clock.now = begin + 300 * step
         ran += [local(clock) for _ in nights.run_due()]
@@ -48,13 +48,13 @@ def test_it_runs_at_five_on_the_wall_clock_across_a_change_of_clocks(new_york, m
 def test_after_sleep_it_runs_once_and_a_restart_does_not_repeat_it(main, clock):
     name = main.remember("Deploys need the VPN")
     main.validate(name)
-    assert night_status(main.journal).startswith("none yet") and Nights(main.service, clock).run_due() == []
+    assert night_status(main.journal).startswith("none yet") and NightScheduler(main.service, clock).run_due() == []
     clock.now += 5 * DAY
     assert night_status(main.journal).startswith("overdue")
-    assert [Nights(main.service, clock).run_due() for _ in range(2)] == [[main.root], []]
+    assert [NightScheduler(main.service, clock).run_due() for _ in range(2)] == [[main.root], []]
     assert night_status(main.journal) == "2026-03-07 10:00: 1 promoted"
     clock.now -= 400 * DAY  # it had been wrong
-    assert [Nights(main.service, clock).run_due() for _ in range(2)] == [[main.root], []]
+    assert [NightScheduler(main.service, clock).run_due() for _ in range(2)] == [[main.root], []]
 
 
 def test_a_tick_runs_every_known_repository_loaded_or_not(main, feature, other, clock):
@@ -65,7 +65,7 @@ def test_a_tick_runs_every_known_repository_loaded_or_not(main, feature, other, 
     git(main.root, "worktree", "remove", feature.root)
     main.service.unload_idle(0)
     clock.now += DAY
-    Nights(main.service, clock).tick()
+    NightScheduler(main.service, clock).tick()
     for thread in threading.enumerate():
         if thread.name == "night":
             thread.join()
@@ -85,14 +85,14 @@ def test_the_real_sentinel_comes_before_it_and_the_anchor_after(main, monkeypatc
 def test_none_runs_while_halted_or_lean(main, clock):
     main.remember("Deploys need the VPN")
     clock.now += DAY
-    nights, shelf = Nights(main.service, clock), main.service.shelf
-    calm, shelf.vitals = shelf.vitals, Vitals(lambda: Readings(30.0, 1000))
+    nights, pool = NightScheduler(main.service, clock), main.service.pool
+    calm, pool.vitals = pool.vitals, Vitals(lambda: Readings(30.0, 1000))
     assert nights.run_due() == []
-    shelf.vitals = calm
-    set_halt(shelf.home, "a test")
+    pool.vitals = calm
+    set_halt(pool.home, "a test")
     assert nights.run_due() == [] and "halted" in main.send("night").error
     assert main.export() and "would not run" in main.ask("night", dry_run=True)["notes"][0]
-    clear_halt(shelf.home)
+    clear_halt(pool.home)
     assert nights.run_due() == [main.root]
 
 
@@ -102,7 +102,7 @@ def test_status_says_why_the_sentinel_stopped_it_and_it_is_tried_again(main, clo
     sound = file.read_bytes()
     file.write_bytes(sound.replace(b"the VPN", b"the LAN"))
     clock.now += DAY
-    nights = Nights(main.service, clock)
+    nights = NightScheduler(main.service, clock)
     assert nights.run_due() == []
     assert "G3" in night_status(main.journal) and "entry 1 was altered" in night_status(main.journal)
     file.write_bytes(sound)
@@ -122,5 +122,5 @@ def test_seals_are_anchored_where_nothing_else_is_stored(main, clock, monkeypatc
     monkeypatch.setattr(night, "anchor", guard_probes.anchor)
     main.ask("guard", action="seal", paths=["net/retry.py"])
     clock.now += DAY
-    assert Nights(main.service, clock).run_due() == [main.root]
+    assert NightScheduler(main.service, clock).run_due() == [main.root]
     assert "net/retry.py" in git(main.root, "show", "refs/ridgeline/anchors/main:seals.json")

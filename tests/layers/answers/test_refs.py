@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from ridgeline.daemon.project import Project
-from ridgeline.daemon.vault_pool import Shelf
+from ridgeline.daemon.vault_pool import VaultPool
 from ridgeline.layers.answers.refs import find_references, within_budget
 from ridgeline.layers.retrieval.scope import Scope
 from support.trees import write
@@ -17,7 +17,7 @@ BUDGET = 600
 def test_a_budget_spares_work_and_changes_no_reply(tmp_path, scratch_home, form):
     files = {f"use_{number}.py": "rotate()\nrotated = prerotate\n" * (20 + number % 5) for number in range(12)}
     root = write(tmp_path / "project", files | {"zone.py": "def rotate():\n    pass\n"})
-    with closing(Shelf(scratch_home)) as shelf, closing(Project(root, shelf)) as project:
+    with closing(VaultPool(scratch_home)) as pool, closing(Project(root, pool)) as project:
         project.bring_up_to_date(sweep=True, progress=None)
         with project.searching() as searcher:
             whole, capped = (

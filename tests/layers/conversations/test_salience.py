@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ridgeline.layers.conversations.salience import Signals, ToolGate, is_decision, prompt_is_driver, weigh
+from ridgeline.layers.conversations.salience import Salience, ToolGate, is_decision, prompt_is_driver, weigh
 from ridgeline.layers.text.terms import terms
 
 KNOWN = set(terms("rotate_token invoice rounding continue ok postgres"))
@@ -42,7 +42,7 @@ def test_doubt_is_no_decision():
 @pytest.mark.parametrize("draw", [lambda r: r.random(), lambda r: r.random() ** 4 / 2 + 0.06, lambda r: 1.0])
 def test_the_tool_gate_settles_near_seven_percent_whatever_the_scores(draw):
     chance, gate = random.Random(1), ToolGate()
-    drivers = sum(gate.is_driver(Signals(1, draw(chance), 1, frozenset())) for _ in range(3000))
+    drivers = sum(gate.is_driver(Salience(1, draw(chance), 1, frozenset())) for _ in range(3000))
     assert 0.06 < drivers / 3000 < 0.08
 
 

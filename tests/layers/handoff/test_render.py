@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from ridgeline.layers.handoff.file import brief_in, is_sheet, shown_by
+from ridgeline.layers.handoff.file import brief_in, is_handoff_file, parse_handoff_file
 from ridgeline.layers.handoff.input import brief_from
-from ridgeline.layers.handoff.records import Change, Failure, Judged, Recalled, Situation
-from ridgeline.layers.handoff.render import OverfullError, Sheet, as_file, as_resumed, escaped, in_full
-from ridgeline.layers.receipts.verdicts import Result, admit
+from ridgeline.layers.handoff.records import ChangedFile, Failure, HandoffMemories, JudgedClaim, Situation
+from ridgeline.layers.handoff.render import HandoffContent, OverfullError, as_file, as_resumed, escaped, in_full
+from ridgeline.layers.receipts.verdicts import ReceiptResult, admit
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.vaults.errors import BadInputError
 
@@ -35,9 +35,9 @@ def sheet_of(fields, situation=None, recalled=None, *, automatic=False):
     brief = brief_from(fields).model_copy(update={"automatic": automatic})
     judged = []
     for claim in brief.claims:
-        results = tuple(Result("for", each, "fails" if "gone" in each else "holds") for each in claim.supporting)
-        judged.append(Judged(claim, results, admit(results), False))
-    return Sheet("ann, today", brief, tuple(judged), situation or Situation(), recalled or Recalled())
+        results = tuple(ReceiptResult("for", each, "fails" if "gone" in each else "holds") for each in claim.supporting)
+        judged.append(JudgedClaim(claim, results, admit(results), False))
+    return HandoffContent("ann, today", brief, tuple(judged), situation or Situation(), recalled or HandoffMemories())
 
 
 def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
@@ -53,10 +53,10 @@ def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
         fields = {name: some(6, 120) for name in ("nextActions", "rejected", "traps")}
         fields |= {"goal": some(1, 400)[0], "constraints": some(6, 90)}
         fields["claims"] = [{"text": text, "for": chance.choice(["file:gone", "run:ok"])} for text in some(6, 90)]
-        changes = tuple(Change(path=path, status="new", symbols=tuple(some(9, 30))) for path in some(6, 60))
+        changes = tuple(ChangedFile(path=path, status="new", symbols=tuple(some(9, 30))) for path in some(6, 60))
         failure = Failure(command=some(1, 300)[0], exit_code=1, output=tuple(some(5, 300)), when="on this tree")
         situation, automatic = Situation(changes=changes, failure=failure), chance.random() < 0.25
-        sheet = sheet_of(fields, situation, Recalled(tuple(some(4, 60))), automatic=automatic)
+        sheet = sheet_of(fields, situation, HandoffMemories(tuple(some(4, 60))), automatic=automatic)
         try:
             text, tokens, omitted = as_file(sheet, 12345)
         except OverfullError:
@@ -67,9 +67,9 @@ def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
         outcomes.add("written")
         assert count_tokens(text) == tokens <= 500
         assert as_resumed(sheet, "Rechecked now; the files have changed since.", 12345).tokens <= 500
-        assert shown_by(text).intact
+        assert parse_handoff_file(text).intact
         lines, everything = text.split("\n"), in_full(sheet, "").split("\n")
-        assert shown_by(text).omitted == omitted
+        assert parse_handoff_file(text).omitted == omitted
         assert {line for line in lines if line.startswith(("- [", "$ "))} <= set(everything)
         if not automatic:
             assert {f"- {escaped(each)}" for each in sheet.brief.constraints} <= set(lines)
@@ -91,7 +91,7 @@ def test_what_is_dropped_is_counted_and_disputed_claims_outrank_the_others():
 
 
 def test_invariants_follow_the_constraints_and_never_make_it_impossible():
-    recalled = Recalled(tuple(f"Invariant number {n} holds" for n in range(300)), ("a memory",))
+    recalled = HandoffMemories(tuple(f"Invariant number {n} holds" for n in range(300)), ("a memory",))
     text = as_file(sheet_of({"constraints": "Mine", "next": "n", "traps": "t"}, recalled=recalled), 1).text
     assert "- Mine\n- Invariant number 0 holds\n" in text
     assert "number 299" not in text
@@ -99,7 +99,7 @@ def test_invariants_follow_the_constraints_and_never_make_it_impossible():
 
 def test_many_corrections_leave_room_for_the_state_of_the_work():
     fields = {"goal": "g", "constraints": [f"User: never do thing {n} in any way" for n in range(90)] + ["Mine"]}
-    situation = Situation(changes=(Change(path="a.py", status="changed", parses=False, error_line=3),))
+    situation = Situation(changes=(ChangedFile(path="a.py", status="changed", parses=False, error_line=3),))
     text = as_file(sheet_of(fields, situation, automatic=True), 1).text
     assert all(
         part in text for part in ("- Mine", "thing 0 ", "Goal: g", "DOES NOT PARSE", "1. Finish the edit at a.py:3")
@@ -119,7 +119,7 @@ def test_text_cannot_forge_a_section_a_verdict_or_a_receipt(forgery):
     assert re.findall(r"(?i)\[ *\w+ *\]", text) == ["[refuted]"]
     assert len(text.splitlines()) == 14
     read, _ = brief_in(text)
-    assert (read.constraints, shown_by(text).record) == (sheet.brief.constraints, 3)
+    assert (read.constraints, parse_handoff_file(text).record) == (sheet.brief.constraints, 3)
     assert [(claim.text, len(claim.supporting), claim.opposing) for claim in read.claims] == [
         (sheet.brief.claims[0].text, 1, ())
     ]
@@ -136,10 +136,10 @@ def test_text_cannot_forge_a_section_a_verdict_or_a_receipt(forgery):
 )
 def test_a_copied_or_retyped_file_says_the_same(copied):
     failure = Failure(command="make", exit_code=2, output=("no",), when="on this tree")
-    situation = Situation(changes=(Change(path="a.py", status="new"),), failure=failure)
+    situation = Situation(changes=(ChangedFile(path="a.py", status="new"),), failure=failure)
     sheet = sheet_of({"goal": "Cap the retries", "constraints": "Keep the API", "next": "n"}, situation)
     text = copied(as_file(sheet, 1).text)
-    assert (is_sheet(text), brief_in(text)) == (True, (sheet.brief, []))
+    assert (is_handoff_file(text), brief_in(text)) == (True, (sheet.brief, []))
 
 
 def test_no_constraint_is_recorded_only_while_there_is_none():
@@ -157,7 +157,7 @@ def test_a_mangled_file_is_read_or_refused_in_words():
             + chance.choice(["§", "\n§", " | for: ", "\n- §", "\n## §"])
             + text[start + chance.randrange(30) :]
         )
-        assert not shown_by(mangled).intact
+        assert not parse_handoff_file(mangled).intact
         try:
             brief_in(mangled)
         except BadInputError as error:

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.layers.conversations.drift import Drift
-from ridgeline.layers.memory.similarity import likeness, sameness
+from ridgeline.layers.memory.similarity import sameness, similarity_of
 from ridgeline.layers.night.calibration import debiased, filtered
 
 
@@ -29,7 +29,7 @@ from ridgeline.layers.night.calibration import debiased, filtered
     ],
 )
 def test_conflicts(one, other, conflict):
-    a, b = likeness(one), likeness(other)
+    a, b = similarity_of(one), similarity_of(other)
     assert (a.shape == b.shape and a.variant != b.variant) == conflict
     assert sameness(one) != sameness(other)
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from ridgeline.layers.receipts.verdicts import Result, admit
+from ridgeline.layers.receipts.verdicts import ReceiptResult, admit
 
 STATES = {"+": "holds", "-": "fails", "?": "unknown"}
 
@@ -10,7 +10,7 @@ STATES = {"+": "holds", "-": "fails", "?": "unknown"}
 def results(supporting, opposing):
     sides = (("for", supporting), ("against", opposing))
     return [
-        Result(side, f"{word[1:]}:{at}", STATES[word[0]])
+        ReceiptResult(side, f"{word[1:]}:{at}", STATES[word[0]])
         for side, words in sides
         for at, word in enumerate(words.split())
     ]

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 import pytest
 
 from ridgeline.daemon.project import Project
-from ridgeline.daemon.vault_pool import Shelf
-from ridgeline.layers.answers.query import Asking, answer
+from ridgeline.daemon.vault_pool import VaultPool
+from ridgeline.layers.answers.query import AnswerRequest, answer
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.retrieval.scope import Scope
 from support.trees import write
@@ -13,9 +13,9 @@ from support.trees import write
 class Indexed:
     """A folder whose index follows it, with the searcher in reach."""
 
-    def __init__(self, root, shelf):
+    def __init__(self, root, pool):
         self.root = root
-        self._project = Project(root, shelf)
+        self._project = Project(root, pool)
 
     @contextmanager
     def searcher(self):
@@ -25,7 +25,7 @@ class Indexed:
 
     def ask(self, text, in_play=()):
         with self.searcher() as searcher:
-            return answer(searcher, Asking(read_question(text), Scope(), 1, 2048, "json", in_play), [])[0]
+            return answer(searcher, AnswerRequest(read_question(text), Scope(), 1, 2048, "json", in_play), [])[0]
 
     def places(self, text, in_play=()):
         return [f"{pointer.path}#{pointer.symbol}" for pointer in self.ask(text, in_play).pointers]
@@ -37,14 +37,14 @@ class Indexed:
 @pytest.fixture(scope="module")
 def indexed(tmp_path_factory):
     """Indexes `{path: content}`. A module's tests share the parser processes."""
-    shelf = Shelf(tmp_path_factory.mktemp("state"))
+    pool = VaultPool(tmp_path_factory.mktemp("state"))
     opened = []
 
     def index(files):
-        opened.append(Indexed(write(tmp_path_factory.mktemp("project"), files), shelf))
+        opened.append(Indexed(write(tmp_path_factory.mktemp("project"), files), pool))
         return opened[-1]
 
     yield index
     for each in opened:
         each.close()
-    shelf.close()
+    pool.close()
