@@ -13,14 +13,16 @@ _log = logging.getLogger("ridgeline")
 class BackgroundJobs:
     """One project's, done in order. Closing waits for them."""
 
-    def __init__(self, _home: Path, _root: Path) -> None:
-        self._pool = ThreadPoolExecutor(1, "errand")
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, "background")
 
     def run(self, job: Callable[..., object], *arguments: Any) -> None:
         self._pool.submit(_logging_faults, job, *arguments)
 
-    def close(self) -> None:
-        self._pool.shutdown()
+    def finish(self) -> None:
+        """Waits for the jobs that were handed in so far."""
+        finishing, self._pool = self._pool, ThreadPoolExecutor(1, "background")
+        finishing.shutdown()
 
 
 def _logging_faults(job: Callable[..., object], *arguments: Any) -> None:

@@ -1,16 +1,16 @@
-"""What a handler is given beside its request."""
+"""What an action of a channel is, and what its handler is given beside the request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
-from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.vault import Progress
-from ..layers.perimeter.admission import Perimeter
-from ..layers.receipts.check import ReceiptChecker
-from ..layers.visible_files import VisibleFiles
-from ..vaults.journal.store import Journal
-from ..vaults.settings import Settings, TierSettings, load_settings
+from ..layers.reply import Reply
 from .project import Project
+from .requests import Request
 from .vault_pool import VaultPool
+
+_Request = TypeVar("_Request", bound=Request)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +27,13 @@ class RequestContext:
         )
 
 
-def receipt_checker_for(context: RequestContext, *, public: bool = False, blind: bool = False) -> ReceiptChecker:
-    """For one request. It needs no index, and starts none. A `blind` one reads no settings, and opens no file."""
-    root = context.project.root
-    settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
-    visible = VisibleFiles(
-        Perimeter(root, settings), context.pool.workers, public=public, parsed=context.project.kept(ParseCache)
-    )
-    return ReceiptChecker(visible, context.project.kept(Journal))
+@dataclass(frozen=True, slots=True)
+class Action(Generic[_Request]):
+    """One thing that a channel does: the model that checks its request, and the function that answers it."""
+
+    request: type[_Request]
+    handler: Callable[[RequestContext, _Request], Reply]
+
+
+Actions = dict[str, Action[Any]]
+"""A channel module's table of actions, by the names that they have in a request."""

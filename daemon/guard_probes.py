@@ -5,7 +5,6 @@ from ..layers.seals.anchor import write_anchor
 from ..layers.seals.manifest import read_seals
 from ..layers.vitals import read_machine
 from ..vaults.errors import RefusedError
-from ..vaults.journal.store import Journal
 from ..vaults.settings import load_settings
 from .channels.table import CHANNELS, actions_of
 from .mode import project_condition
@@ -20,7 +19,7 @@ def probes_of(project: Project, pool: VaultPool) -> Probes:
         floor=lambda: load_settings(project.root).guards,
         readings=lambda: read_machine(pool.home),
         condition=lambda: project_condition(project, pool),
-        journal_fault=project.kept(Journal).verify,
+        journal_fault=project.journal.verify,
         silent_gates=_silent_gates,
         pings=lambda: {channel: _ping(channel) for channel in CHANNELS},
     )
@@ -37,7 +36,7 @@ def anchor(project: Project, pool: VaultPool) -> str | None:
     seals = read_seals(pool.home, project.root)
     if breaches := seals.breaches():
         raise RefusedError(f"the anchor was not written: {breaches[0]}")
-    return write_anchor(project.root, seals.manifest, project.kept(Journal))
+    return write_anchor(project.root, seals.manifest, project.journal)
 
 
 def _silent_gates() -> list[str]:

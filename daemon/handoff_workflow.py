@@ -19,8 +19,8 @@ from ..layers.transcripts.conversation import latest_conversation, read_conversa
 from ..layers.worktree import HANDOFF_FILE, position_of
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.journal.location import make_folder
-from .context import RequestContext, receipt_checker_for
-from .memories import recalled_for
+from .checkers import recalled_for, receipt_checker_for
+from .context import RequestContext
 
 _NAME_BYTES = 48
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from ..guards.hardware import below_floor
 from ..layers.vitals import Condition, condition_of
 from ..vaults.errors import RidgelineError
-from ..vaults.journal.store import Journal
 from ..vaults.settings import GuardSettings, load_settings, user_settings_file
 from ..vaults.switches import halt_reason
 from .project import Project
@@ -17,7 +16,7 @@ _log = logging.getLogger("ridgeline")
 
 def project_condition(project: Project, pool: VaultPool) -> Condition:
     """As one project sees it."""
-    return _condition(pool, pool.vault(project.root).settings.guards, project.kept(Journal).damage())
+    return _condition(pool, pool.vault(project.root).settings.guards, project.journal.damage())
 
 
 def machine_condition(pool: VaultPool) -> Condition:

@@ -4,34 +4,34 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
+from ..layers.conversations.store import Conversations
+from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.vault import Progress, Vault
+from ..layers.receipts.commands import RunningCommands
 from ..layers.reply import PROJECT
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError
+from ..vaults.journal.store import Journal
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
+from ..vaults.usage import UsageCounter
+from .background import BackgroundJobs
 from .prefetch import Prefetcher, PrefetchSteps
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
     from ..layers.retrieval.corpus import File
     from ..layers.retrieval.ranking import Searcher
+    from .memories import ProjectMemories
 
 MEMORY = "memory"
 """The vault that has no folder."""
 PARTIAL = "the index is partial: it is still being built; ask again shortly"
-
-
-class _Closable(Protocol):
-    def close(self) -> None: ...
-
-
-_Kept = TypeVar("_Kept", bound=_Closable)
 
 
 class NamedVault(NamedTuple):
@@ -57,20 +57,41 @@ class Project:
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _Loaded | None = None
         self.prefetcher = Prefetcher(self._prepare_unasked)
-        self._keeping = threading.RLock()
-        self._kept: dict[Callable[..., Any], Any] = {}
+        self.journal = Journal(pool.home, root)
+        self.conversations = Conversations(pool.home, root)
+        self.usage = UsageCounter(pool.home, root)
+        self.parse_cache = ParseCache()
+        self.running_commands = RunningCommands()
+        self.background = BackgroundJobs()
+        self._memories: ProjectMemories | None = None
+        self._memories_lock = threading.Lock()
 
-    def kept(self, make: Callable[[Path, Path], _Kept]) -> _Kept:
-        """What `make(state folder, root)` gives, made once and closed with the project."""
-        with self._keeping:
-            if make not in self._kept:
-                self._kept[make] = make(self._pool.home, self.root)
-            return self._kept[make]
+    @property
+    def memories(self) -> "ProjectMemories":
+        """The project's memories. They are loaded on first use, since most requests do without their imports."""
+        with self._memories_lock:
+            if self._memories is None:
+                from .memories import ProjectMemories
+
+                self._memories = ProjectMemories(self.journal, self.root)
+            return self._memories
 
     def close(self) -> None:
-        while self._kept:  # without a lock: one may wait for work that asks for another
-            self._kept.popitem()[1].close()
+        """Finishes the background jobs, then lets go of what they use. A later request opens it all again."""
+        self.background.finish()
+        self.running_commands.close()
+        self.conversations.close()
+        self.usage.close()
+        if self._memories:
+            self._memories.close()
+        self.parse_cache.close()
+        self.journal.close()
         self.unload()
+
+    def is_indexed(self) -> bool:
+        """Whether every vault has a complete index, for callers that must never start a first one."""
+        folders = [self.root, *(each.folder for each in self.attached() if os.path.isdir(each.folder))]
+        return all(self._pool.is_indexed(folder) for folder in folders)
 
     def attached(self) -> list[Attachment]:
         stamp = file_stamp(self._registry)

@@ -12,8 +12,8 @@ from ..layers.retrieval.ranking import Searcher
 from ..layers.worktree import thread_of
 from ..vaults.errors import RefusedError
 from ..vaults.limits import MAX_POINTERS
+from .checkers import citation_checker_for
 from .context import RequestContext
-from .memories import citation_checker_for, current, synced
 
 _WEAK = "weak match, probably not remembered; `memory list` shows everything"
 
@@ -23,7 +23,7 @@ def with_memories(
 ) -> Answer:
     """`reply` is the code's answer, and `notes` are on the state of the index."""
     try:
-        store = synced(context.project)
+        store = context.project.memories.synced()
     except (RefusedError, OSError) as error:  # asking works in every mode
         reply.notes.append(f"memories were not searched: {error}")
         recall.compose(reply, list(reply.pointers), [], {}, asking.budget, asking.form)
@@ -49,7 +49,7 @@ def with_memories(
 
 
 def read_memory(context: RequestContext, written: str) -> Passage:
-    store = current(context.project)
+    store = context.project.memories.current()
     return check_notes(store, citation_checker_for(context), [store.named(written)])[0].passage()
 
 

@@ -20,8 +20,8 @@ from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.index.reader import DAMAGE
 from ..vaults.state import state_home
 from .background import describe_fault
-from .channels.table import CHANNELS, Action, actions_of
-from .context import RequestContext
+from .channels.table import CHANNELS, actions_of
+from .context import Action, RequestContext
 from .outcome import Outcome
 from .project import Project
 from .requests import Request, TextRequest
@@ -46,7 +46,7 @@ class Service:
         """Never raises. `{"action": "ping"}` is answered on any channel, and has no effect."""
         try:
             if channel in CHANNELS and payload.get("action") == "ping":
-                return Outcome(f"pong: {', '.join(action.name for action in actions_of(channel))}")
+                return Outcome(f"pong: {', '.join(name for name, _ in actions_of(channel))}")
             action, request = _admit(channel, payload)
             with self.using(request.root) as project:
                 reply = _run(action, RequestContext(project, self.pool, progress, request.patience), request)
@@ -120,9 +120,9 @@ def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
         raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
     fields = dict(payload)
     wanted = fields.pop("action", None)
-    action = next((each for each in actions_of(name) if wanted in (None, each.name)), None)
+    action = next((action for known, action in actions_of(name) if wanted in (None, known)), None)
     if action is None:
-        known = ", ".join(each.name for each in actions_of(name))
+        known = ", ".join(known for known, _ in actions_of(name))
         raise BadInputError(f"the {name} channel has only these actions: {known}")
     try:
         request = action.request.model_validate(fields)

@@ -4,14 +4,14 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ..guards.hardware import require_room
 from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
 from ..layers.vitals import Mode, Vitals, read_machine
-from ..vaults.index.locations import borrow_index, prepare_index
+from ..vaults.index.locations import borrow_index, index_file, prepare_index
 from ..vaults.index.siblings import seed_from_sibling
 from .freshness import IndexRefresher
 
@@ -45,6 +45,16 @@ class VaultPool:
                     vault, (lambda: self.mode) if self.resident else None
                 )
             return refresher
+
+    def is_indexed(self, root: Path) -> bool:
+        """Whether the folder has a complete index. Asking creates none."""
+        if not index_file(self.home, root).exists():
+            return False
+        vault = self.vault(root)
+        if not vault.needs_sweep:
+            return True
+        with closing(vault.reader()) as reader:
+            return bool(reader.meta()["complete"])
 
     def keep_only(self, roots: Collection[Path]) -> None:
         with self._lock:

@@ -17,7 +17,8 @@ from ...layers.worktree import position_of, worktree_key
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import load_settings
 from ...vaults.state import locked, private_folder
-from ..context import RequestContext, receipt_checker_for
+from ..checkers import receipt_checker_for
+from ..context import Action, Actions, RequestContext
 from ..requests import Name, Request, Text, TextRequest
 
 _LOCK_SECONDS = 10.0
@@ -187,3 +188,10 @@ def _described(stored: StoredCrystal, known: CrystalStore, checker: ReceiptCheck
         fields["notes"] = ["[injection]: some lines may address a model, so it is shown only as quoted data"]
     newest = stored is known.of(crystal.thread)[-1]
     return fields | {"path": stored.path, "newest": newest, "run": run}
+
+
+ACTIONS: Actions = {
+    "crystal_write": Action(CrystalWriteRequest, crystal_write),
+    "crystal_list": Action(CrystalListRequest, crystal_list),
+    "crystal_show": Action(CrystalShowRequest, crystal_show),
+}

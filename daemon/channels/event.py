@@ -5,7 +5,6 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from ...guards.tool_calls.decide import denial
-from ...layers.conversations.store import Conversations
 from ...layers.reply import Reply
 from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
@@ -18,7 +17,7 @@ from ...vaults.switches import (
     switch_conversation,
     switch_hooks,
 )
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..hooks.capture import capture
 from ..hooks.context import context_for, wake
 from ..hooks.event import HookEvent
@@ -88,7 +87,7 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
     if request.kind == "wake":
         wake(context)
         return HookReply()
-    context.project.kept(Conversations).activate(conversation or "", request.actor)
+    context.project.conversations.activate(conversation or "", request.actor)
     if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
         return HookReply()
     return HookReply(
@@ -120,3 +119,10 @@ def halt(context: RequestContext, request: HaltRequest) -> HaltState:
     set_pace(context.pool)
     reason = halt_reason(home)
     return HaltState(halted=reason is not None, reason=reason)
+
+
+ACTIONS: Actions = {
+    "event": Action(EventRequest, event),
+    "switch": Action(SwitchRequest, switch),
+    "halt": Action(HaltRequest, halt),
+}

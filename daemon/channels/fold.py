@@ -7,7 +7,7 @@ from ...layers.retrieval.scope import Scope
 from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
 from ...vaults.errors import RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..paths import VaultPath, open_or_suggest, released_at, resolve_path
 from ..requests import Name, Text, TextRequest
 from ..seal_gate import SealGate
@@ -47,3 +47,6 @@ def fold(context: RequestContext, request: FoldRequest) -> FoldReply:
         folded = fold_files(searcher, (name, place.path or "."), files, outline_of, tokens, request.focus)
     folded.notes += gate.notes + notes + warnings
     return folded
+
+
+ACTIONS: Actions = {"fold": Action(FoldRequest, fold)}

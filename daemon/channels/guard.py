@@ -20,7 +20,7 @@ from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import load_settings
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request, Text
 from .seal import SealRequest, path_in, seal
@@ -174,3 +174,14 @@ def _judged(findings: list[Finding], files: int) -> CheckResult:
     reason = f"{counted(len(findings), 'finding') if findings else 'nothing to refuse'} in {counted(files, 'file')}"
     refusals = [RefusedLine(**finding._asdict()) for finding in findings]
     return CheckResult(result="fail" if findings else "pass", reason=reason, findings=refusals)
+
+
+ACTIONS: Actions = {
+    "preflight": Action(PreflightRequest, preflight),
+    "canary": Action(PlainRequest, canary),
+    "edit": Action(EditRequest, edit),
+    "changes": Action(ChangesRequest, changes),
+    "words": Action(PlainRequest, words),
+    "plan": Action(CheckTextRequest, plan),
+    "verdict": Action(CheckTextRequest, verdict),
+}

@@ -26,8 +26,7 @@ from ...layers.text.phrases import clip_to_bytes, counted
 from ...layers.text.tokens import count_tokens
 from ...layers.worktree import HANDOFF_FILE, worktree_key
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.journal.store import Journal
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..handoff_workflow import HandoffWorkflow
 from ..requests import Folder, Request, Text
 
@@ -132,7 +131,7 @@ def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
 
 
 def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
-    journal = context.project.kept(Journal)
+    journal = context.project.journal
     if request.id is None:
         entry = next(iter(journal.read(Handoff, key=worktree_key(context.project.root), last=1)), None)
     else:
@@ -152,9 +151,9 @@ def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
     )
 
 
-def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList:
+def list_handoffs(context: RequestContext, request: HandoffListRequest) -> HandoffList:
     """Of every worktree, newest first."""
-    entries = reversed(context.project.kept(Journal).read(Handoff, last=request.limit))
+    entries = reversed(context.project.journal.read(Handoff, last=request.limit))
     listed = [
         HandoffSummary(id=each.seq, title=each.record.title, goal=_start_of(each.record.brief.goal)) for each in entries
     ]
@@ -190,3 +189,12 @@ def _store(workflow: HandoffWorkflow, content: HandoffContent, request: WriteReq
         )
         seq = journal.append(handoff, request.actor, key=position.place).seq
     return fitted, seq
+
+
+ACTIONS: Actions = {
+    "write": Action(WriteRequest, write),
+    "check": Action(Request, check),
+    "resume": Action(ResumeRequest, resume),
+    "show": Action(ShowRequest, show),
+    "listing": Action(HandoffListRequest, list_handoffs),
+}

@@ -17,7 +17,7 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.locations import evict
 from ...vaults.limits import INDEX_WAIT_SECONDS
 from ...vaults.registry import Attachment, attach, detach, require_no_clash
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..requests import Folder, Name, Request
 
 _VAULT_NAME = re.compile(r"\w[\w.-]{0,39}")
@@ -141,3 +141,6 @@ def _sweep(context: RequestContext, vault: Vault, force: bool) -> SweepCounts:
     if changes is None:
         raise RefusedError(f"another process is still indexing {vault.root}; wait for it, or stop it")
     return changes
+
+
+ACTIONS: Actions = {"index": Action(IndexRequest, index), "vault": Action(VaultRequest, vault)}

@@ -2,8 +2,7 @@ from ...layers.reply import Reply
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
 from ...vaults.errors import RefusedError
-from ...vaults.journal.store import Journal
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..requests import Request
 
 
@@ -25,7 +24,7 @@ class JournalState(Reply):
 
 
 def verify(context: RequestContext, request: Request) -> JournalState:
-    journal = context.project.kept(Journal)
+    journal = context.project.journal
     if fault := journal.verify():
         raise RefusedError(fault)
     head = journal.head()
@@ -34,9 +33,12 @@ def verify(context: RequestContext, request: Request) -> JournalState:
 
 def recover(context: RequestContext, request: Request) -> JournalState:
     """A sound journal is left as it is."""
-    journal = context.project.kept(Journal)
+    journal = context.project.journal
     recovery = journal.recover() if journal.verify() else None
     state = verify(context, request)
     if recovery:
         state.lost, state.damaged_copy = tuple(recovery.lost), recovery.damaged_copy and str(recovery.damaged_copy)
     return state
+
+
+ACTIONS: Actions = {"verify": Action(Request, verify), "recover": Action(Request, recover)}

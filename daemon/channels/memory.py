@@ -18,8 +18,8 @@ from ...layers.text.decoding import split_lines
 from ...layers.worktree import is_committed, position_of, worktrees_of
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.locations import evict, index_file
-from ..context import RequestContext, receipt_checker_for
-from ..memories import citation_checker_for, current, store_of, synced, visible_files_of
+from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
+from ..context import Action, Actions, RequestContext
 from ..paths import released_at, resolve_path
 from ..requests import Name, Request, Text
 
@@ -71,9 +71,9 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
         commit=position.commit,
         typed=request.terminal,
     )
-    store = store_of(context.project)
+    store = context.project.memories.store
     note, new, older = write.store_memory(store, draft)
-    synced(context.project)
+    context.project.memories.synced()
     notes = ["a secret in it was redacted"] * (text.count(MARK) > request.text.count(MARK))
     notes += ["it reads as an order to a model, so query withholds its words and it is never promoted"] * note.injection
     if older and older.invariant and not note.invariant:
@@ -89,7 +89,7 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
 
 
 def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply:
-    store = current(context.project)
+    store = context.project.memories.current()
     note = store.named(request.id)
     write.confirmable(note, request.actor, store.journal.clock())
     if not request.receipts:
@@ -112,7 +112,7 @@ def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply:
 
 def forget(context: RequestContext, request: ForgetRequest) -> ForgetReply:
     """Asked again, it clears the indexes again: they held the words for as long as a file of the user's did."""
-    project, store = context.project, current(context.project)
+    project, store = context.project, context.project.memories.current()
     try:
         note = store.named(request.id)
     except BadInputError:
@@ -138,9 +138,9 @@ def forget(context: RequestContext, request: ForgetRequest) -> ForgetReply:
     return reply
 
 
-def listing(context: RequestContext, request: MemoryListRequest) -> MemoryList:
+def list_memories(context: RequestContext, request: MemoryListRequest) -> MemoryList:
     """Newest first."""
-    store = synced(context.project)
+    store = context.project.memories.synced()
     if store is None:
         return MemoryList(memories=[], omitted=0)
     where = f"source {'!=' if request.observations else '='} 'memory' AND (live OR ?) AND kind = coalesce(?, kind)"
@@ -157,7 +157,7 @@ def listing(context: RequestContext, request: MemoryListRequest) -> MemoryList:
 
 def export(context: RequestContext, request: Request) -> ExportReply:
     """From the journal itself. If that cannot be read, from what the view last saw of it."""
-    kept = store_of(context.project)
+    kept = context.project.memories.store
     journal = kept.journal
     try:
         with closing(MemoryStore(journal, on_disk=False)) as store:
@@ -171,9 +171,11 @@ def export(context: RequestContext, request: Request) -> ExportReply:
     return ExportReply(lines=lines, notes=[f"this export may be incomplete: {damage}"] * bool(damage))
 
 
-def import_(context: RequestContext, request: ImportRequest) -> ImportReply:
-    done = import_export.import_lines(store_of(context.project), import_export.read_lines(request.lines), request.actor)
-    synced(context.project)
+def import_memories(context: RequestContext, request: ImportRequest) -> ImportReply:
+    done = import_export.import_lines(
+        context.project.memories.store, import_export.read_lines(request.lines), request.actor
+    )
+    context.project.memories.synced()
     return ImportReply(**done._asdict())
 
 
@@ -195,3 +197,13 @@ def _citation(context: RequestContext, request: Request, written: str) -> Citati
     citation = cite(vault, place.path, released.document, "".join(names), span)
     unchanged = file_digest(visible, place.path) == digest
     return citation.model_copy(update={"file": digest * unchanged, "committed": is_committed(visible.root, place.path)})
+
+
+ACTIONS: Actions = {
+    "remember": Action(RememberRequest, remember),
+    "confirm": Action(ConfirmRequest, confirm),
+    "forget": Action(ForgetRequest, forget),
+    "listing": Action(MemoryListRequest, list_memories),
+    "export": Action(Request, export),
+    "import_": Action(ImportRequest, import_memories),
+}

@@ -17,10 +17,9 @@ from ...layers.night.log import NightLog, night_status, start_log, summary_of, u
 from ...layers.night.replies import NightChange, NightReply
 from ...layers.worktree import worktrees_of
 from ...vaults.errors import RefusedError, RidgelineError
-from ...vaults.journal.store import Journal
-from ..context import RequestContext, receipt_checker_for
+from ..checkers import citation_checker_for, receipt_checker_for
+from ..context import Action, Actions, RequestContext
 from ..guard_probes import anchor, night_blocker
-from ..memories import citation_checker_for, store_of, synced
 from ..project import Project
 from ..requests import Request
 
@@ -51,7 +50,7 @@ def night(context: RequestContext, request: NightRequest) -> NightReply:
     if request.undo:
         return _undo(context, request)
     project, dry_run = context.project, request.dry_run
-    store = store_of(project)
+    store = project.memories.store
     journal = store.journal
     obstacle = night_blocker(project, context.pool) if dry_run else check_sentinel(context)
     if obstacle and not dry_run:
@@ -92,13 +91,13 @@ def check_sentinel(context: RequestContext) -> str:
     """G3's objection, if any. It is kept for `status`."""
     obstacle = night_blocker(context.project, context.pool)
     if obstacle:
-        start_log(context.pool.home, context.project.kept(Journal), context.project.root)
+        start_log(context.pool.home, context.project.journal, context.project.root)
         note_obstacle(context.project, obstacle)
     return obstacle
 
 
 def note_obstacle(project: Project, obstacle: str) -> None:
-    journal = project.kept(Journal)
+    journal = project.journal
 
     def change(log: NightLog) -> None:
         log.tried, log.obstacle = journal.clock(), obstacle
@@ -108,8 +107,8 @@ def note_obstacle(project: Project, obstacle: str) -> None:
 
 def overview(context: RequestContext) -> Overview:
     """Citations are checked now, in this worktree."""
-    journal, counts = context.project.kept(Journal), Counts()
-    if store := synced(context.project):
+    journal, counts = context.project.journal, Counts()
+    if store := context.project.memories.synced():
         citation_checker = citation_checker_for(context)
         citing = store.select("live AND seq IN (SELECT seq FROM cites)")
         citation_checker.prepare(note.memory for note in citing if note.memory)
@@ -147,7 +146,7 @@ def _trees(context: RequestContext, notes: list[str]) -> Iterator[list[steps.Che
 
 
 def _undo(context: RequestContext, request: NightRequest) -> NightReply:
-    store = store_of(context.project)
+    store = context.project.memories.store
     journal = store.journal
     store.sync()
     marking = steps.compensation(store)
@@ -164,8 +163,8 @@ def _undo(context: RequestContext, request: NightRequest) -> NightReply:
 
 def _note_the_night(context: RequestContext, ran: float | None, remark: str = "") -> None:
     """The summary is read back from the journal, so a second run does not blank what the first one did."""
-    journal = context.project.kept(Journal)
-    synced(context.project)
+    journal = context.project.journal
+    context.project.memories.synced()
 
     def change(log: NightLog) -> None:
         log.ran = log.ran if ran is None else ran
@@ -196,3 +195,6 @@ def _described(store: MemoryStore, changes: Iterable[Change]) -> list[NightChang
     return [
         NightChange(id=each.id, change=verb_of(each), reason=each.reason, text=start_of(each.id)) for each in changes
     ]
+
+
+ACTIONS: Actions = {"night": Action(NightRequest, night)}

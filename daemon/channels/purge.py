@@ -13,7 +13,7 @@ from ...vaults.journal.location import find_folder, marks_of
 from ...vaults.registry import detach
 from ...vaults.roots import key_of
 from ...vaults.switches import switch_hooks
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..requests import Request
 
 _KEPT = "memories, handoffs, seals and attached vaults are kept; --everything deletes those too"
@@ -77,3 +77,6 @@ def _seal_state(home: Path, root: Path) -> list[Path]:
         own.parent,
         *(copy for copy in home.glob("seals/copies/*") if copy.name in ours and copy.name not in others),
     ]
+
+
+ACTIONS: Actions = {"purge": Action(PurgeRequest, purge)}

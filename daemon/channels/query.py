@@ -3,16 +3,13 @@ from dataclasses import replace
 
 from ...layers.answers.pointers import Answer
 from ...layers.answers.query import AnswerRequest, answer
-from ...layers.conversations.store import Conversations
 from ...layers.reply import Reply
 from ...layers.retrieval.question import read_question
 from ...layers.text.phrases import counted
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.journal.store import Journal
 from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ...vaults.switches import conversation_is_off
-from ...vaults.usage import UsageCounter
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..project import MEMORY
 from ..requests import QueryRequest, Request
 from ..seal_gate import SealGate
@@ -35,7 +32,7 @@ class Warmed(Reply):
 
 
 def query(context: RequestContext, request: QueryRequest) -> Answer:
-    conversations = context.project.kept(Conversations)
+    conversations = context.project.conversations
     if not (request.follow and (name := conversations.latest(request.actor))):
         return checked_answer(context, request)
     with conversations.using(name, request.actor) as live:
@@ -70,7 +67,7 @@ def checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
             reply = _with_memories(context, request, asking, state + left_out, reply)
             roots = {member.name: member.vault.root for member in project.members()}
             files = [roots[each.vault] / each.path for each in reply.pointers if each.vault in roots]
-            project.kept(UsageCounter).add(reply.size(request.format), files)
+            project.usage.add(reply.size(request.format), files)
             return reply
         if tries == _TRIES_BEFORE_SWEEP:
             notes = context.catch_up(thorough=True)
@@ -86,7 +83,7 @@ def _with_memories(
     if request.vaults and MEMORY not in request.vaults:
         return reply
     with suppress(RidgelineError, OSError):  # the answer will have a note on it
-        if context.project.kept(Journal).folder is None:
+        if context.project.journal.folder is None:
             return reply
     from ..recall import with_memories
 
@@ -96,3 +93,6 @@ def _with_memories(
 def warm(context: RequestContext, request: WarmRequest) -> Warmed:
     context.catch_up()
     return Warmed(terms=context.project.warm())
+
+
+ACTIONS: Actions = {"query": Action(QueryRequest, query), "warm": Action(WarmRequest, warm)}

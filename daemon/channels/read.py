@@ -12,7 +12,7 @@ from ...layers.retrieval.corpus import Corpus, File
 from ...layers.retrieval.scope import Scope
 from ...vaults.errors import BadInputError, RidgelineError
 from ...vaults.limits import MAX_READ_TARGETS
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..paths import MOST_CHOICES, VaultPath, count_shared_names, open_or_suggest, resolve_path
 from ..project import MEMORY
 from ..requests import Name, TextRequest
@@ -106,3 +106,6 @@ def _definers(corpus: Corpus, files: list[File], names: list[str]) -> tuple[list
             most = max(fitting.values())
             return [file for file, shared in fitting.items() if shared == most], inner
     return [], ""
+
+
+ACTIONS: Actions = {"read": Action(ReadRequest, read)}

@@ -9,7 +9,8 @@ from ...layers.reply import Reply
 from ...layers.text.escapes import one_line
 from ...layers.worktree import position_of
 from ...vaults.errors import RefusedError
-from ..context import RequestContext, receipt_checker_for
+from ..checkers import receipt_checker_for
+from ..context import Action, Actions, RequestContext
 from ..requests import Name, Request, Text
 
 
@@ -83,3 +84,10 @@ def record_ended(context: RequestContext, ended: FinishedCommand, actor: str, co
     entry = record_run(checker.journal, checker.visible, position_of(context.project.root), ended, actor, conversation)
     receipt = f"{'fails' if ended.exit_code else 'run'}:{entry.record.command}"
     return RecordedRun(id=entry.seq, receipt=receipt, code=ended.exit_code, problem=problem)
+
+
+ACTIONS: Actions = {
+    "check": Action(CheckRequest, check),
+    "begin": Action(Request, begin),
+    "record": Action(RecordRequest, record),
+}

@@ -1,6 +1,6 @@
 from ...layers.answers.refs import RefsReply, find_references, within_budget
 from ...vaults.limits import MAX_REPLY_BYTES
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..requests import Name, SearchRequest
 from ..seal_gate import SealGate
 from ..search import scope_of, state_notes
@@ -22,3 +22,6 @@ def refs(context: RequestContext, request: RefsRequest) -> RefsReply:
         found = find_references(searcher.corpus, searcher.graph, narrowed, request.name, request.literal, budget)
         found.notes[:0] = gate.notes + state_notes(searcher.corpus, scope, notes)
     return found if budget is None else within_budget(found, budget, request.format)
+
+
+ACTIONS: Actions = {"refs": Action(RefsRequest, refs)}

@@ -25,11 +25,11 @@ from ...layers.transcripts.sources import find_transcripts
 from ...layers.transcripts.tally import Tally, TokenUse
 from ...layers.visible_files import VisibleFiles
 from ...vaults.errors import RidgelineError
-from ...vaults.usage import UsageCounter
-from ..context import RequestContext, receipt_checker_for
+from ..checkers import receipt_checker_for
+from ..context import Action, Actions, RequestContext
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request
-from .memory import MemoryListRequest, listing
+from .memory import MemoryListRequest, list_memories
 from .night import overview
 
 _CACHED_NAMES = 10_000
@@ -61,7 +61,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
     with closing(Tally(zone, lru_cache(_CACHED_NAMES)(partial(name_in, root)))) as tally:
         tally.add_all(transcripts, since or "")
         spent, reading = tally.spent(), reading_of(tally, visible)
-    served, canary = context.project.kept(UsageCounter).totals(), run_canary()
+    served, canary = context.project.usage.totals(), run_canary()
     return Report(
         project="" if public else root.name.encode("utf-8", "replace").decode(),
         made=f"{datetime.now(zone):%Y-%m-%d %H:%M}",
@@ -117,7 +117,7 @@ def _memories(context: RequestContext, visible: VisibleFiles, public: bool) -> M
 def _flagged(context: RequestContext, visible: VisibleFiles) -> Iterator[FlaggedMemory]:
     """Not one that cites or names a file which may not be named, nor one about another vault, with tiers of its own."""
     request = MemoryListRequest.model_validate({"root": str(context.project.root), "limit": _SEARCHED_MEMORIES})
-    for memory in listing(context, request).memories:
+    for memory in list_memories(context, request).memories:
         states = [state for flag, state in _STATES.items() if flag in memory.flags]
         cites_freely = (cite.vault == PROJECT and may_name(visible, cite.path) for cite in memory.cites)
         if states and all(cites_freely) and not visible.names_private(memory.text):
@@ -145,3 +145,6 @@ def _sayable(context: RequestContext, visible: VisibleFiles, public: bool, text:
     if public or visible.names_private(text) or any(path in text and not may_name(visible, path) for path in sealed):
         return f"see `ridgeline {command}`"
     return redact(text)
+
+
+ACTIONS: Actions = {"report": Action(ReportRequest, report)}

@@ -41,9 +41,8 @@ from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.git import run_git
-from ...vaults.journal.store import Journal
 from ...vaults.settings import load_settings
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..requests import Name, Request
 
 
@@ -86,7 +85,7 @@ def seal(context: RequestContext, request: SealRequest) -> SealReport:
             done = act(home, read_seals(home, root), request)
     seals = read_seals(home, root)
     if request.verb != "check" and seals.manifest.files:  # the night anchors them
-        start_log(home, context.project.kept(Journal), root)
+        start_log(home, context.project.journal, root)
     notes = _caveats(seals, request) if request.verb == "add" else []
     broken = [Broken(**breach._asdict()) for breach in seals.breaches()]
     return SealReport(done=done, sealed=sorted(seals.manifest.files), broken=broken, notes=notes)
@@ -235,3 +234,6 @@ def _chosen(seals: Seals, request: SealRequest) -> list[str]:
             raise BadInputError(f"{written} is not sealed; `ridgeline seal --check --json` lists what is")
         chosen.update(found)
     return sorted(chosen)
+
+
+ACTIONS: Actions = {"seal": Action(SealRequest, seal)}

@@ -17,9 +17,8 @@ from ...layers.text.phrases import counted
 from ...layers.tiers import Tier
 from ...layers.vitals import Mode
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.journal.store import Journal
 from ...vaults.switches import hooks_are_off
-from ..context import RequestContext
+from ..context import Action, Actions, RequestContext
 from ..mode import project_condition
 from ..paths import VaultPath, resolve_path
 from ..project import NamedVault
@@ -152,7 +151,7 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
         reason=found.reason,
         daemon=context.pool.resident,
         hooks="off" if hooks_are_off(context.pool.home, project.root) else "on",
-        night=night_status(project.kept(Journal)),
+        night=night_status(project.journal),
         vitals=VitalSigns(
             pressure=round(pulse.pressure, 2),
             ram_percent=round(pulse.ram_percent, 1),
@@ -260,3 +259,6 @@ def _grouped(skipped: list[Skipped], name_all: bool) -> list[SkippedGroup]:
 
 def _general(reason: str) -> str:
     return _PARTICULARS.sub("", reason)
+
+
+ACTIONS: Actions = {"status": Action(StatusRequest, status), "explain": Action(ExplainRequest, explain)}

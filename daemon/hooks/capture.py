@@ -6,20 +6,18 @@ from pathlib import Path
 from ...layers.handoff.drafts import Draft, drafted_from, save_draft
 from ...layers.memory import write
 from ...layers.receipts.commands import own_command
-from ...layers.receipts.runs import FinishedCommand, RunningCommands
+from ...layers.receipts.runs import FinishedCommand
 from ...layers.text.decoding import storable
 from ...layers.transcripts.conversation import read_conversation
 from ...layers.worktree import position_of, worktree_key
 from ...vaults.errors import RidgelineError
 from ...vaults.index.locations import index_file
 from ...vaults.journal.location import make_folder
-from ...vaults.journal.store import Journal
 from ...vaults.roots import git_folder_of
-from ..background import BackgroundJobs
 from ..channels.receipt import record_ended
-from ..context import RequestContext, receipt_checker_for
+from ..checkers import receipt_checker_for, visible_files_of
+from ..context import RequestContext
 from ..handoff_workflow import HandoffWorkflow
-from ..memories import store_of, synced, visible_files_of
 from .event import HookEvent
 
 _OUTPUT_CHARS = 16_000
@@ -34,7 +32,7 @@ def capture(context: RequestContext, event: HookEvent) -> str:
     if not _is_a_project(context):
         return ""
     if event.kind in ("stop", "compact") and event.transcript:
-        context.project.kept(BackgroundJobs).run(keep_draft, context, event.transcript, conversation)
+        context.project.background.run(keep_draft, context, event.transcript, conversation)
     elif event.command:
         with suppress(RidgelineError):  # such as a broken journal, which `status` reports
             if event.kind == "before":
@@ -52,7 +50,7 @@ def _is_a_project(context: RequestContext) -> bool:
     if git_folder_of(root) or index_file(context.pool.home, root).exists():
         return True
     with suppress(RidgelineError):
-        return context.project.kept(Journal).folder is not None
+        return context.project.journal.folder is not None
     return False
 
 
@@ -89,14 +87,14 @@ def opening_text(context: RequestContext, conversation: str, *, compacted: bool,
 def command_started(context: RequestContext, line: str, cwd: Path, conversation: str) -> None:
     """For the hook before a shell tool. Not for a command that is sent to the background."""
     if command := own_command(line, cwd, context.project.root):
-        context.project.kept(RunningCommands).add((conversation, line), command, receipt_checker_for(context).tree)
+        context.project.running_commands.add((conversation, line), command, receipt_checker_for(context).tree)
 
 
 def command_ended(
     context: RequestContext, line: str, exit_code: int | None, output: str, *, actor: str, conversation: str
 ) -> bool:
     """For the hook after it; says whether a run was recorded. `exit_code` is None unless the client gave it."""
-    started = context.project.kept(RunningCommands).take((conversation, line))
+    started = context.project.running_commands.take((conversation, line))
     if started is None or exit_code is None or exit_code < 0 or exit_code in (*_NOT_STARTED, *_SIGNALLED):
         return False
     if len(output) > _OUTPUT_CHARS:
@@ -112,7 +110,7 @@ def observe(context: RequestContext, text: str, actor: str, conversation: str | 
     root = context.project.root
     with suppress(RidgelineError, OSError):
         if (kept := write.worth_keeping(text)) and not visible_files_of(context, root).names_private(kept):
-            name = write.store_observation(store_of(context.project), kept, position_of(root), actor, conversation)
-            synced(context.project)
+            name = write.store_observation(context.project.memories.store, kept, position_of(root), actor, conversation)
+            context.project.memories.synced()
             return name
     return None

@@ -8,13 +8,11 @@ from contextlib import AbstractContextManager, closing, suppress
 
 from ...layers.answers.pointers import Answer
 from ...layers.conversations.salience import Salience, failure_in, is_decision, prompt_is_driver, weigh
-from ...layers.conversations.store import Conversations, LiveConversation
+from ...layers.conversations.store import LiveConversation
 from ...layers.perimeter.admission import Admitted
 from ...layers.text.escapes import one_line
 from ...layers.tiers import Tier
 from ...vaults.errors import RidgelineError
-from ...vaults.index.locations import index_file
-from ..background import BackgroundJobs
 from ..channels.fold import FoldRequest, fold
 from ..channels.query import WarmRequest, query, warm
 from ..context import RequestContext
@@ -34,7 +32,7 @@ _COMMON_AT, _COMMON_RARITY = 1000, 0.25
 
 def context_for(context: RequestContext, event: HookEvent) -> str:
     """The context to add, if any."""
-    if not _is_indexed(context):
+    if not context.project.is_indexed():
         return ""
     if event.kind == "prompt":
         return _on_prompt(context, event)
@@ -46,30 +44,14 @@ def context_for(context: RequestContext, event: HookEvent) -> str:
 
 def wake(context: RequestContext) -> None:
     """Loads an index that exists. Only the daemon would keep it."""
-    if context.pool.resident and _is_indexed(context):
+    if context.pool.resident and context.project.is_indexed():
         warm(
             RequestContext(context.project, context.pool, None), WarmRequest.model_construct(root=context.project.root)
         )
 
 
-def _is_indexed(context: RequestContext) -> bool:
-    """A hook never starts a first index, of the project or of a vault."""
-    folders = [
-        context.project.root,
-        *(each.folder for each in context.project.attached() if os.path.isdir(each.folder)),
-    ]
-    for folder in folders:
-        if not index_file(context.pool.home, folder).exists():
-            return False
-        if (vault := context.pool.vault(folder)).needs_sweep:
-            with closing(vault.reader()) as reader:
-                if not reader.meta()["complete"]:
-                    return False
-    return True
-
-
 def _conversation(context: RequestContext, event: HookEvent) -> AbstractContextManager[LiveConversation]:
-    return context.project.kept(Conversations).using(event.conversation or "", event.actor)
+    return context.project.conversations.using(event.conversation or "", event.actor)
 
 
 def _signals(context: RequestContext, live: LiveConversation, text: str, *, failed: bool = False) -> Salience:
@@ -98,7 +80,7 @@ def _on_prompt(context: RequestContext, event: HookEvent) -> str:
 
 
 def _observe(context: RequestContext, event: HookEvent, text: str) -> None:
-    context.project.kept(BackgroundJobs).run(observe, context, text, event.actor, event.conversation)
+    context.project.background.run(observe, context, text, event.actor, event.conversation)
 
 
 def _pointers(context: RequestContext, event: HookEvent) -> str:
@@ -124,7 +106,7 @@ def _take_note(context: RequestContext, event: HookEvent, paths: list[str]) -> N
     with _conversation(context, event) as live:
         text = "\n".join([*paths, event.command, event.text])
         signals = _signals(context, live, text, failed=event.failed or bool(event.exit_code))
-        driver = context.project.kept(Conversations).gate.is_driver(signals)
+        driver = context.project.conversations.gate.is_driver(signals)
         live.kept.touch(paths, _WEIGHTS[str(event.tool)] * (1 + driver))
     if driver and event.command and (failure := failure_in(event.text, failed=bool(event.exit_code))):
         _observe(context, event, f"`{event.command[:_COMMAND_CHARS]}` failed: {failure}")

@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-from pathlib import Path
 
 from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
@@ -17,9 +16,9 @@ Opened = Released | Skipped | None
 
 
 class ParseCache:
-    """Safe to share between threads. Its arguments are those of `Project.kept`."""
+    """Safe to share between threads."""
 
-    def __init__(self, _home: Path | None = None, _root: Path | None = None) -> None:
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._held: dict[bytes, Released] = {}
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ _LOOKING = """
     cd pushd popd export source . set unset exit exec eval ! mkdir touch cp mv rm chmod sleep kill ps apply_patch
 """
 _NOT_CHECKS = frozenset(_LOOKING.split())
+
+_MOST_UNDER_WAY = 100
 
 
 class Command(NamedTuple):
@@ -77,3 +80,24 @@ def _expands(line: str) -> bool:
     """Whether the shell ran something other than the words as they are written."""
     unquoted = _LITERAL.sub(lambda found: "_" + re.sub(r"\\.|#", "", found[1] or ""), line)
     return bool(re.search(r"[$`]|(?:^|\s)#", unquoted))
+
+
+class RunningCommands:
+    """Commands that a hook saw start, each with the fingerprint of that moment."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._started: dict[tuple[str, str], tuple[Command, str]] = {}
+
+    def add(self, key: tuple[str, str], command: Command, tree: str) -> None:
+        with self._lock:
+            self._started[key] = command, tree
+            if len(self._started) > _MOST_UNDER_WAY:
+                del self._started[next(iter(self._started))]
+
+    def take(self, key: tuple[str, str]) -> tuple[Command, str] | None:
+        with self._lock:
+            return self._started.pop(key, None)
+
+    def close(self) -> None:
+        self._started.clear()

@@ -2,9 +2,7 @@
 
 import hashlib
 import re
-import threading
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
@@ -15,33 +13,10 @@ from ..visible_files import VisibleFiles
 from ..worktree import GitPosition
 from .commands import Command
 
-_MOST_UNDER_WAY = 100
-
 TAIL_LINES, TAIL_LINE_CHARS = 40, 300
 RECENT_RUNS = 200
 _STILL_TELLING_SECONDS = 3 * 24 * 3600
 _TELLING = re.compile(r"^E  |\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
-
-
-class RunningCommands:
-    """Commands that a hook saw start, each with the fingerprint of that moment."""
-
-    def __init__(self, _home: Path, _root: Path) -> None:
-        self._lock = threading.Lock()
-        self._started: dict[tuple[str, str], tuple[Command, str]] = {}
-
-    def add(self, key: tuple[str, str], command: Command, tree: str) -> None:
-        with self._lock:
-            self._started[key] = command, tree
-            if len(self._started) > _MOST_UNDER_WAY:
-                del self._started[next(iter(self._started))]
-
-    def take(self, key: tuple[str, str]) -> tuple[Command, str] | None:
-        with self._lock:
-            return self._started.pop(key, None)
-
-    def close(self) -> None:
-        self._started.clear()
 
 
 class Run(Record):

@@ -22,7 +22,7 @@ from support.trees import repository, write
 # Permissions do not hold root back, so the daemon is told of them as the system would tell another user.
 READ_ONLY_FOR_ROOT_TOO = """
 import os
-from ridgeline.daemon.hosting.process import run_daemon
+from ridgeline.daemon.server.process import run_daemon
 allowed = os.access
 os.access = lambda path, mode: allowed(path, mode) and bool(mode != os.W_OK or os.stat(path).st_mode & 0o200)
 run_daemon(lambda: print(flush=True))

@@ -8,7 +8,6 @@ import apsw
 import pytest
 
 from ridgeline.daemon import guard_probes, vault_pool
-from ridgeline.daemon.channels import table
 from ridgeline.guards import human_lock, verdict
 from ridgeline.guards.tool_calls.decide import denial
 from ridgeline.layers import vitals
@@ -151,7 +150,6 @@ def test_g5_reports_an_agent_that_only_plans(project):
 
 def test_g6_names_a_channel_that_cannot_load(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "ridgeline.daemon.channels.read", None)
-    table._actions_in.cache_clear()
     result, reason = project.guard("G6")
     assert result == "fail"
     assert "read (ModuleNotFoundError" in reason

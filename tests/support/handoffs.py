@@ -2,7 +2,6 @@
 
 import json
 
-from ridgeline.vaults.journal.store import Journal
 from support.trees import repository
 
 RETRY = (
@@ -51,7 +50,7 @@ class Work:
 
     @property
     def journal(self):
-        return self.service.project(self.root).kept(Journal)
+        return self.service.project(self.root).journal
 
     @property
     def text(self):

@@ -8,7 +8,6 @@ from datetime import datetime
 from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.capture import observe
 from ridgeline.layers.vitals import Readings, Vitals
-from ridgeline.vaults.journal.store import Journal
 
 RETRY = '''\
 import time
@@ -55,7 +54,7 @@ def calm(service):
 class Checkout:
     def __init__(self, service, root, clock):
         self.service, self.root, self.clock = calm(service), root, clock
-        self.journal = service.project(root).kept(Journal)
+        self.journal = service.project(root).journal
         self.journal.clock = clock
 
     @property

@@ -11,7 +11,7 @@ import apsw
 import pytest
 
 from ridgeline.vaults.errors import RefusedError
-from ridgeline.vaults.journal import chain
+from ridgeline.vaults.journal.store import chain
 from ridgeline.vaults.journal.store import DamagedJournalError, Journal, Record, Tombstone
 from support.disk_faults import KILLED, in_child, kill_at, room_for
 from support.trees import git, repository, write
@@ -315,7 +315,7 @@ def after_each_kill(home, action):
 WRITER = """
 import sys
 from pathlib import Path
-from ridgeline.vaults.journal import Journal, Record
+from ridgeline.vaults.journal.store import Journal, Record
 class Note(Record):
     KIND = "note"
     text: str

@@ -6,7 +6,6 @@ import pytest
 from ridgeline.guards import canary
 from ridgeline.layers.report.figures import Tokens
 from ridgeline.layers.report.sections import MOST_PERIODS, brief, periods
-from ridgeline.vaults.journal.store import Journal
 from support.reports import overclaim
 from support.transcripts import Claude, Codex, Gemini
 from support.trees import repository, write
@@ -140,7 +139,7 @@ def test_a_silent_gate_shows(report, monkeypatch):
 def test_a_damaged_journal_is_named_and_the_rest_is_reported(report, ask, scratch_home, root, service):
     Claude(scratch_home, root).spend(100, 900, 10)
     ask("memory", action="remember", text="The staging database is rebuilt on Mondays.")
-    folder = service.project(root).kept(Journal).folder
+    folder = service.project(root).journal.folder
     service.close()
     for file in folder.glob("*.db"):
         file.write_bytes(b"ruined" * 1000)

@@ -92,7 +92,7 @@ def test_a_mangled_request_gets_one_clean_reply_or_none(root):
 
 @pytest.mark.parametrize("channel", ["query", "read", "fold", "refs", "event"])
 def test_any_value_in_any_field_is_taken_or_refused(root, channel):
-    chance, (action, *_) = random.Random(channel), actions_of(channel)
+    chance, (_, action) = random.Random(channel), next(actions_of(channel))
     sound = {"text": "token", "targets": ["auth.py"], "path": "auth.py", "name": "rotate_token", "kind": "prompt"}
     sound = {name: value for name, value in sound.items() if name in action.request.model_fields}
     assert not ask("index", root=str(root))["error"] and not ask(channel, root=str(root), **sound)["error"]

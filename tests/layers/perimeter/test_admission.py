@@ -133,7 +133,7 @@ def test_the_home_folder_needs_force(scratch_home):
 
 
 def test_the_whole_disk_is_refused(tmp_path, monkeypatch):
-    monkeypatch.delattr(admission, "Listing")  # so that a broken refusal cannot walk it
+    monkeypatch.delattr(admission, "FileList")  # so that a broken refusal cannot walk it
     with pytest.raises(RefusedError, match="whole disk"):
         Perimeter(tmp_path.parents[-1], load_settings(tmp_path)).scan()
 
