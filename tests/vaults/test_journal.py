@@ -11,8 +11,7 @@ import apsw
 import pytest
 
 from ridgeline.vaults.errors import RefusedError
-from ridgeline.vaults.journal.store import chain
-from ridgeline.vaults.journal.store import DamagedJournalError, Journal, Record, Tombstone
+from ridgeline.vaults.journal.store import DamagedJournalError, Journal, Record, Tombstone, chain
 from support.disk_faults import KILLED, in_child, kill_at, room_for
 from support.trees import git, repository, write
 
