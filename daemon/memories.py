@@ -4,7 +4,9 @@ from pathlib import Path
 
 from ..layers.memory.citations import CitationCache
 from ..layers.memory.store import MemoryStore
+from ..layers.memory.write import observe
 from ..layers.night.log import update_log
+from ..layers.visible_files import VisibleFiles
 from ..vaults.journal.store import Journal
 
 
@@ -31,6 +33,13 @@ class ProjectMemories:
     def current(self) -> MemoryStore:
         """The store in step with the journal, even if it is empty."""
         return self.synced() or self.store
+
+    def observe(self, visible: VisibleFiles, text: str, actor: str, conversation: str | None) -> str | None:
+        """Stores what a hook saw if it is worth keeping, and returns its id. Raises if the journal is busy."""
+        note_id = observe(self.store, visible, text, actor, conversation)
+        if note_id:
+            self.synced()
+        return note_id
 
     def close(self) -> None:
         """Closes the store's database. It opens again when it is next needed."""

@@ -10,7 +10,8 @@ from ..perimeter.injection import injection_lines
 from ..perimeter.redaction import redact
 from ..text.decoding import normalize
 from ..text.terms import terms
-from ..worktree import GitPosition
+from ..visible_files import VisibleFiles
+from ..worktree import GitPosition, position_of
 from .days import DAY_SECONDS, day_of, start_of
 from .records import ID_PATTERN, MAX_KEY_CHARS, MAX_MEMORY_CHARS, Memory, Observation, Sighting, Validation
 from .similarity import sameness, similarity_of
@@ -144,6 +145,14 @@ def _already_known(store: MemoryStore, draft: Memory, now: float) -> Note | None
         ):
             return note
     return None
+
+
+def observe(store: MemoryStore, visible: VisibleFiles, text: str, actor: str, conversation: str | None) -> str | None:
+    """Stores what a hook saw, and returns its id. None if it is not worth keeping, or names a private file."""
+    storable = worth_keeping(text)
+    if not storable or visible.names_private(storable):
+        return None
+    return store_observation(store, storable, position_of(visible.root), actor, conversation)
 
 
 def worth_keeping(seen: str) -> str | None:

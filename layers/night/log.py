@@ -81,6 +81,22 @@ def start_log(home: Path, journal: Journal, root: Path) -> None:
         update_log(journal, root)
 
 
+def log_obstacle(journal: Journal, root: Path, obstacle: str) -> None:
+    """Records why the night cannot run now, for `status` to show."""
+
+    def change(log: NightLog) -> None:
+        log.tried, log.obstacle = journal.clock(), obstacle
+
+    update_log(journal, root, change)
+
+
+def log_failure(journal: Journal, root: Path, error: str, started: float) -> None:
+    """Records the error of a night that began at `started`, unless that night logged an obstacle of its own."""
+    log = read_log(journal.folder) if journal.folder else None
+    if not (log and log.obstacle and started <= log.tried <= journal.clock()):
+        log_obstacle(journal, root, error)
+
+
 def verb_of(change: Change) -> str:
     return _VERBS[change.mark, change.on]
 
