@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from ..layers.handoff import store
@@ -12,6 +13,7 @@ from ..layers.handoff.file import brief_in, is_handoff_file, read_file
 from ..layers.handoff.records import Brief, HandoffMemories, JudgedClaim
 from ..layers.handoff.render import HandoffContent, as_resumed
 from ..layers.handoff.replies import ClaimReport, HandoffResumed
+from ..layers.handoff.workflow import HandoffProject
 from ..layers.perimeter.safe_lines import cleaned, quoted
 from ..layers.text.phrases import clip_to_bytes
 from ..layers.tiers import Tier
@@ -23,6 +25,16 @@ from .checkers import recalled_for, receipt_checker_for
 from .context import RequestContext
 
 _NAME_BYTES = 48
+
+
+def handoff_project_for(context: RequestContext) -> HandoffProject:
+    """Gives the handoff layer what it needs of a request's project."""
+    return HandoffProject(
+        root=context.project.root,
+        state_home=context.pool.home,
+        make_checker=partial(receipt_checker_for, context),
+        recall_memories=partial(recalled_for, context),
+    )
 
 
 class HandoffWorkflow:

@@ -59,7 +59,7 @@ def record_run(
         conversation=conversation,
         **position._asdict(),
     )
-    return journal.append(run, actor, key=_key(position.place, ended.tree, command) if ended.tree else "")
+    return journal.append(run, actor, key=run_key(position.place, ended.tree, command) if ended.tree else "")
 
 
 def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
@@ -74,7 +74,7 @@ def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Ent
 
     It never gives an earlier run in place of one that was erased or damaged.
     """
-    entry = next(iter(journal.read(Run, key=_key(place, tree, command.spelling), last=1)), None)
+    entry = next(iter(journal.read(Run, key=run_key(place, tree, command.spelling), last=1)), None)
     if damage := journal.verify(entry) if entry else journal.damage():
         raise RefusedError(damage)
     if entry and (entry.key in journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
@@ -107,5 +107,5 @@ def telling_lines(output: Iterable[str], count: int) -> list[str]:
     return ([line for line in worded if _TELLING.search(line)] or worded)[-count:]
 
 
-def _key(place: str, tree: str, command: str) -> str:
+def run_key(place: str, tree: str, command: str) -> str:
     return hashlib.sha256(f"{place}\0{tree}\0{command}".encode()).hexdigest()[:24]

@@ -8,9 +8,10 @@ import pytest
 
 from ridgeline.clients.mcp.tools import TOOLS
 from ridgeline.daemon.context import RequestContext
-from ridgeline.daemon.hooks.capture import keep_draft, opening_text
+from ridgeline.daemon.handoff_workflow import handoff_project_for
 from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
+from ridgeline.layers.handoff.workflow import keep_draft, opening_text
 from support.handoffs import BASICS, RETRY, Work
 from support.parsers import shared_parsers  # noqa: F401
 from support.transcripts import Claude, Codex, Gemini, half_done_change
@@ -179,7 +180,7 @@ def test_git_sees_it_only_when_asked_and_another_clone_checks_what_it_shows(work
     assert "[refuted] A guide" in clone.ask("resume")["text"]
     assert "git tracks" in work.write()["notes"][0]
     there = RequestContext(clone.service.project(clone.root), clone.service.pool, None)
-    assert opening_text(there, "c", compacted=False, actor="claude") is None
+    assert opening_text(handoff_project_for(there), "c", compacted=False, actor="claude") is None
 
 
 def test_a_damaged_journal_fails_the_check_but_not_the_handing_over(work, scratch_home):
@@ -281,13 +282,13 @@ def test_starting_an_agent_needs_a_person(work):
 
 def test_hooks_keep_a_draft_and_load_only_what_was_meant(work, call, scratch_home):
     log = half_done_change(Claude(scratch_home, work.root))
-    assert not keep_draft(call, work.root / "missing.jsonl", "c1")
-    assert keep_draft(call, log.path, "c1")
+    assert not keep_draft(handoff_project_for(call), work.root / "missing.jsonl", "c1")
+    assert keep_draft(handoff_project_for(call), log.path, "c1")
     log.path.unlink()
     assert git(work.root, "status", "--porcelain", "--ignored") == ""
 
     def opening(conversation, compacted):
-        return opening_text(call, conversation, compacted=compacted, actor="claude") or ""
+        return opening_text(handoff_project_for(call), conversation, compacted=compacted, actor="claude") or ""
 
     assert opening("c2", False) == opening("c2", True) == ""
     assert "off by one" in opening("c1", True)

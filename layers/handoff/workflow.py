@@ -1,0 +1,240 @@
+"""The steps that handoff commands and hooks share: find the current handoff, recheck it, and join it with a draft."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.journal.location import make_folder
+from ...vaults.journal.store import Entry
+from ..perimeter.safe_lines import cleaned, quoted
+from ..receipts.check import ReceiptChecker
+from ..text.phrases import clip_to_bytes
+from ..tiers import Tier
+from ..transcripts.conversation import read_conversation
+from ..worktree import HANDOFF_FILE, position_of, worktree_key
+from . import store
+from .claims import judge, situation_of
+from .drafts import Draft, carried_on, drafted_from, load_draft, save_draft
+from .file import HandoffFile, brief_in, is_handoff_file, read_file
+from .records import Brief, Handoff, HandoffMemories, JudgedClaim
+from .render import HandoffContent, as_resumed
+from .replies import ClaimReport, HandoffResumed
+
+_NAME_BYTES = 48
+_TITLE_BYTES = 4 * _NAME_BYTES
+
+
+class CheckerFactory(Protocol):
+    """Makes a receipt checker. A `public` one sees only PUBLIC files; a `blind` one reads no settings and no file."""
+
+    def __call__(self, *, public: bool = False, blind: bool = False) -> ReceiptChecker: ...
+
+
+@dataclass(frozen=True)
+class HandoffProject:
+    """What handoffs need of a project. The daemon supplies it, since the memory layer itself imports this one."""
+
+    root: Path
+    state_home: Path
+    make_checker: CheckerFactory
+    recall_memories: Callable[[Brief], HandoffMemories]
+
+
+class HandoffWorkflow:
+    """One request's view of the current handoff: its file, its journal entry, and the tree to check it against.
+
+    A journal that cannot be used costs a note, never the handoff.
+    """
+
+    def __init__(self, project: HandoffProject, *, public: bool = False, lenient: bool = False) -> None:
+        """With `lenient`, settings that cannot be read hide every file instead of ending the request."""
+        self.project = project
+        self.position = position_of(project.root)
+        self.notes: list[str] = []
+        self.file: HandoffFile | None = None
+        self.file_error = ""
+        self.entry: Entry[Handoff] | None = None
+        self.journal_damage = ""
+        self._blind = False
+        try:
+            self.checker = project.make_checker(public=public)
+        except BadInputError as error:
+            if not lenient:
+                raise
+            self.checker = project.make_checker(blind=True)
+            self._blind = True
+            self.notes.append(f"no file is described, since the tiers are unknown: {error}")
+        self.journal = self.checker.journal
+        try:
+            self.file = read_file(project.root)
+        except BadInputError as error:
+            self.file_error = str(error)
+        if self.file:
+            with suppress(RefusedError, OSError):
+                self.entry = store.record_of(self.journal, self.file, self.position.place)
+
+    @property
+    def intact(self) -> bool:
+        """Whether the file matches its own digest, and that of its journal entry if it has one."""
+        if self.file is None or not self.file.intact:
+            return False
+        return self.entry is None or self.entry.record.digest == self.file.digest
+
+    def current_brief(self) -> Brief:
+        """Reads what the current handoff says: from its journal entry, or in another clone from the file."""
+        assert self.file
+        recorded = None
+        if self.entry:
+            with suppress(RefusedError, OSError):
+                recorded = store.brief_of(self.journal, self.entry.record)
+        self.journal_damage = self.journal.damage()
+        if self.journal_damage:
+            self.notes.append(self.journal_damage)
+            self.entry = None
+        elif recorded:
+            if not self.intact:
+                self.notes.append(
+                    f"{HANDOFF_FILE} was edited, so its record is used instead; "
+                    f"`ridgeline handoff write --from {HANDOFF_FILE}` adopts the edits"
+                )
+            return recorded
+        if not is_handoff_file(self.file.text):
+            raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
+        self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
+        brief, _ = brief_in(self.file.text)
+        constraints = tuple(map(quoted, brief.constraints))
+        next_actions = tuple(map(quoted, brief.next_actions))
+        return brief.model_copy(update={"constraints": constraints, "next_actions": next_actions})
+
+    def make_title(self, author: str, time: float | None = None) -> str:
+        """Names a handoff by its author, time, branch and commit."""
+        when = format_minute(self.journal.clock() if time is None else time)
+        branch = clip_to_bytes(cleaned(self.position.branch), _NAME_BYTES)
+        where = " at ".join(filter(None, [branch, self.position.commit[:7]]))
+        return ", ".join(filter(None, [clip_to_bytes(cleaned(author), _NAME_BYTES), when, where]))
+
+    def memories_for(self, brief: Brief) -> HandoffMemories:
+        """Looks up the memories that join a handoff. A public one gets none."""
+        if brief.public:
+            return HandoffMemories()
+        try:
+            return self.project.recall_memories(brief)
+        except (RidgelineError, OSError) as error:
+            self.notes.append(f"the project's invariants are missing: {error}")
+            return HandoffMemories()
+
+    def gather_content(self, title: str, brief: Brief) -> HandoffContent:
+        """Adds to a brief its claims' verdicts, the state of the tree and the memories, all as they are now."""
+        situation = situation_of(self.checker, self.position, brief)
+        return HandoffContent(title, brief, judge(self.checker, brief.claims), situation, self.memories_for(brief))
+
+    def record_rulings(self, claims: Iterable[JudgedClaim], actor: str) -> None:
+        """Stores new verdicts, unless they were reached without seeing the files and so might replace a refutation."""
+        if not self._blind:
+            with suppress(RefusedError, OSError):  # checking works where nothing can be written
+                store.store_rulings(self.journal, claims, actor)
+
+    def resume_file(self, actor: str) -> HandoffResumed:
+        """Rechecks the current handoff, and lays it out for the next agent."""
+        assert self.file
+        brief = self.current_brief()
+        if brief.public:
+            self.checker = self.project.make_checker(public=True)
+        if self.entry:
+            title, remark = self.entry.record.title, self._recheck_remark(self.entry.record)
+        else:
+            title = clip_to_bytes(quoted(self.file.title), _TITLE_BYTES)
+            remark = f"Rechecked now, from a file {'written elsewhere' if self.intact else 'that was edited'}."
+        content = self.gather_content(title, brief)
+        self.record_rulings(content.judged, actor)
+        return self._resumed_reply(content, remark, self.entry.seq if self.entry else None)
+
+    def resume_draft(self, draft: Draft) -> HandoffResumed:
+        """Lays a draft out for the next agent, joined with the current handoff."""
+        brief = self.join_with_current(draft).model_copy(update={"automatic": True})
+        content = self.gather_content(self.make_title(draft_author(draft), draft.time), brief)
+        return self._resumed_reply(content, "Checked now.", None)
+
+    def saved_draft(self, conversation: str | None = None) -> Draft | None:
+        """Loads the draft that hooks saved of that conversation, or else the newest of this worktree."""
+        with suppress(RefusedError, OSError):
+            return load_draft(self.journal.folder, self.position.place, conversation)
+        return None
+
+    def join_with_current(self, draft: Draft | None) -> Brief:
+        """Joins a draft with the current handoff, if there is one that it may carry on from."""
+        draft_brief, entry = draft.brief if draft else Brief(), self.entry
+        if not self._may_carry_on():
+            return draft_brief
+        try:
+            earlier = self.current_brief()
+        except RidgelineError:
+            return draft_brief
+        self.notes.append(f"it carries on from the last handoff; to start afresh, delete {HANDOFF_FILE} first")
+        return carried_on(draft_brief, draft.time if draft else 0, earlier, entry.time if entry else 0)
+
+    def _may_carry_on(self) -> bool:
+        """Not from another branch's handoff, an edited one from elsewhere, or a private one into a public one."""
+        public = self.checker.visible.ceiling is Tier.PUBLIC
+        if self.entry is None:
+            return self.intact and not public
+        handoff = self.entry.record
+        return handoff.branch == self.position.branch and (handoff.brief.public or not public)
+
+    def _recheck_remark(self, handoff: Handoff) -> str:
+        if handoff.branch != self.position.branch:
+            return "Rechecked now, on a different branch."
+        if handoff.tree and handoff.tree == self.checker.tree:
+            return "Rechecked now; the files are as they were."
+        return "Rechecked now; the files have changed since."
+
+    def _resumed_reply(self, content: HandoffContent, remark: str, seq: int | None) -> HandoffResumed:
+        text, tokens, omitted = as_resumed(content, remark, seq)
+        claims = list(map(ClaimReport.of, content.judged))
+        return HandoffResumed(id=seq, tokens=tokens, omitted=omitted, claims=claims, notes=self.notes, text=text)
+
+
+def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> bool:
+    """Saves a draft of a conversation, at each stop and compaction, and says whether there is a new one.
+
+    It reads the whole transcript, so a hook should not wait for it. Nothing is written in the user's tree.
+    """
+    with suppress(RidgelineError, OSError):
+        history = read_conversation(transcript)
+        if history.goal:
+            brief = drafted_from(history, project.make_checker().visible)
+            draft = Draft(brief=brief, client=history.client, time=history.modified)
+            save_draft(make_folder(project.state_home, project.root), worktree_key(project.root), conversation, draft)
+            return True
+    return False
+
+
+def opening_text(project: HandoffProject, conversation: str, *, compacted: bool, actor: str) -> str | None:
+    """Gives the rechecked handoff for a conversation's start; after a compaction, joined with that one's draft.
+
+    A file that came with a clone is never loaded unasked, and neither is one that was written on another branch.
+    """
+    with suppress(RidgelineError, OSError):
+        workflow = HandoffWorkflow(project)
+        if workflow.entry is None:
+            workflow.file = None  # so that a draft does not carry it in either
+        draft = workflow.saved_draft(conversation) if compacted else None
+        if draft:
+            return workflow.resume_draft(draft).text
+        if workflow.entry and workflow.entry.record.branch == workflow.position.branch:
+            return workflow.resume_file(actor).text
+    return None
+
+
+def draft_author(draft: Draft | None) -> str:
+    """Names the author of an automatic handoff, for its title."""
+    return f"automatic draft from {draft.client if draft else 'git'}"
+
+
+def format_minute(time: float) -> str:
+    """Writes a time in UTC, to the minute."""
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}Z"
