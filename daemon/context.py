@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from ..layers.indexing.vault import Progress
 from ..layers.reply import Reply
-from .project import Project
+from .project import IndexState, Project
 from .requests import Request
 from .vault_pool import VaultPool
 
@@ -19,6 +19,10 @@ class RequestContext:
     pool: VaultPool
     progress: Progress | None
     patience: float | None = None
+
+    def refresh(self, *, sweep: bool = True, thorough: bool = False) -> IndexState:
+        """Brings the project's indexes up to date, for as long as the asker will wait."""
+        return self.project.refresh(sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough)
 
     def catch_up(self, *, sweep: bool = True, thorough: bool = False) -> list[str]:
         """Brings the project's vaults up to date, and returns what the asker should know of their state."""

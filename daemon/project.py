@@ -34,6 +34,15 @@ MEMORY = "memory"
 PARTIAL = "the index is partial: it is still being built; ask again shortly"
 
 
+class IndexState(NamedTuple):
+    """What a search would miss, after a project's indexes were brought up to date."""
+
+    partial: bool = False
+    """An index is still being built."""
+    missing_vaults: tuple[str, ...] = ()
+    """The names of the attached vaults whose folders are gone."""
+
+
 class NamedVault(NamedTuple):
     name: str
     vault: Vault
@@ -111,23 +120,28 @@ class Project:
                 raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")
         return [NamedVault(each.name, self._pool.vault(each.folder), each.dream) for each in present]
 
+    def refresh(
+        self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
+    ) -> IndexState:
+        """Brings every vault's index up to date, within `patience` seconds. `thorough` trusts no watcher."""
+        deadline = None if patience is None else time.monotonic() + patience
+        missing = tuple(each.name for each in self.attached() if not os.path.isdir(each.folder))
+        partial = False
+        for member in self.members():
+            seconds_left = None if deadline is None else max(0, deadline - time.monotonic())
+            refresher = self._pool.refresher(member.vault.root)
+            refresher.add_follower(self.prefetcher)
+            if not refresher.catch_up(sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress):
+                partial = True
+        return IndexState(partial, missing)
+
     def bring_up_to_date(
         self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
     ) -> list[str]:
-        """Returns what the asker should know of the vaults' state. `thorough` takes no watcher's word for it."""
-        end = None if patience is None else time.monotonic() + patience
-        notes = [
-            f"the vault {each.name} was not searched: its folder is gone"
-            for each in self.attached()
-            if not os.path.isdir(each.folder)
-        ]
-        for member in self.members():
-            left = None if end is None else max(0, end - time.monotonic())
-            refresher = self._pool.refresher(member.vault.root)
-            refresher.add_follower(self.prefetcher)
-            if not refresher.catch_up(sweep=sweep, thorough=thorough, patience=left, progress=progress):
-                notes.append(PARTIAL)
-        return list(dict.fromkeys(notes))
+        """As `refresh`, with the result in words."""
+        state = self.refresh(sweep=sweep, progress=progress, patience=patience, thorough=thorough)
+        notes = [f"the vault {name} was not searched: its folder is gone" for name in state.missing_vaults]
+        return [*notes, PARTIAL] if state.partial else notes
 
     @contextmanager
     def searching(self) -> Iterator["Searcher"]:
