@@ -6,7 +6,7 @@ from enum import IntEnum
 
 
 class Tier(IntEnum):
-    """A greater tier is a stricter one."""
+    """How private a file is. A greater tier is a stricter one."""
 
     PUBLIC = 0
     SEMI_PRIVATE = 1
@@ -14,12 +14,20 @@ class Tier(IntEnum):
     DO_NOT_EXTRACT = 3
 
 
-def strictest_shown(private: bool) -> Tier:
+def strictest_shown(private: bool = False, *, public: bool = False) -> Tier:
+    """The strictest tier that a reply may show: one more with `--private`, one less with `--public`."""
+    if public:
+        return Tier.PUBLIC
     return Tier.PRIVATE_SENSITIVE if private else Tier.SEMI_PRIVATE
 
 
-_BY_LETTERS = {tier.name.replace("_", "").lower(): tier for tier in Tier}
-_INFORMAL = {
+def is_shown(tier: int, *, private: bool = False, public: bool = False) -> bool:
+    """Whether a reply may show a file of this tier."""
+    return tier <= strictest_shown(private, public=public)
+
+
+_TIERS_BY_LETTERS = {tier.name.replace("_", "").lower(): tier for tier in Tier}
+_INFORMAL_NAMES = {
     Tier.DO_NOT_EXTRACT: ["donotextract", "donotindex", "dontextract", "noextract", "noindex", "neverextract"],
     Tier.PRIVATE_SENSITIVE: [
         *("private", "privatesensitive", "priv", "sensitive", "secret", "confidential"),
@@ -42,12 +50,14 @@ _SECRET_ENDINGS = (
 )
 _SECRET_PLACE = re.compile(r"/\.(?:(?:ssh|gnupg|aws|kube|envs?)/|docker/config\.json\Z)")
 _SECRETS_FOLDER = re.compile(r"/\.?secrets/")
-_NOT_DATA = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|[ch](?:pp)?|cc|cs|rb|php|kt|swift|scala|lua|mdx?|rst)\Z")
+_CODE_OR_PROSE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|[ch](?:pp)?|cc|cs|rb|php|kt|swift|scala|lua|mdx?|rst)\Z"
+)
 
 
 def tier_named(text: str) -> Tier | None:
     """The tier with this name, whatever its letter case, dashes or spaces."""
-    return _BY_LETTERS.get(_letters(text))
+    return _TIERS_BY_LETTERS.get(_letters(text))
 
 
 def holds_secrets(path: str) -> bool:
@@ -57,13 +67,13 @@ def holds_secrets(path: str) -> bool:
         return True
     if "/." in path and _SECRET_PLACE.search(path):
         return True
-    return "secrets/" in path and bool(_SECRETS_FOLDER.search(path)) and not _NOT_DATA.search(path)
+    return "secrets/" in path and bool(_SECRETS_FOLDER.search(path)) and not _CODE_OR_PROSE.search(path)
 
 
 def note_tier(by_path: Tier | None, default: Tier, front_matter: dict[str, str]) -> Tier:
     """A file's tier, from the rules on its path and its own front matter. The strictest wins."""
-    said = [_meant(value) for key, value in front_matter.items() if _letters(key) == "tier"]
-    rules = [tier for tier in (by_path, *said) if tier is not None]
+    declared = [_intended_tier(value) for key, value in front_matter.items() if _letters(key) == "tier"]
+    rules = [tier for tier in (by_path, *declared) if tier is not None]
     # Anyone may have written the note, so it can relax the built-in default but not a stricter one.
     if by_path is None and default > Tier.SEMI_PRIVATE:
         rules.append(default)
@@ -74,8 +84,11 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).lower()
 
 
-def _meant(value: str) -> Tier | None:
-    """Errs towards privacy, but `tier:` has other uses (pricing, support), so an unrelated word means nothing."""
+def _intended_tier(value: str) -> Tier | None:
+    """The tier that a `tier:` value asks for, however it is spelt.
+
+    It errs towards privacy, but `tier:` has other uses (pricing, support), so an unrelated word means nothing.
+    """
     value = value[:200].partition(" #")[0]
     if (named := tier_named(value)) is not None:
         return named
@@ -83,7 +96,7 @@ def _meant(value: str) -> Tier | None:
     if difflib.get_close_matches(letters, ["semiprivate"], cutoff=0.85):
         return Tier.SEMI_PRIVATE
     words = [letters, *re.findall(r"[^\W_]+", value.lower())]
-    for tier, names in _INFORMAL.items():
+    for tier, names in _INFORMAL_NAMES.items():
         if any(word.startswith(tuple(names)) or difflib.get_close_matches(word, names, cutoff=0.8) for word in words):
             return tier
     return None

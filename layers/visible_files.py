@@ -1,4 +1,4 @@
-"""What a handoff may know of a project's files. A hidden path looks the same whether or not it exists."""
+"""A project's files as one request may see them. A hidden path looks the same whether or not it exists."""
 
 import os
 import re
@@ -12,26 +12,31 @@ from .indexing.parse_cache import Opened, ParseCache
 from .indexing.workers import Workers
 from .parsing.documents import Document
 from .parsing.front_matter import read_front_matter
-from .perimeter.admission import MISSING, Perimeter
+from .perimeter.admission import Perimeter
 from .perimeter.admitted import Admitted, Skipped, read_admitted
 from .perimeter.release import Released
+from .skip_causes import SkipCause
 from .text.decoding import decode
-from .tiers import Tier, holds_secrets, note_tier
+from .tiers import Tier, holds_secrets, is_shown, note_tier, strictest_shown
 from .worktree import is_work
 
-_NOT_TEXT = ("a binary format", "binary", "too large", "minified", "a folder")
 _PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
 _MOST_PATHS_TRIED = 2000
 
 
 class FileView(NamedTuple):
+    """What a request may know of one path."""
+
     state: Literal["hidden", "missing", "opaque", "text"]
     """`opaque` is a folder, or a file that is not read as text."""
     document: Document | None = None
 
 
 class VisibleFiles:
-    """Serves one request: each file is read once."""
+    """Reads a project's files under the tiers, for handoffs, receipts and memories.
+
+    It serves one request, and reads each file once.
+    """
 
     def __init__(
         self, perimeter: Perimeter, workers: Workers, *, public: bool = False, parsed: ParseCache | None = None
@@ -39,40 +44,49 @@ class VisibleFiles:
         self.root = perimeter.root
         self.perimeter = perimeter
         self.workers = workers
-        self._parsed = parsed or ParseCache()
-        self.ceiling = Tier.PUBLIC if public else Tier.SEMI_PRIVATE
-        self._seen: dict[str, FileView] = {}
+        self._parse_cache = parsed or ParseCache()
+        self.public = public
+        self.ceiling = strictest_shown(public=public)
+        self._views: dict[str, FileView] = {}
+
+    def shows(self, tier: Tier) -> bool:
+        """Whether this request may see a file of this tier."""
+        return is_shown(tier, public=self.public)
 
     def relative(self, written: str) -> str | None:
-        """None for a path that leaves the root."""
+        """A path as someone wrote it, made relative to the root. None if it leaves the root."""
         if "\0" in written or written.startswith("~/"):
             return None
         path = Path(os.path.normpath(self.root / written))
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
     def tier_by_name(self, path: str) -> Tier:
+        """The tier of a file or folder as far as its path tells. Front matter is not read."""
         if holds_secrets(f"{self.root.name}/{path}"):
             return Tier.DO_NOT_EXTRACT
         tier = self.rule_tier(path)
         return self.perimeter.default_tier if tier is None else tier
 
     def rule_tier(self, path: str) -> Tier | None:
+        """The strictest tier that the settings give this path, taken as a file or as a folder."""
         tiers = map(self.perimeter.rule_tier, (path, f"{path}/"))
         return max((tier for tier in tiers if tier is not None), default=None)
 
     def is_closed(self, file: Path) -> bool:
+        """Whether this file's name makes it DO_NOT_EXTRACT, so that it must never be opened."""
         path = self.relative(str(file))
         return path is not None and self.tier_by_name(path) is Tier.DO_NOT_EXTRACT
 
     def look(self, path: str) -> FileView:
+        """What may be known of the file at `path`."""
         self.prepare([path])
-        return self._seen[path]
+        return self._views[path]
 
     def prepare(self, paths: Iterable[str]) -> None:
-        """Reads several files at the cost of one."""
-        new = [path for path in dict.fromkeys(paths) if path not in self._seen]
-        self._seen |= {path: FileView("hidden") for path in new}
-        allowed = [path for path in new if self._allows(path)]
+        """Reads several files ahead of `look`, at about the cost of one."""
+        unread = [path for path in dict.fromkeys(paths) if path not in self._views]
+        self._views |= {path: FileView("hidden") for path in unread}
+        allowed = [path for path in unread if self._may_read(path)]
         verdicts = dict(zip(allowed, self.perimeter.examine(allowed), strict=True))
         blobs = {}
         for path, verdict in verdicts.items():
@@ -81,14 +95,15 @@ class VisibleFiles:
                     blobs[path] = Blob(verdict, read_admitted(self.root, verdict), self.perimeter.default_tier)
         opened = dict(zip(blobs, self.open(list(blobs.values())), strict=True))
         for path, verdict in verdicts.items():
-            self._seen[path] = self._judge(path, opened.get(path, verdict))
+            self._views[path] = self._view_of(path, opened.get(path, verdict))
 
     def open(self, blobs: list[Blob]) -> list[Opened]:
-        return self._parsed.open(self.workers, blobs) if blobs else []
+        """Parses files' bytes in the workers, or takes the result from the cache."""
+        return self._parse_cache.open(self.workers, blobs) if blobs else []
 
-    def _is_private(self, path: str) -> bool:
-        """By its name or its front matter. Nothing is parsed, so this is cheap."""
-        if self.tier_by_name(path) > self.ceiling:
+    def _is_private_file(self, path: str) -> bool:
+        """Whether a file's name or front matter hides it. Nothing is parsed, so this is cheap."""
+        if not self.shows(self.tier_by_name(path)):
             return True
         admitted = self.perimeter.admit(path)
         if isinstance(admitted, Skipped):
@@ -97,7 +112,7 @@ class VisibleFiles:
             fields = read_front_matter(decode(read_admitted(self.root, admitted)) or "").fields
         except OSError:
             return True
-        return note_tier(admitted.rule_tier, self.perimeter.default_tier, fields) > self.ceiling
+        return not self.shows(note_tier(admitted.rule_tier, self.perimeter.default_tier, fields))
 
     def names_private(self, text: str, folder: str = ".") -> bool:
         """Whether `text`, written in `folder`, names a private file or folder that exists."""
@@ -105,24 +120,24 @@ class VisibleFiles:
             for base in dict.fromkeys((folder, ".")):
                 file = self.root / base / word.partition("#")[0].rstrip(".!?")
                 path = self.relative(os.path.realpath(file)) if os.path.lexists(file) else None
-                if path not in (None, ".") and self._holds_private(path):
+                if path not in (None, ".") and self._is_private_path(path):
                     return True
         return False
 
-    def _holds_private(self, path: str) -> bool:
+    def _is_private_path(self, path: str) -> bool:
         if os.path.isdir(self.root / path):
             return self.tier_by_name(f"{path}/*") > max(self.ceiling, self.perimeter.default_tier)
-        return self._is_private(path)
+        return self._is_private_file(path)
 
-    def _allows(self, path: str) -> bool:
+    def _may_read(self, path: str) -> bool:
         reserved = ".git" in path.lower().split("/") or not is_work(self.root, path)
-        return not reserved and self.tier_by_name(path) <= self.ceiling
+        return not reserved and self.shows(self.tier_by_name(path))
 
-    def _judge(self, path: str, opened: Released | Admitted | Skipped | None) -> FileView:
+    def _view_of(self, path: str, opened: Released | Admitted | Skipped | None) -> FileView:
         if isinstance(opened, Released):
-            return FileView("text", opened.document) if opened.tier <= self.ceiling else FileView("hidden")
-        if isinstance(opened, Skipped) and opened.reason == MISSING:
+            return FileView("text", opened.document) if self.shows(opened.tier) else FileView("hidden")
+        if isinstance(opened, Skipped) and opened.cause is SkipCause.MISSING:
             return FileView("missing")
-        if isinstance(opened, Skipped) and opened.reason.startswith(_NOT_TEXT):
+        if isinstance(opened, Skipped) and opened.cause.is_not_text:
             return FileView("opaque" if os.path.lexists(self.root / path) else "missing")
         return FileView("hidden")

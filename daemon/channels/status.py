@@ -224,7 +224,7 @@ def _vault_status(member: NamedVault, freshness: str, name_all: bool, notes: lis
         notes.append(str(error))
     held = [each for each in facts if not each.skipped]
     shown = [each for each in held if each.tier < Tier.PRIVATE_SENSITIVE]
-    skipped += [Skipped(each.path, each.skipped) for each in facts if each.skipped and each.path in present]
+    skipped += [Skipped.from_stored(each.path, each.skipped) for each in facts if each.skipped and each.path in present]
     return VaultStatus(
         name=member.name,
         path=str(vault.root),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
+from ..skip_causes import SkipCause
 from ..text.decoding import decode
 from .dreams import dream_ranges
 from .front_matter import read_front_matter
@@ -40,12 +41,15 @@ _INTERPRETERS = {
 class UnreadableError(BadInputError):
     """A file with no usable text."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
+    def __init__(self, cause: SkipCause, *details: str) -> None:
+        super().__init__(cause.format(*details))
+        self.cause = cause
+        self.details = details
 
 
 class Document(NamedTuple):
+    """A file as it was read: its text, its outline, its dreams' line ranges and its front matter."""
+
     kind: str
     """A language's name, `markdown`, `rst`, `notebook`, `pdf` or `text`."""
     text: str
@@ -55,7 +59,7 @@ class Document(NamedTuple):
 
 
 def read_document(path: str, data: bytes, *, clean: Callable[[str], str], structure: bool = True) -> Document:
-    """Raises UnreadableError if there is no usable text.
+    """The text and structure of a file. Raises UnreadableError if there is no usable text.
 
     `clean` must keep the number of lines. It runs before any outline is made, so no name or signature holds what it
     removes. Without `structure` tree-sitter is not run; headings, cells, pages, dreams and front matter still hold.
@@ -66,7 +70,7 @@ def read_document(path: str, data: bytes, *, clean: Callable[[str], str], struct
         return _read_pdf(data, clean)
     text = decode(data)
     if text is None:
-        raise UnreadableError("binary")
+        raise UnreadableError(SkipCause.BINARY)
     if extension == "ipynb":
         return _read_notebook(text, clean, structure)
     language = language_of(name) or (None if extension else _script_language(text))
@@ -104,10 +108,10 @@ def _read_notebook(written: str, clean: Callable[[str], str], structure: bool) -
     try:
         dreams, fields = notebook_marks(written)
     except ValueError as error:
-        raise UnreadableError(str(error)) from error
+        raise UnreadableError(SkipCause.BAD_DOCUMENT, str(error)) from error
     text, outline = notebook_text(written, clean=clean, structure=structure)
     if len(text.encode()) > MAX_FILE_BYTES:
-        raise UnreadableError(f"a notebook with more than {MAX_FILE_BYTES:,} bytes of text")
+        raise UnreadableError(SkipCause.LARGE_NOTEBOOK, f"{MAX_FILE_BYTES:,}")
     return Document("notebook", text, outline, dreams, {key: clean(value) for key, value in fields.items()})
 
 
@@ -115,7 +119,7 @@ def _read_pdf(data: bytes, clean: Callable[[str], str]) -> Document:
     try:
         text, outline = pdf_text(data)
     except ValueError as error:
-        raise UnreadableError(str(error)) from error
+        raise UnreadableError(SkipCause.BAD_DOCUMENT, str(error)) from error
     text = clean(text)
     return Document("pdf", text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
 
@@ -128,4 +132,4 @@ def _script_language(text: str) -> str | None:
 def _refuse_minified(text: str) -> None:
     long = [length for length in map(len, text.split("\n")) if length > MAX_LINE_CHARS]
     if 2 * sum(long) > len(text):
-        raise UnreadableError(f"minified: {max(long):,} characters on one line")
+        raise UnreadableError(SkipCause.MINIFIED, f"{max(long):,}")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..text.decoding import split_lines
+from ..text.fences import without_fenced_code
 from .front_matter import read_front_matter
-from .markup import INLINE_CODE, blank_out, fenced_blocks, indent_of, literal_blocks
+from .markup import INLINE_CODE, blank_out, indent_of, literal_blocks
 from .outline import Outline, Symbol
 
 _WORDS = r"(?:DREAM|POINT\\?[_ -]DE\\?[_ -]R(?:E\u0302?|Ê)VE)"
@@ -39,7 +40,7 @@ def dream_ranges(text: str, outline: Outline, *, prose: bool) -> list[tuple[int,
     if not _HINT.search(text):
         return []
     lines = split_lines(text)
-    lines = blank_out(lines, fenced_blocks(lines), _CODE_LINE)
+    lines = without_fenced_code(lines, lenient=True, filler=_CODE_LINE)
     lines = blank_out(lines, literal_blocks(lines), _CODE_LINE)
     return merge_ranges(_marked_prose(lines, [symbol for symbol in outline.symbols if symbol.kind == "heading"]))
 

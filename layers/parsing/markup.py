@@ -12,7 +12,6 @@ from .outline import Mention
 
 INLINE_CODE = re.compile(r"``([^`\n]++)``|`([^`\n]++)`")
 
-_FENCE = re.compile(r"[ \t>]*+(?:[-*+] ++|\d{1,9}[.)] ++)?(`{3,}+(?=[^`]*+$)|~{3,}+(?=[^~]*+$))(.*)")
 _CODE_DIRECTIVE = re.compile(r"\.\. ++(?:code|code-block|sourcecode|console|doctest|ipython|parsed-literal)::")
 _LINK = re.compile(
     r"\]\( *+(?:<([^<>\n]++)>|([^()<>\"\n]++(?=[)\"])))"
@@ -38,18 +37,6 @@ _HEADING_MARKUP = re.compile(
     r"|<!--[^<>]*+>|\{ ?(?:#|: |/\*)[^{}]*+\}"
 )
 _LONGEST_HEADING_SOURCE = 2000
-
-
-def fenced_blocks(lines: list[str]) -> Iterator[tuple[int, int]]:
-    """Slices of `lines` in code fences. A fence that is never closed is a slip, and hides nothing."""
-    start, fence = 0, ""
-    for index, line in enumerate(lines):
-        if ("```" in line or "~~~" in line) and (found := _FENCE.match(line)):
-            if not fence:
-                start, fence = index, found[1]
-            elif found[1].startswith(fence) and not found[2].strip():
-                yield start, index + 1
-                fence = ""
 
 
 def literal_blocks(lines: list[str]) -> Iterator[tuple[int, int]]:

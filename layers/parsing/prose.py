@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..text.decoding import split_lines
+from ..text.fences import without_fenced_code
 from .front_matter import read_front_matter
-from .markup import blank_out, fenced_blocks, heading_words, literal_blocks, markdown_mentions, rst_mentions
+from .markup import blank_out, heading_words, literal_blocks, markdown_mentions, rst_mentions
 from .outline import Outline, Symbol
 
 _HASHES = re.compile(r" {0,3}(#{1,6})(?:[ \t\u00a0\u3000]|$)(.*)")
@@ -30,7 +31,7 @@ class _Heading(NamedTuple):
 def outline_markdown(text: str) -> Outline:
     """Sections, relative links, and the identifiers in inline code."""
     lines = _body(text)
-    lines = blank_out(lines, fenced_blocks(lines))
+    lines = without_fenced_code(lines, lenient=True)
     mentions = [
         mention
         for number, line in enumerate(lines, 1)

@@ -1,13 +1,19 @@
 """What admission decides, and how an admitted file is read. Workers import this, so it stays light."""
 
 import errno
+import json
 import os
 import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES
+from ..skip_causes import SkipCause
 from ..tiers import Tier
+
+_SHORT_REASONS = {SkipCause.TOO_LARGE: "too large", SkipCause.MINIFIED: "minified", SkipCause.LINK: "a link"}
 
 
 class Admitted(NamedTuple):
@@ -22,21 +28,59 @@ class Admitted(NamedTuple):
     changed_ns: int
 
 
-class Skipped(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Skipped:
     """A path that stays out. One that ends in a slash stands for a whole folder."""
 
     path: str
-    reason: str
+    cause: SkipCause
+    details: tuple[str, ...] = ()
+    """What fills the gaps in the cause's wording."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((self.path, self.reason))
+
+    @property
+    def reason(self) -> str:
+        """The cause and its details, in words."""
+        return self.cause.format(*self.details) if self.details else str(self.cause)
+
+    @property
+    def short_reason(self) -> str:
+        """The reason without one file's size or link target, for counting like files together."""
+        return _SHORT_REASONS.get(self.cause, self.reason)
+
+    def stored(self) -> str:
+        """The cause and its details as the index stores them."""
+        return json.dumps([self.cause.name, *self.details])
+
+    @classmethod
+    def from_stored(cls, path: str, stored: str) -> "Skipped":
+        """The reverse of `stored`."""
+        if not stored.startswith('["'):
+            return (
+                cls(path, SkipCause(stored))
+                if stored in list(SkipCause)
+                else cls(path, SkipCause.BAD_DOCUMENT, (stored,))
+            )
+        name, *details = json.loads(stored)
+        return cls(path, SkipCause[name], tuple(details))
+
+    @classmethod
+    def from_error(cls, path: str, error: OSError) -> "Skipped":
+        """A path that the system would not let us read."""
+        return cls(path, SkipCause.CANNOT_READ, (str(error.strerror),))
 
 
 def size_limit(path: str) -> int:
+    """The most bytes that a file with this name may have."""
     return MAX_DOCUMENT_BYTES if path.lower().endswith((".pdf", ".ipynb")) else MAX_FILE_BYTES
 
 
 def read_admitted(root: Path, admitted: Admitted) -> bytes:
     """The file's bytes. Raises OSError if, since admission, it went, grew too large or became a link or a pipe."""
     limit = size_limit(admitted.path)
-    descriptor = _open(root, admitted.path)
+    descriptor = _open_without_links(root, admitted.path)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
@@ -52,7 +96,7 @@ def read_admitted(root: Path, admitted: Admitted) -> bytes:
     return data
 
 
-def _open(root: Path, path: str) -> int:
+def _open_without_links(root: Path, path: str) -> int:
     """Goes down one folder at a time, since O_NOFOLLOW guards only a path's last name."""
     if os.name == "nt":
         if (root / path).resolve() != root.resolve() / path:

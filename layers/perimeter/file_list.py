@@ -8,19 +8,18 @@ from pathlib import Path
 
 from ...vaults.git import run_git
 from ...vaults.roots import git_folder_of, shared_git_folder, top_level
+from ..skip_causes import SkipCause
 from .admitted import Skipped
 from .ignores import Rules, is_ignored, with_file, with_gitignore
 
-IGNORED = "ignored by git (see .gitignore, .git/info/exclude and your global excludes)"
-WORKTREE = "another worktree, so a copy of the same files (ask from inside it)"
-NOT_CHECKED_OUT = "a submodule that is not checked out (git submodule update --init)"
-INSTALLED = "installed packages or caches (to search them: ridgeline vault add)"
-
+IGNORED = SkipCause.IGNORED
 _INSTALLED_NAMES = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _MAX_PATHSPECS = 100
 
 Entries = Iterator[str | Skipped]
+FolderCheck = Callable[[str], Skipped | None]
+"""Says what keeps a folder out, if anything does."""
 
 
 def folders_above(path: str) -> list[str]:
@@ -31,14 +30,14 @@ def folders_above(path: str) -> list[str]:
 class FileList:
     """One pass over a tree, yielding relative paths and what was left out.
 
-    `refuse` gives the reason, if any, not to enter a folder. With `wanted`, the same code looks only along
+    `check_folder` gives the reason, if any, not to enter a folder. With `wanted`, the same code looks only along
     those paths, so that its answer cannot differ from that of a whole pass.
     """
 
-    def __init__(self, root: Path, refuse: Callable[[str], str], wanted: Collection[str] | None = None) -> None:
+    def __init__(self, root: Path, check_folder: FolderCheck, wanted: Collection[str] | None = None) -> None:
         self._root = root
         self._base = _slashed(root)
-        self._refuse = refuse
+        self._check_folder = check_folder
         self._wanted = wanted
         self._on_the_way = {step for path in wanted or () for step in (*folders_above(path), path)}
 
@@ -57,19 +56,19 @@ class FileList:
             yield from self._walk(prefix, rules + outer, in_repository=True)
             return
         tracked, untracked, ignored = answer
-        yield from (Skipped(prefix + path, IGNORED) for path in _outermost(ignored))
+        yield from (Skipped(prefix + path, SkipCause.IGNORED) for path in _outermost(ignored))
         for path, is_submodule in tracked.items():
             if is_submodule:
                 yield from self._nested(prefix + path, outer, in_repository=True)
             else:
                 yield prefix + path
         moved = self._moved_worktrees(prefix, untracked)
-        yield from (Skipped(prefix + folder, WORKTREE) for folder in moved)
+        yield from (Skipped(prefix + folder, SkipCause.WORKTREE) for folder in moved)
         for path in untracked:
             if path.startswith(moved):
                 continue
             if outer and self._ignored_from_outside(outer, prefix, path):
-                yield Skipped(prefix + path, IGNORED)
+                yield Skipped(prefix + path, SkipCause.IGNORED)
             elif path.endswith("/"):
                 yield from self._nested(prefix + path[:-1], outer, in_repository=True)
             else:
@@ -118,12 +117,12 @@ class FileList:
         folder = self._root / path
         if self._wanted is not None and path not in self._on_the_way:
             return
-        if reason := self._refuse(path):
-            yield Skipped(f"{path}/", reason)
+        if refusal := self._check_folder(path):
+            yield Skipped(f"{path}/", refusal.cause, refusal.details)
         elif not (own := git_folder_of(folder)):
-            yield Skipped(f"{path}/", NOT_CHECKED_OUT)
+            yield Skipped(f"{path}/", SkipCause.NOT_CHECKED_OUT)
         elif _is_worktree(own) and (in_repository or own.is_relative_to(self._root)):
-            yield Skipped(f"{path}/", WORKTREE)
+            yield Skipped(f"{path}/", SkipCause.WORKTREE)
         else:
             yield from self._repository(f"{path}/", folder, outer)
 
@@ -135,14 +134,14 @@ class FileList:
                 with os.scandir(self._base + prefix) as found:
                     entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in found}
             except OSError as error:
-                yield Skipped(prefix or "./", f"cannot be read ({error.strerror})")
+                yield Skipped.from_error(prefix or "./", error)
                 continue
             if prefix != start and ".git" in entries and git_folder_of(self._root / prefix):
                 outer = () if in_repository else rules[: len(rules) - len(inherited)]
                 yield from self._nested(prefix[:-1], outer, in_repository=in_repository)
                 continue
             if prefix != start and not _ENVIRONMENT_MARKS.isdisjoint(entries):
-                yield Skipped(prefix, INSTALLED)
+                yield Skipped(prefix, SkipCause.INSTALLED)
                 continue
             if ".gitignore" in entries:
                 rules = with_gitignore(rules, self._base + prefix)
@@ -151,11 +150,13 @@ class FileList:
                 if name == ".git" or (self._wanted is not None and path not in self._on_the_way):
                     continue
                 if rules and is_ignored(rules, self._base + path, name, is_folder):
-                    yield Skipped(f"{path}/" if is_folder else path, IGNORED)
+                    yield Skipped(f"{path}/" if is_folder else path, SkipCause.IGNORED)
                 elif not is_folder:
                     yield path
-                elif reason := INSTALLED if name in _INSTALLED_NAMES else self._refuse(path):
-                    yield Skipped(f"{path}/", reason)
+                elif name in _INSTALLED_NAMES:
+                    yield Skipped(f"{path}/", SkipCause.INSTALLED)
+                elif refusal := self._check_folder(path):
+                    yield Skipped(f"{path}/", refusal.cause, refusal.details)
                 else:
                     pending.append((f"{path}/", rules))
 

@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 from ..parsing.documents import Document, UnreadableError, read_document
 from ..parsing.outline import Symbol
+from ..skip_causes import SkipCause
 from ..tiers import Tier, note_tier
 from .admitted import Admitted, Skipped
 from .injection import injection_lines
 from .redaction import redact
 
-WITHHELD_NOTE = "DO_NOT_EXTRACT by its front matter"
+WITHHELD_NOTE = SkipCause.TIER_FRONT_MATTER
 WITHHELD_NAME = "(withheld)"
 
 
 class Released(NamedTuple):
+    """A file's text and structure, fit to be stored or shown."""
+
     document: Document
     """Its secrets are redacted."""
     tier: Tier
@@ -22,17 +25,19 @@ class Released(NamedTuple):
     """The lines that give orders to a model, fake a marker or hide characters."""
 
     def is_injected(self, start: int, end: int) -> bool:
+        """Whether any line from `start` to `end` is flagged as an injection."""
         return _any_between(self.injections, start, end)
 
 
 def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool = True) -> Released | Skipped:
+    """Reads a file's bytes, redacts its secrets, settles its tier and flags injections."""
     try:
         document = read_document(admitted.path, data, clean=redact, structure=structure)
     except UnreadableError as error:
-        return Skipped(admitted.path, error.reason)
+        return Skipped(admitted.path, error.cause, error.details)
     tier = note_tier(admitted.rule_tier, default, document.front_matter)
     if tier is Tier.DO_NOT_EXTRACT:
-        return Skipped(admitted.path, WITHHELD_NOTE)
+        return Skipped(admitted.path, SkipCause.TIER_FRONT_MATTER)
     if not structure:
         document.outline.problem = "its parser crashed or hung"
     injections = injection_lines(document.text)
@@ -43,7 +48,7 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
 
 def _without_orders(symbols: list[Symbol], injections: list[int]) -> list[Symbol]:
     """Headings and signatures are shown where their text is not, so they must not carry an order out."""
-    kept: list[Symbol] = []
+    safe_symbols: list[Symbol] = []
     hidden: list[Symbol] = []
     for symbol in symbols:
         hidden = [outer for outer in hidden if outer.end >= symbol.start]
@@ -55,10 +60,10 @@ def _without_orders(symbols: list[Symbol], injections: list[int]) -> list[Symbol
                 symbol = symbol._replace(name=WITHHELD_NAME, signature=WITHHELD_NAME)
             else:
                 symbol = symbol._replace(signature=f"{symbol.name} {WITHHELD_NAME}")
-        kept.append(symbol)
-    return kept
+        safe_symbols.append(symbol)
+    return safe_symbols
 
 
 def _any_between(lines: list[int], start: int, end: int) -> bool:
-    at = bisect_left(lines, start)
-    return at < len(lines) and lines[at] <= end
+    index = bisect_left(lines, start)
+    return index < len(lines) and lines[index] <= end

@@ -56,7 +56,7 @@ def test_each_kind_finds_its_parser(path, content, kind, names):
 def test_a_file_without_usable_text_says_why(path, content, reason):
     with pytest.raises(UnreadableError) as refusal:
         read(path, content)
-    assert refusal.value.reason == reason
+    assert str(refusal.value) == reason
 
 
 def test_long_lines_stay_whole_in_prose_and_in_ordinary_code():

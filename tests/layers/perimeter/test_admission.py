@@ -4,8 +4,9 @@ import os
 import pytest
 
 from ridgeline.layers.perimeter import admission
-from ridgeline.layers.perimeter.admission import MISSING, Admitted, Perimeter, Skipped
+from ridgeline.layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ridgeline.layers.perimeter.admitted import read_admitted
+from ridgeline.layers.skip_causes import SkipCause
 from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import BadInputError, RefusedError
 from ridgeline.vaults.limits import MAX_FILE_BYTES
@@ -48,10 +49,13 @@ def test_each_rule_gives_its_reason_on_every_way_in(tmp_path, make):
 
     assert list(scan.admitted) == list(kept)
     assert perimeter(root).examine(kept) == list(scan.admitted.values())
-    assert perimeter(root).admit("pipe") == Skipped("pipe", "not a regular file")
+    assert perimeter(root).admit("pipe") == Skipped("pipe", SkipCause.SPECIAL_FILE)
     for verdict in perimeter(root).examine(reasons):
         assert reasons[verdict.path] in verdict.reason
-        assert verdict in scan.skipped or Skipped(verdict.path.split("/")[0] + "/", verdict.reason) in scan.skipped
+        assert (
+            verdict in scan.skipped
+            or Skipped(verdict.path.split("/")[0] + "/", verdict.cause, verdict.details) in scan.skipped
+        )
 
 
 @pytest.mark.parametrize(
@@ -67,9 +71,9 @@ def test_each_rule_gives_its_reason_on_every_way_in(tmp_path, make):
         ("away/a.py", "away is a link out of the root"),
         ("again/a.py", "again is a link to src"),
         ("src", "a folder"),
-        ("gone.py", MISSING),
-        ("gone/a.py", MISSING),
-        ("src/a.py/b", MISSING),
+        ("gone.py", SkipCause.MISSING),
+        ("gone/a.py", SkipCause.MISSING),
+        ("src/a.py/b", SkipCause.MISSING),
         ("x" * 300, "cannot be read"),
     ],
 )
@@ -86,7 +90,7 @@ def test_an_index_that_names_a_path_outside_is_not_believed(tmp_path):
     write(root, {".git/index": body + hashlib.sha1(body).digest()})
     scan = perimeter(root).scan()
     assert list(scan.admitted) == ["xx/a.py"]
-    assert scan.skipped == [Skipped("../a.py", "not a path inside the root")]
+    assert scan.skipped == [Skipped("../a.py", SkipCause.OUTSIDE_ROOT)]
 
 
 def test_what_is_known_of_an_admitted_file(tmp_path):
@@ -122,7 +126,7 @@ def test_a_secrets_folder_as_the_root_is_still_one(tmp_path):
 def test_our_state_stays_out(tmp_path, monkeypatch):
     monkeypatch.setenv("RIDGELINE_HOME", str(tmp_path / "state"))
     scan = perimeter(write(tmp_path, {"state/journal": "", "statement/a.py": ""})).scan()
-    assert (list(scan.admitted), scan.skipped) == (["statement/a.py"], [Skipped("state/", "Ridgeline's own state")])
+    assert (list(scan.admitted), scan.skipped) == (["statement/a.py"], [Skipped("state/", SkipCause.OWN_STATE)])
 
 
 def test_the_home_folder_needs_force(scratch_home):

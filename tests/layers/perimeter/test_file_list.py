@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ridgeline.layers.perimeter.admission import Admitted, Perimeter
-from ridgeline.layers.perimeter.file_list import IGNORED, INSTALLED, NOT_CHECKED_OUT, WORKTREE
+from ridgeline.layers.skip_causes import SkipCause
 from ridgeline.vaults.git import run_git
 from ridgeline.vaults.settings import Settings
 from support.trees import commit, git, repository, write
@@ -43,7 +43,7 @@ def listed(root):
 
 
 def skipped(root):
-    return dict(Perimeter(root, Settings()).scan().skipped)
+    return {each.path: each.reason for each in Perimeter(root, Settings()).scan().skipped}
 
 
 @pytest.fixture(params=["with git", "without git"])
@@ -69,7 +69,7 @@ def test_ignore_rules_are_gits(tmp_path, either_way):
     expected = oracle(unborn(tmp_path, RULES))
     assert {"src/out/a.py", "keep.log"} <= expected
     assert either_way(tmp_path) == expected
-    assert skipped(tmp_path) == dict.fromkeys(["a.log", "build/", "out/", "web/cache/"], IGNORED)
+    assert skipped(tmp_path) == dict.fromkeys(["a.log", "build/", "out/", "web/cache/"], SkipCause.IGNORED)
     shutil.rmtree(tmp_path / ".git")
     assert either_way(tmp_path) == expected
 
@@ -151,7 +151,7 @@ def test_submodules_and_clones_inside_a_repository(tmp_path, either_way):
     assert either_way(root) == {"a.py", ".gitmodules"} | inside
     git(tmp_path, "clone", "-q", root, "fresh")
     assert either_way(tmp_path / "fresh") == {"a.py", ".gitmodules"}
-    assert skipped(tmp_path / "fresh") == {"worktrees/lib/": NOT_CHECKED_OUT}
+    assert skipped(tmp_path / "fresh") == {"worktrees/lib/": SkipCause.NOT_CHECKED_OUT}
 
 
 def test_a_nested_worktree_is_a_copy(tmp_path, either_way):
@@ -159,7 +159,7 @@ def test_a_nested_worktree_is_a_copy(tmp_path, either_way):
     git(root, "worktree", "add", "-q", ".claude/worktrees/fix")
     git(root, "worktree", "add", "-q", tmp_path / "beside")
     assert either_way(root) == either_way(root / ".claude/worktrees/fix") == {"a.py"}
-    assert skipped(root) == {".claude/worktrees/fix/": WORKTREE}
+    assert skipped(root) == {".claude/worktrees/fix/": SkipCause.WORKTREE}
     assert either_way(tmp_path) == {"root/a.py"}
     assert either_way(root.rename(tmp_path / "moved")) == {"a.py"}
 
@@ -167,7 +167,7 @@ def test_a_nested_worktree_is_a_copy(tmp_path, either_way):
 def test_installed_packages_stay_out_of_a_plain_folder(tmp_path):
     write(tmp_path, empty("a.py py3/pyvenv.cfg py3/lib/x.py web/node_modules/x/a.js venv/ours.py"))
     assert listed(tmp_path) == {"a.py", "venv/ours.py"}
-    assert skipped(tmp_path) == {"py3/": INSTALLED, "web/node_modules/": INSTALLED}
+    assert skipped(tmp_path) == {"py3/": SkipCause.INSTALLED, "web/node_modules/": SkipCause.INSTALLED}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
