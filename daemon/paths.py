@@ -5,17 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..layers.answers.definitions import MOST_CHOICES, count_shared_names
 from ..layers.perimeter.admission import MISSING
 from ..layers.perimeter.admitted import Skipped
 from ..layers.perimeter.release import Released
 from ..layers.reply import located
-from ..layers.retrieval.corpus import File
 from ..layers.tiers import strictest_shown
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from .context import RequestContext
 from .project import MEMORY, NamedVault, Project
-
-MOST_CHOICES = 5
 
 
 class VaultPath(NamedTuple):
@@ -108,7 +106,3 @@ def _namesakes(context: RequestContext, place: VaultPath, private: bool) -> str:
             released_at(VaultPath(members[file.source.name], file.path), private)
             found.append(located(file.source.name, file.path))
     return ", ".join(found)
-
-
-def count_shared_names(names: list[str], file: File) -> int:
-    return len({name.lower() for name in names}.intersection(file.module))

@@ -1,33 +1,120 @@
-"""The channels that search the index: `query` and `refs`."""
+"""Searches a project's index for `query`, `refs` and the hooks, and makes sure that what it finds is not stale."""
+
+from contextlib import suppress
+from dataclasses import replace
 
 from ..layers.answers.pointers import Answer
+from ..layers.answers.query import AnswerRequest, answer
 from ..layers.reply import located
 from ..layers.retrieval.corpus import Corpus
+from ..layers.retrieval.question import read_question
 from ..layers.retrieval.scope import Scope
+from ..layers.text.phrases import counted
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from ..vaults.switches import conversation_is_off
 from .context import RequestContext
-from .project import PARTIAL
-from .requests import SearchRequest
+from .project import MEMORY, PARTIAL
+from .requests import QueryRequest, SearchRequest
+from .seal_gate import SealGate
+
+_TRIES_BEFORE_SWEEP = 2
+_TRIES_BEFORE_LEAVING_OUT = 4
+_MOST_TRIES = 12
+
+
+def answer_query(context: RequestContext, request: QueryRequest) -> Answer:
+    """Answers a query. With `follow`, the actor's latest conversation steers it and learns what was served."""
+    conversations = context.project.conversations
+    name = conversations.latest(request.actor) if request.follow else None
+    if not name:
+        return _checked_answer(context, request)
+    with conversations.using(name, request.actor) as live:
+        in_play = [] if conversation_is_off(context.pool.home, name) else list(live.kept.in_play)
+    reply = _checked_answer(context, request.model_copy(update={"in_play": in_play, "conversation": name}))
+    with conversations.using(name, request.actor) as live:
+        live.kept.serve(spans_of(reply))
+    return reply
+
+
+def warm_index(context: RequestContext) -> int:
+    """Brings the index up to date and loads it. Returns how many common terms are then in memory."""
+    context.catch_up()
+    return context.project.warm()
 
 
 def spans_of(reply: Answer) -> list[tuple[str, int, int]]:
-    return [(located(each.vault, each.path), each.start, each.end) for each in reply.pointers]
+    """The path, first line and last line of each pointer."""
+    return [(located(pointer.vault, pointer.path), pointer.start, pointer.end) for pointer in reply.pointers]
 
 
 def scope_of(context: RequestContext, request: SearchRequest) -> Scope:
+    """The files that a request wants searched. An absolute path in the project becomes a glob from its root."""
     if request.vaults:
-        context.project.members(request.vaults)
+        context.project.members(request.vaults)  # raises for an unknown vault
     root = f"{context.project.root}/"
     paths = [f"/{path.removeprefix(root)}" if path.startswith(root) else path for path in request.paths]
     return Scope(request.vaults, paths, request.dreams, request.private)
 
 
 def state_notes(corpus: Corpus, scope: Scope, notes: list[str]) -> list[str]:
+    """What the asker should know about the index, led by the likeliest reason for a poor answer."""
     if PARTIAL not in notes and not all(source.complete for source in corpus.sources):
         return [PARTIAL, *notes]
     if not corpus.count and PARTIAL not in notes:
         return ["no file is indexed; status says what was skipped and why", *notes]
-    if scope.paths and not Scope(scope.vaults, scope.paths, True, scope.private).files(corpus).any():
+    if scope.paths and not scope.with_dreams().files(corpus).any():
         return ["no indexed file matches --path", *notes]
     if not scope.dreams and any(source.dream and source.name in scope.vaults for source in corpus.sources):
         return ["that vault holds dreams; add --dreams", *notes]
     return notes
+
+
+def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
+    """Answers, checks the files of the answer against the disk, and answers again if any had changed."""
+    if (size := len(request.text.encode())) > MAX_QUERY_BYTES:
+        raise BadInputError(f"the query has {size:,} bytes and the limit is {MAX_QUERY_BYTES:,}; send its first part")
+    project = context.project
+    budget = min(request.budget, MAX_REPLY_BYTES) - request.reserve
+    scope = scope_of(context, request)
+    gate = SealGate(context)
+    question = read_question(request.text)
+    query = AnswerRequest(question, scope, request.round, budget, request.format, request.in_play, gate.flags)
+    index_state = context.catch_up(sweep=request.sweep)
+    changing: set[tuple[str, str]] = set()
+    for tries in range(1, _MOST_TRIES + 1):
+        with project.searching() as searcher:
+            notes = gate.notes + state_notes(searcher.corpus, scope, index_state)
+            if changing:
+                notes.append(f"{counted(len(changing), 'file')} left out while being written")
+            narrowed = replace(scope, without=changing | gate.withheld)
+            reply, used_files = answer(searcher, query._replace(scope=narrowed), notes)
+        if gate.withholds(used_files):
+            continue
+        outdated = project.outdated(used_files)
+        if not outdated:
+            if _may_have_memories(context, request):
+                from .recall import with_memories  # a project without a journal does not pay for the import
+
+                reply = with_memories(context, query, request.conversation, notes, reply)
+            _record_usage(context, request, reply)
+            return reply
+        if tries == _TRIES_BEFORE_SWEEP:
+            index_state = context.catch_up(thorough=True)
+        if tries >= _TRIES_BEFORE_LEAVING_OUT:
+            changing |= outdated
+    raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
+
+
+def _may_have_memories(context: RequestContext, request: QueryRequest) -> bool:
+    if request.vaults and MEMORY not in request.vaults:
+        return False
+    with suppress(RidgelineError, OSError):  # the search of the memories meets the same error, and reports it
+        return context.project.journal.folder is not None
+    return True
+
+
+def _record_usage(context: RequestContext, request: QueryRequest, reply: Answer) -> None:
+    roots = {member.name: member.vault.root for member in context.project.members()}
+    files = [roots[pointer.vault] / pointer.path for pointer in reply.pointers if pointer.vault in roots]
+    context.project.usage.add(reply.size(request.format), files)

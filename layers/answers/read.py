@@ -14,8 +14,8 @@ from ..reply import Reply, located, note_lines
 from ..text.decoding import split_lines
 from ..text.escapes import one_line, printable
 from ..text.phrases import counted
+from .definitions import dotted
 from .pointers import Trust
-from .qualified_names import dotted
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
 _SYMBOL_MARK = re.compile(r"#|::")

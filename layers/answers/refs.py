@@ -16,8 +16,8 @@ from ..retrieval.graph import Graph
 from ..retrieval.scope import Scope
 from ..text.escapes import one_line, printable
 from ..text.phrases import counted
+from .definitions import dotted, is_name
 from .excerpts import around
-from .qualified_names import dotted, is_name
 
 Group = Literal["definition", "source", "test", "doc"]
 

@@ -1,7 +1,7 @@
 """Which chunks a request may see."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,10 @@ class Scope:
     private: bool = False
     without: Collection[tuple[str, str]] = ()
     """Files to leave out, each as its vault and path."""
+
+    def with_dreams(self) -> "Scope":
+        """The same scope with dreams included."""
+        return replace(self, dreams=True)
 
     def files(self, corpus: Corpus) -> NDArray[np.bool_]:
         shown = corpus.file_alive & (corpus.file_tier <= strictest_shown(self.private))

@@ -1,0 +1,133 @@
+"""Shows files as they are on disk, for `read`, `fold` and the hooks, within the limits of tiers and seals."""
+
+import os
+from contextlib import suppress
+
+from pydantic import Field
+
+from ..layers.answers.definitions import UndefinedSymbolError, find_definition, is_name
+from ..layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
+from ..layers.parsing.outline import Outline
+from ..layers.retrieval.scope import Scope
+from ..layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
+from ..vaults.errors import BadInputError, RidgelineError
+from ..vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS
+from .context import RequestContext
+from .paths import VaultPath, open_or_suggest, released_at, resolve_path
+from .project import MEMORY
+from .requests import Name, Text, TextRequest
+from .seal_gate import SealGate
+
+
+class ReadRequest(TextRequest):
+    """Asks for lines, symbols or memories."""
+
+    targets: list[Name] = Field(min_length=1, max_length=MAX_READ_TARGETS)
+    vault: Name | None = None
+
+
+class FoldRequest(TextRequest):
+    """Asks for a file's ridge or a folder's map."""
+
+    path: Name
+    vault: Name | None = None
+    tokens: int | None = Field(None, ge=10)
+    focus: Text = ""
+
+
+def read_targets(context: RequestContext, request: ReadRequest) -> ReadReply:
+    """Reads each target. One that fails is listed in the reply; if all fail, the first error is raised."""
+    reply = ReadReply(passages=[], notes=[], errors=[])
+    errors: list[RidgelineError] = []
+    gate = SealGate(context)
+    for written in request.targets:
+        try:
+            found, notes = _read_target(context, request, gate, written)
+        except RidgelineError as error:
+            errors.append(error)
+        else:
+            reply.passages += found
+            reply.notes += notes
+    if len(errors) == len(request.targets):
+        raise errors[0]
+    reply.notes = gate.notes + reply.notes
+    reply.errors = [str(error) for error in errors]
+    return reply
+
+
+def fold_path(context: RequestContext, request: FoldRequest) -> FoldReply:
+    """Folds a file into its ridge, or a folder into its map."""
+    place = resolve_path(context.project, request.path, request.vault, request.cwd)
+    gate = SealGate(context)
+    if place.is_folder:
+        reply = _fold_folder(context, request, gate, place)
+    else:
+        gate.require_intact(place)
+        released = open_or_suggest(context, place, request.private)
+        reply = fold_file(place.member.name, place.path, released, request.tokens, request.focus)
+        reply.notes += gate.notes
+    if place.member.dream:
+        reply.notes.append("this vault holds dreams: ideas that nobody verified")
+    return reply
+
+
+def _fold_folder(context: RequestContext, request: FoldRequest, gate: SealGate, folder: VaultPath) -> FoldReply:
+    def outline_of(path: str) -> tuple[Outline, str] | None:
+        with suppress(RidgelineError):
+            return showable_outline(released_at(VaultPath(folder.member, path), request.private))
+
+    vault = folder.member.name
+    prefix = f"{folder.path}/" if folder.path else ""
+    tokens = request.tokens or DEFAULT_FOLD_TOKENS
+    index_state = context.catch_up()
+    with context.project.searching() as searcher:
+        scope = gate.narrowed(Scope([vault], dreams=True, private=request.private), searcher.corpus)
+        visible = scope.files(searcher.corpus)
+        files = [file for file in searcher.corpus.files if visible[file.number] and file.path.startswith(prefix)]
+        reply = fold_files(searcher, (vault, folder.path or "."), files, outline_of, tokens, request.focus)
+    reply.notes += gate.notes + index_state
+    return reply
+
+
+def _read_target(
+    context: RequestContext, request: ReadRequest, gate: SealGate, written: str
+) -> tuple[list[Passage], list[str]]:
+    """The passages of one target, and the notes on them."""
+    if request.vault == MEMORY or written.startswith(f"{MEMORY}:"):
+        from .recall import read_memory  # few reads need it
+
+        return [read_memory(context, written)], []
+    place, target = _resolve_target(context, request, written)
+    seal_flags = gate.require_intact(place)
+    released = open_or_suggest(context, place, request.private, written if is_name(written) else "")
+    found, notes = passages(place.member.name, place.member.dream, target, released)
+    for passage in found:
+        passage.flags += seal_flags
+    return found, notes
+
+
+def _resolve_target(context: RequestContext, request: ReadRequest, written: str) -> tuple[VaultPath, Target]:
+    """The first meaning of `written` that names a file. Without a path, the index says where the symbol is."""
+    targets = possible_targets(written)
+    likeliest = targets[0]
+    if not likeliest.path and likeliest.symbol:
+        return _locate_symbol(context, request, likeliest.symbol)
+    places = [resolve_path(context.project, target.path, request.vault, request.cwd) for target in targets]
+    for place, target in zip(places, targets, strict=True):
+        if os.path.lexists(place.on_disk):
+            return place, target._replace(path=place.path)
+    if is_name(written):
+        with suppress(UndefinedSymbolError):
+            return _locate_symbol(context, request, written)
+    if ":" in likeliest.path and os.path.isfile(context.project.root / written.partition(":")[0]):
+        raise BadInputError(f"cannot understand {written}; write PATH:START-END or PATH#Symbol")
+    return places[0], likeliest._replace(path=places[0].path)
+
+
+def _locate_symbol(context: RequestContext, request: ReadRequest, symbol: str) -> tuple[VaultPath, Target]:
+    scope = Scope([request.vault] if request.vault else [], dreams=True, private=request.private)
+    context.catch_up()
+    with context.project.searching() as searcher:
+        file, name_in_file = find_definition(searcher.corpus, scope, symbol)
+    member = next(member for member in context.project.members() if member.name == file.source.name)
+    return VaultPath(member, file.path), Target(file.path, symbol=name_in_file)

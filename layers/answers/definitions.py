@@ -1,0 +1,67 @@
+"""Understands a qualified name, however a language writes it, and finds the file that defines it."""
+
+import re
+
+from ...vaults.errors import BadInputError
+from ..reply import located
+from ..retrieval.corpus import Corpus, File
+from ..retrieval.scope import Scope
+
+MOST_CHOICES = 5
+"""How many files an error message offers to choose from."""
+
+_NAMESPACE = re.compile(r"\A\\?(?:\w+\\)+")
+_SEPARATOR = re.compile(r"::|->|(?<=\w)#")
+_DOTTED = re.compile(r"(?:[\w$]+\.)*+[\w$]+[?!]?")
+
+
+class UndefinedSymbolError(BadInputError):
+    """No visible file defines the symbol."""
+
+
+def dotted(written: str) -> str:
+    """Rewrites a name such as `Shop::Cart#total` or `cart->total()` with dots, and without a PHP namespace."""
+    return _SEPARATOR.sub(".", _NAMESPACE.sub("", written.strip().removesuffix("()")))
+
+
+def is_name(written: str) -> bool:
+    """Whether the text could be a symbol's name, qualified or not."""
+    return bool(_DOTTED.fullmatch(dotted(written)))
+
+
+def find_definition(corpus: Corpus, scope: Scope, symbol: str) -> tuple[File, str]:
+    """The one file that defines a symbol, and the symbol's name within it. Raises if none or several do."""
+    visible = scope.files(corpus)
+    names = dotted(symbol).split(".")
+    candidates = [file for file in corpus.defining(names[-1]) if visible[file.number]]
+    files, name_in_file = _narrow_by_qualifiers(corpus, candidates, names)
+    if not files:
+        raise UndefinedSymbolError(f"nothing defines {symbol}; query finds what is only similar")
+    if len(files) > 1:
+        files.sort(key=lambda file: (file.stored.role, file.path))
+        choices = ", ".join(f"{located(file.source.name, file.path)}#{name_in_file}" for file in files[:MOST_CHOICES])
+        raise BadInputError(f"{len(files)} files define {symbol}; name one, such as {choices}")
+    return files[0], name_in_file
+
+
+def count_shared_names(names: list[str], file: File) -> int:
+    """How many of `names` are folders on the file's path, or its module."""
+    return len({name.lower() for name in names}.intersection(file.module))
+
+
+def _narrow_by_qualifiers(corpus: Corpus, files: list[File], names: list[str]) -> tuple[list[File], str]:
+    """Which of `files` a qualified name means, and what is left of it once its modules or packages are taken off."""
+    last_name = names[-1]
+    for split in range(len(names)):
+        modules, name_in_file = names[:split], ".".join(names[split:])
+        shared_counts = {}
+        for file in files:
+            if modules and modules[-1].lower() not in file.module:
+                continue
+            symbols = (f".{corpus.symbol(position)}" for position in file.defines[last_name])
+            if name_in_file == last_name or any(symbol.endswith(f".{name_in_file}") for symbol in symbols):
+                shared_counts[file] = count_shared_names(modules, file)
+        if shared_counts:
+            most = max(shared_counts.values())
+            return [file for file, count in shared_counts.items() if count == most], name_in_file
+    return [], ""
