@@ -7,7 +7,7 @@ from pathlib import Path
 GIT_SECONDS = 60
 
 # A git hook passes on GIT_DIR, GIT_INDEX_FILE and others, which describe its repository and not ours.
-_KEPT = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM", "GIT_EXEC_PATH"}
+_INHERITED_VARIABLES = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM", "GIT_EXEC_PATH"}
 _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "none",
     "GIT_NO_LAZY_FETCH": "1",
@@ -18,28 +18,45 @@ _ENVIRONMENT = {
 _CONFIG = ["core.fsmonitor=", f"core.hooksPath={os.devnull}", "diff.autoRefreshIndex=false", "log.showSignature=false"]
 _NO_DRIVERS = ["--no-ext-diff", "--no-textconv"]
 _NO_SUBMODULES = ["--ignore-submodules=dirty"]
-_FLAGS = {"diff": _NO_DRIVERS + _NO_SUBMODULES, "log": _NO_DRIVERS, "show": _NO_DRIVERS, "status": _NO_SUBMODULES}
-_FILTERING = {"add", "blame", "diff", "diff-files", "diff-index", "hash-object", "status", "--modified", "-m"}
+_SAFETY_FLAGS = {
+    "diff": _NO_DRIVERS + _NO_SUBMODULES,
+    "log": _NO_DRIVERS,
+    "show": _NO_DRIVERS,
+    "status": _NO_SUBMODULES,
+}
+_WORDS_THAT_RUN_FILTERS = {
+    "add",
+    "blame",
+    "diff",
+    "diff-files",
+    "diff-index",
+    "hash-object",
+    "status",
+    "--modified",
+    "-m",
+}
 
 
 def run_git(
     root: Path, *args: str, stdin: bytes | None = None, top: Path | None = None, index: Path | None = None
 ) -> bytes | None:
-    """What git printed, or None if it is missing, refused, failed or hung. Put the subcommand first.
+    """Runs git and returns what it printed, or None if it is missing, refused, failed or hung.
 
-    `top` names the top of the checkout, so that `core.worktree` cannot point git at another folder. `index` is
-    the file that git stages into while it runs a pre-commit hook.
+    Put the subcommand first. `top` names the top of the checkout, so that `core.worktree` cannot point git at another
+    folder. `index` is the file that git stages into while it runs a pre-commit hook.
     """
     options = [word for setting in _CONFIG for word in ("-c", setting)]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _INHERITED_VARIABLES
+    }
     environment |= _ENVIRONMENT
     if top:
         environment["GIT_WORK_TREE"] = str(top)
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
-    if _FILTERING.intersection(args):
+    if _WORDS_THAT_RUN_FILTERS.intersection(args):
         environment |= _without_filters(root)
-    command = ["git", "-C", str(root), *options, args[0], *_FLAGS.get(args[0], []), *args[1:]]
+    command = ["git", "-C", str(root), *options, args[0], *_SAFETY_FLAGS.get(args[0], []), *args[1:]]
     try:
         done = subprocess.run(command, input=stdin or b"", capture_output=True, env=environment, timeout=GIT_SECONDS)
     except (OSError, subprocess.TimeoutExpired):

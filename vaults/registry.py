@@ -9,8 +9,7 @@ from typing import NamedTuple
 import apsw
 
 from .errors import BadInputError, RefusedError
-from .index.writer import BUSY_MILLISECONDS
-from .state import private_folder
+from .state import BUSY_MILLISECONDS, private_folder
 
 FORMAT = 1
 _TABLES = """
@@ -21,36 +20,41 @@ CREATE TABLE attached (
 
 
 class Attachment(NamedTuple):
+    """A folder that is searched with a project, under a name. All of a dream vault is unverified."""
+
     name: str
     folder: Path
     dream: bool = False
 
 
 def registry_file(home: Path) -> Path:
+    """The database that lists every project's attached vaults."""
     return home / "registry.db"
 
 
 def attachments(home: Path, project: Path) -> list[Attachment]:
+    """The vaults attached to `project`, by name."""
     if not os.path.exists(registry_file(home)):
         return []
-    with _opened(home, write=False) as db:
-        return _attached(db, project) if db.pragma("user_version") else []
+    with _transaction(home, write=False) as db:
+        return _read_attachments(db, project) if db.pragma("user_version") else []
 
 
-def _attached(db: apsw.Connection, project: Path) -> list[Attachment]:
+def _read_attachments(db: apsw.Connection, project: Path) -> list[Attachment]:
     rows = db.execute("SELECT name, folder, dream FROM attached WHERE project = ?", (os.fsencode(project),))
     return sorted(Attachment(name, Path(os.fsdecode(folder)), bool(dream)) for name, folder, dream in rows)
 
 
 def attach(home: Path, project: Path, vault: Attachment) -> None:
-    """Attaching a folder again under its name only changes whether it is a dream."""
+    """Attaches a vault to `project`. Attaching a folder again under its name only changes whether it is a dream."""
     key, folder = os.fsencode(project), os.fsencode(vault.folder)
-    with _opened(home, write=True) as db:
-        require_no_clash(_attached(db, project), vault)
+    with _transaction(home, write=True) as db:
+        require_no_clash(_read_attachments(db, project), vault)
         db.execute("INSERT OR REPLACE INTO attached VALUES (?, ?, ?, ?)", (key, vault.name, folder, vault.dream))
 
 
 def require_no_clash(attached: list[Attachment], vault: Attachment) -> None:
+    """Refuses a vault whose name is in use for another folder, or whose folder has another name."""
     for name, folder, _ in attached:
         if (name == vault.name) != (folder == vault.folder):
             raise BadInputError(
@@ -59,17 +63,20 @@ def require_no_clash(attached: list[Attachment], vault: Attachment) -> None:
 
 
 def detach(home: Path, project: Path, name: str) -> None:
-    with _opened(home, write=True) as db:
+    """Takes a vault off `project`. Its folder is left as it is."""
+    with _transaction(home, write=True) as db:
         db.execute("DELETE FROM attached WHERE project = ? AND name = ?", (os.fsencode(project), name))
         if not db.changes():
             raise BadInputError(f"no vault called {name} is attached here; `ridgeline vault list` shows those that are")
 
 
 @contextmanager
-def _opened(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
+def _transaction(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
     """One transaction. The file keeps a rollback journal, which unlike a WAL can be read in a read-only folder."""
     file = registry_file(home)
-    flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if write else 0)
+    flags = apsw.SQLITE_OPEN_READWRITE
+    if write:
+        flags |= apsw.SQLITE_OPEN_CREATE
     try:
         if write:
             private_folder(home)
@@ -77,7 +84,8 @@ def _opened(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
             db.set_busy_timeout(BUSY_MILLISECONDS)
             db.transaction_mode = "IMMEDIATE" if write else "DEFERRED"
             with db:
-                if (found := db.pragma("user_version")) > FORMAT:
+                found = db.pragma("user_version")
+                if found > FORMAT:
                     raise RefusedError(f"{file} has format {found}, from a newer Ridgeline; upgrade this one")
                 if write and found == 0:
                     db.execute(_TABLES)

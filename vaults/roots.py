@@ -8,17 +8,20 @@ from .errors import BadInputError
 
 
 def find_root(given: str | os.PathLike[str] | None = None) -> Path:
-    """The folder given; else the git top level; else the current folder."""
+    """The project's root: the folder given, else the git top level, else the current folder."""
     try:
         folder = Path(os.path.realpath(os.path.expanduser(given or ".")))
     except (OSError, ValueError) as error:
         raise BadInputError("the current folder is gone; change to another, or name one with --root") from error
     if not os.path.isdir(folder):
         raise BadInputError(f"{given} is not a folder; name one with --root")
-    return folder if given else top_level(folder) or folder
+    if given:
+        return folder
+    return top_level(folder) or folder
 
 
 def top_level(folder: Path) -> Path | None:
+    """The top of the git checkout that `folder` lies in, if any."""
     return next((above for above in (folder, *folder.parents) if git_folder_of(above)), None)
 
 
@@ -26,24 +29,36 @@ def git_folder_of(folder: Path) -> Path | None:
     """Where git keeps its records of `folder`, if that is the top of a checkout."""
     if not os.access(f"{folder}/.git", os.F_OK):  # every query asks, and making a path costs more than this
         return None
-    mark = folder / ".git"
-    if os.path.isfile(mark / "HEAD"):
-        return mark
-    if not os.path.isfile(mark):
+    dot_git = folder / ".git"
+    if os.path.isfile(dot_git / "HEAD"):
+        return dot_git
+    if not os.path.isfile(dot_git):
         return None
     try:
-        with mark.open("rb") as opened:
+        with dot_git.open("rb") as opened:
             line = os.fsdecode(opened.readline(4096)).strip()
-        return Path(os.path.realpath(folder / line.removeprefix("gitdir: "))) if line.startswith("gitdir: ") else None
+        if not line.startswith("gitdir: "):
+            return None
+        return Path(os.path.realpath(folder / line.removeprefix("gitdir: ")))
     except (OSError, ValueError):
         return None
 
 
-def key_of(root: Path) -> str:
-    """Names a folder in the state folder."""
-    import hashlib  # slow to load, and a plain query has no use for it
+def common_git_folder(root: Path) -> Path | None:
+    """The git folder that all worktrees of the repository around `root` share."""
+    top = top_level(root)
+    own = git_folder_of(top) if top else None
+    if own is None:
+        return None
+    try:
+        return Path(os.path.realpath(own / os.fsdecode((own / "commondir").read_bytes().strip())))
+    except (OSError, ValueError):
+        return own
 
-    return hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
+
+def shared_git_folder(top: Path) -> Path | None:
+    """`common_git_folder`, but only for the top of a checkout."""
+    return common_git_folder(top) if git_folder_of(top) else None
 
 
 def head_files(root: Path) -> list[Path]:
@@ -53,25 +68,10 @@ def head_files(root: Path) -> list[Path]:
     return [records / "HEAD", records / "logs" / "HEAD"] if records else []
 
 
-def file_stamp(file: Path) -> tuple[int, ...] | None:
-    """A value that changes when the file does. None if there is no such file."""
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-
-
-def shared_git_folder(top: Path) -> Path | None:
-    """The records that all worktrees of the checkout at `top` have in common."""
-    own = git_folder_of(top)
-    return own.parent.parent if own and own.parent.name == "worktrees" else own
-
-
 def same_place_in_worktrees(root: Path) -> list[Path]:
     """`root` as it lies in each other worktree of its repository."""
     top = top_level(root)
-    shared = shared_git_folder(top) if top else None
+    shared = common_git_folder(root)
     if top is None or shared is None:
         return []
     tops = [shared.parent] if shared.name == ".git" else []
@@ -81,3 +81,19 @@ def same_place_in_worktrees(root: Path) -> list[Path]:
             if git_folder_of(other) == link.parent:  # it must say so itself: these records may have come in an archive
                 tops.append(other)
     return [other / root.relative_to(top) for other in tops if other != top]
+
+
+def key_of(root: Path) -> str:
+    """A short hash of a project's path, which names its files in the state folder."""
+    import hashlib  # slow to load, and a plain query has no use for it
+
+    return hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
+
+
+def file_stamp(file: Path) -> tuple[int, ...] | None:
+    """A value that changes when the file does. None if there is no such file."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

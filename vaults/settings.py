@@ -55,12 +55,16 @@ class _Table(BaseModel):
 
 
 class IndexSettings(_Table):
+    """The `[index]` table: which files are indexed."""
+
     include: _Globs = []
     """Empty means everything."""
     exclude: _Globs = []
 
 
 class TierSettings(_Table):
+    """The `[tiers]` table: how private each file is."""
+
     default: Annotated[TierName, BeforeValidator(lambda value: plain_name(str(value)))] = "semi_private"
     public: _Globs = []
     semi_private: _Globs = []
@@ -69,6 +73,8 @@ class TierSettings(_Table):
 
 
 class GuardSettings(_Table):
+    """The `[guards]` table: the guards' thresholds and lists."""
+
     max_ram_percent: _Number = Field(default=92, gt=0, le=100)
     min_disk_gb: _Number = Field(default=5, ge=0)
     banned_words: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_list)] = []
@@ -96,6 +102,7 @@ class Settings(SettingsFile):
 
 
 def user_settings_file() -> Path:
+    """The user's own settings file, which applies to every project."""
     return Path(settings_folder(), SETTINGS_NAME)
 
 
@@ -110,18 +117,22 @@ def _project_files(root: Path) -> list[Path]:
 
 
 def load_settings(root: Path) -> Settings:
-    """Raises BadInputError if a file cannot be understood: to carry on without its rules could expose files."""
+    """Reads and combines the settings that apply to `root`.
+
+    Raises BadInputError if a file cannot be understood: to carry on without its rules could expose files.
+    """
     user_file, project_file = user_settings_file(), root / SETTINGS_NAME
     settings = Settings(**dict(_read(user_file, root)))
-    for folder in Path(os.path.realpath(root)).parents:
-        if os.path.isfile(above := folder / SETTINGS_NAME) and str(above) != os.path.realpath(user_file):
-            settings.outer_tiers[f"{Path(os.path.realpath(root)).relative_to(folder).as_posix()}/"] = _read(
-                above, folder
-            ).tiers
+    real_root = Path(os.path.realpath(root))
+    for folder in real_root.parents:
+        outer_file = folder / SETTINGS_NAME
+        if os.path.isfile(outer_file) and str(outer_file) != os.path.realpath(user_file):
+            way_down = real_root.relative_to(folder).as_posix()
+            settings.outer_tiers[f"{way_down}/"] = _read(outer_file, folder).tiers
     target = Path(os.path.realpath(project_file))
     if target == Path(os.path.realpath(user_file)):
         return settings
-    if not target.is_relative_to(os.path.realpath(root)):
+    if not target.is_relative_to(real_root):
         settings.notices.append(f"{SETTINGS_NAME} is ignored: it is a link out of the project. Copy the file in.")
         return settings
     project = _read(project_file, root)
@@ -163,6 +174,7 @@ def _from_root(glob: str, root: Path) -> str | None:
 
 
 def _drop_outside(project: SettingsFile) -> list[str]:
+    """Removes the globs that reach out of the project, and returns them."""
     ignored = []
     for key, globs in _glob_lists(project):
         outside = [glob for glob in globs if ".." in glob.split("/")]

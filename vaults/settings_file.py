@@ -17,7 +17,7 @@ from .limits import MAX_SETTINGS_BYTES
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -26,7 +26,7 @@ _MARKS = {
 
 
 def plain_name(text: str) -> str:
-    """`Do-Not Extract` as `do_not_extract`."""
+    """A name as the settings spell it: `Do-Not Extract` becomes `do_not_extract`."""
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
@@ -55,7 +55,7 @@ def _read(file: Path) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8-sig")
     if encoding == "utf-8-sig" and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     # Bytes of an unknown code page do no harm in a comment. `_known_keys` refuses them in a value.
@@ -71,10 +71,10 @@ def _parse(text: str) -> dict[str, Any]:
         cause = str(error).replace("end of document", f"line {text.rstrip().count(chr(10)) + 1}")
         found = re.search(r"at line (\d+)", cause)
         line = text.split("\n")[int(found[1]) - 1] if found else ""
-        raise ValueError(f"{cause}. {_remedy(cause, line)}") from None
+        raise ValueError(f"{cause}. {_syntax_remedy(cause, line)}") from None
 
 
-def _remedy(cause: str, line: str) -> str:
+def _syntax_remedy(cause: str, line: str) -> str:
     if re.search("[“”‘’]", line):
         return 'Replace the curly quotes with straight ones (").'
     if "\\" in line:
@@ -94,7 +94,7 @@ def _known_keys(table: dict[str, Any], model: type[BaseModel], top: type[BaseMod
     for written, value in table.items():
         key = plain_name(written)
         if key not in model.model_fields:
-            raise ValueError(f"{where}{written[:60]!r} is not a setting. {_advice(key, model, top)}")
+            raise ValueError(f"{where}{written[:60]!r} is not a setting. {_advice_for_unknown_key(key, model, top)}")
         if key in known:
             raise ValueError(f"{where}{key} is given twice. Merge the two.")
         if inner := _tables(model).get(key):
@@ -112,7 +112,7 @@ def _tables(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
     return {name: type(default) for name, default in defaults.items() if isinstance(default, BaseModel)}
 
 
-def _advice(key: str, model: type[BaseModel], top: type[BaseModel]) -> str:
+def _advice_for_unknown_key(key: str, model: type[BaseModel], top: type[BaseModel]) -> str:
     for name, inner in _tables(top).items():
         if key in inner.model_fields:
             return f"Move it under [{name}]."

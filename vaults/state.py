@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -9,13 +10,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .home import state_folder
+from .roots import key_of
 
+BUSY_MILLISECONDS = 30_000
+"""How long a database in the state folder waits for another connection's lock."""
 _LOCK_RETRY_SECONDS = 0.02
 
 
 def state_home() -> Path:
     """Where all our state lives. It may not exist yet."""
     return Path(state_folder())
+
+
+def index_folder(home: Path, root: Path) -> Path:
+    """Where the index of `root` and its usage counts live. It may not exist yet."""
+    label = re.sub(r"[^A-Za-z0-9_-]", "", root.name)[:32]
+    return home / "indexes" / f"{label}-{key_of(root)}"
 
 
 def private_folder(home: Path, *names: str) -> Path:
@@ -34,7 +44,7 @@ def private_folder(home: Path, *names: str) -> Path:
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """After a crash at any point, `path` holds either its old bytes or all of `data`."""
+    """Replaces a file in one step: after a crash, it holds either its old bytes or all of `data`."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -56,13 +66,18 @@ def remove_drafts(path: Path, older_than: float = 0) -> None:
 
 @contextmanager
 def locked(path: Path, seconds: float) -> Iterator[bool]:
-    """Yields whether the lock was had within `seconds`. The system frees it when its holder dies."""
+    """Locks a file for the block, and yields whether that worked within `seconds`.
+
+    The system frees the lock when its holder dies.
+    """
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + seconds
-        while not (held := _try_lock(descriptor)) and time.monotonic() < deadline:
+        acquired = _try_lock(descriptor)
+        while not acquired and time.monotonic() < deadline:
             time.sleep(_LOCK_RETRY_SECONDS)
-        yield held
+            acquired = _try_lock(descriptor)
+        yield acquired
     finally:
         os.close(descriptor)
 

@@ -1,7 +1,7 @@
-"""Which projects and conversations have their hooks switched off. It is the user's choice, so no project holds it.
+"""The user's switches: hooks off for a project or a conversation, and the halt of everything automatic.
 
-A switch is an empty file, which a full disk still takes. The hook imports this, so it keeps to the
-standard library.
+A switch is a file in the state folder, so no project can set one. It may be empty, which a full disk still takes. The
+hook and `query` import this, so it keeps to the standard library.
 """
 
 import hashlib
@@ -9,67 +9,69 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .index.locations import index_file
 from .roots import same_place_in_worktrees
-from .state import private_folder, write_atomically
+from .state import index_folder, private_folder, write_atomically
 
-_FOLDER = "hooks-off"
-
-_FILE_NAME = "halt"
+_HOOKS_OFF = "hooks-off"
+_HALT = "halt"
 
 
 def hooks_are_off(home: Path, root: Path) -> bool:
-    """The switch holds in every worktree, since an agent may make one and move into it."""
-    return (home / _FOLDER).is_dir() and any(mark.exists() for mark in _project_marks(home, root))
+    """Whether a project's hooks are off. This holds in every worktree, since an agent may move into a new one."""
+    return (home / _HOOKS_OFF).is_dir() and any(switch.exists() for switch in _project_switches(home, root))
 
 
 def switch_hooks(home: Path, root: Path, *, off: bool) -> None:
-    for mark in _project_marks(home, root):
-        _set(home, mark, off)
+    """Switches a project's hooks off or on, in all its worktrees."""
+    for switch in _project_switches(home, root):
+        _set_switch(home, switch, off)
 
 
 def conversation_is_off(home: Path, conversation: str) -> bool:
-    """In every project, since an agent changes folders."""
-    return _conversation_mark(home, conversation).exists()
+    """Whether a conversation's hooks are off. This holds in every project, since an agent changes folders."""
+    return _conversation_switch(home, conversation).exists()
 
 
 def switch_conversation(home: Path, conversation: str, *, off: bool) -> None:
-    _set(home, _conversation_mark(home, conversation), off)
+    """Switches one conversation's hooks off or on."""
+    _set_switch(home, _conversation_switch(home, conversation), off)
 
 
-def _set(home: Path, mark: Path, off: bool) -> None:
+def _set_switch(home: Path, switch: Path, off: bool) -> None:
     if off:
-        private_folder(home, _FOLDER)
-        mark.touch(0o600)
+        private_folder(home, _HOOKS_OFF)
+        switch.touch(0o600)
     else:
-        mark.unlink(missing_ok=True)
+        switch.unlink(missing_ok=True)
 
 
-def _project_marks(home: Path, root: Path) -> Iterator[Path]:
-    return (home / _FOLDER / index_file(home, place).parent.name for place in (root, *same_place_in_worktrees(root)))
+def _project_switches(home: Path, root: Path) -> Iterator[Path]:
+    for worktree in (root, *same_place_in_worktrees(root)):
+        yield home / _HOOKS_OFF / index_folder(home, worktree).name
 
 
-def _conversation_mark(home: Path, conversation: str) -> Path:
-    return home / _FOLDER / hashlib.sha256(conversation.encode("utf-8", "replace")).hexdigest()[:32]
+def _conversation_switch(home: Path, conversation: str) -> Path:
+    return home / _HOOKS_OFF / hashlib.sha256(conversation.encode("utf-8", "replace")).hexdigest()[:32]
 
 
 def halt_reason(home: Path) -> str | None:
-    """None if there is no halt. A switch that cannot be read counts as thrown."""
+    """Why everything automatic is halted, or None if it is not. A switch that cannot be read counts as a halt."""
     try:
-        return (home / _FILE_NAME).read_text("utf-8", "replace").strip() or "no reason given"
+        return (home / _HALT).read_text("utf-8", "replace").strip() or "no reason given"
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        return f"{home / _FILE_NAME} cannot be read ({error.strerror})"
+        return f"{home / _HALT} cannot be read ({error.strerror})"
 
 
 def set_halt(home: Path, reason: str) -> None:
-    """An empty file takes no room, so the switch is thrown even when the disk is too full for the reason."""
-    switch = private_folder(home) / _FILE_NAME
+    """Halts everything automatic, even when the disk is too full to store the reason."""
+    switch = private_folder(home) / _HALT
     switch.touch(0o600)
     with suppress(OSError):
         write_atomically(switch, reason.encode())
 
 
 def clear_halt(home: Path) -> None:
-    (home / _FILE_NAME).unlink(missing_ok=True)
+    """Ends the halt."""
+    (home / _HALT).unlink(missing_ok=True)

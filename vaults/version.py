@@ -6,7 +6,7 @@ VERSION = "0.1.0"
 
 
 def build() -> list[int]:
-    """Orders any two installs: by version, then by when they were installed. Empty once this one is removed."""
+    """A value that orders installs: by version, then by time of install. Empty once this one is removed."""
     try:
         return [*map(int, VERSION.split(".")), os.stat(__file__).st_mtime_ns]
     except OSError:

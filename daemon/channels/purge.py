@@ -9,7 +9,7 @@ from ...layers.seals.manifest import accepted_file
 from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.index.locations import index_file
-from ...vaults.journal.location import find_folder, marks_of
+from ...vaults.journal.location import find_folder, name_files
 from ...vaults.registry import detach
 from ...vaults.roots import key_of
 from ...vaults.switches import switch_hooks
@@ -40,7 +40,7 @@ def purge(context: RequestContext, request: PurgeRequest) -> Purged:
     home, root = context.pool.home, context.project.root
     paths = [index_file(home, root).parent, *(home / kind / key_of(root) for kind in ("conversations", "plans"))]
     if request.everything:
-        paths += [*filter(None, [find_folder(home, root)]), *marks_of(home, root), *_seal_state(home, root)]
+        paths += [*filter(None, [find_folder(home, root)]), *name_files(home, root), *_seal_state(home, root)]
     paths = [path for path in paths if path.exists()]
     if not request.dry_run:
         if request.everything:

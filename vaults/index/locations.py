@@ -6,8 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ..roots import key_of
-from ..state import private_folder, write_atomically
+from ..state import index_folder, private_folder, write_atomically
 from .schema import FORMAT
 
 _FILE_NAME = f"index-v{FORMAT}.db"
@@ -15,8 +14,8 @@ _ANY_FORMAT = re.compile(r"index-v(\d+)\.db")
 
 
 def index_file(home: Path, root: Path) -> Path:
-    label = re.sub(r"[^A-Za-z0-9_-]", "", root.name)[:32]
-    return home / "indexes" / f"{label}-{key_of(root)}" / _FILE_NAME
+    """The path of the index of `root`. It may not exist yet."""
+    return index_folder(home, root) / _FILE_NAME
 
 
 def prepare_index(home: Path, root: Path) -> Path:
@@ -42,7 +41,7 @@ def borrow_index(home: Path, root: Path, scratch: Path) -> Path:
 
 
 def evict(home: Path) -> None:
-    """Deletes the indexes of folders that are gone, and those in an older format. A newer one is not ours to judge."""
+    """Deletes the indexes of folders that are gone, and those in an older format. Newer formats are left alone."""
     for folder in home.glob("indexes/*"):
         with suppress(OSError):  # another process is making or evicting it
             if not os.path.isdir((folder / "root").read_bytes()):

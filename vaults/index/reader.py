@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import apsw
 
 from ..errors import DamagedIndexError
+from ..state import BUSY_MILLISECONDS
 from .schema import ChunkColumns, StoredFile, checksum
-from .writer import BUSY_MILLISECONDS
 
 DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
@@ -31,6 +31,8 @@ class IndexedState(NamedTuple):
 
 
 class FileFacts(NamedTuple):
+    """What `status` and `index` report of one file."""
+
     path: str
     skipped: str
     problem: str
@@ -45,7 +47,7 @@ def quoted(term: str) -> str:
 
 
 class IndexReader:
-    """One connection, for one thread at a time."""
+    """The queries on an index. It has one connection, for one thread at a time."""
 
     def __init__(self, file: Path) -> None:
         flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
@@ -54,32 +56,39 @@ class IndexReader:
         self.db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else a statement with `LIMIT ?` is compiled at each use
 
     def close(self) -> None:
+        """Closes the connection, even with statements open."""
         self.db.close(force=True)
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
-        """Everything read inside sees the index as it was at one moment."""
+        """A read transaction: everything read inside sees the index as it was at one moment."""
         with self.db:
             yield
 
     def meta(self) -> dict[str, Any]:
+        """The index's header: its epoch and counters."""
         found = dict(self._rows("SELECT key, value FROM meta"))
         if "epoch" not in found or any(type(found.get(key)) is not int for key in _COUNTERS):
             raise DamagedIndexError("its header is incomplete")
         return found
 
     def known(self, paths: Iterable[str] | None = None) -> dict[str, IndexedState]:
+        """The indexed state of these paths, or of every file."""
         select = "SELECT path, id, stamp, digest, skipped FROM files"
-        where = f"{select} WHERE path IN (SELECT value FROM json_each(?))"
-        rows = self._rows(select) if paths is None else self._rows(where, json.dumps(list(paths)))
+        if paths is None:
+            rows = self._rows(select)
+        else:
+            rows = self._rows(f"{select} WHERE path IN (SELECT value FROM json_each(?))", json.dumps(list(paths)))
         found = {path: IndexedState(*rest) for path, *rest in rows}
         _expect_text(found)
         return found
 
     def facts(self) -> list[FileFacts]:
+        """A summary of every file, skipped ones included."""
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]
 
     def files_after(self, file_id: int) -> list[StoredFile]:
+        """The files stored after the one with this id, oldest first."""
         select = f"SELECT checksum, {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id"
         found = []
         for expected, *row in self._rows(select, file_id):
@@ -88,9 +97,11 @@ class IndexReader:
         return found
 
     def file_count(self) -> int:
+        """How many files are listed, skipped ones included."""
         return self.db.execute("SELECT count(*) FROM files").get
 
     def file_ids(self) -> set[int]:
+        """The id of every listed file."""
         return {file_id for (file_id,) in self._rows("SELECT id FROM files")}
 
     def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
@@ -98,20 +109,20 @@ class IndexReader:
         rows: list[Any] = self.db.executemany(_select_chunk(fields), zip(ids)).fetchall()
         found = {row[0]: row[2:] for row in rows}
         _expect_text(chain.from_iterable(found.values()))
-        for row in rows if "text" in fields else ():
-            _verify(row[1], row[0], row[2 + fields.index("text")])
+        if "text" in fields:
+            text_column = 2 + fields.index("text")  # after the id and the checksum
+            for row in rows:
+                _verify(row[1], row[0], row[text_column])
         return found
 
     def occurrences(self, term: str) -> str:
         """Each use of `term` as `4 * chunk id + column`, in order, between commas: much faster than a row each."""
         column = "CASE col WHEN 'body' THEN 3 WHEN 'path' THEN 2 WHEN 'scope' THEN 1 ELSE 0 END"
-        return (
-            self.db.execute(f"SELECT group_concat(4 * doc + {column}) FROM occurrences WHERE term = ?", (term,)).get
-            or ""
-        )
+        select = f"SELECT group_concat(4 * doc + {column}) FROM occurrences WHERE term = ?"
+        return self.db.execute(select, (term,)).get or ""
 
     def common_terms(self, at_least: int) -> Iterator[list[str]]:
-        """Those in so many chunks, from one stretch of the vocabulary at a time. No statement stays open between."""
+        """The terms that are in at least so many chunks, in batches. No statement stays open between batches."""
         select = (
             "SELECT max(term), group_concat(term, ' ') FILTER (WHERE doc >= ?)"
             f" FROM (SELECT term, doc FROM vocabulary WHERE term > ? ORDER BY term LIMIT {_TERMS_AT_ONCE})"
@@ -126,7 +137,7 @@ class IndexReader:
         return self.db.execute("SELECT count(*) FROM (SELECT 1 FROM search(?) LIMIT ?)", (quoted(term), limit)).get
 
     def last_chunk(self) -> int:
-        """At least the number of chunks, and much cheaper."""
+        """An upper bound on the number of chunks, much cheaper than counting them."""
         return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
 
     def mentioning(self, name: str, limit: int) -> list[int]:
@@ -136,11 +147,11 @@ class IndexReader:
         return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", quoted(name), limit)]
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
-        for chunk, held, expected in self._rows(
-            "SELECT id, text, text_checksum FROM chunks WHERE instr(text, ?)", text
-        ):
-            _verify(expected, chunk, held)
-            yield chunk, held
+        """The id and text of each chunk that contains exactly `text`."""
+        select = "SELECT id, text, text_checksum FROM chunks WHERE instr(text, ?)"
+        for chunk, chunk_text, expected in self._rows(select, text):
+            _verify(expected, chunk, chunk_text)
+            yield chunk, chunk_text
 
     def probe(self) -> None:
         """Raises if FTS5 has lost its first or last chunk: a damaged table can look like an empty one."""

@@ -1,5 +1,7 @@
-"""What an index holds. An index is disposable: a change to its layout, or to what parsing or the normaliser
-produce, takes a new `FORMAT`, and the old file is evicted rather than migrated.
+"""The tables of an index, and the records that go into them.
+
+An index is disposable: a change to its layout, or to what parsing or the normaliser produce, takes a new `FORMAT`,
+and the old file is evicted rather than migrated.
 """
 
 import marshal
@@ -37,7 +39,7 @@ COLUMNS = ("name", "scope", "path", "body")
 
 
 def checksum(*values: int | str | bytes) -> int:
-    """SQLite notices damage to its own structures, but not to a value. A chunk's text has its own, to be read alone."""
+    """The checksum of a row's values. SQLite notices damage to its own structures, but not to a value."""
     return zlib.crc32(marshal.dumps(values, 2))  # later versions spell equal values in more than one way
 
 
@@ -55,6 +57,8 @@ class Role(IntEnum):
 
 
 class Mark(IntFlag):
+    """The yes-or-no facts about a chunk."""
+
     DREAM = 1
     INJECTION = 2
     FUNCTION = 4

@@ -1,4 +1,4 @@
-"""The worktrees of one repository hold mostly the same files, so a new one starts from a sibling's index."""
+"""Starts a new worktree's index from that of another worktree, since they hold mostly the same files."""
 
 import os
 from contextlib import closing, suppress
@@ -7,14 +7,15 @@ from pathlib import Path
 import apsw
 
 from ..roots import same_place_in_worktrees
+from ..state import BUSY_MILLISECONDS
 from .locations import index_file
 from .reader import DAMAGE, IndexReader
-from .writer import BUSY_MILLISECONDS
 
 
 def seed_from_sibling(home: Path, root: Path, file: Path) -> None:
     """Fills an empty index with a sibling's, so that its first sweep parses only the files that differ."""
-    indexes = [index for other in same_place_in_worktrees(root) if (index := index_file(home, other)).exists()]
+    candidates = [index_file(home, other) for other in same_place_in_worktrees(root)]
+    indexes = [index for index in candidates if index.exists()]
     for index in sorted(indexes, key=lambda index: -index.stat().st_mtime):
         with suppress(apsw.BusyError, apsw.CantOpenError, *DAMAGE):
             with closing(IndexReader(index)) as reader:

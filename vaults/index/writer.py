@@ -10,18 +10,18 @@ from pathlib import Path
 import apsw
 
 from ..errors import DamagedIndexError
+from ..state import BUSY_MILLISECONDS
 from .schema import FORMAT, TABLES, ChunkColumns, FileRecord, StoredFile, checksum
 
-BUSY_MILLISECONDS = 30_000
 _WAL_BYTES = 4_000_000
 _PAGE_BYTES = 16_384
-_MERGING = {"hashsize": 8_000_000, "automerge": 8}
+_MERGE_SETTINGS = {"hashsize": 8_000_000, "automerge": 8}
 """One segment for each transaction, and eight to a merge: FTS5's defaults write each term about twice as often."""
-_SEARCHED = "name, scope, path, body"
+_SEARCH_COLUMNS = "name, scope, path, body"
 _CHUNK_COLUMNS = ("id", *ChunkColumns._fields)
-_CHECKED = StoredFile._fields[2:]
+_CHECKSUMMED_COLUMNS = StoredFile._fields[2:]
 _CHECKSUMS = (
-    ("files", "checksum", _CHECKED),
+    ("files", "checksum", _CHECKSUMMED_COLUMNS),
     ("chunks", "checksum", _CHUNK_COLUMNS[:-1]),
     ("chunks", "text_checksum", ("id", "text")),
 )
@@ -34,7 +34,7 @@ _INSERT_CHUNK = (
 
 
 class IndexWriter:
-    """Opens on first use, and may be shared by threads."""
+    """The changes to an index. It opens on first use, and may be shared by threads."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -53,34 +53,31 @@ class IndexWriter:
         later one: those paths are left as they are, and returned.
         """
         with self._transaction() as db:
-            overtaken = _overtaken(db, (record.path for record in records), ids)
-            records = [record for record in records if record.path not in overtaken]
+            conflicts = _changed_by_others(db, (record.path for record in records), ids)
+            records = [record for record in records if record.path not in conflicts]
             for record in records:
                 _delete(db, record.path)
             first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
             for record in records:
-                fields = record._asdict() | {"first_chunk": next_id, "tier": int(record.tier), "role": int(record.role)}
-                db.execute(_INSERT_FILE, fields | {"checksum": checksum(*(fields[name] for name in _CHECKED))})
-                chunks, (*derived, text) = range(next_id, next_id + record.chunks), record.columns
-                sums = map(checksum, chunks, *derived), map(checksum, chunks, text)
-                db.executemany(_INSERT_CHUNK, zip(*sums, chunks, *derived, text, strict=True))
+                _insert(db, record, next_id)
                 next_id += record.chunks
             db.execute(
-                f"INSERT INTO search (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM chunks WHERE id >= ?1;"
+                f"INSERT INTO search (rowid, {_SEARCH_COLUMNS})"
+                f" SELECT id, {_SEARCH_COLUMNS} FROM chunks WHERE id >= ?1;"
                 "INSERT INTO links (rowid, mentions) SELECT id, mentions FROM chunks WHERE id >= ?1",
                 (first, first),
             )
             db.execute("UPDATE meta SET value = ? WHERE key = 'next_chunk'", (next_id,))
-        return overtaken
+        return conflicts
 
     def remove(self, paths: Sequence[str], ids: Mapping[str, int]) -> set[str]:
-        """As in `store`, the paths that another writer has changed are left, and returned."""
+        """Removes files. As in `store`, the paths that another writer has changed are left, and returned."""
         with self._transaction() as db:
-            overtaken = _overtaken(db, paths, ids)
+            conflicts = _changed_by_others(db, paths, ids)
             for path in paths:
-                if path not in overtaken:
+                if path not in conflicts:
                     _delete(db, path)
-        return overtaken
+        return conflicts
 
     def restamp(self, records: Iterable[FileRecord]) -> None:
         """Notes the new stamps of files whose content is as it was."""
@@ -89,6 +86,7 @@ class IndexWriter:
             db.executemany("UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", rows)
 
     def set(self, key: str, value: str | int) -> None:
+        """Sets one value in the index's header."""
         with self._transaction() as db:
             db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
@@ -106,6 +104,7 @@ class IndexWriter:
         self.checkpoint()
 
     def checkpoint(self) -> None:
+        """Moves the write-ahead log into the file, unless a reader is in the way."""
         with self._lock, suppress(apsw.BusyError):  # a reader is in the way; the next checkpoint catches up
             self._open().wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
@@ -117,8 +116,8 @@ class IndexWriter:
                 raise DamagedIndexError(verdict)
             for table in ("search", "links"):
                 db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('integrity-check', 1)")
-            for table, kept, columns in _CHECKSUMS:
-                rows = db.execute(f"SELECT {kept}, {', '.join(columns)} FROM {table}")
+            for table, checksum_column, columns in _CHECKSUMS:
+                rows = db.execute(f"SELECT {checksum_column}, {', '.join(columns)} FROM {table}")
                 if any(row[0] != checksum(*row[1:]) for row in rows):
                     raise DamagedIndexError(f"a row of {table} does not match its checksum")
 
@@ -142,6 +141,7 @@ class IndexWriter:
             self._open()
 
     def close(self) -> None:
+        """Closes the connection. The next use opens it again."""
         with self._lock:
             if self._connection:
                 self._connection.close()
@@ -169,8 +169,10 @@ class IndexWriter:
 
 
 def _prepare(db: apsw.Connection) -> None:
+    """Configures a new connection, and makes the tables if the file is empty."""
     db.set_busy_timeout(BUSY_MILLISECONDS)
     db.transaction_mode = "IMMEDIATE"
+    # Reading the version loads the header, which turns a writable connection read-only if it is damaged.
     if not db.readonly("main") and db.pragma("user_version") and db.readonly("main"):
         raise DamagedIndexError("its header forbids writing")
     db.pragma("page_size", _PAGE_BYTES)  # heeded only while the file is empty
@@ -193,7 +195,7 @@ def _prepare(db: apsw.Connection) -> None:
         if (found := db.pragma("user_version")) == 0:
             db.execute(TABLES)
             for table in ("search", "links"):
-                db.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _MERGING.items())
+                db.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _MERGE_SETTINGS.items())
             start = {"epoch": os.urandom(8).hex(), "generation": 0, "next_chunk": 1, "complete": 0, "forced": 0}
             db.executemany("INSERT INTO meta VALUES (?, ?)", start.items())
             db.pragma("user_version", FORMAT)
@@ -201,14 +203,29 @@ def _prepare(db: apsw.Connection) -> None:
             raise DamagedIndexError(f"format {found} in a file named for format {FORMAT}")
 
 
-def _overtaken(db: apsw.Connection, paths: Iterable[str], ids: Mapping[str, int]) -> set[str]:
+def _changed_by_others(db: apsw.Connection, paths: Iterable[str], ids: Mapping[str, int]) -> set[str]:
     return {path for path in paths if db.execute("SELECT id FROM files WHERE path = ?", (path,)).get != ids.get(path)}
+
+
+def _insert(db: apsw.Connection, record: FileRecord, first_chunk: int) -> None:
+    """Adds a file's row and the rows of its chunks, each with its checksums."""
+    fields = record._asdict() | {"first_chunk": first_chunk, "tier": int(record.tier), "role": int(record.role)}
+    fields["checksum"] = checksum(*(fields[name] for name in _CHECKSUMMED_COLUMNS))
+    db.execute(_INSERT_FILE, fields)
+    ids = range(first_chunk, first_chunk + record.chunks)
+    *term_columns, texts = record.columns
+    term_checksums = map(checksum, ids, *term_columns)
+    text_checksums = map(checksum, ids, texts)
+    db.executemany(_INSERT_CHUNK, zip(term_checksums, text_checksums, ids, *term_columns, texts, strict=True))
 
 
 def _delete(db: apsw.Connection, path: str) -> None:
     rows = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,))
     for span in rows.fetchall():
-        held = "FROM chunks WHERE id BETWEEN ? AND ?"
-        db.execute(f"INSERT INTO search (search, rowid, {_SEARCHED}) SELECT 'delete', id, {_SEARCHED} {held}", span)
-        db.execute(f"INSERT INTO links (links, rowid, mentions) SELECT 'delete', id, mentions {held}", span)
-        db.execute(f"DELETE {held}", span)
+        in_span = "FROM chunks WHERE id BETWEEN ? AND ?"
+        db.execute(
+            f"INSERT INTO search (search, rowid, {_SEARCH_COLUMNS}) SELECT 'delete', id, {_SEARCH_COLUMNS} {in_span}",
+            span,
+        )
+        db.execute(f"INSERT INTO links (links, rowid, mentions) SELECT 'delete', id, mentions {in_span}", span)
+        db.execute(f"DELETE {in_span}", span)

@@ -39,11 +39,15 @@ UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeE
 
 
 class Head(NamedTuple):
+    """The number and hash of a chain's last entry."""
+
     seq: int = 0
     hash: str = "0" * 64
 
 
 class Row(NamedTuple):
+    """One entry as it is stored: its header, then its payload."""
+
     seq: int
     kind: str
     key: str
@@ -58,20 +62,24 @@ class Row(NamedTuple):
     """A random salt, then JSON. With the salt gone, the digest cannot confirm a guess at the words."""
 
     def expected_hash(self) -> bytes:
+        """The hash that this header should have. It covers the hash before it, which makes the chain."""
         header = json.dumps([self.seq, self.kind, self.key, self.actor, self.micros]).encode()
         return hashlib.sha256(self.previous + self.digest + header).digest()
 
     def header_is_sound(self) -> bool:
+        """Whether the header matches its hash."""
         try:
             return self.hash == self.expected_hash()
         except TypeError:
             return False
 
     def body_is_sound(self) -> bool:
+        """Whether the payload matches its digest."""
         return isinstance(self.body, bytes) and hashlib.sha256(self.body).digest() == self.digest
 
 
 def tip(db: apsw.Connection) -> Head:
+    """The head of the chain as the database has it."""
     last = db.execute("SELECT seq, lower(hex(hash)) FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
     return Head(*last) if last else Head()
 
@@ -85,6 +93,7 @@ def link(db: apsw.Connection, kind: str, key: str, actor: str, micros: int, body
 
 
 def insert(db: apsw.Connection, row: Row) -> Row:
+    """Stores a row with its hash filled in, and returns it."""
     row = row._replace(hash=row.expected_hash())
     db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row[:-1])
     db.execute("INSERT INTO payloads VALUES (?, ?)", (row.seq, row.body))
@@ -92,7 +101,7 @@ def insert(db: apsw.Connection, row: Row) -> Row:
 
 
 def read_head(file: Path) -> Head | None:
-    """None if the file is damaged. A missing one is the head of an empty journal."""
+    """Reads the head file. None if the file is damaged. A missing one is the head of an empty journal."""
     try:
         found = re.fullmatch(rb"(\d{1,15}) ([0-9a-f]{64})\s*", file.read_bytes())
     except FileNotFoundError:
@@ -101,11 +110,15 @@ def read_head(file: Path) -> Head | None:
 
 
 def write_head(file: Path, head: Head) -> None:
+    """Records the head outside the database, so that a lost tail is noticed."""
     write_atomically(file, f"{head.seq} {head.hash}\n".encode())
 
 
 def tail_fault(db: apsw.Connection | None, head: Head | None) -> str:
-    """The head may lag, since it is written after the commit. It may never lead or differ."""
+    """What is wrong with the end of the chain, or nothing.
+
+    The head file may lag, since it is written after the commit. It may never lead or differ.
+    """
     if head is None:
         return "its head file was altered"
     last = tip(db).seq if db else 0
@@ -131,14 +144,14 @@ def faults(rows: Iterable[Row], after: Head) -> list[str]:
             found[before_seq + 1] = _removed(before_seq + 1, row.seq - 1)
         if not row.header_is_sound():
             broken.append(row)
-        elif row.seq == before_seq + 1 and row.previous != before_hash and not _ends_with(broken, before_seq):
+        elif row.seq == before_seq + 1 and row.previous != before_hash and not _last_is(broken, before_seq):
             found[before_seq] = f"entry {before_seq} was altered"
         if row.erased:
             unexplained.add(row.seq)
         elif not row.body_is_sound():
             found[row.seq] = f"entry {row.seq} was altered"
         elif row.kind == TOMBSTONE:
-            unexplained.difference_update(buried_by(row))
+            unexplained.difference_update(erased_by(row))
         before_seq, before_hash = row.seq, row.hash
     found |= {seq: f"entry {seq} was erased without a tombstone" for seq in unexplained}
     found |= {row.seq: _moved_or_altered(row, hashes) for row in broken}
@@ -146,26 +159,28 @@ def faults(rows: Iterable[Row], after: Head) -> list[str]:
 
 
 def file_faults(db: apsw.Connection) -> list[str]:
-    """What a walk along the chain does not meet."""
+    """Faults in the database file that a walk along the chain does not meet."""
     if db.read("main", 0, _WRITE_VERSION_AT, 1)[1] != b"\1":
         return ["its file's header was altered"]
     return [] if db.execute("PRAGMA integrity_check(1)").get == "ok" else ["its lookup tables do not match its entries"]
 
 
-def buried_by(tombstone: Row) -> list[int]:
+def erased_by(tombstone: Row) -> list[int]:
+    """The numbers of the entries that a tombstone says were erased."""
     return json.loads(tombstone.body[SALT_BYTES:])["erased"]
 
 
 def rows_after(db: apsw.Connection, seq: int) -> Iterator[Row]:
+    """The rows that follow entry `seq`, in order."""
     return map(Row._make, db.execute(f"{ROWS} WHERE seq > ? ORDER BY seq", (seq,)))
 
 
-def _ends_with(rows: list[Row], seq: int) -> bool:
+def _last_is(rows: list[Row], seq: int) -> bool:
     return bool(rows) and rows[-1].seq == seq
 
 
 def _moved_or_altered(row: Row, hashes: dict[bytes, int]) -> str:
-    """An entry that is sound under another number was moved."""
+    """Describes a broken header. An entry that is sound under another number was moved."""
     for seq in (hashes.get(row.previous, -1) + 1, *range(row.seq - 8, row.seq + 9)):
         if row._replace(seq=seq).header_is_sound():
             return f"entry {seq} was reordered: it stands at {row.seq}"

@@ -48,16 +48,16 @@ def _records(data: bytes) -> Iterator[tuple[int, list[Any]]]:
 
 
 def _content(data: bytes, cell: bytes, size: int) -> bytes:
-    """A long record goes on in a chain of other pages."""
+    """A record's bytes. A long record goes on in a chain of other pages."""
     if size <= _MOST_IN_CELL:
         return cell[:size]
     if size > len(data):
         raise ValueError("longer than the file")
     room = PAGE_BYTES - _LINK_BYTES
-    held = _LEAST_IN_CELL + (size - _LEAST_IN_CELL) % room
-    held = held if held <= _MOST_IN_CELL else _LEAST_IN_CELL
-    parts, link = [cell[:held]], cell[held : held + _LINK_BYTES]
-    for _ in range(held, size, room):
+    in_cell = _LEAST_IN_CELL + (size - _LEAST_IN_CELL) % room
+    in_cell = in_cell if in_cell <= _MOST_IN_CELL else _LEAST_IN_CELL
+    parts, link = [cell[:in_cell]], cell[in_cell : in_cell + _LINK_BYTES]
+    for _ in range(in_cell, size, room):
         start = (int.from_bytes(link) - 1) * PAGE_BYTES
         if not 0 < start < len(data):
             raise ValueError("no such page")
@@ -67,6 +67,7 @@ def _content(data: bytes, cell: bytes, size: int) -> bytes:
 
 
 def _values(record: bytes) -> list[Any]:
+    """The columns of a record."""
     header_end, at = _varint(record, 0)
     values: list[Any] = []
     start = header_end

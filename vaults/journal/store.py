@@ -23,9 +23,12 @@ WAIT_SECONDS = 60.0
 _FILE, _HEAD, _LOCK = "journal.db", "head", "lock"
 _REMEDY = "`ridgeline journal recover` keeps every entry that is intact"
 _FAULTS_NAMED = 5
+_NO_LIMIT = -1
 
 
 class DamagedJournalError(RefusedError):
+    """The journal fails its own checks. The message names the remedy."""
+
     def __init__(self, fault: str) -> None:
         super().__init__(f"the journal is damaged: {fault}; {_REMEDY}")
         self.fault = fault
@@ -40,6 +43,8 @@ class Record(BaseModel):
 
 
 class Tombstone(Record):
+    """The record that some entries were erased on purpose."""
+
     KIND = chain.TOMBSTONE
 
     erased: list[int]
@@ -58,6 +63,8 @@ R_co = TypeVar("R_co", bound=Record, covariant=True)
 
 @dataclass(frozen=True, slots=True)
 class Entry(Generic[R_co]):
+    """A record as the journal holds it: with its number, its author and its time."""
+
     seq: int
     """From 1, without gaps. It never changes, not even in a recovery."""
     key: str
@@ -68,32 +75,37 @@ class Entry(Generic[R_co]):
 
 
 class Journal:
-    """Safe across threads and processes. Reading creates nothing, and no file stays open between calls.
+    """Appends, reads, erases and verifies the entries of one repository.
 
-    SQLite keeps a rollback journal here and no WAL: an erased payload then lingers in no file, and a read-only
-    state folder can still be read.
+    Safe across threads and processes. Reading creates nothing, and no file stays open between calls.
+
+    SQLite keeps a rollback journal here and no WAL: an erased payload then lingers in no file, and a read-only state
+    folder can still be read.
     """
 
     def __init__(self, home: Path, root: Path, clock: Callable[[], float] = time.time) -> None:
         self.clock = clock
         self._home, self._root = home, root
         self._writing = threading.local()
-        self._found: tuple[str, int] | None = None
+        self._known_damage: tuple[str, int] | None = None  # the fault, and the inode of the file that had it
 
     def close(self) -> None:
         """Forgets the damage that was seen; the next check finds it again."""
-        self._found = None
+        self._known_damage = None
 
     @property
     def folder(self) -> Path | None:
-        """None until the first write. What is derived from the journal may be kept here too."""
+        """The journal's folder, or None until the first write. What is derived from it may be kept there too."""
         return find_folder(self._home, self._root)
 
     @contextmanager
     def transaction(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
-        """All that this thread appends and erases in the block lands, or nothing does. Its reads see its own
-        writes, nobody else writes meanwhile, and other readers go on. Blocks may nest."""
-        if db := self._open_writer():
+        """Groups writes.
+
+        All that this thread appends and erases in the block lands, or nothing does. Its reads see its own writes,
+        nobody else writes meanwhile, and other readers go on. Blocks may nest.
+        """
+        if db := self._current_writer():
             with db:
                 yield
             return
@@ -114,7 +126,10 @@ class Journal:
                     chain.write_head(folder / _HEAD, last)
 
     def append(self, record: R, actor: str, *, key: str = "") -> Entry[R]:
-        """`key` is for lookups. Like `actor` it outlives an erasure, so it must hold none of the words."""
+        """Adds a record at the end of the journal.
+
+        `key` is for lookups. Like `actor` it outlives an erasure, so it must hold none of the words.
+        """
         body = os.urandom(chain.SALT_BYTES) + record.model_dump_json().encode()
         with self.transaction():
             row = chain.link(self._writing.db, record.KIND, key, actor, round(self.clock() * 1e6), body)
@@ -143,24 +158,27 @@ class Journal:
         """
         names = [kind.KIND for kind in kinds]
         where = f"kind IN ({', '.join('?' * len(names))}) AND erased = 0 AND seq > ?"
-        where += " AND key = ? AND key != ''" * (key is not None)
-        values = [*names, since, *([] if key is None else [key]), -1 if last is None else last]
+        values: list[str | int] = [*names, since]
+        if key is not None:
+            where += " AND key = ? AND key != ''"
+            values.append(key)
+        values.append(_NO_LIMIT if last is None else last)
         return self._select(kinds, f"{where} ORDER BY seq DESC LIMIT ?", values)[::-1]
 
     def get(self, kind: type[R], seq: int) -> Entry[R] | None:
-        """None if that entry is missing, erased, altered or of another kind."""
+        """The entry with this number. None if it is missing, erased, altered or of another kind."""
         if not 0 < seq < 2**63:
             return None
         return next(iter(self._select([kind], "seq = ? AND kind = ? AND erased = 0", [seq, kind.KIND])), None)
 
     def count(self, kind: type[Record]) -> int:
+        """How many entries of this kind there are, without the erased ones."""
         with self._reading() as db:
-            return (
-                db.execute("SELECT count(*) FROM entries WHERE kind = ? AND erased = 0", (kind.KIND,)).get if db else 0
-            )
+            sql = "SELECT count(*) FROM entries WHERE kind = ? AND erased = 0"
+            return db.execute(sql, (kind.KIND,)).get if db else 0
 
     def erased_keys(self, kind: type[Record], since: int = 0) -> set[str]:
-        """What an import or an undo must not bring back."""
+        """The keys of erased entries, which an import or an undo must not bring back."""
         with self._reading() as db:
             sql = "SELECT key FROM entries WHERE kind = ? AND erased = 1 AND key != '' AND seq > ?"
             return {str(key) for (key,) in db.execute(sql, (kind.KIND, since))} if db else set()
@@ -176,11 +194,14 @@ class Journal:
             return not chain.tail_fault(db, head)
 
     def damage(self) -> str:
-        """Cheap: a lost tail, an unreadable file, or what a read or `verify` came across. Empty if nothing is known."""
+        """Describes the damage that is known without a full check. Empty if there is none.
+
+        That is a lost tail, an unreadable file, or what a read or `verify` came across.
+        """
         try:
-            if self._found and self._found[1] == self._inode():
-                raise DamagedJournalError(self._found[0])
-            head = self._outer_head()
+            if self._known_damage and self._known_damage[1] == self._inode():
+                raise DamagedJournalError(self._known_damage[0])
+            head = self._head_on_file()
             with self._reading() as db:
                 if fault := chain.tail_fault(db, head):
                     raise DamagedJournalError(fault)
@@ -193,20 +214,19 @@ class Journal:
         entries at fault and the remedy."""
         start = Head(after.seq, after.hash) if after else Head()
         if after is None:
-            self._found = None
+            self._known_damage = None
         try:
             with self._reading() as db:
                 found = chain.faults(chain.rows_after(db, start.seq), start) if db else []
                 if db and not (found or after):
                     found = chain.file_faults(db)
         except DamagedJournalError as error:
-            self._notice(error.fault)
+            self._record_damage(error.fault)
         except (RefusedError, OSError) as error:
             return str(error)
         else:
             if found:
-                more = len(found) - _FAULTS_NAMED
-                self._notice(", ".join(found[:_FAULTS_NAMED]) + f", and {more:,} more" * (more > 0))
+                self._record_damage(_summary(found))
         return self.damage()
 
     def recover(self) -> Recovery:
@@ -215,7 +235,7 @@ class Journal:
             with suppress(DamagedJournalError):
                 self.head()  # refuses a newer format, and rolls back what a killed writer left
             recovery = rebuild(folder / _FILE, folder / _HEAD, round(self.clock() * 1e6))
-        self._found = None
+        self._known_damage = None
         return recovery
 
     def damaged_copies(self) -> list[Path]:
@@ -228,7 +248,7 @@ class Journal:
         models, entries = {kind.KIND: kind for kind in kinds}, []
         for row in rows:
             if not (row.header_is_sound() and row.body_is_sound()):
-                self._notice(f"entry {row.seq} was altered")
+                self._record_damage(f"entry {row.seq} was altered")
                 continue
             try:
                 entries.append(_entry(row, models[row.kind].model_validate_json(row.body[chain.SALT_BYTES :])))
@@ -236,31 +256,31 @@ class Journal:
                 raise RefusedError(f"journal entry {row.seq} is from a newer Ridgeline; upgrade this one") from error
         return entries
 
-    def _notice(self, fault: str) -> None:
-        self._found = fault, self._inode()
+    def _record_damage(self, fault: str) -> None:
+        self._known_damage = fault, self._inode()
 
     def _inode(self) -> int:
-        """A recovery, here or in another process, replaces the file."""
+        """Identifies the file, which a recovery in any process replaces."""
         folder = self.folder
         return (folder / _FILE).stat().st_ino if folder and os.path.exists(folder / _FILE) else 0
 
-    def _outer_head(self) -> Head | None:
+    def _head_on_file(self) -> Head | None:
         return chain.read_head(folder / _HEAD) if (folder := self.folder) else Head()
 
-    def _open_writer(self) -> apsw.Connection | None:
+    def _current_writer(self) -> apsw.Connection | None:
         return getattr(self._writing, "db", None)
 
     @contextmanager
     def _locked(self, wait: float) -> Iterator[Path]:
         folder = make_folder(self._home, self._root)
-        with locked(folder / _LOCK, wait) as held:
-            if not held:
+        with locked(folder / _LOCK, wait) as acquired:
+            if not acquired:
                 raise RefusedError("another process is writing the journal and does not finish; try again")
             yield folder
 
     @contextmanager
     def _reading(self) -> Iterator[apsw.Connection | None]:
-        if db := self._open_writer():
+        if db := self._current_writer():
             yield db
         elif (folder := self.folder) and os.path.exists(folder / _FILE):
             with _connection(folder, write=False, wait=WAIT_SECONDS) as db, db:
@@ -271,7 +291,10 @@ class Journal:
 
 @contextmanager
 def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Connection]:
-    """A reader opens for writing too where it may, since it has to roll back what a killed writer left."""
+    """Opens the database, and turns its errors into refusals.
+
+    A reader opens for writing too where it may, since it has to roll back what a killed writer left.
+    """
     flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if write else 0)
     try:
         with closing(apsw.Connection(str(folder / _FILE), flags=flags)) as db:
@@ -285,7 +308,10 @@ def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Conn
 
 
 def _refusal(file: Path, error: Exception) -> RefusedError:
-    """On a full disk SQLite rolls back by itself, and ending the transaction then raises an error of its own."""
+    """The error to show for one of SQLite's.
+
+    On a full disk SQLite rolls back by itself, and ending the transaction then raises an error of its own.
+    """
     while isinstance(error, apsw.SQLError) and isinstance(error.__context__, apsw.Error):
         error = error.__context__
     if isinstance(error, chain.UNREADABLE):
@@ -296,13 +322,20 @@ def _refusal(file: Path, error: Exception) -> RefusedError:
 
 
 def _format_of(db: apsw.Connection) -> int:
-    """0 for a file that is still empty."""
+    """The file's format number, or 0 while it is empty. Refuses a newer or an altered one."""
     found = db.pragma("user_version")
     if found and (found ^ chain.FORMAT).bit_count() == 1:
         raise DamagedJournalError("its format number was altered")
     if found > chain.FORMAT:
         raise RefusedError(f"{db.filename} has format {found}, from a newer Ridgeline; upgrade this one")
     return found
+
+
+def _summary(faults: list[str]) -> str:
+    text = ", ".join(faults[:_FAULTS_NAMED])
+    if len(faults) > _FAULTS_NAMED:
+        text += f", and {len(faults) - _FAULTS_NAMED:,} more"
+    return text
 
 
 def _entry(row: Row, record: R) -> Entry[R]:
