@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ..layers.indexing.vault import Progress
+from ..layers.indexing.reindex import Progress
 from ..layers.reply import Reply
 from .project import IndexState, Project
 from .requests import Request

@@ -1,19 +1,21 @@
-"""Decides when a vault is swept, and in the daemon spares it most sweeps by following the watcher."""
+"""Decides when files are indexed again: one by one as the watcher names them, or by a sweep of the whole vault.
+
+The indexing itself is in `layers/indexing/reindex.py`.
+"""
 
 import logging
-import os
-import shutil
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from pathlib import Path
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from ..layers.indexing.vault import Progress, Vault
+from ..layers.indexing.reindex import Progress
+from ..layers.indexing.vault import Vault
 from ..layers.perimeter.admission import Scan
-from ..layers.perimeter.file_list import IGNORED
+from ..layers.skip_causes import SkipCause
 from ..layers.vitals import Mode
 from ..vaults.limits import SWEEP_WAIT_SECONDS
 from .background import describe_fault
@@ -22,200 +24,261 @@ if TYPE_CHECKING:
     from .prefetch import Prefetcher
     from .watcher import Watcher
 
-_LOOK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}
-_MOST_PATHS = 100
-_RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg")
+_CHECK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}
 _TRUST_SECONDS = 60.0
 _LEAST_REST_SECONDS = 2.0
 _REST_PER_SWEEP_SECOND = 30
 _LULL_SECONDS = 1.0
+_PROGRESS_SECONDS = 0.1
+_NEVER = float("-inf")
 _log = logging.getLogger("ridgeline")
 
 
-class IndexRefresher:
-    """Without `mode` nothing is watched, and each request sweeps.
+class State(Enum):
+    """How far the watcher can be trusted. Only in FOLLOWING is a request spared a sweep."""
 
-    A watcher can lose events, in a burst above all. So a background sweep follows any change, and any question that
-    comes a minute after the last sweep.
+    UNWATCHED = auto()
+    """There is no watcher: outside the daemon, before the first sweep, or where the system cannot watch."""
+    BEHIND = auto()
+    """The watcher is new, or saw more than a few saved files."""
+    CATCHING_UP = auto()
+    """A sweep has begun that covers whatever the watcher missed."""
+    FOLLOWING = auto()
+    """The index lacks only the files that the watcher names."""
+    CLOSED = auto()
+
+
+class Event(Enum):
+    """What moves a refresher from one state to another."""
+
+    WATCH_STARTED = auto()
+    WATCH_ENDED = auto()
+    TRACK_LOST = auto()
+    SWEEP_STARTED = auto()
+    SWEEP_FINISHED = auto()
+    CLOSE = auto()
+
+
+_TRANSITIONS = {
+    Event.WATCH_STARTED: ({State.UNWATCHED}, State.BEHIND),
+    Event.WATCH_ENDED: ({State.BEHIND, State.CATCHING_UP, State.FOLLOWING}, State.UNWATCHED),
+    Event.TRACK_LOST: ({State.CATCHING_UP, State.FOLLOWING}, State.BEHIND),
+    Event.SWEEP_STARTED: ({State.BEHIND}, State.CATCHING_UP),
+    Event.SWEEP_FINISHED: ({State.CATCHING_UP}, State.FOLLOWING),
+    Event.CLOSE: (set(State), State.CLOSED),
+}
+"""For each event, the states in which it counts and the state that it leads to."""
+
+
+def next_state(state: State, event: Event) -> State:
+    """The state after an event. An event that does not count in this state changes nothing."""
+    sources, target = _TRANSITIONS[event]
+    return target if state in sources else state
+
+
+class IndexRefresher:
+    """Keeps one vault's index fresh. Without `mode`, which the daemon gives, nothing is watched.
+
+    A watcher can lose events unnoticed, in a burst above all. So a background sweep confirms any change, and follows
+    any request that comes a minute after the last sweep. Sweeps run one at a time, outside the lock.
     """
 
     def __init__(self, vault: Vault, mode: Callable[[], Mode] | None) -> None:
         self.vault = vault
+        self._mode = mode
+        self._sweeper = ThreadPoolExecutor(1, "sweep")
+        self._stopping = threading.Event()
+        self._lock = threading.RLock()
+        """Every attribute below is changed only under it."""
+        self._state = State.UNWATCHED
         self.polling = ""
         """Why this vault cannot be watched."""
-        self._followers: WeakSet[Prefetcher] = WeakSet()
-        self._following = threading.Lock()
-        self._mode = mode
         self._watcher: Watcher | None = None
-        self._lock = threading.RLock()
-        self._closed = threading.Event()
-        self._sweeps = ThreadPoolExecutor(1, "sweep")
-        self._progress = (0, 0)
-        self._doubts, self._settled = 1, 0
-        """The watcher is followed only while every doubt has been settled by a sweep."""
-        self._rearm = False
+        self._watch_thread: threading.Thread | None = None
         self._ignored: set[str] = set()
-        self._heard: set[str] = set()
-        self._swept_from = self._rest = self._asked = float("-inf")
-        self._sweep_due = False
-        self._looking: threading.Thread | None = None
+        self._followers: WeakSet[Prefetcher] = WeakSet()
+        self._progress = (0, 0)
+        self._confirmation_due = False
+        self._last_request = _NEVER
+        self._last_sweep_start = _NEVER
+        self._rest_seconds = 0.0
 
     @property
     def is_watching(self) -> bool:
+        """Whether the vault has a watcher."""
         return self._watcher is not None
 
     def add_follower(self, prefetcher: "Prefetcher") -> None:
-        """In the daemon, it is woken when the index has changed."""
-        with self._following:
+        """Has the daemon wake a prefetcher whenever the index has changed."""
+        with self._lock:
             self._followers.add(prefetcher)
 
     def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
-        """Whether the index now matches the disk. Without `sweep`, an earlier sweep under the same rules will do."""
-        asked = self._asked = time.monotonic()
-        if not thorough and self._follow(up_to_now=True):
-            self._sweep_due |= asked - self._swept_from > _TRUST_SECONDS
-            return True
-        if not (sweep or self._watcher or self.vault.needs_sweep):
+        """Brings the index up to date, and says whether that was done within `patience` seconds.
+
+        Without `sweep`, an earlier sweep under the same rules will do. `thorough` does not trust the watcher.
+        """
+        asked_at = time.monotonic()
+        with self._lock:
+            self._last_request = asked_at
+            if not thorough and self._reindex_saved_files(up_to_now=True):
+                if asked_at - self._last_sweep_start > _TRUST_SECONDS:
+                    self._confirmation_due = True
+                return True
+        if not (sweep or self.is_watching or self.vault.needs_sweep):
             return True
         if self._mode is None and patience is None:
             return self.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=progress) is not None
-        job = self._sweeps.submit(self._sweep_unless_done, asked, thorough)
-        end = float("inf") if patience is None else asked + patience
-        while not wait([job], max(0, min(0.1, end - time.monotonic()))).done:
-            if time.monotonic() >= end or job.cancelled():
+        job = self._sweeper.submit(self._sweep_if_needed, asked_at, thorough)
+        deadline = float("inf") if patience is None else asked_at + patience
+        while not wait([job], max(0, min(_PROGRESS_SECONDS, deadline - time.monotonic()))).done:
+            if time.monotonic() >= deadline or job.cancelled():
                 return False
-            if progress and self._progress[1]:
-                progress(*self._progress)
+            done, total = self._progress
+            if progress and total:
+                progress(done, total)
         return job.result()
 
     def close(self) -> None:
-        self._closed.set()
-        self._sweeps.shutdown(cancel_futures=True)
+        """Cancels any sweep and waits for it, then ends the watch and closes the index."""
+        self._stopping.set()
+        self._sweeper.shutdown(cancel_futures=True)
         with self._lock:
-            self._disarm()
+            self._end_watch()
+            self._on(Event.CLOSE)
         self.vault.writer.close()
 
-    def _follow(self, *, up_to_now: bool) -> bool:
+    def _on(self, event: Event) -> None:
+        with self._lock:
+            self._state = next_state(self._state, event)
+
+    def _reindex_saved_files(self, *, up_to_now: bool) -> bool:
         """Indexes the files that the watcher names. False if only a sweep will do."""
         with self._lock:
-            if self._doubts != self._settled or self.vault.needs_sweep or not self._listen(up_to_now):
+            if self._watcher is None or self._state is not State.FOLLOWING:
                 return False
-            if (heard := self._heard - self._ignored) and self.vault.notice(sorted(heard)):
-                self._sweep_due = True
-                self._announce()
-            self._heard = set()
+            if self.vault.needs_sweep or not self._watcher.collect(up_to_now=up_to_now):
+                self._on(Event.TRACK_LOST)
+                return False
+            saved = self._watcher.changed - self._ignored
+            if saved and self.vault.reindex(sorted(saved)):
+                self._confirmation_due = True
+                self._wake_followers()
+            self._watcher.changed.clear()
             return True
 
-    def _listen(self, up_to_now: bool) -> bool:
-        if self._watcher is None:
-            return False
-        from .watcher import LostTrackError
-
-        try:
-            heard = self._watcher.changes(up_to_now=up_to_now)
-        except LostTrackError:
-            heard = {""}
-        self._heard |= heard
-        self._rearm |= not self._watcher.folders.isdisjoint(heard)  # a folder that was replaced has lost its watch
-        if self._rearm or len(self._heard) > _MOST_PATHS or any(map(self._changes_the_rules, heard)):
-            self._doubts += 1
-        return self._doubts == self._settled
-
-    def _changes_the_rules(self, path: str) -> bool:
-        return path.rpartition("/")[2] in _RULE_FILES or os.path.isdir(self.vault.root / path)
-
-    def _sweep_unless_done(self, asked: float, thorough: bool) -> bool:
-        if self._swept_from > asked and not self.vault.needs_sweep:
+    def _sweep_if_needed(self, asked_at: float, thorough: bool) -> bool:
+        """Sweeps, unless a sweep that was ahead in the queue has done the work."""
+        if self._last_sweep_start > asked_at and not self.vault.needs_sweep:
             return True
-        return (not thorough and self._follow(up_to_now=True)) or self._sweep()
+        if not thorough and self._reindex_saved_files(up_to_now=True):
+            return True
+        return self._sweep()
 
     def _sweep(self) -> bool:
-        with self._lock:
-            if not self._listen(up_to_now=False) or self.vault.needs_sweep:
-                self._doubts += 1
-                self._heard = set()
-            doubts, self._sweep_due = self._doubts, False
-        began, scans = time.monotonic(), []
+        self._begin_sweep()
+        started_at = time.monotonic()
+        scans: list[Scan] = []
         try:
             changes = self.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=self._note_progress, scanned=scans.append)
         finally:
-            self._progress = (0, 0)
+            with self._lock:
+                self._progress = (0, 0)
         if changes is None:
             return False
         if self._mode:
-            self._arm(scans[0])
-            self._announce()
+            self._watch(scans[0])
+            self._wake_followers()
         with self._lock:
-            self._settled, self._swept_from = doubts, began
+            self._on(Event.SWEEP_FINISHED)
+            self._last_sweep_start = started_at
             if not changes:
-                self._rest = max(_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND * (time.monotonic() - began))
+                seconds = time.monotonic() - started_at
+                self._rest_seconds = max(_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND * seconds)
         return True
 
-    def _announce(self) -> None:
-        with self._following:
+    def _begin_sweep(self) -> None:
+        with self._lock:
+            self._confirmation_due = False
+            if self._watcher is None:
+                return
+            if not self._watcher.collect(up_to_now=False) or self.vault.needs_sweep:
+                self._on(Event.TRACK_LOST)
+            self._on(Event.SWEEP_STARTED)
+            if self._state is State.CATCHING_UP:  # requests wait for this sweep, which covers those files
+                self._watcher.changed.clear()
+
+    def _wake_followers(self) -> None:
+        with self._lock:
             for follower in self._followers:
                 follower.wake()
 
     def _note_progress(self, done: int, total: int) -> None:
-        if self._closed.is_set():
+        if self._stopping.is_set():
             raise CancelledError
-        self._progress = done, total
+        with self._lock:
+            self._progress = done, total
 
-    def _arm(self, scan: Scan) -> None:
-        """Watches the folders that the sweep saw. Changes may have slipped in meanwhile, which is a new doubt."""
-        from .watcher import Watcher, folders_to_watch, why_unwatchable
+    def _watch(self, scan: Scan) -> None:
+        """Watches the folders that a sweep saw. A new watcher starts BEHIND: changes may have slipped in before it."""
+        from .watcher import Watcher, folders_to_watch, why_unwatchable  # only the daemon needs watchfiles
 
-        if self.polling and time.monotonic() - self._swept_from < _TRUST_SECONDS:
+        if self.polling and time.monotonic() - self._last_sweep_start < _TRUST_SECONDS:
             return
         folders = folders_to_watch(self.vault.perimeter, scan)
         with self._lock:
-            self._ignored = {path for path, reason in scan.skipped if reason == IGNORED}
-            if self._closed.is_set() or (self._watcher and self._watcher.folders == folders and not self._rearm):
+            self._ignored = {each.path for each in scan.skipped if each.cause is SkipCause.IGNORED}
+            watcher_fits = self._watcher and self._watcher.folders == folders and not self._watcher.is_broken
+            if watcher_fits or self._stopping.is_set():
                 return
-            self._disarm()
-            self._doubts += 1
+            self._end_watch()
             self.polling = why_unwatchable(self.vault.root)
+            if self.polling:
+                return
             try:
-                self._watcher = None if self.polling else Watcher(self.vault.root, folders, self._scratch())
+                self._watcher = Watcher(self.vault.root, folders, self.vault.file.parent)
             except FileNotFoundError:  # a folder has just gone; the next sweep tries again
                 return
             except OSError as error:
-                self.polling = f"the system cannot watch it ({str(error).partition(' about ')[0].rstrip('.')})"
-            if self._watcher and not self._looking:
-                self._looking = threading.Thread(target=self._look_now_and_then, daemon=True)
-                self._looking.start()
+                cause = str(error).partition(" about ")[0].rstrip(".")
+                self.polling = f"the system cannot watch it ({cause})"
+                return
+            self._on(Event.WATCH_STARTED)
+            if self._watch_thread is None:
+                self._watch_thread = threading.Thread(target=self._refresh_between_requests, name="watch", daemon=True)
+                self._watch_thread.start()
 
-    def _scratch(self) -> Path:
-        for left in self.vault.file.parent.glob("marks-*"):  # by a daemon that was killed
-            shutil.rmtree(left, ignore_errors=True)
-        return self.vault.file.parent
+    def _end_watch(self) -> None:
+        with self._lock:
+            if self._watcher:
+                self._watcher.close()
+            self._watcher = None
+            self._on(Event.WATCH_ENDED)
 
-    def _disarm(self) -> None:
-        if self._watcher:
-            self._watcher.close()
-        self._watcher, self._rearm = None, False
-
-    def _has_rested(self) -> bool:
-        """A sweep slows the questions that it overlaps, so it awaits a lull, though not for ever."""
+    def _should_confirm(self) -> bool:
+        """Whether to start a confirming sweep. It slows the requests that it overlaps, so it awaits a lull a while."""
         now = time.monotonic()
-        overdue = now - self._swept_from - self._rest
-        return overdue > (0 if now - self._asked > _LULL_SECONDS else _TRUST_SECONDS)
+        overdue_seconds = now - self._last_sweep_start - self._rest_seconds
+        in_a_lull = now - self._last_request > _LULL_SECONDS
+        return self._confirmation_due and overdue_seconds > (0 if in_a_lull else _TRUST_SECONDS)
 
-    def _look_now_and_then(self) -> None:
+    def _refresh_between_requests(self) -> None:
+        """The watch thread: indexes saved files, and starts the sweeps that nobody is waiting for."""
         assert self._mode
-        pause, rehearsed = 0.0, False
-        while not self._closed.wait(max(pause, _LOOK_SECONDS[self._mode()])):
-            if self._mode() == "FAIL_CLOSED_HALT" or self._watcher is None:
+        pause, parser_started = 0.0, False
+        while not self._stopping.wait(max(pause, _CHECK_SECONDS[self._mode()])):
+            mode = self._mode()
+            if mode == "FAIL_CLOSED_HALT" or not self.is_watching:
                 continue
             try:
-                followed = self._follow(up_to_now=False)
-                if not followed or (self._sweep_due and self._mode() == "NOMINAL" and self._has_rested()):
-                    self._sweeps.submit(self._sweep_unless_done, time.monotonic(), followed).result()
-                elif not rehearsed and self._mode() == "NOMINAL":
-                    rehearsed = True
-                    self._sweeps.submit(self.vault.ready_a_parser)  # there, closing waits for it
+                following = self._reindex_saved_files(up_to_now=False)
+                if not following or (mode == "NOMINAL" and self._should_confirm()):
+                    self._sweeper.submit(self._sweep_if_needed, time.monotonic(), thorough=following).result()
+                elif mode == "NOMINAL" and not parser_started:
+                    parser_started = True
+                    self._sweeper.submit(self.vault.start_parser)  # there, closing waits for it
                 pause = 0.0
-            except Exception as error:  # the next question meets it too, and reports or repairs it
-                if not pause and not self._closed.is_set():
+            except Exception as error:  # the next request meets it too, and reports or repairs it
+                if not pause and not self._stopping.is_set():
                     _log.info("watching met %s", describe_fault(error))
                 pause = _TRUST_SECONDS

@@ -1,4 +1,4 @@
-"""The one service that does the work. Every front door calls it, so a rule holds on all of them."""
+"""The one service that does the work. Every client calls it, so a rule holds on all of them."""
 
 import logging
 import os
@@ -6,14 +6,14 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import apsw
 from pydantic import ValidationError
 
-from ..layers.indexing.vault import Progress
+from ..layers.indexing.reindex import Progress
 from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
@@ -32,7 +32,7 @@ _log = logging.getLogger("ridgeline")
 
 
 class Service:
-    """Safe to call from several threads."""
+    """Answers requests on every channel, and holds the open projects. Several threads may call it."""
 
     def __init__(self, *, resident: bool = False) -> None:
         """`resident` is for the daemon."""
@@ -40,16 +40,18 @@ class Service:
         self._projects: dict[Path, Project] = {}
         self._last_used: dict[Path, float] = {}
         self._in_use: Counter[Path] = Counter()
-        self._lock = threading.Lock()
+        self._closing: set[Path] = set()
+        self._lock = threading.Condition()
+        """Guards the four tables above. Nothing is closed while it is held, since closing waits for other threads."""
 
     def call(self, channel: str, payload: dict[str, Any], progress: Progress | None = None) -> Outcome:
-        """Never raises. `{"action": "ping"}` is answered on any channel, and has no effect."""
+        """Answers one request, and never raises. `{"action": "ping"}` works on any channel and has no effect."""
         try:
             if channel in CHANNELS and payload.get("action") == "ping":
                 return Outcome(f"pong: {', '.join(name for name, _ in actions_of(channel))}")
-            action, request = _admit(channel, payload)
+            action, request = _parse_request(channel, payload)
             with self.using(request.root) as project:
-                reply = _run(action, RequestContext(project, self.pool, progress, request.patience), request)
+                reply = _run_action(action, RequestContext(project, self.pool, progress, request.patience), request)
                 notices = _notices(project) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
         except RidgelineError as error:
@@ -64,59 +66,86 @@ class Service:
             return _failure(f"a fault in Ridgeline ({error!r}); RIDGELINE_DEBUG=1 shows where", 1)
 
     def project(self, root: Path) -> Project:
+        """The project in a folder, opened if need be. To keep it from being unloaded, see `using`."""
+        with self.using(root) as project:
+            return project
+
+    @contextmanager
+    def using(self, root: Path) -> Iterator[Project]:
+        """Opens a project and keeps it loaded until the block ends. If it is being closed, that is awaited first."""
         root = Path(os.path.realpath(root))
         if not os.path.isdir(root):
             raise BadInputError(f"{root} is not a folder; name one with --root")
         with self._lock:
+            self._lock.wait_for(lambda: root not in self._closing)
             if root not in self._projects:
                 self._projects[root] = Project(root, self.pool)
+            project = self._projects[root]
             self._last_used[root] = time.monotonic()
-            return self._projects[root]
-
-    @contextmanager
-    def using(self, root: Path) -> Iterator[Project]:
-        """The project, which is not unloaded meanwhile."""
-        project = self.project(root)
-        project.prefetcher.put_off()
-        with self._lock:
-            self._in_use[project.root] += 1
+            self._in_use[root] += 1
         try:
+            project.prefetcher.postpone()
             yield project
         finally:
             with self._lock:
-                self._in_use -= Counter([project.root])
+                self._in_use -= Counter([root])
 
     def loaded(self) -> list[Path]:
+        """The roots of the open projects."""
         with self._lock:
             return sorted(self._projects)
 
     def unload_idle(self, seconds: float) -> bool:
         """Frees the projects that nobody asked about for so long, or whose folder is gone. Says if there were any."""
         with self._lock:
-            since = time.monotonic() - seconds
-            resting = self._projects.keys() - self._in_use.keys()
-            leaving = [root for root in resting if self._last_used[root] <= since or not os.path.isdir(root)]
-            for root in leaving:
-                del self._last_used[root]
-                self._projects.pop(root).close()
-            if leaving:
-                attached = (each.folder for project in self._projects.values() for each in project.attached())
-                self.pool.keep_only({*self._projects, *attached})
-            return bool(leaving)
+            cutoff = time.monotonic() - seconds
+            unused = self._projects.keys() - self._in_use.keys()
+            idle = [root for root in unused if self._last_used[root] <= cutoff or not os.path.isdir(root)]
+            closing = self._take_out(idle)
+        if not idle:
+            return False
+        closing.close()
+        with self._lock:  # held, so that no project opens and takes up a vault between these two steps
+            closing = self.pool.take_out_all_but(self._folders_in_use())
+        closing.close()
+        return True
 
     def close(self) -> None:
+        """Closes every project, then what they share."""
         with self._lock:
-            for project in self._projects.values():
-                project.close()
-            self._projects.clear()
+            self._lock.wait_for(lambda: not self._closing)
+            closing = self._take_out(list(self._projects))
+        closing.close()
         self.pool.close()
 
+    def _take_out(self, roots: list[Path]) -> ExitStack:
+        """Marks projects as closing. Call it under the lock, and close the result after releasing the lock."""
+        closing = ExitStack()
+        for root in roots:
+            del self._last_used[root]
+            self._closing.add(root)
+            closing.callback(self._close_project, self._projects.pop(root))
+        return closing
 
-def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
+    def _close_project(self, project: Project) -> None:
+        try:
+            project.close()
+        finally:
+            with self._lock:
+                self._closing.remove(project.root)
+                self._lock.notify_all()
+
+    def _folders_in_use(self) -> set[Path]:
+        attached = (each.folder for project in self._projects.values() for each in project.attached())
+        return {*self._projects, *self._closing, *attached}
+
+
+def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
+    """Finds the action that a payload names, and checks the payload's size and fields."""
     if name not in CHANNELS:
         raise BadInputError(f"there is no channel {name!r}; there are: {', '.join(CHANNELS)}")
     channel = CHANNELS[name]
-    if (size := _size(payload)) > channel.max_bytes:
+    if (size := _payload_size(payload)) > channel.max_bytes:
         raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
     fields = dict(payload)
     wanted = fields.pop("action", None)
@@ -135,7 +164,7 @@ def _admit(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:
     return action, request
 
 
-def _size(payload: dict[str, Any]) -> int:
+def _payload_size(payload: dict[str, Any]) -> int:
     size = 0
     pending: list[Any] = [payload]  # not by recursion: a request may be nested to any depth
     while pending:
@@ -148,8 +177,8 @@ def _size(payload: dict[str, Any]) -> int:
     return size
 
 
-def _run(action: Action, context: RequestContext, request: Request) -> Reply:
-    """An index is disposable: one that turns out to be damaged is built again, and the request goes on."""
+def _run_action(action: Action, context: RequestContext, request: Request) -> Reply:
+    """Calls the handler. If an index turns out to be damaged, it is rebuilt and the handler is called again."""
     try:
         return action.handler(context, request)
     except DAMAGE as error:
@@ -159,7 +188,7 @@ def _run(action: Action, context: RequestContext, request: Request) -> Reply:
 
 
 def _notices(project: Project) -> tuple[str, ...]:
-    """Broken settings do not fail an action that is done and did not need them."""
+    """Remarks on the settings. Broken settings do not fail an action that is done and did not need them."""
     try:
         return tuple(project.notices())
     except RidgelineError as error:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ..guards.hardware import require_room
@@ -17,7 +17,10 @@ from .freshness import IndexRefresher
 
 
 class VaultPool:
-    """`resident` is for the daemon, which watches its vaults. Projects that attach the same folder share one."""
+    """The open vaults. Projects that attach the same folder share one.
+
+    `resident` is for the daemon, which watches its vaults.
+    """
 
     def __init__(self, home: Path, *, resident: bool = False) -> None:
         self.home = home
@@ -25,26 +28,30 @@ class VaultPool:
         self.workers = Workers()
         self.vitals = Vitals(lambda: read_machine(home))
         self.mode: Mode = "NOMINAL"
-        """As the daemon's clock last found it. It sets the pace of background work."""
+        """As the daemon's scheduler last found it. It sets the pace of background work."""
         self._refreshers: dict[Path, IndexRefresher] = {}
         self._scratch: Path | None = None
-        self._lock = threading.Lock()
+        self._closing: set[Path] = set()
+        self._lock = threading.Condition()
+        """Guards the tables. No refresher is closed while it is held, since closing waits for a sweep."""
 
     def vault(self, root: Path) -> Vault:
+        """A folder's vault, opened if need be."""
         return self.refresher(root).vault
 
     def refresher(self, root: Path) -> IndexRefresher:
-        with self._lock:
-            refresher = self._refreshers.get(root)
-            if refresher is None or not refresher.vault.is_intact() or self._can_come_home(refresher.vault):
-                if refresher:
-                    refresher.close()
-                vault = Vault(root, self._index_for(root), self.workers, self._before_first_index)
-                vault.temporary = not vault.file.is_relative_to(self.home)
-                refresher = self._refreshers[root] = IndexRefresher(
-                    vault, (lambda: self.mode) if self.resident else None
-                )
-            return refresher
+        """What keeps a folder's index fresh. One whose index file is no longer the right one is replaced."""
+        while True:
+            with self._lock:
+                self._lock.wait_for(lambda: root not in self._closing)
+                refresher = self._refreshers.get(root)
+                if refresher is None:
+                    refresher = self._refreshers[root] = self._open(root)
+                    return refresher
+                if refresher.vault.is_intact() and not self._can_leave_scratch(refresher.vault):
+                    return refresher
+                outdated = self._take_out([root])
+            outdated.close()
 
     def is_indexed(self, root: Path) -> bool:
         """Whether the folder has a complete index. Asking creates none."""
@@ -56,27 +63,52 @@ class VaultPool:
         with closing(vault.reader()) as reader:
             return bool(reader.meta()["complete"])
 
-    def keep_only(self, roots: Collection[Path]) -> None:
+    def take_out_all_but(self, roots: Collection[Path]) -> ExitStack:
+        """Removes every other vault from the pool. The caller must close the result, while it holds no lock."""
         with self._lock:
-            leaving = [self._refreshers.pop(root) for root in list(self._refreshers) if root not in roots]
-        for refresher in leaving:
-            refresher.close()
+            return self._take_out(self._refreshers.keys() - roots)
 
     def drop(self, root: Path) -> None:
-        self.keep_only(self._refreshers.keys() - {root})
+        """Closes one vault, if it is open."""
+        with self._lock:
+            self._lock.wait_for(lambda: root not in self._closing)
+            dropped = self._take_out(self._refreshers.keys() & {root})
+        dropped.close()
 
     def close(self) -> None:
-        self.keep_only(())
+        """Closes every vault, ends the parser processes and deletes any temporary index."""
+        self.take_out_all_but(()).close()
         self.workers.rest()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _open(self, root: Path) -> IndexRefresher:
+        vault = Vault(root, self._index_for(root), self.workers, self._before_first_index)
+        vault.temporary = not vault.file.is_relative_to(self.home)
+        return IndexRefresher(vault, (lambda: self.mode) if self.resident else None)
+
+    def _take_out(self, roots: Collection[Path]) -> ExitStack:
+        """Marks vaults as closing. Call it under the lock, and close the result after releasing the lock."""
+        closers = ExitStack()
+        for root in roots:
+            self._closing.add(root)
+            closers.callback(self._close_refresher, self._refreshers.pop(root))
+        return closers
+
+    def _close_refresher(self, refresher: IndexRefresher) -> None:
+        try:
+            refresher.close()
+        finally:
+            with self._lock:
+                self._closing.remove(refresher.vault.root)
+                self._lock.notify_all()
 
     def _before_first_index(self, vault: Vault, source_bytes: int) -> None:
         require_room(read_machine(vault.file.parent), source_bytes)
         seed_from_sibling(self.home, vault.root, vault.file)
 
-    def _can_come_home(self, vault: Vault) -> bool:
-        """A daemon outlives a full disk, and hooks use no temporary index."""
+    def _can_leave_scratch(self, vault: Vault) -> bool:
+        """Whether a temporary index can give way to a lasting one, which hooks need: a daemon outlives a full disk."""
         if self.resident and vault.temporary:
             with suppress(OSError):
                 return bool(prepare_index(self.home, vault.root))

@@ -1,4 +1,4 @@
-"""What the system tells of changes in a folder. An event is only a hint to look at the disk."""
+"""Watches a vault's folders for saved files. An event is only a hint to look at the disk."""
 
 import os
 import shutil
@@ -9,18 +9,21 @@ from collections.abc import Collection
 from pathlib import Path
 
 import psutil
-from watchfiles._rust_notify import RustNotify  # `watchfiles.watch` can only block, and a query must not
 
 from ..layers.perimeter.admission import Perimeter, Scan
-from ..layers.perimeter.file_list import IGNORED, exclude_files
+from ..layers.perimeter.file_list import exclude_files
+from ..layers.skip_causes import SkipCause
 from ..vaults.git import run_git
 from ..vaults.roots import file_stamp, top_level
+from .file_events import EventQueue, LostTrackError, polling_is_forced
 
+_MOST_PATHS = 100
+_RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg")
 _MARK_SECONDS = 1.0
 _MARK_AGAIN_SECONDS = 0.02
-_LISTENERS = 2
-"""watchfiles drops an event that arrives while it hands over the others. Two that are read in turn cover each other."""
-_SILENT_SYSTEMS = (
+_QUEUES = 2
+"""A queue drops an event that arrives while it hands over the others. Two that are read in turn cover each other."""
+_UNRELIABLE_FILE_SYSTEMS = (
     "nfs",
     "cifs",
     "smb",
@@ -35,49 +38,68 @@ _SILENT_SYSTEMS = (
 )
 
 
-class LostTrackError(Exception):
-    """Events may be missing."""
-
-
 class Watcher:
-    """Watches just the folders given. Raises OSError if the system will not."""
+    """Collects the files that change in the given folders. Raises OSError if the system will not watch them."""
 
     def __init__(self, root: Path, folders: Collection[str], scratch: Path) -> None:
         self.folders = frozenset(folders)
-        self._root, self._outer_rules = root, _rules_outside(root)
-        self._began_in = self._surroundings()
-        self._base = os.path.join(root, "")
+        self.changed: set[str] = set()
+        """The relative paths that were collected. Whoever indexes them clears it."""
+        self.is_broken = False
+        """Events were lost, or a folder was replaced and has lost its watch. Only a new watcher will do."""
+        self._root = root
+        self._outer_rules = _rules_outside(root)
+        self._first_surroundings = self._surroundings()
+        self._prefix = os.path.join(root, "")
+        for leftover in scratch.glob("marks-*"):  # of a daemon that was killed
+            shutil.rmtree(leftover, ignore_errors=True)
         self._marks = os.path.realpath(tempfile.mkdtemp(prefix="marks-", dir=scratch))
-        self._marked = 0
+        self._mark_count = 0
         recursive = sys.platform == "darwin"  # there one watch covers a tree, and many are slow
-        paths = [str(root)] if recursive else [os.path.normpath(self._base + folder) for folder in folders]
-        self._listeners: list[RustNotify] = []
+        paths = [str(root)] if recursive else [os.path.normpath(self._prefix + folder) for folder in folders]
+        self._queues: list[EventQueue] = []
         try:
-            for _ in range(_LISTENERS):
-                self._listeners.append(RustNotify([*paths, self._marks], False, False, 0, recursive, True))
-        except (OSError, RuntimeError, UnicodeError) as error:
+            for _ in range(_QUEUES):
+                self._queues.append(EventQueue([*paths, self._marks], recursive=recursive))
+        except OSError:
             self.close()
-            if isinstance(error, OSError):
-                raise
-            raise OSError(str(error)) from error
+            raise
 
-    def changes(self, *, up_to_now: bool) -> set[str]:
-        """Relative paths. With `up_to_now`, we write a mark and wait for its event, which follows all earlier ones."""
-        if self._surroundings() != self._began_in:
-            raise LostTrackError
-        if not up_to_now:
-            return self._relative({path for each in self._listeners for path in _take(each, step_ms=1)})
-        marks = [self._mark()]
-        return self._relative({path for each in self._listeners for path in self._take_until(each, marks)})
+    def collect(self, *, up_to_now: bool) -> bool:
+        """Adds new events to `changed`, and says whether indexing those files is enough. If not, sweep.
+
+        With `up_to_now`, it writes a mark and waits for the mark's event, which follows all earlier ones.
+        """
+        try:
+            paths = self._relative(self._take_events(up_to_now))
+        except LostTrackError:
+            self.is_broken = True
+            return False
+        self.changed |= paths
+        if not self.folders.isdisjoint(paths):
+            self.is_broken = True
+        return not (self.is_broken or len(self.changed) > _MOST_PATHS or any(map(self._affects_other_files, paths)))
 
     def close(self) -> None:
-        for listener in self._listeners:
-            listener.close()
+        """Ends the watch."""
+        for queue in self._queues:
+            queue.close()
         shutil.rmtree(self._marks, ignore_errors=True)
 
-    def _mark(self) -> str:
-        self._marked += 1
-        mark = f"{self._marks}/{self._marked}"
+    def _affects_other_files(self, path: str) -> bool:
+        return path.rpartition("/")[2] in _RULE_FILES or os.path.isdir(self._root / path)
+
+    def _take_events(self, up_to_now: bool) -> set[str]:
+        if self._surroundings() != self._first_surroundings:
+            raise LostTrackError
+        if not up_to_now:
+            return {path for queue in self._queues for path in queue.take(wait_ms=1)}
+        marks = [self._write_mark()]
+        return {path for queue in self._queues for path in self._take_until(queue, marks)}
+
+    def _write_mark(self) -> str:
+        self._mark_count += 1
+        mark = f"{self._marks}/{self._mark_count}"
         try:
             os.close(os.open(mark, os.O_CREAT | os.O_WRONLY, 0o600))
             os.unlink(mark)
@@ -85,41 +107,38 @@ class Watcher:
             raise LostTrackError from error
         return mark
 
-    def _take_until(self, listener: RustNotify, marks: list[str]) -> set[str]:
-        """A mark's own event can be dropped too, so more are added. Any of them will do."""
-        seen, began = _take(listener, step_ms=0), time.monotonic()
-        while seen.isdisjoint(marks):
-            if (waited := time.monotonic() - began) > _MARK_SECONDS:
+    def _take_until(self, queue: EventQueue, marks: list[str]) -> set[str]:
+        """Takes events up to one of the marks. A mark's own event can be dropped too, so more marks are added."""
+        paths = queue.take(wait_ms=0)
+        began = time.monotonic()
+        while paths.isdisjoint(marks):
+            waited = time.monotonic() - began
+            if waited > _MARK_SECONDS:
                 raise LostTrackError
             if waited > _MARK_AGAIN_SECONDS:
-                marks.append(self._mark())
-            seen |= _take(listener, step_ms=1)
-        return seen
+                marks.append(self._write_mark())
+            paths |= queue.take(wait_ms=1)
+        return paths
 
     def _surroundings(self) -> list[object]:
         """What changes without an event. A watch stays with its folder when a folder above is moved away."""
-        return [(file_stamp(self._root) or (None,))[-1], *map(file_stamp, self._outer_rules)]
+        root_stamp = file_stamp(self._root)
+        root_inode = root_stamp[-1] if root_stamp else None
+        return [root_inode, *map(file_stamp, self._outer_rules)]
 
     def _relative(self, paths: set[str]) -> set[str]:
-        ours = (f"{path}/"[len(self._base) : -1] for path in paths if f"{path}/".startswith(self._base))
-        return {path for path in ours if path.rpartition("/")[0] in self.folders}
-
-
-def _take(listener: RustNotify, step_ms: int) -> set[str]:
-    try:
-        found = listener.watch(0, step_ms, 1, None)
-    except (OSError, RuntimeError) as error:
-        raise LostTrackError from error
-    return set() if isinstance(found, str) else {path for _, path in found}
+        """Those of `paths` that lie in a watched folder, relative to the root. The root is the empty string."""
+        inside = (path[len(self._prefix) :] for path in paths if f"{path}/".startswith(self._prefix))
+        return {path for path in inside if path.rpartition("/")[0] in self.folders}
 
 
 def why_unwatchable(root: Path) -> str:
-    """Empty where events can be trusted."""
-    if os.environ.get("WATCHFILES_FORCE_POLLING", "false").lower() not in ("", "false", "disable", "disabled"):
+    """The reason why a folder's events cannot be trusted, or an empty string."""
+    if polling_is_forced():
         return "WATCHFILES_FORCE_POLLING is set"
     mounts = [each for each in psutil.disk_partitions(all=True) if root.is_relative_to(each.mountpoint)]
     kind = max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
-    return f"a {kind} file system does not report every change" if kind.startswith(_SILENT_SYSTEMS) else ""
+    return f"a {kind} file system does not report every change" if kind.startswith(_UNRELIABLE_FILE_SYSTEMS) else ""
 
 
 def folders_to_watch(perimeter: Perimeter, scan: Scan) -> set[str]:
@@ -146,11 +165,15 @@ def _rules_outside(root: Path) -> list[Path]:
 
 
 def _closed_folders(root: Path, scan: Scan) -> set[str]:
-    """git also calls a folder ignored when only its present files are, so it is asked about the folder itself."""
-    closed = {path[:-1]: reason for path, reason in scan.skipped if path.endswith("/")}
-    ignored = {path for path, reason in closed.items() if reason == IGNORED}
+    """The folders that a scan left out whole.
+
+    git also calls a folder ignored when only its present files are, so it is asked about the folder itself.
+    """
+    closed = {each.path[:-1]: each.cause for each in scan.skipped if each.path.endswith("/")}
+    ignored = {path for path, cause in closed.items() if cause is SkipCause.IGNORED}
     if not ignored or not top_level(root):
         return set(closed)
     asked = b"".join(os.fsencode(f"./{path}") + b"\0" for path in ignored)
     answer = os.fsdecode(run_git(root, "check-ignore", "-z", "--stdin", "--no-index", stdin=asked) or b"")
-    return closed.keys() - ignored | {path.removeprefix("./") for path in answer.split("\0") if path}
+    confirmed = {path.removeprefix("./") for path in answer.split("\0") if path}
+    return (closed.keys() - ignored) | confirmed

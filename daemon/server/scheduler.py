@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...layers.memory.days import next_night
-from ...layers.night.log import NightLog, read_log, update_log
+from ...layers.night.log import NightLog, log_failure, read_log, update_log
 from ...layers.vitals import SAMPLE_SECONDS
 from ...vaults.errors import RidgelineError
 from ...vaults.journal.location import find_folder
@@ -119,14 +119,15 @@ class NightScheduler:
         return next((root for root in log.folders if os.path.isdir(root) and find_folder(home, root) == folder), None)
 
     def _run(self, folder: Path, root: Path, due_at: float | None) -> bool:
-        from ..channels.night import check_sentinel, note_obstacle
+        from ..night import check_sentinel  # it loads numpy
 
         with self._service.using(root) as project:
             if due_at is None:
                 check_sentinel(RequestContext(project, self._service.pool, None))
                 return False
             self._tried[folder] = due_at
+            started = project.journal.clock()
             error = self._service.call("night", {"root": str(root)}).error
             if error:
-                note_obstacle(project, error.removeprefix("the night does not run: "))
+                log_failure(project.journal, root, error, started)
             return not error

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ...vaults.index.schema import ChunkColumns, FileRecord, Mark
 from ..parsing.outline import Symbol
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
-from ..perimeter.release import WITHHELD_NOTE, Released, release
+from ..perimeter.release import Released, release
+from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..text.terms import term_text
 from ..tiers import Tier
@@ -45,7 +46,7 @@ class Job(NamedTuple):
         try:
             data = read_admitted(self.root, self.admitted)
         except OSError as error:
-            return record._replace(stamp="", skipped=f"cannot be read ({error.strerror})"), b""
+            return record._replace(stamp="", skipped=Skipped.from_error(record.path, error).stored()), b""
         digest = hashlib.sha256(self.rules.encode())
         digest.update(data)
         return record._replace(digest=digest.digest()[:16], size=len(data)), data
@@ -54,7 +55,7 @@ class Job(NamedTuple):
 def open_released(job: Job, structure: bool) -> Released | Skipped:
     record, data = job.read()
     if record.skipped:
-        return Skipped(record.path, record.skipped)
+        return Skipped.from_stored(record.path, record.skipped)
     return release(job.admitted, data, job.default_tier, structure=structure)
 
 
@@ -69,9 +70,9 @@ def extract(job: Job, structure: bool) -> FileRecord:
         return record
     released = release(job.admitted, data, job.default_tier, structure=structure)
     if isinstance(released, Skipped):
-        if released.reason == WITHHELD_NOTE:  # even a digest could confirm a guess at its words
+        if released.cause is SkipCause.TIER_FRONT_MATTER:  # even a digest could confirm a guess at its words
             record = record._replace(digest=b"", size=0)
-        return record._replace(skipped=released.reason)
+        return record._replace(skipped=released.stored())
     return with_content(record, released)
 
 

@@ -7,12 +7,15 @@ import shutil
 import sys
 import threading
 from contextlib import closing
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
-from ridgeline.daemon import vault_pool, watcher
+from ridgeline.daemon import file_events, vault_pool, watcher
+from ridgeline.daemon.freshness import Event, State, next_state
 from ridgeline.daemon.service import Service
+from ridgeline.layers.indexing.reindex import Reindexer
 from ridgeline.layers.indexing.vault import Vault
 from ridgeline.layers.vitals import Readings
 from support.daemons import eventually
@@ -56,7 +59,7 @@ def sweeps(monkeypatch):
     """The sweeps that questions had to wait for."""
     done, real = [], Vault.sweep
     monkeypatch.setattr(Vault, "sweep", lambda self, **options: done.append(1) or real(self, **options))
-    monkeypatch.setattr("ridgeline.daemon.freshness._LOOK_SECONDS", {"NOMINAL": 60})
+    monkeypatch.setattr("ridgeline.daemon.freshness._CHECK_SECONDS", {"NOMINAL": 60})
     return done
 
 
@@ -75,21 +78,21 @@ def test_a_save_is_found_at_once_without_a_sweep(sweeps, resident, root):
 
 @pytest.mark.parametrize("deaf", [0, 1])
 def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path, monkeypatch, deaf):
-    real, made = watcher.RustNotify, []
+    real, made = file_events.RustNotify, []
 
     class Lossy:
-        def __init__(self, *arguments):
-            self.drops, self.inner = len(made) % 2 == deaf, real(*arguments)
+        def __init__(self, *arguments, **options):
+            self.drops, self.inner = len(made) % 2 == deaf, real(*arguments, **options)
             self.close = self.inner.close
             made.append(self)
 
-        def watch(self, *arguments):
-            found = self.inner.watch(*arguments)
+        def watch(self, **options):
+            found = self.inner.watch(**options)
             if isinstance(found, str) or not self.drops:
                 return found
             return {event for event in found if not event[1].endswith((".py", "/1", "/2", "/3"))}  # the first marks too
 
-    monkeypatch.setattr(watcher, "RustNotify", Lossy)
+    monkeypatch.setattr(file_events, "RustNotify", Lossy)
     root = watch(resident, repository(tmp_path / "project", FILES))
     sweeps.clear()
     write(root, {"src/cart.py": defining("add_item")})
@@ -97,10 +100,10 @@ def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path
 
 
 def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, resident, root, monkeypatch):
-    real = Vault._extracted
+    real = Reindexer._parse
 
     def overtaken(self, *arguments):
-        monkeypatch.setattr(Vault, "_extracted", real)
+        monkeypatch.setattr(Reindexer, "_parse", real)
         records = list(real(self, *arguments))
         write(root, {"src/auth.py": defining("second_name")})
         assert where(resident, root, "second_name") == ["src/auth.py"]
@@ -108,9 +111,9 @@ def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, re
 
     with resident.pool.refresher(root)._lock:  # the watcher must not index the first version before the sweep reads it
         write(root, {"src/auth.py": defining("first_name")})
-        monkeypatch.setattr(Vault, "_extracted", overtaken)
+        monkeypatch.setattr(Reindexer, "_parse", overtaken)
         service.pool.vault(root).sweep(wait=5)
-        assert Vault._extracted is real
+        assert Reindexer._parse is real
         assert where(resident, root, "second_name") == ["src/auth.py"]
 
 
@@ -175,16 +178,16 @@ def test_ignored_folders_are_not_watched_but_one_of_ignored_files_is(resident, t
     before = watches()
     packages = {f"node_modules/p{number}/index.js": "1" for number in range(50)}
     root = watch(resident, repository(tmp_path / "web", {**FILES, **packages, "logs/run.log": "noise"}))
-    assert 3 <= (watches() - before) / watcher._LISTENERS <= 4
+    assert 3 <= (watches() - before) / watcher._QUEUES <= 4
     write(root, {"logs/reader.py": defining("read_logs")})
     assert where(resident, root, "read_logs") == ["logs/reader.py"]
 
 
 def test_at_the_watch_limit_it_polls_and_says_so(resident, tmp_path, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError('OS file watch limit reached. about ["/x"]')
 
-    monkeypatch.setattr(watcher, "RustNotify", full)
+    monkeypatch.setattr(file_events, "RustNotify", full)
     root = watch(resident, write(tmp_path / "plain", FILES))
     write(root, {"src/new.py": defining("polled")})
     assert where(resident, root, "polled") == ["src/new.py"]
@@ -211,9 +214,9 @@ def test_our_own_writes_inside_the_project_start_no_loop(tmp_path, monkeypatch, 
 
 
 def test_an_impatient_question_is_told_that_the_index_is_partial(resident, tmp_path, monkeypatch):
-    root, go_on, real = write(tmp_path / "project", FILES), threading.Event(), Vault._update
+    root, go_on, real = write(tmp_path / "project", FILES), threading.Event(), Reindexer.update
     monkeypatch.setattr(
-        Vault, "_update", lambda self, p, a, k, *rest: (not rest or go_on.wait(20)) and real(self, p, a, k, *rest)
+        Reindexer, "update", lambda self, p, a, k, *rest: (not rest or go_on.wait(20)) and real(self, p, a, k, *rest)
     )
     try:
         assert "partial" in ask(resident, "query", root, text="rotate_token", patience=0.1)["notes"][0]
@@ -259,3 +262,18 @@ def test_random_changes_are_all_followed(resident, root):
             assert where(resident, root, name) == [path]
         assert not (old and where(resident, root, old))
     assert indexed(resident, root) == {*FILES, *names}
+
+
+@pytest.mark.parametrize(
+    ("events", "state"),
+    [
+        ("SWEEP_STARTED SWEEP_FINISHED", State.UNWATCHED),
+        ("SWEEP_STARTED WATCH_STARTED SWEEP_FINISHED", State.BEHIND),
+        ("WATCH_STARTED SWEEP_STARTED SWEEP_FINISHED", State.FOLLOWING),
+        ("WATCH_STARTED SWEEP_STARTED TRACK_LOST SWEEP_FINISHED", State.BEHIND),
+        ("WATCH_STARTED SWEEP_STARTED WATCH_ENDED WATCH_STARTED SWEEP_FINISHED", State.BEHIND),
+        ("CLOSE WATCH_STARTED SWEEP_STARTED SWEEP_FINISHED", State.CLOSED),
+    ],
+)
+def test_a_watcher_is_trusted_only_after_a_whole_sweep_under_it(events, state):
+    assert reduce(next_state, [Event[name] for name in events.split()], State.UNWATCHED) is state
