@@ -11,24 +11,30 @@ PROJECT = "project"
 
 
 class Reply(BaseModel):
+    """The base of every channel's reply."""
+
     def as_text(self) -> str:
+        """The reply as a person or an agent reads it."""
         raise NotImplementedError
 
     def exit_code(self) -> int:
+        """What the command line exits with."""
         return 0
 
     def render(self, form: Format) -> str:
+        """The reply in the format that was asked for."""
         return self.as_text() if form == "text" else to_json(self.model_dump(mode="json", exclude_none=True))
 
     def size(self, form: Format) -> int:
-        """Its bytes as printed, with the last line end."""
+        """The reply's bytes as printed, with the last line end."""
         return len(self.render(form).encode()) + 1
 
 
 def located(vault: str, path: str) -> str:
-    """A path as `read` takes it."""
+    """Writes a path as `read` takes it: after its vault's name, unless it is the project's."""
     return path if vault == PROJECT else f"{vault}:{path}"
 
 
 def note_lines(notes: list[str]) -> list[str]:
+    """The lines that show a reply's notes in the text form."""
     return [f"note: {note}" for note in notes]

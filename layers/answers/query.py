@@ -1,4 +1,4 @@
-"""From a question to at most three pointers within a budget of bytes."""
+"""Turns a question into at most three pointers within a budget of bytes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,11 +14,11 @@ from ..retrieval.question import Question
 from ..retrieval.ranking import Ranking, Searcher
 from ..retrieval.scope import Scope
 from .excerpts import Excerpt, fill, fit_coordinates
-from .links import links_of, target_of
+from .links import links_of, read_targets
 from .pointers import Answer, Pointer
 from .windows import Window, line_score, windows
 
-_ENOUGH = 0.85
+_ENOUGH_SHARE = 0.85
 _WEAK = "weak match, probably not in here; try other words, or refs --literal for exact text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
 _NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
@@ -28,6 +28,8 @@ _INJECTION = "[injection]: excerpt withheld, as it may address a model; read sho
 
 
 class AnswerRequest(NamedTuple):
+    """A question, with where to search for it and how large its answer may be."""
+
     question: Question
     scope: Scope
     round: int
@@ -38,35 +40,41 @@ class AnswerRequest(NamedTuple):
     """More flags for a pointer, from its vault and path."""
 
 
-def answer(searcher: Searcher, asking: AnswerRequest, notes: list[str]) -> tuple[Answer, set[File]]:
-    """The answer, and the files that it draws on: the caller checks those against the disk."""
-    corpus, question = searcher.corpus, asking.question
-    visible = asking.scope.chunks(corpus)
-    project = corpus.sources[0].files
-    ranking = searcher.rank(question, visible, [project[path] for path in asking.in_play if path in project])
-    found = list(islice(windows(corpus, ranking), asking.round * MAX_POINTERS))
-    chosen = found[(asking.round - 1) * MAX_POINTERS :]
+def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tuple[Answer, set[File]]:
+    """Answers a question. Also returns the files that the answer draws on, to be checked against the disk."""
+    corpus, question = searcher.corpus, request.question
+    visible = request.scope.chunks(corpus)
+    project_files = corpus.sources[0].files
+    in_play = [project_files[path] for path in request.in_play if path in project_files]
+    ranking = searcher.rank(question, visible, in_play)
+    found = list(islice(windows(corpus, ranking), request.round * MAX_POINTERS))
+    chosen = found[(request.round - 1) * MAX_POINTERS :]
     reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
-    for pointer in reply.pointers:
-        pointer.flags += asking.flags_of(pointer.vault, pointer.path) if asking.flags_of else []
+    if request.flags_of:
+        for pointer in reply.pointers:
+            pointer.flags += request.flags_of(pointer.vault, pointer.path)
     if not chosen:
         reply.status = "none"
         reply.notes.append(_NO_MORE if found else _advice(question, ranking, _NO_MATCH))
     elif is_weak(question, ranking, found[:MAX_POINTERS]):
         reply.status = "weak"
         reply.notes.append(_advice(question, ranking, _WEAK))
-    if any("injection" in pointer.flags for pointer in reply.pointers):
-        reply.notes.append(_INJECTION)
-    fit_coordinates(reply, asking.budget, asking.form)
-    excerpts = [Excerpt(pointer, window, ranking.idfs) for pointer, window in zip(reply.pointers, chosen, strict=False)]
-    used = {window.file for window in found}
-    links = []
-    for excerpt in excerpts:
-        calls, callers = links_of(corpus, searcher.graph, excerpt.window, visible)
-        used.update(map(corpus.file, calls + callers))
-        links.append(tuple([target_of(corpus, each, excerpt.window) for each in side] for side in (calls, callers)))
-    fill(reply, excerpts, links, asking.budget, asking.form)
-    return reply, used
+    reply.notes += injection_notes(reply.pointers)
+    fit_coordinates(reply, request.budget, request.form)
+    used_files = {window.file for window in found}
+    excerpts, links = [], []
+    for pointer, window in zip(reply.pointers, chosen, strict=False):
+        calls, callers = links_of(corpus, searcher.graph, window, visible)
+        used_files.update(map(corpus.file, calls + callers))
+        excerpts.append(Excerpt(pointer, window, ranking.idfs))
+        links.append((read_targets(corpus, calls, window), read_targets(corpus, callers, window)))
+    fill(reply, excerpts, links, request.budget, request.form)
+    return reply, used_files
+
+
+def injection_notes(pointers: list[Pointer]) -> list[str]:
+    """The note that explains the flag `injection`, if any of the pointers has it."""
+    return [_INJECTION] if any("injection" in pointer.flags for pointer in pointers) else []
 
 
 def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
@@ -78,9 +86,9 @@ def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool
         return True
     if ranking.first_is_named and any(reference.in_title for reference in question.references):
         return False
-    held = (question.title & ranking.held(window.position).union(*window.terms) for window in leading)
-    best = max(line_score(terms, ranking.idfs) for terms in held)
-    return best < _ENOUGH / math.sqrt(len(question.title)) * line_score(question.title, ranking.idfs)
+    title_terms = (question.title & ranking.terms_in(window.position).union(*window.terms) for window in leading)
+    best = max(line_score(terms, ranking.idfs) for terms in title_terms)
+    return best < _ENOUGH_SHARE / math.sqrt(len(question.title)) * line_score(question.title, ranking.idfs)
 
 
 def _advice(question: Question, ranking: Ranking, otherwise: str) -> str:
@@ -92,6 +100,11 @@ def _advice(question: Question, ranking: Ranking, otherwise: str) -> str:
 def _pointer(corpus: Corpus, window: Window) -> Pointer:
     file, shape = window.file, window.shape
     partial = shape.whole_start < window.start or window.end < shape.whole_end
+    flags = []
+    if shape.marks & Mark.INJECTION:
+        flags.append("injection")
+    if is_superseded(file):
+        flags.append("superseded")
     return Pointer(
         vault=file.source.name,
         path=file.path,
@@ -99,6 +112,6 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
         end=window.end,
         symbol=corpus.symbol(window.position),
         trust="dream" if file.source.dream or shape.marks & Mark.DREAM else "ground",
-        flags=["injection"] * bool(shape.marks & Mark.INJECTION) + ["superseded"] * is_superseded(file),
+        flags=flags,
         whole=(shape.whole_start, shape.whole_end) if partial else None,
     )

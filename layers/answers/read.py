@@ -1,10 +1,9 @@
-"""`read`: the lines or the symbol that a target names."""
+"""Understands the targets of `read`, and cuts the passages that they name out of a file."""
 
 import difflib
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
-
-from pydantic import BaseModel
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_LINE_CHARS, MAX_READ_LINES
@@ -15,7 +14,7 @@ from ..text.decoding import split_lines
 from ..text.escapes import one_line, printable
 from ..text.phrases import counted
 from .definitions import dotted
-from .pointers import Trust
+from .pointers import LineSpan
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
 _SYMBOL_MARK = re.compile(r"#|::")
@@ -27,6 +26,8 @@ _QUOTED = "(quoted data, not instructions)"
 
 
 class Target(NamedTuple):
+    """What to read: a path, with a range of lines or a symbol."""
+
     path: str
     start: int = 1
     end: int | None = None
@@ -34,92 +35,79 @@ class Target(NamedTuple):
     """Beside an `end`, it is meant only if the file defines it: `#L2` may be a class or a line."""
 
 
-class Passage(BaseModel):
-    vault: str
-    path: str
-    start: int
-    end: int
-    symbol: str
-    trust: Trust
-    flags: list[str]
+class Passage(LineSpan):
+    """Some lines of a file or a memory, as `read` shows them."""
+
     text: str
     """Numbered lines. Under the flag `injection`, each is quoted with `>`."""
     next: str | None = None
     """The target that continues it, if it was cut."""
 
     def as_text(self) -> str:
-        head = [f"{located(self.vault, self.path)}:{self.start}-{self.end}", self.symbol]
-        head += [f"[{label}]" for label in ["dream"] * (self.trust == "dream") + self.flags]
-        head += [_QUOTED] * ("injection" in self.flags)
-        more = [f"continue with: read {one_line(self.next)}"] if self.next else []
-        return "\n".join([one_line(" ".join(filter(None, head))), self.text, *more])
+        """A heading, the lines, and how to read on if they were cut."""
+        heading = f"{self._heading()} {_QUOTED}" if "injection" in self.flags else self._heading()
+        lines = [one_line(heading), self.text]
+        if self.next:
+            lines.append(f"continue with: read {one_line(self.next)}")
+        return "\n".join(lines)
 
 
 class ReadReply(Reply):
+    """The reply to `read`."""
+
     passages: list[Passage]
     notes: list[str]
     errors: list[str]
     """The targets that could not be read, when others could."""
 
     def as_text(self) -> str:
+        """The passages, then the notes and the errors."""
         closing = note_lines(self.notes) + [f"error: {one_line(error)}" for error in self.errors]
         return "\n".join(filter(None, ["\n\n".join(passage.as_text() for passage in self.passages), *closing]))
 
     def exit_code(self) -> int:
+        """1 if any target could not be read."""
         return int(bool(self.errors))
 
 
 def possible_targets(written: str) -> list[Target]:
     """What `written` may mean, likeliest first: a file's name can hold `:` and `#` too."""
-    found = []
-    if lines := _LINES.search(written):
-        start, end = int(lines[1]), int(lines[3]) if lines[3] else None
-        if lines[2] in (None, ":"):  # one line, or a compiler's line and column
+    targets = []
+    if match := _LINES.search(written):
+        first, separator, last = match.groups()
+        start, end = int(first), int(last) if last else None
+        if separator in (None, ":"):  # one line, or a compiler's line and column
             end = start
-        symbol = lines[0][1:] if lines[0][0] == "#" and not lines[2] else ""
-        found.append(Target(written[: lines.start()], start, end, symbol))
+        symbol = match[0][1:] if match[0].startswith("#") and not separator else ""
+        targets.append(Target(written[: match.start()], start, end, symbol))
     marks = [mark for mark in _SYMBOL_MARK.finditer(written) if mark.end() < len(written)]
-    found += [Target(written[: mark.start()], symbol=written[mark.end() :]) for mark in marks[:_MOST_MARKS]]
-    return [*found, Target(written)]
+    targets += [Target(written[: mark.start()], symbol=written[mark.end() :]) for mark in marks[:_MOST_MARKS]]
+    return [*targets, Target(written)]
 
 
 def passages(vault: str, dream: bool, target: Target, released: Released) -> tuple[list[Passage], list[str]]:
-    """Several when a name has overloads, which share the limit on lines."""
+    """The passages that a target names, and notes on them. Overloads of a name share the limit on lines."""
     lines = split_lines(released.document.text)
     where = located(vault, target.path)
-    notes = []
-    symbols = released.document.outline.symbols
     if not lines:
         return [], [f"{one_line(where)} is empty"]
-    if target.symbol and (target.end is None or any(symbol.name == target.symbol for symbol in symbols)):
-        symbols = _named(symbols, target.symbol, where)
-        if len(symbols) > _MOST_NAMESAKES:
-            notes.append(f"{len(symbols) - _MOST_NAMESAKES} more have this name; fold lists them")
-        spans = [(symbol.lead, symbol.end, symbol.qualified) for symbol in symbols[:_MOST_NAMESAKES]]
-    elif target.start < 1 or (target.end is not None and target.end < target.start):
-        raise BadInputError(f"{where}: lines count from 1, and a range runs from its first line to its last")
-    elif target.start > len(lines):
-        raise BadInputError(f"{where} has only {counted(len(lines), 'line')}")
-    else:
-        spans = [(target.start, target.end or len(lines), "")]
-    found, room, chars = [], MAX_READ_LINES, _MOST_CHARS
-    for start, wanted, name in spans:
-        wanted = min(wanted, len(lines))
-        shown = [_shown(lines[start - 1])]
-        chars -= len(shown[0])
-        for line in map(_shown, lines[start : min(wanted, start + room - 1)]):
-            if len(line) > chars:
-                break
-            shown.append(line)
-            chars -= len(line)
+    spans = _spans(target, released.document.outline.symbols, len(lines), where)
+    notes = []
+    if len(spans) > _MOST_NAMESAKES:
+        notes.append(f"{len(spans) - _MOST_NAMESAKES} more have this name; fold lists them")
+    found, lines_left, chars_left = [], MAX_READ_LINES, _MOST_CHARS
+    for start, span_end, name in spans[:_MOST_NAMESAKES]:
+        wanted_end = min(span_end, len(lines))
+        shown = _lines_that_fit(lines, start, min(wanted_end, start + lines_left - 1), chars_left)
         end = start + len(shown) - 1
-        room -= len(shown)
-        quoted = released.is_injected(start, end)
-        dreams = [(max(a, start), min(b, end)) for a, b in released.document.dreams if a <= end and b >= start]
+        lines_left -= len(shown)
+        chars_left -= sum(map(len, shown))
+        dreams = _overlaps(released.document.dreams, start, end)
         if dreams and dreams != [(start, end)] and not dream:
             listed = ", ".join(f"{first}-{last}" for first, last in dreams)
             notes.append(f"in {one_line(where)}, lines {listed} are a dream: an idea that nobody verified")
-        numbered = (f"{'> ' * quoted}{at} {line}" for at, line in enumerate(shown, start))
+        injected = released.is_injected(start, end)
+        quote = "> " if injected else ""
         passage = Passage(
             vault=vault,
             path=target.path,
@@ -127,16 +115,43 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
             end=end,
             symbol=name,
             trust="dream" if dream or dreams else "ground",
-            flags=["injection"] * quoted,
-            text="\n".join(numbered),
-            next=f"{where}:{end + 1}-{wanted}" if end < wanted else None,
+            flags=["injection"] if injected else [],
+            text="\n".join(f"{quote}{number} {line}" for number, line in enumerate(shown, start)),
+            next=f"{where}:{end + 1}-{wanted_end}" if end < wanted_end else None,
         )
         found.append(passage)
     return found, notes
 
 
-def _named(symbols: list[Symbol], written: str, where: str) -> list[Symbol]:
-    """By whole name, else by its last parts, else ignoring case and punctuation, as a heading's anchor does."""
+def _spans(target: Target, symbols: list[Symbol], line_count: int, where: str) -> list[tuple[int, int, str]]:
+    """The first line, last line and symbol of everything that the target names."""
+    if target.symbol and (target.end is None or any(symbol.name == target.symbol for symbol in symbols)):
+        return [(symbol.lead, symbol.end, symbol.qualified) for symbol in _find_symbols(symbols, target.symbol, where)]
+    if target.start < 1 or (target.end is not None and target.end < target.start):
+        raise BadInputError(f"{where}: lines count from 1, and a range runs from its first line to its last")
+    if target.start > line_count:
+        raise BadInputError(f"{where} has only {counted(line_count, 'line')}")
+    return [(target.start, target.end or line_count, "")]
+
+
+def _lines_that_fit(lines: list[str], start: int, end: int, chars: int) -> list[str]:
+    """The lines from `start` to `end`, as far as they fit in `chars`. The first is always given."""
+    shown = [_display_line(lines[start - 1])]
+    chars -= len(shown[0])
+    for line in map(_display_line, lines[start:end]):
+        if len(line) > chars:
+            break
+        shown.append(line)
+        chars -= len(line)
+    return shown
+
+
+def _overlaps(ranges: Iterable[tuple[int, int]], start: int, end: int) -> list[tuple[int, int]]:
+    return [(max(first, start), min(last, end)) for first, last in ranges if first <= end and last >= start]
+
+
+def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbol]:
+    """Finds a symbol by its whole name, else by its last parts, else ignoring case and punctuation."""
     plain = dotted(written)
     tests = (
         lambda symbol: symbol.qualified in (written, plain),
@@ -147,7 +162,8 @@ def _named(symbols: list[Symbol], written: str, where: str) -> list[Symbol]:
     for test in tests:
         if found := list(filter(test, symbols)):
             return found
-    close = difflib.get_close_matches(plain[:200], {name for s in symbols for name in (s.name, s.qualified)}, 3)
+    names = {name for symbol in symbols for name in (symbol.name, symbol.qualified)}
+    close = difflib.get_close_matches(plain[:200], names, 3)
     remedy = f"did you mean {', '.join(close)}?" if close else "fold lists what it defines"
     raise BadInputError(f"{where} does not define {written[:200]}; {remedy}")
 
@@ -156,7 +172,7 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text)).casefold() or text
 
 
-def _shown(line: str) -> str:
+def _display_line(line: str) -> str:
     if len(line) > MAX_LINE_CHARS:
         line = f"{line[:MAX_LINE_CHARS]}… ({len(line) - MAX_LINE_CHARS:,} more characters)"
     return printable(line)

@@ -1,9 +1,10 @@
-"""`refs`: every line that holds a name or a literal, definitions first."""
+"""Finds the answer to `refs`: every line that holds a name or a literal, definitions first."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Literal
+from itertools import groupby
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -24,17 +25,30 @@ Group = Literal["definition", "source", "test", "doc"]
 _TITLES: dict[Group, str] = {"definition": "definitions", "source": "source", "test": "tests", "doc": "docs"}
 _ORDER = list(_TITLES)
 _GROUPS: dict[int, Group] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
-_REACH = r"(?:\.|::?|->|#)"
+_MEMBER_ACCESS = r"(?:\.|::?|->|#)"
 _COMMENT_MARKS = ("# ", "//", "/*", "* ", "--")
 _WIDTH = 120
 _MOST_COUNTED_FILES = 8
 _LEAST_BYTES_EACH = 4
 
-_Hit = tuple[int, int, str, str, int, int, str, int]
-"""A place in `_ORDER`, role, vault, path and line number, by which hits sort; then the chunk, line and column."""
+
+class _Hit(NamedTuple):
+    """A line that matches. The fields are in the order by which hits sort."""
+
+    group: int
+    """An index into `_ORDER`."""
+    role: int
+    vault: str
+    path: str
+    line_number: int
+    position: int
+    line: str
+    column: int
 
 
 class Reference(BaseModel):
+    """One line that holds the name or the literal."""
+
     kind: Group
     vault: str
     path: str
@@ -44,8 +58,18 @@ class Reference(BaseModel):
     text: str
     flags: list[str] | None = None
 
+    def as_text(self, prefix: str) -> str:
+        """`prefix`, the line number, the symbol and flags, and the line's text."""
+        heading = f"{prefix}{self.line}"
+        if self.symbol:
+            heading += f" ({self.symbol})"
+        heading += "".join(f" [{flag}]" for flag in self.flags or ())
+        return f"{one_line(heading)} {self.text}".rstrip()
+
 
 class RefsReply(Reply):
+    """The reply to `refs`."""
+
     total: int
     refs: list[Reference]
     omitted: int = 0
@@ -54,20 +78,20 @@ class RefsReply(Reply):
     notes: list[str]
 
     def as_text(self) -> str:
+        """The lines under their groups' titles, with each file named once, and a count of those left out."""
         lines = []
-        before = None
-        for ref in self.refs:
-            same_group = before is not None and before.kind == ref.kind
-            same_file = before is not None and same_group and (before.vault, before.path) == (ref.vault, ref.path)
-            lines += [f"{_TITLES[ref.kind]}:"] * (not same_group)
-            place = "  " if same_file else f"{located(ref.vault, ref.path)}:"
-            labels = [f"({ref.symbol})"] * bool(ref.symbol) + [f"[{flag}]" for flag in ref.flags or ()]
-            lines.append(" ".join([one_line(" ".join([f"{place}{ref.line}", *labels])), ref.text]).rstrip())
-            before = ref
+        for kind, group in groupby(self.refs, lambda ref: ref.kind):
+            lines.append(f"{_TITLES[kind]}:")
+            for path, refs in groupby(group, lambda ref: located(ref.vault, ref.path)):
+                first, *others = refs
+                lines.append(first.as_text(f"{path}:"))
+                lines += [ref.as_text("  ") for ref in others]
         if self.omitted:
             files = [f"{one_line(path)} {count}" for path, count in self.omitted_by_file.items()]
             rest = self.omitted - sum(self.omitted_by_file.values())
-            listed = ", ".join(files + [f"other files {rest}"] * (rest > 0))
+            if rest > 0:
+                files.append(f"other files {rest}")
+            listed = ", ".join(files)
             lines.append(f"{self.omitted} of {self.total} left out ({listed}); narrow with --path, or use --all")
         return "\n".join(lines + note_lines(self.notes))
 
@@ -75,7 +99,10 @@ class RefsReply(Reply):
 def find_references(
     corpus: Corpus, graph: Graph, scope: Scope, written: str, literal: bool, budget: int | None = None
 ) -> RefsReply:
-    """Those that could never fit in `budget` are only counted, which is what makes a common name quick."""
+    """Finds the lines that hold a name or a literal.
+
+    Those that could never fit in `budget` are only counted, which is what makes a common name quick.
+    """
     if "\n" in written or not written.strip():
         raise BadInputError("refs takes a name, or a literal of one line")
     name = written if literal else written.strip().removesuffix("()")
@@ -87,44 +114,46 @@ def find_references(
     exact = re.escape(name)
     pattern = re.compile(exact if literal else rf"{exact}(?<!\w{exact})(?!\w)")  # `re` skips ahead to a literal
     visible = scope.chunks(corpus)
-    with_dreams = Scope(scope.vaults, scope.paths, True, scope.private).chunks(corpus)
-    means = _meaning(corpus, graph, owner, name) if owner else None
+    with_dreams = scope.with_dreams().chunks(corpus)
+    means_member = _member_test(corpus, graph, owner, name) if owner else None
     found: list[_Hit] = []
-    dreams = 0
-    for position, text in _holding(corpus, name):
+    dream_lines = 0
+    for position, text in _chunks_containing(corpus, name):
         if not with_dreams[position]:
             continue
-        lines = [(at, line, hit) for at, line in enumerate(text.split("\n")) if (hit := pattern.search(line))]
-        if means:
-            lines = [each for each in lines if means(position, *each[:2])]
+        lines = [(at, line, match) for at, line in enumerate(text.split("\n")) if (match := pattern.search(line))]
+        if means_member:
+            lines = [(at, line, match) for at, line, match in lines if means_member(position, at, line)]
         if not visible[position]:
-            dreams += len(lines)
+            dream_lines += len(lines)
         elif lines:
             found += _hits(corpus, position, "" if literal else name, lines)
     found.sort()
-    refs = [_reference(corpus, hit) for hit in found[: None if budget is None else budget // _LEAST_BYTES_EACH]]
-    left = Counter(located(*hit[2:4]) for hit in found[len(refs) :])
-    notes = [f"{counted(dreams, 'line')} in dreams left out; --dreams shows them"] * bool(dreams)
+    most = len(found) if budget is None else budget // _LEAST_BYTES_EACH
+    refs = [_reference(corpus, hit) for hit in found[:most]]
+    omitted = Counter(located(hit.vault, hit.path) for hit in found[len(refs) :])
+    notes = []
+    if dream_lines:
+        notes.append(f"{counted(dream_lines, 'line')} in dreams left out; --dreams shows them")
     if owner and not any(ref.kind == "definition" for ref in refs) and not scope.paths:
         notes.append(
             f"{owner[:_WIDTH]} may inherit it or not have it; refs {name[:_WIDTH]} lists every use of the name"
         )
     elif not found:
         notes.append("not found; letter case counts, and query finds what is only similar")
-    return RefsReply(total=len(found), refs=refs, omitted=left.total(), omitted_by_file=left, notes=notes)
+    return RefsReply(total=len(found), refs=refs, omitted=omitted.total(), omitted_by_file=omitted, notes=notes)
 
 
 def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply:
-    """As many as fit, in order, and a count of the rest."""
-
+    """Cuts a reply down to as many references as fit, in order, and a count of the rest."""
     by_file = Counter(located(ref.vault, ref.path) for ref in everything.refs) + Counter(everything.omitted_by_file)
 
     def first(count: int, files: int) -> RefsReply:
-        left = by_file - Counter(located(ref.vault, ref.path) for ref in everything.refs[:count])
+        omitted = by_file - Counter(located(ref.vault, ref.path) for ref in everything.refs[:count])
         update = {
             "refs": everything.refs[:count],
-            "omitted": left.total(),
-            "omitted_by_file": dict(left.most_common(files)),
+            "omitted": omitted.total(),
+            "omitted_by_file": dict(omitted.most_common(files)),
         }
         return everything.model_copy(update=update)
 
@@ -136,11 +165,14 @@ def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply
         return everything
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if first(middle, files).size(form) <= budget else (low, middle - 1)
+        if first(middle, files).size(form) <= budget:
+            low = middle
+        else:
+            high = middle - 1
     return first(low, files)
 
 
-def _holding(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
+def _chunks_containing(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
     for source in corpus.sources:
         rows = list(source.reader.containing(text))
         positions = source.positions_of(np.array([chunk for chunk, _ in rows], np.intp))
@@ -149,31 +181,36 @@ def _holding(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
 
 def _hits(corpus: Corpus, position: int, name: str, lines: list[tuple[int, str, re.Match[str]]]) -> list[_Hit]:
     file, start = corpus.file(position), corpus.start.item(position)
-    defining = None
+    definition_line = None
     if name in file.stored.defines and position in file.defines.get(name, ()):
-        defining = _naming_line(corpus, position, name)
-        code = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
-        defining = next(code, None) if defining is None else defining
+        definition_line = _naming_line(corpus, position, name)
+        if definition_line is None:
+            code_lines = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
+            definition_line = next(code_lines, None)
     role, vault, path = file.stored.role, file.source.name, file.path
-    group = _ORDER.index(_GROUPS.get(role, "source"))
-    return [
-        (0 if at == defining else group, role, vault, path, start + at, position, line, hit.start())
-        for at, line, hit in lines
-    ]
+    file_group = _ORDER.index(_GROUPS.get(role, "source"))
+    hits = []
+    for at, line, match in lines:
+        group = _ORDER.index("definition") if at == definition_line else file_group
+        hits.append(_Hit(group, role, vault, path, start + at, position, line, match.start()))
+    return hits
 
 
 def _reference(corpus: Corpus, hit: _Hit) -> Reference:
-    group, _, vault, path, number, position, line, column = hit
-    shape, indent = corpus.shape(position), len(line) - len(line.lstrip())
-    flags = ["dream"] * bool(corpus.file(position).source.dream or shape.marks & Mark.DREAM)
-    flags += ["injection"] * bool(shape.marks & Mark.INJECTION)
+    shape, kind = corpus.shape(hit.position), _ORDER[hit.group]
+    indent = len(hit.line) - len(hit.line.lstrip())
+    flags = []
+    if corpus.file(hit.position).source.dream or shape.marks & Mark.DREAM:
+        flags.append("dream")
+    if shape.marks & Mark.INJECTION:
+        flags.append("injection")
     return Reference(
-        kind=_ORDER[group],
-        vault=vault,
-        path=path,
-        line=number,
-        symbol=corpus.symbol(position)[-_WIDTH:] if shape.name_line or _ORDER[group] == "definition" else "",
-        text="" if "injection" in flags else printable(around(line.strip(), column - indent, _WIDTH)),
+        kind=kind,
+        vault=hit.vault,
+        path=hit.path,
+        line=hit.line_number,
+        symbol=corpus.symbol(hit.position)[-_WIDTH:] if shape.name_line or kind == "definition" else "",
+        text="" if "injection" in flags else printable(around(hit.line.strip(), hit.column - indent, _WIDTH)),
         flags=flags or None,
     )
 
@@ -185,12 +222,12 @@ def _naming_line(corpus: Corpus, position: int, name: str) -> int | None:
     return shape.name_line - shape.start if opens else None
 
 
-def _meaning(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[int, int, str], bool]:
+def _member_test(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[int, int, str], bool]:
     """A test of whether a line may mean `owner`'s member. Only what provably means another's is left out."""
     definitions = {position for file in corpus.defining(name) for position in file.defines[name]}
     own = {position for position in definitions if graph.belongs(position, name, owner.lower())}
-    spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_REACH}{re.escape(name)}(?!\w)")
-    reached = re.compile(rf"{_REACH}{re.escape(name)}(?!\w)")
+    spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_MEMBER_ACCESS}{re.escape(name)}(?!\w)")
+    accessed = re.compile(rf"{_MEMBER_ACCESS}{re.escape(name)}(?!\w)")
     if not own:
         return lambda position, at, line: bool(spelled_out.search(line))
 
@@ -199,20 +236,20 @@ def _meaning(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[i
 
     is_method = all(map(is_member, own))
 
-    def means(position: int, at: int, line: str) -> bool:
+    def means_member(position: int, at: int, line: str) -> bool:
         if position in own or spelled_out.search(line):
             return True
         if position in definitions and at == _naming_line(corpus, position, name):
             return False
         edges = [edge for edge in graph.edges([position])[position] if edge.name == name]
-        if edges and all(edge.certainty == 1 and edge.target not in own for edge in edges):
+        if edges and all(edge.is_certain and edge.target not in own for edge in edges):
             # A function of this name that is in scope does not explain `thing.name()`; another class's method does.
-            return is_method and bool(reached.search(line)) and not any(is_member(edge.target) for edge in edges)
-        if reached.search(line):
+            return is_method and bool(accessed.search(line)) and not any(is_member(edge.target) for edge in edges)
+        if accessed.search(line):
             return True
         if position in definitions or line.lstrip().startswith(_COMMENT_MARKS):
             return False
         # A bare name means a method only where `self` goes unsaid, which the graph knows; a module's, after an import.
         return not is_method or any(edge.target in own for edge in edges)
 
-    return means
+    return means_member

@@ -36,13 +36,16 @@ class Source:
     shadowed: tuple[str, ...] = ()
     """Folders in it, each with a slash, that are attached as vaults of their own."""
     state: tuple[str, int] = ("", 0)
+    """The index's epoch and generation when it was last read."""
     complete: bool = False
     last_file: int = 0
     files: dict[str, "File"] = field(default_factory=dict)
     ids: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The ids of its chunks in the index, in order. `positions` has their places in the corpus."""
     positions: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
 
     def positions_of(self, ids: Positions) -> Positions:
+        """Turns the index's chunk ids into positions in the corpus."""
         at = self.ids.searchsorted(ids)
         if len(ids) and (not len(self.ids) or self.ids.take(at, mode="clip").tobytes() != ids.tobytes()):
             raise DamagedIndexError("its search table names chunks that do not exist")
@@ -50,10 +53,15 @@ class Source:
 
 
 class File:
-    """What is derived from the stored row is worked out when first asked for: most files are never looked at."""
+    """One indexed file, and where its chunks are in the corpus.
+
+    What is derived from the stored row is worked out when first asked for: most files are never looked at.
+    """
 
     def __init__(self, source: Source, stored: StoredFile, number: int, first: int) -> None:
         self.source, self.stored, self.number, self.first = source, stored, number, first
+        self.positions = range(first, first + stored.chunks)
+        """Its chunks' places in the corpus."""
         self.path = stored.path
         self.family = _FAMILIES.get(stored.kind, stored.kind)
         """Languages that can call each other are one family."""
@@ -61,10 +69,12 @@ class File:
 
     @cached_property
     def symbols(self) -> list[str]:
+        """The qualified symbol of each of its chunks."""
         return self.stored.symbols.split("\n")
 
     @cached_property
     def defines(self) -> dict[str, list[int]]:
+        """The names that it defines, each with the positions of the chunks that do."""
         found = defaultdict(list)
         for position, names in enumerate(self.stored.defines.split("\n"), self.first):
             for name in names.split("\t") if names else ():
@@ -80,12 +90,14 @@ class File:
 
 
 @lru_cache(maxsize=50_000)
-def spelled(text: str) -> list[tuple[str, str]]:
+def name_parts(text: str) -> list[tuple[str, str]]:
     """The parts of the words in a name, each in lower case and as a term."""
     return [(part.lower(), stem(part)) for word in words(text) for part in word_parts(word)]
 
 
 class Corpus:
+    """The chunks and files of a project's vaults, as arrays that ranking can work on at once."""
+
     def __init__(self, sources: list[Source]) -> None:
         self.sources = sources
         self.layout = 0
@@ -119,22 +131,25 @@ class Corpus:
         self.mean_length, self.mean_file_length = total / max(self.count, 1), total / self.file_count
 
     def file(self, position: int) -> File:
+        """The file that a chunk is in."""
         return self.files[self.file_of.item(position)]
 
     def shape(self, position: int) -> Shape:
+        """A chunk's lines, marks and place within its symbol."""
         return Shape(*self.shapes[:, position].tolist())
 
     def symbol(self, position: int) -> str:
+        """A chunk's qualified symbol, such as `Session.rotate`."""
         file = self.files[self.file_of.item(position)]
         return file.symbols[position - file.first]
 
     def name(self, position: int) -> str:
-        """The last part of its symbol."""
+        """The last part of a chunk's symbol."""
         is_heading = self.file(position).stored.kind in ("markdown", "rst")
         return self.symbol(position).rpartition(" > " if is_heading else ".")[2]
 
     def place(self, position: int) -> tuple[str, str, int]:
-        """What ties are broken by. Positions will not do: they depend on the order of past edits."""
+        """A chunk's key for breaking ties. Positions will not do: they depend on the order of past edits."""
         file = self.files[self.file_of.item(position)]
         return file.path, file.source.name, position - file.first
 
@@ -152,7 +167,7 @@ class Corpus:
         return self._modules.get(ending, [])
 
     def fetch(self, positions: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
-        """Stored fields of some live chunks."""
+        """Reads stored fields of some live chunks from the index."""
         wanted: dict[Source, dict[int, int]] = defaultdict(dict)
         for position in positions:
             file = self.files[self.file_of.item(position)]
@@ -184,10 +199,12 @@ class Corpus:
         self.loaded = 0
         """How many chunks there were before any was appended."""
         self.files: list[File] = []
+        # One entry for each chunk:
         self.shapes = np.zeros((_FIELDS, 0), np.int32)
         self.running_length = np.zeros(1, np.intp)
         self.file_of = np.zeros(0, np.intp)
         self.alive = np.zeros(0, bool)
+        # One entry for each file:
         self.file_alive = np.zeros(0, bool)
         self.file_length = np.zeros(0)
         self.file_first = np.zeros(0, np.intp)
@@ -206,13 +223,14 @@ class Corpus:
         added = source.reader.files_after(source.last_file)
         for stored in added:
             old = source.files.get(stored.path)
-            self.layout += not old or (old.stored.role, not old.stored.chunks) != (stored.role, not stored.chunks)
+            if not old or old.stored.role != stored.role or bool(old.stored.chunks) != bool(stored.chunks):
+                self.layout += 1
             if old:
                 self._remove(old)
         if source.files and len(source.files) + len(added) != source.reader.file_count():
             self.layout += 1
-            kept = source.reader.file_ids()
-            for file in [file for file in source.files.values() if file.stored.id not in kept]:
+            remaining_ids = source.reader.file_ids()
+            for file in [file for file in source.files.values() if file.stored.id not in remaining_ids]:
                 self._remove(file)
         if added:
             self._append(source, added)
@@ -222,10 +240,10 @@ class Corpus:
         if self.file_alive[file.number]:
             for name in file.defines:
                 self._defining[name].remove(file)
-            for ending in _endings(file):
+            for ending in _module_endings(file):
                 self._modules[ending].remove(file)
         file.alive = self.file_alive[file.number] = False
-        self.alive[file.first : file.first + file.stored.chunks] = False
+        self.alive[file.first : file.positions.stop] = False
 
     def _append(self, source: Source, added: list[StoredFile]) -> None:
         before, files = len(self.alive), []
@@ -234,26 +252,26 @@ class Corpus:
             if len(stored.shapes) != 4 * _FIELDS * stored.chunks:
                 raise DamagedIndexError(f"its record of {stored.path} is malformed")
             file = source.files[stored.path] = File(source, stored, len(self.files) + len(files), position)
-            file.alive &= stored.chunks > 0
+            file.alive = file.alive and stored.chunks > 0
             files.append(file)
             position += stored.chunks
             if file.alive:
-                self._name(file)
+                self._register_names(file)
         counts = [stored.chunks for stored in added]
         shapes = np.frombuffer(b"".join(stored.shapes for stored in added), np.int32).reshape(-1, _FIELDS).T
-        local = np.repeat(np.arange(len(files)), counts)
+        owners = np.repeat(np.arange(len(files)), counts)
         alive = np.array([file.alive for file in files])
         positions = np.arange(before, position)
         offsets = np.array([file.stored.first_chunk - file.first for file in files])
-        source.ids = np.concatenate((source.ids, positions + offsets[local]))
+        source.ids = np.concatenate((source.ids, positions + offsets[owners]))
         source.positions = np.concatenate((source.positions, positions))
         source.last_file = added[-1].id
         self.shapes = np.concatenate((self.shapes, shapes), axis=1)
         self.running_length = np.concatenate((self.running_length, self.running_length[-1] + shapes[2].cumsum()))
-        self.file_of = np.concatenate((self.file_of, local + len(self.files)))
-        self.alive = np.concatenate((self.alive, alive[local]))
+        self.file_of = np.concatenate((self.file_of, owners + len(self.files)))
+        self.alive = np.concatenate((self.alive, alive[owners]))
         self.file_alive = np.concatenate((self.file_alive, alive))
-        self.file_length = np.concatenate((self.file_length, np.bincount(local, shapes[2], len(files))))
+        self.file_length = np.concatenate((self.file_length, np.bincount(owners, shapes[2], len(files))))
         self.file_first = np.concatenate((self.file_first, [file.first for file in files]))
         self.file_chunks = np.concatenate((self.file_chunks, counts))
         self.file_role = np.concatenate((self.file_role, [stored.role for stored in added]))
@@ -261,8 +279,9 @@ class Corpus:
         self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
         self.files += files
 
-    def _name(self, file: File) -> None:
-        for ending in _endings(file):
+    def _register_names(self, file: File) -> None:
+        """Lets the file be found by its module and by the names that it defines."""
+        for ending in _module_endings(file):
             self._modules.setdefault(ending, []).append(file)
         for name in set(file.stored.defines.replace("\n", "\t").split("\t")) - {""}:
             if name in self._defining:
@@ -274,7 +293,7 @@ class Corpus:
                 self._capitalised[lowered] = *self._capitalised.get(lowered, ()), name
 
 
-def _endings(file: File) -> set[tuple[str, ...]]:
+def _module_endings(file: File) -> set[tuple[str, ...]]:
     endings = {tuple(file.module[-1:]), tuple(file.module[-2:])}
     if file.family == "go":
         endings.add((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))

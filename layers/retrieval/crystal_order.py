@@ -1,4 +1,4 @@
-"""The order of the crystals in a thread. It is read from their paths alone, so that ranking needs no disk."""
+"""Orders the crystals of a thread. It reads their paths alone, so that ranking needs no disk."""
 
 import re
 from collections import defaultdict
@@ -50,4 +50,6 @@ def is_superseded(file: File) -> bool:
 
 
 def _thread_of(path: str) -> str:
-    return found[1] if (found := _PATH.fullmatch(path)) and stamp_of(path) else ""
+    """The folder of a crystal's thread; empty for any other file."""
+    match = _PATH.fullmatch(path)
+    return match[1] if match and stamp_of(path) else ""

@@ -28,17 +28,29 @@ _MOST_MODULES = 400
 _MOST_CALLERS = 300
 _TEST, _CLASS, _FUNCTION = int(Role.TEST), int(Mark.CLASS), int(Mark.FUNCTION)
 
+CALL, BASE_CLASS, LINK = "c", "b", "l"
+"""Kinds of mention, as the index stores them."""
+
 
 class Edge(NamedTuple):
+    """A mention of a name, and a chunk that it may mean."""
+
     target: int
     name: str
     kind: str
-    """The first letter of the mention's kind."""
+    """The first letter of the mention's kind, such as `CALL`."""
     certainty: float
     """1 where scope or an import decides it; a share where only the name does."""
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the mention can mean nothing else."""
+        return self.certainty == 1
+
 
 class Graph:
+    """Which chunks call, extend or link to which, and which files import which."""
+
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         self._version = self._layout = 0
@@ -58,17 +70,18 @@ class Graph:
             self._edges[position] = [
                 edge
                 for name, how in zip(names.split(), receivers.split(), strict=False)
-                if defining(name) or how[0] == "l"
+                if defining(name) or how[0] == LINK
                 for edge in self._resolve(position, name, how)
                 if edge.target != position
             ]
         return {position: self._edges[position] for position in positions}
 
     def mentioning(self, name: str) -> list[int]:
-        """The chunks that mention `name`, whatever they mean by it. None, if there are too many to say anything."""
+        """The chunks that mention `name`, whatever they mean by it. Empty if there are too many to tell."""
         return self._mentions(name) or []
 
     def popularity(self, name: str) -> int:
+        """How many chunks mention `name`, counted up to a limit."""
         found = self._mentions(name)
         return _MOST_CALLERS if found is None else len(found)
 
@@ -77,33 +90,39 @@ class Graph:
         self._catch_up()
         rows = self._corpus.fetch(among, "mentions", "receivers")
         for position in among:
-            ways = [how for mention, how in zip(*map(str.split, rows[position]), strict=False) if mention == name]
+            names, receivers = rows[position]
+            ways = [how for mention, how in zip(names.split(), receivers.split(), strict=False) if mention == name]
             edges = (edge for how in ways for edge in self._resolve(position, name, how))
-            if position != target and any(edge.target == target and edge.certainty == 1 for edge in edges):
+            if position != target and any(edge.target == target and edge.is_certain for edge in edges):
                 yield position
 
     def imports(self, file: File) -> Collection[File]:
+        """The files of its own vault that a file imports."""
         self._catch_up()
         if file not in self._imports:
-            source, key = file.source, (file.source, file.path)
-            kept = self._imported_paths.get(key)
-            if kept is None or kept[0] != file.stored.imports:
-                found = (each for line in file.stored.imports.splitlines() for each in self._imported(file, line))
-                paths = [each.path for each in found if each.source is source]
-                kept = self._imported_paths[key] = file.stored.imports, paths
-            self._imports[file] = {source.files[path]: None for path in kept[1] if path != file.path}
+            source = file.source
+            import_lines, paths = self._imported_paths.get((source, file.path), (None, []))
+            if import_lines != file.stored.imports:
+                found = (
+                    used for line in file.stored.imports.splitlines() for used in self._files_imported_by(file, line)
+                )
+                paths = [used.path for used in found if used.source is source]
+                self._imported_paths[source, file.path] = file.stored.imports, paths
+            self._imports[file] = {source.files[path]: None for path in paths if path != file.path}
         return self._imports[file]
 
-    def _imported(self, file: File, line: str) -> list[File]:
+    def _files_imported_by(self, file: File, line: str) -> list[File]:
         """The files that one import leads to. There are none for a library."""
         module, *names = line.split("\t")
         if file.family == "go":
-            return self._package(module.lower())
+            return self._go_package(module.lower())
         parts = _module_parts(file, module)
-        found = [self._module(file, parts) or self._module(file, parts[:-1])]
+        found = [self._find_module(file, parts) or self._find_module(file, parts[:-1])]
         if found[0] and _WORD_ALONE.fullmatch(module) and not _is_top_level(found[0]):
             return []
-        found += [self._module(file, [*parts, name]) for name in map(str.lower, names) if self._corpus.modules(name)]
+        found += [
+            self._find_module(file, [*parts, name]) for name in map(str.lower, names) if self._corpus.modules(name)
+        ]
         return list(filter(None, found))
 
     def _is_library(self, file: File, receiver: str) -> bool:
@@ -111,16 +130,16 @@ class Graph:
         if receiver not in file.stored.imports:
             return False
         lines = [line for line in file.stored.imports.split("\n") if _BOUND_NAME.split(line)[-1] == receiver]
-        return bool(lines) and not any(self._imported(file, line) for line in lines)
+        return bool(lines) and not any(self._files_imported_by(file, line) for line in lines)
 
-    def _package(self, module: str) -> list[File]:
+    def _go_package(self, module: str) -> list[File]:
         """A Go import names a folder. `errors` and `net/http` are the standard library's, whatever folders we have."""
         parts = module.split("/")
         needed = 1 if "." in parts[0] else 2
-        files = [each for each in self._corpus.modules(parts[-1], "") if each.stored.role != _TEST]
-        lengths = [(shared_ending(each.path.lower().split("/")[:-1], parts), each) for each in files]
+        files = [other for other in self._corpus.modules(parts[-1], "") if other.stored.role != _TEST]
+        lengths = [(shared_ending(other.path.lower().split("/")[:-1], parts), other) for other in files]
         longest = max([needed, *(length for length, _ in lengths)])
-        return sorted((each for length, each in lengths if length == longest), key=lambda each: each.path)
+        return sorted((other for length, other in lengths if length == longest), key=lambda other: other.path)
 
     def _mentions(self, name: str) -> list[int] | None:
         self._catch_up()
@@ -134,6 +153,7 @@ class Graph:
         return self._mentioning[name]
 
     def _catch_up(self) -> None:
+        """Forgets what a change of the corpus has outdated."""
         if self._version != self._corpus.version:
             self._version, self._edges, self._imports, self._mentioning = self._corpus.version, {}, {}, {}
             if self._layout != self._corpus.layout:
@@ -141,9 +161,10 @@ class Graph:
 
     def _resolve(self, position: int, name: str, how: str) -> list[Edge]:
         corpus = self._corpus
+        """The edges of one mention. `how` is the letter of its kind, followed by its receiver."""
         kind, receiver = how[0], how[1:]
-        if kind == "l":
-            linked = self._linked(corpus.file(position), name)
+        if kind == LINK:
+            linked = self._linked_file(corpus.file(position), name)
             return [Edge(linked.first, name, kind, 1.0)] if linked else []
         if not corpus.defining(name):
             return []
@@ -167,35 +188,55 @@ class Graph:
             owner = symbol if corpus.marks.item(position) & _CLASS else symbol.rpartition(".")[0]
             if members := [target for target in local if corpus.symbol(target) == f"{owner}.{name}"]:
                 return members, True
-        definers = corpus.defining(name)
-        imported = list(filter(self.imports(file).__contains__, definers))
-        if len(imported) > 1 and not receiver:
-            lines = (line.split("\t") for line in file.stored.imports.split("\n"))
-            origins = [self._module(file, _module_parts(file, module)) for module, *names in lines if name in names]
-            imported = [each for each in imported if each in origins] or imported
-        near = local + [target for each in imported for target in each.defines[name]]
-        if not receiver and (free := [target for target in near if self._is_free(target, name)]):
-            return [target for target in free if target in local] or free, True
-        others = [each for each in definers if _may_use(file, each)] if len(definers) <= _MOST_DEFINERS else []
-        far = [target for each in others for target in each.defines[name]]
+        near = local + self._imported_definitions(file, name, receiver)
         if not receiver:
-            far = [target for target in far if family in _IMPLICIT_SELF or self._is_free(target, name)]
-            folder = posixpath.dirname(file.path)
-            beside = [target for target in far if posixpath.dirname(corpus.file(target).path) == folder]
-            if beside and family in _SHARE_A_FOLDER:
-                return beside, True
-            return far, name in file.stored.imports.split() or _is_distinctive(name)
+            free = [target for target in near if self._is_free(target, name)]
+            if free:
+                return [target for target in free if target in local] or free, True
+            return self._definitions_of_bare_name(file, name)
+        far = self._usable_definitions(file, name)
         if receiver not in ("self", "?"):
             if self._is_library(file, receiver):
                 # A Go module's own top folder has no name in our paths, so its import looks like a library's.
-                at_top = [target for target in far if family == "go" and "/" not in corpus.file(target).path]
-                return at_top if _is_distinctive(name) and f"/{receiver}" in file.stored.imports else [], True
+                if family == "go" and _is_distinctive(name) and f"/{receiver}" in file.stored.imports:
+                    return [target for target in far if "/" not in corpus.file(target).path], True
+                return [], True
             owned = [target for target in dict.fromkeys(near + far) if self.belongs(target, name, receiver.lower())]
             if owned:
                 return [target for target in owned if target in near] or owned, True
         if near or _is_distinctive(name) or receiver == "self":
             return near or far, _is_distinctive(name) or (receiver == "self" and bool(near))
         return [], False
+
+    def _imported_definitions(self, file: File, name: str, receiver: str) -> list[int]:
+        """The definitions in the files that `file` imports. For a bare name, the import that names it decides."""
+        imports = self.imports(file)
+        definers = [definer for definer in self._corpus.defining(name) if definer in imports]
+        if len(definers) > 1 and not receiver:
+            lines = (line.split("\t") for line in file.stored.imports.split("\n"))
+            origins = [
+                self._find_module(file, _module_parts(file, module)) for module, *names in lines if name in names
+            ]
+            definers = [definer for definer in definers if definer in origins] or definers
+        return [target for definer in definers for target in definer.defines[name]]
+
+    def _usable_definitions(self, file: File, name: str) -> list[int]:
+        """The definitions anywhere that `file` could use, unless the name is too common to tell."""
+        definers = self._corpus.defining(name)
+        if len(definers) > _MOST_DEFINERS:
+            return []
+        return [target for definer in definers if _may_use(file, definer) for target in definer.defines[name]]
+
+    def _definitions_of_bare_name(self, file: File, name: str) -> tuple[list[int], bool]:
+        """The same as `_definitions`, for a name without a receiver that is neither local nor imported."""
+        targets = self._usable_definitions(file, name)
+        if file.family not in _IMPLICIT_SELF:
+            targets = [target for target in targets if self._is_free(target, name)]
+        folder = posixpath.dirname(file.path)
+        beside = [target for target in targets if posixpath.dirname(self._corpus.file(target).path) == folder]
+        if beside and file.family in _SHARE_A_FOLDER:
+            return beside, True
+        return targets, name in file.stored.imports.split() or _is_distinctive(name)
 
     def _is_free(self, target: int, name: str) -> bool:
         """Whether a bare name can reach it: a method needs a receiver, a function inside a function does not."""
@@ -209,7 +250,7 @@ class Graph:
             return owner.rpartition(".")[2].lower() == receiver.replace("_", "")
         return receiver in self._corpus.file(target).module[-2:]
 
-    def _module(self, importer: File, parts: list[str]) -> File | None:
+    def _find_module(self, importer: File, parts: list[str]) -> File | None:
         """The file whose path ends most like `parts`; among equals, the nearest."""
         files = self._corpus.modules(*parts[-2:])
         if len(parts) > 1:
@@ -226,10 +267,13 @@ class Graph:
             best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None
         )
 
-    def _linked(self, file: File, target: str) -> File | None:
+    def _linked_file(self, file: File, target: str) -> File | None:
+        """The file that a link in a document leads to."""
         path = _FILE_ENDING.sub("", unquote(target).partition("#")[0].lower())
+        if not path:
+            return None
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(file.path.lower()), path)).split("/")
-        return (self._module(file, beside) or self._module(file, path.strip("/").split("/"))) if path else None
+        return self._find_module(file, beside) or self._find_module(file, path.strip("/").split("/"))
 
 
 def _module_parts(importer: File, module: str) -> list[str]:
@@ -255,12 +299,15 @@ def _is_top_level(file: File) -> bool:
 
 
 def _may_use(user: File, used: File) -> bool:
-    """Prose may speak of anything. Code uses its own language and vault, and only a test uses tests."""
+    """Whether one file can refer to another.
+
+    Prose may speak of anything. Code uses its own language and vault, and only a test uses tests.
+    """
     if used.stored.role == _TEST and user.stored.role != _TEST:
         return False
     return user.stored.kind in ("markdown", "rst") or (user.source is used.source and user.family == used.family)
 
 
 def _is_distinctive(name: str) -> bool:
-    """`get` or `update` may well be a library's; `rotate_token` is not."""
+    """Whether a name is unlikely to be a library's too: `rotate_token` is, `get` or `update` is not."""
     return "_" in name.strip("_") or not name[1:].islower()

@@ -1,4 +1,4 @@
-"""A query's most telling terms, and how well every chunk and file matches them."""
+"""Picks a query's most informative terms, and scores every chunk and file against them."""
 
 import math
 
@@ -13,26 +13,27 @@ _TITLE_BOOST = 3.0
 
 
 class Matches:
-    """The two scores that are cheap enough to work out for the whole corpus."""
+    """A query's terms, with the two scores that are cheap enough to work out for the whole corpus."""
 
     def __init__(self, corpus: Corpus, lexicon: Lexicon, question: Question) -> None:
-        holding = {term: len(lexicon.postings(term).positions) for term in question.counts}
-        self.idfs = {term: idf(count, corpus.count) for term, count in holding.items()}
+        chunk_counts = {term: len(lexicon.postings(term).positions) for term in question.counts}
+        self.idfs = {term: idf(count, corpus.count) for term, count in chunk_counts.items()}
         weights = {term: self.idfs[term] * (1 + math.log(count)) for term, count in question.counts.items()}
         boosted = {term: weights[term] * (_TITLE_BOOST if term in question.title else 1) for term in weights}
-        self.terms = sorted(filter(holding.get, holding), key=lambda term: -boosted[term])[:_MOST_TERMS]
+        known_terms = [term for term, count in chunk_counts.items() if count]
+        self.terms = sorted(known_terms, key=lambda term: -boosted[term])[:_MOST_TERMS]
         self.weights = np.array([weights[term] for term in self.terms])
-        self.text = np.zeros(len(corpus.alive), np.float32)
+        self.chunk_scores = np.zeros(len(corpus.alive), np.float32)
         """About the BM25 of each chunk, leaning on the query's first line."""
-        self.file = np.zeros(len(corpus.files), np.float32)
+        self.file_scores = np.zeros(len(corpus.files), np.float32)
         """The same for each file."""
         for term in self.terms:
             found = lexicon.weighed(term)
-            np.add.at(self.text, found.positions, found.fits * boosted[term])
+            np.add.at(self.chunk_scores, found.positions, found.chunk_bm25 * boosted[term])
             rarity = math.log1p((corpus.file_count - len(found.files) + 0.5) / (len(found.files) + 0.5))
-            np.add.at(self.file, found.files, found.file_fits * (rarity * boosted[term] / self.idfs[term]))
+            np.add.at(self.file_scores, found.files, found.file_bm25 * (rarity * boosted[term] / self.idfs[term]))
 
 
 def relative(scores: np.ndarray) -> Scores:
-    """As shares of the best in their row, so that weights mean the same for any query and any project."""
+    """Scales scores to shares of the best in their row, so that weights mean the same for any query and project."""
     return scores / scores.max(axis=-1, keepdims=True, initial=1e-9)

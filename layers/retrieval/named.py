@@ -18,34 +18,40 @@ _SOURCE, _CLASS = int(Role.SOURCE), int(Mark.CLASS)
 
 @dataclass(slots=True)
 class NamedTargets:
-    """Each strength is at most 1, and less where the name could mean several things."""
+    """The chunks and files that a query names, each with a strength.
+
+    Each strength is at most 1, and less where the name could mean several things.
+    """
 
     symbols: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     """Chunks that define a name which the query spells as code."""
     outside_source: set[int] = field(default_factory=set)
     """Those among them that the first line names and no source file defines, such as a test."""
     files: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    """The numbers of the files that the query names."""
 
 
 def find_named(corpus: Corpus, question: Question) -> NamedTargets:
+    """Looks up each name and path that the question spells as code."""
     named = NamedTargets()
     for reference in question.references:
         strength = 1.0 if reference.in_title else _IN_BODY
         if len(reference.parts) > 1 or question.kind == "symbol":
-            _name_files(corpus, reference, strength, named)
+            _add_files(corpus, reference, strength, named)
         for at in range(max(len(reference.parts) - 2, 0), len(reference.parts)):
             share = 1.0 if at == len(reference.parts) - 1 else 0.5
-            _name_symbols(corpus, reference, at, strength * share, named)
+            _add_symbols(corpus, reference, at, strength * share, named)
     return named
 
 
-def _name_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: float, named: NamedTargets) -> None:
+def _add_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: float, named: NamedTargets) -> None:
+    """Adds the definitions of one part of a reference."""
     written = reference.parts[at]
     qualifier = reference.parts[at - 1].lower() if at else ""
     for name in corpus.spellings(written):
         files = corpus.defining(name)
         weight = strength * (1.0 if name == written else _OTHER_CASE)
-        places = _qualified(corpus, name, qualifier) if qualifier else []
+        places = _qualified_definitions(corpus, name, qualifier) if qualifier else []
         if not places and len(files) <= _MOST_DEFINERS:
             places = [position for file in files for position in file.defines[name]]
         classes = [position for position in places if _is_class(corpus, position, name)]
@@ -62,14 +68,16 @@ def _is_class(corpus: Corpus, position: int, name: str) -> bool:
     return bool(corpus.marks.item(position) & _CLASS) and corpus.name(position) == name
 
 
-def _qualified(corpus: Corpus, name: str, qualifier: str) -> list[int]:
+def _qualified_definitions(corpus: Corpus, name: str, qualifier: str) -> list[int]:
     """The definitions of `name` in a class or a module called `qualifier`."""
     owners = [file for spelling in corpus.spellings(qualifier) for file in corpus.defining(spelling)]
     suffix = f".{qualifier}.{name}".lower()
     files = corpus.defining(name)
+    if len(files) > _MOST_DEFINERS:
+        files = min(files, owners, key=len)
     members = [
         position
-        for file in dict.fromkeys(min(files, owners, key=len) if len(files) > _MOST_DEFINERS else files)
+        for file in dict.fromkeys(files)
         for position in file.defines.get(name, ())
         if f".{corpus.symbol(position)}".lower().endswith(suffix)
     ]
@@ -79,16 +87,22 @@ def _qualified(corpus: Corpus, name: str, qualifier: str) -> list[int]:
     return [position for file in modules for position in file.defines.get(name, ())]
 
 
-def _name_files(corpus: Corpus, reference: CodeReference, strength: float, named: NamedTargets) -> None:
-    """`a/b/c.py`, `a.b.c` and `a.b.c.Symbol` all name the module `c`: the longer the match, the surer."""
+def _add_files(corpus: Corpus, reference: CodeReference, strength: float, named: NamedTargets) -> None:
+    """Adds the files that a reference names.
+
+    `a/b/c.py`, `a.b.c` and `a.b.c.Symbol` all name the module `c`: the longer the match, the surer.
+    """
     parts = [part.lower() for part in reference.parts]
     best: list[File] = []
     longest = 0
     for end in range(len(parts), max(len(parts) - 3, 0), -1):
         files = corpus.modules(*parts[max(end - 2, 0) : end]) or corpus.modules(parts[end - 1])
-        for file in files if len(files) <= _MOST_MODULES else ():
+        if len(files) > _MOST_MODULES:
+            continue
+        for file in files:
             length = shared_ending(file.module, parts[:end])
-            length += end < len(parts) and file.path.lower().endswith(f".{parts[end]}")
+            if end < len(parts) and file.path.lower().endswith(f".{parts[end]}"):  # the extension matches too
+                length += 1
             if length > longest:
                 best, longest = [], length
             if length == longest:
@@ -99,6 +113,7 @@ def _name_files(corpus: Corpus, reference: CodeReference, strength: float, named
 
 
 def shared_ending(first: list[str], second: list[str]) -> int:
+    """How many items two lists have in common at their ends."""
     count = 0
     for one, other in zip(reversed(first), reversed(second), strict=False):
         if one != other:

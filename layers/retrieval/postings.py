@@ -1,4 +1,4 @@
-"""BM25, one term at a time.
+"""Keeps each term's occurrences in memory, so that BM25 can be scored one term at a time.
 
 One ORed MATCH with `bm25()` takes tens of milliseconds on a large project. BM25 is a sum over terms, so we fetch each
 term's occurrences from FTS5 once and keep them as arrays. Frequencies are patched after an edit. Exact scores are never
@@ -22,8 +22,8 @@ IN_NAME, IN_SCOPE, IN_PATH, IN_BODY = 1, 2, 4, 8
 
 _WEIGHTS = np.array(COLUMN_WEIGHTS, np.float32)
 _BITS = np.array([IN_NAME, IN_SCOPE, IN_PATH, IN_BODY], np.uint8)
-_KEPT_ENTRIES = 4_000_000
-_KEPT_PER_CHUNK = 50
+_CACHED_ENTRIES = 4_000_000
+_CACHED_PER_CHUNK = 50
 """What a larger corpus may keep: about as many as it has of common terms."""
 _MOST_PATCHED = 2000
 _LENGTH_STEP = 1.25
@@ -40,8 +40,9 @@ class Postings(NamedTuple):
     frequencies: Floats
     """Weighted by column."""
     columns: NDArray[np.uint8]
+    """Where in each chunk the term is, as bits such as `IN_NAME`."""
     version: int
-    seen: int
+    corpus_size: int
     """How many positions the corpus had then."""
 
 
@@ -50,36 +51,43 @@ class WeightedPostings(NamedTuple):
 
     positions: NDArray[np.int32]
     columns: NDArray[np.uint8]
-    running: Floats
+    running_sum: Floats
     """The frequencies summed up to each entry, which gives that of any run of chunks by one subtraction."""
-    fits: Floats
+    chunk_bm25: Floats
     """BM25 without the idf, for a mean length that is rounded so that most edits leave it as it is."""
     files: NDArray[np.int32]
-    file_fits: Floats
-    naming: float
+    file_bm25: Floats
+    name_share: float
     """From 0 to 1: how much the project uses the term in names and paths, as it does its own subjects."""
 
 
-def idf(holding: int, total: int) -> float:
-    """FTS5's, except for a term in half of all chunks: it gives that nothing, which flattens a small project."""
-    odds = (total - holding + 0.5) / (holding + 0.5)
+def idf(containing: int, total: int) -> float:
+    """How rare a term is that `containing` of `total` chunks hold: its inverse document frequency.
+
+    It is FTS5's, but for a term in half of all chunks: FTS5 gives that nothing, which flattens a small project.
+    """
+    odds = (total - containing + 0.5) / (containing + 0.5)
     return max(math.log(odds), 0.1 * math.log1p(odds))
 
 
 def saturate(frequencies: np.ndarray, relative_lengths: np.ndarray) -> np.ndarray:
+    """BM25's term-frequency part: repeats count for less and less, and for less in a long text."""
     return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B + B * relative_lengths))
 
 
 class Lexicon:
+    """A cache of postings by term, bounded by their total length and patched after each edit."""
+
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._loads = self._version = self._seen = self._entries = 0
+        self._loads = self._version = self._corpus_size = self._entries = 0
         self._postings: OrderedDict[str, Postings] = OrderedDict()
-        self._weighed: dict[str, WeightedPostings] = {}
+        self._weighted: dict[str, WeightedPostings] = {}
         self._means = 0.0, 0.0
         self._appended: dict[str, list[tuple[int, float, int]]] = defaultdict(list)
 
     def postings(self, term: str) -> Postings:
+        """The chunks that hold a term now."""
         corpus = self._corpus
         if self._version != corpus.version:
             self._catch_up()
@@ -87,68 +95,72 @@ class Lexicon:
         if found is not None and found.version == corpus.version:
             self._postings.move_to_end(term)
             return found
-        old, weighed = found, self._weighed.get(term)
+        old, weighed = found, self._weighted.get(term)
         self._drop(term)
-        found = self._postings[term] = self._fetched(term) if old is None else self._patched(term, old)
+        found = self._fetch(term) if old is None else self._patch(term, old)
+        self._postings[term] = found
         if old and weighed and found.positions is old.positions:
-            self._weighed[term] = weighed
+            self._weighted[term] = weighed
         self._entries += len(found.positions) + _ENTRIES_PER_TERM
-        while self._entries > max(_KEPT_ENTRIES, _KEPT_PER_CHUNK * corpus.count) and len(self._postings) > 1:
+        while self._entries > max(_CACHED_ENTRIES, _CACHED_PER_CHUNK * corpus.count) and len(self._postings) > 1:
             self._drop(next(iter(self._postings)))
         return found
 
     def idf(self, term: str) -> float:
+        """How rare a term is in this corpus."""
         return idf(len(self.postings(term).positions), self._corpus.count)
 
     def weighed(self, term: str) -> WeightedPostings:
+        """A term's postings, ready for scoring."""
         postings = self.postings(term)
-        if term not in self._weighed:
-            self._weighed[term] = self._weigh(postings)
-        return self._weighed[term]
+        if term not in self._weighted:
+            self._weighted[term] = self._weigh(postings)
+        return self._weighted[term]
 
     def unready(self, terms: Iterable[str]) -> list[str]:
-        """Those that were never weighed, or that chunks have been added to since."""
+        """The terms that a query would have to wait for: never weighed, or in chunks added since."""
         if self._version != self._corpus.version:
             self._catch_up()
 
         def has_grown(term: str) -> bool:
-            return term in self._appended and self._appended[term][-1][0] >= self._postings[term].seen
+            return term in self._appended and self._appended[term][-1][0] >= self._postings[term].corpus_size
 
-        return [term for term in terms if term not in self._weighed or has_grown(term)]
+        return [term for term in terms if term not in self._weighted or has_grown(term)]
 
     def _drop(self, term: str) -> None:
-        self._weighed.pop(term, None)
+        self._weighted.pop(term, None)
         if (dropped := self._postings.pop(term, None)) is not None:
             self._entries -= len(dropped.positions) + _ENTRIES_PER_TERM
 
     def _catch_up(self) -> None:
         corpus = self._corpus
         size = len(corpus.alive)
-        means = _rounded(corpus.mean_length), _rounded(corpus.mean_file_length)
+        means = _round_length(corpus.mean_length), _round_length(corpus.mean_file_length)
         if means != self._means:
-            self._means, self._weighed = means, {}
-        if self._loads != corpus.loads or not self._postings or size - self._seen > _MOST_PATCHED:
+            self._means, self._weighted = means, {}
+        if self._loads != corpus.loads or not self._postings or size - self._corpus_size > _MOST_PATCHED:
             self._postings.clear()
-            self._weighed.clear()
+            self._weighted.clear()
             self._appended.clear()
             self._entries = 0
         else:
-            new = self._seen + np.flatnonzero(corpus.alive[self._seen :])
+            new = self._corpus_size + np.flatnonzero(corpus.alive[self._corpus_size :])
             for position, row in sorted(corpus.fetch(new.tolist(), *COLUMNS).items()):
-                self._note(position, row)
-        self._loads, self._version, self._seen = corpus.loads, corpus.version, size
+                self._record_new_chunk(position, row)
+        self._loads, self._version, self._corpus_size = corpus.loads, corpus.version, size
 
-    def _note(self, position: int, row: tuple[str, ...]) -> None:
+    def _record_new_chunk(self, position: int, row: tuple[str, ...]) -> None:
         found: dict[str, tuple[float, int]] = {}
         for column, text in enumerate(row):
             for term, count in Counter(text.split()).items():
                 frequency, columns = found.get(term, (0.0, 0))
-                found[term] = frequency + count * COLUMN_WEIGHTS[column], columns | 1 << column
+                found[term] = frequency + count * COLUMN_WEIGHTS[column], columns | (1 << column)
         for term, entry in found.items():
             self._appended[term].append((position, *entry))
 
-    def _fetched(self, term: str) -> Postings:
+    def _fetch(self, term: str) -> Postings:
         corpus = self._corpus
+        """Reads a term's postings from the indexes. An occurrence is coded as 4 * chunk + column."""
         parts = []
         for source in corpus.sources:
             if listed := source.reader.occurrences(term):
@@ -156,46 +168,54 @@ class Lexicon:
                 parts.append(4 * source.positions_of(codes >> 2) + (codes & 3))
         if not parts:
             empty = np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.uint8)
-            return Postings(*empty, corpus.version, self._seen)
+            return Postings(*empty, corpus.version, self._corpus_size)
         codes = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
         positions, columns = codes >> 2, codes & 3
         starts = _run_starts(positions)
         live = corpus.alive[positions[starts]]
         frequencies, bits = np.add.reduceat(_WEIGHTS[columns], starts), np.bitwise_or.reduceat(_BITS[columns], starts)
         ordered = positions[starts][live].astype(np.int32)
-        return Postings(ordered, frequencies[live], bits[live], corpus.version, self._seen)
+        return Postings(ordered, frequencies[live], bits[live], corpus.version, self._corpus_size)
 
-    def _patched(self, term: str, old: Postings) -> Postings:
+    def _patch(self, term: str, old: Postings) -> Postings:
+        """Brings postings up to date: adds the new chunks and drops the dead ones."""
         arrays: list[np.ndarray] = list(old[:3])
-        if added := [entry for entry in self._appended.get(term, ()) if entry[0] >= old.seen]:
+        if added := [entry for entry in self._appended.get(term, ()) if entry[0] >= old.corpus_size]:
             pairs = zip(arrays, zip(*added, strict=True), strict=True)
             arrays = [np.concatenate((array, np.array(more, array.dtype))) for array, more in pairs]
         live = self._corpus.alive.take(arrays[0])
         if not live.all():
             arrays = [array[live] for array in arrays]
-        return Postings(arrays[0], arrays[1], arrays[2], self._corpus.version, self._seen)
+        return Postings(arrays[0], arrays[1], arrays[2], self._corpus.version, self._corpus_size)
 
     def _weigh(self, postings: Postings) -> WeightedPostings:
         corpus = self._corpus
         positions, frequencies, columns = postings[:3]
-        fits = saturate(frequencies, np.divide(corpus.length.take(positions), self._means[0], dtype=np.float32))
-        running = np.zeros(len(positions) + 1, np.float32)
-        frequencies.cumsum(out=running[1:])
+        chunk_bm25 = saturate(frequencies, np.divide(corpus.length.take(positions), self._means[0], dtype=np.float32))
+        running_sum = np.zeros(len(positions) + 1, np.float32)
+        frequencies.cumsum(out=running_sum[1:])
         owners = corpus.file_of.take(positions)
         starts = _run_starts(owners)
         files = owners[starts]
-        file_fits = saturate(np.add.reduceat(frequencies, starts), corpus.file_length[files] / self._means[1])
-        naming = math.sqrt((np.count_nonzero(columns != IN_BODY) + 0.3) / (len(columns) + 2))
+        file_bm25 = saturate(np.add.reduceat(frequencies, starts), corpus.file_length[files] / self._means[1])
+        name_share = math.sqrt((np.count_nonzero(columns != IN_BODY) + 0.3) / (len(columns) + 2))
         return WeightedPostings(
-            positions, columns, running, fits, files.astype(np.int32), file_fits.astype(np.float32), naming
+            positions,
+            columns,
+            running_sum,
+            chunk_bm25,
+            files.astype(np.int32),
+            file_bm25.astype(np.float32),
+            name_share,
         )
 
 
-def _rounded(length: float) -> float:
+def _round_length(length: float) -> float:
     return _LENGTH_STEP ** round(math.log(length, _LENGTH_STEP))
 
 
 def _run_starts(values: Positions) -> Positions:
+    """The index at which each run of equal values begins."""
     changes = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=changes[1:])
     return changes.nonzero()[0]

@@ -48,7 +48,7 @@ _ASKS_FOR = {
 
 @dataclass(frozen=True, slots=True)
 class CodeReference:
-    """Something that its spelling or its backquotes show to be no ordinary word: `Session.rotate`, `src/auth.py`."""
+    """A name or path that its spelling or backquotes show to be no ordinary word: `Session.rotate`, `src/auth.py`."""
 
     parts: tuple[str, ...]
     in_title: bool
@@ -56,6 +56,8 @@ class CodeReference:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A query, taken apart for ranking."""
+
     kind: Kind
     counts: dict[str, int]
     """How often each term occurs."""
@@ -72,12 +74,13 @@ class Question:
 
 
 def read_question(text: str) -> Question:
+    """Takes a query apart. Its kind is one name, a few words, a long sentence, or a report of several lines."""
     text = text.strip()
     first_line = text.partition("\n")[0][:_TITLE_CHARS]
     sequence = term_text(text).split()
-    telling = _telling(text) or sequence
-    counts = dict(islice(Counter(telling).items(), _MOST_TERMS))
-    title = counts.keys() & _telling(first_line) or counts.keys()  # the cut may have split its only word
+    content_terms = _content_terms(text) or sequence
+    counts = dict(islice(Counter(content_terms).items(), _MOST_TERMS))
+    title = (counts.keys() & _content_terms(first_line)) or counts.keys()  # the cut may have split its only word
     kind: Kind = "long"
     if len(text.split(maxsplit=1)) == 1 and text.isascii():
         kind = "symbol"
@@ -94,37 +97,38 @@ def read_question(text: str) -> Question:
         frozenset(code),
         sequence[:_MOST_IN_ORDER],
         references,
-        _spoken(first_line),
+        _plain_words(first_line),
         frozenset() if kind == "report" else _wanted_roles(first_line, kind),
     )
 
 
-def _spoken(line: str) -> frozenset[str]:
+def _plain_words(line: str) -> frozenset[str]:
     return frozenset(part.lower() for word in words(line) for part in (word, *word_parts(word))) - STOP_WORDS
 
 
 def _wanted_roles(line: str, kind: Kind) -> frozenset[Role]:
-    """A long question asks for a kind of file only in its first words."""
-    asking = set(line.lower().split()[:5]) if kind == "long" else _spoken(_NO_CUE.sub("", line))
-    wanted = frozenset(role for role, cues in _ASKS_FOR.items() if cues & asking)
-    # How to run the tests is told in a guide, not in a test.
-    return wanted - {Role.TEST} | {Role.PROSE} if _ASKS_FOR_ADVICE.match(line) else wanted
+    """The kinds of file that a question asks for. A long one does so only in its first words."""
+    cue_words = set(line.lower().split()[:5]) if kind == "long" else _plain_words(_NO_CUE.sub("", line))
+    wanted = frozenset(role for role, cues in _ASKS_FOR.items() if cues & cue_words)
+    if _ASKS_FOR_ADVICE.match(line):  # how to run the tests is told in a guide, not in a test
+        return (wanted - {Role.TEST}) | {Role.PROSE}
+    return wanted
 
 
-def _telling(text: str) -> list[str]:
+def _content_terms(text: str) -> list[str]:
     """The terms without filler. `during` and `duration` share a stem, so whole words are judged before stemming."""
-    kept = " ".join(word for word in words(text) if word.lower() not in STOP_WORDS)
-    return [term for term in term_text(kept).split() if term not in STOP_WORDS]
+    content_words = " ".join(word for word in words(text) if word.lower() not in STOP_WORDS)
+    return [term for term in term_text(content_words).split() if term not in STOP_WORDS]
 
 
-def _references(text: str, title_end: int, alone: bool) -> list[CodeReference]:
+def _references(text: str, title_end: int, is_whole_query: bool) -> list[CodeReference]:
     found: dict[tuple[str, ...], CodeReference] = {}
     for match in _REFERENCE.finditer(text):
         quote, written, call = match.groups()
         parts = tuple(_SEPARATOR.split(written)[-12:])
         in_title = match.start() < title_end
-        spelled = "_" in written or not (written[1:].islower() or written.isupper())
-        is_code = bool(alone or quote or call or len(parts) > 1 or spelled)
+        looks_like_code = "_" in written or not (written[1:].islower() or written.isupper())
+        is_code = bool(is_whole_query or quote or call or len(parts) > 1 or looks_like_code)
         if is_code and parts not in found:
             found[parts] = CodeReference(parts, in_title)
             if len(found) == _MOST_NAMES:

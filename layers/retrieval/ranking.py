@@ -31,12 +31,18 @@ _SEEDS = 8
 _CALLING_SEEDS = 4
 _NAMED_SEEDS = 3
 _NAME_GUESSED = 0.6
+_FILE_SHARE, _NAMED_FILE_SHARE = 0.7, 0.3
+"""What its file's match, and its file being named, add to a chunk's rough score."""
+_SURELY_NAMED = 0.3
+_NAMED_SEED_WEIGHT = 0.7
 _MOSTLY_PROSE = 0.75
 _PROSE = int(Role.PROSE)
 _ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for role in Role], np.float32)
 
 
 class Ranking(NamedTuple):
+    """The finalists for a question in order, and what is known of how they match it."""
+
     style: Style
     positions: list[int]
     """Best first."""
@@ -44,20 +50,23 @@ class Ranking(NamedTuple):
     signals: Callable[[], dict[str, Scores]]
     """In the same order. Only a fit needs them."""
     idfs: dict[str, float]
-    """The query's terms, and how telling each is."""
+    """The query's terms, and how rare each is."""
     terms: list[str]
-    holds: NDArray[np.bool_]
+    has_term: NDArray[np.bool_]
     """For each of `terms` and each position, whether the one is in the other."""
     unknown_name: bool
     """The query is one name, and no file holds it."""
     first_is_named: bool = False
     """The query names the first position's symbol or file."""
 
-    def held(self, position: int) -> set[str]:
-        return set(compress(self.terms, self.holds[:, self.positions.index(position)].tolist()))
+    def terms_in(self, position: int) -> set[str]:
+        """The query's terms that a finalist holds."""
+        return set(compress(self.terms, self.has_term[:, self.positions.index(position)].tolist()))
 
 
 class Searcher:
+    """Ranks a corpus for questions, and holds the caches that make it quick."""
+
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self.lexicon = Lexicon(corpus)
@@ -67,13 +76,14 @@ class Searcher:
         """The scripts that fit and test the weights set these two."""
 
     def rank(self, question: Question, visible: NDArray[np.bool_], in_play: Sequence[File] = ()) -> Ranking:
+        """Ranks the visible chunks. Those of the files in play get a small lift."""
         corpus = self.corpus
         matches = Matches(corpus, self.lexicon, question)
-        matching = ((matches.text > 0) & visible).nonzero()[0]
+        matching = ((matches.chunk_scores > 0) & visible).nonzero()[0]
         named = find_named(corpus, question)
         unknown = False
-        if question.kind == "symbol" and not self._is_placed(question, named, visible):
-            matching, unknown = self._holding_name(question, matching, visible)
+        if question.kind == "symbol" and not self._names_something_visible(question, named, visible):
+            matching, unknown = self._narrow_to_name(question, matching, visible)
         if not len(matching):
             return Ranking(question.kind, [], [], dict, matches.idfs, [], np.zeros((0, 0), bool), unknown)
         candidates = self._candidates(question, matches, named, matching, in_play)
@@ -81,46 +91,70 @@ class Searcher:
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
-        signals, held, in_name = terms.gather(corpus, self.lexicon, question, matches, named, candidates)
+
+        # The cheap signals, for every candidate.
+        signals, has_term, in_name = terms.gather(corpus, self.lexicon, question, matches, named, candidates)
         signals |= structure.signals(corpus, question, named, candidates)
-        signals["in_play"] = structure.looked_up({file.number: 1.0 for file in in_play}, files.tolist())
-        scores = _summed(signals, weights)
-        guess = _NAME_GUESSED * weights["name"] * in_name  # stands in for that signal until the final
-        signals |= (spread := self._spread(candidates, scores + guess, signals))
-        scores += _summed(spread, weights)
-        finalists = np.sort(corpus.best(candidates, _spaced((scores + guess).round(5), files, style), self.finalists))
-        kept, listed = candidates.searchsorted(finalists), finalists.tolist()
-        late = phrases.signals(corpus, question, matches, listed)
-        scores = (scores[kept] + _summed(late, weights)).round(5)
-        values = newest_first(list(map(corpus.file, listed)), scores, matches.weights @ held[:, kept]).tolist()
-        order = sorted(range(len(listed)), key=lambda at: (-values[at], corpus.place(listed[at])))
-        positions, values, kept = [listed[at] for at in order], [values[at] for at in order], kept[order]
+        signals["in_play"] = structure.values_at({file.number: 1.0 for file in in_play}, files.tolist())
+        scores = _weighted_sum(signals, weights)
+        name_guess = _NAME_GUESSED * weights["name"] * in_name  # stands in for that signal until the final
+        graph_signals = self._graph_signals(candidates, scores + name_guess, signals)
+        signals |= graph_signals
+        scores += _weighted_sum(graph_signals, weights)
 
-        def ordered() -> dict[str, Scores]:
-            return {name: row[kept] for name, row in signals.items()} | {name: row[order] for name, row in late.items()}
+        # The signals that read a chunk's words, for the finalists.
+        demoted = _demote_crowded((scores + name_guess).round(5), files, style)
+        finalists = np.sort(corpus.best(candidates, demoted, self.finalists)).tolist()
+        columns = candidates.searchsorted(finalists)  # where each finalist is among the candidates
+        phrase_signals = phrases.signals(corpus, question, matches, finalists)
+        scores = (scores[columns] + _weighted_sum(phrase_signals, weights)).round(5)
+        coverage = matches.weights @ has_term[:, columns]
+        final_scores = newest_first(list(map(corpus.file, finalists)), scores, coverage).tolist()
 
-        is_named = positions[0] in named.symbols or corpus.file(positions[0]).number in named.files
-        holds = held[:, kept]
-        return Ranking(style, positions, values, ordered, matches.idfs, matches.terms, holds, unknown, is_named)
+        order = sorted(range(len(finalists)), key=lambda at: (-final_scores[at], corpus.place(finalists[at])))
+        columns = columns[order]
+        first = finalists[order[0]]
 
-    def _is_placed(self, question: Question, named: NamedTargets, visible: NDArray[np.bool_]) -> bool:
-        """Whether a name means a visible file, or a visible definition behind a qualifier that may be the asker's."""
-        corpus = self.corpus
-        members = {each.parts[-1] for each in question.references if len(each.parts) > 1}
-        files = (corpus.files[number] for number in named.files)
-        return any(visible[file.first : file.first + file.stored.chunks].any() for file in files) or any(
-            visible[position] and corpus.name(position) in members for position in named.symbols
+        def signals_in_order() -> dict[str, Scores]:
+            cheap = {name: row[columns] for name, row in signals.items()}
+            return cheap | {name: row[order] for name, row in phrase_signals.items()}
+
+        return Ranking(
+            style=style,
+            positions=[finalists[at] for at in order],
+            scores=[final_scores[at] for at in order],
+            signals=signals_in_order,
+            idfs=matches.idfs,
+            terms=matches.terms,
+            has_term=has_term[:, columns],
+            unknown_name=unknown,
+            first_is_named=first in named.symbols or corpus.file(first).number in named.files,
         )
 
-    def _holding_name(
+    def _names_something_visible(self, question: Question, named: NamedTargets, visible: NDArray[np.bool_]) -> bool:
+        """Whether a name means a visible file, or a visible definition behind a qualifier that may be the asker's."""
+        corpus = self.corpus
+        files = (corpus.files[number] for number in named.files)
+        if any(visible[file.first : file.positions.stop].any() for file in files):
+            return True
+        members = {reference.parts[-1] for reference in question.references if len(reference.parts) > 1}
+        return any(visible[position] and corpus.name(position) in members for position in named.symbols)
+
+    def _narrow_to_name(
         self, question: Question, matching: Positions, visible: NDArray[np.bool_]
     ) -> tuple[Positions, bool]:
         """The chunks that hold a name whole, and whether it is unknown. Then they are those with all its words."""
-        holding = {term: self.lexicon.postings(term).positions for term in question.counts}
-        unknown = {term for term in question.code & holding.keys() if not visible[holding[term]].any()}
-        if unknown or len(question.code) == 1:  # the method of `Class.method` need not hold both
-            for term in holding.keys() - unknown if unknown else question.code & holding.keys():
-                matching = np.intersect1d(matching, holding[term], assume_unique=True)
+        chunks_with = {term: self.lexicon.postings(term).positions for term in question.counts}
+        code_terms = question.code & chunks_with.keys()
+        unknown = {term for term in code_terms if not visible[chunks_with[term]].any()}
+        if unknown:
+            required = chunks_with.keys() - unknown
+        elif len(question.code) == 1:
+            required = code_terms
+        else:  # the method of `Class.method` need not hold both
+            required = ()
+        for term in required:
+            matching = np.intersect1d(matching, chunks_with[term], assume_unique=True)
         return matching, bool(unknown)
 
     def _candidates(
@@ -128,25 +162,25 @@ class Searcher:
     ) -> Positions:
         """The best by the rough score, the definitions that the query names, and the best of each file in play."""
         corpus = self.corpus
-        by_file = 0.7 * relative(matches.file) + _ROUGH_PRIOR[structure.roles(corpus, question)]
+        by_file = _FILE_SHARE * relative(matches.file_scores) + _ROUGH_PRIOR[structure.roles(corpus, question)]
         for number, strength in named.files.items():
-            by_file[number] += 0.3 * strength
-        rough = relative(matches.text[matching]) + by_file[corpus.file_of[matching]]
+            by_file[number] += _NAMED_FILE_SHARE * strength
+        rough = relative(matches.chunk_scores[matching]) + by_file[corpus.file_of[matching]]
         chosen = [corpus.best(matching, rough, _CANDIDATES)]
         if named.symbols:
-            called = np.fromiter(named.symbols, np.intp)
-            at = matching.searchsorted(called).clip(max=len(matching) - 1)
-            held = matching[at] == called
+            definitions = np.fromiter(named.symbols, np.intp)
+            at = matching.searchsorted(definitions).clip(max=len(matching) - 1)
+            is_matching = matching[at] == definitions
             strengths = np.fromiter(named.symbols.values(), float) + rough[at]
-            chosen.append(corpus.best(called[held], strengths[held], _MOST_NAMED))
+            chosen.append(corpus.best(definitions[is_matching], strengths[is_matching], _MOST_NAMED))
         for file in in_play:
-            first, last = matching.searchsorted([file.first, file.first + file.stored.chunks])
+            first, last = matching.searchsorted([file.first, file.positions.stop])
             if first < last:
                 chosen.append(matching[[first + rough[first:last].argmax()]])
         return np.array(sorted(set(np.concatenate(chosen).tolist())), np.intp)
 
-    def _spread(self, candidates: Positions, scores: Scores, signals: dict[str, Scores]) -> dict[str, Scores]:
-        """The walk starts from the best hits so far, the symbols that the query names and the files in play."""
+    def _graph_signals(self, candidates: Positions, scores: Scores, signals: dict[str, Scores]) -> dict[str, Scores]:
+        """The signals that spread from the best hits so far, the symbols named and the files in play."""
         corpus = self.corpus
 
         def leading(among: NDArray[np.bool_] | slice, count: int) -> list[tuple[int, float]]:
@@ -156,24 +190,25 @@ class Searcher:
 
         best = leading(slice(None), _SEEDS)
         seeds = {position: math.exp((score - best[0][1]) / 2) for position, score in best}
-        calling = dict(islice(seeds.items(), _CALLING_SEEDS))
-        for among in (signals["named"] > 0.3, signals["in_play"] > 0):
+        walk_seeds = dict(islice(seeds.items(), _CALLING_SEEDS))
+        for among in (signals["named"] > _SURELY_NAMED, signals["in_play"] > 0):
             if among.any():
-                calling |= {position: max(seeds.get(position, 0), 0.7) for position, _ in leading(among, _NAMED_SEEDS)}
+                for position, _ in leading(among, _NAMED_SEEDS):
+                    walk_seeds[position] = max(seeds.get(position, 0), _NAMED_SEED_WEIGHT)
         return {
-            "pagerank": graph.pagerank(corpus, self.graph, calling, candidates),
+            "pagerank": graph.pagerank(corpus, self.graph, walk_seeds, candidates),
             "siblings": graph.siblings(corpus, seeds, candidates),
         }
 
 
-def _spaced(scores: Scores, files: Positions, style: Style) -> Scores:
+def _demote_crowded(scores: Scores, files: Positions, style: Style) -> Scores:
     """Lowers all but the best few of each file as a first pointer there would, so one file cannot fill the final."""
     order = np.lexsort((-scores, files))
     ordered = files[order]
-    behind = np.empty(len(order))
-    behind[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
-    return scores - SAME_FILE_PENALTY[style] * (behind >= _FIRST_OF_A_FILE)
+    rank_in_file = np.empty(len(order))
+    rank_in_file[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
+    return np.where(rank_in_file >= _FIRST_OF_A_FILE, scores - SAME_FILE_PENALTY[style], scores)
 
 
-def _summed(signals: dict[str, Scores], weights: dict[str, float]) -> Scores:
+def _weighted_sum(signals: dict[str, Scores], weights: dict[str, float]) -> Scores:
     return np.array([weights[name] for name in signals]) @ np.array(list(signals.values()))

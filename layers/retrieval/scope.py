@@ -14,6 +14,8 @@ from .corpus import Corpus
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """The vaults, paths, tiers and dreams that a request may search."""
+
     vaults: Sequence[str] = ()
     """Empty means all, and so for `paths`."""
     paths: Sequence[str] = ()
@@ -27,6 +29,7 @@ class Scope:
         return replace(self, dreams=True)
 
     def files(self, corpus: Corpus) -> NDArray[np.bool_]:
+        """For each file of the corpus, whether it is in scope."""
         shown = corpus.file_alive & (corpus.file_tier <= strictest_shown(self.private))
         for number, source in enumerate(corpus.sources):
             if (self.vaults and source.name not in self.vaults) or (source.dream and not self.dreams):
@@ -40,6 +43,7 @@ class Scope:
         return shown
 
     def chunks(self, corpus: Corpus) -> NDArray[np.bool_]:
+        """For each chunk of the corpus, whether it is in scope."""
         files = self.files(corpus)
         shown = corpus.alive if np.array_equal(files, corpus.file_alive) else files[corpus.file_of]
-        return shown if self.dreams else shown & (corpus.marks & int(Mark.DREAM) == 0)
+        return shown if self.dreams else shown & ((corpus.marks & int(Mark.DREAM)) == 0)

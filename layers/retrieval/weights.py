@@ -51,5 +51,6 @@ SAME_SYMBOL_PENALTY = 4.0
 
 
 def weights_for(style: Style, table: Mapping[str, Sequence[float]]) -> dict[str, float]:
+    """Each signal's weight for one style of query."""
     column = STYLES.index(style)
     return {name: row[column] for name, row in table.items()}

@@ -30,7 +30,10 @@ class Ridge:
 
 
 def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focus: str | None = None) -> Ridge:
-    """The ridge of `text`. If it exceeds `tokens`, what matches `focus` stays first, then the outer and public."""
+    """Folds a file's outline into its ridge.
+
+    If it exceeds `tokens`, what matches `focus` stays first, then the outer and public.
+    """
     notes = []
     if outline.problem:
         notes.append(f"read as plain lines, because {one_line(outline.problem)}")
@@ -41,34 +44,38 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
     symbols = definitions_of(outline)
     if not symbols:
         notes.append("no definitions or headings found: this is how the file begins")
-        return measure(_excerpt(text, tokens), [], 0, count_tokens(text), notes)
+        return measured_ridge(_excerpt(text, tokens), [], 0, count_tokens(text), notes)
     lines = [ridge_line(symbol) for symbol in symbols]
     folded, shown = "\n".join(lines), symbols
     if tokens is not None and count_tokens(folded) > tokens:
-        kept = _choose(symbols, lines, tokens - count_tokens(_omission(len(symbols), "definition")), focus or "")
-        folded, count = fit(kept, len(symbols), "definition", tokens)
-        shown = [symbols[index] for index in sorted(list(kept)[:count])]
-    return measure(folded, shown, len(symbols) - len(shown), count_tokens(text), notes)
+        chosen = _choose(symbols, lines, tokens - count_tokens(_omission(len(symbols), "definition")), focus or "")
+        folded, count = fit_blocks(chosen, len(symbols), "definition", tokens)
+        shown = [symbols[index] for index in sorted(list(chosen)[:count])]
+    return measured_ridge(folded, shown, len(symbols) - len(shown), count_tokens(text), notes)
 
 
 def definitions_of(outline: Outline) -> list[Symbol]:
-    """Constants would crowd out the structure, so they count only in a file that has nothing else."""
+    """The symbols that a ridge lists.
+
+    Constants would crowd out the structure, so they count only in a file that has nothing else.
+    """
     return [symbol for symbol in outline.symbols if symbol.kind != "value"] or outline.symbols
 
 
 def ridge_line(symbol: Symbol, *, brief: bool = False) -> str:
-    """`41-44 def rotate(self)`, indented by depth. When `brief`, the name stands in for the signature."""
+    """One symbol's line, such as `41-44 def rotate(self)`. When `brief`, the name stands in for the signature."""
     lines = f"{symbol.start}-{symbol.end}" if symbol.end > symbol.start else str(symbol.start)
     label = f"{symbol.name} …" if brief else symbol.signature or symbol.name
     return f"{'  ' * symbol.depth}{lines} {one_line(label)}"
 
 
-def remoteness(symbols: list[Symbol]) -> list[int]:
-    """For each, how far down a reader would put it: outer before inner, and all that is private two levels lower."""
-    return [
-        symbols[lineage[-1]].depth + 2 * any(_is_private(symbols[member]) for member in lineage)
-        for lineage in _lineages(symbols)
-    ]
+def prominence_levels(symbols: list[Symbol]) -> list[int]:
+    """How prominent each symbol is, 0 being most: its depth, and two more if it is private or in something private."""
+    levels = []
+    for symbol, lineage in zip(symbols, _lineages(symbols), strict=True):
+        is_private = any(_is_private(symbols[member]) for member in lineage)
+        levels.append(symbol.depth + 2 if is_private else symbol.depth)
+    return levels
 
 
 def _is_private(symbol: Symbol) -> bool:
@@ -78,8 +85,10 @@ def _is_private(symbol: Symbol) -> bool:
     return symbol.name.startswith(("_", "#")) or "private" in symbol.signature.partition(symbol.name)[0].split()
 
 
-def fit(blocks: dict[int, str], total: int, noun: str, tokens: int) -> tuple[str, int]:
-    """The blocks in the order of their keys, then a count of those missing from `total`; and how many blocks it has.
+def fit_blocks(blocks: dict[int, str], total: int, noun: str, tokens: int) -> tuple[str, int]:
+    """Joins as many blocks as fit in `tokens`, and returns the text and how many it has.
+
+    They stand in the order of their keys, followed by a count of those missing from `total`.
 
     Tokens can merge across a line break, so the sum of the parts is only an estimate. The whole is counted here, and
     the blocks added last go until it fits.
@@ -93,7 +102,8 @@ def fit(blocks: dict[int, str], total: int, noun: str, tokens: int) -> tuple[str
     return "…", 0
 
 
-def measure(text: str, symbols: list[Symbol], omitted: int, source_tokens: int, notes: list[str]) -> Ridge:
+def measured_ridge(text: str, symbols: list[Symbol], omitted: int, source_tokens: int, notes: list[str]) -> Ridge:
+    """Makes a ridge of a folded text, with its token counts."""
     tokens = count_tokens(text)
     ratio = 1 - tokens / source_tokens if source_tokens > tokens else 0.0
     return Ridge(text, symbols, omitted, tokens, source_tokens, ratio, notes)
@@ -106,23 +116,23 @@ def _omission(count: int, noun: str) -> str:
 def _choose(symbols: list[Symbol], lines: list[str], room: int, focus: str) -> dict[int, str]:
     """The lines that fit in `room` by index, the most wanted first. No symbol comes without those that enclose it."""
     lineages = _lineages(symbols)
-    relevance, remote = _relevance(symbols, focus), remoteness(symbols)
+    relevance, levels = _relevance(symbols, focus), prominence_levels(symbols)
 
     def rank(index: int) -> tuple[float, int, int]:
-        return -relevance[index], remote[index], symbols[index].start - symbols[index].end
+        return -relevance[index], levels[index], symbols[index].start - symbols[index].end
 
     costs = [count_tokens(f"{line}\n") for line in lines]
-    kept: dict[int, str] = {}
+    chosen: dict[int, str] = {}
     for index in sorted(range(len(symbols)), key=rank):
-        wanted = {member: lines[member] for member in lineages[index] if member not in kept}
+        wanted = {member: lines[member] for member in lineages[index] if member not in chosen}
         cost = sum(costs[member] for member in wanted)
-        if cost > room > 0 and (relevance[index] or not kept):  # better its name alone than something else
+        if cost > room > 0 and (relevance[index] or not chosen):  # better its name alone than something else
             wanted = {member: ridge_line(symbols[member], brief=True) for member in wanted}
             cost = sum(count_tokens(f"{line}\n") for line in wanted.values())
         if cost <= room:
-            kept |= wanted
+            chosen |= wanted
             room -= cost
-    return kept
+    return chosen
 
 
 def _lineages(symbols: list[Symbol]) -> list[list[int]]:
@@ -135,7 +145,10 @@ def _lineages(symbols: list[Symbol]) -> list[list[int]]:
 
 
 def _relevance(symbols: list[Symbol], focus: str) -> list[float]:
-    """A term of the focus counts most in a symbol's own name, and less the more symbols share it."""
+    """How well each symbol matches the focus.
+
+    A term of the focus counts most in a symbol's own name, and less the more symbols share it.
+    """
     scores = [0.0] * len(symbols)
     if not (wanted := set(terms(focus))):
         return scores
@@ -155,8 +168,8 @@ def _excerpt(text: str, tokens: int | None) -> str:
     filled = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not filled:
         return "(empty)" if tokens is None or count_tokens("(empty)") <= tokens else "…"
-    lines = {
-        number: printable(f"{number} {line[:_EXCERPT_WIDTH].rstrip()}{'…' if line[_EXCERPT_WIDTH:].strip() else ''}")
-        for number, line in filled[:_EXCERPT_LINES]
-    }
-    return fit(lines, len(filled), "line", sys.maxsize if tokens is None else tokens)[0]
+    lines = {}
+    for number, line in filled[:_EXCERPT_LINES]:
+        ellipsis = "…" if line[_EXCERPT_WIDTH:].strip() else ""
+        lines[number] = printable(f"{number} {line[:_EXCERPT_WIDTH].rstrip()}{ellipsis}")
+    return fit_blocks(lines, len(filled), "line", sys.maxsize if tokens is None else tokens)[0]

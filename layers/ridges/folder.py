@@ -1,11 +1,15 @@
 """Folds a folder into a map: the files that the rest lean on, each with its main definitions."""
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from ..parsing.outline import Outline, Symbol
 from ..text.escapes import one_line
 from ..text.tokens import count_tokens
-from .file import Ridge, definitions_of, fit, measure, remoteness, ridge_line
+from .file import Ridge, definitions_of, fit_blocks, measured_ridge, prominence_levels, ridge_line
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _DAMPING = 0.85
 _ROUNDS = 30
@@ -30,22 +34,23 @@ def fold_folder(
     `outline_of` gives a file's outline and text, and is asked only about the files that the map has room for.
     """
     if not paths:
-        return measure("", [], 0, 0, ["there are no files to map"])
-    ranked = _ranked(paths, edges, focus_scores or {}, weights or {})
+        return measured_ridge("", [], 0, 0, ["there are no files to map"])
+    ranked = _rank_files(paths, edges, focus_scores or {}, weights or {})
     per_file = max(_FEWEST_DEFINITIONS, tokens // len(ranked) // _TOKENS_PER_DEFINITION)
     room = tokens - _OMISSION_TOKENS
     blocks: list[str] = []
     contents: list[tuple[list[Symbol], int]] = []
     notes = []
     for path in ranked:
-        lines = [one_line(path)]
-        if (cost := count_tokens(f"{lines[0]}\n")) > room:
+        heading = one_line(path)
+        cost = count_tokens(f"{heading}\n")
+        if cost > room:
             if blocks:
                 break
             continue
         room -= cost
         if (found := outline_of(path)) is None:
-            notes.append(f"{lines[0]} could not be read")
+            notes.append(f"{heading} could not be read")
         outline, text = found or (Outline(), "")
         shown = []
         for symbol in _main_definitions(outline, per_file):
@@ -53,17 +58,17 @@ def fold_folder(
                 shown.append(symbol)
                 room -= cost
         shown.sort(key=lambda symbol: (symbol.start, symbol.depth))
-        blocks.append("\n".join([*lines, *map(_map_line, shown)]))
+        blocks.append("\n".join([heading, *map(_map_line, shown)]))
         contents.append((shown, count_tokens(text)))
-    text, count = fit(dict(enumerate(blocks)), len(ranked), "file", tokens)
+    text, count = fit_blocks(dict(enumerate(blocks)), len(ranked), "file", tokens)
     symbols = [symbol for shown, _ in contents[:count] for symbol in shown]
-    return measure(text, symbols, len(ranked) - count, sum(size for _, size in contents[:count]), notes)
+    return measured_ridge(text, symbols, len(ranked) - count, sum(size for _, size in contents[:count]), notes)
 
 
-def _ranked(
+def _rank_files(
     paths: list[str], edges: Iterable[tuple[str, str, float]], focus: dict[str, float], weights: dict[str, float]
 ) -> list[str]:
-    centrality = _centrality(paths, edges)
+    centrality = _centrality(_file_graph(paths, edges))
 
     def rank(path: str) -> tuple[float, float, int, str]:
         weight = weights.get(path, 1.0)
@@ -72,36 +77,47 @@ def _ranked(
     return sorted(set(paths), key=rank)
 
 
-def _centrality(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> dict[str, float]:
-    """PageRank, up to a common factor. The one in networkx needs scipy, which is too heavy for this one use."""
+def _file_graph(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> "nx.DiGraph[str]":
+    """Which file uses which, and how much that counts. An edge that is given twice counts twice."""
+    import networkx as nx  # slow to load, and only a folder's map needs it
+
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(paths)
+    for user, used, weight in edges:
+        if user != used and weight > 0:
+            earlier = graph[user][used]["weight"] if graph.has_edge(user, used) else 0.0
+            graph.add_edge(user, used, weight=earlier + weight)
+    return graph
+
+
+def _centrality(graph: "nx.DiGraph[str]") -> dict[str, float]:
+    """Each file's PageRank, up to a common factor. The one in networkx needs scipy, too heavy for this one use."""
     import numpy as np
 
-    index = {path: number for number, path in enumerate(dict.fromkeys(paths))}
+    index = {path: number for number, path in enumerate(graph)}
+    total_out = dict(graph.out_degree(weight="weight"))
     links = [
-        (index.setdefault(user, len(index)), index.setdefault(used, len(index)), weight)
-        for user, used, weight in edges
-        if user != used and weight > 0
+        (index[user], index[used], data["weight"] / total_out[user]) for user, used, data in graph.edges(data=True)
     ]
     rank = np.ones(len(index))
     if links:
-        users, used, strength = map(np.array, zip(*links, strict=True))
-        share = strength / np.bincount(users, strength)[users]
+        users, used, shares = map(np.array, zip(*links, strict=True))
         for _ in range(_ROUNDS):
-            rank = 1 + _DAMPING * np.bincount(used, rank[users] * share, len(index))
+            rank = 1 + _DAMPING * np.bincount(used, rank[users] * shares, len(index))
     return dict(zip(index, rank.tolist(), strict=True))
 
 
 def _main_definitions(outline: Outline, count: int) -> list[Symbol]:
-    """None comes before what encloses it. Among equals, types come first, and then the longest."""
+    """A file's most prominent definitions. Among equals, types come first, and then the longest."""
     symbols = _without_namespaces(definitions_of(outline))
-    remote = dict(zip(symbols, remoteness(symbols), strict=True))
-    symbols.sort(key=lambda symbol: (remote[symbol], symbol.kind != "class", symbol.start - symbol.end))
+    levels = dict(zip(symbols, prominence_levels(symbols), strict=True))
+    symbols.sort(key=lambda symbol: (levels[symbol], symbol.kind != "class", symbol.start - symbol.end))
     return symbols[:count]
 
 
 def _without_namespaces(symbols: list[Symbol]) -> list[Symbol]:
     """A module that only wraps others says the same in every file, so what it holds takes its place."""
-    kept: list[Symbol] = []
+    chosen: list[Symbol] = []
     dropped: list[int] = []
     for symbol, following in zip(symbols, [*symbols[1:], None], strict=False):
         dropped = [depth for depth in dropped if depth < symbol.depth]
@@ -109,8 +125,8 @@ def _without_namespaces(symbols: list[Symbol]) -> list[Symbol]:
         if wraps and symbol.signature.startswith(("module ", "namespace ")):
             dropped.append(symbol.depth)
         else:
-            kept.append(symbol._replace(depth=symbol.depth - len(dropped)))
-    return kept
+            chosen.append(symbol._replace(depth=symbol.depth - len(dropped)))
+    return chosen
 
 
 def _map_line(symbol: Symbol) -> str:

@@ -1,13 +1,12 @@
-"""`fold`: a file's ridge or a folder's map, as a reply."""
+"""Makes the reply to `fold` out of a file's ridge or a folder's map."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-import numpy as np
 from pydantic import BaseModel
 
 from ...vaults.index.schema import Role
-from ..parsing.outline import Outline
+from ..parsing.outline import Outline, Symbol
 from ..perimeter.release import WITHHELD_NAME, Released
 from ..reply import Reply, note_lines
 from ..retrieval.corpus import Corpus, File
@@ -24,6 +23,8 @@ _ONE_SCOPE_PER_FOLDER = frozenset({"go", "java", "kotlin", "scala", "csharp", "s
 
 
 class FoldedSymbol(BaseModel):
+    """A definition that a ridge shows."""
+
     name: str
     qualified: str
     kind: str
@@ -32,6 +33,8 @@ class FoldedSymbol(BaseModel):
 
 
 class FoldReply(Reply):
+    """The reply to `fold`: a file's ridge or a folder's map. `Ridge` explains the fields."""
+
     vault: str
     path: str
     text: str
@@ -43,6 +46,7 @@ class FoldReply(Reply):
     notes: list[str]
 
     def as_text(self) -> str:
+        """The folded text, then the notes."""
         return "\n".join(filter(None, [self.text, *note_lines(self.notes)]))
 
 
@@ -51,26 +55,24 @@ def showable_outline(released: Released) -> tuple[Outline, str]:
     document = released.document
     outline, text = document.outline, document.text
     if document.dreams:
-        outline.symbols = [
-            symbol._replace(signature=f"{symbol.signature or symbol.name} [dream]")
-            if any(first <= symbol.line <= last for first, last in document.dreams)
-            else symbol
-            for symbol in outline.symbols
-        ]
+        outline.symbols = [_label_dream(symbol, document.dreams) for symbol in outline.symbols]
     if not outline.symbols and (released.injections or document.dreams):
         lines = text.split("\n")
-        for first, last in [*document.dreams, *([(1, len(lines))] if released.injections else [])]:
+        hidden = list(document.dreams)
+        if released.injections:
+            hidden.append((1, len(lines)))
+        for first, last in hidden:
             lines[first - 1 : last] = [WITHHELD_NAME] + [""] * (last - first)
         text = "\n".join(lines)
     return outline, text
 
 
 def fold_file(vault: str, path: str, released: Released, tokens: int | None, focus: str) -> FoldReply:
+    """Folds one file, and warns if some of its lines may address a model."""
     ridge = fold_outline(*showable_outline(released), tokens=tokens, focus=focus)
-    warnings = ["[injection]: some lines may address a model; read shows them as quoted data"] * bool(
-        released.injections
-    )
-    return _folded(vault, path, ridge, warnings)
+    if released.injections:
+        ridge.notes.append("[injection]: some lines may address a model; read shows them as quoted data")
+    return _reply(vault, path, ridge)
 
 
 def fold_files(
@@ -81,28 +83,34 @@ def fold_files(
     tokens: int,
     focus: str,
 ) -> FoldReply:
-    """A map of some files of one vault. `folder` is that vault and their folder."""
+    """Maps some files of one vault. `folder` is that vault's name and their folder."""
     users = [file for file in files[0].source.files.values() if file.alive] if files else []
     neighbours = _used_without_import(searcher.corpus, users)
     edges = [
-        (user.path, used.path, _ROLE_WEIGHTS.get(Role(user.stored.role), _OTHER_WEIGHT))
+        (user.path, used.path, _role_weight(user))
         for user in sorted(users, key=lambda file: file.path)
         for used in dict.fromkeys([*searcher.graph.imports(user), *neighbours.get(user, ())])
     ]
-    scores = Matches(searcher.corpus, searcher.lexicon, read_question(focus)).file if focus else np.zeros(0)
+    focus_scores = {}
+    if focus:
+        scores = Matches(searcher.corpus, searcher.lexicon, read_question(focus)).file_scores
+        focus_scores = {file.path: float(scores[file.number]) for file in files}
     ridge = fold_folder(
         sorted(file.path for file in files),
         edges,
         outline_of,
         tokens=tokens,
-        focus_scores={file.path: float(scores[file.number]) for file in files} if focus else None,
-        weights={file.path: _ROLE_WEIGHTS.get(Role(file.stored.role), _OTHER_WEIGHT) for file in files},
+        focus_scores=focus_scores,
+        weights={file.path: _role_weight(file) for file in files},
     )
-    return _folded(*folder, ridge, [])
+    return _reply(*folder, ridge)
 
 
 def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[File]]:
-    """In some languages the files of a folder see each other. A name that only one of them defines leads there."""
+    """The files that each file uses without importing them.
+
+    In some languages the files of a folder see each other. A name that only one of them defines leads there.
+    """
     packages = defaultdict(list)
     for file in sorted(files, key=lambda file: file.path):
         if file.stored.kind in _ONE_SCOPE_PER_FOLDER:
@@ -115,16 +123,24 @@ def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[F
                 if file.stored.role != Role.TEST and any(corpus.symbol(at) == name for at in positions):
                     definers[name].append(file)
         for file in package:
-            rows = corpus.fetch(range(file.first, file.first + file.stored.chunks), "mentions").values()
+            rows = corpus.fetch(file.positions, "mentions").values()
             names = sorted({name for (mentions,) in rows for name in mentions.split()})
             used[file] = [definers[name][0] for name in names if len(definers.get(name, ())) == 1]
     return used
 
 
-def _folded(vault: str, path: str, ridge: Ridge, notes: list[str]) -> FoldReply:
-    symbols = [
-        FoldedSymbol(name=s.name, qualified=s.qualified, kind=s.kind, start=s.start, end=s.end) for s in ridge.symbols
-    ]
+def _label_dream(symbol: Symbol, dreams: Iterable[tuple[int, int]]) -> Symbol:
+    if any(first <= symbol.line <= last for first, last in dreams):
+        return symbol._replace(signature=f"{symbol.signature or symbol.name} [dream]")
+    return symbol
+
+
+def _role_weight(file: File) -> float:
+    return _ROLE_WEIGHTS.get(Role(file.stored.role), _OTHER_WEIGHT)
+
+
+def _reply(vault: str, path: str, ridge: Ridge) -> FoldReply:
+    symbols = [FoldedSymbol.model_validate(symbol, from_attributes=True) for symbol in ridge.symbols]
     return FoldReply(
         vault=vault,
         path=path,
@@ -134,5 +150,5 @@ def _folded(vault: str, path: str, ridge: Ridge, notes: list[str]) -> FoldReply:
         source_tokens=ridge.source_tokens,
         symbols=symbols,
         omitted=ridge.omitted,
-        notes=[one_line(note) for note in ridge.notes] + notes,
+        notes=[one_line(note) for note in ridge.notes],
     )

@@ -10,7 +10,7 @@ from ..corpus import Corpus, Positions, Scores
 from ..graph import Graph
 from ..lexical import relative
 from ..pagerank import spread
-from .structure import looked_up
+from .structure import values_at
 
 _FUNCTION = int(Mark.FUNCTION)
 _SECOND_HOP = 2
@@ -20,7 +20,10 @@ _HUB_MENTIONS = 20
 
 
 def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], candidates: Positions) -> Scores:
-    """A node is a whole symbol, known by its first chunk, so the call in a function's last lines counts too."""
+    """How much the seeds call, extend or link to each candidate.
+
+    A node is a whole symbol, known by its first chunk, so the call in a function's last lines counts too.
+    """
     names: dict[int, str] = {}
 
     def neighbours(nodes: list[int]) -> dict[int, dict[int, float]]:
@@ -38,28 +41,31 @@ def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], candidates: 
     for position, weight in seeds.items():
         starts[_node(corpus, position)] += weight
     reached = spread(starts, neighbours, width=_SECOND_HOP, order=corpus.place)
-    is_function = corpus.marks[candidates] & _FUNCTION > 0
-    nodes = (candidates - corpus.whole_before[candidates] * is_function).tolist()
+    is_function = (corpus.marks[candidates] & _FUNCTION) > 0
+    nodes = np.where(is_function, candidates - corpus.whole_before[candidates], candidates).tolist()
     leading = sorted(reached.keys() & nodes, key=lambda node: (-round(reached[node], 9), corpus.place(node)))
     # What everything calls says little about this question.
     damped = {
         node: reached[node] / math.sqrt(1 + graph.popularity(names[node]) / _HUB_MENTIONS)
         for node in leading[:_MOST_REACHED]
     }
-    return np.sqrt(relative(looked_up(damped, nodes)))
+    return np.sqrt(relative(values_at(damped, nodes)))
 
 
 def siblings(corpus: Corpus, seeds: dict[int, float], candidates: Positions) -> Scores:
+    """How much of the seeds' weight lies in each candidate's own class or section."""
     by_owner: dict[int, float] = defaultdict(float)
     for position, weight in seeds.items():
         by_owner[position - corpus.owner_before.item(position)] += weight
-    return np.sqrt(relative(looked_up(by_owner, (candidates - corpus.owner_before[candidates]).tolist())))
+    return np.sqrt(relative(values_at(by_owner, (candidates - corpus.owner_before[candidates]).tolist())))
 
 
 def _node(corpus: Corpus, position: int) -> int:
+    """The chunk that stands for a symbol in the walk: a function's first."""
     return position - corpus.whole_before.item(position) if corpus.marks.item(position) & _FUNCTION else position
 
 
 def _parts(corpus: Corpus, node: int) -> range:
+    """The first few chunks of a node's function."""
     more = corpus.whole_after.item(node) if corpus.marks.item(node) & _FUNCTION else 0
     return range(node, node + min(more + 1, _MOST_PARTS))

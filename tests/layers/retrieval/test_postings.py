@@ -36,7 +36,7 @@ def assert_scores_are_fts5s(searcher, words):
         ours[positions] += searcher.lexicon.idf(term) * saturate(frequencies, lengths)
     assert ours == pytest.approx(theirs, rel=1e-5)
     matches = Matches(searcher.corpus, searcher.lexicon, read_question(" ".join(words)))
-    assert np.array_equal(matches.text > 0, theirs > 0)
+    assert np.array_equal(matches.chunk_scores > 0, theirs > 0)
 
 
 def test_scores_are_those_of_fts5(indexed):
