@@ -17,6 +17,7 @@ from .paths import VaultPath, open_or_suggest, released_at, resolve_path
 from .project import MEMORY
 from .requests import Name, Text, TextRequest
 from .seal_gate import SealGate
+from .search import index_notes
 
 
 class ReadRequest(TextRequest):
@@ -79,13 +80,13 @@ def _fold_folder(context: RequestContext, request: FoldRequest, gate: SealGate, 
     vault = folder.member.name
     prefix = f"{folder.path}/" if folder.path else ""
     tokens = request.tokens or DEFAULT_FOLD_TOKENS
-    index_state = context.catch_up()
+    index_state = context.refresh()
     with context.project.searching() as searcher:
         scope = gate.narrowed(Scope([vault], dreams=True, private=request.private), searcher.corpus)
         visible = scope.files(searcher.corpus)
         files = [file for file in searcher.corpus.files if visible[file.number] and file.path.startswith(prefix)]
         reply = fold_files(searcher, (vault, folder.path or "."), files, outline_of, tokens, request.focus)
-    reply.notes += gate.notes + index_state
+    reply.notes += gate.notes + index_notes(index_state)
     return reply
 
 
@@ -126,7 +127,7 @@ def _resolve_target(context: RequestContext, request: ReadRequest, written: str)
 
 def _locate_symbol(context: RequestContext, request: ReadRequest, symbol: str) -> tuple[VaultPath, Target]:
     scope = Scope([request.vault] if request.vault else [], dreams=True, private=request.private)
-    context.catch_up()
+    context.refresh()
     with context.project.searching() as searcher:
         file, name_in_file = find_definition(searcher.corpus, scope, symbol)
     member = next(member for member in context.project.members() if member.name == file.source.name)

@@ -1,7 +1,7 @@
-"""Where memories enter `query` and `read`."""
+"""Brings memories into the replies of `query` and `read`."""
 
 from ..layers.answers.pointers import Answer, Pointer
-from ..layers.answers.query import AnswerRequest, answer
+from ..layers.answers.query import AnswerRequest, answer, injection_notes
 from ..layers.answers.read import Passage
 from ..layers.memory import recall
 from ..layers.memory.present import check_notes
@@ -19,25 +19,25 @@ _WEAK = "weak match, probably not remembered; `memory list` shows everything"
 
 
 def with_memories(
-    context: RequestContext, asking: AnswerRequest, conversation: str | None, notes: list[str], reply: Answer
+    context: RequestContext, request: AnswerRequest, conversation: str | None, notes: list[str], reply: Answer
 ) -> Answer:
-    """`reply` is the code's answer, and `notes` are on the state of the index."""
+    """Adds fitting memories to `reply`, the answer from the code. `notes` are on the state of the index."""
     try:
         store = context.project.memories.synced()
     except (RefusedError, OSError) as error:  # asking works in every mode
         reply.notes.append(f"memories were not searched: {error}")
-        recall.compose(reply, list(reply.pointers), [], {}, asking.budget, asking.form)
+        recall.compose(reply, list(reply.pointers), [], {}, request.budget, request.form)
         return reply
-    if store is None or not asking.question.title:
+    if store is None or not request.question.title:
         return reply
     with context.project.searching() as searcher:
-        opening = reply if asking.round == 1 else answer(searcher, asking._replace(round=1), notes)[0]
-        weights = _weights(searcher, asking)
-        share = max((_share(searcher, weights, pointer) for pointer in opening.pointers), default=0.0)
-    code = recall.CodeAnswer(opening.pointers, share, opening.status == "ok")
-    scope = asking.scope
+        first_round = reply if request.round == 1 else answer(searcher, request._replace(round=1), notes)[0]
+        weights = _term_weights(searcher, request)
+        share = max((_share_held(searcher, weights, pointer) for pointer in first_round.pointers), default=0.0)
+    code = recall.CodeAnswer(first_round.pointers, share, first_round.status == "ok")
+    scope = request.scope
     matches = compile_globs(scope.paths) if scope.paths else None
-    wanted = recall.RecallQuery(
+    query = recall.RecallQuery(
         weights,
         thread_of(context.project.root),
         conversation,
@@ -45,50 +45,56 @@ def with_memories(
         alone=set(scope.vaults) == {VAULT},
         within=lambda note: matches is None or any(matches(each.path) for each in note.cites),
     )
-    return _merged(context, store, asking, wanted, code, notes, reply)
+    return _merge(context, store, request, query, code, notes, reply)
 
 
 def read_memory(context: RequestContext, written: str) -> Passage:
+    """The memory that `written` names, with its citations checked against the disk."""
     store = context.project.memories.current()
     return check_notes(store, citation_checker_for(context), [store.named(written)])[0].passage()
 
 
-def _merged(
+def _merge(
     context: RequestContext,
     store: MemoryStore,
-    asking: AnswerRequest,
-    wanted: recall.RecallQuery,
+    request: AnswerRequest,
+    query: recall.RecallQuery,
     code: recall.CodeAnswer,
     notes: list[str],
     reply: Answer,
 ) -> Answer:
+    """Rewrites `reply` with this round's share of the memories and the code."""
     citation_checker = citation_checker_for(context, swept=True)
-    found = recall.candidates(store, wanted, code.pointers, citation_checker)
-    places = recall.arrange(store, wanted, found, code)
-    leading = places.leading
-    order = recall.interleave(places, code.pointers + reply.pointers * (asking.round > 1))
-    chosen = order[(asking.round - 1) * MAX_POINTERS : asking.round * MAX_POINTERS]
+    found = recall.candidates(store, query, code.pointers, citation_checker)
+    slots = recall.arrange(store, query, found, code)
+    code_pointers = code.pointers if request.round == 1 else code.pointers + reply.pointers
+    order = recall.interleave(slots, code_pointers)
+    chosen = order[(request.round - 1) * MAX_POINTERS : request.round * MAX_POINTERS]
     if not chosen or chosen == reply.pointers:
         return reply
-    shown = recall.shown_among(store, citation_checker, chosen)
-    if leading and not code.sure:  # the memory is the answer, so doubtful code gets only its coordinates
-        chosen = [recall.bare(each) if isinstance(each, Pointer) else each for each in chosen]
-    if leading or not reply.pointers:
-        sure = code.sure or max(each.share for each in found) >= (0.5 if wanted.alone else recall.ANSWERS)
+    shown = recall.check_chosen_notes(store, citation_checker, chosen)
+    if slots.leading and not code.sure:  # the memory is the answer, so doubtful code gets only its coordinates
+        chosen = [recall.without_excerpt(each) if isinstance(each, Pointer) else each for each in chosen]
+    if slots.leading or not reply.pointers:
+        sure = code.sure or recall.is_good_match(query, found)
         reply.status = "ok" if sure else "weak"
-        reply.notes = [note for note in reply.notes if note in notes or note.startswith("[")] + [_WEAK] * (not sure)
-    recall.compose(reply, chosen, shown, wanted.weights, asking.budget, asking.form)
+        reply.notes = notes + injection_notes(reply.pointers)  # without the advice on the code's match
+        if not sure:
+            reply.notes.append(_WEAK)
+    recall.compose(reply, chosen, shown, query.weights, request.budget, request.form)
     return reply
 
 
-def _weights(searcher: Searcher, asking: AnswerRequest) -> dict[str, float]:
-    idfs = {term: searcher.lexicon.idf(term) for term in asking.question.title}
-    telling = sorted(idfs, key=lambda term: (-idfs[term], term))[: recall.MOST_TERMS]
-    total = sum(idfs[term] for term in telling)
-    return {term: idfs[term] / total for term in telling}
+def _term_weights(searcher: Searcher, request: AnswerRequest) -> dict[str, float]:
+    """The rarest terms of the question's first line, with weights that sum to 1."""
+    idfs = {term: searcher.lexicon.idf(term) for term in request.question.title}
+    rarest = sorted(idfs, key=lambda term: (-idfs[term], term))[: recall.MOST_TERMS]
+    total = sum(idfs[term] for term in rarest)
+    return {term: idfs[term] / total for term in rarest}
 
 
-def _share(searcher: Searcher, weights: dict[str, float], pointer: Pointer) -> float:
+def _share_held(searcher: Searcher, weights: dict[str, float], pointer: Pointer) -> float:
+    """The summed weight of the terms that a pointer's chunks hold."""
     corpus = searcher.corpus
     file = next((source.files.get(pointer.path) for source in corpus.sources if source.name == pointer.vault), None)
     if file is None:  # it went since the answer was made

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..layers.reply import located
 from ..layers.retrieval.corpus import Corpus, File
@@ -15,50 +16,66 @@ from ..vaults.roots import top_level
 from .context import RequestContext
 from .paths import VaultPath
 
-_Key = tuple[str, str]
+_FileKey = tuple[str, str]
+"""A vault's name and a path in it."""
 _LONGEST_NAME = 80
 
 
+class _SealedFile(NamedTuple):
+    seals: Seals
+    path: str
+    """As the manifest has it."""
+
+
 class SealGate:
-    """For one request: nothing is remembered, so each digest that it vouches for was computed just now."""
+    """Checks sealed files for one request. Nothing outlives it, so every digest was computed just now."""
 
     def __init__(self, context: RequestContext) -> None:
-        self.withheld: set[_Key] = set()
-        self._named: _Key | None = None
-        self._sealed: dict[_Key, tuple[Seals, str]] = {}
-        found: dict[Path, Seals] = {}
+        self.withheld: set[_FileKey] = set()
+        self._first_withheld: _FileKey | None = None
+        self._sealed: dict[_FileKey, _SealedFile] = {}
+        seals_by_folder: dict[Path, Seals] = {}
         top = top_level(context.project.root)
         for member in context.project.members():
             root = member.vault.root
             # Naming a subfolder, as the root or as a vault, must not get around the seals above it.
-            for folder in filter(None, dict.fromkeys((top, context.project.root, root))):
-                if root.is_relative_to(folder):
-                    seals = found[folder] = found.get(folder) or read_seals(context.pool.home, folder)
-                    way = "".join(f"{name}/" for name in root.parts[len(folder.parts) :])
-                    inside = (path for path in seals.manifest.files if path.startswith(way))
-                    self._sealed |= {(member.name, path.removeprefix(way)): (seals, path) for path in inside}
-        self._faulty = any(seals.fault for seals in found.values())
+            for folder in dict.fromkeys((top, context.project.root, root)):
+                if folder is None or not root.is_relative_to(folder):
+                    continue
+                if folder not in seals_by_folder:
+                    seals_by_folder[folder] = read_seals(context.pool.home, folder)
+                seals = seals_by_folder[folder]
+                prefix = "".join(f"{name}/" for name in root.relative_to(folder).parts)
+                for path in seals.manifest.files:
+                    if path.startswith(prefix):
+                        self._sealed[member.name, path.removeprefix(prefix)] = _SealedFile(seals, path)
+        self._manifest_is_faulty = any(seals.fault for seals in seals_by_folder.values())
 
     @property
     def notes(self) -> list[str]:
-        notes = ["the seal manifest is not the accepted one; see `ridgeline seal --check`"] * self._faulty
-        if self._named:
-            name = one_line(located(*self._named))
-            name = name if len(name) <= _LONGEST_NAME else f"…{name[-_LONGEST_NAME:]}"
-            more = f" and {counted(len(self.withheld) - 1, 'other')}" * (len(self.withheld) > 1)
-            notes.append(f"{name}{more} withheld: the seal is broken; see `ridgeline seal --check`")
+        """What the asker should know of the manifest, and of the files withheld so far."""
+        notes = []
+        if self._manifest_is_faulty:
+            notes.append("the seal manifest is not the accepted one; see `ridgeline seal --check`")
+        if self._first_withheld:
+            name = one_line(located(*self._first_withheld))
+            if len(name) > _LONGEST_NAME:
+                name = f"…{name[-_LONGEST_NAME:]}"
+            if len(self.withheld) > 1:
+                name += f" and {counted(len(self.withheld) - 1, 'other')}"
+            notes.append(f"{name} withheld: the seal is broken; see `ridgeline seal --check`")
         return notes
 
     def flags(self, vault: str, path: str) -> list[str]:
-        """True only of a file that then gets past `withholds` or `require_intact`."""
+        """The flag `sealed`, if the file is. It holds only if the file then passes `withholds` or `require_intact`."""
         sealed = self._sealed.get((vault, path))
-        return ["sealed"] if sealed and not sealed[0].fault else []
+        return ["sealed"] if sealed and not sealed.seals.fault else []
 
     def withholds(self, files: Iterable[File]) -> bool:
         """Whether any of `files` is broken. Every broken one is then in `withheld`: answer again without those."""
-        keys = sorted(key for file in files if (key := (file.source.name, file.path)) in self._sealed)
+        keys = sorted(self._sealed.keys() & {(file.source.name, file.path) for file in files})
         if broken := next(filter(self._breach, keys), None):
-            self._named = self._named or broken
+            self._first_withheld = self._first_withheld or broken
             self.withheld |= {broken, *filter(self._breach, self._sealed)}
         return broken is not None
 
@@ -70,11 +87,11 @@ class SealGate:
         return replace(scope, without={*scope.without, *self.withheld})
 
     def require_intact(self, place: VaultPath) -> list[str]:
-        """The file's flags. Raises RefusedError if its seal is broken."""
+        """Raises RefusedError if the file's seal is broken, and otherwise returns its flags."""
         if breach := self._breach((place.member.name, place.path)):
             raise RefusedError(f"withheld: {breach}")
         return self.flags(place.member.name, place.path)
 
-    def _breach(self, key: _Key) -> Breach | None:
+    def _breach(self, key: _FileKey) -> Breach | None:
         sealed = self._sealed.get(key)
-        return sealed[0].breach_of(sealed[1]) if sealed else None
+        return sealed.seals.breach_of(sealed.path) if sealed else None

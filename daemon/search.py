@@ -14,13 +14,14 @@ from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ..vaults.switches import conversation_is_off
 from .context import RequestContext
-from .project import MEMORY, PARTIAL
+from .project import MEMORY, IndexState
 from .requests import QueryRequest, SearchRequest
 from .seal_gate import SealGate
 
 _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
 _MOST_TRIES = 12
+_PARTIAL = "the index is partial: it is still being built; ask again shortly"
 
 
 def answer_query(context: RequestContext, request: QueryRequest) -> Answer:
@@ -39,7 +40,7 @@ def answer_query(context: RequestContext, request: QueryRequest) -> Answer:
 
 def warm_index(context: RequestContext) -> int:
     """Brings the index up to date and loads it. Returns how many common terms are then in memory."""
-    context.catch_up()
+    context.refresh()
     return context.project.warm()
 
 
@@ -57,12 +58,22 @@ def scope_of(context: RequestContext, request: SearchRequest) -> Scope:
     return Scope(request.vaults, paths, request.dreams, request.private)
 
 
-def state_notes(corpus: Corpus, scope: Scope, notes: list[str]) -> list[str]:
+def index_notes(state: IndexState) -> list[str]:
+    """The state of a project's indexes in words."""
+    notes = [f"the vault {name} was not searched: its folder is gone" for name in state.missing_vaults]
+    if state.partial:
+        notes.append(_PARTIAL)
+    return notes
+
+
+def state_notes(corpus: Corpus, scope: Scope, state: IndexState) -> list[str]:
     """What the asker should know about the index, led by the likeliest reason for a poor answer."""
-    if PARTIAL not in notes and not all(source.complete for source in corpus.sources):
-        return [PARTIAL, *notes]
-    if not corpus.count and PARTIAL not in notes:
-        return ["no file is indexed; status says what was skipped and why", *notes]
+    notes = index_notes(state)
+    if not state.partial:
+        if not all(source.complete for source in corpus.sources):
+            return [_PARTIAL, *notes]
+        if not corpus.count:
+            return ["no file is indexed; status says what was skipped and why", *notes]
     if scope.paths and not scope.with_dreams().files(corpus).any():
         return ["no indexed file matches --path", *notes]
     if not scope.dreams and any(source.dream and source.name in scope.vaults for source in corpus.sources):
@@ -80,7 +91,7 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
     gate = SealGate(context)
     question = read_question(request.text)
     query = AnswerRequest(question, scope, request.round, budget, request.format, request.in_play, gate.flags)
-    index_state = context.catch_up(sweep=request.sweep)
+    index_state = context.refresh(sweep=request.sweep)
     changing: set[tuple[str, str]] = set()
     for tries in range(1, _MOST_TRIES + 1):
         with project.searching() as searcher:
@@ -100,7 +111,7 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
             _record_usage(context, request, reply)
             return reply
         if tries == _TRIES_BEFORE_SWEEP:
-            index_state = context.catch_up(thorough=True)
+            index_state = context.refresh(thorough=True)
         if tries >= _TRIES_BEFORE_LEAVING_OUT:
             changing |= outdated
     raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")

@@ -18,12 +18,15 @@ ROLES = [name for name, weights in BY_HAND.items() if max(weights) < 0]
 
 
 def main() -> None:
+    """Prints the table of what each signal adds, and draws it if asked."""
     parser = argument_parser(__doc__)
     parser.add_argument("--only", action="append", choices=list(FITTED), help="a signal to measure; default: all")
     parser.add_argument("--apart", nargs="+", default=[], metavar="SET", help="also give PageRank's gain on these sets")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the last column as SVG")
     arguments = parser.parse_args()
-    groups = {name: [name] for name in arguments.only or FITTED} | ({} if arguments.only else {"file roles": ROLES})
+    groups = {name: [name] for name in arguments.only or FITTED}
+    if not arguments.only:
+        groups["file roles"] = ROLES
     with opened_cases(arguments) as cases:
         fit = Fit(cases)
         full = fit.left_out()

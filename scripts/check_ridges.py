@@ -18,7 +18,7 @@ FEWEST_LINES = 50
 
 
 def lost_definitions(definitions: list[ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef], ridge: str) -> list[str]:
-    """Reads the ridge's text, as a user would: each definition needs a line that starts where it does."""
+    """The definitions that have no line in the ridge's text that starts where they do."""
     listed = {int(row[1]): row[2] for row in re.finditer(r"^ *(\d+)(?:-\d+)? (.*)", ridge, re.MULTILINE)}
     lost = []
     for node in definitions:
@@ -29,6 +29,7 @@ def lost_definitions(definitions: list[ast.ClassDef | ast.FunctionDef | ast.Asyn
 
 
 def main() -> int:
+    """Checks every Python file of the folder, and returns the exit code."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder

@@ -26,41 +26,42 @@ EITHER_WAY = ("size",)
 
 
 class Fit:
-    """Every question is ranked once. The fits then work on its table of signals."""
+    """Fits weights to questions. Each is ranked once, and the fits then work on its table of signals."""
 
     def __init__(self, cases: list[Case]) -> None:
         self.cases = cases
         rankings = [case.rank(finalists=sys.maxsize) for case in cases]
-        found = (ranking.signals() for ranking in rankings)
-        self.tables = [np.array([each.get(name, ()) for name in SIGNALS], np.float32).T for each in found]
+        signals = (ranking.signals() for ranking in rankings)
+        self.tables = [np.array([each.get(name, ()) for name in SIGNALS], np.float32).T for each in signals]
         self.labels = [case.labels(ranking) for case, ranking in zip(cases, rankings, strict=True)]
         self.styles = [STYLES.index(ranking.style) for ranking in rankings]
         sizes = Counter(case.set for case in cases)
         self.shares = [min(len(cases) / len(sizes) / sizes[case.set], 1.5) for case in cases]
+        """How much each question counts, so that a large set does not decide alone."""
 
     def weights(self, start: Weights = WEIGHTS, left_out: str = "", without: Collection[str] = ()) -> Weights:
-        """By Newton's method. `start` only makes it faster."""
+        """Fits the weights by Newton's method, without a project or some signals. `start` only makes it faster."""
         limits = [self._limits(name, without) for name in SIGNALS]
         low, high = np.array(limits).transpose(1, 2, 0).reshape(2, -1)
         used = [at for at, case in enumerate(self.cases) if case.project != left_out and self.labels[at].any()]
         batches = [self._batch([at for at in used if self.styles[at] == style]) for style in range(len(STYLES))]
         mean = np.full((len(STYLES), len(STYLES)), 1 / len(STYLES))
         prior = np.kron(TOWARDS_ZERO * mean + TOWARDS_MEAN * (np.eye(len(STYLES)) - mean), np.eye(len(SIGNALS)))
-        found = np.array([start[name] for name in SIGNALS]).T.ravel().clip(low, high)
+        estimate = np.array([start[name] for name in SIGNALS]).T.ravel().clip(low, high)
         for _ in range(MOST_STEPS):
-            slope, curve = prior @ found, prior.copy()
+            gradient, curvature = prior @ estimate, prior.copy()
             for style, batch in enumerate(batches):
                 own = slice(style * len(SIGNALS), (style + 1) * len(SIGNALS))
                 if batch:
-                    more_slope, more_curve = _derivatives(found[own], *batch)
-                    slope[own] += more_slope
-                    curve[own, own] += more_curve
-            free = ~(((found <= low) & (slope >= 0)) | ((found >= high) & (slope <= 0)))
-            step = np.linalg.solve(curve[free][:, free], slope[free])
-            found[free] = (found[free] - step / max(np.abs(step).max(), 1)).clip(low[free], high[free])
+                    style_gradient, style_curvature = _derivatives(estimate[own], *batch)
+                    gradient[own] += style_gradient
+                    curvature[own, own] += style_curvature
+            free = ~(((estimate <= low) & (gradient >= 0)) | ((estimate >= high) & (gradient <= 0)))
+            step = np.linalg.solve(curvature[free][:, free], gradient[free])
+            estimate[free] = (estimate[free] - step / max(np.abs(step).max(), 1)).clip(low[free], high[free])
             if np.abs(step).max() < 0.02:
                 break
-        return dict(zip(SIGNALS, (found.reshape(len(STYLES), -1).T.round(1) + 0.0).tolist(), strict=True))
+        return dict(zip(SIGNALS, (estimate.reshape(len(STYLES), -1).T.round(1) + 0.0).tolist(), strict=True))
 
     def left_out(self, without: Collection[str] = ()) -> np.ndarray:
         """For each question, under weights fitted without its project: hit@1, hit@3, and the log of its chance."""
@@ -79,8 +80,11 @@ class Fit:
 
     @staticmethod
     def _limits(name: str, without: Collection[str]) -> np.ndarray:
-        if name in without or name not in FITTED:
-            return np.array([WEIGHTS[name]] * 2) * (name not in without)
+        """The lowest and the highest weight that a signal may get, for each style."""
+        if name in without:
+            return np.zeros((2, len(STYLES)))
+        if name not in FITTED:
+            return np.array([WEIGHTS[name], WEIGHTS[name]])
         return np.repeat([[-20.0 if name in EITHER_WAY else 0.0], [20.0]], len(STYLES), axis=1)
 
     def _batch(self, chosen: list[int]) -> tuple[np.ndarray, ...]:
@@ -92,20 +96,23 @@ class Fit:
 
 
 def _derivatives(
-    found: np.ndarray, table: np.ndarray, labels: np.ndarray, counts: np.ndarray, shares: np.ndarray
+    estimate: np.ndarray, table: np.ndarray, labels: np.ndarray, counts: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of minus the log of the probability that falls on hits. The curvature is an upper bound, so it stays convex."""
+    """The gradient and curvature of minus the log probability of hits. The curvature is a bound, so it is convex."""
     starts = counts.cumsum() - counts
-    odds = np.exp(table @ found.astype(np.float32), dtype=float)
-    everywhere, on_hits = (each / np.add.reduceat(each, starts).repeat(counts) for each in (odds, odds * labels))
+    odds = np.exp(table @ estimate.astype(np.float32), dtype=float)
+    everywhere, on_hits = (
+        each / np.add.reduceat(each, starts).repeat(counts) for each in (odds, np.where(labels, odds, 0.0))
+    )
     by_row = shares.repeat(counts)
-    weighed = table * everywhere.astype(np.float32)[:, None]
-    means = np.add.reduceat(weighed, starts)
-    curve = (weighed.T * by_row.astype(np.float32)) @ table - (means.T * shares) @ means
-    return (by_row * (everywhere - on_hits)).astype(np.float32) @ table, curve
+    weighted = table * everywhere.astype(np.float32)[:, None]
+    means = np.add.reduceat(weighted, starts)
+    curvature = (weighted.T * by_row.astype(np.float32)) @ table - (means.T * shares) @ means
+    return (by_row * (everywhere - on_hits)).astype(np.float32) @ table, curvature
 
 
 def write(fitted: Weights) -> None:
+    """Puts the fitted weights into the table in weights.py."""
     path = Path(weights.__file__)
     text = path.read_text("utf-8")
     for name in FITTED:
@@ -115,6 +122,7 @@ def write(fitted: Weights) -> None:
 
 
 def main() -> None:
+    """Prints the fitted weights and their hit rates."""
     parser = argument_parser(__doc__)
     parser.add_argument("--write", action="store_true", help="put the fitted weights in weights.py")
     arguments = parser.parse_args()

@@ -10,6 +10,8 @@ MOST_TICKS = 8
 
 
 class Row(NamedTuple):
+    """A labelled mean with its interval."""
+
     label: str
     mean: float
     low: float
@@ -17,6 +19,7 @@ class Row(NamedTuple):
 
 
 def plot(caption: str, rows: list[Row]) -> str:
+    """The SVG text of the chart."""
     lowest, highest = min(0, *(row.low for row in rows)), max(0, *(row.high for row in rows))
     step = _round_step((highest - lowest) / MOST_TICKS or 1)
     ticks = range(math.floor(lowest / step), math.floor(highest / step) + 2)

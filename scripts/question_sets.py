@@ -30,6 +30,8 @@ Weights = Mapping[str, Sequence[float]]
 
 
 class Case(NamedTuple):
+    """One question, its known answers, and the index to put it to."""
+
     id: str
     set: str
     project: str
@@ -40,16 +42,21 @@ class Case(NamedTuple):
     searcher: Searcher
 
     def rank(self, weights: Weights = WEIGHTS, finalists: int = FINALISTS) -> Ranking:
+        """Ranks the whole corpus for the question under these weights."""
         searcher = self.searcher
         searcher.weights, searcher.finalists = weights, finalists
         return searcher.rank(self.question, Scope().chunks(searcher.corpus))
 
     def pointers(self, ranking: Ranking) -> list[Window]:
+        """The places that an answer would point at."""
         return list(islice(windows(self.searcher.corpus, ranking), MAX_POINTERS))
 
     def is_hit(self, window: Window) -> bool:
+        """Whether a place overlaps a known answer."""
         places = (gold for gold in self.gold if gold["path"] == window.file.path)
-        return any(g["start"] is None or (window.start <= g["end"] and g["start"] <= window.end) for g in places)
+        return any(
+            gold["start"] is None or (window.start <= gold["end"] and gold["start"] <= window.end) for gold in places
+        )
 
     def labels(self, ranking: Ranking) -> np.ndarray:
         """Whether each candidate would be a hit if it were the only one."""
@@ -70,6 +77,7 @@ class Case(NamedTuple):
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser with the arguments that all ranking scripts take."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpora", type=Path, help="a folder that holds one folder for each corpus")
     parser.add_argument("sets", type=Path, nargs="+", help="JSON Lines files of questions")
@@ -79,6 +87,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 @contextmanager
 def opened_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
+    """Loads the sets' questions, and keeps their corpora indexed and open for the block."""
     with ExitStack() as stack:
         pool = stack.enter_context(closing(VaultPool(arguments.state.resolve())))
         searchers: dict[str, Searcher] = {}
@@ -88,7 +97,7 @@ def opened_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
                 name, text = row["corpus"], row["query"]
                 if name not in searchers:
                     project = Project((arguments.corpora / name).resolve(), pool)
-                    project.bring_up_to_date(sweep=True, progress=None)
+                    project.refresh(sweep=True, progress=None)
                     searchers[name] = stack.enter_context(project.searching())
                 family = re.sub(r"-[\d.]+$", "", name)
                 cases.append(
@@ -98,6 +107,7 @@ def opened_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
 
 
 def by_set(cases: list[Case], values: np.ndarray) -> dict[str, np.ndarray]:
+    """Splits a row of values for each question by the question's set."""
     names = np.array([case.set for case in cases])
     return {name: values[names == name] for name in dict.fromkeys(names.tolist())}
 
@@ -110,5 +120,6 @@ def interval(values: np.ndarray) -> tuple[float, float]:
 
 
 def with_interval(values: np.ndarray, form: str = ".2f") -> str:
+    """The mean and its interval as text."""
     low, high = interval(values)
     return f"{values.mean():{form}} [{low:{form}}, {high:{form}}]"

@@ -12,11 +12,13 @@ from ridgeline.layers.answers.query import is_weak
 
 
 def is_doubted(case: Case) -> bool:
+    """Whether the question's answer would be `weak` or `none`."""
     ranking = case.rank()
     return is_weak(case.question, ranking, case.pointers(ranking))
 
 
 def rates(cases: list[Case]) -> np.ndarray:
+    """For each question, whether it is doubted in its own project, and in another."""
     searchers = {case.project: case.searcher for case in cases}
     draw = random.Random(0)
     rows = []
@@ -27,6 +29,7 @@ def rates(cases: list[Case]) -> np.ndarray:
 
 
 def main() -> None:
+    """Prints the rates for each set."""
     parser = argument_parser(__doc__)
     with opened_cases(parser.parse_args()) as cases:
         if len({case.project for case in cases}) < 2:

@@ -1,4 +1,4 @@
-"""`query --batch`: a line of JSON in, a line of JSON out."""
+"""Runs `query --batch`: a line of JSON in, a line of JSON out."""
 
 import json
 import sys
@@ -18,47 +18,50 @@ _ADDED_BYTES = len('"id":,"ms":123456.78,')
 
 
 def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
-    """A bad line gets a reply with `error`, the others are still answered, and the exit code tells of it."""
+    """Answers each line of stdin, and returns the worst exit code.
+
+    A bad line gets a reply with `error`, the others are still answered, and the exit code tells of it.
+    """
     ready = invocation.ask("query", action="warm")
     if ready.error:
         return show(ready)
     fields = {**invocation.fields, **options, "format": "json", "sweep": False}
-    worst = 0
-    for number, line in enumerate(_lines(), 1):
+    worst_code = 0
+    for number, line in enumerate(_input_lines(), 1):
         if not line.strip():
             continue
-        began, label = time.perf_counter(), "null"
+        began, id_json = time.perf_counter(), "null"
         try:
-            asked = _parsed(line)
-            label = _spelled(asked.get("id"))
-            if not isinstance(asked.get("query"), str):
+            request = _parse_line(line)
+            id_json = _id_as_json(request.get("id"))
+            if not isinstance(request.get("query"), str):
                 raise BadInputError('"query" must be a string')
-            reserve = len(label.encode()) + _ADDED_BYTES
+            reserve = len(id_json.encode()) + _ADDED_BYTES
             output, code, error, _ = invocation.transport.call(
-                "query", {**fields, "text": asked["query"], "reserve": reserve}
+                "query", {**fields, "text": request["query"], "reserve": reserve}
             )
-        except BadInputError as bad:
-            output, code, error = "", bad.exit_code, str(bad)
+        except BadInputError as bad_input:
+            output, code, error = "", bad_input.exit_code, str(bad_input)
         if error:
             warn(f"line {number}: {error}")
             output = to_json({"status": "none", "pointers": [], "notes": [], "error": error})
-        say(f'{{"id":{label},"ms":{1000 * (time.perf_counter() - began):.2f},{output[1:]}')
-        worst = max(worst, code)
-    return worst
+        say(f'{{"id":{id_json},"ms":{1000 * (time.perf_counter() - began):.2f},{output[1:]}')
+        worst_code = max(worst_code, code)
+    return worst_code
 
 
-def _spelled(identifier: Any) -> str:
+def _id_as_json(identifier: Any) -> str:
     try:
         json.dumps(identifier, allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise BadInputError("the id cannot be written back as JSON; use a string") from error
-    if len((spelled := to_json(identifier)).encode()) > _LONGEST_ID:
+    if len((written := to_json(identifier)).encode()) > _LONGEST_ID:
         raise BadInputError(f"the id is over {_LONGEST_ID} bytes")
-    return spelled
+    return written
 
 
-def _lines() -> Iterator[bytes]:
-    """An overlong line is cut just past the limit, and the rest of it is passed over."""
+def _input_lines() -> Iterator[bytes]:
+    """The lines of stdin. An overlong one is cut just past the limit, and the rest of it is passed over."""
     while line := sys.stdin.buffer.readline(_LONGEST_LINE + 1):
         rest = line
         while len(rest) > _LONGEST_LINE and not rest.endswith(b"\n"):
@@ -66,13 +69,13 @@ def _lines() -> Iterator[bytes]:
         yield line
 
 
-def _parsed(line: bytes) -> dict[str, Any]:
+def _parse_line(line: bytes) -> dict[str, Any]:
     if len(line) > _LONGEST_LINE:
         raise BadInputError(f"the query is over the limit of {MAX_QUERY_BYTES:,} bytes")
     try:
-        asked = json.loads(line.decode("utf-8-sig", "replace"), strict=False, parse_constant=str)
+        request = json.loads(line.decode("utf-8-sig", "replace"), strict=False, parse_constant=str)
     except (ValueError, RecursionError) as error:
         raise BadInputError(f"not JSON ({error})") from error
-    if not isinstance(asked, dict):
+    if not isinstance(request, dict):
         raise BadInputError('expected an object such as {"id": 1, "query": "..."}')
-    return asked
+    return request

@@ -1,4 +1,4 @@
-"""`query`, `read`, `fold` and `refs`."""
+"""The commands that find and show code: `query`, `read`, `fold` and `refs`."""
 
 from collections.abc import Callable
 from typing import Any

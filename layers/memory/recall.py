@@ -5,7 +5,8 @@ holds, each term weighed by how rare it is in the project. A memory goes in fron
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
 from ...vaults.limits import MAX_POINTERS
@@ -20,23 +21,39 @@ from .store import MemoryStore
 from .view import Note
 
 MOST_TERMS = 16
-ANSWERS = 0.6
-"""The share with which a memory goes in front of doubtful code."""
-_OUTDOES, _MARGIN = 0.75, 0.2
-"""The same for a good match in the code, and how much more than that it has to hold."""
-_RELATED, _BESIDE_CODE, _OF_THE_CODES = 0.4, 0.5, 0.85
-"""The share with which it takes the last pointer from doubtful code; from a good match; and relative to that match."""
-_CITING = 0.3
+
+# The share of the query that a memory needs:
+_TO_LEAD_WEAK_CODE = 0.6
+_TO_LEAD_GOOD_CODE = 0.75
+_TO_TRAIL_WEAK_CODE = 0.4
+_TO_TRAIL_GOOD_CODE = 0.5
+_TO_ANSWER_ALONE = 0.5
+# And beside a good match in the code, measured against that match's own share:
+_MARGIN_TO_LEAD = 0.2
+_FRACTION_TO_TRAIL = 0.85
+
+_CITING_BONUS = 0.3
 _USUAL_TERMS = 40
-_WEIGHED = 12
-_CITERS = 4
+_MOST_SCORED = 12
+_MOST_CITING = 4
 _LINE_CHARS = 600
 _PART_OF_BUDGET = 0.4
 
 
+class _Closeness(IntEnum):
+    """How near a note's citation is to a pointer."""
+
+    UNRELATED = 0
+    AROUND = 1
+    """It cites a class or a file around the pointer."""
+    SAME_CODE = 2
+
+
 class RecallQuery(NamedTuple):
+    """A question, in the form in which memories are searched for it."""
+
     weights: dict[str, float]
-    """The query's most telling terms. They sum to 1."""
+    """The query's rarest terms. They sum to 1."""
     thread: str
     conversation: str | None
     dreams: bool
@@ -55,6 +72,8 @@ class CodeAnswer(NamedTuple):
 
 
 class RecalledNote(NamedTuple):
+    """A note that may go into the answer, with the share of the query that it holds."""
+
     note: Note
     share: float
     citing: bool
@@ -62,10 +81,14 @@ class RecalledNote(NamedTuple):
 
     @property
     def order(self) -> tuple[float, bool, float]:
-        return -round(self.share + _CITING * self.citing, 2), not self.note.memory, -self.note.record.time
+        """Sorts the best match first; among equals, memories before observations, then the newest."""
+        score = self.share + _CITING_BONUS if self.citing else self.share
+        return -round(score, 2), not self.note.memory, -self.note.record.time
 
 
 class MemorySlots(NamedTuple):
+    """The notes of an answer, by where they stand among the code's pointers."""
+
     leading: list[Note]
     """In front of the code."""
     trailing: list[Note]
@@ -74,63 +97,56 @@ class MemorySlots(NamedTuple):
     """Only where the code leaves a pointer unused."""
 
 
-def share_of(weights: dict[str, float], held: Sequence[str]) -> float:
-    """A long text holds terms by chance, so they count for less."""
-    share = sum(weights[term] for term in weights.keys() & held)
-    return round(share / (1 + 0.15 * math.log2(max(len(held) / _USUAL_TERMS, 1))), 6)
-
-
 def candidates(
-    store: MemoryStore, wanted: RecallQuery, code: list[Pointer], citation_checker: CitationChecker
+    store: MemoryStore, query: RecallQuery, code: list[Pointer], citation_checker: CitationChecker
 ) -> list[RecalledNote]:
-    """The notes that hold much of the query, and those that cite the code at which it points. Best first."""
-    seqs = store.matching(wanted.weights, 0 if wanted.alone else _RELATED)
-    found = {
-        note.id: RecalledNote(note, share_of(wanted.weights, note.terms.split()), False)
-        for note in store.visible(seqs, wanted.thread, wanted.dreams, len(seqs) if wanted.alone else _WEIGHED)
-    }
-    for rank, pointer in enumerate(code[: MAX_POINTERS - 1]):
-        names = pointer.symbol.split(".") if pointer.symbol else []
-        symbols = [".".join(names[:count]) for count in range(len(names), 0, -1)]
-        seqs = store.citing(pointer.path, symbols, pointer.start, pointer.end, _WEIGHED)
-        for note in store.visible(seqs, wanted.thread, wanted.dreams, _CITERS) if seqs else ():
-            share = share_of(wanted.weights, note.terms.split())
-            closeness = _closeness(note, pointer, citation_checker)
-            if closeness and (share or (closeness > 1 and rank == 0)):
-                found[note.id] = RecalledNote(note, share, True)
-    name = code[0].symbol.rpartition(".")[2] if code else ""
-    if name.isidentifier() and len(word_parts(name)) > 1:  # no ordinary word, so whoever writes it means this code
-        for note in store.visible(store.matching({terms(name)[0]: 1}, 1), wanted.thread, wanted.dreams, _CITERS):
-            if note.memory and name in words(note.text):
-                found[note.id] = RecalledNote(note, share_of(wanted.weights, note.terms.split()), True)
-    fitting = (each for each in found.values() if wanted.within(each.note) and not _is_echo(each.note, wanted))
+    """Finds the notes that hold much of the query, and those that cite the code at which it points. Best first."""
+    seqs = store.matching(query.weights, 0 if query.alone else _TO_TRAIL_WEAK_CODE)
+    matching = store.visible(seqs, query.thread, query.dreams, len(seqs) if query.alone else _MOST_SCORED)
+    found = {note.id: RecalledNote(note, _share_of(query, note), citing=False) for note in matching}
+    for note in [*_notes_citing(store, query, code, citation_checker), *_notes_naming(store, query, code)]:
+        found[note.id] = RecalledNote(note, _share_of(query, note), citing=True)
+    fitting = (each for each in found.values() if query.within(each.note) and not _is_echo(each.note, query))
     return sorted(fitting, key=lambda each: each.order)
 
 
-def arrange(store: MemoryStore, wanted: RecallQuery, found: list[RecalledNote], code: CodeAnswer) -> MemorySlots:
-    places = MemorySlots([], [], [])
+def is_good_match(query: RecallQuery, found: list[RecalledNote]) -> bool:
+    """Whether the best of the notes holds enough of the query to be taken for its answer."""
+    needed = _TO_ANSWER_ALONE if query.alone else _TO_LEAD_WEAK_CODE
+    return max(each.share for each in found) >= needed
+
+
+def arrange(store: MemoryStore, query: RecallQuery, found: list[RecalledNote], code: CodeAnswer) -> MemorySlots:
+    """Puts each note in front of the code, behind it, or nowhere. A newer note that rivals one goes before it."""
+    slots = MemorySlots([], [], [])
     placed: set[str] = set()
     for each in found:
-        place = _place_of(each, wanted, code, places)
-        if place is None or len(placed) >= 2 * MAX_POINTERS:
+        slot = _slot_for(each, query, code, slots)
+        if slot is None or len(placed) >= 2 * MAX_POINTERS:
             continue
         newer = [rival for rival in store.rivals(each.note, 1) if rival.record.time > each.note.record.time]
         for note in (*newer, each.note):
             if note.sameness not in placed:
                 placed.add(note.sameness)
-                place.append(note)
-    most = MAX_POINTERS - 1 if code.pointers else None
-    return MemorySlots(places.leading[:most], places.leading[most or len(placed) :] + places.trailing, places.spare)
+                slot.append(note)
+    if not code.pointers:
+        return slots
+    most = MAX_POINTERS - 1  # the code keeps one pointer
+    return MemorySlots(slots.leading[:most], slots.leading[most:] + slots.trailing, slots.spare)
 
 
-def interleave(places: MemorySlots, code: list[Pointer]) -> list[Note | Pointer]:
-    """Of each round's pointers, a trailing memory takes only the last, and none beside a leading one."""
-    order: list[Note | Pointer] = [*places.leading, *code]
-    waiting = list(places.trailing)
-    for last in (MAX_POINTERS - 1, 2 * MAX_POINTERS - 1)[bool(places.leading) :]:
+def interleave(slots: MemorySlots, code: list[Pointer]) -> list[Note | Pointer]:
+    """Puts notes and code pointers into one order for all rounds.
+
+    Of each round's pointers, a trailing memory takes only the last, and none beside a leading one.
+    """
+    order: list[Note | Pointer] = [*slots.leading, *code]
+    waiting = list(slots.trailing)
+    last_of_rounds = [MAX_POINTERS - 1, 2 * MAX_POINTERS - 1]
+    for last in last_of_rounds[1:] if slots.leading else last_of_rounds:
         if waiting:
             order.insert(last, waiting.pop(0))
-    return order + waiting + places.spare
+    return order + waiting + slots.spare
 
 
 def compose(
@@ -143,7 +159,7 @@ def compose(
 ) -> None:
     """Makes `chosen` the pointers of `reply`, within the budget. The code's excerpts give way, the last one first."""
     by_id = {each.note.id: each for each in shown}
-    reply.pointers = [by_id[c.id].pointer() if isinstance(c, Note) else bare(c) for c in chosen]
+    reply.pointers = [by_id[each.id].pointer() if isinstance(each, Note) else without_excerpt(each) for each in chosen]
     fit_coordinates(reply, budget, form)
     pairs = list(zip(chosen, reply.pointers, strict=False))
     notes = [(by_id[each.id], pointer) for each, pointer in pairs if isinstance(each, Note) and not each.injection]
@@ -162,71 +178,130 @@ def compose(
             pointer.calls = pointer.called_by = None
 
 
-def bare(pointer: Pointer) -> Pointer:
+def without_excerpt(pointer: Pointer) -> Pointer:
+    """A copy of a pointer with only its coordinates."""
     return pointer.model_copy(update={"excerpt": "", "calls": None, "called_by": None})
 
 
-def shown_among(
+def check_chosen_notes(
     store: MemoryStore, citation_checker: CitationChecker, chosen: list[Note | Pointer]
 ) -> list[CheckedNote]:
+    """Checks the citations of the notes that are about to be shown."""
     return check_notes(store, citation_checker, [each for each in chosen if isinstance(each, Note)])
 
 
-def _place_of(each: RecalledNote, wanted: RecallQuery, code: CodeAnswer, places: MemorySlots) -> list[Note] | None:
-    if wanted.alone:
-        return places.leading
-    share, trusted = each.share, bool(each.note.memory and not each.note.injection)
+def _share_of(query: RecallQuery, note: Note) -> float:
+    """How much of the query a note holds. A long text holds terms by chance, so they count for less."""
+    note_terms = note.terms.split()
+    share = sum(query.weights[term] for term in query.weights.keys() & note_terms)
+    return round(share / (1 + 0.15 * math.log2(max(len(note_terms) / _USUAL_TERMS, 1))), 6)
+
+
+def _notes_citing(
+    store: MemoryStore, query: RecallQuery, code: list[Pointer], citation_checker: CitationChecker
+) -> Iterator[Note]:
+    """The notes that cite the first pointers' code. One with no term of the query must cite the very first."""
+    for rank, pointer in enumerate(code[: MAX_POINTERS - 1]):
+        names = pointer.symbol.split(".") if pointer.symbol else []
+        symbols = [".".join(names[:count]) for count in range(len(names), 0, -1)]
+        seqs = store.citing(pointer.path, symbols, pointer.start, pointer.end, _MOST_SCORED)
+        if not seqs:
+            continue
+        for note in store.visible(seqs, query.thread, query.dreams, _MOST_CITING):
+            closeness = _closeness(note, pointer, citation_checker)
+            cites_best_code = rank == 0 and closeness == _Closeness.SAME_CODE
+            if cites_best_code or (closeness != _Closeness.UNRELATED and _share_of(query, note)):
+                yield note
+
+
+def _notes_naming(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> list[Note]:
+    """The memories that name the first pointer's symbol, if that is no ordinary word and so can mean nothing else."""
+    name = code[0].symbol.rpartition(".")[2] if code else ""
+    if not name.isidentifier() or len(word_parts(name)) <= 1:
+        return []
+    notes = store.visible(store.matching({terms(name)[0]: 1}, 1), query.thread, query.dreams, _MOST_CITING)
+    return [note for note in notes if note.memory and name in words(note.text)]
+
+
+def _slot_for(recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slots: MemorySlots) -> list[Note] | None:
+    """The list in `slots` that a note has earned, if any."""
+    if query.alone:
+        return slots.leading
+    note, share = recalled.note, recalled.share
+    trusted = bool(note.memory and not note.injection)
     # One word that the code has too is no subject in common.
-    telling = len(wanted.weights.keys() & each.note.terms.split()) > 1 or share >= code.share + _BESIDE_CODE
-    if not code.sure:
-        if telling and share >= ANSWERS:
-            return places.leading
-        related = telling and trusted and share >= _RELATED
+    on_subject = len(query.weights.keys() & note.terms.split()) > 1 or share >= code.share + _TO_TRAIL_GOOD_CODE
+    if code.sure:
+        leads = on_subject and trusted and share >= max(_TO_LEAD_GOOD_CODE, code.share + _MARGIN_TO_LEAD)
+        needed = max(_TO_TRAIL_GOOD_CODE if trusted else _TO_LEAD_GOOD_CODE, _FRACTION_TO_TRAIL * code.share)
+        trails = recalled.citing or (on_subject and share >= needed)
     else:
-        if telling and trusted and share >= max(_OUTDOES, code.share + _MARGIN):
-            return places.leading
-        related = each.citing or (
-            telling and share >= max(_BESIDE_CODE if trusted else _OUTDOES, _OF_THE_CODES * code.share)
-        )
-    return places.trailing if related else places.spare if share >= _BESIDE_CODE else None
+        leads = on_subject and share >= _TO_LEAD_WEAK_CODE
+        trails = on_subject and trusted and share >= _TO_TRAIL_WEAK_CODE
+    if leads:
+        return slots.leading
+    if trails:
+        return slots.trailing
+    return slots.spare if share >= _TO_TRAIL_GOOD_CODE else None
 
 
-def _closeness(note: Note, pointer: Pointer, citation_checker: CitationChecker) -> int:
-    """2 if it cites this very code, 1 if a class or file around it, else 0."""
-    closeness = 0
+def _closeness(note: Note, pointer: Pointer, citation_checker: CitationChecker) -> _Closeness:
+    closeness = _Closeness.UNRELATED
     for citation, found in zip(note.cites, citation_checker.recheck(note.memory) if note.memory else (), strict=True):
         if (found.vault, found.path) == (pointer.vault, pointer.path):
             overlaps = found.state != "elsewhere" and found.start <= pointer.end and pointer.start <= found.end
             same = found.symbol == pointer.symbol and citation.form != "file"
             if overlaps or (same and found.symbol):
-                closeness = max(closeness, 2 if same or citation.form == "lines" else 1)
+                is_exact = same or citation.form == "lines"
+                closeness = max(closeness, _Closeness.SAME_CODE if is_exact else _Closeness.AROUND)
     return closeness
 
 
-def _is_echo(note: Note, wanted: RecallQuery) -> bool:
+def _is_echo(note: Note, query: RecallQuery) -> bool:
+    """Whether the note was observed in the very conversation that is asking."""
     record = note.record
-    return isinstance(record, Observation) and record.conversation == wanted.conversation is not None
+    if not isinstance(record, Observation) or query.conversation is None:
+        return False
+    return record.conversation == query.conversation
 
 
 def _excerpt(shown: CheckedNote, count: int, weights: dict[str, float], room: int) -> str:
-    """Its best line, then what we know of it, then its other lines, as far as they fit."""
+    """A note's best line, then what we know of the note, then its other lines, as far as they fit."""
     lines, own = shown.lines[:count], min(len(shown.own_lines), count)
-    held = [sorted(weights.keys() & terms(line), key=lambda term: -weights[term]) for line in lines[:own]]
-    best, *rest = sorted(range(own), key=lambda at: -sum(weights[term] for term in held[at]))
+    line_terms = [sorted(weights.keys() & terms(line), key=lambda term: -weights[term]) for line in lines[:own]]
+    best, *rest = sorted(range(own), key=lambda at: -sum(weights[term] for term in line_terms[at]))
+    gap_bytes = len(GAP) + 2
     texts: dict[int, str] = {}
     for at in (best, *range(own, count), *rest):
-        width = _LINE_CHARS if at != best else max(room * 3 // 4, 20)
-        text = f"{at + 1} {clipped(lines[at], width, held[at][:1] if at < own else [])}"
-        while at == best and len(text.encode()) > room and (width := width * 2 // 3):
-            text = f"{at + 1} {clipped(lines[at], width, held[at][:1])}"
-        if lines[at].strip() and (cost := len(text.encode()) + len(GAP) + 2) <= room + (at == best) * (len(GAP) + 2):
-            texts[at], room = text, room - cost
-    filled = [at for at in range(count) if lines[at].strip()]
-    parts = (texts.get(at) or GAP * (before in texts) for before, at in zip([None, *filled], filled, strict=False))
-    return "\n".join(filter(None, parts))
+        focus = line_terms[at][:1] if at < own else []
+        if at == best:
+            text, limit = _shortened_line(at + 1, lines[at], focus, room), room
+        else:
+            text, limit = f"{at + 1} {clipped(lines[at], _LINE_CHARS, focus)}", room - gap_bytes
+        if lines[at].strip() and len(text.encode()) <= limit:
+            texts[at] = text
+            room -= len(text.encode()) + gap_bytes
+    parts: list[str] = []
+    for at in range(count):
+        if at in texts:
+            parts.append(texts[at])
+        elif lines[at].strip() and parts and parts[-1] != GAP:
+            parts.append(GAP)
+    return "\n".join(parts)
+
+
+def _shortened_line(number: int, line: str, focus: list[str], room: int) -> str:
+    """A numbered line, cut ever shorter around a term in `focus` until it fits in `room` bytes."""
+    width = max(room * 3 // 4, 20)
+    while True:
+        text = f"{number} {clipped(line, width, focus)}"
+        width = width * 2 // 3
+        if len(text.encode()) <= room or not width:
+            return text
 
 
 def _trim(reply: Answer, pointer: Pointer, budget: int, form: Format) -> None:
+    """Drops the last lines of a pointer's excerpt until the reply fits."""
     lines = pointer.excerpt.split("\n")
     while pointer.excerpt and (excess := reply.size(form) - budget) > 0:
         while lines and (excess > -len(GAP) - 2 or lines[-1] == GAP):

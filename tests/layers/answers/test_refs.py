@@ -18,7 +18,7 @@ def test_a_budget_spares_work_and_changes_no_reply(tmp_path, scratch_home, form)
     files = {f"use_{number}.py": "rotate()\nrotated = prerotate\n" * (20 + number % 5) for number in range(12)}
     root = write(tmp_path / "project", files | {"zone.py": "def rotate():\n    pass\n"})
     with closing(VaultPool(scratch_home)) as pool, closing(Project(root, pool)) as project:
-        project.bring_up_to_date(sweep=True, progress=None)
+        project.refresh(sweep=True, progress=None)
         with project.searching() as searcher:
             whole, capped = (
                 find_references(searcher.corpus, searcher.graph, Scope(), "rotate", False, budget)

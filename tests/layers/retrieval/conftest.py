@@ -19,7 +19,7 @@ class Indexed:
 
     @contextmanager
     def searcher(self):
-        self._project.bring_up_to_date(sweep=True, progress=None)
+        self._project.refresh(sweep=True, progress=None)
         with self._project.searching() as searcher:
             yield searcher
 
