@@ -1,4 +1,5 @@
 import random
+import re
 import subprocess
 
 import pytest
@@ -16,17 +17,42 @@ def test_marked_encodings_and_line_endings_give_the_same_text(encoding, ending):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("# déjà vu\n", "latin-1"), ("# “5 €”\n", "cp1252"), ("# 合計を求める\n", "shift_jis"), ("# \ufffd\n", "utf-8")],
+    [
+        ("# Vérifie que la commande a déjà été payée\n", "latin-1"),
+        ("# Autor: José Núñez\nimport os\n", "latin-1"),
+        ("# “5 €”\n", "cp1252"),
+        ("# 合計を求める\n", "shift_jis"),
+        ("# 计算订单的总价，并返回结果\ndef total(): ...\n", "gbk"),
+        ("# 주문의 합계를 계산합니다\ndef total(): ...\n", "euc-kr"),
+        ("# Считает общую сумму заказа\ndef total(): ...\n", "cp1251"),
+    ],
 )
 def test_legacy_encodings_keep_their_letters(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
+@pytest.mark.parametrize("text", ["", TEXT, "# \ufffd\n", "x = a+AGE-b +ZeVnLIqe-\n", "a ~{<:Ky2;S{#,NpJ)l6HK!#~} b"])
+def test_utf8_without_a_mark_is_unchanged(text):
+    assert decode(text.encode()) == text
+
+
+def test_a_late_first_accent_in_a_large_file_is_kept():
+    text = "total = 1\n" * 150_000 + "# déjà vu\n"
+    assert decode(text.encode()) == text
+
+
 def test_one_stray_byte_leaves_the_rest_utf8():
-    assert decode("очередь caf".encode() + b"\xe9\n") == "очередь café\n"
+    assert decode("очередь caf".encode() + b"\xe9\n") == "очередь caf\ufffd\n"
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\xff\xfea\0\0\0"])
+def test_too_few_letters_to_tell_the_encoding_cost_only_those_letters():
+    text = decode("# déjà vu\ndef total(): ...\n".encode("latin-1"))
+    assert re.fullmatch(r"# d.j. vu\ndef total\(\): \.\.\.\n", text)
+
+
+@pytest.mark.parametrize(
+    "data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\x7fELF\x02\x01\x01" + bytes(9), bytes(range(256))]
+)
 def test_binary_is_none(data):
     assert decode(data) is None
 
