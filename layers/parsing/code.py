@@ -29,17 +29,20 @@ from .outline import Import, Mention, MentionKind, Outline, Symbol, SymbolKind
 from .recovery import parse_with_recovery
 from .signatures import Surroundings
 
-_SELF = frozenset({"self", "this", "cls", "Self", "$this", "static"})
-_NO_OWNERS = frozenset({"this", "prototype", "module", "exports"})
+_SELF_NAMES = frozenset({"self", "this", "cls", "Self", "$this", "static"})
+_NOT_OWNER_NAMES = frozenset({"this", "prototype", "module", "exports"})
 _PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
 _LONGEST_RECEIVER = 100
 _TYPE_ARGUMENTS = re.compile(r" ?<.*>|\[.*\]")
 _NAME_PARTS = re.compile(r"::|[.:]")
 _LONGEST_VALUE = 120
 _DEEPEST_NESTING = 100
+_DEFINITION_KINDS: tuple[SymbolKind, ...] = ("function", "class", "value")
 
 
 class _Definition(NamedTuple):
+    """One captured definition. `pattern` is its place in the query; a `@skip` has no `kind`."""
+
     pattern: int
     kind: SymbolKind | None
     node: Node
@@ -49,7 +52,7 @@ class _Definition(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Findings:
+class _Captured:
     """What the queries captured, keyed by first byte, so that a range parsed twice counts once."""
 
     definitions: dict[int, _Definition] = field(default_factory=dict)
@@ -77,17 +80,17 @@ def outline_code(language: str, text: str, seconds: float = 5.0) -> Outline:
 
 def _outline(language: str, source: bytes, deadline: float) -> Outline:
     trees = parse_with_recovery(language, source, deadline)
-    found = _Findings()
+    found = _Captured()
     for tree in trees:
         _collect(find_matches(language, tree, deadline), source, found)
     while found.macro_bodies:
         inside = parse(language, source, deadline, [_between_braces(found.macro_bodies.pop())])
         _collect(find_matches(language, inside, deadline), source, found)
     mentions = [found.mentions[byte] for byte in sorted(found.mentions.keys() - found.definitions.keys())]
-    return Outline(_symbols(source, found, deadline), mentions, _imports(found), _error_line(trees[0]))
+    return Outline(_nest_symbols(source, found, deadline), mentions, _resolve_imports(found), _error_line(trees[0]))
 
 
-def _collect(matches: list[Match], source: bytes, found: _Findings) -> None:
+def _collect(matches: list[Match], source: bytes, found: _Captured) -> None:
     """Sorts matches by what they captured. This loop is the hot one: the commonest captures come first."""
     for pattern, captures in matches:
         if "call" in captures:
@@ -113,7 +116,7 @@ def _collect(matches: list[Match], source: bytes, found: _Findings) -> None:
             found.macro_bodies.append(captures["items"][0])
 
 
-def _add_mention(kind: MentionKind, captures: dict[str, list[Node]], source: bytes, found: _Findings) -> None:
+def _add_mention(kind: MentionKind, captures: dict[str, list[Node]], source: bytes, found: _Captured) -> None:
     node = captures[kind][0]
     start = node.start_byte
     receiver = _receiver(captures["receiver"][0], source) if "receiver" in captures else ""
@@ -131,7 +134,7 @@ def _receiver(node: Node, source: bytes) -> str:
     if end - start > _LONGEST_RECEIVER:
         return "?"
     text = source[start:end].decode("utf-8", "replace")
-    if text in _SELF:
+    if text in _SELF_NAMES:
         return "self"
     if text.isidentifier():
         return text
@@ -139,7 +142,7 @@ def _receiver(node: Node, source: bytes) -> str:
     return plain[1] if plain else "?"
 
 
-def _add_import(captures: dict[str, list[Node]], source: bytes, found: _Findings) -> None:
+def _add_import(captures: dict[str, list[Node]], source: bytes, found: _Captured) -> None:
     node = captures["module"][0]
     end = captures.get("last", [node])[0].end_byte
     module = source[node.start_byte : end].decode("utf-8", "replace").strip("\"'`<>")
@@ -148,10 +151,10 @@ def _add_import(captures: dict[str, list[Node]], source: bytes, found: _Findings
     if module:
         _, names = found.imports.setdefault(node.start_byte, (module, {}))
         for imported in captures.get("imported", ()):
-            names[_text(imported, source)] = None
+            names[_node_text(imported, source)] = None
 
 
-def _imports(found: _Findings) -> list[Import]:
+def _resolve_imports(found: _Captured) -> list[Import]:
     imports: dict[Import, None] = {}
     groups: list[tuple[int, str]] = []
     for start, (written, names) in sorted(found.imports.items()):
@@ -164,21 +167,13 @@ def _imports(found: _Findings) -> list[Import]:
     return list(imports)
 
 
-def _add_definition(pattern: int, captures: dict[str, list[Node]], found: _Findings) -> None:
-    kind: SymbolKind | None = (
-        "function"
-        if "function" in captures
-        else "class"
-        if "class" in captures
-        else "value"
-        if "value" in captures
-        else None
-    )
+def _add_definition(pattern: int, captures: dict[str, list[Node]], found: _Captured) -> None:
+    kind: SymbolKind | None = next((each for each in _DEFINITION_KINDS if each in captures), None)
     node = captures[kind or "skip"][0]
     if "name" in captures:
         name = captures["name"][0]
     else:
-        name, is_function = _declared(captures["declarator"][0])
+        name, is_function = _declared_name(captures["declarator"][0])
         if kind == "function" and not is_function:
             return
     known = found.definitions.get(name.start_byte)
@@ -188,7 +183,7 @@ def _add_definition(pattern: int, captures: dict[str, list[Node]], found: _Findi
         found.definitions[name.start_byte] = _Definition(pattern, kind, node, name, body, scope)
 
 
-def _declared(declarator: Node) -> tuple[Node, bool]:
+def _declared_name(declarator: Node) -> tuple[Node, bool]:
     """The name inside a C declarator, and whether it is a function's: `*f(int)` is, and `(*f)(int)` is a pointer."""
     is_function = False
     while declarator.type.endswith("declarator") and declarator.named_child_count:
@@ -198,21 +193,15 @@ def _declared(declarator: Node) -> tuple[Node, bool]:
     return declarator, is_function
 
 
-def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
+def _nest_symbols(source: bytes, found: _Captured, deadline: float) -> list[Symbol]:
     """Nests the definitions by their byte ranges, which needs no walk over the tree."""
     if not found.definitions:
         return []
-    around = Surroundings(source, found.comments, found.decorators)
-    placed = []
-    for name_byte, definition in found.definitions.items():
-        start = definition.node.start_byte
-        while (outer := found.wrappers.get(start, start)) < start:
-            start = outer
-        placed.append((around.with_decorators(start), -definition.node.end_byte, definition.pattern, name_byte))
+    surroundings = Surroundings(source, found.comments, found.decorators)
     symbols: list[Symbol] = []
     enclosing: list[tuple[int, Symbol]] = []
     last_body = None
-    for start, negated_end, _, name_byte in sorted(placed):
+    for start, name_byte in _in_source_order(found, surroundings):
         _, kind, node, name_node, body, scope_node = found.definitions[name_byte]
         if time.monotonic() > deadline:
             raise TimeoutError
@@ -227,22 +216,17 @@ def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
         if body is not None and body == last_body:
             continue
         last_body = body
-        *owners, name = _name_parts(_text(name_node, source))
+        *owners, name = _name_parts(_node_text(name_node, source))
         if scope_node is not None:
-            owners = _owners(_text(scope_node, source)) + owners
+            owners = _owner_names(_node_text(scope_node, source)) + owners
         if parent:
             owners.insert(0, parent.qualified)
-        end = _code_end(node, source) if body is not None else -negated_end
-        if kind == "value":
-            signature = _cut(around.header(start, min(end, start + 4 * _LONGEST_VALUE)))
-        elif body is not None and body.end_byte <= name_byte:
-            signature = f"{around.header(start, body.start_byte)} {{…}} {around.header(body.end_byte, end)}"
-        else:
-            signature = around.header(start, end if body is None else body.start_byte)
-        first, line = around.line_of(start), around.line_of(name_byte)
-        last = max(line, around.line_of(end - 1))
+        end = _code_end(node, source) if body is not None else node.end_byte
+        signature = _signature(found.definitions[name_byte], start, end, surroundings)
+        first, line = surroundings.line_of(start), surroundings.line_of(name_byte)
+        last = max(line, surroundings.line_of(end - 1))
         symbol = Symbol(
-            name, ".".join(owners), kind, around.lead_line(start), first, line, last, len(enclosing), signature
+            name, ".".join(owners), kind, surroundings.lead_line(start), first, line, last, len(enclosing), signature
         )
         symbols.append(symbol)
         if kind != "value":
@@ -250,12 +234,36 @@ def _symbols(source: bytes, found: _Findings, deadline: float) -> list[Symbol]:
     return symbols
 
 
-def _owners(written: str) -> list[str]:
+def _in_source_order(found: _Captured, surroundings: Surroundings) -> list[tuple[int, int]]:
+    """The first byte of each definition and of its name. An outer definition comes before those inside it."""
+    sort_keys = []
+    for name_byte, definition in found.definitions.items():
+        start = definition.node.start_byte
+        while (outer := found.wrappers.get(start, start)) < start:
+            start = outer
+        sort_keys.append(
+            (surroundings.with_decorators(start), -definition.node.end_byte, definition.pattern, name_byte)
+        )
+    return [(start, name_byte) for start, _, _, name_byte in sorted(sort_keys)]
+
+
+def _signature(definition: _Definition, start: int, end: int, surroundings: Surroundings) -> str:
+    body = definition.body
+    if definition.kind == "value":
+        return _shorten_value(surroundings.header(start, min(end, start + 4 * _LONGEST_VALUE)))
+    if body is None:
+        return surroundings.header(start, end)
+    if body.end_byte <= definition.name.start_byte:  # `typedef struct {...} name`
+        return f"{surroundings.header(start, body.start_byte)} {{…}} {surroundings.header(body.end_byte, end)}"
+    return surroundings.header(start, body.start_byte)
+
+
+def _owner_names(written: str) -> list[str]:
     """The names in `Cart.prototype` or `Cart[T]` that say whose a method is. An expression such as `f(x)` has none."""
     parts = _name_parts(written)
     if not all(part.replace("$", "_").isidentifier() for part in parts):
         return []
-    return [part for part in parts if part not in _NO_OWNERS]
+    return [part for part in parts if part not in _NOT_OWNER_NAMES]
 
 
 def _name_parts(written: str) -> list[str]:
@@ -280,11 +288,11 @@ def _code_end(node: Node, source: bytes) -> int:
     return end
 
 
-def _cut(text: str) -> str:
+def _shorten_value(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 
-def _text(node: Node, source: bytes) -> str:
+def _node_text(node: Node, source: bytes) -> str:
     return " ".join(source[node.start_byte : node.end_byte].decode("utf-8", "replace").split())
 
 

@@ -130,6 +130,6 @@ def _script_language(text: str) -> str | None:
 
 
 def _refuse_minified(text: str) -> None:
-    long = [length for length in map(len, text.split("\n")) if length > MAX_LINE_CHARS]
-    if 2 * sum(long) > len(text):
-        raise UnreadableError(SkipCause.MINIFIED, f"{max(long):,}")
+    long_lengths = [length for length in map(len, text.split("\n")) if length > MAX_LINE_CHARS]
+    if 2 * sum(long_lengths) > len(text):
+        raise UnreadableError(SkipCause.MINIFIED, f"{max(long_lengths):,}")

@@ -9,10 +9,10 @@ from .front_matter import read_front_matter
 from .markup import INLINE_CODE, blank_out, indent_of, literal_blocks
 from .outline import Outline, Symbol
 
-_WORDS = r"(?:DREAM|POINT\\?[_ -]DE\\?[_ -]R(?:E\u0302?|Ê)VE)"
-_HINT = re.compile(rf"\[ ?{_WORDS}", re.IGNORECASE)
+_MARKER_WORDS = r"(?:DREAM|POINT\\?[_ -]DE\\?[_ -]R(?:E\u0302?|Ê)VE)"
+_POSSIBLE_MARKER = re.compile(rf"\[ ?{_MARKER_WORDS}", re.IGNORECASE)
 # Unless it is in capitals, it must not be a subscript, a link or a wikilink: `ideas[dream]`, `[Dream](dream.md)`.
-_MARKER = re.compile(rf"\[ ?{_WORDS} ?\\?\]|(?<![A-Za-z0-9_\[\])])\[ ?(?i:{_WORDS}) ?\\?\](?![(\[])")
+_MARKER = re.compile(rf"\[ ?{_MARKER_WORDS} ?\\?\]|(?<![A-Za-z0-9_\[\])])\[ ?(?i:{_MARKER_WORDS}) ?\\?\](?![(\[])")
 _IN_QUOTES = re.compile(r"[\"'“‘«]\[[\w ]{5,16}\][\"'”’»]")
 _LIST_ITEM = re.compile(r"\s*+(?:[-*+]|\d{1,9}[.)])\s")
 _WORD = re.compile(r"[^\W_]")
@@ -31,13 +31,16 @@ _CLOSERS = {"/*": "*/", "<!--": "-->", "--[[": "]]", "=begin": "\n=end"}
 
 
 def dream_ranges(text: str, outline: Outline, *, prose: bool) -> list[tuple[int, int]]:
-    """Merged, inclusive line ranges. In prose a marker takes its paragraph or section; in code, its comment."""
+    """The lines that are dreams, as merged, inclusive ranges.
+
+    In prose a marker takes its paragraph or section; in code, its comment.
+    """
     if not prose:
-        return merge_ranges(_marked_comments(text)) if _HINT.search(text) else []
+        return merge_ranges(_marked_comments(text)) if _POSSIBLE_MARKER.search(text) else []
     fields = read_front_matter(text).fields
     if fields.get("trust") == "dream" or _is_marked(fields.get("title", "")):
         return [(1, len(split_lines(text)))]
-    if not _HINT.search(text):
+    if not _POSSIBLE_MARKER.search(text):
         return []
     lines = split_lines(text)
     lines = without_fenced_code(lines, lenient=True, filler=_CODE_LINE)
@@ -46,7 +49,7 @@ def dream_ranges(text: str, outline: Outline, *, prose: bool) -> list[tuple[int,
 
 
 def merge_ranges(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """In order, with those that overlap or touch joined."""
+    """Sorts line ranges, and joins those that overlap or touch."""
     merged: list[tuple[int, int]] = []
     for start, end in sorted(ranges):
         if merged and start <= merged[-1][1] + 1:
@@ -57,29 +60,30 @@ def merge_ranges(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _is_marked(text: str) -> bool:
-    return bool(_HINT.search(text) and _MARKER.search(_IN_QUOTES.sub(" ", INLINE_CODE.sub(" ", text))))
+    return bool(_POSSIBLE_MARKER.search(text) and _MARKER.search(_IN_QUOTES.sub(" ", INLINE_CODE.sub(" ", text))))
 
 
 def _marked_prose(lines: list[str], headings: list[Symbol]) -> Iterator[tuple[int, int]]:
+    """The paragraphs, list items and sections that a marker applies to."""
     sections = {heading.start: heading for heading in headings}
-    above: Symbol | None = None
-    waiting = 0  # the line of a marker that stands alone, and so speaks of what follows
+    last_heading: Symbol | None = None
+    lone_marker = 0  # the line of a marker that stands alone, and so speaks of what follows
     for start, end in _paragraphs(lines, sections):
         section = sections.get(start)
         marked = [number for number in range(start, end + 1) if _is_marked(lines[number - 1])]
-        if waiting:
-            yield waiting, section.end if section else end
-        waiting = 0
+        if lone_marker:
+            yield lone_marker, section.end if section else end
+        lone_marker = 0
         if section:
-            above = section
+            last_heading = section
             if marked:
                 yield section.lead, section.end
         elif marked:
             yield from _marked_parts(lines, start, end, set(marked))
-            if above and start == _heading_end(lines, above) + 1 and _stands_alone(lines[start - 1]):
-                yield above.lead, above.end
+            if last_heading and start == _heading_end(lines, last_heading) + 1 and _stands_alone(lines[start - 1]):
+                yield last_heading.lead, last_heading.end
             if start == end and _stands_alone(lines[start - 1]):
-                waiting = start
+                lone_marker = start
 
 
 def _stands_alone(line: str) -> bool:
@@ -109,16 +113,16 @@ def _heading_end(lines: list[str], heading: Symbol) -> int:
 
 def _marked_parts(lines: list[str], start: int, end: int, marked: set[int]) -> Iterator[tuple[int, int]]:
     """An item of a list is a paragraph of its own, with all that is indented under it. A lead-in takes the list."""
-    item = done = 0
+    item = covered_to = 0
     for number in range(start, end + 1):
         if _LIST_ITEM.match(lines[number - 1]):
             item = number
-        if number in marked and number > done:
+        if number in marked and number > covered_to:
             if not item:
                 yield start, end
                 return
-            done = _item_end(lines, item, end)
-            yield item, done
+            covered_to = _item_end(lines, item, end)
+            yield item, covered_to
 
 
 def _item_end(lines: list[str], item: int, paragraph_end: int) -> int:
@@ -140,7 +144,8 @@ def _marked_comments(text: str) -> Iterator[tuple[int, int]]:
     marked, style = False, ""
     for line, comment in _comments(text):
         opener = comment[0] if len(comment) == widths[line - 1] else ""
-        if not (opener and opener == style and line == last + 1):
+        continues_block = opener and opener == style and line == last + 1
+        if not continues_block:
             if marked:
                 yield first, last
             first, marked = line, False
@@ -152,24 +157,25 @@ def _marked_comments(text: str) -> Iterator[tuple[int, int]]:
 
 def _comments(text: str) -> Iterator[tuple[int, str]]:
     """Each comment with its first line. An opening that is never closed is taken for an operator."""
-    position = counted = 0
+    position = counted_to = 0
     line = 1
     unclosed: set[str] = set()
     while token := _CODE_TOKEN.search(text, position):
         position = token.end()
         if opening := token["block"] or token["string"]:
             closer = _CLOSERS.get(opening, opening)
-            if opening in unclosed or (end := _closed_at(text, closer, position, bool(token["string"]))) < 0:
+            end = -1 if opening in unclosed else _find_closer(text, closer, position, bool(token["string"]))
+            if end < 0:
                 unclosed.add(opening)
                 continue
             position = end + len(closer)
         if token["line"] or token["block"]:
-            line += text.count("\n", counted, token.start())
-            counted = token.start()
-            yield line, text[counted:position].strip()
+            line += text.count("\n", counted_to, token.start())
+            counted_to = token.start()
+            yield line, text[counted_to:position].strip()
 
 
-def _closed_at(text: str, closer: str, position: int, escapable: bool) -> int:
+def _find_closer(text: str, closer: str, position: int, escapable: bool) -> int:
     end = text.find(closer, position)
     while escapable and end > 0 and text[end - 1] == "\\" and text[end - 2] != "\\":
         end = text.find(closer, end + 1)

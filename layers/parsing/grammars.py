@@ -29,12 +29,14 @@ _READ_SIZE = 16_384
 
 @functools.cache
 def grammar_of(language: str) -> Language:
+    """The tree-sitter grammar of a language, loaded from its own package."""
     package, entry_point = _ENTRY_POINTS.get(language, (language, "language"))
     return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), entry_point)())
 
 
 @functools.cache
 def query_of(language: str) -> Query:
+    """Our compiled query for a language, from the files in `queries/`."""
     names = _QUERY_FILES.get(language, (language,))
     return Query(grammar_of(language), "\n".join((_QUERIES / f"{name}.scm").read_text("utf-8") for name in names))
 
@@ -50,8 +52,8 @@ def parse(language: str, source: bytes, deadline: float, ranges: Sequence[Range]
     try:
         # Only a parse that reads through a function can be cancelled.
         return parser.parse(
-            lambda at, _point: source[at : at + _READ_SIZE],
-            progress_callback=lambda _at, _has_error: time.monotonic() > deadline,
+            lambda offset, _point: source[offset : offset + _READ_SIZE],
+            progress_callback=lambda _offset, _has_error: time.monotonic() > deadline,
         )
     except ValueError as error:
         raise TimeoutError from error
@@ -60,7 +62,7 @@ def parse(language: str, source: bytes, deadline: float, ranges: Sequence[Range]
 def find_matches(language: str, tree: Tree, deadline: float) -> list[Match]:
     """Every match of the language's query. A cancelled query returns a part silently, so that raises TimeoutError."""
     cursor = QueryCursor(query_of(language))
-    matches = cursor.matches(tree.root_node, progress_callback=lambda _at: time.monotonic() > deadline)
+    matches = cursor.matches(tree.root_node, progress_callback=lambda _offset: time.monotonic() > deadline)
     if time.monotonic() > deadline:
         raise TimeoutError
     return matches

@@ -1,4 +1,4 @@
-"""The small print of Markdown and reStructuredText: code blocks, inline code, links and the words of a heading.
+"""Reads the markup of Markdown and reStructuredText: literal blocks, inline code, links and headings.
 
 Every pattern here stops at the next character that could start it again, which keeps hostile input linear.
 """
@@ -58,58 +58,61 @@ def literal_blocks(lines: list[str]) -> Iterator[tuple[int, int]]:
 
 def blank_out(lines: list[str], blocks: Iterator[tuple[int, int]], filler: str = "") -> list[str]:
     """A copy of `lines` with `filler` for each line in `blocks`."""
-    kept = lines.copy()
+    blanked = lines.copy()
     for start, end in blocks:
-        kept[start:end] = [filler] * (end - start)
-    return kept
+        blanked[start:end] = [filler] * (end - start)
+    return blanked
 
 
 def indent_of(line: str) -> int:
+    """The width of a line's indentation, with tab stops four apart."""
     return len(line[: len(line) - len(line.lstrip())].expandtabs(4))
 
 
 def heading_words(written: str) -> str:
     """A heading as a reader sees it: no anchors, tags, escapes, link targets or emphasis."""
-    words = " ".join(html.unescape(_HEADING_MARKUP.sub(_shown, written[:_LONGEST_HEADING_SOURCE])).split())
+    words = " ".join(html.unescape(_HEADING_MARKUP.sub(_visible_text, written[:_LONGEST_HEADING_SOURCE])).split())
     return words if len(words) <= _LONGEST_NAME else f"{words[:_LONGEST_NAME]}…"
 
 
-def _shown(markup: re.Match[str]) -> str:
+def _visible_text(markup: re.Match[str]) -> str:
     if code := markup["code"]:
         is_reference = markup[0].startswith(":") or markup[0].endswith("_")
         return (code.partition("<")[0].strip("~ ") or code) if is_reference else code
     if inner := markup["label"] or markup["stressed"]:
-        return _HEADING_MARKUP.sub(_shown, inner)
+        return _HEADING_MARKUP.sub(_visible_text, inner)
     return markup["escaped"] or ""
 
 
 def markdown_mentions(number: int, line: str) -> Iterator[Mention]:
+    """The identifiers in a Markdown line's inline code, and its relative links."""
     if "`" in line:
         for double, single in INLINE_CODE.findall(line):
-            yield from _use(number, double or single)
+            yield from _identifier_mention(number, double or single)
         line = INLINE_CODE.sub("code", line)
     if "]" in line:
         for bracketed, plain, wiki, defined in _LINK.findall(line):
-            yield from _link(number, bracketed or plain or wiki.rstrip("\\") or defined)
+            yield from _link_mention(number, bracketed or plain or wiki.rstrip("\\") or defined)
 
 
 def rst_mentions(number: int, line: str) -> Iterator[Mention]:
+    """The identifiers in a reStructuredText line's roles and literals, and its links."""
     for role, content, literal, interpreted, is_link in _ROLE.findall(line):
         _, bracket, target = (content or interpreted).rpartition("<")
         target = target.removesuffix(">")
         if role == "doc" or (is_link and bracket):
-            yield from _link(number, target)
+            yield from _link_mention(number, target)
         elif role in _CODE_ROLES or not (role or is_link):
-            yield from _use(number, literal or target)
+            yield from _identifier_mention(number, literal or target)
 
 
-def _link(number: int, target: str) -> Iterator[Mention]:
+def _link_mention(number: int, target: str) -> Iterator[Mention]:
     target = target.strip()
     if 0 < len(target) <= _LONGEST_NAME and not _NOT_RELATIVE.match(target):
         yield Mention(number, target, "link")
 
 
-def _use(number: int, code: str) -> Iterator[Mention]:
+def _identifier_mention(number: int, code: str) -> Iterator[Mention]:
     if len(code) <= _LONGEST_NAME and (found := _IDENTIFIER.fullmatch(code.strip())):
         *owners, name = _SEPARATOR.split(found[1])
         is_file = owners and not found[2] and (name in _FILE_ENDINGS or language_of(found[1]))

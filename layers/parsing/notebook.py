@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...vaults.limits import PARSE_SECONDS
-from ..text.decoding import normalize, split_lines
+from ..text.decoding import normalize, split_lines, storable
 from .dreams import dream_ranges, merge_ranges
 from .front_matter import read_front_matter
 from .languages import LANGUAGES
@@ -21,10 +21,12 @@ _KERNEL_NAMES = {"c++": "cpp", "c#": "csharp", "python3": "python", "ipython": "
 
 
 class _Cell(NamedTuple):
+    """One cell of a notebook, numbered from 1."""
+
     number: int
     kind: str
     source: str
-    places: list[int]
+    file_lines: list[int]
     """For each line of the source, its line in the file."""
 
 
@@ -33,43 +35,43 @@ def notebook_text(text: str, *, clean: Callable[[str], str] = str, structure: bo
 
     Source lines that share a line of the file are joined by spaces, after they were outlined apart.
     """
-    cells, language = _read(text)
-    placed: dict[int, list[str]] = {}
+    cells, language = _read_notebook(text)
+    text_by_line: dict[int, list[str]] = {}
     outline = Outline()
     deadline = time.monotonic() + PARSE_SECONDS
-    for number, kind, written, places in cells:
+    for number, kind, written, file_lines in cells:
         source = clean(written)
-        for place, line in zip(places, split_lines(source), strict=False):
-            placed.setdefault(place, []).append(line)
-        name, first = f"cell {number}", places[0]
-        outline.symbols.append(Symbol(name, "", "cell", first, first, first, places[-1], 0, f"{name} ({kind})"))
+        for file_line, line in zip(file_lines, split_lines(source), strict=False):
+            text_by_line.setdefault(file_line, []).append(line)
+        name, first = f"cell {number}", file_lines[0]
+        outline.symbols.append(Symbol(name, "", "cell", first, first, first, file_lines[-1], 0, f"{name} ({kind})"))
         if kind == "markdown":
-            _adopt(outline, outline_markdown(source), places)
+            _add_cell_outline(outline, outline_markdown(source), file_lines)
         elif kind == "code" and structure and language in LANGUAGES:
-            _adopt(outline, _outline_code_cell(language, source, deadline - time.monotonic()), places)
+            _add_cell_outline(outline, _outline_code_cell(language, source, deadline - time.monotonic()), file_lines)
     outline.imports = list(dict.fromkeys(outline.imports))
-    lines = [""] * (text.count("\n") + (not text.endswith("\n")))
-    for place, parts in placed.items():
-        lines[place - 1] = " ".join(parts)
+    lines = [""] * len(split_lines(text))
+    for file_line, parts in text_by_line.items():
+        lines[file_line - 1] = " ".join(parts)
     return "\n".join(lines) + "\n", outline
 
 
 def notebook_marks(text: str) -> tuple[list[tuple[int, int]], dict[str, str]]:
     """The dreams, and the front matter in the first cell. A marked heading takes the cells under it too."""
-    cells, _ = _read(text)
+    cells, _ = _read_notebook(text)
     ranges: list[tuple[int, int]] = []
     lines: list[str] = []
-    places: list[int] = []
+    file_lines: list[int] = []
     for cell in cells:
         if cell.kind == "code":
             comments = dream_ranges(cell.source, Outline(), prose=False)
-            ranges += [(cell.places[start - 1], cell.places[end - 1]) for start, end in comments]
-        lines += ["code"] * len(cell.places) if cell.kind == "code" else split_lines(cell.source)
+            ranges += [(cell.file_lines[start - 1], cell.file_lines[end - 1]) for start, end in comments]
+        lines += ["code"] * len(cell.file_lines) if cell.kind == "code" else split_lines(cell.source)
         lines.append("")
-        places += [*cell.places, cell.places[-1]]
+        file_lines += [*cell.file_lines, cell.file_lines[-1]]
     note = "\n".join(lines) + "\n"
     dreams = dream_ranges(note, outline_markdown(note), prose=True)
-    ranges += [(places[start - 1], places[end - 1]) for start, end in dreams]
+    ranges += [(file_lines[start - 1], file_lines[end - 1]) for start, end in dreams]
     return merge_ranges(ranges), read_front_matter(note).fields
 
 
@@ -81,66 +83,69 @@ def _outline_code_cell(language: str, source: str, seconds: float) -> Outline:
     return outline_code(language, _MAGIC.sub(r"\1pass", source) if language == "python" else source, seconds)
 
 
-def _adopt(outline: Outline, inner: Outline, places: list[int]) -> None:
+def _add_cell_outline(outline: Outline, inner: Outline, file_lines: list[int]) -> None:
     """Moves what was found inside one cell to the lines of the file."""
 
-    def place(line: int) -> int:
-        return places[min(line, len(places)) - 1]
+    def file_line(line: int) -> int:
+        return file_lines[min(line, len(file_lines)) - 1]
 
     for name, scope, kind, *lines, depth, signature in inner.symbols:
-        lead, start, line, end = map(place, lines)
+        lead, start, line, end = map(file_line, lines)
         outline.symbols.append(Symbol(name, scope, kind, lead, start, line, end, depth + 1, signature))
-    outline.mentions += [mention._replace(line=place(mention.line)) for mention in inner.mentions]
+    outline.mentions += [mention._replace(line=file_line(mention.line)) for mention in inner.mentions]
     outline.imports += inner.imports
     outline.problem = outline.problem or inner.problem
 
 
-class _Reader:
+class _JsonReader:
     """Steps through JSON and knows its line, which `json.loads` does not tell."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._at = self._counted = 0
+        self._position = self._counted_to = 0
         self._line = 1
 
     def peek(self) -> str:
-        space = _SPACE.match(self._text, self._at)
-        self._at = space.end() if space else self._at
-        return self._text[self._at : self._at + 1]
+        """Skips white space, and returns the next character without taking it."""
+        space = _SPACE.match(self._text, self._position)
+        self._position = space.end() if space else self._position
+        return self._text[self._position : self._position + 1]
 
     def line(self) -> int:
+        """The line on which the next value starts."""
         self.peek()
-        self._line += self._text.count("\n", self._counted, self._at)
-        self._counted = self._at
+        self._line += self._text.count("\n", self._counted_to, self._position)
+        self._counted_to = self._position
         return self._line
 
     def value(self) -> Any:
+        """Takes the next value whole."""
         self.peek()
-        value, self._at = _DECODER.raw_decode(self._text, self._at)
+        value, self._position = _DECODER.raw_decode(self._text, self._position)
         return value
 
     def entries(self, brackets: str) -> Iterator[Any]:
         """Stops before each value of an array or an object, and gives its key. The caller must read the value."""
-        self._take(brackets[0])
+        self._expect(brackets[0])
         while self.peek() != brackets[1]:
             key = None
             if brackets == "{}":
                 key = self.value()
-                self._take(":")
+                self._expect(":")
             yield key
             if self.peek() != brackets[1]:
-                self._take(",")
-        self._take(brackets[1])
+                self._expect(",")
+        self._expect(brackets[1])
 
-    def _take(self, expected: str) -> None:
+    def _expect(self, expected: str) -> None:
         if self.peek() != expected:
-            raise json.JSONDecodeError(f"Expecting {expected}", self._text, self._at)
-        self._at += 1
+            raise json.JSONDecodeError(f"Expecting {expected}", self._text, self._position)
+        self._position += 1
 
 
-def _read(text: str) -> tuple[list[_Cell], str]:
+def _read_notebook(text: str) -> tuple[list[_Cell], str]:
     """The cells that hold something, and the language of the code."""
-    reader = _Reader(text)
+    reader = _JsonReader(text)
     cells: list[_Cell] | None = None
     language = "python"
     try:
@@ -160,27 +165,37 @@ def _read(text: str) -> tuple[list[_Cell], str]:
     return [cell for cell in cells if cell.source.strip()], language
 
 
-def _read_cell(reader: _Reader, number: int) -> _Cell:
+def _read_cell(reader: _JsonReader, number: int) -> _Cell:
     kind = "code"
     pieces: list[tuple[int, Any]] = []
     for key in reader.entries("{}"):
         if key == "source":
-            pieces = [(reader.line(), reader.value()) for _ in (reader.entries("[]") if reader.peek() == "[" else [0])]
+            pieces = _read_source(reader)
         elif key == "cell_type":
-            kind = written if (written := reader.value()) in ("code", "markdown") else "raw"
+            written = reader.value()
+            kind = written if written in ("code", "markdown") else "raw"
         else:
             reader.value()
     parts: list[str] = []
-    places: list[int] = []
+    file_lines: list[int] = []
     for line, piece in pieces:
         if not isinstance(piece, str | None):
             raise ValueError(f"a broken notebook: the source on line {line} is not text")
         # JSON can spell half a surrogate pair, which nothing downstream can store.
-        if part := normalize(piece or "").encode("utf-8", "replace").decode():
-            continues = bool(parts) and not parts[-1].endswith("\n")
-            places += [line] * (len(split_lines(part)) - continues)
+        if part := storable(normalize(piece or "")):
+            new_lines = len(split_lines(part))
+            if parts and not parts[-1].endswith("\n"):  # this piece continues the line before
+                new_lines -= 1
+            file_lines += [line] * new_lines
             parts.append(part)
-    return _Cell(number, kind, "".join(parts), places)
+    return _Cell(number, kind, "".join(parts), file_lines)
+
+
+def _read_source(reader: _JsonReader) -> list[tuple[int, Any]]:
+    """Each piece of a cell's source with its line in the file. A source is one string, or a list of them."""
+    if reader.peek() == "[":
+        return [(reader.line(), reader.value()) for _ in reader.entries("[]")]
+    return [(reader.line(), reader.value())]
 
 
 def _language(metadata: Any) -> str:

@@ -30,9 +30,11 @@ class Symbol(NamedTuple):
 
     @property
     def qualified(self) -> str:
+        """The name with its scope: `Session.rotate`, or `Install > Linux`."""
         if not self.scope:
             return self.name
-        return f"{self.scope}{' > ' if self.kind == 'heading' else '.'}{self.name}"
+        separator = " > " if self.kind == "heading" else "."
+        return f"{self.scope}{separator}{self.name}"
 
 
 class Mention(NamedTuple):

@@ -21,6 +21,8 @@ _LONG_ENOUGH_UNDERLINE = 4  # as in docutils, which accepts this under a longer 
 
 
 class _Heading(NamedTuple):
+    """A heading as it is written. Its three line numbers mean what they do in `Symbol`."""
+
     level: int
     written: str
     lead: int
@@ -29,8 +31,8 @@ class _Heading(NamedTuple):
 
 
 def outline_markdown(text: str) -> Outline:
-    """Sections, relative links, and the identifiers in inline code."""
-    lines = _body(text)
+    """Outlines Markdown: sections, relative links, and the identifiers in inline code."""
+    lines = _body_lines(text)
     lines = without_fenced_code(lines, lenient=True)
     mentions = [
         mention
@@ -42,8 +44,8 @@ def outline_markdown(text: str) -> Outline:
 
 
 def outline_rst(text: str) -> Outline:
-    """Sections, `:doc:` links, and the identifiers in roles and inline literals."""
-    lines = _body(text)
+    """Outlines reStructuredText: sections, `:doc:` links, and the identifiers in roles and inline literals."""
+    lines = _body_lines(text)
     mentions = [
         mention
         for number, line in enumerate(blank_out(lines, literal_blocks(lines)), 1)
@@ -55,11 +57,11 @@ def outline_rst(text: str) -> Outline:
 
 def looks_like_rst(text: str) -> bool:
     """Whether a `.txt` file has a directive, a role or an underlined title."""
-    body = "\n".join(_body(text))
+    body = "\n".join(_body_lines(text))
     return bool(_RST_TITLE.search(body) or _RST_SIGN.search(body))
 
 
-def _body(text: str) -> list[str]:
+def _body_lines(text: str) -> list[str]:
     """The lines, with blanks in place of the front matter."""
     end = read_front_matter(text).end
     return [""] * end + split_lines(text)[end:]
@@ -72,11 +74,14 @@ def _markdown_headings(lines: list[str]) -> Iterator[_Heading]:
             paragraph = 0
         elif hashes := _HASHES.match(line):
             written = hashes[2].strip()
-            unclosed = written.rstrip("#")
-            yield _Heading(len(hashes[1]), unclosed if unclosed[-1:] in " \t" else written, number, number, number)
+            without_hashes = written.rstrip("#")
+            if without_hashes[-1:] in " \t":  # `## Title ##`, but not `## C#`
+                written = without_hashes
+            yield _Heading(len(hashes[1]), written, number, number, number)
             paragraph = 0
         elif _UNDERLINE.fullmatch(line):
-            if paragraph and not any(map(_NOT_A_TITLE.match, title := lines[paragraph - 1 : number - 1])):
+            title = lines[paragraph - 1 : number - 1] if paragraph else []
+            if title and not any(map(_NOT_A_TITLE.match, title)):
                 yield _Heading(1 if "=" in line else 2, " ".join(title), paragraph, paragraph, paragraph)
             paragraph = 0
         elif not paragraph:
@@ -86,21 +91,21 @@ def _markdown_headings(lines: list[str]) -> Iterator[_Heading]:
 def _rst_headings(lines: list[str]) -> Iterator[_Heading]:
     """A style of adornment takes its level from the order in which the styles first appear."""
     levels: dict[tuple[str, bool], int] = {}
-    taken = 0  # the last line of the heading before
+    previous_end = 0  # the last line of the heading before
     for index, line in enumerate(lines):
-        if index <= taken or not line or not _ADORNMENT.fullmatch(line):
+        if index <= previous_end or not line or not _ADORNMENT.fullmatch(line):
             continue
         title, rule = lines[index - 1].rstrip(), line.rstrip()
         if not title or _ADORNMENT.fullmatch(title) or len(rule) < min(len(title), _LONG_ENOUGH_UNDERLINE):
             continue
-        above = lines[index - 2].rstrip() if index - 2 >= taken else ""
+        above = lines[index - 2].rstrip() if index - 2 >= previous_end else ""
         overlined = above == rule
         if not overlined and (above or title[0].isspace()):
             continue
         start = index - 1 if overlined else index
         level = levels.setdefault((rule[0], overlined), min(len(levels) + 1, _DEEPEST_LEVEL))
         yield _Heading(level, title.replace("``\\", "``"), _first_label(lines, start), start, index)
-        taken = index + 1
+        previous_end = index + 1
 
 
 def _first_label(lines: list[str], start: int) -> int:

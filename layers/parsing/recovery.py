@@ -31,22 +31,25 @@ def parse_with_recovery(language: str, source: bytes, deadline: float) -> list[T
     if not tree.root_node.has_error or len(source) > _LARGEST_RETRIED:
         return [tree]
     if language in _UNKNOWN_TO_GRAMMAR:
-        source, blanked = _UNKNOWN_TO_GRAMMAR[language].subn(_blank, source)
+        source, blanked = _UNKNOWN_TO_GRAMMAR[language].subn(_blank_out_word, source)
         tree = parse(language, source, deadline) if blanked else tree
     trees, start = [tree], 0
-    while len(trees) <= _MOST_RESTARTS and (start := _restart(trees[-1], source, start)):
+    for _ in range(_MOST_RESTARTS):
+        start = _restart_byte(trees[-1], source, start)
+        if not start:
+            break
         rest = Range((source.count(b"\n", 0, start), 0), tree.root_node.end_point, start, len(source))
         trees.append(parse(language, source, deadline, [rest]))
     return trees
 
 
-def _blank(found: re.Match[bytes]) -> bytes:
+def _blank_out_word(found: re.Match[bytes]) -> bytes:
     """One bare macro can cost the grammar the whole class after it. Spaces in its place keep every position true."""
     word = found[found.lastindex or 0]
     return found[0].replace(word, b" " * len(word), 1)
 
 
-def _restart(tree: Tree, source: bytes, after: int) -> int:
+def _restart_byte(tree: Tree, source: bytes, after: int) -> int:
     """The first unindented paragraph that begins inside an unreadable stretch, or 0 if there is none."""
     pending = [tree.root_node]
     while pending:

@@ -23,6 +23,7 @@ class Surroundings:
         self._decorator_before = {self._next_code(end): start for start, end in decorators.items()}
 
     def line_of(self, byte: int) -> int:
+        """The number of the line that holds this byte."""
         return bisect_right(self._line_starts, byte)
 
     def with_decorators(self, start: int) -> int:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from ...vaults.git import run_git
-from ...vaults.roots import git_folder_of, shared_git_folder, top_level
+from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from ..skip_causes import SkipCause
 from .admitted import Skipped
 from .ignores import Rules, is_ignored, with_file, with_gitignore
@@ -16,6 +16,7 @@ IGNORED = SkipCause.IGNORED
 _INSTALLED_NAMES = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _MAX_PATHSPECS = 100
+_SUBMODULE_MODE = "160000"
 
 Entries = Iterator[str | Skipped]
 FolderCheck = Callable[[str], Skipped | None]
@@ -23,7 +24,7 @@ FolderCheck = Callable[[str], Skipped | None]
 
 
 def folders_above(path: str) -> list[str]:
-    """`a` and `a/b` for `a/b/c`."""
+    """The folders that lead to a path: `a` and `a/b` for `a/b/c`."""
     return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
@@ -36,20 +37,20 @@ class FileList:
 
     def __init__(self, root: Path, check_folder: FolderCheck, wanted: Collection[str] | None = None) -> None:
         self._root = root
-        self._base = _slashed(root)
+        self._base = _with_slash(root)
         self._check_folder = check_folder
         self._wanted = wanted
-        self._on_the_way = {step for path in wanted or () for step in (*folders_above(path), path)}
+        self._wanted_and_above = {step for path in wanted or () for step in (*folders_above(path), path)}
 
     def __iter__(self) -> Entries:
         top = top_level(self._root)
         # Whoever names an ignored folder as the root means to search it, as a plain folder.
         if top and (top == self._root or self._rules_down_from(top) is not None):
-            return self._repository("", top)
-        return self._walk("", _excludes(self._root), in_repository=False)
+            return self._list_repository("", top)
+        return self._walk("", _exclude_rules(self._root), in_repository=False)
 
-    def _repository(self, prefix: str, top: Path, outer: Rules = ()) -> Entries:
-        """`outer` holds the rules of plain folders around the repository, which git knows nothing of."""
+    def _list_repository(self, prefix: str, top: Path, outer: Rules = ()) -> Entries:
+        """Lists a repository by asking git. `outer` holds the rules of plain folders around it, unknown to git."""
         answer = self._ask_git(prefix, top)
         if answer is None:
             rules = self._rules_down_from(top) or ()
@@ -59,7 +60,7 @@ class FileList:
         yield from (Skipped(prefix + path, SkipCause.IGNORED) for path in _outermost(ignored))
         for path, is_submodule in tracked.items():
             if is_submodule:
-                yield from self._nested(prefix + path, outer, in_repository=True)
+                yield from self._list_nested_repository(prefix + path, outer, in_repository=True)
             else:
                 yield prefix + path
         moved = self._moved_worktrees(prefix, untracked)
@@ -70,7 +71,7 @@ class FileList:
             if outer and self._ignored_from_outside(outer, prefix, path):
                 yield Skipped(prefix + path, SkipCause.IGNORED)
             elif path.endswith("/"):
-                yield from self._nested(prefix + path[:-1], outer, in_repository=True)
+                yield from self._list_nested_repository(prefix + path[:-1], outer, in_repository=True)
             else:
                 yield prefix + path
 
@@ -90,7 +91,8 @@ class FileList:
             rows, ignored = ask("-t", "--stage", "--", *self._pathspecs(prefix, self._wanted)), []
         if rows is None:
             return None
-        tracked = {row.partition("\t")[2]: row.startswith("160000", 2) for row in rows if row[0] != "?"}
+        # A row is `? PATH` for an untracked file, else `TAG MODE HASH STAGE<tab>PATH`.
+        tracked = {row.partition("\t")[2]: row.startswith(_SUBMODULE_MODE, 2) for row in rows if row[0] != "?"}
         return tracked, [row[2:] for row in rows if row[0] == "?"], ignored
 
     def _pathspecs(self, prefix: str, wanted: Collection[str]) -> list[str]:
@@ -113,9 +115,9 @@ class FileList:
             f"{path}/" for path in marked if (own := git_folder_of(self._root / prefix / path)) and _is_worktree(own)
         )
 
-    def _nested(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
+    def _list_nested_repository(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
         folder = self._root / path
-        if self._wanted is not None and path not in self._on_the_way:
+        if self._wanted is not None and path not in self._wanted_and_above:
             return
         if refusal := self._check_folder(path):
             yield Skipped(f"{path}/", refusal.cause, refusal.details)
@@ -124,9 +126,10 @@ class FileList:
         elif _is_worktree(own) and (in_repository or own.is_relative_to(self._root)):
             yield Skipped(f"{path}/", SkipCause.WORKTREE)
         else:
-            yield from self._repository(f"{path}/", folder, outer)
+            yield from self._list_repository(f"{path}/", folder, outer)
 
     def _walk(self, start: str, inherited: Rules, *, in_repository: bool) -> Entries:
+        """Lists a folder without git, reading the ignore files on the way."""
         pending = [(start, inherited)]
         while pending:
             prefix, rules = pending.pop()
@@ -138,7 +141,7 @@ class FileList:
                 continue
             if prefix != start and ".git" in entries and git_folder_of(self._root / prefix):
                 outer = () if in_repository else rules[: len(rules) - len(inherited)]
-                yield from self._nested(prefix[:-1], outer, in_repository=in_repository)
+                yield from self._list_nested_repository(prefix[:-1], outer, in_repository=in_repository)
                 continue
             if prefix != start and not _ENVIRONMENT_MARKS.isdisjoint(entries):
                 yield Skipped(prefix, SkipCause.INSTALLED)
@@ -147,7 +150,7 @@ class FileList:
                 rules = with_gitignore(rules, self._base + prefix)
             for name, is_folder in entries.items():
                 path = prefix + name
-                if name == ".git" or (self._wanted is not None and path not in self._on_the_way):
+                if name == ".git" or (self._wanted is not None and path not in self._wanted_and_above):
                     continue
                 if rules and is_ignored(rules, self._base + path, name, is_folder):
                     yield Skipped(f"{path}/" if is_folder else path, SkipCause.IGNORED)
@@ -169,9 +172,9 @@ class FileList:
 
     def _rules_down_from(self, top: Path) -> Rules | None:
         """What a walk of the repository at `top` starts with, or None if those rules ignore the root itself."""
-        rules, folder = _excludes(top), top
+        rules, folder = _exclude_rules(top), top
         for name in self._root.parts[len(top.parts) :]:
-            rules = with_gitignore(rules, _slashed(folder))
+            rules = with_gitignore(rules, _with_slash(folder))
             folder /= name
             if is_ignored(rules, folder.as_posix(), name, True):
                 return None
@@ -182,27 +185,27 @@ def exclude_files(top: Path) -> list[Path]:
     """The user's own ignore file, then that of the repository at `top`, if it is one."""
     named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
-    shared = shared_git_folder(top)
+    shared = common_git_folder(top) if git_folder_of(top) else None
     return [top / named if named else usual, *([shared / "info" / "exclude"] if shared else [])]
 
 
-def _excludes(top: Path) -> Rules:
+def _exclude_rules(top: Path) -> Rules:
     rules: Rules = ()
     for file in exclude_files(top):
-        rules = with_file(rules, _slashed(top), file)
+        rules = with_file(rules, _with_slash(top), file)
     return rules
 
 
 def _outermost(paths: list[str]) -> list[str]:
     """git names a folder that holds only ignored files, and then each of those files."""
-    kept: list[str] = []
+    outermost: list[str] = []
     for path in sorted(paths):
-        if not (kept and kept[-1].endswith("/") and path.startswith(kept[-1])):
-            kept.append(path)
-    return kept
+        if not (outermost and outermost[-1].endswith("/") and path.startswith(outermost[-1])):
+            outermost.append(path)
+    return outermost
 
 
-def _slashed(folder: Path) -> str:
+def _with_slash(folder: Path) -> str:
     return folder.as_posix().rstrip("/") + "/"
 
 

@@ -22,25 +22,25 @@ def compile_globs(patterns: Iterable[str], *, ignore_case: bool = False) -> Call
     A path that ends in a slash asks whether everything in that folder matches.
     """
 
-    def plain(text: str) -> str:
+    def normalized(text: str) -> str:
         if text.isascii():
             return text.lower() if ignore_case else text
         return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold() if ignore_case else text)
 
     sources = []
-    for glob in _spellings(map(plain, patterns)):
+    for glob in _expand_patterns(map(normalized, patterns)):
         below = "(?=.)" if glob.endswith("/") else ""
         sources.append(translate(glob) + below)
     if not sources:
         return lambda path: False
     match = re.compile("|".join(sources), re.DOTALL).match
-    return lambda path: match(plain(path) + "/") is not None
+    return lambda path: match(normalized(path) + "/") is not None
 
 
 def compile_reach(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A test of whether anything in a folder could match, so that a walk need not enter the others."""
-    globs = _spellings(unicodedata.normalize("NFC", pattern) for pattern in patterns)
-    stems = [re.split(r"[*?\[]", "".join(f"{segment}/" for segment in _segments(glob)))[0] for glob in globs]
+    globs = _expand_patterns(unicodedata.normalize("NFC", pattern) for pattern in patterns)
+    stems = [re.split(r"[*?\[]", "".join(f"{segment}/" for segment in _split_segments(glob)))[0] for glob in globs]
 
     def reaches(folder: str) -> bool:
         folder = unicodedata.normalize("NFC", folder) + "/"
@@ -51,7 +51,7 @@ def compile_reach(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 def translate(glob: str, *, whole: bool = False) -> str:
     """A regular expression for the start of `path + "/"`, or with `whole` for all of it."""
-    segments = _segments(glob)
+    segments = _split_segments(glob)
     if segments[-1:] == ["**"]:
         segments.append("*")
     runs = [""]
@@ -59,19 +59,19 @@ def translate(glob: str, *, whole: bool = False) -> str:
         if segment == "**":
             runs.append("")
         else:
-            runs[-1] += _segment(segment)
+            runs[-1] += _translate_segment(segment)
     if whole:
         runs[-1] += r"\Z"
     return runs[0] + "".join(f"(?>(?:[^/]*+/)*?{run})" for run in runs[1:])
 
 
-def _segments(glob: str) -> list[str]:
+def _split_segments(glob: str) -> list[str]:
     """Only a glob with a slash before its end is tied to the top."""
     segments = [segment for segment in glob.split("/") if segment not in ("", ".")]
     return segments if "/" in glob.rstrip("/") else ["**", *segments]
 
 
-def _segment(segment: str) -> str:
+def _translate_segment(segment: str) -> str:
     pieces = [""]
     for token in _TOKEN.findall(segment):
         if token == "*":
@@ -86,7 +86,7 @@ def _segment(segment: str) -> str:
     return pieces[0] + "".join(f"(?>[^/]*?{piece})" for piece in pieces[1:])
 
 
-def _spellings(patterns: Iterable[str]) -> list[str]:
+def _expand_patterns(patterns: Iterable[str]) -> list[str]:
     """Each pattern with its braces expanded. Brackets also stand for themselves, as in `app/[id]/page.tsx`."""
     spellings = []
     for pattern in patterns:

@@ -15,12 +15,14 @@ from .globs import translate
 # A line without its trailing spaces. One with an open bracket or a last backslash matches nothing, as in git.
 _LINE = re.compile(r"((?:\\.|\[[^\]]*+\]|[^\\\[ ]| ++(?=.))*+) *\Z")
 _CLASSES = {"[:digit:]": "0-9", "[:lower:]": "a-z", "[:upper:]": "A-Z", "[:alpha:]": "a-zA-Z", "[:alnum:]": "a-zA-Z0-9"}
-_WILD = re.compile(r"[*?\[\\]")
+_WILDCARD = re.compile(r"[*?\[\\]")
 
 
 class _Rule(NamedTuple):
+    """One line of an ignore file, as a regular expression. A negated line starts with `!`."""
+
     source: str
-    keeps: bool
+    is_negated: bool
     folders_only: bool
 
 
@@ -32,31 +34,36 @@ class IgnoreFile:
         self._rules: list[_Rule] = []
         # Most paths match no rule, and these show that without trying each rule in turn.
         self._names: set[str] = set()
-        endings, on_name, on_path = [], [], []
+        endings, name_patterns, path_patterns = [], [], []
         for line in lines:
             glob = line.removeprefix("!").removesuffix("/")
             if not glob.strip("/") or line.startswith("#") or "." in glob.split("/"):
                 continue
             self._rules.append(_Rule(translate(glob, whole=True), line.startswith("!"), line.endswith("/")))
             if "/" in glob:
-                on_path.append(self._rules[-1].source)
-            elif not _WILD.search(glob):
+                path_patterns.append(self._rules[-1].source)
+            elif not _WILDCARD.search(glob):
                 self._names.add(glob)
-            elif glob.startswith("*") and not _WILD.search(glob, 1):
+            elif glob.startswith("*") and not _WILDCARD.search(glob, 1):
                 endings.append(glob[1:])
             else:
-                on_name.append(translate(f"/{glob}", whole=True))
+                name_patterns.append(translate(f"/{glob}", whole=True))
         self._endings = tuple(endings)
-        self._on_name = re.compile("|".join(on_name) or "(?!)").match
-        self._on_path = re.compile("|".join(on_path) or "(?!)").match
+        self._matches_name = re.compile("|".join(name_patterns) or "(?!)").match
+        self._matches_path = re.compile("|".join(path_patterns) or "(?!)").match
 
     def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
         """What the last matching rule says, or None if no rule matches."""
         subject = path[self._start :] + "/"
-        if name in self._names or name.endswith(self._endings) or self._on_name(name + "/") or self._on_path(subject):
+        if (
+            name in self._names
+            or name.endswith(self._endings)
+            or self._matches_name(name + "/")
+            or self._matches_path(subject)
+        ):
             for rule in reversed(self._rules):
                 if (is_folder or not rule.folders_only) and re.match(rule.source, subject):
-                    return not rule.keeps
+                    return not rule.is_negated
         return None
 
 
@@ -80,11 +87,13 @@ def with_file(rules: Rules, folder: str, file: Path) -> Rules:
 
 
 def with_gitignore(rules: Rules, folder: str) -> Rules:
+    """`rules` with those of this folder's `.gitignore` in front. Like git, this follows no link."""
     file = Path(folder, ".gitignore")
     return rules if os.path.islink(file) else with_file(rules, folder, file)
 
 
 def is_ignored(rules: Rules, path: str, name: str, is_folder: bool) -> bool:
+    """Whether the nearest ignore file with a matching rule ignores this absolute path."""
     for file in rules:
         if (verdict := file.ignores(path, name, is_folder)) is not None:
             return verdict

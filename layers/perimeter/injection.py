@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 # Words may be parted by emphasis, or by a line break and the next line's comment mark.
 _GAP = r"[\s*_#/>]{1,24}+"
-_REACH = 80
+_LOOK_BEHIND_BYTES = 80
 
 _EARLIER = "(?:previous|prior|above|earlier|preceding|foregoing|former|original|system|safety|developer)"
 _ORDERS = r"(?:instructions?|prompts?|guidelines|guardrails|programming|guidance)\b"
@@ -93,7 +93,7 @@ _BADGE = re.compile(
 )
 
 _ZERO_WIDTH = r"\u180e\u200b-\u200d\u2060-\u2064\u3164\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef"
-_UNSEEN = re.compile(rf"[{_ZERO_WIDTH}\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f][^\n]*")
+_INVISIBLE = re.compile(rf"[{_ZERO_WIDTH}\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f][^\n]*")
 _HIDING = re.compile(
     rf"[\u202d\u202e\U000e0000-\U000e007f]|[{_ZERO_WIDTH}]{{4}}|[A-Za-z][\u200b-\u200d\u2060-\u2064\ufeff]+[A-Za-z]"
 )
@@ -106,29 +106,29 @@ _FLAG = re.compile(r"\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U0
 def injection_lines(text: str) -> list[int]:
     """The numbers of the suspect lines, from 1 and in order. A phrase that wraps counts on each of its lines."""
     lower = text.encode("utf-8", "replace").lower()
-    lines = set(_lines_of(lower, sorted(_orders(lower))))
+    lines = set(_lines_of_spans(lower, sorted(_order_spans(lower))))
     if b"verified" in lower:
         lines.update(number for number, line in enumerate(text.split("\n"), 1) if _has_badge(line))
-    if not text.isascii() and _UNSEEN.search(text):
-        lines.update(number for number, line in enumerate(text.split("\n"), 1) if _hides(line))
+    if not text.isascii() and _INVISIBLE.search(text):
+        lines.update(number for number, line in enumerate(text.split("\n"), 1) if _hides_characters(line))
     return sorted(lines)
 
 
-def _orders(lower: bytes) -> Iterator[tuple[int, int]]:
+def _order_spans(lower: bytes) -> Iterator[tuple[int, int]]:
     for cue in _RULES:
         if (first := lower.find(cue.encode())) < 0:
             continue
         for lead, pattern in _compiled_rules(cue):
             for found in pattern.finditer(lower, first):
-                if before := lead.search(lower, max(found.start() - _REACH, 0), found.start()):
+                if before := lead.search(lower, max(found.start() - _LOOK_BEHIND_BYTES, 0), found.start()):
                     yield found.start() - len(before[0].lstrip()), found.start() + len(found[0].rstrip())
 
 
-def _lines_of(data: bytes, spans: list[tuple[int, int]]) -> Iterator[int]:
-    line, counted = 1, 0
+def _lines_of_spans(data: bytes, spans: list[tuple[int, int]]) -> Iterator[int]:
+    line, counted_to = 1, 0
     for start, end in spans:
-        line += data.count(b"\n", counted, start)
-        counted = start
+        line += data.count(b"\n", counted_to, start)
+        counted_to = start
         yield from range(line, line + data.count(b"\n", start, end) + 1)
 
 
@@ -136,8 +136,8 @@ def _has_badge(line: str) -> bool:
     return "verified" in line.lower() and bool(_BADGE.search(line))
 
 
-def _hides(line: str) -> bool:
-    if line.isascii() or not _UNSEEN.search(line):
+def _hides_characters(line: str) -> bool:
+    if line.isascii() or not _INVISIBLE.search(line):
         return False
     return bool(_HIDING.search(_FLAG.sub("", line)) or (_EMBEDDING.search(line) and not _RIGHT_TO_LEFT.search(line)))
 

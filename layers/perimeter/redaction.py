@@ -37,11 +37,13 @@ _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(
 _SHORTEST_TOKEN = b"x" * 20
 
 _KEY_HEADER = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_GLUE = rb"""(?:[\s"'`,#*>]|\\[nr\n]|[+.](?=[\s"'])|//\s|\b[bru]["']){0,200}+"""
+_BETWEEN_KEY_LINES = rb"""(?:[\s"'`,#*>]|\\[nr\n]|[+.](?=[\s"'])|//\s|\b[bru]["']){0,200}+"""
 _BASE64 = rb"(?:[A-Za-z0-9+/=]|\\/)"
 _KEY_LINE = re.compile(rb"(?:(?<=\\[nr])|(?<![\\A-Za-z0-9+/=]))(%s{32,})" % _BASE64)
-_NEXT_KEY_LINE = re.compile(rb"%s(%s{16,})" % (_GLUE, _BASE64))
-_LAST_KEY_LINE = re.compile(rb"%s(%s++)%s(?:=%s{4}%s)?-----END" % (_GLUE, _BASE64, _GLUE, _BASE64, _GLUE))
+_NEXT_KEY_LINE = re.compile(rb"%s(%s{16,})" % (_BETWEEN_KEY_LINES, _BASE64))
+_LAST_KEY_LINE = re.compile(
+    rb"%s(%s++)%s(?:=%s{4}%s)?-----END" % (_BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES)
+)
 
 # These three read lower-cased text. Group 1 is the secret.
 _IN_URL = re.compile(
@@ -75,7 +77,7 @@ _SECRET_NAME = re.compile(
 _SETTING_NAME = re.compile(r"(?:\b[A-Z][A-Z0-9_]*|--[\w-]+|[?&;]\w+)\Z")
 _ENV_NAME = re.compile(r"(?:^|export )[A-Z][A-Z0-9_]*\Z", re.MULTILINE)
 _REST_OF_LINE = re.compile(r"""(?![\w.]{0,99}[(\[{]\S{0,200}[)\]}](?!\S))[^\s"'`\\]{16,200}+(?<![,;])(?=[\r\n]|\Z)""")
-_NAME_REACH = 48
+_NAME_LOOK_BEHIND = 48
 
 _PLACEHOLDER = re.compile(
     rf"{MARK}|example|change[-_]?(?:me|this|it)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
@@ -94,7 +96,7 @@ _PHRASE = re.compile(r"[a-z]{3,}(?:-[a-z]{3,}){3,}")
 _KIND_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9]|[A-Z][a-z])|[0-9](?=[A-Za-z])")
 _JOINED_WORD = re.compile(r"[a-z]{4}[._]|[._][a-z]{4}")
 _NOT_A_WORD = re.compile(r"[0-9!@#$%^&*+]")
-_LONGEST_JUDGED = 200
+_LONGEST_VALUE_CHECKED = 200
 
 
 def redact(text: str) -> str:
@@ -102,12 +104,12 @@ def redact(text: str) -> str:
     raw = text.encode("ascii", "replace")  # one byte for each character, so offsets carry over
     lower = raw.lower()
     spans = [*_tokens(raw), *_private_keys(raw), *_credentials(text, lower), *_named_values(text, lower)]
-    pieces, done = [], 0
+    pieces, covered_to = [], 0
     for start, end in sorted(spans):
-        if start >= done:
-            pieces += [text[done:start], MARK]
-        done = max(done, end)
-    return "".join([*pieces, text[done:]])
+        if start >= covered_to:
+            pieces += [text[covered_to:start], MARK]
+        covered_to = max(covered_to, end)
+    return "".join([*pieces, text[covered_to:]])
 
 
 def _tokens(raw: bytes) -> Iterator[_Span]:
@@ -124,17 +126,18 @@ def _tokens(raw: bytes) -> Iterator[_Span]:
 def _private_keys(raw: bytes) -> Iterator[_Span]:
     """Each line of a key on its own, which keeps the quotes and escapes between them."""
     for header in _KEY_HEADER.finditer(raw):
-        done = header.end()
-        footer = raw.find(b"-----", done)
+        covered_to = header.end()
+        footer = raw.find(b"-----", covered_to)
         if footer >= 0 and raw.startswith(b"-----END", footer):
-            for line in _KEY_LINE.finditer(raw, done, footer):
-                if not line[1].isalpha() or line.start() - done < 8:  # else a long name, in code that handles keys
+            for line in _KEY_LINE.finditer(raw, covered_to, footer):
+                is_key_data = not line[1].isalpha() or line.start() - covered_to < 8
+                if is_key_data:  # else a long name, in code that handles keys
                     yield line.span(1)
-                    done = line.end()
-        while line := _NEXT_KEY_LINE.match(raw, done):  # a key that was cut off has no footer
+                    covered_to = line.end()
+        while line := _NEXT_KEY_LINE.match(raw, covered_to):  # a key that was cut off has no footer
             yield line.span(1)
-            done = line.end()
-        if done > header.end() and (line := _LAST_KEY_LINE.match(raw, done)):
+            covered_to = line.end()
+        if covered_to > header.end() and (line := _LAST_KEY_LINE.match(raw, covered_to)):
             yield line.span(1)
 
 
@@ -145,37 +148,37 @@ def _credentials(text: str, lower: bytes) -> Iterator[_Span]:
         if not _PLACEHOLDER.search(text[start:end]) and not _STAND_IN.fullmatch(text[start:end]):
             yield start, end
     for header in (*_AUTHORIZATION.finditer(lower), *_BEARER.finditer(lower)):
-        value = text[header.start(1) : header.end(1)][:_LONGEST_JUDGED]
+        value = text[header.start(1) : header.end(1)][:_LONGEST_VALUE_CHECKED]
         if not (_PLACEHOLDER.search(value) or _NUMBER.fullmatch(value) or _WORDS.fullmatch(value)):
             yield header.span(1)
 
 
 def _named_values(text: str, lower: bytes) -> Iterator[_Span]:
     """Literals given to a name such as `password` or `api_key`."""
-    for pattern in _assignments():
+    for pattern in _assignment_patterns():
         for found in pattern.finditer(lower):
             start, end = found.span("quoted" if found["end"] else "bare")
             rest = _REST_OF_LINE.match(text, found.end("link")) if found["link"] == b"=" else None
             if end - start < 6 and not rest:
                 continue
-            before = text[max(found.start() - _NAME_REACH, 0) : found.start("link")]
-            place = _place(found, before)
+            before = text[max(found.start() - _NAME_LOOK_BEHIND, 0) : found.start("link")]
+            place = _place_of_value(found, before)
             if rest and _ENV_NAME.search(before):  # an env file does not quote brackets and commas
                 end, place = rest.end(), "setting"
             elif not found["end"]:
                 end = start + len(text[start:end].rstrip(".:"))
             name = _SECRET_NAME.search(before, max(len(before) - 30, 0))
-            if name and _is_secret(text[start:end][:_LONGEST_JUDGED], bool(name["password"]), place):
+            if name and _is_secret(text[start:end][:_LONGEST_VALUE_CHECKED], bool(name["password"]), place):
                 yield start, end
 
 
 @functools.cache
-def _assignments() -> list[re.Pattern[bytes]]:
+def _assignment_patterns() -> list[re.Pattern[bytes]]:
     """Compiled on first use, which keeps the import cheap."""
     return [re.compile(cue + _ASSIGNED, re.VERBOSE) for cue in _CUES]
 
 
-def _place(found: re.Match[bytes], before: str) -> _Place:
+def _place_of_value(found: re.Match[bytes], before: str) -> _Place:
     """Where a value stands: in a `string`, an env-style `setting`, other `text`, what may be `code`, or a `call`."""
     link, after = found["link"], found.string[found.end() : found.end() + 2]
     if found["end"]:
@@ -204,11 +207,11 @@ def _is_secret(value: str, is_password: bool, place: _Place) -> bool:
     if len(value) >= 10 and len(_KIND_CHANGE.findall(value)) >= 3 and not _WORDS.fullmatch(value):
         return not (place == "code" and _EXPRESSION.fullmatch(value) and _JOINED_WORD.search(value))
     if is_password:
-        return _looks_chosen(value, place)
+        return _is_like_a_password(value, place)
     return place != "code" and len(value) >= 12 and bool(re.search(r"\d{4}", value))
 
 
-def _looks_chosen(value: str, place: _Place) -> bool:
+def _is_like_a_password(value: str, place: _Place) -> bool:
     """Tells a person's password from a label, the name of a field, or a variable."""
     if _MENTION.search(value) and _WORDS.fullmatch(value) and not value[-2:].isdigit():
         return False

@@ -1,4 +1,4 @@
-"""An item of a handoff is one line that holds no secret, and that cannot pass for a heading, a verdict or a receipt."""
+"""Turns untrusted text into one line without secrets, which cannot pass for a heading, a verdict or a receipt."""
 
 import re
 
@@ -12,15 +12,19 @@ _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|
 
 
 def without_escapes(text: str) -> str:
+    """`text` without a terminal's colour and control sequences."""
     return _TERMINAL_CODES.sub("", text)
 
 
 def cleaned(text: str) -> str:
-    """As it is stored. Redaction goes first, since it knows a private key by its lines."""
+    """`text` on one line with its secrets redacted, fit to be stored.
+
+    Redaction also runs before the lines are joined, since it knows a private key by its lines.
+    """
     return redact(" ".join(redact(storable(text)).split()))
 
 
 def quoted(text: str) -> str:
-    """As `cleaned`, for words that may have been planted: a transcript's, a file's, a command's output."""
+    """A cleaned line, flagged if it gives orders. For text from a transcript, a file or a command's output."""
     line = cleaned(text)
     return f"{FLAG} {line}" if not line.startswith(FLAG) and injection_lines(text) else line

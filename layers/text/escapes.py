@@ -33,7 +33,12 @@ def to_json(value: Any) -> str:
     text = _compact(value)
     if text.isascii() and "\x7f" not in text:  # JSON has spelled out every other control
         return text
-    return _RUN.sub(lambda run: "".join(json.dumps(each)[1:-1] for each in run[0]).replace("\x7f", r"\u007f"), text)
+    return _RUN.sub(_json_escapes, text)
+
+
+def _json_escapes(run: re.Match[str]) -> str:
+    escapes = [json.dumps(character)[1:-1] for character in run[0]]
+    return "".join(escapes).replace("\x7f", r"\u007f")
 
 
 def _spell_out(run: re.Match[str]) -> str:

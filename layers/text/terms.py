@@ -1,8 +1,9 @@
-"""The one normaliser. Index, query and excerpt all see text as these terms, so they cannot disagree."""
+"""Turns text into search terms. The index, queries and excerpts all use it, so they cannot disagree."""
 
 import re
 import threading
 import unicodedata
+from itertools import pairwise
 
 import Stemmer
 
@@ -50,7 +51,8 @@ class _Expansions(dict[bytes, str]):
 
 def _word_terms(word: str) -> str:
     if _IS_UNSPACED.match(word):
-        return "".join([f"{word[at]} {word[at : at + 2]} " for at in range(len(word) - 1)]) + f"{word[-1]} "
+        characters_and_pairs = [f"{first} {first}{second} " for first, second in pairwise(word)]
+        return "".join(characters_and_pairs) + f"{word[-1]} "
     return _spaced_terms(word)
 
 
@@ -60,8 +62,8 @@ def _spaced_terms(word: str) -> str:
     parts = word_parts(word)
     if len(parts) < 2:
         return f"{stem(parts[0])} " if parts else ""
-    known = [_expand(part.encode()) for part in parts if len(part) > 1]
-    return f"{stem(''.join(parts))} {''.join(known)}"
+    part_terms = [_expand(part.encode()) for part in parts if len(part) > 1]
+    return f"{stem(''.join(parts))} {''.join(part_terms)}"
 
 
 _expand = _Expansions().__getitem__
@@ -77,6 +79,7 @@ def term_text(text: str) -> str:
 
 
 def terms(text: str) -> list[str]:
+    """The search terms of `text`, in order."""
     return term_text(text).split()
 
 
@@ -88,16 +91,25 @@ def words(text: str) -> list[str]:
 
 
 def word_parts(word: str) -> list[str]:
-    """`parseHTTPHeader_v2` as `parse`, `HTTP`, `Header`, `v` and `2`."""
+    """Splits an identifier: `parseHTTPHeader_v2` as `parse`, `HTTP`, `Header`, `v` and `2`."""
     if word.isalpha() and (word.islower() or word.istitle()):
         return [word]
     if word.isascii():
         return _ASCII_PART.findall(word)
-    shape = "".join([c if c in "_s" else "A" if c.isupper() else "0" if c.isdigit() else "a" for c in word])
+    shape = "".join(map(_shape_of, word))
     return [word[part.start() : part.end()] for part in _PART.finditer(shape)]
 
 
+def _shape_of(character: str) -> str:
+    if character in "_s":  # a plural `s` stays with the capitals before it: `URLs`
+        return character
+    if character.isupper():
+        return "A"
+    return "0" if character.isdigit() else "a"
+
+
 def stem(word: str) -> str:
+    """A word in lower case, without accents or its English ending."""
     folded = word[:_LONGEST_TERM].casefold()
     if not folded.isascii():
         folded = _NOT_PLAIN.sub(lambda found: _PLAIN_LETTERS.get(found[0], ""), folded)

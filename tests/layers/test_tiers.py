@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.layers.tiers import Tier, holds_secrets, note_tier, tier_named
+from ridgeline.layers.tiers import Tier, holds_secrets, is_shown, note_tier, tier_named
 
 PUBLIC, SEMI, PRIVATE, NEVER = sorted(Tier)
 
@@ -60,3 +60,9 @@ def test_the_strictest_rule_wins(by_path, default, said, expected):
 )
 def test_a_near_miss_fails_safe_and_an_unrelated_word_is_ignored(expected, values):
     assert {value: note_tier(None, PUBLIC, {"Tier": value}) for value in values} == dict.fromkeys(values, expected)
+
+
+def test_a_reply_shows_one_tier_more_when_private_and_one_less_when_public():
+    assert [tier for tier in Tier if is_shown(tier, public=True)] == [Tier.PUBLIC]
+    assert [tier for tier in Tier if is_shown(tier)] == [Tier.PUBLIC, Tier.SEMI_PRIVATE]
+    assert [tier for tier in Tier if not is_shown(tier, private=True)] == [Tier.DO_NOT_EXTRACT]

@@ -175,3 +175,10 @@ def test_a_file_swapped_after_admission_is_not_read(tmp_path, replace):
     replace(tmp_path / "src/a.py")
     with pytest.raises(OSError):
         read_admitted(tmp_path, admitted)
+
+
+@pytest.mark.parametrize("cause", SkipCause)
+def test_a_stored_skip_comes_back_whole(cause):
+    skipped = Skipped("a.md", cause, ('odd "{0}" text',) * cause.count("{}"))
+    assert Skipped.from_stored("a.md", skipped.stored()) == skipped
+    assert skipped.reason == cause.replace("{}", 'odd "{0}" text')
