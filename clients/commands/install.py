@@ -1,4 +1,4 @@
-"""`install` and `uninstall`. They edit the user's own files, so they never go through the daemon."""
+"""The commands `install` and `uninstall`. They edit the user's own files, so they never go through the daemon."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -52,7 +52,7 @@ def install(
     from ..installer.agents import AGENTS
     from ..installer.plan import plan_install
 
-    flags = ("--resume",) * resume + ("--enforce",) * enforce
+    flags = tuple(flag for flag, given in (("--resume", resume), ("--enforce", enforce)) if given)
     if flags and hooks is False:
         raise click.UsageError(f"{flags[0]} needs hooks, so leave out --no-hooks")
     wanted = True if flags else hooks
@@ -82,7 +82,7 @@ def uninstall(invocation: Invocation, client: str, scope: str | None, dry_run: b
 def _run(invocation: Invocation, dry_run: bool, make_plan: Callable[[], "Plan"]) -> int:
     from ...layers.text.escapes import one_line, to_json
     from ..installer import summary
-    from ..installer.apply import carry_out
+    from ..installer.plan import carry_out
 
     plan = make_plan() if dry_run else carry_out(make_plan)
     if invocation.as_json:

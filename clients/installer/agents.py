@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...vaults.journal.location import common_git_folder
-from ...vaults.roots import git_folder_of, top_level
+from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from .document import Keys
 
 HOOK_SECONDS = 5
@@ -30,6 +29,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Agent:
+    """What the installer must know of one agent."""
+
     name: str
     title: str
     usual_scope: str
@@ -48,13 +49,14 @@ class Agent:
     reads_comments: bool = True
 
 
-def _moved(variable: str) -> Path | None:
-    return Path(os.path.abspath(os.path.expanduser(chosen))) if (chosen := os.environ.get(variable)) else None
+def _folder_from_environment(variable: str) -> Path | None:
+    chosen = os.environ.get(variable)
+    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else None
 
 
 def _claude(root: Path, scope: str) -> Layout:
     """The instructions are a rule, because a new CLAUDE.md would stop Claude Code from reading AGENTS.md."""
-    moved = _moved("CLAUDE_CONFIG_DIR")
+    moved = _folder_from_environment("CLAUDE_CONFIG_DIR")
     state = (moved or Path.home()) / ".claude.json"
     folder = (moved or Path.home() / ".claude") if scope == "user" else root / ".claude"
     if scope == "local":
@@ -74,18 +76,21 @@ def _repository(root: Path) -> Path:
 
 
 def _codex(root: Path, scope: str) -> Layout:
-    folder = (_moved("CODEX_HOME") or Path.home() / ".codex") if scope == "user" else root / ".codex"
-    usual, override = ((folder if scope == "user" else root) / name for name in ("AGENTS.md", "AGENTS.override.md"))
-    if scope == "user" and override.is_file() and override.stat().st_size:
-        usual, override = override, usual
-    stale = (override,) if scope == "user" else ()
-    return Layout(
-        folder / "config.toml", ("mcp_servers",), folder / "hooks.json", None if scope == "local" else usual, stale
-    )
+    folder = root / ".codex"
+    instructions = root / "AGENTS.md" if scope == "project" else None
+    stale = ()
+    if scope == "user":
+        folder = _folder_from_environment("CODEX_HOME") or Path.home() / ".codex"
+        instructions, unread = folder / "AGENTS.md", folder / "AGENTS.override.md"
+        if unread.is_file() and unread.stat().st_size:  # Codex reads the override alone
+            instructions, unread = unread, instructions
+        stale = (unread,)
+    return Layout(folder / "config.toml", ("mcp_servers",), folder / "hooks.json", instructions, stale)
 
 
 def _gemini(root: Path, scope: str) -> Layout:
-    folder = ((_moved("GEMINI_CLI_HOME") or Path.home()) if scope == "user" else root) / ".gemini"
+    home = _folder_from_environment("GEMINI_CLI_HOME") or Path.home()
+    folder = (home if scope == "user" else root) / ".gemini"
     instructions = {"user": folder / "GEMINI.md", "project": root / "GEMINI.md"}.get(scope)
     return Layout(folder / "settings.json", ("mcpServers",), folder / "settings.json", instructions)
 
@@ -100,7 +105,10 @@ def _vscode(root: Path, scope: str) -> Layout:
     if sys.platform == "darwin":
         base = Path.home() / "Library" / "Application Support"
     else:
-        base = _moved("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME") or Path.home() / ".config"
+        base = (
+            _folder_from_environment("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME")
+            or Path.home() / ".config"
+        )
     return Layout(base / "Code" / "User" / "mcp.json", ("servers",))
 
 

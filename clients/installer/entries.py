@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from .agents import Agent
-from .document import Document, Keys, spell
+from .document import Document, Keys, dotted
 
 SERVER = "ridgeline"
 HOOK_PROGRAM = "ridgeline-hook"
@@ -24,7 +24,7 @@ INSTRUCTIONS = [
 ]
 
 # A shell exits 127 when our program is gone. Gemini CLI takes that for a refusal, and shows stderr to the user.
-_HARMLESS = " 2>/dev/null || true"
+_IGNORE_FAILURE = " 2>/dev/null || true"
 _HOOK_FLAGS = {"--resume", "--enforce"}
 
 
@@ -38,16 +38,15 @@ class Programs:
 
 
 def put_server(document: Document, servers: Keys, agent: Agent, programs: Programs, root: str | None) -> None:
-    """Fields that the user added to our entry stay."""
+    """Adds or updates our MCP server's entry. Fields that the user added to it stay."""
     keys = (*servers, SERVER)
     entry = {"command": programs.server, "args": ["mcp", "--root", root] if root else ["mcp"]}
     if document.get(keys) is None:
-        document.put(
-            keys, entry | agent.server_fields | ({"env": programs.environment} if programs.environment else {})
-        )
+        environment = {"env": programs.environment} if programs.environment else {}
+        document.put(keys, entry | agent.server_fields | environment)
         return
     if not has_server(document, servers):
-        raise ValueError(f"`{spell(keys)}` starts another program; rename that entry or remove it")
+        raise ValueError(f"`{dotted(keys)}` starts another program; rename that entry or remove it")
     for name, value in (agent.server_fields | document.get(keys) | entry).items():
         document.put((*keys, name), value)
     if programs.environment:
@@ -58,6 +57,7 @@ def put_server(document: Document, servers: Keys, agent: Agent, programs: Progra
 
 
 def has_server(document: Document, servers: Keys) -> bool:
+    """Whether the entry under our name starts our program."""
     command = document.get((*servers, SERVER, "command"))
     return isinstance(command, str) and _is_program(command, SERVER)
 
@@ -69,18 +69,21 @@ def hook_flags(document: Document, agent: Agent) -> tuple[str, ...] | None:
 
 
 def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple[str, ...] | None) -> list[Keys]:
-    """With `flags` None, takes ours out. Returns the lists of hooks that lost one.
+    """Adds or updates our hooks, or with `flags` None takes them out. Returns the lists of hooks that lost one.
 
     A hook is updated where it stands, since Codex remembers by position which ones the user trusts.
     """
     wanted = {} if flags is None else agent.events
     variables = "".join(f"{name}={shlex.quote(value)} " for name, value in programs.environment.items())
-    command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + _HARMLESS
+    command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + _IGNORE_FAILURE
     hook = {"type": "command", "command": command, **agent.hook_fields}
     shortened = []
     for event in _events(document):
-        for keys in reversed(_our_hooks(document, agent, event)[event in wanted :]):
-            document.remove(keys[:3] if len(document.get(keys[:-1])) == 1 else keys)
+        ours = _our_hooks(document, agent, event)
+        surplus = ours[1:] if event in wanted else ours
+        for keys in reversed(surplus):
+            alone_in_group = len(document.get(keys[:-1])) == 1
+            document.remove(keys[:3] if alone_in_group else keys)
             shortened.append(keys[:2])
     for event, matcher in wanted.items():
         group = {"matcher": matcher} if matcher else {}
@@ -90,7 +93,7 @@ def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple
             if matcher and len(document.get(ours[0][:-1])) == 1:
                 document.put((*ours[0][:3], "matcher"), matcher)
         else:
-            document.put(("hooks", event, len(_listed(document, ("hooks", event)))), group | {"hooks": [hook]})
+            document.put(("hooks", event, len(_list_at(document, ("hooks", event)))), group | {"hooks": [hook]})
     return shortened
 
 
@@ -99,7 +102,7 @@ def _events(document: Document) -> list[str]:
     return list(events) if isinstance(events, dict) else []
 
 
-def _listed(document: Document, keys: Keys) -> list[Any]:
+def _list_at(document: Document, keys: Keys) -> list[Any]:
     value = document.get(keys)
     return value if isinstance(value, list) else []
 
@@ -107,19 +110,19 @@ def _listed(document: Document, keys: Keys) -> list[Any]:
 def _our_hooks(document: Document, agent: Agent, event: str) -> list[Keys]:
     return [
         ("hooks", event, group, "hooks", number)
-        for group in range(len(_listed(document, ("hooks", event))))
-        for number, hook in enumerate(_listed(document, ("hooks", event, group, "hooks")))
+        for group in range(len(_list_at(document, ("hooks", event))))
+        for number, hook in enumerate(_list_at(document, ("hooks", event, group, "hooks")))
         if _flags_of(hook, agent) is not None
     ]
 
 
 def _flags_of(hook: Any, agent: Agent) -> tuple[str, ...] | None:
-    """None unless the hook runs our program and nothing else."""
+    """A hook's options, or None unless it runs our program and nothing else."""
     command = hook.get("command") if isinstance(hook, dict) else None
     if not isinstance(command, str) or HOOK_PROGRAM not in command:
         return None
     try:
-        words = shlex.split(command.strip().removesuffix(_HARMLESS))
+        words = shlex.split(command.strip().removesuffix(_IGNORE_FAILURE))
     except ValueError:
         return None
     if words[0].startswith("RIDGELINE_HOME="):

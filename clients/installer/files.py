@@ -1,65 +1,156 @@
 """Reads and replaces a file that belongs to somebody else, keeping its links, mode and byte order mark."""
 
 import codecs
+import json
 import os
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.state import write_atomically
+from ...vaults.state import private_folder, remove_drafts, write_atomically
+from .document import Keys
 
 MAX_BYTES = 50_000_000
+_EMPTY_PLACES_FILE = "found-empty.v1.json"
+
+
+class Change(StrEnum):
+    """What an install or an uninstall does to a file."""
+
+    UNCHANGED = "unchanged"
+    CREATED = "created"
+    UPDATED = "updated"
+    DELETED = "deleted"
 
 
 @dataclass
 class File:
+    """One of the user's files: its text as it was read, and as it is to be written."""
+
     path: Path
     """With every link resolved."""
     before: str | None
     """None if there is no such file."""
     after: str | None
-    mark: bytes = b""
+    bom: bytes = b""
     private: bool = False
     """Whether a new file is for its owner's eyes only."""
 
     @property
-    def change(self) -> str:
+    def change(self) -> Change:
+        """How `after` differs from `before`."""
         if self.after == self.before:
-            return "unchanged"
-        return "created" if self.before is None else "deleted" if self.after is None else "updated"
+            return Change.UNCHANGED
+        if self.before is None:
+            return Change.CREATED
+        return Change.DELETED if self.after is None else Change.UPDATED
+
+
+class EmptyPlaces:
+    """Records the files, folders and tables that were already there and empty, so that an uninstall leaves them.
+
+    Any other that an uninstall empties was made by an install. Without this record only empty things can be lost.
+    """
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        try:
+            self._saved = {tuple(place) for place in json.loads((home / _EMPTY_PLACES_FILE).read_bytes())}
+        except (OSError, ValueError, TypeError):
+            self._saved = set()
+        self._places = set(self._saved)
+
+    def note(self, path: Path, keys: Keys, *, there: bool, empty: bool) -> None:
+        """Records a place before an install fills it. One that is already filled keeps its earlier record."""
+        if not there:
+            self._places.discard((str(path), *keys))
+        elif empty:
+            self._places.add((str(path), *keys))
+
+    def was_there(self, path: Path, keys: Keys = ()) -> bool:
+        """Whether the user had this place, empty, before the install."""
+        return (str(path), *keys) in self._places
+
+    def save(self) -> None:
+        """Writes the record if it has changed."""
+        if self._places != self._saved:
+            write_atomically(private_folder(self._home) / _EMPTY_PLACES_FILE, json.dumps(sorted(self._places)).encode())
+            self._saved = set(self._places)
 
 
 def read_file(path: Path) -> File:
-    data = _bytes(path)
+    """Reads a file to be edited. It need not exist."""
+    data = _read_bytes(path)
     if data is None:
         return File(path, None, None)
     if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BadInputError(f"{path} is UTF-16 or not text, which agents do not read; save it as UTF-8")
-    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    text = data[len(mark) :].decode("utf-8", "surrogateescape")
-    return File(path, text, text, mark)
+    bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    text = data[len(bom) :].decode("utf-8", "surrogateescape")
+    return File(path, text, text, bom)
 
 
 def mentions(path: Path, word: str) -> bool:
-    """In any letter case, and in UTF-16 too."""
-    return word.encode() in (_bytes(path) or b"").replace(b"\0", b"").lower()
+    """Whether `path` is a file that contains the lower-case `word`, in any letter case or in UTF-16."""
+    return os.path.isfile(path) and word.encode() in (_read_bytes(path) or b"").replace(b"\0", b"").lower()
 
 
 def is_as_read(file: File) -> bool:
-    return _bytes(file.path) == _encoded(file, file.before)
+    """Whether nobody has changed the file since it was read."""
+    return _read_bytes(file.path) == _encode(file, file.before)
 
 
 def require_writable(file: File) -> None:
+    """Refuses a file that cannot be replaced."""
     folder = next(above for above in file.path.parents if above.exists())
     for path in [folder] if file.before is None else [file.path, folder]:
         if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise RefusedError(f"{path} is read-only; make it writable, or copy the lines from --dry-run by hand")
 
 
-def write_file(file: File) -> None:
-    data = _encoded(file, file.after)
+def write_changes(files: list[File], empties: EmptyPlaces, root: Path) -> None:
+    """Writes the changed files in order, each one whole, and removes the folders that only our files needed."""
+    for file in files:
+        remove_drafts(file.path)
+        if file.change is Change.CREATED:
+            for folder in _folders_above(file.path, root):
+                empties.note(folder, (), there=folder.is_dir(), empty=_is_empty(folder))
+    empties.save()
+    for file in files:
+        if file.change is Change.UNCHANGED:
+            continue
+        if not is_as_read(file):
+            raise RefusedError(f"{file.path} changed just now; run this again to finish")
+        try:
+            _write(file)
+        except OSError as error:
+            cause = f"{file.path} cannot be written ({error.strerror})"
+            raise RefusedError(f"{cause}; mend that, then run this again") from None
+        if file.change is Change.DELETED:
+            for folder in _folders_above(file.path, root):
+                if not empties.was_there(folder):
+                    with suppress(OSError):  # it holds something else
+                        folder.rmdir()
+
+
+def _folders_above(path: Path, root: Path) -> list[Path]:
+    """The folders above `path` that an install may have made, innermost first."""
+    home = Path.home().resolve()
+    return [folder for folder in path.parents if not (root.is_relative_to(folder) or home.is_relative_to(folder))]
+
+
+def _is_empty(folder: Path) -> bool:
+    try:
+        return not any(folder.iterdir())
+    except OSError:
+        return False
+
+
+def _write(file: File) -> None:
+    data = _encode(file, file.after)
     if data is None:
         file.path.unlink()
     elif file.before is None:
@@ -74,11 +165,11 @@ def write_file(file: File) -> None:
         file.path.chmod(stat.S_IMODE(old.st_mode))  # the umask may have taken bits away
 
 
-def _encoded(file: File, text: str | None) -> bytes | None:
-    return None if text is None else file.mark + text.encode("utf-8", "surrogateescape")
+def _encode(file: File, text: str | None) -> bytes | None:
+    return None if text is None else file.bom + text.encode("utf-8", "surrogateescape")
 
 
-def _bytes(path: Path) -> bytes | None:
+def _read_bytes(path: Path) -> bytes | None:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

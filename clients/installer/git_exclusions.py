@@ -7,8 +7,7 @@ from pathlib import Path
 from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
-from ...vaults.journal.location import common_git_folder
-from ...vaults.roots import git_folder_of, top_level
+from ...vaults.roots import common_git_folder, git_folder_of, top_level
 
 
 def is_tracked(root: Path, path: Path) -> bool:
@@ -22,10 +21,11 @@ def is_tracked(root: Path, path: Path) -> bool:
         raise RefusedError(
             f"git cannot say whether it tracks {path}; make `git status` work there, or use --scope user"
         )
-    return not {each.as_posix() for each in (relative, *relative.parents)}.isdisjoint(os.fsdecode(listed).split("\0"))
+    tracked = set(os.fsdecode(listed).split("\0"))
+    return any(each.as_posix() in tracked for each in (relative, *relative.parents))
 
 
-def is_invited(root: Path, path: Path) -> bool:
+def is_unignored(root: Path, path: Path) -> bool:
     """Whether a `!` line in a .gitignore asks for `path` to be committed. Such a line overrules our own list."""
     top = top_level(root)
     if not top or not path.is_relative_to(top):
@@ -37,7 +37,10 @@ def is_invited(root: Path, path: Path) -> bool:
 
 
 def exclusion_markers(root: Path, agent: str) -> tuple[str, str]:
-    """Worktrees share one list, so each has a block of its own, under git's name for it, which outlasts a move."""
+    """The first and last line of our block in git's `info/exclude`.
+
+    Worktrees share that file, so each has a block of its own, under git's name for it, which outlasts a move.
+    """
     top = top_level(root) or root
     records = git_folder_of(top)
     worktree = f" of worktree {records.name}" if records and records != common_git_folder(root) else ""
@@ -46,6 +49,7 @@ def exclusion_markers(root: Path, agent: str) -> tuple[str, str]:
 
 
 def exclusions(root: Path, paths: list[Path]) -> list[str]:
+    """The ignore patterns that match exactly these paths."""
     top = top_level(root) or root
     names = sorted({path.relative_to(top).as_posix() for path in paths if path.is_relative_to(top)})
     return ["/" + re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]", r"\\\g<0>", name)) for name in names]

@@ -1,33 +1,44 @@
-"""Works out every change of an install or an uninstall in memory. A refusal therefore leaves all files alone."""
+"""Plans an install or an uninstall in memory, then carries it out. A refusal therefore leaves all files alone."""
 
 import os
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.journal.location import common_git_folder
-from ...vaults.roots import top_level
-from ...vaults.state import state_home
+from ...vaults.roots import common_git_folder, top_level
+from ...vaults.state import locked, private_folder, state_home
 from . import entries, git_exclusions
 from .agents import Agent, Layout
-from .blocks import with_block
-from .document import Document, Keys, spell
-from .empties import Empties
-from .files import File, mentions, read_file
+from .document import Document, Keys, dotted, with_block
+from .files import EmptyPlaces, File, is_as_read, mentions, read_file, require_writable, write_changes
 from .json_text import JsonText
 from .toml_text import TomlText
 
 _SCOPES = ("user", "local", "project")
 _PORTABLE = entries.Programs(entries.SERVER, entries.HOOK_PROGRAM, {})
+_LOCK_SECONDS = 30.0
+_TRIES = 3
+
+
+class Content(StrEnum):
+    """What of ours a file can hold."""
+
+    SERVER = "MCP server"
+    HOOKS = "hooks"
+    INSTRUCTIONS = "instructions"
+    EXCLUSIONS = "keeps these out of git"
 
 
 @dataclass
 class Plan:
+    """Every change that one install or uninstall makes, with its warnings."""
+
     agent: Agent
     root: Path
     scope: str | None
@@ -36,22 +47,24 @@ class Plan:
     """The options of the hooks once this is carried out. None for no hooks."""
     files: dict[Path, File] = field(default_factory=dict)
     """In the order of writing."""
-    contents: dict[Path, list[str]] = field(default_factory=dict)
+    contents: dict[Path, list[Content]] = field(default_factory=dict)
     """What of ours each file has, or had."""
     warnings: list[str] = field(default_factory=list)
-    empties: Empties = field(default_factory=lambda: Empties(state_home()))
+    empties: EmptyPlaces = field(default_factory=lambda: EmptyPlaces(state_home()))
 
     @property
     def changes(self) -> list[File]:
+        """The files that must be written or deleted."""
         return [file for file in self.files.values() if file.after != file.before]
 
     def warn(self, warning: str) -> None:
+        """Adds a warning, once."""
         if warning not in self.warnings:
             self.warnings.append(warning)
 
 
 def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None, flags: tuple[str, ...]) -> Plan:
-    """With `hooks` None, hooks stay as they are: absent, or present with their options."""
+    """Plans an install. With `hooks` None, hooks stay as they are: absent, or present with their options."""
     scope = scope or agent.usual_scope
     if hooks and not agent.events:
         raise BadInputError(
@@ -64,7 +77,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
     plan = Plan(agent, root, scope, installing=True)
     layout = agent.layout(root, scope)
     programs = _PORTABLE if scope == "project" else _programs_here()
-    with _settings(plan, scope, layout.server, "MCP server") as document:
+    with _editing_settings(plan, scope, layout.server, Content.SERVER) as document:
         _note_empties(plan, document, layout.server, [layout.servers_key])
         entries.put_server(document, layout.servers_key, agent, programs, _root_argument(agent, root, scope))
     if layout.hooks:
@@ -72,7 +85,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
     _put_instructions(plan, scope, layout, entries.INSTRUCTIONS)
     if plan.hooks is not None:
         _warn_of_switches(plan, layout)
-        _warn_of_doubles(plan, layout)
+        _warn_of_doubled_hooks(plan, layout)
     if layout.hooks and not layout.instructions:
         plan.warn(f"{agent.title} has no private instructions for one project, so it gets none; --scope user adds them")
     if scope == "local":
@@ -83,34 +96,49 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
 
 
 def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
-    """With no scope, from every one. A file that git tracks then stays as it is."""
+    """Plans an uninstall. With no scope it covers all three, and a file that git tracks stays as it is."""
     plan = Plan(agent, root, scope, installing=False)
     for each in [scope] if scope else _SCOPES:
         layout = agent.layout(root, each)
         if _mentions_us(layout.server):
-            with _settings(plan, each, layout.server, "MCP server") as document:
+            with _editing_settings(plan, each, layout.server, Content.SERVER) as document:
                 if entries.has_server(document, layout.servers_key):
                     document.remove((*layout.servers_key, entries.SERVER))
-                    _prune(plan, document, layout.server, [layout.servers_key])
+                    _remove_emptied(plan, document, layout.server, [layout.servers_key])
                 if not scope:
                     _warn_of_other_projects(plan, document, layout.servers_key)
         if layout.hooks and _mentions_us(layout.hooks):
-            with _settings(plan, each, layout.hooks, "hooks") as document:
-                _prune(plan, document, layout.hooks, entries.put_hooks(document, agent, _PORTABLE, None))
+            with _editing_settings(plan, each, layout.hooks, Content.HOOKS) as document:
+                _remove_emptied(plan, document, layout.hooks, entries.put_hooks(document, agent, _PORTABLE, None))
         _put_instructions(plan, each, layout, None)
     if scope in (None, "local") or _shares_local_files(plan):
         _put_exclusions(plan, None)
     return plan
 
 
+def carry_out(make_plan: Callable[[], Plan]) -> Plan:
+    """Makes a plan and writes it, planning again if a running agent rewrites one of its files in the meantime."""
+    with locked(private_folder(state_home()) / "install.lock", _LOCK_SECONDS) as acquired:
+        if not acquired:
+            raise RefusedError("another `ridgeline install` or `uninstall` is running; try again when it has ended")
+        for _ in range(_TRIES):
+            plan = make_plan()
+            for file in plan.changes:
+                require_writable(file)
+            if all(is_as_read(file) for file in plan.changes):
+                write_changes(list(plan.files.values()), plan.empties, plan.root)
+                return plan
+    raise RefusedError("the agent keeps rewriting its settings; quit it, then run this again")
+
+
 def _shares_local_files(plan: Plan) -> bool:
-    """Most agents have one set of files in a project, for both `local` and `project`."""
+    """Whether this is scope `project` for an agent that uses the same files for `local`, as most do."""
     local, project = (plan.agent.layout(plan.root, scope).server for scope in ("local", "project"))
     return plan.scope == "project" and local == project
 
 
 def _programs_here() -> entries.Programs:
-    """By absolute path, since an editor's PATH is not a shell's. Links stay, since their targets change in upgrades."""
+    """Our programs by absolute path, since an editor's PATH is not a shell's. Links stay, to outlast upgrades."""
     schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
     folders = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
     server, hook = (shutil.which(name, path=folders) for name in (entries.SERVER, entries.HOOK_PROGRAM))
@@ -121,7 +149,7 @@ def _programs_here() -> entries.Programs:
 
 
 def _root_argument(agent: Agent, root: Path, scope: str) -> str | None:
-    """None where the server finds the root by itself, so that one entry serves every worktree."""
+    """The server's `--root`. None where it finds the root by itself, so that one entry serves every worktree."""
     if agent.root_variable:
         return str(root) if scope == "local" else agent.root_variable
     return str(root) if scope == "local" and top_level(root) != root else None
@@ -132,21 +160,24 @@ def _install_hooks(
 ) -> None:
     if not hooks and not _mentions_us(path):
         return
-    with _settings(plan, scope, path, "hooks") as document:
+    with _editing_settings(plan, scope, path, Content.HOOKS) as document:
         earlier = entries.hook_flags(document, plan.agent)
-        plan.hooks = flags if hooks else earlier if hooks is None else None
+        if hooks is None:
+            plan.hooks = earlier
+        elif hooks:
+            plan.hooks = flags
         if plan.hooks is not None:
             for flag in sorted(set(earlier or ()).difference(plan.hooks)):
                 plan.warn(f"this turns {flag} off; give it again to keep it")
             _note_empties(plan, document, path, [("hooks", event) for event in plan.agent.events])
-        _prune(plan, document, path, entries.put_hooks(document, plan.agent, programs, plan.hooks))
+        _remove_emptied(plan, document, path, entries.put_hooks(document, plan.agent, programs, plan.hooks))
 
 
 def _put_instructions(plan: Plan, scope: str, layout: Layout, lines: list[str] | None) -> None:
     for path in filter(None, (*layout.stale_instructions, layout.instructions)):
         wanted = lines if path == layout.instructions else None
         if wanted or _mentions_us(path):
-            with _editing(plan, scope, path, "instructions") as file:
+            with _editing(plan, scope, path, Content.INSTRUCTIONS) as file:
                 _put_block(plan, path, file, entries.MARKERS, wanted)
 
 
@@ -161,9 +192,11 @@ def _put_block(plan: Plan, path: Path, file: File, markers: tuple[str, str], lin
 def _keep_private(plan: Plan, layout: Layout) -> None:
     """Has git ignore the files in the project that hold something of ours, and does so before they are written."""
     paths = [layout.server, layout.instructions, layout.hooks if plan.hooks is not None else None]
-    inside = [each for path in filter(None, paths) if _in_project(plan, path) for each in {path, _real(path)}]
+    inside = [
+        each for path in filter(None, paths) if path.is_relative_to(plan.root) for each in {path, _real_path(path)}
+    ]
     for path in inside:
-        if git_exclusions.is_tracked(plan.root, path) or git_exclusions.is_invited(plan.root, path):
+        if git_exclusions.is_tracked(plan.root, path) or git_exclusions.is_unignored(plan.root, path):
             raise RefusedError(
                 f"git shares {path} with your teammates; use --scope user for yourself, or --scope project for everyone"
             )
@@ -175,20 +208,20 @@ def _put_exclusions(plan: Plan, patterns: list[str] | None) -> File | None:
     common = common_git_folder(plan.root)
     if not common or not (patterns or _mentions_us(common / "info" / "exclude")):
         return None
-    with _editing(plan, "user", common / "info" / "exclude", "keeps these out of git") as file:
+    with _editing(plan, "user", common / "info" / "exclude", Content.EXCLUSIONS) as file:
         _put_block(plan, file.path, file, git_exclusions.exclusion_markers(plan.root, plan.agent.name), patterns)
         return file
 
 
 def _warn_of_switches(plan: Plan, layout: Layout) -> None:
     for path in filter(None, (layout.server, layout.hooks)):
-        document = _document(path, plan.files[_real(path)].after or "")
+        document = _document(path, plan.files[_real_path(path)].after or "")
         for keys, off in plan.agent.hooks_off:
             if document.get(keys) is off:
-                plan.warn(f"`{spell(keys)}` in {path} switches all hooks off; change it to use ours")
+                plan.warn(f"`{dotted(keys)}` in {path} switches all hooks off; change it to use ours")
 
 
-def _warn_of_doubles(plan: Plan, layout: Layout) -> None:
+def _warn_of_doubled_hooks(plan: Plan, layout: Layout) -> None:
     for scope in _SCOPES:
         path = plan.agent.layout(plan.root, scope).hooks
         if not path or path == layout.hooks:
@@ -207,8 +240,9 @@ def _warn_of_other_projects(plan: Plan, document: Document, servers: Keys) -> No
 
 
 @contextmanager
-def _editing(plan: Plan, scope: str, path: Path, content: str) -> Iterator[File]:
-    real = _real(path)
+def _editing(plan: Plan, scope: str, path: Path, content: Content) -> Iterator[File]:
+    """Lends a file of the plan to be changed, then checks the change and records what the file holds."""
+    real = _real_path(path)
     if path.is_symlink() and not os.path.lexists(real):
         raise BadInputError(f"{path} is a link to {real}, which is missing; restore that file, or remove the link")
     if real not in plan.files:
@@ -222,16 +256,18 @@ def _editing(plan: Plan, scope: str, path: Path, content: str) -> Iterator[File]
         raise BadInputError(f"{path}: {error}") from None
     except RecursionError:
         raise BadInputError(f"{path} is nested too deeply; flatten it") from None
-    if file.after != earlier and scope != "user" and _in_project(plan, path):
+    if file.after != earlier and scope != "user" and path.is_relative_to(plan.root):
         _check_project_file(plan, path, file, earlier)
-    if file.after != earlier or (plan.installing and (content != "hooks" or plan.hooks is not None) and file.after):
+    is_wanted = plan.installing and (content is not Content.HOOKS or plan.hooks is not None)
+    if file.after != earlier or (is_wanted and file.after):
         plan.contents.setdefault(real, []).append(content)
 
 
 def _check_project_file(plan: Plan, path: Path, file: File, earlier: str | None) -> None:
+    """Refuses a link out of the project, and takes back an uninstall's change to a file that git tracks."""
     top = top_level(plan.root)
-    leaves = not file.path.is_relative_to(top or plan.root) or ".git" in file.path.parts[len(plan.root.parts) :]
-    if leaves and (not top or git_exclusions.is_tracked(plan.root, path)):
+    escapes = not file.path.is_relative_to(top or plan.root) or ".git" in file.path.parts[len(plan.root.parts) :]
+    if escapes and (not top or git_exclusions.is_tracked(plan.root, path)):
         raise RefusedError(
             f"{path} leads to {file.path} through a link that may have come with the project; "
             "remove the link, or use --scope user"
@@ -242,14 +278,11 @@ def _check_project_file(plan: Plan, path: Path, file: File, earlier: str | None)
 
 
 @contextmanager
-def _settings(plan: Plan, scope: str, path: Path, content: str) -> Iterator[Document]:
+def _editing_settings(plan: Plan, scope: str, path: Path, content: Content) -> Iterator[Document]:
     with _editing(plan, scope, path, content) as file:
         document = _document(path, file.after or "")
-        if (
-            plan.installing
-            and isinstance(document, JsonText)
-            and not (plan.agent.reads_comments or document.is_strict())
-        ):
+        needs_strict_json = plan.installing and not plan.agent.reads_comments
+        if needs_strict_json and isinstance(document, JsonText) and not document.is_strict():
             plan.warn(f"{plan.agent.title} may not read {path} until its comments and trailing commas are gone")
         yield document
         if document.text != (file.after or ""):
@@ -261,32 +294,28 @@ def _document(path: Path, text: str) -> Document:
 
 
 def _note_empties(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:
-    file = plan.files[_real(path)]
+    file = plan.files[_real_path(path)]
     for keys in {each[:length] for each in containers for length in range(len(each) + 1)}:
         there = file.before is not None and document.get(keys) is not None
         plan.empties.note(file.path, keys, there=there, empty=document.is_bare(keys))
 
 
-def _prune(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:
+def _remove_emptied(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:
     """Removes the containers that held nothing but our entries, unless the user had them first."""
     for keys in containers:
         for length in range(len(keys), 0, -1):
-            if document.is_bare(keys[:length]) and not plan.empties.was_there(_real(path), keys[:length]):
+            if document.is_bare(keys[:length]) and not plan.empties.was_there(_real_path(path), keys[:length]):
                 document.remove(keys[:length])
 
 
 def _must_stay(plan: Plan, path: Path) -> bool:
-    return path.is_symlink() or plan.empties.was_there(_real(path))
-
-
-def _in_project(plan: Plan, path: Path) -> bool:
-    return path.is_relative_to(plan.root)
+    return path.is_symlink() or plan.empties.was_there(_real_path(path))
 
 
 def _mentions_us(path: Path) -> bool:
-    """A file that does not is no concern of ours, even if it is broken."""
-    return os.path.isfile(path) and mentions(path, entries.SERVER)
+    """Whether a file names Ridgeline. One that does not is never opened for removal, so it may even be broken."""
+    return mentions(path, entries.SERVER)
 
 
-def _real(path: Path) -> Path:
+def _real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))

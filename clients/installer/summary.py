@@ -21,6 +21,7 @@ _REACH = {
 
 
 def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
+    """The report for `--json`."""
     return {
         "client": plan.agent.name,
         "action": "install" if plan.installing else "uninstall",
@@ -32,7 +33,7 @@ def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
         "enforce": "--enforce" in (plan.hooks or ()),
         "files": [
             {"path": str(file.path), "change": file.change, "holds": plan.contents[file.path], "diff": _diff(file)}
-            for file in _concerned(plan)
+            for file in _files_to_report(plan)
         ],
         "next_steps": next_steps(plan),
         "warnings": plan.warnings,
@@ -40,11 +41,13 @@ def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
 
 
 def as_diff(plan: Plan) -> str:
+    """The changes as one unified diff, safe to print."""
     text = "".join(_diff(file) for file in plan.changes)
     return "\r\n".join(map(printable, text.split("\r\n"))).removesuffix("\n")
 
 
 def as_text(plan: Plan) -> str:
+    """The report for a person."""
     title = plan.agent.title
     if plan.installing:
         heading = f"Ridgeline is {'now' if plan.changes else 'already'} in {title}, {_REACH[plan.scope or '']}."
@@ -53,16 +56,16 @@ def as_text(plan: Plan) -> str:
     else:
         heading = f"Nothing to remove from {title}."
     lines = [heading]
-    for file in _concerned(plan):
-        held = ", ".join(plan.contents[file.path]).replace("hooks", " ".join(["hooks", *(plan.hooks or ())]))
-        lines.append(f"  {file.change:<9}  {_short(file.path, plan.root)}  ({held})")
+    for file in _files_to_report(plan):
+        contents = ", ".join(plan.contents[file.path]).replace("hooks", " ".join(["hooks", *(plan.hooks or ())]))
+        lines.append(f"  {file.change:<9}  {_short_path(file.path, plan.root)}  ({contents})")
     if steps := next_steps(plan):
         lines += ["Next:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
     return "\n".join(map(one_line, lines))
 
 
 def next_steps(plan: Plan) -> list[str]:
-    """Trust is the user's to give, so these are told and never done."""
+    """What is left for the user to do. Trust is theirs to give, so these steps are never done for them."""
     if not plan.installing:
         return []
     agent, steps = plan.agent, [plan.agent.trust]
@@ -76,11 +79,11 @@ def next_steps(plan: Plan) -> list[str]:
     return steps
 
 
-def _concerned(plan: Plan) -> list[File]:
+def _files_to_report(plan: Plan) -> list[File]:
     return [file for file in plan.files.values() if file.path in plan.contents]
 
 
-def _short(path: Path, root: Path) -> str:
+def _short_path(path: Path, root: Path) -> str:
     home = Path.home().resolve()
     if path.is_relative_to(root) and not home.is_relative_to(root):
         return str(path.relative_to(root))
@@ -89,16 +92,13 @@ def _short(path: Path, root: Path) -> str:
 
 def _diff(file: File) -> str:
     """A unified diff. Secrets and others' variables are masked, since their keys often stand next to our entry."""
-    mark, is_settings = file.mark.decode(), file.path.suffix != ".md"
-    old, new = (
-        re.findall(r"[^\n]*\n|[^\n]+", "" if text is None else mark + text) for text in (file.before, file.after)
-    )
-    old_name, new_name = [
-        "/dev/null" if text is None else one_line(str(file.path)) for text in (file.before, file.after)
-    ]
-    skipped = max(0, _same_lines(old, new) - _MARGIN)  # difflib is slow on the many like lines of a large file
+    is_settings = file.path.suffix != ".md"
+    old_name, old = _diff_side(file, file.before)
+    new_name, new = _diff_side(file, file.after)
+    skipped = max(0, _common_start(old, new) - _MARGIN)  # difflib is slow on the many like lines of a large file
     old, new = old[skipped:], new[skipped:]
-    if (tail := _same_lines(old[_MARGIN:][::-1], new[_MARGIN:][::-1]) - _MARGIN) > 0:
+    tail = _common_start(old[_MARGIN:][::-1], new[_MARGIN:][::-1]) - _MARGIN
+    if tail > 0:
         old, new = old[:-tail], new[:-tail]
     lines = []
     for number, line in enumerate(difflib.unified_diff(old, new, old_name, new_name)):
@@ -110,8 +110,16 @@ def _diff(file: File) -> str:
     return "".join(lines)
 
 
-def _same_lines(old: list[str], new: list[str]) -> int:
-    return next(
-        (number for number, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
-        min(len(old), len(new)),
-    )
+def _diff_side(file: File, text: str | None) -> tuple[str, list[str]]:
+    """The name and the lines of one side of a diff."""
+    if text is None:
+        return "/dev/null", []
+    return one_line(str(file.path)), re.findall(r"[^\n]*\n|[^\n]+", file.bom.decode() + text)
+
+
+def _common_start(old: list[str], new: list[str]) -> int:
+    """How many lines are the same from the start."""
+    for number, (old_line, new_line) in enumerate(zip(old, new, strict=False)):
+        if old_line != new_line:
+            return number
+    return min(len(old), len(new))

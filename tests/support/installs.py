@@ -18,7 +18,7 @@ class Result:
 
 
 @dataclass
-class Desk:
+class Machine:
     root: Path
     home: Path
     capture: Any

@@ -34,50 +34,50 @@ def test_the_command_offers_every_agent():
 
 @pytest.mark.parametrize("scope", ["local", "user", "project"])
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(workflow, client, scope):
-    before = workflow.snapshot()
-    assert workflow.do(*everything(client), "--scope", scope)["changed"]
-    installed = {path: path.stat().st_ino for path in workflow.snapshot()}
-    again = workflow.do(*everything(client), "--scope", scope)
+def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(machine, client, scope):
+    before = machine.snapshot()
+    assert machine.do(*everything(client), "--scope", scope)["changed"]
+    installed = {path: path.stat().st_ino for path in machine.snapshot()}
+    again = machine.do(*everything(client), "--scope", scope)
     assert not again["changed"]
     assert {file["change"] for file in again["files"]} == {"unchanged"}
-    assert {path: path.stat().st_ino for path in workflow.snapshot()} == installed
-    workflow.do("uninstall", client)
-    assert workflow.snapshot() == before
-    assert "Nothing to remove" in workflow.run("uninstall", client).out
+    assert {path: path.stat().st_ino for path in machine.snapshot()} == installed
+    machine.do("uninstall", client)
+    assert machine.snapshot() == before
+    assert "Nothing to remove" in machine.run("uninstall", client).out
 
 
-def test_each_agent_finds_the_server_under_its_own_key(workflow, monkeypatch):
+def test_each_agent_finds_the_server_under_its_own_key(machine, monkeypatch):
     monkeypatch.delenv("RIDGELINE_HOME")
     for client in CLIENTS:
-        workflow.do("install", client)
+        machine.do("install", client)
     found = {
-        "claude": workflow.load("~/.claude.json")["projects"][str(workflow.root)]["mcpServers"],
-        "codex": tomllib.loads(workflow.path("~/.codex/config.toml").read_text())["mcp_servers"],
-        "gemini": workflow.load("~/.gemini/settings.json")["mcpServers"],
-        "cursor": workflow.load(".cursor/mcp.json")["mcpServers"],
-        "vscode": workflow.load(".vscode/mcp.json")["servers"],
+        "claude": machine.load("~/.claude.json")["projects"][str(machine.root)]["mcpServers"],
+        "codex": tomllib.loads(machine.path("~/.codex/config.toml").read_text())["mcp_servers"],
+        "gemini": machine.load("~/.gemini/settings.json")["mcpServers"],
+        "cursor": machine.load(".cursor/mcp.json")["mcpServers"],
+        "vscode": machine.load(".vscode/mcp.json")["servers"],
     }
     for client, servers in found.items():
         entry = servers["ridgeline"]
         assert entry["command"] == RIDGELINE
-        assert entry["args"] == (["mcp", "--root", str(workflow.root)] if client in ("cursor", "vscode") else ["mcp"])
+        assert entry["args"] == (["mcp", "--root", str(machine.root)] if client in ("cursor", "vscode") else ["mcp"])
         assert "env" not in entry
     assert found["claude"]["ridgeline"]["alwaysLoad"] is True
     assert (found["gemini"]["ridgeline"]["timeout"], found["codex"]["ridgeline"]["startup_timeout_sec"]) == (60_000, 60)
     assert "RIDGELINE_HOME" in found["codex"]["ridgeline"]["env_vars"]
     for name in (".claude/rules/ridgeline.local.md", "~/.codex/AGENTS.md", "~/.gemini/GEMINI.md"):
-        assert "`query`" in workflow.path(name).read_text()
-    assert not any(b"ridgeline-hook" in data for data in workflow.snapshot().values() if data)
+        assert "`query`" in machine.path(name).read_text()
+    assert not any(b"ridgeline-hook" in data for data in machine.snapshot().values() if data)
 
 
-def test_agents_own_variables_move_their_files(workflow, monkeypatch):
+def test_agents_own_variables_move_their_files(machine, monkeypatch):
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.setenv(name, str(workflow.home / name))
+        monkeypatch.setenv(name, str(machine.home / name))
     written = [
-        file["path"] for client in HOOK_FILES for file in workflow.do("install", client, "--scope", "user")["files"]
+        file["path"] for client in HOOK_FILES for file in machine.do("install", client, "--scope", "user")["files"]
     ]
-    assert [os.path.relpath(path, workflow.home) for path in written] == [
+    assert [os.path.relpath(path, machine.home) for path in written] == [
         "CLAUDE_CONFIG_DIR/.claude.json",
         "CLAUDE_CONFIG_DIR/rules/ridgeline.md",
         "CODEX_HOME/config.toml",
@@ -87,34 +87,34 @@ def test_agents_own_variables_move_their_files(workflow, monkeypatch):
     ]
 
 
-def test_claude_code_keeps_reading_agents_md(workflow):
-    workflow.put("AGENTS.md", "Rules.\n")
+def test_claude_code_keeps_reading_agents_md(machine):
+    machine.put("AGENTS.md", "Rules.\n")
     for scope in ("local", "project"):
-        workflow.do("install", "claude", "--scope", scope)
-    assert not list(workflow.root.rglob("CLAUDE*.md"))
+        machine.do("install", "claude", "--scope", scope)
+    assert not list(machine.root.rglob("CLAUDE*.md"))
 
 
-def test_codex_instructions_follow_the_override_file(workflow):
-    workflow.do("install", "codex")
-    override = workflow.put("~/.codex/AGENTS.override.md", "Mine.\n")
-    workflow.do("install", "codex")
+def test_codex_instructions_follow_the_override_file(machine):
+    machine.do("install", "codex")
+    override = machine.put("~/.codex/AGENTS.override.md", "Mine.\n")
+    machine.do("install", "codex")
     assert "`query`" in override.read_text()
-    assert not workflow.path("~/.codex/AGENTS.md").exists()
-    workflow.do("uninstall", "codex")
+    assert not machine.path("~/.codex/AGENTS.md").exists()
+    machine.do("uninstall", "codex")
     assert override.read_text() == "Mine.\n"
 
 
-def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(workflow):
-    main = workflow.root
+def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(machine):
+    main = machine.root
     commit(main)
     git(main, "worktree", "add", "-q", main.parent / "other")
     for root, arguments in (
         (main.parent / "other", []),
-        (workflow.put("web/a.js", "").parent, ["--root", str(main / "web")]),
+        (machine.put("web/a.js", "").parent, ["--root", str(main / "web")]),
     ):
-        workflow.root = root
-        workflow.do("install", "claude")
-        ((key, project),) = workflow.load("~/.claude.json")["projects"].items()
+        machine.root = root
+        machine.do("install", "claude")
+        ((key, project),) = machine.load("~/.claude.json")["projects"].items()
         assert (key, project["mcpServers"]["ridgeline"]["args"]) == (str(main), ["mcp", *arguments])
 
 
@@ -141,9 +141,9 @@ def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(work
         ),
     ],
 )
-def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(workflow, client, timeout, events, tools):
-    workflow.do("install", client, "--hooks")
-    hooks = workflow.load(HOOK_FILES[client])["hooks"]
+def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(machine, client, timeout, events, tools):
+    machine.do("install", client, "--hooks")
+    hooks = machine.load(HOOK_FILES[client])["hooks"]
     assert list(hooks) == events.split()
     assert {hook["timeout"] for (group,) in hooks.values() for hook in group["hooks"]} == {timeout}
     for event in events.split()[2:4]:
@@ -159,34 +159,32 @@ def test_the_hook_program_has_a_use_for_every_event_and_tool_that_is_wired(clien
             assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "cwd": "/"}), (event, tool)
 
 
-def test_hook_options_are_set_kept_and_dropped(workflow):
+def test_hook_options_are_set_kept_and_dropped(machine):
     def options(*args):
-        workflow.do("install", "claude", *args)
-        (command,) = {each for listed in commands(workflow.load(HOOK_FILES["claude"])).values() for each in listed}
+        machine.do("install", "claude", *args)
+        (command,) = {each for listed in commands(machine.load(HOOK_FILES["claude"])).values() for each in listed}
         return re.findall(r" (--\w+)", command)
 
     assert options("--hooks") == []
     assert options("--hooks", "--resume", "--enforce") == ["--resume", "--enforce"]
     assert options() == ["--resume", "--enforce"]
-    assert workflow.run("install", "claude", "--enforce").err.count("turns --resume off") == 1
+    assert machine.run("install", "claude", "--enforce").err.count("turns --resume off") == 1
     assert options() == ["--enforce"]
-    assert not workflow.do("install", "claude", "--no-hooks")["hooks"]
-    assert not workflow.path(HOOK_FILES["claude"]).exists()
-    assert workflow.load("~/.claude.json")["projects"]
+    assert not machine.do("install", "claude", "--no-hooks")["hooks"]
+    assert not machine.path(HOOK_FILES["claude"]).exists()
+    assert machine.load("~/.claude.json")["projects"]
 
 
 @pytest.mark.parametrize("client", HOOK_FILES)
-def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(
-    workflow, monkeypatch, tmp_path, client
-):
+def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(machine, monkeypatch, tmp_path, client):
     programs = tmp_path / "it's my $bin (é)"
     programs.mkdir()
     for name in ("ridgeline", "ridgeline-hook"):
         (programs / name).write_text('#!/bin/sh\nread line; echo "$* $line $RIDGELINE_HOME"\n')
         (programs / name).chmod(0o755)
     monkeypatch.setattr(sysconfig, "get_path", lambda *_: str(programs))
-    workflow.do("install", client, "--resume")
-    (command,) = commands(workflow.load(HOOK_FILES[client]))["SessionStart"]
+    machine.do("install", client, "--resume")
+    (command,) = commands(machine.load(HOOK_FILES[client]))["SessionStart"]
 
     def fire():
         done = subprocess.run(["/bin/sh", "-c", command], cwd="/", env={}, input="{}\n", capture_output=True, text=True)
@@ -197,19 +195,17 @@ def test_the_hook_runs_from_any_folder_and_is_harmless_once_its_program_is_gone(
     assert fire() == (0, "", "")
     shutil.rmtree(programs)
     assert fire() == (0, "", "")
-    workflow.do("uninstall", client)
-    assert not workflow.path(HOOK_FILES[client]).exists()
+    machine.do("uninstall", client)
+    assert not machine.path(HOOK_FILES[client]).exists()
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_trust_is_told_and_never_granted(workflow, client):
-    report = workflow.do(*everything(client))
+def test_trust_is_told_and_never_granted(machine, client):
+    report = machine.do(*everything(client))
     assert re.search("trust|switch ridgeline on", " ".join(report["next_steps"]))
-    assert all(step in workflow.run(*everything(client)).out for step in report["next_steps"])
+    assert all(step in machine.run(*everything(client)).out for step in report["next_steps"])
     added = "".join(line for file in report["files"] for line in file["diff"].splitlines()[2:] if line.startswith("+"))
-    added = (
-        added.replace(str(workflow.root), "").replace(str(workflow.home), "").replace(os.path.dirname(RIDGELINE), "")
-    )
+    added = added.replace(str(machine.root), "").replace(str(machine.home), "").replace(os.path.dirname(RIDGELINE), "")
     assert not re.search("(?i)trust|approv|allow|permission|enabled", added)
 
 
@@ -221,30 +217,30 @@ def test_trust_is_told_and_never_granted(workflow, client):
         ("gemini", "~/.gemini/settings.json", {"hooksConfig": {"enabled": False}}),
     ],
 )
-def test_a_setting_that_switches_hooks_off_is_named(workflow, client, name, content):
-    path = workflow.put(name, content)
-    assert not workflow.do("install", client)["warnings"]
-    (warning,) = workflow.do("install", client, "--hooks")["warnings"]
+def test_a_setting_that_switches_hooks_off_is_named(machine, client, name, content):
+    path = machine.put(name, content)
+    assert not machine.do("install", client)["warnings"]
+    (warning,) = machine.do("install", client, "--hooks")["warnings"]
     assert f"{path} switches all hooks off" in warning
 
 
-def test_hooks_in_two_scopes_are_named(workflow):
-    workflow.put(".claude/settings.json", "{broken")
-    assert not workflow.do("install", "claude", "--hooks", "--scope", "user")["warnings"]
-    assert "has our hooks too" in workflow.run("install", "claude", "--hooks").err
+def test_hooks_in_two_scopes_are_named(machine):
+    machine.put(".claude/settings.json", "{broken")
+    assert not machine.do("install", "claude", "--hooks", "--scope", "user")["warnings"]
+    assert "has our hooks too" in machine.run("install", "claude", "--hooks").err
     quoted = {"type": "command", "command": "'/my tools/ridgeline-hook' claude"}
-    workflow.put("~/.claude/settings.json", {"hooks": {"Stop": [{"hooks": [quoted]}]}})
-    assert "has our hooks too" in workflow.run("install", "claude", "--hooks").err
+    machine.put("~/.claude/settings.json", {"hooks": {"Stop": [{"hooks": [quoted]}]}})
+    assert "has our hooks too" in machine.run("install", "claude", "--hooks").err
 
 
-def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(workflow):
-    here, there = workflow.root, workflow.put("../there/a.py", "").parent.resolve()
-    for workflow.root in (there, here):
-        workflow.do("install", "claude")
-    (warning,) = workflow.do("uninstall", "claude")["warnings"]
+def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(machine):
+    here, there = machine.root, machine.put("../there/a.py", "").parent.resolve()
+    for machine.root in (there, here):
+        machine.do("install", "claude")
+    (warning,) = machine.do("uninstall", "claude")["warnings"]
     assert warning.startswith(f"{there} still has Ridgeline")
-    workflow.root = there
-    assert not workflow.do("uninstall", "claude")["warnings"]
+    machine.root = there
+    assert not machine.do("uninstall", "claude")["warnings"]
 
 
 @pytest.mark.parametrize(
@@ -254,22 +250,22 @@ def test_an_uninstall_names_the_other_projects_that_claude_code_has_us_in(workfl
         ("codex", "~/.codex/config.toml", "[mcp_servers.db.env]\nDB_KEY = 'open sesame'\n"),
     ],
 )
-def test_a_diff_shows_our_variable_and_masks_those_of_other_servers(workflow, client, name, content):
-    workflow.put(name, content)
-    diff = workflow.run("install", client, "--dry-run").out
+def test_a_diff_shows_our_variable_and_masks_those_of_other_servers(machine, client, name, content):
+    machine.put(name, content)
+    diff = machine.run("install", client, "--dry-run").out
     assert "DB_KEY" in diff and "sesame" not in diff and os.environ["RIDGELINE_HOME"] in diff
 
 
-def test_requests_that_make_no_sense_are_refused(workflow):
-    assert "no hooks for Cursor" in workflow.refuses("install", "cursor", "--hooks", code=2)
-    assert "--resume needs hooks" in workflow.refuses("install", "claude", "--resume", "--no-hooks", code=2)
-    assert "'claude', 'codex'" in workflow.refuses("install", "emacs", code=2)
-    assert "from: claude, codex, gemini" in workflow.refuses("install", code=2)
-    workflow.root = workflow.home
-    assert "--scope user" in workflow.refuses("install", "claude", code=1)
+def test_requests_that_make_no_sense_are_refused(machine):
+    assert "no hooks for Cursor" in machine.refuses("install", "cursor", "--hooks", code=2)
+    assert "--resume needs hooks" in machine.refuses("install", "claude", "--resume", "--no-hooks", code=2)
+    assert "'claude', 'codex'" in machine.refuses("install", "emacs", code=2)
+    assert "from: claude, codex, gemini" in machine.refuses("install", code=2)
+    machine.root = machine.home
+    assert "--scope user" in machine.refuses("install", "claude", code=1)
 
 
-def test_the_real_command_installs_for_the_repository_it_is_run_in(workflow):
-    done = ridgeline("install", "vscode", "--json", cwd=workflow.put("deep/a.py", "").parent)
-    assert json.loads(done.stdout)["files"][-1]["path"] == str(workflow.path(".vscode/mcp.json"))
-    assert workflow.load(".vscode/mcp.json")["servers"]["ridgeline"]["command"] == RIDGELINE
+def test_the_real_command_installs_for_the_repository_it_is_run_in(machine):
+    done = ridgeline("install", "vscode", "--json", cwd=machine.put("deep/a.py", "").parent)
+    assert json.loads(done.stdout)["files"][-1]["path"] == str(machine.path(".vscode/mcp.json"))
+    assert machine.load(".vscode/mcp.json")["servers"]["ridgeline"]["command"] == RIDGELINE

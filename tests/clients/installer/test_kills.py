@@ -25,9 +25,9 @@ STEPS = {
 }
 
 
-def files(workflow):
+def files(machine):
     """A kill may leave an empty folder."""
-    return {path: data for path, data in workflow.snapshot().items() if data is not None}
+    return {path: data for path, data in machine.snapshot().items() if data is not None}
 
 
 def killed_at(step, arguments):
@@ -49,25 +49,25 @@ def killed_at(step, arguments):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("installing", [True, False])
-def test_each_file_stays_whole_and_a_second_run_finishes(workflow, installing):
-    workflow.put("~/.claude.json", {"userID": "u"})
-    workflow.put(".claude/settings.local.json", {"hooks": {"SessionStart": [OTHER_HOOK]}})
+def test_each_file_stays_whole_and_a_second_run_finishes(machine, installing):
+    machine.put("~/.claude.json", {"userID": "u"})
+    machine.put(".claude/settings.local.json", {"hooks": {"SessionStart": [OTHER_HOOK]}})
     command, undo = (["install", "claude", "--hooks"], ["uninstall", "claude"])[:: 1 if installing else -1]
-    workflow.do(*undo)
-    before = files(workflow)
-    workflow.do(*command)
-    after = files(workflow)
+    machine.do(*undo)
+    before = files(machine)
+    machine.do(*command)
+    after = files(machine)
     stages = set()
     for step in itertools.count():
-        workflow.do(*undo)
-        assert files(workflow) == before
-        if not killed_at(step, [*command, "--root", str(workflow.root)]):
+        machine.do(*undo)
+        assert files(machine) == before
+        if not killed_at(step, [*command, "--root", str(machine.root)]):
             break
-        now = files(workflow)
+        now = files(machine)
         assert all(now.get(path) in (before.get(path), after.get(path)) for path in before | after)
-        if b"ridgeline" in now[workflow.path(".claude/settings.local.json")]:
-            git(workflow.root, "check-ignore", ".claude/settings.local.json")
+        if b"ridgeline" in now[machine.path(".claude/settings.local.json")]:
+            git(machine.root, "check-ignore", ".claude/settings.local.json")
         stages.add(frozenset(path for path in before | after if now.get(path) != before.get(path)))
-        workflow.do(*command)
-        assert files(workflow) == after
+        machine.do(*command)
+        assert files(machine) == after
     assert len(stages) >= 4, "the kills fell between the files"
