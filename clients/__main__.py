@@ -13,6 +13,7 @@ from .transport import ServiceClient
 
 
 def main() -> None:
+    """Runs the command line, and exits with its code."""
     if os.environ.get("RIDGELINE_DEBUG"):
         import logging
 
@@ -33,8 +34,10 @@ def plain_query(arguments: list[str]) -> tuple[str, str | None, bool] | None:
     for word in rest:
         if word == "--json":
             as_json = True
-        elif word == "--root" and (root := next(rest, None)):
-            continue
+        elif word == "--root":
+            root = next(rest, None)
+            if not root:
+                return None
         elif word.startswith("-"):
             return None
         else:

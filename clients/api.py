@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from ..daemon.channels.guard import CheckResult
-from ..daemon.channels.index import Indexed, VaultList
 from ..daemon.channels.status import Explanation, Status
 from ..guards.preflight import Preflight
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
 from ..layers.answers.refs import RefsReply
 from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWritten
+from ..layers.indexing.on_request import Indexed, VaultList
 from ..layers.memory.records import Kind
 from ..layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, ImportReply, MemoryList, RememberReply
 from ..layers.night.replies import NightReply
@@ -46,16 +46,21 @@ class Ridgeline:
         dreams: bool = False,
         in_play: Strings = (),
     ) -> Answer:
-        """At most three pointers. `in_play` names files that are being worked on, whose neighbours then rank higher."""
+        """Finds at most three pointers that answer a question.
+
+        `in_play` names files that are being worked on, whose neighbours then rank higher.
+        """
         scope = _scope(vault, path, dreams)
-        return self._ask(Answer, "query", text=text, budget=budget, round=round, in_play=_listed(in_play), **scope)
+        return self._ask(Answer, "query", text=text, budget=budget, round=round, in_play=_as_list(in_play), **scope)
 
     def read(self, *targets: str, vault: str | None = None) -> ReadReply:
+        """Reads lines (`path:10-40`) or symbols (`path#Name`)."""
         return self._ask(ReadReply, "read", targets=targets, vault=vault)
 
     def fold(
         self, path: str = ".", *, tokens: int | None = None, focus: str = "", vault: str | None = None
     ) -> FoldReply:
+        """Outlines a file or a folder within a number of tokens."""
         return self._ask(FoldReply, "fold", path=os.fspath(path), tokens=tokens, focus=focus, vault=vault)
 
     def refs(
@@ -68,25 +73,32 @@ class Ridgeline:
         path: Strings = (),
         dreams: bool = False,
     ) -> RefsReply:
+        """Lists where a name is defined and used, or with `literal` where exact text occurs."""
         return self._ask(RefsReply, "refs", name=name, literal=literal, all=all, **_scope(vault, path, dreams))
 
     def index(self, *, force: bool = False) -> Indexed:
+        """Brings the index up to date, and rebuilds it if it is damaged."""
         return self._ask(Indexed, "index", force=force)
 
     def status(self, *, skipped: bool = False) -> Status:
+        """Says what is indexed, what was skipped, and why."""
         return self._ask(Status, "status", skipped=skipped)
 
     def explain(self, path: str, *, vault: str | None = None) -> Explanation:
+        """Says whether a path is in or out, and why."""
         return self._ask(Explanation, "status", action="explain", path=os.fspath(path), vault=vault)
 
     def add_vault(self, name: str, folder: str | os.PathLike[str], *, dream: bool = False) -> VaultList:
+        """Indexes a folder and searches it with this project."""
         folder = os.path.abspath(os.path.expanduser(folder))
         return self._ask(VaultList, "index", action="vault", verb="add", name=name, folder=folder, dream=dream)
 
     def remove_vault(self, name: str) -> VaultList:
+        """Stops searching a vault. Its folder is left as it is."""
         return self._ask(VaultList, "index", action="vault", verb="remove", name=name)
 
     def vaults(self) -> VaultList:
+        """Lists this project's vaults."""
         return self._ask(VaultList, "index", action="vault", verb="list")
 
     def remember(
@@ -99,16 +111,19 @@ class Ridgeline:
         dream: bool = False,
         actor: str = "user",
     ) -> RememberReply:
-        fields = {"text": text, "kind": kind, "cites": _listed(cite), "key": key, "dream": dream, "actor": actor}
+        """Stores a memory, with the code that it cites. The same `key` replaces an older one."""
+        fields = {"text": text, "kind": kind, "cites": _as_list(cite), "key": key, "dream": dream, "actor": actor}
         return self._ask(RememberReply, "memory", action="remember", **fields)
 
     def confirm(
         self, id: str, receipt: Strings, *, actor: str = "user", conversation: str | None = None
     ) -> ConfirmReply:
-        fields = {"id": id, "receipts": _listed(receipt), "actor": actor, "conversation": conversation}
+        """Confirms a memory with receipts."""
+        fields = {"id": id, "receipts": _as_list(receipt), "actor": actor, "conversation": conversation}
         return self._ask(ConfirmReply, "memory", action="confirm", **fields)
 
     def forget(self, id: str, *, actor: str = "user") -> ForgetReply:
+        """Erases a memory."""
         return self._ask(ForgetReply, "memory", action="forget", id=id, actor=actor)
 
     def memories(
@@ -120,42 +135,52 @@ class Ridgeline:
         observations: bool = False,
         limit: int | None = None,
     ) -> MemoryList:
+        """Lists the stored memories."""
         fields = {"kind": kind, "flag": flag, "all": all, "observations": observations, "limit": limit}
         return self._ask(MemoryList, "memory", action="listing", **fields)
 
     def export_memories(self) -> ExportReply:
-        """`as_text()` is the JSON Lines that `import_memories` takes."""
+        """Exports the memories. `as_text()` is the JSON Lines that `import_memories` takes."""
         return self._ask(ExportReply, "memory", action="export")
 
     def import_memories(self, lines: str, *, actor: str = "user") -> ImportReply:
+        """Imports memories from the JSON Lines of an export."""
         return self._ask(ImportReply, "memory", action="import_", lines=lines, actor=actor)
 
     def night(self, *, dry_run: bool = False, undo: bool = False) -> NightReply:
+        """Runs the nightly consolidation now, previews it, or undoes the last one."""
         return self._ask(NightReply, "night", dry_run=dry_run, undo=undo)
 
     def write_handoff(self, handoff: Mapping[str, Any], *, public: bool = False, actor: str = "user") -> HandoffWritten:
-        """`handoff` has the keys of the JSON that `handoff write --from` reads."""
+        """Writes a handoff for the next agent. `handoff` has the keys of the JSON that `handoff write --from` reads."""
         return self._ask(HandoffWritten, "handoff", action="write", fields=dict(handoff), public=public, actor=actor)
 
     def check_handoff(self) -> HandoffChecked:
+        """Checks the handoff's claims against the project as it is now."""
         return self._ask(HandoffChecked, "handoff", action="check")
 
     def resume_handoff(self) -> HandoffResumed:
+        """Gives the checked handoff, for the agent that takes over."""
         return self._ask(HandoffResumed, "handoff", action="resume")
 
     def guard(self, only: str | None = None) -> Preflight:
+        """Runs the preflight guards, or only one."""
         return self._ask(Preflight, "guard", action="preflight", only=only)
 
     def check_edit(self, path: str, content: str) -> CheckResult:
+        """Checks the content that a file is about to be given."""
         return self._ask(CheckResult, "guard", action="edit", path=os.fspath(path), content=content)
 
     def check_plan(self, text: str) -> CheckResult:
+        """Checks a plan before it is carried out."""
         return self._ask(CheckResult, "guard", action="plan", text=text)
 
     def check_verdict(self, text: str) -> CheckResult:
+        """Checks a verdict before it is given."""
         return self._ask(CheckResult, "guard", action="verdict", text=text)
 
     def close(self) -> None:
+        """Releases the project's files, or the connection to the daemon."""
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -167,13 +192,14 @@ class Ridgeline:
     def _ask(self, reply: type[R], channel: str, /, **fields: Any) -> R:
         outcome = self._transport.call(channel, {"root": str(self.root), **fields})
         if outcome.error:
-            raise (BadInputError if outcome.code == BadInputError.exit_code else RefusedError)(outcome.error)
+            error_type = BadInputError if outcome.code == BadInputError.exit_code else RefusedError
+            raise error_type(outcome.error)
         return reply.model_validate_json(outcome.output)
 
 
 def _scope(vault: Strings, path: Strings, dreams: bool) -> dict[str, Any]:
-    return {"vaults": _listed(vault), "paths": _listed(path), "dreams": dreams}
+    return {"vaults": _as_list(vault), "paths": _as_list(path), "dreams": dreams}
 
 
-def _listed(strings: Strings) -> list[str]:
+def _as_list(strings: Strings) -> list[str]:
     return [strings] if isinstance(strings, str) else list(strings)

@@ -9,10 +9,11 @@ from ..vaults.errors import BadInputError
 from ..vaults.version import VERSION
 from .terminal import exit_code_of
 
+# For each heading of the help: its commands, and the module in commands/ that defines each.
 _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
-    "Remember": dict.fromkeys(("remember", "confirm", "forget", "memory"), "memory") | {"night": "night"},
+    "Remember": {"remember": "memory", "confirm": "memory", "forget": "memory", "memory": "memory", "night": "night"},
     "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},
     "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
     "Operate": {
@@ -22,13 +23,15 @@ _COMMANDS = {
         "uninstall": "install",
         "hooks": "operate",
         "report": "report",
-        "completion": "completion",
+        "completion": "operate",
     },
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """A group that imports a command when it is asked for, and lists commands under headings."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -42,7 +45,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULES and not ctx.resilient_parsing:
             near = difflib.get_close_matches(args[0], _MODULES, 1, 0.7)
-            ctx.fail(f"there is no command {args[0]!r}" + "".join(f", but there is `{name}`" for name in near))
+            hint = f", but there is `{near[0]}`" if near else ""
+            ctx.fail(f"there is no command {args[0]!r}{hint}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -52,7 +56,7 @@ class _Commands(click.Group):
                 formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands])
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, message="ridgeline %(version)s")
 def cli() -> None:
     """Local context memory for coding agents: three file:lines pointers for any question.
@@ -64,7 +68,7 @@ def cli() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """The exit code. An error is one line on stderr."""
+    """Runs a command line, and returns its exit code. An error is one line on stderr."""
     return exit_code_of(lambda: _dispatch(arguments))
 
 

@@ -12,6 +12,8 @@ from .transport import ServiceClient
 
 
 class Invocation:
+    """One run of a command: its project, its output format and its connection to the service."""
+
     def __init__(self, root: Path, as_json: bool, transport: ServiceClient) -> None:
         self.root = root
         self.as_json = as_json
@@ -26,7 +28,7 @@ class Invocation:
         return fields
 
     def ask(self, channel: str, **fields: Any) -> Outcome:
-        """Shows progress and notices, and leaves the reply to the caller."""
+        """Sends a request, showing progress and notices. Printing the reply is left to the caller."""
         with progress_bar() as progress:
             outcome = self.transport.call(channel, {**self.fields, "notices": True, **fields}, progress)
         for notice in outcome.notices:
@@ -34,11 +36,12 @@ class Invocation:
         return outcome
 
     def run(self, channel: str, **fields: Any) -> int:
-        """Prints the reply, and returns the exit code."""
+        """Sends a request, prints the reply, and returns the exit code."""
         return show(self.ask(channel, **fields))
 
 
 def show(outcome: Outcome) -> int:
+    """Prints a reply or its error, and returns the exit code."""
     if outcome.error:
         warn(outcome.error)
     elif outcome.output:

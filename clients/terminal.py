@@ -6,25 +6,28 @@ from contextlib import ExitStack, contextmanager
 
 from ..vaults.errors import BadInputError, RidgelineError
 
-_WORTH_A_BAR = 20
+_MIN_FILES_FOR_BAR = 20
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 def at_terminal() -> bool:
+    """Whether both input and output are a terminal, as they are for a person."""
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
 def say(text: str) -> None:
+    """Prints a line to standard output."""
     sys.stdout.buffer.write(f"{text}\n".encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()
 
 
 def warn(text: str) -> None:
+    """Prints a line to standard error, under our name."""
     print(f"ridgeline: {text}", file=sys.stderr)
 
 
 def exit_code_of(command: Callable[[], int]) -> int:
-    """Runs a command. An error is one line on stderr."""
+    """Runs a command and returns its exit code. An error is one line on stderr."""
     try:
         return command()
     except KeyboardInterrupt:
@@ -39,6 +42,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
 
 
 def read_stdin(limit: int, what: str) -> str:
+    """The text of standard input, up to `limit` bytes. `what` names it in messages."""
     from ..layers.text.decoding import decode
 
     if sys.stdin and sys.stdin.isatty():
@@ -60,7 +64,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
         bars = []
 
         def report(done: int, total: int) -> None:
-            if not bars and total >= _WORTH_A_BAR:
+            if not bars and total >= _MIN_FILES_FOR_BAR:
                 from rich.console import Console
                 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 

@@ -28,7 +28,7 @@ def read_input(source: str, limit: int, what: str) -> str:
 
 
 def write_output(path: Path, data: bytes) -> None:
-    """All or nothing. A link stays a link, and a file keeps its permissions."""
+    """Writes a file whole or not at all. A link stays a link, and a file keeps its permissions."""
     try:
         mode = path.stat().st_mode if path.exists() else None
         if mode is not None and not stat.S_ISREG(mode):  # such as /dev/stdout, which must not be replaced

@@ -26,6 +26,7 @@ def files(context: click.Context, parameter: click.Parameter, typed: str) -> lis
 
 
 def folders(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Has the shell complete the path of a folder."""
     return [CompletionItem(typed, type="dir")]
 
 

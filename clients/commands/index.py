@@ -1,4 +1,4 @@
-"""`index`, `status`, `explain`, `vault` and `purge`."""
+"""The commands that manage what is indexed: `index`, `status`, `explain`, `vault` and `purge`."""
 
 import os
 from typing import Any

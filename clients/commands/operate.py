@@ -1,11 +1,12 @@
-"""`mcp`, `hooks` and `halt`."""
+"""The commands that operate Ridgeline itself: `mcp`, `hooks`, `halt` and `completion`."""
 
 import os
 import sys
 
 import click
+from click.shell_completion import get_completion_class
 
-from ..terminal import at_terminal, warn
+from ..terminal import at_terminal, say, warn
 from .common import Invocation, common_options, folders
 
 
@@ -27,13 +28,13 @@ def mcp(root: str | None, no_daemon: bool) -> int:
     """
     if at_terminal():
         warn("this waits for an agent on stdin; `ridgeline install CLIENT` connects one, and Ctrl-D ends it")
-    wire = os.dup(1)
+    real_stdout = os.dup(1)
     os.dup2(2, 1)  # a banner that an import prints must not reach the agent
     from ..mcp.server import serve
 
     sys.stdout.flush()
-    os.dup2(wire, 1)
-    os.close(wire)
+    os.dup2(real_stdout, 1)
+    os.close(real_stdout)
     serve(root, daemon=not no_daemon)
     return 0
 
@@ -68,3 +69,23 @@ def halt(invocation: Invocation, words: tuple[str, ...], clear: bool) -> int:
       ridgeline halt "the night promoted something odd"
     """
     return invocation.run("event", action="halt", reason=" ".join(words), clear=clear)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@common_options
+def completion(invocation: Invocation, shell: str) -> int:
+    """Print the script that completes commands and options in a shell.
+
+    \b
+    Example:
+      eval "$(ridgeline completion bash)"
+      ridgeline completion fish | source
+    """
+    from ...layers.text.escapes import to_json
+
+    writer = get_completion_class(shell)
+    assert writer
+    script = writer(click.get_current_context().find_root().command, {}, "ridgeline", "_RIDGELINE_COMPLETE").source()
+    say(to_json({"shell": shell, "text": script}) if invocation.as_json else script.rstrip())
+    return 0

@@ -1,4 +1,4 @@
-"""`ridgeline mcp`: the stdio server."""
+"""The MCP server that `ridgeline mcp` runs over standard input and output."""
 
 import os
 import threading
@@ -25,19 +25,20 @@ _PATIENCE_SECONDS = 2.0
 """With the daemon's start and the answer itself, a call during a first index takes under 5 s."""
 
 
-class _Agent:
-    """One client's calls."""
+class _Connection:
+    """Turns one agent's tool calls into requests to the service."""
 
     def __init__(self, root: Path, transport: ServiceClient) -> None:
         self._root = root
         self._transport = transport
         self._conversation = f"mcp-{os.urandom(8).hex()}"
 
-    def get_ready(self) -> None:
+    def warm_up(self) -> None:
         """Starts the daemon and loads the index, if there is one, while the agent is still thinking."""
         self._transport.call("event", {"root": str(self._root), "kind": "wake"})
 
     def call(self, name: str, arguments: dict[str, Any], actor: str) -> Outcome:
+        """Runs one tool. A refusal is returned as an outcome, never raised."""
         try:
             if name not in TOOLS:
                 raise BadInputError(f"there is no tool {name[:50]!r}; there are: {', '.join(TOOLS)}")
@@ -54,11 +55,12 @@ class _Agent:
             return Outcome(code=error.exit_code, error=one_line(str(error)))
 
     def _worktree(self, named: str) -> Path:
-        """A model chooses this, so it must not open other folders."""
+        """The worktree that a call names. A model chooses this, so it must not open other folders."""
         if not named:
             return self._root
         if "\0" not in named:
-            top = top_level(folder := Path(os.path.realpath(self._root / os.path.expanduser(named))))
+            folder = Path(os.path.realpath(self._root / os.path.expanduser(named)))
+            top = top_level(folder)
             for place in (self._root, *same_place_in_worktrees(self._root)):
                 if folder == place or (top and folder.is_dir() and top == top_level(place)):
                     return place
@@ -66,23 +68,23 @@ class _Agent:
 
 
 def serve(root: str | None, *, daemon: bool) -> None:
-    """Returns at the end of input."""
+    """Serves one agent until its input ends."""
     project = os.environ.get("CLAUDE_PROJECT_DIR")
     if not root and project and os.path.isdir(project):
         root = str(top_level(find_root(project)) or project)
     with closing(ServiceClient(daemon=daemon)) as transport:
-        anyio.run(_run, _Agent(find_root(root), transport))
+        anyio.run(_run, _Connection(find_root(root), transport))
 
 
-async def _run(agent: _Agent) -> None:
+async def _run(connection: _Connection) -> None:
     async def list_tools(_context: ServerRequestContext, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(name) for name in TOOLS])
+        return types.ListToolsResult(tools=[_describe_tool(name) for name in TOOLS])
 
     async def call_tool(context: ServerRequestContext, params: types.CallToolRequestParams) -> types.CallToolResult:
         client = context.session.client_params
         actor = actor_of(client.client_info.name if client else "")
         outcome = await anyio.to_thread.run_sync(
-            agent.call, params.name, params.arguments or {}, actor, abandon_on_cancel=True
+            connection.call, params.name, params.arguments or {}, actor, abandon_on_cancel=True
         )
         text = types.TextContent(type="text", text=outcome.error or outcome.output)
         return types.CallToolResult(content=[text], is_error=bool(outcome.error))
@@ -91,11 +93,11 @@ async def _run(agent: _Agent) -> None:
         "ridgeline", version=VERSION, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
     async with stdio_server() as streams:  # from here on, whatever is printed goes to stderr
-        threading.Thread(target=agent.get_ready, daemon=True).start()
+        threading.Thread(target=connection.warm_up, daemon=True).start()
         await server.run(*streams, server.create_initialization_options())
 
 
-def _described(name: str) -> types.Tool:
+def _describe_tool(name: str) -> types.Tool:
     tool = TOOLS[name]
     extras: dict[str, Any] = {"annotations": types.ToolAnnotations(read_only_hint=True)} if tool.read_only else {}
     if name == "query":  # Claude Code hides tools behind a search of its own, unless told not to

@@ -22,10 +22,12 @@ INSTRUCTIONS = (
 _TEXT: dict[str, Any] = {"type": "string"}
 _TEXTS: dict[str, Any] = {"type": "array", "items": _TEXT}
 _FLAG: dict[str, Any] = {"type": "boolean"}
-_NAMES_A_PART = re.compile(r"#|::|:L?\d")
+_SYMBOL_OR_LINES = re.compile(r"#|::|:L?\d")
 
 
 class Tool(NamedTuple):
+    """One MCP tool: its description, its arguments and the function that runs it."""
+
     description: str
     properties: dict[str, dict[str, Any]]
     """Beside `root`, which all take."""
@@ -34,11 +36,15 @@ class Tool(NamedTuple):
     read_only: bool = True
 
     def schema(self) -> dict[str, Any]:
+        """The JSON Schema of the arguments."""
         required = {"required": self.required} if self.required else {}
         return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Models send null or "" for what they omit, and a string for a list of one. The service checks the values."""
+        """Checks the arguments' names and kinds, and tidies them. The service checks the values.
+
+        Models send null or an empty string for what they omit, and a string for a list of one.
+        """
         given = {name: value for name, value in arguments.items() if value not in (None, "")}
         known = self.schema()["properties"]
         if unknown := given.keys() - known.keys():
@@ -54,21 +60,22 @@ class Tool(NamedTuple):
 
 
 def _query(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("query", paths=_paths(given), follow=True, **given)
+    return ask("query", paths=_pop_paths(given), follow=True, **given)
 
 
 def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
     target = given["target"]
-    if _NAMES_A_PART.search(target):
+    if _SYMBOL_OR_LINES.search(target):
         return ask("read", targets=[target])
     folded = ask("fold", path=target, tokens=DEFAULT_FOLD_TOKENS, focus=given.get("focus", ""))
-    if folded.error and not (symbol := ask("read", targets=[target])).error:
-        return symbol
-    return folded
+    if not folded.error:
+        return folded
+    symbol = ask("read", targets=[target])  # it may be a bare name, not a path
+    return folded if symbol.error else symbol
 
 
 def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("refs", paths=_paths(given), **given)
+    return ask("refs", paths=_pop_paths(given), **given)
 
 
 def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
@@ -80,11 +87,14 @@ def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
 
 
 def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("handoff", action="write", fields=given) if any(given.values()) else ask("handoff", action="resume")
+    if any(given.values()):
+        return ask("handoff", action="write", fields=given)
+    return ask("handoff", action="resume")
 
 
-def _paths(given: dict[str, Any]) -> list[str]:
-    return [path] if (path := given.pop("path", "")) else []
+def _pop_paths(given: dict[str, Any]) -> list[str]:
+    path = given.pop("path", "")
+    return [path] if path else []
 
 
 TOOLS = {
