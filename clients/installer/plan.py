@@ -15,7 +15,8 @@ from ...vaults.roots import common_git_folder, top_level
 from ...vaults.state import locked, private_folder, state_home
 from . import entries, git_exclusions
 from .agents import Agent, Layout
-from .document import Document, Keys, dotted, with_block
+from .blocks import with_block
+from .document import Document, Keys, dotted
 from .files import EmptyPlaces, File, is_as_read, mentions, read_file, require_writable, write_changes
 from .json_text import JsonText
 from .toml_text import TomlText

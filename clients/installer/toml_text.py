@@ -11,7 +11,8 @@ from typing import Any
 
 import tomlkit
 
-from .document import Document, Keys, append, cut, newline_of, syntax_remedy
+from .blocks import append, cut, newline_of
+from .document import Document, Keys, syntax_remedy
 
 _TOKEN = re.compile(
     r'"""(?:\\.|[^\\])*?"{3,5}' r"|'''.*?'{3,5}" r'|"(?:\\.|[^"\\])*"' r"|'[^']*'|#[^\n]*|[\[\]{}=\n]|\Z", re.DOTALL
