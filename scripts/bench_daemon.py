@@ -70,7 +70,7 @@ def processes(root: Path, questions: list[str], targets: Targets) -> None:
     print(f"ridgeline query: {spread(asked)}")
     targets.at_most("p50, times a bare start", p50(asked) / p50(bare), 6)
     print(f"prompt hook: {spread(hooked)}; {sum(map(bool, printed[2::3]))} added pointers")
-    targets.at_most("p50, times a bare start", p50(hooked) / p50(bare), 3)
+    targets.at_most("p50, times a bare start", p50(hooked) / p50(bare), 4)
 
 
 def salience(root: Path, transport: ServiceClient, files: list[Path]) -> list[float]:

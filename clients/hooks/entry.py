@@ -4,12 +4,11 @@ It runs on every prompt and tool call, so it imports only the standard library. 
 and prints nothing unless there is something to add: a fault of ours never blocks the agent.
 """
 
+import json
 import os
+import signal
 import sys
 import time
-from _signal import SIGALRM, alarm, signal  # type: ignore  # `signal` builds enums as it loads
-
-from ...daemon.server.quick_json import dumps, loads
 
 DEADLINE_SECONDS = 0.9
 _ENFORCING_SECONDS = 4
@@ -17,17 +16,18 @@ _ENFORCING_SECONDS = 4
 _HUNG_SECONDS = 1.5
 """A daemon at work says so every second. Its verdict is waited for, since a second one would find the grant used up."""
 _SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
-_MOST_BYTES = 20_000_000
+_MAX_INPUT_BYTES = 20_000_000
 
 
 def main() -> None:
+    """Answers one event, and exits with 0 whatever happens."""
     try:
-        signal(SIGALRM, lambda *_: os._exit(0))
-        alarm(1)  # stdin may never close
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+        signal.alarm(1)  # stdin may never close
         if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
             print("ridgeline-hook: agents run this; `ridgeline install CLIENT --hooks` sets it up", file=sys.stderr)
         elif reply := _reply(sys.argv[1:], time.monotonic() + DEADLINE_SECONDS):
-            sys.stdout.write(dumps(reply))
+            sys.stdout.write(json.dumps(reply, separators=(",", ":")))
             sys.stdout.flush()
     finally:
         os._exit(0)
@@ -38,22 +38,22 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
     from ...vaults.home import settings_folder, state_folder
     from .translation import added_context, denial, neutral_event, tool_call
 
-    client, seen = (
-        arguments[0],
-        loads(sys.stdin.buffer.read(_MOST_BYTES).decode("utf-8", "replace").lstrip("\ufeff")),
-    )
-    event = neutral_event(client, seen)
+    client = arguments[0]
+    report = json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES).decode("utf-8", "replace").lstrip("\ufeff"))
+    event = neutral_event(client, report)
     if event is None:
         return None
-    if event["kind"] == "prompt" and (off := _SPOKEN_SWITCH.get(event["text"].strip(" .!\r\n").lower())) is not None:
-        return added_context(seen, _switch(state_folder(), event["conversation"] or "", off))
+    if event["kind"] == "prompt":
+        off = _SPOKEN_SWITCH.get(event["text"].strip(" .!\r\n").lower())
+        if off is not None:
+            return added_context(report, _switch(state_folder(), event["conversation"] or "", off))
     event["deadline"] = deadline
     event["resume"] = "--resume" in arguments
     event["quiet"] = _is_set("RIDGELINE_OFF")
     silence = DEADLINE_SECONDS
     if "--enforce" in arguments and event["kind"] == "before" and event["tool"] != "read":
-        event["enforce"] = tool_call(seen)
-        alarm(_ENFORCING_SECONDS)
+        event["enforce"] = tool_call(report)
+        signal.alarm(_ENFORCING_SECONDS)
         silence, deadline = _HUNG_SECONDS, float("inf")
     elif event["quiet"]:
         return None
@@ -62,18 +62,18 @@ def _reply(arguments: list[str], deadline: float) -> dict | None:
             raise NoDaemonError
         header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
         outcome = exchange(state_folder(), header, event, silence=silence, deadline=deadline)
-        answer = loads(outcome["output"])
+        answer = json.loads(outcome["output"])
     except (NoDaemonError, KeyError, ValueError):
         if "enforce" not in event:
             return None
         answer = {"deny": _denial_without_daemon(state_folder(), event)}
     if reason := answer.get("deny"):
         return denial(client, reason)
-    return added_context(seen, text) if (text := answer.get("context")) else None
+    return added_context(report, text) if (text := answer.get("context")) else None
 
 
 def _switch(home: str, conversation: str, off: bool) -> str:
-    """Thrown here, so that it holds even if the daemon is down now and starts later."""
+    """Switches a conversation's hooks. Done here, so that it holds even if the daemon starts only later."""
     from pathlib import Path
 
     from ...vaults.switches import switch_conversation
@@ -88,10 +88,8 @@ def _switch(home: str, conversation: str, off: bool) -> str:
 def _denial_without_daemon(home: str, event: dict) -> str | None:
     from ...guards.tool_calls.decide import denial
 
-    asked = event["enforce"]
-    return denial(
-        home, event["root"], event["conversation"], event["actor"], asked["tool"], asked["input"], event["cwd"]
-    )
+    call = event["enforce"]
+    return denial(home, event["root"], event["conversation"], event["actor"], call["tool"], call["input"], event["cwd"])
 
 
 def _is_set(variable: str) -> bool:

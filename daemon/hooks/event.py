@@ -1,3 +1,5 @@
+"""The event that a hook sends to the daemon."""
+
 import math
 from typing import Literal
 
@@ -14,11 +16,14 @@ class HookEvent(Request):
     """The prompt, what an edit writes, or a command's output."""
     tool: Literal["read", "edit", "shell", "plan"] | None = None
     paths: list[Name] = Field([], max_length=100)
+    """The files that the tool reads or edits. Those of a shell command are found in `command`."""
     whole: bool = False
     """The paths are read whole, and now is when the client takes an offer."""
     failed: bool = False
     command: Text = ""
     exit_code: int | None = None
+    exit_code_follows: bool = True
+    """False before a command whose exit code the client will never report, so that its start need not be noted."""
     steps: list[Text] = Field([], max_length=100)
     transcript: Folder | None = None
     resume: bool = False

@@ -4,13 +4,12 @@ One request takes one connection. The caller sends two lines of JSON, a header a
 number of `{}` (it is still at work) and `{"progress": [done, total]}` lines, then `{"reply": ...}`.
 """
 
-import _socket  # `socket` builds enums as it loads, which takes a fifth of a hook's time
+import json
 import os
+import socket
 import stat
 import time
-from _collections_abc import Callable, Iterator  # loaded already, unlike `collections`
-
-from .quick_json import dumps, loads
+from collections.abc import Callable, Iterator
 
 _LARGE_PRIME = 0x7FFFFFFFFFFFCD538EAFB6F00FCB5E03
 _CHUNK_BYTES = 1 << 16
@@ -19,25 +18,26 @@ HEARTBEAT_SECONDS = 1.0
 
 
 class NoDaemonError(Exception):
-    """Nothing listens, or it went away before it replied."""
+    """No daemon listens, or it went away before it replied."""
 
 
 class SilentDaemonError(NoDaemonError):
-    """It is there, but does not answer."""
+    """The daemon is there, but does not answer."""
 
 
 def socket_folder() -> str:
-    """Short, since a socket's path is limited to 103 bytes, and the same whatever the caller's environment."""
+    """The folder of this user's sockets: short, for the 103 bytes of a socket's path, and the same in any shell."""
     return f"/tmp/ridgeline-{os.getuid()}"
 
 
 def socket_path(home: str) -> str:
+    """Where the daemon of this state folder listens."""
     number = int.from_bytes(os.fsencode(os.path.realpath(home))) % _LARGE_PRIME  # hashlib is slow to import
     return f"{socket_folder()}/{number:032x}.sock"
 
 
 def is_private(folder: str) -> bool:
-    """Another user may have taken the name first."""
+    """Whether only this user can use the folder. Another user may have taken the name first."""
     try:
         status = os.lstat(folder)
     except OSError:
@@ -46,7 +46,8 @@ def is_private(folder: str) -> bool:
 
 
 def encode(message: object) -> bytes:
-    return dumps(message).encode() + b"\n"
+    """A message as one line of JSON."""
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
 
 
 def exchange(
@@ -58,38 +59,37 @@ def exchange(
     deadline: float = float("inf"),
     progress: Callable[[int, int], None] | None = None,
 ) -> dict:
-    """The daemon's reply. It may be quiet for `silence` seconds at a time, until `deadline` on the monotonic clock."""
-    if not hasattr(_socket, "AF_UNIX") or not is_private(socket_folder()):
+    """Sends one request, and returns the daemon's reply.
+
+    The daemon may be quiet for `silence` seconds at a time, until `deadline` on the monotonic clock.
+    """
+    if not hasattr(socket, "AF_UNIX") or not is_private(socket_folder()):
         raise NoDaemonError
-    line = None
     try:
-        line = _socket.socket(_socket.AF_UNIX)
-        line.settimeout(silence)
-        line.connect(socket_path(home))
-        line.sendall(encode(header) + encode(payload))
-        for frame in _frames(line, silence, deadline):
-            match frame:
-                case {"reply": dict(reply)}:
-                    return reply
-                case {"progress": [int(done), int(total)]} if progress:
-                    progress(done, total)
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(silence)
+            connection.connect(socket_path(home))
+            connection.sendall(encode(header) + encode(payload))
+            for frame in _frames(connection, silence, deadline):
+                match frame:
+                    case {"reply": dict(reply)}:
+                        return reply
+                    case {"progress": [int(done), int(total)]} if progress:
+                        progress(done, total)
         raise SilentDaemonError
     except (TimeoutError, BlockingIOError) as error:  # the second: its queue of callers is full
         raise SilentDaemonError from error
     except (OSError, ValueError, RecursionError) as error:
         raise NoDaemonError from error
-    finally:
-        if line:
-            line.close()
 
 
-def _frames(line: _socket.socket, silence: float, deadline: float) -> Iterator[object]:
-    held = bytearray()
-    while (left := deadline - time.monotonic()) > 0:
-        line.settimeout(min(silence, left))
-        if not (received := line.recv(_CHUNK_BYTES)):
+def _frames(connection: socket.socket, silence: float, deadline: float) -> Iterator[object]:
+    buffer = bytearray()
+    while (seconds_left := deadline - time.monotonic()) > 0:
+        connection.settimeout(min(silence, seconds_left))
+        if not (received := connection.recv(_CHUNK_BYTES)):
             raise NoDaemonError
-        held += received
+        buffer += received
         if b"\n" in received:
-            *whole, held = held.split(b"\n")
-            yield from (loads(each.decode()) for each in whole)
+            *lines, buffer = buffer.split(b"\n")
+            yield from (json.loads(each.decode()) for each in lines)

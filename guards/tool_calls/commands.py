@@ -1,12 +1,10 @@
 """The programs that a shell command would start, found without running it, and which of them are agents."""
 
 import re
-import shlex
-import time
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ...vaults.limits import PARSE_SECONDS
+from ...layers.shell import all_commands
 
 _AGENTS = {
     "claude",
@@ -42,34 +40,33 @@ _WRAPPERS = {
 _NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "script"}
 _MULTIPLEXERS = {"tmux", "screen"}
-_DEEPEST = 4
+_MAX_DEPTH = 4
 
 
 def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
-    """Each as its program's bare name and its arguments. Empty unless an agent or Ridgeline is named at all."""
-    if depth > _DEEPEST or not _WORTH_PARSING.search(script):
-        return
-    from ...layers.parsing.grammars import parse
-    from ..edit.source import below
+    """The commands that a script would start, each as its program's bare name and its arguments.
 
-    source = script.encode("utf-8", "replace")
-    for node in below(parse("bash", source, time.monotonic() + PARSE_SECONDS).root_node):
-        if node.type == "command":
-            parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-            words = [_unquoted(source[part.start_byte : part.end_byte].decode("utf-8", "replace")) for part in parts]
-            yield from _unwrapped(words, depth)
+    Empty unless an agent or Ridgeline is named at all.
+    """
+    if depth > _MAX_DEPTH or not _WORTH_PARSING.search(script):
+        return
+    for words in all_commands(script):
+        yield from _unwrap(words, depth)
 
 
 def starts_agent(command: list[str]) -> bool:
+    """Whether the command opens a conversation with a coding agent."""
     program, *arguments = command
     if program == "ridgeline":
         return arguments[:2] == ["handoff", "resume"] and any(word.partition("=")[0] == "--to" for word in arguments)
     if program not in _AGENTS or _NO_CHAT_COMMANDS.intersection(arguments[:1]):
         return False
-    return not (arguments and (_NO_CHAT_OPTIONS.issuperset(arguments) or "--help" in arguments))
+    only_prints_help = "--help" in arguments or (bool(arguments) and _NO_CHAT_OPTIONS.issuperset(arguments))
+    return not only_prints_help
 
 
-def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
+def _unwrap(words: list[str], depth: int) -> Iterator[list[str]]:
+    """The command behind wrappers such as `sudo`, then those in any script that it is given."""
     while words:
         program = words[0].rpartition("/")[2].partition("@")[0].removesuffix(".exe")
         words = ["ridgeline" if program == "ridgeline.clients" else program, *words[1:]]
@@ -78,7 +75,8 @@ def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
             break
         words = words[len(wrapper.split()) :]
         while words and _NOT_A_PROGRAM.fullmatch(words[0]):
-            words = words[2 if words[0] in _WRAPPERS[wrapper].split() else 1 :]
+            takes_value = words[0] in _WRAPPERS[wrapper].split()
+            words = words[2:] if takes_value else words[1:]
     if not words:
         return
     yield words
@@ -88,10 +86,3 @@ def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
         is_script = words[0] in _SHELLS and re.fullmatch(r"-[a-z]*c", before)
         if is_script or (words[0] in _MULTIPLEXERS and before not in ("-s", "-t", "-n", "-S", "-r", "-dmS")):
             yield from commands_in(word, depth + 1)
-
-
-def _unquoted(word: str) -> str:
-    try:
-        return " ".join(shlex.split(word[:10_000]))
-    except ValueError:
-        return word

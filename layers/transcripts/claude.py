@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
-from .records import Record, count, located, open_todos, string, table, tables, texts, typed_text
-from .shell import command_events
+from .records import Record, command_events, count, located, open_todos, string, table, tables, texts, typed_text
 
 _EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _AWAITED = (*_EDITORS, "Bash", "Read", "TaskCreate")

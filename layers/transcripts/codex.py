@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .events import AgentMessage, Command, CountedElsewhere, Event, FileEdit, Rewind, Transcript, Usage, UserMessage
-from .records import Record, count, located, open_todos, string, table, tables, texts, typed_text
-from .shell import command_events
+from .records import Record, command_events, count, located, open_todos, string, table, tables, texts, typed_text
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec", "")
 _INSTRUCTIONS = "# AGENTS.md instructions"

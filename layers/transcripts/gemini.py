@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
-from .records import Record, count, located, open_todos, string, table, tables, texts, typed_text
-from .shell import command_events
+from .records import Record, command_events, count, located, open_todos, string, table, tables, texts, typed_text
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _NOT_A_REQUEST = re.compile(r"/[\w:-]+(?:\s|\Z)|\?|System: Please continue")

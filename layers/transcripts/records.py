@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .events import Todos
+from ..shell import printed_file
+from .events import Command, Event, FileRead, Todos
 
 MAX_RECORD_BYTES = 32_000_000
 """Longer records are pictures or dumps. They are passed over, so that memory does not grow with the file."""
@@ -109,3 +110,11 @@ def open_todos(items: Iterable[Record], name: str) -> Todos:
 def located(cwd: str, path: str) -> str:
     """The path as the agent meant it. It stays relative if the agent's folder is not known."""
     return os.path.normpath(os.path.join(cwd, path))
+
+
+def command_events(command: Command, key: str, at: str, cwd: str) -> Iterator[Event]:
+    """The events of a shell command: itself, and a read if it only printed a file, which is how Codex reads."""
+    if command.text:
+        yield command
+    if not command.exit_code and command.output and (path := printed_file(command.text, cwd)):
+        yield FileRead(key, at, path, command.output)

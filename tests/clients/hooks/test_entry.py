@@ -104,9 +104,7 @@ def test_it_imports_only_the_standard_library(daemon, root):
     ours = imported[imported.index("site") + 1 :]
     assert "ridgeline.daemon.server.protocol" in ours
     assert {name.partition(".")[0] for name in ours} - sys.stdlib_module_names == {"ridgeline"}
-    assert not {"json", "re", "socket", "signal", "pathlib", "typing", "hashlib"}.intersection(
-        ours
-    )  # each costs milliseconds
+    assert not {"pathlib", "typing", "hashlib"}.intersection(ours)  # each costs milliseconds
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_patch_names_its_files():
 )
 def test_a_whole_read_is_marked_when_the_client_takes_context(client, name, tool, given, whole):
     event = after_shell(client, hook_event_name=name, tool_name=tool, tool_input=given)
-    assert (event["paths"], event["whole"]) == (["a.py"], whole)
+    assert (event["paths"], event["whole"]) == ([] if "command" in given else ["a.py"], whole)
 
 
 def test_other_tools_and_a_stop_that_a_stop_hook_caused_are_ignored():

@@ -189,3 +189,12 @@ def test_a_decision_and_a_failure_become_observations_and_a_question_does_not(ag
     agent.service.unload_idle(0)
     stored = json.dumps(agent.ask("memory", action="listing", observations=True))
     assert "never rounds" in stored and "KeyError" in stored and "why must" not in stored
+
+
+def test_a_file_that_a_shell_command_prints_gets_its_ridge(agent):
+    write(agent.root, {"my steps.py": LONG})
+    agent.ask("index")
+    shell = {"tool": "shell", "whole": True}
+    assert "my steps.py has 400 lines" in agent.event("before", command='cat "my steps.py"', **shell)
+    assert not agent.event("before", command="cat steps.py | wc -l", **shell)
+    assert "steps.py has 400 lines" in agent.event("before", paths=["steps.py"], **shell)  # as a released hook sends it

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from ridgeline.layers.shell import printed_file
 from ridgeline.layers.transcripts.conversation import read_conversation
-from ridgeline.layers.transcripts.shell import printed_file
 from support.transcripts import Claude, Codex, Gemini
 
 GOAL = "Cap the retries at five."

@@ -1,0 +1,174 @@
+"""Reads shell command lines without running them, for hooks, receipts, transcripts and guards alike.
+
+The bash grammar finds the structure, and `shlex` takes off the quotes. The parser is loaded on first use.
+"""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..vaults.limits import PARSE_SECONDS
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_MAX_WORD_CHARS = 10_000
+_UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
+_SILENCING_REDIRECT = re.compile(r"(?:2>&1|[12&]?> ?/dev/null)(?=\s|\Z)")
+
+# Types of node in the grammar.
+_NOT_PLAIN = {
+    *(";", ";;", "&", "||", "|&", "(", "((", ")", "<", "<<", ">", ">>", "comment", "compound_statement"),
+    *("heredoc_redirect", "herestring_redirect", "command_substitution", "process_substitution"),
+    "arithmetic_expansion",
+}
+_QUOTED = {"string", "raw_string", "ansi_c_string"}
+_ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:[^"\\]|\\.)*+)\"""", re.DOTALL)
+
+_MAX_PRINTING_CHARS = 2000
+_PRINTERS = {"bat", "cat", "head", "nl", "sed", "tail"}
+_NAMES_A_PRINTER = re.compile(rf"\b(?:{'|'.join(sorted(_PRINTERS))})\s")
+_OPTIONS_WITH_VALUE = {"head": {"-n", "-c"}, "tail": {"-n", "-c"}, "nl": {"-b", "-v", "-w"}, "bat": {"-r"}}
+_SED_LINE_RANGES = re.compile(r"(?:\d+(?:,(?:\+?\d+|\$))?p;? ?)+")
+_EXPANDED_NAME = re.compile(r"[*?$`{]|^~")
+
+
+class Pipeline(NamedTuple):
+    """One command, or several joined by `|`, perhaps after `cd FOLDER &&`."""
+
+    commands: list[list[str]]
+    """The words of each, without their quotes."""
+    folder: str = "."
+
+
+def all_commands(script: str) -> Iterator[list[str]]:
+    """The words of every command anywhere in a script. Raises TimeoutError if it takes too long to parse."""
+    pending = [_parse(script)]
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.named_children)
+        if node.type == "command":
+            parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+            yield [_unquote(script[part.start_byte : part.end_byte]) for part in parts]
+
+
+def read_pipeline(line: str) -> Pipeline | None:
+    """The line as a pipeline. None if it has more to it, save redirections that only silence or merge its output."""
+    try:
+        steps = _split_steps(line.strip())
+    except (TimeoutError, ValueError):
+        return None
+    match steps:
+        case [commands] if all(commands):
+            return Pipeline(commands)
+        case [[["cd", folder]], commands] if all(commands):
+            return Pipeline(commands, os.path.normpath(folder))
+    return None
+
+
+def has_expansion(line: str) -> bool:
+    """Whether the shell would put a variable's value or a command's output in place of some of the line."""
+    active_text = _ESCAPED_OR_QUOTED.sub(lambda quoted: re.sub(r"\\.", "", quoted[1] or ""), line)
+    return "$" in active_text or "`" in active_text
+
+
+def files_shown_whole(line: str) -> list[str]:
+    """The files that a plain `cat` prints, which is how an agent without a read tool reads."""
+    match _printing_pipeline(line):
+        case Pipeline([["cat", *_] as words], "."):
+            names = _printed_names(words) or []
+            return [] if any(map(_EXPANDED_NAME.search, names)) else names
+    return []
+
+
+def printed_file(line: str, cwd: str) -> str | None:
+    """The one file whose lines are all that the command prints. Output from several cannot be shared out."""
+    pipeline = _printing_pipeline(line)
+    if pipeline is None:
+        return None
+    names, *later_names = map(_printed_names, pipeline.commands)
+    rest_only_filters = all(each == [] for each in later_names)
+    if names is None or len(names) != 1 or not rest_only_filters or _EXPANDED_NAME.search(names[0]):
+        return None
+    return os.path.normpath(os.path.join(cwd, pipeline.folder, names[0]))
+
+
+def _parse(script: str) -> "Node":
+    """The tree of an ASCII copy of the script, so that its offsets count characters."""
+    from .parsing.grammars import parse
+
+    source = _UNUSUAL_CHARACTER.sub("_", script).encode()
+    return parse("bash", source, time.monotonic() + PARSE_SECONDS).root_node
+
+
+def _split_steps(line: str) -> list[list[list[str]]]:
+    """The line cut at each `&&`, then at each `|`, then into words. Raises ValueError for any other syntax."""
+    steps = [[""]]
+    position = 0
+    for token in _tokens(_parse(line)):
+        gap = line[position : token.start_byte].replace("\\\n", " ")
+        text = line[token.start_byte : token.end_byte]
+        if "\n" in gap or (token.type == "word" and "\n" in text):
+            raise ValueError("more than one line")
+        steps[-1][-1] += gap
+        position = token.end_byte
+        if token.type == "&&":
+            steps.append([""])
+        elif token.type == "|":
+            steps[-1].append("")
+        elif token.type != "file_redirect":
+            steps[-1][-1] += text
+        elif silencing := _SILENCING_REDIRECT.match(line, token.start_byte):
+            position = silencing.end()  # the grammar counts the words after a redirection as part of it
+        else:
+            raise ValueError("a redirection")
+    steps[-1][-1] += line[position:]
+    return [[shlex.split(command) for command in step] for step in steps]
+
+
+def _tokens(root: "Node") -> Iterator["Node"]:
+    """The leaves, quoted strings and redirections, in order. Raises ValueError for what no pipeline holds."""
+    pending = list(reversed(root.children))
+    while pending:
+        node = pending.pop()
+        if node.type in _NOT_PLAIN:
+            raise ValueError("not a plain command")
+        if node.type == "file_redirect":
+            yield node
+            pending += reversed(node.children_by_field_name("destination")[1:])
+        elif node.type in _QUOTED or not node.children:
+            yield node
+        else:
+            pending += reversed(node.children)
+
+
+def _unquote(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word[:_MAX_WORD_CHARS]))
+    except ValueError:
+        return word
+
+
+def _printing_pipeline(line: str) -> Pipeline | None:
+    """Spares the parser the lines that cannot be a plain printing of files, which are most."""
+    if len(line) > _MAX_PRINTING_CHARS or not _NAMES_A_PRINTER.search(line):
+        return None
+    return read_pipeline(line)
+
+
+def _printed_names(words: list[str]) -> list[str] | None:
+    """The files that one program prints. None if it does something else."""
+    program = os.path.basename(words[0])
+    if program not in _PRINTERS or not all(words):
+        return None
+    options_with_value = _OPTIONS_WITH_VALUE.get(program, ())
+    operands = [word for before, word in pairwise(words) if word[0] != "-" and before not in options_with_value]
+    if program != "sed":
+        return operands
+    options = [word for word in words if word[0] == "-"]
+    only_prints = options == ["-n"] and operands and _SED_LINE_RANGES.fullmatch(operands[0])
+    return operands[1:] if only_prints else None
