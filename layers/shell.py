@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MAX_WORD_CHARS = 10_000
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
+_UNESCAPED_OPERATOR = re.compile(r"\n|(?<!\\)[|&;<>()]")
 _SILENCING_REDIRECT = re.compile(r"(?:2>&1|[12&]?> ?/dev/null)(?=\s|\Z)")
 
 # Types of node in the grammar.
@@ -112,8 +113,9 @@ def _split_steps(line: str) -> list[list[list[str]]]:
     for token in _tokens(_parse(line)):
         gap = line[position : token.start_byte].replace("\\\n", " ")
         text = line[token.start_byte : token.end_byte]
-        if "\n" in gap or (token.type == "word" and "\n" in text):
-            raise ValueError("more than one line")
+        hides_operator = token.type in ("word", "regex") and _UNESCAPED_OPERATOR.search(text)  # as after `==`
+        if "\n" in gap or hides_operator:
+            raise ValueError("more than one command")
         steps[-1][-1] += gap
         position = token.end_byte
         if token.type == "&&":

@@ -28,13 +28,15 @@ _PATIENCE_SECONDS = 0.4
 
 
 class ToolCall(BaseModel):
-    """As the client sent it."""
+    """A tool call as the client sent it."""
 
     tool: str
     input: Any = None
 
 
 class EventRequest(HookEvent):
+    """A hook's event, with what the hook wants back."""
+
     quiet: bool = False
     """Only a denial is wanted."""
     enforce: ToolCall | None = None
@@ -42,45 +44,58 @@ class EventRequest(HookEvent):
 
 
 class HookReply(Reply):
+    """Context to add, or the reason to deny a tool call."""
+
     context: str | None = None
     deny: str | None = None
 
     def as_text(self) -> str:
+        """The denial or the context."""
         return self.deny or self.context or ""
 
 
 class SwitchRequest(Request):
+    """Turns hooks on or off; without a position, only asks."""
+
     position: Literal["on", "off"] | None = None
 
 
 class SwitchState(Reply):
+    """Whether hooks are on."""
+
     hooks: Literal["on", "off"]
     scope: Literal["project", "conversation"]
 
     def as_text(self) -> str:
+        """The switch's position in one line."""
         return f"hooks are {self.hooks} for this {self.scope}"
 
 
 class HaltRequest(Request):
+    """Sets or clears the halt."""
+
     reason: Text = Field("", max_length=500)
     clear: bool = False
 
 
 class HaltState(Reply):
+    """Whether background work is halted, and why."""
+
     halted: bool
     reason: str | None
 
     def as_text(self) -> str:
+        """The state of the halt in one line."""
         if self.halted:
             return "halted: hooks, watching and the night are stopped until `ridgeline halt --clear` at a terminal"
         return "the halt is clear: hooks, watching and the night go on"
 
 
 def event(context: RequestContext, request: EventRequest) -> HookReply:
-    """No switch turns the denials off: an agent could throw it."""
+    """Answers a hook. No switch turns the denials off, since an agent could throw it."""
     home, root = context.pool.home, context.project.root
-    asked, conversation = request.enforce, request.conversation
-    if asked and (reason := denial(home, root, conversation, request.actor, asked.tool, asked.input, request.cwd)):
+    call, conversation = request.enforce, request.conversation
+    if call and (reason := denial(home, root, conversation, request.actor, call.tool, call.input, request.cwd)):
         return HookReply(deny=reason)
     if request.quiet or halt_reason(home) is not None:
         return HookReply()
@@ -90,12 +105,12 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
     context.project.conversations.activate(conversation or "", request.actor)
     if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
         return HookReply()
-    return HookReply(
-        context="\n".join(filter(None, [capture(context, request), context_for(context, request)])) or None
-    )
+    additions = [capture(context, request), context_for(context, request)]
+    return HookReply(context="\n".join(filter(None, additions)) or None)
 
 
 def switch(context: RequestContext, request: SwitchRequest) -> SwitchState:
+    """Sets or reports the hooks' switch, for the conversation if one is named, else for the project."""
     home, root = context.pool.home, context.project.root
     if request.conversation:
         if request.position:
@@ -109,6 +124,7 @@ def switch(context: RequestContext, request: SwitchRequest) -> SwitchState:
 
 
 def halt(context: RequestContext, request: HaltRequest) -> HaltState:
+    """Stops hooks, watching and the night everywhere, or lets them go on."""
     home = context.pool.home
     if not request.clear:
         set_halt(home, one_line(request.reason))

@@ -66,7 +66,7 @@ def _weigh_text(context: RequestContext, live: LiveConversation, text: str, *, f
             return _COMMON_RARITY if count == _COMMON_AT else 1 - math.log(count) / scale
 
         signals = weigh(text, rarity, live.count_seen, failed=failed)
-    live.see(signals.terms)
+    live.mark_seen(signals.terms)
     return signals
 
 

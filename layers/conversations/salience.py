@@ -7,10 +7,10 @@ from typing import NamedTuple
 from ..text.terms import stem, terms
 
 DRIVER_SHARE = 0.07
-"""Of tool events."""
+"""The share of tool events that should be drivers."""
 
-_MOST_CHARS = 2000
-_MOST_TERMS = 40
+_MAX_CHARS = 2000
+_MAX_TERMS = 40
 _SPECIFIC_AT = 2.0
 """This much rarity, summed over the terms, is wholly specific."""
 _PROMPT_THRESHOLD = 0.25
@@ -39,7 +39,7 @@ _FAILED = re.compile(
 
 
 class Salience(NamedTuple):
-    """Each from 0 to 1."""
+    """How specific, how new and how charged (by a failure or a decision) a text is, each from 0 to 1."""
 
     specific: float
     new: float
@@ -48,48 +48,52 @@ class Salience(NamedTuple):
 
     @property
     def score(self) -> float:
-        """What was seen before counts for nothing, however specific or charged."""
+        """The three as one number. What was seen before counts for nothing, however specific or charged."""
         return self.new * (0.6 * self.specific + 0.4 * self.charged)
 
 
 def weigh(
-    text: str, rarity: Callable[[str], float], seen: Callable[[Set[str]], int], *, failed: bool = False
+    text: str, rarity: Callable[[str], float], count_seen: Callable[[Set[str]], int], *, failed: bool = False
 ) -> Salience:
-    """`rarity` is 0 for a term that the project lacks, and 1 for its rarest. `seen` counts the terms met before."""
-    if len(text) > _MOST_CHARS:  # a command leads, and its failure trails
-        text = f"{text[: _MOST_CHARS // 2]}\n{text[-_MOST_CHARS // 2 :]}"
-    telling = [term for term in dict.fromkeys(terms(text)) if term not in _PLAIN and not term.isdigit()]
-    chosen = frozenset(sorted(telling, key=len, reverse=True)[:_MOST_TERMS])
+    """Measures the salience of a text.
+
+    `rarity` is 0 for a term that the project lacks, and 1 for its rarest. `count_seen` counts the terms met before.
+    """
+    if len(text) > _MAX_CHARS:  # a command leads, and its failure trails
+        text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
+    content_terms = [term for term in dict.fromkeys(terms(text)) if term not in _PLAIN and not term.isdigit()]
+    chosen = frozenset(sorted(content_terms, key=len, reverse=True)[:_MAX_TERMS])
     if not chosen:
         return Salience(0.0, 0.0, 0.0, chosen)
     specific = min(1.0, sum(map(rarity, sorted(chosen))) / _SPECIFIC_AT)
     charged = failed or is_decision(text) or _FAILED.search(text)
-    return Salience(specific, 1 - seen(chosen) / len(chosen), float(bool(charged)), chosen)
+    return Salience(specific, 1 - count_seen(chosen) / len(chosen), float(bool(charged)), chosen)
 
 
 def is_decision(text: str) -> bool:
-    """Or a correction."""
-    return bool(_DECIDED.search(text[:_MOST_CHARS]))
+    """Whether the text states a decision or a correction."""
+    return bool(_DECIDED.search(text[:_MAX_CHARS]))
 
 
 def failure_in(output: str, *, failed: bool) -> str:
     """The last line that tells of a failure, from a command that is known to have failed. Empty if there is none."""
-    lines = output[-_MOST_CHARS:].splitlines() if failed else []
+    lines = output[-_MAX_CHARS:].splitlines() if failed else []
     return next((line.strip() for line in reversed(lines) if _FAILED.search(line)), "")
 
 
 def prompt_is_driver(signals: Salience) -> bool:
-    """A prompt that repeats one word in three still asks something new, so it needs only some novelty."""
+    """Whether a prompt deserves pointers. It needs only some novelty: one new word in three is enough."""
     return signals._replace(new=min(1.0, 3 * signals.new)).score >= _PROMPT_THRESHOLD
 
 
 class ToolGate:
-    """The threshold rises at each driver and sinks at each modulator, and so settles where 7% get through."""
+    """Picks the drivers among tool events, with a threshold that settles where 7% get through."""
 
     def __init__(self) -> None:
         self.threshold = 0.7
 
     def is_driver(self, signals: Salience) -> bool:
+        """Whether the event passes. The threshold rises if it does, and sinks a little if not."""
         passed = signals.score >= self.threshold
-        self.threshold = max(_LOWEST_THRESHOLD, self.threshold + _STEP * (passed - DRIVER_SHARE))
+        self.threshold = max(_LOWEST_THRESHOLD, self.threshold + _STEP * (float(passed) - DRIVER_SHARE))
         return passed

@@ -6,7 +6,6 @@ It is kept on disk, so that a restart of the daemon repeats nothing. It holds pa
 import hashlib
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,33 +17,37 @@ from ...vaults.state import private_folder
 from .drift import Drift
 from .salience import ToolGate
 
-_MOST_IN_PLAY = 8
+_MAX_IN_PLAY = 8
 _FADE = 0.85
-_MOST_SERVED = 5000
-_MOST_SEEN = 20_000
-_MOST_HELD = 32
+_MAX_SERVED = 5000
+_MAX_SEEN_TERMS = 20_000
+_MAX_LIVE = 32
 _ACTIVE_SECONDS = 1800
-_KEPT_SECONDS = 30 * 86_400
+_EXPIRY_SECONDS = 30 * 86_400
 
 
 class SavedConversation(BaseModel):
+    """The part of a conversation's state that is stored on disk."""
+
     in_play: dict[str, float] = {}
     served: list[tuple[str, int, int]] = []
     offered: list[str] = []
     """The files whose ridge it has had."""
 
     def touch(self, paths: Iterable[str], weight: float) -> None:
-        """Each event fades the earlier ones."""
+        """Puts files in play with this weight, and fades the earlier ones."""
         if paths := list(paths):
             weights = {path: round(old * _FADE, 3) for path, old in self.in_play.items()}
             weights |= {path: weights.get(path, 0) + weight for path in paths}
-            self.in_play = dict(sorted(weights.items(), key=lambda item: -item[1])[:_MOST_IN_PLAY])
+            self.in_play = dict(sorted(weights.items(), key=lambda item: -item[1])[:_MAX_IN_PLAY])
 
     def was_served(self, path: str, start: int, end: int) -> bool:
+        """Whether the agent has had a pointer to any of these lines."""
         return any(path == other and start <= last and first <= end for other, first, last in self.served)
 
     def serve(self, spans: Iterable[tuple[str, int, int]]) -> None:
-        self.served = list(dict.fromkeys([*self.served, *spans]))[-_MOST_SERVED:]
+        """Notes the pointers that the agent was given."""
+        self.served = list(dict.fromkeys([*self.served, *spans]))[-_MAX_SERVED:]
 
 
 class LiveConversation:
@@ -56,39 +59,42 @@ class LiveConversation:
         self.active = time.monotonic()
         self.drift = Drift()
         self.lock = threading.RLock()
-        self._seen: set[int] = set()
+        self._seen_terms: set[int] = set()
 
     def count_seen(self, terms: Set[str]) -> int:
-        return len(self._seen.intersection(map(hash, terms)))
+        """How many of the terms have come up before."""
+        return len(self._seen_terms.intersection(map(hash, terms)))
 
-    def see(self, terms: Set[str]) -> None:
-        if len(self._seen) > _MOST_SEEN:
-            self._seen.clear()
-        self._seen.update(map(hash, terms))
+    def mark_seen(self, terms: Set[str]) -> None:
+        """Notes that the terms have come up."""
+        if len(self._seen_terms) > _MAX_SEEN_TERMS:
+            self._seen_terms.clear()
+        self._seen_terms.update(map(hash, terms))
 
 
 class Conversations:
-    """Those of one project."""
+    """The conversations of one project."""
 
     def __init__(self, home: Path, root: Path) -> None:
         self.gate = ToolGate()
         self._home = home
         self._key = key_of(root)
-        self._held: OrderedDict[str, LiveConversation] = OrderedDict()
+        self._live: dict[str, LiveConversation] = {}  # in order of use, which `latest` reads
         self._lock = threading.Lock()
 
     def activate(self, name: str, actor: str) -> LiveConversation:
-        """Makes it this agent's latest."""
+        """Loads a conversation if need be, and makes it this agent's latest."""
         with self._lock:
-            live = self._held.pop(name, None) or LiveConversation(actor, self._load(self._file(name)))
-            self._held[name], live.active = live, time.monotonic()
-            if len(self._held) > _MOST_HELD:
-                self._held.popitem(last=False)
+            live = self._live.pop(name, None) or LiveConversation(actor, self._load(self._file(name)))
+            live.active = time.monotonic()
+            self._live[name] = live
+            if len(self._live) > _MAX_LIVE:
+                del self._live[next(iter(self._live))]
             return live
 
     @contextmanager
     def using(self, name: str, actor: str) -> Iterator[LiveConversation]:
-        """Saves what the block changed."""
+        """Locks a conversation for the block, and saves what the block changed."""
         file, live = self._file(name), self.activate(name, actor)
         with live.lock:
             before = live.kept.model_dump_json()
@@ -96,21 +102,23 @@ class Conversations:
             if (after := live.kept.model_dump_json()) != before:
                 with suppress(OSError):  # it still holds while this process lives
                     private_folder(self._home, "conversations", self._key)
-                    file.write_bytes(
-                        after.encode()
-                    )  # a hook cannot wait for a sync, and a torn file only starts afresh
+                    # A hook cannot wait for a sync, and a torn file only starts afresh.
+                    file.write_bytes(after.encode())
 
     def latest(self, actor: str) -> str | None:
-        """An MCP server is not told which conversation calls it; this agent's most recent one is the best guess."""
+        """This agent's most recent conversation: the best guess for an MCP server, which is not told its caller's."""
         since = time.monotonic() - _ACTIVE_SECONDS
         with self._lock:
-            held = reversed(self._held.items())
-            return next((name for name, live in held if live.actor == actor and live.active > since), None)
+            newest_first = reversed(self._live.items())
+            return next((name for name, live in newest_first if live.actor == actor and live.active > since), None)
 
     def close(self) -> None:
-        for file in self._file("").parent.glob("*.json") if self._held else ():
+        """Deletes the files of conversations that have been idle for a month."""
+        if not self._live:
+            return
+        for file in self._file("").parent.glob("*.json"):
             with suppress(OSError):
-                if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                if time.time() - file.stat().st_mtime > _EXPIRY_SECONDS:
                     file.unlink()
 
     def _file(self, name: str) -> Path:

@@ -4,10 +4,21 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
-from .records import Record, command_events, count, located, open_todos, string, table, tables, texts, typed_text
+from .records import (
+    Record,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    command_events,
+    open_todos,
+    resolve_path,
+    text_parts,
+    typed_text,
+)
 
 _EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
-_AWAITED = (*_EDITORS, "Bash", "Read", "TaskCreate")
+_TOOLS_WITH_RESULTS = (*_EDITORS, "Bash", "Read", "TaskCreate")
 _INTERRUPTED = "[Request interrupted by user"
 _REFUSED = "The user doesn't want to proceed"
 _USER_SAID = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: .*)?\Z", re.DOTALL)
@@ -19,15 +30,18 @@ _TASK_NUMBER = re.compile(r"Task #(\w+)")
 
 
 def claude_events(records: Iterable[Record], transcript: Transcript) -> Iterator[Event]:
+    """The events of a Claude Code transcript. Of a subagent's records in it, only usage, reads and edits count."""
     reader = _Reader(transcript)
     for record in records:
-        aside = record.get("isSidechain") is True and not transcript.subagent
+        from_subagent = record.get("isSidechain") is True and not transcript.subagent
         for event in reader.read(record):
-            if not aside or isinstance(event, Usage | FileRead | FileEdit):
+            if not from_subagent or isinstance(event, Usage | FileRead | FileEdit):
                 yield event
 
 
 class _Reader:
+    """Turns records into events, and remembers the tool calls that await their results."""
+
     def __init__(self, transcript: Transcript) -> None:
         self.path = transcript.path
         self.cwd = transcript.cwd
@@ -38,36 +52,37 @@ class _Reader:
         self.stopped = False
 
     def read(self, record: Record) -> Iterator[Event]:
+        """The events of one record."""
         self.position += 1
-        self.cwd = string(record.get("cwd")) or self.cwd
-        message = table(record.get("message"))
+        self.cwd = as_text(record.get("cwd")) or self.cwd
+        message = as_object(record.get("message"))
         match record.get("type"):
             case "assistant" if not record.get("isApiErrorMessage") and message.get("model") != "<synthetic>":
                 yield from self._response(record, message)
             case "user":
-                for block in tables(message.get("content")):
+                for block in as_objects(message.get("content")):
                     if block.get("type") == "tool_result":
                         yield from self._result(record, block)
                 yield from self._prompt(record, message.get("content"))
             case "attachment":  # what the user typed while the agent was at work
-                queued = table(record.get("attachment"))
+                queued = as_object(record.get("attachment"))
                 if queued.get("type") == "queued_command" and queued.get("commandMode", "prompt") == "prompt":
                     yield from self._prompt(queued, queued.get("prompt"))
 
     def _key(self, *names: object) -> str:
-        return next(filter(None, map(string, names)), f"{self.path}:{self.position}")
+        return next(filter(None, map(as_text, names)), f"{self.path}:{self.position}")
 
     def _prompt(self, record: Record, content: object) -> Iterator[Event]:
         if record.get("isMeta") or record.get("isCompactSummary"):
             return
-        if table(record.get("origin")).get("kind", "human") != "human":
+        if as_object(record.get("origin")).get("kind", "human") != "human":
             return
-        parts = texts(content)
+        parts = text_parts(content)
         self.stopped |= any(part.startswith(_INTERRUPTED) for part in parts)
-        if not (text := typed_text(_spelled_out(part) for part in parts if not part.startswith(_INTERRUPTED))):
+        if not (text := typed_text(_as_typed(part) for part in parts if not part.startswith(_INTERRUPTED))):
             return
         key = self._key(record.get("uuid"))
-        if parent := string(record.get("parentUuid")):
+        if parent := as_text(record.get("parentUuid")):
             if self.prompt_after.get(parent) == key:  # the same record, written again
                 return
             if parent in self.prompt_after:  # a second prompt at the same point replaces the first
@@ -77,39 +92,42 @@ class _Reader:
         self.stopped = False
 
     def _response(self, record: Record, message: Record) -> Iterator[Event]:
-        if usage := table(message.get("usage")):
+        if usage := as_object(message.get("usage")):
             yield Usage(
                 self._key(message.get("id"), record.get("requestId"), record.get("uuid")),
-                string(record.get("timestamp")),
-                uncached=count(usage.get("input_tokens")) + count(usage.get("cache_creation_input_tokens")),
-                cached=count(usage.get("cache_read_input_tokens")),
-                written=count(usage.get("output_tokens")),
+                as_text(record.get("timestamp")),
+                uncached=as_count(usage.get("input_tokens")) + as_count(usage.get("cache_creation_input_tokens")),
+                cached=as_count(usage.get("cache_read_input_tokens")),
+                written=as_count(usage.get("output_tokens")),
             )
-        yield from map(AgentMessage, texts(message.get("content")))
-        for block in tables(message.get("content")):
-            if thinking := string(block.get("thinking")):
+        yield from map(AgentMessage, text_parts(message.get("content")))
+        for block in as_objects(message.get("content")):
+            if thinking := as_text(block.get("thinking")):
                 yield AgentMessage(thinking, thinking=True)
             elif block.get("type") == "tool_use":
-                yield from self._call(string(block.get("id")), string(block.get("name")), table(block.get("input")))
+                yield from self._call(
+                    as_text(block.get("id")), as_text(block.get("name")), as_object(block.get("input"))
+                )
 
-    def _call(self, key: str, tool: str, given: Record) -> Iterator[Event]:
+    def _call(self, key: str, tool: str, arguments: Record) -> Iterator[Event]:
         if tool == "TodoWrite":
-            yield open_todos(tables(given.get("todos")), "content")
-        elif tool == "TaskUpdate" and (task := self.tasks.get(str(given.get("taskId", given.get("task_id"))))):
-            task.update({name: given[name] for name in ("subject", "status") if name in given})
+            yield open_todos(as_objects(arguments.get("todos")), "content")
+        elif tool == "TaskUpdate" and (task := self.tasks.get(str(arguments.get("taskId", arguments.get("task_id"))))):
+            task.update({name: arguments[name] for name in ("subject", "status") if name in arguments})
             yield open_todos(self.tasks.values(), "subject")
-        elif tool in _AWAITED:
-            subjects = (string(given.get(name)) for name in ("file_path", "notebook_path", "command", "subject"))
+        elif tool in _TOOLS_WITH_RESULTS:
+            subjects = (as_text(arguments.get(name)) for name in ("file_path", "notebook_path", "command", "subject"))
             if subject := next(filter(None, subjects), ""):
                 self.calls[key] = tool, subject
 
     def _result(self, record: Record, block: Record) -> Iterator[Event]:
-        key, at = string(block.get("tool_use_id")), string(record.get("timestamp"))
+        key, at = as_text(block.get("tool_use_id")), as_text(record.get("timestamp"))
         tool, subject = self.calls.pop(key, ("", ""))
-        text, failed = "\n".join(texts(block.get("content"))), bool(block.get("is_error"))
-        details = table(record.get("toolUseResult"))
+        text, failed = "\n".join(text_parts(block.get("content"))), bool(block.get("is_error"))
+        details = as_object(record.get("toolUseResult"))
         if failed and text.startswith(_REFUSED):
-            self.stopped = not (said := _USER_SAID.search(text))
+            said = _USER_SAID.search(text)
+            self.stopped = said is None
             if said:
                 yield UserMessage(key, said[1].strip(), objects=True)
         elif tool == "Bash":
@@ -117,26 +135,29 @@ class _Reader:
             # The client does not call it an error when, say, grep exits with 1; it adds an interpretation.
             unsure = failed or unfinished or details.get("returnCodeInterpretation")
             stated = _EXIT_CODE.match(text) if failed else None
-            command = Command(subject, int(stated[1]) if stated else None if unsure else 0, text)
-            yield from [command] if unsure else command_events(command, key, at, self.cwd)
+            if unsure:
+                yield Command(subject, int(stated[1]) if stated else None, text)
+            else:
+                yield from command_events(Command(subject, 0, text), key, at, self.cwd)
         elif failed:
             return
         elif tool == "Read" and text:
-            yield FileRead(key, at, located(self.cwd, subject), text)
+            yield FileRead(key, at, resolve_path(self.cwd, subject), text)
         elif tool in _EDITORS:
-            yield FileEdit(located(self.cwd, subject))
+            yield FileEdit(resolve_path(self.cwd, subject))
         elif tool == "TaskCreate":
-            number = found[1] if (found := _TASK_NUMBER.match(text)) else table(details.get("task")).get("id")
+            found = _TASK_NUMBER.match(text)
+            number = found[1] if found else as_object(details.get("task")).get("id")
             self.tasks[str(number or len(self.tasks) + 1)] = {"subject": subject}
             yield open_todos(self.tasks.values(), "subject")
 
 
-def _spelled_out(part: str) -> str:
+def _as_typed(part: str) -> str:
     """A slash command that carries a request reads as it was typed. Other echoes of the terminal are dropped."""
     if not part.startswith(_ECHOES):
         return part
     name, words = _SLASH_NAME.search(part), _SLASH_WORDS.search(part)
-    given = words[1] if words else ""
+    request = words[1] if words else ""
     # The message comes first for a command that the model carries out, and second for one such as /model.
-    asks = part.startswith("<command-message>") or len(given.split()) > 2
-    return f"{name[1]} {given}" if name and asks and name[1] != "/compact" else ""
+    asks = part.startswith("<command-message>") or len(request.split()) > 2
+    return f"{name[1]} {request}" if name and asks and name[1] != "/compact" else ""

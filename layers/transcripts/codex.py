@@ -6,7 +6,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .events import AgentMessage, Command, CountedElsewhere, Event, FileEdit, Rewind, Transcript, Usage, UserMessage
-from .records import Record, command_events, count, located, open_todos, string, table, tables, texts, typed_text
+from .records import (
+    Record,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    command_events,
+    open_todos,
+    resolve_path,
+    text_parts,
+    typed_text,
+)
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec", "")
 _INSTRUCTIONS = "# AGENTS.md instructions"
@@ -21,23 +32,24 @@ _Counts = tuple[int, ...]
 
 
 def codex_events(records: Iterable[Record], transcript: Transcript) -> Iterator[Event]:
-    reader, meter = _Reader(transcript), _Meter(transcript.family or str(transcript.path))
+    """The events of a Codex transcript."""
+    reader, meter = _Reader(transcript), _UsageMeter(transcript.family or str(transcript.path))
     for record in records:
-        payload, at = table(record.get("payload")), string(record.get("timestamp"))
+        payload, at = as_object(record.get("payload")), as_text(record.get("timestamp"))
         match record.get("type"), payload.get("type"):
             case "session_meta" | "turn_context", _:
-                reader.cwd = string(payload.get("cwd")) or reader.cwd
+                reader.cwd = as_text(payload.get("cwd")) or reader.cwd
             case "token_usage_record", _:
                 yield from meter.response(payload, at)
             case "event_msg", "token_count":
-                yield from meter.running_total(table(payload.get("info")), at)
+                yield from meter.running_total(as_object(payload.get("info")), at)
             case "event_msg", _:
-                yield from reader.shown(payload, at)
+                yield from reader.screen_event(payload, at)
             case "response_item", _:
-                yield from reader.item(payload, at)
+                yield from reader.model_item(payload, at)
 
 
-class _Meter:
+class _UsageMeter:
     """Usage by response where the client records it, else by the change in its running total."""
 
     def __init__(self, family: str) -> None:
@@ -47,15 +59,17 @@ class _Meter:
         self.responses = 0
 
     def response(self, payload: Record, at: str) -> Iterator[Event]:
+        """The usage that the client recorded for one response."""
         if not (counts := _counts(payload.get("usage"))):
             return
         self.responses += 1
-        usage = _usage(string(payload.get("response_id")) or f"{self.family}:{self.responses}:{counts}", at, counts)
+        usage = _usage(as_text(payload.get("response_id")) or f"{self.family}:{self.responses}:{counts}", at, counts)
         if self.responses == 1 and self.latest and self.latest[2:] == usage[2:]:
             yield CountedElsewhere(self.latest.key)
         yield usage
 
     def running_total(self, info: Record, at: str) -> Iterator[Event]:
+        """The usage since the last total, unless responses are recorded one by one."""
         before, last, total = self.total, _counts(info.get("last_token_usage")), _counts(info.get("total_token_usage"))
         if total is None and last:
             total = tuple(map(sum, zip(before or (0, 0, 0), last, strict=True)))
@@ -67,13 +81,14 @@ class _Meter:
         if self.responses:
             yield CountedElsewhere(key)
         else:
-            self.latest = _usage(key, at, change if change and min(change) >= 0 else last or total)
+            counts = change if change and min(change) >= 0 else (last or total)
+            self.latest = _usage(key, at, counts)
             yield self.latest
 
 
 def _counts(value: Any) -> _Counts | None:
-    usage = table(value)
-    counts = tuple(count(usage.get(name)) for name in ("input_tokens", "cached_input_tokens", "output_tokens"))
+    usage = as_object(value)
+    counts = tuple(as_count(usage.get(name)) for name in ("input_tokens", "cached_input_tokens", "output_tokens"))
     return counts if any(counts) else None
 
 
@@ -83,6 +98,8 @@ def _usage(key: str, at: str, counts: _Counts) -> Usage:
 
 
 class _Reader:
+    """Turns records into events, and remembers the commands and patches that await their results."""
+
     def __init__(self, transcript: Transcript) -> None:
         self.cwd = transcript.cwd
         self.prompts = 0
@@ -90,62 +107,64 @@ class _Reader:
         self.commands: dict[str, tuple[str, str]] = {}
         self.patches: dict[str, list[str]] = {}
 
-    def item(self, payload: Record, at: str) -> Iterator[Event]:
-        key = string(payload.get("call_id"))
+    def model_item(self, payload: Record, at: str) -> Iterator[Event]:
+        """The events of something that the model saw or said."""
+        key = as_text(payload.get("call_id"))
         match payload.get("type"), payload.get("role"):
             case "message", "user":
-                parts = (part for part in texts(payload.get("content")) if not part.startswith(_INSTRUCTIONS))
+                parts = (part for part in text_parts(payload.get("content")) if not part.startswith(_INSTRUCTIONS))
                 if text := typed_text(part.rpartition(_AFTER_EDITOR_CONTEXT)[2] for part in parts):
                     yield UserMessage(str(self.prompts), text, self.stopped)
                     self.prompts, self.stopped = self.prompts + 1, False
             case "message", "assistant":
-                yield from map(AgentMessage, texts(payload.get("content")))
+                yield from map(AgentMessage, text_parts(payload.get("content")))
             case "reasoning", _:
-                if text := "\n".join(texts(payload.get("summary")) or texts(payload.get("content"))):
+                if text := "\n".join(text_parts(payload.get("summary")) or text_parts(payload.get("content"))):
                     yield AgentMessage(text, thinking=True)
             case "function_call" | "custom_tool_call" | "local_shell_call", _:
                 yield from self._call(key, payload)
             case "function_call_output" | "custom_tool_call_output", _:
                 yield from self._result(key, at, payload.get("output"))
 
-    def shown(self, payload: Record, at: str) -> Iterator[Event]:
-        item = table(payload.get("item"))
-        match payload.get("type"), string(item.get("type")).lower():
+    def screen_event(self, payload: Record, at: str) -> Iterator[Event]:
+        """The events of something that the screen showed."""
+        item = as_object(payload.get("item"))
+        match payload.get("type"), as_text(item.get("type")).lower():
             case "turn_aborted", _:
                 self.stopped = payload.get("reason", "interrupted") == "interrupted"
             case "thread_rolled_back", _:
-                self.prompts = max(self.prompts - count(payload.get("num_turns")), 0)
+                self.prompts = max(self.prompts - as_count(payload.get("num_turns")), 0)
                 yield Rewind(str(self.prompts))
             case "exec_command_end", _:
-                yield from self._ran(string(payload.get("call_id")), at, payload)
+                yield from self._finished_command(as_text(payload.get("call_id")), at, payload)
             case "item_completed", "commandexecution":
-                yield from self._ran(string(item.get("id")), at, item)
+                yield from self._finished_command(as_text(item.get("id")), at, item)
 
-    def _ran(self, key: str, at: str, run: Record) -> Iterator[Event]:
+    def _finished_command(self, key: str, at: str, run: Record) -> Iterator[Event]:
         """The only record of a command that the model started from a script, or that ended after its call did."""
         if key not in self.commands:
-            cwd = located(self.cwd, string(run.get("cwd")).removeprefix("file://"))
+            cwd = resolve_path(self.cwd, as_text(run.get("cwd")).removeprefix("file://"))
             code = run.get("exit_code")
-            output = string(run.get("aggregated_output"))
+            output = as_text(run.get("aggregated_output"))
             command = Command(_command_line(run.get("command")), code if type(code) is int else None, output)
             yield from command_events(command, key, at, cwd)
 
     def _call(self, key: str, payload: Record) -> Iterator[Event]:
-        tool, script = string(payload.get("name")), string(payload.get("input"))
-        given = table(payload.get("arguments") or payload.get("action"))
-        command = _command_line(given.get("cmd") or given.get("command")) if tool in _SHELLS else ""
-        cwd = located(self.cwd, string(given.get("workdir")))
+        tool, script = as_text(payload.get("name")), as_text(payload.get("input"))
+        arguments = as_object(payload.get("arguments") or payload.get("action"))
+        command = _command_line(arguments.get("cmd") or arguments.get("command")) if tool in _SHELLS else ""
+        cwd = resolve_path(self.cwd, as_text(arguments.get("workdir")))
         if tool == "update_plan":
-            yield open_todos(tables(given.get("plan")), "step")
+            yield open_todos(as_objects(arguments.get("plan")), "step")
         elif "update_plan(" in script and (steps := _SCRIPTED_STEP.findall(script)):
-            yield open_todos((table(f'{{"step": {step}, "status": "{status}"}}') for step, status in steps), "step")
-        if patched := _PATCHED.findall(script or command or string(given.get("input"))):
-            self.patches[key] = [located(cwd, path) for path in patched]
+            yield open_todos((as_object(f'{{"step": {step}, "status": "{status}"}}') for step, status in steps), "step")
+        if patched := _PATCHED.findall(script or command or as_text(arguments.get("input"))):
+            self.patches[key] = [resolve_path(cwd, path) for path in patched]
         elif command:
             self.commands[key] = command, cwd
 
     def _result(self, key: str, at: str, output: Any) -> Iterator[Event]:
-        code, text = _outcome("\n".join(texts(output)))
+        code, text = _outcome("\n".join(text_parts(output)))
         patched = self.patches.pop(key, [])
         if not code and not text.startswith(_PATCH_FAILED):
             yield from map(FileEdit, patched)
@@ -156,16 +175,16 @@ class _Reader:
 
 def _command_line(command: Any) -> str:
     if not isinstance(command, list):
-        return string(command)
-    words = [string(word) for word in command]
+        return as_text(command)
+    words = [as_text(word) for word in command]
     return words[2] if len(words) == 3 and words[1] in ("-lc", "-c") else shlex.join(words)
 
 
 def _outcome(output: str) -> tuple[int | None, str]:
     """The exit code and the output. Only the client's header is believed: a command can print anything."""
-    if "metadata" in (wrapped := table(output)):
-        code = table(wrapped["metadata"]).get("exit_code")
-        return code if type(code) is int else None, string(wrapped.get("output"))
+    if "metadata" in (wrapped := as_object(output)):
+        code = as_object(wrapped["metadata"]).get("exit_code")
+        return code if type(code) is int else None, as_text(wrapped.get("output"))
     if not output.startswith((*_HEADERS, "Process exited")):
         return None, output
     header, _, text = output.partition("\nOutput:")

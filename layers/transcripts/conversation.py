@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...vaults.errors import BadInputError
+from ..text.fences import fenced_blocks
 from .events import (
     AgentMessage,
     Client,
@@ -47,13 +48,15 @@ _GIVING_UP = re.compile(
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(r"(?:\w+, )?(?:that|this|it|let me|I['’]ll)\b", re.IGNORECASE)
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
 @dataclass(frozen=True)
 class Conversation:
-    """Nothing here is redacted or checked. Lists run from oldest to newest; a path is absolute where `cwd` is known."""
+    """What was asked, said and done in one conversation. Nothing here is redacted or checked.
+
+    Lists run from oldest to newest; a path is absolute where `cwd` is known.
+    """
 
     client: Client
     path: Path
@@ -89,6 +92,7 @@ def latest_conversation(root: Path, home: Path, environment: Mapping[str, str]) 
 
 
 def read_conversation(path: Path) -> Conversation:
+    """Reads a transcript of any client. Raises BadInputError if the file is none."""
     try:
         if transcript := identify(path):
             return _read(transcript)
@@ -99,6 +103,8 @@ def read_conversation(path: Path) -> Conversation:
 
 @dataclass
 class _Turn:
+    """One message of the user's, and where the agent stood after it."""
+
     prompt: UserMessage
     todos: tuple[str, ...] = ()
     said: str = ""
@@ -108,16 +114,19 @@ class _Turn:
 
 @dataclass
 class _Notes:
+    """What has been gathered from a transcript so far, in bounded memory."""
+
     turns: list[_Turn] = field(default_factory=lambda: [_Turn(UserMessage("", ""))])
     commands: deque[Command] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
     edited: dict[str, None] = field(default_factory=dict)
     read: dict[str, None] = field(default_factory=dict)
 
     def add(self, event: Event) -> None:
+        """Takes in the next event."""
         turn = self.turns[-1]
         match event:
             case UserMessage():
-                self.turns.append(_Turn(event._replace(text=_start(event.text)), turn.todos))
+                self.turns.append(_Turn(event._replace(text=_clip_to_start(event.text)), turn.todos))
                 if len(self.turns) > MAX_TURNS:
                     self._drop_a_turn()
             case Rewind(key):
@@ -125,22 +134,24 @@ class _Notes:
                 if key in keys[1:]:
                     del self.turns[keys.index(key, 1) :]
             case AgentMessage(text, thinking=True) if text.strip():
-                turn.thought = _start(text)
+                turn.thought = _clip_to_start(text)
             case AgentMessage(text) if text.strip():
-                turn.dead_ends += _dead_end(turn.said, said := _start(text))
+                said = _clip_to_start(text)
+                turn.dead_ends += _dead_end(turn.said, said)
                 turn.said = said
             case Todos(items):
-                turn.todos = tuple(map(_start, items))
+                turn.todos = tuple(map(_clip_to_start, items))
             case Command(text, code, output):
-                self.commands.append(Command(_start(text), code, _end(output)))
+                self.commands.append(Command(_clip_to_start(text), code, _clip_to_end(output)))
             case FileEdit(path):
-                _touch(self.edited, path)
+                _add_recent(self.edited, path)
             case FileRead(path=path):
-                _touch(self.read, path)
+                _add_recent(self.read, path)
 
     def _drop_a_turn(self) -> None:
         middle = range(_OPENING_TURNS, MAX_TURNS // 2)
-        del self.turns[next((n for n in middle if not _corrects(self.turns[n].prompt)), _OPENING_TURNS)]
+        dispensable = (number for number in middle if not _is_correction(self.turns[number].prompt))
+        del self.turns[next(dispensable, _OPENING_TURNS)]
 
 
 def _read(transcript: Transcript) -> Conversation:
@@ -157,7 +168,7 @@ def _read(transcript: Transcript) -> Conversation:
         modified=modified(transcript.path),
         goal=prompts[first].text if prompts else "",
         messages=tuple(prompt.text for prompt in later),
-        corrections=tuple(prompt.text for prompt in later if _corrects(prompt)),
+        corrections=tuple(prompt.text for prompt in later if _is_correction(prompt)),
         todos=notes.turns[-1].todos,
         reasoning=next(filter(None, (turn.said or turn.thought for turn in reversed(notes.turns))), ""),
         dead_ends=tuple(text for turn in notes.turns for text in turn.dead_ends)[-MAX_DEAD_ENDS:],
@@ -169,8 +180,11 @@ def _read(transcript: Transcript) -> Conversation:
 
 
 def sentences(text: str) -> list[str]:
-    """Those outside code fences."""
-    return list(filter(None, map(str.strip, _SENTENCE_END.split(_CODE.sub("\n", text)))))
+    """The sentences of a text, outside its code fences."""
+    lines = text.split("\n")
+    for block in reversed(list(fenced_blocks(lines))):
+        del lines[block.start : block.end]
+    return list(filter(None, map(str.strip, _SENTENCE_END.split("\n".join(lines)))))
 
 
 def _dead_end(before: str, text: str) -> list[str]:
@@ -181,26 +195,28 @@ def _dead_end(before: str, text: str) -> list[str]:
     said = earlier + sentences(text)
     for at in range(len(earlier), len(said)):
         if _GIVING_UP.search(said[at]):
-            return [" ".join(said[at - bool(at and _POINTS_BACK.match(said[at])) : at + 1])]
+            if at > 0 and _POINTS_BACK.match(said[at]):
+                return [f"{said[at - 1]} {said[at]}"]
+            return [said[at]]
     return []
 
 
-def _corrects(prompt: UserMessage) -> bool:
+def _is_correction(prompt: UserMessage) -> bool:
     return (prompt.objects and len(prompt.text.encode()) >= _GOAL_LETTERS) or bool(_CORRECTION.search(prompt.text))
 
 
-def _touch(paths: dict[str, None], path: str) -> None:
+def _add_recent(paths: dict[str, None], path: str) -> None:
     paths.pop(path, None)
     paths[path] = None
     if len(paths) > MAX_FILES:
         del paths[next(iter(paths))]
 
 
-def _start(text: str) -> str:
+def _clip_to_start(text: str) -> str:
     """Cut between words, so that no secret is left too short for redaction to know it."""
     text = text.strip()
     return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS].rsplit(maxsplit=1)[0]} …"
 
 
-def _end(text: str) -> str:
+def _clip_to_end(text: str) -> str:
     return text if len(text) <= MAX_TEXT_CHARS else text[-MAX_TEXT_CHARS:].partition("\n")[2]

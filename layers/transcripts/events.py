@@ -9,6 +9,8 @@ Client = Literal["claude", "codex", "gemini"]
 
 @dataclass(frozen=True)
 class Transcript:
+    """A transcript file, and whose it is."""
+
     client: Client
     path: Path
     cwd: str = ""
@@ -20,6 +22,8 @@ class Transcript:
 
 
 class UserMessage(NamedTuple):
+    """Something that the user typed."""
+
     key: str
     text: str
     objects: bool = False
@@ -33,23 +37,29 @@ class Rewind(NamedTuple):
 
 
 class AgentMessage(NamedTuple):
+    """Something that the agent said or thought."""
+
     text: str
     thinking: bool = False
 
 
 class Todos(NamedTuple):
-    """All that is open now, with what is in progress first."""
+    """All the to-dos that are open now, with what is in progress first."""
 
     items: tuple[str, ...]
 
 
 class Command(NamedTuple):
+    """A shell command that the agent ran."""
+
     text: str
     exit_code: int | None
     output: str
 
 
 class FileRead(NamedTuple):
+    """A file, or part of one, that the agent read."""
+
     key: str
     """The same in every copy of this read, in any transcript."""
     at: str
@@ -59,6 +69,8 @@ class FileRead(NamedTuple):
 
 
 class FileEdit(NamedTuple):
+    """A file that the agent changed."""
+
     path: str
 
 

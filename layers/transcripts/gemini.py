@@ -4,7 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
-from .records import Record, command_events, count, located, open_todos, string, table, tables, texts, typed_text
+from .records import (
+    Record,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    command_events,
+    open_todos,
+    resolve_path,
+    text_parts,
+    typed_text,
+)
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _NOT_A_REQUEST = re.compile(r"/[\w:-]+(?:\s|\Z)|\?|System: Please continue")
@@ -12,18 +23,25 @@ _EXIT_CODE = re.compile(r"^Exit Code: (\d{1,3})$", re.MULTILINE)
 
 
 def gemini_events(records: Iterable[Record], transcript: Transcript) -> Iterator[Event]:
+    """The events of a Gemini CLI transcript."""
     reader = _Reader(transcript)
     for record in records:
-        reader.session = reader.session or string(record.get("sessionId"))
-        if taken_back := string(record.get("$rewindTo")):
+        reader.session = reader.session or as_text(record.get("sessionId"))
+        if taken_back := as_text(record.get("$rewindTo")):
             yield Rewind(taken_back)
         # `$patch` trims old messages to fit the model's window. What was said and spent stands.
-        for message in (record, *tables(record.get("messages")), *tables(table(record.get("$set")).get("messages"))):
-            if key := string(message.get("id")):
+        for message in (
+            record,
+            *as_objects(record.get("messages")),
+            *as_objects(as_object(record.get("$set")).get("messages")),
+        ):
+            if key := as_text(message.get("id")):
                 yield from reader.message(key, message)
 
 
 class _Reader:
+    """Turns messages into events, each once however often its message is repeated."""
+
     def __init__(self, transcript: Transcript) -> None:
         self.cwd = transcript.cwd
         self.session = ""
@@ -36,10 +54,11 @@ class _Reader:
         return len(self.seen) > known
 
     def message(self, key: str, message: Record) -> Iterator[Event]:
+        """The events of a message that have not been given yet."""
         match message.get("type"):
             case "user" if self._is_new(key):
-                typed = "\n".join(texts(message.get("displayContent")))
-                parts = "\0".join(texts(message.get("content"))).partition(_REFERENCED_FILES)[0].split("\0")
+                typed = "\n".join(text_parts(message.get("displayContent")))
+                parts = "\0".join(text_parts(message.get("content"))).partition(_REFERENCED_FILES)[0].split("\0")
                 if (text := typed_text([typed] if typed else parts)) and not _NOT_A_REQUEST.match(text):
                     yield UserMessage(key, text, self.stopped)
                     self.stopped = False
@@ -49,38 +68,43 @@ class _Reader:
                 yield from self._response(key, message)
 
     def _response(self, key: str, message: Record) -> Iterator[Event]:
-        at = string(message.get("timestamp"))
-        if tokens := table(message.get("tokens")):
-            read, cached = count(tokens.get("input")) + count(tokens.get("tool")), count(tokens.get("cached"))
-            written = count(tokens.get("output")) + count(tokens.get("thoughts"))
+        at = as_text(message.get("timestamp"))
+        if tokens := as_object(message.get("tokens")):
+            read, cached = as_count(tokens.get("input")) + as_count(tokens.get("tool")), as_count(tokens.get("cached"))
+            written = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
             yield Usage(f"{self.session}:{key}", at, max(read - cached, 0), min(cached, read), written)
-        for thought in tables(message.get("thoughts")):
-            if (text := string(thought.get("description"))) and self._is_new(key, text):
+        for thought in as_objects(message.get("thoughts")):
+            if (text := as_text(thought.get("description"))) and self._is_new(key, text):
                 yield AgentMessage(text, thinking=True)
-        if (text := "".join(texts(message.get("content")))) and self._is_new(key, text):
+        if (text := "".join(text_parts(message.get("content")))) and self._is_new(key, text):
             yield AgentMessage(text)
-        for call in tables(message.get("toolCalls")):
-            name = f"{self.session}:{key}:{string(call.get('id'))}"
+        for call in as_objects(message.get("toolCalls")):
+            name = f"{self.session}:{key}:{as_text(call.get('id'))}"
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(name):
                 yield from self._call(name, at, call)
 
     def _call(self, key: str, at: str, call: Record) -> Iterator[Event]:
-        given, status = table(call.get("args")), call.get("status")
-        path = string(given.get("file_path") or given.get("absolute_path"))
-        responses = (table(table(part.get("functionResponse")).get("response")) for part in tables(call.get("result")))
-        output = "\n".join(string(response.get("output") or response.get("error")) for response in responses)
+        arguments, status = as_object(call.get("args")), call.get("status")
+        path = as_text(arguments.get("file_path") or arguments.get("absolute_path"))
+        responses = (
+            as_object(as_object(part.get("functionResponse")).get("response"))
+            for part in as_objects(call.get("result"))
+        )
+        output = "\n".join(as_text(response.get("output") or response.get("error")) for response in responses)
         match call.get("name"), status:
             case _, "cancelled":
                 self.stopped = True
             case "run_shell_command", _:
                 stated = _EXIT_CODE.findall(output)  # stated after the output, and lately only when it is not 0
-                finished = status == "success" and not given.get("is_background") and "\nSignal: SIG" not in output
-                code = int(stated[-1]) if stated else 0 if finished else None
-                cwd = located(self.cwd, string(given.get("dir_path") or given.get("directory")))
-                yield from command_events(Command(string(given.get("command")), code, output), key, at, cwd)
+                finished = status == "success" and not arguments.get("is_background") and "\nSignal: SIG" not in output
+                code = 0 if finished else None
+                if stated:
+                    code = int(stated[-1])
+                cwd = resolve_path(self.cwd, as_text(arguments.get("dir_path") or arguments.get("directory")))
+                yield from command_events(Command(as_text(arguments.get("command")), code, output), key, at, cwd)
             case "read_file", "success" if path and output:
-                yield FileRead(key, at, located(self.cwd, path), output)
+                yield FileRead(key, at, resolve_path(self.cwd, path), output)
             case "replace" | "write_file", "success" if path:
-                yield FileEdit(located(self.cwd, path))
+                yield FileEdit(resolve_path(self.cwd, path))
             case "write_todos", "success":
-                yield open_todos(tables(given.get("todos")), "description")
+                yield open_todos(as_objects(arguments.get("todos")), "description")

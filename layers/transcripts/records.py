@@ -60,32 +60,34 @@ def _parse(data: bytes) -> Record | None:
     return value if isinstance(value, dict) else None
 
 
-def table(value: Any) -> Record:
-    """An object, also one that was stored as a JSON string. Anything else is an empty one."""
+def as_object(value: Any) -> Record:
+    """The value as a JSON object, also one that was stored as a string. Anything else is an empty one."""
     if isinstance(value, str) and value.startswith("{"):
         return _parse(value.encode("utf-8", "replace")) or {}
     return value if isinstance(value, dict) else {}
 
 
-def tables(value: Any) -> list[Record]:
+def as_objects(value: Any) -> list[Record]:
+    """The objects in a list; none if the value is no list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def string(value: Any) -> str:
-    """Text that can be encoded: JSON can hold half of a surrogate pair, and clients cut text in the middle of one."""
+def as_text(value: Any) -> str:
+    """The value as text that can be encoded, else empty. Clients cut text in the middle of a surrogate pair."""
     if not isinstance(value, str):
         return ""
     return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
 
 
-def count(value: Any) -> int:
+def as_count(value: Any) -> int:
+    """The value if it is a plausible count, else 0."""
     return value if type(value) is int and 0 <= value < _MAX_COUNT else 0
 
 
-def texts(content: Any) -> list[str]:
+def text_parts(content: Any) -> list[str]:
     """The text in a message's content, which is a string, a part, or a list of either."""
     parts = content if isinstance(content, list) else [content]
-    found = (string(part.get("text") if isinstance(part, dict) else part) for part in parts)
+    found = (as_text(part.get("text") if isinstance(part, dict) else part) for part in parts)
     return [text for text in found if text]
 
 
@@ -101,13 +103,13 @@ def _without_reminders(text: str) -> str:
 
 
 def open_todos(items: Iterable[Record], name: str) -> Todos:
-    """`name` is the field that holds an item's text."""
+    """The items still to do, those in progress first. `name` is the field that holds an item's text."""
     left = [item for item in items if item.get("status") not in ("completed", "cancelled", "deleted")]
     left.sort(key=lambda item: item.get("status") != "in_progress")
-    return Todos(tuple(text for item in left if (text := string(item.get(name)).strip())))
+    return Todos(tuple(text for item in left if (text := as_text(item.get(name)).strip())))
 
 
-def located(cwd: str, path: str) -> str:
+def resolve_path(cwd: str, path: str) -> str:
     """The path as the agent meant it. It stays relative if the agent's folder is not known."""
     return os.path.normpath(os.path.join(cwd, path))
 

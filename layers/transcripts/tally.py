@@ -5,6 +5,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
 import apsw
+from cachetools import LRUCache
 
 from ..text.tokens import count_tokens
 from .events import CountedElsewhere, FileRead, Transcript, Usage
@@ -13,7 +14,7 @@ from .sources import modified, read_events
 
 _SAMPLES = 8
 _SAMPLE_CHARS = 250
-_KEPT_DENSITIES = 20_000
+_MAX_DENSITIES = 20_000
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -33,6 +34,8 @@ _ADD_READ = "INSERT INTO reads VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UP
 
 
 class TokenUse(NamedTuple):
+    """The tokens that one client used on one day."""
+
     day: str
     client: str
     responses: int
@@ -42,6 +45,8 @@ class TokenUse(NamedTuple):
 
 
 class Reads(NamedTuple):
+    """All the reads of one file, added up."""
+
     path: str
     reads: int
     conversations: int
@@ -50,22 +55,23 @@ class Reads(NamedTuple):
 
 
 class Tally:
-    """Each response and each read counts once, in however many transcripts it stands."""
+    """The totals of tokens and reads. Each counts once, in however many transcripts it stands."""
 
     def __init__(self, zone: tzinfo, name_of: Callable[[str], str]) -> None:
         """`name_of` gives the one name under which the reads of a file are added up."""
         self._zone, self._name_of = zone, name_of
         self._db = apsw.Connection("")
         self._db.execute(_SCHEMA).fetchall()
-        self._densities: dict[int, float] = {}
+        self._densities: LRUCache[int, float] = LRUCache(_MAX_DENSITIES)
         self.skipped_records = 0
         self.unreadable_files = 0
 
     def close(self) -> None:
+        """Deletes the temporary database."""
         self._db.close()
 
     def add_all(self, transcripts: Sequence[Transcript], since: str) -> None:
-        """`since` is the first day that counts. Older transcripts are read too: they say what a newer one repeats."""
+        """Counts the transcripts from the day `since`. Older ones are read too: they say what a newer one repeats."""
         for number, transcript in enumerate(transcripts):
             records = Records(transcript.path)
             try:
@@ -80,19 +86,22 @@ class Tally:
         self._db.execute("CREATE INDEX by_path ON reads (path, tokens, conversation)")
 
     def spent(self) -> list[TokenUse]:
+        """The tokens used, by day and client."""
         sums = "count(*), sum(uncached), sum(cached), sum(written)"
         return [
             TokenUse(*row) for row in self._rows(f"SELECT day, client, {sums} FROM usage GROUP BY 1, 2 ORDER BY 1, 2")
         ]
 
     def all_reads(self) -> tuple[int, int]:
-        """How many, and their tokens."""
+        """How many reads there were, and their tokens."""
         return next(self._rows("SELECT count(*), coalesce(sum(tokens), 0) FROM reads"))
 
     def largest_reads(self) -> Iterator[Reads]:
+        """The files, by their largest single read."""
         return self._by_file("ORDER BY max(tokens) DESC, path")
 
     def repeated_reads(self) -> Iterator[Reads]:
+        """The files that were read more than once, the costliest first."""
         return self._by_file("HAVING count(*) > 1 ORDER BY sum(tokens) DESC, path")
 
     def tokens_if_capped(self, path: str, cap: int) -> int:
@@ -124,8 +133,6 @@ class Tally:
         """Counting is slow, so one client's reads of one file, within a factor of two in length, share a density."""
         kind = hash((client, path, len(text).bit_length()))
         if kind not in self._densities:
-            if len(self._densities) >= _KEPT_DENSITIES:
-                self._densities.clear()
             self._densities[kind] = _density(text)
         return round(self._densities[kind] * len(text))
 

@@ -14,6 +14,8 @@ from ridgeline.layers.receipts.commands import Command, own_command, read_comman
         ('pytest -k "a | b"', "pytest -k 'a | b'"),
         ("pytest -k '$HOME; x'", "pytest -k '$HOME; x'"),
         ("CI=1 pytest \\\n -q", "CI=1 pytest -q"),
+        ("pytest >/dev/null t.py::é[a-b] a\\ b", "pytest 't.py::é[a-b]' 'a b'"),
+        *((line, None) for line in ("check a =~ b|tail", "check a == b;true", "pytest <<< x", "pytest\n\\true")),
         ("cd sub && make test", "cd sub && make test"),
         ("cd {root} && make test", "make test"),
         *((line, None) for line in ("pytest | tail", "pytest || true", "pytest; echo", "pytest\necho", "pytest &")),
