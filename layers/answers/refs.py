@@ -80,8 +80,8 @@ class RefsReply(Reply):
     def as_text(self) -> str:
         """The lines under their groups' titles, with each file named once, and a count of those left out."""
         lines = []
-        for kind, group in groupby(self.refs, lambda ref: ref.kind):
-            lines.append(f"{_TITLES[kind]}:")
+        for title, group in groupby(self.refs, lambda ref: _TITLES[ref.kind]):
+            lines.append(f"{title}:")
             for path, refs in groupby(group, lambda ref: located(ref.vault, ref.path)):
                 first, *others = refs
                 lines.append(first.as_text(f"{path}:"))
