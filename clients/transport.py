@@ -1,4 +1,4 @@
-"""How every front door reaches the service: through the daemon where it can, else in this process."""
+"""How every client reaches the service: through the daemon where it can, else in this process."""
 
 import os
 import sys
@@ -17,25 +17,26 @@ if TYPE_CHECKING:
     from ..daemon.service import Service
 
 _SILENCE_SECONDS = 5.0
-_SHUNNED_SECONDS = 60.0
+_AVOID_SECONDS = 60.0
 _TRIES = 3
 
 
 class ServiceClient:
-    """May be shared by threads."""
+    """Sends requests to the service, and starts the daemon if need be. Threads may share it."""
 
     def __init__(self, *, daemon: bool) -> None:
         declined = any(
             os.environ.get(name, "0") not in ("", "0") for name in ("RIDGELINE_NO_DAEMON", "RIDGELINE_DEBUG")
         )
-        self._daemon = daemon and not declined and sys.platform != "win32"
+        self._use_daemon = daemon and not declined and sys.platform != "win32"
         self._home = state_folder()
         self._services: dict[str, Service] = {}
 
     def call(
         self, channel: str, payload: dict[str, Any], progress: Callable[[int, int], None] | None = None
     ) -> Outcome:
-        if self._daemon and (outcome := self._through_daemon(channel, payload, progress)):
+        """Has one request answered: by the daemon or, failing that, by a service in this process."""
+        if self._use_daemon and (outcome := self._through_daemon(channel, payload, progress)):
             return outcome
         if self._home not in self._services:
             from ..daemon.service import Service
@@ -44,6 +45,7 @@ class ServiceClient:
         return self._services[self._home].call(channel, payload, progress)
 
     def close(self) -> None:
+        """Closes the service in this process, if one was needed."""
         while self._services:
             self._services.popitem()[1].close()
 
@@ -52,18 +54,20 @@ class ServiceClient:
     ) -> Outcome | None:
         header = {"channel": channel, "build": build(), "settings": settings_folder()}
         for tries_left in reversed(range(_TRIES)):
-            if _is_shunned(self._home):
+            if _failed_lately(self._home):
                 return None
             try:
                 reply = exchange(self._home, header, payload, silence=_SILENCE_SECONDS, progress=progress)
             except SilentDaemonError:
-                _shun(self._home)
+                _mark_failed(self._home)
                 return None
             except NoDaemonError:
                 reply = {}
             if "output" in reply:
                 return Outcome(reply["output"], reply["code"], reply["error"], tuple(reply["notices"]))
-            if reply.get("foreign") or not tries_left or not self._launch(replacing=bool(reply.get("outdated"))):
+            if reply.get("foreign") or not tries_left:
+                return None
+            if not self._launch(replacing=bool(reply.get("outdated"))):
                 return None
         return None
 
@@ -79,29 +83,30 @@ class ServiceClient:
         try:
             start(home, replacing=replacing)
         except (RefusedError, OSError):
-            _shun(self._home)
+            _mark_failed(self._home)
             return False
         return True
 
 
 def give_daemon_another_chance(home: str) -> None:
+    """Forgets that the daemon failed, so that the next command tries it again."""
     with suppress(OSError):
-        os.unlink(_shun_mark(home))
+        os.unlink(_failure_mark(home))
 
 
-def _shun(home: str) -> None:
-    """For a minute, commands do not wait for a daemon that hangs or cannot start."""
+def _mark_failed(home: str) -> None:
+    """Notes that the daemon hangs or cannot start. For a minute, commands do not wait for it."""
     if is_private(socket_folder()):
-        with suppress(OSError), open(_shun_mark(home), "w"):
+        with suppress(OSError), open(_failure_mark(home), "w"):
             pass
 
 
-def _is_shunned(home: str) -> bool:
+def _failed_lately(home: str) -> bool:
     try:
-        return abs(time.time() - os.stat(_shun_mark(home)).st_mtime) < _SHUNNED_SECONDS
+        return abs(time.time() - os.stat(_failure_mark(home)).st_mtime) < _AVOID_SECONDS
     except OSError:
         return False
 
 
-def _shun_mark(home: str) -> str:
+def _failure_mark(home: str) -> str:
     return f"{socket_path(home)}.failed"

@@ -11,12 +11,13 @@ _log = logging.getLogger("ridgeline")
 
 
 class BackgroundJobs:
-    """One project's, done in order. Closing waits for them."""
+    """Runs one project's background jobs, in order, in one thread."""
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1, "background")
 
     def run(self, job: Callable[..., object], *arguments: Any) -> None:
+        """Queues a job. If it fails, that is logged."""
         self._pool.submit(_logging_faults, job, *arguments)
 
     def finish(self) -> None:
@@ -33,6 +34,7 @@ def _logging_faults(job: Callable[..., object], *arguments: Any) -> None:
 
 
 def describe_fault(error: BaseException) -> str:
-    """Its kind and place. The message is left out, since it may quote what a user stored."""
+    """An exception's type and place, for the log. Its message is left out, since it may quote what a user stored."""
     frames = traceback.extract_tb(error.__traceback__)[-3:]
-    return f"{type(error).__name__} at {' > '.join(f'{Path(f.filename).name}:{f.lineno}' for f in frames)}"
+    places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"{type(error).__name__} at {places}"

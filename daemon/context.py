@@ -15,6 +15,8 @@ _Request = TypeVar("_Request", bound=Request)
 
 @dataclass(frozen=True, slots=True)
 class RequestContext:
+    """What a handler works with: the project, the shared vaults, and how long the asker will wait."""
+
     project: Project
     pool: VaultPool
     progress: Progress | None

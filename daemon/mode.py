@@ -1,4 +1,4 @@
-"""The mode, from the pulse, the halt switch, G4, the workers and the journal."""
+"""Works out the mode (NOMINAL, DEGRADED or halted) from the pulse, the halt switch, G4, the workers and the journal."""
 
 import logging
 from contextlib import suppress
@@ -15,12 +15,12 @@ _log = logging.getLogger("ridgeline")
 
 
 def project_condition(project: Project, pool: VaultPool) -> Condition:
-    """As one project sees it."""
+    """The mode and its reason for one project, by its own G4 floor and its journal."""
     return _condition(pool, pool.vault(project.root).settings.guards, project.journal.damage())
 
 
 def machine_condition(pool: VaultPool) -> Condition:
-    """As all projects see it: by the user's own floor."""
+    """The mode and its reason for the whole daemon, by the G4 floor in the user's settings."""
     floor = GuardSettings()
     with suppress(RidgelineError):  # every command names what is wrong with that file
         if user_settings_file().exists():

@@ -1,9 +1,11 @@
-"""What a front door gets back from the service. It has only plain types, so a door needs no heavy import."""
+"""What a client gets back from the service. It has only plain types, so a client needs no heavy import."""
 
 from typing import NamedTuple
 
 
 class Outcome(NamedTuple):
+    """The result of one request: a rendered reply or an error, and the exit code."""
+
     output: str = ""
     """The reply, in the format that was asked for."""
     code: int = 0

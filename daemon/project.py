@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..layers.conversations.store import Conversations
 from ..layers.indexing.parse_cache import ParseCache
-from ..layers.indexing.vault import Progress, Vault
+from ..layers.indexing.reindex import Progress
+from ..layers.indexing.vault import Vault
 from ..layers.receipts.commands import RunningCommands
 from ..layers.reply import PROJECT
 from ..layers.text.escapes import one_line
@@ -44,19 +45,23 @@ class IndexState(NamedTuple):
 
 
 class NamedVault(NamedTuple):
+    """A vault under the name that one project gives it."""
+
     name: str
     vault: Vault
     dream: bool
 
 
-class _Loaded(NamedTuple):
+class _SearchState(NamedTuple):
+    """What is loaded into memory to search a set of vaults."""
+
     members: list[NamedVault]
     searcher: "Searcher"
-    preparation: PrefetchSteps
+    prefetch: PrefetchSteps
 
 
 class Project:
-    """Sweeps may run in any thread at any time. Searches take turns."""
+    """Everything that the service holds for one project. Sweeps may run in any thread; searches take turns."""
 
     def __init__(self, root: Path, pool: VaultPool) -> None:
         self.root = root
@@ -64,8 +69,8 @@ class Project:
         self._lock = threading.RLock()
         self._registry = registry_file(pool.home)
         self._attached: tuple[object, list[Attachment]] | None = None
-        self._loaded: _Loaded | None = None
-        self.prefetcher = Prefetcher(self._prepare_unasked)
+        self._loaded: _SearchState | None = None
+        self.prefetcher = Prefetcher(self._prefetch_step)
         self.journal = Journal(pool.home, root)
         self.conversations = Conversations(pool.home, root)
         self.usage = UsageCounter(pool.home, root)
@@ -103,12 +108,14 @@ class Project:
         return all(self._pool.is_indexed(folder) for folder in folders)
 
     def attached(self) -> list[Attachment]:
+        """The vaults attached to this project, read again when the registry changes."""
         stamp = file_stamp(self._registry)
         if self._attached is None or self._attached[0] != stamp:
             self._attached = stamp, attachments(self._pool.home, self.root)
         return self._attached[1]
 
     def forget_attached(self) -> None:
+        """Makes the next use read the registry again."""
         self._attached = None
 
     def members(self, names: Iterable[str] = ()) -> list[NamedVault]:
@@ -145,18 +152,18 @@ class Project:
 
     @contextmanager
     def searching(self) -> Iterator["Searcher"]:
-        """The indexes as they are now, unchanging until the block ends."""
-        with self._lock, self._frozen(loaded := self._load()):
+        """Yields a searcher over the indexes as they are now. They do not change for it until the block ends."""
+        with self._lock, self._snapshot(self._load()) as loaded:
             yield loaded.searcher
-            if self._pool.resident and loaded.preparation.is_due:
+            if self._pool.resident and loaded.prefetch.is_due:
                 self.prefetcher.wake()
 
     def warm(self) -> int:
-        """Does now what the daemon does between questions. Returns how many terms are kept at hand."""
+        """Prefetches now what the daemon would between questions. Returns how many common terms are cached."""
         while True:
-            with self._lock, self._frozen(loaded := self._load()):  # a question may take its turn in between
-                if not loaded.preparation.advance():
-                    return len(loaded.preparation.terms)
+            with self._lock, self._snapshot(self._load()) as loaded:  # a question may take its turn in between
+                if not loaded.prefetch.advance():
+                    return len(loaded.prefetch.terms)
 
     def outdated(self, files: Iterable["File"]) -> set[tuple[str, str]]:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again."""
@@ -165,13 +172,15 @@ class Project:
             by_vault[file.source.name].append(file.stored)
         found = set()
         with self._lock:
-            members, searcher, _ = self._loaded or ([], None, None)
-            for member, source in zip(members, searcher.corpus.sources if searcher else (), strict=True):
-                if held := by_vault[member.name]:
-                    found.update((member.name, path) for path in member.vault.recheck(held, source.reader))
+            if self._loaded is None:
+                return found
+            for member, source in zip(self._loaded.members, self._loaded.searcher.corpus.sources, strict=True):
+                if stored := by_vault[member.name]:
+                    found.update((member.name, path) for path in member.vault.recheck(stored, source.reader))
         return found
 
     def notices(self) -> list[str]:
+        """Remarks for a person on the settings and on where the indexes are."""
         found = []
         for member in self.members():
             found += [one_line(notice) for notice in member.vault.settings.notices]
@@ -184,30 +193,36 @@ class Project:
         with self._lock:
             self.unload()
             vaults = [member.vault for member in self.members()]
-            if not [vault for vault in vaults if vault.repair()]:
+            were_damaged = [vault.repair() for vault in vaults]
+            if not any(were_damaged):
                 for vault in vaults:
                     vault.repair(regardless=True)
 
     def unload(self) -> None:
+        """Frees what was loaded for searching. The next search loads it again."""
         with self._lock:
-            for source in self._loaded.searcher.corpus.sources if self._loaded else ():
-                source.reader.close()
+            if self._loaded:
+                for source in self._loaded.searcher.corpus.sources:
+                    source.reader.close()
             self._loaded = None
 
-    def _load(self) -> _Loaded:
+    def _load(self) -> _SearchState:
         members = self.members()
         if self._loaded is None or self._loaded.members != members:
             from ..layers.retrieval.corpus import Corpus, Source  # these load numpy, which only searching needs
             from ..layers.retrieval.ranking import Searcher
 
             self.unload()
-            sources = [Source(m.name, m.vault.reader(), m.dream, inner_folders(m, members)) for m in members]
+            sources = [
+                Source(each.name, each.vault.reader(), each.dream, inner_folders(each, members)) for each in members
+            ]
             searcher = Searcher(Corpus(sources))
-            self._loaded = _Loaded(members, searcher, PrefetchSteps(searcher))
+            self._loaded = _SearchState(members, searcher, PrefetchSteps(searcher))
         return self._loaded
 
     @contextmanager
-    def _frozen(self, loaded: _Loaded) -> Iterator[None]:
+    def _snapshot(self, loaded: _SearchState) -> Iterator[_SearchState]:
+        """Holds a read transaction on every index, and brings the corpus in step with them."""
         corpus = loaded.searcher.corpus
         with ExitStack() as stack:
             for source in corpus.sources:
@@ -217,18 +232,19 @@ class Project:
             except BaseException:  # half loaded
                 self._loaded = None
                 raise
-            yield
+            yield loaded
 
-    def _prepare_unasked(self) -> bool:
+    def _prefetch_step(self) -> bool:
         with self._lock:
-            if (loaded := self._loaded) is None or self._pool.mode != "NOMINAL":
+            loaded = self._loaded
+            if loaded is None or self._pool.mode != "NOMINAL":
                 return False
-            with self._frozen(loaded):
-                return loaded.preparation.advance()
+            with self._snapshot(loaded):
+                return loaded.prefetch.advance()
 
 
 def inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:
-    """A file belongs to the innermost vault that holds it, so an attached subfolder is not found twice."""
+    """The other vaults' folders inside `outer`. A file belongs to the innermost vault, so it is found once."""
     root = outer.vault.root
     inside = (each.vault.root for each in members if each is not outer and each.vault.root.is_relative_to(root))
     return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in inside)

@@ -1,4 +1,4 @@
-"""What each channel accepts. Nothing reaches the service but through one of these."""
+"""The request models and field types that several channels share. Every request is a `Request`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,22 +10,24 @@ from ..vaults.limits import MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 
 
 def _encodable(value: Any) -> Any:
-    """Bytes that were not UTF-8 arrive as lone surrogates, which SQLite cannot take."""
+    """Replaces lone surrogates, which SQLite cannot take. Bytes that were not UTF-8 arrive as those."""
     return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
 
 
-def _path(value: Any) -> Any:
-    if isinstance(value, str) and "\0" not in value and (path := Path(value)).is_absolute():
-        return path
+def _absolute_path(value: Any) -> Any:
+    if isinstance(value, str) and "\0" not in value and Path(value).is_absolute():
+        return Path(value)
     raise ValueError("must be an absolute path")
 
 
 Text = Annotated[str, BeforeValidator(_encodable)]
 Name = Annotated[str, Field(min_length=1, max_length=4096), BeforeValidator(_encodable)]
-Folder = Annotated[Path, BeforeValidator(_path)]
+Folder = Annotated[Path, BeforeValidator(_absolute_path)]
 
 
 class Request(BaseModel):
+    """The fields that every request has."""
+
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     root: Folder
@@ -35,7 +37,7 @@ class Request(BaseModel):
     terminal: bool = False
     """A person is at a terminal. Only the command line says so."""
     actor: Name = "user"
-    """Who asks, as the front door names it. It is never taken from the text."""
+    """Who asks, as the client names it. It is never taken from the text."""
     conversation: Name | None = None
     patience: float | None = Field(None, ge=0, le=60)
     """Seconds to wait for indexing before answering from a partial index. Without it, indexing is awaited."""
@@ -50,17 +52,21 @@ class TextRequest(Request):
 
 
 class SearchRequest(TextRequest):
+    """A request that searches the index, and may be narrowed to some vaults and paths."""
+
     vaults: list[Name] = []
     paths: list[Name] = Field([], max_length=100)
     dreams: bool = False
 
 
 class QueryRequest(SearchRequest):
+    """A question to be answered with pointers."""
+
     text: Text
     budget: int = Field(MAX_REPLY_BYTES, ge=MIN_REPLY_BYTES)
     """More than the cap means the cap."""
     reserve: int = Field(0, ge=0, le=MIN_REPLY_BYTES // 2)
-    """Bytes of the budget that the front door adds itself."""
+    """Bytes of the budget that the client adds itself."""
     round: int = Field(1, ge=1, le=MAX_ROUNDS)
     in_play: list[Name] = Field([], max_length=50)
     follow: bool = False

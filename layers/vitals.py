@@ -27,12 +27,16 @@ _VERSION_1 = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_
 
 
 class Readings(NamedTuple):
+    """How much memory and disk the machine has left."""
+
     ram_percent: float
     """In use, of the tightest limit. Cached files do not count, since the system gives them up when asked."""
     free_disk_bytes: int
 
 
 class Pulse(NamedTuple):
+    """One sample of the machine: its readings, the memory pressure, and whether the latch is closed."""
+
     taken: float
     pressure: float
     ram_percent: float
@@ -41,28 +45,32 @@ class Pulse(NamedTuple):
 
     @property
     def readings(self) -> Readings:
+        """The raw readings of this sample."""
         return Readings(self.ram_percent, self.free_disk_bytes)
 
 
 class Condition(BaseModel):
+    """The mode, with its reason."""
+
     mode: Mode
     reason: str = ""
     """Why it is not NOMINAL, and the way out."""
 
 
 def pressure_of(ram_percent: float) -> float:
-    """0 up to 40% of RAM and 1 at 100%: a laptop at 60% is calm, the latch closes at 91% and opens below 73%."""
+    """Memory pressure: 0 up to 40% of RAM in use, 1 at 100%. The latch closes at 91% and opens below 73%."""
     return min(1.0, max(0.0, (ram_percent - _CALM_PERCENT) / (100 - _CALM_PERCENT)))
 
 
 class Vitals:
-    """The pulse is replaced whole, so any thread may read it without a lock."""
+    """Samples the machine and keeps the last pulse. It is replaced whole, so reading it takes no lock."""
 
     def __init__(self, read: Callable[[], Readings]) -> None:
         self._read = read
         self.packed = b""
 
     def sample(self) -> Pulse:
+        """Takes a new pulse, and opens or closes the latch."""
         readings = self._read()
         pressure = pressure_of(readings.ram_percent)
         was_latched = bool(self.packed) and _LAYOUT.unpack(self.packed)[-1]
@@ -79,11 +87,18 @@ class Vitals:
 def condition_of(
     pulse: Pulse, *, halted: str | None, damage: str = "", shortfall: str = "", failures: int = 0
 ) -> Condition:
-    """`damage` is what is wrong with the journal, `shortfall` is G4's finding, `failures` the workers' in a row."""
-    stops = [f"halted ({halted}); `ridgeline halt --clear` at a terminal resumes"] * (halted is not None)
-    if stops := stops + [damage] * bool(damage):
+    """Decides the mode.
+
+    `damage` is what is wrong with the journal, `shortfall` is G4's finding, `failures` the workers' in a row.
+    """
+    stops = []
+    if halted is not None:
+        stops.append(f"halted ({halted}); `ridgeline halt --clear` at a terminal resumes")
+    if damage:
+        stops.append(damage)
+    if stops:
         return Condition(mode="FAIL_CLOSED_HALT", reason="; ".join(stops))
-    reasons = [shortfall] * bool(shortfall)
+    reasons = [shortfall] if shortfall else []
     if pulse.latched:
         reasons.append(
             f"memory pressure is {pulse.pressure:.2f}: background work is slowed until it falls below {OPEN_BELOW}; "
@@ -97,7 +112,7 @@ def condition_of(
 
 
 def read_machine(folder: Path) -> Readings:
-    """The disk is the one that holds `folder`, or would hold it."""
+    """Measures RAM, and the disk that holds `folder` or would hold it."""
     existing = next(above for above in (folder, *folder.parents) if above.exists())
     memory = psutil.virtual_memory()
     shares = [1 - memory.available / memory.total, *container_shares()]
@@ -115,6 +130,7 @@ def container_shares(mounted: Path = _CGROUPS, membership: Path = _OWN_CGROUPS) 
 
 
 def _groups(mounted: Path, membership: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    """The memory control groups of this process, each with the file names of its cgroup version."""
     try:
         lines = membership.read_text().splitlines()
     except OSError:
@@ -122,6 +138,7 @@ def _groups(mounted: Path, membership: Path) -> Iterator[tuple[Path, tuple[str, 
     for line in lines:
         _, controllers, path = line.split(":", 2)
         if not controllers or "memory" in controllers.split(","):
-            top, names = (mounted / "memory", _VERSION_1) if controllers else (mounted, _VERSION_2)
+            top = mounted / "memory" if controllers else mounted
+            names = _VERSION_1 if controllers else _VERSION_2
             own = Path(path.lstrip("/"))
             yield from ((top / group, names) for group in (own, *own.parents))

@@ -110,9 +110,10 @@ def _show_state(invocation: Invocation) -> int:
     state: dict[str, Any] = {"running": False, "pid": None}
     if described := launch.describe(home):
         state |= {"running": True, "answering": True, **described}
+        mode = f"{state['mode']}: {state['reason']}" if state["reason"] else state["mode"]
         lines = [
             f"running: process {state['pid']}, version {state['version']}, {state['memory_bytes'] / 1e6:.0f} MB",
-            f"mode {state['mode']}{': ' * bool(state['reason'])}{state['reason']}",
+            f"mode {mode}",
             *(f"holds {root}" for root in state["projects"]),
         ]
     elif process := launch.recorded_process(home):
@@ -125,6 +126,7 @@ def _show_state(invocation: Invocation) -> int:
 
 
 def systemd_unit() -> str:
+    """The text of a systemd user unit that runs the daemon."""
     settings = "".join(f"Environment={_quoted(f'{name}={value}')}\n" for name, value in _environment().items())
     command = " ".join(map(_quoted, _COMMAND)).replace("$", "$$")
     return (
@@ -135,6 +137,7 @@ def systemd_unit() -> str:
 
 
 def launchd_agent() -> str:
+    """The text of a launchd property list that runs the daemon."""
     agent = {
         "Label": "ridgeline.daemon",
         "ProgramArguments": _COMMAND,
@@ -146,9 +149,11 @@ def launchd_agent() -> str:
 
 
 def _environment() -> dict[str, str]:
-    """The system starts it with none of the shell's variables, and it must use the same folders as the shell."""
+    """The variables that make a daemon started by the system use the same folders as this shell."""
+    if os.environ.get("RIDGELINE_HOME"):
+        return LEAN_ENVIRONMENT | {"RIDGELINE_HOME": state_folder()}
     folders = {name: os.environ[name] for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME") if os.environ.get(name)}
-    return LEAN_ENVIRONMENT | ({"RIDGELINE_HOME": state_folder()} if os.environ.get("RIDGELINE_HOME") else folders)
+    return LEAN_ENVIRONMENT | folders
 
 
 def _quoted(word: str) -> str:

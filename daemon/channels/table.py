@@ -36,3 +36,14 @@ def actions_of(channel: str) -> Iterator[tuple[str, Action[Any]]]:
     """A channel's actions with their names. Modules load as they are reached: a lone command needs just one."""
     for module in CHANNELS[channel].modules:
         yield from importlib.import_module(f".{module}", __package__).ACTIONS.items()
+
+
+def ping_channels() -> dict[str, str]:
+    """Loads every channel, for G6. Maps each name to why it cannot answer, or to "" if it can."""
+    faults = {}
+    for channel in CHANNELS:
+        try:
+            faults[channel] = "" if list(actions_of(channel)) else "it has no action"
+        except Exception as error:
+            faults[channel] = repr(error)
+    return faults

@@ -1,4 +1,4 @@
-"""What `launch` runs. It leaves its parent, says on stdout whether it is serving, and then lets go of that pipe."""
+"""The daemon's entry point. It detaches from its parent and says on stdout whether it is serving."""
 
 import os
 import sys

@@ -24,7 +24,7 @@ _ANSWER_SECONDS = 3.0
 
 
 def prepare_folders(home: Path) -> Path:
-    """The daemon's folder in the state folder; its socket's folder is made too."""
+    """Makes the daemon's folder in the state folder, and its socket's folder. Returns the first."""
     if sys.platform == "win32":
         raise RefusedError("there is no daemon on Windows; every command works without one")
     try:
@@ -46,7 +46,7 @@ def describe(home: Path, control: str = "status") -> dict[str, Any] | None:
 
 
 def start(home: Path, *, replacing: bool = False) -> None:
-    """Returns once a daemon listens. Callers that come together take turns, so only the first starts one.
+    """Starts a daemon and waits until it listens. Callers that come together take turns; only the first starts one.
 
     With `replacing`, a daemon that hangs, or that an older install started, is stopped first.
     """
@@ -72,16 +72,18 @@ def start(home: Path, *, replacing: bool = False) -> None:
                 start_new_session=True,
             ) as child:
                 assert child.stdout
-                spoke = select.select([child.stdout], [], [], _START_SECONDS)[0]
-                said = child.stdout.readline().decode("utf-8", "replace").strip() if spoke else "it took too long"
+                has_output = select.select([child.stdout], [], [], _START_SECONDS)[0]
+                first_line = "it took too long"
+                if has_output:
+                    first_line = child.stdout.readline().decode("utf-8", "replace").strip()
         except OSError as error:
-            said = str(error)
-        if said != "ready":
-            raise RefusedError(f"the daemon did not start: {said or '`ridgeline daemon run` shows why'}")
+            first_line = str(error)
+        if first_line != "ready":
+            raise RefusedError(f"the daemon did not start: {first_line or '`ridgeline daemon run` shows why'}")
 
 
 def stop(home: Path) -> bool:
-    """Whether there was one to stop. One that does not answer is killed."""
+    """Stops the daemon, and says whether there was one. One that does not answer is killed."""
     import psutil
 
     process = recorded_process(home)
@@ -90,9 +92,9 @@ def stop(home: Path) -> bool:
         with suppress(psutil.NoSuchProcess):
             if not asked:
                 process.terminate()
-            if not _ends(process):
+            if not _wait_for_exit(process):
                 process.kill()
-                _ends(process)
+                _wait_for_exit(process)
     return asked or process is not None
 
 
@@ -111,7 +113,7 @@ def recorded_process(home: Path) -> Any:
     return None
 
 
-def _ends(process: Any) -> bool:
+def _wait_for_exit(process: Any) -> bool:
     end = time.monotonic() + _STOP_SECONDS
     while process.is_running() and process.status() != "zombie":
         if time.monotonic() > end:

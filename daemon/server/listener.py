@@ -24,27 +24,31 @@ _CALLER_SECONDS = 10.0
 
 
 class _Caller:
-    def __init__(self, line: socket.socket) -> None:
-        self.line = line
+    """One connection from a client."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
         self.waiting = False
         self._sending = threading.Lock()
 
     def send(self, frame: dict[str, Any]) -> None:
+        """Sends a frame, and waits for room if need be."""
         with self._sending, suppress(OSError):  # it left; work that it started is finished all the same
-            self.line.sendall(encode(frame))
+            self.connection.sendall(encode(frame))
 
     def has_left(self) -> bool:
+        """Whether the client has closed its end."""
         try:
-            self.line.send(b"")
+            self.connection.send(b"")
         except OSError as error:
             return isinstance(error, ConnectionError)
         return False
 
-    def tell(self, frame: dict[str, Any]) -> None:
+    def send_if_free(self, frame: dict[str, Any]) -> None:
         """Sends only if that cannot block."""
         if self.waiting and self._sending.acquire(blocking=False):
             try:
-                self.line.send(encode(frame))
+                self.connection.send(encode(frame))
             except OSError:
                 self.waiting = False
             finally:
@@ -52,7 +56,10 @@ class _Caller:
 
 
 class Server:
-    """`describe` gives what `daemon status` shows. `stopping` is set when a caller asks the daemon to go."""
+    """Accepts connections and passes their requests to the service.
+
+    `describe` gives what `daemon status` shows. `stopping` is set when a caller asks the daemon to go.
+    """
 
     def __init__(self, service: Service, describe: Callable[[], dict[str, Any]], stopping: threading.Event) -> None:
         self._service = service
@@ -62,43 +69,45 @@ class Server:
         self.build = build()
 
     def accept_from(self, listener: socket.socket) -> None:
+        """Gives each new connection a thread, until the daemon stops."""
         while not self._stopping.is_set():
             try:
-                line, _ = listener.accept()
+                connection, _ = listener.accept()
             except OSError:  # out of descriptors, or closed for the shutdown
                 self._stopping.wait(0.05)
                 continue
             if len(self._callers) >= MOST_CALLERS:
-                self._dismiss_idle()
-            caller = _Caller(line)
+                self._disconnect_idle()
+            caller = _Caller(connection)
             self._callers.add(caller)
             try:
-                threading.Thread(target=self._attend, args=(caller,), daemon=True).start()
+                threading.Thread(target=self._serve_caller, args=(caller,), daemon=True).start()
             except RuntimeError:  # out of threads: this caller does its own work, and the next may be served
                 self._callers.discard(caller)
-                line.close()
+                connection.close()
 
     def beat(self) -> None:
-        """Lets those who wait tell a long job from a hung daemon."""
+        """Sends a heartbeat, so that waiting callers can tell a long job from a hung daemon."""
         for caller in list(self._callers):
-            caller.tell({})
+            caller.send_if_free({})
 
     def finish(self, seconds: float) -> None:
+        """Waits up to `seconds` for the requests under way."""
         end = time.monotonic() + seconds
-        self._dismiss_idle()
+        self._disconnect_idle()
         while self._callers and time.monotonic() < end:
             time.sleep(0.01)
 
-    def _dismiss_idle(self) -> None:
+    def _disconnect_idle(self) -> None:
         """Ends the wait for requests that were never finished. One that has arrived is still read and answered."""
         for caller in list(self._callers):
             with suppress(OSError):
-                caller.line.shutdown(socket.SHUT_RD)
+                caller.connection.shutdown(socket.SHUT_RD)
 
-    def _attend(self, caller: _Caller) -> None:
+    def _serve_caller(self, caller: _Caller) -> None:
         try:
-            with caller.line, caller.line.makefile("rb") as incoming:
-                caller.line.settimeout(_CALLER_SECONDS)
+            with caller.connection, caller.connection.makefile("rb") as incoming:
+                caller.connection.settimeout(_CALLER_SECONDS)
                 try:
                     header = _read_object(incoming, _HEADER_BYTES)
                     channel = CHANNELS.get(str(header.get("channel")))
@@ -109,13 +118,13 @@ class Server:
                     return
                 except (OSError, EOFError):
                     return
-                caller.line.setblocking(False)
+                caller.connection.setblocking(False)
                 if caller.has_left():  # it gave up on us and did the work itself, so this would be done twice
                     return
                 caller.waiting = True
-                reply = self._reply(header, payload, lambda *counts: caller.tell({"progress": counts}))
+                reply = self._reply(header, payload, lambda *counts: caller.send_if_free({"progress": counts}))
                 caller.waiting = False
-                caller.line.settimeout(_CALLER_SECONDS)
+                caller.connection.settimeout(_CALLER_SECONDS)
                 caller.send({"reply": reply})
         finally:
             self._callers.discard(caller)
@@ -127,8 +136,12 @@ class Server:
             if control == "stop":
                 self._stopping.set()
             return self._describe()
-        theirs = header.get("build")
-        if isinstance(theirs, list) and all(isinstance(part, int) for part in theirs) and theirs > self.build:
+        caller_build = header.get("build")
+        if (
+            isinstance(caller_build, list)
+            and all(isinstance(part, int) for part in caller_build)
+            and caller_build > self.build
+        ):
             return {"outdated": True}
         if header.get("settings", settings_folder()) != settings_folder():
             return {"foreign": True}  # the caller's own tiers are in a file that we do not read

@@ -1,4 +1,4 @@
-"""The life of the daemon's process: one lock, one socket, a clock, and one ordered shutdown."""
+"""The life of the daemon's process: one lock, one socket, a scheduler, and one ordered shutdown."""
 
 import logging
 import os
@@ -36,11 +36,11 @@ def run_daemon(ready: Callable[[], None]) -> None:
     """Serves until it is asked to stop, or its state folder, socket or install goes."""
     home = state_home()
     folder = prepare_folders(home)
-    with locked(folder / LOCK_NAME, _PREDECESSOR_SECONDS) as held:
-        if not held:
+    with locked(folder / LOCK_NAME, _PREDECESSOR_SECONDS) as acquired:
+        if not acquired:
             raise RefusedError(f"a daemon already runs for {home}; `ridgeline daemon stop` ends it")
         os.chdir("/")
-        _keep_log(folder / LOG_NAME)
+        _start_log(folder / LOG_NAME)
         write_atomically(folder / RECORD_NAME, b"%d\n" % os.getpid())
         with closing(Service(resident=True)) as service:
             _serve(service, folder / LOCK_NAME, ready)
@@ -52,19 +52,20 @@ def _serve(service: Service, lock: Path, ready: Callable[[], None]) -> None:
         # The handler may interrupt a wait on the same event, so another thread sets it.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     server = Server(service, lambda: {**_describe(service, began), "build": server.build}, stopping)
-    clock = Scheduler(service)
+    scheduler = Scheduler(service)
     set_pace(service.pool)  # G4, before any work is taken
     address = Path(socket_path(str(service.pool.home)))
     with _listening(address) as listener:
-        identity = _identity(lock, address)
+        first_inodes = _inodes(lock, address)
         threading.Thread(target=server.accept_from, args=(listener,), daemon=True).start()
-        threading.Thread(target=clock.run, args=(stopping,), daemon=True).start()
+        threading.Thread(target=scheduler.run, args=(stopping,), daemon=True).start()
         _log.info("started %s as process %d", VERSION, os.getpid())
         ready()
         while not stopping.wait(HEARTBEAT_SECONDS):
             server.beat()
+            was_replaced = _inodes(lock, address) != first_inodes or build() != server.build
             # Without a state folder that can be written, commands do better by themselves: they borrow the index.
-            if _identity(lock, address) != identity or build() != server.build or not os.access(lock.parent, os.W_OK):
+            if was_replaced or not os.access(lock.parent, os.W_OK):
                 stopping.set()
     server.finish(_FINISH_SECONDS)
     _log.info("stopped")
@@ -72,7 +73,7 @@ def _serve(service: Service, lock: Path, ready: Callable[[], None]) -> None:
 
 @contextmanager
 def _listening(address: Path) -> Iterator[socket.socket]:
-    """We hold the lock, so a socket that is already there belongs to a daemon that died or lost its state folder."""
+    """Listens on the socket. We hold the lock, so any that is there already was left by a former daemon."""
     address.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(address))
@@ -88,7 +89,7 @@ def _listening(address: Path) -> Iterator[socket.socket]:
                 listener.shutdown(socket.SHUT_RDWR)
 
 
-def _identity(*files: Path) -> list[int | None]:
+def _inodes(*files: Path) -> list[int | None]:
     return [stamp[-1] if stamp else None for stamp in map(file_stamp, files)]
 
 
@@ -103,8 +104,8 @@ def _describe(service: Service, began: float) -> dict[str, Any]:
     }
 
 
-def _keep_log(file: Path) -> None:
-    """The log tells of starts, stops and faults, and never holds what a user asked or stored."""
+def _start_log(file: Path) -> None:
+    """Opens the log. It tells of starts, stops and faults, and never holds what a user asked or stored."""
     handler = RotatingFileHandler(file, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
     for each in (handler, logging.StreamHandler(sys.stderr)):
         each.setFormatter(logging.Formatter("%(asctime)s %(message)s"))

@@ -30,17 +30,20 @@ _log = logging.getLogger("ridgeline")
 
 
 class Scheduler:
+    """Takes the pulse, frees what is idle, and starts the nights that are due."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
         self._nights = NightScheduler(service)
         self._last_fault = ""
 
     def run(self, stopping: threading.Event) -> None:
+        """Does the chores every few seconds, until `stopping` is set."""
         while not stopping.wait(SAMPLE_SECONDS):
-            for chore in (lambda: set_pace(self._service.pool), self._let_go, self._nights.tick):
-                self._safely(chore)
+            for chore in (lambda: set_pace(self._service.pool), self._free_idle_resources, self._nights.tick):
+                self._run_logging_faults(chore)
 
-    def _let_go(self) -> None:
+    def _free_idle_resources(self) -> None:
         if self._service.unload_idle(IDLE_PROJECT_SECONDS):
             gc.collect()
         workers = self._service.pool.workers
@@ -48,7 +51,7 @@ class Scheduler:
             workers.rest(keep=1 if self._service.loaded() else 0)  # one stays, so that a save is indexed at once
         _give_back_free_memory()
 
-    def _safely(self, chore: Callable[[], None]) -> None:
+    def _run_logging_faults(self, chore: Callable[[], None]) -> None:
         try:
             chore()
         except Exception as error:
@@ -58,49 +61,53 @@ class Scheduler:
 
 
 def _give_back_free_memory() -> None:
-    """Each edit replaces large arrays with slightly larger ones, and glibc would keep the holes. Others lack this."""
+    """Has glibc return freed memory. Each edit replaces large arrays with larger ones, which leaves holes."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(ctypes.c_size_t(0))
 
 
 class NightScheduler:
+    """Runs each repository's night at 05:00, and the sentinel shortly before."""
+
     def __init__(self, service: Service, clock: Callable[[], float] = time.time) -> None:
         self._service = service
         self._clock = clock
         self._minute = -1
-        self._guarded = 0.0
+        self._sentinel_night = 0.0
         """The night that the sentinel last ran ahead of."""
-        self._tried: dict[Path, float] = {}
-        self._running: threading.Thread | None = None
+        self._last_attempt: dict[Path, float] = {}
+        self._thread: threading.Thread | None = None
 
     def tick(self) -> None:
-        """Looks once a minute. The work goes on in a thread, which may die with the daemon: a night is atomic."""
+        """Once a minute, starts `run_due` in a thread. That may die with the daemon: a night is atomic."""
         minute = int(self._clock() // 60)
-        if minute != self._minute and not (self._running and self._running.is_alive()):
+        if minute != self._minute and not (self._thread and self._thread.is_alive()):
             self._minute = minute
-            self._running = threading.Thread(target=self.run_due, name="night", daemon=True)
-            self._running.start()
+            self._thread = threading.Thread(target=self.run_due, name="night", daemon=True)
+            self._thread.start()
 
     def run_due(self) -> list[Path]:
-        """The projects whose night ran. A halted or lean daemon does nothing, and `status` then says overdue."""
+        """Runs the nights that are due, and returns their projects. Outside NOMINAL, none runs."""
         if hasattr(time, "tzset"):  # a laptop changes zones
             time.tzset()
         now, ran = self._clock(), []
-        coming = next_night(now)
-        guarding = coming - now <= SENTINEL_LEAD_SECONDS and self._guarded != coming
-        self._guarded = coming if guarding else self._guarded
-        for folder, log in self._known():
-            due = log.is_due(now) and not self._is_resting(folder, now)
-            if not (due or guarding) or machine_condition(self._service.pool).mode != "NOMINAL":
+        coming_night = next_night(now)
+        sentinel_due = coming_night - now <= SENTINEL_LEAD_SECONDS and self._sentinel_night != coming_night
+        if sentinel_due:
+            self._sentinel_night = coming_night
+        for folder, log in self._night_logs():
+            due = log.is_due(now) and not self._awaits_retry(folder, now)
+            if not (due or sentinel_due) or machine_condition(self._service.pool).mode != "NOMINAL":
                 continue
             try:
-                if (root := self._root_of(folder, log)) and self._run(folder, root, now if due else None):
+                root = self._root_of(folder, log)
+                if root and self._run(folder, root, now if due else None):
                     ran.append(root)
             except Exception as error:  # one repository must not cost the others their night
                 _log.info("the night met %s", describe_fault(error))
         return ran
 
-    def _known(self) -> Iterator[tuple[Path, NightLog]]:
+    def _night_logs(self) -> Iterator[tuple[Path, NightLog]]:
         for root in self._service.loaded():  # one that has only handoffs has not made itself known
             with suppress(RidgelineError, OSError):
                 update_log(Journal(self._service.pool.home, root, self._clock), root)
@@ -108,24 +115,25 @@ class NightScheduler:
             if log := read_log(folder):
                 yield folder, log
 
-    def _is_resting(self, folder: Path, now: float) -> bool:
+    def _awaits_retry(self, folder: Path, now: float) -> bool:
         """After a night that did not run, the next try is in an hour, or at 05:00."""
-        tried = self._tried.get(folder)
+        tried = self._last_attempt.get(folder)
         return tried is not None and tried <= now < min(tried + RETRY_SECONDS, next_night(tried))
 
     def _root_of(self, folder: Path, log: NightLog) -> Path | None:
-        """None while every folder that used this journal is gone, or is another repository now."""
+        """A folder that uses this journal. None while all are gone, or are other repositories now."""
         home = self._service.pool.home
         return next((root for root in log.folders if os.path.isdir(root) and find_folder(home, root) == folder), None)
 
     def _run(self, folder: Path, root: Path, due_at: float | None) -> bool:
+        """Runs the night, or without `due_at` only the sentinel. Says whether a night ran."""
         from ..night import check_sentinel  # it loads numpy
 
         with self._service.using(root) as project:
             if due_at is None:
                 check_sentinel(RequestContext(project, self._service.pool, None))
                 return False
-            self._tried[folder] = due_at
+            self._last_attempt[folder] = due_at
             started = project.journal.clock()
             error = self._service.call("night", {"root": str(root)}).error
             if error:

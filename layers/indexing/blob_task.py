@@ -8,13 +8,15 @@ from ..tiers import Tier
 
 
 class Blob(NamedTuple):
+    """A file's bytes, with the rules that apply to its path."""
+
     admitted: Admitted
     data: bytes
     default_tier: Tier
 
 
 def open_blob(blob: Blob, structure: bool) -> Released | Skipped:
-    """Without the names that it mentions, which are most of an outline and serve only the index."""
+    """Parses a blob. The names that it mentions are dropped: they are most of an outline and serve only the index."""
     opened = release(*blob, structure=structure)
     if isinstance(opened, Released):
         opened.document.outline.mentions.clear()

@@ -1,5 +1,6 @@
 """Cuts a file into chunks of at most 30 lines that follow its definitions and headings."""
 
+import math
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -12,6 +13,8 @@ _SHORTEST_VALUE = 4
 
 
 class Chunk(NamedTuple):
+    """A run of lines that is indexed and ranked as one."""
+
     start: int
     end: int
     symbol: Symbol | None
@@ -22,22 +25,23 @@ class Chunk(NamedTuple):
 
 
 def cut(lines: list[str], symbols: list[Symbol], dreams: list[tuple[int, int]]) -> list[Chunk]:
-    """Chunks in order. They cover every line that is not blank, and none mixes dream with ground."""
+    """Cuts lines into chunks, in order. They cover every line that is not blank; none mixes dream with ground."""
     places = _places(symbols)
-    holder = [0] * (len(lines) + 1)
+    place_of_line = [0] * (len(lines) + 1)
     for index, (symbol, _) in enumerate(places):
         if symbol:
             first, last = symbol.lead, min(symbol.end, len(lines))
-            holder[first : last + 1] = [2 * index] * (last - first + 1)
+            place_of_line[first : last + 1] = [index] * (last - first + 1)
+    is_dream_line = [False] * (len(lines) + 1)
     for first, last in dreams:
-        holder[first : last + 1] = [held | 1 for held in holder[first : last + 1]]
+        is_dream_line[first : last + 1] = [True for _ in is_dream_line[first : last + 1]]
     chunks: list[Chunk] = []
     start = 1
-    for held, run in groupby(holder[1:]):
+    for (place, dream), run in groupby(zip(place_of_line[1:], is_dream_line[1:], strict=False)):
         end = start + len(list(run)) - 1
-        symbol, owner = places[held >> 1]
+        symbol, owner = places[place]
         for first, last in _pieces(lines, start, end):
-            piece = Chunk(first, last, symbol, owner, bool(held & 1))
+            piece = Chunk(first, last, symbol, owner, dream)
             if chunks and _is_closing(lines, piece, chunks[-1]):
                 chunks[-1] = chunks[-1]._replace(end=last)
             else:
@@ -49,21 +53,23 @@ def cut(lines: list[str], symbols: list[Symbol], dreams: list[tuple[int, int]]) 
 def _places(symbols: list[Symbol]) -> list[tuple[Symbol | None, Symbol | None]]:
     """The file itself, then each symbol that gets chunks of its own, with its owner."""
     places: list[tuple[Symbol | None, Symbol | None]] = [(None, None)]
-    around: list[Symbol] = []
+    enclosing: list[Symbol] = []
     for symbol in symbols:
-        while around and (around[-1].depth >= symbol.depth or around[-1].end < symbol.line):
-            around.pop()
-        owner = around[-1] if around else None
-        if owner and (owner.line == symbol.line or (owner.kind == "function" and _lines(owner) <= MAX_POINTER_LINES)):
+        while enclosing and (enclosing[-1].depth >= symbol.depth or enclosing[-1].end < symbol.line):
+            enclosing.pop()
+        owner = enclosing[-1] if enclosing else None
+        if owner and (
+            owner.line == symbol.line or (owner.kind == "function" and _line_count(owner) <= MAX_POINTER_LINES)
+        ):
             continue
-        if symbol.kind == "value" and _lines(symbol) < _SHORTEST_VALUE:
+        if symbol.kind == "value" and _line_count(symbol) < _SHORTEST_VALUE:
             continue
         places.append((symbol, owner))
-        around.append(symbol)
+        enclosing.append(symbol)
     return places
 
 
-def _lines(symbol: Symbol) -> int:
+def _line_count(symbol: Symbol) -> int:
     return symbol.end - symbol.lead + 1
 
 
@@ -75,12 +81,13 @@ def _pieces(lines: list[str], start: int, end: int) -> Iterator[tuple[int, int]]
         if not lines[start - 1].strip():
             start += 1
             continue
-        left = end - start + 1
+        lines_left = end - start + 1
         last = end
-        if left > MAX_POINTER_LINES:
-            even = start - 1 + left // -(-left // MAX_POINTER_LINES)
-            breaks = [at for at in range(even - 8, start + MAX_POINTER_LINES) if not lines[at].strip()]
-            last = min(breaks, key=lambda at: abs(at - even), default=even)
+        if lines_left > MAX_POINTER_LINES:
+            pieces_left = math.ceil(lines_left / MAX_POINTER_LINES)
+            even_end = start - 1 + lines_left // pieces_left
+            breaks = [at for at in range(even_end - 8, start + MAX_POINTER_LINES) if not lines[at].strip()]
+            last = min(breaks, key=lambda at: abs(at - even_end), default=even_end)
             while not lines[last - 1].strip():
                 last -= 1
         yield start, last
@@ -88,7 +95,7 @@ def _pieces(lines: list[str], start: int, end: int) -> Iterator[tuple[int, int]]
 
 
 def _is_closing(lines: list[str], piece: Chunk, before: Chunk) -> bool:
-    """A `}` or an `end` after a class's last method is not worth a chunk."""
+    """Whether a piece only closes a block, as a `}` after a class's last method does. That is not worth a chunk."""
     if piece.end - before.start >= MAX_POINTER_LINES or piece.dream != before.dream:
         return False
     if piece.symbol and piece.start <= piece.symbol.line <= piece.end:

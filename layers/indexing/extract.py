@@ -25,23 +25,28 @@ _DREAM, _OPENING = int(Mark.DREAM), int(Mark.OPENING)
 
 
 class Job(NamedTuple):
+    """One file to be read, with the rules that apply to it."""
+
     root: Path
     admitted: Admitted
     default_tier: Tier
 
     @property
     def rules(self) -> str:
+        """The tiers that apply, as text. When they change, the file is indexed again."""
         return f"{self.admitted.rule_tier}:{self.default_tier}"
 
     @property
     def stamp(self) -> str:
+        """What tells, without reading the file, whether it or its rules have changed."""
         return f"{self.admitted.stamp}:{self.rules}"
 
     def read(self) -> tuple[FileRecord, bytes]:
         """The file's bytes, and a record that identifies them. The record has no digest if they could not be read."""
         changed = self.admitted.changed_ns
         # A second write within one tick of the file system's clock would leave the stamp as it is.
-        settled = abs(time.time_ns() - changed) > (_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS)
+        tick = _TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS
+        settled = abs(time.time_ns() - changed) > tick
         record = FileRecord(self.admitted.path, self.stamp if settled else "")
         try:
             data = read_admitted(self.root, self.admitted)
@@ -53,6 +58,7 @@ class Job(NamedTuple):
 
 
 def open_released(job: Job, structure: bool) -> Released | Skipped:
+    """Worker task: reads a file and returns the text that may be shown, or why there is none."""
     record, data = job.read()
     if record.skipped:
         return Skipped.from_stored(record.path, record.skipped)
@@ -60,11 +66,12 @@ def open_released(job: Job, structure: bool) -> Released | Skipped:
 
 
 def rehearse(path: str, structure: bool) -> None:
-    """Loads what reading such a file takes: a grammar, its query and our patterns."""
+    """Worker task: loads what reading such a file takes, which is a grammar, its query and our patterns."""
     release(Admitted(path, None, 0, "", 0), b"", Tier.SEMI_PRIVATE, structure=structure)
 
 
 def extract(job: Job, structure: bool) -> FileRecord:
+    """Worker task: reads a file and returns its record for the index."""
     record, data = job.read()
     if record.skipped:
         return record
@@ -77,7 +84,10 @@ def extract(job: Job, structure: bool) -> FileRecord:
 
 
 def with_content(record: FileRecord, released: Released) -> FileRecord:
-    """Works a column at a time: a call for each chunk and field would cost as much as parsing."""
+    """Adds a file's chunks, terms and names to its record.
+
+    It works a column at a time: a call for each chunk and field would cost as much as parsing.
+    """
     document = released.document
     outline = document.outline
     lines = split_lines(document.text)
@@ -94,7 +104,7 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     symbols = [chunk.symbol for chunk in chunks]
     defines = [{symbol.name: None for symbol in each} if each else {} for each in defined]
     names = ({symbol.name: None} | each if symbol else each for symbol, each in zip(symbols, defines, strict=True))
-    packed = [_packed(each) if each else ("", "") for each in mentioned]
+    packed = [_pack_mentions(each) if each else ("", "") for each in mentioned]
     term_lines = term_text(document.text).split("\n")
     columns = ChunkColumns(
         mentions=[names for names, _ in packed],
@@ -110,8 +120,8 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         kind=document.kind,
         tier=int(released.tier),
         role=int(role_of(record.path, document.kind, document.text)),
-        shapes=_shapes(chunks, starts, columns, released),
-        symbols="\n".join(map(_label, symbols, defined)),
+        shapes=_pack_shapes(chunks, starts, columns, released),
+        symbols="\n".join(map(_chunk_label, symbols, defined)),
         defines="\n".join(map("\t".join, defines)),
         imports="\n".join("\t".join((module, *names)) for module, names in outline.imports),
         chunks=len(chunks),
@@ -123,39 +133,44 @@ def _terms_of_each(texts: list[str]) -> list[str]:
     return term_text("\n".join([text.replace("\n", " ") for text in texts])).split("\n")[: len(texts)]
 
 
-def _shapes(chunks: list[Chunk], starts: list[int], columns: ChunkColumns, released: Released) -> bytes:
+def _pack_shapes(chunks: list[Chunk], starts: list[int], columns: ChunkColumns, released: Released) -> bytes:
     """The fields of `Shape`, chunk after chunk."""
 
-    def around(symbol: Symbol, index: int) -> tuple[int, int]:
+    def chunks_around(symbol: Symbol, index: int) -> tuple[int, int]:
+        """How many of the symbol's chunks come before this one, and how many after."""
         first, after = bisect_left(starts, symbol.lead, 0, index), bisect_right(starts, symbol.end, index + 1)
         return index - first, after - 1 - index
 
     searched = map("".join, zip(columns.name, columns.scope, columns.path, columns.body, strict=True))
     numbers: list[int] = []
     for index, ((start, end, symbol, owner, dream), terms) in enumerate(zip(chunks, searched, strict=True)):
-        marks = _DREAM * dream
+        marks = _DREAM if dream else 0
         if released.injections and released.is_injected(start, end):
             marks += Mark.INJECTION
         if symbol is None:
             numbers += start, end, terms.count(" "), marks, start, end, 0, 0, 0, 0, 0
             continue
-        marks += _MARKS.get(symbol.kind, 0) + _OPENING * (start <= symbol.line <= end)
-        whole = around(symbol, index)
+        marks += _MARKS.get(symbol.kind, 0)
+        if start <= symbol.line <= end:
+            marks += _OPENING
+        whole = chunks_around(symbol, index)
         numbers += start, end, terms.count(" "), marks, symbol.lead, symbol.end, symbol.line
-        numbers += whole + (around(owner, index) if owner else whole)
+        numbers += whole + (chunks_around(owner, index) if owner else whole)
     return array("i", numbers).tobytes()
 
 
-def _label(symbol: Symbol | None, defined: list[Symbol]) -> str:
+def _chunk_label(symbol: Symbol | None, defined: list[Symbol]) -> str:
     symbol = symbol or (defined[0] if len(defined) == 1 else None)
     return symbol.qualified.replace("\n", " ") if symbol else ""
 
 
-def _packed(mentions: dict[tuple[str, str], None]) -> tuple[str, str]:
+def _pack_mentions(mentions: dict[tuple[str, str], None]) -> tuple[str, str]:
     """The names, and the receivers. Both are stored between spaces, so they must hold none."""
     names, receivers = zip(*mentions, strict=True)
     if len(f"_{''.join(names + receivers)}_".split(maxsplit=1)) > 1:
-        return _packed({("%20".join(name.split()), "".join(receiver.split())): None for name, receiver in mentions})
+        return _pack_mentions(
+            {("%20".join(name.split()), "".join(receiver.split())): None for name, receiver in mentions}
+        )
     return " ".join(names), " ".join(receivers)
 
 

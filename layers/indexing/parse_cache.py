@@ -3,6 +3,8 @@
 import hashlib
 import threading
 
+from cachetools import LRUCache
+
 from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
 from .blob_task import Blob, open_blob
@@ -16,41 +18,44 @@ Opened = Released | Skipped | None
 
 
 class ParseCache:
-    """Safe to share between threads."""
+    """Parses file contents, and caches the results. Threads may share it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._held: dict[bytes, Released] = {}
+        self._cache: LRUCache[bytes, Released] = LRUCache(MAX_HELD_CHARS, getsizeof=_characters)
 
     def open(self, workers: Workers, blobs: list[Blob]) -> list[Opened]:
+        """The parsed form of each blob, in order. Those that are not cached go to the parser processes."""
         keys = list(map(_key, blobs))
         with self._lock:
-            found: dict[bytes, Opened] = {key: self._held[key] for key in keys if key in self._held}
+            found: dict[bytes, Opened] = {key: self._cache[key] for key in keys if key in self._cache}
         new = {key: blob for key, blob in zip(keys, blobs, strict=True) if key not in found}
-        shares = min(
-            len(new), workers.count, 1 + sum(len(blob.data) for blob in new.values()) // _WORTH_A_PROCESS_BYTES
-        )
+        new_bytes = sum(len(blob.data) for blob in new.values())
+        processes = min(len(new), workers.count, 1 + new_bytes // _WORTH_A_PROCESS_BYTES)
         by_size = sorted(new, key=lambda key: len(new[key].data))
-        batches = [by_size[share::shares] for share in range(shares)]
+        batches = [by_size[first::processes] for first in range(processes)]
         results = workers.run_batches(open_blob, [[new[key] for key in batch] for batch in batches])
         for batch, opened in zip(batches, results, strict=True):
             found.update(zip(batch, opened, strict=True))
-        self._hold(found)
+        self._store(found)
         return [found[key] for key in keys]
 
     def close(self) -> None:
+        """Empties the cache."""
         with self._lock:
-            self._held.clear()
+            self._cache.clear()
 
-    def _hold(self, found: dict[bytes, Opened]) -> None:
+    def _store(self, found: dict[bytes, Opened]) -> None:
         with self._lock:
             for key, opened in found.items():
-                if isinstance(opened, Released) and not opened.document.outline.problem:
-                    self._held.pop(key, None)
-                    self._held[key] = opened
-            size = sum(len(each.document.text) for each in self._held.values())
-            while size > MAX_HELD_CHARS:
-                size -= len(self._held.pop(next(iter(self._held))).document.text)
+                if not isinstance(opened, Released) or opened.document.outline.problem:
+                    continue
+                if _characters(opened) <= self._cache.maxsize:
+                    self._cache[key] = opened
+
+
+def _characters(released: Released) -> int:
+    return len(released.document.text)
 
 
 def _key(blob: Blob) -> bytes:

@@ -28,6 +28,7 @@ _HEADER_CHARS = 600
 
 
 def role_of(path: str, kind: str, text: str) -> Role:
+    """A file's role, from its path, its kind and its first lines."""
     lowered = path.lower()
     if kind == "markdown" and lowered.startswith("crystals/"):  # a thread may be called `releases` or `vendor`
         return Role.PROSE

@@ -10,9 +10,10 @@ import time
 
 
 def serve() -> None:
+    """Reads pickled requests from stdin and writes the results to stdout, until stdin closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's business, and must not look like a crash
     gc.set_threshold(100_000)  # parsing makes many objects and no cycles
-    threading.Thread(target=_follow_parent, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library that prints must not garble a reply
     while True:
@@ -25,8 +26,8 @@ def serve() -> None:
         replies.flush()
 
 
-def _follow_parent(parent: int) -> None:
-    """A worker that is stuck in a parser never sees its input close."""
+def _exit_with_parent(parent: int) -> None:
+    """Ends this process when its parent has gone. A worker that is stuck in a parser never sees its input close."""
     while os.getppid() == parent:
         time.sleep(1)
     os._exit(1)

@@ -25,6 +25,8 @@ _LOOP = f"from {__package__}.worker_loop import serve; serve()"
 
 
 class _Worker:
+    """One parser process."""
+
     def __init__(self) -> None:
         # -P and the explicit path keep the project's own modules, in the current folder, from being imported.
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -55,13 +57,14 @@ class _Worker:
             watchdog.cancel()
 
     def stop(self) -> None:
+        """Kills the process and waits for it."""
         self.process.kill()
         with suppress(OSError, ValueError):
             self.process.communicate()
 
 
 class Workers:
-    """Processes start when needed, are used again, and end when their input closes, so none outlives us."""
+    """The pool of parser processes. They start when needed, are used again, and do not outlive this process."""
 
     def __init__(self, seconds: float = WORKER_SECONDS) -> None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -70,20 +73,25 @@ class Workers:
         self.failures = 0
         """How many in a row crashed, hung or did not start."""
         self._cores = min(cores, _MOST_WORKERS)
-        self._used = time.monotonic()
-        self._seconds = seconds
+        self._last_used = time.monotonic()
+        self._timeout_seconds = seconds
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
 
     @property
     def count(self) -> int:
+        """How many processes may work at once."""
         return 1 if self.lean else self._cores
 
     def idle_seconds(self) -> float:
-        return time.monotonic() - self._used
+        """How long ago a process last finished a task."""
+        return time.monotonic() - self._last_used
 
     def run(self, task: Callable[[Item, bool], Result], items: list[Item]) -> list[Result | None]:
-        """`task(item, True)` for each item; `task(item, False)` where that crashed or hung; None where both did."""
+        """Runs a task on each item in a parser process.
+
+        A result is `task(item, True)`; `task(item, False)` where that crashed or hung; None where both did.
+        """
         if (results := self._attempt(task, items, True)) is not None:
             return results
         if len(items) > 1:
@@ -122,8 +130,8 @@ class Workers:
         except RefusedError:
             self.failures += 1
             raise
-        results = worker.exchange((task, items, structure), self._seconds)
-        self._used = time.monotonic()
+        results = worker.exchange((task, items, structure), self._timeout_seconds)
+        self._last_used = time.monotonic()
         if results is None:
             self.failures += 1
             worker.stop()
