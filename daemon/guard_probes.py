@@ -13,6 +13,7 @@ from .vault_pool import VaultPool
 
 
 def probes_of(project: Project, pool: VaultPool) -> Probes:
+    """Connects the guards to a real project and this machine."""
     return Probes(
         pool.home,
         project.root,
@@ -26,13 +27,16 @@ def probes_of(project: Project, pool: VaultPool) -> Probes:
 
 
 def night_blocker(project: Project, pool: VaultPool) -> str:
-    """G3. Empty if the night may run; else why not, and the remedy."""
+    """Runs G3, and says why the night may not run. Empty if it may."""
     guard = run_guard("G3", probes_of(project, pool))
     return f"G3: {guard.reason}" if guard.result == "fail" else ""
 
 
 def anchor(project: Project, pool: VaultPool) -> str | None:
-    """The anchor's commit, or None outside git. Raises RefusedError if git cannot write it or a seal is broken."""
+    """Anchors the seals and the journal in git.
+
+    The anchor's commit, or None outside git. Raises RefusedError if git cannot write it or a seal is broken.
+    """
     seals = read_seals(pool.home, project.root)
     if breaches := seals.breaches():
         raise RefusedError(f"the anchor was not written: {breaches[0]}")

@@ -1,4 +1,4 @@
-"""G4, the hardware floor."""
+"""G4, the hardware floor: whether the machine has the memory and the disk for our work."""
 
 from ..layers.vitals import Readings
 from ..vaults.errors import RefusedError
@@ -11,18 +11,18 @@ _SPARE_BYTES = 5_000_000
 
 def below_floor(readings: Readings, floor: GuardSettings) -> str:
     """How the machine falls short, and what to do about it. Empty if it does not."""
-    short = []
+    shortfalls = []
     if readings.ram_percent >= floor.max_ram_percent:
-        short.append(
+        shortfalls.append(
             f"{readings.ram_percent:.0f}% of RAM is in use and the limit is {floor.max_ram_percent:g}%: "
             "close some programs, or raise `[guards] max_ram_percent`"
         )
     if readings.free_disk_bytes < floor.min_disk_gb * _GB:
-        short.append(
+        shortfalls.append(
             f"{readings.free_disk_bytes / _GB:.1f} GB of disk is free and the floor is {floor.min_disk_gb:g} GB: "
             "free some space, or lower `[guards] min_disk_gb`"
         )
-    return "; ".join(short)
+    return "; ".join(shortfalls)
 
 
 def require_room(readings: Readings, source_bytes: int) -> None:

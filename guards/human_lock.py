@@ -31,6 +31,7 @@ def require_person(home: Path, root: Path, terminal: bool, purpose: Purpose) -> 
 
 
 def refusal(purpose: Purpose) -> str:
+    """Words the refusal of an act that needs a person."""
     return (
         f"[HUMAN_INTENT_LOCK] {ACTS[purpose]} needs a person: ask the user to run this at a terminal, "
         f"or to type `ridgeline grant {purpose}` at one, which allows it once"
@@ -38,7 +39,10 @@ def refusal(purpose: Purpose) -> str:
 
 
 def issue_grant(home: Path, root: Path, terminal: bool, purpose: Purpose, minutes: float = GRANT_MINUTES) -> None:
-    """Only the `grant` command calls this: no channel does. A new grant replaces the last, so they never add up."""
+    """Stores a grant for one act.
+
+    Only the `grant` command calls this: no channel does. A new grant replaces the last, so they never add up.
+    """
     if not 0 < minutes <= MAX_GRANT_MINUTES:
         raise BadInputError(
             f"a grant holds for more than 0 and at most {MAX_GRANT_MINUTES:,} minutes; name such a time"
@@ -48,27 +52,36 @@ def issue_grant(home: Path, root: Path, terminal: bool, purpose: Purpose, minute
     private_folder(home, "grants")
     now = time.time()
     record = {"format": _FORMAT, "issued": now, "expires": now + 60 * minutes}
-    write_atomically(_file(home, root, purpose), json.dumps(record).encode())
+    write_atomically(_grant_file(home, root, purpose), json.dumps(record).encode())
 
 
 def use_grant(home: Path, root: Path, purpose: Purpose) -> bool:
-    """Whether there was a grant for this. It is gone afterwards."""
-    return any(_holds(file) and _use_up(file) for file in (_file(home, root, purpose), _file(home, root, "any")))
+    """Uses up a grant for this purpose, and says whether there was one."""
+    files = (_grant_file(home, root, purpose), _grant_file(home, root, "any"))
+    return any(_is_valid(file) and _use_up(file) for file in files)
 
 
 def is_granted(home: Path, root: Path, purpose: Purpose) -> bool:
-    """Uses nothing up."""
-    return _holds(_file(home, root, purpose)) or _holds(_file(home, root, "any"))
+    """Whether there is a grant for this purpose. It is not used up."""
+    return _is_valid(_grant_file(home, root, purpose)) or _is_valid(_grant_file(home, root, "any"))
 
 
 def revoke_grants(home: Path, root: Path) -> int:
-    """How many still held."""
-    files = [_file(home, root, purpose) for purpose in PURPOSES]
-    return sum(_holds(file) & _use_up(file) for file in files)
+    """Deletes a project's grants, and returns how many were still valid."""
+    revoked = 0
+    for purpose in PURPOSES:
+        file = _grant_file(home, root, purpose)
+        was_valid = _is_valid(file)
+        if _use_up(file) and was_valid:
+            revoked += 1
+    return revoked
 
 
-def _holds(file: Path) -> bool:
-    """A grant that cannot be read is none, and so is one from the future: the clock was set back."""
+def _is_valid(file: Path) -> bool:
+    """Whether a grant is in force.
+
+    A grant that cannot be read is none, and so is one from the future: the clock was set back.
+    """
     try:
         record = json.loads(file.read_bytes())
         return record["format"] == _FORMAT and record["issued"] <= time.time() < record["expires"]
@@ -76,12 +89,12 @@ def _holds(file: Path) -> bool:
         return False
 
 
-def _file(home: Path, root: Path, purpose: Purpose) -> Path:
+def _grant_file(home: Path, root: Path, purpose: Purpose) -> Path:
     return home / "grants" / f"{key_of(root)}-{purpose}.json"
 
 
 def _use_up(file: Path) -> bool:
-    """Of several processes that try at once, only one can delete the file."""
+    """Deletes a grant. Of several processes that try at once, only one can delete the file."""
     try:
         file.unlink()
     except OSError:

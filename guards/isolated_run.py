@@ -12,19 +12,19 @@ from ..vaults.state import state_home
 from .isolation import watch_project
 from .preflight import GUARDS, Preflight
 
-_SIGNALLED = 128
+_SIGNAL_EXIT_BASE = 128  # a shell reports death by signal N as 128 + N
 
 
 def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Preflight, int]:
-    """The guard's finding and the command's exit code. With `quiet`, the command's output goes to stderr."""
+    """Runs a command, and returns G2's result and the exit code. With `quiet`, its output goes to stderr."""
     watch = watch_project(state_home(), root)
     try:
         code = subprocess.run(command, stdout=sys.stderr if quiet else None).returncode
     except OSError as error:
         raise BadInputError(f"cannot run {command[0]} ({error.strerror}); check its name") from None
-    code = code if code >= 0 else _SIGNALLED - code
+    code = code if code >= 0 else _SIGNAL_EXIT_BASE - code
     if problem := watch.changes() or watch.blind_spots():
         result, reason = "fail", problem
     else:
         result, reason = "pass", f"{counted(len(watch.digests), 'protected file')} unchanged; the command exited {code}"
-    return Preflight(guards=[GuardResult(id="G2", name=GUARDS["G2"][0], result=result, reason=reason)]), code
+    return Preflight(guards=[GuardResult(id="G2", name=GUARDS["G2"].title, result=result, reason=reason)]), code

@@ -16,8 +16,8 @@ from ..vaults.settings import load_settings, user_settings_file
 PLUGIN = "ridgeline.guards.pytest_plugin"
 
 # What a daemon or a hook rewrites all day, and what is rebuilt when lost.
-_PASSING_FOLDERS = {"indexes", "plans", "grants", "conversations", "drafts", "daemon", "hooks-off"}
-_PASSING_FILE = re.compile(
+_TRANSIENT_FOLDERS = {"indexes", "plans", "grants", "conversations", "drafts", "daemon", "hooks-off"}
+_TRANSIENT_FILE = re.compile(
     r"(?:.*\.)?lock|.*\.(?:log(?:\.\d+)?|pid|sock|tmp)|.*-(?:shm|journal)|memories-v\d+\.db.*|night\.json"
 )
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest that a disk keeps
@@ -31,46 +31,56 @@ class ProtectedFiles:
     def __init__(self, home: Path, root: Path, patterns: Iterable[str]) -> None:
         self._home = home
         self._patterns = [os.path.join(glob.escape(str(root)), os.path.expanduser(each)) for each in patterns]
-        self._known: dict[str, tuple[object, str]] = {}
-        self.digests = self._read()
+        self._digest_cache: dict[str, tuple[object, str]] = {}
+        self.digests = self._read_digests()
 
     def changes(self) -> str:
-        """What changed, with the remedy. Since the last call, so that one test's fault is not laid on the next."""
-        before, self.digests = self.digests, self._read()
-        changes = [
-            f"{file} was {'created' if file not in before else 'changed' if file in self.digests else 'deleted'}"
-            for file in sorted({file for file, _ in before.items() ^ self.digests.items()})
-        ]
+        """Says what changed since the last call, so that one test's fault is not laid on the next. Empty if nothing."""
+        before, self.digests = self.digests, self._read_digests()
+        changes = []
+        for file in sorted(before.keys() | self.digests.keys()):
+            if file not in before:
+                changes.append(f"{file} was created")
+            elif file not in self.digests:
+                changes.append(f"{file} was deleted")
+            elif before[file] != self.digests[file]:
+                changes.append(f"{file} was changed")
         return f"live state changed: {listed(changes, ', ')}. {_REMEDY}" if changes else ""
 
     def blind_spots(self) -> str:
+        """Names the protected files that cannot be read. Empty if there are none."""
         unreadable = sorted(file for file, digest in self.digests.items() if digest == _UNREADABLE)
         return f"a change to {listed(unreadable, ', ')} would go unseen: make it readable" if unreadable else ""
 
-    def _read(self) -> dict[str, str]:
-        matched = (
-            each for pattern in self._patterns for each in glob.iglob(pattern, recursive=True, include_hidden=True)
-        )
-        files = {*self._state_files(), *(file for each in matched for file in _files_in(each))}
+    def _read_digests(self) -> dict[str, str]:
+        files = set(self._state_files())
+        for pattern in self._patterns:
+            for match in glob.iglob(pattern, recursive=True, include_hidden=True):
+                files.update(_files_in(match))
         return {file: digest for file in files if (digest := self._digest(file))}
 
     def _state_files(self) -> Iterator[str]:
         for folder, folders, names in os.walk(self._home):
-            folders[:] = [name for name in folders if name not in _PASSING_FOLDERS]
-            yield from (os.path.join(folder, name) for name in names if not _PASSING_FILE.fullmatch(name))
+            folders[:] = [name for name in folders if name not in _TRANSIENT_FOLDERS]
+            yield from (os.path.join(folder, name) for name in names if not _TRANSIENT_FILE.fullmatch(name))
 
     def _digest(self, file: str) -> str:
-        """A file is read again only if its stamp moved, or was too young to tell."""
+        """Hashes a file. Empty if there is none.
+
+        A file is read again only if its stamp moved, or was too young to tell.
+        """
         try:
             status = os.stat(file)
             if not stat.S_ISREG(status.st_mode) or (file.endswith("-wal") and not status.st_size):
                 return ""
             stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-            if self._known.get(file, (None,))[0] != stamp:
-                settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+            cached_stamp, digest = self._digest_cache.get(file, (None, ""))
+            if cached_stamp != stamp:
+                is_settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
                 with open(file, "rb") as opened:
-                    self._known[file] = settled and stamp, hashlib.file_digest(opened, "sha256").hexdigest()
-            return self._known[file][1]
+                    digest = hashlib.file_digest(opened, "sha256").hexdigest()
+                self._digest_cache[file] = (stamp if is_settled else None, digest)
+            return digest
         except (FileNotFoundError, NotADirectoryError):
             return ""
         except OSError:
@@ -78,7 +88,7 @@ class ProtectedFiles:
 
 
 def watch_project(home: Path, root: Path, more: Iterable[str] = ()) -> ProtectedFiles:
-    """Our state and settings, the seals and sealed files, `[guards] protected`, and `more`."""
+    """Starts to watch our state and settings, the seals and sealed files, `[guards] protected`, and `more`."""
     exact = [str(user_settings_file()), MANIFEST, *read_seals(home, root).manifest.files]
     return ProtectedFiles(home, root, [*map(glob.escape, exact), *load_settings(root).guards.protected, *more])
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..layers.text.decoding import normalize
+from ..layers.text.phrases import counted
+from ..vaults.errors import BadInputError
 from ..vaults.roots import key_of
 from ..vaults.state import locked, private_folder, write_atomically
 from .verdict import outside_fences
@@ -18,7 +20,7 @@ from .verdict import outside_fences
 MAX_PHASES = MAX_PLANS = 10
 RECENT_SECONDS = 3600
 
-_KEPT_SECONDS = 7 * 24 * 3600
+_EXPIRY_SECONDS = 7 * 24 * 3600
 _LOCK_SECONDS = 1
 _LABEL = r"(?:phase|stage|step|milestone|[ée]tape|fase|etapa|paso|schritt|фаза|этап|шаг|阶段|フェーズ)"
 _NUMBER = r"(?:\d+|(?:[ivx]+|[a-z]|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen)\b)"
@@ -28,12 +30,22 @@ _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 _NUMBERED = re.compile(r"[*_]{0,2}\(?\d{1,4}(?:\\?[.)]|\s*[-–—:]\s)(?!\d)")
 _BULLET = re.compile(r"[-*+•]\s")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
-_LINE_LEVEL = 7
+_BODY_LEVEL = 7  # that of a line which is no heading: below all six of those
 
 
 class Phases(NamedTuple):
+    """How many phases a plan has, and what was counted."""
+
     number: int
     counted_by: str
+
+
+class PlanCheck(NamedTuple):
+    """Whether a plan is within the ceiling on phases, and why."""
+
+    passes: bool
+    reason: str
+    phases: int
 
 
 class Streak(NamedTuple):
@@ -45,31 +57,42 @@ class Streak(NamedTuple):
     progress: str = ""
 
 
+def check_plan(plan: str) -> PlanCheck:
+    """Checks the text of a plan against the ceiling on phases."""
+    if not plan.strip():
+        raise BadInputError("the plan is empty; name its file, or give `-` and pipe it in")
+    number, counted_by = count_phases(plan)
+    if problem := phases_problem(number):
+        return PlanCheck(False, f"by its {counted_by}, {problem}", number)
+    if not number:
+        return PlanCheck(True, "it has no phase heading or numbered item", number)
+    return PlanCheck(True, f"{counted(number, 'phase')}, by its {counted_by}; the ceiling is {MAX_PHASES}", number)
+
+
 def count_phases(plan: str) -> Phases:
-    """Its phase headings, else its top-level numbered items. Code in fences is neither."""
-    plan = _COLOUR.sub("", re.sub(r"\r\n?", "\n", plan))
-    written = textwrap.dedent(normalize(plan).expandtabs(4)).split("\n")
-    lines = outside_fences(written)
-    lines += written[len(lines) :]  # a fence that never closes hides nothing
-    lines = lines if any(map(str.strip, lines)) else written  # nor does one around the whole plan
-    labelled: Counter[tuple[int, bool]] = Counter()
-    numbered: Counter[int] = Counter()
-    for line, below in zip(lines, [*lines[1:], ""], strict=True):
-        level, title = _heading(line, below)
-        if (phase := _PHASE.match(title)) and (level < _LINE_LEVEL or not line.startswith("  ")):
+    """Counts a plan's phase headings, else its top-level numbered items. Code in fences is neither."""
+    lines = _prose_lines(plan)
+    labelled: Counter[tuple[int, bool]] = Counter()  # by level, and by whether the label is "step"
+    numbered: Counter[int] = Counter()  # by level
+    for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
+        level, title = _level_and_title(line, next_line)
+        is_heading = level < _BODY_LEVEL
+        phase = _PHASE.match(title)
+        if phase and (is_heading or not line.startswith("  ")):
             labelled[level, phase["label"].lower() == "step"] += 1
-        elif level < _LINE_LEVEL and _NUMBERED.match(title):
+        elif is_heading and _NUMBERED.match(title):
             numbered[level] += 1
-    # One heading above many is a title. Steps beside phases are parts of those.
-    headings = [count for (level, _), count in sorted(labelled.items()) if level < _LINE_LEVEL]
-    in_text = [labelled[_LINE_LEVEL, False], labelled[_LINE_LEVEL, True]]
-    levels = [count for count in (*headings, *in_text, *map(numbered.__getitem__, sorted(numbered))) if count > 1]
-    if levels or headings:
-        return Phases(levels[0] if levels else 1, "phase headings")
-    return Phases(_top_level_items(lines) or labelled.total(), "top-level numbered items")
+    # The outermost kind that repeats gives the count: a lone heading is a title, and steps are parts of phases.
+    for _, count in [*sorted(labelled.items()), *sorted(numbered.items())]:
+        if count > 1:
+            return Phases(count, "phase headings")
+    if any(level < _BODY_LEVEL for level, _ in labelled):
+        return Phases(1, "phase headings")
+    return Phases(_count_top_level_items(lines) or labelled.total(), "top-level numbered items")
 
 
 def phases_problem(number: int) -> str:
+    """Says why that many phases are too many. Empty if they are not."""
     if number <= MAX_PHASES:
         return ""
     return f"the plan has {number} phases and the ceiling is {MAX_PHASES}: merge some, or plan only the first part"
@@ -78,60 +101,74 @@ def phases_problem(number: int) -> str:
 def submit_plan(home: Path, root: Path, conversation: str, steps: str = "", progress: str = "") -> str:
     """Counts a plan, and returns why it is one too many, if it is. The same steps with new progress are no new plan."""
     folder = private_folder(home, "plans", key_of(root))
-    file = _file(home, root, conversation)
+    file = _streak_file(home, root, conversation)
     with locked(folder / "plans.lock", _LOCK_SECONDS):
-        before, now = _read(file), Streak(0, _short(steps), _short(progress))
-        if before.steps == now.steps and before.progress != now.progress:
-            write_atomically(file, json.dumps(now._replace(plans=before.plans)._asdict()).encode())
-            return ""
-        write_atomically(file, json.dumps(now._replace(plans=before.plans + 1)._asdict()).encode())
+        before = _read_streak(file)
+        now = Streak(before.plans, _short_digest(steps), _short_digest(progress))
+        only_progressed = before.steps == now.steps and before.progress != now.progress
+        if not only_progressed:
+            now = now._replace(plans=before.plans + 1)
+        write_atomically(file, json.dumps(now._asdict()).encode())
+    if only_progressed:
+        return ""
     if not before.plans:
-        _drop_old(folder)
+        _delete_expired(folder)
     if before.plans < MAX_PLANS:
         return ""
     return f"{MAX_PLANS} plans were submitted with no edit between: carry out the last one, or ask the user"
 
 
 def note_edit(home: Path, root: Path, conversation: str) -> None:
+    """Starts a conversation's count of plans again."""
     with suppress(OSError):
-        _file(home, root, conversation).unlink()
+        _streak_file(home, root, conversation).unlink()
 
 
 def recent_streaks(home: Path, root: Path) -> list[int]:
-    """For each conversation that planned in the last hour, its plans since its last edit."""
+    """Lists, for each conversation that planned in the last hour, its plans since its last edit."""
     files = (home / "plans" / key_of(root)).glob("*.json")
-    return [_read(file).plans for file in files if _age(file) < RECENT_SECONDS]
+    return [_read_streak(file).plans for file in files if _age_seconds(file) < RECENT_SECONDS]
 
 
-def _heading(line: str, below: str) -> tuple[int, str]:
+def _prose_lines(plan: str) -> list[str]:
+    """Splits a plan into lines, with colours removed and fenced code blanked out."""
+    plan = _COLOUR.sub("", re.sub(r"\r\n?", "\n", plan))
+    lines = textwrap.dedent(normalize(plan).expandtabs(4)).split("\n")
+    prose = outside_fences(lines)
+    prose += lines[len(prose) :]  # a fence that never closes hides nothing
+    return prose if any(map(str.strip, prose)) else lines  # nor does one around the whole plan
+
+
+def _level_and_title(line: str, next_line: str) -> tuple[int, str]:
     if found := _HEADING.match(line):
         return len(found[1]), found[2]
-    if _UNDERLINE.fullmatch(below) and not _NUMBERED.match(line):
-        return (1 if below[0] == "=" else 2), line
-    return _LINE_LEVEL, line
+    if _UNDERLINE.fullmatch(next_line) and not _NUMBERED.match(line):
+        return (1 if next_line[0] == "=" else 2), line
+    return _BODY_LEVEL, line
 
 
-def _top_level_items(lines: list[str]) -> int:
+def _count_top_level_items(lines: list[str]) -> int:
     count, margin = 0, None
     for line in filter(str.strip, lines):
         text = line.lstrip()
         indent = len(line) - len(text)
         if margin is None or indent < margin + 2:
             is_numbered = bool(_NUMBERED.match(text))
-            count += is_numbered
+            if is_numbered:
+                count += 1
             margin = indent if is_numbered or _BULLET.match(text) else None
     return count
 
 
-def _file(home: Path, root: Path, conversation: str) -> Path:
-    return home / "plans" / key_of(root) / f"{_short(conversation)}.json"
+def _streak_file(home: Path, root: Path, conversation: str) -> Path:
+    return home / "plans" / key_of(root) / f"{_short_digest(conversation)}.json"
 
 
-def _short(text: str) -> str:
+def _short_digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
 
 
-def _read(file: Path) -> Streak:
+def _read_streak(file: Path) -> Streak:
     try:
         streak = Streak(**json.loads(file.read_bytes()))
         return streak._replace(plans=int(streak.plans))
@@ -139,14 +176,14 @@ def _read(file: Path) -> Streak:
         return Streak()
 
 
-def _age(file: Path) -> float:
+def _age_seconds(file: Path) -> float:
     try:
         return time.time() - file.stat().st_mtime
     except OSError:
         return float("inf")
 
 
-def _drop_old(folder: Path) -> None:
+def _delete_expired(folder: Path) -> None:
     for file in folder.glob("*.json"):
-        if _age(file) > _KEPT_SECONDS:
+        if _age_seconds(file) > _EXPIRY_SECONDS:
             file.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..layers.guard_result import GuardResult, Result
 from ..layers.reply import Reply
@@ -19,7 +20,8 @@ from .hardware import below_floor
 from .isolation import PLUGIN, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
 
-Judgement = tuple[Result, str]
+Outcome = tuple[Result, str]
+"""A guard's result, with its reason."""
 
 _PLUGIN_PLACES = (
     *("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg"),
@@ -29,6 +31,8 @@ _PLUGIN_PLACES = (
 
 @dataclass(frozen=True, slots=True)
 class Probes:
+    """What the guards may ask about a project and its machine."""
+
     home: Path
     root: Path
     floor: Callable[[], GuardSettings]
@@ -42,32 +46,51 @@ class Probes:
     """Each channel, with why it did not answer if it did not."""
 
 
+class Guard(NamedTuple):
+    """A guard's title, and the function that checks it."""
+
+    title: str
+    check: Callable[[Probes], Outcome]
+
+
 class Preflight(Reply):
+    """The results of the guards that were run."""
+
     guards: list[GuardResult]
 
     def as_text(self) -> str:
+        """Shows one row for each guard."""
         width = max(len(guard.name) for guard in self.guards)
         rows = (
-            f"{g.id}  {g.name:{width}}  {'FAIL' if g.result == 'fail' else g.result}  {g.reason}" for g in self.guards
+            f"{guard.id}  {guard.name:{width}}  {result_label(guard.result)}  {guard.reason}" for guard in self.guards
         )
         return "\n".join(map(one_line, rows))
 
     def exit_code(self) -> int:
+        """Returns 1 if a guard failed."""
         return int(any(guard.result == "fail" for guard in self.guards))
 
 
-def config_integrity(probes: Probes) -> Judgement:
+def result_label(result: str) -> str:
+    """Spells a result for a table, so that a failure stands out."""
+    return "FAIL" if result == "fail" else result
+
+
+def config_integrity(probes: Probes) -> Outcome:
+    """G1: checks that the test configuration is the one that was sealed."""
     seals = read_seals(probes.home, probes.root)
     if breaches := configuration_breaches(seals):
         return "fail", listed(breaches)
     if not (sealed := sealed_configuration(seals)):
         return "skip", "no test configuration is sealed; `ridgeline seal --tests` seals it"
-    older = f"; never sealed: {listed(seals.manifest.unsealed, ', ')}" * bool(seals.manifest.unsealed)
-    return "pass", f"{counted(len(sealed), 'sealed file')} unchanged, and no new one{older}"
+    reason = f"{counted(len(sealed), 'sealed file')} unchanged, and no new one"
+    if seals.manifest.unsealed:
+        reason += f"; never sealed: {listed(seals.manifest.unsealed, ', ')}"
+    return "pass", reason
 
 
-def isolation(probes: Probes) -> Judgement:
-    """G2 does its work while tests run. Beforehand it can only tell whether it is able to."""
+def isolation(probes: Probes) -> Outcome:
+    """G2: checks that the pytest plugin can watch the protected files. Its real work is done while tests run."""
     if not any(_switches_plugin_on(probes.root, path) for path in _PLUGIN_PLACES):
         return "skip", "the pytest plugin is not on; `ridgeline guard G2 -- COMMAND` checks any test command"
     watch = watch_project(probes.home, probes.root)
@@ -76,11 +99,15 @@ def isolation(probes: Probes) -> Judgement:
     return "pass", f"the pytest plugin is on, and can read {counted(len(watch.digests), 'protected file')}"
 
 
-def night_sentinel(probes: Probes) -> Judgement:
-    journal = probes.journal_fault()
+def night_sentinel(probes: Probes) -> Outcome:
+    """G3: checks that the mode, the journal, the seals and the canary allow a night to run."""
+    journal_fault = probes.journal_fault()
     condition = probes.condition()
-    faults = [f"the mode is {condition.mode}: {condition.reason}"] * (condition.mode != "NOMINAL")
-    faults += [journal] * (journal not in condition.reason)
+    faults = []
+    if condition.mode != "NOMINAL":
+        faults.append(f"the mode is {condition.mode}: {condition.reason}")
+    if journal_fault and journal_fault not in condition.reason:  # the mode's reason may have said it already
+        faults.append(journal_fault)
     faults += map(str, read_seals(probes.home, probes.root).breaches())
     if silent := probes.silent_gates():
         faults.append(f"the canary fails for {', '.join(silent)}: see `ridgeline guard canary`")
@@ -89,14 +116,16 @@ def night_sentinel(probes: Probes) -> Judgement:
     return "pass", "the mode is NOMINAL, the journal and the seals verify, and the canary fires"
 
 
-def hardware_floor(probes: Probes) -> Judgement:
+def hardware_floor(probes: Probes) -> Outcome:
+    """G4: checks that the machine has memory and disk to spare."""
     readings = probes.readings()
     if shortfall := below_floor(readings, probes.floor()):
         return "fail", shortfall
     return "pass", f"{readings.ram_percent:.0f}% of RAM in use, {readings.free_disk_bytes / 1e9:,.0f} GB of disk free"
 
 
-def loop_ceiling(probes: Probes) -> Judgement:
+def loop_ceiling(probes: Probes) -> Outcome:
+    """G5: checks that no agent keeps planning without making an edit."""
     if not (streaks := recent_streaks(probes.home, probes.root)):
         return "skip", "no agent is planning; `ridgeline guard plan FILE` checks a plan"
     if max(streaks) > MAX_PLANS:
@@ -105,7 +134,8 @@ def loop_ceiling(probes: Probes) -> Judgement:
     return "pass", f"at most {counted(max(streaks), 'plan')} since an edit; the ceiling is {MAX_PLANS}"
 
 
-def wake_up(probes: Probes) -> Judgement:
+def wake_up(probes: Probes) -> Outcome:
+    """G6: checks that every channel answers and that the human lock holds."""
     pings = probes.pings()
     if mute := [f"{channel} ({why})" for channel, why in pings.items() if why]:
         return "fail", f"no answer from {listed(mute, ', ')}: run `ridgeline daemon stop`; if it stays, reinstall"
@@ -116,18 +146,18 @@ def wake_up(probes: Probes) -> Judgement:
     return "fail", "the human lock opened with no terminal and no grant: reinstall Ridgeline"
 
 
-GUARDS: dict[str, tuple[str, Callable[[Probes], Judgement]]] = {
-    "G1": ("config integrity", config_integrity),
-    "G2": ("test isolation", isolation),
-    "G3": ("night sentinel", night_sentinel),
-    "G4": ("hardware floor", hardware_floor),
-    "G5": ("loop ceiling", loop_ceiling),
-    "G6": ("wake-up and lock", wake_up),
+GUARDS = {
+    "G1": Guard("config integrity", config_integrity),
+    "G2": Guard("test isolation", isolation),
+    "G3": Guard("night sentinel", night_sentinel),
+    "G4": Guard("hardware floor", hardware_floor),
+    "G5": Guard("loop ceiling", loop_ceiling),
+    "G6": Guard("wake-up and lock", wake_up),
 }
 
 
 def run_guard(name: str, probes: Probes) -> GuardResult:
-    """A guard that cannot run fails, and the others still run."""
+    """Runs one guard. One that cannot run fails rather than raises, so the others still run."""
     title, check = GUARDS[name]
     try:
         result, reason = check(probes)

@@ -24,10 +24,12 @@ _BELOW_HOME = {
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declares the `ridgeline_protected` setting."""
     parser.addini("ridgeline_protected", "Files, folders or globs that no test may change.", type="linelist")
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Takes the digests of the protected files, before any test is imported."""
     root = top_level(config.rootpath) or config.rootpath
     more = [os.path.join(config.rootpath, os.path.expanduser(each)) for each in config.getini("ridgeline_protected")]
     try:
@@ -38,19 +40,19 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture(scope="session", autouse=True)
 def ridgeline_session_home(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
-    """For fixtures that outlive one test."""
-    yield from _living_in(tmp_path_factory.mktemp("session-home"))
+    """Gives a temporary home to the fixtures that outlive one test."""
+    yield from _redirect_home(tmp_path_factory.mktemp("session-home"))
 
 
 @pytest.fixture(autouse=True)
 def ridgeline_home(tmp_path: Path) -> Iterator[None]:
-    """Creates nothing, so `tmp_path` is as empty as a test expects."""
-    yield from _living_in(tmp_path)
+    """Makes `tmp_path` the test's home. It creates nothing, so the folder is as empty as a test expects."""
+    yield from _redirect_home(tmp_path)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
-    """What was written while the tests were being imported is no one test's doing. Under xdist, the first is blamed."""
+    """Stops the run if importing the tests changed a protected file. Under xdist, the first test is blamed."""
     is_worker = hasattr(session.config, "workerinput")
     if not is_worker and (changes := session.config.stash[_WATCH].changes()):
         pytest.exit(f"G2: while the tests were collected, {changes}", pytest.ExitCode.TESTS_FAILED)
@@ -61,7 +63,10 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """Changes the report rather than raising, so that neither `xfail` nor a skip can hide the write."""
+    """Fails a test that changed a protected file.
+
+    Changes the report rather than raising, so that neither `xfail` nor a skip can hide the write.
+    """
     report = yield
     if call.when != "setup" and (changes := item.config.stash[_WATCH].changes()):
         if report.failed:
@@ -72,7 +77,7 @@ def pytest_runtest_makereport(
     return report
 
 
-def _living_in(home: Path) -> Iterator[None]:
+def _redirect_home(home: Path) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         for name, below in _BELOW_HOME.items():
             patch.setenv(name, str(home / below))

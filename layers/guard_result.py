@@ -8,6 +8,8 @@ Result = Literal["pass", "fail", "skip"]
 
 
 class GuardResult(BaseModel):
+    """One row of the preflight."""
+
     id: str
     name: str
     result: Result

@@ -17,10 +17,11 @@ from .common import Invocation, common_options, files
 _GUARDS = ("G1", "G2", "G3", "G4", "G5", "G6")
 
 
-class _Guards(click.Group):
-    """Anything but a subcommand's name is for the preflight."""
+class _GuardGroup(click.Group):
+    """A group that hands anything but a subcommand's name to the preflight."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Moves the subcommand's name in front of the common options, or puts `preflight` there."""
         at = 0
         while at < len(args) and (args[at] in ("--json", "--no-daemon") or args[at].startswith("--root")):
             at += 2 if args[at] == "--root" else 1
@@ -31,7 +32,7 @@ class _Guards(click.Group):
         return super().parse_args(ctx, args)
 
 
-@click.group(cls=_Guards, subcommand_metavar="[G1..G6 | COMMAND]")
+@click.group(cls=_GuardGroup, subcommand_metavar="[G1..G6 | COMMAND]")
 def guard() -> None:
     """Run the six guards as a preflight, or one check on its own.
 
@@ -46,7 +47,10 @@ def guard() -> None:
 
 
 def _guards_and_checks(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """A word that is not yet a subcommand's name falls to the preflight, so it offers those too."""
+    """Completes the name of a guard or a subcommand.
+
+    A word that is not yet a subcommand's name falls to the preflight, so it offers those too.
+    """
     return [name for name in (*_GUARDS, *sorted(guard.commands)) if name.startswith(typed)]
 
 
@@ -64,7 +68,9 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
     Example:
       ridgeline guard G4 --json
     """
-    if only and (only := only.upper()) not in _GUARDS:
+    if only:
+        only = only.upper()
+    if only and only not in _GUARDS:
         raise click.UsageError(f"name a guard from G1 to G6, or one of {', '.join(sorted(guard.commands))}")
     if not command:
         return invocation.run("guard", only=only, restore=restore)
@@ -104,12 +110,12 @@ def edit(invocation: Invocation, path: str | None, staged: bool, since: str | No
       ridgeline guard edit src/auth.py < draft.py
       ridgeline guard edit --since origin/main
     """
-    if (path is not None) + staged + (since is not None) != 1:
+    if [path is not None, staged, since is not None].count(True) != 1:
         raise click.UsageError("give one of PATH, --staged and --since")
     if path is None:
-        return invocation.run("guard", action="changes", since=since, index=_hooks_index(invocation.root))
+        return invocation.run("guard", action="changes", since=since, index=_git_hook_index(invocation.root))
     _require_pipe("the new content")
-    data = _read(sys.stdin.buffer, "the new content")
+    data = _read_limited(sys.stdin.buffer, "the new content")
     return invocation.run("guard", action="edit", path=path, content=base64.b64encode(data).decode(), base64=True)
 
 
@@ -137,7 +143,7 @@ def plan(invocation: Invocation, file: BinaryIO) -> int:
     """
     from ...layers.text.decoding import decode
 
-    data = _read(file, "the plan")
+    data = _read_limited(file, "the plan")
     # Decoding makes a space of a lone carriage return, and a plan on one line would have no phases.
     if (text := decode(data if b"\n" in data else data.replace(b"\r", b"\n"))) is None:
         raise BadInputError("the plan is not text; save it as UTF-8")
@@ -157,13 +163,16 @@ def verdict(invocation: Invocation) -> int:
     return invocation.run("guard", action="verdict", text=read_stdin(MAX_FILE_BYTES, "the reply"))
 
 
-def _hooks_index(root: Path) -> str | None:
-    """`git commit -a` and `git commit FILE` stage in a temporary index, which they name to their hooks."""
+def _git_hook_index(root: Path) -> str | None:
+    """Finds the index that a git hook is to check.
+
+    `git commit -a` and `git commit FILE` stage in a temporary index, which they name to their hooks.
+    """
     named = os.environ.get("GIT_INDEX_FILE")
     return os.path.abspath(named) if named and top_level(Path.cwd()) == top_level(root) else None
 
 
-def _read(stream: BinaryIO, what: str) -> bytes:
+def _read_limited(stream: BinaryIO, what: str) -> bytes:
     if len(data := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
         raise BadInputError(f"{what} is over the limit of {MAX_FILE_BYTES:,} bytes; split it")
     return data

@@ -1,4 +1,4 @@
-"""`seal` and `grant`."""
+"""The commands `seal` and `grant`."""
 
 import json
 
@@ -34,7 +34,8 @@ def seal(invocation: Invocation, paths: tuple[str, ...], tests: bool, **verbs: b
     if verb in ("check", "accept") and (paths or tests):
         raise click.UsageError(f"--{verb} covers every seal, and takes no path")
     if verb in ("add", "remove") and not (paths or tests):
-        raise click.UsageError("name the files, or give --tests" + " or --check" * (verb == "add"))
+        options = "--tests or --check" if verb == "add" else "--tests"
+        raise click.UsageError(f"name the files, or give {options}")
     return invocation.run("guard", action="seal", verb=verb, paths=paths, tests=tests)
 
 

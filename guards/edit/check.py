@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...layers.parsing.languages import language_of
-from ...layers.perimeter.admitted import Skipped
 from ...layers.seals.manifest import MANIFEST, Seals, digest_of
 from ...layers.text.decoding import decode
 from ...vaults.limits import MAX_FILE_BYTES
-from ..config_integrity import configures_tests, is_newcomer
+from ..config_integrity import configures_tests, is_new_configuration
 
 if TYPE_CHECKING:
-    from ...layers.perimeter.admission import Perimeter
     from .source import Occurrence, ParsedSource
 
 Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
@@ -26,6 +24,8 @@ _TOO_SLOW = "it could not be parsed in time; split it"
 
 
 class Finding(NamedTuple):
+    """One thing that the edit check refuses."""
+
     path: str
     line: int | None
     rule: Rule
@@ -33,11 +33,15 @@ class Finding(NamedTuple):
     """With its remedy."""
 
     def __str__(self) -> str:
-        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.rule}: {self.reason}"
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {self.rule}: {self.reason}"
 
 
 def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ()) -> list[Finding]:
-    """`old` is empty for a new file. A file that is not code in one of our languages has nothing to find."""
+    """Finds what an edit to code adds that the rules refuse.
+
+    `old` is empty for a new file. A file that is not code in one of our languages has nothing to find.
+    """
     language = language_of(path)
     if language is None or old == new:
         return []
@@ -53,7 +57,7 @@ def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ())
 
 
 def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
-    """Every banned word in a file, old or new."""
+    """Finds every banned word in a file, old or new."""
     from .source import ParsedSource
 
     if (language := language_of(path)) is None or (text := decode(data)) is None:
@@ -65,22 +69,20 @@ def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
 
 
 def check_seal(seals: Seals, path: str, new: bytes | None) -> list[Finding]:
-    """`new` is None for a deletion. Writing the sealed bytes back is no change."""
+    """Refuses an edit that would break a seal.
+
+    `new` is None for a deletion. Writing the sealed bytes back is no change.
+    """
+    digest = seals.manifest.files.get(path)
     if path.lower() == MANIFEST:
         reason = "only `ridgeline seal` writes the manifest"
-    elif (digest := seals.manifest.files.get(path)) and (new is None or digest_of(new) != digest):
+    elif digest and (new is None or digest_of(new) != digest):
         reason = "the file is sealed; leave it as it is, or ask the user to change and reseal it"
-    elif new is not None and configures_tests(path, new) and is_newcomer(seals, path):
+    elif new is not None and configures_tests(path, new) and is_new_configuration(seals, path):
         reason = "the test configuration is sealed, and this adds to it; ask the user to add and seal it"
     else:
         return []
     return [Finding(path, None, "sealed", reason)]
-
-
-def is_never_opened(perimeter: "Perimeter", path: str) -> bool:
-    """A file that is only left out of the index may still be checked and sealed. One in the strictest tier may not."""
-    verdict = perimeter.admit(path)
-    return isinstance(verdict, Skipped) and verdict.reason.startswith("DO_NOT_EXTRACT")
 
 
 def _check_code(language: str, path: str, before: str, after: str, banned: Sequence[str]) -> list[Finding]:
@@ -95,9 +97,13 @@ def _check_code(language: str, path: str, before: str, after: str, banned: Seque
     if error := added_syntax_error(old, new):  # the tree cannot be trusted for the rest
         return [Finding(path, error.line, "syntax", f"{error.what}; correct it")]
     gutted = gutted_tests(old, new)
-    stubs = [spot for spot in added_stubs(old, new) if spot.owner not in {test.owner for test in gutted}]
-    found = _worded(path, "gutted-test", gutted) + _worded(path, "stub", stubs)
-    return found + _worded(path, "dangerous-call", added_calls(old, new)) + _banned_words(old, new, banned)
+    stubs = [stub for stub in added_stubs(old, new) if stub.owner not in {test.owner for test in gutted}]
+    return [
+        *_as_findings(path, "gutted-test", gutted),
+        *_as_findings(path, "stub", stubs),
+        *_as_findings(path, "dangerous-call", added_calls(old, new)),
+        *_banned_words(old, new, banned),
+    ]
 
 
 def _banned_words(old: "ParsedSource", new: "ParsedSource", banned: Sequence[str]) -> list[Finding]:
@@ -105,9 +111,11 @@ def _banned_words(old: "ParsedSource", new: "ParsedSource", banned: Sequence[str
         return []
     from .words import added_words
 
-    return _worded(new.path, "banned-word", added_words(old, new, banned))
+    return _as_findings(new.path, "banned-word", added_words(old, new, banned))
 
 
-def _worded(path: str, rule: Rule, spots: list["Occurrence"]) -> list[Finding]:
+def _as_findings(path: str, rule: Rule, occurrences: list["Occurrence"]) -> list[Finding]:
     reason = _REASONS[rule].format
-    return [Finding(path, line, rule, reason(owner=owner or "a function", what=what)) for line, owner, what in spots]
+    return [
+        Finding(path, line, rule, reason(owner=owner or "a function", what=what)) for line, owner, what in occurrences
+    ]

@@ -15,8 +15,8 @@ from ...layers.text.phrases import listed
 from ...vaults.errors import RidgelineError
 from ...vaults.home import settings_folder
 from ...vaults.limits import MAX_EVENT_BYTES
-from ..config_integrity import is_newcomer, may_configure_tests
-from ..edit.check import Finding, check_content, check_seal, is_never_opened
+from ..config_integrity import may_configure_tests, sealed_configuration
+from ..edit.check import Finding, check_content, check_seal
 from ..human_lock import is_granted, refusal, use_grant
 from ..loop_ceiling import count_phases, note_edit, phases_problem, submit_plan
 from .commands import commands_in, starts_agent
@@ -30,7 +30,9 @@ _SHELL_PATCH = re.compile(r"""(?:cd\s+(["']?)(?P<folder>[^\n&]+?)\1\s*&&\s*)?app
 _PERSONS_ONLY = "[HUMAN_INTENT_LOCK] only a person may run `ridgeline {}`: ask the user to type it at a terminal"
 
 
-class _Scene(NamedTuple):
+class _Caller(NamedTuple):
+    """The agent that makes a call: where it works, and in which conversation."""
+
     home: Path
     root: Path
     cwd: Path
@@ -46,10 +48,10 @@ def denial(
     tool_input: Any,
     cwd: str | Path | None = None,
 ) -> str | None:
-    """The reason to deny the call, or None. Never raises: a fault of ours must not block an agent."""
+    """Returns the reason to deny a tool call, or None. Never raises: a fault of ours must not block an agent."""
     try:
-        scene = _Scene(Path(home), Path(os.path.realpath(root)), Path(cwd or root), f"{client}:{conversation}")
-        reason = _reason(scene, tool, tool_input if isinstance(tool_input, dict) else {"command": tool_input})
+        caller = _Caller(Path(home), Path(os.path.realpath(root)), Path(cwd or root), f"{client}:{conversation}")
+        reason = _reason_to_deny(caller, tool, tool_input if isinstance(tool_input, dict) else {"command": tool_input})
     except Exception:
         if os.environ.get("RIDGELINE_DEBUG"):
             raise
@@ -57,77 +59,81 @@ def denial(
     return f"Ridgeline refused this. {one_line(reason)}" if reason else None
 
 
-def _reason(scene: _Scene, tool: str, given: dict[str, Any]) -> str:
+def _reason_to_deny(caller: _Caller, tool: str, tool_input: dict[str, Any]) -> str:
     if tool in EDIT_TOOLS:
-        return _edit_reason(scene, edits_of(tool, given))
+        return _edit_reason(caller, edits_of(tool, tool_input))
     if tool in PLAN_TOOLS:
-        return _plan_reason(scene, given)
+        return _plan_reason(caller, tool_input)
     if tool not in SHELL_TOOLS:
         return ""
-    script = given.get("command") or given.get("cmd") or ""
+    script = tool_input.get("command") or tool_input.get("cmd") or ""
     script = shlex.join(script) if isinstance(script, list) else script
-    if patching := _SHELL_PATCH.match(script.lstrip()):  # Codex takes this for its edit tool
-        return _edit_reason(scene._replace(cwd=scene.cwd / (patching["folder"] or "")), patch_edits(script))
-    return next(filter(None, (_command_reason(scene, command) for command in commands_in(script))), "")
-
-
-def _edit_reason(scene: _Scene, edits: list[Edit]) -> str:
-    if any(_real(scene, edit.path).is_relative_to(os.path.realpath(scene.home)) for edit in edits):
-        return "That file is Ridgeline's own state, which only its commands change."
-    inside = [edit for edit in edits if _real(scene, edit.path).is_relative_to(scene.root)]
-    if not inside:  # such as the file in which a client keeps its plan, so it ends no streak either
-        return ""
-    # What we failed to check is our fault, not the agent's.
-    findings = [finding for finding in _findings(scene, inside) if finding.rule != "unchecked"]
-    # A grant does not open a seal: the file would only be withheld until it is resealed.
-    is_sealed = any(finding.rule == "sealed" for finding in findings)
-    if findings and (is_sealed or not use_grant(scene.home, scene.root, "edit")):
-        way_out = "" if is_sealed else " If it is meant, the user can allow it once with `ridgeline grant edit`."
-        return f"{listed(findings)}.{way_out}"
-    note_edit(scene.home, scene.root, scene.conversation)
+    if patch := _SHELL_PATCH.match(script.lstrip()):  # Codex takes this for its edit tool
+        return _edit_reason(caller._replace(cwd=caller.cwd / (patch["folder"] or "")), patch_edits(script))
+    for command in commands_in(script):
+        if reason := _command_reason(caller, command):
+            return reason
     return ""
 
 
-def _findings(scene: _Scene, edits: list[Edit]) -> Iterator[Finding]:
-    seals = read_seals(scene.home, scene.root)
+def _edit_reason(caller: _Caller, edits: list[Edit]) -> str:
+    if any(_real_path(caller, edit.path).is_relative_to(os.path.realpath(caller.home)) for edit in edits):
+        return "That file is Ridgeline's own state, which only its commands change."
+    inside = [edit for edit in edits if _real_path(caller, edit.path).is_relative_to(caller.root)]
+    if not inside:  # such as the file in which a client keeps its plan, so it ends no streak either
+        return ""
+    # What we failed to check is our fault, not the agent's.
+    findings = [finding for finding in _check_edits(caller, inside) if finding.rule != "unchecked"]
+    # A grant does not open a seal: the file would only be withheld until it is resealed.
+    if any(finding.rule == "sealed" for finding in findings):
+        return f"{listed(findings)}."
+    if findings and not use_grant(caller.home, caller.root, "edit"):
+        return f"{listed(findings)}. If it is meant, the user can allow it once with `ridgeline grant edit`."
+    note_edit(caller.home, caller.root, caller.conversation)
+    return ""
+
+
+def _check_edits(caller: _Caller, edits: list[Edit]) -> Iterator[Finding]:
+    seals = read_seals(caller.home, caller.root)
     pending: dict[str, str] = {}  # one patch may come back to a file
     for edit in edits:
-        path = _path_of(scene, seals, edit.path)
+        path = _project_path(caller, seals, edit.path)
         if edit.change is None:
             yield from check_seal(seals, path, None)
             continue
-        banned, may_open = _rules(scene.root, path)
-        source = _path_of(scene, seals, edit.source or edit.path)
-        is_new = not os.path.lexists(scene.root / source)
-        old = pending.get(source, _text_of(scene.root, source) if may_open or is_new else None)
+        banned, may_open = _file_rules(caller.root, path)
+        source = _project_path(caller, seals, edit.source or edit.path)
+        is_new = not os.path.lexists(caller.root / source)
+        old = pending.get(source, _read_text(caller.root, source) if may_open or is_new else None)
         if (new := edit.change(old or "")) is None:
             yield from check_seal(seals, path, None)
             continue
         pending[path], data = new, new.encode("utf-8", "replace")
-        if (sealed := check_seal(seals, path, data)) or old is None:
-            yield from sealed
+        seal_findings = check_seal(seals, path, data)
+        if seal_findings or old is None:
+            yield from seal_findings
         else:
             yield from check_content(path, old.encode(), data, banned)
 
 
-def _real(scene: _Scene, written: str) -> Path:
-    return Path(os.path.realpath(scene.cwd / os.path.expanduser(written)))
+def _real_path(caller: _Caller, written: str) -> Path:
+    return Path(os.path.realpath(caller.cwd / os.path.expanduser(written)))
 
 
-def _path_of(scene: _Scene, seals: Seals, written: str) -> str:
-    """Spelled as the manifest spells it, where the disk ignores letter case."""
-    file = _real(scene, written)
-    path = Path(os.path.relpath(file, scene.root)).as_posix()
+def _project_path(caller: _Caller, seals: Seals, written: str) -> str:
+    """Makes a path relative to the root, spelled as in the manifest where the disk ignores letter case."""
+    file = _real_path(caller, written)
+    path = Path(os.path.relpath(file, caller.root)).as_posix()
     for sealed in seals.manifest.files:
         if sealed.casefold() == path.casefold():
             with suppress(OSError):
-                if file.samefile(scene.root / sealed):
+                if file.samefile(caller.root / sealed):
                     return sealed
     return path
 
 
-def _text_of(root: Path, path: str) -> str | None:
-    """Empty for a new file. None if it is not ours to open, or cannot be read."""
+def _read_text(root: Path, path: str) -> str | None:
+    """Reads a file's text. Empty for a new file. None if it is not ours to open, or cannot be read."""
     try:
         return None if path.startswith("../") else decode(read_file(root, path))
     except FileNotFoundError:
@@ -136,13 +142,14 @@ def _text_of(root: Path, path: str) -> str | None:
         return None
 
 
-def _rules(root: Path, path: str) -> tuple[list[str], bool]:
+def _file_rules(root: Path, path: str) -> tuple[list[str], bool]:
     """The banned words, and whether the file may be opened. Settings are slow to load, so a glance comes first."""
     from ...layers.tiers import holds_secrets
 
     if not any(map(_may_hold_rules, (Path(settings_folder()), root, *root.parents))):
         return [], not holds_secrets(path)
     from ...layers.perimeter.admission import Perimeter
+    from ...layers.seals.paths import is_never_opened
     from ...vaults.settings import load_settings
 
     try:
@@ -153,67 +160,79 @@ def _rules(root: Path, path: str) -> tuple[list[str], bool]:
 
 
 def _may_hold_rules(folder: Path) -> bool:
+    """Whether a folder's settings mention banned words or the strictest tier."""
     with suppress(OSError):
         if (file := folder / "ridgeline.toml").is_file() and file.stat().st_size <= MAX_EVENT_BYTES:
             return bool(re.search(rb"(?i)banned|extract", file.read_bytes().replace(b"\0", b"")))
     return False
 
 
-def _plan_reason(scene: _Scene, given: dict[str, Any]) -> str:
-    plan = given.get("plan")
+def _plan_reason(caller: _Caller, tool_input: dict[str, Any]) -> str:
+    plan = tool_input.get("plan")
     if isinstance(plan, list):
         steps = [str(step.get("step") if isinstance(step, dict) else step) for step in plan]
         phases, text, progress = len(steps), "\n".join(steps), repr(plan)
     else:
-        text = progress = plan if isinstance(plan, str) else _plan_file(scene, given)
+        text = progress = plan if isinstance(plan, str) else _read_plan_file(caller, tool_input)
         phases = count_phases(text).number
     problem = phases_problem(phases)
     with suppress(OSError):  # where the count cannot be kept, the ceiling on phases still holds
-        problem = submit_plan(scene.home, scene.root, scene.conversation, text, progress) or problem
-    if problem and use_grant(scene.home, scene.root, "plan"):
-        note_edit(scene.home, scene.root, scene.conversation)
+        problem = submit_plan(caller.home, caller.root, caller.conversation, text, progress) or problem
+    if not problem:
         return ""
-    return problem and f"G5: {problem}. The user can allow it once with `ridgeline grant plan`."
+    if use_grant(caller.home, caller.root, "plan"):
+        note_edit(caller.home, caller.root, caller.conversation)
+        return ""
+    return f"G5: {problem}. The user can allow it once with `ridgeline grant plan`."
 
 
-def _plan_file(scene: _Scene, given: dict[str, Any]) -> str:
-    name = given.get("plan_filename") or given.get("plan_path") or given.get("planFilePath")
-    file = scene.cwd / str(name)
-    return (_text_of(file.parent, file.name) or "") if name and file.suffix == ".md" else ""
+def _read_plan_file(caller: _Caller, tool_input: dict[str, Any]) -> str:
+    name = tool_input.get("plan_filename") or tool_input.get("plan_path") or tool_input.get("planFilePath")
+    file = caller.cwd / str(name)
+    return (_read_text(file.parent, file.name) or "") if name and file.suffix == ".md" else ""
 
 
-def _command_reason(scene: _Scene, command: list[str]) -> str:
-    """An agent's shell may be a terminal, so Ridgeline's own test for a person is not enough here."""
+def _command_reason(caller: _Caller, command: list[str]) -> str:
+    """Says why a shell command needs a person, if it does.
+
+    An agent's shell may be a terminal, so Ridgeline's own test for a person is not enough here.
+    """
     program, *arguments = command
     is_ours = program == "ridgeline"
     if is_ours and {"--help", "-h"}.intersection(arguments):
         return ""
-    if starts_agent(command):  # our own command uses the grant up itself
-        return "" if (is_granted if is_ours else use_grant)(scene.home, scene.root, "agent") else refusal("agent")
+    if starts_agent(command):
+        has_grant = is_granted if is_ours else use_grant  # our own command uses the grant up itself
+        return "" if has_grant(caller.home, caller.root, "agent") else refusal("agent")
     if not is_ours or not arguments:
         return ""
     verb, *rest = arguments
     if verb == "grant" and "--revoke" not in rest:
         return _PERSONS_ONLY.format("grant")
-    if option := next((word for word in rest if word == "--private" or (verb, word) == ("halt", "--clear")), None):
-        return _PERSONS_ONLY.format(f"{verb} {option}")
-    if _may_change_a_seal(scene, verb, rest) and not is_granted(scene.home, scene.root, "seal"):
+    for option in rest:
+        if option == "--private" or (verb, option) == ("halt", "--clear"):
+            return _PERSONS_ONLY.format(f"{verb} {option}")
+    if _may_change_a_seal(caller, verb, rest) and not is_granted(caller.home, caller.root, "seal"):
         return refusal("seal")
     return ""
 
 
-def _may_change_a_seal(scene: _Scene, verb: str, arguments: list[str]) -> bool:
-    """Goes by the files' names alone, since the command may change folder first."""
+def _may_change_a_seal(caller: _Caller, verb: str, arguments: list[str]) -> bool:
+    """Whether a Ridgeline command could change a seal.
+
+    Goes by the files' names alone, since the command may change folder first.
+    """
     if verb == "purge" and "--everything" in arguments and "--dry-run" not in arguments:
-        return accepted_file(scene.home, scene.root).exists()
+        return accepted_file(caller.home, caller.root).exists()
     if verb != "seal" or "--check" in arguments or "--restore" in arguments:
         return False
-    seals = read_seals(scene.home, scene.root)
-    if not seals.manifest.files and not seals.fault:
+    seals = read_seals(caller.home, caller.root)
+    if seals.fault:
+        return True
+    if not seals.manifest.files:
         return False
-    names = {path.rpartition("/")[2] for path in seals.manifest.files}
-    files = [scene.cwd / word for word in arguments if word not in ("--json", "--no-daemon")]
-    return seals.fault is not None or any(
-        not file.is_file() or file.name in names or (may_configure_tests(file.name) and is_newcomer(seals, ""))
-        for file in files
-    )
+    sealed_names = {path.rpartition("/")[2] for path in seals.manifest.files}
+    files = [caller.cwd / word for word in arguments if word not in ("--json", "--no-daemon")]
+    if any(not file.is_file() or file.name in sealed_names for file in files):
+        return True
+    return bool(sealed_configuration(seals)) and any(may_configure_tests(file.name) for file in files)

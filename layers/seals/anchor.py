@@ -18,16 +18,21 @@ _REWRITTEN = "The journal no longer holds the head that was anchored before: it 
 
 
 def anchor_ref(root: Path) -> str | None:
-    """Each worktree has its own seals, so its own ref. None outside git."""
-    if (top := top_level(root)) is None or (own := git_folder_of(top)) is None:
+    """Names the ref that holds a project's anchors.
+
+    Each worktree has its own seals, so its own ref. None outside git.
+    """
+    top = top_level(root)
+    git_folder = git_folder_of(top) if top else None
+    if top is None or git_folder is None:
         return None
-    checkout = "main" if own == common_git_folder(root) else f"worktree-{own.name}"
+    checkout = "main" if git_folder == common_git_folder(root) else f"worktree-{git_folder.name}"
     name = re.sub(r"[^A-Za-z0-9_-]", "_", "-".join([checkout, *root.relative_to(top).parts]))
     return f"refs/ridgeline/anchors/{name}"
 
 
 def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
-    """The anchor's commit: a new one only if something changed. None outside git, or with nothing to anchor."""
+    """Commits an anchor if something changed, and returns the latest. None outside git, or with nothing to anchor."""
     if (ref := anchor_ref(root)) is None:
         return None
     head = journal.head()
@@ -42,16 +47,20 @@ def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None
     if last and tree == _git(root, "rev-parse", f"{last}^{{tree}}"):
         return last
     # Written out, since `commit-tree` needs the user's name and may ask for their signing key.
-    who = f"Ridgeline <ridgeline@localhost> {int(journal.clock())} +0000"
-    lines = [f"tree {tree}", *[f"parent {last}"] * bool(last), f"author {who}", f"committer {who}", "", _MESSAGE, ""]
-    lines += [_REWRITTEN, ""] * (not journal.holds(anchored_head(root)))
+    author = f"Ridgeline <ridgeline@localhost> {int(journal.clock())} +0000"
+    lines = [f"tree {tree}"]
+    if last:
+        lines.append(f"parent {last}")
+    lines += [f"author {author}", f"committer {author}", "", _MESSAGE, ""]
+    if not journal.holds(anchored_head(root)):
+        lines += [_REWRITTEN, ""]
     commit = _git(root, "hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines).encode())
     _git(root, "update-ref", "--no-deref", ref, commit, last)
     return commit
 
 
 def anchored_head(root: Path) -> Head:
-    """That of an empty journal if there is no anchor."""
+    """Reads the journal's head from the last anchor: that of an empty journal if there is none."""
     ref = anchor_ref(root)
     try:
         record = json.loads((ref and run_git(root, "cat-file", "blob", f"{ref}:{_HEAD_FILE}")) or b"")

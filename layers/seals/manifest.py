@@ -32,13 +32,15 @@ _PUT_BACK = f"`{RESTORE}` puts the accepted one back"
 
 
 class Manifest(NamedTuple):
+    """The list of a project's seals."""
+
     files: Mapping[str, str]
     """The digest of each path."""
     unsealed: tuple[str, ...] = ()
     """Test configuration that was there when the first was sealed. Any other has appeared since."""
 
     def encode(self) -> bytes:
-        """One line a file, in order, so that two branches' seals merge."""
+        """Writes the manifest as JSON. One line a file, in order, so that two branches' seals merge."""
         record = {"format": FORMAT, "files": dict(sorted(self.files.items())), "unsealed": sorted(self.unsealed)}
         return f"{json.dumps(record, indent=2, ensure_ascii=False)}\n".encode()
 
@@ -47,10 +49,12 @@ class Manifest(NamedTuple):
         return {path for path, _ in self.files.items() ^ other.files.items()}
 
 
-NOTHING = Manifest({})
+EMPTY_MANIFEST = Manifest({})
 
 
 class Breach(NamedTuple):
+    """A broken seal or a faulty manifest, with what to do about it."""
+
     path: str
     problem: str
     remedy: str
@@ -60,6 +64,8 @@ class Breach(NamedTuple):
 
 
 class Seals(NamedTuple):
+    """The seals that are in force in a project."""
+
     root: Path
     manifest: Manifest
     """What is in force. Where the project's manifest and the accepted one disagree, the accepted one is."""
@@ -80,53 +86,58 @@ class Seals(NamedTuple):
         return Breach(path, problem, f"`{RESTORE}` puts it back, or {if_meant}")
 
     def breaches(self, paths: Iterable[str] | None = None) -> list[Breach]:
-        """The manifest's first, then those of `paths`: by default, of every sealed file."""
+        """Lists what is broken: first the manifest, then each of `paths`, which by default is every sealed file."""
         found = map(self.breach_of, sorted(self.manifest.files if paths is None else paths))
         return [breach for breach in (self.fault, *found) if breach]
 
 
 class NewerFormatError(ValueError):
-    pass
+    """A manifest was written by a later release."""
 
 
 def digest_of(data: bytes) -> str:
-    """Text is hashed with LF line ends, so a checkout that converts them changes nothing."""
+    """Computes a seal's digest. Text is hashed with LF line ends, so a checkout that converts them changes nothing."""
     plain = data if b"\0" in data[:_BINARY_PROBE] else data.replace(b"\r\n", b"\n")
     return f"sha256:{hashlib.sha256(plain).hexdigest()}"
 
 
 def read_seals(home: Path, root: Path) -> Seals:
-    """Never raises. The first manifest that is seen in a checkout is accepted, if its files match it."""
+    """Works out which seals are in force.
+
+    Never raises. The first manifest that is seen in a checkout is accepted, if its files match it.
+    """
     try:
         accepted, fault = read_accepted(home, root), None
     except (OSError, ValueError) as error:
         remedy = "check the project's manifest, then run `ridgeline seal --accept` at a terminal"
-        accepted, fault = None, _unusable(str(accepted_file(home, root)), error, remedy)
+        accepted, fault = None, _manifest_breach(str(accepted_file(home, root)), error, remedy)
     try:
         written = read_manifest(root)
     except (OSError, ValueError) as error:
         remedy = _PUT_BACK if accepted else "take it from git again, or seal the files anew at a terminal"
-        return Seals(root, accepted or NOTHING, _unusable(MANIFEST, error, remedy))
+        return Seals(root, accepted or EMPTY_MANIFEST, _manifest_breach(MANIFEST, error, remedy))
     if accepted is None:
-        seals = Seals(root, written or NOTHING, fault)
+        seals = Seals(root, written or EMPTY_MANIFEST, fault)
         if written and not fault:
-            _adopt(home, seals)
+            _accept_if_intact(home, seals)
         return seals
-    if (written or NOTHING) == accepted or _is_announced(home, root, written or NOTHING):
-        return Seals(root, written or NOTHING)
-    problem = f"is not the accepted one ({_difference(accepted, written)})" if written else "was deleted"
-    in_force = accepted._replace(files={**(written or NOTHING).files, **accepted.files})
+    current = written or EMPTY_MANIFEST
+    if current == accepted or _is_announced(home, root, current):
+        return Seals(root, current)
+    problem = f"is not the accepted one ({_describe_difference(accepted, written)})" if written else "was deleted"
+    in_force = accepted._replace(files={**current.files, **accepted.files})
     return Seals(root, in_force, Breach(MANIFEST, problem, f"{_AFTER_A_PULL}; else {_PUT_BACK}"))
 
 
 def read_manifest(root: Path) -> Manifest | None:
-    """None if there is none. Raises OSError or ValueError if it cannot be used."""
+    """Reads the project's manifest. None if there is none. Raises OSError or ValueError if it cannot be used."""
     if not os.path.lexists(root / MANIFEST):
         return None
     return parse_manifest(read_file(root, MANIFEST))
 
 
 def read_accepted(home: Path, root: Path) -> Manifest | None:
+    """Reads the last accepted manifest from the state folder. None if there is none."""
     try:
         return parse_manifest(accepted_file(home, root).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -135,7 +146,10 @@ def read_accepted(home: Path, root: Path) -> Manifest | None:
 
 @lru_cache(maxsize=16)  # every query reads the manifests, and they seldom change
 def parse_manifest(data: bytes) -> Manifest:
-    """Raises ValueError. A manifest may be a stranger's, so it can name nothing outside the root and no secret."""
+    """Parses and validates a manifest.
+
+    Raises ValueError. A manifest may be a stranger's, so it can name nothing outside the root and no secret.
+    """
     try:
         record = json.loads(data, object_pairs_hook=_without_repeats)
     except RecursionError:
@@ -161,35 +175,44 @@ def parse_manifest(data: bytes) -> Manifest:
 
 
 def is_sealable(path: str) -> bool:
+    """Whether a manifest may name this path: one inside the project that is portable and holds no secrets."""
     reserved = {"", ".", "..", ".git", ".ridgeline"}.intersection(path.lower().split("/"))
     return not (reserved or _NOT_IN_A_PATH.search(path) or holds_secrets(path))
 
 
 def read_file(root: Path, path: str) -> bytes:
-    """Raises OSError for a link, a pipe or a file over the limit on size."""
+    """Reads a file of the project. Raises OSError for a link, a pipe or a file over the limit on size."""
     return read_admitted(root, Admitted(path, None, 0, "", 0))
 
 
 def cause_of(error: OSError) -> str:
+    """Says in a few words why a file could not be read."""
     return "it is a link" if error.errno == errno.ELOOP else error.strerror or str(error)
 
 
 def accepted_file(home: Path, root: Path) -> Path:
+    """Where the last accepted manifest of a checkout is kept."""
     return home / "seals" / key_of(root) / "accepted.json"
 
 
 def announced_file(home: Path, root: Path) -> Path:
-    """A change writes its manifest here, then in the project, and then makes this file the accepted one."""
+    """Where a change that is under way keeps its manifest.
+
+    A change writes its manifest here, then in the project, and then makes this file the accepted one.
+    """
     return accepted_file(home, root).with_name("announced.json")
 
 
 def copy_file(home: Path, digest: str) -> Path:
-    """Copies go by their digest, so worktrees share them and a project that moves still finds them."""
+    """Where the copy of a sealed file is kept.
+
+    Copies go by their digest, so worktrees share them and a project that moves still finds them.
+    """
     return home / "seals" / "copies" / digest.partition(":")[2]
 
 
 def keep_copy(home: Path, data: bytes) -> str:
-    """Returns the digest."""
+    """Stores a copy of a sealed file, and returns its digest."""
     digest = digest_of(data)
     file = copy_file(home, digest)
     with suppress(OSError):
@@ -219,7 +242,7 @@ def _is_announced(home: Path, root: Path, manifest: Manifest) -> bool:
     return False
 
 
-def _adopt(home: Path, seals: Seals) -> None:
+def _accept_if_intact(home: Path, seals: Seals) -> None:
     with suppress(OSError):  # a sandbox may not write the state folder; the manifest then stands alone
         if not any(map(seals.breach_of, seals.manifest.files)):
             accept(home, seals.root, seals.manifest)
@@ -231,13 +254,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _unusable(name: str, error: OSError | ValueError, remedy: str) -> Breach:
+def _manifest_breach(name: str, error: OSError | ValueError, remedy: str) -> Breach:
     if isinstance(error, NewerFormatError):
         return Breach(name, str(error), "upgrade Ridgeline")
     problem = f"cannot be read ({cause_of(error)})" if isinstance(error, OSError) else f"is damaged ({error})"
     return Breach(name, problem, remedy)
 
 
-def _difference(accepted: Manifest, written: Manifest) -> str:
+def _describe_difference(accepted: Manifest, written: Manifest) -> str:
     first, *others = sorted(accepted.differences(written) | (set(accepted.unsealed) ^ set(written.unsealed)))
-    return f"they differ on {first}{f' and {len(others)} more' if others else ''}"
+    return f"they differ on {first} and {len(others)} more" if others else f"they differ on {first}"

@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.guards import canary, canary_fixtures, isolation, preflight, verdict
+from ridgeline.guards import canary, isolation, preflight, verdict
 from ridgeline.guards.edit import calls
 from ridgeline.guards.tool_calls import decide
 from ridgeline.layers.perimeter import release
@@ -33,7 +33,7 @@ def test_every_gate_fires_and_nothing_is_left_behind(scratch_home):
 
 
 def test_every_gate_has_a_fixture_pair_and_a_cut():
-    assert set(canary.GATES) == {name for name, pairs in canary_fixtures.PAIRS.items() if pairs} == set(CUTS)
+    assert set(canary.GATES) == {name for name, pairs in canary.PAIRS.items() if pairs} == set(CUTS)
 
 
 @pytest.mark.parametrize("gate", CUTS)
@@ -49,5 +49,5 @@ def test_a_disabled_gate_is_named(gate, monkeypatch):
 def test_a_gate_that_always_fires_or_crashes_or_has_no_pair_is_named(monkeypatch):
     monkeypatch.setattr(verdict, "verdict_problem", lambda _: "no")
     monkeypatch.setattr(verdicts, "admit", None)
-    monkeypatch.delitem(canary_fixtures.PAIRS, "G2")
+    monkeypatch.delitem(canary.PAIRS, "G2")
     assert canary.run_canary().silent == ["G2", "verdict", "admission"]
