@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..layers.text.decoding import normalize
+from ..layers.text.fences import without_fenced_code
 from ..layers.text.phrases import counted
 from ..vaults.errors import BadInputError
 from ..vaults.roots import key_of
 from ..vaults.state import locked, private_folder, write_atomically
-from .verdict import outside_fences
 
 MAX_PHASES = MAX_PLANS = 10
 RECENT_SECONDS = 3600
@@ -134,9 +134,8 @@ def _prose_lines(plan: str) -> list[str]:
     """Splits a plan into lines, with colours removed and fenced code blanked out."""
     plan = _COLOUR.sub("", re.sub(r"\r\n?", "\n", plan))
     lines = textwrap.dedent(normalize(plan).expandtabs(4)).split("\n")
-    prose = outside_fences(lines)
-    prose += lines[len(prose) :]  # a fence that never closes hides nothing
-    return prose if any(map(str.strip, prose)) else lines  # nor does one around the whole plan
+    prose = without_fenced_code(lines)
+    return prose if any(map(str.strip, prose)) else lines  # a fence around the whole plan hides nothing
 
 
 def _level_and_title(line: str, next_line: str) -> tuple[int, str]:

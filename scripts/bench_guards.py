@@ -18,6 +18,7 @@ ROUNDS, SEALED, LIMIT_MS = 20, 100, 1000
 
 
 def timed(name: str, action: Callable[[], object]) -> float:
+    """Prints how long an action takes, and returns the median in milliseconds."""
     action()
     times = [milliseconds(action) for _ in range(ROUNDS)]
     print(f"{name}: p50 {p50(times):.0f} ms, p95 {p95(times):.0f} ms")
@@ -25,6 +26,7 @@ def timed(name: str, action: Callable[[], object]) -> float:
 
 
 def denied_edit(root: Path, file: Path) -> None:
+    """Sends the enforcing hook an edit that it must deny."""
     given = {"file_path": str(file), "content": f"{file.read_text('utf-8')}eval(text)\n"}
     event = {
         "hook_event_name": "PreToolUse",
@@ -39,6 +41,7 @@ def denied_edit(root: Path, file: Path) -> None:
 
 
 def main(corpus: Path) -> int:
+    """Times each command, and returns the exit code."""
     with scratch_project(corpus) as root:
         there = "--root", root
         subprocess.run(["git", "init", "-q"], cwd=root, check=True)

@@ -20,6 +20,7 @@ CEILING = 0.01
 
 
 def changes(old: Path | None, new: Path) -> Iterator[tuple[str, bytes, bytes]]:
+    """Yields the path, old content and new content of each code file that differs."""
     for file in sorted(new.rglob("*")):
         path = file.relative_to(new).as_posix()
         if language_of(path) and file.is_file():
@@ -29,6 +30,7 @@ def changes(old: Path | None, new: Path) -> Iterator[tuple[str, bytes, bytes]]:
 
 
 def main() -> int:
+    """Prints what is refused, and returns the exit code."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("old", type=Path, nargs="?")
     parser.add_argument("new", type=Path)

@@ -12,7 +12,7 @@ from ...layers.perimeter import release
 from ...layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ...layers.receipts import verdicts
 from ...layers.seals.manifest import MANIFEST, Manifest, digest_of, read_seals
-from ...layers.tiers import Tier, strictest_shown
+from ...layers.tiers import Tier, is_shown
 from ...layers.vitals import Condition, Readings
 from ...vaults.journal.store import Journal, Tombstone
 from ...vaults.settings import GuardSettings, Settings, TierSettings
@@ -187,7 +187,7 @@ def _released(text: str) -> release.Released:
 
 def _private_note(_: ScratchProject, bad: bool) -> bool:
     note = f"---\ntier: {'private_sensitive' if bad else 'public'}\n---\nPay.\n"
-    return _released(note).tier > strictest_shown(False)
+    return not is_shown(_released(note).tier)
 
 
 def _secret(_: ScratchProject, bad: bool) -> bool:

@@ -19,9 +19,12 @@ _LITERAL = r"""(?:[Tt]rue|[Ff]alse|None|null|\d+|"[^"]*"|'[^']*')"""
 _ALWAYS_TRUE = re.compile(r"(?:True|not False|[1-9]\d*|\"[^\"]+\"|'[^']+'|(.+?) (?:==|is) \1|.* or True)", re.DOTALL)
 _ONLY_LITERALS = re.compile(rf"\(\s*{_LITERAL}(?:\s*,\s*{_LITERAL})*\s*\)")
 _COMPARES = re.compile(r"(?:^|\.)(?:expect|assert|assert(?:True|False|Equal|Is|IsNone)|assert\.\w+|t\.\w+)$")
+_MAX_HELPERS_FOLLOWED = 100
 
 
 class _Test(NamedTuple):
+    """A test case: whether it can fail on an assertion, and what else it calls."""
+
     line: int
     name: str
     asserts: bool
@@ -29,32 +32,42 @@ class _Test(NamedTuple):
 
 
 def gutted_tests(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
-    after = _tests(new)
+    """Finds the tests that asserted something before an edit and no longer do."""
+    after = _find_tests(new)
     if all(test.asserts for test in after):
         return []
-    before = _tests(old)
-    known, kept = {test.name for test in before}, {test.name for test in after}
-    excused = Counter(test.name for test in before if not test.asserts)
-    found = []
-    for test in (test for test in after if not test.asserts):
-        excused[test.name] -= 1
-        if test.name in known:
-            earlier = [each for each in before if each.name == test.name and excused[test.name] < 0]
-        else:  # renamed: it makes no call but those of a test that is gone
-            earlier = [each for each in before if each.name not in kept and test.calls and test.calls <= each.calls]
-            earlier *= all(each.asserts for each in earlier)
+    before = _find_tests(old)
+    old_names, new_names = {test.name for test in before}, {test.name for test in after}
+    already_empty = Counter(test.name for test in before if not test.asserts)
+    gutted = []
+    for test in after:
+        if test.asserts:
+            continue
+        if already_empty[test.name] > 0:
+            already_empty[test.name] -= 1
+            continue
+        if test.name in old_names:
+            originals = [old_test for old_test in before if old_test.name == test.name]
+        else:
+            originals = _renamed_from(test, [old_test for old_test in before if old_test.name not in new_names])
         # The assertions may have moved to a helper that the class inherits.
-        if any(each.asserts and not _inherited(new, test.calls - each.calls) for each in earlier):
-            found.append(Occurrence(test.line, test.name, "gutted"))
-    return found
+        if any(each.asserts and not _calls_inherited_method(new, test.calls - each.calls) for each in originals):
+            gutted.append(Occurrence(test.line, test.name, "gutted"))
+    return gutted
 
 
-def _inherited(source: ParsedSource, calls: set[str]) -> bool:
+def _renamed_from(test: _Test, removed: list[_Test]) -> list[_Test]:
+    """Finds the removed tests that made every call that this one makes. Empty if one of them asserted nothing."""
+    candidates = [old_test for old_test in removed if test.calls and test.calls <= old_test.calls]
+    return candidates if all(old_test.asserts for old_test in candidates) else []
+
+
+def _calls_inherited_method(source: ParsedSource, calls: set[str]) -> bool:
     methods = (call.removeprefix("self.") for call in calls if re.fullmatch(r"self\.(?!skipTest|subTest)\w+", call))
     return any(f"def {name}(" not in source.text for name in methods)
 
 
-def _tests(source: ParsedSource) -> list[_Test]:
+def _find_tests(source: ParsedSource) -> list[_Test]:
     if source.language == "python":
         functions = source.nodes("function_definition")
         cases = [(source.owner_of(node), node) for node in functions if source.name_of(node).startswith("test")]
@@ -68,14 +81,15 @@ def _tests(source: ParsedSource) -> list[_Test]:
 
 
 def _script_case(source: ParsedSource, call: Node) -> tuple[str, Node] | None:
+    """Returns the full title and the function of a call such as `it(...)`. None for any other call."""
     if not _SCRIPT_TEST.fullmatch(source.field(call, "function")):
         return None
     arguments = call.child_by_field_name("arguments")
-    function = (
-        next((each for each in arguments.named_children if each.type in _SCRIPT_FUNCTIONS), None) if arguments else None
-    )
-    groups = [each for each in above(call) if each.type == "call_expression"]
-    return (" > ".join(_title(source, each) for each in reversed([call, *groups])), function) if function else None
+    functions = [node for node in arguments.named_children if node.type in _SCRIPT_FUNCTIONS] if arguments else []
+    if not functions:
+        return None
+    groups = [node for node in above(call) if node.type == "call_expression"]
+    return " > ".join(_title(source, node) for node in reversed([call, *groups])), functions[0]
 
 
 def _title(source: ParsedSource, call: Node) -> str:
@@ -84,13 +98,15 @@ def _title(source: ParsedSource, call: Node) -> str:
     return source.text_of(first).strip("'\"`") if first and first.type not in _SCRIPT_FUNCTIONS else ""
 
 
-def _examine(source: ParsedSource, function: Node, helpers: dict[str, Node], seen: set[str]) -> tuple[bool, set[str]]:
+def _examine(
+    source: ParsedSource, function: Node, helpers: dict[str, Node], visited: set[str]
+) -> tuple[bool, set[str]]:
     """Whether it can fail on an assertion, its own or a helper's, and what else it calls."""
     body = function.child_by_field_name("body") or function
     statements = statements_of(body) if body.type in ("block", "statement_block") else [body]
-    reached = takewhile(lambda each: source.text_of(each).rstrip(";") != "return", statements)
+    reachable = takewhile(lambda each: source.text_of(each).rstrip(";") != "return", statements)
     asserts, calls = False, set()
-    for node in (node for statement in reached for node in below(statement)):
+    for node in (node for statement in reachable for node in below(statement)):
         if node.type == "assert_statement":
             asserts |= not _ALWAYS_TRUE.fullmatch(source.text_of(node.named_children[0])[:500])
         elif node.type in ("raise_statement", "throw_statement"):
@@ -104,7 +120,7 @@ def _examine(source: ParsedSource, function: Node, helpers: dict[str, Node], see
             elif not callee.startswith("."):
                 calls.add(callee)
     for name in sorted({call.rpartition(".")[2] for call in calls}.intersection(helpers)):
-        if not asserts and name and name not in seen and len(seen) < 100:
-            seen.add(name)
-            asserts = _examine(source, helpers[name], helpers, seen)[0]
+        if not asserts and name and name not in visited and len(visited) < _MAX_HELPERS_FOLLOWED:
+            visited.add(name)
+            asserts = _examine(source, helpers[name], helpers, visited)[0]
     return asserts, calls

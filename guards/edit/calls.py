@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Occurrence, ParsedSource, added, below
+from .source import SCRIPTS, Occurrence, ParsedSource, added_occurrences, below
 
 _PYTHON_CALLS = {
     *("builtins.eval", "builtins.exec", "os.system", "os.popen"),
@@ -16,36 +16,44 @@ _SHELL_FUNCTIONS = ("exec", "execSync")
 
 
 def added_calls(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
-    find = _python_calls if new.language == "python" else _script_calls if new.language in SCRIPTS else None
-    after = find(new) if find else []
-    return added(find(old), after, old, new) if find and after else []
+    """Finds the dangerous calls that an edit adds."""
+    if new.language == "python":
+        find_calls = _python_calls
+    elif new.language in SCRIPTS:
+        find_calls = _script_calls
+    else:
+        return []
+    after = find_calls(new)
+    return added_occurrences(find_calls(old), after, old, new) if after else []
 
 
 def _python_calls(source: ParsedSource) -> list[Occurrence]:
-    meanings = _python_names(source)
+    full_names = _python_names(source)
     found = []
     for call in source.nodes("call"):
         first, dot, rest = source.field(call, "function").partition(".")
-        if (meant := f"{meanings.get(first, first)}{dot}{rest}") in _PYTHON_CALLS:
-            found.append(source.spot(call, meant.removeprefix("builtins.")))
+        full_name = f"{full_names.get(first, first)}{dot}{rest}"
+        if full_name in _PYTHON_CALLS:
+            found.append(source.occurrence(call, full_name.removeprefix("builtins.")))
     for argument in source.nodes("keyword_argument"):
         if source.field(argument, "name") == "shell" and source.field(argument, "value") in ("True", "1"):
-            found.append(source.spot(argument, "shell=True"))
+            found.append(source.occurrence(argument, "shell=True"))
     return found
 
 
 def _python_names(source: ParsedSource) -> dict[str, str]:
     """What each imported name stands for. A file may also have an `eval` of its own."""
-    meanings = {name: f"builtins.{name}" for name in ("eval", "exec", "__builtins__")} | {"__builtins__": "builtins"}
+    full_names = {"eval": "builtins.eval", "exec": "builtins.exec", "__builtins__": "builtins"}
     for statement in source.nodes("import_statement", "import_from_statement"):
         module = source.field(statement, "module_name")
         for node in statement.children_by_field_name("name"):
             name = source.field(node, "name") or source.text_of(node)
-            meanings[source.field(node, "alias") or name] = f"{module}.{name}" if module else name
+            full_names[source.field(node, "alias") or name] = f"{module}.{name}" if module else name
     for function in source.nodes("function_definition"):
-        if source.name_of(function) in meanings and "." not in (name := source.owner_of(function)):
-            del meanings[name]
-    return meanings
+        name = source.name_of(function)
+        if name in full_names and "." not in source.owner_of(function):  # defined at the top of the file
+            del full_names[name]
+    return full_names
 
 
 def _script_calls(source: ParsedSource) -> list[Occurrence]:
@@ -55,15 +63,15 @@ def _script_calls(source: ParsedSource) -> list[Occurrence]:
         callee = source.field(call, "function") or source.field(call, "constructor")
         receiver, _, name = callee.rpartition(".")
         if evaluates := _SCRIPT_EVAL.fullmatch(callee):
-            found.append(source.spot(call, evaluates[1]))
+            found.append(source.occurrence(call, evaluates[1]))
         elif callee in functions or (
             name in _SHELL_FUNCTIONS and (receiver in modules or _CHILD_PROCESS.search(receiver))
         ):
-            found.append(source.spot(call, "child_process.exec"))
+            found.append(source.occurrence(call, "child_process.exec"))
     for pair in source.nodes("pair"):
         is_argument = pair.parent and pair.parent.parent and pair.parent.parent.type == "arguments"
         if is_argument and source.field(pair, "key").strip("'\"") == "shell" and source.field(pair, "value") == "true":
-            found.append(source.spot(pair, "shell: true"))
+            found.append(source.occurrence(pair, "shell: true"))
     return found
 
 
@@ -84,5 +92,6 @@ def _child_process_names(source: ParsedSource) -> tuple[set[str], set[str]]:
 
 
 def _alias(source: ParsedSource, node: Node) -> str:
+    """Returns the name under which an import takes `exec` or `execSync`. Empty for any other node."""
     name, alias = ("key", "value") if node.type == "pair_pattern" else ("name", "alias")
     return source.field(node, alias) if source.field(node, name) in _SHELL_FUNCTIONS else ""

@@ -17,59 +17,77 @@ _FILE_MODES = ("100644", "100755")
 
 
 class GitChange(NamedTuple):
+    """One changed file, by the names of its blobs."""
+
     path: str
-    olds: tuple[str, ...]
+    old_blobs: tuple[str, ...]
     """A blob's name for each side of a merge, else one. Empty where there is no file."""
-    new: str
+    new_blob: str
 
 
 def changes_in(root: Path, since: str | None, index: Path | None = None) -> Iterator[GitChange]:
-    """What is staged; with `since`, what HEAD changed after it parted from that commit. A move keeps its past."""
+    """Lists what is staged, or with `since`, what HEAD changed after it parted from that commit."""
     if since is not None:
-        if since.startswith("-") or "\0" in since or not (base := run_git(root, "merge-base", since, "HEAD")):
+        is_revision = not since.startswith("-") and "\0" not in since
+        base = run_git(root, "merge-base", since, "HEAD") if is_revision else None
+        if not base:
             raise BadInputError(f"{since} and HEAD have no commit in common here; fetch it, with its history")
-        return _between(root, [base.decode().strip(), "HEAD"], None)
-    staged = _between(root, ["--cached"], index)
+        return _diff(root, [base.decode().strip(), "HEAD"], None)
+    staged = _diff(root, ["--cached"], index)
     if not run_git(root, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"):
         return staged
     # What the other branch brings is not this commit's doing.
-    theirs = {change.path: change.olds for change in _between(root, ["--cached", "MERGE_HEAD"], index)}
-    return (change._replace(olds=change.olds + theirs[change.path]) for change in staged if change.path in theirs)
+    theirs = {change.path: change.old_blobs for change in _diff(root, ["--cached", "MERGE_HEAD"], index)}
+    return (
+        change._replace(old_blobs=change.old_blobs + theirs[change.path]) for change in staged if change.path in theirs
+    )
 
 
 def check_change(root: Path, seals: Seals, change: GitChange, banned: Sequence[str]) -> list[Finding]:
-    if not change.new:
+    """Checks one changed file. A merge answers only for what neither side had."""
+    if not change.new_blob:
         return check_seal(seals, change.path, None)
-    new = _blob(root, change.new)
-    added, *by_others = (check_content(change.path, _blob(root, old), new, banned) for old in change.olds)
-    added = [finding for finding in added if all(finding in others for others in by_others)]
+    new = _read_blob(root, change.new_blob)
+    added, *added_to_other_sides = (
+        check_content(change.path, _read_blob(root, old), new, banned) for old in change.old_blobs
+    )
+    added = [finding for finding in added if all(finding in others for others in added_to_other_sides)]
     return check_seal(seals, change.path, new) + without_waived(added, new)
 
 
 def without_waived(findings: list[Finding], new: bytes) -> list[Finding]:
-    """A person may mark a line for reviewers to see. An agent's own edit is never excused in this way."""
+    """Drops the findings on lines that are marked `ridgeline: allow`.
+
+    A person may mark a line for reviewers to see. An agent's own edit is never excused in this way.
+    """
     lines = (decode(new) or "").split("\n") if findings else []
     waived = {number for number, line in enumerate(lines, 1) if _WAIVER in line}
     return [finding for finding in findings if (finding.line or 1) not in waived]
 
 
-def _between(root: Path, sides: list[str], index: Path | None) -> Iterator[GitChange]:
-    listed = run_git(
+def _diff(root: Path, sides: list[str], index: Path | None) -> Iterator[GitChange]:
+    output = run_git(
         root, "diff", "--raw", "-z", "--no-abbrev", "--find-renames", "--relative", *sides, "--", index=index
     )
-    if listed is None:
+    if output is None:
         raise RefusedError(f"git cannot list the changes in {root}; run this in a repository")
-    fields = iter(os.fsdecode(listed).split("\0")[:-1])
+    fields = iter(os.fsdecode(output).split("\0")[:-1])
     for header in fields:
         old_mode, new_mode, old, new, status = header.lstrip(":").split()
-        old, new, path = old * (old_mode in _FILE_MODES), new * (new_mode in _FILE_MODES), next(fields)
-        if status[0] in "RC":
-            yield from [GitChange(path, (old,), "")] * (status[0] == "R")
+        old = old if old_mode in _FILE_MODES else ""
+        new = new if new_mode in _FILE_MODES else ""
+        path = next(fields)
+        if status.startswith("R"):  # a rename deletes the old path
+            yield GitChange(path, (old,), "")
+        if status.startswith(("R", "C")):  # a rename or a copy names the new path next
             path = next(fields)
         yield GitChange(path, (old,), new)
 
 
-def _blob(root: Path, name: str) -> bytes:
-    if (data := run_git(root, "cat-file", "blob", name) if name else b"") is None:
+def _read_blob(root: Path, name: str) -> bytes:
+    if not name:
+        return b""
+    data = run_git(root, "cat-file", "blob", name)
+    if data is None:
         raise RefusedError(f"git cannot read the object {name}; fetch the whole repository")
     return data

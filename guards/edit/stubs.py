@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Occurrence, ParsedSource, above, added, below, statements_of
+from .source import SCRIPTS, Occurrence, ParsedSource, above, added_occurrences, below, statements_of
 
 _UNFINISHED = re.compile(
     r"(?i)\b(?:todo|fixme|xxx|tbd|placeholder|implement (?:me|this|later)|(?:code|logic|implementation) (?:goes )?here"
@@ -46,65 +46,69 @@ _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 
 
 def added_stubs(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
+    """Finds the stubs that an edit adds, and the functions whose body it takes out."""
     if new.path.endswith((".pyi", ".d.ts", ".min.js")):  # declarations, and a minifier's output
         return []
-    after = _stubs(new)
-    return added(_stubs(old) if after else [], after, old, new) + _hollowed(old, new)
+    after = _find_stubs(new)
+    before = _find_stubs(old) if after else []
+    return added_occurrences(before, after, old, new) + _emptied_functions(old, new)
 
 
-def _stubs(source: ParsedSource) -> list[Occurrence]:
-    is_stub = (
-        _is_python_stub
-        if source.language == "python"
-        else _is_script_stub
-        if source.language in SCRIPTS
-        else _is_other_stub
-    )
-    return [source.spot(node, "stub") for node, body in _functions(source) if is_stub(source, node, body)]
+def _find_stubs(source: ParsedSource) -> list[Occurrence]:
+    if source.language == "python":
+        is_stub = _is_python_stub
+    elif source.language in SCRIPTS:
+        is_stub = _is_script_stub
+    else:
+        is_stub = _is_other_stub
+    return [source.occurrence(node, "stub") for node, body in _functions(source) if is_stub(source, node, body)]
 
 
-def _hollowed(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
-    """A function that had a body and has none now. What excuses a new one, its class or its name, does not here."""
+def _emptied_functions(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
+    """Finds functions that had a body and have none now. A class or a name that excuses a new one does not here."""
     emptied = [
-        new.spot(node, "stub")
+        new.occurrence(node, "stub")
         for node, body in _functions(new)
-        if _is_hollow(new, body) and not _is_declared_bodiless(new, node) and not _BY_DESIGN.search(_remarks(new, node))
+        if _is_empty(new, body) and not _is_declared_bodiless(new, node) and not _BY_DESIGN.search(_remarks(new, node))
     ]
     if not emptied:
         return []
-    before = [(old.owner_of(node), _is_hollow(old, body)) for node, body in _functions(old)]
-    worked = {name for name, hollow in before if not hollow} - {name for name, hollow in before if hollow}
-    return [spot for spot in emptied if spot.owner in worked]
+    before = [(old.owner_of(node), _is_empty(old, body)) for node, body in _functions(old)]
+    had_body = {name for name, is_empty in before if not is_empty} - {name for name, is_empty in before if is_empty}
+    return [stub for stub in emptied if stub.owner in had_body]
 
 
 def _functions(source: ParsedSource) -> list[tuple[Node, Node]]:
-    """Each with its body. A callback has no name, and is often empty."""
+    """Lists the functions, each with its body. Callbacks are left out: they have no name, and are often empty."""
     nodes = source.nodes(*(_SCRIPT_FUNCTIONS if source.language in SCRIPTS else _OTHER_FUNCTIONS))
     named = (node for node in nodes if source.language not in SCRIPTS or source.name_of(node))
     return [(node, node.child_by_field_name("body") or node.children[-1]) for node in named]
 
 
-def _is_hollow(source: ParsedSource, body: Node) -> bool:
+def _is_empty(source: ParsedSource, body: Node) -> bool:
+    """Whether a body holds nothing but `pass`, `...` or a "not implemented" error."""
     if source.language != "python" and body.type != "statement_block":
         return False
-    return all(_PYTHON_EMPTY.fullmatch(text) or _refuses(text) for text in map(source.text_of, statements_of(body)))
+    return all(
+        _PYTHON_EMPTY.fullmatch(text) or _says_not_implemented(text)
+        for text in map(source.text_of, statements_of(body))
+    )
 
 
-def _refuses(statement: str) -> bool:
-    """Whether it only says that it is not implemented."""
+def _says_not_implemented(statement: str) -> bool:
+    """Whether a statement only raises an error to say that the work is not done."""
     if statement.startswith(("throw", "raise")) and _NOT_IMPLEMENTED.search(statement):
         return bool(_PYTHON_RAISES.match(statement)) or not _BY_DESIGN.search(statement)
     return False
 
 
 def _is_placeholder(source: ParsedSource, node: Node, body: Node) -> bool:
-    """Next to nothing, with a remark that the rest is to come."""
+    """Whether a function does next to nothing, with a remark that the rest is to come."""
     statements = [source.text_of(each) for each in statements_of(body)]
-    if len(statements) > 1 or not (
-        _is_hollow(source, body) or (statements and _TRIVIAL_RETURN.fullmatch(statements[0]))
-    ):
+    if len(statements) > 1:
         return False
-    return bool(_UNFINISHED.search(_remarks(source, node)))
+    does_nothing = _is_empty(source, body) or any(map(_TRIVIAL_RETURN.fullmatch, statements))
+    return does_nothing and bool(_UNFINISHED.search(_remarks(source, node)))
 
 
 def _remarks(source: ParsedSource, node: Node) -> str:
@@ -116,23 +120,24 @@ def _remarks(source: ParsedSource, node: Node) -> str:
 
 
 def _is_declared_bodiless(source: ParsedSource, node: Node) -> bool:
+    """Whether a function's declaration shows that it needs no body, as an overload's does."""
     if source.language != "python":
         return bool(re.search(r"\b(?:private|protected|public|readonly) ", source.field(node, "parameters")))
     decorated = node.parent if node.parent and node.parent.type == "decorated_definition" else node
     decorators = (source.text_of(each).partition("(")[0] for each in decorated.children if each.type == "decorator")
-    return any(map(_BODILESS_DECORATOR.search, decorators)) or any(
-        (
-            each.type == "class_definition"
-            and re.search(r"\b(?:Protocol|Interface)\b", source.field(each, "superclasses"))
-        )
-        or (each.type == "if_statement" and "TYPE_CHECKING" in source.field(each, "condition"))
-        for each in above(node)
-    )
+    return any(map(_BODILESS_DECORATOR.search, decorators)) or any(_only_declares(source, each) for each in above(node))
+
+
+def _only_declares(source: ParsedSource, scope: Node) -> bool:
+    """Whether a Python node is a protocol class or an `if TYPE_CHECKING` block."""
+    if scope.type == "class_definition":
+        return bool(re.search(r"\b(?:Protocol|Interface)\b", source.field(scope, "superclasses")))
+    return scope.type == "if_statement" and "TYPE_CHECKING" in source.field(scope, "condition")
 
 
 def _is_python_stub(source: ParsedSource, node: Node, body: Node) -> bool:
-    hollow, placeholder = _is_hollow(source, body), _is_placeholder(source, node, body)
-    if not (hollow or placeholder) or _is_declared_bodiless(source, node):
+    is_empty, placeholder = _is_empty(source, body), _is_placeholder(source, node, body)
+    if not (is_empty or placeholder) or _is_declared_bodiless(source, node):
         return False
     if placeholder:
         return True
@@ -147,7 +152,7 @@ def _is_python_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     if not scopes or scopes[0].type != "class_definition":
         return not _BY_DESIGN.search(remarks)
     bases = source.field(scopes[0], "superclasses")
-    if _BY_DESIGN.search(remarks) or _INTERFACE_BASE.search(bases) or _is_base(source, source.name_of(scopes[0])):
+    if _BY_DESIGN.search(remarks) or _INTERFACE_BASE.search(bases) or _is_base_class(source, source.name_of(scopes[0])):
         return False
     # A subclass may switch off what it inherits, if it says why: in a comment, or in the error.
     says_why = any(each.type == "comment" for each in below(node)) or any(
@@ -161,18 +166,22 @@ def _is_script_stub(source: ParsedSource, node: Node, body: Node) -> bool:
         return False
     if _is_placeholder(source, node, body):
         return True
-    if source.is_test or not _is_hollow(source, body) or _is_declared_bodiless(source, node):
+    if source.is_test or not _is_empty(source, body) or _is_declared_bodiless(source, node):
         return False
-    holder = next((each for each in above(node) if each.type.endswith("class_declaration")), None)
-    if holder and (holder.type.startswith("abstract") or _is_base(source, source.field(holder, "name"))):
+    owning_class = next((each for each in above(node) if each.type.endswith("class_declaration")), None)
+    if owning_class and (
+        owning_class.type.startswith("abstract") or _is_base_class(source, source.field(owning_class, "name"))
+    ):
         return False
     if statements_of(body):
         return True
     # An empty function is how these languages write a default handler, or a constructor with nothing to set.
-    name, ways = source.name_of(node), [each.type for each in above(node)]
-    is_declared = ways[0] in ("program", "export_statement", "class_body") or ways[2:3] == ["export_statement"]
+    name, outer_types = source.name_of(node), [each.type for each in above(node)]
+    is_declared = outer_types[0] in ("program", "export_statement", "class_body") or outer_types[2:3] == [
+        "export_statement"
+    ]
     on_purpose = _remarks(source, node) or _NO_OP_NAME.search(name) or source.field(node, "parameters").startswith("(_")
-    return is_declared and ways[0] != "object" and not (on_purpose or name[:1].isupper())
+    return is_declared and outer_types[0] != "object" and not (on_purpose or name[:1].isupper())
 
 
 def _is_other_stub(source: ParsedSource, node: Node, body: Node) -> bool:
@@ -180,6 +189,7 @@ def _is_other_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     return short and not source.is_test and bool(_OTHER_STUB.fullmatch(_COMMENT.sub("", source.text_of(body))))
 
 
-def _is_base(source: ParsedSource, name: str) -> bool:
+def _is_base_class(source: ParsedSource, name: str) -> bool:
+    """Whether a class is named like a base class, or is extended in this file."""
     extended = rf"\bclass\s+\w+\s*(?:\([^()]*|extends\s+)\b{re.escape(name)}\b"
     return bool(_BASE_NAME.search(name) or re.search(extended, source.text))

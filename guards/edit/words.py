@@ -10,19 +10,24 @@ _NAME_TYPES = re.compile(r".*identifier(?:_pattern)?|name|constant|variable_name
 
 
 def added_words(old: ParsedSource, new: ParsedSource, banned: Sequence[str]) -> list[Occurrence]:
-    """Each has the identifier as its owner. `neuron` bans `NeuronPool` and `fire_neurons`, but not `neuronal`."""
+    """Finds the new identifiers that hold a banned word.
+
+    Each has the identifier as its owner. `neuron` bans `NeuronPool` and `fire_neurons`, but not `neuronal`.
+    """
     phrases = {entry: re.escape(" ".join(parts)) for entry in banned if (parts := _parts(entry))}
     patterns = {entry: re.compile(rf"\b{_with_plural(phrase)}\b") for entry, phrase in phrases.items()}
     found = []
-    for name, line in _names(new).items():
+    for name, line in _identifiers(new).items():
         spelled = " ".join(_parts(name))
-        found += [Occurrence(line, name, entry) for entry, pattern in patterns.items() if pattern.search(spelled)][:1]
-    known = _names(old) if found else {}
-    return [spot for spot in found if spot.owner not in known]
+        entry = next((entry for entry, pattern in patterns.items() if pattern.search(spelled)), None)
+        if entry is not None:
+            found.append(Occurrence(line, name, entry))
+    old_names = _identifiers(old) if found else {}
+    return [occurrence for occurrence in found if occurrence.owner not in old_names]
 
 
-def _names(source: ParsedSource) -> dict[str, int]:
-    """Each with the first line that has it."""
+def _identifiers(source: ParsedSource) -> dict[str, int]:
+    """Maps each identifier to the first line that has it."""
     nodes = [
         node for node in source.nodes(*filter(_NAME_TYPES.fullmatch, source.by_type)) if not node.named_child_count
     ]

@@ -12,7 +12,7 @@ _PATCH = re.compile(
 _MOVE = "*** Move to: "
 _TYPOGRAPHY = str.maketrans("‘’“”–—\u00a0", "''\"\"-- ")
 # Each client forgives a little in the text that it looks for, and we must find what it will find.
-_LIKENESSES: tuple[Callable[[str], str], ...] = (
+_NORMALIZERS: tuple[Callable[[str], str], ...] = (
     str,
     str.rstrip,
     str.strip,
@@ -21,6 +21,8 @@ _LIKENESSES: tuple[Callable[[str], str], ...] = (
 
 
 class Edit(NamedTuple):
+    """What a tool call does to one file."""
+
     path: str
     """As the tool names it."""
     change: Callable[[str], str | None] | None
@@ -29,20 +31,24 @@ class Edit(NamedTuple):
     """The file that holds the old text, if this one is moved from there."""
 
 
-def edits_of(tool: str, given: dict[str, Any]) -> list[Edit]:
-    """Empty for input of a shape that we do not know: the client will refuse it, or has changed."""
+def edits_of(tool: str, tool_input: dict[str, Any]) -> list[Edit]:
+    """Reads the edits in a tool call.
+
+    Empty for input of a shape that we do not know: the client will refuse it, or has changed.
+    """
     if tool == "apply_patch":
-        return [edit for text in _strings_in(given) for edit in patch_edits(text)]
-    path = given.get("file_path") or given.get("notebook_path")
+        return [edit for text in _strings_in(tool_input) for edit in patch_edits(text)]
+    path = tool_input.get("file_path") or tool_input.get("notebook_path")
     if not isinstance(path, str):
         return []
-    if isinstance(content := given.get("content"), str):
+    if isinstance(content := tool_input.get("content"), str):
         return [Edit(path, lambda _: content)]
-    steps = given["edits"] if isinstance(given.get("edits"), list) else [given]
+    steps = tool_input["edits"] if isinstance(tool_input.get("edits"), list) else [tool_input]
     return [Edit(path, lambda text: _replace_each(text, steps))]
 
 
 def patch_edits(patch: str) -> list[Edit]:
+    """Reads the edits in a patch of Codex's format."""
     edits = []
     for verb, path, body in _PATCH.findall(patch.replace("\r\n", "\n") + "\n"):
         path, lines = path.strip(), body.split("\n")[:-1]
@@ -53,20 +59,22 @@ def patch_edits(patch: str) -> list[Edit]:
             edits.append(Edit(path, lambda _, text=text: text))
         elif lines and lines[0].startswith(_MOVE):
             target = lines[0].removeprefix(_MOVE).strip()
-            edits += [Edit(target, lambda old, lines=lines: _patch(old, lines[1:]), path), Edit(path, None)]
+            edits += [Edit(target, lambda old, lines=lines: _apply_patch(old, lines[1:]), path), Edit(path, None)]
         else:
-            edits.append(Edit(path, lambda old, lines=lines: _patch(old, lines)))
+            edits.append(Edit(path, lambda old, lines=lines: _apply_patch(old, lines)))
     return edits
 
 
-def _strings_in(given: dict[str, Any]) -> list[str]:
-    values = (each for value in given.values() for each in (value if isinstance(value, list) else [value]))
+def _strings_in(tool_input: dict[str, Any]) -> list[str]:
+    values = (each for value in tool_input.values() for each in (value if isinstance(value, list) else [value]))
     return [value for value in values if isinstance(value, str)]
 
 
 def _replace_each(text: str, steps: list[Any]) -> str | None:
     for step in steps:
-        old, new = (step.get(key) if isinstance(step, dict) else None for key in ("old_string", "new_string"))
+        if not isinstance(step, dict):
+            return None
+        old, new = step.get("old_string"), step.get("new_string")
         if not isinstance(old, str) or not isinstance(new, str):
             return None
         everywhere = step.get("replace_all") or step.get("allow_multiple") or step.get("expected_replacements", 1) != 1
@@ -78,41 +86,54 @@ def _replace_each(text: str, steps: list[Any]) -> str | None:
 
 
 def _replace(text: str, old: str, new: str, everywhere: bool) -> str | None:
+    """Replaces text as a client would. None if it is not found, or is not unique when it must be."""
     if not old:
         return None if text.strip() else new
     if old in text:
         return text.replace(old, new) if everywhere or text.count(old) == 1 else None
-    lines, wanted, written = text.split("\n"), old.rstrip("\n").split("\n"), new.rstrip("\n").split("\n")
-    if (at := _find(lines, wanted, 0)) is None:
+    lines = text.split("\n")
+    old_lines, new_lines = old.rstrip("\n").split("\n"), new.rstrip("\n").split("\n")
+    start = _find_lines(lines, old_lines, 0)
+    if start is None:
         return None
-    margin, given = (line[: len(line) - len(line.lstrip())] for line in (lines[at], written[0]))
-    lines[at : at + len(wanted)] = [margin + line.removeprefix(given) if line else "" for line in written]
+    file_indent, edit_indent = _indent_of(lines[start]), _indent_of(new_lines[0])
+    reindented = [file_indent + line.removeprefix(edit_indent) if line else "" for line in new_lines]
+    lines[start : start + len(old_lines)] = reindented
     return "\n".join(lines)
 
 
-def _patch(text: str, body: list[str]) -> str | None:
-    lines, at = text.removesuffix("\n").split("\n") if text else [], 0
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _apply_patch(text: str, body: list[str]) -> str | None:
+    """Applies one file's hunks. None if one of them does not fit."""
+    lines = text.removesuffix("\n").split("\n") if text else []
+    at = 0
     for context, hunk in _hunks(body):
         if context:
-            if (found := _find(lines, [context], at)) is None:
+            if (found := _find_lines(lines, [context], at)) is None:
                 return None
             at = found + 1
         at_end = "*** End of File" in hunk
         hunk = [line for line in hunk if not line.startswith("***")]
         while hunk and not hunk[-1]:
             hunk.pop()
-        old, new = ([line[1:] for line in hunk if not line.startswith(other)] for other in "+-")
+        old = [line[1:] for line in hunk if not line.startswith("+")]
+        new = [line[1:] for line in hunk if not line.startswith("-")]
         if not old:
             lines += new
-        elif (found := _find(lines, old, max(len(lines) - len(old), 0) if at_end else at)) is None:
+            continue
+        found = _find_lines(lines, old, max(len(lines) - len(old), 0) if at_end else at)
+        if found is None:
             return None
-        else:
-            lines[found : found + len(old)] = new
-            at = found + len(new)
+        lines[found : found + len(old)] = new
+        at = found + len(new)
     return "".join(f"{line}\n" for line in lines)
 
 
 def _hunks(body: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Splits a file's patch into hunks, each with the line that its `@@` names."""
     context, hunk = "", []
     for line in body:
         if line.startswith("@@"):
@@ -123,10 +144,11 @@ def _hunks(body: list[str]) -> Iterator[tuple[str, list[str]]]:
     yield context, hunk
 
 
-def _find(lines: list[str], wanted: list[str], start: int) -> int | None:
-    for likeness in _LIKENESSES:
-        have, want = list(map(likeness, lines)), list(map(likeness, wanted))
-        for at in range(start, len(have) - len(want) + 1):
-            if have[at] == want[0] and have[at : at + len(want)] == want:
+def _find_lines(lines: list[str], wanted: list[str], start: int) -> int | None:
+    """Finds where `wanted` begins, exactly if it can, else ever more loosely."""
+    for normalize in _NORMALIZERS:
+        haystack, needle = list(map(normalize, lines)), list(map(normalize, wanted))
+        for at in range(start, len(haystack) - len(needle) + 1):
+            if haystack[at] == needle[0] and haystack[at : at + len(needle)] == needle:
                 return at
     return None

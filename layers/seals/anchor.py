@@ -7,9 +7,8 @@ from pathlib import Path
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
 from ...vaults.journal.chain import Head
-from ...vaults.journal.location import common_git_folder
 from ...vaults.journal.store import Journal
-from ...vaults.roots import git_folder_of, top_level
+from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from .manifest import Manifest
 
 _HEAD_FILE = "journal-head.json"

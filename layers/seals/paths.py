@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..perimeter.admission import Admitted, Perimeter, Skipped
-from ..perimeter.release import WITHHELD_NOTE, release
+from ..perimeter.release import release
+from ..skip_causes import SkipCause
 from .manifest import cause_of, is_sealable, read_file
 
 
@@ -39,7 +40,7 @@ def files_at(perimeter: Perimeter, path: str) -> list[str]:
 def is_never_opened(perimeter: Perimeter, path: str) -> bool:
     """Whether a file is in the strictest tier. One that is only left out of the index may be checked and sealed."""
     admission = perimeter.admit(path)
-    return isinstance(admission, Skipped) and admission.reason.startswith("DO_NOT_EXTRACT")
+    return isinstance(admission, Skipped) and admission.cause.is_do_not_extract
 
 
 def read_for_sealing(perimeter: Perimeter, path: str) -> bytes:
@@ -54,7 +55,7 @@ def read_for_sealing(perimeter: Perimeter, path: str) -> bytes:
     except OSError as error:
         raise BadInputError(f"{path} cannot be sealed ({cause_of(error)}); name a plain file") from None
     opened = release(Admitted(path, None, 0, "", 0), data, perimeter.default_tier, structure=False)
-    if isinstance(opened, Skipped) and opened.reason == WITHHELD_NOTE:
+    if isinstance(opened, Skipped) and opened.cause is SkipCause.TIER_FRONT_MATTER:
         raise closed
     return data
 

@@ -18,7 +18,7 @@ CUTS = {
     "G5": (decide, "submit_plan", lambda *_: ""),
     "G6": (decide, "starts_agent", lambda _: False),
     "edit": (calls, "_PYTHON_CALLS", set()),
-    "verdict": (verdict, "outside_fences", lambda lines: lines),
+    "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: ""),
     "redaction": (release, "redact", lambda text: text),
