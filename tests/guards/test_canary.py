@@ -20,7 +20,7 @@ CUTS = {
     "edit": (calls, "_PYTHON_CALLS", set()),
     "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),
-    "tiers": (Perimeter, "_refuse_folder", lambda *_: ""),
+    "tiers": (Perimeter, "_refuse_folder", lambda *_: None),
     "redaction": (release, "redact", lambda text: text),
     "injection": (release, "injection_lines", lambda _: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
@@ -40,7 +40,7 @@ def test_every_gate_has_a_fixture_pair_and_a_cut():
 def test_a_disabled_gate_is_named(gate, monkeypatch):
     monkeypatch.setattr(*CUTS[gate])
     if gate == "tiers":  # the rule is applied to the folder, then to the file
-        monkeypatch.setattr(Perimeter, "_refuse_file", lambda *_: "")
+        monkeypatch.setattr(Perimeter, "_refuse_file", lambda *_: None)
     found = canary.run_canary()
     assert (found.silent, found.exit_code()) == ([gate], 1)
     assert "lets through" in found.as_text()
