@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from ..daemon.channels.guard import CheckResult
-from ..daemon.channels.status import Explanation, Status
 from ..guards.preflight import Preflight
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
@@ -17,6 +16,7 @@ from ..layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, Impo
 from ..layers.night.replies import NightReply
 from ..layers.reply import Reply
 from ..layers.ridges.reply import FoldReply
+from ..layers.status import Explanation, Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root

@@ -56,11 +56,6 @@ def common_git_folder(root: Path) -> Path | None:
         return own
 
 
-def shared_git_folder(top: Path) -> Path | None:
-    """`common_git_folder`, but only for the top of a checkout."""
-    return common_git_folder(top) if git_folder_of(top) else None
-
-
 def head_files(root: Path) -> list[Path]:
     """The files that git rewrites when a checkout, commit, pull or reset moves HEAD."""
     top = top_level(root)

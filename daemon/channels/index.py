@@ -45,7 +45,7 @@ def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
     began = time.monotonic()
     reply = index_vaults([member.vault for member in members], request.force, context.progress)
     evict(context.pool.home)
-    context.catch_up(sweep=context.pool.resident)  # the daemon starts watching
+    context.refresh(sweep=context.pool.resident)  # the daemon starts watching
     reply.seconds = round(time.monotonic() - began, 3)
     return reply
 
