@@ -193,7 +193,7 @@ class Gemini(Log):
 
     def run(self, command, code=0, output=""):
         return self.tool(
-            "run_shell_command", {"command": command}, f"Output: {output}" + f"\nExit Code: {code}" * bool(code)
+            "run_shell_command", {"command": command}, f"Output: {output}" + (f"\nExit Code: {code}" if code else "")
         )
 
     def read(self, path, text):
