@@ -33,7 +33,7 @@ def with_memories(
     with context.project.searching() as searcher:
         first_round = reply if request.round == 1 else answer(searcher, request._replace(round=1), notes)[0]
         weights = _term_weights(searcher, request)
-        share = max((_share_held(searcher, weights, pointer) for pointer in first_round.pointers), default=0.0)
+        share = max((_share_in_pointer(searcher, weights, pointer) for pointer in first_round.pointers), default=0.0)
     code = recall.CodeAnswer(first_round.pointers, share, first_round.status == "ok")
     scope = request.scope
     matches = compile_globs(scope.paths) if scope.paths else None
@@ -93,7 +93,7 @@ def _term_weights(searcher: Searcher, request: AnswerRequest) -> dict[str, float
     return {term: idfs[term] / total for term in rarest}
 
 
-def _share_held(searcher: Searcher, weights: dict[str, float], pointer: Pointer) -> float:
+def _share_in_pointer(searcher: Searcher, weights: dict[str, float], pointer: Pointer) -> float:
     """The summed weight of the terms that a pointer's chunks hold."""
     corpus = searcher.corpus
     file = next((source.files.get(pointer.path) for source in corpus.sources if source.name == pointer.vault), None)

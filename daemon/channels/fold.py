@@ -4,4 +4,3 @@ from ..context import Action, Actions
 from ..file_views import FoldRequest, fold_path
 
 ACTIONS: Actions = {"fold": Action(FoldRequest, fold_path)}
-fold = fold_path  # until the hooks call file_views

@@ -27,4 +27,3 @@ def warm(context: RequestContext, request: WarmRequest) -> WarmReply:
 
 
 ACTIONS: Actions = {"query": Action(QueryRequest, answer_query), "warm": Action(WarmRequest, warm)}
-query = answer_query  # until the hooks call search

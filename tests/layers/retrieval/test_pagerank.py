@@ -3,8 +3,8 @@ import random
 import networkx as nx
 import pytest
 
-from ridgeline.layers.retrieval import pagerank
-from ridgeline.layers.retrieval.pagerank import DAMPING, spread
+from ridgeline.layers.retrieval.signals import graph as graph_signals
+from ridgeline.layers.retrieval.signals.graph import DAMPING, spread
 
 
 def reached(edges, seeds, width=1000):
@@ -42,7 +42,7 @@ def test_two_hops_are_exact_on_a_graph_two_edges_deep(seed):
 def test_more_hops_converge_on_a_graph_with_cycles(seed, monkeypatch):
     rng = random.Random(seed)
     edges, seeds = random_edges(rng, range(20), range(20)), {0: 1.0, 7: 3.0}
-    monkeypatch.setattr(pagerank, "HOPS", 40)
+    monkeypatch.setattr(graph_signals, "HOPS", 40)
     ours = reached(edges, seeds)
     for node, rank in oracle(edges, seeds).items():
         assert ours.get(node, 0) == pytest.approx(rank, abs=1e-9)
