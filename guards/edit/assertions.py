@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Occurrence, ParsedSource, above, below, line_of, statements_of
+from .source import SCRIPTS, Occurrence, ParsedSource, ancestors_of, line_of, statements_of, subtree_of
 
 _ASSERTS = re.compile(
     r"(?i:assert|expect)|(?:^|\.)_*(?:check|verify|validate|ensure|compare|fail|raises|warns|deprecated_call|test_|should)"
@@ -88,7 +88,7 @@ def _script_case(source: ParsedSource, call: Node) -> tuple[str, Node] | None:
     functions = [node for node in arguments.named_children if node.type in _SCRIPT_FUNCTIONS] if arguments else []
     if not functions:
         return None
-    groups = [node for node in above(call) if node.type == "call_expression"]
+    groups = [node for node in ancestors_of(call) if node.type == "call_expression"]
     return " > ".join(_title(source, node) for node in reversed([call, *groups])), functions[0]
 
 
@@ -106,7 +106,7 @@ def _examine(
     statements = statements_of(body) if body.type in ("block", "statement_block") else [body]
     reachable = takewhile(lambda each: source.text_of(each).rstrip(";") != "return", statements)
     asserts, calls = False, set()
-    for node in (node for statement in reachable for node in below(statement)):
+    for node in (node for statement in reachable for node in subtree_of(statement)):
         if node.type == "assert_statement":
             asserts |= not _ALWAYS_TRUE.fullmatch(source.text_of(node.named_children[0])[:500])
         elif node.type in ("raise_statement", "throw_statement"):

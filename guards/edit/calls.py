@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Occurrence, ParsedSource, added_occurrences, below
+from .source import SCRIPTS, Occurrence, ParsedSource, added_occurrences, subtree_of
 
 _PYTHON_CALLS = {
     *("builtins.eval", "builtins.exec", "os.system", "os.popen"),
@@ -84,8 +84,8 @@ def _child_process_names(source: ParsedSource) -> tuple[set[str], set[str]]:
     for node in source.nodes("import_statement", "variable_declarator"):
         value = source.field(node, "source") or source.field(node, "value")
         if re.fullmatch(rf"(?:(?:await import|require)\()?{_CHILD_PROCESS.pattern}\)?", value):
-            modules.update(source.text_of(each) for each in below(node) if each.type == "identifier")
-            functions.update(filter(None, (_alias(source, each) for each in below(node))))
+            modules.update(source.text_of(each) for each in subtree_of(node) if each.type == "identifier")
+            functions.update(filter(None, (_alias(source, each) for each in subtree_of(node))))
         elif re.fullmatch(r"(?:\w+\.)?promisify\((?:.*\.)?exec\)", value):
             functions.add(source.field(node, "name"))
     return modules, functions

@@ -87,7 +87,7 @@ class ParsedSource:
     def by_type(self) -> dict[str, list[Node]]:
         """The named nodes, grouped by their type."""
         found = defaultdict(list)
-        for node in below(self.root):
+        for node in subtree_of(self.root):
             found[node.type].append(node)
         return dict(found)
 
@@ -124,14 +124,14 @@ class ParsedSource:
 
     def owner_of(self, node: Node) -> str:
         """Returns the qualified name of the innermost definition at or around a node."""
-        return ".".join(filter(None, map(self.name_of, reversed([node, *above(node)]))))
+        return ".".join(filter(None, map(self.name_of, reversed([node, *ancestors_of(node)]))))
 
     def occurrence(self, node: Node, what: str) -> Occurrence:
         """Records that a check found `what` at a node."""
         return Occurrence(line_of(node), self.owner_of(node), what)
 
 
-def below(top: Node) -> Iterator[Node]:
+def subtree_of(top: Node) -> Iterator[Node]:
     """Yields `top` and every named node in it, in the order of the text."""
     pending = [top]
     while pending:
@@ -140,7 +140,7 @@ def below(top: Node) -> Iterator[Node]:
         pending += reversed(node.named_children)
 
 
-def above(node: Node) -> Iterator[Node]:
+def ancestors_of(node: Node) -> Iterator[Node]:
     """Yields a node's ancestors, from its parent outwards."""
     parent = node.parent
     while parent:

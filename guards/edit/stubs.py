@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from .source import SCRIPTS, Occurrence, ParsedSource, above, added_occurrences, below, statements_of
+from .source import SCRIPTS, Occurrence, ParsedSource, added_occurrences, ancestors_of, statements_of, subtree_of
 
 _UNFINISHED = re.compile(
     r"(?i)\b(?:todo|fixme|xxx|tbd|placeholder|implement (?:me|this|later)|(?:code|logic|implementation) (?:goes )?here"
@@ -116,7 +116,9 @@ def _remarks(source: ParsedSource, node: Node) -> str:
     parameters = node.child_by_field_name("parameters")
     start = parameters.end_byte if parameters else node.start_byte
     kinds = ("comment", "string", "template_string")
-    return "\n".join(source.text_of(each) for each in below(node) if each.type in kinds and each.start_byte >= start)
+    return "\n".join(
+        source.text_of(each) for each in subtree_of(node) if each.type in kinds and each.start_byte >= start
+    )
 
 
 def _is_declared_bodiless(source: ParsedSource, node: Node) -> bool:
@@ -125,7 +127,9 @@ def _is_declared_bodiless(source: ParsedSource, node: Node) -> bool:
         return bool(re.search(r"\b(?:private|protected|public|readonly) ", source.field(node, "parameters")))
     decorated = node.parent if node.parent and node.parent.type == "decorated_definition" else node
     decorators = (source.text_of(each).partition("(")[0] for each in decorated.children if each.type == "decorator")
-    return any(map(_BODILESS_DECORATOR.search, decorators)) or any(_only_declares(source, each) for each in above(node))
+    return any(map(_BODILESS_DECORATOR.search, decorators)) or any(
+        _only_declares(source, each) for each in ancestors_of(node)
+    )
 
 
 def _only_declares(source: ParsedSource, scope: Node) -> bool:
@@ -142,7 +146,9 @@ def _is_python_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     if placeholder:
         return True
     name, remarks = source.name_of(node), _remarks(source, node)
-    scopes = [each for each in above(node) if each.type in ("class_definition", "function_definition", "except_clause")]
+    scopes = [
+        each for each in ancestors_of(node) if each.type in ("class_definition", "function_definition", "except_clause")
+    ]
     if source.is_test:  # the rest are doubles, whose bodies do not matter
         in_class = [each.type for each in scopes] == ["class_definition"]
         is_case = not scopes or (in_class and "Test" in source.name_of(scopes[0]))
@@ -155,8 +161,8 @@ def _is_python_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     if _BY_DESIGN.search(remarks) or _INTERFACE_BASE.search(bases) or _is_base_class(source, source.name_of(scopes[0])):
         return False
     # A subclass may switch off what it inherits, if it says why: in a comment, or in the error.
-    says_why = any(each.type == "comment" for each in below(node)) or any(
-        each.type == "string" for statement in statements_of(body) for each in below(statement)
+    says_why = any(each.type == "comment" for each in subtree_of(node)) or any(
+        each.type == "string" for statement in statements_of(body) for each in subtree_of(statement)
     )
     return not (bases and says_why and not _NOT_IMPLEMENTED.search(remarks))
 
@@ -168,7 +174,7 @@ def _is_script_stub(source: ParsedSource, node: Node, body: Node) -> bool:
         return True
     if source.is_test or not _is_empty(source, body) or _is_declared_bodiless(source, node):
         return False
-    owning_class = next((each for each in above(node) if each.type.endswith("class_declaration")), None)
+    owning_class = next((each for each in ancestors_of(node) if each.type.endswith("class_declaration")), None)
     if owning_class and (
         owning_class.type.startswith("abstract") or _is_base_class(source, source.field(owning_class, "name"))
     ):
@@ -176,7 +182,7 @@ def _is_script_stub(source: ParsedSource, node: Node, body: Node) -> bool:
     if statements_of(body):
         return True
     # An empty function is how these languages write a default handler, or a constructor with nothing to set.
-    name, outer_types = source.name_of(node), [each.type for each in above(node)]
+    name, outer_types = source.name_of(node), [each.type for each in ancestors_of(node)]
     is_declared = outer_types[0] in ("program", "export_statement", "class_body") or outer_types[2:3] == [
         "export_statement"
     ]

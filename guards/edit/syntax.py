@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from ...vaults.limits import PARSE_SECONDS
-from .source import Occurrence, ParsedSource, above, errors_in, line_of
+from .source import Occurrence, ParsedSource, ancestors_of, errors_in, line_of
 
 _NEWER_PYTHON = {
     (3, 12): re.compile(r"^\s*(?:type\s+\w+\s*[=\[]|(?:async\s+)?(?:def|class)\s+\w+\s*\[)|(?i:\b(?:r?f|fr)['\"]).*\{"),
@@ -120,7 +120,7 @@ def _may_be_newer_python(error: SyntaxError, lines: list[str]) -> bool:
 
 def _is_plain_c(source: ParsedSource, node: Node) -> bool:
     """Whether an error lies in an ordinary statement. Macros and templates defeat the grammar in valid code."""
-    ancestors = list(above(node))
+    ancestors = list(ancestors_of(node))
     statement = next(
         (each for each in (node, *ancestors) if each.parent and each.parent.type == "compound_statement"), None
     )
