@@ -23,7 +23,7 @@ EDITED, ROUNDS, ENTRIES, LIMIT_MS = 10, 10, 100_000, 1000
 
 
 def timed(name: str, action: Callable[[], object], rounds: int = ROUNDS, edited: Sequence[Path] = ()) -> float:
-    """Before each round, a line is added to each file in `edited`."""
+    """Prints an action's times and returns the median. Before each round, a line is added to each `edited` file."""
     times = []
     for _ in range(rounds):
         for file in edited:
@@ -33,17 +33,18 @@ def timed(name: str, action: Callable[[], object], rounds: int = ROUNDS, edited:
     return p50(times)
 
 
-def largest(root: Path) -> list[Path]:
+def largest_files(root: Path) -> list[Path]:
+    """Finds the largest Python files."""
     return sorted(root.rglob("*.py"), key=lambda file: -file.stat().st_size)[:EDITED]
 
 
-def half_done(root: Path) -> dict[str, object]:
-    """Commits the project, edits its largest Python files, and makes a claim about each."""
+def start_change(root: Path) -> dict[str, object]:
+    """Commits the project, edits its largest_files Python files, and makes a claim about each."""
     identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
     for words in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "Start"]):
         subprocess.run(["git", *identity, *words], cwd=root, check=True)
     claims = []
-    for file in largest(root):
+    for file in largest_files(root):
         source = file.read_bytes()
         name = next(node.name for node in ast.parse(source).body if isinstance(node, ast.ClassDef | ast.FunctionDef))
         file.write_bytes(source + b"\n\ndef half_done():\n    return 1\n")
@@ -51,15 +52,16 @@ def half_done(root: Path) -> dict[str, object]:
     return {"constraints": ["No new dependency"], "nextActions": ["Finish half_done"], "claims": claims}
 
 
-def handoffs(corpus: Path) -> bool:
+def time_handoffs(corpus: Path) -> bool:
+    """Times the handoff commands, and says whether those after a single edit stay within the limit."""
     with scratch_project(corpus) as root:
         source, there = root.parent / "handoff.json", ("--root", root)
-        source.write_text(json.dumps(half_done(root)))
+        source.write_text(json.dumps(start_change(root)))
         command("index", *there)
         command("run", *there, "--", "true")
         written = json.loads(command("handoff", "write", "--from", source, "--json", *there))
         assert [claim["verdict"] for claim in written["claims"]] == ["verified"] * EDITED
-        files = largest(root)
+        files = largest_files(root)
         write = partial(command, "handoff", "write", "--from", source, *there)
         check = partial(command, "handoff", "check", *there)
         slowest = max(
@@ -73,7 +75,8 @@ def handoffs(corpus: Path) -> bool:
     return slowest < LIMIT_MS
 
 
-def journal_at_size() -> None:
+def time_large_journal() -> None:
+    """Times appending, reading, erasing and verifying in a large journal."""
     with tempfile.TemporaryDirectory() as folder:
         journal, trap = Journal(Path(folder, "state"), Path(folder)), Trap(text="The list is shared. " * 8)
         timed("append, empty journal", lambda: journal.append(trap, "bench"))
@@ -91,6 +94,6 @@ def journal_at_size() -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    quick = handoffs(Path(sys.argv[1]))
-    journal_at_size()
+    quick = time_handoffs(Path(sys.argv[1]))
+    time_large_journal()
     sys.exit(not quick)

@@ -1,4 +1,4 @@
-"""`crystal write`, `list` and `show`."""
+"""The `crystal` commands: write, list and show, which can also copy a crystal into another file."""
 
 import codecs
 import json
@@ -17,7 +17,7 @@ from .common import Invocation, actor_option, common_options, files, private_opt
 
 _MAX_INPUT_BYTES = 200_000
 
-_A_CRYSTAL = re.compile(rb"---\r?\ncrystal: ")
+_CRYSTAL_START = re.compile(rb"---\r?\ncrystal: ")
 # In an instruction file, Claude Code and Gemini CLI replace `@path` with that file's text, unless it is in code.
 _CODE_OR_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)(@[^\s`]+)", re.DOTALL)
 
@@ -97,7 +97,8 @@ def show_crystal(invocation: Invocation, output: Path | None, into: Path | None,
     """
     if output and into:
         raise click.UsageError("give --output or --into, but not both")
-    if not (file := output or into):
+    file = output or into
+    if file is None:
         return invocation.run("handoff", action="crystal_show", **options)
     from ...layers.text.escapes import one_line, to_json
 
@@ -121,28 +122,30 @@ def show_crystal(invocation: Invocation, output: Path | None, into: Path | None,
 
 
 def copy_to(file: Path, text: str) -> None:
+    """Writes a crystal's text to a file, which must be new, empty or itself a crystal."""
     data = f"{text}\n".encode()
-    if (old := _content(file)) and old != data and not _A_CRYSTAL.match(old):
+    old = _read_if_present(file)
+    if old and old != data and not _CRYSTAL_START.match(old):
         raise RefusedError(f"{file} exists and is not a crystal; name a new file, or use --into to add to this one")
     write_output(file, data)
 
 
 def wire_into(file: Path, thread: str, text: str) -> None:
-    """Each thread has one block, which the next call replaces."""
-    old = _content(file)
+    """Puts a crystal into a marked block of an instruction file. Each thread has one block, which is replaced."""
+    old = _read_if_present(file)
     if b"\0" in old:
         raise RefusedError(f"{file} is not UTF-8 text; save it as that, or name another file")
     name = re.sub(r"[^\w.-]", "_", thread)
     begin, end = (f"<!-- ridgeline crystal {name}: {edge} -->" for edge in ("begin", "end"))
     inert = _CODE_OR_IMPORT.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
-    mark = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8)
+    bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
     try:
-        kept = old.removeprefix(mark).decode("utf-8", "surrogateescape")
-        new = with_block(kept, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
+        old_text = old.removeprefix(bom).decode("utf-8", "surrogateescape")
+        new = with_block(old_text, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
     except ValueError as error:
         raise RefusedError(f"{file}: {error}") from error
-    write_output(file, mark + new.encode("utf-8", "surrogateescape"))
+    write_output(file, bom + new.encode("utf-8", "surrogateescape"))
 
 
-def _content(file: Path) -> bytes:
+def _read_if_present(file: Path) -> bytes:
     return file.read_bytes() if file.is_file() else b""

@@ -1,4 +1,4 @@
-"""`handoff`."""
+"""The `handoff` commands: write, check, resume, show and list."""
 
 import json
 import os
@@ -76,7 +76,7 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
     if source is not None:
         request["source"] = read_input(source, MAX_QUERY_BYTES, "the handoff")
     if auto or transcript is not None:
-        request |= _drafting(transcript)
+        request |= _draft_fields(transcript)
     return invocation.run("handoff", action="write", fields=options, **request)
 
 
@@ -114,21 +114,21 @@ def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> in
         raise RefusedError(f"{to} is not on the PATH; install it, or {_BY_HAND}")
     notes = []
     if auto:
-        written = invocation.ask("handoff", action="write", format="json", actor=actor, **_drafting(None))
+        written = invocation.ask("handoff", action="write", format="json", actor=actor, **_draft_fields(None))
         if written.error:
             return show_outcome(written)
         notes = json.loads(written.output)["notes"]
     outcome = invocation.ask("handoff", action="resume", format="json", notices=False, to=to, actor=actor)
     if outcome.error or (invocation.as_json and not program):
-        _warn_of(notes)
+        _print_notes(notes)
         return show_outcome(outcome)
     resumed = json.loads(outcome.output)
-    _warn_of(notes + resumed["notes"])
+    _print_notes(notes + resumed["notes"])
     if not program:
         say(resumed["text"].rstrip("\n"))
         return 0
     invocation.transport.close()
-    return _become(os.path.abspath(program), resumed["command"], invocation)
+    return _exec_agent(os.path.abspath(program), resumed["command"], invocation)
 
 
 @handoff.command()
@@ -147,7 +147,7 @@ def show(invocation: Invocation, number: int | None) -> int:
 @handoff.command("list")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="How many.")
 @common_options
-def list_(invocation: Invocation, limit: int) -> int:
+def list_handoffs(invocation: Invocation, limit: int) -> int:
     """List earlier handoffs, newest first.
 
     \b
@@ -157,22 +157,25 @@ def list_(invocation: Invocation, limit: int) -> int:
     return invocation.run("handoff", action="listing", limit=limit)
 
 
-def _drafting(transcript: str | None) -> dict[str, Any]:
-    """It asks for no notices, since they need settings, and those may be what was left half edited."""
+def _draft_fields(transcript: str | None) -> dict[str, Any]:
+    """The request fields for an automatic handoff.
+
+    It asks for no notices, since they need settings, and those may be what was left half edited.
+    """
     from ..agents import agent_homes
 
     named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
     return {"auto": True, "notices": False, **agent_homes(), **named}
 
 
-def _warn_of(notes: list[str]) -> None:
+def _print_notes(notes: list[str]) -> None:
     from ...layers.text.escapes import one_line
 
     for note in dict.fromkeys(notes):
         warn(one_line(note))
 
 
-def _become(program: str, command: list[str], invocation: Invocation) -> int:
+def _exec_agent(program: str, command: list[str], invocation: Invocation) -> int:
     """The agent takes over this process and its terminal, in the root."""
     import signal
 

@@ -1,4 +1,4 @@
-"""`journal`."""
+"""The `journal` commands: verify and recover."""
 
 import click
 

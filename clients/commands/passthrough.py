@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-KEPT_BYTES = 16_000
+TAIL_BYTES = 16_000
 _POLL_SECONDS = 0.05
 _CHUNK = 65_536
 _CHUNKS_AFTER_EXIT = 64
@@ -21,6 +21,8 @@ _STDOUT, _STDERR = 1, 2
 
 
 class Finished(NamedTuple):
+    """How a command ended, and the end of what it printed."""
+
     code: int
     """Negative for death by a signal, as in `subprocess`."""
     output: str
@@ -29,17 +31,17 @@ class Finished(NamedTuple):
 
 
 def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
-    """Raises OSError if the command cannot be started."""
+    """Runs a command, relaying its output and our signals. Raises OSError if it cannot be started."""
     if sys.platform == "win32":
         return Finished(subprocess.call(words, cwd=cwd), "", False)
     while (spare := os.open(os.devnull, os.O_RDWR)) <= _STDERR:  # in place of a standard stream that is closed
         os.set_inheritable(spare, True)
     os.close(spare)
     targets = [_STDOUT] if os.path.sameopenfile(_STDOUT, _STDERR) else [_STDOUT, _STDERR]  # one pipe keeps their order
-    ends = [_channel(target) for target in targets]
+    ends = [_open_pipe(target) for target in targets]
     sources = {ours: target for (ours, _), target in zip(ends, targets, strict=True)}
     children: list[subprocess.Popen[bytes]] = []
-    with _forwarding(children) as received:
+    with _forward_signals(children) as received:
         try:
             children.append(_start(words, cwd, ends[0][1], ends[-1][1]))
         finally:
@@ -47,14 +49,17 @@ def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
                 os.close(theirs)
         for early in list(received):
             children[0].send_signal(early)
-        output, unread = _copy(children[0], sources)
+        output, undelivered = _relay_output(children[0], sources)
         code = children[0].wait()
     stopped = -code in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
-    return Finished(code, output, stopped or unread or any(map(_asks_to_stop, received)))
+    return Finished(code, output, stopped or undelivered or any(map(_asks_to_stop, received)))
 
 
 def end_like(code: int) -> int:
-    """Dies of the signal that stopped the command, since a shell loop goes on after a plain exit."""
+    """Ends as the command did: returns its exit code, or dies of the signal that stopped it.
+
+    A shell loop would go on after a plain exit.
+    """
     if code < 0 and -code in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(-code, signal.SIG_DFL)
         signal.raise_signal(-code)
@@ -76,7 +81,7 @@ def _asks_to_stop(number: int) -> bool:
     return number not in (signal.SIGUSR1, signal.SIGUSR2)
 
 
-def _channel(target: int) -> tuple[int, int]:
+def _open_pipe(target: int) -> tuple[int, int]:
     """Our end and the command's. For a terminal it gets another, so that it keeps its colours and line buffering."""
     if not os.isatty(target):
         return os.pipe()
@@ -91,17 +96,18 @@ def _channel(target: int) -> tuple[int, int]:
 
 
 @contextmanager
-def _forwarding(children: "list[subprocess.Popen[bytes]]") -> Iterator[list[int]]:
+def _forward_signals(children: "list[subprocess.Popen[bytes]]") -> Iterator[list[int]]:
+    """Sends the signals that we get on to `children`, and yields the list of those received."""
     received: list[int] = []
 
     def forward(number: int, _frame: object) -> None:
         received.append(number)
-        if not (number in (signal.SIGINT, signal.SIGQUIT) and _has_keyboard()):  # then the command got it too
+        if not (number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()):  # then the command got it too
             for child in children:
                 child.send_signal(number)
 
-    passed = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-    before = {each: signal.signal(each, forward) for each in passed if signal.getsignal(each) != signal.SIG_IGN}
+    forwarded = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+    before = {each: signal.signal(each, forward) for each in forwarded if signal.getsignal(each) != signal.SIG_IGN}
     try:
         yield received
     finally:
@@ -109,16 +115,16 @@ def _forwarding(children: "list[subprocess.Popen[bytes]]") -> Iterator[list[int]
             signal.signal(number, handler)
 
 
-def _has_keyboard() -> bool:
+def _is_in_foreground() -> bool:
     for descriptor in (0, _STDOUT, _STDERR):
         with suppress(OSError):
             return os.tcgetpgrp(descriptor) == os.getpgrp()
     return False
 
 
-def _copy(child: "subprocess.Popen[bytes]", sources: dict[int, int]) -> tuple[str, bool]:
-    """The end of the output, and whether some of it could not be delivered."""
-    kept, cut, unread, rounds_left = b"", False, False, _CHUNKS_AFTER_EXIT
+def _relay_output(child: "subprocess.Popen[bytes]", sources: dict[int, int]) -> tuple[str, bool]:
+    """Copies the child's output to ours. Returns its end, and whether some could not be delivered."""
+    tail, truncated, undelivered, rounds_left = b"", False, False, _CHUNKS_AFTER_EXIT
     with selectors.SelectSelector() as selector:
         for source in sources:
             selector.register(source, selectors.EVENT_READ)
@@ -129,17 +135,17 @@ def _copy(child: "subprocess.Popen[bytes]", sources: dict[int, int]) -> tuple[st
                 rounds_left = rounds_left - 1 if ready else 0
             for key, _ in ready:
                 data = _read(key.fd)
-                cut |= len(kept) + len(data) > KEPT_BYTES
-                kept = (kept + data)[-KEPT_BYTES:]
+                truncated |= len(tail) + len(data) > TAIL_BYTES
+                tail = (tail + data)[-TAIL_BYTES:]
                 delivered = _write(sources[key.fd], data)
-                unread |= not delivered
+                undelivered |= not delivered
                 if not (data and delivered):
                     selector.unregister(key.fd)
                     os.close(key.fd)
         for key in selector.get_map().values():  # something that it left running still writes
             with suppress(OSError):
                 subprocess.Popen(["cat"], stdin=key.fd, stdout=sources[key.fd], stderr=subprocess.DEVNULL)
-    return (kept.partition(b"\n")[2] if cut else kept).decode("utf-8", "replace"), unread
+    return (tail.partition(b"\n")[2] if truncated else tail).decode("utf-8", "replace"), undelivered
 
 
 def _read(source: int) -> bytes:

@@ -1,4 +1,4 @@
-"""`run`."""
+"""The `run` command, which runs a program and records how it ended as a receipt."""
 
 import json
 import os
@@ -40,9 +40,7 @@ def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
     try:
         finished = pass_through(words, elsewhere)
     except OSError as error:
-        remedy = "; for a shell line, write: run -- sh -c 'LINE'" * (" " in words[0])
-        remedy = remedy or "; to set a variable, write: run -- env NAME=VALUE COMMAND" * ("=" in words[0])
-        warn(f"cannot run {words[0]!r} ({error.strerror}){remedy}")
+        warn(f"cannot run {words[0]!r} ({error.strerror}){_remedy(words[0])}")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
     if not finished.interrupted:
         code = finished.code if finished.code >= 0 else 128 - finished.code
@@ -51,6 +49,15 @@ def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
         _report(after, invocation.as_json)
     invocation.transport.close()
     return end_like(finished.code)
+
+
+def _remedy(program: str) -> str:
+    """What to write instead, if the name of a program that did not start looks like shell syntax."""
+    if " " in program:
+        return "; for a shell line, write: run -- sh -c 'LINE'"
+    if "=" in program:
+        return "; to set a variable, write: run -- env NAME=VALUE COMMAND"
+    return ""
 
 
 def _ask(invocation: Invocation, **fields: Any) -> Outcome:
@@ -71,7 +78,9 @@ def _report(outcome: Outcome, as_json: bool) -> None:
             warn(f"not recorded: {outcome.error}")
         elif as_json:
             print(outcome.output, file=sys.stderr)
-        elif problem := (recorded := json.loads(outcome.output)).get("problem"):
-            warn(problem)
-        elif os.isatty(2):
-            warn(f"recorded {one_line(recorded['receipt'])}")
+        else:
+            recorded = json.loads(outcome.output)
+            if recorded.get("problem"):
+                warn(recorded["problem"])
+            elif os.isatty(2):
+                warn(f"recorded {one_line(recorded['receipt'])}")

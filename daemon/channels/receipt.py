@@ -1,13 +1,10 @@
-"""The `receipt` channel: it records runs and looks after the journal that holds them. It never runs a command."""
+"""The `receipt` channel: it checks receipts and records runs. It never runs a command."""
 
 from pydantic import Field
 
 from ...layers.receipts.commands import Command, folder_in
-from ...layers.receipts.runs import FinishedCommand, record_run
-from ...layers.receipts.verdicts import State
-from ...layers.reply import Reply
-from ...layers.text.escapes import one_line
-from ...layers.worktree import position_of
+from ...layers.receipts.record import FinishedCommand, record_run
+from ...layers.receipts.replies import ReceiptState, RecordedRun, TreeFingerprint
 from ...vaults.errors import RefusedError
 from ..checkers import receipt_checker_for
 from ..context import Action, Actions, RequestContext
@@ -15,10 +12,14 @@ from ..requests import Name, Request, Text
 
 
 class CheckRequest(Request):
+    """Names one receipt to check."""
+
     receipt: Name
 
 
 class RecordRequest(Request):
+    """Tells how a command that the caller ran has ended."""
+
     words: list[Text] = Field(min_length=1)
     exit_code: int
     output: Text = ""
@@ -26,64 +27,26 @@ class RecordRequest(Request):
     """What `begin` gave."""
 
 
-class ReceiptState(Reply):
-    receipt: str
-    state: State
-    reason: str
-
-    def as_text(self) -> str:
-        return one_line(f"{self.state}: {self.receipt}" + f" ({self.reason})" * bool(self.reason))
-
-    def exit_code(self) -> int:
-        return int(self.state != "holds")
-
-
-class TreeFingerprint(Reply):
-    tree: str
-
-    def as_text(self) -> str:
-        return self.tree
-
-
-class RecordedRun(Reply):
-    id: int
-    receipt: str
-    code: int
-    problem: str | None
-    """Why it cannot serve as a receipt."""
-
-    def as_text(self) -> str:
-        return self.problem or one_line(f"recorded {self.receipt}")
-
-
 def check(context: RequestContext, request: CheckRequest) -> ReceiptState:
+    """Says whether a receipt holds now."""
     result = receipt_checker_for(context).check("for", request.receipt)
     return ReceiptState(receipt=result.receipt, state=result.state, reason=result.reason)
 
 
 def begin(context: RequestContext, request: Request) -> TreeFingerprint:
+    """Takes the fingerprint of the files before the caller runs a command."""
     return TreeFingerprint(tree=receipt_checker_for(context).tree)
 
 
 def record(context: RequestContext, request: RecordRequest) -> RecordedRun:
+    """Records a command that ran inside the root."""
     root = context.project.root
     folder = folder_in(root, request.cwd or root)
     if folder is None:
         raise RefusedError(f"the command did not run inside {root}; run it there")
-    ended = FinishedCommand(Command(tuple(request.words), folder), request.exit_code, request.output, request.before)
-    return record_ended(context, ended, request.actor, request.conversation)
-
-
-def record_ended(context: RequestContext, ended: FinishedCommand, actor: str, conversation: str | None) -> RecordedRun:
-    checker, problem = receipt_checker_for(context), None
-    if not checker.tree:
-        problem = "this run proves nothing, since the tree has no fingerprint; run it in a project that git can read"
-    elif checker.tree != ended.tree:
-        problem = "this run proves nothing, since files changed while it ran; have git ignore what it writes"
-    ended = ended._replace(tree="" if problem else ended.tree)
-    entry = record_run(checker.journal, checker.visible, position_of(context.project.root), ended, actor, conversation)
-    receipt = f"{'fails' if ended.exit_code else 'run'}:{entry.record.command}"
-    return RecordedRun(id=entry.seq, receipt=receipt, code=ended.exit_code, problem=problem)
+    command = Command(tuple(request.words), folder)
+    finished = FinishedCommand(command, request.exit_code, request.output, request.before)
+    return record_run(receipt_checker_for(context), finished, request.actor, request.conversation)
 
 
 ACTIONS: Actions = {

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import IndexSettings, Settings
 from ...vaults.state import write_atomically
-from ..perimeter.admission import MISSING, Perimeter
+from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Skipped, read_admitted
 from ..perimeter.redaction import redact
 from ..perimeter.release import release
 from ..retrieval.crystal_order import FOLDER, stamp_of
-from ..tiers import strictest_shown
+from ..skip_causes import SkipCause
+from ..tiers import is_shown
 from .format import MAX_LINES, Crystal, parse_crystal, render_crystal
 
 MAX_BYTES = 60_000
@@ -22,6 +23,8 @@ _MOST_CHOICES = 5
 
 
 class StoredCrystal(NamedTuple):
+    """A crystal as it was loaded from its file."""
+
     path: str
     crystal: Crystal
     text: str
@@ -32,36 +35,39 @@ class StoredCrystal(NamedTuple):
 
 
 class CrystalStore(NamedTuple):
+    """The crystals of a project that the asker may see."""
+
     stored: list[StoredCrystal]
     """By thread, oldest first."""
     problems: dict[str, str]
     """The files that did not load, each with the cause."""
 
-    def of(self, thread: str) -> list[StoredCrystal]:
+    def in_thread(self, thread: str) -> list[StoredCrystal]:
+        """Lists one thread's crystals, oldest first."""
         return [each for each in self.stored if each.crystal.thread.lower() == thread.lower()]
 
     def newest(self, thread: str) -> StoredCrystal:
-        """In that thread if there is one, else of all."""
+        """Finds the newest crystal in that thread if it has one, else the newest of all."""
         if not self.stored:
             raise BadInputError(
                 next(iter(self.problems.values()), "there is no crystal; `ridgeline crystal write` makes one")
             )
-        leading = {each.crystal.thread: each for each in self.stored}.values()
-        return max(leading, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
+        newest_per_thread = {each.crystal.thread: each for each in self.stored}.values()
+        return max(newest_per_thread, key=lambda each: (slug(each.crystal.thread) == slug(thread), stamp_of(each.path)))
 
-    def repeated_by(self, new: Crystal, *, any_parent: bool) -> StoredCrystal | None:
-        """Its thread's newest, if that says the same: a caller whose daemon died before it replied asks again."""
-        for newest in self.of(new.thread)[-1:]:
-            placed = newest.crystal.model_dump(include={"crystal", "parent_crystal"} if any_parent else {"crystal"})
-            if redact(render_crystal(new.model_copy(update=placed))) == newest.text:
+    def find_repeat(self, new: Crystal, *, any_parent: bool) -> StoredCrystal | None:
+        """Finds the thread's newest crystal if it says the same, as when a caller retries after its daemon died."""
+        for newest in self.in_thread(new.thread)[-1:]:
+            identity = newest.crystal.model_dump(include={"crystal", "parent_crystal"} if any_parent else {"crystal"})
+            if redact(render_crystal(new.model_copy(update=identity))) == newest.text:
                 return newest
         return None
 
-    def named(self, name: str) -> StoredCrystal:
-        """By path, name or the start of a name; or the newest in the thread of that name."""
+    def find(self, name: str) -> StoredCrystal:
+        """Finds a crystal by its path, name or the start of its name; or the newest in the thread of that name."""
         ending = f"/{name.lower().removeprefix('./').removesuffix('.md')}.md"
         found = [each for each in self.stored if f"/{each.path.lower()}".endswith(ending)]
-        found = found or self.of(name)[-1:] or self.of(slug(name))[-1:]
+        found = found or self.in_thread(name)[-1:] or self.in_thread(slug(name))[-1:]
         found = found or [each for each in self.stored if each.crystal.crystal.lower().startswith(name.lower())]
         if len(found) > 1:
             choices = ", ".join(each.path for each in found[-_MOST_CHOICES:])
@@ -71,17 +77,25 @@ class CrystalStore(NamedTuple):
             raise BadInputError(next(causes, f"no crystal or thread is called {name}; `crystal list` names them"))
         return found[0]
 
+    def thread_name(self, written: str) -> str:
+        """Turns what a user wrote into a thread's name. An existing thread keeps the spelling of its folder."""
+        name = slug(written)
+        if not name:
+            raise BadInputError(f"{written!r} cannot name a thread; use letters or digits")
+        return next((each.crystal.thread for each in self.stored if slug(each.crystal.thread) == name), name)
+
 
 def slug(text: str) -> str:
-    """A safe name for a folder or file, in any script."""
+    """Makes a safe name for a folder or file, in any script."""
     return "-".join(re.findall(r"\w+", text.lower())).encode()[:_NAME_BYTES].decode("utf-8", "ignore").strip("-")
 
 
 def load_crystals(root: Path, settings: Settings, *, private: bool = False) -> CrystalStore:
-    """Crystals in a tier that the asker may not see are left out, unnamed."""
+    """Loads every crystal. Those in a tier that the asker may not see are left out, unnamed."""
     perimeter, found = _perimeter(root, settings), CrystalStore([], {})
-    if isinstance(way := perimeter.admit(f"{FOLDER}/any.md"), Skipped) and way.reason != MISSING:
-        found.problems[f"{FOLDER}/"] = f"{FOLDER}/ is not read: {way.reason}"
+    probe = perimeter.admit(f"{FOLDER}/any.md")
+    if isinstance(probe, Skipped) and probe.cause is not SkipCause.MISSING:
+        found.problems[f"{FOLDER}/"] = f"{FOLDER}/ is not read: {probe.reason}"
         return found
     for file in sorted((root / FOLDER).glob("*/[!.]*.[mM][dD]")):
         path = file.relative_to(root).as_posix()
@@ -97,12 +111,12 @@ def load_crystals(root: Path, settings: Settings, *, private: bool = False) -> C
 
 
 def save_crystal(root: Path, settings: Settings, crystal: Crystal, event: str, now: datetime) -> tuple[str, int]:
-    """Names and writes it, and returns its path and its number of lines. No file is ever replaced."""
+    """Names and writes a crystal, and returns its path and its number of lines. No file is ever replaced."""
     folder = f"{FOLDER}/{crystal.thread}"
     crystal.crystal = f"{event}-{_next_time(root / folder, now):%Y%m%dT%H%M%SZ}"
     path = f"{folder}/{crystal.crystal}.md"
     verdict = _perimeter(root, settings).admit(path)
-    if not isinstance(verdict, Skipped) or verdict.reason != MISSING:
+    if not isinstance(verdict, Skipped) or verdict.cause is not SkipCause.MISSING:
         cause = verdict.reason if isinstance(verdict, Skipped) else "it exists"
         raise RefusedError(f"{path} is not written: {cause}; choose another thread, or change that")
     text = redact(render_crystal(crystal))
@@ -130,22 +144,22 @@ def _load(perimeter: Perimeter, path: str, private: bool) -> StoredCrystal | Non
     if not isinstance(verdict, Skipped):
         verdict = release(verdict, read_admitted(perimeter.root, verdict), perimeter.default_tier)
     if isinstance(verdict, Skipped):
-        if "DO_NOT_EXTRACT" in verdict.reason:
+        if verdict.cause.is_do_not_extract:
             return None
         raise BadInputError(f"{verdict.path} is not read: {verdict.reason}")
-    if verdict.tier > strictest_shown(private):
+    if not is_shown(verdict.tier, private=private):
         return None
     crystal = parse_crystal(verdict.document.text, path)
     _, crystal.thread, file = path.split("/")
     crystal.crystal = file[: -len(".md")]
     if not stamp_of(path):
         crystal.notes.append("its file name has no date, so `query` cannot tell whether it is the newest")
-    shareable = verdict.tier <= strictest_shown(private=False) and crystal.other_fields.get("trust") != "dream"
+    shareable = is_shown(verdict.tier) and crystal.other_fields.get("trust") != "dream"
     return StoredCrystal(path, crystal, verdict.document.text, bool(verdict.injections), shareable)
 
 
 def parent_of(child: StoredCrystal, stored: list[StoredCrystal]) -> StoredCrystal | None:
-    """One of that name in the same thread, else in any."""
+    """Finds the crystal that `child` names as its parent: in the same thread, else in any."""
     ending = f"/{child.crystal.parent_crystal.strip('[]').lower().removesuffix('.md')}.md"
     found = [each for each in stored if each is not child and f"/{each.path.lower()}".endswith(ending)]
     return min(found, key=lambda each: each.crystal.thread != child.crystal.thread, default=None)
@@ -154,11 +168,16 @@ def parent_of(child: StoredCrystal, stored: list[StoredCrystal]) -> StoredCrysta
 def _in_order(stored: list[StoredCrystal]) -> list[StoredCrystal]:
     """By time. One whose name has no time follows its parent, or else goes by its `session_date`."""
 
-    def time_of(each: StoredCrystal) -> str:
-        line = [each]
-        while not stamp_of(line[-1].path) and (parent := parent_of(line[-1], stored)) and parent not in line:
-            line.append(parent)
-        return (stamp_of(line[-1].path) or stamp_of(line[-1].crystal.session_date)) + "+" * (len(line) - 1)
+    def time_of(each: StoredCrystal) -> tuple[str, int]:
+        oldest, ancestry = each, [each]
+        while not stamp_of(oldest.path):
+            parent = parent_of(oldest, stored)
+            if parent is None or parent in ancestry:
+                break
+            oldest = parent
+            ancestry.append(parent)
+        generations = len(ancestry) - 1
+        return stamp_of(oldest.path) or stamp_of(oldest.crystal.session_date), generations
 
     return sorted(stored, key=lambda each: (each.crystal.thread, time_of(each), each.path))
 

@@ -8,7 +8,8 @@ from ..indexing.blob_task import Blob
 from ..indexing.parse_cache import Opened
 from ..parsing.documents import Document
 from ..perimeter.admitted import Admitted, Skipped, size_limit
-from ..perimeter.release import WITHHELD_NOTE, Released
+from ..perimeter.release import Released
+from ..skip_causes import SkipCause
 from ..text.decoding import split_lines, storable
 from ..visible_files import VisibleFiles
 from ..worktree import is_work, repository_of
@@ -20,27 +21,28 @@ _NOT_CODE = ("text", "markdown", "rst", "pdf")
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 
 
-def uncommitted(visible: VisibleFiles) -> tuple[tuple[ChangedFile, ...], int]:
-    """Those that do not parse first, then the most recently edited; and how many more there are."""
-    statuses = _statuses(visible.root)
-    allowed = [path for path in statuses if visible.tier_by_name(path) <= visible.ceiling and path == storable(path)]
+def uncommitted_changes(visible: VisibleFiles) -> tuple[tuple[ChangedFile, ...], int]:
+    """Describes the uncommitted files, broken ones first and then the latest edited, and counts those left out."""
+    statuses = _git_statuses(visible.root)
+    allowed = [path for path in statuses if visible.shows(visible.tier_by_name(path)) and path == storable(path)]
     paths = sorted(allowed, key=lambda path: (-_edited_at(visible.root / path), path))[:MAX_CHANGES]
     visible.prepare(paths)
     paths = [path for path in paths if visible.look(path).state != "hidden"]
-    before = _committed(visible, [path for path in paths if statuses[path] != "??"])
+    before = _committed_versions(visible, [path for path in paths if statuses[path] != "??"])
     counts = _line_counts(visible.root, paths)
     changes = []
     for path in paths:
         old = before.get(path)
-        if isinstance(old, Released) and old.tier <= visible.ceiling:
-            changes.append(_change(visible, path, statuses[path], old.document, counts.get(path)))
-        elif old is None or (isinstance(old, Skipped) and old.reason != WITHHELD_NOTE):
-            changes.append(_change(visible, path, statuses[path], None, counts.get(path)))
-    changes.sort(key=lambda change: change.parses is not False and change.status != "conflict")
+        if isinstance(old, Released) and visible.shows(old.tier):
+            changes.append(_describe_change(visible, path, statuses[path], old.document, counts.get(path)))
+        elif old is None or (isinstance(old, Skipped) and old.cause is not SkipCause.TIER_FRONT_MATTER):
+            changes.append(_describe_change(visible, path, statuses[path], None, counts.get(path)))
+    changes.sort(key=lambda change: not change.is_broken)
     return tuple(changes), len(statuses) - len(changes)
 
 
-def _statuses(root: Path) -> dict[str, str]:
+def _git_statuses(root: Path) -> dict[str, str]:
+    """git's two-letter status of each uncommitted file."""
     top = repository_of(root)
     if top is None:
         return {}
@@ -58,47 +60,56 @@ def _edited_at(file: Path) -> int:
 
 
 def _line_counts(root: Path, paths: list[str]) -> dict[str, tuple[int, int]]:
-    named = [f":(literal){path}" for path in paths]
-    answer = (
-        run_git(root, "diff", "--numstat", "-z", "--no-renames", "--relative", "HEAD", "--", *named) if paths else b""
-    )
+    """The lines added to and removed from each file since HEAD."""
+    if not paths:
+        return {}
+    pathspecs = [f":(literal){path}" for path in paths]
+    answer = run_git(root, "diff", "--numstat", "-z", "--no-renames", "--relative", "HEAD", "--", *pathspecs)
     rows = (row.split("\t", 2) for row in os.fsdecode(answer or b"").split("\0")[:-1])
     return {path: (int(added), int(removed)) for added, removed, path in rows if added.isdigit()}
 
 
-def _committed(visible: VisibleFiles, paths: list[str]) -> dict[str, Opened]:
+def _committed_versions(visible: VisibleFiles, paths: list[str]) -> dict[str, Opened]:
     """The files as HEAD has them, through the same gate as any other text."""
     paths = [path for path in paths if "\n" not in path and visible.look(path).state != "opaque"]
-    asked = "".join(f"HEAD:./{path}\n" for path in paths).encode()
-    answer = (run_git(visible.root, "cat-file", "--batch", stdin=asked) if paths else None) or b""
-    jobs, at = [], 0
-    for path in paths if answer else ():
-        end = answer.index(b"\n", at)
-        *_, kind, size = answer[at:end].split()
-        at = end + 1
+    names = "".join(f"HEAD:./{path}\n" for path in paths).encode()
+    answer = run_git(visible.root, "cat-file", "--batch", stdin=names) if paths else None
+    if not answer:
+        return {}
+    blobs, offset = [], 0
+    for path in paths:  # each has a header line, then its bytes unless it is missing
+        end = answer.index(b"\n", offset)
+        *_, kind, size = answer[offset:end].split()
+        offset = end + 1
         if size.isdigit():
             if kind == b"blob" and int(size) <= size_limit(path):
                 admitted = Admitted(path, visible.rule_tier(path), int(size), "", 0)
-                jobs.append(Blob(admitted, answer[at : at + int(size)], visible.perimeter.default_tier))
-            at += int(size) + 1
-    opened = visible.open(jobs)
-    return {job.admitted.path: each for job, each in zip(jobs, opened, strict=True)}
+                blobs.append(Blob(admitted, answer[offset : offset + int(size)], visible.perimeter.default_tier))
+            offset += int(size) + 1
+    opened = visible.open(blobs)
+    return {blob.admitted.path: each for blob, each in zip(blobs, opened, strict=True)}
 
 
-def _change(
+def _describe_change(
     visible: VisibleFiles, path: str, code: str, old: Document | None, counts: tuple[int, int] | None
 ) -> ChangedFile:
-    seen = visible.look(path)
-    new = seen.document
-    status = "new" if code[0] in "?A" else "changed"
-    status = "conflict" if code in _CONFLICTS else "deleted" if seen.state == "missing" else status
+    view = visible.look(path)
+    new = view.document
+    if code in _CONFLICTS:
+        status = "conflict"
+    elif view.state == "missing":
+        status = "deleted"
+    elif code[0] in "?A":
+        status = "new"
+    else:
+        status = "changed"
     added, removed = counts or (len(split_lines(new.text)) if new else 0, 0)
     if new is None:
         return ChangedFile(path=path, status=status, added=added, removed=removed)
     error_line = new.outline.error_line
     # A grammar that stumbles over the committed file too says nothing about the edit.
-    checked = new.kind not in _NOT_CODE and not new.outline.problem
-    checked = checked and not (error_line is not None and old and old.outline.error_line is not None)
+    failed_before = error_line is not None and old is not None and old.outline.error_line is not None
+    checked = new.kind not in _NOT_CODE and not new.outline.problem and not failed_before
     return ChangedFile(
         path=path,
         status=status,
@@ -121,8 +132,9 @@ def _changed_symbols(old: Document | None, new: Document) -> tuple[str, ...]:
 
 
 def _outermost(names: list[str]) -> list[str]:
-    among = set(names)
-    return [name for name in names if name.rpartition(".")[0] not in among and name.rpartition(" > ")[0] not in among]
+    """Leaves out the symbols whose parent is in the list too."""
+    known = set(names)
+    return [name for name in names if name.rpartition(".")[0] not in known and name.rpartition(" > ")[0] not in known]
 
 
 def _own_lines(document: Document) -> dict[str, list[str]]:

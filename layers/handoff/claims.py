@@ -1,4 +1,4 @@
-"""Admits a handoff's claims against the tree, and gathers what its author would forget."""
+"""Judges a handoff's claims against the tree, and gathers the tree's state: changed files and the last failure."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,24 +11,26 @@ from ..receipts.runs import last_failure
 from ..receipts.verdicts import admit
 from ..text.phrases import clip_to_bytes
 from ..worktree import GitPosition
-from .changes import uncommitted
+from .changes import uncommitted_changes
 from .records import Brief, Claim, Failure, JudgedClaim, Situation
 
 
-def pinned_claims(checker: ReceiptChecker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
-    """New claims as they are stored: their receipts in one spelling, and their symbols pinned as they are now."""
+def pin_claims(checker: ReceiptChecker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
+    """Readies new claims for storing: one spelling for their receipts, and a digest of each cited symbol's body."""
     claims = tuple(claims)
     _prepare(checker, claims)
 
-    def settle(claim: Claim) -> Claim:
-        supporting, opposing = (tuple(map(checker.shown, side)) for side in (claim.supporting, claim.opposing))
+    def pin(claim: Claim) -> Claim:
+        supporting = tuple(map(checker.normalize, claim.supporting))
+        opposing = tuple(map(checker.normalize, claim.opposing))
         pins = checker.pins(supporting + opposing)
         return claim.model_copy(update={"supporting": supporting, "opposing": opposing, "pins": pins})
 
-    return tuple(claim if claim.seq else settle(claim) for claim in claims)
+    return tuple(claim if claim.seq else pin(claim) for claim in claims)
 
 
 def judge(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[JudgedClaim, ...]:
+    """Checks each claim's receipts against the tree as it is now, and gives it a verdict."""
     _prepare(checker, claims)
     judged = []
     for claim in claims:
@@ -39,8 +41,9 @@ def judge(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[JudgedCla
     return tuple(judged)
 
 
-def situation_of(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Situation:
-    changes, unlisted = uncommitted(checker.visible)
+def current_situation(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Situation:
+    """Describes the uncommitted files and, unless the handoff is public, the last failure and commit."""
+    changes, unlisted = uncommitted_changes(checker.visible)
     if brief.public:
         return Situation(changes=changes, unlisted=unlisted)
     subject = run_git(checker.visible.root, "log", "-1", "--format=%s") if brief.automatic else None
@@ -49,8 +52,8 @@ def situation_of(checker: ReceiptChecker, position: GitPosition, brief: Brief) -
     return Situation(changes=changes, unlisted=unlisted, failure=failure, last_commit=last_commit)
 
 
-def still_shown(checker: ReceiptChecker, situation: Situation) -> Situation:
-    """An earlier situation, less what has been made private since."""
+def hide_private(checker: ReceiptChecker, situation: Situation) -> Situation:
+    """Removes from an earlier situation what has been made private since."""
     visible, failure = checker.visible, situation.failure
     visible.prepare(change.path for change in situation.changes)
     changes = tuple(change for change in situation.changes if visible.look(change.path).state != "hidden")

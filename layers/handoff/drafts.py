@@ -1,4 +1,7 @@
-"""The drafts that hooks keep, one for each recent conversation. They can be made again, so a bad one is passed over."""
+"""Drafts a handoff from a conversation, and keeps one draft for each recent conversation.
+
+Drafts can be made again, so one that does not load is passed over.
+"""
 
 import hashlib
 import re
@@ -17,7 +20,7 @@ from ..text.decoding import storable
 from ..text.phrases import clip_to_bytes
 from ..transcripts.conversation import Conversation, sentences
 from ..visible_files import VisibleFiles
-from .input import joined
+from .input import join_briefs
 from .records import Brief, Failure
 from .render import AGENT_SAID, TITLE, USER_SAID
 
@@ -31,7 +34,7 @@ _GOAL_BYTES, _ITEM_BYTES, _REASONING_BYTES = 400, 240, 480
 _MOST_ITEMS = 30
 _SHORTEST_REQUEST = 20
 _SAME_TURN_SECONDS = 120
-_RULE = re.compile(
+_RULE_WORDS = re.compile(
     r"\b(?:do not|don['’]?t|never|must|mustn['’]t|should not|shouldn['’]t|always|avoid|instead|make sure)\b"
     r"|^\W*(?:no|only|keep|use|leave)\b|不要|必须",
     re.IGNORECASE,
@@ -40,6 +43,8 @@ _EARLIER = "Planned earlier: "
 
 
 class Draft(BaseModel):
+    """A brief that was drafted from a conversation, with the agent and the time that it came from."""
+
     format: Literal[1] = 1
     brief: Brief
     client: str
@@ -47,9 +52,9 @@ class Draft(BaseModel):
 
 
 def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> None:
-    """`folder` is the journal's."""
+    """Saves a conversation's draft in the journal's `folder`, and removes the oldest beyond the limit."""
     drafts = private_folder(folder, _DRAFTS)
-    new = drafts / f"{_name(place)}-{_name(conversation)}.json"
+    new = drafts / f"{_hashed(place)}-{_hashed(conversation)}.json"
     write_atomically(new, draft.model_dump_json().encode())
     others = set(drafts.glob("*.json")) - {new}  # after the clock was set back, the new one looks the oldest
     with suppress(FileNotFoundError):  # another hook is tidying too
@@ -58,10 +63,12 @@ def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> Non
 
 
 def load_draft(folder: Path | None, place: str, conversation: str | None = None) -> Draft | None:
-    """That conversation's; else the newest of this worktree."""
+    """Loads that conversation's draft, or else the newest of this worktree."""
+    if folder is None:
+        return None
     found = []
-    pattern = f"{_DRAFTS}/{_name(place)}-{_name(conversation) if conversation else '*'}.json"
-    for file in folder.glob(pattern) if folder else ():
+    ending = _hashed(conversation) if conversation else "*"
+    for file in folder.glob(f"{_DRAFTS}/{_hashed(place)}-{ending}.json"):
         with suppress(OSError, ValidationError):
             found.append(Draft.model_validate_json(file.read_bytes()))
     return max(found, key=lambda draft: draft.time, default=None)
@@ -75,74 +82,85 @@ def keep_replaced(folder: Path, data: bytes) -> Path:
 
 
 def side_files(folder: Path | None) -> list[Path]:
-    """Every file that holds words of handoffs outside the journal."""
+    """Lists every file that holds words of handoffs outside the journal."""
     return [file for name in (_DRAFTS, _REPLACED) for file in folder.glob(f"{name}/*")] if folder else []
 
 
-def _name(text: str) -> str:
+def _hashed(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
 
 
-def drafted_from(conversation: Conversation, visible: VisibleFiles) -> Brief:
-    """The user's words are kept as they are. The agent's are left out where they may quote a private file."""
+def draft_brief_from(conversation: Conversation, visible: VisibleFiles) -> Brief:
+    """Drafts a brief from a conversation.
+
+    The user's words are kept as they are. The agent's are left out where they may quote a private file.
+    """
     resumed = conversation.goal.startswith((OPENING, TITLE))
-    goal = "" if resumed else _short(conversation.goal, _GOAL_BYTES)
+    goal = "" if resumed else _quote_within(conversation.goal, _GOAL_BYTES)
     rules = [rule for text in reversed(conversation.corrections) for rule in _corrections(text)]
-    rules += [] if resumed else [rule for rule in _rules(conversation.goal) if rule not in goal]
-    actions = [_short(todo, _ITEM_BYTES) for todo in conversation.todos if not visible.names_private(todo)]
+    if not resumed:
+        rules += [rule for rule in _rules(conversation.goal) if rule not in goal]
+    actions = [_quote_within(todo, _ITEM_BYTES) for todo in conversation.todos if not visible.names_private(todo)]
     requests = [text for text in conversation.messages if len(text.encode()) >= _SHORTEST_REQUEST]
     if requests and requests[-1] not in conversation.corrections:
-        actions.append(f"The user last asked: {_short(requests[-1], _ITEM_BYTES)}")
+        actions.append(f"The user last asked: {_quote_within(requests[-1], _ITEM_BYTES)}")
     touched = [*conversation.read, *conversation.edited, conversation.reasoning, *conversation.dead_ends]
     quotable = not visible.names_private("\n".join(touched))
-    dead_ends = (AGENT_SAID + _short(text, _GOAL_BYTES) for text in reversed(conversation.dead_ends) if quotable)
+    dead_ends = (AGENT_SAID + _quote_within(text, _GOAL_BYTES) for text in reversed(conversation.dead_ends) if quotable)
     return Brief(
         goal=goal,
         constraints=tuple(USER_SAID + rule for rule in dict.fromkeys(rules))[:_MOST_ITEMS],
         next_actions=tuple(actions[:_MOST_ITEMS]),
         rejected=tuple(dict.fromkeys(dead_ends)),
-        reasoning=_ending(conversation.reasoning) if quotable else "",
-        failure=_failure(conversation, visible),
+        reasoning=_last_sentences(conversation.reasoning) if quotable else "",
+        failure=_last_failure(conversation, visible),
     )
 
 
-def carried_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float) -> Brief:
-    """A draft with what the handoff before it said. Its rules, dead ends and claims stay; its plan may be stale."""
-    if drafted_at < written_at + _SAME_TURN_SECONDS * (not brief.automatic):
-        return joined(brief, drafted)
+def carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float) -> Brief:
+    """Joins a draft with the handoff before it, whose rules, dead ends and claims stay, but whose plan may be stale."""
+    grace_seconds = 0 if brief.automatic else _SAME_TURN_SECONDS
+    if drafted_at < written_at + grace_seconds:
+        return join_briefs(brief, drafted)
     plan = () if drafted.next_actions else brief.next_actions
     plan = tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)
-    return joined(drafted, brief.model_copy(update={"next_actions": plan, "failure": None}))
+    return join_briefs(drafted, brief.model_copy(update={"next_actions": plan, "failure": None}))
 
 
 def _corrections(message: str) -> list[str]:
-    """A short one whole; of a long one, the sentences that lay something down."""
+    """The rules in a user's correction: a short one whole; of a long one, the sentences that lay something down."""
     whole = quoted(message)
-    return [whole] if len(whole.encode()) <= _ITEM_BYTES else _rules(message) or [clip_to_bytes(whole, _ITEM_BYTES)]
+    if len(whole.encode()) <= _ITEM_BYTES:
+        return [whole]
+    return _rules(message) or [clip_to_bytes(whole, _ITEM_BYTES)]
 
 
 def _rules(message: str) -> list[str]:
-    return [_short(each.lstrip("-* "), _ITEM_BYTES) for each in sentences(redact(message)) if _RULE.search(each)]
+    return [
+        _quote_within(each.lstrip("-* "), _ITEM_BYTES)
+        for each in sentences(redact(message))
+        if _RULE_WORDS.search(each)
+    ]
 
 
-def _short(text: str, size: int) -> str:
+def _quote_within(text: str, size: int) -> str:
     return clip_to_bytes(quoted(text), size)
 
 
-def _ending(text: str) -> str:
+def _last_sentences(text: str) -> str:
     """The last sentences, which say where the agent had got to."""
-    kept: list[str] = []
+    last: list[str] = []
     for sentence in map(cleaned, reversed(sentences(redact(text)))):
-        if kept and len(" ".join([sentence, *kept]).encode()) > _REASONING_BYTES:
-            kept.insert(0, "…")
+        if last and len(" ".join([sentence, *last]).encode()) > _REASONING_BYTES:
+            last.insert(0, "…")
             break
-        kept.insert(0, sentence)
-    ending = clip_to_bytes(" ".join(kept), _REASONING_BYTES + len("… ".encode()))
+        last.insert(0, sentence)
+    ending = clip_to_bytes(" ".join(last), _REASONING_BYTES + len("… ".encode()))
     return f"{FLAG} {ending}" if quoted(text).startswith(FLAG) else ending
 
 
-def _failure(conversation: Conversation, visible: VisibleFiles) -> Failure | None:
-    """Not a receipt, since nothing says on which tree it ran."""
+def _last_failure(conversation: Conversation, visible: VisibleFiles) -> Failure | None:
+    """The last check that failed and did not pass later. It is no receipt, since its tree is unknown."""
     passed = set()
     for ran in reversed(conversation.commands):
         command = own_command(ran.text, Path(conversation.cwd or visible.root), visible.root)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
-from ...vaults.journal.location import common_git_folder
+from ...vaults.roots import common_git_folder
 from ...vaults.state import remove_drafts, write_atomically
 from ..perimeter.admitted import Admitted, read_admitted
 from ..perimeter.safe_lines import quoted, without_escapes
@@ -17,7 +17,8 @@ from ..worktree import HANDOFF_FILE
 from . import render
 from .input import brief_from
 from .records import Brief
-from .render import unescaped
+from .render import unescape
+from .trim import text_digest
 
 _FOOTER = re.compile(r"^Omitted (\d{1,9})\b.*?(?: handoff show (\d{1,15})\.)?(?: Digest (\d{12}))?$", re.MULTILINE)
 _HEADING = re.compile(r"##+ *|# +")
@@ -35,29 +36,32 @@ _SECTIONS = {
     render.CLAIMS: "claims",
     render.REASONING: "reasoning",
     "## Goal": "goal",
-    **dict.fromkeys((render.TREE, render.FAILURE, render.REMEMBERED), "ours"),
+    **dict.fromkeys((render.TREE, render.FAILURE, render.REMEMBERED), "generated"),
 }
 _ABANDONED_SECONDS = 60
 _EXCLUSION = f"# Ridgeline; `ridgeline handoff write --track` takes this out\n{HANDOFF_FILE}\n".encode()
 
 
 class HandoffFile(NamedTuple):
-    """What a file says of itself. None of it is trusted."""
+    """A handoff file's text, and what its title and footer say. None of it is trusted."""
 
     text: str
     title: str
     omitted: int
-    record: int
+    seq: int
+    """The journal entry that it names, or 0."""
     digest: str
     intact: bool
     """It matches the digest that it carries. Line ends, and blank space around the text, do not count."""
 
 
 def is_handoff_file(text: str) -> bool:
-    return bool(_BEGINNING.search("\n".join(_lines(text))))
+    """Whether the text looks like a handoff file, by its title or its constraints."""
+    return bool(_BEGINNING.search("\n".join(_clean_lines(text))))
 
 
 def read_file(root: Path) -> HandoffFile | None:
+    """Reads the handoff file in `root`. None if there is none."""
     try:
         data = read_admitted(root, Admitted(HANDOFF_FILE, None, 0, "", 0))
     except FileNotFoundError:
@@ -68,44 +72,34 @@ def read_file(root: Path) -> HandoffFile | None:
 
 
 def parse_handoff_file(text: str) -> HandoffFile:
+    """Reads the title and the footer of a handoff's text, and checks its digest."""
     text = "\n".join(line.rstrip() for line in text.strip().split("\n"))
     footer = next(reversed(list(_FOOTER.finditer(text))), None)
-    omitted, record, digest = footer.groups("") if footer else ("", "", "")
-    body, _, carried = text.rpartition(render.DIGEST)
-    title = unescaped(text.partition("\n")[0].removeprefix(render.TITLE))
-    return HandoffFile(text, title, int(omitted or 0), int(record or 0), digest, carried == render.digest_of(body))
+    omitted, seq, digest = footer.groups("") if footer else ("", "", "")
+    body, _, stated_digest = text.rpartition(render.DIGEST)
+    title = unescape(text.partition("\n")[0].removeprefix(render.TITLE))
+    return HandoffFile(text, title, int(omitted or 0), int(seq or 0), digest, stated_digest == text_digest(body))
 
 
-def brief_in(text: str) -> tuple[Brief, list[str]]:
-    """The author's items and the claims' receipts, and the lines that belong to no section.
+def read_brief(text: str) -> tuple[Brief, list[str]]:
+    """Reads the author's items and receipts from a handoff's text, and lists the lines that are in no section.
 
     Verdicts, and what was said of another tree, are left behind.
     """
-    lines = _lines(text)
+    lines = _clean_lines(text)
     if len(lines) == 1:
         raise BadInputError("the handoff is all one line; save it with LF or CRLF line ends")
-    found: dict[str, list[str]] = {name: [] for name in (*_SECTIONS.values(), "stray")}
-    section = "stray"
-    for line in filter(None, lines):
-        if heading := _HEADING.match(line):
-            title = f"## {line[heading.end() :].lower()}"
-            section = next((name for known, name in _SECTIONS.items() if title.startswith(known.lower())), "stray")
-        elif section == "stray" and (goal := _GOAL.match(line)):
-            section, found["goal"] = "goal", [line[goal.end() :]]
-        elif not _FOOTER.match(line) and not (section == "stray" and _REMARK.match(line)):
-            items, marker = found[section], _MARKER.match(line)
-            if marker or not items or section == "stray":
-                items.append(line[marker.end() if marker else 0 :])
-            else:
-                items[-1] += f" {line}"
-    del found["ours"]
-    stray, goal, reasoning = found.pop("stray"), found.pop("goal"), found.pop("reasoning")
-    fields = {name: list(map(_claim if name == "claims" else unescaped, items)) for name, items in found.items()}
-    brief = brief_from({"goal": unescaped(" ".join(goal)), **fields})
-    return brief.model_copy(update={"reasoning": quoted(unescaped(" ".join(reasoning)))}), stray
+    sections = _items_by_section(lines)
+    fields: dict[str, Any] = {"goal": unescape(" ".join(sections["goal"]))}
+    for name in ("constraints", "nextActions", "rejected", "traps"):
+        fields[name] = list(map(unescape, sections[name]))
+    fields["claims"] = list(map(_claim_fields, sections["claims"]))
+    reasoning = quoted(unescape(" ".join(sections["reasoning"])))
+    return brief_from(fields).model_copy(update={"reasoning": reasoning}), sections["stray"]
 
 
 def write_file(root: Path, text: str) -> None:
+    """Replaces the handoff file in one step."""
     remove_drafts(root / HANDOFF_FILE, _ABANDONED_SECONDS)
     try:
         write_atomically(root / HANDOFF_FILE, text.encode(), 0o666)
@@ -116,7 +110,10 @@ def write_file(root: Path, text: str) -> None:
 
 
 def set_tracking(root: Path, track: bool) -> str:
-    """Through the repository's own list of exclusions, which is never committed. Returns what the user should know."""
+    """Lets git see the handoff file, or hides it, and returns anything that the user should know.
+
+    It edits the repository's own list of exclusions, which is never committed.
+    """
     common = common_git_folder(root)
     if common is None:
         return ""
@@ -125,8 +122,7 @@ def set_tracking(root: Path, track: bool) -> str:
     file = common / "info" / "exclude"
     with suppress(OSError):
         old = file.read_bytes() if os.path.lexists(file) else b""
-        ended = old + b"\n" * (old != b"" and not old.endswith(b"\n"))
-        new = old.replace(_EXCLUSION, b"") if track else old if _EXCLUSION in old else ended + _EXCLUSION
+        new = old.replace(_EXCLUSION, b"") if track else _with_exclusion(old)
         if new != old:
             file.parent.mkdir(exist_ok=True)
             write_atomically(file, new, 0o666)
@@ -136,14 +132,44 @@ def set_tracking(root: Path, track: bool) -> str:
     return "" if ignored or track else f"{file} could not be changed, so git sees the handoff"
 
 
-def _lines(text: str) -> list[str]:
+def _items_by_section(lines: list[str]) -> dict[str, list[str]]:
+    """A line without a list marker continues the item above it. What is under no known heading is "stray"."""
+    sections: dict[str, list[str]] = {name: [] for name in (*_SECTIONS.values(), "stray")}
+    section = "stray"
+    for line in filter(None, lines):
+        if heading := _HEADING.match(line):
+            title = f"## {line[heading.end() :].lower()}"
+            section = next((name for known, name in _SECTIONS.items() if title.startswith(known.lower())), "stray")
+        elif section == "stray" and (goal := _GOAL.match(line)):
+            section = "goal"
+            sections[section] = [line[goal.end() :]]
+        elif _FOOTER.match(line) or (section == "stray" and _REMARK.match(line)):
+            continue
+        elif marker := _MARKER.match(line):
+            sections[section].append(line[marker.end() :])
+        elif section == "stray" or not sections[section]:
+            sections[section].append(line)
+        else:
+            sections[section][-1] += f" {line}"
+    return sections
+
+
+def _with_exclusion(exclusions: bytes) -> bytes:
+    if _EXCLUSION in exclusions:
+        return exclusions
+    if exclusions and not exclusions.endswith(b"\n"):
+        exclusions += b"\n"
+    return exclusions + _EXCLUSION
+
+
+def _clean_lines(text: str) -> list[str]:
     """Without the colours and the unbreakable spaces that copying brings along."""
     return [line.strip() for line in without_escapes(text).replace("\xa0", " ").strip().split("\n")]
 
 
-def _claim(line: str) -> dict[str, Any]:
+def _claim_fields(line: str) -> dict[str, Any]:
     text, *rest = _RECEIPT.split(_VERDICT.sub("", line))
-    claim: dict[str, Any] = {"text": unescaped(text), "for": [], "against": []}
+    claim: dict[str, Any] = {"text": unescape(text), "for": [], "against": []}
     for side, receipt in zip(rest[::2], rest[1::2], strict=True):
-        claim[side].append(unescaped(receipt))
+        claim[side].append(unescape(receipt))
     return claim

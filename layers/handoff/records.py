@@ -22,8 +22,15 @@ class ChangedFile(BaseModel):
     """None where that was not checked."""
     error_line: int | None = None
 
+    @property
+    def is_broken(self) -> bool:
+        """Whether it has a syntax error or a merge conflict."""
+        return self.parses is False or self.status == "conflict"
+
 
 class Failure(BaseModel):
+    """A command that failed, with the end of its output."""
+
     command: str
     exit_code: int
     output: tuple[str, ...]
@@ -32,7 +39,7 @@ class Failure(BaseModel):
 
 
 class Situation(BaseModel):
-    """What the author would forget."""
+    """The state of the working tree, which a handoff adds because its author would forget to."""
 
     changes: tuple[ChangedFile, ...] = ()
     unlisted: int = 0
@@ -42,6 +49,8 @@ class Situation(BaseModel):
 
 
 class Statement(Record):
+    """What claims and traps have in common: a sentence, and where it was said."""
+
     text: str
     branch: str = ""
     commit: str = ""
@@ -49,10 +58,14 @@ class Statement(Record):
 
 
 class Trap(Statement):
+    """A warning of something that would catch the next agent out."""
+
     KIND = "trap"
 
 
 class Claim(Statement):
+    """Something that the author holds to be true, with receipts for and against it."""
+
     KIND = "claim"
 
     confidence: float | None = None
@@ -65,7 +78,10 @@ class Claim(Statement):
 
 
 class Evidence(Record):
-    """Appended, with a `Ruling`, when a claim is made and whenever a check finds something else."""
+    """The results of checking a claim's receipts.
+
+    It is appended, with a `Ruling`, when the claim is made and whenever a check finds something else.
+    """
 
     KIND = "evidence"
 
@@ -76,6 +92,8 @@ class Evidence(Record):
 
 
 class Ruling(Record):
+    """The verdict that a claim got from its evidence."""
+
     KIND = "verdict"
 
     claim: int
@@ -99,6 +117,8 @@ class Brief(BaseModel):
 
 
 class Handoff(Record):
+    """A written handoff, as the journal keeps it: untrimmed, with the digest of its file."""
+
     KIND = "handoff"
 
     title: str
@@ -115,10 +135,13 @@ class Handoff(Record):
 
 @dataclass(frozen=True)
 class JudgedClaim:
+    """A claim with its receipts' results and its verdict, as they are now."""
+
     claim: Claim
     results: tuple[ReceiptResult, ...]
     admission: Admission
     unparsed: bool
+    """It cites code that does not parse."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,17 @@
-"""Lays a handoff out as text, and fits it into its tokens by dropping whole items."""
+"""Lays a handoff out as Markdown items under headings. `trim.py` chooses which of them fit."""
 
-import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
-from ...vaults.errors import RefusedError
 from ..perimeter.safe_lines import quoted
-from ..receipts.runs import telling_lines
+from ..receipts.runs import error_lines
 from ..receipts.verdicts import DISPUTED, ReceiptResult
 from ..text.escapes import printable
 from ..text.phrases import clip_to_bytes, counted
-from ..text.tokens import count_tokens
-from .records import Brief, ChangedFile, HandoffMemories, JudgedClaim, Situation
+from .records import Brief, ChangedFile, Failure, HandoffMemories, JudgedClaim, Situation
 
 _VERDICT = r"\s*(?:verified|cited|unverified|contested|refuted)\s*"
 _FORGERIES = [
@@ -25,45 +23,34 @@ _ESCAPED = re.compile(
     rf"\\([\[［【])({_VERDICT})\\(?=[\]］】])|\\(?=# )|\\(?=\| *(?:for|against)(?: \(\w+\))?:)", re.IGNORECASE
 )
 
-MAX_TOKENS = 500
-TITLE, GOAL, DIGEST = "# Handoff: ", "Goal: ", " Digest "
-CONSTRAINTS, NEXT, CLAIMS, REJECTED, TRAPS = (
-    f"## {name}" for name in ("Constraints", "Next", "Claims", "Rejected", "Traps")
-)
-TREE, FAILURE = "## Tree", "## Last failing run"
-USER_SAID, AGENT_SAID = "User: ", "Agent: "
-REASONING, REMEMBERED = "## Last reasoning (unverified)", "## Remembered"
+TITLE = "# Handoff: "
+GOAL = "Goal: "
+DIGEST = " Digest "
+CONSTRAINTS = "## Constraints"
+NEXT = "## Next"
+TREE = "## Tree"
+FAILURE = "## Last failing run"
+CLAIMS = "## Claims"
+REJECTED = "## Rejected"
+TRAPS = "## Traps"
+REMEMBERED = "## Remembered"
+REASONING = "## Last reasoning (unverified)"
+USER_SAID = "User: "
+AGENT_SAID = "Agent: "
 
 _NONE_RECORDED = "None recorded."
-_SYMBOLS_NAMED, _OUTPUT_LINES, _LINE_BYTES = 4, 3, 160
-_FIRST_CORRECTIONS, _LONGEST_TOKEN_BYTES = 3, 128
-
-# How urgent the first item of each kind is, and how much less each further one. The lowest is kept first.
-_KEPT = 0.0
-_GOAL, _INVARIANT, _DISPUTED, _BROKEN, _FAILURE = 1.0, 2.0, 3.0, 4.0, 5.0
-_ACTIONS, _TRAPS, _REJECTED, _OUTPUT = (6.0, 2.0), (6.1, 2.0), (6.2, 2.0), (6.3, 3.0)
-_CHANGES, _REASONING, _CLAIMS, _MEMORIES = (6.4, 1.5), 6.5, (6.6, 2.0), (7.0, 2.0)
-_CORRECTIONS = (5.5, 0.5)
-
-
-def escaped(text: str) -> str:
-    """As it is shown."""
-    text = printable(" ".join(text.split()))
-    for pattern, replacement in _FORGERIES:
-        text = pattern.sub(replacement, text)
-    return text
-
-
-def unescaped(text: str) -> str:
-    return _ESCAPED.sub(lambda found: (found[1] or "") + (found[2] or ""), text)
-
-
-class OverfullError(RefusedError):
-    """What may never be cut does not fit."""
+_SYMBOLS_NAMED = 4
+_SYMBOL_BYTES = 80
+_URGENT_FILES = 4
+_OUTPUT_LINES = 3
+_OUTPUT_LINE_BYTES = 160
+_RECENT_CORRECTIONS = 3
 
 
 @dataclass(frozen=True)
 class HandoffContent:
+    """Everything that a handoff could show."""
+
     title: str
     brief: Brief
     judged: tuple[JudgedClaim, ...]
@@ -71,122 +58,113 @@ class HandoffContent:
     recalled: HandoffMemories
 
 
-class FittedText(NamedTuple):
-    text: str
-    tokens: int
-    omitted: int
+class ItemKind(Enum):
+    """What an item is, which decides how soon it is dropped. A correction is a rule that the user gave in a chat."""
+
+    REQUIRED = auto()
+    DRAFT_CONSTRAINT = auto()
+    DRAFT_FIRST_ACTION = auto()
+    GOAL = auto()
+    RECENT_CORRECTION = auto()
+    INVARIANT = auto()
+    DISPUTED_CLAIM = auto()
+    BROKEN_FILE = auto()
+    FAILED_COMMAND = auto()
+    OLDER_CORRECTION = auto()
+    LATER_ACTION = auto()
+    TRAP = auto()
+    REJECTED_APPROACH = auto()
+    OUTPUT_LINE = auto()
+    CHANGED_FILE = auto()
+    REASONING = auto()
+    CLAIM = auto()
+    MEMORY = auto()
 
 
-class _Item(NamedTuple):
+class Item(NamedTuple):
+    """One line of a handoff, which is shown whole or not at all."""
+
     heading: str
     line: str
-    rank: float
-    disputed: bool = False
+    kind: ItemKind
+    position: int = 0
+    """Its place among the items of its kind, 0 being the most important."""
 
 
-def digest_of(text: str) -> str:
-    """In digits, which cost the same few tokens whatever they are."""
-    return f"{int.from_bytes(hashlib.sha256(text.encode()).digest()) % 10**12:012}"
+def escape(text: str) -> str:
+    """Makes one printable line of an author's text, in which nothing can pass for a verdict, heading or receipt."""
+    text = printable(" ".join(text.split()))
+    for pattern, replacement in _FORGERIES:
+        text = pattern.sub(replacement, text)
+    return text
 
 
-def as_file(content: HandoffContent, record: int | None) -> FittedText:
-    fitted = _fit(
-        content, "Recheck first: ridgeline handoff resume", record, lambda text: f"{text}{DIGEST}{digest_of(text)}\n"
-    )
-    if fitted.tokens > MAX_TOKENS:
-        raise OverfullError(
-            f"with its constraints and first action alone the handoff has {fitted.tokens:,} tokens, and the limit is "
-            f"{MAX_TOKENS}; they are never cut, so shorten them. Nothing was written"
-        )
-    return fitted
+def unescape(text: str) -> str:
+    """Removes the backslashes that `escape` added."""
+    return _ESCAPED.sub(lambda found: (found[1] or "") + (found[2] or ""), text)
 
 
-def as_resumed(content: HandoffContent, remark: str, record: int | None) -> FittedText:
-    return _fit(content, remark, record, lambda text: f"{text}\n")
+def render_in_full(content: HandoffContent, remark: str) -> str:
+    """Lays out a whole handoff, with nothing dropped or shortened."""
+    return render_items(content.title, remark, list_items(content, in_full=True))
 
 
-def in_full(content: HandoffContent, remark: str) -> str:
-    return _text(content, remark, list(_items(content, whole=True)))
-
-
-def claim_line(judged: JudgedClaim) -> str:
-    return " | ".join([f"[{judged.admission.verdict}] {escaped(judged.claim.text)}", *map(_receipt, judged.results)])
-
-
-def _fit(content: HandoffContent, remark: str, record: int | None, finish: Callable[[str], str]) -> FittedText:
-    items = list(_items(content, whole=False))
-
-    def laid_out(kept: set[int]) -> FittedText:
-        left = [item for at, item in enumerate(items) if at not in kept]
-        disputed = sum(item.disputed for item in left)
-        footer = f"Omitted {len(left)}" + f" ({disputed} refuted or contested)" * bool(disputed) + "."
-        footer += f" Full record: ridgeline handoff show {record}." * bool(record)
-        text = finish(f"{_text(content, remark, [items[at] for at in sorted(kept)])}\n{footer}")
-        return FittedText(text, count_tokens(text), len(left))
-
-    if (whole := laid_out(set(range(len(items))))).tokens <= MAX_TOKENS:
-        return whole
-    kept = {at for at, item in enumerate(items) if item.rank == _KEPT}
-    best, closed = laid_out(kept), dict[str, float]()
-    for at in sorted(set(range(len(items))) - kept, key=lambda at: (items[at].rank, at)):
-        item = items[at]
-        if item.rank > closed.get(item.heading, item.rank):
-            continue
-        hopeless = len(item.line) > _LONGEST_TOKEN_BYTES * (MAX_TOKENS - best.tokens + 10)
-        if not hopeless and (tried := laid_out(kept | {at})).tokens <= MAX_TOKENS:
-            best = tried
-            kept.add(at)
-        elif item.disputed or item.rank == _FAILURE:  # what depends on it would mislead without it
-            closed[item.heading] = item.rank
-    return best
-
-
-def _text(content: HandoffContent, remark: str, items: list[_Item]) -> str:
-    lines, heading = [TITLE + escaped(content.title), remark], ""
+def render_items(title: str, remark: str, items: Iterable[Item]) -> str:
+    """Puts the items under the title and their headings."""
+    lines = [TITLE + escape(title), remark]
+    heading = ""
     for item in items:
         if item.heading != heading:
-            lines.append(heading := item.heading)
+            heading = item.heading
+            lines.append(heading)
         lines.append(item.line)
     return "\n".join(filter(None, lines))
 
 
-def _items(content: HandoffContent, *, whole: bool) -> Iterator[_Item]:
-    """In the order in which they are shown."""
+def list_items(content: HandoffContent, *, in_full: bool) -> Iterator[Item]:
+    """Yields a handoff's items in the order in which they are shown."""
     brief, situation = content.brief, content.situation
-    if goal := brief.goal or (
-        brief.automatic and situation.last_commit and f"unknown; last commit: {situation.last_commit}"
-    ):
-        yield _Item("", GOAL + escaped(goal), _GOAL)
-    yield from _constraints(brief, content.recalled)
-    for at, action in enumerate(brief.next_actions or _obvious_actions(situation)):
-        rank = _rank(_ACTIONS, at - 1) if at else _GOAL / 2 if brief.automatic else _KEPT
-        yield _Item(NEXT, f"{at + 1}. {escaped(action)}", rank)
-    yield from _changes(situation, whole)
-    yield from _failure(situation, whole)
-    ordered = sorted(content.judged, key=lambda each: each.admission.verdict not in DISPUTED)
-    first_other = sum(each.admission.verdict in DISPUTED for each in ordered)
-    for at, judged in enumerate(ordered):
-        disputed = at < first_other
-        yield _Item(
-            CLAIMS, f"- {claim_line(judged)}", _DISPUTED if disputed else _rank(_CLAIMS, at - first_other), disputed
-        )
-    yield from _bullets(REJECTED, brief.rejected, _REJECTED)
-    yield from _bullets(TRAPS, brief.traps, _TRAPS)
-    yield from _bullets(REMEMBERED, content.recalled.memories if brief.automatic else (), _MEMORIES)
-    yield from _bullets(REASONING, filter(None, [brief.reasoning]), (_REASONING, 0))
+    if brief.goal:
+        yield Item("", GOAL + escape(brief.goal), ItemKind.GOAL)
+    elif brief.automatic and situation.last_commit:
+        yield Item("", GOAL + escape(f"unknown; last commit: {situation.last_commit}"), ItemKind.GOAL)
+    yield from _constraint_items(brief, content.recalled)
+    yield from _action_items(brief, situation)
+    yield from _tree_items(situation, in_full)
+    if situation.failure:
+        yield from _failure_items(situation.failure, in_full)
+    yield from _claim_items(content.judged)
+    yield from _bullets(REJECTED, brief.rejected, ItemKind.REJECTED_APPROACH)
+    yield from _bullets(TRAPS, brief.traps, ItemKind.TRAP)
+    if brief.automatic:
+        yield from _bullets(REMEMBERED, content.recalled.memories, ItemKind.MEMORY)
+    if brief.reasoning:
+        yield from _bullets(REASONING, [brief.reasoning], ItemKind.REASONING)
 
 
-def _constraints(brief: Brief, recalled: HandoffMemories) -> Iterator[_Item]:
+def _bullets(heading: str, texts: Iterable[str], kind: ItemKind) -> Iterator[Item]:
+    for position, text in enumerate(texts):
+        yield Item(heading, f"- {escape(text)}", kind, position)
+
+
+def _constraint_items(brief: Brief, recalled: HandoffMemories) -> Iterator[Item]:
     """A draft is never refused, so there even an author's constraint can go, though after everything else."""
-    drafted = [each for each in brief.constraints if brief.automatic and each.startswith(USER_SAID)]
-    authored = [each for each in brief.constraints if each not in (*drafted, _NONE_RECORDED)]
-    yield from _bullets(CONSTRAINTS, authored, (_GOAL / 4 if brief.automatic else _KEPT, 0))
-    yield from _bullets(CONSTRAINTS, drafted[:_FIRST_CORRECTIONS], (_GOAL, 0))
-    yield from _bullets(CONSTRAINTS, drafted[_FIRST_CORRECTIONS:], _CORRECTIONS)
+    corrections = [each for each in brief.constraints if brief.automatic and each.startswith(USER_SAID)]
+    authored = [each for each in brief.constraints if each not in (*corrections, _NONE_RECORDED)]
     invariants = [each for each in dict.fromkeys(recalled.invariants) if each not in brief.constraints]
-    yield from _bullets(CONSTRAINTS, invariants, (_INVARIANT, 0))
-    if not (authored or drafted or invariants):
-        yield _Item(CONSTRAINTS, f"- {_NONE_RECORDED}", _KEPT)
+    yield from _bullets(CONSTRAINTS, authored, ItemKind.DRAFT_CONSTRAINT if brief.automatic else ItemKind.REQUIRED)
+    yield from _bullets(CONSTRAINTS, corrections[:_RECENT_CORRECTIONS], ItemKind.RECENT_CORRECTION)
+    yield from _bullets(CONSTRAINTS, corrections[_RECENT_CORRECTIONS:], ItemKind.OLDER_CORRECTION)
+    yield from _bullets(CONSTRAINTS, invariants, ItemKind.INVARIANT)
+    if not (authored or corrections or invariants):
+        yield Item(CONSTRAINTS, f"- {_NONE_RECORDED}", ItemKind.REQUIRED)
+
+
+def _action_items(brief: Brief, situation: Situation) -> Iterator[Item]:
+    first, *later = brief.next_actions or _obvious_actions(situation)
+    yield Item(NEXT, f"1. {escape(first)}", ItemKind.DRAFT_FIRST_ACTION if brief.automatic else ItemKind.REQUIRED)
+    for position, action in enumerate(later):
+        yield Item(NEXT, f"{position + 2}. {escape(action)}", ItemKind.LATER_ACTION, position)
 
 
 def _obvious_actions(situation: Situation) -> list[str]:
@@ -199,49 +177,69 @@ def _obvious_actions(situation: Situation) -> list[str]:
     return actions or ["Ask the user what to do next."]
 
 
-def _changes(situation: Situation, whole: bool) -> Iterator[_Item]:
-    verdicts = [change.parses for change in situation.changes if change.parses is not None]
-    everything_checked = len(verdicts) == len(situation.changes) and not situation.unlisted
-    summary = (
-        "" if not verdicts or not all(verdicts) else "; all parse" if everything_checked else "; listed code parses"
-    )
-    heading = f"{TREE} ({counted(len(situation.changes) + situation.unlisted, 'uncommitted file')}{summary})"
-    for at, change in enumerate(situation.changes):
-        urgent = change.parses is False or change.status == "conflict"
-        rank = _BROKEN if urgent and at < _SYMBOLS_NAMED else _rank(_CHANGES, at)
-        yield _Item(heading, f"- {escaped(_change(change, whole))}", rank)
+def _tree_items(situation: Situation, in_full: bool) -> Iterator[Item]:
+    total = counted(len(situation.changes) + situation.unlisted, "uncommitted file")
+    heading = f"{TREE} ({total}{_parse_summary(situation)})"
+    for position, change in enumerate(situation.changes):
+        kind = ItemKind.BROKEN_FILE if change.is_broken and position < _URGENT_FILES else ItemKind.CHANGED_FILE
+        yield Item(heading, f"- {escape(_describe_change(change, in_full))}", kind, position)
     if situation.unlisted:
-        yield _Item(heading, f"- {situation.unlisted:,} not listed", _rank(_CHANGES, len(situation.changes)))
+        yield Item(heading, f"- {situation.unlisted:,} not listed", ItemKind.CHANGED_FILE, len(situation.changes))
 
 
-def _change(change: ChangedFile, whole: bool) -> str:
-    words = [change.path, change.status * (change.status != "changed")]
-    words += [f"+{change.added}" * bool(change.added), f"-{change.removed}" * bool(change.removed)]
+def _parse_summary(situation: Situation) -> str:
+    results = [change.parses for change in situation.changes if change.parses is not None]
+    if not results or not all(results):
+        return ""
+    everything_checked = len(results) == len(situation.changes) and not situation.unlisted
+    return "; all parse" if everything_checked else "; listed code parses"
+
+
+def _describe_change(change: ChangedFile, in_full: bool) -> str:
+    line = change.path
+    if change.status != "changed":
+        line += f" {change.status}"
+    if change.added:
+        line += f" +{change.added}"
+    if change.removed:
+        line += f" -{change.removed}"
     if change.parses is False:
-        words.append(f"DOES NOT PARSE (line {change.error_line})")
-    named = change.symbols if whole else [clip_to_bytes(name, 80) for name in change.symbols[:_SYMBOLS_NAMED]]
-    more = len(change.symbols) - len(named)
-    return " ".join(filter(None, words)) + f": {', '.join(named)}" * bool(named) + f" and {more} more" * bool(more)
+        line += f" DOES NOT PARSE (line {change.error_line})"
+    names = change.symbols
+    if not in_full:
+        names = [clip_to_bytes(name, _SYMBOL_BYTES) for name in names[:_SYMBOLS_NAMED]]
+    if names:
+        line += f": {', '.join(names)}"
+    if len(names) < len(change.symbols):
+        line += f" and {len(change.symbols) - len(names)} more"
+    return line
 
 
-def _failure(situation: Situation, whole: bool) -> Iterator[_Item]:
-    if (failure := situation.failure) is None:
-        return
+def _failure_items(failure: Failure, in_full: bool) -> Iterator[Item]:
     heading = f"{FAILURE}: exit {failure.exit_code}, {failure.when}"
-    yield _Item(heading, f"$ {escaped(failure.command)}", _FAILURE)
-    lines = failure.output if whole else telling_lines(failure.output, _OUTPUT_LINES)
-    for at, line in enumerate(lines):
-        shown = quoted(line) if whole else clip_to_bytes(quoted(line), _LINE_BYTES)
-        yield _Item(heading, f"> {escaped(shown)}", _rank(_OUTPUT, len(lines) - 1 - at))
+    yield Item(heading, f"$ {escape(failure.command)}", ItemKind.FAILED_COMMAND)
+    lines = failure.output if in_full else error_lines(failure.output, _OUTPUT_LINES)
+    for index, line in enumerate(lines):
+        text = quoted(line) if in_full else clip_to_bytes(quoted(line), _OUTPUT_LINE_BYTES)
+        from_the_end = len(lines) - 1 - index
+        yield Item(heading, f"> {escape(text)}", ItemKind.OUTPUT_LINE, from_the_end)
 
 
-def _bullets(heading: str, texts: Iterable[str], urgency: tuple[float, float]) -> Iterator[_Item]:
-    return (_Item(heading, f"- {escaped(text)}", _rank(urgency, at)) for at, text in enumerate(texts))
+def _claim_items(claims: tuple[JudgedClaim, ...]) -> Iterator[Item]:
+    """The refuted and contested ones come first."""
+    for claim in claims:
+        if claim.admission.verdict in DISPUTED:
+            yield Item(CLAIMS, _claim_line(claim), ItemKind.DISPUTED_CLAIM)
+    undisputed = [claim for claim in claims if claim.admission.verdict not in DISPUTED]
+    for position, claim in enumerate(undisputed):
+        yield Item(CLAIMS, _claim_line(claim), ItemKind.CLAIM, position)
 
 
-def _rank(urgency: tuple[float, float], at: int) -> float:
-    return urgency[0] + urgency[1] * at
+def _claim_line(judged: JudgedClaim) -> str:
+    statement = f"- [{judged.admission.verdict}] {escape(judged.claim.text)}"
+    return " | ".join([statement, *map(_describe_receipt, judged.results)])
 
 
-def _receipt(result: ReceiptResult) -> str:
-    return f"{result.side}{'' if result.state == 'holds' else f' ({result.state})'}: {escaped(result.receipt)}"
+def _describe_receipt(result: ReceiptResult) -> str:
+    state = "" if result.state == "holds" else f" ({result.state})"
+    return f"{result.side}{state}: {escape(result.receipt)}"

@@ -1,5 +1,7 @@
 """What the handoff commands answer."""
 
+from collections.abc import Iterable
+
 from pydantic import BaseModel
 
 from ..receipts.verdicts import DISPUTED, Side, State, Verdict
@@ -8,10 +10,15 @@ from ..text.escapes import one_line
 from ..text.phrases import counted
 from ..worktree import HANDOFF_FILE
 from .records import JudgedClaim
-from .render import escaped
+from .render import escape
+
+EXCERPT_BYTES = 80
+"""How much of an author's line a note or a listing quotes."""
 
 
 class ReceiptReport(BaseModel):
+    """One receipt of a claim, and whether it holds."""
+
     side: Side
     receipt: str
     state: State
@@ -19,6 +26,8 @@ class ReceiptReport(BaseModel):
 
 
 class ClaimReport(BaseModel):
+    """A claim with its verdict, its truth (t), indeterminacy (i) and falsity (f), and its receipts."""
+
     text: str
     t: float
     i: float
@@ -26,19 +35,27 @@ class ClaimReport(BaseModel):
     verdict: Verdict
     receipts: list[ReceiptReport]
 
-    @classmethod
-    def of(cls, judged: JudgedClaim) -> "ClaimReport":
-        receipts = [ReceiptReport(**result._asdict()) for result in judged.results]
-        return cls(text=judged.claim.text, receipts=receipts, **judged.admission._asdict())
-
     def lines(self) -> list[str]:
-        return [f"[{self.verdict}] {escaped(self.text)}"] + [
-            f"  {each.side}: {escaped(each.receipt)} {each.state}" + f" ({escaped(each.reason)})" * bool(each.reason)
-            for each in self.receipts
-        ]
+        """The verdict and the claim, then a line for each receipt."""
+        lines = [f"[{self.verdict}] {escape(self.text)}"]
+        for each in self.receipts:
+            reason = f" ({escape(each.reason)})" if each.reason else ""
+            lines.append(f"  {each.side}: {escape(each.receipt)} {each.state}{reason}")
+        return lines
+
+
+def claim_reports(claims: Iterable[JudgedClaim]) -> list[ClaimReport]:
+    """Puts judged claims into the form that replies have."""
+    reports = []
+    for judged in claims:
+        receipts = [ReceiptReport(**result._asdict()) for result in judged.results]
+        reports.append(ClaimReport(text=judged.claim.text, receipts=receipts, **judged.admission._asdict()))
+    return reports
 
 
 class HandoffReply(Reply):
+    """What every reply about one handoff has."""
+
     id: int | None = None
     """Its entry in the journal, if it has one here."""
     tokens: int
@@ -46,53 +63,70 @@ class HandoffReply(Reply):
     claims: list[ClaimReport]
     notes: list[str]
 
-    def _under(self, first: str) -> str:
+    def _with_claims_and_notes(self, summary: str) -> str:
         claims = [line for claim in self.claims for line in claim.lines()]
-        return "\n".join([first, *claims, *note_lines(list(map(one_line, self.notes)))])
+        return "\n".join([summary, *claims, *note_lines(list(map(one_line, self.notes)))])
 
 
 class HandoffWritten(HandoffReply):
+    """The reply to `handoff write`."""
+
     path: str = HANDOFF_FILE
 
     def as_text(self) -> str:
-        record = f"; `ridgeline handoff show {self.id}` has it all" * bool(self.id and self.omitted)
-        return self._under(f"wrote {self.path}: {self.tokens} tokens, {counted(self.omitted, 'item')} omitted{record}")
+        """The file's size and what was dropped, then the claims."""
+        summary = f"wrote {self.path}: {self.tokens} tokens, {counted(self.omitted, 'item')} omitted"
+        if self.id and self.omitted:
+            summary += f"; `ridgeline handoff show {self.id}` has it all"
+        return self._with_claims_and_notes(summary)
 
 
 class HandoffChecked(HandoffReply):
+    """The reply to `handoff check`."""
+
     intact: bool
     damage: str | None = None
     """What is wrong with the journal. A check that cannot run in full fails."""
 
     def as_text(self) -> str:
+        """Whether the file is intact, then the claims."""
         disputed = sum(claim.verdict in DISPUTED for claim in self.claims)
         state = "matches its digest" if self.intact else "does not match its digest"
-        return self._under(
+        return self._with_claims_and_notes(
             f"{HANDOFF_FILE} {state}; {counted(len(self.claims), 'claim')}, {disputed} refuted or contested"
         )
 
     def exit_code(self) -> int:
+        """1 if the file was edited, the journal is damaged, or a claim is refuted or contested."""
         return int(not self.intact or bool(self.damage) or any(claim.verdict in DISPUTED for claim in self.claims))
 
 
 class HandoffResumed(HandoffReply):
+    """The reply to `handoff resume` and `handoff show`."""
+
     text: str
     command: list[str] | None = None
     """What starts the next agent, once a person has allowed it. The caller runs it."""
 
     def as_text(self) -> str:
+        """The handoff, then any notes."""
         return "\n".join([self.text.rstrip("\n"), *note_lines(list(map(one_line, self.notes)))])
 
 
 class HandoffSummary(BaseModel):
+    """One handoff in a listing."""
+
     id: int
     title: str
     goal: str
 
 
 class HandoffList(Reply):
+    """The reply to `handoff list`."""
+
     handoffs: list[HandoffSummary]
 
     def as_text(self) -> str:
-        lines = [f"{each.id}  {escaped(each.title)}  {escaped(each.goal)}".rstrip() for each in self.handoffs]
+        """One line for each handoff."""
+        lines = [f"{each.id}  {escape(each.title)}  {escape(each.goal)}".rstrip() for each in self.handoffs]
         return "\n".join(lines) or "no handoff has been written here; `ridgeline handoff write --auto` drafts one"

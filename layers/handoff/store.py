@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...vaults.journal.store import Entry, Journal
-from ..receipts.verdicts import Verdict
+from ..receipts.verdicts import ReceiptResult, Verdict
 from ..worktree import GitPosition
 from .file import HandoffFile
 from .records import Brief, Claim, Evidence, Handoff, JudgedClaim, Ruling, Trap
 
-_SEARCHED = 50
+_RECENT_HANDOFFS = 50
 _REPEAT_SECONDS = 120
 
 
 class StatementHistory(NamedTuple):
-    """A claim or a trap. Each appears once, however many handoffs carry it."""
+    """A claim or a trap, and how it was judged over time. Each has one, however many handoffs carry it."""
 
     entry: Entry[Claim] | Entry[Trap]
     """Its actor and time; and in its record the text, branch, commit, conversation and a claim's confidence."""
@@ -29,11 +29,13 @@ class StatementHistory(NamedTuple):
 def store_claims(
     journal: Journal, judged: Iterable[JudgedClaim], position: GitPosition, actor: str, conversation: str | None
 ) -> tuple[int, ...]:
+    """Appends the new claims and any new verdicts, and returns the entry number of every claim."""
     origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
     seqs = []
     for each in judged:
-        seqs.append(each.claim.seq or journal.append(each.claim.model_copy(update=origin), actor).seq)
-        _store_ruling(journal, seqs[-1], each, actor)
+        seq = each.claim.seq or journal.append(each.claim.model_copy(update=origin), actor).seq
+        _store_ruling(journal, seq, each, actor)
+        seqs.append(seq)
     return tuple(seqs)
 
 
@@ -45,21 +47,23 @@ def store_traps(
     conversation: str | None,
     carried: Iterable[int],
 ) -> tuple[int, ...]:
+    """Appends the traps that are not among the `carried` entries, and returns the entry number of every trap."""
     known = {entry.record.text: seq for seq in carried if (entry := journal.get(Trap, seq))}
     origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
     return tuple(known.get(text) or journal.append(Trap(text=text, **origin), actor).seq for text in texts)
 
 
 def store_rulings(journal: Journal, judged: Iterable[JudgedClaim], actor: str) -> None:
-    """Only what differs from the last time, so that checking again adds nothing."""
-    if changed := [each for each in judged if each.claim.seq and _is_news(journal, each.claim.seq, each)]:
+    """Appends the verdicts whose evidence has changed, so that checking again adds nothing."""
+    changed = [each for each in judged if each.claim.seq and _evidence_changed(journal, each.claim.seq, each)]
+    if changed:
         with journal.transaction(wait=2):
             for each in changed:
                 _store_ruling(journal, each.claim.seq, each, actor)
 
 
-def brief_of(journal: Journal, handoff: Handoff) -> Brief:
-    """With its claims and traps, less any that were erased."""
+def load_brief(journal: Journal, handoff: Handoff) -> Brief:
+    """Gives a stored handoff's brief with its claims and traps, less any that were erased."""
     claims = (journal.get(Claim, seq) for seq in handoff.claims)
     traps = (journal.get(Trap, seq) for seq in handoff.traps)
     return handoff.brief.model_copy(
@@ -70,30 +74,32 @@ def brief_of(journal: Journal, handoff: Handoff) -> Brief:
     )
 
 
-def record_of(journal: Journal, shown: HandoffFile, place: str) -> Entry[Handoff] | None:
-    """The handoff that a file was written from, even if it has been edited. None in another clone."""
-    if shown.intact and not shown.record:  # the journal could not be written; an earlier record may have its title
+def find_entry(journal: Journal, file: HandoffFile, place: str) -> Entry[Handoff] | None:
+    """Finds the entry that a file was written from, even if the file has been edited. None in another clone."""
+    if file.intact and not file.seq:  # the journal could not be written; an earlier record may have its title
         return None
-    named = journal.get(Handoff, shown.record)
-    if named and (named.record.digest == shown.digest or named.record.title == shown.title):
+    named = journal.get(Handoff, file.seq)
+    if named and (named.record.digest == file.digest or named.record.title == file.title):
         return named
-    recent = journal.read(Handoff, key=place, last=_SEARCHED)
-    return next((entry for entry in reversed(recent) if entry.record.title == shown.title), None)
+    recent = journal.read(Handoff, key=place, last=_RECENT_HANDOFFS)
+    return next((entry for entry in reversed(recent) if entry.record.title == file.title), None)
 
 
-def just_written(journal: Journal, brief: Brief, position: GitPosition, tree: str, actor: str) -> Entry[Handoff] | None:
-    """The latest handoff, if this one repeats it at once, as a caller does whose daemon died before it replied."""
+def find_repeat(journal: Journal, brief: Brief, position: GitPosition, tree: str, actor: str) -> Entry[Handoff] | None:
+    """Finds the latest handoff if this one repeats it at once, as from a caller whose daemon died before it replied."""
     for entry in journal.read(Handoff, key=position.place, last=1):
         alike = (entry.actor, entry.record.branch, entry.record.commit) == (actor, position.branch, position.commit)
         if alike and entry.record.tree == tree and abs(journal.clock() - entry.time) < _REPEAT_SECONDS:
-            unsaid = {"claims": {"__all__": {"branch", "commit", "conversation"}}}
-            if brief_of(journal, entry.record).model_dump(exclude=unsaid) == brief.model_dump(exclude=unsaid):
+            origin_fields = {"claims": {"__all__": {"branch", "commit", "conversation"}}}
+            if load_brief(journal, entry.record).model_dump(exclude=origin_fields) == brief.model_dump(
+                exclude=origin_fields
+            ):
                 return entry
     return None
 
 
 def statement_histories(journal: Journal, since: int = 0) -> list[StatementHistory]:
-    """Every claim and trap after entry `since`, oldest first."""
+    """Lists every claim and trap after entry `since`, oldest first."""
     first: dict[int, Verdict] = {}
     latest: dict[int, Verdict] = {}
     unparsed: dict[int, bool] = {}
@@ -109,12 +115,16 @@ def statement_histories(journal: Journal, since: int = 0) -> list[StatementHisto
     ]
 
 
-def _is_news(journal: Journal, seq: int, judged: JudgedClaim) -> bool:
+def _evidence_changed(journal: Journal, seq: int, judged: JudgedClaim) -> bool:
     last = journal.read(Evidence, key=str(seq), last=1)
-    return not last or [each[:3] for each in last[0].record.results] != [each[:3] for each in judged.results]
+    return not last or _without_reasons(last[0].record.results) != _without_reasons(judged.results)
+
+
+def _without_reasons(results: Iterable[ReceiptResult]) -> list[ReceiptResult]:
+    return [result._replace(reason="") for result in results]
 
 
 def _store_ruling(journal: Journal, seq: int, judged: JudgedClaim, actor: str) -> None:
-    if _is_news(journal, seq, judged):
+    if _evidence_changed(journal, seq, judged):
         journal.append(Evidence(claim=seq, results=judged.results, unparsed=judged.unparsed), actor, key=str(seq))
         journal.append(Ruling(claim=seq, admission=judged.admission), actor, key=str(seq))

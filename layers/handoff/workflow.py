@@ -13,16 +13,16 @@ from ...vaults.journal.store import Entry
 from ..perimeter.safe_lines import cleaned, quoted
 from ..receipts.check import ReceiptChecker
 from ..text.phrases import clip_to_bytes
-from ..tiers import Tier
 from ..transcripts.conversation import read_conversation
 from ..worktree import HANDOFF_FILE, position_of, worktree_key
 from . import store
-from .claims import judge, situation_of
-from .drafts import Draft, carried_on, drafted_from, load_draft, save_draft
-from .file import HandoffFile, brief_in, is_handoff_file, read_file
+from .claims import current_situation, judge
+from .drafts import Draft, carry_on, draft_brief_from, load_draft, save_draft
+from .file import HandoffFile, is_handoff_file, read_brief, read_file
 from .records import Brief, Handoff, HandoffMemories, JudgedClaim
-from .render import HandoffContent, as_resumed
-from .replies import ClaimReport, HandoffResumed
+from .render import HandoffContent
+from .replies import HandoffResumed, claim_reports
+from .trim import trim_for_resume
 
 _NAME_BYTES = 48
 _TITLE_BYTES = 4 * _NAME_BYTES
@@ -75,7 +75,7 @@ class HandoffWorkflow:
             self.file_error = str(error)
         if self.file:
             with suppress(RefusedError, OSError):
-                self.entry = store.record_of(self.journal, self.file, self.position.place)
+                self.entry = store.find_entry(self.journal, self.file, self.position.place)
 
     @property
     def intact(self) -> bool:
@@ -90,7 +90,7 @@ class HandoffWorkflow:
         recorded = None
         if self.entry:
             with suppress(RefusedError, OSError):
-                recorded = store.brief_of(self.journal, self.entry.record)
+                recorded = store.load_brief(self.journal, self.entry.record)
         self.journal_damage = self.journal.damage()
         if self.journal_damage:
             self.notes.append(self.journal_damage)
@@ -105,7 +105,7 @@ class HandoffWorkflow:
         if not is_handoff_file(self.file.text):
             raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
         self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
-        brief, _ = brief_in(self.file.text)
+        brief, _ = read_brief(self.file.text)
         constraints = tuple(map(quoted, brief.constraints))
         next_actions = tuple(map(quoted, brief.next_actions))
         return brief.model_copy(update={"constraints": constraints, "next_actions": next_actions})
@@ -129,7 +129,7 @@ class HandoffWorkflow:
 
     def gather_content(self, title: str, brief: Brief) -> HandoffContent:
         """Adds to a brief its claims' verdicts, the state of the tree and the memories, all as they are now."""
-        situation = situation_of(self.checker, self.position, brief)
+        situation = current_situation(self.checker, self.position, brief)
         return HandoffContent(title, brief, judge(self.checker, brief.claims), situation, self.memories_for(brief))
 
     def record_rulings(self, claims: Iterable[JudgedClaim], actor: str) -> None:
@@ -175,11 +175,11 @@ class HandoffWorkflow:
         except RidgelineError:
             return draft_brief
         self.notes.append(f"it carries on from the last handoff; to start afresh, delete {HANDOFF_FILE} first")
-        return carried_on(draft_brief, draft.time if draft else 0, earlier, entry.time if entry else 0)
+        return carry_on(draft_brief, draft.time if draft else 0, earlier, entry.time if entry else 0)
 
     def _may_carry_on(self) -> bool:
         """Not from another branch's handoff, an edited one from elsewhere, or a private one into a public one."""
-        public = self.checker.visible.ceiling is Tier.PUBLIC
+        public = self.checker.visible.public
         if self.entry is None:
             return self.intact and not public
         handoff = self.entry.record
@@ -193,8 +193,8 @@ class HandoffWorkflow:
         return "Rechecked now; the files have changed since."
 
     def _resumed_reply(self, content: HandoffContent, remark: str, seq: int | None) -> HandoffResumed:
-        text, tokens, omitted = as_resumed(content, remark, seq)
-        claims = list(map(ClaimReport.of, content.judged))
+        text, tokens, omitted = trim_for_resume(content, remark, seq)
+        claims = claim_reports(content.judged)
         return HandoffResumed(id=seq, tokens=tokens, omitted=omitted, claims=claims, notes=self.notes, text=text)
 
 
@@ -206,7 +206,7 @@ def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> 
     with suppress(RidgelineError, OSError):
         history = read_conversation(transcript)
         if history.goal:
-            brief = drafted_from(history, project.make_checker().visible)
+            brief = draft_brief_from(history, project.make_checker().visible)
             draft = Draft(brief=brief, client=history.client, time=history.modified)
             save_draft(make_folder(project.state_home, project.root), worktree_key(project.root), conversation, draft)
             return True

@@ -15,8 +15,9 @@ from ..parsing.outline import Symbol
 from ..perimeter.redaction import MARK
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
-from ..worktree import fingerprint, worktree_key
+from ..worktree import worktree_key
 from .commands import read_command
+from .fingerprint import fingerprint
 from .runs import latest_run, recent_runs
 from .verdicts import WEIGHTS, ReceiptResult, Side, State
 
@@ -29,12 +30,14 @@ _QUOTES = "\"'`“”‘’ "
 _PLACE_IN_FILE = re.compile(r"[:#][^/\\]{0,200}\Z")
 _LINES_FIRST = re.compile(r"^L?\d+(?:-L?\d+)?:")
 _SIGNATURE = re.compile(r"^(?:def|class|fn|func|function) |\(.*")
-_ABOUT_FILES = ("file", *_SEPARATORS)
+_FILE_KINDS = ("file", *_SEPARATORS)
 
 Finding = tuple[State, str]
 
 
 class Receipt(NamedTuple):
+    """A receipt, split into its parts."""
+
     kind: str
     """Empty if it is malformed."""
     subject: str
@@ -48,16 +51,20 @@ class Receipt(NamedTuple):
 
 
 def parse(written: str) -> Receipt:
+    """Splits a receipt such as `symbol:PATH#NAME` into its parts."""
     kind, _, rest = (part.strip() for part in written.partition(":"))
     kind = kind.lower()
-    subject, _, detail = map(str.strip, rest.partition(_SEPARATORS[kind]) if kind in _SEPARATORS else (rest, "", ""))
-    if kind not in WEIGHTS or not subject or (kind in _SEPARATORS and not detail and subject != WITHHELD):
+    subject, detail = rest, ""
+    if kind in _SEPARATORS:
+        subject, _, detail = map(str.strip, rest.partition(_SEPARATORS[kind]))
+    lacks_detail = kind in _SEPARATORS and not detail and subject != WITHHELD
+    if kind not in WEIGHTS or not subject or lacks_detail:
         return Receipt("", written.strip())
     return Receipt(kind, subject, detail)
 
 
 class ReceiptChecker:
-    """Serves one request, so that all its receipts are judged against the same tree."""
+    """Checks receipts for one request, so that all are judged against the same tree."""
 
     def __init__(self, visible: VisibleFiles, journal: Journal) -> None:
         self.visible = visible
@@ -67,63 +74,77 @@ class ReceiptChecker:
 
     @functools.cached_property
     def tree(self) -> str:
+        """The fingerprint of the files, taken once. Empty if there is none."""
         return fingerprint(self.visible.root, self.visible.is_closed)
 
     def prepare(self, receipts: Iterable[str]) -> None:
-        """git takes the tree's fingerprint while the cited files are parsed."""
+        """Does the slow work for many receipts at once: git takes the fingerprint while the cited files are parsed."""
         parsed = list(map(parse, receipts))
         with ThreadPoolExecutor(1) as pool:
             if any(receipt.kind in ("run", "fails") for receipt in parsed):
                 pool.submit(lambda: self.tree)  # if it fails here, it fails again where it is needed
             self.visible.prepare(filter(None, map(self._path, parsed)))
 
-    def shown(self, written: str) -> str:
-        """The receipt as it may be stored and shown: nothing of one that points at a private file."""
+    def normalize(self, written: str) -> str:
+        """Spells a receipt as it may be stored and shown, withholding one that points at a private file."""
         receipt = parse(written)
-        if receipt.kind not in _ABOUT_FILES:
+        if receipt.kind not in _FILE_KINDS:
             private = receipt.kind == "" and self.visible.names_private(receipt.subject)
             return WITHHELD if private else str(receipt)
-        path, meant = self._path(receipt), self._path(_undecorated(receipt))
-        if path is None or meant is None or "hidden" in (self.visible.look(path).state, self.visible.look(meant).state):
+        path, intended = self._path(receipt), self._path(_without_decoration(receipt))
+        if (
+            path is None
+            or intended is None
+            or "hidden" in (self.visible.look(path).state, self.visible.look(intended).state)
+        ):
             return f"{receipt.kind}:{WITHHELD}"
         return str(receipt._replace(subject=path))
 
     def pins(self, receipts: Iterable[str]) -> dict[str, str]:
-        """A digest of each cited symbol's body, by which a later check sees that it changed."""
-        cited = {written: parse(written) for written in receipts}
-        documents = {written: self._document(each) for written, each in cited.items() if each.kind == "symbol"}
-        pins = {written: _pin(document, cited[written].detail) for written, document in documents.items() if document}
-        return {written: pin for written, pin in pins.items() if pin}
+        """Digests each cited symbol's body, so that a later check sees whether it changed."""
+        pins = {}
+        for written in receipts:
+            receipt = parse(written)
+            document = self._document(receipt) if receipt.kind == "symbol" else None
+            if document and (digest := _body_digest(document, receipt.detail)):
+                pins[written] = digest
+        return pins
 
     def cites_unparsed(self, receipts: Iterable[str]) -> bool:
+        """Whether any of the receipts cites a file with a syntax error."""
         documents = (self._document(parse(written)) for written in receipts)
         return any(document and document.outline.error_line is not None for document in documents)
 
     def check(self, side: Side, written: str, pins: Mapping[str, str] | None = None) -> ReceiptResult:
-        shown = self.shown(written)
-        receipt = parse(shown)
+        """Finds out whether one receipt holds. `pins` has the digests from when its claim was made."""
+        normalized = self.normalize(written)
+        receipt = parse(normalized)
         if receipt.kind in ("run", "fails", "commit"):
             if receipt not in self._findings:
                 self._findings[receipt] = (
-                    self._commit(receipt.subject) if receipt.kind == "commit" else self._run(receipt)
+                    self._check_commit(receipt.subject) if receipt.kind == "commit" else self._check_run(receipt)
                 )
             state, reason = self._findings[receipt]
         elif receipt.kind:
-            state, reason = self._in_file(receipt, (pins or {}).get(written))
-            if state == "fails" and self._in_file(meant := _undecorated(receipt), None)[0] != "fails":
-                state, reason = "unknown", f"malformed; write {meant}"
+            state, reason = self._check_in_file(receipt, (pins or {}).get(written))
+            if state == "fails":
+                intended = _without_decoration(receipt)
+                intended_state, _ = self._check_in_file(intended, None)
+                if intended_state != "fails":
+                    state, reason = "unknown", f"malformed; write {intended}"
         else:
             state, reason = "unknown", f"malformed; write {FORMS}"
-        return ReceiptResult(side, shown, state, reason)
+        return ReceiptResult(side, normalized, state, reason)
 
     def _path(self, receipt: Receipt) -> str | None:
-        cites_path = receipt.kind in _ABOUT_FILES and receipt.subject != WITHHELD
+        cites_path = receipt.kind in _FILE_KINDS and receipt.subject != WITHHELD
         return self.visible.relative(receipt.subject) if cites_path else None
 
     def _document(self, receipt: Receipt) -> Document | None:
-        return self.visible.look(path).document if (path := self._path(receipt)) else None
+        path = self._path(receipt)
+        return self.visible.look(path).document if path else None
 
-    def _run(self, receipt: Receipt) -> Finding:
+    def _check_run(self, receipt: Receipt) -> Finding:
         command = read_command(_WRAPPER.sub("", receipt.subject, count=1))
         if command is None:
             return "unknown", "not a single command; record the whole line as `sh -c 'LINE'`"
@@ -136,7 +157,8 @@ class ReceiptChecker:
             return "unknown", str(error)
         if entry:
             code = entry.record.exit_code
-            return "holds" if (code == 0) == (receipt.kind == "run") else "fails", f"it exited {code}"
+            as_claimed = code == 0 if receipt.kind == "run" else code != 0
+            return ("holds" if as_claimed else "fails"), f"it exited {code}"
         for run in others:
             if run.command == command.spelling:
                 why = "the tree changed since it ran" if run.tree else "the tree changed while it ran"
@@ -145,34 +167,34 @@ class ReceiptChecker:
         hint = next((f"there is one of: {each}" for each in similar), "record one with `ridgeline run`")
         return "unknown", f"no record on this tree; {hint}"
 
-    def _commit(self, name: str) -> Finding:
+    def _check_commit(self, name: str) -> Finding:
         if not re.fullmatch(r"[0-9a-fA-F]{4,64}", name):
             return "unknown", "malformed; give a commit's hash"
         if run_git(self.visible.root, "merge-base", "--is-ancestor", name, "HEAD") is None:
             return "unknown", "not an ancestor of HEAD"
         return "holds", ""
 
-    def _in_file(self, receipt: Receipt, pin: str | None) -> Finding:
+    def _check_in_file(self, receipt: Receipt, pin: str | None) -> Finding:
         path = self._path(receipt)
-        seen = self.visible.look(path) if path else None
-        if seen is None or seen.state == "hidden":
+        view = self.visible.look(path) if path else None
+        if view is None or view.state == "hidden":
             return "unknown", _HIDDEN
-        if seen.state == "missing":
+        if view.state == "missing":
             return "fails", "no such file"
         if receipt.kind == "file":
             return "holds", ""
-        if seen.document is None:
+        if view.document is None:
             return "unknown", "not a text file that is read"
         if receipt.kind == "symbol":
-            return _symbol(seen.document, receipt.detail, pin)
+            return _check_symbol(view.document, receipt.detail, pin)
         if MARK in receipt.detail:
             return "unknown", "its words hold a secret"
-        found = " ".join(receipt.detail.split()) in " ".join(seen.document.text.split())
+        found = " ".join(receipt.detail.split()) in " ".join(view.document.text.split())
         return ("holds", "") if found else ("fails", "the words are not in the file")
 
 
-def _undecorated(receipt: Receipt) -> Receipt:
-    """Without quotes, line numbers or a signature. A slip of form must neither refute a claim nor clear one."""
+def _without_decoration(receipt: Receipt) -> Receipt:
+    """Strips quotes, line numbers and a signature. A slip of form must neither refute a claim nor clear one."""
     path = _PLACE_IN_FILE.sub("", receipt.subject.strip(_QUOTES)).replace("\\", "/")
     detail = _LINES_FIRST.sub("", receipt.detail).strip(_QUOTES)
     if receipt.kind == "symbol":
@@ -180,9 +202,9 @@ def _undecorated(receipt: Receipt) -> Receipt:
     return Receipt(receipt.kind, path or receipt.subject, detail or receipt.detail)
 
 
-def _symbol(document: Document, name: str, pin: str | None) -> Finding:
-    if now := _pin(document, name):
-        return ("holds", "") if pin in (None, now) else ("unknown", "its body changed since the claim was made")
+def _check_symbol(document: Document, name: str, pin: str | None) -> Finding:
+    if digest := _body_digest(document, name):
+        return ("holds", "") if pin in (None, digest) else ("unknown", "its body changed since the claim was made")
     outline = document.outline
     unreliable = outline.error_line is not None or outline.problem or document.kind == "text"
     if unreliable and _dotted(name).rpartition(".")[2] in document.text:
@@ -190,13 +212,16 @@ def _symbol(document: Document, name: str, pin: str | None) -> Finding:
     return "fails", "the file does not define it"
 
 
-def _pin(document: Document, name: str) -> str:
-    """Empty if nothing has that name. Code that only moved keeps its digest."""
+def _body_digest(document: Document, name: str) -> str:
+    """Digests the symbols of that name; empty if there is none. Code that only moved keeps its digest."""
     symbols = document.outline.symbols
     named = [each for each in symbols if each.qualified in (name, _dotted(name))]
     named = named or [each for each in symbols if each.qualified.endswith((f".{_dotted(name)}", f" > {name}"))]
-    lines = split_lines(document.text) if named else []
-    return hashlib.sha256("\n".join(_body(lines, each) for each in named).encode()).hexdigest()[:16] if named else ""
+    if not named:
+        return ""
+    lines = split_lines(document.text)
+    bodies = "\n".join(_body(lines, symbol) for symbol in named)
+    return hashlib.sha256(bodies.encode()).hexdigest()[:16]
 
 
 def _body(lines: list[str], symbol: Symbol) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
 from ...vaults.journal.store import Entry, Journal, Lost, Record
@@ -15,11 +14,15 @@ from .commands import Command
 
 TAIL_LINES, TAIL_LINE_CHARS = 40, 300
 RECENT_RUNS = 200
-_STILL_TELLING_SECONDS = 3 * 24 * 3600
-_TELLING = re.compile(r"^E  |\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
+_RECENT_FAILURE_SECONDS = 3 * 24 * 3600
+_NAMES_AN_ERROR = re.compile(
+    r"^E  |\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok"
+)
 
 
 class Run(Record):
+    """A command that ran, how it ended, and on which files."""
+
     KIND = "run"
 
     command: str
@@ -34,48 +37,21 @@ class Run(Record):
     conversation: str | None = None
 
 
-class FinishedCommand(NamedTuple):
-    command: Command
-    exit_code: int
-    output: str
-    tree: str
-
-
-def record_run(
-    journal: Journal,
-    visible: VisibleFiles,
-    position: GitPosition,
-    ended: FinishedCommand,
-    actor: str,
-    conversation: str | None = None,
-) -> Entry[Run]:
-    command = ended.command.spelling
-    output = last_lines(visible, ended.command, ended.output) if ended.exit_code else ()
-    run = Run(
-        command=command,
-        exit_code=ended.exit_code,
-        tree=ended.tree,
-        output=output,
-        conversation=conversation,
-        **position._asdict(),
-    )
-    return journal.append(run, actor, key=run_key(position.place, ended.tree, command) if ended.tree else "")
-
-
 def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
-    """Without secrets; and none at all if they, or the command, name a private file."""
+    """Gives the end of a command's output without secrets; nothing if it, or the command, names a private file."""
     lines = (line.rstrip().rpartition("\r")[2] for line in redact(without_escapes(output)).split("\n"))
-    kept = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
-    return () if visible.names_private("\n".join([*command.words, *kept, output]), command.folder) else kept
+    tail = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
+    return () if visible.names_private("\n".join([*command.words, *tail, output]), command.folder) else tail
 
 
 def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
-    """Of this command, in this worktree, on files that were exactly as they are in `tree`.
+    """Finds the latest run of a command in this worktree, on files that were exactly as they are in `tree`.
 
     It never gives an earlier run in place of one that was erased or damaged.
     """
     entry = next(iter(journal.read(Run, key=run_key(place, tree, command.spelling), last=1)), None)
-    if damage := journal.verify(entry) if entry else journal.damage():
+    damage = journal.verify(entry) if entry else journal.damage()
+    if damage:
         raise RefusedError(damage)
     if entry and (entry.key in journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
         return None
@@ -83,7 +59,7 @@ def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Ent
 
 
 def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
-    """The latest of each command, newest first."""
+    """Lists the latest run of each command in this worktree, newest first."""
     latest: dict[str, Entry[Run]] = {}
     for entry in reversed(journal.read(Run, last=RECENT_RUNS)):
         if entry.record.place == place:
@@ -92,20 +68,22 @@ def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
 
 
 def last_failure(journal: Journal, position: GitPosition, tree: str) -> Run | None:
-    """The newest that has not passed since, and that is on this tree or of the last days on this branch."""
+    """Finds the newest failed run that has not passed since, on this tree or in the last days on this branch."""
     for entry in recent_runs(journal, position.place):
         run = entry.record
-        recent = run.branch == position.branch and journal.clock() - entry.time < _STILL_TELLING_SECONDS
-        if run.exit_code and (recent or run.tree == tree != ""):
+        recent = run.branch == position.branch and journal.clock() - entry.time < _RECENT_FAILURE_SECONDS
+        on_this_tree = tree != "" and run.tree == tree
+        if run.exit_code and (recent or on_this_tree):
             return run
     return None
 
 
-def telling_lines(output: Iterable[str], count: int) -> list[str]:
-    """The last lines that name an error; if none does, the last lines."""
-    worded = [line for line in dict.fromkeys(output) if any(map(str.isalnum, line))]
-    return ([line for line in worded if _TELLING.search(line)] or worded)[-count:]
+def error_lines(output: Iterable[str], count: int) -> list[str]:
+    """Picks the last lines that name an error; if none does, the last lines."""
+    lines = [line for line in dict.fromkeys(output) if any(map(str.isalnum, line))]
+    return ([line for line in lines if _NAMES_AN_ERROR.search(line)] or lines)[-count:]
 
 
 def run_key(place: str, tree: str, command: str) -> str:
+    """Makes the journal key under which a command's runs on one tree are found."""
     return hashlib.sha256(f"{place}\0{tree}\0{command}".encode()).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""What a claim's receipts make of it. Neither its words nor its confidence are an input, so they cannot sway it."""
+"""Gives a claim its verdict from its receipts alone, so that neither its words nor its confidence can sway it."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -22,7 +22,7 @@ class ReceiptResult(NamedTuple):
 
 
 class Admission(NamedTuple):
-    """Truth, indeterminacy and falsity are independent, and need not sum to 1."""
+    """A verdict with its truth (t), indeterminacy (i) and falsity (f), which need not sum to 1."""
 
     t: float
     i: float
@@ -31,23 +31,25 @@ class Admission(NamedTuple):
 
 
 def admit(results: Iterable[ReceiptResult]) -> Admission:
-    """A receipt that is given twice counts once."""
+    """Weighs a claim's checked receipts into a verdict. A receipt that is given twice counts once."""
     distinct = {(result.side, result.receipt): result for result in results}.values()
 
     def strongest(side: Side) -> float:
-        held = (each.receipt for each in distinct if each.side == side and each.state == "holds")
-        return max((WEIGHTS[receipt.partition(":")[0]] for receipt in held), default=0.0)
+        holding = (each.receipt for each in distinct if each.side == side and each.state == "holds")
+        return max((WEIGHTS[receipt.partition(":")[0]] for receipt in holding), default=0.0)
 
-    let_down = any(each.side == "for" and each.state == "fails" for each in distinct)
-    t = strongest("for")
-    f = STRONG if let_down else strongest("against")
-    i = sum(each.state == "unknown" for each in distinct) / len(distinct) if distinct else 1.0
-    return Admission(t, i, f, _verdict(t, i, f))
+    support_fails = any(each.side == "for" and each.state == "fails" for each in distinct)
+    truth = strongest("for")
+    falsity = STRONG if support_fails else strongest("against")
+    indeterminacy = sum(each.state == "unknown" for each in distinct) / len(distinct) if distinct else 1.0
+    return Admission(truth, indeterminacy, falsity, _verdict(truth, indeterminacy, falsity))
 
 
-def _verdict(t: float, i: float, f: float) -> Verdict:
-    if f > 0:
-        return "refuted" if f > THRESHOLD >= t else "contested"
-    if i > 0:
+def _verdict(truth: float, indeterminacy: float, falsity: float) -> Verdict:
+    if falsity > THRESHOLD and truth <= THRESHOLD:
+        return "refuted"
+    if falsity > 0:
+        return "contested"
+    if indeterminacy > 0:
         return "unverified"
-    return "verified" if t > THRESHOLD else "cited"
+    return "verified" if truth > THRESHOLD else "cited"

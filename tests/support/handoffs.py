@@ -20,6 +20,8 @@ BASICS = {"constraints": ["No new dependency"], "nextActions": ["Cap the retries
 
 
 class Work:
+    """A repository with a service that answers for it."""
+
     def __init__(self, service, root):
         self.service, self.root, self.file = service, root, root / "THINKING_HANDOFF.md"
 

@@ -43,7 +43,7 @@ def test_a_kill_at_each_write_leaves_a_whole_handoff_and_the_retry_stores_it_onc
         ended = in_child(kill_at(step, SYNCS_ONLY), lambda: work.write(**NEWER))
         stages.add((journal.count(Handoff), work.text == old))
         assert (journal.verify(), parse_handoff_file(work.text).intact) == ("", True)
-        assert journal.get(Handoff, parse_handoff_file(work.text).record)
+        assert journal.get(Handoff, parse_handoff_file(work.text).seq)
         for left in work.root.glob(".THINKING*"):
             os.utime(left, (0, 0))
         work.write(**NEWER)

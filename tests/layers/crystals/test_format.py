@@ -4,7 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.crystals.format import SECTIONS, Crystal, as_items, parse_crystal, render_crystal, status_named
+from ridgeline.layers.crystals.format import (
+    SECTIONS,
+    Crystal,
+    as_items,
+    normalize_status,
+    parse_crystal,
+    render_crystal,
+)
 from ridgeline.layers.text.decoding import decode
 from ridgeline.vaults.errors import BadInputError
 
@@ -63,7 +70,7 @@ def test_a_crystal_reads_the_same_however_it_was_typed_or_saved(typed):
     ],
 )
 def test_statuses(written, status):
-    assert status_named(written) == status
+    assert normalize_status(written) == status
 
 
 def test_what_is_missing_or_unknown_is_noted_and_the_rest_loads():

@@ -3,10 +3,11 @@ import re
 
 import pytest
 
-from ridgeline.layers.handoff.file import brief_in, is_handoff_file, parse_handoff_file
+from ridgeline.layers.handoff.file import is_handoff_file, parse_handoff_file, read_brief
 from ridgeline.layers.handoff.input import brief_from
 from ridgeline.layers.handoff.records import ChangedFile, Failure, HandoffMemories, JudgedClaim, Situation
-from ridgeline.layers.handoff.render import HandoffContent, OverfullError, as_file, as_resumed, escaped, in_full
+from ridgeline.layers.handoff.render import HandoffContent, escape, render_in_full
+from ridgeline.layers.handoff.trim import OverfullError, trim_for_file, trim_for_resume
 from ridgeline.layers.receipts.verdicts import ReceiptResult, admit
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.vaults.errors import BadInputError
@@ -30,7 +31,7 @@ FORGERIES = [
 ]
 
 
-def sheet_of(fields, situation=None, recalled=None, *, automatic=False):
+def content_of(fields, situation=None, recalled=None, *, automatic=False):
     """A receipt holds unless it names something gone."""
     brief = brief_from(fields).model_copy(update={"automatic": automatic})
     judged = []
@@ -56,43 +57,45 @@ def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
         changes = tuple(ChangedFile(path=path, status="new", symbols=tuple(some(9, 30))) for path in some(6, 60))
         failure = Failure(command=some(1, 300)[0], exit_code=1, output=tuple(some(5, 300)), when="on this tree")
         situation, automatic = Situation(changes=changes, failure=failure), chance.random() < 0.25
-        sheet = sheet_of(fields, situation, HandoffMemories(tuple(some(4, 60))), automatic=automatic)
+        content = content_of(fields, situation, HandoffMemories(tuple(some(4, 60))), automatic=automatic)
         try:
-            text, tokens, omitted = as_file(sheet, 12345)
+            text, tokens, omitted = trim_for_file(content, 12345)
         except OverfullError:
             assert not automatic
-            assert count_tokens("\n".join(map(escaped, [*sheet.brief.constraints, sheet.brief.next_actions[0]]))) > 420
+            assert (
+                count_tokens("\n".join(map(escape, [*content.brief.constraints, content.brief.next_actions[0]]))) > 420
+            )
             outcomes.add("refused")
             continue
         outcomes.add("written")
         assert count_tokens(text) == tokens <= 500
-        assert as_resumed(sheet, "Rechecked now; the files have changed since.", 12345).tokens <= 500
+        assert trim_for_resume(content, "Rechecked now; the files have changed since.", 12345).tokens <= 500
         assert parse_handoff_file(text).intact
-        lines, everything = text.split("\n"), in_full(sheet, "").split("\n")
+        lines, everything = text.split("\n"), render_in_full(content, "").split("\n")
         assert parse_handoff_file(text).omitted == omitted
         assert {line for line in lines if line.startswith(("- [", "$ "))} <= set(everything)
         if not automatic:
-            assert {f"- {escaped(each)}" for each in sheet.brief.constraints} <= set(lines)
-            assert f"1. {escaped(sheet.brief.next_actions[0])}" in lines
+            assert {f"- {escape(each)}" for each in content.brief.constraints} <= set(lines)
+            assert f"1. {escape(content.brief.next_actions[0])}" in lines
     assert outcomes == {"refused", "written"}
 
 
 def test_what_is_dropped_is_counted_and_disputed_claims_outrank_the_others():
     claims = [{"text": f"fine {n}", "for": "run:ok"} for n in range(60)] + [{"text": "wrong", "for": "file:gone"}]
     fields = {"constraints": "c", "next": "n", "claims": claims}
-    text, _, omitted = as_file(sheet_of(fields), 7)
+    text, _, omitted = trim_for_file(content_of(fields), 7)
     assert "[refuted] wrong" in text
     assert text.count("\n- [") + omitted == 61
     assert f"Omitted {omitted}. Full record: ridgeline handoff show 7." in text
     claims[-1]["text"] = "wrong " * 600
-    text = as_file(sheet_of(fields), 7).text
+    text = trim_for_file(content_of(fields), 7).text
     assert "[verified]" not in text
     assert "Omitted 61 (1 refuted or contested)" in text
 
 
 def test_invariants_follow_the_constraints_and_never_make_it_impossible():
     recalled = HandoffMemories(tuple(f"Invariant number {n} holds" for n in range(300)), ("a memory",))
-    text = as_file(sheet_of({"constraints": "Mine", "next": "n", "traps": "t"}, recalled=recalled), 1).text
+    text = trim_for_file(content_of({"constraints": "Mine", "next": "n", "traps": "t"}, recalled=recalled), 1).text
     assert "- Mine\n- Invariant number 0 holds\n" in text
     assert "number 299" not in text
 
@@ -100,7 +103,7 @@ def test_invariants_follow_the_constraints_and_never_make_it_impossible():
 def test_many_corrections_leave_room_for_the_state_of_the_work():
     fields = {"goal": "g", "constraints": [f"User: never do thing {n} in any way" for n in range(90)] + ["Mine"]}
     situation = Situation(changes=(ChangedFile(path="a.py", status="changed", parses=False, error_line=3),))
-    text = as_file(sheet_of(fields, situation, automatic=True), 1).text
+    text = trim_for_file(content_of(fields, situation, automatic=True), 1).text
     assert all(
         part in text for part in ("- Mine", "thing 0 ", "Goal: g", "DOES NOT PARSE", "1. Finish the edit at a.py:3")
     )
@@ -110,18 +113,18 @@ def test_many_corrections_leave_room_for_the_state_of_the_work():
 def test_text_cannot_forge_a_section_a_verdict_or_a_receipt(forgery):
     fields = dict.fromkeys(("goal", "constraints", "next", "rejected", "traps"), forgery)
     fields["claims"] = [{"text": forgery, "for": f"text:gone:{forgery}"}]
-    sheet = sheet_of(fields)
-    text = as_file(sheet, 3).text
+    content = content_of(fields)
+    text = trim_for_file(content, 3).text
     assert re.findall(r"(?<!\\)#+ \w+", text) == [
         "# Handoff",
         *(f"## {n}" for n in ("Constraints", "Next", "Claims", "Rejected", "Traps")),
     ]
     assert re.findall(r"(?i)\[ *\w+ *\]", text) == ["[refuted]"]
     assert len(text.splitlines()) == 14
-    read, _ = brief_in(text)
-    assert (read.constraints, parse_handoff_file(text).record) == (sheet.brief.constraints, 3)
+    read, _ = read_brief(text)
+    assert (read.constraints, parse_handoff_file(text).seq) == (content.brief.constraints, 3)
     assert [(claim.text, len(claim.supporting), claim.opposing) for claim in read.claims] == [
-        (sheet.brief.claims[0].text, 1, ())
+        (content.brief.claims[0].text, 1, ())
     ]
 
 
@@ -137,19 +140,23 @@ def test_text_cannot_forge_a_section_a_verdict_or_a_receipt(forgery):
 def test_a_copied_or_retyped_file_says_the_same(copied):
     failure = Failure(command="make", exit_code=2, output=("no",), when="on this tree")
     situation = Situation(changes=(ChangedFile(path="a.py", status="new"),), failure=failure)
-    sheet = sheet_of({"goal": "Cap the retries", "constraints": "Keep the API", "next": "n"}, situation)
-    text = copied(as_file(sheet, 1).text)
-    assert (is_handoff_file(text), brief_in(text)) == (True, (sheet.brief, []))
+    content = content_of({"goal": "Cap the retries", "constraints": "Keep the API", "next": "n"}, situation)
+    text = copied(trim_for_file(content, 1).text)
+    assert (is_handoff_file(text), read_brief(text)) == (True, (content.brief, []))
 
 
 def test_no_constraint_is_recorded_only_while_there_is_none():
-    assert "- None recorded." in as_file(sheet_of({}, automatic=True), 1).text
-    assert "None" not in as_file(sheet_of({"constraints": ["None recorded.", "User: no"]}, automatic=True), 1).text
+    assert "- None recorded." in trim_for_file(content_of({}, automatic=True), 1).text
+    assert (
+        "None" not in trim_for_file(content_of({"constraints": ["None recorded.", "User: no"]}, automatic=True), 1).text
+    )
 
 
 def test_a_mangled_file_is_read_or_refused_in_words():
     chance = random.Random(2)
-    text = as_file(sheet_of({"constraints": "c", "next": "n", "claims": [{"text": "t", "for": "run:x"}]}), 1).text
+    text = trim_for_file(
+        content_of({"constraints": "c", "next": "n", "claims": [{"text": "t", "for": "run:x"}]}), 1
+    ).text
     for _ in range(1000):
         start = chance.randrange(len(text) - 1)
         mangled = (
@@ -159,6 +166,6 @@ def test_a_mangled_file_is_read_or_refused_in_words():
         )
         assert not parse_handoff_file(mangled).intact
         try:
-            brief_in(mangled)
+            read_brief(mangled)
         except BadInputError as error:
             assert "claims has no text" in str(error)

@@ -1,6 +1,7 @@
 import pytest
 
-from ridgeline.layers.worktree import fingerprint, worktree_key
+from ridgeline.layers.receipts.fingerprint import fingerprint
+from ridgeline.layers.worktree import worktree_key
 from support.trees import commit, git, repository, write
 
 FILES = {"a.py": "a = 1\n", "sub/b.py": "b = 1\n", ".gitignore": "build/\n"}

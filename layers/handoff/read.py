@@ -1,0 +1,96 @@
+"""`handoff check`, `resume`, `show` and `list`: reading handoffs back, with their claims checked anew."""
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.store import Entry, Journal
+from ..perimeter.safe_lines import cleaned
+from ..text.phrases import clip_to_bytes
+from ..text.tokens import count_tokens
+from ..worktree import HANDOFF_FILE, worktree_key
+from . import store
+from .claims import hide_private, judge
+from .drafts import OPENING
+from .records import Handoff
+from .render import HandoffContent, render_in_full
+from .replies import EXCERPT_BYTES, HandoffChecked, HandoffList, HandoffResumed, HandoffSummary, claim_reports
+from .workflow import HandoffProject, HandoffWorkflow
+
+_OUTDATED_SECONDS = 600
+_AGENT_COMMANDS = {"claude": ["claude"], "codex": ["codex"], "gemini": ["gemini", "--prompt-interactive"]}
+_NO_HANDOFF = f"there is no {HANDOFF_FILE} here; `ridgeline handoff write --auto` drafts one"
+
+
+def check_handoff(project: HandoffProject, actor: str) -> HandoffChecked:
+    """Checks the current handoff's claims against the tree, and its file against its digest."""
+    workflow = HandoffWorkflow(project)
+    if workflow.file is None:
+        raise BadInputError(workflow.file_error or _NO_HANDOFF)
+    judged = judge(workflow.checker, workflow.current_brief().claims)
+    workflow.record_rulings(judged, actor)
+    return HandoffChecked(
+        id=workflow.entry.seq if workflow.entry else None,
+        tokens=count_tokens(f"{workflow.file.text}\n"),
+        omitted=workflow.file.omitted,
+        claims=claim_reports(judged),
+        notes=workflow.notes,
+        intact=workflow.intact,
+        damage=workflow.journal_damage or None,
+    )
+
+
+def resume_handoff(project: HandoffProject, actor: str, agent: str | None) -> HandoffResumed:
+    """Gives the current handoff, or else the newest draft, as it stands now.
+
+    With `agent`, the reply also has the command that starts it. The caller must see that a person allows that.
+    """
+    workflow = HandoffWorkflow(project, lenient=True)
+    draft = workflow.saved_draft()
+    if workflow.file:
+        resumed = workflow.resume_file(actor)
+        if draft and workflow.entry and draft.time > workflow.entry.time + _OUTDATED_SECONDS:
+            resumed.notes.append("a conversation went on after this was written; `handoff write --auto` takes it in")
+    elif draft:
+        resumed = workflow.resume_draft(draft)
+    else:
+        raise BadInputError(workflow.file_error or _NO_HANDOFF)
+    if agent:
+        if workflow.file and not workflow.entry and not workflow.intact:
+            raise RefusedError(f"{HANDOFF_FILE} does not match its digest; read it, then `handoff write --from` it")
+        resumed.command = [*_AGENT_COMMANDS[agent], f"{OPENING}\n\n{resumed.text}"]
+    return resumed
+
+
+def show_handoff(project: HandoffProject, journal: Journal, seq: int | None) -> HandoffResumed:
+    """Gives a stored handoff untrimmed: that of entry `seq`, or else this worktree's latest."""
+    entry = _find_entry(project, journal, seq)
+    brief = store.load_brief(journal, entry.record)
+    workflow = HandoffWorkflow(project, public=brief.public)
+    judged = judge(workflow.checker, brief.claims)
+    situation = hide_private(workflow.checker, entry.record.situation)
+    content = HandoffContent(entry.record.title, brief, judged, situation, workflow.memories_for(brief))
+    remark = f"Record {entry.seq}, in full. The tree is as it was then; the claims were rechecked now."
+    text = render_in_full(content, remark)
+    claims = claim_reports(judged)
+    return HandoffResumed(
+        id=entry.seq, tokens=count_tokens(text), omitted=0, claims=claims, notes=workflow.notes, text=text
+    )
+
+
+def list_handoffs(journal: Journal, limit: int) -> HandoffList:
+    """Lists the handoffs of every worktree, newest first."""
+    summaries = []
+    for entry in reversed(journal.read(Handoff, last=limit)):
+        goal = clip_to_bytes(cleaned(entry.record.brief.goal), EXCERPT_BYTES)
+        summaries.append(HandoffSummary(id=entry.seq, title=entry.record.title, goal=goal))
+    return HandoffList(handoffs=summaries)
+
+
+def _find_entry(project: HandoffProject, journal: Journal, seq: int | None) -> Entry[Handoff]:
+    if seq is None:
+        entry = next(iter(journal.read(Handoff, key=worktree_key(project.root), last=1)), None)
+        problem = _NO_HANDOFF
+    else:
+        entry = journal.get(Handoff, seq)
+        problem = f"the journal has no handoff {seq}; `ridgeline handoff list` shows what it has"
+    if entry is None:
+        raise BadInputError(journal.damage() or problem)
+    return entry

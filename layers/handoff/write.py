@@ -1,0 +1,157 @@
+"""`handoff write`: takes what the author said or drafts it, checks the claims, and stores the entry and the file."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.location import make_folder
+from ..perimeter.safe_lines import cleaned
+from ..text.phrases import clip_to_bytes, counted
+from ..transcripts.conversation import Conversation, latest_conversation, read_conversation
+from ..worktree import HANDOFF_FILE
+from . import store
+from .claims import pin_claims
+from .drafts import Draft, draft_brief_from, keep_replaced
+from .file import is_handoff_file, parse_handoff_file, read_brief, set_tracking, write_file
+from .input import brief_from, brief_from_json, join_briefs, require_complete
+from .records import Brief, Handoff
+from .render import HandoffContent
+from .replies import EXCERPT_BYTES, HandoffWritten, claim_reports
+from .trim import OverfullError, TrimmedText, trim_for_file
+from .workflow import HandoffProject, HandoffWorkflow, draft_author, format_minute
+
+
+class DraftSource(NamedTuple):
+    """Where an automatic handoff finds its conversation: a named transcript, or the agents' own folders."""
+
+    transcript: Path | None
+    user_home: Path | None
+    environment: Mapping[str, str]
+
+
+def write_handoff(
+    project: HandoffProject,
+    fields: dict[str, Any],
+    source: str | None,
+    *,
+    draft_source: DraftSource | None,
+    public: bool,
+    track: bool,
+    actor: str,
+    conversation: str | None,
+) -> HandoffWritten:
+    """Writes a handoff from `fields` and from `source`, which is JSON or a handoff file's text.
+
+    With a `draft_source` it is automatic: a draft fills in whatever those two leave out.
+    """
+    automatic = draft_source is not None
+    brief, stray_lines = _read_input(fields, source)
+    if not automatic:
+        require_complete(brief)
+    workflow = HandoffWorkflow(project, public=public, lenient=automatic)
+    if stray_lines:
+        excerpt = clip_to_bytes(cleaned(stray_lines[0]), EXCERPT_BYTES)
+        workflow.notes.append(f"left out {counted(len(stray_lines), 'line')} under no known heading: {excerpt}")
+    author = actor
+    if automatic:
+        draft = None if public else _find_draft(workflow, draft_source)
+        brief = join_briefs(brief, workflow.join_with_current(draft))
+        author = draft_author(draft)
+    claims = pin_claims(workflow.checker, brief.claims)
+    brief = brief.model_copy(update={"claims": claims, "automatic": automatic, "public": public})
+    content = workflow.gather_content(workflow.make_title(author), brief)
+    try:
+        trimmed, seq = _add_to_journal(workflow, content, actor, conversation)
+    except OverfullError:
+        raise
+    except (RefusedError, OSError) as error:
+        trimmed, seq = trim_for_file(content, None), None
+        workflow.notes.append(f"only the file is written, so what it omits is not kept: {error}")
+    if tracking_note := set_tracking(project.root, track):
+        workflow.notes.append(tracking_note)
+    _back_up_old_file(workflow)
+    write_file(project.root, trimmed.text)
+    reports = claim_reports(content.judged)
+    return HandoffWritten(id=seq, tokens=trimmed.tokens, omitted=trimmed.omitted, claims=reports, notes=workflow.notes)
+
+
+def _read_input(fields: dict[str, Any], source: str | None) -> tuple[Brief, list[str]]:
+    """The author's brief, and the lines of `source` that belong to no section."""
+    brief = brief_from(fields)
+    if source is None:
+        return brief, []
+    if is_handoff_file(source):
+        from_file, stray_lines = read_brief(source)
+        return join_briefs(brief, from_file), stray_lines
+    return join_briefs(brief, brief_from_json(source)), []
+
+
+def _find_draft(workflow: HandoffWorkflow, source: DraftSource) -> Draft | None:
+    """Drafts from the transcript that is named; else from the newest one, unless hooks saved a newer draft."""
+    if source.transcript:
+        try:
+            conversation = read_conversation(source.transcript)
+        except BadInputError as error:
+            if not source.transcript.is_file():
+                raise
+            workflow.notes.append(f"drafted from git alone: {error}")
+            return None
+        return _draft_from(workflow, conversation)
+    latest = source.user_home and latest_conversation(workflow.project.root, source.user_home, source.environment)
+    saved = workflow.saved_draft()
+    if latest and (saved is None or saved.time <= latest.modified):
+        return _draft_from(workflow, latest)
+    if saved is None:
+        workflow.notes.append("no transcript of this project was found; --transcript FILE names one")
+    return saved
+
+
+def _draft_from(workflow: HandoffWorkflow, conversation: Conversation) -> Draft:
+    workflow.notes.append(f"drafted from {conversation.path}, last changed {format_minute(conversation.modified)}")
+    if conversation.skipped:
+        workflow.notes.append(f"{conversation.skipped:,} of the transcript's records could not be read")
+    brief = draft_brief_from(conversation, workflow.checker.visible)
+    return Draft(brief=brief, client=conversation.client, time=conversation.modified)
+
+
+def _add_to_journal(
+    workflow: HandoffWorkflow, content: HandoffContent, actor: str, conversation: str | None
+) -> tuple[TrimmedText, int]:
+    """Stores the handoff, unless it repeats the last one. Returns the file's text and the entry's number."""
+    journal, brief, position = workflow.journal, content.brief, workflow.position
+    carried_traps = workflow.entry.record.traps if brief.automatic and workflow.entry else ()
+    with journal.transaction():
+        if repeated := store.find_repeat(journal, brief, position, workflow.checker.tree, actor):
+            trimmed = trim_for_file(replace(content, title=repeated.record.title), repeated.seq)
+            if parse_handoff_file(trimmed.text).digest == repeated.record.digest:
+                return trimmed, repeated.seq
+        claims = store.store_claims(journal, content.judged, position, actor, conversation)
+        traps = store.store_traps(journal, brief.traps, position, actor, conversation, carried_traps)
+        trimmed = trim_for_file(content, journal.head().seq + 1)
+        handoff = Handoff(
+            title=content.title,
+            digest=parse_handoff_file(trimmed.text).digest,
+            brief=brief.model_copy(update={"claims": (), "traps": ()}),
+            claims=claims,
+            traps=traps,
+            situation=content.situation,
+            branch=position.branch,
+            commit=position.commit,
+            tree=workflow.checker.tree,
+        )
+        seq = journal.append(handoff, actor, key=position.place).seq
+    return trimmed, seq
+
+
+def _back_up_old_file(workflow: HandoffWorkflow) -> None:
+    """Keeps a copy of the file that is about to be overwritten, if the journal could not give it back."""
+    recoverable = workflow.entry and workflow.intact
+    if workflow.file and workflow.file.text and not recoverable:
+        project = workflow.project
+        with suppress(RefusedError, OSError):
+            data = (project.root / HANDOFF_FILE).read_bytes()
+            copy = keep_replaced(make_folder(project.state_home, project.root), data)
+            workflow.notes.append(f"the file that was there is kept as {copy}")
