@@ -26,11 +26,7 @@ class RequestContext:
         """Brings the project's indexes up to date, for as long as the asker will wait."""
         return self.project.refresh(sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough)
 
-    def catch_up(self, *, sweep: bool = True, thorough: bool = False) -> list[str]:
-        """Brings the project's vaults up to date, and returns what the asker should know of their state."""
-        return self.project.bring_up_to_date(
-            sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough
-        )
+    catch_up = refresh
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 MEMORY = "memory"
 """The vault that has no folder."""
-PARTIAL = "the index is partial: it is still being built; ask again shortly"
 
 
 class IndexState(NamedTuple):
@@ -141,14 +140,6 @@ class Project:
             if not refresher.catch_up(sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress):
                 partial = True
         return IndexState(partial, missing)
-
-    def bring_up_to_date(
-        self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
-    ) -> list[str]:
-        """As `refresh`, with the result in words."""
-        state = self.refresh(sweep=sweep, progress=progress, patience=patience, thorough=thorough)
-        notes = [f"the vault {name} was not searched: its folder is gone" for name in state.missing_vaults]
-        return [*notes, PARTIAL] if state.partial else notes
 
     @contextmanager
     def searching(self) -> Iterator["Searcher"]:
