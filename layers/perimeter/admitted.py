@@ -4,8 +4,6 @@ import errno
 import json
 import os
 import stat
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,8 +26,7 @@ class Admitted(NamedTuple):
     changed_ns: int
 
 
-@dataclass(frozen=True, order=True)
-class Skipped:
+class Skipped(NamedTuple):
     """A path that stays out. One that ends in a slash stands for a whole folder."""
 
     path: str
@@ -37,13 +34,10 @@ class Skipped:
     details: tuple[str, ...] = ()
     """What fills the gaps in the cause's wording."""
 
-    def __iter__(self) -> Iterator[str]:
-        return iter((self.path, self.reason))
-
     @property
     def reason(self) -> str:
         """The cause and its details, in words."""
-        return self.cause.format(*self.details) if self.details else str(self.cause)
+        return self.cause.format(*self.details)
 
     @property
     def short_reason(self) -> str:
@@ -57,12 +51,6 @@ class Skipped:
     @classmethod
     def from_stored(cls, path: str, stored: str) -> "Skipped":
         """The reverse of `stored`."""
-        if not stored.startswith('["'):
-            return (
-                cls(path, SkipCause(stored))
-                if stored in list(SkipCause)
-                else cls(path, SkipCause.BAD_DOCUMENT, (stored,))
-            )
         name, *details = json.loads(stored)
         return cls(path, SkipCause[name], tuple(details))
 

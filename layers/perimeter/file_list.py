@@ -12,7 +12,6 @@ from ..skip_causes import SkipCause
 from .admitted import Skipped
 from .ignores import Rules, is_ignored, with_file, with_gitignore
 
-IGNORED = SkipCause.IGNORED
 _INSTALLED_NAMES = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _MAX_PATHSPECS = 100

@@ -6,14 +6,16 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("windows-1252", "windows-1251", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
+# Bell, backspace, end of file and escape are usual in terminal output, but chardet counts them as signs of a binary.
+_TERMINAL_CONTROLS_AS_SPACES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
 
 
 def decode(data: bytes) -> str | None:
     """The text of a file in whatever encoding it has, or None if it is binary."""
-    import chardet  # slow to load, and the hook and `query` never decode a file
+    import chardet  # slow to load, so only a process that decodes a file pays for it
 
     guess = chardet.detect(
-        data,
+        data.translate(_TERMINAL_CONTROLS_AS_SPACES),
         max_bytes=max(len(data), 1),  # the first byte that is not ASCII may come last
         include_encodings=_ENCODINGS,
         prefer_superset=True,

@@ -36,6 +36,11 @@ def test_utf8_without_a_mark_is_unchanged(text):
     assert decode(text.encode()) == text
 
 
+@pytest.mark.parametrize("text", ["\x1b[1m1. a\n" * 10, 'bell = "\a"\n', "b\bbo\bold\n", "the end\n\x1a"])
+def test_terminal_controls_do_not_make_text_binary(text):
+    assert decode(text.encode()) == text
+
+
 def test_a_late_first_accent_in_a_large_file_is_kept():
     text = "total = 1\n" * 150_000 + "# déjà vu\n"
     assert decode(text.encode()) == text
