@@ -17,9 +17,8 @@ from .admitted import Admitted, Skipped, size_limit
 from .file_list import FileList, FolderCheck, folders_above
 from .globs import compile_globs, compile_reach
 
-__all__ = ["MISSING", "Admitted", "Perimeter", "Scan", "Skipped"]
+__all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
 
-MISSING = SkipCause.MISSING
 
 _HOW_TO_NARROW = "set `[index] include` and `exclude` in ridgeline.toml"
 

@@ -11,7 +11,6 @@ from .admitted import Admitted, Skipped
 from .injection import injection_lines
 from .redaction import redact
 
-WITHHELD_NOTE = SkipCause.TIER_FRONT_MATTER
 WITHHELD_NAME = "(withheld)"
 
 
