@@ -19,7 +19,7 @@ from support.trees import repository
 
 TOP = Path(__file__).parent.parent
 PAGES = {
-    path.relative_to(TOP).as_posix(): path.read_text("utf-8") for path in [TOP / "README.md", *TOP.glob("docs/*.md")]
+    path.relative_to(TOP).as_posix(): path.read_text("utf-8") for path in [*TOP.glob("*.md"), *TOP.glob("docs/*.md")]
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 OWN_FILE = re.compile(r"(clients|daemon|guards|layers|vaults|scripts|tests/\w+)/[\w/]+\.py|tests/fixtures/[\w-]+")
