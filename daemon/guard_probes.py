@@ -1,19 +1,20 @@
 """The real probes for the guards, and what the night asks of them: G3 before it, and the anchor after it."""
 
+from collections.abc import Callable
+
 from ..guards.preflight import Probes, run_guard
 from ..layers.seals.anchor import write_anchor
 from ..layers.seals.manifest import read_seals
 from ..layers.vitals import read_machine
 from ..vaults.errors import RefusedError
 from ..vaults.settings import load_settings
-from .channels.table import CHANNELS, actions_of
 from .mode import project_condition
 from .project import Project
 from .vault_pool import VaultPool
 
 
-def probes_of(project: Project, pool: VaultPool) -> Probes:
-    """Connects the guards to a real project and this machine."""
+def probes_of(project: Project, pool: VaultPool, pings: Callable[[], dict[str, str]] | None = None) -> Probes:
+    """Connects the guards to a real project and this machine. G6 fails unless it is given `pings`."""
     return Probes(
         pool.home,
         project.root,
@@ -22,7 +23,7 @@ def probes_of(project: Project, pool: VaultPool) -> Probes:
         condition=lambda: project_condition(project, pool),
         journal_fault=project.journal.verify,
         silent_gates=_silent_gates,
-        pings=lambda: {channel: _ping(channel) for channel in CHANNELS},
+        pings=pings or _no_pings,
     )
 
 
@@ -49,9 +50,5 @@ def _silent_gates() -> list[str]:
     return run_canary().silent
 
 
-def _ping(channel: str) -> str:
-    """What the service does for a ping: it loads the channel's handlers and their requests."""
-    try:
-        return "" if list(actions_of(channel)) else "it has no action"
-    except Exception as error:
-        return repr(error)
+def _no_pings() -> dict[str, str]:
+    raise RefusedError("no channel was given to ping")
