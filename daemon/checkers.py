@@ -22,7 +22,10 @@ from .context import RequestContext
 
 
 def receipt_checker_for(context: RequestContext, *, public: bool = False, blind: bool = False) -> ReceiptChecker:
-    """For one request. It needs no index, and starts none. A `blind` one reads no settings, and opens no file."""
+    """Makes the checker of receipts for one request.
+
+    It needs no index, and starts none. A `blind` one reads no settings, and opens no file.
+    """
     root = context.project.root
     settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
     visible = VisibleFiles(
@@ -32,9 +35,10 @@ def receipt_checker_for(context: RequestContext, *, public: bool = False, blind:
 
 
 def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:
-    """Invariants join the constraints of every handoff, and other memories join an automatic one.
+    """The memories that a handoff carries.
 
-    It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
+    Invariants join the constraints of every handoff, and other memories join an automatic one. It is asked each
+    time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
     """
     store = context.project.memories.synced()
     if store is None:
@@ -49,43 +53,53 @@ def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:
 
 
 def visible_files_of(context: RequestContext, folder: Path) -> VisibleFiles:
-    return VisibleFiles(_perimeter(folder, settings_stamp(folder), context.pool.home), context.pool.workers)
+    """The files of a vault's folder, as its tiers let a reply show them."""
+    return VisibleFiles(_cached_perimeter(folder, settings_stamp(folder), context.pool.home), context.pool.workers)
 
 
 def citation_checker_for(context: RequestContext, *, swept: bool = False) -> CitationChecker:
-    """For one request. It never starts a first index. `swept` says that the request has just brought it up to date."""
+    """Makes the checker of memories' citations for one request.
+
+    It never starts a first index. `swept` says that the request has just brought it up to date.
+    """
     project = context.project
     folders = {PROJECT: project.root} | {each.name: each.folder for each in project.attached() if each.folder.is_dir()}
     visible_by_vault = {name: visible_files_of(context, folder) for name, folder in folders.items()}
 
-    def holders(vault: str, clues: Sequence[str]) -> list[str]:
+    def files_with_terms(vault: str, clues: Sequence[str]) -> list[str]:
         nonlocal swept
         if not swept and not project.is_indexed():
-            return _read_for(visible_by_vault[vault].perimeter, clues)
+            return _scan_for_terms(visible_by_vault[vault].perimeter, clues)
         if not swept:
-            context.catch_up()
+            context.refresh()
             swept = True
         with project.searching() as searcher:
             corpus = searcher.corpus
-            holding = [np.unique(corpus.file_of[searcher.lexicon.postings(clue).positions]) for clue in clues]
-            files = [corpus.files[number] for number in (reduce(np.intersect1d, holding) if holding else ())]
+            files_by_term = [np.unique(corpus.file_of[searcher.lexicon.postings(clue).positions]) for clue in clues]
+            files = [
+                corpus.files[number] for number in (reduce(np.intersect1d, files_by_term) if files_by_term else ())
+            ]
         return [file.path for file in files if file.source.name == vault]
 
-    return CitationChecker(visible_by_vault, holders, project.memories.citation_cache)
+    return CitationChecker(visible_by_vault, files_with_terms, project.memories.citation_cache)
 
 
 @lru_cache(maxsize=32)
-def _perimeter(folder: Path, _settings_stamp: object, _home: Path) -> Perimeter:
+def _cached_perimeter(folder: Path, _settings_stamp: object, _home: Path) -> Perimeter:
     return Perimeter(folder, load_settings(folder))
 
 
-def _read_for(perimeter: Perimeter, clues: Sequence[str]) -> list[str]:
-    """Without an index. A term is a word's stem, whose last letter the word itself may lack."""
+def _scan_for_terms(perimeter: Perimeter, clues: Sequence[str]) -> list[str]:
+    """The files that may have all these terms, found by reading every file.
+
+    A term is a word's stem, whose last letter the word itself may lack.
+    """
     starts = [clue[:-1].encode() for clue in clues if clue.isascii()]
     found = []
     with suppress(RefusedError):  # a tree too large to go through
         for path, admitted in perimeter.scan().admitted.items():
             with suppress(OSError):
                 data = read_admitted(perimeter.root, admitted).lower().replace(b"_", b"")
-                found += [path] * all(start in data for start in starts)
+                if all(start in data for start in starts):
+                    found.append(path)
     return found

@@ -26,8 +26,6 @@ class RequestContext:
         """Brings the project's indexes up to date, for as long as the asker will wait."""
         return self.project.refresh(sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough)
 
-    catch_up = refresh
-
 
 @dataclass(frozen=True, slots=True)
 class Action(Generic[_Request]):

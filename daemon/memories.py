@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from ..layers.memory.citations import CitationCache
+from cachetools import LRUCache
+
+from ..layers.memory.citations import CACHED_MATCHES, CitationCache
+from ..layers.memory.observations import observe
 from ..layers.memory.store import MemoryStore
-from ..layers.memory.write import observe
 from ..layers.night.log import update_log
 from ..layers.visible_files import VisibleFiles
 from ..vaults.journal.store import Journal
@@ -16,7 +18,7 @@ class ProjectMemories:
     def __init__(self, journal: Journal, root: Path) -> None:
         self.store = MemoryStore(journal)
         """It may lag behind the journal: `synced` and `current` bring it up to date."""
-        self.citation_cache: CitationCache = {}
+        self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self._root = root
         self._night_is_scheduled = False
 
@@ -44,5 +46,5 @@ class ProjectMemories:
     def close(self) -> None:
         """Closes the store's database. It opens again when it is next needed."""
         self.store.close()
-        self.citation_cache.clear()
+        self.citation_cache = LRUCache(CACHED_MATCHES)
         self._night_is_scheduled = False

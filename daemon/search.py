@@ -31,10 +31,10 @@ def answer_query(context: RequestContext, request: QueryRequest) -> Answer:
     if not name:
         return _checked_answer(context, request)
     with conversations.using(name, request.actor) as live:
-        in_play = [] if conversation_is_off(context.pool.home, name) else list(live.kept.in_play)
+        in_play = [] if conversation_is_off(context.pool.home, name) else list(live.saved.in_play)
     reply = _checked_answer(context, request.model_copy(update={"in_play": in_play, "conversation": name}))
     with conversations.using(name, request.actor) as live:
-        live.kept.serve(spans_of(reply))
+        live.saved.serve(spans_of(reply))
     return reply
 
 

@@ -57,7 +57,7 @@ def converse(log: Any, seed: int, turns: int, day: int, texts: dict[str, str], s
             "cached": chance.randint(0, 150_000),
             "written": chance.randint(1, 900),
         }
-        by_response = [f"response-{seed}-{turn}"] * (isinstance(log, Codex) and seed % 2)
+        by_response = [f"response-{seed}-{turn}"] if isinstance(log, Codex) and seed % 2 else []
         log.spend(*cost.values(), *by_response)
         log.read(*chance.choice(list(texts.items())))
         spent.update(cost)

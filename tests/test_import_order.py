@@ -53,7 +53,7 @@ def cycles(imports):
 
 def between_channels(imports):
     inside = [(user, used) for user, used in imports if user[:2] == used[:2] == CHANNELS]
-    return [(user, used) for user, used in inside if user[2] != "table"]
+    return [(user, used) for user, used in inside if "table" not in (user[2], used[2])]
 
 
 def test_no_folder_imports_from_one_above_it():

@@ -1,4 +1,4 @@
-"""`remember`, `confirm`, `forget` and `memory`."""
+"""The commands that store, validate, erase and list memories: `remember`, `confirm`, `forget` and `memory`."""
 
 import json
 import sys

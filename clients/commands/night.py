@@ -1,4 +1,4 @@
-"""`night`."""
+"""The `night` command, which consolidates the memories now."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`report`."""
+"""The `report` command, which shows the context tax in the terminal or writes it as a page."""
 
 import os
 import sys
@@ -30,8 +30,10 @@ def report(invocation: Invocation, html: Path | None, since: datetime | None, pu
       ridgeline report --html ~/report.html
     """
     fields = {"public": public, "since": since and since.date().isoformat(), **agent_homes(), **_time_zone()}
+    if html:
+        fields["format"] = "json"
     with _spinner():
-        outcome = invocation.ask("status", action="report", **fields, **({"format": "json"} if html else {}))
+        outcome = invocation.ask("status", action="report", **fields)
     if outcome.error or not html:
         return show(outcome)
     from ...layers.text.escapes import one_line

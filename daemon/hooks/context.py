@@ -89,7 +89,7 @@ def _observe(context: RequestContext, event: HookEvent, text: str) -> None:
 def _new_pointers(context: RequestContext, event: HookEvent) -> str:
     """The prompt's pointers, without those that the conversation has had."""
     with _conversation(context, event) as live:
-        fields = {"root": str(context.project.root), "format": "text", "in_play": list(live.kept.in_play)}
+        fields = {"root": str(context.project.root), "format": "text", "in_play": list(live.saved.in_play)}
         fields["conversation"] = event.conversation
         found = answer_query(
             context, QueryRequest.model_validate({**fields, "text": event.text, "reserve": len(_LEAD) + 1})
@@ -97,12 +97,12 @@ def _new_pointers(context: RequestContext, event: HookEvent) -> str:
         fresh = [
             pointer
             for pointer, span in zip(found.pointers, spans_of(found), strict=True)
-            if not live.kept.was_served(*span) and "injection" not in pointer.flags
+            if not live.saved.was_served(*span) and "injection" not in pointer.flags
         ]
         if found.status != "ok" or not fresh or time.monotonic() > event.deadline:
             return ""
         given = Answer(status="ok", pointers=fresh, notes=[])
-        live.kept.serve(spans_of(given))
+        live.saved.serve(spans_of(given))
         return f"{_LEAD}\n{given.as_text()}"
 
 
@@ -115,7 +115,7 @@ def _note_tool_call(context: RequestContext, event: HookEvent, paths: list[str])
         signals = _weigh_text(context, live, text, failed=event.failed or bool(event.exit_code))
         driver = context.project.conversations.gate.is_driver(signals)
         weight = _WEIGHTS[str(event.tool)]
-        live.kept.touch(paths, 2 * weight if driver else weight)
+        live.saved.touch(paths, 2 * weight if driver else weight)
     if driver and event.command and (failure := failure_in(event.text, failed=bool(event.exit_code))):
         _observe(context, event, f"`{event.command[:_COMMAND_CHARS]}` failed: {failure}")
 
@@ -135,14 +135,14 @@ def _offer_ridge(context: RequestContext, event: HookEvent, paths: list[str]) ->
     """The ridge of the first long file that this conversation has not been offered."""
     with _conversation(context, event) as live:
         for path in paths:
-            if path in live.kept.offered or (lines := _count_lines(context, path)) < _LONG_FILE_LINES:
+            if path in live.saved.offered or (lines := _count_lines(context, path)) < _LONG_FILE_LINES:
                 continue
             with suppress(RidgelineError):
                 request = FoldRequest.model_construct(root=context.project.root, path=path, tokens=_OFFER_TOKENS)
                 folded = fold_path(context, request)
                 if time.monotonic() > event.deadline:
                     break
-                live.kept.offered.append(path)
+                live.saved.offered.append(path)
                 if folded.symbols:
                     part = min(folded.symbols, key=lambda each: each.end - each.start > _LONG_FILE_LINES // 3)
                     return (

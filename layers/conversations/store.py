@@ -53,9 +53,9 @@ class SavedConversation(BaseModel):
 class LiveConversation:
     """A conversation in memory."""
 
-    def __init__(self, actor: str, kept: SavedConversation) -> None:
+    def __init__(self, actor: str, saved: SavedConversation) -> None:
         self.actor = actor
-        self.kept = kept
+        self.saved = saved
         self.active = time.monotonic()
         self.drift = Drift()
         self.lock = threading.RLock()
@@ -97,9 +97,9 @@ class Conversations:
         """Locks a conversation for the block, and saves what the block changed."""
         file, live = self._file(name), self.activate(name, actor)
         with live.lock:
-            before = live.kept.model_dump_json()
+            before = live.saved.model_dump_json()
             yield live
-            if (after := live.kept.model_dump_json()) != before:
+            if (after := live.saved.model_dump_json()) != before:
                 with suppress(OSError):  # it still holds while this process lives
                     private_folder(self._home, "conversations", self._key)
                     # A hook cannot wait for a sync, and a torn file only starts afresh.

@@ -14,7 +14,8 @@ from ...vaults.registry import Attachment
 from ..reply import PROJECT, Reply
 from ..text.escapes import one_line
 from ..text.phrases import counted
-from .vault import Progress, SweepCounts, Vault
+from .reindex import SweepCounts
+from .vault import Progress, Vault
 
 _VAULT_NAME = re.compile(r"\w[\w.-]{0,39}")
 _RESERVED_NAMES = (PROJECT, "memory")

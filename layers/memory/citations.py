@@ -1,34 +1,26 @@
-"""Makes a citation of some code, and finds that code again: in its place, moved, changed or gone."""
+"""Decides whether a memory is stale, by finding the code that it cites: in its place, moved, changed or gone."""
 
-import hashlib
-import textwrap
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
-from ...vaults.errors import BadInputError
 from ..parsing.documents import Document
-from ..parsing.outline import Symbol
-from ..perimeter.admitted import Admitted, read_admitted
 from ..reply import PROJECT, located
 from ..text.decoding import split_lines
-from ..text.terms import terms
-from ..tiers import Tier
 from ..visible_files import VisibleFiles
 from ..worktree import is_ancestor, thread_of, tip_of
+from .cite import code_digest, enclosing_symbol, file_digest, line_checksum, symbol_span
 from .records import Citation, Memory
 
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
-Holders = Callable[[str, Sequence[str]], list[str]]
+FileFinder = Callable[[str, Sequence[str]], list[str]]
 """For a vault and some terms, the files that hold them all."""
 
-_DISTINCTIVE_CHARS = 60
-_CLUES = 4
 _FILES_TRIED = 12
 _FILES_AT_ONCE = 50
-_REMEMBERED = 20_000
+CACHED_MATCHES = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,16 +37,23 @@ class CitationState:
 
     @property
     def stale(self) -> bool:
+        """Whether this citation makes its memory stale. Code that only moved does not."""
         return self.state in ("changed", "gone")
 
     def as_text(self) -> str:
-        remarks = {"fresh": "", "elsewhere": f"on branch {self.branch}" if self.branch else "that vault is not here"}
-        remark = remarks.get(self.state, self.state)
-        where = f"{located(self.vault, self.path)}:{self.start}-{self.end}"
-        return " ".join(filter(None, [where, self.symbol, f"({remark})" * bool(remark)]))
+        """The place, the symbol and, unless it is fresh, its state."""
+        remark = self.state
+        if self.state == "elsewhere":
+            remark = f"on branch {self.branch}" if self.branch else "that vault is not here"
+        parts = [f"{located(self.vault, self.path)}:{self.start}-{self.end}"]
+        if self.symbol:
+            parts.append(self.symbol)
+        if self.state != "fresh":
+            parts.append(f"({remark})")
+        return " ".join(parts)
 
 
-class _Look(NamedTuple):
+class _Match(NamedTuple):
     """What one file has of a citation."""
 
     same: bool
@@ -64,58 +63,22 @@ class _Look(NamedTuple):
     symbol: str = ""
 
 
-CitationCache = dict[tuple[Citation, str], _Look]
-"""By a citation and a file's digest, so an entry is never out of date."""
-
-
-def cite(vault: str, path: str, document: Document, symbol: str, span: tuple[int, int] | None) -> Citation:
-    """Of a symbol's whole name, else of some lines, else of the file."""
-    lines = split_lines(document.text)
-    form = "symbol" if symbol else "lines" if span else "file"
-    start, end = _span(document, symbol) or span or (1, len(lines))
-    numbers = [at for at in range(start, min(end, len(lines)) + 1) if lines[at - 1].strip()]
-    if not numbers:
-        raise BadInputError(f"{located(vault, path)} has no text there; cite lines that say something")
-    start, end = numbers[0], numbers[-1]
-    code = lines[start - 1 : end]
-    symbol = symbol or _around(document, start, end)
-    named = terms(symbol.rpartition(".")[2])[:1]
-    longest = sorted(dict.fromkeys(terms("\n".join(code[:20]))), key=lambda term: -len(term))
-    return Citation(
-        vault=vault,
-        path=path,
-        form=form,
-        symbol=symbol[:4096] if form != "file" else "",
-        start=start,
-        end=end,
-        digest=_digest(code),
-        lines=len(numbers),
-        first=_checksum(code[0]),
-        distinctive=sum(len(line.strip()) for line in code) >= _DISTINCTIVE_CHARS,
-        clues=tuple(dict.fromkeys(named * (form == "symbol") + longest))[:_CLUES],
-    )
-
-
-def file_digest(visible: VisibleFiles, path: str) -> str:
-    """Empty for a file that is missing, or that its name puts out of sight."""
-    admitted = visible.perimeter.admit(path)
-    if not isinstance(admitted, Admitted):
-        return ""
-    tier = visible.perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier
-    try:
-        return hashlib.sha256(read_admitted(visible.root, admitted)).hexdigest()[:16] * (tier <= Tier.SEMI_PRIVATE)
-    except OSError:
-        return ""
+CitationCache = MutableMapping[tuple[Citation, str], _Match]
+"""What was found before, by a citation and a file's digest, so that an entry is never out of date."""
+_CACHE_LOCK = threading.Lock()
+"""Requests share a cache, and one that evicts is not safe across threads."""
 
 
 class CitationChecker:
-    """Serves one request in one worktree. `sights` has one for each vault, and `looks` may outlive it."""
+    """Checks memories' citations against the files of one worktree, for one request. `matches` may outlive it."""
 
-    def __init__(self, visible_by_vault: dict[str, VisibleFiles], holders: Holders, looks: CitationCache) -> None:
-        self._visible_by_vault, self._looks = visible_by_vault, looks
+    def __init__(
+        self, visible_by_vault: dict[str, VisibleFiles], files_with_terms: FileFinder, matches: CitationCache
+    ) -> None:
+        self._visible_by_vault, self._matches = visible_by_vault, matches
         self._root = visible_by_vault[PROJECT].root
-        self._holders = cache(holders)
-        self._file = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
+        self._files_with_terms = cache(files_with_terms)
+        self._file_digest = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
         self._thread = cache(lambda: thread_of(self._root))
         self._tip = cache(lambda thread: tip_of(self._root, thread))
         self._merged = cache(lambda commit: is_ancestor(self._root, commit))
@@ -124,119 +87,105 @@ class CitationChecker:
         """Parses the files that changed in batches, which costs far less than one at a time."""
         cites = [each for memory in memories for each in memory.cites]
         for vault, visible in self._visible_by_vault.items():
-            changed = {
-                each.path
-                for each in cites
-                if each.vault == vault
-                and (digest := self._file(vault, each.path)) not in ("", each.file)
-                and (each, digest) not in self._looks
-            }
-            paths = sorted(changed)
+            paths = sorted({each.path for each in cites if each.vault == vault and self._needs_parsing(each)})
             for first in range(0, len(paths), _FILES_AT_ONCE):
                 visible.prepare(paths[first : first + _FILES_AT_ONCE])
 
     def recheck(self, memory: Memory) -> list[CitationState]:
+        """Where each of a memory's citations stands now."""
         return [self._find(memory, citation) for citation in memory.cites]
 
     def is_stale(self, memory: Memory | None) -> bool:
+        """Whether any code that the memory cites has changed or gone."""
         return memory is not None and any(found.stale for found in self.recheck(memory))
+
+    def _needs_parsing(self, citation: Citation) -> bool:
+        digest = self._file_digest(citation.vault, citation.path)
+        return digest not in ("", citation.file) and (citation, digest) not in self._matches
 
     def _find(self, memory: Memory, citation: Citation) -> CitationState:
         vault = citation.vault
-        was = CitationState("gone", vault, citation.path, citation.start, citation.end, citation.symbol)
+        gone = CitationState("gone", vault, citation.path, citation.start, citation.end, citation.symbol)
         if vault not in self._visible_by_vault:
-            return replace(was, state="elsewhere")
-        look = self._look(citation, citation.path)
-        if look.same:
-            state = "fresh" if (look.start, look.end) == (citation.start, citation.end) else "moved"
-            return CitationState(state, vault, citation.path, *look[1:])
+            return replace(gone, state="elsewhere")
+        match = self._match_in_file(citation, citation.path)
+        if match.same:
+            state = "fresh" if (match.start, match.end) == (citation.start, citation.end) else "moved"
+            return CitationState(state, vault, citation.path, match.start, match.end, match.symbol)
         # While its symbol is still here, a copy of the old code in another file is only a copy.
-        if not look.start and (moved := self._in_another_file(citation)):
+        if not match.start and (moved := self._in_another_file(citation)):
             return moved
         if vault == PROJECT and self._is_unmerged(memory, citation):
-            return replace(was, state="elsewhere", branch=memory.thread)
-        if look.start:
-            return CitationState("changed", vault, citation.path, *look[1:])
-        still_there = self._file(vault, citation.path) and not citation.symbol
-        return replace(was, state="changed") if still_there else was
+            return replace(gone, state="elsewhere", branch=memory.thread)
+        if match.start:
+            return CitationState("changed", vault, citation.path, match.start, match.end, match.symbol)
+        still_there = self._file_digest(vault, citation.path) and not citation.symbol
+        return replace(gone, state="changed") if still_there else gone
 
     def _in_another_file(self, citation: Citation) -> CitationState | None:
         vault, name = citation.vault, citation.path.rpartition("/")[2]
-        if not citation.symbol and not citation.distinctive and self._file(vault, citation.path):
+        if not citation.symbol and not citation.distinctive and self._file_digest(vault, citation.path):
             return None
-        paths = [path for path in self._holders(vault, citation.clues) if path != citation.path]
+        paths = [path for path in self._files_with_terms(vault, citation.clues) if path != citation.path]
         for path in sorted(paths, key=lambda path: (path.rpartition("/")[2] != name, path))[:_FILES_TRIED]:
-            look = self._look(citation, path)
-            renamed = self._file(vault, path) == citation.file
-            if look.same and (renamed or citation.distinctive or _same_name(look.symbol, citation.symbol)):
-                return CitationState("moved", vault, path, *look[1:])
+            match = self._match_in_file(citation, path)
+            renamed = self._file_digest(vault, path) == citation.file
+            if match.same and (renamed or citation.distinctive or _same_name(match.symbol, citation.symbol)):
+                return CitationState("moved", vault, path, match.start, match.end, match.symbol)
         return None
 
     def _is_unmerged(self, memory: Memory, citation: Citation) -> bool:
-        if not memory.thread or memory.thread == self._thread() or not (tip := self._tip(memory.thread)):
+        """Whether the cited code may be missing only because the memory's branch is not merged into this one."""
+        if not memory.thread or memory.thread == self._thread():
+            return False
+        tip = self._tip(memory.thread)
+        if not tip:
             return False
         if not self._merged(memory.commit):
             return not self._merged(tip)  # a branch that was rebased and then merged has lost that commit
         return not citation.committed and (tip == memory.commit or not self._merged(tip))
 
-    def _look(self, citation: Citation, path: str) -> _Look:
-        digest = self._file(citation.vault, path)
+    def _match_in_file(self, citation: Citation, path: str) -> _Match:
+        digest = self._file_digest(citation.vault, path)
         if not digest:
-            return _Look(False)
+            return _Match(False)
         if digest == citation.file:
-            return _Look(True, citation.start, citation.end, citation.symbol)
-        if (look := self._looks.get((citation, digest))) is None:
+            return _Match(True, citation.start, citation.end, citation.symbol)
+        with _CACHE_LOCK:
+            match = self._matches.get((citation, digest))
+        if match is None:
             visible = self._visible_by_vault[citation.vault]
             document = visible.look(path).document
-            look = _look_in(document, citation) if document else _Look(False)
-            if len(self._looks) > _REMEMBERED:
-                self._looks.clear()
+            match = _match_in_document(document, citation) if document else _Match(False)
             if document and file_digest(visible, path) == digest:
-                self._looks[citation, digest] = look
-        return look
+                with _CACHE_LOCK:
+                    self._matches[citation, digest] = match
+        return match
 
 
-def _look_in(document: Document, citation: Citation) -> _Look:
+def _match_in_document(document: Document, citation: Citation) -> _Match:
+    """Looks for the cited code: under its symbol's name first, then in any lines with the same digest."""
     lines = split_lines(document.text)
     if citation.form == "file":
-        return _Look(_digest(lines) == citation.digest, 1, max(len(lines), 1))
-    own = _span(document, citation.symbol)
-    if citation.form == "symbol" and own:
-        return _Look(_digest(lines[own[0] - 1 : own[1]]) == citation.digest, *own, citation.symbol)
+        return _Match(code_digest(lines) == citation.digest, 1, max(len(lines), 1))
+    own_span = symbol_span(document, citation.symbol)
+    if citation.form == "symbol" and own_span:
+        return _Match(code_digest(lines[own_span[0] - 1 : own_span[1]]) == citation.digest, *own_span, citation.symbol)
     numbers = [at for at, line in enumerate(lines, 1) if line.strip()]
     spans = [
         (start, end)
         for start, end in zip(numbers, numbers[citation.lines - 1 :], strict=False)
-        if _checksum(lines[start - 1]) == citation.first and _digest(lines[start - 1 : end]) == citation.digest
+        if line_checksum(lines[start - 1]) == citation.first and code_digest(lines[start - 1 : end]) == citation.digest
     ]
     for start, end in sorted(spans, key=lambda span: abs(span[0] - citation.start)):
-        symbol = _around(document, start, end)
-        whole = citation.form == "lines" or not symbol or (_span(document, symbol) or (0, 0))[1] == end
-        alike = symbol == citation.symbol or (not own and _same_name(symbol, citation.symbol))
-        if whole and (alike or (citation.distinctive and (not own or len(spans) == 1))):
-            return _Look(True, start, end, symbol)
-    return _Look(False, *own, citation.symbol) if own else _Look(False)
-
-
-def _span(document: Document, qualified: str) -> tuple[int, int] | None:
-    """Overloads count as one."""
-    named = [symbol for symbol in document.outline.symbols if symbol.qualified == qualified] if qualified else []
-    return (min(symbol.start for symbol in named), max(symbol.end for symbol in named)) if named else None
-
-
-def _around(document: Document, start: int, end: int) -> str:
-    holding: list[Symbol] = [each for each in document.outline.symbols if each.lead <= start and end <= each.end]
-    return holding[-1].qualified if holding else ""
+        symbol = enclosing_symbol(document, start, end)
+        whole = citation.form == "lines" or not symbol or (symbol_span(document, symbol) or (0, 0))[1] == end
+        alike = symbol == citation.symbol or (not own_span and _same_name(symbol, citation.symbol))
+        unmistakable = citation.distinctive and (not own_span or len(spans) == 1)
+        if whole and (alike or unmistakable):
+            return _Match(True, start, end, symbol)
+    return _Match(False, *own_span, citation.symbol) if own_span else _Match(False)
 
 
 def _same_name(one: str, other: str) -> bool:
     return bool(one) and one.rpartition(".")[2] == other.rpartition(".")[2]
-
-
-def _digest(lines: list[str]) -> str:
-    code = textwrap.dedent("\n".join(line.rstrip() for line in lines if line.strip()))
-    return hashlib.sha256(code.encode()).hexdigest()[:16]
-
-
-def _checksum(line: str) -> int:
-    return zlib.crc32(line.strip().encode())

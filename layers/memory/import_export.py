@@ -4,24 +4,28 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ...vaults.errors import BadInputError
+from ...vaults.errors import BadInputError, RefusedError
 from ..perimeter.redaction import redact
 from ..text.escapes import to_json
 from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Forgotten, Kind, Marking, Memory, Validation
+from .replies import ExportReply, ImportReply
 from .similarity import sameness
 from .store import MemoryStore
-from .write import clean_key, clean_text, gist, new_id
+from .write import clean_key, clean_text, duplicate_key, new_id
 
 FORMAT = 1
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\[\]\ufeff\x1a]|(?:#|//|```).*)*+")
 
 
 class ExportedValidation(BaseModel):
+    """A validation, as its memory's line carries it."""
+
     model_config = ConfigDict(extra="forbid")
 
     actor: str = Field(max_length=4096)
@@ -31,7 +35,7 @@ class ExportedValidation(BaseModel):
 
 
 class ExportLine(BaseModel):
-    """A person may write one: only `text` is needed."""
+    """One memory in an export. A person may write one: only `text` is needed."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -54,87 +58,102 @@ class ExportLine(BaseModel):
 
     @field_validator("kind", "id", mode="before")
     @classmethod
-    def _lowered(cls, value: Any) -> Any:
+    def _lowercase(cls, value: Any) -> Any:
         return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("time", mode="before")
     @classmethod
-    def _dated(cls, value: Any) -> Any:
+    def _parse_date(cls, value: Any) -> Any:
         return datetime.fromisoformat(value).timestamp() if isinstance(value, str) and "-" in value else value
 
 
-class ImportCounts(NamedTuple):
-    added: int = 0
-    known: int = 0
-    forgotten: int = 0
-    validations: int = 0
-    differing: tuple[str, ...] = ()
-    """Ids that are here with other words. What is here stays."""
+def export_memories(store: MemoryStore) -> ExportReply:
+    """Every memory, read from the journal itself. If that cannot be read, from what the view last saw of it."""
+    journal = store.journal
+    try:
+        with closing(MemoryStore(journal, on_disk=False)) as rebuilt:
+            rebuilt.sync()
+            lines = list(_export_lines(rebuilt, [entry.record for entry in journal.read(Validation)]))
+    except RefusedError:
+        if not store.open_without_journal():
+            raise
+        lines = list(_export_lines(store, []))
+    damage = journal.damage()
+    return ExportReply(lines=lines, notes=[f"this export may be incomplete: {damage}"] if damage else [])
 
 
-def export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator[str]:
+def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator[str]:
     by_memory: dict[str, list[ExportedValidation]] = defaultdict(list)
     for each in validations:
         by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id"})))
-    for note in store.select("source = 'memory' ORDER BY time, seq"):
+    for note in store.all_memories():
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
         line = ExportLine(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
         yield to_json(line.model_dump(mode="json"))
 
 
 def read_lines(text: str) -> list[ExportLine]:
-    """All of them, or an error that names the first bad one. An editor may have spread a line over several."""
-    decoder, lines, at = json.JSONDecoder(strict=False), [], 0
-    while (at := _BETWEEN_VALUES.match(text, at).end()) < len(text):  # pyright: ignore[reportOptionalMemberAccess]
+    """Parses an export, or names its first bad line in an error. An editor may have spread one over several."""
+    decoder, lines, position = json.JSONDecoder(strict=False), [], 0
+    while (position := _BETWEEN_VALUES.match(text, position).end()) < len(text):  # pyright: ignore[reportOptionalMemberAccess]
         try:
-            value, end = decoder.raw_decode(text, at)
-            lines.append(_line(value))
+            value, end = decoder.raw_decode(text, position)
+            lines.append(_parse_line(value))
         except (ValueError, RecursionError, BadInputError) as error:
-            number = getattr(error, "lineno", None) or text.count("\n", 0, at) + 1
-            raise BadInputError(f"line {number}: {_problem(error)}; nothing was imported") from error
-        at = end
+            number = getattr(error, "lineno", None) or text.count("\n", 0, position) + 1
+            raise BadInputError(f"line {number}: {_describe_error(error)}; nothing was imported") from error
+        position = end
     return lines
 
 
-def import_lines(store: MemoryStore, lines: list[ExportLine], actor: str) -> ImportCounts:
-    """One transaction. What was forgotten here stays forgotten."""
+def import_lines(store: MemoryStore, lines: list[ExportLine], actor: str) -> ImportReply:
+    """Adds the memories and validations that are new, in one transaction. What was forgotten here stays forgotten."""
     if not lines:
-        return ImportCounts()
+        return ImportReply(added=0, known=0, forgotten=0, validations=0, differing=[])
     journal = store.journal
     with journal.transaction():
         store.sync()
         forgotten, now = {entry.key for entry in journal.read(Forgotten)}, journal.clock()
         wanted = [line for line in lines if line.id not in forgotten]
         occasions = {(entry.key, entry.record.occasion) for entry in journal.read(Validation)}
-        seen: dict[object, Memory] = {}
+        imported: dict[object, Memory] = {}
         changes: list[Change] = []
         differing: list[str] = []
-        added, confirmed = 0, len(occasions)
+        added, validations_before = 0, len(occasions)
         for number, line in enumerate(wanted):
             given = {"id": line.id or new_id(store, "m"), "actor": line.actor or actor}
             time = now + number * 1e-6 if line.time is None else line.time
             memory = Memory.model_validate({**dict(line), **given, "time": time})
-            here = seen.get(line.id or gist(memory)) or _here(store, memory, by_id=bool(line.id))
-            if here is None:
-                here = seen[memory.id] = seen[gist(memory)] = journal.append(memory, actor, key=memory.id).record
+            stored = imported.get(line.id or duplicate_key(memory)) or _stored_memory(
+                store, memory, by_id=bool(line.id)
+            )
+            if stored is None:
+                stored = journal.append(memory, actor, key=memory.id).record
+                imported[memory.id] = imported[duplicate_key(memory)] = stored
                 changes += _marks(line, memory)
                 added += 1
-            elif sameness(here.text) != sameness(memory.text):
-                differing.append(here.id)
+            elif sameness(stored.text) != sameness(memory.text):
+                differing.append(stored.id)
                 continue
             for each in line.validations:
-                if (here.id, each.occasion) not in occasions:
-                    occasions.add((here.id, each.occasion))
-                    fields = {**dict(each), "id": here.id, "receipts": tuple(map(redact, each.receipts))}
-                    journal.append(Validation.model_validate(fields), actor, key=here.id)
+                if (stored.id, each.occasion) not in occasions:
+                    occasions.add((stored.id, each.occasion))
+                    fields = {**dict(each), "id": stored.id, "receipts": tuple(map(redact, each.receipts))}
+                    journal.append(Validation.model_validate(fields), actor, key=stored.id)
         if changes:
             journal.append(Marking(cause="import", changes=tuple(changes)), actor)
     store.sync()
     known = len(wanted) - added - len(differing)
-    return ImportCounts(added, known, len(lines) - len(wanted), len(occasions) - confirmed, tuple(differing))
+    return ImportReply(
+        added=added,
+        known=known,
+        forgotten=len(lines) - len(wanted),
+        validations=len(occasions) - validations_before,
+        differing=differing,
+    )
 
 
-def _line(value: Any) -> ExportLine:
+def _parse_line(value: Any) -> ExportLine:
     if not isinstance(value, dict):
         raise BadInputError('a memory is an object, such as {"text": "..."}')
     given = {name.strip().lower(): item for name, item in value.items() if item is not None}
@@ -145,23 +164,28 @@ def _line(value: Any) -> ExportLine:
     return line
 
 
-def _problem(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         message = "no such field" if first["type"] == "extra_forbidden" else first["msg"]
         return f"{'.'.join(map(str, first['loc']))}: {message[0].lower()}{message[1:]}".removeprefix(": ")
     if isinstance(error, json.JSONDecodeError):
-        return f"not JSON ({error.msg.removesuffix(' at').lower()}), so mend it or take it out"
+        return f"not JSON ({error.msg.removesuffix(' position').lower()}), so mend it or take it out"
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
-def _here(store: MemoryStore, memory: Memory, *, by_id: bool) -> Memory | None:
-    notes = store.select("id = ?", memory.id) if by_id else store.select("sameness = ?", sameness(memory.text))
-    return next((note.memory for note in notes if note.memory and (by_id or gist(note.memory) == gist(memory))), None)
+def _stored_memory(store: MemoryStore, memory: Memory, *, by_id: bool) -> Memory | None:
+    if by_id:
+        note = store.get(memory.id)
+        return note.memory if note else None
+    for note in store.with_same_words(sameness(memory.text)):
+        if note.memory and duplicate_key(note.memory) == duplicate_key(memory):
+            return note.memory
+    return None
 
 
 def _marks(line: ExportLine, memory: Memory) -> Iterator[Change]:
-    if line.invariant is not None and line.invariant != memory.decreed:
+    if line.invariant is not None and line.invariant != memory.is_typed_constraint:
         yield Change(id=memory.id, mark="invariant", on=line.invariant)
     if line.stale:
         yield Change(id=memory.id, mark="stale")

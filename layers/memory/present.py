@@ -21,6 +21,8 @@ WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
 
 
 class ListedMemory(BaseModel):
+    """One item of `memory list`."""
+
     id: str
     kind: str
     text: str
@@ -35,31 +37,43 @@ class ListedMemory(BaseModel):
     conflicts: list[str]
 
     def as_text(self) -> str:
-        labels = [f"[{label}]" for label in ["dream"] * (self.trust == "dream") + self.flags]
-        head = [self.id, date_text(self.time), self.actor, self.kind, f"key={self.key}" * bool(self.key), *labels]
-        head.append(f"by {self.replaced_by}" * bool(self.replaced_by))
+        """A heading line, then the start of its text, its citations and its conflicts."""
+        head = [self.id, date_text(self.time), self.actor, self.kind]
+        if self.key:
+            head.append(f"key={self.key}")
+        if self.trust == "dream":
+            head.append("[dream]")
+        head += [f"[{flag}]" for flag in self.flags]
+        if self.replaced_by:
+            head.append(f"by {self.replaced_by}")
         lines = [" ".join(filter(None, head)), clipped(" ".join(self.text.split()), _LISTED_CHARS, [])]
         lines += [f"cites {each.as_text()}" for each in self.cites]
-        lines += [f"conflicts with {', '.join(self.conflicts)}"] * bool(self.conflicts)
+        if self.conflicts:
+            lines.append(f"conflicts with {', '.join(self.conflicts)}")
         return "\n  ".join(map(one_line, lines))
 
 
 @dataclass(frozen=True, slots=True)
 class CheckedNote:
+    """A note, with the present state of its citations and the memories that conflict with it."""
+
     note: Note
-    found: list[CitationState]
+    citations: list[CitationState]
     rivals: list[Note]
 
     @property
     def stale(self) -> bool:
-        return any(each.stale for each in self.found)
+        """Whether any code that it cites has changed or gone."""
+        return any(each.stale for each in self.citations)
 
     @property
     def trust(self) -> Trust:
+        """Whether it is a dream or ground."""
         return "dream" if self.note.dream else "ground"
 
     @property
     def flags(self) -> list[str]:
+        """The labels that are shown with it."""
         note = self.note
         flags = {
             "superseded": note.superseded,
@@ -77,23 +91,24 @@ class CheckedNote:
 
     @property
     def own_lines(self) -> list[str]:
+        """The lines of its text."""
         return self.note.text.split("\n")
 
     @property
     def lines(self) -> list[str]:
         """Its words, then what we know of it."""
         note, record = self.note, self.note.record
-        about = [f"cites {each.as_text()}" for each in self.found]
+        about = [f"cites {each.as_text()}" for each in self.citations]
         for rival in self.rivals:
             age = "newer" if rival.record.time > record.time else "older"
             about.append(f"conflicts with the {age} {VAULT}:{rival.id}")
         if newer := note.superseded or note.merged:
             about.append(f"replaced by {VAULT}:{newer}")
-        thread = f" on {record.thread}" * bool(note.grafted)
+        thread = f" on {record.thread}" if note.grafted else ""
         return [*self.own_lines, *map(one_line, [*about, f"by {record.actor}{thread}, {date_text(record.time)}"])]
 
     def pointer(self) -> Pointer:
-        """Without an excerpt yet."""
+        """The note as a query's pointer, without an excerpt yet."""
         end = min(len(self.lines), MAX_POINTER_LINES)
         return Pointer(
             vault=VAULT,
@@ -107,7 +122,8 @@ class CheckedNote:
         )
 
     def passage(self) -> Passage:
-        quote = "> " * self.note.injection
+        """The note as `read` shows it, quoted if it may address a model."""
+        quote = "> " if self.note.injection else ""
         return Passage(
             vault=VAULT,
             path=self.note.id,
@@ -120,15 +136,17 @@ class CheckedNote:
         )
 
     def listed(self) -> ListedMemory:
+        """The note as `memory list` shows it."""
         note, record = self.note, self.note.record
+        key = note.memory.key if note.memory and not note.injection else ""
         return ListedMemory(
             id=note.id,
             kind=note.kind,
             text=WITHHELD if note.injection else note.text,
-            key=(note.memory and not note.injection and note.memory.key) or None,
+            key=key or None,
             trust=self.trust,
             flags=self.flags,
-            cites=self.found,
+            cites=self.citations,
             actor=record.actor,
             time=record.time,
             thread=record.thread,
@@ -138,8 +156,29 @@ class CheckedNote:
 
 
 def check_notes(store: MemoryStore, citation_checker: CitationChecker, notes: list[Note]) -> list[CheckedNote]:
+    """Checks each note's citations against the code, and finds its rivals."""
     citation_checker.prepare(note.memory for note in notes if note.memory)
     return [
         CheckedNote(note, citation_checker.recheck(note.memory) if note.memory else [], store.rivals(note))
         for note in notes
     ]
+
+
+def list_notes(
+    store: MemoryStore,
+    citation_checker: CitationChecker,
+    *,
+    observations: bool = False,
+    history: bool = False,
+    kind: str | None = None,
+    flag: str | None = None,
+    limit: int | None = None,
+) -> tuple[list[ListedMemory], int]:
+    """The newest memories, or else observations, as `memory list` shows them, and how many the limit left out."""
+    notes, total = store.listing(observations, history, kind, None if flag else limit)
+    checked = check_notes(store, citation_checker, notes)
+    if flag:  # flags are known only after the check
+        checked = [each for each in checked if flag.lower() in map(str.lower, [each.trust, *each.flags])]
+        total = len(checked)
+    listed = [each.listed() for each in checked[:limit]]
+    return listed, total - len(listed)

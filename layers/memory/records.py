@@ -18,16 +18,19 @@ ID_PATTERN = r"[mo][0-9a-f]{10}"
 MAX_MEMORY_CHARS = 8000
 MAX_CITATIONS = 10
 MAX_KEY_CHARS = 200
+VALIDATIONS_NEEDED = 3
+WINDOW_DAYS = 30
+"""A memory becomes an invariant with so many validations in so many days."""
 LATEST_TIME = 253_000_000_000
 """Some months before the last date that Python can print."""
 
 
-class _Part(BaseModel):
+class _FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Citation(_Part):
-    """Enough to know some code again, wherever it goes, without a copy of it."""
+class Citation(_FrozenModel):
+    """The code that a memory is about: enough to know it again, wherever it goes, without a copy of it."""
 
     vault: str = PROJECT
     path: str = Field(min_length=1, max_length=4096)
@@ -52,7 +55,7 @@ class Citation(_Part):
 
 
 class Memory(Record):
-    """Its key in the journal is its id, and so for the three kinds below."""
+    """Something that a person or an agent asked to remember. Its id is its key in the journal, as for all notes."""
 
     KIND = "memory"
 
@@ -71,8 +74,8 @@ class Memory(Record):
     """A person typed it at a terminal."""
 
     @property
-    def decreed(self) -> bool:
-        """An invariant without any validation."""
+    def is_typed_constraint(self) -> bool:
+        """Whether a person typed it as a constraint, which makes it an invariant without any validation."""
         return self.typed and self.kind == "constraint"
 
 
@@ -100,12 +103,17 @@ class Sighting(Record):
 
 
 class Forgotten(Record):
-    """Its key is the id of a note that was erased on purpose. One that was lost to damage may be imported again."""
+    """Marks a note as erased on purpose, so that no import brings it back.
+
+    Its key is the note's id. One that was lost to damage may be imported again.
+    """
 
     KIND = "forgotten"
 
 
 class Validation(Record):
+    """Another actor confirmed a memory, with receipts that held."""
+
     KIND = "validation"
 
     id: str
@@ -116,7 +124,9 @@ class Validation(Record):
     receipts: tuple[str, ...]
 
 
-class Change(_Part):
+class Change(_FrozenModel):
+    """One mark that is set on a note, or taken off it."""
+
     id: str
     mark: Mark
     on: bool = True

@@ -1,4 +1,4 @@
-"""What the `memory` and `night` channels reply."""
+"""What the `memory` channel replies."""
 
 from pydantic import Field
 
@@ -6,14 +6,17 @@ from ..reply import Reply, note_lines
 from ..text.escapes import one_line
 from ..text.phrases import counted
 from .present import ListedMemory
-from .write import VALIDATIONS_NEEDED
+from .records import VALIDATIONS_NEEDED
 
 
 def safe_lines(*lines: str) -> str:
+    """Joins the lines that are not empty, each made safe for a terminal."""
     return "\n".join(one_line(line) for line in lines if line)
 
 
 class RememberReply(Reply):
+    """The memory that `remember` stored, or found stored already."""
+
     id: str
     new: bool
     invariant: bool
@@ -22,14 +25,21 @@ class RememberReply(Reply):
     notes: list[str]
 
     def as_text(self) -> str:
+        """The id, then any warnings."""
         head = f"{'remembered' if self.new else 'already remembered as'} {self.id}"
-        head += " as an invariant" * (self.invariant and self.new)
-        head += f"; it supersedes {self.supersedes}" * bool(self.supersedes)
-        conflict = f"it conflicts with {', '.join(self.conflicts)}; `forget` whichever is wrong"
-        return safe_lines(head, *note_lines([conflict] * bool(self.conflicts) + self.notes))
+        if self.invariant and self.new:
+            head += " as an invariant"
+        if self.supersedes:
+            head += f"; it supersedes {self.supersedes}"
+        notes = list(self.notes)
+        if self.conflicts:
+            notes.insert(0, f"it conflicts with {', '.join(self.conflicts)}; `forget` whichever is wrong")
+        return safe_lines(head, *note_lines(notes))
 
 
 class ConfirmReply(Reply):
+    """How far `confirm` has brought a memory towards being an invariant."""
+
     id: str
     validations: int
     counted: bool
@@ -38,72 +48,95 @@ class ConfirmReply(Reply):
     barred_by: list[str]
 
     def as_text(self) -> str:
+        """One line with the count of validations."""
         head = f"confirmed {self.id}" if self.counted else f"{self.id} was confirmed already on this occasion"
         if self.invariant:
             return f"{head}; it is an invariant"
         head += f": {self.validations} of {VALIDATIONS_NEEDED} validations"
         if self.barred_by:
             return f"{head}; it is not promoted while flagged {' and '.join(self.barred_by)}"
-        return head + "; the next night promotes it" * (self.validations >= VALIDATIONS_NEEDED)
+        if self.validations >= VALIDATIONS_NEEDED:
+            return f"{head}; the next night promotes it"
+        return head
 
 
 class ForgetReply(Reply):
+    """What `forget` erased, and where the words still are."""
+
     id: str
     erased: list[str]
     """It and its duplicates. Empty if it was forgotten already."""
     entries: int = 0
+    """Observations, claims, traps, runs and receipts that held the words."""
     handoffs: int = 0
     current_again: list[str] = Field(default_factory=list)
     holders: list[str] = Field(default_factory=list)
+    """Other memories that have the words."""
     files: list[str] = Field(default_factory=list)
     """In the user's tree. These are never changed."""
     damaged_copies: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
-        return safe_lines(
-            f"forgot {', '.join(self.erased)}" if self.erased else f"{self.id} was forgotten already",
-            f"erased with it: {counted(self.entries, 'record')} that held the words" * bool(self.entries),
-            f"stored again without the words, under a new id: {counted(self.handoffs, 'handoff')}"
-            * bool(self.handoffs),
-            *(f"{name}, which it had superseded, is current again" for name in self.current_again),
-            *(f"the words are still in {place}" for place in self.holders + self.files),
-            f"take them out there and run `ridgeline forget {self.id}` again, which clears the index of those files"
-            * bool(self.files),
-            *(f"the damaged journal {file} may still hold them; delete it" for file in self.damaged_copies),
-            *note_lines(self.notes),
-        )
+        """What was erased, then what is left for the user to do."""
+        lines = [f"forgot {', '.join(self.erased)}" if self.erased else f"{self.id} was forgotten already"]
+        if self.entries:
+            lines.append(f"erased with it: {counted(self.entries, 'record')} that held the words")
+        if self.handoffs:
+            lines.append(f"stored again without the words, under a new id: {counted(self.handoffs, 'handoff')}")
+        lines += [f"{name}, which it had superseded, is current again" for name in self.current_again]
+        lines += [f"the words are still in {place}" for place in self.holders + self.files]
+        if self.files:
+            lines.append(
+                f"take them out there and run `ridgeline forget {self.id}` again, which clears the index of those files"
+            )
+        lines += [f"the damaged journal {file} may still hold them; delete it" for file in self.damaged_copies]
+        return safe_lines(*lines, *note_lines(self.notes))
 
 
 class MemoryList(Reply):
+    """The notes that `memory list` shows, and how many its limit left out."""
+
     memories: list[ListedMemory]
     omitted: int
 
     def as_text(self) -> str:
-        more = [f"and {self.omitted:,} more; raise --limit"] * bool(self.omitted)
-        return "\n".join([each.as_text() for each in self.memories] + more) or "no memories to list"
+        """Each note, newest first."""
+        lines = [each.as_text() for each in self.memories]
+        if self.omitted:
+            lines.append(f"and {self.omitted:,} more; raise --limit")
+        return "\n".join(lines) or "no memories to list"
 
 
 class ExportReply(Reply):
+    """The JSON Lines of `memory export`."""
+
     lines: list[str]
     notes: list[str]
 
     def as_text(self) -> str:
+        """The export itself."""
         return "".join(f"{line}\n" for line in self.lines)
 
 
 class ImportReply(Reply):
+    """How many memories `memory import` added, and how many it left out."""
+
     added: int
     known: int
     forgotten: int
     validations: int
     differing: list[str]
+    """Ids that are here with other words. What is here stays."""
 
     def as_text(self) -> str:
+        """The counts, then any warnings."""
         if not (self.added or self.known or self.forgotten or self.differing):
             return "imported 0: the input holds no memory"
         parts = [f"imported {self.added:,}", f"{self.known:,} already here"]
-        parts += [f"{self.forgotten:,} left out as forgotten"] * bool(self.forgotten)
-        parts += [f"{counted(self.validations, 'validation')} added"] * bool(self.validations)
+        if self.forgotten:
+            parts.append(f"{self.forgotten:,} left out as forgotten")
+        if self.validations:
+            parts.append(f"{counted(self.validations, 'validation')} added")
         notes = [f"{name} is here with other words, which stay; drop its id to add it" for name in self.differing]
         return safe_lines(", ".join(parts), *note_lines(notes))

@@ -1,258 +1,252 @@
-"""A repository's memories, as a view that follows its journal. Nothing here grows with the journal's length."""
+"""Every question that is asked of a repository's memories. No SQL about them is written outside this and the view."""
 
 import json
-import os
-import threading
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Collection, Sequence
 from datetime import date
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import apsw
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from ...vaults.errors import BadInputError, DamagedIndexError
-from ...vaults.index.reader import DAMAGE, quoted
-from ...vaults.index.writer import BUSY_MILLISECONDS
-from ...vaults.journal.chain import Head, read_head
+from ...vaults.errors import BadInputError
+from ...vaults.index.reader import quoted
 from ...vaults.journal.store import Journal
-from ...vaults.roots import file_stamp
 from . import view
 from .days import day_of
 from .view import Note
+from .view_database import ViewDatabase
 
-T = TypeVar("T")
-
-VIEW_FILE = f"memories-v{view.FORMAT}.db"
-IN_LIST = "IN (SELECT value FROM json_each(?))"
-OBSERVED = "source IN ('hook', 'claim', 'trap')"
 SHORTEST_ID = 5
-_UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError)
 _HOLDERS_OF_A_TERM = 500
 _CANDIDATES = 200
-_TERMS_KEPT = 2000
+_CACHED_TERMS = 2000
+
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_NEWEST = "ORDER BY time DESC LIMIT ?"
+_CITES_CODE = "seq IN (SELECT seq FROM cites)"
+_LIVE_MEMORY = "source = 'memory' AND live"
+_LIVE_OBSERVATION = "source IN ('hook', 'claim', 'trap') AND live"
+_TRUSTED = f"{_LIVE_MEMORY} AND NOT dream AND NOT injection"
 
 
-class MemoryStore:
-    """Safe across threads and processes. Call `sync` first, and never after an append that is not yet committed."""
+class MemoryStore(ViewDatabase):
+    """A repository's notes: its memories and observations.
+
+    Safe across threads and processes. Call `sync` first, and never after an append that is not yet committed.
+    """
 
     def __init__(self, journal: Journal, *, on_disk: bool = True) -> None:
-        self.journal = journal
-        self._on_disk = on_disk
-        self._lock = threading.RLock()
-        self._db: apsw.Connection | None = None
-        self._file: tuple[Path, int] | None = None
-        self._synced: object = None
-        self._empty = True
-        self._holders: dict[str, NDArray[np.int64]] = {}
+        super().__init__(journal, on_disk=on_disk)
+        self._notes_by_term = LRUCache[str, NDArray[np.int64]](_CACHED_TERMS)
 
-    def close(self) -> None:
-        with self._lock:
-            if self._db:
-                self._db.close(force=True)
-            self._db = self._file = self._synced = None
-            self._empty = True
-            self._holders.clear()
-
-    def sync(self) -> bool:
-        """Catches up with the journal, and says whether there are any notes. Without a journal it writes nothing."""
-        folder = self.journal.folder
-        stamp = file_stamp(folder / "journal.db") if folder else None
-        with self._lock:
-            if folder is None or stamp is None:
-                self.close()
-                return False
-            state = folder, stamp, read_head(folder / "head")
-            if state != self._synced:
-                self._healing(lambda: self._catch_up(folder))
-                self._synced = state
-            return not self._empty
-
-    def open_as_it_is(self) -> bool:
-        """Opens the view without the journal, for when that cannot be read. Says whether it has any notes."""
-        folder = self.journal.folder
-        with self._lock:
-            if folder and (folder / VIEW_FILE).exists():
-                self._opened(folder / VIEW_FILE)
-            return bool(self.column("SELECT 1 FROM notes LIMIT 1"))
-
-    def check(self) -> None:
-        """Reads the whole view, and builds it again if any of it is damaged."""
-
-        def whole() -> None:
-            if self._db and self._db.execute("PRAGMA integrity_check(1)").get != "ok":
-                raise DamagedIndexError("the memories' view is damaged")
-
-        with self._lock:
-            self._healing(whole)
-
-    def drop_other_views(self) -> None:
-        """Any but the one in use, such as another release's, may hold words that the journal has since erased."""
-        for file in folder.glob("memories-v*.db*") if (folder := self.journal.folder) else ():
-            if not (self._on_disk and file.name.startswith(VIEW_FILE)):
-                file.unlink(missing_ok=True)
-
-    def select(self, where: str, *values: Any) -> list[Note]:
-        return self._query(f"SELECT {view.COLUMNS} FROM notes WHERE {where}", values, view.note_of)
-
-    def first(self, where: str, *values: Any) -> Note | None:
-        return next(iter(self.select(f"{where} LIMIT 1", *values)), None)
-
-    def column(self, sql: str, *values: Any) -> list[Any]:
-        return self._query(sql, values, lambda row: row[0])
-
-    def count(self, where: str, *values: Any) -> int:
-        return sum(self.column(f"SELECT count(*) FROM notes WHERE {where}", *values))
+    # Looking notes up
 
     def get(self, name: str) -> Note | None:
-        return self.first("id = ?", name)
+        """The note with exactly this id, if there is one."""
+        return self._first("id = ?", name)
 
     def named(self, written: str) -> Note:
-        """By its id, or by the start of it."""
+        """The note that a user means by an id or the start of one. Raises unless there is exactly one."""
         name = bare_id(written)
-        found = self.select("id >= ?1 AND id < ?1 || 'g' LIMIT 2", name) if len(name) >= SHORTEST_ID else []
+        found = self._select("id >= ?1 AND id < ?1 || 'g' LIMIT 2", name) if len(name) >= SHORTEST_ID else []
         if len(found) > 1:
             raise BadInputError(f"more than one id starts with {name}; give all of it")
         if not found:
             raise BadInputError(f"there is no memory {written[:50]}; `ridgeline memory list` gives their ids")
         return found[0]
 
+    def with_ids(self, ids: Collection[str]) -> list[Note]:
+        """The notes that have these ids."""
+        return self._select(f"id {_IN_LIST}", _as_json(ids))
+
+    def with_same_words(self, sameness: str) -> list[Note]:
+        """All notes, live or not, whose text has this `sameness`."""
+        return self._select("sameness = ?", sameness)
+
+    def live_with_same_words(self, sameness: str, limit: int) -> list[Note]:
+        """The newest live notes whose text has this `sameness`."""
+        return self._select(f"sameness = ? AND live {_NEWEST}", sameness, limit)
+
+    def newest_on_topic(self, topic: str | None) -> Note | None:
+        """The note that a new one on this topic would supersede."""
+        return self._first("topic = ? ORDER BY time DESC", topic)
+
+    def newest_with_shape(self, shape: str) -> Note | None:
+        """The newest live memory that has these words, numbers and negations aside."""
+        return self._first("shape = ? AND live = 1 ORDER BY time DESC", shape)
+
+    def superseded_by(self, note_id: str) -> list[Note]:
+        """The notes that this one replaced."""
+        return self._select("superseded = ?", note_id)
+
+    def memories_containing(self, lowercase_text: str) -> list[Note]:
+        """The memories that have this text anywhere in their record, in journal order."""
+        return self._select("instr(lower(record), ?) AND +source = 'memory' ORDER BY seq", lowercase_text)
+
+    def all_memories(self) -> list[Note]:
+        """Every memory, live or not, oldest first."""
+        return self._select("source = 'memory' ORDER BY time, seq")
+
+    def listing(self, observations: bool, history: bool, kind: str | None, limit: int | None) -> tuple[list[Note], int]:
+        """The newest memories, or else observations, and how many there are. `history` adds those that are not live."""
+        source = "source != 'memory'" if observations else "source = 'memory'"
+        where = f"{source} AND (live OR ?) AND kind = coalesce(?, kind)"
+        notes = self._select(f"{where} ORDER BY time DESC, seq DESC LIMIT ?", history, kind, limit or -1)
+        return notes, self._count(where, history, kind)
+
     def rivals(self, note: Note, limit: int = 3) -> list[Note]:
         """The live memories that differ from this one only in a number or a "not", newest first."""
         if not (note.shape and note.live):
             return []
         where = "shape = ? AND live = 1 AND variant != ? ORDER BY time DESC LIMIT ?"
-        return self.select(where, note.shape, note.variant, limit)
+        return self._select(where, note.shape, note.variant, limit)
+
+    # For handoffs. A trusted memory is live, and neither a dream nor an order to a model.
+
+    def trusted_invariants(self, limit: int) -> list[Note]:
+        """The newest trusted invariants."""
+        return self._select(f"invariant AND {_TRUSTED} {_NEWEST}", limit)
+
+    def trusted_citing(self, paths: Collection[str], limit: int) -> list[Note]:
+        """The newest trusted memories that cite one of these files, without the invariants."""
+        cites = f"seq IN (SELECT seq FROM cites WHERE path {_IN_LIST})"
+        return self._select(f"{cites} AND {_TRUSTED} AND NOT invariant {_NEWEST}", _as_json(paths), limit)
+
+    def trusted_of_kind(self, kind: str, thread: str, limit: int) -> list[Note]:
+        """A thread's newest trusted memories of a kind, without the invariants. Constraints come from any thread."""
+        of_kind = "kind != 'fact' AND kind = ?"  # the first half lets SQLite use the partial index
+        near = "(thread = ? OR kind = 'constraint')"
+        return self._select(f"{of_kind} AND {near} AND {_TRUSTED} AND NOT invariant {_NEWEST}", kind, thread, limit)
+
+    # For the night and the report
+
+    def live_with_citations(self) -> list[Note]:
+        """The live memories that cite code or are marked stale, in journal order."""
+        return self._select(f"live AND (stale OR {_CITES_CODE}) ORDER BY seq")
+
+    def live_repeated(self) -> list[Note]:
+        """The live memories whose words another live memory has too, in journal order."""
+        repeated = f"SELECT sameness FROM notes WHERE {_LIVE_MEMORY} GROUP BY sameness HAVING count(*) > 1"
+        return self._select(f"{_LIVE_MEMORY} AND sameness IN ({repeated}) ORDER BY seq")
+
+    def live_observations(self) -> list[Note]:
+        """What hooks and handoffs left that is still live, in journal order."""
+        return self._select(f"{_LIVE_OBSERVATION} ORDER BY seq")
+
+    def live_claims(self) -> list[Note]:
+        """The live claims of handoffs, in journal order."""
+        return self._select("source = 'claim' AND live ORDER BY seq")
+
+    def live_invariants(self) -> list[Note]:
+        """The live memories that are marked as invariants."""
+        return self._select("invariant AND live")
+
+    def possible_invariants(self, validated: Collection[str]) -> list[Note]:
+        """The live invariants, constraints and notes with a `validated` id, in journal order."""
+        where = f"live AND (invariant OR kind = 'constraint' OR id {_IN_LIST}) ORDER BY seq"
+        return self._select(where, _as_json(validated))
+
+    def dropped_before(self, day: date) -> list[Note]:
+        """The hooks' observations that a night before this day dropped."""
+        return self._select("source = 'hook' AND dropped != '' AND dropped < ?", day.isoformat())
+
+    def idlest_from_hooks(self, limit: int) -> list[int]:
+        """The entries of the hooks' observations that are least missed: dropped ones, then the longest unseen."""
+        return self._column("SELECT seq FROM notes WHERE source = 'hook' ORDER BY live, seen LIMIT ?", limit)
+
+    def count_from_hooks(self, since: float = -math.inf, until: float = math.inf) -> int:
+        """How many observations hooks made in that time, live or not."""
+        return self._count("source = 'hook' AND time BETWEEN ? AND ?", since, until)
+
+    def count_live_memories(self) -> int:
+        """How many memories are neither superseded nor merged."""
+        return self._count(_LIVE_MEMORY)
+
+    def count_live_observations(self) -> int:
+        """How many observations, claims and traps are live."""
+        return self._count(_LIVE_OBSERVATION)
 
     def count_in_conflict(self) -> int:
+        """How many live memories have a rival."""
         groups = "FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape HAVING min(variant) != max(variant)"
-        return sum(self.column(f"SELECT count(*) {groups}"))
+        return sum(self._column(f"SELECT count(*) {groups}"))
 
     def days_of_use(self) -> dict[date, int]:
         """The days on which something was stored, each with its last entry."""
         moments = self._query("SELECT moment, last_seq FROM used ORDER BY last_seq", (), tuple)
         return {day_of(moment * view.MOMENT_SECONDS): seq for moment, seq in moments}
 
+    # For recall
+
     def matching(self, weights: dict[str, float], least: float) -> list[int]:
-        """The notes whose terms weigh at least so much, heaviest first, then newest. Of a term that very many hold,
-        only the newest holders are looked at, and those that hold every term."""
+        """The entries of the notes whose terms weigh at least `least`, heaviest first, then newest.
+
+        Of a term that very many notes have, only the newest are looked at, and those that have every term.
+        """
         with self._lock:
-            holders = [self._holding(quoted(term)) for term in weights]
-            sizes = list(map(len, holders))
-            unseen = sum(
+            notes_by_term = [self._search(quoted(term)) for term in weights]
+            sizes = list(map(len, notes_by_term))
+            weight_of_cut_terms = sum(
                 weight for weight, size in zip(weights.values(), sizes, strict=True) if size == _HOLDERS_OF_A_TERM
             )
-            everything = self._holding(" ".join(map(quoted, weights)))[:_CANDIDATES].tolist() if unseen else []
+            with_every_term = []
+            if weight_of_cut_terms:
+                with_every_term = self._search(" ".join(map(quoted, weights)))[:_CANDIDATES].tolist()
         if not any(sizes):
             return []
-        seqs, which = np.unique(np.concatenate(holders), return_inverse=True)
-        totals = np.bincount(which, np.repeat(list(weights.values()), sizes)).round(9)
-        best = np.argsort(totals, kind="stable")[: -_CANDIDATES - 1 : -1]
-        return list(dict.fromkeys(everything + seqs[best[totals[best] + unseen >= least]].tolist()))
+        seqs, positions = np.unique(np.concatenate(notes_by_term), return_inverse=True)
+        totals = np.bincount(positions, np.repeat(list(weights.values()), sizes)).round(9)
+        heaviest = np.argsort(totals, kind="stable")[::-1][:_CANDIDATES]
+        heavy_enough = heaviest[totals[heaviest] + weight_of_cut_terms >= least]
+        return list(dict.fromkeys(with_every_term + seqs[heavy_enough].tolist()))
 
     def citing(self, path: str, symbols: Collection[str], start: int, end: int, limit: int) -> list[int]:
         """The newest notes that cite one of these symbols in any file, since it may have moved, or these lines."""
         newest = "ORDER BY seq DESC LIMIT ?"
-        found = self.column(
-            f"SELECT seq FROM cites WHERE path = ? AND (symbol {IN_LIST} OR start <= ? AND end >= ?) {newest}",
-            *(path, listed(symbols), end, start, limit),
+        found = self._column(
+            f"SELECT seq FROM cites WHERE path = ? AND (symbol {_IN_LIST} OR start <= ? AND end >= ?) {newest}",
+            *(path, _as_json(symbols), end, start, limit),
         )
         for symbol in symbols:
-            found += self.column(f"SELECT seq FROM cites WHERE symbol = ? {newest}", symbol, limit)
+            found += self._column(f"SELECT seq FROM cites WHERE symbol = ? {newest}", symbol, limit)
         return list(dict.fromkeys(found))
 
     def visible(self, seqs: Sequence[int], thread: str, dreams: bool, limit: int) -> list[Note]:
         """The first of these that are live, and meant for this thread."""
         shown = "live AND NOT disputed AND (? OR NOT dream) AND (source = 'memory' OR thread = ? OR grafted)"
         sql = f"SELECT {view.COLUMNS} FROM (SELECT value FROM json_each(?)) CROSS JOIN notes ON seq = value"
-        return self._query(f"{sql} WHERE {shown} LIMIT ?", (listed(seqs), dreams, thread, limit), view.note_of)
+        return self._query(f"{sql} WHERE {shown} LIMIT ?", (_as_json(seqs), dreams, thread, limit), view.note_of)
 
-    def _holding(self, expression: str) -> NDArray[np.int64]:
-        if expression not in self._holders:
-            if len(self._holders) > _TERMS_KEPT:
-                self._holders.clear()
+    def _search(self, expression: str) -> NDArray[np.int64]:
+        """The entries of the newest notes that match a full-text expression."""
+        if expression not in self._notes_by_term:
             sql = "SELECT group_concat(rowid) FROM (SELECT rowid FROM search(?) ORDER BY rowid DESC LIMIT ?)"
-            found = "".join(filter(None, self.column(sql, expression, _HOLDERS_OF_A_TERM)))
-            self._holders[expression] = np.fromstring(found, np.int64, sep=",")
-        return self._holders[expression]
+            seqs = "".join(filter(None, self._column(sql, expression, _HOLDERS_OF_A_TERM)))
+            self._notes_by_term[expression] = np.fromstring(seqs, np.int64, sep=",")
+        return self._notes_by_term[expression]
 
-    def _query(self, sql: str, values: Sequence[Any], make: Callable[[Any], T]) -> list[T]:
-        with self._lock:
-            return self._healing(lambda: list(map(make, self._db.execute(sql, values).fetchall())) if self._db else [])
+    def _clear_caches(self) -> None:
+        self._notes_by_term.clear()
 
-    def _healing(self, work: Callable[[], T]) -> T:
-        """A damaged view is built again. One that cannot be written is built in memory."""
-        try:
-            return work()
-        except (*DAMAGE, *_UNWRITABLE, apsw.ConstraintError) as error:
-            self.close()
-            folder = self.journal.folder
-            if folder is None or not self._on_disk:
-                raise
-            try:
-                for name in (VIEW_FILE, f"{VIEW_FILE}-journal"):
-                    (folder / name).unlink(missing_ok=True)
-                self._on_disk = not isinstance(error, _UNWRITABLE)
-            except OSError:
-                self._on_disk = False
-            self._catch_up(folder)
-        return work()
+    def _select(self, where: str, *values: Any) -> list[Note]:
+        return self._query(f"SELECT {view.COLUMNS} FROM notes WHERE {where}", values, view.note_of)
 
-    def _catch_up(self, folder: Path) -> None:
-        head = self.journal.head()  # first, so that no view is made beside a journal that is refused
-        db = self._opened(folder / VIEW_FILE)
-        if _head_of(db) != head:
-            with db:
-                self._advance(db)
-        if removed := db.execute("SELECT unscrubbed FROM head").get:
-            # FTS5 keeps deleted terms until it merges, and a page that was split may keep a copy of a row.
-            db.execute("INSERT INTO search (search) VALUES ('optimize'); VACUUM")
-            db.execute("UPDATE head SET unscrubbed = 0 WHERE unscrubbed = ?", (removed,))
-        self._holders.clear()
-        self._empty = not db.execute("SELECT 1 FROM notes LIMIT 1").get
+    def _first(self, where: str, *values: Any) -> Note | None:
+        return next(iter(self._select(f"{where} LIMIT 1", *values)), None)
 
-    def _advance(self, db: apsw.Connection) -> None:
-        known, head = _head_of(db), self.journal.head()
-        if not self.journal.holds(known):  # the journal was recovered or replaced
-            db.execute(
-                "DELETE FROM notes; DELETE FROM cites; DELETE FROM used; UPDATE head SET unscrubbed = unscrubbed + 1"
-            )
-            db.execute("INSERT INTO search (search) VALUES ('delete-all')")
-            known = Head()
-        view.apply(db, (entry for entry in self.journal.read(*view.KINDS, since=known.seq) if entry.seq <= head.seq))
-        db.execute("UPDATE head SET seq = ?, hash = ?", head)
+    def _column(self, sql: str, *values: Any) -> list[Any]:
+        return self._query(sql, values, lambda row: row[0])
 
-    def _opened(self, file: Path) -> apsw.Connection:
-        if self._db and (not self._on_disk or self._file == (file, (file_stamp(file) or (0,))[-1])):
-            return self._db
-        self.close()
-        db = self._db = apsw.Connection(str(file) if self._on_disk else ":memory:")
-        db.set_busy_timeout(BUSY_MILLISECONDS)
-        db.transaction_mode = "IMMEDIATE"
-        db.execute("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY").fetchall()
-        if db.pragma("user_version") != view.FORMAT:
-            with db:
-                if db.pragma("user_version") != view.FORMAT:
-                    db.execute(view.TABLES)
-                    db.execute("INSERT INTO head VALUES (?, ?, 0)", Head())
-                    db.pragma("user_version", view.FORMAT)
-        if self._on_disk:
-            self._file = file, os.stat(file).st_ino
-        return db
+    def _count(self, where: str, *values: Any) -> int:
+        return sum(self._column(f"SELECT count(*) FROM notes WHERE {where}", *values))
 
 
 def bare_id(written: str) -> str:
-    """Without what a pointer puts around it."""
+    """An id without what a pointer puts around it."""
     return written.strip().lower().removeprefix("memory:").partition(":")[0]
 
 
-def listed(values: Collection[str] | Collection[int]) -> str:
+def _as_json(values: Collection[str] | Collection[int]) -> str:
     return json.dumps(list(values))
-
-
-def _head_of(db: apsw.Connection) -> Head:
-    row: list[Any] = db.execute("SELECT seq, hash FROM head").fetchall()
-    if not row or not isinstance(row[0][0], int):
-        raise DamagedIndexError("the memories' view has lost its head")
-    return Head(*row[0])

@@ -23,18 +23,20 @@ from .records import Change, Citation, Marking, Memory, Observation, Sighting, V
 from .similarity import sameness, similarity_of
 
 
-class _Ran(Record):
-    """Only its time is of use here, and so for the next."""
+class _RunTime(Record):
+    """A run, of which only the time is read: it makes that day a day of use."""
 
     KIND = Run.KIND
 
 
-class _HandedOver(Record):
+class _HandoffTime(Record):
+    """A handoff, of which only the time is read."""
+
     KIND = Handoff.KIND
 
 
 FORMAT = 2
-KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling, _Ran, _HandedOver
+KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling, _RunTime, _HandoffTime
 MOMENT_SECONDS = 900
 """Times of use are kept this coarsely. Every time zone is a multiple of it."""
 
@@ -102,34 +104,42 @@ class Note:
 
     @property
     def id(self) -> str:
+        """The id that users see."""
         return self.record.id
 
     @property
     def text(self) -> str:
+        """The stored words."""
         return self.record.text
 
     @property
     def memory(self) -> Memory | None:
+        """Its record if it is a memory, and None if it is an observation."""
         return self.record if isinstance(self.record, Memory) else None
 
     @property
     def kind(self) -> str:
+        """A memory's kind, or else "observation", "claim" or "trap"."""
         return _kind(self.record)
 
     @property
     def dream(self) -> bool:
+        """Whether it is an idea that nobody verified."""
         return isinstance(self.record, Memory) and self.record.dream
 
     @property
     def cites(self) -> tuple[Citation, ...]:
+        """The code that it is about."""
         return self.record.cites if isinstance(self.record, Memory) else ()
 
     @property
     def live(self) -> bool:
+        """Whether it still counts: it was not superseded, merged or dropped."""
         return not (self.superseded or self.merged or self.dropped)
 
 
 def note_of(row: Any) -> Note:
+    """Makes a note of a row of `COLUMNS`. Raises if the row is damaged."""
     checksum, record, source, *rest = row
     if not isinstance(record, str) or zlib.crc32(record.encode()) != checksum:
         raise DamagedIndexError("a memory does not match its checksum")
@@ -137,7 +147,10 @@ def note_of(row: Any) -> Note:
 
 
 def topic_of(record: Memory | Observation) -> str | None:
-    """Of the notes on one topic, only the newest is live. A dream never supersedes what is ground."""
+    """What a note is about, if a newer note can supersede it.
+
+    Of the notes on one topic, only the newest is live. A dream never supersedes what is ground.
+    """
     if isinstance(record, Memory):
         return f"{'dream' if record.dream else 'key'} {record.key.casefold()}" if record.key else None
     if record.source == "hook":
@@ -146,6 +159,7 @@ def topic_of(record: Memory | Observation) -> str | None:
 
 
 def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
+    """Changes the tables by these journal entries, then works out again which notes are superseded."""
     topics: set[str | None] = set()
     moments: dict[int, int] = {}
     for entry in entries:
@@ -160,7 +174,7 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
             if isinstance(record, Memory | Observation):
                 topics.add(_add(db, entry.seq, record))
             elif isinstance(record, Claim | Trap):
-                topics.add(_add(db, entry.seq, _observed(entry, record)))
+                topics.add(_add(db, entry.seq, _as_observation(entry, record)))
             elif isinstance(record, Ruling):
                 disputed = record.admission.verdict in DISPUTED
                 db.execute("UPDATE notes SET disputed = ? WHERE seq = ?", (disputed, record.claim))
@@ -173,7 +187,7 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
         db.execute(f"{update} AND superseded != newer", (topic,))
 
 
-def _observed(entry: Entry[Record], record: Claim | Trap) -> Observation:
+def _as_observation(entry: Entry[Record], record: Claim | Trap) -> Observation:
     return Observation(
         id="o" + hashlib.sha256(f"{entry.seq} {entry.time}".encode()).hexdigest()[:10],
         text=record.text,
@@ -196,18 +210,18 @@ def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | N
     memory = record if isinstance(record, Memory) else None
     cites = memory.cites if memory else ()
     names = [memory.key if memory else "", *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites)]
-    held = " ".join(dict.fromkeys(terms(" ".join([record.text, *names]))))
+    note_terms = " ".join(dict.fromkeys(terms(" ".join([record.text, *names]))))
     dream = bool(memory and memory.dream)
     injection = bool(injection_lines("\n".join([record.text, *names, record.actor])))
     ground = memory if not (dream or injection) else None
-    alike = similarity_of(record.text) if ground else (None, None)
-    invariant = bool(ground and ground.decreed)
+    similarity = similarity_of(record.text) if ground else (None, None)
+    invariant = bool(ground and ground.is_typed_constraint)
     source = record.source if isinstance(record, Observation) else "memory"
     stored, topic = record.model_dump_json(), topic_of(record)
     facts = seq, record.id, source, _kind(record), record.time, record.time, seq, record.thread, dream, injection
-    derived = topic, sameness(record.text), *alike, invariant, held
+    derived = topic, sameness(record.text), *similarity, invariant, note_terms
     db.execute(_INSERT, (*facts, *derived, stored, zlib.crc32(stored.encode())))
-    db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (seq, held))
+    db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (seq, note_terms))
     for each in cites:
         db.execute("INSERT INTO cites VALUES (?, ?, ?, ?, ?)", (seq, each.path, each.symbol, each.start, each.end))
     return topic
@@ -218,8 +232,8 @@ def _remove(db: apsw.Connection, seq: int) -> str | None:
     row: list[Any] = db.execute(delete, (seq,)).fetchall()
     if not row:
         return None
-    held, topic, name, same = row[0]
-    db.execute("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)", (seq, held))
+    note_terms, topic, name, same = row[0]
+    db.execute("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)", (seq, note_terms))
     db.execute("DELETE FROM cites WHERE seq = ?", (seq,))
     db.execute("UPDATE notes SET merged = '' WHERE sameness = ? AND merged = ?", (same, name))
     db.execute("UPDATE head SET unscrubbed = unscrubbed + 1")

@@ -3,6 +3,7 @@
 It shows that structure changed, not that it improved, so it decides nothing.
 """
 
+import io
 import math
 import os
 from collections import Counter
@@ -24,6 +25,8 @@ _FILES_AT_ONCE = 10
 
 
 class Entropy(BaseModel):
+    """The entropy of a thread's changed files, before and after."""
+
     files: int
     left_out: int
     """Changed files past the limit."""
@@ -33,27 +36,29 @@ class Entropy(BaseModel):
 
 
 def entropy_of(counts: Iterable[int]) -> float:
+    """The Shannon entropy of these counts, in bits."""
     counts = list(counts)
     total = sum(counts)
     return round(sum(count / total * math.log2(total / count) for count in counts), 4)
 
 
 def change_in_entropy(visible: VisibleFiles, base: str, tip: str | None) -> Entropy:
-    """From the commit `base` to the commit `tip`, or else to the working tree."""
+    """Measures the files that changed from the commit `base` to the commit `tip`, or else to the working tree."""
     root = visible.root
-    listed = run_git(root, "diff", "--name-only", "--relative", "--no-renames", "-z", base, *filter(None, [tip]), "--")
-    listed = (listed or b"") + (b"" if tip else run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b"")
+    commits = [base, tip] if tip else [base]
+    listed = run_git(root, "diff", "--name-only", "--relative", "--no-renames", "-z", *commits, "--") or b""
+    if not tip:
+        listed += run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b""
     changed = sorted({path for path in os.fsdecode(listed).split("\0") if language_of(path) and "\n" not in path})
     changed = [path for path in changed if visible.tier_by_name(path) <= Tier.SEMI_PRIVATE]
     paths = changed[:MAX_FILES]
     before: Counter[str] = Counter()
     after: Counter[str] = Counter()
     for first in range(0, len(paths), _FILES_AT_ONCE):
-        some = paths[first : first + _FILES_AT_ONCE]
-        before += _node_types(visible, some, _committed(root, base, some))
-        after += _node_types(
-            visible, some, _committed(root, tip, some) if tip else [_on_disk(visible, p) for p in some]
-        )
+        batch = paths[first : first + _FILES_AT_ONCE]
+        before += _node_types(visible, batch, _read_committed(root, base, batch))
+        sources = _read_committed(root, tip, batch) if tip else [_read_from_disk(visible, path) for path in batch]
+        after += _node_types(visible, batch, sources)
     return Entropy(
         files=len(paths),
         left_out=len(changed) - len(paths),
@@ -68,19 +73,22 @@ def _node_types(visible: VisibleFiles, paths: list[str], sources: list[bytes]) -
     return sum(filter(None, visible.workers.run(count_node_types, jobs) if jobs else ()), Counter[str]())
 
 
-def _committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
-    """Empty for a file that the commit does not have."""
-    asked = os.fsencode("".join(f"{commit}:./{path}\n" for path in paths))
-    answer, at, sources = run_git(root, "cat-file", "--batch", stdin=asked) or b"", 0, []
+def _read_committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
+    """The files' contents in a commit. Empty for a file that it does not have."""
+    request = os.fsencode("".join(f"{commit}:./{path}\n" for path in paths))
+    output = io.BytesIO(run_git(root, "cat-file", "--batch", stdin=request) or b"")
+    sources = []
     for _ in paths:
-        end = answer.find(b"\n", at)
-        size = answer[at:end].rpartition(b" ")[2] if end >= 0 else b""
-        sources.append(answer[end + 1 : end + 1 + int(size)] if size.isdigit() else b"")
-        at = end + 1 + (int(size) + 1 if size.isdigit() else 0)
+        size = output.readline().rstrip().rpartition(b" ")[2]  # "ID blob SIZE", or "NAME missing"
+        if size.isdigit():
+            sources.append(output.read(int(size)))
+            output.readline()
+        else:
+            sources.append(b"")
     return sources
 
 
-def _on_disk(visible: VisibleFiles, path: str) -> bytes:
+def _read_from_disk(visible: VisibleFiles, path: str) -> bytes:
     admitted = visible.perimeter.admit(path)
     try:
         return read_admitted(visible.root, admitted) if isinstance(admitted, Admitted) else b""

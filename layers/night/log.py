@@ -14,7 +14,7 @@ from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
 from ..memory.days import DAY_SECONDS, day_of, start_of, time_text
-from ..memory.records import LATEST_TIME, Change
+from ..memory.records import LATEST_TIME, Change, Marking
 
 LOG_FILE = "night.json"
 _MOST_ROOTS = 20
@@ -34,6 +34,8 @@ _VERBS = {
 
 
 class NightLog(BaseModel):
+    """The contents of a repository's `night.json`."""
+
     format: Literal[1] = 1
     roots: list[str] = []
     """The folders from which the journal was used, in hexadecimal, since a name need not be text."""
@@ -46,15 +48,20 @@ class NightLog(BaseModel):
 
     @property
     def folders(self) -> list[Path]:
+        """`roots` as paths, the latest first."""
         return [Path(os.fsdecode(bytes.fromhex(root))) for root in self.roots]
 
     def is_due(self, now: float) -> bool:
-        """Once, however many nights were slept through. A run in the far future was by a clock that was wrong."""
+        """Whether a night should run now.
+
+        It is due once, however many nights were slept through. A run in the far future was by a clock that was wrong.
+        """
         last = self.ran or self.since
         return last < start_of(day_of(now)) or last > now + DAY_SECONDS
 
 
 def read_log(folder: Path) -> NightLog | None:
+    """The log in a journal's folder. None if it is missing or damaged."""
     with suppress(OSError, ValidationError, ValueError):
         log = NightLog.model_validate_json((folder / LOG_FILE).read_bytes())
         return log if log.folders else None
@@ -62,9 +69,14 @@ def read_log(folder: Path) -> NightLog | None:
 
 
 def update_log(journal: Journal, root: Path, change: Callable[[NightLog], None] | None = None) -> None:
-    """Also makes `root` known to the daemon's clock. Where the state cannot be written, no night runs anyway."""
+    """Changes the log under its lock, and adds `root` to it so that the scheduler finds the project.
+
+    Where the state cannot be written, no night runs anyway.
+    """
     folder, name = journal.folder, os.fsencode(root).hex()
-    if folder is None or (change is None and (log := read_log(folder)) and name in log.roots):
+    if folder is None:
+        return
+    if change is None and (log := read_log(folder)) and name in log.roots:
         return
     with suppress(OSError), locked(folder / "night.lock", _LOCK_SECONDS):
         log = read_log(folder) or NightLog(since=journal.clock())
@@ -75,7 +87,7 @@ def update_log(journal: Journal, root: Path, change: Callable[[NightLog], None] 
 
 
 def start_log(home: Path, journal: Journal, root: Path) -> None:
-    """For a project that may have stored nothing, and so has no folder to keep the log in."""
+    """Creates the log for a project that may have stored nothing, and so has no folder to keep it in."""
     with suppress(OSError, RidgelineError):
         make_folder(home, root)
         update_log(journal, root)
@@ -97,11 +109,35 @@ def log_failure(journal: Journal, root: Path, error: str, started: float) -> Non
         log_obstacle(journal, root, error)
 
 
+def log_night(journal: Journal, root: Path, ran: float | None, remark: str = "") -> None:
+    """Records a night that ran at `ran`, or with None an undo of the last one.
+
+    The summary is read back from the journal, so a second run does not blank what the first one did.
+    """
+
+    def change(log: NightLog) -> None:
+        if ran is not None:
+            log.ran, log.obstacle = ran, ""
+        markings = [entry.record for entry in journal.read(Marking, key=day_of(log.ran).isoformat())]
+        in_force: list[Marking] = []
+        for marking in markings:
+            in_force = in_force[:-1] if marking.cause == "undo" else [*in_force, marking]
+        if markings and not in_force:
+            log.summary = "undone"
+        else:
+            changes = [each for marking in in_force for each in marking.changes]
+            log.summary = summary_of(changes, sum(marking.erased for marking in in_force)) + remark
+
+    update_log(journal, root, change)
+
+
 def verb_of(change: Change) -> str:
+    """The word for a change, such as "promoted"."""
     return _VERBS[change.mark, change.on]
 
 
 def summary_of(changes: Iterable[Change], erased: int = 0) -> str:
+    """Counts the changes by their verbs, in one line."""
     counts = Counter(map(verb_of, changes)) + Counter(erased=erased)
     return ", ".join(f"{count:,} {verb}" for verb, count in counts.items()) or "nothing to change"
 

@@ -8,7 +8,7 @@ from ..parsing.grammars import parse
 
 
 def count_node_types(job: tuple[str, bytes], structure: bool) -> Counter[str]:
-    """Of a language and some source. Punctuation and comments are not structure."""
+    """Counts the nodes in a job's source, given with its language. Punctuation and comments are not structure."""
     counts: Counter[str] = Counter()
     try:
         waiting = [parse(*job, time.monotonic() + PARSE_SECONDS).root_node] if structure else []

@@ -11,6 +11,8 @@ from ..transcripts.tally import TokenUse
 
 
 class Tokens(BaseModel):
+    """What agents read and wrote in some responses."""
+
     responses: int
     read: int
     """Cached and uncached together. Writing to the cache counts as uncached."""
@@ -24,6 +26,7 @@ class Tokens(BaseModel):
 
     @classmethod
     def of(cls, rows: "Sequence[TokenUse | Tokens]") -> Self:
+        """Adds up the rows."""
         cached, uncached = sum(row.cached for row in rows), sum(row.uncached for row in rows)
         written = sum(row.written for row in rows)
         return cls(
@@ -38,6 +41,8 @@ class Tokens(BaseModel):
 
 
 class FileReads(BaseModel):
+    """How often one file was read, and what that cost."""
+
     path: str
     reads: int
     conversations: int
@@ -50,6 +55,8 @@ class FileReads(BaseModel):
 
 
 class ReadFigures(BaseModel):
+    """All the reads of files, with the largest and the most repeated."""
+
     reads: int
     tokens: int
     largest: list[FileReads]
@@ -59,6 +66,8 @@ class ReadFigures(BaseModel):
 
 
 class ServedFigures(BaseModel):
+    """The bytes that Ridgeline's answers took, against those of the files that they pointed into."""
+
     answers: int
     served_bytes: int
     file_bytes: int
@@ -67,12 +76,16 @@ class ServedFigures(BaseModel):
 
 
 class FlaggedMemory(BaseModel):
+    """A memory that is stale, in conflict or promoted."""
+
     id: str
     states: list[str]
     text: str
 
 
 class MemoryFigures(BaseModel):
+    """The state of the memories and of the night."""
+
     counts: dict[str, int] = {}
     flagged: list[FlaggedMemory] = []
     """The newest that are stale, in conflict or promoted."""
@@ -83,6 +96,8 @@ class MemoryFigures(BaseModel):
 
 
 class Figures(BaseModel):
+    """A whole report."""
+
     project: str
     made: str
     since: str | None = None

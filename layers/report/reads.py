@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ..parsing.languages import language_of
 from ..ridges.file import fold_outline
 from ..transcripts.tally import Reads, Tally
 from ..visible_files import VisibleFiles
 from .figures import FileReads, ReadFigures
+from .privacy import may_name
 
 LISTED_FILES = 10
 _MOST_TRIED = 300
@@ -17,16 +17,17 @@ _OPENED_AT_ONCE = 15
 
 
 def name_in(root: Path, path: str) -> str:
-    """Relative to the root, through any link; absolute for a file outside it."""
+    """The name under which a read file is counted: relative to the root, through any link; absolute outside it."""
     real = Path(os.path.realpath(root / path.replace("\0", " ")))
     name = real.relative_to(root).as_posix() if real.is_relative_to(root) else str(real)
     return name.encode("utf-8", "replace").decode()
 
 
-def reading_of(tally: Tally, visible: VisibleFiles) -> ReadFigures:
+def read_figures(tally: Tally, visible: VisibleFiles) -> ReadFigures:
+    """The largest and the most repeated reads, of the files that may be named."""
     unnamed: set[str] = set()
 
-    def open_by_name(ranked: Iterator[Reads]) -> Iterator[Reads]:
+    def allowed_by_name(ranked: Iterator[Reads]) -> Iterator[Reads]:
         for each in ranked:
             if os.path.isabs(each.path) or visible.tier_by_name(each.path) > visible.ceiling:
                 unnamed.add(each.path)
@@ -34,8 +35,8 @@ def reading_of(tally: Tally, visible: VisibleFiles) -> ReadFigures:
                 yield each
 
     def nameable(ranked: Iterator[Reads]) -> Iterator[FileReads]:
-        tried = islice(open_by_name(ranked), _MOST_TRIED)
-        while batch := list(islice(tried, _OPENED_AT_ONCE)):
+        candidates = islice(allowed_by_name(ranked), _MOST_TRIED)
+        while batch := list(islice(candidates, _OPENED_AT_ONCE)):
             visible.prepare(each.path for each in batch)
             for each in batch:
                 if may_name(visible, each.path):
@@ -47,12 +48,6 @@ def reading_of(tally: Tally, visible: VisibleFiles) -> ReadFigures:
     repeated = list(islice(nameable(tally.repeated_reads()), LISTED_FILES))
     reads, tokens = tally.all_reads()
     return ReadFigures(reads=reads, tokens=tokens, largest=largest, repeated=repeated, unnamed=len(unnamed))
-
-
-def may_name(visible: VisibleFiles, path: str) -> bool:
-    """A note that is gone or unreadable may have been private by its front matter. Code has none."""
-    state = "hidden" if os.path.isabs(path) else visible.look(path).state
-    return state == "text" or (state != "hidden" and language_of(path) is not None)
 
 
 def _with_ridge(reads: Reads, tally: Tally, visible: VisibleFiles) -> FileReads:

@@ -22,6 +22,8 @@ _MEMORY_CHARS = 200
 
 
 class Table(NamedTuple):
+    """Column headings and rows of text."""
+
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
     numeric: bool = True
@@ -29,6 +31,8 @@ class Table(NamedTuple):
 
 
 class Section(NamedTuple):
+    """One part of a report. `key` says which, to the code that lays it out."""
+
     key: str
     title: str
     sentences: list[str]
@@ -36,26 +40,32 @@ class Section(NamedTuple):
 
 
 def sections(figures: Figures) -> list[Section]:
+    """The sections that have something to say, in order."""
     parts = [_tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _guards]
     return [section for part in parts if (section := part(figures))]
 
 
 def periods(days: dict[str, Tokens]) -> tuple[str, dict[date, Tokens]]:
-    """By day, week or month, whichever fits, and which of them it is. Idle periods are there too."""
+    """Adds the days up by day, week or month, whichever fits, and says which. Idle periods are there too."""
     dated = {date.fromisoformat(day): tokens for day, tokens in days.items()}
-    found: tuple[str, dict[date, Tokens]] = "day", {}
-    for unit, start_of in _STARTS.items() if dated else ():
+    if not dated:
+        return "day", {}
+    unit, totals = "day", {}
+    for unit, start_of in _STARTS.items():  # noqa: B007 (the last one tried is returned)
         first, starts = start_of(min(dated)), [start_of(max(dated))]
         while starts[-1] > first and len(starts) < MOST_PERIODS:
             starts.append(start_of(starts[-1] - timedelta(1)))
-        found = unit, {s: Tokens.of([t for day, t in dated.items() if start_of(day) == s]) for s in reversed(starts)}
+        totals = {
+            start: Tokens.of([tokens for day, tokens in dated.items() if start_of(day) == start])
+            for start in reversed(starts)
+        }
         if starts[-1] == first:
             break
-    return found
+    return unit, totals
 
 
 def brief(number: float) -> str:
-    """Three digits at most: 950, 12.4k, 3.1M."""
+    """A number in three digits at most: 950, 12.4k, 3.1M."""
     for suffix in ("", "k", "M", "B"):
         if abs(number) < 999.5:
             return f"{number:.3g}{suffix}"
@@ -64,6 +74,7 @@ def brief(number: float) -> str:
 
 
 def size(count: float) -> str:
+    """A number of bytes with its unit: 12.4 kB."""
     for unit in ("B", "kB", "MB"):
         if count < 999.5:
             return f"{count:.3g} {unit}"
@@ -72,10 +83,14 @@ def size(count: float) -> str:
 
 
 def ratio(tax: float | None) -> str:
-    return _NONE if tax is None else f"{tax:,.0f}:1" if tax >= 10 else f"{tax:.1f}:1"
+    """A context tax as text: 120:1."""
+    if tax is None:
+        return _NONE
+    return f"{tax:,.0f}:1" if tax >= 10 else f"{tax:.1f}:1"
 
 
 def share(part: float, whole: float) -> str:
+    """A part of a whole as a percentage."""
     return f"{part / whole:.0%}" if whole else _NONE
 
 
@@ -86,7 +101,7 @@ def _token_row(label: str, tokens: Tokens) -> tuple[str, ...]:
 def _tax(figures: Figures) -> Section:
     totals = figures.totals
     if not totals.responses:
-        when = f" since {figures.since}" * bool(figures.since)
+        when = f" since {figures.since}" if figures.since else ""
         nothing = f"No transcript of Claude Code, Codex or Gemini CLI records any tokens for this project{when}."
         return Section("tax", "Context tax", [nothing, "Work here with one of them, then ask again."])
     sentences = [

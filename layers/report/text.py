@@ -15,15 +15,20 @@ _TOP_FILES = 5
 
 
 def report_text(figures: Figures) -> str:
-    """A summary: long tables are cut, and say so."""
+    """The report as a summary for the terminal. Long tables are cut, and say so."""
     blocks = []
     for section in sections(figures):
         lines = [line for sentence in section.sentences for line in _wrapped(one_line(sentence), _WIDTH)]
         for table in section.tables[:1]:
-            rows = table.rows[-_LATEST_PERIODS:] if section.key == "time" else table.rows
-            rows = rows[:_TOP_FILES] if section.key in ("largest", "repeated") else rows
-            lines += _aligned(table._replace(rows=rows)) if rows else []
-            lines += [f"(and {len(table.rows) - len(rows)} more in --html and --json)"] * (rows != table.rows)
+            rows = table.rows
+            if section.key == "time":
+                rows = rows[-_LATEST_PERIODS:]
+            elif section.key in ("largest", "repeated"):
+                rows = rows[:_TOP_FILES]
+            if rows:
+                lines += _aligned(table._replace(rows=rows))
+            if len(rows) < len(table.rows):
+                lines.append(f"(and {len(table.rows) - len(rows)} more in --html and --json)")
         blocks.append("\n  ".join([section.title, *lines]))
     return "\n\n".join([*blocks, *map(one_line, note_lines(figures.notes))])
 

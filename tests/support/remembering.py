@@ -5,8 +5,11 @@ import subprocess
 import sys
 from datetime import datetime
 
+from ridgeline.daemon.checkers import citation_checker_for, visible_files_of
 from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.capture import observe
+from ridgeline.layers.report.memories import memory_figures
+from ridgeline.layers.report.privacy import Privacy
 from ridgeline.layers.vitals import Readings, Vitals
 
 RETRY = '''\
@@ -81,6 +84,12 @@ class Checkout:
 
     def forget(self, name):
         return self.ask("memory", action="forget", id=name)
+
+    def figures(self):
+        """What a report says of the memories, without the rest of it."""
+        context = self.call
+        privacy = Privacy(visible_files_of(context, self.root), False, context.pool.home)
+        return memory_figures(context.project.memories.current(), citation_checker_for(context), privacy)
 
     def observe(self, text, conversation=None):
         return observe(self.call, text, "claude", conversation)

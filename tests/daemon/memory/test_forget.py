@@ -4,7 +4,7 @@ import apsw
 
 from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
 from ridgeline.layers.handoff.records import Brief
-from ridgeline.layers.memory.store import VIEW_FILE
+from ridgeline.layers.memory.view_database import VIEW_FILE
 from support.remembering import files_with
 from support.trees import git, write
 

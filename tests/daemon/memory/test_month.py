@@ -4,7 +4,6 @@ import itertools
 import shutil
 from datetime import date, timedelta
 
-from ridgeline.daemon.channels.night import overview
 from ridgeline.daemon.service import Service
 from ridgeline.layers.night import steps
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at
@@ -68,7 +67,7 @@ def test_a_month(main, feature, clock, monkeypatch):
     assert feature.listed().keys() == explicit | {sound, selfish, late}
     feature.hand_over()
     assert "- The mail queue is ordered" in (feature.root / "THINKING_HANDOFF.md").read_text("utf-8")
-    biases = {each.actor: each.bias for each in overview(main.call).calibration}
+    biases = {each.actor: each.bias for each in main.figures().calibration}
     assert biases["boastful"] > 0.7 and -0.25 < biases["honest"] < -0.15
     assert main.journal.verify() == ""
 

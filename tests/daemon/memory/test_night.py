@@ -4,7 +4,6 @@ import threading
 
 import pytest
 
-from ridgeline.daemon.channels.night import overview
 from ridgeline.layers.night import steps
 from ridgeline.layers.night.log import night_status
 from support.remembering import DAY, RETRY, files_with
@@ -199,7 +198,7 @@ def test_calibration_counts_outcomes_and_not_repetitions(main):
     main.hand_over(claims=[claim("It does not parse", 0.5, for_="file:broken.py")])
     for _ in range(3):
         main.hand_over(claims=[claim("It passes", for_=passed)])
-    (table,) = overview(main.call).calibration
+    (table,) = main.figures().calibration
     assert (table.actor, table.samples) == ("claude", 3)
     assert [(band.low, band.claims, band.held) for band in table.bands] == [(0.4, 1, 0), (0.8, 2, 0.5)]
 
@@ -228,7 +227,7 @@ def test_the_overview_counts(main):
     main.remember("The gateway bans more", cites=CAP)
     main.observe("The linter hangs on large files")
     (main.root / "net/retry.py").unlink()
-    assert dict(overview(main.call).counts) == {
+    assert main.figures().counts == {
         "live": 4,
         "stale": 1,
         "in_conflict": 2,

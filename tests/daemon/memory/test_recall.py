@@ -8,9 +8,8 @@ from contextlib import closing
 import pytest
 
 from ridgeline.daemon.service import Service
-from ridgeline.layers.memory import store
-from ridgeline.layers.memory import write as memory_write
-from ridgeline.layers.memory.store import VIEW_FILE
+from ridgeline.layers.memory import observations, store
+from ridgeline.layers.memory.view_database import VIEW_FILE
 from support.remembering import DAY, Checkout
 from support.trees import git, write
 
@@ -249,12 +248,12 @@ def test_what_is_no_observation(main):
 
 
 def test_observations_are_bounded_in_size_and_number(main, clock, monkeypatch):
-    monkeypatch.setattr(memory_write, "MAX_A_DAY", 3)
-    monkeypatch.setattr(memory_write, "MAX_KEPT", 6)
+    monkeypatch.setattr(observations, "MAX_A_DAY", 3)
+    monkeypatch.setattr(observations, "MAX_STORED", 6)
     for day in range(4):
         names = [main.observe(f"Failure {day} of {n} was " + "very long " * 5000) for n in range(5)]
         assert [name is not None for name in names] == [True] * 3 + [False] * 2
         clock.now += DAY
     kept = main.listed(observations=True, all=True).values()
     assert sorted(each["text"][:9] for each in kept) == ["Failure 2"] * 3 + ["Failure 3"] * 3
-    assert {len(each["text"]) for each in kept} == {memory_write.MAX_OBSERVATION_CHARS}
+    assert {len(each["text"]) for each in kept} == {observations.MAX_OBSERVATION_CHARS}

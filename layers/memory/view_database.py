@@ -1,0 +1,163 @@
+"""The database file that holds the view of the memories: opens it, catches it up with the journal, and repairs it."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apsw
+
+from ...vaults.errors import DamagedIndexError
+from ...vaults.index.reader import DAMAGE
+from ...vaults.index.writer import BUSY_MILLISECONDS
+from ...vaults.journal.chain import Head, read_head
+from ...vaults.journal.store import Journal
+from ...vaults.roots import file_stamp
+from . import view
+
+T = TypeVar("T")
+
+VIEW_FILE = f"memories-v{view.FORMAT}.db"
+_UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError)
+
+
+class ViewDatabase:
+    """The connection under `MemoryStore`. Catching up reads only the journal's new entries."""
+
+    def __init__(self, journal: Journal, *, on_disk: bool = True) -> None:
+        self.journal = journal
+        self._on_disk = on_disk
+        self._lock = threading.RLock()
+        self._db: apsw.Connection | None = None
+        self._file: tuple[Path, int] | None = None
+        self._synced_state: object = None
+        self._empty = True
+
+    def close(self) -> None:
+        """Closes the database. The next `sync` opens it again."""
+        with self._lock:
+            if self._db:
+                self._db.close(force=True)
+            self._db = self._file = self._synced_state = None
+            self._empty = True
+            self._clear_caches()
+
+    def sync(self) -> bool:
+        """Catches up with the journal, and says whether there are any notes. Without a journal it writes nothing."""
+        folder = self.journal.folder
+        stamp = file_stamp(folder / "journal.db") if folder else None
+        with self._lock:
+            if folder is None or stamp is None:
+                self.close()
+                return False
+            state = folder, stamp, read_head(folder / "head")
+            if state != self._synced_state:
+                self._with_repair(lambda: self._catch_up(folder))
+                self._synced_state = state
+            return not self._empty
+
+    def open_without_journal(self) -> bool:
+        """Opens the view without the journal, for when that cannot be read. Says whether it has any notes."""
+        folder = self.journal.folder
+        with self._lock:
+            if folder and (folder / VIEW_FILE).exists():
+                self._open(folder / VIEW_FILE)
+            return bool(self._query("SELECT 1 FROM notes LIMIT 1", (), tuple))
+
+    def check(self) -> None:
+        """Reads the whole view, and builds it again if any of it is damaged."""
+
+        def check_integrity() -> None:
+            if self._db and self._db.execute("PRAGMA integrity_check(1)").get != "ok":
+                raise DamagedIndexError("the memories' view is damaged")
+
+        with self._lock:
+            self._with_repair(check_integrity)
+
+    def drop_other_views(self) -> None:
+        """Deletes the views not in use, such as another release's: they may hold words that were since erased."""
+        folder = self.journal.folder
+        if folder is None:
+            return
+        for file in folder.glob("memories-v*.db*"):
+            if not (self._on_disk and file.name.startswith(VIEW_FILE)):
+                file.unlink(missing_ok=True)
+
+    def _clear_caches(self) -> None:
+        """Called whenever the notes may have changed, for a subclass that caches answers."""
+
+    def _query(self, sql: str, values: Sequence[Any], convert_row: Callable[[Any], T]) -> list[T]:
+        def fetch() -> list[T]:
+            rows = self._db.execute(sql, values).fetchall() if self._db else []
+            return [convert_row(row) for row in rows]
+
+        with self._lock:
+            return self._with_repair(fetch)
+
+    def _with_repair(self, work: Callable[[], T]) -> T:
+        """Does `work`, and once more after rebuilding a damaged view. An unwritable one is rebuilt in memory."""
+        try:
+            return work()
+        except (*DAMAGE, *_UNWRITABLE, apsw.ConstraintError) as error:
+            self.close()
+            folder = self.journal.folder
+            if folder is None or not self._on_disk:
+                raise
+            try:
+                for name in (VIEW_FILE, f"{VIEW_FILE}-journal"):
+                    (folder / name).unlink(missing_ok=True)
+                self._on_disk = not isinstance(error, _UNWRITABLE)
+            except OSError:
+                self._on_disk = False
+            self._catch_up(folder)
+        return work()
+
+    def _catch_up(self, folder: Path) -> None:
+        head = self.journal.head()  # first, so that no view is made beside a journal that is refused
+        db = self._open(folder / VIEW_FILE)
+        if _head_of(db) != head:
+            with db:
+                self._apply_new_entries(db)
+        if removed := db.execute("SELECT unscrubbed FROM head").get:
+            # FTS5 keeps deleted terms until it merges, and a page that was split may keep a copy of a row.
+            db.execute("INSERT INTO search (search) VALUES ('optimize'); VACUUM")
+            db.execute("UPDATE head SET unscrubbed = 0 WHERE unscrubbed = ?", (removed,))
+        self._clear_caches()
+        self._empty = not db.execute("SELECT 1 FROM notes LIMIT 1").get
+
+    def _apply_new_entries(self, db: apsw.Connection) -> None:
+        known, head = _head_of(db), self.journal.head()
+        if not self.journal.holds(known):  # the journal was recovered or replaced
+            db.execute(
+                "DELETE FROM notes; DELETE FROM cites; DELETE FROM used; UPDATE head SET unscrubbed = unscrubbed + 1"
+            )
+            db.execute("INSERT INTO search (search) VALUES ('delete-all')")
+            known = Head()
+        view.apply(db, (entry for entry in self.journal.read(*view.KINDS, since=known.seq) if entry.seq <= head.seq))
+        db.execute("UPDATE head SET seq = ?, hash = ?", head)
+
+    def _open(self, file: Path) -> apsw.Connection:
+        if self._db and (not self._on_disk or self._file == (file, (file_stamp(file) or (0,))[-1])):
+            return self._db
+        self.close()
+        db = self._db = apsw.Connection(str(file) if self._on_disk else ":memory:")
+        db.set_busy_timeout(BUSY_MILLISECONDS)
+        db.transaction_mode = "IMMEDIATE"
+        db.execute("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY").fetchall()
+        if db.pragma("user_version") != view.FORMAT:
+            with db:
+                if db.pragma("user_version") != view.FORMAT:
+                    db.execute(view.TABLES)
+                    db.execute("INSERT INTO head VALUES (?, ?, 0)", Head())
+                    db.pragma("user_version", view.FORMAT)
+        if self._on_disk:
+            self._file = file, os.stat(file).st_ino
+        return db
+
+
+def _head_of(db: apsw.Connection) -> Head:
+    row: list[Any] = db.execute("SELECT seq, hash FROM head").fetchall()
+    if not row or not isinstance(row[0][0], int):
+        raise DamagedIndexError("the memories' view has lost its head")
+    return Head(*row[0])
