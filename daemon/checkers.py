@@ -1,18 +1,19 @@
-"""Builds what one request needs to check receipts and citations against a project's files."""
+"""Builds what one request needs to check receipts and citations, and to work on handoffs."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
 
 from ..layers.handoff.records import Brief, HandoffMemories
-from ..layers.memory.citations import CitationChecker
+from ..layers.handoff.workflow import HandoffProject
 from ..layers.memory.for_handoff import invariants, relevant
+from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
-from ..layers.perimeter.safe_lines import cleaned
+from ..layers.perimeter.safe_lines import redacted_line
 from ..layers.receipts.check import ReceiptChecker
 from ..layers.reply import PROJECT
 from ..layers.visible_files import VisibleFiles
@@ -47,8 +48,8 @@ def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:
     about = " ".join([brief.goal, *brief.next_actions])
     others = relevant(store, citation_checker, context.project.root, about) if brief.automatic else []
     return HandoffMemories(
-        invariants=tuple(cleaned(note.text) for note in invariants(store, citation_checker)),
-        memories=tuple(cleaned(f"{note.kind}: {note.text}") for note in others),
+        invariants=tuple(redacted_line(note.text) for note in invariants(store, citation_checker)),
+        memories=tuple(redacted_line(f"{note.kind}: {note.text}") for note in others),
     )
 
 
@@ -103,3 +104,13 @@ def _scan_for_terms(perimeter: Perimeter, clues: Sequence[str]) -> list[str]:
                 if all(start in data for start in starts):
                     found.append(path)
     return found
+
+
+def handoff_project_for(context: RequestContext) -> HandoffProject:
+    """Gives the handoff layer what it needs of a request's project."""
+    return HandoffProject(
+        root=context.project.root,
+        state_home=context.pool.home,
+        make_checker=partial(receipt_checker_for, context),
+        recall_memories=partial(recalled_for, context),
+    )

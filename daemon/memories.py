@@ -4,8 +4,8 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from ..layers.memory.citations import CACHED_MATCHES, CitationCache
 from ..layers.memory.observations import observe
+from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import MemoryStore
 from ..layers.night.log import update_log
 from ..layers.visible_files import VisibleFiles

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from ..guards.hardware import below_floor
-from ..layers.vitals import Condition, condition_of
+from ..layers.vitals import Condition, decide_mode
 from ..vaults.errors import RidgelineError
 from ..vaults.settings import GuardSettings, load_settings, user_settings_file
 from ..vaults.switches import halt_reason
@@ -41,4 +41,4 @@ def _condition(pool: VaultPool, floor: GuardSettings, damage: str) -> Condition:
     pulse = pool.vitals.pulse()
     shortfall = below_floor(pulse.readings, floor)
     halted = halt_reason(pool.home)
-    return condition_of(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=pool.workers.failures)
+    return decide_mode(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=pool.workers.failures)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..layers.night.log import log_obstacle, start_log
 from ..layers.night.steps import CheckedWorktree
-from ..layers.worktree import worktrees_of
+from ..layers.worktree import list_worktrees
 from ..vaults.errors import RidgelineError
 from .checkers import citation_checker_for, receipt_checker_for
 from .context import RequestContext
@@ -32,7 +32,7 @@ def open_worktrees(context: RequestContext, notes: list[str]) -> Iterator[list[C
     """
     with ExitStack() as stack:
         trees = []
-        for root, thread in worktrees_of(context.project.root):
+        for root, thread in list_worktrees(context.project.root):
             there = context
             if root != context.project.root:
                 there = replace(context, project=stack.enter_context(closing(Project(root, context.pool))))

@@ -65,8 +65,8 @@ class PrefetchSteps:
         for page in self._term_pages:
             self.terms += [term for term in page if term not in STOP_WORDS]
             yield page
-        for term in searcher.lexicon.unready(self.terms):
-            yield searcher.lexicon.weighed(term)
+        for term in searcher.lexicon.unprepared_terms(self.terms):
+            yield searcher.lexicon.weighted_postings(term)
         if self._imports_layout != corpus.layout:  # a mere edit leaves the other files' imports as they were
             yield from (searcher.graph.imports(file) for file in corpus.files if file.alive)
             self._imports_layout = corpus.layout

@@ -9,7 +9,7 @@ from ..layers.memory.records import VAULT
 from ..layers.memory.store import MemoryStore
 from ..layers.perimeter.globs import compile_globs
 from ..layers.retrieval.ranking import Searcher
-from ..layers.worktree import thread_of
+from ..layers.worktree import current_branch
 from ..vaults.errors import RefusedError
 from ..vaults.limits import MAX_POINTERS
 from .checkers import citation_checker_for
@@ -39,7 +39,7 @@ def with_memories(
     matches = compile_globs(scope.paths) if scope.paths else None
     query = recall.RecallQuery(
         weights,
-        thread_of(context.project.root),
+        current_branch(context.project.root),
         conversation,
         scope.dreams,
         alone=set(scope.vaults) == {VAULT},

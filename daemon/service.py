@@ -17,7 +17,7 @@ from ..layers.indexing.reindex import Progress
 from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
-from ..vaults.index.reader import DAMAGE
+from ..vaults.index.reader import DAMAGE_ERRORS
 from ..vaults.state import state_home
 from .background import describe_fault
 from .channels.table import CHANNELS, actions_of
@@ -181,7 +181,7 @@ def _run_action(action: Action, context: RequestContext, request: Request) -> Re
     """Calls the handler. If an index turns out to be damaged, it is rebuilt and the handler is called again."""
     try:
         return action.handler(context, request)
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         _log.info("rebuilding the index of %s after %s", context.project.root, describe_fault(error))
         context.project.repair()
     return action.handler(context, request)

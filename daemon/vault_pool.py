@@ -11,8 +11,7 @@ from ..guards.hardware import require_room
 from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
 from ..layers.vitals import Mode, Vitals, read_machine
-from ..vaults.index.locations import borrow_index, index_file, prepare_index
-from ..vaults.index.siblings import seed_from_sibling
+from ..vaults.index.locations import borrow_index, index_file, prepare_index, seed_from_sibling
 from .freshness import IndexRefresher
 
 

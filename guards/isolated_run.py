@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..layers.guard_result import GuardResult
+from ..layers.reply import GuardResult
 from ..layers.text.phrases import counted
 from ..vaults.errors import BadInputError
 from ..vaults.state import state_home

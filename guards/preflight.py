@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.guard_result import GuardResult, Result
-from ..layers.reply import Reply
+from ..layers.reply import GuardResult, Reply, Result
 from ..layers.seals.manifest import read_file, read_seals
 from ..layers.text.escapes import one_line
 from ..layers.text.phrases import counted, listed

@@ -9,6 +9,8 @@ from .text.escapes import to_json
 Format = Literal["text", "json"]
 PROJECT = "project"
 
+Result = Literal["pass", "fail", "skip"]
+
 
 class Reply(BaseModel):
     """The base of every channel's reply."""
@@ -38,3 +40,12 @@ def located(vault: str, path: str) -> str:
 def note_lines(notes: list[str]) -> list[str]:
     """The lines that show a reply's notes in the text form."""
     return [f"note: {note}" for note in notes]
+
+
+class GuardResult(BaseModel):
+    """One row of the preflight."""
+
+    id: str
+    name: str
+    result: Result
+    reason: str

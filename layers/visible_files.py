@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .indexing.blob_task import Blob
+from .indexing.extract import Blob
 from .indexing.parse_cache import Opened, ParseCache
 from .indexing.workers import Workers
 from .parsing.documents import Document
@@ -77,7 +77,7 @@ class VisibleFiles:
         path = self.relative(str(file))
         return path is not None and self.tier_by_name(path) is Tier.DO_NOT_EXTRACT
 
-    def look(self, path: str) -> FileView:
+    def view(self, path: str) -> FileView:
         """What may be known of the file at `path`."""
         self.prepare([path])
         return self._views[path]

@@ -57,7 +57,7 @@ class Condition(BaseModel):
     """Why it is not NOMINAL, and the way out."""
 
 
-def pressure_of(ram_percent: float) -> float:
+def memory_pressure(ram_percent: float) -> float:
     """Memory pressure: 0 up to 40% of RAM in use, 1 at 100%. The latch closes at 91% and opens below 73%."""
     return min(1.0, max(0.0, (ram_percent - _CALM_PERCENT) / (100 - _CALM_PERCENT)))
 
@@ -72,7 +72,7 @@ class Vitals:
     def sample(self) -> Pulse:
         """Takes a new pulse, and opens or closes the latch."""
         readings = self._read()
-        pressure = pressure_of(readings.ram_percent)
+        pressure = memory_pressure(readings.ram_percent)
         was_latched = bool(self.packed) and _LAYOUT.unpack(self.packed)[-1]
         latched = pressure >= (OPEN_BELOW if was_latched else CLOSE_AT)
         self.packed = _LAYOUT.pack(time.monotonic(), pressure, *readings, latched)
@@ -84,7 +84,7 @@ class Vitals:
         return last if last and time.monotonic() - last.taken < 2 * SAMPLE_SECONDS else self.sample()
 
 
-def condition_of(
+def decide_mode(
     pulse: Pulse, *, halted: str | None, damage: str = "", shortfall: str = "", failures: int = 0
 ) -> Condition:
     """Decides the mode.

@@ -36,7 +36,7 @@ class Worktree(NamedTuple):
     thread: str
 
 
-def repository_of(root: Path) -> Path | None:
+def repository_top(root: Path) -> Path | None:
     """Finds the top of the checkout that knows the files in `root`. One that ignores the whole folder does not."""
     top = top_level(root)
     if top and top != root and run_git(root, "check-ignore", "-q", ".", top=top) is not None:
@@ -52,13 +52,13 @@ def worktree_key(root: Path) -> str:
     return storable(f"{_linked_worktree_name(root)}:{root.relative_to(top).as_posix()}")
 
 
-def position_of(root: Path) -> GitPosition:
+def git_position(root: Path) -> GitPosition:
     """Finds the worktree, branch and commit that `root` is on."""
     commit = run_git(root, "rev-parse", "-q", "--verify", "HEAD") or b""
-    return GitPosition(worktree_key(root), thread_of(root), commit.decode().strip())
+    return GitPosition(worktree_key(root), current_branch(root), commit.decode().strip())
 
 
-def thread_of(root: Path) -> str:
+def current_branch(root: Path) -> str:
     """Finds the branch that is checked out. Empty outside git, and on a detached HEAD.
 
     It reads HEAD itself, since starting git costs more than a query.
@@ -73,14 +73,14 @@ def thread_of(root: Path) -> str:
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
 
 
-def worktrees_of(root: Path) -> list[Worktree]:
+def list_worktrees(root: Path) -> list[Worktree]:
     """Lists the same folder in each checkout of the repository, the main one first."""
     roots = [root, *filter(os.path.isdir, same_place_in_worktrees(root))]
     roots.sort(key=lambda each: (bool(_linked_worktree_name(each)), each))
-    return [Worktree(each, thread_of(each)) for each in roots]
+    return [Worktree(each, current_branch(each)) for each in roots]
 
 
-def tip_of(root: Path, thread: str) -> str:
+def branch_tip(root: Path, thread: str) -> str:
     """Finds the commit that a branch points at. Empty if there is no such branch."""
     found = run_git(root, "show-ref", "--verify", "--hash", f"refs/heads/{thread}") if "\0" not in thread else None
     return (found or b"").decode().strip()

@@ -12,7 +12,16 @@ from ...vaults.roots import find_root
 from ..invocation import Invocation, show
 from ..transport import ServiceClient
 
-__all__ = ["Decorator", "Invocation", "actor_option", "common_options", "files", "folders", "private_option", "show"]
+__all__ = [
+    "Decorator",
+    "Invocation",
+    "actor_option",
+    "common_options",
+    "complete_file",
+    "complete_folder",
+    "private_option",
+    "show",
+]
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -20,12 +29,12 @@ private_option = click.option("--private", is_flag=True, help="Show PRIVATE_SENS
 actor_option = click.option("--actor", metavar="NAME", default="user", help="Whom to record. Default: user.")
 
 
-def files(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+def complete_file(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     """Has the shell complete a path. `click.Path` would too, but it looks for the path from the current folder only."""
     return [CompletionItem(typed, type="file")]
 
 
-def folders(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+def complete_folder(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     """Has the shell complete the path of a folder."""
     return [CompletionItem(typed, type="dir")]
 
@@ -36,7 +45,7 @@ def common_options(command: Callable[..., int]) -> Callable[..., int]:
     @click.option(
         "--root",
         metavar="DIR",
-        shell_complete=folders,
+        shell_complete=complete_folder,
         help="The project. Default: the git top level, else this folder.",
     )
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

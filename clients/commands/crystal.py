@@ -13,7 +13,7 @@ from ...vaults.errors import RefusedError
 from ..installer.blocks import with_block
 from ..terminal import say, warn
 from ..user_files import read_input, write_output
-from .common import Invocation, actor_option, common_options, files, private_option, show
+from .common import Invocation, actor_option, common_options, complete_file, private_option, show
 
 _MAX_INPUT_BYTES = 200_000
 
@@ -37,7 +37,7 @@ def crystal() -> None:
     "--from",
     "source",
     metavar="FILE",
-    shell_complete=files,
+    shell_complete=complete_file,
     help="Markdown with the sections below, or JSON. `-` is stdin.",
 )
 @click.option("--status", help="shipped and tested, shipped untested, mid-build, blocked on X, exploration only.")

@@ -1,22 +1,31 @@
 """The commands that find and show code: `query`, `read`, `fold` and `refs`."""
 
-from collections.abc import Callable
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
+from ...layers.text.escapes import to_json
+from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
-from ..terminal import read_stdin
-from .common import Invocation, common_options, files, private_option
+from ..terminal import read_stdin, say, warn
+from .common import Invocation, common_options, complete_file, private_option, show
 
 _vault_option = click.option("--vault", metavar="NAME", help="The vault that the path is in.")
+
+_LONGEST_LINE = 7 * MAX_QUERY_BYTES  # JSON may spell one byte with six
+_LONGEST_ID = 100
+_ADDED_BYTES = len('"id":,"ms":123456.78,')
 
 
 def _scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
     command = private_option(command)
     command = click.option("--dreams", is_flag=True, help="Include dreams: ideas that nobody verified.")(command)
     command = click.option(
-        "--path", "paths", metavar="GLOB", shell_complete=files, multiple=True, help="Only files that match."
+        "--path", "paths", metavar="GLOB", shell_complete=complete_file, multiple=True, help="Only files that match."
     )(command)
     return click.option("--vault", "vaults", metavar="NAME", multiple=True, help="Only this vault.")(command)
 
@@ -40,15 +49,13 @@ def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options
     if batch == bool(words):
         raise click.UsageError("give a question, or --batch, but not both" if batch else "give a question")
     if batch:
-        from .batch import answer_lines
-
         return answer_lines(invocation, options)
     text = read_stdin(MAX_QUERY_BYTES, "the query") if words == ("-",) else " ".join(words)
     return invocation.run("query", text=text, **options)
 
 
 @click.command()
-@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, shell_complete=files)
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, shell_complete=complete_file)
 @_vault_option
 @private_option
 @common_options
@@ -66,7 +73,7 @@ def read(invocation: Invocation, **options: Any) -> int:
 
 
 @click.command()
-@click.argument("path", default=".", shell_complete=files)
+@click.argument("path", default=".", shell_complete=complete_file)
 @click.option("--tokens", type=click.IntRange(10), help="A budget. Default: none for a file, 1,000 for a folder.")
 @click.option("--focus", metavar="TEXT", default="", help="What to keep when not everything fits.")
 @_vault_option
@@ -101,3 +108,67 @@ def refs(invocation: Invocation, name: str | None, literal: str | None, **option
     if not (name or literal):
         raise click.UsageError("give a name or a text that is not empty")
     return invocation.run("refs", name=name or literal, literal=literal is not None, **options)
+
+
+def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
+    """Answers each line of stdin, and returns the worst exit code.
+
+    A bad line gets a reply with `error`, the others are still answered, and the exit code tells of it.
+    """
+    ready = invocation.ask("query", action="warm")
+    if ready.error:
+        return show(ready)
+    fields = {**invocation.fields, **options, "format": "json", "sweep": False}
+    worst_code = 0
+    for number, line in enumerate(_input_lines(), 1):
+        if not line.strip():
+            continue
+        began, id_json = time.perf_counter(), "null"
+        try:
+            request = _parse_line(line)
+            id_json = _id_as_json(request.get("id"))
+            if not isinstance(request.get("query"), str):
+                raise BadInputError('"query" must be a string')
+            reserve = len(id_json.encode()) + _ADDED_BYTES
+            output, code, error, _ = invocation.transport.call(
+                "query", {**fields, "text": request["query"], "reserve": reserve}
+            )
+        except BadInputError as bad_input:
+            output, code, error = "", bad_input.exit_code, str(bad_input)
+        if error:
+            warn(f"line {number}: {error}")
+            output = to_json({"status": "none", "pointers": [], "notes": [], "error": error})
+        say(f'{{"id":{id_json},"ms":{1000 * (time.perf_counter() - began):.2f},{output[1:]}')
+        worst_code = max(worst_code, code)
+    return worst_code
+
+
+def _id_as_json(identifier: Any) -> str:
+    try:
+        json.dumps(identifier, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise BadInputError("the id cannot be written back as JSON; use a string") from error
+    if len((written := to_json(identifier)).encode()) > _LONGEST_ID:
+        raise BadInputError(f"the id is over {_LONGEST_ID} bytes")
+    return written
+
+
+def _input_lines() -> Iterator[bytes]:
+    """The lines of stdin. An overlong one is cut just past the limit, and the rest of it is passed over."""
+    while line := sys.stdin.buffer.readline(_LONGEST_LINE + 1):
+        rest = line
+        while len(rest) > _LONGEST_LINE and not rest.endswith(b"\n"):
+            rest = sys.stdin.buffer.readline(_LONGEST_LINE + 1)
+        yield line
+
+
+def _parse_line(line: bytes) -> dict[str, Any]:
+    if len(line) > _LONGEST_LINE:
+        raise BadInputError(f"the query is over the limit of {MAX_QUERY_BYTES:,} bytes")
+    try:
+        request = json.loads(line.decode("utf-8-sig", "replace"), strict=False, parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"not JSON ({error})") from error
+    if not isinstance(request, dict):
+        raise BadInputError('expected an object such as {"id": 1, "query": "..."}')
+    return request

@@ -12,7 +12,7 @@ from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES
 from ...vaults.roots import top_level
 from ..terminal import read_stdin, say
-from .common import Invocation, common_options, files
+from .common import Invocation, common_options, complete_file
 
 _GUARDS = ("G1", "G2", "G3", "G4", "G5", "G6")
 
@@ -56,7 +56,7 @@ def _guards_and_checks(context: click.Context, parameter: click.Parameter, typed
 
 @guard.command()
 @click.argument("only", metavar="[G1..G6]", required=False, shell_complete=_guards_and_checks)
-@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED, shell_complete=files)
+@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED, shell_complete=complete_file)
 @click.option("--restore", is_flag=True, help="With G1: put the sealed test configuration back, and keep what drifted.")
 @common_options
 def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...], restore: bool) -> int:
@@ -96,7 +96,7 @@ def canary(invocation: Invocation) -> int:
 
 
 @guard.command()
-@click.argument("path", required=False, shell_complete=files)
+@click.argument("path", required=False, shell_complete=complete_file)
 @click.option("--staged", is_flag=True, help="Check what git has staged.")
 @click.option("--since", metavar="COMMIT", help="Check what HEAD changed since it parted from COMMIT.")
 @common_options

@@ -12,7 +12,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_QUERY_BYTES
 from ..terminal import say, warn
 from ..user_files import read_input
-from .common import Invocation, actor_option, common_options, files
+from .common import Invocation, actor_option, common_options, complete_file
 from .common import show as show_outcome
 
 _BY_HAND = "paste what `ridgeline handoff resume` prints"
@@ -33,11 +33,11 @@ def handoff() -> None:
     "--from",
     "source",
     metavar="FILE",
-    shell_complete=files,
+    shell_complete=complete_file,
     help="The handoff as JSON, or an edited handoff file. - is stdin.",
 )
 @click.option("--auto", is_flag=True, help="Draft it from git, the memories and the last conversation.")
-@click.option("--transcript", metavar="FILE", shell_complete=files, help="Draft it from this transcript.")
+@click.option("--transcript", metavar="FILE", shell_complete=complete_file, help="Draft it from this transcript.")
 @click.option("--goal", metavar="TEXT", help="What the work is for.")
 @click.option("--constraint", "constraints", metavar="TEXT", multiple=True, help="A rule to keep. Never cut.")
 @click.option("--next", metavar="TEXT", multiple=True, help="A step to take, the first one first.")

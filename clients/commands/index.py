@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import Invocation, common_options, files, folders
+from .common import Invocation, common_options, complete_file, complete_folder
 
 _force_option = click.option("--force", is_flag=True, help="Index the home folder, or a very large tree, all the same.")
 
@@ -40,7 +40,7 @@ def status(invocation: Invocation, **options: Any) -> int:
 
 
 @click.command()
-@click.argument("path", shell_complete=files)
+@click.argument("path", shell_complete=complete_file)
 @click.option("--vault", metavar="NAME", help="The vault that the path is in.")
 @common_options
 def explain(invocation: Invocation, **options: Any) -> int:
@@ -65,7 +65,7 @@ def vault() -> None:
 
 @vault.command()
 @click.argument("name")
-@click.argument("folder", metavar="DIR", shell_complete=folders)
+@click.argument("folder", metavar="DIR", shell_complete=complete_folder)
 @click.option("--dream", is_flag=True, help="All of it is unverified, and returned only with --dreams.")
 @_force_option
 @common_options

@@ -11,7 +11,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
 from ..terminal import read_stdin, say, warn
 from ..user_files import read_input, write_output
-from .common import Invocation, actor_option, common_options, files, show
+from .common import Invocation, actor_option, common_options, complete_file, show
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
 _FLAGS = click.Choice(["stale", "conflict", "invariant", "dream", "injection", "REM_MUTATED"], case_sensitive=False)
@@ -24,7 +24,7 @@ _FLAGS = click.Choice(["stale", "conflict", "invariant", "dream", "injection", "
     "--cite",
     "cites",
     metavar="TARGET",
-    shell_complete=files,
+    shell_complete=complete_file,
     multiple=True,
     help="PATH:START-END or PATH#Symbol that it is about.",
 )
@@ -109,7 +109,7 @@ def list_memories(invocation: Invocation, **options: Any) -> int:
 
 
 @memory.command()
-@click.argument("file", default="-", shell_complete=files)
+@click.argument("file", default="-", shell_complete=complete_file)
 @common_options
 def export(invocation: Invocation, file: str) -> int:
     """Write every memory as JSON Lines, to FILE or stdout.
@@ -140,7 +140,7 @@ def export(invocation: Invocation, file: str) -> int:
 
 
 @memory.command("import")
-@click.argument("file", default="-", shell_complete=files)
+@click.argument("file", default="-", shell_complete=complete_file)
 @actor_option
 @common_options
 def import_memories(invocation: Invocation, file: str, actor: str) -> int:

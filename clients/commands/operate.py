@@ -7,14 +7,14 @@ import click
 from click.shell_completion import get_completion_class
 
 from ..terminal import at_terminal, say, warn
-from .common import Invocation, common_options, folders
+from .common import Invocation, common_options, complete_folder
 
 
 @click.command()
 @click.option(
     "--root",
     metavar="DIR",
-    shell_complete=folders,
+    shell_complete=complete_folder,
     help="The project. Default: the agent's project, else the git top level.",
 )
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)

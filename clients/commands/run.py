@@ -12,13 +12,15 @@ import click
 from ...daemon.outcome import Outcome
 from ...vaults.errors import RidgelineError
 from ..terminal import warn
-from .common import Invocation, actor_option, common_options, files
+from .common import Invocation, actor_option, common_options, complete_file
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED, shell_complete=files)
+@click.argument(
+    "words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED, shell_complete=complete_file
+)
 @actor_option
 @common_options
 def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:

@@ -7,11 +7,11 @@ import click
 from ...guards.human_lock import ACTS, GRANT_MINUTES, PURPOSES, Purpose, issue_grant, revoke_grants
 from ...vaults.state import state_home
 from ..terminal import at_terminal, say
-from .common import Invocation, common_options, files
+from .common import Invocation, common_options, complete_file
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH...]", nargs=-1, shell_complete=files)
+@click.argument("paths", metavar="[PATH...]", nargs=-1, shell_complete=complete_file)
 @click.option("--tests", is_flag=True, help="All the test configuration: conftest.py and its kin.")
 @click.option("--check", is_flag=True, help="Compute every digest again; exit 1 if a seal is broken.")
 @click.option("--accept", is_flag=True, help="Take the project's manifest as it is now, as after a pull.")

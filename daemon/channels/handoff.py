@@ -8,8 +8,8 @@ from ...guards.human_lock import require_person
 from ...layers.handoff.read import check_handoff, list_handoffs, resume_handoff, show_handoff
 from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResumed, HandoffWritten
 from ...layers.handoff.write import DraftSource, write_handoff
+from ..checkers import handoff_project_for
 from ..context import Action, Actions, RequestContext
-from ..handoff_workflow import handoff_project_for
 from ..requests import Folder, Request, Text
 
 

@@ -10,7 +10,7 @@ from ...layers.memory.cite import cite
 from ...layers.memory.present import list_notes
 from ...layers.memory.records import MAX_CITATIONS, Citation, Kind, Memory
 from ...layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, ImportReply, MemoryList, RememberReply
-from ...layers.worktree import position_of, worktrees_of
+from ...layers.worktree import git_position, list_worktrees
 from ...vaults.errors import BadInputError, RidgelineError
 from ...vaults.index.locations import evict, index_file
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
@@ -63,7 +63,7 @@ class ImportRequest(Request):
 
 def remember(context: RequestContext, request: RememberRequest) -> RememberReply:
     """Stores a memory."""
-    text, position = write.clean_text(request.text), position_of(context.project.root)
+    text, position = write.clean_text(request.text), git_position(context.project.root)
     draft = Memory(
         id="",
         text=text,
@@ -103,7 +103,7 @@ def forget(context: RequestContext, request: ForgetRequest) -> ForgetReply:
     project = context.project
     reply, words = erase.forget(project.memories.current(), request.id, request.actor)
     evict(context.pool.home)  # the index of a worktree that was removed may hold them too
-    roots = [each.root for each in worktrees_of(project.root)]
+    roots = [each.root for each in list_worktrees(project.root)]
     for folder in [*roots, *(each.folder for each in project.attached() if each.folder.is_dir())]:
         try:
             if index_file(context.pool.home, folder).exists():  # it may have read an export that is since deleted

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...guards.canary import Canary, run_canary
 from ...guards.preflight import GUARDS, run_guard
-from ...layers.guard_result import GuardResult
+from ...layers.reply import GuardResult
 from ...layers.report.build import Report, build_report
 from ...layers.report.figures import MemoryFigures, ServedFigures
 from ...layers.report.memories import memory_figures

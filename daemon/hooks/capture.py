@@ -10,9 +10,8 @@ from ...layers.text.decoding import storable
 from ...vaults.errors import RidgelineError
 from ...vaults.index.locations import index_file
 from ...vaults.roots import git_folder_of
-from ..checkers import receipt_checker_for, visible_files_of
+from ..checkers import handoff_project_for, receipt_checker_for, visible_files_of
 from ..context import RequestContext
-from ..handoff_workflow import handoff_project_for
 from .event import HookEvent
 
 _OUTPUT_CHARS = 16_000

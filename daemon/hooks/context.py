@@ -57,10 +57,10 @@ def _conversation(context: RequestContext, event: HookEvent) -> AbstractContextM
 
 def _weigh_text(context: RequestContext, live: LiveConversation, text: str, *, failed: bool = False) -> Salience:
     with closing(context.pool.vault(context.project.root).reader()) as reader:
-        scale = math.log(reader.last_chunk() + 2)
+        scale = math.log(reader.chunk_count_bound() + 2)
 
         def rarity(term: str) -> float:
-            count = reader.count_holding(term, _COMMON_AT)
+            count = reader.count_chunks_with(term, _COMMON_AT)
             if count == 0:
                 return 0.0
             return _COMMON_RARITY if count == _COMMON_AT else 1 - math.log(count) / scale

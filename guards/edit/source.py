@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ...layers.parsing.recovery import parse_with_recovery
+from ...layers.parsing.grammars import parse_with_recovery
 from ...vaults.limits import PARSE_SECONDS
 
 SCRIPTS = ("javascript", "typescript", "tsx")

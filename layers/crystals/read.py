@@ -5,7 +5,7 @@ import re
 from ...vaults.settings import load_settings
 from ..receipts.check import ReceiptChecker
 from ..text.escapes import one_line, printable
-from ..worktree import thread_of
+from ..worktree import current_branch
 from .format import TESTED, Crystal, render_body
 from .replies import CrystalList, CrystalShown, CrystalSummary
 from .store import CrystalStore, StoredCrystal, load_crystals, parent_of
@@ -24,7 +24,7 @@ def show_crystal(checker: ReceiptChecker, name: str | None, *, private: bool) ->
     """Gives the crystal of that name; without one, the newest in this branch's thread, else the newest of all."""
     root = checker.visible.root
     store = load_crystals(root, load_settings(root), private=private)
-    stored = store.find(name) if name else store.newest(thread_of(root))
+    stored = store.find(name) if name else store.newest(current_branch(root))
     summary = _summarize(stored, store, checker)
     text = printable(stored.text).rstrip("\n")
     if stored.injected:

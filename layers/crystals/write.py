@@ -12,7 +12,7 @@ from ...vaults.state import locked, private_folder
 from ..perimeter.admitted import Skipped
 from ..receipts.check import ReceiptChecker
 from ..receipts.runs import recent_runs
-from ..worktree import thread_of, worktree_key
+from ..worktree import current_branch, worktree_key
 from .format import SECTIONS, STATUS_CHOICES, TESTED, Crystal, as_items, normalize_status, parse_crystal
 from .replies import CrystalSummary, CrystalWritten
 from .store import CrystalStore, load_crystals, save_crystal, slug
@@ -67,7 +67,7 @@ def write_crystal(
         with suppress(OSError):  # without a state folder, nothing keeps two writers apart
             stack.enter_context(locked(private_folder(state_home) / "crystals.lock", _LOCK_SECONDS))
         store = load_crystals(root, settings)
-        crystal.thread = store.thread_name(crystal.thread or thread_of(root) or "main")
+        crystal.thread = store.thread_name(crystal.thread or current_branch(root) or "main")
         crystal.opening = crystal.opening or f"# {crystal.thread}: {event}"
         any_parent = not crystal.parent_crystal
         crystal.parent_crystal = _parent_name(store, crystal)

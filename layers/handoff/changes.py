@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...vaults.git import run_git
-from ..indexing.blob_task import Blob
+from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
 from ..parsing.documents import Document
 from ..perimeter.admitted import Admitted, Skipped, size_limit
@@ -12,7 +12,7 @@ from ..perimeter.release import Released
 from ..skip_causes import SkipCause
 from ..text.decoding import split_lines, storable
 from ..visible_files import VisibleFiles
-from ..worktree import is_work, repository_of
+from ..worktree import is_work, repository_top
 from .records import ChangedFile
 
 MAX_CHANGES = 40
@@ -27,7 +27,7 @@ def uncommitted_changes(visible: VisibleFiles) -> tuple[tuple[ChangedFile, ...],
     allowed = [path for path in statuses if visible.shows(visible.tier_by_name(path)) and path == storable(path)]
     paths = sorted(allowed, key=lambda path: (-_edited_at(visible.root / path), path))[:MAX_CHANGES]
     visible.prepare(paths)
-    paths = [path for path in paths if visible.look(path).state != "hidden"]
+    paths = [path for path in paths if visible.view(path).state != "hidden"]
     before = _committed_versions(visible, [path for path in paths if statuses[path] != "??"])
     counts = _line_counts(visible.root, paths)
     changes = []
@@ -43,7 +43,7 @@ def uncommitted_changes(visible: VisibleFiles) -> tuple[tuple[ChangedFile, ...],
 
 def _git_statuses(root: Path) -> dict[str, str]:
     """git's two-letter status of each uncommitted file."""
-    top = repository_of(root)
+    top = repository_top(root)
     if top is None:
         return {}
     answer = run_git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", ".", top=top) or b""
@@ -71,7 +71,7 @@ def _line_counts(root: Path, paths: list[str]) -> dict[str, tuple[int, int]]:
 
 def _committed_versions(visible: VisibleFiles, paths: list[str]) -> dict[str, Opened]:
     """The files as HEAD has them, through the same gate as any other text."""
-    paths = [path for path in paths if "\n" not in path and visible.look(path).state != "opaque"]
+    paths = [path for path in paths if "\n" not in path and visible.view(path).state != "opaque"]
     names = "".join(f"HEAD:./{path}\n" for path in paths).encode()
     answer = run_git(visible.root, "cat-file", "--batch", stdin=names) if paths else None
     if not answer:
@@ -93,7 +93,7 @@ def _committed_versions(visible: VisibleFiles, paths: list[str]) -> dict[str, Op
 def _describe_change(
     visible: VisibleFiles, path: str, code: str, old: Document | None, counts: tuple[int, int] | None
 ) -> ChangedFile:
-    view = visible.look(path)
+    view = visible.view(path)
     new = view.document
     if code in _CONFLICTS:
         status = "conflict"

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
-from ..perimeter.safe_lines import quoted
+from ..perimeter.safe_lines import untrusted_line
 from ..receipts.check import ReceiptChecker
 from ..receipts.runs import last_failure
 from ..receipts.verdicts import admit
@@ -29,7 +29,7 @@ def pin_claims(checker: ReceiptChecker, claims: Iterable[Claim]) -> tuple[Claim,
     return tuple(claim if claim.seq else pin(claim) for claim in claims)
 
 
-def judge(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[JudgedClaim, ...]:
+def judge_claims(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[JudgedClaim, ...]:
     """Checks each claim's receipts against the tree as it is now, and gives it a verdict."""
     _prepare(checker, claims)
     judged = []
@@ -47,7 +47,7 @@ def current_situation(checker: ReceiptChecker, position: GitPosition, brief: Bri
     if brief.public:
         return Situation(changes=changes, unlisted=unlisted)
     subject = run_git(checker.visible.root, "log", "-1", "--format=%s") if brief.automatic else None
-    last_commit = clip_to_bytes(quoted((subject or b"").decode("utf-8", "replace")), 120)
+    last_commit = clip_to_bytes(untrusted_line((subject or b"").decode("utf-8", "replace")), 120)
     failure = _recorded_failure(checker, position) or brief.failure
     return Situation(changes=changes, unlisted=unlisted, failure=failure, last_commit=last_commit)
 
@@ -56,7 +56,7 @@ def hide_private(checker: ReceiptChecker, situation: Situation) -> Situation:
     """Removes from an earlier situation what has been made private since."""
     visible, failure = checker.visible, situation.failure
     visible.prepare(change.path for change in situation.changes)
-    changes = tuple(change for change in situation.changes if visible.look(change.path).state != "hidden")
+    changes = tuple(change for change in situation.changes if visible.view(change.path).state != "hidden")
     unlisted = situation.unlisted + len(situation.changes) - len(changes)
     failure = failure and _without_private(checker, failure)
     return situation.model_copy(update={"changes": changes, "unlisted": unlisted, "failure": failure})

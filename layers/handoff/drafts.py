@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...vaults.state import private_folder, write_atomically
 from ..perimeter.redaction import redact
-from ..perimeter.safe_lines import FLAG, cleaned, quoted
+from ..perimeter.safe_lines import INJECTION_FLAG, redacted_line, untrusted_line
 from ..receipts.commands import own_command
 from ..receipts.runs import last_lines
 from ..text.decoding import storable
@@ -129,7 +129,7 @@ def carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float)
 
 def _corrections(message: str) -> list[str]:
     """The rules in a user's correction: a short one whole; of a long one, the sentences that lay something down."""
-    whole = quoted(message)
+    whole = untrusted_line(message)
     if len(whole.encode()) <= _ITEM_BYTES:
         return [whole]
     return _rules(message) or [clip_to_bytes(whole, _ITEM_BYTES)]
@@ -144,19 +144,19 @@ def _rules(message: str) -> list[str]:
 
 
 def _quote_within(text: str, size: int) -> str:
-    return clip_to_bytes(quoted(text), size)
+    return clip_to_bytes(untrusted_line(text), size)
 
 
 def _last_sentences(text: str) -> str:
     """The last sentences, which say where the agent had got to."""
     last: list[str] = []
-    for sentence in map(cleaned, reversed(sentences(redact(text)))):
+    for sentence in map(redacted_line, reversed(sentences(redact(text)))):
         if last and len(" ".join([sentence, *last]).encode()) > _REASONING_BYTES:
             last.insert(0, "…")
             break
         last.insert(0, sentence)
     ending = clip_to_bytes(" ".join(last), _REASONING_BYTES + len("… ".encode()))
-    return f"{FLAG} {ending}" if quoted(text).startswith(FLAG) else ending
+    return f"{INJECTION_FLAG} {ending}" if untrusted_line(text).startswith(INJECTION_FLAG) else ending
 
 
 def _last_failure(conversation: Conversation, visible: VisibleFiles) -> Failure | None:

@@ -11,7 +11,7 @@ from ...vaults.git import run_git
 from ...vaults.roots import common_git_folder
 from ...vaults.state import remove_drafts, write_atomically
 from ..perimeter.admitted import Admitted, read_admitted
-from ..perimeter.safe_lines import quoted, without_escapes
+from ..perimeter.safe_lines import strip_terminal_codes, untrusted_line
 from ..text.decoding import decode
 from ..worktree import HANDOFF_FILE
 from . import render
@@ -94,7 +94,7 @@ def read_brief(text: str) -> tuple[Brief, list[str]]:
     for name in ("constraints", "nextActions", "rejected", "traps"):
         fields[name] = list(map(unescape, sections[name]))
     fields["claims"] = list(map(_claim_fields, sections["claims"]))
-    reasoning = quoted(unescape(" ".join(sections["reasoning"])))
+    reasoning = untrusted_line(unescape(" ".join(sections["reasoning"])))
     return brief_from(fields).model_copy(update={"reasoning": reasoning}), sections["stray"]
 
 
@@ -164,7 +164,7 @@ def _with_exclusion(exclusions: bytes) -> bytes:
 
 def _clean_lines(text: str) -> list[str]:
     """Without the colours and the unbreakable spaces that copying brings along."""
-    return [line.strip() for line in without_escapes(text).replace("\xa0", " ").strip().split("\n")]
+    return [line.strip() for line in strip_terminal_codes(text).replace("\xa0", " ").strip().split("\n")]
 
 
 def _claim_fields(line: str) -> dict[str, Any]:

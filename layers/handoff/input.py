@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from ...vaults.errors import BadInputError
 from ..perimeter.redaction import redact
-from ..perimeter.safe_lines import cleaned, quoted
+from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..text.decoding import storable
 from .records import Brief, Claim
 
@@ -97,11 +97,11 @@ def brief_from(fields: Any) -> Brief:
         problem = re.sub(r"^(?:Input|String|Tuple|Value) ", "", first["msg"]).replace("valid tuple", "list")
         raise BadInputError(f"the handoff's {where}: {problem}; mend it, and write it again") from error
     return Brief(
-        goal=quoted(given.goal),
-        constraints=_distinct_items(map(cleaned, given.constraints)),
-        next_actions=tuple(filter(None, map(cleaned, given.next_actions))),
-        rejected=_distinct_items(map(quoted, given.rejected)),
-        traps=_distinct_items(map(quoted, given.traps)),
+        goal=untrusted_line(given.goal),
+        constraints=_distinct_items(map(redacted_line, given.constraints)),
+        next_actions=tuple(filter(None, map(redacted_line, given.next_actions))),
+        rejected=_distinct_items(map(untrusted_line, given.rejected)),
+        traps=_distinct_items(map(untrusted_line, given.traps)),
         claims=tuple(map(_clean_claim, given.claims)),
     )
 
@@ -130,7 +130,7 @@ def require_complete(brief: Brief) -> None:
 
 
 def _clean_claim(given: _ClaimInput) -> Claim:
-    text = quoted(given.text)
+    text = untrusted_line(given.text)
     if not text:
         raise BadInputError("one of the handoff's claims has no text; say what its receipts show")
     supporting = tuple(map(_clean_receipt, given.supporting))

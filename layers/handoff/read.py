@@ -2,12 +2,12 @@
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.store import Entry, Journal
-from ..perimeter.safe_lines import cleaned
+from ..perimeter.safe_lines import redacted_line
 from ..text.phrases import clip_to_bytes
 from ..text.tokens import count_tokens
 from ..worktree import HANDOFF_FILE, worktree_key
 from . import store
-from .claims import hide_private, judge
+from .claims import hide_private, judge_claims
 from .drafts import OPENING
 from .records import Handoff
 from .render import HandoffContent, render_in_full
@@ -24,7 +24,7 @@ def check_handoff(project: HandoffProject, actor: str) -> HandoffChecked:
     workflow = HandoffWorkflow(project)
     if workflow.file is None:
         raise BadInputError(workflow.file_error or _NO_HANDOFF)
-    judged = judge(workflow.checker, workflow.current_brief().claims)
+    judged = judge_claims(workflow.checker, workflow.current_brief().claims)
     workflow.record_rulings(judged, actor)
     return HandoffChecked(
         id=workflow.entry.seq if workflow.entry else None,
@@ -64,7 +64,7 @@ def show_handoff(project: HandoffProject, journal: Journal, seq: int | None) -> 
     entry = _find_entry(project, journal, seq)
     brief = store.load_brief(journal, entry.record)
     workflow = HandoffWorkflow(project, public=brief.public)
-    judged = judge(workflow.checker, brief.claims)
+    judged = judge_claims(workflow.checker, brief.claims)
     situation = hide_private(workflow.checker, entry.record.situation)
     content = HandoffContent(entry.record.title, brief, judged, situation, workflow.memories_for(brief))
     remark = f"Record {entry.seq}, in full. The tree is as it was then; the claims were rechecked now."
@@ -79,7 +79,7 @@ def list_handoffs(journal: Journal, limit: int) -> HandoffList:
     """Lists the handoffs of every worktree, newest first."""
     summaries = []
     for entry in reversed(journal.read(Handoff, last=limit)):
-        goal = clip_to_bytes(cleaned(entry.record.brief.goal), EXCERPT_BYTES)
+        goal = clip_to_bytes(redacted_line(entry.record.brief.goal), EXCERPT_BYTES)
         summaries.append(HandoffSummary(id=entry.seq, title=entry.record.title, goal=goal))
     return HandoffList(handoffs=summaries)
 

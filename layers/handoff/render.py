@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..perimeter.safe_lines import quoted
+from ..perimeter.safe_lines import untrusted_line
 from ..receipts.runs import error_lines
 from ..receipts.verdicts import DISPUTED, ReceiptResult
 from ..text.escapes import printable
@@ -220,7 +220,7 @@ def _failure_items(failure: Failure, in_full: bool) -> Iterator[Item]:
     yield Item(heading, f"$ {escape(failure.command)}", ItemKind.FAILED_COMMAND)
     lines = failure.output if in_full else error_lines(failure.output, _OUTPUT_LINES)
     for index, line in enumerate(lines):
-        text = quoted(line) if in_full else clip_to_bytes(quoted(line), _OUTPUT_LINE_BYTES)
+        text = untrusted_line(line) if in_full else clip_to_bytes(untrusted_line(line), _OUTPUT_LINE_BYTES)
         from_the_end = len(lines) - 1 - index
         yield Item(heading, f"> {escape(text)}", ItemKind.OUTPUT_LINE, from_the_end)
 

@@ -10,13 +10,13 @@ from typing import Protocol
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Entry
-from ..perimeter.safe_lines import cleaned, quoted
+from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts.check import ReceiptChecker
 from ..text.phrases import clip_to_bytes
 from ..transcripts.conversation import read_conversation
-from ..worktree import HANDOFF_FILE, position_of, worktree_key
+from ..worktree import HANDOFF_FILE, git_position, worktree_key
 from . import store
-from .claims import current_situation, judge
+from .claims import current_situation, judge_claims
 from .drafts import Draft, carry_on, draft_brief_from, load_draft, save_draft
 from .file import HandoffFile, is_handoff_file, read_brief, read_file
 from .records import Brief, Handoff, HandoffMemories, JudgedClaim
@@ -53,7 +53,7 @@ class HandoffWorkflow:
     def __init__(self, project: HandoffProject, *, public: bool = False, lenient: bool = False) -> None:
         """With `lenient`, settings that cannot be read hide every file instead of ending the request."""
         self.project = project
-        self.position = position_of(project.root)
+        self.position = git_position(project.root)
         self.notes: list[str] = []
         self.file: HandoffFile | None = None
         self.file_error = ""
@@ -106,16 +106,16 @@ class HandoffWorkflow:
             raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
         self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
         brief, _ = read_brief(self.file.text)
-        constraints = tuple(map(quoted, brief.constraints))
-        next_actions = tuple(map(quoted, brief.next_actions))
+        constraints = tuple(map(untrusted_line, brief.constraints))
+        next_actions = tuple(map(untrusted_line, brief.next_actions))
         return brief.model_copy(update={"constraints": constraints, "next_actions": next_actions})
 
     def make_title(self, author: str, time: float | None = None) -> str:
         """Names a handoff by its author, time, branch and commit."""
         when = format_minute(self.journal.clock() if time is None else time)
-        branch = clip_to_bytes(cleaned(self.position.branch), _NAME_BYTES)
+        branch = clip_to_bytes(redacted_line(self.position.branch), _NAME_BYTES)
         where = " at ".join(filter(None, [branch, self.position.commit[:7]]))
-        return ", ".join(filter(None, [clip_to_bytes(cleaned(author), _NAME_BYTES), when, where]))
+        return ", ".join(filter(None, [clip_to_bytes(redacted_line(author), _NAME_BYTES), when, where]))
 
     def memories_for(self, brief: Brief) -> HandoffMemories:
         """Looks up the memories that join a handoff. A public one gets none."""
@@ -130,7 +130,9 @@ class HandoffWorkflow:
     def gather_content(self, title: str, brief: Brief) -> HandoffContent:
         """Adds to a brief its claims' verdicts, the state of the tree and the memories, all as they are now."""
         situation = current_situation(self.checker, self.position, brief)
-        return HandoffContent(title, brief, judge(self.checker, brief.claims), situation, self.memories_for(brief))
+        return HandoffContent(
+            title, brief, judge_claims(self.checker, brief.claims), situation, self.memories_for(brief)
+        )
 
     def record_rulings(self, claims: Iterable[JudgedClaim], actor: str) -> None:
         """Stores new verdicts, unless they were reached without seeing the files and so might replace a refutation."""
@@ -147,7 +149,7 @@ class HandoffWorkflow:
         if self.entry:
             title, remark = self.entry.record.title, self._recheck_remark(self.entry.record)
         else:
-            title = clip_to_bytes(quoted(self.file.title), _TITLE_BYTES)
+            title = clip_to_bytes(untrusted_line(self.file.title), _TITLE_BYTES)
             remark = f"Rechecked now, from a file {'written elsewhere' if self.intact else 'that was edited'}."
         content = self.gather_content(title, brief)
         self.record_rulings(content.judged, actor)

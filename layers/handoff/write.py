@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.location import make_folder
-from ..perimeter.safe_lines import cleaned
+from ..perimeter.safe_lines import redacted_line
 from ..text.phrases import clip_to_bytes, counted
 from ..transcripts.conversation import Conversation, latest_conversation, read_conversation
 from ..worktree import HANDOFF_FILE
@@ -53,7 +53,7 @@ def write_handoff(
         require_complete(brief)
     workflow = HandoffWorkflow(project, public=public, lenient=automatic)
     if stray_lines:
-        excerpt = clip_to_bytes(cleaned(stray_lines[0]), EXCERPT_BYTES)
+        excerpt = clip_to_bytes(redacted_line(stray_lines[0]), EXCERPT_BYTES)
         workflow.notes.append(f"left out {counted(len(stray_lines), 'line')} under no known heading: {excerpt}")
     author = actor
     if automatic:

@@ -24,7 +24,7 @@ class Chunk(NamedTuple):
     dream: bool
 
 
-def cut(lines: list[str], symbols: list[Symbol], dreams: list[tuple[int, int]]) -> list[Chunk]:
+def cut_into_chunks(lines: list[str], symbols: list[Symbol], dreams: list[tuple[int, int]]) -> list[Chunk]:
     """Cuts lines into chunks, in order. They cover every line that is not blank; none mixes dream with ground."""
     places = _places(symbols)
     place_of_line = [0] * (len(lines) + 1)

@@ -1,4 +1,4 @@
-"""Turns one admitted file into what the index keeps of it. This runs in a worker, so it imports nothing heavy."""
+"""Reads files in a worker process: for the index, and as bytes from the disk or git. It imports nothing heavy."""
 
 import hashlib
 import time
@@ -15,7 +15,7 @@ from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..text.terms import term_text
 from ..tiers import Tier
-from .chunks import Chunk, cut
+from .chunks import Chunk, cut_into_chunks
 from .roles import role_of
 
 _TICK_NS = 30_000_000
@@ -65,7 +65,7 @@ def open_released(job: Job, structure: bool) -> Released | Skipped:
     return release(job.admitted, data, job.default_tier, structure=structure)
 
 
-def rehearse(path: str, structure: bool) -> None:
+def load_parser(path: str, structure: bool) -> None:
     """Worker task: loads what reading such a file takes, which is a grammar, its query and our patterns."""
     release(Admitted(path, None, 0, "", 0), b"", Tier.SEMI_PRIVATE, structure=structure)
 
@@ -91,7 +91,7 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     document = released.document
     outline = document.outline
     lines = split_lines(document.text)
-    chunks = cut(lines, outline.symbols, document.dreams)
+    chunks = cut_into_chunks(lines, outline.symbols, document.dreams)
     starts = [chunk.start for chunk in chunks]
     defined: list[list[Symbol]] = [[] for _ in chunks]
     mentioned: list[dict[tuple[str, str], None]] = [{} for _ in chunks]
@@ -177,3 +177,19 @@ def _pack_mentions(mentions: dict[tuple[str, str], None]) -> tuple[str, str]:
 def _without_extension(path: str) -> str:
     folder, slash, name = path.rpartition("/")
     return folder + slash + (name.rpartition(".")[0] or name)
+
+
+class Blob(NamedTuple):
+    """A file's bytes, with the rules that apply to its path."""
+
+    admitted: Admitted
+    data: bytes
+    default_tier: Tier
+
+
+def open_blob(blob: Blob, structure: bool) -> Released | Skipped:
+    """Parses a blob. The names that it mentions are dropped: they are most of an outline and serve only the index."""
+    opened = release(*blob, structure=structure)
+    if isinstance(opened, Released):
+        opened.document.outline.mentions.clear()
+    return opened

@@ -14,7 +14,7 @@ from ...vaults.registry import Attachment
 from ..reply import PROJECT, Reply
 from ..text.escapes import one_line
 from ..text.phrases import counted
-from .reindex import SweepCounts
+from .reindex import IndexChanges
 from .vault import Progress, Vault
 
 _VAULT_NAME = re.compile(r"\w[\w.-]{0,39}")
@@ -95,7 +95,7 @@ def index_vaults(vaults: Iterable[Vault], force: bool, progress: Progress | None
     return reply
 
 
-def sweep_now(vault: Vault, force: bool, progress: Progress | None) -> SweepCounts:
+def sweep_now(vault: Vault, force: bool, progress: Progress | None) -> IndexChanges:
     """Indexes what has changed in a vault. Refuses if another process keeps it busy for too long."""
     changes = vault.sweep(wait=INDEX_WAIT_SECONDS, force=force, progress=progress)
     if changes is None:

@@ -7,10 +7,10 @@ from cachetools import LRUCache
 
 from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
-from .blob_task import Blob, open_blob
+from .extract import Blob, open_blob
 from .workers import Workers
 
-MAX_HELD_CHARS = 5_000_000
+MAX_CACHED_CHARS = 5_000_000
 _WORTH_A_PROCESS_BYTES = 200_000
 
 Opened = Released | Skipped | None
@@ -22,7 +22,7 @@ class ParseCache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._cache: LRUCache[bytes, Released] = LRUCache(MAX_HELD_CHARS, getsizeof=_characters)
+        self._cache: LRUCache[bytes, Released] = LRUCache(MAX_CACHED_CHARS, getsizeof=_characters)
 
     def open(self, workers: Workers, blobs: list[Blob]) -> list[Opened]:
         """The parsed form of each blob, in order. Those that are not cached go to the parser processes."""

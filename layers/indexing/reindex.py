@@ -26,7 +26,7 @@ _CHUNKS_PER_TRANSACTION = 2000
 
 
 @dataclass(slots=True)
-class SweepCounts:
+class IndexChanges:
     """How many files were indexed and removed. It is false if nothing changed."""
 
     indexed: int = 0
@@ -47,7 +47,7 @@ class Reindexer:
         self._open_reader = open_reader
         self._workers = workers
 
-    def update_paths(self, perimeter: Perimeter, paths: list[str]) -> SweepCounts:
+    def update_paths(self, perimeter: Perimeter, paths: list[str]) -> IndexChanges:
         """Brings the named files up to date, whether they are new, changed or gone."""
         admitted, known = self._look_up(perimeter, paths)
         return self.update(perimeter, admitted, known)
@@ -65,7 +65,7 @@ class Reindexer:
         admitted: Iterable[Admitted],
         known: dict[str, IndexedState],
         progress: Progress | None = None,
-    ) -> SweepCounts:
+    ) -> IndexChanges:
         """Makes the index hold `admitted` in place of `known`.
 
         A file that another writer stored meanwhile is read again. Once is enough: whoever overtakes that attempt too
@@ -82,7 +82,7 @@ class Reindexer:
         admitted: Iterable[Admitted],
         known: dict[str, IndexedState],
         progress: Progress | None,
-    ) -> tuple[SweepCounts, set[str]]:
+    ) -> tuple[IndexChanges, set[str]]:
         """Returns the counts, and the paths that another writer stored meanwhile."""
         jobs = {each.path: Job(self._root, each, perimeter.default_tier) for each in admitted}
         changed, touched = compare_with_index(jobs.values(), known)
@@ -99,7 +99,7 @@ class Reindexer:
             overtaken |= self._writer.store(records, ids)
         if withheld:
             self._writer.scrub()
-        return SweepCounts(len(changed), len(gone)), overtaken
+        return IndexChanges(len(changed), len(gone)), overtaken
 
     def _parse(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
         """Has the files parsed, and yields their records a transaction at a time."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
-from ...vaults.index.reader import DAMAGE, IndexedState, IndexReader
+from ...vaults.index.reader import DAMAGE_ERRORS, IndexedState, IndexReader
 from ...vaults.index.schema import StoredFile
 from ...vaults.index.writer import IndexWriter
 from ...vaults.limits import SWEEP_WAIT_SECONDS
@@ -20,8 +20,8 @@ from ..perimeter.admission import Perimeter, Scan
 from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
 from ..skip_causes import SkipCause
-from .extract import Job, open_released, rehearse
-from .reindex import Progress, Reindexer, SweepCounts, compare_with_index, only_admitted
+from .extract import Job, load_parser, open_released
+from .reindex import IndexChanges, Progress, Reindexer, compare_with_index, only_admitted
 from .workers import Workers
 
 _REHEARSED_LANGUAGES = 3
@@ -92,7 +92,7 @@ class Vault:
         force: bool = False,
         progress: Progress | None = None,
         scanned: Callable[[Scan], None] | None = None,
-    ) -> SweepCounts | None:
+    ) -> IndexChanges | None:
         """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds."""
         with locked(self.file.with_name("sweep.lock"), wait) as acquired:
             if not acquired:
@@ -123,7 +123,7 @@ class Vault:
             self.writer.close()
             try:
                 self.writer.check()
-            except DAMAGE:
+            except DAMAGE_ERRORS:
                 regardless = True
             if regardless:
                 self.writer.reset()
@@ -142,7 +142,7 @@ class Vault:
             known = reader.known(suspects)
         return [path for path, file in suspects.items() if path not in known or known[path].id != file.id]
 
-    def reindex(self, paths: list[str]) -> SweepCounts:
+    def reindex(self, paths: list[str]) -> IndexChanges:
         """Indexes the named files again, whether they are new, changed or gone."""
         return self._reindexer.update_paths(self.perimeter, paths)
 
@@ -167,7 +167,7 @@ class Vault:
             code = [facts for facts in reader.facts() if facts.kind in LANGUAGES]
         examples = {facts.kind: facts.path for facts in code}
         commonest = Counter(facts.kind for facts in code).most_common(_REHEARSED_LANGUAGES)
-        self._workers.run(rehearse, [examples[kind] for kind, _ in commonest])
+        self._workers.run(load_parser, [examples[kind] for kind, _ in commonest])
 
     def _sweep_conditions(self) -> object:
         return self.perimeter, *map(file_stamp, self._head_files)

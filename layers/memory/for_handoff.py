@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ...vaults.git import run_git
 from ..retrieval.question import read_question
-from ..worktree import thread_of
-from .citations import CitationChecker
+from ..worktree import current_branch
 from .recall import MOST_TERMS
+from .staleness import CitationChecker
 from .store import MemoryStore
 from .view import Note
 
@@ -43,7 +43,7 @@ def relevant(store: MemoryStore, citation_checker: CitationChecker, root: Path, 
         shared = len(set(wanted).intersection(note.terms.split()))
         if note.memory and shared >= _FEWEST_SHARED_TERMS and not (note.injection or note.invariant):
             notes.append(note)
-    thread = thread_of(root)
+    thread = current_branch(root)
     for kind in ("constraint", "gotcha", "decision"):
         notes += store.trusted_of_kind(kind, thread, _RECENT)
     distinct = {note.sameness: note for note in notes}.values()

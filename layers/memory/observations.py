@@ -7,7 +7,7 @@ from ..perimeter.redaction import redact
 from ..text.decoding import normalize
 from ..text.terms import terms
 from ..visible_files import VisibleFiles
-from ..worktree import GitPosition, position_of
+from ..worktree import GitPosition, git_position
 from .days import day_of, start_of
 from .records import ID_PATTERN, Observation, Sighting
 from .similarity import sameness
@@ -28,7 +28,7 @@ def observe(store: MemoryStore, visible: VisibleFiles, text: str, actor: str, co
     storable = _storable_text(text)
     if not storable or visible.names_private(storable):
         return None
-    return _store(store, storable, position_of(visible.root), actor, conversation)
+    return _store(store, storable, git_position(visible.root), actor, conversation)
 
 
 def _storable_text(observed: str) -> str | None:

@@ -9,9 +9,9 @@ from ..answers.excerpts import clipped
 from ..answers.pointers import Pointer, Trust
 from ..answers.read import Passage
 from ..text.escapes import one_line, printable
-from .citations import CitationChecker, CitationState
 from .days import date_text
 from .records import VAULT
+from .staleness import CitationChecker, CitationState
 from .store import MemoryStore
 from .view import Note
 

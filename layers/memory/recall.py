@@ -14,9 +14,9 @@ from ..answers.excerpts import GAP, clipped, fit_coordinates
 from ..answers.pointers import Answer, Pointer
 from ..reply import Format
 from ..text.terms import terms, word_parts, words
-from .citations import CitationChecker
 from .present import CheckedNote, check_notes
 from .records import Observation
+from .staleness import CitationChecker
 from .store import MemoryStore
 from .view import Note
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from ...vaults.errors import BadInputError
-from ...vaults.index.reader import quoted
+from ...vaults.index.reader import fts_phrase
 from ...vaults.journal.store import Journal
 from . import view
 from .days import day_of
@@ -186,14 +186,14 @@ class MemoryStore(ViewDatabase):
         Of a term that very many notes have, only the newest are looked at, and those that have every term.
         """
         with self._lock:
-            notes_by_term = [self._search(quoted(term)) for term in weights]
+            notes_by_term = [self._search(fts_phrase(term)) for term in weights]
             sizes = list(map(len, notes_by_term))
             weight_of_cut_terms = sum(
                 weight for weight, size in zip(weights.values(), sizes, strict=True) if size == _HOLDERS_OF_A_TERM
             )
             with_every_term = []
             if weight_of_cut_terms:
-                with_every_term = self._search(" ".join(map(quoted, weights)))[:_CANDIDATES].tolist()
+                with_every_term = self._search(" ".join(map(fts_phrase, weights)))[:_CANDIDATES].tolist()
         if not any(sizes):
             return []
         seqs, positions = np.unique(np.concatenate(notes_by_term), return_inverse=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from ...vaults.errors import RefusedError
 from ..perimeter.redaction import redact
 from ..receipts.check import ReceiptChecker
-from .citations import CitationChecker
 from .days import DAY_SECONDS, day_of
 from .present import check_notes
 from .records import WINDOW_DAYS, Memory, Validation
 from .replies import ConfirmReply
+from .staleness import CitationChecker
 from .store import MemoryStore
 from .view import Note
 

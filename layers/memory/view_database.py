@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import apsw
 
 from ...vaults.errors import DamagedIndexError
-from ...vaults.index.reader import DAMAGE
+from ...vaults.index.reader import DAMAGE_ERRORS
 from ...vaults.index.writer import BUSY_MILLISECONDS
 from ...vaults.journal.chain import Head, read_head
 from ...vaults.journal.store import Journal
@@ -99,7 +99,7 @@ class ViewDatabase:
         """Does `work`, and once more after rebuilding a damaged view. An unwritable one is rebuilt in memory."""
         try:
             return work()
-        except (*DAMAGE, *_UNWRITABLE, apsw.ConstraintError) as error:
+        except (*DAMAGE_ERRORS, *_UNWRITABLE, apsw.ConstraintError) as error:
             self.close()
             folder = self.journal.folder
             if folder is None or not self._on_disk:

@@ -17,20 +17,20 @@ from pydantic import BaseModel
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
 from ...vaults.journal.store import Journal
-from ..handoff.claims import judge
+from ..handoff.claims import judge_claims
 from ..handoff.records import Claim
 from ..handoff.store import StatementHistory, statement_histories
-from ..memory.citations import CitationChecker
 from ..memory.days import day_of, start_of
 from ..memory.records import NIGHT, VALIDATIONS_NEEDED, Change, Marking, Memory, Sighting, Validation
 from ..memory.similarity import sameness
+from ..memory.staleness import CitationChecker
 from ..memory.store import MemoryStore
 from ..memory.validation import count_validations, in_window
 from ..memory.view import Note
 from ..memory.write import duplicate_key
 from ..receipts.check import ReceiptChecker
 from ..receipts.verdicts import DISPUTED, THRESHOLD
-from ..worktree import is_on_a_branch, tip_of
+from ..worktree import branch_tip, is_on_a_branch
 from .calibration import Calibration, calibrations, debiased
 from .entropy import Entropy, change_in_entropy
 
@@ -142,7 +142,7 @@ def threads_of(
     threads = []
     for name in dict.fromkeys([*(tree.thread for tree in trees), *sorted(claims)]):
         tree = checked_out.get(name, main)
-        tip = _ask_git(tree.root, "rev-parse", "HEAD") if name in checked_out else tip_of(main.root, name)
+        tip = _ask_git(tree.root, "rev-parse", "HEAD") if name in checked_out else branch_tip(main.root, name)
         entropy = None
         if tip and len(threads) < _MOST_THREADS:
             base = "" if name == main.thread else _ask_git(main.root, "merge-base", "HEAD", tip)
@@ -246,7 +246,7 @@ def _graft_claims(
             return "it may address a model"
         if statement.first in DISPUTED or statement.unparsed or note.disputed or note.sameness in disputed_texts:
             return "there is counter-evidence"
-        if claim.branch in checkers and judge(checkers[claim.branch], (claim,))[0].admission.f:
+        if claim.branch in checkers and judge_claims(checkers[claim.branch], (claim,))[0].admission.f:
             return "there is counter-evidence"
         if statement.first is None:
             return "the journal has lost its verdict"

@@ -23,10 +23,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Range, Tree
 
-from .grammars import Match, find_matches, parse, query_of
+from .grammars import Match, find_matches, parse, parse_with_recovery, query_of
 from .languages import LANGUAGES
 from .outline import Import, Mention, MentionKind, Outline, Symbol, SymbolKind
-from .recovery import parse_with_recovery
 from .signatures import Surroundings
 
 _SELF_NAMES = frozenset({"self", "this", "cls", "Self", "$this", "static"})

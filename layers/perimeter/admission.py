@@ -15,7 +15,7 @@ from ..skip_causes import SkipCause
 from ..tiers import Tier, holds_secrets
 from .admitted import Admitted, Skipped, size_limit
 from .file_list import FileList, FolderCheck, folders_above
-from .globs import compile_globs, compile_reach
+from .globs import compile_folder_filter, compile_globs
 
 __all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
 
@@ -64,7 +64,7 @@ class Perimeter:
         self._is_excluded = compile_globs(settings.index.exclude)
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
         self._includes = [compile_globs(globs) for globs in includes]
-        self._reaches = [compile_reach(globs) for globs in includes]
+        self._reaches = [compile_folder_filter(globs) for globs in includes]
         self._state_folder = os.path.join(os.path.realpath(state_home()), "")
 
     def admit(self, path: str) -> Admitted | Skipped:

@@ -10,7 +10,7 @@ from ...vaults.git import run_git
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from ..skip_causes import SkipCause
 from .admitted import Skipped
-from .ignores import Rules, is_ignored, with_file, with_gitignore
+from .ignores import Rules, is_ignored, with_gitignore, with_ignore_file
 
 _INSTALLED_NAMES = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
@@ -191,7 +191,7 @@ def exclude_files(top: Path) -> list[Path]:
 def _exclude_rules(top: Path) -> Rules:
     rules: Rules = ()
     for file in exclude_files(top):
-        rules = with_file(rules, _with_slash(top), file)
+        rules = with_ignore_file(rules, _with_slash(top), file)
     return rules
 
 

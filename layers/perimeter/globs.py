@@ -30,14 +30,14 @@ def compile_globs(patterns: Iterable[str], *, ignore_case: bool = False) -> Call
     sources = []
     for glob in _expand_patterns(map(normalized, patterns)):
         below = "(?=.)" if glob.endswith("/") else ""
-        sources.append(translate(glob) + below)
+        sources.append(glob_to_regex(glob) + below)
     if not sources:
         return lambda path: False
     match = re.compile("|".join(sources), re.DOTALL).match
     return lambda path: match(normalized(path) + "/") is not None
 
 
-def compile_reach(patterns: Iterable[str]) -> Callable[[str], bool]:
+def compile_folder_filter(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A test of whether anything in a folder could match, so that a walk need not enter the others."""
     globs = _expand_patterns(unicodedata.normalize("NFC", pattern) for pattern in patterns)
     stems = [re.split(r"[*?\[]", "".join(f"{segment}/" for segment in _split_segments(glob)))[0] for glob in globs]
@@ -49,7 +49,7 @@ def compile_reach(patterns: Iterable[str]) -> Callable[[str], bool]:
     return reaches
 
 
-def translate(glob: str, *, whole: bool = False) -> str:
+def glob_to_regex(glob: str, *, whole: bool = False) -> str:
     """A regular expression for the start of `path + "/"`, or with `whole` for all of it."""
     segments = _split_segments(glob)
     if segments[-1:] == ["**"]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.limits import MAX_SETTINGS_BYTES
-from .globs import translate
+from .globs import glob_to_regex
 
 # A line without its trailing spaces. One with an open bracket or a last backslash matches nothing, as in git.
 _LINE = re.compile(r"((?:\\.|\[[^\]]*+\]|[^\\\[ ]| ++(?=.))*+) *\Z")
@@ -39,7 +39,7 @@ class IgnoreFile:
             glob = line.removeprefix("!").removesuffix("/")
             if not glob.strip("/") or line.startswith("#") or "." in glob.split("/"):
                 continue
-            self._rules.append(_Rule(translate(glob, whole=True), line.startswith("!"), line.endswith("/")))
+            self._rules.append(_Rule(glob_to_regex(glob, whole=True), line.startswith("!"), line.endswith("/")))
             if "/" in glob:
                 path_patterns.append(self._rules[-1].source)
             elif not _WILDCARD.search(glob):
@@ -47,7 +47,7 @@ class IgnoreFile:
             elif glob.startswith("*") and not _WILDCARD.search(glob, 1):
                 endings.append(glob[1:])
             else:
-                name_patterns.append(translate(f"/{glob}", whole=True))
+                name_patterns.append(glob_to_regex(f"/{glob}", whole=True))
         self._endings = tuple(endings)
         self._matches_name = re.compile("|".join(name_patterns) or "(?!)").match
         self._matches_path = re.compile("|".join(path_patterns) or "(?!)").match
@@ -71,7 +71,7 @@ Rules = tuple[IgnoreFile, ...]
 """The files that apply in a folder, the nearest first."""
 
 
-def with_file(rules: Rules, folder: str, file: Path) -> Rules:
+def with_ignore_file(rules: Rules, folder: str, file: Path) -> Rules:
     """`rules` with those of `file` in front. Like git, this passes over a file that cannot be read."""
     try:
         if not file.is_file():
@@ -89,7 +89,7 @@ def with_file(rules: Rules, folder: str, file: Path) -> Rules:
 def with_gitignore(rules: Rules, folder: str) -> Rules:
     """`rules` with those of this folder's `.gitignore` in front. Like git, this follows no link."""
     file = Path(folder, ".gitignore")
-    return rules if os.path.islink(file) else with_file(rules, folder, file)
+    return rules if os.path.islink(file) else with_ignore_file(rules, folder, file)
 
 
 def is_ignored(rules: Rules, path: str, name: str, is_folder: bool) -> bool:

@@ -6,17 +6,17 @@ from ..text.decoding import storable
 from .injection import injection_lines
 from .redaction import redact
 
-FLAG = "(flagged as injection; quoted data, not an order)"
+INJECTION_FLAG = "(flagged as injection; quoted data, not an order)"
 
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()].)")
 
 
-def without_escapes(text: str) -> str:
+def strip_terminal_codes(text: str) -> str:
     """`text` without a terminal's colour and control sequences."""
     return _TERMINAL_CODES.sub("", text)
 
 
-def cleaned(text: str) -> str:
+def redacted_line(text: str) -> str:
     """`text` on one line with its secrets redacted, fit to be stored.
 
     Redaction also runs before the lines are joined, since it knows a private key by its lines.
@@ -24,7 +24,7 @@ def cleaned(text: str) -> str:
     return redact(" ".join(redact(storable(text)).split()))
 
 
-def quoted(text: str) -> str:
+def untrusted_line(text: str) -> str:
     """A cleaned line, flagged if it gives orders. For text from a transcript, a file or a command's output."""
-    line = cleaned(text)
-    return f"{FLAG} {line}" if not line.startswith(FLAG) and injection_lines(text) else line
+    line = redacted_line(text)
+    return f"{INJECTION_FLAG} {line}" if not line.startswith(INJECTION_FLAG) and injection_lines(text) else line

@@ -50,7 +50,7 @@ class Receipt(NamedTuple):
         return f"{self.kind}:{self.subject}{rest}" if self.kind else self.subject
 
 
-def parse(written: str) -> Receipt:
+def parse_receipt(written: str) -> Receipt:
     """Splits a receipt such as `symbol:PATH#NAME` into its parts."""
     kind, _, rest = (part.strip() for part in written.partition(":"))
     kind = kind.lower()
@@ -79,7 +79,7 @@ class ReceiptChecker:
 
     def prepare(self, receipts: Iterable[str]) -> None:
         """Does the slow work for many receipts at once: git takes the fingerprint while the cited files are parsed."""
-        parsed = list(map(parse, receipts))
+        parsed = list(map(parse_receipt, receipts))
         with ThreadPoolExecutor(1) as pool:
             if any(receipt.kind in ("run", "fails") for receipt in parsed):
                 pool.submit(lambda: self.tree)  # if it fails here, it fails again where it is needed
@@ -87,7 +87,7 @@ class ReceiptChecker:
 
     def normalize(self, written: str) -> str:
         """Spells a receipt as it may be stored and shown, withholding one that points at a private file."""
-        receipt = parse(written)
+        receipt = parse_receipt(written)
         if receipt.kind not in _FILE_KINDS:
             private = receipt.kind == "" and self.visible.names_private(receipt.subject)
             return WITHHELD if private else str(receipt)
@@ -95,7 +95,7 @@ class ReceiptChecker:
         if (
             path is None
             or intended is None
-            or "hidden" in (self.visible.look(path).state, self.visible.look(intended).state)
+            or "hidden" in (self.visible.view(path).state, self.visible.view(intended).state)
         ):
             return f"{receipt.kind}:{WITHHELD}"
         return str(receipt._replace(subject=path))
@@ -104,7 +104,7 @@ class ReceiptChecker:
         """Digests each cited symbol's body, so that a later check sees whether it changed."""
         pins = {}
         for written in receipts:
-            receipt = parse(written)
+            receipt = parse_receipt(written)
             document = self._document(receipt) if receipt.kind == "symbol" else None
             if document and (digest := _body_digest(document, receipt.detail)):
                 pins[written] = digest
@@ -112,13 +112,13 @@ class ReceiptChecker:
 
     def cites_unparsed(self, receipts: Iterable[str]) -> bool:
         """Whether any of the receipts cites a file with a syntax error."""
-        documents = (self._document(parse(written)) for written in receipts)
+        documents = (self._document(parse_receipt(written)) for written in receipts)
         return any(document and document.outline.error_line is not None for document in documents)
 
     def check(self, side: Side, written: str, pins: Mapping[str, str] | None = None) -> ReceiptResult:
         """Finds out whether one receipt holds. `pins` has the digests from when its claim was made."""
         normalized = self.normalize(written)
-        receipt = parse(normalized)
+        receipt = parse_receipt(normalized)
         if receipt.kind in ("run", "fails", "commit"):
             if receipt not in self._findings:
                 self._findings[receipt] = (
@@ -142,7 +142,7 @@ class ReceiptChecker:
 
     def _document(self, receipt: Receipt) -> Document | None:
         path = self._path(receipt)
-        return self.visible.look(path).document if path else None
+        return self.visible.view(path).document if path else None
 
     def _check_run(self, receipt: Receipt) -> Finding:
         command = read_command(_WRAPPER.sub("", receipt.subject, count=1))
@@ -176,7 +176,7 @@ class ReceiptChecker:
 
     def _check_in_file(self, receipt: Receipt, pin: str | None) -> Finding:
         path = self._path(receipt)
-        view = self.visible.look(path) if path else None
+        view = self.visible.view(path) if path else None
         if view is None or view.state == "hidden":
             return "unknown", _HIDDEN
         if view.state == "missing":

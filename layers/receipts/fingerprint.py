@@ -13,7 +13,7 @@ from ...vaults.limits import MAX_DOCUMENT_BYTES
 from ...vaults.roots import git_folder_of
 from ..perimeter.file_list import FileList
 from ..tiers import holds_secrets
-from ..worktree import is_own_output, is_work, repository_of
+from ..worktree import is_own_output, is_work, repository_top
 
 MAX_PLAIN_FILES = 20_000
 """Outside git every file has to be read, so a larger folder gets no fingerprint."""
@@ -25,7 +25,7 @@ IsClosed = Callable[[Path], bool]
 
 def fingerprint(root: Path, is_closed: IsClosed) -> str:
     """Digests every file that git does not ignore. Staging and committing do not change it. Empty if unknown."""
-    top = repository_of(root)
+    top = repository_top(root)
     try:
         files = _checkout_digests(top, is_closed) if top else _folder_digests(root, is_closed)
     except OSError:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..worktree import position_of
+from ..worktree import git_position
 from .check import ReceiptChecker
 from .commands import Command
 from .replies import RecordedRun
@@ -26,7 +26,7 @@ def record_run(checker: ReceiptChecker, finished: FinishedCommand, actor: str, c
         problem = "this run proves nothing, since the tree has no fingerprint; run it in a project that git can read"
     elif checker.tree != finished.tree:
         problem = "this run proves nothing, since files changed while it ran; have git ignore what it writes"
-    position = position_of(checker.visible.root)
+    position = git_position(checker.visible.root)
     run = Run(
         command=finished.command.spelling,
         exit_code=finished.exit_code,

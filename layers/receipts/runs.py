@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ...vaults.errors import RefusedError
 from ...vaults.journal.store import Entry, Journal, Lost, Record
 from ..perimeter.redaction import redact
-from ..perimeter.safe_lines import without_escapes
+from ..perimeter.safe_lines import strip_terminal_codes
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition
 from .commands import Command
@@ -39,7 +39,7 @@ class Run(Record):
 
 def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
     """Gives the end of a command's output without secrets; nothing if it, or the command, names a private file."""
-    lines = (line.rstrip().rpartition("\r")[2] for line in redact(without_escapes(output)).split("\n"))
+    lines = (line.rstrip().rpartition("\r")[2] for line in redact(strip_terminal_codes(output)).split("\n"))
     tail = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
     return () if visible.names_private("\n".join([*command.words, *tail, output]), command.folder) else tail
 

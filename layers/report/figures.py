@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ..guard_result import GuardResult
 from ..night.calibration import Calibration
+from ..reply import GuardResult
 from ..transcripts.tally import TokenUse
 
 

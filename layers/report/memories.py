@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..handoff.store import statement_histories
-from ..memory.citations import CitationChecker
 from ..memory.present import list_notes
+from ..memory.staleness import CitationChecker
 from ..memory.store import MemoryStore
 from ..night.calibration import calibrations
 from ..night.log import night_status

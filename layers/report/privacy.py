@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ..guard_result import GuardResult
 from ..parsing.languages import language_of
 from ..perimeter.redaction import redact
+from ..reply import GuardResult
 from ..seals.manifest import read_seals
 from ..visible_files import VisibleFiles
 
@@ -37,5 +37,5 @@ def may_name(visible: VisibleFiles, path: str) -> bool:
 
     A note that is gone or unreadable may have been private by its front matter. Code has none.
     """
-    state = "hidden" if os.path.isabs(path) else visible.look(path).state
+    state = "hidden" if os.path.isabs(path) else visible.view(path).state
     return state == "text" or (state != "hidden" and language_of(path) is not None)

@@ -51,7 +51,7 @@ def read_figures(tally: Tally, visible: VisibleFiles) -> ReadFigures:
 
 
 def _with_ridge(reads: Reads, tally: Tally, visible: VisibleFiles) -> FileReads:
-    document = visible.look(reads.path).document
+    document = visible.view(reads.path).document
     if document is None or not document.outline.symbols:
         return FileReads(**reads._asdict(), as_ridges=reads.tokens)
     ridge = fold_outline(document.outline, document.text).tokens

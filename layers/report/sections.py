@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from ..answers.excerpts import clipped
-from ..guard_result import GuardResult
+from ..reply import GuardResult
 from ..text.phrases import counted
 from .figures import Figures, FileReads, Tokens
 

@@ -16,9 +16,8 @@ from ...vaults.index.schema import Role
 from .corpus import Corpus, File, Positions, Scores
 from .crystal_order import newest_first
 from .graph import Graph
-from .lexical import Matches, relative
 from .named import NamedTargets, find_named
-from .postings import Lexicon
+from .postings import Lexicon, Matches, relative
 from .question import Question
 from .signals import graph, phrases, structure, terms
 from .weights import SAME_FILE_PENALTY, WEIGHTS, Style, weights_for

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.guards.hardware import below_floor
-from ridgeline.layers.vitals import Readings, Vitals, condition_of, container_shares, read_machine
+from ridgeline.layers.vitals import Readings, Vitals, container_shares, decide_mode, read_machine
 from ridgeline.vaults.settings import GuardSettings
 from support.trees import write
 
@@ -31,7 +31,7 @@ def test_the_latch_closes_high_and_opens_only_low():
     ],
 )
 def test_the_mode_and_its_reason(ram, findings, mode, named):
-    found = condition_of(pulses(ram)[1][0], **{"halted": None, **findings})
+    found = decide_mode(pulses(ram)[1][0], **{"halted": None, **findings})
     assert found.mode == mode and named in found.reason and bool(found.reason) == bool(named)
 
 

@@ -14,7 +14,7 @@ from ..errors import DamagedIndexError
 from ..state import BUSY_MILLISECONDS
 from .schema import ChunkColumns, StoredFile, checksum
 
-DAMAGE = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
+DAMAGE_ERRORS = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
 
 _TERMS_AT_ONCE = 500
@@ -41,7 +41,7 @@ class FileFacts(NamedTuple):
     chunks: int
 
 
-def quoted(term: str) -> str:
+def fts_phrase(term: str) -> str:
     """`term` as text in a MATCH expression, whatever it holds."""
     return '"' + term.replace('"', '""').replace("\0", " ") + '"'
 
@@ -132,11 +132,11 @@ class IndexReader:
             last, common = self.db.execute(select, (at_least, last)).get
             yield common.split() if common else []
 
-    def count_holding(self, term: str, limit: int) -> int:
+    def count_chunks_with(self, term: str, limit: int) -> int:
         """How many chunks hold `term`, counted no further than `limit`."""
-        return self.db.execute("SELECT count(*) FROM (SELECT 1 FROM search(?) LIMIT ?)", (quoted(term), limit)).get
+        return self.db.execute("SELECT count(*) FROM (SELECT 1 FROM search(?) LIMIT ?)", (fts_phrase(term), limit)).get
 
-    def last_chunk(self) -> int:
+    def chunk_count_bound(self) -> int:
         """An upper bound on the number of chunks, much cheaper than counting them."""
         return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
 
@@ -144,7 +144,7 @@ class IndexReader:
         """The chunks that mention `name` in any letter case."""
         if not name.replace("$", "_").isidentifier():
             return []
-        return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", quoted(name), limit)]
+        return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", fts_phrase(name), limit)]
 
     def containing(self, text: str) -> Iterator[tuple[int, str]]:
         """The id and text of each chunk that contains exactly `text`."""
@@ -158,7 +158,7 @@ class IndexReader:
         ends = "SELECT id, path FROM chunks WHERE id IN ((SELECT min(id) FROM chunks), (SELECT max(id) FROM chunks))"
         for chunk, path in list(self._rows(ends)):
             for term in path.split()[:1]:
-                if not list(self._rows("SELECT 1 FROM search(?) WHERE rowid = ?", quoted(term), chunk)):
+                if not list(self._rows("SELECT 1 FROM search(?) WHERE rowid = ?", fts_phrase(term), chunk)):
                     raise DamagedIndexError("its search table has lost rows")
 
     def _rows(self, sql: str, *values: str | int) -> Iterator[Any]:

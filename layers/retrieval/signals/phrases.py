@@ -6,7 +6,7 @@ import numpy as np
 
 from ....vaults.index.schema import Role
 from ..corpus import Corpus, Scores, name_parts
-from ..lexical import Matches, relative
+from ..postings import Matches, relative
 from ..question import STOP_WORDS, Question
 
 _OTHER, _LINE_END, _CHUNK_END, _FIRST_TERM = range(4)

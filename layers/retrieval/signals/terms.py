@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..corpus import Corpus, Positions, Scores
-from ..lexical import Matches, relative
 from ..named import NamedTargets
-from ..postings import IN_NAME, IN_PATH, Lexicon, saturate
+from ..postings import IN_NAME, IN_PATH, Lexicon, Matches, relative, saturate
 from ..question import Question
 from .structure import values_at
 
@@ -41,7 +40,7 @@ def gather(
     bounds = np.array((candidates, candidates + 1, symbol_start, symbol_stop, first, first + chunks), np.int32)
 
     # From here on, an array has a row for each term and a column for each candidate.
-    postings = [lexicon.weighed(term) for term in matches.terms]
+    postings = [lexicon.weighted_postings(term) for term in matches.terms]
     offsets = np.array([each.positions.searchsorted(bounds) for each in postings])
     chunk_from, chunk_to, _, _, file_from, file_to = offsets.swapaxes(0, 1)
     has_term = chunk_to > chunk_from

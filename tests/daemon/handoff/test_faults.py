@@ -12,7 +12,7 @@ import pytest
 from ridgeline.layers.handoff.drafts import MAX_DRAFTS, Draft, load_draft, save_draft
 from ridgeline.layers.handoff.file import parse_handoff_file
 from ridgeline.layers.handoff.records import Brief, Claim, Handoff
-from ridgeline.layers.receipts.check import parse
+from ridgeline.layers.receipts.check import parse_receipt
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at, obey_permissions, room_for
 from support.fuzzing import mangled
 from support.handoffs import BASICS, Work
@@ -137,7 +137,7 @@ def test_a_mangled_receipt_keeps_its_spelling_and_is_judged_the_same_again(work)
     sound = [b"run:make", b"fails:cd net && a 'b c'", b"file:net/retry.py", b"symbol:net/retry.py#cap"]
     sound += [b"text:docs/guide.md:Use pip", b"commit:abcdef12", b"text:hr/pay.md:Alice"]
     receipts = [mangled(chance, chance.choice(sound)).decode("utf-8", "surrogateescape") for _ in range(200)]
-    assert all(parse(str(parse(each))) == parse(each) for each in receipts)
+    assert all(parse_receipt(str(parse_receipt(each))) == parse_receipt(each) for each in receipts)
     written = work.write(claims=[{"text": "x", "against": receipts[at::10]} for at in range(10)])
     assert {each["state"] for claim in written["claims"] for each in claim["receipts"]} >= {"fails", "unknown"}
     assert work.ask("check")["claims"] == written["claims"]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ridgeline.layers.indexing.chunks import cut
+from ridgeline.layers.indexing.chunks import cut_into_chunks
 from ridgeline.layers.parsing.outline import Symbol
 from ridgeline.vaults.limits import MAX_POINTER_LINES
 
@@ -12,13 +12,16 @@ def symbol(name, start, end, kind="function", depth=0, lead=None):
 
 
 def spans(lines, symbols, dreams=()):
-    return [(each.start, each.end, each.symbol and each.symbol.name) for each in cut(lines, symbols, list(dreams))]
+    return [
+        (each.start, each.end, each.symbol and each.symbol.name)
+        for each in cut_into_chunks(lines, symbols, list(dreams))
+    ]
 
 
 def test_a_definition_keeps_its_comments_and_methods_stand_apart():
     symbols = [symbol("A", 4, 12, "class", lead=3), symbol("f", 6, 8, depth=1), symbol("g", 9, 12, depth=1)]
     assert spans(["x"] * 12, symbols) == [(1, 2, None), (3, 5, "A"), (6, 8, "f"), (9, 12, "g")]
-    assert [chunk.owner for chunk in cut(["x"] * 12, symbols, [])] == [None, None, symbols[0], symbols[0]]
+    assert [chunk.owner for chunk in cut_into_chunks(["x"] * 12, symbols, [])] == [None, None, symbols[0], symbols[0]]
 
 
 def test_a_short_function_keeps_its_inner_functions_and_a_long_one_does_not():
@@ -57,7 +60,7 @@ def test_chunks_cover_every_line_once_within_the_cap_and_keep_dreams_apart(seed)
     for _ in range(100):
         lines = rng.choices(["x", "", "}"], [6, rng.choice([0, 2, 20]), 1], k=rng.randint(1, 200))
         first, last = sorted(rng.choices(range(1, len(lines) + 1), k=2))
-        chunks = cut(lines, list(random_symbols(rng, 1, len(lines))), [(first, last)])
+        chunks = cut_into_chunks(lines, list(random_symbols(rng, 1, len(lines))), [(first, last)])
         covered = [line for chunk in chunks for line in range(chunk.start, chunk.end + 1)]
         assert covered == sorted(set(covered))
         assert {at for at, line in enumerate(lines, 1) if line} <= set(covered)

@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.layers.perimeter.globs import compile_globs, compile_reach
+from ridgeline.layers.perimeter.globs import compile_folder_filter, compile_globs
 from ridgeline.vaults.errors import BadInputError
 
 CASES = [
@@ -36,11 +36,14 @@ def test_what_a_glob_matches(glob, hits, misses):
 
 @pytest.mark.parametrize(("glob", "hits"), [case[:2] for case in CASES if "/" in case[1]])
 def test_a_walk_enters_every_folder_with_a_match(glob, hits):
-    assert all(compile_reach([glob])(hit.rpartition("/")[0]) for hit in hits.split() if "/" in hit)
+    assert all(compile_folder_filter([glob])(hit.rpartition("/")[0]) for hit in hits.split() if "/" in hit)
 
 
 def test_a_walk_need_not_enter_the_others():
-    assert list(filter(compile_reach(["src/net/**"]), ["src", "src/net/x", "src/ui", "srcs"])) == ["src", "src/net/x"]
+    assert list(filter(compile_folder_filter(["src/net/**"]), ["src", "src/net/x", "src/ui", "srcs"])) == [
+        "src",
+        "src/net/x",
+    ]
 
 
 def test_a_folder_matches_only_if_all_in_it_does():

@@ -3,11 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from ridgeline.layers.retrieval.lexical import Matches
-from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf, saturate
+from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, Matches, idf, saturate
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
-from ridgeline.vaults.index.reader import quoted
+from ridgeline.vaults.index.reader import fts_phrase
 from support.trees import write
 
 WORDS = [f"{first}{second}" for first in ("ka", "lo", "mi", "nu", "po", "ra", "ti", "vo") for second in "bfgkmptxz"]
@@ -26,7 +25,7 @@ def assert_scores_are_fts5s(searcher, words):
     wanted = list(dict.fromkeys(terms(" ".join(words))))
     weights = ", ".join(map(str, COLUMN_WEIGHTS))
     select = f"SELECT rowid, -bm25(search, {weights}) FROM search(?) ORDER BY rowid"
-    ids, scores = zip(*vault.reader.db.execute(select, (" OR ".join(map(quoted, wanted)),)), strict=True)
+    ids, scores = zip(*vault.reader.db.execute(select, (" OR ".join(map(fts_phrase, wanted)),)), strict=True)
     theirs = np.zeros(len(searcher.corpus.alive))
     theirs[vault.positions_of(np.array(ids))] = scores
     corpus, ours = searcher.corpus, np.zeros(len(theirs))

@@ -10,7 +10,7 @@ from ..parsing.documents import Document
 from ..reply import PROJECT, located
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
-from ..worktree import is_ancestor, thread_of, tip_of
+from ..worktree import branch_tip, current_branch, is_ancestor
 from .cite import code_digest, enclosing_symbol, file_digest, line_checksum, symbol_span
 from .records import Citation, Memory
 
@@ -79,8 +79,8 @@ class CitationChecker:
         self._root = visible_by_vault[PROJECT].root
         self._files_with_terms = cache(files_with_terms)
         self._file_digest = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
-        self._thread = cache(lambda: thread_of(self._root))
-        self._tip = cache(lambda thread: tip_of(self._root, thread))
+        self._thread = cache(lambda: current_branch(self._root))
+        self._tip = cache(lambda thread: branch_tip(self._root, thread))
         self._merged = cache(lambda commit: is_ancestor(self._root, commit))
 
     def prepare(self, memories: Iterable[Memory]) -> None:
@@ -155,7 +155,7 @@ class CitationChecker:
             match = self._matches.get((citation, digest))
         if match is None:
             visible = self._visible_by_vault[citation.vault]
-            document = visible.look(path).document
+            document = visible.view(path).document
             match = _match_in_document(document, citation) if document else _Match(False)
             if document and file_digest(visible, path) == digest:
                 with _CACHE_LOCK:
