@@ -1,9 +1,10 @@
 """Turns a file's bytes into text whose lines count as `grep -n` counts them."""
 
 # What chardet may choose from. With more Latin code pages it mistakes Western text for them, and it would take
-# ordinary ASCII such as `a+AGE-b` for UTF-7.
+# ordinary ASCII such as `a+AGE-b` for UTF-7. UTF-16 and UTF-32 need their byte order mark, or a note with a few
+# NULs could be read as one of them, and its front matter would no longer protect it.
 _ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
     *("windows-1252", "windows-1251", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
 # Bell, backspace, end of file and escape are usual in terminal output, but chardet counts them as signs of a binary.
