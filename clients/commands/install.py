@@ -23,6 +23,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff, a
 @click.option("--hooks/--no-hooks", default=None, help="Add hooks, or take them out. Default: leave them as they are.")
 @click.option("--resume", is_flag=True, help="With hooks that load the checked handoff at the start of a conversation.")
 @click.option("--enforce", is_flag=True, help="With hooks that deny a tool call when a guard refuses it.")
+@click.option("--ridges", is_flag=True, help="With hooks that answer a long file's first whole read with its ridge.")
 @click.option(
     "--scope",
     type=_scopes,
@@ -37,6 +38,7 @@ def install(
     hooks: bool | None,
     resume: bool,
     enforce: bool,
+    ridges: bool,
     scope: str | None,
     dry_run: bool,
 ) -> int:
@@ -52,7 +54,8 @@ def install(
     from ..installer.agents import AGENTS
     from ..installer.plan import plan_install
 
-    flags = tuple(flag for flag, given in (("--resume", resume), ("--enforce", enforce)) if given)
+    options = {"--resume": resume, "--enforce": enforce, "--ridges": ridges}
+    flags = tuple(flag for flag, given in options.items() if given)
     if flags and hooks is False:
         raise click.UsageError(f"{flags[0]} needs hooks, so leave out --no-hooks")
     wanted = True if flags else hooks

@@ -153,6 +153,7 @@ AGENTS = {
             server_fields={
                 "env_vars": ["RIDGELINE_HOME", "RIDGELINE_NO_DAEMON", "XDG_CONFIG_HOME", "XDG_DATA_HOME"],
                 "startup_timeout_sec": SERVER_SECONDS,
+                "omit_tools_from": ["deferred"],  # or the model must search for our tools before it sees them
             },
             events={
                 "SessionStart": None,

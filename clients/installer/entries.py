@@ -15,17 +15,20 @@ MARKERS = "<!-- ridgeline:start -->", "<!-- ridgeline:end -->"
 INSTRUCTIONS = [
     "## Ridgeline",
     "",
-    "When the `ridgeline` MCP tools are there, use them before grep and before reading a whole file:",
+    "Use Ridgeline before grep and before reading a whole file: by its MCP tools, or by the same commands in a shell.",
+    "This holds for subagents too. When you hand one a search, name these commands in its task.",
     "",
-    "- `query` takes a question, a name or an error message, and points at the lines that answer it.",
-    "- `read` gives those lines, one symbol (`path#Name`), or the outline of a long file.",
-    "- `refs` lists where a name is defined and used.",
-    "- `remember` keeps a decision for later conversations. `handoff` passes unfinished work to another agent.",
+    '- `query`, or `ridgeline query "TEXT"`: the lines that answer a question, a name or an error message.',
+    "- `read`, or `ridgeline read PATH:START-END` and `ridgeline read PATH#Name`: those lines, or one symbol.",
+    "  `ridgeline fold PATH` outlines a long file or a folder.",
+    "- `refs`, or `ridgeline refs NAME`: where a name is defined and used.",
+    '- `remember`, or `ridgeline remember "TEXT"`: keeps a decision for later conversations.',
+    "- `handoff`, or `ridgeline handoff write`: passes unfinished work to another agent.",
 ]
 
 # A shell exits 127 when our program is gone. Gemini CLI takes that for a refusal, and shows stderr to the user.
 _IGNORE_FAILURE = " 2>/dev/null || true"
-_HOOK_FLAGS = {"--resume", "--enforce"}
+_HOOK_FLAGS = {"--resume", "--enforce", "--ridges"}
 
 
 @dataclass(frozen=True)

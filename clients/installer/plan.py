@@ -69,7 +69,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
     scope = scope or agent.usual_scope
     if hooks and not agent.events:
         raise BadInputError(
-            f"Ridgeline has no hooks for {agent.title}; install without --hooks, --resume and --enforce"
+            f"Ridgeline has no hooks for {agent.title}; install without --hooks, --resume, --enforce and --ridges"
         )
     if hooks and sys.platform == "win32":
         raise RefusedError("hooks need the daemon, which does not run on Windows; install without --hooks")

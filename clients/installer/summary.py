@@ -31,6 +31,7 @@ def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
         "hooks": plan.hooks is not None,
         "resume": "--resume" in (plan.hooks or ()),
         "enforce": "--enforce" in (plan.hooks or ()),
+        "ridges": "--ridges" in (plan.hooks or ()),
         "files": [
             {"path": str(file.path), "change": file.change, "holds": plan.contents[file.path], "diff": _diff(file)}
             for file in _files_to_report(plan)
