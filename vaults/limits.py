@@ -30,3 +30,4 @@ SWEEP_WAIT_SECONDS = 30.0
 """How long a question waits for another process's sweep before it is answered from a partial index."""
 INDEX_WAIT_SECONDS = 600.0
 IDLE_PROJECT_SECONDS = 1800.0
+MAX_PLAN_TASKS = 1_000

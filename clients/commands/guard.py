@@ -135,7 +135,10 @@ def words(invocation: Invocation) -> int:
 @click.argument("file", type=click.File("rb"))
 @common_options
 def plan(invocation: Invocation, file: BinaryIO) -> int:
-    """Check that a plan has at most 10 phases. `-` reads stdin.
+    """Check a plan in Markdown or JSON. `-` reads stdin.
+
+    Either has at most 10 phases. A plan in Markdown gets a warning for each file or symbol that it takes to exist and
+    the index does not know. One in JSON, {"tasks": [{"id", "action", ...}]}, must pass the gates on order and risk.
 
     \b
     Example:

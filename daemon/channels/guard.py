@@ -9,6 +9,7 @@ from ...guards.canary import Canary, run_canary
 from ...guards.edit.check import Finding
 from ...guards.edit.project import EditReport, check_all_words, check_file, check_git_changes
 from ...guards.loop_ceiling import check_plan
+from ...guards.plans.typed import is_typed_plan
 from ...guards.preflight import GUARDS, Preflight, run_guard
 from ...guards.sealing import SealCommand, run_seal_command
 from ...guards.verdict import VERIFIED, verdict_problem
@@ -16,8 +17,10 @@ from ...layers.reply import Reply, note_lines
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import counted
 from ...vaults.errors import BadInputError
+from ..checkers import receipt_checker_for
 from ..context import Action, Actions, RequestContext
 from ..guard_probes import probes_of
+from ..plan_warnings import plan_warnings
 from ..requests import Folder, Name, Request, Text
 from .table import ping_channels
 
@@ -67,18 +70,28 @@ class RefusedLine(BaseModel):
     reason: str
 
 
+class RefusedTask(BaseModel):
+    """A task of a typed plan that a gate refuses."""
+
+    rule: str
+    task: str
+    reason: str
+
+
 class CheckResult(Reply):
     """How the check of an edit, a plan or a verdict came out."""
 
     result: Literal["pass", "fail"]
     reason: str
     findings: list[RefusedLine] | None = None
+    breaches: list[RefusedTask] | None = None
     phases: int | None = None
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         """Lists the findings, then the result."""
         findings = [str(Finding(**each.model_dump())) for each in self.findings or ()]
+        findings += [f"task {each.task}: {each.rule}: {each.reason}" for each in self.breaches or ()]
         closing = f"{'FAIL' if self.result == 'fail' else 'pass'}: {self.reason}"
         return "\n".join(map(one_line, [*findings, closing, *note_lines(self.notes)]))
 
@@ -127,15 +140,33 @@ def words(context: RequestContext, request: PlainRequest) -> CheckResult:
 
 
 def plan(context: RequestContext, request: CheckTextRequest) -> CheckResult:
-    """Checks a plan against the ceiling on phases."""
+    """Puts a typed plan through the gates. Of one in Markdown, counts the phases and warns of unknown names."""
+    if is_typed_plan(request.text):
+        return _typed_plan_reply(context, request)
     check = check_plan(request.text)
-    return CheckResult(result="pass" if check.passes else "fail", reason=check.reason, phases=check.phases)
+    warnings = plan_warnings(context, request.text)
+    return CheckResult(
+        result="pass" if check.passes else "fail", reason=check.reason, phases=check.phases, notes=warnings
+    )
 
 
 def verdict(context: RequestContext, request: CheckTextRequest) -> CheckResult:
     """Checks that a model's reply ends with its verdict."""
     problem = verdict_problem(request.text)
     return CheckResult(result="fail" if problem else "pass", reason=problem or f"the reply ends with {VERIFIED}")
+
+
+def _typed_plan_reply(context: RequestContext, request: CheckTextRequest) -> CheckResult:
+    from ...guards.plans.check import check_typed_plan  # it loads networkx, which no other check needs
+
+    check = check_typed_plan(request.text, receipt_checker_for(context), request.actor)
+    return CheckResult(
+        result="fail" if check.breaches else "pass",
+        reason=check.reason,
+        phases=check.phases,
+        breaches=[RefusedTask(**breach._asdict()) for breach in check.breaches],
+        notes=check.notes,
+    )
 
 
 def _edit_reply(report: EditReport) -> CheckResult:

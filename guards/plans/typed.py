@@ -1,0 +1,145 @@
+"""Reads a typed plan: tasks in JSON, each with what it needs, what it makes and how risky it is."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ...vaults.errors import BadInputError
+from ...vaults.limits import MAX_PLAN_TASKS
+
+_SAFE_LEVELS = frozenset({"", "none", "no", "false", "safe", "low", "medium", "moderate"})
+_PLACEHOLDERS = frozenset({"", "none", "no", "n/a", "na", "-", "tbd", "todo"})
+_RISKY_VERB = re.compile(
+    r"(?:(?<![\w/.#-])|(?<=\./))(?:"
+    r"drop(?:s|ping)?(?![ -]?downs?\b|-in\b)|delet(?:e|es|ing)|(?:re)?(?:deploy|publish)(?:e?s|ing)?|migrat(?:e|es|ing)"
+    r"|force[ -]?push(?:es|ing)?|truncate\s+table|destroy|rm\s+-\w*[rf]\w*"
+    r")(?![\w/]|\.(?!sh\b)\w)",
+    re.IGNORECASE,
+)
+_FORCED_PUSH = re.compile(r"\bpush\b[^\n;&|]{0,200}?\s(?:-f\b|--force|with force\b)", re.IGNORECASE)
+_RUN_OF_A_NOUN = re.compile(
+    r"\b(?:run|apply|execute|start|trigger|do)\b(?:\s+\S+){0,3}?"
+    r"\s+(?:migration|deploy(?:ment)?|deletion)s?\b(?!\s+tests?)",
+    re.IGNORECASE,
+)
+
+
+def _as_text(value: Any) -> Any:
+    is_number = isinstance(value, int) and not isinstance(value, bool)
+    return str(value) if is_number else value
+
+
+def _as_list(value: Any) -> Any:
+    if value is None or value is False:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+_Text = Annotated[str, BeforeValidator(_as_text)]
+_Texts = Annotated[list[_Text], BeforeValidator(_as_list)]
+
+
+class Task(BaseModel):
+    """One step of a plan. Wherever a list is wanted, a single value will do."""
+
+    model_config = ConfigDict(extra="allow", str_strip_whitespace=True, strict=True)
+
+    id: _Text = Field(min_length=1)
+    action: str = Field(min_length=1)
+    after: _Texts = []
+    """The ids of the tasks that must be done first."""
+    requires: _Texts = []
+    """Receipts that must hold when it starts."""
+    creates: _Texts = []
+    """Receipts that will hold when it is done."""
+    verify: _Texts = []
+    """How it is checked: a later task's id, a receipt that a later task creates, or a check that is part of it."""
+    rollback: _Texts = []
+    risk: bool | str | None = None
+    parallel: bool | _Text | None = None
+    """The name of the group that it runs in. `true` groups it with its neighbours that say the same."""
+
+    @property
+    def is_risky(self) -> bool:
+        """Whether the plan calls it risky, or its action is. A level that we do not know counts as risky."""
+        stated = self.risk.lower() not in _SAFE_LEVELS if isinstance(self.risk, str) else bool(self.risk)
+        return stated or is_risky_action(self.action)
+
+    @property
+    def has_verification(self) -> bool:
+        """Whether `verify` says more than a placeholder such as "none"."""
+        return _says_something(self.verify)
+
+    @property
+    def has_rollback(self) -> bool:
+        """Whether `rollback` says more than a placeholder."""
+        return _says_something(self.rollback)
+
+
+class TypedPlan(BaseModel):
+    """Tasks in the order in which they are carried out."""
+
+    tasks: list[Task] = Field(min_length=1, max_length=MAX_PLAN_TASKS)
+
+    def stages(self) -> dict[str, int]:
+        """For each task's id, the step at which it runs. A parallel group shares the step of its first task."""
+        stages: dict[str, int] = {}
+        stage_of_group: dict[str | bool, int] = {}
+        count = 0
+        for task in self.tasks:
+            if task.parallel is not True:
+                stage_of_group.pop(True, None)
+            if task.parallel and task.parallel in stage_of_group:
+                stages[task.id] = stage_of_group[task.parallel]
+                continue
+            count += 1
+            stages[task.id] = count
+            if task.parallel:
+                stage_of_group[task.parallel] = count
+        return stages
+
+    def unknown_fields(self) -> list[str]:
+        """The tasks' fields that no gate reads, such as a misspelt one."""
+        return sorted({name for task in self.tasks for name in task.model_extra or ()})
+
+
+def is_typed_plan(text: str) -> bool:
+    """Whether a plan is written in JSON rather than in Markdown."""
+    return re.match(r'\s*\{\s*["}]', text) is not None
+
+
+def read_typed_plan(text: str) -> TypedPlan:
+    """Parses a typed plan, or raises BadInputError with the first thing that is wrong."""
+    try:
+        plan = TypedPlan.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = [f"task {part + 1}" if isinstance(part, int) else part for part in first["loc"][1:3]]
+        where = ", ".join(place or map(str, first["loc"])) or "its JSON"
+        raise BadInputError(f"the typed plan cannot be read at {where}: {first['msg']}") from error
+    ids: set[str] = set()
+    for task in plan.tasks:
+        if task.id in ids:
+            raise BadInputError(f"two tasks have the id {task.id}; give each its own")
+        ids.add(task.id)
+    return plan
+
+
+def is_risky_action(action: str) -> bool:
+    """Whether an action drops, deletes, force-pushes, migrates, publishes or deploys.
+
+    A word inside a name or a path (`delete_user`, `deploy.md`) is no such act, and neither is a noun (`the deploy`).
+    """
+    if " " not in action:
+        action = action.replace("_", " ")  # the whole action is a name, such as drop_table
+    verbs = (found for found in _RISKY_VERB.finditer(action) if not _follows_an_article(action, found.start()))
+    return any(verbs) or bool(_FORCED_PUSH.search(action) or _RUN_OF_A_NOUN.search(action))
+
+
+def _follows_an_article(action: str, start: int) -> bool:
+    return action[max(0, start - 8) : start].lower().split()[-1:] in (["the"], ["a"], ["an"], ["this"], ["each"])
+
+
+def _says_something(texts: list[str]) -> bool:
+    return any(text.lower() not in _PLACEHOLDERS for text in texts)

@@ -1,0 +1,169 @@
+"""`guard plan`: the gates on a typed plan, and the warnings on one in Markdown."""
+
+import json
+
+import pytest
+
+from ridgeline.guards.plans.names import assumed_names
+from ridgeline.guards.plans.typed import is_risky_action
+from ridgeline.layers.plan_records import CheckedPlan
+from ridgeline.vaults.errors import BadInputError
+from support.cli import ridgeline
+from support.trees import write
+
+CART = {"shop/cart.py": "class Cart:\n    def add_item(self, item):\n        return item\n"}
+CAREFUL = {"verify": "count the rows", "rollback": "restore the dump"}
+
+
+def task(name, action="Edit the cart", **fields):
+    return {"id": name, "action": action, **fields}
+
+
+def plan_of(*tasks):
+    return json.dumps({"tasks": tasks})
+
+
+@pytest.fixture
+def project(open_project):
+    return open_project(CART)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "expected"),
+    [
+        ([task("a")], []),
+        ([task(1), task(2, after=1), task(3, after=["1", 2])], []),
+        ([task("a", after=["b"])], [("unknown-dependency", "a")]),
+        ([task("a", after=["a"])], [("cyclic-dependency", "a")]),
+        ([task("a", after=["c"]), task("b", after=["a"]), task("c", after=["b"])], [("cyclic-dependency", "a")]),
+        ([task("a", after=["b"]), task("b")], [("before-prerequisite", "a")]),
+        ([task("a", parallel="x"), task("b", parallel="x", after="a")], [("before-prerequisite", "b")]),
+        ([task("a", requires=["symbol:shop/cart.py#Cart.add_item"])], []),
+        ([task("a", requires=["symbol:shop/cart.py#total"])], [("unmet-requirement", "a")]),
+        ([task("a", creates=["symbol:./tax.py#rate"]), task("b", requires=["file: tax.py"])], []),
+        ([task("a", requires=["file:tax.py"]), task("b", creates=["file:tax.py"])], [("unmet-requirement", "a")]),
+        ([task("a", requires=["file:tax.py"], creates=["file:tax.py"])], [("unmet-requirement", "a")]),
+        ([task("a", "Drop the table", **CAREFUL), task("b", after="a")], []),
+        ([task("a", "Drop the table", risk="low")], [("no-rollback", "a"), ("no-verification", "a")]),
+        ([task("a", risk="HIGH", verify="pytest", rollback="n/a")], [("no-rollback", "a")]),
+        ([task("a", risk=True, rollback="revert", verify=" ")], [("no-verification", "a")]),
+        ([task("v"), task("a", "Deploy", verify="v", rollback="revert")], [("no-verification", "a")]),
+        ([task("a", "Deploy", verify="v", rollback="r"), task("v", after="a"), task("u", after="a")], []),
+        ([task("a", "Deploy", verify="v", rollback="r"), task("r", after="a"), task("v", after="a")], []),
+        (
+            [task("a", "Deploy", verify="v", rollback="r"), task("u", after="a"), task("v", after="a")],
+            [("used-before-verified", "a")],
+        ),
+        (
+            [
+                task("a", "Migrate", creates="file:db", verify="run:pytest", rollback="revert"),
+                task("u", requires="file:db"),
+                task("v", creates="run:pytest"),
+            ],
+            [("used-before-verified", "a")],
+        ),
+        (
+            [task("a", "Deploy", parallel="x", **CAREFUL), task("b", "Publish", parallel="x", **CAREFUL)],
+            [("risky-in-parallel", "b")],
+        ),
+        ([task("a", "Deploy", parallel="x", **CAREFUL), task("b", "Publish", parallel="y", **CAREFUL)], []),
+        (
+            [task("a", "Deploy", parallel=True, **CAREFUL), task("b", "Publish", parallel=True, **CAREFUL)],
+            [("risky-in-parallel", "b")],
+        ),
+        (
+            [task("a", "Deploy", parallel=True, **CAREFUL), task("m"), task("b", "Publish", parallel=True, **CAREFUL)],
+            [],
+        ),
+        ([task(number) for number in range(11)], [("phase-ceiling", "10")]),
+        ([task(number, parallel="all") for number in range(30)], []),
+    ],
+)
+def test_each_gate_names_its_rule_and_its_task(project, tasks, expected):
+    checked = project.check_plan(plan_of(*tasks))
+    assert [(breach.rule, breach.task) for breach in checked.breaches] == expected
+    assert checked.exit_code() == (1 if expected else 0)
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        *("DROP TABLE users", "drop_table", "Back up, then delete old rows", "Deleting the bucket", "rm -rf build"),
+        *("Force-push main", "git push origin main --force-with-lease", "git push -f", "force push", "npm publish"),
+        *("manage.py migrate", "Run the database migrations", "Redeploy", "./deploy.sh prod", "Trigger a deploy"),
+    ],
+)
+def test_an_action_is_risky_by_its_words(action):
+    assert is_risky_action(action)
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        *("Style the dropdown", "Add a drop-down", "Test delete_user", "Edit docs/deploy.md", "Check the deploy"),
+        *("Write the migration", "Count the deleted rows", "git push origin main", "Run the migration tests"),
+    ],
+)
+def test_talk_of_a_risky_thing_is_not_risky(action):
+    assert not is_risky_action(action)
+
+
+def test_what_cannot_be_checked_is_said(project):
+    checked = project.check_plan(plan_of(task("a", requires=["run:pytest"], afer=["b"])))
+    assert checked.result == "pass"
+    assert "task a requires run:pytest, which is unknown" in checked.notes[0]
+    assert checked.notes[1] == "no gate reads these fields: afer"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"tasks": [', "its JSON"),
+        ('{"steps": []}', "at tasks: Field required"),
+        (plan_of(task("a"), {"id": "b"}), "at task 2, action: Field required"),
+        (plan_of(task("a", after={"b": 1})), "at task 1, after"),
+        (plan_of(task("a"), task("a")), "two tasks have the id a"),
+        (plan_of(*map(task, range(1001))), "at most 1000"),
+    ],
+    ids=["cut", "no tasks", "no action", "wrong type", "same id", "too many"],
+)
+def test_a_bad_plan_gets_one_line(project, text, cause):
+    with pytest.raises(BadInputError, match=cause):
+        project.check_plan(text)
+
+
+def test_the_command_exits_1_and_the_journal_counts_the_rules(tmp_path, service):
+    root = write(tmp_path / "shop", CART)
+    (root / "plan.json").write_text(plan_of(task("wipe", "Delete the orders", verify="look")), "utf-16")
+    done = ridgeline("guard", "plan", "plan.json", cwd=root)
+    assert (done.returncode, done.stdout.splitlines()[0].split(": ")[:2]) == (1, ["task wipe", "no-rollback"])
+    assert [entry.record.rules for entry in service.project(root).journal.read(CheckedPlan)] == [("no-rollback",)]
+
+
+@pytest.mark.parametrize(
+    ("plan", "expected"),
+    [
+        ("1. Update `shop/tax.py` and src/views.py", ["shop/tax.py", "src/views.py"]),
+        ("1. Add `tax_rate()` to `shop/tax.py`", ["shop/tax.py"]),
+        ("1. Create `shop/tax.py`.\n2. Call `round_half` in `tax.py`", ["round_half"]),
+        ("1. Rename `old_name` to `new_name`, and test `new_name`", ["old_name"]),
+        ("- `shop/tax.py` (new): the rates\n- `shop/cart.py:10-20`: the total", ["shop/cart.py"]),
+        ("## New files\n- `a/b.py`\n## Changes\n- `a/c.py`", ["a/c.py"]),
+        ("Fix `shop/cart.py#Cart.total` using `functools.lru_cache`", ["shop/cart.py", "Cart.total"]),
+        ("Call `helper_one`:\n```python\ndef helper_one(): edit('x/y.py')\n```", []),
+        ("Run `pytest -q`, see https://example.com/a/b.html, keep `true` and/or `--force`", []),
+    ],
+)
+def test_names_that_a_plan_treats_as_existing(plan, expected):
+    assert [name.text for name in assumed_names(plan)] == expected
+
+
+def test_a_markdown_plan_is_warned_of_unknown_names_and_still_passes(project):
+    checked = project.check_plan(
+        "1. Fix `Cart.add_item` in `cart.py`\n2. Update `Cart.remove_item` in `shop/basket.py`"
+    )
+    assert checked.result == "pass"
+    assert checked.notes == [
+        "line 2 treats the symbol Cart.remove_item as existing, but the index does not know it",
+        "line 2 treats the file shop/basket.py as existing, but the index does not know it",
+    ]
