@@ -1,12 +1,9 @@
 """The commands that operate Ridgeline itself: `mcp`, `hooks`, `halt` and `completion`."""
 
-import os
-import sys
-
 import click
 from click.shell_completion import get_completion_class
 
-from ..terminal import at_terminal, say, warn
+from ..terminal import say
 from .common import Invocation, common_options, complete_folder
 
 
@@ -26,17 +23,9 @@ def mcp(root: str | None, no_daemon: bool) -> int:
     Example:
       claude mcp add ridgeline -- ridgeline mcp
     """
-    if at_terminal():
-        warn("this waits for an agent on stdin; `ridgeline install CLIENT` connects one, and Ctrl-D ends it")
-    real_stdout = os.dup(1)
-    os.dup2(2, 1)  # a banner that an import prints must not reach the agent
     from ..mcp.server import serve
 
-    sys.stdout.flush()
-    os.dup2(real_stdout, 1)
-    os.close(real_stdout)
-    serve(root, daemon=not no_daemon)
-    return 0
+    return serve(root, daemon=not no_daemon)
 
 
 @click.command()

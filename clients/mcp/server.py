@@ -1,105 +1,205 @@
-"""The MCP server that `ridgeline mcp` runs over standard input and output."""
+"""The MCP server that `ridgeline mcp` runs over standard input and output.
+
+Codex gives a server one second to list its tools, and importing the official SDK takes that long. So this speaks the
+little of the protocol that a server of tools needs, and the tests hold it to the SDK's client.
+"""
 
 import os
+import sys
 import threading
 from contextlib import closing
-from pathlib import Path
-from typing import Any
-
-import anyio
-import anyio.to_thread
-from mcp import types
-from mcp.server import Server, ServerRequestContext
-from mcp.server.stdio import stdio_server
+from typing import Any, BinaryIO
 
 from ...daemon.outcome import Outcome
-from ...layers.text.escapes import one_line
-from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.roots import find_root, same_place_in_worktrees, top_level
+from ...vaults.contacts import SERVER, note_contact
+from ...vaults.errors import RidgelineError
+from ...vaults.home import state_folder
 from ...vaults.version import VERSION
 from ..agents import actor_of
+from ..terminal import at_terminal, warn
 from ..transport import ServiceClient
-from .tools import INSTRUCTIONS, TOOLS
+from .rpc import ErrorCode, Json, Peer, ProtocolError, Question, Request
+from .tools import INSTRUCTIONS, TOOLS, Tool
+from .workspace import Workspace
 
+HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+"""In these the client names itself once, in `initialize`."""
+ENVELOPE_VERSIONS = ("2026-07-28",)
+"""In these it names itself in the `_meta` of each request."""
+
+_META = "io.modelcontextprotocol/"
+_IDENTITY = {"name": "ridgeline", "version": VERSION}
+_OFFER = {"capabilities": {"tools": {"listChanged": False}}, "instructions": INSTRUCTIONS}
+_NOT_CACHED = {"cacheScope": "private", "ttlMs": 0}
 _PATIENCE_SECONDS = 2.0
 """With the daemon's start and the answer itself, a call during a first index takes under 5 s."""
+_ROOTS_SECONDS = 2.0
+_FINISH_SECONDS = 10.0
 
 
-class _Connection:
-    """Turns one agent's tool calls into requests to the service."""
+def serve(root: str | None, *, daemon: bool) -> int:
+    """Serves one agent until its input ends, and returns the exit code."""
+    if at_terminal():
+        warn("this waits for an agent on stdin; `ridgeline install CLIENT` connects one, and Ctrl-D ends it")
+    workspace = Workspace(root)
+    peer = Peer(*_take_standard_streams())
+    with closing(ServiceClient(daemon=daemon)) as transport:
+        session = _Session(peer, workspace, transport)
+        for request in peer.requests():
+            session.receive(request)
+        peer.finish(_FINISH_SECONDS)
+    return 0
 
-    def __init__(self, root: Path, transport: ServiceClient) -> None:
-        self._root = root
+
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keeps the client's pipes for messages alone. From here on, whatever is printed goes to stderr."""
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    sys.stdout.flush()
+    return incoming, outgoing
+
+
+class _Session:
+    """Answers one client's requests, and turns its tool calls into requests to the service."""
+
+    def __init__(self, peer: Peer, workspace: Workspace, transport: ServiceClient) -> None:
+        self._peer = peer
+        self._workspace = workspace
         self._transport = transport
         self._conversation = f"mcp-{os.urandom(8).hex()}"
+        self._actor = actor_of("")
+        self._has_roots = False
+        self._is_warm = False
+        self._roots_question: Question | None = None
+        self._asking_for_roots = threading.Lock()
 
-    def warm_up(self) -> None:
+    def receive(self, request: Request) -> None:
+        """Acts on one request or notification."""
+        if request.id is None:
+            if request.method == "notifications/cancelled":
+                self._peer.cancel(request.params.get("requestId"))
+            elif request.method == "notifications/initialized":
+                self._warm_up_once(ask_for_roots=True)
+        elif request.method == "tools/call":
+            self._peer.answer_in_thread(request, self._result)
+        else:
+            self._peer.answer(request, self._result)
+            if _has_envelope(request):
+                self._warm_up_once(ask_for_roots=False)
+
+    def _result(self, request: Request) -> Json:
+        if _has_envelope(request):
+            signature = {f"{_META}serverInfo": _IDENTITY}
+            return {"resultType": "complete", **self._result_with_envelope(request), "_meta": signature}
+        match request.method:
+            case "initialize":
+                wanted = request.params.get("protocolVersion")
+                self._meet(request.params.get("clientInfo"), request.params.get("capabilities"))
+                version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+                return {"protocolVersion": version, "serverInfo": _IDENTITY, **_OFFER}
+            case "ping":
+                return {}
+            case "tools/list":
+                return _tool_list()
+            case "tools/call":
+                tool, arguments = _called_tool(request)
+                self._ask_for_roots()
+                return self._call(tool, arguments)
+        raise _unknown_method(request)
+
+    def _result_with_envelope(self, request: Request) -> Json:
+        envelope = request.params["_meta"]
+        wanted = envelope[f"{_META}protocolVersion"]
+        if wanted not in ENVELOPE_VERSIONS:
+            versions = {"supported": ENVELOPE_VERSIONS, "requested": wanted}
+            raise ProtocolError(ErrorCode.UNSUPPORTED_VERSION, "this version of the protocol is unknown", versions)
+        self._meet(envelope.get(f"{_META}clientInfo"), envelope.get(f"{_META}clientCapabilities"))
+        match request.method:
+            case "server/discover":
+                return {"supportedVersions": ENVELOPE_VERSIONS, **_OFFER, **_NOT_CACHED}
+            case "tools/list":
+                return _tool_list() | _NOT_CACHED
+            case "tools/call":
+                tool, arguments = _called_tool(request)
+                responses = request.params.get("inputResponses")
+                if isinstance(responses, dict):
+                    self._workspace.follow(responses.get("roots"))
+                elif self._has_roots:  # the client repeats the call, with its roots
+                    return {"resultType": "input_required", "inputRequests": {"roots": {"method": "roots/list"}}}
+                return self._call(tool, arguments)
+        raise _unknown_method(request)
+
+    def _meet(self, client: Any, capabilities: Any) -> None:
+        """Takes what the client says of itself."""
+        if isinstance(client, dict):
+            self._actor = actor_of(str(client.get("name", "")))
+        self._has_roots = isinstance(capabilities, dict) and capabilities.get("roots") is not None
+
+    def _ask_for_roots(self) -> None:
+        """Asks where the client works now. Claude Code enters a worktree without notice, so each call asks anew.
+
+        A client that leaves the question unanswered is waited for only once.
+        """
+        with self._asking_for_roots:
+            is_owed = self._roots_question and not self._roots_question.answered.is_set()
+            if self._has_roots and not is_owed:
+                self._roots_question = self._peer.ask("roots/list")
+                self._roots_question.answered.wait(_ROOTS_SECONDS)
+                self._workspace.follow(self._roots_question.result)
+
+    def _warm_up_once(self, *, ask_for_roots: bool) -> None:
         """Starts the daemon and loads the index, if there is one, while the agent is still thinking."""
-        self._transport.call("event", {"root": str(self._root), "kind": "wake"})
 
-    def call(self, name: str, arguments: dict[str, Any], actor: str) -> Outcome:
-        """Runs one tool. A refusal is returned as an outcome, never raised."""
+        def warm_up() -> None:
+            if ask_for_roots:
+                self._ask_for_roots()
+            root = str(self._workspace.project())
+            note_contact(state_folder(), root, self._actor, SERVER)
+            self._transport.call("event", {"root": root, "kind": "wake"})
+
+        if not self._is_warm:
+            self._is_warm = True
+            threading.Thread(target=warm_up, daemon=True).start()
+
+    def _call(self, tool: Tool, arguments: Json) -> Json:
         try:
-            if name not in TOOLS:
-                raise BadInputError(f"there is no tool {name[:50]!r}; there are: {', '.join(TOOLS)}")
-            given = TOOLS[name].checked(arguments)
+            given = tool.checked(arguments)
+            root = str(self._workspace.folder_for(given.pop("root", "")))
             shared = {
-                "root": str(self._worktree(given.pop("root", ""))),
+                "root": root,
                 "format": "text",
-                "actor": actor,
+                "actor": self._actor,
                 "conversation": self._conversation,
                 "patience": _PATIENCE_SECONDS,
             }
-            return TOOLS[name].run(lambda channel, /, **fields: self._transport.call(channel, fields | shared), given)
+            outcome = tool.run(lambda channel, /, **fields: self._transport.call(channel, fields | shared), given)
+            note_contact(state_folder(), root, self._actor, SERVER)
         except RidgelineError as error:
-            return Outcome(code=error.exit_code, error=one_line(str(error)))
+            from ...layers.text.escapes import one_line
 
-    def _worktree(self, named: str) -> Path:
-        """The worktree that a call names. A model chooses this, so it must not open other folders."""
-        if not named:
-            return self._root
-        if "\0" not in named:
-            folder = Path(os.path.realpath(self._root / os.path.expanduser(named)))
-            top = top_level(folder)
-            for place in (self._root, *same_place_in_worktrees(self._root)):
-                if folder == place or (top and folder.is_dir() and top == top_level(place)):
-                    return place
-        raise RefusedError(f"{named[:200]} is not a worktree of this repository; leave root out to use {self._root}")
+            outcome = Outcome(code=error.exit_code, error=one_line(str(error)))
+        return {"content": [{"type": "text", "text": outcome.error or outcome.output}], "isError": bool(outcome.error)}
 
 
-def serve(root: str | None, *, daemon: bool) -> None:
-    """Serves one agent until its input ends."""
-    project = os.environ.get("CLAUDE_PROJECT_DIR")
-    if not root and project and os.path.isdir(project):
-        root = str(top_level(find_root(project)) or project)
-    with closing(ServiceClient(daemon=daemon)) as transport:
-        anyio.run(_run, _Connection(find_root(root), transport))
+def _has_envelope(request: Request) -> bool:
+    meta = request.params.get("_meta")
+    return request.method != "initialize" and isinstance(meta, dict) and f"{_META}protocolVersion" in meta
 
 
-async def _run(connection: _Connection) -> None:
-    async def list_tools(_context: ServerRequestContext, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_describe_tool(name) for name in TOOLS])
-
-    async def call_tool(context: ServerRequestContext, params: types.CallToolRequestParams) -> types.CallToolResult:
-        client = context.session.client_params
-        actor = actor_of(client.client_info.name if client else "")
-        outcome = await anyio.to_thread.run_sync(
-            connection.call, params.name, params.arguments or {}, actor, abandon_on_cancel=True
-        )
-        text = types.TextContent(type="text", text=outcome.error or outcome.output)
-        return types.CallToolResult(content=[text], is_error=bool(outcome.error))
-
-    server = Server(
-        "ridgeline", version=VERSION, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
-    )
-    async with stdio_server() as streams:  # from here on, whatever is printed goes to stderr
-        threading.Thread(target=connection.warm_up, daemon=True).start()
-        await server.run(*streams, server.create_initialization_options())
+def _tool_list() -> Json:
+    return {"tools": [tool.listing(name) for name, tool in TOOLS.items()]}
 
 
-def _describe_tool(name: str) -> types.Tool:
-    tool = TOOLS[name]
-    extras: dict[str, Any] = {"annotations": types.ToolAnnotations(read_only_hint=True)} if tool.read_only else {}
-    if name == "query":  # Claude Code hides tools behind a search of its own, unless told not to
-        extras["_meta"] = {"anthropic/alwaysLoad": True}
-    return types.Tool(name=name, description=tool.description, input_schema=tool.schema(), **extras)
+def _called_tool(request: Request) -> tuple[Tool, Json]:
+    name, arguments = str(request.params.get("name")), request.params.get("arguments") or {}
+    if name not in TOOLS:
+        raise ProtocolError(ErrorCode.INVALID_PARAMS, f"there is no tool {name[:50]!r}; there are: {', '.join(TOOLS)}")
+    if not isinstance(arguments, dict):
+        raise ProtocolError(ErrorCode.INVALID_PARAMS, "a tool's arguments must be an object")
+    return TOOLS[name], arguments
+
+
+def _unknown_method(request: Request) -> ProtocolError:
+    return ProtocolError(ErrorCode.METHOD_NOT_FOUND, f"there is no method {request.method[:50]!r}")

@@ -1,6 +1,6 @@
 """The MCP tools: what an agent is told of each, and the request that a call becomes.
 
-Every word of a schema is paid for in each of the agent's turns, so the five together stay within 700 tokens.
+Every word of a schema is paid for in each of the agent's turns, so the five together stay within 800 tokens.
 """
 
 import re
@@ -34,6 +34,17 @@ class Tool(NamedTuple):
     required: list[str]
     run: Callable[[Ask, dict[str, Any]], Outcome]
     read_only: bool = True
+    always_loaded: bool = False
+    """Claude Code hides tools behind a search of its own, unless told not to."""
+
+    def listing(self, name: str) -> dict[str, Any]:
+        """The tool as `tools/list` gives it."""
+        # Without these two hints MCP presumes the worst of a tool that writes, and `codex exec` cancels the call.
+        hints = {"readOnlyHint": True} if self.read_only else {"destructiveHint": False, "openWorldHint": False}
+        listed = {"name": name, "description": self.description, "inputSchema": self.schema(), "annotations": hints}
+        if self.always_loaded:
+            listed["_meta"] = {"anthropic/alwaysLoad": True}
+        return listed
 
     def schema(self) -> dict[str, Any]:
         """The JSON Schema of the arguments."""
@@ -109,6 +120,7 @@ TOOLS = {
         },
         ["text"],
         _query,
+        always_loaded=True,
     ),
     "read": Tool(
         "Use instead of reading a whole file. target is path#Symbol, path:10-40, or a file or folder for its "

@@ -1,0 +1,157 @@
+"""JSON-RPC with one message on each line, as MCP speaks it over standard input and output."""
+
+import itertools
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from enum import IntEnum
+from typing import Any, BinaryIO, NamedTuple
+
+Json = dict[str, Any]
+
+_MAX_LINE_BYTES = 16_000_000
+
+
+class ErrorCode(IntEnum):
+    """The protocol errors that this server sends."""
+
+    PARSE_ERROR = -32700
+    INVALID_REQUEST = -32600
+    METHOD_NOT_FOUND = -32601
+    INVALID_PARAMS = -32602
+    INTERNAL_ERROR = -32603
+    UNSUPPORTED_VERSION = -32022
+
+
+class ProtocolError(Exception):
+    """A request that gets an error in place of a result."""
+
+    def __init__(self, code: ErrorCode, message: str, data: Json | None = None) -> None:
+        super().__init__(message)
+        self.fields: Json = {"code": code, "message": message}
+        if data:
+            self.fields["data"] = data
+
+
+class Request(NamedTuple):
+    """A request from the client, or without an id a notification."""
+
+    id: int | str | None
+    method: str
+    params: Json
+
+
+class Question:
+    """A request to the client, whose answer may still be to come."""
+
+    def __init__(self) -> None:
+        self.answered = threading.Event()
+        self.result: Any = None
+        """None until the client answers, and if it answers with an error."""
+
+
+class Peer:
+    """The server's end of a connection. One thread reads its requests; any thread may answer and ask."""
+
+    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self._incoming = incoming
+        self._outgoing = outgoing
+        self._sending = threading.Lock()
+        self._numbers = itertools.count(1)
+        self._questions: dict[object, Question] = {}
+        self._running: dict[object, threading.Thread] = {}
+
+    def requests(self) -> Iterator[Request]:
+        """The client's requests and notifications, until its input ends. A malformed one is answered here."""
+        while line := self._incoming.readline(_MAX_LINE_BYTES + 1):
+            if len(line) > _MAX_LINE_BYTES:
+                self._refuse(None, ErrorCode.INVALID_REQUEST, f"a message may have {_MAX_LINE_BYTES:,} bytes")
+                while line and not line.endswith(b"\n"):
+                    line = self._incoming.readline(_MAX_LINE_BYTES)
+            elif line.strip() and (request := self._receive(line)):
+                yield request
+        for question in list(self._questions.values()):
+            question.answered.set()
+
+    def answer(self, request: Request, handler: Callable[[Request], Json]) -> None:
+        """Sends the handler's result, or its error."""
+        self._send(_response(request, handler))
+
+    def answer_in_thread(self, request: Request, handler: Callable[[Request], Json]) -> None:
+        """Answers while other messages are read. A request that is cancelled meanwhile gets no answer."""
+
+        def work() -> None:
+            response = _response(request, handler)
+            with self._sending:
+                if self._running.get(request.id) is thread:
+                    self._write(response)
+                    self._running.pop(request.id, None)
+
+        thread = self._running[request.id] = threading.Thread(target=work, daemon=True)
+        thread.start()
+
+    def cancel(self, request_id: object) -> None:
+        """Withholds the answer to a request. Its work goes on."""
+        if _is_id(request_id):
+            self._running.pop(request_id, None)
+
+    def ask(self, method: str) -> Question:
+        """Sends the client a request."""
+        question, question_id = Question(), f"ridgeline-{next(self._numbers)}"
+        self._questions[question_id] = question
+        self._send({"id": question_id, "method": method})
+        return question
+
+    def finish(self, seconds: float) -> None:
+        """Waits up to `seconds` for the answers under way."""
+        end = time.monotonic() + seconds
+        for thread in list(self._running.values()):
+            thread.join(max(0, end - time.monotonic()))
+
+    def _receive(self, line: bytes) -> Request | None:
+        try:
+            message = json.loads(line.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):
+            return self._refuse(None, ErrorCode.PARSE_ERROR, "a line that is not JSON")
+        if not isinstance(message, dict):
+            return self._refuse(None, ErrorCode.INVALID_REQUEST, "a message must be one JSON object")
+        message_id = message["id"] if _is_id(message.get("id")) else None
+        if "result" in message or "error" in message:
+            if question := self._questions.pop(message_id, None):
+                question.result = message.get("result")
+                question.answered.set()
+            return None
+        method, params = message.get("method"), message.get("params") or {}
+        has_bad_id = message_id is None and message.get("id") is not None
+        if has_bad_id or not isinstance(method, str) or not isinstance(params, dict):
+            return self._refuse(message_id, ErrorCode.INVALID_REQUEST, "the id, method or params has the wrong type")
+        return Request(message_id, method, params)
+
+    def _refuse(self, request_id: int | str | None, code: ErrorCode, message: str) -> None:
+        self._send({"id": request_id, "error": ProtocolError(code, message).fields})
+
+    def _send(self, message: Json) -> None:
+        with self._sending:
+            self._write(message)
+
+    def _write(self, message: Json) -> None:
+        line = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":"), ensure_ascii=False)
+        with suppress(OSError, ValueError):  # the client has left, so its input is about to end
+            self._outgoing.write(f"{line}\n".encode("utf-8", "replace"))
+            self._outgoing.flush()
+
+
+def _is_id(value: object) -> bool:
+    return isinstance(value, int | str) and not isinstance(value, bool)
+
+
+def _response(request: Request, handler: Callable[[Request], Json]) -> Json:
+    try:
+        return {"id": request.id, "result": handler(request)}
+    except ProtocolError as error:
+        return {"id": request.id, "error": error.fields}
+    except Exception as error:  # the client would wait for ever
+        fault = ProtocolError(ErrorCode.INTERNAL_ERROR, f"a fault in Ridgeline ({error!r}); restart this server")
+        return {"id": request.id, "error": fault.fields}

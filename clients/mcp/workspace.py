@@ -1,0 +1,96 @@
+"""Decides which folder a tool call is about, from the server's arguments, the client's roots and the call's own."""
+
+import os
+import re
+from pathlib import Path
+
+from ...vaults.errors import RefusedError
+from ...vaults.roots import find_root, same_place_in_worktrees, top_level
+from ..terminal import warn
+
+_VARIABLE = re.compile(r"\$\{[^}]*\}")
+
+
+class Workspace:
+    """The folders that one client works in."""
+
+    def __init__(self, given: str | None) -> None:
+        """`given` is the value of `--root`."""
+        if given and _VARIABLE.search(given) and not os.path.isdir(given):
+            warn(f"the client did not expand {given}; using its roots, or else the current folder")
+            given = None
+        self._is_pinned = bool(given)
+        self._started_in = _client_folder()
+        self.start = find_root(given) if given else self._started_in or find_root()
+        """The project until the client names its roots."""
+        self._roots: list[Path] = []
+
+    def follow(self, listing: object) -> None:
+        """Takes the client's answer to `roots/list`. Roots that are no folders on this machine are left out."""
+        match listing:
+            case {"roots": list(roots)}:
+                folders = filter(None, map(_folder_of, roots))
+                self._roots = [top_level(folder) or folder for folder in folders]
+
+    def project(self) -> Path:
+        """The project that the client works in now."""
+        if not self._roots:
+            return self.start
+        first = self._roots[0]
+        if self._follows_into_worktrees() and (moved := _place_in_checkout(self.start, first)):
+            return moved
+        if self._is_pinned or self.start in self._roots:
+            return self.start
+        return first
+
+    def folder_for(self, named: str) -> Path:
+        """The folder for a call whose `root` is `named`. A model chooses this, so it must not open other folders."""
+        project = self.project()
+        if not named:
+            return project
+        if "\0" not in named:
+            folder = Path(os.path.realpath(project / os.path.expanduser(named)))
+            allowed = [project] if self._is_pinned else [project, *self._roots]
+            for root in allowed:
+                if place := _place_in_checkout(root, folder):
+                    return place
+        raise RefusedError(f"{named[:200]} is not a worktree of this repository; leave root out to use {project}")
+
+    def _follows_into_worktrees(self) -> bool:
+        """False if `--root` names another checkout than the client's own, which the user then chose on purpose."""
+        return not self._is_pinned or self._started_in == top_level(self.start)
+
+
+def _client_folder() -> Path | None:
+    """The project that the client started the server in, unless that folder is gone."""
+    named = os.environ.get("CLAUDE_PROJECT_DIR", "")
+    if os.path.isdir(named):
+        folder = find_root(named)
+        return top_level(folder) or folder
+    try:
+        os.getcwd()
+    except OSError:
+        return None
+    return find_root()
+
+
+def _place_in_checkout(root: Path, folder: Path) -> Path | None:
+    """`root` as it lies in the worktree that holds `folder`. None if that is no worktree of its repository."""
+    top = top_level(folder) if os.path.isdir(folder) else None
+    for place in (root, *same_place_in_worktrees(root)):
+        if folder == place or (top and top == top_level(place)):
+            return place
+    return None
+
+
+def _folder_of(root: object) -> Path | None:
+    from urllib.parse import unquote, urlsplit
+
+    match root:
+        case {"uri": str(uri)} if uri.startswith(("file:///", "file://localhost/")):
+            path = unquote(urlsplit(uri).path, errors="surrogateescape")
+            if os.name == "nt":
+                path = path.removeprefix("/")  # before the drive's letter
+            if os.path.isdir(path):
+                return Path(os.path.realpath(path))
+    return None
