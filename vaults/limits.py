@@ -16,6 +16,8 @@ MAX_READ_TARGETS = 20
 DEFAULT_FOLD_TOKENS = 1000
 
 MAX_FILE_BYTES = 2_000_000
+MAX_SOURCE_BYTES = 20_000_000
+"""For source code, which amalgamations and generators make larger than any other text worth searching."""
 MAX_DOCUMENT_BYTES = 50_000_000
 """For PDFs and notebooks, whose bytes are mostly pictures. Their text is held to `MAX_FILE_BYTES`."""
 MAX_LINE_CHARS = 10_000
@@ -23,6 +25,8 @@ MAX_LINE_CHARS = 10_000
 MAX_IMPLICIT_FILES = 100_000
 MAX_SETTINGS_BYTES = 1_000_000
 
+REGEX_SECONDS = 10.0
+"""After this long, `refs --regex` answers with what it has found."""
 PARSE_SECONDS = 5.0
 WORKER_SECONDS = 60.0
 """After this long on one batch of files, a worker counts as stuck and is killed."""

@@ -17,6 +17,7 @@ from .common import Invocation, common_options, complete_file, private_option, s
 _vault_option = click.option("--vault", metavar="NAME", help="The vault that the path is in.")
 
 _LONGEST_LINE = 7 * MAX_QUERY_BYTES  # JSON may spell one byte with six
+_ENDLESS_LINE = 100_000_000
 _LONGEST_ID = 100
 _ADDED_BYTES = len('"id":,"ms":123456.78,')
 
@@ -121,7 +122,7 @@ def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
     fields = {**invocation.fields, **options, "format": "json", "sweep": False}
     worst_code = 0
     for number, line in enumerate(_input_lines(), 1):
-        if not line.strip():
+        if not line.strip() and len(line) <= _LONGEST_LINE:
             continue
         began, id_json = time.perf_counter(), "null"
         try:
@@ -154,12 +155,15 @@ def _id_as_json(identifier: Any) -> str:
 
 
 def _input_lines() -> Iterator[bytes]:
-    """The lines of stdin. An overlong one is cut just past the limit, and the rest of it is passed over."""
+    """The lines of stdin. An overlong one is cut just past the limit, so that it is refused before it ends."""
     while line := sys.stdin.buffer.readline(_LONGEST_LINE + 1):
-        rest = line
-        while len(rest) > _LONGEST_LINE and not rest.endswith(b"\n"):
-            rest = sys.stdin.buffer.readline(_LONGEST_LINE + 1)
         yield line
+        rest, size = line, len(line)
+        while len(rest) > _LONGEST_LINE and not rest.endswith(b"\n"):
+            if size > _ENDLESS_LINE:
+                raise BadInputError(f"a line has no end after {_ENDLESS_LINE:,} bytes; send one query on each line")
+            rest = sys.stdin.buffer.readline(_LONGEST_LINE + 1)
+            size += len(rest)
 
 
 def _parse_line(line: bytes) -> dict[str, Any]:
