@@ -91,7 +91,7 @@ def test_stdout_holds_only_utf8_messages_and_closes_with_the_input(daemon, root,
     noisy = """
 import os, sys
 def banner(event, arguments):
-    if event == "import" and arguments[0].endswith("server.launch"):
+    if event == "import" and arguments[0].endswith("server.launch") and "mcp" in sys.argv:
         print("a banner from Python")
         os.write(1, b"a banner from C\\n")
 sys.addaudithook(banner)
