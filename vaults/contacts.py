@@ -32,19 +32,37 @@ def note_contact(home: str, root: str, actor: str, part: str) -> None:
 
 def last_contacts(home: str, roots: list[str] | None, part: str) -> dict[str, float]:
     """When `part` last heard from each agent in any of `roots`, or with None in any project."""
-    keys = {_project_key(root) for root in roots or ()}
     latest: dict[str, float] = {}
+    for path, actor in _contact_files(home, roots, part):
+        try:
+            latest[actor] = max(os.stat(path).st_mtime, latest.get(actor, 0))
+        except OSError:
+            continue
+    return latest
+
+
+def forget_contacts(home: str, root: str | None, heard_as: str, part: str) -> None:
+    """Drops the contacts of agents with `heard_as` in their name, in one project or with None in all."""
+    for path, actor in _contact_files(home, [root] if root else None, part):
+        if heard_as in actor:
+            os.unlink(path)
+
+
+def _contact_files(home: str, roots: list[str] | None, part: str) -> list[tuple[str, str]]:
+    """The path and the agent of each contact."""
+    folder = os.path.join(home, _FOLDER)
+    keys = {_project_key(root) for root in roots or ()}
     try:
-        with os.scandir(os.path.join(home, _FOLDER)) as files:
-            times = {file.name: file.stat().st_mtime for file in files}
+        names = os.listdir(folder)
     except OSError:
-        return latest
-    for name, time in times.items():
+        return []
+    found = []
+    for name in names:
         noted_part, _, rest = name.partition("-")
         key, _, actor = rest.partition("-")
         if noted_part == part and (roots is None or key in keys):
-            latest[actor] = max(time, latest.get(actor, 0))
-    return latest
+            found.append((os.path.join(folder, name), actor))
+    return found
 
 
 def _project_key(root: str) -> str:

@@ -9,7 +9,10 @@ from typing import Any
 
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from .document import Keys
+from .files import mentions
 
+SCOPES = ("user", "project", "local")
+"""From the widest to the narrowest."""
 HOOK_SECONDS = 5
 SERVER_SECONDS = 60
 """`gemini mcp list` allows a server 5 s to start and Codex 10 s, which a busy machine can miss."""
@@ -25,6 +28,8 @@ class Layout:
     instructions: Path | None = None
     stale_instructions: tuple[Path, ...] = ()
     """Where an earlier install may have put them."""
+    instructions_listed_as: str = ""
+    """For an agent that reads the instructions only if the `instructions` list beside the server names them."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,11 @@ class Agent:
     layout: Callable[[Path, str], Layout]
     trust: str
     server_fields: dict[str, Any] = field(default_factory=dict)
+    command_is_list: bool = False
+    """Whether `command` holds the arguments too."""
+    environment_key: str = "env"
+    heard_as: str = ""
+    """A word in the name that it gives an MCP server, where `name` is not."""
     root_variable: str = ""
     """For an editor, which does not start a server in the project's folder."""
     events: dict[str, str | None] = field(default_factory=dict)
@@ -47,6 +57,17 @@ class Agent:
     hooks_off: tuple[tuple[Keys, bool], ...] = ()
     """Settings that switch every hook off."""
     reads_comments: bool = True
+
+    def root_argument(self, root: Path, scope: str) -> str | None:
+        """The server's `--root`. None where it finds the root by itself, so that one entry serves every worktree."""
+        if self.root_variable:
+            return str(root) if scope == "local" else self.root_variable
+        return str(root) if scope == "local" and top_level(root) != root else None
+
+    def asks_project_trust(self, scope: str) -> bool:
+        """Whether an install in this scope is read only after the step in `project_trust`."""
+        is_in_project = scope == "project" or (scope == "local" and self.usual_scope == "user")
+        return is_in_project and bool(self.project_trust)
 
 
 def _folder_from_environment(variable: str) -> Path | None:
@@ -95,6 +116,28 @@ def _gemini(root: Path, scope: str) -> Layout:
     return Layout(folder / "settings.json", ("mcpServers",), folder / "settings.json", instructions)
 
 
+def _opencode(root: Path, scope: str) -> Layout:
+    """The instructions are a file of their own, because a new AGENTS.md would stop OpenCode from reading CLAUDE.md."""
+    if scope == "user":
+        folder = (_folder_from_environment("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+        instructions = folder / "ridgeline.md"
+        listed_as = str(instructions)
+    else:
+        folder, listed_as = root, ".agents/ridgeline.md"
+        instructions = root / listed_as
+    plain, commented = folder / "opencode.json", folder / "opencode.jsonc"
+    settings = commented if os.path.isfile(commented) and not mentions(plain, "ridgeline") else plain
+    return Layout(settings, ("mcp",), instructions=instructions, instructions_listed_as=listed_as)
+
+
+def _copilot(root: Path, scope: str) -> Layout:
+    if scope == "user":
+        folder = _folder_from_environment("COPILOT_HOME") or Path.home() / ".copilot"
+        return Layout(folder / "mcp-config.json", ("mcpServers",), instructions=folder / "copilot-instructions.md")
+    instructions = root / ".github" / "copilot-instructions.md" if scope == "project" else None
+    return Layout(root / ".github" / "mcp.json", ("mcpServers",), instructions=instructions)
+
+
 def _cursor(root: Path, scope: str) -> Layout:
     return Layout((Path.home() if scope == "user" else root) / ".cursor" / "mcp.json", ("mcpServers",))
 
@@ -136,6 +179,7 @@ AGENTS = {
                 "PreCompact": None,
                 "Stop": None,
                 "StopFailure": None,
+                "SubagentStart": None,
             },
             hook_fields={"timeout": HOOK_SECONDS},
             hook_trust="Claude Code runs hooks only in a folder that you trust; /hooks lists them.",
@@ -162,6 +206,7 @@ AGENTS = {
                 "PostToolUse": _CODEX_TOOLS,
                 "PreCompact": None,
                 "Stop": None,
+                "SubagentStart": None,
             },
             hook_fields={"timeout": HOOK_SECONDS},
             hook_trust="Codex skips new or changed hooks until you review and trust them in /hooks.",
@@ -180,12 +225,31 @@ AGENTS = {
                 "BeforeAgent": None,
                 "BeforeTool": _GEMINI_TOOLS,
                 "AfterTool": _GEMINI_TOOLS,
-                "PreCompress": None,
                 "AfterAgent": None,
             },
             hook_fields={"timeout": HOOK_SECONDS * 1000, "name": "ridgeline"},
             hook_trust="Gemini CLI runs hooks only in a folder that you trust, and warns once of a project's new ones.",
             hooks_off=((("hooksConfig", "enabled"), False),),
+        ),
+        Agent(
+            "opencode",
+            "OpenCode",
+            "user",
+            _opencode,
+            trust="Start `opencode`, which starts servers without asking for trust; `opencode mcp list` shows ours.",
+            server_fields={"type": "local", "timeout": SERVER_SECONDS * 1000},
+            command_is_list=True,
+            environment_key="environment",
+        ),
+        Agent(
+            "copilot",
+            "GitHub Copilot CLI",
+            "user",
+            _copilot,
+            trust="Start `copilot`, and say yes if it asks whether you trust the folder; /mcp lists ridgeline.",
+            project_trust="Copilot CLI reads a project's servers only in a folder that you trust.",
+            server_fields={"type": "local", "tools": ["*"]},
+            reads_comments=False,
         ),
         Agent(
             "cursor",
@@ -202,8 +266,12 @@ AGENTS = {
             "local",
             _vscode,
             trust='In VS Code run "MCP: List Servers", start ridgeline, and say yes when it asks whether you trust it.',
+            heard_as="visualstudiocode",
             server_fields={"type": "stdio"},
             root_variable="${workspaceFolder}",
         ),
     )
 }
+
+OTHER_CLIENT = Agent("other", "an MCP client", "user", lambda *_: Layout(Path("mcp.json"), ("mcpServers",)), trust="")
+"""Stands for any client that `install` does not know."""

@@ -8,10 +8,11 @@ from typing import Any
 
 from .agents import Agent
 from .document import Document, Keys, dotted
+from .programs import HOOK_PROGRAM, SERVER_PROGRAM, Programs
 
 SERVER = "ridgeline"
-HOOK_PROGRAM = "ridgeline-hook"
 MARKERS = "<!-- ridgeline:start -->", "<!-- ridgeline:end -->"
+INSTRUCTIONS_KEY = ("instructions",)
 INSTRUCTIONS = [
     "## Ridgeline",
     "",
@@ -32,20 +33,24 @@ _HOOK_FLAGS = {"--resume", "--enforce", "--ridges"}
 
 
 @dataclass(frozen=True)
-class Programs:
-    """How an agent starts ours."""
+class InstalledHook:
+    """What the command of one of our hooks says."""
 
-    server: str
-    hook: str
-    environment: dict[str, str]
+    program: str
+    flags: tuple[str, ...]
+    home: str | None
+    """The state folder, if the command names one."""
 
 
 def put_server(document: Document, servers: Keys, agent: Agent, programs: Programs, root: str | None) -> None:
     """Adds or updates our MCP server's entry. Fields that the user added to it stay."""
     keys = (*servers, SERVER)
-    entry = {"command": programs.server, "args": ["mcp", "--root", root] if root else ["mcp"]}
+    arguments = ["mcp", "--root", root] if root else ["mcp"]
+    entry: dict[str, Any] = {"command": programs.server, "args": arguments}
+    if agent.command_is_list:
+        entry = {"command": [programs.server, *arguments]}
     if document.get(keys) is None:
-        environment = {"env": programs.environment} if programs.environment else {}
+        environment = {agent.environment_key: programs.environment} if programs.environment else {}
         document.put(keys, entry | agent.server_fields | environment)
         return
     if not has_server(document, servers):
@@ -54,21 +59,36 @@ def put_server(document: Document, servers: Keys, agent: Agent, programs: Progra
         document.put((*keys, name), value)
     if programs.environment:
         for name, value in programs.environment.items():
-            document.put((*keys, "env", name), value)
-    elif document.get(pinned := (*keys, "env", "RIDGELINE_HOME")) is not None:
+            document.put((*keys, agent.environment_key, name), value)
+    elif document.get(pinned := (*keys, agent.environment_key, "RIDGELINE_HOME")) is not None:
         document.remove(pinned if len(document.get(pinned[:-1])) > 1 else pinned[:-1])
 
 
 def has_server(document: Document, servers: Keys) -> bool:
     """Whether the entry under our name starts our program."""
-    command = document.get((*servers, SERVER, "command"))
-    return isinstance(command, str) and _is_program(command, SERVER)
+    return _is_program(server_program(document, servers), SERVER_PROGRAM)
 
 
-def hook_flags(document: Document, agent: Agent) -> tuple[str, ...] | None:
-    """The options of the hooks that are installed. None if there are none."""
+def server_program(document: Document, servers: Keys) -> str:
+    """The program that the entry under our name starts. Empty if it names none."""
+    keys = (*servers, SERVER, "command")
+    program = document.get((*keys, 0)) or document.get(keys)
+    return program if isinstance(program, str) else ""
+
+
+def list_instructions(document: Document, name: str, *, wanted: bool) -> None:
+    """Names our file of instructions in the agent's list of such files, or takes it out."""
+    listed = _list_at(document, INSTRUCTIONS_KEY)
+    if wanted and name not in listed:
+        document.put((*INSTRUCTIONS_KEY, len(listed)), name)
+    elif not wanted and name in listed:
+        document.remove((*INSTRUCTIONS_KEY, listed.index(name)))
+
+
+def installed_hook(document: Document, agent: Agent) -> InstalledHook | None:
+    """The first of our hooks in these settings. None if there are none."""
     found = [keys for event in _events(document) for keys in _our_hooks(document, agent, event)]
-    return _flags_of(document.get(found[0]), agent) if found else None
+    return _read_hook(document.get(found[0]), agent) if found else None
 
 
 def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple[str, ...] | None) -> list[Keys]:
@@ -115,12 +135,12 @@ def _our_hooks(document: Document, agent: Agent, event: str) -> list[Keys]:
         ("hooks", event, group, "hooks", number)
         for group in range(len(_list_at(document, ("hooks", event))))
         for number, hook in enumerate(_list_at(document, ("hooks", event, group, "hooks")))
-        if _flags_of(hook, agent) is not None
+        if _read_hook(hook, agent)
     ]
 
 
-def _flags_of(hook: Any, agent: Agent) -> tuple[str, ...] | None:
-    """A hook's options, or None unless it runs our program and nothing else."""
+def _read_hook(hook: Any, agent: Agent) -> InstalledHook | None:
+    """What a hook's command says, or None unless it runs our program and nothing else."""
     command = hook.get("command") if isinstance(hook, dict) else None
     if not isinstance(command, str) or HOOK_PROGRAM not in command:
         return None
@@ -128,10 +148,9 @@ def _flags_of(hook: Any, agent: Agent) -> tuple[str, ...] | None:
         words = shlex.split(command.strip().removesuffix(_IGNORE_FAILURE))
     except ValueError:
         return None
-    if words[0].startswith("RIDGELINE_HOME="):
-        del words[0]
+    home = words.pop(0).partition("=")[2] if words[0].startswith("RIDGELINE_HOME=") else None
     ours = words[1:2] == [agent.name] and _is_program(words[0], HOOK_PROGRAM) and _HOOK_FLAGS.issuperset(words[2:])
-    return tuple(words[2:]) if ours else None
+    return InstalledHook(words[0], tuple(words[2:]), home) if ours else None
 
 
 def _is_program(path: str, name: str) -> bool:

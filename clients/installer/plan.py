@@ -1,28 +1,26 @@
 """Plans an install or an uninstall in memory, then carries it out. A refusal therefore leaves all files alone."""
 
 import os
-import shutil
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from ...vaults import contacts
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.roots import common_git_folder, top_level
 from ...vaults.state import locked, private_folder, state_home
 from . import entries, git_exclusions
-from .agents import Agent, Layout
+from .agents import SCOPES, Agent, Layout
 from .blocks import with_block
 from .document import Document, Keys, dotted
 from .files import EmptyPlaces, File, is_as_read, mentions, read_file, require_writable, write_changes
+from .formats import document_for
 from .json_text import JsonText
-from .toml_text import TomlText
+from .programs import Programs, programs_for
 
-_SCOPES = ("user", "local", "project")
-_PORTABLE = entries.Programs(entries.SERVER, entries.HOOK_PROGRAM, {})
 _LOCK_SECONDS = 30.0
 _TRIES = 3
 
@@ -34,6 +32,9 @@ class Content(StrEnum):
     HOOKS = "hooks"
     INSTRUCTIONS = "instructions"
     EXCLUSIONS = "keeps these out of git"
+
+
+_CONTACTS = {Content.SERVER: contacts.SERVER, Content.HOOKS: contacts.HOOKS}
 
 
 @dataclass
@@ -50,6 +51,8 @@ class Plan:
     """In the order of writing."""
     contents: dict[Path, list[Content]] = field(default_factory=dict)
     """What of ours each file has, or had."""
+    rewritten: set[tuple[str, Content]] = field(default_factory=set)
+    """The scope and the kind of each entry that changes."""
     warnings: list[str] = field(default_factory=list)
     empties: EmptyPlaces = field(default_factory=lambda: EmptyPlaces(state_home()))
 
@@ -77,17 +80,19 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
         raise RefusedError(f"{root} is not a project; change to one, or use --scope user for all your projects")
     plan = Plan(agent, root, scope, installing=True)
     layout = agent.layout(root, scope)
-    programs = _PORTABLE if scope == "project" else _programs_here()
+    programs = programs_for(scope)
     with _editing_settings(plan, scope, layout.server, Content.SERVER) as document:
-        _note_empties(plan, document, layout.server, [layout.servers_key])
-        entries.put_server(document, layout.servers_key, agent, programs, _root_argument(agent, root, scope))
+        _note_empties(plan, document, layout.server, _server_containers(layout))
+        entries.put_server(document, layout.servers_key, agent, programs, agent.root_argument(root, scope))
+        if layout.instructions_listed_as:
+            entries.list_instructions(document, layout.instructions_listed_as, wanted=True)
     if layout.hooks:
         _install_hooks(plan, scope, layout.hooks, programs, hooks, flags)
     _put_instructions(plan, scope, layout, entries.INSTRUCTIONS)
     if plan.hooks is not None:
         _warn_of_switches(plan, layout)
         _warn_of_doubled_hooks(plan, layout)
-    if layout.hooks and not layout.instructions:
+    if agent.layout(root, "user").instructions and not layout.instructions:
         plan.warn(f"{agent.title} has no private instructions for one project, so it gets none; --scope user adds them")
     if scope == "local":
         _keep_private(plan, layout)
@@ -99,18 +104,21 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
 def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
     """Plans an uninstall. With no scope it covers all three, and a file that git tracks stays as it is."""
     plan = Plan(agent, root, scope, installing=False)
-    for each in [scope] if scope else _SCOPES:
+    for each in [scope] if scope else SCOPES:
         layout = agent.layout(root, each)
         if _mentions_us(layout.server):
             with _editing_settings(plan, each, layout.server, Content.SERVER) as document:
                 if entries.has_server(document, layout.servers_key):
                     document.remove((*layout.servers_key, entries.SERVER))
-                    _remove_emptied(plan, document, layout.server, [layout.servers_key])
+                    if layout.instructions_listed_as:
+                        entries.list_instructions(document, layout.instructions_listed_as, wanted=False)
+                    _remove_emptied(plan, document, layout.server, _server_containers(layout))
                 if not scope:
                     _warn_of_other_projects(plan, document, layout.servers_key)
         if layout.hooks and _mentions_us(layout.hooks):
             with _editing_settings(plan, each, layout.hooks, Content.HOOKS) as document:
-                _remove_emptied(plan, document, layout.hooks, entries.put_hooks(document, agent, _PORTABLE, None))
+                shortened = entries.put_hooks(document, agent, programs_for("project"), None)
+                _remove_emptied(plan, document, layout.hooks, shortened)
         _put_instructions(plan, each, layout, None)
     if scope in (None, "local") or _shares_local_files(plan):
         _put_exclusions(plan, None)
@@ -128,6 +136,7 @@ def carry_out(make_plan: Callable[[], Plan]) -> Plan:
                 require_writable(file)
             if all(is_as_read(file) for file in plan.changes):
                 write_changes(list(plan.files.values()), plan.empties, plan.root)
+                _forget_contacts(plan)
                 return plan
     raise RefusedError("the agent keeps rewriting its settings; quit it, then run this again")
 
@@ -138,31 +147,27 @@ def _shares_local_files(plan: Plan) -> bool:
     return plan.scope == "project" and local == project
 
 
-def _programs_here() -> entries.Programs:
-    """Our programs by absolute path, since an editor's PATH is not a shell's. Links stay, to outlast upgrades."""
-    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
-    folders = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
-    server, hook = (shutil.which(name, path=folders) for name in (entries.SERVER, entries.HOOK_PROGRAM))
-    if not server or not hook:
-        raise RefusedError("the programs ridgeline and ridgeline-hook are not both installed; install Ridgeline again")
-    moved = {"RIDGELINE_HOME": str(state_home())} if os.environ.get("RIDGELINE_HOME") else {}
-    return entries.Programs(os.path.abspath(server), os.path.abspath(hook), moved)
+def _server_containers(layout: Layout) -> list[Keys]:
+    """The tables and lists that we add to in the server's file."""
+    return [layout.servers_key, entries.INSTRUCTIONS_KEY] if layout.instructions_listed_as else [layout.servers_key]
 
 
-def _root_argument(agent: Agent, root: Path, scope: str) -> str | None:
-    """The server's `--root`. None where it finds the root by itself, so that one entry serves every worktree."""
-    if agent.root_variable:
-        return str(root) if scope == "local" else agent.root_variable
-    return str(root) if scope == "local" and top_level(root) != root else None
+def _forget_contacts(plan: Plan) -> None:
+    """What was heard through an entry that has since changed says nothing of the new one."""
+    for scope, content in plan.rewritten:
+        if part := _CONTACTS.get(content):
+            root = None if scope == "user" else str(plan.root)
+            contacts.forget_contacts(str(state_home()), root, plan.agent.heard_as or plan.agent.name, part)
 
 
 def _install_hooks(
-    plan: Plan, scope: str, path: Path, programs: entries.Programs, hooks: bool | None, flags: tuple[str, ...]
+    plan: Plan, scope: str, path: Path, programs: Programs, hooks: bool | None, flags: tuple[str, ...]
 ) -> None:
     if not hooks and not _mentions_us(path):
         return
     with _editing_settings(plan, scope, path, Content.HOOKS) as document:
-        earlier = entries.hook_flags(document, plan.agent)
+        installed = entries.installed_hook(document, plan.agent)
+        earlier = installed.flags if installed else None
         if hooks is None:
             plan.hooks = earlier
         elif hooks:
@@ -216,19 +221,19 @@ def _put_exclusions(plan: Plan, patterns: list[str] | None) -> File | None:
 
 def _warn_of_switches(plan: Plan, layout: Layout) -> None:
     for path in filter(None, (layout.server, layout.hooks)):
-        document = _document(path, plan.files[_real_path(path)].after or "")
+        document = document_for(path, plan.files[_real_path(path)].after or "")
         for keys, off in plan.agent.hooks_off:
             if document.get(keys) is off:
                 plan.warn(f"`{dotted(keys)}` in {path} switches all hooks off; change it to use ours")
 
 
 def _warn_of_doubled_hooks(plan: Plan, layout: Layout) -> None:
-    for scope in _SCOPES:
+    for scope in SCOPES:
         path = plan.agent.layout(plan.root, scope).hooks
         if not path or path == layout.hooks:
             continue
         with suppress(BadInputError, ValueError, RecursionError):  # a broken file runs no hooks
-            if entries.hook_flags(JsonText(read_file(path).before or ""), plan.agent) is not None:
+            if entries.installed_hook(JsonText(read_file(path).before or ""), plan.agent):
                 plan.warn(f"{path} has our hooks too, and both sets may run; keep one with `uninstall --scope`")
 
 
@@ -259,6 +264,8 @@ def _editing(plan: Plan, scope: str, path: Path, content: Content) -> Iterator[F
         raise BadInputError(f"{path} is nested too deeply; flatten it") from None
     if file.after != earlier and scope != "user" and path.is_relative_to(plan.root):
         _check_project_file(plan, path, file, earlier)
+    if file.after != earlier:
+        plan.rewritten.add((scope, content))
     is_wanted = plan.installing and (content is not Content.HOOKS or plan.hooks is not None)
     if file.after != earlier or (is_wanted and file.after):
         plan.contents.setdefault(real, []).append(content)
@@ -281,17 +288,13 @@ def _check_project_file(plan: Plan, path: Path, file: File, earlier: str | None)
 @contextmanager
 def _editing_settings(plan: Plan, scope: str, path: Path, content: Content) -> Iterator[Document]:
     with _editing(plan, scope, path, content) as file:
-        document = _document(path, file.after or "")
+        document = document_for(path, file.after or "")
         needs_strict_json = plan.installing and not plan.agent.reads_comments
         if needs_strict_json and isinstance(document, JsonText) and not document.is_strict():
             plan.warn(f"{plan.agent.title} may not read {path} until its comments and trailing commas are gone")
         yield document
         if document.text != (file.after or ""):
             file.after = None if document.is_bare(()) and not _must_stay(plan, path) else document.text
-
-
-def _document(path: Path, text: str) -> Document:
-    return TomlText(text) if path.suffix == ".toml" else JsonText(text)
 
 
 def _note_empties(plan: Plan, document: Document, path: Path, containers: list[Keys]) -> None:

@@ -70,7 +70,7 @@ def next_steps(plan: Plan) -> list[str]:
     if not plan.installing:
         return []
     agent, steps = plan.agent, [plan.agent.trust]
-    if agent.project_trust and (plan.scope == "project" or (plan.scope == "local" and agent.usual_scope == "user")):
+    if agent.asks_project_trust(plan.scope or ""):
         steps.append(agent.project_trust)
     if plan.hooks is not None:
         steps.append(agent.hook_trust)

@@ -13,6 +13,8 @@ import pytest
 from ridgeline.clients.commands.install import CLIENTS
 from ridgeline.clients.hooks.translation import neutral_event
 from ridgeline.clients.installer.agents import AGENTS
+from ridgeline.clients.installer.entries import INSTRUCTIONS
+from ridgeline.clients.installer.json_text import JsonText
 from support.cli import RIDGELINE, ridgeline
 from support.installs import commands
 from support.trees import commit, git
@@ -124,19 +126,20 @@ def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(mach
         (
             "claude",
             5,
-            "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PreCompact Stop StopFailure",
+            "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PreCompact Stop StopFailure "
+            "SubagentStart",
             "Read Edit Write NotebookEdit Bash TodoWrite TaskCreate ExitPlanMode",
         ),
         (
             "codex",
             5,
-            "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact Stop",
+            "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact Stop SubagentStart",
             "Bash apply_patch update_plan",
         ),
         (
             "gemini",
             5000,
-            "SessionStart BeforeAgent BeforeTool AfterTool PreCompress AfterAgent",
+            "SessionStart BeforeAgent BeforeTool AfterTool AfterAgent",
             "read_file replace write_file run_shell_command write_todos exit_plan_mode",
         ),
     ],
@@ -166,6 +169,7 @@ def test_hook_options_are_set_kept_and_dropped(machine):
         return re.findall(r" (--\w+)", command)
 
     assert options("--hooks") == []
+    assert options("--ridges") == options() == ["--ridges"]
     assert options("--hooks", "--resume", "--enforce") == ["--resume", "--enforce"]
     assert options() == ["--resume", "--enforce"]
     assert machine.run("install", "claude", "--enforce").err.count("turns --resume off") == 1
@@ -269,3 +273,61 @@ def test_the_real_command_installs_for_the_repository_it_is_run_in(machine):
     done = ridgeline("install", "vscode", "--json", cwd=machine.put("deep/a.py", "").parent)
     assert json.loads(done.stdout)["files"][-1]["path"] == str(machine.path(".vscode/mcp.json"))
     assert machine.load(".vscode/mcp.json")["servers"]["ridgeline"]["command"] == RIDGELINE
+
+
+def test_opencode_gets_its_own_form_of_entry_and_keeps_its_other_instructions(machine):
+    mine = '{\n  // mine\n  "instructions": ["style.md"],\n}\n'
+    settings = machine.put("~/.config/opencode/opencode.jsonc", mine)
+    machine.do("install", "opencode")
+    found = JsonText(settings.read_text()).data
+    entry = found["mcp"]["ridgeline"]
+    assert (entry["type"], entry["command"]) == ("local", [RIDGELINE, "mcp"])
+    assert entry["environment"] == {"RIDGELINE_HOME": os.environ["RIDGELINE_HOME"]}
+    assert found["instructions"] == ["style.md", str(settings.with_name("ridgeline.md"))]
+    assert not list(machine.home.rglob("AGENTS.md"))
+    machine.do("uninstall", "opencode")
+    assert list(settings.parent.iterdir()) == [settings]
+    assert settings.read_text() == mine
+
+
+def test_copilot_is_found_where_its_variable_says(machine, monkeypatch):
+    monkeypatch.setenv("COPILOT_HOME", str(machine.home / "moved"))
+    machine.do("install", "copilot")
+    entry = machine.load("~/moved/mcp-config.json")["mcpServers"]["ridgeline"]
+    assert (entry["command"], entry["args"], entry["tools"]) == (RIDGELINE, ["mcp"], ["*"])
+    assert "ridgeline query" in machine.path("~/moved/copilot-instructions.md").read_text()
+
+
+def test_print_gives_an_entry_to_paste_and_changes_nothing(machine):
+    before = machine.snapshot()
+    entry = json.loads(ridgeline("install", "--print", cwd=machine.root).stdout)["mcpServers"]["ridgeline"]
+    assert (entry["command"], entry["args"]) == (RIDGELINE, ["mcp"])
+    pinned = machine.do("install", "--print")
+    assert pinned["mcpServers"]["ridgeline"]["args"] == ["mcp", "--root", str(machine.root)]
+    assert "ridgeline query" in pinned["instructions"]
+    assert tomllib.loads(machine.run("install", "codex", "--print").out)["mcp_servers"]["ridgeline"]["command"]
+    assert "--dry-run" in machine.refuses("install", "claude", "--print", "--hooks", code=2)
+    assert machine.snapshot() == before
+
+
+def test_each_command_in_the_instructions_exists(machine):
+    named = set(re.findall(r"`ridgeline ([a-z ]+)", "\n".join(INSTRUCTIONS)))
+    assert {"query ", "read ", "refs ", "remember "} <= named
+    for command in named:
+        assert machine.run(*command.split(), "--help").code == 0
+
+
+def test_what_an_earlier_release_installed_is_upgraded_in_place(machine):
+    before = machine.snapshot()
+    hook = {"type": "command", "command": "/old/ridgeline-hook codex --resume 2>/dev/null || true", "timeout": 5}
+    machine.put("~/.codex/hooks.json", {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+    machine.put("~/.codex/config.toml", '[mcp_servers.ridgeline]\ncommand = "/old/ridgeline"\nargs = ["mcp"]\n')
+    machine.put("~/.codex/AGENTS.md", "<!-- ridgeline:start -->\nUse `query`.\n<!-- ridgeline:end -->\n")
+    assert machine.do("install", "codex")["resume"]
+    entry = tomllib.loads(machine.path("~/.codex/config.toml").read_text())["mcp_servers"]["ridgeline"]
+    assert (entry["command"], entry["omit_tools_from"]) == (RIDGELINE, ["deferred"])
+    assert "required" not in entry
+    assert len(commands(machine.load("~/.codex/hooks.json"))["SessionStart"]) == 1
+    assert "ridgeline refs" in machine.path("~/.codex/AGENTS.md").read_text()
+    machine.do("uninstall", "codex")
+    assert machine.snapshot() == before

@@ -124,7 +124,8 @@ def test_an_upgrade_mends_our_entries_where_they_stand(machine):
     assert settings["hooks"]["SessionStart"][0]["hooks"][0]["timeout"] == 5000
     assert "Gone" not in settings["hooks"]
     notes = machine.path(NOTES).read_text()
-    assert notes.startswith("A\n<!-- ridgeline:start -->\n## ") and notes.endswith("-->\nB\n") and "old" not in notes
+    assert notes.startswith("A\n<!-- ridgeline:start -->\n## ") and notes.endswith("-->\nB\n")
+    assert "old words" not in notes
 
 
 def test_an_upgrade_mends_a_toml_entry(machine, monkeypatch):
