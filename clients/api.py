@@ -20,6 +20,7 @@ from ..layers.status import Explanation, Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
+from .installer.survey import installed_agents
 from .transport import ServiceClient
 
 __all__ = ["Answer", "BadInputError", "Pointer", "RefusedError", "Ridgeline", "RidgelineError"]
@@ -81,8 +82,8 @@ class Ridgeline:
         return self._ask(Indexed, "index", force=force)
 
     def status(self, *, skipped: bool = False) -> Status:
-        """Says what is indexed, what was skipped, and why."""
-        return self._ask(Status, "status", skipped=skipped)
+        """Says what is indexed, what was skipped and why, and whether each installed agent is connected."""
+        return self._ask(Status, "status", skipped=skipped, agents=installed_agents(self.root))
 
     def explain(self, path: str, *, vault: str | None = None) -> Explanation:
         """Says whether a path is in or out, and why."""

@@ -7,6 +7,7 @@ from contextlib import closing
 from pydantic import BaseModel
 
 from ..vaults.errors import BadInputError, RefusedError
+from .connections import AgentConnection
 from .indexing.roles import role_of
 from .indexing.vault import Vault
 from .perimeter.admitted import Skipped
@@ -118,10 +119,12 @@ class Status(Reply):
     files: int
     chunks: int
     vaults: list[VaultStatus]
+    agents: list[AgentConnection]
+    """Those that have Ridgeline in their settings."""
     notes: list[str]
 
     def as_text(self) -> str:
-        """The mode and vitals, then each vault, then the notes."""
+        """The mode and vitals, then each vault and each agent, then the notes."""
         lines = [f"mode: {self.mode}: {self.reason}" if self.reason else f"mode: {self.mode}", self.vitals.line()]
         if self.hooks == "off":
             lines.append("  hooks    off for this project; `ridgeline hooks on` switches them on")
@@ -130,6 +133,7 @@ class Status(Reply):
         lines += [line for vault in self.vaults for line in vault.lines()]
         if any(len(group.paths) < group.count for vault in self.vaults for group in vault.skipped):
             lines.append("`ridgeline status --skipped` names every skipped file")
+        lines += [line for agent in self.agents for line in agent.lines()]
         return "\n".join(map(one_line, lines + note_lines(self.notes)))
 
 

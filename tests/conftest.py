@@ -13,7 +13,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     """No test can reach the real home folder, the real state or the user's git settings."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("RIDGELINE_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_")):
+        if name.startswith(("RIDGELINE_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_", "COPILOT_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("RIDGELINE_HOME", str(home / "state"))

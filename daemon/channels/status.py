@@ -2,6 +2,9 @@
 
 import os
 
+from pydantic import Field
+
+from ...layers.connections import InstalledAgent, agent_connections
 from ...layers.night.log import night_status
 from ...layers.status import Explanation, Status, VitalSigns, explain_file, explain_folder, vault_status
 from ...vaults.errors import RefusedError
@@ -17,6 +20,7 @@ class StatusRequest(Request):
     """Asks for the state of the project. With `skipped`, every skipped file is named."""
 
     skipped: bool = False
+    agents: list[InstalledAgent] = Field([], max_length=50)
 
 
 class ExplainRequest(Request):
@@ -54,6 +58,7 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
         files=sum(vault.files for vault in vaults),
         chunks=sum(vault.chunks for vault in vaults),
         vaults=vaults,
+        agents=agent_connections(context.pool.home, project.root, request.agents),
         notes=notes,
     )
 
