@@ -96,6 +96,16 @@ class Graph:
             if position != target and any(edge.target == target and edge.is_certain for edge in edges):
                 yield position
 
+    def meanings(self, name: str, among: list[int]) -> dict[int, list[Edge]]:
+        """What `name` may mean in each of some chunks. It is cheaper than `edges`, which resolves every name."""
+        self._catch_up()
+        found = {}
+        for position, (names, receivers) in self._corpus.fetch(among, "mentions", "receivers").items():
+            ways = [how for mention, how in zip(names.split(), receivers.split(), strict=False) if mention == name]
+            if ways:
+                found[position] = [edge for how in ways for edge in self._resolve(position, name, how)]
+        return found
+
     def imports(self, file: File) -> Collection[File]:
         """The files of its own vault that a file imports."""
         self._catch_up()
