@@ -1,11 +1,15 @@
 """Brings memories into the replies of `query` and `read`."""
 
+from functools import partial
+
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.query import AnswerRequest, answer, injection_notes
 from ..layers.answers.read import Passage
 from ..layers.memory import recall
+from ..layers.memory.at_code import Lines, notes_at
 from ..layers.memory.present import check_notes
 from ..layers.memory.records import VAULT
+from ..layers.memory.reminders import add_to_pointers
 from ..layers.memory.store import MemoryStore
 from ..layers.perimeter.globs import compile_globs
 from ..layers.retrieval.ranking import Searcher
@@ -65,12 +69,17 @@ def _merge(
 ) -> Answer:
     """Rewrites `reply` with this round's share of the memories and the code."""
     citation_checker = citation_checker_for(context, swept=True)
-    found = recall.candidates(store, query, code.pointers, citation_checker)
+    found = recall.candidates(store, query, code.pointers)
+    if code.sure:  # a memory that is shown beside its code needs no pointer of its own
+        places = [Lines(each.path, each.start, each.end, each.vault) for each in code.pointers]
+        beside_code = {each.note.id for each in notes_at(store, citation_checker, places)}
+        found = [each for each in found if each.note.id not in beside_code]
     slots = recall.arrange(store, query, found, code)
     code_pointers = code.pointers if request.round == 1 else code.pointers + reply.pointers
     order = recall.interleave(slots, code_pointers)
     chosen = order[(request.round - 1) * MAX_POINTERS : request.round * MAX_POINTERS]
-    if not chosen or chosen == reply.pointers:
+    places = [Lines(each.path, each.start, each.end, each.vault) for each in chosen if isinstance(each, Pointer)]
+    if not chosen or (chosen == reply.pointers and not notes_at(store, citation_checker, places)):
         return reply
     shown = recall.check_chosen_notes(store, citation_checker, chosen)
     if slots.leading and not code.sure:  # the memory is the answer, so doubtful code gets only its coordinates
@@ -81,7 +90,8 @@ def _merge(
         reply.notes = notes + injection_notes(reply.pointers)  # without the advice on the code's match
         if not sure:
             reply.notes.append(_WEAK)
-    recall.compose(reply, chosen, shown, query.weights, request.budget, request.form)
+    add_cited = partial(add_to_pointers, store, citation_checker, request.budget, request.form)
+    recall.compose(reply, chosen, shown, query.weights, request.budget, request.form, add_cited)
     return reply
 
 

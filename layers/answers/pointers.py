@@ -10,6 +10,62 @@ from ..text.escapes import one_line
 Trust = Literal["ground", "dream"]
 
 
+class CitedMemory(BaseModel):
+    """A memory, as it is shown beside the code that it cites."""
+
+    id: str
+    kind: str
+    text: str = ""
+    """On one line, and cut to fit. `read memory:ID` has all of it."""
+    flags: list[str]
+    actor: str | None = None
+    about: str | None = None
+    """The cited symbol, or the cited lines."""
+    change: str | None = None
+    """What changed in that code since."""
+    beside: list[str] | None = None
+    """Other actors' decisions on the same code."""
+    more: int | None = None
+    """How many further memories of this code did not fit."""
+
+    def as_text(self) -> str:
+        """One line: what it is, its words, and what changed."""
+        line = f"memory:{self.id} {self.kind}"
+        if self.actor:
+            line += f" by {self.actor}"
+        if self.about:
+            line += f" on {self.about}"
+        line += "".join(f" [{flag}]" for flag in self.flags)
+        if self.beside:
+            line += f" (see also {', '.join(self.beside)})"
+        if self.text:
+            line += f": {self.text}"
+        if self.change:
+            line += f" (since then: {self.change})"
+        return one_line(line)
+
+
+def how_to_settle(memory_id: str) -> str:
+    """The line that says what to do about a stale memory."""
+    return (
+        f"still true? `ridgeline confirm {memory_id}`; "
+        f"else `ridgeline remember TEXT --replaces {memory_id}` or `ridgeline forget {memory_id}`"
+    )
+
+
+def memory_lines(memories: list[CitedMemory] | None) -> list[str]:
+    """The lines that show memories beside their code, with one on how to settle those that are stale."""
+    if not memories:
+        return []
+    lines = [each.as_text() for each in memories]
+    if memories[-1].more:
+        lines.append(f"and {memories[-1].more} more; `ridgeline memory list --cites PATH` shows them")
+    stale = [each.id for each in memories if "stale" in each.flags and each.text]
+    if stale:
+        lines.append(how_to_settle(stale[0] if len(stale) == 1 else "ID"))
+    return lines
+
+
 class LineSpan(BaseModel):
     """Some lines of a file, and how far to trust them. The base of a query's pointer and of `read`'s passage."""
 
@@ -20,6 +76,8 @@ class LineSpan(BaseModel):
     symbol: str
     trust: Trust
     flags: list[str]
+    memories: list[CitedMemory] | None = None
+    """Those that cite these lines."""
 
     def _heading(self, extent: str = "") -> str:
         """`path:start-end symbol extent [labels]`."""
@@ -38,16 +96,26 @@ class Pointer(LineSpan):
     """The lines of the whole symbol, where the pointer covers only a part."""
     calls: list[str] | None = None
     called_by: list[str] | None = None
+    more_callers: int | None = None
+    """How many callers `called_by` leaves out."""
+    possible_callers: int | None = None
+    """How many other places use the name, and may mean this symbol."""
 
     def as_text(self, number: int) -> str:
-        """A numbered heading, the excerpt, and a line of calls and callers."""
+        """A numbered heading, the excerpt, a line of calls and callers, and the memories of this code."""
         extent = f"(whole: {self.whole[0]}-{self.whole[1]})" if self.whole else ""
         links = []
         if self.calls:
             links.append(f"calls: {', '.join(self.calls)}")
-        if self.called_by:
-            links.append(f"called by: {', '.join(self.called_by)}")
+        callers = list(self.called_by or ())
+        if self.more_callers:
+            callers.append(f"{self.more_callers} not shown")
+        if self.possible_callers:
+            callers.append(f"{self.possible_callers} possible")
+        if callers:
+            links.append(f"called by: {', '.join(callers)}")
         lines = [one_line(f"[{number}] {self._heading(extent)}"), self.excerpt, one_line("   ".join(links))]
+        lines += memory_lines(self.memories)
         return "\n".join(filter(None, lines))
 
 

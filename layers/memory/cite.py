@@ -16,6 +16,7 @@ from ..text.terms import terms
 from ..tiers import Tier
 from ..visible_files import VisibleFiles
 from ..worktree import is_committed
+from .line_sums import sums_of
 from .records import Citation
 
 _DISTINCTIVE_CHARS = 60
@@ -42,16 +43,26 @@ def cite(vault: str, visible: VisibleFiles, target: Target, read_file: Callable[
 
 def file_digest(visible: VisibleFiles, path: str) -> str:
     """A digest of a whole file. Empty for one that is missing, or private by its name."""
+    data = _file_bytes(visible, path)
+    return "" if data is None else hashlib.sha256(data).hexdigest()[:16]
+
+
+def file_lines(visible: VisibleFiles, path: str) -> list[str]:
+    """A file's lines, neither parsed nor redacted, so never to be shown."""
+    return (_file_bytes(visible, path) or b"").decode("utf-8-sig", "replace").split("\n")
+
+
+def _file_bytes(visible: VisibleFiles, path: str) -> bytes | None:
     admitted = visible.perimeter.admit(path)
     if not isinstance(admitted, Admitted):
-        return ""
+        return None
     tier = visible.perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier
     if tier > Tier.SEMI_PRIVATE:
-        return ""
+        return None
     try:
-        return hashlib.sha256(read_admitted(visible.root, admitted)).hexdigest()[:16]
+        return read_admitted(visible.root, admitted)
     except OSError:
-        return ""
+        return None
 
 
 def code_digest(lines: list[str]) -> str:
@@ -63,6 +74,17 @@ def code_digest(lines: list[str]) -> str:
 def line_checksum(line: str) -> int:
     """A cheap checksum of one line, which says where `code_digest` is worth trying."""
     return zlib.crc32(line.strip().encode())
+
+
+def spans_with_code(lines: list[str], citation: Citation) -> list[tuple[int, int]]:
+    """The first and last line of each place in a file that has exactly the cited code, the nearest first."""
+    numbers = [at for at, line in enumerate(lines, 1) if line.strip()]
+    spans = [
+        (start, end)
+        for start, end in zip(numbers, numbers[citation.lines - 1 :], strict=False)
+        if line_checksum(lines[start - 1]) == citation.first and code_digest(lines[start - 1 : end]) == citation.digest
+    ]
+    return sorted(spans, key=lambda span: abs(span[0] - citation.start))
 
 
 def symbol_span(document: Document, qualified: str) -> tuple[int, int] | None:
@@ -110,4 +132,5 @@ def _fingerprint(vault: str, path: str, document: Document, symbol: str, span: t
         first=line_checksum(code[0]),
         distinctive=sum(len(line.strip()) for line in code) >= _DISTINCTIVE_CHARS,
         clues=tuple(dict.fromkeys(clues))[:_CLUES],
+        line_sums=sums_of(lines, start, end).packed(),
     )

@@ -20,6 +20,8 @@ from .store import MemoryStore
 from .write import clean_key, clean_text, duplicate_key, new_id
 
 FORMAT = 1
+_SECONDS = re.compile(r"\s*\d+(?:\.\d*)?\s*")
+_TIME_FORMS = "write YYYY-MM-DD, as in 2026-01-05 or 2026-01-05T14:30, or seconds since 1970"
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\[\]\ufeff\x1a]|(?:#|//|```).*)*+")
 
 
@@ -64,7 +66,12 @@ class ExportLine(BaseModel):
     @field_validator("time", mode="before")
     @classmethod
     def _parse_date(cls, value: Any) -> Any:
-        return datetime.fromisoformat(value).timestamp() if isinstance(value, str) and "-" in value else value
+        if not isinstance(value, str) or _SECONDS.fullmatch(value):
+            return value
+        try:
+            return datetime.fromisoformat(value.strip()).timestamp()
+        except (ValueError, OverflowError):
+            raise ValueError(f"{value[:40]!r} is no ISO date; {_TIME_FORMS}") from None
 
 
 def export_memories(store: MemoryStore) -> ExportReply:
@@ -89,7 +96,8 @@ def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator
     for note in store.all_memories():
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
         line = ExportLine(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
-        yield to_json(line.model_dump(mode="json"))
+        unused = {"cites": {at: {"line_sums"} for at, each in enumerate(line.cites) if not each.line_sums}}
+        yield to_json(line.model_dump(mode="json", exclude=unused))
 
 
 def read_lines(text: str) -> list[ExportLine]:
@@ -167,7 +175,7 @@ def _parse_line(value: Any) -> ExportLine:
 def _describe_error(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        message = "no such field" if first["type"] == "extra_forbidden" else first["msg"]
+        message = "no such field" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         return f"{'.'.join(map(str, first['loc']))}: {message[0].lower()}{message[1:]}".removeprefix(": ")
     if isinstance(error, json.JSONDecodeError):
         return f"not JSON ({error.msg.removesuffix(' position').lower()}), so mend it or take it out"

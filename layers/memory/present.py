@@ -6,9 +6,11 @@ from pydantic import BaseModel
 
 from ...vaults.limits import MAX_POINTER_LINES
 from ..answers.excerpts import clipped
-from ..answers.pointers import Pointer, Trust
+from ..answers.pointers import Pointer, Trust, how_to_settle
 from ..answers.read import Passage
 from ..text.escapes import one_line, printable
+from ..text.phrases import clip_to_bytes
+from .at_code import Lines, notes_at, other_decisions
 from .days import date_text
 from .records import VAULT
 from .staleness import CitationChecker, CitationState
@@ -17,6 +19,7 @@ from .view import Note
 
 GRAFTED = "REM_MUTATED"
 _LISTED_CHARS = 200
+_DECISIONS_SHOWN = 3
 WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
 
 
@@ -35,6 +38,8 @@ class ListedMemory(BaseModel):
     thread: str
     replaced_by: str | None = None
     conflicts: list[str]
+    beside: list[str] | None = None
+    """Other actors' decisions on the same code."""
 
     def as_text(self) -> str:
         """A heading line, then the start of its text, its citations and its conflicts."""
@@ -50,6 +55,8 @@ class ListedMemory(BaseModel):
         lines += [f"cites {each.as_text()}" for each in self.cites]
         if self.conflicts:
             lines.append(f"conflicts with {', '.join(self.conflicts)}")
+        if self.beside:
+            lines.append(f"decided on the same code: {', '.join(self.beside)}")
         return "\n  ".join(map(one_line, lines))
 
 
@@ -60,6 +67,16 @@ class CheckedNote:
     note: Note
     citations: list[CitationState]
     rivals: list[Note]
+    other_decisions: list[Note]
+    """Those of other actors, on the same code."""
+
+    @property
+    def change(self) -> str | None:
+        """What changed in the code that it cites, if anything did."""
+        for citation in self.citations:
+            if citation.stale:
+                return citation.change or f"{citation.symbol or citation.path} has {citation.state}"
+        return None
 
     @property
     def stale(self) -> bool:
@@ -102,6 +119,12 @@ class CheckedNote:
         for rival in self.rivals:
             age = "newer" if rival.record.time > record.time else "older"
             about.append(f"conflicts with the {age} {VAULT}:{rival.id}")
+        for other in self.other_decisions[:_DECISIONS_SHOWN]:
+            words = clip_to_bytes(" ".join(other.text.split()), _LISTED_CHARS)
+            said = WITHHELD if other.injection else f"by {other.record.actor}: {words}"
+            about.append(f"decided on the same code: {VAULT}:{other.id} {said}")
+        if self.stale and note.live:
+            about.append(how_to_settle(note.id))
         if newer := note.superseded or note.merged:
             about.append(f"replaced by {VAULT}:{newer}")
         thread = f" on {record.thread}" if note.grafted else ""
@@ -152,14 +175,20 @@ class CheckedNote:
             thread=record.thread,
             replaced_by=note.superseded or note.merged or None,
             conflicts=[rival.id for rival in self.rivals],
+            beside=[each.id for each in self.other_decisions] or None,
         )
 
 
 def check_notes(store: MemoryStore, citation_checker: CitationChecker, notes: list[Note]) -> list[CheckedNote]:
-    """Checks each note's citations against the code, and finds its rivals."""
+    """Checks each note's citations against the code, and finds its rivals and the other decisions on that code."""
     citation_checker.prepare(note.memory for note in notes if note.memory)
     return [
-        CheckedNote(note, citation_checker.recheck(note.memory) if note.memory else [], store.rivals(note))
+        CheckedNote(
+            note,
+            citation_checker.recheck(note.memory) if note.memory else [],
+            store.rivals(note),
+            other_decisions(store, citation_checker, note),
+        )
         for note in notes
     ]
 
@@ -172,10 +201,16 @@ def list_notes(
     history: bool = False,
     kind: str | None = None,
     flag: str | None = None,
+    since: float | None = None,
+    cites: Lines | None = None,
     limit: int | None = None,
 ) -> tuple[list[ListedMemory], int]:
     """The newest memories, or else observations, as `memory list` shows them, and how many the limit left out."""
-    notes, total = store.listing(observations, history, kind, None if flag else limit)
+    notes, total = store.listing(observations, history, kind, since, None if flag or cites else limit)
+    if cites:
+        citing = {each.note.id for each in notes_at(store, citation_checker, [cites])}
+        notes = [note for note in notes if note.id in citing]
+        total = len(notes)
     checked = check_notes(store, citation_checker, notes)
     if flag:  # flags are known only after the check
         checked = [each for each in checked if flag.lower() in map(str.lower, [each.trust, *each.flags])]

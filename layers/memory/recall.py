@@ -5,8 +5,7 @@ holds, each term weighed by how rare it is in the project. A memory goes in fron
 """
 
 import math
-from collections.abc import Callable, Iterator
-from enum import IntEnum
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ...vaults.limits import MAX_POINTERS
@@ -32,21 +31,12 @@ _TO_ANSWER_ALONE = 0.5
 _MARGIN_TO_LEAD = 0.2
 _FRACTION_TO_TRAIL = 0.85
 
-_CITING_BONUS = 0.3
+_NAMING_BONUS = 0.3
 _USUAL_TERMS = 40
 _MOST_SCORED = 12
-_MOST_CITING = 4
+_MOST_NAMING = 4
 _LINE_CHARS = 600
 _PART_OF_BUDGET = 0.4
-
-
-class _Closeness(IntEnum):
-    """How near a note's citation is to a pointer."""
-
-    UNRELATED = 0
-    AROUND = 1
-    """It cites a class or a file around the pointer."""
-    SAME_CODE = 2
 
 
 class RecallQuery(NamedTuple):
@@ -76,13 +66,13 @@ class RecalledNote(NamedTuple):
 
     note: Note
     share: float
-    citing: bool
-    """It cites or names code that the answer points at."""
+    naming: bool
+    """It names code that the answer points at."""
 
     @property
     def order(self) -> tuple[float, bool, float]:
         """Sorts the best match first; among equals, memories before observations, then the newest."""
-        score = self.share + _CITING_BONUS if self.citing else self.share
+        score = self.share + _NAMING_BONUS if self.naming else self.share
         return -round(score, 2), not self.note.memory, -self.note.record.time
 
 
@@ -97,15 +87,13 @@ class MemorySlots(NamedTuple):
     """Only where the code leaves a pointer unused."""
 
 
-def candidates(
-    store: MemoryStore, query: RecallQuery, code: list[Pointer], citation_checker: CitationChecker
-) -> list[RecalledNote]:
-    """Finds the notes that hold much of the query, and those that cite the code at which it points. Best first."""
+def candidates(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> list[RecalledNote]:
+    """Finds the notes that hold much of the query, and those that name the code at which it points. Best first."""
     seqs = store.matching(query.weights, 0 if query.alone else _TO_TRAIL_WEAK_CODE)
     matching = store.visible(seqs, query.thread, query.dreams, len(seqs) if query.alone else _MOST_SCORED)
-    found = {note.id: RecalledNote(note, _share_of(query, note), citing=False) for note in matching}
-    for note in [*_notes_citing(store, query, code, citation_checker), *_notes_naming(store, query, code)]:
-        found[note.id] = RecalledNote(note, _share_of(query, note), citing=True)
+    found = {note.id: RecalledNote(note, _share_of(query, note), naming=False) for note in matching}
+    for note in _notes_naming(store, query, code):
+        found[note.id] = RecalledNote(note, _share_of(query, note), naming=True)
     fitting = (each for each in found.values() if query.within(each.note) and not _is_echo(each.note, query))
     return sorted(fitting, key=lambda each: each.order)
 
@@ -156,11 +144,17 @@ def compose(
     weights: dict[str, float],
     budget: int,
     form: Format,
+    add_cited: Callable[[Answer], None] | None = None,
 ) -> None:
-    """Makes `chosen` the pointers of `reply`, within the budget. The code's excerpts give way, the last one first."""
+    """Makes `chosen` the pointers of `reply`, within the budget. The code's excerpts give way, the last one first.
+
+    `add_cited` puts the memories of the code beside its pointers, before the excerpts take the room.
+    """
     by_id = {each.note.id: each for each in shown}
     reply.pointers = [by_id[each.id].pointer() if isinstance(each, Note) else without_excerpt(each) for each in chosen]
     fit_coordinates(reply, budget, form)
+    if add_cited:
+        add_cited(reply)
     pairs = list(zip(chosen, reply.pointers, strict=False))
     notes = [(by_id[each.id], pointer) for each, pointer in pairs if isinstance(each, Note) and not each.injection]
     for done, (each, pointer) in enumerate(notes):
@@ -174,13 +168,15 @@ def compose(
         _trim(reply, pointer, budget, form)
     for whole, pointer in code:
         pointer.calls, pointer.called_by = whole.calls, whole.called_by
+        pointer.more_callers, pointer.possible_callers = whole.more_callers, whole.possible_callers
         if reply.size(form) > budget:
-            pointer.calls = pointer.called_by = None
+            pointer.calls = pointer.called_by = pointer.more_callers = pointer.possible_callers = None
 
 
 def without_excerpt(pointer: Pointer) -> Pointer:
     """A copy of a pointer with only its coordinates."""
-    return pointer.model_copy(update={"excerpt": "", "calls": None, "called_by": None})
+    no_links = dict.fromkeys(("calls", "called_by", "more_callers", "possible_callers"))
+    return pointer.model_copy(update={"excerpt": "", **no_links})
 
 
 def check_chosen_notes(
@@ -197,29 +193,12 @@ def _share_of(query: RecallQuery, note: Note) -> float:
     return round(share / (1 + 0.15 * math.log2(max(len(note_terms) / _USUAL_TERMS, 1))), 6)
 
 
-def _notes_citing(
-    store: MemoryStore, query: RecallQuery, code: list[Pointer], citation_checker: CitationChecker
-) -> Iterator[Note]:
-    """The notes that cite the first pointers' code. One with no term of the query must cite the very first."""
-    for rank, pointer in enumerate(code[: MAX_POINTERS - 1]):
-        names = pointer.symbol.split(".") if pointer.symbol else []
-        symbols = [".".join(names[:count]) for count in range(len(names), 0, -1)]
-        seqs = store.citing(pointer.path, symbols, pointer.start, pointer.end, _MOST_SCORED)
-        if not seqs:
-            continue
-        for note in store.visible(seqs, query.thread, query.dreams, _MOST_CITING):
-            closeness = _closeness(note, pointer, citation_checker)
-            cites_best_code = rank == 0 and closeness == _Closeness.SAME_CODE
-            if cites_best_code or (closeness != _Closeness.UNRELATED and _share_of(query, note)):
-                yield note
-
-
 def _notes_naming(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> list[Note]:
     """The memories that name the first pointer's symbol, if that is no ordinary word and so can mean nothing else."""
     name = code[0].symbol.rpartition(".")[2] if code else ""
     if not name.isidentifier() or len(word_parts(name)) <= 1:
         return []
-    notes = store.visible(store.matching({terms(name)[0]: 1}, 1), query.thread, query.dreams, _MOST_CITING)
+    notes = store.visible(store.matching({terms(name)[0]: 1}, 1), query.thread, query.dreams, _MOST_NAMING)
     return [note for note in notes if note.memory and name in words(note.text)]
 
 
@@ -234,7 +213,7 @@ def _slot_for(recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slot
     if code.sure:
         leads = on_subject and trusted and share >= max(_TO_LEAD_GOOD_CODE, code.share + _MARGIN_TO_LEAD)
         needed = max(_TO_TRAIL_GOOD_CODE if trusted else _TO_LEAD_GOOD_CODE, _FRACTION_TO_TRAIL * code.share)
-        trails = recalled.citing or (on_subject and share >= needed)
+        trails = recalled.naming or (on_subject and share >= needed)
     else:
         leads = on_subject and share >= _TO_LEAD_WEAK_CODE
         trails = on_subject and trusted and share >= _TO_TRAIL_WEAK_CODE
@@ -243,18 +222,6 @@ def _slot_for(recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slot
     if trails:
         return slots.trailing
     return slots.spare if share >= _TO_TRAIL_GOOD_CODE else None
-
-
-def _closeness(note: Note, pointer: Pointer, citation_checker: CitationChecker) -> _Closeness:
-    closeness = _Closeness.UNRELATED
-    for citation, found in zip(note.cites, citation_checker.recheck(note.memory) if note.memory else (), strict=True):
-        if (found.vault, found.path) == (pointer.vault, pointer.path):
-            overlaps = found.state != "elsewhere" and found.start <= pointer.end and pointer.start <= found.end
-            same = found.symbol == pointer.symbol and citation.form != "file"
-            if overlaps or (same and found.symbol):
-                is_exact = same or citation.form == "lines"
-                closeness = max(closeness, _Closeness.SAME_CODE if is_exact else _Closeness.AROUND)
-    return closeness
 
 
 def _is_echo(note: Note, query: RecallQuery) -> bool:

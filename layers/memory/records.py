@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.journal.store import Record
 from ..reply import PROJECT
+from .line_sums import LINE_SUMS_PATTERN
 
 Kind = Literal["decision", "constraint", "gotcha", "fact"]
 Source = Literal["hook", "claim", "trap"]
@@ -52,6 +53,8 @@ class Citation(_FrozenModel):
     file: str = ""
     """A digest of the whole file. While that holds, nothing is parsed."""
     committed: bool = True
+    line_sums: str = Field("", pattern=LINE_SUMS_PATTERN)
+    """A checksum for each of its lines, which tells what an edit changed."""
 
 
 class Memory(Record):

@@ -4,14 +4,19 @@ import threading
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ...vaults.git import run_git
 from ..parsing.documents import Document
+from ..perimeter.admitted import Skipped
 from ..reply import PROJECT, located
+from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
 from ..worktree import branch_tip, current_branch, is_ancestor
-from .cite import code_digest, enclosing_symbol, file_digest, line_checksum, symbol_span
+from .cite import code_digest, enclosing_symbol, file_digest, file_lines, line_checksum, spans_with_code, symbol_span
+from .edits import Edit, committed_lines, follow_edit, original_of
 from .records import Citation, Memory
 
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
@@ -25,7 +30,10 @@ CACHED_MATCHES = 20_000
 
 @dataclass(frozen=True, slots=True)
 class CitationState:
-    """Where a citation stands now. `elsewhere` is on a branch that is not merged, or in a vault that is not here."""
+    """Where a citation stands now.
+
+    `elsewhere` is on a branch that is not merged, or where it cannot be checked.
+    """
 
     state: State
     vault: str
@@ -34,6 +42,12 @@ class CitationState:
     end: int
     symbol: str
     branch: str | None = None
+    unchecked: str | None = None
+    """Why the code cannot be looked at here."""
+    change: str | None = None
+    """What was added and removed, where that is known."""
+    placed: bool = True
+    """The lines are those of the file as it is now. Otherwise they are where the code once stood."""
 
     @property
     def stale(self) -> bool:
@@ -43,13 +57,17 @@ class CitationState:
     def as_text(self) -> str:
         """The place, the symbol and, unless it is fresh, its state."""
         remark = self.state
-        if self.state == "elsewhere":
-            remark = f"on branch {self.branch}" if self.branch else "that vault is not here"
+        if self.branch:
+            remark = f"on branch {self.branch}"
+        elif self.unchecked:
+            remark = self.unchecked
         parts = [f"{located(self.vault, self.path)}:{self.start}-{self.end}"]
         if self.symbol:
             parts.append(self.symbol)
         if self.state != "fresh":
             parts.append(f"({remark})")
+        if self.change:
+            parts.append(self.change)
         return " ".join(parts)
 
 
@@ -61,6 +79,8 @@ class _Match(NamedTuple):
     """0 if the file has neither the code nor its symbol."""
     end: int = 0
     symbol: str = ""
+    edit: Edit | None = None
+    """What became of the code, if this is its own file and it is not the same."""
 
 
 CitationCache = MutableMapping[tuple[Citation, str], _Match]
@@ -82,6 +102,11 @@ class CitationChecker:
         self._thread = cache(lambda: current_branch(self._root))
         self._tip = cache(lambda thread: branch_tip(self._root, thread))
         self._merged = cache(lambda commit: is_ancestor(self._root, commit))
+        self._committed_lines = cache(
+            lambda vault, commit, path: committed_lines(visible_by_vault[vault].root, commit, path)
+        )
+        self._left_out = cache(lambda: _outside_sparse_checkout(self._root))
+        self._states: dict[tuple[str, Citation], CitationState] = {}
 
     def prepare(self, memories: Iterable[Memory]) -> None:
         """Parses the files that changed in batches, which costs far less than one at a time."""
@@ -93,7 +118,15 @@ class CitationChecker:
 
     def recheck(self, memory: Memory) -> list[CitationState]:
         """Where each of a memory's citations stands now."""
-        return [self._find(memory, citation) for citation in memory.cites]
+        for citation in memory.cites:
+            if (memory.id, citation) not in self._states:
+                self._states[memory.id, citation] = self._find(memory, citation)
+        return [self._states[memory.id, citation] for citation in memory.cites]
+
+    def line_checksums(self, vault: str, path: str) -> set[int]:
+        """The checksums of a file's lines. Code that moved there has its first line among them."""
+        visible = self._visible_by_vault.get(vault)
+        return set(map(line_checksum, file_lines(visible, path))) if visible else set()
 
     def is_stale(self, memory: Memory | None) -> bool:
         """Whether any code that the memory cites has changed or gone."""
@@ -104,23 +137,32 @@ class CitationChecker:
         return digest not in ("", citation.file) and (citation, digest) not in self._matches
 
     def _find(self, memory: Memory, citation: Citation) -> CitationState:
-        vault = citation.vault
-        gone = CitationState("gone", vault, citation.path, citation.start, citation.end, citation.symbol)
+        vault, path = citation.vault, citation.path
+        gone = CitationState("gone", vault, path, citation.start, citation.end, citation.symbol, placed=False)
         if vault not in self._visible_by_vault:
-            return replace(gone, state="elsewhere")
-        match = self._match_in_file(citation, citation.path)
+            return replace(gone, state="elsewhere", unchecked="that vault is not here")
+        match = self._match_in_file(citation, path, memory.commit)
         if match.same:
-            state = "fresh" if (match.start, match.end) == (citation.start, citation.end) else "moved"
-            return CitationState(state, vault, citation.path, match.start, match.end, match.symbol)
+            in_place = citation.form == "file" or (match.start, match.end) == (citation.start, citation.end)
+            state = "fresh" if in_place or not citation.digest else "moved"
+            return CitationState(state, vault, path, match.start, match.end, match.symbol)
+        has_file = bool(self._file_digest(vault, path))
+        if not has_file and (reason := self._why_unchecked(vault, path)):
+            return replace(gone, state="elsewhere", unchecked=reason)
         # While its symbol is still here, a copy of the old code in another file is only a copy.
-        if not match.start and (moved := self._in_another_file(citation)):
+        if not match.start and citation.digest and (moved := self._in_another_file(citation)):
             return moved
+        found = _edited_state(gone, match, has_file)
         if vault == PROJECT and self._is_unmerged(memory, citation):
-            return replace(gone, state="elsewhere", branch=memory.thread)
-        if match.start:
-            return CitationState("changed", vault, citation.path, match.start, match.end, match.symbol)
-        still_there = self._file_digest(vault, citation.path) and not citation.symbol
-        return replace(gone, state="changed") if still_there else gone
+            return replace(found, state="elsewhere", branch=memory.thread, change=None, placed=bool(match.start))
+        return found
+
+    def _why_unchecked(self, vault: str, path: str) -> str:
+        """Why a file that cannot be read may hold the cited code all the same. Empty if it is really gone."""
+        verdict = self._visible_by_vault[vault].perimeter.admit(path)
+        if isinstance(verdict, Skipped) and verdict.cause is SkipCause.TOO_LARGE:
+            return "the file is too large to check"
+        return "outside the sparse checkout" if vault == PROJECT and path in self._left_out() else ""
 
     def _in_another_file(self, citation: Citation) -> CitationState | None:
         vault, name = citation.vault, citation.path.rpartition("/")[2]
@@ -145,7 +187,7 @@ class CitationChecker:
             return not self._merged(tip)  # a branch that was rebased and then merged has lost that commit
         return not citation.committed and (tip == memory.commit or not self._merged(tip))
 
-    def _match_in_file(self, citation: Citation, path: str) -> _Match:
+    def _match_in_file(self, citation: Citation, path: str, commit: str = "") -> _Match:
         digest = self._file_digest(citation.vault, path)
         if not digest:
             return _Match(False)
@@ -157,27 +199,56 @@ class CitationChecker:
             visible = self._visible_by_vault[citation.vault]
             document = visible.view(path).document
             match = _match_in_document(document, citation) if document else _Match(False)
+            if document and not match.same and path == citation.path:
+                match = self._with_edit(match, citation, document, commit)
             if document and file_digest(visible, path) == digest:
                 with _CACHE_LOCK:
                     self._matches[citation, digest] = match
         return match
+
+    def _with_edit(self, match: _Match, citation: Citation, document: Document, commit: str) -> _Match:
+        """Adds to a match what became of the code. A whole file that only grew counts as the same."""
+        original = original_of(citation, self._committed_lines(citation.vault, commit, citation.path))
+        symbol = (match.start, match.end) if match.start else None
+        edit = follow_edit(citation, original, split_lines(document.text), symbol) if original else None
+        if edit and edit.only_grew and citation.form == "file":
+            return match._replace(same=True)
+        return match._replace(edit=edit)
+
+
+def _edited_state(gone: CitationState, match: _Match, has_file: bool) -> CitationState:
+    """The state of code that is nowhere as it was. It has changed if its symbol is left, or if it never had one."""
+    state = "changed" if match.start or (has_file and not gone.symbol) else "gone"
+    if match.edit:
+        return replace(
+            gone, state=state, start=match.edit.start, end=match.edit.end, change=match.edit.summary, placed=True
+        )
+    if match.start:
+        return replace(gone, state=state, start=match.start, end=match.end, placed=True)
+    return replace(gone, state=state, placed=state == "changed")
+
+
+def _outside_sparse_checkout(root: Path) -> set[str]:
+    """The files that git tracks, but was told to leave off the disk."""
+    if run_git(root, "config", "--bool", "core.sparseCheckout") != b"true\n":
+        return set()
+    entries = (run_git(root, "ls-files", "-z", "-t") or b"").decode("utf-8", "replace").split("\0")
+    return {entry[2:] for entry in entries if entry.startswith("S ")}
 
 
 def _match_in_document(document: Document, citation: Citation) -> _Match:
     """Looks for the cited code: under its symbol's name first, then in any lines with the same digest."""
     lines = split_lines(document.text)
     if citation.form == "file":
-        return _Match(code_digest(lines) == citation.digest, 1, max(len(lines), 1))
+        return _Match(not citation.digest or bool(spans_with_code(lines, citation)), 1, max(len(lines), 1))
     own_span = symbol_span(document, citation.symbol)
+    if not citation.digest:  # it was written by hand, so only its place is known
+        place = own_span if citation.form == "symbol" else (citation.start, citation.end)
+        return _Match(True, *place, citation.symbol) if place and place[0] <= len(lines) else _Match(False)
     if citation.form == "symbol" and own_span:
         return _Match(code_digest(lines[own_span[0] - 1 : own_span[1]]) == citation.digest, *own_span, citation.symbol)
-    numbers = [at for at, line in enumerate(lines, 1) if line.strip()]
-    spans = [
-        (start, end)
-        for start, end in zip(numbers, numbers[citation.lines - 1 :], strict=False)
-        if line_checksum(lines[start - 1]) == citation.first and code_digest(lines[start - 1 : end]) == citation.digest
-    ]
-    for start, end in sorted(spans, key=lambda span: abs(span[0] - citation.start)):
+    spans = spans_with_code(lines, citation)
+    for start, end in spans:
         symbol = enclosing_symbol(document, start, end)
         whole = citation.form == "lines" or not symbol or (symbol_span(document, symbol) or (0, 0))[1] == end
         alike = symbol == citation.symbol or (not own_span and _same_name(symbol, citation.symbol))

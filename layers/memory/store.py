@@ -89,12 +89,14 @@ class MemoryStore(ViewDatabase):
         """Every memory, live or not, oldest first."""
         return self._select("source = 'memory' ORDER BY time, seq")
 
-    def listing(self, observations: bool, history: bool, kind: str | None, limit: int | None) -> tuple[list[Note], int]:
+    def listing(
+        self, observations: bool, history: bool, kind: str | None, since: float | None, limit: int | None
+    ) -> tuple[list[Note], int]:
         """The newest memories, or else observations, and how many there are. `history` adds those that are not live."""
         source = "source != 'memory'" if observations else "source = 'memory'"
-        where = f"{source} AND (live OR ?) AND kind = coalesce(?, kind)"
-        notes = self._select(f"{where} ORDER BY time DESC, seq DESC LIMIT ?", history, kind, limit or -1)
-        return notes, self._count(where, history, kind)
+        where = f"{source} AND (live OR ?) AND kind = coalesce(?, kind) AND time >= coalesce(?, time)"
+        notes = self._select(f"{where} ORDER BY time DESC, seq DESC LIMIT ?", history, kind, since, limit or -1)
+        return notes, self._count(where, history, kind, since)
 
     def rivals(self, note: Note, limit: int = 3) -> list[Note]:
         """The live memories that differ from this one only in a number or a "not", newest first."""
@@ -202,16 +204,16 @@ class MemoryStore(ViewDatabase):
         heavy_enough = heaviest[totals[heaviest] + weight_of_cut_terms >= least]
         return list(dict.fromkeys(with_every_term + seqs[heavy_enough].tolist()))
 
-    def citing(self, path: str, symbols: Collection[str], start: int, end: int, limit: int) -> list[int]:
-        """The newest notes that cite one of these symbols in any file, since it may have moved, or these lines."""
-        newest = "ORDER BY seq DESC LIMIT ?"
-        found = self._column(
-            f"SELECT seq FROM cites WHERE path = ? AND (symbol {_IN_LIST} OR start <= ? AND end >= ?) {newest}",
-            *(path, _as_json(symbols), end, start, limit),
-        )
-        for symbol in symbols:
-            found += self._column(f"SELECT seq FROM cites WHERE symbol = ? {newest}", symbol, limit)
-        return list(dict.fromkeys(found))
+    def citing_file(self, path: str, limit: int) -> list[Note]:
+        """The live memories that cite a file, without dreams: constraints and gotchas first, then the newest."""
+        cites = "seq IN (SELECT seq FROM cites WHERE path = ?)"
+        order = "ORDER BY kind NOT IN ('constraint', 'gotcha'), time DESC LIMIT ?"
+        return self._select(f"{cites} AND live AND NOT dream {order}", path, limit)
+
+    def citing_first_lines(self, checksums: Collection[int], path: str, limit: int) -> list[Note]:
+        """The newest live memories whose code may have moved to `path`, as it starts with one of these lines."""
+        cites = f"seq IN (SELECT seq FROM cites WHERE first_line {_IN_LIST} AND path != ?)"
+        return self._select(f"{cites} AND live AND NOT dream {_NEWEST}", _as_json(checksums), path, limit)
 
     def visible(self, seqs: Sequence[int], thread: str, dreams: bool, limit: int) -> list[Note]:
         """The first of these that are live, and meant for this thread."""

@@ -35,7 +35,7 @@ class _HandoffTime(Record):
     KIND = Handoff.KIND
 
 
-FORMAT = 2
+FORMAT = 3
 KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling, _RunTime, _HandoffTime
 MOMENT_SECONDS = 900
 """Times of use are kept this coarsely. Every time zone is a multiple of it."""
@@ -57,10 +57,10 @@ CREATE INDEX by_sameness ON notes (sameness);
 CREATE INDEX by_shape ON notes (shape, live, time, variant) WHERE shape IS NOT NULL;
 CREATE INDEX by_kind ON notes (kind, time) WHERE kind != 'fact';
 CREATE INDEX invariants ON notes (time) WHERE invariant;
-CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, symbol TEXT NOT NULL, start INTEGER, end INTEGER);
+CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, first_line INTEGER NOT NULL);
 CREATE INDEX cites_of ON cites (seq);
 CREATE INDEX cites_in ON cites (path, seq);
-CREATE INDEX cites_at ON cites (symbol, seq);
+CREATE INDEX cites_at ON cites (first_line, seq);
 CREATE TABLE used (moment INTEGER PRIMARY KEY, last_seq INTEGER NOT NULL);
 CREATE VIRTUAL TABLE search USING fts5(
     terms, content=notes, content_rowid=seq, detail=none, columnsize=0, tokenize=ascii
@@ -131,6 +131,11 @@ class Note:
     def cites(self) -> tuple[Citation, ...]:
         """The code that it is about."""
         return self.record.cites if isinstance(self.record, Memory) else ()
+
+    @property
+    def author(self) -> str:
+        """Who said it, in a form that is equal for the same actor."""
+        return self.record.actor.casefold()
 
     @property
     def live(self) -> bool:
@@ -223,7 +228,7 @@ def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | N
     db.execute(_INSERT, (*facts, *derived, stored, zlib.crc32(stored.encode())))
     db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (seq, note_terms))
     for each in cites:
-        db.execute("INSERT INTO cites VALUES (?, ?, ?, ?, ?)", (seq, each.path, each.symbol, each.start, each.end))
+        db.execute("INSERT INTO cites VALUES (?, ?, ?)", (seq, each.path, each.first % 2**32))
     return topic
 
 

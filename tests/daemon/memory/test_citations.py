@@ -13,11 +13,11 @@ CITES = [f"{PATH}#cap", f"{PATH}:13-14", f"{PATH}:3", PATH]
 EDITS = {
     "untouched": ({}, ["fresh", "fresh", "fresh", "fresh"]),
     "line ends": ({PATH: RETRY.replace("\n", " \r\n")}, ["fresh", "fresh", "fresh", "fresh"]),
-    "lines above": ({PATH: "import os\n" + RETRY}, ["moved", "moved", "moved", "changed"]),
+    "lines above": ({PATH: "import os\n" + RETRY}, ["moved", "moved", "moved", "fresh"]),
     "body": ({PATH: RETRY.replace("min(", "max(")}, ["changed", "changed", "fresh", "changed"]),
     "a line added at its end": (
         {PATH: RETRY.replace("allowed\n\n", "allowed\n    log()\n")},
-        ["changed", "fresh", "fresh", "changed"],
+        ["changed", "fresh", "fresh", "fresh"],
     ),
     "constant": ({PATH: RETRY.replace("= 3", "= 4")}, ["fresh", "fresh", "changed", "changed"]),
     "symbol deleted": ({PATH: RETRY.replace(CAP, "")}, ["gone", "moved", "fresh", "changed"]),
@@ -61,7 +61,8 @@ def test_a_citation_follows_its_code(main, indexed):
 def test_recall_gives_the_new_place_and_then_the_flag(main):
     name = main.remember("The gateway bans more", cites=CITES[:1])
     write(main.root, {PATH: RETRY.replace(CAP, ""), "net/limits.py": f"\n\n{CAP}"})
-    (pointer,) = [each for each in main.pointers("holds the number of attempts") if each["path"] == name]
+    assert [each["id"] for each in main.pointers("holds the number of attempts")[0]["memories"]] == [name]
+    (pointer,) = main.pointers("gateway bans")
     assert pointer["flags"] == [] and "cites net/limits.py:3-6 cap (moved)" in pointer["excerpt"]
     (main.root / "net/limits.py").unlink()
     pointer = main.pointers("gateway bans")[0]

@@ -37,7 +37,8 @@ def test_a_memory_answers_at_once_and_can_be_read(main):
 def test_a_decision_about_the_code_shows_without_a_word_in_common(main):
     name = main.remember("Never exceed three: the gateway bans us", kind="decision", cites=["net/retry.py#cap"])
     pointers = main.pointers("holds the number of attempts")
-    assert pointers[0]["symbol"] == "cap" and name in [each["path"] for each in pointers]
+    assert pointers[0]["symbol"] == "cap" and [each["id"] for each in pointers[0]["memories"]] == [name]
+    assert main.recalled("holds the number of attempts") == []
     assert main.recalled("rotate the session token") == []
 
 

@@ -1,0 +1,164 @@
+"""Follows cited code through an edit: where it stands now, and what was added and removed."""
+
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.git import run_git
+from ..perimeter.injection import injection_lines
+from ..perimeter.redaction import redact
+from ..text.decoding import decode, split_lines
+from ..text.escapes import one_line
+from ..text.phrases import clip_to_bytes, counted
+from .cite import code_digest, spans_with_code
+from .line_sums import LineSums, line_sum, sums_of, unpack
+from .records import Citation
+
+_QUOTED_BYTES = 70
+_MOST_COMPARED_LINES = 20_000
+_LINES_FOR_ONE = 4
+"""A cited line is taken to have become at most so many."""
+_LINES_OF_A_SMALL_FILE = 2000
+
+
+class Original(NamedTuple):
+    """What is known of cited code as it was."""
+
+    sums: LineSums
+    lines: list[str] | None
+    """Without the blank ones. None if git does not have that version."""
+
+
+class Edit(NamedTuple):
+    """What became of cited code."""
+
+    start: int
+    end: int
+    """Where it stands now or, if it was deleted, the gap that it left."""
+    summary: str
+    deleted: bool = False
+    only_grew: bool = False
+
+
+def committed_lines(root: Path, commit: str, path: str) -> list[str]:
+    """A file's lines in a commit, redacted. Empty if git does not have it."""
+    data = run_git(root, "cat-file", "blob", f"{commit}:./{path}") if commit and "\0" not in path else None
+    return split_lines(redact(decode(data) or "")) if data else []
+
+
+def original_of(citation: Citation, committed: list[str]) -> Original | None:
+    """The cited code, from the lines of its file in the memory's commit, or else from the citation's checksums."""
+    for start, end in spans_with_code(committed, citation)[:1]:
+        code = [line for line in committed[start - 1 : end] if line.strip()]
+        return Original(sums_of(committed, start, end), code)
+    sums = unpack(citation.line_sums)
+    return Original(sums, None) if sums else None
+
+
+def follow_edit(
+    citation: Citation, original: Original, lines: list[str], symbol: tuple[int, int] | None
+) -> Edit | None:
+    """Finds in a file's `lines` what became of cited code. `symbol` is where its symbol stands, if that is left.
+
+    None if nothing of the code or its neighbours is left to go by.
+    """
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    if not numbers or len(numbers) > _MOST_COMPARED_LINES:
+        return None
+    if citation.form == "file":
+        span = 1, len(lines)
+    elif citation.form == "symbol" and symbol:
+        span = symbol
+    else:
+        nearby = _around(numbers, symbol, original.sums) if symbol else numbers
+        positions = _locate(original.sums, [line_sum(lines[number - 1]) for number in nearby])
+        if positions is None:
+            return None
+        if not positions:
+            before, after = max(positions.start - 1, 0), min(positions.start, len(nearby) - 1)
+            return Edit(*_gap(nearby[before], nearby[after]), _summary([], original, []), deleted=True)
+        span = nearby[positions[0]], nearby[positions[-1]]
+    return _compare(citation, original, span, [line for line in lines[span[0] - 1 : span[1]] if line.strip()])
+
+
+def _around(numbers: list[int], symbol: tuple[int, int], sums: LineSums) -> list[int]:
+    """The lines of a symbol, and as many on each side as a citation has neighbours."""
+    above = [number for number in numbers if number < symbol[0]]
+    below = [number for number in numbers if number > symbol[1]]
+    inside = [number for number in numbers if symbol[0] <= number <= symbol[1]]
+    return above[max(len(above) - len(sums.above), 0) :] + inside + below[: len(sums.below)]
+
+
+def _gap(before: int, after: int) -> tuple[int, int]:
+    """The blank lines between two lines, or those two if there are none."""
+    return (before + 1, after - 1) if after - before > 1 else (before, after)
+
+
+def _locate(sums: LineSums, now: list[str]) -> range | None:
+    """Which of the checksums `now` stand where the cited lines did. The range is empty if they were deleted."""
+    before = sums.above + sums.code + sums.below
+    first, past = len(sums.above), len(sums.above) + len(sums.code)
+    offset, window = _likeliest_window(before, now)
+    matcher = SequenceMatcher(None, before, window, autojunk=False)
+    if sum(block.size for block in matcher.get_matching_blocks()) < min(2, len(before)):
+        return None
+    found: list[int] = []
+    for tag, old_first, old_past, new_first, new_past in matcher.get_opcodes():
+        if old_past <= first or old_first >= past:
+            continue
+        count = old_past - old_first
+        if tag == "equal":
+            shift = new_first - old_first
+            found += [max(old_first, first) + shift, min(old_past, past) + shift]
+        elif old_first == 0 and sums.above:  # nothing above it matched, so count back from what did
+            found += [max(new_first, new_past - (old_past - first)), new_past]
+        elif old_past == len(before) and sums.below:
+            found += [new_first, min(new_past, new_first + past - old_first)]
+        else:
+            found += [new_first, min(new_past, new_first + _LINES_FOR_ONE * count + len(before))]
+    return range(offset + min(found), offset + max(found)) if found else None
+
+
+def _likeliest_window(before: list[str], now: list[str]) -> tuple[int, list[str]]:
+    """The stretch of `now` around the most lines of `before`, so that a lone `return` far away is no match."""
+    wanted = set(before)
+    width = _LINES_FOR_ONE * len(before)
+    hits = [at for at, each in enumerate(now) if each in wanted]
+    if not hits:
+        return 0, []
+    best = max(hits, key=lambda at: len(wanted.intersection(now[at : at + width])))
+    offset = max(best - width, 0)
+    return offset, now[offset : best + 2 * width]
+
+
+def _compare(citation: Citation, original: Original, span: tuple[int, int], code: list[str]) -> Edit:
+    large = len(code) > _LINES_OF_A_SMALL_FILE
+    matcher = SequenceMatcher(None, original.sums.code, list(map(line_sum, code)), autojunk=large)
+    blocks = matcher.get_matching_blocks()
+    kept_old = [block.a + at for block in blocks for at in range(block.size)]
+    kept_new = [block.b + at for block in blocks for at in range(block.size)]
+    added = [code[at] for at in sorted(set(range(len(code))).difference(kept_new))]
+    only_grew = code_digest([code[at] for at in kept_new]) == citation.digest
+    return Edit(*span, _summary(added, original, kept_old), only_grew=only_grew)
+
+
+def _summary(added: list[str], original: Original, kept: list[int]) -> str:
+    """An edit in a few words, such as ``added `flush()`, removed 2 lines``."""
+    removed = sorted(set(range(len(original.sums.code))).difference(kept))
+    parts = []
+    if removed and original.lines:
+        parts.append(f"removed {_quoted([original.lines[at] for at in removed])}")
+    elif removed:
+        parts.append(f"removed {counted(len(removed), 'line')}")
+    if added:
+        parts.append(f"added {_quoted(added)}")
+    return ", ".join(parts) or "indented differently"
+
+
+def _quoted(lines: list[str]) -> str:
+    """The first of some lines that is no comment, and how many more there are. Orders to a model are only counted."""
+    if injection_lines("\n".join(lines)):
+        return counted(len(lines), "line")
+    telling = next((line for line in lines if not line.lstrip().startswith(("#", "//", "/*", "*"))), lines[0])
+    quote = f"`{clip_to_bytes(one_line(telling.strip()), _QUOTED_BYTES)}`"
+    return f"{quote} and {len(lines) - 1} more" if len(lines) > 1 else quote
