@@ -37,6 +37,8 @@ class Service:
     def __init__(self, *, resident: bool = False) -> None:
         """`resident` is for the daemon."""
         self.pool = VaultPool(state_home(), resident=resident)
+        self.lacks_a_module = False
+        """An import has failed, as it does once the install is being removed."""
         self._projects: dict[Path, Project] = {}
         self._last_used: dict[Path, float] = {}
         self._in_use: Counter[Path] = Counter()
@@ -60,6 +62,10 @@ class Service:
             return _failure("another process holds the index and does not let go; stop it, or try again", 1)
         except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
             return _failure(f"{error}; check the free space and permissions of {self.pool.home}", 1)
+        except ImportError as error:
+            self.lacks_a_module = True
+            _log.info("%s met %s", channel, describe_fault(error))
+            return _failure(f"this install of Ridgeline is incomplete ({error}); install it again", 1)
         except Exception as error:
             _log.info("%s met %s", channel, describe_fault(error))
             _log.debug("in full:", exc_info=True)

@@ -145,7 +145,21 @@ class Server:
             return {"outdated": True}
         if header.get("settings", settings_folder()) != settings_folder():
             return {"foreign": True}  # the caller's own tiers are in a file that we do not read
-        return self._service.call(str(header.get("channel")), payload, progress)._asdict()
+        if self._has_lost_install():
+            return self._give_way()
+        outcome = self._service.call(str(header.get("channel")), payload, progress)
+        if outcome.error and self._has_lost_install():
+            return self._give_way()
+        return outcome._asdict()
+
+    def _has_lost_install(self) -> bool:
+        """Whether the code that this daemon loads as it goes has been removed or replaced, even in part."""
+        return build() != self.build or self._service.lacks_a_module
+
+    def _give_way(self) -> dict[str, Any]:
+        """Stops the daemon, and has the caller start one from its own install."""
+        self._stopping.set()
+        return {"outdated": True}
 
 
 def _read_object(incoming: io.BufferedIOBase, limit: int) -> dict[str, Any]:
