@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.answers.definitions import MOST_CHOICES, count_shared_names
+from ..layers.answers.definitions import count_shared_names
+from ..layers.answers.misses import MOST_CHOICES, NoSuchFileError
 from ..layers.perimeter.admitted import Skipped
 from ..layers.perimeter.release import Released
 from ..layers.reply import located
@@ -80,7 +81,7 @@ def released_at(place: VaultPath, private: bool) -> Released:
     opened = place.member.vault.open(place.path)
     if isinstance(opened, Skipped):
         if opened.cause is SkipCause.MISSING:
-            raise BadInputError(f"{where}: no such file in {place.member.vault.root}")
+            raise _missing(place, f"{where}: no such file in {place.member.vault.root}")
         raise RefusedError(f"{where} is not shown: {opened.reason}")
     if not is_shown(opened.tier, private=private):
         raise RefusedError(f"{where} is {opened.tier.name}; a person can see it with --private, at a terminal")
@@ -96,10 +97,15 @@ def open_or_suggest(context: RequestContext, place: VaultPath, private: bool, na
     """
     if not os.path.lexists(place.on_disk):
         if suggestions := _similar_paths(context, place, private):
-            raise BadInputError(f"{located(place.member.name, place.path)}: no such file; did you mean {suggestions}?")
+            where = located(place.member.name, place.path)
+            raise _missing(place, f"{where}: no such file", f"did you mean {suggestions}?")
         if name:
-            raise BadInputError(f"no file or symbol has the name {name}; query finds what is only similar")
+            raise _missing(place, f"no file or symbol has the name {name}", "query finds what is only similar")
     return released_at(place, private)
+
+
+def _missing(place: VaultPath, cause: str, remedy: str = "") -> NoSuchFileError:
+    return NoSuchFileError(place.member.name, place.path, cause, remedy)
 
 
 def _similar_paths(context: RequestContext, place: VaultPath, private: bool) -> str:

@@ -2,21 +2,14 @@
 
 import re
 
-from ...vaults.errors import BadInputError
 from ..reply import located
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.scope import Scope
-
-MOST_CHOICES = 5
-"""How many files an error message offers to choose from."""
+from .misses import AmbiguousSymbolError, UndefinedSymbolError
 
 _NAMESPACE = re.compile(r"\A\\?(?:\w+\\)+")
 _SEPARATOR = re.compile(r"::|->|(?<=\w)#")
 _DOTTED = re.compile(r"(?:[\w$]+\.)*+[\w$]+[?!]?")
-
-
-class UndefinedSymbolError(BadInputError):
-    """No visible file defines the symbol."""
 
 
 def dotted(written: str) -> str:
@@ -36,11 +29,11 @@ def find_definition(corpus: Corpus, scope: Scope, symbol: str) -> tuple[File, st
     candidates = [file for file in corpus.defining(names[-1]) if visible[file.number]]
     files, name_in_file = _narrow_by_qualifiers(corpus, candidates, names)
     if not files:
-        raise UndefinedSymbolError(f"nothing defines {symbol}; query finds what is only similar")
+        raise UndefinedSymbolError(symbol)
     if len(files) > 1:
         files.sort(key=lambda file: (file.stored.role, file.path))
-        choices = ", ".join(f"{located(file.source.name, file.path)}#{name_in_file}" for file in files[:MOST_CHOICES])
-        raise BadInputError(f"{len(files)} files define {symbol}; name one, such as {choices}")
+        targets = [f"{located(file.source.name, file.path)}#{name_in_file}" for file in files]
+        raise AmbiguousSymbolError(symbol, targets)
     return files[0], name_in_file
 
 

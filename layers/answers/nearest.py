@@ -59,14 +59,13 @@ def nearest_paths(written: str, paths: Iterable[str]) -> list[str]:
         by_stem[_stem(path)].append(path)
     stems = [_stem(written)] if _stem(written) in by_stem else nearest_names(_stem(written), by_stem)[:1]
     found = [path for stem in stems for path in by_stem[stem]]
-    return sorted(found, key=lambda path: (file_name(path) != file_name(written), -likeness(written, path), path))
+    return sorted(found, key=lambda path: (_file_name(path) != _file_name(written), -likeness(written, path), path))
 
 
-def file_name(path: str) -> str:
-    """The last part of a path."""
+def _file_name(path: str) -> str:
     return path.rpartition("/")[2]
 
 
 def _stem(path: str) -> str:
-    name = file_name(path)
+    name = _file_name(path)
     return name.rpartition(".")[0] or name

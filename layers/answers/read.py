@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_LINE_CHARS, MAX_READ_LINES
 from ..parsing.outline import Symbol
 from ..perimeter.release import Released
 from ..reply import Reply, located, note_lines
 from ..text.decoding import split_lines
 from ..text.escapes import one_line, printable
-from ..text.phrases import counted
 from .definitions import dotted
+from .misses import NoSuchLinesError, NotInFileError
+from .nearest import letters, likeness, nearest_names
 from .pointers import LineSpan
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
@@ -127,10 +127,8 @@ def _spans(target: Target, symbols: list[Symbol], line_count: int, where: str) -
     """The first line, last line and symbol of everything that the target names."""
     if target.symbol and (target.end is None or any(symbol.name == target.symbol for symbol in symbols)):
         return [(symbol.lead, symbol.end, symbol.qualified) for symbol in _find_symbols(symbols, target.symbol, where)]
-    if target.start < 1 or (target.end is not None and target.end < target.start):
-        raise BadInputError(f"{where}: lines count from 1, and a range runs from its first line to its last")
-    if target.start > line_count:
-        raise BadInputError(f"{where} has only {counted(line_count, 'line')}")
+    if not 1 <= target.start <= line_count or (target.end is not None and target.end < target.start):
+        raise NoSuchLinesError(where, target.start, target.end, line_count)
     return [(target.start, target.end or line_count, "")]
 
 
@@ -157,7 +155,7 @@ def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbo
         lambda symbol: symbol.qualified in (written, plain),
         lambda symbol: symbol.qualified.endswith((f".{plain}", f" > {written}")),
         lambda symbol: written.startswith("…") and symbol.qualified.endswith(written[1:]),
-        lambda symbol: _letters(written) in (_letters(symbol.name), _letters(symbol.qualified)),
+        lambda symbol: letters(written) in (letters(symbol.name), letters(symbol.qualified)),
     )
     for test in tests:
         if found := list(filter(test, symbols)):
@@ -165,11 +163,17 @@ def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbo
     names = {name for symbol in symbols for name in (symbol.name, symbol.qualified)}
     close = difflib.get_close_matches(plain[:200], names, 3)
     remedy = f"did you mean {', '.join(close)}?" if close else "fold lists what it defines"
-    raise BadInputError(f"{where} does not define {written[:200]}; {remedy}")
+    raise NotInFileError(where, written, _similar_symbols(symbols, plain), remedy)
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).casefold() or text
+def _similar_symbols(symbols: list[Symbol], plain: str) -> list[str]:
+    """The symbols that a dotted name may be a slip for, nearest first. A shared owner makes no two members alike."""
+    names = nearest_names(plain.rpartition(".")[2], (symbol.name for symbol in symbols))
+    similar = []
+    for name in names:
+        namesakes = dict.fromkeys(symbol.qualified for symbol in symbols if symbol.name == name)
+        similar += sorted(namesakes, key=lambda qualified: -likeness(plain, qualified))
+    return similar
 
 
 def _display_line(line: str) -> str:

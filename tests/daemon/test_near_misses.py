@@ -1,0 +1,85 @@
+"""A target that nearly hits is answered with the nearest one, and the answer says so."""
+
+import pytest
+
+from support.trees import git, repository
+
+FILES = {
+    "src/shop/cart.py": "class Cart:\n    def total(self): return 7\n    def create_line(self): pass\n",
+    "src/shop/orders.py": "class Order:\n    def total(self): return 8\n\n\ndef place_order():\n    return 9\n",
+    "src/shop/run.py": "def run():\n    return 10\n",
+    "tests/cart.py": "def check_cart():\n    pass\n",
+    "web/basket.ts": "export function addItem() {}\n",
+    "long.txt": "".join(f"line {number}\n" for number in range(1, 101)),
+    "hr/salaries.py": "def salary_of():\n    pass\n",
+    "ridgeline.toml": "[tiers]\nprivate_sensitive = ['hr/**']\n",
+}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return repository(tmp_path / "project", FILES)
+
+
+@pytest.fixture
+def look(service, root):
+    return lambda target: service.call(
+        "read", {"root": str(root), "action": "look", "target": target, "format": "text"}
+    )
+
+
+def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(look, service, root):
+    nearest = {
+        "src/shop/cart.py#Cart.totl": "src/shop/cart.py#Cart.total",
+        "src/shop/cart.py#Crat.total": "src/shop/cart.py#Cart.total",
+        "src/shop/run.py#rnu": "src/shop/run.py#run",
+        "src/shop/cart.py#place_order": "src/shop/orders.py#place_order",
+        "plce_order": "#place_order",
+        "add_item": "#addItem",
+        "Order.totl": "src/shop/orders.py#Order.total",
+        "Order::totl": "src/shop/orders.py#Order.total",
+        "total": "src/shop/cart.py#total",
+        "shop/cart.py": "src/shop/cart.py",
+        "orders": "src/shop/orders.py",
+        "lib/cart.py#check_cart": "tests/cart.py#check_cart",
+        "lib/orders.py#Ordr": "src/shop/orders.py#Order",
+        "src/shop/ordrs.py:1-2": "src/shop/orders.py:1-2",
+        "web/basket.js": "web/basket.ts",
+        "gone.py#place_order": "src/shop/orders.py#place_order",
+        "lib/shop": "src/shop",
+        "long.txt:200-229": "long.txt:71-100",
+        "long.txt:101": "long.txt:81-100",
+        "src/shop/run.py:50-60": "src/shop/run.py:1-2",
+        "long.txt:9-3": "long.txt:3-9",
+        "long.txt:0-3": "long.txt:1-3",
+    }
+    for written, meant in nearest.items():
+        label, _, answer = look(written).output.partition("\n")
+        assert label.startswith("nearest match: ") and f"; showing {meant};" in f"{label};", written
+        assert answer == look(meant).output
+        assert service.call("read", {"root": str(root), "targets": [written]}).code == 2
+
+
+def test_the_other_candidates_are_named(look):
+    assert look("total").output.partition("\n")[0].endswith("; or read src/shop/orders.py#total")
+
+
+def test_a_file_is_followed_through_committed_and_staged_renames(look, root):
+    git(root, "mv", "long.txt", "notes.txt")
+    git(root, "commit", "-qm", "Rename")
+    assert "showing notes.txt:2-2\nnotes.txt:2-2\n2 line 2" in look("long.txt:2-2").output
+    git(root, "mv", "notes.txt", "web/minutes.txt")
+    assert "showing web/minutes.txt:2-2" in look("long.txt:2-2").output
+
+
+def test_what_is_not_near_stays_a_miss(look):
+    assert look("src/shop/cart.py#Cart.delete_line").error.endswith("; read src/shop/cart.py lists what it defines")
+    assert look("warehouse").error == "no file or symbol has the name warehouse"
+    assert "no such file" in look("src/shop/zoo.py").error
+
+
+def test_nothing_private_is_offered(look, root):
+    git(root, "mv", "long.txt", "hr/reviews.txt")
+    for written in ("salary_off", "salaries.py", "src/shop/cart.py#salary_of", "long.txt", "hr/salarys.py"):
+        outcome = look(written)
+        assert outcome.error and "hr/salaries" not in outcome.error and "reviews" not in outcome.error
