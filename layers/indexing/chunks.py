@@ -9,7 +9,7 @@ from ...vaults.limits import MAX_POINTER_LINES
 from ..parsing.outline import Symbol
 
 _SHORTEST_VALUE = 4
-"""A constant with fewer lines shares a chunk with its neighbours."""
+"""A constant or a key with fewer lines shares a chunk with its neighbours."""
 
 
 class Chunk(NamedTuple):
@@ -58,15 +58,18 @@ def _places(symbols: list[Symbol]) -> list[tuple[Symbol | None, Symbol | None]]:
         while enclosing and (enclosing[-1].depth >= symbol.depth or enclosing[-1].end < symbol.line):
             enclosing.pop()
         owner = enclosing[-1] if enclosing else None
-        if owner and (
-            owner.line == symbol.line or (owner.kind == "function" and _line_count(owner) <= MAX_POINTER_LINES)
-        ):
-            continue
-        if symbol.kind == "value" and _line_count(symbol) < _SHORTEST_VALUE:
-            continue
-        places.append((symbol, owner))
-        enclosing.append(symbol)
+        if _has_own_chunks(symbol, owner):
+            places.append((symbol, owner))
+            enclosing.append(symbol)
     return places
+
+
+def _has_own_chunks(symbol: Symbol, owner: Symbol | None) -> bool:
+    if symbol.kind == "field" or (owner and owner.line == symbol.line):
+        return False
+    if owner and owner.kind in ("function", "block", "key") and _line_count(owner) <= MAX_POINTER_LINES:
+        return False
+    return symbol.kind not in ("value", "key") or _line_count(symbol) >= _SHORTEST_VALUE
 
 
 def _line_count(symbol: Symbol) -> int:

@@ -7,8 +7,8 @@ from bisect import bisect_left, bisect_right
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.index.schema import ChunkColumns, FileRecord, Mark
-from ..parsing.outline import Symbol
+from ...vaults.index.schema import FIELD_MARK, ChunkColumns, FileRecord, Mark, Role
+from ..parsing.outline import Outline, Symbol
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released, release
 from ..skip_causes import SkipCause
@@ -20,7 +20,8 @@ from .roles import role_of
 
 _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
-_MARKS = {"function": int(Mark.FUNCTION), "class": int(Mark.CLASS), "page": int(Mark.PAGE)}
+_MARKS = {"function": int(Mark.FUNCTION), "block": int(Mark.FUNCTION), "class": int(Mark.CLASS), "page": int(Mark.PAGE)}
+_DEEPEST_KEY = 2
 _DREAM, _OPENING = int(Mark.DREAM), int(Mark.OPENING)
 
 
@@ -33,7 +34,7 @@ class Job(NamedTuple):
 
     @property
     def rules(self) -> str:
-        """The tiers that apply, as text. When they change, the file is indexed again."""
+        """The tiers and the language that apply, as text. When they change, the file is indexed again."""
         return f"{self.admitted.rule_tier}:{self.default_tier}"
 
     @property
@@ -94,11 +95,15 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     chunks = cut_into_chunks(lines, outline.symbols, document.dreams)
     starts = [chunk.start for chunk in chunks]
     defined: list[list[Symbol]] = [[] for _ in chunks]
+    fields: list[dict[str, None]] = [{} for _ in chunks]
+    role = role_of(record.path, document.kind, document.text)
     mentioned: list[dict[tuple[str, str], None]] = [{} for _ in chunks]
     if chunks:
         for symbol in outline.symbols:
             if symbol.kind in ("class", "function", "value"):
                 defined[bisect_right(starts, symbol.line, 1) - 1].append(symbol)
+            elif _is_findable_field(symbol, role):
+                fields[bisect_right(starts, symbol.line, 1) - 1][FIELD_MARK + symbol.name] = None
         for line, name, kind, receiver in outline.mentions:
             mentioned[bisect_right(starts, line, 1) - 1][name, kind[0] + receiver] = None
     symbols = [chunk.symbol for chunk in chunks]
@@ -119,14 +124,26 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         problem=outline.problem,
         kind=document.kind,
         tier=int(released.tier),
-        role=int(role_of(record.path, document.kind, document.text)),
+        role=int(role),
         shapes=_pack_shapes(chunks, starts, columns, released),
         symbols="\n".join(map(_chunk_label, symbols, defined)),
-        defines="\n".join(map("\t".join, defines)),
-        imports="\n".join("\t".join((module, *names)) for module, names in outline.imports),
+        defines="\n".join("\t".join(names | more) for names, more in zip(defines, fields, strict=True)),
+        imports=_pack_imports(outline),
         chunks=len(chunks),
         columns=columns,
     )
+
+
+def _is_findable_field(symbol: Symbol, role: Role) -> bool:
+    """Whether the index lists this field or key. Those of a lock file, or deep in data, would only fill memory."""
+    if role is Role.DERIVED:
+        return False
+    return symbol.kind == "field" or (symbol.kind == "key" and symbol.depth <= _DEEPEST_KEY)
+
+
+def _pack_imports(outline: Outline) -> str:
+    rows = [(module, *names) for module, names in outline.imports] + [("", *alias) for alias in outline.aliases]
+    return "\n".join(map("\t".join, rows))
 
 
 def _terms_of_each(texts: list[str]) -> list[str]:

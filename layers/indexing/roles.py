@@ -3,9 +3,18 @@
 import re
 
 from ...vaults.index.schema import Role
-from ..parsing.languages import LANGUAGES
+from ..parsing.languages import OUTLINED
 
 _PROSE_KINDS = frozenset({"markdown", "rst", "pdf"})
+_DATA_KINDS = frozenset({"json", "toml", "yaml"})
+# A language that we do not know is source. So what is listed is the rest: data, settings, logs and the like.
+_DATA_NAME = re.compile(
+    r"\.(?:[ct]sv|psv|dat|data|log|out|err|ini|cfg|cnf|conf|config|properties|env|xml|xsd|plist|svg|\w*json\w*|ya?ml"
+    r"|lock|sum|mod|list|lst|diff|patch|pem|crt|pub|asc|golden|expected|\w*proj|sln|props|resx|strings|bib|rtf|eml|srt"
+    r"|vtt|ics|in|\d\w?|man|example|sample|dist|bak|orig|old|typed|desktop|service|spec|wiki|textile)$"
+    r"|(?:^|/)(?:\.[^/]*|[^/.]*)$"
+)
+_PROGRAM_MARK = re.compile(r"<script\b|\{\{|\{%|<%|<form\b")
 _PROSE_NAME = re.compile(r"\.(?:txt|text|adoc|asciidoc|org|tex|rdoc|pod|mdx)$|(?:^|/)(?:readme|notes|todo)[^/.]*$")
 _DERIVED_PATH = re.compile(
     r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]?party|node_modules|bower_components|site-packages|_?_?generated_?_?|dist)/"
@@ -32,7 +41,7 @@ def role_of(path: str, kind: str, text: str) -> Role:
     lowered = path.lower()
     if kind == "markdown" and lowered.startswith("crystals/"):  # a thread may be called `releases` or `vendor`
         return Role.PROSE
-    is_code = kind in LANGUAGES or kind == "notebook"
+    is_code = _is_code(lowered, kind, text)
     is_prose = kind in _PROSE_KINDS or (not is_code and _PROSE_NAME.search(lowered))
     if _DERIVED_PATH.search(lowered) or (not is_prose and _GENERATED_HEADER.search(text[:_HEADER_CHARS].lower())):
         return Role.DERIVED
@@ -45,3 +54,19 @@ def role_of(path: str, kind: str, text: str) -> Role:
     if _EXAMPLE_PATH.search(lowered):
         return Role.EXAMPLE
     return Role.SOURCE if is_code else Role.DATA
+
+
+def _is_code(path: str, kind: str, text: str) -> bool:
+    if kind == "html":  # a page of an application, rather than a document
+        return bool(_PROGRAM_MARK.search(text))
+    if kind != "text":
+        return kind == "notebook" or (kind in OUTLINED and kind not in _DATA_KINDS)
+    if text.startswith("#!") or path.rpartition("/")[2] in ("justfile", "earthfile", "meson.build"):
+        return True
+    return not (_DATA_NAME.search(path) or _PROSE_NAME.search(path) or _is_notice(path))
+
+
+def _is_notice(path: str) -> bool:
+    """Whether it is a file such as `LICENSE.MIT` or `README.win32`, whose ending names no language."""
+    stem = path.rpartition("/")[2].partition(".")[0]
+    return stem in ("license", "licence", "copying", "readme", "changelog", "install") or stem.startswith("license-")

@@ -8,34 +8,33 @@ from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
 from ..skip_causes import SkipCause
 from ..text.decoding import decode
-from .dreams import dream_ranges
+from .dreams import dream_ranges, merge_ranges
 from .front_matter import read_front_matter
-from .languages import language_of
+from .languages import COMPONENTS, language_of, outlined_as
 from .notebook import notebook_marks, notebook_text
 from .outline import Outline
 from .pdf import pdf_text
 from .prose import looks_like_rst, outline_markdown, outline_rst
+from .tsconfig import CONFIG_NAME, add_path_aliases
 
 _MARKDOWN = frozenset({"md", "markdown", "mdx", "mdc", "mdown", "mkd", "qmd", "rmd"})
 _RST = frozenset({"rst", "rest"})
-# Code that we have no grammar for. It has comments, not paragraphs, and `---` in it opens no front matter.
+# Code beside that of `language_of`. It has comments, not paragraphs, and `---` in it opens no front matter.
 _OTHER_CODE = re.compile(
     r"\.(?:ya?ml|json[c5l]?|toml|ini|cfg|conf|xml|svg|s?css|less|map|sql|tf|proto|diff|patch|vue|svelte|dart|exs?|erl"
     r"|hs|ml|clj|el|pl|r|jl|m|zig|nix|ps1|zsh|fish|mk|cmake|gradle)(?:\.(?:j2|in|tpl|tmpl|example|dist))?$"
     r"|^(?:makefile|dockerfile)$"
 )
+# Elsewhere a long line is data, among definitions that people wrote.
+_OFTEN_MINIFIED = frozenset({None, "javascript", "css", "scss", "json", "yaml", "toml", "sql"})
 _BARE_RETURNS = "only carriage returns end its lines, which makes it one line; convert them to LF"
-_SHEBANG = re.compile(r"#![^\n]{0,100}?\b(python|pypy|uv|bash|dash|ksh|sh|node|deno|bun|ruby|php|lua)[\d.]*+(?!\S)")
-_INTERPRETERS = {
-    "pypy": "python",
-    "uv": "python",
-    "dash": "bash",
-    "ksh": "bash",
-    "sh": "bash",
-    "node": "javascript",
-    "deno": "typescript",
-    "bun": "typescript",
-}
+_DATA_URI = re.compile(
+    r"""(data:[\w.+-]*+/?[\w.+-]*+(?:;[\w=.+-]++)*+,)
+    ( (?<=base64,)[\w+/=%-]{100,}+ | (?=%3[Cc]|<)(?:[^"\n]{100,20000}?(?:</svg>|%3[Cc](?:/|%2[Ff])svg%3[Ee]))
+    | [^\s"'()]{100,}+ )""",
+    re.VERBOSE,
+)
+_DATA_SHOWN = 16
 
 
 class UnreadableError(BadInputError):
@@ -58,11 +57,14 @@ class Document(NamedTuple):
     front_matter: dict[str, str]
 
 
-def read_document(path: str, data: bytes, *, clean: Callable[[str], str], structure: bool = True) -> Document:
+def read_document(
+    path: str, data: bytes, *, clean: Callable[[str], str], structure: bool = True, language: str | None = None
+) -> Document:
     """The text and structure of a file. Raises UnreadableError if there is no usable text.
 
     `clean` must keep the number of lines. It runs before any outline is made, so no name or signature holds what it
     removes. Without `structure` tree-sitter is not run; headings, cells, pages, dreams and front matter still hold.
+    `language` is the one that the settings give the file, if any.
     """
     name = path.replace("\\", "/").rpartition("/")[2].lower()
     extension = name.rpartition(".")[2] if "." in name else ""
@@ -73,25 +75,48 @@ def read_document(path: str, data: bytes, *, clean: Callable[[str], str], struct
         raise UnreadableError(SkipCause.BINARY)
     if extension == "ipynb":
         return _read_notebook(text, clean, structure)
-    language = language_of(name) or (None if extension else _script_language(text))
-    if language or _OTHER_CODE.search(name):
-        if language in (None, "javascript"):  # elsewhere a long line is data, among definitions that people wrote
-            _refuse_minified(text)
+    text = _shorten_data_uris(text)
+    is_note = extension in _MARKDOWN or extension in _RST
+    language = language or (None if is_note else outlined_as(path, text))
+    is_code_by_name = bool(language_of(name) or _OTHER_CODE.search(name))
+    if is_code_by_name and language in _OFTEN_MINIFIED:
+        _refuse_minified(text)
+    if language or is_code_by_name:
         document = _read_code(language, clean(text), structure)
     else:
         document = _read_note(extension, clean(text))
+    if language and not is_code_by_name:
+        document = _with_marks_of_note(document, is_prose=is_note or language == "html")
+    if CONFIG_NAME.search(name):
+        add_path_aliases(document.text, document.outline)
     if "\n" not in text and data.count(b"\r") > 1 and b"\0" not in data:
         return document._replace(outline=Outline(problem=_BARE_RETURNS))
     return document
 
 
 def _read_code(language: str | None, text: str, structure: bool) -> Document:
-    outline = Outline()
-    if language and structure:
-        from .code import outline_code  # tree-sitter stays unloaded where no structure is asked for
-
-        outline = outline_code(language, text, PARSE_SECONDS)
+    outline = _outline_of_code(language, text) if structure else Outline()
     return Document(language or "text", text, outline, dream_ranges(text, outline, prose=False), {})
+
+
+def _outline_of_code(language: str | None, text: str) -> Outline:
+    # tree-sitter stays unloaded where no structure is asked for
+    from .code import outline_code
+    from .components import outline_component
+
+    if language is None:
+        return Outline()
+    if language in COMPONENTS:
+        return outline_component(language, text, PARSE_SECONDS)
+    return outline_code(language, text, PARSE_SECONDS)
+
+
+def _with_marks_of_note(document: Document, is_prose: bool) -> Document:
+    """Adds the front matter and its dreams. Reading a note as code, by a guess or a setting, must not undo its tier."""
+    text, dreams = document.text, document.dreams
+    if is_prose:
+        dreams = merge_ranges(dreams + dream_ranges(text, Outline(), prose=True))
+    return document._replace(dreams=dreams, front_matter=read_front_matter(text).fields)
 
 
 def _read_note(extension: str, text: str) -> Document:
@@ -124,9 +149,9 @@ def _read_pdf(data: bytes, clean: Callable[[str], str]) -> Document:
     return Document("pdf", text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
 
 
-def _script_language(text: str) -> str | None:
-    found = _SHEBANG.match(text)
-    return _INTERPRETERS.get(found[1], found[1]) if found else None
+def _shorten_data_uris(text: str) -> str:
+    """An image that is written into a file says nothing to a reader, and can cost thousands of tokens."""
+    return _DATA_URI.sub(lambda uri: f"{uri[1]}{uri[2][:_DATA_SHOWN]}…[{len(uri[2]):,} characters]", text)
 
 
 def _refuse_minified(text: str) -> None:

@@ -1,5 +1,8 @@
 """Which grammar reads which file. Nothing heavy is imported here, so a hook can ask."""
 
+import re
+
+# The edit check trusts these grammars to tell a syntax error, so a name is listed only if it is certain.
 _EXTENSIONS = {
     "bash": "sh bash",
     "c": "c",
@@ -25,14 +28,97 @@ _FILE_NAMES = {
     "python": "sconstruct sconscript",
     "ruby": "rakefile gemfile guardfile podfile vagrantfile brewfile fastfile capfile",
 }
-_BY_EXTENSION = {extension: language for language, listed in _EXTENSIONS.items() for extension in listed.split()}
-_BY_FILE_NAME = {name: language for language, listed in _FILE_NAMES.items() for name in listed.split()}
+
+# These are only outlined: the name is a good guess, the file is in a dialect, or the grammar has gaps.
+_OUTLINED_EXTENSIONS = {
+    "bash": "zsh zsh-theme ksh mksh ash dash command ebuild eclass",
+    "cpp": "ino pde ixx cppm ccm cxxm tcc txx metal hip",
+    "csharp": "cake",
+    "javascript": "es6 jsm gs sjs _js jscad",
+    "lua": "luau rockspec nse",
+    "php": "php3 php4 php5 php7 php8 phps phpt ctp",
+    "python": "py3 bzl bazel star gyp gypi wsgi tac rpy sage",
+    "ruby": "rbi rbw builder jbuilder rabl podspec thor arb",
+    "scala": "mill",
+    "typescript": "ets",
+    "astro": "astro",
+    "html": "html htm xhtml",
+    "svelte": "svelte",
+    "vue": "vue",
+}
+_OUTLINED_FILE_NAMES = {
+    "bash": ".zshrc .zshenv .zprofile .zlogin .kshrc .envrc .bash_logout bashrc zshrc apkbuild",
+    "lua": ".luacheckrc",
+    "python": "tiltfile wscript snakefile",
+    "ruby": "dangerfile appfile berksfile thorfile puppetfile appraisals .irbrc .pryrc",
+    "javascript": "jakefile",
+}
+_INTERPRETERS = {
+    "bash": "bash sh zsh dash ksh mksh ash",
+    "javascript": "node nodejs zx qjs",
+    "lua": "lua luajit",
+    "php": "php",
+    "python": "python pypy uv pipx",
+    "ruby": "ruby jruby rake",
+    "rust": "rust-script",
+    "scala": "scala scala-cli amm",
+    "swift": "swift",
+    "kotlin": "kotlin",
+    "java": "java",
+    "typescript": "deno bun ts-node tsx",
+}
+_OTHER_NAMES = {"c#": "csharp", "shell": "bash", "terraform": "hcl", "objective-c": "objc", "golang": "go"}
+_INTERPRETER_WORD = re.compile(r"(?<=[/ !])([a-z-]+)[\d.]*+(?!\S)")
+_LONGEST_SHEBANG = 200
+_TEMPLATE_ENDING = re.compile(r"\.(?:in|dist|example|sample|tpl|tmpl|template|j2)$")
+
+
+def _by_word(table: dict[str, str]) -> dict[str, str]:
+    return {word: language for language, listed in table.items() for word in listed.split()}
+
+
+_BY_EXTENSION, _BY_FILE_NAME = _by_word(_EXTENSIONS), _by_word(_FILE_NAMES)
+_ALL_BY_EXTENSION = _BY_EXTENSION | _by_word(_OUTLINED_EXTENSIONS)
+_ALL_BY_FILE_NAME = _BY_FILE_NAME | _by_word(_OUTLINED_FILE_NAMES)
+_BY_INTERPRETER = _by_word(_INTERPRETERS)
 
 LANGUAGES = tuple(_EXTENSIONS)
+"""Those in which edits are checked."""
+COMPONENTS = ("astro", "html", "svelte", "vue")
+"""Markup with scripts in it."""
+OUTLINED = tuple(sorted({*_EXTENSIONS, *_OUTLINED_EXTENSIONS}))
+"""All that a file can be read as."""
+GRAMMARS = tuple(language for language in OUTLINED if language not in COMPONENTS)
 
 
 def language_of(path: str) -> str | None:
-    """The language that `outline_code` should read `path` as, or None if it is not code that we parse."""
+    """Which of `LANGUAGES` a file is certainly in, going by its name."""
     name = path.replace("\\", "/").rpartition("/")[2].lower()
     stem, _, extension = name.rpartition(".")
     return _BY_EXTENSION.get(extension) if stem else _BY_FILE_NAME.get(name)
+
+
+def language_called(written: str) -> str | None:
+    """Which of `OUTLINED` a user means by its name or by one of its extensions, as with `C++` or `js`."""
+    name = written.strip().lower()
+    return name if name in OUTLINED else (_ALL_BY_EXTENSION | _OTHER_NAMES).get(name)
+
+
+def outlined_as(path: str, text: str) -> str | None:
+    """Which of `OUTLINED` reads a file best, going by its name and then by its first line."""
+    written = path.replace("\\", "/").rpartition("/")[2]
+    if written in ("BUILD", "WORKSPACE"):  # Bazel's; `build` is usually a script
+        return "python"
+    name = _TEMPLATE_ENDING.sub("", written.lower())
+    stem, _, extension = name.rpartition(".")
+    language = _ALL_BY_FILE_NAME.get(name) or (_ALL_BY_EXTENSION.get(extension) if stem else None)
+    return language or _declared_language(text)
+
+
+def _declared_language(text: str) -> str | None:
+    if text.startswith("<?php"):
+        return "php"
+    if not text.startswith("#!"):
+        return None
+    words = _INTERPRETER_WORD.findall(text[:_LONGEST_SHEBANG].partition("\n")[0])
+    return next((_BY_INTERPRETER[word] for word in words if word in _BY_INTERPRETER), None)

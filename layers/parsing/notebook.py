@@ -89,11 +89,12 @@ def _add_cell_outline(outline: Outline, inner: Outline, file_lines: list[int]) -
     def file_line(line: int) -> int:
         return file_lines[min(line, len(file_lines)) - 1]
 
-    for name, scope, kind, *lines, depth, signature in inner.symbols:
-        lead, start, line, end = map(file_line, lines)
-        outline.symbols.append(Symbol(name, scope, kind, lead, start, line, end, depth + 1, signature))
+    for symbol in inner.symbols:
+        lead, start, line, end = map(file_line, (symbol.lead, symbol.start, symbol.line, symbol.end))
+        outline.symbols.append(symbol._replace(lead=lead, start=start, line=line, end=end, depth=symbol.depth + 1))
     outline.mentions += [mention._replace(line=file_line(mention.line)) for mention in inner.mentions]
     outline.imports += inner.imports
+    outline.aliases += inner.aliases
     outline.problem = outline.problem or inner.problem
 
 

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-SymbolKind = Literal["class", "function", "value", "heading", "cell", "page"]
+SymbolKind = Literal["class", "function", "value", "field", "block", "key", "heading", "cell", "page"]
 MentionKind = Literal["call", "base", "use", "link"]
+
+WHOLE_MODULE, DEFAULT_EXPORT = "*", "default"
+"""What an alias stands for when that is no name."""
 
 
 class Symbol(NamedTuple):
@@ -15,7 +18,9 @@ class Symbol(NamedTuple):
     scope: str
     """What encloses it: `Outer.Session`, a Go receiver's type, or `Install > Linux`. Empty at the top."""
     kind: SymbolKind
-    """`class` stands for any type or module with members; `value` for a constant or an alias outside functions."""
+    """`class` stands for any type or module with members; `value` for a constant or an alias outside functions;
+    `field` for a member that holds data; `block` for a test, a route or a handler; `key` for an entry of a data file.
+    """
     lead: int
     """The first line of the comments directly above it, else `start`."""
     start: int
@@ -27,6 +32,8 @@ class Symbol(NamedTuple):
     """How many symbols enclose it in the file."""
     signature: str
     """The decorators and the whole header on one line, without the body."""
+    exported: bool = False
+    """Whether it is a value that the file offers to others."""
 
     @property
     def qualified(self) -> str:
@@ -55,6 +62,18 @@ class Import(NamedTuple):
     """The names taken from it, before any renaming."""
 
 
+class Alias(NamedTuple):
+    """A name that the file gives to something else, as in `import { total as sum }`.
+
+    In a `tsconfig.json`, `local` is a pattern of imports and `module` the path that it stands for.
+    """
+
+    local: str
+    module: str
+    """Empty where the file exports a name of its own under another."""
+    name: str = WHOLE_MODULE
+
+
 @dataclass(slots=True)
 class Outline:
     """The structure of one file. Symbols are ordered by `start`, an outer one before those inside it."""
@@ -66,3 +85,6 @@ class Outline:
     """The first line with a syntax error. The symbols that did parse are still listed."""
     problem: str = ""
     """Why the file could only be read as plain lines, if so."""
+    aliases: list[Alias] = field(default_factory=list)
+    approximate: bool = False
+    """Whether the symbols were guessed from indentation and brackets, without a grammar."""

@@ -9,6 +9,12 @@ _BREAK_AFTER_OPENING = re.compile(r"(?<=[(\[<])[ \t]*\n\s*")
 _BREAK_BEFORE_CLOSING = re.compile(r",?\n(?=[)\]>])")
 _BEFORE_BODY = re.compile(r"(?: ?[{;]| =| do|(?<!:):|(?<=[\w)\]])=)$")
 _LONGEST_INDENT = 200
+_LONGEST_LABEL = 120
+
+
+def shortened(text: str) -> str:
+    """A title or a value, cut to what a line of a ridge can show."""
+    return text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…"
 
 
 class Surroundings:
@@ -25,6 +31,10 @@ class Surroundings:
     def line_of(self, byte: int) -> int:
         """The number of the line that holds this byte."""
         return bisect_right(self._line_starts, byte)
+
+    def line_end(self, line: int) -> int:
+        """The byte after the last of a line."""
+        return self._line_starts[line] if line < len(self._line_starts) else len(self._source)
 
     def with_decorators(self, start: int) -> int:
         """The first byte of the decorators that lead up to `start`."""

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from ...vaults.errors import DamagedIndexError
 from ...vaults.index.reader import IndexReader, StoredFile
-from ...vaults.index.schema import Shape
+from ...vaults.index.schema import FIELD_MARK, Shape
+from ..parsing.outline import Alias
 from ..text.terms import stem, word_parts, words
 
 Positions = NDArray[np.intp]
@@ -22,7 +23,13 @@ Scores = NDArray[np.float64]
 
 _FIELDS = len(Shape._fields)
 _FOLDER_MODULES = frozenset({"__init__", "index", "mod", "lib", "init"})
-_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java", "notebook": "python"}
+_FAMILIES = {
+    **dict.fromkeys(("typescript", "tsx", "vue", "svelte", "astro", "html"), "javascript"),
+    **dict.fromkeys(("cpp", "objc"), "c"),
+    **dict.fromkeys(("kotlin", "groovy"), "java"),
+    "notebook": "python",
+    "scss": "css",
+}
 _MOST_APPENDED = 3000
 
 
@@ -74,7 +81,30 @@ class File:
 
     @cached_property
     def defines(self) -> dict[str, list[int]]:
-        """The names that it defines, each with the positions of the chunks that do."""
+        """The names that it defines, each with the positions of the chunks that do.
+
+        A field counts only if the file has no function, type or constant of that name.
+        """
+        marked = self._marked_names
+        fields = {name[1:]: positions for name, positions in marked.items() if name[0] == FIELD_MARK}
+        return fields | {name: positions for name, positions in marked.items() if name[0] != FIELD_MARK}
+
+    def callables(self, name: str) -> list[int]:
+        """The chunks that define `name` as anything but a field."""
+        return self._marked_names.get(name, [])
+
+    @cached_property
+    def imports(self) -> list[list[str]]:
+        """Each import: its module, and then the names taken from it."""
+        return [line.split("\t") for line in self.stored.imports.split("\n") if line and line[0] != "\t"]
+
+    @cached_property
+    def aliases(self) -> list[Alias]:
+        """The names that it gives to what it imports or exports."""
+        return [Alias(*line[1:].split("\t")) for line in self.stored.imports.split("\n") if line.startswith("\t")]
+
+    @cached_property
+    def _marked_names(self) -> dict[str, list[int]]:
         found = defaultdict(list)
         for position, names in enumerate(self.stored.defines.split("\n"), self.first):
             for name in names.split("\t") if names else ():
@@ -154,13 +184,18 @@ class Corpus:
         return file.path, file.source.name, position - file.first
 
     def defining(self, name: str) -> list[File]:
-        """The files that define `name`."""
+        """The files that define `name`. Those that have it as a field count only if there are no others."""
+        return self._defining.get(name) or self._defining.get(FIELD_MARK + name, [])
+
+    def defining_callable(self, name: str) -> list[File]:
+        """The files that define `name` as anything but a field."""
         return self._defining.get(name, [])
 
     def spellings(self, name: str) -> Iterable[str]:
         """The defined names that equal `name` but for letter case."""
         lowered = name.lower()
-        return sorted(each for each in {lowered, *self._capitalised.get(lowered, ())} if self._defining.get(each))
+        found = sorted(each for each in {lowered, *self._capitalised.get(lowered, ())} if self._defining.get(each))
+        return found or ([name] if self.defining(name) else [])
 
     def modules(self, *ending: str) -> list[File]:
         """The files whose module ends in these one or two parts. `("db", "")` gives the Go files of folders `db`."""
@@ -238,7 +273,7 @@ class Corpus:
     def _remove(self, file: File) -> None:
         del file.source.files[file.path]
         if self.file_alive[file.number]:
-            for name in file.defines:
+            for name in _stored_names(file):
                 self._defining[name].remove(file)
             for ending in _module_endings(file):
                 self._modules[ending].remove(file)
@@ -283,7 +318,7 @@ class Corpus:
         """Lets the file be found by its module and by the names that it defines."""
         for ending in _module_endings(file):
             self._modules.setdefault(ending, []).append(file)
-        for name in set(file.stored.defines.replace("\n", "\t").split("\t")) - {""}:
+        for name in _stored_names(file):
             if name in self._defining:
                 self._defining[name].append(file)
                 continue
@@ -291,6 +326,10 @@ class Corpus:
             if not name.islower():
                 lowered = name.lower()
                 self._capitalised[lowered] = *self._capitalised.get(lowered, ()), name
+
+
+def _stored_names(file: File) -> set[str]:
+    return set(file.stored.defines.replace("\n", "\t").split("\t")) - {""}
 
 
 def _module_endings(file: File) -> set[tuple[str, ...]]:

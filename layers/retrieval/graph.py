@@ -5,28 +5,21 @@ reaches, and kept until the next change.
 """
 
 import posixpath
-import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 
-from ...vaults.index.schema import Mark, Role
-from .corpus import Corpus, File, Source
-from .named import shared_ending
+from ...vaults.index.schema import Mark
+from .corpus import Corpus, File
+from .imports import Imports, may_use
 
-_MODULE_PARTS = re.compile(r"[\w-]+")
-_WORD_ALONE = re.compile(r"\w+")
-_BOUND_NAME = re.compile(r"[/\t]")
-_FILE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|hxx|rb|sh|lua|php|md|markdown|rst|txt|html)$")
 _SHARE_A_FOLDER = frozenset({"go", "java", "csharp", "scala", "swift", "php"})
 _IMPLICIT_SELF = frozenset({"java", "csharp", "scala", "swift", "c", "ruby"})
 _MOST_RIVALS = 3
 _MOST_DEFINERS = 30
-_MOST_MODULES = 400
 _MOST_CALLERS = 300
-_TEST, _CLASS, _FUNCTION = int(Role.TEST), int(Mark.CLASS), int(Mark.FUNCTION)
+_CLASS, _FUNCTION = int(Mark.CLASS), int(Mark.FUNCTION)
 
 CALL, BASE_CLASS, LINK = "c", "b", "l"
 """Kinds of mention, as the index stores them."""
@@ -53,11 +46,9 @@ class Graph:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._version = self._layout = 0
+        self._version = 0
+        self._imports = Imports(corpus)
         self._edges: dict[int, list[Edge]] = {}
-        self._imports: dict[File, dict[File, None]] = {}
-        self._imported_paths: dict[tuple[Source, str], tuple[str, list[str]]] = {}
-        """A file's import lines, and where they lead. Editing another file does not change that."""
         self._mentioning: dict[str, list[int] | None] = {}
 
     def edges(self, positions: Iterable[int]) -> dict[int, list[Edge]]:
@@ -65,20 +56,20 @@ class Graph:
         self._catch_up()
         positions = list(positions)
         missing = [position for position in positions if position not in self._edges]
-        defining = self._corpus.defining
         for position, (names, receivers) in self._corpus.fetch(missing, "mentions", "receivers").items():
             self._edges[position] = [
                 edge
                 for name, how in zip(names.split(), receivers.split(), strict=False)
-                if defining(name) or how[0] == LINK
                 for edge in self._resolve(position, name, how)
                 if edge.target != position
             ]
         return {position: self._edges[position] for position in positions}
 
     def mentioning(self, name: str) -> list[int]:
-        """The chunks that mention `name`, whatever they mean by it. Empty if there are too many to tell."""
-        return self._mentions(name) or []
+        """The chunks that mention `name` or an alias of it, whatever they mean. Empty if there are too many to tell."""
+        self._catch_up()
+        found = (self._mentions(each) or [] for each in self._imports.names_for(name))
+        return list(dict.fromkeys(position for positions in found for position in positions))
 
     def popularity(self, name: str) -> int:
         """How many chunks mention `name`, counted up to a limit."""
@@ -91,8 +82,7 @@ class Graph:
         rows = self._corpus.fetch(among, "mentions", "receivers")
         for position in among:
             names, receivers = rows[position]
-            ways = [how for mention, how in zip(names.split(), receivers.split(), strict=False) if mention == name]
-            edges = (edge for how in ways for edge in self._resolve(position, name, how))
+            edges = (edge for way in self._ways(name, names, receivers) for edge in self._resolve(position, *way))
             if position != target and any(edge.target == target and edge.is_certain for edge in edges):
                 yield position
 
@@ -101,55 +91,19 @@ class Graph:
         self._catch_up()
         found = {}
         for position, (names, receivers) in self._corpus.fetch(among, "mentions", "receivers").items():
-            ways = [how for mention, how in zip(names.split(), receivers.split(), strict=False) if mention == name]
-            if ways:
-                found[position] = [edge for how in ways for edge in self._resolve(position, name, how)]
+            if ways := self._ways(name, names, receivers):
+                found[position] = [edge for way in ways for edge in self._resolve(position, *way)]
         return found
 
     def imports(self, file: File) -> Collection[File]:
         """The files of its own vault that a file imports."""
         self._catch_up()
-        if file not in self._imports:
-            source = file.source
-            import_lines, paths = self._imported_paths.get((source, file.path), (None, []))
-            if import_lines != file.stored.imports:
-                found = (
-                    used for line in file.stored.imports.splitlines() for used in self._files_imported_by(file, line)
-                )
-                paths = [used.path for used in found if used.source is source]
-                self._imported_paths[source, file.path] = file.stored.imports, paths
-            self._imports[file] = {source.files[path]: None for path in paths if path != file.path}
-        return self._imports[file]
+        return self._imports.files_of(file)
 
-    def _files_imported_by(self, file: File, line: str) -> list[File]:
-        """The files that one import leads to. There are none for a library."""
-        module, *names = line.split("\t")
-        if file.family == "go":
-            return self._go_package(module.lower())
-        parts = _module_parts(file, module)
-        found = [self._find_module(file, parts) or self._find_module(file, parts[:-1])]
-        if found[0] and _WORD_ALONE.fullmatch(module) and not _is_top_level(found[0]):
-            return []
-        found += [
-            self._find_module(file, [*parts, name]) for name in map(str.lower, names) if self._corpus.modules(name)
-        ]
-        return list(filter(None, found))
-
-    def _is_library(self, file: File, receiver: str) -> bool:
-        """Whether `receiver` is a module that the file imports from outside, as `errors` is beside an `errors.go`."""
-        if receiver not in file.stored.imports:
-            return False
-        lines = [line for line in file.stored.imports.split("\n") if _BOUND_NAME.split(line)[-1] == receiver]
-        return bool(lines) and not any(self._files_imported_by(file, line) for line in lines)
-
-    def _go_package(self, module: str) -> list[File]:
-        """A Go import names a folder. `errors` and `net/http` are the standard library's, whatever folders we have."""
-        parts = module.split("/")
-        needed = 1 if "." in parts[0] else 2
-        files = [other for other in self._corpus.modules(parts[-1], "") if other.stored.role != _TEST]
-        lengths = [(shared_ending(other.path.lower().split("/")[:-1], parts), other) for other in files]
-        longest = max([needed, *(length for length, _ in lengths)])
-        return sorted((other for length, other in lengths if length == longest), key=lambda other: other.path)
+    def _ways(self, name: str, mentions: str, receivers: str) -> list[tuple[str, str]]:
+        """Those of a chunk's stored mentions that are of `name` or an alias of it, each with how it is made."""
+        spellings = self._imports.names_for(name)
+        return [way for way in zip(mentions.split(), receivers.split(), strict=False) if way[0] in spellings]
 
     def _mentions(self, name: str) -> list[int] | None:
         self._catch_up()
@@ -165,18 +119,17 @@ class Graph:
     def _catch_up(self) -> None:
         """Forgets what a change of the corpus has outdated."""
         if self._version != self._corpus.version:
-            self._version, self._edges, self._imports, self._mentioning = self._corpus.version, {}, {}, {}
-            if self._layout != self._corpus.layout:
-                self._layout, self._imported_paths = self._corpus.layout, {}
+            self._version, self._edges, self._mentioning = self._corpus.version, {}, {}
+            self._imports.catch_up()
 
     def _resolve(self, position: int, name: str, how: str) -> list[Edge]:
-        corpus = self._corpus
         """The edges of one mention. `how` is the letter of its kind, followed by its receiver."""
+        corpus = self._corpus
         kind, receiver = how[0], how[1:]
         if kind == LINK:
-            linked = self._linked_file(corpus.file(position), name)
+            linked = self._imports.linked_file(corpus.file(position), name)
             return [Edge(linked.first, name, kind, 1.0)] if linked else []
-        if not corpus.defining(name):
+        if not corpus.defining_callable(name) and not self._imports.is_alias(name):
             return []
         targets, sure = self._definitions(position, name, receiver)
         if len(targets) == 1:
@@ -192,12 +145,17 @@ class Graph:
         corpus = self._corpus
         file = corpus.file(position)
         family = file.family
-        local = file.defines.get(name, [])
+        local = file.callables(name)
         if receiver == "self" or (not receiver and family in _IMPLICIT_SELF):
             symbol = corpus.symbol(position)
             owner = symbol if corpus.marks.item(position) & _CLASS else symbol.rpartition(".")[0]
             if members := [target for target in local if corpus.symbol(target) == f"{owner}.{name}"]:
                 return members, True
+        is_local = not receiver and any(self._is_free(target, name) for target in local)
+        if not is_local and (bound := self._imports.definitions(file, name, receiver)):
+            definer, own_name = bound
+            if free := [target for target in definer.callables(own_name) if self._is_free(target, own_name)]:
+                return free, True
         near = local + self._imported_definitions(file, name, receiver)
         if not receiver:
             free = [target for target in near if self._is_free(target, name)]
@@ -206,7 +164,7 @@ class Graph:
             return self._definitions_of_bare_name(file, name)
         far = self._usable_definitions(file, name)
         if receiver not in ("self", "?"):
-            if self._is_library(file, receiver):
+            if self._imports.is_library(file, receiver):
                 # A Go module's own top folder has no name in our paths, so its import looks like a library's.
                 if family == "go" and _is_distinctive(name) and f"/{receiver}" in file.stored.imports:
                     return [target for target in far if "/" not in corpus.file(target).path], True
@@ -221,21 +179,18 @@ class Graph:
     def _imported_definitions(self, file: File, name: str, receiver: str) -> list[int]:
         """The definitions in the files that `file` imports. For a bare name, the import that names it decides."""
         imports = self.imports(file)
-        definers = [definer for definer in self._corpus.defining(name) if definer in imports]
+        definers = [definer for definer in self._corpus.defining_callable(name) if definer in imports]
         if len(definers) > 1 and not receiver:
-            lines = (line.split("\t") for line in file.stored.imports.split("\n"))
-            origins = [
-                self._find_module(file, _module_parts(file, module)) for module, *names in lines if name in names
-            ]
+            origins = [self._imports.module_file(file, module) for module, *names in file.imports if name in names]
             definers = [definer for definer in definers if definer in origins] or definers
-        return [target for definer in definers for target in definer.defines[name]]
+        return [target for definer in definers for target in definer.callables(name)]
 
     def _usable_definitions(self, file: File, name: str) -> list[int]:
         """The definitions anywhere that `file` could use, unless the name is too common to tell."""
-        definers = self._corpus.defining(name)
+        definers = self._corpus.defining_callable(name)
         if len(definers) > _MOST_DEFINERS:
             return []
-        return [target for definer in definers if _may_use(file, definer) for target in definer.defines[name]]
+        return [target for definer in definers if may_use(file, definer) for target in definer.callables(name)]
 
     def _definitions_of_bare_name(self, file: File, name: str) -> tuple[list[int], bool]:
         """The same as `_definitions`, for a name without a receiver that is neither local nor imported."""
@@ -259,63 +214,6 @@ class Graph:
         if last == name and owner:
             return owner.rpartition(".")[2].lower() == receiver.replace("_", "")
         return receiver in self._corpus.file(target).module[-2:]
-
-    def _find_module(self, importer: File, parts: list[str]) -> File | None:
-        """The file whose path ends most like `parts`; among equals, the nearest."""
-        files = self._corpus.modules(*parts[-2:])
-        if len(parts) > 1:
-            files = [file for file in files if _may_use(importer, file)]
-            files = files or [file for file in self._corpus.modules(parts[-1]) if len(file.module) == 1]
-        if not files or len(files) > _MOST_MODULES:
-            return None
-        lengths = [(shared_ending(file.module, parts), file) for file in files if _may_use(importer, file)]
-        longest = max((length for length, _ in lengths), default=0)
-        best = [file for length, file in lengths if length == longest]
-        if len(best) == 1:
-            return best[0]
-        return min(
-            best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None
-        )
-
-    def _linked_file(self, file: File, target: str) -> File | None:
-        """The file that a link in a document leads to."""
-        path = _FILE_ENDING.sub("", unquote(target).partition("#")[0].lower())
-        if not path:
-            return None
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(file.path.lower()), path)).split("/")
-        return self._find_module(file, beside) or self._find_module(file, path.strip("/").split("/"))
-
-
-def _module_parts(importer: File, module: str) -> list[str]:
-    """A module as written, as parts of a path. A relative one starts from the importer's folder."""
-    module = module.lower()
-    if importer.stored.kind not in ("python", "java", "kotlin", "scala", "csharp"):
-        module = _FILE_ENDING.sub("", module)
-    folder = importer.path.lower().split("/")[:-1]
-    if module.startswith(("./", "../")):
-        parts = posixpath.normpath("/".join([*folder, module])).split("/")
-        return parts[:-1] if parts[-1] == "index" else parts
-    parts = [part for part in _MODULE_PARTS.findall(module) if part not in ("crate", "self", "super")]
-    dots = len(module) - len(module.lstrip("."))
-    return folder[: len(folder) - dots + 1] + parts if dots else parts
-
-
-def _is_top_level(file: File) -> bool:
-    """Whether an import of one bare word can mean this file. `import json` does not mean `shop/export/json.py`."""
-    if file.family == "python":
-        package = "/".join(file.path.split("/")[: len(file.module) - 1])
-        return not package or f"{package}/__init__.py" not in file.source.files
-    return file.family != "javascript" or len(file.module) == 1
-
-
-def _may_use(user: File, used: File) -> bool:
-    """Whether one file can refer to another.
-
-    Prose may speak of anything. Code uses its own language and vault, and only a test uses tests.
-    """
-    if used.stored.role == _TEST and user.stored.role != _TEST:
-        return False
-    return user.stored.kind in ("markdown", "rst") or (user.source is used.source and user.family == used.family)
 
 
 def _is_distinctive(name: str) -> bool:

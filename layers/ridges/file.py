@@ -10,6 +10,10 @@ from ..text.tokens import count_tokens
 
 _EXCERPT_LINES = 10
 _EXCERPT_WIDTH = 120
+_DEEPEST_KEY = 2
+_FEWEST_UNCOVERED = 20
+_UNCOVERED_SHARE = 0.4
+_MOST_GAPS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,10 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
     if not symbols:
         notes.append("no definitions or headings found: this is how the file begins")
         return measured_ridge(_excerpt(text, tokens), [], 0, count_tokens(text), notes)
+    if outline.approximate:
+        notes.append("approximate outline, from indentation and brackets")
+    if uncovered := _uncovered_note(symbols, text):
+        notes.append(uncovered)
     lines = [ridge_line(symbol) for symbol in symbols]
     folded, shown = "\n".join(lines), symbols
     if tokens is not None and count_tokens(folded) > tokens:
@@ -55,11 +63,40 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
 
 
 def definitions_of(outline: Outline) -> list[Symbol]:
-    """The symbols that a ridge lists.
+    """The symbols that a ridge lists, with those that enclose them.
 
-    Constants would crowd out the structure, so they count only in a file that has nothing else.
+    Constants that are not exported would crowd out the structure, so they count only in a file that has nothing else.
+    So do fields, after them.
     """
-    return [symbol for symbol in outline.symbols if symbol.kind != "value"] or outline.symbols
+    symbols = outline.symbols
+    lineages = _lineages(symbols)
+    for is_listed in (_is_structure, lambda symbol: symbol.kind == "value", lambda symbol: symbol.depth == 0):
+        listed = {member for lineage in lineages if is_listed(symbols[lineage[-1]]) for member in lineage}
+        if listed:
+            return [symbols[index] for index in sorted(listed)]
+    return []
+
+
+def _is_structure(symbol: Symbol) -> bool:
+    if symbol.kind == "key":
+        return symbol.depth == 0 or (symbol.depth <= _DEEPEST_KEY and symbol.end > symbol.start)
+    return symbol.exported or symbol.kind not in ("value", "field")
+
+
+def _uncovered_note(symbols: list[Symbol], text: str) -> str | None:
+    """Says where the rest of the file is, if much of it lies outside the symbols."""
+    lines = text.split("\n")
+    gaps, covered_to = [], 0
+    for lead, end in [*((symbol.lead, symbol.end) for symbol in symbols), (len(lines) + 1, 0)]:
+        if filled := [at for at in range(covered_to + 1, min(lead, len(lines) + 1)) if lines[at - 1].strip()]:
+            gaps.append(filled)
+        covered_to = max(covered_to, end)
+    outside, total = sum(map(len, gaps)), sum(1 for line in lines if line.strip())
+    if outside < _FEWEST_UNCOVERED or outside < _UNCOVERED_SHARE * total:
+        return None
+    longest = sorted(gap for gap in sorted(gaps, key=len)[-_MOST_GAPS:] if len(gap) >= max(map(len, gaps)) / 4)
+    ranges = ", ".join(f"{gap[0]}-{gap[-1]}" for gap in longest)
+    return f"{outside / total:.0%} of the file is outside these definitions, mostly lines {ranges}"
 
 
 def ridge_line(symbol: Symbol, *, brief: bool = False) -> str:
@@ -118,8 +155,13 @@ def _choose(symbols: list[Symbol], lines: list[str], room: int, focus: str) -> d
     lineages = _lineages(symbols)
     relevance, levels = _relevance(symbols, focus), prominence_levels(symbols)
 
-    def rank(index: int) -> tuple[float, int, int]:
-        return -relevance[index], levels[index], symbols[index].start - symbols[index].end
+    def rank(index: int) -> tuple[float, int, bool, int]:
+        return (
+            -relevance[index],
+            levels[index],
+            symbols[index].kind == "value",
+            symbols[index].start - symbols[index].end,
+        )
 
     costs = [count_tokens(f"{line}\n") for line in lines]
     chosen: dict[int, str] = {}

@@ -37,6 +37,9 @@ CREATE VIRTUAL TABLE links USING fts5(
 
 COLUMNS = ("name", "scope", "path", "body")
 
+FIELD_MARK = "\x01"
+"""Stands before the name of a field or a key among a chunk's definitions."""
+
 
 def checksum(*values: int | str | bytes) -> int:
     """The checksum of a row's values. SQLite notices damage to its own structures, but not to a value."""
@@ -140,8 +143,11 @@ class FileRecord(NamedTuple):
     symbols: str = ""
     """A line for each chunk: its qualified name."""
     defines: str = ""
-    """A line for each chunk: the names that it defines, between tabs."""
+    """A line for each chunk: the names that it defines, between tabs. See `FIELD_MARK`."""
     imports: str = ""
-    """A line for each import: the module, then the names taken from it, between tabs."""
+    """A line for each import: the module, then the names taken from it, between tabs.
+
+    Then a line for each alias, which starts with a tab: the alias, its module, and the name that it stands for.
+    """
     chunks: int = 0
     columns: ChunkColumns = ChunkColumns()

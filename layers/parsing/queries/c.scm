@@ -13,6 +13,8 @@
 (type_definition declarator: (_) @declarator) @value
 (preproc_def name: (_) @name value: (_)) @value
 (declaration declarator: (init_declarator declarator: (_) @declarator)) @value
+(field_declaration declarator: (_) @declarator) @field
+(enumerator name: (_) @name) @field
 
 (call_expression function: [
   (identifier) @call (field_expression argument: (_) @receiver field: (field_identifier) @call)])

@@ -3,6 +3,21 @@
 (friend_declaration (_) @inner) @outer
 (linkage_specification body: (function_definition) @inner) @outer
 
+; Test macros read like a function without a type, or like a call that a block follows.
+(function_definition !type declarator: (function_declarator declarator: (identifier) @_macro
+  parameters: (parameter_list . (_) @scope . (parameter_declaration) @title .))
+  (#match? @_macro "^(TEST|TYPED_TEST|GTEST_TEST|Test$|BENCHMARK_)")) @block
+(function_definition !type declarator: (function_declarator declarator: (identifier) @_macro
+  parameters: (parameter_list . (parameter_declaration) @title))
+  (#match? @_macro "^(TEST_CASE|TEST_METHOD|BOOST_[A-Z]+_TEST_CASE|START_TEST)")) @block
+(function_definition !type declarator: (function_declarator declarator: (identifier) @_macro
+  parameters: (parameter_list . (parameter_declaration) @title .)) (#eq? @_macro "TEST")) @block
+(function_definition !type declarator: (function_declarator declarator: (identifier) @name)
+  (#match? @name "^(TEST(_F|_P|_CASE|_METHOD)?$|TYPED_TEST|GTEST_TEST|BOOST_[A-Z]+_TEST_CASE|START_TEST)")) @skip
+((expression_statement (call_expression function: (identifier) @_macro
+  arguments: (argument_list . (string_literal) @title))) @block . (compound_statement) @body @end
+  (#match? @_macro "^(TEST_CASE|TEMPLATE_TEST_CASE|SCENARIO|SECTION|SUBCASE|GIVEN|WHEN|THEN|TEST_SUITE)"))
+
 ; In a block, `Lock held(mutex);` makes an object, though it reads like a prototype.
 (compound_statement (declaration declarator: (_) @declarator) @skip)
 (class_specifier name: (_) @name body: (_)) @class

@@ -16,6 +16,13 @@
 (property_declaration name: (_) @name [(accessor_list) (arrow_expression_clause)] @body) @function
 (delegate_declaration name: (_) @name) @value
 (field_declaration (modifier "const") (variable_declaration (variable_declarator name: (_) @name))) @value
+(field_declaration (variable_declaration (variable_declarator name: (_) @name))) @field
+(event_field_declaration (variable_declaration (variable_declarator name: (_) @name))) @field
+(enum_member_declaration name: (_) @name) @field
+(record_declaration (parameter_list (parameter name: (_) @name) @field))
+(invocation_expression function: (member_access_expression name: (_) @_verb)
+  arguments: (argument_list . (argument (string_literal) @title) (argument (lambda_expression body: (_) @body)))
+  (#match? @_verb "^Map(Get|Post|Put|Patch|Delete)?$")) @block
 
 (invocation_expression function: [
   (identifier) @call

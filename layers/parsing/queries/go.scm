@@ -17,6 +17,13 @@
 (var_spec name: (identifier) @name value: (expression_list . (func_literal body: (_) @body))) @function
 (const_spec name: (identifier) @name (#not-eq? @name "_")) @value
 (var_spec name: (identifier) @name) @value
+(type_spec type: (struct_type (field_declaration_list (field_declaration name: (_) @name) @field)))
+(const_spec name: (identifier) @exported (#match? @exported "^[A-Z]"))
+(var_spec name: (identifier) @exported (#match? @exported "^[A-Z]"))
+(call_expression function: [(identifier) @_verb (selector_expression field: (_) @_verb)]
+  arguments: (argument_list . [(interpreted_string_literal) (raw_string_literal)] @title (func_literal body: (_) @body))
+  (#match? @_verb "^(Run|Describe|Context|When|It|Convey|Handle(Func)?|Route|Group|On|(?i:get|post|put|patch|delete))$")
+) @block
 
 (call_expression function: [(identifier) @call (selector_expression operand: (_) @receiver field: (_) @call)])
 (field_declaration !name type: [
@@ -27,3 +34,4 @@
   (#not-match? @use "^(any|bool|byte|error|rune|string|uintptr|(u?int|float|complex)[0-9]*)$"))
 
 (import_spec path: (_) @module)
+(import_spec name: (package_identifier) @alias path: (_) @module)

@@ -12,6 +12,9 @@
 (annotation_type_element_declaration name: (_) @name) @function
 (field_declaration (modifiers "static" "final") declarator: (variable_declarator name: (_) @name)) @value
 (constant_declaration declarator: (variable_declarator name: (_) @name)) @value
+(field_declaration declarator: (variable_declarator name: (_) @name)) @field
+(enum_constant name: (_) @name) @field
+(record_declaration parameters: (_ (formal_parameter name: (_) @name) @field))
 
 (method_invocation object: (_) @receiver name: (_) @call)
 (method_invocation !object name: (_) @call)

@@ -14,6 +14,13 @@
 (type_alias type: (identifier) @name) @value
 (source_file (property_declaration (variable_declaration (identifier) @name)) @value)
 (class_body (property_declaration (modifiers (property_modifier)) (variable_declaration (identifier) @name)) @value)
+(class_body (property_declaration (variable_declaration (identifier) @name)) @field)
+(class_parameter ["val" "var"] (identifier) @name) @field
+(enum_entry (identifier) @name) @field
+(call_expression (call_expression . (identifier) @_verb (value_arguments . (value_argument (string_literal) @title)))
+  (annotated_lambda) @body
+  (#match? @_verb "^(describe|context|it|test|should|given|then|feature|scenario|route|get|post|put|patch|delete)$")
+) @block
 
 (call_expression . [(identifier) @call (navigation_expression . (_) @receiver (identifier) @call .)])
 (delegation_specifier [
@@ -24,3 +31,5 @@
 
 (import (qualified_identifier) @module)
 (import (qualified_identifier (identifier) @imported .) @module (#match? @imported "^[A-Z]"))
+
+(import (qualified_identifier (identifier) @imported .) @module (identifier) @alias)

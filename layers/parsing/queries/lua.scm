@@ -9,6 +9,11 @@
 (assignment_statement (variable_list . name: (identifier) @name)
   (expression_list . (function_call name: (identifier) @_loader)) (#eq? @_loader "require")) @skip
 (chunk (variable_declaration (assignment_statement (variable_list name: (identifier) @name))) @value)
+(field name: (identifier) @name) @field
+(chunk (assignment_statement (variable_list . name: (dot_index_expression) @name)) @field)
+(function_call name: (identifier) @_verb
+  arguments: (arguments . (string) @title (function_definition (parameters) . _ @body))
+  (#any-of? @_verb "describe" "context" "it" "test")) @block
 
 (function_call name: [
   (identifier) @call

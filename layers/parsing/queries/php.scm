@@ -7,6 +7,26 @@
 (function_definition name: (_) @name) @function
 (method_declaration name: (_) @name) @function
 (const_declaration (const_element . (name) @name)) @value
+(property_declaration (property_element name: (variable_name (name) @name))) @field
+(property_promotion_parameter name: (variable_name (name) @name)) @attribute
+(enum_case name: (_) @name) @field
+(assignment_expression left: (variable_name (name) @name)
+  right: [(anonymous_function body: (_) @body) (arrow_function body: (_) @body)]) @function
+(function_call_expression function: (name) @_verb
+  arguments: (arguments . (argument [(string) (encapsed_string)] @title)
+    (argument [(anonymous_function body: (_) @body) (arrow_function body: (_) @body)]))
+  (#any-of? @_verb "describe" "it" "test" "add_action" "add_filter")) @block
+([(scoped_call_expression scope: (_) @_router name: (_) @_verb
+    arguments: (arguments . (argument [(string) (encapsed_string)] @title)
+      (argument [(anonymous_function body: (_) @body) (arrow_function body: (_) @body)])))
+  (member_call_expression object: (_) @_router name: (_) @_verb
+    arguments: (arguments . (argument [(string) (encapsed_string)] @title)
+      (argument [(anonymous_function body: (_) @body) (arrow_function body: (_) @body)])))] @block
+  (#match? @_router "^(Route|Event|Artisan|[$](app|router|group))$")
+  (#match? @_verb "^(get|post|put|patch|delete|any|group|listen|command)$"))
+(scoped_call_expression scope: (name) @_router name: (_) @_verb
+  arguments: (arguments . (argument [(string) (encapsed_string)] @title))
+  (#eq? @_router "Route") (#match? @_verb "^(get|post|put|patch|delete|any|view|resource|apiResource)$")) @block
 
 (function_call_expression function: [(name) @call (qualified_name (name) @call)])
 (member_call_expression object: (_) @receiver name: (name) @call)
@@ -27,3 +47,5 @@
 (require_once_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])
 (include_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])
 (include_once_expression [(string) @module (encapsed_string) @module (_ [(string) (encapsed_string)] @module .)])
+
+(namespace_use_clause . (qualified_name (name) @imported) @module alias: (_) @alias)

@@ -10,6 +10,8 @@
 (module (if_statement (block (expression_statement (assignment left: (identifier) @name) @value))))
 (module (try_statement (block (expression_statement (assignment left: (identifier) @name) @value))))
 (module (type_alias_statement left: (type [(identifier) @name (generic_type (identifier) @name)])) @value)
+(class_definition body: (block (expression_statement (assignment left: (identifier) @name) @field)))
+(assignment left: (attribute object: (identifier) @_self attribute: (_) @name) (#eq? @_self "self")) @attribute
 
 (call function: [(identifier) @call (attribute object: (_) @receiver attribute: (_) @call)])
 (class_definition superclasses: (argument_list [
@@ -24,3 +26,6 @@
 (import_statement name: [(dotted_name) @module (aliased_import name: (_) @module)])
 (import_from_statement module_name: (_) @module name: [(dotted_name) @imported (aliased_import name: (_) @imported)])
 (import_from_statement module_name: (_) @module (wildcard_import))
+
+(import_statement name: (aliased_import name: (_) @module alias: (_) @alias))
+(import_from_statement module_name: (_) @module name: (aliased_import name: (_) @imported alias: (_) @alias))

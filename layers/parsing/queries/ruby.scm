@@ -12,6 +12,27 @@
 (method name: (_) @name) @function
 (singleton_method name: (_) @name) @function
 (assignment left: (constant) @name) @value
+(call !receiver method: (_) @_macro arguments: (argument_list . (simple_symbol) @title
+  (lambda body: (_) @body)) (#eq? @_macro "scope")) @function
+(call !receiver method: (_) @_macro arguments: (argument_list . (simple_symbol) @title) block: (_) @body
+  (#any-of? @_macro "scope" "define_method" "let" "let!" "subject")) @function
+(call !receiver method: (_) @_macro arguments: (argument_list . (simple_symbol) @title . (_))
+  (#any-of? @_macro "scope" "alias_method")) @function
+(alias name: (_) @title) @function
+(call !receiver method: (_) @_macro arguments: (argument_list (simple_symbol) @title)
+  (#match? @_macro "^([cm]?attr_(reader|writer|accessor)|class_attribute|delegate)$")) @field
+(call !receiver method: (_) @_macro arguments: (argument_list . [(simple_symbol) @title (pair key: (_) @title)])
+  (#match? @_macro "^(has_(many|one|and_belongs_to_many)(_attached)?|belongs_to|enum|attribute|field)$")) @field
+(call method: (_) @_verb
+  arguments: (argument_list . [(string) (constant) (scope_resolution) (simple_symbol)] @title) block: (_) @body
+  (#match? @_verb "^([xf]?(describe|context|it)|specify|test|should|feature|scenario|shared_(examples|context).*)$")
+) @block
+(call !receiver method: (_) @_verb
+  arguments: (argument_list . [(string) @title (simple_symbol) @title (regex) @title (pair key: (_) @title)])
+  block: (_) @body
+  (#match? @_verb "^(get|post|put|patch|delete|namespace|resources?|task|factory|trait|on|Given|When|Then)$")) @block
+(call method: (_) @_verb arguments: (argument_list . [(string) (simple_symbol)] @title) block: (_) @body
+  (#eq? @_verb "create_table")) @block
 
 (call receiver: (_) @receiver method: (_) @call)
 (call !receiver method: (identifier) @call)

@@ -20,6 +20,8 @@
 (const_item name: (_) @name) @value
 (static_item name: (_) @name) @value
 (type_item name: (_) @name) @value
+(field_declaration name: (_) @name) @field
+(enum_variant name: (_) @name) @field
 
 ; Crates wrap whole items in macros such as `cfg_if!`, where the grammar sees only tokens.
 (source_file (macro_invocation (token_tree . "{") @items))
@@ -60,3 +62,6 @@
   (scoped_identifier path: (_) @module name: (_) @imported)
   (use_as_clause path: (scoped_identifier path: (_) @module name: (_) @imported))
   (use_wildcard (_) @module)])
+
+(use_as_clause path: (scoped_identifier path: (_) @module name: (_) @imported) alias: (_) @alias)
+(scoped_use_list path: (_) @module list: (use_list (use_as_clause path: (identifier) @imported alias: (_) @alias)))

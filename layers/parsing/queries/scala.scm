@@ -12,6 +12,16 @@
 (type_definition name: (_) @name) @value
 (compilation_unit (val_definition pattern: (identifier) @name) @value)
 (object_definition (template_body (val_definition pattern: (identifier) @name) @value))
+(template_body [
+  (val_definition pattern: (identifier) @name) (var_definition pattern: (identifier) @name)
+  (val_declaration name: (_) @name)] @field)
+(class_parameter name: (_) @name) @field
+(simple_enum_case name: (_) @name) @field
+(full_enum_case name: (_) @name) @field
+(call_expression function: (call_expression function: (identifier) @_verb arguments: (arguments . (string) @title))
+  arguments: (_) @body (#any-of? @_verb "test" "describe" "it" "property" "scenario" "feature")) @block
+(infix_expression left: [(string) @title (infix_expression right: (string) @title)] operator: (_) @_verb
+  right: (block) @body (#any-of? @_verb "in" "should" "must" "when" "can")) @block
 
 (call_expression function: [(identifier) @call (field_expression value: (_) @receiver field: (_) @call)])
 (generic_function function: [(identifier) @call (field_expression value: (_) @receiver field: (_) @call)])

@@ -13,6 +13,12 @@
 (protocol_property_declaration name: (pattern (simple_identifier) @name)) @function
 (typealias_declaration "typealias" . (type_identifier) @name) @value
 (source_file (property_declaration name: (pattern (simple_identifier) @name)) @value)
+(class_body (property_declaration name: (pattern (simple_identifier) @name)) @field)
+(enum_class_body (property_declaration name: (pattern (simple_identifier) @name)) @field)
+(enum_entry name: (_) @name) @field
+(call_expression . (simple_identifier) @_verb
+  (call_suffix (value_arguments . (value_argument (line_string_literal) @title)) (lambda_literal) @body)
+  (#any-of? @_verb "describe" "context" "it")) @block
 
 (call_expression . [
   (simple_identifier) @call

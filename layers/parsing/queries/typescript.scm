@@ -14,6 +14,14 @@
 (abstract_method_signature name: (_) @name) @function
 (public_field_definition name: (_) @name value: [
   (arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
+(public_field_definition name: (_) @name value: (call_expression) @wrapped) @function
+(public_field_definition name: (_) @name) @field
+(interface_body (property_signature name: (_) @name) @field)
+(type_alias_declaration value: [
+  (object_type (property_signature name: (_) @name) @field)
+  (intersection_type (object_type (property_signature name: (_) @name) @field))])
+(enum_body [(property_identifier) @name @field (enum_assignment name: (_) @name) @field])
+(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @name) @attribute
 
 (extends_clause value: [(identifier) @base (member_expression object: (_) @receiver property: (_) @base)])
 (implements_clause [

@@ -5,6 +5,9 @@ from ridgeline.vaults.index.schema import Role
 
 CASES = {
     Role.SOURCE: {
+        "views/History.vue": "vue",
+        "api/news.proto": "text",
+        "views/changes.erb": "text",
         "app/models.py": "python",
         "app/contest.py": "python",
         "app/latest/attest.go": "go",
@@ -25,7 +28,7 @@ CASES = {
     },
     Role.PROSE: {"README": "text", "docs/guide.md": "markdown", "tests/README.md": "markdown", "docs/a.txt": "text"},
     Role.EXAMPLE: {"examples/hello.py": "python", "docs/conf.py": "python", "benches/sort.rs": "rust"},
-    Role.DATA: {"config.yaml": "text", "templates/page.html": "text"},
+    Role.DATA: {"config.yaml": "yaml", "rows.csv": "text", "setup.cfg": "text", "report.html": "html"},
     Role.HISTORY: {"CHANGELOG.md": "markdown", "LICENSE": "text", "docs/releases/1.0.txt": "text"},
     Role.DERIVED: {
         "vendor/lib/a.go": "go",

@@ -49,7 +49,7 @@ DEFINITIONS = {
     "object of methods": (
         "javascript",
         "const api = {\n  get(url) { go(); },\n  retries: 3,\n};\n",
-        ["1-4 api | const api", "2-2 api.get | get(url)"],
+        ["1-4 api | const api", "2-2 api.get | get(url)", "3-3 api.retries | retries: 3"],
     ),
     "exports": (
         "javascript",
@@ -74,7 +74,7 @@ DEFINITIONS = {
     "function pointers": (
         "c",
         "int (*hook)(int);\nint *make(int);\ntypedef struct node { int a; } Node;\n",
-        ["2-2 make | int *make(int)", "3-3 Node | typedef struct node {…} Node"],
+        ["2-2 make | int *make(int)", "3-3 Node | typedef struct node {…} Node", "3-3 Node.a | int a"],
     ),
     "bare macros": (
         "cpp",
@@ -90,7 +90,11 @@ DEFINITIONS = {
     "annotation at the top": (
         "kotlin",
         '@Table("carts")\ndata class Cart(val id: Int)\n\nfun `adds an item`() {}\n',
-        ['1-2 Cart | @Table("carts") data class Cart(val id: Int)', "4-4 adds an item | fun `adds an item`()"],
+        [
+            '1-2 Cart | @Table("carts") data class Cart(val id: Int)',
+            "2-2 Cart.id | val id: Int",
+            "4-4 adds an item | fun `adds an item`()",
+        ],
     ),
     "operator": (
         "swift",

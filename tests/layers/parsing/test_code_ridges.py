@@ -35,6 +35,7 @@ RIDGES = {
           19 public Receipt Print()
     """,
     "go": """
+        5 const Limit = 20
         8-10 type Cart[T any] struct
         12-14 type Pricer interface
           13 Price(item Item) int
@@ -46,6 +47,7 @@ RIDGES = {
           15-18 @Override public Order find(int id) throws Missing
     """,
     "javascript": """
+        3 export const LIMIT = 20
         6-14 export class Cart extends Base
           7-9 onSave = () =>
           11-13 async add(item)
@@ -102,6 +104,7 @@ RIDGES = {
         10-12 export default function Page()
     """,
     "typescript": """
+        3 export type Id = string | number
         5-7 export interface Priced extends Named
           6 price(item: Item): number
         10-16 @Injectable() export class Cart<T> extends Base<T> implements Priced

@@ -19,6 +19,7 @@ DEFINITIONS = {
         3 3 3 3 value LIMIT | #define LIMIT 64
         4 4 4 4 function MIN | #define MIN(a, b)
         6 6 8 8 class Ring | typedef struct {…} Ring
+        7 7 7 7 field Ring.on_full | int (*on_full)(void)
         10 10 10 10 function ring_size | int ring_size(const Ring *ring)
         12 13 14 19 function ring_push | static char * ring_push(Ring *ring, int item)
     """,
@@ -60,6 +61,7 @@ DEFINITIONS = {
     "kotlin": """
         3 3 3 3 value LIMIT | const val LIMIT = 20
         5 6 7 17 class Orders | @Service class Orders(private val store: Store) : Base()
+        7 7 7 7 field Orders.store | private val store: Store
         8 8 9 12 function Orders.find | @Throws(Missing::class) fun find(id: Int): Order
         15 15 15 15 function Orders.empty | fun empty()
     """,
@@ -90,12 +92,14 @@ DEFINITIONS = {
     """,
     "rust": """
         4 5 6 8 class Cart | #[derive(Debug)] pub struct Cart<T>
+        7 7 7 7 field Cart.items | items: Vec<T>
         10 10 10 16 class Cart | impl<T> Priced for Cart<T>
         11 11 12 15 function Cart.price | #[inline] fn price(&self, item: Item) -> u32
         19 19 19 21 function send | pub async fn send()
     """,
     "scala": """
         4 5 6 11 class Orders | @Singleton class Orders(store: Store) extends Base with Logs
+        6 6 6 6 field Orders.store | store: Store
         7 7 7 10 function Orders.find | def find(id: Int): Order
         13 13 13 16 class Orders | object Orders
         14 14 14 14 value Orders.Limit | val Limit = 20
@@ -111,6 +115,7 @@ DEFINITIONS = {
     """,
     "tsx": """
         3 3 3 3 class Props | type Props
+        3 3 3 3 field Props.items | items: Item[]
         5 6 6 8 function List | export const List = ({ items }: Props) =>
         10 10 10 12 function Page | export default function Page()
     """,

@@ -1,0 +1,222 @@
+"""Sorts what a language's query matched into definitions, mentions and imports.
+
+A query speaks through the names of its captures:
+
+    @class @function @value   a definition, with its @name. The earliest pattern that captures a name wins
+    @field @key               a member of a type or an object; a key in a data file
+    @attribute                a field that a method sets, as in `self.total = 0`
+    @block                    a test, a route or a handler, whose name is a title
+    @title                    in place of @name, a name that is not split at its dots. Several are joined
+    @declarator               in place of @name, a C declarator: it holds the name and tells a function from a value
+    @body                     where the signature stops, if the definition has no field called `body`
+    @end                      the definition's last node, if that stands beside the first
+    @scope                    the type that a method belongs to, when it is written outside it
+    @skip                     with @name: later patterns must not take this for a definition
+    @wrapped                  a JavaScript value, which makes a @function only if it is one or wraps one
+    @registration             in place of @block, a JavaScript call that may register a test, a route or a handler
+    @exported                 a name that other files may use
+    @inner @outer             the definition @inner starts where @outer does (`export`, `template <...>`)
+    @decorator @comment       what may lead up to a definition
+    @call @base @use          a mention, with its @receiver
+    @module @imported         an import and one name taken from it
+    @alias                    this file's name for @imported or, without that, for the whole @module
+    @default                  in place of @alias, this file's name for the module's default export
+    @renamed                  with @alias: a name of this file that is exported under another
+    @last                     where @module ends, if no one node holds the path
+    @group                    a list of imports that continue the path in @module (`a::{b::C, d}`)
+    @items                    a macro's braces, whose content is parsed again as code
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from .callbacks import registered_block, wrapped_body
+from .grammars import Match
+from .outline import DEFAULT_EXPORT, WHOLE_MODULE, Alias, Import, Mention, MentionKind, SymbolKind
+
+DEEPEST_NESTING = 100
+
+_SELF_NAMES = frozenset({"self", "this", "cls", "Self", "$this", "static"})
+_PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
+_LONGEST_RECEIVER = 100
+_KINDS: dict[str, SymbolKind | None] = {
+    "function": "function",
+    "class": "class",
+    "value": "value",
+    "field": "field",
+    "attribute": "field",
+    "key": "key",
+    "block": "block",
+    "registration": "block",
+    "skip": None,
+}
+
+Captures = dict[str, list[Node]]
+
+
+class Definition(NamedTuple):
+    """One captured definition, from byte `start` to byte `end`. A `@skip` has no `kind`."""
+
+    pattern: int
+    """Its place in the query."""
+    kind: SymbolKind | None
+    start: int
+    end: int
+    name: Node
+    titles: list[Node]
+    """The parts of a name that is taken as it is written."""
+    body: Node | None
+    scope: Node | None
+    is_attribute: bool
+
+
+@dataclass(slots=True)
+class Captured:
+    """What the queries captured in `source`, keyed by first byte, so that a range parsed twice counts once."""
+
+    source: bytes
+    definitions: dict[int, Definition] = field(default_factory=dict)
+    mentions: dict[int, Mention] = field(default_factory=dict)
+    modules: dict[int, tuple[str, dict[str, None]]] = field(default_factory=dict)
+    renamings: dict[int, tuple[str, int | None, str]] = field(default_factory=dict)
+    """An alias, the first byte of its module if it has one, and the name that it stands for."""
+    exported: set[str] = field(default_factory=set)
+    group_ends: dict[int, int] = field(default_factory=dict)
+    comments: dict[int, int] = field(default_factory=dict)
+    decorators: dict[int, int] = field(default_factory=dict)
+    wrappers: dict[int, int] = field(default_factory=dict)
+    macro_bodies: list[Node] = field(default_factory=list)
+
+    def add(self, matches: list[Match]) -> None:
+        """Sorts matches by what they captured. This loop is the hot one: the commonest captures come first."""
+        for pattern, captures in matches:
+            if "call" in captures:
+                self._add_mention("call", captures)
+            elif "comment" in captures:
+                node = captures["comment"][0]
+                self.comments[node.start_byte] = node.end_byte
+            elif "name" in captures or "declarator" in captures or "title" in captures:
+                self._add_definition(pattern, captures)
+            elif "use" in captures:
+                self._add_mention("use", captures)
+            elif "base" in captures:
+                self._add_mention("base", captures)
+            elif "module" in captures:
+                self._add_import(captures)
+            elif "decorator" in captures:
+                node = captures["decorator"][0]
+                self.decorators[node.start_byte] = node.end_byte
+            elif "inner" in captures:
+                inner, outer = captures["inner"][0].start_byte, captures["outer"][0].start_byte
+                self.wrappers[inner] = min(outer, self.wrappers.get(inner, outer))
+            elif "items" in captures:
+                self.macro_bodies.append(captures["items"][0])
+            elif "exported" in captures:
+                self.exported.add(self.text(captures["exported"][0]))
+            elif "renamed" in captures:
+                alias = captures["alias"][0]
+                self.renamings[alias.start_byte] = self.text(alias), None, self.text(captures["renamed"][0])
+
+    def text(self, node: Node) -> str:
+        """A node's text, on one line."""
+        return " ".join(self.source[node.start_byte : node.end_byte].decode("utf-8", "replace").split())
+
+    def imports(self) -> tuple[list[Import], list[Alias]]:
+        """The imports in order, each with its whole path, and the names that the file gives to what they bring."""
+        imports: dict[int, Import] = {}
+        groups: list[tuple[int, str]] = []
+        for start, (written, names) in sorted(self.modules.items()):
+            while groups and groups[-1][0] <= start:
+                groups.pop()
+            module = f"{groups[-1][1]}::{written}" if groups else written
+            imports[start] = Import(module, tuple(names))
+            if start in self.group_ends and len(groups) < DEEPEST_NESTING:
+                groups.append((self.group_ends[start], module))
+        aliases = [
+            Alias(alias, "" if start is None else imports[start].module, name)
+            for _, (alias, start, name) in sorted(self.renamings.items())
+        ]
+        return list(dict.fromkeys(imports.values())), aliases
+
+    def _add_mention(self, kind: MentionKind, captures: Captures) -> None:
+        node = captures[kind][0]
+        start = node.start_byte
+        receiver = self._receiver(captures["receiver"][0]) if "receiver" in captures else ""
+        # Several patterns may capture one name: a base is also a type, a method an identifier. Keep the most exact.
+        if (known := self.mentions.get(start)) is not None:
+            kind = known.kind if kind == "use" else kind
+            receiver = receiver or known.receiver
+        name = self.source[start : node.end_byte].decode("utf-8", "replace")
+        if name:
+            self.mentions[start] = Mention(node.start_point[0] + 1, name, kind, receiver)
+
+    def _receiver(self, node: Node) -> str:
+        start, end = node.byte_range
+        if end - start > _LONGEST_RECEIVER:
+            return "?"
+        text = self.source[start:end].decode("utf-8", "replace")
+        if text in _SELF_NAMES:
+            return "self"
+        if text.isidentifier():
+            return text
+        plain = _PLAIN_RECEIVER.fullmatch(text)
+        return plain[1] if plain else "?"
+
+    def _add_import(self, captures: Captures) -> None:
+        node = captures["module"][0]
+        end = captures.get("last", [node])[0].end_byte
+        module = " ".join(self.source[node.start_byte : end].decode("utf-8", "replace").strip("\"'`<>").split())
+        if "group" in captures:
+            self.group_ends[node.start_byte] = captures["group"][0].end_byte
+        if not module:
+            return
+        _, names = self.modules.setdefault(node.start_byte, (module, {}))
+        imported = [self.text(name) for name in captures.get("imported", ())]
+        names.update(dict.fromkeys(imported))
+        for alias in captures.get("alias", ()):
+            meaning = imported[0] if imported else WHOLE_MODULE
+            self.renamings[alias.start_byte] = self.text(alias), node.start_byte, meaning
+        for alias in captures.get("default", ()):
+            self.renamings[alias.start_byte] = self.text(alias), node.start_byte, DEFAULT_EXPORT
+
+    def _add_definition(self, pattern: int, captures: Captures) -> None:
+        capture = next(each for each in _KINDS if each in captures)
+        kind, node = _KINDS[capture], captures[capture][0]
+        titles = sorted(captures["title"], key=lambda title: title.start_byte) if "title" in captures else []
+        if "declarator" in captures:
+            name, is_function = _declared_name(captures["declarator"][0])
+            if kind == "function" and not is_function:
+                return
+        else:
+            name = (titles or captures["name"])[0]
+        known = self.definitions.get(name.start_byte)
+        if name.start_byte == name.end_byte or (known is not None and known.pattern <= pattern):
+            return
+        start, end = node.start_byte, captures.get("end", [node])[-1].end_byte
+        body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
+        if "wrapped" in captures:
+            body = wrapped_body(captures["wrapped"][0])
+            if body is None:
+                return
+        elif capture == "registration":
+            block = registered_block(node, name)
+            if block is None:
+                return
+            start, end, body = block
+        scope = captures["scope"][0] if "scope" in captures else None
+        self.definitions[name.start_byte] = Definition(
+            pattern, kind, start, end, name, titles, body, scope, capture == "attribute"
+        )
+
+
+def _declared_name(declarator: Node) -> tuple[Node, bool]:
+    """The name inside a C declarator, and whether it is a function's: `*f(int)` is, and `(*f)(int)` is a pointer."""
+    is_function = False
+    while declarator.type.endswith("declarator") and declarator.named_child_count:
+        if declarator.type not in ("parenthesized_declarator", "attributed_declarator"):
+            is_function = declarator.type == "function_declarator"
+        declarator = declarator.child_by_field_name("declarator") or declarator.named_children[0]
+    return declarator, is_function

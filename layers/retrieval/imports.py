@@ -1,0 +1,221 @@
+"""Follows imports to the files that they name, and imported names through aliases and barrels to their definitions."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from urllib.parse import unquote
+
+from ...vaults.index.schema import Role
+from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
+from .corpus import Corpus, File, Source
+from .named import shared_ending
+from .script_paths import ScriptPaths
+
+_MODULE_PARTS = re.compile(r"[\w-]+")
+_WORD_ALONE = re.compile(r"\w+")
+_FILE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|hxx|rb|sh|lua|php|md|markdown|rst|txt|html|dart|sol|zig|s?css)$")
+_DOTTED_MODULES = frozenset({"python", "java", "kotlin", "scala", "csharp"})
+_WITH_BARRELS = frozenset({"javascript", "python", "rust", "dart"})
+_MOST_MODULES = 400
+_MOST_HOPS = 200
+_TEST = int(Role.TEST)
+
+Export = tuple[File, str]
+"""A file, and a name in it or `WHOLE_MODULE`."""
+
+
+class Imports:
+    """Where the imports of a corpus lead. Call `catch_up` after the corpus changes."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._layout = 0
+        self._scripts = ScriptPaths([])
+        self._files: dict[File, dict[File, None]] = {}
+        self._paths: dict[tuple[Source, str], tuple[str, list[str]]] = {}
+        """A file's import lines, and where they lead. Editing another file's code does not change that."""
+        self._module_files: dict[tuple[File, str], File | None] = {}
+        self._origins: dict[Export, Export | None] = {}
+        self._aliases_of: dict[str, set[str]] = {}
+        self._alias_names: set[str] = set()
+
+    def catch_up(self) -> None:
+        """Forgets what a change of the corpus has outdated."""
+        self._files, self._module_files, self._origins = {}, {}, {}
+        if self._layout != self._corpus.layout or self._scripts.is_outdated():
+            self._layout, self._paths, self._scripts = self._corpus.layout, {}, ScriptPaths(self._corpus.files)
+        self._aliases_of, self._alias_names = defaultdict(set), set()
+        for file in self._corpus.files:
+            if file.alive and "\n\t" in f"\n{file.stored.imports}":
+                for local, _, name in file.aliases:
+                    if name != WHOLE_MODULE and local != DEFAULT_EXPORT:
+                        self._aliases_of[name].add(local)
+                        self._alias_names.add(local)
+
+    def is_alias(self, name: str) -> bool:
+        """Whether any file gives this name to something that is defined under another."""
+        return name in self._alias_names
+
+    def names_for(self, name: str) -> list[str]:
+        """`name`, and the aliases that some file gives it."""
+        return [name, *sorted(self._aliases_of.get(name, set()) - {name})] if name != DEFAULT_EXPORT else [name]
+
+    def files_of(self, file: File) -> Collection[File]:
+        """The files of its own vault that a file imports."""
+        if file not in self._files:
+            source = file.source
+            import_lines, paths = self._paths.get((source, file.path), (None, []))
+            if import_lines != file.stored.imports:
+                found = (used for module, *names in file.imports for used in self._imported_by(file, module, names))
+                paths = [used.path for used in found if used.source is source]
+                self._paths[source, file.path] = file.stored.imports, paths
+            self._files[file] = {source.files[path]: None for path in paths if path != file.path}
+        return self._files[file]
+
+    def module_file(self, importer: File, module: str) -> File | None:
+        """The file that a module's name means to `importer`."""
+        if (importer, module) not in self._module_files:
+            found = self._scripts.find(importer, module) if importer.family == "javascript" else None
+            if found is None:
+                found = self._find_module(importer, _module_parts(importer, module))
+                if found and _WORD_ALONE.fullmatch(module) and not _is_top_level(found):
+                    found = None
+            self._module_files[importer, module] = found
+        return self._module_files[importer, module]
+
+    def definitions(self, file: File, name: str, receiver: str) -> Export | None:
+        """Where `receiver.name`, or the bare name, is defined and under which name, if the file's imports decide it."""
+        if receiver in ("self", "?") or (receiver or name) not in file.stored.imports:
+            return None
+        found = self._origin(file, receiver or name)
+        if found and receiver:
+            found = self._origin(found[0], name) if found[1] == WHOLE_MODULE else None
+        elif found and found[1] == WHOLE_MODULE:  # `const run = require("./run")`
+            found = found[0], name
+        return found
+
+    def is_library(self, file: File, receiver: str) -> bool:
+        """Whether `receiver` is a module that the file imports from outside, as `errors` is beside an `errors.go`."""
+        if receiver not in file.stored.imports:
+            return False
+        aliased = {alias.module for alias in file.aliases if alias.local == receiver}
+        lines = [line for line in file.imports if line[-1].rpartition("/")[2] == receiver or line[0] in aliased]
+        return bool(lines) and not any(self._imported_by(file, module, names) for module, *names in lines)
+
+    def _origin(self, file: File, name: str) -> Export | None:
+        """Follows a name from file to file until one defines it, or it turns out to be a module."""
+        if (file, name) not in self._origins:
+            pending, seen, found = self._next_hops(file, name, is_start=True), {(file, name)}, None
+            while pending and found is None and len(seen) < _MOST_HOPS:
+                hop = pending.pop()
+                if hop[1] == WHOLE_MODULE or hop[0].callables(hop[1]):
+                    found = hop
+                elif hop not in seen:
+                    seen.add(hop)
+                    pending += self._next_hops(*hop, is_start=False)
+            self._origins[file, name] = (file, name) if found is None and file.callables(name) else found
+        return self._origins[file, name]
+
+    def _next_hops(self, file: File, name: str, is_start: bool) -> list[Export]:
+        """Where a file may have a name from: an alias, else an import that names it, else one that takes everything."""
+        sources = [(alias.module, alias.name) for alias in file.aliases if alias.local == name]
+        if not sources and file.family in _WITH_BARRELS and not (is_start and file.callables(name)):
+            sources = [(module, name) for module, *names in file.imports if name in names]
+            if not sources:
+                bound = {alias.module for alias in file.aliases}
+                sources = [(module, name) for module, *names in file.imports if not names and module not in bound]
+        hops = [(self.module_file(file, module) if module else file, meaning) for module, meaning in sources]
+        return [(other, meaning) for other, meaning in hops if other]
+
+    def _imported_by(self, file: File, module: str, names: list[str]) -> list[File]:
+        """The files that one import leads to. There are none for a library."""
+        if file.family == "go":
+            return self._go_package(module.lower())
+        if file.family == "hcl":
+            return _terraform_module(file, module)
+        if file.family == "javascript" and (exact := self._scripts.find(file, module)):
+            return [exact]
+        parts = _module_parts(file, module)
+        found = [self._find_module(file, parts) or self._find_module(file, parts[:-1])]
+        if found[0] and _WORD_ALONE.fullmatch(module) and not _is_top_level(found[0]):
+            return []
+        found += [
+            self._find_module(file, [*parts, name]) for name in map(str.lower, names) if self._corpus.modules(name)
+        ]
+        return list(filter(None, found))
+
+    def _go_package(self, module: str) -> list[File]:
+        """A Go import names a folder. `errors` and `net/http` are the standard library's, whatever folders we have."""
+        parts = module.split("/")
+        needed = 1 if "." in parts[0] else 2
+        files = [other for other in self._corpus.modules(parts[-1], "") if other.stored.role != _TEST]
+        lengths = [(shared_ending(other.path.lower().split("/")[:-1], parts), other) for other in files]
+        longest = max([needed, *(length for length, _ in lengths)])
+        return sorted((other for length, other in lengths if length == longest), key=lambda other: other.path)
+
+    def _find_module(self, importer: File, parts: list[str]) -> File | None:
+        """The file whose path ends most like `parts`; among equals, the nearest."""
+        files = self._corpus.modules(*parts[-2:])
+        if len(parts) > 1:
+            files = [file for file in files if may_use(importer, file)]
+            files = files or [file for file in self._corpus.modules(parts[-1]) if len(file.module) == 1]
+        if not files or len(files) > _MOST_MODULES:
+            return None
+        lengths = [(shared_ending(file.module, parts), file) for file in files if may_use(importer, file)]
+        longest = max((length for length, _ in lengths), default=0)
+        best = [file for length, file in lengths if length == longest]
+        if len(best) == 1:
+            return best[0]
+        return min(
+            best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None
+        )
+
+    def linked_file(self, file: File, target: str) -> File | None:
+        """The file that a link in a document leads to."""
+        path = _FILE_ENDING.sub("", unquote(target).partition("#")[0].lower())
+        if not path:
+            return None
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(file.path.lower()), path)).split("/")
+        return self._find_module(file, beside) or self._find_module(file, path.strip("/").split("/"))
+
+
+def _terraform_module(importer: File, source: str) -> list[File]:
+    """A module's `source` names a folder, which by convention has these files."""
+    folder = posixpath.join(posixpath.dirname(importer.path), source)
+    paths = (posixpath.normpath(f"{folder}/{name}.tf") for name in ("main", "variables", "outputs"))
+    return [importer.source.files[path] for path in paths if path in importer.source.files]
+
+
+def _module_parts(importer: File, module: str) -> list[str]:
+    """A module as written, as parts of a path. A relative one starts from the importer's folder."""
+    if importer.family == "elixir":  # `Shop.CartItem` is in `shop/cart_item.ex`
+        module = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", module)
+    module = module.lower()
+    if importer.stored.kind not in _DOTTED_MODULES:
+        module = _FILE_ENDING.sub("", module)
+    folder = importer.path.lower().split("/")[:-1]
+    if module.startswith(("./", "../")):
+        parts = posixpath.normpath("/".join([*folder, module])).split("/")
+        return parts[:-1] if parts[-1] == "index" else parts
+    parts = [part for part in _MODULE_PARTS.findall(module) if part not in ("crate", "self", "super")]
+    dots = len(module) - len(module.lstrip("."))
+    return folder[: len(folder) - dots + 1] + parts if dots else parts
+
+
+def _is_top_level(file: File) -> bool:
+    """Whether an import of one bare word can mean this file. `import json` does not mean `shop/export/json.py`."""
+    if file.family == "python":
+        package = "/".join(file.path.split("/")[: len(file.module) - 1])
+        return not package or f"{package}/__init__.py" not in file.source.files
+    return file.family != "javascript" or len(file.module) == 1
+
+
+def may_use(user: File, used: File) -> bool:
+    """Whether one file can refer to another.
+
+    Prose may speak of anything. Code uses its own language and vault, and only a test uses tests.
+    """
+    if used.stored.role == _TEST and user.stored.role != _TEST:
+        return False
+    return user.stored.kind in ("markdown", "rst") or (user.source is used.source and user.family == used.family)
