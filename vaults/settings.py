@@ -88,6 +88,8 @@ class SettingsFile(_Table):
     index: IndexSettings = IndexSettings()
     tiers: TierSettings = TierSettings()
     guards: GuardSettings = GuardSettings()
+    languages: dict[str, _Globs] = {}
+    """The files to read as each language, whatever their names say."""
 
 
 class Settings(SettingsFile):
@@ -143,6 +145,8 @@ def load_settings(root: Path) -> Settings:
         f"To apply it, put it in {user_file}."
         for what in ignored
     ]
+    for language, globs in project.languages.items():
+        settings.languages[language] = settings.languages.get(language, []) + globs
     settings.index.exclude += project.index.exclude
     if project.index.include:
         settings.user_include, settings.index.include = settings.index.include, project.index.include
