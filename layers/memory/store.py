@@ -210,6 +210,11 @@ class MemoryStore(ViewDatabase):
         order = "ORDER BY kind NOT IN ('constraint', 'gotcha'), time DESC LIMIT ?"
         return self._select(f"{cites} AND live AND NOT dream {order}", path, limit)
 
+    def cited_under(self, prefix: str, limit: int) -> list[str]:
+        """The files in a folder that live memories cite, the most lately cited first."""
+        sql = "SELECT path FROM cites JOIN notes USING (seq) WHERE live AND substr(path, 1, ?) = ?"
+        return self._column(f"{sql} GROUP BY path ORDER BY max(time) DESC LIMIT ?", len(prefix), prefix, limit)
+
     def citing_first_lines(self, checksums: Collection[int], path: str, limit: int) -> list[Note]:
         """The newest live memories whose code may have moved to `path`, as it starts with one of these lines."""
         cites = f"seq IN (SELECT seq FROM cites WHERE first_line {_IN_LIST} AND path != ?)"
