@@ -1,5 +1,6 @@
 """Standard input and output for the command line: always UTF-8, whatever the locale."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,12 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 def at_terminal() -> bool:
-    """Whether both input and output are a terminal, as they are for a person."""
+    """Whether both input and output are a terminal, as they are for a person.
+
+    Codex can open a terminal of its own and type into it unseen by any hook, so one that it marks as its own is none.
+    """
+    if os.environ.get("CODEX_THREAD_ID"):
+        return False
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 

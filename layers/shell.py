@@ -33,9 +33,14 @@ _ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:[^"\\]|\\.)*+)\"""", re.DOT
 _MAX_PRINTING_CHARS = 2000
 _PRINTERS = {"bat", "cat", "head", "nl", "sed", "tail"}
 _NAMES_A_PRINTER = re.compile(rf"\b(?:{'|'.join(sorted(_PRINTERS))})\s")
-_OPTIONS_WITH_VALUE = {"head": {"-n", "-c"}, "tail": {"-n", "-c"}, "nl": {"-b", "-v", "-w"}, "bat": {"-r"}}
+_OPTIONS_WITH_VALUE = {
+    "head": {"-n", "-c"},
+    "tail": {"-n", "-c"},
+    "nl": {"-b", "-v", "-w"},
+    "bat": {"-r", "--line-range"},
+}
 _SED_LINE_RANGES = re.compile(r"(?:\d+(?:,(?:\+?\d+|\$))?p;? ?)+")
-_EXPANDED_NAME = re.compile(r"[*?$`{]|^~")
+EXPANDED_NAME = re.compile(r"[*?$`{]|^~")
 
 
 class Pipeline(NamedTuple):
@@ -77,23 +82,36 @@ def has_expansion(line: str) -> bool:
     return "$" in active_text or "`" in active_text
 
 
-def files_shown_whole(line: str) -> list[str]:
-    """The files that a plain `cat` prints, which is how an agent without a read tool reads."""
-    match _printing_pipeline(line):
-        case Pipeline([["cat", *_] as words], "."):
-            names = _printed_names(words) or []
-            return [] if any(map(_EXPANDED_NAME.search, names)) else names
-    return []
+def printing_pipelines(script: str) -> Iterator[Pipeline]:
+    """The plain pipelines of a script that may print files, each with the folder that any `cd` before it leads to."""
+    if not _may_print_files(script):
+        return
+    try:
+        pending = list(reversed(_parse(script).named_children))
+    except TimeoutError:
+        return
+    folder = "."
+    while pending:
+        node = pending.pop()
+        if node.type == "list":
+            pending += reversed(node.named_children)
+            continue
+        match read_pipeline(script[node.start_byte : node.end_byte]):
+            case Pipeline([["cd", target]], _):
+                folder = os.path.join(folder, target)
+            case Pipeline(commands, target):
+                folder = os.path.normpath(os.path.join(folder, target))
+                yield Pipeline(commands, folder)
 
 
 def printed_file(line: str, cwd: str) -> str | None:
     """The one file whose lines are all that the command prints. Output from several cannot be shared out."""
-    pipeline = _printing_pipeline(line)
+    pipeline = read_pipeline(line) if _may_print_files(line) else None
     if pipeline is None:
         return None
-    names, *later_names = map(_printed_names, pipeline.commands)
+    names, *later_names = map(printed_names, pipeline.commands)
     rest_only_filters = all(each == [] for each in later_names)
-    if names is None or len(names) != 1 or not rest_only_filters or _EXPANDED_NAME.search(names[0]):
+    if names is None or len(names) != 1 or not rest_only_filters or EXPANDED_NAME.search(names[0]):
         return None
     return os.path.normpath(os.path.join(cwd, pipeline.folder, names[0]))
 
@@ -155,14 +173,12 @@ def _unquote(word: str) -> str:
         return word
 
 
-def _printing_pipeline(line: str) -> Pipeline | None:
+def _may_print_files(line: str) -> bool:
     """Spares the parser the lines that cannot be a plain printing of files, which are most."""
-    if len(line) > _MAX_PRINTING_CHARS or not _NAMES_A_PRINTER.search(line):
-        return None
-    return read_pipeline(line)
+    return len(line) <= _MAX_PRINTING_CHARS and _NAMES_A_PRINTER.search(line) is not None
 
 
-def _printed_names(words: list[str]) -> list[str] | None:
+def printed_names(words: list[str]) -> list[str] | None:
     """The files that one program prints. None if it does something else."""
     program = os.path.basename(words[0])
     if program not in _PRINTERS or not all(words):

@@ -1,4 +1,4 @@
-"""`ridgeline-hook CLIENT [--resume] [--enforce]`: reads an agent's event on stdin and asks the daemon about it.
+"""`ridgeline-hook CLIENT [--resume] [--enforce] [--ridges]`: asks the daemon about the agent's event on stdin.
 
 It runs on every prompt and tool call, so it imports only the standard library. It always exits 0, within its deadline,
 and prints nothing unless there is something to add: a fault of ours never blocks the agent.
@@ -10,9 +10,16 @@ import signal
 import sys
 import time
 
+from ...daemon.server.protocol import NoDaemonError, exchange
+from ...vaults.contacts import HOOKS, note_contact
+from ...vaults.home import settings_folder, state_folder
+from .due_handoff import DueHandoff
+from .translation import added_context, denial, neutral_event, tool_call
+
 DEADLINE_SECONDS = 0.9
-_ENFORCING_SECONDS = 4
-"""Without a daemon, an enforcing hook must load a parser. The installed timeout is 5 s."""
+_LONGEST_SECONDS = 4
+"""For a guard's verdict and for the handoff, which must come even without a daemon. The installed timeout is 5 s."""
+_PRINTING_SECONDS = 0.2
 _HUNG_SECONDS = 1.5
 """A daemon at work says so every second. Its verdict is waited for, since a second one would find the grant used up."""
 _SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
@@ -26,50 +33,90 @@ def main() -> None:
         signal.alarm(1)  # stdin may never close
         if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
             print("ridgeline-hook: agents run this; `ridgeline install CLIENT --hooks` sets it up", file=sys.stderr)
-        elif reply := _reply(sys.argv[1:], time.monotonic() + DEADLINE_SECONDS):
-            sys.stdout.write(json.dumps(reply, separators=(",", ":")))
-            sys.stdout.flush()
+        else:
+            _answer(sys.argv[1], sys.argv[2:], time.monotonic())
     finally:
         os._exit(0)
 
 
-def _reply(arguments: list[str], deadline: float) -> dict | None:
-    from ...daemon.server.protocol import NoDaemonError, exchange
-    from ...vaults.home import settings_folder, state_folder
-    from .translation import added_context, denial, neutral_event, tool_call
-
-    client = arguments[0]
+def _answer(client: str, flags: list[str], started: float) -> None:
     report = json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES).decode("utf-8", "replace").lstrip("\ufeff"))
     event = neutral_event(client, report)
     if event is None:
-        return None
-    if event["kind"] == "prompt":
+        return
+    note_contact(state_folder(), event["root"], client, HOOKS)
+    if event["kind"] == "prompt" and "subagent" not in event:
         off = _SPOKEN_SWITCH.get(event["text"].strip(" .!\r\n").lower())
         if off is not None:
-            return added_context(report, _switch(state_folder(), event["conversation"] or "", off))
-    event["deadline"] = deadline
-    event["resume"] = "--resume" in arguments
-    event["quiet"] = _is_set("RIDGELINE_OFF")
-    silence = DEADLINE_SECONDS
-    if "--enforce" in arguments and event["kind"] == "before" and event["tool"] != "read":
+            _print(added_context(report, _switch(state_folder(), event["conversation"] or "", off)))
+            return
+    event |= {"quiet": _is_set("RIDGELINE_OFF"), "ridges": "--ridges" in flags}
+    if client == "codex":
+        event["hook_process"] = os.getpid()
+    if "--enforce" in flags and event["kind"] == "before" and event["tool"] != "read":
         event["enforce"] = tool_call(report)
-        signal.alarm(_ENFORCING_SECONDS)
-        silence, deadline = _HUNG_SECONDS, float("inf")
-    elif event["quiet"]:
-        return None
-    try:
-        if _is_set("RIDGELINE_NO_DAEMON"):
-            raise NoDaemonError
-        header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
-        outcome = exchange(state_folder(), header, event, silence=silence, deadline=deadline)
-        answer = json.loads(outcome["output"])
-    except (NoDaemonError, KeyError, ValueError):
-        if "enforce" not in event:
-            return None
-        answer = {"deny": _denial_without_daemon(state_folder(), event)}
+    elif event["quiet"] and "hook_process" not in event:
+        return
+
+    opening, deadline = {}, started + DEADLINE_SECONDS
+    due = _due_handoff(event) if "--resume" in flags else None
+    if due:
+        signal.alarm(_LONGEST_SECONDS)
+        opening = _ask_for_handoff({**event, "resume": True, "compacted": due.compacted})
+        deadline = min(time.monotonic() + DEADLINE_SECONDS, started + _LONGEST_SECONDS - _PRINTING_SECONDS)
+    answer = _ask_about_event({**event, "deadline": deadline})
     if reason := answer.get("deny"):
-        return denial(client, reason)
-    return added_context(report, text) if (text := answer.get("context")) else None
+        _print(denial(client, reason))
+    elif texts := [each["context"] for each in (opening, answer) if each.get("context")]:
+        _print(added_context(report, "\n".join(texts)))
+    if due and not opening.get("ask_again"):
+        due.settle()
+
+
+def _print(reply: dict) -> None:
+    sys.stdout.write(json.dumps(reply, separators=(",", ":")))
+    sys.stdout.flush()
+
+
+def _due_handoff(event: dict) -> DueHandoff | None:
+    """The note that this conversation is to have its handoff, if this event should bring it."""
+    if "subagent" in event or not os.path.isdir(os.path.join(state_folder(), "journals")):
+        return None
+    due = DueHandoff(state_folder(), event["conversation"] or "")
+    if event["kind"] == "start":
+        due.begin(compacted=event["compacted"])
+        return due
+    return due if event["kind"] in ("prompt", "after") and due.try_again() else None
+
+
+def _ask_for_handoff(event: dict) -> dict:
+    """The daemon's answer. After a reboot there is no daemon, so this process then does the work itself."""
+    answer = _ask_daemon(event, _HUNG_SECONDS, float("inf"))
+    if answer is not None:
+        return answer
+    from ...daemon.service import Service
+
+    outcome = Service().call("event", event)
+    return {"ask_again": True} if outcome.error else json.loads(outcome.output)
+
+
+def _ask_about_event(event: dict) -> dict:
+    if "enforce" not in event:
+        return _ask_daemon(event, DEADLINE_SECONDS, event["deadline"]) or {}
+    signal.alarm(_LONGEST_SECONDS)
+    answer = _ask_daemon(event, _HUNG_SECONDS, float("inf"))
+    return {"deny": _denial_without_daemon(state_folder(), event)} if answer is None else answer
+
+
+def _ask_daemon(event: dict, silence: float, deadline: float) -> dict | None:
+    """The daemon's answer, or None if it gave none."""
+    if _is_set("RIDGELINE_NO_DAEMON"):
+        return None
+    header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
+    try:
+        return json.loads(exchange(state_folder(), header, event, silence=silence, deadline=deadline)["output"])
+    except (NoDaemonError, KeyError, ValueError):
+        return None
 
 
 def _switch(home: str, conversation: str, off: bool) -> str:

@@ -6,8 +6,11 @@ A `report` is the JSON object that a client writes to its hook.
 import os
 import re
 
+from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, proposed_plan, typed_text
+
 _KINDS = {
     "SessionStart": "start",
+    "SubagentStart": "subagent",
     **dict.fromkeys(("UserPromptSubmit", "BeforeAgent"), "prompt"),
     **dict.fromkeys(("PreToolUse", "BeforeTool"), "before"),
     **dict.fromkeys(("PostToolUse", "PostToolUseFailure", "AfterTool"), "after"),
@@ -20,10 +23,12 @@ _TOOLS = {
     **dict.fromkeys(("Bash", "run_shell_command", "shell", "exec_command"), "shell"),
     **dict.fromkeys(("TodoWrite", "TaskCreate", "ExitPlanMode", "update_plan"), "plan"),
     **dict.fromkeys(("write_todos", "tracker_create_task", "exit_plan_mode"), "plan"),
+    "invoke_agent": "delegate",
 }
 _PATCH_MARKS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 _PARTIAL_READ = ("offset", "limit", "pages", "start_line", "end_line")
 _MAX_TEXT_CHARS = 100_000
+_MAX_EDIT_CHARS = 200_000
 _MAX_ITEMS = 50
 _MAX_PATH_CHARS = 4096
 
@@ -39,12 +44,18 @@ def neutral_event(client: str, report: dict) -> dict | None:
     cwd = _path(report, "cwd") or os.getcwd()
     if kind is None or report.get("stop_hook_active") or not os.path.isabs(cwd):
         return None
+    if _event_name(report) == "PreCompress" and report.get("trigger") != "manual":
+        return None  # Gemini fires it before every request to the model, whether it then compresses or not
     event: dict = {"kind": kind, "actor": client, "root": _project_root(cwd), "cwd": cwd}
     event["conversation"] = (_text(report, "session_id") or _text(report, "sessionId"))[:200] or None
+    if subagent := _text(report, "agent_id")[:200]:
+        event["subagent"] = subagent
     if kind == "start":
         event["compacted"] = report.get("source") == "compact"
     elif kind == "prompt":
-        event["text"] = _text(report, "prompt")[:_MAX_TEXT_CHARS]
+        event["text"] = typed_text([_text(report, "prompt")])[:_MAX_TEXT_CHARS]
+    elif kind == "stop":
+        event["plan"] = proposed_plan(_text(report, "last_assistant_message"))[:_MAX_TEXT_CHARS]
     elif kind in ("before", "after"):
         if not (tool := _TOOLS.get(_text(report, "tool_name"))):
             return None
@@ -82,36 +93,63 @@ def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
     arguments = report.get("tool_input")
     arguments = arguments if isinstance(arguments, dict) else {}
     path = _text(arguments, "file_path") or _text(arguments, "notebook_path") or _text(arguments, "absolute_path")
-    fields: dict = {"tool": tool, "paths": [path] if path else []}
-    command = _text(arguments, "command")
+    fields: dict = {"tool": tool, "call": _text(report, "tool_use_id")[:200], "paths": [path]}
+    fields["takes_context"] = client != "gemini" or kind == "after"
     if tool == "read":
-        fields["whole"] = not any(arguments.get(key) for key in _PARTIAL_READ)
+        fields |= _read_range(client, arguments)
     elif tool == "edit":
-        marked = (line for line in command.split("\n") if line.startswith(_PATCH_MARKS))
+        patch = _text(arguments, "command")
+        marked = (line for line in patch.split("\n") if line.startswith(_PATCH_MARKS))
         fields["paths"] += [line.partition(": ")[2].strip() for line in marked][:_MAX_ITEMS]
-        fields["text"] = (_text(arguments, "new_string") or _text(arguments, "content") or command)[:_MAX_TEXT_CHARS]
+        fields["text"] = (_text(arguments, "new_string") or _text(arguments, "content") or patch)[:_MAX_TEXT_CHARS]
         fields["failed"] = _event_name(report) == "PostToolUseFailure"
+        if len(str(arguments)) <= _MAX_EDIT_CHARS:
+            fields["edit"] = tool_call(report)
+    elif tool == "plan" and _text(report, "tool_name") in ("ExitPlanMode", "exit_plan_mode"):
+        fields["plan"] = _approved_plan(arguments, report)[:_MAX_TEXT_CHARS] if kind == "after" else ""
     elif tool == "plan":
         fields["steps"] = _open_steps(arguments)
-    else:
-        fields |= {"command": command[:_MAX_TEXT_CHARS], "whole": True}
-        if folder := _path(arguments, "dir_path"):
-            fields["cwd"] = os.path.normpath(os.path.join(_path(report, "cwd") or os.getcwd(), folder))
-        if kind == "before" and (
-            client == "codex" or arguments.get("run_in_background") or arguments.get("is_background")
-        ):
-            fields["exit_code_follows"] = False
-        if kind == "after":
-            code, output = shell_result(client, arguments, report)
-            fields |= {
-                "exit_code": code if len(command) <= _MAX_TEXT_CHARS else None,
-                "text": output[-_MAX_TEXT_CHARS:],
-            }
+    elif tool == "shell":
+        fields |= _shell_fields(client, kind, arguments, report)
     fields["paths"] = [path for path in fields["paths"] if 0 < len(path) <= _MAX_PATH_CHARS]
-    # Gemini takes context only after a tool has run.
-    moment_for_offers = "after" if client == "gemini" else "before"
-    fields["whole"] = fields.get("whole", False) and kind == moment_for_offers
     return fields
+
+
+def _read_range(client: str, arguments: dict) -> dict:
+    """The lines that a read tool is asked for. An `offset` is a line's number, but in Gemini the lines to skip."""
+    offset, limit = _number(arguments, "offset"), _number(arguments, "limit")
+    first = _number(arguments, "start_line") or max(offset + 1 if client == "gemini" else offset, 1)
+    last = first + limit - 1 if limit else _number(arguments, "end_line")
+    whole = not any(arguments.get(key) for key in _PARTIAL_READ)
+    return {"whole": whole, "first_line": first, "last_line": last or None}
+
+
+def _shell_fields(client: str, kind: str, arguments: dict, report: dict) -> dict:
+    command = _text(arguments, "command")
+    fields: dict = {"command": command[:_MAX_TEXT_CHARS]}
+    if folder := _path(arguments, "dir_path"):
+        fields["cwd"] = os.path.normpath(os.path.join(_path(report, "cwd") or os.getcwd(), folder))
+    in_background = arguments.get("run_in_background") or arguments.get("is_background")
+    fields["exit_code_follows"] = not in_background and len(command) <= _MAX_TEXT_CHARS
+    fields["exit_code_in_transcript"] = client == "codex"
+    if kind == "after":
+        code, output = shell_result(client, arguments, report)
+        fields |= {"exit_code": code, "text": output[-_MAX_TEXT_CHARS:]}
+    return fields
+
+
+def _approved_plan(arguments: dict, report: dict) -> str:
+    """The plan with which plan mode ended. Claude Code gives it in its response; Gemini names its file."""
+    response = report.get("tool_response")
+    response = response if isinstance(response, dict) else {}
+    if GEMINI_APPROVAL not in _text(response, "llmContent"):
+        return _text(response, "plan") or _text(arguments, "plan")
+    name = _path(arguments, "plan_filename") or _path(arguments, "plan_path")
+    path = os.path.join(os.environ.get("GEMINI_PLANS_DIR", ""), name)
+    if not (path.endswith(".md") and os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ""
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read(_MAX_TEXT_CHARS)
 
 
 def _open_steps(arguments: dict) -> list[str]:
@@ -147,6 +185,12 @@ def _path(fields: dict, key: str) -> str:
     return "" if "\0" in path else path
 
 
+def _number(fields: dict, key: str) -> int:
+    """A whole number that is not negative, which a model may also send as text; else 0."""
+    digits = str(fields.get(key)).removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else 0
+
+
 def _text(fields: dict, key: str) -> str:
     value = fields.get(key)
     return value if isinstance(value, str) else ""
@@ -159,7 +203,7 @@ def shell_result(client: str, arguments: dict, report: dict) -> tuple[int | None
         return _gemini_shell_result(response)
     if client == "claude" and isinstance(error := report.get("error"), str):
         found = None if report.get("is_interrupt") else re.match(_CLAUDE_FAILURE, error)
-        return (int(found[1]), error[found.end() :]) if found else (None, error)
+        return (int(found[1]), claude_failure_output(error[found.end() :])) if found else (None, error)
     if client == "claude" and isinstance(response, dict):
         doubted = arguments.get("run_in_background") or any(map(response.get, _CLAUDE_DOUBTS))
         passed = response.get("interrupted") is False and not doubted

@@ -1,8 +1,8 @@
 """The `event` channel: what hooks see, and the switches that silence them."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ...guards.tool_calls.decide import denial
 from ...layers.reply import Reply
@@ -18,20 +18,15 @@ from ...vaults.switches import (
     switch_hooks,
 )
 from ..context import Action, Actions, RequestContext
-from ..hooks.capture import capture
-from ..hooks.context import context_for, wake
-from ..hooks.event import HookEvent
+from ..hooks.capture import capture, with_exit_code
+from ..hooks.codex_terminal import terminal_is_off
+from ..hooks.context import addition_for, wake
+from ..hooks.event import HookEvent, ToolCall
+from ..hooks.opening import awaits_prompt, opening_for
 from ..mode import set_pace
 from ..requests import Request, Text
 
 _PATIENCE_SECONDS = 0.4
-
-
-class ToolCall(BaseModel):
-    """A tool call as the client sent it."""
-
-    tool: str
-    input: Any = None
 
 
 class EventRequest(HookEvent):
@@ -39,6 +34,8 @@ class EventRequest(HookEvent):
 
     quiet: bool = False
     """Only a denial is wanted."""
+    hook_process: int | None = Field(None, ge=1)
+    """Given by a hook whose environment may be that of another terminal, so that `quiet` may be wrong."""
     enforce: ToolCall | None = None
     patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
 
@@ -48,6 +45,8 @@ class HookReply(Reply):
 
     context: str | None = None
     deny: str | None = None
+    ask_again: bool | None = None
+    """The handoff is still due: the first prompt will show whether it is needed."""
 
     def as_text(self) -> str:
         """The denial or the context."""
@@ -97,16 +96,33 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
     call, conversation = request.enforce, request.conversation
     if call and (reason := denial(home, root, conversation, request.actor, call.tool, call.input, request.cwd)):
         return HookReply(deny=reason)
-    if request.quiet or halt_reason(home) is not None:
+    if halt_reason(home) is not None:
         return HookReply()
     if request.kind == "wake":
         wake(context)
         return HookReply()
-    context.project.conversations.activate(conversation or "", request.actor)
-    if hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
+    if _is_quiet(context, request) or hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
         return HookReply()
-    additions = [capture(context, request), context_for(context, request)]
-    return HookReply(context="\n".join(filter(None, additions)) or None)
+    if request.resume:
+        if awaits_prompt(context, request):
+            return HookReply(ask_again=True)
+        return HookReply(context=opening_for(context, request) or None)
+    capture(context, request)
+    addition = addition_for(context, with_exit_code(request))
+    return HookReply(deny=addition.text) if addition.replaces_call else HookReply(context=addition.text or None)
+
+
+def _is_quiet(context: RequestContext, request: EventRequest) -> bool:
+    """Whether the agent was started with `RIDGELINE_OFF`. If not, this becomes its latest conversation."""
+    if request.quiet and request.hook_process is None:
+        return True
+    live = context.project.conversations.activate(request.conversation or "", request.actor)
+    if request.hook_process is None:
+        return False
+    if request.kind == "start" or live.terminal_is_off is None:
+        found = terminal_is_off(request.hook_process, request.cwd or request.root)
+        live.terminal_is_off = request.quiet if found is None else found
+    return live.terminal_is_off
 
 
 def switch(context: RequestContext, request: SwitchRequest) -> SwitchState:

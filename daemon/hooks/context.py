@@ -1,54 +1,99 @@
 """What an agent is told, and what is noted, when a hook sees a prompt or a tool call."""
 
 import math
-import os
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, closing
+from typing import NamedTuple
 
 from ...layers.answers.pointers import Answer
 from ...layers.conversations.salience import Salience, failure_in, is_decision, prompt_is_driver, weigh
 from ...layers.conversations.store import LiveConversation
-from ...layers.perimeter.admission import Admitted
-from ...layers.shell import files_shown_whole
-from ...layers.text.escapes import one_line
-from ...layers.tiers import is_shown
-from ...vaults.errors import RidgelineError
+from ...layers.shell import read_pipeline
+from ...layers.text.tokens import count_tokens
 from ..context import RequestContext
-from ..file_views import FoldRequest, fold_path
 from ..requests import QueryRequest
 from ..search import answer_query, spans_of, warm_index
 from .capture import observe
 from .event import HookEvent
+from .files import touched_files
+from .opening import is_handoff
+from .ridges import note_known_files, ridge_beside, ridges_instead
 
 _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the project):"
-_LONG_FILE_LINES = 300
-_OFFER_TOKENS = 300
+_FOR_SUBAGENTS = (
+    "This project has a Ridgeline index. In the shell, `ridgeline query 'QUESTION'` gives the three best places, "
+    "`ridgeline refs NAME` a name's definition and uses, `ridgeline fold PATH` the outline of a file or folder, and "
+    "`ridgeline read PATH#Symbol` one definition. Each costs fewer tokens than a search and a whole file."
+)
 _COMMAND_CHARS = 120
-_MAX_SHOWN_FILES = 20
 _WEIGHTS = {"edit": 1.0, "read": 0.5, "shell": 0.5}
 _COMMON_AT, _COMMON_RARITY = 1000, 0.25
 """Counting a term's chunks any further would take too long."""
 
 
-def context_for(context: RequestContext, event: HookEvent) -> str:
-    """The pointers, ridge or drift notice to add to the agent's context; empty if there is none."""
+class Addition(NamedTuple):
+    """What a hook has for the agent."""
+
+    text: str = ""
+    replaces_call: bool = False
+    """The tool call should not run: the text is its answer."""
+
+
+def addition_for(context: RequestContext, event: HookEvent) -> Addition:
+    """The pointers, memories, ridge or drift notice for this event."""
+    if event.kind == "start":
+        if context.pool.resident:
+            context.project.background.run(_warm_up, context, event.ridges)
+        return Addition()
     if not context.project.is_indexed():
-        return ""
+        return Addition()
+    if event.kind == "subagent":
+        return Addition(_FOR_SUBAGENTS)
+    with _conversation(context, event) as live:
+        event = _with_subagent(event, live)
+        if event.kind == "stop" and event.plan:
+            live.drift.written_plan(event.plan)
     if event.kind == "prompt":
-        return _on_prompt(context, event)
-    if event.tool == "shell" and (shown := files_shown_whole(event.command)):
-        event = event.model_copy(update={"paths": shown[:_MAX_SHOWN_FILES]})
-    paths = list(_visible_paths(context, event))
-    if event.kind == "after" and event.tool in _WEIGHTS:
-        _note_tool_call(context, event, paths)
-    return _offer_ridge(context, event, paths) if event.whole else _drift_notice(context, event, paths)
+        return Addition(_on_prompt(context, event))
+    return _on_tool_call(context, event) if event.tool else Addition()
 
 
 def wake(context: RequestContext) -> None:
     """Loads an index that exists. Only the daemon would keep it."""
     if context.pool.resident and context.project.is_indexed():
         warm_index(RequestContext(context.project, context.pool, None))
+
+
+def _warm_up(context: RequestContext, ridges: bool) -> None:
+    """Loads what would otherwise take most of the first tool call's deadline: the shell's grammar, the tokenizer."""
+    if context.project.is_indexed():
+        read_pipeline("true")
+        if ridges:
+            count_tokens("ridge")
+
+
+def _with_subagent(event: HookEvent, live: LiveConversation) -> HookEvent:
+    """Names the subagent where the client does not: all between the start and end of a delegating call is its work."""
+    if event.tool == "delegate" and event.kind == "before":
+        live.delegated_to = f"delegate-{time.time_ns()}"
+    elif event.tool == "delegate" or event.kind in ("prompt", "stop"):
+        live.delegated_to = ""
+    return event.model_copy(update={"subagent": event.subagent or live.delegated_to})
+
+
+def _on_tool_call(context: RequestContext, event: HookEvent) -> Addition:
+    files = touched_files(context, event)
+    paths = [file.path for file in files]
+    if event.kind == "after" and event.tool in _WEIGHTS:
+        _note_tool_call(context, event, paths)
+    with _conversation(context, event) as live:
+        if event.ridges and event.kind == "before" and (answer := ridges_instead(context, event, live, files)):
+            return Addition(answer, replaces_call=True)
+        parts = [_drift_notice(event, live, paths)]
+        if event.takes_context:
+            parts.append(ridge_beside(context, event, live, files))
+        note_known_files(event, live, files)
+    return Addition("\n".join(filter(None, parts)))
 
 
 def _conversation(context: RequestContext, event: HookEvent) -> AbstractContextManager[LiveConversation]:
@@ -73,11 +118,13 @@ def _weigh_text(context: RequestContext, live: LiveConversation, text: str, *, f
 def _on_prompt(context: RequestContext, event: HookEvent) -> str:
     if event.text.startswith("/") and " " not in event.text.strip():  # a command to the client
         return ""
+    if is_handoff(event.text):
+        return ""
     with _conversation(context, event) as live:
         if not prompt_is_driver(_weigh_text(context, live, event.text)):
             return ""
     pointers = _new_pointers(context, event)
-    if is_decision(event.text) and not event.text.rstrip().endswith("?"):
+    if is_decision(event.text) and not event.text.rstrip().endswith("?") and not event.subagent:
         _observe(context, event, event.text)
     return pointers
 
@@ -120,51 +167,13 @@ def _note_tool_call(context: RequestContext, event: HookEvent, paths: list[str])
         _observe(context, event, f"`{event.command[:_COMMAND_CHARS]}` failed: {failure}")
 
 
-def _drift_notice(context: RequestContext, event: HookEvent, paths: list[str]) -> str:
+def _drift_notice(event: HookEvent, live: LiveConversation, paths: list[str]) -> str:
     if event.kind != "after" or event.failed:
         return ""
-    with _conversation(context, event) as live:
-        if event.tool == "plan":
-            live.drift.plan(event.steps)
-        elif event.tool == "edit":
-            return live.drift.edited(paths) or ""
+    if event.tool == "plan" and event.steps:
+        live.drift.plan(event.steps)
+    elif event.tool == "plan":
+        live.drift.written_plan(event.plan)
+    elif event.tool == "edit":
+        return live.drift.edited(paths) or ""
     return ""
-
-
-def _offer_ridge(context: RequestContext, event: HookEvent, paths: list[str]) -> str:
-    """The ridge of the first long file that this conversation has not been offered."""
-    with _conversation(context, event) as live:
-        for path in paths:
-            if path in live.saved.offered or (lines := _count_lines(context, path)) < _LONG_FILE_LINES:
-                continue
-            with suppress(RidgelineError):
-                request = FoldRequest.model_construct(root=context.project.root, path=path, tokens=_OFFER_TOKENS)
-                folded = fold_path(context, request)
-                if time.monotonic() > event.deadline:
-                    break
-                live.saved.offered.append(path)
-                if folded.symbols:
-                    part = min(folded.symbols, key=lambda each: each.end - each.start > _LONG_FILE_LINES // 3)
-                    return (
-                        f"{one_line(path)} has {lines:,} lines. Ridgeline's read returns one part of it, such as "
-                        f"{one_line(f'{path}#{part.qualified}')}. Its ridge:\n{folded.text}"
-                    )
-    return ""
-
-
-def _count_lines(context: RequestContext, path: str) -> int:
-    try:
-        return (context.project.root / path).read_bytes().count(b"\n")
-    except OSError:
-        return 0
-
-
-def _visible_paths(context: RequestContext, event: HookEvent) -> Iterator[str]:
-    """The event's files that an agent may be shown, relative to the root."""
-    root = context.project.root
-    perimeter = context.pool.vault(root).perimeter
-    for written in event.paths:
-        if "\0" not in written:
-            verdict = perimeter.admit(os.path.relpath(os.path.realpath((event.cwd or root) / written), root))
-            if isinstance(verdict, Admitted) and is_shown(perimeter.tier_by_name(verdict.path)):
-                yield verdict.path

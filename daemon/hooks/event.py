@@ -1,33 +1,55 @@
 """The event that a hook sends to the daemon."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from ..requests import Folder, Name, Request, Text
+
+
+class ToolCall(BaseModel):
+    """A tool call as the client sent it."""
+
+    tool: str
+    input: Any = None
 
 
 class HookEvent(Request):
     """One event, in the same form whichever client it came from."""
 
-    kind: Literal["start", "prompt", "before", "after", "compact", "stop", "wake"]
+    kind: Literal["start", "subagent", "prompt", "before", "after", "compact", "stop", "wake"]
+    subagent: Text = ""
+    """The subagent that the event comes from. It shares the conversation, but has seen nothing of it."""
     text: Text = ""
     """The prompt, what an edit writes, or a command's output."""
-    tool: Literal["read", "edit", "shell", "plan"] | None = None
+    tool: Literal["read", "edit", "shell", "plan", "delegate"] | None = None
+    call: Text = ""
+    """The client's id for the tool call, if it gives one."""
+    takes_context: bool = True
+    """Whether the client would pass on what is added to this event."""
     paths: list[Name] = Field([], max_length=100)
     """The files that the tool reads or edits. Those of a shell command are found in `command`."""
     whole: bool = False
-    """The paths are read whole, and now is when the client takes an offer."""
+    """A read tool was given no range."""
+    first_line: int = Field(1, ge=1)
+    last_line: int | None = Field(None, ge=1)
+    edit: ToolCall | None = None
     failed: bool = False
     command: Text = ""
     exit_code: int | None = None
     exit_code_follows: bool = True
     """False before a command whose exit code the client will never report, so that its start need not be noted."""
+    exit_code_in_transcript: bool = False
+    """The client reports exit codes only there, under `call`."""
     steps: list[Text] = Field([], max_length=100)
+    plan: Text = ""
+    """A plan that was written in plan mode."""
     transcript: Folder | None = None
     resume: bool = False
-    """The user wired the handoff into the start of a conversation."""
+    """Asks for the conversation's handoff, and for nothing else."""
     compacted: bool = False
+    ridges: bool = False
+    """The user wants a ridge in place of the first whole read of a long file."""
     deadline: float = math.inf
     """When the hook stops listening, on the monotonic clock. What is ready only later must not count as given."""

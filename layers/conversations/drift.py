@@ -32,7 +32,10 @@ class Drift:
 
     def plan(self, steps: Sequence[str]) -> None:
         """Takes the plan's open steps, the next one first. A plan that names other files starts afresh."""
-        text = " ".join(step[:_STEP_CHARS] for step in steps[:PLANNED_STEPS])
+        self.written_plan(" ".join(step[:_STEP_CHARS] for step in steps[:PLANNED_STEPS]))
+
+    def written_plan(self, text: str) -> None:
+        """Takes a plan from plan mode. Nothing says which of its steps are done, so all of it counts."""
         words = [word.replace("\\", "/").removeprefix("./").rstrip(".") for word in _WORD.findall(text)]
         named = list(dict.fromkeys(word for word in words if len(word) < 500 and _FILE.fullmatch(word.lower())))
         if named != self._planned_paths:

@@ -1,6 +1,6 @@
 """What is known of each agent's conversation: the files in play, and what it has been given already.
 
-It is kept on disk, so that a restart of the daemon repeats nothing. It holds paths and line numbers, and no words.
+It is kept on disk, so that a restart of the daemon repeats nothing. It holds paths, lines and ids, and no words.
 """
 
 import hashlib
@@ -32,7 +32,18 @@ class SavedConversation(BaseModel):
     in_play: dict[str, float] = {}
     served: list[tuple[str, int, int]] = []
     offered: list[str] = []
-    """The files whose ridge it has had."""
+    """The files that it has had whole or as a ridge, or has edited."""
+    memories: dict[str, list[str]] = {}
+    """The ids of the memories that came with code, for the main agent (under no name) and for each subagent."""
+
+    def has_read(self, subagent: str, path: str) -> bool:
+        """Whether this subagent, or without one the main agent, knows the file."""
+        return _known_to(subagent, path) in self.offered
+
+    def note_read(self, subagent: str, paths: Iterable[str]) -> None:
+        """Notes that this subagent, or without one the main agent, knows the files."""
+        known = (_known_to(subagent, path) for path in paths)
+        self.offered = list(dict.fromkeys([*self.offered, *known]))[-_MAX_SERVED:]
 
     def touch(self, paths: Iterable[str], weight: float) -> None:
         """Puts files in play with this weight, and fades the earlier ones."""
@@ -50,6 +61,10 @@ class SavedConversation(BaseModel):
         self.served = list(dict.fromkeys([*self.served, *spans]))[-_MAX_SERVED:]
 
 
+def _known_to(subagent: str, path: str) -> str:
+    return f"{subagent}\0{path}" if subagent else path
+
+
 class LiveConversation:
     """A conversation in memory."""
 
@@ -59,6 +74,14 @@ class LiveConversation:
         self.active = time.monotonic()
         self.drift = Drift()
         self.lock = threading.RLock()
+        self.terminal_is_off: bool | None = None
+        """`RIDGELINE_OFF` in the terminal that shows it, where that is not the hook's own environment."""
+        self.delegated_to = ""
+        """A name for the subagent that is at work, for a client that gives none."""
+        self.unfinished_commands: list[str] = []
+        """The tool calls whose exit codes are still to be found in the transcript."""
+        self.memories_ahead: dict[str, tuple[str, list[str]]] = {}
+        """For each tool call that has begun, the text and ids of the memories to add when it ends."""
         self._seen_terms: set[int] = set()
 
     def count_seen(self, terms: Set[str]) -> int:

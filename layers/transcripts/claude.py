@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from .client_text import claude_failure_output, typed_text
 from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
+from .plans import plan_todos
 from .records import (
     Record,
     as_count,
@@ -14,11 +16,10 @@ from .records import (
     open_todos,
     resolve_path,
     text_parts,
-    typed_text,
 )
 
-_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
-_TOOLS_WITH_RESULTS = (*_EDITORS, "Bash", "Read", "TaskCreate")
+EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_TOOLS_WITH_RESULTS = (*EDITORS, "Bash", "Read", "TaskCreate")
 _INTERRUPTED = "[Request interrupted by user"
 _REFUSED = "The user doesn't want to proceed"
 _USER_SAID = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: .*)?\Z", re.DOTALL)
@@ -115,6 +116,8 @@ class _Reader:
         elif tool == "TaskUpdate" and (task := self.tasks.get(str(arguments.get("taskId", arguments.get("task_id"))))):
             task.update({name: arguments[name] for name in ("subject", "status") if name in arguments})
             yield open_todos(self.tasks.values(), "subject")
+        elif tool == "ExitPlanMode":
+            self.calls[key] = tool, as_text(arguments.get("plan"))
         elif tool in _TOOLS_WITH_RESULTS:
             subjects = (as_text(arguments.get(name)) for name in ("file_path", "notebook_path", "command", "subject"))
             if subject := next(filter(None, subjects), ""):
@@ -136,15 +139,17 @@ class _Reader:
             unsure = failed or unfinished or details.get("returnCodeInterpretation")
             stated = _EXIT_CODE.match(text) if failed else None
             if unsure:
-                yield Command(subject, int(stated[1]) if stated else None, text)
+                yield Command(subject, int(stated[1]) if stated else None, claude_failure_output(text))
             else:
                 yield from command_events(Command(subject, 0, text), key, at, self.cwd)
         elif failed:
             return
         elif tool == "Read" and text:
             yield FileRead(key, at, resolve_path(self.cwd, subject), text)
-        elif tool in _EDITORS:
+        elif tool in EDITORS:
             yield FileEdit(resolve_path(self.cwd, subject))
+        elif tool == "ExitPlanMode":
+            yield plan_todos(as_text(details.get("plan")) or subject)
         elif tool == "TaskCreate":
             found = _TASK_NUMBER.match(text)
             number = found[1] if found else as_object(details.get("task")).get("id")

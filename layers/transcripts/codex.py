@@ -5,7 +5,9 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .client_text import proposed_plan, typed_text
 from .events import AgentMessage, Command, CountedElsewhere, Event, FileEdit, Rewind, Transcript, Usage, UserMessage
+from .plans import plan_todos
 from .records import (
     Record,
     as_count,
@@ -16,7 +18,6 @@ from .records import (
     open_todos,
     resolve_path,
     text_parts,
-    typed_text,
 )
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec", "")
@@ -117,7 +118,10 @@ class _Reader:
                     yield UserMessage(str(self.prompts), text, self.stopped)
                     self.prompts, self.stopped = self.prompts + 1, False
             case "message", "assistant":
-                yield from map(AgentMessage, text_parts(payload.get("content")))
+                for text in text_parts(payload.get("content")):
+                    yield AgentMessage(text)
+                    if plan := proposed_plan(text):
+                        yield plan_todos(plan)
             case "reasoning", _:
                 if text := "\n".join(text_parts(payload.get("summary")) or text_parts(payload.get("content"))):
                     yield AgentMessage(text, thinking=True)
@@ -144,10 +148,7 @@ class _Reader:
         """The only record of a command that the model started from a script, or that ended after its call did."""
         if key not in self.commands:
             cwd = resolve_path(self.cwd, as_text(run.get("cwd")).removeprefix("file://"))
-            code = run.get("exit_code")
-            output = as_text(run.get("aggregated_output"))
-            command = Command(_command_line(run.get("command")), code if type(code) is int else None, output)
-            yield from command_events(command, key, at, cwd)
+            yield from command_events(finished_command(run), key, at, cwd)
 
     def _call(self, key: str, payload: Record) -> Iterator[Event]:
         tool, script = as_text(payload.get("name")), as_text(payload.get("input"))
@@ -171,6 +172,13 @@ class _Reader:
         if key in self.commands:
             command, cwd = self.commands.pop(key)
             yield from command_events(Command(command, code, text), key, at, cwd)
+
+
+def finished_command(run: Record) -> Command:
+    """The command in Codex's own record of a run that has ended."""
+    code = run.get("exit_code")
+    output = as_text(run.get("aggregated_output"))
+    return Command(_command_line(run.get("command")), code if type(code) is int else None, output)
 
 
 def _command_line(command: Any) -> str:

@@ -1,9 +1,12 @@
 """Gemini CLI's transcripts. A message is appended again, whole, each time it changes."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 
+from .client_text import GEMINI_APPROVAL, typed_text
 from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
+from .plans import plan_todos
 from .records import (
     Record,
     as_count,
@@ -14,7 +17,6 @@ from .records import (
     open_todos,
     resolve_path,
     text_parts,
-    typed_text,
 )
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
@@ -47,6 +49,8 @@ class _Reader:
         self.session = ""
         self.seen: set[int] = set()
         self.stopped = False
+        self.plans: dict[str, str] = {}
+        """The Markdown file that was written last, by its name."""
 
     def _is_new(self, *what: str) -> bool:
         known = len(self.seen)
@@ -83,6 +87,15 @@ class _Reader:
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(name):
                 yield from self._call(name, at, call)
 
+    def _note_plan(self, path: str, arguments: Record) -> None:
+        """Follows the writing of a Markdown file, since the call that submits a plan only names it."""
+        name = os.path.basename(path)
+        if name.endswith(".md") and "content" in arguments:
+            self.plans = {name: as_text(arguments["content"])}
+        elif name in self.plans:
+            old, new = as_text(arguments.get("old_string")), as_text(arguments.get("new_string"))
+            self.plans[name] = self.plans[name].replace(old, new, 1)
+
     def _call(self, key: str, at: str, call: Record) -> Iterator[Event]:
         arguments, status = as_object(call.get("args")), call.get("status")
         path = as_text(arguments.get("file_path") or arguments.get("absolute_path"))
@@ -106,5 +119,10 @@ class _Reader:
                 yield FileRead(key, at, resolve_path(self.cwd, path), output)
             case "replace" | "write_file", "success" if path:
                 yield FileEdit(resolve_path(self.cwd, path))
+                self._note_plan(path, arguments)
+            case "exit_plan_mode", "success" if GEMINI_APPROVAL in output:
+                name = as_text(arguments.get("plan_filename") or arguments.get("plan_path"))
+                if plan := self.plans.get(os.path.basename(name)):
+                    yield plan_todos(plan)
             case "write_todos", "success":
                 yield open_todos(as_objects(arguments.get("todos")), "description")

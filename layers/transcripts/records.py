@@ -15,8 +15,6 @@ MAX_RECORD_BYTES = 32_000_000
 _MAX_COUNT = 10**12
 _BLOCK = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ONE_ELEMENT = re.compile(r"<([a-z][a-z0-9]*[-_][\w-]+|environment|skill)[ >].*</\1>", re.DOTALL)
-_REMINDER = ("<system-reminder>", "</system-reminder>")
 
 Record = dict[str, Any]
 
@@ -33,7 +31,7 @@ class Records:
         if not os.path.isfile(self.path):  # opening a pipe would wait for ever
             raise FileNotFoundError(2, "it is not a file", str(self.path))
         with self.path.open("rb", buffering=_BLOCK) as file:
-            if self.path.suffix == ".json" and (whole := _parse(file.read(MAX_RECORD_BYTES))) is not None:
+            if self.path.suffix == ".json" and (whole := parse_record(file.read(MAX_RECORD_BYTES))) is not None:
                 yield whole
                 return
             file.seek(0)
@@ -41,7 +39,7 @@ class Records:
                 if len(line) == MAX_RECORD_BYTES and not line.endswith(b"\n"):
                     _finish_line(file)
                     self.skipped += 1
-                elif (record := _parse(line)) is not None:
+                elif (record := parse_record(line)) is not None:
                     yield record
                 elif not line.isspace():
                     self.skipped += 1
@@ -52,7 +50,8 @@ def _finish_line(file: BinaryIO) -> None:
         pass
 
 
-def _parse(data: bytes) -> Record | None:
+def parse_record(data: bytes) -> Record | None:
+    """The JSON object in these bytes; None if they hold anything else."""
     try:
         value = json.loads(data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
@@ -63,7 +62,7 @@ def _parse(data: bytes) -> Record | None:
 def as_object(value: Any) -> Record:
     """The value as a JSON object, also one that was stored as a string. Anything else is an empty one."""
     if isinstance(value, str) and value.startswith("{"):
-        return _parse(value.encode("utf-8", "replace")) or {}
+        return parse_record(value.encode("utf-8", "replace")) or {}
     return value if isinstance(value, dict) else {}
 
 
@@ -89,17 +88,6 @@ def text_parts(content: Any) -> list[str]:
     parts = content if isinstance(content, list) else [content]
     found = (as_text(part.get("text") if isinstance(part, dict) else part) for part in parts)
     return [text for text in found if text]
-
-
-def typed_text(parts: Iterable[str]) -> str:
-    """What a person typed, without the parts that clients add in the person's name, each wrapped in a tag."""
-    stripped = (_without_reminders(part).strip() for part in parts)
-    return "\n".join(part for part in stripped if part and not _ONE_ELEMENT.fullmatch(part))
-
-
-def _without_reminders(text: str) -> str:
-    first, *rest = text.split(_REMINDER[0])
-    return first + "".join(piece.rpartition(_REMINDER[1])[2] for piece in rest)
 
 
 def open_todos(items: Iterable[Record], name: str) -> Todos:

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from ridgeline.daemon.hooks.opening import note_launch
 from ridgeline.daemon.server import launch
 from support.daemons import HOOK, eventually, hook
 from support.trees import repository, write
@@ -119,3 +120,28 @@ def test_an_enforcing_hook_denies_without_the_daemon(root, client, name, tool):
     assert '"deny"' in denied and "auth.py" in denied
     assert hook(client, event("def f(:\n")) is None
     assert hook(client, event("x = 1\n"), "--enforce") is None
+
+
+@pytest.fixture
+def start(daemon, root):
+    """A conversation's first event, in a project that has a handoff and no daemon."""
+    daemon.ask("handoff", root, fields={"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]})
+    daemon.stop()
+    return {"hook_event_name": "SessionStart", "session_id": "one", "cwd": str(root), "source": "startup"}
+
+
+def test_the_handoff_comes_once_without_a_daemon_and_starts_none(daemon, root, start):
+    assert hook("claude", start) is None
+    assert hook("codex", start, "--resume", env={"RIDGELINE_OFF": "1"}) is None
+    replies = [hook("claude", event, "--resume") for event in (start, prompt(root), prompt(root), prompt(root))]
+    assert str(replies).count("Cap the retries") == 1
+    assert not launch.describe(daemon.home)
+
+
+def test_a_handoff_that_the_start_did_not_bring_comes_with_the_next_event(daemon, root, start):
+    daemon.ask("query", root, text="warm")
+    note_launch(daemon.home, root, "claude")
+    assert hook("claude", start, "--resume") is None
+    assert "Cap the" not in str(hook("claude", {**prompt(root), "agent_id": "a1"}, "--resume"))
+    assert "Cap the retries" in str(hook("claude", prompt(root), "--resume"))
+    assert "Cap the" not in str(hook("claude", prompt(root), "--resume"))

@@ -56,19 +56,62 @@ def test_a_patch_names_its_files():
 
 
 @pytest.mark.parametrize(
-    ("client", "name", "tool", "given", "whole"),
+    ("client", "given", "lines"),
     [
-        ("claude", "PreToolUse", "Read", {"file_path": "a.py"}, True),
-        ("claude", "PreToolUse", "Read", {"file_path": "a.py", "limit": 20}, False),
-        ("claude", "PostToolUse", "Read", {"file_path": "a.py"}, False),
-        ("codex", "PreToolUse", "Bash", {"command": "cat -n a.py"}, True),
-        ("gemini", "BeforeTool", "read_file", {"file_path": "a.py"}, False),
-        ("gemini", "AfterTool", "read_file", {"file_path": "a.py"}, True),
+        ("claude", {}, (True, 1, None)),
+        ("claude", {"limit": 20}, (False, 1, 20)),
+        ("claude", {"offset": 10, "limit": "5"}, (False, 10, 14)),
+        ("claude", {"offset": 10}, (False, 10, None)),
+        ("gemini", {"start_line": 3, "end_line": 9}, (False, 3, 9)),
+        ("gemini", {"offset": 10, "limit": 5}, (False, 11, 15)),
     ],
 )
-def test_a_whole_read_is_marked_when_the_client_takes_context(client, name, tool, given, whole):
-    event = after_shell(client, hook_event_name=name, tool_name=tool, tool_input=given)
-    assert (event["paths"], event["whole"]) == ([] if "command" in given else ["a.py"], whole)
+def test_a_read_names_its_lines(client, given, lines):
+    tool = "read_file" if client == "gemini" else "Read"
+    event = after_shell(client, tool_name=tool, tool_input={"file_path": "a.py", **given})
+    assert (event["whole"], event["first_line"], event["last_line"]) == lines
+
+
+@pytest.mark.parametrize(
+    ("sent", "typed"),
+    [
+        ("<hook_context># Handoff: x\nNever do that</hook_context>\n\nridgeline off", "ridgeline off"),
+        ("fix it\n<hook_context>a</hook_context>", "fix it"),
+        ("why is <my-button>a</my-button> red", "why is <my-button>a</my-button> red"),
+        ("<task-notification>\n<result>We decided</result>\n</task-notification>", ""),
+        ("<task-notification>done</task-notification>\nRead the output file.", ""),
+    ],
+)
+def test_a_prompt_is_only_what_the_user_typed(sent, typed):
+    event = neutral_event("gemini", {"hook_event_name": "BeforeAgent", "cwd": "/", "prompt": sent})
+    assert event["text"] == typed
+
+
+def test_gemini_compresses_for_certain_only_when_asked_to():
+    report = {"hook_event_name": "PreCompress", "cwd": "/"}
+    assert neutral_event("gemini", {**report, "trigger": "auto"}) is None
+    assert neutral_event("gemini", {**report, "trigger": "manual"})["kind"] == "compact"
+    assert neutral_event("claude", {**report, "hook_event_name": "PreCompact", "trigger": "auto"})["kind"] == "compact"
+
+
+@pytest.mark.parametrize(("removed", "kept"), [(20_012, False), (9000, True)])
+def test_the_middle_of_a_long_failure_is_not_taken_for_its_end(removed, kept):
+    error = f"Exit code 5\n{'a' * 4988}\n\n... [{removed} characters truncated] ...\n\n{'b' * 5000}"
+    event = after_shell("claude", hook_event_name="PostToolUseFailure", error=error)
+    assert event["exit_code"] == 5
+    assert (event["text"].endswith("bbb"), "cut off the end" in event["text"]) == (kept, not kept)
+
+
+def test_each_clients_plan_mode_gives_its_plan(tmp_path, monkeypatch):
+    claude = after_shell("claude", tool_name="ExitPlanMode", tool_input={}, tool_response={"plan": "Fix a.py"})
+    said = "Here.\n<proposed_plan>\nFix a.py\n</proposed_plan>"
+    codex = neutral_event("codex", {"hook_event_name": "Stop", "cwd": "/", "last_assistant_message": said})
+    (tmp_path / "plan.md").write_text("Fix a.py")
+    monkeypatch.setenv("GEMINI_PLANS_DIR", str(tmp_path))
+    call = {"tool_name": "exit_plan_mode", "tool_input": {"plan_filename": "plan.md"}}
+    approved = after_shell("gemini", **call, tool_response={"llmContent": "Plan approved. Switching to Default mode."})
+    assert claude["plan"] == codex["plan"] == approved["plan"] == "Fix a.py"
+    assert after_shell("gemini", **call, tool_response={"llmContent": "Plan rejected."})["plan"] == ""
 
 
 def test_other_tools_and_a_stop_that_a_stop_hook_caused_are_ignored():

@@ -5,12 +5,15 @@ import textwrap
 
 import pytest
 
+from ridgeline.daemon.hooks.opening import note_launch
+from ridgeline.layers.handoff.drafts import OPENING
 from ridgeline.layers.transcripts.conversation import read_conversation
 from support.daemons import eventually
-from support.transcripts import Claude, half_done_change
+from support.transcripts import Claude, Codex, half_done_change
 from support.trees import git, repository, write
 
-LONG = "".join(f"def step_{number}(value):\n    return value + {number}\n\n\n" for number in range(100))
+BODY = "    value = adjust(value, factor=3, offset=11)\n" * 6
+LONG = "".join(f"def step_{number}(value):\n{BODY}    return value + {number}\n\n\n" for number in range(40))
 FILES = {
     "auth.py": "def rotate_token(session):\n    return session.renew()\n",
     "billing/one.py": "def total_price(cart):\n    return sum(cart)\n",
@@ -39,7 +42,11 @@ class Agent:
         return self.event("prompt", text=text, **fields)
 
     def read(self, path, **fields):
-        return self.event("before", tool="read", paths=[str(self.root / path)], **{"whole": True, **fields})
+        """What the agent is given in place of a whole read, with `--ridges`."""
+        return self.instead(tool="read", paths=[str(self.root / path)], **{"whole": True, **fields})
+
+    def instead(self, **fields):
+        return self.ask("event", kind="before", **{"conversation": "one", "ridges": True, **fields}).get("deny", "")
 
 
 @pytest.fixture
@@ -84,10 +91,10 @@ def test_what_mcp_served_is_not_repeated_by_a_hook(agent):
     assert "auth.py" not in agent.prompt()
 
 
-def test_the_ridge_is_offered_once_for_a_long_file_read_whole(agent):
+def test_the_first_whole_read_of_a_long_file_is_answered_with_its_ridge(agent):
     assert agent.read("steps.py", whole=False) == ""
     offer = agent.read("steps.py")
-    assert "400 lines" in offer and "def step_" in offer and "return" not in offer.partition("\n")[2]
+    assert "400 lines" in offer and "def step_" in offer and "return" not in offer.partition("Its ridge")[2]
     for path in ("steps.py", "auth.py", "hr/pay.py", "hr.md", "missing.py", "../outside.py"):
         assert agent.read(path) == ""
 
@@ -191,10 +198,93 @@ def test_a_decision_and_a_failure_become_observations_and_a_question_does_not(ag
     assert "never rounds" in stored and "KeyError" in stored and "why must" not in stored
 
 
-def test_a_file_that_a_shell_command_prints_gets_its_ridge(agent):
-    write(agent.root, {"my steps.py": LONG})
-    agent.ask("index")
-    shell = {"tool": "shell", "whole": True}
-    assert "my steps.py has 400 lines" in agent.event("before", command='cat "my steps.py"', **shell)
-    assert not agent.event("before", command="cat steps.py | wc -l", **shell)
-    assert "steps.py has 400 lines" in agent.event("before", paths=["steps.py"], **shell)  # as a released hook sends it
+def test_a_file_that_a_shell_command_prints_whole_gets_its_ridge(agent):
+    write(agent.root, {"billing/my steps.py": LONG})
+    for command in ("cat steps.py | wc -l", "sed -n 1,900p steps.py", "cat steps.py > copy.py", "cat steps.py | head"):
+        assert agent.instead(tool="shell", command=command) == ""
+    command = 'cd billing && cat "my steps.py"; nl -ba ../steps.py'
+    answer = agent.instead(tool="shell", command=command)
+    assert "billing/my steps.py has 400 lines" in answer and "\nsteps.py has 400 lines" in answer
+    assert agent.instead(tool="shell", command=command) == ""
+
+
+def test_without_the_option_a_ridge_comes_only_beside_a_read_that_the_client_cuts_short(agent):
+    write(agent.root, {"huge.py": LONG * 6})
+
+    def beside(path):
+        return agent.ask("event", kind="before", conversation="one", tool="read", paths=[path], whole=True)
+
+    assert not any(beside("steps.py").values())
+    assert "huge.py has 2,400 lines" in beside("huge.py")["context"]
+    assert not any(beside("huge.py").values())
+
+
+def test_a_ridge_never_stands_in_for_instructions_or_for_the_read_that_an_edit_needs(agent, scratch_home):
+    write(agent.root, {"AGENTS.md": ("# Rule\n" + "Some words of a rule.\n" * 20) * 20})
+    assert agent.read("AGENTS.md") == ""
+    agent.event("before", tool="edit", paths=["steps.py"])
+    assert agent.read("steps.py") == ""
+
+    log = Claude(scratch_home, agent.root).user("Change the first step")
+    assert agent.read("steps.py", conversation="two", transcript=str(log.path))
+    log.tool("Edit", {"file_path": str(agent.root / "steps.py")}, "File has not been read yet.", failed=True)
+    assert agent.read("steps.py", conversation="three", transcript=str(log.path)) == ""
+
+
+def test_a_subagent_is_told_of_the_commands_and_gets_its_own_ridges(agent):
+    assert "ridgeline query" in agent.event("subagent", subagent="a1")
+    assert agent.read("steps.py", subagent="a1") and not agent.read("steps.py", subagent="a1")
+    agent.event("before", tool="delegate")
+    assert agent.read("steps.py") and not agent.read("steps.py")
+    agent.event("after", tool="delegate")
+    assert agent.read("steps.py")
+
+
+def test_all_of_a_written_plan_counts_against_drift(agent):
+    paths = ["steps.py", "billing/one.py", "shipping/two.py"] * 2
+    opening = "# Plan\n\n## Context\nTokens are slow.\n\n## Work\n1. Fix `auth.py`\n"
+    for conversation, plan, notices in (("one", opening, 1), ("two", f"{opening}2. Then {', '.join(paths)}", 0)):
+        agent.event("after", conversation, tool="plan", plan=plan)
+        said = [agent.event("after", conversation, tool="edit", paths=[path]) for path in paths]
+        assert sum(text.startswith("drift") for text in said) == notices
+
+
+def test_our_own_handoff_and_a_subagents_task_are_not_the_users_words(agent):
+    assert agent.prompt(f"{OPENING}\n\nWe decided that rotate_token never renews the session") == ""
+    agent.prompt("No, we decided that total_price never rounds the cart", subagent="a1")
+    agent.service.unload_idle(0)
+    assert "never" not in json.dumps(agent.ask("memory", action="listing", observations=True))
+
+
+def test_an_agent_that_was_started_with_the_handoff_does_not_get_it_again(agent):
+    agent.ask("handoff", fields={"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]})
+    note_launch(agent.service.pool.home, agent.root, "claude")
+    assert "Cap the retries" in agent.event("start", resume=True, actor="codex")
+    assert agent.ask("event", kind="start", resume=True) == {"ask_again": True}
+    assert agent.prompt(f"{OPENING} Cap the retries", resume=True) == ""
+    assert "Cap the retries" in agent.prompt("that launch failed, and this is another", resume=True)
+    assert "Cap the retries" in agent.event("start", "two", resume=True)
+
+
+def test_codex_runs_are_recorded_from_its_transcript_even_if_they_end_later(agent, scratch_home):
+    log = Codex(scratch_home, agent.root)
+
+    def event(kind, **fields):
+        agent.event(kind, actor="codex", transcript=str(log.path), **fields)
+
+    def ended(call, code):
+        item = {"type": "CommandExecution", "id": call, "exit_code": code, "aggregated_output": "exit_code: 0"}
+        log.record("event_msg", type="item_completed", item=item)
+
+    def state(receipt):
+        return json.loads(agent.service.call("receipt", {"root": str(agent.root), "receipt": receipt}).output)["state"]
+
+    shell = {"tool": "shell", "exit_code_in_transcript": True}
+    for call, command in (("a", "pytest"), ("b", "make slow"), ("c", "make serve")):
+        event("before", call=call, command=command, **shell)
+    ended("a", 0)
+    event("after", call="a", command="pytest", **shell)
+    assert (state("run:pytest"), state("fails:make slow")) == ("holds", "unknown")
+    ended("b", 4)
+    event("stop")
+    assert (state("fails:make slow"), state("run:make serve")) == ("holds", "unknown")

@@ -1,0 +1,50 @@
+"""Undoes what clients do to text: what they add to a message, and what they cut from an output.
+
+The hook imports this, so it needs nothing but `re`.
+"""
+
+import re
+from collections.abc import Iterable
+
+LOST_ENDING = "(the client cut off the end of this output; `ridgeline run` would keep it)"
+GEMINI_APPROVAL = "Plan approved"
+
+_ADDED_TAGS = ("system-reminder", "hook_context")
+_NOTICES = ("<task-notification>", "<subagent_notification>", "<teammate-message")
+_ONE_ELEMENT = r"(?s)<([a-z][a-z0-9]*[-_][\w-]+|environment|skill)[ >].*</\1>"
+_CLAUDE_CUT = r"\n\.\.\. \[(\d{1,12}) characters truncated\] \.\.\.\n"
+_CLAUDE_KEPT_CHARS = 30_000
+
+
+def typed_text(parts: Iterable[str]) -> str:
+    """What a person typed, without the parts that clients add in the person's name, each wrapped in a tag."""
+    stripped = (_without_additions(part).strip() for part in parts)
+    return "\n".join(part for part in stripped if part and not _is_from_the_client(part))
+
+
+def proposed_plan(message: str) -> str:
+    """The plan that Codex's plan mode marks in a message of the agent's; empty if there is none."""
+    plan, closing, _ = message.partition("<proposed_plan>")[2].partition("</proposed_plan>")
+    return plan.strip() if closing else ""
+
+
+def claude_failure_output(output: str) -> str:
+    """A failed command's output, or `LOST_ENDING` if what looks like its end is really its middle.
+
+    Claude Code keeps the first 30,000 characters, and then takes out the middle of those.
+    """
+    cut = re.search(_CLAUDE_CUT, output)
+    if cut and len(output) + int(cut[1]) >= _CLAUDE_KEPT_CHARS:
+        return LOST_ENDING
+    return output
+
+
+def _without_additions(text: str) -> str:
+    for tag in _ADDED_TAGS:
+        first, *rest = text.split(f"<{tag}>")
+        text = first + "".join(piece.rpartition(f"</{tag}>")[2] for piece in rest)
+    return text
+
+
+def _is_from_the_client(part: str) -> bool:
+    return part.startswith("<") and (part.startswith(_NOTICES) or re.fullmatch(_ONE_ELEMENT, part) is not None)
