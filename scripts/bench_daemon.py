@@ -1,8 +1,9 @@
 #!/usr/bin/env python
 """Measures the daemon, the MCP server and the hooks on a copy of a project, and says which targets hold.
 
-Usage: scripts/bench_daemon.py CORPUS QUESTIONS.jsonl...
+Usage: scripts/bench_daemon.py CORPUS [QUESTIONS.jsonl...]
 
+Without questions it measures only the start of the MCP server.
 Run it from an ordinary install: an editable one slows the start of every Python, which flatters the ratios to a bare
 start. The exit code is 1 if a target is missed.
 """
@@ -35,6 +36,46 @@ from ridgeline.clients.transport import ServiceClient
 from ridgeline.layers.vitals import Vitals, read_machine
 
 IDLE_SECONDS = 60
+STARTS = 15
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+
+
+def until_tools_are_listed(root: Path) -> tuple[float, float]:
+    """Starts an MCP server as a client does. Returns the milliseconds until it has listed its tools, and its MB."""
+    began = time.perf_counter()
+    with subprocess.Popen([RIDGELINE, "mcp"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+
+        def send(**message: object) -> dict:
+            assert server.stdin and server.stdout
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            server.stdin.flush()
+            return json.loads(server.stdout.readline())["result"] if "id" in message else {}
+
+        send(id=1, method="initialize", params=HELLO)
+        send(method="notifications/initialized")
+        if not send(id=2, method="tools/list")["tools"]:
+            sys.exit("no tool was listed")
+        elapsed = 1000 * (time.perf_counter() - began)
+        send(id=3, method="tools/call", params={"name": "read", "arguments": {"target": "memory:"}})  # a daemon is up
+        return elapsed, psutil.Process(server.pid).memory_info().rss / 1e6
+
+
+def server_starts(root: Path, targets: Targets) -> None:
+    bare, cold, warm, sdk = [], [], [], []
+    for _ in range(STARTS):
+        command("daemon", "stop")
+        bare.append(milliseconds(lambda: subprocess.run([sys.executable, "-c", "pass"], check=True)))
+        sdk.append(milliseconds(lambda: subprocess.run([sys.executable, "-c", "import mcp.server"], check=True)))
+        cold.append(until_tools_are_listed(root)[0])
+        elapsed, megabytes = until_tools_are_listed(root)
+        warm.append(elapsed)
+    command("daemon", "stop")
+    print(f"bare Python: {spread(bare)}; importing the official SDK: {spread(sdk)}")
+    print(f"MCP's tools are listed, with a daemon: {spread(warm)}; the server holds {megabytes:.0f} MB")
+    targets.at_most("p50, times a bare start", p50(warm) / p50(bare), 12)
+    print(f"with no daemon yet: {spread(cold)}")
+    targets.at_most("p50, times a bare start", p50(cold) / p50(bare), 12)
+    targets.at_most("the worst in ms", max(cold), 1000)
 
 
 async def through_mcp(root: Path, questions: list[str]) -> tuple[list[float], str]:
@@ -98,10 +139,13 @@ def at_rest(root: Path, targets: Targets) -> None:
 
 def main(corpus: Path, sets: list[Path]) -> bool:
     questions = [text.partition("\n")[0] for text in questions_in(sets, corpus.name) if not text.startswith("-")][:200]
-    if len(questions) < 2:
+    if sets and len(questions) < 2:
         sys.exit(f"it takes at least two questions on {corpus.name}")
     targets = Targets()
     with scratch_project(corpus) as root, closing(ServiceClient(daemon=True)) as transport:
+        server_starts(root, targets)
+        if not sets:
+            return bool(targets.missed)
         (first,), text = anyio.run(through_mcp, root, questions[:1])
         print(f"MCP's first answer, from a {'partial' if 'partial' in text else 'complete'} index")
         targets.at_most("seconds", first / 1000, 5)
@@ -127,6 +171,6 @@ def main(corpus: Path, sets: list[Path]) -> bool:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
     sys.exit(main(Path(sys.argv[1]), list(map(Path, sys.argv[2:]))))
