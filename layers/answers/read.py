@@ -14,7 +14,7 @@ from ..text.escapes import one_line, printable
 from .definitions import dotted
 from .misses import NoSuchLinesError, NotInFileError
 from .nearest import letters, likeness, nearest_names
-from .pointers import LineSpan
+from .pointers import LineSpan, memory_lines
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
 _SYMBOL_MARK = re.compile(r"#|::")
@@ -49,7 +49,7 @@ class Passage(LineSpan):
         lines = [one_line(heading), self.text]
         if self.next:
             lines.append(f"continue with: read {one_line(self.next)}")
-        return "\n".join(lines)
+        return "\n".join(lines + memory_lines(self.memories))
 
 
 class ReadReply(Reply):
