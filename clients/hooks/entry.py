@@ -14,6 +14,7 @@ from ...daemon.server.protocol import NoDaemonError, exchange
 from ...vaults.contacts import HOOKS, note_contact
 from ...vaults.home import settings_folder, state_folder
 from .due_handoff import DueHandoff
+from .own_tools import with_callers_worktree
 from .translation import added_context, denial, neutral_event, tool_call
 
 DEADLINE_SECONDS = 0.9
@@ -41,6 +42,9 @@ def main() -> None:
 
 def _answer(client: str, flags: list[str], started: float) -> None:
     report = json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES).decode("utf-8", "replace").lstrip("\ufeff"))
+    if client == "claude" and (redirected := with_callers_worktree(report)):
+        _print(redirected)
+        return
     event = neutral_event(client, report)
     if event is None:
         return
