@@ -6,6 +6,7 @@ from contextlib import suppress
 from pydantic import Field
 
 from ..layers.answers.definitions import UndefinedSymbolError, find_definition, is_name
+from ..layers.answers.pointers import CitedMemory
 from ..layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
 from ..layers.parsing.outline import Outline
 from ..layers.retrieval.scope import Scope
@@ -51,6 +52,10 @@ def read_targets(context: RequestContext, request: ReadRequest) -> ReadReply:
             reply.notes += notes
     if len(errors) == len(request.targets):
         raise errors[0]
+    if context.project.may_have_memories():
+        from .cited_memories import add_to_passages  # a project without memories does not pay for the import
+
+        add_to_passages(context, reply.passages)
     reply.notes = gate.notes + reply.notes
     reply.errors = [str(error) for error in errors]
     return reply
@@ -65,7 +70,9 @@ def fold_path(context: RequestContext, request: FoldRequest) -> FoldReply:
     else:
         gate.require_intact(place)
         released = open_or_suggest(context, place, request.private)
-        reply = fold_file(place.member.name, place.path, released, request.tokens, request.focus)
+        memories, tokens = _memories_for_fold(context, place.member.name, place.path, request.tokens)
+        reply = fold_file(place.member.name, place.path, released, tokens, request.focus)
+        reply.memories = memories
         reply.notes += gate.notes
     if place.member.dream:
         reply.notes.append("this vault holds dreams: ideas that nobody verified")
@@ -81,13 +88,27 @@ def _fold_folder(context: RequestContext, request: FoldRequest, gate: SealGate, 
     prefix = f"{folder.path}/" if folder.path else ""
     tokens = request.tokens or DEFAULT_FOLD_TOKENS
     index_state = context.refresh()
+    memories, left = _memories_for_fold(context, vault, prefix, tokens)
     with context.project.searching() as searcher:
         scope = gate.narrowed(Scope([vault], dreams=True, private=request.private), searcher.corpus)
         visible = scope.files(searcher.corpus)
         files = [file for file in searcher.corpus.files if visible[file.number] and file.path.startswith(prefix)]
+        tokens = left or tokens
         reply = fold_files(searcher, (vault, folder.path or "."), files, outline_of, tokens, request.focus)
+    reply.memories = memories
     reply.notes += gate.notes + index_notes(index_state)
     return reply
+
+
+def _memories_for_fold(
+    context: RequestContext, vault: str, path: str, tokens: int | None
+) -> tuple[list[CitedMemory] | None, int | None]:
+    """The memories that cite a file, or a folder's files, and the tokens that they leave to the fold."""
+    if not context.project.may_have_memories():
+        return None, tokens
+    from .cited_memories import fold_with_memories
+
+    return fold_with_memories(context, vault, path, tokens)
 
 
 def _read_target(

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,10 +13,11 @@ from ..layers.conversations.store import Conversations
 from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.reindex import Progress
 from ..layers.indexing.vault import Vault
+from ..layers.memory.location import SHARED_MEMORIES
 from ..layers.receipts.commands import RunningCommands
 from ..layers.reply import PROJECT
 from ..layers.text.escapes import one_line
-from ..vaults.errors import BadInputError
+from ..vaults.errors import BadInputError, RidgelineError
 from ..vaults.journal.store import Journal
 from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
@@ -88,6 +89,12 @@ class Project:
 
                 self._memories = ProjectMemories(self.journal, self.root)
             return self._memories
+
+    def may_have_memories(self) -> bool:
+        """Whether there is a journal or a folder of shared memories. Without either, their imports are spared."""
+        with suppress(RidgelineError, OSError):  # whoever reads the memories meets the same error
+            return self.journal.folder is not None or os.path.isdir(self.root / SHARED_MEMORIES)
+        return True
 
     def close(self) -> None:
         """Finishes the background jobs, then lets go of what they use. A later request opens it all again."""

@@ -1,6 +1,5 @@
 """Searches a project's index for `query`, `refs` and the hooks, and makes sure that what it finds is not stale."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from ..layers.answers.pointers import Answer
@@ -10,7 +9,7 @@ from ..layers.retrieval.corpus import Corpus
 from ..layers.retrieval.question import read_question
 from ..layers.retrieval.scope import Scope
 from ..layers.text.phrases import counted
-from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ..vaults.switches import conversation_is_off
 from .context import RequestContext
@@ -120,9 +119,7 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
 def _may_have_memories(context: RequestContext, request: QueryRequest) -> bool:
     if request.vaults and MEMORY not in request.vaults:
         return False
-    with suppress(RidgelineError, OSError):  # the search of the memories meets the same error, and reports it
-        return context.project.journal.folder is not None
-    return True
+    return context.project.may_have_memories()
 
 
 def _record_usage(context: RequestContext, request: QueryRequest, reply: Answer) -> None:
