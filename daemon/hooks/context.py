@@ -10,6 +10,7 @@ from ...layers.conversations.salience import Salience, failure_in, is_decision, 
 from ...layers.conversations.store import LiveConversation
 from ...layers.shell import read_pipeline
 from ...layers.text.tokens import count_tokens
+from ..cited_memories import reminder_at
 from ..context import RequestContext
 from ..requests import QueryRequest
 from ..search import answer_query, spans_of, warm_index
@@ -17,6 +18,7 @@ from .capture import observe
 from .event import HookEvent
 from .files import touched_files
 from .opening import is_handoff
+from .reminders import reminder_for
 from .ridges import note_known_files, ridge_beside, ridges_instead
 
 _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the project):"
@@ -46,7 +48,7 @@ def addition_for(context: RequestContext, event: HookEvent) -> Addition:
             context.project.background.run(_warm_up, context, event.ridges)
         return Addition()
     if not context.project.is_indexed():
-        return Addition()
+        return Addition(_reminder_alone(context, event))
     if event.kind == "subagent":
         return Addition(_FOR_SUBAGENTS)
     with _conversation(context, event) as live:
@@ -65,7 +67,9 @@ def wake(context: RequestContext) -> None:
 
 
 def _warm_up(context: RequestContext, ridges: bool) -> None:
-    """Loads what would otherwise take most of the first tool call's deadline: the shell's grammar, the tokenizer."""
+    """Loads what would otherwise take most of the first tool call's deadline."""
+    if context.project.may_have_memories():
+        reminder_at(context, [], ())
     if context.project.is_indexed():
         read_pipeline("true")
         if ridges:
@@ -89,11 +93,20 @@ def _on_tool_call(context: RequestContext, event: HookEvent) -> Addition:
     with _conversation(context, event) as live:
         if event.ridges and event.kind == "before" and (answer := ridges_instead(context, event, live, files)):
             return Addition(answer, replaces_call=True)
-        parts = [_drift_notice(event, live, paths)]
+        parts = [reminder_for(context, event, live, files), _drift_notice(event, live, paths)]
         if event.takes_context:
             parts.append(ridge_beside(context, event, live, files))
         note_known_files(event, live, files)
     return Addition("\n".join(filter(None, parts)))
+
+
+def _reminder_alone(context: RequestContext, event: HookEvent) -> str:
+    """Memories need no index, and a fresh clone may bring some."""
+    if not event.tool or not context.project.may_have_memories():
+        return ""
+    with _conversation(context, event) as live:
+        event = _with_subagent(event, live)
+        return reminder_for(context, event, live, touched_files(context, event))
 
 
 def _conversation(context: RequestContext, event: HookEvent) -> AbstractContextManager[LiveConversation]:
