@@ -20,6 +20,7 @@ from .. import isolation, preflight, verdict
 from ..edit.check import check_content
 from ..loop_ceiling import MAX_PHASES, MAX_PLANS
 from ..tool_calls import decide
+from .plan_fixtures import FAULTS, name_is_assumed, plan_gate_fires
 
 _SOURCE = "def total(items):\n    return sum(items)\n"
 _TEST = "def test_total():\n    found = total([1])\n    assert found == 1\n"
@@ -250,5 +251,9 @@ PAIRS: dict[str, tuple[FixturePair, ...]] = {
     "admission": (
         FixturePair("a claim whose run failed", _failed_run),
         FixturePair("one with counter-evidence", _objection),
+    ),
+    "plan": (
+        *(FixturePair(rule, lambda _, bad, rule=rule: plan_gate_fires(rule, bad)) for rule in FAULTS),
+        FixturePair("a file taken for granted", lambda _, bad: name_is_assumed(bad)),
     ),
 }
