@@ -2,6 +2,7 @@ import pytest
 
 from ridgeline.guards import canary, isolation, preflight, verdict
 from ridgeline.guards.edit import calls
+from ridgeline.guards.plans import typed
 from ridgeline.guards.tool_calls import decide
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
@@ -24,6 +25,7 @@ CUTS = {
     "redaction": (release, "redact", lambda text: text),
     "injection": (release, "injection_lines", lambda _: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
+    "plan": (typed, "is_risky_action", lambda _: False),
 }
 
 
