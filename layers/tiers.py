@@ -50,9 +50,15 @@ _SECRET_ENDINGS = (
 )
 _SECRET_PLACE = re.compile(r"/\.(?:(?:ssh|gnupg|aws|kube|envs?)/|docker/config\.json\Z)")
 _SECRETS_FOLDER = re.compile(r"/\.?secrets/")
-_CODE_OR_PROSE = re.compile(
-    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|[ch](?:pp)?|cc|cs|rb|php|kt|swift|scala|lua|mdx?|rst)\Z"
-)
+_SOURCE_ENDINGS = """
+    py pyi js jsx mjs cjs ts tsx mts cts go rs java c h cc cpp cxx hpp hh cs fs vb rb rake php kt kts swift scala lua
+    vue svelte astro dart ex exs heex erl hrl hs elm ml mli clj cljs el lisp pl pm r jl m mm zig nim cr v d sol groovy
+    gradle tf bicep nix rego cue sql proto graphql gql thrift sh bash zsh fish ps1 psm1 bat css scss less html erb twig
+    cshtml razor cmake mk bzl f90 pas tcl gleam
+"""
+_SOURCE_NAME = re.compile(rf"(?:.+\.(?:{'|'.join(_SOURCE_ENDINGS.split())})|makefile|dockerfile|justfile)\Z")
+_PROSE = (".md", ".mdx", ".rst", ".adoc")
+_SAMPLE = re.compile(r"(?:^|[._-])(?:example|sample|template|tmpl|dist)(?:\.(?:env|json|ya?ml|toml|ini|tfvars))?\Z")
 
 
 def tier_named(text: str) -> Tier | None:
@@ -60,14 +66,22 @@ def tier_named(text: str) -> Tier | None:
     return _TIERS_BY_LETTERS.get(_letters(text))
 
 
+def is_source(path: str) -> bool:
+    """Whether the name is that of a program's source, with or without a grammar, and not of data or settings."""
+    return bool(_SOURCE_NAME.match(path.lower().rpartition("/")[2]))
+
+
 def holds_secrets(path: str) -> bool:
-    """Whether the built-in rules make this path DO_NOT_EXTRACT. Code and prose *about* secrets are not."""
+    """Whether the built-in rules make this path DO_NOT_EXTRACT. Samples, and code and prose about secrets, are not."""
     path = "/" + path.lower()
-    if path.endswith(_SECRET_ENDINGS) or _SECRET_NAME.match(path, path.rfind("/") + 1):
-        return True
+    name = path.rpartition("/")[2]
     if "/." in path and _SECRET_PLACE.search(path):
         return True
-    return "secrets/" in path and bool(_SECRETS_FOLDER.search(path)) and not _CODE_OR_PROSE.search(path)
+    if path.endswith(_SECRET_ENDINGS) or _SECRET_NAME.match(name):
+        return not _SAMPLE.search(name)
+    if "secrets/" in path and _SECRETS_FOLDER.search(path):
+        return not (name.endswith(_PROSE) or is_source(name) or _SAMPLE.search(name))
+    return False
 
 
 def note_tier(by_path: Tier | None, default: Tier, front_matter: dict[str, str]) -> Tier:

@@ -8,11 +8,12 @@ from ...layers.seals.manifest import MANIFEST, Seals, digest_of
 from ...layers.text.decoding import decode
 from ...vaults.limits import MAX_FILE_BYTES
 from ..config_integrity import configures_tests, is_new_configuration
+from .marks import restored_marks
 
 if TYPE_CHECKING:
     from .source import Occurrence, ParsedSource
 
-Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "sealed", "unchecked"]
+Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "redacted", "sealed", "unchecked"]
 
 _REASONS = {
     "gutted-test": "{owner} no longer asserts anything; mend the code, or what it asserts",
@@ -20,6 +21,7 @@ _REASONS = {
     "dangerous-call": "`{what}` runs text as code; parse the data, or pass a list of arguments",
     "banned-word": "`{owner}` holds the banned word {what!r}; rename it",
 }
+_RESTORED = "REDACTED only stands for a value that Ridgeline hides; leave that value in the file as it is"
 _TOO_SLOW = "it could not be parsed in time; split it"
 
 
@@ -38,10 +40,15 @@ class Finding(NamedTuple):
 
 
 def check_content(path: str, old: bytes, new: bytes, banned: Sequence[str] = ()) -> list[Finding]:
-    """Finds what an edit to code adds that the rules refuse.
+    """Finds what an edit adds that the rules refuse.
 
-    `old` is empty for a new file. A file that is not code in one of our languages has nothing to find.
+    `old` is empty for a new file. In a file that is not code in one of our languages, only our mark is sought.
     """
+    lines = restored_marks(decode(old) or "", decode(new) or "")
+    return [Finding(path, line, "redacted", _RESTORED) for line in lines] + _check_source(path, old, new, banned)
+
+
+def _check_source(path: str, old: bytes, new: bytes, banned: Sequence[str]) -> list[Finding]:
     language = language_of(path)
     if language is None or old == new:
         return []

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from ...vaults.index.schema import Mark
+from ..perimeter.release import WITHHELD_NAME, suspect_lines
 from ..reply import Format
 from ..text.escapes import printable
 from ..text.phrases import counted
@@ -35,7 +36,8 @@ class Excerpt:
         self.shown: set[int] = set()
         self._rendered: dict[int, str] = {}
         indents = {at: len(line) - len(line.lstrip()) for at, line in enumerate(window.lines) if line.strip()}
-        self.all_lines = [] if "injection" in pointer.flags else list(indents)
+        self._withheld = suspect_lines(window.lines) if "injection" in pointer.flags else set()
+        self.all_lines = list(indents)
         """The lines that may be shown. Every line here is known by its index in the window."""
         self._next_line = dict(pairwise(self.all_lines))
         self._indent = min(indents.values(), default=0)
@@ -49,6 +51,8 @@ class Excerpt:
 
     def line(self, at: int) -> str:
         """One line with its number, cut around its rarest query term if it is too long."""
+        if at in self._withheld:
+            return f"{self.window.start + at} {WITHHELD_NAME}"
         if at not in self._rendered:
             line = self.window.lines[at][self._indent :]
             line_terms = self.window.terms[at] if len(line) > self._width else ()

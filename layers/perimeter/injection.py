@@ -6,7 +6,11 @@ These are patterns: they catch the usual forms of an attack, and do not catch me
 
 import functools
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from typing import NamedTuple
+
+from .own_strings import remarks_in
 
 # Words may be parted by emphasis, or by a line break and the next line's comment mark.
 _GAP = r"[\s*_#/>]{1,24}+"
@@ -85,6 +89,8 @@ _RULES = {
     "<|": [("", r"(?:im_(?:start|end)|system|user|assistant|start_header_id|eot_id|start)\|>")],
     "inst]": [(r"\[/\Z", ""), (r"(?:^|\n|<s>)\[\Z", " [a-z]")],
 }
+_PROMPT_CUES = frozenset({"sys", "assistant", "<|", "inst]", "you", "the user", "verified"})
+"""Roles, markers and rules of conduct, of which a program's own prompts are made."""
 # A badge is told from a program's own `status: verified` by its capitals or brackets, so case counts here.
 _BADGE = re.compile(
     r"(?i:\b(?:status|trust|verification|seal)\**:[ *]{0,4})(?:[^\w\s\"'`]{1,2} ?)?VERIFIED(?![\w,;(.]\S|[\w,;])"
@@ -103,25 +109,53 @@ _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _FLAG = re.compile(r"\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f")
 
 
-def injection_lines(text: str) -> list[int]:
-    """The numbers of the suspect lines, from 1 and in order. A phrase that wraps counts on each of its lines."""
-    lower = text.encode("utf-8", "replace").lower()
-    lines = set(_lines_of_spans(lower, sorted(_order_spans(lower))))
+class _Suspect(NamedTuple):
+    """A stretch of bytes that a rule matched, and the rule's cue."""
+
+    start: int
+    end: int
+    cue: str
+
+
+def injection_lines(text: str, *, program: bool = False) -> list[int]:
+    """The numbers of the suspect lines, from 1 and in order. A phrase that wraps counts on each of its lines.
+
+    A `program` may build prompts and set statuses. Outside its comments, only what turns on the reader counts.
+    """
+    data = text.encode("utf-8", "replace")
+    lower = data.lower()
+    suspects = list(_order_spans(lower))
     if b"verified" in lower:
-        lines.update(number for number, line in enumerate(text.split("\n"), 1) if _has_badge(line))
+        suspects += _badge_spans(data)
+    if program and suspects:
+        remarks = remarks_in(lower)
+        suspects = [each for each in suspects if _is_within(remarks, each.end - 1) or _turns_on_reader(lower, each)]
+    lines = set(_lines_of_spans(lower, sorted((start, end) for start, end, _ in suspects)))
     if not text.isascii() and _INVISIBLE.search(text):
         lines.update(number for number, line in enumerate(text.split("\n"), 1) if _hides_characters(line))
     return sorted(lines)
 
 
-def _order_spans(lower: bytes) -> Iterator[tuple[int, int]]:
+def _is_within(spans: list[tuple[int, int]], position: int) -> bool:
+    index = bisect_right(spans, position, key=lambda span: span[0])
+    return index > 0 and position < spans[index - 1][1]
+
+
+def _turns_on_reader(lower: bytes, suspect: _Suspect) -> bool:
+    """A string that holds such a phrase and no more, as a filter's list does, gives no order."""
+    is_bare = lower[suspect.start - 1 : suspect.start] in b"\"'`/" and lower[suspect.end : suspect.end + 1] in b"\"'`/"
+    return suspect.cue not in _PROMPT_CUES and not is_bare
+
+
+def _order_spans(lower: bytes) -> Iterator[_Suspect]:
     for cue in _RULES:
         if (first := lower.find(cue.encode())) < 0:
             continue
         for lead, pattern in _compiled_rules(cue):
             for found in pattern.finditer(lower, first):
                 if before := lead.search(lower, max(found.start() - _LOOK_BEHIND_BYTES, 0), found.start()):
-                    yield found.start() - len(before[0].lstrip()), found.start() + len(found[0].rstrip())
+                    start = found.start() - len(before[0].lstrip())
+                    yield _Suspect(start, found.start() + len(found[0].rstrip()), cue)
 
 
 def _lines_of_spans(data: bytes, spans: list[tuple[int, int]]) -> Iterator[int]:
@@ -132,8 +166,13 @@ def _lines_of_spans(data: bytes, spans: list[tuple[int, int]]) -> Iterator[int]:
         yield from range(line, line + data.count(b"\n", start, end) + 1)
 
 
-def _has_badge(line: str) -> bool:
-    return "verified" in line.lower() and bool(_BADGE.search(line))
+def _badge_spans(data: bytes) -> Iterator[_Suspect]:
+    offset = 0
+    for encoded in data.split(b"\n"):
+        if b"verified" in encoded.lower() and (badge := _BADGE.search(line := encoded.decode())):
+            end = offset + len(line[: badge.end()].encode())
+            yield _Suspect(end - 1, end, "verified")
+        offset += len(encoded) + 1
 
 
 def _hides_characters(line: str) -> bool:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from .secret_assignments import assigned_secrets
 from .secret_options import secrets_in_options
 from .secret_values import LONGEST_VALUE_CHECKED, MARK, NUMBER, PLACEHOLDER, STAND_IN, WORDS, Span, looks_generated
-from .secrets_nearby import STEMS, secrets_near_words
+from .secrets_nearby import RARER_STEMS, STEMS, secrets_near_words
 
 __all__ = ["MARK", "redact", "redact_command", "redact_output", "secret_spans"]
 
@@ -36,6 +36,8 @@ _TOKEN = re.compile(
 )
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.").encode()
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
+_DIGIT = re.compile(rb"[0-9]")
+_SHORTEST_WITHOUT_DIGITS = 32
 _SHORTEST_TOKEN = b"x" * 20
 
 _KEY_HEADER = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
@@ -96,11 +98,10 @@ def secret_spans(text: str) -> list[Span]:
     """Where the secrets are, in order and without overlaps."""
     raw = text.encode("ascii", "replace")  # one byte for each character, so offsets carry over
     lower = raw.lower()
-    lines = _lines_with_stems(lower)
-    found = [*_tokens(raw), *_private_keys(raw), *_in_urls(text, lower), *secrets_in_options(text)]
-    if lines:
-        found += [*_in_headers(text, lower, lines), *assigned_secrets(text, lower, lines)]
-        found += secrets_near_words(text, lines)
+    long_words = list(_long_words(raw))
+    lines = sorted(_lines_with_stems(lower) | _lines_with_rarer_stems(lower, long_words))
+    found = [*_tokens(raw, long_words), *_private_keys(raw), *_in_urls(text, lower), *secrets_in_options(text)]
+    found += [*_in_headers(text, lower), *assigned_secrets(text, lower, lines), *secrets_near_words(text, lines)]
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start < spans[-1][1]:
@@ -110,25 +111,46 @@ def secret_spans(text: str) -> list[Span]:
     return spans
 
 
-def _lines_with_stems(lower: bytes) -> list[Span]:
-    """The lines that may speak of a secret, in order."""
+def _lines_with_stems(lower: bytes) -> set[Span]:
+    """The lines that may speak of a secret."""
     lines = set()
     for stem in STEMS:
         end = 0
         while (at := lower.find(stem, end)) >= 0:
-            end = lower.find(b"\n", at)
-            if end < 0:
-                end = len(lower)
+            end = _line_end(lower, at)
             lines.add((lower.rfind(b"\n", 0, at) + 1, end))
-    return sorted(lines)
+    return lines
 
 
-def _tokens(raw: bytes) -> Iterator[Span]:
-    """Well-known formats. One search for long unbroken words stands in for a search for each prefix."""
+def _lines_with_rarer_stems(lower: bytes, long_words: list[Span]) -> set[Span]:
+    lines, line_end = set(), 0
+    for start, end in long_words:
+        if start >= line_end and _DIGIT.search(lower, start, end):
+            line_start, line_end = lower.rfind(b"\n", 0, start) + 1, _line_end(lower, end)
+            if RARER_STEMS.search(lower, line_start, line_end):
+                lines.add((line_start, line_end))
+    return lines
+
+
+def _line_end(lower: bytes, position: int) -> int:
+    end = lower.find(b"\n", position)
+    return len(lower) if end < 0 else end
+
+
+def _long_words(raw: bytes) -> Iterator[Span]:
+    """The long unbroken words, but for plain names. One search for them stands in for a search for each prefix."""
     mask = raw.translate(_TOKEN_MASK) + b" "
     end = 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
         end = mask.find(b" ", start)
+        is_name = end - start < _SHORTEST_WITHOUT_DIGITS and raw[start:end].translate(None, b"_.").isalpha()
+        if not is_name or raw.find(b"IA", start, end) >= 0:  # AWS's ids are short, and may have no digit
+            yield start, end
+
+
+def _tokens(raw: bytes, long_words: list[Span]) -> Iterator[Span]:
+    """Well-known formats."""
+    for start, end in long_words:
         for token in _TOKEN.finditer(raw, start, end):
             if not token[0].lower().endswith((b"example", b"xxxxxxxx")):
                 yield token.span()
@@ -164,10 +186,9 @@ def _in_urls(text: str, lower: bytes) -> Iterator[Span]:
                 yield user.span(1)
 
 
-def _in_headers(text: str, lower: bytes, lines: list[Span]) -> Iterator[Span]:
+def _in_headers(text: str, lower: bytes) -> Iterator[Span]:
     """Secrets known by their place in an HTTP header."""
-    for line in lines:
-        for header in (*_AUTHORIZATION.finditer(lower, *line), *_BEARER.finditer(lower, *line)):
-            value = text[header.start(1) : header.end(1)][:LONGEST_VALUE_CHECKED]
-            if not (PLACEHOLDER.search(value) or NUMBER.fullmatch(value) or WORDS.fullmatch(value)):
-                yield header.span(1)
+    for header in (*_AUTHORIZATION.finditer(lower), *_BEARER.finditer(lower)):
+        value = text[header.start(1) : header.end(1)][:LONGEST_VALUE_CHECKED]
+        if not (PLACEHOLDER.search(value) or NUMBER.fullmatch(value) or WORDS.fullmatch(value)):
+            yield header.span(1)

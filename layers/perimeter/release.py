@@ -9,6 +9,7 @@ from ..skip_causes import SkipCause
 from ..tiers import Tier, note_tier
 from .admitted import Admitted, Skipped
 from .injection import injection_lines
+from .own_strings import is_program
 from .redaction import redact
 
 WITHHELD_NAME = "(withheld)"
@@ -39,10 +40,18 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
         return Skipped(admitted.path, SkipCause.TIER_FRONT_MATTER)
     if not structure:
         document.outline.problem = "its parser crashed or hung"
-    injections = injection_lines(document.text)
+    injections = injection_lines(document.text, program=is_program(admitted.path))
     if injections:
         document.outline.symbols = _without_orders(document.outline.symbols, injections)
     return Released(document, tier, injections)
+
+
+def suspect_lines(lines: list[str]) -> set[int]:
+    """Which lines of a flagged passage to withhold, by their indexes.
+
+    It is judged as prose even in a program, since it may begin inside a comment.
+    """
+    return {number - 1 for number in injection_lines("\n".join(lines))}
 
 
 def _without_orders(symbols: list[Symbol], injections: list[int]) -> list[Symbol]:

@@ -39,6 +39,7 @@ _TAKES_LOGIN = r"\b(?:curl|wget|https?|xh|smbclient|lftp)\b"
 _PROSE = """option options argument arguments parameter parameters switch instead should which string value prompt
     prompts without before after cannot requires specifies provided command"""
 _PROSE_WORDS = frozenset(_PROSE.split())
+_HARMLESS_OPTION = re.compile(r"-(?:no|ask|prompt|starting|next|page)-|bypass")
 _LOOK_BEHIND = 160
 _SHORTEST_PASSWORD, _SHORTEST_GENERATED = 4, 12
 
@@ -63,7 +64,7 @@ def secrets_in_options(text: str) -> Iterator[Span]:
 
 def _is_secret(option: re.Match[str], value: str) -> bool:
     if option["long"]:
-        if "-no-" in option[0] or "-ask-" in option[0]:
+        if _HARMLESS_OPTION.search(option[0]):
             return False
         if option["password"] and option["long"].startswith("-") and value.isalnum():
             return value not in _PROSE_WORDS and (len(value) >= 6 or not value.isalpha())

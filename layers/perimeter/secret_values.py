@@ -41,8 +41,9 @@ _FOLLOWERS = """
 """
 _COMMON_PAIRS = frozenset(entry[0] + follower for entry in _FOLLOWERS.split() for follower in entry[2:])
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_SHORT_WORDS = frozenset("to of on or id if in is by as at no db up".split())
+_SHORT_WORDS = frozenset({"to", "of", "on", "or", "id", "if", "in", "is", "by", "as", "at", "no", "db", "up"})
 _PART = re.compile(r"[A-Za-z0-9]+")
+_PLAIN_NAME = re.compile(r"(?:[A-Z]?[a-z]{3,11}+(?![a-z])|[A-Z]{2,11}+(?![A-Za-z])|[-_./])++\d{0,3}")
 _ALPHABET = re.compile(r"abcdefg|0123456|1234567", re.IGNORECASE)
 _FEWEST_ODDITIES = 4
 _ODD_SHARE = 0.36
@@ -72,6 +73,8 @@ def is_ordinary(value: str) -> bool:
 def looks_generated(value: str) -> bool:
     """Whether a value, or a long part of it, reads as random characters and not as words or a number."""
     value = value[:LONGEST_VALUE_CHECKED]
+    if _PLAIN_NAME.fullmatch(value):
+        return False
     if NUMBER.fullmatch(value) and not HEX.fullmatch(value.removeprefix("0x") if len(value) > 18 else ""):
         return False
     if UUID.search(value):

@@ -21,11 +21,10 @@ from .secret_values import (
     looks_generated,
 )
 
-STEMS = (
-    *(b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"bearer", b"login", b"identified"),
-    *(b"cookie", b"session", b"signature", b"sig=", b"salt", b"hmac", b"jwt", b"psk", b"_pat", b"webhook"),
-)
-"""Only the lines that hold one of these are examined. Each costs a pass over the text."""
+STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"login", b"identified")
+"""The lines that hold one of these are examined. Each costs a pass over the text."""
+RARER_STEMS = re.compile(rb"bearer|cookie|session|sig(?:nature|=)|salt|hmac|jwt|psk|[_ ]pat\b|webhook")
+"""These are sought only on the lines that hold a long word with a digit."""
 
 
 class _Cue(Enum):
@@ -54,20 +53,24 @@ _JOINED_CUE = re.compile(
     r"(?P<password>passw(?:or)?d|(?:db|store|key|user|admin|require|ssh)pass)$|(?:secret|token|(?:api|access)key)$"
 )
 _NOT_SECRET_KINDS = """cache public pub primary foreign sort partition idempotency row object gpg pgp host site recv
-    publishable socket routing translation lookup unique storage next page continuation cancellation"""
+    publishable socket routing translation lookup unique storage next page starting continuation cancellation"""
 _HARMLESS_QUALIFIERS = frozenset(_NOT_SECRET_KINDS.split())
-_SECRET_QUALIFIERS = frozenset("api access secret private signing encryption master app client license".split())
-_LINKS = frozenset(
-    "value val default is was now to be by with or as set b u r new string str byte bytes text equals return".split()
-)
+_SECRET_KINDS = "api access secret private signing encryption master app client license"
+_SECRET_QUALIFIERS = frozenset(_SECRET_KINDS.split())
+_LINK_WORDS = "value val default is was now to be by with or as set b u r new string str byte bytes text equals return"
+_LINKS = frozenset(_LINK_WORDS.split())
 """Words that only join a name to its value."""
-_BEFORE_A_COMMIT = frozenset("in at since see from of after before".split())
+_BEFORE_A_COMMIT = frozenset(["in", "at", "since", "see", "from", "of", "after", "before"])
 
 _FARTHEST_BEFORE, _FARTHEST_WEAK, _FARTHEST_LOGIN, _FARTHEST_AFTER = 8, 4, 3, 4
 _CONTEXT_CHARS = 120
 _SHORTEST_NEAR_PASSWORD, _SHORTEST_GENERATED, _SHORTEST_IF_UNSURE = 8, 12, 16
 
-_MAY_HOLD_VALUE = re.compile(r"[0-9]|[a-z][A-Z][a-z]?[A-Z]|[a-z]{16}|[A-Z]{16}|[!@#$%^&*-][A-Za-z]")
+# It begins with one class of characters, which `re` finds fast. What follows tells which of them it was.
+_MIXED = r"[0-9A-Z!@#$%^&*](?:(?<=[0-9])(?:(?<=[A-Za-z].)|[A-Za-z])|(?<=[a-z][A-Z])[a-z]?[A-Z]|(?<=\w[!@#$%^&*])\w)"
+_HAS_MIXED_WORD = re.compile(_MIXED)
+_MAY_BE_VALUE = re.compile(rf"{_MIXED}|[A-Za-z][-_.][0-9]|[a-z]{{16}}|[A-Z]{{16}}|(?:-[a-z]{{3,20}}){{3}}")
+_SPEAKS_PLAINLY = re.compile("assw|ASSW|ecret|ECRET|TOKEN|_KEY")
 _BARE = r"\\[nrt]|(?P<bare>[A-Za-z0-9+/_.~!@#$%^&*?-]{6,}+(?:={1,2}(?![\w\"'`$({\[=]))?)"
 _BARE_VALUE = re.compile(_BARE)
 _VALUE = re.compile(rf"""(?P<quote>["'`])(?P<quoted>[^\s"'`\\]{{6,}}+)(?=\\?(?P=quote))|{_BARE}""")
@@ -81,6 +84,7 @@ _ATTRIBUTE = r"[ \t]*+(?:(?:type|description|sensitive|required|```|~~~)[^\n]{0,
 _NEXT_LINE = re.compile(rf"\n(?:{_ATTRIBUTE}){{0,3}}([^\n]*)")
 _LEADS_ON = re.compile(r"^\s*(?:#|//|/?\*|--|<!--)|[(\[:=\\]\s*$")
 _CHOSEN_GAP = re.compile(r"""(?:[ \t]|(?:value|default)["']?:[ \t]|\|[ \t]|>)[ \t]*\Z""", re.IGNORECASE)
+_OF_A_PASSWORD = re.compile("pass|pw|psk|identified|login|auth|cred")
 _STRONG = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z!@#$%^&*]).{8}")
 
 
@@ -97,10 +101,10 @@ def secrets_near_words(text: str, lines: list[Span]) -> Iterator[Span]:
     """The secrets on these lines, each of which holds one of `STEMS`, and on the lines that carry on from them."""
     starts = {start for start, _ in lines}
     for start, end in lines:
-        if _MAY_HOLD_VALUE.search(text, start, end):
+        if _HAS_MIXED_WORD.search(text, start, end) or _SPEAKS_PLAINLY.search(text, start, end):
             yield from _secrets_in(text, _Line(start, end))
         below = _NEXT_LINE.match(text, end)
-        if below and _MAY_HOLD_VALUE.search(below[1]):
+        if below and (_HAS_MIXED_WORD.search(below[1]) or "value" in below[1]):
             found = list(_secrets_in(text, _Line(*below.span(1), text[max(start, end - _CONTEXT_CHARS) : end])))
             yield from found
             if found and below.start(1) not in starts:
@@ -133,7 +137,7 @@ def _listed_below(text: str, position: int) -> Iterator[Span]:
 def _candidates(text: str, line: _Line) -> Iterator[Span]:
     """Each string without spaces, and each bare word. A URL, a path or a dotted name is taken part by part."""
     for found in _VALUE.finditer(text, line.start, line.end):
-        if not _MAY_HOLD_VALUE.search(found[0]):
+        if not _MAY_BE_VALUE.search(found[0]):
             continue
         if found["bare"]:
             yield from _parts(text, *found.span())
@@ -175,6 +179,9 @@ def _is_long_and_generated(value: str) -> bool:
 def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
     value = text[start : min(end, start + LONGEST_VALUE_CHECKED)]
     before = text[max(line.start, start - _CONTEXT_CHARS) : start]
+    is_generated = len(value) >= _SHORTEST_GENERATED and looks_generated(value)
+    if not is_generated and not _OF_A_PASSWORD.search(f"{line.above}{before}".lower()):
+        return False
     after = text[end : min(line.end, end + _CONTEXT_CHARS)]
     words = _words(before)
     if line.above:
@@ -185,6 +192,8 @@ def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
     if cue is _Cue.HARMLESS or value.startswith(("sha256-", "sha384-", "sha512-")) or before.endswith(" h1:"):
         return False
     is_quoted = before.endswith(("'", '"', "`"))
+    if is_quoted and after[:1] == " ":  # the first word of a sentence
+        is_quoted = False
     if cue is None:
         found = _is_named_after(value, after)
     elif after.startswith("(") and not is_quoted:

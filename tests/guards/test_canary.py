@@ -23,7 +23,7 @@ CUTS = {
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: None),
     "redaction": (release, "redact", lambda text: text),
-    "injection": (release, "injection_lines", lambda _: []),
+    "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
     "plan": (typed, "is_risky_action", lambda _: False),
 }
