@@ -6,9 +6,10 @@ from ..parsing.languages import language_of
 from ..tiers import is_source
 
 _TEMPLATES = (".jinja", ".jinja2", ".j2", ".tmpl", ".gotmpl", ".hbs", ".mustache")
+# A remark is a docstring, which opens a line that carries on no expression, or a comment.
 _STRING_OR_COMMENT = re.compile(
     rb'''(?P<remark>
-          (?:\A|(?<=[^(,=\\\[+]\n))[ \t]*+(?:@\w*doc[ ])?[ru]?(?P<fence>"""|\'\'\')(?s:.*?)(?:(?P=fence)|\Z)  # a docstring
+          (?:\A|(?<=[^(,=\\\[+]\n))[ \t]*+(?:@\w*doc[ ])?[ru]?(?P<fence>"""|\'\'\')(?s:.*?)(?:(?P=fence)|\Z)
         | (?<![^\s;])(?:\#|//|--[ ])[^\n]*+ | /\*(?s:.*?)(?:\*/|\Z) | <!--(?s:.*?)(?:-->|\Z) | \{\#(?s:.*?)(?:\#\}|\Z))
       | (?P<long>"""|\'\'\'|`)(?s:.*?)(?:(?P=long)|\Z)
       | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?''',
