@@ -2,11 +2,14 @@
 
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
-from ..vaults.journal.location import find_folder, name_files
+from ..vaults.errors import RefusedError
+from ..vaults.journal.checkouts import may_be_a_copy, users_by_journal
+from ..vaults.journal.location import ORIGIN, checkout_of, find_folder, forget_checkout, name_files
 from ..vaults.registry import attachments, detach
-from ..vaults.roots import key_of
-from ..vaults.state import index_folder
+from ..vaults.roots import common_git_folder, key_of
+from ..vaults.state import index_folder, write_atomically
 from ..vaults.switches import switch_hooks
 from .reply import Reply, note_lines
 from .seals.manifest import accepted_file
@@ -30,13 +33,55 @@ class Purged(Reply):
         return "\n".join(lines + note_lines(self.notes))
 
 
-def state_paths(home: Path, root: Path, *, everything: bool) -> list[Path]:
+class JournalFate(NamedTuple):
+    """What `--everything` does with a checkout's journal."""
+
+    paths: tuple[Path, ...] = ()
+    """What is deleted: the journal, the files that name it, both or neither."""
+    left: Path | None = None
+    """The journal that this checkout leaves to others."""
+    note: str = ""
+
+
+def journal_fate(home: Path, root: Path) -> JournalFate:
+    """A journal goes only with its last checkout. If another may use it, this one merely stops using it."""
+    folder, names = find_folder(home, root), tuple(name_files(home, root))
+    if folder is None or not folder.exists():
+        return JournalFate(names)
+    others = [each for each in users_by_journal(home, root).get(folder, []) if each != checkout_of(root)]
+    shared = common_git_folder(root)
+    if worktrees := [each for each in others if shared and common_git_folder(each) == shared]:
+        return JournalFate(note=f"the journal is kept, since the worktree {worktrees[0]} uses it; remove that first")
+    if others:
+        return JournalFate(names, folder, f"the journal is kept, since {others[0]} uses it; this checkout starts anew")
+    if may_be_a_copy(home, root, folder):
+        note = (
+            "the journal is kept, since this checkout may be a copy of one that uses it; "
+            f"if none does, `ridgeline journal purge {folder.name[:8]} --yes` deletes it"
+        )
+        return JournalFate(names, folder, note)
+    return JournalFate((folder, *names))
+
+
+def leave_journal(home: Path, root: Path, folder: Path) -> None:
+    """Notes that a checkout is about to stop using a journal. If it was the original, the last copy may purge it."""
+    if not may_be_a_copy(home, root, folder):
+        write_atomically(folder / ORIGIN, b"")
+    forget_checkout(root, folder)
+
+
+def orphan_paths(home: Path, root: Path, folder: Path) -> list[Path]:
+    """The folder of a journal and the records that name it. Raises RefusedError if a known checkout uses it."""
+    if users := users_by_journal(home, root).get(folder):
+        raise RefusedError(f"{users[0]} uses this journal; run `ridgeline purge --everything` there")
+    return [folder, *(file for file in home.glob("journals/by-path/*") if folder.name.encode() in file.read_bytes())]
+
+
+def state_paths(home: Path, root: Path, journal: JournalFate, *, everything: bool) -> list[Path]:
     """The project's files and folders that can be rebuilt; with `everything`, its journal and seal records too."""
     paths = [index_folder(home, root), home / "conversations" / key_of(root), home / "plans" / key_of(root)]
     if everything:
-        if journal := find_folder(home, root):
-            paths.append(journal)
-        paths += name_files(home, root)
+        paths += journal.paths
         paths += _seal_paths(home, root)
     return [path for path in paths if path.exists()]
 
@@ -57,10 +102,11 @@ def delete(paths: list[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
-def purge_reply(paths: list[Path], *, everything: bool, dry_run: bool) -> Purged:
+def purge_reply(paths: list[Path], journal: JournalFate, *, everything: bool, dry_run: bool) -> Purged:
     """Reports the paths, with a note on what stays."""
-    note = _PROJECT_FILES_STAY if everything else _STATE_STAYS
-    return Purged(deleted=[str(path) for path in paths], dry_run=dry_run, notes=[note])
+    notes = [one_line(journal.note)] if journal.note else []
+    notes.append(_PROJECT_FILES_STAY if everything else _STATE_STAYS)
+    return Purged(deleted=[str(path) for path in paths], dry_run=dry_run, notes=notes)
 
 
 def _seal_paths(home: Path, root: Path) -> list[Path]:

@@ -1,9 +1,28 @@
-"""The actions of the `receipt` channel that verify and recover the journal."""
+"""The actions of the `receipt` channel that verify, recover, list, adopt and purge journals."""
 
+from ...layers.journals import SHORT_NAME, Adopted, JournalList, choose_journal, describe, list_journals
+from ...layers.memory import import_export
+from ...layers.purge import Purged, delete, orphan_paths
 from ...layers.receipts.replies import JournalState
 from ...vaults.errors import RefusedError
+from ...vaults.journal.checkouts import users_by_journal
+from ...vaults.journal.location import forget_checkout, use_folder
 from ..context import Action, Actions, RequestContext
-from ..requests import Request
+from ..requests import Name, Request
+
+
+class AdoptRequest(Request):
+    """The start of a journal's name. Without it, the one that is stranded here is meant."""
+
+    name: Name | None = None
+
+
+class PurgeOrphanRequest(Request):
+    """The start of the name of a journal that no checkout uses."""
+
+    name: Name
+    confirmed: bool = False
+    dry_run: bool = False
 
 
 def verify(context: RequestContext, request: Request) -> JournalState:
@@ -26,4 +45,52 @@ def recover(context: RequestContext, request: Request) -> JournalState:
     return state
 
 
-ACTIONS: Actions = {"verify": Action(Request, verify), "recover": Action(Request, recover)}
+def list_all(context: RequestContext, request: Request) -> JournalList:
+    """Lists every journal in the state folder, with the checkouts that use it."""
+    return list_journals(context.pool.home, context.project.root)
+
+
+def adopt(context: RequestContext, request: AdoptRequest) -> Adopted:
+    """Makes this checkout use another journal, and carries over the memories of the one that it had."""
+    home, project = context.pool.home, context.project
+    folder, former = choose_journal(home, project.root, request.name), project.journal.folder
+    if problem := describe(home, folder, "orphan", []).problem:
+        raise RefusedError(problem)
+    carried, notes = 0, []
+    if folder != former:
+        users = users_by_journal(home, project.root).get(folder, [])
+        notes += [f"{user} uses it too" for user in users]
+        exported = import_export.export_memories(project.memories.store).as_text() if former else ""
+        project.close()
+        use_folder(home, project.root, folder, as_origin=not users)
+        if exported:
+            lines = import_export.read_lines(exported)
+            carried = import_export.import_lines(project.memories.store, lines, request.actor).added
+        if former and former.exists():  # last, so that after a kill it is named as stranded
+            forget_checkout(project.root, former)
+            notes.append(f"its own memories came along; its runs and handoffs stay in {former.name[:SHORT_NAME]}")
+    memories = describe(home, folder, "current", []).memories
+    return Adopted(name=folder.name, memories=memories, carried=carried, notes=notes)
+
+
+def purge_orphan(context: RequestContext, request: PurgeOrphanRequest) -> Purged:
+    """Deletes a journal that no known checkout uses."""
+    home, root = context.pool.home, context.project.root
+    paths = orphan_paths(home, root, choose_journal(home, root, request.name))
+    if not request.dry_run:
+        if not request.confirmed:
+            raise RefusedError(
+                "this deletes the journal's memories and handoffs for good; "
+                "if its checkout was only moved, run `ridgeline index` there, and otherwise add --yes"
+            )
+        delete(paths)
+    return Purged(deleted=list(map(str, paths)), dry_run=request.dry_run, notes=[])
+
+
+ACTIONS: Actions = {
+    "verify": Action(Request, verify),
+    "recover": Action(Request, recover),
+    "journals": Action(Request, list_all),
+    "adopt": Action(AdoptRequest, adopt),
+    "purge_orphan": Action(PurgeOrphanRequest, purge_orphan),
+}

@@ -1,7 +1,16 @@
 """The `purge` action of the `index` channel: deleting a project's state."""
 
 from ...guards.human_lock import require_person
-from ...layers.purge import Purged, delete, forget_choices, purge_reply, state_paths
+from ...layers.purge import (
+    JournalFate,
+    Purged,
+    delete,
+    forget_choices,
+    journal_fate,
+    leave_journal,
+    purge_reply,
+    state_paths,
+)
 from ...layers.seals.manifest import accepted_file
 from ...vaults.errors import RefusedError
 from ..context import Action, Actions, RequestContext
@@ -19,21 +28,24 @@ class PurgeRequest(Request):
 def purge(context: RequestContext, request: PurgeRequest) -> Purged:
     """Closes the project and deletes its index, or all its state."""
     home, root = context.pool.home, context.project.root
-    paths = state_paths(home, root, everything=request.everything)
+    journal = journal_fate(home, root) if request.everything else JournalFate()
+    paths = state_paths(home, root, journal, everything=request.everything)
     if not request.dry_run:
         if request.everything:
             _require_consent(context, request)
             forget_choices(home, root)
         context.project.close()
         context.pool.drop(root)
+        if journal.left:
+            leave_journal(home, root, journal.left)
         delete(paths)
-    return purge_reply(paths, everything=request.everything, dry_run=request.dry_run)
+    return purge_reply(paths, journal, everything=request.everything, dry_run=request.dry_run)
 
 
 def _require_consent(context: RequestContext, request: PurgeRequest) -> None:
     if not request.confirmed:
         raise RefusedError(
-            "this deletes the memories and handoffs of all this repository's worktrees for good; "
+            "this deletes this project's memories and handoffs for good, unless another checkout uses them; "
             "save them with `ridgeline memory export`, then add --yes"
         )
     if accepted_file(context.pool.home, context.project.root).exists():  # without it, any manifest would be accepted

@@ -11,11 +11,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import RefusedError
-from ..roots import common_git_folder
+from ..roots import common_git_folder, key_of, top_level
 from ..state import locked, private_folder, write_atomically
 
 _NAME_FILE = "ridgeline-journal"
-_NAME = re.compile(rb"[0-9a-f]{32}")
+CHECKOUTS = "checkouts"
+"""In a journal's folder: a file with the path of each checkout that wrote to it."""
+ORIGIN = "origin"
+"""In a journal's folder: which name file is the first, and no copy. Empty once that checkout has left."""
+NAME = re.compile(rb"[0-9a-f]{32}")
 _LOCK_SECONDS = 10
 
 
@@ -29,18 +33,55 @@ def make_folder(home: Path, root: Path) -> Path:
     """The journal's folder, made if need be. A folder that has become a repository keeps the journal that it had."""
     files = name_files(home, root)
     if name := _name_in(files[0]):
-        return private_folder(home, "journals", name)
+        return _record_checkout(private_folder(home, "journals", name), root)
     with locked(private_folder(home, "journals", "by-path") / "lock", _LOCK_SECONDS) as acquired:
         if not acquired:
             raise RefusedError("another process is making the journal and does not finish; stop it, or try again")
-        name = _first_name(files) or os.urandom(16).hex()
-        if len(files) > 1:
-            with suppress(OSError):  # git's folder is read-only, so the path has to do
-                write_atomically(files[0], f"{name}\n".encode(), 0o644)
-                files.pop().unlink(missing_ok=True)
-        if _name_in(files[-1]) != name:
-            write_atomically(files[-1], f"{name}\n".encode())
-    return private_folder(home, "journals", name)
+        folder = private_folder(home, "journals", _first_name(files) or os.urandom(16).hex())
+        if not _name_in(files[0]):
+            use_folder(home, root, folder, as_origin=True)
+    return folder
+
+
+def use_folder(home: Path, root: Path, folder: Path, *, as_origin: bool) -> None:
+    """Makes the checkout at `root` use the journal in `folder`. With `as_origin`, it counts as no copy of another."""
+    files, name = name_files(home, root), f"{folder.name}\n".encode()
+    _record_checkout(folder, root)
+    if len(files) > 1:
+        with suppress(OSError):  # git's folder is read-only, so the path has to do
+            write_atomically(files[0], name, 0o644)
+            files.pop().unlink(missing_ok=True)
+            if as_origin:
+                write_atomically(folder / ORIGIN, identity_of(files[0]).encode())
+    if _name_in(files[-1]) != folder.name:
+        private_folder(home, "journals", "by-path")
+        write_atomically(files[-1], name)
+
+
+def forget_checkout(root: Path, folder: Path) -> None:
+    """Notes that a checkout has left a journal on purpose, which is then not stranded there."""
+    (private_folder(folder, CHECKOUTS) / key_of(checkout_of(root))).unlink(missing_ok=True)
+
+
+def checkout_of(root: Path) -> Path:
+    """The top of the git checkout around `root`, or else `root`."""
+    return top_level(root) or root
+
+
+def identity_of(file: Path) -> str:
+    """What a file keeps when its folder is moved, and loses when it is copied."""
+    status = file.stat()
+    return f"{status.st_ino}:{status.st_mtime_ns}"
+
+
+def _record_checkout(folder: Path, root: Path) -> Path:
+    checkout = checkout_of(root)
+    record = folder / CHECKOUTS / key_of(checkout)
+    if not record.exists():
+        with suppress(OSError):  # the write that follows reports a full disk
+            private_folder(folder, CHECKOUTS)
+            write_atomically(record, os.fsencode(checkout))
+    return folder
 
 
 def name_files(home: Path, root: Path) -> list[Path]:
@@ -68,6 +109,6 @@ def _name_in(file: Path) -> str | None:
         return None
     with file.open("rb") as opened:
         name = opened.read(64).strip()
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise RefusedError(f"{file} is damaged; write in it the name of the project's folder in the state's journals/")
     return name.decode()

@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+
+from ridgeline.layers.journals import stranded_notes
+from ridgeline.vaults.state import state_home
+from support.trees import git, repository
+
+TEXT = "The zebrafinch service listens on port 7001"
+
+
+@pytest.fixture
+def ask(resident):
+    def ask(channel, root, **fields):
+        outcome = resident.call(channel, {"root": str(root), "terminal": True, **fields})
+        return outcome.error or json.loads(outcome.output)
+
+    return ask
+
+
+@pytest.fixture(params=["recorded", "from the release"])
+def app(request, ask, tmp_path):
+    """A checkout with one memory. The release kept no record of checkouts."""
+    git(tmp_path, "clone", "-q", str(repository(tmp_path / "upstream", {"a.py": "x = 1\n"})), "app")
+    ask("memory", tmp_path / "app", text=TEXT)
+    if request.param == "from the release":
+        for folder in state_home().glob("journals/*/checkouts"):
+            shutil.rmtree(folder)
+            (folder.parent / "origin").unlink()
+    return tmp_path / "app"
+
+
+def remembered(ask, root):
+    return sorted(each["text"] for each in ask("memory", root, action="listing")["memories"])
+
+
+def purge(ask, root):
+    return ask("index", root, action="purge", everything=True, confirmed=True)
+
+
+def journals(ask, root):
+    return [(each["state"], each["memories"]) for each in ask("receipt", root, action="journals")["journals"]]
+
+
+def clone_again(app):
+    shutil.rmtree(app)
+    git(app.parent, "clone", "-q", "upstream", "app")
+
+
+@pytest.mark.parametrize("place", ["scratch", "far/away/and/deep/scratch"])
+def test_a_purge_in_a_copy_spares_the_original(ask, app, place):
+    shutil.rmtree(state_home() / "indexes", ignore_errors=True)
+    copy = shutil.copytree(app, app.parent / place)
+    assert "the journal is kept" in purge(ask, copy)["notes"][0]
+    assert (remembered(ask, app), remembered(ask, copy)) == ([TEXT], [])
+    assert stranded_notes(state_home(), copy) == []
+
+
+def test_a_purge_in_the_original_spares_an_unseen_copy_which_may_then_purge(ask, app):
+    copy = shutil.copytree(app, app.parent / "scratch")
+    assert str(copy) in purge(ask, app)["notes"][0]
+    assert remembered(ask, copy) == [TEXT]
+    purge(ask, copy)
+    assert journals(ask, app) == []
+
+
+def test_a_purge_in_a_worktree_spares_the_others(ask, app):
+    git(app, "worktree", "add", "-q", "../other")
+    assert "worktree" in purge(ask, app.parent / "other")["notes"][0]
+    assert remembered(ask, app) == [TEXT]
+
+
+def test_a_moved_checkout_still_purges_its_own(ask, app):
+    moved = app.rename(app.parent / "moved")
+    purge(ask, moved)
+    assert journals(ask, moved) == []
+
+
+def test_a_re_clone_names_the_old_journal_and_adopting_it_loses_nothing(ask, app):
+    clone_again(app)
+    ask("memory", app, text="A kingfisher guards the gate")
+    assert "1 memory" in stranded_notes(state_home(), app)[0]
+    assert journals(ask, app) == [("current", 1), ("stranded", 1)]
+    assert ask("receipt", app, action="adopt")["carried"] == 1
+    assert remembered(ask, app) == ["A kingfisher guards the gate", TEXT]
+    assert stranded_notes(state_home(), app) == []
+    assert ask("receipt", app, action="verify")["entries"] >= 2
+
+
+def test_only_an_orphan_is_purged_by_name_and_only_with_consent(ask, app):
+    name = ask("receipt", app, action="journals")["journals"][0]["name"][:8]
+    assert "uses this journal" in ask("receipt", app, action="purge_orphan", name=name, confirmed=True)
+    clone_again(app)
+    assert "--yes" in ask("receipt", app, action="purge_orphan", name=name)
+    assert "there is no journal" in ask("receipt", app, action="purge_orphan", name="../..", confirmed=True)
+    assert ask("receipt", app, action="purge_orphan", name=name, confirmed=True)["deleted"]
+    assert journals(ask, app) == []
+
+
+def test_another_clone_is_not_told_of_a_journal_in_use(app):
+    git(app.parent, "clone", "-q", "upstream", "second")
+    assert stranded_notes(state_home(), app.parent / "second") == []
