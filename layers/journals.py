@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.git import run_git
-from ..vaults.journal.checkouts import journal_folders, recorded_checkouts, users_by_journal
-from ..vaults.journal.location import CHECKOUTS, checkout_of, find_folder
+from ..vaults.journal.checkouts import has_records, journal_folders, recorded_checkouts, users_by_journal
+from ..vaults.journal.location import checkout_of, find_folder
 from ..vaults.journal.store import Journal
 from .memory.records import Memory
 from .reply import Reply, note_lines
@@ -154,12 +154,12 @@ def choose_journal(home: Path, root: Path, name: str | None) -> Path:
 
 
 def _may_be_from(root: Path, folder: Path) -> bool:
-    return not (folder / CHECKOUTS).exists() or checkout_of(root) in recorded_checkouts(folder)
+    return not has_records(folder) or checkout_of(root) in recorded_checkouts(folder)
 
 
 def _was_written_here(home: Path, root: Path, folder: Path) -> bool:
     """An earlier release kept no path, so its journal is known by the commits that its memories were made on."""
-    if (folder / CHECKOUTS).exists():
+    if has_records(folder):
         return checkout_of(root) in recorded_checkouts(folder)
     with suppress(RefusedError, OSError):
         commits = {entry.record.commit for entry in _JournalAt(home, folder).read(Memory, last=200)}

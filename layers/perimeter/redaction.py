@@ -37,7 +37,6 @@ _TOKEN = re.compile(
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.").encode()
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _DIGIT = re.compile(rb"[0-9]")
-_SHORTEST_WITHOUT_DIGITS = 32
 _SHORTEST_TOKEN = b"x" * 20
 
 _KEY_HEADER = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
@@ -138,14 +137,12 @@ def _line_end(lower: bytes, position: int) -> int:
 
 
 def _long_words(raw: bytes) -> Iterator[Span]:
-    """The long unbroken words, but for plain names. One search for them stands in for a search for each prefix."""
+    """The long unbroken words. One search for them stands in for a search for each prefix."""
     mask = raw.translate(_TOKEN_MASK) + b" "
     end = 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
         end = mask.find(b" ", start)
-        is_name = end - start < _SHORTEST_WITHOUT_DIGITS and raw[start:end].translate(None, b"_.").isalpha()
-        if not is_name or raw.find(b"IA", start, end) >= 0:  # AWS's ids are short, and may have no digit
-            yield start, end
+        yield start, end
 
 
 def _tokens(raw: bytes, long_words: list[Span]) -> Iterator[Span]:

@@ -39,7 +39,7 @@ _FOLLOWERS = """
     o:abcdfgiklmnoprstuvwxy p:adehiloprstuy q:lu r:acdefgiklmnoprstuvy s:acehiklmopstuwy t:acehilmoprstuwy
     u:abcdefgilmnprst v:aeio w:aehinors x:aceipt y:eilmnopst z:aeio
 """
-_COMMON_PAIRS = frozenset(entry[0] + follower for entry in _FOLLOWERS.split() for follower in entry[2:])
+_RARE_PAIR = re.compile("|".join(f"{entry[0]}(?=[^{entry[2:]}])" for entry in _FOLLOWERS.split()))
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _SHORT_WORDS = frozenset({"to", "of", "on", "or", "id", "if", "in", "is", "by", "as", "at", "no", "db", "up"})
 _PART = re.compile(r"[A-Za-z0-9]+")
@@ -108,12 +108,13 @@ def _are_random(parts: list[str]) -> bool:
     oddities = 0
     for part in parts:
         pieces = _PIECE.findall(_TECHNICAL.sub("", part))
-        oddities += sum(_rare_pairs(piece) for piece in pieces if piece.isalpha())
-        oddities += sum(not is_word(piece) and piece.lower() not in _SHORT_WORDS for piece in pieces[1:])
+        for index, piece in enumerate(pieces):
+            rare = _rare_pairs(piece)
+            is_short = len(piece) < 3 and piece.lower() not in _SHORT_WORDS
+            oddities += rare + 1 if index and (rare or is_short or piece.isdigit()) else rare
     is_odd = oddities >= max(_FEWEST_ODDITIES, _ODD_SHARE * (length - len(parts)))
     return is_odd and len(set("".join(parts))) > 5 and len(_ALPHABET.findall("".join(parts))) < 2
 
 
 def _rare_pairs(letters: str) -> int:
-    letters = letters.lower()
-    return sum(letters[at : at + 2] not in _COMMON_PAIRS for at in range(len(letters) - 1))
+    return len(_RARE_PAIR.findall(letters.lower()))

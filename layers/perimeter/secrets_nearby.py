@@ -23,7 +23,7 @@ from .secret_values import (
 
 STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"login", b"identified")
 """The lines that hold one of these are examined. Each costs a pass over the text."""
-RARER_STEMS = re.compile(rb"bearer|cookie|session|sig(?:nature|=)|salt|hmac|jwt|psk|[_ ]pat\b|webhook")
+RARER_STEMS = re.compile(rb"bearer|cookie|session|sig(?:nature|=)|salt|hmac|jwt|psk|pat(?<=[_ ]pat)\b|webhook")
 """These are sought only on the lines that hold a long word with a digit."""
 
 
@@ -82,9 +82,11 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PUNCTUATION = re.compile(r"""[\s"'`,+\\-]*""")
 _ATTRIBUTE = r"[ \t]*+(?:(?:type|description|sensitive|required|```|~~~)[^\n]{0,200}+)?\r?\n"
 _NEXT_LINE = re.compile(rf"\n(?:{_ATTRIBUTE}){{0,3}}([^\n]*)")
-_LEADS_ON = re.compile(r"^\s*(?:#|//|/?\*|--|<!--)|[(\[:=\\]\s*$")
+_LEADS_ON = re.compile(r"^\s*+(?:#|//|/?\*|--|<!--)|[(\[:=\\]\s*+$")
+_OPENS_WITH_VALUE = re.compile(r"""\W*+(?:(?i:val|default|string|return)|(?<=["'`>])|\S++\s*+\Z)""")
 _CHOSEN_GAP = re.compile(r"""(?:[ \t]|(?:value|default)["']?:[ \t]|\|[ \t]|>)[ \t]*\Z""", re.IGNORECASE)
 _OF_A_PASSWORD = re.compile("pass|pw|psk|identified|login|auth|cred")
+_ANY_STEM = re.compile(b"|".join([*STEMS, RARER_STEMS.pattern]).decode())
 _STRONG = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z!@#$%^&*]).{8}")
 
 
@@ -104,8 +106,11 @@ def secrets_near_words(text: str, lines: list[Span]) -> Iterator[Span]:
         if _HAS_MIXED_WORD.search(text, start, end) or _SPEAKS_PLAINLY.search(text, start, end):
             yield from _secrets_in(text, _Line(start, end))
         below = _NEXT_LINE.match(text, end)
-        if below and (_HAS_MIXED_WORD.search(below[1]) or "value" in below[1]):
-            found = list(_secrets_in(text, _Line(*below.span(1), text[max(start, end - _CONTEXT_CHARS) : end])))
+        if not below or not (_HAS_MIXED_WORD.search(below[1]) or "value" in below[1]):
+            continue
+        above = text[max(start, end - _CONTEXT_CHARS) : end]
+        if _LEADS_ON.search(above) or _OPENS_WITH_VALUE.match(below[1]):
+            found = list(_secrets_in(text, _Line(*below.span(1), above)))
             yield from found
             if found and below.start(1) not in starts:
                 yield from _listed_below(text, below.end())
@@ -179,10 +184,10 @@ def _is_long_and_generated(value: str) -> bool:
 def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
     value = text[start : min(end, start + LONGEST_VALUE_CHECKED)]
     before = text[max(line.start, start - _CONTEXT_CHARS) : start]
-    is_generated = len(value) >= _SHORTEST_GENERATED and looks_generated(value)
-    if not is_generated and not _OF_A_PASSWORD.search(f"{line.above}{before}".lower()):
-        return False
     after = text[end : min(line.end, end + _CONTEXT_CHARS)]
+    around = f"{line.above} {before} {after}".lower()
+    if not (_ANY_STEM if len(value) >= _SHORTEST_GENERATED else _OF_A_PASSWORD).search(around):
+        return False
     words = _words(before)
     if line.above:
         if len(before) == _CONTEXT_CHARS or not (_LINKS.issuperset(words) or _LEADS_ON.search(line.above)):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import RefusedError
 from ..roots import same_place_in_worktrees, top_level
-from .location import CHECKOUTS, NAME, ORIGIN, find_folder, identity_of, name_files
+from .location import CHECKOUT, NAME, ORIGIN, find_folder, identity_of, name_files
 
 _MOST_NEIGHBOURS = 2000
 
@@ -25,7 +25,12 @@ def journal_folders(home: Path) -> list[Path]:
 
 def recorded_checkouts(folder: Path) -> list[Path]:
     """Where the journal in `folder` has been written from. One from an earlier release has no such record."""
-    return _paths_in(folder.glob(f"{CHECKOUTS}/[0-9a-f]*"))
+    return _paths_in(folder.glob(f"{CHECKOUT}*"))
+
+
+def has_records(folder: Path) -> bool:
+    """Whether the journal in `folder` has any record of a checkout, even of one that left."""
+    return any(folder.glob(f"{CHECKOUT}*"))
 
 
 def users_by_journal(home: Path, around: Path | None = None) -> dict[Path, list[Path]]:

@@ -15,8 +15,8 @@ from ..roots import common_git_folder, key_of, top_level
 from ..state import locked, private_folder, write_atomically
 
 _NAME_FILE = "ridgeline-journal"
-CHECKOUTS = "checkouts"
-"""In a journal's folder: a file with the path of each checkout that wrote to it."""
+CHECKOUT = "checkout-"
+"""In a journal's folder: begins the name of a file with a checkout's path, which is emptied if that one leaves."""
 ORIGIN = "origin"
 """In a journal's folder: which name file is the first, and no copy. Empty once that checkout has left."""
 NAME = re.compile(rb"[0-9a-f]{32}")
@@ -60,7 +60,7 @@ def use_folder(home: Path, root: Path, folder: Path, *, as_origin: bool) -> None
 
 def forget_checkout(root: Path, folder: Path) -> None:
     """Notes that a checkout has left a journal on purpose, which is then not stranded there."""
-    (private_folder(folder, CHECKOUTS) / key_of(checkout_of(root))).unlink(missing_ok=True)
+    write_atomically(folder / f"{CHECKOUT}{key_of(checkout_of(root))}", b"")
 
 
 def checkout_of(root: Path) -> Path:
@@ -76,10 +76,9 @@ def identity_of(file: Path) -> str:
 
 def _record_checkout(folder: Path, root: Path) -> Path:
     checkout = checkout_of(root)
-    record = folder / CHECKOUTS / key_of(checkout)
-    if not record.exists():
+    record = folder / f"{CHECKOUT}{key_of(checkout)}"
+    if not record.exists() or not record.stat().st_size:
         with suppress(OSError):  # the write that follows reports a full disk
-            private_folder(folder, CHECKOUTS)
             write_atomically(record, os.fsencode(checkout))
     return folder
 

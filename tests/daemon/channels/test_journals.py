@@ -25,9 +25,8 @@ def app(request, ask, tmp_path):
     git(tmp_path, "clone", "-q", str(repository(tmp_path / "upstream", {"a.py": "x = 1\n"})), "app")
     ask("memory", tmp_path / "app", text=TEXT)
     if request.param == "from the release":
-        for folder in state_home().glob("journals/*/checkouts"):
-            shutil.rmtree(folder)
-            (folder.parent / "origin").unlink()
+        for record in (*state_home().glob("journals/*/checkout-*"), *state_home().glob("journals/*/origin")):
+            record.unlink()
     return tmp_path / "app"
 
 
