@@ -6,7 +6,10 @@ A query speaks through the names of its captures:
     @field @key               a member of a type or an object; a key in a data file
     @attribute                a field that a method sets, as in `self.total = 0`
     @block                    a test, a route or a handler, whose name is a title
-    @title                    in place of @name, a name that is not split at its dots. Several are joined
+    @unit                     a class that has no node for its body, so its signature is its first line
+    @clause                   a function that continues the one before it, if that has the same name
+    @section                  with a definition: it runs until the next section starts
+    @title                    in place of @name, a name that is not split at its dots
     @declarator               in place of @name, a C declarator: it holds the name and tells a function from a value
     @body                     where the signature stops, if the definition has no field called `body`
     @end                      the definition's last node, if that stands beside the first
@@ -25,13 +28,15 @@ A query speaks through the names of its captures:
     @last                     where @module ends, if no one node holds the path
     @group                    a list of imports that continue the path in @module (`a::{b::C, d}`)
     @items                    a macro's braces, whose content is parsed again as code
+
+`(#set! scope "var")` in a pattern puts a fixed word before the scope.
 """
 
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tree_sitter import Node
+from tree_sitter import Node, Query
 
 from .callbacks import registered_block, wrapped_body
 from .grammars import Match
@@ -44,7 +49,9 @@ _PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
 _LONGEST_RECEIVER = 100
 _KINDS: dict[str, SymbolKind | None] = {
     "function": "function",
+    "clause": "function",
     "class": "class",
+    "unit": "class",
     "value": "value",
     "field": "field",
     "attribute": "field",
@@ -66,11 +73,11 @@ class Definition(NamedTuple):
     start: int
     end: int
     name: Node
-    titles: list[Node]
-    """The parts of a name that is taken as it is written."""
+    is_title: bool
     body: Node | None
-    scope: Node | None
-    is_attribute: bool
+    scope: str
+    capture: str
+    """Which of the captures made it, such as `attribute`."""
 
 
 @dataclass(slots=True)
@@ -78,6 +85,7 @@ class Captured:
     """What the queries captured in `source`, keyed by first byte, so that a range parsed twice counts once."""
 
     source: bytes
+    query: Query
     definitions: dict[int, Definition] = field(default_factory=dict)
     mentions: dict[int, Mention] = field(default_factory=dict)
     modules: dict[int, tuple[str, dict[str, None]]] = field(default_factory=dict)
@@ -88,6 +96,8 @@ class Captured:
     comments: dict[int, int] = field(default_factory=dict)
     decorators: dict[int, int] = field(default_factory=dict)
     wrappers: dict[int, int] = field(default_factory=dict)
+    sections: set[int] = field(default_factory=set)
+    """The first bytes of the names of definitions that are sections."""
     macro_bodies: list[Node] = field(default_factory=list)
 
     def add(self, matches: list[Match]) -> None:
@@ -162,6 +172,8 @@ class Captured:
             return "self"
         if text.isidentifier():
             return text
+        if node.type == "alias":  # Elixir's `Shop.Cart`
+            return text.rpartition(".")[2]
         plain = _PLAIN_RECEIVER.fullmatch(text)
         return plain[1] if plain else "?"
 
@@ -185,13 +197,13 @@ class Captured:
     def _add_definition(self, pattern: int, captures: Captures) -> None:
         capture = next(each for each in _KINDS if each in captures)
         kind, node = _KINDS[capture], captures[capture][0]
-        titles = sorted(captures["title"], key=lambda title: title.start_byte) if "title" in captures else []
+        is_title = "title" in captures
         if "declarator" in captures:
             name, is_function = _declared_name(captures["declarator"][0])
             if kind == "function" and not is_function:
                 return
         else:
-            name = (titles or captures["name"])[0]
+            name = captures["title" if is_title else "name"][0]
         known = self.definitions.get(name.start_byte)
         if name.start_byte == name.end_byte or (known is not None and known.pattern <= pattern):
             return
@@ -206,10 +218,11 @@ class Captured:
             if block is None:
                 return
             start, end, body = block
-        scope = captures["scope"][0] if "scope" in captures else None
-        self.definitions[name.start_byte] = Definition(
-            pattern, kind, start, end, name, titles, body, scope, capture == "attribute"
-        )
+        owners = [self.query.pattern_settings(pattern).get("scope"), *map(self.text, captures.get("scope", ()))]
+        scope = ".".join(owner.strip('"`[]') if owner[0] in '"`[' else owner for owner in owners if owner)
+        if "section" in captures:
+            self.sections.add(name.start_byte)
+        self.definitions[name.start_byte] = Definition(pattern, kind, start, end, name, is_title, body, scope, capture)
 
 
 def _declared_name(declarator: Node) -> tuple[Node, bool]:

@@ -7,10 +7,11 @@ import time
 
 from tree_sitter import Node, Range, Tree
 
+from .approximate import fill_gaps, outline_approximately
 from .captures import Captured
 from .dialects import as_grammar_reads
-from .grammars import find_matches, parse, parse_with_recovery, query_of
-from .languages import GRAMMARS
+from .grammars import find_matches, is_installed, parse, parse_with_recovery, query_of
+from .languages import GRAMMARS, LANGUAGES
 from .outline import Outline
 from .symbols import nest_symbols
 
@@ -19,19 +20,24 @@ def outline_code(language: str, text: str, seconds: float = 5.0) -> Outline:
     """The definitions, mentions and imports of `text`. Never raises: what went wrong is in `Outline.problem`."""
     if language not in GRAMMARS:
         return Outline(problem=f"there is no grammar for {language}")
+    if language not in LANGUAGES and not is_installed(language):
+        return outline_approximately(text)
     try:
         query_of(language)  # loading is not this file's fault, so it comes before the clock starts
-        return _outline(language, text.encode("utf-8", "replace"), time.monotonic() + seconds)
+        outline = _outline(language, text.encode("utf-8", "replace"), time.monotonic() + seconds)
     except TimeoutError:
         return Outline(problem=f"parsing took more than {seconds:g} s")
     except Exception as error:  # a missing or mismatched grammar must cost one file's structure, not the index
         return Outline(problem=f"the {language} parser failed: {error}")
+    if outline.error_line is not None and language not in LANGUAGES:
+        fill_gaps(outline, text)
+    return outline
 
 
 def _outline(language: str, source: bytes, deadline: float) -> Outline:
     language, readable = as_grammar_reads(language, source, deadline)
     trees = parse_with_recovery(language, readable, deadline)
-    found = Captured(source)
+    found = Captured(source, query_of(language))
     for tree in trees:
         found.add(find_matches(language, tree, deadline))
     while found.macro_bodies:

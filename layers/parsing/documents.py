@@ -8,6 +8,7 @@ from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
 from ..skip_causes import SkipCause
 from ..text.decoding import decode
+from .approximate import outline_approximately
 from .dreams import dream_ranges, merge_ranges
 from .front_matter import read_front_matter
 from .languages import COMPONENTS, language_of, outlined_as
@@ -27,6 +28,11 @@ _OTHER_CODE = re.compile(
 )
 # Elsewhere a long line is data, among definitions that people wrote.
 _OFTEN_MINIFIED = frozenset({None, "javascript", "css", "scss", "json", "yaml", "toml", "sql"})
+_WITHOUT_STRUCTURE = frozenset(
+    {"txt", "text", "adoc", "asciidoc", "org", "tex", "rdoc", "pod", "csv", "tsv", "log", "po", "pot", "eml", "srt"}
+)
+_SENTENCE = re.compile(r"^[^#]{0,80}?(?: [^\W\d_]++,?){5}")
+_SAMPLED_LINES = 200
 _BARE_RETURNS = "only carriage returns end its lines, which makes it one line; convert them to LF"
 _DATA_URI = re.compile(
     r"""(data:[\w.+-]*+/?[\w.+-]*+(?:;[\w=.+-]++)*+,)
@@ -84,7 +90,7 @@ def read_document(
     if language or is_code_by_name:
         document = _read_code(language, clean(text), structure)
     else:
-        document = _read_note(extension, clean(text))
+        document = _read_note(extension, clean(text), structure)
     if language and not is_code_by_name:
         document = _with_marks_of_note(document, is_prose=is_note or language == "html")
     if CONFIG_NAME.search(name):
@@ -105,7 +111,7 @@ def _outline_of_code(language: str | None, text: str) -> Outline:
     from .components import outline_component
 
     if language is None:
-        return Outline()
+        return outline_approximately(text)
     if language in COMPONENTS:
         return outline_component(language, text, PARSE_SECONDS)
     return outline_code(language, text, PARSE_SECONDS)
@@ -119,14 +125,22 @@ def _with_marks_of_note(document: Document, is_prose: bool) -> Document:
     return document._replace(dreams=dreams, front_matter=read_front_matter(text).fields)
 
 
-def _read_note(extension: str, text: str) -> Document:
+def _read_note(extension: str, text: str, structure: bool) -> Document:
     if extension in _MARKDOWN:
         kind, outline = "markdown", outline_markdown(text)
     elif extension in _RST or (extension in ("txt", "") and looks_like_rst(text)):
         kind, outline = "rst", outline_rst(text)
-    else:
+    elif not structure or extension in _WITHOUT_STRUCTURE or (not extension and _is_prose(text)):
         kind, outline = "text", Outline()
+    else:
+        kind, outline = "text", outline_approximately(text)
     return Document(kind, text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
+
+
+def _is_prose(text: str) -> bool:
+    """Whether a file without an extension is mostly sentences, as a licence is."""
+    lines = [line for line in text.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES] if line.strip()]
+    return 3 * sum(1 for line in lines if _SENTENCE.search(line)) >= len(lines)
 
 
 def _read_notebook(written: str, clean: Callable[[str], str], structure: bool) -> Document:

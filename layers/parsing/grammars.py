@@ -1,7 +1,7 @@
 """Loads a grammar and our query for it, runs both against a deadline, and reads on past syntax errors."""
 
 import functools
-import importlib
+import importlib.util
 import re
 import time
 from collections.abc import Sequence
@@ -14,17 +14,24 @@ Match = tuple[int, dict[str, list[Node]]]
 
 _QUERIES = Path(__file__).with_name("queries")
 _ENTRY_POINTS = {
-    "csharp": ("c_sharp", "language"),
-    "php": ("php", "language_php"),
-    "tsx": ("typescript", "language_tsx"),
-    "typescript": ("typescript", "language_typescript"),
+    "csharp": ("tree_sitter_c_sharp", "language"),
+    "dart": ("tree_sitter_dart_orchard", "language"),
+    "dockerfile": ("tree_sitter_containerfile", "language"),
+    "groovy": ("dekobon_tree_sitter_groovy", "language"),
+    "ocaml": ("tree_sitter_ocaml", "language_ocaml"),
+    "php": ("tree_sitter_php", "language_php"),
+    "tsx": ("tree_sitter_typescript", "language_tsx"),
+    "typescript": ("tree_sitter_typescript", "language_typescript"),
 }
 _QUERY_FILES = {
     "cpp": ("cpp", "c"),
     "javascript": ("javascript", "ecmascript", "jsx"),
+    "objc": ("objc", "c"),
+    "scss": ("scss", "css"),
     "tsx": ("typescript", "ecmascript", "jsx"),
     "typescript": ("typescript", "ecmascript"),
 }
+_CAPSULE_NAME = b"tree_sitter.Language"
 _READ_SIZE = 16_384
 
 _PREPROCESSOR = re.compile(
@@ -49,8 +56,27 @@ _LARGEST_RETRIED = 300_000
 @functools.cache
 def grammar_of(language: str) -> Language:
     """The tree-sitter grammar of a language, loaded from its own package."""
-    package, entry_point = _ENTRY_POINTS.get(language, (language, "language"))
-    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), entry_point)())
+    package, entry_point = _entry_point(language)
+    pointer = getattr(importlib.import_module(package), entry_point)()
+    return Language(_as_capsule(pointer) if isinstance(pointer, int) else pointer)
+
+
+@functools.cache
+def is_installed(language: str) -> bool:
+    """Whether a grammar's package is there. Some are in an extra."""
+    return importlib.util.find_spec(_entry_point(language)[0]) is not None
+
+
+def _entry_point(language: str) -> tuple[str, str]:
+    return _ENTRY_POINTS.get(language, (f"tree_sitter_{language}", "language"))
+
+
+def _as_capsule(address: int) -> object:
+    """The SCSS wheel gives a bare address, a form that tree-sitter has deprecated."""
+    import ctypes
+
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+    return signature(("PyCapsule_New", ctypes.pythonapi))(address, _CAPSULE_NAME, None)
 
 
 @functools.cache

@@ -45,6 +45,28 @@ _OUTLINED_EXTENSIONS = {
     "html": "html htm xhtml",
     "svelte": "svelte",
     "vue": "vue",
+    "cmake": "cmake",
+    "css": "css pcss postcss",
+    "dart": "dart",
+    "dockerfile": "dockerfile containerfile",
+    "elixir": "ex exs",
+    "graphql": "graphql graphqls gql",
+    "groovy": "groovy gradle gvy jenkinsfile",
+    "haskell": "hs",
+    "hcl": "tf tfvars hcl tofu nomad",
+    "json": "json jsonc webmanifest",
+    "julia": "jl",
+    "make": "mk mak make",
+    "objc": "mm",
+    "ocaml": "ml mli",
+    "perl": "pl pm psgi",
+    "powershell": "ps1 psm1 psd1",
+    "scss": "scss less",
+    "solidity": "sol",
+    "sql": "sql ddl psql pgsql mysql",
+    "toml": "toml",
+    "yaml": "yaml yml",
+    "zig": "zig",
 }
 _OUTLINED_FILE_NAMES = {
     "bash": ".zshrc .zshenv .zprofile .zlogin .kshrc .envrc .bash_logout bashrc zshrc apkbuild",
@@ -52,6 +74,12 @@ _OUTLINED_FILE_NAMES = {
     "python": "tiltfile wscript snakefile",
     "ruby": "dangerfile appfile berksfile thorfile puppetfile appraisals .irbrc .pryrc",
     "javascript": "jakefile",
+    "cmake": "cmakelists.txt",
+    "dockerfile": "dockerfile containerfile",
+    "groovy": "jenkinsfile",
+    "json": ".babelrc .swcrc",
+    "make": "makefile gnumakefile makefile.am makefile.inc kbuild",
+    "toml": "pipfile",
 }
 _INTERPRETERS = {
     "bash": "bash sh zsh dash ksh mksh ash",
@@ -65,10 +93,19 @@ _INTERPRETERS = {
     "swift": "swift",
     "kotlin": "kotlin",
     "java": "java",
+    "elixir": "elixir",
+    "groovy": "groovy",
+    "haskell": "runghc runhaskell stack",
+    "julia": "julia",
+    "make": "make",
+    "perl": "perl",
+    "powershell": "pwsh",
     "typescript": "deno bun ts-node tsx",
 }
 _OTHER_NAMES = {"c#": "csharp", "shell": "bash", "terraform": "hcl", "objective-c": "objc", "golang": "go"}
 _INTERPRETER_WORD = re.compile(r"(?<=[/ !])([a-z-]+)[\d.]*+(?!\S)")
+_OBJECTIVE_C = re.compile(r"^(?:@interface|@implementation|@protocol|#import) ", re.MULTILINE)
+_PERL_TEST = re.compile(r"^use (?:strict|Test)", re.MULTILINE)
 _LONGEST_SHEBANG = 200
 _TEMPLATE_ENDING = re.compile(r"\.(?:in|dist|example|sample|tpl|tmpl|template|j2)$")
 
@@ -111,7 +148,13 @@ def outlined_as(path: str, text: str) -> str | None:
         return "python"
     name = _TEMPLATE_ENDING.sub("", written.lower())
     stem, _, extension = name.rpartition(".")
+    if extension in ("h", "m") and _OBJECTIVE_C.search(text):  # or else C and MATLAB
+        return "objc"
+    if extension == "t" and _PERL_TEST.search(text):
+        return "perl"
     language = _ALL_BY_FILE_NAME.get(name) or (_ALL_BY_EXTENSION.get(extension) if stem else None)
+    if language is None and stem in ("dockerfile", "containerfile", "makefile"):  # `Dockerfile.dev`
+        return _ALL_BY_FILE_NAME[stem]
     return language or _declared_language(text)
 
 

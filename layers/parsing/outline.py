@@ -41,6 +41,8 @@ class Symbol(NamedTuple):
         if not self.scope:
             return self.name
         separator = " > " if self.kind == "heading" else "."
+        if self.kind in ("key", "field") and self.name.startswith((".", "&")):  # a nested selector
+            separator = " "
         return f"{self.scope}{separator}{self.name}"
 
 

@@ -36,6 +36,17 @@ class Surroundings:
         """The byte after the last of a line."""
         return self._line_starts[line] if line < len(self._line_starts) else len(self._source)
 
+    def code_end(self, start: int, end: int) -> int:
+        """Where the code between two bytes ends. Some grammars let a definition run on over blanks and comments."""
+        while True:
+            while end > start and self._source[end - 1] in b" \t\r\n":
+                end -= 1
+            index = bisect_left(self._comment_starts, end) - 1
+            comment = self._comment_starts[index] if index >= 0 else start
+            if comment <= start or self._comments[comment] < end or self._indent(comment) > self._indent(start):
+                return end
+            end = comment
+
     def with_decorators(self, start: int) -> int:
         """The first byte of the decorators that lead up to `start`."""
         while (earlier := self._decorator_before.get(start, start)) < start:
@@ -68,6 +79,9 @@ class Surroundings:
         text = " ".join(text.split())
         mark = _BEFORE_BODY.search(text, max(len(text) - 3, 0))
         return text[: mark.start()].rstrip() if mark else text
+
+    def _indent(self, byte: int) -> int:
+        return byte - self._line_starts[self.line_of(byte) - 1]
 
     def _opens_line(self, byte: int) -> bool:
         line_start = self._line_starts[self.line_of(byte) - 1]

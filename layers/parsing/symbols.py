@@ -11,7 +11,7 @@ from .signatures import Surroundings, shortened
 _NOT_OWNER_NAMES = frozenset({"this", "prototype", "module", "exports"})
 _TYPE_ARGUMENTS = re.compile(r" ?<.*>|\[.*\]")
 _NAME_PARTS = re.compile(r"::|[.:]")
-_QUOTED = re.compile(r"""(["'`])(.+)\1|\[(\w[\w ]*)\]|:(\w+[?!=]?)""")
+_QUOTED = re.compile(r"""(["'`])(.+)\1|\[(\w[\w ]*)\]|:(\w+[?!=]?)|(\w+):""")
 _EXPORT_MARKS = ("export ", "exports.", "module.exports.", "pub ")
 _MOST_HEADER_BYTES = 480
 _DATA_KINDS = frozenset({"value", "field", "key"})
@@ -30,6 +30,7 @@ def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
     if not found.definitions:
         return []
     surroundings = Surroundings(found.source, found.comments, found.decorators)
+    _extend_sections(found)
     symbols: list[Symbol] = []
     attributes: list[Symbol] = []
     enclosing: list[_Open] = []
@@ -45,8 +46,8 @@ def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
         # One body, two names: `f = function f() {}` and `typedef struct a {} b` each define one thing.
         if body is not None and body == last_body:
             continue
-        last_body = None if kind == "block" else body
-        end = _code_end(definition, found.source)
+        last_body = None if definition.is_title else body
+        end = surroundings.code_end(definition.start, definition.end)
         name, scope = _name_and_scope(definition, enclosing, found)
         first, line = surroundings.line_of(start), surroundings.line_of(definition.name.start_byte)
         last = max(line, surroundings.line_of(end - 1))
@@ -55,11 +56,22 @@ def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
         if exported and last > line:  # a ridge shows it, and a ridge shows no bodies
             signature = f"{shortened(surroundings.header(start, surroundings.line_end(line)))} …"
         lead = surroundings.lead_line(start)
-        symbols.append(Symbol(name, scope, kind, lead, first, line, last, len(enclosing), signature, exported))
-        if definition.is_attribute:
+        symbol = Symbol(name, scope, kind, lead, first, line, last, len(enclosing), signature, exported)
+        if definition.capture == "clause" and symbols and symbols[-1].qualified == symbol.qualified:
+            symbol = symbols.pop()._replace(end=last)
+        symbols.append(symbol)
+        if definition.capture == "attribute":
             attributes.append(symbols[-1])
         enclosing.append(_Open(start, end, symbols[-1]))
     return _without_repeated(attributes, symbols) if attributes else symbols
+
+
+def _extend_sections(found: Captured) -> None:
+    end = len(found.source)
+    for name_byte in sorted(found.sections, reverse=True):
+        section = found.definitions[name_byte]
+        found.definitions[name_byte] = section._replace(end=end, capture="section")
+        end = section.start
 
 
 def _in_source_order(found: Captured, surroundings: Surroundings) -> list[tuple[int, Definition]]:
@@ -75,14 +87,14 @@ def _in_source_order(found: Captured, surroundings: Surroundings) -> list[tuple[
 
 def _encloses(outer: _Open, start: int, definition: Definition) -> bool:
     """Whether the definition lies in `outer`. The two names of `a, b = 1, 2` share their bytes and are siblings."""
-    if outer.symbol.kind in _DATA_KINDS and outer.start == start:
+    if outer.start == start and outer.end <= definition.end and outer.symbol.kind == definition.kind:
         return False
     return definition.name.start_byte < outer.end
 
 
 def _is_local(definition: Definition, enclosing: list[_Open]) -> bool:
     """Whether it is a variable of a function, or a member of a literal there: nothing outside can name those."""
-    if definition.kind not in _DATA_KINDS or definition.is_attribute or not enclosing:
+    if definition.kind not in _DATA_KINDS or definition.capture == "attribute" or not enclosing:
         return False
     return enclosing[-1].symbol.kind in ("function", "block")
 
@@ -100,12 +112,12 @@ def _without_repeated(attributes: list[Symbol], symbols: list[Symbol]) -> list[S
 
 
 def _name_and_scope(definition: Definition, enclosing: list[_Open], found: Captured) -> tuple[str, str]:
-    if definition.titles:
-        owners, name = [], shortened(".".join(_unquoted(found.text(title)) for title in definition.titles))
+    if definition.is_title:
+        owners, name = [], shortened(_unquoted(found.text(definition.name)))
     else:
         *owners, name = _name_parts(found.text(definition.name))
-    if definition.scope is not None:
-        owners = _owner_names(_unquoted(found.text(definition.scope))) + owners
+    if definition.scope:
+        owners = _owner_names(definition.scope) + owners
     for _, _, outer in reversed(enclosing):
         if _is_named_after(definition, outer):
             return name, ".".join([outer.qualified, *owners])
@@ -114,15 +126,17 @@ def _name_and_scope(definition: Definition, enclosing: list[_Open], found: Captu
 
 def _is_named_after(definition: Definition, outer: Symbol) -> bool:
     """Whether `outer` is part of the definition's name. A helper is not named after the test around it."""
-    if definition.is_attribute:
+    if definition.capture == "attribute":
         return outer.kind == "class"
     return definition.kind not in ("class", "function") or outer.kind not in ("block", "field")
 
 
 def _signature(definition: Definition, start: int, end: int, surroundings: Surroundings) -> str:
     body = definition.body
+    if definition.kind in ("field", "key") or definition.capture in ("section", "clause", "unit"):
+        end = min(end, surroundings.line_end(surroundings.line_of(definition.name.start_byte)))
     if definition.kind in _DATA_KINDS or definition.kind == "block":
-        end = end if body is None else body.start_byte
+        end = end if body is None else min(end, body.start_byte)
         return shortened(surroundings.header(start, min(end, start + _MOST_HEADER_BYTES)))
     if body is None:
         return surroundings.header(start, end)
@@ -157,11 +171,3 @@ def _name_parts(written: str) -> list[str]:
     if written.startswith("operator") or not (written[:1].isalpha() or written[:1] in ("_", "$", ":")):
         return [written]
     return [part for part in _NAME_PARTS.split(_TYPE_ARGUMENTS.sub("", written)) if part] or [written]
-
-
-def _code_end(definition: Definition, source: bytes) -> int:
-    """Some grammars let a definition run on over the blank lines after it."""
-    end = definition.end
-    while end > definition.start and source[end - 1] in b" \t\r\n":
-        end -= 1
-    return end

@@ -15,7 +15,9 @@ from .corpus import Corpus, File
 from .imports import Imports, may_use
 
 _SHARE_A_FOLDER = frozenset({"go", "java", "csharp", "scala", "swift", "php"})
-_IMPLICIT_SELF = frozenset({"java", "csharp", "scala", "swift", "c", "ruby"})
+_IMPLICIT_SELF = frozenset(
+    {"java", "csharp", "scala", "swift", "c", "ruby", "dart", "elixir", "julia", "ocaml", "perl", "solidity", "zig"}
+)
 _MOST_RIVALS = 3
 _MOST_DEFINERS = 30
 _MOST_CALLERS = 300
@@ -188,6 +190,8 @@ class Graph:
     def _usable_definitions(self, file: File, name: str) -> list[int]:
         """The definitions anywhere that `file` could use, unless the name is too common to tell."""
         definers = self._corpus.defining_callable(name)
+        if file.family == "hcl":  # a Terraform module sees only its own folder
+            definers = [each for each in definers if posixpath.dirname(each.path) == posixpath.dirname(file.path)]
         if len(definers) > _MOST_DEFINERS:
             return []
         return [target for definer in definers if may_use(file, definer) for target in definer.callables(name)]

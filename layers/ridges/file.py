@@ -50,7 +50,8 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
         notes.append("no definitions or headings found: this is how the file begins")
         return measured_ridge(_excerpt(text, tokens), [], 0, count_tokens(text), notes)
     if outline.approximate:
-        notes.append("approximate outline, from indentation and brackets")
+        part = "partly " if outline.error_line else ""
+        notes.append(f"{part}approximate outline, from indentation and brackets")
     if uncovered := _uncovered_note(symbols, text):
         notes.append(uncovered)
     lines = [ridge_line(symbol) for symbol in symbols]
@@ -73,7 +74,9 @@ def definitions_of(outline: Outline) -> list[Symbol]:
     for is_listed in (_is_structure, lambda symbol: symbol.kind == "value", lambda symbol: symbol.depth == 0):
         listed = {member for lineage in lineages if is_listed(symbols[lineage[-1]]) for member in lineage}
         if listed:
-            return [symbols[index] for index in sorted(listed)]
+            # One line can define several names, as `a, b: c` in a makefile does.
+            lines = {(symbols[at].start, symbols[at].signature or symbols[at].name): at for at in sorted(listed)[::-1]}
+            return [symbols[at] for at in sorted(lines.values())]
     return []
 
 
