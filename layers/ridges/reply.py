@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pydantic import BaseModel
 
 from ...vaults.index.schema import Role
+from ..answers.pointers import CitedMemory, memory_lines
 from ..parsing.outline import Outline, Symbol
 from ..perimeter.release import WITHHELD_NAME, Released
 from ..reply import Reply, note_lines
@@ -43,11 +44,12 @@ class FoldReply(Reply):
     source_tokens: int
     symbols: list[FoldedSymbol]
     omitted: int
+    memories: list[CitedMemory] | None = None
     notes: list[str]
 
     def as_text(self) -> str:
         """The folded text, then the notes."""
-        return "\n".join(filter(None, [self.text, *note_lines(self.notes)]))
+        return "\n".join(filter(None, [self.text, *memory_lines(self.memories), *note_lines(self.notes)]))
 
 
 def showable_outline(released: Released) -> tuple[Outline, str]:
