@@ -30,7 +30,8 @@ _FUNCTION_WORDS = (
 )
 _STATEMENT = re.compile(
     r"(?:if|else|elif|elsif|for|foreach|while|switch|case|catch|try|do|return|throw|await|new|import|use|using|with"
-    r"|include|require|end\w*|part|export(?= ['\"])|library|package|syntax|option|reserved|then|in|when|unless)\b(?! *[:=])",
+    r"|include|require|end\w*|part|export(?= ['\"])|library|package|syntax|option(?= +[^ (])|reserved|then|in|when"
+    r"|unless)\b(?! *[:=])",
     re.IGNORECASE,
 )
 _SQL_NAME = r"""(?:[\w"`\[\]]++\.)*+["`\[]?(?P<name>[\w$]++)"""

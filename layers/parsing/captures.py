@@ -29,7 +29,8 @@ A query speaks through the names of its captures:
     @group                    a list of imports that continue the path in @module (`a::{b::C, d}`)
     @items                    a macro's braces, whose content is parsed again as code
 
-`(#set! scope "var")` in a pattern puts a fixed word before the scope.
+A pattern can also `#set!` a `scope` or a `prefix`, which go before the captured scope and name, and an `extent`: the
+type of the node around the captured one whose lines the definition has.
 """
 
 import re
@@ -74,6 +75,7 @@ class Definition(NamedTuple):
     end: int
     name: Node
     is_title: bool
+    prefix: str
     body: Node | None
     scope: str
     capture: str
@@ -207,6 +209,9 @@ class Captured:
         known = self.definitions.get(name.start_byte)
         if name.start_byte == name.end_byte or (known is not None and known.pattern <= pattern):
             return
+        settings = self.query.pattern_settings(pattern)
+        if extent := settings.get("extent"):
+            node = _ancestor(node, extent)
         start, end = node.start_byte, captures.get("end", [node])[-1].end_byte
         body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
         if "wrapped" in captures:
@@ -218,11 +223,22 @@ class Captured:
             if block is None:
                 return
             start, end, body = block
-        owners = [self.query.pattern_settings(pattern).get("scope"), *map(self.text, captures.get("scope", ()))]
+        prefix = settings.get("prefix") or ""
+        owners = [settings.get("scope"), *map(self.text, captures.get("scope", ()))]
         scope = ".".join(owner.strip('"`[]') if owner[0] in '"`[' else owner for owner in owners if owner)
         if "section" in captures:
             self.sections.add(name.start_byte)
-        self.definitions[name.start_byte] = Definition(pattern, kind, start, end, name, is_title, body, scope, capture)
+        self.definitions[name.start_byte] = Definition(
+            pattern, kind, start, end, name, is_title, prefix, body, scope, capture
+        )
+
+
+def _ancestor(node: Node, node_type: str) -> Node:
+    """The nearest node of a type around `node`, or else `node` itself."""
+    outer: Node | None = node
+    while outer is not None and outer.type != node_type:
+        outer = outer.parent
+    return outer or node
 
 
 def _declared_name(declarator: Node) -> tuple[Node, bool]:

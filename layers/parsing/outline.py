@@ -41,7 +41,7 @@ class Symbol(NamedTuple):
         if not self.scope:
             return self.name
         separator = " > " if self.kind == "heading" else "."
-        if self.kind in ("key", "field") and self.name.startswith((".", "&")):  # a nested selector
+        if self.kind in ("key", "field") and self.name.startswith((".", "&")):  # a selector in another
             separator = " "
         return f"{self.scope}{separator}{self.name}"
 

@@ -39,12 +39,12 @@ def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
         if time.monotonic() > deadline:
             raise TimeoutError
         kind, body = definition.kind, definition.body
+        # One body, two names: `f = function f() {}` and `typedef struct a {} b` each define one thing.
+        if body is not None and body == last_body:
+            continue
         while enclosing and not _encloses(enclosing[-1], start, definition):
             enclosing.pop()
         if kind is None or len(enclosing) > DEEPEST_NESTING or _is_local(definition, enclosing):
-            continue
-        # One body, two names: `f = function f() {}` and `typedef struct a {} b` each define one thing.
-        if body is not None and body == last_body:
             continue
         last_body = None if definition.is_title else body
         end = surroundings.code_end(definition.start, definition.end)
@@ -113,11 +113,13 @@ def _without_repeated(attributes: list[Symbol], symbols: list[Symbol]) -> list[S
 
 def _name_and_scope(definition: Definition, enclosing: list[_Open], found: Captured) -> tuple[str, str]:
     if definition.is_title:
-        owners, name = [], shortened(_unquoted(found.text(definition.name)))
+        owners, name = [], shortened(_unquoted(definition.prefix + found.text(definition.name)))
     else:
         *owners, name = _name_parts(found.text(definition.name))
     if definition.scope:
         owners = _owner_names(definition.scope) + owners
+    if definition.prefix:  # a class of CSS is the same wherever it is nested
+        return name, ""
     for _, _, outer in reversed(enclosing):
         if _is_named_after(definition, outer):
             return name, ".".join([outer.qualified, *owners])

@@ -26,7 +26,7 @@ def one_cell(source, kind="code"):
         ("src/a.py", "def f(): ...\n", "python", ["f"]),
         ("v1.2/tool", "#!/usr/bin/env python3.12\ndef f(): ...\n", "python", ["f"]),
         ("tool", "#!/bin/sh -e\n", "bash", []),
-        ("tool", "#!/opt/python/bin/perl\n", "text", []),
+        ("tool", "#!/opt/python/bin/perl\n", "perl", []),
         ("README.MD", "# A\n", "markdown", ["A"]),
         ("a.rst", "A\n==\n", "rst", ["A"]),
         ("docs/a.txt", "Title\n=====\n", "rst", ["Title"]),
