@@ -82,12 +82,22 @@ class GuardSettings(_Table):
     """What tests must leave alone, beside our own state and the sealed files."""
 
 
+class AllowSettings(_Table):
+    """The `[allow]` table: where a built-in caution is lifted. It counts only in the user's own file."""
+
+    secret_names: _Globs = []
+    """Opened although their names say that they hold secrets. Their values are still redacted."""
+    injection: _Globs = []
+    """Never flagged `injection`."""
+
+
 class SettingsFile(_Table):
     """What one file may hold."""
 
     index: IndexSettings = IndexSettings()
     tiers: TierSettings = TierSettings()
     guards: GuardSettings = GuardSettings()
+    allow: AllowSettings = AllowSettings()
     languages: dict[str, _Globs] = {}
     """The files to read as each language, whatever their names say."""
 
@@ -140,6 +150,7 @@ def load_settings(root: Path) -> Settings:
     project = _read(project_file, root)
     ignored = [*_drop_outside(project), *_tighten_tiers(settings.tiers, project.tiers)]
     ignored += _tighten_guards(settings.guards, project.guards)
+    ignored += [f"[allow] {key}" for key, globs in project.allow if globs]
     settings.notices += [
         f"{SETTINGS_NAME}: {what} is ignored: a project can only tighten the rules for its own files. "
         f"To apply it, put it in {user_file}."
@@ -161,7 +172,7 @@ def _read(file: Path, root: Path) -> SettingsFile:
 
 
 def _glob_lists(file: SettingsFile) -> list[tuple[str, list[str]]]:
-    tables = {"index": file.index, "tiers": file.tiers}
+    tables = {"index": file.index, "tiers": file.tiers, "allow": file.allow}
     return [(f"[{name}] {key}", value) for name in tables for key, value in tables[name] if isinstance(value, list)]
 
 
