@@ -18,7 +18,7 @@ class Channel(NamedTuple):
 
 CHANNELS = {
     "query": Channel(["query"], MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
-    "read": Channel(["read"]),
+    "read": Channel(["read", "look"]),
     "fold": Channel(["fold"]),
     "refs": Channel(["refs"]),
     "index": Channel(["index", "purge"]),
