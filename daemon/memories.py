@@ -5,6 +5,7 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ..layers.memory.observations import observe
+from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import MemoryStore
 from ..layers.night.log import update_log
@@ -16,18 +17,21 @@ class ProjectMemories:
     """The store of one project's memories, and what was last found of the code that they cite."""
 
     def __init__(self, journal: Journal, root: Path) -> None:
-        self.store = MemoryStore(journal)
+        self.store = MemoryStore(journal, SharedFolder(root))
         """It may lag behind the journal: `synced` and `current` bring it up to date."""
         self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self._root = root
         self._night_is_scheduled = False
 
     def synced(self) -> MemoryStore | None:
-        """The store in step with the journal, or None while it holds no note. The first note schedules the night."""
+        """The store in step with the journal and the shared files, or None while it holds no note.
+
+        The first note in the journal schedules the night.
+        """
         if not self.store.sync():
             self._night_is_scheduled = False
             return None
-        if not self._night_is_scheduled:
+        if not self._night_is_scheduled and self.store.journal.folder:
             update_log(self.store.journal, self._root)
             self._night_is_scheduled = True
         return self.store

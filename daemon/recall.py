@@ -32,6 +32,10 @@ def with_memories(
         reply.notes.append(f"memories were not searched: {error}")
         recall.compose(reply, list(reply.pointers), [], {}, request.budget, request.form)
         return reply
+    if set(request.scope.vaults) == {VAULT} and (skipped := context.project.memories.store.shared_files.warnings(2)):
+        notes = notes + skipped
+        reply.notes += skipped
+        recall.compose(reply, list(reply.pointers), [], {}, request.budget, request.form)
     if store is None or not request.question.title:
         return reply
     with context.project.searching() as searcher:

@@ -14,12 +14,14 @@ from ..user_files import read_input, write_output
 from .common import Invocation, actor_option, common_options, complete_file, show
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
-_FLAGS = click.Choice(["stale", "conflict", "invariant", "dream", "injection", "REM_MUTATED"], case_sensitive=False)
+_FLAGS = click.Choice(
+    ["stale", "conflict", "invariant", "shared", "withdrawn", "dream", "injection", "REM_MUTATED"], case_sensitive=False
+)
 
 
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@click.option("--kind", type=_KINDS, default="fact", help="A constraint typed at a terminal joins every handoff.")
+@click.option("--kind", type=_KINDS, help="A fact by default. A constraint typed at a terminal joins every handoff.")
 @click.option(
     "--cite",
     "cites",
@@ -29,6 +31,8 @@ _FLAGS = click.Choice(["stale", "conflict", "invariant", "dream", "injection", "
     help="PATH:START-END or PATH#Symbol that it is about.",
 )
 @click.option("--key", metavar="NAME", help="A newer memory with this key supersedes it.")
+@click.option("--replaces", metavar="ID", help="Supersede that memory, and take over its kind and citations.")
+@click.option("--share", is_flag=True, help="Also write it to .ridgeline/memories/, to commit for the team.")
 @click.option("--dream", is_flag=True, help="An idea that nobody verified, returned only with --dreams.")
 @actor_option
 @common_options
@@ -54,9 +58,10 @@ def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> 
 @actor_option
 @common_options
 def confirm(invocation: Invocation, **options: Any) -> int:
-    """Validate another actor's memory, with a receipt that holds.
+    """Say that a memory still holds.
 
-    Three validations in its first 30 days make it an invariant. Each actor counts once a day.
+    A stale one is renewed: it then cites the code as it is now. With a receipt that holds, another actor's memory is
+    also validated. Three validations in its first 30 days make it an invariant. Each actor counts once a day.
 
     \b
     Example:
@@ -72,7 +77,7 @@ def confirm(invocation: Invocation, **options: Any) -> int:
 def forget(invocation: Invocation, **options: Any) -> int:
     """Erase a memory's words from all of Ridgeline's state, for good.
 
-    Files of yours that hold the words are listed, and left as they are.
+    Its shared file is deleted. Other files of yours that hold the words are listed, and left as they are.
 
     \b
     Example:
@@ -83,7 +88,7 @@ def forget(invocation: Invocation, **options: Any) -> int:
 
 @click.group()
 def memory() -> None:
-    """List, export and import memories.
+    """List, share, export and import memories.
 
     \b
     Example:
@@ -94,7 +99,9 @@ def memory() -> None:
 @memory.command("list")
 @click.option("--kind", type=_KINDS, help="Only this kind.")
 @click.option("--flag", type=_FLAGS, help="Only those with this flag.")
-@click.option("--all", is_flag=True, help="With the history: superseded, merged and dropped ones.")
+@click.option("--since", metavar="WHEN", help="Only those stored since an ISO date, yesterday, or 12h, 3d or 2w ago.")
+@click.option("--cites", metavar="TARGET", shell_complete=complete_file, help="Only those that cite this code.")
+@click.option("--all", is_flag=True, help="With the history: superseded, merged, dropped and withdrawn ones.")
 @click.option("--observations", is_flag=True, help="What hooks and handoffs left, in place of memories.")
 @click.option("--limit", type=click.IntRange(1), help="Only so many of the newest.")
 @common_options
@@ -106,6 +113,22 @@ def list_memories(invocation: Invocation, **options: Any) -> int:
       ridgeline memory list --kind decision
     """
     return invocation.run("memory", action="listing", **options)
+
+
+@memory.command()
+@click.argument("id")
+@actor_option
+@common_options
+def share(invocation: Invocation, **options: Any) -> int:
+    """Write a memory to .ridgeline/memories/, to commit for the team.
+
+    Editing that file changes the memory, and deleting it withdraws the memory.
+
+    \b
+    Example:
+      ridgeline memory share m3f9a2c1b7e
+    """
+    return invocation.run("memory", action="share", **options)
 
 
 @memory.command()

@@ -1,15 +1,26 @@
-"""The `memory` channel: remember, confirm, forget, list, export and import."""
+"""The `memory` channel: remember, confirm, forget, share, list, export and import."""
 
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from ...layers.answers.read import possible_targets
-from ...layers.memory import erase, import_export, validation, write
+from ...layers.memory import erase, import_export, sharing, validation, wording, write
+from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
 from ...layers.memory.cite import cite
+from ...layers.memory.days import read_since
 from ...layers.memory.present import list_notes
 from ...layers.memory.records import MAX_CITATIONS, Citation, Kind, Memory
-from ...layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, ImportReply, MemoryList, RememberReply
+from ...layers.memory.renewal import current_citations
+from ...layers.memory.replies import (
+    ConfirmReply,
+    ExportReply,
+    ForgetReply,
+    ImportReply,
+    MemoryList,
+    RememberReply,
+    ShareReply,
+)
 from ...layers.worktree import git_position, list_worktrees
 from ...vaults.errors import BadInputError, RidgelineError
 from ...vaults.index.locations import evict, index_file
@@ -25,19 +36,22 @@ class RememberRequest(Request):
     """What to remember, and the code that it is about."""
 
     text: Text
-    kind: _KindInAnyCase = "fact"
+    kind: _KindInAnyCase | None = None
+    """A fact, unless it replaces a memory of another kind."""
     cites: list[Name] = Field([], max_length=MAX_CITATIONS)
     key: Text | None = None
     dream: bool = False
+    share: bool = False
+    replaces: Name | None = None
 
 
-class ForgetRequest(Request):
+class IdRequest(Request):
     """A memory's id, or the start of it."""
 
     id: Name
 
 
-class ConfirmRequest(ForgetRequest):
+class ConfirmRequest(IdRequest):
     """A memory's id, and the receipts that support it."""
 
     receipts: list[Name] = Field([], max_length=10)
@@ -52,6 +66,9 @@ class MemoryListRequest(Request):
     observations: bool = False
     """In place of memories."""
     flag: Name | None = None
+    since: Name | None = None
+    cites: Name | None = None
+    """A file, some lines or a symbol."""
     limit: int | None = Field(None, ge=1, lt=2**31)
 
 
@@ -62,13 +79,13 @@ class ImportRequest(Request):
 
 
 def remember(context: RequestContext, request: RememberRequest) -> RememberReply:
-    """Stores a memory."""
-    text, position = write.clean_text(request.text), git_position(context.project.root)
+    """Stores a memory, in place of an older one and for the team if it is asked to."""
+    text, position = wording.clean_text(request.text), git_position(context.project.root)
     draft = Memory(
         id="",
         text=text,
-        kind=request.kind,
-        key=write.clean_key(request.key or ""),
+        kind=request.kind or "fact",
+        key=wording.clean_key(request.key or ""),
         dream=request.dream,
         cites=tuple(dict.fromkeys(_citation(context, request, written) for written in request.cites)),
         actor=request.actor,
@@ -77,13 +94,36 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
         commit=position.commit,
         typed=request.terminal,
     )
-    reply = write.remember(context.project.memories.store, draft, request.text)
+    store, citation_checker = context.project.memories.store, citation_checker_for(context)
+    notes: list[str] = []
+    if request.replaces:
+        older = context.project.memories.current().named(request.replaces)
+        draft = write.replacement_for(older, draft)
+        if older.memory and not request.cites:
+            citations, notes = current_citations(citation_checker, older.memory)
+            draft = draft.model_copy(update={"cites": citations})
+        if older.memory and not request.kind:
+            draft = draft.model_copy(update={"kind": older.memory.kind})
+    if request.share:
+        sharing.require_shareable(draft)
+    reply = write.remember(store, draft, request.text)
     context.project.memories.synced()
+    reply.notes += notes
+    reply.beside = [each.id for each in other_decisions(store, citation_checker, store.named(reply.id))[:3]] or None
+    if request.share:
+        sharing.share_new(store, reply, request.actor)
+    elif reply.supersedes and store.named(reply.supersedes).shared:
+        reply.notes.append(f"the team still has {reply.supersedes}; `ridgeline memory share {reply.id}` replaces it")
     return reply
 
 
+def share(context: RequestContext, request: IdRequest) -> ShareReply:
+    """Writes a memory's file, for the team."""
+    return sharing.share(context.project.memories.current(), request.id, request.actor)
+
+
 def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply:
-    """Validates another actor's memory."""
+    """Renews a stale memory, or validates another actor's."""
     return validation.confirm(
         context.project.memories.current(),
         request.id,
@@ -95,7 +135,7 @@ def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply:
     )
 
 
-def forget(context: RequestContext, request: ForgetRequest) -> ForgetReply:
+def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
     """Erases a memory, scrubs the indexes, and lists the user's files that have its words.
 
     Asked again, it scrubs again: the indexes held the words for as long as a file of the user's did.
@@ -120,9 +160,7 @@ def forget(context: RequestContext, request: ForgetRequest) -> ForgetReply:
 
 def list_memories(context: RequestContext, request: MemoryListRequest) -> MemoryList:
     """Lists memories or observations, newest first."""
-    store = context.project.memories.synced()
-    if store is None:
-        return MemoryList(memories=[], omitted=0)
+    store = context.project.memories.current()
     memories, omitted = list_notes(
         store,
         citation_checker_for(context),
@@ -130,9 +168,11 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
         history=request.all,
         kind=request.kind,
         flag=request.flag,
+        since=read_since(request.since, store.journal.clock()) if request.since else None,
+        cites=_lines_of(context, request, request.cites) if request.cites else None,
         limit=request.limit,
     )
-    return MemoryList(memories=memories, omitted=omitted)
+    return MemoryList(memories=memories, omitted=omitted, notes=store.shared_files.warnings())
 
 
 def export(context: RequestContext, request: Request) -> ExportReply:
@@ -146,6 +186,13 @@ def import_memories(context: RequestContext, request: ImportRequest) -> ImportRe
     reply = import_export.import_lines(memories.store, import_export.read_lines(request.lines), request.actor)
     memories.synced()
     return reply
+
+
+def _lines_of(context: RequestContext, request: Request, written: str) -> Lines:
+    """The lines that a file, a range or a symbol stands for."""
+    cited = _citation(context, request, written)
+    start, end = WHOLE_FILE if cited.form == "file" else (cited.start, cited.end)
+    return Lines(cited.path, start, end, cited.vault)
 
 
 def _citation(context: RequestContext, request: Request, written: str) -> Citation:
@@ -162,7 +209,8 @@ def _citation(context: RequestContext, request: Request, written: str) -> Citati
 ACTIONS: Actions = {
     "remember": Action(RememberRequest, remember),
     "confirm": Action(ConfirmRequest, confirm),
-    "forget": Action(ForgetRequest, forget),
+    "forget": Action(IdRequest, forget),
+    "share": Action(IdRequest, share),
     "listing": Action(MemoryListRequest, list_memories),
     "export": Action(Request, export),
     "import_": Action(ImportRequest, import_memories),

@@ -35,7 +35,7 @@ def cite(vault: str, visible: VisibleFiles, target: Target, read_file: Callable[
         raise BadInputError(f"{located(vault, path)} has several of that name; cite one of {', '.join(names)}")
     whole_file = target.end is None and target.start == 1
     span = None if whole_file else (target.start, target.end or len(split_lines(released.document.text)))
-    citation = _fingerprint(vault, path, released.document, "".join(names), span)
+    citation = fingerprint(vault, path, released.document, "".join(names), span)
     if file_digest(visible, path) != digest:  # it was saved meanwhile, so the digest may not be of what was read
         digest = ""
     return citation.model_copy(update={"file": digest, "committed": is_committed(visible.root, path)})
@@ -101,7 +101,8 @@ def enclosing_symbol(document: Document, start: int, end: int) -> str:
     return around[-1].qualified if around else ""
 
 
-def _fingerprint(vault: str, path: str, document: Document, symbol: str, span: tuple[int, int] | None) -> Citation:
+def fingerprint(vault: str, path: str, document: Document, symbol: str, span: tuple[int, int] | None) -> Citation:
+    """The citation of a symbol, else of a `span` of lines, else of the whole document."""
     lines = split_lines(document.text)
     if symbol:
         form = "symbol"

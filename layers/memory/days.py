@@ -1,9 +1,15 @@
 """Local days. One runs from 05:00 to 05:00, so work after midnight belongs to the evening before."""
 
+import re
 from datetime import date, datetime, time, timedelta
+
+from ...vaults.errors import BadInputError
 
 DAY_SECONDS = 86_400
 _NIGHT_AT = time(5)
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_AGE = re.compile(r"([0-9]{1,6}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)(?: ago)?")
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY_SECONDS, "w": 7 * DAY_SECONDS}
 
 
 def day_of(moment: float) -> date:
@@ -32,3 +38,17 @@ def date_text(moment: float) -> str:
 def time_text(moment: float) -> str:
     """A moment's local date and time, to the minute."""
     return datetime.fromtimestamp(moment).isoformat(" ", "minutes")
+
+
+def read_since(written: str, now: float) -> float:
+    """The moment that `--since` means: a local ISO date or time, `today`, `yesterday`, or an age such as `3d`."""
+    text = written.strip().lower()
+    if text in _DAYS_AGO:
+        return datetime.combine(date.fromtimestamp(now) - timedelta(days=_DAYS_AGO[text]), time()).timestamp()
+    if age := _AGE.fullmatch(text):
+        return now - int(age[1]) * _UNIT_SECONDS[age[2][0]]
+    try:
+        return datetime.fromisoformat(text.upper()).timestamp()
+    except (ValueError, OverflowError):
+        forms = "an ISO date such as 2026-01-05, today, yesterday, or an age such as 12h, 3d or 2w"
+        raise BadInputError(f"--since takes {forms}, and not {written[:40]}") from None

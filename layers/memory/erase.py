@@ -18,7 +18,7 @@ from ..perimeter.admitted import Admitted, read_admitted
 from ..receipts.runs import Run
 from ..text.decoding import decode
 from ..worktree import HANDOFF_FILE
-from .records import Forgotten, Memory, Observation, Sighting, Validation
+from .records import Forgotten, Memory, Observation, Renewal, Sharing, Sighting, Validation
 from .replies import ForgetReply
 from .store import SHORTEST_ID, MemoryStore, bare_id
 from .view import Note
@@ -73,6 +73,7 @@ def forget(store: MemoryStore, written_id: str, actor: str) -> tuple[ForgetReply
         reply, words = ForgetReply(id=note_id, erased=[]), None
     else:
         reply, words = _erase(store, note, actor), TextFinder(note.text)
+    reply.deleted = list(filter(None, map(store.shared_folder.remove, reply.erased or [reply.id])))
     store.drop_other_views()
     reply.damaged_copies = list(map(str, store.journal.damaged_copies()))
     return reply, words
@@ -89,7 +90,11 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
         same = [each for each in store.with_same_words(note.sameness) if _is_erased_with(each, note)]
         names = [each.id for each in same]
         own = [each.seq for each in same]
-        own += [entry.seq for name in names for entry in journal.read(Validation, Sighting, key=name)]
+        own += [
+            entry.seq
+            for name in names
+            for entry in journal.read(Memory, Validation, Sighting, Renewal, Sharing, key=name)
+        ]
         quoting = journal.read(Observation, Validation, Claim, Trap, Evidence, Run)
         opening = TextFinder(_opening(note.text))  # these records are cut short, so a long memory is never whole in one
         others = [

@@ -13,11 +13,23 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ...vaults.errors import BadInputError, RefusedError
 from ..perimeter.redaction import redact
 from ..text.escapes import to_json
-from .records import LATEST_TIME, MAX_CITATIONS, Change, Citation, Forgotten, Kind, Marking, Memory, Validation
+from .records import (
+    LATEST_TIME,
+    MAX_CITATIONS,
+    MEMORY_ID,
+    Change,
+    Citation,
+    Forgotten,
+    Kind,
+    Marking,
+    Memory,
+    Validation,
+)
 from .replies import ExportReply, ImportReply
 from .similarity import sameness
 from .store import MemoryStore
-from .write import clean_key, clean_text, duplicate_key, new_id
+from .wording import clean_key, clean_text
+from .write import duplicate_key, new_id
 
 FORMAT = 1
 _SECONDS = re.compile(r"\s*\d+(?:\.\d*)?\s*")
@@ -42,7 +54,7 @@ class ExportLine(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: int = Field(FORMAT, ge=1, le=FORMAT)
-    id: str | None = Field(None, pattern=r"^m[0-9a-f]{10}$")
+    id: str | None = Field(None, pattern=f"^{MEMORY_ID}$")
     text: str
     kind: Kind = "fact"
     key: str = ""
@@ -53,6 +65,7 @@ class ExportLine(BaseModel):
     thread: str = Field("", max_length=4096)
     commit: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
     typed: bool = False
+    replaces: str = Field("", pattern=rf"^(?:{MEMORY_ID})?$")
     validations: tuple[ExportedValidation, ...] = ()
     invariant: bool | None = None
     stale: bool = False
@@ -92,11 +105,16 @@ def export_memories(store: MemoryStore) -> ExportReply:
 def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator[str]:
     by_memory: dict[str, list[ExportedValidation]] = defaultdict(list)
     for each in validations:
-        by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id"})))
+        if not each.words:
+            by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id", "words"})))
     for note in store.all_memories():
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
         line = ExportLine(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
-        unused = {"cites": {at: {"line_sums"} for at, each in enumerate(line.cites) if not each.line_sums}}
+        unused: dict[str, Any] = {
+            "cites": {at: {"line_sums"} for at, each in enumerate(line.cites) if not each.line_sums}
+        }
+        if not line.replaces:
+            unused["replaces"] = True
         yield to_json(line.model_dump(mode="json", exclude=unused))
 
 

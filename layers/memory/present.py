@@ -15,7 +15,7 @@ from .days import date_text
 from .records import VAULT
 from .staleness import CitationChecker, CitationState
 from .store import MemoryStore
-from .view import Note
+from .view import WITHDRAWN, Note
 
 GRAFTED = "REM_MUTATED"
 _LISTED_CHARS = 200
@@ -95,10 +95,12 @@ class CheckedNote:
         flags = {
             "superseded": note.superseded,
             "merged": note.merged,
-            "dropped": note.dropped,
+            "dropped": note.dropped and note.dropped != WITHDRAWN,
+            WITHDRAWN: note.dropped == WITHDRAWN,
             "stale": self.stale,
             "conflict": self.rivals,
-            "invariant": note.invariant and note.live and not self.stale,
+            "invariant": note.invariant and note.live,
+            "shared": note.shared,
             "unverified": not note.memory and not note.disputed,
             "disputed": note.disputed,
             GRAFTED: note.grafted,

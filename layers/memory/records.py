@@ -16,6 +16,7 @@ VAULT = "memory"
 NIGHT = "night"
 """The actor of what the night writes."""
 ID_PATTERN = r"[mo][0-9a-f]{10}"
+MEMORY_ID = r"m[0-9a-f]{10}"
 MAX_MEMORY_CHARS = 8000
 MAX_CITATIONS = 10
 MAX_KEY_CHARS = 200
@@ -75,6 +76,8 @@ class Memory(Record):
     commit: str = ""
     typed: bool = False
     """A person typed it at a terminal."""
+    replaces: str = ""
+    """The first of a line of memories, each of which replaced the one before."""
 
     @property
     def is_typed_constraint(self) -> bool:
@@ -125,6 +128,28 @@ class Validation(Record):
     occasion: str
     """A conversation, or an actor's day. Each counts once."""
     receipts: tuple[str, ...]
+    words: str = ""
+    """For a stranger's shared file, a digest of the text that was validated, since the file may be edited."""
+
+
+class Renewal(Record):
+    """Someone confirmed a stale memory, which from then on cites the code as it was at that moment."""
+
+    KIND = "renewal"
+
+    id: str
+    cites: tuple[Citation, ...]
+    thread: str
+    commit: str
+
+
+class Sharing(Record):
+    """A memory's file was written, on this thread. From then on, deleting the file withdraws the memory."""
+
+    KIND = "sharing"
+
+    id: str
+    thread: str
 
 
 class Change(_FrozenModel):

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from ..answers.pointers import how_to_settle
 from ..reply import Reply, note_lines
 from ..text.escapes import one_line
 from ..text.phrases import counted
@@ -22,6 +23,10 @@ class RememberReply(Reply):
     invariant: bool
     supersedes: str | None = None
     conflicts: list[str]
+    beside: list[str] | None = None
+    """Other actors' decisions on the same code."""
+    file: str | None = None
+    """Where it is shared."""
     notes: list[str]
 
     def as_text(self) -> str:
@@ -31,10 +36,30 @@ class RememberReply(Reply):
             head += " as an invariant"
         if self.supersedes:
             head += f"; it supersedes {self.supersedes}"
+        if self.file:
+            head += f"; commit {self.file} to share it"
         notes = list(self.notes)
+        if self.beside:
+            notes.insert(0, f"others decided on the same code: read memory:{' memory:'.join(self.beside)}")
         if self.conflicts:
             notes.insert(0, f"it conflicts with {', '.join(self.conflicts)}; `forget` whichever is wrong")
         return safe_lines(head, *note_lines(notes))
+
+
+class ShareReply(Reply):
+    """The file of a shared memory."""
+
+    id: str
+    file: str
+    new: bool
+    notes: list[str]
+
+    def as_text(self) -> str:
+        """The file, then any warnings."""
+        head = (
+            f"wrote {self.file}; commit it to share {self.id}" if self.new else f"{self.id} is in {self.file} already"
+        )
+        return safe_lines(head, *note_lines(self.notes))
 
 
 class ConfirmReply(Reply):
@@ -46,9 +71,18 @@ class ConfirmReply(Reply):
     """False if this conversation, or this actor on this day, had confirmed it already."""
     invariant: bool
     barred_by: list[str]
+    renewed: bool = False
+    """It was stale, and now cites the code as it is."""
+    notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
-        """One line with the count of validations."""
+        """Whether it was renewed, and the count of validations."""
+        lines = [f"renewed {self.id}: it is no longer stale"] if self.renewed else []
+        if self.counted or not self.renewed:
+            lines.append(self._validations_line())
+        return safe_lines(*lines, *note_lines(self.notes))
+
+    def _validations_line(self) -> str:
         head = f"confirmed {self.id}" if self.counted else f"{self.id} was confirmed already on this occasion"
         if self.invariant:
             return f"{head}; it is an invariant"
@@ -74,12 +108,15 @@ class ForgetReply(Reply):
     """Other memories that have the words."""
     files: list[str] = Field(default_factory=list)
     """In the user's tree. These are never changed."""
+    deleted: list[str] = Field(default_factory=list)
+    """The files in which it was shared."""
     damaged_copies: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         """What was erased, then what is left for the user to do."""
         lines = [f"forgot {', '.join(self.erased)}" if self.erased else f"{self.id} was forgotten already"]
+        lines += [f"deleted {file}; commit that to withdraw it from the team" for file in self.deleted]
         if self.entries:
             lines.append(f"erased with it: {counted(self.entries, 'record')} that held the words")
         if self.handoffs:
@@ -99,13 +136,16 @@ class MemoryList(Reply):
 
     memories: list[ListedMemory]
     omitted: int
+    notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         """Each note, newest first."""
         lines = [each.as_text() for each in self.memories]
         if self.omitted:
             lines.append(f"and {self.omitted:,} more; raise --limit")
-        return "\n".join(lines) or "no memories to list"
+        if any("stale" in each.flags and not each.replaced_by for each in self.memories):
+            lines.append(f"[stale]: {how_to_settle('ID')}")
+        return "\n".join([*(lines or ["no memories to list"]), *map(one_line, note_lines(self.notes))])
 
 
 class ExportReply(Reply):

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ...vaults.errors import BadInputError
 from ...vaults.git import run_git
 from ..parsing.documents import Document
 from ..perimeter.admitted import Skipped
@@ -14,8 +15,17 @@ from ..reply import PROJECT, located
 from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
-from ..worktree import branch_tip, current_branch, is_ancestor
-from .cite import code_digest, enclosing_symbol, file_digest, file_lines, line_checksum, spans_with_code, symbol_span
+from ..worktree import branch_tip, current_branch, is_ancestor, is_committed
+from .cite import (
+    code_digest,
+    enclosing_symbol,
+    file_digest,
+    file_lines,
+    fingerprint,
+    line_checksum,
+    spans_with_code,
+    symbol_span,
+)
 from .edits import Edit, committed_lines, follow_edit, original_of
 from .records import Citation, Memory
 
@@ -122,6 +132,32 @@ class CitationChecker:
             if (memory.id, citation) not in self._states:
                 self._states[memory.id, citation] = self._find(memory, citation)
         return [self._states[memory.id, citation] for citation in memory.cites]
+
+    def cite_again(self, citation: Citation, found: CitationState) -> Citation | None:
+        """A new citation of the code where it was `found`. None if nothing is left of it."""
+        visible = self._visible_by_vault[found.vault]
+        document = visible.view(found.path).document
+        if document is None or not found.placed:
+            return None
+        symbol, span = "", (found.start, found.end)
+        edit = self._match_in_file(citation, found.path).edit
+        if citation.form == "file":
+            span = None
+        elif citation.form == "symbol" and found.state != "gone":
+            symbol = found.symbol
+        elif citation.form == "symbol":  # it may have a new name
+            renamed = enclosing_symbol(document, found.start, found.end)
+            symbol = renamed if symbol_span(document, renamed) == span else ""
+        if edit and edit.deleted:
+            symbol = enclosing_symbol(document, found.start, found.end)
+            if not symbol:
+                return None
+        try:
+            renewed = fingerprint(found.vault, found.path, document, symbol, span)
+        except BadInputError:  # only blank lines are left there
+            return None
+        digest, committed = self._file_digest(found.vault, found.path), is_committed(visible.root, found.path)
+        return renewed.model_copy(update={"file": digest, "committed": committed})
 
     def line_checksums(self, vault: str, path: str) -> set[int]:
         """The checksums of a file's lines. Code that moved there has its first line among them."""

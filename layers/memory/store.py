@@ -15,6 +15,7 @@ from ...vaults.index.reader import fts_phrase
 from ...vaults.journal.store import Journal
 from . import view
 from .days import day_of
+from .shared_folder import SharedFolder
 from .view import Note
 from .view_database import ViewDatabase
 
@@ -37,8 +38,8 @@ class MemoryStore(ViewDatabase):
     Safe across threads and processes. Call `sync` first, and never after an append that is not yet committed.
     """
 
-    def __init__(self, journal: Journal, *, on_disk: bool = True) -> None:
-        super().__init__(journal, on_disk=on_disk)
+    def __init__(self, journal: Journal, shared_folder: SharedFolder | None = None, *, on_disk: bool = True) -> None:
+        super().__init__(journal, shared_folder, on_disk=on_disk)
         self._notes_by_term = LRUCache[str, NDArray[np.int64]](_CACHED_TERMS)
 
     # Looking notes up
@@ -71,7 +72,7 @@ class MemoryStore(ViewDatabase):
 
     def newest_on_topic(self, topic: str | None) -> Note | None:
         """The note that a new one on this topic would supersede."""
-        return self._first("topic = ? ORDER BY time DESC", topic)
+        return self._first("topic = ? AND dropped = '' ORDER BY time DESC", topic)
 
     def newest_with_shape(self, shape: str) -> Note | None:
         """The newest live memory that has these words, numbers and negations aside."""
@@ -129,9 +130,9 @@ class MemoryStore(ViewDatabase):
         return self._select(f"live AND (stale OR {_CITES_CODE}) ORDER BY seq")
 
     def live_repeated(self) -> list[Note]:
-        """The live memories whose words another live memory has too, in journal order."""
+        """The live memories whose words another live memory has too, in journal order. Shared ones are left out."""
         repeated = f"SELECT sameness FROM notes WHERE {_LIVE_MEMORY} GROUP BY sameness HAVING count(*) > 1"
-        return self._select(f"{_LIVE_MEMORY} AND sameness IN ({repeated}) ORDER BY seq")
+        return self._select(f"{_LIVE_MEMORY} AND NOT shared AND sameness IN ({repeated}) ORDER BY seq")
 
     def live_observations(self) -> list[Note]:
         """What hooks and handoffs left that is still live, in journal order."""

@@ -8,6 +8,7 @@ from ..receipts.check import ReceiptChecker
 from .days import DAY_SECONDS, day_of
 from .present import check_notes
 from .records import WINDOW_DAYS, Memory, Validation
+from .renewal import renew
 from .replies import ConfirmReply
 from .staleness import CitationChecker
 from .store import MemoryStore
@@ -24,25 +25,35 @@ def confirm(
     receipt_checker: ReceiptChecker,
     citation_checker: CitationChecker,
 ) -> ConfirmReply:
-    """Adds a validation to a memory. Raises unless the actor may, every receipt holds and the memory is not stale."""
+    """Renews a stale memory, which anyone may, and validates another actor's memory with `receipts`.
+
+    Raises if it does neither, or if a receipt does not hold.
+    """
     note = store.named(written_id)
-    _confirmable_memory(note, actor, store.journal.clock())
+    memory = _live_memory(note)
+    (checked,) = check_notes(store, citation_checker, [note])
+    objection = _objection(note, memory, actor, store.journal.clock())
     if not receipts:
-        raise RefusedError("a validation needs a receipt that holds, such as run:COMMAND or symbol:PATH#NAME")
+        objection = objection or "a validation needs a receipt that holds, such as run:COMMAND or symbol:PATH#NAME"
+    if objection and not checked.stale:
+        raise RefusedError(objection)
     results = [receipt_checker.check("for", receipt) for receipt in receipts]
     for result in results:
         if result.state != "holds":
             verb = "fails" if result.state == "fails" else "is unknown"
             raise RefusedError(f"{note.id} is not confirmed: {redact(result.receipt)} {verb} ({result.reason})")
-    (checked,) = check_notes(store, citation_checker, [note])
+    reply = ConfirmReply(id=note.id, validations=0, counted=False, invariant=note.invariant, barred_by=[])
     if checked.stale:
-        raise RefusedError(
-            f"{note.id} is stale: the code that it cites changed; if it still holds, `remember` it again"
-        )
-    count, counted = _store(store, note.id, actor, conversation, [redact(result.receipt) for result in results])
+        reply.renewed, reply.notes = True, renew(store, citation_checker, note, memory, actor)
+    if objection:
+        earlier = [entry.record for entry in store.journal.read(Validation, key=note.id)]
+        reply.validations = count_validations(memory, earlier, note.validated_words)
+        return reply
+    held = [redact(result.receipt) for result in results]
+    reply.validations, reply.counted = _store(store, note.id, actor, conversation, held)
     obstacles = {"dream": note.dream, "conflict": checked.rivals, "injection": note.injection}
-    barred_by = [flag for flag, applies in obstacles.items() if applies]
-    return ConfirmReply(id=note.id, validations=count, counted=counted, invariant=note.invariant, barred_by=barred_by)
+    reply.barred_by = [flag for flag, applies in obstacles.items() if applies]
+    return reply
 
 
 def _store(
@@ -53,32 +64,41 @@ def _store(
     with journal.transaction():
         store.sync()
         now = journal.clock()
-        memory = _confirmable_memory(store.named(note_id), actor, now)
-        earlier = [entry.record for entry in journal.read(Validation, key=memory.id)]
+        note = store.named(note_id)
+        memory, words = _live_memory(note), note.validated_words
+        earlier = [entry.record for entry in journal.read(Validation, key=memory.id) if entry.record.words == words]
         occasion = f"conversation {conversation}" if conversation else f"{day_of(now)} {actor.casefold()}"
         if any(each.occasion == occasion for each in earlier):
-            return count_validations(memory, earlier), False
-        validation = Validation(id=memory.id, actor=actor, time=now, occasion=occasion, receipts=tuple(receipts))
+            return count_validations(memory, earlier, words), False
+        validation = Validation(
+            id=memory.id, actor=actor, time=now, occasion=occasion, receipts=tuple(receipts), words=words
+        )
         journal.append(validation, actor, key=memory.id)
-    return count_validations(memory, [*earlier, validation]), True
+    return count_validations(memory, [*earlier, validation], words), True
 
 
-def _confirmable_memory(note: Note, actor: str, now: float) -> Memory:
-    """The note's memory. Raises unless a validation by this actor could count."""
-    memory = note.memory
-    if memory is None:
+def _live_memory(note: Note) -> Memory:
+    """The note's memory. Raises if it is an observation, or no longer counts."""
+    if note.memory is None:
         raise RefusedError(f"{note.id} is an observation, which is never promoted; `remember` its words to keep them")
-    if not note.live:
+    if note.superseded or note.merged:
         raise RefusedError(f"{note.id} was replaced by {note.superseded or note.merged}; confirm that one")
+    if not note.live:
+        raise RefusedError(f"{note.id} was withdrawn when its file was deleted; `memory share` brings it back")
+    return note.memory
+
+
+def _objection(note: Note, memory: Memory, actor: str, now: float) -> str:
+    """Why a validation by this actor could not count. Empty if it could."""
     if memory.actor.casefold() == actor.casefold():
-        raise RefusedError(f"{actor} wrote {note.id}, so cannot validate it; another actor has to")
+        return f"{actor} wrote {note.id}, so cannot validate it; another actor has to"
     if not note.invariant and not in_window(memory, now):
-        raise RefusedError(f"{note.id} is over {WINDOW_DAYS} days old; `remember` it again to start a new count")
-    return memory
+        return f"{note.id} is over {WINDOW_DAYS} days old; `remember` it again to start a new count"
+    return ""
 
 
-def count_validations(memory: Memory, validations: Iterable[Validation]) -> int:
-    """How many of these validations count towards making the memory an invariant.
+def count_validations(memory: Memory, validations: Iterable[Validation], words: str = "") -> int:
+    """How many of these validations count towards making the memory an invariant. `words` are the note's.
 
     The rules hold here too, since an import brings validations that `confirm` never saw.
     """
@@ -87,7 +107,10 @@ def count_validations(memory: Memory, validations: Iterable[Validation]) -> int:
         {
             each.occasion
             for each in validations
-            if each.receipts and each.actor.casefold() != author and in_window(memory, each.time)
+            if each.receipts
+            and each.words == words
+            and each.actor.casefold() != author
+            and in_window(memory, each.time)
         }
     )
 

@@ -4,11 +4,13 @@ The journal is the record. This view of it is disposable: another layout, or oth
 """
 
 import hashlib
+import json
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -19,7 +21,7 @@ from ..perimeter.injection import injection_lines
 from ..receipts.runs import Run
 from ..receipts.verdicts import DISPUTED
 from ..text.terms import terms
-from .records import Change, Citation, Marking, Memory, Observation, Sighting, Validation
+from .records import Change, Citation, Marking, Memory, Observation, Renewal, Sighting, Validation
 from .similarity import sameness, similarity_of
 
 
@@ -35,8 +37,25 @@ class _HandoffTime(Record):
     KIND = Handoff.KIND
 
 
-FORMAT = 3
-KINDS = Memory, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling, _RunTime, _HandoffTime
+FORMAT = 4
+KINDS = (
+    Memory,
+    Renewal,
+    Observation,
+    Sighting,
+    Validation,
+    Marking,
+    Tombstone,
+    Claim,
+    Trap,
+    Ruling,
+    _RunTime,
+    _HandoffTime,
+)
+FIRST_SHARED_SEQ = 2**40
+"""Memories that only a shared file has are numbered from here, past any entry of the journal."""
+WITHDRAWN = "withdrawn"
+"""Stands in place of the day on which a note was dropped, when its shared file was deleted."""
 MOMENT_SECONDS = 900
 """Times of use are kept this coarsely. Every time zone is a multiple of it."""
 
@@ -49,6 +68,7 @@ CREATE TABLE notes (
     invariant INTEGER NOT NULL, terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
     superseded TEXT NOT NULL DEFAULT '', merged TEXT NOT NULL DEFAULT '', stale INTEGER NOT NULL DEFAULT 0,
     dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0, disputed INTEGER NOT NULL DEFAULT 0,
+    shared INTEGER NOT NULL DEFAULT 0,
     live INTEGER GENERATED ALWAYS AS (superseded = '' AND merged = '' AND dropped = '')
 );
 CREATE INDEX by_source ON notes (source, time);
@@ -68,7 +88,7 @@ CREATE VIRTUAL TABLE search USING fts5(
 """
 COLUMNS = (
     "checksum, record, source, seq, seen, seen_seq, injection, terms, sameness, shape, variant,"
-    " superseded, merged, stale, dropped, grafted, disputed, invariant"
+    " superseded, merged, stale, dropped, grafted, disputed, invariant, shared"
 )
 _INSERT = """INSERT INTO notes (
     seq, id, source, kind, time, seen, seen_seq, thread, dream, injection, topic, sameness, shape, variant, invariant,
@@ -101,6 +121,18 @@ class Note:
     disputed: bool
     """It is a claim, and its last check found counter-evidence."""
     invariant: bool
+    shared: bool
+    """It has a file in this worktree."""
+
+    @property
+    def is_strangers(self) -> bool:
+        """Whether its words come from a shared file alone: a teammate wrote them, or someone edited the file."""
+        return self.seq >= FIRST_SHARED_SEQ
+
+    @property
+    def validated_words(self) -> str:
+        """The `words` of the validations that count for it."""
+        return self.sameness if self.is_strangers else ""
 
     @property
     def id(self) -> str:
@@ -133,9 +165,9 @@ class Note:
         return self.record.cites if isinstance(self.record, Memory) else ()
 
     @property
-    def author(self) -> str:
-        """Who said it, in a form that is equal for the same actor."""
-        return self.record.actor.casefold()
+    def author(self) -> tuple[str, bool]:
+        """Who said it, in a form that is equal for the same actor. A teammate's `user` is not this one."""
+        return self.record.actor.casefold(), self.is_strangers
 
     @property
     def live(self) -> bool:
@@ -157,7 +189,8 @@ def topic_of(record: Memory | Observation) -> str | None:
     Of the notes on one topic, only the newest is live. A dream never supersedes what is ground.
     """
     if isinstance(record, Memory):
-        return f"{'dream' if record.dream else 'key'} {record.key.casefold()}" if record.key else None
+        subject = f"key {record.key.casefold()}" if record.key else f"line {record.replaces or record.id}"
+        return f"dream {subject}" if record.dream else subject
     if record.source == "hook":
         return None
     return f"{record.source} {sameness(record.text)} {record.thread} {record.actor.casefold()}"
@@ -171,25 +204,49 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
         record = entry.record
         if isinstance(record, Marking):
             for change in record.changes:
-                _mark(db, change, record.day)
+                set_mark(db, change, record.day)
         elif isinstance(record, Tombstone):
-            topics.update(_remove(db, seq) for seq in record.erased)
+            topics.update(remove_note(db, seq) for seq in record.erased)
         else:
             moments[int(entry.time // MOMENT_SECONDS)] = entry.seq
             if isinstance(record, Memory | Observation):
-                topics.add(_add(db, entry.seq, record))
+                topics.add(add_note(db, entry.seq, record))
+            elif isinstance(record, Renewal):
+                set_citations(db, record.id, cites=record.cites, commit=record.commit, thread=record.thread)
             elif isinstance(record, Claim | Trap):
-                topics.add(_add(db, entry.seq, _as_observation(entry, record)))
+                topics.add(add_note(db, entry.seq, _as_observation(entry, record)))
             elif isinstance(record, Ruling):
                 disputed = record.admission.verdict in DISPUTED
                 db.execute("UPDATE notes SET disputed = ? WHERE seq = ?", (disputed, record.claim))
             elif isinstance(record, Sighting):
                 db.execute("UPDATE notes SET seen = ?, seen_seq = ? WHERE id = ?", (entry.time, entry.seq, record.id))
     db.executemany("INSERT OR REPLACE INTO used VALUES (?, ?)", moments.items())
-    for topic in filter(None, topics):
-        ranked = "SELECT seq, lead(id, 1, '') OVER (ORDER BY time, seq) AS newer FROM notes WHERE topic = ?"
-        update = f"UPDATE notes SET superseded = newer FROM ({ranked}) AS ranked WHERE notes.seq = ranked.seq"
-        db.execute(f"{update} AND superseded != newer", (topic,))
+    rank_topics(db, topics)
+
+
+def rank_topics(db: apsw.Connection, topics: Iterable[str | None]) -> None:
+    """Leaves the newest note of each topic live. A stranger's file does not unseat an invariant that was never shared."""
+    ranked = """SELECT seq, lead(id, 1, '') OVER in_order AS newer, lead(seq, 1, 0) OVER in_order AS newer_seq FROM notes
+        WHERE topic IN (SELECT value FROM json_each(?1)) AND dropped != ?2
+        WINDOW in_order AS (PARTITION BY topic ORDER BY time, seq)"""
+    successor = "iif(invariant AND NOT shared AND newer_seq >= ?3, '', newer)"
+    update = f"UPDATE notes SET superseded = {successor} FROM ({ranked}) AS ranked WHERE notes.seq = ranked.seq"
+    names = json.dumps(list(filter(None, topics)))
+    db.execute(f"{update} AND superseded != {successor}", (names, WITHDRAWN, FIRST_SHARED_SEQ))
+
+
+def set_citations(db: apsw.Connection, note_id: str, *, cites: tuple[Citation, ...], commit: str, thread: str) -> None:
+    """Gives a memory other citations, made on this commit and thread. All else about it stays."""
+    row = db.execute(f"SELECT {COLUMNS} FROM notes WHERE id = ?", (note_id,)).fetchone()
+    note = note_of(row) if row else None
+    if note is None or note.memory is None:
+        return
+    renewed = note.memory.model_copy(update={"cites": cites, "commit": commit, "thread": thread})
+    stored = renewed.model_dump_json()
+    update = "UPDATE notes SET record = ?, checksum = ?, injection = injection OR ? WHERE seq = ?"
+    db.execute(update, (stored, zlib.crc32(stored.encode()), _derive(renewed).injection, note.seq))
+    db.execute("DELETE FROM cites WHERE seq = ?", (note.seq,))
+    _add_citations(db, note.seq, cites)
 
 
 def _as_observation(entry: Entry[Record], record: Claim | Trap) -> Observation:
@@ -211,28 +268,50 @@ def _kind(record: Memory | Observation) -> str:
     return "observation" if record.source == "hook" else record.source
 
 
-def _add(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | None:
+class _Derived(NamedTuple):
+    """What is worked out from a note's words."""
+
+    terms: str
+    injection: bool
+    sameness: str
+    shape: str | None
+    variant: str | None
+
+
+@lru_cache(maxsize=5000)  # shared memories are laid over the view again whenever the journal moves
+def _derive(record: Memory | Observation) -> _Derived:
     memory = record if isinstance(record, Memory) else None
     cites = memory.cites if memory else ()
-    names = [memory.key if memory else "", *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites)]
+    key = memory.key if memory else ""
+    names = [key, *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites)]
     note_terms = " ".join(dict.fromkeys(terms(" ".join([record.text, *names]))))
+    injection = bool(injection_lines("\n".join([record.text, *names, *(each.path for each in cites), record.actor])))
+    is_ground = memory and not (memory.dream or injection)
+    shape, variant = similarity_of(record.text) if is_ground else (None, None)
+    return _Derived(note_terms, injection, sameness(record.text), shape, variant)
+
+
+def add_note(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | None:
+    """Adds a note to the tables, and returns its topic."""
+    memory = record if isinstance(record, Memory) else None
+    note_terms, injection, *similarity = _derive(record)
     dream = bool(memory and memory.dream)
-    injection = bool(injection_lines("\n".join([record.text, *names, record.actor])))
-    ground = memory if not (dream or injection) else None
-    similarity = similarity_of(record.text) if ground else (None, None)
-    invariant = bool(ground and ground.is_typed_constraint)
+    invariant = bool(memory and memory.is_typed_constraint and not (dream or injection))
     source = record.source if isinstance(record, Observation) else "memory"
     stored, topic = record.model_dump_json(), topic_of(record)
     facts = seq, record.id, source, _kind(record), record.time, record.time, seq, record.thread, dream, injection
-    derived = topic, sameness(record.text), *similarity, invariant, note_terms
-    db.execute(_INSERT, (*facts, *derived, stored, zlib.crc32(stored.encode())))
+    db.execute(_INSERT, (*facts, topic, *similarity, invariant, note_terms, stored, zlib.crc32(stored.encode())))
     db.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (seq, note_terms))
-    for each in cites:
-        db.execute("INSERT INTO cites VALUES (?, ?, ?)", (seq, each.path, each.first % 2**32))
+    _add_citations(db, seq, memory.cites if memory else ())
     return topic
 
 
-def _remove(db: apsw.Connection, seq: int) -> str | None:
+def _add_citations(db: apsw.Connection, seq: int, cites: tuple[Citation, ...]) -> None:
+    db.executemany("INSERT INTO cites VALUES (?, ?, ?)", [(seq, each.path, each.first % 2**32) for each in cites])
+
+
+def remove_note(db: apsw.Connection, seq: int) -> str | None:
+    """Takes a note out of the tables, and returns its topic."""
     delete = "DELETE FROM notes WHERE seq = ? RETURNING terms, topic, id, sameness"
     row: list[Any] = db.execute(delete, (seq,)).fetchall()
     if not row:
@@ -245,7 +324,8 @@ def _remove(db: apsw.Connection, seq: int) -> str | None:
     return topic
 
 
-def _mark(db: apsw.Connection, change: Change, day: str) -> None:
+def set_mark(db: apsw.Connection, change: Change, day: str) -> None:
+    """Sets a mark on a note, or takes it off."""
     value: str | bool = change.on
     if change.mark == "dropped":
         value = day if change.on else ""

@@ -14,7 +14,11 @@ from ...vaults.index.writer import BUSY_MILLISECONDS
 from ...vaults.journal.chain import Head, read_head
 from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
+from ..worktree import current_branch
 from . import view
+from .records import Sharing
+from .shared_folder import SharedFiles, SharedFolder
+from .shared_view import lay_over
 
 T = TypeVar("T")
 
@@ -23,10 +27,18 @@ _UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOEr
 
 
 class ViewDatabase:
-    """The connection under `MemoryStore`. Catching up reads only the journal's new entries."""
+    """The connection under `MemoryStore`. Catching up reads only the journal's new entries.
 
-    def __init__(self, journal: Journal, *, on_disk: bool = True) -> None:
+    With a `shared_folder`, questions go to a copy in memory that also has that worktree's shared memories.
+    """
+
+    def __init__(self, journal: Journal, shared_folder: SharedFolder | None = None, *, on_disk: bool = True) -> None:
         self.journal = journal
+        self.shared_files = SharedFiles({}, [])
+        """As of the last `sync`."""
+        self._shared_folder = shared_folder
+        self._with_shared: apsw.Connection | None = None
+        self._withdrawn: tuple[object, list[str]] = None, []
         self._on_disk = on_disk
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
@@ -34,27 +46,43 @@ class ViewDatabase:
         self._synced_state: object = None
         self._empty = True
 
+    @property
+    def shared_folder(self) -> SharedFolder:
+        """The folder of shared memories. Raises for a view of the journal alone."""
+        if self._shared_folder is None:
+            raise LookupError("this view has no shared memories")
+        return self._shared_folder
+
     def close(self) -> None:
         """Closes the database. The next `sync` opens it again."""
         with self._lock:
             if self._db:
                 self._db.close(force=True)
-            self._db = self._file = self._synced_state = None
+            self._db = self._file = self._synced_state = self._with_shared = None
             self._empty = True
             self._clear_caches()
 
     def sync(self) -> bool:
-        """Catches up with the journal, and says whether there are any notes. Without a journal it writes nothing."""
+        """Catches up with the journal and the shared files, and says whether there are any notes.
+
+        Without a journal it writes nothing.
+        """
         folder = self.journal.folder
         stamp = file_stamp(folder / "journal.db") if folder else None
         with self._lock:
-            if folder is None or stamp is None:
-                self.close()
-                return False
-            state = folder, stamp, read_head(folder / "head")
-            if state != self._synced_state:
+            branch = ""
+            if self._shared_folder:
+                self.shared_files, branch = self._shared_folder.read(), current_branch(self._shared_folder.root)
+            head = read_head(folder / "head") if folder and stamp else None
+            state = folder, stamp, head, self.shared_files, branch
+            if state == self._synced_state:
+                return not self._empty
+            if folder and stamp:
                 self._with_repair(lambda: self._catch_up(folder))
-                self._synced_state = state
+            else:
+                self.close()
+                self._lay_shared_over()
+            self._synced_state = state
             return not self._empty
 
     def open_without_journal(self) -> bool:
@@ -89,7 +117,8 @@ class ViewDatabase:
 
     def _query(self, sql: str, values: Sequence[Any], convert_row: Callable[[Any], T]) -> list[T]:
         def fetch() -> list[T]:
-            rows = self._db.execute(sql, values).fetchall() if self._db else []
+            db = self._with_shared or self._db
+            rows = db.execute(sql, values).fetchall() if db else []
             return [convert_row(row) for row in rows]
 
         with self._lock:
@@ -123,8 +152,35 @@ class ViewDatabase:
             # FTS5 keeps deleted terms until it merges, and a page that was split may keep a copy of a row.
             db.execute("INSERT INTO search (search) VALUES ('optimize'); VACUUM")
             db.execute("UPDATE head SET unscrubbed = 0 WHERE unscrubbed = ?", (removed,))
+        self._lay_shared_over()
+
+    def _lay_shared_over(self) -> None:
+        """Makes the copy with the shared memories anew, if there are any, or any were withdrawn."""
+        self._with_shared = None
         self._clear_caches()
-        self._empty = not db.execute("SELECT 1 FROM notes LIMIT 1").get
+        shared, withdrawn = self.shared_files.memories, self._find_withdrawn()
+        if shared or withdrawn:
+            copy = apsw.Connection(":memory:")
+            if self._db:
+                with copy.backup("main", self._db, "main") as backup:
+                    backup.step()
+            else:
+                copy.execute(view.TABLES)
+            with copy:
+                lay_over(copy, self.journal, shared.values(), withdrawn)
+            self._with_shared = copy
+        db = self._with_shared or self._db
+        self._empty = not (db and db.execute("SELECT 1 FROM notes LIMIT 1").get)
+
+    def _find_withdrawn(self) -> list[str]:
+        """Asks git again only when the files, the branch or what was shared has changed."""
+        if self._shared_folder is None or self._db is None:
+            return []
+        shared_here = [entry.record for entry in self.journal.read(Sharing)]
+        state = shared_here, self.shared_files, current_branch(self._shared_folder.root)
+        if state != self._withdrawn[0]:
+            self._withdrawn = state, self._shared_folder.withdrawn(shared_here)
+        return self._withdrawn[1]
 
     def _apply_new_entries(self, db: apsw.Connection) -> None:
         known, head = _head_of(db), self.journal.head()

@@ -1,13 +1,11 @@
-"""Stores a memory: cleans its text, gives it an id, and sees whether it is known already."""
+"""Stores a memory: gives it an id, and sees whether it is known already."""
 
 import os
 from typing import NamedTuple
 
-from ...vaults.errors import BadInputError
-from ..perimeter.redaction import MARK, redact
-from ..text.decoding import normalize
-from ..text.terms import terms
-from .records import MAX_KEY_CHARS, MAX_MEMORY_CHARS, Memory
+from ...vaults.errors import BadInputError, RefusedError
+from ..perimeter.redaction import MARK
+from .records import Memory
 from .replies import RememberReply
 from .similarity import sameness, similarity_of
 from .store import MemoryStore
@@ -43,24 +41,18 @@ def remember(store: MemoryStore, draft: Memory, original_text: str) -> RememberR
     )
 
 
-def clean_text(text: str) -> str:
-    """A memory's text as it is stored: normalized, with secrets redacted. Raises if it is too long or has no words."""
-    text = "\n".join(line.rstrip() for line in normalize(text).strip().split("\n"))
-    if len(text) > MAX_MEMORY_CHARS:
-        raise BadInputError(
-            f"the memory has {len(text):,} characters and the limit is {MAX_MEMORY_CHARS:,}; "
-            "keep the gist, and cite a file for the rest"
-        )
-    if not terms(text):
-        raise BadInputError("the memory has no words, so no query could find it; say what to remember")
-    return redact(text)
-
-
-def clean_key(key: str) -> str:
-    """A memory's key as it is stored: on one line, with secrets redacted. Raises if it is too long."""
-    if len(key) > MAX_KEY_CHARS:
-        raise BadInputError(f"the key has {len(key):,} characters and the limit is {MAX_KEY_CHARS}; use a short name")
-    return redact(" ".join(normalize(key).split()))
+def replacement_for(older: Note, draft: Memory) -> Memory:
+    """`draft` as the successor of an older memory, whose key it takes over. Raises if it cannot be that."""
+    memory = older.memory
+    if memory is None:
+        raise RefusedError(f"{older.id} is an observation, which fades by itself; leave out --replaces")
+    if older.superseded or older.merged:
+        raise RefusedError(f"{older.id} was replaced by {older.superseded or older.merged}; replace that one")
+    if memory.dream != draft.dream:
+        raise RefusedError(f"only a dream replaces a dream, and it replaces nothing else; `forget` {older.id} instead")
+    if draft.key and draft.key.casefold() != memory.key.casefold():
+        raise BadInputError(f"a memory that replaces {older.id} takes over its key; leave out --key")
+    return draft.model_copy(update={"key": memory.key, "replaces": memory.replaces or memory.id})
 
 
 def new_id(store: MemoryStore, letter: str) -> str:
@@ -105,6 +97,7 @@ def _already_known(store: MemoryStore, draft: Memory, now: float) -> Note | None
         if (
             memory
             and duplicate_key(memory) == duplicate_key(draft)
+            and draft.replaces in ("", memory.replaces)
             and {each.digest for each in memory.cites} == {each.digest for each in draft.cites}
             and (note.invariant or (in_window(memory, now) and not draft.is_typed_constraint))
             and all(rival.record.time < memory.time for rival in store.rivals(note, 1))

@@ -91,7 +91,9 @@ def plan(store: MemoryStore, trees: list[CheckedWorktree], now: float) -> NightP
     stale, changes = _mark_stale(store, trees)
     validated = store.with_ids(validations)
     validation_counts = {
-        note.id: count_validations(note.memory, validations[note.id]) for note in validated if note.memory
+        note.id: count_validations(note.memory, validations[note.id], note.validated_words)
+        for note in validated
+        if note.memory
     }
     merges = list(_merge_duplicates(store, stale, validation_counts, now))
     drops = list(_drop_idle(store))
@@ -280,7 +282,7 @@ def _promote_invariants(
         if memory is None or note.id in leaving:
             continue
         obstacles = {
-            "it is stale": note.id in stale,
+            "it is stale": note.id in stale and not (note.invariant or memory.is_typed_constraint),
             "it is a dream": note.dream,
             "it may address a model": note.injection,
             "it lacks validations": not memory.is_typed_constraint and count < VALIDATIONS_NEEDED,
