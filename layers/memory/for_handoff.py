@@ -1,60 +1,128 @@
-"""The memories that a handoff carries. None is stale, a dream, or an order to a model."""
+"""The memories that a handoff carries, as its lines. None is a dream or an order to a model."""
 
-import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ...vaults.git import run_git
+from ..answers.pointers import how_to_settle
+from ..handoff.records import Brief, HandoffMemories
+from ..perimeter.safe_lines import redacted_line
 from ..retrieval.question import read_question
+from ..text.phrases import clip_to_bytes
 from ..worktree import current_branch
+from .at_code import Lines, notes_at
+from .present import CheckedNote, check_notes
 from .recall import MOST_TERMS
 from .staleness import CitationChecker
 from .store import MemoryStore
 from .view import Note
 
+ChangedLines = Mapping[str, Sequence[tuple[int, int]]]
+"""For each file that the work changed, the first and last line of each change."""
+
 _MOST_INVARIANTS = 200
 _MOST_OTHERS = 12
+_MOST_CHANGED_FILES = 200
 _FEWEST_SHARED_TERMS = 2
 _RECENT = 5
+_TEXT_BYTES = 300
+_DECISIONS_ON_A_LINE = 3
 
 
-def invariants(store: MemoryStore, citation_checker: CitationChecker) -> list[Note]:
-    """The invariants that every handoff carries.
+def memories_for(
+    store: MemoryStore, citation_checker: CitationChecker, root: Path, brief: Brief, changed: ChangedLines
+) -> HandoffMemories:
+    """The invariants, and the memories that cite the `changed` code. An automatic handoff gets a few more."""
+    notes = _citing_changes(store, citation_checker, changed)
+    if brief.automatic:
+        notes += _around_the_work(store, root, " ".join([brief.goal, *brief.next_actions]), changed)
+    distinct: dict[str, Note] = {}
+    for note in notes:
+        if not (note.injection or note.invariant or any(_outranks(rival, note) for rival in store.rivals(note))):
+            distinct.setdefault(note.sameness, note)
+    others = check_notes(store, citation_checker, list(distinct.values())[:_MOST_OTHERS])
+    invariants = check_notes(store, citation_checker, _invariants(store))
+    lines = list(_lines(store, citation_checker, others))
+    if any(each.stale for each in invariants + others):
+        lines.insert(min(len(lines), 2), f"[stale]: {how_to_settle('ID')}")
+    return HandoffMemories(
+        invariants=tuple(redacted_line(each.note.text + _remarks(each)) for each in invariants),
+        memories=tuple(map(redacted_line, lines)),
+    )
 
-    Those that a person typed first, then the newest. Of two in conflict, only the newer.
-    """
+
+def _invariants(store: MemoryStore) -> list[Note]:
+    """Those that a person typed first, then the newest. Of two in conflict, only the newer."""
     notes = store.trusted_invariants(_MOST_INVARIANTS)
     newest_variant = {note.shape: note.variant for note in reversed(notes)}
-    current = _without_stale([note for note in notes if newest_variant[note.shape] == note.variant], citation_checker)
+    current = [note for note in notes if newest_variant[note.shape] == note.variant]
     return sorted(current, key=lambda note: not (note.memory and note.memory.typed))
 
 
-def relevant(store: MemoryStore, citation_checker: CitationChecker, root: Path, about: str) -> list[Note]:
-    """The other memories that an automatic handoff `about` something carries.
+def _citing_changes(store: MemoryStore, citation_checker: CitationChecker, changed: ChangedLines) -> list[Note]:
+    """Of very many changed files, those that memories name are looked at first."""
+    cited = set(store.cited_under("", -1))
+    paths = sorted(changed, key=lambda path: path not in cited)[:_MOST_CHANGED_FILES] if cited else []
+    places = [Lines(path, start, end) for path in paths for start, end in changed[path]]
+    return [each.note for each in notes_at(store, citation_checker, places)]
 
-    Those that cite an uncommitted file, those on the subject, then this thread's latest rules and decisions.
-    """
-    changed = run_git(root, "diff", "--name-only", "--relative", "-z", "HEAD", "--") or b""
-    changed += run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b""
-    paths = os.fsdecode(changed).encode("utf-8", "replace").decode().split("\0")
-    notes = store.trusted_citing(paths, _MOST_OTHERS)
+
+def _around_the_work(store: MemoryStore, root: Path, about: str, changed: ChangedLines) -> list[Note]:
+    """Those that cite other code in a changed file, those on the subject, then this thread's latest rules."""
+    notes = store.trusted_citing(changed, _MOST_OTHERS)
     wanted = sorted(read_question(about).counts, key=lambda term: -len(term))[:MOST_TERMS]
     matching = store.matching(dict.fromkeys(wanted, 1.0), _FEWEST_SHARED_TERMS)
     for note in store.visible(matching, "", False, 2 * _MOST_OTHERS):
-        shared = len(set(wanted).intersection(note.terms.split()))
-        if note.memory and shared >= _FEWEST_SHARED_TERMS and not (note.injection or note.invariant):
+        if note.memory and len(set(wanted).intersection(note.terms.split())) >= _FEWEST_SHARED_TERMS:
             notes.append(note)
     thread = current_branch(root)
     for kind in ("constraint", "gotcha", "decision"):
         notes += store.trusted_of_kind(kind, thread, _RECENT)
-    distinct = {note.sameness: note for note in notes}.values()
-    undisputed = [note for note in distinct if not any(_outranks(rival, note) for rival in store.rivals(note))]
-    return _without_stale(undisputed, citation_checker)[:_MOST_OTHERS]
+    return notes
 
 
 def _outranks(rival: Note, note: Note) -> bool:
+    """Of two in conflict only one is carried, unless different actors decided them: those are shown together."""
+    if note.kind == rival.kind == "decision" and note.author != rival.author and note.cites and rival.cites:
+        return False
     return rival.invariant or rival.record.time > note.record.time
 
 
-def _without_stale(notes: list[Note], citation_checker: CitationChecker) -> list[Note]:
-    citation_checker.prepare(note.memory for note in notes if note.memory)
-    return [note for note in notes if not citation_checker.is_stale(note.memory)]
+def _lines(store: MemoryStore, citation_checker: CitationChecker, chosen: list[CheckedNote]) -> Iterator[str]:
+    """A line for each memory. Decisions on the same code share one, so that trimming never leaves just one side."""
+    done: set[str] = set()
+    for each in chosen:
+        if each.note.id in done:
+            continue
+        others = [note for note in each.other_decisions if not note.injection and note.id not in done]
+        group = [each, *check_notes(store, citation_checker, others[: _DECISIONS_ON_A_LINE - 1])]
+        done.update(member.note.id for member in group)
+        if len(group) == 1:
+            yield f"{each.note.kind}: {_words(each, _TEXT_BYTES)}"
+        else:
+            said = (f"{member.note.record.actor}: {_words(member, _TEXT_BYTES // 2)}" for member in group)
+            yield f"decisions on the same code: {' | '.join(said)}"
+
+
+def _words(checked: CheckedNote, size: int) -> str:
+    """A memory's text with its remarks. One that is cut says where the rest is."""
+    text = redacted_line(checked.note.text)
+    short = clip_to_bytes(text, size)
+    rest = f" (memory:{checked.note.id})" if short != text and not checked.stale else ""
+    return short + rest + _remarks(checked)
+
+
+def _remarks(checked: CheckedNote) -> str:
+    remarks = " [shared]" if checked.note.is_strangers else ""
+    if checked.stale:
+        remarks += f" [stale] ({checked.note.id}; since then: {checked.change})"
+    return remarks
+
+
+def invariants(store: MemoryStore, citation_checker: CitationChecker) -> list[Note]:
+    """The invariants that every handoff carries."""
+    return _invariants(store)
+
+
+def relevant(store: MemoryStore, citation_checker: CitationChecker, root: Path, about: str) -> list[Note]:
+    """The other memories that an automatic handoff `about` something carries."""
+    return [note for note in _around_the_work(store, root, about, {}) if not (note.injection or note.invariant)]

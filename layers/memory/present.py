@@ -19,6 +19,7 @@ from .view import WITHDRAWN, Note
 
 GRAFTED = "REM_MUTATED"
 _LISTED_CHARS = 200
+_OPENING_CHARS = 60
 _DECISIONS_SHOWN = 3
 WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
 
@@ -75,7 +76,8 @@ class CheckedNote:
         """What changed in the code that it cites, if anything did."""
         for citation in self.citations:
             if citation.stale:
-                return citation.change or f"{citation.symbol or citation.path} has {citation.state}"
+                name = "its code" if self.note.injection else citation.symbol or citation.path
+                return citation.change or f"{name} has {citation.state}"
         return None
 
     @property
@@ -179,6 +181,11 @@ class CheckedNote:
             conflicts=[rival.id for rival in self.rivals],
             beside=[each.id for each in self.other_decisions] or None,
         )
+
+
+def opening_of(note: Note) -> str:
+    """The first words of a note, to know it by. Empty for one that may address a model."""
+    return "" if note.injection else clipped(" ".join(note.text.split()), _OPENING_CHARS, [])
 
 
 def check_notes(store: MemoryStore, citation_checker: CitationChecker, notes: list[Note]) -> list[CheckedNote]:

@@ -176,6 +176,14 @@ class MemoryStore(ViewDatabase):
         groups = "FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape HAVING min(variant) != max(variant)"
         return sum(self._column(f"SELECT count(*) {groups}"))
 
+    def newest_in_conflicts(self, limit: int) -> list[Note]:
+        """The newest memory of each group in conflict."""
+        shapes = "SELECT shape FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape"
+        in_conflict = self._column(
+            f"{shapes} HAVING min(variant) != max(variant) ORDER BY max(time) DESC LIMIT ?", limit
+        )
+        return list(filter(None, map(self.newest_with_shape, in_conflict)))
+
     def days_of_use(self) -> dict[date, int]:
         """The days on which something was stored, each with its last entry."""
         moments = self._query("SELECT moment, last_seq FROM used ORDER BY last_seq", (), tuple)

@@ -225,9 +225,9 @@ def apply(db: apsw.Connection, entries: Iterable[Entry[Record]]) -> None:
 
 
 def rank_topics(db: apsw.Connection, topics: Iterable[str | None]) -> None:
-    """Leaves the newest note of each topic live. A stranger's file does not unseat an invariant that was never shared."""
-    ranked = """SELECT seq, lead(id, 1, '') OVER in_order AS newer, lead(seq, 1, 0) OVER in_order AS newer_seq FROM notes
-        WHERE topic IN (SELECT value FROM json_each(?1)) AND dropped != ?2
+    """Leaves the newest note of each topic live. A stranger's file unseats no invariant that is not shared."""
+    ranked = """SELECT seq, lead(id, 1, '') OVER in_order AS newer, lead(seq, 1, 0) OVER in_order AS newer_seq
+        FROM notes WHERE topic IN (SELECT value FROM json_each(?1)) AND dropped != ?2
         WINDOW in_order AS (PARTITION BY topic ORDER BY time, seq)"""
     successor = "iif(invariant AND NOT shared AND newer_seq >= ?3, '', newer)"
     update = f"UPDATE notes SET superseded = {successor} FROM ({ranked}) AS ranked WHERE notes.seq = ranked.seq"

@@ -42,6 +42,10 @@ class NightLog(BaseModel):
     since: float = Field(default=0, ge=0, le=LATEST_TIME)
     ran: float = Field(default=0, ge=0, le=LATEST_TIME)
     summary: str = ""
+    entropy: str = ""
+    """What the report adds to the summary."""
+    open_matters: int = 0
+    """How many things needed a person."""
     tried: float = Field(default=0, ge=0, le=LATEST_TIME)
     obstacle: str = ""
     """Why the night did not run at `tried`."""
@@ -109,7 +113,7 @@ def log_failure(journal: Journal, root: Path, error: str, started: float) -> Non
         log_obstacle(journal, root, error)
 
 
-def log_night(journal: Journal, root: Path, ran: float | None, remark: str = "") -> None:
+def log_night(journal: Journal, root: Path, ran: float | None, entropy: str = "", open_matters: int = 0) -> None:
     """Records a night that ran at `ran`, or with None an undo of the last one.
 
     The summary is read back from the journal, so a second run does not blank what the first one did.
@@ -118,6 +122,7 @@ def log_night(journal: Journal, root: Path, ran: float | None, remark: str = "")
     def change(log: NightLog) -> None:
         if ran is not None:
             log.ran, log.obstacle = ran, ""
+        log.entropy, log.open_matters = entropy, open_matters
         markings = [entry.record for entry in journal.read(Marking, key=day_of(log.ran).isoformat())]
         in_force: list[Marking] = []
         for marking in markings:
@@ -126,7 +131,7 @@ def log_night(journal: Journal, root: Path, ran: float | None, remark: str = "")
             log.summary = "undone"
         else:
             changes = [each for marking in in_force for each in marking.changes]
-            log.summary = summary_of(changes, sum(marking.erased for marking in in_force)) + remark
+            log.summary = summary_of(changes, sum(marking.erased for marking in in_force))
 
     update_log(journal, root, change)
 
@@ -142,8 +147,8 @@ def summary_of(changes: Iterable[Change], erased: int = 0) -> str:
     return ", ".join(f"{count:,} {verb}" for verb, count in counts.items()) or "nothing to change"
 
 
-def night_status(journal: Journal) -> str:
-    """One line for `status`. Empty where no night is scheduled."""
+def night_status(journal: Journal, *, with_entropy: bool = False) -> str:
+    """One line for `status` and the report. Empty where no night is scheduled."""
     try:
         log = read_log(folder) if (folder := journal.folder) else None
     except RidgelineError:  # the mode says what is wrong
@@ -151,6 +156,10 @@ def night_status(journal: Journal) -> str:
     if log is None:
         return ""
     last = f"{time_text(log.ran)}: {log.summary}" if log.ran else "none yet"
+    if with_entropy:
+        last += log.entropy
+    if log.open_matters:
+        last += f"; it left {log.open_matters:,} for a person (`ridgeline night --dry-run`)"
     if log.obstacle:
         return f"stopped at {time_text(log.tried)}: {log.obstacle} (last night: {last})"
     if log.is_due(journal.clock()):

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..answers.excerpts import clipped
+from ..memory.present import opening_of
 from ..memory.records import Change
 from ..memory.store import MemoryStore
 from . import steps
+from .attention import open_matters
 from .log import log_night, summary_of, verb_of
 from .replies import NightChange, NightReply
 
-_QUOTED_CHARS = 60
 _THREADS_IN_SUMMARY = 3
 
 
@@ -29,14 +29,16 @@ def run_night(store: MemoryStore, root: Path, trees: list[steps.CheckedWorktree]
                 plan = steps.plan(store, trees, now)
             steps.carry_out(journal, plan)
     changes = _describe(store, plan.changes)
+    store.sync()
+    matters = open_matters(store, lambda thread: steps.worktree_for(trees, thread).citation_checker)
     if not dry_run:
-        store.sync()
-        log_night(journal, root, now, _entropy_remark(threads))
+        log_night(journal, root, now, _entropy_remark(threads), len(matters))
     return NightReply(
         day=plan.day.isoformat(),
         dry_run=dry_run,
         summary=summary_of(plan.changes, plan.erased),
         changes=changes,
+        needs_person=matters,
         erased=plan.erased,
         threads=threads,
         calibration=plan.calibration,
@@ -61,7 +63,7 @@ def undo_night(store: MemoryStore, root: Path, actor: str, *, dry_run: bool) -> 
 
 
 def _entropy_remark(threads: list[steps.Thread]) -> str:
-    """The largest changes in entropy, for the log: nobody sees the reply of a night that the daemon runs."""
+    """The largest changes in entropy, for the report: nobody sees the reply of a night that the daemon runs."""
     changes = {each.name: each.entropy.after - each.entropy.before for each in threads if each.entropy}
     changed = [name for name, bits in changes.items() if bits]
     largest = sorted(changed, key=lambda name: -abs(changes[name]))[:_THREADS_IN_SUMMARY]
@@ -74,6 +76,6 @@ def _describe(store: MemoryStore, changes: Iterable[Change]) -> list[NightChange
     described = []
     for change in changes:
         note = store.get(change.id)
-        text = clipped(" ".join(note.text.split()), _QUOTED_CHARS, []) if note and not note.injection else ""
+        text = opening_of(note) if note else ""
         described.append(NightChange(id=change.id, change=verb_of(change), reason=change.reason, text=text))
     return described

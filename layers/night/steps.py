@@ -33,6 +33,7 @@ from ..receipts.verdicts import DISPUTED, THRESHOLD
 from ..worktree import branch_tip, is_on_a_branch
 from .calibration import Calibration, calibrations, debiased
 from .entropy import Entropy, change_in_entropy
+from .tree_bound import is_tree_bound
 
 DAYS_OF_USE = 3
 _MOST_THREADS = 20
@@ -159,7 +160,8 @@ def _ask_git(root: Path, *arguments: str) -> str:
     return (run_git(root, *arguments) or b"").decode().strip()
 
 
-def _worktree_for(trees: list[CheckedWorktree], thread: str) -> CheckedWorktree:
+def worktree_for(trees: list[CheckedWorktree], thread: str) -> CheckedWorktree:
+    """The worktree that has a thread checked out, or else the main one."""
     return next((tree for tree in trees if tree.thread == thread), trees[0])
 
 
@@ -171,10 +173,10 @@ def _mark_stale(store: MemoryStore, trees: list[CheckedWorktree]) -> tuple[set[s
     notes = store.live_with_citations()
     memories = [(note, note.memory) for note in notes if note.memory]
     for tree in trees:
-        tree.citation_checker.prepare(memory for _, memory in memories if _worktree_for(trees, memory.thread) is tree)
+        tree.citation_checker.prepare(memory for _, memory in memories if worktree_for(trees, memory.thread) is tree)
     stale, changes = set(), []
     for note, memory in memories:
-        found = _worktree_for(trees, memory.thread).citation_checker.recheck(memory)
+        found = worktree_for(trees, memory.thread).citation_checker.recheck(memory)
         if states := sorted({each.state for each in found if each.stale}):
             stale.add(note.id)
         if bool(states) != note.stale:
@@ -252,7 +254,11 @@ def _graft_claims(
             return "there is counter-evidence"
         if statement.first is None:
             return "the journal has lost its verdict"
-        return "" if on_a_branch(claim.commit) else "its commit is on no branch"
+        if not on_a_branch(claim.commit):
+            return "its commit is on no branch"
+        if is_tree_bound(claim, trees[0].root, trees[0].thread):
+            return "it holds only on its own branch's tree"
+        return ""
 
     claims: dict[str, list[ScoredClaim]] = defaultdict(list)
     changes = []

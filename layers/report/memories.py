@@ -28,7 +28,7 @@ def memory_figures(store: MemoryStore, citation_checker: CitationChecker, privac
         each.model_copy(update={"actor": f"actor {number}" if privacy.public else redact(each.actor)})
         for number, each in enumerate(calibrations(statement_histories(store.journal)), 1)
     ]
-    last_night = night_status(store.journal)
+    last_night = night_status(store.journal, with_entropy=True)
     return MemoryFigures(
         counts=_counts(store, citation_checker),
         flagged=flagged,

@@ -62,7 +62,7 @@ def test_a_dry_run_lists_and_undo_restores_without_losing_what_came_since(main):
     )
     assert main.night() == expected
     assert main.night() == set()
-    assert ": 1 stale, 1 dropped, 1 promoted; entropy -" in main.send("status", format="text").output
+    assert ": 1 stale, 1 dropped, 1 promoted; it left 1 for a person" in main.send("status", format="text").output
     assert "(was: it has 3 validations)" in main.send("night", undo=True, dry_run=True, format="text").output
     since = main.remember("Stored after the night")
     assert main.night(undo=True, dry_run=True) == main.night(undo=True)
@@ -100,9 +100,6 @@ def test_what_makes_a_validation(main, clock):
     assert [count("codex", conversation="one"), count("gemini", conversation="one")] == [1, 1]
     assert [count("user"), count("user")] == [2, 2]
     assert main.night() == set()
-    write(main.root, {"net/retry.py": RETRY.replace("min(", "max(")})
-    assert "is stale" in main.confirm(name, "codex").error
-    git(main.root, "checkout", "-q", ".")
     clock.now += DAY
     assert count("user", receipt=main.run("-c", "pass")) == 3
     assert main.night() == {("promoted", name)}
@@ -126,16 +123,16 @@ def test_what_is_never_promoted(main):
     assert main.night() == {("promoted", names[3])}
 
 
-def test_an_invariant_joins_every_handoff_until_it_goes_stale(main):
+def test_an_invariant_joins_every_handoff_also_when_it_is_stale(main):
     name = main.remember("Never retry a payment", kind="constraint", cites=CAP, terminal=True)
     main.remember("Never use eval", kind="constraint", actor="claude")
     text = handed_over(main)
     assert text.index("Keep the API") < text.index("Never retry a payment") < text.index("Go on") and "eval" not in text
     write(main.root, {"net/retry.py": RETRY.replace("min(", "max(")})
-    assert "payment" not in handed_over(main)
-    assert main.night() == {("stale", name), ("demoted", name)}
+    assert main.night() == {("stale", name)}
+    assert "Never retry a payment" in handed_over(main)
     git(main.root, "checkout", "-q", ".")
-    assert main.night() == {("cleared", name), ("promoted", name)}
+    assert main.night() == {("cleared", name)}
 
 
 def test_invariants_never_make_a_handoff_impossible(main):
@@ -191,6 +188,33 @@ def test_what_is_grafted_and_what_takes_it_back(main, feature):
     assert main.recalled("draining safe") == []
 
 
+def test_a_claim_about_its_own_tree_is_not_grafted(main, feature):
+    write(feature.root, {"net/retry.py": RETRY.replace("= 3", "= 5")})
+    commit(feature.root)
+    bound = [
+        claim("Nothing regressed", for_=feature.run("-c", "pass")),
+        claim("All the tests pass"),
+        claim("The limit is five", for_="text:net/retry.py:LIMIT = 5"),
+    ]
+    free = [claim("Backing off sleeps", for_="text:net/retry.py:time.sleep"), claim("The test passes a token along")]
+    feature.hand_over(claims=bound + free)
+    expected = {each["text"]: "it holds only on its own branch's tree" for each in bound}
+    assert reasons(main) == expected | {each["text"]: True for each in free}
+
+
+def test_the_text_says_what_changed_and_what_needs_a_person(main):
+    stale = main.remember("The gateway bans more", kind="decision", cites=CAP)
+    rival = main.remember("Leave it to the proxy", kind="decision", cites=["net/retry.py:9"], actor="codex")
+    older, _ = (main.remember(f"staging uses port {port}") for port in (7001, 7002))
+    main.hand_over(claims=[claim("It is refuted", for_="file:nothing.py")])
+    write(main.root, {"net/retry.py": RETRY.replace("min(", "max("), ".ridgeline/memories/bad.md": "No fields"})
+    changed, open_matters = main.send("night", format="text").output.split("needs a person:")
+    assert f"stale {stale}" in changed and "ridgeline night --undo" in changed
+    for part in (f"confirm {stale}`", "added `allowed = max(", f"forget {older}`", f"read memory:{rival}`", "bad.md"):
+        assert part in open_matters
+    assert "optimism" not in changed + open_matters and main.ask("night")["calibration"]
+
+
 def test_calibration_counts_outcomes_and_not_repetitions(main):
     write(main.root, {"broken.py": "def half(:\n"})
     passed = main.run("-c", "pass")
@@ -217,7 +241,8 @@ def test_entropy_comes_from_history_and_the_working_tree(main, feature):
     assert (one["files"], one["before"], one["after"]) == (1, 0, pytest.approx(math.log2(3), abs=1e-4))
     assert two["feature"]["after"] == pytest.approx(0.25 * 2 + 0.75 * math.log2(8 / 3), abs=1e-4)
     assert two["main"]["files"] == 0
-    assert night_status(main.journal).endswith("nothing to change; entropy +1.561 bits on feature")
+    assert night_status(main.journal, with_entropy=True).endswith("nothing to change; entropy +1.561 bits on feature")
+    assert "entropy" not in main.send("night", format="text").output + night_status(main.journal)
 
 
 def test_the_overview_counts(main):
