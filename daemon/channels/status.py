@@ -5,6 +5,7 @@ import os
 from pydantic import Field
 
 from ...layers.connections import InstalledAgent, agent_connections
+from ...layers.journals import stranded_notes
 from ...layers.night.log import night_status
 from ...layers.status import Explanation, Status, VitalSigns, explain_file, explain_folder, vault_status
 from ...vaults.errors import RefusedError
@@ -35,6 +36,7 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
     project = context.project
     gone = [each for each in project.attached() if not os.path.isdir(each.folder)]
     notes = [f"the vault {each.name} is not searched: {each.folder} is gone" for each in gone]
+    notes += stranded_notes(context.pool.home, project.root)
     vaults = [
         vault_status(
             member.vault,
