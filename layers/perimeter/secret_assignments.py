@@ -12,7 +12,7 @@ _Place = Literal["string", "setting", "text", "code", "call"]
 # What follows a secret-like word: a suffix, the sign or verb that links it to a value, and the value.
 _ASSIGNED = rb"""(?:_?(?:\d|base|prod|production|live|staging|dev|test|value))?
     (?P<link> (?:\\?["'`]\]?|\*\*)? [ \t]{0,40}
-              (?: (?::[ ]?[&\w\[\]| ]{1,24}?|string)[ ]=[ ] | := | => | =(?!=) | :(?!:)(?:\*\*(?=[ ]))? ) [ \t]{0,40}
+              (?: (?::[ ]?[&\w\[\]| ]{1,24}?|string)[ ]=[ ] | := | => | =(?!=) | :(?!:)(?:-|\*\*(?=[ ]))? ) [ \t]{0,40}
             | [ ](?:for[ ](?:[\w.-]{1,30}[ ]){1,4})?(?:is[ ]now|is|was):?[ ] | > | [ ](?=["'`])
             | ["'],[ ]?(?=["']) )
     (?: [bru]?(?P<quote>\"\"\"|\*\*|\\?["'`])

@@ -21,11 +21,11 @@ _OPTION = re.compile(
         (?:=|[ ]++|["'],[ ]?)
       | (?P<user>[uU][ ]?|-(?:proxy-)?user[ =]|-auth[ =]|a[ ](?=[\w.@-]{1,60}:))
         (?:["'],[ ]?)?(?P<quote>["']?)(?P<name>[^\s:%"'`]{0,100}+)[:%]
-      | (?P<short>[pPawkt])(?P<space>[ ]?))""",
+      | (?P<short>[pPawkt])(?:[ ]|["'],[ ]?)?)""",
     re.VERBOSE,
 )
 _ARGUMENT = re.compile(r"""'((?:[^'\n]|'"'"'){1,300}+)'|\\?"([^"\n\\]{1,300}+)\\?"|([^\s"'`\\;|<>()]{1,300}+)""")
-_UP_TO_QUOTE = re.compile(r"""([^"'\n]{1,300}+)["']""")
+_UP_TO_QUOTE = {"'": re.compile(r"""((?:[^'\n]|'"'"'){1,300}+)'"""), '"': re.compile(r'([^"\n]{1,300}+)"')}
 # The programs whose short option takes a password. With "-p " a space may come before it.
 _PROGRAMS = {
     "-p": r"mysql\w*|mariadb[\w-]*|7z[az]?|rar|unrar|sshpass",
@@ -49,7 +49,7 @@ def secrets_in_options(text: str) -> Iterator[Span]:
     for option in _OPTION.finditer(text):
         if option["user"] and _is_generated(option["name"]):
             yield option.span("name")
-        argument = (_UP_TO_QUOTE if option["quote"] else _ARGUMENT).match(text, option.end())
+        argument = _UP_TO_QUOTE.get(_open_quote(option), _ARGUMENT).match(text, option.end())
         if argument is None:
             continue
         start, end = argument.span(argument.lastindex or 0)
@@ -60,6 +60,12 @@ def secrets_in_options(text: str) -> Iterator[Span]:
         value = text[start:end][:LONGEST_VALUE_CHECKED]
         if len(value) >= _SHORTEST_PASSWORD and _is_secret(option, value) and not _is_stand_in(value):
             yield start, end
+
+
+def _open_quote(option: re.Match[str]) -> str:
+    """The character before the word that holds the value. If it is a quote, the value runs to its partner."""
+    is_one_word = not re.search(r"[ ,]", option[0])
+    return option["quote"] or (option.string[option.start() - 1 : option.start()] if is_one_word else "")
 
 
 def _is_secret(option: re.Match[str], value: str) -> bool:
@@ -73,7 +79,7 @@ def _is_secret(option: re.Match[str], value: str) -> bool:
     if option["user"]:
         is_ids = value.isdigit() and option["name"].isdigit()
         return not is_ids and bool(re.search(_TAKES_LOGIN, before) or looks_chosen(value) or _is_generated(value))
-    programs = _TAKES_PASSWORD.get(option[0])
+    programs = _TAKES_PASSWORD.get(option[0] if len(option[0]) == 2 else f"-{option['short']} ")
     if programs and re.search(programs, before) and not re.fullmatch(r"[\d.]*:[\d:]+|\d{1,5}", value):
         return True
     return not HEX.fullmatch(value) and value.isalnum() and _is_generated(value)

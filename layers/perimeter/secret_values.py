@@ -55,7 +55,7 @@ _SELECTOR_NAME = r"[a-zA-Z][a-z]++(?:[A-Z][a-z]++|[-_]{1,2}[a-z]++)*+[-_]?\d?"
 _SYNTAX = re.compile(
     rf"""{_RULE}(?:\|{_RULE})+\|?                                                # validation rules
       | (?:required|omitempty|nullable|sometimes|(?:min|max|size|len|between|digits)\w*[:=]\d+)(?:[,:][\w=,:]+)?
-      | (?:{_ELEMENT}|(?=[#.\[]))(?:[#.>]{_SELECTOR_NAME}|\[[a-z-]+(?:[*^$~]?=[^\]]+)?\]|::?[a-z-]+(?:\(\w+\))?)+
+      | (?:{_ELEMENT}|(?=[#.\[]))(?:(?:>?[#.]|>){_SELECTOR_NAME}|\[[a-z-]+(?:[*^$~]?=[^\]]+)?\]|::?[a-z-]+(?:\(\w+\))?)+
       | \.?//[a-z*]+[\[/].*                                                      # XPath
       | /?\^.*[\[(\\].*\$/?[a-z]? | .*(?:\[a-z|\[A-Z|\[0-9|\(\?[=!]|\{{\d+,\d*\}}).*   # a regular expression
       | (?:[\^~v]|[<>=]=?)?\d+\.\d+\.[\dx]+(?:[-+][\w.]+)?                       # a version

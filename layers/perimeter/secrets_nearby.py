@@ -78,7 +78,7 @@ _HAS_PARTS = re.compile(r"://|[A-Za-z]{3}[=:].|^[,:)\]}+]")
 _URL_PART = re.compile(r"[^/.&?@#]+")
 _FILE_ENDING = re.compile(r"\.[a-z]{2,4}(?![\w.(-])")
 _REST_OF_VALUE = re.compile(r"""[^\s"'`=<>\\]{0,100}[^\s"'`=<>\\,;.:)\]}](?=\r?\n|\Z)""")
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME_WORD = re.compile(r"</\w+>|([A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
 _PUNCTUATION = re.compile(r"""[\s"'`,+\\-]*""")
 _ATTRIBUTE = r"[ \t]*+(?:(?:type|description|sensitive|required|```|~~~)[^\n]{0,200}+)?\r?\n"
 _NEXT_LINE = re.compile(rf"\n(?:{_ATTRIBUTE}){{0,3}}([^\n]*)")
@@ -247,7 +247,7 @@ def _is_named_after(value: str, after: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [word.lower() for word in _NAME_WORD.findall(text)]
+    return [word.lower() for word in _NAME_WORD.findall(text) if word]
 
 
 def _nearest_cue(words: list[str]) -> tuple[_Cue | None, list[str]]:

@@ -8,11 +8,12 @@ SECRET = """
     .env .env.local api/.ENV.production .envrc prod.env .envs/local/django tls/server.key a.pem id_rsa id_ed25519_work
     .ssh/config .aws/credentials .netrc .npmrc credentials.json config/secrets.yml secrets.prod.yaml terraform.tfstate
     client_secret_123.apps.example.com.json service-account.json deploy/secrets/db.yaml Secrets/token
-    .docker/config.json
+    .docker/config.json secrets/prod.tfvars secrets/db.txt .env.example.local .ssh/config.example
 """
 ORDINARY = """
     secret_santa.py docs/secrets-policy.md secrets.py pkg/secrets/store.go docs/secrets/rotation.md credentials.py
     environment.yml src/env.ts keyboard.py id_rsa.pub id_rsa_test.go chart/serviceaccount.yaml nosecrets/a.json
+    .env.example api/.env.local.sample example.env secrets.example.yml modules/secrets/main.tf lib/secrets/vault.ex
 """
 
 

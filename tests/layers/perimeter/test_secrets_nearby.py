@@ -1,0 +1,110 @@
+"""The forms are model-written, and so are their labels. Every value is made up as the test runs."""
+
+import random
+import shlex
+import string
+
+import pytest
+
+from ridgeline.layers.perimeter.redaction import MARK, redact, redact_command, redact_output
+from ridgeline.layers.perimeter.stored import redact_stored
+
+ALPHANUMERIC = string.ascii_letters + string.digits
+GENERATED = [
+    "".join(random.Random(length).choices(alphabet, k=length))
+    for alphabet, length in [(ALPHANUMERIC, 16), (ALPHANUMERIC + "-_", 43), ("0123456789abcdef", 32)]
+]
+CHOSEN = ["hunter" + "22", "Winter" + "2031!"]
+
+ANY_PASSWORD = [
+    "false --password @@",
+    '["tool", "--db-password", "@@"]',
+    "mysql -u root -p@@ shop",
+    "sshpass -p @@ ssh host",
+    "redis-cli -h db -a @@ ping",
+    "curl -u admin:@@ https://host",
+    "curl --user 'admin:@@' https://host",
+    "openssl rsa -passin pass:@@",
+    "- name: DB_PASSWORD\n  value: @@\n- name: PORT",
+    '{"name": "DB_PASSWORD", "value": "@@"}',
+    'variable "db_password" {\n  type = string\n  default = "@@"\n}',
+    "ENV DB_PASSWORD @@",
+    'user.setPassword("@@");',
+    "CREATE USER app IDENTIFIED BY '@@';",
+    "requirepass @@",
+    '<add key="SmtpPassword" value="@@" />',
+    "<key>Password</key>\n<string>@@</string>",
+    "machine host login me password @@",
+    "password:\n  @@\n",
+    "PGPASSWORD=@@ psql",
+]
+ANY_GENERATED = [
+    "deploy --token @@",
+    "git clone https://@@@host/repo.git",
+    "ENV API_TOKEN @@",
+    "DATADOG_KEY=@@",
+    "const key = process.env.API_KEY || '@@';",
+    'var jwtSecret = []byte("@@")',
+    "TOKEN=${TOKEN:-@@}",
+    'if ("@@".equals(token)) {',
+    "echo @@ | docker login --password-stdin",
+    '# the staging API token\nvalue = "@@"',
+    'API_KEYS = [\n    "@@",\n    "@@",\n]',
+    "| Stripe secret | @@ |",
+    "Use the token for the staging box, which is @@.",
+    "https://host/reset/token/@@/confirm",
+]
+ORDINARY = [
+    "'password' => 'required|string|min:8|confirmed',",
+    "'password' => 'min:12',",
+    "password: '#login-password2',",
+    'password: "input[name=password]",',
+    'password = "form#signup>.pass-2"',
+    "secret: shop-tls-2025",
+    'existingSecret: "db-creds-2025"',
+    "secretName: @@",
+    '"js-tokens": "^4.0.0-beta1",',
+    'password: "^(?=.*[0-9]).{8,}$"',
+    "Fixed the token refresh in commit @@",
+    'token_hash = "@@"; public_key = "@@"',
+    "golang.org/x/oauth2 v0.1.0 h1:@@=",
+    'SecretKeyFactory.getInstance("PBKDF2WithHmacSHA256")',
+    "key = Ed25519PrivateKey.from_private_bytes(raw2)",
+    "Use --password to set it, or the --password option, or --password PASSWORD",
+    "docker login --password-stdin; docker run -u 1000:1000 -p 8080:80 app; mkdir -p build2",
+    "docker run --name mysql -p3306:3306 mysql; mysql -p shop",
+    "git clone ssh://git@host/repo.git",
+    "t.pass('instance1 is up')",
+]
+
+
+@pytest.mark.parametrize("form", ANY_PASSWORD + ANY_GENERATED)
+def test_a_value_goes_whatever_the_syntax(form):
+    for value in GENERATED + CHOSEN if form in ANY_PASSWORD else GENERATED:
+        assert redact(form.replace("@@", value)) == form.replace("@@", MARK)
+
+
+@pytest.mark.parametrize("form", ORDINARY)
+def test_good_code_stays_whole(form):
+    for value in GENERATED:
+        assert redact(form.replace("@@", value)) == form.replace("@@", value)
+
+
+@pytest.mark.parametrize("value", [*GENERATED, *CHOSEN, "sword" + "fish", "it's 2 (long)", "a1;b2&c3"])
+@pytest.mark.parametrize("form", ["tool --password @@ -v", "mysql -p@@ shop", "curl -u me:@@ host", "x --password=@@"])
+def test_a_command_keeps_one_spelling(form, value):
+    spelling = redact_command([word.replace("@@", value) for word in form.split()])
+    assert spelling == form.replace("@@", MARK) == redact_command(shlex.split(spelling))
+
+
+def test_a_word_with_other_uses_marks_a_long_value():
+    assert redact(f"Cookie: session={GENERATED[1]}; theme=dark") == f"Cookie: session={MARK}; theme=dark"
+
+
+def test_an_argument_that_is_echoed_goes_from_the_output():
+    assert redact_output(f"denied: {GENERATED[0]}", ["tool", "--token", GENERATED[0]]) == f"denied: {MARK}"
+
+
+def test_a_stored_record_is_redacted_across_its_lines():
+    stored = '{"id": "m0123456789", "output": ["name: API_TOKEN", "value: @@"]}'
+    assert redact_stored(stored.replace("@@", GENERATED[0]).encode()) == stored.replace("@@", MARK).encode()
