@@ -6,7 +6,7 @@ A `report` is the JSON object that a client writes to its hook.
 import os
 import re
 
-from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, proposed_plan, typed_text
+from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, typed_text
 
 _KINDS = {
     "SessionStart": "start",
@@ -55,7 +55,7 @@ def neutral_event(client: str, report: dict) -> dict | None:
     elif kind == "prompt":
         event["text"] = typed_text([_text(report, "prompt")])[:_MAX_TEXT_CHARS]
     elif kind == "stop":
-        event["plan"] = proposed_plan(_text(report, "last_assistant_message"))[:_MAX_TEXT_CHARS]
+        event["plan_in_transcript"] = client == "codex"
     elif kind in ("before", "after"):
         if not (tool := _TOOLS.get(_text(report, "tool_name"))):
             return None

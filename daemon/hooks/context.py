@@ -10,6 +10,7 @@ from ...layers.conversations.salience import Salience, failure_in, is_decision, 
 from ...layers.conversations.store import LiveConversation
 from ...layers.shell import read_pipeline
 from ...layers.text.tokens import count_tokens
+from ...layers.transcripts.recent import codex_plan
 from ..cited_memories import reminder_at
 from ..context import RequestContext
 from ..requests import QueryRequest
@@ -53,8 +54,8 @@ def addition_for(context: RequestContext, event: HookEvent) -> Addition:
         return Addition(_FOR_SUBAGENTS)
     with _conversation(context, event) as live:
         event = _with_subagent(event, live)
-        if event.kind == "stop" and event.plan:
-            live.drift.written_plan(event.plan)
+        if event.plan_in_transcript and event.transcript and (plan := codex_plan(event.transcript)):
+            live.drift.written_plan(plan)
     if event.kind == "prompt":
         return Addition(_on_prompt(context, event))
     return _on_tool_call(context, event) if event.tool else Addition()

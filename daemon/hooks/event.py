@@ -45,6 +45,8 @@ class HookEvent(Request):
     steps: list[Text] = Field([], max_length=100)
     plan: Text = ""
     """A plan that was written in plan mode."""
+    plan_in_transcript: bool = False
+    """The client tells no hook of such a plan, so the turn that ends now may have left one there."""
     transcript: Folder | None = None
     resume: bool = False
     """Asks for the conversation's handoff, and for nothing else."""

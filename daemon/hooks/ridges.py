@@ -37,7 +37,7 @@ def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversa
     live.saved.note_read(event.subagent, [file.path for file in unread])
     lead = (
         "Ridgeline answered with an outline, and this call did not run. Read the lines that you need by range, or "
-        "repeat the same call: it will go through, as will any read before an edit."
+        "repeat the same call, which will then go through."
     )
     return "\n".join([lead, *ridges])
 

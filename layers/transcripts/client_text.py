@@ -1,4 +1,4 @@
-"""Undoes what clients do to text: what they add to a message, and what they cut from an output.
+"""Undoes what clients do to text: what they add to a prompt, and what they cut from an output.
 
 The hook imports this, so it needs nothing but `re`.
 """
@@ -20,12 +20,6 @@ def typed_text(parts: Iterable[str]) -> str:
     """What a person typed, without the parts that clients add in the person's name, each wrapped in a tag."""
     stripped = (_without_additions(part).strip() for part in parts)
     return "\n".join(part for part in stripped if part and not _is_from_the_client(part))
-
-
-def proposed_plan(message: str) -> str:
-    """The plan that Codex's plan mode marks in a message of the agent's; empty if there is none."""
-    plan, closing, _ = message.partition("<proposed_plan>")[2].partition("</proposed_plan>")
-    return plan.strip() if closing else ""
 
 
 def claude_failure_output(output: str) -> str:

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .client_text import proposed_plan, typed_text
+from .client_text import typed_text
 from .events import AgentMessage, Command, CountedElsewhere, Event, FileEdit, Rewind, Transcript, Usage, UserMessage
-from .plans import plan_todos
+from .plans import plan_todos, proposed_plan
 from .records import (
     Record,
     as_count,

@@ -27,3 +27,9 @@ def plan_todos(plan: str) -> Todos:
             left = [step.removeprefix("[ ] ") for step in steps if not step.startswith(_DONE)]
             return Todos(tuple(left[:_MAX_STEPS]))
     return Todos(())
+
+
+def proposed_plan(message: str) -> str:
+    """The plan that Codex's plan mode marks in a message of the agent's; empty if there is none."""
+    plan, closing, _ = message.partition("<proposed_plan>")[2].partition("</proposed_plan>")
+    return plan.strip() if closing else ""

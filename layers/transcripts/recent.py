@@ -7,7 +7,8 @@ from pathlib import Path
 from .claude import EDITORS
 from .codex import finished_command
 from .events import Command
-from .records import Record, as_object, as_objects, as_text, parse_record
+from .plans import proposed_plan
+from .records import Record, as_object, as_objects, as_text, parse_record, text_parts
 
 _TAIL_BYTES = 4_000_000
 
@@ -24,6 +25,15 @@ def codex_command(transcript: Path, call: str) -> Command | None:
         if payload.get("type") == "exec_command_end" and payload.get("call_id") == call:
             return finished_command(payload)
     return None
+
+
+def codex_plan(transcript: Path) -> str:
+    """The plan that Codex proposed in its last message, if any. It takes that out of what it gives a hook."""
+    for record in _latest_records_with(transcript, '"assistant"'):
+        payload = as_object(record.get("payload"))
+        if record.get("type") == "response_item" and payload.get("role") == "assistant":
+            return proposed_plan("\n".join(text_parts(payload.get("content"))))
+    return ""
 
 
 def claude_tried_to_edit(transcript: Path, file: Path) -> bool:

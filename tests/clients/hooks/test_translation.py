@@ -102,15 +102,13 @@ def test_the_middle_of_a_long_failure_is_not_taken_for_its_end(removed, kept):
     assert (event["text"].endswith("bbb"), "cut off the end" in event["text"]) == (kept, not kept)
 
 
-def test_each_clients_plan_mode_gives_its_plan(tmp_path, monkeypatch):
+def test_an_approved_plan_is_found_wherever_the_client_puts_it(tmp_path, monkeypatch):
     claude = after_shell("claude", tool_name="ExitPlanMode", tool_input={}, tool_response={"plan": "Fix a.py"})
-    said = "Here.\n<proposed_plan>\nFix a.py\n</proposed_plan>"
-    codex = neutral_event("codex", {"hook_event_name": "Stop", "cwd": "/", "last_assistant_message": said})
     (tmp_path / "plan.md").write_text("Fix a.py")
     monkeypatch.setenv("GEMINI_PLANS_DIR", str(tmp_path))
     call = {"tool_name": "exit_plan_mode", "tool_input": {"plan_filename": "plan.md"}}
     approved = after_shell("gemini", **call, tool_response={"llmContent": "Plan approved. Switching to Default mode."})
-    assert claude["plan"] == codex["plan"] == approved["plan"] == "Fix a.py"
+    assert claude["plan"] == approved["plan"] == "Fix a.py"
     assert after_shell("gemini", **call, tool_response={"llmContent": "Plan rejected."})["plan"] == ""
 
 

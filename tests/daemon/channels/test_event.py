@@ -249,6 +249,13 @@ def test_all_of_a_written_plan_counts_against_drift(agent):
         assert sum(text.startswith("drift") for text in said) == notices
 
 
+def test_a_plan_that_codex_proposed_is_found_in_its_transcript(agent, scratch_home):
+    log = Codex(scratch_home, agent.root).say("Here.\n<proposed_plan>\nFix auth.py\n</proposed_plan>")
+    agent.event("stop", transcript=str(log.path), plan_in_transcript=True)
+    paths = ["steps.py", "billing/one.py", "shipping/two.py"] * 2
+    assert "drift: the plan names auth.py" in agent.event("after", tool="edit", paths=paths)
+
+
 def test_our_own_handoff_and_a_subagents_task_are_not_the_users_words(agent):
     assert agent.prompt(f"{OPENING}\n\nWe decided that rotate_token never renews the session") == ""
     agent.prompt("No, we decided that total_price never rounds the cart", subagent="a1")
