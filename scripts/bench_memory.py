@@ -2,10 +2,12 @@
 """Measures what memories cost.
 
   bench_memory.py speed PROJECT            with an empty journal, and with 100,000 memories in it
-  bench_memory.py recall CORPORA SET...    hit@3 without memories, and with 1,000 unrelated ones
+  bench_memory.py recall CORPORA SET...    hit@3 without memories, and with 1,000 unrelated ones; how often those take
+                                           a pointer, and how often a related one among them is recalled
 
 A memory's words are a comment from another project, so they are as technical as real ones. A set is described in
-question_sets.py. State goes to a temporary folder, and no project is changed.
+question_sets.py. The related memories and their questions, in related_memories.jsonl, are model-labelled.
+State goes to a temporary folder, and no project is changed.
 """
 
 import argparse
@@ -34,6 +36,7 @@ from ridgeline.layers.parsing.languages import language_of
 
 _COMMENT = re.compile(r'^\s*(?:#|///?!?|\*|""")\s*([A-Z][\w ,.\'`()-]{40,200})', re.MULTILINE)
 _DEFINITION = re.compile(r"^def (\w+)\(", re.MULTILINE)
+_RELATED = Path(__file__).with_name("related_memories.jsonl")
 _CITING, _EDITED_FILES = 1000, 100
 
 
@@ -116,6 +119,7 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
             by_corpus[row["corpus"]].append(row | {"set": path.stem})
     said = {name: comments(arguments.corpora / name) for name in by_corpus}
     tally: dict[str, Counter[str]] = defaultdict(Counter)
+    recalled: list[bool] = []
     for name, rows in by_corpus.items():
         root, chance = (arguments.corpora / name).resolve(), random.Random(0)
         if (root / ".git").exists():
@@ -130,6 +134,9 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
                 hits = [_is_hit(pointer, row["gold"]) for pointer in pointers]
                 shown = any(pointer["vault"] == "memory" for pointer in pointers)
                 tally[row["set"]].update({stage: any(hits), f"first {stage}": any(hits[:1]), "shown": shown, "n": 1})
+        recalled += _recall_related(service, root, name)
+    if recalled:
+        print(f"a related memory is recalled for {sum(recalled)} of {len(recalled)} questions")
     for name, counts in tally.items():
         share = {key: value / (counts["n"] / 2) for key, value in counts.items()}
         print(
@@ -137,6 +144,14 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
             f"hit@1 {share['first without']:.3f} -> {share['first with']:.3f}, "
             f"a memory in {share['shown']:.1%} of the answers"
         )
+
+
+def _recall_related(service: Service, root: Path, corpus: str) -> list[bool]:
+    """Stores a corpus's related memories, which cite no code, and says for each whether its question finds it."""
+    rows = [row for row in map(json.loads, _RELATED.read_text("utf-8").splitlines()) if row["corpus"] == corpus]
+    ids = [ask(service, root, "memory", text=row["memory"])["id"] for row in rows]
+    answers = [ask(service, root, "query", text=row["query"], sweep=False)["pointers"] for row in rows]
+    return [any(each["path"] == name for each in pointers) for name, pointers in zip(ids, answers, strict=True)]
 
 
 def _is_hit(pointer: dict[str, Any], gold: list[dict[str, Any]]) -> bool:

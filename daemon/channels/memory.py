@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from ...layers.answers.read import possible_targets
+from ...layers.journals import stranded_notes
 from ...layers.memory import erase, import_export, sharing, validation, wording, write
 from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
 from ...layers.memory.cite import cite
@@ -172,7 +173,8 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
         cites=_lines_of(context, request, request.cites) if request.cites else None,
         limit=request.limit,
     )
-    return MemoryList(memories=memories, omitted=omitted, notes=store.shared_files.warnings())
+    notes = stranded_notes(context.pool.home, context.project.root) + store.shared_files.warnings()
+    return MemoryList(memories=memories, omitted=omitted, notes=notes)
 
 
 def export(context: RequestContext, request: Request) -> ExportReply:

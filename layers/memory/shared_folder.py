@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
-from ...vaults.roots import file_stamp
+from ...vaults.roots import file_stamp, git_folder_of, top_level
 from ...vaults.state import write_atomically
 from ..perimeter.safe_lines import untrusted_line
 from ..text.decoding import decode
@@ -100,6 +100,12 @@ class SharedFolder:
     def is_ignored(self, path: str) -> bool:
         """Whether git would leave this file out of a commit."""
         return run_git(self.root, "check-ignore", "-q", "--", path) is not None
+
+    def checkout_state(self) -> object:
+        """A value that changes with every checkout, merge and commit, and takes no run of git."""
+        top = top_level(self.root)
+        records = git_folder_of(top) if top else None
+        return records and (file_stamp(records / "HEAD"), file_stamp(records / "index"))
 
     def withdrawn(self, shared_here: list[Sharing]) -> list[str]:
         """The ids of those memories, shared from this repository, whose files were deleted.

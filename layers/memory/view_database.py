@@ -14,7 +14,6 @@ from ...vaults.index.writer import BUSY_MILLISECONDS
 from ...vaults.journal.chain import Head, read_head
 from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
-from ..worktree import current_branch
 from . import view
 from .records import Sharing
 from .shared_folder import SharedFiles, SharedFolder
@@ -70,11 +69,11 @@ class ViewDatabase:
         folder = self.journal.folder
         stamp = file_stamp(folder / "journal.db") if folder else None
         with self._lock:
-            branch = ""
+            checkout = None
             if self._shared_folder:
-                self.shared_files, branch = self._shared_folder.read(), current_branch(self._shared_folder.root)
+                self.shared_files, checkout = self._shared_folder.read(), self._shared_folder.checkout_state()
             head = read_head(folder / "head") if folder and stamp else None
-            state = folder, stamp, head, self.shared_files, branch
+            state = folder, stamp, head, self.shared_files, checkout
             if state == self._synced_state:
                 return not self._empty
             if folder and stamp:
@@ -173,11 +172,11 @@ class ViewDatabase:
         self._empty = not (db and db.execute("SELECT 1 FROM notes LIMIT 1").get)
 
     def _find_withdrawn(self) -> list[str]:
-        """Asks git again only when the files, the branch or what was shared has changed."""
+        """Asks git again only when the files, the checkout or what was shared has changed."""
         if self._shared_folder is None or self._db is None:
             return []
         shared_here = [entry.record for entry in self.journal.read(Sharing)]
-        state = shared_here, self.shared_files, current_branch(self._shared_folder.root)
+        state = shared_here, self.shared_files, self._shared_folder.checkout_state()
         if state != self._withdrawn[0]:
             self._withdrawn = state, self._shared_folder.withdrawn(shared_here)
         return self._withdrawn[1]
