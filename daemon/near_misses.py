@@ -17,7 +17,7 @@ from ..layers.answers.misses import (
     NotInFileError,
     UndefinedSymbolError,
 )
-from ..layers.answers.nearest import nearest_defined_names, nearest_paths
+from ..layers.answers.nearest import likeness, nearest_defined_names, nearest_paths
 from ..layers.answers.read import possible_targets
 from ..layers.renames import renamed_to
 from ..layers.reply import Reply, located
@@ -152,11 +152,14 @@ def _moved_file(context: RequestContext, written: str, miss: NoSuchFileError) ->
         else:
             paths = nearest_paths(miss.path, files if lines_or_symbol else files | _folders_of(files))
         if target.symbol:
-            defining = {file.path for file in corpus.defining(dotted(target.symbol).rpartition(".")[2])}
+            name = dotted(target.symbol).rpartition(".")[2]
+            defining = {file.path for file in corpus.defining(name)} & files
             if defining.intersection(paths):
                 paths = [path for path in paths if path in defining]
             elif elsewhere := _only_definition(corpus, target.symbol):
                 return elsewhere
+            elif defining:
+                paths = sorted(defining, key=lambda path: (-likeness(miss.path, path), path))
     return [f"{located(miss.vault, path)}{lines_or_symbol}" for path in paths]
 
 

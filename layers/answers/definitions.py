@@ -51,7 +51,9 @@ def _narrow_by_qualifiers(corpus: Corpus, files: list[File], names: list[str]) -
         for file in files:
             if modules and modules[-1].lower() not in file.module:
                 continue
-            symbols = (f".{corpus.symbol(position)}" for position in file.defines[last_name])
+            symbols = [f".{corpus.symbol(position)}" for position in file.defines[last_name]]
+            if not file.callables(last_name):  # a field lies in the chunk of its class
+                symbols += [f"{symbol}.{last_name}" for symbol in symbols]
             if name_in_file == last_name or any(symbol.endswith(f".{name_in_file}") for symbol in symbols):
                 shared_counts[file] = count_shared_names(modules, file)
         if shared_counts:

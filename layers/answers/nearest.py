@@ -1,21 +1,24 @@
 """Finds the names and paths that are nearest to one that was misspelt."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ...vaults.index.schema import FIELD_MARK
 from ..retrieval.corpus import Corpus
 from ..retrieval.scope import Scope
 
 _LEAST_LIKENESS = 0.75
 """One wrong letter in four. `create_user` and `delete_user` are further apart."""
+_PUNCTUATION = re.compile(r"[\W_]+")
 _MOST_NAMES = 3
 _LONGEST_NAME = 200
 
 
 def letters(text: str) -> str:
     """A name without its letter case and punctuation, so that `getUser` equals `get_user`."""
-    return "".join(filter(str.isalnum, text)).casefold() or text
+    return _PUNCTUATION.sub("", text).casefold() or text
 
 
 def likeness(first: str, second: str) -> float:
@@ -45,7 +48,8 @@ def nearest_defined_names(corpus: Corpus, scope: Scope, written: str) -> list[st
     names: set[str] = set()
     for file in corpus.files:
         if visible[file.number]:
-            names.update(file.stored.defines.replace("\n", "\t").split("\t"))
+            # Not `file.defines`, which would stay in memory for every file.
+            names.update(file.stored.defines.replace(FIELD_MARK, "").replace("\n", "\t").split("\t"))
     return nearest_names(written, names - {""})
 
 

@@ -168,7 +168,8 @@ def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbo
 
 def _similar_symbols(symbols: list[Symbol], plain: str) -> list[str]:
     """The symbols that a dotted name may be a slip for, nearest first. A shared owner makes no two members alike."""
-    names = nearest_names(plain.rpartition(".")[2], (symbol.name for symbol in symbols))
+    last_name, defined = plain.rpartition(".")[2], {symbol.name for symbol in symbols}
+    names = [last_name] if last_name in defined else nearest_names(last_name, defined)
     similar = []
     for name in names:
         namesakes = dict.fromkeys(symbol.qualified for symbol in symbols if symbol.name == name)

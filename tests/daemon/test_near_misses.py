@@ -6,7 +6,7 @@ from support.trees import git, repository
 
 FILES = {
     "src/shop/cart.py": "class Cart:\n    def total(self): return 7\n    def create_line(self): pass\n",
-    "src/shop/orders.py": "class Order:\n    def total(self): return 8\n\n\ndef place_order():\n    return 9\n",
+    "src/shop/orders.py": "class Order:\n    amount: int\n    def total(self): return 8\ndef place_order(): pass\n",
     "src/shop/run.py": "def run():\n    return 10\n",
     "tests/cart.py": "def check_cart():\n    pass\n",
     "web/basket.ts": "export function addItem() {}\n",
@@ -35,6 +35,7 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         "src/shop/run.py#rnu": "src/shop/run.py#run",
         "src/shop/cart.py#place_order": "src/shop/orders.py#place_order",
         "plce_order": "#place_order",
+        "Order.amout": "src/shop/orders.py#Order.amount",
         "add_item": "#addItem",
         "Order.totl": "src/shop/orders.py#Order.total",
         "Order::totl": "src/shop/orders.py#Order.total",
@@ -46,6 +47,7 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         "src/shop/ordrs.py:1-2": "src/shop/orders.py:1-2",
         "web/basket.js": "web/basket.ts",
         "gone.py#place_order": "src/shop/orders.py#place_order",
+        "src/shop/old_order_code.py#total": "src/shop/orders.py#total",
         "lib/shop": "src/shop",
         "long.txt:200-229": "long.txt:71-100",
         "long.txt:101": "long.txt:81-100",
