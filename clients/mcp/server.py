@@ -18,6 +18,7 @@ from ...vaults.version import VERSION
 from ..agents import actor_of
 from ..terminal import at_terminal, warn
 from ..transport import ServiceClient
+from .advice import in_tool_terms
 from .rpc import ErrorCode, Json, Peer, ProtocolError, Question, Request
 from .tools import INSTRUCTIONS, TOOLS, Tool
 from .workspace import Workspace
@@ -132,10 +133,11 @@ class _Session:
         raise _unknown_method(request)
 
     def _meet(self, client: Any, capabilities: Any) -> None:
-        """Takes what the client says of itself."""
+        """Takes what the client says of itself, and notes for `status` that it is connected."""
         if isinstance(client, dict):
             self._actor = actor_of(str(client.get("name", "")))
         self._has_roots = isinstance(capabilities, dict) and capabilities.get("roots") is not None
+        note_contact(state_folder(), str(self._workspace.project()), self._actor, SERVER)
 
     def _ask_for_roots(self) -> None:
         """Asks where the client works now. Claude Code enters a worktree without notice, so each call asks anew.
@@ -180,7 +182,8 @@ class _Session:
             from ...layers.text.escapes import one_line
 
             outcome = Outcome(code=error.exit_code, error=one_line(str(error)))
-        return {"content": [{"type": "text", "text": outcome.error or outcome.output}], "isError": bool(outcome.error)}
+        text = f"{outcome.error}; next: {tool.next_call}" if outcome.error else in_tool_terms(outcome.output)
+        return {"content": [{"type": "text", "text": text}], "isError": bool(outcome.error)}
 
 
 def _has_envelope(request: Request) -> bool:

@@ -3,13 +3,11 @@
 Every word of a schema is paid for in each of the agent's turns, so the five together stay within 800 tokens.
 """
 
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...daemon.outcome import Outcome
 from ...vaults.errors import BadInputError
-from ...vaults.limits import DEFAULT_FOLD_TOKENS
 
 Ask = Callable[..., Outcome]
 """Takes a channel and the request's fields."""
@@ -22,7 +20,7 @@ INSTRUCTIONS = (
 _TEXT: dict[str, Any] = {"type": "string"}
 _TEXTS: dict[str, Any] = {"type": "array", "items": _TEXT}
 _FLAG: dict[str, Any] = {"type": "boolean"}
-_SYMBOL_OR_LINES = re.compile(r"#|::|:L?\d")
+_LISTED_MEMORIES = 20
 
 
 class Tool(NamedTuple):
@@ -33,6 +31,8 @@ class Tool(NamedTuple):
     """Beside `root`, which all take."""
     required: list[str]
     run: Callable[[Ask, dict[str, Any]], Outcome]
+    next_call: str
+    """What every error of this tool ends with, so that the agent tries again."""
     read_only: bool = True
     always_loaded: bool = False
     """Claude Code hides tools behind a search of its own, unless told not to."""
@@ -54,7 +54,7 @@ class Tool(NamedTuple):
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Checks the arguments' names and kinds, and tidies them. The service checks the values.
 
-        Models send null or an empty string for what they omit, and a string for a list of one.
+        Models send null or an empty string for what they omit, and a string for a flag or a list of one.
         """
         given = {name: value for name, value in arguments.items() if value not in (None, "")}
         known = self.schema()["properties"]
@@ -65,28 +65,27 @@ class Tool(NamedTuple):
         for name, value in given.items():
             if known[name]["type"] == "string" and not isinstance(value, str):
                 raise BadInputError(f"{name} must be a string")
+            if known[name] == _FLAG and value in ("false", "False"):
+                given[name] = False
             if known[name] == _TEXTS and isinstance(value, str):
                 given[name] = [value]
         return given
 
 
 def _query(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("query", paths=_pop_paths(given), follow=True, **given)
+    return ask("query", paths=_pop_as_list(given, "path"), vaults=_pop_as_list(given, "vault"), follow=True, **given)
 
 
 def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
-    target = given["target"]
-    if _SYMBOL_OR_LINES.search(target):
-        return ask("read", targets=[target])
-    folded = ask("fold", path=target, tokens=DEFAULT_FOLD_TOKENS, focus=given.get("focus", ""))
-    if not folded.error:
-        return folded
-    symbol = ask("read", targets=[target])  # it may be a bare name, not a path
-    return folded if symbol.error else symbol
+    if given["target"] == "memory:":
+        return ask("memory", action="listing", limit=_LISTED_MEMORIES)
+    if given.pop("why", False):
+        return ask("read", action="why", target=given["target"])
+    return ask("read", action="look", **given)
 
 
 def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("refs", paths=_pop_paths(given), **given)
+    return ask("refs", paths=_pop_as_list(given, "path"), **given)
 
 
 def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
@@ -103,44 +102,51 @@ def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
     return ask("handoff", action="resume")
 
 
-def _pop_paths(given: dict[str, Any]) -> list[str]:
-    path = given.pop("path", "")
-    return [path] if path else []
+def _pop_as_list(given: dict[str, Any], name: str) -> list[str]:
+    return [given.pop(name)] if name in given else []
 
 
 TOOLS = {
     "query": Tool(
-        "Search this project's code, docs and memories. Use first, before grep or opening files. Takes a question, "
-        "symbol, error or whole bug report; returns the 3 best file:line ranges with their code.",
-        {
-            "text": _TEXT,
-            "path": {**_TEXT, "description": "glob"},
-            "round": {"type": "integer", "description": "2: the next three"},
-            "root": {**_TEXT, "description": "another git worktree, if you work in one"},
-        },
+        "Search this project's code, docs and memories before grep or opening files. Takes a question, symbol or "
+        "error; gives the 3 best ranges. path: glob. round 2: next 3. vault: memory or history. "
+        "root: your worktree.",
+        {"text": _TEXT, "path": _TEXT, "round": {"type": "integer"}, "vault": _TEXT},
         ["text"],
         _query,
+        next_call='query {"text": "what you look for"}',
         always_loaded=True,
     ),
     "read": Tool(
-        "Use instead of reading a whole file. target is path#Symbol, path:10-40, or a file or folder for its "
-        "signatures only.",
-        {"target": _TEXT, "focus": {**_TEXT, "description": "signatures to keep"}},
+        "Use instead of reading a whole file. target is path#Symbol, path:10-40, a file or folder for its "
+        "signatures (focus: words), or memory: to list all. why: its decisions and commits.",
+        {"target": _TEXT, "focus": _TEXT, "why": _FLAG},
         ["target"],
         _read,
+        next_call='query {"text": "what you look for"} gives a target for read, such as path:10-40',
     ),
     "refs": Tool(
         "Use instead of grep: every definition and use of a name or Class.method, or of exact text if literal.",
-        {"name": _TEXT, "literal": _FLAG, "path": _TEXT},
+        {"name": _TEXT, "literal": _FLAG, "regex": _FLAG, "ignore_case": _FLAG, "path": _TEXT},
         ["name"],
         _refs,
+        next_call='refs {"name": "Class.method"}, or query {"text": "what you look for"}',
     ),
     "remember": Tool(
         "Store a lasting decision, constraint, gotcha or fact. cite: path#Symbol. The same key replaces an older one. "
-        "Or confirm a memory's id, citing receipts.",
-        {"text": _TEXT, "kind": _TEXT, "cite": _TEXTS, "key": _TEXT, "confirm": _TEXT},
+        "share: via git. confirm, replaces: a memory's id.",
+        {
+            "text": _TEXT,
+            "kind": _TEXT,
+            "cite": _TEXTS,
+            "key": _TEXT,
+            "confirm": _TEXT,
+            "replaces": _TEXT,
+            "share": _FLAG,
+        },
         [],
         _remember,
+        next_call='remember {"text": "...", "cite": ["path#Symbol"]}; read {"target": "memory:"} lists the ids',
         read_only=False,
     ),
     "handoff": Tool(
@@ -153,6 +159,7 @@ TOOLS = {
         },
         [],
         _handoff,
+        next_call='handoff {"goal": "...", "constraints": ["..."], "nextActions": ["..."]} writes one',
         read_only=False,
     ),
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import anyio
@@ -9,6 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from ridgeline.clients.agents import actor_of
+from ridgeline.clients.mcp.advice import in_tool_terms
 from ridgeline.daemon.server import launch
 from ridgeline.layers.text.tokens import count_tokens
 from support.cli import RIDGELINE
@@ -55,6 +57,12 @@ def test_each_tool_answers_in_both_handshakes(daemon, root, mode):
         ("refs", {"name": "Session.rotate"}, "src/views.py"),
         ("refs", {"name": "jeton ren", "literal": True, "path": "src/**"}, "src/auth.py"),
         ("remember", {"text": "Rotation is lazy", "cite": "src/auth.py#Session", "confirm": ""}, "remembered m"),
+        ("remember", {"text": "Logins are rate limited", "share": True}, ".ridgeline/memories/"),
+        ("read", {"target": "memory:"}, "Rotation is lazy"),
+        ("query", {"text": "lazy rotation", "vault": "memory"}, "[1] memory:"),
+        ("read", {"target": "auth.py#Session.rotat"}, "nearest match: "),
+        ("query", {"text": "zzqx"}, "refs (literal)"),
+        ("refs", {"name": "login", "path": "nowhere/**"}, "call again without it"),
         ("handoff", {"constraints": "Keep the API", "nextActions": ["Rotate eagerly"]}, "wrote"),
         ("handoff", {"goal": "", "constraints": [], "claims": None}, "1. Rotate eagerly"),
     ]
@@ -64,6 +72,8 @@ def test_each_tool_answers_in_both_handshakes(daemon, root, mode):
     assert [tool.name for tool in tools] == ["query", "read", "refs", "remember", "handoff"]
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
     assert count_tokens(json.dumps(listed)) <= 800
+    for hints in (tool.annotations for tool in tools):  # `codex exec` cancels a call that may be destructive
+        assert hints.read_only_hint or (hints.destructive_hint, hints.open_world_hint) == (False, False)
 
 
 def test_bad_calls_get_one_line_and_only_a_worktree_may_be_named(root, tmp_path):
@@ -79,11 +89,16 @@ def test_bad_calls_get_one_line_and_only_a_worktree_may_be_named(root, tmp_path)
         ("query", {"text": "elsewhere", "root": ".."}, "not a worktree"),
         ("read", {"target": "hr/pay.py"}, "PRIVATE_SENSITIVE"),
         ("read", {"target": "../other/a.py:1"}, "outside the project"),
+        ("read", {"target": "warehouse"}, "no file or symbol"),
+        ("refs", {}, "name is required"),
+        ("remember", {"confirm": "m123456"}, "no memory"),
+        ("handoff", {}, "there is no"),
     ]
     in_second = ("refs", {"name": "only_in_second", "root": str(tmp_path / "second" / "src")})
     _, results = talk(root, [*(call[:2] for call in refused), in_second, in_second, in_second])
     for (_, _, cause), (text, is_error) in zip(refused, results, strict=False):
         assert is_error and cause in text and "\n" not in text
+        assert re.search(r"; next: (query|read|refs|remember|handoff) {", text)
     assert "fresh.py" in results[-1][0]
 
 
@@ -114,6 +129,11 @@ sys.addaudithook(banner)
         rest, errors = server.communicate(timeout=30)  # it would hang if the daemon held a pipe
     assert (server.returncode, rest) == (0, b"") and b"from Python" in errors and b"from C" in errors
     assert launch.describe(daemon.home)
+
+
+def test_advice_names_arguments_while_quoted_code_keeps_its_flags():
+    reply = "3 run('refs --literal')\n9 of 12 left out (a.py 9); narrow with --path, or use --all"
+    assert in_tool_terms(reply) == "3 run('refs --literal')\n9 of 12 left out (a.py 9); narrow with path"
 
 
 @pytest.mark.parametrize(
