@@ -10,6 +10,7 @@ import shlex
 import string
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from .secret_assignments import assigned_secrets
 from .secret_options import secrets_in_options
@@ -60,6 +61,7 @@ _AUTHORIZATION = re.compile(
     rb"(?:(?:basic|bearer|token|bot|apikey|negotiate) )?([\w.~+/-]{8,}+=*+)(?![(\[])"
 )
 _BEARER = re.compile(rb"bearer ([\w.~+/-]{16,}=*)")
+_REST_OF_LINE = [re.compile(stem + rb"[^\n]*+") for stem in STEMS]
 _SHORTEST_ECHO = 6
 
 
@@ -100,7 +102,7 @@ def secret_spans(text: str) -> list[Span]:
     long_words = list(_long_words(raw))
     lines = sorted(_lines_with_stems(lower) | _lines_with_rarer_stems(lower, long_words))
     found = [*_tokens(raw, long_words), *_private_keys(raw), *_in_urls(text, lower), *secrets_in_options(text)]
-    found += [*_in_headers(text, lower), *assigned_secrets(text, lower, lines), *secrets_near_words(text, lines)]
+    found += [*_in_headers(text, lower, lines), *assigned_secrets(text, lower, lines), *secrets_near_words(text, lines)]
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start < spans[-1][1]:
@@ -112,13 +114,8 @@ def secret_spans(text: str) -> list[Span]:
 
 def _lines_with_stems(lower: bytes) -> set[Span]:
     """The lines that may speak of a secret."""
-    lines = set()
-    for stem in STEMS:
-        end = 0
-        while (at := lower.find(stem, end)) >= 0:
-            end = _line_end(lower, at)
-            lines.add((lower.rfind(b"\n", 0, at) + 1, end))
-    return lines
+    rests = (rest for pattern in _REST_OF_LINE for rest in pattern.finditer(lower))
+    return {(lower.rfind(b"\n", 0, rest.start()) + 1, rest.end()) for rest in rests}
 
 
 def _lines_with_rarer_stems(lower: bytes, long_words: list[Span]) -> set[Span]:
@@ -177,15 +174,15 @@ def _in_urls(text: str, lower: bytes) -> Iterator[Span]:
         start, end = url.span(1 if url[1] else 2)
         if not PLACEHOLDER.search(text[start:end]) and not STAND_IN.fullmatch(text[start:end]):
             yield start, end
-    if b"@" in lower:
-        for user in _URL_USER.finditer(lower):
-            if looks_generated(text[user.start(1) : user.end(1)]):
-                yield user.span(1)
+    for user in _URL_USER.finditer(lower) if b"@" in lower else ():
+        if looks_generated(text[user.start(1) : user.end(1)]):
+            yield user.span(1)
 
 
-def _in_headers(text: str, lower: bytes) -> Iterator[Span]:
+def _in_headers(text: str, lower: bytes, lines: list[Span]) -> Iterator[Span]:
     """Secrets known by their place in an HTTP header."""
-    for header in (*_AUTHORIZATION.finditer(lower), *_BEARER.finditer(lower)):
+    authorizations = (_AUTHORIZATION.finditer(lower, *line) for line in lines)
+    for header in chain(*authorizations, _BEARER.finditer(lower)):
         value = text[header.start(1) : header.end(1)][:LONGEST_VALUE_CHECKED]
         if not (PLACEHOLDER.search(value) or NUMBER.fullmatch(value) or WORDS.fullmatch(value)):
             yield header.span(1)

@@ -46,7 +46,7 @@ _PART = re.compile(r"[A-Za-z0-9]+")
 _PLAIN_NAME = re.compile(r"(?:[A-Z]?[a-z]{3,11}+(?![a-z])|[A-Z]{2,11}+(?![A-Za-z])|[-_./])++\d{0,3}")
 _ALPHABET = re.compile(r"abcdefg|0123456|1234567", re.IGNORECASE)
 _FEWEST_ODDITIES = 4
-_ODD_SHARE = 0.36
+_ODD_SHARE, _WORD_SHARE = 0.36, 0.35
 _LONG_PART = 14
 
 _RULE = r"!?[a-z_]{2,}+\d{0,2}(?:[:=][^|]{0,80}+)?"
@@ -79,6 +79,8 @@ def looks_generated(value: str) -> bool:
         return False
     if UUID.search(value):
         return True
+    if value.isalpha() and _is_mostly_words(value):
+        return False
     parts = _PART.findall(value)
     return _are_random(parts) or any(len(part) >= _LONG_PART and _are_random([part]) for part in parts)
 
@@ -98,6 +100,12 @@ def looks_chosen(value: str) -> bool:
 def is_word(text: str) -> bool:
     """Whether `text` is three or more letters that could be a word."""
     return len(text) >= 3 and text.isalpha() and _rare_pairs(text) == 0
+
+
+def _is_mostly_words(name: str) -> bool:
+    """As a name with abbreviations is, such as `isHttpMcpTarget`."""
+    words = [piece for piece in _PIECE.findall(name) if len(piece) > 3 and not piece.isupper() and is_word(piece)]
+    return sum(map(len, words)) >= _WORD_SHARE * len(name)
 
 
 def _are_random(parts: list[str]) -> bool:

@@ -21,8 +21,15 @@ from .secret_values import (
     looks_generated,
 )
 
-STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"login", b"identified")
-"""The lines that hold one of these are examined. Each costs a pass over the text."""
+STEMS = (
+    rb"p(?:ass|w)",
+    rb"ke(?:y|(?<=toke)n)",
+    rb"cre(?:d|(?<=secre)t)",
+    rb"uth(?!or\b)",
+    rb"gin(?<=login)",
+    rb"fied by",
+)
+"""The lines that hold one of these are examined. Each costs a pass over the text, so words share their letters."""
 RARER_STEMS = re.compile(rb"bearer|cookie|session|sig(?:nature|=)|salt|hmac|jwt|psk|pat(?<=[_ ]pat)\b|webhook")
 """These are sought only on the lines that hold a long word with a digit."""
 
@@ -63,7 +70,7 @@ _LINKS = frozenset(_LINK_WORDS.split())
 _BEFORE_A_COMMIT = frozenset(["in", "at", "since", "see", "from", "of", "after", "before"])
 
 _FARTHEST_BEFORE, _FARTHEST_WEAK, _FARTHEST_LOGIN, _FARTHEST_AFTER = 8, 4, 3, 4
-_CONTEXT_CHARS = 120
+_CONTEXT_CHARS, _COMMIT_CHARS = 120, 40
 _SHORTEST_NEAR_PASSWORD, _SHORTEST_GENERATED, _SHORTEST_IF_UNSURE = 8, 12, 16
 
 # It begins with one class of characters, which `re` finds fast. What follows tells which of them it was.
@@ -78,12 +85,13 @@ _HAS_PARTS = re.compile(r"://|[A-Za-z]{3}[=:].|^[,:)\]}+]")
 _URL_PART = re.compile(r"[^/.&?@#]+")
 _FILE_ENDING = re.compile(r"\.[a-z]{2,4}(?![\w.(-])")
 _REST_OF_VALUE = re.compile(r"""[^\s"'`=<>\\]{0,100}[^\s"'`=<>\\,;.:)\]}](?=\r?\n|\Z)""")
-_NAME_WORD = re.compile(r"</\w+>|([A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
+_NAME_WORD = re.compile(r"</\w+>|\$PWD\b|([A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
+_VERB_PASS = re.compile(r"""pass(?<=[a-z] pass)(?=[ "'](?!is |[:=]))""")
 _PUNCTUATION = re.compile(r"""[\s"'`,+\\-]*""")
 _ATTRIBUTE = r"[ \t]*+(?:(?:type|description|sensitive|required|```|~~~)[^\n]{0,200}+)?\r?\n"
 _NEXT_LINE = re.compile(rf"\n(?:{_ATTRIBUTE}){{0,3}}([^\n]*)")
 _LEADS_ON = re.compile(r"^\s*+(?:#|//|/?\*|--|<!--)|[(\[:=\\]\s*+$")
-_OPENS_WITH_VALUE = re.compile(r"""\W*+(?:(?i:val|default|string|return)|(?<=["'`>])|\S++\s*+\Z)""")
+_OPENS_WITH_VALUE = re.compile(r"""\W*+(?:(?i:(?:\w{1,20}:?)?val|default|string|return)|(?<=["'`>])|\S++\s*+\Z)""")
 _CHOSEN_GAP = re.compile(r"""(?:[ \t]|(?:value|default)["']?:[ \t]|\|[ \t]|>)[ \t]*\Z""", re.IGNORECASE)
 _OF_A_PASSWORD = re.compile("pass|pw|psk|identified|login|auth|cred")
 _ANY_STEM = re.compile(b"|".join([*STEMS, RARER_STEMS.pattern]).decode())
@@ -190,12 +198,16 @@ def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
         return False
     words = _words(before)
     if line.above:
+        if words[-1:] == ["value"] and len(words) == 2:  # such as `ParameterValue`
+            words = ["value"]
         if len(before) == _CONTEXT_CHARS or not (_LINKS.issuperset(words) or _LEADS_ON.search(line.above)):
             return False
         words = _words(line.above) + words
     cue, between = _nearest_cue(words)
     if cue is _Cue.HARMLESS or value.startswith(("sha256-", "sha384-", "sha512-")) or before.endswith(" h1:"):
         return False
+    if len(value) == _COMMIT_CHARS and before.endswith(("@", "#", "/")) and HEX.fullmatch(value):
+        return False  # a pinned version of a package that has such a word in its name
     is_quoted = before.endswith(("'", '"', "`"))
     if is_quoted and after[:1] == " ":  # the first word of a sentence
         is_quoted = False
@@ -218,7 +230,7 @@ def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
 
 def _is_generated_secret(value: str, cue: _Cue, between: list[str], words: list[str]) -> bool:
     is_close = _LINKS.issuperset(between)
-    if between and between[-1] in _BEFORE_A_COMMIT and HEX.fullmatch(value):
+    if between and HEX.fullmatch(value) and between[-1] in _BEFORE_A_COMMIT:
         return False
     if cue is _Cue.WEAK:
         is_bare_name = len(words) == len(between) + 1
@@ -234,7 +246,9 @@ def _is_generated_secret(value: str, cue: _Cue, between: list[str], words: list[
 
 def _is_named_after(value: str, after: str) -> bool:
     """As in `"…" == token`, or in a comment at the line's end. A commit's hash before its subject is not."""
-    if len(value) < _SHORTEST_GENERATED or (HEX.fullmatch(value) and len(value) in (12, 40) and after[:1] in " :"):
+    if len(value) < _SHORTEST_GENERATED or (
+        HEX.fullmatch(value) and len(value) in (12, _COMMIT_CHARS) and after[:1] in " :"
+    ):
         return False
     words = _words(after)
     for count in range(1, min(len(words), _FARTHEST_AFTER + 1) + 1):
@@ -247,7 +261,8 @@ def _is_named_after(value: str, after: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [word.lower() for word in _NAME_WORD.findall(text) if word]
+    """The words in lower case. The verb `pass` says no more than `key` does."""
+    return [word.lower() for word in _NAME_WORD.findall(_VERB_PASS.sub("key", text)) if word]
 
 
 def _nearest_cue(words: list[str]) -> tuple[_Cue | None, list[str]]:

@@ -29,6 +29,7 @@ ANY_PASSWORD = [
     '{"name": "DB_PASSWORD", "value": "@@"}',
     'variable "db_password" {\n  type = string\n  default = "@@"\n}',
     "ENV DB_PASSWORD @@",
+    "- OptionName: DBPassword\n  OptionValue: @@",
     'user.setPassword("@@");',
     "CREATE USER app IDENTIFIED BY '@@';",
     "requirepass @@",
@@ -74,6 +75,9 @@ ORDINARY = [
     "docker login --password-stdin; docker run -u 1000:1000 -p 8080:80 app; mkdir -p build2",
     "docker run --name mysql -p3306:3306 mysql; mysql -p shop",
     "git clone ssh://git@host/repo.git",
+    "const isHfMcpTarget = isStrictHfMcpLogin(url);",
+    f"uses: docker/login-action@{GENERATED[2]}{GENERATED[2][:8]}",
+    "Callers pass PKCS#8 data",
     "t.pass('instance1 is up')",
 ]
 
