@@ -37,6 +37,7 @@ _TOKEN = re.compile(
 )
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.").encode()
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
+_PLAIN_NAME = re.compile(rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])[_.-]?|[A-Z]{2,15}+(?:_|\Z))++|[-_.]++")
 _DIGIT = re.compile(rb"[0-9]")
 _SHORTEST_TOKEN = b"x" * 20
 
@@ -134,12 +135,13 @@ def _line_end(lower: bytes, position: int) -> int:
 
 
 def _long_words(raw: bytes) -> Iterator[Span]:
-    """The long unbroken words. One search for them stands in for a search for each prefix."""
+    """The long unbroken words, but for plain names. One search for them stands in for a search for each prefix."""
     mask = raw.translate(_TOKEN_MASK) + b" "
     end = 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
         end = mask.find(b" ", start)
-        yield start, end
+        if not _PLAIN_NAME.fullmatch(raw, start, end):
+            yield start, end
 
 
 def _tokens(raw: bytes, long_words: list[Span]) -> Iterator[Span]:
