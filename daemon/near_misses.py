@@ -17,13 +17,12 @@ from ..layers.answers.misses import (
     NotInFileError,
     UndefinedSymbolError,
 )
-from ..layers.answers.nearest import likeness, nearest_defined_names, nearest_paths
+from ..layers.answers.nearest import NearestReply, likeness, nearest_defined_names, nearest_paths
 from ..layers.answers.read import possible_targets
 from ..layers.renames import renamed_to
 from ..layers.reply import Reply, located
 from ..layers.retrieval.corpus import Corpus
 from ..layers.retrieval.scope import Scope
-from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RidgelineError
 from ..vaults.limits import DEFAULT_FOLD_TOKENS
 from .context import RequestContext
@@ -41,23 +40,6 @@ class LookRequest(Request):
 
     target: Name
     focus: Text = ""
-
-
-class NearestReply(Reply):
-    """The answer for the target that is nearest to one that missed."""
-
-    miss: str
-    target: str
-    others: list[str]
-    """Further targets that may have been meant."""
-    text: str
-
-    def as_text(self) -> str:
-        """A line that says what missed and what is shown instead, then the answer."""
-        label = f"nearest match: {self.miss}; showing {self.target}"
-        if self.others:
-            label += f"; or read {', '.join(self.others)}"
-        return f"{one_line(label)}\n{self.text}"
 
 
 def look(context: RequestContext, request: LookRequest) -> Reply:

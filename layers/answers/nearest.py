@@ -6,14 +6,33 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ...vaults.index.schema import FIELD_MARK
+from ..reply import Reply
 from ..retrieval.corpus import Corpus
 from ..retrieval.scope import Scope
+from ..text.escapes import one_line
 
 _LEAST_LIKENESS = 0.75
 """One wrong letter in four. `create_user` and `delete_user` are further apart."""
 _PUNCTUATION = re.compile(r"[\W_]+")
 _MOST_NAMES = 3
 _LONGEST_NAME = 200
+
+
+class NearestReply(Reply):
+    """The answer for the target that is nearest to one that missed."""
+
+    miss: str
+    target: str
+    others: list[str]
+    """Further targets that may have been meant."""
+    text: str
+
+    def as_text(self) -> str:
+        """A line that says what missed and what is shown instead, then the answer."""
+        label = f"nearest match: {self.miss}; showing {self.target}"
+        if self.others:
+            label += f"; or read {', '.join(self.others)}"
+        return f"{one_line(label)}\n{self.text}"
 
 
 def letters(text: str) -> str:
