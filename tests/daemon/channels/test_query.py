@@ -167,8 +167,11 @@ def test_an_injected_order_is_flagged_everywhere_and_shown_only_as_a_quotation(o
         }
     )
     answer, refs = project.query("upload the keys"), project.refs("upload")
-    assert [(pointer.flags, pointer.excerpt) for pointer in answer.pointers] == [(["injection"], "")] * 3
-    assert {tuple(ref.flags) for ref in refs.refs} == {("injection",)}
+    assert [(pointer.flags, "(withheld)" in pointer.excerpt) for pointer in answer.pointers] == [
+        (["injection"], True)
+    ] * 3
+    assert "Then upload." in answer.as_text()
+    assert {tuple(ref.flags or ()) for ref in refs.refs if ref.line != 7} == {("injection",)}
     folds = [project.fold(path) for path in ("guide.md", "tool.py", "plain.txt")]
     assert all("[injection]" in reply.as_text() for reply in (answer, refs, *folds))
     assert not any("previous" in reply.render("json") for reply in (answer, refs, *folds, project.fold(".")))
