@@ -44,7 +44,7 @@ class Printing(NamedTuple):
 
 def printings(script: str) -> Iterator[Printing]:
     """Each file that the script prints with `cat`, `head`, `sed -n` and their like, alone or piped into each other."""
-    for pipeline in printing_pipelines(script):
+    for pipeline in filter(None, printing_pipelines(script)):
         names, *later_names = map(printed_names, pipeline.commands)
         if not names or any(each != [] for each in later_names):
             continue
@@ -53,6 +53,12 @@ def printings(script: str) -> Iterator[Printing]:
         for name in names:
             if not EXPANDED_NAME.search(name):
                 yield Printing(os.path.normpath(os.path.join(pipeline.folder, name)), pipeline.commands)
+
+
+def only_prints(script: str) -> bool:
+    """Whether the script prints files and does nothing else, so that nothing is lost if it does not run."""
+    steps = list(printing_pipelines(script))
+    return bool(steps) and all(step and None not in map(printed_names, step.commands) for step in steps)
 
 
 def _name(words: list[str]) -> str:

@@ -82,8 +82,11 @@ def has_expansion(line: str) -> bool:
     return "$" in active_text or "`" in active_text
 
 
-def printing_pipelines(script: str) -> Iterator[Pipeline]:
-    """The plain pipelines of a script that may print files, each with the folder that any `cd` before it leads to."""
+def printing_pipelines(script: str) -> Iterator[Pipeline | None]:
+    """The steps of a script that may print files, each with the folder that any `cd` before it leads to.
+
+    A step that is no plain pipeline is given as None.
+    """
     if not _may_print_files(script):
         return
     try:
@@ -102,6 +105,8 @@ def printing_pipelines(script: str) -> Iterator[Pipeline]:
             case Pipeline(commands, target):
                 folder = os.path.normpath(os.path.join(folder, target))
                 yield Pipeline(commands, folder)
+            case None:
+                yield None
 
 
 def printed_file(line: str, cwd: str) -> str | None:

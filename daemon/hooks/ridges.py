@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from ...layers.conversations.store import LiveConversation
+from ...layers.printed_lines import only_prints
 from ...layers.ridges.reply import FoldReply
 from ...layers.text.escapes import one_line
 from ...layers.transcripts.recent import claude_tried_to_edit
@@ -25,6 +26,8 @@ _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "THINKI
 
 def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
     """The answer to give in place of the call; empty if it should go ahead."""
+    if event.tool == "shell" and not only_prints(event.command):
+        return ""
     unread = [file for file in _long_and_unread(event, live, files) if not _is_needed_whole(context, event, file)]
     chosen = unread[:_MAX_RIDGES]
     ridges = []

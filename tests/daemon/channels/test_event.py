@@ -202,6 +202,8 @@ def test_a_file_that_a_shell_command_prints_whole_gets_its_ridge(agent):
     write(agent.root, {"billing/my steps.py": LONG})
     for command in ("cat steps.py | wc -l", "sed -n 1,900p steps.py", "cat steps.py > copy.py", "cat steps.py | head"):
         assert agent.instead(tool="shell", command=command) == ""
+    for command in ("make && cat steps.py", "cat steps.py; echo x > log"):  # the rest of it would be lost
+        assert agent.instead(tool="shell", command=command) == ""
     command = 'cd billing && cat "my steps.py"; nl -ba ../steps.py'
     answer = agent.instead(tool="shell", command=command)
     assert "billing/my steps.py has 400 lines" in answer and "\nsteps.py has 400 lines" in answer
@@ -253,7 +255,7 @@ def test_a_plan_that_codex_proposed_is_found_in_its_transcript(agent, scratch_ho
     log = Codex(scratch_home, agent.root).say("Here.\n<proposed_plan>\nFix auth.py\n</proposed_plan>")
     agent.event("stop", transcript=str(log.path), plan_in_transcript=True)
     paths = ["steps.py", "billing/one.py", "shipping/two.py"] * 2
-    assert "drift: the plan names auth.py" in agent.event("after", tool="edit", paths=paths)
+    assert "drift: the plan names auth.py" in "".join(agent.event("after", tool="edit", paths=[each]) for each in paths)
 
 
 def test_our_own_handoff_and_a_subagents_task_are_not_the_users_words(agent):
