@@ -2,6 +2,7 @@
 
 Code is ranked as if there were no memories. The two then meet on one measure: the share of the query that a pointer
 holds, each term weighed by how rare it is in the project. A memory goes in front of the code only if it holds more.
+Among many memories some share a few words with any question, so a match must also be unlikely by chance.
 """
 
 import math
@@ -30,6 +31,14 @@ _TO_ANSWER_ALONE = 0.5
 # And beside a good match in the code, measured against that match's own share:
 _MARGIN_TO_LEAD = 0.2
 _FRACTION_TO_TRAIL = 0.85
+# But with this many terms in common, this share is enough beside any code:
+_MANY_TERMS = 3
+_TO_TRAIL_WITH_MANY_TERMS = 0.65
+
+_MOST_BY_CHANCE = 0.05
+"""A match counts if chance would bring up as good a one for at most this share of questions."""
+_FEWEST_FOR_FREQUENCIES = 1000
+"""A few notes do not tell how common a word is, so they are counted as part of this many."""
 
 _NAMING_BONUS = 0.3
 _USUAL_TERMS = 40
@@ -109,7 +118,7 @@ def arrange(store: MemoryStore, query: RecallQuery, found: list[RecalledNote], c
     slots = MemorySlots([], [], [])
     placed: set[str] = set()
     for each in found:
-        slot = _slot_for(each, query, code, slots)
+        slot = _slot_for(each, query, code, slots, _chance_matches(store, query, each.note))
         if slot is None or len(placed) >= 2 * MAX_POINTERS:
             continue
         newer = [rival for rival in store.rivals(each.note, 1) if rival.record.time > each.note.record.time]
@@ -202,17 +211,30 @@ def _notes_naming(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -
     return [note for note in notes if note.memory and name in words(note.text)]
 
 
-def _slot_for(recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slots: MemorySlots) -> list[Note] | None:
+def _chance_matches(store: MemoryStore, query: RecallQuery, note: Note) -> float:
+    """How many notes would share as much with the query as this one does, if words came together at random."""
+    shared, total = query.weights.keys() & note.terms.split(), store.count_all()
+    together = math.prod(store.count_with_term(term) / max(total, _FEWEST_FOR_FREQUENCIES) for term in shared)
+    return total * together * math.comb(len(query.weights), len(shared))
+
+
+def _slot_for(
+    recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slots: MemorySlots, by_chance: float
+) -> list[Note] | None:
     """The list in `slots` that a note has earned, if any."""
     if query.alone:
         return slots.leading
     note, share = recalled.note, recalled.share
     trusted = bool(note.memory and not note.injection)
+    shared_terms = len(query.weights.keys() & note.terms.split())
     # One word that the code has too is no subject in common.
-    on_subject = len(query.weights.keys() & note.terms.split()) > 1 or share >= code.share + _TO_TRAIL_GOOD_CODE
+    holds_much_more = share >= code.share + _TO_TRAIL_GOOD_CODE
+    on_subject = by_chance <= _MOST_BY_CHANCE if shared_terms > 1 else holds_much_more
     if code.sure:
         leads = on_subject and trusted and share >= max(_TO_LEAD_GOOD_CODE, code.share + _MARGIN_TO_LEAD)
         needed = max(_TO_TRAIL_GOOD_CODE if trusted else _TO_LEAD_GOOD_CODE, _FRACTION_TO_TRAIL * code.share)
+        if trusted and shared_terms >= _MANY_TERMS:
+            needed = min(needed, _TO_TRAIL_WITH_MANY_TERMS)
         trails = recalled.naming or (on_subject and share >= needed)
     else:
         leads = on_subject and share >= _TO_LEAD_WEAK_CODE

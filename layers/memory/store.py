@@ -41,6 +41,7 @@ class MemoryStore(ViewDatabase):
     def __init__(self, journal: Journal, shared_folder: SharedFolder | None = None, *, on_disk: bool = True) -> None:
         super().__init__(journal, shared_folder, on_disk=on_disk)
         self._notes_by_term = LRUCache[str, NDArray[np.int64]](_CACHED_TERMS)
+        self._total: int | None = None
 
     # Looking notes up
 
@@ -213,6 +214,18 @@ class MemoryStore(ViewDatabase):
         heavy_enough = heaviest[totals[heaviest] + weight_of_cut_terms >= least]
         return list(dict.fromkeys(with_every_term + seqs[heavy_enough].tolist()))
 
+    def count_with_term(self, term: str) -> int:
+        """How many notes have a term, counted no further than `matching` looks."""
+        with self._lock:
+            return len(self._search(fts_phrase(term)))
+
+    def count_all(self) -> int:
+        """How many notes there are, live or not."""
+        with self._lock:
+            if self._total is None:
+                self._total = sum(self._column("SELECT count(*) FROM notes"))
+            return self._total
+
     def citing_file(self, path: str, limit: int) -> list[Note]:
         """The live memories that cite a file, without dreams: constraints and gotchas first, then the newest."""
         cites = "seq IN (SELECT seq FROM cites WHERE path = ?)"
@@ -245,6 +258,7 @@ class MemoryStore(ViewDatabase):
 
     def _clear_caches(self) -> None:
         self._notes_by_term.clear()
+        self._total = None
 
     def _select(self, where: str, *values: Any) -> list[Note]:
         return self._query(f"SELECT {view.COLUMNS} FROM notes WHERE {where}", values, view.note_of)

@@ -55,6 +55,13 @@ def test_memories_that_share_a_word_leave_the_code_as_it_was(main):
     assert [main.pointers(text) for text in questions] == before
 
 
+def test_among_many_memories_two_common_words_take_no_pointer_and_two_rare_ones_do(main):
+    common = [f"{word} remark n{n}x" for word in ("fresh", "token") for n in range(40)]
+    main.load("\n".join(json.dumps({"text": text}) for text in [*common, "A fresh parking token costs a euro"]))
+    name = main.remember("The backoff has jitter so that workers do not wake together")
+    assert main.recalled("fresh token") == [] and main.recalled("backoff jitter") == [name]
+
+
 def test_the_pointer_that_a_memory_displaces_opens_the_second_round(main):
     before = main.pointers("fresh token")
     name = main.remember("A fresh token lasts an hour")
