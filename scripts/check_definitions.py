@@ -56,7 +56,7 @@ def script_of(text: str) -> tuple[str, str]:
         code += "\n" * (text.count("\n", 0, script.start(2)) - code.count("\n")) + script[2]
         if re.search(r"""lang=["']ts""", script[1]):
             extension = ".ts"
-    return code, extension
+    return code.replace("export default {", "const anonymous = {"), extension  # or Ctags skips Vue's options
 
 
 def tags_of(root: Path, paths: list[str]) -> Iterator[Tag]:

@@ -69,6 +69,8 @@ def _has_own_chunks(symbol: Symbol, owner: Symbol | None) -> bool:
         return False
     if owner and owner.kind in ("function", "block", "key") and _line_count(owner) <= MAX_POINTER_LINES:
         return False
+    if owner and owner.kind in ("function", "value") and _line_count(symbol) == 1:
+        return False
     return symbol.kind not in ("value", "key") or _line_count(symbol) >= _SHORTEST_VALUE
 
 

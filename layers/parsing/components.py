@@ -22,6 +22,7 @@ _SCRIPT_LANGUAGES = {
     **dict.fromkeys(("ts", "typescript"), "typescript"),
     "tsx": "tsx",
 }
+_STYLES = ("css", "scss")
 _SERVER_TAG = re.compile(r"\{\{[^{}\n]*+\}\}|<%=[^%\n]*+%>|(\{%[^%\n]*+%\}|<%[^%\n]*+%>)")
 
 _VUE_TEMPLATE = re.compile(r"^<template\b[^<>\n]*+>", re.MULTILINE)
@@ -56,7 +57,7 @@ def outline_component(kind: str, text: str, seconds: float) -> Outline:
         code = _only(text, [(part.start, part.end) for part in parts if part.language == language])
         if kind == "html":
             code = _SERVER_TAG.sub(lambda tag: " " if tag[1] else "_", code)
-        _merge(outline_code(language, code, seconds), whole, is_style=language in ("css", "scss"))
+        _merge(outline_code(language, code, seconds), whole, is_style=language in _STYLES)
     edges = [0, *(edge for part in parts for edge in (part.start, part.end)), len(text)]
     markup = _only(text, list(zip(edges[::2], edges[1::2], strict=True)))
     line_starts = [0, *(found.end() for found in re.finditer("\n", markup))]
@@ -64,14 +65,18 @@ def outline_component(kind: str, text: str, seconds: float) -> Outline:
         Mention(bisect_right(line_starts, at), name, "call", receiver) for at, name, receiver in _calls(kind, markup)
     ]
     whole.symbols += _template(markup, line_starts) if kind == "vue" else _snippets(markup, line_starts)
-    whole.symbols.sort(key=lambda symbol: symbol.start)
+    for part in parts:
+        if part.language in _STYLES:
+            first, last = text.count("\n", 0, part.start) + 1, text.count("\n", 0, part.end) + 1
+            whole.symbols.append(Symbol("style", "", "block", first, first, first, last, 0, "<style>"))
+    whole.symbols.sort(key=lambda symbol: (symbol.start, symbol.depth))
     whole.mentions.sort(key=lambda mention: mention.line)
     return whole
 
 
 def _merge(part: Outline, whole: Outline, is_style: bool) -> None:
     if is_style:  # a component's rules can be read by name, but would crowd its code out of a ridge
-        whole.symbols += [symbol._replace(kind="field") for symbol in part.symbols]
+        whole.symbols += [symbol._replace(kind="field", depth=symbol.depth + 1) for symbol in part.symbols]
         return
     whole.symbols += part.symbols
     whole.mentions += part.mentions
@@ -111,7 +116,10 @@ def _only(text: str, spans: list[tuple[int, int]]) -> str:
     """Those spans of the text, on their own lines."""
     pieces, at = [], 0
     for start, end in spans:
-        pieces += "\n" * text.count("\n", at, start) or " ", text[start:end]
+        breaks = text.count("\n", at, start)
+        if breaks or pieces:
+            pieces.append("\n" * breaks or " ")
+        pieces.append(text[start:end])
         at = end
     return "".join(pieces)
 

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 
 _SPACE = re.compile(rb"\s*")
 # Only what a line break forced goes: `f(a, )` written on one line stays as it is.
-_BREAK_AFTER_OPENING = re.compile(r"(?<=[(\[<])[ \t]*\n\s*")
+_BREAK_AFTER_OPENING = re.compile(r"(?<=[(\[<])[ \t]*\n\s*|\n(?=\.[a-z])")
 _BREAK_BEFORE_CLOSING = re.compile(r",?\n(?=[)\]>])")
 _BEFORE_BODY = re.compile(r"(?: ?[{;]| =| do|(?<!:):|(?<=[\w)\]])=)$")
 _LONGEST_INDENT = 200

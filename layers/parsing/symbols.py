@@ -53,8 +53,8 @@ def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
         last = max(line, surroundings.line_of(end - 1))
         signature = _signature(definition, start, end, surroundings)
         exported = kind == "value" and not enclosing and (name in found.exported or signature.startswith(_EXPORT_MARKS))
-        if exported and last > line:  # a ridge shows it, and a ridge shows no bodies
-            signature = f"{shortened(surroundings.header(start, surroundings.line_end(line)))} …"
+        if kind == "value" and last > line:  # a ridge may show it, and a ridge shows no bodies
+            signature = f"{shortened(surroundings.header(start, min(start + _MOST_HEADER_BYTES, surroundings.line_end(line))))} …"
         lead = surroundings.lead_line(start)
         symbol = Symbol(name, scope, kind, lead, first, line, last, len(enclosing), signature, exported)
         if definition.capture == "clause" and symbols and symbols[-1].qualified == symbol.qualified:

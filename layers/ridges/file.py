@@ -83,7 +83,9 @@ def definitions_of(outline: Outline) -> list[Symbol]:
 def _is_structure(symbol: Symbol) -> bool:
     if symbol.kind == "key":
         return symbol.depth == 0 or (symbol.depth <= _DEEPEST_KEY and symbol.end > symbol.start)
-    return symbol.exported or symbol.kind not in ("value", "field")
+    if symbol.kind == "field":  # an option of `export default {...}`, such as a component's `props`
+        return symbol.depth == 0 and symbol.end > symbol.start
+    return symbol.exported or symbol.kind != "value"
 
 
 def _uncovered_note(symbols: list[Symbol], text: str) -> str | None:

@@ -49,14 +49,15 @@
   (shorthand_property_identifier_pattern) @name (pair_pattern value: (identifier) @name)])) @value))
 (program (lexical_declaration (variable_declarator
   name: (object_pattern [
-    (shorthand_property_identifier_pattern) @name (object_assignment_pattern left: (_) @name)])
+    (shorthand_property_identifier_pattern) @name (object_assignment_pattern left: (_) @name)
+    (pair_pattern value: [(identifier) @name (assignment_pattern left: (identifier) @name)])])
   value: (_) @_source (#not-match? @_source "^(await import|require)[(]")) @value))
 (program (labeled_statement body: (expression_statement (assignment_expression left: (identifier) @name))) @value)
 (program (expression_statement (assignment_expression
   left: (member_expression object: (_) @_owner property: (_) @name) right: (_) @_source
   (#any-of? @_owner "exports" "module.exports") (#not-match? @_source "^require[(]")) @value))
 
-(pair key: [(property_identifier) (string)] @name) @field
+(pair key: [(property_identifier) (string) (number)] @name) @field
 (assignment_expression left: (member_expression object: (this) property: (_) @name)) @attribute
 ; The state of a Vue component.
 (method_definition name: (_) @_method (#eq? @_method "data")

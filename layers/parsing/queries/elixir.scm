@@ -29,7 +29,8 @@
 (call target: (identifier) @_form (#eq? @_form "defstruct") (arguments [
   (list (atom) @title @field) (list (keywords (pair key: (_) @title) @field)) (keywords (pair key: (_) @title) @field)]))
 
-(call target: (identifier) @call (#not-match? @call "^(def[a-z]*|alias|import|use|require|if|case|cond|with|for)$"))
+(call target: (identifier) @call
+  (#not-match? @call "^(def[a-z]*|alias|import|use|require|if|case|cond|with|for|(module)?doc|spec|type|impl)$"))
 (call target: (dot left: (_) @receiver right: (identifier) @call))
 (binary_operator operator: "|>" right: (identifier) @call)
 

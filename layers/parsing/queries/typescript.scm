@@ -8,6 +8,8 @@
 (type_alias_declaration name: (_) @name value: (object_type) @body) @class
 (type_alias_declaration name: (_) @name) @value
 (ambient_declaration (_ (variable_declarator name: (identifier) @name) @value))
+(internal_module body: (_ (lexical_declaration (variable_declarator name: (identifier) @name) @value)))
+(module body: (_ (lexical_declaration (variable_declarator name: (identifier) @name) @value)))
 
 (function_signature name: (_) @name) @function
 (method_signature name: (_) @name) @function

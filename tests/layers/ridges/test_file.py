@@ -1,5 +1,6 @@
 import pytest
 
+from ridgeline.layers.parsing.approximate import outline_approximately
 from ridgeline.layers.parsing.code import outline_code
 from ridgeline.layers.parsing.outline import Outline, Symbol
 from ridgeline.layers.ridges.file import fold_outline
@@ -121,3 +122,24 @@ def test_every_budget_holds(text, focus):
         assert 0 < count_tokens(ridge.text) == ridge.tokens <= tokens
         assert len(ridge.symbols) + ridge.omitted == total
         assert all(symbol.name in ridge.text for symbol in ridge.symbols)
+
+
+def test_a_ridge_lists_exported_constants_and_what_holds_a_function_but_no_fields():
+    text = "const low = 1;\nexport const shape = z.object({\n  a: 1,\n});\nconst api = make({\n  get: () => 1,\n});\n"
+    assert fold_outline(outline_code("typescript", text), text).text.split("\n") == [
+        "2-4 export const shape = z.object( …",
+        "5-7 const api = make( …",
+        "  6 get: () =>",
+    ]
+
+
+def test_a_ridge_says_when_it_leaves_much_uncovered():
+    text = "def main(): ...\n" + "print(1)\n" * 39
+    ridge = fold_outline(outline_code("python", text), text)
+    assert ridge.notes == ["98% of the file is outside these definitions, mostly lines 2-40"]
+
+
+def test_an_approximate_ridge_says_so():
+    text = "message Loaf {\n}\n"
+    ridge = fold_outline(outline_approximately(text), text)
+    assert (ridge.text, ridge.notes) == ("1-2 message Loaf", ["approximate outline, from indentation and brackets"])
