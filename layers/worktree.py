@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..vaults.git import run_git
+from ..vaults.git import git_refusal, run_git
 from ..vaults.roots import git_folder_of, same_place_in_worktrees, top_level
 from ..vaults.state import state_home
 from .text.decoding import storable
@@ -68,9 +68,19 @@ def current_branch(root: Path) -> str:
     with suppress(OSError):
         head = (records / "HEAD").read_bytes().decode("utf-8", "replace").strip() if records else ""
     if head.endswith("/.invalid"):  # the refs are in a reftable, which only git can read
-        branch = run_git(root, "symbolic-ref", "-q", "--short", "HEAD") or b""
-        return branch.decode("utf-8", "replace").strip()
+        branch = run_git(root, "symbolic-ref", "-q", "HEAD") or b""
+        return branch.decode("utf-8", "replace").strip().removeprefix("refs/heads/")
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+
+
+def is_same_branch(root: Path, stored: str, branch: str) -> bool:
+    """Whether a stored record is of this branch. Older ones have `heads/x` where a tag was called `x` too."""
+    return stored == branch or (stored == f"heads/{branch}" and not branch_tip(root, stored))
+
+
+def git_problem(root: Path) -> str:
+    """Says why git cannot read this checkout. Empty if it can, and outside git."""
+    return git_refusal(root) if top_level(root) else ""
 
 
 def list_worktrees(root: Path) -> list[Worktree]:

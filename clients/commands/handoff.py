@@ -96,19 +96,22 @@ def check(invocation: Invocation, actor: str) -> int:
 
 
 @handoff.command()
+@click.argument("number", metavar="[ID]", type=int, required=False)
 @click.option("--to", type=click.Choice(["claude", "codex", "gemini"]), help="Start this agent with the text alone.")
 @click.option("--auto", is_flag=True, help="Do `handoff write --auto` first.")
 @actor_option
 @common_options
-def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> int:
+def resume(invocation: Invocation, number: int | None, to: str | None, auto: bool, actor: str) -> int:
     """Print the handoff as it stands now, or start an agent with it.
 
-    --to needs a person: a terminal, or `ridgeline grant agent` typed at one.
+    Without ID it is this branch's. --to needs a person: a terminal, or `ridgeline grant agent` typed at one.
 
     \b
     Example:
       ridgeline handoff resume --auto --to codex
     """
+    if auto and number is not None:
+        raise click.UsageError("give an ID or --auto, but not both")
     program = shutil.which(to) if to else None
     if to and not program:
         raise RefusedError(f"{to} is not on the PATH; install it, or {_BY_HAND}")
@@ -118,7 +121,7 @@ def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> in
         if written.error:
             return show_outcome(written)
         notes = json.loads(written.output)["notes"]
-    outcome = invocation.ask("handoff", action="resume", format="json", notices=False, to=to, actor=actor)
+    outcome = invocation.ask("handoff", action="resume", format="json", notices=False, to=to, id=number, actor=actor)
     if outcome.error or (invocation.as_json and not program):
         _print_notes(notes)
         return show_outcome(outcome)
@@ -135,7 +138,7 @@ def resume(invocation: Invocation, to: str | None, auto: bool, actor: str) -> in
 @click.argument("number", metavar="[ID]", type=int, required=False)
 @common_options
 def show(invocation: Invocation, number: int | None) -> int:
-    """Print a handoff's full record; without ID, the latest.
+    """Print a handoff's full record; without ID, this branch's latest.
 
     \b
     Example:

@@ -33,6 +33,8 @@ class ResumeRequest(Request):
     """Asks for the current handoff, and perhaps for the command that starts an agent with it."""
 
     to: Literal["claude", "codex", "gemini"] | None = None
+    id: int | None = None
+    """The journal entry of another handoff than the current one."""
 
 
 class ShowRequest(Request):
@@ -71,7 +73,7 @@ def check(context: RequestContext, request: Request) -> HandoffChecked:
 
 def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
     """Gives the current handoff as it stands now. Only a person may start another agent with it."""
-    resumed = resume_handoff(handoff_project_for(context), request.actor, request.to)
+    resumed = resume_handoff(handoff_project_for(context), request.actor, request.to, request.id)
     if request.to:
         require_person(context.pool.home, context.project.root, request.terminal, "agent")
     return resumed

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from ...vaults.git import run_git
-from ..indexing.extract import Blob
+from ..history.versions import changed_symbols, versions_at
 from ..indexing.parse_cache import Opened
 from ..parsing.documents import Document
-from ..perimeter.admitted import Admitted, Skipped, size_limit
+from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
 from ..skip_causes import SkipCause
 from ..text.decoding import split_lines, storable
@@ -71,23 +71,8 @@ def _line_counts(root: Path, paths: list[str]) -> dict[str, tuple[int, int]]:
 
 def _committed_versions(visible: VisibleFiles, paths: list[str]) -> dict[str, Opened]:
     """The files as HEAD has them, through the same gate as any other text."""
-    paths = [path for path in paths if "\n" not in path and visible.view(path).state != "opaque"]
-    names = "".join(f"HEAD:./{path}\n" for path in paths).encode()
-    answer = run_git(visible.root, "cat-file", "--batch", stdin=names) if paths else None
-    if not answer:
-        return {}
-    blobs, offset = [], 0
-    for path in paths:  # each has a header line, then its bytes unless it is missing
-        end = answer.index(b"\n", offset)
-        *_, kind, size = answer[offset:end].split()
-        offset = end + 1
-        if size.isdigit():
-            if kind == b"blob" and int(size) <= size_limit(path):
-                admitted = Admitted(path, visible.rule_tier(path), int(size), "", 0)
-                blobs.append(Blob(admitted, answer[offset : offset + int(size)], visible.perimeter.default_tier))
-            offset += int(size) + 1
-    opened = visible.open(blobs)
-    return {blob.admitted.path: each for blob, each in zip(blobs, opened, strict=True)}
+    paths = [path for path in paths if visible.view(path).state != "opaque"]
+    return versions_at(visible, "HEAD", paths)
 
 
 def _describe_change(
@@ -115,35 +100,7 @@ def _describe_change(
         status=status,
         added=added,
         removed=removed,
-        symbols=_changed_symbols(old, new),
+        symbols=changed_symbols(old, new),
         parses=error_line is None if checked else None,
         error_line=error_line if checked else None,
     )
-
-
-def _changed_symbols(old: Document | None, new: Document) -> tuple[str, ...]:
-    before, after = _own_lines(old) if old else {}, _own_lines(new)
-    changed = [name for name in after if name in before and before[name] != after[name]]
-    gone = [name for name in before if name not in after]
-    if new.outline.error_line is not None:  # what follows a syntax error may only seem to be gone
-        gone = [name for name in gone if name.rpartition(".")[2] not in new.text]
-    added = [name for name in after if name not in before]
-    return (*changed, *(f"+{name}" for name in _outermost(added)), *(f"-{name}" for name in _outermost(gone)))
-
-
-def _outermost(names: list[str]) -> list[str]:
-    """Leaves out the symbols whose parent is in the list too."""
-    known = set(names)
-    return [name for name in names if name.rpartition(".")[0] not in known and name.rpartition(" > ")[0] not in known]
-
-
-def _own_lines(document: Document) -> dict[str, list[str]]:
-    """Each symbol's lines, less those of the symbols inside it."""
-    lines = list(map(str.rstrip, split_lines(document.text)))
-    symbols = [(symbol.qualified, symbol.start - 1, symbol.end) for symbol in document.outline.symbols]
-    own: dict[str, list[str]] = {name: [] for name, _, _ in symbols}
-    for name, start, end in reversed(symbols):
-        span = lines[start:end]
-        own[name] += filter(None, span)
-        lines[start:end] = [""] * len(span)
-    return own

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ...vaults.errors import RefusedError
-from ...vaults.git import run_git
+from ..history.commits import Commit, read_commits
+from ..history.privacy import CommitGate
 from ..perimeter.safe_lines import untrusted_line
 from ..receipts.check import ReceiptChecker
 from ..receipts.runs import last_failure
 from ..receipts.verdicts import admit
 from ..text.phrases import clip_to_bytes
 from ..worktree import GitPosition
+from .branch import own_commits
 from .changes import uncommitted_changes
 from .records import Brief, Claim, Failure, JudgedClaim, Situation
 
@@ -42,14 +44,15 @@ def judge_claims(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[Ju
 
 
 def current_situation(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Situation:
-    """Describes the uncommitted files and, unless the handoff is public, the last failure and commit."""
+    """Describes the uncommitted files, the branch's commits and, unless the handoff is public, the last failure."""
     changes, unlisted = uncommitted_changes(checker.visible)
+    commits, unlisted_commits = own_commits(checker.visible)
+    situation = Situation(changes=changes, unlisted=unlisted, commits=commits, unlisted_commits=unlisted_commits)
     if brief.public:
-        return Situation(changes=changes, unlisted=unlisted)
-    subject = run_git(checker.visible.root, "log", "-1", "--format=%s") if brief.automatic else None
-    last_commit = clip_to_bytes(untrusted_line((subject or b"").decode("utf-8", "replace")), 120)
+        return situation
     failure = _recorded_failure(checker, position) or brief.failure
-    return Situation(changes=changes, unlisted=unlisted, failure=failure, last_commit=last_commit)
+    last_commit = _last_subject(checker, position) if brief.automatic else ""
+    return situation.model_copy(update={"failure": failure, "last_commit": last_commit})
 
 
 def hide_private(checker: ReceiptChecker, situation: Situation) -> Situation:
@@ -59,7 +62,18 @@ def hide_private(checker: ReceiptChecker, situation: Situation) -> Situation:
     changes = tuple(change for change in situation.changes if visible.view(change.path).state != "hidden")
     unlisted = situation.unlisted + len(situation.changes) - len(changes)
     failure = failure and _without_private(checker, failure)
-    return situation.model_copy(update={"changes": changes, "unlisted": unlisted, "failure": failure})
+    gate = CommitGate(visible)
+    commits = tuple(each for each in situation.commits if gate.shows(Commit(each.sha, 0, "", each.subject, each.paths)))
+    unlisted_commits = situation.unlisted_commits + len(situation.commits) - len(commits)
+    files = {"changes": changes, "unlisted": unlisted, "commits": commits, "unlisted_commits": unlisted_commits}
+    return situation.model_copy(update={**files, "failure": failure})
+
+
+def _last_subject(checker: ReceiptChecker, position: GitPosition) -> str:
+    for commit in read_commits(checker.visible.root, position.commit.split()) or []:
+        if CommitGate(checker.visible).shows(commit):
+            return clip_to_bytes(untrusted_line(commit.subject), 120)
+    return ""
 
 
 def _recorded_failure(checker: ReceiptChecker, position: GitPosition) -> Failure | None:

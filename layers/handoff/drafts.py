@@ -5,6 +5,7 @@ Drafts can be made again, so one that does not load is passed over.
 
 import hashlib
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -23,6 +24,7 @@ from ..visible_files import VisibleFiles
 from .input import join_briefs
 from .records import Brief, Failure
 from .render import AGENT_SAID, TITLE, USER_SAID
+from .task import task_in_hand
 
 MAX_DRAFTS = 20
 _DRAFTS, _REPLACED = "drafts", "replaced"
@@ -62,8 +64,10 @@ def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> Non
             old.unlink()
 
 
-def load_draft(folder: Path | None, place: str, conversation: str | None = None) -> Draft | None:
-    """Loads that conversation's draft, or else the newest of this worktree."""
+def load_draft(
+    folder: Path | None, place: str, conversation: str | None = None, belongs: Callable[[float], bool] = lambda _: True
+) -> Draft | None:
+    """Loads that conversation's draft, or else the newest of this worktree, if by its time it `belongs` here."""
     if folder is None:
         return None
     found = []
@@ -71,7 +75,7 @@ def load_draft(folder: Path | None, place: str, conversation: str | None = None)
     for file in folder.glob(f"{_DRAFTS}/{_hashed(place)}-{ending}.json"):
         with suppress(OSError, ValidationError):
             found.append(Draft.model_validate_json(file.read_bytes()))
-    return max(found, key=lambda draft: draft.time, default=None)
+    return next((draft for draft in sorted(found, key=lambda each: -each.time) if belongs(draft.time)), None)
 
 
 def keep_replaced(folder: Path, data: bytes) -> Path:
@@ -95,14 +99,15 @@ def draft_brief_from(conversation: Conversation, visible: VisibleFiles) -> Brief
 
     The user's words are kept as they are. The agent's are left out where they may quote a private file.
     """
-    resumed = conversation.goal.startswith((OPENING, TITLE))
-    goal = "" if resumed else _quote_within(conversation.goal, _GOAL_BYTES)
-    rules = [rule for text in reversed(conversation.corrections) for rule in _corrections(text)]
-    if not resumed:
-        rules += [rule for rule in _rules(conversation.goal) if rule not in goal]
+    task = task_in_hand(conversation)
+    goal = "" if task.startswith((OPENING, TITLE)) else _quote_within(task, _GOAL_BYTES)
+    rules = [rule for text in reversed(conversation.corrections) if text != task for rule in _corrections(text)]
+    for request in dict.fromkeys((task, conversation.goal)):
+        if not request.startswith((OPENING, TITLE)):
+            rules += [rule for rule in _rules(request) if rule not in goal]
     actions = [_quote_within(todo, _ITEM_BYTES) for todo in conversation.todos if not visible.names_private(todo)]
     requests = [text for text in conversation.messages if len(text.encode()) >= _SHORTEST_REQUEST]
-    if requests and requests[-1] not in conversation.corrections:
+    if requests and requests[-1] not in (task, *conversation.corrections):
         actions.append(f"The user last asked: {_quote_within(requests[-1], _ITEM_BYTES)}")
     touched = [*conversation.read, *conversation.edited, conversation.reasoning, *conversation.dead_ends]
     quotable = not visible.names_private("\n".join(touched))

@@ -36,7 +36,7 @@ _SECTIONS = {
     render.CLAIMS: "claims",
     render.REASONING: "reasoning",
     "## Goal": "goal",
-    **dict.fromkeys((render.TREE, render.FAILURE, render.REMEMBERED), "generated"),
+    **dict.fromkeys((render.TREE, render.COMMITS, render.FAILURE, render.REMEMBERED), "generated"),
 }
 _ABANDONED_SECONDS = 60
 _EXCLUSION = f"# Ridgeline; `ridgeline handoff write --track` takes this out\n{HANDOFF_FILE}\n".encode()

@@ -1,6 +1,6 @@
 """What a handoff holds, and how the journal keeps it. A claim, its receipts' results and its verdict stay apart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -28,6 +28,14 @@ class ChangedFile(BaseModel):
         return self.parses is False or self.status == "conflict"
 
 
+class BranchCommit(BaseModel):
+    """A commit that the branch has and its trunk lacks."""
+
+    sha: str
+    subject: str
+    paths: tuple[str, ...] = ()
+
+
 class Failure(BaseModel):
     """A command that failed, with the end of its output."""
 
@@ -46,6 +54,9 @@ class Situation(BaseModel):
     """Uncommitted files that are private, or past the limit."""
     failure: Failure | None = None
     last_commit: str = ""
+    commits: tuple[BranchCommit, ...] = ()
+    """Newest first."""
+    unlisted_commits: int = 0
 
 
 class Statement(Record):
@@ -131,6 +142,8 @@ class Handoff(Record):
     branch: str
     commit: str
     tree: str
+    follows_finished: str = ""
+    """The digest of the handoff before it, if that one's file had been deleted, which says that its work is done."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +155,23 @@ class JudgedClaim:
     admission: Admission
     unparsed: bool
     """It cites code that does not parse."""
+
+
+class PendingHandoff(Record):
+    """A handoff that waits in the working tree, since the journal could not be written."""
+
+    KIND = "handoff"
+
+    handoff: Handoff
+    """Its brief still has the traps. Its `claims` are entry numbers as far as there are any, and else 0."""
+    judged: tuple[JudgedClaim, ...]
+    conversation: str | None
+    track: bool
+
+    def numbered_claims(self) -> list[JudgedClaim]:
+        """The judged claims, with the entry numbers of those that were carried on."""
+        pairs = zip(self.judged, self.handoff.claims, strict=False)
+        return [replace(each, claim=each.claim.model_copy(update={"seq": seq})) for each, seq in pairs]
 
 
 @dataclass(frozen=True)

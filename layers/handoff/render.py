@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..perimeter.safe_lines import untrusted_line
-from ..receipts.runs import error_lines
+from ..receipts.telling import telling_lines
 from ..receipts.verdicts import DISPUTED, ReceiptResult
 from ..text.escapes import printable
 from ..text.phrases import clip_to_bytes, counted
@@ -29,6 +29,7 @@ DIGEST = " Digest "
 CONSTRAINTS = "## Constraints"
 NEXT = "## Next"
 TREE = "## Tree"
+COMMITS = "## Commits on this branch"
 FAILURE = "## Last failing run"
 CLAIMS = "## Claims"
 REJECTED = "## Rejected"
@@ -41,6 +42,7 @@ AGENT_SAID = "Agent: "
 _NONE_RECORDED = "None recorded."
 _SYMBOLS_NAMED = 4
 _SYMBOL_BYTES = 80
+_FILES_NAMED = 3
 _URGENT_FILES = 4
 _OUTPUT_LINES = 3
 _OUTPUT_LINE_BYTES = 160
@@ -76,6 +78,7 @@ class ItemKind(Enum):
     REJECTED_APPROACH = auto()
     OUTPUT_LINE = auto()
     CHANGED_FILE = auto()
+    COMMIT = auto()
     REASONING = auto()
     CLAIM = auto()
     MEMORY = auto()
@@ -131,13 +134,13 @@ def list_items(content: HandoffContent, *, in_full: bool) -> Iterator[Item]:
     yield from _constraint_items(brief, content.recalled)
     yield from _action_items(brief, situation)
     yield from _tree_items(situation, in_full)
+    yield from _commit_items(situation, in_full)
     if situation.failure:
         yield from _failure_items(situation.failure, in_full)
     yield from _claim_items(content.judged)
     yield from _bullets(REJECTED, brief.rejected, ItemKind.REJECTED_APPROACH)
     yield from _bullets(TRAPS, brief.traps, ItemKind.TRAP)
-    if brief.automatic:
-        yield from _bullets(REMEMBERED, content.recalled.memories, ItemKind.MEMORY)
+    yield from _bullets(REMEMBERED, content.recalled.memories, ItemKind.MEMORY)
     if brief.reasoning:
         yield from _bullets(REASONING, [brief.reasoning], ItemKind.REASONING)
 
@@ -187,6 +190,16 @@ def _tree_items(situation: Situation, in_full: bool) -> Iterator[Item]:
         yield Item(heading, f"- {situation.unlisted:,} not listed", ItemKind.CHANGED_FILE, len(situation.changes))
 
 
+def _commit_items(situation: Situation, in_full: bool) -> Iterator[Item]:
+    heading = f"{COMMITS} ({len(situation.commits) + situation.unlisted_commits:,})"
+    for position, commit in enumerate(situation.commits):
+        paths = list(commit.paths if in_full else commit.paths[:_FILES_NAMED])
+        if len(paths) < len(commit.paths):
+            paths.append("…")
+        files = f" ({', '.join(paths)})" if paths else ""
+        yield Item(heading, f"- {commit.sha} {escape(commit.subject + files)}", ItemKind.COMMIT, position)
+
+
 def _parse_summary(situation: Situation) -> str:
     results = [change.parses for change in situation.changes if change.parses is not None]
     if not results or not all(results):
@@ -218,7 +231,7 @@ def _describe_change(change: ChangedFile, in_full: bool) -> str:
 def _failure_items(failure: Failure, in_full: bool) -> Iterator[Item]:
     heading = f"{FAILURE}: exit {failure.exit_code}, {failure.when}"
     yield Item(heading, f"$ {escape(failure.command)}", ItemKind.FAILED_COMMAND)
-    lines = failure.output if in_full else error_lines(failure.output, _OUTPUT_LINES)
+    lines = failure.output if in_full else telling_lines(failure.output, _OUTPUT_LINES)
     for index, line in enumerate(lines):
         text = untrusted_line(line) if in_full else clip_to_bytes(untrusted_line(line), _OUTPUT_LINE_BYTES)
         from_the_end = len(lines) - 1 - index

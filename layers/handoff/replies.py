@@ -85,15 +85,19 @@ class HandoffChecked(HandoffReply):
     """The reply to `handoff check`."""
 
     intact: bool
+    from_journal: bool | None = None
+    """True if the file does not show this branch's handoff, so that its record was checked."""
     damage: str | None = None
     """What is wrong with the journal. A check that cannot run in full fails."""
 
     def as_text(self) -> str:
         """Whether the file is intact, then the claims."""
         disputed = sum(claim.verdict in DISPUTED for claim in self.claims)
-        state = "matches its digest" if self.intact else "does not match its digest"
+        state = f"{HANDOFF_FILE} {'matches' if self.intact else 'does not match'} its digest"
+        if self.from_journal:
+            state = "this branch's handoff is in the journal"
         return self._with_claims_and_notes(
-            f"{HANDOFF_FILE} {state}; {counted(len(self.claims), 'claim')}, {disputed} refuted or contested"
+            f"{state}; {counted(len(self.claims), 'claim')}, {disputed} refuted or contested"
         )
 
     def exit_code(self) -> int:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal
 from ..receipts.verdicts import ReceiptResult, Verdict
-from ..worktree import GitPosition
+from ..worktree import GitPosition, is_same_branch
 from .file import HandoffFile
-from .records import Brief, Claim, Evidence, Handoff, JudgedClaim, Ruling, Trap
+from .records import Brief, Claim, Evidence, Handoff, JudgedClaim, PendingHandoff, Ruling, Trap
 
 _RECENT_HANDOFFS = 50
 _REPEAT_SECONDS = 120
@@ -64,6 +65,8 @@ def store_rulings(journal: Journal, judged: Iterable[JudgedClaim], actor: str) -
 
 def load_brief(journal: Journal, handoff: Handoff) -> Brief:
     """Gives a stored handoff's brief with its claims and traps, less any that were erased."""
+    if handoff.brief.claims or handoff.brief.traps:  # a pending one holds them itself
+        return handoff.brief
     claims = (journal.get(Claim, seq) for seq in handoff.claims)
     traps = (journal.get(Trap, seq) for seq in handoff.traps)
     return handoff.brief.model_copy(
@@ -76,13 +79,43 @@ def load_brief(journal: Journal, handoff: Handoff) -> Brief:
 
 def find_entry(journal: Journal, file: HandoffFile, place: str) -> Entry[Handoff] | None:
     """Finds the entry that a file was written from, even if the file has been edited. None in another clone."""
-    if file.intact and not file.seq:  # the journal could not be written; an earlier record may have its title
-        return None
+    if not file.seq:  # the journal could not be written then
+        for entry in reversed(handoffs_of(journal, place, _RECENT_HANDOFFS)):
+            if entry.record.digest == file.digest:
+                return entry
+        if file.intact:  # an earlier record may have its title
+            return None
     named = journal.get(Handoff, file.seq)
     if named and (named.record.digest == file.digest or named.record.title == file.title):
         return named
-    recent = journal.read(Handoff, key=place, last=_RECENT_HANDOFFS)
+    recent = handoffs_of(journal, place, _RECENT_HANDOFFS)
     return next((entry for entry in reversed(recent) if entry.record.title == file.title), None)
+
+
+def handoffs_of(journal: Journal, place: str | None, last: int | None) -> list[Entry[Handoff]]:
+    """The latest handoffs of one worktree, or of all, oldest first. Pending ones come last, and have the number 0."""
+    entries = journal.read(Handoff, key=place, last=last)
+    for _, entry in read_pending(journal.root, PendingHandoff):
+        handoff = entry.record.handoff
+        claims = tuple(each.claim for each in entry.record.numbered_claims())
+        whole = handoff.model_copy(update={"brief": handoff.brief.model_copy(update={"claims": claims})})
+        entries.append(Entry(0, entry.key, entry.actor, entry.time, "", whole))
+    return entries[-last:] if last else entries
+
+
+def latest_of_branch(journal: Journal, position: GitPosition, *, file_deleted: bool) -> Entry[Handoff] | None:
+    """Finds the branch's latest handoff from any worktree, unless its file was deleted to say that the work is done."""
+    if not position.branch:
+        return None
+    folder = position.place.partition(":")[2]
+    entries = [entry for entry in handoffs_of(journal, None, None) if entry.key.partition(":")[2] == folder]
+    finished = {entry.record.follows_finished for entry in entries}
+    if file_deleted:
+        finished.update([entry.record.digest for entry in entries if entry.key == position.place][-1:])
+    for entry in reversed(entries):
+        if is_same_branch(journal.root, entry.record.branch, position.branch):
+            return None if entry.record.digest in finished else entry
+    return None
 
 
 def find_repeat(journal: Journal, brief: Brief, position: GitPosition, tree: str, actor: str) -> Entry[Handoff] | None:

@@ -37,9 +37,10 @@ _RANKS = {
     ItemKind.REJECTED_APPROACH: _Rank(6.2, 2.0),
     ItemKind.OUTPUT_LINE: _Rank(6.3, 3.0),
     ItemKind.CHANGED_FILE: _Rank(6.4, 1.5),
+    ItemKind.COMMIT: _Rank(6.45, 2.5),
     ItemKind.REASONING: _Rank(6.5),
     ItemKind.CLAIM: _Rank(6.6, 2.0),
-    ItemKind.MEMORY: _Rank(7.0, 2.0),
+    ItemKind.MEMORY: _Rank(6.15, 1.0),
 }
 _LEADS_ITS_SECTION = (ItemKind.DISPUTED_CLAIM, ItemKind.FAILED_COMMAND)
 """If one of these is dropped, so are the lesser items of its section, which would mislead without it."""

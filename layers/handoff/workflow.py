@@ -14,8 +14,9 @@ from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts.check import ReceiptChecker
 from ..text.phrases import clip_to_bytes
 from ..transcripts.conversation import read_conversation
-from ..worktree import HANDOFF_FILE, git_position, worktree_key
+from ..worktree import HANDOFF_FILE, git_position, git_problem, is_same_branch, worktree_key
 from . import store
+from .branch import branch_at
 from .claims import current_situation, judge_claims
 from .drafts import Draft, carry_on, draft_brief_from, load_draft, save_draft
 from .file import HandoffFile, is_handoff_file, read_brief, read_file
@@ -24,6 +25,7 @@ from .render import HandoffContent
 from .replies import HandoffResumed, claim_reports
 from .trim import trim_for_resume
 
+OTHER_FILE = f"this branch's handoff comes from the journal; {HANDOFF_FILE} shows another"
 _NAME_BYTES = 48
 _TITLE_BYTES = 4 * _NAME_BYTES
 
@@ -47,7 +49,8 @@ class HandoffProject:
 class HandoffWorkflow:
     """One request's view of the current handoff: its file, its journal entry, and the tree to check it against.
 
-    A journal that cannot be used costs a note, never the handoff.
+    The current one is this branch's. That is the file's, unless the file is another branch's and the journal has one
+    for this. A journal that cannot be used costs a note, never the handoff.
     """
 
     def __init__(self, project: HandoffProject, *, public: bool = False, lenient: bool = False) -> None:
@@ -58,6 +61,8 @@ class HandoffWorkflow:
         self.file: HandoffFile | None = None
         self.file_error = ""
         self.entry: Entry[Handoff] | None = None
+        self.from_journal = False
+        """The entry is not the one that the file shows."""
         self.journal_damage = ""
         self._blind = False
         try:
@@ -73,20 +78,61 @@ class HandoffWorkflow:
             self.file = read_file(project.root)
         except BadInputError as error:
             self.file_error = str(error)
-        if self.file:
-            with suppress(RefusedError, OSError):
-                self.entry = store.find_entry(self.journal, self.file, self.position.place)
+        if not self.position.commit and (problem := git_problem(project.root)):
+            self.notes.append(f"the changes are unknown, and no run counts; {problem}")
+        self.file_entry: Entry[Handoff] | None = None
+        with suppress(RefusedError, OSError):
+            self.entry = self.file_entry = self.file and store.find_entry(self.journal, self.file, self.position.place)
+            if not self._file_is_of_this_branch():
+                self.use_latest_of_branch()
+
+    @property
+    def exists(self) -> bool:
+        """Whether there is a current handoff."""
+        return self.from_journal or self.file is not None
 
     @property
     def intact(self) -> bool:
+        """Whether the current handoff is as it was written. One from the journal always is."""
+        return self.from_journal or self.file_intact
+
+    @property
+    def file_intact(self) -> bool:
         """Whether the file matches its own digest, and that of its journal entry if it has one."""
         if self.file is None or not self.file.intact:
             return False
-        return self.entry is None or self.entry.record.digest == self.file.digest
+        return self.file_entry is None or self.file_entry.record.digest == self.file.digest
+
+    @property
+    def is_of_this_branch(self) -> bool:
+        """Whether the current handoff has an entry, and was written on the branch that is checked out."""
+        return bool(self.entry and is_same_branch(self.project.root, self.entry.record.branch, self.position.branch))
+
+    @property
+    def seq(self) -> int | None:
+        """The number of the current handoff's entry, if the journal has one."""
+        return self.entry.seq if self.entry and self.entry.seq else None
+
+    def use_entry(self, entry: Entry[Handoff]) -> None:
+        """Makes a stored handoff the current one, whatever the file shows."""
+        self.entry, self.from_journal = entry, True
+
+    def use_latest_of_branch(self) -> None:
+        """Makes this branch's latest handoff the current one, if the journal has any."""
+        if entry := store.latest_of_branch(self.journal, self.position, file_deleted=self.file is None):
+            self.use_entry(entry)
+            if self.file:
+                self.notes.append(OTHER_FILE)
+
+    def belongs_here(self, time: float) -> bool:
+        """Whether a conversation that ended then is about this branch's work.
+
+        One that ended on another branch still is, as long as this branch has no handoff: it may be what began it.
+        """
+        return not self.is_of_this_branch or branch_at(self.project.root, time) == self.position.branch
 
     def current_brief(self) -> Brief:
         """Reads what the current handoff says: from its journal entry, or in another clone from the file."""
-        assert self.file
         recorded = None
         if self.entry:
             with suppress(RefusedError, OSError):
@@ -94,7 +140,7 @@ class HandoffWorkflow:
         self.journal_damage = self.journal.damage()
         if self.journal_damage:
             self.notes.append(self.journal_damage)
-            self.entry = None
+            self.entry = self.file_entry = None
         elif recorded:
             if not self.intact:
                 self.notes.append(
@@ -102,6 +148,8 @@ class HandoffWorkflow:
                     f"`ridgeline handoff write --from {HANDOFF_FILE}` adopts the edits"
                 )
             return recorded
+        if self.from_journal or self.file is None:
+            raise RefusedError(self.journal_damage or "the handoff's record cannot be read; try again")
         if not is_handoff_file(self.file.text):
             raise RefusedError(f"{HANDOFF_FILE} does not begin as a handoff does; `ridgeline handoff write` makes one")
         self.notes.append("there is no record of this handoff here, so only what the file shows is checked")
@@ -113,8 +161,7 @@ class HandoffWorkflow:
     def make_title(self, author: str, time: float | None = None) -> str:
         """Names a handoff by its author, time, branch and commit."""
         when = format_minute(self.journal.clock() if time is None else time)
-        branch = clip_to_bytes(redacted_line(self.position.branch), _NAME_BYTES)
-        where = " at ".join(filter(None, [branch, self.position.commit[:7]]))
+        where = " at ".join(filter(None, [self._branch_in_title(), self.position.commit[:7]]))
         return ", ".join(filter(None, [clip_to_bytes(redacted_line(author), _NAME_BYTES), when, where]))
 
     def memories_for(self, brief: Brief) -> HandoffMemories:
@@ -140,20 +187,20 @@ class HandoffWorkflow:
             with suppress(RefusedError, OSError):  # checking works where nothing can be written
                 store.store_rulings(self.journal, claims, actor)
 
-    def resume_file(self, actor: str) -> HandoffResumed:
+    def resume_current(self, actor: str) -> HandoffResumed:
         """Rechecks the current handoff, and lays it out for the next agent."""
-        assert self.file
         brief = self.current_brief()
         if brief.public:
             self.checker = self.project.make_checker(public=True)
         if self.entry:
             title, remark = self.entry.record.title, self._recheck_remark(self.entry.record)
         else:
+            assert self.file
             title = clip_to_bytes(untrusted_line(self.file.title), _TITLE_BYTES)
             remark = f"Rechecked now, from a file {'written elsewhere' if self.intact else 'that was edited'}."
         content = self.gather_content(title, brief)
         self.record_rulings(content.judged, actor)
-        return self._resumed_reply(content, remark, self.entry.seq if self.entry else None)
+        return self._resumed_reply(content, remark, self.seq)
 
     def resume_draft(self, draft: Draft) -> HandoffResumed:
         """Lays a draft out for the next agent, joined with the current handoff."""
@@ -164,7 +211,7 @@ class HandoffWorkflow:
     def saved_draft(self, conversation: str | None = None) -> Draft | None:
         """Loads the draft that hooks saved of that conversation, or else the newest of this worktree."""
         with suppress(RefusedError, OSError):
-            return load_draft(self.journal.folder, self.position.place, conversation)
+            return load_draft(self.journal.folder, self.position.place, conversation, self.belongs_here)
         return None
 
     def join_with_current(self, draft: Draft | None) -> Brief:
@@ -176,7 +223,8 @@ class HandoffWorkflow:
             earlier = self.current_brief()
         except RidgelineError:
             return draft_brief
-        self.notes.append(f"it carries on from the last handoff; to start afresh, delete {HANDOFF_FILE} first")
+        afresh = "write one without --auto" if self.from_journal else f"delete {HANDOFF_FILE} first"
+        self.notes.append(f"it carries on from the last handoff; to start afresh, {afresh}")
         return carry_on(draft_brief, draft.time if draft else 0, earlier, entry.time if entry else 0)
 
     def _may_carry_on(self) -> bool:
@@ -184,11 +232,19 @@ class HandoffWorkflow:
         public = self.checker.visible.public
         if self.entry is None:
             return self.intact and not public
-        handoff = self.entry.record
-        return handoff.branch == self.position.branch and (handoff.brief.public or not public)
+        return self.is_of_this_branch and (self.entry.record.brief.public or not public)
+
+    def _file_is_of_this_branch(self) -> bool:
+        """A file from another clone has no entry, so there its title decides."""
+        if self.entry or self.file is None:
+            return self.is_of_this_branch
+        return f", {self._branch_in_title()} at " in self.file.title or " at " not in self.file.title
+
+    def _branch_in_title(self) -> str:
+        return clip_to_bytes(redacted_line(self.position.branch), _NAME_BYTES)
 
     def _recheck_remark(self, handoff: Handoff) -> str:
-        if handoff.branch != self.position.branch:
+        if not self.is_of_this_branch:
             return "Rechecked now, on a different branch."
         if handoff.tree and handoff.tree == self.checker.tree:
             return "Rechecked now; the files are as they were."
@@ -227,8 +283,8 @@ def opening_text(project: HandoffProject, conversation: str, *, compacted: bool,
         draft = workflow.saved_draft(conversation) if compacted else None
         if draft:
             return workflow.resume_draft(draft).text
-        if workflow.entry and workflow.entry.record.branch == workflow.position.branch:
-            return workflow.resume_file(actor).text
+        if workflow.is_of_this_branch:
+            return workflow.resume_current(actor).text
     return None
 
 

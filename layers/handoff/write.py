@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.location import make_folder
+from ...vaults.journal.pending import PENDING_FOLDER, keep_pending
 from ..perimeter.safe_lines import redacted_line
 from ..text.phrases import clip_to_bytes, counted
 from ..transcripts.conversation import Conversation, latest_conversation, read_conversation
@@ -17,7 +18,7 @@ from .claims import pin_claims
 from .drafts import Draft, draft_brief_from, keep_replaced
 from .file import is_handoff_file, parse_handoff_file, read_brief, set_tracking, write_file
 from .input import brief_from, brief_from_json, join_briefs, require_complete
-from .records import Brief, Handoff
+from .records import Brief, Handoff, PendingHandoff
 from .render import HandoffContent
 from .replies import EXCERPT_BYTES, HandoffWritten, claim_reports
 from .trim import OverfullError, TrimmedText, trim_for_file
@@ -69,7 +70,10 @@ def write_handoff(
         raise
     except (RefusedError, OSError) as error:
         trimmed, seq = trim_for_file(content, None), None
-        workflow.notes.append(f"only the file is written, so what it omits is not kept: {error}")
+        if isinstance(error, OSError) and _keep_pending(workflow, content, trimmed, actor, conversation, track=track):
+            workflow.notes.append(f"the journal cannot be written from here, so the record waits in {PENDING_FOLDER}")
+        else:
+            workflow.notes.append(f"only the file is written, so what it omits is not kept: {error}")
     if tracking_note := set_tracking(project.root, track):
         workflow.notes.append(tracking_note)
     _back_up_old_file(workflow)
@@ -102,6 +106,9 @@ def _find_draft(workflow: HandoffWorkflow, source: DraftSource) -> Draft | None:
         return _draft_from(workflow, conversation)
     latest = source.user_home and latest_conversation(workflow.project.root, source.user_home, source.environment)
     saved = workflow.saved_draft()
+    if latest and not workflow.belongs_here(latest.modified):
+        workflow.notes.append("the latest conversation was on another branch, and is left out")
+        return saved
     if latest and (saved is None or saved.time <= latest.modified):
         return _draft_from(workflow, latest)
     if saved is None:
@@ -122,33 +129,62 @@ def _add_to_journal(
 ) -> tuple[TrimmedText, int]:
     """Stores the handoff, unless it repeats the last one. Returns the file's text and the entry's number."""
     journal, brief, position = workflow.journal, content.brief, workflow.position
-    carried_traps = workflow.entry.record.traps if brief.automatic and workflow.entry else ()
     with journal.transaction():
         if repeated := store.find_repeat(journal, brief, position, workflow.checker.tree, actor):
             trimmed = trim_for_file(replace(content, title=repeated.record.title), repeated.seq)
             if parse_handoff_file(trimmed.text).digest == repeated.record.digest:
                 return trimmed, repeated.seq
         claims = store.store_claims(journal, content.judged, position, actor, conversation)
-        traps = store.store_traps(journal, brief.traps, position, actor, conversation, carried_traps)
+        traps = store.store_traps(journal, brief.traps, position, actor, conversation, _carried_traps(workflow, brief))
         trimmed = trim_for_file(content, journal.head().seq + 1)
-        handoff = Handoff(
-            title=content.title,
-            digest=parse_handoff_file(trimmed.text).digest,
-            brief=brief.model_copy(update={"claims": (), "traps": ()}),
-            claims=claims,
-            traps=traps,
-            situation=content.situation,
-            branch=position.branch,
-            commit=position.commit,
-            tree=workflow.checker.tree,
-        )
+        stored_apart = {"brief": brief.model_copy(update={"claims": (), "traps": ()}), "claims": claims, "traps": traps}
+        handoff = _record_of(workflow, content, trimmed).model_copy(update=stored_apart)
         seq = journal.append(handoff, actor, key=position.place).seq
     return trimmed, seq
 
 
+def _keep_pending(
+    workflow: HandoffWorkflow,
+    content: HandoffContent,
+    trimmed: TrimmedText,
+    actor: str,
+    conversation: str | None,
+    *,
+    track: bool,
+) -> bool:
+    """Leaves the record in the working tree for the journal to take in later, and says whether that worked."""
+    with suppress(RefusedError, OSError):
+        handoff = _record_of(workflow, content, trimmed)
+        pending = PendingHandoff(handoff=handoff, judged=content.judged, conversation=conversation, track=track)
+        keep_pending(workflow.project.root, pending, actor, workflow.position.place, workflow.journal.clock())
+        return True
+    return False
+
+
+def _record_of(workflow: HandoffWorkflow, content: HandoffContent, trimmed: TrimmedText) -> Handoff:
+    """A handoff's record, before its new claims and traps have entries."""
+    before = [] if workflow.file else store.handoffs_of(workflow.journal, workflow.position.place, 1)
+    return Handoff(
+        title=content.title,
+        digest=parse_handoff_file(trimmed.text).digest,
+        brief=content.brief.model_copy(update={"claims": ()}),
+        claims=tuple(each.claim.seq for each in content.judged),
+        traps=_carried_traps(workflow, content.brief),
+        situation=content.situation,
+        branch=workflow.position.branch,
+        commit=workflow.position.commit,
+        tree=workflow.checker.tree,
+        follows_finished=before[0].record.digest if before else "",
+    )
+
+
+def _carried_traps(workflow: HandoffWorkflow, brief: Brief) -> tuple[int, ...]:
+    return workflow.entry.record.traps if brief.automatic and workflow.entry else ()
+
+
 def _back_up_old_file(workflow: HandoffWorkflow) -> None:
     """Keeps a copy of the file that is about to be overwritten, if the journal could not give it back."""
-    recoverable = workflow.entry and workflow.intact
+    recoverable = workflow.file_entry and workflow.file_intact
     if workflow.file and workflow.file.text and not recoverable:
         project = workflow.project
         with suppress(RefusedError, OSError):

@@ -15,7 +15,7 @@ from ..parsing.outline import Symbol
 from ..perimeter.redaction import MARK
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
-from ..worktree import worktree_key
+from ..worktree import git_problem, worktree_key
 from .commands import read_command
 from .fingerprint import fingerprint
 from .runs import latest_run, recent_runs
@@ -149,7 +149,7 @@ class ReceiptChecker:
         if command is None:
             return "unknown", "not a single command; record the whole line as `sh -c 'LINE'`"
         if not self.tree:
-            return "unknown", "this tree has no fingerprint"
+            return "unknown", "; ".join(filter(None, ["this tree has no fingerprint", git_problem(self.visible.root)]))
         try:
             entry = latest_run(self.journal, self._place, self.tree, command)
             others = [] if entry else [each.record for each in recent_runs(self.journal, self._place)]

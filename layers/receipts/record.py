@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ..worktree import git_position
+from ...vaults.journal.pending import keep_pending
+from ..worktree import git_position, git_problem
 from .check import ReceiptChecker
 from .commands import Command
 from .replies import RecordedRun
@@ -23,7 +24,8 @@ def record_run(checker: ReceiptChecker, finished: FinishedCommand, actor: str, c
     """Adds a run to the journal. It proves something only if the files are as they were when it started."""
     problem = None
     if not checker.tree:
-        problem = "this run proves nothing, since the tree has no fingerprint; run it in a project that git can read"
+        cause = git_problem(checker.visible.root) or "run it in a project that git can read"
+        problem = f"this run proves nothing, since the tree has no fingerprint; {cause}"
     elif checker.tree != finished.tree:
         problem = "this run proves nothing, since files changed while it ran; have git ignore what it writes"
     position = git_position(checker.visible.root)
@@ -36,6 +38,10 @@ def record_run(checker: ReceiptChecker, finished: FinishedCommand, actor: str, c
         **position._asdict(),
     )
     key = run_key(run.place, run.tree, run.command) if run.tree else ""
-    entry = checker.journal.append(run, actor, key=key)
+    try:
+        seq = checker.journal.append(run, actor, key=key).seq
+    except OSError:  # the state folder cannot be written, as in a sandbox
+        keep_pending(checker.visible.root, run, actor, key, checker.journal.clock())
+        seq = 0
     kind = "fails" if run.exit_code else "run"
-    return RecordedRun(id=entry.seq, receipt=f"{kind}:{entry.record.command}", code=run.exit_code, problem=problem)
+    return RecordedRun(id=seq, receipt=f"{kind}:{run.command}", code=run.exit_code, problem=problem)

@@ -37,6 +37,7 @@ class RecordedRun(Reply):
     """A run that has been added to the journal, and the receipt that cites it."""
 
     id: int
+    """Its entry; 0 while it waits in the working tree for a journal that can be written."""
     receipt: str
     code: int
     problem: str | None

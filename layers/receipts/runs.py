@@ -1,23 +1,20 @@
 """Records of commands that were run. A receipt looks one up; nothing here ever runs anything."""
 
 import hashlib
-import re
-from collections.abc import Iterable
 
 from ...vaults.errors import RefusedError
+from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
 from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import strip_terminal_codes
 from ..visible_files import VisibleFiles
-from ..worktree import GitPosition
+from ..worktree import GitPosition, is_same_branch
 from .commands import Command
+from .telling import find_telling
 
 TAIL_LINES, TAIL_LINE_CHARS = 40, 300
 RECENT_RUNS = 200
 _RECENT_FAILURE_SECONDS = 3 * 24 * 3600
-_NAMES_AN_ERROR = re.compile(
-    r"^E  |\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok"
-)
 
 
 class Run(Record):
@@ -38,9 +35,19 @@ class Run(Record):
 
 
 def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
-    """Gives the end of a command's output without secrets; nothing if it, or the command, names a private file."""
-    lines = (line.rstrip().rpartition("\r")[2] for line in redact(strip_terminal_codes(output)).split("\n"))
-    tail = tuple(line[:TAIL_LINE_CHARS] for line in lines if line)[-TAIL_LINES:]
+    """Gives the end of a command's output without secrets, after any earlier lines that tell why it failed.
+
+    It gives nothing if the output, or the command, names a private file.
+    """
+    shown = (line.rstrip().rpartition("\r")[2] for line in redact(strip_terminal_codes(output)).split("\n"))
+    lines = [line[:TAIL_LINE_CHARS] for line in shown if line]
+    telling = find_telling(lines)
+    kept = telling.positions() if telling else set()
+    for at in reversed(range(len(lines))):
+        if len(kept) == TAIL_LINES:
+            break
+        kept.add(at)
+    tail = tuple(lines[at] for at in sorted(kept))
     return () if visible.names_private("\n".join([*command.words, *tail, output]), command.folder) else tail
 
 
@@ -49,7 +56,11 @@ def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Ent
 
     It never gives an earlier run in place of one that was erased or damaged.
     """
-    entry = next(iter(journal.read(Run, key=run_key(place, tree, command.spelling), last=1)), None)
+    key = run_key(place, tree, command.spelling)
+    for pending in reversed(read_pending(journal.root, Run)):
+        if pending.entry.key == key:
+            return pending.entry
+    entry = next(iter(journal.read(Run, key=key, last=1)), None)
     damage = journal.verify(entry) if entry else journal.damage()
     if damage:
         raise RefusedError(damage)
@@ -61,7 +72,8 @@ def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Ent
 def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
     """Lists the latest run of each command in this worktree, newest first."""
     latest: dict[str, Entry[Run]] = {}
-    for entry in reversed(journal.read(Run, last=RECENT_RUNS)):
+    pending = [each.entry for each in read_pending(journal.root, Run)]
+    for entry in reversed(journal.read(Run, last=RECENT_RUNS) + pending):
         if entry.record.place == place:
             latest.setdefault(entry.record.command, entry)
     return list(latest.values())
@@ -71,17 +83,12 @@ def last_failure(journal: Journal, position: GitPosition, tree: str) -> Run | No
     """Finds the newest failed run that has not passed since, on this tree or in the last days on this branch."""
     for entry in recent_runs(journal, position.place):
         run = entry.record
-        recent = run.branch == position.branch and journal.clock() - entry.time < _RECENT_FAILURE_SECONDS
+        on_this_branch = is_same_branch(journal.root, run.branch, position.branch)
+        recent = on_this_branch and journal.clock() - entry.time < _RECENT_FAILURE_SECONDS
         on_this_tree = tree != "" and run.tree == tree
         if run.exit_code and (recent or on_this_tree):
             return run
     return None
-
-
-def error_lines(output: Iterable[str], count: int) -> list[str]:
-    """Picks the last lines that name an error; if none does, the last lines."""
-    lines = [line for line in dict.fromkeys(output) if any(map(str.isalnum, line))]
-    return ([line for line in lines if _NAMES_AN_ERROR.search(line)] or lines)[-count:]
 
 
 def run_key(place: str, tree: str, command: str) -> str:

@@ -85,7 +85,8 @@ class Journal:
 
     def __init__(self, home: Path, root: Path, clock: Callable[[], float] = time.time) -> None:
         self.clock = clock
-        self._home, self._root = home, root
+        self.root = root
+        self._home = home
         self._writing = threading.local()
         self._known_damage: tuple[str, int] | None = None  # the fault, and the inode of the file that had it
 
@@ -96,7 +97,7 @@ class Journal:
     @property
     def folder(self) -> Path | None:
         """The journal's folder, or None until the first write. What is derived from it may be kept there too."""
-        return find_folder(self._home, self._root)
+        return find_folder(self._home, self.root)
 
     @contextmanager
     def transaction(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
@@ -125,14 +126,16 @@ class Journal:
                 with suppress(OSError):  # the entries have landed, and the head may lag
                     chain.write_head(folder / _HEAD, last)
 
-    def append(self, record: R, actor: str, *, key: str = "") -> Entry[R]:
+    def append(self, record: R, actor: str, *, key: str = "", time: float | None = None) -> Entry[R]:
         """Adds a record at the end of the journal.
 
         `key` is for lookups. Like `actor` it outlives an erasure, so it must hold none of the words.
+        `time` is for a record that was made earlier, and has waited.
         """
         body = os.urandom(chain.SALT_BYTES) + record.model_dump_json().encode()
         with self.transaction():
-            row = chain.link(self._writing.db, record.KIND, key, actor, round(self.clock() * 1e6), body)
+            micros = round((self.clock() if time is None else time) * 1e6)
+            row = chain.link(self._writing.db, record.KIND, key, actor, micros, body)
         return _entry(row, record)
 
     def erase(self, seqs: Iterable[int], actor: str, reason: str = "") -> list[int]:
@@ -176,6 +179,12 @@ class Journal:
         with self._reading() as db:
             sql = "SELECT count(*) FROM entries WHERE kind = ? AND erased = 0"
             return db.execute(sql, (kind.KIND,)).get if db else 0
+
+    def has_entry_at(self, kind: type[Record], time: float) -> bool:
+        """Whether an entry of this kind, erased or not, was made in that very microsecond."""
+        with self._reading() as db:
+            sql = "SELECT 1 FROM entries WHERE kind = ? AND micros = ?"
+            return bool(db and db.execute(sql, (kind.KIND, round(time * 1e6))).get)
 
     def erased_keys(self, kind: type[Record], since: int = 0) -> set[str]:
         """The keys of erased entries, which an import or an undo must not bring back."""
@@ -272,7 +281,7 @@ class Journal:
 
     @contextmanager
     def _locked(self, wait: float) -> Iterator[Path]:
-        folder = make_folder(self._home, self._root)
+        folder = make_folder(self._home, self.root)
         with locked(folder / _LOCK, wait) as acquired:
             if not acquired:
                 raise RefusedError("another process is writing the journal and does not finish; try again")

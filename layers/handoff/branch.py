@@ -1,0 +1,104 @@
+"""What git knows of the work on this branch: its own commits, the lines that it changed, and when it was entered."""
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from ...vaults.git import run_git
+from ...vaults.roots import head_files
+from ..history.commits import read_commits
+from ..history.privacy import CommitGate
+from ..perimeter.safe_lines import untrusted_line
+from ..text.decoding import storable
+from ..text.phrases import clip_to_bytes
+from ..visible_files import VisibleFiles
+from ..worktree import current_branch
+from .records import BranchCommit
+
+MAX_COMMITS = 20
+WHOLE_FILE = (1, 2**31 - 1)
+_TRUNKS = ("main", "master", "trunk", "develop")
+_SUBJECT_BYTES = 100
+_MOST_SWITCHES = 200
+_HUNK = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
+_SWITCH = re.compile(r"HEAD@\{(\d+)\} checkout: moving from (\S+) to ")
+
+
+def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
+    """Describes the newest commits of this branch that its trunk lacks, and counts those left out."""
+    names = _own_commit_names(visible.root, "--no-merges")
+    gate = CommitGate(visible)
+    shown = []
+    for commit in read_commits(visible.root, names[:MAX_COMMITS]) or []:
+        if gate.shows(commit):
+            subject = clip_to_bytes(untrusted_line(commit.subject), _SUBJECT_BYTES)
+            shown.append(BranchCommit(sha=commit.sha[:7], subject=subject, paths=tuple(gate.visible_paths(commit))))
+    return tuple(shown), len(names) - len(shown)
+
+
+def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
+    """The ranges of lines, as they are numbered now, that the branch's own commits and uncommitted edits changed."""
+    base = "HEAD"
+    if _own_commit_names(root):
+        base = (run_git(root, "merge-base", "HEAD", *_trunk_tips(root)) or b"HEAD").decode().strip()
+    flags = "-U0", "--no-color", "--no-renames", "--relative", "--no-prefix", "--inter-hunk-context=0"
+    changed: dict[str, list[tuple[int, int]]] = {}
+    for section in (b"\n" + (run_git(root, "diff", *flags, base, "--") or b"")).split(b"\ndiff --git ")[1:]:
+        lines = section.split(b"\n")
+        old, new = (next((line[4:] for line in lines if line.startswith(mark)), b"") for mark in (b"--- ", b"+++ "))
+        if new == b"/dev/null":
+            changed[_diff_path(old)] = [WHOLE_FILE]
+        elif new:
+            changed[_diff_path(new)] = [_hunk_range(hunk) for hunk in map(_HUNK.match, lines) if hunk]
+    untracked = os.fsdecode(run_git(root, "ls-files", "-z", "--others", "--exclude-standard") or b"")
+    return changed | {storable(path): [WHOLE_FILE] for path in untracked.split("\0")[:-1]}
+
+
+def branch_at(root: Path, time: float) -> str:
+    """The branch that was checked out at a past time, as far as the reflog tells."""
+    log = run_git(root, "log", "--walk-reflogs", f"-{_MOST_SWITCHES}", "--date=unix", "--format=%gd %gs", "HEAD", "--")
+    branch = current_branch(root)
+    for number, (second, left) in enumerate(_SWITCH.findall((log or b"").decode("utf-8", "replace"))):
+        switched = int(second)
+        if number == 0 and switched == int(time):  # the reflog has whole seconds, and the file HEAD the exact time
+            switched = max((file.stat().st_mtime for file in head_files(root)[:1]), default=switched)
+        if switched <= time:
+            break
+        branch = left
+    return branch
+
+
+def _own_commit_names(root: Path, *options: str) -> list[str]:
+    tips = _trunk_tips(root)
+    listed = run_git(root, "rev-list", *options, "HEAD", "--not", *tips, "--") if tips else None
+    return (listed or b"").decode().split()
+
+
+def _trunk_tips(root: Path) -> list[str]:
+    """The commits that this branch's work starts from: for a trunk, what was pushed; else the trunks."""
+    branch = current_branch(root)
+    patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", *_TRUNKS)]
+    if branch not in _TRUNKS:
+        patterns += [f"refs/heads/{name}" for name in _TRUNKS]
+    tips = (run_git(root, "for-each-ref", "--format=%(objectname)", *patterns) or b"").decode().split()
+    if not branch:
+        return tips
+    reflog = run_git(root, "log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{branch}", "--") or b""
+    start, _, event = reflog.decode("utf-8", "replace").strip().rpartition("\n")[2].partition(" ")
+    is_fresh_start = event.startswith("branch: Created from ") and not event.endswith(f"/{branch}")
+    return [*tips, start] if is_fresh_start else tips
+
+
+def _diff_path(written: bytes) -> str:
+    """A path from a diff's header, where git quotes unusual ones as C does."""
+    written = written.removesuffix(b"\t")
+    if written.startswith(b'"'):
+        written = codecs.decode(written[1:-1], "unicode_escape").encode("latin-1")
+    return written.decode("utf-8", "replace")
+
+
+def _hunk_range(hunk: re.Match[bytes]) -> tuple[int, int]:
+    """A hunk that only removes lines is placed on both sides of the gap."""
+    first = max(int(hunk[1]), 1)
+    return first, first + (int(hunk[2] or 1) or 2) - 1

@@ -1,0 +1,48 @@
+"""Opens files as a commit has them, and tells which symbols differ between two versions."""
+
+from ..indexing.extract import Blob
+from ..indexing.parse_cache import Opened
+from ..parsing.documents import Document
+from ..perimeter.admitted import Admitted, size_limit
+from ..text.decoding import split_lines
+from ..visible_files import VisibleFiles
+from .commits import read_versions
+
+
+def versions_at(visible: VisibleFiles, revision: str, paths: list[str]) -> dict[str, Opened]:
+    """Those of the files that the revision has, through the same gate as any other text."""
+    blobs = []
+    for path, data in zip(paths, read_versions(visible.root, [(revision, path) for path in paths]), strict=True):
+        if data is not None and len(data) <= size_limit(path):
+            admitted = Admitted(path, visible.rule_tier(path), len(data), "", 0)
+            blobs.append(Blob(admitted, data, visible.perimeter.default_tier))
+    return {blob.admitted.path: each for blob, each in zip(blobs, visible.open(blobs), strict=True)}
+
+
+def changed_symbols(old: Document | None, new: Document) -> tuple[str, ...]:
+    """Names the symbols that changed, then the new ones after `+` and those that are gone after `-`."""
+    before, after = _own_lines(old) if old else {}, _own_lines(new)
+    changed = [name for name in after if name in before and before[name] != after[name]]
+    gone = [name for name in before if name not in after]
+    if new.outline.error_line is not None:  # what follows a syntax error may only seem to be gone
+        gone = [name for name in gone if name.rpartition(".")[2] not in new.text]
+    added = [name for name in after if name not in before]
+    return (*changed, *(f"+{name}" for name in _outermost(added)), *(f"-{name}" for name in _outermost(gone)))
+
+
+def _outermost(names: list[str]) -> list[str]:
+    """Leaves out the symbols whose parent is in the list too."""
+    known = set(names)
+    return [name for name in names if name.rpartition(".")[0] not in known and name.rpartition(" > ")[0] not in known]
+
+
+def _own_lines(document: Document) -> dict[str, list[str]]:
+    """Each symbol's lines, less those of the symbols inside it."""
+    lines = list(map(str.rstrip, split_lines(document.text)))
+    symbols = [(symbol.qualified, symbol.start - 1, symbol.end) for symbol in document.outline.symbols]
+    own: dict[str, list[str]] = {name: [] for name, _, _ in symbols}
+    for name, start, end in reversed(symbols):
+        span = lines[start:end]
+        own[name] += filter(None, span)
+        lines[start:end] = [""] * len(span)
+    return own
