@@ -10,6 +10,7 @@ from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
 from ..layers.answers.refs import RefsReply
 from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWritten
+from ..layers.impact.reply import Impact, TestsToRun
 from ..layers.indexing.on_request import Indexed, VaultList
 from ..layers.memory.records import Kind
 from ..layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, ImportReply, MemoryList, RememberReply
@@ -76,6 +77,14 @@ class Ridgeline:
     ) -> RefsReply:
         """Lists where a name is defined and used, or with `literal` where exact text occurs."""
         return self._ask(RefsReply, "refs", name=name, literal=literal, all=all, **_scope(vault, path, dreams))
+
+    def impact(self, *targets: str) -> Impact:
+        """Says who calls some code and which tests reach it. Without a target, that is the uncommitted change."""
+        return self._ask(Impact, "refs", action="impact", targets=targets)
+
+    def tests_to_run(self, *targets: str) -> TestsToRun:
+        """Lists all the tests that `impact` finds."""
+        return self._ask(TestsToRun, "refs", action="impact", targets=targets, tests=True)
 
     def index(self, *, force: bool = False) -> Indexed:
         """Brings the index up to date, and rebuilds it if it is damaged."""

@@ -119,7 +119,7 @@ def _read_target(
         from .recall import read_memory  # few reads need it
 
         return [read_memory(context, written)], []
-    place, target = _resolve_target(context, request, written)
+    place, target = resolve_target(context, request, written)
     seal_flags = gate.require_intact(place)
     released = open_or_suggest(context, place, request.private, written if is_name(written) else "")
     found, notes = passages(place.member.name, place.member.dream, target, released)
@@ -128,7 +128,7 @@ def _read_target(
     return found, notes
 
 
-def _resolve_target(context: RequestContext, request: ReadRequest, written: str) -> tuple[VaultPath, Target]:
+def resolve_target(context: RequestContext, request: ReadRequest, written: str) -> tuple[VaultPath, Target]:
     """The first meaning of `written` that names a file. Without a path, the index says where the symbol is."""
     targets = possible_targets(written)
     likeliest = targets[0]

@@ -1,4 +1,4 @@
-"""The commands that find and show code: `query`, `read`, `fold` and `refs`."""
+"""The commands that find and show code: `query`, `read`, `fold`, `refs` and `impact`."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ...layers.text.escapes import to_json
+from ...layers.text.escapes import one_line, to_json
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from ..terminal import read_stdin, say, warn
@@ -109,6 +109,34 @@ def refs(invocation: Invocation, name: str | None, literal: str | None, **option
     if not (name or literal):
         raise click.UsageError("give a name or a text that is not empty")
     return invocation.run("refs", name=name or literal, literal=literal is not None, **options)
+
+
+@click.command()
+@click.argument("targets", metavar="[TARGET]...", nargs=-1, shell_complete=complete_file)
+@click.option("--tests", is_flag=True, help="Print only the tests to run, all of them, one a line.")
+@private_option
+@common_options
+def impact(invocation: Invocation, tests: bool, **options: Any) -> int:
+    """Say what a change will touch: its callers, and the tests to run.
+
+    A TARGET is a file, some lines or a symbol, as `read` takes it. Without one, it is the uncommitted change.
+
+    \b
+    Example:
+      ridgeline impact django/middleware/csrf.py#rotate_token
+      ridgeline impact --tests
+    """
+    if not tests or invocation.as_json:
+        return invocation.run("refs", action="impact", tests=tests, **options)
+    outcome = invocation.ask("refs", action="impact", tests=True, format="json", **options)
+    if outcome.error:
+        return show(outcome)
+    reply = json.loads(outcome.output)
+    for note in reply["notes"]:  # on stderr, so that a test runner can take the rest
+        warn(note)
+    for path in reply["tests"]:
+        say(one_line(path))
+    return outcome.code
 
 
 def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:

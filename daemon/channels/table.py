@@ -20,7 +20,7 @@ CHANNELS = {
     "query": Channel(["query"], MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
     "read": Channel(["read", "look"]),
     "fold": Channel(["fold"]),
-    "refs": Channel(["refs"]),
+    "refs": Channel(["refs", "impact"]),
     "index": Channel(["index", "purge"]),
     "status": Channel(["status", "report"]),
     "memory": Channel(["memory"], MAX_IMPORT_BYTES),

@@ -1,0 +1,29 @@
+"""`impact`, on the `refs` channel: says what a change will touch."""
+
+from pydantic import Field
+
+from ...layers.impact.reply import Impact, TestsToRun, within_budget
+from ...vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES
+from ..context import Action, Actions, RequestContext
+from ..file_views import ReadRequest
+from ..impact import impact_of_targets, impact_of_uncommitted
+from ..requests import Name
+
+
+class ImpactRequest(ReadRequest):
+    """Names the code that would change. Without a target, it is the uncommitted change."""
+
+    targets: list[Name] = Field([], max_length=MAX_READ_TARGETS)
+    tests: bool = False
+    """Only the tests are wanted, and all of them."""
+
+
+def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToRun:
+    """Lists the callers and the tests."""
+    whole = impact_of_targets(context, request) if request.targets else impact_of_uncommitted(context)
+    if request.tests:
+        return TestsToRun(tests=whole.tests, notes=whole.notes)
+    return within_budget(whole, MAX_REPLY_BYTES, request.format)
+
+
+ACTIONS: Actions = {"impact": Action(ImpactRequest, impact)}
