@@ -85,7 +85,8 @@ def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
 
 
 def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("refs", paths=_pop_as_list(given, "path"), **given)
+    is_name = not (given.get("literal") or given.get("regex"))  # exact text has no near miss
+    return ask("refs", action="look" if is_name else "refs", paths=_pop_as_list(given, "path"), **given)
 
 
 def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:

@@ -61,6 +61,7 @@ def test_each_tool_answers_in_both_handshakes(daemon, root, mode):
         ("read", {"target": "memory:"}, "Rotation is lazy"),
         ("query", {"text": "lazy rotation", "vault": "memory"}, "[1] memory:"),
         ("read", {"target": "auth.py#Session.rotat"}, "nearest match: "),
+        ("refs", {"name": "Session.rotat"}, "nearest match: "),
         ("query", {"text": "zzqx"}, "refs (literal)"),
         ("refs", {"name": "login", "path": "nowhere/**"}, "call again without it"),
         ("handoff", {"constraints": "Keep the API", "nextActions": ["Rotate eagerly"]}, "wrote"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.trees import git, repository
+from support.trees import git, repository, write
 
 FILES = {
     "src/shop/cart.py": "class Cart:\n    def total(self): return 7\n    def create_line(self): pass\n",
@@ -85,3 +85,20 @@ def test_nothing_private_is_offered(look, root):
     for written in ("salary_off", "salaries.py", "src/shop/cart.py#salary_of", "long.txt", "hr/salarys.py"):
         outcome = look(written)
         assert outcome.error and "hr/salaries" not in outcome.error and "reviews" not in outcome.error
+
+
+def test_a_misspelt_name_gets_the_references_of_the_nearest_within_the_cap(service, root):
+    write(root, {"src/calls.py": "".join(f"place_order(basket_number_{number})\n" for number in range(200))})
+
+    def refs(name, **fields):
+        request = {"root": str(root), "action": "look", "name": name, "format": "text", **fields}
+        return service.call("refs", request).output
+
+    nearest = {"plce_order": "place_order", "PlaceOrder": "place_order", "Cart.totl": "Cart.total"}
+    for written, meant in (nearest | {"Crat.total": "Cart.total"}).items():
+        text = refs(written)
+        assert text.startswith(f"nearest match: {written} was not found; showing {meant}\ndefinitions:\n")
+        assert len(text.encode()) < 2048
+    assert "of 201 left out" in refs("plce_order")
+    for text in (refs("place_order"), refs("warehouse"), refs("salary_off"), refs("place_order", paths=["web/**"])):
+        assert "nearest match" not in text
