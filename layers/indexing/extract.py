@@ -16,12 +16,14 @@ from ..text.decoding import split_lines
 from ..text.terms import term_text
 from ..tiers import Tier
 from .chunks import Chunk, cut_into_chunks
+from .line_kinds import code_line_kinds, prose_line_kinds
 from .roles import role_of
 
 _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
 _MARKS = {"function": int(Mark.FUNCTION), "block": int(Mark.FUNCTION), "class": int(Mark.CLASS), "page": int(Mark.PAGE)}
 _DEEPEST_KEY = 2
+_MOST_LINE_TERMS = 0xFFFF
 _DREAM, _OPENING = int(Mark.DREAM), int(Mark.OPENING)
 
 
@@ -110,7 +112,10 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     defines = [{symbol.name: None for symbol in each} if each else {} for each in defined]
     names = ({symbol.name: None} | each if symbol else each for symbol, each in zip(symbols, defines, strict=True))
     packed = [_pack_mentions(each) if each else ("", "") for each in mentioned]
-    term_lines = term_text(document.text).split("\n")
+    all_terms = term_text(document.text)
+    term_lines = all_terms.split("\n")[: len(lines)]
+    line_lengths = [min(line.count(" "), _MOST_LINE_TERMS) for line in term_lines]
+    is_program = role in (Role.SOURCE, Role.TEST, Role.EXAMPLE)
     columns = ChunkColumns(
         mentions=[names for names, _ in packed],
         receivers=[receivers for _, receivers in packed],
@@ -126,6 +131,8 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         tier=int(released.tier),
         role=int(role),
         shapes=_pack_shapes(chunks, starts, columns, released),
+        line_kinds=code_line_kinds(lines, all_terms, outline.symbols) if is_program else prose_line_kinds(line_lengths),
+        line_lengths=array("H", line_lengths).tobytes(),
         symbols="\n".join(map(_chunk_label, symbols, defined)),
         defines="\n".join("\t".join(names | more) for names, more in zip(defines, fields, strict=True)),
         imports=_pack_imports(outline),

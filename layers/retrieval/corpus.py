@@ -239,6 +239,11 @@ class Corpus:
         self.running_length = np.zeros(1, np.intp)
         self.file_of = np.zeros(0, np.intp)
         self.alive = np.zeros(0, bool)
+        self.first_line = np.zeros(0, np.intp)
+        """Where the chunk begins in the arrays of lines."""
+        # One entry for each line:
+        self.line_kinds = np.zeros(0, np.uint8)
+        self.terms_before_line = np.zeros(1, np.uint32)
         # One entry for each file:
         self.file_alive = np.zeros(0, bool)
         self.file_length = np.zeros(0)
@@ -313,6 +318,17 @@ class Corpus:
         self.file_tier = np.concatenate((self.file_tier, [stored.tier for stored in added]))
         self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
         self.files += files
+        self._append_lines(added, owners, shapes[0])
+
+    def _append_lines(self, added: list[StoredFile], owners: Positions, starts: np.ndarray) -> None:
+        """Extends the arrays of lines. `owners` has each new chunk's file among `added`, and `starts` its line."""
+        file_starts = np.cumsum([len(self.line_kinds), *(len(stored.line_kinds) for stored in added)])
+        self.first_line = np.concatenate((self.first_line, file_starts[owners] + starts - 1))
+        kinds = np.frombuffer(b"".join(stored.line_kinds for stored in added), np.uint8)
+        lengths = np.frombuffer(b"".join(stored.line_lengths for stored in added), np.uint16)
+        self.line_kinds = np.concatenate((self.line_kinds, kinds))
+        running = self.terms_before_line[-1] + lengths.cumsum(dtype=np.uint32)
+        self.terms_before_line = np.concatenate((self.terms_before_line, running))
 
     def _register_names(self, file: File) -> None:
         """Lets the file be found by its module and by the names that it defines."""

@@ -58,7 +58,7 @@ def _word_terms(word: str) -> str:
 
 def _spaced_terms(word: str) -> str:
     if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
-        return f"{stem(word)} "
+        return f"{stem(word.replace('_', '') or '0')} "
     parts = word_parts(word)
     if len(parts) < 2:
         return f"{stem(parts[0])} " if parts else ""

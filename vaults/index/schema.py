@@ -18,7 +18,8 @@ CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, digest BLOB NOT NULL,
     size INTEGER NOT NULL, skipped TEXT NOT NULL, problem TEXT NOT NULL, kind TEXT NOT NULL, tier INTEGER NOT NULL,
     role INTEGER NOT NULL, first_chunk INTEGER NOT NULL, chunks INTEGER NOT NULL,
-    shapes BLOB NOT NULL, symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
+    shapes BLOB NOT NULL, line_kinds BLOB NOT NULL, line_lengths BLOB NOT NULL,
+    symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
 );
 CREATE TABLE chunks (
     id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, text_checksum INTEGER NOT NULL,
@@ -71,6 +72,22 @@ class Mark(IntFlag):
     PAGE = 32
 
 
+class LineKind(IntEnum):
+    """What a line is for, which says how likely it is to be the one that is wanted."""
+
+    EMPTY = 0
+    """It has no terms: it is blank, or only closes a block."""
+    PLAIN = 1
+    COMMENT = 2
+    """A docstring's lines too."""
+    IMPORT = 3
+    HEADER = 4
+    """A definition's decorators, name and parameters."""
+    BRANCH = 5
+    EXIT = 6
+    """It returns or raises."""
+
+
 class Shape(NamedTuple):
     """A chunk's numbers. A file's shapes are one blob of 32-bit integers, so a large index loads in milliseconds."""
 
@@ -119,6 +136,8 @@ class StoredFile(NamedTuple):
     first_chunk: int
     chunks: int
     shapes: bytes
+    line_kinds: bytes
+    line_lengths: bytes
     symbols: str
     defines: str
     imports: str
@@ -140,6 +159,10 @@ class FileRecord(NamedTuple):
     tier: int = 0
     role: int = 0
     shapes: bytes = b""
+    line_kinds: bytes = b""
+    """A `LineKind` for each line."""
+    line_lengths: bytes = b""
+    """How many terms each line has, as 16-bit integers. They turn an offset from FTS5 into a line."""
     symbols: str = ""
     """A line for each chunk: its qualified name."""
     defines: str = ""
