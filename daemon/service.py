@@ -18,6 +18,7 @@ from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.index.reader import DAMAGE_ERRORS
+from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
 from .background import describe_fault
 from .channels.table import CHANNELS, actions_of
@@ -28,6 +29,7 @@ from .requests import Request, TextRequest
 from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
+_ASKING_CHANNELS = ("query", "read", "fold", "refs")
 _log = logging.getLogger("ridgeline")
 
 
@@ -53,6 +55,8 @@ class Service:
                 return Outcome(f"pong: {', '.join(name for name, _ in actions_of(channel))}")
             action, request = _parse_request(channel, payload)
             with self.using(request.root) as project:
+                if channel not in _ASKING_CHANNELS:  # asking changes nothing in the user's tree
+                    _take_in_pending(project)
                 reply = _run_action(action, RequestContext(project, self.pool, progress, request.patience), request)
                 notices = _notices(project) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
@@ -181,6 +185,14 @@ def _payload_size(payload: dict[str, Any]) -> int:
         elif isinstance(value, list | tuple):
             pending += value
     return size
+
+
+def _take_in_pending(project: Project) -> None:
+    """Moves the runs and handoffs that a sandboxed agent left in the working tree into the journal."""
+    if has_pending(project.root):
+        from ..layers.handoff.pending import take_in_pending  # few requests need it
+
+        take_in_pending(project.journal, project.root)
 
 
 def _run_action(action: Action, context: RequestContext, request: Request) -> Reply:

@@ -4,7 +4,8 @@ import apsw
 import pytest
 
 from ridgeline.daemon.context import RequestContext
-from ridgeline.daemon.hooks.capture import command_ended, command_started
+from ridgeline.daemon.hooks.capture import capture
+from ridgeline.daemon.hooks.event import HookEvent
 from ridgeline.layers.receipts.runs import Run
 from support.handoffs import RETRY, Work
 from support.parsers import shared_parsers  # noqa: F401
@@ -18,7 +19,7 @@ def work(service, tmp_path):
 
 def test_receipts_about_files_and_commits(work):
     head = git(work.root, "rev-parse", "HEAD").strip()
-    write(work.root, {"half.py": "x = (\n'''\ndef later(): ...\n", "a.zig": "fn main() void {}\n"})
+    write(work.root, {"half.py": "x = (\n'''\ndef later(): ...\n", "a.txt": "fn main() void {}\n"})
     expected = {
         "holds": [
             *("file:net/retry.py", "FILE: ./net/retry.py", f"file:{work.root}/logo.png", "file:net"),
@@ -36,7 +37,7 @@ def test_receipts_about_files_and_commits(work):
             *("pytest", "file:", "symbol:net/retry.py", "text:net/retry.py", "url:x", "text:logo.png:PNG", "run:'"),
             *(
                 "symbol:half.py#later",
-                "symbol:a.zig#main",
+                "symbol:a.txt#main",
                 "commit:HEAD",
                 "commit:--all",
                 "commit:abcdef12",
@@ -147,9 +148,12 @@ def test_a_hook_records_only_what_it_saw_start_and_end_with_its_own_code(work):
     call = RequestContext(work.service.project(work.root), work.service.pool, None)
 
     def seen(line, code, *, started=True):
+        runs = work.journal.count(Run)
+        event = {"root": str(work.root), "actor": "claude", "conversation": "c1", "command": line}
         if started:
-            command_started(call, line, work.root, "c1")
-        return command_ended(call, line, code, "boom", actor="claude", conversation="c1")
+            capture(call, HookEvent.model_validate({"kind": "before", **event}))
+        capture(call, HookEvent.model_validate({"kind": "after", "exit_code": code, "text": "boom", **event}))
+        return work.journal.count(Run) > runs
 
     assert not any(
         [seen("pytest | tail", 0), seen("pytest", None), seen("pytest", 130), seen("pytest", 0, started=False)]

@@ -8,7 +8,7 @@ from ridgeline.layers.handoff.branch import WHOLE_FILE, changed_lines
 from ridgeline.layers.handoff.records import Handoff
 from ridgeline.layers.handoff.workflow import keep_draft, opening_text
 from support.handoffs import RETRY, Work
-from support.transcripts import ClaudeLog
+from support.transcripts import Claude
 from support.trees import commit, git, write
 
 
@@ -29,7 +29,7 @@ def project_of(work):
 
 
 def said(work, *requests):
-    log = ClaudeLog(work.root.parent / "home", work.root)
+    log = Claude(work.root.parent / "home", work.root)
     for request in requests:
         log.user(request)
     return log.path

@@ -109,9 +109,10 @@ def test_with_a_read_only_state_folder_a_handoff_is_still_checked_and_written(wo
     finally:
         for path in paths:
             path.chmod(0o700)
-    assert (recorded.code, "cannot be written" in recorded.error) == (1, True)
+    assert (recorded.code, recorded.error) == (0, "")
     assert (before, after, verified["entries"]) == (["verified"], ["verified"], head.seq)
-    assert ("only the file is written" in written["notes"][0], work.journal.head()) == (True, head)
+    assert ("waits in .ridgeline/pending" in written["notes"][0], work.journal.head()) == (True, head)
+    assert len(work.ask("listing")["handoffs"]) == 2 and work.journal.head() != head
 
 
 @pytest.mark.parametrize("days", [-400, 400])
