@@ -85,9 +85,8 @@ class TestsToRun(Reply):
 
 def describe_impact(changed: list[Code], users: Users, notes: list[str]) -> Impact:
     """Everything that the graph says of the changed code. `within_budget` cuts it down."""
-    distances, ways = {}, {}
-    if changed:
-        distances, ways = nx.multi_source_dijkstra(users.graph, changed, weight=_length_of_step)
+    ways = nx.multi_source_dijkstra_path(users.graph, changed, weight=_length_of_step) if changed else {}
+    distances = nx.multi_source_dijkstra_path_length(users.graph, changed, weight=_length_of_step) if changed else {}
     reached = sorted(ways, key=lambda code: (distances[code], code.file.path, code.symbol))
     tests = [_target(Code(code.file)) for code in reached if _is_run_as_test(code)]
     callers = [_caller(users, ways[code]) for code in reached if distances[code] and not _is_test_code(code)]

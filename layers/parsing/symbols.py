@@ -54,7 +54,8 @@ def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
         signature = _signature(definition, start, end, surroundings)
         exported = kind == "value" and not enclosing and (name in found.exported or signature.startswith(_EXPORT_MARKS))
         if kind == "value" and last > line:  # a ridge may show it, and a ridge shows no bodies
-            signature = f"{shortened(surroundings.header(start, min(start + _MOST_HEADER_BYTES, surroundings.line_end(line))))} …"
+            header_end = min(start + _MOST_HEADER_BYTES, surroundings.line_end(line))
+            signature = f"{shortened(surroundings.header(start, header_end))} …"
         lead = surroundings.lead_line(start)
         symbol = Symbol(name, scope, kind, lead, first, line, last, len(enclosing), signature, exported)
         if definition.capture == "clause" and symbols and symbols[-1].qualified == symbol.qualified:
