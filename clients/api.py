@@ -13,7 +13,15 @@ from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWrit
 from ..layers.impact.reply import Impact, TestsToRun
 from ..layers.indexing.on_request import Indexed, VaultList
 from ..layers.memory.records import Kind
-from ..layers.memory.replies import ConfirmReply, ExportReply, ForgetReply, ImportReply, MemoryList, RememberReply
+from ..layers.memory.replies import (
+    ConfirmReply,
+    ExportReply,
+    ForgetReply,
+    ImportReply,
+    MemoryList,
+    RememberReply,
+    ShareReply,
+)
 from ..layers.night.replies import NightReply
 from ..layers.reply import Reply
 from ..layers.ridges.reply import FoldReply
@@ -115,20 +123,29 @@ class Ridgeline:
         self,
         text: str,
         *,
-        kind: Kind = "fact",
+        kind: Kind | None = None,
         cite: Strings = (),
         key: str | None = None,
+        replaces: str | None = None,
+        share: bool = False,
         dream: bool = False,
         actor: str = "user",
     ) -> RememberReply:
-        """Stores a memory, with the code that it cites. The same `key` replaces an older one."""
+        """Stores a memory, with the code that it cites. It supersedes the one that it `replaces`, or with its `key`.
+
+        It is a fact, unless `kind` or the replaced memory says otherwise.
+        """
         fields = {"text": text, "kind": kind, "cites": _as_list(cite), "key": key, "dream": dream, "actor": actor}
-        return self._ask(RememberReply, "memory", action="remember", **fields)
+        return self._ask(RememberReply, "memory", action="remember", replaces=replaces, share=share, **fields)
+
+    def share(self, id: str, *, actor: str = "user") -> ShareReply:
+        """Writes a memory to `.ridgeline/memories/`, to commit for the team."""
+        return self._ask(ShareReply, "memory", action="share", id=id, actor=actor)
 
     def confirm(
-        self, id: str, receipt: Strings, *, actor: str = "user", conversation: str | None = None
+        self, id: str, receipt: Strings = (), *, actor: str = "user", conversation: str | None = None
     ) -> ConfirmReply:
-        """Confirms a memory with receipts."""
+        """Renews a stale memory. With receipts, it also validates another actor's."""
         fields = {"id": id, "receipts": _as_list(receipt), "actor": actor, "conversation": conversation}
         return self._ask(ConfirmReply, "memory", action="confirm", **fields)
 
@@ -141,13 +158,15 @@ class Ridgeline:
         *,
         kind: Kind | None = None,
         flag: str | None = None,
+        since: str | None = None,
+        cites: str | None = None,
         all: bool = False,
         observations: bool = False,
         limit: int | None = None,
     ) -> MemoryList:
         """Lists the stored memories."""
         fields = {"kind": kind, "flag": flag, "all": all, "observations": observations, "limit": limit}
-        return self._ask(MemoryList, "memory", action="listing", **fields)
+        return self._ask(MemoryList, "memory", action="listing", since=since, cites=cites, **fields)
 
     def export_memories(self) -> ExportReply:
         """Exports the memories. `as_text()` is the JSON Lines that `import_memories` takes."""

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..layers.handoff.branch import changed_lines
 from ..layers.handoff.records import Brief, HandoffMemories
 from ..layers.handoff.workflow import HandoffProject
-from ..layers.memory.for_handoff import invariants, relevant
+from ..layers.memory.for_handoff import memories_for
 from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
-from ..layers.perimeter.safe_lines import redacted_line
 from ..layers.receipts.check import ReceiptChecker
 from ..layers.reply import PROJECT
 from ..layers.visible_files import VisibleFiles
@@ -38,19 +38,12 @@ def receipt_checker_for(context: RequestContext, *, public: bool = False, blind:
 def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:
     """The memories that a handoff carries.
 
-    Invariants join the constraints of every handoff, and other memories join an automatic one. It is asked each
-    time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
+    It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
     """
-    store = context.project.memories.synced()
+    store, root = context.project.memories.synced(), context.project.root
     if store is None:
         return HandoffMemories()
-    citation_checker = citation_checker_for(context)
-    about = " ".join([brief.goal, *brief.next_actions])
-    others = relevant(store, citation_checker, context.project.root, about) if brief.automatic else []
-    return HandoffMemories(
-        invariants=tuple(redacted_line(note.text) for note in invariants(store, citation_checker)),
-        memories=tuple(redacted_line(f"{note.kind}: {note.text}") for note in others),
-    )
+    return memories_for(store, citation_checker_for(context), root, brief, changed_lines(root))
 
 
 def visible_files_of(context: RequestContext, folder: Path) -> VisibleFiles:

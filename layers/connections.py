@@ -36,9 +36,9 @@ class InstalledAgent(BaseModel):
 class Contact(BaseModel):
     """When an agent's server, or its hooks, were last heard from."""
 
-    last_heard: datetime | None
+    last_heard: datetime | None = None
     """In this project or one of its worktrees. None if never."""
-    last_heard_anywhere: datetime | None
+    last_heard_anywhere: datetime | None = None
     remedy: str
     """Empty if nothing is amiss."""
 
@@ -61,7 +61,7 @@ class AgentConnection(BaseModel):
     connected: bool
     """Whether all that is installed has been heard from here, and no fault in it is known."""
     server: Contact
-    hooks: Contact | None
+    hooks: Contact | None = None
     """None where no hooks are installed."""
 
     def lines(self) -> list[str]:

@@ -154,7 +154,7 @@ def admitted(root: Path) -> list[Path]:
 
 
 def beside_peer(root: Path, questions: Questions, peer: list[str], runs: int, targets: Targets) -> None:
-    ours, *theirs = first_indexes([indexing(root), *[peer] * bool(peer)], runs)
+    ours, *theirs = first_indexes([indexing(root), peer] if peer else [indexing(root)], runs)
     print(f"first index: {ours}")
     for other in theirs:
         print(f"the peer's: {other}")

@@ -81,7 +81,8 @@ def unknown_words(line):
             break
         if word.startswith("--"):
             forms = [form for option in command.params for form in (*option.opts, *option.secondary_opts)]
-            unknown += [word] * (word.partition("=")[0] not in [*forms, "--help"] and not is_group(command))
+            if word.partition("=")[0] not in [*forms, "--help"] and not is_group(command):
+                unknown.append(word)
         elif is_group(command) and re.fullmatch("[a-z]+", word):
             command = command.get_command(click.Context(command), word)
             if command is None:
@@ -113,7 +114,8 @@ def test_every_tool_and_argument_is_documented():
 def test_every_setting_is_documented():
     for table, field in SettingsFile.model_fields.items():
         rows = "\n".join(re.findall(rf"^\| `\[{table}\]` \|[^|]*", PAGES["docs/settings.md"], re.M))
-        assert sorted(code_in(rows.replace(f"`[{table}]`", ""))) == sorted(field.annotation.model_fields)
+        keys = getattr(field.annotation, "model_fields", ())  # the user chooses the keys of `[languages]`
+        assert rows and sorted(code_in(rows.replace(f"`[{table}]`", ""))) == sorted(keys)
 
 
 def test_every_environment_variable_is_documented():

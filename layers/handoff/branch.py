@@ -17,7 +17,7 @@ from ..worktree import current_branch
 from .records import BranchCommit
 
 MAX_COMMITS = 20
-WHOLE_FILE = (1, 2**31 - 1)
+WHOLE_FILE: tuple[int, int] = (1, 2**31 - 1)
 _TRUNKS = ("main", "master", "trunk", "develop")
 _SUBJECT_BYTES = 100
 _MOST_SWITCHES = 200

@@ -116,13 +116,3 @@ def _remarks(checked: CheckedNote) -> str:
     if checked.stale:
         remarks += f" [stale] ({checked.note.id}; since then: {checked.change})"
     return remarks
-
-
-def invariants(store: MemoryStore, citation_checker: CitationChecker) -> list[Note]:
-    """The invariants that every handoff carries."""
-    return _invariants(store)
-
-
-def relevant(store: MemoryStore, citation_checker: CitationChecker, root: Path, about: str) -> list[Note]:
-    """The other memories that an automatic handoff `about` something carries."""
-    return [note for note in _around_the_work(store, root, about, {}) if not (note.injection or note.invariant)]

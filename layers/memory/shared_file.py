@@ -212,4 +212,6 @@ def _citation(target: str, fingerprint: dict[str, object] | None) -> Citation:
         lines=1,
         first=0,
         distinctive=False,
+        clues=(),
+        line_sums="",
     )

@@ -278,17 +278,20 @@ class _Derived(NamedTuple):
     variant: str | None
 
 
-@lru_cache(maxsize=5000)  # shared memories are laid over the view again whenever the journal moves
 def _derive(record: Memory | Observation) -> _Derived:
     memory = record if isinstance(record, Memory) else None
     cites = memory.cites if memory else ()
-    key = memory.key if memory else ""
-    names = [key, *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites)]
-    note_terms = " ".join(dict.fromkeys(terms(" ".join([record.text, *names]))))
-    injection = bool(injection_lines("\n".join([record.text, *names, *(each.path for each in cites), record.actor])))
-    is_ground = memory and not (memory.dream or injection)
-    shape, variant = similarity_of(record.text) if is_ground else (None, None)
-    return _Derived(note_terms, injection, sameness(record.text), shape, variant)
+    names = (memory.key if memory else "", *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites))
+    labels = (*(each.path for each in cites), record.actor)
+    return _derive_from_words(record.text, names, labels, is_ground=bool(memory and not memory.dream))
+
+
+@lru_cache(maxsize=5000)  # shared memories are laid over the view again whenever the journal moves
+def _derive_from_words(text: str, names: tuple[str, ...], labels: tuple[str, ...], *, is_ground: bool) -> _Derived:
+    note_terms = " ".join(dict.fromkeys(terms(" ".join([text, *names]))))
+    injection = bool(injection_lines("\n".join([text, *names, *labels])))
+    shape, variant = similarity_of(text) if is_ground and not injection else (None, None)
+    return _Derived(note_terms, injection, sameness(text), shape, variant)
 
 
 def add_note(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | None:

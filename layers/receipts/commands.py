@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from ..perimeter.redaction import redact
+from ..perimeter.redaction import redact_command
 from ..shell import has_expansion, read_pipeline
 
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -33,7 +33,7 @@ class Command(NamedTuple):
         words = self.words
         if words[0] == "env" and len(words) > 1 and _ASSIGNMENT.match(words[1]):  # `env A=1 x` is `A=1 x`
             words = words[1:]
-        line = redact(shlex.join(words))
+        line = redact_command(words)
         return line if self.folder == "." else f"cd {shlex.quote(self.folder)} && {line}"
 
 

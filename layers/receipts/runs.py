@@ -5,7 +5,7 @@ import hashlib
 from ...vaults.errors import RefusedError
 from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
-from ..perimeter.redaction import redact
+from ..perimeter.redaction import redact_output
 from ..perimeter.safe_lines import strip_terminal_codes
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition, is_same_branch
@@ -39,7 +39,8 @@ def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[st
 
     It gives nothing if the output, or the command, names a private file.
     """
-    shown = (line.rstrip().rpartition("\r")[2] for line in redact(strip_terminal_codes(output)).split("\n"))
+    redacted = redact_output(strip_terminal_codes(output), command.words)
+    shown = (line.rstrip().rpartition("\r")[2] for line in redacted.split("\n"))
     lines = [line[:TAIL_LINE_CHARS] for line in shown if line]
     telling = find_telling(lines)
     kept = telling.positions() if telling else set()

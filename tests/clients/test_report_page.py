@@ -61,7 +61,8 @@ def seen(tmp_path):
         outer = f'<!doctype html><meta charset="utf-8"><pre id="result"></pre>{frames}<script>{MEASURE}</script>'
         write(tmp_path, {"outer.html": outer})
         flags = ["headless", *QUIET.split(), f"user-data-dir={tmp_path / 'profile'}", "dump-dom"]
-        flags += ["no-sandbox"] * (os.geteuid() == 0)
+        if os.geteuid() == 0:
+            flags.append("no-sandbox")
         command = [BROWSER or "chromium", *(f"--{flag}" for flag in flags), (tmp_path / "outer.html").as_uri()]
         dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
         views = json.loads(html.unescape(re.search(r'<pre id="result">(.*?)</pre>', dom, re.DOTALL)[1]))

@@ -111,7 +111,8 @@ def stand_in(work, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("client", "options"), [("claude", []), ("codex", []), ("gemini", ["--prompt-interactive"])])
 def test_resume_starts_the_agent_with_the_text_alone(work, stand_in, tmp_path, client, options):
     stand_in(client, f"""#!/bin/sh\nprintf '%s\\0' "$(pwd -P)" "$@" > '{tmp_path}/arguments'\n""")
-    in_child(None, lambda: run(["handoff", "resume", "--to", client, *["--auto"] * (client == "codex")]))
+    auto = ["--auto"] if client == "codex" else []
+    in_child(None, lambda: run(["handoff", "resume", "--to", client, *auto]))
     cwd, *given, prompt, _ = (tmp_path / "arguments").read_text().split("\0")
     assert (cwd, given) == (str(work.root), options)
     assert prompt.endswith(work.ask("resume")["text"])

@@ -189,7 +189,7 @@ def test_what_is_easily_lost_in_folding_is_there(open_project):
         "view.tsx": "export const area = (r: number) => {\n  return <b>{hidden}</b>;\n};\n"
         "class Form<in out T> {\n  onSave = () => {\n    hidden();\n  };\n"
         "  send(a: string): void;\n  send(a: number): void;\n  send(a: any) {\n    hidden();\n  }\n}\n",
-        "app.ini": "[server]\nport = 80\n",
+        "app.ini": "port = 80\n",
     }
     project = open_project(sources)
     python, tsx, config = map(project.fold, sources)
@@ -198,4 +198,4 @@ def test_what_is_easily_lost_in_folding_is_there(open_project):
     lines = [("area", 1), ("Form", 4), ("onSave", 5), ("send", 8), ("send", 9), ("send", 10)]
     assert [(symbol.name, symbol.start) for symbol in tsx.symbols] == lines and not tsx.notes
     assert "hidden" not in python.text + tsx.text and "syntax error" in python.notes[0]
-    assert "port = 80" in config.text and "no definitions" in config.notes[0]
+    assert "port = 80" in config.text and "approximate outline" in config.notes[0]

@@ -65,7 +65,7 @@ def test_where_nothing_can_be_written_each_write_is_one_line_and_reading_goes_on
         checkout = Checkout(Service(), main.root, clock)
         return [checkout.send("memory", **fields) for fields in writes(name)], checkout.export(), checkout.listed()
 
-    places = [folder, *folder.iterdir()] * (fault == "read-only")
+    places = [folder, *folder.iterdir()] if fault == "read-only" else []
     for place in places:
         place.chmod(0o500)
     outcomes, exported, listed = in_child(obey_permissions if places else room_for(0), attempt)

@@ -57,7 +57,8 @@ def test_a_month(main, feature, clock, monkeypatch):
         grafted = {each["text"] for each in observed.values() if "REM_MUTATED" in each["flags"]}
         assert not any("boastful" in text for text in grafted)
         if number in HANDOFF_DAYS:
-            assert {f"The honest {subject} check passes", f"The honest {subject} design scales"} <= grafted
+            assert f"The honest {subject} design scales" in grafted
+            assert f"The honest {subject} check passes" not in grafted  # it holds only on its own tree
             assert "honest" in main.pointers(f"honest {subject} design scales", vaults=["memory"])[0]["excerpt"]
             assert feature.recalled("boastful", vaults=["memory"]) == []
             head = main.journal.head()

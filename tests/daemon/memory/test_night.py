@@ -157,7 +157,8 @@ def test_an_automatic_handoff_draws_on_the_memories(main):
         file.write("\n\nTIMEOUT = 5\n")
     text = handed_over(main, auto=True)
     assert "fact: Rotation logs everyone out" in text and "decision: We chose SQLite" in text
-    assert not any(word in text for word in ("Lunch", "rewrite", "final"))
+    assert "The cap is final [stale]" in text
+    assert not any(word in text for word in ("Lunch", "rewrite"))
     assert "SQLite" not in handed_over(main, auto=True, public=True)
     assert main.listed(observations=True) == {}
 

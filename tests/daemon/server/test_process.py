@@ -35,8 +35,9 @@ def daemons_of(home):
     found = []
     for process in psutil.process_iter(["cmdline"]):
         try:
-            if "ridgeline.daemon.server" in (process.info["cmdline"] or ()):
-                found += [process] * (process.environ().get("RIDGELINE_HOME") == str(home))
+            is_daemon = "ridgeline.daemon.server" in (process.info["cmdline"] or ())
+            if is_daemon and process.environ().get("RIDGELINE_HOME") == str(home):
+                found.append(process)
         except psutil.Error:
             continue
     return found
@@ -239,4 +240,4 @@ def test_the_login_units_name_a_command_that_runs(monkeypatch, tmp_path):
     assert agent["EnvironmentVariables"]["RIDGELINE_HOME"] == str(tmp_path / "50% of it")
     assert "foreground" in subprocess.check_output([*agent["ProgramArguments"], "--help"], cwd="/", text=True)
     unit = ridgeline("daemon", "unit", "systemd").stdout
-    assert f'ExecStart="{sys.executable}"' in unit and f'"RIDGELINE_HOME={tmp_path}/50%% of it"' in unit
+    assert f'ExecStart="{agent["ProgramArguments"][0]}"' in unit and f'"RIDGELINE_HOME={tmp_path}/50%% of it"' in unit
