@@ -30,13 +30,15 @@ def index(invocation: Invocation, **options: Any) -> int:
 @click.option("--skipped", is_flag=True, help="Name every file that was skipped.")
 @common_options
 def status(invocation: Invocation, **options: Any) -> int:
-    """Say what is indexed, what was skipped, and why.
+    """Say what is indexed, what was skipped and why, and whether each agent is connected.
 
     \b
     Example:
       ridgeline status --skipped
     """
-    return invocation.run("status", **options)
+    from ..installer.survey import installed_agents
+
+    return invocation.run("status", agents=installed_agents(invocation.root), **options)
 
 
 @click.command()

@@ -10,6 +10,7 @@ from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResume
 from ...layers.handoff.write import DraftSource, write_handoff
 from ..checkers import handoff_project_for
 from ..context import Action, Actions, RequestContext
+from ..hooks.opening import note_launch
 from ..requests import Folder, Request, Text
 
 
@@ -76,6 +77,7 @@ def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
     resumed = resume_handoff(handoff_project_for(context), request.actor, request.to, request.id)
     if request.to:
         require_person(context.pool.home, context.project.root, request.terminal, "agent")
+        note_launch(context.pool.home, context.project.root, request.to)
     return resumed
 
 

@@ -5,7 +5,6 @@ import textwrap
 
 import pytest
 
-from ridgeline.daemon.hooks.opening import note_launch
 from ridgeline.layers.handoff.drafts import OPENING
 from ridgeline.layers.transcripts.conversation import read_conversation
 from support.daemons import eventually
@@ -267,7 +266,7 @@ def test_our_own_handoff_and_a_subagents_task_are_not_the_users_words(agent):
 
 def test_an_agent_that_was_started_with_the_handoff_does_not_get_it_again(agent):
     agent.ask("handoff", fields={"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]})
-    note_launch(agent.service.pool.home, agent.root, "claude")
+    agent.ask("handoff", action="resume", to="claude", terminal=True)
     assert "Cap the retries" in agent.event("start", resume=True, actor="codex")
     assert agent.ask("event", kind="start", resume=True) == {"ask_again": True}
     assert agent.prompt(f"{OPENING} Cap the retries", resume=True) == ""
