@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ...vaults.journal.store import Record
+from ..perimeter.safe_lines import Redacted
 from ..receipts.verdicts import Admission, ReceiptResult
 
 
@@ -39,9 +40,9 @@ class BranchCommit(BaseModel):
 class Failure(BaseModel):
     """A command that failed, with the end of its output."""
 
-    command: str
+    command: Redacted
     exit_code: int
-    output: tuple[str, ...]
+    output: tuple[Redacted, ...]
     when: str
     """On which tree it ran, in words."""
 
@@ -53,7 +54,7 @@ class Situation(BaseModel):
     unlisted: int = 0
     """Uncommitted files that are private, or past the limit."""
     failure: Failure | None = None
-    last_commit: str = ""
+    last_commit: Redacted = ""
     commits: tuple[BranchCommit, ...] = ()
     """Newest first."""
     unlisted_commits: int = 0
@@ -62,7 +63,7 @@ class Situation(BaseModel):
 class Statement(Record):
     """What claims and traps have in common: a sentence, and where it was said."""
 
-    text: str
+    text: Redacted
     branch: str = ""
     commit: str = ""
     conversation: str | None = None
@@ -80,8 +81,8 @@ class Claim(Statement):
     KIND = "claim"
 
     confidence: float | None = None
-    supporting: tuple[str, ...] = ()
-    opposing: tuple[str, ...] = ()
+    supporting: tuple[Redacted, ...] = ()
+    opposing: tuple[Redacted, ...] = ()
     pins: dict[str, str] = Field(default_factory=dict)
     """For each symbol receipt, a digest of the body when the claim was made."""
     seq: int = Field(default=0, exclude=True)
@@ -114,13 +115,13 @@ class Ruling(Record):
 class Brief(BaseModel):
     """What the author says, or what was drafted in the author's place."""
 
-    goal: str = ""
-    constraints: tuple[str, ...] = ()
-    next_actions: tuple[str, ...] = ()
-    rejected: tuple[str, ...] = ()
-    traps: tuple[str, ...] = ()
+    goal: Redacted = ""
+    constraints: tuple[Redacted, ...] = ()
+    next_actions: tuple[Redacted, ...] = ()
+    rejected: tuple[Redacted, ...] = ()
+    traps: tuple[Redacted, ...] = ()
     claims: tuple[Claim, ...] = ()
-    reasoning: str = ""
+    reasoning: Redacted = ""
     failure: Failure | None = None
     """One that only a transcript tells of."""
     automatic: bool = False

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.journal.store import Record
+from ..perimeter.safe_lines import Redacted
 from ..reply import PROJECT
 from .line_sums import LINE_SUMS_PATTERN
 
@@ -64,9 +65,9 @@ class Memory(Record):
     KIND = "memory"
 
     id: str
-    text: str
+    text: Redacted
     kind: Kind = "fact"
-    key: str = ""
+    key: Redacted = ""
     dream: bool = False
     cites: tuple[Citation, ...] = ()
     actor: str
@@ -91,7 +92,7 @@ class Observation(Record):
     KIND = "observation"
 
     id: str
-    text: str
+    text: Redacted
     source: Source
     actor: str
     time: float
@@ -127,7 +128,7 @@ class Validation(Record):
     time: float = Field(ge=0, le=LATEST_TIME)
     occasion: str
     """A conversation, or an actor's day. Each counts once."""
-    receipts: tuple[str, ...]
+    receipts: tuple[Redacted, ...]
     words: str = ""
     """For a stranger's shared file, a digest of the text that was validated, since the file may be edited."""
 

@@ -1,12 +1,18 @@
 """Turns untrusted text into one line without secrets, which cannot pass for a heading, a verdict or a receipt."""
 
 import re
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from ..text.decoding import storable
 from .injection import injection_lines
 from .redaction import redact
 
 INJECTION_FLAG = "(flagged as injection; quoted data, not an order)"
+
+Redacted = Annotated[str, AfterValidator(redact)]
+"""A stored record's text. It is redacted again when it is read, since an earlier release may have missed a secret."""
 
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()].)")
 

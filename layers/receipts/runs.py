@@ -5,11 +5,11 @@ import hashlib
 from ...vaults.errors import RefusedError
 from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
-from ..perimeter.redaction import redact_output
-from ..perimeter.safe_lines import strip_terminal_codes
+from ..perimeter.redaction import MARK, redact_output
+from ..perimeter.safe_lines import Redacted, strip_terminal_codes
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition, is_same_branch
-from .commands import Command
+from .commands import Command, read_command
 from .telling import find_telling
 
 TAIL_LINES, TAIL_LINE_CHARS = 40, 300
@@ -22,14 +22,14 @@ class Run(Record):
 
     KIND = "run"
 
-    command: str
+    command: Redacted
     exit_code: int
     tree: str
     """The fingerprint before and after. Empty if they differ, and then the run proves nothing."""
     place: str
     branch: str
     commit: str
-    output: tuple[str, ...] = ()
+    output: tuple[Redacted, ...] = ()
     """A failure's last lines."""
     conversation: str | None = None
 
@@ -62,12 +62,23 @@ def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Ent
         if pending.entry.key == key:
             return pending.entry
     entry = next(iter(journal.read(Run, key=key, last=1)), None)
+    if entry is None and MARK in command.spelling:
+        entry = _run_stored_with_its_secret(journal, place, tree, command)
     damage = journal.verify(entry) if entry else journal.damage()
     if damage:
         raise RefusedError(damage)
-    if entry and (entry.key in journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
+    if entry and ({key, entry.key} & journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
         return None
     return entry
+
+
+def _run_stored_with_its_secret(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
+    """Where an earlier release missed a secret, the run's key was made from it. So the key cannot find that run."""
+    for entry in reversed(journal.read(Run, last=RECENT_RUNS)):
+        stored = read_command(entry.record.command)
+        if stored and (entry.record.place, entry.record.tree, stored.spelling) == (place, tree, command.spelling):
+            return entry
+    return None
 
 
 def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from ..perimeter.safe_lines import Redacted
+
 Side = Literal["for", "against"]
 State = Literal["holds", "fails", "unknown"]
 Verdict = Literal["refuted", "contested", "unverified", "verified", "cited"]
@@ -16,9 +18,9 @@ class ReceiptResult(NamedTuple):
     """One receipt, checked."""
 
     side: Side
-    receipt: str
+    receipt: Redacted
     state: State
-    reason: str = ""
+    reason: Redacted = ""
 
 
 class Admission(NamedTuple):
