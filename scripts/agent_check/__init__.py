@@ -1,0 +1,1 @@
+"""What `check_agents.py` needs to run the real agents against a scripted model."""

@@ -1,0 +1,83 @@
+"""What hooks add, record and deny in a conversation, and their switches."""
+
+import json
+
+from ..clients import WITH_HOOKS
+from ..replies import READ_TOKENS
+from ..sample import DELAY_LINE, QUESTION
+from ..scenario import Checks, scenario
+from ..scratch import Agent
+from ..steps import Call, Delegate, Edit, Read, Shell
+
+POINTERS = "index has these lines"
+WRITE_HANDOFF = "ridgeline handoff write --goal 'Add jitter' --constraint 'Keep the cap' --next 'Write a test'"
+
+
+@scenario(*WITH_HOOKS)
+def conversation(agent: Agent) -> Checks:
+    """The suite's fixtures are recorded from this one."""
+    agent.install("--enforce")
+    steps = [
+        Read("retry.py"),
+        Edit("retry.py", DELAY_LINE, DELAY_LINE.replace("60", "30")),
+        unsafe := Edit("retry.py", "    return False", "    return eval(send)"),
+        Shell("python passes.py"),
+        Shell("python fails.py"),
+        Delegate([Read("passes.py")]),
+        "The cap is now 30 seconds, and one test still fails.",
+    ]
+    chat = agent.chat(QUESTION, steps)
+    code = (agent.folder / "retry.py").read_text()
+    yield "the prompt gets pointers", POINTERS in chat.first and "retry.py:6" in chat.first
+    yield "a plain edit is made", "attempt, 30" in code
+    yield "an unsafe edit is denied, with the reason", "eval" not in code and "refused" in chat.result_of(unsafe)
+    assert chat.subagent
+    if "SubagentStart" in agent.client.hook_events:
+        yield "a subagent is told of the commands", "has a Ridgeline index" in chat.subagent.first
+    spent = json.loads(agent.run("ridgeline report --json"))["totals"]["read"]
+    yield "report counts each reply once", spent == READ_TOKENS * len(chat.requests + chat.subagent.requests)
+    draft = agent.run("ridgeline handoff write --auto && cat THINKING_HANDOFF.md")
+    yield "the draft has the goal and the failure", f"Goal: {QUESTION}" in draft and "waited too long" in draft
+    claimed = agent.run(f"{WRITE_HANDOFF} --claim Tried --for 'run:python passes.py' --for 'fails:python fails.py'")
+    yield "runs are recorded with their exit codes", "exited 0" in claimed and "exited 7" in claimed
+    (status,) = json.loads(agent.run("ridgeline status --json"))["agents"]
+    yield "status has heard from the hooks", not status["hooks"]["remedy"]
+
+
+@scenario(*WITH_HOOKS)
+def long_failure(agent: Agent) -> Checks:
+    agent.install("--hooks")
+    agent.chat("Run the long test.", [Shell("python fails_at_length.py")])
+    draft = agent.run("ridgeline handoff write --auto && cat THINKING_HANDOFF.md")
+    if agent.client.name == "claude":
+        yield "the draft says that the end was cut off", "cut off" in draft and "one more line" not in draft
+    else:
+        yield "the draft quotes its last line", "ValueError: the last line" in draft
+
+
+@scenario(*WITH_HOOKS)
+def switching_off(agent: Agent) -> Checks:
+    agent.install("--resume")
+    agent.run(WRITE_HANDOFF)
+    yield "the prompt `ridgeline off` is heard", "now off" in agent.chat("ridgeline off").first
+    yield "another conversation gets pointers", POINTERS in agent.chat(QUESTION).first
+    yield "with RIDGELINE_OFF=1 it gets none", POINTERS not in agent.chat(QUESTION, RIDGELINE_OFF="1").first
+
+
+@scenario("codex")
+def second_terminal(agent: Agent) -> Checks:
+    """Codex runs the hooks of all its terminals in one server, which keeps the first one's environment."""
+    agent.install("--hooks")
+    yield "the first gets pointers", POINTERS in agent.chat_in_terminal(f"codex '{QUESTION}'").first
+    second = agent.chat_in_terminal(f"env RIDGELINE_OFF=1 codex '{QUESTION}'")
+    yield "RIDGELINE_OFF=1 holds for the second", POINTERS not in second.first
+
+
+@scenario("claude")
+def background_task(agent: Agent) -> Checks:
+    agent.install("--hooks")
+    task = {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose"}
+    said = "We decided to never change the backoff delay."
+    chat = agent.chat("Go on.", [Call("Agent", {**task, "run_in_background": True}), said, said, said])
+    observed = agent.run("sleep 2; ridgeline memory list --observations")
+    yield "its result is not taken for the user's words", "<task-notification>" in chat.last and said not in observed
