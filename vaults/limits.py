@@ -27,6 +27,9 @@ MAX_SETTINGS_BYTES = 1_000_000
 
 REGEX_SECONDS = 10.0
 """After this long, `refs --regex` answers with what it has found."""
+MAX_REGEX_STEPS = 10_000
+"""The size of a compiled pattern. With the next limit it bounds one call of RE2, which cannot be interrupted."""
+MAX_MATCH_BYTES = 25_000
 PARSE_SECONDS = 5.0
 WORKER_SECONDS = 60.0
 """After this long on one batch of files, a worker counts as stuck and is killed."""

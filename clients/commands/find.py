@@ -93,22 +93,26 @@ def fold(invocation: Invocation, **options: Any) -> int:
 @click.command()
 @click.argument("name", required=False)
 @click.option("--literal", metavar="TEXT", help="Find this exact text, such as an error message or a key.")
+@click.option("--regex", metavar="PATTERN", help="Find the lines that match this regular expression, as grep -E does.")
+@click.option("-i", "--ignore-case", is_flag=True, help="Ignore letter case.")
 @click.option("--all", is_flag=True, help="Lift the cap of 2,048 bytes.")
 @_scope_options
 @common_options
-def refs(invocation: Invocation, name: str | None, literal: str | None, **options: Any) -> int:
+def refs(invocation: Invocation, name: str | None, literal: str | None, regex: str | None, **options: Any) -> int:
     """List where a name is defined and used.
 
     \b
     Example:
       ridgeline refs Session.rotate
       ridgeline refs --literal "token missing or incorrect"
+      ridgeline refs -i --regex "retry_(count|limit)"
     """
-    if (name is None) == (literal is None):
-        raise click.UsageError("give either a NAME or --literal TEXT")
-    if not (name or literal):
+    given = [text for text in (name, literal, regex) if text is not None]
+    if len(given) != 1:
+        raise click.UsageError("give either a NAME or --literal TEXT or --regex PATTERN")
+    if not given[0]:
         raise click.UsageError("give a name or a text that is not empty")
-    return invocation.run("refs", name=name or literal, literal=literal is not None, **options)
+    return invocation.run("refs", name=given[0], literal=literal is not None, regex=regex is not None, **options)
 
 
 @click.command()

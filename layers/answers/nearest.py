@@ -4,18 +4,23 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ...vaults.index.schema import FIELD_MARK
 from ..reply import Reply
 from ..retrieval.corpus import Corpus
 from ..retrieval.scope import Scope
 from ..text.escapes import one_line
+from .definitions import dotted, find_definition
+from .misses import AmbiguousSymbolError, UndefinedSymbolError
 
 _LEAST_LIKENESS = 0.75
 """One wrong letter in four. `create_user` and `delete_user` are further apart."""
 _PUNCTUATION = re.compile(r"[\W_]+")
 _MOST_NAMES = 3
 _LONGEST_NAME = 200
+_LONGEST_SUGGESTION = 100
+"""A reply repeats the name and its near spellings, and must leave room for the rest."""
 
 
 class NearestReply(Reply):
@@ -70,6 +75,32 @@ def nearest_defined_names(corpus: Corpus, scope: Scope, written: str) -> list[st
             # Not `file.defines`, which would stay in memory for every file.
             names.update(file.stored.defines.replace(FIELD_MARK, "").replace("\n", "\t").split("\t"))
     return nearest_names(written, names - {""})
+
+
+def near_spellings(corpus: Corpus, scope: Scope, written: str) -> list[str]:
+    """Up to three defined names that a name, qualified or not, may be a slip for."""
+    anywhere = replace(scope, vaults=(), paths=())
+    if len(written) > _LONGEST_SUGGESTION or _is_defined(corpus, anywhere, written):
+        return []  # it is spelt right, and only absent from what was searched
+    owner, dot, name = dotted(written).rpartition(".")
+    if owner and _is_defined(corpus, scope, name):
+        owners = nearest_defined_names(corpus, scope, owner.rpartition(".")[2])
+        spellings = [f"{each}.{name}" for each in owners] + [name]
+    else:
+        names = nearest_defined_names(corpus, scope, name)
+        spellings = [f"{owner}{dot}{each}" for each in names] + names
+    short = (each for each in dict.fromkeys(spellings) if len(each) <= _LONGEST_SUGGESTION)
+    return [each for each in short if _is_defined(corpus, scope, each)][:_MOST_NAMES]
+
+
+def _is_defined(corpus: Corpus, scope: Scope, symbol: str) -> bool:
+    try:
+        find_definition(corpus, scope, symbol)
+    except AmbiguousSymbolError:
+        return True
+    except UndefinedSymbolError:
+        return False
+    return True
 
 
 def nearest_paths(written: str, paths: Iterable[str]) -> list[str]:

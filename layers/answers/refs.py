@@ -1,16 +1,18 @@
-"""Finds the answer to `refs`: every line that holds a name or a literal, definitions first."""
+"""Finds the answer to `refs`: every line that holds a name, a literal or a pattern, definitions first."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from contextlib import closing
+from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from ...vaults.errors import BadInputError
-from ...vaults.index.schema import Mark, Role
+from ...vaults.index.schema import FIELD_MARK, Mark, Role
+from ...vaults.limits import REGEX_SECONDS
 from ..reply import Format, Reply, located, note_lines
 from ..retrieval.corpus import Corpus
 from ..retrieval.graph import Graph
@@ -19,6 +21,8 @@ from ..text.escapes import one_line, printable
 from ..text.phrases import counted
 from .definitions import dotted, is_name
 from .excerpts import around
+from .nearest import near_spellings
+from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern
 
 Group = Literal["definition", "source", "test", "doc"]
 
@@ -30,6 +34,11 @@ _COMMENT_MARKS = ("# ", "//", "/*", "* ", "--")
 _WIDTH = 120
 _MOST_COUNTED_FILES = 8
 _LEAST_BYTES_EACH = 4
+_CHUNKS_AT_ONCE = 500
+_OUT_OF_TIME = f"partial: the search was stopped after {REGEX_SECONDS:g} s; narrow with --path, or simplify the pattern"
+
+_LineTest = Callable[[int, int, str], bool]
+"""Takes a chunk's position, a line's index in the chunk, and the line."""
 
 
 class _Hit(NamedTuple):
@@ -75,6 +84,8 @@ class RefsReply(Reply):
     omitted: int = 0
     omitted_by_file: dict[str, int] = Field(default_factory=dict)
     """The files with the most that were left out."""
+    similar: list[str] | None = None
+    """After a miss, the defined names that may have been meant, nearest first."""
     notes: list[str]
 
     def as_text(self) -> str:
@@ -96,52 +107,36 @@ class RefsReply(Reply):
         return "\n".join(lines + note_lines(self.notes))
 
 
-def find_references(
-    corpus: Corpus, graph: Graph, scope: Scope, written: str, literal: bool, budget: int | None = None
-) -> RefsReply:
-    """Finds the lines that hold a name or a literal.
+def find_references(corpus: Corpus, graph: Graph, scope: Scope, sought: Sought, budget: int | None = None) -> RefsReply:
+    """Finds the lines that hold what is sought.
 
     Those that could never fit in `budget` are only counted, which is what makes a common name quick.
     """
-    if "\n" in written or not written.strip():
-        raise BadInputError("refs takes a name, or a literal of one line")
-    name = written if literal else written.strip().removesuffix("()")
-    owner = ""
-    if not literal and is_name(written):
-        *owners, last = dotted(written).split(".")
-        if corpus.defining(last):
-            owner, name = "".join(owners[-1:]), last
-    exact = re.escape(name)
-    pattern = re.compile(exact if literal else rf"{exact}(?<!\w{exact})(?!\w)")  # `re` skips ahead to a literal
-    visible = scope.chunks(corpus)
-    with_dreams = scope.with_dreams().chunks(corpus)
-    means_member = _member_test(corpus, graph, owner, name) if owner else None
-    found: list[_Hit] = []
-    dream_lines = 0
-    for position, text in _chunks_containing(corpus, name):
-        if not with_dreams[position]:
-            continue
-        lines = [(at, line, match) for at, line in enumerate(text.split("\n")) if (match := pattern.search(line))]
-        if means_member:
-            lines = [(at, line, match) for at, line, match in lines if means_member(position, at, line)]
-        if not visible[position]:
-            dream_lines += len(lines)
-        elif lines:
-            found += _hits(corpus, position, "" if literal else name, lines)
-    found.sort()
+    if "\n" in sought.text or not sought.text.strip():
+        raise BadInputError("refs takes a name, or a literal or a pattern of one line")
+    owner, name = _owner_and_name(corpus, sought)
+    spellings = _defined_spellings(corpus, name, sought.ignore_case) if owner else []
+    member_tests = [_member_test(corpus, graph, owner, each, sought.ignore_case) for each in spellings]
+    found, dream_lines, is_whole = _search(corpus, scope, sought._replace(text=name), member_tests)
     most = len(found) if budget is None else budget // _LEAST_BYTES_EACH
     refs = [_reference(corpus, hit) for hit in found[:most]]
     omitted = Counter(located(hit.vault, hit.path) for hit in found[len(refs) :])
-    notes = []
+    reply = RefsReply(total=len(found), refs=refs, omitted=omitted.total(), omitted_by_file=omitted, notes=[])
     if dream_lines:
-        notes.append(f"{counted(dream_lines, 'line')} in dreams left out; --dreams shows them")
-    if owner and not any(ref.kind == "definition" for ref in refs) and not scope.paths:
-        notes.append(
+        reply.notes.append(f"{counted(dream_lines, 'line')} in dreams left out; --dreams shows them")
+    elif not found and sought.matching is Matching.NAME and is_name(sought.text):
+        reply.similar = near_spellings(corpus, scope, sought.text) or None
+    if not is_whole:
+        reply.notes.append(_OUT_OF_TIME)
+    elif reply.similar and reply.similar != [name]:
+        reply.notes.append(f"not found; did you mean {one_line(', '.join(reply.similar))}?")
+    elif owner and not any(ref.kind == "definition" for ref in refs) and not scope.paths:
+        reply.notes.append(
             f"{owner[:_WIDTH]} may inherit it or not have it; refs {name[:_WIDTH]} lists every use of the name"
         )
     elif not found:
-        notes.append("not found; letter case counts, and query finds what is only similar")
-    return RefsReply(total=len(found), refs=refs, omitted=omitted.total(), omitted_by_file=omitted, notes=notes)
+        reply.notes.append(f"not found; {_advice(sought)}")
+    return reply
 
 
 def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply:
@@ -172,28 +167,81 @@ def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply
     return first(low, files)
 
 
+def _owner_and_name(corpus: Corpus, sought: Sought) -> tuple[str, str]:
+    """Splits `Class.method`, if anything defines such a method. Any other text has no owner."""
+    if sought.matching is not Matching.NAME:
+        return "", sought.text
+    if is_name(sought.text):
+        *owners, last = dotted(sought.text).split(".")
+        if _defined_spellings(corpus, last, sought.ignore_case):
+            return "".join(owners[-1:]), last
+    return "", sought.text.strip().removesuffix("()")
+
+
+def _defined_spellings(corpus: Corpus, name: str, ignore_case: bool) -> list[str]:
+    if not ignore_case:
+        return [name] if corpus.defining(name) else []
+    return [*corpus.spellings(name), *(field[1:] for field in corpus.spellings(FIELD_MARK + name))]
+
+
+def _search(
+    corpus: Corpus, scope: Scope, sought: Sought, member_tests: list[_LineTest]
+) -> tuple[list[_Hit], int, bool]:
+    """The hits in order, how many more lie in dreams, and whether there was time to search everything."""
+    pattern = RegexPattern(sought) if sought.matching is Matching.REGEX else TextPattern(sought)
+    visible, with_dreams = scope.chunks(corpus), scope.with_dreams().chunks(corpus)
+    found: list[_Hit] = []
+    dream_lines = 0
+    try:
+        for position, text in _chunks_containing(corpus, pattern.required):
+            lines = pattern.lines(text) if with_dreams[position] else []
+            if member_tests:
+                lines = [line for line in lines if any(test(position, line.at, line.text) for test in member_tests)]
+            if not visible[position]:
+                dream_lines += len(lines)
+            elif lines:
+                found += _hits(corpus, position, pattern.names(text), lines)
+    except TimeoutError:
+        return sorted(found), dream_lines, False
+    return sorted(found), dream_lines, True
+
+
+def _advice(sought: Sought) -> str:
+    """What to try after a miss."""
+    if sought.matching is Matching.REGEX and "\\|" in sought.text:
+        return "write a|b for either of two patterns, since \\| means a bar"
+    if sought.ignore_case:
+        return "query finds what is only similar"
+    return "letter case counts without -i, and query finds what is only similar"
+
+
 def _chunks_containing(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
     for source in corpus.sources:
-        rows = list(source.reader.containing(text))
-        positions = source.positions_of(np.array([chunk for chunk, _ in rows], np.intp))
-        yield from zip(positions.tolist(), (text for _, text in rows), strict=True)
+        with closing(source.reader.containing(text)) as all_rows:
+            while rows := list(islice(all_rows, _CHUNKS_AT_ONCE)):
+                positions = source.positions_of(np.array([chunk for chunk, _ in rows], np.intp))
+                yield from zip(positions.tolist(), (text for _, text in rows), strict=True)
 
 
-def _hits(corpus: Corpus, position: int, name: str, lines: list[tuple[int, str, re.Match[str]]]) -> list[_Hit]:
+def _hits(corpus: Corpus, position: int, names: set[str], lines: list[MatchingLine]) -> list[_Hit]:
+    """The hits in one chunk. A line that defines one of `names` counts as a definition."""
     file, start = corpus.file(position), corpus.start.item(position)
-    definition_line = None
-    if name in file.stored.defines and position in file.defines.get(name, ()):
-        definition_line = _naming_line(corpus, position, name)
-        if definition_line is None:
-            code_lines = (at for at, line, _ in lines if not line.lstrip().startswith(_COMMENT_MARKS))
-            definition_line = next(code_lines, None)
+    defined = [name for name in names if name in file.stored.defines and position in file.defines.get(name, ())]
+    definition_lines = {_definition_line(corpus, position, name, lines) for name in defined}
     role, vault, path = file.stored.role, file.source.name, file.path
     file_group = _ORDER.index(_GROUPS.get(role, "source"))
     hits = []
-    for at, line, match in lines:
-        group = _ORDER.index("definition") if at == definition_line else file_group
-        hits.append(_Hit(group, role, vault, path, start + at, position, line, match.start()))
+    for at, line, column in lines:
+        group = _ORDER.index("definition") if at in definition_lines else file_group
+        hits.append(_Hit(group, role, vault, path, start + at, position, line, column))
     return hits
+
+
+def _definition_line(corpus: Corpus, position: int, name: str, lines: list[MatchingLine]) -> int | None:
+    """Which line defines a name that the chunk is known to define."""
+    if (at := _naming_line(corpus, position, name)) is not None:
+        return at
+    return next((at for at, line, _ in lines if name in line and not line.lstrip().startswith(_COMMENT_MARKS)), None)
 
 
 def _reference(corpus: Corpus, hit: _Hit) -> Reference:
@@ -222,12 +270,13 @@ def _naming_line(corpus: Corpus, position: int, name: str) -> int | None:
     return shape.name_line - shape.start if opens else None
 
 
-def _member_test(corpus: Corpus, graph: Graph, owner: str, name: str) -> Callable[[int, int, str], bool]:
+def _member_test(corpus: Corpus, graph: Graph, owner: str, name: str, ignore_case: bool) -> _LineTest:
     """A test of whether a line may mean `owner`'s member. Only what provably means another's is left out."""
     definitions = {position for file in corpus.defining(name) for position in file.defines[name]}
     own = {position for position in definitions if graph.belongs(position, name, owner.lower())}
-    spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_MEMBER_ACCESS}{re.escape(name)}(?!\w)")
-    accessed = re.compile(rf"{_MEMBER_ACCESS}{re.escape(name)}(?!\w)")
+    flags = re.IGNORECASE if ignore_case else re.NOFLAG
+    spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_MEMBER_ACCESS}{re.escape(name)}(?!\w)", flags)
+    accessed = re.compile(rf"{_MEMBER_ACCESS}{re.escape(name)}(?!\w)", flags)
     if not own:
         return lambda position, at, line: bool(spelled_out.search(line))
 

@@ -1,7 +1,7 @@
 """Reads an index, through a connection that cannot write."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain
@@ -146,12 +146,17 @@ class IndexReader:
             return []
         return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", fts_phrase(name), limit)]
 
-    def containing(self, text: str) -> Iterator[tuple[int, str]]:
-        """The id and text of each chunk that contains exactly `text`."""
+    def containing(self, text: str) -> Generator[tuple[int, str], None, None]:
+        """The id and text of each chunk that contains exactly `text`. Every chunk contains the empty text."""
         select = "SELECT id, text, text_checksum FROM chunks WHERE instr(text, ?)"
         for chunk, chunk_text, expected in self._rows(select, text):
             _verify(expected, chunk, chunk_text)
             yield chunk, chunk_text
+
+    def without_outline(self) -> list[FileFacts]:
+        """The files that were skipped once they were opened, and those that are indexed by lines alone."""
+        select = f"SELECT {', '.join(FileFacts._fields)} FROM files WHERE skipped != '' OR problem != '' ORDER BY path"
+        return [FileFacts(*row) for row in self._rows(select)]
 
     def probe(self) -> None:
         """Raises if FTS5 has lost its first or last chunk: a damaged table can look like an empty one."""

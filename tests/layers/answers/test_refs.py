@@ -6,6 +6,7 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
+from ridgeline.layers.answers.patterns import Sought
 from ridgeline.layers.answers.refs import find_references, within_budget
 from ridgeline.layers.retrieval.scope import Scope
 from support.trees import write
@@ -21,7 +22,7 @@ def test_a_budget_spares_work_and_changes_no_reply(tmp_path, scratch_home, form)
         project.refresh(sweep=True, progress=None)
         with project.searching() as searcher:
             whole, capped = (
-                find_references(searcher.corpus, searcher.graph, Scope(), "rotate", False, budget)
+                find_references(searcher.corpus, searcher.graph, Scope(), Sought("rotate"), budget)
                 for budget in (None, BUDGET)
             )
     assert len(capped.refs) < len(whole.refs) == capped.total == 262
