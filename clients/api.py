@@ -78,13 +78,16 @@ class Ridgeline:
         name: str,
         *,
         literal: bool = False,
+        regex: bool = False,
+        ignore_case: bool = False,
         all: bool = False,
         vault: Strings = (),
         path: Strings = (),
         dreams: bool = False,
     ) -> RefsReply:
-        """Lists where a name is defined and used, or with `literal` where exact text occurs."""
-        return self._ask(RefsReply, "refs", name=name, literal=literal, all=all, **_scope(vault, path, dreams))
+        """Lists where a name is defined and used, where `literal` text occurs, or which lines match a `regex`."""
+        matching = {"literal": literal, "regex": regex, "ignore_case": ignore_case}
+        return self._ask(RefsReply, "refs", name=name, all=all, **matching, **_scope(vault, path, dreams))
 
     def impact(self, *targets: str) -> Impact:
         """Says who calls some code and which tests reach it. Without a target, that is the uncommitted change."""

@@ -106,6 +106,9 @@ def test_a_miss_suggests_near_spellings(shop, written, meant):
 
 
 def test_nothing_is_suggested_from_private_files_or_for_a_name_that_is_right(shop):
-    write(shop.root, {"ridgeline.toml": '[tiers]\nprivate_sensitive = ["pay.py"]\n', "pay.py": "def salary_of():\n    pass\n"})
+    write(
+        shop.root,
+        {"ridgeline.toml": '[tiers]\nprivate_sensitive = ["pay.py"]\n', "pay.py": "def salary_of():\n    pass\n"},
+    )
     assert shop.refs("salary_off").similar is None
     assert shop.refs("Bill", path="cart.py").similar is None
