@@ -1,6 +1,6 @@
 """Runs the real agents against a scripted model, and checks what Ridgeline gets to that model.
 
-    python scripts/check_agents.py [CLIENT]... [--only SCENARIO]... [--packages DIR] [--keep DIR]
+    python scripts/check_agents.py [CLIENT]... [--only SCENARIO]... [--packages DIR] [--keep DIR] [--record]
 
 Needs Linux with `unshare` and `ip`, git and npm. No login is needed, and no real model is called: once npm has fetched
 the clients, all runs in a scratch home and in a network namespace that has only loopback.
@@ -19,10 +19,13 @@ from pathlib import Path
 from agent_check.clients import CLIENTS
 from agent_check.isolation import NotIsolatedError, require_isolation, restart_isolated, was_restarted
 from agent_check.model import UnfinishedChatError
+from agent_check.recording import RECORDED_SCENARIO, record
 from agent_check.scenario import Play, all_scenarios
 from agent_check.scratch import CommandError, Scratch
 
-USUAL_PACKAGES = Path(__file__).resolve().parents[1] / ".venv" / "agents"
+TOP = Path(__file__).resolve().parents[1]
+USUAL_PACKAGES = TOP / ".venv" / "agents"
+FIXTURES = TOP / "tests" / "fixtures" / "agents"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", action="append", choices=all_scenarios(), help="run this scenario alone")
     parser.add_argument("--packages", type=Path, default=USUAL_PACKAGES, metavar="DIR", help="npm's prefix")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave each scenario's files in a new folder here")
+    parser.add_argument("--record", action="store_true", help=f"renew the fixtures from `{RECORDED_SCENARIO}`")
     arguments = parser.parse_args()
     if unknown := set(arguments.clients) - set(CLIENTS):
         parser.error(f"there is no client {min(unknown)}; there are: {', '.join(CLIENTS)}")
@@ -50,7 +54,7 @@ def fetch(prefix: Path, clients: list[str]) -> None:
         subprocess.run(["npm", "install", "--prefix", prefix, "--ignore-scripts", "--no-audit", *missing], check=True)
 
 
-def play_once(play: Play, client: str, folder: Path, modules: Path) -> list[bool]:
+def play_once(play: Play, client: str, folder: Path, modules: Path, *, recorded: bool) -> list[bool]:
     """Prints each check of one scenario, and gives whether it held."""
     results = []
 
@@ -64,6 +68,8 @@ def play_once(play: Play, client: str, folder: Path, modules: Path) -> list[bool
                 report(what, holds)
         except (CommandError, UnfinishedChatError) as error:
             report(str(error), False)
+        if recorded:
+            record(scratch, CLIENTS[client], FIXTURES)
     return results
 
 
@@ -74,7 +80,8 @@ def check(arguments: argparse.Namespace, folder: Path) -> int:
         print(client, json.loads((modules / CLIENTS[client].package / "package.json").read_bytes())["version"])
         for name, (play, clients) in all_scenarios().items():
             if client in clients and name in (arguments.only or [name]):
-                results += play_once(play, client, folder / f"{client}-{name}", modules)
+                recorded = arguments.record and name == RECORDED_SCENARIO
+                results += play_once(play, client, folder / f"{client}-{name}", modules, recorded=recorded)
     print(f"{sum(results)} of {len(results)} checks hold")
     return 0 if results and all(results) else 1
 

@@ -157,7 +157,9 @@ def _vscode(root: Path, scope: str) -> Layout:
 
 _CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|TodoWrite|TaskCreate|ExitPlanMode"
 _CODEX_TOOLS = "^(Bash|apply_patch|update_plan)$"
-_GEMINI_TOOLS = "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode)$"
+_GEMINI_TOOLS = (
+    "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode|invoke_agent)$"
+)
 
 AGENTS = {
     agent.name: agent
@@ -175,7 +177,7 @@ AGENTS = {
                 "UserPromptSubmit": None,
                 "PreToolUse": _CLAUDE_TOOLS,
                 "PostToolUse": _CLAUDE_TOOLS,
-                "PostToolUseFailure": "Bash",
+                "PostToolUseFailure": "Read|Bash",
                 "PreCompact": None,
                 "Stop": None,
                 "StopFailure": None,

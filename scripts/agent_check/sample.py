@@ -39,5 +39,5 @@ FILES = {
     "all_tariffs.py": _tariffs(120),
     "passes.py": 'print("4 passed")\n',
     "fails.py": 'print("AssertionError: waited too long")\nraise SystemExit(7)\n',
-    "fails_at_length.py": 'print("one more line of log\\n" * 9000)\nraise SystemExit("ValueError: the last line")\n',
+    "fails_at_length.py": 'print("one more line\\n" * 12000 + "ValueError: the last line")\nraise SystemExit(1)\n',
 }

@@ -11,6 +11,7 @@ from ridgeline.layers.report.reads import name_in
 from ridgeline.layers.transcripts.conversation import latest_conversation
 from ridgeline.layers.transcripts.sources import find_transcripts
 from ridgeline.layers.transcripts.tally import Tally
+from support.recorded import RECORDED_CLIENTS, recorded_transcripts
 from support.transcripts import CLIENTS, Claude, Codex, half_done_change
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
@@ -27,6 +28,11 @@ def busy(log):
         ran = {"type": "CommandExecution", "id": "e", "command": ["cat", "a"], "cwd": "/", "aggregated_output": "x"}
         log.spend(1, 2, 3, "r1").record("event_msg", type="item_completed", item=ran)
     return log
+
+
+def transcript_of(client, user, app):
+    """A real client's own, by its name; or one that is built to hold the rarer records."""
+    return recorded_transcripts(client, user, app)[0] if client in RECORDED_CLIENTS else busy(client(user, app)).path
 
 
 def slots(value):
@@ -60,12 +66,12 @@ def added_up(user, app):
 
 
 @pytest.mark.parametrize("damage", [with_odd_values, with_odd_bytes])
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", [*RECORDED_CLIENTS, *CLIENTS])
 def test_damage_never_raises_and_leaves_usable_values(client, damage, user, app):
-    log, chance, understood = busy(client(user, app)), random.Random(8), 0
-    sound = log.path.read_bytes()
+    path, chance, understood = transcript_of(client, user, app), random.Random(8), 0
+    sound = path.read_bytes()
     for _ in range(ROUNDS):
-        log.path.write_bytes(damage(sound, chance))
+        path.write_bytes(damage(sound, chance))
         assert all(min(row[2:]) >= 0 and len(row.day) == 10 for row in added_up(user, app))
         if found := latest_conversation(app, user, {}):
             understood += 1
@@ -75,13 +81,13 @@ def test_damage_never_raises_and_leaves_usable_values(client, damage, user, app)
     assert understood > ROUNDS / 2
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", RECORDED_CLIENTS)
 def test_a_file_cut_anywhere_reads_as_its_whole_lines_do(client, user, app):
-    log = busy(client(user, app))
-    sound = log.path.read_bytes()
+    path = transcript_of(client, user, app)
+    sound = path.read_bytes()
 
     def seen(data):
-        log.path.write_bytes(data)
+        path.write_bytes(data)
         found = latest_conversation(app, user, {})
         return added_up(user, app), found and (found.goal, found.messages, found.todos, found.reasoning)
 
