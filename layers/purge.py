@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from ..vaults.conversation_vault import choice_file
 from ..vaults.errors import RefusedError
 from ..vaults.journal.checkouts import may_be_a_copy, users_by_journal
 from ..vaults.journal.location import ORIGIN, checkout_of, find_folder, forget_checkout, name_files
@@ -81,7 +82,7 @@ def state_paths(home: Path, root: Path, journal: JournalFate, *, everything: boo
     """The project's files and folders that can be rebuilt; with `everything`, its journal and seal records too."""
     paths = [index_folder(home, root), home / "conversations" / key_of(root), home / "plans" / key_of(root)]
     if everything:
-        paths += journal.paths
+        paths += [*journal.paths, choice_file(home, root)]
         paths += _seal_paths(home, root)
     return [path for path in paths if path.exists()]
 

@@ -101,7 +101,7 @@ class VisibleFiles:
         """Parses files' bytes in the workers, or takes the result from the cache."""
         return self._parse_cache.open(self.workers, blobs) if blobs else []
 
-    def _is_private_file(self, path: str) -> bool:
+    def is_private(self, path: str) -> bool:
         """Whether a file's name or front matter hides it. Nothing is parsed, so this is cheap."""
         if not self.shows(self.tier_by_name(path)):
             return True
@@ -127,7 +127,7 @@ class VisibleFiles:
     def _is_private_path(self, path: str) -> bool:
         if os.path.isdir(self.root / path):
             return self.tier_by_name(f"{path}/*") > max(self.ceiling, self.perimeter.default_tier)
-        return self._is_private_file(path)
+        return self.is_private(path)
 
     def _may_read(self, path: str) -> bool:
         reserved = ".git" in path.lower().split("/") or not is_work(self.root, path)

@@ -66,18 +66,28 @@ def vault() -> None:
 
 
 @vault.command()
-@click.argument("name")
-@click.argument("folder", metavar="DIR", shell_complete=complete_folder)
+@click.argument("name", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, shell_complete=complete_folder)
+@click.option("--conversations", is_flag=True, help="In place of a folder: this project's past talks with agents.")
 @click.option("--dream", is_flag=True, help="All of it is unverified, and returned only with --dreams.")
 @_force_option
 @common_options
-def add(invocation: Invocation, folder: str, **options: Any) -> int:
+def add(invocation: Invocation, folder: str | None, conversations: bool, **options: Any) -> int:
     """Index a folder and search it with this project.
 
     \b
     Example:
       ridgeline vault add ideas ~/notes/ideas --dream
+      ridgeline vault add --conversations
     """
+    if conversations:
+        from ..agents import agent_homes
+
+        if options["name"] is not None or options["dream"]:
+            raise click.UsageError("--conversations takes no NAME, DIR or --dream")
+        return invocation.run("index", action="vault", verb="add", conversations=True, **agent_homes())
+    if folder is None:
+        raise click.UsageError("give a NAME and a DIR, or --conversations")
     folder = os.path.abspath(os.path.expanduser(folder))
     return invocation.run("index", action="vault", verb="add", folder=folder, **options)
 

@@ -1,9 +1,13 @@
 """The `index` channel: indexing by request, and attaching vaults."""
 
 import time
+from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from ...layers.indexing.on_request import (
+    AttachedVault,
     Indexed,
     Preview,
     VaultList,
@@ -13,6 +17,7 @@ from ...layers.indexing.on_request import (
     sweep_now,
 )
 from ...layers.reply import located
+from ...vaults.conversation_vault import CONVERSATIONS, load_choice
 from ...vaults.index.locations import evict
 from ...vaults.registry import attach, detach, require_no_clash
 from ..context import Action, Actions, RequestContext
@@ -34,6 +39,11 @@ class VaultRequest(Request):
     folder: Folder | None = None
     dream: bool = False
     force: bool = False
+    conversations: bool = False
+    """Adds the project's past conversations, and no folder."""
+    user_home: Folder | None = None
+    environment: dict[str, str] = Field(default_factory=dict)
+    """With `user_home`, where the agents keep their transcripts."""
 
 
 def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
@@ -53,7 +63,17 @@ def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
 def vault(context: RequestContext, request: VaultRequest) -> VaultList:
     """Attaches or detaches a vault, and lists those that the project then has."""
     project, name = context.project, request.name or ""
-    if request.verb == "add":
+    notes = None
+    is_folder = any(each.name == name for each in project.attached())
+    if request.verb == "add" and request.conversations:
+        from ..history import add_conversations  # few requests need it
+
+        notes = add_conversations(context, request.user_home or Path.home(), request.environment)
+    elif request.verb == "remove" and name == CONVERSATIONS and not is_folder and _conversations(context):
+        from ..history import remove_conversations
+
+        remove_conversations(context)
+    elif request.verb == "add":
         attachment = new_attachment(name, request.folder, request.dream, project.root)
         require_no_clash(project.attached(), attachment)
         added = context.pool.vault(attachment.folder)
@@ -62,7 +82,16 @@ def vault(context: RequestContext, request: VaultRequest) -> VaultList:
     elif request.verb == "remove":
         detach(context.pool.home, project.root, name)
     project.forget_attached()
-    return list_vaults(project.root, project.attached())
+    listed = list_vaults(project.root, project.attached()).vaults
+    return VaultList(vaults=listed + _conversations(context), notes=notes)
+
+
+def _conversations(context: RequestContext) -> list[AttachedVault]:
+    """The vault of past conversations as it is listed, if the project has it."""
+    choice = load_choice(context.pool.home, context.project.root)
+    if choice is None or not choice.attached:
+        return []
+    return [AttachedVault(name=CONVERSATIONS, path=choice.user_home, dream=False, missing=False)]
 
 
 ACTIONS: Actions = {"index": Action(IndexRequest, index), "vault": Action(VaultRequest, vault)}

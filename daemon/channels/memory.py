@@ -141,8 +141,13 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
 
     Asked again, it scrubs again: the indexes held the words for as long as a file of the user's did.
     """
+    from ..history import forget_in_conversations  # few requests need it
+
     project = context.project
-    reply, words = erase.forget(project.memories.current(), request.id, request.actor)
+    store = project.memories.current()
+    notes = forget_in_conversations(context, store, request.id)  # first, so that after a crash it can be asked again
+    reply, words = erase.forget(store, request.id, request.actor)
+    reply.notes += notes
     evict(context.pool.home)  # the index of a worktree that was removed may hold them too
     roots = [each.root for each in list_worktrees(project.root)]
     for folder in [*roots, *(each.folder for each in project.attached() if each.folder.is_dir())]:

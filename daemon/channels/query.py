@@ -3,8 +3,9 @@
 from ...layers.reply import Reply
 from ...layers.text.phrases import counted
 from ..context import Action, Actions, RequestContext
+from ..questions import answer_question
 from ..requests import QueryRequest, Request
-from ..search import answer_query, warm_index
+from ..search import warm_index
 
 
 class WarmRequest(Request):
@@ -26,4 +27,4 @@ def warm(context: RequestContext, request: WarmRequest) -> WarmReply:
     return WarmReply(terms=warm_index(context))
 
 
-ACTIONS: Actions = {"query": Action(QueryRequest, answer_query), "warm": Action(WarmRequest, warm)}
+ACTIONS: Actions = {"query": Action(QueryRequest, answer_question), "warm": Action(WarmRequest, warm)}

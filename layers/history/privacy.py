@@ -13,6 +13,12 @@ from .commits import Commit, read_versions
 MAX_PATHS = 100
 """How many of a commit's files are named."""
 _NOTE = re.compile(r"\.(?:md|markdown|mdx|rst|txt)$", re.IGNORECASE)
+_PART_OF_A_PATH = re.compile(r"\w[./]\w")
+
+
+def path_words(text: str) -> list[str]:
+    """The words that may be paths. A plain word such as `notes` names no folder for certain."""
+    return [word for word in dict.fromkeys(text.split()) if _PART_OF_A_PATH.search(word)]
 
 
 class CommitGate:
@@ -41,15 +47,16 @@ class CommitGate:
 
     def shows(self, commit: Commit) -> bool:
         """Whether the commit may be shown. Its notes count as they were then too, since one may be deleted by now."""
-        if not self._allows(self.tier(commit)) or not all(map(self._allows, self._tiers_then(commit))):
+        if not self.allows(self.tier(commit)) or not all(map(self.allows, self._tiers_then(commit))):
             return False
-        return self._private or not self.visible.names_private(" ".join(re.findall(r"\S*\w[./]\w\S*", commit.message)))
+        return self._private or not self.visible.names_private(" ".join(path_words(commit.message)))
 
     def visible_paths(self, commit: Commit) -> list[str]:
         """The first of the commit's files that may be named."""
-        return [path for path in commit.paths[:MAX_PATHS] if self._allows(self._tier_of(path))]
+        return [path for path in commit.paths[:MAX_PATHS] if self.allows(self._tier_of(path))]
 
-    def _allows(self, tier: Tier) -> bool:
+    def allows(self, tier: Tier) -> bool:
+        """Whether this request may see a file of this tier."""
         return is_shown(tier, private=self._private, public=self.visible.public)
 
     def _tier_of(self, path: str) -> Tier:

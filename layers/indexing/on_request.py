@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import INDEX_WAIT_SECONDS
 from ...vaults.registry import Attachment
-from ..reply import PROJECT, Reply
+from ..reply import PROJECT, Reply, note_lines
 from ..text.escapes import one_line
 from ..text.phrases import counted
 from .reindex import IndexChanges
@@ -64,6 +64,7 @@ class VaultList(Reply):
     """The project's own folder, then its attached vaults."""
 
     vaults: list[AttachedVault]
+    notes: list[str] | None = None
 
     def as_text(self) -> str:
         """One vault a line, in columns."""
@@ -76,7 +77,7 @@ class VaultList(Reply):
             if vault.missing:
                 line += "  (folder is gone)"
             lines.append(line)
-        return "\n".join(lines)
+        return "\n".join(lines + note_lines(self.notes or []))
 
 
 def index_vaults(vaults: Iterable[Vault], force: bool, progress: Progress | None) -> Indexed:

@@ -1,0 +1,169 @@
+"""An index of messages, which is what commits and conversations are made of. Like any index, it is disposable.
+
+It lies apart from the index of the files, so that messages never move the statistics of the code.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from ..state import BUSY_MILLISECONDS
+
+HISTORY_FILE = "history-v1.db"
+CONVERSATIONS_FILE = "conversations-v1.db"
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS messages (
+    id INTEGER PRIMARY KEY, source TEXT NOT NULL, key TEXT NOT NULL, time INTEGER NOT NULL, tier INTEGER NOT NULL,
+    author TEXT NOT NULL, text TEXT NOT NULL, paths TEXT NOT NULL,
+    title TEXT NOT NULL, body TEXT NOT NULL, context TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS by_source ON messages (source);
+CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(
+    title, body, context, content=messages, content_rowid=id, tokenize=ascii
+);
+"""
+_FIELDS = "source, key, time, tier, author, text, paths, messages.title, messages.body, messages.context"
+
+
+class Message(NamedTuple):
+    """A commit's message, or something that was said in a conversation. All of it is redacted."""
+
+    source: str
+    """What it was read from: a commit's hash, or a transcript's path."""
+    key: str
+    """What `read` takes."""
+    time: int
+    tier: int
+    author: str
+    text: str
+    paths: tuple[str, ...]
+    """The files that the commit changed, or that the conversation had opened by then."""
+    title: str
+    body: str
+    context: str
+    """With the two above, its search terms. These are of a commit's paths, or of the request that an agent answers."""
+
+
+class Coverage(NamedTuple):
+    """What a search of an index would miss, after it was brought up to date."""
+
+    note: str = ""
+    unfinished: bool = False
+    """Asking again will index more."""
+
+
+class MessageIndex:
+    """One connection to such an index. It serves one request."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._db = _connect(file)
+
+    def close(self) -> None:
+        """Closes the connection."""
+        self._db.close()
+
+    def meta(self, key: str) -> str:
+        """A stored remark on the state of the index; empty if there is none."""
+        return self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).get or ""
+
+    def set_meta(self, key: str, value: str) -> None:
+        """Stores such a remark."""
+        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def require_rules(self, rules: str) -> None:
+        """Empties the index if it was made under other rules, which may have let in what these keep out."""
+        if self.meta("rules") != rules:
+            with self._db:
+                self._db.execute("DROP TABLE search; DROP TABLE messages; DROP TABLE sources; DROP TABLE meta")
+                self._db.execute(_TABLES)
+                self.set_meta("rules", rules)
+
+    def stamps(self) -> dict[str, str]:
+        """The sources that were read, each with what tells whether it has changed since."""
+        return dict(self._db.execute("SELECT name, stamp FROM sources"))
+
+    def replace(self, stamps: dict[str, str], messages: Iterable[Message]) -> None:
+        """Stores all the messages of these sources, in place of those that they had."""
+        with self._db:
+            self.remove(stamps)
+            self._db.executemany("INSERT INTO sources VALUES (?, ?)", stamps.items())
+            last = self._db.execute("SELECT coalesce(max(id), 0) FROM messages").get
+            rows = ((*each[:6], "\0".join(each.paths), *each[7:]) for each in messages)
+            self._db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.execute(
+                "INSERT INTO search (rowid, title, body, context) "
+                "SELECT id, title, body, context FROM messages WHERE id > ?",
+                (last,),
+            )
+
+    def remove(self, sources: Iterable[str]) -> None:
+        """Takes these sources and their messages out."""
+        names = [(name,) for name in sources]
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO search (search, rowid, title, body, context) "
+                "SELECT 'delete', id, title, body, context FROM messages WHERE source = ?",
+                names,
+            )
+            self._db.executemany("DELETE FROM messages WHERE source = ?", names)
+            self._db.executemany("DELETE FROM sources WHERE name = ?", names)
+
+    def count(self, any_of: Sequence[str] = ()) -> int:
+        """How many messages there are; with `any_of`, how many hold one of these terms."""
+        if not any_of:
+            return self._db.execute("SELECT count(*) FROM search_docsize").get
+        return self._db.execute("SELECT count(*) FROM search(?)", (_any_of(any_of),)).get
+
+    def best(self, any_of: Sequence[str], strictest_tier: int, limit: int) -> list[Message]:
+        """The messages that hold these terms, the best by BM25 first."""
+        return self._messages(
+            "FROM search(?) JOIN messages ON id = search.rowid WHERE tier <= ? "
+            "ORDER BY bm25(search, 3, 1, 0.3), time DESC, key LIMIT ?",
+            (_any_of(any_of), strictest_tier, limit),
+        )
+
+    def with_key(self, key: str) -> list[Message]:
+        """The message with this key, and the one after it in its source, if any."""
+        return self._messages(
+            "FROM messages JOIN (SELECT id AS first, source AS origin FROM messages WHERE key = ? "
+            "ORDER BY time DESC, source LIMIT 1) ON source = origin AND id >= first ORDER BY id LIMIT 2",
+            (key,),
+        )
+
+    def _messages(self, clauses: str, values: tuple[str | int, ...]) -> list[Message]:
+        found = [Message(*row) for row in self._db.execute(f"SELECT {_FIELDS} {clauses}", values)]
+        return [each._replace(paths=tuple(filter(None, str(each.paths).split("\0")))) for each in found]
+
+
+def delete_index(file: Path) -> None:
+    """Deletes an index of messages, if there is one."""
+    for name in (file, f"{file}-journal"):
+        Path(name).unlink(missing_ok=True)
+
+
+def _connect(file: Path) -> apsw.Connection:
+    if not file.exists():
+        os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
+    db = apsw.Connection(str(file))
+    try:
+        db.set_busy_timeout(BUSY_MILLISECONDS)
+        db.transaction_mode = "IMMEDIATE"
+        db.pragma("secure_delete", "on")
+        if not db.table_exists("main", "search"):
+            with db:
+                db.execute(_TABLES)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _any_of(terms: Sequence[str]) -> str:
+    return " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
