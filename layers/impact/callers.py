@@ -7,9 +7,8 @@ mention shows: through a variable, an override, a callback, a fixture or an impo
 import posixpath
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -18,43 +17,30 @@ from numpy.typing import NDArray
 from ...vaults.index.schema import Mark, Role
 from ...vaults.limits import MAX_IMPACT_SYMBOLS
 from ..retrieval.corpus import File
-from ..retrieval.graph import Edge
+from ..retrieval.graph import BASE_CLASS, Edge
 from ..retrieval.imports import may_use
 from ..retrieval.ranking import Searcher
-from ..text.terms import terms
 from .changes import FileChange
+from .code import Code, Deleted, Node, Step, Users
+from .uses import Form, Use, Uses
 
 _NOT_CODE = (Role.PROSE, Role.DATA, Role.HISTORY)
 _IMPORTS_BY_FILE = ("python", "javascript")
 """In the other languages, code can use a file that it does not import."""
-_CONSTRUCTORS = frozenset({"constructor", "initialize", "__construct", "init", "new"})
-_IMPORT_OR_COMMENT = re.compile(r"\s*(?:import\b|from \S+ import\b|use |#|//|/?\*|export (?:\{|\*))|.*\brequire\(")
-_LEAD = r"(?:(?P<lead>\b(?:def|function|func|fn|class) |\.|->|::)|(?<![\w$]))"
-"""What stands before a name: a word that defines it, a mark of membership, or neither."""
+_NEEDS_RECEIVER = ("python", "javascript", "go", "php", "rust")
+_COMPONENTS = ("vue", "svelte", "astro")
+_CONSTRUCTORS = frozenset({"__init__", "__new__", "constructor", "initialize", "__construct", "init"})
+_PROTOCOL_METHODS = frozenset(
+    {"String", "Error", "Unwrap", "ServeHTTP", "Read", "Write", "WriteHeader", "Close", "MarshalJSON", "UnmarshalJSON"}
+    | {"toString", "toJSON", "equals", "hashCode", "compareTo", "to_s", "fmt", "drop", "render"}
+)
+"""Standard libraries call these on the objects that they are given."""
 
+_PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol", "Serializable", "Cloneable"})
+"""These call no method of their heirs."""
+_CALL_BY_NAME = re.compile(r"\bgetattr\(self, (?![\"']\w+[\"'] ?[,)])|\bpublic_send\(|\bthis\[|\$this->[{$]")
 
-class Code(NamedTuple):
-    """A symbol of a file, or without one the file's top level."""
-
-    file: File
-    symbol: str = ""
-
-    @property
-    def name(self) -> str:
-        """The last part of the symbol."""
-        return self.symbol.rpartition(".")[2]
-
-    @property
-    def owner(self) -> str:
-        """The symbol around this one, if any."""
-        return self.symbol.rpartition(".")[0]
-
-
-class Users(NamedTuple):
-    """A graph with an edge from each piece of code to each that uses it. An edge's `sure` says whether it is."""
-
-    graph: "nx.DiGraph[Code]"
-    is_complete: bool
+Found = Iterator[tuple[Code, Step]]
 
 
 class UserFinder:
@@ -66,24 +52,28 @@ class UserFinder:
         code_files = [file for file in code_files if file.stored.role not in _NOT_CODE]
         self._is_code = np.zeros(len(shown_files), bool)
         self._is_code[[file.number for file in code_files]] = True
+        self._uses = Uses(searcher, self._is_code)
         self._imports: nx.DiGraph[File] = nx.DiGraph()
         """An edge leads from a file to each that imports it."""
         self._imports.add_nodes_from(code_files)
         for file in code_files:
-            self._imports.add_edges_from((imported, file) for imported in searcher.graph.imports(file))
-        self._importers = cache(lambda file: nx.descendants(self._imports, file) if file in self._imports else set())
-        self._imported = cache(lambda file: nx.ancestors(self._imports, file) if file in self._imports else set())
-        self._uses_of = cache(self._find_uses)
-        self._chunks_in = cache(self._chunks_by_symbol)
+            imported = [other for other in searcher.graph.imports(file) if self._is_code[other.number]]
+            self._imports.add_edges_from((other, file) for other in imported)
+        self._importers = cache(lambda file: nx.descendants(self._imports, file))
+        self._imported = cache(lambda file: nx.ancestors(self._imports, file))
+        self._chunks_in = cache(_chunks_by_symbol)
+        self._relatives = cache(self._find_relatives)
+        self._calls_unseen = cache(self._may_call_unseen)
 
-    def locate(self, changes: list[tuple[str, FileChange]]) -> tuple[list[Code], list[str]]:
+    def locate(self, changes: list[tuple[str, FileChange]]) -> tuple[list[Node], list[str]]:
         """The code that changed in some files, each given with its vault, and the paths of those that are not code."""
         sources = {source.name: source for source in self._corpus.sources}
-        changed, not_code = [], []
+        changed: list[Node] = []
+        not_code = []
         for vault, change in changes:
             file = sources[vault].files.get(change.path)
             if file is None and change.removed:
-                changed += self._left_behind(change)
+                changed += [Deleted(change.path, symbol) for symbol in change.removed]
             elif file is None or not self._is_code[file.number]:
                 not_code.append(change.path)
             else:
@@ -92,73 +82,114 @@ class UserFinder:
                     changed.append(Code(file))
         return list(dict.fromkeys(changed)), not_code
 
-    def _left_behind(self, deleted: FileChange) -> Iterator[Code]:
-        """A deleted file is in no graph, so what still uses its names, and finds them nowhere, stands for it."""
-        for name in deleted.removed:
-            for position, edges, _ in self._uses_of(name):
-                if not edges:
-                    yield Code(self._corpus.file(position), self._corpus.symbol(position))
-
-    def users_of(self, changed: Iterable[Code]) -> Users:
+    def users_of(self, changed: list[Node]) -> Users:
         """Follows the users of the changed code, and theirs in turn, nearest first."""
-        graph: nx.DiGraph[Code] = nx.DiGraph()
+        graph: nx.DiGraph[Node] = nx.DiGraph()
         graph.add_nodes_from(changed)
-        waiting = deque(graph.nodes)
+        class_of: dict[Node, Code] = {}
+        waiting, is_changed = deque(changed), set(changed).__contains__
         while waiting and len(graph) < MAX_IMPACT_SYMBOLS:
             code = waiting.popleft()
-            found = sorted(self._direct_users(code), key=lambda pair: (pair[0].file.path, pair[0].symbol, pair[1]))
-            for user, sure in found:
+            if isinstance(code, Deleted):  # what still uses its name, and finds it nowhere
+                found = [(use.user, Step.UNSURE) for use in self._uses.of(code.symbol) if not use.edges]
+            else:
+                found = list(self._direct_users(code, is_changed(code)))
+                if any(step is not Step.SURE for _, step in found) and (owner := self._class_with_makers(code)):
+                    class_of[code] = owner
+            for user, step in sorted(found, key=lambda pair: (pair[0].file.path, pair[0].symbol, pair[1])):
                 if user not in graph:
                     waiting.append(user)
                 if user != code:
-                    graph.add_edge(code, user, sure=sure)
-        return Users(graph, is_complete=not waiting)
+                    graph.add_edge(code, user, step=step)
+            if code in class_of and class_of[code] not in graph:
+                graph.add_node(class_of[code])
+                waiting.append(class_of[code])
+        return Users(graph, class_of, is_complete=not waiting)
 
-    def _direct_users(self, code: Code) -> Iterator[tuple[Code, bool]]:
+    def _direct_users(self, code: Code, is_changed: bool) -> Found:
         if not code.symbol:
-            yield from ((Code(file), False) for file in self._runners_of_top_level(code.file))
+            yield from ((Code(file), Step.IMPLIED) for file in self._runners_of_top_level(code.file))
+        elif not code.name.replace("$", "_").isidentifier():  # a route or a test block: what is around it sets it up
+            yield self._around(code), Step.IMPLIED
+        elif _is_test(code):
             return
-        if not code.name.replace("$", "_").isidentifier():  # a route or a test block: what is around it sets it up
-            yield self._around(code), False
-            return
-        is_method = self._is_class(code.file, code.owner)
-        if not (is_method and _runs_unnamed(code)):
-            yield from self._users_by_name(code, is_method)
-        if code.owner and not _is_test(code):
-            yield Code(code.file, code.owner), False
+        elif owner := self._class_of(code):
+            yield from self._users_of_method(code, owner)
+        else:
+            found = list(self._users_of_name(code, with_types=is_changed))
+            yield from found
+            if code.owner:  # the function around it may pass it on
+                yield self._around(code), Step.UNSURE
+            elif self._is_registered(code, has_users=any(user != code for user, _ in found)):
+                yield Code(code.file), Step.IMPLIED
 
-    def _users_by_name(self, code: Code, is_method: bool) -> Iterator[tuple[Code, bool]]:
-        own_chunks = self._chunks_in(code.file).get(code.symbol, [])
-        for position, edges, is_member in self._uses_of(code.name):
-            user = Code(self._corpus.file(position), self._corpus.symbol(position))
+    def _users_of_name(self, code: Code, with_types: bool) -> Found:
+        """The users of a function, a class or a constant. Naming a class as a type runs none of its code."""
+        own_chunks = self._own_chunks(code)
+        for use in self._uses.of(code.name):
+            if use.forms == Form.TYPE and not with_types:
+                continue
+            edges = use.edges or []
             to_this = [edge for edge in edges if edge.target in own_chunks]
-            if to_this:
-                yield user, any(edge.is_certain for edge in to_this)
-            elif is_method:
-                if is_member and self._may_reach_method(user.file, code.file):
-                    yield user, False
-            elif not any(edge.is_certain for edge in edges) and self._may_see(user.file, code.file):
-                yield user, False
+            if to_this and (_step_of(to_this) is Step.SURE or self._may_see(use.user.file, code.file)):
+                yield use.user, _step_of(to_this)
+            elif not any(edge.is_certain for edge in edges) and self._may_mean(use, code):
+                yield use.user, Step.UNSURE
 
-    def _find_uses(self, name: str) -> list[tuple[int, list[Edge], bool]]:
-        """Each chunk that uses a name: its position, what the name resolves to, and whether it stands after a dot."""
-        corpus, graph = self._corpus, self._searcher.graph
-        holding = [at for term in terms(name)[:1] for at in self._searcher.lexicon.postings(term).positions.tolist()]
-        positions = [at for at in {*holding, *graph.mentioning(name)} if self._is_code[corpus.file_of.item(at)]]
-        meanings = graph.meanings(name, positions)
-        word = re.compile(rf"{_LEAD}{re.escape(name)}(?![\w$])")
-        uses = []
-        for position, (text,) in corpus.fetch(positions, "text").items():
-            lines = [line for line in text.split("\n") if name in line and not _IMPORT_OR_COMMENT.match(line)]
-            leads = [found["lead"] or "" for line in lines for found in word.finditer(line)]
-            leads = [lead for lead in leads if not lead.endswith(" ")]
-            if position in meanings or leads:
-                needs_no_dot = position in meanings and corpus.file(position).family not in _IMPORTS_BY_FILE
-                uses.append((position, meanings.get(position, []), any(leads) or needs_no_dot))
-        return uses
+    def _may_mean(self, use: Use, code: Code) -> bool:
+        """Whether a name that nothing resolved may mean a function, a class or a constant."""
+        user, definer = use.user.file, code.file
+        if not self._may_see(user, definer):
+            return False
+        if code.owner:
+            return user is definer and use.user.symbol.startswith(code.owner)
+        if _is_below_conftest(user, definer) or (user is definer and user.stored.role == Role.TEST):
+            return True  # a fixture is used by taking a parameter of its name
+        if Form.IN_MODULE in use.forms or (use.edges is not None and Form.MEMBER in use.forms):
+            return True
+        if not use.forms & (Form.BARE | Form.TYPE) or (Form.BOUND in use.forms and use.edges is None):
+            return False
+        return user is definer or user.family not in _IMPORTS_BY_FILE or self._is_named_in(user, code)
+
+    def _is_named_in(self, user: File, code: Code) -> bool:
+        """Whether a file that holds a name as a word has imported it, or gives its dotted path in a string."""
+        return self._uses.is_imported(user, code.name) or code.file in self._searcher.graph.imports(user)
+
+    def _users_of_method(self, code: Code, owner: Code) -> Found:
+        """Its callers. Where the language or a library calls it, the code that makes its objects stands for those."""
+        if code.name in _CONSTRUCTORS or (code.name.startswith("__") and code.name.endswith("__")):
+            yield owner, Step.SURE if code.name in _CONSTRUCTORS else Step.IMPLIED
+            return
+        own_chunks = self._own_chunks(code)
+        for use in self._uses.of(code.name):
+            to_this = [edge for edge in use.edges or [] if edge.target in own_chunks]
+            if use.user != code and (to_this or self._may_call_method(use, code, owner)):
+                yield use.user, _step_of(to_this)
+        if code.name in _PROTOCOL_METHODS or (not code.name.startswith("_") and self._calls_unseen(owner)):
+            yield owner, Step.IMPLIED
+
+    def _may_call_method(self, use: Use, method: Code, owner: Code) -> bool:
+        """Whether a name that was not resolved to a method may mean it all the same, as it may an override."""
+        user, definer = use.user.file, method.file
+        certain = [self._code_at(edge.target) for edge in use.edges or [] if edge.is_certain]
+        if certain and not any(target.owner for target in certain):
+            return False
+        if use.forms & (Form.MEMBER | Form.IN_MODULE):
+            return self._may_see(user, definer) or (may_use(user, definer) and user in self._imported(definer))
+        if Form.OWN_MEMBER in use.forms or (Form.BARE in use.forms and user.family not in _NEEDS_RECEIVER):
+            around = self._class_of(use.user)
+            return around in self._relatives(owner) if around else self._may_see(user, definer)
+        return Form.BARE in use.forms and user is definer and (use.user == owner or user.stored.kind in _COMPONENTS)
+
+    def _is_registered(self, code: Code, has_users: bool) -> bool:
+        """Whether something may run it without naming it: a decorator, a component's template, or the language."""
+        if code.file.stored.kind in _COMPONENTS or code.name in ("default", "init", "__getattr__"):
+            return True
+        is_decorated = any(self._uses.text(at).lstrip().startswith("@") for at in self._own_chunks(code)[:1])
+        return is_decorated and not has_users
 
     def _may_see(self, user: File, definer: File) -> bool:
-        """Whether a name in one file may mean a definition in another, though nothing resolved it."""
+        """Whether a name in one file may mean a definition in another."""
         if not may_use(user, definer):
             return False
         if user is definer or user in self._importers(definer) or _is_below_conftest(user, definer):
@@ -167,39 +198,93 @@ class UserFinder:
             return posixpath.dirname(user.path) == posixpath.dirname(definer.path)
         return user.family not in _IMPORTS_BY_FILE
 
-    def _may_reach_method(self, user: File, definer: File) -> bool:
-        """A method is also called by the code that its own file builds on, as an override is."""
-        return self._may_see(user, definer) or (may_use(user, definer) and user in self._imported(definer))
-
     def _runners_of_top_level(self, file: File) -> list[File]:
-        importers = list(self._imports.successors(file)) if file in self._imports else []
+        importers = list(self._imports.successors(file))
         if posixpath.basename(file.path) == "conftest.py":
             importers += [other for other in self._imports if _is_below_conftest(other, file)]
+        if file.family == "go":  # the files of a folder are built and started as one
+            folder = posixpath.dirname(file.path)
+            importers += [other for other in self._imports if posixpath.dirname(other.path) == folder]
         return importers
+
+    def _class_of(self, code: Code) -> Code | None:
+        """The type that a symbol is a member of. Go, Rust and C++ may declare it in another file."""
+        chunks = self._chunks_in(code.file).get(code.owner, [])
+        if not code.owner or any(self._corpus.marks.item(position) & Mark.FUNCTION for position in chunks):
+            return None
+        definers = [] if chunks else self._corpus.defining_callable(code.owner)
+        folder = posixpath.dirname(code.file.path)
+        beside = [file for file in definers if self._is_code[file.number] and posixpath.dirname(file.path) == folder]
+        return Code(min(beside, key=lambda file: file.path, default=code.file), code.owner)
+
+    def _class_with_makers(self, code: Code) -> Code | None:
+        """A method's class, if any code is seen to make its objects. One that is loaded by name has none."""
+        owner = self._class_of(code)
+        return owner if owner and any(user != owner for user, _ in self._users_of_name(owner, False)) else None
+
+    def _find_relatives(self, owner: Code) -> set[Code]:
+        """The classes in which `self` may be an object with this one's methods: its heirs, and all their bases."""
+        return _closure(_closure({owner}, self._heirs), self._bases)
+
+    def _may_call_unseen(self, owner: Code) -> bool:
+        """Whether a class extends one of a library, or it or a base calls methods by a name that it works out."""
+        for each in _closure({owner}, self._bases):
+            rows = self._corpus.fetch(self._own_chunks(each), "mentions", "receivers").values()
+            mentions = (pair for names, ways in rows for pair in zip(names.split(), ways.split(), strict=False))
+            bases = {name for name, way in mentions if way[0] == BASE_CLASS} - _PLAIN_BASES
+            if len(bases) > len(set(self._bases(each))):
+                return True
+            members = [at for at in each.file.positions if self._corpus.symbol(at).startswith(f"{each.symbol}.")]
+            if any(_CALL_BY_NAME.search(self._uses.text(position)) for position in members):
+                return True
+        return False
+
+    def _heirs(self, owner: Code) -> list[Code]:
+        own_chunks = self._own_chunks(owner)
+        return [
+            use.user
+            for use in self._uses.of(owner.name)
+            if any(edge.kind == BASE_CLASS and edge.target in own_chunks for edge in use.edges or [])
+        ]
+
+    def _bases(self, owner: Code) -> list[Code]:
+        edges = self._searcher.graph.edges(self._own_chunks(owner)).values()
+        return [self._code_at(edge.target) for each in edges for edge in each if edge.kind == BASE_CLASS]
+
+    def _own_chunks(self, code: Code) -> list[int]:
+        """A short constant or a nested function has none of its own, and stands in another's."""
+        return self._chunks_in(code.file).get(code.symbol) or code.file.callables(code.name)
+
+    def _code_at(self, position: int) -> Code:
+        return Code(self._corpus.file(position), self._corpus.symbol(position))
 
     def _around(self, code: Code) -> Code:
         outer = [symbol for symbol in self._chunks_in(code.file) if code.symbol.startswith(f"{symbol}.")]
         return Code(code.file, max(outer, key=len, default=""))
 
-    def _is_class(self, file: File, symbol: str) -> bool:
-        """Whether a symbol holds methods. A type that another file declares has no chunk here."""
-        chunks = self._chunks_in(file).get(symbol, [])
-        return bool(symbol) and not any(self._corpus.marks.item(position) & Mark.FUNCTION for position in chunks)
 
-    def _chunks_by_symbol(self, file: File) -> dict[str, list[int]]:
-        chunks = defaultdict(list)
-        for position, symbol in zip(file.positions, file.symbols, strict=False):
-            chunks[symbol].append(position)
-        return chunks
+def _step_of(edges: list[Edge]) -> Step:
+    return Step.SURE if any(edge.is_certain for edge in edges) else Step.UNSURE
 
 
-def _runs_unnamed(method: Code) -> bool:
-    """Whether the language calls a method by itself, so that its name says nothing of who uses it."""
-    return (method.name.startswith("__") and method.name.endswith("__")) or method.name in _CONSTRUCTORS
+def _closure(start: set[Code], neighbours: Callable[[Code], list[Code]]) -> set[Code]:
+    found, waiting = set(start), list(start)
+    while waiting:
+        new = set(neighbours(waiting.pop())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _chunks_by_symbol(file: File) -> dict[str, list[int]]:
+    chunks = defaultdict(list)
+    for position, symbol in zip(file.positions, file.symbols, strict=False):
+        chunks[symbol].append(position)
+    return chunks
 
 
 def _is_test(code: Code) -> bool:
-    return code.file.stored.role == Role.TEST and code.name.lower().startswith("test")
+    return code.file.stored.role == Role.TEST and code.name.startswith(("test_", "Test")) and code.name != "TestCase"
 
 
 def _is_below_conftest(user: File, definer: File) -> bool:

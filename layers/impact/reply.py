@@ -1,26 +1,21 @@
 """Says what a change will touch: who uses the changed code, by which way, and the tests to run."""
 
-import posixpath
-import re
 from itertools import pairwise
+from typing import cast
 
 import networkx as nx
 from pydantic import BaseModel
 
-from ...vaults.index.schema import Role
-from ..reply import Format, Reply, located, note_lines
+from ..reply import Format, Reply, note_lines
 from ..text.escapes import one_line
 from ..text.phrases import counted
-from .callers import Code, Users
+from .code import Code, Node, Step, Users
+from .tests import is_run_as_test, is_test_code, tests_reaching
 
-_UNSURE_DISTANCE = 2.5
-"""An unsure step counts for this many sure ones, so that a caller is shown by a sure way where it has one."""
+_LENGTHS = {Step.SURE: 1, Step.UNSURE: 2.5, Step.IMPLIED: 4}
+"""A doubtful step counts for several sure ones, so that a caller is shown by a sure way where it has one."""
 _LONGEST_WAY = 4
 _MOST_CHANGED = 8
-_TEST_FILE_NAME = re.compile(r"^tests?(?:_|\.)|[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$|^Test[A-Z]")
-_SUPPORT_FOLDER = re.compile(r"(?:^|/)(?:_*mocks_*|fixtures?|helpers?|support|utils?|testdata|common)/")
-_NAMES_TEST_FILES = ("python", "go", "java", "csharp", "php", "ruby")
-"""Their test runners go by a file's name. Others run whatever is in a folder of tests."""
 _CAVEAT = "code that is reached by reflection, settings or another process is not seen, so this may not be all"
 
 
@@ -83,19 +78,22 @@ class TestsToRun(Reply):
         return "\n".join(map(one_line, self.tests))
 
 
-def describe_impact(changed: list[Code], users: Users, notes: list[str]) -> Impact:
+def describe_impact(changed: list[Node], users: Users, notes: list[str]) -> Impact:
     """Everything that the graph says of the changed code. `within_budget` cuts it down."""
-    ways = nx.multi_source_dijkstra_path(users.graph, changed, weight=_length_of_step) if changed else {}
-    distances = nx.multi_source_dijkstra_path_length(users.graph, changed, weight=_length_of_step) if changed else {}
-    reached = sorted(ways, key=lambda code: (distances[code], code.file.path, code.symbol))
-    tests = [_target(Code(code.file)) for code in reached if _is_run_as_test(code)]
-    callers = [_caller(users, ways[code]) for code in reached if distances[code] and not _is_test_code(code)]
+    graph, selected, starts = users.graph, tests_reaching(changed, users), set(changed)
+    tested = [code for code in _shortest_ways(graph, changed) if code.file in selected and is_run_as_test(code)]
+    tests = [Code(code.file).target for code in tested]
+    # Whoever imports a caller's file, or makes its object, is not a caller.
+    calls = nx.subgraph_view(graph, filter_edge=lambda used, user: used in starts or _is_call(graph[used][user]))
+    ways = _shortest_ways(calls, changed)
+    callers = [_caller(users, way) for code, way in ways.items() if len(way) > 1 and not is_test_code(code)]
     notes = list(notes)
     if not users.is_complete:
         notes.append(f"partial: the search stopped after {counted(len(users.graph), 'symbol')}; run all the tests")
     if changed:
         notes.append(_CAVEAT)
-    return Impact(changed=list(map(_target, changed)), callers=callers, tests=list(dict.fromkeys(tests)), notes=notes)
+    targets = [code.target for code in changed]
+    return Impact(changed=targets, callers=callers, tests=list(dict.fromkeys(tests)), notes=notes)
 
 
 def within_budget(whole: Impact, budget: int, form: Format) -> Impact:
@@ -125,37 +123,29 @@ def within_budget(whole: Impact, budget: int, form: Format) -> Impact:
     return reply
 
 
-def _length_of_step(_used: Code, _user: Code, edge: dict[str, bool]) -> float:
-    return 1 if edge["sure"] else _UNSURE_DISTANCE
+def _length_of_step(_used: Node, _user: Node, edge: dict[str, Step]) -> float:
+    return _LENGTHS[edge["step"]]
 
 
-def _caller(users: Users, way: list[Code]) -> Caller:
-    steps = [(used, users.graph.edges[used, user]["sure"]) for used, user in pairwise(way)]
-    via = [("" if sure else "?") + (used.symbol or used.file.path) for used, sure in reversed(steps)]
-    return Caller(target=_target(way[-1]), distance=len(steps), sure=all(sure for _, sure in steps), via=via)
+def _is_call(edge: dict[str, Step]) -> bool:
+    return edge["step"] is not Step.IMPLIED
 
 
-def _target(code: Code) -> str:
-    path = located(code.file.source.name, code.file.path)
-    return f"{path}#{code.symbol}" if code.symbol else path
+def _shortest_ways(graph: "nx.DiGraph[Node]", changed: list[Node]) -> dict[Code, list[Node]]:
+    """A way from the changed code to each piece that it leads to, the shortest first."""
+    if not changed:
+        return {}
+    found = nx.multi_source_dijkstra(graph, changed, weight=_length_of_step)
+    lengths, ways = cast(tuple[dict[Node, float], dict[Node, list[Node]]], found)
+    reached = [code for code in ways if isinstance(code, Code)]
+    reached.sort(key=lambda code: (lengths[code], code.file.path, code.symbol))
+    return {code: ways[code] for code in reached}
 
 
-def _is_test_code(code: Code) -> bool:
-    return code.file.stored.role == Role.TEST or _is_inline_test(code)
-
-
-def _is_inline_test(code: Code) -> bool:
-    return code.file.family == "rust" and code.symbol.startswith(("tests.", "test."))
-
-
-def _is_run_as_test(code: Code) -> bool:
-    """Whether a test runner runs the code's file, rather than a test importing it as a helper."""
-    file = code.file
-    if file.stored.role != Role.TEST:
-        return _is_inline_test(code)
-    if _TEST_FILE_NAME.search(posixpath.basename(file.path)):
-        return True
-    return file.family not in _NAMES_TEST_FILES and not _SUPPORT_FOLDER.search(file.path)
+def _caller(users: Users, way: list[Node]) -> Caller:
+    steps = [(used, users.graph.edges[used, user]["step"] is Step.SURE) for used, user in pairwise(way)]
+    via = [("" if sure else "?") + (used.symbol or used.target) for used, sure in reversed(steps)]
+    return Caller(target=way[-1].target, distance=len(steps), sure=all(sure for _, sure in steps), via=via)
 
 
 def _with_rest(shown: list[str], omitted: int) -> list[str]:
