@@ -85,6 +85,11 @@ def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
 
 
 def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
+    if given.pop("impact", False):
+        target = "#".join(given[part] for part in ("path", "name") if part in given)
+        return ask("refs", action="impact", targets=[target] if target else [])
+    if "name" not in given:
+        raise BadInputError("name is required")
     is_name = not (given.get("literal") or given.get("regex"))  # exact text has no near miss
     return ask("refs", action="look" if is_name else "refs", paths=_pop_as_list(given, "path"), **given)
 
@@ -127,9 +132,10 @@ TOOLS = {
         next_call='query {"text": "what you look for"} gives a target for read, such as path:10-40',
     ),
     "refs": Tool(
-        "Use instead of grep: every definition and use of a name or Class.method, or of exact text if literal.",
-        {"name": _TEXT, "literal": _FLAG, "regex": _FLAG, "ignore_case": _FLAG, "path": _TEXT},
-        ["name"],
+        "Use instead of grep: every definition and use of a name or Class.method, or of exact text if literal. "
+        "impact: callers and the tests to run (no name: of your edits).",
+        {"name": _TEXT, "literal": _FLAG, "regex": _FLAG, "ignore_case": _FLAG, "path": _TEXT, "impact": _FLAG},
+        [],
         _refs,
         next_call='refs {"name": "Class.method"}, or query {"text": "what you look for"}',
     ),

@@ -160,12 +160,14 @@ class UserFinder:
         if code.name in _CONSTRUCTORS or (code.name.startswith("__") and code.name.endswith("__")):
             yield owner, Step.SURE if code.name in _CONSTRUCTORS else Step.IMPLIED
             return
-        own_chunks = self._own_chunks(code)
+        own_chunks, has_callers = self._own_chunks(code), False
         for use in self._uses.of(code.name):
             to_this = [edge for edge in use.edges or [] if edge.target in own_chunks]
             if use.user != code and (to_this or self._may_call_method(use, code, owner)):
+                has_callers = True
                 yield use.user, _step_of(to_this)
-        if code.name in _PROTOCOL_METHODS or (not code.name.startswith("_") and self._calls_unseen(owner)):
+        is_public = not code.name.startswith("_")
+        if not has_callers or code.name in _PROTOCOL_METHODS or (is_public and self._calls_unseen(owner)):
             yield owner, Step.IMPLIED
 
     def _may_call_method(self, use: Use, method: Code, owner: Code) -> bool:
@@ -195,7 +197,8 @@ class UserFinder:
         if user is definer or user in self._importers(definer) or _is_below_conftest(user, definer):
             return True
         if user.family == "go":
-            return posixpath.dirname(user.path) == posixpath.dirname(definer.path)
+            # An import of a module's top folder leads to no file, since that folder has no name in our paths.
+            return posixpath.dirname(definer.path) in (posixpath.dirname(user.path), "")
         return user.family not in _IMPORTS_BY_FILE
 
     def _runners_of_top_level(self, file: File) -> list[File]:

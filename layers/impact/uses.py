@@ -27,7 +27,7 @@ _RECEIVER = re.compile(r"(?<![\w$])([\w$]*+|super\([^()]*\))\??(?:\.|->|::)$")
 _TESTS_TYPE = re.compile(r"(?:\b(?:isinstance|issubclass|TypeVar)\([^=]*|\b(?:except|instanceof) [\w.(, ]*)$")
 _ANNOTATION = re.compile(r"(?:\w\??: |-> )[^=(){}]*$")
 _POINTER = re.compile(r"\*(?:\w+\.)?$")
-_BINDING = re.compile(r" ?(?::=|=(?![=>])|: )| in ")
+_BINDING = re.compile(r" ?(?::=|=(?![=>]))|: | in ")
 _ASSIGNED = re.compile(r"(?:export )?(?:const |let |var )?([\w$]+)(?::[^=]+)? = ")
 _TYPE_MENTION = "u"
 
@@ -105,7 +105,7 @@ class Uses:
             elif receiver := _RECEIVER.search(lead.removesuffix("...")):
                 form = self._member_form(file, receiver[1])
             else:
-                form = Form.BOUND if _BINDING.match(text, end) else Form.BARE
+                form = Form.BOUND if _is_bound(name, lead, text[end : end + _LONGEST_LEAD]) else Form.BARE
             constant = None if symbol else _ASSIGNED.match(lead)
             if constant and constant[1] in file.defines:  # a short constant has no chunk of its own
                 yield Code(file, constant[1]), form
@@ -124,6 +124,12 @@ class Uses:
         chunks = [rows[position][0] for position in file.positions]
         lines = iter(without_remarks("\n".join(chunks), file.family).split("\n"))
         return ["\n".join(next(lines) for _ in range(chunk.count("\n") + 1)) for chunk in chunks]
+
+
+def _is_bound(name: str, lead: str, rest: str) -> bool:
+    """Whether a name is given a value here. `key=key` passes one on, and a string binds nothing."""
+    is_passed_on = rest.startswith((f"={name}", f": {name}"))
+    return bool(_BINDING.match(rest)) and not is_passed_on and not lead.endswith(("case ", '"', "'"))
 
 
 def _is_annotation(file: File, lead: str) -> bool:

@@ -165,6 +165,8 @@ class Imports:
         lengths = [(shared_ending(file.module, parts), file) for file in files if may_use(importer, file)]
         longest = max((length for length, _ in lengths), default=0)
         best = [file for length, file in lengths if length == longest]
+        if len(parts) == 1:
+            best = [file for file in best if _is_top_level(file)] or best
         if len(best) == 1:
             return best[0]
         return min(
