@@ -10,6 +10,7 @@ from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
 from ..layers.answers.refs import RefsReply
 from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWritten
+from ..layers.history.why import Why
 from ..layers.impact.reply import Impact, TestsToRun
 from ..layers.indexing.on_request import Indexed, VaultList
 from ..layers.memory.records import Kind
@@ -29,6 +30,7 @@ from ..layers.status import Explanation, Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
+from .agents import agent_homes
 from .installer.survey import installed_agents
 from .transport import ServiceClient
 
@@ -66,6 +68,10 @@ class Ridgeline:
     def read(self, *targets: str, vault: str | None = None) -> ReadReply:
         """Reads lines (`path:10-40`) or symbols (`path#Name`)."""
         return self._ask(ReadReply, "read", targets=targets, vault=vault)
+
+    def why(self, target: str, *, vault: str | None = None) -> Why:
+        """Gives the memories, the rejected approaches and the commits behind a file, some lines or a symbol."""
+        return self._ask(Why, "read", action="why", target=os.fspath(target), vault=vault)
 
     def fold(
         self, path: str = ".", *, tokens: int | None = None, focus: str = "", vault: str | None = None
@@ -113,6 +119,10 @@ class Ridgeline:
         """Indexes a folder and searches it with this project."""
         folder = os.path.abspath(os.path.expanduser(folder))
         return self._ask(VaultList, "index", action="vault", verb="add", name=name, folder=folder, dream=dream)
+
+    def add_conversations(self) -> VaultList:
+        """Makes this project's past conversations with agents searchable, as the vault `conversations`."""
+        return self._ask(VaultList, "index", action="vault", verb="add", conversations=True, **agent_homes())
 
     def remove_vault(self, name: str) -> VaultList:
         """Stops searching a vault. Its folder is left as it is."""
