@@ -89,7 +89,9 @@ class Peer:
                     self._write(response)
                     self._running.pop(request.id, None)
 
-        thread = self._running[request.id] = threading.Thread(target=work, daemon=True)
+        thread = threading.Thread(target=work, daemon=True)
+        with self._sending:  # a client may use an id again as soon as it has read the answer
+            self._running[request.id] = thread
         thread.start()
 
     def cancel(self, request_id: object) -> None:

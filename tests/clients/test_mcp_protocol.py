@@ -105,6 +105,12 @@ def test_it_speaks_every_version_that_the_sdk_does(main):
         assert (error["code"], error["data"]["supported"]) == (types.UNSUPPORTED_PROTOCOL_VERSION, ["2026-07-28"])
 
 
+def test_an_id_may_be_used_again_as_soon_as_it_is_answered(main):
+    with wire(main) as server:
+        for _ in range(300):
+            assert server.ask("tools/call", name="shell")["error"]["code"] == types.INVALID_PARAMS
+
+
 def test_a_bad_message_gets_a_protocol_error_and_the_next_is_served(main):
     bad_lines = {
         b"\xff{": types.PARSE_ERROR,
