@@ -24,7 +24,7 @@ class EventQueue:
                 force_polling=False,
                 poll_delay_ms=0,
                 recursive=recursive,
-                ignore_permission_denied=True,
+                ignore_permission_denied=False,  # True would hide every error, the watch limit among them
             )
         except (RuntimeError, UnicodeError) as error:
             raise OSError(str(error)) from error

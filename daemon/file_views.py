@@ -6,14 +6,17 @@ from contextlib import suppress
 from pydantic import Field
 
 from ..layers.answers.definitions import UndefinedSymbolError, find_definition, is_name
+from ..layers.answers.misses import NoSuchFileError
 from ..layers.answers.pointers import CitedMemory
 from ..layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
+from ..layers.answers.unparsed import last_name, likeliest_file
 from ..layers.parsing.outline import Outline
 from ..layers.retrieval.scope import Scope
 from ..layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
 from ..vaults.errors import BadInputError, RidgelineError
 from ..vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS
 from .context import RequestContext
+from .gaps import files_by_lines, index_busy_files, miss_notes
 from .paths import VaultPath, open_or_suggest, released_at, resolve_path
 from .project import MEMORY
 from .requests import Name, Text, TextRequest
@@ -121,7 +124,13 @@ def _read_target(
         return [read_memory(context, written)], []
     place, target = resolve_target(context, request, written)
     seal_flags = gate.require_intact(place)
-    released = open_or_suggest(context, place, request.private, written if is_name(written) else "")
+    try:
+        released = open_or_suggest(context, place, request.private, written if is_name(written) else "")
+    except NoSuchFileError as miss:
+        if is_name(written):
+            with context.project.searching() as searcher:
+                miss.qualify(miss_notes(context, searcher.corpus, _scope_of(request), with_busy=False))
+        raise
     found, notes = passages(place.member.name, place.member.dream, target, released)
     for passage in found:
         passage.flags += seal_flags
@@ -147,9 +156,21 @@ def resolve_target(context: RequestContext, request: ReadRequest, written: str) 
 
 
 def _locate_symbol(context: RequestContext, request: ReadRequest, symbol: str) -> tuple[VaultPath, Target]:
-    scope = Scope([request.vault] if request.vault else [], dreams=True, private=request.private)
+    scope = _scope_of(request)
     context.refresh()
+    index_busy_files(context, lambda text: last_name(symbol) in text)
     with context.project.searching() as searcher:
-        file, name_in_file = find_definition(searcher.corpus, scope, symbol)
+        corpus = searcher.corpus
+        try:
+            file, name_in_file = find_definition(corpus, scope, symbol)
+        except UndefinedSymbolError as miss:
+            file, name_in_file = likeliest_file(corpus, files_by_lines(corpus, scope), last_name(symbol)), symbol
+            if file is None:
+                miss.qualify(miss_notes(context, corpus, scope, with_busy=False))
+                raise
     member = next(member for member in context.project.members() if member.name == file.source.name)
     return VaultPath(member, file.path), Target(file.path, symbol=name_in_file)
+
+
+def _scope_of(request: ReadRequest) -> Scope:
+    return Scope([request.vault] if request.vault else [], dreams=True, private=request.private)

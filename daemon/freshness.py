@@ -12,13 +12,14 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from ..layers.indexing.reindex import Progress
+from ..layers.indexing.reindex import IndexChanges, Progress
 from ..layers.indexing.vault import Vault
 from ..layers.perimeter.admission import Scan
 from ..layers.skip_causes import SkipCause
 from ..layers.vitals import Mode
 from ..vaults.limits import SWEEP_WAIT_SECONDS
 from .background import describe_fault
+from .busy_files import BusyFiles
 
 if TYPE_CHECKING:
     from .prefetch import Prefetcher
@@ -80,7 +81,8 @@ class IndexRefresher:
     """Keeps one vault's index fresh. Without `mode`, which the daemon gives, nothing is watched.
 
     A watcher can lose events unnoticed, in a burst above all. So a background sweep confirms any change, and follows
-    any request that comes a minute after the last sweep. Sweeps run one at a time, outside the lock.
+    any request that comes a minute after the last sweep. Sweeps run one at a time. Nothing is indexed under the
+    lock, and no request waits for a file that keeps changing.
     """
 
     def __init__(self, vault: Vault, mode: Callable[[], Mode] | None) -> None:
@@ -88,6 +90,9 @@ class IndexRefresher:
         self._mode = mode
         self._sweeper = ThreadPoolExecutor(1, "sweep")
         self._stopping = threading.Event()
+        self.busy = BusyFiles(vault.root)
+        self._saving = threading.RLock()
+        """Held while saved files are indexed, which a request must wait for. It is taken before the lock."""
         self._lock = threading.RLock()
         """Every attribute below is changed only under it."""
         self._state = State.UNWATCHED
@@ -102,6 +107,7 @@ class IndexRefresher:
         self._last_request = _NEVER
         self._last_sweep_start = _NEVER
         self._rest_seconds = 0.0
+        self._watch_tried_at = _NEVER
 
     @property
     def is_watching(self) -> bool:
@@ -121,9 +127,16 @@ class IndexRefresher:
         asked_at = time.monotonic()
         with self._lock:
             self._last_request = asked_at
-            if not thorough and self._reindex_saved_files(up_to_now=True):
-                if asked_at - self._last_sweep_start > _TRUST_SECONDS:
-                    self._confirmation_due = True
+        if not thorough:
+            if not self._saving.acquire(timeout=-1 if patience is None else patience):
+                return False
+            try:
+                is_fresh = self._reindex_saved_files(up_to_now=True)
+            finally:
+                self._saving.release()
+            if is_fresh:
+                with self._lock:
+                    self._confirmation_due |= asked_at - self._last_sweep_start > _TRUST_SECONDS
                 return True
         if not (sweep or self.is_watching or self.vault.needs_sweep):
             return True
@@ -139,6 +152,15 @@ class IndexRefresher:
                 progress(done, total)
         return job.result()
 
+    def reindex(self, paths: list[str]) -> IndexChanges:
+        """Indexes some files now, held back or not, and holds no lock that a request needs meanwhile."""
+        began_ns = time.time_ns()
+        changes = self.vault.reindex(paths)
+        self._note_changes(changes, began_ns)
+        if changes:
+            self._wake_followers()
+        return changes
+
     def close(self) -> None:
         """Cancels any sweep and waits for it, then ends the watch and closes the index."""
         self._stopping.set()
@@ -146,26 +168,43 @@ class IndexRefresher:
         with self._lock:
             self._end_watch()
             self._on(Event.CLOSE)
-        self.vault.writer.close()
+        if self._watch_thread:
+            self._watch_thread.join()
+        with self._saving:
+            self.vault.writer.close()
 
     def _on(self, event: Event) -> None:
         with self._lock:
             self._state = next_state(self._state, event)
 
     def _reindex_saved_files(self, *, up_to_now: bool) -> bool:
-        """Indexes the files that the watcher names. False if only a sweep will do."""
-        with self._lock:
-            if self._watcher is None or self._state is not State.FOLLOWING:
-                return False
-            if self.vault.needs_sweep or not self._watcher.collect(up_to_now=up_to_now):
+        """Indexes the files that the watcher names, but for those held back. False if only a sweep will do."""
+        with self._saving:
+            with self._lock:
+                if self._watcher is None or self._state is not State.FOLLOWING:
+                    return False
+                if self.vault.needs_sweep or not self._watcher.collect(up_to_now=up_to_now):
+                    self._on(Event.TRACK_LOST)
+                    return False
+                held, ignored = self.busy.held(), self._ignored
+                saved = self._watcher.changed - held - ignored
+                self._watcher.changed &= held
+            if not saved:
+                return True
+            try:
+                changes = self.reindex(sorted(saved))
+            except BaseException:
                 self._on(Event.TRACK_LOST)
-                return False
-            saved = self._watcher.changed - self._ignored
-            if saved and self.vault.reindex(sorted(saved)):
-                self._confirmation_due = True
-                self._wake_followers()
-            self._watcher.changed.clear()
+                raise
+            with self._lock:
+                self._confirmation_due |= bool(changes)
+                # If a sweep has replaced the set meanwhile, these older verdicts go with the old one.
+                ignored.update(each.path for each in changes.left_out if each.cause is SkipCause.IGNORED)
             return True
+
+    def _note_changes(self, changes: IndexChanges, began_ns: int) -> None:
+        if self._mode:  # any other process is asked once, and owes that question everything
+            self.busy.note_indexed(changes.sizes, began_ns)
 
     def _sweep_if_needed(self, asked_at: float, thorough: bool) -> bool:
         """Sweeps, unless a sweep that was ahead in the queue has done the work."""
@@ -176,16 +215,19 @@ class IndexRefresher:
         return self._sweep()
 
     def _sweep(self) -> bool:
-        self._begin_sweep()
-        started_at = time.monotonic()
+        held = self._begin_sweep()
+        started_at, began_ns = time.monotonic(), time.time_ns()
         scans: list[Scan] = []
         try:
-            changes = self.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=self._note_progress, scanned=scans.append)
+            changes = self.vault.sweep(
+                wait=SWEEP_WAIT_SECONDS, progress=self._note_progress, scanned=scans.append, spare=held
+            )
         finally:
             with self._lock:
                 self._progress = (0, 0)
         if changes is None:
             return False
+        self._note_changes(changes, began_ns)
         if self._mode:
             self._watch(scans[0])
             self._wake_followers()
@@ -197,16 +239,19 @@ class IndexRefresher:
                 self._rest_seconds = max(_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND * seconds)
         return True
 
-    def _begin_sweep(self) -> None:
+    def _begin_sweep(self) -> set[str]:
+        """Returns the files that the sweep is to spare."""
         with self._lock:
             self._confirmation_due = False
+            held = self.busy.held()
             if self._watcher is None:
-                return
-            if not self._watcher.collect(up_to_now=False) or self.vault.needs_sweep:
+                return held
+            if not self._watcher.collect(up_to_now=True) or self.vault.needs_sweep:
                 self._on(Event.TRACK_LOST)
             self._on(Event.SWEEP_STARTED)
-            if self._state is State.CATCHING_UP:  # requests wait for this sweep, which covers those files
-                self._watcher.changed.clear()
+            if self._state is State.CATCHING_UP:  # requests wait for this sweep, which covers the other files
+                self._watcher.changed = set(held)
+            return held
 
     def _wake_followers(self) -> None:
         with self._lock:
@@ -221,22 +266,26 @@ class IndexRefresher:
 
     def _watch(self, scan: Scan) -> None:
         """Watches the folders that a sweep saw. A new watcher starts BEHIND: changes may have slipped in before it."""
-        from .watcher import Watcher, folders_to_watch, why_unwatchable  # only the daemon needs watchfiles
+        from .watch_plan import plan_watch
+        from .watcher import Watcher, why_unwatchable  # only the daemon needs watchfiles
 
-        if self.polling and time.monotonic() - self._last_sweep_start < _TRUST_SECONDS:
+        if self.polling and time.monotonic() - self._watch_tried_at < _TRUST_SECONDS:
             return
-        folders = folders_to_watch(self.vault.perimeter, scan)
+        plan = plan_watch(self.vault.perimeter, scan)
         with self._lock:
             self._ignored = {each.path for each in scan.skipped if each.cause is SkipCause.IGNORED}
-            watcher_fits = self._watcher and self._watcher.folders == folders and not self._watcher.is_broken
-            if watcher_fits or self._stopping.is_set():
+            if self._stopping.is_set():
+                return
+            if self._watcher and self._watcher.folders == plan.folders and not self._watcher.is_broken:
+                self._watcher.follow(plan)
                 return
             self._end_watch()
+            self._watch_tried_at = time.monotonic()
             self.polling = why_unwatchable(self.vault.root)
             if self.polling:
                 return
             try:
-                self._watcher = Watcher(self.vault.root, folders, self.vault.file.parent)
+                self._watcher = Watcher(self.vault.root, plan, self.vault.file.parent)
             except FileNotFoundError:  # a folder has just gone; the next sweep tries again
                 return
             except OSError as error:
@@ -272,6 +321,8 @@ class IndexRefresher:
                 continue
             try:
                 following = self._reindex_saved_files(up_to_now=False)
+                if following and (due := self.busy.due() & self.busy.held()):
+                    self.reindex(sorted(due))
                 if not following or (mode == "NOMINAL" and self._should_confirm()):
                     self._sweeper.submit(self._sweep_if_needed, time.monotonic(), thorough=following).result()
                 elif mode == "NOMINAL" and not parser_started:

@@ -164,17 +164,39 @@ class Project:
                     return len(loaded.prefetch.terms)
 
     def outdated(self, files: Iterable["File"]) -> set[tuple[str, str]]:
-        """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again."""
+        """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again.
+
+        A file that keeps changing still matches if it has only grown. No other search waits for any of this.
+        """
         by_vault = defaultdict(list)
         for file in files:
             by_vault[file.source.name].append(file.stored)
         found = set()
-        with self._lock:
-            if self._loaded is None:
-                return found
-            for member, source in zip(self._loaded.members, self._loaded.searcher.corpus.sources, strict=True):
-                if stored := by_vault[member.name]:
-                    found.update((member.name, path) for path in member.vault.recheck(stored, source.reader))
+        loaded = self._loaded
+        for name, vault, _ in loaded.members if loaded else ():
+            if stored := by_vault[name]:
+                held = self._pool.refresher(vault.root).busy.held()
+                suspects = [file for file in stored if file.path not in held or not vault.has_only_grown(file)]
+                found.update((name, path) for path in vault.recheck(suspects))
+        return found
+
+    def held_back(self) -> set[tuple[str, str]]:
+        """The files that keep changing, each as its vault and path."""
+        members = self.members()
+        return {(name, path) for name, vault, _ in members for path in self._pool.refresher(vault.root).busy.held()}
+
+    def index_unreported_edits(self) -> bool:
+        """Indexes the files that changed without an event, as through a new hard link. Says if there were any."""
+        with self.searching() as searcher:
+            stored = {
+                source.name: [file.stored for file in source.files.values()] for source in searcher.corpus.sources
+            }
+        found = False
+        for name, vault, _ in self.members():
+            refresher = self._pool.refresher(vault.root)
+            if refresher.is_watching:
+                paths = {file.path for file in vault.restamped(stored.get(name, ()))} - refresher.busy.held()
+                found |= bool(paths and refresher.reindex(sorted(paths)))
         return found
 
     def notices(self) -> list[str]:

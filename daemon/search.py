@@ -1,7 +1,9 @@
 """Searches a project's index for `query`, `refs` and the hooks, and makes sure that what it finds is not stale."""
 
 from dataclasses import replace
+from functools import partial
 
+from ..layers.answers.definitions import is_name
 from ..layers.answers.pointers import Answer
 from ..layers.answers.query import AnswerRequest, answer
 from ..layers.reply import located
@@ -13,6 +15,7 @@ from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ..vaults.switches import conversation_is_off
 from .context import RequestContext
+from .gaps import index_busy_files, miss_notes
 from .project import MEMORY, IndexState
 from .requests import QueryRequest, SearchRequest
 from .seal_gate import SealGate
@@ -98,8 +101,11 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
             if changing:
                 notes.append(f"{counted(len(changing), 'file')} left out while being written")
             narrowed = replace(scope, without=changing | gate.withheld)
-            reply, used_files = answer(searcher, query._replace(scope=narrowed), notes)
+            gaps = partial(miss_notes, context, searcher.corpus, narrowed)
+            reply, used_files = answer(searcher, query._replace(scope=narrowed, miss_notes=gaps), notes)
         if gate.withholds(used_files):
+            continue
+        if tries == 1 and context.pool.resident and _indexed_more_after_miss(context, request.text.strip(), reply):
             continue
         outdated = project.outdated(used_files)
         if not outdated:
@@ -113,7 +119,20 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
             index_state = context.refresh(thorough=True)
         if tries >= _TRIES_BEFORE_LEAVING_OUT:
             changing |= outdated
+        elif tries > 1:
+            changing |= outdated & project.held_back()
     raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
+
+
+def _indexed_more_after_miss(context: RequestContext, text: str, reply: Answer) -> bool:
+    """After a miss, looks where the daemon can be behind the disk. Says whether that changed the index."""
+    if reply.status == "ok":
+        return False
+    held = context.project.held_back()
+    indexed_more = bool(held) and held != index_busy_files(context, lambda present: text in present)
+    if reply.status == "none" or is_name(text):  # other weak answers are too common to be worth a look at every file
+        indexed_more |= context.project.index_unreported_edits()
+    return indexed_more
 
 
 def _may_have_memories(context: RequestContext, request: QueryRequest) -> bool:

@@ -2,20 +2,18 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 import time
-from collections.abc import Collection
 from pathlib import Path
 
 import psutil
 
-from ..layers.perimeter.admission import Perimeter, Scan
-from ..layers.perimeter.file_list import exclude_files
-from ..layers.skip_causes import SkipCause
-from ..vaults.git import run_git
-from ..vaults.roots import file_stamp, top_level
+from ..vaults.roots import file_stamp
 from .file_events import EventQueue, LostTrackError, polling_is_forced
+from .stamps import Stamps
+from .watch_plan import WatchPlan, rules_outside
 
 _MOST_PATHS = 100
 _RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg")
@@ -39,24 +37,27 @@ _UNRELIABLE_FILE_SYSTEMS = (
 
 
 class Watcher:
-    """Collects the files that change in the given folders. Raises OSError if the system will not watch them."""
+    """Collects the files that change in a vault. Raises OSError if the system will not watch its folders."""
 
-    def __init__(self, root: Path, folders: Collection[str], scratch: Path) -> None:
-        self.folders = frozenset(folders)
+    def __init__(self, root: Path, plan: WatchPlan, scratch: Path) -> None:
+        self.folders = plan.folders
         self.changed: set[str] = set()
         """The relative paths that were collected. Whoever indexes them clears it."""
         self.is_broken = False
         """Events were lost, or a folder was replaced and has lost its watch. Only a new watcher will do."""
         self._root = root
-        self._outer_rules = _rules_outside(root)
+        self._outer_rules = rules_outside(root)
         self._first_surroundings = self._surroundings()
         self._prefix = os.path.join(root, "")
+        self._git_records, self._bare_folders, self._linked_files = Stamps(), Stamps(), Stamps()
+        self._links_seen: dict[str, int] = {}
+        self.follow(plan)
         for leftover in scratch.glob("marks-*"):  # of a daemon that was killed
             shutil.rmtree(leftover, ignore_errors=True)
         self._marks = os.path.realpath(tempfile.mkdtemp(prefix="marks-", dir=scratch))
         self._mark_count = 0
         recursive = sys.platform == "darwin"  # there one watch covers a tree, and many are slow
-        paths = [str(root)] if recursive else [os.path.normpath(self._prefix + folder) for folder in folders]
+        paths = [str(root)] if recursive else [os.path.normpath(self._prefix + folder) for folder in self.folders]
         self._queues: list[EventQueue] = []
         try:
             for _ in range(_QUEUES):
@@ -65,10 +66,17 @@ class Watcher:
             self.close()
             raise
 
+    def follow(self, plan: WatchPlan) -> None:
+        """Takes up a later plan for the same folders."""
+        self._git_records.follow(map(str, plan.git_records))
+        self._bare_folders.follow(self._prefix + path for path in plan.bare_folders)
+        self._linked_files.follow(self._prefix + path for path in plan.linked_files)
+
     def collect(self, *, up_to_now: bool) -> bool:
         """Adds new events to `changed`, and says whether indexing those files is enough. If not, sweep.
 
-        With `up_to_now`, it writes a mark and waits for the mark's event, which follows all earlier ones.
+        With `up_to_now`, it writes a mark and waits for the mark's event, which follows all earlier ones. It then also
+        looks at what has no watch.
         """
         try:
             paths = self._relative(self._take_events(up_to_now))
@@ -78,7 +86,12 @@ class Watcher:
         self.changed |= paths
         if not self.folders.isdisjoint(paths):
             self.is_broken = True
-        return not (self.is_broken or len(self.changed) > _MOST_PATHS or any(map(self._affects_other_files, paths)))
+        with_wider_effect = [path for path in paths if self._affects_other_files(path)]
+        with_wider_effect += self._git_records.take_changed()
+        if up_to_now:
+            with_wider_effect += self._bare_folders.take_changed()
+            self.changed.update(path.removeprefix(self._prefix) for path in self._linked_files.take_changed())
+        return not (self.is_broken or with_wider_effect or len(self.changed) > _MOST_PATHS)
 
     def close(self) -> None:
         """Ends the watch."""
@@ -87,7 +100,20 @@ class Watcher:
         shutil.rmtree(self._marks, ignore_errors=True)
 
     def _affects_other_files(self, path: str) -> bool:
-        return path.rpartition("/")[2] in _RULE_FILES or os.path.isdir(self._root / path)
+        """Whether it is a rule, a folder, or a new hard link, whose other names only a sweep finds."""
+        if path.rpartition("/")[2] in _RULE_FILES:
+            return True
+        try:
+            status = os.lstat(self._prefix + path)
+        except OSError:
+            self._links_seen.pop(path, None)
+            return False
+        if stat.S_ISDIR(status.st_mode):
+            return True
+        if status.st_nlink <= 1 or self._links_seen.get(path) == status.st_ino:
+            return False
+        self._links_seen[path] = status.st_ino
+        return True
 
     def _take_events(self, up_to_now: bool) -> set[str]:
         if self._surroundings() != self._first_surroundings:
@@ -139,41 +165,3 @@ def why_unwatchable(root: Path) -> str:
     mounts = [each for each in psutil.disk_partitions(all=True) if root.is_relative_to(each.mountpoint)]
     kind = max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
     return f"a {kind} file system does not report every change" if kind.startswith(_UNRELIABLE_FILE_SYSTEMS) else ""
-
-
-def folders_to_watch(perimeter: Perimeter, scan: Scan) -> set[str]:
-    """Every folder in which a new file could be admitted, empty ones too. The root is the empty string."""
-    closed = _closed_folders(perimeter.root, scan)
-    found, pending = {path.rpartition("/")[0] for path in scan.admitted}, [""]
-    while pending:
-        folder = pending.pop()
-        try:
-            with os.scandir(perimeter.root / folder) as entries:
-                names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-        except OSError:
-            continue
-        found.add(folder)
-        below = (f"{folder}/{name}" if folder else name for name in names)
-        pending += [path for path in below if path not in closed and path.isprintable() and perimeter.may_enter(path)]
-    return found
-
-
-def _rules_outside(root: Path) -> list[Path]:
-    """The ignore files that apply to `root` and lie in no watched folder."""
-    top = top_level(root) or root
-    return exclude_files(top) + [folder / ".gitignore" for folder in root.parents if folder.is_relative_to(top)]
-
-
-def _closed_folders(root: Path, scan: Scan) -> set[str]:
-    """The folders that a scan left out whole.
-
-    git also calls a folder ignored when only its present files are, so it is asked about the folder itself.
-    """
-    closed = {each.path[:-1]: each.cause for each in scan.skipped if each.path.endswith("/")}
-    ignored = {path for path, cause in closed.items() if cause is SkipCause.IGNORED}
-    if not ignored or not top_level(root):
-        return set(closed)
-    asked = b"".join(os.fsencode(f"./{path}") + b"\0" for path in ignored)
-    answer = os.fsdecode(run_git(root, "check-ignore", "-z", "--stdin", "--no-index", stdin=asked) or b"")
-    confirmed = {path.removeprefix("./") for path in answer.split("\0") if path}
-    return (closed.keys() - ignored) | confirmed

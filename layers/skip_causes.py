@@ -50,6 +50,18 @@ class SkipCause(StrEnum):
         return self in (SkipCause.SECRET_NAME, SkipCause.TIER_SETTING, SkipCause.TIER_FRONT_MATTER)
 
     @property
+    def hides_text(self) -> bool:
+        """Whether the file may hold text that nobody meant to leave out."""
+        return self in (
+            SkipCause.CANNOT_READ,
+            SkipCause.TOO_LARGE,
+            SkipCause.MINIFIED,
+            SkipCause.LARGE_NOTEBOOK,
+            SkipCause.BAD_DOCUMENT,
+            SkipCause.PARSER_CRASHED,
+        )
+
+    @property
     def is_not_text(self) -> bool:
         """Whether the path is no secret, and is only left out because it is not read as text."""
         return self in (

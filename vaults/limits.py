@@ -23,6 +23,8 @@ MAX_DOCUMENT_BYTES = 50_000_000
 MAX_LINE_CHARS = 10_000
 """How much of one line is indexed and shown."""
 MAX_IMPLICIT_FILES = 100_000
+MAX_WATCHED_BARE_FOLDERS = 200
+"""If more folders than this hold nothing to index, they get no watches, and each question looks at their stamps."""
 MAX_SETTINGS_BYTES = 1_000_000
 
 REGEX_SECONDS = 10.0

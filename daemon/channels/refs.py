@@ -1,12 +1,16 @@
 """The `refs` channel: lists where a name is defined and used."""
 
+from dataclasses import replace
+from functools import partial
+
 from ...layers.answers.nearest import NearestReply
-from ...layers.answers.patterns import Matching, Sought
+from ...layers.answers.patterns import Matching, Sought, could_match
 from ...layers.answers.refs import RefsReply, find_references, within_budget
 from ...layers.reply import Reply
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..context import Action, Actions, RequestContext
+from ..gaps import index_busy_files, miss_notes
 from ..project import IndexState
 from ..requests import Name, SearchRequest
 from ..seal_gate import SealGate
@@ -56,10 +60,13 @@ def look(context: RequestContext, request: RefsRequest) -> Reply:
 def _find(context: RequestContext, request: RefsRequest, index_state: IndexState) -> RefsReply:
     scope, gate = scope_of(context, request), SealGate(context)
     budget = None if request.all else MAX_REPLY_BYTES
+    without_a_match = index_busy_files(context, partial(could_match, request.sought()))
     with context.project.searching() as searcher:
-        narrowed = gate.narrowed(scope, searcher.corpus)
+        narrowed = gate.narrowed(replace(scope, without=without_a_match), searcher.corpus)
         found = find_references(searcher.corpus, searcher.graph, narrowed, request.sought(), budget)
         found.notes = gate.notes + state_notes(searcher.corpus, scope, index_state) + found.notes
+        if not found.total:
+            found.notes += miss_notes(context, searcher.corpus, scope, with_busy=False)
     return found
 
 

@@ -7,7 +7,9 @@ from pydantic import Field
 from ...layers.connections import InstalledAgent, agent_connections
 from ...layers.journals import stranded_notes
 from ...layers.night.log import night_status
+from ...layers.reply import located
 from ...layers.status import Explanation, Status, VitalSigns, explain_file, explain_folder, vault_status
+from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
 from ..context import Action, Actions, RequestContext
@@ -48,6 +50,8 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
         )
         for member in project.members()
     ]
+    for vault, path in sorted(project.held_back()):
+        notes.append(one_line(f"{located(vault, path)} keeps changing, so it is indexed only now and then"))
     condition = project_condition(project, context.pool)
     return Status(
         root=str(project.root),

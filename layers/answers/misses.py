@@ -12,7 +12,12 @@ class MissError(BadInputError):
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause}; {remedy}" if remedy else cause)
-        self.cause = cause
+        self.cause, self.remedy = cause, remedy
+
+    def qualify(self, notes: list[str]) -> None:
+        """Adds what the asker should know before believing the miss."""
+        self.cause = "; ".join([self.cause, *notes])
+        self.args = (f"{self.cause}; {self.remedy}" if self.remedy else self.cause,)
 
 
 class NoSuchFileError(MissError):

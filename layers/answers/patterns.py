@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_MATCH_BYTES, MAX_REGEX_STEPS, REGEX_SECONDS
+from .definitions import is_name
+from .unparsed import last_name
 
 _ANCHORS_TO_WHOLE_TEXT = re.compile(r"\\[Az]|\(\?\w*-")
 _LONGEST_REASON = 200
@@ -106,6 +108,17 @@ class RegexPattern:
     def _check_clock(self) -> None:
         if time.monotonic() > self._deadline:
             raise TimeoutError
+
+
+def could_match(sought: Sought, text: str) -> bool:
+    """A quick test of a whole file's text. It is never false for one with a matching line."""
+    if sought.matching is Matching.REGEX:
+        try:
+            return bool(RegexPattern(sought).lines(text))
+        except TimeoutError:
+            return True
+    wanted = last_name(sought.text) if sought.matching is Matching.NAME and is_name(sought.text) else sought.text
+    return wanted.strip().removesuffix("()").casefold() in text.casefold()
 
 
 def _compiled(text: str, ignore_case: bool, *, literal: bool = False) -> Any:

@@ -38,6 +38,8 @@ class AnswerRequest(NamedTuple):
     in_play: Sequence[str] = ()
     flags_of: Callable[[str, str], list[str]] | None = None
     """More flags for a pointer, from its vault and path."""
+    miss_notes: Callable[[], list[str]] = list
+    """What else to say when no good answer is found."""
 
 
 def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tuple[Answer, set[File]]:
@@ -60,6 +62,8 @@ def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tupl
         reply.status = "weak"
         reply.notes.append(_advice(question, ranking, _WEAK))
     reply.notes += injection_notes(reply.pointers)
+    if reply.status != "ok":
+        reply.notes += request.miss_notes()
     fit_coordinates(reply, request.budget, request.form)
     used_files = {window.file for window in found}
     excerpts, links = [], []

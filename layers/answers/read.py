@@ -5,16 +5,18 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...vaults.limits import MAX_LINE_CHARS, MAX_READ_LINES
+from ...vaults.limits import MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
 from ..parsing.outline import Symbol
 from ..perimeter.release import Released
 from ..reply import Reply, located, note_lines
 from ..text.decoding import split_lines
 from ..text.escapes import one_line, printable
+from ..text.phrases import counted
 from .definitions import dotted
-from .misses import NoSuchLinesError, NotInFileError
+from .misses import MissError, NoSuchLinesError, NotInFileError
 from .nearest import letters, likeness, nearest_names
 from .pointers import LineSpan, memory_lines
+from .unparsed import last_name, sightings
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
 _SYMBOL_MARK = re.compile(r"#|::")
@@ -91,8 +93,14 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
     where = located(vault, target.path)
     if not lines:
         return [], [f"{one_line(where)} is empty"]
-    spans = _spans(target, released.document.outline.symbols, len(lines), where)
+    outline = released.document.outline
     notes = []
+    try:
+        spans = _spans(target, outline.symbols, len(lines), where)
+    except NotInFileError:
+        if not outline.problem:
+            raise
+        spans, notes = _guessed_span(lines, target.symbol, where, outline.problem)
     if len(spans) > _MOST_NAMESAKES:
         notes.append(f"{len(spans) - _MOST_NAMESAKES} more have this name; fold lists them")
     found, lines_left, chars_left = [], MAX_READ_LINES, _MOST_CHARS
@@ -130,6 +138,21 @@ def _spans(target: Target, symbols: list[Symbol], line_count: int, where: str) -
     if not 1 <= target.start <= line_count or (target.end is not None and target.end < target.start):
         raise NoSuchLinesError(where, target.start, target.end, line_count)
     return [(target.start, target.end or line_count, "")]
+
+
+def _guessed_span(
+    lines: list[str], symbol: str, where: str, problem: str
+) -> tuple[list[tuple[int, int, str]], list[str]]:
+    """For a file that was not parsed, the lines from the one that most looks like the definition, and a note."""
+    name = last_name(symbol)
+    found = sightings(enumerate(lines, 1), name)
+    if not found:
+        raise MissError(f"{where} has no outline ({problem}), and no line of it holds {name[:200]}")
+    note = (
+        f"{where} has no outline ({problem}), so this is a guess at the definition; "
+        f"refs {name[:200]} lists its {counted(len(found), 'line')}"
+    )
+    return [(found[0].line, found[0].line + MAX_POINTER_LINES - 1, "")], [one_line(note)]
 
 
 def _lines_that_fit(lines: list[str], start: int, end: int, chars: int) -> list[str]:

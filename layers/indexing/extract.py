@@ -55,9 +55,13 @@ class Job(NamedTuple):
             data = read_admitted(self.root, self.admitted)
         except OSError as error:
             return record._replace(stamp="", skipped=Skipped.from_error(record.path, error).stored()), b""
+        return record._replace(digest=self.digest(data), size=len(data)), data
+
+    def digest(self, data: bytes) -> bytes:
+        """What identifies these bytes under the file's rules."""
         digest = hashlib.sha256(self.rules.encode())
         digest.update(data)
-        return record._replace(digest=digest.digest()[:16], size=len(data)), data
+        return digest.digest()[:16]
 
 
 def open_released(job: Job, structure: bool) -> Released | Skipped:

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...vaults.index.reader import IndexedState, IndexReader
@@ -31,6 +31,10 @@ class IndexChanges:
 
     indexed: int = 0
     removed: int = 0
+    sizes: dict[str, int] = field(default_factory=dict)
+    """The bytes of each file that was indexed."""
+    left_out: list[Skipped] = field(default_factory=list)
+    """Where files were named, those that do not belong in the index."""
 
     def __bool__(self) -> bool:
         return bool(self.indexed or self.removed)
@@ -49,15 +53,19 @@ class Reindexer:
 
     def update_paths(self, perimeter: Perimeter, paths: list[str]) -> IndexChanges:
         """Brings the named files up to date, whether they are new, changed or gone."""
-        admitted, known = self._look_up(perimeter, paths)
-        return self.update(perimeter, admitted, known)
+        verdicts, known = self._look_up(perimeter, paths)
+        changes = self.update(perimeter, only_admitted(verdicts), known)
+        changes.left_out = [each for each in verdicts if isinstance(each, Skipped)]
+        return changes
 
-    def _look_up(self, perimeter: Perimeter, paths: list[str]) -> tuple[list[Admitted], dict[str, IndexedState]]:
-        """Those of `paths` that belong in the index, and those that are in it."""
+    def _look_up(
+        self, perimeter: Perimeter, paths: list[str]
+    ) -> tuple[list[Admitted | Skipped], dict[str, IndexedState]]:
+        """Whether each of `paths` belongs in the index, and those that are in it."""
         with closing(self._open_reader()) as reader:
             known = reader.known(paths)
         new = (path for path in paths if path not in known)
-        return only_admitted(perimeter.admit_all(known) + perimeter.examine(new)), known
+        return perimeter.admit_all(known) + perimeter.examine(new), known
 
     def update(
         self,
@@ -73,7 +81,8 @@ class Reindexer:
         """
         changes, overtaken = self._update_once(perimeter, admitted, known, progress)
         if overtaken:
-            self._update_once(perimeter, *self._look_up(perimeter, sorted(overtaken)), None)
+            verdicts, known = self._look_up(perimeter, sorted(overtaken))
+            self._update_once(perimeter, only_admitted(verdicts), known, None)
         return changes
 
     def _update_once(
@@ -99,7 +108,8 @@ class Reindexer:
             overtaken |= self._writer.store(records, ids)
         if withheld:
             self._writer.scrub()
-        return IndexChanges(len(changed), len(gone)), overtaken
+        sizes = {job.admitted.path: job.admitted.size for job in changed}
+        return IndexChanges(len(changed), len(gone), sizes), overtaken
 
     def _parse(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
         """Has the files parsed, and yields their records a transaction at a time."""

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from ...vaults.roots import file_stamp, head_files
 from ...vaults.settings import Settings, load_settings, settings_stamp
 from ...vaults.state import locked
 from ..parsing.languages import LANGUAGES
-from ..perimeter.admission import Perimeter, Scan
-from ..perimeter.admitted import Skipped
+from ..perimeter.admission import Perimeter, Scan, stamp_of
+from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from ..skip_causes import SkipCause
 from .extract import Job, load_parser, open_released
@@ -46,6 +46,8 @@ class Vault:
         self.writer = IndexWriter(file)
         self.temporary = False
         """The state folder cannot be written, so this index goes with the process."""
+        self.oversized: dict[str, Skipped] = {}
+        """The files that only their size keeps out. It is replaced, never changed, so any thread may read it."""
         self._inode = 0
         self._workers = workers
         self._reindexer = Reindexer(root, self.writer, self.reader, workers)
@@ -92,8 +94,12 @@ class Vault:
         force: bool = False,
         progress: Progress | None = None,
         scanned: Callable[[Scan], None] | None = None,
+        spare: Collection[str] = (),
     ) -> IndexChanges | None:
-        """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds."""
+        """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds.
+
+        The files in `spare` stay as they were indexed, unless they must leave or the settings or HEAD have changed.
+        """
         with locked(self.file.with_name("sweep.lock"), wait) as acquired:
             if not acquired:
                 return None
@@ -110,7 +116,12 @@ class Vault:
                     known = reader.known()
             if force and not meta["forced"]:
                 self.writer.set("forced", 1)
-            changes = self._reindexer.update(perimeter, scan.admitted.values(), known, progress)
+            self.oversized = _too_large(scan.skipped)
+            admitted = dict(scan.admitted)
+            for path in spare if conditions == self._swept_under else ():
+                if path in admitted and path in known:
+                    del admitted[path], known[path]
+            changes = self._reindexer.update(perimeter, admitted.values(), known, progress)
             if not meta["complete"]:
                 self.writer.complete()
             self._swept_under = conditions
@@ -129,7 +140,7 @@ class Vault:
                 self.writer.reset()
             return regardless
 
-    def recheck(self, files: Iterable[StoredFile], reader: IndexReader) -> list[str]:
+    def recheck(self, files: Iterable[StoredFile]) -> list[str]:
         """Which of some files differ on disk from what was read of them. They are indexed again."""
         perimeter, suspects = self.perimeter, {file.path: file for file in files}
         for each in only_admitted(perimeter.admit_all(suspects)):
@@ -137,14 +148,47 @@ class Vault:
                 del suspects[each.path]
         if not suspects:
             return []
-        known = reader.known(suspects)
-        if self._reindexer.update(perimeter, only_admitted(perimeter.admit_all(known)), known):
+        self.reindex(sorted(suspects))
+        with closing(self.reader()) as reader:
             known = reader.known(suspects)
         return [path for path, file in suspects.items() if path not in known or known[path].id != file.id]
 
     def reindex(self, paths: list[str]) -> IndexChanges:
         """Indexes the named files again, whether they are new, changed or gone."""
-        return self._reindexer.update_paths(self.perimeter, paths)
+        perimeter = self.perimeter
+        verdicts = perimeter.admit_all(self.oversized.keys() & paths)
+        still_too_large = _too_large(each for each in verdicts if isinstance(each, Skipped))  # spares a call of git
+        named = [path for path in paths if path not in still_too_large]
+        changes = self._reindexer.update_paths(perimeter, named) if named else IndexChanges()
+        others = {path: each for path, each in self.oversized.items() if path not in named}
+        self.oversized = others | _too_large(changes.left_out)
+        return changes
+
+    def restamped(self, files: Iterable[StoredFile]) -> list[StoredFile]:
+        """Those of `files` whose stamps have changed. It is quick enough to ask of every file."""
+        base, found = os.path.join(self.root, ""), []
+        for file in files:
+            try:
+                is_same = file.stamp.startswith(f"{stamp_of(os.lstat(base + file.path))}:")
+            except OSError:
+                is_same = False
+            if not is_same:
+                found.append(file)
+        return found
+
+    def has_only_grown(self, file: StoredFile) -> bool:
+        """Whether a file still begins with all that was indexed of it, so that every stored line is true."""
+        perimeter = self.perimeter
+        admitted = perimeter.admit(file.path)
+        with closing(self.reader()) as reader:
+            size, digest = reader.size_and_digest(file.id)
+        if not isinstance(admitted, Admitted) or not digest:
+            return False
+        job = Job(self.root, admitted, perimeter.default_tier)
+        try:
+            return job.digest(read_admitted(self.root, admitted)[:size]) == digest
+        except OSError:
+            return False
 
     def pending(self, scan: Scan, known: dict[str, IndexedState]) -> int:
         """How many files a sweep would read or remove."""
@@ -180,3 +224,7 @@ class Vault:
             settings = load_settings(self.root)
             self._rules = _Rules(stamp, settings, Perimeter(self.root, settings))
         return self._rules
+
+
+def _too_large(skipped: Iterable[Skipped]) -> dict[str, Skipped]:
+    return {each.path: each for each in skipped if each.cause is SkipCause.TOO_LARGE}

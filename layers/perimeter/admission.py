@@ -42,10 +42,12 @@ _TierRules = list[tuple[Tier, Callable[[str], bool]]]
 
 
 class Scan(NamedTuple):
-    """What a tree holds: the files that are in, and the paths that are out. Both are sorted by path."""
+    """What a tree holds: the files that are in, and the paths that are out. Each is sorted by path."""
 
     admitted: dict[str, Admitted]
     skipped: list[Skipped]
+    missing: list[str]
+    """Files that git tracks and the disk lacks. They are in as soon as they come back, whatever git ignores."""
 
 
 class Perimeter:
@@ -83,7 +85,7 @@ class Perimeter:
     def examine(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
         """What `scan` would make of each path, in the order given, at the cost of about one git call."""
         verdicts = self.admit_all(paths)
-        wanted = {verdict.path for verdict in verdicts if isinstance(verdict, Admitted)}
+        wanted = {verdict.path for verdict in verdicts if _is_admitted_but_for_size(verdict)}
         if not wanted:
             return verdicts
         entries = list(FileList(self.root, self._new_folder_check(), wanted))
@@ -112,6 +114,7 @@ class Perimeter:
         check_folder = self._new_folder_check()
         admitted: dict[str, Admitted] = {}
         skipped: list[Skipped] = []
+        missing: list[str] = []
         for entry in FileList(self.root, check_folder):
             verdict = self._admit(entry, check_folder) if isinstance(entry, str) else _refusal_for(entry.path, entry)
             if isinstance(verdict, Admitted):
@@ -121,9 +124,11 @@ class Perimeter:
                         f"{self.root} holds over {MAX_IMPLICIT_FILES:,} files. "
                         f"Run `ridgeline index --force`, or {_HOW_TO_NARROW}."
                     )
-            elif verdict.cause is not SkipCause.MISSING:
+            elif verdict.cause is SkipCause.MISSING:
+                missing.append(verdict.path)
+            else:
                 skipped.append(verdict)
-        return Scan({path: admitted[path] for path in sorted(admitted)}, sorted(skipped))
+        return Scan({path: admitted[path] for path in sorted(admitted)}, sorted(skipped), sorted(missing))
 
     def _normalize_and_admit(self, path: str, check_folder: FolderCheck) -> Admitted | Skipped:
         names = [name for name in path.replace(os.sep, "/").split("/") if name not in ("", ".")]
@@ -147,7 +152,7 @@ class Perimeter:
         size, modified, changed = status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if size > MAX_FILE_BYTES and size > size_limit(path):
             return Skipped(path, SkipCause.TOO_LARGE, (f"{size:,}", f"{size_limit(path):,}"))
-        return Admitted(path, tier, size, f"{size}:{modified}:{changed}:{status.st_ino}", max(modified, changed))
+        return Admitted(path, tier, size, stamp_of(status), max(modified, changed), links=status.st_nlink)
 
     def tier_by_name(self, path: str) -> Tier:
         """A file's tier as far as its path tells. Its front matter may change it."""
@@ -230,6 +235,15 @@ class Perimeter:
         if not target.is_relative_to(self.root):
             return Skipped(path, SkipCause.LINK_OUT)
         return Skipped(path, SkipCause.LINK, (_printable(target.relative_to(self.root).as_posix()),))
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """The stamp that an admitted file with this status gets."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def _is_admitted_but_for_size(verdict: Admitted | Skipped) -> bool:
+    return isinstance(verdict, Admitted) or verdict.cause is SkipCause.TOO_LARGE
 
 
 def _tier_rules(tiers: TierSettings) -> _TierRules:

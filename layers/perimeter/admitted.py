@@ -7,11 +7,13 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES
+from ...vaults.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES, MAX_SOURCE_BYTES
+from ..parsing.languages import outlined_as
 from ..skip_causes import SkipCause
 from ..tiers import Tier
 
 _SHORT_REASONS = {SkipCause.TOO_LARGE: "too large", SkipCause.MINIFIED: "minified", SkipCause.LINK: "a link"}
+_MOSTLY_DATA = (None, "html", "json", "sql", "toml", "yaml")
 
 
 class Admitted(NamedTuple):
@@ -24,6 +26,8 @@ class Admitted(NamedTuple):
     stamp: str
     """Changes when the file does, even if its size and modification time were put back."""
     changed_ns: int
+    links: int = 1
+    """How many hard links it has."""
 
 
 class Skipped(NamedTuple):
@@ -62,7 +66,14 @@ class Skipped(NamedTuple):
 
 def size_limit(path: str) -> int:
     """The most bytes that a file with this name may have."""
-    return MAX_DOCUMENT_BYTES if path.lower().endswith((".pdf", ".ipynb")) else MAX_FILE_BYTES
+    if path.lower().endswith((".pdf", ".ipynb")):
+        return MAX_DOCUMENT_BYTES
+    return MAX_SOURCE_BYTES if is_source(path) else MAX_FILE_BYTES
+
+
+def is_source(path: str) -> bool:
+    """Whether the name is that of a program's source, in a language that we know."""
+    return outlined_as(path, "") not in _MOSTLY_DATA
 
 
 def read_admitted(root: Path, admitted: Admitted) -> bytes:

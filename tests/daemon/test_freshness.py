@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import sys
 import threading
 from contextlib import closing
@@ -109,7 +110,9 @@ def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, re
         assert where(resident, root, "second_name") == ["src/auth.py"]
         return records
 
-    with resident.pool.refresher(root)._lock:  # the watcher must not index the first version before the sweep reads it
+    with resident.pool.refresher(
+        root
+    )._saving:  # the watcher must not index the first version before the sweep reads it
         write(root, {"src/auth.py": defining("first_name")})
         monkeypatch.setattr(Reindexer, "_parse", overtaken)
         service.pool.vault(root).sweep(wait=5)
@@ -144,14 +147,13 @@ def test_a_branch_switch_is_answered_from_the_new_branch(resident, root):
 
 
 def test_what_is_out_stays_out_and_a_newly_ignored_file_leaves(resident, root):
-    write(root, {"run.log": "noise", ".env.local": "KEY=1", "big.py": "x = 1\n" * 400_000, "gen.py": defining("made")})
+    write(root, {"run.log": "noise", ".env.local": "KEY=1", "big.csv": "x = 1\n" * 400_000, "gen.py": defining("made")})
     assert where(resident, root, "made") == ["gen.py"]
     assert indexed(resident, root) == {".gitignore", "src/auth.py", "gen.py"}
     write(root, {".gitignore": "gen.py\n"})
     assert not where(resident, root, "made")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="counts inotify watches")
 @pytest.mark.parametrize("rules", ["project/.git/info/exclude", "project/.gitignore", "config/git/ignore"])
 def test_an_ignore_file_outside_the_watched_folders_holds_at_once(sweeps, resident, tmp_path, monkeypatch, rules):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
@@ -170,11 +172,52 @@ def test_a_project_put_in_the_place_of_one_that_moved_away_is_watched(sweeps, re
     assert where(resident, root, "written_later") == ["src/new.py"]
 
 
-def test_ignored_folders_are_not_watched_but_one_of_ignored_files_is(resident, tmp_path):
-    def watches():
-        notes = [Path(f"/proc/self/fdinfo/{each}") for each in os.listdir("/proc/self/fdinfo")]
-        return sum(note.read_text().count("inotify wd") for note in notes if note.exists())
+def watches():
+    notes = [Path(f"/proc/self/fdinfo/{each}") for each in os.listdir("/proc/self/fdinfo")]
+    return sum(note.read_text().count("inotify wd") for note in notes if note.exists())
 
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts inotify watches")
+def test_many_folders_of_ignored_files_take_no_watches_and_miss_nothing(sweeps, resident, tmp_path):
+    before = watches()
+    logs = {f"runs/{number}/out.log": "noise" for number in range(300)}
+    root = watch(resident, repository(tmp_path / "lab", FILES | logs))
+    assert watches() - before <= 3 * watcher._QUEUES
+    sweeps.clear()
+    assert where(resident, root, "rotate_token") and not sweeps
+    write(root, {"runs/77/plot.py": defining("plot_run")})
+    assert where(resident, root, "plot_run") == ["runs/77/plot.py"]
+
+
+AT_THE_LIMIT = """
+import json, pathlib, sys
+from ridgeline.daemon.service import Service
+
+pathlib.Path("/proc/sys/user/max_inotify_watches").write_text("20")  # of this user namespace alone
+service, request = Service(resident=True), {"root": sys.argv[1]}
+for _ in range(2):
+    service.call("query", request | {"text": "anything"})
+pathlib.Path(sys.argv[1], "part29/new.py").write_text("def polled(): pass")
+print(json.loads(service.call("query", request | {"text": "polled"}).output)["pointers"][0]["path"])
+print(json.loads(service.call("status", request).output)["vaults"][0]["freshness"])
+service.close()
+"""
+
+
+def test_when_the_kernel_has_no_more_watches_it_polls_and_says_so(tmp_path):
+    in_namespace = ["unshare", "--user", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*in_namespace, "true"], capture_output=True).returncode:
+        pytest.skip("needs a user namespace")
+    root = write(tmp_path / "wide", {f"part{number}/a.py": "a = 1\n" for number in range(30)})
+    done = subprocess.run([*in_namespace, sys.executable, "-c", AT_THE_LIMIT, root], capture_output=True, text=True)
+    assert done.stdout.splitlines() == [
+        "part29/new.py",
+        "polling at each question, since the system cannot watch it (OS file watch limit reached)",
+    ], done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts inotify watches")
+def test_ignored_folders_are_not_watched_but_one_of_ignored_files_is(resident, tmp_path):
     before = watches()
     packages = {f"node_modules/p{number}/index.js": "1" for number in range(50)}
     root = watch(resident, repository(tmp_path / "web", {**FILES, **packages, "logs/run.log": "noise"}))

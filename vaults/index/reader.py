@@ -83,6 +83,10 @@ class IndexReader:
         _expect_text(found)
         return found
 
+    def size_and_digest(self, file_id: int) -> tuple[int, bytes]:
+        """How many bytes of a file were indexed, and their digest. That is empty if the file has been replaced."""
+        return self.db.execute("SELECT size, digest FROM files WHERE id = ?", (file_id,)).get or (0, b"")
+
     def facts(self) -> list[FileFacts]:
         """A summary of every file, skipped ones included."""
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]

@@ -9,7 +9,7 @@ from ridgeline.layers.perimeter.admitted import read_admitted
 from ridgeline.layers.skip_causes import SkipCause
 from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import BadInputError, RefusedError
-from ridgeline.vaults.limits import MAX_FILE_BYTES
+from ridgeline.vaults.limits import MAX_FILE_BYTES, MAX_SOURCE_BYTES
 from ridgeline.vaults.settings import load_settings, user_settings_file
 from support.trees import repository, write
 
@@ -30,19 +30,19 @@ def test_each_rule_gives_its_reason_on_every_way_in(tmp_path, make):
         "logo.PNG": "binary",
         "THINKING_HANDOFF.md": "own output",
         ".ridgeline/seals.json": "own output",
-        "big.js": "too large",
+        "big.json": "too large",
         "alias.md": "a link to HR/pay.md",
         "dangling": "a link to gone",
         "out.txt": "a link out of the root",
         "pkg/up": "a link to .",
     }
     rules = '[index]\nexclude = "vendor"\n[tiers]\ndo_not_extract = "hr/**"'
-    kept = {"big.ipynb": TOO_BIG, "pkg/a": "", "ridgeline.toml": rules, "secret_santa.py": ""}
+    kept = {"big.c": TOO_BIG, "big.ipynb": TOO_BIG, "pkg/a": "", "ridgeline.toml": rules, "secret_santa.py": ""}
     links = {"alias.md": "HR/pay.md", "dangling": "gone", "out.txt": "../outside.txt", "pkg/up": ".."}
     root = write(tmp_path / "root", {"../outside.txt": "", "pkg/a": ""})
     for name, target in links.items():
         (root / name).symlink_to(target)
-    make(root, {path: "" for path in reasons if path not in links} | {"big.js": TOO_BIG} | kept)
+    make(root, {path: "" for path in reasons if path not in links} | {"big.json": TOO_BIG} | kept)
     os.mkfifo(root / "pipe")
 
     scan = perimeter(root).scan()
@@ -162,7 +162,7 @@ def test_a_missing_root_is_bad_input(tmp_path):
         lambda file: None,
         os.mkfifo,
         os.mkdir,
-        lambda file: file.write_bytes(TOO_BIG),
+        lambda file: file.write_bytes(b"x" * (MAX_SOURCE_BYTES + 1)),
         lambda file: file.symlink_to("../hr/a.py"),
         lambda file: (file.parent.rmdir(), file.parent.symlink_to("hr")),
     ],
