@@ -20,7 +20,7 @@ def test_source_code_over_the_limit_for_other_text_is_indexed(open_project):
     padding = "/*\n" + f"{'table ' * 100}\n" * (MAX_FILE_BYTES // 600) + "*/\n"
     project = open_project({"amalgam.c": SOURCE + padding})
     assert project.refs("frob").total == 4
-    assert "int frob(int n) {" in project.read("amalgam.c#frob").passages[0].text
+    assert "int frob(int n) {" in project.read("amalgam.c#frob").passages[-1].text
 
 
 def test_every_miss_names_the_skipped_files_that_could_hold_the_answer(open_project):
