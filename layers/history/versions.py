@@ -24,7 +24,7 @@ def changed_symbols(old: Document | None, new: Document) -> tuple[str, ...]:
     before, after = _own_lines(old) if old else {}, _own_lines(new)
     changed = [name for name in after if name in before and before[name] != after[name]]
     gone = [name for name in before if name not in after]
-    if new.outline.error_line is not None:  # what follows a syntax error may only seem to be gone
+    if new.outline.error_line is not None or new.outline.problem:  # what was not parsed may only seem to be gone
         gone = [name for name in gone if name.rpartition(".")[2] not in new.text]
     added = [name for name in after if name not in before]
     return (*changed, *(f"+{name}" for name in _outermost(added)), *(f"-{name}" for name in _outermost(gone)))
