@@ -15,6 +15,7 @@ _COMMANDS = {
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
     "Remember": {"remember": "memory", "confirm": "memory", "forget": "memory", "memory": "memory", "night": "night"},
     "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},
+    "Work together": {"room": "room", "review": "review"},
     "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
     "Operate": {
         "daemon": "daemon",

@@ -14,10 +14,11 @@ from ..layers.memory.for_handoff import memories_for
 from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
-from ..layers.receipts.check import ReceiptChecker
+from ..layers.receipts.check import Finding, ReceiptChecker
 from ..layers.reply import PROJECT
 from ..layers.visible_files import VisibleFiles
 from ..vaults.errors import RefusedError
+from ..vaults.journal.store import Journal
 from ..vaults.settings import Settings, TierSettings, load_settings, settings_stamp
 from .context import RequestContext
 
@@ -33,6 +34,19 @@ def receipt_checker_for(context: RequestContext, *, public: bool = False, blind:
         Perimeter(root, settings), context.pool.workers, public=public, parsed=context.project.parse_cache
     )
     return ReceiptChecker(visible, context.project.journal)
+
+
+def worktree_checker_for(context: RequestContext, root: Path) -> ReceiptChecker:
+    """Makes a checker for any worktree of the project's repository, under that one's settings. It knows no reviews."""
+    project = context.project
+    visible = VisibleFiles(Perimeter(root, load_settings(root)), context.pool.workers, parsed=project.parse_cache)
+    return ReceiptChecker(visible, project.journal if root == project.root else Journal(context.pool.home, root))
+
+
+def _check_review(context: RequestContext, checker: ReceiptChecker, review_id: str) -> Finding:
+    from ..layers.review.judging import check_review_receipt  # few requests need it, and it is slow to load
+
+    return check_review_receipt(partial(worktree_checker_for, context), checker, review_id)
 
 
 def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:

@@ -20,6 +20,7 @@ _MAX_WORD_CHARS = 10_000
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
 _UNESCAPED_OPERATOR = re.compile(r"\n|(?<!\\)[|&;<>()]")
 _SILENCING_REDIRECT = re.compile(r"(?:2>&1|[12&]?> ?/dev/null)(?=\s|\Z)")
+_REVIEW_SUBMISSION = re.compile(r"\breview[\s\\]+submit\b")
 
 # Types of node in the grammar.
 _NOT_PLAIN = {
@@ -195,3 +196,8 @@ def printed_names(words: list[str]) -> list[str] | None:
     options = [word for word in words if word[0] == "-"]
     only_prints = options == ["-n"] and operands and _SED_LINE_RANGES.fullmatch(operands[0])
     return operands[1:] if only_prints else None
+
+
+def submits_a_review(line: str) -> bool:
+    """Whether a line may hand in a blind review, whose words must then show nowhere else."""
+    return bool(_REVIEW_SUBMISSION.search(line))

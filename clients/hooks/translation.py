@@ -106,7 +106,8 @@ def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
         if len(str(arguments)) <= _MAX_EDIT_CHARS:
             fields["edit"] = tool_call(report)
     elif tool == "plan" and _text(report, "tool_name") in ("ExitPlanMode", "exit_plan_mode"):
-        fields["plan"] = _approved_plan(arguments, report)[:_MAX_TEXT_CHARS] if kind == "after" else ""
+        plan = _approved_plan(arguments, report) if kind == "after" else _text(arguments, "plan")
+        fields["plan"] = plan[:_MAX_TEXT_CHARS]
     elif tool == "plan":
         fields["steps"] = _open_steps(arguments)
     elif tool == "shell":

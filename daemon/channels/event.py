@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ...guards.tool_calls.decide import denial
 from ...layers.reply import Reply
+from ...layers.shell import submits_a_review
 from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.switches import (
@@ -23,6 +24,7 @@ from ..hooks.codex_terminal import terminal_is_off
 from ..hooks.context import addition_for, wake
 from ..hooks.event import HookEvent, ToolCall
 from ..hooks.opening import awaits_prompt, opening_for
+from ..hooks.room import room_news
 from ..mode import set_pace
 from ..requests import Request, Text
 
@@ -107,9 +109,14 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
         if awaits_prompt(context, request):
             return HookReply(ask_again=True)
         return HookReply(context=opening_for(context, request) or None)
+    if submits_a_review(request.command):  # it may quote the review, so no run or observation may keep it
+        request = request.model_copy(update={"command": "", "text": ""})
     capture(context, request)
     addition = addition_for(context, with_exit_code(request))
-    return HookReply(deny=addition.text) if addition.replaces_call else HookReply(context=addition.text or None)
+    news = room_news(context, request, can_tell=not addition.replaces_call)
+    if addition.replaces_call:
+        return HookReply(deny=addition.text)
+    return HookReply(context="\n".join(filter(None, [addition.text, news])) or None)
 
 
 def _is_quiet(context: RequestContext, request: EventRequest) -> bool:

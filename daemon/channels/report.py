@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, timedelta, timezone, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -11,9 +11,10 @@ from ...guards.canary import Canary, run_canary
 from ...guards.preflight import GUARDS, run_guard
 from ...layers.reply import GuardResult
 from ...layers.report.build import Report, build_report
-from ...layers.report.figures import MemoryFigures, ServedFigures
+from ...layers.report.figures import MemoryFigures, ServedFigures, Teamwork
 from ...layers.report.memories import memory_figures
 from ...layers.report.privacy import Privacy
+from ...layers.report.teamwork import teamwork_figures
 from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
 from ..checkers import citation_checker_for, receipt_checker_for
@@ -50,6 +51,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
         since=request.since,
         serving=ServedFigures(**served._asdict(), saving_upper_bound_bytes=saving),
         memories=_memories(context, privacy),
+        teamwork=_teamwork(context, request, privacy),
         guards=[run_guard(name, probes) for name in GUARDS],
         canary=_as_guard(canary),
     )
@@ -67,6 +69,15 @@ def _memories(context: RequestContext, privacy: Privacy) -> MemoryFigures:
         return memory_figures(context.project.memories.current(), citation_checker_for(context), privacy)
     except (RidgelineError, OSError) as error:
         return MemoryFigures(problem=privacy.screen(str(error), "status"))
+
+
+def _teamwork(context: RequestContext, request: ReportRequest, privacy: Privacy) -> Teamwork:
+    """The figures of plans, reviews and the room, or why there are none."""
+    since = datetime.combine(request.since, time(), _zone(request)).timestamp() if request.since else 0
+    try:
+        return teamwork_figures(context.pool.home, context.project.journal, since)
+    except (RidgelineError, OSError) as error:
+        return Teamwork(problem=privacy.screen(str(error), "status"))
 
 
 def _as_guard(canary: Canary) -> GuardResult:

@@ -25,10 +25,10 @@ CHANNELS = {
     "status": Channel(["status", "report"]),
     "memory": Channel(["memory"], MAX_IMPORT_BYTES),
     "receipt": Channel(["receipt", "journal"]),
-    "handoff": Channel(["handoff", "crystal"], MAX_QUERY_BYTES),
+    "handoff": Channel(["handoff", "crystal", "review"], MAX_QUERY_BYTES),
     "guard": Channel(["guard", "seal"], MAX_EVENT_BYTES),
     "night": Channel(["night"]),
-    "event": Channel(["event"], MAX_EVENT_BYTES),
+    "event": Channel(["event", "room"], MAX_EVENT_BYTES),
 }
 
 

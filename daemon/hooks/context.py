@@ -19,6 +19,7 @@ from .capture import observe
 from .event import HookEvent
 from .files import touched_files
 from .opening import is_handoff
+from .plans import plan_notice
 from .reminders import reminder_for
 from .ridges import note_known_files, ridge_beside, ridges_instead
 
@@ -43,7 +44,7 @@ class Addition(NamedTuple):
 
 
 def addition_for(context: RequestContext, event: HookEvent) -> Addition:
-    """The pointers, memories, ridge or drift notice for this event."""
+    """The pointers, memories, ridge, or notice of drift or about a plan for this event."""
     if event.kind == "start":
         if context.pool.resident:
             context.project.background.run(_warm_up, context, event.ridges)
@@ -54,11 +55,17 @@ def addition_for(context: RequestContext, event: HookEvent) -> Addition:
         return Addition(_FOR_SUBAGENTS)
     with _conversation(context, event) as live:
         event = _with_subagent(event, live)
-        if event.plan_in_transcript and event.transcript and (plan := codex_plan(event.transcript)):
+        plan = event.plan or "\n".join(event.steps)
+        if event.plan_in_transcript and event.transcript and (plan := codex_plan(event.transcript) or ""):
             live.drift.written_plan(plan)
     if event.kind == "prompt":
-        return Addition(_on_prompt(context, event))
-    return _on_tool_call(context, event) if event.tool else Addition()
+        addition = Addition(_on_prompt(context, event))
+    else:
+        addition = _on_tool_call(context, event) if event.tool else Addition()
+    if addition.replaces_call:
+        return addition
+    with _conversation(context, event) as live:
+        return Addition("\n".join(filter(None, [plan_notice(context, event, live, plan), addition.text])))
 
 
 def wake(context: RequestContext) -> None:

@@ -11,7 +11,7 @@ from ...layers.text.phrases import counted
 from ..preflight import GUARDS, result_label
 from .fixtures import PAIRS, FixturePair, ScratchProject
 
-GATES = (*GUARDS, "edit", "verdict", "seal", "tiers", "redaction", "injection", "admission", "plan")
+GATES = (*GUARDS, "edit", "verdict", "seal", "tiers", "redaction", "injection", "admission", "plan", "review", "room")
 
 _PREFIX = "ridgeline-canary-"
 

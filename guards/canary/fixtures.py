@@ -21,6 +21,8 @@ from ..edit.check import check_content
 from ..loop_ceiling import MAX_PHASES, MAX_PLANS
 from ..tool_calls import decide
 from .plan_fixtures import FAULTS, name_is_assumed, plan_gate_fires
+from .review_fixtures import REVIEW_SCENES, edit_outdates_review
+from .room_fixtures import ROOM_SCENES
 
 _SOURCE = "def total(items):\n    return sum(items)\n"
 _SETTING = f"password: {'x7Kq2mV9' * 2}\n"
@@ -265,5 +267,16 @@ PAIRS: dict[str, tuple[FixturePair, ...]] = {
     "plan": (
         *(FixturePair(rule, lambda _, bad, rule=rule: plan_gate_fires(rule, bad)) for rule in FAULTS),
         FixturePair("a file taken for granted", lambda _, bad: name_is_assumed(bad)),
+    ),
+    "review": (
+        *(FixturePair(fault, lambda _, bad, scene=scene: scene(bad)) for fault, scene in REVIEW_SCENES.items()),
+        FixturePair(
+            "an edit under review",
+            lambda project, bad: edit_outdates_review(project.home, project.write("a.py", _SOURCE), bad),
+        ),
+    ),
+    "room": tuple(
+        FixturePair(fault, lambda project, bad, scene=scene: scene(Journal(project.home, project.root), bad))
+        for fault, scene in ROOM_SCENES.items()
     ),
 }

@@ -10,6 +10,8 @@ from ...vaults.limits import MAX_PLAN_TASKS
 
 _SAFE_LEVELS = frozenset({"", "none", "no", "false", "safe", "low", "medium", "moderate"})
 _PLACEHOLDERS = frozenset({"", "none", "no", "n/a", "na", "-", "tbd", "todo"})
+_JSON_START = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:["'“}]|\w+\s*:|//)""")
+_FENCED = re.compile(r"```\w*\s((?:(?!\n```).)*)\n```", re.DOTALL)
 _RISKY_VERB = re.compile(
     r"(?:(?<![\w/.#-])|(?<=\./))(?:"
     r"drop(?:s|ping)?(?![ -]?downs?\b|-in\b)|delet(?:e|es|ing)|(?:re)?(?:deploy|publish)(?:e?s|ing)?|migrat(?:e|es|ing)"
@@ -105,12 +107,15 @@ class TypedPlan(BaseModel):
 
 
 def is_typed_plan(text: str) -> bool:
-    """Whether a plan is written in JSON rather than in Markdown."""
-    return re.match(r'\s*\{\s*["}]', text) is not None
+    """Whether a plan is meant as JSON. One that is fenced or broken must not pass as Markdown, ungated."""
+    return bool(_JSON_START.match(_unfenced(text)))
 
 
 def read_typed_plan(text: str) -> TypedPlan:
-    """Parses a typed plan, or raises BadInputError with the first thing that is wrong."""
+    """Parses a typed plan, which may stand in a code fence. Raises BadInputError with the first thing that is wrong."""
+    text = _unfenced(text)
+    if text.lstrip().startswith("["):
+        raise BadInputError('a typed plan is one JSON object; write {"tasks": [...]} around the list')
     try:
         plan = TypedPlan.model_validate_json(text)
     except ValidationError as error:
@@ -135,6 +140,11 @@ def is_risky_action(action: str) -> bool:
         action = action.replace("_", " ")  # the whole action is a name, such as drop_table
     verbs = (found for found in _RISKY_VERB.finditer(action) if not _follows_an_article(action, found.start()))
     return any(verbs) or bool(_FORCED_PUSH.search(action) or _RUN_OF_A_NOUN.search(action))
+
+
+def _unfenced(text: str) -> str:
+    fenced = _FENCED.fullmatch(text.strip())
+    return fenced[1] if fenced else text
 
 
 def _follows_an_article(action: str, start: int) -> bool:

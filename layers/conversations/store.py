@@ -82,6 +82,10 @@ class LiveConversation:
         """The tool calls whose exit codes are still to be found in the transcript."""
         self.memories_ahead: dict[str, tuple[str, list[str]]] = {}
         """For each tool call that has begun, the text and ids of the memories to add when it ends."""
+        self.names_looked_up: set[str] = set()
+        """The files and symbols that its plans have treated as existing."""
+        self.plan_warnings: list[str] = []
+        """Those that wait for an event which can carry them."""
         self._seen_terms: set[int] = set()
 
     def count_seen(self, terms: Set[str]) -> int:

@@ -37,11 +37,16 @@ def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
     return tuple(shown), len(names) - len(shown)
 
 
+def branch_base(root: Path) -> str:
+    """The commit at which this branch's own work begins: `HEAD` if it has no commit that its trunk lacks."""
+    if not _own_commit_names(root):
+        return "HEAD"
+    return (run_git(root, "merge-base", "HEAD", *_trunk_tips(root)) or b"HEAD").decode().strip()
+
+
 def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
     """The ranges of lines, as they are numbered now, that the branch's own commits and uncommitted edits changed."""
-    base = "HEAD"
-    if _own_commit_names(root):
-        base = (run_git(root, "merge-base", "HEAD", *_trunk_tips(root)) or b"HEAD").decode().strip()
+    base = branch_base(root)
     flags = "-U0", "--no-color", "--no-renames", "--relative", "--no-prefix", "--inter-hunk-context=0"
     changed: dict[str, list[tuple[int, int]]] = {}
     for section in (b"\n" + (run_git(root, "diff", *flags, base, "--") or b"")).split(b"\ndiff --git ")[1:]:

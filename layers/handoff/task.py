@@ -32,10 +32,11 @@ def task_in_hand(conversation: Conversation) -> str:
 
     A question, a correction, or a follow-up such as "also add a test for it" leaves the task as it was.
     """
-    return next(filter(_sets_a_task, reversed(conversation.messages)), conversation.goal)
+    return next(filter(sets_a_task, reversed(conversation.messages)), conversation.goal)
 
 
-def _sets_a_task(message: str) -> bool:
+def sets_a_task(message: str) -> bool:
+    """Whether a user's message asks for a new piece of work."""
     if _NEW_SUBJECT.search(message):
         return True
     for sentence in sentences(message):

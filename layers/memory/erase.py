@@ -16,6 +16,8 @@ from ..handoff.records import Claim, Evidence, Handoff, Trap
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, read_admitted
 from ..receipts.runs import Run
+from ..review.records import Answer, ReviewEvidence, Submission
+from ..room.records import RoomNote
 from ..text.decoding import decode
 from ..worktree import HANDOFF_FILE
 from .records import Forgotten, Memory, Observation, Renewal, Sharing, Sighting, Validation
@@ -95,14 +97,14 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
             for name in names
             for entry in journal.read(Memory, Validation, Sighting, Renewal, Sharing, key=name)
         ]
-        quoting = journal.read(Observation, Validation, Claim, Trap, Evidence, Run)
+        quoting = journal.read(Observation, Validation, Claim, Trap, Evidence, Run, RoomNote)
         opening = TextFinder(_opening(note.text))  # these records are cut short, so a long memory is never whole in one
         others = [
             entry.seq for entry in quoting if entry.seq not in own and opening.found_in(entry.record.model_dump())
         ]
         older = [each.id for name in names for each in store.superseded_by(name) if each.memory]
         handoffs = _reissue_handoffs(journal, words)
-        seqs = own + others + handoffs
+        seqs = own + others + handoffs + _reissue_reviews(journal, words)
         for file in side_files(journal.folder):
             _blank_file(file, words)
         for file in journal.damaged_copies():
@@ -179,6 +181,19 @@ def _reissue_handoffs(journal: Journal, words: TextFinder) -> list[int]:
     for _, entry in sorted(holding.items()):
         journal.append(Handoff.model_validate(words.blank_out(entry.record.model_dump())), entry.actor, key=entry.key)
     return list(holding)
+
+
+def _reissue_reviews(journal: Journal, words: TextFinder) -> list[int]:
+    """Appends a copy without the words for each part of a review that has them, and returns the originals.
+
+    A copy keeps its time, and so its place in the review. The reply counts none, since a review may still be blind.
+    """
+    entries = journal.read(Submission, Answer, ReviewEvidence)
+    holding = [entry for entry in entries if words.found_in(entry.record.model_dump())]
+    for entry in holding:
+        blanked = type(entry.record).model_validate(words.blank_out(entry.record.model_dump()))
+        journal.append(blanked, entry.actor, key=entry.key, time=entry.time)
+    return [entry.seq for entry in holding]
 
 
 def _blank_file(file: Path, words: TextFinder) -> None:

@@ -18,12 +18,13 @@ _STATE_OF_THE_TREE = re.compile(
 
 
 def is_tree_bound(claim: Claim, root: Path, main_thread: str) -> bool:
-    """Whether a claim rests on a run, reports how the checks went, or cites what the main branch's file lacks.
+    """Whether a claim rests on a run or a review, says how the checks went, or cites what the main branch lacks.
 
     A claim about a file that only its branch has is not untrue elsewhere, so that one may travel.
     """
     receipts = list(map(parse_receipt, claim.supporting))
-    if any(receipt.kind in ("run", "fails") for receipt in receipts) or _STATE_OF_THE_TREE.search(claim.text):
+    needs_the_fingerprint = any(receipt.kind in ("run", "fails", "review") for receipt in receipts)
+    if needs_the_fingerprint or _STATE_OF_THE_TREE.search(claim.text):
         return True
     cited = [receipt for receipt in receipts if receipt.detail]
     threads = [thread for thread in (main_thread, "main", "master") if cited and thread != claim.branch]

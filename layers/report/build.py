@@ -14,7 +14,7 @@ from ..text.escapes import one_line
 from ..text.phrases import counted
 from ..transcripts.events import Transcript
 from ..transcripts.tally import Tally, TokenUse
-from .figures import Figures, MemoryFigures, ServedFigures, Tokens
+from .figures import Figures, MemoryFigures, ServedFigures, Teamwork, Tokens
 from .privacy import Privacy
 from .reads import name_in, read_figures
 from .sections import Table, sections
@@ -42,6 +42,7 @@ def build_report(
     since: date | None,
     serving: ServedFigures,
     memories: MemoryFigures,
+    teamwork: Teamwork,
     guards: list[GuardResult],
     canary: GuardResult,
 ) -> Report:
@@ -63,6 +64,7 @@ def build_report(
         reading=reading,
         serving=serving,
         memories=memories,
+        teamwork=teamwork,
         guards=[privacy.screen_guard(guard) for guard in guards],
         canary=canary,
         notes=_notes(tally),

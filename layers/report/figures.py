@@ -95,6 +95,46 @@ class MemoryFigures(BaseModel):
     """Why they could not be read."""
 
 
+class PlanFigures(BaseModel):
+    """The typed plans that went through the gates."""
+
+    checked: int = 0
+    refused: int = 0
+    rules: dict[str, int] = {}
+    """How many plans each rule refused."""
+
+
+class ReviewFigures(BaseModel):
+    """The blind reviews. The claims of one that still lacks a reviewer are not counted."""
+
+    opened: int = 0
+    blind: int = 0
+    finished: int = 0
+    claims: dict[str, int] = {}
+    """By how they stood at their last check."""
+    disputed: int = 0
+    conceded: int = 0
+    capitulations: int = 0
+
+
+class RoomFigures(BaseModel):
+    """Who is at work now, and what passed between conversations."""
+
+    at_work: int = 0
+    notes: int = 0
+    collisions: int = 0
+
+
+class Teamwork(BaseModel):
+    """Plans, reviews and the room, in all the repository's worktrees."""
+
+    plans: PlanFigures = PlanFigures()
+    reviews: ReviewFigures = ReviewFigures()
+    room: RoomFigures = RoomFigures()
+    problem: str | None = None
+    """Why they could not be read."""
+
+
 class Figures(BaseModel):
     """A whole report."""
 
@@ -109,6 +149,7 @@ class Figures(BaseModel):
     reading: ReadFigures
     serving: ServedFigures
     memories: MemoryFigures
+    teamwork: Teamwork = Teamwork()
     guards: list[GuardResult]
     canary: GuardResult
     notes: list[str]

@@ -41,7 +41,7 @@ class Section(NamedTuple):
 
 def sections(figures: Figures) -> list[Section]:
     """The sections that have something to say, in order."""
-    parts = [_tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _guards]
+    parts = [_tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _teamwork, _guards]
     return [section for part in parts if (section := part(figures))]
 
 
@@ -195,6 +195,26 @@ def _calibration(figures: Figures) -> Section | None:
     ]
     by_band = Table(("Actor", "Confidence", "Claims", "Stated", "Held"), bands)
     return Section("calibration", "Calibration", sentences, (Table(("Actor", "Claims", "Bias"), biases), by_band))
+
+
+def _teamwork(figures: Figures) -> Section:
+    title, teamwork = "Plans, reviews and the room", figures.teamwork
+    if teamwork.problem:
+        return Section("teamwork", title, [f"They cannot be read: {teamwork.problem}"])
+    plans, reviews, room = teamwork.plans, teamwork.reviews, teamwork.room
+    checked = f"{plans.checked:,} checked, {plans.refused:,} refused"
+    opened = f"{reviews.opened:,} opened, {reviews.blind:,} still blind, {reviews.finished:,} finished"
+    answers = f"{reviews.disputed:,} disputed, {reviews.conceded:,} conceded"
+    rows = [("Typed plans", checked if plans.checked else "none yet: `ridgeline guard plan` checks one")]
+    if plans.rules:
+        rows.append(("Refused for", ", ".join(f"{rule} {count:,}" for rule, count in plans.rules.items())))
+    rows.append(("Reviews", opened if reviews.opened else "none yet: `ridgeline review open` starts one"))
+    if any(reviews.claims.values()):
+        standings = ", ".join(f"{count:,} {standing}" for standing, count in reviews.claims.items())
+        rows.append(("Their claims", f"{standings}; {answers}; {counted(reviews.capitulations, 'capitulation')}"))
+    passed = f"{counted(room.collisions, 'collision')}, {counted(room.notes, 'note')}"
+    rows.append(("The room", f"{room.at_work:,} at work now; {passed}"))
+    return Section("teamwork", title, ["In all the repository's worktrees."], (Table(("What", "Count"), rows, False),))
 
 
 def failing(figures: Figures) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...vaults.errors import BadInputError
+from ..shell import submits_a_review
 from ..text.fences import fenced_blocks
 from .events import (
     AgentMessage,
@@ -141,7 +142,7 @@ class _Notes:
                 turn.said = said
             case Todos(items):
                 turn.todos = tuple(map(_clip_to_start, items))
-            case Command(text, code, output):
+            case Command(text, code, output) if not submits_a_review(text):
                 self.commands.append(Command(_clip_to_start(text), code, _clip_to_end(output)))
             case FileEdit(path):
                 _add_recent(self.edited, path)

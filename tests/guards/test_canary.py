@@ -7,6 +7,8 @@ from ridgeline.guards.tool_calls import decide
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.receipts import verdicts
+from ridgeline.layers.review import debate
+from ridgeline.layers.room import notes
 from ridgeline.layers.seals import manifest
 from ridgeline.vaults.journal import chain
 
@@ -26,6 +28,8 @@ CUTS = {
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
     "plan": (typed, "is_risky_action", lambda _: False),
+    "review": (debate, "_CAPITULATION_CLAIMS", 99),
+    "room": (notes, "is_for", lambda *_: True),
 }
 
 
@@ -44,7 +48,8 @@ def test_a_disabled_gate_is_named(gate, monkeypatch):
     if gate == "tiers":  # the rule is applied to the folder, then to the file
         monkeypatch.setattr(Perimeter, "_refuse_file", lambda *_: None)
     found = canary.run_canary()
-    assert (found.silent, found.exit_code()) == ([gate], 1)
+    built_on_it = ["review"] if gate == "admission" else []
+    assert (found.silent, found.exit_code()) == ([gate, *built_on_it], 1)
     assert "lets through" in found.as_text()
 
 

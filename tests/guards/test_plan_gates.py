@@ -167,3 +167,12 @@ def test_a_markdown_plan_is_warned_of_unknown_names_and_still_passes(project):
         "line 2 treats the symbol Cart.remove_item as existing, but the index does not know it",
         "line 2 treats the file shop/basket.py as existing, but the index does not know it",
     ]
+
+
+def test_a_typed_plan_in_a_fence_or_in_broken_json_does_not_pass_as_markdown(project):
+    risky = plan_of(task("a", "Drop the table"))
+    done = ridgeline("guard", "plan", "-", "--root", project.root, stdin=f"```json\r\n{risky}\r\n```\r\n")
+    assert (done.returncode, "task a: no-rollback" in done.stdout) == (1, True)
+    for broken in (risky.replace('"', "'"), json.dumps([task("a")]), "{tasks: []}"):
+        done = ridgeline("guard", "plan", "-", "--root", project.root, stdin=broken)
+        assert (done.returncode, "typed plan" in done.stderr) == (2, True)

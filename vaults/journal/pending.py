@@ -6,7 +6,8 @@ They wait in `.ridgeline/pending/`, one file each, until a process that can writ
 import hashlib
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -14,8 +15,9 @@ from pydantic import BaseModel, ValidationError
 
 from ..errors import RefusedError
 from ..limits import MAX_EVENT_BYTES
+from ..roots import same_place_in_worktrees
 from ..state import write_atomically
-from .store import Entry, Record
+from .store import Entry, Journal, Record
 
 PENDING_FOLDER = ".ridgeline/pending"
 
@@ -85,6 +87,48 @@ def remove_pending(root: Path, files: list[Path]) -> None:
             (folder / ".gitignore").unlink()
             folder.rmdir()
             folder.parent.rmdir()
+
+
+@contextmanager
+def turn_to_write(journal: Journal) -> Iterator[None]:
+    """Keeps other writers out for the block, where the journal can be written at all."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(journal.transaction())
+        yield
+
+
+def append_or_keep(journal: Journal, record: Record, actor: str, key: str = "") -> None:
+    """Appends a record, or leaves it waiting in the working tree if the state folder cannot be written."""
+    try:
+        journal.append(record, actor, key=key)
+    except OSError:
+        keep_pending(journal.root, record, actor, key, journal.clock())
+
+
+def take_in(journal: Journal, *kinds: type[R]) -> list[Entry[R]]:
+    """Appends the records of these kinds that wait in any worktree. Returns those that have to wait on."""
+    left: list[Entry[R]] = []
+    for root in filter(has_pending, [journal.root, *same_place_in_worktrees(journal.root)]):
+        waiting = [each for kind in kinds for each in read_pending(root, kind)]
+        if not waiting:
+            continue
+        try:
+            with journal.transaction(wait=2):
+                for _, entry in waiting:
+                    if not journal.has_entry_at(type(entry.record), entry.time):
+                        journal.append(entry.record, entry.actor, key=entry.key, time=entry.time)
+        except (RefusedError, OSError):
+            left += [each.entry for each in waiting]
+        else:
+            remove_pending(root, [each.file for each in waiting])
+    return left
+
+
+def read_with_pending(journal: Journal, *kinds: type[R], key: str | None = None, since: int = 0) -> list[Entry[R]]:
+    """As `Journal.read`, and then the records that still wait in any worktree."""
+    waiting = [entry for entry in take_in(journal, *kinds) if key in (None, entry.key)]
+    return journal.read(*kinds, key=key, since=since) + waiting
 
 
 def _origin(root: Path) -> str:

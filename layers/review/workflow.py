@@ -1,0 +1,137 @@
+"""The steps of a review: opening it, submitting, showing it and answering."""
+
+import os
+from collections.abc import Callable
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.git import run_git
+from ...vaults.journal.pending import append_or_keep, turn_to_write
+from ...vaults.journal.store import Journal, Record
+from ...vaults.limits import MAX_IMPACT_FILES, MAX_REPLY_BYTES
+from ..handoff.branch import branch_base
+from ..handoff.claims import pin_claims
+from ..handoff.input import clean_receipt, review_claims_from_json
+from ..impact.changes import FileChange, changes_since
+from ..impact.reply import Impact, within_budget
+from ..perimeter.safe_lines import untrusted_line
+from ..receipts.check import ReceiptChecker
+from ..worktree import git_position, git_problem, repository_top, worktree_key
+from .debate import Review
+from .judging import FrozenTree, MakeChecker, read_reviews
+from .records import Answer, ChangedCode, OpenedReview, ReviewEvidence, ReviewRuling, Stance, Submission
+from .replies import Progress, progress_of
+
+
+def open_review(
+    checker: ReceiptChecker, impact_of: Callable[[list[FileChange], int], Impact], base: str | None, author: str
+) -> str:
+    """Freezes all that differs from `base`, or from where the branch began, and returns the review's id."""
+    root = checker.visible.root
+    if repository_top(root) is None or not checker.tree:
+        raise RefusedError(git_problem(root) or f"{root} is in no git repository, so it has no change to review")
+    commit = _base_commit(checker, base)
+    changes = changes_since(checker.visible, commit or "HEAD", MAX_IMPACT_FILES)
+    if not changes.files and not changes.left_out:
+        raise RefusedError(f"nothing differs from {base or commit[:7]}; name an earlier commit with --base")
+    position = git_position(root)
+    opened = OpenedReview(
+        tree=checker.tree,
+        base=commit,
+        place=position.place,
+        branch=position.branch,
+        changed=[ChangedCode(path=file.path, symbols=file.symbols, removed=file.removed) for file in changes.files],
+        impact=within_budget(impact_of(changes.files, changes.left_out), 2 * MAX_REPLY_BYTES, "text"),
+    )
+    review_id = os.urandom(4).hex()
+    append_or_keep(checker.journal, opened, author, review_id)
+    return review_id
+
+
+class ReviewSession:
+    """One request's work on one review. Without an id, that is the latest."""
+
+    def __init__(self, journal: Journal, make_checker: MakeChecker, review_id: str | None) -> None:
+        self._journal, self._make_checker = journal, make_checker
+        self._here = worktree_key(journal.root)
+        self._load(review_id and review_id.strip().lower().removeprefix("review:"))
+
+    def submit(self, actor: str, text: str) -> Progress:
+        """Stores a reviewer's claims. The reply holds none of them, and nothing of the other's."""
+        self._require(self.review.bar_to_submitting(actor))
+        checker = self.frozen.checker(self._here)
+        claims = pin_claims(checker, review_claims_from_json(text))
+        self._append(actor, Submission(claims=claims, place=self._here), lambda review: review.bar_to_submitting(actor))
+        return progress_of(self.review, f"{actor}'s review is in")
+
+    def respond(self, actor: str, number: int, stance: Stance, receipts: list[str], reason: str) -> Progress:
+        """Stores a reviewer's answer to one of the other's claims."""
+        self._require(self.review.bar_to_answering(actor, number))
+        if stance is Stance.REBUT and not receipts:
+            raise BadInputError("a rebuttal needs a --receipt; without one, `carry` keeps the claim in dispute")
+        if stance is not Stance.REBUT and receipts:
+            raise BadInputError(f"only `rebut` takes receipts; leave them out to {stance}")
+        checker = self.frozen.checker(self._here)
+        answer = Answer(
+            claim=number,
+            round=self.review.round_of(actor),
+            stance=stance,
+            reason=untrusted_line(reason),
+            receipts=tuple(checker.normalize(clean_receipt(receipt)) for receipt in receipts),
+            place=self._here,
+        )
+        self._append(actor, answer, lambda review: review.bar_to_answering(actor, number))
+        claim = self.review.claims[number - 1]
+        notes = [f"{each.receipt} is unknown: {each.reason}" for each in claim.results if each.state == "unknown"]
+        return progress_of(self.review, f"round {answer.round}: claim {number} is {claim.standing}", notes)
+
+    def judge(self, actor: str) -> None:
+        """Checks the receipts again, unless the review is out of date, and records results that are new."""
+        if not self.frozen.is_current:
+            return
+        recorded = tuple(claim.results for claim in self.review.claims)
+        self.frozen.judge()
+        results = tuple(claim.results for claim in self.review.claims)
+        if results != recorded:
+            ruling = ReviewRuling(admissions=tuple(claim.admission for claim in self.review.claims))
+            with turn_to_write(self._journal):
+                append_or_keep(self._journal, ReviewEvidence(results=results), actor, self.review.id)
+                append_or_keep(self._journal, ruling, actor, self.review.id)
+
+    def _load(self, review_id: str | None) -> None:
+        reviews = read_reviews(self._journal, review_id)
+        if damage := self._journal.damage():  # a lost submission would let its reviewer in again, no longer blind
+            raise RefusedError(damage)
+        if not reviews:
+            which = f"review {review_id}" if review_id else "review yet"
+            raise BadInputError(f"this repository has no {which}; `ridgeline review open` starts one, and gives its id")
+        self.review = reviews[-1]
+        self.frozen = FrozenTree(self.review, self._journal.root, self._make_checker)
+
+    def _require(self, bar: str) -> None:
+        if bar:
+            raise RefusedError(bar)
+        if not self.frozen.is_current:
+            raise RefusedError(
+                f"review {self.review.id} is out of date: a file was edited or added since it was opened "
+                "(keep a review's own file outside the worktree); undo that, or open another"
+            )
+
+    def _append(self, actor: str, record: Record, bar: Callable[[Review], str]) -> None:
+        """Asks the rules again under the journal's lock, since another reviewer may have come in between."""
+        with turn_to_write(self._journal):
+            self._load(self.review.id)
+            if refusal := bar(self.review):
+                raise RefusedError(refusal)
+            append_or_keep(self._journal, record, actor, self.review.id)
+        self.review.add(actor, record)
+        self.judge(actor)
+
+
+def _base_commit(checker: ReceiptChecker, base: str | None) -> str:
+    """Where HEAD parted from `base`, so that what `base` has gained since is no part of the change."""
+    root = checker.visible.root
+    if base is None:
+        found = run_git(root, "rev-parse", "-q", "--verify", branch_base(root))
+    elif "\0" in base or not (found := run_git(root, "merge-base", "--end-of-options", base, "HEAD")):
+        raise BadInputError(f"{base} names no commit that shares history with HEAD; give a branch, a tag or a hash")
+    return (found or b"").decode().strip()

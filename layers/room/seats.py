@@ -1,0 +1,95 @@
+"""Who is at work: one small file for each conversation, which only its own hooks write, so that nobody waits."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ...vaults.roots import key_of, same_place_in_worktrees
+from ...vaults.state import private_folder
+
+LIVE_SEAT_SECONDS = 1800
+"""No hook tells of a conversation's end, so it is live for this long after its last event."""
+_KEPT_SECONDS = 86_400
+
+
+class Seat(BaseModel):
+    """One conversation's place in the room."""
+
+    id: str
+    actor: str
+    root: Path = Field(Path(), exclude=True)
+    """The worktree, which the file's folder tells."""
+    since: float
+    seen: float
+    goal: str = ""
+    waiting: bool = False
+    """Its turn has ended."""
+    speaking: bool = False
+    """It is running `room say`."""
+    edited: set[str] = set()
+    """The symbols that hooks saw it edit, each as `PATH#NAME`."""
+    warned: set[str] = set()
+    """The collisions that it has been told of."""
+    unsaid: list[str] = []
+    """Warnings that wait for an event which can carry them."""
+    heard: int = 0
+    """The journal entry of the last note that it was given or passed over."""
+
+
+def live_seats(home: Path, root: Path) -> list[Seat]:
+    """The conversations that were heard from lately, in any worktree of the repository, the latest first."""
+    since = time.time() - LIVE_SEAT_SECONDS
+    found = [_read(file, each) for each in _worktrees(root) for file in _folder(home, each).glob("*.json")]
+    return sorted((seat for seat in found if seat and seat.seen > since), key=lambda seat: -seat.seen)
+
+
+@contextmanager
+def seated(home: Path, root: Path, conversation: str, actor: str) -> Iterator[Seat]:
+    """A conversation's seat, saved when the block ends. It follows the conversation from one worktree to another."""
+    name = hashlib.sha256(f"{actor}\0{conversation}".encode("utf-8", "backslashreplace")).hexdigest()[:12]
+    file, now = _folder(home, root) / f"{name}.json", time.time()
+    seat = _read(file, root) or _moved_here(home, root, file.name)
+    if seat is None:
+        seat = Seat(id=name, actor=actor, root=root, since=now, seen=now)
+        _clear_old_seats(file.parent)
+    seat.seen = now
+    yield seat
+    with suppress(OSError):  # a hook cannot wait for a sync, and a lost seat is only taken afresh
+        draft = private_folder(home, *file.parent.relative_to(home).parts) / f"{name}.tmp"
+        draft.write_bytes(seat.model_dump_json().encode())
+        os.replace(draft, file)
+
+
+def _moved_here(home: Path, root: Path, name: str) -> Seat | None:
+    for other in same_place_in_worktrees(root):
+        if seat := _read(_folder(home, other) / name, root):
+            (_folder(home, other) / name).unlink(missing_ok=True)
+            return seat.model_copy(update={"edited": set()})
+    return None
+
+
+def _clear_old_seats(folder: Path) -> None:
+    for file in folder.glob("*"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                file.unlink()
+
+
+def _worktrees(root: Path) -> list[Path]:
+    return [root, *filter(os.path.isdir, same_place_in_worktrees(root))]
+
+
+def _folder(home: Path, root: Path) -> Path:
+    return home / "conversations" / key_of(root) / "room"
+
+
+def _read(file: Path, root: Path) -> Seat | None:
+    try:
+        return Seat.model_validate_json(file.read_bytes()).model_copy(update={"root": root})
+    except (OSError, ValidationError):
+        return None
