@@ -11,7 +11,7 @@ from .terminal import exit_code_of
 
 # For each heading of the help: its commands, and the module in commands/ that defines each.
 _COMMANDS = {
-    "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find", "impact": "find"},
+    "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find", "impact": "find", "why": "why"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
     "Remember": {"remember": "memory", "confirm": "memory", "forget": "memory", "memory": "memory", "night": "night"},
     "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},

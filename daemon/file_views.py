@@ -10,6 +10,7 @@ from ..layers.answers.misses import NoSuchFileError
 from ..layers.answers.pointers import CitedMemory
 from ..layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
 from ..layers.answers.unparsed import last_name, likeliest_file
+from ..layers.history.asking import HISTORY
 from ..layers.parsing.outline import Outline
 from ..layers.retrieval.scope import Scope
 from ..layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
@@ -25,7 +26,7 @@ from .search import index_notes
 
 
 class ReadRequest(TextRequest):
-    """Asks for lines, symbols or memories."""
+    """Asks for lines, symbols, memories or commits."""
 
     targets: list[Name] = Field(min_length=1, max_length=MAX_READ_TARGETS)
     vault: Name | None = None
@@ -122,6 +123,10 @@ def _read_target(
         from .recall import read_memory  # few reads need it
 
         return [read_memory(context, written)], []
+    if message := _message_named(context, request, written):
+        from .history import read_from_history
+
+        return [read_from_history(context, *message, request.private)], []
     place, target = resolve_target(context, request, written)
     seal_flags = gate.require_intact(place)
     try:
@@ -135,6 +140,17 @@ def _read_target(
     for passage in found:
         passage.flags += seal_flags
     return found, notes
+
+
+def _message_named(context: RequestContext, request: ReadRequest, written: str) -> tuple[str, str] | None:
+    """The vault and the rest of a target such as `commit:SHA`. None for a file, which may have such a name too."""
+    vault, colon, rest = (request.vault, ":", written) if request.vault else written.partition(":")
+    if vault == "commit" and all(each.name != vault for each in context.project.attached()):
+        vault = HISTORY
+    elif vault not in context.project.message_vaults():
+        return None
+    is_file = any(os.path.isfile(context.project.root / each.path) for each in possible_targets(written))
+    return (vault, rest) if colon and not is_file else None
 
 
 def resolve_target(context: RequestContext, request: ReadRequest, written: str) -> tuple[VaultPath, Target]:

@@ -11,7 +11,7 @@ from ..layers.history.present import FoundMessage, message_answer
 from ..layers.reply import Format
 from ..layers.retrieval.question import read_question
 from ..vaults.errors import RefusedError
-from ..vaults.limits import MAX_POINTERS, MAX_REPLY_BYTES, MIN_REPLY_BYTES
+from ..vaults.limits import HISTORY_WAIT_SECONDS, MAX_POINTERS, MAX_REPLY_BYTES, MIN_REPLY_BYTES
 from .context import RequestContext
 from .history import MessageSearch, search_messages
 from .project import MEMORY
@@ -22,7 +22,6 @@ _GOOD_SHARE = 0.55
 _SHARE_BESIDE_CODE = 0.7
 """For a question that is not about the past, where the code is likely to be the answer."""
 _NEARLY_AS_GOOD = 0.8
-HISTORY_WAIT_SECONDS = 3.0
 _PART_FOR_EACH = 0.3
 _WEAK = "weak match, probably never said there; try other words"
 _NO_MATCH = "nothing matches; try other words"

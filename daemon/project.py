@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..layers.conversations.store import Conversations
+from ..layers.history.asking import HISTORY
 from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.reindex import Progress
 from ..layers.indexing.vault import Vault
@@ -17,6 +18,7 @@ from ..layers.memory.location import SHARED_MEMORIES
 from ..layers.receipts.commands import RunningCommands
 from ..layers.reply import PROJECT
 from ..layers.text.escapes import one_line
+from ..vaults.conversation_vault import CONVERSATIONS
 from ..vaults.errors import BadInputError, RidgelineError
 from ..vaults.journal.store import Journal
 from ..vaults.registry import Attachment, attachments, registry_file
@@ -120,6 +122,11 @@ class Project:
             self._attached = stamp, attachments(self._pool.home, self.root)
         return self._attached[1]
 
+    def message_vaults(self) -> list[str]:
+        """The names of the vaults of commits and of conversations. A folder that is attached as one keeps the name."""
+        attached = {each.name for each in self.attached()}
+        return [name for name in (HISTORY, CONVERSATIONS) if name not in attached]
+
     def forget_attached(self) -> None:
         """Makes the next use read the registry again."""
         self._attached = None
@@ -129,7 +136,10 @@ class Project:
         present = [Attachment(PROJECT, self.root), *(each for each in self.attached() if os.path.isdir(each.folder))]
         known = [PROJECT, *(each.name for each in self.attached()), MEMORY]
         for name in names:
+            if name not in known and name in self.message_vaults():
+                raise BadInputError(f"the vault {name} has no files; use `query --vault {name}` or `read {name}:ID`")
             if name not in known:
+                known = list(dict.fromkeys([*known, HISTORY]))
                 raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")
         return [NamedVault(each.name, self._pool.vault(each.folder), each.dream) for each in present]
 

@@ -12,19 +12,13 @@ from .requests import QueryRequest
 from .search import answer_query
 
 
-def message_vaults(context: RequestContext) -> list[str]:
-    """The names of the vaults of messages. A folder that is attached under such a name keeps it."""
-    attached = {each.name for each in context.project.attached()}
-    return [name for name in (HISTORY, CONVERSATIONS) if name not in attached]
-
-
 def answer_question(context: RequestContext, request: QueryRequest) -> Answer:
     """Answers a query. One that asks why or when draws on the commits, and on the conversations if they were added."""
     asks, code = what_is_asked(request.text), None
     if request.vaults:
-        vaults = [name for name in message_vaults(context) if name in request.vaults]
+        vaults = [name for name in context.project.message_vaults() if name in request.vaults]
     elif asks is not Asks.OTHER:
-        vaults = [name for name in message_vaults(context) if name == HISTORY or _has_conversations(context)]
+        vaults = [name for name in context.project.message_vaults() if name == HISTORY or _has_conversations(context)]
     else:
         code = answer_query(context, request)
         vaults = [CONVERSATIONS] if code.status != "ok" and _has_conversations(context) else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .errors import RefusedError
 from .roots import key_of
@@ -19,6 +19,8 @@ _LOCK_SECONDS = 30
 class ForgottenWords(BaseModel):
     """What recognises the words of a forgotten memory."""
 
+    model_config = ConfigDict(defer_build=True)
+
     count: int
     hint: int
     digest: str
@@ -28,6 +30,8 @@ class ForgottenWords(BaseModel):
 
 class ConversationVault(BaseModel):
     """The choice, where the agents keep their transcripts, and what must stay out of the index."""
+
+    model_config = ConfigDict(defer_build=True)
 
     format: int = Field(default=1, le=1)
     attached: bool = False

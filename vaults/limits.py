@@ -39,6 +39,11 @@ SWEEP_WAIT_SECONDS = 30.0
 """How long a question waits for another process's sweep before it is answered from a partial index."""
 INDEX_WAIT_SECONDS = 600.0
 IDLE_PROJECT_SECONDS = 1800.0
+MAX_HISTORY_COMMITS = 100_000
+HISTORY_WAIT_SECONDS = 3.0
+"""How long a question that only draws on history waits for its index."""
+WHY_SECONDS = 10.0
+"""For each git command that `why` runs."""
 MAX_PLAN_TASKS = 1_000
 MAX_IMPACT_FILES = 500
 MAX_IMPACT_SYMBOLS = 20_000

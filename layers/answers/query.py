@@ -10,6 +10,7 @@ from ...vaults.limits import MAX_POINTERS
 from ..reply import Format
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.crystal_order import is_superseded
+from ..retrieval.decision_order import is_superseded_record, successors_first
 from ..retrieval.question import Question
 from ..retrieval.ranking import Ranking, Searcher
 from ..retrieval.scope import Scope
@@ -48,7 +49,7 @@ def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tupl
     visible = request.scope.chunks(corpus)
     project_files = corpus.sources[0].files
     in_play = [project_files[path] for path in request.in_play if path in project_files]
-    ranking = searcher.rank(question, visible, in_play)
+    ranking = successors_first(corpus, searcher.rank(question, visible, in_play), visible)
     found = list(islice(windows(corpus, ranking), request.round * MAX_POINTERS))
     chosen = found[(request.round - 1) * MAX_POINTERS :]
     reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
@@ -107,7 +108,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
     flags = []
     if shape.marks & Mark.INJECTION:
         flags.append("injection")
-    if is_superseded(file):
+    if is_superseded(file) or is_superseded_record(corpus, file):
         flags.append("superseded")
     return Pointer(
         vault=file.source.name,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...vaults.git import run_git
 from ...vaults.index.messages import Coverage, Message, MessageIndex
+from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import common_git_folder, file_stamp
 from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line
@@ -17,7 +18,6 @@ from .asking import HISTORY
 from .commits import Commit, read_commits, without_trailers
 from .privacy import CommitGate
 
-MAX_HISTORY_COMMITS = 100_000
 _FIRST_BATCH, _LARGEST_BATCH = 250, 4000
 _PATHS_SEARCHED = 10
 

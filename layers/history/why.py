@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from ...vaults.limits import MAX_REPLY_BYTES
+from ...vaults.limits import MAX_REPLY_BYTES, WHY_SECONDS
 from ..answers.pointers import CitedMemory, memory_lines
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
@@ -26,7 +26,6 @@ from .commits import (
 from .present import KEY_CHARS, author_of, day_of
 from .privacy import CommitGate
 
-WHY_SECONDS = 10.0
 _MOST_COMMITS = 60
 _SUBJECT_BYTES = 120
 _BODY_BYTES = (900, 600, 400, 280, 200, 140)
