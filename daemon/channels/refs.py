@@ -67,6 +67,11 @@ def _find(context: RequestContext, request: RefsRequest, index_state: IndexState
         found.notes = gate.notes + state_notes(searcher.corpus, scope, index_state) + found.notes
         if not found.total:
             found.notes += miss_notes(context, searcher.corpus, scope, with_busy=False)
+    if found.refs and context.project.may_have_memories():
+        from ..cited_memories import memories_of_refs  # a project without memories does not pay for the import
+
+        listed = found if budget is None else within_budget(found, budget, request.format)
+        found.memories = memories_of_refs(context, listed, request.format)
     return found
 
 

@@ -23,6 +23,7 @@ from .definitions import dotted, is_name
 from .excerpts import around
 from .nearest import near_spellings
 from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern
+from .pointers import CitedMemory, memory_lines
 
 Group = Literal["definition", "source", "test", "doc"]
 
@@ -86,6 +87,8 @@ class RefsReply(Reply):
     """The files with the most that were left out."""
     similar: list[str] | None = None
     """After a miss, the defined names that may have been meant, nearest first."""
+    memories: list[CitedMemory] | None = None
+    """Those that cite the listed lines."""
     notes: list[str]
 
     def as_text(self) -> str:
@@ -104,7 +107,7 @@ class RefsReply(Reply):
                 files.append(f"other files {rest}")
             listed = ", ".join(files)
             lines.append(f"{self.omitted} of {self.total} left out ({listed}); narrow with --path, or use --all")
-        return "\n".join(lines + note_lines(self.notes))
+        return "\n".join(lines + memory_lines(self.memories) + note_lines(self.notes))
 
 
 def find_references(corpus: Corpus, graph: Graph, scope: Scope, sought: Sought, budget: int | None = None) -> RefsReply:
