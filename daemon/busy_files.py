@@ -10,9 +10,14 @@ from typing import NamedTuple
 from ..layers.perimeter.admitted import is_source
 
 _CHANGES_IN_A_ROW = 3
+_SMALL_CHANGES_IN_A_ROW = 20
+"""A small file costs little, and a few quick saves of a settings file must not make it count as a log."""
 _LEAST_QUIET_SECONDS = 1.0
 _BYTES_PER_QUIET_SECOND = 200_000
 _PAUSE_IN_QUIETS = 10
+_OVERDUE_AFTER = 2
+"""Pauses. Where nothing is watched, no thread takes the files that are due, so in the end a question must."""
+_FORGOTTEN_AFTER = 4
 _SMALL_BYTES = 100_000
 """Source code and notes up to this size are quick to index and matter most, so they are never held back."""
 _MOST_AT_ONCE = 100
@@ -21,17 +26,22 @@ _MOST_AT_ONCE = 100
 class _Streak(NamedTuple):
     """How often in a row a file was indexed without having come to rest."""
 
-    count_so_far: int
+    changes: int
+    size: int
     indexed_at: float
-    quiet_seconds: float
-    """How long it must stay as it is to count as being at rest. That grows with the cost of indexing it."""
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long it must stay as it is to count as being at rest. That grows with the cost of indexing it."""
+        return _LEAST_QUIET_SECONDS + self.size / _BYTES_PER_QUIET_SECOND
 
     @property
     def is_busy(self) -> bool:
-        return self.count_so_far >= _CHANGES_IN_A_ROW
+        return self.changes >= (_CHANGES_IN_A_ROW if self.size > _SMALL_BYTES else _SMALL_CHANGES_IN_A_ROW)
 
     @property
     def pauses_passed(self) -> float:
+        """The time since it was indexed, where 1 is the pause between two indexings of a held file."""
         return (time.monotonic() - self.indexed_at) / (_PAUSE_IN_QUIETS * self.quiet_seconds)
 
 
@@ -50,18 +60,19 @@ class BusyFiles:
         now = time.monotonic()
         seconds_taken = (time.time_ns() - began_ns) / 1e9
         with self._lock:
-            self._streaks = {path: each for path, each in self._streaks.items() if each.pauses_passed < 4}
+            self._streaks = {
+                path: each for path, each in self._streaks.items() if each.pauses_passed < _FORGOTTEN_AFTER
+            }
             for path, size in sizes.items():
                 if size <= _SMALL_BYTES and (is_source(path) or path.lower().endswith((".md", ".rst"))):
                     continue
-                quiet = _LEAST_QUIET_SECONDS + size / _BYTES_PER_QUIET_SECOND
                 before = self._streaks.get(path)
                 count = 1
                 if before:
-                    came_soon = now - seconds_taken - before.indexed_at < quiet
+                    came_soon = now - seconds_taken - before.indexed_at < before.quiet_seconds
                     if before.is_busy or came_soon or self._seconds_at_rest(path) < seconds_taken:
-                        count += before.count_so_far
-                self._streaks[path] = _Streak(count, now, quiet)
+                        count += before.changes
+                self._streaks[path] = _Streak(count, size, now)
 
     def held(self) -> set[str]:
         """The files that no question should wait for. One that has come to rest is let go."""
@@ -70,8 +81,9 @@ class BusyFiles:
             for path, each in busy.items():
                 if self._seconds_at_rest(path) > each.quiet_seconds:
                     del self._streaks[path]
-            # Where nothing is watched, no thread takes the files that are due, so a later question must.
-            return {path for path, each in busy.items() if path in self._streaks and each.pauses_passed < 2}
+            return {
+                path for path, each in busy.items() if path in self._streaks and each.pauses_passed < _OVERDUE_AFTER
+            }
 
     def due(self) -> set[str]:
         """The held files whose turn to be indexed has come."""

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -39,9 +40,15 @@ class Watched:
             return reader.known(["server.out"]).get("server.out")
 
 
-@pytest.fixture(params=["watched"])
-def busy(request, resident, tmp_path, monkeypatch):
+@pytest.fixture
+def untimed(monkeypatch):
+    """The log counts as large, and never as at rest, however slow the machine."""
     monkeypatch.setattr(busy_files, "_LEAST_QUIET_SECONDS", 600)
+    monkeypatch.setattr(busy_files, "_SMALL_CHANGES_IN_A_ROW", 3)
+
+
+@pytest.fixture(params=["watched"])
+def busy(request, untimed, resident, tmp_path, monkeypatch):
     monkeypatch.setenv("WATCHFILES_FORCE_POLLING", str(request.param == "polled"))
     project = Watched(resident, repository(tmp_path / "project", FILES))
     for _ in range(4):
@@ -86,8 +93,7 @@ def test_lines_that_it_has_lost_are_never_shown(busy):
 
 
 @pytest.mark.parametrize("change", [{".gitignore": "*.out\n"}, {"ridgeline.toml": '[index]\nexclude = "*.out"\n'}])
-def test_a_new_rule_holds_for_it_at_once(resident, tmp_path, monkeypatch, change):
-    monkeypatch.setattr(busy_files, "_LEAST_QUIET_SECONDS", 600)
+def test_a_new_rule_holds_for_it_at_once(untimed, resident, tmp_path, change):
     project = Watched(resident, write(tmp_path / "plain", FILES))
     for _ in range(4):
         project.grow()
@@ -141,3 +147,17 @@ def test_an_ignored_or_oversized_log_costs_one_call_of_git_at_most(resident, tmp
         project.grow(path=path)
         project.paths("rotate_token")
     assert calls == []
+
+
+@pytest.mark.parametrize(
+    ("path", "size", "changes"),
+    [("server.out", 1_000_000, 3), ("bundle.js", 1_000_000, 3), ("state.json", 500, 20), ("app.py", 50_000, None)],
+)
+def test_the_dearer_a_file_is_to_index_the_sooner_it_is_held(tmp_path, monkeypatch, path, size, changes):
+    monkeypatch.setattr(busy_files, "_LEAST_QUIET_SECONDS", 600)
+    files, held_after = busy_files.BusyFiles(write(tmp_path, {path: ""})), []
+    for count in range(1, 40):
+        files.note_indexed({path: size}, time.time_ns())
+        if files.held():
+            held_after.append(count)
+    assert min(held_after, default=None) == changes
