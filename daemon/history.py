@@ -10,17 +10,19 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ..layers.answers.read import Passage, possible_targets
+from ..layers.history.asking import HISTORY
 from ..layers.history.commit_index import update_commits
 from ..layers.history.conversation_index import read_message, shown_messages, update_conversations
 from ..layers.history.forgotten import forgotten_words
 from ..layers.history.matching import Match, rank_messages
-from ..layers.history.present import FoundMessage
+from ..layers.history.present import KEY_CHARS, FoundMessage
 from ..layers.history.privacy import CommitGate
 from ..layers.history.show import read_commit, shown_commits
+from ..layers.memory.erase import TextFinder
 from ..layers.memory.records import Forgotten
 from ..layers.memory.store import MemoryStore
 from ..layers.perimeter.globs import compile_globs
-from ..layers.retrieval.question import Question
+from ..layers.retrieval.question import Question, read_question
 from ..layers.retrieval.scope import Scope
 from ..layers.text.phrases import counted
 from ..layers.tiers import strictest_shown
@@ -29,7 +31,7 @@ from ..vaults.conversation_vault import CONVERSATIONS, changing_choice, choice_f
 from ..vaults.errors import BadInputError
 from ..vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
 from ..vaults.index.reader import DAMAGE_ERRORS
-from ..vaults.limits import INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
+from ..vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
 from ..vaults.state import index_folder, locked
 from .checkers import visible_files_of
 from .context import RequestContext
@@ -48,7 +50,7 @@ class MessageSearch(NamedTuple):
     seconds: float | None
     """How long indexing may take first. Without a limit, the asker's patience counts."""
     least_share: float = 0
-    """With one, the messages only accompany the code, so a bare question of the user's is none."""
+    """With one, the messages only accompany the code, so those that only ask are left out."""
 
 
 class MessageResults(NamedTuple):
@@ -145,6 +147,20 @@ def forget_in_conversations(context: RequestContext, store: MemoryStore, memory_
             choice.forgotten.append(forgotten_words(text, choice.salt))
         delete_index(index_folder(home, root) / CONVERSATIONS_FILE)
     return ["the vault of conversations leaves the words out; the agents' transcripts are not changed"] if roots else []
+
+
+def commits_holding(context: RequestContext, words: TextFinder | None) -> list[str]:
+    """The indexed commits whose messages have some forgotten words, as targets of `read`.
+
+    It starts no index, but updates one even without words, so that a commit that was rewritten leaves nothing behind.
+    """
+    if not (index_folder(context.pool.home, context.project.root) / HISTORY_FILE).exists():
+        return []
+    search = MessageSearch(read_question(" ".join(words.text.split()) if words else ""), Scope(), HISTORY_WAIT_SECONDS)
+    found = search_messages(context, HISTORY, search).found
+    return [
+        f"commit:{match.message.key[:KEY_CHARS]}" for match, _ in found if words and words.found_in(match.message.text)
+    ]
 
 
 def _update(context: RequestContext, vault: str, index: MessageIndex, seconds: float) -> Coverage:

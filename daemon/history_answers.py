@@ -22,6 +22,7 @@ _GOOD_SHARE = 0.55
 _SHARE_BESIDE_CODE = 0.7
 """For a question that is not about the past, where the code is likely to be the answer."""
 _NEARLY_AS_GOOD = 0.8
+_UNVERIFIED_WORTH = 0.9
 _PART_FOR_EACH = 0.3
 _WEAK = "weak match, probably never said there; try other words"
 _NO_MATCH = "nothing matches; try other words"
@@ -114,7 +115,7 @@ def _search(
     search = MessageSearch(read_question(request.text), scope, seconds, least_share)
     results = [search_messages(context, vault, search) for vault in vaults]
     found = [each for result in results for each in result.found]
-    found.sort(key=lambda each: (-each[0].score, each[1].vault != HISTORY))
+    found.sort(key=lambda each: -each[0].score * (1 if each[1].vault == HISTORY else _UNVERIFIED_WORTH))
     coverages = [result.coverage for result in results]
     return found, [each.note for each in coverages if each.note and (each.unfinished or not least_share)]
 

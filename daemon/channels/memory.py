@@ -141,7 +141,7 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
 
     Asked again, it scrubs again: the indexes held the words for as long as a file of the user's did.
     """
-    from ..history import forget_in_conversations  # few requests need it
+    from ..history import commits_holding, forget_in_conversations  # few requests need it
 
     project = context.project
     store = project.memories.current()
@@ -161,6 +161,10 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
                 reply.files.append(str(file.relative_to(folder) if folder == project.root else file))
         except (RidgelineError, OSError) as error:
             reply.notes.append(f"{folder} was not searched for the words: {error}")
+    try:
+        reply.files += commits_holding(context, words)
+    except (RidgelineError, OSError) as error:
+        reply.notes.append(f"the commits were not searched for the words: {error}")
     return reply
 
 

@@ -24,6 +24,7 @@ from ..transcripts.events import AgentMessage, Command, FileEdit, FileRead, Rewi
 from ..transcripts.records import Records
 from ..transcripts.sources import find_transcripts, modified, read_events
 from ..visible_files import VisibleFiles
+from .asking import Asks, what_is_asked
 from .commits import clip_message
 from .forgotten import without_forgotten
 from .matching import Match
@@ -34,7 +35,7 @@ UNVERIFIED = ("unverified",)
 _USER = "user to"
 _REQUEST_CHARS = 400
 _MOST_PATHS = 200
-_ONE_QUESTION = re.compile(r"[^\n.!?]*[?？]")
+_ANNOUNCEMENT = re.compile(r"(?:let me|let['’]s|I['’]ll|I will|I['’]m going to)\b[^\n]{0,200}", re.IGNORECASE)
 
 
 class _Said(NamedTuple):
@@ -73,12 +74,11 @@ def update_conversations(
 def shown_messages(
     visible: VisibleFiles, matches: Sequence[Match], *, answers_only: bool
 ) -> Iterator[tuple[Match, FoundMessage]]:
-    """Those of the matches that today's tiers allow, each once. With `answers_only`, no bare question of the user's."""
+    """Those of the matches that today's tiers allow, each once. With `answers_only`, none that only asks."""
     seen: set[str] = set()
     for match in matches:
         message = match.message
-        is_question = message.author.startswith(_USER) and _ONE_QUESTION.fullmatch(message.text)
-        if message.text not in seen and not (answers_only and is_question) and _is_shown(visible, message):
+        if message.text not in seen and not (answers_only and _only_asks(message)) and _is_shown(visible, message):
             seen.add(message.text)  # a conversation that was resumed repeats its past in a new file
             yield match, FoundMessage(CONVERSATIONS, message, match.weights, UNVERIFIED)
 
@@ -93,6 +93,13 @@ def read_message(index: MessageIndex, visible: VisibleFiles, key: str, start: in
     if passage.end == len(found.lines) and following and following[0]:
         passage.next = f"{CONVERSATIONS}:{following[0].key}"
     return passage
+
+
+def _only_asks(message: Message) -> bool:
+    """Whether it is the user's question, or the agent's word that it will look. Those of the live turn match best."""
+    if message.author.startswith(_USER):
+        return message.text.endswith(("?", "？")) or what_is_asked(message.text) is not Asks.OTHER
+    return bool(_ANNOUNCEMENT.fullmatch(message.text)) and "because" not in message.text
 
 
 def _is_shown(visible: VisibleFiles, message: Message) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import BaseModel
 
@@ -98,11 +99,13 @@ def shaping_commits(
     Each comes with how many of today's lines it wrote. Whether it may be shown is not decided yet.
     """
     root, notes = gate.visible.root, []
-    blamed = blamed_lines(root, path, spans, WHY_SECONDS)
-    if spans is None:
-        logged = commits_of_file(root, path, _MOST_COMMITS, WHY_SECONDS)
-    else:
-        logged = commits_of_lines(root, path, lines_at_head(root, path, spans), _MOST_COMMITS, WHY_SECONDS)
+    with ThreadPoolExecutor(1) as beside:
+        blaming = beside.submit(blamed_lines, root, path, spans, WHY_SECONDS)
+        if spans is None:
+            logged = commits_of_file(root, path, _MOST_COMMITS, WHY_SECONDS)
+        else:
+            logged = commits_of_lines(root, path, lines_at_head(root, path, spans), _MOST_COMMITS, WHY_SECONDS)
+    blamed = blaming.result()
     if blamed is None and not logged:
         return [], ["git has no history of this file, or did not find it in time"]
     if blamed is None or logged is None:

@@ -36,6 +36,7 @@ class TextFinder:
     """Finds a text in any letter case and wrapping, plain or inside JSON. A very short one must stand alone."""
 
     def __init__(self, text: str) -> None:
+        self.text = text
         words = text.rstrip(". \n").split() or [text]
         body = _BETWEEN.join(map(_word_pattern, words))
         distinctive_chars = _DISTINCTIVE_CHARS if text.isascii() else _DISTINCTIVE_CHARS // 2

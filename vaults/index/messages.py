@@ -27,6 +27,7 @@ CREATE INDEX IF NOT EXISTS by_source ON messages (source);
 CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(
     title, body, context, content=messages, content_rowid=id, tokenize=ascii
 );
+INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
 """
 _FIELDS = "source, key, time, tier, author, text, paths, messages.title, messages.body, messages.context"
 

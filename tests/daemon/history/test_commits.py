@@ -135,6 +135,18 @@ def test_a_subfolder_has_its_own_commits_and_a_plain_folder_none(app, tmp_path):
     assert plain.ask("query", text="why was the walrus")["notes"] == []
 
 
+def test_forget_names_the_commits_that_hold_the_words(app, scratch_home):
+    committed(app, "Its decorator is back, and swallowed no interrupts")
+    sha = committed(app, REMOVAL + "\nzanzibar")
+    assert found(app, "tenacity") == [sha]
+    name = app.remember("Its decorator swallowed interrupts")
+    assert app.forget(name)["files"] == [f"commit:{sha}"]
+    git(app.root, "commit", "-q", "--amend", "--allow-empty", "-m", "Reworded")
+    assert (
+        files_with(scratch_home, "zanzibar") and app.forget(name)["files"] == files_with(scratch_home, "zanzibar") == []
+    )
+
+
 def test_a_folder_that_is_attached_as_history_keeps_the_name(app, tmp_path):
     folder = write(tmp_path / "notes", {"rome.md": "# Rome\nIt fell.\n"})
     app.ask("index", action="vault", verb="add", name="history", folder=str(folder))

@@ -40,6 +40,8 @@ def test_what_was_said_here_is_found_once_it_is_asked_for(app, agents, tmp_path,
     question = app.pointers("library", vaults=["conversations"])[0]
     passage = app.ask("read", targets=[f"conversations:{question['path']}"])["passages"][0]
     assert passage["next"] == f"conversations:{pointer['path']}"
+    log.user("Why did we drop walrus? Look it up.").say("Let me see why we dropped walrus.")
+    assert [each["path"] for each in app.pointers("why not walrus")] == [pointer["path"]]
     log.user("The otter is fine")
     assert app.pointers("otter")[0]["excerpt"] == "1 The otter is fine"
     log.path.unlink()
