@@ -17,6 +17,7 @@ from ...vaults.index.reader import IndexReader, StoredFile
 from ...vaults.index.schema import FIELD_MARK, Shape
 from ..parsing.outline import Alias
 from ..text.terms import stem, word_parts, words
+from .defined_names import DefinedNames
 
 Positions = NDArray[np.intp]
 Scores = NDArray[np.float64]
@@ -72,7 +73,9 @@ class File:
         self.path = stored.path
         self.family = _FAMILIES.get(stored.kind, stored.kind)
         """Languages that can call each other are one family."""
-        self.alive = not self.path.startswith(source.shadowed)
+        self.alive = stored.chunks > 0 and not self.path.startswith(source.shadowed)
+        self.module = _module_of(self.path)
+        """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
 
     @cached_property
     def symbols(self) -> list[str]:
@@ -88,6 +91,12 @@ class File:
         marked = self._marked_names
         fields = {name[1:]: positions for name, positions in marked.items() if name[0] == FIELD_MARK}
         return fields | {name: positions for name, positions in marked.items() if name[0] != FIELD_MARK}
+
+    def stored_names(self) -> set[str]:
+        """Every name that it defines, each field's after `FIELD_MARK`. Unlike `defines`, they are not kept."""
+        names = set(self.stored.defines.replace("\n", "\t").split("\t"))
+        names.discard("")
+        return names
 
     def callables(self, name: str) -> list[int]:
         """The chunks that define `name` as anything but a field."""
@@ -111,12 +120,11 @@ class File:
                 found[name].append(position)
         return dict(found)
 
-    @cached_property
-    def module(self) -> list[str]:
-        """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
-        *folders, name = self.path.lower().split("/")
-        name = name.rpartition(".")[0] or name
-        return folders if folders and name in _FOLDER_MODULES else [*folders, name]
+
+def _module_of(path: str) -> list[str]:
+    parts = path.lower().split("/")
+    parts[-1] = parts[-1].rpartition(".")[0] or parts[-1]
+    return parts[:-1] if len(parts) > 1 and parts[-1] in _FOLDER_MODULES else parts
 
 
 @lru_cache(maxsize=50_000)
@@ -185,17 +193,15 @@ class Corpus:
 
     def defining(self, name: str) -> list[File]:
         """The files that define `name`. Those that have it as a field count only if there are no others."""
-        return self._defining.get(name) or self._defining.get(FIELD_MARK + name, [])
+        return self._names.definers(name) or self._names.definers(FIELD_MARK + name)
 
     def defining_callable(self, name: str) -> list[File]:
         """The files that define `name` as anything but a field."""
-        return self._defining.get(name, [])
+        return self._names.definers(name)
 
     def spellings(self, name: str) -> Iterable[str]:
         """The defined names that equal `name` but for letter case."""
-        lowered = name.lower()
-        found = sorted(each for each in {lowered, *self._capitalised.get(lowered, ())} if self._defining.get(each))
-        return found or ([name] if self.defining(name) else [])
+        return self._names.spellings(name) or ([name] if self.defining(name) else [])
 
     def modules(self, *ending: str) -> list[File]:
         """The files whose module ends in these one or two parts. `("db", "")` gives the Go files of folders `db`."""
@@ -252,8 +258,7 @@ class Corpus:
         self.file_role = np.zeros(0, np.intp)
         self.file_tier = np.zeros(0, np.intp)
         self.file_source = np.zeros(0, np.intp)
-        self._defining: dict[str, list[File]] = {}
-        self._capitalised: dict[str, tuple[str, ...]] = {}
+        self._names = DefinedNames(self.files)
         self._modules: dict[tuple[str, ...], list[File]] = {}
         for source in self.sources:
             source.state, source.last_file, source.files = ("", 0), 0, {}
@@ -278,8 +283,7 @@ class Corpus:
     def _remove(self, file: File) -> None:
         del file.source.files[file.path]
         if self.file_alive[file.number]:
-            for name in _stored_names(file):
-                self._defining[name].remove(file)
+            self._names.remove(file)
             for ending in _module_endings(file):
                 self._modules[ending].remove(file)
         file.alive = self.file_alive[file.number] = False
@@ -292,11 +296,8 @@ class Corpus:
             if len(stored.shapes) != 4 * _FIELDS * stored.chunks:
                 raise DamagedIndexError(f"its record of {stored.path} is malformed")
             file = source.files[stored.path] = File(source, stored, len(self.files) + len(files), position)
-            file.alive = file.alive and stored.chunks > 0
             files.append(file)
             position += stored.chunks
-            if file.alive:
-                self._register_names(file)
         counts = [stored.chunks for stored in added]
         shapes = np.frombuffer(b"".join(stored.shapes for stored in added), np.int32).reshape(-1, _FIELDS).T
         owners = np.repeat(np.arange(len(files)), counts)
@@ -319,6 +320,7 @@ class Corpus:
         self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
         self.files += files
         self._append_lines(added, owners, shapes[0])
+        self._register_names([file for file in files if file.alive])
 
     def _append_lines(self, added: list[StoredFile], owners: Positions, starts: np.ndarray) -> None:
         """Extends the arrays of lines. `owners` has each new chunk's file among `added`, and `starts` its line."""
@@ -330,22 +332,12 @@ class Corpus:
         running = self.terms_before_line[-1] + lengths.cumsum(dtype=np.uint32)
         self.terms_before_line = np.concatenate((self.terms_before_line, running))
 
-    def _register_names(self, file: File) -> None:
-        """Lets the file be found by its module and by the names that it defines."""
-        for ending in _module_endings(file):
-            self._modules.setdefault(ending, []).append(file)
-        for name in _stored_names(file):
-            if name in self._defining:
-                self._defining[name].append(file)
-                continue
-            self._defining[name] = [file]
-            if not name.islower():
-                lowered = name.lower()
-                self._capitalised[lowered] = *self._capitalised.get(lowered, ()), name
-
-
-def _stored_names(file: File) -> set[str]:
-    return set(file.stored.defines.replace("\n", "\t").split("\t")) - {""}
+    def _register_names(self, files: list[File]) -> None:
+        """Lets files be found by their modules and by the names that they define."""
+        self._names.add(files)
+        for file in files:
+            for ending in _module_endings(file):
+                self._modules.setdefault(ending, []).append(file)
 
 
 def _module_endings(file: File) -> set[tuple[str, ...]]:
