@@ -33,7 +33,7 @@ def receipt_checker_for(context: RequestContext, *, public: bool = False, blind:
     visible = VisibleFiles(
         Perimeter(root, settings), context.pool.workers, public=public, parsed=context.project.parse_cache
     )
-    return ReceiptChecker(visible, context.project.journal)
+    return ReceiptChecker(visible, context.project.journal, partial(_check_review, context))
 
 
 def worktree_checker_for(context: RequestContext, root: Path) -> ReceiptChecker:

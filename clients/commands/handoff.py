@@ -54,7 +54,7 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
     """Write THINKING_HANDOFF.md in the root.
 
     It needs constraints and a next action, unless it is --auto. A RECEIPT is run:COMMAND, fails:COMMAND, file:PATH,
-    symbol:PATH#NAME, text:PATH:WORDS or commit:SHA. The JSON form is:
+    symbol:PATH#NAME, text:PATH:WORDS, commit:SHA or review:ID. The JSON form is:
 
     \b
       {"goal": "", "constraints": [""], "nextActions": [""], "rejected": [""], "traps": [""],

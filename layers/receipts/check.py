@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from .runs import latest_run, recent_runs
 from .verdicts import WEIGHTS, ReceiptResult, Side, State
 
 WITHHELD = "(withheld)"
-FORMS = "run:COMMAND, fails:COMMAND, file:PATH, symbol:PATH#NAME, text:PATH:WORDS or commit:SHA"
+FORMS = "run:COMMAND, fails:COMMAND, file:PATH, symbol:PATH#NAME, text:PATH:WORDS, commit:SHA or review:ID"
 _HIDDEN = "its path is private, ignored, outside the root or our own output"
 _WRAPPER = re.compile(r"(?:^|(?<=&& ))ridgeline run (?:-- )?")
 _SEPARATORS = {"symbol": "#", "text": ":"}
@@ -33,6 +33,8 @@ _SIGNATURE = re.compile(r"^(?:def|class|fn|func|function) |\(.*")
 _FILE_KINDS = ("file", *_SEPARATORS)
 
 Finding = tuple[State, str]
+CheckReview = Callable[["ReceiptChecker", str], Finding]
+"""Says what the review of that id proves. The daemon supplies it, since the review layer imports this one."""
 
 
 class Receipt(NamedTuple):
@@ -66,9 +68,11 @@ def parse_receipt(written: str) -> Receipt:
 class ReceiptChecker:
     """Checks receipts for one request, so that all are judged against the same tree."""
 
-    def __init__(self, visible: VisibleFiles, journal: Journal) -> None:
+    def __init__(self, visible: VisibleFiles, journal: Journal, check_review: CheckReview | None = None) -> None:
+        """Without `check_review`, as within a review, a `review:` receipt is unknown."""
         self.visible = visible
         self.journal = journal
+        self._check_review = check_review
         self._place = worktree_key(visible.root)
         self._findings: dict[Receipt, Finding] = {}
 
@@ -81,7 +85,7 @@ class ReceiptChecker:
         """Does the slow work for many receipts at once: git takes the fingerprint while the cited files are parsed."""
         parsed = list(map(parse_receipt, receipts))
         with ThreadPoolExecutor(1) as pool:
-            if any(receipt.kind in ("run", "fails") for receipt in parsed):
+            if any(receipt.kind in ("run", "fails", "review") for receipt in parsed):
                 pool.submit(lambda: self.tree)  # if it fails here, it fails again where it is needed
             self.visible.prepare(filter(None, map(self._path, parsed)))
 
@@ -119,11 +123,9 @@ class ReceiptChecker:
         """Finds out whether one receipt holds. `pins` has the digests from when its claim was made."""
         normalized = self.normalize(written)
         receipt = parse_receipt(normalized)
-        if receipt.kind in ("run", "fails", "commit"):
+        if receipt.kind in ("run", "fails", "commit", "review"):
             if receipt not in self._findings:
-                self._findings[receipt] = (
-                    self._check_commit(receipt.subject) if receipt.kind == "commit" else self._check_run(receipt)
-                )
+                self._findings[receipt] = self._look_up(receipt)
             state, reason = self._findings[receipt]
         elif receipt.kind:
             state, reason = self._check_in_file(receipt, (pins or {}).get(written))
@@ -143,6 +145,15 @@ class ReceiptChecker:
     def _document(self, receipt: Receipt) -> Document | None:
         path = self._path(receipt)
         return self.visible.view(path).document if path else None
+
+    def _look_up(self, receipt: Receipt) -> Finding:
+        if receipt.kind == "commit":
+            return self._check_commit(receipt.subject)
+        if receipt.kind != "review":
+            return self._check_run(receipt)
+        if self._check_review is None:
+            return "unknown", "one review is no evidence in another"
+        return self._check_review(self, receipt.subject)
 
     def _check_run(self, receipt: Receipt) -> Finding:
         command = read_command(_WRAPPER.sub("", receipt.subject, count=1))

@@ -10,7 +10,7 @@ State = Literal["holds", "fails", "unknown"]
 Verdict = Literal["refuted", "contested", "unverified", "verified", "cited"]
 
 STRONG, WEAK, THRESHOLD = 0.9, 0.5, 0.65
-WEIGHTS = {"run": STRONG, "fails": STRONG, "file": WEAK, "symbol": WEAK, "text": WEAK, "commit": WEAK}
+WEIGHTS = {"run": STRONG, "fails": STRONG} | dict.fromkeys(("file", "symbol", "text", "commit", "review"), WEAK)
 DISPUTED: tuple[Verdict, ...] = ("refuted", "contested")
 
 

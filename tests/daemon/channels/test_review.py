@@ -167,6 +167,36 @@ def test_capitulation_is_judged_for_each_side_apart(team, answers, flags):
     assert {each["actor"]: each["flags"] for each in team.show()["reviewers"]} == {"ann": [], "bob": flags}
 
 
+def test_a_handoff_cites_a_review_while_its_files_stand(team):
+    def verdict():
+        return team.author.ask("handoff", action="resume")["claims"][0]["verdict"]
+
+    fields = {"constraints": ["None"], "nextActions": ["Merge"], "claims": [claim("It is sound", f"review:{team.id}")]}
+    team.author.ask("handoff", action="write", fields=fields)
+    team.submit(team.ann, claim("It names a lost file", "file:gone.py"))
+    team.submit(team.bob)
+    assert (team.receipt(), verdict()) == ("unknown", "unverified")
+    team.respond(team.bob, 1, "concede")
+    assert (team.receipt(), verdict()) == ("holds", "cited")
+    assert team.receipt(team.bob) == "unknown"
+    commit(team.author.root)
+    assert team.receipt() == "holds"
+    write(team.author.root, {"cart.py": CART})
+    assert (team.receipt(), verdict()) == ("unknown", "unverified")
+
+
+def test_an_upheld_flaw_fails_the_receipt_and_a_plan_that_requires_it(team):
+    team.ann.run("pytest", 1)
+    team.submit(team.ann, claim(FLAW, "fails:pytest"))
+    plan = json.dumps({"tasks": [{"id": "merge", "action": "Merge it", "requires": [f"review:{team.id}"]}]})
+    assert team.receipt() == "unknown"
+    team.submit(team.bob)
+    assert team.receipt() == "fails"
+    assert [each["rule"] for each in team.author.ask("guard", action="plan", text=plan)["breaches"]] == [
+        "unmet-requirement"
+    ]
+
+
 def test_an_out_of_date_review_takes_nothing_more_and_keeps_its_results(team):
     team.ann.run("pytest", 1)
     team.submit(team.ann, claim(FLAW, "fails:pytest"))
