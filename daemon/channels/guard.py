@@ -141,9 +141,9 @@ def words(context: RequestContext, request: PlainRequest) -> CheckResult:
 
 def plan(context: RequestContext, request: CheckTextRequest) -> CheckResult:
     """Puts a typed plan through the gates. Of one in Markdown, counts the phases and warns of unknown names."""
-    if is_typed_plan(request.text):
-        return _typed_plan_reply(context, request)
     check = check_plan(request.text)
+    if check.passes and is_typed_plan(request.text):  # the prose around a typed plan has the ceiling too
+        return _typed_plan_reply(context, request)
     warnings = plan_warnings(context, request.text)
     return CheckResult(
         result="pass" if check.passes else "fail", reason=check.reason, phases=check.phases, notes=warnings

@@ -24,8 +24,9 @@ _SYMBOL = re.compile(r"([^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*)(\(.*\))?")
 _SPELLED_AS_CODE = re.compile(r"[^\W_]_[^\W_]|[a-z][A-Z]|\w(?:\.|::|#)\w")
 _CLAUSE_END = re.compile(r"[.;!?]\s")
 _CUE = re.compile(
-    r"\b(?:(?P<new>new|(?:creat|introduc|generat|defin|writ|declar|expos|us|rais)(?:e|es|ing)|called|named|as|into"
-    r"|(?:add|implement|extract|import|install|emit)(?:s|ing)?|with|via|like)"
+    r"\b(?:(?P<new>new|(?:creat|introduc|generat|defin|writ|declar|expos|rais)(?:e|es|ing)|called|named|as|into"
+    r"|(?:add|implement|extract|install|emit)(?:s|ing)?|with|via|like)"
+    r"|(?P<borrowed>us(?:e|es|ing)|import(?:s|ing)?)"
     r"|(?P<target>to)"
     r"|(?P<existing>existing|current|in|inside|from|of|for|on|see|modify|edit"
     r"|(?:updat|chang|remov|delet|renam|mov|replac)e|fix|extend|refactor|call|calls|reuse|read|wraps?|keep))\b|(?P<arrow>->|→)",
@@ -59,7 +60,7 @@ def assumed_names(plan: str) -> list[PlanName]:
             lists_new_things = bool(_NEW_SECTION.search(line))
         for found in _CANDIDATE.finditer(line):
             for name in _names_in(found[1] or found[2], number):
-                if _is_introduced(line, found, lists_new_things):
+                if _is_introduced(name, line, found, lists_new_things):
                     introduced.add(_last_part(name))
                 else:
                     assumed.setdefault(name.text, name)
@@ -103,7 +104,7 @@ def _names_in(written: str, line: int) -> Iterator[PlanName]:
         yield PlanName(symbol[1], False, line)
 
 
-def _is_introduced(line: str, found: re.Match[str], by_default: bool) -> bool:
+def _is_introduced(name: PlanName, line: str, found: re.Match[str], by_default: bool) -> bool:
     """Whether the words around a name make it new. The nearest word decides: "add `new` to `existing`"."""
     if _MARKED_NEW.match(line, found.end()):
         return True
@@ -113,6 +114,8 @@ def _is_introduced(line: str, found: re.Match[str], by_default: bool) -> bool:
         return by_default
     if cues[-1].lastgroup == "target":
         return bool(_MOVES.search(clause))
+    if cues[-1].lastgroup == "borrowed":
+        return not name.is_file  # a symbol may be a library's
     return cues[-1].lastgroup != "existing"
 
 

@@ -7,24 +7,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_PLAN_TASKS
+from .risk import is_risky_action
 
 _SAFE_LEVELS = frozenset({"", "none", "no", "false", "safe", "low", "medium", "moderate"})
 _PLACEHOLDERS = frozenset({"", "none", "no", "n/a", "na", "-", "tbd", "todo"})
 _JSON_START = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:["'“}]|\w+\s*:|//)""")
-_FENCED = re.compile(r"```\w*\s((?:(?!\n```).)*)\n```", re.DOTALL)
-_RISKY_VERB = re.compile(
-    r"(?:(?<![\w/.#-])|(?<=\./))(?:"
-    r"drop(?:s|ping)?(?![ -]?downs?\b|-in\b)|delet(?:e|es|ing)|(?:re)?(?:deploy|publish)(?:e?s|ing)?|migrat(?:e|es|ing)"
-    r"|force[ -]?push(?:es|ing)?|truncate\s+table|destroy|rm\s+-\w*[rf]\w*"
-    r")(?![\w/]|\.(?!sh\b)\w)",
-    re.IGNORECASE,
-)
-_FORCED_PUSH = re.compile(r"\bpush\b[^\n;&|]{0,200}?\s(?:-f\b|--force|with force\b)", re.IGNORECASE)
-_RUN_OF_A_NOUN = re.compile(
-    r"\b(?:run|apply|execute|start|trigger|do)\b(?:\s+\S+){0,3}?"
-    r"\s+(?:migration|deploy(?:ment)?|deletion)s?\b(?!\s+tests?)",
-    re.IGNORECASE,
-)
+_FENCED = re.compile(r"^```\w*\s((?:(?!\n```).)*)\n```", re.DOTALL | re.MULTILINE)
+_TASK_LIST = re.compile(r'\s*\{\s*"tasks"\s*:\s*\[\s*\{.*"action"\s*:', re.DOTALL)
 
 
 def _as_text(value: Any) -> Any:
@@ -107,7 +96,7 @@ class TypedPlan(BaseModel):
 
 
 def is_typed_plan(text: str) -> bool:
-    """Whether a plan is meant as JSON. One that is fenced or broken must not pass as Markdown, ungated."""
+    """Whether a plan is meant as JSON. One that is broken, or fenced amid prose, must not pass ungated."""
     return bool(_JSON_START.match(_unfenced(text)))
 
 
@@ -131,24 +120,13 @@ def read_typed_plan(text: str) -> TypedPlan:
     return plan
 
 
-def is_risky_action(action: str) -> bool:
-    """Whether an action drops, deletes, force-pushes, migrates, publishes or deploys.
-
-    A word inside a name or a path (`delete_user`, `deploy.md`) is no such act, and neither is a noun (`the deploy`).
-    """
-    if " " not in action:
-        action = action.replace("_", " ")  # the whole action is a name, such as drop_table
-    verbs = (found for found in _RISKY_VERB.finditer(action) if not _follows_an_article(action, found.start()))
-    return any(verbs) or bool(_FORCED_PUSH.search(action) or _RUN_OF_A_NOUN.search(action))
-
-
 def _unfenced(text: str) -> str:
-    fenced = _FENCED.fullmatch(text.strip())
-    return fenced[1] if fenced else text
-
-
-def _follows_an_article(action: str, start: int) -> bool:
-    return action[max(0, start - 8) : start].lower().split()[-1:] in (["the"], ["a"], ["an"], ["this"], ["each"])
+    """The JSON of a plan that is one code block, or that has a list of tasks in one. Any other text as it is."""
+    if _JSON_START.match(text):
+        return text
+    if only_block := _FENCED.fullmatch(text.strip()):
+        return only_block[1]
+    return next(filter(_TASK_LIST.match, _FENCED.findall(text)), text)
 
 
 def _says_something(texts: list[str]) -> bool:

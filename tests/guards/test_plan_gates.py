@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ridgeline.guards.plans.names import assumed_names
-from ridgeline.guards.plans.typed import is_risky_action
+from ridgeline.guards.plans.risk import is_risky_action
 from ridgeline.layers.plan_records import CheckedPlan
 from ridgeline.vaults.errors import BadInputError
 from support.cli import ridgeline
@@ -91,6 +91,15 @@ def test_each_gate_names_its_rule_and_its_task(project, tasks, expected):
         *("DROP TABLE users", "drop_table", "Back up, then delete old rows", "Deleting the bucket", "rm -rf build"),
         *("Force-push main", "git push origin main --force-with-lease", "git push -f", "force push", "npm publish"),
         *("manage.py migrate", "Run the database migrations", "Redeploy", "./deploy.sh prod", "Trigger a deploy"),
+        *(
+            "Remove the users table",
+            "Wipe the cache",
+            "TRUNCATE users",
+            "Production deployment",
+            "Deletion of rows",
+        ),
+        *("Release v2 to production", "terraform apply", "alembic upgrade head", "twine upload dist/*", "db:drop"),
+        *("git reset --hard", "git push origin +main", "./scripts/deploy.sh", "Do not forget to delete the bucket"),
     ],
 )
 def test_an_action_is_risky_by_its_words(action):
@@ -102,6 +111,8 @@ def test_an_action_is_risky_by_its_words(action):
     [
         *("Style the dropdown", "Add a drop-down", "Test delete_user", "Edit docs/deploy.md", "Check the deploy"),
         *("Write the migration", "Count the deleted rows", "git push origin main", "Run the migration tests"),
+        *("Add drag and drop", "Add drop shadow", "Do not delete anything", "Document how to deploy"),
+        *("Remove the unused import", "Truncate long titles", "Edit scripts/deploy.sh", "Remove the dead branch"),
     ],
 )
 def test_talk_of_a_risky_thing_is_not_risky(action):
@@ -151,6 +162,7 @@ def test_the_command_exits_1_and_the_journal_counts_the_rules(tmp_path, service)
         ("## New files\n- `a/b.py`\n## Changes\n- `a/c.py`", ["a/c.py"]),
         ("Fix `shop/cart.py#Cart.total` using `functools.lru_cache`", ["shop/cart.py", "Cart.total"]),
         ("Call `helper_one`:\n```python\ndef helper_one(): edit('x/y.py')\n```", []),
+        ("Use `shop/redis.py`, and import `lru_cache`", ["shop/redis.py"]),
         ("Run `pytest -q`, see https://example.com/a/b.html, keep `true` and/or `--force`", []),
     ],
 )
@@ -176,3 +188,14 @@ def test_a_typed_plan_in_a_fence_or_in_broken_json_does_not_pass_as_markdown(pro
     for broken in (risky.replace('"', "'"), json.dumps([task("a")]), "{tasks: []}"):
         done = ridgeline("guard", "plan", "-", "--root", project.root, stdin=broken)
         assert (done.returncode, "typed plan" in done.stderr) == (2, True)
+
+
+def test_a_typed_plan_amid_prose_is_gated_and_other_json_there_is_not(project):
+    def amid_prose(block):
+        return project.check_plan(f"Here it is:\n```sh\nls\n```\nThen:\n```json\n{block}\n```\nShall I begin?")
+
+    assert {each.rule for each in amid_prose(plan_of(task("a", "Deploy"))).breaches} == {
+        "no-rollback",
+        "no-verification",
+    }
+    assert amid_prose('{"tasks": [{"label": "deploy", "command": "make deploy"}]}').result == "pass"
