@@ -4,6 +4,7 @@ Importing click takes longer than a warm query does, so the plainest `query` lin
 server, which a client waits for only briefly.
 """
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,11 @@ from .invocation import Invocation
 from .terminal import exit_code_of
 from .transport import ServiceClient
 
+_ASKING_COMMANDS = ("query", "read", "fold", "refs")
+_QUICK_IMPORTS = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
+"""numpy would start a thread for each core, and pydantic would look into every installed package."""
+_OBJECTS_PER_COLLECTION = 100_000
+
 
 def main() -> None:
     """Runs the command line, and exits with its code."""
@@ -19,24 +25,35 @@ def main() -> None:
         import logging
 
         logging.basicConfig(level=logging.DEBUG)
-    if plain := plain_query(sys.argv[1:]):
-        sys.exit(exit_code_of(lambda: _ask(*plain)))
-    if server := plain_server(sys.argv[1:]):
-        sys.exit(exit_code_of(lambda: _serve(*server)))
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)  # imports and the corpus make many objects, and almost no garbage
+    code = _run(sys.argv[1:])
+    gc.freeze()  # everything is closed, so a last collection would only delay the exit
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments and arguments[0] in _ASKING_COMMANDS:  # any other may start a user's program, which would inherit them
+        os.environ.update(_QUICK_IMPORTS)
+    if plain := plain_query(arguments):
+        return exit_code_of(lambda: _ask(*plain))
+    if server := plain_server(arguments):
+        return exit_code_of(lambda: _serve(*server))
     from .cli import run
 
-    sys.exit(run(sys.argv[1:]))
+    return run(arguments)
 
 
-def plain_query(arguments: list[str]) -> tuple[str, str | None, bool] | None:
-    """The text, `--root` and `--json` of a query that has no other option."""
+def plain_query(arguments: list[str]) -> tuple[str, str | None, bool, bool] | None:
+    """The text, `--root`, `--json` and `--no-daemon` of a query that has no other option."""
     if arguments[:1] != ["query"]:
         return None
-    words, root, as_json = [], None, False
+    words, root, as_json, no_daemon = [], None, False, False
     rest = iter(arguments[1:])
     for word in rest:
         if word == "--json":
             as_json = True
+        elif word == "--no-daemon":
+            no_daemon = True
         elif word == "--root":
             root = next(rest, None)
             if not root:
@@ -45,7 +62,7 @@ def plain_query(arguments: list[str]) -> tuple[str, str | None, bool] | None:
             return None
         else:
             words.append(word)
-    return (" ".join(words), root, as_json) if words else None
+    return (" ".join(words), root, as_json, no_daemon) if words else None
 
 
 def plain_server(arguments: list[str]) -> tuple[str | None, bool] | None:
@@ -65,8 +82,8 @@ def _serve(root: str | None, daemon: bool) -> int:
     return serve(root, daemon=daemon)
 
 
-def _ask(text: str, root: str | None, as_json: bool) -> int:
-    transport = ServiceClient(daemon=True)
+def _ask(text: str, root: str | None, as_json: bool, no_daemon: bool) -> int:
+    transport = ServiceClient(daemon=not no_daemon)
     try:
         return Invocation(find_root(root), as_json, transport).run("query", text=text)
     finally:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from .text.escapes import to_json
 
@@ -14,6 +14,8 @@ Result = Literal["pass", "fail", "skip"]
 
 class Reply(BaseModel):
     """The base of every channel's reply."""
+
+    model_config = ConfigDict(defer_build=True)  # a command uses few of the models that it imports
 
     def as_text(self) -> str:
         """The reply as a person or an agent reads it."""

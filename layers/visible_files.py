@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from .indexing.extract import Blob
 from .indexing.parse_cache import Opened, ParseCache
 from .indexing.workers import Workers
-from .parsing.documents import Document
 from .parsing.front_matter import read_front_matter
+from .parsing.outline import Document
 from .perimeter.admission import Perimeter
 from .perimeter.admitted import Admitted, Skipped, read_admitted
 from .perimeter.release import Released

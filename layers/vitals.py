@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import psutil
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 Mode = Literal["NOMINAL", "DEGRADED", "FAIL_CLOSED_HALT"]
 
@@ -51,6 +50,8 @@ class Pulse(NamedTuple):
 
 class Condition(BaseModel):
     """The mode, with its reason."""
+
+    model_config = ConfigDict(defer_build=True)
 
     mode: Mode
     reason: str = ""
@@ -113,6 +114,8 @@ def decide_mode(
 
 def read_machine(folder: Path) -> Readings:
     """Measures RAM, and the disk that holds `folder` or would hold it."""
+    import psutil  # a question to a built index does without it
+
     existing = next(above for above in (folder, *folder.parents) if above.exists())
     memory = psutil.virtual_memory()
     shares = [1 - memory.available / memory.total, *container_shares()]

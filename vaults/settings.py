@@ -51,7 +51,7 @@ _Number = Annotated[float, BeforeValidator(_as_number)]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False, defer_build=True)
 
 
 class IndexSettings(_Table):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ...vaults.roots import key_of
 from ...vaults.state import private_folder
@@ -28,6 +28,8 @@ _EXPIRY_SECONDS = 30 * 86_400
 
 class SavedConversation(BaseModel):
     """The part of a conversation's state that is stored on disk."""
+
+    model_config = ConfigDict(defer_build=True)
 
     in_play: dict[str, float] = {}
     served: list[tuple[str, int, int]] = []

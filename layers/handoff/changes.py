@@ -6,7 +6,7 @@ from pathlib import Path
 from ...vaults.git import run_git
 from ..history.versions import changed_symbols, versions_at
 from ..indexing.parse_cache import Opened
-from ..parsing.documents import Document
+from ..parsing.outline import Document
 from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
 from ..skip_causes import SkipCause

@@ -2,7 +2,7 @@
 
 from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
-from ..parsing.documents import Document
+from ..parsing.outline import Document
 from ..perimeter.admitted import Admitted, size_limit
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError
 from ...vaults.git import run_git
 from ..history.versions import changed_symbols, versions_at
-from ..parsing.documents import Document
+from ..parsing.outline import Document
 from ..perimeter.release import Released
 from ..text.decoding import split_lines, storable
 from ..visible_files import VisibleFiles

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ...vaults.errors import BadInputError
 from ..answers.read import Target, passages
-from ..parsing.documents import Document
+from ..parsing.outline import Document
 from ..perimeter.admitted import Admitted, read_admitted
 from ..perimeter.release import Released
 from ..reply import located

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.git import run_git
-from ..parsing.documents import Document
+from ..parsing.outline import Document
 from ..perimeter.admitted import Skipped
 from ..reply import PROJECT, located
 from ..skip_causes import SkipCause

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
@@ -13,7 +12,7 @@ from .dreams import dream_ranges, merge_ranges
 from .front_matter import read_front_matter
 from .languages import COMPONENTS, language_of, outlined_as
 from .notebook import notebook_marks, notebook_text
-from .outline import Outline
+from .outline import Document, Outline
 from .pdf import pdf_text
 from .prose import looks_like_rst, outline_markdown, outline_rst
 from .tsconfig import CONFIG_NAME, add_path_aliases
@@ -50,17 +49,6 @@ class UnreadableError(BadInputError):
         super().__init__(cause.format(*details))
         self.cause = cause
         self.details = details
-
-
-class Document(NamedTuple):
-    """A file as it was read: its text, its outline, its dreams' line ranges and its front matter."""
-
-    kind: str
-    """A language's name, `markdown`, `rst`, `notebook`, `pdf` or `text`."""
-    text: str
-    outline: Outline
-    dreams: list[tuple[int, int]]
-    front_matter: dict[str, str]
 
 
 def read_document(

@@ -90,3 +90,14 @@ class Outline:
     aliases: list[Alias] = field(default_factory=list)
     approximate: bool = False
     """Whether the symbols were guessed from indentation and brackets, without a grammar."""
+
+
+class Document(NamedTuple):
+    """A file as it was read: its text, its outline, its dreams' line ranges and its front matter."""
+
+    kind: str
+    """A language's name, `markdown`, `rst`, `notebook`, `pdf` or `text`."""
+    text: str
+    outline: Outline
+    dreams: list[tuple[int, int]]
+    front_matter: dict[str, str]

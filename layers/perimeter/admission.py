@@ -195,8 +195,9 @@ class Perimeter:
 
         def check_folder(folder: str) -> Skipped | None:
             if folder not in refusals:
-                refusal = None
-                for step in (*folders_above(folder), folder):
+                refusal, parent = None, folder.rpartition("/")[0]
+                above = [parent] if parent and parent in refusals else folders_above(folder)
+                for step in (*above, folder):
                     if step not in refusals:
                         refusals[step] = refusal or self._refuse_folder(step)
                     refusal = refusals[step]

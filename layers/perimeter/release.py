@@ -3,14 +3,12 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from ..parsing.documents import Document, UnreadableError, read_document
-from ..parsing.outline import Symbol
+from ..parsing.outline import Document, Symbol
 from ..skip_causes import SkipCause
 from ..tiers import Tier, note_tier
 from .admitted import Admitted, Skipped
 from .injection import injection_lines
 from .own_strings import is_program
-from .redaction import redact
 
 WITHHELD_NAME = "(withheld)"
 
@@ -31,6 +29,10 @@ class Released(NamedTuple):
 
 def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool = True) -> Released | Skipped:
     """Reads a file's bytes, redacts its secrets, settles its tier and flags injections."""
+    # These compile many patterns, which a process that only reads the index never needs.
+    from ..parsing.documents import UnreadableError, read_document
+    from .redaction import redact
+
     try:
         document = read_document(admitted.path, data, clean=redact, structure=structure)
     except UnreadableError as error:

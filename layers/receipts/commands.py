@@ -7,7 +7,6 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from ..perimeter.redaction import redact_command
 from ..shell import has_expansion, read_pipeline
 
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -30,6 +29,8 @@ class Command(NamedTuple):
     @property
     def spelling(self) -> str:
         """The text that its runs are stored under: as a shell would take it, without secrets."""
+        from ..perimeter.redaction import redact_command  # every project loads this module, and few need the patterns
+
         words = self.words
         if words[0] == "env" and len(words) > 1 and _ASSIGNMENT.match(words[1]):  # `env A=1 x` is `A=1 x`
             words = words[1:]

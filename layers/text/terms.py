@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from functools import cache
 from itertools import pairwise
 
 import Stemmer
@@ -14,10 +15,11 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # its vowel signs are not \w
 _ASCII_WORD = re.compile(r"\w+|\n", re.ASCII)
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]++|[{_INDIC}])++|\n")
+_WORD = rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]++|[{_INDIC}])++|\n"
+_IS_UNSPACED = rf"[{_UNSPACED}]"
+_compiled = cache(re.compile)  # the ranges of those two are slow to compile, and ASCII text needs neither
 _PUNCTUATION_AS_SPACE = re.sub(rb"[^\w\n\x80-\xff]", b" ", bytes(range(256)))
 _LINE_END = b"$"  # a word of its own, where `split` would drop the newline
-_IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670]")
 _PLAIN_LETTERS = {"ø": "o", "đ": "d", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"}
 _NOT_PLAIN = re.compile(f"{_ACCENTS.pattern}|[{''.join(_PLAIN_LETTERS)}]")
@@ -50,7 +52,7 @@ class _Expansions(dict[bytes, str]):
 
 
 def _word_terms(word: str) -> str:
-    if _IS_UNSPACED.match(word):
+    if _compiled(_IS_UNSPACED).match(word):
         characters_and_pairs = [f"{first} {first}{second} " for first, second in pairwise(word)]
         return "".join(characters_and_pairs) + f"{word[-1]} "
     return _spaced_terms(word)
@@ -87,7 +89,8 @@ def words(text: str) -> list[str]:
     """The words and line ends of `text` in their own letter case, without accents."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    return _WORD.findall(unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))))
+    without_accents = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return _compiled(_WORD).findall(without_accents)
 
 
 def word_parts(word: str) -> list[str]:

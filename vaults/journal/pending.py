@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..errors import RefusedError
 from ..limits import MAX_EVENT_BYTES
@@ -26,6 +26,8 @@ R = TypeVar("R", bound=Record)
 
 class _Envelope(BaseModel):
     """What a pending file holds."""
+
+    model_config = ConfigDict(defer_build=True)
 
     format: int = 1
     origin: str
