@@ -6,14 +6,16 @@ kept, because every edit moves the mean length and the idf.
 """
 
 import math
-from collections import Counter, OrderedDict, defaultdict
+from bisect import bisect_left
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import COLUMNS
+from ...vaults.index.schema import CHUNK_SHIFT, COLUMN_SHIFT, COLUMNS
+from ...vaults.limits import MAX_POINTER_LINES
 from .corpus import Corpus, Positions, Scores
 from .question import Question
 
@@ -23,6 +25,7 @@ IN_NAME, IN_SCOPE, IN_PATH, IN_BODY = 1, 2, 4, 8
 
 _WEIGHTS = np.array(COLUMN_WEIGHTS, np.float32)
 _BITS = np.array([IN_NAME, IN_SCOPE, IN_PATH, IN_BODY], np.uint8)
+_WITHIN_CHUNK, _OFFSET = (1 << CHUNK_SHIFT) - 1, (1 << COLUMN_SHIFT) - 1
 _CACHED_ENTRIES = 4_000_000
 _CACHED_PER_CHUNK = 50
 """What a larger corpus may keep: about as many as it has of common terms."""
@@ -45,6 +48,8 @@ class Postings(NamedTuple):
     """Weighted by column."""
     columns: NDArray[np.uint8]
     """Where in each chunk the term is, as bits such as `IN_NAME`."""
+    lines: NDArray[np.uint32]
+    """The lines of each chunk that hold the term, as bits. The lowest is its first line."""
     version: int
     corpus_size: int
     """How many positions the corpus had then."""
@@ -55,6 +60,7 @@ class WeightedPostings(NamedTuple):
 
     positions: NDArray[np.int32]
     columns: NDArray[np.uint8]
+    lines: NDArray[np.uint32]
     running_sum: Floats
     """The frequencies summed up to each entry, which gives that of any run of chunks by one subtraction."""
     chunk_bm25: Floats
@@ -88,7 +94,8 @@ class Lexicon:
         self._postings: OrderedDict[str, Postings] = OrderedDict()
         self._weighted: dict[str, WeightedPostings] = {}
         self._means = 0.0, 0.0
-        self._appended: dict[str, list[tuple[int, float, int]]] = defaultdict(list)
+        self._appended: dict[str, list[int]] = defaultdict(list)
+        """Each term's occurrences in the chunks that were added since loading."""
 
     def postings(self, term: str) -> Postings:
         """The chunks that hold a term now."""
@@ -127,7 +134,7 @@ class Lexicon:
             self._catch_up()
 
         def has_grown(term: str) -> bool:
-            return term in self._appended and self._appended[term][-1][0] >= self._postings[term].corpus_size
+            return bool(self._occurrences_since(term, self._postings[term]))
 
         return [term for term in terms if term not in self._weighted or has_grown(term)]
 
@@ -154,43 +161,36 @@ class Lexicon:
         self._loads, self._version, self._corpus_size = corpus.loads, corpus.version, size
 
     def _record_new_chunk(self, position: int, row: tuple[str, ...]) -> None:
-        found: dict[str, tuple[float, int]] = {}
         for column, text in enumerate(row):
-            for term, count in Counter(text.split()).items():
-                frequency, columns = found.get(term, (0.0, 0))
-                found[term] = frequency + count * COLUMN_WEIGHTS[column], columns | (1 << column)
-        for term, entry in found.items():
-            self._appended[term].append((position, *entry))
+            for occurrence, term in enumerate(text.split(), (position << CHUNK_SHIFT) + (column << COLUMN_SHIFT)):
+                self._appended[term].append(occurrence)
+
+    def _occurrences_since(self, term: str, old: Postings) -> list[int]:
+        appended = self._appended.get(term, [])
+        return appended[bisect_left(appended, old.corpus_size << CHUNK_SHIFT) :]
 
     def _fetch(self, term: str) -> Postings:
-        corpus = self._corpus
-        """Reads a term's postings from the indexes. An occurrence is coded as 4 * chunk + column."""
-        parts = []
-        for source in corpus.sources:
+        """Reads a term's postings from the indexes."""
+        parts = [np.zeros(0, np.int64)]
+        for source in self._corpus.sources:
             if listed := source.reader.occurrences(term):
-                codes = np.fromstring(listed, np.intp, sep=",")
-                parts.append(4 * source.positions_of(codes >> 2) + (codes & 3))
-        if not parts:
-            empty = np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.uint8)
-            return Postings(*empty, corpus.version, self._corpus_size)
-        codes = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
-        positions, columns = codes >> 2, codes & 3
-        starts = _run_starts(positions)
-        live = corpus.alive[positions[starts]]
-        frequencies, bits = np.add.reduceat(_WEIGHTS[columns], starts), np.bitwise_or.reduceat(_BITS[columns], starts)
-        ordered = positions[starts][live].astype(np.int32)
-        return Postings(ordered, frequencies[live], bits[live], corpus.version, self._corpus_size)
+                stored = np.fromstring(listed, np.int64, sep=",")
+                parts.append((source.positions_of(stored >> CHUNK_SHIFT) << CHUNK_SHIFT) + (stored & _WITHIN_CHUNK))
+        arrays = _by_chunk(self._corpus, np.sort(np.concatenate(parts), kind="stable"))
+        return self._without_dead(arrays)
 
     def _patch(self, term: str, old: Postings) -> Postings:
         """Brings postings up to date: adds the new chunks and drops the dead ones."""
-        arrays: list[np.ndarray] = list(old[:3])
-        if added := [entry for entry in self._appended.get(term, ()) if entry[0] >= old.corpus_size]:
-            pairs = zip(arrays, zip(*added, strict=True), strict=True)
-            arrays = [np.concatenate((array, np.array(more, array.dtype))) for array, more in pairs]
+        arrays: list[np.ndarray] = [old.positions, old.frequencies, old.columns, old.lines]
+        if added := self._occurrences_since(term, old):
+            pairs = zip(arrays, _by_chunk(self._corpus, np.array(added, np.int64)), strict=True)
+            arrays = [np.concatenate(pair) for pair in pairs]
+        return self._without_dead(arrays)
+
+    def _without_dead(self, arrays: list[np.ndarray]) -> Postings:
         live = self._corpus.alive.take(arrays[0])
-        if not live.all():
-            arrays = [array[live] for array in arrays]
-        return Postings(arrays[0], arrays[1], arrays[2], self._corpus.version, self._corpus_size)
+        positions, frequencies, columns, lines = arrays if live.all() else [array[live] for array in arrays]
+        return Postings(positions, frequencies, columns, lines, self._corpus.version, self._corpus_size)
 
     def _weigh(self, postings: Postings) -> WeightedPostings:
         corpus = self._corpus
@@ -206,12 +206,29 @@ class Lexicon:
         return WeightedPostings(
             positions,
             columns,
+            postings.lines,
             running_sum,
             chunk_bm25,
             files.astype(np.int32),
             file_bm25.astype(np.float32),
             name_share,
         )
+
+
+def _by_chunk(corpus: Corpus, occurrences: NDArray[np.int64]) -> list[np.ndarray]:
+    """Sums ordered occurrences up for each chunk, as the four arrays of `Postings`."""
+    positions, columns = occurrences >> CHUNK_SHIFT, (occurrences >> COLUMN_SHIFT) & 3
+    first_lines = corpus.first_line[positions]
+    terms_before = corpus.terms_before_line[first_lines] + (occurrences & _OFFSET).astype(np.uint32)
+    lines = corpus.terms_before_line.searchsorted(terms_before, "right") - 1 - first_lines
+    line_bits = np.where(_BITS[columns] == IN_BODY, 1 << lines.clip(0, MAX_POINTER_LINES), 0).astype(np.uint32)
+    starts = _run_starts(positions)
+    return [
+        positions[starts].astype(np.int32),
+        np.add.reduceat(_WEIGHTS[columns], starts),
+        np.bitwise_or.reduceat(_BITS[columns], starts),
+        np.bitwise_or.reduceat(line_bits, starts),
+    ]
 
 
 def _round_length(length: float) -> float:

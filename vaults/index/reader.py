@@ -12,7 +12,7 @@ import apsw
 
 from ..errors import DamagedIndexError
 from ..state import BUSY_MILLISECONDS
-from .schema import ChunkColumns, StoredFile, checksum
+from .schema import CHUNK_SHIFT, COLUMN_SHIFT, ChunkColumns, StoredFile, checksum
 
 DAMAGE_ERRORS = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
@@ -120,9 +120,10 @@ class IndexReader:
         return found
 
     def occurrences(self, term: str) -> str:
-        """Each use of `term` as `4 * chunk id + column`, in order, between commas: much faster than a row each."""
+        """Each use of `term` as one number (see `CHUNK_SHIFT`), between commas: much faster than a row each."""
         column = "CASE col WHEN 'body' THEN 3 WHEN 'path' THEN 2 WHEN 'scope' THEN 1 ELSE 0 END"
-        select = f"SELECT group_concat(4 * doc + {column}) FROM occurrences WHERE term = ?"
+        use = f"(doc << {CHUNK_SHIFT}) + ({column} << {COLUMN_SHIFT}) + offset"
+        select = f"SELECT group_concat({use}) FROM occurrences WHERE term = ?"
         return self.db.execute(select, (term,)).get or ""
 
     def common_terms(self, at_least: int) -> Iterator[list[str]]:

@@ -38,6 +38,9 @@ CREATE VIRTUAL TABLE links USING fts5(
 
 COLUMNS = ("name", "scope", "path", "body")
 
+CHUNK_SHIFT, COLUMN_SHIFT = 23, 21
+"""One use of a term is one integer: the chunk, then two bits for the column, then how many terms come before it."""
+
 FIELD_MARK = "\x01"
 """Stands before the name of a field or a key among a chunk's definitions."""
 
