@@ -7,6 +7,7 @@ import os
 import re
 
 from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, typed_text
+from .results import GEMINI_READ_LINES, is_cut_short, takes_context
 
 _KINDS = {
     "SessionStart": "start",
@@ -94,7 +95,8 @@ def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
     arguments = arguments if isinstance(arguments, dict) else {}
     path = _text(arguments, "file_path") or _text(arguments, "notebook_path") or _text(arguments, "absolute_path")
     fields: dict = {"tool": tool, "call": _text(report, "tool_use_id")[:200], "paths": [path]}
-    fields["takes_context"] = client != "gemini" or kind == "after"
+    fields["takes_context"] = takes_context(client, kind, tool, report)
+    fields["cut_short"] = is_cut_short(client, tool, report)
     if tool == "read":
         fields |= _read_range(client, arguments)
     elif tool == "edit":
@@ -121,6 +123,8 @@ def _read_range(client: str, arguments: dict) -> dict:
     offset, limit = _number(arguments, "offset"), _number(arguments, "limit")
     first = _number(arguments, "start_line") or max(offset + 1 if client == "gemini" else offset, 1)
     last = first + limit - 1 if limit else _number(arguments, "end_line")
+    if client == "gemini" and not last:
+        last = first + GEMINI_READ_LINES - 1
     whole = not any(arguments.get(key) for key in _PARTIAL_READ)
     return {"whole": whole, "first_line": first, "last_line": last or None}
 

@@ -34,6 +34,9 @@ class HookEvent(Request):
     """A read tool was given no range."""
     first_line: int = Field(1, ge=1)
     last_line: int | None = Field(None, ge=1)
+    """None for the file's end."""
+    cut_short: bool = False
+    """The client gave the model only a part of the call's result."""
     edit: ToolCall | None = None
     failed: bool = False
     command: Text = ""

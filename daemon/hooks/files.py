@@ -13,8 +13,6 @@ from ...layers.tiers import is_shown
 from ..context import RequestContext
 from .event import HookEvent
 
-READ_TOOL_LINES = 2000
-"""A read tool stops after so many lines, unless it is asked for a range."""
 _MAX_FILES = 20
 _MAX_FILE_BYTES = 5_000_000
 
@@ -28,7 +26,6 @@ class TouchedFile(NamedTuple):
     """The first and last line of each stretch that is read or changed, as the file is now."""
     read_whole: bool
     line_count: int
-    size: int
 
 
 def touched_files(context: RequestContext, event: HookEvent) -> list[TouchedFile]:
@@ -47,9 +44,8 @@ def touched_files(context: RequestContext, event: HookEvent) -> list[TouchedFile
         whole = any(each.is_whole for each in printed if each.path == written)
         if event.tool == "read":
             whole = event.whole
-            last = event.last_line or event.first_line + READ_TOOL_LINES - 1
-            spans = [(event.first_line, last)]
-        files.append(TouchedFile(path, spans, whole, line_count, len(text)))
+            spans = [(event.first_line, event.last_line or line_count)]
+        files.append(TouchedFile(path, spans, whole, line_count))
     return files
 
 

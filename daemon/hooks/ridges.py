@@ -1,4 +1,4 @@
-"""Gives a long file's ridge in place of its first whole read, or beside a read that the client will cut short."""
+"""Gives a long file's ridge in place of its first whole read, or beside a read that the client has cut short."""
 
 import time
 from pathlib import Path
@@ -12,15 +12,13 @@ from ...vaults.errors import RidgelineError
 from ..context import RequestContext
 from ..file_views import FoldRequest, fold_path
 from .event import HookEvent
-from .files import READ_TOOL_LINES, TouchedFile
+from .files import TouchedFile
 
 _LONG_FILE_LINES = 300
 _REPLACING_TOKENS, _OFFER_TOKENS = 1000, 300
 _MAX_RIDGES = 4
 _LEAST_SAVING = 2
 """A ridge replaces a read only if the file is at least this many times its size."""
-_READ_TOOL_CHARS, _SHELL_CHARS = 100_000, 40_000
-"""No client gives the model more than this of one read, or of one command's output."""
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "THINKING_HANDOFF.md")
 
 
@@ -46,12 +44,14 @@ def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversa
 
 
 def ridge_beside(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
-    """The ridge of a file that the client will not show to its end. Beside a complete read it would only add tokens."""
+    """The ridge of a file that the client did not show in full. Beside a complete read it would only add tokens."""
+    if not event.cut_short:
+        return ""
     for file in _long_and_unread(event, live, files):
-        folded = _fold(context, file, _OFFER_TOKENS) if _is_cut_short(event, file) else None
+        folded = _fold(context, file, _OFFER_TOKENS)
         if folded and time.monotonic() <= event.deadline:
             live.saved.note_read(event.subagent, [file.path])
-            return f"This read is too long to be shown in full. {_described(file, folded)}"
+            return f"This read was too long to be shown in full. {_described(file, folded)}"
     return ""
 
 
@@ -76,12 +76,6 @@ def _is_needed_whole(context: RequestContext, event: HookEvent, file: TouchedFil
     if event.subagent:
         transcript = transcript.parent / transcript.stem / "subagents" / f"agent-{event.subagent}.jsonl"
     return claude_tried_to_edit(transcript, context.project.root / file.path)
-
-
-def _is_cut_short(event: HookEvent, file: TouchedFile) -> bool:
-    if event.tool == "read":
-        return file.line_count > READ_TOOL_LINES or file.size > _READ_TOOL_CHARS
-    return file.size > _SHELL_CHARS
 
 
 def _fold(context: RequestContext, file: TouchedFile, tokens: int) -> FoldReply | None:

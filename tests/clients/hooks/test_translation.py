@@ -19,6 +19,7 @@ def gemini(body, **more):
 
 
 PASSED = {"stdout": "3 passed", "stderr": "", "interrupted": False}
+GEMINI_CUT = "\nIMPORTANT: The file content has been truncated.\nStatus: Showing lines 1-2000 of 2761 total lines."
 GROUP = "\nProcess Group PGID: 9"
 
 
@@ -46,6 +47,33 @@ def test_an_exit_code_is_taken_only_where_the_client_proves_it(client, fields, c
     assert after_shell(client, **fields)["exit_code"] == code
 
 
+@pytest.mark.parametrize(
+    ("client", "tool", "fields", "cut"),
+    [
+        ("claude", "Read", {"tool_response": {"file": {"numLines": 2761, "totalLines": 2761}}}, False),
+        ("claude", "Read", {"tool_response": {"file": {"numLines": 2337, "totalLines": 4601}}}, True),
+        ("claude", "Read", {"error": "File content (328.8KB) exceeds maximum allowed size (256KB)."}, True),
+        ("claude", "Read", {"error": "File does not exist."}, False),
+        ("claude", "Bash", {"tool_response": PASSED}, False),
+        ("claude", "Bash", {"tool_response": {**PASSED, "persistedOutputPath": "/a.txt"}}, True),
+        ("codex", "Bash", {"tool_response": "x" * 39_000}, False),
+        ("codex", "Bash", {"tool_response": "Warning: truncated output (original token count: 11338)"}, True),
+        ("gemini", "read_file", {"tool_response": {"llmContent": "x" * 45_000}}, False),
+        ("gemini", "read_file", {"tool_response": {"llmContent": GEMINI_CUT}}, True),
+        ("gemini", "run_shell_command", gemini("x" * 33_000), False),
+        ("gemini", "run_shell_command", gemini("x" * 45_000), True),
+    ],
+)
+def test_a_result_is_cut_short_only_where_the_client_cuts_it(client, tool, fields, cut):
+    assert after_shell(client, tool_name=tool, **fields)["cut_short"] == cut
+
+
+@pytest.mark.parametrize(("content", "taken"), [("x" * 60_000, True), ("é" * 33_000, False)], ids=["fits", "too long"])
+def test_gemini_loses_the_context_of_a_very_long_read(content, taken):
+    event = after_shell("gemini", tool_name="read_file", tool_response={"llmContent": content})
+    assert event["takes_context"] == taken
+
+
 def test_a_patch_names_its_files():
     patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n+*** Add File: no\n*** Add File: c d.py\n"
     assert after_shell("codex", tool_name="apply_patch", tool_input={"command": patch})["paths"] == [
@@ -62,6 +90,7 @@ def test_a_patch_names_its_files():
         ("claude", {"limit": 20}, (False, 1, 20)),
         ("claude", {"offset": 10, "limit": "5"}, (False, 10, 14)),
         ("claude", {"offset": 10}, (False, 10, None)),
+        ("gemini", {}, (True, 1, 2000)),
         ("gemini", {"start_line": 3, "end_line": 9}, (False, 3, 9)),
         ("gemini", {"offset": 10, "limit": 5}, (False, 11, 15)),
     ],

@@ -98,6 +98,14 @@ def test_the_first_whole_read_of_a_long_file_is_answered_with_its_ridge(agent):
         assert agent.read(path) == ""
 
 
+def test_a_ridge_comes_beside_a_read_only_if_the_client_cut_it_short(agent):
+    read = {"tool": "read", "paths": ["steps.py"], "whole": True}
+    assert agent.event("after", **read) == ""
+    assert "def step_" in agent.event("after", "two", cut_short=True, **read)
+    assert agent.event("after", "two", cut_short=True, **read) == ""
+    assert "def step_" in agent.event("after", "three", cut_short=True, tool="shell", command="cat steps.py")
+
+
 def test_what_is_ready_after_the_hook_has_gone_is_offered_again(agent):
     assert agent.prompt(deadline=0) == "" and agent.read("steps.py", deadline=0) == ""
     assert "auth.py" in agent.prompt("where does rotate_token renew the session") and agent.read("steps.py")
@@ -207,17 +215,6 @@ def test_a_file_that_a_shell_command_prints_whole_gets_its_ridge(agent):
     answer = agent.instead(tool="shell", command=command)
     assert "billing/my steps.py has 400 lines" in answer and "\nsteps.py has 400 lines" in answer
     assert agent.instead(tool="shell", command=command) == ""
-
-
-def test_without_the_option_a_ridge_comes_only_beside_a_read_that_the_client_cuts_short(agent):
-    write(agent.root, {"huge.py": LONG * 6})
-
-    def beside(path):
-        return agent.ask("event", kind="before", conversation="one", tool="read", paths=[path], whole=True)
-
-    assert not any(beside("steps.py").values())
-    assert "huge.py has 2,400 lines" in beside("huge.py")["context"]
-    assert not any(beside("huge.py").values())
 
 
 def test_a_ridge_never_stands_in_for_instructions_or_for_the_read_that_an_edit_needs(agent, scratch_home):
