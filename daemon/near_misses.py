@@ -6,6 +6,7 @@ An agent gives up on a tool after an error or two, so a slip should not cost it 
 import os
 from contextlib import suppress
 from pathlib import PurePosixPath
+from typing import Literal
 
 from ..layers.answers.definitions import dotted, find_definition, is_name
 from ..layers.answers.misses import (
@@ -24,7 +25,7 @@ from ..layers.reply import Reply, located
 from ..layers.retrieval.corpus import Corpus
 from ..layers.retrieval.scope import Scope
 from ..vaults.errors import BadInputError, RidgelineError
-from ..vaults.limits import DEFAULT_FOLD_TOKENS
+from ..vaults.limits import DEFAULT_FOLD_TOKENS, MAX_REPLY_BYTES
 from .context import RequestContext
 from .file_views import FoldRequest, ReadRequest, fold_path, read_targets
 from .requests import Name, Request, Text
@@ -40,6 +41,8 @@ class LookRequest(Request):
 
     target: Name
     focus: Text = ""
+    view: Literal["code", "why", "impact"] = "code"
+    """What to show of the target."""
 
 
 def look(context: RequestContext, request: LookRequest) -> Reply:
@@ -47,17 +50,16 @@ def look(context: RequestContext, request: LookRequest) -> Reply:
     misses: list[MissError] = []
     target, others = request.target, []
     while len(misses) <= _MOST_CORRECTIONS:
+        label = NearestReply(miss=_causes(misses), target=target, others=others, text="") if misses else None
         try:
-            shown = _show(context, request, target)
+            shown = _show(context, request, target, MAX_REPLY_BYTES - (label.size("text") if label else 0))
         except MissError as miss:
             misses.append(miss)
             if not (nearest := _nearest_targets(context, target, miss)):
                 break
             target, *others = nearest[:MOST_CHOICES]
         else:
-            if not misses:
-                return shown
-            return NearestReply(miss=_causes(misses), target=target, others=others, text=shown.as_text())
+            return label.model_copy(update={"text": shown.as_text()}) if label else shown
     if isinstance(misses[-1], NotInFileError):
         raise BadInputError(f"{_causes(misses)}; read {misses[-1].where} lists what it defines")
     raise BadInputError(_causes(misses[:1]))
@@ -67,8 +69,20 @@ def _causes(misses: list[MissError]) -> str:
     return "; ".join(miss.cause for miss in misses)
 
 
-def _show(context: RequestContext, request: LookRequest, target: str) -> Reply:
+def _show(context: RequestContext, request: LookRequest, target: str, budget: int) -> Reply:
+    """`budget` is for the views that have a cap in bytes. They are imported here, since most reads need neither."""
     shared = request.model_dump(mode="json", include=set(Request.model_fields))
+    if request.view == "why":
+        from .why import explain_target
+
+        return explain_target(context, ReadRequest(targets=[target], **shared), budget)
+    if request.view == "impact":
+        from ..layers.impact.reply import within_budget
+        from .impact import impact_of_targets
+
+        return within_budget(
+            impact_of_targets(context, ReadRequest(targets=[target], **shared)), budget, request.format
+        )
     if len(possible_targets(target)) == 1:
         with suppress(RidgelineError):  # it may be a bare name or a memory, and `read` explains any other error
             fold = FoldRequest(path=target, tokens=DEFAULT_FOLD_TOKENS, focus=request.focus, **shared)

@@ -12,6 +12,7 @@ from ..layers.text.escapes import one_line
 from ..layers.text.phrases import clip_to_bytes
 from ..layers.worktree import repository_top
 from ..vaults.errors import BadInputError, RefusedError
+from ..vaults.limits import MAX_REPLY_BYTES
 from .checkers import visible_files_of
 from .cited_memories import memories_at
 from .context import RequestContext
@@ -26,7 +27,7 @@ _CONVERTED_KINDS = ("notebook", "pdf")
 """Their lines as we number them are not git's."""
 
 
-def explain_target(context: RequestContext, request: ReadRequest) -> Why:
+def explain_target(context: RequestContext, request: ReadRequest, budget: int = MAX_REPLY_BYTES) -> Why:
     """Answers `why` for the one target of the request, which is written as for `read`."""
     (written,) = request.targets
     place, target = resolve_target(context, request, written)
@@ -53,7 +54,7 @@ def explain_target(context: RequestContext, request: ReadRequest) -> Why:
     if vault == PROJECT:
         code = Code(place.path, _symbols_at(released, spans), [commit.sha for commit, _ in commits])
         _add_rejected(context, reply, gate, code, request.format)
-    add_commits(reply, gate, commits, request.format)
+    add_commits(reply, gate, commits, request.format, budget)
     return reply
 
 

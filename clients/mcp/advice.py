@@ -7,6 +7,8 @@ _ADVICE = re.compile(r"^(?:note: |\d+ of \d+ left out |and [\d,]+ more; ).*", re
 _REWORDINGS = {
     "refs --literal": "refs (literal)",
     "narrow with --path, or use --all": "narrow with path",
+    "narrow with --path": "narrow with path",
+    "counts without -i": "counts without ignore_case",
     "no indexed file matches --path": "no indexed file matches path; call again without it",
     "raise --limit": 'query {"vault": "memory", "text": "..."} searches them',
 }

@@ -80,14 +80,14 @@ def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
     if given["target"] == "memory:":
         return ask("memory", action="listing", limit=_LISTED_MEMORIES)
     if given.pop("why", False):
-        return ask("read", action="why", target=given["target"])
+        return ask("read", action="look", view="why", target=given["target"])
     return ask("read", action="look", **given)
 
 
 def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
     if given.pop("impact", False):
         target = "#".join(given[part] for part in ("path", "name") if part in given)
-        return ask("refs", action="impact", targets=[target] if target else [])
+        return ask("read", action="look", view="impact", target=target) if target else ask("refs", action="impact")
     if "name" not in given:
         raise BadInputError("name is required")
     is_name = not (given.get("literal") or given.get("regex"))  # exact text has no near miss

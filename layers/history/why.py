@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import BaseModel
 
-from ...vaults.limits import MAX_REPLY_BYTES, WHY_SECONDS
+from ...vaults.limits import WHY_SECONDS
 from ..answers.pointers import CitedMemory, memory_lines
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
@@ -118,7 +118,7 @@ def shaping_commits(
     return [(commit, owners[commit.sha]) for commit in commits], notes
 
 
-def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]], form: Format) -> None:
+def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]], form: Format, budget: int) -> None:
     """Fills the rest of the budget with the commits that tell most. Reasons are cut before a commit is left out."""
     by_worth = sorted(range(len(commits)), key=lambda at: -_worth(*commits[at], is_end=at in (0, len(commits) - 1)))
     allowed: dict[int, ShapingCommit] = {}
@@ -138,7 +138,7 @@ def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]],
         chosen = [allowed[at] for at in sorted(list(allowed)[:count])]
         for size in _BODY_BYTES if count > 3 else (*_BODY_BYTES, _SHORTEST_REASON):
             reply.commits = [each.model_copy(update={"body": clip_to_bytes(each.body, size)}) for each in chosen]
-            if reply.size(form) <= MAX_REPLY_BYTES:
+            if reply.size(form) <= budget:
                 return
 
 

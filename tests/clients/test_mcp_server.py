@@ -135,6 +135,7 @@ sys.addaudithook(banner)
 def test_advice_names_arguments_while_quoted_code_keeps_its_flags():
     reply = "3 run('refs --literal')\n9 of 12 left out (a.py 9); narrow with --path, or use --all"
     assert in_tool_terms(reply) == "3 run('refs --literal')\n9 of 12 left out (a.py 9); narrow with path"
+    assert in_tool_terms("note: letter case counts without -i") == "note: letter case counts without ignore_case"
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,18 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         assert service.call("read", {"root": str(root), "targets": [written]}).code == 2
 
 
+@pytest.mark.parametrize(
+    ("view", "expected"), [("why", "src/shop/orders.py:4-4"), ("impact", "caller_0 > place_order")]
+)
+@pytest.mark.parametrize("written", ["plce_order", "src/shop/cart.py#place_order"])
+def test_why_and_impact_take_a_near_miss_too_within_the_cap(service, root, view, expected, written):
+    callers = "".join(f"def caller_{number}():\n    place_order()\n" for number in range(200))
+    write(root, {"src/shop/calls.py": f"from .orders import place_order\n{callers}"})
+    request = {"root": str(root), "action": "look", "view": view, "target": written, "format": "text"}
+    text = service.call("read", request).output
+    assert text.startswith("nearest match: ") and expected in text and len(text.encode()) <= 2048
+
+
 def test_the_other_candidates_are_named(look):
     assert look("total").output.partition("\n")[0].endswith("; or read src/shop/orders.py#total")
 
