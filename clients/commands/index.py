@@ -30,7 +30,9 @@ def index(invocation: Invocation, **options: Any) -> int:
 @click.option("--skipped", is_flag=True, help="Name every file that was skipped.")
 @common_options
 def status(invocation: Invocation, **options: Any) -> int:
-    """Say what is indexed, what was skipped and why, and whether each agent is connected.
+    """Say what is indexed, and whether each agent is connected.
+
+    It also says what was skipped, and why.
 
     \b
     Example:

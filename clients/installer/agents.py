@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
+from ..hooks.own_tools import TOOL_PREFIX
+from ..mcp.tools import TOOLS
 from .document import Keys
 from .files import mentions
 
@@ -156,6 +158,8 @@ def _vscode(root: Path, scope: str) -> Layout:
 
 
 _CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|TodoWrite|TaskCreate|ExitPlanMode"
+_OUR_TOOLS_IN_CLAUDE = "|".join(f"{TOOL_PREFIX}{name}" for name in TOOLS)
+"""Only a hook can tell them which worktree a subagent calls from."""
 _CODEX_TOOLS = "^(Bash|apply_patch|update_plan)$"
 _GEMINI_TOOLS = (
     "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode|invoke_agent)$"
@@ -175,7 +179,7 @@ AGENTS = {
             events={
                 "SessionStart": None,
                 "UserPromptSubmit": None,
-                "PreToolUse": _CLAUDE_TOOLS,
+                "PreToolUse": f"{_CLAUDE_TOOLS}|{_OUR_TOOLS_IN_CLAUDE}",
                 "PostToolUse": _CLAUDE_TOOLS,
                 "PostToolUseFailure": "Read|Bash",
                 "PreCompact": None,

@@ -31,6 +31,8 @@ def _survey(agent: Agent, root: Path) -> dict[str, Any] | None:
         layout = agent.layout(root, scope)
         if (layout.server, layout.servers_key) in seen:  # most agents use the same files for two scopes
             continue
+        if scope == "project" and _is_really_local(agent, root):
+            continue
         seen.add((layout.server, layout.servers_key))
         its_server, its_hooks = _server(agent, root, scope), _hooks(agent, root, scope)
         if its_server or its_hooks:
@@ -46,6 +48,15 @@ def _survey(agent: Agent, root: Path) -> dict[str, Any] | None:
         "server": server or no_entry,
         "hooks": hooks,
     }
+
+
+def _is_really_local(agent: Agent, root: Path) -> bool:
+    """Where `project` and `local` share a file, only a `local` entry names our program by its path."""
+    shared, local = agent.layout(root, "project"), agent.layout(root, "local")
+    with suppress(*_UNREADABLE):
+        if shared.server == local.server and (document := _settings_that_name_us(local.server)):
+            return os.path.isabs(entries.server_program(document, local.servers_key))
+    return False
 
 
 def _server(agent: Agent, root: Path, scope: str) -> dict[str, str] | None:

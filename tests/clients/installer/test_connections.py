@@ -34,6 +34,13 @@ def test_only_installed_agents_are_listed(machine):
         assert tuple(each.name for each in project.status().agents) == CLIENTS
 
 
+@pytest.mark.parametrize("scope", ["user", "project", "local"])
+def test_the_scope_is_the_one_that_was_installed(machine, scope):
+    for client in CLIENTS:
+        machine.do("install", client, "--scope", scope)
+    assert [each["scopes"] for each in machine.do("status")["agents"]] == [[scope]] * len(CLIENTS)
+
+
 def test_an_agent_is_connected_once_its_server_and_its_hooks_were_heard(machine):
     machine.do("install", "codex", "--hooks")
     assert "agent codex (user): not connected\n  server   never heard from. Start `codex`" in machine.run("status").out

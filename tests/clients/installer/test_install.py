@@ -152,14 +152,21 @@ def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(machine, clien
     for event in events.split()[2:4]:
         matcher = hooks[event][0]["matcher"]
         assert all(re.fullmatch(matcher, tool) for tool in tools.split())
-        assert not any(re.search(matcher, tool) for tool in ("mcp__ridgeline__query", "mcp_files_read_file", "Glob"))
+        assert not any(re.search(matcher, tool) for tool in ("mcp__other__query", "mcp_files_read_file", "Glob"))
 
 
 @pytest.mark.parametrize("client", HOOK_FILES)
 def test_the_hook_program_has_a_use_for_every_event_and_tool_that_is_wired(client):
     for event, matcher in AGENTS[client].events.items():
-        for tool in re.findall(r"\w+", matcher or "none"):
+        for tool in re.findall(r"\b(?!mcp__ridgeline__)\w+", matcher or "none"):
             assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "cwd": "/"}), (event, tool)
+
+
+def test_claudes_hook_sees_our_own_tools_before_they_run(machine):
+    machine.do("install", "claude", "--hooks")
+    (group,) = machine.load(HOOK_FILES["claude"])["hooks"]["PreToolUse"]
+    for tool in ("query", "read", "refs", "remember", "handoff"):
+        assert f"mcp__ridgeline__{tool}" in group["matcher"].split("|")
 
 
 def test_hook_options_are_set_kept_and_dropped(machine):
