@@ -86,6 +86,7 @@ class Claude(Client):
                 return [Call("Write", {"file_path": str(folder / path), "content": f"{line}\n"})]
             case Delegate():
                 task = {"description": "Look", "prompt": _SUBTASK, "subagent_type": "general-purpose"}
+                task |= {"isolation": "worktree"} if step.own_worktree else {}
                 return [Call("Agent", {**task, "run_in_background": False}), "I looked."]
         raise self._cannot(step)
 

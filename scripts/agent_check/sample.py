@@ -36,7 +36,8 @@ def _tariffs(count: int) -> str:
 FILES = {
     "retry.py": RETRY,
     "tariffs.py": _tariffs(16),
-    "all_tariffs.py": _tariffs(120),
+    "all_tariffs.py": _tariffs(200),
+    "zones.py": "".join(f"def zone_{number}():\n    return {number}\n\n\n" for number in range(600)),
     "passes.py": 'print("4 passed")\n',
     "fails.py": 'print("AssertionError: waited too long")\nraise SystemExit(7)\n',
     "fails_at_length.py": 'print("one more line\\n" * 12000 + "ValueError: the last line")\nraise SystemExit(1)\n',

@@ -151,5 +151,5 @@ class Agent:
         """Saves the screen and the last request, for whoever looks into a failure."""
         self._chats += 1
         name = f"{self._key.removesuffix(KEY_ENDING)}chat-{self._chats}.txt"
-        (self.scratch.folder / name).write_text(f"{chat.screen}\n\n{chat.last}")
+        (self.scratch.folder / name).write_text(f"{chat.screen}\n\n{chat.last if chat.requests else ''}")
         return chat

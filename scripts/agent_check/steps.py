@@ -62,6 +62,8 @@ class Delegate:
     """Starts a subagent, which takes these steps, and waits for it."""
 
     steps: list["Step"]
+    own_worktree: bool = False
+    """Only Claude Code offers this."""
 
 
 @dataclass(eq=False)

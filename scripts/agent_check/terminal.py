@@ -20,6 +20,7 @@ Answers = Sequence[tuple[str, str]]
 
 _TERMINAL_QUERIES = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*)")
+_BORDERS = re.compile("[\u2500-\u259f]")
 _KEY_SECONDS = 1.5
 """Clients ignore keys that come at once after a question."""
 _LAST_HOOK_SECONDS = 2
@@ -65,11 +66,11 @@ def _press_if_asked(terminal: int, shown: bytes, question: str, keys: str) -> bo
     """Clients move the cursor in place of printing spaces, so those are not compared."""
     if "".join(question.split()) not in "".join(_plain(shown).split()):
         return False
-    for key in keys:
+    for typed in filter(None, re.split("(\r)", keys)):  # an Enter that comes with the text counts as pasted
         time.sleep(_KEY_SECONDS)
-        os.write(terminal, key.encode())
+        os.write(terminal, typed.encode())
     return True
 
 
 def _plain(shown: bytes) -> str:
-    return _ESCAPES.sub(b" ", shown).decode("utf-8", "replace")
+    return _BORDERS.sub(" ", _ESCAPES.sub(b" ", shown).decode("utf-8", "replace"))

@@ -32,6 +32,19 @@ def memory_with_the_code(agent: Agent) -> Checks:
     yield "it still comes once its code has changed", MEMORY in chat.result_of(cited)
 
 
+@scenario(*WITH_HOOKS)
+def memory_in_a_long_file(agent: Agent) -> Checks:
+    """Each client cuts a long read somewhere else, and a memory must not be lost in the cut."""
+    agent.install("--hooks")
+    agent.run("ridgeline remember 'The last zone is a test zone' --kind gotcha --cite zones.py#zone_599")
+    agent.run("ridgeline remember 'The first tariff is fixed by law' --kind constraint --cite all_tariffs.py#tariff_0")
+    answer = agent.chat("Go on.", [read := Read("zones.py")]).result_of(read)
+    yield "it comes if line 2,398 is shown, and only then", ("test zone" in answer) == ("return 599" in answer)
+    chat = agent.chat("Go on.", [whole := Read("all_tariffs.py"), cited := Read("all_tariffs.py", (1, 10))])
+    answers = chat.result_of(whole) + chat.result_of(cited)
+    yield "it comes with a read that is cut, or with the next one", answers.count("fixed by law") == 1
+
+
 @scenario(*CLIENTS)
 def memory_without_hooks(agent: Agent) -> Checks:
     agent.install()

@@ -3,7 +3,7 @@
 from ..clients import WITH_HOOKS
 from ..scenario import Checks, scenario
 from ..scratch import Agent
-from ..steps import Edit, Read
+from ..steps import Edit, Read, Shell
 
 RIDGE, BODY = "Its ridge", "surcharge 9.9"
 
@@ -26,12 +26,23 @@ def ridge_in_place_of_a_read(agent: Agent) -> Checks:
     yield "the repeat goes through", BODY in chat.result_of(repeated) and RIDGE not in chat.result_of(repeated)
     yield "an edit follows", "weight=1" in (agent.folder / "tariffs.py").read_text()
     yield "a short file goes through", "time.sleep" in chat.result_of(short)
+    other = "def tariff_4(weight):"
+    chat = agent.chat("Go on.", [Edit("tariffs.py", other, f"{other}  # zone 4"), needed := Read("tariffs.py")])
+    yield "so does the read after a try at an edit", BODY in chat.result_of(needed)
 
 
 @scenario(*WITH_HOOKS)
 def ridge_beside_a_read(agent: Agent) -> Checks:
     agent.install("--hooks")
-    chat = agent.chat("Go on.", [whole := Read("tariffs.py"), cut := Read("all_tariffs.py")])
+    chat = agent.chat("Go on.", [whole := Read("tariffs.py"), printed := Shell("cat all_tariffs.py")])
     yield "a file that is shown whole gets none", BODY in chat.result_of(whole) and RIDGE not in chat.result_of(whole)
-    answer = chat.result_of(cut)
-    yield "a file that the client cuts short gets one", answer.count("surcharge") < 120 * 18 and RIDGE in answer
+    answer = chat.result_of(printed)
+    yield "a `cat` that the client cuts short gets one", "surcharge 100.9" not in answer and RIDGE in answer
+    answer = agent.chat("Go on.", [many_lines := Read("zones.py")]).result_of(many_lines)
+    yield "2,400 short lines get one only if they are cut", (RIDGE in answer) != ("return 599" in answer)
+    if agent.client.name == "claude":  # Gemini CLI would cut off the ridge too
+        answer = agent.chat("Go on.", [large := Read("all_tariffs.py")]).result_of(large)
+        yield "a read that is cut for its size gets one", "surcharge 199.9" not in answer and RIDGE in answer
+        agent.run("cat all_tariffs.py all_tariffs.py > twice.py")
+        answer = agent.chat("Go on.", [refused := Read("twice.py")]).result_of(refused)
+        yield "so does one that is refused for its size", "exceeds maximum" in answer and RIDGE in answer

@@ -58,3 +58,24 @@ def entering_a_worktree(agent: Agent) -> Checks:
         read := Mcp("read", {"target": "jitter.py#with_jitter"}),
     ]
     yield "the tools follow the agent", "return delay" in agent.chat("Go on.", steps).result_of(read)
+
+
+@scenario("claude")
+def subagent_in_a_worktree(agent: Agent) -> Checks:
+    agent.install("--hooks")
+    inside, outside = (Mcp("read", {"target": "jitter.py#with_jitter"}) for _ in range(2))
+    steps = [Shell("echo 'def with_jitter(delay): return delay' > jitter.py"), inside]
+    chat = agent.chat("Go on.", [Delegate(steps, own_worktree=True), outside])
+    yield "its calls are about its own", chat.subagent is not None and "return delay" in chat.subagent.result_of(inside)
+    yield "its parent's are not", "return delay" not in chat.result_of(outside)
+
+
+@scenario("opencode", "copilot")
+def other_scopes(agent: Agent) -> Checks:
+    for scope in ("local", "project"):
+        agent.install(f"--scope {scope}")
+        chat = agent.chat("Go on.", [query := Mcp("query", {"text": QUESTION})])
+        yield f"query answers in the scope {scope}", "retry.py:6" in chat.result_of(query)
+        if (agent.client.name, scope) != ("copilot", "local"):  # it has no private file of instructions
+            yield "the instructions arrive", INSTRUCTION in chat.first
+        agent.run(f"ridgeline uninstall {agent.client.name} --scope {scope}")

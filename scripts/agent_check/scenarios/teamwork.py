@@ -1,0 +1,115 @@
+"""Two different agents, in two worktrees, warn each other of a collision and complete a blind review.
+
+An agent is also warned of a plan that takes a missing file for granted.
+"""
+
+import json
+import re
+import shlex
+
+from ..clients import WITH_HOOKS
+from ..model import Chat
+from ..sample import DELAY_LINE
+from ..scenario import Checks, scenario
+from ..scratch import Agent
+from ..steps import Call, Create, Edit, Later, Read, Shell, Step
+
+COLLISION = "has also changed retry.py#backoff_delay"
+NOTE = "Leave the cap to me"
+FLAWS = "The upload waits too long", "A file that it needs is gone"
+
+
+def _pair(agent: Agent) -> tuple[Agent, Agent]:
+    """This client on the branch `cap`, and the next one on `jitter`, each in a worktree of its own."""
+    scratch, name = agent.scratch, agent.client.name
+    other = WITH_HOOKS[(WITH_HOOKS.index(name) + 1) % len(WITH_HOOKS)]
+    agents = []
+    for client, branch in ((name, "cap"), (other, "jitter")):
+        scratch.run(f"git worktree add -q -b {branch} ../{branch}")
+        agents.append(scratch.agent(client, scratch.folder / branch))
+        agents[-1].install("--hooks")
+    return agents[0], agents[1]
+
+
+def _meanwhile(agent: Agent, prompt: str, steps: list[Step], chats: list[Chat], then: Step) -> Later:
+    """Has `agent` hold a whole conversation while the other one waits for its model."""
+
+    def work(_request: str) -> Step:
+        chats.append(agent.chat(prompt, steps))
+        return then
+
+    return Later(work)
+
+
+@scenario(*WITH_HOOKS)
+def room(agent: Agent) -> Checks:
+    first, second = _pair(agent)
+    capped, chats = DELAY_LINE.replace("60", "30"), []
+    others_steps: list[Step] = [
+        Read("retry.py"),
+        Edit("retry.py", DELAY_LINE, f"{DELAY_LINE} + 0.5"),
+        Edit("retry.py", f"{DELAY_LINE} + 0.5", f"{DELAY_LINE} + 0.25"),
+        Shell(f"ridgeline room say '{NOTE}'"),
+        look := Shell("ridgeline room"),
+    ]
+    steps = [
+        Read("retry.py"),
+        Edit("retry.py", DELAY_LINE, capped),
+        _meanwhile(second, "Add jitter to the delay", others_steps, chats, Edit("retry.py", capped, f"{capped} + 1")),
+        Shell("git status --short"),
+    ]
+    one, (other,) = first.chat("Lower the cap of the delay", steps), chats
+    names = first.client.name, second.client.name
+    yield f"{names[1]} is warned once, with the branch", other.last.count(f"on the branch cap, {COLLISION}") == 1
+    yield f"so is {names[0]}", one.last.count(f"{names[1]}, on the branch jitter, {COLLISION}") == 1
+    yield "a note comes once", one.last.count(NOTE) == 1
+    yield "it is signed, and labelled as data", f'signed "{names[1]}" on the branch jitter. It is quoted' in one.last
+    yield "its author does not get it", "has a note signed" not in other.last
+    yield "the room has the other's goal", "Lower the cap of the delay" in other.result_of(look)
+
+
+@scenario(*WITH_HOOKS)
+def blind_review(agent: Agent) -> Checks:
+    first, second = _pair(agent)
+    agent.run("sed -i s/60/600/ retry.py; ridgeline run -- python3 fails.py; true")
+    review = json.loads(agent.run("ridgeline review open --actor user --json 2>/dev/null"))["id"]
+
+    def command(words: str, actor: Agent) -> str:
+        return f"ridgeline review {words} --actor {actor.client.name}"
+
+    def submit(actor: Agent, flaw: str, receipt: str) -> Shell:
+        claims = json.dumps({"claims": [{"text": flaw, "for": [receipt]}]})
+        return Shell(f"echo {shlex.quote(claims)} | {command(f'submit {review} --from -', actor)}")
+
+    chats: list[Chat] = []
+    others_steps: list[Step] = [
+        brief := Shell(f"ridgeline review show {review}"),
+        search := Shell("ridgeline query 'waits too long'; ridgeline memory list; ridgeline room"),
+        submit(second, FLAWS[1], "file:gone.py"),
+        revealed := Shell(f"ridgeline review show {review}"),
+        Shell(command(f"respond {review} 1 concede", second)),
+    ]
+    rebuttal = Shell(command(f"respond {review} 2 rebut --receipt file:retry.py", first))
+    steps = [
+        submit(first, FLAWS[0], "fails:python3 fails.py"),
+        _meanwhile(second, "Review the change", others_steps, chats, rebuttal),
+        ending := Shell(f"ridgeline review show {review}"),
+    ]
+    one, (other,) = first.chat("Review the change", steps), chats
+    yield "the brief has the symbol and its caller", "retry_upload > backoff_delay" in other.result_of(brief)
+    yield "the first review is hidden", FLAWS[0] not in other.first + other.result_of(brief) + other.result_of(search)
+    yield "both are shown once both are in", all(flaw in other.result_of(revealed) for flaw in FLAWS)
+    outcomes = ": finished", "1. upheld, conceded", "2. refuted"
+    yield "it finishes, and receipts decide", all(outcome in one.result_of(ending) for outcome in outcomes)
+
+
+@scenario("claude")
+def plan_warnings(agent: Agent) -> Checks:
+    def write_plan(request: str) -> Step:
+        return Create(re.findall(r"/\S+/plans/[\w-]+\.md", request)[-1], "1. Update `retry.py` and `net/timeouts.py`")
+
+    agent.install("--hooks")
+    steps = [Later(write_plan), Call("ToolSearch", {"query": "select:ExitPlanMode"}), Call("ExitPlanMode")]
+    chat = agent.chat_in_terminal("claude --permission-mode plan 'Plan it.'", steps, [("like to proceed", "\r")])
+    warned = re.findall(r"treats the file (\S+) as existing", chat.last)
+    yield "the missing file is named, once", warned == ["net/timeouts.py"]
