@@ -71,7 +71,7 @@ def tags_of(root: Path, paths: list[str]) -> Iterator[Tag]:
         options = [f"--languages={LANGUAGES}", "--output-format=json", "--fields=+nKl", "--sort=no", "-f", "-"]
         command = ["ctags", "--options=NONE", *options, "-L", "-"]
         listed = subprocess.run(command, input="\n".join(given), capture_output=True, text=True, check=True)
-    for tag in map(json.loads, listed.stdout.splitlines()):
+    for tag in map(json.loads, listed.stdout.split("\n")[:-1]):
         if tag["_type"] == "tag":
             yield tag | {"path": given[tag["path"]]}
 
@@ -97,6 +97,8 @@ def cause_to_leave_out(tag: Tag, file: Path) -> str | None:
         return "anonymous"
     if tag["kind"] in NOT_DEFINITIONS:
         return "local, parameter or package clause"
+    if (tag["language"], tag["kind"]) == ("PHP", "alias"):
+        return "import or re-export"
     if tag["language"] not in ("JavaScript", "TypeScript"):
         return None
     node = names_in_script(file).get((tag["line"], tag["name"]))

@@ -26,14 +26,16 @@ _TYPE_WORDS = (
 )
 _FUNCTION_WORDS = (
     r"def(?:n-?|un|p|ine|macro|method|multi|test)?|fn|fun|func|function|sub|proc|procedure|subroutine|method|macro|rpc"
-    "|query|mutation|subscription|fragment|task|rule|template|iterator|block|member|let rec|let"
+    "|query|mutation|subscription|fragment|task|rule|template|iterator|block|member|signal|let rec|let"
 )
+_FORTRAN_TYPES = "integer|real|logical|complex|character|double precision|type"
 _STATEMENT = re.compile(
     r"(?:if|else|elif|elsif|for|foreach|while|switch|case|catch|try|do|return|throw|await|new|import|use|using|with"
     r"|include|require|end\w*|part|export(?= ['\"])|library|package|syntax|option(?= +[^ (])|reserved|then|in|when"
-    r"|unless)\b(?! *[:=])",
+    r"|unless|contains)\b(?! *[:=])",
     re.IGNORECASE,
 )
+_TITLED_BLOCK = r"""@?[\w.]++ *\(? *(["'])(?P<name>[^"']++)\1.*(?:\{|\bdo)$"""
 _SQL_NAME = r"""(?:[\w"`\[\]]++\.)*+["`\[]?(?P<name>[\w$]++)"""
 _SQL_STATEMENT = re.compile(r"(?:create|alter|drop|insert|grant|revoke|comment|delimiter|go)\b", re.IGNORECASE)
 _END_WORD = re.compile(r"(?:\{[{%]-? *)?end(?: ?(function|macro|block|sub)|\W*$)", re.IGNORECASE)
@@ -68,6 +70,8 @@ _FORMS = (
     _sql_form("key", "index|sequence|schema|policy|event"),
     _Form("key", re.compile(r"\[\[?(?P<name>[\w][^\[\]=,]*+)\]\]?$"), runs_until=re.compile(r"\s*\[")),
     _Form("class", re.compile(rf"package +(?=[A-Z]){_NAME}"), has_keyword=True, runs_until=_PACKAGE_LINE),
+    _Form("block", re.compile(r"(?:Feature|Rule|Scenario(?: Outline)?): (?P<name>.+)"), has_keyword=True),
+    _keyword_form("function", rf"(?:{_FORTRAN_TYPES})(?:\*\d++| ?\([^()]*+\))? +function +{_NAME}"),
     _keyword_form("function", rf"function +(?:\[[^\]]*+\]|\w++) *= *{_NAME}"),
     _keyword_form("function", rf"(?:function|macro) *\( *{_NAME}(?! *,)"),
     _keyword_form("function", rf"(?:{_FUNCTION_WORDS}) +[(\"]?(?:self\.|this\.)?{_NAME}(?! +[\w<>?]++\()"),
@@ -77,7 +81,7 @@ _FORMS = (
     _Form("key", re.compile(rf"(?i)(?:project|add_executable|add_library|add_custom_target) *\( *{_NAME}")),
     _Form("value", re.compile(rf"(?i)(?:set|option|-define) *\( *{_NAME}")),
     _Form("function", re.compile(rf"`?{_NAME}`? *(?:<<?-|:?=) *(?:function\b|fn\b|lambda\b|\\\(|\([^()]*+\) *[=-]>)")),
-    _Form("block", re.compile(r"""[\w.]++ *\(? *(["'])(?P<name>[^"']++)\1.*(?:\{|\bdo)$"""), True, True),
+    _Form("block", re.compile(_TITLED_BLOCK), needs_block=True, has_keyword=True),
     _Form("function", re.compile(rf"(?:[\w<>?,.\[\]]++ +)*?get +{_NAME} *(?:=>|\{{|async|;)")),
     _Form("function", re.compile(rf"(?:[\w<>?,.*&\[\]]++ +)*?[*&]*{_NAME}(?:<[^()]*>)?\(.*(?:\{{|=>.*|->.*|:-.*)$")),
     _Form("function", re.compile(rf"(?:[\w<>?,.*&\[\]]++ +)+?[*&]*{_NAME}(?:<[^()]*>)?\(")),
@@ -85,6 +89,7 @@ _FORMS = (
     _Form("function", re.compile(rf"{_NAME}(?: +[a-z_]\w*+)+ +=(?! *\d)(?!.*;$)")),
     _Form("key", re.compile(rf"""<[\w:.-]++ [^<>]*?\b(?:name|id)=["']{_NAME}"""), needs_block=True),
     _Form("key", re.compile(rf"<{_NAME}"), needs_block=True),
+    _Form("function", re.compile(rf"{_NAME}(?: +[$*+]?\w++)++=\S+:"), needs_block=True),  # a recipe with a default
     _Form("value", re.compile(rf"(?:[\w<>?,.\[\]]++ +)*?[$@%]?{_NAME} *(?:<-|[:?+]?=(?!=))")),
     _Form("key", re.compile(r"(?P<name>[^\s{}()\[\]=:][^{}()=]*?) *\{$"), needs_block=True),
     _Form("key", re.compile(rf"{_NAME}"), needs_block=True),

@@ -21,13 +21,18 @@ _RETURNS_DATA = re.compile(
     r"|useState|refine|superRefine|transform|default|subscribe|listen|on|once"
 )
 _TEST = re.compile(
-    r"(?:Deno\.|QUnit\.|t\.)?(?:[xf]?(?:describe|it|test)|context|suite|specify|bench|Given|When|Then)\b"
-    r"(?!\.(?:extend|use|expect)\b)"
+    r"Cypress\.Commands\.add\b|(?:Deno\.|QUnit\.|t\.)?(?:[xf]?(?:describe|it|test)|context|suite|specify|bench"
+    r"|Given|When|Then)\b(?!\.(?:extend|use|expect)\b)"
 )
 _LISTENER = re.compile(r"\$?(?:on|once)|on[A-Z]\w*|add(?:Event)?Listener|handle|subscribe")
 _REGISTRAR = re.compile(r"command|task|hook|addHook|pre|post|tool|register\w*|define|directive|createTable")
 _VERB = re.compile(r"get|post|put|patch|delete|del|all|head|options|use|route|ws")
 _ROUTER = re.compile(r"(?i)(?:router|routes?|app|server|fastify)(?:\(\))?$")
+_NEW_ROUTER = re.compile(
+    rb"(?:const|let|var) ([\w$]++)(?:: [\w.]++)? = (?:new )?(?:\w++\.)?(?:\w*Router|express|Hono|Elysia|[Ff]astify)[<(]"
+)
+_ROUTE_KEYS = frozenset({"handler", "component", "Component", "element", "lazy", "loadChildren", "loadComponent"})
+_MOST_ROUTE_KEYS = 20
 
 
 class Block(NamedTuple):
@@ -51,7 +56,24 @@ def wrapped_body(value: Node, depth: int = 0) -> Node | None:
     return _first_body(_arguments(value), depth + 1)
 
 
-def registered_block(call: Node, title: Node) -> Block | None:
+def routers_in(source: bytes) -> set[str]:
+    """The variables that are given a new router, whatever they are called."""
+    return {name.decode() for name in _NEW_ROUTER.findall(source)}
+
+
+def route_entry(path: Node) -> Block | None:
+    """The object around a member called `path` or `url`, if it is a route: `{ path: "/cart", component: Cart }`."""
+    entry = path.parent
+    if entry is None or entry.named_child_count > _MOST_ROUTE_KEYS:
+        return None
+    for member in entry.named_children:
+        key = member.named_children[0] if member.named_child_count else member
+        if _text(key) in _ROUTE_KEYS:
+            return Block(entry.start_byte, entry.end_byte, None)
+    return None
+
+
+def registered_block(call: Node, title: Node, routers: set[str]) -> Block | None:
     """What a call registers under its first argument, if it is a test, a route or a handler."""
     name = _callee_name(call)
     callee = call.child_by_field_name("function") or call
@@ -59,7 +81,7 @@ def registered_block(call: Node, title: Node) -> Block | None:
     rest = _arguments(call)[1:]
     body = _first_body(rest[::-1], 0)
     is_string = title.type in _STRINGS
-    if receiver is not None and _VERB.fullmatch(name) and _is_route(receiver, title, body):
+    if receiver is not None and _VERB.fullmatch(name) and _is_route(receiver, title, body, routers):
         if name == "route" and not rest:  # `router.route("/carts").get(list).post(create)`
             return Block(call.start_byte, _chain_end(call), call.parent and call.parent.children[1])
         return Block(_own_start(call, receiver), call.end_byte, body) if rest else None
@@ -72,10 +94,10 @@ def registered_block(call: Node, title: Node) -> Block | None:
     return None
 
 
-def _is_route(receiver: Node, path: Node, body: Node | None) -> bool:
+def _is_route(receiver: Node, path: Node, body: Node | None, routers: set[str]) -> bool:
     """A client's `http.get("/carts", options)` looks like a route, but has neither a router nor a handler."""
     written = _text(path)
-    if _ROUTER.search(_text(receiver)):
+    if _text(receiver) in routers or _ROUTER.search(_text(receiver)):
         return written.lstrip("[\"'`").startswith(("/", "*")) or (body is not None and path.type != "identifier")
     return body is not None and written[1:2] == "/"
 

@@ -17,6 +17,7 @@ A query speaks through the names of its captures:
     @skip                     with @name: later patterns must not take this for a definition
     @wrapped                  a JavaScript value, which makes a @function only if it is one or wraps one
     @registration             in place of @block, a JavaScript call that may register a test, a route or a handler
+    @route                    in place of @block, the path in a JavaScript object that may be a route
     @exported                 a name that other files may use
     @inner @outer             the definition @inner starts where @outer does (`export`, `template <...>`)
     @decorator @comment       what may lead up to a definition
@@ -39,7 +40,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Query
 
-from .callbacks import registered_block, wrapped_body
+from .callbacks import registered_block, route_entry, routers_in, wrapped_body
 from .grammars import Match
 from .outline import DEFAULT_EXPORT, WHOLE_MODULE, Alias, Import, Mention, MentionKind, SymbolKind
 
@@ -59,6 +60,7 @@ _KINDS: dict[str, SymbolKind | None] = {
     "key": "key",
     "block": "block",
     "registration": "block",
+    "route": "block",
     "skip": None,
 }
 
@@ -101,6 +103,8 @@ class Captured:
     sections: set[int] = field(default_factory=set)
     """The first bytes of the names of definitions that are sections."""
     macro_bodies: list[Node] = field(default_factory=list)
+    routers: set[str] | None = None
+    """Found when the first call might be a route."""
 
     def add(self, matches: list[Match]) -> None:
         """Sorts matches by what they captured. This loop is the hot one: the commonest captures come first."""
@@ -196,6 +200,11 @@ class Captured:
         for alias in captures.get("default", ()):
             self.renamings[alias.start_byte] = self.text(alias), node.start_byte, DEFAULT_EXPORT
 
+    def _routers(self) -> set[str]:
+        if self.routers is None:
+            self.routers = routers_in(self.source)
+        return self.routers
+
     def _add_definition(self, pattern: int, captures: Captures) -> None:
         capture = next(each for each in _KINDS if each in captures)
         kind, node = _KINDS[capture], captures[capture][0]
@@ -218,8 +227,8 @@ class Captured:
             body = wrapped_body(captures["wrapped"][0])
             if body is None:
                 return
-        elif capture == "registration":
-            block = registered_block(node, name)
+        elif capture in ("registration", "route"):
+            block = route_entry(node) if capture == "route" else registered_block(node, name, self._routers())
             if block is None:
                 return
             start, end, body = block

@@ -150,6 +150,8 @@ def outlined_as(path: str, text: str) -> str | None:
     stem, _, extension = name.rpartition(".")
     if extension in ("h", "m") and _OBJECTIVE_C.search(text):  # or else C and MATLAB
         return "objc"
+    if name.endswith(".blade.php") and "<script" in text:
+        return "html"
     if extension == "t" and _PERL_TEST.search(text):
         return "perl"
     language = _ALL_BY_FILE_NAME.get(name) or (_ALL_BY_EXTENSION.get(extension) if stem else None)

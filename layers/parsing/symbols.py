@@ -136,7 +136,7 @@ def _is_named_after(definition: Definition, outer: Symbol) -> bool:
 
 def _signature(definition: Definition, start: int, end: int, surroundings: Surroundings) -> str:
     body = definition.body
-    if definition.kind in ("field", "key") or definition.capture in ("section", "clause", "unit"):
+    if definition.kind in ("field", "key") or definition.capture in ("section", "clause", "unit", "route"):
         end = min(end, surroundings.line_end(surroundings.line_of(definition.name.start_byte)))
     if definition.kind in _DATA_KINDS or definition.kind == "block":
         end = end if body is None else min(end, body.start_byte)

@@ -19,7 +19,7 @@
 (variable_declarator name: (identifier) @name value: (class body: (_) @body)) @class
 (variable_declarator name: (identifier) @name value: (object [
   (method_definition) (pair value: [(arrow_function body: (statement_block)) (function_expression)])]) @body) @class
-(pair key: [(property_identifier) (string)] @name value: [
+(pair key: [(property_identifier) (string) (computed_property_name)] @name value: [
   (arrow_function body: (statement_block) @body) (function_expression body: (_) @body)]) @function
 (assignment_expression
   left: [(identifier) @name (member_expression object: (_) @scope property: (_) @name)]
@@ -39,6 +39,7 @@
 (call_expression
   arguments: (arguments . [(identifier) (member_expression) (regex) (array) (binary_expression)] @title
     [(arrow_function) (function_expression)])) @registration
+(pair key: (property_identifier) @_key value: (string (string_fragment)) @title (#any-of? @_key "path" "url")) @route
 
 (variable_declarator name: (identifier) @name value: (call_expression function: (identifier) @_loader
   (#eq? @_loader "require"))) @skip

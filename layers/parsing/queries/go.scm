@@ -24,6 +24,10 @@
   arguments: (argument_list . [(interpreted_string_literal) (raw_string_literal)] @title (func_literal body: (_) @body))
   (#match? @_verb "^(Run|Describe|Context|When|It|Convey|Handle(Func)?|Route|Group|On|(?i:get|post|put|patch|delete))$")
 ) @block
+; A route whose handler is named. A client's request looks alike, but its result is used.
+(expression_statement (call_expression function: (selector_expression field: (_) @_verb)
+  arguments: (argument_list . (interpreted_string_literal) @title . (_))
+  (#match? @_verb "^(Handle(Func)?|Mount|Any|(?i:get|post|put|patch|delete))$") (#match? @title "^.([A-Z]+ )?/")) @block)
 
 (call_expression function: [(identifier) @call (selector_expression operand: (_) @receiver field: (_) @call)])
 (field_declaration !name type: [

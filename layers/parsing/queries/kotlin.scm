@@ -21,6 +21,7 @@
   (annotated_lambda) @body
   (#match? @_verb "^(describe|context|it|test|should|given|then|feature|scenario|route|get|post|put|patch|delete)$")
 ) @block
+(call_expression . (string_literal) @title . (annotated_lambda) @body) @block
 
 (call_expression . [(identifier) @call (navigation_expression . (_) @receiver (identifier) @call .)])
 (delegation_specifier [

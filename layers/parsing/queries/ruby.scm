@@ -31,6 +31,13 @@
   arguments: (argument_list . [(string) @title (simple_symbol) @title (regex) @title (pair key: (_) @title)])
   block: (_) @body
   (#match? @_verb "^(get|post|put|patch|delete|namespace|resources?|task|factory|trait|on|Given|When|Then)$")) @block
+; Rails' routes. A request in a test has no `to:`.
+(call !receiver method: (_) @_verb arguments: (argument_list . (string) @title . (pair key: (_) @_option))
+  (#any-of? @_verb "get" "post" "put" "patch" "delete" "match") (#eq? @_option "to")) @block
+(call !receiver method: (_) @_verb arguments: (argument_list . (pair key: (string) @title value: (string)))
+  (#any-of? @_verb "get" "post" "put" "patch" "delete" "match")) @block
+(call !receiver method: (_) @_verb arguments: (argument_list . (simple_symbol) @title)
+  (#any-of? @_verb "resource" "resources")) @block
 (call method: (_) @_verb arguments: (argument_list . [(string) (simple_symbol)] @title) block: (_) @body
   (#eq? @_verb "create_table")) @block
 

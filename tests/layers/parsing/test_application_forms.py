@@ -34,6 +34,33 @@ FORMS = {
         "router\n  .route('/c')\n  .get(list)\n  .put(save);\naxios.get('/client', options);\napp.get('env');\n",
         "1-1 block /a.json; 2-2 block /b; 3-6 block /c",
     ),
+    "a router under any name": (
+        "a.js",
+        "const api = express.Router();\napi.post('/b', check, carts.create);\nhttp.post('/c', cart);\n",
+        "1-1 value api; 2-2 block /b",
+    ),
+    "routes as objects": (
+        "a.js",
+        "app.route({\n  url: '/a',\n  handler,\n});\nuse([{ component: B, path: '/b' }, { path: '/c', size: 1 }]);\n",
+        "1-4 block /a; 5-5 block /b; 5-5 field path; 5-5 field size",
+    ),
+    "commands and computed keys": (
+        "a.js",
+        "Cypress.Commands.add('visit', () => {});\nconst on = { [ADD]: (n) => { go(n); } };\n",
+        "1-1 block visit; 2-2 class on; 2-2 function on.[ADD]",
+    ),
+    "go routes": (
+        "a.go",
+        'package a\nfunc f() {\n\tr.GET("/a", a)\n\tm.Handle("PUT /b", h.b)\n\tx := c.Get("/c", q)\n}\n',
+        "2-6 function f; 3-3 block f./a; 4-4 block f.PUT /b",
+    ),
+    "rails routes": (
+        "routes.rb",
+        "get '/a', to: 'pages#a'\npost '/b' => 'pages#b'\nresources :carts\nget '/c', params: {}\n",
+        "1-1 block /a; 2-2 block /b; 3-3 block carts",
+    ),
+    "a kotest string": ("a.kt", 'class A : StringSpec({\n  "adds" {\n  }\n})\n', "1-4 class A; 2-3 block A.adds"),
+    "a script in blade": ("a.blade.php", "@csrf\n<script>\nfunction a() { {{ $b }} }\n</script>\n", "3-3 function a"),
     "handlers": (
         "a.js",
         "io.on('join', (socket) => {\n  socket\n    .on('cart:add', wrap(() => {}))\n"

@@ -172,6 +172,13 @@ APPROXIMATE = {
     "a.pas": ("procedure Bake;\nvar\n  n: Integer;\nbegin\n  Wait;\nend;\n", "1-6 function Bake"),
     "matlab.m": ("function [a, b] = halve(x)\na = x;\nend\n", "1-3 function halve"),
     "a.ini": ("[oven]\nheat = 9\n\n[tray]\n", "1-2 key oven; 2-2 field oven.heat; 4-4 key tray"),
+    "a.bats": ('@test "it bakes" {\n  run bake\n}\n', "1-3 block it bakes"),
+    "a.feature": ("Feature: Oven\n  Scenario: A loaf\n    Given dough\n", "1-3 block Oven; 2-3 block Oven.A loaf"),
+    "a.f90": (
+        "module m\ncontains\n  real(8) function area(r)\n    area = r\n  end function\nend module\n",
+        "1-6 class m; 3-5 function m.area",
+    ),
+    "justfile": ('bake heat="9":\n    oven {{heat}}\n', "1-2 function bake"),
     "a.twig": ("{% block menu %}\n<p>a</p>\n{% endblock %}\n", "1-3 function menu"),
 }
 
