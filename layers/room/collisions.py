@@ -47,6 +47,8 @@ def new_collisions(
         if not others:
             continue
         changed = _changed_in(visible_at(root), _base_of(root, seat.root), paths)
+        if root != seat.root and changed & symbols:  # a squash or a cherry-pick may have brought the same change here
+            changed &= _changed_in(visible_at(root), git_position(seat.root).commit or "HEAD", paths)
         for other in others:
             theirs = other.edited & changed if root == seat.root else share_of(other, others, changed)
             if collision := collision_with(seat, symbols, other, theirs):

@@ -74,13 +74,16 @@ def test_new_and_removed_symbols_collide_too(pair):
     assert "cart.py#fee" in codex.edit("def total", "def fee():\n    return 2\n\n\ndef total")
 
 
-@pytest.mark.parametrize("why", ["merged", "taken in", "gone quiet", "halted", "hooks off"])
+@pytest.mark.parametrize("why", ["merged", "taken in", "squashed", "gone quiet", "halted", "hooks off"])
 def test_there_is_no_warning_when(pair, why, monkeypatch):
     claude, codex = pair
     claude.edit("sum(items)", "sum(items) - 2")
     commit(claude.root)
     if why in ("merged", "taken in"):
         git(claude.root.with_name("main") if why == "merged" else codex.root, "merge", "-q", "discount")
+    elif why == "squashed":
+        git(codex.root, "merge", "-q", "--squash", "discount")
+        git(codex.root, "commit", "-qm", "The discount, squashed")
     elif why == "gone quiet":
         monkeypatch.setattr(seats, "LIVE_SEAT_SECONDS", 0)
     else:
