@@ -16,6 +16,7 @@ from ...vaults.roots import file_stamp
 from ..answers.read import Passage
 from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import strip_terminal_codes
+from ..shell import submits_a_review
 from ..text.decoding import storable
 from ..text.phrases import counted
 from ..text.terms import term_text
@@ -128,17 +129,25 @@ def _messages(transcript: Transcript, name: str, visible: VisibleFiles, choice: 
 
 
 def _what_was_said(transcript: Transcript, visible: VisibleFiles) -> list[_Said]:
-    """Once the agent has opened a private file its words are left out, since they may repeat it."""
+    """Once the agent has opened a private file its words are left out, since they may repeat it.
+
+    So are those of a turn in which it hands in a blind review.
+    """
     said: list[_Said] = []
     opened: dict[str, None] = {}
     checked: set[str] = set()
-    saw_private = False
+    saw_private = is_blind = False
     folder = visible.relative(os.path.realpath(transcript.cwd)) or "."
     for event in read_events(transcript, Records(transcript.path)):
+        if isinstance(event, Command) and submits_a_review(event.text):
+            is_blind = True
+            while said and said[-1].user_key is None:
+                said.pop()
         match event:
             case UserMessage(key, text):
                 said.append(_Said(text, key, ()))
-            case AgentMessage(text, thinking=False) if not saw_private:
+                is_blind = False
+            case AgentMessage(text, thinking=False) if not (saw_private or is_blind):
                 said.append(_Said(text, None, tuple(opened)[-_MOST_PATHS:]))
             case Rewind(key):
                 del said[next((at for at, each in enumerate(said) if each.user_key == key), len(said)) :]

@@ -111,6 +111,8 @@ class _Turn:
     said: str = ""
     thought: str = ""
     dead_ends: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_DEAD_ENDS))
+    is_blind: bool = False
+    """It hands in a blind review, which the agent's words may repeat."""
 
 
 @dataclass
@@ -134,6 +136,10 @@ class _Notes:
                 keys = [turn.prompt.key for turn in self.turns]
                 if key in keys[1:]:
                     del self.turns[keys.index(key, 1) :]
+            case Command(text) if submits_a_review(text):
+                self.turns[-1] = _Turn(turn.prompt, turn.todos, is_blind=True)
+            case AgentMessage() if turn.is_blind:
+                pass
             case AgentMessage(text, thinking=True) if text.strip():
                 turn.thought = _clip_to_start(text)
             case AgentMessage(text) if text.strip():
@@ -142,7 +148,7 @@ class _Notes:
                 turn.said = said
             case Todos(items):
                 turn.todos = tuple(map(_clip_to_start, items))
-            case Command(text, code, output) if not submits_a_review(text):
+            case Command(text, code, output):
                 self.commands.append(Command(_clip_to_start(text), code, _clip_to_end(output)))
             case FileEdit(path):
                 _add_recent(self.edited, path)

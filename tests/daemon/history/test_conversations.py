@@ -2,6 +2,7 @@
 
 import pytest
 
+from ridgeline.layers.transcripts.conversation import read_conversation
 from ridgeline.vaults.conversation_vault import choice_file
 from support.remembering import files_with
 from support.transcripts import Claude, Codex, Gemini
@@ -90,3 +91,17 @@ def test_a_stored_choice_of_format_1_opens_and_a_newer_one_is_refused(app, agent
     assert "newer Ridgeline" in app.send("query", text="walrus", vaults=["conversations"]).error
     reply = app.ask("query", text="why is the token rotated")
     assert reply["pointers"] and "newer Ridgeline" in reply["notes"][-1]
+
+
+@pytest.mark.parametrize("client", [Claude, Codex, Gemini])
+def test_a_turn_that_submits_a_blind_review_is_neither_searched_nor_drafted(app, agents, client):
+    log = client(agents, app.root)
+    log.user("Look at the tariffs").say("The walrus rate is fine")
+    log.user("Review the change").say("The walrus is counted twice")
+    add(app, agents)
+    log.run("ridgeline review submit 3f9a01bc --actor x --from /tmp/review.json", output="x's review is in")
+    log.say("I reported that the walrus is counted twice")
+    assert said(app, "walrus counted") == ["1 The walrus rate is fine"]
+    assert read_conversation(log.path).reasoning == "The walrus rate is fine"
+    log.user("Go on").say("The otter is next")
+    assert said(app, "otter") == ["1 The otter is next"]
