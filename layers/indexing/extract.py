@@ -16,6 +16,7 @@ from ..text.decoding import split_lines
 from ..text.terms import term_text
 from ..tiers import Tier
 from .chunks import Chunk, cut_into_chunks
+from .large_files import LARGE_FILE_BYTES, pack
 from .line_kinds import code_line_kinds, prose_line_kinds
 from .roles import role_of
 
@@ -87,6 +88,8 @@ def extract(job: Job, structure: bool) -> FileRecord:
         if released.cause is SkipCause.TIER_FRONT_MATTER:  # even a digest could confirm a guess at its words
             record = record._replace(digest=b"", size=0)
         return record._replace(skipped=released.stored())
+    if len(data) >= LARGE_FILE_BYTES:
+        record = record._replace(parsed=pack(released))
     return with_content(record, released)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.index.reader import DAMAGE_ERRORS, IndexedState, IndexReader
-from ...vaults.index.schema import StoredFile
+from ...vaults.index.schema import FileRecord, StoredFile
 from ...vaults.index.writer import IndexWriter
 from ...vaults.limits import SWEEP_WAIT_SECONDS
 from ...vaults.roots import file_stamp, head_files
@@ -20,7 +20,8 @@ from ..perimeter.admission import Perimeter, Scan, stamp_of
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from ..skip_causes import SkipCause
-from .extract import Job, load_parser, open_released
+from .extract import Blob, Job, load_parser, open_blob, open_released
+from .large_files import LARGE_FILE_BYTES, RecentFiles, unpack
 from .reindex import IndexChanges, Progress, Reindexer, compare_with_index, only_admitted
 from .workers import Workers
 
@@ -51,6 +52,7 @@ class Vault:
         self._inode = 0
         self._workers = workers
         self._reindexer = Reindexer(root, self.writer, self.reader, workers)
+        self._recent = RecentFiles()
         self._rules: _Rules | None = None
         self._head_files = head_files(root)
         self._swept_under: object = None
@@ -197,12 +199,15 @@ class Vault:
         return len(changed) + len(known.keys() - scan.admitted.keys())
 
     def open(self, path: str) -> Released | Skipped:
-        """A file as it is now, read from the disk rather than the index."""
+        """A file as it is on the disk now."""
         perimeter = self.perimeter
         (verdict,) = perimeter.examine([path])
         if isinstance(verdict, Skipped):
             return verdict
-        (opened,) = self._workers.run(open_released, [Job(self.root, verdict, perimeter.default_tier)])
+        job = Job(self.root, verdict, perimeter.default_tier)
+        opened = (
+            self._open_large(job) if verdict.size >= LARGE_FILE_BYTES else self._workers.run(open_released, [job])[0]
+        )
         return opened or Skipped(verdict.path, SkipCause.PARSER_CRASHED)
 
     def start_parser(self) -> None:
@@ -212,6 +217,25 @@ class Vault:
         examples = {facts.kind: facts.path for facts in code}
         commonest = Counter(facts.kind for facts in code).most_common(_REHEARSED_LANGUAGES)
         self._workers.run(load_parser, [examples[kind] for kind, _ in commonest])
+
+    def _open_large(self, job: Job) -> Released | Skipped | None:
+        """Opens a large file. It is parsed only if neither memory nor the index has this version of it."""
+        record, data = job.read()
+        if record.skipped:
+            return Skipped.from_stored(record.path, record.skipped)
+        opened = self._recent.get(record.path, record.digest) or self._stored(record)
+        if opened is None:
+            (opened,) = self._workers.run(open_blob, [Blob(job.admitted, data, job.default_tier)])
+        if isinstance(opened, Released):
+            self._recent.keep(record.path, record.digest, opened)
+        return opened
+
+    def _stored(self, record: FileRecord) -> Released | None:
+        if not self.file.exists():  # reading a file starts no index
+            return None
+        with closing(self.reader()) as reader:
+            packed = reader.parsed_file(record.path, record.digest)
+        return unpack(packed) if packed else None
 
     def _sweep_conditions(self) -> object:
         return self.perimeter, *map(file_stamp, self._head_files)

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..parsing.outline import Outline, Symbol
 from ..text.escapes import one_line, printable
@@ -14,6 +15,9 @@ _DEEPEST_KEY = 2
 _FEWEST_UNCOVERED = 20
 _UNCOVERED_SHARE = 0.4
 _MOST_GAPS = 3
+
+_source_tokens = lru_cache(maxsize=1)(count_tokens)
+"""Counting is most of a large file's fold, and a file is often folded again with another focus."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +52,7 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
     symbols = definitions_of(outline)
     if not symbols:
         notes.append("no definitions or headings found: this is how the file begins")
-        return measured_ridge(_excerpt(text, tokens), [], 0, count_tokens(text), notes)
+        return measured_ridge(_excerpt(text, tokens), [], 0, _source_tokens(text), notes)
     if outline.approximate:
         part = "partly " if outline.error_line else ""
         notes.append(f"{part}approximate outline, from indentation and brackets")
@@ -60,7 +64,7 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
         chosen = _choose(symbols, lines, tokens - count_tokens(_omission(len(symbols), "definition")), focus or "")
         folded, count = fit_blocks(chosen, len(symbols), "definition", tokens)
         shown = [symbols[index] for index in sorted(list(chosen)[:count])]
-    return measured_ridge(folded, shown, len(symbols) - len(shown), count_tokens(text), notes)
+    return measured_ridge(folded, shown, len(symbols) - len(shown), _source_tokens(text), notes)
 
 
 def definitions_of(outline: Outline) -> list[Symbol]:

@@ -1,12 +1,17 @@
 """Makes the reply to `fold` out of a file's ridge or a folder's map."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
+from cachetools import LRUCache, cached
 from pydantic import BaseModel
 
 from ...vaults.index.schema import Role
 from ..answers.pointers import CitedMemory, memory_lines
+from ..indexing.large_files import LARGE_FILE_BYTES
 from ..parsing.outline import Outline, Symbol
 from ..perimeter.release import WITHHELD_NAME, Released
 from ..reply import Reply, note_lines
@@ -20,6 +25,7 @@ from .folder import fold_folder
 
 _ROLE_WEIGHTS = {Role.SOURCE: 1.0, Role.PROSE: 0.3, Role.EXAMPLE: 0.2, Role.TEST: 0.1}
 _OTHER_WEIGHT = 0.02
+_REMEMBERED_CHARS = 10_000_000
 _ONE_SCOPE_PER_FOLDER = frozenset({"go", "java", "kotlin", "scala", "csharp", "swift", "php"})
 
 
@@ -57,7 +63,7 @@ def showable_outline(released: Released) -> tuple[Outline, str]:
     document = released.document
     outline, text = document.outline, document.text
     if document.dreams:
-        outline.symbols = [_label_dream(symbol, document.dreams) for symbol in outline.symbols]
+        outline = replace(outline, symbols=[_label_dream(symbol, document.dreams) for symbol in outline.symbols])
     if not outline.symbols and (released.injections or document.dreams):
         lines = text.split("\n")
         hidden = list(document.dreams)
@@ -71,10 +77,26 @@ def showable_outline(released: Released) -> tuple[Outline, str]:
 
 def fold_file(vault: str, path: str, released: Released, tokens: int | None, focus: str) -> FoldReply:
     """Folds one file, and warns if some of its lines may address a model."""
-    ridge = fold_outline(*showable_outline(released), tokens=tokens, focus=focus)
+    reply = _reply(vault, path, _fold_once(released, tokens, focus).ridge)
     if released.injections:
-        ridge.notes.append("[injection]: some lines may address a model; read shows them as quoted data")
-    return _reply(vault, path, ridge)
+        reply.notes.append("[injection]: some lines may address a model; read shows them as quoted data")
+    return reply
+
+
+class _Folded(NamedTuple):
+    source: Released
+    """While it is kept here, no other object can have its `id`."""
+    ridge: Ridge
+
+
+@cached(
+    LRUCache(_REMEMBERED_CHARS, getsizeof=lambda folded: max(len(folded.source.document.text), LARGE_FILE_BYTES)),
+    key=lambda released, tokens, focus: (id(released), tokens, focus),
+    lock=threading.Lock(),
+)
+def _fold_once(released: Released, tokens: int | None, focus: str) -> _Folded:
+    """Folds a file, or recalls the result: a large file is opened as the same object until it changes."""
+    return _Folded(released, fold_outline(*showable_outline(released), tokens=tokens, focus=focus))
 
 
 def fold_files(

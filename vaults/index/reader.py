@@ -87,6 +87,15 @@ class IndexReader:
         """How many bytes of a file were indexed, and their digest. That is empty if the file has been replaced."""
         return self.db.execute("SELECT size, digest FROM files WHERE id = ?", (file_id,)).get or (0, b"")
 
+    def parsed_file(self, path: str, digest: bytes) -> bytes:
+        """The stored form of a large file. It is empty unless the index has the version with this digest."""
+        select = "SELECT l.checksum, parsed FROM large_files l JOIN files USING (path) WHERE path = ? AND digest = ?"
+        row = self.db.execute(select, (path, digest)).get
+        if row is None:
+            return b""
+        _verify(row[0], path, row[1])
+        return row[1]
+
     def facts(self) -> list[FileFacts]:
         """A summary of every file, skipped ones included."""
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]

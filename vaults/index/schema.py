@@ -26,6 +26,7 @@ CREATE TABLE chunks (
     mentions TEXT NOT NULL, receivers TEXT NOT NULL,
     name TEXT NOT NULL, scope TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
 );
+CREATE TABLE large_files (path TEXT PRIMARY KEY, checksum INTEGER NOT NULL, parsed BLOB NOT NULL);
 CREATE VIRTUAL TABLE search USING fts5(
     name, scope, path, body, content=chunks, content_rowid=id, columnsize=0, tokenize=ascii
 );
@@ -177,3 +178,5 @@ class FileRecord(NamedTuple):
     """
     chunks: int = 0
     columns: ChunkColumns = ChunkColumns()
+    parsed: bytes = b""
+    """For a large file, its whole text and outline, as `layers/indexing/large_files.py` packs them."""

@@ -24,8 +24,9 @@ _CHECKSUMS = (
     ("files", "checksum", _CHECKSUMMED_COLUMNS),
     ("chunks", "checksum", _CHUNK_COLUMNS[:-1]),
     ("chunks", "text_checksum", ("id", "text")),
+    ("large_files", "checksum", ("path", "parsed")),
 )
-_FILE_COLUMNS = (*FileRecord._fields[:-1], "first_chunk", "checksum")
+_FILE_COLUMNS = (*FileRecord._fields[:-2], "first_chunk", "checksum")
 _INSERT_FILE = f"INSERT INTO files ({', '.join(_FILE_COLUMNS)}) VALUES (:{', :'.join(_FILE_COLUMNS)})"
 _INSERT_CHUNK = (
     f"INSERT INTO chunks (checksum, text_checksum, {', '.join(_CHUNK_COLUMNS)})"
@@ -212,6 +213,9 @@ def _insert(db: apsw.Connection, record: FileRecord, first_chunk: int) -> None:
     fields = record._asdict() | {"first_chunk": first_chunk, "tier": int(record.tier), "role": int(record.role)}
     fields["checksum"] = checksum(*(fields[name] for name in _CHECKSUMMED_COLUMNS))
     db.execute(_INSERT_FILE, fields)
+    if record.parsed:
+        row = record.path, checksum(record.path, record.parsed), record.parsed
+        db.execute("INSERT INTO large_files VALUES (?, ?, ?)", row)
     ids = range(first_chunk, first_chunk + record.chunks)
     *term_columns, texts = record.columns
     term_checksums = map(checksum, ids, *term_columns)
@@ -220,6 +224,7 @@ def _insert(db: apsw.Connection, record: FileRecord, first_chunk: int) -> None:
 
 
 def _delete(db: apsw.Connection, path: str) -> None:
+    db.execute("DELETE FROM large_files WHERE path = ?", (path,))
     rows = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,))
     for span in rows.fetchall():
         in_span = "FROM chunks WHERE id BETWEEN ? AND ?"
