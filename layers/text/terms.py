@@ -28,6 +28,7 @@ _PART = re.compile(r"A{2,}s(?![as])|A+(?![as])|A?[as]+|0+")
 _ASCII_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _LONGEST_TERM = 64
 _LONGEST_IDENTIFIER = 160
+_LONGEST_USUAL_PART = 16
 _CACHED_WORDS = 200_000
 
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -59,7 +60,8 @@ def _word_terms(word: str) -> str:
 
 
 def _spaced_terms(word: str) -> str:
-    if len(word) > _LONGEST_IDENTIFIER:  # a digest or an encoded picture, not a name
+    is_encoded_data = len(word) > _LONGEST_IDENTIFIER and len(word) > _LONGEST_USUAL_PART * word.count("_")
+    if is_encoded_data:
         return f"{stem(word.replace('_', '') or '0')} "
     parts = word_parts(word)
     if len(parts) < 2:
