@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 
+from ridgeline.vaults.limits import MAX_SOURCE_BYTES
 from support.parsers import shared_parsers  # noqa: F401
 from support.pdfs import make_pdf
 
@@ -102,7 +103,7 @@ def test_a_note_with_only_carriage_returns_is_one_line_and_says_so(open_project)
 def test_huge_and_generated_files_are_skipped_with_a_reason_and_the_rest_is_found(open_project):
     project = open_project(
         {
-            "vendor.js": "var needle=1;" * 240_000,
+            "vendor.js": "var needle=1;\n" * (MAX_SOURCE_BYTES // 10),
             "bundle.js": "var needle=1;" * 10_000,
             "blob.dat": b"needle\0\0",
             "deep.py": f"nested = {'[' * 5000}{']' * 5000}\n\ndef beyond(): ...\n",

@@ -48,6 +48,7 @@ def test_half_edited_settings_do_not_stop_the_handing_over(work, capsys):
 
 def test_run_passes_everything_through_even_when_it_cannot_record(work):
     environment = os.environ | {"RIDGELINE_HOME": str(work.root / "logo.png" / "state")}
+    (work.root / ".ridgeline").write_text("a file, so that no record can wait in the tree either")
     command = [RIDGELINE, "run", "sh", "-c", "cat; echo oops >&2; exit 7", "--json"]
     data = bytes(range(256)) * 4000
     done = subprocess.run(command, cwd=work.root, input=data, capture_output=True, env=environment)
