@@ -14,8 +14,22 @@ from itertools import chain
 
 from .secret_assignments import assigned_secrets
 from .secret_options import secrets_in_options
-from .secret_values import LONGEST_VALUE_CHECKED, MARK, NUMBER, PLACEHOLDER, STAND_IN, WORDS, Span, looks_generated
-from .secrets_nearby import RARER_STEMS, STEMS, secrets_near_words
+from .secret_values import (
+    LONGEST_VALUE_CHECKED,
+    MARK,
+    NUMBER,
+    PLACEHOLDER,
+    STAND_IN,
+    WORDS,
+    Span,
+    is_ordinary,
+    looks_generated,
+    looks_strong,
+    names_a_variable,
+)
+from .secret_words import RARER_STEMS, STEMS
+from .secrets_by_place import secrets_given_to_programs, secrets_under_headings
+from .secrets_nearby import secrets_near_words
 
 __all__ = ["MARK", "redact", "redact_command", "redact_output", "secret_spans"]
 
@@ -30,14 +44,15 @@ _TOKEN = re.compile(
       | AIza[\w-]{35,} | GOCSPX-[\w-]{24,} | ya29\.[\w-]{30,}                      # Google
       | (?:npm|hf|gsk|r8|lin_api|do[opr]_v1|shp(?:at|ca|pa|ss))_[A-Za-z0-9]{30,}
       | (?:pypi-AgE|dckr_pat_|hvs\.|AGE-SECRET-KEY-1)[\w-]{24,}
+      | AA(?<=\d{8}:AA)[\w-]{33}(?![\w-])                                           # Telegram
       | SG\.[\w-]{20,24}\.[\w-]{40,}                                               # SendGrid
       | (?<!-)eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}                          # a signed JSON web token
     )""",
     re.VERBOSE,
 )
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.").encode()
+_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.+/").encode()
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
-_PLAIN_NAME = re.compile(rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])[_.-]?|[A-Z]{2,15}+(?:_|\Z))++|[-_.]++")
+_PLAIN_NAME = re.compile(rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])[_./-]?|[A-Z]{2,15}+(?:_|\Z))++|[-_./]++")
 _DIGIT = re.compile(rb"[0-9]")
 _SHORTEST_TOKEN = b"x" * 20
 
@@ -50,20 +65,28 @@ _LAST_KEY_LINE = re.compile(
     rb"%s(%s++)%s(?:=%s{4}%s)?-----END" % (_BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES)
 )
 
-# These four read lower-cased text. Group 1 is the secret.
+# These read lower-cased text. Group 1 is the secret.
 _IN_URL = re.compile(
     rb"""://(?:[^\s/:"'`<>\\]{0,100}+:([^\s/"'`<>\\]{1,300})@[\w\[$%{]
-      | (?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+)/([\w-]{20,}))""",
+      | (?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+
+           | hooks\.zapier\.com/hooks/catch/\d+)/([\w-]{20,}))""",
     re.VERBOSE,
 )
+_IN_DATA_SOURCE = re.compile(rb"""[\w.-]{1,100}+:([^\s:"'`\\]{1,300})\Z""")
 _URL_USER = re.compile(rb"://([\w.~%+=-]{12,300}+)(?::[\w-]{0,20})?@")
+_DATA_SOURCE_HOST = re.compile(rb"@(?:tcp|unix)\(")
 _AUTHORIZATION = re.compile(
     rb"""authorization[\\"'\]]{0,3}[ \t]{0,40}(?:=>|[:=,])[ \t]{0,40}[bf]?\\?["'`]?"""
     rb"(?:(?:basic|bearer|token|bot|apikey|negotiate) )?([\w.~+/-]{8,}+=*+)(?![(\[])"
 )
 _BEARER = re.compile(rb"bearer ([\w.~+/-]{16,}=*)")
+_FOREIGN = "ontraseña asło ösenord chlüssel ароль окен люч 密码 密碼 密钥 金鑰 令牌 パスワード トークン 비밀번호"
+_FOREIGN_WORDS = _FOREIGN.split()
+"""Words for a password, a key and a token, without a first letter that may be a capital."""
+_AFTER_FOREIGN_WORD = r"""[*"']{0,2}(?: ?[:=：是为は] ?| (?:es|lautet) )[*"'`]{0,2}([!#-&(-+\--_a-~]{8,200}+)"""
 _REST_OF_LINE = [re.compile(stem + rb"[^\n]*+") for stem in STEMS]
 _SHORTEST_ECHO = 6
+_LONGEST_LOGIN = 400
 
 
 def redact(text: str) -> str:
@@ -104,6 +127,8 @@ def secret_spans(text: str) -> list[Span]:
     lines = sorted(_lines_with_stems(lower) | _lines_with_rarer_stems(lower, long_words))
     found = [*_tokens(raw, long_words), *_private_keys(raw), *_in_urls(text, lower), *secrets_in_options(text)]
     found += [*_in_headers(text, lower, lines), *assigned_secrets(text, lower, lines), *secrets_near_words(text, lines)]
+    found += [*secrets_under_headings(text, lines), *secrets_given_to_programs(text, long_words)]
+    found += _after_foreign_words(text)
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start < spans[-1][1]:
@@ -171,8 +196,10 @@ def _private_keys(raw: bytes) -> Iterator[Span]:
 
 
 def _in_urls(text: str, lower: bytes) -> Iterator[Span]:
-    """A URL's password, a token in the place of its user, and a webhook's last part."""
-    for url in _IN_URL.finditer(lower):
+    """The password in a URL or in `user:password@tcp(host)`, a token in a user's place, and a webhook's last part."""
+    hosts = (host.start() for host in _DATA_SOURCE_HOST.finditer(lower))
+    logins = (_IN_DATA_SOURCE.search(lower, max(at - _LONGEST_LOGIN, 0), at) for at in hosts)
+    for url in chain(_IN_URL.finditer(lower), filter(None, logins)):
         start, end = url.span(1 if url[1] else 2)
         if not PLACEHOLDER.search(text[start:end]) and not STAND_IN.fullmatch(text[start:end]):
             yield start, end
@@ -181,10 +208,20 @@ def _in_urls(text: str, lower: bytes) -> Iterator[Span]:
             yield user.span(1)
 
 
+def _after_foreign_words(text: str) -> Iterator[Span]:
+    """The value that follows a word for a password or a key in a few languages other than English."""
+    present = [] if text.isascii() else [word for word in _FOREIGN_WORDS if word in text]
+    for found in chain.from_iterable(re.finditer(word + _AFTER_FOREIGN_WORD, text) for word in present):
+        value = found[1].rstrip(".")
+        if (looks_strong(value) or looks_generated(value)) and not is_ordinary(value):
+            yield found.start(1), found.start(1) + len(value)
+
+
 def _in_headers(text: str, lower: bytes, lines: list[Span]) -> Iterator[Span]:
     """Secrets known by their place in an HTTP header."""
     authorizations = (_AUTHORIZATION.finditer(lower, *line) for line in lines)
     for header in chain(*authorizations, _BEARER.finditer(lower)):
         value = text[header.start(1) : header.end(1)][:LONGEST_VALUE_CHECKED]
-        if not (PLACEHOLDER.search(value) or NUMBER.fullmatch(value) or WORDS.fullmatch(value)):
+        is_name = WORDS.fullmatch(value) or names_a_variable(value)
+        if not (is_name or PLACEHOLDER.search(value) or NUMBER.fullmatch(value)):
             yield header.span(1)

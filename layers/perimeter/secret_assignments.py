@@ -5,7 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from .secret_values import LONGEST_VALUE_CHECKED, MENTION, NUMBER, PHRASE, WORDS, Span, is_ordinary, looks_generated
+from .secret_values import (
+    LONGEST_VALUE_CHECKED,
+    MENTION,
+    NUMBER,
+    PHRASE,
+    WORDS,
+    Span,
+    is_ordinary,
+    looks_generated,
+    names_a_variable,
+)
 
 _Place = Literal["string", "setting", "text", "code", "call"]
 
@@ -18,9 +28,10 @@ _ASSIGNED = rb"""(?:_?(?:\d|base|prod|production|live|staging|dev|test|value))?
     (?: [bru]?(?P<quote>\"\"\"|\*\*|\\?["'`])
         (?P<quoted>(?:(?!(?P=quote))[^\s\\]|(?!(?P=quote))\\\S)*+) (?P<end>(?P=quote))?
       | (?P<bare>[^\s"'`\\,;()\[\]{}<>&]*+(?:&(?!\w{1,40}=)[^\s"'`\\,;()\[\]{}<>&]*+)*+) )"""
-_CUES = (b"pass(?:word|wd|phrase)?", b"pwd", b"secret", b"token", b"key", b"credentials?", b"auth")
+_CUES = (b"pass(?:wor[dt]|wd|phrase)?", b"pwd?", b"secret", b"token", b"key", b"credentials?", b"auth")
 _SECRET_NAME = re.compile(
-    r"(?:(?P<password>passw(?:or)?d|passphrase|(?:db|user|admin|root|mail|smtp|mysql|redis|ftp)_?(?:pass|pwd)|\bpwd"
+    r"(?:(?P<password>passw(?:or)?d|passwort|passphrase|\b(?<!\$(?=(?-i:PWD)))pwd|(?<![\w -])pass\b"
+    r"|(?:db|user|admin|root|mail|smtp|mysql|redis|ftp|ssh|sudo|become|bind|proxy|wifi|auth)_?(?:pass|pwd?)"
     r"|(?<!:)secret(?:_?key)?)|(?<!next)(?<!page)(?<!next[-_])(?<!page[-_])token|credentials?|(?:\b|_)auth"
     r"|(?:api|access|private|auth|signing|encryption|master|licen[cs]e|account|app|client|subscription)[-_ ]?key)"
     r"[a-z0-9_]{0,11}\Z",
@@ -102,7 +113,7 @@ def _place_of_value(found: re.Match[bytes], before: str) -> _Place:
 
 def _is_secret(value: str, is_password: bool, place: _Place) -> bool:
     """People choose passwords, so one digit or symbol is enough. Other secrets are generated, and must look it."""
-    if place == "call" or is_ordinary(value):
+    if place == "call" or is_ordinary(value) or _is_variable(value, place):
         return False
     if NUMBER.fullmatch(value):
         return is_password and place == "string" and value.isdigit()
@@ -113,6 +124,10 @@ def _is_secret(value: str, is_password: bool, place: _Place) -> bool:
     if is_password:
         return _is_like_a_password(value, place)
     return place != "code" and len(value) >= 12 and bool(re.search(r"\d{4}", value))
+
+
+def _is_variable(value: str, place: _Place) -> bool:
+    return (place == "code" or (place == "text" and "." in value)) and names_a_variable(value)
 
 
 def _is_like_a_password(value: str, place: _Place) -> bool:

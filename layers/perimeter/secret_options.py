@@ -29,7 +29,7 @@ _UP_TO_QUOTE = {"'": re.compile(r"""((?:[^'\n]|'"'"'){1,300}+)'"""), '"': re.com
 # The programs whose short option takes a password. With "-p " a space may come before it.
 _PROGRAMS = {
     "-p": r"mysql\w*|mariadb[\w-]*|7z[az]?|rar|unrar|sshpass",
-    "-p ": r"sshpass|login|mongo\w*|cqlsh|cypher-shell",
+    "-p ": r"sshpass|login|twine|mongo\w*|cqlsh|cypher-shell",
     "-P ": r"sqlcmd|bcp|zip|unzip|mosquitto_\w+|ipmitool",
     "-a ": r"redis-cli|valkey-cli",
     "-w ": r"ldap\w+|add-\w+-password",

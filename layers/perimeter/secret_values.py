@@ -15,10 +15,12 @@ PLACEHOLDER = re.compile(
     r"|^(?:sha|aes|utf|rsa|base|pbkdf|argon)-?\d{1,4}(?:-[a-z]+)?$",
     re.IGNORECASE,
 )
-STAND_IN = re.compile(r"(?:my|the)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token)|\W+|\$\w+|.", re.IGNORECASE)
+STAND_IN = re.compile(
+    r"(?:my|the|auth|api|access)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|key)|\W+|\$\w+|.", re.IGNORECASE
+)
 MENTION = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F_]{1,16}|[\d_.:-]+(?:[eE][-+]?\d+)?)[a-zA-Z]{0,3}")
-LOCATION = re.compile(r"[a-z+]+://|arn:|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|[\w/.-]+\.[a-z]{2,4}$")
+LOCATION = re.compile(r"[a-z+]+://|arn:|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|/\.[a-z]{3}|[\w/.-]+\.[a-z]{2,4}$")
 PHRASE = re.compile(r"[a-z]{3,}(?:-[a-z]{3,}){3,}")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 HEX = re.compile(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
@@ -44,6 +46,8 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _SHORT_WORDS = frozenset({"to", "of", "on", "or", "id", "if", "in", "is", "by", "as", "at", "no", "db", "up"})
 _PART = re.compile(r"[A-Za-z0-9]+")
 _PLAIN_NAME = re.compile(r"(?:[A-Z]?[a-z]{3,11}+(?![a-z])|[A-Z]{2,11}+(?![A-Za-z])|[-_./])++\d{0,3}")
+_DOTTED_NAME = re.compile(r"(?:[A-Za-z_]++(?:\d{1,2}(?=\.))?\.?)++")
+_THREE_KINDS = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z!@#$%^&*]).{8}")
 _ALPHABET = re.compile(r"abcdefg|0123456|1234567", re.IGNORECASE)
 _FEWEST_ODDITIES = 4
 _ODD_SHARE, _WORD_SHARE = 0.36, 0.35
@@ -60,6 +64,9 @@ _SYNTAX = re.compile(
       | /?\^.*[\[(\\].*\$/?[a-z]? | .*(?:\[a-z|\[A-Z|\[0-9|\(\?[=!]|\{{\d+,\d*\}}).*   # a regular expression
       | (?:[\^~v]|[<>=]=?)?\d+\.\d+\.[\dx]+(?:[-+][\w.]+)?                       # a version
       | [a-z_]{{2,}}(?:[./][a-z_-]{{2,}}\d?){{2,}}                               # a translation's key, or a path
+      | (?:Base|Utf|Sha|Aes|Rsa|U?[iI]nt|Float|Argon|Ed|X|OAuth|Pbkdf)\d+(?:[A-Z][a-z]{{2,}})+   # a type
+      | (?:\\[xu][0-9a-fA-F]{{2,4}}){{1,4}} | \d{{1,2}}-[a-z]{{4,}} | (?:en|dis)abled
+      | GHSA(?:-\w{{4}}){{3}} | [A-Z]{{2,6}}-\d{{1,5}} | \#[A-Z]+                     # a ticket, or a comment
       | projects/[\w-]+/secrets/.*""",
     re.VERBOSE,
 )
@@ -95,6 +102,16 @@ def looks_chosen(value: str) -> bool:
         return False  # the name of a field, such as `password2`
     plain = _TECHNICAL.sub("", value)
     return bool(re.search(r"[0-9]|\w[!@#$%^&*]+\w", plain) and re.search("[A-Za-z].*[A-Za-z]", plain))
+
+
+def looks_strong(value: str) -> bool:
+    """Whether a value is what a form would accept as a password: eight characters of three kinds, and no name."""
+    return bool(_THREE_KINDS.match(value)) and "_" not in value and looks_chosen(value)
+
+
+def names_a_variable(value: str) -> bool:
+    """Whether a value reads as the name under which a program holds a secret, such as `c.apiToken`."""
+    return bool(_DOTTED_NAME.fullmatch(value) and MENTION.search(value)) and not looks_generated(value)
 
 
 def is_word(text: str) -> bool:

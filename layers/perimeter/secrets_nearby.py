@@ -6,70 +6,27 @@ A value that looks generated is a secret if the nearest telling word is one such
 
 import re
 from collections.abc import Iterator
-from enum import Enum, auto
 from typing import NamedTuple
 
 from .secret_values import (
     HEX,
     LONGEST_VALUE_CHECKED,
-    MARK,
     UUID,
     Span,
     is_ordinary,
     is_word,
     looks_chosen,
     looks_generated,
+    looks_strong,
 )
+from .secret_words import RARER_STEMS, STEMS, Cue, cue_of, nearest_cue, words_of
 
-STEMS = (
-    rb"p(?:ass|w)",
-    rb"ke(?:y|(?<=toke)n)",
-    rb"cre(?:d|(?<=secre)t)",
-    rb"uth(?!or\b)",
-    rb"gin(?<=login)",
-    rb"fied by",
-)
-"""The lines that hold one of these are examined. Each costs a pass over the text, so words share their letters."""
-RARER_STEMS = re.compile(rb"bearer|cookie|session|sig(?:nature|=)|salt|hmac|jwt|psk|pat(?<=[_ ]pat)\b|webhook")
-"""These are sought only on the lines that hold a long word with a digit."""
-
-
-class _Cue(Enum):
-    """What a word says of the value near it."""
-
-    PASSWORD = auto()
-    LOGIN = auto()
-    """A user's name and a password often follow."""
-    SECRET = auto()
-    WEAK = auto()
-    """It has other uses, so the value must be long and close."""
-    HARMLESS = auto()
-
-
-_WORDS_OF = {
-    _Cue.PASSWORD: "pass pw pwd passwd password passwort passe passphrase passcode identified psk",
-    _Cue.LOGIN: "login auth authenticate authentication credential cred",
-    _Cue.SECRET: "secret token bearer authorization oauth jwt hmac pat apikey",
-    _Cue.WEAK: "key cookie session sessionid signature sig salt webhook",
-    _Cue.HARMLESS: f"""{MARK.lower()} id uuid guid sha md hash hashed digest checksum integrity commit rev revision
-        ref etag fingerprint thumbprint name version nonce public pub pubkey serial arn blob tree gist image file path
-        class trace address kid cert certificate""",
-}
-_CUES = {word + ending: cue for cue, words in _WORDS_OF.items() for word in words.split() for ending in ("", "s")}
-_JOINED_CUE = re.compile(
-    r"(?P<password>passw(?:or)?d|(?:db|store|key|user|admin|require|ssh)pass)$|(?:secret|token|(?:api|access)key)$"
-)
-_NOT_SECRET_KINDS = """cache public pub primary foreign sort partition idempotency row object gpg pgp host site recv
-    publishable socket routing translation lookup unique storage next page starting continuation cancellation"""
-_HARMLESS_QUALIFIERS = frozenset(_NOT_SECRET_KINDS.split())
-_SECRET_KINDS = "api access secret private signing encryption master app client license"
-_SECRET_QUALIFIERS = frozenset(_SECRET_KINDS.split())
 _LINK_WORDS = "value val default is was now to be by with or as set b u r new string str byte bytes text equals return"
 _LINKS = frozenset(_LINK_WORDS.split())
 """Words that only join a name to its value."""
 _BEFORE_A_COMMIT = frozenset(["in", "at", "since", "see", "from", "of", "after", "before"])
 
-_FARTHEST_BEFORE, _FARTHEST_WEAK, _FARTHEST_LOGIN, _FARTHEST_AFTER = 8, 4, 3, 4
+_FARTHEST_WEAK, _FARTHEST_LOGIN, _FARTHEST_AFTER = 4, 3, 4
 _CONTEXT_CHARS, _COMMIT_CHARS = 120, 40
 _SHORTEST_NEAR_PASSWORD, _SHORTEST_GENERATED, _SHORTEST_IF_UNSURE = 8, 12, 16
 
@@ -85,17 +42,15 @@ _HAS_PARTS = re.compile(r"://|[A-Za-z]{3}[=:].|^[,:)\]}+]")
 _URL_PART = re.compile(r"[^/.&?@#]+")
 _FILE_ENDING = re.compile(r"\.[a-z]{2,4}(?![\w.(-])")
 _REST_OF_VALUE = re.compile(r"""[^\s"'`=<>\\]{0,100}[^\s"'`=<>\\,;.:)\]}](?=\r?\n|\Z)""")
-_NAME_WORD = re.compile(r"</\w+>|\$PWD\b|([A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
-_VERB_PASS = re.compile(r"""pass(?<=[a-z] pass)(?=[ "'](?!is |[:=]))""")
 _PUNCTUATION = re.compile(r"""[\s"'`,+\\-]*""")
 _ATTRIBUTE = r"[ \t]*+(?:(?:type|description|sensitive|required|```|~~~)[^\n]{0,200}+)?\r?\n"
 _NEXT_LINE = re.compile(rf"\n(?:{_ATTRIBUTE}){{0,3}}([^\n]*)")
 _LEADS_ON = re.compile(r"^\s*+(?:#|//|/?\*|--|<!--)|[(\[:=\\]\s*+$")
 _OPENS_WITH_VALUE = re.compile(r"""\W*+(?:(?i:(?:\w{1,20}:?)?val|default|string|return)|(?<=["'`>])|\S++\s*+\Z)""")
 _CHOSEN_GAP = re.compile(r"""(?:[ \t]|(?:value|default)["']?:[ \t]|\|[ \t]|>)[ \t]*\Z""", re.IGNORECASE)
+_AFTER_USER = re.compile(r"""[\s`][a-z][\w.@]++(?::| / )\Z""")
 _OF_A_PASSWORD = re.compile("pass|pw|psk|identified|login|auth|cred")
 _ANY_STEM = re.compile(b"|".join([*STEMS, RARER_STEMS.pattern]).decode())
-_STRONG = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z!@#$%^&*]).{8}")
 
 
 class _Line(NamedTuple):
@@ -196,15 +151,15 @@ def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
     around = f"{line.above} {before} {after}".lower()
     if not (_ANY_STEM if len(value) >= _SHORTEST_GENERATED else _OF_A_PASSWORD).search(around):
         return False
-    words = _words(before)
+    words = words_of(before)
     if line.above:
         if words[-1:] == ["value"] and len(words) == 2:  # such as `ParameterValue`
             words = ["value"]
         if len(before) == _CONTEXT_CHARS or not (_LINKS.issuperset(words) or _LEADS_ON.search(line.above)):
             return False
-        words = _words(line.above) + words
-    cue, between = _nearest_cue(words)
-    if cue is _Cue.HARMLESS or value.startswith(("sha256-", "sha384-", "sha512-")) or before.endswith(" h1:"):
+        words = words_of(line.above) + words
+    cue, between = nearest_cue(words)
+    if cue is Cue.HARMLESS or value.startswith(("sha256-", "sha384-", "sha512-")) or before.endswith(" h1:"):
         return False
     if len(value) == _COMMIT_CHARS and before.endswith(("@", "#", "/")) and HEX.fullmatch(value):
         return False  # a pinned version of a package that has such a word in its name
@@ -217,28 +172,29 @@ def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
         found = False
     else:
         found = _is_generated_secret(value, cue, between, words)
-        if not found and cue is _Cue.PASSWORD and _LINKS.issuperset(between):
+        if not found and cue is Cue.PASSWORD and _LINKS.issuperset(between):
             stands_alone = bool(_CHOSEN_GAP.search(before)) and not after[:1].strip(" \t\r.<")
             is_assigned = before.rstrip().endswith(("=", "return")) or (before.rstrip().endswith(":") and not between)
             is_named = bool(between) or not line.above or line.above.rstrip().endswith((":", "=", "(", "|", ">"))
             found = is_named and (is_quoted or (stands_alone and not is_assigned)) and looks_chosen(value)
-        if not found and cue in (_Cue.PASSWORD, _Cue.LOGIN) and len(between) <= _FARTHEST_LOGIN:
+        if not found and cue in (Cue.PASSWORD, Cue.LOGIN) and len(between) <= _FARTHEST_LOGIN:
             is_value = is_quoted and not after[1:].lstrip().startswith((":", "=>"))
-            found = is_value and bool(_STRONG.match(value)) and "_" not in value and looks_chosen(value)
+            is_value = is_value or bool(between and _AFTER_USER.search(before) and not after[:1].strip(" .,)`"))
+            found = is_value and looks_strong(value)
     return found and not is_ordinary(value)
 
 
-def _is_generated_secret(value: str, cue: _Cue, between: list[str], words: list[str]) -> bool:
+def _is_generated_secret(value: str, cue: Cue, between: list[str], words: list[str]) -> bool:
     is_close = _LINKS.issuperset(between)
     if between and HEX.fullmatch(value) and between[-1] in _BEFORE_A_COMMIT:
         return False
-    if cue is _Cue.WEAK:
+    if cue is Cue.WEAK:
         is_bare_name = len(words) == len(between) + 1
         if len(between) > _FARTHEST_WEAK or (UUID.search(value) and (is_bare_name or not is_close)):
             return False
         shortest = _SHORTEST_GENERATED if is_close and not is_bare_name else _SHORTEST_IF_UNSURE
     elif is_close:
-        shortest = _SHORTEST_NEAR_PASSWORD if cue is _Cue.PASSWORD else _SHORTEST_GENERATED
+        shortest = _SHORTEST_NEAR_PASSWORD if cue is Cue.PASSWORD else _SHORTEST_GENERATED
     else:
         shortest = _SHORTEST_IF_UNSURE if HEX.fullmatch(value) else _SHORTEST_GENERATED
     return len(value) >= shortest and looks_generated(value)
@@ -250,41 +206,11 @@ def _is_named_after(value: str, after: str) -> bool:
         HEX.fullmatch(value) and len(value) in (12, _COMMIT_CHARS) and after[:1] in " :"
     ):
         return False
-    words = _words(after)
+    words = words_of(after)
     for count in range(1, min(len(words), _FARTHEST_AFTER + 1) + 1):
-        if cue := _cue_of(words[:count]):
-            is_label = count < len(words) and _CUES.get(words[count]) is _Cue.HARMLESS
+        if cue := cue_of(words[:count]):
+            is_label = count < len(words) and cue_of([words[count]]) is Cue.HARMLESS
             is_next_field = bool(re.match(r"""["'`]?\s*[,;&]""", after)) and not re.search("#|//", after)
-            is_telling = cue not in (_Cue.HARMLESS, _Cue.WEAK) and not is_label and not is_next_field
+            is_telling = cue not in (Cue.HARMLESS, Cue.WEAK) and not is_label and not is_next_field
             return is_telling and looks_generated(value)
     return False
-
-
-def _words(text: str) -> list[str]:
-    """The words in lower case. The verb `pass` says no more than `key` does."""
-    return [word.lower() for word in _NAME_WORD.findall(_VERB_PASS.sub("key", text)) if word]
-
-
-def _nearest_cue(words: list[str]) -> tuple[_Cue | None, list[str]]:
-    """The last telling word's meaning, and the words that come after it."""
-    for count in range(len(words), max(len(words) - _FARTHEST_BEFORE - 1, 0), -1):
-        if cue := _cue_of(words[:count]):
-            return cue, words[count:]
-    return None, []
-
-
-def _cue_of(words: list[str]) -> _Cue | None:
-    """What the last of the words says, given the one before it."""
-    word, qualifier = words[-1], words[-2] if len(words) > 1 else ""
-    cue = _CUES.get(word)
-    if cue is None:
-        if joined := _JOINED_CUE.search(word):
-            return _Cue.PASSWORD if joined["password"] else _Cue.SECRET
-        return None
-    if word in ("key", "keys", "token") and qualifier in _HARMLESS_QUALIFIERS:
-        return _Cue.HARMLESS
-    if word in ("key", "keys") and qualifier in _SECRET_QUALIFIERS:
-        return _Cue.SECRET
-    if word == "id" and qualifier in ("session", "secret"):
-        return _Cue.WEAK
-    return cue

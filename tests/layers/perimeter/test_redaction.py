@@ -43,11 +43,32 @@ ANY_SECRET = [
     "mysql --password={} shop",
     "Server=db;User=sa;Password={};",
     "<password>{}</password>",
+    'sql.Open("mysql", "shop:{}@tcp(db:3306)/shop")',
+    "$pwd = '{}';",
     "The password is {}.",
     "The password for the staging box is `{}`",
     "**Password:** {}",
     "postgres://app:{}@db.internal:5432/shop",
     "redis://:{}@localhost",
+    "echo {} | docker login --username ci --password-stdin",
+    'echo "{}" | sudo -S true',
+    'echo "deploy:{}" | chpasswd',
+    "ansible_become_pass: {}",
+    "masterauth {}",
+    "rootpw {}",
+]
+STRONG_SECRET = [
+    "[db]\nuser = app\npass = {}",
+    "new PDO($dsn, 'root', '{}');",
+    "The credentials are admin:{}",
+    "Login: ann / {}",
+    'find(By.ID, "password").send_keys("{}")',
+    "user,password,role\nann,,guest\nbob,{},owner",
+    "| User | **Password** |\n|---|---|\n| ann | `{}` |",
+    "passwords:\n  staging: {}\nlabel: Autumn2031",
+    "kind: Secret\nstringData:\n  mailer: {}\n---\nkind: ConfigMap\ndata:\n  season: Autumn2031",
+    "Пароль: {}",
+    "数据库密码是{}。",
 ]
 GENERATED_SECRET = [
     "API_KEY={}",
@@ -62,8 +83,29 @@ GENERATED_SECRET = [
     '{{"Authorization": "Basic {}"}}',
     'setHeader("Authorization", "token {}")',
     "https://hooks.slack.com/services/T01/B02/{}",
+    "MAILER={}",
+    'Client(account, "{}")',
+    "createHmac('sha256', '{}')",
+    'tokens = {{\r\n    "staging": "",\r\n    "prod": "{}",\r\n}}',
+    "data:\n  database: {}\nkind: Secret",
+    "| Service | API key |\n|---|---|\n| Maps | {} |",
 ]
 ORDINARY = [
+    "password: Base64String\nsecret: Uint8Array\npassword: config.s3.password",
+    "SHOW_PASSWORD=enabled\nOLD_SECRET=#DEPRECATED",
+    'render_pass: "gbuffer0"',
+    "Check the token as GHSA-29xq-7mc4-hjw2 advises",
+    "sms://Account:AuthToken@Number",
+    f"{made_up(30)}9Pw7{made_up(29)}\n{made_up(64)}",
+    f"credentials:\n  client_id: {GENERATED}\nbuild: {GENERATED}",
+    f'def test_token():\n    setup()\n    client.get("{GENERATED}")',
+    f"BASE={made_up(40, '0123456789abcdef')}\nPROJECT_ID={GENERATED}",
+    f"| Token name | Commit |\n|---|---|\n| deploy | {GENERATED} |",
+    "settings.MailRelayAPIKey = s.MailRelayAPIKey",
+    "job.oauthRefreshToken = oAuthRefreshToken;",
+    'request.Header.Set("Authorization", c.apiToken)',
+    'fmt.Sprintf("%s:%s@tcp(%s)/shop", user, password, host)',
+    r"Join-Path $PWD 'opt\tool-7.2.1\include'",
     'password = request.POST["password"]',
     "password = get_password2(user)",
     "login(password=password1, token=sha256_token)",
@@ -110,6 +152,12 @@ def test_a_well_known_token_goes_wherever_it_stands(token, place):
 @pytest.mark.parametrize("place", ANY_SECRET)
 @pytest.mark.parametrize("secret", [GENERATED, CHOSEN, "Tr0ub" + "4dor!x"], ids=["generated", "chosen", "symbols"])
 def test_a_password_goes_and_its_surroundings_stay(place, secret):
+    assert redact(place.format(secret)) == place.format(MARK)
+
+
+@pytest.mark.parametrize("place", STRONG_SECRET)
+@pytest.mark.parametrize("secret", [GENERATED, "Maple" + "2031!x"], ids=["generated", "chosen"])
+def test_a_strong_password_goes_by_its_place(place, secret):
     assert redact(place.format(secret)) == place.format(MARK)
 
 
@@ -174,7 +222,8 @@ def test_json_and_python_still_parse():
 
 def test_any_mixture_keeps_its_lines_and_is_redacted_once():
     rng = random.Random(2)
-    pieces = [*ORDINARY, *TOKENS, *KEY, "\udce9", *(place.format(GENERATED) for place in ANY_SECRET + GENERATED_SECRET)]
+    places = ANY_SECRET + STRONG_SECRET + GENERATED_SECRET
+    pieces = [*ORDINARY, *TOKENS, *KEY, "\udce9", *(place.format(GENERATED) for place in places)]
     for _ in range(500):
         text = "".join(piece + rng.choice(["\n", " ", "\r\n", '", "']) for piece in rng.choices(pieces, k=6))
         once = redact(text)
