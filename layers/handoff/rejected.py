@@ -30,7 +30,10 @@ class Code(NamedTuple):
 
 
 def rejected_for(journal: Journal, visible: VisibleFiles, code: Code) -> list[RejectedApproach]:
-    """First those that name the code, then those of handoffs whose work was on it; within each, the newest first."""
+    """First those that name the code, then those of handoffs whose work was on it; within each, the newest first.
+
+    One that later handoffs carried on is credited to the first that gave it.
+    """
     naming: dict[str, RejectedApproach] = {}
     of_its_work: dict[str, RejectedApproach] = {}
     for entry in reversed(store.handoffs_of(journal, None, _MOST_HANDOFFS)):
@@ -42,7 +45,7 @@ def rejected_for(journal: Journal, visible: VisibleFiles, code: Code) -> list[Re
         )
         for text in handoff.brief.rejected:
             found = naming if _names(text, code) else of_its_work
-            if (found is naming or worked_on) and text not in found and not visible.names_private(text):
+            if (found is naming or worked_on) and not visible.names_private(text):
                 found[text] = RejectedApproach(
                     text=clip_to_bytes(untrusted_line(text), _TEXT_BYTES),
                     handoff=entry.seq,

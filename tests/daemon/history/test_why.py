@@ -48,7 +48,7 @@ def test_memories_and_rejected_approaches_are_those_of_this_code(app):
     )
     write(app.root, {"net/retry.py": CHECKED})
     app.hand_over("codex", rejected=["Raising on zero", "Reading hr/pay.md"])
-    app.hand_over("codex", rejected=["Raising on zero"], goal="Again")
+    app.hand_over("gemini", rejected=["Raising on zero"], goal="Again")
     write(app.root, {"net/retry.py": RETRY.replace("60", "90")})
     app.hand_over(rejected=["Linear waits"])
     with Ridgeline(app.root) as project:
