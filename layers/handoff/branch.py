@@ -33,7 +33,8 @@ def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
     for commit in read_commits(visible.root, names[:MAX_COMMITS]) or []:
         if gate.shows(commit):
             subject = clip_to_bytes(untrusted_line(commit.subject), _SUBJECT_BYTES)
-            shown.append(BranchCommit(sha=commit.sha[:7], subject=subject, paths=tuple(gate.visible_paths(commit))))
+            paths = sorted(gate.visible_paths(commit), key=lambda path: path.startswith("."))  # code first
+            shown.append(BranchCommit(sha=commit.sha[:7], subject=subject, paths=tuple(paths)))
     return tuple(shown), len(names) - len(shown)
 
 

@@ -78,12 +78,12 @@ def test_a_branch_that_was_stored_as_heads_x_still_counts(work):
 
 
 def test_the_branchs_own_commits_are_listed_and_a_private_one_only_counted(work):
-    write(work.root, {"net/retry.py": RETRY.replace("min(", "max(")})
+    write(work.root, {"net/retry.py": RETRY.replace("min(", "max("), ".editorconfig": "root = true\n"})
     commit(work.root, "Raise the cap")
     write(work.root, {"hr/pay.md": "# Pay\n"})
     commit(work.root, "Give Alice more")
     work.write()
-    assert "## Commits on this branch (2)" in work.text and "Raise the cap (net/retry.py)" in work.text
+    assert "## Commits on this branch (2)" in work.text and "Raise the cap (net/retry.py, .editorconfig)" in work.text
     assert "Alice" not in work.text and "Start" not in work.text
     write(work.root, {'new "é".py': "x = 1\n"})
     git(work.root, "add", "-A")
