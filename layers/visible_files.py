@@ -17,7 +17,7 @@ from .perimeter.admitted import Admitted, Skipped, read_admitted
 from .perimeter.release import Released
 from .skip_causes import SkipCause
 from .text.decoding import decode
-from .tiers import Tier, holds_secrets, is_shown, note_tier, strictest_shown
+from .tiers import Tier, is_shown, note_tier, strictest_shown
 from .worktree import is_work
 
 _PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
@@ -62,7 +62,7 @@ class VisibleFiles:
 
     def tier_by_name(self, path: str) -> Tier:
         """The tier of a file or folder as far as its path tells. Front matter is not read."""
-        if holds_secrets(f"{self.root.name}/{path}"):
+        if self.perimeter.has_secret_name(path):
             return Tier.DO_NOT_EXTRACT
         tier = self.rule_tier(path)
         return self.perimeter.default_tier if tier is None else tier

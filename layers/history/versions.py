@@ -3,7 +3,7 @@
 from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
 from ..parsing.outline import Document
-from ..perimeter.admitted import Admitted, size_limit
+from ..perimeter.admitted import size_limit
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
 from .commits import read_versions
@@ -14,7 +14,7 @@ def versions_at(visible: VisibleFiles, revision: str, paths: list[str]) -> dict[
     blobs = []
     for path, data in zip(paths, read_versions(visible.root, [(revision, path) for path in paths]), strict=True):
         if data is not None and len(data) <= size_limit(path):
-            admitted = Admitted(path, visible.rule_tier(path), len(data), "", 0)
+            admitted = visible.perimeter.past_version(path, len(data), visible.rule_tier(path))
             blobs.append(Blob(admitted, data, visible.perimeter.default_tier))
     return {blob.admitted.path: each for blob, each in zip(blobs, visible.open(blobs), strict=True)}
 

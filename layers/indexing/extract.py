@@ -37,8 +37,8 @@ class Job(NamedTuple):
 
     @property
     def rules(self) -> str:
-        """The tiers and the language that apply, as text. When they change, the file is indexed again."""
-        return f"{self.admitted.rule_tier}:{self.default_tier}"
+        """The settings that apply, as text. When they change, the file is indexed again."""
+        return f"{self.admitted.rules}:{self.default_tier}"
 
     @property
     def stamp(self) -> str:

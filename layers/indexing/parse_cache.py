@@ -59,5 +59,5 @@ def _characters(released: Released) -> int:
 
 
 def _key(blob: Blob) -> bytes:
-    rules = ascii((blob.admitted.path, blob.admitted.rule_tier, blob.default_tier))
+    rules = ascii((blob.admitted.path, blob.admitted.rules, blob.default_tier))
     return hashlib.sha256(rules.encode() + blob.data).digest()

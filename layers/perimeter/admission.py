@@ -16,6 +16,7 @@ from ..tiers import Tier, holds_secrets
 from .admitted import Admitted, Skipped, size_limit
 from .file_list import FileList, FolderCheck, folders_above
 from .globs import compile_folder_filter, compile_globs
+from .language_rules import LanguageRules
 
 __all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
 
@@ -67,6 +68,9 @@ class Perimeter:
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
         self._includes = [compile_globs(globs) for globs in includes]
         self._reaches = [compile_folder_filter(globs) for globs in includes]
+        self._languages = LanguageRules(settings.languages)
+        self._may_give_orders = compile_globs(settings.allow.injection)
+        self._is_opened_anyway = compile_globs(settings.allow.secret_names)
         self._state_folder = os.path.join(os.path.realpath(state_home()), "")
 
     def admit(self, path: str) -> Admitted | Skipped:
@@ -152,11 +156,24 @@ class Perimeter:
         size, modified, changed = status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if size > MAX_FILE_BYTES and size > size_limit(path):
             return Skipped(path, SkipCause.TOO_LARGE, (f"{size:,}", f"{size_limit(path):,}"))
-        return Admitted(path, tier, size, stamp_of(status), max(modified, changed), links=status.st_nlink)
+        language, may_give_orders = self._languages.of(path), self._may_give_orders(path)
+        return Admitted(
+            path, tier, size, stamp_of(status), max(modified, changed), status.st_nlink, language, may_give_orders
+        )
+
+    def past_version(self, path: str, size: int, tier: Tier | None) -> Admitted:
+        """A version of a file that is not on disk, under the rules for its path."""
+        return Admitted(
+            path, tier, size, "", 0, language=self._languages.of(path), may_give_orders=self._may_give_orders(path)
+        )
+
+    def has_secret_name(self, path: str) -> bool:
+        """Whether a file stays closed because its name says that it holds secrets."""
+        return holds_secrets(f"{self._name}/{path}") and not self._is_opened_anyway(path)
 
     def tier_by_name(self, path: str) -> Tier:
         """A file's tier as far as its path tells. Its front matter may change it."""
-        if holds_secrets(f"{self._name}/{path}"):
+        if self.has_secret_name(path):
             return Tier.DO_NOT_EXTRACT
         tier = self.rule_tier(path)
         return self.default_tier if tier is None else tier
@@ -177,7 +194,7 @@ class Perimeter:
             return _RESERVED_NAMES[name]
         if not path.isascii() and _UNDECODED.search(path):
             return SkipCause.NAME_NOT_UTF8
-        if holds_secrets(f"{self._name}/{path}"):
+        if self.has_secret_name(path):
             return SkipCause.SECRET_NAME
         if (self.default_tier if tier is None else tier) is Tier.DO_NOT_EXTRACT:
             return SkipCause.TIER_SETTING

@@ -28,6 +28,15 @@ class Admitted(NamedTuple):
     changed_ns: int
     links: int = 1
     """How many hard links it has."""
+    language: str | None = None
+    """The one that the settings give it, if any."""
+    may_give_orders: bool = False
+    """Whether the user's settings exempt it from the `injection` flag."""
+
+    @property
+    def rules(self) -> str:
+        """All that the settings say of how it is read. What was read under other rules must be read again."""
+        return f"{self.rule_tier}:{self.language}:{self.may_give_orders}"
 
 
 class Skipped(NamedTuple):

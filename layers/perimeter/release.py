@@ -34,7 +34,7 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
     from .redaction import redact
 
     try:
-        document = read_document(admitted.path, data, clean=redact, structure=structure)
+        document = read_document(admitted.path, data, clean=redact, structure=structure, language=admitted.language)
     except UnreadableError as error:
         return Skipped(admitted.path, error.cause, error.details)
     tier = note_tier(admitted.rule_tier, default, document.front_matter)
@@ -42,7 +42,7 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
         return Skipped(admitted.path, SkipCause.TIER_FRONT_MATTER)
     if not structure:
         document.outline.problem = "its parser crashed or hung"
-    injections = injection_lines(document.text, program=is_program(admitted.path))
+    injections = [] if admitted.may_give_orders else injection_lines(document.text, program=is_program(admitted.path))
     if injections:
         document.outline.symbols = _without_orders(document.outline.symbols, injections)
     return Released(document, tier, injections)

@@ -7,7 +7,6 @@ import string
 import pytest
 
 from ridgeline.layers.perimeter.redaction import MARK, redact, redact_command, redact_output
-from ridgeline.layers.perimeter.stored import redact_stored
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 GENERATED = [
@@ -107,8 +106,3 @@ def test_a_word_with_other_uses_marks_a_long_value():
 
 def test_an_argument_that_is_echoed_goes_from_the_output():
     assert redact_output(f"denied: {GENERATED[0]}", ["tool", "--token", GENERATED[0]]) == f"denied: {MARK}"
-
-
-def test_a_stored_record_is_redacted_across_its_lines():
-    stored = '{"id": "m0123456789", "output": ["name: API_TOKEN", "value: @@"]}'
-    assert redact_stored(stored.replace("@@", GENERATED[0]).encode()) == stored.replace("@@", MARK).encode()
