@@ -6,9 +6,11 @@ mention shows: through a variable, an override, a callback, a fixture or an impo
 
 import posixpath
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
+from heapq import heappop, heappush
+from itertools import count
 
 import networkx as nx
 import numpy as np
@@ -22,6 +24,7 @@ from ..retrieval.imports import may_use
 from ..retrieval.ranking import Searcher
 from .changes import FileChange
 from .code import Code, Deleted, Node, Step, Users
+from .file_graph import FileGraph
 from .uses import Form, Use, Uses
 
 _NOT_CODE = (Role.PROSE, Role.DATA, Role.HISTORY)
@@ -38,6 +41,8 @@ _PROTOCOL_METHODS = frozenset(
 
 _PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol", "Serializable", "Cloneable"})
 """These call no method of their heirs."""
+_NAME = re.compile(r"[\w$]+[?!]?")
+_TEST_NAME = re.compile(r"test_|Test(?!Case)")
 _CALL_BY_NAME = re.compile(r"\bgetattr\(self, (?![\"']\w+[\"'] ?[,)])|\bpublic_send\(|\bthis\[|\$this->[{$]")
 
 Found = Iterator[tuple[Code, Step]]
@@ -53,16 +58,10 @@ class UserFinder:
         self._is_code = np.zeros(len(shown_files), bool)
         self._is_code[[file.number for file in code_files]] = True
         self._uses = Uses(searcher, self._is_code)
-        self._imports: nx.DiGraph[File] = nx.DiGraph()
-        """An edge leads from a file to each that imports it."""
-        self._imports.add_nodes_from(code_files)
-        for file in code_files:
-            imported = [other for other in searcher.graph.imports(file) if self._is_code[other.number]]
-            self._imports.add_edges_from((other, file) for other in imported)
-        self._importers = cache(lambda file: nx.descendants(self._imports, file))
-        self._imported = cache(lambda file: nx.ancestors(self._imports, file))
+        self._files = FileGraph(searcher.graph, code_files)
         self._chunks_in = cache(_chunks_by_symbol)
-        self._relatives = cache(self._find_relatives)
+        self._ancestors = cache(lambda owner: _closure({owner}, self._bases))
+        self._partners = cache(self._find_partners)
         self._calls_unseen = cache(self._may_call_unseen)
 
     def locate(self, changes: list[tuple[str, FileChange]]) -> tuple[list[Node], list[str]]:
@@ -83,36 +82,44 @@ class UserFinder:
         return list(dict.fromkeys(changed)), not_code
 
     def users_of(self, changed: list[Node]) -> Users:
-        """Follows the users of the changed code, and theirs in turn, nearest first."""
+        """Follows the users of the changed code, and theirs in turn: the surest ways first, and then the shortest."""
         graph: nx.DiGraph[Node] = nx.DiGraph()
         graph.add_nodes_from(changed)
         class_of: dict[Node, Code] = {}
-        waiting, is_changed = deque(changed), set(changed).__contains__
-        while waiting and len(graph) < MAX_IMPACT_SYMBOLS:
-            code = waiting.popleft()
-            if isinstance(code, Deleted):  # what still uses its name, and finds it nowhere
-                found = [(use.user, Step.UNSURE) for use in self._uses.of(code.symbol) if not use.edges]
-            else:
-                found = list(self._direct_users(code, is_changed(code)))
-                if any(step is not Step.SURE for _, step in found) and (owner := self._class_with_makers(code)):
-                    class_of[code] = owner
-            for user, step in sorted(found, key=lambda pair: (pair[0].file.path, pair[0].symbol, pair[1])):
-                if user not in graph:
-                    waiting.append(user)
-                if user != code:
-                    graph.add_edge(code, user, step=step)
-            if code in class_of and class_of[code] not in graph:
-                graph.add_node(class_of[code])
-                waiting.append(class_of[code])
-        return Users(graph, class_of, is_complete=not waiting)
+        starts, followed = set(changed), set[Node]()
+        order = count()
+        waiting = [(0, next(order), code) for code in changed]  # a heap, by the number of unsure steps on the way
+        while waiting and len(followed) < MAX_IMPACT_SYMBOLS:
+            doubts, _, code = heappop(waiting)
+            if code in followed or _is_test(code):
+                continue
+            followed.add(code)
+            steps = self._steps_from(code, code in starts)
+            for user, step in steps.items():
+                graph.add_edge(code, user, step=step)
+                heappush(waiting, (doubts + 1 if step is Step.UNSURE else doubts, next(order), user))
+            is_doubtful = any(step is not Step.SURE for step in steps.values())
+            if isinstance(code, Code) and is_doubtful and (owner := self._made_class(code)):
+                class_of[code] = owner
+                graph.add_node(owner)
+                heappush(waiting, (doubts, next(order), owner))
+        return Users(graph, class_of, is_complete=all(code in followed or _is_test(code) for _, _, code in waiting))
+
+    def _steps_from(self, code: Node, is_changed: bool) -> dict[Code, Step]:
+        """The direct users in a fixed order, each with the best that is known of it."""
+        if isinstance(code, Deleted):  # what still uses its name, and finds it nowhere
+            found = [(use.user, Step.UNSURE) for use in self._uses.of(code.symbol) if not use.edges]
+        else:
+            found = [(user, step) for user, step in self._direct_users(code, is_changed) if user != code]
+        return dict(sorted(found, key=lambda pair: (pair[0].file.path, pair[0].symbol, pair[1])))
 
     def _direct_users(self, code: Code, is_changed: bool) -> Found:
+        is_component = code.file.stored.kind in _COMPONENTS
         if not code.symbol:
-            yield from ((Code(file), Step.IMPLIED) for file in self._runners_of_top_level(code.file))
-        elif not code.name.replace("$", "_").isidentifier():  # a route or a test block: what is around it sets it up
-            yield self._around(code), Step.IMPLIED
-        elif _is_test(code):
-            return
+            step = Step.SURE if is_component else Step.IMPLIED  # a component is imported to be rendered
+            yield from ((Code(file), step) for file in self._runners_of_top_level(code.file))
+        elif self._is_block(code):  # what is around it sets it up
+            yield self._around(code), Step.SURE if is_component else Step.IMPLIED
         elif owner := self._class_of(code):
             yield from self._users_of_method(code, owner)
         else:
@@ -177,11 +184,19 @@ class UserFinder:
         if certain and not any(target.owner for target in certain):
             return False
         if use.forms & (Form.MEMBER | Form.IN_MODULE):
-            return self._may_see(user, definer) or (may_use(user, definer) and user in self._imported(definer))
+            return self._may_see(user, definer) or (may_use(user, definer) and self._files.loads(definer, user))
         if Form.OWN_MEMBER in use.forms or (Form.BARE in use.forms and user.family not in _NEEDS_RECEIVER):
             around = self._class_of(use.user)
-            return around in self._relatives(owner) if around else self._may_see(user, definer)
+            if around is None:
+                return self._may_see(user, definer)
+            return owner in self._ancestors(around) or around in self._partners(owner)
         return Form.BARE in use.forms and user is definer and (use.user == owner or user.stored.kind in _COMPONENTS)
+
+    def _is_block(self, code: Code) -> bool:
+        """Whether it is a route, a handler, a test or a template. It has a title, which no code calls it by."""
+        if not _NAME.fullmatch(code.name):
+            return True
+        return code.symbol in self._chunks_in(code.file) and code.name not in code.file.defines
 
     def _is_registered(self, code: Code, has_users: bool) -> bool:
         """Whether something may run it without naming it: a decorator, a component's template, or the language."""
@@ -194,7 +209,7 @@ class UserFinder:
         """Whether a name in one file may mean a definition in another."""
         if not may_use(user, definer):
             return False
-        if user is definer or user in self._importers(definer) or _is_below_conftest(user, definer):
+        if self._files.loads(user, definer) or _is_below_conftest(user, definer):
             return True
         if user.family == "go":
             # An import of a module's top folder leads to no file, since that folder has no name in our paths.
@@ -202,12 +217,12 @@ class UserFinder:
         return user.family not in _IMPORTS_BY_FILE
 
     def _runners_of_top_level(self, file: File) -> list[File]:
-        importers = list(self._imports.successors(file))
+        importers = self._files.importers(file)
         if posixpath.basename(file.path) == "conftest.py":
-            importers += [other for other in self._imports if _is_below_conftest(other, file)]
+            importers += [other for other in self._files.files if _is_below_conftest(other, file)]
         if file.family == "go":  # the files of a folder are built and started as one
             folder = posixpath.dirname(file.path)
-            importers += [other for other in self._imports if posixpath.dirname(other.path) == folder]
+            importers += [other for other in self._files.files if posixpath.dirname(other.path) == folder]
         return importers
 
     def _class_of(self, code: Code) -> Code | None:
@@ -220,18 +235,18 @@ class UserFinder:
         beside = [file for file in definers if self._is_code[file.number] and posixpath.dirname(file.path) == folder]
         return Code(min(beside, key=lambda file: file.path, default=code.file), code.owner)
 
-    def _class_with_makers(self, code: Code) -> Code | None:
+    def _made_class(self, code: Code) -> Code | None:
         """A method's class, if any code is seen to make its objects. One that is loaded by name has none."""
         owner = self._class_of(code)
         return owner if owner and any(user != owner for user, _ in self._users_of_name(owner, False)) else None
 
-    def _find_relatives(self, owner: Code) -> set[Code]:
-        """The classes in which `self` may be an object with this one's methods: its heirs, and all their bases."""
-        return _closure(_closure({owner}, self._heirs), self._bases)
+    def _find_partners(self, owner: Code) -> set[Code]:
+        """A class's bases, and those that its heirs mix it with. Their code may call its methods on `self`."""
+        return set().union(*map(self._ancestors, [owner, *self._heirs(owner)]))
 
     def _may_call_unseen(self, owner: Code) -> bool:
         """Whether a class extends one of a library, or it or a base calls methods by a name that it works out."""
-        for each in _closure({owner}, self._bases):
+        for each in self._ancestors(owner):
             rows = self._corpus.fetch(self._own_chunks(each), "mentions", "receivers").values()
             mentions = (pair for names, ways in rows for pair in zip(names.split(), ways.split(), strict=False))
             bases = {name for name, way in mentions if way[0] == BASE_CLASS} - _PLAIN_BASES
@@ -286,8 +301,9 @@ def _chunks_by_symbol(file: File) -> dict[str, list[int]]:
     return chunks
 
 
-def _is_test(code: Code) -> bool:
-    return code.file.stored.role == Role.TEST and code.name.startswith(("test_", "Test")) and code.name != "TestCase"
+def _is_test(code: Node) -> bool:
+    """Whether it is a test function, which nothing uses."""
+    return isinstance(code, Code) and code.file.stored.role == Role.TEST and bool(_TEST_NAME.match(code.name))
 
 
 def _is_below_conftest(user: File, definer: File) -> bool:

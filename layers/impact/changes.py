@@ -6,11 +6,11 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError
 from ...vaults.git import run_git
 from ..history.versions import changed_symbols, versions_at
-from ..parsing.outline import Document
+from ..parsing.outline import Document, Symbol
 from ..perimeter.release import Released
 from ..text.decoding import split_lines, storable
 from ..visible_files import VisibleFiles
-from ..worktree import is_work, repository_top
+from ..worktree import git_problem, is_work, repository_top
 
 
 class FileChange(NamedTuple):
@@ -50,31 +50,54 @@ def changes_since(visible: VisibleFiles, commit: str, most_files: int) -> TreeCh
     return TreeChanges(files, len(differing) - len(files))
 
 
+def _with_holders(change: FileChange, document: Document) -> FileChange:
+    """The change, with each piece of data that no code uses by its own name replaced by what holds it.
+
+    A class's field keeps its name. A key of a literal, or an attribute in Terraform, does not.
+    """
+    holder_of: dict[str, str] = {}
+    enclosing: list[Symbol] = []
+    for symbol in document.outline.symbols:
+        del enclosing[symbol.depth :]
+        owner = enclosing[-1] if enclosing else None
+        has_class = document.kind != "hcl" and any(each.kind == "class" for each in enclosing)
+        if symbol.kind in ("field", "key") and (not has_class or (owner and owner.kind == "field")):
+            holder_of[symbol.qualified] = holder_of.get(owner.qualified, owner.qualified) if owner else ""
+        enclosing.append(symbol)
+    names = dict.fromkeys(holder_of.get(name, name) for name in change.symbols)
+    return change._replace(symbols=[name for name in names if name], top_level=change.top_level or "" in names)
+
+
 def supposed_change(path: str, document: Document, named: list[str], start: int, end: int | None) -> FileChange:
     """The change of the named symbols, with all that is in them. Without any, of the lines from `start` to `end`."""
     symbols = document.outline.symbols
     if named:
         inside = tuple(f"{name}." for name in named)
         members = [symbol.qualified for symbol in symbols if symbol.qualified.startswith(inside)]
-        return FileChange(path, list(dict.fromkeys(named + members)), [], top_level=False)
+        return _with_holders(FileChange(path, named + members, [], top_level=False), document)
     lines = split_lines(document.text)
     owners = [""] * len(lines)
     for symbol in symbols:  # an inner one comes later, and so wins
         owners[symbol.lead - 1 : symbol.end] = [symbol.qualified] * (symbol.end - symbol.lead + 1)
     touched = [owners[index] for index in range(len(lines))[start - 1 : end] if lines[index].strip()]
-    return FileChange(path, [name for name in dict.fromkeys(touched) if name], [], top_level="" in touched)
+    return _with_holders(FileChange(path, touched, [], top_level=False), document)
 
 
 def _differing_paths(visible: VisibleFiles, commit: str) -> list[str]:
     root, top = visible.root, repository_top(visible.root)
     if top is None:
         raise BadInputError(f"{root} is in no git repository, so what changed cannot be told; name the code instead")
-    tracked = run_git(root, "diff", "--name-only", "-z", "--no-renames", "--relative", commit, "--")
-    if tracked is None:  # there is no commit yet
-        tracked = run_git(root, "ls-files", "-z") or b""
-    untracked = run_git(root, "ls-files", "-z", "--others", "--exclude-standard") or b""
-    paths = os.fsdecode(tracked + untracked).split("\0")[:-1]
-    return sorted(path for path in paths if is_work(top, (root / path).relative_to(top).as_posix()))
+    # `diff` would list every file that was only touched or copied, so `status` speaks for the working tree.
+    status = run_git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", ".")
+    if status is None:
+        raise BadInputError(f"what changed in {root} cannot be told; {git_problem(root) or 'git status failed'}")
+    committed = run_git(root, "diff", "--name-only", "-z", "--no-renames", commit, "HEAD", "--", ".") or b""
+    paths = {entry[len("XY ") :] for entry in _entries(status)} | set(_entries(committed))
+    return sorted((top / path).relative_to(root).as_posix() for path in paths if is_work(top, path))
+
+
+def _entries(printed: bytes) -> list[str]:
+    return os.fsdecode(printed).split("\0")[:-1]
 
 
 def _compare(path: str, old: Document | None, new: Document | None) -> FileChange:
@@ -84,7 +107,8 @@ def _compare(path: str, old: Document | None, new: Document | None) -> FileChang
     marked = changed_symbols(old, new)
     symbols = [name.removeprefix("+") for name in marked if not name.startswith("-")]
     removed = [name.removeprefix("-") for name in marked if name.startswith("-")]
-    return FileChange(path, symbols, removed, top_level=old is None or _top_lines(old) != _top_lines(new))
+    top_level = old is None or _top_lines(old) != _top_lines(new)
+    return _with_holders(FileChange(path, symbols, removed, top_level), new)
 
 
 def _top_lines(document: Document) -> list[str]:

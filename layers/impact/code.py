@@ -65,3 +65,4 @@ class Users(NamedTuple):
     class_of: dict[Node, Code]
     """The class of each method that an unsure call leads to. The graph also has the code that makes its objects."""
     is_complete: bool
+    """False if the search stopped at its limit of symbols."""

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from ..reply import Format, Reply, note_lines
 from ..text.escapes import one_line
-from ..text.phrases import counted
 from .code import Code, Node, Step, Users
 from .tests import is_run_as_test, is_test_code, tests_reaching
 
@@ -51,7 +50,7 @@ class Impact(Reply):
     def as_text(self) -> str:
         """What changed, then its callers and its tests, each nearest first."""
         if not self.changed and not self.omitted_changed:
-            return "\n".join(["no code has changed", *note_lines(self.notes)])
+            return "\n".join(["no changed code to follow", *note_lines(self.notes)])
         lines = [f"changed: {', '.join(_with_rest(self.changed, self.omitted_changed))}"]
         if self.callers or self.omitted_callers:
             lines.append("callers, nearest first (? marks a step that is unsure):")
@@ -89,7 +88,7 @@ def describe_impact(changed: list[Node], users: Users, notes: list[str]) -> Impa
     callers = [_caller(users, way) for code, way in ways.items() if len(way) > 1 and not is_test_code(code)]
     notes = list(notes)
     if not users.is_complete:
-        notes.append(f"partial: the search stopped after {counted(len(users.graph), 'symbol')}; run all the tests")
+        notes.append("partial: it is used too widely to follow every way, so only the surest were; run all the tests")
     if changed:
         notes.append(_CAVEAT)
     targets = [code.target for code in changed]

@@ -14,7 +14,7 @@ from .code import Code, Node, Step, Users
 
 _TEST_FILE_NAME = re.compile(r"^tests?(?:_|\.)|[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$|^Test[A-Z]")
 _SUPPORT_FOLDER = re.compile(r"(?:^|/)(?:_*mocks_*|fixtures?|helpers?|support|utils?|testdata|common)/")
-_NAMES_TEST_FILES = ("python", "go", "java", "csharp", "php", "ruby", "elixir")
+_NAMES_TEST_FILES = ("python", "go", "java", "csharp", "php", "ruby")
 """Their test runners go by a file's name. Others run whatever is in a folder of tests."""
 
 
@@ -48,6 +48,8 @@ def is_run_as_test(code: Code) -> bool:
     file = code.file
     if file.stored.role != Role.TEST:
         return _is_inline_test(code)
+    if file.family == "elixir":  # `config/test.exs` and `test_helper.exs` hold no tests
+        return file.path.endswith("_test.exs")
     if _TEST_FILE_NAME.search(posixpath.basename(file.path)):
         return True
     return file.family not in _NAMES_TEST_FILES and not _SUPPORT_FOLDER.search(file.path)

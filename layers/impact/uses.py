@@ -77,7 +77,9 @@ class Uses:
     def _find(self, name: str) -> list[Use]:
         corpus, graph = self._corpus, self._searcher.graph
         holding = [at for term in terms(name)[:1] for at in self._searcher.lexicon.postings(term).positions.tolist()]
-        positions = sorted(at for at in {*holding, *graph.mentioning(name)} if self._is_code[corpus.file_of.item(at)])
+        mentioning = set(graph.mentioning(name))
+        positions = sorted(at for at in {*holding, *mentioning} if self._is_code[corpus.file_of.item(at)])
+        positions = [at for at in positions if at in mentioning or name in self.text(at)]
         meanings = graph.meanings(name, positions)
         forms_of: dict[Code, Form] = {}
         edges_of: dict[Code, list[Edge]] = {}

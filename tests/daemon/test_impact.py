@@ -1,0 +1,169 @@
+"""`impact`: the callers of some code, and the tests that reach it."""
+
+import json
+import os
+
+import pytest
+
+from ridgeline.layers.impact import callers
+from ridgeline.vaults.errors import BadInputError
+from support.cli import ridgeline
+from support.trees import commit, git, repository, write
+
+SHOP = {
+    "tax.py": "def vat_rate():\n    return 20\n\n\ndef unused_rate():\n    return 0\n",
+    "cart.py": "from tax import vat_rate\n\n\ndef cart_total():\n    return vat_rate()\n",
+    "bill.py": "from cart import cart_total as total\n\n\ndef print_bill():\n    return total()\n",
+    "logo.png": b"\x89PNG\0",
+    "README.md": "# Shop\n\nIt has a vat_rate.\n",
+    "tests/test_bill.py": "from bill import print_bill\n\n\ndef test_bill():\n    assert print_bill()\n",
+    "tests/test_cart.py": "import cart\n\n\ndef test_cart():\n    assert cart.cart_total()\n",
+    "tests/test_other.py": "import tax\n\n\ndef test_other():\n    # not vat_rate\n    assert tax\n",
+}
+
+
+@pytest.fixture
+def shop(open_project, tmp_path):
+    repository(tmp_path / "project", SHOP)
+    return open_project()
+
+
+def ways(impact):
+    return [caller.as_text() for caller in impact.callers]
+
+
+def test_callers_and_tests_come_nearest_first_each_with_its_way(shop):
+    impact = shop.impact("tax.py#vat_rate")
+    assert ways(impact) == ["cart.py#cart_total > vat_rate", "bill.py#print_bill > cart_total > vat_rate"]
+    assert impact.tests == ["tests/test_cart.py", "tests/test_bill.py"]
+    assert shop.impact("tax.py:2") == impact
+
+
+def test_unused_code_is_not_called_safe(shop):
+    text = shop.impact("tax.py#unused_rate").as_text()
+    assert "callers: none found" in text and "this may not be all" in text
+
+
+def test_without_a_target_it_is_the_uncommitted_change(shop):
+    write(shop.root, {"cart.py": SHOP["cart.py"].replace("vat_rate()", "vat_rate() + 1")})
+    assert (shop.impact().changed, shop.impact().tests) == (
+        ["cart.py#cart_total"],
+        ["tests/test_cart.py", "tests/test_bill.py"],
+    )
+    git(shop.root, "add", "-A")
+    assert shop.impact().changed == ["cart.py#cart_total"]
+    commit(shop.root)
+    assert shop.impact().changed == []
+
+
+def test_a_file_that_was_only_touched_has_not_changed(shop):
+    for path in SHOP:
+        os.utime(shop.root / path, (1, 1))
+    impact = shop.impact()
+    assert (impact.changed, impact.notes) == ([], [])
+
+
+def test_what_used_a_deleted_file_is_listed(shop):
+    (shop.root / "tax.py").unlink()
+    impact = shop.impact()
+    assert "tax.py#vat_rate (deleted)" in impact.changed
+    assert ways(impact)[0] == "cart.py#cart_total > ?vat_rate"
+
+
+def test_a_folder_of_a_repository_with_no_commit_sees_only_its_own_changes(open_project, tmp_path):
+    git(write(tmp_path, {"other.py": "def a():\n    pass\n"}), "init", "-q")
+    assert open_project({"b c.py": "def b():\n    pass\n"}).impact().changed == ["b c.py#b", "b c.py"]
+
+
+def test_outside_git_a_target_is_needed(open_project):
+    with pytest.raises(BadInputError, match="name the code instead"):
+        open_project(SHOP).impact()
+
+
+def test_a_file_that_is_not_code_is_named_as_not_followed(shop):
+    assert "since they are not code: README.md" in shop.impact("README.md").as_text()
+
+
+def test_a_private_caller_is_not_named(shop):
+    write(shop.root, {"ridgeline.toml": '[tiers]\nprivate_sensitive = ["bill.py"]\n'})
+    assert "print_bill" not in shop.impact("tax.py#vat_rate").model_dump_json()
+
+
+def test_a_call_on_an_unknown_object_is_unsure_and_needs_a_test_that_makes_one(open_project):
+    store = "class {0}:\n    def save(self):\n        pass\n"
+    test = "from stores import {0}\nfrom keep import keep\n\n\ndef test_it():\n    keep({0}())\n"
+    project = open_project(
+        {
+            "stores.py": store.format("Disk") + "\n\n" + store.format("Cloud"),
+            "keep.py": "import stores\n\n\ndef keep(where):\n    where.save()\n",
+            "test_disk.py": test.format("Disk"),
+            "test_cloud.py": test.format("Cloud"),
+        }
+    )
+    impact = project.impact("stores.py#Disk.save")
+    assert (ways(impact), impact.tests) == (["keep.py#keep > ?Disk.save"], ["test_disk.py"])
+
+
+def test_a_test_is_reached_through_its_fixture(open_project):
+    conftest = "import pytest\nfrom tax import vat_rate\n\n\n@pytest.fixture\ndef rate():\n    return vat_rate()\n"
+    tests = {"tests/test_a.py": "def test_a(rate):\n    pass\n", "tests/test_b.py": "def test_b():\n    pass\n"}
+    project = open_project({"tax.py": SHOP["tax.py"], "tests/conftest.py": conftest, **tests})
+    assert project.tests_to_run("tax.py#vat_rate").tests == ["tests/test_a.py"]
+
+
+def test_a_handler_runs_for_whoever_loads_its_file_and_is_not_called_by_its_title(open_project):
+    project = open_project(
+        {
+            "auth.js": "exports.checkUser = function () {};\n",
+            "server.js": "const { checkUser } = require('./auth');\nio.on('login', () => {\n  checkUser();\n});\n",
+            "client.js": "require('./server');\nfunction enter(page) {\n  page.login();\n}\n",
+            "server.test.js": "require('./server');\ntest('starts', () => {});\n",
+        }
+    )
+    impact = project.impact("auth.js#checkUser")
+    assert (ways(impact), impact.tests) == (["server.js#login > checkUser"], ["server.test.js"])
+
+
+def test_a_component_is_used_by_those_that_render_it_and_not_by_its_keys(open_project):
+    component = "<template>\n  <{0} />\n</template>\n<script>\n{1}\n</script>\n"
+    project = open_project(
+        {
+            "Tag.vue": component.format("b", "export default { props: { item: { type: Object } } };"),
+            "List.vue": component.format("Tag", "import Tag from './Tag.vue';\nfunction kind(x) { return x.type; }"),
+        }
+    )
+    assert [caller.target for caller in project.impact("Tag.vue").callers] == ["List.vue"]
+
+
+def test_only_files_that_a_runner_runs_are_tests(open_project):
+    user = "defmodule {0} do\n  def go, do: Oven.bake_all()\nend\n"
+    files = {"config/test.exs": "Config", "test/test_helper.exs": "Helper", "test/oven_test.exs": "OvenTest"}
+    oven = {"lib/oven.ex": "defmodule Oven do\n  def bake_all, do: 1\nend\n"}
+    project = open_project(oven | {path: user.format(name) for path, name in files.items()})
+    assert project.tests_to_run("lib/oven.ex#bake_all").tests == ["test/oven_test.exs"]
+
+
+@pytest.fixture
+def popular(open_project):
+    user = "from tax import vat_rate\n\n\ndef {0}():\n    vat_rate()\n"
+    files = {f"user_{number}.py": user.format(f"use_{number}") for number in range(120)}
+    tests = {f"tests/test_{number}.py": user.format("test_it") for number in range(120)}
+    return open_project({"tax.py": SHOP["tax.py"], **files, **tests})
+
+
+def test_a_long_reply_counts_what_it_leaves_out_and_the_tests_alone_are_whole(popular):
+    text = ridgeline("impact", "tax.py#vat_rate", cwd=popular.root).stdout
+    assert len(text.encode()) <= 2048 and "lists all" in text
+    printed = ridgeline("impact", "tax.py#vat_rate", "--json", cwd=popular.root).stdout
+    reply = json.loads(printed)
+    assert len(printed.encode()) <= 2048
+    assert len(reply["callers"]) + reply["omitted_callers"] == len(reply["tests"]) + reply["omitted_tests"] == 120
+    listed = ridgeline("impact", "tax.py#vat_rate", "--tests", cwd=popular.root)
+    assert sorted(listed.stdout.splitlines()) == sorted(f"tests/test_{number}.py" for number in range(120))
+    assert "may not be all" in listed.stderr
+
+
+def test_a_search_that_is_cut_short_says_so(popular, monkeypatch):
+    assert "partial" not in popular.impact("tax.py#vat_rate").as_text()
+    monkeypatch.setattr(callers, "MAX_IMPACT_SYMBOLS", 10)
+    assert "note: partial: " in popular.impact("tax.py#vat_rate").as_text()
