@@ -44,15 +44,15 @@ def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversa
 
 
 def ridge_beside(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
-    """The ridge of a file that the client did not show in full. Beside a complete read it would only add tokens."""
-    if not event.cut_short:
-        return ""
-    for file in _long_and_unread(event, live, files):
-        folded = _fold(context, file, _OFFER_TOKENS)
-        if folded and time.monotonic() <= event.deadline:
-            live.saved.note_read(event.subagent, [file.path])
-            return f"This read was too long to be shown in full. {_described(file, folded)}"
-    return ""
+    """The ridge of a file that the client did not show in full. Beside a complete read it would only add tokens.
+
+    The daemon's first ridge can outlast a hook, and then comes with the next tool call.
+    """
+    for file in _long_and_unread(event, live, files) if event.cut_short else []:
+        if folded := _fold(context, file, _OFFER_TOKENS):
+            live.ridges_due[event.subagent] = f"A read was too long to be shown in full. {_described(file, folded)}"
+            break
+    return live.ridges_due.pop(event.subagent, "") if time.monotonic() <= event.deadline else ""
 
 
 def note_known_files(event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> None:

@@ -84,6 +84,8 @@ class LiveConversation:
         """The tool calls whose exit codes are still to be found in the transcript."""
         self.memories_ahead: dict[str, tuple[str, list[str]]] = {}
         """For each tool call that has begun, the text and ids of the memories to add when it ends."""
+        self.ridges_due: dict[str, str] = {}
+        """For the agent and each subagent, the ridge of a read that was cut short, until a hook is in time for it."""
         self.names_looked_up: set[str] = set()
         """The files and symbols that its plans have treated as existing."""
         self.plan_warnings: list[str] = []

@@ -34,10 +34,11 @@ def ridge_in_place_of_a_read(agent: Agent) -> Checks:
 @scenario(*WITH_HOOKS)
 def ridge_beside_a_read(agent: Agent) -> Checks:
     agent.install("--hooks")
-    chat = agent.chat("Go on.", [whole := Read("tariffs.py"), printed := Shell("cat all_tariffs.py")])
+    steps = [whole := Read("tariffs.py"), printed := Shell("cat all_tariffs.py"), Shell("sleep 3")]
+    chat = agent.chat("Go on.", steps)
     yield "a file that is shown whole gets none", BODY in chat.result_of(whole) and RIDGE not in chat.result_of(whole)
-    answer = chat.result_of(printed)
-    yield "a `cat` that the client cuts short gets one", "surcharge 100.9" not in answer and RIDGE in answer
+    is_cut = "surcharge 100.9" not in chat.result_of(printed)
+    yield "a `cat` that the client cuts short gets one, by the next call", is_cut and chat.last.count(RIDGE) == 1
     answer = agent.chat("Go on.", [many_lines := Read("zones.py")]).result_of(many_lines)
     yield "2,400 short lines get one only if they are cut", (RIDGE in answer) != ("return 599" in answer)
     if agent.client.name == "claude":  # Gemini CLI would cut off the ridge too

@@ -106,6 +106,13 @@ def test_a_ridge_comes_beside_a_read_only_if_the_client_cut_it_short(agent):
     assert "def step_" in agent.event("after", "three", cut_short=True, tool="shell", command="cat steps.py")
 
 
+def test_a_ridge_that_missed_its_read_comes_with_that_agents_next_tool_call(agent):
+    assert agent.event("after", tool="read", paths=["steps.py"], whole=True, cut_short=True, deadline=0) == ""
+    assert agent.event("after", tool="shell", command="ls", subagent="helper") == ""
+    assert "steps.py has 400 lines" in agent.event("after", tool="shell", command="ls")
+    assert agent.event("after", tool="shell", command="ls") == ""
+
+
 def test_what_is_ready_after_the_hook_has_gone_is_offered_again(agent):
     assert agent.prompt(deadline=0) == "" and agent.read("steps.py", deadline=0) == ""
     assert "auth.py" in agent.prompt("where does rotate_token renew the session") and agent.read("steps.py")
