@@ -1,12 +1,14 @@
 #!/usr/bin/env python
-"""Measures indexing and answering on a copy of a project, beside a peer, and says which targets hold.
+"""Measures indexing and answering on a copy of a project, beside its peers, and says which targets hold.
 
 A set is JSON Lines of `{"corpus", "query"}`, each query a whole issue whose first line is its title.
 The peer's command has `{}` for the folder. It indexes the folder, prints `index_s=SECONDS` to standard error, and
-answers each `{"id", "query"}` on standard input with a line of JSON that holds `ms`.
+answers each `{"id", "query"}` on standard input with a line of JSON that holds `ms`. codegraph only indexes: with its
+telemetry off, under a scratch home, and in a namespace with no network.
 
 Our index time is the whole command's, and our answers are timed at the client's end of the daemon's socket. The
-peer's figures are its own, without its start-up. The exit code is 1 if a target is missed.
+peer's figures are its own, without its start-up. Run it from an ordinary install: an editable one slows the start of
+every Python, which flatters the ratio to a bare start. The exit code is 1 if a target is missed.
 """
 
 import argparse
@@ -20,8 +22,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +33,7 @@ import psutil
 from measuring import (
     RIDGELINE,
     Targets,
+    admitted,
     ask,
     command,
     edit,
@@ -42,7 +45,9 @@ from measuring import (
     saves,
     scratch_project,
     spread,
+    warm_daemon,
 )
+from speed_waits import cold_starts, large_file, while_indexing
 
 from ridgeline.clients.transport import ServiceClient
 from ridgeline.daemon.vault_pool import VaultPool
@@ -50,7 +55,10 @@ from ridgeline.layers.indexing.extract import Job
 from ridgeline.layers.parsing.languages import language_of
 from ridgeline.vaults.limits import MAX_FILE_BYTES
 
+PARTS = ("index", "questions", "cold", "large", "busy")
 EDITED_FILES = 60
+REST_SECONDS = 20
+"""Long enough for the daemon to end its spare parser processes and give back free memory."""
 NOTICE_SECONDS = 0.4
 """Long enough for the daemon to index a saved file unasked."""
 
@@ -106,31 +114,23 @@ def indexing(root: Path) -> list[str]:
     return [RIDGELINE, "index", "--force", "--root", str(root)]
 
 
-@contextmanager
-def warm_daemon(root: Path) -> Iterator[ServiceClient]:
-    """A new daemon, so that no question has been asked before. `warm` awaits what it would soon do unasked."""
-    with closing(ServiceClient(daemon=True)) as transport:
-        transport.call("query", {"root": str(root), "action": "warm"})
-        ask(transport, root, "a first question")
-        time.sleep(3)  # the sweep that follows the start of watching
-        yield transport
-        if not json.loads(command("daemon", "status", "--json"))["running"]:
-            sys.exit("the daemon did not run, so the answers came from this process")
-    command("daemon", "stop")
-
-
-def answer_times(root: Path, questions: Questions, edited: Sequence[Path] = ()) -> Times:
+def answer_times(transport: ServiceClient, root: Path, questions: Questions, edited: Sequence[Path] = ()) -> Times:
     """With `edited`, each question is the first since one of those files was saved and indexed."""
     files = cycle(edited)
     times: Times = {kind: [] for kind in questions}
-    with warm_daemon(root) as transport:
-        for kind, texts in questions.items():
-            for text in texts:
-                if edited:
-                    edit(next(files))
-                    time.sleep(NOTICE_SECONDS)
-                times[kind].append(milliseconds(lambda text=text: ask(transport, root, text)))
+    for kind, texts in questions.items():
+        for text in texts:
+            if edited:
+                edit(next(files))
+                time.sleep(NOTICE_SECONDS)
+            times[kind].append(milliseconds(lambda text=text: ask(transport, root, text)))
     return times
+
+
+def resting_megabytes() -> float:
+    """The memory of the running daemon and its parser process, once it has come to rest."""
+    time.sleep(REST_SECONDS)
+    return family_megabytes(psutil.Process(json.loads(command("daemon", "status", "--json"))["pid"]))
 
 
 def peer_times(peer: Sequence[str], questions: Questions) -> Times:
@@ -149,29 +149,46 @@ def idle_sweeps(root: Path) -> tuple[list[float], int]:
         return times, read.call_count + sum(changes.indexed for changes in indexed)
 
 
-def admitted(root: Path) -> list[Path]:
-    return [root / path for path in json.loads(command("index", "--dry-run", "--json", "--root", root))["paths"]]
+def codegraph_indexing(program: Path, root: Path) -> list[str]:
+    """codegraph keeps its index in the project, so it gets a copy of its own, which each run clears first."""
+    copy, home = shutil.copytree(root, root.with_name("codegraph"), symlinks=True), root.with_name("codegraph-home")
+    home.mkdir()
+    quiet = ["CODEGRAPH_TELEMETRY=0", "DO_NOT_TRACK=1", "CODEGRAPH_NO_DOWNLOAD=1"]
+    environment = ["env", "-i", f"PATH={os.environ['PATH']}", f"HOME={home}", *quiet]
+    script = 'rm -rf "$1/.codegraph" && exec "$0" init "$1"'
+    return ["unshare", "--net", "--map-root-user", *environment, "sh", "-c", script, str(program.absolute()), str(copy)]
 
 
-def beside_peer(root: Path, questions: Questions, peer: list[str], runs: int, targets: Targets) -> None:
-    ours, *theirs = first_indexes([indexing(root), peer] if peer else [indexing(root)], runs)
-    print(f"first index: {ours}")
-    for other in theirs:
-        print(f"the peer's: {other}")
+def first_index(root: Path, peer: list[str], codegraph: Path | None, runs: int, targets: Targets) -> None:
+    commands = {"ours": indexing(root)}
+    if peer:
+        commands["the peer's"] = peer
+    if codegraph:
+        commands["codegraph's"] = codegraph_indexing(codegraph, root)
+    builds = dict(zip(commands, first_indexes(list(commands.values()), runs), strict=True))
+    for name, build in builds.items():
+        print(f"first index, {name}: {build}")
+    if peer:
+        ours, other = builds["ours"], builds["the peer's"]
         targets.at_most("time, as a share of the peer's", ours.seconds / other.seconds, 0.5)
         targets.at_most("memory, as a share of the peer's", ours.megabytes / other.megabytes, 0.5)
+
+
+def answers(root: Path, questions: Questions, peer: list[str], targets: Targets) -> None:
     code = [file for file in admitted(root) if language_of(file.name) and file.stat().st_size]
     files = random.Random(0).sample(code, min(len(code), EDITED_FILES))
     others = peer_times(peer, questions) if peer else {}
     for kind, times in others.items():
         print(f"the peer, {kind}: {spread(times)}")
     for when, edited in (("warm", ()), ("just after an edit", files)):
-        for kind, times in answer_times(root, questions, edited).items():
+        with warm_daemon(root) as transport:
+            all_times = answer_times(transport, root, questions, edited)
+        for kind, times in all_times.items():
             print(f"{when}, {kind}: {spread(times)}")
             if kind == "titles":
                 targets.at_most("p50 in ms", p50(times), 5)
             if others:
-                share = 1 if kind == "titles" else 0.2
+                share = 1 if kind == "titles" else 0.15
                 targets.at_most("p50, as a share of the peer's", p50(times) / p50(others[kind]), share)
                 targets.at_most("p95, as a share of the peer's", p95(times) / p95(others[kind]), 0.2)
     with warm_daemon(root) as transport:
@@ -206,13 +223,40 @@ def at_scale(root: Path, questions: Questions, source: Path, runs: int, targets:
     print(f"the corpus holds {size / 1e6:.0f} MB")
     figures: dict[str, dict[str, float]] = {}
     for name, build in zip(roots, first_indexes(list(map(indexing, roots.values())), runs), strict=True):
-        medians = {f"p50 for {kind}": p50(times) for kind, times in answer_times(roots[name], questions).items()}
-        print(f"{name}: {build};", ", ".join(f"{kind} {median:.1f} ms" for kind, median in medians.items()))
-        figures[name] = {"index time": build.seconds, "memory": build.megabytes, **medians}
+        with warm_daemon(roots[name]) as transport:
+            all_times = answer_times(transport, roots[name], questions)
+            resting = resting_megabytes()
+        medians = {f"p50 for {kind}": p50(times) for kind, times in all_times.items()}
+        print(f"{name}: {build};", *(f"{kind} {median:.1f} ms," for kind, median in medians.items()), end=" ")
+        print(f"the warmed daemon {resting:.0f} MB")
+        figures[name] = {"index time": build.seconds, "memory": build.megabytes, "daemon's MB": resting, **medians}
     largest = figures.pop("ten times")
+    targets.at_most("the warmed daemon's MB at ten times", largest["daemon's MB"], 500)
+    with warm_daemon(roots["ten times"]) as transport:
+        for other in reversed(roots.values()):
+            transport.call("query", {"root": str(other), "action": "warm"})
+        targets.at_most("the daemon's MB after warming all three", resting_megabytes(), 500)
     for name, smaller in figures.items():
         for what, value in largest.items():
             targets.at_most(f"{what}, times that of {name}", value / smaller[what], 3 if "p50" in what else 12)
+
+
+def in_parts(root: Path, questions: Questions, arguments: argparse.Namespace, targets: Targets) -> None:
+    """The parts that change the project come last."""
+    parts = arguments.only or PARTS
+    peer = [word.replace("{}", str(root)) for word in shlex.split(arguments.peer)]
+    if "index" in parts:
+        first_index(root, peer, arguments.codegraph, arguments.runs, targets)
+    elif set(parts) != {"large"}:
+        command("index", "--no-daemon", "--force", "--root", root)
+    if "cold" in parts:
+        cold_starts(root, questions["titles"], targets)
+    if "large" in parts:
+        large_file(root, targets)
+    if "questions" in parts:
+        answers(root, questions, peer, targets)
+    if "busy" in parts:
+        while_indexing(root, questions["titles"], arguments.new_files, targets)
 
 
 def main() -> int:
@@ -224,6 +268,9 @@ def main() -> int:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--peer", default="", metavar="COMMAND")
     mode.add_argument("--scale", type=Path, metavar="SOURCE", help="compare with ten times as much of this folder")
+    parser.add_argument("--codegraph", type=Path, metavar="PROGRAM", help="a second peer for the first index")
+    parser.add_argument("--only", action="append", choices=PARTS, help="measure this part; the default is all of them")
+    parser.add_argument("--new-files", type=int, default=20_000, help="how many files the part `busy` adds")
     arguments = parser.parse_args()
     issues = [text for name in (arguments.corpus.name, *arguments.also) for text in questions_in(arguments.sets, name)]
     if len(issues) < 2 or arguments.runs < 1:
@@ -235,8 +282,7 @@ def main() -> int:
         if arguments.scale:
             at_scale(root, questions, arguments.scale, arguments.runs, targets)
         else:
-            peer = [word.replace("{}", str(root)) for word in shlex.split(arguments.peer)]
-            beside_peer(root, questions, peer, arguments.runs, targets)
+            in_parts(root, questions, arguments, targets)
     return bool(targets.missed)
 
 

@@ -57,6 +57,23 @@ def ask(transport: ServiceClient, root: Path, text: str) -> str:
     return outcome.output
 
 
+@contextlib.contextmanager
+def warm_daemon(root: Path) -> Iterator[ServiceClient]:
+    """A new daemon, so that no question has been asked before. `warm` awaits what it would soon do unasked."""
+    with contextlib.closing(ServiceClient(daemon=True)) as transport:
+        transport.call("query", {"root": str(root), "action": "warm"})
+        ask(transport, root, "a first question")
+        time.sleep(3)  # the sweep that follows the start of watching
+        yield transport
+        if not json.loads(command("daemon", "status", "--json"))["running"]:
+            sys.exit("the daemon did not run, so the answers came from this process")
+    command("daemon", "stop")
+
+
+def admitted(root: Path) -> list[Path]:
+    return [root / path for path in json.loads(command("index", "--dry-run", "--json", "--root", root))["paths"]]
+
+
 def edit(file: Path) -> str:
     """Adds a name that no other file holds, nor any part of."""
     name = "".join(random.choices("bcdfghjkmnpqrtvwxz", k=16))
