@@ -103,6 +103,7 @@ class IndexRefresher:
         self._ignored: set[str] = set()
         self._followers: WeakSet[Prefetcher] = WeakSet()
         self._progress = (0, 0)
+        self._sweeping_since = _NEVER
         self._confirmation_due = False
         self._last_request = _NEVER
         self._last_sweep_start = _NEVER
@@ -114,6 +115,11 @@ class IndexRefresher:
         """Whether the vault has a watcher."""
         return self._watcher is not None
 
+    def has_been_indexing_for(self, seconds: float) -> bool:
+        """Whether a sweep that began that long ago still has files to read."""
+        done, total = self._progress
+        return done < total and time.monotonic() - self._sweeping_since >= seconds
+
     def add_follower(self, prefetcher: "Prefetcher") -> None:
         """Has the daemon wake a prefetcher whenever the index has changed."""
         with self._lock:
@@ -122,7 +128,8 @@ class IndexRefresher:
     def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
         """Brings the index up to date, and says whether that was done within `patience` seconds.
 
-        Without `sweep`, an earlier sweep under the same rules will do. `thorough` does not trust the watcher.
+        Without `sweep`, an earlier sweep under the same rules will do. `thorough` does not trust the watcher. A sweep
+        that has already outlasted the patience is not waited for again.
         """
         asked_at = time.monotonic()
         with self._lock:
@@ -142,6 +149,8 @@ class IndexRefresher:
             return True
         if self._mode is None and patience is None:
             return self.vault.sweep(wait=SWEEP_WAIT_SECONDS, progress=progress) is not None
+        if patience is not None and self.has_been_indexing_for(patience):
+            return False
         job = self._sweeper.submit(self._sweep_if_needed, asked_at, thorough)
         deadline = float("inf") if patience is None else asked_at + patience
         while not wait([job], max(0, min(_PROGRESS_SECONDS, deadline - time.monotonic()))).done:
@@ -243,6 +252,7 @@ class IndexRefresher:
         """Returns the files that the sweep is to spare."""
         with self._lock:
             self._confirmation_due = False
+            self._sweeping_since = time.monotonic()
             held = self.busy.held()
             if self._watcher is None:
                 return held

@@ -159,9 +159,12 @@ class Project:
         return IndexState(partial, missing)
 
     @contextmanager
-    def searching(self) -> Iterator["Searcher"]:
-        """Yields a searcher over the indexes as they are now. They do not change for it until the block ends."""
-        with self._lock, self._snapshot(self._load()) as loaded:
+    def searching(self, *, may_lag: bool = False) -> Iterator["Searcher"]:
+        """Yields a searcher over the indexes as they are now. They do not change for it until the block ends.
+
+        `may_lag` is for an answer that says that it is partial: it may leave out what a running sweep has just added.
+        """
+        with self._lock, self._snapshot(self._load(), may_lag) as loaded:
             yield loaded.searcher
             if self._pool.resident and loaded.prefetch.is_due:
                 self.prefetcher.wake()
@@ -251,14 +254,14 @@ class Project:
         return self._loaded
 
     @contextmanager
-    def _snapshot(self, loaded: _SearchState) -> Iterator[_SearchState]:
+    def _snapshot(self, loaded: _SearchState, may_lag: bool = False) -> Iterator[_SearchState]:
         """Holds a read transaction on every index, and brings the corpus in step with them."""
         corpus = loaded.searcher.corpus
         with ExitStack() as stack:
             for source in corpus.sources:
                 stack.enter_context(source.reader.frozen())
             try:
-                corpus.refresh()
+                corpus.refresh(may_lag=may_lag and self._is_indexing(loaded))
             except BaseException:  # half loaded
                 self._loaded = None
                 raise
@@ -269,8 +272,11 @@ class Project:
             loaded = self._loaded
             if loaded is None or self._pool.mode != "NOMINAL":
                 return False
-            with self._snapshot(loaded):
+            with self._snapshot(loaded, may_lag=True):
                 return loaded.prefetch.advance()
+
+    def _is_indexing(self, loaded: _SearchState) -> bool:
+        return any(self._pool.is_indexing(member.vault.root) for member in loaded.members)
 
 
 def inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:

@@ -95,8 +95,9 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
     query = AnswerRequest(question, scope, request.round, budget, request.format, request.in_play, gate.flags)
     index_state = context.refresh(sweep=request.sweep)
     changing: set[tuple[str, str]] = set()
+    may_lag = index_state.partial
     for tries in range(1, _MOST_TRIES + 1):
-        with project.searching() as searcher:
+        with project.searching(may_lag=may_lag) as searcher:
             notes = gate.notes + state_notes(searcher.corpus, scope, index_state)
             if changing:
                 notes.append(f"{counted(len(changing), 'file')} left out while being written")
@@ -104,6 +105,9 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
             gaps = partial(miss_notes, context, searcher.corpus, narrowed)
             reply, used_files = answer(searcher, query._replace(scope=narrowed, miss_notes=gaps), notes)
         if gate.withholds(used_files):
+            continue
+        if may_lag and _is_clear_miss(request.text.strip(), reply):
+            may_lag = False
             continue
         if tries == 1 and context.pool.resident and _indexed_more_after_miss(context, request.text.strip(), reply):
             continue
@@ -124,13 +128,18 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
     raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
 
 
+def _is_clear_miss(text: str, reply: Answer) -> bool:
+    """Whether nothing was found, or not the name that was asked for. Other weak answers are too common to act on."""
+    return reply.status == "none" or (reply.status != "ok" and is_name(text))
+
+
 def _indexed_more_after_miss(context: RequestContext, text: str, reply: Answer) -> bool:
     """After a miss, looks where the daemon can be behind the disk. Says whether that changed the index."""
     if reply.status == "ok":
         return False
     held = context.project.held_back()
     indexed_more = bool(held) and held != index_busy_files(context, lambda present: text in present)
-    if reply.status == "none" or is_name(text):  # other weak answers are too common to be worth a look at every file
+    if _is_clear_miss(text, reply):
         indexed_more |= context.project.index_unreported_edits()
     return indexed_more
 

@@ -62,6 +62,12 @@ class VaultPool:
         with closing(vault.reader()) as reader:
             return bool(reader.meta()["complete"])
 
+    def is_indexing(self, root: Path) -> bool:
+        """Whether a sweep of the folder has files left to read. Asking opens nothing, and waits for nothing."""
+        with self._lock:
+            refresher = self._refreshers.get(root)
+        return refresher is not None and refresher.has_been_indexing_for(0)
+
     def take_out_all_but(self, roots: Collection[Path]) -> ExitStack:
         """Removes every other vault from the pool. The caller must close the result, while it holds no lock."""
         with self._lock:

@@ -15,6 +15,7 @@ from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, Skipped
 from ..skip_causes import SkipCause
 from .extract import Job, extract
+from .roles import likely_role
 from .workers import Workers
 
 Progress = Callable[[int, int], None]
@@ -112,9 +113,13 @@ class Reindexer:
         return IndexChanges(len(changed), len(gone), sizes), overtaken
 
     def _parse(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
-        """Has the files parsed, and yields their records a transaction at a time."""
+        """Has the files parsed, and yields their records a transaction at a time.
+
+        Source goes first, and data and translations last, so that a partial index already gives good answers.
+        """
         if not jobs:
             return
+        jobs = sorted(jobs, key=lambda job: likely_role(job.admitted.path))
         batches = list(_batches(jobs))
         if len(batches) > 1:
             results = self._workers.run_batches(extract, batches)

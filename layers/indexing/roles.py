@@ -3,9 +3,10 @@
 import re
 
 from ...vaults.index.schema import Role
-from ..parsing.languages import OUTLINED
+from ..parsing.languages import OUTLINED, outlined_as
 
 _PROSE_KINDS = frozenset({"markdown", "rst", "pdf"})
+_PROSE_BY_EXTENSION = {"md": "markdown", "markdown": "markdown", "mdx": "markdown", "rst": "rst", "pdf": "pdf"}
 _DATA_KINDS = frozenset({"json", "toml", "yaml"})
 # A language that we do not know is source. So what is listed is the rest: data, settings, logs and the like.
 _DATA_NAME = re.compile(
@@ -54,6 +55,12 @@ def role_of(path: str, kind: str, text: str) -> Role:
     if _EXAMPLE_PATH.search(lowered):
         return Role.EXAMPLE
     return Role.SOURCE if is_code else Role.DATA
+
+
+def likely_role(path: str) -> Role:
+    """A file's role as far as its path tells, before it is read."""
+    kind = _PROSE_BY_EXTENSION.get(path.lower().rpartition(".")[2]) or outlined_as(path, "") or "text"
+    return role_of(path, kind, "")
 
 
 def _is_code(path: str, kind: str, text: str) -> bool:

@@ -4,10 +4,12 @@ A chunk is known by its position here. An edit marks a file's chunks dead and ap
 dead, everything is loaded again.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +34,7 @@ _FAMILIES = {
     "scss": "css",
 }
 _MOST_APPENDED = 3000
+_LONGEST_LAG_SECONDS = 30.0
 
 
 @dataclass(eq=False)
@@ -46,6 +49,8 @@ class Source:
     state: tuple[str, int] = ("", 0)
     """The index's epoch and generation when it was last read."""
     complete: bool = False
+    removals: int = 0
+    """How many files the index had removed or replaced by then."""
     last_file: int = 0
     files: dict[str, "File"] = field(default_factory=dict)
     ids: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
@@ -144,13 +149,19 @@ class Corpus:
         """Grows with every change."""
         self.loads = 0
         """Grows when positions change their meaning."""
+        self._caught_up_at = 0.0
         self._clear()
 
-    def refresh(self) -> None:
-        """Catches up with the indexes. Call it, and use the corpus, while every reader is frozen."""
+    def refresh(self, *, may_lag: bool = False) -> None:
+        """Catches up with the indexes. Call it, and use the corpus, while every reader is frozen.
+
+        Taking in many new files empties every cache. With `may_lag`, that is put off for a while.
+        """
         metas = [source.reader.meta() for source in self.sources]
         states = [(meta["epoch"], meta["generation"]) for meta in metas]
         if states == [source.state for source in self.sources]:
+            return
+        if may_lag and all(map(self._can_wait, self.sources, metas)):
             return
         rebuilt = any(source.state[0] != state[0] for source, state in zip(self.sources, states, strict=True))
         if rebuilt or len(self.alive) - self.loaded > max(_MOST_APPENDED, self.loaded // 10):
@@ -159,6 +170,8 @@ class Corpus:
             if source.state != state:
                 self._catch_up(source)
                 source.state, source.complete = state, bool(meta["complete"])
+                source.removals, source.reader.horizon = meta.get("removals", 0), meta["next_chunk"]
+        self._caught_up_at = time.monotonic()
         self.loaded = self.loaded or len(self.alive)
         self.version += 1
         self.start, self.end, self.length, self.marks = self.shapes[:4]
@@ -233,6 +246,14 @@ class Corpus:
         is_above = scores[leading] > last
         tied = sorted(positions[~is_above].tolist(), key=self.place)
         return np.array((positions[is_above].tolist() + tied)[:count], np.intp)
+
+    def _can_wait(self, source: Source, meta: dict[str, Any]) -> bool:
+        """Whether all that was loaded of an index still holds, and is enough to answer from."""
+        if (meta["epoch"], meta.get("removals", 0)) != (source.state[0], source.removals):
+            return False
+        if not source.complete and meta["next_chunk"] - source.reader.horizon > len(source.ids):
+            return False  # a first index has doubled
+        return time.monotonic() - self._caught_up_at < _LONGEST_LAG_SECONDS
 
     def _clear(self) -> None:
         self.loads += 1

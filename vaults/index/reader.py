@@ -1,6 +1,7 @@
 """Reads an index, through a connection that cannot write."""
 
 import json
+import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -54,6 +55,8 @@ class IndexReader:
         self.db = apsw.Connection(f"{file.as_uri()}?mode=ro", flags=flags)
         self.db.set_busy_timeout(BUSY_MILLISECONDS)
         self.db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else a statement with `LIMIT ?` is compiled at each use
+        self.horizon = sys.maxsize
+        """`occurrences` and `mentioning` leave out the chunks from this id on, which their caller has not loaded."""
 
     def close(self) -> None:
         """Closes the connection, even with statements open."""
@@ -132,8 +135,8 @@ class IndexReader:
         """Each use of `term` as one number (see `CHUNK_SHIFT`), between commas: much faster than a row each."""
         column = "CASE col WHEN 'body' THEN 3 WHEN 'path' THEN 2 WHEN 'scope' THEN 1 ELSE 0 END"
         use = f"(doc << {CHUNK_SHIFT}) + ({column} << {COLUMN_SHIFT}) + offset"
-        select = f"SELECT group_concat({use}) FROM occurrences WHERE term = ?"
-        return self.db.execute(select, (term,)).get or ""
+        select = f"SELECT group_concat({use}) FROM occurrences WHERE term = ? AND doc < ?"
+        return self.db.execute(select, (term, self.horizon)).get or ""
 
     def common_terms(self, at_least: int) -> Iterator[list[str]]:
         """The terms that are in at least so many chunks, in batches. No statement stays open between batches."""
@@ -158,7 +161,8 @@ class IndexReader:
         """The chunks that mention `name` in any letter case."""
         if not name.replace("$", "_").isidentifier():
             return []
-        return [row for (row,) in self._rows("SELECT rowid FROM links(?) LIMIT ?", fts_phrase(name), limit)]
+        select = "SELECT rowid FROM links(?) WHERE rowid < ? LIMIT ?"
+        return [row for (row,) in self._rows(select, fts_phrase(name), self.horizon, limit)]
 
     def containing(self, text: str) -> Generator[tuple[int, str], None, None]:
         """The id and text of each chunk that contains exactly `text`. Every chunk contains the empty text."""

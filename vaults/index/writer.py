@@ -227,6 +227,7 @@ def _delete(db: apsw.Connection, path: str) -> None:
     db.execute("DELETE FROM large_files WHERE path = ?", (path,))
     rows = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,))
     for span in rows.fetchall():
+        db.execute("INSERT INTO meta VALUES ('removals', 1) ON CONFLICT DO UPDATE SET value = value + 1")
         in_span = "FROM chunks WHERE id BETWEEN ? AND ?"
         db.execute(
             f"INSERT INTO search (search, rowid, {_SEARCH_COLUMNS}) SELECT 'delete', id, {_SEARCH_COLUMNS} {in_span}",
