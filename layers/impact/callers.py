@@ -76,7 +76,7 @@ class UserFinder:
             elif file is None or not self._is_code[file.number]:
                 not_code.append(change.path)
             else:
-                changed += [Code(file, symbol) for symbol in change.symbols + change.removed]
+                changed += [Code(file, change.holders.get(name, name)) for name in change.symbols + change.removed]
                 if change.top_level:
                     changed.append(Code(file))
         return list(dict.fromkeys(changed)), not_code

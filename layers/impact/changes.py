@@ -22,6 +22,8 @@ class FileChange(NamedTuple):
     removed: list[str]
     top_level: bool
     """Whether lines outside every symbol changed."""
+    holders: dict[str, str]
+    """For each piece of data that no code uses by its own name, the symbol that holds it. Empty at the top level."""
 
 
 class TreeChanges(NamedTuple):
@@ -50,37 +52,20 @@ def changes_since(visible: VisibleFiles, commit: str, most_files: int) -> TreeCh
     return TreeChanges(files, len(differing) - len(files))
 
 
-def _with_holders(change: FileChange, document: Document) -> FileChange:
-    """The change, with each piece of data that no code uses by its own name replaced by what holds it.
-
-    A class's field keeps its name. A key of a literal, or an attribute in Terraform, does not.
-    """
-    holder_of: dict[str, str] = {}
-    enclosing: list[Symbol] = []
-    for symbol in document.outline.symbols:
-        del enclosing[symbol.depth :]
-        owner = enclosing[-1] if enclosing else None
-        has_class = document.kind != "hcl" and any(each.kind == "class" for each in enclosing)
-        if symbol.kind in ("field", "key") and (not has_class or (owner and owner.kind == "field")):
-            holder_of[symbol.qualified] = holder_of.get(owner.qualified, owner.qualified) if owner else ""
-        enclosing.append(symbol)
-    names = dict.fromkeys(holder_of.get(name, name) for name in change.symbols)
-    return change._replace(symbols=[name for name in names if name], top_level=change.top_level or "" in names)
-
-
 def supposed_change(path: str, document: Document, named: list[str], start: int, end: int | None) -> FileChange:
     """The change of the named symbols, with all that is in them. Without any, of the lines from `start` to `end`."""
     symbols = document.outline.symbols
     if named:
         inside = tuple(f"{name}." for name in named)
         members = [symbol.qualified for symbol in symbols if symbol.qualified.startswith(inside)]
-        return _with_holders(FileChange(path, named + members, [], top_level=False), document)
+        return FileChange(path, list(dict.fromkeys(named + members)), [], top_level=False, holders=_holders(document))
     lines = split_lines(document.text)
     owners = [""] * len(lines)
     for symbol in symbols:  # an inner one comes later, and so wins
         owners[symbol.lead - 1 : symbol.end] = [symbol.qualified] * (symbol.end - symbol.lead + 1)
     touched = [owners[index] for index in range(len(lines))[start - 1 : end] if lines[index].strip()]
-    return _with_holders(FileChange(path, touched, [], top_level=False), document)
+    names = [name for name in dict.fromkeys(touched) if name]
+    return FileChange(path, names, [], top_level="" in touched, holders=_holders(document))
 
 
 def _differing_paths(visible: VisibleFiles, commit: str) -> list[str]:
@@ -103,12 +88,13 @@ def _entries(printed: bytes) -> list[str]:
 def _compare(path: str, old: Document | None, new: Document | None) -> FileChange:
     if new is None:
         outermost = [symbol.qualified for symbol in old.outline.symbols if not symbol.depth] if old else []
-        return FileChange(path, [], outermost, top_level=False)
+        return FileChange(path, [], outermost, top_level=False, holders={})
     marked = changed_symbols(old, new)
     symbols = [name.removeprefix("+") for name in marked if not name.startswith("-")]
     removed = [name.removeprefix("-") for name in marked if name.startswith("-")]
     top_level = old is None or _top_lines(old) != _top_lines(new)
-    return _with_holders(FileChange(path, symbols, removed, top_level), new)
+    holders = _holders(old) | _holders(new) if old else _holders(new)
+    return FileChange(path, symbols, removed, top_level, holders)
 
 
 def _top_lines(document: Document) -> list[str]:
@@ -116,3 +102,17 @@ def _top_lines(document: Document) -> list[str]:
     for symbol in document.outline.symbols:
         lines[symbol.lead - 1 : symbol.end] = [""] * (symbol.end - symbol.lead + 1)
     return [line.rstrip() for line in lines if line.strip()]
+
+
+def _holders(document: Document) -> dict[str, str]:
+    """A class's field is used by its own name. A key of a literal, or an attribute in Terraform, is not."""
+    holders: dict[str, str] = {}
+    enclosing: list[Symbol] = []
+    for symbol in document.outline.symbols:
+        del enclosing[symbol.depth :]
+        owner = enclosing[-1].qualified if enclosing else ""
+        in_class = document.kind != "hcl" and any(each.kind == "class" for each in enclosing)
+        if symbol.kind in ("field", "key") and not (in_class and enclosing[-1].kind != "field"):
+            holders[symbol.qualified] = holders.get(owner, owner)
+        enclosing.append(symbol)
+    return holders

@@ -32,14 +32,14 @@ _LEXERS = {
 _OTHER_LEXER = _lexer(f"{_SLASH_COMMENT}|{_OTHER_NOISE}")
 
 
-def without_remarks(text: str, family: str, *, keep_strings: bool = False) -> str:
+def without_remarks(text: str, family: str) -> str:
     """The text on the same lines, less its comments, docstrings, imports, and strings of several plain words.
 
     A string such as `"shop.views.cart"` stays, since settings and mocks name code so.
     """
 
     def blanked(found: re.Match[str]) -> str:
-        if found["string"] and (keep_strings or not _PROSE.fullmatch(found[0])):
+        if found["string"] and not _PROSE.fullmatch(found[0]):
             return found[0]
         return "\n" * found[0].count("\n")
 

@@ -97,29 +97,34 @@ def describe_impact(changed: list[Node], users: Users, notes: list[str]) -> Impa
 
 def within_budget(whole: Impact, budget: int, form: Format) -> Impact:
     """As much as fits, and a count of the rest. Callers and tests take turns, so that neither crowds the other out."""
-    reply = Impact(changed=[], callers=[], tests=[], notes=list(whole.notes))
-    reply.omitted_changed = len(whole.changed)
-    reply.omitted_callers, reply.omitted_tests = len(whole.callers), len(whole.tests)
-    while reply.size(form) > budget and len(reply.notes) > 1:
-        del reply.notes[0]
+    notes = list(whole.notes)
 
-    def add_next(field: str) -> bool:
-        shown, everything = getattr(reply, field), getattr(whole, field)
-        if len(shown) == len(everything):
-            return False
-        shown.append(everything[len(shown)])
-        fits = reply.size(form) <= budget
-        if fits:
-            setattr(reply, f"omitted_{field}", len(everything) - len(shown))
-        else:
-            shown.pop()
-        return fits
+    def first(changed: int, callers: int, tests: int) -> Impact:
+        return Impact(
+            changed=whole.changed[:changed],
+            callers=whole.callers[:callers],
+            tests=whole.tests[:tests],
+            omitted_changed=len(whole.changed) - changed,
+            omitted_callers=len(whole.callers) - callers,
+            omitted_tests=len(whole.tests) - tests,
+            notes=notes,
+        )
 
-    while len(reply.changed) < _MOST_CHANGED and reply.size(form) < budget // 2 and add_next("changed"):
-        pass
-    while any([add_next("callers"), add_next("tests")]):
-        pass
-    return reply
+    while first(0, 0, 0).size(form) > budget and len(notes) > 1:
+        del notes[0]
+    changed = callers = tests = 0
+    while changed < min(len(whole.changed), _MOST_CHANGED):
+        if first(changed, 0, 0).size(form) >= budget // 2 or first(changed + 1, 0, 0).size(form) > budget:
+            break
+        changed += 1
+    while True:
+        before = callers, tests
+        if callers < len(whole.callers) and first(changed, callers + 1, tests).size(form) <= budget:
+            callers += 1
+        if tests < len(whole.tests) and first(changed, callers, tests + 1).size(form) <= budget:
+            tests += 1
+        if (callers, tests) == before:
+            return first(changed, callers, tests)
 
 
 def _length_of_step(_used: Node, _user: Node, edge: dict[str, Step]) -> float:

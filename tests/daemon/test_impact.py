@@ -6,6 +6,8 @@ import os
 import pytest
 
 from ridgeline.layers.impact import callers
+from ridgeline.layers.impact.changes import supposed_change
+from ridgeline.layers.parsing.documents import read_document
 from ridgeline.vaults.errors import BadInputError
 from support.cli import ridgeline
 from support.trees import commit, git, repository, write
@@ -133,6 +135,12 @@ def test_a_component_is_used_by_those_that_render_it_and_not_by_its_keys(open_pr
         }
     )
     assert [caller.target for caller in project.impact("Tag.vue").callers] == ["List.vue"]
+
+
+def test_a_changed_key_keeps_its_name_and_is_followed_through_what_holds_it():
+    text = "export const limits = {\n  cart: { items: 9 },\n};\n"
+    change = supposed_change("a.js", read_document("a.js", text.encode(), clean=str), [], 2, 2)
+    assert (change.symbols, change.holders["limits.cart.items"]) == (["limits.cart.items"], "limits")
 
 
 def test_only_files_that_a_runner_runs_are_tests(open_project):
