@@ -1,12 +1,33 @@
 """Reads and writes the files that a user names on the command line."""
 
+import codecs
 import os
 import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from ..vaults.errors import BadInputError
 from ..vaults.state import write_atomically
 from .terminal import read_stdin
+
+
+class EditableText(NamedTuple):
+    """A UTF-8 file's text, in a form that gives back every byte that an edit leaves alone."""
+
+    text: str
+    bom: bytes
+
+    @classmethod
+    def of(cls, data: bytes) -> "EditableText | None":
+        """None if the bytes are UTF-16, or no text."""
+        if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return None
+        bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        return cls(data.removeprefix(bom).decode("utf-8", "surrogateescape"), bom)
+
+    def encode(self) -> bytes:
+        """The bytes to write."""
+        return self.bom + self.text.encode("utf-8", "surrogateescape")
 
 
 def read_input(source: str, limit: int, what: str) -> str:

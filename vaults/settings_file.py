@@ -1,7 +1,7 @@
 """Reads a TOML file as people type it and editors save it, or says in one line what to change."""
 
-import codecs
 import difflib
+import json
 import os
 import re
 import stat
@@ -16,13 +16,6 @@ from .errors import BadInputError
 from .limits import MAX_SETTINGS_BYTES
 
 Model = TypeVar("Model", bound=BaseModel)
-
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def plain_name(text: str) -> str:
@@ -55,11 +48,11 @@ def _read(file: Path) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    # Bytes of an unknown code page do no harm in a comment. `_known_keys` refuses them in a value.
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, "replace"))
+    """Reads UTF-8, UTF-16 or UTF-32. No code page is guessed, since a misread glob could expose files.
+
+    Other bytes do no harm in a comment, and `_known_keys` refuses them in a value.
+    """
+    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
 
 
 def _parse(text: str) -> dict[str, Any]:

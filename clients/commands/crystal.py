@@ -1,6 +1,5 @@
 """The `crystal` commands: write, list and show, which can also copy a crystal into another file."""
 
-import codecs
 import json
 import re
 from datetime import date
@@ -12,7 +11,7 @@ import click
 from ...vaults.errors import RefusedError
 from ..installer.blocks import with_block
 from ..terminal import say, warn
-from ..user_files import read_input, write_output
+from ..user_files import EditableText, read_input, write_output
 from .common import Invocation, actor_option, common_options, complete_file, private_option, show
 
 _MAX_INPUT_BYTES = 200_000
@@ -132,19 +131,17 @@ def copy_to(file: Path, text: str) -> None:
 
 def wire_into(file: Path, thread: str, text: str) -> None:
     """Puts a crystal into a marked block of an instruction file. Each thread has one block, which is replaced."""
-    old = _read_if_present(file)
-    if b"\0" in old:
+    old = EditableText.of(_read_if_present(file))
+    if old is None:
         raise RefusedError(f"{file} is not UTF-8 text; save it as that, or name another file")
     name = re.sub(r"[^\w.-]", "_", thread)
     begin, end = (f"<!-- ridgeline crystal {name}: {edge} -->" for edge in ("begin", "end"))
     inert = _CODE_OR_IMPORT.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
-    bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
     try:
-        old_text = old.removeprefix(bom).decode("utf-8", "surrogateescape")
-        new = with_block(old_text, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
+        new = with_block(old.text, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
     except ValueError as error:
         raise RefusedError(f"{file}: {error}") from error
-    write_output(file, bom + new.encode("utf-8", "surrogateescape"))
+    write_output(file, EditableText(new, old.bom).encode())
 
 
 def _read_if_present(file: Path) -> bytes:

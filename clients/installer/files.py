@@ -1,6 +1,5 @@
 """Reads and replaces a file that belongs to somebody else, keeping its links, mode and byte order mark."""
 
-import codecs
 import json
 import os
 import stat
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.state import private_folder, remove_drafts, write_atomically
+from ..user_files import EditableText
 from .document import Keys
 
 MAX_BYTES = 50_000_000
@@ -86,11 +86,9 @@ def read_file(path: Path) -> File:
     data = _read_bytes(path)
     if data is None:
         return File(path, None, None)
-    if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if (found := EditableText.of(data)) is None:
         raise BadInputError(f"{path} is UTF-16 or not text, which agents do not read; save it as UTF-8")
-    bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    text = data[len(bom) :].decode("utf-8", "surrogateescape")
-    return File(path, text, text, bom)
+    return File(path, found.text, found.text, found.bom)
 
 
 def mentions(path: Path, word: str) -> bool:
@@ -166,7 +164,7 @@ def _write(file: File) -> None:
 
 
 def _encode(file: File, text: str | None) -> bytes | None:
-    return None if text is None else file.bom + text.encode("utf-8", "surrogateescape")
+    return None if text is None else EditableText(text, file.bom).encode()
 
 
 def _read_bytes(path: Path) -> bytes | None:
