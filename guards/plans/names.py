@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...layers.parsing.languages import language_of
+from ...layers.parsing.languages import COMPONENTS, language_of, outlined_as
 from ...layers.text.decoding import normalize
 from ...layers.text.fences import without_fenced_code
 from ...layers.text.phrases import counted
@@ -95,13 +95,20 @@ def unknown_name_warnings(names: list[PlanName], root: Path, searcher: "Searcher
 def _names_in(written: str, line: int) -> Iterator[PlanName]:
     """What a span names: a file, a file and a symbol in it, a symbol, or nothing."""
     path = _PATH.fullmatch(written.removeprefix("./"))
-    if path and (language_of(path[1]) or path[2].lower() in _DATA_EXTENSIONS):
+    if path and _is_file_name(path[1], path[2].lower()):
         if ".." not in path[1]:
             yield PlanName(path[1], True, line)
         written = path[3] or ""
     symbol = _SYMBOL.fullmatch(written)
     if symbol and (path or symbol[2] or _SPELLED_AS_CODE.search(symbol[1])):
         yield PlanName(symbol[1], False, line)
+
+
+def _is_file_name(path: str, extension: str) -> bool:
+    """`query.sql` could be an object's member, so a language whose name is only a guess needs a folder."""
+    if language_of(path) or extension in _DATA_EXTENSIONS or extension in COMPONENTS:
+        return True
+    return "/" in path and outlined_as(path, "") is not None
 
 
 def _is_introduced(name: PlanName, line: str, found: re.Match[str], by_default: bool) -> bool:

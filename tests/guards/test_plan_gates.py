@@ -164,6 +164,7 @@ def test_the_command_exits_1_and_the_journal_counts_the_rules(tmp_path, service)
         ("Call `helper_one`:\n```python\ndef helper_one(): edit('x/y.py')\n```", []),
         ("Use `shop/redis.py`, and import `lru_cache`", ["shop/redis.py"]),
         ("Run `pytest -q`, see https://example.com/a/b.html, keep `true` and/or `--force`", []),
+        ("Edit `Cart.vue` and lib/shop/till.ex", ["Cart.vue", "lib/shop/till.ex"]),
     ],
 )
 def test_names_that_a_plan_treats_as_existing(plan, expected):
