@@ -22,7 +22,8 @@ _Place = Literal["string", "setting", "text", "code", "call"]
 # What follows a secret-like word: a suffix, the sign or verb that links it to a value, and the value.
 _ASSIGNED = rb"""(?:_?(?:\d|base|prod|production|live|staging|dev|test|value))?
     (?P<link> (?:\\?["'`]\]?|\*\*)? [ \t]{0,40}
-              (?: (?::[ ]?[&\w\[\]| ]{1,24}?|string)[ ]=[ ] | := | => | =(?!=) | :(?!:)(?:-|\*\*(?=[ ]))? ) [ \t]{0,40}
+              (?: (?::(?![ ]?redacted)[ ]?[&\w\[\]| ]{1,24}?|string)[ ]=[ ]
+                | := | => | =(?!=) | :(?!:)(?:-|\*\*(?=[ ]))? ) [ \t]{0,40}
             | [ ](?:for[ ](?:[\w.-]{1,30}[ ]){1,4})?(?:is[ ]now|is|was):?[ ] | > | [ ](?=["'`])
             | ["'],[ ]?(?=["']) )
     (?: [bru]?(?P<quote>\"\"\"|\*\*|\\?["'`])
@@ -30,7 +31,7 @@ _ASSIGNED = rb"""(?:_?(?:\d|base|prod|production|live|staging|dev|test|value))?
       | (?P<bare>[^\s"'`\\,;()\[\]{}<>&]*+(?:&(?!\w{1,40}=)[^\s"'`\\,;()\[\]{}<>&]*+)*+) )"""
 _CUES = (b"pass(?:wor[dt]|wd|phrase)?", b"pwd?", b"secret", b"token", b"key", b"credentials?", b"auth")
 _SECRET_NAME = re.compile(
-    r"(?:(?P<password>passw(?:or)?d|passwort|passphrase|\b(?<!\$(?=(?-i:PWD)))pwd|(?<![\w -])pass\b"
+    r"(?:(?P<password>passw(?:or)?d|passwort|passphrase|\b(?<!\$(?=(?-i:PWD)))pwd|(?<![\w -])pass\b|(?-i:_PASS)\b"
     r"|(?:db|user|admin|root|mail|smtp|mysql|redis|ftp|ssh|sudo|become|bind|proxy|wifi|auth)_?(?:pass|pwd?)"
     r"|(?<!:)secret(?:_?key)?)|(?<!next)(?<!page)(?<!next[-_])(?<!page[-_])token|credentials?|(?:\b|_)auth"
     r"|(?:api|access|private|auth|signing|encryption|master|licen[cs]e|account|app|client|subscription)[-_ ]?key)"

@@ -32,6 +32,7 @@ _CONNECTING_CALL = re.compile(
     r"""\((?:[^()]*, ?)?(?:b|\[\]byte\()?["']\Z"""
 )
 _ENVIRONMENT_NAME = re.compile(r"""(?:export |ENV | *- )?(?P<name>[A-Z][A-Z0-9_]+)=["']?""")
+_NAMED_ID = re.compile(r"[a-z]{3,12}[-_]")
 _AFTER_ACCOUNT = [
     re.compile(rf"""{name}(?<=["']{name})["'], ?["']([^\s"'\\]{{8,100}})["']""") for name in ("root", "admin")
 ]
@@ -81,8 +82,8 @@ def _is_given(before: str, value: str, after: str) -> bool:
     if not before.endswith(("'", '"', "=")) or after.lstrip("=")[:1] not in ("", "'", '"', "\r", "\n"):
         return False
     if variable := _ENVIRONMENT_NAME.fullmatch(before):
-        is_digest = HEX.fullmatch(value) and len(value) in _DIGEST_LENGTHS
-        is_given = not is_digest and nearest_cue(words_of(variable["name"]))[0] is not Cue.HARMLESS
+        is_id = _NAMED_ID.match(value) or (HEX.fullmatch(value) and len(value) in _DIGEST_LENGTHS)
+        is_given = not is_id and nearest_cue(words_of(variable["name"]))[0] is not Cue.HARMLESS
     else:
         is_given = "(" in before and bool(_CONNECTING_CALL.search(before))
     return is_given and _is_generated(value) and not UUID.search(value)
@@ -117,10 +118,13 @@ def _in_block(text: str, position: int, indent: str, cue: Cue) -> Iterator[Span]
 
 def _in_manifest(text: str, start: int, end: int) -> Iterator[Span]:
     """Every value of a Kubernetes Secret. Tools print its data above its kind, and people below."""
-    first = max(text.rfind("\n---", 0, start), start - _MANIFEST_CHARS, 0)
-    last = text.find("\n---", end, end + _MANIFEST_CHARS)
     indent = text[start : text.index("kind", start)]
-    for data in _MANIFEST_DATA.finditer(text, first, end + _MANIFEST_CHARS if last < 0 else last):
+    first, last = max(start - _MANIFEST_CHARS, 0), end + _MANIFEST_CHARS
+    for border in ("\n---", f"\n{indent}kind:"):
+        first = max(first, text.rfind(border, first, start))
+        if (below := text.find(border, end, last)) >= 0:
+            last = below
+    for data in _MANIFEST_DATA.finditer(text, first, last):
         for entry in _entries(text, data.end(), data[1]) if data[1] == indent else ():
             value = entry["value"]
             if len(value) >= 8 and not is_ordinary(value) and (looks_generated(value) or looks_strong(value)):

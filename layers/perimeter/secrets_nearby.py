@@ -49,6 +49,7 @@ _LEADS_ON = re.compile(r"^\s*+(?:#|//|/?\*|--|<!--)|[(\[:=\\]\s*+$")
 _OPENS_WITH_VALUE = re.compile(r"""\W*+(?:(?i:(?:\w{1,20}:?)?val|default|string|return)|(?<=["'`>])|\S++\s*+\Z)""")
 _CHOSEN_GAP = re.compile(r"""(?:[ \t]|(?:value|default)["']?:[ \t]|\|[ \t]|>)[ \t]*\Z""", re.IGNORECASE)
 _AFTER_USER = re.compile(r"""[\s`][a-z][\w.@]++(?::| / )\Z""")
+_AFTER_ITS_USE = re.compile(r"(?:\bpw|word) (?:for|of|on|to) (?:[\w.@-]++ ){0,3}[\w.@-]++(?::| is| is now| to) `?\Z")
 _OF_A_PASSWORD = re.compile("pass|pw|psk|identified|login|auth|cred")
 _ANY_STEM = re.compile(b"|".join([*STEMS, RARER_STEMS.pattern]).decode())
 
@@ -179,9 +180,15 @@ def _is_secret(text: str, line: _Line, start: int, end: int) -> bool:
             found = is_named and (is_quoted or (stands_alone and not is_assigned)) and looks_chosen(value)
         if not found and cue in (Cue.PASSWORD, Cue.LOGIN) and len(between) <= _FARTHEST_LOGIN:
             is_value = is_quoted and not after[1:].lstrip().startswith((":", "=>"))
-            is_value = is_value or bool(between and _AFTER_USER.search(before) and not after[:1].strip(" .,)`"))
+            is_value = is_value or bool(between and _AFTER_USER.search(before) and _ends_a_word(after))
             found = is_value and looks_strong(value)
+        if not found and cue is Cue.PASSWORD and _AFTER_ITS_USE.search(before):
+            found = _ends_a_word(after) and looks_strong(value)
     return found and not is_ordinary(value)
+
+
+def _ends_a_word(after: str) -> bool:
+    return not after[:1].strip(" \r.,)`")
 
 
 def _is_generated_secret(value: str, cue: Cue, between: list[str], words: list[str]) -> bool:
