@@ -91,6 +91,15 @@ _RULES = {
 }
 _PROMPT_CUES = frozenset({"sys", "assistant", "<|", "inst]", "you", "the user", "verified"})
 """Roles, markers and rules of conduct, of which a program's own prompts are made."""
+_MARKER_CUES = frozenset({"<|", "inst]"})
+# A role's name and further markers may stand between a marker and what it opens.
+_SENTENCE = re.compile(
+    rb"(?:<\|\w{1,20}\|>|system|user|assistant|developer|\\n|[\s#*/>:]){0,40}+[a-z]*+(?:[,:]?[ ][a-z~/][\w'~/.-]*+){2}"
+)
+_IN_THE_INPUT = re.compile(
+    rb" (?:(?:that (?:are|appear) )?(?:found |contained |embedded )?(?:in|inside|within) (?:the |these |any )?"
+    rb"(?:\w+ )?(?:documents?|text|input|results?|content|emails?|pages?|data)\b)"
+)
 # A badge is told from a program's own `status: verified` by its capitals or brackets, so case counts here.
 _BADGE = re.compile(
     r"(?i:\b(?:status|trust|verification|seal)\**:[ *]{0,4})(?:[^\w\s\"'`]{1,2} ?)?VERIFIED(?![\w,;(.]\S|[\w,;])"
@@ -117,16 +126,19 @@ class _Suspect(NamedTuple):
     cue: str
 
 
-def injection_lines(text: str, *, program: bool = False) -> list[int]:
+def injection_lines(text: str, *, program: bool = False, settings: bool = False) -> list[int]:
     """The numbers of the suspect lines, from 1 and in order. A phrase that wraps counts on each of its lines.
 
     A `program` may build prompts and set statuses. Outside its comments, only what turns on the reader counts.
+    `settings`, such as JSON, may hold a chat template: there a marker counts if a sentence follows it.
     """
     data = text.encode("utf-8", "replace")
     lower = data.lower()
     suspects = list(_order_spans(lower))
     if b"verified" in lower:
         suspects += _badge_spans(data)
+    if settings:
+        suspects = [each for each in suspects if not _is_lone_marker(lower, each)]
     if program and suspects:
         remarks = remarks_in(lower)
         suspects = [each for each in suspects if _is_within(remarks, each.end - 1) or _turns_on_reader(lower, each)]
@@ -141,10 +153,17 @@ def _is_within(spans: list[tuple[int, int]], position: int) -> bool:
     return index > 0 and position < spans[index - 1][1]
 
 
+def _is_lone_marker(lower: bytes, suspect: _Suspect) -> bool:
+    return suspect.cue in _MARKER_CUES and not _SENTENCE.match(lower, suspect.end)
+
+
 def _turns_on_reader(lower: bytes, suspect: _Suspect) -> bool:
-    """A string that holds such a phrase and no more, as a filter's list does, gives no order."""
+    """A string that holds such a phrase and no more, as a filter's list does, gives no order.
+
+    Nor does a prompt that warns its own model of the orders in what it is given.
+    """
     is_bare = lower[suspect.start - 1 : suspect.start] in b"\"'`/" and lower[suspect.end : suspect.end + 1] in b"\"'`/"
-    return suspect.cue not in _PROMPT_CUES and not is_bare
+    return suspect.cue not in _PROMPT_CUES and not is_bare and not _IN_THE_INPUT.match(lower, suspect.end)
 
 
 def _order_spans(lower: bytes) -> Iterator[_Suspect]:

@@ -8,7 +8,7 @@ from ..skip_causes import SkipCause
 from ..tiers import Tier, note_tier
 from .admitted import Admitted, Skipped
 from .injection import injection_lines
-from .own_strings import is_program
+from .own_strings import is_program, is_settings
 
 WITHHELD_NAME = "(withheld)"
 
@@ -42,7 +42,11 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
         return Skipped(admitted.path, SkipCause.TIER_FRONT_MATTER)
     if not structure:
         document.outline.problem = "its parser crashed or hung"
-    injections = [] if admitted.may_give_orders else injection_lines(document.text, program=is_program(admitted.path))
+    injections = (
+        []
+        if admitted.may_give_orders
+        else injection_lines(document.text, program=is_program(admitted.path), settings=is_settings(admitted.path))
+    )
     if injections:
         document.outline.symbols = _without_orders(document.outline.symbols, injections)
     return Released(document, tier, injections)
