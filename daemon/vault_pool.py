@@ -12,7 +12,7 @@ from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
 from ..layers.vitals import Mode, Vitals, read_machine
 from ..vaults.index.locations import borrow_index, index_file, prepare_index, seed_from_sibling
-from .freshness import IndexRefresher
+from .freshness.refresher import IndexRefresher
 
 
 class VaultPool:

@@ -1,6 +1,6 @@
 """Indexes files again after they were saved, added or deleted.
 
-`daemon/freshness.py` decides when. A sweep, the watcher and the check before a reply all end up here.
+`daemon/freshness/refresher.py` decides when. A sweep, the watcher and the check before a reply all end up here.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from ridgeline.daemon import busy_files
+from ridgeline.daemon.freshness import busy_files
 from ridgeline.layers.indexing.reindex import Reindexer
 from support.daemons import eventually
 from support.trees import repository, write
@@ -135,7 +135,7 @@ def test_its_turn_comes_in_the_background_where_no_question_waits_for_it(busy, m
 
 
 def test_an_ignored_or_oversized_log_costs_one_call_of_git_at_most(resident, tmp_path, monkeypatch):
-    monkeypatch.setattr("ridgeline.daemon.freshness._CHECK_SECONDS", {"NOMINAL": 60})
+    monkeypatch.setattr("ridgeline.daemon.freshness.refresher._CHECK_SECONDS", {"NOMINAL": 60})
     project = Watched(resident, repository(tmp_path / "project", FILES | {".gitignore": "*.log\n"}))
     for _ in range(3):
         project.paths("rotate_token")

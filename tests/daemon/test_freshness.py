@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.daemon import file_events, vault_pool, watcher
-from ridgeline.daemon.freshness import Event, State, next_state
+from ridgeline.daemon import vault_pool
+from ridgeline.daemon.freshness import file_events, watcher
+from ridgeline.daemon.freshness.refresher import Event, State, next_state
 from ridgeline.daemon.service import Service
 from ridgeline.layers.indexing.reindex import Reindexer
 from ridgeline.layers.indexing.vault import Vault
@@ -60,7 +61,7 @@ def sweeps(monkeypatch):
     """The sweeps that questions had to wait for."""
     done, real = [], Vault.sweep
     monkeypatch.setattr(Vault, "sweep", lambda self, **options: done.append(1) or real(self, **options))
-    monkeypatch.setattr("ridgeline.daemon.freshness._CHECK_SECONDS", {"NOMINAL": 60})
+    monkeypatch.setattr("ridgeline.daemon.freshness.refresher._CHECK_SECONDS", {"NOMINAL": 60})
     return done
 
 

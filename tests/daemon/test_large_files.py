@@ -40,7 +40,7 @@ def test_every_miss_names_the_skipped_files_that_could_hold_the_answer(open_proj
 
 
 def test_the_daemon_follows_a_file_across_the_limit(resident, tmp_path, monkeypatch):
-    monkeypatch.setattr("ridgeline.daemon.freshness._CHECK_SECONDS", {"NOMINAL": 60})
+    monkeypatch.setattr("ridgeline.daemon.freshness.refresher._CHECK_SECONDS", {"NOMINAL": 60})
     root = repository(tmp_path / "project", {"small.c": SOURCE, ".gitignore": "*.log\n"})
 
     def last_note():

@@ -81,5 +81,5 @@ def test_a_sweep_that_has_outlasted_the_patience_is_not_waited_for(resident, hal
     refresher = resident.pool.refresher(half_indexed.resolve())
     eventually(lambda: refresher.has_been_indexing_for(0.2))
     with monkeypatch.context() as patch:
-        patch.setattr("ridgeline.daemon.freshness.wait", lambda *_: pytest.fail("it waited"))
+        patch.setattr("ridgeline.daemon.freshness.refresher.wait", lambda *_: pytest.fail("it waited"))
         assert "partial" in ask(resident, half_indexed, "rotate_token", patience=0.2)["notes"][0]

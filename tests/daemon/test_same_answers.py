@@ -40,7 +40,9 @@ class Askers:
 
 @pytest.fixture
 def both(tmp_path, monkeypatch, resident):
-    monkeypatch.setattr("ridgeline.daemon.freshness._CHECK_SECONDS", {"NOMINAL": 60})  # no later sweep covers a slip
+    monkeypatch.setattr(
+        "ridgeline.daemon.freshness.refresher._CHECK_SECONDS", {"NOMINAL": 60}
+    )  # no sweep covers a slip
     root = repository(tmp_path / "project", FILES)
     git(root, "submodule", "add", "-q", repository(tmp_path / "kit", {"kit.py": defining("from_kit")}), "vendor/kit")
     commit(root)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.perimeter.admitted import is_source
+from ...layers.perimeter.admitted import is_source
 
 _CHANGES_IN_A_ROW = 3
 _SMALL_CHANGES_IN_A_ROW = 20

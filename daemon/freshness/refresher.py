@@ -12,17 +12,17 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from ..layers.indexing.reindex import IndexChanges, Progress
-from ..layers.indexing.vault import Vault
-from ..layers.perimeter.admission import Scan
-from ..layers.skip_causes import SkipCause
-from ..layers.vitals import Mode
-from ..vaults.limits import SWEEP_WAIT_SECONDS
-from .background import describe_fault
+from ...layers.indexing.reindex import IndexChanges, Progress
+from ...layers.indexing.vault import Vault
+from ...layers.perimeter.admission import Scan
+from ...layers.skip_causes import SkipCause
+from ...layers.vitals import Mode
+from ...vaults.limits import SWEEP_WAIT_SECONDS
+from ..background import describe_fault
 from .busy_files import BusyFiles
 
 if TYPE_CHECKING:
-    from .prefetch import Prefetcher
+    from ..prefetch import Prefetcher
     from .watcher import Watcher
 
 _CHECK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from ..vaults.roots import file_stamp
+from ...vaults.roots import file_stamp
 from .file_events import EventQueue, LostTrackError, polling_is_forced
 from .stamps import Stamps
 from .watch_plan import WatchPlan, rules_outside
