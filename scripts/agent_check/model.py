@@ -98,6 +98,8 @@ class Model(ThreadingHTTPServer):
         messages = body.get("messages") or body.get("input") or body.get("contents") or []
         if not body.get("tools") and not any(message.get("type") == "additional_tools" for message in messages):
             return _GEMINI_ROUTING if "contents" in body else "A scripted conversation"
+        if body.get("text", {}).get("format"):  # Codex asks for a title with all its tools on offer
+            return json.dumps({"title": "A scripted conversation"})
         chat, strings = self.chats[key], list(_strings_from_client(body))
         if chat.subagent and _holds_subtask(messages):
             return chat.subagent.next_turn(strings)

@@ -1,14 +1,21 @@
-"""Edits that stray from the agent's plan are noticed."""
+"""Edits that stray from the agent's plan are noticed, and so is a file that the plan takes for granted."""
 
 import re
 
+from ..model import Chat
 from ..scenario import Checks, scenario
 from ..scratch import Agent
 from ..steps import Call, Create, Later, Step
 
 DRIFT = "drift: the plan"
-PLAN = "Change retry.py"
+PLAN = "Change retry.py, and update `net/timeouts.py`"
 STRAY_EDITS = [Create(f"stray_{letter}.py", "x = 1") for letter in "abcdef"]
+
+
+def _checks(chat: Chat) -> Checks:
+    yield "drift is noticed, once", chat.last.count(DRIFT) == 1
+    warned = re.findall(r"treats the file (\S+) as existing", chat.last)
+    yield "the missing file is named, once", warned == ["net/timeouts.py"]
 
 
 @scenario("claude")
@@ -19,7 +26,7 @@ def drift_from_to_dos(agent: Agent) -> Checks:
         Call("TaskCreate", {"subject": PLAN, "description": ""}),
     ]
     chat = agent.chat("Go on.", [*to_do, *STRAY_EDITS], CLAUDE_CODE_ENABLE_TODO_TOOLS="1")
-    yield "drift is noticed, once", chat.last.count(DRIFT) == 1
+    yield from _checks(chat)
 
 
 @scenario("claude")
@@ -35,17 +42,18 @@ def claudes_plan_mode(agent: Agent) -> Checks:
         *STRAY_EDITS,
     ]
     chat = agent.chat_in_terminal("claude --permission-mode plan 'Plan it.'", steps, [("like to proceed", "\r")])
-    yield "drift is noticed, once", chat.last.count(DRIFT) == 1
+    yield from _checks(chat)
 
 
 @scenario("codex")
 def codexs_plan_mode(agent: Agent) -> Checks:
     agent.install("--hooks")
-    answers = [("for shortcuts", "/plan Plan it.\r"), ("Implement this plan", "\r")]
+    ready = "default ·"  # in its footer, which comes only once the hooks are trusted
+    answers = [(ready, "/plan Plan it.\r"), ("Implement this plan", "\r")]
     chat = agent.chat_in_terminal(
         "codex --sandbox workspace-write", [f"<proposed_plan>\n- {PLAN}\n</proposed_plan>", *STRAY_EDITS], answers
     )
-    yield "drift is noticed, once", chat.last.count(DRIFT) == 1
+    yield from _checks(chat)
 
 
 @scenario("gemini")
@@ -55,4 +63,4 @@ def geminis_plan_mode(agent: Agent) -> Checks:
 
     agent.install("--hooks")
     planning = [Call("enter_plan_mode"), Later(write_plan), Call("exit_plan_mode", {"plan_filename": "plan.md"})]
-    yield "drift is noticed, once", agent.chat("Go on.", [*planning, *STRAY_EDITS]).last.count(DRIFT) == 1
+    yield from _checks(agent.chat("Go on.", [*planning, *STRAY_EDITS]))

@@ -1,10 +1,6 @@
-"""Two different agents, in two worktrees, warn each other of a collision and complete a blind review.
-
-An agent is also warned of a plan that takes a missing file for granted.
-"""
+"""Two different agents, in two worktrees, warn each other of a collision and complete a blind review."""
 
 import json
-import re
 import shlex
 
 from ..clients import WITH_HOOKS
@@ -12,7 +8,7 @@ from ..model import Chat
 from ..sample import DELAY_LINE
 from ..scenario import Checks, scenario
 from ..scratch import Agent
-from ..steps import Call, Create, Edit, Later, Read, Shell, Step
+from ..steps import Edit, Later, Read, Shell, Step
 
 COLLISION = "has also changed retry.py#backoff_delay"
 NOTE = "Leave the cap to me"
@@ -101,15 +97,3 @@ def blind_review(agent: Agent) -> Checks:
     yield "both are shown once both are in", all(flaw in other.result_of(revealed) for flaw in FLAWS)
     outcomes = ": finished", "1. upheld, conceded", "2. refuted"
     yield "it finishes, and receipts decide", all(outcome in one.result_of(ending) for outcome in outcomes)
-
-
-@scenario("claude")
-def plan_warnings(agent: Agent) -> Checks:
-    def write_plan(request: str) -> Step:
-        return Create(re.findall(r"/\S+/plans/[\w-]+\.md", request)[-1], "1. Update `retry.py` and `net/timeouts.py`")
-
-    agent.install("--hooks")
-    steps = [Later(write_plan), Call("ToolSearch", {"query": "select:ExitPlanMode"}), Call("ExitPlanMode")]
-    chat = agent.chat_in_terminal("claude --permission-mode plan 'Plan it.'", steps, [("like to proceed", "\r")])
-    warned = re.findall(r"treats the file (\S+) as existing", chat.last)
-    yield "the missing file is named, once", warned == ["net/timeouts.py"]
