@@ -1,6 +1,6 @@
 """The `fold` channel: shows a file's ridge or a folder's map."""
 
 from ..context import Action, Actions
-from ..file_views import FoldRequest, fold_path
+from ..finding.file_views import FoldRequest, fold_path
 
 ACTIONS: Actions = {"fold": Action(FoldRequest, fold_path)}

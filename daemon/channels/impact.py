@@ -5,8 +5,8 @@ from pydantic import Field
 from ...layers.impact.reply import Impact, TestsToRun, within_budget
 from ...vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..context import Action, Actions, RequestContext
-from ..file_views import ReadRequest
-from ..impact import impact_of_targets, impact_of_uncommitted
+from ..finding.file_views import ReadRequest
+from ..finding.impact import impact_of_targets, impact_of_uncommitted
 from ..requests import Name
 
 

@@ -66,11 +66,11 @@ def vault(context: RequestContext, request: VaultRequest) -> VaultList:
     notes = None
     is_folder = any(each.name == name for each in project.attached())
     if request.verb == "add" and request.conversations:
-        from ..history import add_conversations  # few requests need it
+        from ..finding.message_indexes import add_conversations  # few requests need it
 
         notes = add_conversations(context, request.user_home or Path.home(), request.environment)
     elif request.verb == "remove" and name == CONVERSATIONS and not is_folder and _conversations(context):
-        from ..history import remove_conversations
+        from ..finding.message_indexes import remove_conversations
 
         remove_conversations(context)
     elif request.verb == "add":

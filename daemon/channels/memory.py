@@ -27,7 +27,7 @@ from ...vaults.errors import BadInputError, RidgelineError
 from ...vaults.index.locations import evict, index_file
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..context import Action, Actions, RequestContext
-from ..paths import released_at, resolve_path
+from ..finding.paths import released_at, resolve_path
 from ..requests import Name, Request, Text
 
 _KindInAnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
@@ -141,7 +141,7 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
 
     Asked again, it scrubs again: the indexes held the words for as long as a file of the user's did.
     """
-    from ..history import commits_holding, forget_in_conversations  # few requests need it
+    from ..finding.message_indexes import commits_holding, forget_in_conversations  # few requests need it
 
     project = context.project
     store = project.memories.current()

@@ -3,9 +3,9 @@
 from ...layers.reply import Reply
 from ...layers.text.phrases import counted
 from ..context import Action, Actions, RequestContext
-from ..questions import answer_question
+from ..finding.questions import answer_question
+from ..finding.search import warm_index
 from ..requests import QueryRequest, Request
-from ..search import warm_index
 
 
 class WarmRequest(Request):

@@ -2,7 +2,7 @@
 
 from ...layers.reply import Reply
 from ..context import Action, Actions, RequestContext
-from ..file_views import ReadRequest, read_targets
+from ..finding.file_views import ReadRequest, read_targets
 from ..requests import Name, TextRequest
 
 
@@ -15,7 +15,7 @@ class WhyRequest(TextRequest):
 
 def why(context: RequestContext, request: WhyRequest) -> Reply:
     """Gives the memories, rejected approaches and commits behind the target."""
-    from ..why import explain_target  # a plain read does not pay for the import
+    from ..finding.why import explain_target  # a plain read does not pay for the import
 
     fields = request.model_dump(mode="json", exclude={"target"}, exclude_none=True)
     return explain_target(context, ReadRequest(targets=[request.target], **fields))

@@ -10,11 +10,11 @@ from ...layers.reply import Reply
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..context import Action, Actions, RequestContext
-from ..gaps import index_busy_files, miss_notes
+from ..finding.gaps import index_busy_files, miss_notes
+from ..finding.seal_gate import SealGate
+from ..finding.search import scope_of, state_notes
 from ..project import IndexState
 from ..requests import Name, SearchRequest
-from ..seal_gate import SealGate
-from ..search import scope_of, state_notes
 
 
 class RefsRequest(SearchRequest):
@@ -68,7 +68,7 @@ def _find(context: RequestContext, request: RefsRequest, index_state: IndexState
         if not found.total:
             found.notes += miss_notes(context, searcher.corpus, scope, with_busy=False)
     if found.refs and context.project.may_have_memories():
-        from ..cited_memories import memories_of_refs  # a project without memories does not pay for the import
+        from ..finding.cited_memories import memories_of_refs  # a project without memories does not pay for the import
 
         listed = found if budget is None else within_budget(found, budget, request.format)
         found.memories = memories_of_refs(context, listed, request.format)

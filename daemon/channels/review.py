@@ -13,8 +13,8 @@ from ...layers.review.replies import Progress, ShownReview, shown_review
 from ...layers.review.workflow import ReviewSession, open_review
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..checkers import receipt_checker_for, worktree_checker_for
-from ..cited_memories import memories_at
 from ..context import Action, Actions, RequestContext
+from ..finding.cited_memories import memories_at
 from ..requests import Name, Request, Text
 
 
@@ -54,7 +54,7 @@ class RespondRequest(ReviewRequest):
 
 def open_(context: RequestContext, request: OpenRequest) -> ShownReview:
     """Freezes the change, and gives its brief."""
-    from ..impact import impact_of_changes  # it loads the ranking, which no other step needs
+    from ..finding.impact import impact_of_changes  # it loads the ranking, which no other step needs
 
     checker = receipt_checker_for(context)
     review_id = open_review(checker, partial(impact_of_changes, context), request.base, request.actor)

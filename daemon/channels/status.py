@@ -13,8 +13,8 @@ from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
 from ..context import Action, Actions, RequestContext
+from ..finding.paths import resolve_path
 from ..mode import project_condition
-from ..paths import resolve_path
 from ..project import NamedVault
 from ..requests import Name, Request
 

@@ -11,10 +11,10 @@ from ...layers.conversations.store import LiveConversation
 from ...layers.shell import read_pipeline
 from ...layers.text.tokens import count_tokens
 from ...layers.transcripts.recent import codex_plan
-from ..cited_memories import reminder_at
 from ..context import RequestContext
+from ..finding.cited_memories import reminder_at
+from ..finding.search import answer_query, spans_of, warm_index
 from ..requests import QueryRequest
-from ..search import answer_query, spans_of, warm_index
 from .capture import observe
 from .event import HookEvent
 from .files import touched_files

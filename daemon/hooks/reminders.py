@@ -3,8 +3,8 @@
 import time
 
 from ...layers.conversations.store import LiveConversation
-from ..cited_memories import reminder_at
 from ..context import RequestContext
+from ..finding.cited_memories import reminder_at
 from .event import HookEvent
 from .files import TouchedFile
 

@@ -10,7 +10,7 @@ from ...layers.text.escapes import one_line
 from ...layers.transcripts.recent import claude_tried_to_edit
 from ...vaults.errors import RidgelineError
 from ..context import RequestContext
-from ..file_views import FoldRequest, fold_path
+from ..finding.file_views import FoldRequest, fold_path
 from .event import HookEvent
 from .files import TouchedFile
 

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from ..layers.perimeter.admitted import Admitted, Skipped, is_source, read_admitted
-from ..layers.perimeter.globs import compile_globs
-from ..layers.reply import located
-from ..layers.retrieval.corpus import Corpus, File, Source
-from ..layers.retrieval.scope import Scope
-from ..layers.text.decoding import decode
-from ..layers.text.escapes import one_line
-from ..layers.text.phrases import counted
-from ..layers.tiers import is_shown
-from ..vaults.index.reader import FileFacts
-from .context import RequestContext
-from .project import NamedVault
+from ...layers.perimeter.admitted import Admitted, Skipped, is_source, read_admitted
+from ...layers.perimeter.globs import compile_globs
+from ...layers.reply import located
+from ...layers.retrieval.corpus import Corpus, File, Source
+from ...layers.retrieval.scope import Scope
+from ...layers.text.decoding import decode
+from ...layers.text.escapes import one_line
+from ...layers.text.phrases import counted
+from ...layers.tiers import is_shown
+from ...vaults.index.reader import FileFacts
+from ..context import RequestContext
+from ..project import NamedVault
 
 _MOST_NAMED = 3
 _LONGEST_PATH = 60

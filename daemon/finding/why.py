@@ -1,21 +1,21 @@
 """Gathers what is known of why some code is as it is: memories, rejected approaches and commits."""
 
-from ..layers.answers.read import Target, passages
-from ..layers.handoff.rejected import Code, rejected_for
-from ..layers.history.privacy import CommitGate
-from ..layers.history.why import Why, add_commits, shaping_commits
-from ..layers.memory.at_code import WHOLE_FILE
-from ..layers.perimeter.release import Released
-from ..layers.reply import PROJECT, Format, located
-from ..layers.text.decoding import split_lines
-from ..layers.text.escapes import one_line
-from ..layers.text.phrases import clip_to_bytes
-from ..layers.worktree import repository_top
-from ..vaults.errors import BadInputError, RefusedError
-from ..vaults.limits import MAX_REPLY_BYTES
-from .checkers import visible_files_of
+from ...layers.answers.read import Target, passages
+from ...layers.handoff.rejected import Code, rejected_for
+from ...layers.history.privacy import CommitGate
+from ...layers.history.why import Why, add_commits, shaping_commits
+from ...layers.memory.at_code import WHOLE_FILE
+from ...layers.perimeter.release import Released
+from ...layers.reply import PROJECT, Format, located
+from ...layers.text.decoding import split_lines
+from ...layers.text.escapes import one_line
+from ...layers.text.phrases import clip_to_bytes
+from ...layers.worktree import repository_top
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.limits import MAX_REPLY_BYTES
+from ..checkers import visible_files_of
+from ..context import RequestContext
 from .cited_memories import memories_at
-from .context import RequestContext
 from .file_views import ReadRequest, resolve_target
 from .paths import open_or_suggest
 from .seal_gate import SealGate

@@ -5,22 +5,22 @@ from contextlib import suppress
 
 from pydantic import Field
 
-from ..layers.answers.definitions import UndefinedSymbolError, find_definition, is_name
-from ..layers.answers.misses import NoSuchFileError
-from ..layers.answers.pointers import CitedMemory
-from ..layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
-from ..layers.answers.unparsed import last_name, likeliest_file
-from ..layers.history.asking import HISTORY
-from ..layers.parsing.outline import Outline
-from ..layers.retrieval.scope import Scope
-from ..layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
-from ..vaults.errors import BadInputError, RidgelineError
-from ..vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS
-from .context import RequestContext
+from ...layers.answers.definitions import UndefinedSymbolError, find_definition, is_name
+from ...layers.answers.misses import NoSuchFileError
+from ...layers.answers.pointers import CitedMemory
+from ...layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
+from ...layers.answers.unparsed import last_name, likeliest_file
+from ...layers.history.asking import HISTORY
+from ...layers.parsing.outline import Outline
+from ...layers.retrieval.scope import Scope
+from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
+from ...vaults.errors import BadInputError, RidgelineError
+from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS
+from ..context import RequestContext
+from ..project import MEMORY
+from ..requests import Name, Text, TextRequest
 from .gaps import files_by_lines, index_busy_files, miss_notes
 from .paths import VaultPath, open_or_suggest, released_at, resolve_path
-from .project import MEMORY
-from .requests import Name, Text, TextRequest
 from .seal_gate import SealGate
 from .search import index_notes
 
@@ -124,7 +124,7 @@ def _read_target(
 
         return [read_memory(context, written)], []
     if message := _message_named(context, request, written):
-        from .history import read_from_history
+        from .message_indexes import read_from_history
 
         return [read_from_history(context, *message, request.private)], []
     place, target = resolve_target(context, request, written)

@@ -5,16 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.answers.definitions import count_shared_names
-from ..layers.answers.misses import MOST_CHOICES, NoSuchFileError
-from ..layers.perimeter.admitted import Skipped
-from ..layers.perimeter.release import Released
-from ..layers.reply import located
-from ..layers.skip_causes import SkipCause
-from ..layers.tiers import is_shown
-from ..vaults.errors import BadInputError, RefusedError, RidgelineError
-from .context import RequestContext
-from .project import MEMORY, NamedVault, Project
+from ...layers.answers.definitions import count_shared_names
+from ...layers.answers.misses import MOST_CHOICES, NoSuchFileError
+from ...layers.perimeter.admitted import Skipped
+from ...layers.perimeter.release import Released
+from ...layers.reply import located
+from ...layers.skip_causes import SkipCause
+from ...layers.tiers import is_shown
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..context import RequestContext
+from ..project import MEMORY, NamedVault, Project
 
 
 class VaultPath(NamedTuple):

@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ..layers.answers.pointers import CitedMemory, memory_lines
-from ..layers.answers.read import Passage
-from ..layers.answers.refs import RefsReply
-from ..layers.memory.at_code import WHOLE_FILE, Lines, notes_at
-from ..layers.memory.records import VAULT
-from ..layers.memory.reminders import REMINDER_BYTES, reminders
-from ..layers.memory.store import MemoryStore
-from ..layers.reply import Format
-from ..layers.text.tokens import count_tokens
-from ..vaults.errors import RefusedError
-from .checkers import citation_checker_for
-from .context import RequestContext
+from ...layers.answers.pointers import CitedMemory, memory_lines
+from ...layers.answers.read import Passage
+from ...layers.answers.refs import RefsReply
+from ...layers.memory.at_code import WHOLE_FILE, Lines, notes_at
+from ...layers.memory.records import VAULT
+from ...layers.memory.reminders import REMINDER_BYTES, reminders
+from ...layers.memory.store import MemoryStore
+from ...layers.reply import Format
+from ...layers.text.tokens import count_tokens
+from ...vaults.errors import RefusedError
+from ..checkers import citation_checker_for
+from ..context import RequestContext
 
 _PASSAGE_BYTES = 1500
 _MOST_FILES_OF_A_FOLDER = 50

@@ -2,20 +2,20 @@
 
 import apsw
 
-from ..layers.answers.excerpts import GAP, fit_coordinates
-from ..layers.answers.pointers import Answer, Pointer
-from ..layers.answers.query import injection_notes
-from ..layers.history.asking import HISTORY, Asks
-from ..layers.history.matching import Match
-from ..layers.history.present import FoundMessage, message_answer
-from ..layers.reply import Format
-from ..layers.retrieval.question import read_question
-from ..vaults.errors import RefusedError
-from ..vaults.limits import HISTORY_WAIT_SECONDS, MAX_POINTERS, MAX_REPLY_BYTES, MIN_REPLY_BYTES
-from .context import RequestContext
-from .history import MessageSearch, search_messages
-from .project import MEMORY
-from .requests import QueryRequest
+from ...layers.answers.excerpts import GAP, fit_coordinates
+from ...layers.answers.pointers import Answer, Pointer
+from ...layers.answers.query import injection_notes
+from ...layers.history.asking import HISTORY, Asks
+from ...layers.history.matching import Match
+from ...layers.history.present import FoundMessage, message_answer
+from ...layers.reply import Format
+from ...layers.retrieval.question import read_question
+from ...vaults.errors import RefusedError
+from ...vaults.limits import HISTORY_WAIT_SECONDS, MAX_POINTERS, MAX_REPLY_BYTES, MIN_REPLY_BYTES
+from ..context import RequestContext
+from ..project import MEMORY
+from ..requests import QueryRequest
+from .message_indexes import MessageSearch, search_messages
 from .search import answer_query, scope_of
 
 _GOOD_SHARE = 0.55

@@ -3,12 +3,12 @@
 An ordinary question with a good answer in the files never opens an index of messages, nor imports its code.
 """
 
-from ..layers.answers.pointers import Answer
-from ..layers.history.asking import HISTORY, Asks, what_is_asked
-from ..vaults.conversation_vault import CONVERSATIONS, is_attached
-from ..vaults.errors import RefusedError
-from .context import RequestContext
-from .requests import QueryRequest
+from ...layers.answers.pointers import Answer
+from ...layers.history.asking import HISTORY, Asks, what_is_asked
+from ...vaults.conversation_vault import CONVERSATIONS, is_attached
+from ...vaults.errors import RefusedError
+from ..context import RequestContext
+from ..requests import QueryRequest
 from .search import answer_query
 
 
@@ -24,7 +24,7 @@ def answer_question(context: RequestContext, request: QueryRequest) -> Answer:
         vaults = [CONVERSATIONS] if code.status != "ok" and _has_conversations(context) else []
     if not vaults:
         return code or answer_query(context, request)
-    from .history_answers import answer_beside_code, answer_from_messages
+    from .message_answers import answer_beside_code, answer_from_messages
 
     if set(vaults) == set(request.vaults):
         return answer_from_messages(context, request, vaults)

@@ -2,22 +2,22 @@
 
 from functools import partial
 
-from ..layers.answers.pointers import Answer, Pointer
-from ..layers.answers.query import AnswerRequest, answer, injection_notes
-from ..layers.answers.read import Passage
-from ..layers.memory import recall
-from ..layers.memory.at_code import Lines, notes_at
-from ..layers.memory.present import check_notes
-from ..layers.memory.records import VAULT
-from ..layers.memory.reminders import add_to_pointers
-from ..layers.memory.store import MemoryStore
-from ..layers.perimeter.globs import compile_globs
-from ..layers.retrieval.ranking import Searcher
-from ..layers.worktree import current_branch
-from ..vaults.errors import RefusedError
-from ..vaults.limits import MAX_POINTERS
-from .checkers import citation_checker_for
-from .context import RequestContext
+from ...layers.answers.pointers import Answer, Pointer
+from ...layers.answers.query import AnswerRequest, answer, injection_notes
+from ...layers.answers.read import Passage
+from ...layers.memory import recall
+from ...layers.memory.at_code import Lines, notes_at
+from ...layers.memory.present import check_notes
+from ...layers.memory.records import VAULT
+from ...layers.memory.reminders import add_to_pointers
+from ...layers.memory.store import MemoryStore
+from ...layers.perimeter.globs import compile_globs
+from ...layers.retrieval.ranking import Searcher
+from ...layers.worktree import current_branch
+from ...vaults.errors import RefusedError
+from ...vaults.limits import MAX_POINTERS
+from ..checkers import citation_checker_for
+from ..context import RequestContext
 
 _WEAK = "weak match, probably not remembered; `memory list` shows everything"
 

@@ -9,32 +9,32 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ..layers.answers.read import Passage, possible_targets
-from ..layers.history.asking import HISTORY
-from ..layers.history.commit_index import update_commits
-from ..layers.history.conversation_index import read_message, shown_messages, update_conversations
-from ..layers.history.forgotten import forgotten_words
-from ..layers.history.matching import Match, rank_messages
-from ..layers.history.present import KEY_CHARS, FoundMessage
-from ..layers.history.privacy import CommitGate
-from ..layers.history.show import read_commit, shown_commits
-from ..layers.memory.erase import TextFinder
-from ..layers.memory.records import Forgotten
-from ..layers.memory.store import MemoryStore
-from ..layers.perimeter.globs import compile_globs
-from ..layers.retrieval.question import Question, read_question
-from ..layers.retrieval.scope import Scope
-from ..layers.text.phrases import counted
-from ..layers.tiers import strictest_shown
-from ..layers.worktree import list_worktrees
-from ..vaults.conversation_vault import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
-from ..vaults.errors import BadInputError
-from ..vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
-from ..vaults.index.reader import DAMAGE_ERRORS
-from ..vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
-from ..vaults.state import index_folder, locked
-from .checkers import visible_files_of
-from .context import RequestContext
+from ...layers.answers.read import Passage, possible_targets
+from ...layers.history.asking import HISTORY
+from ...layers.history.commit_index import update_commits
+from ...layers.history.conversation_index import read_message, shown_messages, update_conversations
+from ...layers.history.forgotten import forgotten_words
+from ...layers.history.matching import Match, rank_messages
+from ...layers.history.present import KEY_CHARS, FoundMessage
+from ...layers.history.privacy import CommitGate
+from ...layers.history.show import read_commit, shown_commits
+from ...layers.memory.erase import TextFinder
+from ...layers.memory.records import Forgotten
+from ...layers.memory.store import MemoryStore
+from ...layers.perimeter.globs import compile_globs
+from ...layers.retrieval.question import Question, read_question
+from ...layers.retrieval.scope import Scope
+from ...layers.text.phrases import counted
+from ...layers.tiers import strictest_shown
+from ...layers.worktree import list_worktrees
+from ...vaults.conversation_vault import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
+from ...vaults.errors import BadInputError
+from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
+from ...vaults.index.reader import DAMAGE_ERRORS
+from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
+from ...vaults.state import index_folder, locked
+from ..checkers import visible_files_of
+from ..context import RequestContext
 
 _BUSY = "partial: another process is still indexing; ask again shortly"
 _NOT_ADDED = "past conversations are not searched here; `ridgeline vault add --conversations` starts that"

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.reply import located
-from ..layers.retrieval.corpus import Corpus, File
-from ..layers.retrieval.scope import Scope
-from ..layers.seals.manifest import Breach, Seals, read_seals
-from ..layers.text.escapes import one_line
-from ..layers.text.phrases import counted
-from ..vaults.errors import RefusedError
-from ..vaults.roots import top_level
-from .context import RequestContext
+from ...layers.reply import located
+from ...layers.retrieval.corpus import Corpus, File
+from ...layers.retrieval.scope import Scope
+from ...layers.seals.manifest import Breach, Seals, read_seals
+from ...layers.text.escapes import one_line
+from ...layers.text.phrases import counted
+from ...vaults.errors import RefusedError
+from ...vaults.roots import top_level
+from ..context import RequestContext
 from .paths import VaultPath
 
 _FileKey = tuple[str, str]

@@ -3,21 +3,21 @@
 from dataclasses import replace
 from functools import partial
 
-from ..layers.answers.definitions import is_name
-from ..layers.answers.pointers import Answer
-from ..layers.answers.query import AnswerRequest, answer
-from ..layers.reply import located
-from ..layers.retrieval.corpus import Corpus
-from ..layers.retrieval.question import read_question
-from ..layers.retrieval.scope import Scope
-from ..layers.text.phrases import counted
-from ..vaults.errors import BadInputError, RefusedError
-from ..vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
-from ..vaults.switches import conversation_is_off
-from .context import RequestContext
+from ...layers.answers.definitions import is_name
+from ...layers.answers.pointers import Answer
+from ...layers.answers.query import AnswerRequest, answer
+from ...layers.reply import located
+from ...layers.retrieval.corpus import Corpus
+from ...layers.retrieval.question import read_question
+from ...layers.retrieval.scope import Scope
+from ...layers.text.phrases import counted
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from ...vaults.switches import conversation_is_off
+from ..context import RequestContext
+from ..project import MEMORY, IndexState
+from ..requests import QueryRequest, SearchRequest
 from .gaps import index_busy_files, miss_notes
-from .project import MEMORY, IndexState
-from .requests import QueryRequest, SearchRequest
 from .seal_gate import SealGate
 
 _TRIES_BEFORE_SWEEP = 2

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Literal
 
-from ..layers.answers.definitions import dotted, find_definition, is_name
-from ..layers.answers.misses import (
+from ...layers.answers.definitions import dotted, find_definition, is_name
+from ...layers.answers.misses import (
     MOST_CHOICES,
     AmbiguousSymbolError,
     MissError,
@@ -18,17 +18,17 @@ from ..layers.answers.misses import (
     NotInFileError,
     UndefinedSymbolError,
 )
-from ..layers.answers.nearest import NearestReply, likeness, nearest_defined_names, nearest_paths
-from ..layers.answers.read import possible_targets
-from ..layers.renames import renamed_to
-from ..layers.reply import Reply, located
-from ..layers.retrieval.corpus import Corpus
-from ..layers.retrieval.scope import Scope
-from ..vaults.errors import BadInputError, RidgelineError
-from ..vaults.limits import DEFAULT_FOLD_TOKENS, MAX_REPLY_BYTES
-from .context import RequestContext
+from ...layers.answers.nearest import NearestReply, likeness, nearest_defined_names, nearest_paths
+from ...layers.answers.read import possible_targets
+from ...layers.renames import renamed_to
+from ...layers.reply import Reply, located
+from ...layers.retrieval.corpus import Corpus
+from ...layers.retrieval.scope import Scope
+from ...vaults.errors import BadInputError, RidgelineError
+from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_REPLY_BYTES
+from ..context import RequestContext
+from ..requests import Name, Request, Text
 from .file_views import FoldRequest, ReadRequest, fold_path, read_targets
-from .requests import Name, Request, Text
 
 _MOST_CORRECTIONS = 3
 """A file may have moved, and its symbol be misspelt and defined twice."""
@@ -77,7 +77,7 @@ def _show(context: RequestContext, request: LookRequest, target: str, budget: in
 
         return explain_target(context, ReadRequest(targets=[target], **shared), budget)
     if request.view == "impact":
-        from ..layers.impact.reply import within_budget
+        from ...layers.impact.reply import within_budget
         from .impact import impact_of_targets
 
         return within_budget(

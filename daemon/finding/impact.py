@@ -1,16 +1,16 @@
 """Works out the impact of some named code, or of the files that changed, in a project."""
 
-from ..layers.answers.read import passages
-from ..layers.impact.callers import UserFinder
-from ..layers.impact.changes import FileChange, changes_since, supposed_change
-from ..layers.impact.reply import Impact, describe_impact
-from ..layers.reply import PROJECT
-from ..layers.retrieval.scope import Scope
-from ..layers.text.phrases import counted, listed
-from ..vaults.errors import BadInputError
-from ..vaults.limits import MAX_IMPACT_FILES
-from .checkers import receipt_checker_for
-from .context import RequestContext
+from ...layers.answers.read import passages
+from ...layers.impact.callers import UserFinder
+from ...layers.impact.changes import FileChange, changes_since, supposed_change
+from ...layers.impact.reply import Impact, describe_impact
+from ...layers.reply import PROJECT
+from ...layers.retrieval.scope import Scope
+from ...layers.text.phrases import counted, listed
+from ...vaults.errors import BadInputError
+from ...vaults.limits import MAX_IMPACT_FILES
+from ..checkers import receipt_checker_for
+from ..context import RequestContext
 from .file_views import ReadRequest, resolve_target
 from .paths import open_or_suggest
 from .seal_gate import SealGate
