@@ -19,6 +19,7 @@ from .pointers import LineSpan, memory_lines
 from .unparsed import last_name, sightings
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
+_SELECTOR_PART = re.compile(r"\b\w++ ?:")
 _SYMBOL_MARK = re.compile(r"#|::")
 _MOST_MARKS = 4
 _MOST_CHARS = 40_000
@@ -178,6 +179,7 @@ def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbo
         lambda symbol: symbol.qualified in (written, plain),
         lambda symbol: symbol.qualified.endswith((f".{plain}", f" > {written}")),
         lambda symbol: written.startswith("…") and symbol.qualified.endswith(written[1:]),
+        lambda symbol: _has_selector(symbol, written),
         lambda symbol: letters(written) in (letters(symbol.name), letters(symbol.qualified)),
     )
     for test in tests:
@@ -187,6 +189,13 @@ def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbo
     close = difflib.get_close_matches(plain[:200], names, 3)
     remedy = f"did you mean {', '.join(close)}?" if close else "fold lists what it defines"
     raise NotInFileError(where, written, _similar_symbols(symbols, plain), remedy)
+
+
+def _has_selector(symbol: Symbol, written: str) -> bool:
+    """Whether `written` is the whole name of an Objective-C method, such as `setName:age:`."""
+    if not written.endswith(":") or symbol.kind != "function":
+        return False
+    return "".join(_SELECTOR_PART.findall(symbol.signature)).replace(" ", "") == written
 
 
 def _similar_symbols(symbols: list[Symbol], plain: str) -> list[str]:

@@ -35,7 +35,9 @@ _SAMPLED_LINES = 200
 _BARE_RETURNS = "only carriage returns end its lines, which makes it one line; convert them to LF"
 _DATA_URI = re.compile(
     r"""(data:[\w.+-]*+/?[\w.+-]*+(?:;[\w=.+-]++)*+,)
-    ( (?<=base64,)[\w+/=%-]{100,}+ | (?=%3[Cc]|<)(?:[^"\n]{100,20000}?(?:</svg>|%3[Cc](?:/|%2[Ff])svg%3[Ee]))
+    ( (?<=base64,)[\w+/=]*+(?:\n[ \t]*+[\w+/=]{60,}+)++(?:\n[ \t]*+[\w+/=]++(?=["')]))?  # wrapped
+    | (?<=base64,)[\w+/=%-]{100,}+
+    | (?=%3[Cc]|<)(?:[^"\n]{100,20000}?(?:</svg>|%3[Cc](?:/|%2[Ff])svg%3[Ee]))
     | [^\s"'()]{100,}+ )""",
     re.VERBOSE,
 )
@@ -153,7 +155,12 @@ def _read_pdf(data: bytes, clean: Callable[[str], str]) -> Document:
 
 def _shorten_data_uris(text: str) -> str:
     """An image that is written into a file says nothing to a reader, and can cost thousands of tokens."""
-    return _DATA_URI.sub(lambda uri: f"{uri[1]}{uri[2][:_DATA_SHOWN]}…[{len(uri[2]):,} characters]", text)
+
+    def shortened(uri: re.Match[str]) -> str:
+        opening, line_ends = uri[2].lstrip()[:_DATA_SHOWN].partition("\n")[0], "\n" * uri[2].count("\n")
+        return f"{uri[1]}{opening}…[{len(uri[2]):,} characters]{line_ends}"
+
+    return _DATA_URI.sub(shortened, text)
 
 
 def _refuse_minified(text: str) -> None:

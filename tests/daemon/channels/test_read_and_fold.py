@@ -199,3 +199,10 @@ def test_what_is_easily_lost_in_folding_is_there(open_project):
     assert [(symbol.name, symbol.start) for symbol in tsx.symbols] == lines and not tsx.notes
     assert "hidden" not in python.text + tsx.text and "syntax error" in python.notes[0]
     assert "port = 80" in config.text and "approximate outline" in config.notes[0]
+
+
+def test_an_objective_c_method_is_read_by_its_selector(open_project):
+    methods = "- (void)table:(T *)t didPick:(int)row {\n}\n- (int)table:(T *)t rowsIn:(int)part {\n}\n"
+    project = open_project({"List.m": f"@implementation List\n{methods}@end\n"})
+    assert [passage.start for passage in project.read("List.m#table:rowsIn:").passages] == [4]
+    assert [passage.start for passage in project.read("List.m#table").passages] == [2, 4]

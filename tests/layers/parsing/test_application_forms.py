@@ -199,6 +199,10 @@ def test_a_language_that_is_guessed_is_outlined_but_its_edits_are_not_checked(pa
             f'url("data:image/svg+xml,<svg {"x=1 " * 30}></svg>") b',
             'url("data:image/svg+xml,<svg x=1 x=1 x=1…[132 characters]") b',
         ),
+        (
+            f'<img src="data:image/gif;base64,\n{"R0lG" * 19}\n  {"R0lG" * 19}\n  R0==">\nb',
+            f'<img src="data:image/gif;base64,{"R0lG" * 4}…[163 characters]\n\n\n">\nb',
+        ),
         ("data:text/plain,short", "data:text/plain,short"),
     ],
 )
