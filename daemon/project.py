@@ -231,13 +231,13 @@ class Project:
                 for vault in vaults:
                     vault.repair(regardless=True)
 
-    def unload(self) -> None:
-        """Frees what was loaded for searching. The next search loads it again."""
+    def unload(self) -> bool:
+        """Frees what was loaded for searching, and says whether anything was. The next search loads it again."""
         with self._lock:
-            if self._loaded:
-                for source in self._loaded.searcher.corpus.sources:
-                    source.reader.close()
-            self._loaded = None
+            loaded, self._loaded = self._loaded, None
+            for source in loaded.searcher.corpus.sources if loaded else ():
+                source.reader.close()
+            return loaded is not None
 
     def _load(self) -> _SearchState:
         members = self.members()

@@ -39,6 +39,10 @@ SWEEP_WAIT_SECONDS = 30.0
 """How long a question waits for another process's sweep before it is answered from a partial index."""
 INDEX_WAIT_SECONDS = 600.0
 IDLE_PROJECT_SECONDS = 1800.0
+MAX_DAEMON_BYTES = 500_000_000
+"""Above this, the daemon unloads what it holds to search its projects, all but the one that was asked last."""
+MAX_POSTINGS_BYTES = 130_000_000
+"""For the terms that one project keeps in memory."""
 MAX_HISTORY_COMMITS = 100_000
 HISTORY_WAIT_SECONDS = 3.0
 """How long a question that only draws on history waits for its index."""

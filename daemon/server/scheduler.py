@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from ...layers.memory.days import next_night
 from ...layers.night.log import NightLog, log_failure, read_log, update_log
 from ...layers.vitals import SAMPLE_SECONDS
 from ...vaults.errors import RidgelineError
 from ...vaults.journal.location import find_folder
 from ...vaults.journal.store import Journal
-from ...vaults.limits import IDLE_PROJECT_SECONDS
+from ...vaults.limits import IDLE_PROJECT_SECONDS, MAX_DAEMON_BYTES
 from ..background import describe_fault
 from ..context import RequestContext
 from ..mode import machine_condition, set_pace
@@ -50,6 +52,7 @@ class Scheduler:
         if workers.idle_seconds() > _IDLE_WORKER_SECONDS:
             workers.rest(keep=1 if self._service.loaded() else 0)  # one stays, so that a save is indexed at once
         _give_back_free_memory()
+        keep_memory_within(self._service, MAX_DAEMON_BYTES)
 
     def _run_logging_faults(self, chore: Callable[[], None]) -> None:
         try:
@@ -58,6 +61,16 @@ class Scheduler:
             if (fault := describe_fault(error)) != self._last_fault:
                 _log.info("the clock met %s", fault)
             self._last_fault = fault
+
+
+def keep_memory_within(service: Service, limit: int) -> None:
+    """Unloads projects' indexes, the least recently asked first, until this process holds `limit` bytes or fewer."""
+    for project in service.spare_projects():
+        if psutil.Process().memory_info().rss <= limit:
+            return
+        if project.unload():
+            gc.collect()
+            _give_back_free_memory()
 
 
 def _give_back_free_memory() -> None:

@@ -4,6 +4,7 @@ A chunk is known by its position here. An edit marks a file's chunks dead and ap
 dead, everything is loaded again.
 """
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -108,9 +109,10 @@ class File:
         return self._marked_names.get(name, [])
 
     @cached_property
-    def imports(self) -> list[list[str]]:
+    def imports(self) -> list[tuple[str, ...]]:
         """Each import: its module, and then the names taken from it."""
-        return [line.split("\t") for line in self.stored.imports.split("\n") if line and line[0] != "\t"]
+        lines = [line for line in self.stored.imports.split("\n") if line and line[0] != "\t"]
+        return [tuple(map(sys.intern, line.split("\t"))) for line in lines]  # many files import the same
 
     @cached_property
     def aliases(self) -> list[Alias]:
@@ -136,6 +138,23 @@ def _module_of(path: str) -> list[str]:
 def name_parts(text: str) -> list[tuple[str, str]]:
     """The parts of the words in a name, each in lower case and as a term."""
     return [(part.lower(), stem(part)) for word in words(text) for part in word_parts(word)]
+
+
+class _NewFiles:
+    """Some stored files, with their blobs of numbers moved into three buffers, so that they are not held twice."""
+
+    def __init__(self, rows: Iterable[StoredFile]) -> None:
+        self.files: list[StoredFile] = []
+        self.line_counts: list[int] = []
+        self.shapes, self.line_kinds, self.line_lengths = bytearray(), bytearray(), bytearray()
+        for stored in rows:
+            if len(stored.shapes) != 4 * _FIELDS * stored.chunks:
+                raise DamagedIndexError(f"its record of {stored.path} is malformed")
+            self.shapes += stored.shapes
+            self.line_kinds += stored.line_kinds
+            self.line_lengths += stored.line_lengths
+            self.line_counts.append(len(stored.line_kinds))
+            self.files.append(stored._replace(shapes=b"", line_kinds=b"", line_lengths=b""))
 
 
 class Corpus:
@@ -286,7 +305,8 @@ class Corpus:
             source.ids = source.positions = np.zeros(0, np.intp)
 
     def _catch_up(self, source: Source) -> None:
-        added = source.reader.files_after(source.last_file)
+        new = _NewFiles(source.reader.files_after(source.last_file))
+        added = new.files
         for stored in added:
             old = source.files.get(stored.path)
             if not old or old.stored.role != stored.role or bool(old.stored.chunks) != bool(stored.chunks):
@@ -299,7 +319,7 @@ class Corpus:
             for file in [file for file in source.files.values() if file.stored.id not in remaining_ids]:
                 self._remove(file)
         if added:
-            self._append(source, added)
+            self._append(source, new)
 
     def _remove(self, file: File) -> None:
         del file.source.files[file.path]
@@ -310,17 +330,15 @@ class Corpus:
         file.alive = self.file_alive[file.number] = False
         self.alive[file.first : file.positions.stop] = False
 
-    def _append(self, source: Source, added: list[StoredFile]) -> None:
-        before, files = len(self.alive), []
+    def _append(self, source: Source, new: _NewFiles) -> None:
+        added, before, files = new.files, len(self.alive), []
         position = before
         for stored in added:
-            if len(stored.shapes) != 4 * _FIELDS * stored.chunks:
-                raise DamagedIndexError(f"its record of {stored.path} is malformed")
             file = source.files[stored.path] = File(source, stored, len(self.files) + len(files), position)
             files.append(file)
             position += stored.chunks
         counts = [stored.chunks for stored in added]
-        shapes = np.frombuffer(b"".join(stored.shapes for stored in added), np.int32).reshape(-1, _FIELDS).T
+        shapes = np.frombuffer(new.shapes, np.int32).reshape(-1, _FIELDS).T
         owners = np.repeat(np.arange(len(files)), counts)
         alive = np.array([file.alive for file in files])
         positions = np.arange(before, position)
@@ -340,18 +358,18 @@ class Corpus:
         self.file_tier = np.concatenate((self.file_tier, [stored.tier for stored in added]))
         self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
         self.files += files
-        self._append_lines(added, owners, shapes[0])
+        self._append_lines(new, owners, shapes[0])
         self._register_names([file for file in files if file.alive])
 
-    def _append_lines(self, added: list[StoredFile], owners: Positions, starts: np.ndarray) -> None:
-        """Extends the arrays of lines. `owners` has each new chunk's file among `added`, and `starts` its line."""
-        file_starts = np.cumsum([len(self.line_kinds), *(len(stored.line_kinds) for stored in added)])
+    def _append_lines(self, new: _NewFiles, owners: Positions, starts: np.ndarray) -> None:
+        """Extends the arrays of lines. `owners` has each new chunk's file among `new`, and `starts` its line."""
+        lines_before = len(self.line_kinds)
+        file_starts = np.cumsum([lines_before, *new.line_counts])
         self.first_line = np.concatenate((self.first_line, file_starts[owners] + starts - 1))
-        kinds = np.frombuffer(b"".join(stored.line_kinds for stored in added), np.uint8)
-        lengths = np.frombuffer(b"".join(stored.line_lengths for stored in added), np.uint16)
-        self.line_kinds = np.concatenate((self.line_kinds, kinds))
-        running = self.terms_before_line[-1] + lengths.cumsum(dtype=np.uint32)
-        self.terms_before_line = np.concatenate((self.terms_before_line, running))
+        self.line_kinds = np.concatenate((self.line_kinds, np.frombuffer(new.line_kinds, np.uint8)))
+        self.terms_before_line = np.concatenate((self.terms_before_line, np.frombuffer(new.line_lengths, np.uint16)))
+        running = self.terms_before_line[lines_before:]
+        running.cumsum(dtype=np.uint32, out=running)
 
     def _register_names(self, files: list[File]) -> None:
         """Lets files be found by their modules and by the names that they define."""

@@ -65,7 +65,9 @@ def test_source_is_indexed_before_tests_prose_data_and_translations(open_project
 def test_new_files_are_loaded_only_for_a_question_that_misses_without_them(resident, half_indexed, monkeypatch):
     assert "partial" in ask(resident, half_indexed, "rotate_token", patience=0)["notes"][0]
     loaded, append = [], Corpus._append
-    monkeypatch.setattr(Corpus, "_append", lambda *given: loaded.extend(f.path for f in given[2]) or append(*given))
+    monkeypatch.setattr(
+        Corpus, "_append", lambda *given: loaded.extend(f.path for f in given[2].files) or append(*given)
+    )
     answer = ask(resident, half_indexed, "new_secret return", patience=0)
     assert paths(answer)[0] == "auth.py" and "partial" in answer["notes"][0] and loaded == []
     assert paths(ask(resident, half_indexed, "added_3", patience=0))[0] == "new/m3.py"

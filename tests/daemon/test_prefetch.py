@@ -44,7 +44,7 @@ def test_a_save_is_loaded_before_the_next_question(resident, tmp_path, monkeypat
     for _ in range(2):
         ask(resident, root, action="warm")
     loaded, real = [], Corpus._append
-    monkeypatch.setattr(Corpus, "_append", lambda *given: loaded.extend(f.path for f in given[2]) or real(*given))
+    monkeypatch.setattr(Corpus, "_append", lambda *given: loaded.extend(f.path for f in given[2].files) or real(*given))
     write(root, {"later.py": "def later():\n    pass\n"})
     eventually(lambda: loaded == ["later.py"])
 

@@ -103,14 +103,12 @@ class IndexReader:
         """A summary of every file, skipped ones included."""
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]
 
-    def files_after(self, file_id: int) -> list[StoredFile]:
+    def files_after(self, file_id: int) -> Iterator[StoredFile]:
         """The files stored after the one with this id, oldest first."""
         select = f"SELECT checksum, {', '.join(StoredFile._fields)} FROM files WHERE id > ? ORDER BY id"
-        found = []
-        for expected, *row in self._rows(select, file_id):
-            _verify(expected, *row[2:])
-            found.append(StoredFile(*row))
-        return found
+        for row in self._rows(select, file_id):
+            _verify(row[0], *row[3:])
+            yield StoredFile._make(row[1:])
 
     def file_count(self) -> int:
         """How many files are listed, skipped ones included."""
