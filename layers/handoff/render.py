@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..perimeter.safe_lines import untrusted_line
-from ..receipts.telling import telling_lines
+from ..receipts.failure_lines import telling_lines
 from ..receipts.verdicts import DISPUTED, ReceiptResult
 from ..text.escapes import printable
 from ..text.phrases import clip_to_bytes, counted

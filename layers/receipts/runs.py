@@ -10,7 +10,7 @@ from ..perimeter.safe_lines import Redacted, strip_terminal_codes
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition, is_same_branch
 from .commands import Command, read_command
-from .telling import find_telling
+from .failure_lines import find_telling
 
 TAIL_LINES, TAIL_LINE_CHARS = 40, 300
 RECENT_RUNS = 200
