@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..layers.conversations.store import Conversations
-from ..layers.history.asking import HISTORY
+from ..layers.history.question_kinds import HISTORY
 from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.reindex import Progress
 from ..layers.indexing.vault import Vault

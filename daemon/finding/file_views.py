@@ -10,7 +10,7 @@ from ...layers.answers.misses import NoSuchFileError
 from ...layers.answers.pointers import CitedMemory
 from ...layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
 from ...layers.answers.unparsed import last_name, likeliest_file
-from ...layers.history.asking import HISTORY
+from ...layers.history.question_kinds import HISTORY
 from ...layers.parsing.outline import Outline
 from ...layers.retrieval.scope import Scope
 from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline

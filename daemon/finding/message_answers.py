@@ -5,9 +5,9 @@ import apsw
 from ...layers.answers.excerpts import GAP, fit_coordinates
 from ...layers.answers.pointers import Answer, Pointer
 from ...layers.answers.query import injection_notes
-from ...layers.history.asking import HISTORY, Asks
 from ...layers.history.matching import Match
 from ...layers.history.present import FoundMessage, message_answer
+from ...layers.history.question_kinds import HISTORY, Asks
 from ...layers.reply import Format
 from ...layers.retrieval.question import read_question
 from ...vaults.errors import RefusedError

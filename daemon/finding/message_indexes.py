@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...layers.answers.read import Passage, possible_targets
-from ...layers.history.asking import HISTORY
 from ...layers.history.commit_index import update_commits
 from ...layers.history.conversation_index import read_message, shown_messages, update_conversations
 from ...layers.history.forgotten import forgotten_words
 from ...layers.history.matching import Match, rank_messages
 from ...layers.history.present import KEY_CHARS, FoundMessage
 from ...layers.history.privacy import CommitGate
+from ...layers.history.question_kinds import HISTORY
 from ...layers.history.show import read_commit, shown_commits
 from ...layers.memory.erase import TextFinder
 from ...layers.memory.records import Forgotten

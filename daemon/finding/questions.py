@@ -4,7 +4,7 @@ An ordinary question with a good answer in the files never opens an index of mes
 """
 
 from ...layers.answers.pointers import Answer
-from ...layers.history.asking import HISTORY, Asks, what_is_asked
+from ...layers.history.question_kinds import HISTORY, Asks, what_is_asked
 from ...vaults.conversation_vault import CONVERSATIONS, is_attached
 from ...vaults.errors import RefusedError
 from ..context import RequestContext

@@ -14,9 +14,9 @@ from ..text.terms import term_text
 from ..tiers import Tier
 from ..visible_files import VisibleFiles
 from ..worktree import git_problem, repository_top
-from .asking import HISTORY
 from .commits import Commit, read_commits, without_trailers
 from .privacy import CommitGate
+from .question_kinds import HISTORY
 
 _FIRST_BATCH, _LARGEST_BATCH = 250, 4000
 _PATHS_SEARCHED = 10

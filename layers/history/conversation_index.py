@@ -25,12 +25,12 @@ from ..transcripts.events import AgentMessage, Command, FileEdit, FileRead, Rewi
 from ..transcripts.records import Records
 from ..transcripts.sources import find_transcripts, modified, read_events
 from ..visible_files import VisibleFiles
-from .asking import Asks, what_is_asked
 from .commits import clip_message
 from .forgotten import without_forgotten
 from .matching import Match
 from .present import KEY_CHARS, FoundMessage, message_passage
 from .privacy import path_words
+from .question_kinds import Asks, what_is_asked
 
 UNVERIFIED = ("unverified",)
 _USER = "user to"

@@ -9,12 +9,12 @@ from ..perimeter.release import Released
 from ..text.escapes import one_line
 from ..text.phrases import counted
 from ..worktree import repository_top
-from .asking import HISTORY
 from .commit_index import commit_message
 from .commits import Commit, file_changes, read_commits, resolve_commit
 from .matching import Match
 from .present import FoundMessage, files_line, message_passage
 from .privacy import CommitGate
+from .question_kinds import HISTORY
 from .versions import changed_symbols, versions_at
 
 _AT_ONCE = 8
