@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ...vaults.errors import BadInputError, RefusedError
 from ..perimeter.redaction import redact
 from ..text.escapes import to_json
+from .clean_text import clean_key, clean_text
 from .records import (
     LATEST_TIME,
     MAX_CITATIONS,
@@ -28,7 +29,6 @@ from .records import (
 from .replies import ExportReply, ImportReply
 from .similarity import sameness
 from .store import MemoryStore
-from .wording import clean_key, clean_text
 from .write import duplicate_key, new_id
 
 FORMAT = 1

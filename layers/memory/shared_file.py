@@ -20,8 +20,8 @@ from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line
 from ..text.decoding import normalize
 from ..tiers import Tier, is_shown, note_tier
+from .clean_text import clean_key, clean_text
 from .records import LATEST_TIME, MAX_CITATIONS, MEMORY_ID, Citation, Kind, Memory
-from .wording import clean_key, clean_text
 
 FORMAT = 1
 UNKNOWN_ACTOR = "team"
