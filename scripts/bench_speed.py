@@ -86,20 +86,22 @@ def timed(words: Sequence[str], stdin: str = "") -> tuple[float, float, subproce
         return time.perf_counter() - began, sum(os.times()[2:4]) - before, done
 
 
-def peak_megabytes(words: Sequence[str]) -> float:
-    """Of all its processes together. Sampling costs CPU, so this run is not timed. Its index serves the questions."""
+def sampled(words: Sequence[str], interval: float) -> Build:
+    """One run, with the peak memory of all its processes together. Its index serves the questions."""
     nothing, environment = subprocess.DEVNULL, {**os.environ, "RIDGELINE_NO_DAEMON": "1"}
+    began, before, peak = time.perf_counter(), sum(os.times()[2:4]), 0.0
     process = psutil.Popen(words, stdin=nothing, stdout=nothing, stderr=nothing, env=environment)
-    peak = 0.0
     while process.poll() is None:
         peak = max(peak, family_megabytes(process))
-        time.sleep(0.05)
-    return peak
+        time.sleep(interval)
+    if process.returncode:
+        sys.exit(f"{shlex.join(words)} failed")
+    return Build(time.perf_counter() - began, sum(os.times()[2:4]) - before, peak)
 
 
 def first_indexes(commands: Sequence[Sequence[str]], runs: int) -> list[Build]:
     """The commands take turns, so that a change in the machine's load falls on all alike."""
-    peaks = list(map(peak_megabytes, commands))
+    peaks = [sampled(words, 0.05).megabytes for words in commands]  # sampling so often costs CPU, so it is not timed
     rounds = [[timed(words) for words in commands] for _ in range(runs)]
     builds = []
     for peak, results in zip(peaks, zip(*rounds, strict=True), strict=True):
@@ -214,7 +216,7 @@ def copy_part(source: Path, root: Path, size: int) -> None:
     sys.exit(f"{source} is {size:,} bytes too small")
 
 
-def at_scale(root: Path, questions: Questions, source: Path, runs: int, targets: Targets) -> None:
+def at_scale(root: Path, questions: Questions, source: Path, targets: Targets) -> None:
     """A part of `source` as large as the corpus is measured too, to tell growth from a change of language."""
     size = sum(file.stat().st_size for file in admitted(root))
     roots = {"the corpus": root, "as much of the source": root.with_name("one"), "ten times": root.with_name("ten")}
@@ -222,14 +224,16 @@ def at_scale(root: Path, questions: Questions, source: Path, runs: int, targets:
         copy_part(source, part, times * size)
     print(f"the corpus holds {size / 1e6:.0f} MB")
     figures: dict[str, dict[str, float]] = {}
-    for name, build in zip(roots, first_indexes(list(map(indexing, roots.values())), runs), strict=True):
+    for name in roots:
+        build = sampled(indexing(roots[name]), 0.25)
         with warm_daemon(roots[name]) as transport:
             all_times = answer_times(transport, roots[name], questions)
             resting = resting_megabytes()
         medians = {f"p50 for {kind}": p50(times) for kind, times in all_times.items()}
         print(f"{name}: {build};", *(f"{kind} {median:.1f} ms," for kind, median in medians.items()), end=" ")
         print(f"the warmed daemon {resting:.0f} MB")
-        figures[name] = {"index time": build.seconds, "memory": build.megabytes, "daemon's MB": resting, **medians}
+        figures[name] = {"index time": build.seconds, "index CPU": build.cpu_seconds, "memory": build.megabytes}
+        figures[name] |= {"daemon's MB": resting, **medians}
     largest = figures.pop("ten times")
     targets.at_most("the warmed daemon's MB at ten times", largest["daemon's MB"], 500)
     with warm_daemon(roots["ten times"]) as transport:
@@ -264,7 +268,7 @@ def main() -> int:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("sets", type=Path, nargs="+")
     parser.add_argument("--also", action="append", default=[], metavar="NAME", help="ask that corpus's questions too")
-    parser.add_argument("--runs", type=int, default=3, help="first indexes to take the median of")
+    parser.add_argument("--runs", type=int, default=3, help="first indexes to take the median of; --scale does one")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--peer", default="", metavar="COMMAND")
     mode.add_argument("--scale", type=Path, metavar="SOURCE", help="compare with ten times as much of this folder")
@@ -280,7 +284,7 @@ def main() -> int:
     targets = Targets()
     with scratch_project(arguments.corpus) as root:
         if arguments.scale:
-            at_scale(root, questions, arguments.scale, arguments.runs, targets)
+            at_scale(root, questions, arguments.scale, targets)
         else:
             in_parts(root, questions, arguments, targets)
     return bool(targets.missed)

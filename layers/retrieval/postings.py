@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import CHUNK_SHIFT, COLUMN_SHIFT, COLUMNS
-from ...vaults.limits import MAX_POINTER_LINES
+from ...vaults.limits import MAX_POINTER_LINES, MAX_POSTINGS_BYTES
 from .corpus import Corpus, Positions, Scores
+from .packed_postings import PackedPostings
 from .question import Question
 
 K1, B = 1.2, 0.75
@@ -26,9 +27,11 @@ IN_NAME, IN_SCOPE, IN_PATH, IN_BODY = 1, 2, 4, 8
 _WEIGHTS = np.array(COLUMN_WEIGHTS, np.float32)
 _BITS = np.array([IN_NAME, IN_SCOPE, IN_PATH, IN_BODY], np.uint8)
 _WITHIN_CHUNK, _OFFSET = (1 << CHUNK_SHIFT) - 1, (1 << COLUMN_SHIFT) - 1
-_CACHED_ENTRIES = 4_000_000
-_CACHED_PER_CHUNK = 50
-"""What a larger corpus may keep: about as many as it has of common terms."""
+_BYTES_PER_ENTRY = 23
+"""In both forms of a term's postings together."""
+_MOST_PACKED_BYTES = 0.6 * MAX_POSTINGS_BYTES
+_FEWEST_PACKED = 100
+"""A term in fewer chunks is quickly read from the index again."""
 _MOST_PATCHED = 2000
 _LENGTH_STEP = 1.25
 _ENTRIES_PER_TERM = 50
@@ -86,13 +89,15 @@ def saturate(frequencies: np.ndarray, relative_lengths: np.ndarray) -> np.ndarra
 
 
 class Lexicon:
-    """A cache of postings by term, bounded by their total length and patched after each edit."""
+    """A cache of postings by term, patched after each edit. When it is full, the least used are packed or dropped."""
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         self._loads = self._version = self._corpus_size = self._entries = 0
         self._postings: OrderedDict[str, Postings] = OrderedDict()
         self._weighted: dict[str, WeightedPostings] = {}
+        self._packed: dict[str, PackedPostings] = {}
+        self._packed_bytes = 0
         self._means = 0.0, 0.0
         self._appended: dict[str, list[int]] = defaultdict(list)
         """Each term's occurrences in the chunks that were added since loading."""
@@ -106,15 +111,15 @@ class Lexicon:
         if found is not None and found.version == corpus.version:
             self._postings.move_to_end(term)
             return found
-        old, weighed = found, self._weighted.get(term)
+        old, weighed = found or self._unpack(term), self._weighted.get(term)
         self._drop(term)
         found = self._fetch(term) if old is None else self._patch(term, old)
         self._postings[term] = found
         if old and weighed and found.positions is old.positions:
             self._weighted[term] = weighed
         self._entries += len(found.positions) + _ENTRIES_PER_TERM
-        while self._entries > max(_CACHED_ENTRIES, _CACHED_PER_CHUNK * corpus.count) and len(self._postings) > 1:
-            self._drop(next(iter(self._postings)))
+        while _BYTES_PER_ENTRY * self._entries + self._packed_bytes > MAX_POSTINGS_BYTES and len(self._postings) > 1:
+            self._evict(next(iter(self._postings)))
         return found
 
     def idf(self, term: str) -> float:
@@ -129,14 +134,34 @@ class Lexicon:
         return self._weighted[term]
 
     def unprepared_terms(self, terms: Iterable[str]) -> list[str]:
-        """The terms that a query would have to wait for: never weighed, or in chunks added since."""
+        """The terms that a query would have to wait for, if there is room: never fetched, or in chunks added since."""
         if self._version != self._corpus.version:
             self._catch_up()
 
-        def has_grown(term: str) -> bool:
-            return bool(self._occurrences_since(term, self._postings[term]))
+        if self._packed_bytes >= _MOST_PACKED_BYTES:
+            return []
 
-        return [term for term in terms if term not in self._weighted or has_grown(term)]
+        def is_prepared(term: str) -> bool:
+            if term in self._weighted:
+                return not self._occurrences_since(term, self._postings[term])
+            return term in self._packed
+
+        return [term for term in terms if not is_prepared(term)]
+
+    def _evict(self, term: str) -> None:
+        """Frees a term's arrays. It is packed only once: an older packed form is patched like any other."""
+        postings = self._postings[term]
+        has_room = self._packed_bytes < _MOST_PACKED_BYTES
+        if has_room and term not in self._packed and len(postings.positions) >= _FEWEST_PACKED:
+            self._packed[term] = PackedPostings(postings[:4], postings.corpus_size)
+            self._packed_bytes += self._packed[term].size
+        self._drop(term)
+
+    def _unpack(self, term: str) -> Postings | None:
+        if (packed := self._packed.get(term)) is None:
+            return None
+        positions, frequencies, columns, lines = packed.arrays()
+        return Postings(positions, frequencies, columns, lines, 0, packed.corpus_size)
 
     def _drop(self, term: str) -> None:
         self._weighted.pop(term, None)
@@ -152,8 +177,9 @@ class Lexicon:
         if self._loads != corpus.loads or not self._postings or size - self._corpus_size > _MOST_PATCHED:
             self._postings.clear()
             self._weighted.clear()
+            self._packed.clear()
             self._appended.clear()
-            self._entries = 0
+            self._entries = self._packed_bytes = 0
         else:
             new = self._corpus_size + np.flatnonzero(corpus.alive[self._corpus_size :])
             for position, row in sorted(corpus.fetch(new.tolist(), *COLUMNS).items()):

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from ridgeline.layers.retrieval import postings
 from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, Matches, idf, saturate
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
@@ -46,7 +47,10 @@ def test_scores_are_those_of_fts5(indexed):
             assert_scores_are_fts5s(searcher, rng.sample(WORDS, rng.randint(1, 6)))
 
 
-def test_kept_terms_follow_edits_renames_and_deletions(indexed):
+@pytest.mark.parametrize("cap", [postings.MAX_POSTINGS_BYTES, 10_000], ids=["as arrays", "packed"])
+def test_kept_terms_follow_edits_renames_and_deletions(indexed, monkeypatch, cap):
+    monkeypatch.setattr(postings, "MAX_POSTINGS_BYTES", cap)
+    monkeypatch.setattr(postings, "_FEWEST_PACKED", 1)
     rng = random.Random(2)
     project = indexed({f"{word}.py": source(rng) for word in WORDS[:30]})
     for turn in range(24):
@@ -59,6 +63,18 @@ def test_kept_terms_follow_edits_renames_and_deletions(indexed):
             file.rename(file.with_stem(f"{rng.choice(WORDS)}_{turn}"))
         else:
             write(project.root, {file.name: source(rng), f"new_{turn}.py": source(rng)})
+
+
+def test_a_full_cache_packs_its_terms_and_does_not_read_them_again(indexed, monkeypatch):
+    monkeypatch.setattr(postings, "MAX_POSTINGS_BYTES", 1)
+    project = indexed({"a.py": "".join(f"def f{at}():\n    {'one' * (at % 2)}(two)\n\n" for at in range(300))})
+    with project.searcher() as searcher:
+        first = [searcher.lexicon.postings(term) for term in ("one", "two", "def")]
+        monkeypatch.setattr(searcher.corpus.sources[0].reader, "occurrences", lambda term: pytest.fail(term))
+        assert searcher.lexicon.unprepared_terms(["one", "two", "other"]) == ["other"]
+        for term, expected in zip(("one", "two", "def"), first, strict=True):
+            again = searcher.lexicon.postings(term)
+            assert again is not expected and all(map(np.array_equal, again, expected))
 
 
 @pytest.mark.parametrize("total", [2, 5, 1000])
