@@ -72,6 +72,7 @@ class Project:
         self._registry = registry_file(pool.home)
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _SearchState | None = None
+        self._was_searched = False
         self.prefetcher = Prefetcher(self._prefetch_step)
         self.journal = Journal(pool.home, root)
         self.conversations = Conversations(pool.home, root)
@@ -165,6 +166,7 @@ class Project:
         `may_lag` is for an answer that says that it is partial: it may leave out what a running sweep has just added.
         """
         with self._lock, self._snapshot(self._load(), may_lag) as loaded:
+            self._was_searched = True
             yield loaded.searcher
             if self._pool.resident and loaded.prefetch.is_due:
                 self.prefetcher.wake()
@@ -230,6 +232,13 @@ class Project:
             if not any(were_damaged):
                 for vault in vaults:
                     vault.repair(regardless=True)
+
+    def trim(self) -> None:
+        """Frees what was worked out for past questions, and keeps the index loaded."""
+        with self._lock:
+            if self._loaded and self._was_searched:
+                self._loaded.searcher.corpus.forget_derived()
+            self._was_searched = False
 
     def unload(self) -> bool:
         """Frees what was loaded for searching, and says whether anything was. The next search loads it again."""

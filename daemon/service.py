@@ -105,11 +105,10 @@ class Service:
         with self._lock:
             return sorted(self._projects)
 
-    def spare_projects(self) -> list[Project]:
-        """The projects whose loaded indexes could be freed, least recently asked first. The latest never counts."""
+    def projects_by_use(self) -> list[Project]:
+        """The open projects, the least recently asked first."""
         with self._lock:
-            oldest_first = sorted(self._projects, key=self._last_used.__getitem__)[:-1]
-            return [self._projects[root] for root in oldest_first if root not in self._in_use]
+            return [self._projects[root] for root in sorted(self._projects, key=self._last_used.__getitem__)]
 
     def unload_idle(self, seconds: float) -> bool:
         """Frees the projects that nobody asked about for so long, or whose folder is gone. Says if there were any."""

@@ -64,11 +64,17 @@ class Scheduler:
 
 
 def keep_memory_within(service: Service, limit: int) -> None:
-    """Unloads projects' indexes, the least recently asked first, until this process holds `limit` bytes or fewer."""
-    for project in service.spare_projects():
+    """Unloads projects' indexes, the least recently asked first, until this process holds `limit` bytes or fewer.
+
+    The latest is only trimmed: if it is too large by itself, it would else be loaded again for every question.
+    """
+    projects = service.projects_by_use()
+    for project in projects:
         if psutil.Process().memory_info().rss <= limit:
             return
-        if project.unload():
+        if project is projects[-1]:
+            project.trim()
+        elif project.unload():
             gc.collect()
             _give_back_free_memory()
 

@@ -104,6 +104,11 @@ class File:
         names.discard("")
         return names
 
+    def forget_derived(self) -> None:
+        """Frees what was worked out from the stored row."""
+        for name in ("symbols", "defines", "imports", "aliases", "_marked_names"):
+            vars(self).pop(name, None)
+
     def callables(self, name: str) -> list[int]:
         """The chunks that define `name` as anything but a field."""
         return self._marked_names.get(name, [])
@@ -129,7 +134,7 @@ class File:
 
 
 def _module_of(path: str) -> list[str]:
-    parts = path.lower().split("/")
+    parts = list(map(sys.intern, path.lower().split("/")))
     parts[-1] = parts[-1].rpartition(".")[0] or parts[-1]
     return parts[:-1] if len(parts) > 1 and parts[-1] in _FOLDER_MODULES else parts
 
@@ -199,6 +204,12 @@ class Corpus:
         self.file_count = max(int(self.file_alive.sum()), 1)
         total = max(float(self.file_length[self.file_alive].sum()), 1.0)
         self.mean_length, self.mean_file_length = total / max(self.count, 1), total / self.file_count
+
+    def forget_derived(self) -> None:
+        """Frees what questions have worked out about files. The graph follows, since the version changes."""
+        for file in self.files:
+            file.forget_derived()
+        self.version += 1
 
     def file(self, position: int) -> File:
         """The file that a chunk is in."""

@@ -23,5 +23,7 @@ def test_over_the_cap_all_but_the_latest_project_are_unloaded(service, tmp_path,
     assert [ask(service, root, "drain") for root in roots] == answers and not loads
 
     keep_memory_within(service, 0)
+    with service.project(roots[2]).searching() as searcher:
+        assert "symbols" not in vars(searcher.corpus.files[0])
     assert ask(service, roots[2], "drain") == answers[2] and not loads
     assert [ask(service, root, "drain") for root in roots] == answers and len(loads) == 2
