@@ -3,7 +3,7 @@
 
   bench_memory.py speed PROJECT            with an empty journal, and with 100,000 memories in it
   bench_memory.py recall CORPORA SET...    hit@3 without memories, and with 1,000 unrelated ones; how often those take
-                                           a pointer, and how often a related one among them is recalled
+                                           a pointer, and how often a related one is recalled, alone and among them
 
 A memory's words are a comment from another project, so they are as technical as real ones. A set is described in
 question_sets.py. The related memories and their questions, in related_memories.jsonl, are model-labelled.
@@ -119,24 +119,25 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
             by_corpus[row["corpus"]].append(row | {"set": path.stem})
     said = {name: comments(arguments.corpora / name) for name in by_corpus}
     tally: dict[str, Counter[str]] = defaultdict(Counter)
-    recalled: list[bool] = []
+    recalled: dict[str, list[bool]] = {"alone": [], "among the unrelated": []}
     for name, rows in by_corpus.items():
-        root, chance = (arguments.corpora / name).resolve(), random.Random(0)
+        root, chance = (arguments.corpora / name).resolve(), random.Random(arguments.seed)
         if (root / ".git").exists():
             sys.exit(f"{root} is a repository, in which a journal leaves a mark; use a plain copy")
         others = [texts for other, texts in said.items() if other.partition("-")[0] != name.partition("-")[0]]
         pool = sorted({text for texts in others for text in chance.sample(texts, min(len(texts), 1000))})
         for stage in ("without", "with"):
             if stage == "with":
+                recalled["alone"] += _recall_related(service, root, name)
                 load(service, root, chance.sample(pool, 1000))
             for number, row in enumerate(rows):
                 pointers = ask(service, root, "query", text=row["query"], sweep=not number)["pointers"]
                 hits = [_is_hit(pointer, row["gold"]) for pointer in pointers]
                 shown = any(pointer["vault"] == "memory" for pointer in pointers)
                 tally[row["set"]].update({stage: any(hits), f"first {stage}": any(hits[:1]), "shown": shown, "n": 1})
-        recalled += _recall_related(service, root, name)
-    if recalled:
-        print(f"a related memory is recalled for {sum(recalled)} of {len(recalled)} questions")
+        recalled["among the unrelated"] += _recall_related(service, root, name)
+    for company, found in recalled.items():
+        print(f"related memories, {company}: recalled for {sum(found)} of {len(found)} questions")
     for name, counts in tally.items():
         share = {key: value / (counts["n"] / 2) for key, value in counts.items()}
         print(
@@ -147,10 +148,12 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
 
 
 def _recall_related(service: Service, root: Path, corpus: str) -> list[bool]:
-    """Stores a corpus's related memories, which cite no code, and says for each whether its question finds it."""
+    """Stores a corpus's related memories, which cite no code, says whether each is found, and forgets them."""
     rows = [row for row in map(json.loads, _RELATED.read_text("utf-8").splitlines()) if row["corpus"] == corpus]
     ids = [ask(service, root, "memory", text=row["memory"])["id"] for row in rows]
     answers = [ask(service, root, "query", text=row["query"], sweep=False)["pointers"] for row in rows]
+    for name in ids:
+        ask(service, root, "memory", action="forget", id=name)
     return [any(each["path"] == name for each in pointers) for name, pointers in zip(ids, answers, strict=True)]
 
 
@@ -168,6 +171,7 @@ def main() -> None:
     timing.set_defaults(run=speed)
     ranking.add_argument("corpora", type=Path, help="a folder that holds one folder for each corpus")
     ranking.add_argument("sets", type=Path, nargs="+")
+    ranking.add_argument("--seed", type=int, default=0, help="chooses the unrelated memories")
     ranking.set_defaults(run=recall)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -31,12 +31,13 @@ _TO_ANSWER_ALONE = 0.5
 # And beside a good match in the code, measured against that match's own share:
 _MARGIN_TO_LEAD = 0.2
 _FRACTION_TO_TRAIL = 0.85
-# But with this many terms in common, this share is enough beside any code:
-_MANY_TERMS = 3
-_TO_TRAIL_WITH_MANY_TERMS = 0.65
 
-_MOST_BY_CHANCE = 0.05
-"""A match counts if chance would bring up as good a one for at most this share of questions."""
+# How many notes may match as well by chance. A note that says what the code does not is worth a greater risk.
+_MOST_BY_CHANCE = 0.015
+_MOST_BY_CHANCE_IF_BETTER = 0.15
+_MOST_BY_CHANCE_OF_ONE_TERM = 10
+_FEW_NOTES = 20
+"""Among so few, a match is seldom chance, so it may trail code that holds more of the query."""
 _FEWEST_FOR_FREQUENCIES = 1000
 """A few notes do not tell how common a word is, so they are counted as part of this many."""
 
@@ -118,7 +119,7 @@ def arrange(store: MemoryStore, query: RecallQuery, found: list[RecalledNote], c
     slots = MemorySlots([], [], [])
     placed: set[str] = set()
     for each in found:
-        slot = _slot_for(each, query, code, slots, _chance_matches(store, query, each.note))
+        slot = _slot_for(store, each, query, code, slots)
         if slot is None or len(placed) >= 2 * MAX_POINTERS:
             continue
         newer = [rival for rival in store.rivals(each.note, 1) if rival.record.time > each.note.record.time]
@@ -219,22 +220,19 @@ def _chance_matches(store: MemoryStore, query: RecallQuery, note: Note) -> float
 
 
 def _slot_for(
-    recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slots: MemorySlots, by_chance: float
+    store: MemoryStore, recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slots: MemorySlots
 ) -> list[Note] | None:
     """The list in `slots` that a note has earned, if any."""
     if query.alone:
         return slots.leading
     note, share = recalled.note, recalled.share
     trusted = bool(note.memory and not note.injection)
-    shared_terms = len(query.weights.keys() & note.terms.split())
-    # One word that the code has too is no subject in common.
-    holds_much_more = share >= code.share + _TO_TRAIL_GOOD_CODE
-    on_subject = by_chance <= _MOST_BY_CHANCE if shared_terms > 1 else holds_much_more
+    on_subject = _is_on_subject(recalled, query, code, _chance_matches(store, query, note))
     if code.sure:
         leads = on_subject and trusted and share >= max(_TO_LEAD_GOOD_CODE, code.share + _MARGIN_TO_LEAD)
         needed = max(_TO_TRAIL_GOOD_CODE if trusted else _TO_LEAD_GOOD_CODE, _FRACTION_TO_TRAIL * code.share)
-        if trusted and shared_terms >= _MANY_TERMS:
-            needed = min(needed, _TO_TRAIL_WITH_MANY_TERMS)
+        if trusted and store.count_all() <= _FEW_NOTES:
+            needed = _TO_TRAIL_WEAK_CODE
         trails = recalled.naming or (on_subject and share >= needed)
     else:
         leads = on_subject and share >= _TO_LEAD_WEAK_CODE
@@ -244,6 +242,14 @@ def _slot_for(
     if trails:
         return slots.trailing
     return slots.spare if share >= _TO_TRAIL_GOOD_CODE else None
+
+
+def _is_on_subject(recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, by_chance: float) -> bool:
+    """Whether the words that a note shares with the query are more than a coincidence."""
+    if len(query.weights.keys() & recalled.note.terms.split()) <= 1:  # one word that the code has too is no subject
+        return recalled.share >= code.share + _TO_TRAIL_GOOD_CODE and by_chance <= _MOST_BY_CHANCE_OF_ONE_TERM
+    is_better = recalled.share >= max(_TO_LEAD_WEAK_CODE, code.share + _MARGIN_TO_LEAD)
+    return by_chance <= (_MOST_BY_CHANCE_IF_BETTER if is_better else _MOST_BY_CHANCE)
 
 
 def _is_echo(note: Note, query: RecallQuery) -> bool:

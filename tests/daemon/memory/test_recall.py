@@ -62,6 +62,20 @@ def test_among_many_memories_two_common_words_take_no_pointer_and_two_rare_ones_
     assert main.recalled("fresh token") == [] and main.recalled("backoff jitter") == [name]
 
 
+def test_common_words_that_the_code_lacks_still_bring_their_memory(main):
+    common = [f"{word} remark n{n}x" for word in ("staging", "gateway") for n in range(20)]
+    main.load("\n".join(json.dumps({"text": text}) for text in common))
+    name = main.remember("The staging gateway is behind the VPN")
+    assert main.recalled("staging gateway token")[:1] == [name]
+
+
+def test_among_few_memories_one_that_holds_less_than_the_code_comes_last(main):
+    name = main.remember("The number of attempts was agreed with the supplier")
+    assert main.recalled("holds the number of attempts to the limit") == [name]
+    main.load("\n".join(json.dumps({"text": f"remark n{n}x"}) for n in range(40)))
+    assert main.recalled("holds the number of attempts to the limit") == []
+
+
 def test_the_pointer_that_a_memory_displaces_opens_the_second_round(main):
     before = main.pointers("fresh token")
     name = main.remember("A fresh token lasts an hour")
