@@ -187,8 +187,8 @@ class Project:
         for file in files:
             by_vault[file.source.name].append(file.stored)
         found = set()
-        loaded = self._loaded
-        for name, vault, _ in loaded.members if loaded else ():
+        loaded = self._loaded  # it may have been unloaded since the search, to free memory
+        for name, vault, _ in loaded.members if loaded else self.members():
             if stored := by_vault[name]:
                 held = self._pool.refresher(vault.root).busy.held()
                 suspects = [file for file in stored if file.path not in held or not vault.has_only_grown(file)]
