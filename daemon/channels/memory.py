@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, Field
 
 from ...layers.answers.read import possible_targets
 from ...layers.journals import stranded_notes
-from ...layers.memory import erase, import_export, sharing, validation, wording, write
+from ...layers.memory import erase, import_export, sharing, validation, write
 from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
 from ...layers.memory.cite import cite
+from ...layers.memory.clean_text import clean_key, clean_text
 from ...layers.memory.days import read_since
 from ...layers.memory.present import list_notes
 from ...layers.memory.records import MAX_CITATIONS, Citation, Kind, Memory
@@ -81,12 +82,12 @@ class ImportRequest(Request):
 
 def remember(context: RequestContext, request: RememberRequest) -> RememberReply:
     """Stores a memory, in place of an older one and for the team if it is asked to."""
-    text, position = wording.clean_text(request.text), git_position(context.project.root)
+    text, position = clean_text(request.text), git_position(context.project.root)
     draft = Memory(
         id="",
         text=text,
         kind=request.kind or "fact",
-        key=wording.clean_key(request.key or ""),
+        key=clean_key(request.key or ""),
         dream=request.dream,
         cites=tuple(dict.fromkeys(_citation(context, request, written) for written in request.cites)),
         actor=request.actor,
