@@ -15,6 +15,7 @@ class DueHandoff:
         self._file = os.path.join(self._folder, conversation.encode("utf-8", "replace").hex()[-200:] or "unnamed")
         self.compacted = False
         """Whether the start that was missed followed a compaction."""
+        self.is_last_try = False
 
     def begin(self, *, compacted: bool) -> None:
         """Counts the first try, at a conversation's start."""
@@ -31,6 +32,7 @@ class DueHandoff:
             self.compacted = tries.startswith(_COMPACTED)
             if len(tries) < _MAX_TRIES:
                 file.write(_FRESH)
+                self.is_last_try = len(tries) + 1 == _MAX_TRIES
                 return True
             self.settle()
         return False

@@ -20,17 +20,23 @@ from .translation import added_context, denial, neutral_event, tool_call
 DEADLINE_SECONDS = 0.9
 _LONGEST_SECONDS = 4
 """For a guard's verdict and for the handoff, which must come even without a daemon. The installed timeout is 5 s."""
+_RIDGE_SECONDS = 3
+"""A ridge that is late cannot come afterwards, since by then the whole file has been read."""
 _PRINTING_SECONDS = 0.2
 _HUNG_SECONDS = 1.5
 """A daemon at work says so every second. Its verdict is waited for, since a second one would find the grant used up."""
 _SPOKEN_SWITCH = {"ridgeline off": True, "ridgeline on": False}
+_HANDOFF_MISSED = (
+    "Ridgeline ran out of time looking for this branch's handoff. If the user expects one, run "
+    "`ridgeline handoff resume`."
+)
 _MAX_INPUT_BYTES = 20_000_000
 
 
 def main() -> None:
     """Answers one event, and exits with 0 whatever happens."""
     try:
-        signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+        _when_time_is_up(None)
         signal.alarm(1)  # stdin may never close
         if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
             print("ridgeline-hook: agents run this; `ridgeline install CLIENT --hooks` sets it up", file=sys.stderr)
@@ -62,11 +68,13 @@ def _answer(client: str, flags: list[str], started: float) -> None:
     elif event["quiet"] and "hook_process" not in event:
         return
 
-    opening, deadline = {}, started + DEADLINE_SECONDS
+    opening, deadline = {}, started + (_RIDGE_SECONDS if _may_get_a_ridge(event) else DEADLINE_SECONDS)
     due = _due_handoff(event) if "--resume" in flags else None
     if due:
+        _when_time_is_up(added_context(report, _HANDOFF_MISSED) if due.is_last_try else None)
         signal.alarm(_LONGEST_SECONDS)
         opening = _ask_for_handoff({**event, "resume": True, "compacted": due.compacted})
+        _when_time_is_up(None)
         deadline = min(time.monotonic() + DEADLINE_SECONDS, started + _LONGEST_SECONDS - _PRINTING_SECONDS)
     answer = _ask_about_event({**event, "deadline": deadline})
     if reason := answer.get("deny"):
@@ -75,6 +83,17 @@ def _answer(client: str, flags: list[str], started: float) -> None:
         _print(added_context(report, "\n".join(texts)))
     if due and not opening.get("ask_again"):
         due.settle()
+
+
+def _when_time_is_up(reply: dict | None) -> None:
+    """Has the alarm end the process, with this reply if there is one."""
+
+    def give_up(*_: object) -> None:
+        if reply:
+            _print(reply)
+        os._exit(0)
+
+    signal.signal(signal.SIGALRM, give_up)
 
 
 def _print(reply: dict) -> None:
@@ -104,10 +123,16 @@ def _ask_for_handoff(event: dict) -> dict:
     return {"ask_again": True} if outcome.error else json.loads(outcome.output)
 
 
+def _may_get_a_ridge(event: dict) -> bool:
+    return event["ridges"] and event["kind"] == "before" and (event["tool"] == "shell" or event.get("whole", False))
+
+
 def _ask_about_event(event: dict) -> dict:
-    if "enforce" not in event:
+    if "enforce" not in event and not _may_get_a_ridge(event):
         return _ask_daemon(event, DEADLINE_SECONDS, event["deadline"]) or {}
     signal.alarm(_LONGEST_SECONDS)
+    if "enforce" not in event:
+        return _ask_daemon(event, _HUNG_SECONDS, event["deadline"]) or {}
     answer = _ask_daemon(event, _HUNG_SECONDS, float("inf"))
     return {"deny": _denial_without_daemon(state_folder(), event)} if answer is None else answer
 
