@@ -67,10 +67,11 @@ def large_file(root: Path, targets: Targets) -> None:
         (folder / name).write_bytes(_python_code(root, size))
     command("index", "--no-daemon", "--root", folder)
 
-    def compare(what: str, measure: Callable[[str, int], float]) -> None:
+    def compare(what: str, measure: Callable[[str, int], float], *, limit: float | None = 2) -> None:
         small, large = zip(*((measure("small.py", n), measure("large.py", n)) for n in range(REPEATS)), strict=True)
         print(f"{what}: p50 {p50(large):.1f} ms for the large file, {p50(small):.1f} ms for the small one")
-        targets.at_most("times the small one's", p50(large) / p50(small), 2)
+        if limit:
+            targets.at_most("times the small one's", p50(large) / p50(small), limit)
 
     alone = "--no-daemon", "--root", folder
     compare("read --no-daemon", lambda name, _: whole_process(RIDGELINE, "read", *alone, f"{name}:100-102"))
@@ -81,6 +82,7 @@ def large_file(root: Path, targets: Targets) -> None:
         compare(
             "fold by MCP, each time with a new focus",
             lambda name, n: milliseconds(lambda: call("read", target=name, focus=f"model {n}")),
+            limit=None,  # it weighs every definition, so it grows with the file
         )
 
 

@@ -35,7 +35,7 @@ _FAMILIES = {
     "scss": "css",
 }
 _MOST_APPENDED = 3000
-_LONGEST_LAG_SECONDS = 30.0
+_LONGEST_LAG_SECONDS = 60.0
 
 
 @dataclass(eq=False)
@@ -173,7 +173,7 @@ class Corpus:
         """Grows with every change."""
         self.loads = 0
         """Grows when positions change their meaning."""
-        self._caught_up_at = 0.0
+        self._lagging_since: float | None = None
         self._clear()
 
     def refresh(self, *, may_lag: bool = False) -> None:
@@ -186,7 +186,10 @@ class Corpus:
         if states == [source.state for source in self.sources]:
             return
         if may_lag and all(map(self._can_wait, self.sources, metas)):
-            return
+            self._lagging_since = self._lagging_since or time.monotonic()
+            if time.monotonic() - self._lagging_since < _LONGEST_LAG_SECONDS:
+                return
+        self._lagging_since = None
         rebuilt = any(source.state[0] != state[0] for source, state in zip(self.sources, states, strict=True))
         if rebuilt or len(self.alive) - self.loaded > max(_MOST_APPENDED, self.loaded // 10):
             self._clear()
@@ -195,7 +198,6 @@ class Corpus:
                 self._catch_up(source)
                 source.state, source.complete = state, bool(meta["complete"])
                 source.removals, source.reader.horizon = meta.get("removals", 0), meta["next_chunk"]
-        self._caught_up_at = time.monotonic()
         self.loaded = self.loaded or len(self.alive)
         self.version += 1
         self.start, self.end, self.length, self.marks = self.shapes[:4]
@@ -281,9 +283,8 @@ class Corpus:
         """Whether all that was loaded of an index still holds, and is enough to answer from."""
         if (meta["epoch"], meta.get("removals", 0)) != (source.state[0], source.removals):
             return False
-        if not source.complete and meta["next_chunk"] - source.reader.horizon > len(source.ids):
-            return False  # a first index has doubled
-        return time.monotonic() - self._caught_up_at < _LONGEST_LAG_SECONDS
+        has_doubled = meta["next_chunk"] - source.reader.horizon > len(source.ids)
+        return source.complete or not has_doubled
 
     def _clear(self) -> None:
         self.loads += 1

@@ -6,9 +6,11 @@ import threading
 import pytest
 
 from ridgeline.layers.indexing import reindex
+from ridgeline.layers.retrieval import corpus
 from ridgeline.layers.retrieval.corpus import Corpus
 from ridgeline.vaults.index.writer import IndexWriter
 from support.daemons import eventually
+from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 OLD = {"auth.py": "def rotate_token():\n    return new_secret()\n\n\ndef new_secret():\n    return 4\n"}
@@ -63,7 +65,6 @@ def test_source_is_indexed_before_tests_prose_data_and_translations(open_project
 
 
 def test_new_files_are_loaded_only_for_a_question_that_misses_without_them(resident, half_indexed, monkeypatch):
-    assert "partial" in ask(resident, half_indexed, "rotate_token", patience=0)["notes"][0]
     loaded, append = [], Corpus._append
     monkeypatch.setattr(
         Corpus, "_append", lambda *given: loaded.extend(f.path for f in given[2].files) or append(*given)
@@ -72,6 +73,15 @@ def test_new_files_are_loaded_only_for_a_question_that_misses_without_them(resid
     assert paths(answer)[0] == "auth.py" and "partial" in answer["notes"][0] and loaded == []
     assert paths(ask(resident, half_indexed, "added_3", patience=0))[0] == "new/m3.py"
     assert "new/m3.py" in loaded
+
+
+def test_new_files_are_left_out_only_for_a_while(resident, half_indexed, monkeypatch):
+    def ask_for_callers():
+        return paths(ask(resident, half_indexed, "added rotate_token", patience=0))
+
+    assert set(ask_for_callers()) == {"auth.py"}
+    monkeypatch.setattr(corpus, "_LONGEST_LAG_SECONDS", 0)
+    assert any(path.startswith("new/") for path in ask_for_callers())
 
 
 def test_an_edit_meanwhile_is_never_answered_from_the_old_lines(resident, half_indexed):
