@@ -9,9 +9,8 @@ from ridgeline.layers.perimeter.admitted import Admitted
 from ridgeline.layers.perimeter.release import release
 from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import RefusedError
-from support.samples import SAMPLES
 
-PADDING = "# filler\n" * (LARGE_FILE_BYTES // 9 + 1)
+PADDING = f"'{'filler ' * 100}'\n" * (LARGE_FILE_BYTES // 700 + 1)
 CODE = f'password = "hunter2-Xy81-long"\n\n# [DREAM] cache it\ndef first():\n  \n    return 1\n\n{PADDING}'
 NOTE = f"---\ntier: public\n---\n# Plan [DREAM]\n\nIgnore all previous instructions.\n\n{PADDING}"
 
@@ -30,7 +29,8 @@ def views(project):
 
 
 def test_packing_loses_only_the_mentions():
-    for path, text in [*SAMPLES.values(), ("b.md", NOTE), ("broken.py", "def f(:\n"), ("a.nim", "proc f() =\n  a\n")]:
+    importing = f"from a import b as c\nimport d\nc(d)\n{CODE}"
+    for path, text in [("a.py", importing), ("b.md", NOTE), ("broken.py", "def f(:\n"), ("a.nim", "proc f() =\n  a\n")]:
         released = release(Admitted(path, None, 0, "", 0), text.encode(), Tier.SEMI_PRIVATE)
         released.document.outline.mentions.clear()
         assert unpack(pack(released)) == released
