@@ -181,7 +181,7 @@ class UserFinder:
         """Whether a name that was not resolved to a method may mean it all the same, as it may an override."""
         user, definer = use.user.file, method.file
         certain = [self._code_at(edge.target) for edge in use.edges or [] if edge.is_certain]
-        if certain and not any(target.owner for target in certain):
+        if certain and Form.MEMBER not in use.forms and not any(target.owner for target in certain):
             return False
         if use.forms & (Form.MEMBER | Form.IN_MODULE):
             return self._may_see(user, definer) or (may_use(user, definer) and self._files.loads(definer, user))

@@ -24,6 +24,7 @@ _LONGEST_LEAD = 200
 _WORD_CHARACTER = re.compile(r"[\w$]")
 _DEFINING = re.compile(r"(?:\b(?:def|defp|function|func|fn|fun|class|type|struct|interface)|^func \([^()]*\)) +$")
 _RECEIVER = re.compile(r"(?<![\w$])([\w$]*+|super\([^()]*\))\??(?:\.|->|::)$")
+_MEMBER_BY_STRING = re.compile(r"""\b(?:getattr|hasattr)\([\w.]+, ["']$""")
 _TESTS_TYPE = re.compile(r"(?:\b(?:isinstance|issubclass|TypeVar)\([^=]*|\b(?:except|instanceof) [\w.(, ]*)$")
 _ANNOTATION = re.compile(r"(?:\w\??: |-> )[^=(){}]*$")
 _POINTER = re.compile(r"\*(?:\w+\.)?$")
@@ -104,6 +105,8 @@ class Uses:
                 continue
             if _TESTS_TYPE.search(lead) or (is_typed and _is_annotation(file, lead)):
                 form = Form.TYPE
+            elif _MEMBER_BY_STRING.search(lead):
+                form = Form.MEMBER
             elif receiver := _RECEIVER.search(lead.removesuffix("...")):
                 form = self._member_form(file, receiver[1])
             else:

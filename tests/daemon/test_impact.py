@@ -106,6 +106,13 @@ def test_a_call_on_an_unknown_object_is_unsure_and_needs_a_test_that_makes_one(o
     assert (ways(impact), impact.tests) == (["keep.py#keep > ?Disk.save"], ["test_disk.py"])
 
 
+@pytest.mark.parametrize("body", ["shop.group().group()", 'getattr(cart, "group")'])
+def test_a_method_is_followed_beside_a_function_of_its_name_and_through_getattr(open_project, body):
+    shop = "class Cart:\n    def group(self):\n        pass\n\n\ndef group():\n    return Cart()\n"
+    project = open_project({"shop.py": shop, "use.py": f"import shop\n\n\ndef sort(cart):\n    {body}\n"})
+    assert "use.py#sort" in [caller.target for caller in project.impact("shop.py#Cart.group").callers]
+
+
 def test_a_test_is_reached_through_its_fixture(open_project):
     conftest = "import pytest\nfrom tax import vat_rate\n\n\n@pytest.fixture\ndef rate():\n    return vat_rate()\n"
     tests = {"tests/test_a.py": "def test_a(rate):\n    pass\n", "tests/test_b.py": "def test_b():\n    pass\n"}
