@@ -1,9 +1,10 @@
-"""Measures what each ranking signal adds: the weights are fitted again without it, and with each project left out.
+"""Measures what each ranking signal adds: the weights are fitted again without it, and with projects left out.
 
-Every figure is the paired change over all the questions, with its 95% interval. A signal is supported if one of its
-intervals lies wholly below zero.
+Every figure is the paired change over all the questions, each counted as it is in the fit, with its 95% interval. A
+signal is supported if one of its intervals lies wholly below zero.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -12,33 +13,44 @@ from interval_plot import Row, plot
 from question_sets import argument_parser, interval, opened_cases, with_interval
 
 from ridgeline.layers.retrieval.weights import BY_HAND, FITTED
+from ridgeline.vaults.limits import MAX_POINTERS
 
-HIT_1, HIT_3, CHANCE = range(3)
+AMONG_THREE, CHANCE = range(2)
 ROLES = [name for name, weights in BY_HAND.items() if max(weights) < 0]
+
+
+def left_out(fit: Fit, without: Collection[str] = ()) -> np.ndarray:
+    """For each question: whether a hit is among the best three chunks, and the log of the chance of a hit.
+
+    The chance moves with every candidate, so it is far less noisy than a hit rate.
+    """
+    by_fold = fit.by_fold(without)
+    rows = []
+    for table in fit.tables:
+        odds = np.exp(table.scores(by_fold[table.case.fold]))
+        among_three = table.hits[np.argsort(-odds, kind="stable")[:MAX_POINTERS]].any()
+        rows.append((among_three, np.log(0.01 + odds[table.hits].sum() / odds.sum())))
+    shares = np.array([table.case.share for table in fit.tables])
+    return np.array(rows, float) * (shares / shares.mean())[:, None]
 
 
 def main() -> None:
     """Prints the table of what each signal adds, and draws it if asked."""
     parser = argument_parser(__doc__)
     parser.add_argument("--only", action="append", choices=list(FITTED), help="a signal to measure; default: all")
-    parser.add_argument("--apart", nargs="+", default=[], metavar="SET", help="also give PageRank's gain on these sets")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the last column as SVG")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the log chances as SVG")
     arguments = parser.parse_args()
     groups = {name: [name] for name in arguments.only or FITTED}
     if not arguments.only:
         groups["file roles"] = ROLES
     with opened_cases(arguments) as cases:
         fit = Fit(cases)
-        full = fit.left_out()
-        changes = {}
-        print("| Without | hit@1, points | hit@3, points | Log chance | Supported |\n|---|---|---|---|---|")
-        for title, names in groups.items():
-            changes[title] = fit.left_out(without=names) - full
-            print(_table_row(title, changes[title]), flush=True)
-        apart = np.isin([case.set for case in cases], arguments.apart)
-    if apart.any() and "pagerank" in changes:
-        first, any_of_three = (with_interval(-100 * changes["pagerank"][apart, at], "+.1f") for at in (HIT_1, HIT_3))
-        print(f"\nPageRank on {' and '.join(arguments.apart)}, n={apart.sum()}: hit@1 {first}, hit@3 {any_of_three}")
+    full = left_out(fit)
+    changes = {}
+    print("| Without | Among the best three, points | Log chance | Supported |\n|---|---|---|---|")
+    for title, names in groups.items():
+        changes[title] = left_out(fit, names) - full
+        print(_table_row(title, changes[title]), flush=True)
     if arguments.plot:
         rows = [Row(title, each[:, CHANCE].mean(), *interval(each[:, CHANCE])) for title, each in changes.items()]
         caption = "Change in the log chance of a hit without each signal, with 95% intervals"
@@ -46,10 +58,9 @@ def main() -> None:
 
 
 def _table_row(title: str, change: np.ndarray) -> str:
-    hits = [with_interval(100 * change[:, column], "+.1f") for column in (HIT_1, HIT_3)]
     supported = any(interval(column)[1] < 0 for column in change.T)
-    cells = [f"`{title}`" if title in FITTED else title, *hits, with_interval(change[:, CHANCE], "+.3f")]
-    return f"| {' | '.join(cells)} | {'yes' if supported else 'no'} |"
+    figures = with_interval(100 * change[:, AMONG_THREE], "+.1f"), with_interval(change[:, CHANCE], "+.4f")
+    return f"| {f'`{title}`' if title in FITTED else title} | {' | '.join(figures)} | {'yes' if supported else 'no'} |"
 
 
 if __name__ == "__main__":

@@ -1,30 +1,39 @@
-"""What the ranking scripts share: question sets, their indexed corpora, and the verdict on a ranking.
+"""What the ranking scripts share: question sets, their indexed corpora, and the parts that are left out in turn.
 
 A set is a JSON Lines file of `{"id", "corpus", "query", "gold": [{"path", "start", "end"}]}`. A gold place without
-lines is hit anywhere in its file.
+lines is hit anywhere in its file. One that is a whole function may give the changed lines as `"edit": [start, end]`.
 """
 
 import argparse
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from verdicts import Place, Verdict, judge_answer, telling_lines
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
+from ridgeline.layers.answers.line_chances import LINE_WEIGHTS
+from ridgeline.layers.answers.query import AnswerRequest, answer
 from ridgeline.layers.answers.windows import Window, windows
+from ridgeline.layers.retrieval.corpus import Corpus
 from ridgeline.layers.retrieval.question import Question, read_question
-from ridgeline.layers.retrieval.ranking import FINALISTS, Ranking, Searcher
+from ridgeline.layers.retrieval.ranking import Ranking, Searcher
 from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.retrieval.weights import WEIGHTS
-from ridgeline.vaults.limits import MAX_POINTERS
+from ridgeline.vaults.limits import MAX_POINTERS, MAX_READ_LINES, MAX_REPLY_BYTES
 
 RESAMPLES = 2000
+FOLDS = 8
+USUAL_QUESTIONS = 50
+"""A project with more questions in a set counts for only a little more than one with so many."""
 
 Weights = Mapping[str, Sequence[float]]
 
@@ -36,44 +45,61 @@ class Case(NamedTuple):
     set: str
     project: str
     """The corpus without its version: releases of one project are too alike to check each other."""
-    text: str
+    root: Path
     question: Question
-    gold: list[dict[str, Any]]
+    gold: list[Place]
+    changed: list[Place]
+    """The gold places, narrowed to the changed lines where the set gives them."""
+    telling: set[str]
+    """The text of those changed lines that can be known by it."""
     searcher: Searcher
+    fold: int = 0
+    """Each project is in one fold, and is judged by a fit to the others."""
+    share: float = 1.0
+    """How much it counts in a fit."""
 
-    def rank(self, weights: Weights = WEIGHTS, finalists: int = FINALISTS) -> Ranking:
+    def rank(self, weights: Weights = WEIGHTS) -> Ranking:
         """Ranks the whole corpus for the question under these weights."""
-        searcher = self.searcher
-        searcher.weights, searcher.finalists = weights, finalists
-        return searcher.rank(self.question, Scope().chunks(searcher.corpus))
+        self.searcher.weights = weights
+        return self.searcher.rank(self.question, Scope().chunks(self.searcher.corpus))
 
     def pointers(self, ranking: Ranking) -> list[Window]:
         """The places that an answer would point at."""
         return list(islice(windows(self.searcher.corpus, ranking), MAX_POINTERS))
 
-    def is_hit(self, window: Window) -> bool:
-        """Whether a place overlaps a known answer."""
-        places = (gold for gold in self.gold if gold["path"] == window.file.path)
-        return any(
-            gold["start"] is None or (window.start <= gold["end"] and gold["start"] <= window.end) for gold in places
-        )
+    def is_hit(self, path: str, start: int, end: int) -> bool:
+        """Whether some lines overlap a known answer."""
+        return any(place.overlaps(path, start, end) for place in self.gold)
 
-    def labels(self, ranking: Ranking) -> np.ndarray:
-        """Whether each candidate would be a hit if it were the only one."""
-        corpus, paths = self.searcher.corpus, {gold["path"] for gold in self.gold}
-        return np.array(
-            [
-                corpus.file(position).path in paths
-                and any(map(self.is_hit, self.pointers(ranking._replace(positions=[position], scores=[0]))))
-                for position in ranking.positions
-            ],
-            bool,
-        )
+    def verdict(self, weights: Weights = WEIGHTS, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Verdict:
+        """Judges the reply that an agent would get under these weights."""
+        self.searcher.weights = weights
+        request = AnswerRequest(self.question, Scope(), 1, MAX_REPLY_BYTES, "text", line_weights=line_weights)
+        reply, _ = answer(self.searcher, request, [])
+        return judge_answer(reply, self._read, self.gold, self.telling)
 
-    def verdict(self, weights: Weights = WEIGHTS) -> tuple[bool, bool]:
-        """Whether the first pointer is a hit, and whether any is."""
-        hits = list(map(self.is_hit, self.pointers(self.rank(weights))))
-        return any(hits[:1]), any(hits)
+    def _read(self, target: str) -> str:
+        """What `read` would give, taken from the index, which is much faster than parsing each file."""
+        path, is_symbol, symbol = target.partition("#")
+        if is_symbol:
+            path, start, end = _symbol_place(self.searcher.corpus, path, symbol)
+        else:
+            path, _, lines = target.rpartition(":")
+            start, end = map(int, lines.split("-"))
+        return "\n".join(_lines_of(self.root / path)[start - 1 : end][:MAX_READ_LINES])
+
+
+def _symbol_place(corpus: Corpus, path: str, symbol: str) -> Place:
+    file = corpus.sources[0].files[path] if path else corpus.defining(symbol.rpartition(".")[2])[0]
+    names = dict(zip(file.positions, file.symbols, strict=True))
+    exact = [position for position, name in names.items() if name == symbol]
+    shapes = list(map(corpus.shape, exact or [at for at, name in names.items() if name.endswith(f".{symbol}")]))
+    return Place(file.path, shapes[0].whole_start, shapes[-1].whole_end)
+
+
+@lru_cache(maxsize=1000)
+def _lines_of(path: Path) -> list[str]:
+    return path.read_text("utf-8", "replace").split("\n")
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -90,20 +116,33 @@ def opened_cases(arguments: argparse.Namespace) -> Iterator[list[Case]]:
     """Loads the sets' questions, and keeps their corpora indexed and open for the block."""
     with ExitStack() as stack:
         pool = stack.enter_context(closing(VaultPool(arguments.state.resolve())))
-        searchers: dict[str, Searcher] = {}
+        searchers: dict[Path, Searcher] = {}
         cases = []
         for path in arguments.sets:
             for row in map(json.loads, filter(None, path.read_text("utf-8").split("\n"))):
-                name, text = row["corpus"], row["query"]
-                if name not in searchers:
-                    project = Project((arguments.corpora / name).resolve(), pool)
+                root = (arguments.corpora / row["corpus"]).resolve()
+                if root not in searchers:
+                    project = Project(root, pool)
                     project.refresh(sweep=True, progress=None)
-                    searchers[name] = stack.enter_context(project.searching())
-                family = re.sub(r"-[\d.]+$", "", name)
-                cases.append(
-                    Case(row["id"], path.stem, family, text, read_question(text), row["gold"], searchers[name])
-                )
-        yield cases
+                    searchers[root] = stack.enter_context(project.searching())
+                cases.append(_case(row, path.stem, root, searchers[root]))
+        yield _with_folds_and_shares(cases)
+
+
+def _case(row: dict[str, Any], set_name: str, root: Path, searcher: Searcher) -> Case:
+    gold = [Place(each["path"], each["start"], each["end"]) for each in row["gold"]]
+    changed = [Place(each["path"], *(each.get("edit") or (each["start"], each["end"]))) for each in row["gold"]]
+    project = re.sub(r"-v?\d[\w.]*$", "", row["corpus"])
+    question, telling = read_question(row["query"]), telling_lines(root, changed)
+    return Case(row["id"], set_name, project, root, question, gold, changed, telling, searcher)
+
+
+def _with_folds_and_shares(cases: list[Case]) -> list[Case]:
+    by_size = Counter(case.project for case in cases).most_common()
+    folds = {project: at % FOLDS for at, (project, _) in enumerate(by_size)}
+    sizes = Counter((case.project, case.set) for case in cases)
+    shares = {key: min(1.0, (USUAL_QUESTIONS / size) ** 0.75) for key, size in sizes.items()}
+    return [case._replace(fold=folds[case.project], share=shares[case.project, case.set]) for case in cases]
 
 
 def by_set(cases: list[Case], values: np.ndarray) -> dict[str, np.ndarray]:
@@ -120,6 +159,9 @@ def interval(values: np.ndarray) -> tuple[float, float]:
 
 
 def with_interval(values: np.ndarray, form: str = ".2f") -> str:
-    """The mean and its interval as text."""
+    """The mean and its interval as text, without the values that are NaN."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return ""
     low, high = interval(values)
     return f"{values.mean():{form}} [{low:{form}}, {high:{form}}]"

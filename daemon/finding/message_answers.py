@@ -52,8 +52,8 @@ def answer_beside_code(
 ) -> Answer:
     """Answers from the code, and gives pointers to messages that hold most of the question.
 
-    Two may lead if the question is about the past, and else one may come last. Where the code has no good match they
-    are the whole answer. `code` is the answer without them, if that is known already.
+    Two may lead if the question is about the past, and else one may come last. Where the code has no good match, or
+    the budget has no room for both, they are the whole answer. `code` is the answer without them, if that is known.
     """
     leading = asks is Asks.THE_PAST or bool(request.vaults)
     budget = _budget(request)
@@ -70,10 +70,10 @@ def answer_beside_code(
         reply.notes += notes
         return _trimmed(reply, budget, request.format)
     first_round = (request.round == 1 and code) or answer_query(context, for_code.model_copy(update={"round": 1}))
-    if first_round.status == "ok":
-        chosen = chosen[: 2 if leading else 1]
-        room = max(int(budget * _PART_FOR_EACH * len(chosen)), min(budget // 2, MIN_REPLY_BYTES))
-        own = _with_pointers(chosen, own, room, request)
+    beside_code = chosen[: 2 if leading else 1]
+    room = max(int(budget * _PART_FOR_EACH * len(beside_code)), min(budget // 2, MIN_REPLY_BYTES))
+    if first_round.status == "ok" and not (leading and room < MIN_REPLY_BYTES):
+        own = _with_pointers(beside_code, own, room, request)
         kept = first_round.pointers[: MAX_POINTERS - len(own.pointers)]
     else:
         own, kept = _with_pointers(chosen[:MAX_POINTERS], own, budget, request), []
@@ -98,7 +98,7 @@ def _trimmed(reply: Answer, budget: int, form: Format, giving_way: list[Pointer]
     giving_way = giving_way or reply.pointers
     for pointer in reversed(giving_way):
         if reply.size(form) > budget:
-            pointer.calls = pointer.called_by = pointer.more_callers = pointer.possible_callers = None
+            pointer.drop_links()
     while reply.size(form) > budget and any(pointer.excerpt for pointer in giving_way):
         longest = max(giving_way, key=lambda pointer: len(pointer.excerpt))
         start = longest.excerpt.removesuffix(f"\n{GAP}").rpartition("\n")[0].removesuffix(f"\n{GAP}")

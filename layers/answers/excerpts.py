@@ -1,86 +1,98 @@
-"""Fits an answer into its budget, and fills the bytes that are left with the lines most worth showing."""
+"""Renders the lines of a pointer that are shown, and cuts an answer's headings down to its budget."""
 
 import re
 from collections.abc import Iterable
 from itertools import pairwise
 
 from ...vaults.index.schema import Mark
+from ..indexing.line_kinds import header_end
 from ..perimeter.release import WITHHELD_NAME, suspect_lines
 from ..reply import Format
+from ..retrieval.corpus import Corpus
 from ..text.escapes import printable
 from ..text.phrases import counted
 from ..text.terms import terms
 from .pointers import Answer, Pointer
-from .windows import Window, line_score
+from .windows import Window
 
 GAP = "..."
 
 _CODE_WIDTH = 160
 _PROSE_WIDTH = 320
-_FIRST_MATCHES = 2
-_SHORT_LINES = 12
-_LONGEST_SIGNATURE = 20
 _LONGEST_SYMBOL = 120
 _SEARCHED_CHARS = 100_000
 _DEFINITION = int(Mark.FUNCTION | Mark.CLASS)
-_FIRST_LINK_BYTES, _NEXT_LINK_BYTES = 17, 3
-"""What a link costs beside its own text: the first of a list also pays for the label."""
 _STRETCH = re.compile(r"\S{1,40}")
 
 
 class Excerpt:
-    """The lines of one pointer that are shown so far."""
+    """The lines of one pointer that are shown so far. Every line here is known by its index in the window."""
 
-    def __init__(self, pointer: Pointer, window: Window, idfs: dict[str, float]) -> None:
-        self.pointer, self.window, self._idfs = pointer, window, idfs
+    def __init__(self, corpus: Corpus, pointer: Pointer, window: Window, query_terms: list[str]) -> None:
+        self.pointer, self.window, self._query_terms = pointer, window, query_terms
         self.shown: set[int] = set()
         self._rendered: dict[int, str] = {}
         indents = {at: len(line) - len(line.lstrip()) for at, line in enumerate(window.lines) if line.strip()}
         self._withheld = suspect_lines(window.lines) if "injection" in pointer.flags else set()
         self.all_lines = list(indents)
-        """The lines that may be shown. Every line here is known by its index in the window."""
-        self._next_line = dict(pairwise(self.all_lines))
+        """The lines that may be shown."""
+        self.best_lines = sorted(indents, key=(-window.line_chances).tolist().__getitem__)
+        """The same, likeliest first."""
+        self._next = dict(pairwise(self.all_lines))
+        self._previous = {after: before for before, after in self._next.items()}
         self._indent = min(indents.values(), default=0)
         self._width = _CODE_WIDTH if window.shape.marks & _DEFINITION else _PROSE_WIDTH
-        scores = {at: line_score(window.terms[at], idfs) for at in self.all_lines if window.terms[at]}
-        self.signature = self._signature()
-        best = max(scores.values(), default=0)
-        matched = [at for at, score in scores.items() if score > best / 4 and at not in self.signature]
-        self.matches = sorted(matched, key=lambda at: -scores[at])
-        """The lines that hold the query's terms, best first."""
+        shapes = {position: corpus.shape(position) for position in window.chunks}
+        self._name_lines = {
+            position: shape.name_line - window.start
+            for position, shape in shapes.items()
+            if shape.marks & _DEFINITION and shape.name_line - window.start in indents
+        }
+        self.signature: list[int] = []
+        """The line that names the symbol, and those that it runs on to. For prose, the pointer has the heading."""
+        if (first := self._name_lines.get(window.position)) is not None:
+            last = header_end(window.lines, first)
+            self.signature = [at for at in self.all_lines if first <= at <= last]
+
+    def with_names(self, lines: Iterable[int]) -> set[int]:
+        """Some lines, and where the window has several symbols, the lines that say whose they are."""
+        found = set(lines)
+        owners = {self.window.stretch.chunks.item(at) for at in found}
+        if len(self._name_lines) > 1 or owners - {self.window.position}:
+            owners.add(self.window.position)
+            found.update(self._name_lines[owner] for owner in owners & self._name_lines.keys())
+        return found
+
+    def more_gaps(self, new: set[int]) -> int:
+        """How many more marks of a gap the excerpt would have with these lines, or how many fewer."""
+        following = (self._next.get(at, at) for at in new)
+        opened = sum(at not in new and at not in self.shown for at in following)
+        return opened - sum(self._previous.get(at) in self.shown for at in new)
+
+    def lone_gaps_beside(self, line: int) -> list[int]:
+        """The lines above and below a shown one that are all that parts it from another."""
+        steps = (step for step in (self._previous, self._next) if line in step)
+        return [step[line] for step in steps if step[line] not in self.shown and step.get(step[line]) in self.shown]
 
     def line(self, at: int) -> str:
-        """One line with its number, cut around its rarest query term if it is too long."""
+        """One line with its number, cut around its weightiest query term if it is too long."""
         if at in self._withheld:
             return f"{self.window.start + at} {WITHHELD_NAME}"
         if at not in self._rendered:
             line = self.window.lines[at][self._indent :]
-            line_terms = self.window.terms[at] if len(line) > self._width else ()
-            wanted = [max(line_terms, key=lambda term: (self._idfs[term], term))] if line_terms else []
+            held = self.window.stretch.holds[:, at].nonzero()[0] if len(line) > self._width else ()
+            wanted = [self._query_terms[row] for row in held]
             self._rendered[at] = f"{self.window.start + at} {clipped(line, self._width, wanted)}"
         return self._rendered[at]
 
-    def text(self, shown: set[int]) -> str:
-        """The excerpt that shows these lines, with a mark for each gap."""
+    def text(self) -> str:
+        """The shown lines, with a mark for each gap."""
         lines = []
-        for at in sorted(shown):
+        for at in sorted(self.shown):
             lines.append(self.line(at))
-            if self._next_line.get(at, at) not in shown:
+            if self._next.get(at, at) not in self.shown:
                 lines.append(GAP)
         return "\n".join(lines)
-
-    def _signature(self) -> list[int]:
-        """The line that names the symbol, and those that it runs on to. For prose, the pointer has the heading."""
-        window = self.window
-        first = window.shape.name_line - window.start
-        if first not in self.all_lines or not window.shape.marks & _DEFINITION:
-            return []
-        depth = 0
-        for last in range(first, min(first + _LONGEST_SIGNATURE, len(window.lines))):
-            depth += window.lines[last].count("(") - window.lines[last].count(")")
-            if depth <= 0:
-                return [at for at in self.all_lines if first <= at <= last]
-        return [first]
 
 
 def clipped(line: str, width: int, wanted: list[str]) -> str:
@@ -102,12 +114,13 @@ def around(line: str, at: int, width: int) -> str:
 
 
 def fit_coordinates(answer: Answer, budget: int, form: Format) -> None:
-    """Cuts an answer that has no excerpts yet down to `budget`: first long names, then pointers, then notes."""
+    """Cuts an answer that has no excerpts yet down to `budget`: first `near`, then pointers, then notes."""
     for pointer in answer.pointers:
         if len(pointer.symbol) > _LONGEST_SYMBOL:
             pointer.symbol = f"…{pointer.symbol[-_LONGEST_SYMBOL:]}"
     if answer.size(form) <= budget:
         return
+    answer.near = None
     pointers, notes = answer.pointers, answer.notes
     for note_count in range(len(notes), -1, -1):
         for count in range(len(pointers), 0, -1):
@@ -128,73 +141,3 @@ def fit_coordinates(answer: Answer, budget: int, form: Format) -> None:
         last = answer.notes.pop()
         if len(last) > 20:
             answer.notes.append(f"{last[: len(last) * 3 // 4]}…")
-
-
-def fill(
-    answer: Answer, excerpts: list[Excerpt], links: list[tuple[list[str], list[str]]], budget: int, form: Format
-) -> None:
-    """Gives the pointers their excerpts and links, as far as the budget goes.
-
-    First come each pointer's signature and best lines; then short ones whole; then calls and callers; then the rest.
-    """
-    room = _Room(budget - answer.size(form), form)
-    for excerpt in excerpts:
-        room.show(excerpt, excerpt.signature)
-        room.show(excerpt, excerpt.matches[:1] or excerpt.all_lines[:1])
-    for excerpt in excerpts:
-        room.show(excerpt, excerpt.matches[:_FIRST_MATCHES])
-    for number, excerpt in enumerate(excerpts):
-        if len(excerpt.all_lines) <= _SHORT_LINES:
-            room.show(excerpt, excerpt.all_lines)
-        elif number == 0 and not excerpt.pointer.whole:
-            room.show(excerpt, excerpt.all_lines, spare=budget // 10)
-    for excerpt, (calls, callers) in zip(excerpts, links, strict=True):
-        excerpt.pointer.calls = room.take_links(calls)
-        excerpt.pointer.called_by = room.take_links(callers)
-    for turn in range(_FIRST_MATCHES, 3 * _FIRST_MATCHES):
-        for excerpt in excerpts:
-            room.show(excerpt, excerpt.matches[turn : turn + 1])
-    for excerpt in excerpts:
-        room.show(excerpt, excerpt.all_lines)
-    # The costs above are estimates. This is the guarantee.
-    for pointer in reversed(answer.pointers):
-        if answer.size(form) <= budget:
-            return
-        pointer.excerpt, pointer.calls, pointer.called_by = "", None, None
-
-
-class _Room:
-    """The bytes that are left in an answer, spent by estimate: rendering it after every line would be slow."""
-
-    def __init__(self, size: int, form: Format) -> None:
-        self._left, self._form = size, form
-
-    def show(self, excerpt: Excerpt, more: Iterable[int], spare: int = 0) -> None:
-        """Adds lines to an excerpt, if they all fit and leave `spare` bytes."""
-        shown = excerpt.shown.union(more)
-        if len(shown) == len(excerpt.shown):
-            return
-        text = excerpt.text(shown)
-        extra = self._cost(text) - self._cost(excerpt.pointer.excerpt)
-        if extra <= self._left - spare:
-            self._left -= extra
-            excerpt.shown, excerpt.pointer.excerpt = shown, text
-
-    def take_links(self, targets: list[str]) -> list[str] | None:
-        """Pays for the links that fit, and returns them."""
-        taken: list[str] = []
-        for target in targets:
-            extra = self._cost(printable(target)) + (_NEXT_LINK_BYTES if taken else _FIRST_LINK_BYTES)
-            if extra <= self._left:
-                self._left -= extra
-                taken.append(target)
-        return taken or None
-
-    def _cost(self, text: str) -> int:
-        size = len(text.encode())
-        if self._form == "text":
-            return size + 1 if text else 0
-        size += sum(map(text.count, '\n\t"\\'))
-        if not text.isascii():  # JSON spells out the joiners and variation selectors that text keeps
-            size += 3 * sum(map(text.count, "\u200c\u200d\ufe0f"))
-        return size

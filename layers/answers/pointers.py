@@ -101,6 +101,10 @@ class Pointer(LineSpan):
     possible_callers: int | None = None
     """How many other places use the name, and may mean this symbol."""
 
+    def drop_links(self) -> None:
+        """Takes its calls and callers away, to make room."""
+        self.calls = self.called_by = self.more_callers = self.possible_callers = None
+
     def as_text(self, number: int) -> str:
         """A numbered heading, the excerpt, a line of calls and callers, and the memories of this code."""
         extent = f"(whole: {self.whole[0]}-{self.whole[1]})" if self.whole else ""
@@ -124,9 +128,13 @@ class Answer(Reply):
 
     status: Literal["ok", "weak", "none"]
     pointers: list[Pointer]
+    near: list[str] | None = None
+    """The next best symbols, as `read` takes them."""
     notes: list[str]
 
     def as_text(self) -> str:
-        """The pointers, then the notes."""
+        """The pointers, the symbols near them, and the notes."""
         lines = [pointer.as_text(number) for number, pointer in enumerate(self.pointers, 1)]
+        if self.near:
+            lines.append(one_line(f"near: {', '.join(self.near)}"))
         return "\n".join(lines + note_lines(self.notes))

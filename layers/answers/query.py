@@ -1,7 +1,6 @@
 """Turns a question into at most three pointers within a budget of bytes."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,13 +13,19 @@ from ..retrieval.decision_order import is_superseded_record, successors_first
 from ..retrieval.question import Question
 from ..retrieval.ranking import Ranking, Searcher
 from ..retrieval.scope import Scope
-from .excerpts import Excerpt, fill, fit_coordinates
-from .links import links_of, read_targets
+from .doubt import doubt_of
+from .excerpts import Excerpt, fit_coordinates
+from .line_chances import LINE_WEIGHTS
+from .links import links_of
+from .near import near_leads, symbol_chances
 from .pointers import Answer, Pointer
-from .windows import Window, line_score, windows
+from .spending import fill
+from .windows import DESCRIBING_STYLES, Window, windows
 
-_ENOUGH_SHARE = 0.85
-_WEAK = "weak match, probably not in here; try other words, or refs --literal for exact text"
+_JUNK_SHARE = 0.01
+"""A pointer with less than this share of the best one's chance gets only its heading."""
+_OFF_SUBJECT = "weak match, probably not in here; try other words, or refs --literal for exact text"
+_UNSURE = "weak match: many places fit about as well; add a name or an error's text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
 _NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
 _NO_SUCH_NAME = "no searched file holds that name; try its words apart, or a part of it with refs --literal"
@@ -41,6 +46,8 @@ class AnswerRequest(NamedTuple):
     """More flags for a pointer, from its vault and path."""
     miss_notes: Callable[[], list[str]] = list
     """What else to say when no good answer is found."""
+    line_weights: Mapping[str, float] = LINE_WEIGHTS
+    """The scripts that test the weights set this."""
 
 
 def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tuple[Answer, set[File]]:
@@ -50,50 +57,46 @@ def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tupl
     project_files = corpus.sources[0].files
     in_play = [project_files[path] for path in request.in_play if path in project_files]
     ranking = successors_first(corpus, searcher.rank(question, visible, in_play), visible)
-    found = list(islice(windows(corpus, ranking), request.round * MAX_POINTERS))
+    found = list(islice(windows(corpus, ranking, request.line_weights), request.round * MAX_POINTERS))
     chosen = found[(request.round - 1) * MAX_POINTERS :]
     reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
     if request.flags_of:
         for pointer in reply.pointers:
             pointer.flags += request.flags_of(pointer.vault, pointer.path)
+    doubt = doubt_of(question, ranking, found[:MAX_POINTERS])
     if not chosen:
         reply.status = "none"
         reply.notes.append(_NO_MORE if found else _advice(question, ranking, _NO_MATCH))
-    elif is_weak(question, ranking, found[:MAX_POINTERS]):
+    elif doubt.is_weak:
         reply.status = "weak"
-        reply.notes.append(_advice(question, ranking, _WEAK))
+        reply.notes.append(_advice(question, ranking, _OFF_SUBJECT if doubt.is_off_subject else _UNSURE))
     reply.notes += injection_notes(reply.pointers)
     if reply.status != "ok":
         reply.notes += request.miss_notes()
     fit_coordinates(reply, request.budget, request.form)
     used_files = {window.file for window in found}
-    excerpts, links = [], []
-    for pointer, window in zip(reply.pointers, chosen, strict=False):
-        calls, callers = links_of(corpus, searcher.graph, window, visible)
-        used_files.update(map(corpus.file, calls + callers))
-        excerpts.append(Excerpt(pointer, window, ranking.idfs))
-        links.append((read_targets(corpus, calls, window), read_targets(corpus, callers, window)))
-    fill(reply, excerpts, links, request.budget, request.form)
-    return reply, used_files
+    if not reply.pointers:
+        return reply, used_files
+
+    by_symbol = symbol_chances(corpus, ranking.chances(), found)
+    least_chance = _JUNK_SHARE * max(window.chance for window in chosen)
+    excerpts = [
+        (
+            Excerpt(corpus, pointer, window, ranking.matches.terms),
+            links_of(corpus, searcher.graph, window, visible, by_symbol),
+        )
+        for pointer, window in zip(reply.pointers, chosen, strict=False)
+        if window.chance >= least_chance
+    ]
+    near = [] if doubt.is_off_subject else near_leads(corpus, by_symbol, chosen[len(reply.pointers) - 1].file)
+    naming = ranking.style not in DESCRIBING_STYLES
+    named = fill(reply, excerpts, near, naming=naming, budget=request.budget, form=request.form)
+    return reply, used_files | {file for file, _ in named}
 
 
 def injection_notes(pointers: list[Pointer]) -> list[str]:
     """The note that explains the flag `injection`, if any of the pointers has it."""
     return [_INJECTION] if any("injection" in pointer.flags for pointer in pointers) else []
-
-
-def is_weak(question: Question, ranking: Ranking, leading: list[Window]) -> bool:
-    """Whether no pointer holds enough of what makes the query's first line specific.
-
-    The more words a question has, the more of them are its asker's own, so the smaller the share that is enough.
-    """
-    if ranking.unknown_name or not leading:
-        return True
-    if ranking.first_is_named and any(reference.in_title for reference in question.references):
-        return False
-    title_terms = (question.title & ranking.terms_in(window.position).union(*window.terms) for window in leading)
-    best = max(line_score(terms, ranking.idfs) for terms in title_terms)
-    return best < _ENOUGH_SHARE / math.sqrt(len(question.title)) * line_score(question.title, ranking.idfs)
 
 
 def _advice(question: Question, ranking: Ranking, otherwise: str) -> str:

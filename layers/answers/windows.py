@@ -1,25 +1,24 @@
 """Chooses the places to point at, and the lines of each."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import NamedTuple
+
+import numpy as np
 
 from ...vaults.index.schema import Mark, Shape
 from ...vaults.limits import MAX_POINTER_LINES
-from ..retrieval.corpus import Corpus, File
+from ..retrieval.corpus import Corpus, File, Scores
 from ..retrieval.ranking import Ranking
 from ..retrieval.weights import SAME_FILE_PENALTY, SAME_SYMBOL_PENALTY
+from .line_chances import LINE_WEIGHTS, Stretch, line_chances, line_signals, load_stretch
+
+DESCRIBING_STYLES = ("long", "change", "report")
+"""A question that describes a behaviour is often answered by the next method too. One that names a thing is not."""
 
 _TRUST_MARKS, _DEFINITION = int(Mark.DREAM | Mark.INJECTION), int(Mark.FUNCTION | Mark.CLASS)
 _FUNCTION, _OPENING = int(Mark.FUNCTION), int(Mark.OPENING)
-_JOINING_STYLES = ("long", "report")
-"""A question that describes a behaviour is often answered by the next method too. One that names a thing is not."""
-_OPENING_SHARE = 0.6
+_OPENING_SHARE = 0.9
 """A window starts at its symbol's opening if it then holds this share of what the best window holds."""
-_TIE_SHARE = 0.97
-_NO_TERMS = frozenset[str]()
 
 
 @dataclass(slots=True)
@@ -29,142 +28,139 @@ class Window:
     position: int
     file: File
     shape: Shape
-    start: int
-    lines: list[str]
-    terms: list[frozenset[str]]
-    """Those of the query that each line holds."""
+    stretch: Stretch
+    line_chances: Scores
+    chance: float
+    """The summed chance of the chunks that it reaches into."""
+
+    @property
+    def start(self) -> int:
+        """The number of its first line."""
+        return self.stretch.first_line
 
     @property
     def end(self) -> int:
         """The number of its last line."""
         return self.start + len(self.lines) - 1
 
+    @property
+    def lines(self) -> list[str]:
+        """The text of each line."""
+        return self.stretch.texts
 
-class _Region(NamedTuple):
-    """The lines that a window is cut from, and the chunks that hold them."""
-
-    first_line: int
-    last_line: int
-    chunks: range
+    @property
+    def chunks(self) -> range:
+        """The positions of the chunks that it reaches into."""
+        return range(self.stretch.chunks.item(0), self.stretch.chunks.item(-1) + 1)
 
 
-def windows(corpus: Corpus, ranking: Ranking) -> Iterator[Window]:
+def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Iterator[Window]:
     """Yields the best places in turn. None overlaps an earlier one or repeats its text."""
     waiting = dict(zip(ranking.positions, ranking.scores, strict=True))
-    ranked = dict(waiting) if ranking.style in _JOINING_STYLES else {}
+    chances = ranking.chances()
     chosen: list[Window] = []
     texts: set[str] = set()
     while waiting:
         best = max(waiting, key=waiting.__getitem__)
         del waiting[best]
-        window = _window(corpus, best, ranking.idfs, chosen, ranked)
-        if window is None:
-            continue
-        text = "".join("".join(window.lines).split())
-        if text in texts:
+        stretch = load_stretch(corpus, reach(corpus, best, ranking, chances), ranking.matches)
+        by_line = line_chances(line_signals(corpus, stretch, ranking.matches, chances), line_weights)
+        kept = _best_lines(corpus, best, ranking, stretch, by_line, chosen)
+        if kept is None or (text := "".join("".join(stretch.texts[kept]).split())) in texts:
             continue
         texts.add(text)
-        chosen.append(window)
-        yield window
-        file, shape = window.file, window.shape
-        for other in waiting:
-            if other in file.positions:
-                waiting[other] -= SAME_FILE_PENALTY[ranking.style]
-            if shape.marks & _DEFINITION and -shape.whole_before <= other - best <= shape.whole_after:
-                is_member = not shape.marks & _FUNCTION and corpus.symbol(other) != corpus.symbol(best)
-                if not is_member:
-                    waiting[other] -= SAME_SYMBOL_PENALTY
+        stretch = Stretch(
+            stretch.first_line + kept.start, stretch.texts[kept], stretch.chunks[kept], stretch.holds[:, kept]
+        )
+        chance = sum(chances.get(position, 0.0) for position in set(stretch.chunks.tolist()))
+        chosen.append(Window(best, corpus.file(best), corpus.shape(best), stretch, by_line[kept], chance))
+        yield chosen[-1]
+        _lower_rivals(corpus, chosen[-1], ranking, waiting)
 
 
-def _window(
-    corpus: Corpus, position: int, idfs: dict[str, float], chosen: list[Window], ranked: dict[int, float]
-) -> Window | None:
-    """The chunk's whole symbol if that is short enough, else its best 30 lines. None if they were already given."""
+def reach(corpus: Corpus, position: int, ranking: Ranking, chances: dict[int, float]) -> range:
+    """The chunks that a window around a hit may cover: its symbol's, and ranked ones beside them, of the same trust."""
     file, shape = corpus.file(position), corpus.shape(position)
-    region = _symbol_region(corpus, position, shape)
-    region = _with_ranked_neighbours(corpus, position, ranked, region)
-    lines, terms = _load_lines(corpus, region, frozenset(idfs))
-    low = region.first_line
-    own_lines = range(shape.start - low, shape.end - low + 1)
-    if shape.marks & _OPENING and shape.marks & _DEFINITION:
-        anchor = shape.name_line - low
-    else:
-        anchor = max(own_lines, key=lambda at: line_score(terms[at], idfs))
-    first, last = 0, len(lines) - 1
+
+    def may_join(other: int) -> bool:
+        if other not in file.positions or (corpus.marks.item(other) ^ shape.marks) & _TRUST_MARKS:
+            return False
+        if -shape.whole_before <= other - position <= shape.whole_after:
+            return True
+        return ranking.style in DESCRIBING_STYLES and other in chances
+
+    first = last = position
+    while may_join(first - 1) and corpus.end[first - 1] > shape.start - MAX_POINTER_LINES:
+        first -= 1
+    while may_join(last + 1) and corpus.start[last + 1] < shape.end + MAX_POINTER_LINES:
+        last += 1
+    return range(first, last + 1)
+
+
+def _best_lines(
+    corpus: Corpus, position: int, ranking: Ranking, stretch: Stretch, by_line: Scores, chosen: list[Window]
+) -> slice | None:
+    """The likeliest 30 lines of a stretch that hold the heart of its hit. None if that was already given."""
+    file, shape = corpus.file(position), corpus.shape(position)
+    offset = stretch.first_line
+    own = slice(shape.start - offset, shape.end - offset + 1)
+    is_describing = ranking.style in DESCRIBING_STYLES
+    opens_definition = bool(shape.marks & _OPENING and shape.marks & _DEFINITION)
+    heart = own.start + int(by_line[own].argmax())
+    if opens_definition and not is_describing:
+        heart = shape.name_line - offset
+
+    # The lines that are still free around the heart.
+    first, last = 0, len(stretch.texts) - 1
+    if not is_describing:
+        first = max(first, min(shape.start, shape.whole_start) - offset)
+        last = min(last, max(shape.end, shape.whole_end) - offset)
     for other in chosen:
         if other.file is file:
-            if other.start - low <= anchor <= other.end - low:
+            if other.start - offset <= heart <= other.end - offset:
                 return None
-            if other.end - low < anchor:
-                first = max(first, other.end - low + 1)
+            if other.end - offset < heart:
+                first = max(first, other.end - offset + 1)
             else:
-                last = min(last, other.start - low - 1)
+                last = min(last, other.start - offset - 1)
+
     if last - first >= MAX_POINTER_LINES:
-        starts = range(max(first, anchor - MAX_POINTER_LINES + 1), min(anchor, last - MAX_POINTER_LINES + 1) + 1)
-        first = _best_start(starts, terms, idfs, own_lines.start if shape.marks & _OPENING else None)
+        top = bottom = heart
+        if shape.whole_end - shape.whole_start < MAX_POINTER_LINES:  # a short symbol is given whole
+            top = min(heart, max(first, shape.whole_start - offset))
+            bottom = max(heart, min(last, shape.whole_end - offset, top + MAX_POINTER_LINES - 1))
+        starts = range(max(first, bottom - MAX_POINTER_LINES + 1), min(top, last - MAX_POINTER_LINES + 1) + 1)
+        if shape.marks & _OPENING and not is_describing and own.start in starts:
+            first = own.start
+        else:
+            first = _best_start(starts, by_line, own.start if shape.marks & _OPENING else None)
         last = first + MAX_POINTER_LINES - 1
-    while first < anchor and not lines[first].strip():
+    while first < heart and not stretch.texts[first].strip():
         first += 1
-    while last > anchor and not lines[last].strip():
+    while last > heart and not stretch.texts[last].strip():
         last -= 1
-    return Window(position, file, shape, low + first, lines[first : last + 1], terms[first : last + 1])
+    return slice(first, last + 1)
 
 
-def _load_lines(corpus: Corpus, region: _Region, query_terms: frozenset[str]) -> tuple[list[str], list[frozenset[str]]]:
-    """The region's lines, and the query's terms on each."""
-    count = region.last_line - region.first_line + 1
-    lines, terms = [""] * count, [_NO_TERMS] * count
-    for position, (text, body) in corpus.fetch(region.chunks, "text", "body").items():
-        offset = corpus.start.item(position) - region.first_line
-        for at, (line, line_terms) in enumerate(zip(text.split("\n"), body.split("\n"), strict=False), offset):
-            if 0 <= at < count:
-                lines[at], terms[at] = line, query_terms.intersection(line_terms.split())
-    return lines, terms
-
-
-def line_score(terms: frozenset[str], idfs: dict[str, float]) -> float:
-    """How much of a query some terms make up: the sum of their idfs."""
-    return round(sum(map(idfs.__getitem__, terms)), 6) if terms else 0.0
-
-
-def _symbol_region(corpus: Corpus, position: int, shape: Shape) -> _Region:
-    """The lines that a window may cover, and their chunks: within the symbol, and never across a change of trust."""
-    low = min(shape.start, max(shape.whole_start, shape.start - MAX_POINTER_LINES + 1))
-    high = max(shape.end, min(shape.whole_end, shape.end + MAX_POINTER_LINES - 1))
-    first = last = position
-
-    def same_trust(other: int) -> bool:
-        return not (corpus.marks.item(other) ^ shape.marks) & _TRUST_MARKS
-
-    while first > position - shape.whole_before and corpus.end[first - 1] >= low and same_trust(first - 1):
-        first -= 1
-    while last < position + shape.whole_after and corpus.start[last + 1] <= high and same_trust(last + 1):
-        last += 1
-    return _Region(max(low, int(corpus.start[first])), min(high, int(corpus.end[last])), range(first, last + 1))
-
-
-def _with_ranked_neighbours(corpus: Corpus, position: int, ranked: dict[int, float], region: _Region) -> _Region:
-    """A short symbol takes in the ranked chunks beside it, the best first, as far as they fit whole."""
-    file = corpus.file(position)
-    low, high, chunks = region
-    for other in ranked:
-        if other in file.positions and other not in chunks:
-            start, end = min(low, corpus.start.item(other)), max(high, corpus.end.item(other))
-            between = range(min(chunks.start, other), max(chunks.stop, other + 1))
-            marks = corpus.marks[between.start : between.stop]
-            if end - start < MAX_POINTER_LINES and not ((marks ^ corpus.marks[position]) & _TRUST_MARKS).any():
-                low, high, chunks = start, end, between
-    return _Region(low, high, chunks)
-
-
-def _best_start(starts: range, terms: list[frozenset[str]], idfs: dict[str, float], opening: int | None) -> int:
-    """Where 30 lines hold the most. A term that is all over the region counts for little on each line."""
-    lines_with = Counter(term for line in terms for term in line)
-    scores = (sum(idfs[term] / lines_with[term] ** 0.5 for term in line) for line in terms)
-    running_total = [0.0, *accumulate(scores)]
-    totals = {start: round(running_total[start + MAX_POINTER_LINES] - running_total[start], 6) for start in starts}
-    most = max(totals.values())
-    if opening in totals and totals[opening] >= _OPENING_SHARE * most:
+def _best_start(starts: range, by_line: Scores, opening: int | None) -> int:
+    """Where 30 lines hold the most chance. The symbol's opening wins if it holds nearly as much."""
+    running_total = np.concatenate(([0], by_line.cumsum()))
+    totals = (running_total[MAX_POINTER_LINES:] - running_total[:-MAX_POINTER_LINES]).round(6)
+    best = starts[int(totals[starts.start : starts.stop].argmax())]
+    if opening is not None and opening in starts and totals[opening] >= _OPENING_SHARE * totals[best]:
         return opening
-    tied = [start for start in starts if totals[start] >= _TIE_SHARE * most]
-    return tied[len(tied) // 2]
+    return best
+
+
+def _lower_rivals(corpus: Corpus, window: Window, ranking: Ranking, waiting: dict[int, float]) -> None:
+    """Lowers the scores of the chunks that wait in a window's file, and further those of its own symbol."""
+    position, shape = window.position, window.shape
+    for other in list(filter(window.file.positions.__contains__, waiting)):
+        if window.start <= corpus.start.item(other) and corpus.end.item(other) <= window.end:
+            del waiting[other]
+            continue
+        waiting[other] -= SAME_FILE_PENALTY[ranking.style]
+        if shape.marks & _DEFINITION and -shape.whole_before <= other - position <= shape.whole_after:
+            is_member = not shape.marks & _FUNCTION and corpus.symbol(other) != corpus.symbol(position)
+            if not is_member:
+                waiting[other] -= SAME_SYMBOL_PENALTY[ranking.style]

@@ -180,7 +180,7 @@ def compose(
         pointer.calls, pointer.called_by = whole.calls, whole.called_by
         pointer.more_callers, pointer.possible_callers = whole.more_callers, whole.possible_callers
         if reply.size(form) > budget:
-            pointer.calls = pointer.called_by = pointer.more_callers = pointer.possible_callers = None
+            pointer.drop_links()
 
 
 def without_excerpt(pointer: Pointer) -> Pointer:

@@ -64,7 +64,7 @@ def successors_first(corpus: Corpus, ranking: Ranking, visible: NDArray[np.bool_
     outdated = [file for file, at in best.items() if at < _LEADING and is_superseded_record(corpus, file)]
     if not outdated:
         return ranking
-    positions, scores, has_term = list(ranking.positions), list(ranking.scores), ranking.has_term
+    positions, scores = list(ranking.positions), list(ranking.scores)
     for file in outdated:
         if ranking.first_is_named and best[file] == 0 and ranking.style == "symbol":
             continue
@@ -76,12 +76,9 @@ def successors_first(corpus: Corpus, ranking: Ranking, visible: NDArray[np.bool_
                 best[successor] = len(positions)
                 positions.append(successor.first)
                 scores.append(-np.inf)
-                has_term = np.pad(has_term, ((0, 0), (0, 1)))
             scores[best[successor]] = max(scores[best[successor]], scores[best[file]] + steps * _STEP)
     order = sorted(range(len(positions)), key=lambda at: -scores[at])
-    return ranking._replace(
-        positions=[positions[at] for at in order], scores=[scores[at] for at in order], has_term=has_term[:, order]
-    )
+    return ranking._replace(positions=[positions[at] for at in order], scores=[scores[at] for at in order])
 
 
 def _successors(corpus: Corpus, file: File) -> list[File]:

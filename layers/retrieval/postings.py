@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from ...vaults.index.schema import CHUNK_SHIFT, COLUMN_SHIFT, COLUMNS
 from ...vaults.limits import MAX_POINTER_LINES, MAX_POSTINGS_BYTES
-from .corpus import Corpus, Positions, Scores
+from .corpus import Corpus, Positions
 from .packed_postings import PackedPostings
-from .question import Question
 
 K1, B = 1.2, 0.75
 COLUMN_WEIGHTS = (3.0, 1.0, 1.0, 1.0)
@@ -38,9 +37,6 @@ _ENTRIES_PER_TERM = 50
 """A term's overhead, so that rare terms are evicted too."""
 
 Floats = NDArray[np.float32]
-
-_MOST_TERMS = 24
-_TITLE_BOOST = 3.0
 
 
 class Postings(NamedTuple):
@@ -266,30 +262,3 @@ def _run_starts(values: Positions) -> Positions:
     changes = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=changes[1:])
     return changes.nonzero()[0]
-
-
-class Matches:
-    """A query's terms, with the two scores that are cheap enough to work out for the whole corpus."""
-
-    def __init__(self, corpus: Corpus, lexicon: Lexicon, question: Question) -> None:
-        chunk_counts = {term: len(lexicon.postings(term).positions) for term in question.counts}
-        self.idfs = {term: idf(count, corpus.count) for term, count in chunk_counts.items()}
-        weights = {term: self.idfs[term] * (1 + math.log(count)) for term, count in question.counts.items()}
-        boosted = {term: weights[term] * (_TITLE_BOOST if term in question.title else 1) for term in weights}
-        known_terms = [term for term, count in chunk_counts.items() if count]
-        self.terms = sorted(known_terms, key=lambda term: -boosted[term])[:_MOST_TERMS]
-        self.weights = np.array([weights[term] for term in self.terms])
-        self.chunk_scores = np.zeros(len(corpus.alive), np.float32)
-        """About the BM25 of each chunk, leaning on the query's first line."""
-        self.file_scores = np.zeros(len(corpus.files), np.float32)
-        """The same for each file."""
-        for term in self.terms:
-            found = lexicon.weighted_postings(term)
-            np.add.at(self.chunk_scores, found.positions, found.chunk_bm25 * boosted[term])
-            rarity = math.log1p((corpus.file_count - len(found.files) + 0.5) / (len(found.files) + 0.5))
-            np.add.at(self.file_scores, found.files, found.file_bm25 * (rarity * boosted[term] / self.idfs[term]))
-
-
-def relative(scores: np.ndarray) -> Scores:
-    """Scales scores to shares of the best in their row, so that weights mean the same for any query and project."""
-    return scores / scores.max(axis=-1, keepdims=True, initial=1e-9)

@@ -1,16 +1,17 @@
 """Reads a query as plain text: its terms, its first line, and the symbols and paths that it names."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Literal
 
 from ...vaults.index.schema import Role
-from ..text.terms import term_text, word_parts, words
+from ..text.terms import stem, term_text, terms, word_parts, words
 
-Kind = Literal["symbol", "short", "long", "report"]
-KINDS: tuple[Kind, ...] = ("symbol", "short", "long", "report")
+Kind = Literal["symbol", "short", "long", "change", "report"]
+KINDS: tuple[Kind, ...] = ("symbol", "short", "long", "change", "report")
 
 _FILLER = """
     a about above after again all also am an and any are as at be because been before being between both but by can
@@ -22,15 +23,36 @@ _FILLER = """
 """
 STOP_WORDS = frozenset(_FILLER.split())
 
+_TALK = """
+    actual add allow also avoid behavior behaviour better bug case change commit correct currently description ensure
+    example expected feat fix get improve instead issue like make modification motivation need new now possible pr
+    previously problem refactor remove reproduce result see seems steps support test think update use version work
+"""
+_TALK_TERMS = frozenset(terms(_TALK))
+"""What people say of any change or fault, whatever it is about."""
+_TALK_STRESS = 0.3
+_ORDERS = """
+    add allow avoid change check clarify clean correct deprecate disable do don drop enable ensure fix handle implement
+    improve include keep make move optimize preserve prevent raise reduce refactor reject remove rename replace restore
+    return set show simplify skip speed stop support update use
+"""
+_ORDER_TERMS = frozenset(terms(_ORDERS))
+_FAULT_TERMS = frozenset(terms("broken bug crash fails fix incorrect instead leak regression should wrong"))
+
 _MOST_TERMS = 600
 _MOST_NAMES = 200
 _MOST_IN_ORDER = 1500
 _SHORT_TERMS = 10
+_CHANGE_TERMS = 30
+_MOST_JOINED = 14
 _TITLE_CHARS = 400
 
 _REFERENCE = re.compile(r"(`?)([\w$][\w$-]*+(?:(?:[./\\#]|::|->)[\w$][\w$-]*+)*+)(\(?)")
 _SEPARATOR = re.compile(r"[./\\#]|::|->")
 _ASKS_FOR_ADVICE = re.compile(r"(?:(?:how (?:do|can|should)|why (?:do|did)|should) (?:i|we)|how to)\b", re.IGNORECASE)
+_ASKS = re.compile(r"(?:how|what|where|why|which|when|who|is|does|can)\b", re.IGNORECASE)
+_SCOPE = re.compile(r"\S+(?: \S+)?: |\[")
+"""What opens a commit's message or a ticket's title: `net: `, `fix(parser): `, `[core]`."""
 _NO_CUE = re.compile(
     r"\b(?:test|spec|doc|note|sample|released?|vendor|generated|translated)"
     r" (?=\w)(?!(?:for|of|on|about|that|in|notes|files?|code)\b)",
@@ -66,49 +88,83 @@ class Question:
     code: frozenset[str]
     """The terms that it spells as code."""
     sequence: list[str]
-    """Its first terms in their order, filler included."""
+    """Its first terms in their order."""
+    joined: list[str]
+    """The terms that neighbouring words of the first line would make, if they were one identifier."""
     references: list[CodeReference]
     words: frozenset[str]
     """The first line's words and parts of identifiers, in lower case and not stemmed."""
     wanted_roles: frozenset[Role]
 
+    def stress(self, term: str) -> float:
+        """How much the query makes of one of its terms: more if it is repeated, and less if it is mere talk."""
+        return (1 + math.log(self.counts[term])) * (_TALK_STRESS if self.is_talk(term) else 1)
+
+    def is_talk(self, term: str) -> bool:
+        """Whether the query says a term of its change or its fault, as it would of any other."""
+        return term in _TALK_TERMS and term not in self.code and self.kind in ("change", "report")
+
 
 def read_question(text: str) -> Question:
-    """Takes a query apart. Its kind is one name, a few words, a long sentence, or a report of several lines."""
+    """Takes a query apart."""
     text = text.strip()
     first_line = text.partition("\n")[0][:_TITLE_CHARS]
-    sequence = term_text(text).split()
-    content_terms = _content_terms(text) or sequence
-    counts = dict(islice(Counter(content_terms).items(), _MOST_TERMS))
+    sequence = _content_terms(text) or terms(text)
+    counts = dict(islice(Counter(sequence).items(), _MOST_TERMS))
     title = (counts.keys() & _content_terms(first_line)) or counts.keys()  # the cut may have split its only word
-    kind: Kind = "long"
-    if len(text.split(maxsplit=1)) == 1 and text.isascii():
-        kind = "symbol"
-    elif len(counts) <= _SHORT_TERMS:
-        kind = "short"
-    elif "\n" in text:
-        kind = "report"
+    kind = _kind_of(text, first_line, len(counts))
     references = _references(text, len(first_line), kind == "symbol")
     code = {term_text(part).partition(" ")[0] for each in references for part in each.parts}
     return Question(
-        kind,
-        counts,
-        frozenset(title),
-        frozenset(code),
-        sequence[:_MOST_IN_ORDER],
-        references,
-        _plain_words(first_line),
-        frozenset() if kind == "report" else _wanted_roles(first_line, kind),
+        kind=kind,
+        counts=counts,
+        title=frozenset(title),
+        code=frozenset(code),
+        sequence=sequence[:_MOST_IN_ORDER],
+        joined=[term for term in _joined_terms(first_line) if term not in counts],
+        references=references,
+        words=_plain_words(first_line),
+        wanted_roles=_wanted_roles(text, first_line, len(counts)),
     )
+
+
+def _kind_of(text: str, first_line: str, term_count: int) -> Kind:
+    """One name, a few words, a long question, a change to make, or a report of many lines."""
+    if len(text.split(maxsplit=1)) == 1 and text.isascii():
+        return "symbol"
+    if "\n" in text:
+        return "change" if term_count <= _CHANGE_TERMS else "report"
+    if _describes_a_change(first_line):
+        return "change"
+    return "short" if term_count <= _SHORT_TERMS else "long"
+
+
+def _describes_a_change(line: str) -> bool:
+    """Whether a line gives an order or tells of a fault, and does not ask or name a topic."""
+    line_terms = terms(line)
+    if not line_terms or _ASKS.match(line):
+        return False
+    is_order = line_terms[0] in _ORDER_TERMS and not line.split()[0].endswith("ing")
+    return is_order or bool(_SCOPE.match(line)) or not _FAULT_TERMS.isdisjoint(line_terms)
+
+
+def _joined_terms(line: str) -> list[str]:
+    plain = [word.lower() for word in words(line) if word.isalpha()][:_MOST_JOINED]
+    return list(dict.fromkeys(stem(first + second) for first, second in pairwise(plain)))
 
 
 def _plain_words(line: str) -> frozenset[str]:
     return frozenset(part.lower() for word in words(line) for part in (word, *word_parts(word))) - STOP_WORDS
 
 
-def _wanted_roles(line: str, kind: Kind) -> frozenset[Role]:
-    """The kinds of file that a question asks for. A long one does so only in its first words."""
-    cue_words = set(line.lower().split()[:5]) if kind == "long" else _plain_words(_NO_CUE.sub("", line))
+def _wanted_roles(text: str, line: str, term_count: int) -> frozenset[Role]:
+    """The kinds of file that a question asks for. A long one does so only in its first words, and a report never."""
+    if term_count <= _SHORT_TERMS:
+        cue_words = _plain_words(_NO_CUE.sub("", line))
+    elif "\n" in text:
+        return frozenset()
+    else:
+        cue_words = set(line.lower().split()[:5])
     wanted = frozenset(role for role, cues in _ASKS_FOR.items() if cues & cue_words)
     if _ASKS_FOR_ADVICE.match(line):  # how to run the tests is told in a guide, not in a test
         return (wanted - {Role.TEST}) | {Role.PROSE}

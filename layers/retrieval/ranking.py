@@ -1,12 +1,11 @@
 """Ranks chunks for a question.
 
-A rough score over the whole corpus picks the candidates. One weighted sum of signals then orders them; the signals
-that cost most are added last, and only for the finalists.
+A rough score over the whole corpus picks the candidates. One weighted sum of signals then orders them.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from itertools import compress, islice
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,20 +15,18 @@ from ...vaults.index.schema import Role
 from .corpus import Corpus, File, Positions, Scores
 from .crystal_order import newest_first
 from .graph import Graph
+from .matches import Matches, relative
 from .named import NamedTargets, find_named
-from .postings import Lexicon, Matches, relative
+from .postings import Lexicon
 from .question import Question
-from .signals import graph, phrases, structure, terms
-from .weights import SAME_FILE_PENALTY, WEIGHTS, Style, weights_for
+from .signals import graph, lines, names, structure, terms
+from .weights import WEIGHTS, Style, weights_for
 
-FINALISTS = 30
 _CANDIDATES = 150
 _MOST_NAMED = 30
-_FIRST_OF_A_FILE = 3
 _SEEDS = 8
 _CALLING_SEEDS = 4
 _NAMED_SEEDS = 3
-_NAME_GUESSED = 0.6
 _FILE_SHARE, _NAMED_FILE_SHARE = 0.7, 0.3
 """What its file's match, and its file being named, add to a chunk's rough score."""
 _SURELY_NAMED = 0.3
@@ -40,27 +37,33 @@ _ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for 
 
 
 class Ranking(NamedTuple):
-    """The finalists for a question in order, and what is known of how they match it."""
+    """The candidates for a question in order."""
 
     style: Style
     positions: list[int]
     """Best first."""
     scores: list[float]
-    signals: Callable[[], dict[str, Scores]]
-    """In the same order. Only a fit needs them."""
-    idfs: dict[str, float]
-    """The query's terms, and how rare each is."""
-    terms: list[str]
-    has_term: NDArray[np.bool_]
-    """For each of `terms` and each position, whether the one is in the other."""
+    matches: Matches
     unknown_name: bool
     """The query is one name, and no file holds it."""
     first_is_named: bool = False
     """The query names the first position's symbol or file."""
 
-    def terms_in(self, position: int) -> set[str]:
-        """The query's terms that a finalist holds."""
-        return set(compress(self.terms, self.has_term[:, self.positions.index(position)].tolist()))
+    def chances(self) -> dict[int, float]:
+        """For each position, best first, the probability that it is the answer if any of them is."""
+        odds = np.exp(np.subtract(self.scores, self.scores[:1]))
+        return dict(zip(self.positions, (odds / odds.sum()).round(7).tolist(), strict=True))
+
+
+class Candidates(NamedTuple):
+    """The chunks that may answer a question, in the order of the corpus, with their signals and scores."""
+
+    style: Style
+    positions: Positions
+    signals: dict[str, Scores]
+    scores: Scores
+    coverage: Scores
+    """The summed weight of the query's terms that each holds."""
 
 
 class Searcher:
@@ -71,64 +74,60 @@ class Searcher:
         self.lexicon = Lexicon(corpus)
         self.graph = Graph(corpus)
         self.weights: Mapping[str, Sequence[float]] = WEIGHTS
-        self.finalists = FINALISTS
-        """The scripts that fit and test the weights set these two."""
+        """The scripts that fit and test the weights set this."""
 
     def rank(self, question: Question, visible: NDArray[np.bool_], in_play: Sequence[File] = ()) -> Ranking:
         """Ranks the visible chunks. Those of the files in play get a small lift."""
         corpus = self.corpus
         matches = Matches(corpus, self.lexicon, question)
-        matching = ((matches.chunk_scores > 0) & visible).nonzero()[0]
         named = find_named(corpus, question)
-        unknown = False
-        if question.kind == "symbol" and not self._names_something_visible(question, named, visible):
-            matching, unknown = self._narrow_to_name(question, matching, visible)
+        matching, unknown_name = self.matching(question, matches, named, visible)
         if not len(matching):
-            return Ranking(question.kind, [], [], dict, matches.idfs, [], np.zeros((0, 0), bool), unknown)
+            return Ranking(question.kind, [], [], matches, unknown_name)
+        found = self.scored(question, matches, named, matching, in_play)
+        positions = found.positions.tolist()
+        files = list(map(corpus.files.__getitem__, corpus.file_of[found.positions].tolist()))
+        scores = newest_first(files, found.scores.round(5), found.coverage).tolist()
+        order = sorted(
+            range(len(positions)), key=lambda at: (-scores[at], files[at].path, files[at].source.name, positions[at])
+        )
+        first_is_named = positions[order[0]] in named.symbols or files[order[0]].number in named.files
+        ordered = [positions[at] for at in order], [scores[at] for at in order]
+        return Ranking(found.style, *ordered, matches, unknown_name, first_is_named)
+
+    def matching(
+        self, question: Question, matches: Matches, named: NamedTargets, visible: NDArray[np.bool_]
+    ) -> tuple[Positions, bool]:
+        """The visible chunks that match at all, and whether the query is one name that no file holds."""
+        matching = ((matches.chunk_scores > 0) & visible).nonzero()[0]
+        if question.kind == "symbol" and not self._names_something_visible(question, named, visible):
+            return self._narrow_to_name(question, matching, visible)
+        return matching, False
+
+    def scored(
+        self, question: Question, matches: Matches, named: NamedTargets, matching: Positions, in_play: Sequence[File]
+    ) -> Candidates:
+        """Picks the candidates among the matching chunks, and scores each."""
+        corpus = self.corpus
         candidates = self._candidates(question, matches, named, matching, in_play)
         files = corpus.file_of[candidates]
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
-
-        # The cheap signals, for every candidate.
-        signals, has_term, in_name = terms.gather(corpus, self.lexicon, question, matches, named, candidates)
-        signals |= structure.signals(corpus, question, named, candidates)
-        signals["in_play"] = structure.values_at({file.number: 1.0 for file in in_play}, files.tolist())
+        found = terms.locate(corpus, matches, candidates)
+        signals = {
+            **terms.signals(corpus, matches, found, candidates),
+            **lines.signals(corpus, question, matches, found, candidates),
+            **names.named_signals(corpus, named, candidates),
+            **names.said_signals(corpus, question, candidates),
+            **structure.signals(corpus, question, named, candidates),
+            "joined": names.joined(self.lexicon, question, candidates),
+            "in_play": structure.values_at({file.number: 1.0 for file in in_play}, files.tolist()),
+        }
         scores = _weighted_sum(signals, weights)
-        name_guess = _NAME_GUESSED * weights["name"] * in_name  # stands in for that signal until the final
-        graph_signals = self._graph_signals(candidates, scores + name_guess, signals)
-        signals |= graph_signals
+        graph_signals = self._graph_signals(candidates, scores, signals)
         scores += _weighted_sum(graph_signals, weights)
-
-        # The signals that read a chunk's words, for the finalists.
-        demoted = _demote_crowded((scores + name_guess).round(5), files, style)
-        finalists = np.sort(corpus.best(candidates, demoted, self.finalists)).tolist()
-        columns = candidates.searchsorted(finalists)  # where each finalist is among the candidates
-        phrase_signals = phrases.signals(corpus, question, matches, finalists)
-        scores = (scores[columns] + _weighted_sum(phrase_signals, weights)).round(5)
-        coverage = matches.weights @ has_term[:, columns]
-        final_scores = newest_first(list(map(corpus.file, finalists)), scores, coverage).tolist()
-
-        order = sorted(range(len(finalists)), key=lambda at: (-final_scores[at], corpus.place(finalists[at])))
-        columns = columns[order]
-        first = finalists[order[0]]
-
-        def signals_in_order() -> dict[str, Scores]:
-            cheap = {name: row[columns] for name, row in signals.items()}
-            return cheap | {name: row[order] for name, row in phrase_signals.items()}
-
-        return Ranking(
-            style=style,
-            positions=[finalists[at] for at in order],
-            scores=[final_scores[at] for at in order],
-            signals=signals_in_order,
-            idfs=matches.idfs,
-            terms=matches.terms,
-            has_term=has_term[:, columns],
-            unknown_name=unknown,
-            first_is_named=first in named.symbols or corpus.file(first).number in named.files,
-        )
+        return Candidates(style, candidates, signals | graph_signals, scores, matches.weights @ found.in_chunk)
 
     def _names_something_visible(self, question: Question, named: NamedTargets, visible: NDArray[np.bool_]) -> bool:
         """Whether a name means a visible file, or a visible definition behind a qualifier that may be the asker's."""
@@ -198,15 +197,6 @@ class Searcher:
             "pagerank": graph.pagerank(corpus, self.graph, walk_seeds, candidates),
             "siblings": graph.siblings(corpus, seeds, candidates),
         }
-
-
-def _demote_crowded(scores: Scores, files: Positions, style: Style) -> Scores:
-    """Lowers all but the best few of each file as a first pointer there would, so one file cannot fill the final."""
-    order = np.lexsort((-scores, files))
-    ordered = files[order]
-    rank_in_file = np.empty(len(order))
-    rank_in_file[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
-    return np.where(rank_in_file >= _FIRST_OF_A_FILE, scores - SAME_FILE_PENALTY[style], scores)
 
 
 def _weighted_sum(signals: dict[str, Scores], weights: dict[str, float]) -> Scores:

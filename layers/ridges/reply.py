@@ -16,7 +16,7 @@ from ..parsing.outline import Outline, Symbol
 from ..perimeter.release import WITHHELD_NAME, Released
 from ..reply import Reply, note_lines
 from ..retrieval.corpus import Corpus, File
-from ..retrieval.postings import Matches
+from ..retrieval.matches import Matches
 from ..retrieval.question import read_question
 from ..retrieval.ranking import Searcher
 from ..text.escapes import one_line

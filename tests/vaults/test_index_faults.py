@@ -136,7 +136,7 @@ def test_a_flipped_bit_never_fails_a_question_and_index_mends_it(indexed):
             file.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << chance.randrange(8)]) + sound[at + 1 :])
             for pointer in project.query("drain_3 queue").pointers:
                 lines = FILES[pointer.path].split("\n")
-                for number, _, text in (line.partition(" ") for line in pointer.excerpt.split("\n") if line != "..."):
+                for number, _, text in (line.partition(" ") for line in pointer.excerpt.splitlines() if line != "..."):
                     assert pointer.path != "diary.md" and text == lines[int(number) - 1], at
             rebuilt += project.index().rebuilt
             assert answers(project) == expected, at

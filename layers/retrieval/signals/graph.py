@@ -10,7 +10,7 @@ import numpy as np
 from ....vaults.index.schema import Mark
 from ..corpus import Corpus, Positions, Scores
 from ..graph import Graph
-from ..postings import relative
+from ..matches import relative
 from .structure import values_at
 
 Node = TypeVar("Node", bound=Hashable)

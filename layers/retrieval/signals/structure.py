@@ -4,12 +4,14 @@ from itertools import repeat
 
 import numpy as np
 
-from ....vaults.index.schema import Role
+from ....vaults.index.schema import Mark, Role, Shape
 from ..corpus import Corpus, Positions, Scores
 from ..named import NamedTargets
 from ..question import Question
 
 _SOURCE, _PROSE = int(Role.SOURCE), int(Role.PROSE)
+_FUNCTION = int(Mark.FUNCTION)
+_OWNER_AFTER = Shape._fields.index("owner_after")
 _DEMOTED = [role.name.lower() for role in Role if role != Role.SOURCE]
 _ROLE_SIGNALS = np.eye(len(Role))[[role != Role.SOURCE for role in Role]]
 
@@ -23,7 +25,7 @@ def roles(corpus: Corpus, question: Question) -> Positions:
 
 
 def signals(corpus: Corpus, question: Question, named: NamedTargets, candidates: Positions) -> dict[str, Scores]:
-    """The signals `asked_for`, `named` and `size`, and one for each role that is ranked below source."""
+    """The signals of what a chunk and its file are, and one for each role that is ranked below source."""
     files = corpus.file_of[candidates]
     listed = candidates.tolist()
     demoted = _ROLE_SIGNALS[:, roles(corpus, question)[files]]
@@ -31,11 +33,18 @@ def signals(corpus: Corpus, question: Question, named: NamedTargets, candidates:
         demoted[:, [position in named.outside_source for position in listed]] = 0
     if named.files:
         demoted[:, values_at(named.files, files.tolist()) == 1] = 0
+    class_start, class_stop = class_bounds(corpus, candidates)
     return dict(zip(_DEMOTED, demoted, strict=True)) | {
         "asked_for": _wanted_role_mask(question)[corpus.file_role[files]].astype(float),
-        "named": values_at(named.symbols, listed),
-        "size": np.log1p(corpus.length[candidates] / corpus.mean_length),
+        "function": (corpus.marks[candidates] & _FUNCTION > 0).astype(float),
+        "class_size": np.log(class_stop - class_start) / 4,
+        "imports": np.log1p([corpus.files[number].stored.imports.count("\n") for number in files.tolist()]) / 3,
     }
+
+
+def class_bounds(corpus: Corpus, candidates: Positions) -> tuple[Positions, Positions]:
+    """Where the symbol around each candidate's own begins, and the position after its last chunk."""
+    return candidates - corpus.owner_before[candidates], candidates + corpus.shapes[_OWNER_AFTER, candidates] + 1
 
 
 def values_at(values: dict[int, float], keys: list[int]) -> Scores:

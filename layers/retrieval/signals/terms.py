@@ -1,4 +1,4 @@
-"""The signals that come from where the query's terms occur: in a chunk, its symbol and its file."""
+"""The signals that come from where the query's terms occur: in a chunk, beside it, in its symbol and in its class."""
 
 from typing import NamedTuple
 
@@ -6,72 +6,74 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..corpus import Corpus, Positions, Scores
-from ..named import NamedTargets
-from ..postings import IN_NAME, IN_PATH, Lexicon, Matches, relative, saturate
-from ..question import Question
-from .structure import values_at
-
-_AS_CODE = 0.5
-_LONG_FILE = 0.2
-_NAMED_FILE = 2.0
+from ..matches import Matches, relative
+from ..postings import IN_PATH, saturate
+from .structure import class_bounds
 
 
-class Evidence(NamedTuple):
-    """What the query's terms say about each candidate."""
+class Occurrences(NamedTuple):
+    """Where the query's terms are. Each array has a row for each term and a column for each candidate."""
 
-    signals: dict[str, Scores]
-    has_term: NDArray[np.bool_]
-    """For each term and candidate, whether the one is in the other."""
-    in_name: Scores
-    """How much of the query is in the names that each candidate defines."""
+    in_chunk: NDArray[np.bool_]
+    in_path: NDArray[np.bool_]
+    in_class: NDArray[np.bool_]
+    """In the symbol around the chunk's own."""
+    lines: NDArray[np.uint32]
+    """The chunk's lines that hold the term, as bits."""
+    symbol_bm25: Scores
+    """The term's BM25 in the chunk's whole symbol, without the idf."""
+    rarity_in_file: Scores
+    """From 0 for a term in every chunk of the file to 1 for one in none."""
 
 
-def gather(
-    corpus: Corpus, lexicon: Lexicon, question: Question, matches: Matches, named: NamedTargets, candidates: Positions
-) -> Evidence:
-    """Works out the signals `subject`, `coverage` and `path` for each candidate.
+def locate(corpus: Corpus, matches: Matches, candidates: Positions) -> Occurrences:
+    """Looks each term up around each candidate.
 
-    A span of chunks is two bounds in a term's running sum, so a symbol or a file costs what a chunk does.
+    A span of chunks is two bounds in a term's postings, so a symbol or a file costs what a chunk does.
     """
     files = corpus.file_of[candidates]
     first, chunks = corpus.file_first[files], corpus.file_chunks[files]
     symbol_start = candidates - corpus.whole_before[candidates]
     symbol_stop = candidates + corpus.whole_after[candidates] + 1
-    bounds = np.array((candidates, candidates + 1, symbol_start, symbol_stop, first, first + chunks), np.int32)
-
-    # From here on, an array has a row for each term and a column for each candidate.
-    postings = [lexicon.weighted_postings(term) for term in matches.terms]
-    offsets = np.array([each.positions.searchsorted(bounds) for each in postings])
-    chunk_from, chunk_to, _, _, file_from, file_to = offsets.swapaxes(0, 1)
-    has_term = chunk_to > chunk_from
-    in_file = file_to - file_from
-    next_columns = [each.columns.take(row, mode="clip") for each, row in zip(postings, chunk_from, strict=True)]
-    columns = np.where(has_term, next_columns, 0)
-    sums = np.array([each.running_sum.take(row[2:4]) for each, row in zip(postings, offsets, strict=True)])
-    lengths = corpus.running_length[symbol_stop] - corpus.running_length[symbol_start]
-    in_symbol = saturate(sums[:, 1] - sums[:, 0], lengths / (2 * corpus.mean_length))
-    rare_in_file = 0.5 + (1 - in_file / (chunks + 1)) ** 2
-
-    weights = matches.weights
-    emphasis = [_emphasis(question, term, each.name_share) for term, each in zip(matches.terms, postings, strict=True)]
-    rows = (
-        (weights * emphasis) @ (in_symbol * rare_in_file),
-        weights @ has_term,
-        weights @ (in_file > 0),
-        weights @ ((columns & IN_PATH) > 0),
-        weights @ ((columns & IN_NAME) > 0),
+    class_start, class_stop = class_bounds(corpus, candidates)
+    bounds = np.array(
+        (candidates, candidates + 1, symbol_start, symbol_stop, class_start, class_stop, first, first + chunks),
+        np.int32,
     )
-    symbol, coverage, file_coverage, path, in_name = relative(np.array(rows))
-    file_size = np.log1p(corpus.file_length[files] / corpus.mean_file_length)
-    signals = {
-        "subject": symbol + file_coverage - _LONG_FILE * file_size,
-        "coverage": coverage**2,
-        "path": path + _NAMED_FILE * values_at(named.files, files.tolist()),
+    offsets = np.array([each.positions.searchsorted(bounds) for each in matches.postings])
+    chunk_from, chunk_to, _, _, class_from, class_to, file_from, file_to = offsets.swapaxes(0, 1)
+    in_chunk = chunk_to > chunk_from
+
+    columns, lines, frequencies = [], [], []
+    for postings, (own, _, symbol_from, symbol_to, *_) in zip(matches.postings, offsets, strict=True):
+        columns.append(postings.columns.take(own, mode="clip"))
+        lines.append(postings.lines.take(own, mode="clip"))
+        frequencies.append(postings.running_sum.take(symbol_to) - postings.running_sum.take(symbol_from))
+    symbol_lengths = corpus.running_length[symbol_stop] - corpus.running_length[symbol_start]
+    chunks_with_term = file_to - file_from
+    return Occurrences(
+        in_chunk=in_chunk,
+        in_path=in_chunk & (np.array(columns) & IN_PATH > 0),
+        in_class=class_to > class_from,
+        lines=np.where(in_chunk, lines, 0),
+        symbol_bm25=saturate(np.array(frequencies), symbol_lengths / (2 * corpus.mean_length)),
+        rarity_in_file=np.log((chunks + 1) / (chunks_with_term + 0.5)) / np.log(2 * chunks + 2),
+    )
+
+
+def signals(corpus: Corpus, matches: Matches, found: Occurrences, candidates: Positions) -> dict[str, Scores]:
+    """The signals `bm25`, `neighbours`, `symbol`, `coverage`, `class` and `path`."""
+    bm25 = matches.chunk_scores[candidates]
+    files = corpus.file_of[candidates]
+    beside = np.array((candidates - 1, candidates + 1))
+    first = corpus.file_first[files]
+    in_same_file = (first <= beside) & (beside < first + corpus.file_chunks[files])
+    neighbours = np.where(in_same_file, matches.chunk_scores.take(beside, mode="clip"), 0).mean(axis=0)
+    return {
+        "bm25": relative(bm25),
+        "neighbours": neighbours / bm25.max(),
+        "symbol": relative(matches.subject_weights @ (found.symbol_bm25 * (0.5 + found.rarity_in_file))),
+        "coverage": relative(matches.weights @ found.in_chunk) ** 2,
+        "class": relative(matches.subject_weights @ found.in_class),
+        "path": relative(matches.title_weights @ found.in_path),
     }
-    return Evidence(signals, has_term, in_name)
-
-
-def _emphasis(question: Question, term: str, name_share: float) -> float:
-    """How likely a term is to be the question's subject: more if it is spelled as code, double in the first line."""
-    emphasis = name_share + _AS_CODE if term in question.code else name_share
-    return 2 * emphasis if term in question.title else emphasis

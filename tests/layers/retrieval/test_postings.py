@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ridgeline.layers.retrieval import postings
-from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, Matches, idf, saturate
+from ridgeline.layers.retrieval.matches import Matches
+from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf, saturate
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
 from ridgeline.vaults.index.reader import fts_phrase

@@ -231,3 +231,46 @@ def test_a_name_in_a_private_file_is_answered_as_one_in_no_file(indexed):
     hidden, absent = project.ask("bonus_plan"), project.ask("plan_bonus")
     assert (hidden.status, hidden.notes) == (absent.status, absent.notes)
     assert [pointer.path for pointer in hidden.pointers] == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("query", "kind"),
+    [
+        ("Session.rotate", "symbol"),
+        ("handling of retries", "short"),
+        ("how do we fix up relative links", "short"),
+        ("net: drop the idle socket", "change"),
+        ("Allow empty headers", "change"),
+        ("the export should keep its order", "change"),
+        ("Slow start\n\nIt takes a minute.", "change"),
+        ("Slow start\n\n" + " ".join(f"{word}ish" for word in "abcdefghijklmnopqrstuvwxyz") + " one two six", "report"),
+    ],
+)
+def test_a_change_to_make_is_told_from_a_topic(query, kind):
+    assert read_question(query).kind == kind
+
+
+def test_two_words_find_the_identifier_that_joins_them(indexed):
+    project = indexed(
+        {"a.py": "def run(jobs):\n    wait(workforce, group)\n", "b.py": "def run(jobs):\n    wait(waitgroup, group)\n"}
+    )
+    assert project.places("the wait group")[0] == "b.py#run"
+
+
+def test_a_term_in_code_counts_for_more_than_one_in_a_comment(indexed):
+    def source(comment, call):
+        return f"def run(job):\n    # about the {comment}\n    job.begin()\n    job.apply({call})\n    job.end()\n"
+
+    project = indexed({"a.py": source("backoff", "other"), "b.py": source("other", "backoff")})
+    assert project.places("fix the backoff")[0] == "b.py#run"
+
+
+def test_many_equal_places_are_weak_without_being_called_absent(indexed):
+    files = {f"m{n}.py": f"def step_{n}(job):\n    return job.parcel.weight + {n}\n" for n in range(150)}
+    reply = indexed(files).ask("fix the parcel weight")
+    assert reply.status == "weak" and "many places" in reply.notes[0] and reply.near
+
+
+def test_a_question_off_the_subject_is_called_absent_and_names_nothing_near(shop):
+    reply = shop.ask("total mass of a neutron star")
+    assert "not in here" in reply.notes[0] and reply.near is None

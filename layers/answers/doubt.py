@@ -1,0 +1,96 @@
+"""Estimates how likely a question is to be about this project, and how likely its pointers are then to be right.
+
+scripts/fit_doubt.py fits and rewrites the weights, on questions put to their own project and to another.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..retrieval.question import Question
+from ..retrieval.ranking import Ranking
+from .windows import Window
+
+# fmt: off
+DOUBT_WEIGHTS: dict[str, tuple[float, ...]] = {
+    #             subject   hit
+    "base":       (-9.52, -0.10),
+    "held":       ( 7.43,  0.64),  # the most of the first line that one pointer holds, by the rarity of its terms
+    "rarity":     (-1.41,  0.06),  # the log of that rarity itself
+    "known":      ( 1.04, -0.81),  # how much of the first line the project holds anywhere
+    "known_all":  ( 2.04,  0.71),  # the same for the whole query
+    "terms":      ( 0.94,  0.09),  # the log of how many terms the first line has
+    "named":      ( 1.56,  0.10),  # the first line names the first pointer's symbol or file
+    "score":      ( 8.69,  1.17),  # the first pointer's score
+    "chance":     (-0.17,  0.59),  # the log odds that the ranking gives to the pointers
+    "long":       (-1.49, -1.03),  # the style of the query, beside `short`
+    "change":     ( 0.01, -1.67),
+    "report":     ( 0.06, -1.62),
+    "prose":      (-4.27, -1.06),
+}
+# fmt: on
+
+WEAK_BELOW = 0.3
+OFF_SUBJECT_BELOW = 0.5
+_LEAST_IDF = 2.0
+"""A term that is all over a small project is its subject, and so is no less telling than one that it lacks."""
+
+
+class Doubt(NamedTuple):
+    """How far an answer can be trusted."""
+
+    on_subject: float
+    """The probability that the question is about this project."""
+    hit: float
+    """The probability that it is, and that one of the pointers is right."""
+
+    @property
+    def is_off_subject(self) -> bool:
+        """Whether the answer is probably not in here at all."""
+        return self.on_subject < OFF_SUBJECT_BELOW
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether the answer should say that it is probably wrong."""
+        return self.is_off_subject or self.hit < WEAK_BELOW
+
+
+def doubt_of(question: Question, ranking: Ranking, leading: list[Window]) -> Doubt:
+    """Judges the first three pointers. A query of one name needs no estimate: some file holds the name, or none."""
+    if ranking.unknown_name or not leading:
+        return Doubt(0.0, 0.0)
+    if question.kind == "symbol":
+        return Doubt(1.0, 1.0)
+    return estimate(doubt_signals(question, ranking, leading), DOUBT_WEIGHTS)
+
+
+def estimate(signals: dict[str, float], weights: Mapping[str, Sequence[float]]) -> Doubt:
+    """The two probabilities under these weights."""
+    log_odds = (sum(value * weights[name][column] for name, value in signals.items()) for column in range(2))
+    on_subject, hit_if_so = (1 / (1 + math.exp(-each)) for each in log_odds)
+    return Doubt(on_subject, on_subject * hit_if_so)
+
+
+def doubt_signals(question: Question, ranking: Ranking, leading: list[Window]) -> dict[str, float]:
+    """What is known of how well the first pointers match."""
+    matches = ranking.matches
+
+    def rarity(terms: set[str] | frozenset[str]) -> float:
+        return math.fsum(max(matches.idfs[term], _LEAST_IDF) * question.stress(term) for term in terms)
+
+    title = {term for term in question.title if not question.is_talk(term)} or question.title
+    whole_title = rarity(title)
+    held = max(rarity(title & matches.terms_in(window.chunks)) for window in leading)
+    chance = min(max(sum(window.chance for window in leading), 0.01), 0.99)
+    return {
+        "base": 1.0,
+        "held": held / whole_title,
+        "rarity": math.log1p(held),
+        "known": rarity(title & matches.known_terms) / whole_title,
+        "known_all": rarity(matches.known_terms) / rarity(set(question.counts)),
+        "terms": math.log(len(title)),
+        "named": float(ranking.first_is_named and any(reference.in_title for reference in question.references)),
+        "score": ranking.scores[0] / 10,
+        "chance": math.log(chance / (1 - chance)),
+        **{style: float(ranking.style == style) for style in ("long", "change", "report", "prose")},
+    }
