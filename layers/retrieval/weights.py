@@ -20,7 +20,7 @@ FITTED: dict[str, tuple[float, ...]] = {
     "neighbours":     (  0.4,   0.7,   0.8,   1.0,   0.0,   0.2),  # that of the chunks on either side
     "symbol":         (  0.8,   0.4,   1.6,   0.5,   0.9,   1.8),  # that of its whole symbol
     "coverage":       (  1.4,   1.1,   1.5,   1.5,   1.6,   2.3),  # how much of the query the chunk holds at all
-    "class":          (  0.6,   0.8,   0.9,   1.1,   0.7,   0.0),  # and its class, by the terms that name things
+    "class":          (  0.6,   0.8,   0.9,   1.1,   0.7,   0.0),  # and its class
     "path":           (  0.4,   0.9,   0.3,   1.0,   0.5,   0.3),  # and its path
     "in_code":        (  0.0,   0.0,   0.1,   0.8,   0.5,   0.0),  # its code holds terms that are rare in the file
     "in_header":      (  1.6,   0.1,   0.0,   0.0,   0.0,   0.0),  # a signature holds the terms
@@ -32,11 +32,11 @@ FITTED: dict[str, tuple[float, ...]] = {
     "named_class":    (  0.7,   0.4,   1.5,   1.0,   0.8,   0.0),  # or of such a class
     "named_file":     (  1.5,   1.8,   1.8,   2.6,   2.5,   1.8),  # the query names its file
     "name":           (  2.0,   0.9,   2.0,   1.0,   1.3,   1.5),  # how much of the chunk's name the query says
-    "name_length":    ( -0.5,  -0.7,  -0.6,  -0.7,  -0.5,   0.0),  # how many words that name has
-    "class_name":     (  0.0,   0.7,   1.4,   0.4,   0.6,   0.0),  # and of its class's
+    "name_length":    ( -0.5,  -0.7,  -0.6,  -0.7,  -0.5,   0.0),  # how many words its name has
+    "class_name":     (  0.0,   0.7,   1.4,   0.4,   0.6,   0.0),  # how much of its class's name the query says
     "file_name":      (  0.8,   0.8,   0.3,   0.7,   1.1,   0.0),  # and of its file's
     "folder":         (  0.2,   0.4,   0.0,   0.4,   0.6,   0.0),  # and of its folder's
-    "matched_code":   (  0.5,   0.5,   0.6,   1.1,   0.8,   0.0),  # its BM25 times the next
+    "matched_code":   (  0.5,   0.5,   0.6,   1.1,   0.8,   0.0),  # its BM25 times its `code_size`
     "code_size":      (  0.6,   0.5,   0.7,   0.9,   1.0,   0.0),  # how many terms its code has
     "trivial":        ( -0.7,   0.1,  -0.3,  -0.5,  -0.5,   0.0),  # it has two lines of code at most
     "branches":       (  0.2,   0.9,   0.9,   0.8,   0.4,   0.0),  # it decides things
