@@ -4,7 +4,7 @@ from ridgeline.guards import canary, isolation, preflight, verdict
 from ridgeline.guards.edit import calls
 from ridgeline.guards.plans import typed
 from ridgeline.guards.tool_calls import decide
-from ridgeline.layers.perimeter import release
+from ridgeline.layers.perimeter import redaction, release
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.receipts import verdicts
 from ridgeline.layers.review import debate
@@ -24,7 +24,7 @@ CUTS = {
     "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: None),
-    "redaction": (release, "redact", lambda text: text),
+    "redaction": (redaction, "secret_spans", lambda _: []),
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
     "plan": (typed, "is_risky_action", lambda _: False),
@@ -48,8 +48,8 @@ def test_a_disabled_gate_is_named(gate, monkeypatch):
     if gate == "tiers":  # the rule is applied to the folder, then to the file
         monkeypatch.setattr(Perimeter, "_refuse_file", lambda *_: None)
     found = canary.run_canary()
-    built_on_it = ["review"] if gate == "admission" else []
-    assert (found.silent, found.exit_code()) == ([gate, *built_on_it], 1)
+    built_on_it = {"admission": ["review"], "redaction": ["edit"]}.get(gate, [])
+    assert (sorted(found.silent), found.exit_code()) == (sorted([gate, *built_on_it]), 1)
     assert "lets through" in found.as_text()
 
 
