@@ -35,6 +35,7 @@ from ridgeline.layers.retrieval.question import STOP_WORDS
 from ridgeline.vaults.index.schema import Role
 from ridgeline.vaults.limits import MAX_POINTER_LINES, MAX_POINTERS, MAX_REPLY_BYTES
 
+TOOLS = ("Ridgeline", "Ridgeline without past commits", "ripgrep")
 FEWEST_WORDS = 4
 MOST_FILES = 3
 MOST_CHANGED_LINES = 60
@@ -96,7 +97,7 @@ def changed_places(root: Path, commit: str, path: str) -> Iterator[Place]:
         yield Place(path, start, start + removed - 1) if removed else Place(path, max(start, 1), start + 1)
 
 
-def ridgeline_verdict(project: Ridgeline, change: Change, telling: set[str]) -> Verdict:
+def ridgeline_verdict(project: Ridgeline, change: Change, telling: set[str], **options: str) -> Verdict:
     """Asks Ridgeline."""
 
     def read(target: str) -> str:
@@ -105,7 +106,7 @@ def ridgeline_verdict(project: Ridgeline, change: Change, telling: set[str]) -> 
         except RidgelineError:
             return ""
 
-    return judge_answer(project.query(change.message), read, change.gold, telling)
+    return judge_answer(project.query(change.message, **options), read, change.gold, telling)
 
 
 def ripgrep_verdict(root: Path, change: Change, telling: set[str]) -> Verdict:
@@ -146,17 +147,20 @@ def ranked_matches(root: Path, message: str) -> list[Match]:
 
 
 def measure(root: Path, count: int) -> np.ndarray:
-    """For each of the newest suitable commits: Ridgeline's verdict, then ripgrep's."""
+    """For each of the newest suitable commits: a verdict on each of `TOOLS`."""
     rows = []
     with Ridgeline(root) as project:
         for change in changes(root):
             git(root, "checkout", "--quiet", "--force", "--detach", f"{change.commit}^")
             telling = telling_lines(root, change.gold)
             project.index()
-            rows.append((ridgeline_verdict(project, change, telling), ripgrep_verdict(root, change, telling)))
+            project.query(change.message, vault="history")  # waits until all of it is indexed
+            with_history = ridgeline_verdict(project, change, telling)
+            without = ridgeline_verdict(project, change, telling, vault="project")
+            rows.append((with_history, without, ripgrep_verdict(root, change, telling)))
             if len(rows) == count:
                 break
-    return np.array(rows, float).reshape(-1, 2, len(Verdict._fields))
+    return np.array(rows, float).reshape(-1, len(TOOLS), len(Verdict._fields))
 
 
 def main() -> None:
@@ -183,8 +187,10 @@ def main() -> None:
     if not len(table):
         sys.exit("no commit has a message of four words and a small change to existing source")
     print(f"| n={len(table)} | hit@1 | hit@3 | first | one read |\n|---|---|---|---|---|")
-    for tool, verdicts in zip(("Ridgeline", "ripgrep"), table.swapaxes(0, 1), strict=True):
+    for tool, verdicts in zip(TOOLS, table.swapaxes(0, 1), strict=True):
         print(f"| {tool} | {' | '.join(map(with_interval, verdicts.T))} |")
+    gains = (with_interval(column, "+.3f") for column in (table[:, 0] - table[:, 1]).T)
+    print(f"| What past commits add | {' | '.join(gains)} |")
 
 
 if __name__ == "__main__":

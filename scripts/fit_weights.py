@@ -16,6 +16,7 @@ from question_sets import Case, Weights, argument_parser, by_set, opened_cases, 
 from ridgeline.layers.retrieval import weights
 from ridgeline.layers.retrieval.matches import Matches
 from ridgeline.layers.retrieval.named import find_named
+from ridgeline.layers.retrieval.ranking import NO_HINTS
 from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.retrieval.weights import FITTED, STYLES, WEIGHTS
 
@@ -54,7 +55,7 @@ def table_of(case: Case) -> Table | None:
     matching, _ = searcher.matching(question, matches, named, Scope().chunks(corpus))
     if not len(matching):
         return None
-    found = searcher.scored(question, matches, named, matching, ())
+    found = searcher.scored(question, matches, named, matching, NO_HINTS)
     paths = [corpus.file(position).path for position in found.positions]
     hits = map(case.is_hit, paths, corpus.start[found.positions].tolist(), corpus.end[found.positions].tolist())
     signals = np.array([found.signals[name] for name in SIGNALS], np.float32).T

@@ -1,6 +1,6 @@
 """Decides where a query is answered from: the files and memories, the messages of the past, or both.
 
-An ordinary question with a good answer in the files never opens an index of messages, nor imports its code.
+A topic or a name with a good answer in the files never opens an index of messages, nor imports its code.
 """
 
 from ...layers.answers.pointers import Answer
@@ -20,7 +20,7 @@ def answer_question(context: RequestContext, request: QueryRequest) -> Answer:
     elif asks is not Asks.OTHER:
         vaults = [name for name in context.project.message_vaults() if name == HISTORY or _has_conversations(context)]
     else:
-        code = answer_query(context, request)
+        code = answer_query(context, request, with_history=HISTORY in context.project.message_vaults())
         vaults = [CONVERSATIONS] if code.status != "ok" and _has_conversations(context) else []
     if not vaults:
         return code or answer_query(context, request)

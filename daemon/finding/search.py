@@ -13,6 +13,7 @@ from ...layers.retrieval.scope import Scope
 from ...layers.text.phrases import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from ...vaults.roots import top_level
 from ...vaults.switches import conversation_is_off
 from ..context import RequestContext
 from ..project import MEMORY, IndexState
@@ -26,15 +27,19 @@ _MOST_TRIES = 12
 _PARTIAL = "the index is partial: it is still being built; ask again shortly"
 
 
-def answer_query(context: RequestContext, request: QueryRequest) -> Answer:
-    """Answers a query. With `follow`, the actor's latest conversation steers it and learns what was served."""
+def answer_query(context: RequestContext, request: QueryRequest, with_history: bool = False) -> Answer:
+    """Answers a query. With `follow`, the actor's latest conversation steers it and learns what was served.
+
+    `with_history` lets past commits steer a query that describes a change.
+    """
     conversations = context.project.conversations
     name = conversations.latest(request.actor) if request.follow else None
     if not name:
-        return _checked_answer(context, request)
+        return _checked_answer(context, request, with_history)
     with conversations.using(name, request.actor) as live:
         in_play = [] if conversation_is_off(context.pool.home, name) else list(live.saved.in_play)
-    reply = _checked_answer(context, request.model_copy(update={"in_play": in_play, "conversation": name}))
+    steered = request.model_copy(update={"in_play": in_play, "conversation": name})
+    reply = _checked_answer(context, steered, with_history)
     with conversations.using(name, request.actor) as live:
         live.saved.serve(spans_of(reply))
     return reply
@@ -83,7 +88,7 @@ def state_notes(corpus: Corpus, scope: Scope, state: IndexState) -> list[str]:
     return notes
 
 
-def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
+def _checked_answer(context: RequestContext, request: QueryRequest, with_history: bool) -> Answer:
     """Answers, checks the files of the answer against the disk, and answers again if any had changed."""
     if (size := len(request.text.encode())) > MAX_QUERY_BYTES:
         raise BadInputError(f"the query has {size:,} bytes and the limit is {MAX_QUERY_BYTES:,}; send its first part")
@@ -94,6 +99,10 @@ def _checked_answer(context: RequestContext, request: QueryRequest) -> Answer:
     question = read_question(request.text)
     query = AnswerRequest(question, scope, request.round, budget, request.format, request.in_play, gate.flags)
     index_state = context.refresh(sweep=request.sweep)
+    if with_history and question.kind in ("change", "report") and top_level(project.root):
+        from .past_changes import past_changes  # other queries do not pay for the import
+
+        query = query._replace(past_changes=past_changes(context, question, request.private))
     changing: set[tuple[str, str]] = set()
     may_lag = index_state.partial
     for tries in range(1, _MOST_TRIES + 1):

@@ -11,7 +11,7 @@ from ..retrieval.corpus import Corpus, File
 from ..retrieval.crystal_order import is_superseded
 from ..retrieval.decision_order import is_superseded_record, successors_first
 from ..retrieval.question import Question
-from ..retrieval.ranking import Ranking, Searcher
+from ..retrieval.ranking import Hints, Ranking, Searcher
 from ..retrieval.scope import Scope
 from .doubt import doubt_of
 from .excerpts import Excerpt, fit_coordinates
@@ -46,6 +46,8 @@ class AnswerRequest(NamedTuple):
     """More flags for a pointer, from its vault and path."""
     miss_notes: Callable[[], list[str]] = list
     """What else to say when no good answer is found."""
+    past_changes: Mapping[str, float] = {}
+    """The project's files that similar commits changed, each with its credit."""
     line_weights: Mapping[str, float] = LINE_WEIGHTS
     """The scripts that test the weights set this."""
 
@@ -56,7 +58,8 @@ def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tupl
     visible = request.scope.chunks(corpus)
     project_files = corpus.sources[0].files
     in_play = [project_files[path] for path in request.in_play if path in project_files]
-    ranking = successors_first(corpus, searcher.rank(question, visible, in_play), visible)
+    credits = {project_files[path].number: each for path, each in request.past_changes.items() if path in project_files}
+    ranking = successors_first(corpus, searcher.rank(question, visible, Hints(in_play, credits)), visible)
     found = list(islice(windows(corpus, ranking, request.line_weights), request.round * MAX_POINTERS))
     chosen = found[(request.round - 1) * MAX_POINTERS :]
     reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))

@@ -55,6 +55,18 @@ class Ranking(NamedTuple):
         return dict(zip(self.positions, (odds / odds.sum()).round(7).tolist(), strict=True))
 
 
+class Hints(NamedTuple):
+    """What is known of the likely files, apart from the query."""
+
+    in_play: Sequence[File] = ()
+    """Those that are being worked on."""
+    past_changes: Mapping[int, float] = {}
+    """By file number, its credit from the commits that are like the query."""
+
+
+NO_HINTS = Hints()
+
+
 class Candidates(NamedTuple):
     """The chunks that may answer a question, in the order of the corpus, with their signals and scores."""
 
@@ -76,15 +88,15 @@ class Searcher:
         self.weights: Mapping[str, Sequence[float]] = WEIGHTS
         """The scripts that fit and test the weights set this."""
 
-    def rank(self, question: Question, visible: NDArray[np.bool_], in_play: Sequence[File] = ()) -> Ranking:
-        """Ranks the visible chunks. Those of the files in play get a small lift."""
+    def rank(self, question: Question, visible: NDArray[np.bool_], hints: Hints = NO_HINTS) -> Ranking:
+        """Ranks the visible chunks."""
         corpus = self.corpus
         matches = Matches(corpus, self.lexicon, question)
         named = find_named(corpus, question)
         matching, unknown_name = self.matching(question, matches, named, visible)
         if not len(matching):
             return Ranking(question.kind, [], [], matches, unknown_name)
-        found = self.scored(question, matches, named, matching, in_play)
+        found = self.scored(question, matches, named, matching, hints)
         positions = found.positions.tolist()
         files = list(map(corpus.files.__getitem__, corpus.file_of[found.positions].tolist()))
         scores = newest_first(files, found.scores.round(5), found.coverage).tolist()
@@ -105,11 +117,11 @@ class Searcher:
         return matching, False
 
     def scored(
-        self, question: Question, matches: Matches, named: NamedTargets, matching: Positions, in_play: Sequence[File]
+        self, question: Question, matches: Matches, named: NamedTargets, matching: Positions, hints: Hints
     ) -> Candidates:
         """Picks the candidates among the matching chunks, and scores each."""
         corpus = self.corpus
-        candidates = self._candidates(question, matches, named, matching, in_play)
+        candidates = self._candidates(question, matches, named, matching, hints.in_play)
         files = corpus.file_of[candidates]
         is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
@@ -122,7 +134,8 @@ class Searcher:
             **names.said_signals(corpus, question, candidates),
             **structure.signals(corpus, question, named, candidates),
             "joined": names.joined(self.lexicon, question, candidates),
-            "in_play": structure.values_at({file.number: 1.0 for file in in_play}, files.tolist()),
+            "in_play": structure.values_at({file.number: 1.0 for file in hints.in_play}, files.tolist()),
+            "past_changes": np.sqrt(relative(structure.values_at(hints.past_changes, files.tolist()))),
         }
         scores = _weighted_sum(signals, weights)
         graph_signals = self._graph_signals(candidates, scores, signals)

@@ -49,6 +49,7 @@ FITTED: dict[str, tuple[float, ...]] = {
 }
 
 # The answers of the question sets are nearly all in source files, so a fit would bury every other kind of file.
+# Their corpora have no history: scripts/bench_own_commits.py measures `past_changes`.
 BY_HAND: dict[str, tuple[float, ...]] = {
     "test":           ( -3.5,  -3.5,  -3.5,  -4.0,  -4.0,  -3.5),  # tests repeat the words of the code
     "prose":          ( -2.5,  -2.5,  -2.5,  -3.5,  -3.5,  -1.0),  # so do guides
@@ -58,6 +59,7 @@ BY_HAND: dict[str, tuple[float, ...]] = {
     "derived":        ( -4.5,  -4.5,  -4.5,  -4.5,  -4.5,  -4.5),  # vendored, generated or translated
     "asked_for":      (  3.5,   3.5,   2.0,   2.0,   2.0,   2.0),  # the query asks for this kind of file
     "in_play":        (  1.0,   1.0,   1.0,   1.0,   1.0,   1.0),  # the file is being worked on
+    "past_changes":   (  0.0,   0.0,   0.0,   1.5,   1.5,   0.0),  # commits like the query changed the file
 }
 # fmt: on
 

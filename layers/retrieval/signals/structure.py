@@ -1,5 +1,6 @@
 """The signals that come from what a chunk is and where it stands, rather than from its text."""
 
+from collections.abc import Mapping
 from itertools import repeat
 
 import numpy as np
@@ -47,7 +48,7 @@ def class_bounds(corpus: Corpus, candidates: Positions) -> tuple[Positions, Posi
     return candidates - corpus.owner_before[candidates], candidates + corpus.shapes[_OWNER_AFTER, candidates] + 1
 
 
-def values_at(values: dict[int, float], keys: list[int]) -> Scores:
+def values_at(values: Mapping[int, float], keys: list[int]) -> Scores:
     """The value of each key as an array, with 0 for a key that has none."""
     return np.fromiter(map(values.get, keys, repeat(0.0)), float) if values else np.zeros(len(keys))
 

@@ -152,3 +152,16 @@ def test_a_folder_that_is_attached_as_history_keeps_the_name(app, tmp_path):
     app.ask("index", action="vault", verb="add", name="history", folder=str(folder))
     assert found(app, "Rome") == ["rome.md"]
     assert app.ask("read", targets=["history:rome.md:2"])["passages"][0]["text"] == "2 It fell."
+
+
+def test_a_change_is_led_to_the_file_that_similar_commits_changed(app):
+    def source(number):
+        return f"def render(page):\n    return page.layout.margin + {number}\n"
+
+    committed(app, "Add the printers", {"ink.py": source(1), "laser.py": source(2)})
+    committed(app, "Stop the toner from smudging", {"laser.py": source(3)})
+
+    def first(**fields):
+        return app.pointers("Fix the page margin where toner smudges", **fields)[0]["path"]
+
+    assert (first(), first(vaults=["project"])) == ("laser.py", "ink.py")
