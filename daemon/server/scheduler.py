@@ -25,6 +25,8 @@ from ..mode import machine_condition, set_pace
 from ..service import Service
 
 _IDLE_WORKER_SECONDS = 10.0
+_PARSER_BYTES = 60_000_000
+"""Room under the cap for the one parser process that stays."""
 
 SENTINEL_LEAD_SECONDS = 300
 RETRY_SECONDS = 3600
@@ -52,7 +54,7 @@ class Scheduler:
         if workers.idle_seconds() > _IDLE_WORKER_SECONDS:
             workers.rest(keep=1 if self._service.loaded() else 0)  # one stays, so that a save is indexed at once
         _give_back_free_memory()
-        keep_memory_within(self._service, MAX_DAEMON_BYTES)
+        keep_memory_within(self._service, MAX_DAEMON_BYTES - _PARSER_BYTES)
 
     def _run_logging_faults(self, chore: Callable[[], None]) -> None:
         try:
