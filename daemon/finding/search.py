@@ -125,7 +125,7 @@ def _checked_answer(context: RequestContext, request: QueryRequest, with_history
             if _may_have_memories(context, request):
                 from .recall import with_memories  # a project without a journal does not pay for the import
 
-                reply = with_memories(context, query, request.conversation, notes, reply)
+                reply = with_memories(context, query._replace(scope=narrowed), request.conversation, notes, reply)
             _record_usage(context, request, reply)
             return reply
         if tries == _TRIES_BEFORE_SWEEP:

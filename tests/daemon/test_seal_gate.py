@@ -49,6 +49,17 @@ def test_a_changed_file_is_withheld_from_every_answer_until_it_is_put_back(shop)
     assert flags(shop)[0]["shop/rules.py"] == ["sealed"]
 
 
+def test_a_memory_does_not_push_a_changed_file_into_round_two(service, tmp_path):
+    jobs = {f"job{n}.py": f"def drain_queue_{n}(queue):\n    return queue.drain({n})\n" for n in range(1, 8)}
+    project = Guarded(service, repository(tmp_path / "project", jobs))
+    project.seal("job3.py")
+    write(project.root, {"job3.py": jobs["job3.py"].replace("(3)", "(999)")})
+    project.ask("memory", text="We drain the queue at night because the broker is slow by day")
+    replies = [project.ask("query", text="drain the queue", round=number) for number in (1, 2)]
+    paths = [pointer["path"] for reply in replies for pointer in reply["pointers"] if pointer["vault"] != "memory"]
+    assert paths == ["job1.py", "job2.py", "job4.py", "job5.py", "job6.py"]
+
+
 def test_deleting_the_manifest_does_not_free_a_changed_file(shop):
     (shop.root / MANIFEST).unlink()
     found, notes = flags(shop)
