@@ -147,6 +147,8 @@ class Graph:
         corpus = self._corpus
         file = corpus.file(position)
         family = file.family
+        if family == "hcl":
+            return self._terraform_blocks(file, name, receiver), True
         local = file.callables(name)
         if receiver == "self" or (not receiver and family in _IMPLICIT_SELF):
             symbol = corpus.symbol(position)
@@ -178,6 +180,17 @@ class Graph:
             return near or far, _is_distinctive(name) or (receiver == "self" and bool(near))
         return [], False
 
+    def _terraform_blocks(self, file: File, name: str, receiver: str) -> list[int]:
+        """What `receiver.name` means in Terraform: the block of that kind, in the same folder and nowhere else."""
+        corpus, folder = self._corpus, posixpath.dirname(file.path)
+        return [
+            target
+            for definer in corpus.defining_callable(name)
+            if may_use(file, definer) and definer.source is file.source and posixpath.dirname(definer.path) == folder
+            for target in definer.callables(name)
+            if (corpus.symbol(target).partition(".")[0] or "local") == receiver  # short locals share a nameless chunk
+        ]
+
     def _imported_definitions(self, file: File, name: str, receiver: str) -> list[int]:
         """The definitions in the files that `file` imports. For a bare name, the import that names it decides."""
         imports = self.imports(file)
@@ -190,8 +203,6 @@ class Graph:
     def _usable_definitions(self, file: File, name: str) -> list[int]:
         """The definitions anywhere that `file` could use, unless the name is too common to tell."""
         definers = self._corpus.defining_callable(name)
-        if file.family == "hcl":  # a Terraform module sees only its own folder
-            definers = [each for each in definers if posixpath.dirname(each.path) == posixpath.dirname(file.path)]
         if len(definers) > _MOST_DEFINERS:
             return []
         return [target for definer in definers if may_use(file, definer) for target in definer.callables(name)]

@@ -70,6 +70,21 @@ def test_a_call_leads_to_its_definition(project, path, target):
     assert used_in(project, path) == [target]
 
 
+def test_a_terraform_reference_means_the_block_of_its_kind_in_its_own_folder(indexed):
+    variable = 'variable "disk_size" {\n}\n'
+    files = {
+        "variables.tf": variable,
+        "db/variables.tf": f'{variable}\nvariable "child_only" {{\n}}\n',
+        "main.tf": 'module "db" {\n  source = "./db"\n  gb = var.disk_size\n  other = var.child_only\n}\n',
+        "disk.tf": 'resource "aws_disk" "this" {\n}\n\nresource "aws_key" "this" {\n}\n',
+        "locals.tf": 'locals {\n  zone = "a"\n  tags = {}\n}\n',
+        "outputs.tf": 'output "id" {\n  value = [aws_disk.this.id, local.tags, [for v in [] : v.disk_size]]\n}\n',
+    }
+    project = indexed(files)
+    assert used_in(project, "main.tf") == ["variables.tf#var.disk_size"]
+    assert used_in(project, "outputs.tf") == ["disk.tf#aws_disk.this", "locals.tf#"]
+
+
 def test_a_caller_is_found_under_an_alias(project):
     with project.searcher() as searcher:
         corpus, graph = searcher.corpus, searcher.graph
