@@ -37,6 +37,12 @@ def find_definition(corpus: Corpus, scope: Scope, symbol: str) -> tuple[File, st
     return files[0], name_in_file
 
 
+def is_only_definer(corpus: Corpus, file: File, symbol: str) -> bool:
+    """Whether `find_definition` comes to this symbol of this file, however much is searched."""
+    names = dotted(symbol).split(".")
+    return corpus.defining(names[-1]) == [file] and _narrow_by_qualifiers(corpus, [file], names) == ([file], symbol)
+
+
 def count_shared_names(names: list[str], file: File) -> int:
     """How many of `names` are folders on the file's path, or its module."""
     return len({name.lower() for name in names}.intersection(file.module))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...vaults.index.schema import Mark, Role
 from ..retrieval.corpus import Corpus
 from ..retrieval.graph import BASE_CLASS, CALL, Graph
-from .near import Lead, Symbol, read_target
+from .near import Lead, Symbol, needs_label, read_target
 from .windows import Window
 
 _MOST_CALLS = 4
@@ -17,6 +17,8 @@ _USERS_RESOLVED = 12
 _TRIVIAL_LINES = 3
 _CALL_KINDS = (CALL, BASE_CLASS)
 _DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION), int(Role.SOURCE)
+_DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
+"""They may name a symbol, but never call it."""
 _CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE = 0.01, 0.002, 0.02
 """What a link is worth beside its own rank, as a share of its pointer's chance."""
 
@@ -49,7 +51,7 @@ def links_of(
         return Lead(symbol, read_target(corpus, symbol, window.file), chance)
 
     def worth_naming(positions: list[int]) -> list[int]:
-        kept = (each for each in positions if corpus.marks.item(each) & _DEFINITION)
+        kept = (each for each in positions if corpus.marks.item(each) & _DEFINITION and not needs_label(corpus, each))
         kept = (each for each in kept if visible[each] and not _starts_inside(corpus, each, window))
         return list({_symbol_at(corpus, each): each for each in kept}.values())
 
@@ -81,13 +83,14 @@ def _callers(corpus: Corpus, graph: Graph, window: Window, visible: NDArray[np.b
     opening = max((position for position in definitions if position <= window.position), default=window.position)
 
     def is_own_member(user: int) -> bool:
-        return f"{corpus.symbol(user)}.".startswith(f"{symbol}.")
+        return corpus.file(user) is window.file and f"{corpus.symbol(user)}.".startswith(f"{symbol}.")
 
     def order(user: int) -> tuple[bool, bool, tuple[str, str, int]]:
         file = corpus.file(user)
         return file.stored.role != _SOURCE, file is window.file, corpus.place(user)
 
-    users = sorted((user for user in graph.mentioning(name) if visible.item(user)), key=order)
+    users = [user for user in graph.mentioning(name) if visible.item(user)]
+    users = sorted((user for user in users if corpus.file(user).stored.role not in _DOCUMENTS), key=order)
     resolved = [user for user in users[:_USERS_RESOLVED] if not is_own_member(user)]
     meanings = graph.meanings(name, resolved)
     certain: dict[Symbol, int] = {}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...vaults.index.schema import Mark
 from ..reply import located
 from ..retrieval.corpus import Corpus, File
+from .definitions import is_name, is_only_definer
 from .windows import Window
 
 MOST_NEAR = 15
@@ -32,7 +33,7 @@ def symbol_chances(corpus: Corpus, chances: dict[int, float], given: list[Window
     summed: dict[Symbol, float] = defaultdict(float)
     for position, chance in islice(chances.items(), _CHUNKS_WEIGHED):
         file, symbol = corpus.file(position), corpus.symbol(position)
-        if not symbol or file.source.dream or corpus.marks.item(position) & _UNTRUSTED:
+        if not symbol or needs_label(corpus, position):
             continue
         start, end = corpus.start.item(position), corpus.end.item(position)
         if not any(window.file is file and window.start <= start and end <= window.end for window in given):
@@ -40,6 +41,11 @@ def symbol_chances(corpus: Corpus, chances: dict[int, float], given: list[Window
     for window in given:
         summed.pop((window.file, corpus.symbol(window.position)), None)
     return summed
+
+
+def needs_label(corpus: Corpus, position: int) -> bool:
+    """Whether a chunk is a dream or may address a model. A list of names has no room to say so."""
+    return bool(corpus.file(position).source.dream or corpus.marks.item(position) & _UNTRUSTED)
 
 
 def near_leads(corpus: Corpus, by_symbol: dict[Symbol, float], beside: File) -> list[Lead]:
@@ -52,11 +58,11 @@ def near_leads(corpus: Corpus, by_symbol: dict[Symbol, float], beside: File) -> 
 def read_target(corpus: Corpus, symbol: Symbol, beside: File) -> str:
     """Names a symbol as `read` takes it. In the file `beside`, a name that nothing else defines needs no path."""
     file, name = symbol
-    if file is beside and corpus.defining(name.rpartition(".")[2]) == [file]:
+    if file is beside and is_only_definer(corpus, file, name):
         return f"#{name}"
     owner, _, member = name.partition(".")
     is_named_after_owner = file.path.rpartition("/")[2].partition(".")[0] == owner
-    if member and is_named_after_owner and _ends_only_one(file, name, member):
+    if member and is_named_after_owner and is_name(name) and _ends_only_one(file, name, member):
         name = member
     return f"{located(file.source.name, file.path)}#{name}"
 
