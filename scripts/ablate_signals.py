@@ -15,6 +15,8 @@ from question_sets import argument_parser, interval, opened_cases, with_interval
 from ridgeline.layers.retrieval.weights import BY_HAND, FITTED
 from ridgeline.vaults.limits import MAX_POINTERS
 
+FOLDS = 8
+"""Projects are left out in so many groups, since each signal takes a fit for each."""
 AMONG_THREE, CHANCE = range(2)
 ROLES = [name for name, weights in BY_HAND.items() if max(weights) < 0]
 
@@ -44,7 +46,7 @@ def main() -> None:
     if not arguments.only:
         groups["file roles"] = ROLES
     with opened_cases(arguments) as cases:
-        fit = Fit(cases)
+        fit = Fit([case._replace(fold=case.fold % FOLDS) for case in cases])
     full = left_out(fit)
     changes = {}
     print("| Without | Among the best three, points | Log chance | Supported |\n|---|---|---|---|")

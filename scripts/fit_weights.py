@@ -20,7 +20,7 @@ from ridgeline.layers.retrieval.ranking import NO_HINTS
 from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.retrieval.weights import FITTED, STYLES, WEIGHTS
 
-TOWARDS_ZERO = 0.2
+TOWARDS_ZERO = 1.0
 TOWARDS_MEAN = 2.0
 MOST_STEPS = 30
 SIGNALS = list(WEIGHTS)

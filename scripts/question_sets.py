@@ -31,7 +31,6 @@ from ridgeline.layers.retrieval.weights import WEIGHTS
 from ridgeline.vaults.limits import MAX_POINTERS, MAX_READ_LINES, MAX_REPLY_BYTES
 
 RESAMPLES = 2000
-FOLDS = 8
 USUAL_QUESTIONS = 50
 """A project with more questions in a set counts for only a little more than one with so many."""
 
@@ -54,7 +53,7 @@ class Case(NamedTuple):
     """The text of those changed lines that can be known by it."""
     searcher: Searcher
     fold: int = 0
-    """Each project is in one fold, and is judged by a fit to the others."""
+    """The number of its project, which is judged by a fit to the others."""
     share: float = 1.0
     """How much it counts in a fit."""
 
@@ -139,7 +138,7 @@ def _case(row: dict[str, Any], set_name: str, root: Path, searcher: Searcher) ->
 
 def _with_folds_and_shares(cases: list[Case]) -> list[Case]:
     by_size = Counter(case.project for case in cases).most_common()
-    folds = {project: at % FOLDS for at, (project, _) in enumerate(by_size)}
+    folds = {project: at for at, (project, _) in enumerate(by_size)}
     sizes = Counter((case.project, case.set) for case in cases)
     shares = {key: min(1.0, (USUAL_QUESTIONS / size) ** 0.75) for key, size in sizes.items()}
     return [case._replace(fold=folds[case.project], share=shares[case.project, case.set]) for case in cases]

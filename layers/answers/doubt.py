@@ -14,19 +14,19 @@ from .windows import Window
 # fmt: off
 DOUBT_WEIGHTS: dict[str, tuple[float, ...]] = {
     #             subject   hit
-    "base":       (-9.52, -0.10),
-    "held":       ( 7.43,  0.64),  # the most of the first line that one pointer holds, by the rarity of its terms
-    "rarity":     (-1.41,  0.06),  # the log of that rarity itself
-    "known":      ( 1.04, -0.81),  # how much of the first line the project holds anywhere
-    "known_all":  ( 2.04,  0.71),  # the same for the whole query
-    "terms":      ( 0.94,  0.09),  # the log of how many terms the first line has
-    "named":      ( 1.56,  0.10),  # the first line names the first pointer's symbol or file
-    "score":      ( 8.69,  1.17),  # the first pointer's score
-    "chance":     (-0.17,  0.59),  # the log odds that the ranking gives to the pointers
-    "long":       (-1.49, -1.03),  # the style of the query, beside `short`
-    "change":     ( 0.01, -1.67),
-    "report":     ( 0.06, -1.62),
-    "prose":      (-4.27, -1.06),
+    "base":       (-9.13, -0.10),
+    "held":       ( 6.92,  0.55),  # the most of the first line that one pointer holds, by the rarity of its terms
+    "rarity":     (-1.25,  0.04),  # the log of that rarity itself
+    "known":      ( 0.90, -0.61),  # how much of the first line the project holds anywhere
+    "known_all":  ( 2.35,  0.67),  # the same for the whole query
+    "terms":      ( 0.82,  0.17),  # the log of how many terms the first line has
+    "named":      ( 1.29,  0.02),  # the first line names the first pointer's symbol or file
+    "score":      ( 8.48,  1.16),  # the first pointer's score
+    "chance":     (-0.15,  0.61),  # the log odds that the ranking gives to the pointers
+    "long":       (-1.05, -1.19),  # the style of the query, beside `short`
+    "change":     (-0.13, -1.82),
+    "report":     ( 0.19, -1.66),
+    "prose":      (-3.41, -1.27),
 }
 # fmt: on
 

@@ -17,19 +17,19 @@ from ..retrieval.matches import Matches, relative
 
 # fmt: off
 LINE_WEIGHTS: dict[str, float] = {
-    "base":         -0.67,
-    "chunk":         0.72,  # the log of its chunk's chance
-    "chunk_lines":  -0.92,  # the log of how many lines share that chance
-    "terms":         1.20,  # how much of the query it holds
-    "terms_aside":  -1.18,  # the same in a comment or a header, where they count for less
-    "rare_terms":    0.53,  # it holds terms that few lines around it do
-    "beside":        0.46,  # the line above or below does
-    "acts":          0.19,  # it calls or assigns
-    "repeated":     -0.41,  # the same text stands again nearby
-    "comment":      -0.36,
-    "import":       -0.71,
-    "header":       -0.04,  # decorators, the name and the parameters
-    "branch":        0.17,
+    "base":         -0.70,
+    "chunk":         0.74,  # the log of its chunk's chance
+    "chunk_lines":  -0.93,  # the log of how many lines share that chance
+    "terms":         1.29,  # how much of the query it holds
+    "terms_aside":  -1.40,  # the same in a comment or a header, where they count for less
+    "rare_terms":    0.77,  # it holds terms that few lines around it do
+    "beside":        0.41,  # the line above or below does
+    "acts":          0.16,  # it calls or assigns
+    "repeated":     -0.33,  # the same text stands again nearby
+    "comment":      -0.24,
+    "import":       -0.65,
+    "header":        0.06,  # decorators, the name and the parameters
+    "branch":        0.21,
 }
 # fmt: on
 

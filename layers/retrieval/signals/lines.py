@@ -19,6 +19,7 @@ _LINES = np.arange(32)
 _IS_CODE = np.isin(np.arange(len(LineKind)), (LineKind.PLAIN, LineKind.BRANCH, LineKind.EXIT))
 _COMMENT, _HEADER, _BRANCH = int(LineKind.COMMENT), int(LineKind.HEADER), int(LineKind.BRANCH)
 _MOST_TRIVIAL_LINES = 2
+_FEWEST_QUOTED_TERMS = 3
 
 
 def signals(
@@ -43,6 +44,7 @@ def signals(
         "in_code": relative(matches.subject_weights @ (found.rarity_in_file * in_code)),
         "in_header": relative(matches.title_weights @ in_header),
         "best_line": relative(line_scores.max(axis=1)),
+        "quoted": _quoted(question, matches, on_line).reshape(len(candidates), -1).max(axis=1),
         "pairs": relative(pair_weights @ (found.lines[first] & found.lines[second] > 0)),
         "matched_code": code_size * relative(matches.chunk_scores[candidates]),
         "code_size": code_size,
@@ -50,6 +52,14 @@ def signals(
         "branches": np.log1p((kinds == _BRANCH).sum(axis=1)) / 2,
         "comments": (kinds == _COMMENT).sum(axis=1) / np.count_nonzero(kinds, axis=1).clip(min=1),
     }
+
+
+def _quoted(question: Question, matches: Matches, on_line: NDArray[np.uint8]) -> Scores:
+    """For each line, how nearly it holds the query's whole first line, as the source of a pasted error does."""
+    in_title = np.array([term in question.title for term in matches.terms], np.float32)
+    if in_title.sum() < _FEWEST_QUOTED_TERMS:
+        return np.zeros(on_line.shape[1])
+    return (in_title @ on_line / in_title.sum()).astype(float) ** 6
 
 
 def _as_bits(chosen: NDArray[np.bool_]) -> NDArray[np.uint32]:
