@@ -14,19 +14,19 @@ from .windows import Window
 # fmt: off
 DOUBT_WEIGHTS: dict[str, tuple[float, ...]] = {
     #             subject   hit
-    "base":       (-9.13, -0.10),
-    "held":       ( 6.92,  0.55),  # the most of the first line that one pointer holds, by the rarity of its terms
-    "rarity":     (-1.25,  0.04),  # the log of that rarity itself
-    "known":      ( 0.90, -0.61),  # how much of the first line the project holds anywhere
-    "known_all":  ( 2.35,  0.67),  # the same for the whole query
-    "terms":      ( 0.82,  0.17),  # the log of how many terms the first line has
-    "named":      ( 1.29,  0.02),  # the first line names the first pointer's symbol or file
-    "score":      ( 8.48,  1.16),  # the first pointer's score
-    "chance":     (-0.15,  0.61),  # the log odds that the ranking gives to the pointers
-    "long":       (-1.05, -1.19),  # the style of the query, beside `short`
-    "change":     (-0.13, -1.82),
-    "report":     ( 0.19, -1.66),
-    "prose":      (-3.41, -1.27),
+    "base":       (-9.19, -0.04),
+    "held":       ( 6.57,  0.57),  # the most of the first line that one pointer holds, by the rarity of its terms
+    "rarity":     (-1.16,  0.03),  # the log of that rarity itself
+    "known":      ( 0.54, -0.61),  # how much of the first line the project holds anywhere
+    "known_all":  ( 2.89,  0.68),  # the same for the whole query
+    "terms":      ( 1.24,  0.22),  # the log of how many terms the first line has
+    "named":      ( 1.34,  0.00),  # the first line names the first pointer's symbol or file
+    "score":      ( 7.60,  1.02),  # the first pointer's score
+    "chance":     ( 0.02,  0.64),  # the log odds that the ranking gives to the pointers
+    "long":       (-1.72, -1.23),  # the style of the query, beside `short`
+    "change":     (-0.30, -1.83),
+    "report":     (-0.06, -1.67),
+    "prose":      (-1.35, -1.05),
 }
 # fmt: on
 
