@@ -20,15 +20,15 @@ LINE_WEIGHTS: dict[str, float] = {
     "base":         -0.70,
     "chunk":         0.74,  # the log of its chunk's chance
     "chunk_lines":  -0.93,  # the log of how many lines share that chance
-    "terms":         1.29,  # how much of the query it holds
+    "terms":         1.32,  # how much of the query it holds
     "terms_aside":  -1.40,  # the same in a comment or a header, where they count for less
-    "rare_terms":    0.77,  # it holds terms that few lines around it do
-    "beside":        0.41,  # the line above or below does
-    "acts":          0.16,  # it calls or assigns
+    "rare_terms":    0.75,  # it holds terms that few lines around it do
+    "beside":        0.42,  # the line above or below does
+    "acts":          0.17,  # it calls or assigns
     "repeated":     -0.33,  # the same text stands again nearby
     "comment":      -0.24,
-    "import":       -0.65,
-    "header":        0.06,  # decorators, the name and the parameters
+    "import":       -0.63,
+    "header":        0.05,  # decorators, the name and the parameters
     "branch":        0.21,
 }
 # fmt: on

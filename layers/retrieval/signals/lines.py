@@ -32,6 +32,7 @@ def signals(
     kinds = np.where(exists, corpus.line_kinds[lines], int(LineKind.EMPTY))
     lengths = corpus.terms_before_line[lines + 1] - corpus.terms_before_line[lines]
     is_code = _IS_CODE[kinds]
+    can_speak = is_code | (kinds == _HEADER)  # no message comes from a comment or an import
 
     in_code = found.lines & _as_bits(is_code) > 0
     in_header = found.lines & _as_bits(kinds == _HEADER) > 0
@@ -44,7 +45,7 @@ def signals(
         "in_code": relative(matches.subject_weights @ (found.rarity_in_file * in_code)),
         "in_header": relative(matches.title_weights @ in_header),
         "best_line": relative(line_scores.max(axis=1)),
-        "quoted": _quoted(question, matches, on_line).reshape(len(candidates), -1).max(axis=1),
+        "quoted": _quoted(question, matches, on_line).reshape(kinds.shape).max(axis=1, where=can_speak, initial=0),
         "pairs": relative(pair_weights @ (found.lines[first] & found.lines[second] > 0)),
         "matched_code": code_size * relative(matches.chunk_scores[candidates]),
         "code_size": code_size,
@@ -57,7 +58,7 @@ def signals(
 def _quoted(question: Question, matches: Matches, on_line: NDArray[np.uint8]) -> Scores:
     """For each line, how nearly it holds the query's whole first line, as the source of a pasted error does."""
     in_title = np.array([term in question.title for term in matches.terms], np.float32)
-    if in_title.sum() < _FEWEST_QUOTED_TERMS:
+    if question.asks or in_title.sum() < _FEWEST_QUOTED_TERMS:
         return np.zeros(on_line.shape[1])
     return (in_title @ on_line / in_title.sum()).astype(float) ** 6
 

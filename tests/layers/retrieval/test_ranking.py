@@ -274,3 +274,46 @@ def test_many_equal_places_are_weak_without_being_called_absent(indexed):
 def test_a_question_off_the_subject_is_called_absent_and_names_nothing_near(shop):
     reply = shop.ask("total mass of a neutron star")
     assert "not in here" in reply.notes[0] and reply.near is None
+
+
+LEASES = {
+    "leases.py": '''\
+def renew_lease(lease):
+    """Gives the worker another minute."""
+    lease.ends += 60
+    return lease
+
+
+def sweep(leases, now):
+    for lease in leases:
+        if lease.ends < now:
+            # nobody may renew a worker lease from here on
+            lease.drop()
+        elif lease.is_foreign:
+            raise ValueError("cannot sweep a foreign lease")
+
+
+def sweep_foreign_lease(lease):
+    return lease.drop()
+''',
+    "app.py": "from worker.leases import renew_lease\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("cannot sweep a foreign lease", "leases.py#sweep"),
+        ("worker lease renew", "leases.py#renew_lease"),
+    ],
+)
+def test_a_message_counts_as_quoted_and_a_comment_or_an_import_does_not(indexed, query, first):
+    assert indexed(LEASES).places(query)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("query", "asks"),
+    [("Where is a lease renewed", True), ("can't renew the lease", False), ("whole lease expected", False)],
+)
+def test_a_question_is_told_from_a_pasted_message(query, asks):
+    assert read_question(query).asks == asks
