@@ -32,9 +32,6 @@ DOUBT_WEIGHTS: dict[str, tuple[float, ...]] = {
 
 WEAK_BELOW = 0.3
 OFF_SUBJECT_BELOW = 0.5
-_LEAST_KNOWN = 0.5
-"""A query that the project mostly lacks is off the subject. The weights alone miss that in a small project, where
-whatever matches at all has no rival and so scores well."""
 _LEAST_IDF = 2.0
 """A term that is all over a small project is its subject, and so is no less telling than one that it lacks."""
 
@@ -68,10 +65,14 @@ def doubt_of(question: Question, ranking: Ranking, leading: list[Window]) -> Dou
 
 
 def estimate(signals: dict[str, float], weights: Mapping[str, Sequence[float]]) -> Doubt:
-    """The two probabilities under these weights."""
+    """The two probabilities under these weights.
+
+    A query that the project mostly lacks is off the subject. The weights alone miss that in a small project, where
+    whatever matches at all has no rival and so scores well.
+    """
     log_odds = (sum(value * weights[name][column] for name, value in signals.items()) for column in range(2))
     on_subject, hit_if_so = (1 / (1 + math.exp(-each)) for each in log_odds)
-    if signals["known_all"] < _LEAST_KNOWN:
+    if signals["known_all"] < OFF_SUBJECT_BELOW:
         on_subject = min(on_subject, signals["known_all"])
     return Doubt(on_subject, on_subject * hit_if_so)
 

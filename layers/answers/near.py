@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import islice
 from typing import NamedTuple
 
-from ...vaults.index.schema import Mark, Role
+from ...vaults.index.schema import Mark
 from ..reply import located
 from ..retrieval.corpus import Corpus, File
 from .definitions import is_name, is_only_definer
@@ -62,7 +62,7 @@ def read_target(corpus: Corpus, symbol: Symbol, beside: File) -> str:
         return f"#{name}"
     owner, _, member = name.partition(".")
     is_named_after_owner = file.path.rpartition("/")[2].partition(".")[0] == owner
-    is_member = bool(member) and is_name(name) and file.stored.role != Role.PROSE  # a heading's dot marks no owner
+    is_member = bool(member) and is_name(name) and not file.has_headings
     if is_member and is_named_after_owner and _ends_only_one(file, name, member):
         name = member
     return f"{located(file.source.name, file.path)}#{name}"

@@ -83,6 +83,11 @@ class File:
         self.module = _module_of(self.path)
         """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
 
+    @property
+    def has_headings(self) -> bool:
+        """Whether its symbols are a document's headings, and so no names of code."""
+        return self.stored.kind in ("markdown", "rst")
+
     @cached_property
     def symbols(self) -> list[str]:
         """The qualified symbol of each of its chunks."""
@@ -228,7 +233,7 @@ class Corpus:
 
     def name(self, position: int) -> str:
         """The last part of a chunk's symbol."""
-        is_heading = self.file(position).stored.kind in ("markdown", "rst")
+        is_heading = self.file(position).has_headings
         return self.symbol(position).rpartition(" > " if is_heading else ".")[2]
 
     def place(self, position: int) -> tuple[str, str, int]:

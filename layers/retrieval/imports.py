@@ -220,4 +220,4 @@ def may_use(user: File, used: File) -> bool:
     """
     if used.stored.role == _TEST and user.stored.role != _TEST:
         return False
-    return user.stored.kind in ("markdown", "rst") or (user.source is used.source and user.family == used.family)
+    return user.has_headings or (user.source is used.source and user.family == used.family)

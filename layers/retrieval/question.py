@@ -50,8 +50,9 @@ _TITLE_CHARS = 400
 _REFERENCE = re.compile(r"(`?)([\w$][\w$-]*+(?:(?:[./\\#]|::|->)[\w$][\w$-]*+)*+)(\(?)")
 _SEPARATOR = re.compile(r"[./\\#]|::|->")
 _ASKS_FOR_ADVICE = re.compile(r"(?:(?:how (?:do|can|should)|why (?:do|did)|should) (?:i|we)|how to)\b", re.IGNORECASE)
-_ASKS = re.compile(r"(?:how|what|where|why|which|when|who|is|does|can)\b", re.IGNORECASE)
 _QUESTION_WORD = re.compile(r"(?:how|what|where|why|which|who)\b", re.IGNORECASE)
+_ASKS = re.compile(rf"{_QUESTION_WORD.pattern}|(?:when|is|does|can)\b", re.IGNORECASE)
+"""The further words also open messages, such as `can't open file`."""
 _SCOPE = re.compile(r"\S+(?: \S+)?: |\[")
 """What opens a commit's message or a ticket's title: `net: `, `fix(parser): `, `[core]`."""
 _NO_CUE = re.compile(
@@ -96,8 +97,8 @@ class Question:
     words: frozenset[str]
     """The first line's words and parts of identifiers, in lower case and not stemmed."""
     wanted_roles: frozenset[Role]
-    asks: bool
-    """Whether it opens with a question word, and so is the asker's own sentence and no pasted message."""
+    opens_with_question_word: bool
+    """If so, it is the asker's own sentence and no pasted message."""
 
     def stress(self, term: str) -> float:
         """How much the query makes of one of its terms: more if it is repeated, and less if it is mere talk."""
@@ -128,7 +129,7 @@ def read_question(text: str) -> Question:
         references=references,
         words=_plain_words(first_line),
         wanted_roles=_wanted_roles(text, first_line, len(counts)),
-        asks=bool(_QUESTION_WORD.match(first_line)),
+        opens_with_question_word=bool(_QUESTION_WORD.match(first_line)),
     )
 
 

@@ -31,11 +31,10 @@ def signals(
     lines = np.where(exists, corpus.first_line[candidates][:, None] + _LINES, 0)
     kinds = np.where(exists, corpus.line_kinds[lines], int(LineKind.EMPTY))
     lengths = corpus.terms_before_line[lines + 1] - corpus.terms_before_line[lines]
-    is_code = _IS_CODE[kinds]
-    can_speak = is_code | (kinds == _HEADER)  # no message comes from a comment or an import
+    is_code, is_header = _IS_CODE[kinds], kinds == _HEADER
 
     in_code = found.lines & _as_bits(is_code) > 0
-    in_header = found.lines & _as_bits(kinds == _HEADER) > 0
+    in_header = found.lines & _as_bits(is_header) > 0
     on_line = np.unpackbits(found.lines.astype("<u4").view(np.uint8), axis=1, bitorder="little")
     line_scores = (matches.title_weights.astype(np.float32) @ on_line).reshape(len(candidates), -1)
     code_size = np.log1p(np.where(is_code, lengths, 0).sum(axis=1)) / 5
@@ -45,7 +44,7 @@ def signals(
         "in_code": relative(matches.subject_weights @ (found.rarity_in_file * in_code)),
         "in_header": relative(matches.title_weights @ in_header),
         "best_line": relative(line_scores.max(axis=1)),
-        "quoted": _quoted(question, matches, on_line).reshape(kinds.shape).max(axis=1, where=can_speak, initial=0),
+        "quoted": _quoted(question, matches, on_line, is_code | is_header),
         "pairs": relative(pair_weights @ (found.lines[first] & found.lines[second] > 0)),
         "matched_code": code_size * relative(matches.chunk_scores[candidates]),
         "code_size": code_size,
@@ -55,12 +54,16 @@ def signals(
     }
 
 
-def _quoted(question: Question, matches: Matches, on_line: NDArray[np.uint8]) -> Scores:
-    """For each line, how nearly it holds the query's whole first line, as the source of a pasted error does."""
+def _quoted(question: Question, matches: Matches, on_line: NDArray[np.uint8], quotable: NDArray[np.bool_]) -> Scores:
+    """How nearly one line of each candidate holds the query's whole first line, as the source of a pasted error does.
+
+    Only `quotable` lines count: no message comes from a comment or an import.
+    """
     in_title = np.array([term in question.title for term in matches.terms], np.float32)
-    if question.asks or in_title.sum() < _FEWEST_QUOTED_TERMS:
-        return np.zeros(on_line.shape[1])
-    return (in_title @ on_line / in_title.sum()).astype(float) ** 6
+    if question.opens_with_question_word or in_title.sum() < _FEWEST_QUOTED_TERMS:
+        return np.zeros(len(quotable))
+    shares = (in_title @ on_line / in_title.sum()).reshape(quotable.shape)
+    return shares.max(axis=1, where=quotable, initial=0).astype(float) ** 6
 
 
 def _as_bits(chosen: NDArray[np.bool_]) -> NDArray[np.uint32]:

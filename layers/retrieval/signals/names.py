@@ -62,7 +62,7 @@ def said_signals(corpus: Corpus, question: Question, candidates: Positions) -> d
     rows = []
     for position, number in zip(candidates.tolist(), corpus.file_of[candidates].tolist(), strict=True):
         file = corpus.files[number]
-        separator = " > " if file.stored.kind in ("markdown", "rst") else "."
+        separator = " > " if file.has_headings else "."
         owners, _, name = file.symbols[position - file.first].rpartition(separator)
         rows.append((share(name), len(name_parts(name)), share(owners.rpartition(separator)[2]), *path_shares(file)))
     name, word_count, class_name, file_name, folder = np.array(rows).T

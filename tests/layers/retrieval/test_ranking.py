@@ -1,6 +1,7 @@
 import pytest
 
 from ridgeline.layers.retrieval.question import read_question
+from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.vaults.index.schema import Role
 from support.trees import write
 
@@ -316,4 +317,12 @@ def test_a_message_counts_as_quoted_and_a_comment_or_an_import_does_not(indexed,
     [("Where is a lease renewed", True), ("can't renew the lease", False), ("whole lease expected", False)],
 )
 def test_a_question_is_told_from_a_pasted_message(query, asks):
-    assert read_question(query).asks == asks
+    assert read_question(query).opens_with_question_word == asks
+
+
+def test_a_question_gains_nothing_from_a_message_that_has_its_words(indexed):
+    queries = "cannot sweep a foreign lease", "why cannot we sweep a foreign lease"
+    with indexed(LEASES).searcher() as searcher:
+        visible = Scope().chunks(searcher.corpus)
+        pasted, asked = (searcher.rank(read_question(query), visible).scores[0] for query in queries)
+    assert pasted - asked > 2
