@@ -21,6 +21,8 @@ class RequestContext:
     pool: VaultPool
     progress: Progress | None
     patience: float | None = None
+    try_channels: Callable[[], dict[str, str]] | None = None
+    """For G6: maps each channel to why it gave no answer, or to "" if it gave one."""
 
     def refresh(self, *, sweep: bool = True, thorough: bool = False) -> IndexState:
         """Brings the project's indexes up to date, for as long as the asker will wait."""

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from ..vaults.index.reader import DAMAGE_ERRORS
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
 from .background import describe_fault
-from .channels.table import CHANNELS, actions_of
+from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, actions_of
 from .context import Action, RequestContext
 from .outcome import Outcome
 from .project import Project
@@ -36,9 +36,9 @@ _log = logging.getLogger("ridgeline")
 class Service:
     """Answers requests on every channel, and holds the open projects. Several threads may call it."""
 
-    def __init__(self, *, resident: bool = False) -> None:
-        """`resident` is for the daemon."""
-        self.pool = VaultPool(state_home(), resident=resident)
+    def __init__(self, *, resident: bool = False, home: Path | None = None) -> None:
+        """`resident` is for the daemon. `home` takes the place of the user's state folder."""
+        self.pool = VaultPool(home or state_home(), resident=resident)
         self.lacks_a_module = False
         """An import has failed, as it does once the install is being removed."""
         self._projects: dict[Path, Project] = {}
@@ -57,7 +57,8 @@ class Service:
             with self.using(request.root) as project:
                 if channel not in _ASKING_CHANNELS:  # asking changes nothing in the user's tree
                     _take_in_pending(project)
-                reply = _run_action(action, RequestContext(project, self.pool, progress, request.patience), request)
+                context = RequestContext(project, self.pool, progress, request.patience, try_channels)
+                reply = _run_action(action, context, request)
                 notices = _notices(project) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
         except RidgelineError as error:
@@ -116,31 +117,31 @@ class Service:
             cutoff = time.monotonic() - seconds
             unused = self._projects.keys() - self._in_use.keys()
             idle = [root for root in unused if self._last_used[root] <= cutoff or not os.path.isdir(root)]
-            closing = self._take_out(idle)
+            closer = self._take_out(idle)
         if not idle:
             return False
-        closing.close()
+        closer.close()
         with self._lock:  # held, so that no project opens and takes up a vault between these two steps
-            closing = self.pool.take_out_all_but(self._folders_in_use())
-        closing.close()
+            closer = self.pool.take_out_all_but(self._folders_in_use())
+        closer.close()
         return True
 
     def close(self) -> None:
         """Closes every project, then what they share."""
         with self._lock:
             self._lock.wait_for(lambda: not self._closing)
-            closing = self._take_out(list(self._projects))
-        closing.close()
+            closer = self._take_out(list(self._projects))
+        closer.close()
         self.pool.close()
 
     def _take_out(self, roots: list[Path]) -> ExitStack:
         """Marks projects as closing. Call it under the lock, and close the result after releasing the lock."""
-        closing = ExitStack()
+        closer = ExitStack()
         for root in roots:
             del self._last_used[root]
             self._closing.add(root)
-            closing.callback(self._close_project, self._projects.pop(root))
-        return closing
+            closer.callback(self._close_project, self._projects.pop(root))
+        return closer
 
     def _close_project(self, project: Project) -> None:
         try:
@@ -153,6 +154,20 @@ class Service:
     def _folders_in_use(self) -> set[Path]:
         attached = (each.folder for project in self._projects.values() for each in project.attached())
         return {*self._projects, *self._closing, *attached}
+
+
+def try_channels() -> dict[str, str]:
+    """Sends a request through every channel, on a scratch project. Maps each to its error, or to "" if it answered."""
+    from tempfile import TemporaryDirectory
+
+    faults = {}
+    with TemporaryDirectory() as scratch, closing(Service(home=Path(scratch, "state"))) as service:
+        (root := Path(scratch, "project")).mkdir()
+        (root / TRIAL_FILE).write_text(TRIAL_TEXT)
+        for name, channel in CHANNELS.items():
+            outcome = service.call(name, {"root": str(root), **channel.trial})
+            faults[name] = outcome.error or ("" if outcome.output else "its reply is empty")
+    return faults
 
 
 def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:

@@ -15,6 +15,7 @@ from ridgeline.clients.api import Ridgeline
 from ridgeline.clients.cli import cli
 from ridgeline.clients.mcp.tools import TOOLS
 from ridgeline.vaults.settings import SettingsFile
+from ridgeline.vaults.version import VERSION
 from support.trees import repository
 
 TOP = Path(__file__).parent.parent
@@ -189,3 +190,9 @@ def test_no_summary_in_a_list_of_commands_is_cut_short():
         command.get_help(click.Context(command, terminal_width=78)) for command in filter(is_group, COMMANDS.values())
     ]
     assert [line for text in lists for line in text.splitlines() if re.search(r"[a-z,]\.\.\.$", line)] == []
+
+
+def test_the_changelog_begins_with_this_release():
+    versions = re.findall(r"^## (.+)", (Path(__file__).parent.parent / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    assert versions[0] == VERSION
+    assert len(set(versions)) == len(versions)

@@ -13,6 +13,7 @@ import time
 from ...daemon.server.protocol import NoDaemonError, exchange
 from ...vaults.contacts import HOOKS, note_contact
 from ...vaults.home import settings_folder, state_folder
+from ...vaults.version import build
 from .due_handoff import DueHandoff
 from .own_tools import with_callers_worktree
 from .translation import added_context, denial, neutral_event, tool_call
@@ -141,7 +142,8 @@ def _ask_daemon(event: dict, silence: float, deadline: float) -> dict | None:
     """The daemon's answer, or None if it gave none."""
     if _is_set("RIDGELINE_NO_DAEMON"):
         return None
-    header = {"channel": "event", "settings": settings_folder()}  # a daemon that reads other tiers must not answer
+    # A daemon that is older, or that reads other tiers, must not answer.
+    header = {"channel": "event", "build": build(), "settings": settings_folder()}
     try:
         return json.loads(exchange(state_folder(), header, event, silence=silence, deadline=deadline)["output"])
     except (NoDaemonError, KeyError, ValueError):

@@ -22,7 +22,6 @@ from ..context import Action, Actions, RequestContext
 from ..guard_probes import probes_of
 from ..plan_warnings import plan_warnings
 from ..requests import Folder, Name, Request, Text
-from .table import ping_channels
 
 
 class PreflightRequest(Request):
@@ -109,7 +108,7 @@ def preflight(context: RequestContext, request: PreflightRequest) -> Preflight:
             raise BadInputError("only G1 can restore; run `ridgeline guard G1 --restore`")
         command = SealCommand("restore", tests=True)
         restored = run_seal_command(context.pool.home, project.root, project.journal, command).done
-    probes = probes_of(project, context.pool, ping_channels)
+    probes = probes_of(project, context.pool, context.try_channels)
     guards = [run_guard(name, probes) for name in GUARDS if request.only in (None, name)]
     guards[0].reason = " | ".join([*restored, guards[0].reason])
     return Preflight(guards=guards)

@@ -21,7 +21,6 @@ from ..checkers import citation_checker_for, receipt_checker_for
 from ..context import Action, Actions, RequestContext
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request
-from .table import ping_channels
 
 
 class ReportRequest(Request):
@@ -43,7 +42,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
     privacy = Privacy(receipt_checker_for(context, public=request.public).visible, request.public, context.pool.home)
     served, canary = project.usage.totals(), run_canary()
     saving = max(served.file_bytes - served.served_bytes, 0)
-    probes = replace(probes_of(project, context.pool, ping_channels), silent_gates=lambda: canary.silent)
+    probes = replace(probes_of(project, context.pool, context.try_channels), silent_gates=lambda: canary.silent)
     return build_report(
         find_transcripts(project.root, request.user_home, request.environment),
         privacy,

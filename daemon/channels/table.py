@@ -13,22 +13,26 @@ class Channel(NamedTuple):
 
     modules: list[str]
     """The modules in this folder whose `ACTIONS` it serves."""
+    trial: dict[str, Any]
+    """A request that G6 sends through it, in a scratch project that holds `TRIAL_FILE`."""
     max_bytes: int = MAX_REQUEST_BYTES
 
 
+TRIAL_FILE, TRIAL_TEXT = "trial.py", "def trial():\n    return 1\n"
+
 CHANNELS = {
-    "query": Channel(["query"], MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
-    "read": Channel(["read", "look"]),
-    "fold": Channel(["fold"]),
-    "refs": Channel(["refs", "impact"]),
-    "index": Channel(["index", "purge"]),
-    "status": Channel(["status", "report"]),
-    "memory": Channel(["memory"], MAX_IMPORT_BYTES),
-    "receipt": Channel(["receipt", "journal"]),
-    "handoff": Channel(["handoff", "crystal", "review"], MAX_QUERY_BYTES),
-    "guard": Channel(["guard", "seal"], MAX_EVENT_BYTES),
-    "night": Channel(["night"]),
-    "event": Channel(["event", "room"], MAX_EVENT_BYTES),
+    "query": Channel(["query"], {"text": "trial"}, MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
+    "read": Channel(["read", "look"], {"targets": [f"{TRIAL_FILE}#trial"]}),
+    "fold": Channel(["fold"], {"path": TRIAL_FILE}),
+    "refs": Channel(["refs", "impact"], {"name": "trial"}),
+    "index": Channel(["index", "purge"], {}),
+    "status": Channel(["status", "report"], {}),
+    "memory": Channel(["memory"], {"text": "A trial memory"}, MAX_IMPORT_BYTES),
+    "receipt": Channel(["receipt", "journal"], {"receipt": f"file:{TRIAL_FILE}"}),
+    "handoff": Channel(["handoff", "crystal", "review"], {"action": "listing"}, MAX_QUERY_BYTES),
+    "guard": Channel(["guard", "seal"], {"action": "plan", "text": "1. Try it"}, MAX_EVENT_BYTES),
+    "night": Channel(["night"], {"dry_run": True}),
+    "event": Channel(["event", "room"], {"kind": "prompt", "text": "trial"}, MAX_EVENT_BYTES),
 }
 
 
@@ -36,14 +40,3 @@ def actions_of(channel: str) -> Iterator[tuple[str, Action[Any]]]:
     """A channel's actions with their names. Modules load as they are reached: a lone command needs just one."""
     for module in CHANNELS[channel].modules:
         yield from importlib.import_module(f".{module}", __package__).ACTIONS.items()
-
-
-def ping_channels() -> dict[str, str]:
-    """Loads every channel, for G6. Maps each name to why it cannot answer, or to "" if it can."""
-    faults = {}
-    for channel in CHANNELS:
-        try:
-            faults[channel] = "" if list(actions_of(channel)) else "it has no action"
-        except Exception as error:
-            faults[channel] = repr(error)
-    return faults

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import apsw
@@ -152,7 +153,15 @@ def test_g6_names_a_channel_that_cannot_load(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "ridgeline.daemon.channels.read", None)
     result, reason = project.guard("G6")
     assert result == "fail"
-    assert "read (ModuleNotFoundError" in reason
+    assert "read (this install of Ridgeline is incomplete" in reason
+
+
+def test_g6_names_a_channel_that_loads_and_cannot_answer(project, monkeypatch):
+    from ridgeline.daemon.channels import refs
+
+    monkeypatch.setitem(refs.ACTIONS, "refs", replace(refs.ACTIONS["refs"], handler=lambda *_: 1 / 0))
+    result, reason = project.guard("G6")
+    assert (result, reason.startswith("no answer from refs (a fault in Ridgeline")) == ("fail", True)
 
 
 def test_g6_tries_the_lock_without_using_a_grant(project):

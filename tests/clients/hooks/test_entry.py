@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from ridgeline.clients.hooks import entry
 from ridgeline.daemon.hooks.opening import note_launch
 from ridgeline.daemon.server import launch
 from support.daemons import HOOK, eventually, hook
@@ -145,3 +146,11 @@ def test_a_handoff_that_the_start_did_not_bring_comes_with_the_next_event(daemon
     assert "Cap the" not in str(hook("claude", {**prompt(root), "agent_id": "a1"}, "--resume"))
     assert "Cap the retries" in str(hook("claude", prompt(root), "--resume"))
     assert "Cap the" not in str(hook("claude", prompt(root), "--resume"))
+
+
+def test_a_hook_is_not_answered_by_an_older_daemon(daemon, root, monkeypatch):
+    daemon.ask("query", root, text="warm")
+    event = {"root": str(root), "kind": "prompt", "text": "fix rotate_token", "conversation": "one"}
+    assert "rotate_token" in entry._ask_daemon(event, 10, float("inf"))["context"]
+    monkeypatch.setattr(entry, "build", lambda: [99, 0, 0, 0])
+    assert entry._ask_daemon(event | {"conversation": "two"}, 10, float("inf")) is None
