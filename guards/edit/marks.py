@@ -14,11 +14,11 @@ def restored_marks(before: str, after: str) -> list[int]:
     """The lines of `after` that have the mark where `before` has a secret. Other uses of the word pass."""
     if MARK not in after:
         return []
-    from ...layers.perimeter.redaction import redact  # few edits need it
+    from ...layers.perimeter.redaction import redact_source  # few edits need it
 
     known = Counter(line.strip() for line in before.split("\n") if MARK in line)
-    hidden = Counter(_places(redact(before))) - Counter(_places(before))
-    kept = Counter(_places(redact(after))) - Counter(_places(after))
+    hidden = Counter(_places(redact_source(before))) - Counter(_places(before))
+    kept = Counter(_places(redact_source(after))) - Counter(_places(after))
     lost = hidden - kept
     found = []
     for number, line in enumerate(after.split("\n"), 1):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...vaults.git import run_git
 from ..perimeter.injection import injection_lines
-from ..perimeter.redaction import redact
+from ..perimeter.redaction import redact_source
 from ..text.decoding import decode, split_lines
 from ..text.escapes import one_line
 from ..text.phrases import clip_to_bytes, counted
@@ -43,7 +43,7 @@ class Edit(NamedTuple):
 def committed_lines(root: Path, commit: str, path: str) -> list[str]:
     """A file's lines in a commit, redacted. Empty if git does not have it."""
     data = run_git(root, "cat-file", "blob", f"{commit}:./{path}") if commit and "\0" not in path else None
-    return split_lines(redact(decode(data) or "")) if data else []
+    return split_lines(redact_source(decode(data) or "")) if data else []
 
 
 def original_of(citation: Citation, committed: list[str]) -> Original | None:

@@ -31,7 +31,7 @@ from .secret_words import RARER_STEMS, STEMS
 from .secrets_by_place import secrets_given_to_programs, secrets_under_headings
 from .secrets_nearby import secrets_near_words
 
-__all__ = ["MARK", "redact", "redact_command", "redact_output", "secret_spans"]
+__all__ = ["MARK", "redact", "redact_command", "redact_output", "redact_source", "secret_spans"]
 
 _TOKEN = re.compile(
     rb"""(?:(?<![A-Za-z0-9\\])|(?<=\\[nrt]))(?:
@@ -96,6 +96,11 @@ def redact(text: str) -> str:
         pieces += [text[covered_to:start], MARK]
         covered_to = end
     return "".join([*pieces, text[covered_to:]])
+
+
+def redact_source(text: str) -> str:
+    """A project's own file without its secrets. `redact` is for text that is stored or passed on."""
+    return redact(text)
 
 
 def redact_command(words: Sequence[str]) -> str:

@@ -31,10 +31,12 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
     """Reads a file's bytes, redacts its secrets, settles its tier and flags injections."""
     # These compile many patterns, which a process that only reads the index never needs.
     from ..parsing.documents import UnreadableError, read_document
-    from .redaction import redact
+    from .redaction import redact_source
 
     try:
-        document = read_document(admitted.path, data, clean=redact, structure=structure, language=admitted.language)
+        document = read_document(
+            admitted.path, data, clean=redact_source, structure=structure, language=admitted.language
+        )
     except UnreadableError as error:
         return Skipped(admitted.path, error.cause, error.details)
     tier = note_tier(admitted.rule_tier, default, document.front_matter)
