@@ -1,7 +1,9 @@
 """The gates that a typed plan must pass: its order, what it requires, and its care with risky tasks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -10,6 +12,8 @@ import networkx as nx
 from ...layers.receipts.check import parse_receipt
 from ...layers.receipts.verdicts import ReceiptResult
 from .typed import Task, TypedPlan
+
+_NEARLY_THE_SAME = 0.8
 
 
 class Rule(StrEnum):
@@ -39,9 +43,9 @@ class PlanGates:
 
     def __init__(self, plan: TypedPlan, check_receipt: Callable[[str], ReceiptResult]) -> None:
         self.notes: list[str] = []
-        """What could not be checked."""
+        """What was taken on trust."""
         self._tasks = {task.id: task for task in plan.tasks}
-        self._risky = [task for task in plan.tasks if task.is_risky]
+        self._risky = [task for task in plan.tasks if task.danger]
         self._stage = plan.stages()
         self._check_receipt = check_receipt
         self._creators: dict[str, list[str]] = defaultdict(list)
@@ -79,11 +83,10 @@ class PlanGates:
                 if self._earlier_creators(receipt, task):
                     continue
                 result = self._check_receipt(receipt)
-                if result.state == "fails":
-                    reason = f"it requires {result.receipt}, which fails ({result.reason}); no earlier task creates it"
-                    yield Breach(Rule.UNMET_REQUIREMENT, task.id, reason)
-                elif result.state == "unknown":
-                    self.notes.append(f"task {task.id} requires {result.receipt}, which is unknown: {result.reason}")
+                if result.state != "holds":
+                    state = "fails" if result.state == "fails" else "is unknown"
+                    reason = f"it requires {result.receipt}, which {state} ({result.reason});"
+                    yield Breach(Rule.UNMET_REQUIREMENT, task.id, f"{reason} no earlier task creates it")
 
     def _check_risks(self) -> Iterator[Breach]:
         uses = self._waits.copy()
@@ -91,12 +94,24 @@ class PlanGates:
             for receipt in task.requires:
                 uses.add_edges_from((creator, task.id) for creator in self._earlier_creators(receipt, task))
         for task in self._risky:
+            yield from self._check_names(task, Rule.NO_ROLLBACK, task.rollback)
+            yield from self._check_names(task, Rule.NO_VERIFICATION, task.verify)
             if not task.has_rollback:
-                yield Breach(Rule.NO_ROLLBACK, task.id, "it is risky, so say in `rollback` how it is undone")
+                yield Breach(Rule.NO_ROLLBACK, task.id, f"{task.danger}, so say in `rollback` how it is undone")
             if task.has_verification:
                 yield from self._check_verification(task, nx.descendants(uses, task.id))
             else:
-                yield Breach(Rule.NO_VERIFICATION, task.id, "it is risky, so say in `verify` how it is checked")
+                yield Breach(Rule.NO_VERIFICATION, task.id, f"{task.danger}, so say in `verify` how it is checked")
+
+    def _check_names(self, task: Task, rule: Rule, texts: list[str]) -> Iterator[Breach]:
+        """One word that is nearly a task's id, or is numbered like one, is a slip. Any other is taken as a step."""
+        for name in texts:
+            if name in self._tasks or not re.fullmatch(r"[\w-]+", name):
+                continue
+            if any(_is_slip(name, other) for other in self._tasks):
+                yield Breach(rule, task.id, f"it names {name}, and there is no such task")
+            else:
+                self.notes.append(f"task {task.id} names {name}, which is no task, so it is taken as a step of its own")
 
     def _check_verification(self, task: Task, users: set[str]) -> Iterator[Breach]:
         """A check that is part of the task is done before any use. One that is another task must come in between."""
@@ -124,6 +139,11 @@ class PlanGates:
 
     def _is_before(self, first: str, second: str) -> bool:
         return self._stage[first] < self._stage[second]
+
+
+def _is_slip(name: str, task_id: str) -> bool:
+    name, task_id = (re.sub(r"\d+", "0", each.lower()).replace("-", "_") for each in (name, task_id))
+    return sorted(name) == sorted(task_id) or SequenceMatcher(None, name, task_id).ratio() > _NEARLY_THE_SAME
 
 
 def _created_by(task: Task) -> set[str]:

@@ -1,43 +1,121 @@
-"""Tells from its English words or its command whether a task's action is risky."""
+"""Tells from its words whether a task's action is risky. What cannot be read is never taken for harmless.
+
+An action is judged clause by clause. English is read for its verb and for what that acts on. Anything else, such as a
+command or another language, is harmless only if it is known to look, build or test.
+"""
 
 import re
+from enum import IntEnum
+from itertools import takewhile
 
-_VERB = re.compile(
-    r"(?<![\w/.#-])(?:"
-    r"(?<!drag and )drop(?:s|ping)?(?![ -]?(?:down|shadow|zone)s?\b|-in\b)|(?:delet|migrat|wip|purg|eras)(?:e|es|ing)"
-    r"|(?:re|un)?(?:deploy|publish)(?:e?s|ing)?|force[ -]?push(?:es|ing)?|destroy"
-    r")(?![\w/]|\.(?!sh\b)\w)",
+
+class Risk(IntEnum):
+    """How much harm an action may do."""
+
+    HARMLESS = 0
+    UNKNOWN = 1
+    """It counts as risky, unless the plan says that it is not."""
+    RISKY = 2
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MAKES_OR_LOOKS = _words("""
+    add analyse analyze back backup build check compare compile confirm count create define describe design document
+    draft examine explain explore find format identify implement inspect introduce investigate lint list locate log
+    look measure plan profile read refactor reproduce research review search study style test trace understand validate
+    verify write
+""")
+_OTHER_VERBS = _words("""
+    adjust allow apply ask bump call change clean clear close commit convert copy do edit enable ensure execute extend
+    extract finish fix generate handle improve install keep make merge modify move open perform prepare push release
+    remove rename replace reset restart rewrite run send set ship simplify split start step stop switch tidy trigger
+    truncate update upgrade use wait wire
+""")
+_DESTROYS = re.compile(r"drop(?:s|ping)?|(?:delet|migrat|wip|purg|eras|nuk)(?:e|es|ing)|destroy(?:s|ing)?")
+_GOES_LIVE = re.compile(r"(?:re|un)?(?:deploy|publish)(?:e?s|ing|ments?)?|migrations?|deletions?|force")
+_CODE = _words("""
+    annotation argument assertion call class code comment component config constant dependency doc docstring
+    documentation export fixture flag function helper hint import line method mock module option parameter print
+    readme statement stub support test todo type variable warning whitespace wrapper
+""")
+_NEEDLESS = _words("commented commented-out dead duplicate duplicated redundant unreachable unused")
+_LIVE = _words("""
+    account backup bucket certificate cluster column credential customer data database db disk dns index instance key
+    npm prod production pypi queue record row secret server snapshot stack staging table user volume
+""")
+_ENDS_THE_OBJECT = _words("after as at before by for from in into of on so that to when which with without")
+_SMALL_WORDS = _ENDS_THE_OBJECT | _words("a all an any each every is it its our the them this")
+
+_LOOKS_OR_TESTS = re.compile(
+    r"cat|cd|echo|find|grep|ls|mkdir|rg|touch|add|checkout|ci|commit|describe|diff|fetch|get|install|list|log|plan|pull"
+    r"|push|show|status|switch|\w*(?:tests?|spec|lint|check|build|compile|fmt|format)|jest|mypy|phpunit|ruff|tox|tsc|vet"
+)
+_HARMFUL_WORD = re.compile(
+    r"drop|delet|erase|destroy|purge|prune|flush|wipe|truncate|force|hard|deploy|publish|upload|migrate|release|grade"
+    r"|\b(?:rm|rb|rmi|del|apply|reset|exec|uninstall)\b|(?<!git )(?<!-)\bpush\b|\bhelm\b"
+    r"|\s[+:]\w|\s-[a-z]{0,2}f[a-z]{0,2}\b|\bbranch\s+-d\b",
     re.IGNORECASE,
 )
-_NO_ACT_FOLLOWS = re.compile(r"\b(?:the|an?|this|each|not|don't|never|without|how to)\s+\Z", re.IGNORECASE)
-_FEW_WORDS = r"(?:\s+\S+){0,3}?\s+"
-_ACT = r"(?:migration|deployment|deploy|deletion)s?\b"
-_PHRASES = (
-    rf"\b(?:run|apply|execute|start|trigger|do|perform)\b{_FEW_WORDS}{_ACT}(?!\s+tests?)",
-    rf"\A(?:(?:db|database|data|schema|prod|production|staging)\s+)*{_ACT}(?:\Z|\s+(?:of|to|on)\b)",
-    rf"\b(?:remove|truncate|clear){_FEW_WORDS}(?:table|database|bucket|backup|volume)s?\b(?! of)",
-    rf"\b(?:release|ship|roll\s?out|promote|push){_FEW_WORDS}to\s+(?:prod|production|staging|npm|pypi)\b",
-)
-_COMMANDS = (
-    r"\brm\s+-\w*[rf]",
-    r"\bpush\b[^\n;&|]{0,200}?\s(?:-f\b|--force|with force\b|\+\w)",
-    r"\bgit\s+(?:reset\s+--hard|clean\s+-\w*f|branch\s+-d\b)",
-    r"\b(?:(?:terraform|kubectl)\s+apply|helm\s+(?:un)?install|(?:helm|alembic)\s+(?:up|down)grade)\b",
-    r"\b(?:twine\s+upload|(?:docker|gem)\s+push)\b",
-    r"(?:\A|\b(?:run|bash|sh)\s+)[\w./-]{0,200}/(?:deploy|publish|migrate|release)\.sh\b",
-    r"(?-i:\bTRUNCATE\s)",
-)
-_OTHER_WORDING = re.compile("|".join(_PHRASES + _COMMANDS), re.IGNORECASE)
+_BETWEEN_CLAUSES = re.compile(r"[;|\n]|&&|[,.:]\s|\s(?:and|then)\s(?!drop\b(?!\s+\w))|\$\(", re.IGNORECASE)
+_NEGATED = re.compile(r"(?:do not|don['’]t|never)\s(?!forget)", re.IGNORECASE)
+_LEAD_IN = re.compile(r"\W*?(?:(?:\w+ly|then|first|also|we|will|please)\s+)*(?=[\w.`])", re.IGNORECASE)
+_RUNS_A_COMMAND = re.compile(r"(?:run|execute)\s+(?!(?:the|an?|all|it|our)\b)(.+)", re.IGNORECASE)
+_NAME_IN_CODE = re.compile(r"[\w.]+\(\)|[\w/-]+\.(?:py|[jt]sx?|go|rs|rb|java|php|cs?|cpp|h|md|css|vue)")
 
 
-def is_risky_action(action: str) -> bool:
-    """Whether an action drops, deletes, force-pushes, migrates, publishes or deploys.
+def risk_of(action: str) -> Risk:
+    """The risk of an action's riskiest clause, or of a command that it quotes."""
+    if " " not in action and not _NAME_IN_CODE.fullmatch(action):
+        action = re.sub("[_:]", " ", action)  # the whole action is a name, such as drop_table
+    clauses = [each.strip() for each in _BETWEEN_CLAUSES.split(action)]
+    return max((_risk_of_clause(each) for each in clauses if each), default=Risk.HARMLESS)
 
-    A word inside a name or a path (`delete_user`, `deploy.md`) is no such act, and neither is a noun (`the deploy`).
-    """
-    if " " not in action:
-        action = action.replace("_", " ")  # the whole action is a name, such as drop_table
-    action = re.sub(r"(?<!\S)\./", "", action)
-    starts = (found.start() for found in _VERB.finditer(action))
-    has_verb = any(not _NO_ACT_FOLLOWS.search(action, max(0, start - 12), start) for start in starts)
-    return has_verb or bool(_OTHER_WORDING.search(action))
+
+def _risk_of_clause(clause: str) -> Risk:
+    if lead_in := _LEAD_IN.match(clause):
+        clause = clause[lead_in.end() :]
+    words = [word.strip("`'\"").rstrip(".!") for word in clause.lower().replace("force-", "force ").split()]
+    verb, has_options = words[0], any(re.match(r"--?[a-z]", word) for word in words)
+    if _NEGATED.match(clause) or (verb in _MAKES_OR_LOOKS and not (has_options and clause[0].islower())):
+        return Risk.HARMLESS
+    quoted = [each for each in re.findall(r"`([^`]+)`", clause) if " " in each]
+    if has_options or quoted:
+        return max(map(_risk_of_command, quoted or [clause]))
+    run = _RUNS_A_COMMAND.match(clause)
+    if _is_english(words[1:] if run else words):
+        return _risk_of_english(words)
+    return _risk_of_command(run[1] if run else clause)
+
+
+def _is_english(words: list[str]) -> bool:
+    known_verb = words[0] in _MAKES_OR_LOOKS | _OTHER_VERBS or _DESTROYS.fullmatch(words[0])
+    return bool(known_verb) or not _SMALL_WORDS.isdisjoint(words[1:]) or words[-1].removesuffix("s") in _CODE
+
+
+def _risk_of_english(words: list[str]) -> Risk:
+    """Harmless where it acts on code, risky where it destroys or ships, and unknown where it touches what is live."""
+    acted_on = [words[0], *takewhile(lambda word: word not in _ENDS_THE_OBJECT, words[1:])]
+    is_live = not _LIVE.isdisjoint(re.sub(r"(?:'s|s)\Z", "", word) for word in words)
+    is_in_production = not {"prod", "production", "staging"}.isdisjoint(words)
+    is_code = acted_on[-1].removesuffix("s") in _CODE or _NAME_IN_CODE.fullmatch(acted_on[-1])
+    if _GOES_LIVE.fullmatch(words[0]):
+        return Risk.RISKY
+    if (is_code and not is_in_production) or (not is_live and not _NEEDLESS.isdisjoint(acted_on)):
+        return Risk.HARMLESS
+    if any(_DESTROYS.fullmatch(word) or _GOES_LIVE.fullmatch(word) for word in words):
+        return Risk.RISKY
+    if is_live:
+        return Risk.RISKY if is_in_production or words[0] in ("remove", "truncate", "clear") else Risk.UNKNOWN
+    return Risk.HARMLESS
+
+
+def _risk_of_command(command: str) -> Risk:
+    """Harmless only if the program, or what it is asked to do, is known to look, build or test."""
+    operands = [word.rpartition("/")[2] for word in command.strip("`").split() if word[0] != "-" and "=" not in word]
+    if _HARMFUL_WORD.search(re.sub(r"\S*test\S*|'[^']*\*[^']*'", "", command)):
+        return Risk.RISKY
+    is_one_word = len(command.split()) == 1 and command.isalnum()
+    return Risk.HARMLESS if is_one_word or any(map(_LOOKS_OR_TESTS.fullmatch, operands[:3])) else Risk.UNKNOWN

@@ -1,19 +1,28 @@
 """Reads a typed plan: tasks in JSON, each with what it needs, what it makes and how risky it is."""
 
+import json
 import re
+from contextlib import suppress
+from difflib import get_close_matches
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_PLAN_TASKS
-from .risk import is_risky_action
+from .risk import Risk, risk_of
 
 _SAFE_LEVELS = frozenset({"", "none", "no", "false", "safe", "low", "medium", "moderate"})
 _PLACEHOLDERS = frozenset({"", "none", "no", "n/a", "na", "-", "tbd", "todo"})
 _JSON_START = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:["'“}]|\w+\s*:|//)""")
-_FENCED = re.compile(r"^```\w*\s((?:(?!\n```).)*)\n```", re.DOTALL | re.MULTILINE)
-_TASK_LIST = re.compile(r'\s*\{\s*"tasks"\s*:\s*\[\s*\{.*"action"\s*:', re.DOTALL)
+_OBJECT_START = re.compile(r'\{\s*"')
+_QUOTING = re.compile(r"^(?:[ \t]*>)+", re.MULTILINE)
+_ACTION_FIELD = re.compile(r"""(?:^[ \t-]*|[{,]\s*)\\?["'“]?action\\?["'”]?\s*[:=]""", re.MULTILINE)
+_TASK_LIST = re.compile(
+    r"""\btasks\\?["'”]?\s*[:=\]]|(?:\[\s*\{\s*|^[ \t]*- )["'“]?(?:id|action)["'”]?\s*:""", re.MULTILINE
+)
+_MOST_OBJECTS_TRIED = 200
 
 
 def _as_text(value: Any) -> Any:
@@ -52,10 +61,14 @@ class Task(BaseModel):
     """The name of the group that it runs in. `true` groups it with its neighbours that say the same."""
 
     @property
-    def is_risky(self) -> bool:
-        """Whether the plan calls it risky, or its action is. A level that we do not know counts as risky."""
+    def danger(self) -> str:
+        """Why it counts as risky. Empty if it does not. A level that we do not know counts as risky."""
         stated = self.risk.lower() not in _SAFE_LEVELS if isinstance(self.risk, str) else bool(self.risk)
-        return stated or is_risky_action(self.action)
+        risk = risk_of(self.action)
+        if stated or risk is Risk.RISKY:
+            return "it is risky"
+        is_doubtful = risk is Risk.UNKNOWN and self.risk in (None, "")
+        return 'it may be risky (if not, give it "risk": "low")' if is_doubtful else ""
 
     @property
     def has_verification(self) -> bool:
@@ -96,15 +109,13 @@ class TypedPlan(BaseModel):
 
 
 def is_typed_plan(text: str) -> bool:
-    """Whether a plan is meant as JSON. One that is broken, or fenced amid prose, must not pass ungated."""
-    return bool(_JSON_START.match(_unfenced(text)))
+    """Whether a text is JSON, or holds a list of tasks in any notation. Such a text must not pass as Markdown."""
+    return bool(_JSON_START.match(text)) or _holds_tasks(_QUOTING.sub("", text))
 
 
 def read_typed_plan(text: str) -> TypedPlan:
-    """Parses a typed plan, which may stand in a code fence. Raises BadInputError with the first thing that is wrong."""
-    text = _unfenced(text)
-    if text.lstrip().startswith("["):
-        raise BadInputError('a typed plan is one JSON object; write {"tasks": [...]} around the list')
+    """Parses the typed plan in a text. Raises BadInputError with the first thing that is wrong."""
+    text = _plan_within(_QUOTING.sub("", text))
     try:
         plan = TypedPlan.model_validate_json(text)
     except ValidationError as error:
@@ -117,16 +128,28 @@ def read_typed_plan(text: str) -> TypedPlan:
         if task.id in ids:
             raise BadInputError(f"two tasks have the id {task.id}; give each its own")
         ids.add(task.id)
+    for name in plan.unknown_fields():
+        if meant := get_close_matches(name.lower(), Task.model_fields, 1, 0.75):
+            raise BadInputError(f"the typed plan has a field {name}, which no gate would read; write {meant[0]}")
     return plan
 
 
-def _unfenced(text: str) -> str:
-    """The JSON of a plan that is one code block, or that has a list of tasks in one. Any other text as it is."""
-    if _JSON_START.match(text):
+def _holds_tasks(text: str) -> bool:
+    return bool(_TASK_LIST.search(text) and _ACTION_FIELD.search(text))
+
+
+def _plan_within(text: str) -> str:
+    """The JSON of the one plan in a text, wherever it stands. Broken JSON is returned, for its error's sake."""
+    for start in islice(_OBJECT_START.finditer(text), _MOST_OBJECTS_TRIED):
+        with suppress(ValueError, RecursionError):
+            found, end = json.JSONDecoder().raw_decode(text, start.start())
+            if "tasks" in found and _holds_tasks(plan := text[start.start() : end]):
+                if _holds_tasks(text[: start.start()] + text[end:]):
+                    raise BadInputError("the text holds more than one typed plan; check each by itself")
+                return plan
+    if _JSON_START.match(text) and text.lstrip().startswith("{"):
         return text
-    if only_block := _FENCED.fullmatch(text.strip()):
-        return only_block[1]
-    return next(filter(_TASK_LIST.match, _FENCED.findall(text)), text)
+    raise BadInputError('the typed plan cannot be read; write it as one valid JSON object, {"tasks": [...]}')
 
 
 def _says_something(texts: list[str]) -> bool:

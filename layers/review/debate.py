@@ -16,7 +16,7 @@ _CAPITULATION_CLAIMS, _CAPITULATION_PERCENT = 3, 80
 
 
 class Standing(StrEnum):
-    """What its receipts make of a claim. No answer moves it, apart from the receipts that a rebuttal brings."""
+    """What its receipts make of a claim. An answer alone can keep it open, and can do no more."""
 
     UPHELD = "upheld"
     REFUTED = "refuted"
@@ -49,9 +49,11 @@ class DebatedClaim:
 
     @property
     def standing(self) -> Standing:
-        """Only a recorded run upholds a claim: that a file or a symbol exists does not show a flaw in it."""
-        decided = {"verified": Standing.UPHELD, "refuted": Standing.REFUTED}
-        return decided.get(self.admission.verdict, Standing.OPEN)
+        """Only a recorded run upholds a claim, and a flaw that both reviewers see is never refuted."""
+        verdict = self.admission.verdict
+        if verdict == "verified":
+            return Standing.UPHELD
+        return Standing.REFUTED if verdict == "refuted" and not self.is_conceded else Standing.OPEN
 
     @property
     def is_conceded(self) -> bool:

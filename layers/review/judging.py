@@ -1,15 +1,20 @@
 """Finds a review in the journal, and checks its receipts against the files that it froze."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from ...vaults.errors import RefusedError
 from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Journal
-from ..receipts.check import Finding, ReceiptChecker
+from ..handoff.records import Claim
+from ..receipts.check import Finding, ReceiptChecker, parse_receipt
+from ..receipts.commands import own_command
+from ..receipts.verdicts import ReceiptResult
 from ..worktree import list_worktrees, worktree_key
 from .debate import Review
 from .records import DEBATE_RECORDS, OpenedReview
@@ -50,9 +55,9 @@ class FrozenTree:
         for each in self._review.claims:
             checker, claim = self.checker(each.place), each.claim
             results = [checker.check("for", receipt) for receipt in claim.supporting]
-            results += [checker.check("against", receipt) for receipt in claim.opposing]
+            results += [_check_against(checker, claim, receipt) for receipt in claim.opposing]
             for answer in each.answers:
-                results += [self.checker(answer.place).check("against", receipt) for receipt in answer.receipts]
+                results += [_check_against(self.checker(answer.place), claim, receipt) for receipt in answer.receipts]
             each.results = tuple(dict.fromkeys(results))
 
     @property
@@ -61,6 +66,31 @@ class FrozenTree:
 
     def _has_the_files(self, place: str) -> bool:
         return place in self._roots and self._checker_of(self._roots[place]).tree == self._review.change.tree
+
+
+def _check_against(checker: ReceiptChecker, claim: Claim, written: str) -> ReceiptResult:
+    """Checks a receipt that speaks against a claim. A run that is not about the claim's code proves nothing of it."""
+    result, receipt = checker.check("against", written), parse_receipt(written)
+    if result.state == "holds" and receipt.kind in ("run", "fails") and not _tries(checker, receipt.subject, claim):
+        return result._replace(state="unknown", reason="it runs no test or script that names the code in the claim")
+    return result
+
+
+def _tries(checker: ReceiptChecker, line: str, claim: Claim) -> bool:
+    """Whether a command runs code that names what the claim cites: on its own line, or in a file that it is given."""
+    root, command = checker.visible.root, own_command(line, checker.visible.root, checker.visible.root)
+    if command is None:
+        return False
+    cited = [each for each in map(parse_receipt, claim.supporting) if each.kind in ("file", "symbol", "text")]
+    symbols = [each.detail.rpartition(".")[2] for each in cited if each.kind == "symbol"]
+    names = symbols or [PurePath(each.subject).stem for each in cited]
+    texts = []
+    for word in command.words[1:]:
+        path = checker.visible.relative(str(root / command.folder / word.partition("::")[0]))
+        if path not in (each.subject for each in cited):
+            document = checker.visible.view(path).document if path and os.path.isfile(root / path) else None
+            texts.append(document.text if document else word)
+    return not set(names).isdisjoint(re.findall(r"\w+", "\n".join(texts)))
 
 
 def check_review_receipt(make_checker: MakeChecker, checker: ReceiptChecker, review_id: str) -> Finding:

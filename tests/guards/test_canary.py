@@ -27,7 +27,7 @@ CUTS = {
     "redaction": (redaction, "secret_spans", lambda _: []),
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
-    "plan": (typed, "is_risky_action", lambda _: False),
+    "plan": (typed, "risk_of", lambda _: typed.Risk.HARMLESS),
     "review": (debate, "_CAPITULATION_CLAIMS", 99),
     "room": (notes, "is_for", lambda *_: True),
 }

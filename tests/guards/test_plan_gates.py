@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ridgeline.guards.plans.names import assumed_names
-from ridgeline.guards.plans.risk import is_risky_action
+from ridgeline.guards.plans.risk import Risk, risk_of
 from ridgeline.layers.plan_records import CheckedPlan
 from ridgeline.vaults.errors import BadInputError
 from support.cli import ridgeline
@@ -100,10 +100,14 @@ def test_each_gate_names_its_rule_and_its_task(project, tasks, expected):
         ),
         *("Release v2 to production", "terraform apply", "alembic upgrade head", "twine upload dist/*", "db:drop"),
         *("git reset --hard", "git push origin +main", "./scripts/deploy.sh", "Do not forget to delete the bucket"),
+        *("dropdb shop", "gsutil rm gs://b/x", "git push origin :old", "redis-cli FLUSHALL", "docker system prune"),
+        *("find /srv -mtime +3 -delete", "pytest && rm -r data", "Run `psql -c 'DROP TABLE a'`", "git clean -fdx"),
+        *("Delete the unused accounts", "Test it, then manually wipe the disk", "Reset the production database"),
+        *("Drop the test database", "Delete the import log from production", "kubectl delete ns shop"),
     ],
 )
 def test_an_action_is_risky_by_its_words(action):
-    assert is_risky_action(action)
+    assert risk_of(action) is Risk.RISKY
 
 
 @pytest.mark.parametrize(
@@ -113,17 +117,47 @@ def test_an_action_is_risky_by_its_words(action):
         *("Write the migration", "Count the deleted rows", "git push origin main", "Run the migration tests"),
         *("Add drag and drop", "Add drop shadow", "Do not delete anything", "Document how to deploy"),
         *("Remove the unused import", "Truncate long titles", "Edit scripts/deploy.sh", "Remove the dead branch"),
+        *(
+            "delete an unused import",
+            "Delete the old helper functions",
+            "Drop support for Python 3.8",
+            "Delete util.py",
+        ),
+        *("Migrate the tests to pytest", "Add delete button", "Write a script to purge old rows", "Bump version"),
+        *(
+            "pytest -q tests/test_delete.py",
+            "npm run build",
+            "cargo test --all",
+            "git status",
+            "Run mypy",
+            "Unit tests",
+        ),
+        *("Run the tests", "Open the shop", "Run `go vet ./...`", "Edit the database module", "Fix the login bug"),
     ],
 )
 def test_talk_of_a_risky_thing_is_not_risky(action):
-    assert not is_risky_action(action)
+    assert risk_of(action) is Risk.HARMLESS
 
 
-def test_what_cannot_be_checked_is_said(project):
-    checked = project.check_plan(plan_of(task("a", requires=["run:pytest"], afer=["b"])))
-    assert checked.result == "pass"
-    assert "task a requires run:pytest, which is unknown" in checked.notes[0]
-    assert checked.notes[1] == "no gate reads these fields: afer"
+@pytest.mark.parametrize(
+    "action",
+    ["dd if=/dev/zero of=/dev/sda", "shopctl sync eu", "Datenbank leeren", "Tear down the cluster", "Rotate the keys"],
+)
+def test_an_action_that_cannot_be_read_is_risky_unless_the_plan_says_otherwise(project, action):
+    assert "may be risky" in project.check_plan(plan_of(task("a", action))).breaches[0].reason
+    assert project.check_plan(plan_of(task("a", action, risk="low"))).result == "pass"
+
+
+def test_what_cannot_be_checked_does_not_pass(project):
+    checked = project.check_plan(plan_of(task("a", requires=["run:pytest"], owner="me")))
+    assert "it requires run:pytest, which is unknown" in checked.breaches[0].reason
+    assert checked.notes == ["no gate reads these fields: owner"]
+
+
+@pytest.mark.parametrize(("written", "meant"), [("chek", "check"), ("tset", "test"), ("Check", "check"), ("t9", "t2")])
+def test_a_slip_in_the_name_of_a_verifying_task_is_refused(project, written, meant):
+    checked = project.check_plan(plan_of(task("a", "Deploy", verify=written, rollback="put it back"), task(meant)))
+    assert [(each.rule, written in each.reason) for each in checked.breaches] == [("no-verification", True)]
 
 
 @pytest.mark.parametrize(
@@ -135,8 +169,14 @@ def test_what_cannot_be_checked_is_said(project):
         (plan_of(task("a", after={"b": 1})), "at task 1, after"),
         (plan_of(task("a"), task("a")), "two tasks have the id a"),
         (plan_of(*map(task, range(1001))), "at most 1000"),
+        (plan_of(task("a", rsik=True)), "write risk"),
+        (f"First {plan_of(task('a'))}, or else {plan_of(task('b', 'Deploy'))}", "more than one"),
+        (f"The plan:\n{plan_of(task('a'))[:-2]},]}}", "one valid JSON object"),
+        (f"The plan:\n{json.dumps([task('a')])}", "one valid JSON object"),
+        ("tasks:\n  - id: a\n    action: Deploy\n", "one valid JSON object"),
+        ('[[tasks]]\nid = "a"\naction = "Deploy"\n', "one valid JSON object"),
     ],
-    ids=["cut", "no tasks", "no action", "wrong type", "same id", "too many"],
+    ids=lambda value: value[:20],
 )
 def test_a_bad_plan_gets_one_line(project, text, cause):
     with pytest.raises(BadInputError, match=cause):
@@ -200,3 +240,12 @@ def test_a_typed_plan_amid_prose_is_gated_and_other_json_there_is_not(project):
         "no-verification",
     }
     assert amid_prose('{"tasks": [{"label": "deploy", "command": "make deploy"}]}').result == "pass"
+
+
+@pytest.mark.parametrize(
+    "form", ["My plan: {}. Well?", "Plan\n~~~\n{}\n~~~", "> Plan:\n> {}", '{{"plan": {}}}', "<plan>{}</plan>"]
+)
+def test_a_typed_plan_is_gated_wherever_it_stands(project, form):
+    plan = json.dumps({"goal": "Ship", "tasks": [task("a", "Deploy")]}, indent=1)
+    checked = project.check_plan(form.format(plan.replace("\n", "\n> ") if form.startswith(">") else plan))
+    assert {each.rule for each in checked.breaches} == {"no-rollback", "no-verification"}

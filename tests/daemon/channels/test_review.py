@@ -126,12 +126,36 @@ def test_receipts_decide_and_agreement_does_not(team):
     team.submit(team.bob)
     for number, answer in enumerate([["carry"], ["concede"], ["concede"], ["rebut", "run:mypy"], ["concede"]], 1):
         assert team.respond(team.bob, number, *answer).code == 0
-    assert team.standings() == ["upheld", "refuted", "open", "refuted", "open"]
+    assert team.standings() == ["upheld", "open", "open", "open", "open"]
     assert team.show()["phase"] == "finished"
     journal = team.bob.service.project(team.bob.root).journal
     assert [each.verdict for each in journal.read(ReviewRuling)[-1].record.admissions][:2] == ["verified", "refuted"]
     assert journal.read(ReviewEvidence)[-1].record.results[1][0].state == "fails"
     assert len(journal.read(Answer)) == 5
+
+
+@pytest.mark.parametrize(
+    ("command", "standing"),
+    [
+        ("pytest test_cart.py::test_it", "refuted"),
+        ("python -c 'import cart; assert cart.total([]) == 0'", "refuted"),
+        *((command, "open") for command in ("true", "pytest", "mypy cart.py", "grep total test_cart.py")),
+    ],
+)
+def test_only_a_run_that_tries_the_claims_code_refutes_it(team, command, standing):
+    team.ann.run(command, 0)
+    team.submit(team.ann, claim(FLAW, "symbol:cart.py#total"))
+    team.submit(team.bob)
+    team.respond(team.bob, 1, "rebut", f"run:{command}")
+    team.respond(team.bob, 1, "carry")
+    assert (team.standings(), team.receipt()) == ([standing], "holds" if standing == "refuted" else "unknown")
+
+
+def test_a_conceded_flaw_keeps_the_review_from_holding(team):
+    team.submit(team.ann, claim(FLAW, "file:misspelt.py"))
+    team.submit(team.bob)
+    team.respond(team.bob, 1, "concede")
+    assert (team.show()["phase"], team.receipt()) == ("finished", "unknown")
 
 
 def test_both_sides_stop_after_two_rounds_and_a_dispute_shows_both_positions(team):
@@ -176,7 +200,7 @@ def test_a_handoff_cites_a_review_while_its_files_stand(team):
     team.submit(team.ann, claim("It names a lost file", "file:gone.py"))
     team.submit(team.bob)
     assert (team.receipt(), verdict()) == ("unknown", "unverified")
-    team.respond(team.bob, 1, "concede")
+    team.respond(team.bob, 1, "carry")
     assert (team.receipt(), verdict()) == ("holds", "cited")
     assert team.receipt(team.bob) == "unknown"
     commit(team.author.root)
