@@ -127,18 +127,19 @@ def test_receipts_decide_and_agreement_does_not(team):
     for number, answer in enumerate([["carry"], ["concede"], ["concede"], ["rebut", "run:mypy"], ["concede"]], 1):
         assert team.respond(team.bob, number, *answer).code == 0
     assert team.standings() == ["upheld", "open", "open", "open", "open"]
+    team.respond(team.bob, 4, "carry")
     assert team.show()["phase"] == "finished"
     journal = team.bob.service.project(team.bob.root).journal
     assert [each.verdict for each in journal.read(ReviewRuling)[-1].record.admissions][:2] == ["verified", "refuted"]
     assert journal.read(ReviewEvidence)[-1].record.results[1][0].state == "fails"
-    assert len(journal.read(Answer)) == 5
+    assert len(journal.read(Answer)) == 6
 
 
 @pytest.mark.parametrize(
     ("command", "standing"),
     [
         ("pytest test_cart.py::test_it", "refuted"),
-        ("python -c 'import cart; assert cart.total([]) == 0'", "refuted"),
+        ("./try-function total", "refuted"),
         *((command, "open") for command in ("true", "pytest", "mypy cart.py", "grep total test_cart.py")),
     ],
 )
