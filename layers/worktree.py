@@ -108,8 +108,10 @@ def is_on_a_branch(root: Path, commit: str) -> bool:
 
 
 def is_committed(root: Path, path: str) -> bool:
-    """Whether the file has no uncommitted change."""
-    return not run_git(root, "status", "--porcelain", "--untracked-files=all", "--", f":(literal){path}")
+    """Whether the file has no uncommitted change. Not if git fails to tell."""
+    top = top_level((root / path).parent)
+    arguments = "status", "--porcelain", "--untracked-files=all", "--", f":(literal){root / path}"
+    return top is None or run_git(top, *arguments, top=top) == b""
 
 
 def is_work(top: Path, path: str) -> bool:

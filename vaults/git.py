@@ -1,12 +1,17 @@
 """The one way in which git is run. A repository may have come in an archive, so its config is not trusted."""
 
 import os
+import re
 import shlex
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from .errors import RefusedError
+
 GIT_SECONDS = 60
+OLDEST_GIT = 2, 31
+"""An older one takes no settings from the environment, so it would run a repository's own filters."""
 
 # A git hook passes on GIT_DIR, GIT_INDEX_FILE and others, which describe its repository and not ours.
 _INHERITED_VARIABLES = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM", "GIT_EXEC_PATH"}
@@ -38,6 +43,46 @@ _WORDS_THAT_RUN_FILTERS = {
     "--modified",
     "-m",
 }
+_REASON_CHARS = 300
+_paths_with_a_fit_git: set[str] = set()
+
+
+class GitError(RefusedError):
+    """git is missing or too old, refused the repository, or failed. The message is one line, with git's reason."""
+
+
+class GitTimeoutError(GitError):
+    """git did not answer in time."""
+
+
+def ask_git(
+    root: Path,
+    *args: str,
+    stdin: bytes | None = None,
+    top: Path | None = None,
+    index: Path | None = None,
+    seconds: float = GIT_SECONDS,
+    may_say_no: bool = False,
+) -> bytes:
+    """Runs git and returns what it printed, which may be nothing. Raises GitError if it has no answer.
+
+    Put the subcommand first. `top` names the top of the checkout, so that `core.worktree` cannot point git at another
+    folder. `index` is the file that git stages into while it runs a pre-commit hook. `may_say_no` is for commands such
+    as `rev-parse -q --verify`, `config` and `merge-base`, whose exit status 1 is an empty answer.
+    """
+    environment = _environment()
+    if top:
+        environment["GIT_WORK_TREE"] = str(top)
+    if index:
+        environment["GIT_INDEX_FILE"] = str(index)
+    if _WORDS_THAT_RUN_FILTERS.intersection(args):
+        _check_version()
+        environment |= _without_filters(root, args[0])
+    done = _run(_command(root, args), environment, stdin or b"", seconds)
+    if done.returncode == 0 or (may_say_no and done.returncode == 1):
+        return done.stdout
+    _check_version()
+    raise GitError(_reason(done.stderr) or f"git {args[0]} failed with status {done.returncode}")
 
 
 def run_git(
@@ -48,41 +93,61 @@ def run_git(
     index: Path | None = None,
     seconds: float = GIT_SECONDS,
 ) -> bytes | None:
-    """Runs git and returns what it printed, or None if it is missing, refused, failed or hung.
-
-    Put the subcommand first. `top` names the top of the checkout, so that `core.worktree` cannot point git at another
-    folder. `index` is the file that git stages into while it runs a pre-commit hook.
-    """
-    environment = _environment()
-    if top:
-        environment["GIT_WORK_TREE"] = str(top)
-    if index:
-        environment["GIT_INDEX_FILE"] = str(index)
-    if _WORDS_THAT_RUN_FILTERS.intersection(args):
-        environment |= _without_filters(root)
+    """`ask_git`, with None for a no and for a failure alike. Use it only where that is the safe answer to both."""
     try:
-        done = subprocess.run(
-            _command(root, args), input=stdin or b"", capture_output=True, env=environment, timeout=seconds
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        return ask_git(root, *args, stdin=stdin, top=top, index=index, seconds=seconds)
+    except GitError:
         return None
-    return done.stdout if done.returncode == 0 else None
 
 
 def git_refusal(root: Path) -> str:
     """Says why git cannot read the repository that `root` is in, with the remedy. Empty if it can."""
-    command = _command(root, ("rev-parse", "--git-dir"))
     try:
-        done = subprocess.run(command, input=b"", capture_output=True, env=_environment(), timeout=GIT_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return f"git does not run ({error})"
-    if done.returncode == 0:
-        return ""
-    said = done.stderr.decode("utf-8", "replace").strip()
-    reason = said.partition("\n")[0].removeprefix("fatal: ")
+        _check_version()
+        ask_git(root, "rev-parse", "--git-dir")
+    except GitError as error:
+        return str(error)
+    return ""
+
+
+def own_filter_keys(root: Path) -> list[str]:
+    """The repository's own settings for content filters. These are never run, unlike the user's."""
+    listed = ask_git(root, "config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^filter\.", may_say_no=True)
+    words = os.fsdecode(listed).split("\0")
+    return [key for scope, key in zip(words[::2], words[1::2], strict=False) if scope not in ("global", "system")]
+
+
+def _run(
+    command: list[str], environment: dict[str, str], stdin: bytes, seconds: float
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=seconds)
+    except subprocess.TimeoutExpired as error:
+        raise GitTimeoutError(f"git did not answer within {seconds:g} s") from error
+    except (OSError, ValueError) as error:
+        raise GitError(f"git does not run ({error})") from error
+
+
+def _check_version() -> None:
+    """Refuses a git that is too old. A fit one is asked once, and an unfit one until it has been replaced."""
+    path = os.environ.get("PATH", "")
+    if path not in _paths_with_a_fit_git:
+        found = re.search(rb"(\d+)\.(\d+)", _run(["git", "--version"], _environment(), b"", GIT_SECONDS).stdout)
+        if found and (int(found[1]), int(found[2])) < OLDEST_GIT:
+            raise GitError(f"git {found[0].decode()} is too old; install {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later")
+        _paths_with_a_fit_git.add(path)
+
+
+def _reason(printed: bytes) -> str:
+    """git's first complaint, which is the cause of those after it."""
+    said = printed.decode("utf-8", "replace")
+    first = next(
+        (line for line in said.splitlines() if line.strip() and not line.startswith(("warning:", "hint:"))), ""
+    )
+    reason = "".join(filter(str.isprintable, first.removeprefix("fatal: ").removeprefix("error: ")))[:_REASON_CHARS]
     if "safe.directory" in said:
         reason += "; list it under safe.directory (`ridgeline daemon stop` lets a new environment take effect)"
-    return f"git says: {reason}"
+    return reason and f"git says: {reason}"
 
 
 def _command(root: Path, args: tuple[str, ...]) -> list[str]:
@@ -107,11 +172,14 @@ def _trust_settings() -> list[str]:
     return [setting for setting in settings if setting.lower().startswith("safe.")]
 
 
-def _without_filters(root: Path) -> dict[str, str]:
-    """Variables that blank the repository's own content filters, which git runs whenever it reads a changed file."""
-    listed = run_git(root, "config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^filter\.") or b""
-    words = os.fsdecode(listed).split("\0")
-    keys = [key for scope, key in zip(words[::2], words[1::2], strict=False) if scope not in ("global", "system")]
+def _without_filters(root: Path, command: str) -> dict[str, str]:
+    """Variables that blank the repository's own content filters, which git runs whenever it reads a changed file.
+
+    git-lfs stores each version that it is shown, so it too is blanked where a changed file would always be read.
+    """
+    keys = own_filter_keys(root)
+    if command in ("blame", "diff", "hash-object"):
+        keys += ["filter.lfs.clean", "filter.lfs.process", "filter.lfs.required"]
     blanks = {"GIT_CONFIG_COUNT": str(len(keys))}
     for number, key in enumerate(keys):
         blanks |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}

@@ -141,7 +141,8 @@ def launchd_agent() -> str:
     agent = {
         "Label": "ridgeline.daemon",
         "ProgramArguments": _COMMAND,
-        "EnvironmentVariables": _environment(),
+        # launchd's own PATH lacks Homebrew, and with it the user's git and git-lfs.
+        "EnvironmentVariables": _environment() | {"PATH": os.environ.get("PATH", os.defpath)},
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ...vaults.errors import RefusedError
+from ...vaults.git import GitError
 from ..history.commits import Commit, read_commits
 from ..history.privacy import CommitGate
 from ..perimeter.safe_lines import untrusted_line
@@ -45,9 +46,13 @@ def judge_claims(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[Ju
 
 def current_situation(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Situation:
     """Describes the uncommitted files, the branch's commits and, unless the handoff is public, the last failure."""
-    changes, unlisted = uncommitted_changes(checker.visible)
-    commits, unlisted_commits = own_commits(checker.visible)
-    situation = Situation(changes=changes, unlisted=unlisted, commits=commits, unlisted_commits=unlisted_commits)
+    try:
+        changes, unlisted = uncommitted_changes(checker.visible)
+        commits, unlisted_commits = own_commits(checker.visible)
+        situation = Situation(changes=changes, unlisted=unlisted, commits=commits, unlisted_commits=unlisted_commits)
+    except GitError as error:
+        is_secret = brief.public or checker.visible.names_private(str(error))
+        situation = Situation(git_problem="git failed" if is_secret else clip_to_bytes(untrusted_line(str(error)), 120))
     if brief.public:
         return situation
     failure = _recorded_failure(checker, position) or brief.failure

@@ -53,6 +53,8 @@ class Situation(BaseModel):
     changes: tuple[ChangedFile, ...] = ()
     unlisted: int = 0
     """Uncommitted files that are private, or past the limit."""
+    git_problem: Redacted = ""
+    """Why the changes are unknown, if git could not tell them."""
     failure: Failure | None = None
     last_commit: Redacted = ""
     commits: tuple[BranchCommit, ...] = ()

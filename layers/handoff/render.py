@@ -181,6 +181,8 @@ def _obvious_actions(situation: Situation) -> list[str]:
 
 
 def _tree_items(situation: Situation, in_full: bool) -> Iterator[Item]:
+    if situation.git_problem:
+        yield Item(f"{TREE} (unknown)", f"- {escape(situation.git_problem)}", ItemKind.REQUIRED)
     total = counted(len(situation.changes) + situation.unlisted, "uncommitted file")
     heading = f"{TREE} ({total}{_parse_summary(situation)})"
     for position, change in enumerate(situation.changes):
@@ -197,7 +199,7 @@ def _commit_items(situation: Situation, in_full: bool) -> Iterator[Item]:
         if len(paths) < len(commit.paths):
             paths.append("…")
         files = f" ({', '.join(paths)})" if paths else ""
-        yield Item(heading, f"- {commit.sha} {escape(commit.subject + files)}", ItemKind.COMMIT, position)
+        yield Item(heading, f"- {commit.sha} {escape(commit.subject + files)}".rstrip(), ItemKind.COMMIT, position)
 
 
 def _parse_summary(situation: Situation) -> str:

@@ -12,7 +12,6 @@ MAX_MESSAGE_CHARS = 20_000
 _FIELDS = "--format=%x00%x00%H %at %P%x00%an%x00%B"
 _RECORD_START = re.compile(r"\0\0(?=[0-9a-f]{40,64} -?\d* [0-9a-f ]*\0)")
 _BLAME_HEADER = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
-_OBJECT_HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)")
 _LOG_OPTIONS = "--no-color", "--no-notes", "--encoding=UTF-8"
 _FILE_OPTIONS = "--no-renames", "--relative", "--root", "--diff-merges=first-parent"
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -140,25 +139,6 @@ def _logged(root: Path, limit: int, seconds: float, *arguments: str) -> list[str
     options = f"-{limit}", "--no-patch", "--no-merges", "--format=%H", *_LOG_OPTIONS
     log = run_git(root, "log", *options, *arguments, seconds=seconds)
     return None if log is None else re.findall(r"^[0-9a-f]{40,64}$", log.decode("utf-8", "replace"), re.MULTILINE)
-
-
-def read_versions(root: Path, wanted: Sequence[tuple[str, str]]) -> list[bytes | None]:
-    """The bytes of each revision and path, or None where that revision has no such file."""
-    names = [f"{revision}:./{path}" if path.isprintable() else revision for revision, path in wanted]
-    answer = run_git(root, "cat-file", "--batch", stdin="\n".join(names).encode() + b"\n") if wanted else None
-    if not answer:
-        return [None] * len(wanted)
-    found: list[bytes | None] = []
-    offset = 0
-    for _ in wanted:  # each has a header line, then its bytes unless it is missing
-        end = answer.index(b"\n", offset)
-        header = _OBJECT_HEADER.fullmatch(answer, offset, end)
-        offset = end + 1
-        size = int(header[2]) if header else 0
-        found.append(answer[offset : offset + size] if header and header[1] == b"blob" else None)
-        if header:
-            offset += size + 1
-    return found
 
 
 def _parse_commit(record: str) -> Commit:

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from ..parsing.front_matter import read_front_matter
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
+from ..repositories import read_versions
 from ..text.decoding import decode
 from ..tiers import Tier, holds_secrets, is_shown, note_tier
 from ..visible_files import VisibleFiles
-from .commits import Commit, read_versions
+from .commits import Commit
 
 MAX_PATHS = 100
 """How many of a commit's files are named."""

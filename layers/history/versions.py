@@ -4,9 +4,9 @@ from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
 from ..parsing.outline import Document
 from ..perimeter.admitted import size_limit
+from ..repositories import read_versions
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
-from .commits import read_versions
 
 
 def versions_at(visible: VisibleFiles, revision: str, paths: list[str]) -> dict[str, Opened]:

@@ -3,7 +3,6 @@
 It shows that structure changed, not that it improved, so it decides nothing.
 """
 
-import io
 import math
 import os
 from collections import Counter
@@ -16,6 +15,7 @@ from ...vaults.git import run_git
 from ...vaults.limits import MAX_FILE_BYTES
 from ..parsing.languages import language_of
 from ..perimeter.admitted import Admitted, read_admitted
+from ..repositories import read_versions
 from ..tiers import Tier
 from ..visible_files import VisibleFiles
 from .node_types import count_node_types
@@ -75,17 +75,7 @@ def _node_types(visible: VisibleFiles, paths: list[str], sources: list[bytes]) -
 
 def _read_committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
     """The files' contents in a commit. Empty for a file that it does not have."""
-    request = os.fsencode("".join(f"{commit}:./{path}\n" for path in paths))
-    output = io.BytesIO(run_git(root, "cat-file", "--batch", stdin=request) or b"")
-    sources = []
-    for _ in paths:
-        size = output.readline().rstrip().rpartition(b" ")[2]  # "ID blob SIZE", or "NAME missing"
-        if size.isdigit():
-            sources.append(output.read(int(size)))
-            output.readline()
-        else:
-            sources.append(b"")
-    return sources
+    return [data or b"" for data in read_versions(root, [(commit, path) for path in paths])]
 
 
 def _read_from_disk(visible: VisibleFiles, path: str) -> bytes:
