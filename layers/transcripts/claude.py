@@ -12,14 +12,17 @@ from .records import (
     as_object,
     as_objects,
     as_text,
+    as_time,
     command_events,
+    edit_event,
     open_todos,
     resolve_path,
     text_parts,
 )
 
 EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
-_TOOLS_WITH_RESULTS = (*EDITORS, "Bash", "Read", "TaskCreate")
+_SHELLS = ("Bash", "PowerShell")
+_TOOLS_WITH_RESULTS = (*EDITORS, *_SHELLS, "Read", "TaskCreate", "ExitPlanMode")
 _INTERRUPTED = "[Request interrupted by user"
 _REFUSED = "The user doesn't want to proceed"
 _USER_SAID = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: .*)?\Z", re.DOTALL)
@@ -47,7 +50,8 @@ class _Reader:
         self.path = transcript.path
         self.cwd = transcript.cwd
         self.position = 0
-        self.calls: dict[str, tuple[str, str]] = {}
+        self.calls: dict[str, tuple[str, Record, str]] = {}
+        self.at = 0.0
         self.tasks: dict[str, Record] = {}
         self.prompt_after: dict[str, str] = {}
         self.stopped = False
@@ -56,6 +60,7 @@ class _Reader:
         """The events of one record."""
         self.position += 1
         self.cwd = as_text(record.get("cwd")) or self.cwd
+        self.at = as_time(record.get("timestamp")) or self.at
         message = as_object(record.get("message"))
         match record.get("type"):
             case "assistant" if not record.get("isApiErrorMessage") and message.get("model") != "<synthetic>":
@@ -89,22 +94,22 @@ class _Reader:
             if parent in self.prompt_after:  # a second prompt at the same point replaces the first
                 yield Rewind(self.prompt_after[parent])
             self.prompt_after[parent] = key
-        yield UserMessage(key, text, self.stopped)
+        yield UserMessage(key, text, self.stopped, self.at)
         self.stopped = False
 
     def _response(self, record: Record, message: Record) -> Iterator[Event]:
         if usage := as_object(message.get("usage")):
             yield Usage(
                 self._key(message.get("id"), record.get("requestId"), record.get("uuid")),
-                as_text(record.get("timestamp")),
+                self.at,
                 uncached=as_count(usage.get("input_tokens")) + as_count(usage.get("cache_creation_input_tokens")),
                 cached=as_count(usage.get("cache_read_input_tokens")),
                 written=as_count(usage.get("output_tokens")),
             )
-        yield from map(AgentMessage, text_parts(message.get("content")))
+        yield from (AgentMessage(text, at=self.at) for text in text_parts(message.get("content")))
         for block in as_objects(message.get("content")):
             if thinking := as_text(block.get("thinking")):
-                yield AgentMessage(thinking, thinking=True)
+                yield AgentMessage(thinking, thinking=True, at=self.at)
             elif block.get("type") == "tool_use":
                 yield from self._call(
                     as_text(block.get("id")), as_text(block.get("name")), as_object(block.get("input"))
@@ -116,41 +121,40 @@ class _Reader:
         elif tool == "TaskUpdate" and (task := self.tasks.get(str(arguments.get("taskId", arguments.get("task_id"))))):
             task.update({name: arguments[name] for name in ("subject", "status") if name in arguments})
             yield open_todos(self.tasks.values(), "subject")
-        elif tool == "ExitPlanMode":
-            self.calls[key] = tool, as_text(arguments.get("plan"))
         elif tool in _TOOLS_WITH_RESULTS:
-            subjects = (as_text(arguments.get(name)) for name in ("file_path", "notebook_path", "command", "subject"))
-            if subject := next(filter(None, subjects), ""):
-                self.calls[key] = tool, subject
+            self.calls[key] = tool, arguments, self.cwd  # a result's record has the folder after any `cd`
 
     def _result(self, record: Record, block: Record) -> Iterator[Event]:
-        key, at = as_text(block.get("tool_use_id")), as_text(record.get("timestamp"))
-        tool, subject = self.calls.pop(key, ("", ""))
+        key, at = as_text(block.get("tool_use_id")), self.at
+        tool, arguments, cwd = self.calls.pop(key, ("", {}, ""))
+        names = ("file_path", "notebook_path", "command", "subject", "plan")
+        subject = next(filter(None, (as_text(arguments.get(name)) for name in names)), "")
         text, failed = "\n".join(text_parts(block.get("content"))), bool(block.get("is_error"))
         details = as_object(record.get("toolUseResult"))
         if failed and text.startswith(_REFUSED):
             said = _USER_SAID.search(text)
             self.stopped = said is None
             if said:
-                yield UserMessage(key, said[1].strip(), objects=True)
-        elif tool == "Bash":
+                yield UserMessage(key, said[1].strip(), objects=True, at=at)
+        elif tool in _SHELLS and subject:
             unfinished = details.get("backgroundTaskId") or details.get("interrupted")
             # The client does not call it an error when, say, grep exits with 1; it adds an interpretation.
             unsure = failed or unfinished or details.get("returnCodeInterpretation")
             stated = _EXIT_CODE.match(text) if failed else None
             if unsure:
-                yield Command(subject, int(stated[1]) if stated else None, claude_failure_output(text))
+                yield Command(subject, int(stated[1]) if stated else None, claude_failure_output(text), at, cwd)
             else:
-                yield from command_events(Command(subject, 0, text), key, at, self.cwd)
+                yield from command_events(Command(subject, 0, text, at, cwd), key)
         elif failed:
             return
-        elif tool == "Read" and text:
-            yield FileRead(key, at, resolve_path(self.cwd, subject), text)
-        elif tool in EDITORS:
-            yield FileEdit(resolve_path(self.cwd, subject))
+        elif tool == "Read" and subject and text:
+            yield FileRead(key, at, resolve_path(cwd, subject), text, as_count(arguments.get("offset")))
+        elif tool in EDITORS and subject:
+            for edit in as_objects(arguments.get("edits")) or [arguments]:
+                yield edit_event(resolve_path(cwd, subject), edit, at)
         elif tool == "ExitPlanMode":
             yield plan_todos(as_text(details.get("plan")) or subject)
-        elif tool == "TaskCreate":
+        elif tool == "TaskCreate" and subject:
             found = _TASK_NUMBER.match(text)
             number = found[1] if found else as_object(details.get("task")).get("id")
             self.tasks[str(number or len(self.tasks) + 1)] = {"subject": subject}

@@ -14,6 +14,7 @@ from .records import (
     as_object,
     as_objects,
     as_text,
+    as_time,
     command_events,
     open_todos,
     resolve_path,
@@ -23,10 +24,11 @@ from .records import (
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec", "")
 _INSTRUCTIONS = "# AGENTS.md instructions"
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
-_PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,1000}?)(?:\\n|\r?\n)")
+_PATCHED = re.compile(r"\*\*\* ((?:Add|Update|Delete) File|Move to): (.{1,1000}?)\r?\n")
+_ESCAPE = re.compile(r"""\\([nt"'\\])""")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,3})$", re.MULTILINE)
 _HEADERS = ("Exit code:", "Chunk ID:", "Wall time:", "Command:")
-_PATCH_FAILED = ("apply_patch verification failed", "patch rejected", "aborted")
+_PATCH_FAILED = ("apply_patch verification failed", "patch rejected", "aborted", "Script failed")
 _SCRIPTED_STEP = re.compile(r"""step"?:\s*("(?:[^"\\]|\\.){0,1000}"),\s*"?status"?:\s*"(\w+)""")
 
 _Counts = tuple[int, ...]
@@ -36,7 +38,7 @@ def codex_events(records: Iterable[Record], transcript: Transcript) -> Iterator[
     """The events of a Codex transcript."""
     reader, meter = _Reader(transcript), _UsageMeter(transcript.family or str(transcript.path))
     for record in records:
-        payload, at = as_object(record.get("payload")), as_text(record.get("timestamp"))
+        payload, at = as_object(record.get("payload")), as_time(record.get("timestamp"))
         match record.get("type"), payload.get("type"):
             case "session_meta" | "turn_context", _:
                 reader.cwd = as_text(payload.get("cwd")) or reader.cwd
@@ -59,7 +61,7 @@ class _UsageMeter:
         self.latest: Usage | None = None
         self.responses = 0
 
-    def response(self, payload: Record, at: str) -> Iterator[Event]:
+    def response(self, payload: Record, at: float) -> Iterator[Event]:
         """The usage that the client recorded for one response."""
         if not (counts := _counts(payload.get("usage"))):
             return
@@ -69,7 +71,7 @@ class _UsageMeter:
             yield CountedElsewhere(self.latest.key)
         yield usage
 
-    def running_total(self, info: Record, at: str) -> Iterator[Event]:
+    def running_total(self, info: Record, at: float) -> Iterator[Event]:
         """The usage since the last total, unless responses are recorded one by one."""
         before, last, total = self.total, _counts(info.get("last_token_usage")), _counts(info.get("total_token_usage"))
         if total is None and last:
@@ -93,7 +95,7 @@ def _counts(value: Any) -> _Counts | None:
     return counts if any(counts) else None
 
 
-def _usage(key: str, at: str, counts: _Counts) -> Usage:
+def _usage(key: str, at: float, counts: _Counts) -> Usage:
     read, cached, written = counts
     return Usage(key, at, max(read - cached, 0), min(cached, read), written)
 
@@ -106,31 +108,31 @@ class _Reader:
         self.prompts = 0
         self.stopped = False
         self.commands: dict[str, tuple[str, str]] = {}
-        self.patches: dict[str, list[str]] = {}
+        self.patches: dict[str, list[FileEdit]] = {}
 
-    def model_item(self, payload: Record, at: str) -> Iterator[Event]:
+    def model_item(self, payload: Record, at: float) -> Iterator[Event]:
         """The events of something that the model saw or said."""
         key = as_text(payload.get("call_id"))
         match payload.get("type"), payload.get("role"):
             case "message", "user":
                 parts = (part for part in text_parts(payload.get("content")) if not part.startswith(_INSTRUCTIONS))
                 if text := typed_text(part.rpartition(_AFTER_EDITOR_CONTEXT)[2] for part in parts):
-                    yield UserMessage(str(self.prompts), text, self.stopped)
+                    yield UserMessage(str(self.prompts), text, self.stopped, at)
                     self.prompts, self.stopped = self.prompts + 1, False
             case "message", "assistant":
                 for text in text_parts(payload.get("content")):
-                    yield AgentMessage(text)
+                    yield AgentMessage(text, at=at)
                     if plan := proposed_plan(text):
                         yield plan_todos(plan)
             case "reasoning", _:
                 if text := "\n".join(text_parts(payload.get("summary")) or text_parts(payload.get("content"))):
-                    yield AgentMessage(text, thinking=True)
+                    yield AgentMessage(text, thinking=True, at=at)
             case "function_call" | "custom_tool_call" | "local_shell_call", _:
                 yield from self._call(key, payload)
             case "function_call_output" | "custom_tool_call_output", _:
                 yield from self._result(key, at, payload.get("output"))
 
-    def screen_event(self, payload: Record, at: str) -> Iterator[Event]:
+    def screen_event(self, payload: Record, at: float) -> Iterator[Event]:
         """The events of something that the screen showed."""
         item = as_object(payload.get("item"))
         match payload.get("type"), as_text(item.get("type")).lower():
@@ -144,11 +146,11 @@ class _Reader:
             case "item_completed", "commandexecution":
                 yield from self._finished_command(as_text(item.get("id")), at, item)
 
-    def _finished_command(self, key: str, at: str, run: Record) -> Iterator[Event]:
+    def _finished_command(self, key: str, at: float, run: Record) -> Iterator[Event]:
         """The only record of a command that the model started from a script, or that ended after its call did."""
         if key not in self.commands:
             cwd = resolve_path(self.cwd, as_text(run.get("cwd")).removeprefix("file://"))
-            yield from command_events(finished_command(run), key, at, cwd)
+            yield from command_events(finished_command(run)._replace(at=at, folder=cwd), key)
 
     def _call(self, key: str, payload: Record) -> Iterator[Event]:
         tool, script = as_text(payload.get("name")), as_text(payload.get("input"))
@@ -159,19 +161,19 @@ class _Reader:
             yield open_todos(as_objects(arguments.get("plan")), "step")
         elif "update_plan(" in script and (steps := _SCRIPTED_STEP.findall(script)):
             yield open_todos((as_object(f'{{"step": {step}, "status": "{status}"}}') for step, status in steps), "step")
-        if patched := _PATCHED.findall(script or command or as_text(arguments.get("input"))):
-            self.patches[key] = [resolve_path(cwd, path) for path in patched]
+        if edits := list(_patch_edits(script or command or as_text(arguments.get("input")), cwd)):
+            self.patches[key] = edits
         elif command:
             self.commands[key] = command, cwd
 
-    def _result(self, key: str, at: str, output: Any) -> Iterator[Event]:
+    def _result(self, key: str, at: float, output: Any) -> Iterator[Event]:
         code, text = _outcome("\n".join(text_parts(output)))
         patched = self.patches.pop(key, [])
         if not code and not text.startswith(_PATCH_FAILED):
-            yield from map(FileEdit, patched)
+            yield from (edit._replace(at=at) for edit in patched)
         if key in self.commands:
             command, cwd = self.commands.pop(key)
-            yield from command_events(Command(command, code, text), key, at, cwd)
+            yield from command_events(Command(command, code, text, at, cwd), key)
 
 
 def finished_command(run: Record) -> Command:
@@ -179,6 +181,19 @@ def finished_command(run: Record) -> Command:
     code = run.get("exit_code")
     output = as_text(run.get("aggregated_output"))
     return Command(_command_line(run.get("command")), code if type(code) is int else None, output)
+
+
+def _patch_edits(text: str, cwd: str) -> Iterator[FileEdit]:
+    """The edits in a patch, one for each hunk. In a script, the patch is a string with escapes."""
+    if "*** Begin Patch\\n" in text:
+        text = _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)
+    _, *parts = _PATCHED.split(text)
+    for action, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        hunks = f"\n{body}".partition("\n*** End Patch")[0].split("\n@@")
+        for hunk in [hunk for hunk in hunks if hunk.strip()] or [""]:
+            lines = hunk.split("\n")[1:]
+            old, new = ("\n".join(line[1:] for line in lines if line[:1] in (" ", sign)) for sign in "-+")
+            yield FileEdit(resolve_path(cwd, path), old, new, whole=action == "Add File")
 
 
 def _command_line(command: Any) -> str:

@@ -28,6 +28,8 @@ from .sources import find_transcripts, identify, modified, read_events
 MAX_TEXT_CHARS = 8000
 MAX_TURNS = 500
 MAX_COMMANDS = 50
+MAX_STEPS = 2000
+_HEAD_CHARS, _TAIL_CHARS, _EDIT_CHARS = 2000, 4000, 2000
 MAX_FILES = 200
 MAX_DEAD_ENDS = 10
 _OPENING_TURNS = 10
@@ -77,6 +79,8 @@ class Conversation:
     """What the agent said had not worked, or that it took back."""
     commands: tuple[Command, ...]
     """The latest, with the end of their output. An exit code is the shell's, and None when it was not recorded."""
+    steps: tuple[Command | FileEdit, ...]
+    """The latest commands, with the head and tail of their output, and edits, in order."""
     edited: tuple[str, ...]
     read: tuple[str, ...]
     skipped: int
@@ -121,6 +125,7 @@ class _Notes:
 
     turns: list[_Turn] = field(default_factory=lambda: [_Turn(UserMessage("", ""))])
     commands: deque[Command] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
+    steps: deque[Command | FileEdit] = field(default_factory=lambda: deque(maxlen=MAX_STEPS))
     edited: dict[str, None] = field(default_factory=dict)
     read: dict[str, None] = field(default_factory=dict)
 
@@ -148,9 +153,11 @@ class _Notes:
                 turn.said = said
             case Todos(items):
                 turn.todos = tuple(map(_clip_to_start, items))
-            case Command(text, code, output):
-                self.commands.append(Command(_clip_to_start(text), code, _clip_to_end(output)))
-            case FileEdit(path):
+            case Command(text, _, output):
+                self.commands.append(event._replace(text=_clip_to_start(text), output=_clip_to_end(output)))
+                self.steps.append(event._replace(text=_clip_to_start(text), output=head_and_tail(output)))
+            case FileEdit(path, old, new):
+                self.steps.append(event._replace(old=old[:_EDIT_CHARS], new=new[:_EDIT_CHARS]))
                 _add_recent(self.edited, path)
             case FileRead(path=path):
                 _add_recent(self.read, path)
@@ -180,6 +187,7 @@ def _read(transcript: Transcript) -> Conversation:
         reasoning=next(filter(None, (turn.said or turn.thought for turn in reversed(notes.turns))), ""),
         dead_ends=tuple(text for turn in notes.turns for text in turn.dead_ends)[-MAX_DEAD_ENDS:],
         commands=tuple(notes.commands),
+        steps=tuple(notes.steps),
         edited=tuple(notes.edited),
         read=tuple(notes.read),
         skipped=records.skipped,
@@ -223,6 +231,14 @@ def _clip_to_start(text: str) -> str:
     """Cut between words, so that no secret is left too short for redaction to know it."""
     text = text.strip()
     return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS].rsplit(maxsplit=1)[0]} …"
+
+
+def head_and_tail(output: str) -> str:
+    """The first and last whole lines of a long output, around a line that holds only an ellipsis."""
+    if len(output) <= _HEAD_CHARS + _TAIL_CHARS:
+        return output
+    head, tail = output[:_HEAD_CHARS].rpartition("\n")[0], output[-_TAIL_CHARS:].partition("\n")[2]
+    return f"{head}\n…\n{tail}"
 
 
 def _clip_to_end(text: str) -> str:

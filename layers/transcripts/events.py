@@ -1,4 +1,7 @@
-"""What a transcript says, in one form for every client. All text in here is untrusted, and may hold secrets."""
+"""What a transcript says, in one form for every client. All text in here is untrusted, and may hold secrets.
+
+A time is in seconds since 1970, by the transcript's own records, and 0 where they give none.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +31,7 @@ class UserMessage(NamedTuple):
     text: str
     objects: bool = False
     """The user stopped the agent, or refused a tool call, to say this."""
+    at: float = 0
 
 
 class Rewind(NamedTuple):
@@ -41,6 +45,7 @@ class AgentMessage(NamedTuple):
 
     text: str
     thinking: bool = False
+    at: float = 0
 
 
 class Todos(NamedTuple):
@@ -54,7 +59,11 @@ class Command(NamedTuple):
 
     text: str
     exit_code: int | None
+    """The shell's. None if the command was stopped, went on in the background, or the client did not record it."""
     output: str
+    at: float = 0
+    folder: str = ""
+    """Where it started, before any `cd` of its own."""
 
 
 class FileRead(NamedTuple):
@@ -62,23 +71,31 @@ class FileRead(NamedTuple):
 
     key: str
     """The same in every copy of this read, in any transcript."""
-    at: str
+    at: float
     path: str
     text: str
     """What the model was given."""
+    line: int = 0
+    """Where the agent asked it to start; 0 if it asked for no part."""
 
 
 class FileEdit(NamedTuple):
-    """A file that the agent changed."""
+    """One change that the agent made to a file."""
 
     path: str
+    old: str = ""
+    new: str = ""
+    """What took the place of `old`. Both may include unchanged lines around the change."""
+    at: float = 0
+    whole: bool = False
+    """`new` is the whole file."""
 
 
 class Usage(NamedTuple):
     """One response of the model. Of several with one key, the largest counts."""
 
     key: str
-    at: str
+    at: float
     uncached: int
     cached: int
     written: int

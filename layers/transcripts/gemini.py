@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .client_text import GEMINI_APPROVAL, typed_text
-from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
+from .events import AgentMessage, Command, Event, FileRead, Rewind, Transcript, Usage, UserMessage
 from .plans import plan_todos
 from .records import (
     Record,
@@ -13,7 +13,9 @@ from .records import (
     as_object,
     as_objects,
     as_text,
+    as_time,
     command_events,
+    edit_event,
     open_todos,
     resolve_path,
     text_parts,
@@ -22,6 +24,8 @@ from .records import (
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _NOT_A_REQUEST = re.compile(r"/[\w:-]+(?:\s|\Z)|\?|System: Please continue")
 _EXIT_CODE = re.compile(r"^Exit Code: (\d{1,3})$", re.MULTILINE)
+_BEFORE_OUTPUT = re.compile(r"(?:<untrusted_context>\n)?(?:Command: .*\nDirectory: .*\n)?(?:Output: (?:\(empty\))?)?")
+_AFTER_OUTPUT = ("</untrusted_context>", "Process Group PGID: ", "Background PIDs: ", "Signal: ", "Exit Code: ")
 
 
 def gemini_events(records: Iterable[Record], transcript: Transcript) -> Iterator[Event]:
@@ -52,7 +56,7 @@ class _Reader:
         self.plans: dict[str, str] = {}
         """The Markdown file that was written last, by its name."""
 
-    def _is_new(self, *what: str) -> bool:
+    def _is_new(self, *what: float) -> bool:
         known = len(self.seen)
         self.seen.add(hash(what))
         return len(self.seen) > known
@@ -64,7 +68,7 @@ class _Reader:
                 typed = "\n".join(text_parts(message.get("displayContent")))
                 parts = "\0".join(text_parts(message.get("content"))).partition(_REFERENCED_FILES)[0].split("\0")
                 if (text := typed_text([typed] if typed else parts)) and not _NOT_A_REQUEST.match(text):
-                    yield UserMessage(key, text, self.stopped)
+                    yield UserMessage(key, text, self.stopped, as_time(message.get("timestamp")))
                     self.stopped = False
             case "info" if self._is_new(key):
                 self.stopped |= message.get("content") == "Request cancelled."
@@ -72,20 +76,20 @@ class _Reader:
                 yield from self._response(key, message)
 
     def _response(self, key: str, message: Record) -> Iterator[Event]:
-        at = as_text(message.get("timestamp"))
+        at = as_time(message.get("timestamp"))
         if tokens := as_object(message.get("tokens")):
             read, cached = as_count(tokens.get("input")) + as_count(tokens.get("tool")), as_count(tokens.get("cached"))
             written = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
             yield Usage(f"{self.session}:{key}", at, max(read - cached, 0), min(cached, read), written)
         for thought in as_objects(message.get("thoughts")):
             if (text := as_text(thought.get("description"))) and self._is_new(key, text):
-                yield AgentMessage(text, thinking=True)
+                yield AgentMessage(text, thinking=True, at=at)
         if (text := "".join(text_parts(message.get("content")))) and self._is_new(key, text):
-            yield AgentMessage(text)
+            yield AgentMessage(text, at=at)
         for call in as_objects(message.get("toolCalls")):
             name = f"{self.session}:{key}:{as_text(call.get('id'))}"
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(name):
-                yield from self._call(name, at, call)
+                yield from self._call(name, as_time(call.get("timestamp")) or at, call)
 
     def _note_plan(self, path: str, arguments: Record) -> None:
         """Follows the writing of a Markdown file, since the call that submits a plan only names it."""
@@ -96,7 +100,7 @@ class _Reader:
             old, new = as_text(arguments.get("old_string")), as_text(arguments.get("new_string"))
             self.plans[name] = self.plans[name].replace(old, new, 1)
 
-    def _call(self, key: str, at: str, call: Record) -> Iterator[Event]:
+    def _call(self, key: str, at: float, call: Record) -> Iterator[Event]:
         arguments, status = as_object(call.get("args")), call.get("status")
         path = as_text(arguments.get("file_path") or arguments.get("absolute_path"))
         responses = (
@@ -114,11 +118,14 @@ class _Reader:
                 if stated:
                     code = int(stated[-1])
                 cwd = resolve_path(self.cwd, as_text(arguments.get("dir_path") or arguments.get("directory")))
-                yield from command_events(Command(as_text(arguments.get("command")), code, output), key, at, cwd)
+                yield from command_events(
+                    Command(as_text(arguments.get("command")), code, _printed(output), at, cwd), key
+                )
             case "read_file", "success" if path and output:
-                yield FileRead(key, at, resolve_path(self.cwd, path), output)
+                line = as_count(arguments.get("start_line") or arguments.get("offset"))
+                yield FileRead(key, at, resolve_path(self.cwd, path), output, line)
             case "replace" | "write_file", "success" if path:
-                yield FileEdit(resolve_path(self.cwd, path))
+                yield edit_event(resolve_path(self.cwd, path), arguments, at)
                 self._note_plan(path, arguments)
             case "exit_plan_mode", "success" if GEMINI_APPROVAL in output:
                 name = as_text(arguments.get("plan_filename") or arguments.get("plan_path"))
@@ -126,3 +133,11 @@ class _Reader:
                     yield plan_todos(plan)
             case "write_todos", "success":
                 yield open_todos(as_objects(arguments.get("todos")), "description")
+
+
+def _printed(result: str) -> str:
+    """What a command printed, without the lines that the client puts around it."""
+    lines = _BEFORE_OUTPUT.sub("", result, count=1).split("\n")
+    while lines and lines[-1].startswith(_AFTER_OUTPUT):
+        lines.pop()
+    return "\n".join(lines)

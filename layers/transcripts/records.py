@@ -4,16 +4,19 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..shell import printed_file
-from .events import Command, Event, FileRead, Todos
+from .events import Command, Event, FileEdit, FileRead, Todos
 
 MAX_RECORD_BYTES = 32_000_000
 """Longer records are pictures or dumps. They are passed over, so that memory does not grow with the file."""
 _MAX_COUNT = 10**12
+_MAX_SECONDS = 10**11
 _BLOCK = 1 << 20
+_FIRST_LINE = re.compile(r"\b(\d{1,9}),\+?\d+p\b")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Record = dict[str, Any]
@@ -83,6 +86,16 @@ def as_count(value: Any) -> int:
     return value if type(value) is int and 0 <= value < _MAX_COUNT else 0
 
 
+def as_time(value: Any) -> float:
+    """An ISO time in seconds since 1970, else 0."""
+    try:
+        moment = datetime.fromisoformat(as_text(value))
+    except ValueError:
+        return 0
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return seconds if 0 < seconds < _MAX_SECONDS else 0
+
+
 def text_parts(content: Any) -> list[str]:
     """The text in a message's content, which is a string, a part, or a list of either."""
     parts = content if isinstance(content, list) else [content]
@@ -102,9 +115,16 @@ def resolve_path(cwd: str, path: str) -> str:
     return os.path.normpath(os.path.join(cwd, path))
 
 
-def command_events(command: Command, key: str, at: str, cwd: str) -> Iterator[Event]:
+def edit_event(path: str, arguments: Record, at: float) -> FileEdit:
+    """The edit that a tool's arguments ask for. Claude Code and Gemini CLI name them alike."""
+    new = arguments.get("new_string") or arguments.get("content") or arguments.get("new_source")
+    return FileEdit(path, as_text(arguments.get("old_string")), as_text(new), at, whole="content" in arguments)
+
+
+def command_events(command: Command, key: str) -> Iterator[Event]:
     """The events of a shell command: itself, and a read if it only printed a file, which is how Codex reads."""
     if command.text:
         yield command
-    if not command.exit_code and command.output and (path := printed_file(command.text, cwd)):
-        yield FileRead(key, at, path, command.output)
+    if not command.exit_code and command.output and (path := printed_file(command.text, command.folder)):
+        first = _FIRST_LINE.search(command.text)
+        yield FileRead(key, command.at, path, command.output, int(first[1]) if first else 0)

@@ -21,9 +21,9 @@ _HEAD_RECORDS = 200
 _CLAUDE_NAME_CHARS = 200
 
 
-def read_events(transcript: Transcript, records: Records) -> Iterator[Event]:
-    """The transcript's events, by the reader for its client."""
-    return _READERS[transcript.client](records, transcript)
+def read_events(transcript: Transcript, records: Records | None = None) -> Iterator[Event]:
+    """The transcript's events, in order. Raises OSError if it cannot be read."""
+    return _READERS[transcript.client](records or Records(transcript.path), transcript)
 
 
 def identify(path: Path) -> Transcript | None:

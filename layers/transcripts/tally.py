@@ -1,7 +1,7 @@
 """Adds up a project's transcripts. Rows go to a temporary database, so memory does not grow with their number."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
 import apsw
@@ -117,7 +117,7 @@ class Tally:
 
     def _add(self, number: int, transcript: Transcript, records: Records) -> None:
         client, run = transcript.client, self._db.cursor().execute
-        day = datetime.fromtimestamp(modified(transcript.path), self._zone).date().isoformat()
+        day = self._day(modified(transcript.path))
         for event in read_events(transcript, records):
             match event:
                 case Usage(key, at, uncached, cached, written):
@@ -136,12 +136,8 @@ class Tally:
             self._densities[kind] = _density(text)
         return round(self._densities[kind] * len(text))
 
-    def _day(self, at: str) -> str:
-        try:
-            moment = datetime.fromisoformat(at)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(self._zone).date().isoformat()
-        except (ValueError, OverflowError):
-            return ""
+    def _day(self, at: float) -> str:
+        return datetime.fromtimestamp(at, self._zone).date().isoformat() if at else ""
 
 
 def _density(text: str) -> float:
