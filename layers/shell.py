@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MAX_WORD_CHARS = 10_000
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
+_QUOTING = re.compile(r"""['"\\\s]""")
 _UNESCAPED_OPERATOR = re.compile(r"\n|(?<!\\)[|&;<>()]")
 _SILENCING_REDIRECT = re.compile(r"(?:2>&1|[12&]?> ?/dev/null)(?=\s|\Z)")
 _REVIEW_SUBMISSION = re.compile(r"\breview[\s\\]+submit\b")
@@ -28,6 +29,9 @@ _NOT_PLAIN = {
     *("heredoc_redirect", "herestring_redirect", "command_substitution", "process_substitution"),
     "arithmetic_expansion",
 }
+_CALLS = {"command", "declaration_command", "unset_command", "variable_assignment"}
+_JOINERS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
+_BRANCHING = {"for_statement", "while_statement", "if_statement", "case_statement", "negated_command"}
 _QUOTED = {"string", "raw_string", "ansi_c_string"}
 _ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:[^"\\]|\\.)*+)\"""", re.DOTALL)
 
@@ -50,6 +54,38 @@ class Pipeline(NamedTuple):
     commands: list[list[str]]
     """The words of each, without their quotes."""
     folder: str = "."
+
+
+class Simple(NamedTuple):
+    """One program's call in a script."""
+
+    words: list[str]
+    """Without their quotes, and with any assignments that come first."""
+    then: str
+    """What joins it to the next: `&&`, `||`, `|`, `&` or `;`. Empty for the last."""
+
+
+def in_order(script: str) -> list[Simple]:
+    """The script's commands as they follow one another, without those inside a word, such as `$(pwd)`.
+
+    The end of a loop or a condition counts as a command with no words. Raises TimeoutError like `all_commands`.
+    """
+    found: list[Simple] = []
+    pending: list[Node | None] = [_parse(script)]
+    while pending:
+        node = pending.pop()
+        if node is None or node.type in _CALLS:
+            parts = [] if node is None else [node] if node.type == "variable_assignment" else node.children
+            if found and not found[-1].then:
+                found[-1] = found[-1]._replace(then=";")
+            texts = (script[part.start_byte : part.end_byte] for part in parts if not part.type.endswith("redirect"))
+            found.append(Simple([_unquote(text) for text in texts], ""))
+        elif node.type in _JOINERS and found:
+            found[-1] = found[-1]._replace(then=_JOINERS[node.type])
+        elif node.type not in ("heredoc_body", "file_redirect", "command_substitution", "function_definition"):
+            pending += [None] if node.type in _BRANCHING else []
+            pending += reversed(node.children)
+    return found
 
 
 def all_commands(script: str) -> Iterator[list[str]]:
@@ -173,6 +209,8 @@ def _tokens(root: "Node") -> Iterator["Node"]:
 
 
 def _unquote(word: str) -> str:
+    if not _QUOTING.search(word):
+        return word[:_MAX_WORD_CHARS]
     try:
         return " ".join(shlex.split(word[:_MAX_WORD_CHARS]))
     except ValueError:

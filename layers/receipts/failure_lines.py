@@ -1,6 +1,7 @@
 """Finds the lines of a failed command's output that say which test failed, and why.
 
-It knows the wording of pytest, unittest, Jest, Vitest, go test and cargo test.
+It knows the wording of pytest, unittest, Jest, Vitest, go test and cargo test. For any other program it goes by the
+words in which errors are commonly put.
 """
 
 import re
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 _DETAIL_LINES = 12
 _MOST_DETAILS = 2
+_FEW_LINES = 3
 
 _TEST_NAME = re.compile(
     r"(?:FAILED|ERROR) \S+\.py\b"  # pytest
@@ -28,6 +30,22 @@ _RUST_PANIC = re.compile(r"thread '.*panicked at .*:$")
 _RUST_BUILD_ERROR = re.compile(r"error\[E\d+\]: ")
 _COMPARED_VALUE = re.compile(r"\s+(?:(?:Expected|Received)[\w ]*|left|right|Error|expected|actual) *:\s")
 _NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
+
+_NAMES_A_CAUSE = re.compile(
+    r"(?i)\b(?:not (?:be )?(?:found|set|defined|installed|recognized|supported|running|configured|available|compatible)"
+    r"|no (?:such|module named|rule to make|\w+ files|\w+ found)|can ?not|can't|could ?not|couldn't|unable to"
+    r"|(?:does not|doesn't) (?:exist|contain|match)|\w*refused|denied|missing|must be|is required|out of memory"
+    r"|unknown|unrecognized|unsupported|invalid|undefined|incompatible|requires?(?![('\"_:.])"
+    r"|already (?:in use|activated)|are pending|there is no|but your)\b"
+)
+_MARKED_AS_ERROR = re.compile(r"(?i)(?:error|exception)\b|\b(?:err|fatal|panic|failed)\b|\bERR_")
+_ONLY_CONTEXT = re.compile(
+    r"\s*(?:at |from \S+:\d|File \"|raise |throw |[#>]\d* |\d+ +\||Traceback |Exit code |Require stack)"
+    r"|(?i:\W*(?:npm )?(?:warn|note|hint|help|info|deprecat))|.*(?:Warning: |\.\.\. ok$|PASSED|complete log|\[Help \d)"
+    r"|\s*[✓✔]|(?:ok|=== RUN|--- PASS)\b"
+)
+_SURVIVED = re.compile(r" +[\w.]+(?:Error|Exception): ")
+"""Python indents the exceptions that it reports and then ignores."""
 
 
 class Telling(NamedTuple):
@@ -59,6 +77,27 @@ def telling_lines(output: Sequence[str], count: int) -> list[str]:
     if name.startswith(("FAILED ", "ERROR ")):  # pytest repeats the start of the cause after the name
         name = name.partition(" - ")[0]
     return [name, cause][-count:]
+
+
+def error_line(lines: Sequence[str], *, failed: bool) -> str:
+    """The one line that best says what went wrong. Unless the command is known to have `failed`, it may be none."""
+    if any(line.startswith("  Traceback ") for line in lines):
+        lines = [line for line in lines if not _SURVIVED.match(line) and not line.startswith("Error processing line")]
+    telling = find_telling(lines)
+    if telling and not lines[telling.cause].rstrip().endswith((":", "Error", "Exception")):
+        return re.sub(r"^E +", "", lines[telling.cause].strip())
+    said = [line.strip() for line in lines if not _ONLY_CONTEXT.match(line) and any(map(str.isalpha, line))]
+    causes = [line for line in said if _NAMES_A_CAUSE.search(line)]
+    marked = [line for line in causes if _MARKED_AS_ERROR.search(line)]
+    errors = [line for line in said if _NAMES_AN_ERROR.search(line)]
+    if not failed:
+        return next(iter(marked or (causes if len(said) <= _FEW_LINES else []) or errors), "")
+    return next(iter(marked or causes or errors or said[-1:]), "")
+
+
+def failed_tests(lines: Sequence[str]) -> list[str]:
+    """The lines that name a test that failed."""
+    return [line.strip() for line in lines if _TEST_NAME.match(line)]
 
 
 def find_telling(lines: Sequence[str]) -> Telling | None:

@@ -1,0 +1,181 @@
+"""How a shell command ended: its verdict, where that comes from, its error line, and which later run supersedes it."""
+
+import os
+import re
+from typing import Literal, NamedTuple
+
+from ..jobs import Step, main_step, read_steps
+from ..perimeter.safe_lines import strip_terminal_codes
+from .failure_lines import error_line, failed_tests
+
+_END_CHARS, _LINE_CHARS = 8000, 400
+_INTERRUPTED = (124, 130, 137, 143)
+_LAST_LINES = 6
+
+
+class _Summary(NamedTuple):
+    """The line with which a runner sums up."""
+
+    line: re.Pattern[str]
+    failed: re.Pattern[str]
+    is_partial: bool = False
+    """There is one for each package, so that one of them does not speak for the run."""
+
+
+_COUNTS_FAILURES = r"(?<![\d.])[1-9]\d* (?:failed|failing|failures?|errors?)\b|(?i:(?:failures|errors|failed): +[1-9])"
+_SUMMARIES = [
+    _Summary(re.compile(line), re.compile(failed or _COUNTS_FAILURES), is_partial)
+    for line, failed, is_partial in (
+        (r"=* ?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s", "", False),  # pytest
+        (r"OK(?: \(.*\))?$|FAILED \(\w.*\)$|(?:FAILURES|ERRORS)!$|OK, but ", "^[FE]", False),  # unittest, PHPUnit
+        (
+            r"\s*(?:Tests:?|Test Suites:|Test Files) +\d+ (?:passed|failed|skipped|total)",
+            "",
+            False,
+        ),  # Jest, Vitest, Pest
+        (r"\s*\d+ (?:passing \(|failing$|passed \(|failed$)", "", False),  # Mocha, Playwright
+        (r"[#ℹ] fail \d+$", r"fail [1-9]", False),  # node --test, and others that speak TAP
+        (r"\d+ (?:examples?|runs|(?:doc)?tests?), .*\d+ failures?", "", False),  # RSpec, Minitest, ExUnit
+        (r"(?:\[\w+\] )?BUILD (?:SUCCESS|FAIL)", "FAIL", False),  # Maven, Gradle
+        (r"\d+% tests passed, \d+ tests failed", r", [1-9]", False),  # CTest
+        (r"\s*Summary \[.*\] \d+ tests? run", "", False),  # nextest
+        (r"ok\s+\S+\s+(?:[\d.]+s|\(cached\))|FAIL(?:\t|$|\s+\S+\s+(?:[\d.]+s|\[))", "^FAIL", True),  # go test
+        (r"test result: |error: (?:test failed|could not compile)", "FAILED|^error", True),  # cargo
+        (r"(?:Passed|Failed)! +- Failed: ", "^Failed", True),  # dotnet test
+        (
+            r"All checks passed!|Success: no issues|Found \d+ errors?\b|✖ \d+ problems?",
+            "",
+            False,
+        ),  # Ruff, mypy, tsc, ESLint
+        (r"\d+ files? inspected, ", r"\d offense", False),  # RuboCop
+    )
+]
+_ANY_SUMMARY = re.compile("|".join(f"(?:{summary.line.pattern})" for summary in _SUMMARIES))
+_RAN_NOTHING = re.compile(r"^Ran 0 tests|^0 (?:examples|runs|tests)|^\s*0 passing|Tests: +0 total|^No tests executed")
+_COUNTS_TESTS = re.compile(
+    r"(?<!Suites: )(?<!Files  )(?<![\d.])[1-9]\d* (?:failed|passed|failing|passing)|^Ran [1-9]|^\s*--- FAIL"
+    r"|^[1-9]\d* (?:examples?|runs|tests?),|Tests(?: run)?: [1-9]|^[#ℹ] (?:pass|fail) [1-9]|^Failed! "
+)
+
+
+class Attempt(NamedTuple):
+    """A shell line that was run to some purpose. Its text is untrusted, and may hold secrets."""
+
+    line: str
+    steps: list[Step]
+    step: Step
+    """The one that the line was run for."""
+    passed: bool | None
+    """None if nothing proves either."""
+    source: Literal["exit code", "summary", "error line", ""]
+    """Where the verdict comes from."""
+    summary: str
+    """The runner's own last word, such as `3 passed in 0.1s`."""
+    error: str
+    """The line that best says what went wrong. A run without a verdict may have one too."""
+    ran_tests: bool
+    """It got as far as running tests, so what failed was not the way it was started."""
+    failed_tests: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        """How it ended in a few words, with their source unless that is the exit code."""
+        if self.passed is None:
+            return "no verdict (its exit code was hidden, and no summary shown)"
+        word = "passed" if self.passed else "failed"
+        return word if self.source == "exit code" else f"{word} (by its {self.source})"
+
+    def supersedes(self, earlier: "Attempt") -> bool:
+        """Whether an earlier failure is no longer news, since this later run did the same job, well or badly.
+
+        Tests that failed must have been run again. A run that never reached its tests gives way to any like it.
+        """
+        old = earlier.step
+        if self.passed is None:  # it proves nothing of the tests, but may show that they can be started
+            started = not self.error and not earlier.ran_tests and self.step.job.is_like(old.job)
+            return started and self.step.text != old.text
+        for step in self.steps if self.passed else [self.step]:
+            if not step.job.is_like(old.job) or _are_apart(step.folder, old.folder):
+                continue
+            if old.job.kind == "test" and not earlier.ran_tests:
+                return True
+            if earlier.ran_tests and not self.passed and not self.ran_tests:
+                continue
+            if step.job.covers(old.job) or _names_all(step, earlier.failed_tests):
+                return True
+        return False
+
+
+def read_attempt(line: str, exit_code: int | None, output: str) -> Attempt | None:
+    """Understands a finished shell line. None if it only looked around, or only changed the shell."""
+    steps = read_steps(line)
+    step = main_step(steps)
+    if step is None:
+        return None
+    lines = _lines_of(output)
+    summary, passed = _sum_up(step, lines, output.count("\n") + 1)
+    source = "" if passed is None else "summary"
+    if exit_code is not None and (exit_code < 0 or exit_code in _INTERRUPTED):
+        passed, source = None, ""
+    elif exit_code is not None and step.decides and not (exit_code and passed and step is not steps[-1]):
+        passed, source = exit_code == 0, "exit code"
+    error = "" if passed else error_line(lines, failed=passed is False)
+    if passed is None and error and exit_code not in _INTERRUPTED and _ends_with(error, step, lines):
+        passed, source = False, "error line"
+    ran_tests = any(map(_COUNTS_TESTS.search, lines)) and not any(map(_RAN_NOTHING.search, lines))
+    names = () if passed else tuple(failed_tests(lines))
+    return Attempt(line, steps, step, passed, source, summary, error, ran_tests, names)
+
+
+def _lines_of(output: str) -> list[str]:
+    """The start and the end of the output, as a terminal would show them, without empty lines."""
+    if len(output) > 2 * _END_CHARS:
+        output = output[:_END_CHARS].rpartition("\n")[0] + "\n" + output[-_END_CHARS:].partition("\n")[2]
+    shown = (line.rstrip().rpartition("\r")[2] for line in strip_terminal_codes(output).split("\n"))
+    return [line[:_LINE_CHARS] for line in shown if line]
+
+
+def _sum_up(step: Step, lines: list[str], line_count: int) -> tuple[str, bool | None]:
+    """The runner's summary, and whether that proves a pass or a failure."""
+    candidates = [line for line in lines if _ANY_SUMMARY.match(line)]
+    if not candidates or (step.job.kind == "run" and candidates[-1] == "OK" and "Ran " not in "".join(lines)):
+        return "", None
+    kind = next(summary for summary in _SUMMARIES if summary.line.match(candidates[-1]))
+    own = [line for line in candidates if kind.line.match(line)]
+    own = own if kind.is_partial or own[-1].lstrip().startswith("Test") else own[-1:]
+    if failing := [line for line in own if kind.failed.search(line)]:
+        return failing[-1].strip("= "), False
+    picks_lines = any(words[:1] not in (("tail",), ("head",), ("tee",), ("cat",)) for words in step.filters)
+    may_go_on = _is_cut_off(step, line_count) and (kind.is_partial or "passing" in own[-1])
+    hides_failures = picks_lines and (kind.is_partial or "passing" in own[-1])
+    ran_nothing = any(map(_RAN_NOTHING.search, lines)) or re.match(r"=* ?\d+ (?:skipped|deselected)", own[-1])
+    return own[-1].strip("= "), None if may_go_on or hides_failures or ran_nothing else True
+
+
+def _is_cut_off(step: Step, line_count: int) -> bool:
+    """Whether `head` may have dropped the end. Clients trim the output's empty last lines, hence the margin."""
+    for program, *arguments in filter(None, step.filters):
+        count = re.search(r"\d{1,9}", " ".join(arguments))
+        if program == "head" and ("-c" in arguments or line_count + 2 >= (int(count[0]) if count else 10)):
+            return True
+    return False
+
+
+def _ends_with(error: str, step: Step, lines: list[str]) -> bool:
+    """Whether the program's last words were this error, and not merely the last that a filter let through."""
+    keeps_the_end = all(words[:1] in (("tail",), ("head",), ("tee",), ("cat",)) for words in step.filters)
+    is_last = any(error in line for line in lines[-_LAST_LINES:])
+    return keeps_the_end and is_last and not _is_cut_off(step, 2 * len(lines))
+
+
+def _are_apart(one: str, other: str) -> bool:
+    """Whether two folders are different parts of a project, such as two packages, and neither holds the other."""
+    if os.path.isabs(one) != os.path.isabs(other) or "." in (one, other) or ".." in f"{one}{other}":
+        return False
+    return os.path.commonpath([one, other]) not in (one, other)
+
+
+def _names_all(step: Step, tests: tuple[str, ...]) -> bool:
+    """Whether a narrower run picks out each of the tests that failed."""
+    ends = [re.split(r"[/:#]|\.(?=\w{4})", word.rstrip("/"))[-1] for word in step.job.only or step.job.targets]
+    return bool(tests) and all(any(end and end in test for end in ends) for test in tests)
