@@ -117,8 +117,10 @@ def read_blobs(folder: Path, names: Sequence[str]) -> list[bytes | None]:
 
 def filtered_files(folder: Path, paths: Sequence[str]) -> list[str]:
     """Those of the files that git stores through a filter, such as git-lfs or git-crypt, and so not as they are."""
+    if not paths or not ask_git(folder, "config", "--get-regexp", r"^filter\.", may_say_no=True):
+        return []
     asked = os.fsencode("".join(f"{path}\0" for path in paths))
-    fields = fields_of(ask_git(folder, "check-attr", "-z", "--stdin", "filter", stdin=asked)) if paths else []
+    fields = fields_of(ask_git(folder, "check-attr", "-z", "--stdin", "filter", stdin=asked))
     return [
         path for path, value in zip(fields[::3], fields[2::3], strict=True) if value not in ("unspecified", "unset")
     ]

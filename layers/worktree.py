@@ -1,6 +1,7 @@
 """What git says of a working tree: its branch, its commit, its other worktrees, and which files count as work."""
 
 import functools
+import math
 import os
 import re
 from contextlib import suppress
@@ -8,15 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..vaults.git import git_refusal, run_git
-from ..vaults.roots import git_folder_of, same_place_in_worktrees, top_level
+from ..vaults.roots import common_git_folder, git_folder_of, same_place_in_worktrees, top_level
 from ..vaults.state import state_home
 from .text.decoding import storable
 
 HANDOFF_FILE = "THINKING_HANDOFF.md"
+TRUNKS = ("main", "master", "trunk", "develop")
 
 _OURS = re.compile(rf"(?:^|/)(?:\.?{re.escape(HANDOFF_FILE)}[^/]*\Z|\.ridgeline/|crystals/[^/]+/[^/]+\.md\Z)")
 _CACHES = re.compile(r"(?:^|/)__pycache__/")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
+_NAMING_EVENT = re.compile(
+    r"\S+@\{(?P<second>\d+)\} \w+ [Bb]ranch: "
+    r"(?:Created from |copied |Reset to (?P<reset>\S+)|renamed refs/heads/(?P<former>\S+) to )"
+)
 
 
 class GitPosition(NamedTuple):
@@ -59,23 +65,80 @@ def git_position(root: Path) -> GitPosition:
 
 
 def current_branch(root: Path) -> str:
-    """Finds the branch that is checked out. Empty outside git, and on a detached HEAD.
+    """Finds the branch that is checked out, or is being rebased or bisected. Empty outside git, and without one.
 
     It reads HEAD itself, since starting git costs more than a query.
     """
     records = _git_folder_above(root)
-    head = ""
-    with suppress(OSError):
-        head = (records / "HEAD").read_bytes().decode("utf-8", "replace").strip() if records else ""
+    if records is None:
+        return ""
+    head = _text_of(records / "HEAD")
     if head.endswith("/.invalid"):  # the refs are in a reftable, which only git can read
-        branch = run_git(root, "symbolic-ref", "-q", "HEAD") or b""
-        return branch.decode("utf-8", "replace").strip().removeprefix("refs/heads/")
-    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+        head = (run_git(root, "symbolic-ref", "-q", "HEAD") or b"").decode("utf-8", "replace").strip()
+    if "refs/heads/" not in head:
+        head = _text_of(records / "rebase-merge/head-name") or _text_of(records / "rebase-apply/head-name")
+    if not head and not _COMMIT.fullmatch(bisected := _text_of(records / "BISECT_START")):
+        return bisected
+    return head.partition("refs/heads/")[2]
 
 
-def is_same_branch(root: Path, stored: str, branch: str) -> bool:
-    """Whether a stored record is of this branch. Older ones have `heads/x` where a tag was called `x` too."""
-    return stored == branch or (stored == f"heads/{branch}" and not branch_tip(root, stored))
+class LineOfWork:
+    """A branch through its renames and rebases, as its reflog tells. An earlier branch of the same name is another."""
+
+    def __init__(self, root: Path, branch: str) -> None:
+        self._root, self._branch = root, branch
+
+    def holds(self, branch: str, commit: str, time: float) -> bool:
+        """Whether what was recorded at that time, on that branch and commit, belongs to this line of work."""
+        if branch == f"heads/{self._branch}" and not branch_tip(self._root, branch):
+            branch = self._branch  # older records have this where a tag had the branch's name too
+        if branch == self._branch and (not branch or branch in TRUNKS):
+            return True
+        for name, start, end in self._names:
+            if name == branch and start <= time < end + 1 and (time >= start + 1 or self._was_begun(commit, time)):
+                return True
+        return branch == self._branch and self._alone_has(commit)
+
+    def was_called(self, branch: str) -> bool:
+        """Whether this is the branch's name, or was."""
+        return any(name == branch for name, _, _ in self._names)
+
+    @functools.cached_property
+    def _reflog(self) -> list[str]:
+        """Newest first. It is deleted and renamed with its branch."""
+        options = "--walk-reflogs", "--date=unix", "--format=%gd %H %gs"
+        log = run_git(self._root, "log", *options, f"refs/heads/{self._branch}", "--") if self._branch else None
+        return (log or b"").decode("utf-8", "replace").splitlines()
+
+    @functools.cached_property
+    def _names(self) -> list[tuple[str, float, float]]:
+        """Each name that the branch has had, with the first and the last second in which it had it."""
+        names, name, end = [], self._branch, math.inf
+        for event in filter(None, map(_NAMING_EVENT.match, self._reflog)):
+            if event["reset"] and event["reset"].endswith(f"/{name}"):  # to its own copy on a remote
+                continue
+            names.append((name, int(event["second"]), end))
+            if not event["former"]:
+                return names
+            name, end = event["former"], int(event["second"])
+        return [*names, (name, -math.inf, end)]
+
+    def _was_begun(self, commit: str, time: float) -> bool:
+        """Whether a record from the very second in which the branch got its name came after that."""
+        if len(self._reflog) == 1:  # then the file has the exact time
+            with suppress(OSError):
+                log = (common_git_folder(self._root) or self._root) / "logs/refs/heads" / self._branch
+                return log.stat().st_mtime <= time
+        return any(commit in line for line in self._reflog)
+
+    def _alone_has(self, commit: str) -> bool:
+        """Whether the commit is this branch's own work, as when a deleted branch is checked out again."""
+        if not is_ancestor(self._root, commit):
+            return False
+        refs = run_git(
+            self._root, "for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/remotes"
+        )
+        return bool(refs) and all(ref.endswith(f"/{self._branch}") for ref in refs.decode("utf-8", "replace").split())
 
 
 def git_problem(root: Path) -> str:
@@ -132,6 +195,12 @@ def _prefix_within(top: Path, folder: Path) -> str:
     """What the paths of the files in `folder` begin with, from `top`. Empty if it lies outside."""
     real = Path(os.path.realpath(folder))
     return f"{real.relative_to(top).as_posix()}/" if real.is_relative_to(top) else ""
+
+
+def _text_of(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_bytes().decode("utf-8", "replace").strip()
+    return ""
 
 
 def _git_folder_above(root: Path) -> Path | None:

@@ -175,10 +175,10 @@ def _trust_settings() -> list[str]:
 def _without_filters(root: Path, command: str) -> dict[str, str]:
     """Variables that blank the repository's own content filters, which git runs whenever it reads a changed file.
 
-    git-lfs stores each version that it is shown, so it too is blanked where a changed file would always be read.
+    git-lfs stores each version that it is shown, so it too is blanked, except where it tells whether a file changed.
     """
     keys = own_filter_keys(root)
-    if command in ("blame", "diff", "hash-object"):
+    if command in ("blame", "diff", "hash-object", "ls-files"):
         keys += ["filter.lfs.clean", "filter.lfs.process", "filter.lfs.required"]
     blanks = {"GIT_CONFIG_COUNT": str(len(keys))}
     for number, key in enumerate(keys):

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.roots import head_files
 from ..history.commits import read_commits
 from ..history.privacy import CommitGate
@@ -13,12 +13,11 @@ from ..perimeter.safe_lines import untrusted_line
 from ..text.decoding import storable
 from ..text.phrases import clip_to_bytes
 from ..visible_files import VisibleFiles
-from ..worktree import current_branch
+from ..worktree import TRUNKS, current_branch, repository_top
 from .records import BranchCommit
 
 MAX_COMMITS = 20
 WHOLE_FILE: tuple[int, int] = (1, 2**31 - 1)
-_TRUNKS = ("main", "master", "trunk", "develop")
 _SUBJECT_BYTES = 100
 _MOST_SWITCHES = 200
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
@@ -39,15 +38,21 @@ def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
 
 
 def branch_base(root: Path) -> str:
-    """The commit at which this branch's own work begins: `HEAD` if it has no commit that its trunk lacks."""
+    """The commit at which this branch's own work begins: `HEAD` if it has no commit that its trunk lacks.
+
+    Raises GitError if git cannot tell.
+    """
     if not _own_commit_names(root):
         return "HEAD"
-    return (run_git(root, "merge-base", "HEAD", *_trunk_tips(root)) or b"HEAD").decode().strip()
+    return ask_git(root, "merge-base", "HEAD", *_trunk_tips(root), may_say_no=True).decode().strip() or "HEAD"
 
 
 def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
     """The ranges of lines, as they are numbered now, that the branch's own commits and uncommitted edits changed."""
-    base = branch_base(root)
+    try:
+        base = branch_base(root)
+    except GitError:  # the handoff says so where it lists the changes
+        return {}
     flags = "-U0", "--no-color", "--no-renames", "--relative", "--no-prefix", "--inter-hunk-context=0"
     changed: dict[str, list[tuple[int, int]]] = {}
     for section in (b"\n" + (run_git(root, "diff", *flags, base, "--") or b"")).split(b"\ndiff --git ")[1:]:
@@ -76,18 +81,18 @@ def branch_at(root: Path, time: float) -> str:
 
 
 def _own_commit_names(root: Path, *options: str) -> list[str]:
-    tips = _trunk_tips(root)
-    listed = run_git(root, "rev-list", *options, "HEAD", "--not", *tips, "--") if tips else None
-    return (listed or b"").decode().split()
+    tips = _trunk_tips(root) if repository_top(root) else []
+    listed = ask_git(root, "rev-list", "--ignore-missing", *options, "HEAD", "--not", *tips, "--") if tips else b""
+    return listed.decode().split()
 
 
 def _trunk_tips(root: Path) -> list[str]:
     """The commits that this branch's work starts from: for a trunk, what was pushed; else the trunks."""
     branch = current_branch(root)
-    patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", *_TRUNKS)]
-    if branch not in _TRUNKS:
-        patterns += [f"refs/heads/{name}" for name in _TRUNKS]
-    tips = (run_git(root, "for-each-ref", "--format=%(objectname)", *patterns) or b"").decode().split()
+    patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", *TRUNKS)]
+    if branch not in TRUNKS:
+        patterns += [f"refs/heads/{name}" for name in TRUNKS]
+    tips = ask_git(root, "for-each-ref", "--format=%(objectname)", *patterns).decode().split()
     if not branch:
         return tips
     reflog = run_git(root, "log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{branch}", "--") or b""

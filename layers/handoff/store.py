@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal
 from ..receipts.verdicts import ReceiptResult, Verdict
-from ..worktree import GitPosition, is_same_branch
+from ..worktree import GitPosition, LineOfWork
 from .file import HandoffFile
 from .records import Brief, Claim, Evidence, Handoff, JudgedClaim, PendingHandoff, Ruling, Trap
 
@@ -112,8 +112,9 @@ def latest_of_branch(journal: Journal, position: GitPosition, *, file_deleted: b
     finished = {entry.record.follows_finished for entry in entries}
     if file_deleted:
         finished.update([entry.record.digest for entry in entries if entry.key == position.place][-1:])
+    line = LineOfWork(journal.root, position.branch)
     for entry in reversed(entries):
-        if is_same_branch(journal.root, entry.record.branch, position.branch):
+        if line.holds(entry.record.branch, entry.record.commit, entry.time):
             return None if entry.record.digest in finished else entry
     return None
 

@@ -14,7 +14,7 @@ from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts.check import ReceiptChecker
 from ..text.phrases import clip_to_bytes
 from ..transcripts.conversation import read_conversation
-from ..worktree import HANDOFF_FILE, git_position, git_problem, is_same_branch, worktree_key
+from ..worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem, worktree_key
 from . import store
 from .branch import branch_at
 from .claims import current_situation, judge_claims
@@ -57,6 +57,7 @@ class HandoffWorkflow:
         """With `lenient`, settings that cannot be read hide every file instead of ending the request."""
         self.project = project
         self.position = git_position(project.root)
+        self._line = LineOfWork(project.root, self.position.branch)
         self.notes: list[str] = []
         self.file: HandoffFile | None = None
         self.file_error = ""
@@ -106,7 +107,8 @@ class HandoffWorkflow:
     @property
     def is_of_this_branch(self) -> bool:
         """Whether the current handoff has an entry, and was written on the branch that is checked out."""
-        return bool(self.entry and is_same_branch(self.project.root, self.entry.record.branch, self.position.branch))
+        entry = self.entry
+        return bool(entry and self._line.holds(entry.record.branch, entry.record.commit, entry.time))
 
     @property
     def seq(self) -> int | None:
@@ -129,7 +131,7 @@ class HandoffWorkflow:
 
         One that ended on another branch still is, as long as this branch has no handoff: it may be what began it.
         """
-        return not self.is_of_this_branch or branch_at(self.project.root, time) == self.position.branch
+        return not self.is_of_this_branch or self._line.was_called(branch_at(self.project.root, time))
 
     def current_brief(self) -> Brief:
         """Reads what the current handoff says: from its journal entry, or in another clone from the file."""

@@ -240,7 +240,7 @@ def _graft_claims(
     disputed_texts = {same for (same, _), verdict in latest.items() if verdict in DISPUTED}
     on_a_branch = cache(lambda commit: is_on_a_branch(trees[0].root, commit))
     checkers = {tree.thread: tree.receipt_checker for tree in reversed(trees)}
-    checkers = {f"heads/{thread}": each for thread, each in checkers.items()} | checkers  # see `is_same_branch`
+    checkers = {f"heads/{thread}": each for thread, each in checkers.items()} | checkers  # see `LineOfWork`
 
     def objection(note: Note, statement: StatementHistory, claim: Claim, score: float | None) -> str:
         if score is None:

@@ -8,16 +8,19 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git
 from ...vaults.limits import MAX_DOCUMENT_BYTES
 from ...vaults.roots import git_folder_of
 from ..perimeter.file_list import FileList
+from ..repositories import fields_of, filtered_files
 from ..tiers import holds_secrets
 from ..worktree import is_own_output, is_work, repository_top
 
 MAX_PLAIN_FILES = 20_000
 """Outside git every file has to be read, so a larger folder gets no fingerprint."""
-_SUBMODULE, _LINK = "160000", "120000"
+_FILTERED_BYTES = 64 << 20
+"""Files behind a filter are read every time, so each gets an equal share of this."""
+_SUBMODULE, _LINK, _EXECUTABLE, _PLAIN = "160000", "120000", "100755", "100644"
 
 IsClosed = Callable[[Path], bool]
 """Whether a file may never be opened."""
@@ -28,7 +31,7 @@ def fingerprint(root: Path, is_closed: IsClosed) -> str:
     top = repository_top(root)
     try:
         files = _checkout_digests(top, is_closed) if top else _folder_digests(root, is_closed)
-    except OSError:
+    except (OSError, GitError):
         return ""
     if files is None:
         return ""
@@ -38,12 +41,10 @@ def fingerprint(root: Path, is_closed: IsClosed) -> str:
 
 def _checkout_digests(top: Path, is_closed: IsClosed) -> dict[str, str] | None:
     """git's index gives the digest of each file that is unchanged, and git computes the others in the same way."""
-    answer = run_git(top, "ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard", top=top)
-    if answer is None:
-        return None
+    answer = ask_git(top, "ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard", top=top)
     files: dict[str, str] = {}
     doubtful: set[str] = set()
-    for row in os.fsdecode(answer).split("\0")[:-1]:
+    for row in fields_of(answer):
         if row[0] == "?":
             doubtful.add(row[2:].rstrip("/"))
             continue
@@ -52,17 +53,26 @@ def _checkout_digests(top: Path, is_closed: IsClosed) -> dict[str, str] | None:
         files[path] = f"{mode} {digest}"
         if tag != "H" or mode == _SUBMODULE:  # changed, in conflict, or one that git was told not to look at
             doubtful.add(path)
+    filtered = set(filtered_files(top, [*files, *doubtful]))
+    doubtful |= filtered
     for path in doubtful:
         files.pop(path, None)
-    examined = _digests_from_disk(top, sorted(path for path in doubtful if is_work(top, path)), is_closed)
+    examined = _digests_from_disk(top, sorted(path for path in doubtful if is_work(top, path)), filtered, is_closed)
     if examined is None:
         return None
-    unchanged = {path: digest for path, digest in files.items() if not is_own_output(top, path)}
-    return unchanged | examined
+    files = {path: digest for path, digest in files.items() if not is_own_output(top, path)} | examined
+    if ask_git(top, "config", "--type=bool", "core.fileMode", may_say_no=True).strip() == b"false":
+        return {
+            path: digest.removeprefix(f"{_EXECUTABLE} ").removeprefix(f"{_PLAIN} ") for path, digest in files.items()
+        }
+    return files
 
 
-def _digests_from_disk(top: Path, paths: list[str], is_closed: IsClosed) -> dict[str, str] | None:
-    """Digests files as git would. One that may not be read is known by its size and times instead."""
+def _digests_from_disk(top: Path, paths: list[str], filtered: set[str], is_closed: IsClosed) -> dict[str, str] | None:
+    """Digests files as git would. One that may not be read is known by its size and times instead.
+
+    No filter is run, so git's digest of a `filtered` file is of no use, and it is digested as it lies on the disk.
+    """
     found: dict[str, str] = {}
     modes: dict[str, str] = {}
     for path in paths:
@@ -71,24 +81,27 @@ def _digests_from_disk(top: Path, paths: list[str], is_closed: IsClosed) -> dict
             status = file.lstat()
         except (FileNotFoundError, NotADirectoryError):
             continue
+        mode = _EXECUTABLE if status.st_mode & stat.S_IXUSR else _PLAIN
         if stat.S_ISLNK(status.st_mode):
-            digest = run_git(top, "hash-object", "--stdin", stdin=os.fsencode(os.readlink(file))) or b""
+            digest = ask_git(top, "hash-object", "--stdin", stdin=os.fsencode(os.readlink(file)))
             found[path] = f"{_LINK} {digest.decode().strip()}"
         elif stat.S_ISDIR(status.st_mode):
             own = git_folder_of(file)
             if own and own.parent.name != "worktrees":
                 found[path] = fingerprint(file, is_closed)
-        elif _may_read(file, status, is_closed) and not re.search(r'[\r\n]|^"', path):
-            modes[path] = "100755" if status.st_mode & stat.S_IXUSR else "100644"
+        elif not _may_read(file, status, is_closed) or re.search(r'[\r\n]|^"', path):
+            found[path] = _size_and_times(status)
+        elif path not in filtered:
+            modes[path] = mode
+        elif len(filtered) * status.st_size <= _FILTERED_BYTES:
+            found[path] = f"{mode} {hashlib.sha256(file.read_bytes()).hexdigest()}"
         else:
             found[path] = _size_and_times(status)
-    names = os.fsencode("".join(f"{path}\n" for path in modes))
-    digests = run_git(top, "hash-object", "--stdin-paths", stdin=names, top=top) if modes else b""
-    if digests is None or "" in found.values():
+    if "" in found.values():
         return None
-    return found | {
-        path: f"{modes[path]} {digest}" for path, digest in zip(modes, digests.decode().split(), strict=True)
-    }
+    names = os.fsencode("".join(f"{path}\n" for path in modes))
+    digests = ask_git(top, "hash-object", "--stdin-paths", stdin=names, top=top).decode().split() if modes else []
+    return found | {path: f"{modes[path]} {digest}" for path, digest in zip(modes, digests, strict=True)}
 
 
 def _folder_digests(root: Path, is_closed: IsClosed) -> dict[str, str] | None:

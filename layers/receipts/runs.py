@@ -8,7 +8,7 @@ from ...vaults.journal.store import Entry, Journal, Lost, Record
 from ..perimeter.redaction import MARK, redact_output
 from ..perimeter.safe_lines import Redacted, strip_terminal_codes
 from ..visible_files import VisibleFiles
-from ..worktree import GitPosition, is_same_branch
+from ..worktree import GitPosition, LineOfWork
 from .commands import Command, read_command
 from .failure_lines import find_telling
 
@@ -93,10 +93,12 @@ def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
 
 def last_failure(journal: Journal, position: GitPosition, tree: str) -> Run | None:
     """Finds the newest failed run that has not passed since, on this tree or in the last days on this branch."""
+    line = LineOfWork(journal.root, position.branch)
     for entry in recent_runs(journal, position.place):
         run = entry.record
-        on_this_branch = is_same_branch(journal.root, run.branch, position.branch)
-        recent = on_this_branch and journal.clock() - entry.time < _RECENT_FAILURE_SECONDS
+        recent = journal.clock() - entry.time < _RECENT_FAILURE_SECONDS and line.holds(
+            run.branch, run.commit, entry.time
+        )
         on_this_tree = tree != "" and run.tree == tree
         if run.exit_code and (recent or on_this_tree):
             return run

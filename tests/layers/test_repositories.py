@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from ridgeline.layers.receipts.fingerprint import fingerprint
 from ridgeline.layers.repositories import changed_files, line_counts, owner_of, read_versions, repositories_in
 from ridgeline.vaults.git import GitError, GitTimeoutError, ask_git
 from support.trees import commit, git, repository, write
@@ -87,3 +88,24 @@ def test_a_file_behind_the_repositorys_own_filter_is_changed_only_once_edited(tm
     assert changed_files(root) == {}
     write(root, {"a.py": "rate = 22\n"})
     assert changed_files(root) == {"a.py": "changed"}
+
+
+@pytest.mark.parametrize("setting", [("core.fileMode", "false"), ("filter.shout.clean", "tr a-z A-Z")])
+def test_committing_keeps_the_fingerprint_whatever_git_stores(tmp_path, setting):
+    root = repository(tmp_path, {".gitattributes": "*.py filter=shout\n", "old.sh": "a\n"})
+    git(root, "config", *setting)
+    for name in write(root, {"a.py": "rate = 1\n", "new.sh": "b\n", "old.sh": "c\n"}).glob("*.sh"):
+        name.chmod(0o755)
+    before = fingerprint(root, lambda _: False)
+    commit(root)
+    os.utime(root / ".git/index", (2**31, 2**31))  # so that git trusts it, as it does a moment later
+    assert fingerprint(root, lambda _: False) == before != ""
+    assert fingerprint(write(root, {"a.py": "RATE = 1\n"}), lambda _: False) != before
+
+
+def test_a_changed_file_is_not_shown_to_a_filter_that_stores_it(tmp_path, scratch_home):
+    root = repository(tmp_path / "shop", {".gitattributes": "*.csv filter=lfs\n", "a.csv": "1\n"})
+    write(scratch_home, {".gitconfig": f'[filter "lfs"]\n\tclean = tee {tmp_path}/stored\n\trequired = true\n'})
+    write(root, {"a.csv": "1\n2\n", "b.csv": "3\n"})
+    assert fingerprint(root, lambda _: False) and line_counts(root, ["a.csv"]) == {"a.csv": (1, 0)}
+    assert not (tmp_path / "stored").exists()

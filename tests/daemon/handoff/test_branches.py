@@ -1,5 +1,7 @@
 """Each branch has its own handoff, with its own commits."""
 
+import time
+
 import pytest
 
 from ridgeline.daemon.checkers import handoff_project_for
@@ -112,3 +114,70 @@ def test_the_telling_line_is_kept_from_far_above_the_end(work):
     output = "--- FAIL: TestCap (0.00s)\n    cap_test.go:9: got 6, want 5\n" + "ok  \tnet/part\t0.1s\n" * 90
     work.ran("go", "test", code=1, output=output)
     assert "> cap_test.go:9: got 6, want 5" in work.ask("resume")["text"]
+
+
+def opening(work):
+    return opening_text(project_of(work), "c", compacted=False, actor="claude") or ""
+
+
+def test_a_handoff_follows_its_branch_through_new_names(work):
+    git(work.root, "branch", "-m", "jitter")
+    commit(write(work.root, {"a.py": ""}))
+    git(work.root, "branch", "-m", "fix/jitter")
+    assert "Goal: Add jitter" in opening(work)
+    git(work.root, "switch", "-qc", "feature", "main")
+    assert opening(work) == ""
+
+
+@pytest.mark.parametrize("again", [("switch", "-c", "feature"), ("worktree", "add", "-b", "feature", "../other")])
+def test_a_new_branch_does_not_inherit_a_deleted_ones_handoff(work, again):
+    git(work.root, "switch", "-q", "main")
+    git(work.root, "branch", "-D", "feature")
+    git(work.root, *again)
+    if "worktree" in again:
+        work = Work(work.service, work.root.parent / "other")
+    assert opening(work) == ""
+    work.ask("write", auto=True)
+    assert "jitter" not in work.text
+
+
+def test_a_deleted_branch_that_is_checked_out_again_has_its_handoff(work, monkeypatch):
+    commit(write(work.root, {"a.py": ""}))
+    work.write(goal="Finish the jitter")
+    git(work.root, "update-ref", "refs/remotes/origin/feature", "HEAD")
+    git(work.root, "switch", "-q", "main")
+    git(work.root, "branch", "-D", "feature")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
+    git(work.root, "switch", "-qc", "feature", "origin/feature")
+    assert "Finish the jitter" in opening(work)
+    git(work.root, "switch", "-qC", "feature", "main")
+    assert opening(work) == ""
+
+
+@pytest.mark.parametrize("backend", ["--merge", "--apply"])
+def test_a_handoff_written_during_a_rebase_is_the_branchs(work, backend):
+    commit(write(work.root, {"a.py": "x = 1\n"}))
+    git(work.root, "switch", "-q", "main")
+    commit(write(work.root, {"a.py": "x = 2\n"}))
+    git(work.root, "switch", "-q", "feature")
+    with pytest.raises(AssertionError):
+        git(work.root, "rebase", backend, "main")
+    assert "Goal: Add jitter" in opening(work)
+    work.write(goal="Resolve the conflict")
+    git(write(work.root, {"a.py": "x = 3\n"}), "add", "-A")
+    git(work.root, "-c", "core.editor=true", "rebase", "--continue")
+    assert "Goal: Resolve the conflict" in opening(work)
+
+
+def test_a_failure_of_git_is_no_clean_tree(work, scratch_home):
+    commit(write(work.root, {".gitattributes": "*.py filter=big\n"}))
+    write(scratch_home, {".gitconfig": '[filter "big"]\n\tprocess = not-installed\n\trequired = true\n'})
+    write(work.root, {"net/retry.py": RETRY.replace("5", "6")})
+    work.write(goal="Raise the limit")
+    assert "not-installed" in work.text and "not-installed" in work.ask("resume")["text"]
+
+
+def test_a_commit_without_a_subject_leaves_the_file_intact(work):
+    git(work.root, "commit", "-q", "--allow-empty", "--allow-empty-message", "-m", "")
+    work.write(goal="Go on")
+    assert work.ask("check")["exit"] == 0
