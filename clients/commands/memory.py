@@ -15,7 +15,8 @@ from .common import Invocation, actor_option, common_options, complete_file, sho
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
 _FLAGS = click.Choice(
-    ["stale", "conflict", "invariant", "shared", "withdrawn", "dream", "injection", "REM_MUTATED"], case_sensitive=False
+    ["stale", "conflict", "invariant", "shared", "withdrawn", "unmerged", "dream", "injection", "REM_MUTATED"],
+    case_sensitive=False,
 )
 
 

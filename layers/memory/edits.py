@@ -1,5 +1,6 @@
 """Follows cited code through an edit: where it stands now, and what was added and removed."""
 
+from collections import Counter
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
@@ -7,9 +8,11 @@ from typing import NamedTuple
 from ...vaults.git import run_git
 from ..perimeter.injection import injection_lines
 from ..perimeter.redaction import redact_source
+from ..retrieval.question import STOP_WORDS
 from ..text.decoding import decode, split_lines
 from ..text.escapes import one_line
 from ..text.phrases import clip_to_bytes, counted
+from ..text.terms import terms
 from .cite import code_digest, spans_with_code
 from .line_sums import LineSums, line_sum, sums_of, unpack
 from .records import Citation
@@ -19,6 +22,10 @@ _MOST_COMPARED_LINES = 20_000
 _LINES_FOR_ONE = 4
 """A cited line is taken to have become at most so many."""
 _LINES_OF_A_SMALL_FILE = 2000
+_LINES_OF_A_SMALL_EDIT = 5
+_LINES_TO_SPARE_ONE = 6
+"""In shorter code, any line may be the one that a memory means."""
+_FILLER_TERMS = frozenset(terms(" ".join(STOP_WORDS)))
 
 
 class Original(NamedTuple):
@@ -27,6 +34,17 @@ class Original(NamedTuple):
     sums: LineSums
     lines: list[str] | None
     """Without the blank ones. None if git does not have that version."""
+
+
+class SmallEdit(NamedTuple):
+    """The lines of an edit that leaves most of a cited symbol as it was. Of cited lines, each one counts."""
+
+    kept: list[str]
+    changed: list[str]
+    """Those that were added and, if git has them, those that were removed."""
+    removed: int
+    is_whole: bool
+    """The removed lines are among the changed ones."""
 
 
 class Edit(NamedTuple):
@@ -38,6 +56,26 @@ class Edit(NamedTuple):
     summary: str
     deleted: bool = False
     only_grew: bool = False
+    small: SmallEdit | None = None
+
+    def bears_on(self, text: str, symbol: str) -> bool:
+        """Whether the edit may have made `text` untrue: it is large, or it touches the lines that the text speaks of.
+
+        A line is spoken of as far as it has the text's words, each counting less the more lines have it.
+        """
+        if self.small is None:
+            return True
+        kept, changed, removed, is_whole = self.small
+        said = set(terms(text)) - _FILLER_TERMS - set(terms(symbol))
+        shared = [said.intersection(terms(line)) for line in (*kept, *changed)]
+        lines_with = Counter(term for each in shared[: len(kept)] for term in each)
+        scores = [sum(1 / (lines_with[term] + (at >= len(kept))) for term in each) for at, each in enumerate(shared)]
+        best_kept, best_changed = max(scores[: len(kept)]), max(scores[len(kept) :], default=0)
+        if not is_whole and any(term.isdigit() and term not in lines_with for term in said):
+            return True  # its number may have stood on a line that is gone
+        if best_kept or best_changed:
+            return 2 * best_changed >= best_kept
+        return bool(removed) and (not is_whole or len(kept) + removed < _LINES_TO_SPARE_ONE * removed)
 
 
 def committed_lines(root: Path, commit: str, path: str) -> list[str]:
@@ -139,7 +177,12 @@ def _compare(citation: Citation, original: Original, span: tuple[int, int], code
     kept_new = [block.b + at for block in blocks for at in range(block.size)]
     added = [code[at] for at in sorted(set(range(len(code))).difference(kept_new))]
     only_grew = code_digest([code[at] for at in kept_new]) == citation.digest
-    return Edit(*span, _summary(added, original, kept_old), only_grew=only_grew)
+    removed = sorted(set(range(len(original.sums.code))).difference(kept_old))
+    size, small = max(len(added), len(removed)), None
+    if 0 < size <= _LINES_OF_A_SMALL_EDIT and 2 * size < len(original.sums.code) and citation.form == "symbol":
+        changed = added + [original.lines[at] for at in removed] if original.lines else added
+        small = SmallEdit([code[at] for at in kept_new], changed, len(removed), bool(original.lines or not removed))
+    return Edit(*span, _summary(added, original, kept_old), only_grew=only_grew, small=small)
 
 
 def _summary(added: list[str], original: Original, kept: list[int]) -> str:

@@ -10,7 +10,7 @@ from ..retrieval.question import read_question
 from ..text.phrases import clip_to_bytes
 from ..worktree import current_branch
 from .at_code import Lines, notes_at
-from .present import CheckedNote, check_notes
+from .present import CheckedNote, check_notes, opening_of, unmerged_branch
 from .recall import MOST_TERMS
 from .staleness import CitationChecker
 from .store import MemoryStore
@@ -37,10 +37,11 @@ def memories_for(
         notes += _around_the_work(store, root, " ".join([brief.goal, *brief.next_actions]), changed)
     distinct: dict[str, Note] = {}
     for note in notes:
-        if not (note.injection or note.invariant or any(_outranks(rival, note) for rival in store.rivals(note))):
+        rivals = (each for each in store.rivals(note) if unmerged_branch(citation_checker, each) is None)
+        if not (note.injection or note.invariant or any(_outranks(rival, note) for rival in rivals)):
             distinct.setdefault(note.sameness, note)
     others = check_notes(store, citation_checker, list(distinct.values())[:_MOST_OTHERS])
-    invariants = check_notes(store, citation_checker, _invariants(store))
+    invariants = check_notes(store, citation_checker, _invariants(store, citation_checker))
     lines = list(_lines(store, citation_checker, others))
     if any(each.stale for each in invariants + others):
         lines.insert(min(len(lines), 2), f"[stale]: {how_to_settle('ID')}")
@@ -50,11 +51,14 @@ def memories_for(
     )
 
 
-def _invariants(store: MemoryStore) -> list[Note]:
-    """Those that a person typed first, then the newest. Of two in conflict, only the newer."""
-    notes = store.trusted_invariants(_MOST_INVARIANTS)
-    newest_variant = {note.shape: note.variant for note in reversed(notes)}
-    current = [note for note in notes if newest_variant[note.shape] == note.variant]
+def _invariants(store: MemoryStore, citation_checker: CitationChecker) -> list[Note]:
+    """Those that a person typed first, then the newest. Of two that differ in a number or a "not", only the newer."""
+
+    def is_overruled(note: Note) -> bool:
+        newer = (each for each in store.rivals(note) if each.invariant and each.record.time > note.record.time)
+        return any(each.shape == note.shape and unmerged_branch(citation_checker, each) is None for each in newer)
+
+    current = [note for note in store.trusted_invariants(_MOST_INVARIANTS) if not is_overruled(note)]
     return sorted(current, key=lambda note: not (note.memory and note.memory.typed))
 
 
@@ -81,7 +85,12 @@ def _around_the_work(store: MemoryStore, root: Path, about: str, changed: Change
 
 
 def _outranks(rival: Note, note: Note) -> bool:
-    """Of two in conflict only one is carried, unless different actors decided them: those are shown together."""
+    """Of two in conflict only one is carried, unless different actors decided them: those are shown together.
+
+    So are two that name different values, since both may hold.
+    """
+    if rival.shape != note.shape:
+        return False
     if note.kind == rival.kind == "decision" and note.author != rival.author and note.cites and rival.cites:
         return False
     return rival.invariant or rival.record.time > note.record.time
@@ -113,6 +122,10 @@ def _words(checked: CheckedNote, size: int) -> str:
 
 def _remarks(checked: CheckedNote) -> str:
     remarks = " [shared]" if checked.note.is_strangers else ""
+    remarks += "".join(f" [{flag}]" for flag in checked.branch_flags)
+    newer = [each for each in checked.rivals if each.record.time > checked.note.record.time]
+    if newer and newer[0].shape != checked.note.shape:
+        remarks += f" [conflict] (with the newer {newer[0].id}: {opening_of(newer[0])})"
     if checked.stale:
         remarks += f" [stale] ({checked.note.id}; since then: {checked.change})"
     return remarks

@@ -18,6 +18,7 @@ from .store import MemoryStore
 from .view import WITHDRAWN, Note
 
 GRAFTED = "REM_MUTATED"
+UNMERGED = "unmerged"
 _LISTED_CHARS = 200
 _OPENING_CHARS = 60
 _DECISIONS_SHOWN = 3
@@ -70,6 +71,18 @@ class CheckedNote:
     rivals: list[Note]
     other_decisions: list[Note]
     """Those of other actors, on the same code."""
+    branch: str | None = None
+    """The branch on which it was stored, if that work is not merged here. Empty for a detached HEAD."""
+    holds_here: Note | None = None
+    """The memory that it supersedes, while its own branch is not merged."""
+
+    @property
+    def branch_flags(self) -> list[str]:
+        """The flags that say that it comes from an unmerged branch."""
+        if self.branch is None:
+            return []
+        name = clip_to_bytes(one_line(self.branch), _OPENING_CHARS)
+        return [UNMERGED, f"on branch {name}"] if name and not self.note.injection else [UNMERGED]
 
     @property
     def change(self) -> str | None:
@@ -108,7 +121,7 @@ class CheckedNote:
             GRAFTED: note.grafted,
             "injection": note.injection,
         }
-        return [flag for flag, holds in flags.items() if holds]
+        return [flag for flag, holds in flags.items() if holds] + self.branch_flags
 
     @property
     def own_lines(self) -> list[str]:
@@ -120,6 +133,8 @@ class CheckedNote:
         """Its words, then what we know of it."""
         note, record = self.note, self.note.record
         about = [f"cites {each.as_text()}" for each in self.citations]
+        if older := self.holds_here:
+            about.append(f"until the merge, {VAULT}:{older.id} holds here: {opening_of(older)}")
         for rival in self.rivals:
             age = "newer" if rival.record.time > record.time else "older"
             about.append(f"conflicts with the {age} {VAULT}:{rival.id}")
@@ -191,15 +206,25 @@ def opening_of(note: Note) -> str:
 def check_notes(store: MemoryStore, citation_checker: CitationChecker, notes: list[Note]) -> list[CheckedNote]:
     """Checks each note's citations against the code, and finds its rivals and the other decisions on that code."""
     citation_checker.prepare(note.memory for note in notes if note.memory)
-    return [
-        CheckedNote(
-            note,
-            citation_checker.recheck(note.memory) if note.memory else [],
-            store.rivals(note),
-            other_decisions(store, citation_checker, note),
-        )
-        for note in notes
-    ]
+    return [_check_note(store, citation_checker, note) for note in notes]
+
+
+def _check_note(store: MemoryStore, citation_checker: CitationChecker, note: Note) -> CheckedNote:
+    citations = citation_checker.recheck(note.memory) if note.memory else []
+    branch = unmerged_branch(citation_checker, note)
+    older = store.superseded_by(note.id) if branch is not None else []
+    holds_here = next((each for each in older if unmerged_branch(citation_checker, each) is None), None)
+    others = other_decisions(store, citation_checker, note)
+    return CheckedNote(note, citations, store.rivals(note), others, branch, holds_here)
+
+
+def unmerged_branch(citation_checker: CitationChecker, note: Note) -> str | None:
+    """The branch of a memory that belongs to work which is not merged here. One whose file is here has arrived."""
+    memory = note.memory
+    if memory is None or note.shared:
+        return None
+    is_unmerged = citation_checker.branches.is_unmerged(memory.thread, memory.commit)
+    return memory.thread if is_unmerged or any(each.branch for each in citation_checker.recheck(memory)) else None
 
 
 def list_notes(

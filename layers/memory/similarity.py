@@ -1,8 +1,14 @@
-"""When two texts say the same, and when they differ only in a number or a "not"."""
+"""When two texts say the same, and when they conflict: by a number, by a "not", or by another value for one thing.
+
+Only the sentence's form is known, not its meaning. "The runner is jest" leaves no room for a second runner, while
+"Deploys need the VPN" and "Never use eval" are true beside any number of their like.
+"""
 
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
+from os.path import commonprefix
 from typing import NamedTuple
 
 from ..text.terms import terms
@@ -16,6 +22,29 @@ _NEGATION = re.compile(r"\b(?:no longer|no more|not|never|no|pas|jamais|nicht|ni
 _FILLER = re.compile(r"\b(?:do|does|did|always|any|anymore|still|now|a|an|the|ne|n(?=['’]))\b")
 _HAS = re.compile(r"\bhas\b")
 
+_CLAUSE_END = re.compile(r"[,;.!(](?:\s|$)|\s[(—–-]+\s?(?=\w+ )|\n|\s(?:because|since|instead|rather|not)\b")
+_PREPOSITIONS = "with|in|on|at|to|via|by|from|under|through|using"
+_IS = re.compile(r" (?:is|are|must be|should be|est|sont|ist|sind|=) |: ")
+_USES = re.compile(r"\b(?:uses?|prefers?) ")
+_PREPOSITION = re.compile(rf"\b(?:{_PREPOSITIONS}) ")
+_HABIT = re.compile(r"(?!.*\w{3}ed\b)\S+ \S.*")
+"""What stands before the preposition in "CI runs on X". Not an event ("Fixed it in X"), nor a bare verb."""
+_NAME_FIRST = re.compile(r"(?!(?:the|our|this|that|it) )(\S+(?: \S+)?) is (?:the|our) (.+)")
+_VALUE_END = re.compile(rf" (?:{_PREPOSITIONS}|for|as|when|if|before|after|unless|except|only)\b|$")
+_PARTICIPLE = r"\w{3,}ed|built|done|kept|made|run|sent|set|written"
+_PASSIVE = re.compile(rf"(?:(?:{_PARTICIPLE}) )?(?:{_PREPOSITIONS}) ")
+_QUALITY = re.compile(
+    rf"(?:\S+[ -])?(?:{_PARTICIPLE}|\w{{3,}}(?:ing|ive|[ai]ble|al|ous|ic|ful|less|ent|ant|[ao]ry)"
+    r"|slow|fast|flaky|safe|unsafe|broken|large|small|big|old|new|empty|private|public|lazy|only|free|hard|easy)"
+)
+_ONE_OF_MANY = re.compile(
+    r"\b(?:also|too|can|may|often|sometimes|avoid|(?:need|require|support|include|depend|work|fail|break|hang)s?"
+    r"|crash(?:es)?|(?:(?:en|dis)abled|skipped|allowed|used|needed|required|supported)(?= ))\b"
+)
+"""Words of a statement that holds for several values at once."""
+_MOST_VALUE_WORDS = 3
+_SHARED_ENDING = 3
+
 
 class Similarity(NamedTuple):
     """Two digests of a text. Texts conflict if they have the same shape and different variants."""
@@ -24,6 +53,16 @@ class Similarity(NamedTuple):
     """The same for texts that differ only in their numbers and negations."""
     variant: str
     """Those numbers and negations."""
+
+
+class Assignment(NamedTuple):
+    """A text that gives something a value, such as "The package manager is npm"."""
+
+    statement: str
+    """A digest of the words around the value."""
+    value: tuple[str, ...]
+    exclusive: bool
+    """No second value can hold beside it. That is not so of a quality, nor of "We use X" with no purpose named."""
 
 
 def sameness(text: str) -> str:
@@ -37,17 +76,65 @@ def sameness(text: str) -> str:
 
 def similarity_of(text: str) -> Similarity:
     """Splits a text into what it is about, and its numbers and negations."""
-    plain = _CONTRACTION.sub(lambda found: _SPELLED_OUT.get(found[0][:2], " not"), text.casefold())
-    numbers = [
-        str(_NUMBER_WORDS.index(each)) if each in _NUMBER_WORDS else _THOUSANDS.sub("", each)
-        for each in _NUMBER.findall(plain)
-    ]
+    plain = _plain(text)
+    numbers = _NUMBER.findall(plain)
     affirmed = _HAS.sub("have", _FILLER.sub(" ", _NUMBER.sub(" 0 ", plain)))
     # Where a "not" stands matters: "use tabs, not spaces" is against "do not use tabs, spaces".
     stretches = [terms(stretch) for stretch in _NEGATION.split(affirmed)]
     shape = " ".join(term for stretch in stretches for term in stretch)
+    if (verb := _IS.search(plain)) and verb[0] != ": " and not _NAME_FIRST.match(plain):
+        shape += " ".join(_NUMBER.findall(plain[: verb.start()]))  # "Test 1 is flaky" says nothing of test 2
     denied = [stretch[:1] for stretch in stretches[1:]]
     return Similarity(_digest(shape or plain), _digest(repr((numbers, denied))))
+
+
+@lru_cache(maxsize=5000)
+def assignment_of(text: str) -> Assignment | None:
+    """The value that a text's first clause gives to something, if it gives one."""
+    clause = _CLAUSE_END.split(_plain(text).strip(), maxsplit=1)[0]
+    if name_first := _NAME_FIRST.fullmatch(clause):
+        clause = f"{name_first[2]} is {name_first[1]}"
+    clause = " ".join(_FILLER.sub(" ", clause).split())
+    verb = _IS.search(clause) or _USES.search(clause) or _PREPOSITION.search(clause)
+    if verb is None or _NEGATION.search(clause) or _ONE_OF_MANY.search(clause):
+        return None
+    if verb.re is _PREPOSITION and not _HABIT.fullmatch(clause[: verb.start()]):
+        return None
+    passive = _PASSIVE.match(clause, verb.end())
+    start = passive.end() if passive else verb.end()
+    end = next(_VALUE_END.finditer(clause, start)).start()
+    before, value, after = clause[:start], clause[start:end], clause[end:]
+    words = tuple(filter(None, (word.strip("`'\"*") for word in value.split())))
+    is_label = verb[0] == ": " and " " not in clause[: verb.start()]  # as in "Note: ..."
+    if not 0 < len(words) <= (1 if is_label else _MOST_VALUE_WORDS):
+        return None
+    is_quality = verb.re is _IS and not passive and _QUALITY.fullmatch(value)
+    exclusive = bool(after) if verb.re is _USES else not is_quality
+    around = terms(before if passive or verb.re is not _IS else clause[: verb.start()]), terms(after)
+    return Assignment(_digest(repr(around)), words, exclusive)
+
+
+def give_other_values(text: str, other: str) -> bool:
+    """Whether two texts give one thing different values. Names that end alike are taken for alternatives."""
+    one, two = assignment_of(text), assignment_of(other)
+    if one is None or two is None or one.statement != two.statement:
+        return False
+    ours, theirs = (set(terms(" ".join(each.value))) for each in (one, two))
+    if ours <= theirs or theirs <= ours:  # one only says more
+        return False
+    endings = ["".join(terms(each.value[-1])[:1])[::-1] for each in (one, two)]
+    return (one.exclusive and two.exclusive) or (
+        endings[0] != endings[1] and len(commonprefix(endings)) >= _SHARED_ENDING  # noqa: RUF071
+    )
+
+
+def _plain(text: str) -> str:
+    """`text` in lower case, with its contractions spelled out and its numbers in bare digits."""
+    spelled_out = _CONTRACTION.sub(lambda found: _SPELLED_OUT.get(found[0][:2], " not"), text.casefold())
+    return _NUMBER.sub(
+        lambda found: str(_NUMBER_WORDS.index(found[0])) if found[0] in _NUMBER_WORDS else _THOUSANDS.sub("", found[0]),
+        spelled_out,
+    )
 
 
 def _digest(text: str) -> str:

@@ -15,7 +15,7 @@ from ..reply import PROJECT, located
 from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
-from ..worktree import branch_tip, current_branch, is_ancestor, is_committed
+from ..worktree import is_committed
 from .cite import (
     code_digest,
     enclosing_symbol,
@@ -28,6 +28,7 @@ from .cite import (
 )
 from .edits import Edit, committed_lines, follow_edit, original_of
 from .records import Citation, Memory
+from .unmerged import Branches
 
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
 FileFinder = Callable[[str, Sequence[str]], list[str]]
@@ -58,17 +59,21 @@ class CitationState:
     """What was added and removed, where that is known."""
     placed: bool = True
     """The lines are those of the file as it is now. Otherwise they are where the code once stood."""
+    minor: bool | None = None
+    """It has changed, but only a little, and not in what the memory speaks of."""
 
     @property
     def stale(self) -> bool:
-        """Whether this citation makes its memory stale. Code that only moved does not."""
-        return self.state in ("changed", "gone")
+        """Whether this citation makes its memory stale. Neither a move nor a minor change does."""
+        return self.state in ("changed", "gone") and not self.minor
 
     def as_text(self) -> str:
         """The place, the symbol and, unless it is fresh, its state."""
         remark = self.state
         if self.branch:
             remark = f"on branch {self.branch}"
+        elif self.minor:
+            remark = "changed in another part"
         elif self.unchecked:
             remark = self.unchecked
         parts = [f"{located(self.vault, self.path)}:{self.start}-{self.end}"]
@@ -109,9 +114,7 @@ class CitationChecker:
         self._root = visible_by_vault[PROJECT].root
         self._files_with_terms = cache(files_with_terms)
         self._file_digest = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
-        self._thread = cache(lambda: current_branch(self._root))
-        self._tip = cache(lambda thread: branch_tip(self._root, thread))
-        self._merged = cache(lambda commit: is_ancestor(self._root, commit))
+        self.branches = Branches(self._root)
         self._committed_lines = cache(
             lambda vault, commit, path: committed_lines(visible_by_vault[vault].root, commit, path)
         )
@@ -189,8 +192,10 @@ class CitationChecker:
         if not match.start and citation.digest and (moved := self._in_another_file(citation)):
             return moved
         found = _edited_state(gone, match, has_file)
-        if vault == PROJECT and self._is_unmerged(memory, citation):
+        if vault == PROJECT and self.branches.may_hold_code(memory.thread, memory.commit, committed=citation.committed):
             return replace(found, state="elsewhere", branch=memory.thread, change=None, placed=bool(match.start))
+        if found.state == "changed" and match.edit and not match.edit.bears_on(memory.text, citation.symbol):
+            return replace(found, minor=True)
         return found
 
     def _why_unchecked(self, vault: str, path: str) -> str:
@@ -211,17 +216,6 @@ class CitationChecker:
             if match.same and (renamed or citation.distinctive or _same_name(match.symbol, citation.symbol)):
                 return CitationState("moved", vault, path, match.start, match.end, match.symbol)
         return None
-
-    def _is_unmerged(self, memory: Memory, citation: Citation) -> bool:
-        """Whether the cited code may be missing only because the memory's branch is not merged into this one."""
-        if not memory.thread or memory.thread == self._thread():
-            return False
-        tip = self._tip(memory.thread)
-        if not tip:
-            return False
-        if not self._merged(memory.commit):
-            return not self._merged(tip)  # a branch that was rebased and then merged has lost that commit
-        return not citation.committed and (tip == memory.commit or not self._merged(tip))
 
     def _match_in_file(self, citation: Citation, path: str, commit: str = "") -> _Match:
         digest = self._file_digest(citation.vault, path)

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Collection, Sequence
 from datetime import date
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ...vaults.journal.store import Journal
 from . import view
 from .days import day_of
 from .shared_folder import SharedFolder
+from .similarity import assignment_of, give_other_values, similarity_of
 from .view import Note
 from .view_database import ViewDatabase
 
@@ -23,6 +25,7 @@ SHORTEST_ID = 5
 _HOLDERS_OF_A_TERM = 500
 _CANDIDATES = 200
 _CACHED_TERMS = 2000
+_RIVALS = 10
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 _NEWEST = "ORDER BY time DESC LIMIT ?"
@@ -75,9 +78,11 @@ class MemoryStore(ViewDatabase):
         """The note that a new one on this topic would supersede."""
         return self._first("topic = ? AND dropped = '' ORDER BY time DESC", topic)
 
-    def newest_with_shape(self, shape: str) -> Note | None:
-        """The newest live memory that has these words, numbers and negations aside."""
-        return self._first("shape = ? AND live = 1 ORDER BY time DESC", shape)
+    def newest_alike(self, text: str) -> Note | None:
+        """The newest live memory that may be in conflict with these words."""
+        assignment = assignment_of(text)
+        where = "(shape = ? OR statement = ?) AND live = 1 ORDER BY time DESC"
+        return self._first(where, similarity_of(text).shape, assignment and assignment.statement)
 
     def superseded_by(self, note_id: str) -> list[Note]:
         """The notes that this one replaced."""
@@ -101,11 +106,16 @@ class MemoryStore(ViewDatabase):
         return notes, self._count(where, history, kind, since)
 
     def rivals(self, note: Note, limit: int = 3) -> list[Note]:
-        """The live memories that differ from this one only in a number or a "not", newest first."""
+        """The live memories in conflict with this one, newest first. Those about other code are in none."""
         if not (note.shape and note.live):
             return []
-        where = "shape = ? AND live = 1 AND variant != ? ORDER BY time DESC LIMIT ?"
-        return self._select(where, note.shape, note.variant, limit)
+        found = self._select(f"shape = ? AND live = 1 AND variant != ? {_NEWEST}", note.shape, note.variant, _RIVALS)
+        if note.statement:
+            alike = f"statement = ? AND live = 1 AND shape != ? {_NEWEST}"
+            others = self._select(alike, note.statement, note.shape, _RIVALS)
+            found += [each for each in others if give_other_values(note.text, each.text)]
+        found = [each for each in found if not _cite_other_code(note, each)]
+        return sorted(found, key=lambda each: -each.record.time)[:limit]
 
     # For handoffs. A trusted memory is live, and neither a dream nor an order to a model.
 
@@ -174,16 +184,21 @@ class MemoryStore(ViewDatabase):
 
     def count_in_conflict(self) -> int:
         """How many live memories have a rival."""
-        groups = "FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape HAVING min(variant) != max(variant)"
-        return sum(self._column(f"SELECT count(*) {groups}"))
+        return sum(bool(self.rivals(note, 1)) for note in self._possibly_in_conflict())
 
     def newest_in_conflicts(self, limit: int) -> list[Note]:
         """The newest memory of each group in conflict."""
-        shapes = "SELECT shape FROM notes WHERE shape IS NOT NULL AND live = 1 GROUP BY shape"
-        in_conflict = self._column(
-            f"{shapes} HAVING min(variant) != max(variant) ORDER BY max(time) DESC LIMIT ?", limit
+        pairs = ((note, rival) for note in self._possibly_in_conflict() for rival in self.rivals(note, 1))
+        return list(
+            islice(
+                (note for note, rival in pairs if (note.record.time, note.seq) > (rival.record.time, rival.seq)), limit
+            )
         )
-        return list(filter(None, map(self.newest_with_shape, in_conflict)))
+
+    def _possibly_in_conflict(self) -> list[Note]:
+        groups = "{0} IN (SELECT {0} FROM notes WHERE {0} NOTNULL AND live = 1 GROUP BY 1 HAVING min({1}) != max({1}))"
+        alike = f"{groups.format('shape', 'variant')} OR {groups.format('statement', 'shape')}"
+        return self._select(f"live = 1 AND ({alike}) ORDER BY time DESC")
 
     def days_of_use(self) -> dict[date, int]:
         """The days on which something was stored, each with its last entry."""
@@ -276,6 +291,15 @@ class MemoryStore(ViewDatabase):
 def bare_id(written: str) -> str:
     """An id without what a pointer puts around it."""
     return written.strip().lower().removeprefix("memory:").partition(":")[0]
+
+
+def _cite_other_code(one: Note, other: Note) -> bool:
+    """Whether both cite code, and share neither a file nor, within one, a symbol."""
+    return bool(one.cites and other.cites) and not any(
+        (a.vault, a.path) == (b.vault, b.path) and (a.symbol.startswith(b.symbol) or b.symbol.startswith(a.symbol))
+        for a in one.cites
+        for b in other.cites
+    )
 
 
 def _as_json(values: Collection[str] | Collection[int]) -> str:

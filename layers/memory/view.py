@@ -22,7 +22,7 @@ from ..receipts.runs import Run
 from ..receipts.verdicts import DISPUTED
 from ..text.terms import terms
 from .records import Change, Citation, Marking, Memory, Observation, Renewal, Sighting, Validation
-from .similarity import sameness, similarity_of
+from .similarity import assignment_of, sameness, similarity_of
 
 
 class _RunTime(Record):
@@ -37,7 +37,7 @@ class _HandoffTime(Record):
     KIND = Handoff.KIND
 
 
-FORMAT = 4
+FORMAT = 5
 KINDS = (
     Memory,
     Renewal,
@@ -64,7 +64,7 @@ CREATE TABLE head (seq INTEGER NOT NULL, hash TEXT NOT NULL, unscrubbed INTEGER 
 CREATE TABLE notes (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT NOT NULL, kind TEXT NOT NULL, time REAL NOT NULL,
     seen REAL NOT NULL, seen_seq INTEGER NOT NULL, thread TEXT NOT NULL, dream INTEGER NOT NULL,
-    injection INTEGER NOT NULL, topic TEXT, sameness TEXT NOT NULL, shape TEXT, variant TEXT,
+    injection INTEGER NOT NULL, topic TEXT, sameness TEXT NOT NULL, shape TEXT, variant TEXT, statement TEXT,
     invariant INTEGER NOT NULL, terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
     superseded TEXT NOT NULL DEFAULT '', merged TEXT NOT NULL DEFAULT '', stale INTEGER NOT NULL DEFAULT 0,
     dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0, disputed INTEGER NOT NULL DEFAULT 0,
@@ -75,6 +75,7 @@ CREATE INDEX by_source ON notes (source, time);
 CREATE INDEX by_topic ON notes (topic, time) WHERE topic IS NOT NULL;
 CREATE INDEX by_sameness ON notes (sameness);
 CREATE INDEX by_shape ON notes (shape, live, time, variant) WHERE shape IS NOT NULL;
+CREATE INDEX by_statement ON notes (statement, live, time) WHERE statement IS NOT NULL;
 CREATE INDEX by_kind ON notes (kind, time) WHERE kind != 'fact';
 CREATE INDEX invariants ON notes (time) WHERE invariant;
 CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, first_line INTEGER NOT NULL);
@@ -87,13 +88,13 @@ CREATE VIRTUAL TABLE search USING fts5(
 );
 """
 COLUMNS = (
-    "checksum, record, source, seq, seen, seen_seq, injection, terms, sameness, shape, variant,"
+    "checksum, record, source, seq, seen, seen_seq, injection, terms, sameness, shape, variant, statement,"
     " superseded, merged, stale, dropped, grafted, disputed, invariant, shared"
 )
 _INSERT = """INSERT INTO notes (
-    seq, id, source, kind, time, seen, seen_seq, thread, dream, injection, topic, sameness, shape, variant, invariant,
-    terms, record, checksum
-) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    seq, id, source, kind, time, seen, seen_seq, thread, dream, injection, topic, sameness, shape, variant, statement,
+    invariant, terms, record, checksum
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +111,8 @@ class Note:
     sameness: str
     shape: str | None
     variant: str | None
+    statement: str | None
+    """With `shape` and `variant`, the digests by which `similarity` finds conflicts."""
     superseded: str
     """By which, and so for `merged`."""
     merged: str
@@ -276,6 +279,7 @@ class _Derived(NamedTuple):
     sameness: str
     shape: str | None
     variant: str | None
+    statement: str | None
 
 
 def _derive(record: Memory | Observation) -> _Derived:
@@ -290,8 +294,10 @@ def _derive(record: Memory | Observation) -> _Derived:
 def _derive_from_words(text: str, names: tuple[str, ...], labels: tuple[str, ...], *, is_ground: bool) -> _Derived:
     note_terms = " ".join(dict.fromkeys(terms(" ".join([text, *names]))))
     injection = bool(injection_lines("\n".join([text, *names, *labels])))
-    shape, variant = similarity_of(text) if is_ground and not injection else (None, None)
-    return _Derived(note_terms, injection, sameness(text), shape, variant)
+    if injection or not is_ground:
+        return _Derived(note_terms, injection, sameness(text), None, None, None)
+    assignment = assignment_of(text)
+    return _Derived(note_terms, injection, sameness(text), *similarity_of(text), assignment and assignment.statement)
 
 
 def add_note(db: apsw.Connection, seq: int, record: Memory | Observation) -> str | None:

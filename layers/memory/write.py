@@ -7,7 +7,7 @@ from ...vaults.errors import BadInputError, RefusedError
 from ..perimeter.redaction import MARK
 from .records import Memory
 from .replies import RememberReply
-from .similarity import sameness, similarity_of
+from .similarity import sameness
 from .store import MemoryStore
 from .validation import in_window
 from .view import Note, topic_of
@@ -72,10 +72,14 @@ def _store(store: MemoryStore, draft: Memory) -> _Stored:
         if known := _already_known(store, draft, now):
             return _Stored(known, False, None)
         older = store.newest_on_topic(topic_of(draft))
-        alike = store.newest_with_shape(similarity_of(draft.text).shape)
+        alike = store.newest_alike(draft.text)
         # What is said later has the last word, even if the clock was set back meanwhile.
         time = round(max([now, *(each.record.time + 1e-3 for each in (older, alike) if each)]), 6)
-        memory = draft.model_copy(update={"id": new_id(store, "m"), "time": time})
+        # A shared file then says whom it follows, which holds in a clone whatever the older file's date.
+        replaces = older.memory.replaces or older.id if older and older.memory and older.shared else ""
+        memory = draft.model_copy(
+            update={"id": new_id(store, "m"), "time": time, "replaces": draft.replaces or replaces}
+        )
         journal.append(memory, memory.actor, key=memory.id)
     store.sync()
     return _Stored(store.named(memory.id), True, older)

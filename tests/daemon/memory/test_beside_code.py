@@ -68,7 +68,7 @@ def test_constraints_and_gotchas_come_first_and_what_was_shown_is_left_out(main)
 EDITS = {
     "a constant": (":3", "LIMIT = 3", "LIMIT = 4", (3, 3), "added `LIMIT = 4`"),
     "a line of a body": (":13", "60)", "90)", (13, 13), "added `seconds = min(2**attempt, 90)"),
-    "a line put in": ("#cap", "    return allowed", "    log()\n    return allowed", (6, 10), "added `log()`"),
+    "a line put in": ("#cap", "    return allowed", "    ban()\n    return allowed", (6, 10), "added `ban()`"),
     "a new name": ("#cap", "def cap", "def ceiling", (6, 9), "added `def ceiling(attempts):`"),
     "a line taken out": (":8", "    allowed = min(attempts, LIMIT)\n", "", (7, 8), "removed "),
 }

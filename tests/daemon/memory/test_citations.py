@@ -84,7 +84,7 @@ def test_code_of_an_unmerged_branch_is_named_not_stale(main, feature, committed)
         commit(feature.root)
     name = feature.remember("Draining drops open sockets", cites=["net/pool.py#drain"])
     pointer = main.pointers("draining sockets")[0]
-    assert pointer["flags"] == [] and "(on branch feature)" in pointer["excerpt"]
+    assert pointer["flags"] == ["unmerged", "on branch feature"] and "(on branch feature)" in pointer["excerpt"]
     commit(feature.root)
     assert states(main, name) == ["elsewhere"] and main.night() == set()
     git(main.root, "merge", "-q", "feature")

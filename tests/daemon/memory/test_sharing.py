@@ -59,7 +59,7 @@ def test_a_branch_that_the_file_has_not_reached_keeps_the_memory(main):
     name = main.remember(BANS, share=True)
     commit(main.root)
     git(main.root, "checkout", "-q", "main")
-    assert main.flags(name) == []
+    assert main.flags(name) == ["unmerged", "on branch work"]
     git(main.root, "merge", "-q", "work")
     git(main.root, "rm", "-q", f"{FOLDER}/{name}.md")
     commit(main.root)

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.layers.conversations.drift import Drift
-from ridgeline.layers.memory.similarity import sameness, similarity_of
+from ridgeline.layers.memory.similarity import give_other_values, sameness, similarity_of
 from ridgeline.layers.night.calibration import debiased, estimate_bias
 
 
@@ -26,11 +26,40 @@ from ridgeline.layers.night.calibration import debiased, estimate_bias
         ("never use eval", "don't use eval", False),
         ("staging uses port 7001", "production uses port 7002", False),
         ("use tabs", "do not use spaces", False),
+        ("Worker 1 is flaky", "Worker 2 is flaky", False),
+        ("The package manager is npm", "The package manager is pnpm", True),
+        ("The package manager is npm", "The package manager is now `yarn`, not npm", True),
+        ("The package manager is npm", "bun is our package manager", True),
+        ("Package manager: npm", "Package manager: yarn (since March)", True),
+        ("We use npm", "We use pnpm", True),
+        ("Use pip to install dependencies", "Use uv to install dependencies", True),
+        ("The default branch is master", "The default branch is main", True),
+        ("CI runs on Travis", "CI runs on GitHub Actions", True),
+        ("Run the tests with nose", "Run the tests with pytest", True),
+        ("Secrets are stored in Vault", "Secrets are stored in the keychain", True),
+        ("The settings are in config/app.yml", "The settings are in etc/shop.toml", True),
+        ("We deploy to eu-west-1", "We deploy to us-east-1", True),
+        ("The cache is enabled", "The cache is disabled", True),
+        ("La base est MySQL", "La base est Postgres", True),
+        ("The frontend is written in Go", "The backend is written in Go", False),
+        ("The API's database is MySQL", "The worker's database is Postgres", False),
+        ("Deploys need the VPN", "Deploys need approval", False),
+        ("Never log tokens", "Never log passwords", False),
+        ("Never push to main", "Never push to release", False),
+        ("We use Redis", "We use Docker", False),
+        ("Use tabs in Go files", "Use tabs in Makefiles", False),
+        ("The build fails on Windows", "The build fails on macOS", False),
+        ("Caching is disabled in tests", "Caching is disabled in staging", False),
+        ("The parser is slow", "The parser is recursive", False),
+        ("Run the tests with pytest", "Run the tests with pytest -x", False),
+        ("Redis is the cache", "Redis is the queue", False),
+        ("We moved to Postgres", "We moved to Slack", False),
+        ("Note: restart it", "Note: check logs", False),
     ],
 )
 def test_conflicts(one, other, conflict):
     a, b = similarity_of(one), similarity_of(other)
-    assert (a.shape == b.shape and a.variant != b.variant) == conflict
+    assert ((a.shape == b.shape and a.variant != b.variant) or give_other_values(one, other)) == conflict
     assert sameness(one) != sameness(other)
 
 
