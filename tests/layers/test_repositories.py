@@ -100,7 +100,7 @@ def test_committing_keeps_the_fingerprint_whatever_git_stores(tmp_path, setting)
     commit(root)
     os.utime(root / ".git/index", (2**31, 2**31))  # so that git trusts it, as it does a moment later
     assert fingerprint(root, lambda _: False) == before != ""
-    assert fingerprint(write(root, {"a.py": "RATE = 1\n"}), lambda _: False) != before
+    assert fingerprint(write(root, {"a.py": "RATE = 10\n"}), lambda _: False) != before
 
 
 def test_a_changed_file_is_not_shown_to_a_filter_that_stores_it(tmp_path, scratch_home):
