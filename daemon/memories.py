@@ -1,9 +1,11 @@
 """A project's memories, as they are kept open from one request to the next."""
 
+from importlib import import_module
 from pathlib import Path
 
 from cachetools import LRUCache
 
+from .. import layers
 from ..layers.memory.observations import observe
 from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
@@ -11,6 +13,12 @@ from ..layers.memory.store import MemoryStore
 from ..layers.night.log import update_log
 from ..layers.visible_files import VisibleFiles
 from ..vaults.journal.store import Journal
+
+
+def load_record_kinds() -> None:
+    """Imports each layer's `records` module, whose kinds say what forgetting does with them."""
+    for file in sorted(Path(layers.__file__).parent.glob("*/records.py")):
+        import_module(f"{layers.__name__}.{file.parent.name}.records")
 
 
 class ProjectMemories:

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.git import run_git
 from ..vaults.journal.checkouts import has_records, journal_folders, recorded_checkouts, users_by_journal
-from ..vaults.journal.location import checkout_of, find_folder
+from ..vaults.journal.location import CHECKOUT, FORMER, checkout_of, find_folder
 from ..vaults.journal.store import Journal
+from ..vaults.roots import key_of
 from .memory.records import Memory
 from .reply import Reply, note_lines
 from .text.escapes import one_line
@@ -72,19 +73,6 @@ class Adopted(Reply):
         return "\n".join(map(one_line, [line, *note_lines(self.notes)]))
 
 
-class _JournalAt(Journal):
-    """A journal that is known by its folder, for reading."""
-
-    def __init__(self, home: Path, folder: Path) -> None:
-        super().__init__(home, folder)
-        self._folder = folder
-
-    @property
-    def folder(self) -> Path:
-        """The folder that was given."""
-        return self._folder
-
-
 def list_journals(home: Path, root: Path) -> JournalList:
     """Every journal, this checkout's first."""
     own, users = find_folder(home, root), users_by_journal(home, root)
@@ -102,7 +90,7 @@ def describe(home: Path, folder: Path, state: Use, checkouts: list[Path]) -> Lis
     """Counts what a journal holds. One that cannot be read says why."""
     places = list(map(str, checkouts))
     listed = ListedJournal(name=folder.name, state=state, memories=0, entries=0, written=None, checkouts=places)
-    journal = _JournalAt(home, folder)
+    journal = Journal(home, folder, folder=folder)
     try:
         listed.memories, listed.entries = journal.count(Memory), journal.head().seq
         if listed.entries:
@@ -117,11 +105,8 @@ def stranded_journals(home: Path, root: Path) -> list[ListedJournal]:
     own = find_folder(home, root)
     folders = [folder for folder in journal_folders(home) if folder != own and _may_be_from(root, folder)]
     if folders:
-        users = users_by_journal(home)
-        folders = [folder for folder in folders if folder not in users and _was_written_here(home, root, folder)]
-    if folders:  # the wider search is left for last, since `status` asks every time
         users = users_by_journal(home, root)
-        folders = [folder for folder in folders if folder not in users]
+        folders = [folder for folder in folders if folder not in users and _was_written_here(home, root, folder)]
     described = (describe(home, folder, "stranded", recorded_checkouts(folder)) for folder in folders)
     return [each for each in described if each.entries]
 
@@ -135,6 +120,25 @@ def stranded_notes(home: Path, root: Path) -> list[str]:
             for each in stranded_journals(home, root)
         ]
     return []
+
+
+def earlier_journals(home: Path, root: Path, note_id: str) -> list[Journal]:
+    """The journals that this project used before and no checkout uses now, in which a note is to be forgotten too.
+
+    One that this checkout merely left may have an owner who was not found, so it counts only if it has that very note.
+    """
+    own, users = find_folder(home, root), users_by_journal(home, root)
+    found = []
+    for folder in journal_folders(home):
+        if folder == own or folder in users:
+            continue
+        journal = Journal(home, root, folder=folder)
+        is_ours = (own and (own / f"{FORMER}{folder.name}").exists()) or checkout_of(root) in recorded_checkouts(folder)
+        with suppress(RefusedError, OSError):
+            was_left = (folder / f"{CHECKOUT}{key_of(checkout_of(root))}").exists()
+            if is_ours or (was_left and any(each.key.startswith(note_id) for each in journal.read(Memory))):
+                found.append(journal)
+    return found
 
 
 def choose_journal(home: Path, root: Path, name: str | None) -> Path:
@@ -162,7 +166,7 @@ def _was_written_here(home: Path, root: Path, folder: Path) -> bool:
     if has_records(folder):
         return checkout_of(root) in recorded_checkouts(folder)
     with suppress(RefusedError, OSError):
-        commits = {entry.record.commit for entry in _JournalAt(home, folder).read(Memory, last=200)}
+        commits = {entry.record.commit for entry in Journal(home, root, folder=folder).read(Memory, last=200)}
         if names := sorted(commit for commit in commits if commit.isalnum()):
             return bool(run_git(root, "rev-list", "--ignore-missing", "--max-count=1", *names, "--"))
     return False

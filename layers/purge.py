@@ -49,6 +49,8 @@ def journal_fate(home: Path, root: Path) -> JournalFate:
     folder, names = find_folder(home, root), tuple(name_files(home, root))
     if folder is None or not folder.exists():
         return JournalFate(names)
+    if checkout_of(root) != root:
+        return JournalFate(note=f"the journal is kept, since it belongs to all of {checkout_of(root)}; purge there")
     others = [each for each in users_by_journal(home, root).get(folder, []) if each != checkout_of(root)]
     shared = common_git_folder(root)
     if worktrees := [each for each in others if shared and common_git_folder(each) == shared]:

@@ -8,24 +8,13 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .errors import RefusedError
+from .journal.forgotten import ForgottenWords
 from .roots import key_of
 from .state import locked, private_folder, write_atomically
 
 CONVERSATIONS = "conversations"
 _FOLDER = "conversation-vaults"
 _LOCK_SECONDS = 30
-
-
-class ForgottenWords(BaseModel):
-    """What recognises the words of a forgotten memory."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    count: int
-    hint: int
-    digest: str
-    alone: bool
-    """They are too few to be told from chance, so they count only as a whole message."""
 
 
 class ConversationVault(BaseModel):
@@ -39,7 +28,7 @@ class ConversationVault(BaseModel):
     environment: dict[str, str] = Field(default_factory=dict)
     salt: str = Field(default_factory=lambda: os.urandom(16).hex())
     forgotten: list[ForgottenWords] = Field(default_factory=list)
-    """They outlast `vault remove`, so that adding the vault again brings nothing back."""
+    """Those from before the journal kept them. They outlast `vault remove`."""
 
 
 def choice_file(home: Path, root: Path) -> Path:

@@ -52,14 +52,14 @@ def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> 
 
 
 @click.command()
-@click.argument("id")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option(
     "--receipt", "receipts", metavar="RECEIPT", multiple=True, help="run:COMMAND, symbol:PATH#NAME and so on."
 )
 @actor_option
 @common_options
-def confirm(invocation: Invocation, **options: Any) -> int:
-    """Say that a memory still holds.
+def confirm(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> int:
+    """Say that one or more memories still hold.
 
     A stale one is renewed: it then cites the code as it is now. With a receipt that holds, another actor's memory is
     also validated. Three validations in its first 30 days make it an invariant. Each actor counts once a day.
@@ -68,7 +68,7 @@ def confirm(invocation: Invocation, **options: Any) -> int:
     Example:
       ridgeline confirm m3f9a2c1b7e --receipt 'run:pytest -q tests/test_retry.py'
     """
-    return invocation.run("memory", action="confirm", **options)
+    return invocation.run("memory", action="confirm", id=" ".join(ids), **options)
 
 
 @click.command()
@@ -123,7 +123,7 @@ def list_memories(invocation: Invocation, **options: Any) -> int:
 def share(invocation: Invocation, **options: Any) -> int:
     """Write a memory to .ridgeline/memories/, to commit for the team.
 
-    Editing that file changes the memory, and deleting it withdraws the memory.
+    Editing that file changes the memory, and committing its deletion withdraws the memory.
 
     \b
     Example:

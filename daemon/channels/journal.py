@@ -1,13 +1,15 @@
 """The actions of the `receipt` channel that verify, recover, list, adopt and purge journals."""
 
 from ...layers.journals import SHORT_NAME, Adopted, JournalList, choose_journal, describe, list_journals
-from ...layers.memory import import_export
+from ...layers.memory import erase, import_export
 from ...layers.purge import Purged, delete, orphan_paths
 from ...layers.receipts.replies import JournalState
 from ...vaults.errors import RefusedError
 from ...vaults.journal.checkouts import users_by_journal
-from ...vaults.journal.location import forget_checkout, use_folder
+from ...vaults.journal.location import forget_checkout, note_former, use_folder
+from ...vaults.journal.store import Journal
 from ..context import Action, Actions, RequestContext
+from ..memories import load_record_kinds
 from ..requests import Name, Request
 
 
@@ -62,12 +64,19 @@ def adopt(context: RequestContext, request: AdoptRequest) -> Adopted:
         notes += [f"{user} uses it too" for user in users]
         exported = import_export.export_memories(project.memories.store).as_text() if former else ""
         project.close()
+        if former and former.exists():
+            load_record_kinds()
+            old, new = (Journal(home, project.root, folder=each) for each in (former, folder))
+            erase.carry_forgetting(old, new, request.actor)
+            note_former(folder, former)
         use_folder(home, project.root, folder, as_origin=not users)
         if exported:
             lines = import_export.read_lines(exported)
             carried = import_export.import_lines(project.memories.store, lines, request.actor).added
         if former and former.exists():  # last, so that after a kill it is named as stranded
             forget_checkout(project.root, former)
+            if former not in users_by_journal(home, project.root):
+                erase.carry_forgetting(project.journal, Journal(home, project.root, folder=former), request.actor)
             notes.append(f"its own memories came along; its runs and handoffs stay in {former.name[:SHORT_NAME]}")
     memories = describe(home, folder, "current", []).memories
     return Adopted(name=folder.name, memories=memories, carried=carried, notes=notes)

@@ -1,11 +1,12 @@
 """The `memory` channel: remember, confirm, forget, share, list, export and import."""
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from ...layers.answers.read import possible_targets
-from ...layers.journals import stranded_notes
+from ...layers.journals import earlier_journals, stranded_notes
 from ...layers.memory import erase, import_export, sharing, validation, write
 from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
 from ...layers.memory.cite import cite
@@ -15,6 +16,7 @@ from ...layers.memory.present import list_notes
 from ...layers.memory.records import MAX_CITATIONS, Citation, Kind, Memory
 from ...layers.memory.renewal import current_citations
 from ...layers.memory.replies import (
+    ConfirmReplies,
     ConfirmReply,
     ExportReply,
     ForgetReply,
@@ -23,12 +25,14 @@ from ...layers.memory.replies import (
     RememberReply,
     ShareReply,
 )
+from ...layers.memory.store import bare_id
 from ...layers.worktree import git_position, list_worktrees
-from ...vaults.errors import BadInputError, RidgelineError
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.locations import evict, index_file
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..context import Action, Actions, RequestContext
 from ..finding.paths import released_at, resolve_path
+from ..memories import load_record_kinds
 from ..requests import Name, Request, Text
 
 _KindInAnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
@@ -53,9 +57,10 @@ class IdRequest(Request):
     id: Name
 
 
-class ConfirmRequest(IdRequest):
-    """A memory's id, and the receipts that support it."""
+class ConfirmRequest(Request):
+    """The ids of one or more memories, between spaces or commas, and the receipts that support them."""
 
+    id: Text
     receipts: list[Name] = Field([], max_length=10)
 
 
@@ -107,13 +112,13 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
         if older.memory and not request.kind:
             draft = draft.model_copy(update={"kind": older.memory.kind})
     if request.share:
-        sharing.require_shareable(draft)
+        sharing.require_shareable(citation_checker, draft)
     reply = write.remember(store, draft, request.text)
     context.project.memories.synced()
     reply.notes += notes
     reply.beside = [each.id for each in other_decisions(store, citation_checker, store.named(reply.id))[:3]] or None
     if request.share:
-        sharing.share_new(store, reply, request.actor)
+        sharing.share_new(store, citation_checker, reply, request.actor)
     elif reply.supersedes and store.named(reply.supersedes).shared:
         reply.notes.append(f"the team still has {reply.supersedes}; `ridgeline memory share {reply.id}` replaces it")
     return reply
@@ -121,20 +126,30 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
 
 def share(context: RequestContext, request: IdRequest) -> ShareReply:
     """Writes a memory's file, for the team."""
-    return sharing.share(context.project.memories.current(), request.id, request.actor)
+    return sharing.share(context.project.memories.current(), citation_checker_for(context), request.id, request.actor)
 
 
-def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply:
-    """Renews a stale memory, or validates another actor's."""
-    return validation.confirm(
+def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | ConfirmReplies:
+    """Renews stale memories, or validates another actor's. Of several, one that is refused stops no other."""
+    confirm_one = partial(
+        validation.confirm,
         context.project.memories.current(),
-        request.id,
-        request.receipts,
+        receipts=request.receipts,
         actor=request.actor,
         conversation=request.conversation,
         receipt_checker=receipt_checker_for(context),
         citation_checker=citation_checker_for(context),
     )
+    ids = request.id.replace(",", " ").split()
+    if len(ids) <= 1:
+        return confirm_one("".join(ids))
+    reply = ConfirmReplies(confirmed=[], refused={})
+    for written in dict.fromkeys(ids):
+        try:
+            reply.confirmed.append(confirm_one(written))
+        except (BadInputError, RefusedError) as error:
+            reply.refused[written[:50]] = str(error)
+    return reply
 
 
 def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
@@ -146,9 +161,11 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
 
     project = context.project
     store = project.memories.current()
-    notes = forget_in_conversations(context, store, request.id)  # first, so that after a crash it can be asked again
-    reply, words = erase.forget(store, request.id, request.actor)
-    reply.notes += notes
+    load_record_kinds()
+    earlier = earlier_journals(context.pool.home, project.root, bare_id(request.id))
+    reply, words = erase.forget(store, request.id, request.actor, earlier)
+    sharing.remove_files(store, reply, words and words.found_in)
+    reply.notes += forget_in_conversations(context)
     evict(context.pool.home)  # the index of a worktree that was removed may hold them too
     roots = [each.root for each in list_worktrees(project.root)]
     for folder in [*roots, *(each.folder for each in project.attached() if each.folder.is_dir())]:
@@ -183,7 +200,7 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
         cites=_lines_of(context, request, request.cites) if request.cites else None,
         limit=request.limit,
     )
-    notes = stranded_notes(context.pool.home, context.project.root) + store.shared_files.warnings()
+    notes = stranded_notes(context.pool.home, context.project.root) + sharing.unread_files(store)
     return MemoryList(memories=memories, omitted=omitted, notes=notes)
 
 

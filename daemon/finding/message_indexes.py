@@ -12,15 +12,12 @@ from typing import NamedTuple, TypeVar
 from ...layers.answers.read import Passage, possible_targets
 from ...layers.history.commit_index import update_commits
 from ...layers.history.conversation_index import read_message, shown_messages, update_conversations
-from ...layers.history.forgotten import forgotten_words
 from ...layers.history.matching import Match, rank_messages
 from ...layers.history.present import KEY_CHARS, FoundMessage
 from ...layers.history.privacy import CommitGate
 from ...layers.history.question_kinds import HISTORY
 from ...layers.history.show import read_commit, shown_commits
 from ...layers.memory.erase import TextFinder
-from ...layers.memory.records import Forgotten
-from ...layers.memory.store import MemoryStore
 from ...layers.perimeter.globs import compile_globs
 from ...layers.retrieval.question import Question, read_question
 from ...layers.retrieval.scope import Scope
@@ -31,6 +28,7 @@ from ...vaults.conversation_vault import CONVERSATIONS, changing_choice, choice_
 from ...vaults.errors import BadInputError
 from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
 from ...vaults.index.reader import DAMAGE_ERRORS
+from ...vaults.journal.forgotten import Forgotten, forgotten_in
 from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
 from ...vaults.state import index_folder, locked
 from ..checkers import visible_files_of
@@ -117,8 +115,8 @@ def add_conversations(context: RequestContext, user_home: Path, environment: dic
     with changing_choice(context.pool.home, context.project.root) as choice:
         choice.attached, choice.user_home, choice.environment = True, str(user_home), environment
     notes = []
-    if context.project.journal.count(Forgotten) > len(choice.forgotten):
-        notes.append("the words of memories that were forgotten before now may be found in it")
+    if context.project.journal.count(Forgotten) > len(choice.forgotten) + len(forgotten_in(context.project.journal)):
+        notes.append("the words of memories that an earlier release forgot may be found in it")
 
     def summary(index: MessageIndex, coverage: Coverage) -> list[str]:
         counts = f"{counted(index.count(), 'message')} of {counted(len(index.stamps()), 'conversation')} indexed"
@@ -134,17 +132,11 @@ def remove_conversations(context: RequestContext) -> None:
     delete_index(index_folder(context.pool.home, context.project.root) / CONVERSATIONS_FILE)
 
 
-def forget_in_conversations(context: RequestContext, store: MemoryStore, memory_id: str) -> list[str]:
-    """Keeps a memory's words out of the conversations of every worktree that ever searched them. Returns notes."""
-    try:
-        text = store.named(memory_id).text
-    except BadInputError:  # `forget` itself says whether it is unknown, or was forgotten already
-        return []
+def forget_in_conversations(context: RequestContext) -> list[str]:
+    """Deletes each worktree's index of conversations, which is built again without what is forgotten. Returns notes."""
     home = context.pool.home
     roots = [each.root for each in list_worktrees(context.project.root) if choice_file(home, each.root).exists()]
     for root in roots:
-        with changing_choice(home, root) as choice:
-            choice.forgotten.append(forgotten_words(text, choice.salt))
         delete_index(index_folder(home, root) / CONVERSATIONS_FILE)
     return ["the vault of conversations leaves the words out; the agents' transcripts are not changed"] if roots else []
 
@@ -176,6 +168,7 @@ def _update(context: RequestContext, vault: str, index: MessageIndex, seconds: f
         choice = load_choice(context.pool.home, context.project.root)
         if choice is None:  # purged just now
             raise BadInputError(_NOT_ADDED)
+        choice.forgotten += forgotten_in(context.project.journal)
         index.require_rules(" ".join([tier_rules, *(each.digest for each in choice.forgotten)]))
         return update_conversations(index, visible, choice, deadline)
 

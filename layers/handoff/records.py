@@ -75,12 +75,14 @@ class Trap(Statement):
     """A warning of something that would catch the next agent out."""
 
     KIND = "trap"
+    TEXT = ("text",)
 
 
 class Claim(Statement):
     """Something that the author holds to be true, with receipts for and against it."""
 
     KIND = "claim"
+    TEXT = ("text", "supporting", "opposing")
 
     confidence: float | None = None
     supporting: tuple[Redacted, ...] = ()
@@ -98,6 +100,7 @@ class Evidence(Record):
     """
 
     KIND = "evidence"
+    TEXT = ("results",)
 
     claim: int
     results: tuple[ReceiptResult, ...]
@@ -134,6 +137,8 @@ class Handoff(Record):
     """A written handoff, as the journal keeps it: untrimmed, with the digest of its file."""
 
     KIND = "handoff"
+    TEXT = ("title", "brief", "situation")
+    ON_FORGET = "blank"
 
     title: str
     digest: str

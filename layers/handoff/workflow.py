@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.journal.forgotten import forgotten_in, model_without_forgotten
 from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Entry
 from ..perimeter.safe_lines import redacted_line, untrusted_line
@@ -266,7 +267,8 @@ def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> 
     with suppress(RidgelineError, OSError):
         history = read_conversation(transcript)
         if history.goal:
-            brief = draft_brief_from(history, project.make_checker().visible)
+            checker = project.make_checker()
+            brief = model_without_forgotten(draft_brief_from(history, checker.visible), forgotten_in(checker.journal))
             draft = Draft(brief=brief, client=history.client, time=history.modified)
             save_draft(make_folder(project.state_home, project.root), worktree_key(project.root), conversation, draft)
             return True

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.forgotten import forgotten_in, model_without_forgotten
 from ...vaults.journal.location import make_folder
 from ...vaults.journal.pending import PENDING_FOLDER, keep_pending
 from ..perimeter.safe_lines import redacted_line
@@ -121,6 +122,7 @@ def _draft_from(workflow: HandoffWorkflow, conversation: Conversation) -> Draft:
     if conversation.skipped:
         workflow.notes.append(f"{conversation.skipped:,} of the transcript's records could not be read")
     brief = draft_brief_from(conversation, workflow.checker.visible)
+    brief = model_without_forgotten(brief, forgotten_in(workflow.checker.journal))
     return Draft(brief=brief, client=conversation.client, time=conversation.modified)
 
 

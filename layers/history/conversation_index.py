@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ...vaults.conversation_vault import CONVERSATIONS, ConversationVault
 from ...vaults.errors import BadInputError
 from ...vaults.index.messages import Coverage, Message, MessageIndex
+from ...vaults.journal.forgotten import without_forgotten
 from ...vaults.roots import file_stamp
 from ..answers.read import Passage
 from ..perimeter.redaction import redact
@@ -26,7 +27,6 @@ from ..transcripts.records import Records
 from ..transcripts.sources import find_transcripts, modified, read_events
 from ..visible_files import VisibleFiles
 from .commits import clip_message
-from .forgotten import without_forgotten
 from .matching import Match
 from .present import KEY_CHARS, FoundMessage, message_passage
 from .privacy import path_words

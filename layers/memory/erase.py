@@ -1,32 +1,30 @@
 """Erases a memory, and its words wherever else our state has them."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import apsw
 
-from ...vaults.errors import BadInputError
-from ...vaults.journal.store import Entry, Journal
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.forgotten import BLANK, Forgotten, forgotten_words, map_texts
+from ...vaults.journal.pending import pending_files
+from ...vaults.journal.store import DESCRIBED_KINDS, Journal, RawEntry, Record
 from ...vaults.state import write_atomically
 from ..handoff.drafts import side_files
-from ..handoff.records import Claim, Evidence, Handoff, Trap
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, read_admitted
-from ..receipts.runs import Run
-from ..review.records import Answer, ReviewEvidence, Submission
-from ..room.records import RoomNote
 from ..text.decoding import decode
 from ..worktree import HANDOFF_FILE
-from .records import Forgotten, Memory, Observation, Renewal, Sharing, Sighting, Validation
+from .records import Memory
 from .replies import ForgetReply
 from .store import SHORTEST_ID, MemoryStore, bare_id
 from .view import Note
 from .write import duplicate_key
 
-BLANK = "(forgotten)"
 _DISTINCTIVE_CHARS = 10
 _OPENING_CHARS = 200
 _BETWEEN = r"(?:\s|\\[nrt])+"
@@ -40,7 +38,8 @@ class TextFinder:
         words = text.rstrip(". \n").split() or [text]
         body = _BETWEEN.join(map(_word_pattern, words))
         distinctive_chars = _DISTINCTIVE_CHARS if text.isascii() else _DISTINCTIVE_CHARS // 2
-        if len(" ".join(words)) < distinctive_chars:
+        self.is_distinctive = len(" ".join(words)) >= distinctive_chars
+        if not self.is_distinctive:
             before, after = r'(?:^|(?<=["])|(?<=^- ))', r'(?=\.?(?:"|$))'
         else:
             before, after = r"(?:(?<![a-z0-9])|(?<=\\[nrt]))", r"(?![a-z0-9])"
@@ -55,65 +54,77 @@ class TextFinder:
 
     def blank_out(self, value: Any) -> Any:
         """A copy of a string or a record, with the text replaced wherever it is."""
-        if isinstance(value, dict):
-            return {name: self.blank_out(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self.blank_out, value))
-        return self._pattern.sub(BLANK, value) if isinstance(value, str) else value
+        return map_texts(value, lambda text: self._pattern.sub(BLANK, text))
 
 
-def forget(store: MemoryStore, written_id: str, actor: str) -> tuple[ForgetReply, TextFinder | None]:
-    """Erases a note from the journal and what is kept beside it.
+def forget(
+    store: MemoryStore, written_id: str, actor: str, earlier: Sequence[Journal] = ()
+) -> tuple[ForgetReply, TextFinder | None]:
+    """Erases a note from the journal, from what is kept beside it, and from the project's `earlier` journals.
 
-    It also returns a finder for the erased words, or None if they were forgotten before.
+    It also returns a finder for the erased words, or None if they were forgotten before. The note itself goes last, so
+    that after a crash it is still there to be forgotten again.
     """
     try:
         note = store.named(written_id)
     except BadInputError:
-        note_id = _already_erased(store.journal, bare_id(written_id), actor)
+        note, note_id = None, _already_erased(store.journal, bare_id(written_id), actor)
         if not note_id:
             raise
-        reply, words = ForgetReply(id=note_id, erased=[]), None
     else:
-        reply, words = _erase(store, note, actor), TextFinder(note.text)
-    reply.deleted = list(filter(None, map(store.shared_folder.remove, reply.erased or [reply.id])))
+        note_id = note.id
+    failures = []
+    for journal in earlier:
+        try:
+            with closing(MemoryStore(journal, on_disk=False)) as other:
+                other.sync()
+                if there := note or other.get(note_id):
+                    _erase(other, there, actor)
+        except (RefusedError, OSError) as error:
+            failures.append(f"the earlier journal {journal.folder} may still hold the words: {error}")
+    reply = _erase(store, note, actor) if note else ForgetReply(id=note_id, erased=[])
     store.drop_other_views()
-    reply.damaged_copies = list(map(str, store.journal.damaged_copies()))
-    return reply, words
+    reply.damaged_copies = [str(file) for journal in (store.journal, *earlier) for file in journal.damaged_copies()]
+    reply.notes += failures
+    return reply, TextFinder(note.text) if note else None
+
+
+def carry_forgetting(source: Journal, target: Journal, actor: str) -> None:
+    """Forgets in one journal what was forgotten in another."""
+    known = {(entry.key, entry.record.words is None) for entry in target.read(Forgotten)}
+    with closing(MemoryStore(target, on_disk=False)) as store:
+        for entry in source.read(Forgotten):
+            store.sync()
+            if note := store.get(entry.key):
+                _erase(store, note, actor)
+            elif not known & {(entry.key, False), (entry.key, entry.record.words is None)}:
+                target.append(entry.record, actor, key=entry.key)
 
 
 def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
-    """Erases a note, its duplicates and the records that quote it.
-
-    The note goes last, so that after a crash it is still there to be forgotten again.
-    """
+    """Erases a note, its duplicates and the records that quote it."""
     journal, words = store.journal, TextFinder(note.text)
     with journal.transaction():
         store.sync()
         same = [each for each in store.with_same_words(note.sameness) if _is_erased_with(each, note)]
-        names = [each.id for each in same]
-        own = [each.seq for each in same]
-        own += [
-            entry.seq
-            for name in names
-            for entry in journal.read(Memory, Validation, Sighting, Renewal, Sharing, key=name)
-        ]
-        quoting = journal.read(Observation, Validation, Claim, Trap, Evidence, Run, RoomNote)
+        names = list(dict.fromkeys([note.id, *(each.id for each in same)]))
+        entries = [entry for entry in journal.read_all() if entry.kind != Forgotten.KIND]
+        own = {each.seq for each in same} | {entry.seq for entry in entries if entry.key in names}
+        rest = [entry for entry in entries if entry.seq not in own]
         opening = TextFinder(_opening(note.text))  # these records are cut short, so a long memory is never whole in one
-        others = [
-            entry.seq for entry in quoting if entry.seq not in own and opening.found_in(entry.record.model_dump())
-        ]
+        others = [entry.seq for entry in rest if _kind_of(entry).ON_FORGET == "erase" and _quotes(entry, opening)]
+        reissued = _reissue(journal, [entry for entry in rest if _kind_of(entry).ON_FORGET == "blank"], words)
         older = [each.id for name in names for each in store.superseded_by(name) if each.memory]
-        handoffs = _reissue_handoffs(journal, words)
-        seqs = own + others + handoffs + _reissue_reviews(journal, words)
-        for file in side_files(journal.folder):
+        seqs = [*own, *others, *(entry.seq for entry in reissued)]
+        for file in [*side_files(journal.folder), *pending_files(journal.root)]:
             _blank_file(file, words)
         for file in journal.damaged_copies():
             _blank_copy(file, seqs)
         journal.erase(seqs, actor, "forgotten")
         for name in names:
-            journal.append(Forgotten(), actor, key=name)
+            journal.append(Forgotten(words=forgotten_words(note.text)), actor, key=name)
     store.sync()
+    store.drop_other_views()
     current = [name for name in older if (each := store.get(name)) and each.live]
     likely = store.memories_containing(words.clue)
     memories = [f"memory:{each.id}" for each in likely if words.found_in(each.text)]
@@ -122,10 +133,39 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
         id=note.id,
         erased=erased,
         entries=len(others) + len(same) - len(erased),
-        handoffs=len(handoffs),
+        handoffs=sum(entry.kind == "handoff" for entry in reissued),  # no review is counted, since it may be blind
         current_again=current,
         holders=memories,
     )
+
+
+def _kind_of(entry: RawEntry) -> type[Record]:
+    return DESCRIBED_KINDS.get(entry.kind, Record)
+
+
+def _text_fields(entry: RawEntry) -> dict[str, Any]:
+    names = _kind_of(entry).TEXT
+    return {name: value for name, value in entry.fields.items() if names is None or name in names}
+
+
+def _quotes(entry: RawEntry, words: TextFinder) -> bool:
+    """Among fields that are not known to be text, a word or two may be a branch's name or the like."""
+    may_count = words.is_distinctive or _kind_of(entry).TEXT is not None
+    return may_count and words.clue.encode() in entry.body.lower() and words.found_in(_text_fields(entry))
+
+
+def _reissue(journal: Journal, entries: list[RawEntry], words: TextFinder) -> list[RawEntry]:
+    """Appends a copy without the words for each of the entries that has them, and returns the originals.
+
+    A copy keeps its time. The latest entry of its kind and key is copied too, since that has to stay the latest.
+    """
+    holding = [entry for entry in entries if _quotes(entry, words)]
+    latest = {(entry.kind, entry.key): entry for entry in entries}
+    originals = sorted({*holding, *(latest[entry.kind, entry.key] for entry in holding)})
+    for entry in originals:
+        blanked = json.dumps(entry.fields | words.blank_out(_text_fields(entry)))
+        journal.append(_kind_of(entry).model_validate_json(blanked), entry.actor, key=entry.key, time=entry.time)
+    return originals
 
 
 def _already_erased(journal: Journal, start: str, actor: str) -> str | None:
@@ -169,32 +209,6 @@ def _is_erased_with(other: Note, note: Note) -> bool:
     if not other.memory:
         return True
     return note.memory is not None and (not other.live or duplicate_key(other.memory) == duplicate_key(note.memory))
-
-
-def _reissue_handoffs(journal: Journal, words: TextFinder) -> list[int]:
-    """Appends a copy without the words for each handoff that has them, and returns the originals. A worktree's
-    latest handoff is copied too, since it has to stay the latest."""
-    entries = journal.read(Handoff)
-    holding = {entry.seq: entry for entry in entries if words.found_in(entry.record.model_dump())}
-    places = {entry.key for entry in holding.values()}
-    latest: dict[str, Entry[Handoff]] = {entry.key: entry for entry in entries if entry.key in places}
-    holding |= {entry.seq: entry for entry in latest.values()}
-    for _, entry in sorted(holding.items()):
-        journal.append(Handoff.model_validate(words.blank_out(entry.record.model_dump())), entry.actor, key=entry.key)
-    return list(holding)
-
-
-def _reissue_reviews(journal: Journal, words: TextFinder) -> list[int]:
-    """Appends a copy without the words for each part of a review that has them, and returns the originals.
-
-    A copy keeps its time, and so its place in the review. The reply counts none, since a review may still be blind.
-    """
-    entries = journal.read(Submission, Answer, ReviewEvidence)
-    holding = [entry for entry in entries if words.found_in(entry.record.model_dump())]
-    for entry in holding:
-        blanked = type(entry.record).model_validate(words.blank_out(entry.record.model_dump()))
-        journal.append(blanked, entry.actor, key=entry.key, time=entry.time)
-    return [entry.seq for entry in holding]
 
 
 def _blank_file(file: Path, words: TextFinder) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.forgotten import Forgotten
 from ..perimeter.redaction import redact
 from ..text.escapes import to_json
 from .clean_text import clean_key, clean_text
@@ -20,7 +21,6 @@ from .records import (
     MEMORY_ID,
     Change,
     Citation,
-    Forgotten,
     Kind,
     Marking,
     Memory,

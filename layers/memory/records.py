@@ -63,6 +63,7 @@ class Memory(Record):
     """Something that a person or an agent asked to remember. Its id is its key in the journal, as for all notes."""
 
     KIND = "memory"
+    ON_FORGET = "keep"
 
     id: str
     text: Redacted
@@ -90,6 +91,7 @@ class Observation(Record):
     """What a hook saw. A handoff's claims and traps have entries of their own, and take this form in the view."""
 
     KIND = "observation"
+    TEXT = ("text",)
 
     id: str
     text: Redacted
@@ -109,19 +111,11 @@ class Sighting(Record):
     id: str
 
 
-class Forgotten(Record):
-    """Marks a note as erased on purpose, so that no import brings it back.
-
-    Its key is the note's id. One that was lost to damage may be imported again.
-    """
-
-    KIND = "forgotten"
-
-
 class Validation(Record):
     """Another actor confirmed a memory, with receipts that held."""
 
     KIND = "validation"
+    TEXT = ("receipts",)
 
     id: str
     actor: str
@@ -137,6 +131,7 @@ class Renewal(Record):
     """Someone confirmed a stale memory, which from then on cites the code as it was at that moment."""
 
     KIND = "renewal"
+    TEXT = ()
 
     id: str
     cites: tuple[Citation, ...]
@@ -145,7 +140,7 @@ class Renewal(Record):
 
 
 class Sharing(Record):
-    """A memory's file was written, on this thread. From then on, deleting the file withdraws the memory."""
+    """A memory's file was written, on this thread. A commit that deletes the file withdraws the memory."""
 
     KIND = "sharing"
 
@@ -169,6 +164,7 @@ class Marking(Record):
     """Changes that a night made, that an undo made to compensate for them, or that an import brought along."""
 
     KIND = "marking"
+    TEXT = ()
 
     cause: Literal["night", "undo", "import"]
     changes: tuple[Change, ...]

@@ -2,6 +2,7 @@
 
 from ..worktree import git_position
 from .records import Citation, Memory, Renewal
+from .sharing import publishable
 from .staleness import CitationChecker
 from .store import MemoryStore
 from .view import Note
@@ -24,7 +25,7 @@ def renew(store: MemoryStore, citation_checker: CitationChecker, note: Note, mem
     citations, notes = current_citations(citation_checker, memory)
     position = git_position(store.shared_folder.root)
     if note.shared:
-        path = store.shared_folder.write(memory.model_copy(update={"cites": citations, "commit": position.commit}))
+        path = store.shared_folder.cite_anew(note.id, publishable(citation_checker, citations), position.commit)
         notes.append(f"commit {path}, so that the team has it too")
     if not note.is_strangers:
         renewal = Renewal(id=note.id, cites=citations, thread=position.branch, commit=position.commit)

@@ -94,6 +94,23 @@ class ConfirmReply(Reply):
         return head
 
 
+class ConfirmReplies(Reply):
+    """What `confirm` did with several memories."""
+
+    confirmed: list[ConfirmReply]
+    refused: dict[str, str]
+    """The reason, by the id as it was given."""
+
+    def as_text(self) -> str:
+        """The lines of each."""
+        refusals = (one_line(f"{name} is not confirmed: {reason}") for name, reason in self.refused.items())
+        return "\n".join([*(each.as_text() for each in self.confirmed), *refusals])
+
+    def exit_code(self) -> int:
+        """1 if any was refused."""
+        return int(bool(self.refused))
+
+
 class ForgetReply(Reply):
     """What `forget` erased, and where the words still are."""
 

@@ -7,6 +7,7 @@ rendered file does not see. A citation without one is known only by its place.
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import get_args
@@ -28,16 +29,19 @@ UNKNOWN_ACTOR = "team"
 _PARTS = re.compile(r"\s*+---[ \t]*+\n(.*?)^[ \t]*+---[ \t]*+$(.*)", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"([A-Za-z][\w -]{0,40}):(.*)")
 _FINGERPRINT = re.compile(r"^[ \t]*+<!-- ridgeline (.*) -->[ \t]*+$", re.MULTILINE)
-_CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
+_FINGERPRINT_LINE = re.compile(rf"{_FINGERPRINT.pattern}\n?", re.MULTILINE)
+_CONFLICT = re.compile(r"^<{7} (?=(?s:.*)^>{7} )", re.MULTILINE)
 _PLAIN_VALUE = re.compile(r"\w(?:[\w./#@+-]|:(?=\S)| (?=\w))*")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _NOT_IN_FINGERPRINT = {"vault", "path", "committed"}
 _ACTOR_CHARS = 200
+_CITING = ("cites", "cite")
+_KNOWN_FIELDS = {"format", "kind", "by", "date", "key", "replaces", "commit", *_CITING}
 
 
 def id_of(file_name: str) -> str:
-    """The id of the memory in a file: its name, or a digest of a name that a person chose."""
+    """The id of the memory in a file: its name or, if a person chose that, a digest of its path in the folder."""
     stem = PurePosixPath(file_name).stem
     if re.fullmatch(MEMORY_ID, stem):
         return stem
@@ -61,13 +65,34 @@ def render(memory: Memory) -> str:
     if memory.dream:
         fields["trust"] = "dream"
     lines = ["---", *(f"{name}: {_quoted(value)}" for name, value in fields.items() if value)]
-    if memory.cites:
-        lines += ["cites:", *(f"  - {_quoted(target_of(each))}" for each in memory.cites)]
-    lines += ["---", "", redact(memory.text)]
+    lines += [*_citing_lines(memory.cites), "---", "", redact(memory.text)]
     fingerprints = [_fingerprint_line(each) for each in memory.cites if each.digest]
     if fingerprints:
         lines += ["", *fingerprints]
     return "\n".join(lines) + "\n"
+
+
+def with_citations(text: str, cites: tuple[Citation, ...], commit: str) -> str:
+    """A good file's text with other citations, made on this commit. All else stays as its writer left it."""
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    mark, text = ("\ufeff" if text.startswith("\ufeff") else ""), text.removeprefix("\ufeff").replace("\r\n", "\n")
+    parts = _PARTS.match(text)
+    if parts is None:
+        raise BadInputError("it has no block of fields")
+    fields = _read_fields(parts[1])
+    same_places = [target for name in _CITING for target in fields.get(name, [])] == list(map(target_of, cites))
+    replacements = {"commit": [f"commit: {commit}"] if commit and cites else []}
+    if not same_places:
+        replacements |= {"cites": _citing_lines(cites), "cite": []}
+    block, waiting = [], dict(replacements)
+    for name, line in _lines_by_field(parts[1]):
+        block += waiting.pop(name, []) if name in replacements else [line]
+    block += [line for lines in waiting.values() for line in lines]
+    body = _FINGERPRINT_LINE.sub("", parts[2]).rstrip("\n") + "\n"
+    if fingerprints := [_fingerprint_line(each) for each in cites if each.digest]:
+        body += "\n".join(["", *fingerprints, ""])
+    whole = text[: parts.start(1)] + "".join(f"{line}\n" for line in block) + text[parts.end(1) : parts.start(2)] + body
+    return mark + whole.replace("\n", line_end)
 
 
 def parse(file_name: str, text: str) -> Memory:
@@ -79,12 +104,13 @@ def parse(file_name: str, text: str) -> Memory:
     if _CONFLICT.search(text):
         raise BadInputError("it has an unresolved merge conflict")
     parts = _PARTS.match(text)
-    if not parts:
-        raise BadInputError("it does not start with a block of fields between two lines of ---")
-    lists = _read_fields(parts[1])
+    front_matter = read_front_matter(f"---\n{parts[1]}---\n" if parts else text)
+    if not parts and front_matter.end:
+        raise BadInputError("its block of fields does not stand first, between two lines of ---")
+    lists, body = (_read_fields(parts[1]), parts[2]) if parts else ({}, text)
     fields = {name: values[0] for name, values in lists.items() if values}
     _check_format(fields.get("format", str(FORMAT)))
-    protections = read_front_matter(f"---\n{parts[1]}---\n").fields
+    protections = front_matter.fields
     if not is_shown(note_tier(None, Tier.SEMI_PRIVATE, protections)):
         raise BadInputError("its tier makes it private")
     replaces, commit = fields.get("replaces", "").lower(), fields.get("commit", "")
@@ -92,11 +118,11 @@ def parse(file_name: str, text: str) -> Memory:
         raise BadInputError("`replaces` is not the whole id of a memory")
     return Memory(
         id=id_of(file_name),
-        text=clean_text(_FINGERPRINT.sub("", parts[2])),
+        text=clean_text(_FINGERPRINT.sub("", body)),
         kind=_kind(fields.get("kind", "fact")),
         key=clean_key(fields.get("key", "")),
         dream=protections.get("trust") == "dream",
-        cites=_citations(lists.get("cites", []) + lists.get("cite", []), _FINGERPRINT.findall(parts[2])),
+        cites=_citations(lists.get("cites", []) + lists.get("cite", []), _FINGERPRINT.findall(body)),
         actor=redacted_line(fields.get("by", ""))[:_ACTOR_CHARS] or UNKNOWN_ACTOR,
         time=_time(fields["date"]) if "date" in fields else 0,
         commit=commit if _COMMIT.fullmatch(commit) else "",
@@ -118,23 +144,42 @@ def _unquoted(written: str) -> str:
     return _COMMENT.sub("", value).strip().strip("'`“”‘’")
 
 
-def _read_fields(block: str) -> dict[str, list[str]]:
-    """Each field's values: the one on its line, those in brackets there, or the items of the list below it."""
-    fields: dict[str, list[str]] = {}
-    values: list[str] | None = None
-    for line in map(str.strip, block.split("\n")):
-        if not line or line.startswith("#"):
+def _citing_lines(cites: tuple[Citation, ...]) -> list[str]:
+    return ["cites:", *(f"  - {_quoted(target_of(each))}" for each in cites)] if cites else []
+
+
+def _lines_by_field(block: str) -> Iterator[tuple[str, str]]:
+    """Each line of a block, with the known field that it belongs to. Comments and other fields belong to none."""
+    name, indent = None, 0
+    for line in block.split("\n")[:-1]:
+        bare, depth = line.strip(), len(line) - len(line.lstrip())
+        if not bare or bare.startswith("#"):
+            yield "", line
             continue
-        if line.startswith(("- ", "* ")) and values is not None:
-            values.append(_unquoted(line[2:]))
-        elif field := _FIELD.fullmatch(line):
-            name, value = field[1].strip().lower(), field[2].strip()
-            if name in fields:
-                raise BadInputError(f"it gives `{redacted_line(name)}` twice")
-            written = value[1:-1].split(",") if value.startswith("[") and value.endswith("]") else [value]
-            values = fields[name] = [each for each in map(_unquoted, written) if each]
-        else:
-            raise BadInputError("a line among its fields is not `name: value`")
+        continues = name is not None and (bare.startswith(("- ", "* ")) or (not name and depth > indent + 1))
+        if not continues:
+            field = _FIELD.fullmatch(bare)
+            if field is None:
+                raise BadInputError("a line among its fields is not `name: value`")
+            name, indent = field[1].strip().lower(), depth
+            name = name if name in _KNOWN_FIELDS else ""
+        yield name or "", line
+
+
+def _read_fields(block: str) -> dict[str, list[str]]:
+    """Each known field's values: the one on its line, those in brackets there, or the items of the list below it."""
+    fields: dict[str, list[str]] = {}
+    for name, line in _lines_by_field(block):
+        if not name:
+            continue
+        if line.lstrip().startswith(("- ", "* ")):
+            fields[name].append(_unquoted(line.lstrip()[2:]))
+            continue
+        if name in fields:
+            raise BadInputError(f"it gives `{name}` twice")
+        value = line.partition(":")[2].strip()
+        written = value[1:-1].split(",") if value.startswith("[") and value.endswith("]") else [value]
+        fields[name] = [each for each in map(_unquoted, written) if each]
     return fields
 
 

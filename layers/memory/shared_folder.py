@@ -2,34 +2,38 @@
 
 import os
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.git import run_git
-from ...vaults.roots import file_stamp, git_folder_of, top_level
+from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.roots import file_stamp, head_files
 from ...vaults.state import write_atomically
 from ..perimeter.safe_lines import untrusted_line
+from ..repositories import fields_of
 from ..text.decoding import decode
-from ..worktree import current_branch, list_worktrees
 from . import shared_file
 from .location import SHARED_MEMORIES
-from .records import Memory, Sharing
+from .records import LATEST_TIME, Citation, Memory
 
 MAX_FILES = 5000
 MAX_FILE_BYTES = 100_000
 _CLOCK_TICK_SECONDS = 0.02
-_UNTRACKED_IN_STASH = "refs/stash^3"
+_HISTORY_SECONDS = 5
+_MARKDOWN = (".md", ".markdown", ".mdown", ".mkd", ".mdx")
 
 
 class SharedFiles(NamedTuple):
     """What the folder holds."""
 
     memories: dict[str, Memory]
-    """By file name."""
+    """By their paths in the folder."""
     skipped: list[str]
     """A sentence for each bad file."""
+    passed_over: tuple[str, ...] = ()
+    """READMEs and hidden files, which are meant as no memories."""
 
     def warnings(self, most: int = 20) -> list[str]:
         """The first few of those sentences, and how many more there are."""
@@ -44,22 +48,25 @@ class SharedFolder:
         self.root = root
         self._folder = root / SHARED_MEMORIES
         self._parsed: dict[str, tuple[object, Memory | str]] = {}
+        self._dates: tuple[object, dict[str, float]] = None, {}
 
     def read(self) -> SharedFiles:
         """The memories that are there now. A file is parsed again only when it has changed."""
         if not os.path.lexists(self._folder):
+            self._parsed = {}
             return SharedFiles({}, [])
         try:
             self._require_no_link()
-            names = sorted(name for name in os.listdir(self._folder) if _is_memory_file(name))
+            listed = sorted(_markdown_files(self._folder))
         except (OSError, RefusedError) as error:
             return SharedFiles({}, [f"{SHARED_MEMORIES} was skipped: {getattr(error, 'strerror', error)}"])
+        names = list(filter(_is_meant_as_memory, listed))
         self._parsed = {name: self._parse(name) for name in names[:MAX_FILES]}
-        found = SharedFiles({}, [])
-        ids = set()
+        found = SharedFiles({}, [], tuple(name for name in listed if not _is_meant_as_memory(name)))
+        ids, dates = set(), self._dates_of_undated()
         for name, (_, result) in self._parsed.items():
             if isinstance(result, Memory) and result.id not in ids:
-                found.memories[name] = result
+                found.memories[name] = result.model_copy(update={"time": dates[name]}) if name in dates else result
                 ids.add(result.id)
             else:
                 cause = result if isinstance(result, str) else "another file has its id"
@@ -78,15 +85,33 @@ class SharedFolder:
         return os.path.lexists(self.root / self.path_of(memory_id))
 
     def write(self, memory: Memory) -> str:
-        """Writes a memory's file, and returns its path. Raises if that cannot be done."""
+        """Writes a new memory's file, and returns its path. Raises if that cannot be done."""
+        path, text = self.path_of(memory.id), shared_file.render(memory)
+        try:
+            if shared_file.parse(path, text).text != memory.text:
+                raise BadInputError("its words would change")
+        except BadInputError as error:
+            raise RefusedError(
+                f"its file could not be read back ({error}); `remember --replaces` it in other words"
+            ) from error
+        self._save(path, text.encode(), 0o666)
+        return path
+
+    def cite_anew(self, memory_id: str, cites: tuple[Citation, ...], commit: str) -> str:
+        """Changes the citations in a memory's file and nothing else, and returns its path."""
+        path = self.path_of(memory_id)
+        data, mode = (self.root / path).read_bytes(), (self.root / path).stat().st_mode & 0o777
+        text = (decode(data) or "") if b"\0" in data else data.decode("utf-8", "surrogateescape")  # every byte stays
+        self._save(path, shared_file.with_citations(text, cites, commit).encode("utf-8", "surrogateescape"), mode)
+        return path
+
+    def _save(self, path: str, data: bytes, mode: int) -> None:
         self._require_no_link()
-        path = self.path_of(memory.id)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.root / path, shared_file.render(memory).encode(), 0o666)
+            write_atomically(self.root / path, data, mode)
         except OSError as error:
             raise RefusedError(f"{path} cannot be written: {error.strerror}") from error
-        return path
 
     def remove(self, memory_id: str) -> str | None:
         """Deletes a memory's file, and returns its path. None if there is none, or it cannot be deleted."""
@@ -103,31 +128,54 @@ class SharedFolder:
 
     def checkout_state(self) -> object:
         """A value that changes with every checkout, merge and commit, and takes no run of git."""
-        top = top_level(self.root)
-        records = git_folder_of(top) if top else None
-        return records and (file_stamp(records / "HEAD"), file_stamp(records / "index"))
+        files = head_files(self.root)
+        return [file_stamp(file) for file in (*files, *(head.with_name("index") for head in files[:1]))]
 
-    def withdrawn(self, shared_here: list[Sharing]) -> list[str]:
-        """The ids of those memories, shared from this repository, whose files were deleted.
+    def withdrawn(self, shared_here: Iterable[str]) -> list[str]:
+        """Of these memories' ids, those whose files a commit that HEAD reaches has deleted.
 
-        A file is not deleted if it has yet to reach this branch from another one, another worktree or the stash.
+        A file that is merely missing may be on another branch, or stashed, or cleaned away by accident.
         """
-        missing = {each.id: each.thread for each in shared_here if not self.has(each.id)}
-        if not missing:
+        missing = [memory_id for memory_id in shared_here if not self.has(memory_id)]
+        try:
+            once = self._ids_listed_by("log", "--format=", "--full-history", "--relative") if missing else set()
+            deleted = once - self._ids_listed_by("ls-tree", "-r") if once.intersection(missing) else set()
+        except GitError:
             return []
-        branches = {f"refs/heads/{thread}" for thread in missing.values() if thread != current_branch(self.root)}
-        elsewhere: set[str] = set()
-        for revision in (*branches, "refs/stash", _UNTRACKED_IN_STASH):
-            elsewhere |= self._ids_listed_by("ls-tree", "-r", "--name-only", revision)
-        for worktree in list_worktrees(self.root):
-            elsewhere.update(filter(SharedFolder(worktree.root).has, missing))
-        if elsewhere.intersection(missing):
-            elsewhere -= self._ids_listed_by("log", "--format=", "--name-only", "--full-history", "HEAD")
-        return [memory_id for memory_id in missing if memory_id not in elsewhere]
+        return [memory_id for memory_id in missing if memory_id in deleted]
+
+    def not_checked_out(self) -> list[str]:
+        """The files that git has in the folder, but that a sparse checkout leaves off the disk."""
+        entries = fields_of(run_git(self.root, "ls-files", "-z", "-t", "--", SHARED_MEMORIES) or b"")
+        return [each[2:] for each in entries if each.startswith("S ") and not os.path.lexists(self.root / each[2:])]
 
     def _ids_listed_by(self, *git_words: str) -> set[str]:
-        listed = run_git(self.root, *git_words, "--", SHARED_MEMORIES) or b""
-        return {shared_file.id_of(path.rpartition("/")[2]) for path in os.fsdecode(listed).split()}
+        listed = ask_git(self.root, *git_words, "-z", "--name-only", "HEAD", "--", SHARED_MEMORIES)
+        return {shared_file.id_of(path.strip().removeprefix(f"{SHARED_MEMORIES}/")) for path in fields_of(listed)}
+
+    def _dates_of_undated(self) -> dict[str, float]:
+        """When each file without a date was first committed, which every clone agrees on, or else last saved."""
+        undated = {
+            name: stamp for name, (stamp, each) in self._parsed.items() if isinstance(each, Memory) and not each.time
+        }
+        if undated != self._dates[0]:
+            added = self._first_commits() if undated else {}
+            saved = {name: (file_stamp(self._folder / name) or (0, 0))[1] / 1e9 for name in undated}
+            self._dates = undated, {name: max(added.get(name, saved[name]), 0) for name in undated}
+        return self._dates[1]
+
+    def _first_commits(self) -> dict[str, float]:
+        """The time of the commit that added each file, through renames. A later commit never has an earlier time."""
+        options = "-z", "--reverse", "--format=%at", "--name-status", "-M", "--diff-filter=AR"
+        listed = run_git(self.root, "log", *options, "--relative", "--", SHARED_MEMORIES, seconds=_HISTORY_SECONDS)
+        fields, moment, added = iter(fields_of(listed or b"")), 0.0, {}
+        for field in map(str.strip, fields):
+            if field.isdigit():
+                moment = max(min(int(field), LATEST_TIME), moment + 1e-3)
+            elif field.startswith(("A", "R")):
+                first = added.pop(next(fields, ""), moment) if field.startswith("R") else moment
+                added[next(fields, "")] = first
+        return {path.removeprefix(f"{SHARED_MEMORIES}/"): first for path, first in added.items()}
 
     def _require_no_link(self) -> None:
         if self._folder.is_symlink() or self._folder.parent.is_symlink():
@@ -155,9 +203,20 @@ class SharedFolder:
             return None, f"it cannot be read ({error.strerror})"
         except BadInputError as error:
             return stamp, str(error)
-        return stamp, memory if memory.time else memory.model_copy(update={"time": max(status.st_mtime, 0)})
+        return stamp, memory
 
 
-def _is_memory_file(name: str) -> bool:
-    """Not an editor's hidden copy, nor the folder's README."""
-    return name.lower().endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"
+def _markdown_files(folder: Path, prefix: str = "") -> Iterator[str]:
+    """The paths of the Markdown files below a folder, and of the links and closed folders that may hide some."""
+    with os.scandir(folder / prefix) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.X_OK):
+                yield from _markdown_files(folder, f"{prefix}{entry.name}/")
+            elif entry.name.lower().endswith(_MARKDOWN) or os.path.isdir(entry):
+                yield prefix + entry.name
+
+
+def _is_meant_as_memory(name: str) -> bool:
+    """Not an editor's hidden copy, nor a folder's README."""
+    parts = name.lower().split("/")
+    return not any(part.startswith(".") for part in parts) and parts[-1].rpartition(".")[0] != "readme"

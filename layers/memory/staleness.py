@@ -111,7 +111,8 @@ class CitationChecker:
         self, visible_by_vault: dict[str, VisibleFiles], files_with_terms: FileFinder, matches: CitationCache
     ) -> None:
         self._visible_by_vault, self._matches = visible_by_vault, matches
-        self._root = visible_by_vault[PROJECT].root
+        self.project_files = visible_by_vault[PROJECT]
+        self._root = self.project_files.root
         self._files_with_terms = cache(files_with_terms)
         self._file_digest = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
         self.branches = Branches(self._root)

@@ -84,7 +84,7 @@ def _live_memory(note: Note) -> Memory:
     if note.superseded or note.merged:
         raise RefusedError(f"{note.id} was replaced by {note.superseded or note.merged}; confirm that one")
     if not note.live:
-        raise RefusedError(f"{note.id} was withdrawn when its file was deleted; `memory share` brings it back")
+        raise RefusedError(f"{note.id} was withdrawn when a commit deleted its file; `memory share` brings it back")
     return note.memory
 
 

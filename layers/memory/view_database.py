@@ -35,6 +35,8 @@ class ViewDatabase:
         self.journal = journal
         self.shared_files = SharedFiles({}, [])
         """As of the last `sync`."""
+        self.forgotten_files: list[str] = []
+        """Those of them that are left out, since their memories were forgotten here."""
         self._shared_folder = shared_folder
         self._with_shared: apsw.Connection | None = None
         self._withdrawn: tuple[object, list[str]] = None, []
@@ -155,7 +157,7 @@ class ViewDatabase:
 
     def _lay_shared_over(self) -> None:
         """Makes the copy with the shared memories anew, if there are any, or any were withdrawn."""
-        self._with_shared = None
+        self._with_shared, self.forgotten_files = None, []
         self._clear_caches()
         shared, withdrawn = self.shared_files.memories, self._find_withdrawn()
         if shared or withdrawn:
@@ -166,7 +168,7 @@ class ViewDatabase:
             else:
                 copy.execute(view.TABLES)
             with copy:
-                lay_over(copy, self.journal, shared.values(), withdrawn)
+                self.forgotten_files = lay_over(copy, self.journal, shared, withdrawn)
             self._with_shared = copy
         db = self._with_shared or self._db
         self._empty = not (db and db.execute("SELECT 1 FROM notes LIMIT 1").get)
@@ -175,7 +177,7 @@ class ViewDatabase:
         """Asks git again only when the files, the checkout or what was shared has changed."""
         if self._shared_folder is None or self._db is None:
             return []
-        shared_here = [entry.record for entry in self.journal.read(Sharing)]
+        shared_here = [entry.record.id for entry in self.journal.read(Sharing)]
         state = shared_here, self.shared_files, self._shared_folder.checkout_state()
         if state != self._withdrawn[0]:
             self._withdrawn = state, self._shared_folder.withdrawn(shared_here)

@@ -21,6 +21,7 @@ class Run(Record):
     """A command that ran, how it ended, and on which files."""
 
     KIND = "run"
+    TEXT = ("command", "output")
 
     command: Redacted
     exit_code: int

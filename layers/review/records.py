@@ -34,6 +34,7 @@ class OpenedReview(Record):
     """A change was frozen for review. The entry's actor is its author."""
 
     KIND = "review"
+    TEXT = ()
 
     tree: str
     """The fingerprint of the files."""
@@ -48,6 +49,8 @@ class Submission(Record):
     """One reviewer's claims. They share an entry, so that the journal's length does not tell how many there are."""
 
     KIND = "review-claims"
+    TEXT = ("claims",)
+    ON_FORGET = "blank"
 
     claims: tuple[Claim, ...]
     place: str
@@ -57,6 +60,8 @@ class Answer(Record):
     """A reviewer's answer to one claim, in one round."""
 
     KIND = "review-answer"
+    TEXT = ("reason", "receipts")
+    ON_FORGET = "blank"
 
     claim: int
     round: int
@@ -70,6 +75,8 @@ class ReviewEvidence(Record):
     """The results of checking each claim's receipts, appended whenever a check finds something else."""
 
     KIND = "review-evidence"
+    TEXT = ("results",)
+    ON_FORGET = "blank"
 
     results: tuple[tuple[ReceiptResult, ...], ...]
 

@@ -7,6 +7,7 @@ class RoomNote(Record):
     """A note for the others who are at work. The entry's actor is its author."""
 
     KIND = "room-note"
+    TEXT = ("text",)
 
     text: str
     to: str | None = None

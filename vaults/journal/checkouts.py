@@ -4,18 +4,16 @@ A copy of a folder carries the journal's name without telling anyone. So the rec
 counts as a user if it names the journal now.
 """
 
+import glob
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from ..errors import RefusedError
 from ..roots import same_place_in_worktrees, top_level
-from .location import CHECKOUT, NAME, ORIGIN, find_folder, identity_of, name_files
-
-_MOST_NEIGHBOURS = 2000
+from .location import CHECKOUT, NAME, NAME_FILE, ORIGIN, find_folder, identity_of, name_files
 
 
 def journal_folders(home: Path) -> list[Path]:
@@ -36,16 +34,15 @@ def has_records(folder: Path) -> bool:
 def users_by_journal(home: Path, around: Path | None = None) -> dict[Path, list[Path]]:
     """For each journal's folder, the checkouts that use it now, as far as they can be found.
 
-    The leads are the recorded checkouts and the indexed folders. With `around`, the folders near it and near the
-    recorded ones are tried too, since copies are mostly made beside the original.
+    The leads are the recorded checkouts and the indexed folders. With `around`, its worktrees and the checkouts
+    right beside it are tried too, since a backup is mostly made there and then never used.
     """
     recorded = [path for folder in journal_folders(home) for path in recorded_checkouts(folder)]
     leads = {*recorded, *_paths_in(home.glob("indexes/*/root"))}
     if around:
         top = top_level(around) or around
         leads.update([top, *same_place_in_worktrees(top)])
-        for parent in {top.parent, *(path.parent for path in recorded)}:
-            leads.update(islice(_folders_below(parent), _MOST_NEIGHBOURS))
+        leads.update(Path(file).parents[1] for file in glob.glob(f"{glob.escape(str(top.parent))}/*/.git/{NAME_FILE}"))
     users = defaultdict(list)
     for checkout in sorted({top_level(lead) or lead for lead in leads if os.path.isdir(lead)}):
         with suppress(OSError, RefusedError):  # someone else's, or its name file is damaged
@@ -72,17 +69,3 @@ def _paths_in(files: Iterable[Path]) -> list[Path]:
         with suppress(OSError):  # another process is deleting it
             paths.append(Path(os.fsdecode(file.read_bytes())))
     return sorted(path for path in paths if path.is_absolute())
-
-
-def _folders_below(parent: Path) -> Iterator[Path]:
-    """The folders in `parent`, then those one level further down."""
-    children = _subfolders(parent)
-    yield from children
-    for child in children:
-        yield from (folder for folder in _subfolders(child) if os.path.lexists(folder / ".git"))
-
-
-def _subfolders(parent: Path) -> list[Path]:
-    with suppress(OSError), os.scandir(parent) as entries:
-        return [Path(each) for each in islice(entries, _MOST_NEIGHBOURS) if each.is_dir(follow_symlinks=False)]
-    return []

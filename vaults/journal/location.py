@@ -14,11 +14,13 @@ from ..errors import RefusedError
 from ..roots import common_git_folder, key_of, top_level
 from ..state import locked, private_folder, write_atomically
 
-_NAME_FILE = "ridgeline-journal"
+NAME_FILE = "ridgeline-journal"
 CHECKOUT = "checkout-"
 """In a journal's folder: begins the name of a file with a checkout's path, which is emptied if that one leaves."""
 ORIGIN = "origin"
 """In a journal's folder: which name file is the first, and no copy. Empty once that checkout has left."""
+FORMER = "former-"
+"""In a journal's folder: begins the name of an empty file, which ends in that of a journal that this one replaced."""
 NAME = re.compile(rb"[0-9a-f]{32}")
 _LOCK_SECONDS = 10
 
@@ -63,6 +65,12 @@ def forget_checkout(root: Path, folder: Path) -> None:
     write_atomically(folder / f"{CHECKOUT}{key_of(checkout_of(root))}", b"")
 
 
+def note_former(folder: Path, former: Path) -> None:
+    """Notes that the journal in `folder` takes the place of another, and of all that that one replaced."""
+    for name in (f"{FORMER}{former.name}", *(file.name for file in former.glob(f"{FORMER}*"))):
+        write_atomically(folder / name, b"")
+
+
 def checkout_of(root: Path) -> Path:
     """The top of the git checkout around `root`, or else `root`."""
     return top_level(root) or root
@@ -89,7 +97,7 @@ def name_files(home: Path, root: Path) -> list[Path]:
     if common is None:
         return [_name_file_by_path(home, root)]
     repository = common.parent if common.name == ".git" else common
-    return [common / _NAME_FILE, _name_file_by_path(home, repository)]
+    return [common / NAME_FILE, _name_file_by_path(home, repository)]
 
 
 def _name_file_by_path(home: Path, folder: Path) -> Path:

@@ -79,6 +79,13 @@ def read_pending(root: Path, kind: type[R]) -> list[Pending[R]]:
     return found
 
 
+def pending_files(root: Path) -> list[Path]:
+    """The files of the records that wait in any worktree."""
+    folders = [each / PENDING_FOLDER for each in (root, *same_place_in_worktrees(root))]
+    files = (file for folder in filter(_is_real, folders) for file in folder.glob("*.json"))
+    return [file for file in files if file.is_file() and not file.is_symlink()]
+
+
 def remove_pending(root: Path, files: list[Path]) -> None:
     """Deletes the files that the journal has taken in, and the folders if that leaves them empty."""
     folder = root / PENDING_FOLDER

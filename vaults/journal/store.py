@@ -1,5 +1,6 @@
 """A repository's journal: append-only and hash-chained, with payloads that can be erased."""
 
+import json
 import os
 import threading
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import apsw
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -40,12 +41,27 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     KIND: ClassVar[str]
+    TEXT: ClassVar[tuple[str, ...] | None] = None
+    """The fields in which `forget` looks for a memory's words, at any depth. If a kind does not say, or its module is
+    not loaded, an entry is erased when any of its fields quotes them."""
+    ON_FORGET: ClassVar[Literal["erase", "blank", "keep"]] = "erase"
+    """What becomes of an entry that has them. `blank` stores it again without them, under a new number."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "KIND" in vars(cls) and (cls.TEXT is not None or cls.ON_FORGET != "erase"):
+            DESCRIBED_KINDS.setdefault(cls.KIND, cls)
+
+
+DESCRIBED_KINDS: dict[str, type[Record]] = {}
+"""The loaded kinds that say what `forget` does with them."""
 
 
 class Tombstone(Record):
     """The record that some entries were erased on purpose."""
 
     KIND = chain.TOMBSTONE
+    ON_FORGET = "keep"
 
     erased: list[int]
     reason: str = ""
@@ -74,6 +90,22 @@ class Entry(Generic[R_co]):
     record: R_co
 
 
+class RawEntry(NamedTuple):
+    """An entry of any kind, whose record is left as JSON."""
+
+    seq: int
+    kind: str
+    key: str
+    actor: str
+    time: float
+    body: bytes
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Its record's fields."""
+        return json.loads(self.body)
+
+
 class Journal:
     """Appends, reads, erases and verifies the entries of one repository.
 
@@ -83,7 +115,11 @@ class Journal:
     folder can still be read.
     """
 
-    def __init__(self, home: Path, root: Path, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, home: Path, root: Path, clock: Callable[[], float] = time.time, *, folder: Path | None = None
+    ) -> None:
+        """With a `folder`, it is the journal there, and not the one that `root` uses."""
+        self._given_folder = folder
         self.clock = clock
         self.root = root
         self._home = home
@@ -97,7 +133,7 @@ class Journal:
     @property
     def folder(self) -> Path | None:
         """The journal's folder, or None until the first write. What is derived from it may be kept there too."""
-        return find_folder(self._home, self.root)
+        return self._given_folder or find_folder(self._home, self.root)
 
     @contextmanager
     def transaction(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
@@ -167,6 +203,16 @@ class Journal:
             values.append(key)
         values.append(_NO_LIMIT if last is None else last)
         return self._select(kinds, f"{where} ORDER BY seq DESC LIMIT ?", values)[::-1]
+
+    def read_all(self) -> list[RawEntry]:
+        """Every sound entry that is not erased, whatever its kind, oldest first."""
+        with self._reading() as db:
+            rows = map(Row._make, db.execute(f"{chain.ROWS} WHERE erased = 0 ORDER BY seq")) if db else ()
+            return [
+                RawEntry(row.seq, row.kind, row.key, row.actor, row.micros / 1e6, row.body[chain.SALT_BYTES :])
+                for row in rows
+                if row.header_is_sound() and row.body_is_sound()
+            ]
 
     def get(self, kind: type[R], seq: int) -> Entry[R] | None:
         """The entry with this number. None if it is missing, erased, altered or of another kind."""
@@ -281,7 +327,7 @@ class Journal:
 
     @contextmanager
     def _locked(self, wait: float) -> Iterator[Path]:
-        folder = make_folder(self._home, self.root)
+        folder = self._given_folder or make_folder(self._home, self.root)
         with locked(folder / _LOCK, wait) as acquired:
             if not acquired:
                 raise RefusedError("another process is writing the journal and does not finish; try again")

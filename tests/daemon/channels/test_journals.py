@@ -5,7 +5,8 @@ import pytest
 
 from ridgeline.layers.journals import stranded_notes
 from ridgeline.vaults.state import state_home
-from support.trees import git, repository
+from support.remembering import files_with
+from support.trees import git, repository, write
 
 TEXT = "The zebrafinch service listens on port 7001"
 
@@ -100,3 +101,26 @@ def test_only_an_orphan_is_purged_by_name_and_only_with_consent(ask, app):
 def test_another_clone_is_not_told_of_a_journal_in_use(app):
     git(app.parent, "clone", "-q", "upstream", "second")
     assert stranded_notes(state_home(), app.parent / "second") == []
+
+
+def test_a_purge_of_a_subfolder_spares_the_repository(ask, app):
+    assert "belongs to all of" in purge(ask, write(app / "web", {"b.py": "y = 1\n"}))["notes"][0]
+    assert remembered(ask, app) == [TEXT]
+
+
+def test_forgetting_reaches_the_journal_that_an_adoption_left_even_after_a_move(ask, app):
+    clone_again(app)
+    name = ask("memory", app, text="A kingfisher guards the gate")["id"]
+    ask("receipt", app, action="adopt")
+    moved = app.rename(app.parent / "moved")
+    ask("memory", moved, action="forget", id=name)
+    assert files_with(state_home(), "kingfisher") == [] and remembered(ask, moved) == [TEXT]
+
+
+def test_adopting_brings_back_nothing_that_was_forgotten(ask, app):
+    name = ask("memory", app, text="A kingfisher guards the gate", share=True)["id"]
+    shared = {f".ridgeline/memories/{name}.md": (app / f".ridgeline/memories/{name}.md").read_text()}
+    clone_again(app)
+    ask("memory", write(app, shared), action="forget", id=name)
+    ask("receipt", app, action="adopt")
+    assert files_with(state_home(), "kingfisher") == [] and remembered(ask, write(app, shared)) == [TEXT]

@@ -81,6 +81,16 @@ def test_forgotten_words_stay_out_through_a_purge_and_a_new_start(app, agents, s
     assert len(app.ask("index", action="vault", verb="list")["vaults"]) == 1
 
 
+def test_forgotten_words_stay_out_of_a_vault_and_a_handoff_that_come_later(app, agents, scratch_home):
+    log = Claude(agents, app.root).user("Fix the banner, since the Zanzibar launch is in March")
+    app.forget(app.remember("The zanzibar launch is in March."))
+    add(app, agents)
+    assert said(app, "banner") == ["1 Fix the banner, since (forgotten)"]
+    app.ask("handoff", action="write", auto=True, transcript=str(log.path))
+    assert "since (forgotten)" in (app.root / "THINKING_HANDOFF.md").read_text()
+    assert files_with(scratch_home, "zanzibar") == []
+
+
 def test_a_stored_choice_of_format_1_opens_and_a_newer_one_is_refused(app, agents):
     Claude(agents, app.root).user("Feed the walrus")
     file = choice_file(app.service.pool.home, app.root)

@@ -5,6 +5,9 @@ import apsw
 from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
 from ridgeline.layers.handoff.records import Brief
 from ridgeline.layers.memory.view_database import VIEW_FILE
+from ridgeline.layers.room.records import RoomNote
+from ridgeline.vaults.journal.pending import keep_pending, read_pending
+from ridgeline.vaults.journal.store import Record
 from support.remembering import files_with
 from support.trees import git, write
 
@@ -123,3 +126,42 @@ def test_a_token_is_redacted_before_any_write(main):
     assert reply["notes"] == ["a secret in it was redacted"]
     assert len(main.listed()) == 2 and len(main.listed(observations=True)) == 1
     assert files_with(main.service.pool.home, token[:9]) == []
+
+
+class Unheard(Record):
+    KIND = "test-unheard"
+
+    deep: dict[str, list[str]]
+
+
+class Surviving(Record):
+    KIND = "test-surviving"
+    TEXT = ("request",)
+    ON_FORGET = "blank"
+
+    request: str
+    branch: str
+
+
+def test_a_kind_of_record_says_what_is_text_and_one_that_does_not_is_erased(main):
+    for record in (Unheard(deep={"a": [WORDS]}), Unheard(deep={"a": ["main"]})):
+        main.journal.append(record, "claude")
+    for request in (f"Mind this: {WORDS}", "main"):
+        main.journal.append(Surviving(request=request, branch="main"), "claude", key=request[:1])
+    keep_pending(main.root, RoomNote(text=WORDS, branch="main"), "claude", "", 1.0)
+    for text in (WORDS, "main"):
+        main.forget(main.remember(text))
+    assert [entry.record.deep for entry in main.journal.read(Unheard)] == [{"a": ["main"]}]
+    assert [tuple(dict(entry.record).values()) for entry in main.journal.read(Surviving)] == [
+        ("Mind this: (forgotten)", "main"),
+        ("(forgotten)", "main"),
+    ]
+    assert read_pending(main.root, RoomNote)[0].entry.record.text == "(forgotten)"
+
+
+def test_its_file_goes_in_every_worktree(main, feature):
+    name = feature.remember(WORDS, share=True)
+    write(feature.root, {".ridgeline/memories/more.md": f"{WORDS} on Sundays"})
+    reply = main.forget(name)
+    assert reply["deleted"] == [str(feature.root / f".ridgeline/memories/{name}.md")]
+    assert reply["files"] == list(map(str, files_with(feature.root, "zanzibarx")))

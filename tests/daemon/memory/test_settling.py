@@ -72,3 +72,12 @@ def test_an_import_says_which_form_of_date_it_wants(main, date):
     assert (
         "YYYY-MM-DD" in main.send("memory", action="import_", lines=json.dumps({"text": "A note", "time": date})).error
     )
+
+
+def test_several_are_confirmed_at_once_and_a_bad_id_stops_no_other(main):
+    names = [main.remember(text, cites=[PATH]) for text in ("The gateway bans more", "Sleep at most a minute")]
+    write(main.root, {PATH: RETRY.replace("min(", "max(")})
+    outcome = main.send("memory", action="confirm", id=f"{names[0]}, m00000 {names[1][:6]}")
+    reply = json.loads(outcome.output)
+    assert (outcome.code, [each["id"] for each in reply["confirmed"]], list(reply["refused"])) == (1, names, ["m00000"])
+    assert main.listed(flag="stale") == {}

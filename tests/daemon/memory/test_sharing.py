@@ -1,5 +1,6 @@
 """Memories that travel through git, one Markdown file each."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -43,12 +44,13 @@ def test_a_clone_recalls_it_at_once_and_rechecks_its_citation(main, clone, name)
     assert clone.flags(name) == ["stale", "shared"] and clone.journal.folder is None
 
 
-def test_editing_the_file_changes_it_and_deleting_withdraws_it_for_its_author_too(main, clone, name):
+def test_editing_the_file_changes_it_and_committing_its_deletion_withdraws_it_for_its_author_too(main, clone, name):
     edit(clone, name, "fourth", "fifth")
     for checkout in (clone, main):
         edit(checkout, name, "fourth", "fifth")
         assert ("fifth" in checkout.listed()[name]["text"], checkout.flags(name)) == (True, ["shared"])
         (checkout.root / FOLDER / f"{name}.md").unlink()
+        commit(checkout.root)
         assert checkout.listed() == {} and checkout.recalled("gateway bans") == []
     assert main.flags(name) == ["withdrawn"]
     assert main.ask("memory", action="share", id=name)["new"] and main.recalled("gateway bans") == [name]
@@ -110,7 +112,8 @@ def test_validations_promote_only_the_words_that_were_validated(clone, name):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("Only words", "block of fields"),
+        ("+++\nkind = 'fact'\n+++\nWords", "block of fields"),
+        ("# Pay\ntier: private_sensitive\n\nWords", "private"),
         ("---\nkind: idea\n---\nWords", "`kind` must be"),
         ("---\nformat: 2\n---\nWords", "newer Ridgeline"),
         ("---\ndate: 5 Jan\n---\nWords", "ISO date"),
@@ -174,3 +177,106 @@ def test_the_kept_files_still_open(main):
         "Stop at three attempts:\nthe gateway bans a fourth": ("decision", ["shared"], ["fresh", "fresh", "fresh"]),
         "Rotating logs out the other tabs": ("gotcha", ["shared"], ["fresh"]),
     }
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["switch -qc work", "add -A", "commit -qm Share", "switch -q main"],
+        ["switch -qc work", "add -A", "commit -qm Share", "switch -q main", "branch -qD work"],
+        ["clean -qfd"],
+        ["add -A", "commit -qm Share", "reset -q --hard HEAD~"],
+        ["add -A", "commit -qm Share", "switch -q --detach HEAD~"],
+        ["add -A", "commit -qm Share", "rm -qr .ridgeline"],
+        ["add -A", "commit -qm Share", "switch -qc work", "rm -qr .ridgeline", "commit -qm Drop", "switch -q main"],
+    ],
+)
+def test_its_author_keeps_it_until_a_commit_of_this_branch_deletes_the_file(main, steps):
+    name = main.remember(BANS, share=True)
+    for step in steps:
+        git(main.root, *step.split())
+    assert list(main.listed()) == [name]
+
+
+@pytest.mark.parametrize("depth", [1, 9])
+@pytest.mark.parametrize("way", ["key", "replaces", "by hand"])
+def test_a_clone_takes_the_successor_of_a_file_without_a_date(service, main, clock, tmp_path, way, depth):
+    write(main.root / FOLDER, {"z.md": "---\nkey: db\n---\nThe database is MySQL"})
+    commit(main.root)
+    (older,) = main.listed()
+    if way == "by hand":
+        field = "key: db" if depth > 1 else f"replaces: {older}"
+        write(main.root / FOLDER, {"a.md": f"---\n{field}\n---\nWe moved to Postgres"})
+    else:
+        main.remember("We moved to Postgres", share=True, **{way: "db" if way == "key" else older})
+    commit(main.root)
+    git(tmp_path, "clone", "-q", "--depth", depth, main.root.as_uri(), "clone")
+    os.utime(tmp_path / "clone" / FOLDER / "z.md", (2e9, 2e9))
+    listed = Checkout(service, tmp_path / "clone", clock).listed()
+    assert [each["text"] for each in listed.values()] == ["We moved to Postgres"]
+
+
+@pytest.mark.parametrize(("start", "line_end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])
+def test_confirming_changes_only_the_citations_in_the_users_file(main, start, line_end):
+    name = main.remember(BANS, cites=[*CAP, "auth/tokens.py"], share=True)
+    file, token = main.root / FOLDER / f"{name}.md", "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
+    own = "ticket: SHOP-7\nnotes: |\n  seen by legal\n  kind: of\n# a comment\ncites:"
+    edit(main, name, "cites:", own), edit(main, name, "attempt\n", f"attempt with {token}  \n")
+    before = start + file.read_bytes().replace(b"\n", line_end)
+    file.write_bytes(before)
+    write(main.root, {"net/retry.py": RETRY.replace("min(", "max(")})
+    (main.root / "auth/tokens.py").unlink()
+    assert main.ask("memory", action="confirm", id=name)["renewed"] and main.flags(name) == ["shared"]
+    old, new = ([line for line in data.split(line_end) if b"<!--" not in line] for data in (before, file.read_bytes()))
+    assert new == [line for line in old if b"auth/tokens.py" not in line]
+
+
+def test_every_markdown_file_is_read_or_named(main, tmp_path):
+    read = {"plain.md": "Plain words", "a/b/deep.md": "# Deep\n\n---\n\nwords", "a/plain.MARKDOWN": "Other words"}
+    write(main.root / FOLDER, read | {"README.md": "About these", ".drafts/one.md": "A draft"})
+    (main.root / FOLDER / "linked").symlink_to(tmp_path)
+    listing = main.ask("memory", action="listing")
+    assert sorted(each["text"] for each in listing["memories"]) == sorted(read.values())
+    assert sorted(note.split()[0] for note in listing["notes"]) == [
+        f"{FOLDER}/{name}" for name in (".drafts/one.md", "README.md", "linked")
+    ]
+    commit(main.root)
+    git(main.root, "sparse-checkout", "set", "net")
+    assert "sparse checkout lacks 6" in main.ask("memory", action="listing")["notes"][0]
+
+
+def test_a_name_is_free_again_after_forgetting_but_the_words_are_not(main):
+    write(main.root / FOLDER, {"deploy.md": BANS})
+    (name,) = main.listed()
+    main.forget(name)
+    write(main.root / FOLDER, {"deploy.md": f"{BANS}!"})
+    listing = main.ask("memory", action="listing")
+    assert listing["memories"] == [] and "deploy.md was skipped: its memory was forgotten" in listing["notes"][0]
+    write(main.root / FOLDER, {"deploy.md": "Deploys are frozen on Fridays"})
+    assert main.listed()[name]["text"] == "Deploys are frozen on Fridays"
+
+
+def test_words_that_no_clone_could_read_are_not_shared(main):
+    assert main.remember("A conflict starts with\n<<<<<<< HEAD", share=True) in main.listed(flag="shared")
+    assert "not be read back" in main.send("memory", text="See\n<<<<<<< a\nand\n>>>>>>> b", share=True).error
+
+
+@pytest.mark.parametrize("way", ["rule", "moved", "front matter", "ignored", "taken out"])
+def test_sharing_writes_nothing_of_a_private_file(main, way):
+    text = "# Pay\n\nBob gets the zanzibarian bonus.\n"
+    write(main.root, {"pay.md": text, "ridgeline.toml": '[tiers]\ndo_not_extract = ["hr/**"]\n'})
+    name = main.remember("The bonus is fixed", cites=["pay.md"])
+    if way == "moved":
+        (main.root / "pay.md").unlink()
+    changes = {
+        "rule": {"ridgeline.toml": '[tiers]\ndo_not_extract = ["pay.md"]\n'},
+        "moved": {"hr/pay.md": text},
+        "front matter": {"pay.md": f"---\ntier: private_sensitive\n---\n{text}"},
+        "ignored": {".gitignore": "pay.md\n"},
+        "taken out": {"hr/pay.md": text, "pay.md": "# Pay\n\nAsk HR.\n"},
+    }
+    write(main.root, changes[way])
+    if way not in ("ignored", "taken out"):
+        assert "private or gone" in main.send("memory", action="share", id=name).error
+        main.ask("memory", action="confirm", id=name)
+    assert "zanzibar" not in (main.root / main.ask("memory", action="share", id=name)["file"]).read_text()
