@@ -9,10 +9,11 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..vaults.git import ask_git, own_filter_keys
+from ..vaults.git import GitError, ask_git, own_filter_keys
 from ..vaults.roots import git_folder_of
 from .worktree import is_work, repository_top
 
@@ -134,8 +135,10 @@ def fields_of(printed: bytes) -> list[str]:
 def _repositories(outer: Repository) -> Iterator[Repository]:
     if top := repository_top(outer.folder):
         yield outer
-        untracked = fields_of(ask_git(outer.folder, "ls-files", "-z", "--others", "--exclude-standard", top=top))
-        inner = _checkouts(outer, [*_submodules(outer.folder), *(path[:-1] for path in untracked if path[-1] == "/")])
+        inner = []
+        with suppress(GitError):  # whoever uses that repository meets the same error
+            listed = fields_of(ask_git(outer.folder, "ls-files", "-z", "--others", "--exclude-standard", top=top))
+            inner = _checkouts(outer, [*_submodules(outer.folder), *(path[:-1] for path in listed if path[-1] == "/")])
     else:
         inner = _clones_in_plain_folder(outer)
     for each in inner:
@@ -180,7 +183,6 @@ def _changes(outer: Repository, base: str) -> Iterator[tuple[str, Change]]:
         return
     changes = _own_changes(outer.folder, top, base)
     folders = [path[:-1] for path in changes if path[-1] == "/"]
-    changes = {path: change for path, change in changes.items() if path[-1] != "/"}
     for inner in _checkouts(outer, [*_submodules(outer.folder), *folders]):
         name = outer.inside(inner.prefix)[:-1]
         recorded = _object_named(outer.folder, f"{base}:./{name}")
@@ -188,7 +190,7 @@ def _changes(outer: Repository, base: str) -> Iterator[tuple[str, Change]]:
         if inner_base or not recorded:
             changes.pop(name, None)
         yield from _changes(inner, inner_base or "HEAD")
-    yield from ((outer.prefix + path, change) for path, change in changes.items())
+    yield from ((outer.prefix + path, change) for path, change in changes.items() if path[-1] != "/")
 
 
 def _own_changes(folder: Path, top: Path, base: str) -> dict[str, Change]:
@@ -207,7 +209,9 @@ def _own_changes(folder: Path, top: Path, base: str) -> dict[str, Change]:
         if row[3:] not in unchanged:
             rows[row[3:]] = rows.get(row[3:], "") + row[:2].strip()
     above = "" if folder == top else f"{folder.relative_to(top).as_posix()}/"
-    changes = {path: _change(rows[path], path in conflicts) for path in rows if is_work(top, path)}
+    changes: dict[str, Change | None] = {
+        path: _change(rows[path], path in conflicts) for path in rows if is_work(top, path)
+    }
     return {path.removeprefix(above): change for path, change in changes.items() if change and path != above}
 
 

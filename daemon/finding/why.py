@@ -10,7 +10,6 @@ from ...layers.reply import PROJECT, Format, located
 from ...layers.text.decoding import split_lines
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import clip_to_bytes
-from ...layers.worktree import repository_top
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..checkers import visible_files_of
@@ -46,10 +45,8 @@ def explain_target(context: RequestContext, request: ReadRequest, budget: int = 
     reply = Why(target=heading, memories=memories, rejected=[], commits=[], notes=list(seals.notes))
 
     gate = CommitGate(visible_files_of(context, root), private=request.private)
-    commits, notes = [], ["there are no commits: git does not know this folder"]
-    if repository_top(root):
-        converted = released.document.kind in _CONVERTED_KINDS
-        commits, notes = shaping_commits(gate, place.path, None if converted else spans)
+    converted = released.document.kind in _CONVERTED_KINDS
+    commits, notes = shaping_commits(gate, place.path, None if converted else spans)
     reply.notes += notes
     if vault == PROJECT:
         code = Code(place.path, _symbols_at(released, spans), [commit.sha for commit, _ in commits])

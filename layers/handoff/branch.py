@@ -29,7 +29,7 @@ def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
     names = _own_commit_names(visible.root, "--no-merges")
     gate = CommitGate(visible)
     shown = []
-    for commit in read_commits(visible.root, names[:MAX_COMMITS]) or []:
+    for commit in read_commits(visible.root, names[:MAX_COMMITS]):
         if gate.shows(commit):
             subject = clip_to_bytes(untrusted_line(commit.subject), _SUBJECT_BYTES)
             paths = sorted(gate.visible_paths(commit), key=lambda path: path.startswith("."))  # code first

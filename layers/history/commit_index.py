@@ -1,55 +1,77 @@
-"""Keeps the index of commit messages in step with HEAD."""
+"""Keeps the index of commit messages in step with the HEAD of each of a project's repositories."""
 
+import hashlib
+import json
 import time
 from pathlib import Path
 
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git
 from ...vaults.index.messages import Coverage, Message, MessageIndex
 from ...vaults.limits import MAX_HISTORY_COMMITS
-from ...vaults.roots import common_git_folder, file_stamp
+from ...vaults.roots import common_git_folder, file_stamp, head_files
+from ..perimeter.file_list import folders_above
 from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line
+from ..repositories import Repository, repositories_in
 from ..text.decoding import storable
 from ..text.terms import term_text
 from ..tiers import Tier
 from ..visible_files import VisibleFiles
-from ..worktree import git_problem, repository_top
-from .commits import Commit, read_commits, without_trailers
+from ..worktree import current_branch
+from .commits import Commit, read_commits, shallow_commits, without_trailers
 from .privacy import CommitGate
 from .question_kinds import HISTORY
 
+SHALLOW = "this clone is shallow; `git fetch --unshallow` brings the older commits"
 _FIRST_BATCH, _LARGEST_BATCH = 250, 4000
 _PATHS_SEARCHED = 10
+_PATIENT_SECONDS = 1
 
 
 def update_commits(index: MessageIndex, visible: VisibleFiles, deadline: float) -> Coverage:
-    """Adds the commits that HEAD has gained, newest first, and drops those that it has lost, as after a rebase.
+    """Adds the commits that each HEAD has gained, newest first, and drops those that it has lost, as after a rebase.
 
-    It stops at `deadline`, on the monotonic clock, and goes on from there the next time.
+    It stops at `deadline`, on the monotonic clock, and goes on from there the next time. While git's files are as they
+    were it starts no git, unless the caller has time to spare: then it looks for new clones all the same.
     """
     root = visible.root
-    top = repository_top(root)
-    head = (run_git(root, "rev-parse", "-q", "--verify", "HEAD") or b"").decode().strip() if top else ""
-    depth = file_stamp((common_git_folder(top) or top) / "shallow") if top else None
-    state = f"{head} {depth}"
-    if index.meta("head") != state:
-        wanted = _list_commits(root, head, whole_repository=top == root)
-        if wanted is None:
-            return Coverage("partial: git could not list the commits", unfinished=True)
-        index.set_meta("head", "")
-        known = index.stamps()
-        index.remove(known.keys() - wanted[:MAX_HISTORY_COMMITS])
-        missing = [sha for sha in wanted[:MAX_HISTORY_COMMITS] if sha not in known]
-        if left := _add_commits(index, visible, missing, deadline):
-            note = f"partial: {left:,} older commits are not indexed yet; query --vault {HISTORY} goes on with them"
-            return Coverage(note, unfinished=True)
-        index.set_meta("cut", "yes" if len(wanted) > MAX_HISTORY_COMMITS else "")
-        index.set_meta("head", state)
-    if not head:
-        return Coverage(git_problem(root) or "there is no history: this folder has no git commits")
-    if index.meta("cut"):
-        return Coverage(f"only the newest {MAX_HISTORY_COMMITS:,} commits are searched")
-    return Coverage("this clone is shallow; `git fetch --unshallow` brings the older commits" if depth else "")
+    known = json.loads(index.meta("repositories") or "[]")
+    if index.meta("stamp") == _stamp(root, known) and deadline - time.monotonic() < _PATIENT_SECONDS:
+        return Coverage(index.meta("note"))
+    repositories = searched_repositories(visible)
+    prefixes = [each.prefix for each in repositories]
+    stamp = _stamp(root, prefixes)
+    if index.meta("stamp") == stamp:
+        return Coverage(index.meta("note"))
+    index.set_meta("stamp", "")
+    index.set_meta("repositories", json.dumps(prefixes))
+    index.remove(source for source in index.stamps() if _prefix_of(source) not in prefixes)
+    gate, coverages = CommitGate(visible, private=True, deadline=deadline), []
+    for repository in repositories:
+        try:
+            coverage = _update_repository(index, gate, repository, deadline)
+        except GitError as error:
+            coverage = Coverage(f"partial: the commits cannot be read; {safe_reason(visible, error)}", unfinished=True)
+        if coverage.note and repository.prefix and visible.shows(visible.tier_by_name(f"{repository.prefix}*")):
+            coverage = coverage._replace(note=f"{coverage.note} (in {repository.prefix})")
+        coverages.append(coverage)
+    worst = max(coverages, key=lambda each: (each.unfinished, bool(each.note)), default=Coverage())
+    if not worst.unfinished:
+        worst = worst if index.stamps() else Coverage("there is no history: this folder has no git commits")
+        index.set_meta("note", worst.note)
+        index.set_meta("stamp", stamp)
+    return worst
+
+
+def searched_repositories(visible: VisibleFiles) -> list[Repository]:
+    """The project's repositories, but for those in folders that its settings leave out."""
+    found = [each for each in repositories_in(visible.root) if each.prefix == storable(each.prefix)]
+    return [each for each in found if all(map(visible.perimeter.may_enter, folders_above(each.prefix)))]
+
+
+def safe_reason(visible: VisibleFiles, error: GitError) -> str:
+    """Why git failed, unless its words name a private file."""
+    return "git failed" if visible.names_private(str(error)) else redacted_line(str(error))
 
 
 def commit_message(commit: Commit, tier: Tier = Tier.SEMI_PRIVATE, paths: tuple[str, ...] = ()) -> Message:
@@ -62,32 +84,66 @@ def commit_message(commit: Commit, tier: Tier = Tier.SEMI_PRIVATE, paths: tuple[
     context = term_text(" ".join(paths)) if len(paths) <= _PATHS_SEARCHED else ""
     author = redacted_line(commit.author)
     return Message(
-        commit.sha, commit.sha, commit.time, int(tier), author, text, paths, term_text(title), term_text(body), context
+        commit.prefix + commit.sha,
+        commit.sha,
+        commit.time,
+        int(tier),
+        author,
+        text,
+        paths,
+        term_text(title),
+        term_text(body),
+        context,
     )
 
 
-def _list_commits(root: Path, head: str, *, whole_repository: bool) -> list[str] | None:
-    """The newest commits, and one more if there are too many. A project in a subfolder has those that touch it."""
-    if not head:
-        return []
-    listed = run_git(root, "rev-list", f"-{MAX_HISTORY_COMMITS + 1}", head, "--", *([] if whole_repository else ["."]))
-    return None if listed is None else listed.decode().split()
+def _prefix_of(source: str) -> str:
+    return source[: source.rfind("/") + 1]
 
 
-def _add_commits(index: MessageIndex, visible: VisibleFiles, names: list[str], deadline: float) -> int:
-    """Indexes commits in growing batches, each one transaction. Returns how many are left."""
-    gate, done, size = CommitGate(visible, private=True), 0, _FIRST_BATCH
-    while done < len(names) and not (done and time.monotonic() > deadline):
-        batch = names[done : done + size]
-        commits = read_commits(visible.root, batch)
-        if commits is None:
-            break
-        tiers = ((commit, gate.tier(commit)) for commit in commits)
+def _stamp(root: Path, prefixes: list[str]) -> str:
+    """A value that changes when a HEAD moves, a clone is deepened, or a repository comes or goes beside these."""
+    files = (
+        [] if prefixes == [""] else [root, *(root / above for each in prefixes for above in folders_above(each)[:-1])]
+    )
+    for folder in (root / prefix for prefix in prefixes):
+        shared, heads = common_git_folder(folder) or folder, head_files(folder)
+        branch = "refs/heads/" + ("" if (shared / "reftable").is_dir() else current_branch(folder))
+        files += [*heads, *(head.with_name("reftable") for head in heads[:1])]
+        files += [shared / name for name in (branch, "packed-refs", "reftable", "shallow", "modules", "config")]
+    return _digest([prefixes, *map(file_stamp, files)])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def _update_repository(index: MessageIndex, gate: CommitGate, repository: Repository, deadline: float) -> Coverage:
+    """A commit is indexed again if the clone was deepened, or another file has moved to a private place."""
+    folder, prefix = repository
+    only_here = [] if (folder / ".git").exists() else ["."]  # a project in a subfolder has the commits that touch it
+    listed = ask_git(folder, "rev-list", "--ignore-missing", f"-{MAX_HISTORY_COMMITS + 1}", "HEAD", "--", *only_here)
+    names, oldest = listed.decode().split(), shallow_commits(folder)
+    wanted = names[:MAX_HISTORY_COMMITS]
+    stamp = _digest([sorted(oldest), gate.moved_to_private(prefix)])
+    known = {source: each for source, each in index.stamps().items() if _prefix_of(source) == prefix}
+    missing = [sha for sha in wanted if known.get(prefix + sha) != stamp]
+    kept = {prefix + sha for sha in wanted}
+    index.remove(source for source, each in known.items() if each != stamp or source not in kept)
+    done, size = 0, _FIRST_BATCH
+    while done < len(missing) and not (done and time.monotonic() > deadline):
+        batch = missing[done : done + size]
+        tiers = ((commit, gate.tier(commit)) for commit in read_commits(gate.visible.root, batch, prefix))
         messages = [
             commit_message(commit, tier, tuple(gate.visible_paths(commit)))
             for commit, tier in tiers
             if tier is not Tier.DO_NOT_EXTRACT
         ]
-        index.replace(dict.fromkeys(batch, ""), messages)
+        index.replace({prefix + sha: stamp for sha in batch}, messages)
         done, size = done + len(batch), min(2 * size, _LARGEST_BATCH)
-    return len(names) - done
+    if left := max(len(missing) - done, len(gate.moves_in(prefix).pending)):
+        note = f"partial: {left:,} older commits are not indexed yet; query --vault {HISTORY} goes on with them"
+        return Coverage(note, unfinished=True)
+    if len(names) > len(wanted):
+        return Coverage(f"only the newest {MAX_HISTORY_COMMITS:,} commits are searched")
+    return Coverage(SHALLOW if oldest else "")

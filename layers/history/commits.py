@@ -1,19 +1,27 @@
-"""Reads commits from git: their messages, the files that they changed, and which of them shaped some lines."""
+"""Reads commits from git: their messages, the files that they changed, and which of them shaped some lines.
 
+A failure of git raises GitError.
+"""
+
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.roots import common_git_folder, top_level
+from ..repositories import Repository
 
 MAX_MESSAGE_CHARS = 20_000
+BRANCHES = "--ignore-missing", "HEAD", "--branches", "--remotes"
 _FIELDS = "--format=%x00%x00%H %at %P%x00%an%x00%B"
 _RECORD_START = re.compile(r"\0\0(?=[0-9a-f]{40,64} -?\d* [0-9a-f ]*\0)")
 _BLAME_HEADER = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
 _LOG_OPTIONS = "--no-color", "--no-notes", "--encoding=UTF-8"
-_FILE_OPTIONS = "--no-renames", "--relative", "--root", "--diff-merges=first-parent"
+_FILE_OPTIONS = "--no-renames", "--no-relative", "--root", "--diff-merges=first-parent"
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _TRAILER = re.compile(r"(?:[\w-]+-by|Change-Id|Cc|git-svn-id): |-{5,}$", re.IGNORECASE)
 
@@ -29,8 +37,14 @@ class Commit(NamedTuple):
     author: str
     message: str
     paths: tuple[str, ...]
-    """The files under the root that it changed; for a merge, against its first parent."""
+    """The project's files that it changed; for a merge, against its first parent."""
     parents: int = 1
+    prefix: str = ""
+    """That of its repository."""
+    unnamed: tuple[str, ...] = ()
+    """Files that count for its tier alone: those above the root, and the whole tree if it is cut."""
+    is_cut: bool = False
+    """This clone lacks its parent or its files, so what it changed is unknown."""
 
     @property
     def subject(self) -> str:
@@ -43,24 +57,62 @@ class Commit(NamedTuple):
         return self.parents > 1 and self.message.startswith("Merge ") and "\n" in self.message
 
 
-def read_commits(root: Path, names: Sequence[str]) -> list[Commit] | None:
-    """Reads the commits with these full hashes, in that order. None if git cannot."""
+def read_commits(root: Path, names: Sequence[str], prefix: str = "") -> list[Commit]:
+    """Reads the commits with these full hashes, in that order, from the project's repository at `prefix`."""
     if not names:
         return []
-    files = "--name-only", *_FILE_OPTIONS
-    listed = "\n".join(names).encode() + b"\n"
-    log = run_git(root, "log", "--no-walk=unsorted", "--stdin", "-z", *files, *_LOG_OPTIONS, _FIELDS, stdin=listed)
-    if log is None:
-        return None
-    return list(map(_parse_commit, _RECORD_START.split(log.decode("utf-8", "replace"))[1:]))
+    folder, in_project = root / prefix, project_paths(Repository(root / prefix, prefix))
+
+    def read(*options: str) -> list[Commit]:
+        asked = "\n".join(names).encode() + b"\n"
+        log = ask_git(
+            folder, "log", "--no-walk=unsorted", "--stdin", "-z", *options, *_LOG_OPTIONS, _FIELDS, stdin=asked
+        )
+        records = _RECORD_START.split(log.decode("utf-8", "replace"))[1:]
+        return [_parse_commit(record, prefix, in_project) for record in records]
+
+    try:
+        commits = read("--name-only", *_FILE_OPTIONS)
+    except GitError:
+        if not is_partial_clone(folder):
+            raise
+        listed = ask_git(folder, "ls-tree", "-r", "-z", "--name-only", "--full-tree", "HEAD")
+        tree = tuple(map(in_project, listed.decode("utf-8", "replace").split("\0")[:-1]))
+        return [each._replace(unnamed=tree, is_cut=True) for each in read("--no-patch")]
+    oldest = shallow_commits(folder)
+    return [
+        each._replace(paths=(), unnamed=each.paths + each.unnamed, parents=1, is_cut=True)
+        if each.sha in oldest and b"\nparent " in ask_git(folder, "cat-file", "commit", each.sha).partition(b"\n\n")[0]
+        else each
+        for each in commits
+    ]
 
 
-def resolve_commit(root: Path, written: str) -> str | None:
-    """The full hash of the one commit whose hash begins so."""
+def project_paths(repository: Repository) -> Callable[[str], str]:
+    """Turns a path from the top of a repository into the project's, which begins with `../` above the root."""
+    below = repository.folder.relative_to(top_level(repository.folder) or repository.folder).as_posix()
+    if below == ".":
+        return lambda path: repository.prefix + path
+    return lambda path: posixpath.relpath(f"/{path}", f"/{below}")
+
+
+def shallow_commits(folder: Path) -> set[str]:
+    """The oldest commits of a shallow clone, which git shows without parents. Any other clone has none."""
+    with suppress(OSError):
+        return set(((common_git_folder(folder) or folder) / "shallow").read_text("ascii", "replace").split())
+    return set()
+
+
+def is_partial_clone(folder: Path) -> bool:
+    """Whether it was cloned with `--filter`, and so lacks old files. They are never fetched."""
+    return any((common_git_folder(folder) or folder).glob("objects/pack/*.promisor"))
+
+
+def resolve_commit(folder: Path, written: str) -> str:
+    """The full hash of the one commit whose hash begins so. Empty if there is none."""
     if not re.fullmatch(r"[0-9a-fA-F]{4,64}", written):
-        return None
-    found = run_git(root, "rev-parse", "-q", "--verify", f"{written}^{{commit}}")
-    return found.decode().strip() if found else None
+        return ""
+    return ask_git(folder, "rev-parse", "-q", "--verify", f"{written}^{{commit}}", may_say_no=True).decode().strip()
 
 
 def clip_message(text: str) -> str:
@@ -80,22 +132,22 @@ def without_trailers(message: str) -> str:
     return "\n".join(line for line in message.split("\n") if not is_trailer(line)).strip()
 
 
-def file_changes(root: Path, sha: str) -> dict[str, str]:
-    """The lines that a commit added to and removed from each text file, as in `+3 -1`."""
-    listed = run_git(root, "log", "-1", "--numstat", "-z", "--format=", *_FILE_OPTIONS, sha, "--") or b""
+def file_changes(root: Path, commit: Commit) -> dict[str, str]:
+    """The lines that a commit added to and removed from each text file, as in `+3 -1`, if this clone has them."""
+    folder = root / commit.prefix
+    listed = run_git(folder, "log", "-1", "--numstat", "-z", "--format=", *_FILE_OPTIONS, commit.sha, "--") or b""
     rows = (row.lstrip("\n").split("\t", 2) for row in listed.decode("utf-8", "replace").split("\0") if "\t" in row)
-    return {path: f"+{added} -{removed}" for added, removed, path in rows if added.isdigit()}
+    in_project = project_paths(Repository(folder, commit.prefix))
+    return {in_project(path): f"+{added} -{removed}" for added, removed, path in rows if added.isdigit()}
 
 
-def blamed_lines(root: Path, path: str, spans: Spans | None, seconds: float) -> Counter[str] | None:
+def blamed_lines(root: Path, path: str, spans: Spans | None, seconds: float, *revision: str) -> Counter[str]:
     """How many of these lines of the file on disk each commit wrote last. An uncommitted line has the hash "".
 
-    Without `spans` it is the whole file. None if git cannot tell in time.
+    Without `spans` it is the whole file.
     """
-    options = "--incremental", "-w", "--ignore-revs-file=", *(f"-L{start},{end}" for start, end in spans or ())
-    blame = run_git(root, "blame", *options, "--", path, seconds=seconds)
-    if blame is None:
-        return None
+    options = "--incremental", "-w", "--no-ignore-revs-file", *(f"-L{start},{end}" for start, end in spans or ())
+    blame = ask_git(root, "blame", *options, *revision, "--", path, seconds=seconds)
     lines: Counter[str] = Counter()
     for sha, count in _BLAME_HEADER.findall(blame):
         lines[sha.decode() if sha.strip(b"0") else ""] += int(count)
@@ -105,7 +157,7 @@ def blamed_lines(root: Path, path: str, spans: Spans | None, seconds: float) -> 
 def lines_at_head(root: Path, path: str, spans: Spans) -> Spans:
     """Where HEAD has these lines of the file on disk. An edited line stands for those that it replaced."""
     options = "-U0", "--no-color", "--inter-hunk-context=0"
-    diff = run_git(root, "diff", *options, "HEAD", "--", f":(literal){path}") or b""
+    diff = ask_git(root, "diff", *options, "HEAD", "--", f":(literal){path}")
     hunks = [[int(number or 1) for number in hunk] for hunk in _HUNK.findall(diff)]
 
     def at_head(line: int, *, is_last: bool) -> int:
@@ -123,29 +175,37 @@ def lines_at_head(root: Path, path: str, spans: Spans) -> Spans:
     return [(start, end) for start, end in moved if start <= end]
 
 
-def commits_of_lines(root: Path, path: str, spans: Spans, limit: int, seconds: float) -> list[str] | None:
+def commits_of_lines(root: Path, path: str, spans: Spans, limit: int, seconds: float) -> list[str]:
     """The newest commits that changed these lines of the file as HEAD has it, with those that only removed some."""
     if not spans:
         return []
     return _logged(root, limit, seconds, *(f"-L{start},{end}:{path}" for start, end in spans))
 
 
-def commits_of_file(root: Path, path: str, limit: int, seconds: float) -> list[str] | None:
-    """The newest commits that changed a file, also under its earlier names."""
-    return _logged(root, limit, seconds, "--follow", "--", f":(literal){path}")
+def commits_of_file(root: Path, path: str, limit: int, seconds: float, *, follow: bool = True) -> list[str]:
+    """The newest commits that changed a file; with `follow`, also under its earlier names."""
+    return _logged(root, limit, seconds, "--follow" if follow else "--no-follow", "--", f":(literal){path}")
 
 
-def _logged(root: Path, limit: int, seconds: float, *arguments: str) -> list[str] | None:
+def _logged(root: Path, limit: int, seconds: float, *arguments: str) -> list[str]:
     options = f"-{limit}", "--no-patch", "--no-merges", "--format=%H", *_LOG_OPTIONS
-    log = run_git(root, "log", *options, *arguments, seconds=seconds)
-    return None if log is None else re.findall(r"^[0-9a-f]{40,64}$", log.decode("utf-8", "replace"), re.MULTILINE)
+    log = ask_git(root, "log", *options, *arguments, seconds=seconds)
+    return re.findall(r"^[0-9a-f]{40,64}$", log.decode("utf-8", "replace"), re.MULTILINE)
 
 
-def _parse_commit(record: str) -> Commit:
-    header, author, message, *paths = record.split("\0")
+def _parse_commit(record: str, prefix: str, in_project: Callable[[str], str]) -> Commit:
+    header, author, message, *names = record.split("\0")
     sha, time, *parents = header.split(" ")
-    if paths:
-        paths[0] = paths[0].removeprefix("\n")
-    message = clip_message(message.replace("\r\n", "\n"))
-    seconds = int(time) if time.isdigit() and len(time) < 12 else 0
-    return Commit(sha, seconds, author, message.strip(), tuple(filter(None, paths)), len(list(filter(None, parents))))
+    if names:
+        names[0] = names[0].removeprefix("\n")
+    paths = [in_project(name) for name in names if name]
+    return Commit(
+        sha,
+        int(time) if time.isdigit() and len(time) < 12 else 0,
+        author,
+        clip_message(message.replace("\r\n", "\n")).strip(),
+        tuple(path for path in paths if not path.startswith("../")),
+        len(list(filter(None, parents))),
+        prefix,
+        tuple(path for path in paths if path.startswith("../")),
+    )

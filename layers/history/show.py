@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.git import GitError
 from ..answers.read import Passage
 from ..perimeter.release import Released
+from ..repositories import Repository
 from ..text.escapes import one_line
 from ..text.phrases import counted
-from ..worktree import repository_top
-from .commit_index import commit_message
+from .commit_index import commit_message, safe_reason, searched_repositories
 from .commits import Commit, file_changes, read_commits, resolve_commit
 from .matching import Match
 from .present import FoundMessage, files_line, message_passage
@@ -29,10 +31,16 @@ def shown_commits(gate: CommitGate, matches: Sequence[Match]) -> Iterator[tuple[
     seen: dict[str, Commit] = {}
     for start in range(0, min(len(matches), _MOST_TRIED), _AT_ONCE):
         batch = matches[start : start + _AT_ONCE]
-        commits = read_commits(gate.visible.root, [each.message.key for each in batch]) or []
-        for match, commit in zip(batch, commits, strict=False):
+        commits: dict[str, Commit] = {}
+        for prefix in dict.fromkeys(each.message.source.removesuffix(each.message.key) for each in batch):
+            names = [each.message.key for each in batch if each.message.source == prefix + each.message.key]
+            with suppress(GitError):  # the index's coverage says that git fails there
+                commits |= {prefix + each.sha: each for each in read_commits(gate.visible.root, names, prefix)}
+        for match in batch:
+            if (commit := commits.get(match.message.source)) is None:
+                continue
             twin = seen.get(_title(commit))
-            is_repeat = twin and (twin.parents > 1 or commit.parents > 1 or twin.message == commit.message)
+            is_repeat = twin and _repeats(commit, twin)
             if not is_repeat and gate.shows(commit):
                 seen[_title(commit)] = commit
                 files = files_line(gate.visible_paths(commit), len(commit.paths))
@@ -42,19 +50,45 @@ def shown_commits(gate: CommitGate, matches: Sequence[Match]) -> Iterator[tuple[
 def read_commit(gate: CommitGate, written: str, start: int = 1, end: int | None = None) -> Passage:
     """The commit whose hash begins with `written`: its message, then a line for each file with the changed symbols."""
     root = gate.visible.root
-    top = repository_top(root)
-    sha = resolve_commit(root, written) if top else None
-    commit = next(iter(read_commits(root, [sha]) or []), None) if sha else None
-    if commit is None:
-        raise BadInputError(
-            f"{written[:64]!r} is not the start of one commit's hash here; `query --vault {HISTORY}` finds commits"
-        )
-    if top != root and not commit.paths:
+    commit = _find_commit(gate, written)
+    if commit.unnamed and not commit.paths and not commit.is_cut:
         raise RefusedError(f"commit {written} changes nothing in {root}")
     if not gate.shows(commit):
-        raise RefusedError(f"commit {written} is not shown: it touches or names a private file")
+        if gate.failure:
+            raise GitError(safe_reason(gate.visible, gate.failure))
+        if gate.undecided:
+            raise RefusedError(
+                f"commit {written} is not shown until its files are traced; ask again to go on with that"
+            )
+        why = "this clone lacks what it changed, which may be" if commit.is_cut else "it touches or names"
+        raise RefusedError(f"commit {written} is not shown: {why} a private file")
     found = FoundMessage(HISTORY, commit_message(commit), {})
     return message_passage(found, [*found.lines, *_change_lines(gate, commit)], start, end)
+
+
+def _find_commit(gate: CommitGate, written: str) -> Commit:
+    """The one commit that has such a hash in any of the project's repositories."""
+    prefixes: dict[str, str] = {}
+    failure = None
+    for folder, prefix in searched_repositories(gate.visible):
+        try:
+            prefixes.setdefault(resolve_commit(folder, written), prefix)
+        except GitError as error:
+            failure = error
+    prefixes.pop("", None)
+    if len(prefixes) == 1:
+        sha, prefix = prefixes.popitem()
+        return read_commits(gate.visible.root, [sha], prefix)[0]
+    raise failure or BadInputError(
+        f"{written[:64]!r} is not the start of one commit's hash here; `query --vault {HISTORY}` finds commits"
+    )
+
+
+def _repeats(commit: Commit, twin: Commit) -> bool:
+    """Whether a commit says nothing beyond another of the same title. In another repository it is another change."""
+    if commit.prefix != twin.prefix:
+        return commit.sha == twin.sha
+    return twin.parents > 1 or commit.parents > 1 or twin.message == commit.message
 
 
 def _title(commit: Commit) -> str:
@@ -66,9 +100,12 @@ def _title(commit: Commit) -> str:
 
 def _change_lines(gate: CommitGate, commit: Commit) -> list[str]:
     """A line for each file. In the first few, `+` stands before a new symbol and `-` before one that is gone."""
-    paths, counts = gate.visible_paths(commit), file_changes(gate.visible.root, commit.sha)
-    parsed = paths[:_FILES_PARSED]
-    before, after = versions_at(gate.visible, f"{commit.sha}^", parsed), versions_at(gate.visible, commit.sha, parsed)
+    if commit.is_cut:
+        return ["changed: unknown, since this clone is shallow or partial"]
+    visible, paths = gate.visible, gate.visible_paths(commit)
+    counts, owner = file_changes(visible.root, commit), Repository(visible.root / commit.prefix, commit.prefix)
+    parsed = paths[:_FILES_PARSED] if counts else []  # a partial clone may lack the files
+    before, after = (versions_at(visible, revision, parsed, owner) for revision in (f"{commit.sha}^", commit.sha))
     lines = []
     for path in paths:
         old, new = before.get(path), after.get(path)

@@ -4,15 +4,21 @@ from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
 from ..parsing.outline import Document
 from ..perimeter.admitted import size_limit
-from ..repositories import read_versions
+from ..repositories import Repository, read_blobs, read_versions
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
 
 
-def versions_at(visible: VisibleFiles, revision: str, paths: list[str]) -> dict[str, Opened]:
-    """Those of the files that the revision has, through the same gate as any other text."""
+def versions_at(
+    visible: VisibleFiles, revision: str, paths: list[str], owner: Repository | None = None
+) -> dict[str, Opened]:
+    """Those of the files that a revision of `owner`, or else of the root, has. They pass the same gate as any text."""
+    if owner:
+        versions = read_blobs(owner.folder, [f"{revision}:./{owner.inside(path)}" for path in paths])
+    else:
+        versions = read_versions(visible.root, [(revision, path) for path in paths])
     blobs = []
-    for path, data in zip(paths, read_versions(visible.root, [(revision, path) for path in paths]), strict=True):
+    for path, data in zip(paths, versions, strict=True):
         if data is not None and len(data) <= size_limit(path):
             admitted = visible.perimeter.past_version(path, len(data), visible.rule_tier(path))
             blobs.append(Blob(admitted, data, visible.perimeter.default_tier))

@@ -2,26 +2,33 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import BaseModel
 
+from ...vaults.git import GitError, GitTimeoutError, ask_git
 from ...vaults.limits import WHY_SECONDS
 from ..answers.pointers import CitedMemory, memory_lines
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
 from ..reply import Format, Reply, note_lines
+from ..repositories import changed_files, filtered_files, owner_of
 from ..text.escapes import one_line
 from ..text.phrases import clip_to_bytes, counted
-from .commit_index import commit_message
+from ..worktree import repository_top
+from .commit_index import SHALLOW, commit_message, safe_reason
 from .commits import (
     Commit,
+    Spans,
     blamed_lines,
     commits_of_file,
     commits_of_lines,
+    is_partial_clone,
     lines_at_head,
     read_commits,
+    shallow_commits,
     without_trailers,
 )
 from .present import KEY_CHARS, author_of, day_of
@@ -31,6 +38,7 @@ _MOST_COMMITS = 60
 _SUBJECT_BYTES = 120
 _BODY_BYTES = (900, 600, 400, 280, 200, 140)
 """The lengths to which reasons are cut, one after the other, before a commit is left out."""
+_REASON_BYTES = 300
 _MOST_SHOWN = 8
 _SWEEPING_FILES = 10
 _SHORTEST_REASON = 20
@@ -91,31 +99,70 @@ class Why(Reply):
         return "\n".join(lines + note_lines(list(map(one_line, self.notes))))
 
 
-def shaping_commits(
-    gate: CommitGate, path: str, spans: Sequence[tuple[int, int]] | None
-) -> tuple[list[tuple[Commit, int]], list[str]]:
+def shaping_commits(gate: CommitGate, path: str, spans: Spans | None) -> tuple[list[tuple[Commit, int]], list[str]]:
     """The commits that changed these lines, or with None the file, newest first. Also returns notes on them.
 
     Each comes with how many of today's lines it wrote. Whether it may be shown is not decided yet.
     """
     root, notes = gate.visible.root, []
-    with ThreadPoolExecutor(1) as beside:
-        blaming = beside.submit(blamed_lines, root, path, spans, WHY_SECONDS)
-        if spans is None:
-            logged = commits_of_file(root, path, _MOST_COMMITS, WHY_SECONDS)
-        else:
-            logged = commits_of_lines(root, path, lines_at_head(root, path, spans), _MOST_COMMITS, WHY_SECONDS)
-    blamed = blaming.result()
-    if blamed is None and not logged:
-        return [], ["git has no history of this file, or did not find it in time"]
-    if blamed is None or logged is None:
-        notes.append("partial: git did not trace all of the history in time")
-    owners = blamed or Counter[str]()
-    if uncommitted := owners.pop("", 0):
+    owner = owner_of(root, path)
+    if not repository_top(owner.folder):
+        return [], ["there are no commits: git does not know this folder"]
+    try:
+        owners, logged, failure = _trace(owner.folder, owner.inside(path), spans)
+        uncommitted = owners.pop("", 0)
+        names = list(dict.fromkeys([*logged, *(sha for sha, _ in owners.most_common(_MOST_COMMITS))]))
+        commits = sorted(read_commits(root, names, owner.prefix), key=lambda commit: -commit.time)
+    except GitError as error:
+        return [], [f"the commits are unknown: {_explain(gate, owner.folder, error)}"]
+    if failure:
+        extent = "partial" if owners or spans is None else "partial, and perhaps of other lines of the file"
+        notes.append(f"{extent}: {_explain(gate, owner.folder, failure)}")
+    if uncommitted:
         notes.append(f"{counted(uncommitted, 'line')} not committed yet")
-    names = list(dict.fromkeys([*(logged or ()), *(sha for sha, _ in owners.most_common(_MOST_COMMITS))]))
-    commits = sorted(read_commits(root, names) or [], key=lambda commit: -commit.time)
+    elif not commits and not owners and spans is None:
+        notes.append("no commit has this file")
+    if oldest := shallow_commits(owner.folder):  # git credits these with all that is older
+        older = [commit.sha for commit in commits if commit.is_cut and commit.sha in oldest]
+        lines = sum(owners[sha] for sha in older)
+        notes.append(f"the origin of {counted(lines, 'line')} is cut off: {SHALLOW}" if lines else SHALLOW)
+        commits = [commit for commit in commits if commit.sha not in older]
     return [(commit, owners[commit.sha]) for commit in commits], notes
+
+
+def _trace(folder: Path, path: str, spans: Spans | None) -> tuple[Counter[str], list[str], GitError | None]:
+    """How many lines each commit wrote, the commits that changed them, and what kept git from telling it all."""
+    if not ask_git(folder, "rev-parse", "-q", "--verify", f"HEAD:./{path}", may_say_no=True):
+        with suppress(GitError):  # one that is staged may have been renamed
+            return blamed_lines(folder, path, spans, WHY_SECONDS), [], None
+        lines = sum(end - start + 1 for start, end in spans or ())
+        return Counter({"": lines} if lines else {}), [], None
+    # Without its filter, such a file differs from git's copy in every line.
+    at_head = ["HEAD"] if filtered_files(folder, [path]) and path not in changed_files(folder) else []
+    owners, logged, failure = Counter[str](), [], None
+    with ThreadPoolExecutor(1) as beside:
+        blaming = beside.submit(blamed_lines, folder, path, spans, WHY_SECONDS, *at_head)
+        try:
+            if spans is None:
+                logged = commits_of_file(folder, path, _MOST_COMMITS, WHY_SECONDS)
+            else:
+                spans = spans if at_head else lines_at_head(folder, path, spans)
+                logged = commits_of_lines(folder, path, spans, _MOST_COMMITS, WHY_SECONDS)
+        except GitError as error:
+            failure = error
+    try:
+        owners = blaming.result()
+    except GitError as error:
+        failure = error
+    if failure and not owners and not logged:
+        logged = commits_of_file(folder, path, _MOST_COMMITS, WHY_SECONDS, follow=False)  # this reads no content
+    return owners, logged, failure
+
+
+def _explain(gate: CommitGate, folder: Path, error: GitError) -> str:
+    if is_partial_clone(folder) and not isinstance(error, GitTimeoutError):
+        return "this clone was made with --filter and lacks old files; `git blame` on the file fetches them"
+    return clip_to_bytes(safe_reason(gate.visible, error), _REASON_BYTES)
 
 
 def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]], form: Format, budget: int) -> None:
@@ -130,8 +177,13 @@ def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]],
             allowed[at] = _shaping_commit(*commits[at])
         else:
             hidden += 1
-    if hidden:
-        reply.notes.append(f"{counted(hidden, 'commit')} left out for touching private files")
+    if gate.undecided:
+        remedy = clip_to_bytes(safe_reason(gate.visible, gate.failure), _REASON_BYTES) if gate.failure else "ask again"
+        reply.notes.append(
+            f"partial: {counted(gate.undecided, 'commit')} left out until the files are traced; {remedy}"
+        )
+    if hidden > gate.undecided:
+        reply.notes.append(f"{counted(hidden - gate.undecided, 'commit')} left out for touching private files")
     omitted_before = reply.omitted
     for count in range(len(allowed), -1, -1):
         reply.omitted = omitted_before + len(commits) - hidden - count

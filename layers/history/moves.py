@@ -1,0 +1,245 @@
+"""Where a repository's files went: renamed, moved or copied, in any commit or not yet committed.
+
+The commits are gone through once, newest first, and what they tell is kept beside the index. Where git cannot compare
+contents, as in a partial clone, a file is rather taken to have moved than not.
+"""
+
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.index.locations import prepare_index
+from ...vaults.limits import MAX_HISTORY_COMMITS
+from ...vaults.roots import key_of
+from ...vaults.state import index_folder, state_home, write_atomically
+from ..parsing.front_matter import read_front_matter
+from ..repositories import Repository, changed_files, fields_of, read_blobs
+from ..text.decoding import decode
+from ..tiers import Tier, note_tier
+from .commits import BRANCHES, is_partial_clone, project_paths, shallow_commits
+
+NOTE = re.compile(r"\.(?:md|markdown|mdx|rst|txt)$", re.IGNORECASE)
+"""The files that may give themselves a tier."""
+_BATCH = 1000
+_MOST_GUESSES = 400
+_BLOB_CHARS = 12
+_EMPTY_BLOBS = ("e69de29bb2d1", "473a0f4c3be8")
+_ROW = re.compile(r"\n?:\d+ \d+ (\w+) (\w+) ([A-Z])")
+
+
+class Move(NamedTuple):
+    """A file's content came to lie under another name."""
+
+    old: str
+    new: str
+    commit: str
+
+
+class _Findings(BaseModel):
+    """What the commits told. Paths are the project's."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    tips: list[str] = Field(default_factory=list)
+    shallow: list[str] = Field(default_factory=list)
+    pending: list[str] = Field(default_factory=list)
+    moves: set[Move] = Field(default_factory=set)
+    added: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """The new files of each commit that was not searched for copies yet, with their blobs."""
+    deleted: dict[str, set[str]] = Field(default_factory=dict)
+    """The deleted files that had each blob."""
+    last_tiers: dict[str, Tier] = Field(default_factory=dict)
+    """The private tiers that deleted notes had given themselves."""
+
+
+class _Row(NamedTuple):
+    status: str
+    old: str
+    new: str
+    blob: str
+
+
+class Moves:
+    """The moves in one repository. Raises GitError if git cannot list its commits."""
+
+    def __init__(self, root: Path, repository: Repository, is_private: Callable[[str], bool], deadline: float) -> None:
+        """Reads new commits until `deadline`. Copies are slow to find, so only those to private places are sought."""
+        self._folder = repository.folder
+        self._in_project = project_paths(repository)
+        file = index_folder(state_home(), root) / f"moves-v1-{key_of(repository.folder)}.json"
+        self._found = _Findings()
+        with suppress(OSError, ValueError):
+            self._found = _Findings.model_validate_json(file.read_bytes())
+        if self._read_new_commits(deadline) | self._find_copies(is_private):
+            with suppress(OSError):
+                prepare_index(state_home(), root)
+                write_atomically(file, self._found.model_dump_json().encode())
+        self.pending = frozenset(self._found.pending)
+        """The older commits that there was no time for."""
+        self.last_tiers = self._found.last_tiers
+        self.by_old_name: dict[str, list[Move]] = defaultdict(list)
+        for move in self._found.moves:
+            self.by_old_name[move.old].append(move)
+        self._descendants: dict[str, set[str]] = {}
+
+    def came_after(self, commit: str, move: Move) -> bool:
+        """Whether a commit is known to build on the one that made a move."""
+        if move.commit not in self._descendants:
+            listed = run_git(self._folder, "rev-list", "--ancestry-path", f"^{move.commit}", *BRANCHES, "--")
+            self._descendants[move.commit] = set((listed or b"").decode().split())
+        return commit in self._descendants[move.commit]
+
+    def _read_new_commits(self, deadline: float) -> bool:
+        tips = sorted(ask_git(self._folder, "rev-list", "--no-walk", *BRANCHES, "--").decode().split())
+        shallow = sorted(shallow_commits(self._folder))
+        if shallow != self._found.shallow:
+            self._found = _Findings(shallow=shallow)
+        found = self._found
+        if tips == found.tips and not found.pending:
+            return False
+        asked = "".join(f"{name}\n" for name in (*tips, *(f"^{tip}" for tip in found.tips))).encode()
+        options = "--ignore-missing", "--date-order", f"-{MAX_HISTORY_COMMITS}", "--stdin"
+        found.pending[:0] = ask_git(self._folder, "rev-list", *options, "--", stdin=asked).decode().split()
+        found.tips = tips
+        while found.pending:
+            self._read_batch(found.pending[:_BATCH])
+            del found.pending[:_BATCH]
+            if time.monotonic() > deadline:
+                break
+        return True
+
+    def _read_batch(self, names: list[str]) -> None:
+        found, notes = self._found, []
+        commits, is_exact = self._rows(names, "-M30%")
+        for commit, rows in commits.items():
+            added, deleted = ([row for row in rows if row.status == status] for status in "AD")
+            found.moves.update(Move(row.old, row.new, commit) for row in rows if row.status == "R")
+            found.moves.update(Move(old, new, commit) for old, new in _likely_moves(deleted, added, not is_exact))
+            if added:
+                found.added[commit] = {row.new: row.blob[:_BLOB_CHARS] for row in added}
+            for row in deleted:
+                found.deleted.setdefault(row.blob[:_BLOB_CHARS], set()).add(row.old)
+            notes += [row for row in deleted if NOTE.search(row.old)]
+        blobs = []
+        with suppress(*[GitError] if is_partial_clone(self._folder) else []):
+            blobs = read_blobs(self._folder, [row.blob for row in notes])
+        for row, data in zip(notes, blobs, strict=False):
+            tier = note_tier(None, Tier.SEMI_PRIVATE, read_front_matter(decode(data or b"") or "").fields)
+            if tier > found.last_tiers.get(row.old, Tier.SEMI_PRIVATE):
+                found.last_tiers[row.old] = tier
+
+    def _find_copies(self, is_private: Callable[[str], bool]) -> bool:
+        """Finds where the private files came from, and where those came from. Says whether it had to look."""
+        found, looked = self._found, False
+        names = {move.new for move in found.moves}.union(*found.added.values())
+        private = set(filter(is_private, names))
+        while private:
+            while sources := {move.old for move in found.moves if move.new in private} - private:
+                private |= sources
+            wanted = [commit for commit, added in found.added.items() if not private.isdisjoint(added)]
+            if not wanted:
+                break
+            for commit, rows in self._rows(wanted, "-C", "--find-copies-harder")[0].items():
+                found.moves.update(Move(row.old, row.new, commit) for row in rows if row.status in "RC")
+            for commit in wanted:  # a file may also be deleted in one commit, and come back in another
+                for new, blob in found.added.pop(commit).items():
+                    found.moves.update(Move(old, new, commit) for old in found.deleted.get(blob, ()))
+            looked = True
+        return looked
+
+    def _rows(self, names: list[str], *comparing: str) -> tuple[dict[str, list[_Row]], bool]:
+        """The files that these commits added, deleted and moved, and whether git had the contents to compare."""
+        options = "--no-walk=unsorted", "--ignore-missing", "--stdin", "-z", "--raw", "--no-abbrev", "--no-relative"
+        options += (
+            "--diff-merges=first-parent",
+            "--diff-filter=ADRC",
+            "--format=%H",
+            "--no-color",
+            "--no-notes",
+            "-l5000",
+        )
+        asked = "\n".join(names).encode() + b"\n"
+        try:
+            return self._parse(ask_git(self._folder, "log", *options, *comparing, stdin=asked)), True
+        except GitError:
+            if not is_partial_clone(self._folder):
+                raise
+        log = run_git(self._folder, "log", *options, "--no-renames", stdin=asked)  # it fails without the trees
+        return self._parse(log or b""), False
+
+    def _parse(self, log: bytes) -> dict[str, list[_Row]]:
+        commits: dict[str, list[_Row]] = {}
+        rows: list[_Row] = []
+        fields = iter(log.decode("utf-8", "replace").split("\0"))
+        for field in fields:
+            if row := _ROW.match(field):
+                old = self._in_project(next(fields))
+                new = self._in_project(next(fields)) if row[3] in "RC" else old
+                blob = row[1] if row[3] == "D" else row[2]
+                if not blob.startswith(_EMPTY_BLOBS):  # all empty files are alike
+                    rows.append(_Row(row[3], old, new, blob))
+            elif field.strip():
+                rows = commits[field.strip()] = []
+        return commits
+
+
+class LooseMoves:
+    """The moves that no commit tells of: those not committed yet, and those to where git ignores files.
+
+    Private files are not opened to compare them, so these are guesses. Raises GitError if git cannot tell.
+    """
+
+    def __init__(self, repository: Repository, is_private: Callable[[str], bool]) -> None:
+        folder, prefix = repository
+        changes = {prefix + path: change for path, change in changed_files(folder).items()}
+        self._deleted = {path for path, change in changes.items() if change == "deleted"}
+        self._new = [path for path, change in changes.items() if change == "new"]
+        ignored = fields_of(
+            ask_git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        )
+        self._by_file_name = defaultdict(list)
+        for path in self._new:
+            self._by_file_name[_file_name(path)].append(path)
+        for entry in ignored:
+            if is_private(f"{prefix}{entry}*" if entry.endswith("/") else prefix + entry):
+                for path in _files_at(folder, entry):
+                    self._by_file_name[_file_name(path)].append(prefix + path)
+
+    def of(self, gone: str) -> list[str]:
+        """Where a file that is gone may be now."""
+        return self._by_file_name[_file_name(gone)] + (self._new if gone in self._deleted else [])
+
+
+def _likely_moves(deleted: list[_Row], added: list[_Row], in_doubt: bool) -> Iterator[tuple[str, str]]:
+    """Pairs a commit's deleted files with its new ones of the same content, or else of the same name, or else all."""
+    for likeness in (lambda row: row.blob, lambda row: _file_name(row.old)):
+        alike = defaultdict(list)
+        for row in added:
+            alike[likeness(row)].append(row.new)
+        yield from ((row.old, new) for row in deleted for new in alike[likeness(row)])
+        deleted = [row for row in deleted if not alike[likeness(row)]]
+    if in_doubt and len(deleted) * len(added) <= _MOST_GUESSES:
+        yield from ((old.old, new.new) for old, new in product(deleted, added))
+
+
+def _files_at(folder: Path, entry: str) -> list[str]:
+    if not entry.endswith("/"):
+        return [entry]
+    return [
+        Path(above, name).relative_to(folder).as_posix()
+        for above, _, names in os.walk(folder / entry)
+        for name in names
+    ]
+
+
+def _file_name(path: str) -> str:
+    return path.rpartition("/")[2]
