@@ -190,7 +190,9 @@ def _changes(outer: Repository, base: str) -> Iterator[tuple[str, Change]]:
         if inner_base or not recorded:
             changes.pop(name, None)
         yield from _changes(inner, inner_base or "HEAD")
-    yield from ((outer.prefix + path, change) for path, change in changes.items() if path[-1] != "/")
+    for path, change in changes.items():
+        if path[-1] != "/":
+            yield outer.prefix + path, change
 
 
 def _own_changes(folder: Path, top: Path, base: str) -> dict[str, Change]:
