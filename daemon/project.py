@@ -25,7 +25,6 @@ from ..vaults.registry import Attachment, attachments, registry_file
 from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
 from .background import BackgroundJobs
-from .prefetch import Prefetcher, PrefetchSteps
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
@@ -59,7 +58,6 @@ class _SearchState(NamedTuple):
 
     members: list[NamedVault]
     searcher: "Searcher"
-    prefetch: PrefetchSteps
 
 
 class Project:
@@ -73,7 +71,6 @@ class Project:
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _SearchState | None = None
         self._was_searched = False
-        self.prefetcher = Prefetcher(self._prefetch_step)
         self.journal = Journal(pool.home, root)
         self.conversations = Conversations(pool.home, root)
         self.usage = UsageCounter(pool.home, root)
@@ -154,29 +151,16 @@ class Project:
         for member in self.members():
             seconds_left = None if deadline is None else max(0, deadline - time.monotonic())
             refresher = self._pool.refresher(member.vault.root)
-            refresher.add_follower(self.prefetcher)
             if not refresher.catch_up(sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress):
                 partial = True
         return IndexState(partial, missing)
 
     @contextmanager
-    def searching(self, *, may_lag: bool = False) -> Iterator["Searcher"]:
-        """Yields a searcher over the indexes as they are now. They do not change for it until the block ends.
-
-        `may_lag` is for an answer that says that it is partial: it may leave out what a running sweep has just added.
-        """
-        with self._lock, self._snapshot(self._load(), may_lag) as loaded:
+    def searching(self) -> Iterator["Searcher"]:
+        """Yields a searcher over the indexes as they are now. They do not change for it until the block ends."""
+        with self._lock, self._snapshot(self._load()) as loaded:
             self._was_searched = True
             yield loaded.searcher
-            if self._pool.resident and loaded.prefetch.is_due:
-                self.prefetcher.wake()
-
-    def warm(self) -> int:
-        """Prefetches now what the daemon would between questions. Returns how many common terms are cached."""
-        while True:
-            with self._lock, self._snapshot(self._load()) as loaded:  # a question may take its turn in between
-                if not loaded.prefetch.advance():
-                    return len(loaded.prefetch.terms)
 
     def outdated(self, files: Iterable["File"]) -> set[tuple[str, str]]:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again.
@@ -258,34 +242,22 @@ class Project:
             sources = [
                 Source(each.name, each.vault.reader(), each.dream, inner_folders(each, members)) for each in members
             ]
-            searcher = Searcher(Corpus(sources))
-            self._loaded = _SearchState(members, searcher, PrefetchSteps(searcher))
+            self._loaded = _SearchState(members, Searcher(Corpus(sources)))
         return self._loaded
 
     @contextmanager
-    def _snapshot(self, loaded: _SearchState, may_lag: bool = False) -> Iterator[_SearchState]:
+    def _snapshot(self, loaded: _SearchState) -> Iterator[_SearchState]:
         """Holds a read transaction on every index, and brings the corpus in step with them."""
         corpus = loaded.searcher.corpus
         with ExitStack() as stack:
             for source in corpus.sources:
                 stack.enter_context(source.reader.frozen())
             try:
-                corpus.refresh(may_lag=may_lag and self._is_indexing(loaded))
+                corpus.refresh()
             except BaseException:  # half loaded
                 self._loaded = None
                 raise
             yield loaded
-
-    def _prefetch_step(self) -> bool:
-        with self._lock:
-            loaded = self._loaded
-            if loaded is None or self._pool.mode != "NOMINAL":
-                return False
-            with self._snapshot(loaded, may_lag=True):
-                return loaded.prefetch.advance()
-
-    def _is_indexing(self, loaded: _SearchState) -> bool:
-        return any(self._pool.is_indexing(member.vault.root) for member in loaded.members)
 
 
 def inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:

@@ -95,7 +95,6 @@ class Service:
             self._last_used[root] = time.monotonic()
             self._in_use[root] += 1
         try:
-            project.prefetcher.postpone()
             yield project
         finally:
             with self._lock:

@@ -54,10 +54,9 @@ from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
 from ridgeline.layers.indexing.extract import Job
 from ridgeline.layers.parsing.languages import language_of
-from ridgeline.layers.retrieval import ranking
+from ridgeline.layers.retrieval import ranking, signals
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.retrieval.scope import Scope
-from ridgeline.layers.retrieval.signals import graph
 from ridgeline.vaults.limits import MAX_FILE_BYTES
 
 PARTS = ("index", "questions", "cold", "large", "busy")
@@ -162,7 +161,7 @@ def search_times(root: Path, titles: Sequence[str]) -> list[float]:
     with (
         closing(VaultPool(Path(os.environ["RIDGELINE_HOME"]))) as pool,
         patch.object(ranking, "Matches", clocked(ranking.Matches)),
-        patch.object(graph, "pagerank", clocked(graph.pagerank)),
+        patch.object(signals, "pagerank", clocked(signals.pagerank)),
     ):
         project = Project(root, pool)
         project.refresh(sweep=True, progress=None)

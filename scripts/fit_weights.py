@@ -51,7 +51,7 @@ def table_of(case: Case) -> Table | None:
     """Ranks a question once. None if nothing matches it."""
     searcher, corpus, question = case.searcher, case.searcher.corpus, case.question
     searcher.weights = WEIGHTS
-    matches, named = Matches(corpus, searcher.lexicon, question), find_named(corpus, question)
+    matches, named = Matches(corpus, question), find_named(corpus, question)
     matching, _ = searcher.matching(question, matches, named, Scope().chunks(corpus))
     if not len(matching):
         return None

@@ -41,8 +41,6 @@ INDEX_WAIT_SECONDS = 600.0
 IDLE_PROJECT_SECONDS = 1800.0
 MAX_DAEMON_BYTES = 500_000_000
 """Above this, the daemon unloads the indexes of all projects but the one that was asked last, and trims that one."""
-MAX_POSTINGS_BYTES = 90_000_000
-"""For the terms that one project keeps in memory."""
 MAX_HISTORY_COMMITS = 100_000
 HISTORY_WAIT_SECONDS = 3.0
 """How long a question that only draws on history waits for its index."""

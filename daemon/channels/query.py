@@ -13,18 +13,18 @@ class WarmRequest(Request):
 
 
 class WarmReply(Reply):
-    """How many common terms are now in memory."""
+    """How many chunks are now loaded."""
 
-    terms: int
+    chunks: int
 
     def as_text(self) -> str:
         """The count in words."""
-        return f"{counted(self.terms, 'common term')} in memory"
+        return f"{counted(self.chunks, 'chunk')} in memory"
 
 
 def warm(context: RequestContext, request: WarmRequest) -> WarmReply:
     """Loads the index, so that the queries that follow are quick."""
-    return WarmReply(terms=warm_index(context))
+    return WarmReply(chunks=warm_index(context))
 
 
 ACTIONS: Actions = {"query": Action(QueryRequest, answer_question), "warm": Action(WarmRequest, warm)}

@@ -38,7 +38,7 @@ def with_memories(
         recall.compose(reply, list(reply.pointers), [], {}, request.budget, request.form)
     if store is None or not request.question.title:
         return reply
-    with context.project.searching(may_lag=True) as searcher:
+    with context.project.searching() as searcher:
         first_round = reply if request.round == 1 else answer(searcher, request._replace(round=1), notes)[0]
         weights = _term_weights(searcher, request)
         share = max((_share_in_pointer(searcher, weights, pointer) for pointer in first_round.pointers), default=0.0)

@@ -46,9 +46,10 @@ def answer_query(context: RequestContext, request: QueryRequest, with_history: b
 
 
 def warm_index(context: RequestContext) -> int:
-    """Brings the index up to date and loads it. Returns how many common terms are then in memory."""
+    """Brings the index up to date and loads it. Returns how many chunks it has."""
     context.refresh()
-    return context.project.warm()
+    with context.project.searching() as searcher:
+        return searcher.corpus.count
 
 
 def spans_of(reply: Answer) -> list[tuple[str, int, int]]:
@@ -104,9 +105,8 @@ def _checked_answer(context: RequestContext, request: QueryRequest, with_history
 
         query = query._replace(past_changes=past_changes(context, question, request.private))
     changing: set[tuple[str, str]] = set()
-    may_lag = index_state.partial
     for tries in range(1, _MOST_TRIES + 1):
-        with project.searching(may_lag=may_lag) as searcher:
+        with project.searching() as searcher:
             notes = gate.notes + state_notes(searcher.corpus, scope, index_state)
             if changing:
                 notes.append(f"{counted(len(changing), 'file')} left out while being written")
@@ -114,9 +114,6 @@ def _checked_answer(context: RequestContext, request: QueryRequest, with_history
             gaps = partial(miss_notes, context, searcher.corpus, narrowed)
             reply, used_files = answer(searcher, query._replace(scope=narrowed, miss_notes=gaps), notes)
         if gate.withholds(used_files):
-            continue
-        if may_lag and _is_clear_miss(request.text.strip(), reply):
-            may_lag = False
             continue
         if tries == 1 and context.pool.resident and _indexed_more_after_miss(context, request.text.strip(), reply):
             continue

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from enum import Enum, auto
 from typing import TYPE_CHECKING
-from weakref import WeakSet
 
 from ...layers.indexing.reindex import IndexChanges, Progress
 from ...layers.indexing.vault import Vault
@@ -22,7 +21,6 @@ from ..background import describe_fault
 from .busy_files import BusyFiles
 
 if TYPE_CHECKING:
-    from ..prefetch import Prefetcher
     from .watcher import Watcher
 
 _CHECK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}
@@ -101,7 +99,6 @@ class IndexRefresher:
         self._watcher: Watcher | None = None
         self._watch_thread: threading.Thread | None = None
         self._ignored: set[str] = set()
-        self._followers: WeakSet[Prefetcher] = WeakSet()
         self._progress = (0, 0)
         self._sweeping_since = _NEVER
         self._confirmation_due = False
@@ -119,11 +116,6 @@ class IndexRefresher:
         """Whether a sweep that began that long ago still has files to read."""
         done, total = self._progress
         return done < total and time.monotonic() - self._sweeping_since >= seconds
-
-    def add_follower(self, prefetcher: "Prefetcher") -> None:
-        """Has the daemon wake a prefetcher whenever the index has changed."""
-        with self._lock:
-            self._followers.add(prefetcher)
 
     def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
         """Brings the index up to date, and says whether that was done within `patience` seconds.
@@ -166,8 +158,6 @@ class IndexRefresher:
         began_ns = time.time_ns()
         changes = self.vault.reindex(paths)
         self._note_changes(changes, began_ns)
-        if changes:
-            self._wake_followers()
         return changes
 
     def close(self) -> None:
@@ -239,7 +229,6 @@ class IndexRefresher:
         self._note_changes(changes, began_ns)
         if self._mode:
             self._watch(scans[0])
-            self._wake_followers()
         with self._lock:
             self._on(Event.SWEEP_FINISHED)
             self._last_sweep_start = started_at
@@ -262,11 +251,6 @@ class IndexRefresher:
             if self._state is State.CATCHING_UP:  # requests wait for this sweep, which covers the other files
                 self._watcher.changed = set(held)
             return held
-
-    def _wake_followers(self) -> None:
-        with self._lock:
-            for follower in self._followers:
-                follower.wake()
 
     def _note_progress(self, done: int, total: int) -> None:
         if self._stopping.is_set():

@@ -57,16 +57,11 @@ def load_stretch(corpus: Corpus, chunks: range, matches: Matches) -> Stretch:
     first_line = starts.item(0)
     count = corpus.end.item(chunks[-1]) - first_line + 1
     texts = [""] * count
-    holds = np.zeros((len(matches.terms), count), bool)
-    rows = {term: row for row, term in enumerate(matches.terms)}
-    for position, (text, body) in corpus.fetch(chunks, "text", "body").items():
-        pairs = zip(text.split("\n"), body.split("\n"), strict=False)
-        for at, (line, line_terms) in enumerate(pairs, corpus.start.item(position) - first_line):
-            texts[at] = line
-            for term in rows.keys() & line_terms.split():
-                holds[rows[term], at] = True
+    for position, (text,) in corpus.fetch(chunks, "text").items():
+        lines, at = text.split("\n"), corpus.start.item(position) - first_line
+        texts[at : at + len(lines)] = lines
     owners = chunks.start + starts.searchsorted(np.arange(first_line, first_line + count), "right") - 1
-    return Stretch(first_line, texts, owners, holds)
+    return Stretch(first_line, texts, owners, matches.holds(chunks))
 
 
 def line_signals(corpus: Corpus, stretch: Stretch, matches: Matches, chances: Mapping[int, float]) -> dict[str, Scores]:

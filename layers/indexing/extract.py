@@ -4,16 +4,19 @@ import hashlib
 import time
 from array import array
 from bisect import bisect_left, bisect_right
+from itertools import accumulate, repeat
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.index.schema import FIELD_MARK, ChunkColumns, FileRecord, Mark, Role
+from ...vaults.index import schema
+from ...vaults.index.schema import FIELD_MARK, ChunkColumns, FileRecord, LineKind, Mark, Role, name_key
 from ..parsing.outline import Outline, Symbol
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released, release
 from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
-from ..text.terms import term_text
+from ..text.terms import name_codes, term_text
 from ..tiers import Tier
 from .chunks import Chunk, cut_into_chunks
 from .large_files import LARGE_FILE_BYTES, pack
@@ -24,7 +27,11 @@ _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
 _MARKS = {"function": int(Mark.FUNCTION), "block": int(Mark.FUNCTION), "class": int(Mark.CLASS), "page": int(Mark.PAGE)}
 _DEEPEST_KEY = 2
-_MOST_LINE_TERMS = 0xFFFF
+_MOST_CODE_TERMS = 255
+_IS_CODE = bytes(kind in (LineKind.PLAIN, LineKind.BRANCH, LineKind.EXIT) for kind in range(256))
+_CODE_AS_DIGITS = bytes(ord("01"[is_code]) for is_code in _IS_CODE)
+_HEADER_AS_DIGITS = bytes(ord("01"[kind == LineKind.HEADER]) for kind in range(256))
+_BRANCH, _COMMENT, _EMPTY = int(LineKind.BRANCH), int(LineKind.COMMENT), int(LineKind.EMPTY)
 _DREAM, _OPENING = int(Mark.DREAM), int(Mark.OPENING)
 
 
@@ -121,27 +128,33 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     packed = [_pack_mentions(each) if each else ("", "") for each in mentioned]
     all_terms = term_text(document.text)
     term_lines = all_terms.split("\n")[: len(lines)]
-    line_lengths = [min(line.count(" "), _MOST_LINE_TERMS) for line in term_lines]
+    line_lengths = list(map(str.count, term_lines, repeat(" ")))
     is_program = role in (Role.SOURCE, Role.TEST, Role.EXAMPLE)
+    line_kinds = code_line_kinds(lines, all_terms, outline.symbols) if is_program else prose_line_kinds(line_lengths)
+    labels = list(map(_chunk_label, symbols, defined))
+    all_defines = [names | more for names, more in zip(defines, fields, strict=True)]
     columns = ChunkColumns(
         mentions=[names for names, _ in packed],
         receivers=[receivers for _, receivers in packed],
+        names=[_name_keys(mentions, each) for (mentions, _), each in zip(packed, all_defines, strict=True)],
         name=_terms_of_each(list(map(" ".join, names))),
         scope=_terms_of_each([symbol.scope if symbol else "" for symbol in symbols]),
         path=_terms_of_each([_without_extension(record.path)]) * len(chunks),
         body=["\n".join(term_lines[chunk.start - 1 : chunk.end]) for chunk in chunks],
         text=["\n".join(lines[chunk.start - 1 : chunk.end]) for chunk in chunks],
     )
+    is_superseding = role is Role.PROSE and ("supersed " in all_terms or "superced " in all_terms)
     return record._replace(
         problem=outline.problem,
         kind=document.kind,
         tier=int(released.tier),
         role=int(role),
-        shapes=_pack_shapes(chunks, starts, columns, released),
-        line_kinds=code_line_kinds(lines, all_terms, outline.symbols) if is_program else prose_line_kinds(line_lengths),
-        line_lengths=array("H", line_lengths).tobytes(),
-        symbols="\n".join(map(_chunk_label, symbols, defined)),
-        defines="\n".join("\t".join(names | more) for names, more in zip(defines, fields, strict=True)),
+        shapes=_pack_shapes(chunks, labels, columns, released, Mark.SUPERSEDING if is_superseding else 0),
+        traits=_pack_traits(chunks, labels, line_kinds, line_lengths, document.kind),
+        line_kinds=line_kinds,
+        path_words=_pack_path_words(record.path),
+        symbols="\n".join(labels),
+        defines="\n".join(map("\t".join, all_defines)),
         imports=_pack_imports(outline),
         chunks=len(chunks),
         columns=columns,
@@ -164,8 +177,11 @@ def _terms_of_each(texts: list[str]) -> list[str]:
     return term_text("\n".join([text.replace("\n", " ") for text in texts])).split("\n")[: len(texts)]
 
 
-def _pack_shapes(chunks: list[Chunk], starts: list[int], columns: ChunkColumns, released: Released) -> bytes:
+def _pack_shapes(
+    chunks: list[Chunk], labels: list[str], columns: ChunkColumns, released: Released, first_marks: int
+) -> bytes:
     """The fields of `Shape`, chunk after chunk."""
+    starts = [chunk.start for chunk in chunks]
 
     def chunks_around(symbol: Symbol, index: int) -> tuple[int, int]:
         """How many of the symbol's chunks come before this one, and how many after."""
@@ -174,20 +190,65 @@ def _pack_shapes(chunks: list[Chunk], starts: list[int], columns: ChunkColumns, 
 
     searched = map("".join, zip(columns.name, columns.scope, columns.path, columns.body, strict=True))
     numbers: list[int] = []
+    first_with_label: dict[str, int] = {}
     for index, ((start, end, symbol, owner, dream), terms) in enumerate(zip(chunks, searched, strict=True)):
-        marks = _DREAM if dream else 0
+        marks = (_DREAM if dream else 0) + (0 if index else first_marks)
+        symbol_before = index - first_with_label.setdefault(labels[index], index)
         if released.injections and released.is_injected(start, end):
             marks += Mark.INJECTION
         if symbol is None:
-            numbers += start, end, terms.count(" "), marks, start, end, 0, 0, 0, 0, 0
+            numbers += start, end, terms.count(" "), marks, start, end, 0, 0, 0, 0, 0, symbol_before
             continue
         marks += _MARKS.get(symbol.kind, 0)
         if start <= symbol.line <= end:
             marks += _OPENING
         whole = chunks_around(symbol, index)
         numbers += start, end, terms.count(" "), marks, symbol.lead, symbol.end, symbol.line
-        numbers += whole + (chunks_around(owner, index) if owner else whole)
+        numbers += *whole, *(chunks_around(owner, index) if owner else whole), symbol_before
     return array("i", numbers).tobytes()
+
+
+def _pack_traits(chunks: list[Chunk], labels: list[str], kinds: bytes, line_lengths: list[int], kind: str) -> bytes:
+    """The `TRAITS` of each chunk."""
+    code_digits, header_digits = kinds.translate(_CODE_AS_DIGITS), kinds.translate(_HEADER_AS_DIGITS)
+    code_terms_before = [0, *accumulate(map(mul, line_lengths, kinds.translate(_IS_CODE)))]
+    separator = " > " if kind in schema.WITH_HEADINGS else "."
+    packed = []
+    for (start, end, *_), label in zip(chunks, labels, strict=True):
+        lines = slice(start - 1, end)
+        own_kinds = kinds[lines]
+        owners, _, name = label.rpartition(separator)
+        traits = schema.PACKED_TRAITS.pack(
+            int(code_digits[lines][::-1], 2),
+            int(header_digits[lines][::-1], 2),
+            *name_codes(name, schema.NAME_WORDS),
+            *name_codes(owners.rpartition(separator)[2], schema.CLASS_WORDS),
+            min(code_terms_before[end] - code_terms_before[start - 1], _MOST_CODE_TERMS),
+            own_kinds.count(_BRANCH),
+            own_kinds.count(_COMMENT),
+            len(own_kinds) - own_kinds.count(_EMPTY),
+        )
+        packed.append(traits)
+    return b"".join(packed)
+
+
+def _pack_path_words(path: str) -> bytes:
+    """The words of a file's name and of its folder's. `a/b/index.js` is called `b`, and lies in `a`."""
+    *folders, name = path.split("/")
+    name = name.partition(".")[0]
+    if folders and name.lower() in schema.FOLDER_MODULES:
+        name = folders.pop()
+    codes = name_codes(name, schema.FILE_WORDS) + name_codes("".join(folders[-1:]), schema.FOLDER_WORDS)
+    return array("I", codes).tobytes()
+
+
+def _name_keys(mentions: str, defines: dict[str, None]) -> str:
+    keys = [schema.MENTIONED + name for name in mentions.split()]
+    for name in defines:
+        keys.append(name_key(schema.DEFINED, name))
+        if (lowered := name.lower()) != name:
+            keys.append(name_key(schema.DEFINED_IN_ANY_CASE, lowered))
+    return " ".join(keys)
 
 
 def _chunk_label(symbol: Symbol | None, defined: list[Symbol]) -> str:

@@ -124,8 +124,10 @@ class Vault:
                 if path in admitted and path in known:
                     del admitted[path], known[path]
             changes = self._reindexer.update(perimeter, admitted.values(), known, progress)
+            self.writer.compact()
             if not meta["complete"]:
-                self.writer.complete()
+                self.writer.set("complete", 1)
+                self.writer.checkpoint()
             self._swept_under = conditions
             return changes
 

@@ -5,28 +5,26 @@ dead, everything is loaded again.
 """
 
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.errors import DamagedIndexError
-from ...vaults.index.reader import IndexReader, StoredFile
-from ...vaults.index.schema import FIELD_MARK, Shape
+from ...vaults.index import schema, segments
+from ...vaults.index.reader import IndexReader
+from ...vaults.index.schema import FIELD_MARK, Shape, StoredFile, name_key
 from ..parsing.outline import Alias
-from ..text.terms import stem, word_parts, words
-from .defined_names import DefinedNames
+from .postings import Lexicon, Part, Positions
 
-Positions = NDArray[np.intp]
 Scores = NDArray[np.float64]
 
 _FIELDS = len(Shape._fields)
-_FOLDER_MODULES = frozenset({"__init__", "index", "mod", "lib", "init"})
+_TRAITS = np.dtype(list(schema.TRAITS.items()))
+_PATH_WORDS = schema.FILE_WORDS + schema.FOLDER_WORDS
 _FAMILIES = {
     **dict.fromkeys(("typescript", "tsx", "vue", "svelte", "astro", "html"), "javascript"),
     **dict.fromkeys(("cpp", "objc"), "c"),
@@ -34,8 +32,8 @@ _FAMILIES = {
     "notebook": "python",
     "scss": "css",
 }
-_MOST_APPENDED = 3000
-_LONGEST_LAG_SECONDS = 60.0
+_MOST_DEAD = 3000
+_MOST_REMEMBERED = 20_000
 
 
 @dataclass(eq=False)
@@ -50,20 +48,19 @@ class Source:
     state: tuple[str, int] = ("", 0)
     """The index's epoch and generation when it was last read."""
     complete: bool = False
-    removals: int = 0
-    """How many files the index had removed or replaced by then."""
     last_file: int = 0
     files: dict[str, "File"] = field(default_factory=dict)
+    segments: "list[segments.Segment]" = field(default_factory=list)
     ids: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
     """The ids of its chunks in the index, in order. `positions` has their places in the corpus."""
     positions: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
 
     def positions_of(self, ids: Positions) -> Positions:
-        """Turns the index's chunk ids into positions in the corpus."""
+        """Turns the index's chunk ids into positions in the corpus, with -1 for one that was never loaded."""
+        if not len(self.ids):
+            return np.full(len(ids), -1)
         at = self.ids.searchsorted(ids)
-        if len(ids) and (not len(self.ids) or self.ids.take(at, mode="clip").tobytes() != ids.tobytes()):
-            raise DamagedIndexError("its search table names chunks that do not exist")
-        return self.positions[at]
+        return np.where(self.ids.take(at, mode="clip") == ids, self.positions.take(at, mode="clip"), -1)
 
 
 class File:
@@ -86,7 +83,7 @@ class File:
     @property
     def has_headings(self) -> bool:
         """Whether its symbols are a document's headings, and so no names of code."""
-        return self.stored.kind in ("markdown", "rst")
+        return self.stored.kind in schema.WITH_HEADINGS
 
     @cached_property
     def symbols(self) -> list[str]:
@@ -102,12 +99,6 @@ class File:
         marked = self._marked_names
         fields = {name[1:]: positions for name, positions in marked.items() if name[0] == FIELD_MARK}
         return fields | {name: positions for name, positions in marked.items() if name[0] != FIELD_MARK}
-
-    def stored_names(self) -> set[str]:
-        """Every name that it defines, each field's after `FIELD_MARK`. Unlike `defines`, they are not kept."""
-        names = set(self.stored.defines.replace("\n", "\t").split("\t"))
-        names.discard("")
-        return names
 
     def forget_derived(self) -> None:
         """Frees what was worked out from the stored row."""
@@ -141,30 +132,7 @@ class File:
 def _module_of(path: str) -> list[str]:
     parts = list(map(sys.intern, path.lower().split("/")))
     parts[-1] = parts[-1].rpartition(".")[0] or parts[-1]
-    return parts[:-1] if len(parts) > 1 and parts[-1] in _FOLDER_MODULES else parts
-
-
-@lru_cache(maxsize=50_000)
-def name_parts(text: str) -> list[tuple[str, str]]:
-    """The parts of the words in a name, each in lower case and as a term."""
-    return [(part.lower(), stem(part)) for word in words(text) for part in word_parts(word)]
-
-
-class _NewFiles:
-    """Some stored files, with their blobs of numbers moved into three buffers, so that they are not held twice."""
-
-    def __init__(self, rows: Iterable[StoredFile]) -> None:
-        self.files: list[StoredFile] = []
-        self.line_counts: list[int] = []
-        self.shapes, self.line_kinds, self.line_lengths = bytearray(), bytearray(), bytearray()
-        for stored in rows:
-            if len(stored.shapes) != 4 * _FIELDS * stored.chunks:
-                raise DamagedIndexError(f"its record of {stored.path} is malformed")
-            self.shapes += stored.shapes
-            self.line_kinds += stored.line_kinds
-            self.line_lengths += stored.line_lengths
-            self.line_counts.append(len(stored.line_kinds))
-            self.files.append(stored._replace(shapes=b"", line_kinds=b"", line_lengths=b""))
+    return parts[:-1] if len(parts) > 1 and parts[-1] in schema.FOLDER_MODULES else parts
 
 
 class Corpus:
@@ -176,46 +144,40 @@ class Corpus:
         """Grows when a file comes, goes or changes its role, but not when it is merely edited."""
         self.version = 0
         """Grows with every change."""
-        self.loads = 0
-        """Grows when positions change their meaning."""
-        self._lagging_since: float | None = None
+        self._definitions: dict[str, dict[File, list[int]]] = {}
         self._clear()
 
-    def refresh(self, *, may_lag: bool = False) -> None:
-        """Catches up with the indexes. Call it, and use the corpus, while every reader is frozen.
-
-        Taking in many new files empties every cache. With `may_lag`, that is put off for a while.
-        """
+    def refresh(self) -> None:
+        """Catches up with the indexes. Call it, and use the corpus, while every reader is frozen."""
         metas = [source.reader.meta() for source in self.sources]
         states = [(meta["epoch"], meta["generation"]) for meta in metas]
         if states == [source.state for source in self.sources]:
             return
-        if may_lag and all(map(self._can_wait, self.sources, metas)):
-            self._lagging_since = self._lagging_since or time.monotonic()
-            if time.monotonic() - self._lagging_since < _LONGEST_LAG_SECONDS:
-                return
-        self._lagging_since = None
         rebuilt = any(source.state[0] != state[0] for source, state in zip(self.sources, states, strict=True))
-        if rebuilt or len(self.alive) - self.loaded > max(_MOST_APPENDED, self.loaded // 10):
+        if rebuilt or self._dead > max(_MOST_DEAD, len(self.alive) // 10):
             self._clear()
         for source, state, meta in zip(self.sources, states, metas, strict=True):
             if source.state != state:
                 self._catch_up(source)
+                source.segments = segments.load(source.reader.db, source.segments)
                 source.state, source.complete = state, bool(meta["complete"])
-                source.removals, source.reader.horizon = meta.get("removals", 0), meta["next_chunk"]
-        self.loaded = self.loaded or len(self.alive)
         self.version += 1
-        self.start, self.end, self.length, self.marks = self.shapes[:4]
-        self.whole_before, self.whole_after, self.owner_before = self.shapes[7:10]
-        self.count = int(self.alive.sum())
-        self.file_count = max(int(self.file_alive.sum()), 1)
+        self._definitions = {}
+        self.start, self.end, self.length, self.marks = self.shapes.T[:4]
+        self.whole_before, self.whole_after, self.owner_before = self.shapes.T[7:10]
+        self.count = int(np.count_nonzero(self.alive))
+        self.file_count = max(np.count_nonzero(self.file_alive), 1)
         total = max(float(self.file_length[self.file_alive].sum()), 1.0)
-        self.mean_length, self.mean_file_length = total / max(self.count, 1), total / self.file_count
+        self.mean_length = total / max(self.count, 1)
+        self.relative_length = np.divide(self.length, self.mean_length, dtype=np.float32)
+        self.relative_file_length = self.file_length / (total / self.file_count)
+        self.lexicon = self._new_lexicon()
 
     def forget_derived(self) -> None:
         """Frees what questions have worked out about files. The graph follows, since the version changes."""
         for file in self.files:
             file.forget_derived()
+        self._definitions = {}
         self.version += 1
 
     def file(self, position: int) -> File:
@@ -224,12 +186,16 @@ class Corpus:
 
     def shape(self, position: int) -> Shape:
         """A chunk's lines, marks and place within its symbol."""
-        return Shape(*self.shapes[:, position].tolist())
+        return Shape(*self.shapes[position].tolist())
 
     def symbol(self, position: int) -> str:
         """A chunk's qualified symbol, such as `Session.rotate`."""
         file = self.files[self.file_of.item(position)]
         return file.symbols[position - file.first]
+
+    def symbol_ids(self, positions: Positions) -> Positions:
+        """A number for each chunk's file and qualified symbol: the position of the first chunk that has both."""
+        return positions - self.shapes[positions, -1]
 
     def name(self, position: int) -> str:
         """The last part of a chunk's symbol."""
@@ -241,17 +207,34 @@ class Corpus:
         file = self.files[self.file_of.item(position)]
         return file.path, file.source.name, position - file.first
 
+    def definitions(self, name: str) -> dict[File, list[int]]:
+        """The chunks that define `name`, by file in the order of their paths. A field's name needs `FIELD_MARK`."""
+        if name not in self._definitions:
+            if len(self._definitions) > _MOST_REMEMBERED:
+                self._definitions.clear()
+            found: dict[File, list[int]] = {}
+            for position in self.lexicon.holding(name_key(schema.DEFINED, name)):
+                found.setdefault(self.files[self.file_of.item(position)], []).append(position)
+            self._definitions[name] = dict(sorted(found.items(), key=_by_path)) if len(found) > 1 else found
+        return self._definitions[name]
+
     def defining(self, name: str) -> list[File]:
         """The files that define `name`. Those that have it as a field count only if there are no others."""
-        return self._names.definers(name) or self._names.definers(FIELD_MARK + name)
+        return list(self.definitions(name) or self.definitions(FIELD_MARK + name))
 
     def defining_callable(self, name: str) -> list[File]:
         """The files that define `name` as anything but a field."""
-        return self._names.definers(name)
+        return list(self.definitions(name))
 
     def spellings(self, name: str) -> Iterable[str]:
         """The defined names that equal `name` but for letter case."""
-        return self._names.spellings(name) or ([name] if self.defining(name) else [])
+        lowered = name.lower()
+        found = {lowered} if self.definitions(lowered) else set()
+        for position in self.lexicon.holding(name_key(schema.DEFINED_IN_ANY_CASE, lowered)):
+            file = self.files[self.file_of.item(position)]
+            names = file.stored.defines.split("\n", position - file.first + 1)[position - file.first].split("\t")
+            found.update(each for each in names if each.lower() == lowered)
+        return sorted(found) or ([name] if self.defining(name) else [])
 
     def modules(self, *ending: str) -> list[File]:
         """The files whose module ends in these one or two parts. `("db", "")` gives the Go files of folders `db`."""
@@ -265,10 +248,7 @@ class Corpus:
             wanted[file.source][file.stored.first_chunk + position - file.first] = position
         found = {}
         for source, by_id in wanted.items():
-            rows = source.reader.chunks(by_id, *fields)
-            if len(rows) != len(by_id):
-                raise DamagedIndexError("it has lost chunks")
-            found.update(zip(by_id.values(), rows.values(), strict=True))
+            found.update(zip(by_id.values(), source.reader.chunks(list(by_id), *fields), strict=True))
         return found
 
     def best(self, positions: Positions, scores: Scores, count: int) -> Positions:
@@ -284,116 +264,114 @@ class Corpus:
         tied = sorted(positions[~is_above].tolist(), key=self.place)
         return np.array((positions[is_above].tolist() + tied)[:count], np.intp)
 
-    def _can_wait(self, source: Source, meta: dict[str, Any]) -> bool:
-        """Whether all that was loaded of an index still holds, and is enough to answer from."""
-        if (meta["epoch"], meta.get("removals", 0)) != (source.state[0], source.removals):
-            return False
-        has_doubled = meta["next_chunk"] - source.reader.horizon > len(source.ids)
-        return source.complete or not has_doubled
-
     def _clear(self) -> None:
-        self.loads += 1
         self.layout += 1
-        self.loaded = 0
-        """How many chunks there were before any was appended."""
+        self._dead = 0
+        """How many chunks have left their index since loading."""
         self.files: list[File] = []
         # One entry for each chunk:
-        self.shapes = np.zeros((_FIELDS, 0), np.int32)
+        self.shapes = np.zeros((0, _FIELDS), np.int32)
+        self.traits = np.zeros(0, _TRAITS)
         self.running_length = np.zeros(1, np.intp)
         self.file_of = np.zeros(0, np.intp)
         self.alive = np.zeros(0, bool)
         self.first_line = np.zeros(0, np.intp)
-        """Where the chunk begins in the arrays of lines."""
-        # One entry for each line:
+        """Where the chunk begins in `line_kinds`, which has an entry for each line."""
         self.line_kinds = np.zeros(0, np.uint8)
-        self.terms_before_line = np.zeros(1, np.uint32)
         # One entry for each file:
         self.file_alive = np.zeros(0, bool)
         self.file_length = np.zeros(0)
-        self.file_first = np.zeros(0, np.intp)
-        self.file_chunks = np.zeros(0, np.intp)
-        self.file_role = np.zeros(0, np.intp)
-        self.file_tier = np.zeros(0, np.intp)
-        self.file_source = np.zeros(0, np.intp)
-        self._names = DefinedNames(self.files)
+        self.file_words = np.zeros((0, _PATH_WORDS), np.uint32)
+        self.file_chunks = self.file_role = self.file_tier = self.file_source = self.file_imports = np.zeros(0, np.intp)
         self._modules: dict[tuple[str, ...], list[File]] = {}
         for source in self.sources:
-            source.state, source.last_file, source.files = ("", 0), 0, {}
+            source.state, source.last_file, source.files, source.segments = ("", 0), 0, {}, []
             source.ids = source.positions = np.zeros(0, np.intp)
 
     def _catch_up(self, source: Source) -> None:
-        new = _NewFiles(source.reader.files_after(source.last_file))
-        added = new.files
-        for stored in added:
+        had_files = bool(source.files)
+        shapes, traits, line_kinds = bytearray(), bytearray(), bytearray()
+        added, first_lines, position = [], [], len(self.alive)
+        for stored in source.reader.files_after(source.last_file):
             old = source.files.get(stored.path)
             if not old or old.stored.role != stored.role or bool(old.stored.chunks) != bool(stored.chunks):
                 self.layout += 1
             if old:
                 self._remove(old)
-        if source.files and len(source.files) + len(added) != source.reader.file_count():
+            first_lines.append(len(self.line_kinds) + len(line_kinds))
+            shapes += stored.shapes
+            traits += stored.traits
+            line_kinds += stored.line_kinds
+            stored = stored._replace(shapes=b"", traits=b"", line_kinds=b"")  # so that they are not held twice
+            source.files[stored.path] = File(source, stored, len(self.files) + len(added), position)
+            added.append(source.files[stored.path])
+            position += stored.chunks
+        if had_files and len(source.files) != source.reader.file_count():
             self.layout += 1
             remaining_ids = source.reader.file_ids()
             for file in [file for file in source.files.values() if file.stored.id not in remaining_ids]:
                 self._remove(file)
         if added:
-            self._append(source, new)
+            self._append(added, first_lines, np.frombuffer(shapes, np.int32).reshape(-1, _FIELDS))
+            self.traits = _extended(self.traits, np.frombuffer(traits, _TRAITS))
+            self.line_kinds = _extended(self.line_kinds, np.frombuffer(line_kinds, np.uint8))
 
     def _remove(self, file: File) -> None:
         del file.source.files[file.path]
-        if self.file_alive[file.number]:
-            self._names.remove(file)
-            for ending in _module_endings(file):
-                self._modules[ending].remove(file)
+        for ending in _module_endings(file) if file.alive else ():
+            self._modules[ending].remove(file)
         file.alive = self.file_alive[file.number] = False
         self.alive[file.first : file.positions.stop] = False
+        self._dead += len(file.positions)
 
-    def _append(self, source: Source, new: _NewFiles) -> None:
-        added, before, files = new.files, len(self.alive), []
-        position = before
-        for stored in added:
-            file = source.files[stored.path] = File(source, stored, len(self.files) + len(files), position)
-            files.append(file)
-            position += stored.chunks
-        counts = [stored.chunks for stored in added]
-        shapes = np.frombuffer(new.shapes, np.int32).reshape(-1, _FIELDS).T
-        owners = np.repeat(np.arange(len(files)), counts)
+    def _append(self, files: list[File], first_lines: list[int], shapes: NDArray[np.int32]) -> None:
+        """Extends the arrays by some files of one source. `first_lines` has their places in `line_kinds`."""
+        source, rows = files[0].source, [file.stored for file in files]
+        counts = [stored.chunks for stored in rows]
+        owners = np.arange(len(files)).repeat(counts)
         alive = np.array([file.alive for file in files])
-        positions = np.arange(before, position)
+        positions = len(self.alive) + np.arange(len(shapes))
         offsets = np.array([file.stored.first_chunk - file.first for file in files])
-        source.ids = np.concatenate((source.ids, positions + offsets[owners]))
-        source.positions = np.concatenate((source.positions, positions))
-        source.last_file = added[-1].id
-        self.shapes = np.concatenate((self.shapes, shapes), axis=1)
-        self.running_length = np.concatenate((self.running_length, self.running_length[-1] + shapes[2].cumsum()))
-        self.file_of = np.concatenate((self.file_of, owners + len(self.files)))
-        self.alive = np.concatenate((self.alive, alive[owners]))
-        self.file_alive = np.concatenate((self.file_alive, alive))
-        self.file_length = np.concatenate((self.file_length, np.bincount(owners, shapes[2], len(files))))
-        self.file_first = np.concatenate((self.file_first, [file.first for file in files]))
-        self.file_chunks = np.concatenate((self.file_chunks, counts))
-        self.file_role = np.concatenate((self.file_role, [stored.role for stored in added]))
-        self.file_tier = np.concatenate((self.file_tier, [stored.tier for stored in added]))
-        self.file_source = np.concatenate((self.file_source, [self.sources.index(source)] * len(added)))
+        source.ids = _extended(source.ids, positions + offsets[owners])
+        source.positions = _extended(source.positions, positions)
+        source.last_file = rows[-1].id
+        self.shapes = _extended(self.shapes, shapes)
+        self.running_length = _extended(self.running_length, self.running_length[-1] + shapes[:, 2].cumsum())
+        self.file_of = _extended(self.file_of, owners + len(self.files))
+        self.alive = _extended(self.alive, alive[owners])
+        self.first_line = _extended(self.first_line, np.take(first_lines, owners) + shapes[:, 0] - 1)
+        self.file_alive = _extended(self.file_alive, alive)
+        self.file_length = _extended(self.file_length, np.bincount(owners, shapes[:, 2], len(files)))
+        path_words = np.frombuffer(b"".join([stored.path_words for stored in rows]), np.uint32)
+        self.file_words = _extended(self.file_words, path_words.reshape(-1, _PATH_WORDS))
+        self.file_chunks = _extended(self.file_chunks, counts)
+        self.file_role = _extended(self.file_role, [stored.role for stored in rows])
+        self.file_tier = _extended(self.file_tier, [stored.tier for stored in rows])
+        self.file_source = _extended(self.file_source, [self.sources.index(source)] * len(rows))
+        self.file_imports = _extended(self.file_imports, [stored.imports.count("\n") for stored in rows])
         self.files += files
-        self._append_lines(new, owners, shapes[0])
-        self._register_names([file for file in files if file.alive])
-
-    def _append_lines(self, new: _NewFiles, owners: Positions, starts: np.ndarray) -> None:
-        """Extends the arrays of lines. `owners` has each new chunk's file among `new`, and `starts` its line."""
-        lines_before = len(self.line_kinds)
-        file_starts = np.cumsum([lines_before, *new.line_counts])
-        self.first_line = np.concatenate((self.first_line, file_starts[owners] + starts - 1))
-        self.line_kinds = np.concatenate((self.line_kinds, np.frombuffer(new.line_kinds, np.uint8)))
-        self.terms_before_line = np.concatenate((self.terms_before_line, np.frombuffer(new.line_lengths, np.uint16)))
-        running = self.terms_before_line[lines_before:]
-        running.cumsum(dtype=np.uint32, out=running)
-
-    def _register_names(self, files: list[File]) -> None:
-        """Lets files be found by their modules and by the names that they define."""
-        self._names.add(files)
         for file in files:
-            for ending in _module_endings(file):
+            for ending in _module_endings(file) if file.alive else ():
                 self._modules.setdefault(ending, []).append(file)
+
+    def _new_lexicon(self) -> Lexicon:
+        parts, is_alive = [], np.append(self.alive, False)  # the last entry is for position -1
+        for source in self.sources:
+            for segment in source.segments:
+                positions = source.positions_of(segment.chunk_ids)
+                parts.append(Part(source.reader.db, segment, np.where(is_alive[positions], positions, -1)))
+        if sum(np.count_nonzero(part.positions >= 0) for part in parts) != self.count:
+            raise DamagedIndexError("it has lost a segment")
+        # The segments' counts include the files of a shadowed folder, so this must too.
+        return Lexicon(parts, len(self.alive) - self._dead)
+
+
+def _extended(array: np.ndarray, more: np.ndarray | list[int]) -> np.ndarray:
+    return np.concatenate((array, more)) if len(array) else np.asarray(more)
+
+
+def _by_path(entry: tuple[File, object]) -> tuple[str, str]:
+    return entry[0].path, entry[0].source.name
 
 
 def _module_endings(file: File) -> set[tuple[str, ...]]:

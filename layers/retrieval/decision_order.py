@@ -4,12 +4,11 @@ import posixpath
 import re
 from typing import NamedTuple
 from urllib.parse import unquote
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import Role
+from ...vaults.index.schema import Mark, Role
 from .corpus import Corpus, File
 from .ranking import Ranking
 
@@ -19,9 +18,9 @@ _CHUNKS_READ = 10
 _TOP_LINES = 20
 _MOST_SIBLINGS = 500
 _STEP = 0.001
+_SUPERSEDING = int(Mark.SUPERSEDING)
 
 _SUPERSEDED = r"super[sc]eded"
-_MENTION = re.compile(r"super[sc]ede", re.IGNORECASE)
 _STATUS_HEADING = re.compile(r"[\W_]*status[\W_]*", re.IGNORECASE)
 _STATUS_FIELD = re.compile(rf"[\W_]*status[\W_]+(?:(?:accepted|deprecated)[\W_]+)?{_SUPERSEDED}(.*)", re.IGNORECASE)
 _BY_FIELD = re.compile(
@@ -47,10 +46,6 @@ class _Status(NamedTuple):
     supersedes: tuple[str, ...] = ()
 
 
-_statuses: WeakKeyDictionary[File, _Status] = WeakKeyDictionary()
-"""A file that changes gets a new `File`, so these never go stale."""
-
-
 def is_superseded_record(corpus: Corpus, file: File) -> bool:
     """Whether the file is a note that marks itself as superseded."""
     return _status(corpus, file).superseded_by is not None
@@ -58,12 +53,13 @@ def is_superseded_record(corpus: Corpus, file: File) -> bool:
 
 def successors_first(corpus: Corpus, ranking: Ranking, visible: NDArray[np.bool_]) -> Ranking:
     """Puts the successor of each superseded record just above it, unless the query names that record itself."""
+    leading = dict.fromkeys(map(corpus.file, ranking.positions[:_LEADING]))
+    outdated = [file for file in leading if is_superseded_record(corpus, file)]
+    if not outdated:
+        return ranking
     best: dict[File, int] = {}
     for at, position in enumerate(ranking.positions):
         best.setdefault(corpus.file(position), at)
-    outdated = [file for file, at in best.items() if at < _LEADING and is_superseded_record(corpus, file)]
-    if not outdated:
-        return ranking
     positions, scores = list(ranking.positions), list(ranking.scores)
     for file in outdated:
         if ranking.first_is_named and best[file] == 0 and ranking.style == "symbol":
@@ -126,13 +122,10 @@ def _number_in(text: str) -> int | None:
 
 
 def _status(corpus: Corpus, file: File) -> _Status:
-    if file.stored.role != Role.PROSE:
+    if not file.positions or not corpus.marks.item(file.first) & _SUPERSEDING:
         return _Status()
-    if file not in _statuses:
-        chunks = corpus.fetch(file.positions[:_CHUNKS_READ], "text")
-        text = "\n".join(chunks[position][0] for position in sorted(chunks))
-        _statuses[file] = _read_status(text) if _MENTION.search(text) else _Status()
-    return _statuses[file]
+    chunks = corpus.fetch(file.positions[:_CHUNKS_READ], "text")
+    return _read_status("\n".join(chunks[position][0] for position in sorted(chunks)))
 
 
 def _read_status(text: str) -> _Status:

@@ -8,9 +8,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from ...vaults.index.schema import Mark
+from ...vaults.index.schema import MENTIONED, Mark, name_key
 from .corpus import Corpus, File
 from .imports import Imports, may_use
 
@@ -51,7 +49,6 @@ class Graph:
         self._version = 0
         self._imports = Imports(corpus)
         self._edges: dict[int, list[Edge]] = {}
-        self._mentioning: dict[str, list[int] | None] = {}
 
     def edges(self, positions: Iterable[int]) -> dict[int, list[Edge]]:
         """What each chunk uses, in the order of its mentions."""
@@ -67,16 +64,16 @@ class Graph:
             ]
         return {position: self._edges[position] for position in positions}
 
-    def mentioning(self, name: str) -> list[int]:
-        """The chunks that mention `name` or an alias of it, whatever they mean. Empty if there are too many to tell."""
-        self._catch_up()
-        found = (self._mentions(each) or [] for each in self._imports.names_for(name))
-        return list(dict.fromkeys(position for positions in found for position in positions))
+    def mentioning(self, name: str, limit: int | None = _MOST_CALLERS) -> list[int]:
+        """The chunks that mention `name` or an alias of it, whatever they mean.
 
-    def popularity(self, name: str) -> int:
-        """How many chunks mention `name`, counted up to a limit."""
-        found = self._mentions(name)
-        return _MOST_CALLERS if found is None else len(found)
+        A spelling that `limit` chunks or more mention is left out: those are too many to tell apart.
+        """
+        self._catch_up()
+        lexicon = self._corpus.lexicon
+        keys = [name_key(MENTIONED, each) for each in self._imports.names_for(name)]
+        keys = [key for key, count in zip(keys, lexicon.counts(keys), strict=True) if 0 < count < (limit or count + 1)]
+        return list(dict.fromkeys(position for key in keys for position in lexicon.holding(key)))
 
     def callers(self, target: int, name: str, among: list[int]) -> Iterator[int]:
         """Those of `among` whose mention of `name` can only mean `target`."""
@@ -107,21 +104,10 @@ class Graph:
         spellings = self._imports.names_for(name)
         return [way for way in zip(mentions.split(), receivers.split(), strict=False) if way[0] in spellings]
 
-    def _mentions(self, name: str) -> list[int] | None:
-        self._catch_up()
-        if name not in self._mentioning:
-            corpus = self._corpus
-            listed = [(source, source.reader.mentioning(name, _MOST_CALLERS)) for source in corpus.sources]
-            self._mentioning[name] = None
-            if sum(len(ids) for _, ids in listed) < _MOST_CALLERS:
-                positions = np.concatenate([source.positions_of(np.array(ids, np.intp)) for source, ids in listed])
-                self._mentioning[name] = positions[corpus.alive[positions]].tolist()
-        return self._mentioning[name]
-
     def _catch_up(self) -> None:
         """Forgets what a change of the corpus has outdated."""
         if self._version != self._corpus.version:
-            self._version, self._edges, self._mentioning = self._corpus.version, {}, {}
+            self._version, self._edges = self._corpus.version, {}
             self._imports.catch_up()
 
     def _resolve(self, position: int, name: str, how: str) -> list[Edge]:
@@ -131,7 +117,7 @@ class Graph:
         if kind == LINK:
             linked = self._imports.linked_file(corpus.file(position), name)
             return [Edge(linked.first, name, kind, 1.0)] if linked else []
-        if not corpus.defining_callable(name) and not self._imports.is_alias(name):
+        if not corpus.definitions(name) and not self._imports.is_alias(name):
             return []
         targets, sure = self._definitions(position, name, receiver)
         if len(targets) == 1:
@@ -149,7 +135,7 @@ class Graph:
         family = file.family
         if family == "hcl":
             return self._terraform_blocks(file, name, receiver), True
-        local = file.callables(name)
+        local = corpus.definitions(name).get(file, [])
         if receiver == "self" or (not receiver and family in _IMPLICIT_SELF):
             symbol = corpus.symbol(position)
             owner = symbol if corpus.marks.item(position) & _CLASS else symbol.rpartition(".")[0]
@@ -158,7 +144,8 @@ class Graph:
         is_local = not receiver and any(self._is_free(target, name) for target in local)
         if not is_local and (bound := self._imports.definitions(file, name, receiver)):
             definer, own_name = bound
-            if free := [target for target in definer.callables(own_name) if self._is_free(target, own_name)]:
+            defined = corpus.definitions(own_name).get(definer, [])
+            if free := [target for target in defined if self._is_free(target, own_name)]:
                 return free, True
         near = local + self._imported_definitions(file, name, receiver)
         if not receiver:
@@ -193,19 +180,22 @@ class Graph:
 
     def _imported_definitions(self, file: File, name: str, receiver: str) -> list[int]:
         """The definitions in the files that `file` imports. For a bare name, the import that names it decides."""
+        definitions = self._corpus.definitions(name)
+        if not definitions or (len(definitions) == 1 and file in definitions):
+            return []
         imports = self.imports(file)
-        definers = [definer for definer in self._corpus.defining_callable(name) if definer in imports]
+        definers = [definer for definer in definitions if definer in imports]
         if len(definers) > 1 and not receiver:
             origins = [self._imports.module_file(file, module) for module, *names in file.imports if name in names]
             definers = [definer for definer in definers if definer in origins] or definers
-        return [target for definer in definers for target in definer.callables(name)]
+        return [target for definer in definers for target in definitions[definer]]
 
     def _usable_definitions(self, file: File, name: str) -> list[int]:
         """The definitions anywhere that `file` could use, unless the name is too common to tell."""
-        definers = self._corpus.defining_callable(name)
+        definers = self._corpus.definitions(name)
         if len(definers) > _MOST_DEFINERS:
             return []
-        return [target for definer in definers if may_use(file, definer) for target in definer.callables(name)]
+        return [target for definer in definers if may_use(file, definer) for target in definers[definer]]
 
     def _definitions_of_bare_name(self, file: File, name: str) -> tuple[list[int], bool]:
         """The same as `_definitions`, for a name without a receiver that is neither local nor imported."""

@@ -109,18 +109,21 @@ class Imports:
             pending, seen, found = self._next_hops(file, name, is_start=True), {(file, name)}, None
             while pending and found is None and len(seen) < _MOST_HOPS:
                 hop = pending.pop()
-                if hop[1] == WHOLE_MODULE or hop[0].callables(hop[1]):
+                if hop[1] == WHOLE_MODULE or self._defines(*hop):
                     found = hop
                 elif hop not in seen:
                     seen.add(hop)
                     pending += self._next_hops(*hop, is_start=False)
-            self._origins[file, name] = (file, name) if found is None and file.callables(name) else found
+            self._origins[file, name] = (file, name) if found is None and self._defines(file, name) else found
         return self._origins[file, name]
+
+    def _defines(self, file: File, name: str) -> bool:
+        return file in self._corpus.definitions(name)
 
     def _next_hops(self, file: File, name: str, is_start: bool) -> list[Export]:
         """Where a file may have a name from: an alias, else an import that names it, else one that takes everything."""
         sources = [(alias.module, alias.name) for alias in file.aliases if alias.local == name]
-        if not sources and file.family in _WITH_BARRELS and not (is_start and file.callables(name)):
+        if not sources and file.family in _WITH_BARRELS and not (is_start and self._defines(file, name)):
             sources = [(module, name) for module, *names in file.imports if name in names]
             if not sources:
                 bound = {alias.module for alias in file.aliases}

@@ -1,16 +1,20 @@
-"""Weighs a query's terms, and scores every chunk and file of the corpus by them."""
-
-import math
-from functools import partial
+"""Weighs a query's terms, and scores every chunk and file of the corpus by BM25."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...vaults.index.schema import SEARCHED_COLUMNS
+from ...vaults.index.segments import run_starts
 from .corpus import Corpus, Scores
-from .postings import Lexicon, WeightedPostings, idf
+from .postings import idf
 from .question import Question
 
+K1, B = 1.2, 0.75
+IN_PATH, IN_BODY = (1 << SEARCHED_COLUMNS.index(column) for column in ("path", "body"))
+
 _MOST_TERMS = 32
-_TITLE_BOOST = 3.0
+_AFTER_TITLE = 1 / 3
+"""What a term counts for that the query's first line lacks."""
 _SUBJECT_TITLE_BOOST = 2.0
 _AS_CODE = 0.5
 
@@ -18,43 +22,81 @@ _AS_CODE = 0.5
 class Matches:
     """A query's terms, with the two scores that are cheap enough to work out for the whole corpus."""
 
-    def __init__(self, corpus: Corpus, lexicon: Lexicon, question: Question) -> None:
-        chunk_counts = {term: len(lexicon.postings(term).positions) for term in question.counts}
-        self.idfs = {term: idf(count, corpus.count) for term, count in chunk_counts.items()}
-        weights = {term: self.idfs[term] * question.stress(term) for term in question.counts}
-        boosted = {term: weights[term] * (_TITLE_BOOST if term in question.title else 1) for term in weights}
-        self.known_terms = frozenset(term for term, count in chunk_counts.items() if count)
+    def __init__(self, corpus: Corpus, question: Question) -> None:
+        self._corpus, lexicon, title = corpus, corpus.lexicon, question.title
+        counts = dict(zip(question.counts, lexicon.counts(question.counts), strict=True))
+        self.idfs = {term: idf(count, lexicon.chunk_count) for term, count in counts.items()}
+        weights = {term: self.idfs[term] * question.stress(term) for term, count in counts.items() if count}
+        leaning = {term: weight if term in title else weight * _AFTER_TITLE for term, weight in weights.items()}
+        self.known_terms = frozenset(weights)
         """Those that some chunk holds."""
-        self.terms = sorted(self.known_terms, key=lambda term: (-boosted[term], term))[:_MOST_TERMS]
-        """The weightiest of those. The lists and weights below have an entry for each."""
-        self.postings = [lexicon.weighted_postings(term) for term in self.terms]
+        self.terms = sorted(sorted(weights), key=leaning.__getitem__, reverse=True)[:_MOST_TERMS]
+        """The weightiest of those. The weights below have an entry for each."""
         self.weights = np.array([weights[term] for term in self.terms])
-        self.title_weights = np.array([boosted[term] for term in self.terms])
+        self.title_weights = np.array([leaning[term] for term in self.terms])
         """The same, leaning on the query's first line."""
-        self.subject_weights = self.weights * list(map(partial(_subject_share, question), self.terms, self.postings))
-        """The same, leaning on the terms that name things."""
-        self.chunk_scores = np.zeros(len(corpus.alive), np.float32)
-        """About the BM25 of each chunk, leaning on the query's first line."""
-        self.file_scores = np.zeros(len(corpus.files), np.float32)
+        self.postings = owners, positions, stored = lexicon.postings(*self.terms)
+        self._pairs = owners << 32 | positions
+        self.frequencies = stored["frequency"].astype(np.float32)
+        self.files = corpus.file_of.take(positions)
+        """With `frequencies`, an entry for each of the postings."""
+
+        bounds = owners.searchsorted(np.arange(len(self.terms) + 1))
+        sizes = bounds[1:] - bounds[:-1]
+        scores = saturate(self.frequencies, corpus.relative_length.take(positions)) * self.title_weights.repeat(sizes)
+        self.chunk_scores = np.bincount(positions, scores, len(corpus.alive))
+        """The BM25 of each chunk, leaning on the query's first line."""
+        self.file_scores = self._file_scores([leaning[term] / self.idfs[term] for term in self.terms])
         """The same for each file."""
-        for term, found in zip(self.terms, self.postings, strict=True):
-            np.add.at(self.chunk_scores, found.positions, found.chunk_bm25 * boosted[term])
-            rarity = math.log1p((corpus.file_count - len(found.files) + 0.5) / (len(found.files) + 0.5))
-            np.add.at(self.file_scores, found.files, found.file_bm25 * (rarity * boosted[term] / self.idfs[term]))
+
+        # A project uses its own subjects in names and paths.
+        in_names = np.diff((stored["columns"] != IN_BODY).nonzero()[0].searchsorted(bounds))
+        shares = np.sqrt((in_names + 0.3) / (sizes + 2)) + [_AS_CODE * (term in question.code) for term in self.terms]
+        boosts = [_SUBJECT_TITLE_BOOST if term in title else 1 for term in self.terms]
+        self.subject_weights = self.weights * shares * boosts
+        """Like `weights`, but leaning on the terms that name things."""
 
     def terms_in(self, chunks: range) -> set[str]:
         """The terms that some neighbouring chunks hold."""
-        bounds = np.array((chunks.start, chunks.stop), np.int32)
-        spans = (found.positions.searchsorted(bounds).tolist() for found in self.postings)
-        return {term for term, (first, stop) in zip(self.terms, spans, strict=True) if first < stop}
+        first, stop = self._spans(chunks).tolist()
+        return {term for term, begin, end in zip(self.terms, first, stop, strict=True) if begin < end}
+
+    def holds(self, chunks: range) -> NDArray[np.bool_]:
+        """For each term, and each line from the first of some neighbouring chunks to the last: whether it is there."""
+        corpus, (owners, positions, stored) = self._corpus, self.postings
+        inside = np.array([at for span in zip(*self._spans(chunks).tolist(), strict=True) for at in range(*span)], int)
+        first_line = corpus.start.item(chunks[0])
+        found, lines = line_bits(stored["lines"][inside]).nonzero()
+        inside = inside[found]
+        holds = np.zeros((len(self.terms), corpus.end.item(chunks[-1]) - first_line + 1), bool)
+        holds[owners[inside], corpus.start[positions[inside]] - first_line + lines] = True
+        return holds
+
+    def _spans(self, chunks: range) -> NDArray[np.intp]:
+        """Where each term's postings in some chunks begin, and in a second row where they end."""
+        return self._pairs.searchsorted((np.arange(len(self.terms)) << 32) + [[chunks.start], [chunks.stop]])
+
+    def _file_scores(self, stresses: list[float]) -> Scores:
+        corpus, owners = self._corpus, self.postings.terms
+        starts = run_starts(owners << 32 | self.files)
+        owners, files = owners.take(starts), self.files.take(starts)
+        self.by_file = owners, files, np.diff(starts, append=len(self.files))
+        holding = np.bincount(owners, minlength=len(self.terms))
+        weights = np.log1p((corpus.file_count - holding + 0.5) / (holding + 0.5)) * stresses
+        scores = saturate(np.add.reduceat(self.frequencies, starts), corpus.relative_file_length.take(files))
+        return np.bincount(files, scores * weights.repeat(holding), len(corpus.files))
 
 
-def _subject_share(question: Question, term: str, postings: WeightedPostings) -> float:
-    """How likely a term is to be the question's subject: more if it is spelled as code, or is in the first line."""
-    share = postings.name_share + _AS_CODE if term in question.code else postings.name_share
-    return _SUBJECT_TITLE_BOOST * share if term in question.title else share
+def saturate(frequencies: np.ndarray, relative_lengths: np.ndarray) -> np.ndarray:
+    """BM25's term-frequency part: repeats count for less and less, and for less in a long text."""
+    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B) + K1 * B * relative_lengths)
+
+
+def line_bits(lines: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """Spreads sets of lines out along a new last axis, as 32 zeros and ones."""
+    return np.unpackbits(lines.astype("<u4").view(np.uint8), bitorder="little").reshape(*lines.shape, 32)
 
 
 def relative(scores: np.ndarray) -> Scores:
     """Scales scores to shares of the best in their row, so that weights mean the same for any query and project."""
-    return scores / scores.max(axis=-1, keepdims=True, initial=1e-9)
+    return scores / np.maximum.reduce(scores, axis=-1, keepdims=True, initial=1e-9)

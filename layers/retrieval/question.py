@@ -8,20 +8,10 @@ from itertools import islice, pairwise
 from typing import Literal
 
 from ...vaults.index.schema import Role
-from ..text.terms import stem, term_text, terms, word_parts, words
+from ..text.terms import STOP_WORDS, stem, term_text, terms, word_parts, words
 
 Kind = Literal["symbol", "short", "long", "change", "report"]
 KINDS: tuple[Kind, ...] = ("symbol", "short", "long", "change", "report")
-
-_FILLER = """
-    a about above after again all also am an and any are as at be because been before being between both but by can
-    could did do does doing done during each either else for from had has have having he her here him his how i if in
-    into is it its itself just may me might more most much must my no nor not of on once only or other our out over
-    own s same shall she should since so some such t than that the their them then there these they this those through
-    to too under until up us very via was we were what when where whether which while who whom whose why will with
-    within without would you your
-"""
-STOP_WORDS = frozenset(_FILLER.split())
 
 _TALK = """
     actual add allow also avoid behavior behaviour better bug case change commit correct currently description ensure

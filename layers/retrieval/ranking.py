@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import Role
+from . import signals
 from .corpus import Corpus, File, Positions, Scores
 from .crystal_order import newest_first
 from .graph import Graph
@@ -19,7 +20,6 @@ from .matches import Matches, relative
 from .named import NamedTargets, find_named
 from .postings import Lexicon
 from .question import Question
-from .signals import graph, lines, names, structure, terms
 from .weights import WEIGHTS, Style, weights_for
 
 _CANDIDATES = 150
@@ -79,19 +79,23 @@ class Candidates(NamedTuple):
 
 
 class Searcher:
-    """Ranks a corpus for questions, and holds the caches that make it quick."""
+    """Ranks a corpus for questions."""
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        self.lexicon = Lexicon(corpus)
         self.graph = Graph(corpus)
         self.weights: Mapping[str, Sequence[float]] = WEIGHTS
         """The scripts that fit and test the weights set this."""
 
+    @property
+    def lexicon(self) -> Lexicon:
+        """The corpus's terms."""
+        return self.corpus.lexicon
+
     def rank(self, question: Question, visible: NDArray[np.bool_], hints: Hints = NO_HINTS) -> Ranking:
         """Ranks the visible chunks."""
         corpus = self.corpus
-        matches = Matches(corpus, self.lexicon, question)
+        matches = Matches(corpus, question)
         named = find_named(corpus, question)
         matching, unknown_name = self.matching(question, matches, named, visible)
         if not len(matching):
@@ -122,25 +126,19 @@ class Searcher:
         """Picks the candidates among the matching chunks, and scores each."""
         corpus = self.corpus
         candidates = self._candidates(question, matches, named, matching, hints.in_play)
-        files = corpus.file_of[candidates]
-        is_prose = np.count_nonzero(corpus.file_role[files] == _PROSE) > _MOSTLY_PROSE * len(files)
+        rows = signals.Rows(corpus, candidates)
+        is_prose = np.count_nonzero(corpus.file_role[rows.files] == _PROSE) > _MOSTLY_PROSE * len(candidates)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
-        found = terms.locate(corpus, matches, candidates)
-        signals = {
-            **terms.signals(corpus, matches, found, candidates),
-            **lines.signals(corpus, question, matches, found, candidates),
-            **names.named_signals(corpus, named, candidates),
-            **names.said_signals(corpus, question, candidates),
-            **structure.signals(corpus, question, named, candidates),
-            "joined": names.joined(self.lexicon, question, candidates),
-            "in_play": structure.values_at({file.number: 1.0 for file in hints.in_play}, files.tolist()),
-            "past_changes": np.sqrt(relative(structure.values_at(hints.past_changes, files.tolist()))),
-        }
-        scores = _weighted_sum(signals, weights)
-        graph_signals = self._graph_signals(candidates, scores, signals)
-        scores += _weighted_sum(graph_signals, weights)
-        return Candidates(style, candidates, signals | graph_signals, scores, matches.weights @ found.in_chunk)
+        values, coverage = signals.of_terms(corpus, question, matches, rows)
+        values |= signals.of_chunks(corpus, rows) | signals.of_references(corpus, named, rows)
+        values |= signals.of_names(corpus, question, rows) | signals.of_roles(corpus, question, named, rows)
+        values["matched_code"] = values["code_size"] * values["bm25"]
+        values["in_play"] = signals.values_at({file.number: 1.0 for file in hints.in_play}, rows.files)
+        values["past_changes"] = np.sqrt(relative(signals.values_at(hints.past_changes, rows.files)))
+        scores = _weighted_sum(values, weights)
+        spread = self._graph_signals(rows, scores, values)
+        return Candidates(style, candidates, values | spread, scores + _weighted_sum(spread, weights), coverage)
 
     def _names_something_visible(self, question: Question, named: NamedTargets, visible: NDArray[np.bool_]) -> bool:
         """Whether a name means a visible file, or a visible definition behind a qualifier that may be the asker's."""
@@ -173,7 +171,7 @@ class Searcher:
     ) -> Positions:
         """The best by the rough score, the definitions that the query names, and the best of each file in play."""
         corpus = self.corpus
-        by_file = _FILE_SHARE * relative(matches.file_scores) + _ROUGH_PRIOR[structure.roles(corpus, question)]
+        by_file = _FILE_SHARE * relative(matches.file_scores) + _ROUGH_PRIOR[signals.roles(corpus, question)]
         for number, strength in named.files.items():
             by_file[number] += _NAMED_FILE_SHARE * strength
         rough = relative(matches.chunk_scores[matching]) + by_file[corpus.file_of[matching]]
@@ -190,9 +188,9 @@ class Searcher:
                 chosen.append(matching[[first + rough[first:last].argmax()]])
         return np.array(sorted(set(np.concatenate(chosen).tolist())), np.intp)
 
-    def _graph_signals(self, candidates: Positions, scores: Scores, signals: dict[str, Scores]) -> dict[str, Scores]:
+    def _graph_signals(self, rows: signals.Rows, scores: Scores, values: signals.Signals) -> signals.Signals:
         """The signals that spread from the best hits so far, the symbols named and the files in play."""
-        corpus = self.corpus
+        corpus, candidates = self.corpus, rows.positions
 
         def leading(among: NDArray[np.bool_] | slice, count: int) -> list[tuple[int, float]]:
             best = corpus.best(candidates[among], scores[among].round(5), count)
@@ -202,15 +200,15 @@ class Searcher:
         best = leading(slice(None), _SEEDS)
         seeds = {position: math.exp((score - best[0][1]) / 2) for position, score in best}
         walk_seeds = dict(islice(seeds.items(), _CALLING_SEEDS))
-        for among in (signals["named"] > _SURELY_NAMED, signals["in_play"] > 0):
+        for among in (values["named"] > _SURELY_NAMED, values["in_play"] > 0):
             if among.any():
                 for position, _ in leading(among, _NAMED_SEEDS):
                     walk_seeds[position] = max(seeds.get(position, 0), _NAMED_SEED_WEIGHT)
         return {
-            "pagerank": graph.pagerank(corpus, self.graph, walk_seeds, candidates),
-            "siblings": graph.siblings(corpus, seeds, candidates),
+            "pagerank": signals.pagerank(corpus, self.graph, walk_seeds, rows),
+            "siblings": signals.siblings(corpus, seeds, rows),
         }
 
 
-def _weighted_sum(signals: dict[str, Scores], weights: dict[str, float]) -> Scores:
-    return np.array([weights[name] for name in signals]) @ np.array(list(signals.values()))
+def _weighted_sum(values: signals.Signals, weights: dict[str, float]) -> Scores:
+    return np.array([weights[name] for name in values]) @ np.array(list(values.values()))

@@ -117,7 +117,7 @@ def fold_files(
     ]
     focus_scores = {}
     if focus:
-        scores = Matches(searcher.corpus, searcher.lexicon, read_question(focus)).file_scores
+        scores = Matches(searcher.corpus, read_question(focus)).file_scores
         focus_scores = {file.path: float(scores[file.number]) for file in files}
     ridge = fold_folder(
         sorted(file.path for file in files),

@@ -3,7 +3,8 @@
 import re
 import threading
 import unicodedata
-from functools import cache
+import zlib
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import Stemmer
@@ -30,6 +31,17 @@ _LONGEST_TERM = 64
 _LONGEST_IDENTIFIER = 160
 _LONGEST_USUAL_PART = 16
 _CACHED_WORDS = 200_000
+CODE_LETTERS, CODE_BASE = 6, 36
+
+_FILLER = """
+    a about above after again all also am an and any are as at be because been before being between both but by can
+    could did do does doing done during each either else for from had has have having he her here him his how i if in
+    into is it its itself just may me might more most much must my no nor not of on once only or other our out over
+    own s same shall she should since so some such t than that the their them then there these they this those through
+    to too under until up us very via was we were what when where whether which while who whom whose why will with
+    within without would you your
+"""
+STOP_WORDS = frozenset(_FILLER.split())
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -122,3 +134,23 @@ def stem(word: str) -> str:
             return folded
     with _stemmer_lock:
         return _stemmer.stemWord(folded)
+
+
+def word_code(word: str) -> int:
+    """A word's first six letters as a 32-bit number. Words in ASCII that begin alike get neighbouring numbers."""
+    start = word[:CODE_LETTERS]
+    if start.isascii() and start.isalnum():
+        return int(start.ljust(CODE_LETTERS, "0"), CODE_BASE)
+    return zlib.crc32(start.encode("utf-8", "surrogatepass"))
+
+
+@lru_cache(maxsize=1000)
+def name_codes(name: str, count: int) -> list[int]:
+    """The `word_code` of a name's first `count` terms, without filler. Zeros fill the list up."""
+    codes = filter(None, [_part_code(part) for word in words(name) for part in word_parts(word)])
+    return [*codes, *[0] * count][:count]
+
+
+@lru_cache(maxsize=_CACHED_WORDS // 10)
+def _part_code(part: str) -> int:
+    return 0 if part.lower() in STOP_WORDS else word_code(stem(part))

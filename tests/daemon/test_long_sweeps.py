@@ -1,4 +1,4 @@
-"""While many new files are indexed, a question is answered from what is loaded, and does not wait."""
+"""While many new files are indexed, a question is answered from those that are done, and does not wait."""
 
 import json
 import threading
@@ -6,8 +6,6 @@ import threading
 import pytest
 
 from ridgeline.layers.indexing import reindex
-from ridgeline.layers.retrieval import corpus
-from ridgeline.layers.retrieval.corpus import Corpus
 from ridgeline.vaults.index.writer import IndexWriter
 from support.daemons import eventually
 from support.parsers import shared_parsers  # noqa: F401
@@ -64,24 +62,9 @@ def test_source_is_indexed_before_tests_prose_data_and_translations(open_project
     assert stored == expected
 
 
-def test_new_files_are_loaded_only_for_a_question_that_misses_without_them(resident, half_indexed, monkeypatch):
-    loaded, append = [], Corpus._append
-    monkeypatch.setattr(
-        Corpus, "_append", lambda *given: loaded.extend(f.path for f in given[2].files) or append(*given)
-    )
-    answer = ask(resident, half_indexed, "new_secret return", patience=0)
-    assert paths(answer)[0] == "auth.py" and "partial" in answer["notes"][0] and loaded == []
-    assert paths(ask(resident, half_indexed, "added_3", patience=0))[0] == "new/m3.py"
-    assert "new/m3.py" in loaded
-
-
-def test_new_files_are_left_out_only_for_a_while(resident, half_indexed, monkeypatch):
-    def ask_for_callers():
-        return paths(ask(resident, half_indexed, "added rotate_token", patience=0))
-
-    assert set(ask_for_callers()) == {"auth.py"}
-    monkeypatch.setattr(corpus, "_LONGEST_LAG_SECONDS", 0)
-    assert any(path.startswith("new/") for path in ask_for_callers())
+def test_the_files_that_are_done_answer_and_the_answer_says_that_it_is_partial(resident, half_indexed):
+    answer = ask(resident, half_indexed, "added_3", patience=0)
+    assert paths(answer)[0] == "new/m3.py" and "partial" in answer["notes"][0]
 
 
 def test_an_edit_meanwhile_is_never_answered_from_the_old_lines(resident, half_indexed):
@@ -95,3 +78,12 @@ def test_a_sweep_that_has_outlasted_the_patience_is_not_waited_for(resident, hal
     with monkeypatch.context() as patch:
         patch.setattr("ridgeline.daemon.freshness.refresher.wait", lambda *_: pytest.fail("it waited"))
         assert "partial" in ask(resident, half_indexed, "rotate_token", patience=0.2)["notes"][0]
+
+
+def test_a_daemon_that_finds_an_index_starts_a_parser_before_any_save(service, resident, tmp_path, monkeypatch):
+    root = write(tmp_path / "project", OLD)
+    ask(service, root, "rotate_token")
+    results, real = [], resident.pool.workers.run
+    monkeypatch.setattr(resident.pool.workers, "run", lambda *given: results.append(real(*given)))
+    ask(resident, root, "rotate_token")
+    assert eventually(lambda: results) == [[None]] and resident.pool.workers.failures == 0

@@ -32,7 +32,7 @@ KILLED = """
 import os, signal, sys
 import apsw
 from ridgeline.clients.api import Ridgeline
-from ridgeline.layers.indexing import vault
+from ridgeline.layers.indexing import reindex
 
 def commit():
     global left
@@ -41,7 +41,7 @@ def commit():
     return False
 
 left = int(sys.argv[2])
-vault._BATCH_FILES, vault._CHUNKS_PER_TRANSACTION = 4, 1
+reindex._BATCH_FILES, reindex._CHUNKS_PER_TRANSACTION = 4, 1
 apsw.connection_hooks.append(lambda db: db.set_commit_hook(commit))
 Ridgeline(sys.argv[1]).query("drain")
 """
@@ -104,9 +104,14 @@ DAMAGES = {
     "emptied": lambda file: os.truncate(file, 0),
     "overwritten": lambda file: file.write_bytes(b"not a database " * 999),
     "marked read-only in its header": lambda file: file.write_bytes((b := file.read_bytes())[:18] + b"\3" + b[19:]),
-    "search table emptied": run_sql("INSERT INTO search (search) VALUES ('delete-all')"),
+    "search table emptied": run_sql("DELETE FROM search"),
     "search table garbled": run_sql("UPDATE search_data SET block = zeroblob(length(block)) WHERE id > 10"),
-    "table lost": run_sql("DROP TABLE links"),
+    "table lost": run_sql("DROP TABLE postings"),
+    "segments lost": run_sql("DELETE FROM segments"),
+    "directories lost": run_sql("DELETE FROM directories"),
+    "counts altered": run_sql("UPDATE directories SET counts = zeroblob(length(counts))"),
+    "postings lost": run_sql("DELETE FROM postings"),
+    "postings altered": run_sql("UPDATE postings SET data = zeroblob(length(data))"),
     "chunks lost": run_sql("DELETE FROM chunks WHERE id % 2"),
     "text altered": run_sql("UPDATE chunks SET text = replace(text, 'return', 'retura')"),
     "type altered": run_sql("UPDATE chunks SET receivers = CAST(receivers AS BLOB)"),

@@ -1,11 +1,8 @@
 """Reads an index, through a connection that cannot write."""
 
 import json
-import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +10,12 @@ import apsw
 
 from ..errors import DamagedIndexError
 from ..state import BUSY_MILLISECONDS
-from .schema import CHUNK_SHIFT, COLUMN_SHIFT, ChunkColumns, StoredFile, checksum
+from .schema import CHUNK_COLUMNS, StoredFile, checksum
 
 DAMAGE_ERRORS = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 """What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
 
-_TERMS_AT_ONCE = 500
+_SELECT_CHUNKS = f"SELECT checksum, id, {', '.join(CHUNK_COLUMNS)} FROM chunks"
 _COUNTERS = ("generation", "next_chunk", "complete", "forced")
 
 
@@ -55,8 +52,6 @@ class IndexReader:
         self.db = apsw.Connection(f"{file.as_uri()}?mode=ro", flags=flags)
         self.db.set_busy_timeout(BUSY_MILLISECONDS)
         self.db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else a statement with `LIMIT ?` is compiled at each use
-        self.horizon = sys.maxsize
-        """`occurrences` and `mentioning` leave out the chunks from this id on, which their caller has not loaded."""
 
     def close(self) -> None:
         """Closes the connection, even with statements open."""
@@ -118,34 +113,15 @@ class IndexReader:
         """The id of every listed file."""
         return {file_id for (file_id,) in self._rows("SELECT id FROM files")}
 
-    def chunks(self, ids: Iterable[int], *fields: str) -> dict[int, tuple[str, ...]]:
-        """Some fields of `ChunkColumns` for each id, in their order."""
-        rows: list[Any] = self.db.executemany(_select_chunk(fields), zip(ids)).fetchall()
-        found = {row[0]: row[2:] for row in rows}
-        _expect_text(chain.from_iterable(found.values()))
-        if "text" in fields:
-            text_column = 2 + fields.index("text")  # after the id and the checksum
-            for row in rows:
-                _verify(row[1], row[0], row[text_column])
-        return found
-
-    def occurrences(self, term: str) -> str:
-        """Each use of `term` as one number (see `CHUNK_SHIFT`), between commas: much faster than a row each."""
-        column = "CASE col WHEN 'body' THEN 3 WHEN 'path' THEN 2 WHEN 'scope' THEN 1 ELSE 0 END"
-        use = f"(doc << {CHUNK_SHIFT}) + ({column} << {COLUMN_SHIFT}) + offset"
-        select = f"SELECT group_concat({use}) FROM occurrences WHERE term = ? AND doc < ?"
-        return self.db.execute(select, (term, self.horizon)).get or ""
-
-    def common_terms(self, at_least: int) -> Iterator[list[str]]:
-        """The terms that are in at least so many chunks, in batches. No statement stays open between batches."""
-        select = (
-            "SELECT max(term), group_concat(term, ' ') FILTER (WHERE doc >= ?)"
-            f" FROM (SELECT term, doc FROM vocabulary WHERE term > ? ORDER BY term LIMIT {_TERMS_AT_ONCE})"
-        )
-        last = ""
-        while last is not None:
-            last, common = self.db.execute(select, (at_least, last)).get
-            yield common.split() if common else []
+    def chunks(self, ids: Sequence[int], *fields: str) -> list[tuple[str, ...]]:
+        """Some of `CHUNK_COLUMNS` for each id, in their order."""
+        rows: list[Any] = self.db.executemany(f"{_SELECT_CHUNKS} WHERE id = ?", zip(ids)).fetchall()
+        if len(rows) != len(ids):
+            raise DamagedIndexError("it has lost chunks")
+        for row in rows:
+            _verify(*row)
+        columns = [2 + CHUNK_COLUMNS.index(field) for field in fields]
+        return [tuple(map(row.__getitem__, columns)) for row in rows]
 
     def count_chunks_with(self, term: str, limit: int) -> int:
         """How many chunks hold `term`, counted no further than `limit`."""
@@ -155,19 +131,11 @@ class IndexReader:
         """An upper bound on the number of chunks, much cheaper than counting them."""
         return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
 
-    def mentioning(self, name: str, limit: int) -> list[int]:
-        """The chunks that mention `name` in any letter case."""
-        if not name.replace("$", "_").isidentifier():
-            return []
-        select = "SELECT rowid FROM links(?) WHERE rowid < ? LIMIT ?"
-        return [row for (row,) in self._rows(select, fts_phrase(name), self.horizon, limit)]
-
     def containing(self, text: str) -> Generator[tuple[int, str], None, None]:
         """The id and text of each chunk that contains exactly `text`. Every chunk contains the empty text."""
-        select = "SELECT id, text, text_checksum FROM chunks WHERE instr(text, ?)"
-        for chunk, chunk_text, expected in self._rows(select, text):
-            _verify(expected, chunk, chunk_text)
-            yield chunk, chunk_text
+        for row in self._rows(f"{_SELECT_CHUNKS} WHERE instr(text, ?)", text):
+            _verify(*row)
+            yield row[1], row[2 + CHUNK_COLUMNS.index("text")]
 
     def without_outline(self) -> list[FileFacts]:
         """The files that were skipped once they were opened, and those that are indexed by lines alone."""
@@ -176,20 +144,16 @@ class IndexReader:
 
     def probe(self) -> None:
         """Raises if FTS5 has lost its first or last chunk: a damaged table can look like an empty one."""
-        ends = "SELECT id, path FROM chunks WHERE id IN ((SELECT min(id) FROM chunks), (SELECT max(id) FROM chunks))"
-        for chunk, path in list(self._rows(ends)):
+        ends = "SELECT id, (SELECT path FROM search WHERE rowid = id) FROM chunks WHERE id IN"
+        for chunk, path in list(self._rows(f"{ends} ((SELECT min(id) FROM chunks), (SELECT max(id) FROM chunks))")):
+            if not isinstance(path, str):
+                raise DamagedIndexError("its search table has lost rows")
             for term in path.split()[:1]:
                 if not list(self._rows("SELECT 1 FROM search(?) WHERE rowid = ?", fts_phrase(term), chunk)):
                     raise DamagedIndexError("its search table has lost rows")
 
     def _rows(self, sql: str, *values: str | int) -> Iterator[Any]:
         return self.db.execute(sql, values)
-
-
-@cache
-def _select_chunk(fields: tuple[str, ...]) -> str:
-    assert set(fields) <= set(ChunkColumns._fields)
-    return f"SELECT id, text_checksum, {', '.join(fields)} FROM chunks WHERE id = ?"
 
 
 def _verify(expected: int, *values: int | str | bytes) -> None:

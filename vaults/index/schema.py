@@ -5,12 +5,13 @@ and the old file is evicted rather than migrated.
 """
 
 import marshal
+import struct
 import zlib
 from collections.abc import Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-FORMAT = 5
+FORMAT = 6
 
 TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -18,32 +19,43 @@ CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, digest BLOB NOT NULL,
     size INTEGER NOT NULL, skipped TEXT NOT NULL, problem TEXT NOT NULL, kind TEXT NOT NULL, tier INTEGER NOT NULL,
     role INTEGER NOT NULL, first_chunk INTEGER NOT NULL, chunks INTEGER NOT NULL,
-    shapes BLOB NOT NULL, line_kinds BLOB NOT NULL, line_lengths BLOB NOT NULL,
+    shapes BLOB NOT NULL, traits BLOB NOT NULL, line_kinds BLOB NOT NULL, path_words BLOB NOT NULL,
     symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
 );
 CREATE TABLE chunks (
-    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, text_checksum INTEGER NOT NULL,
-    mentions TEXT NOT NULL, receivers TEXT NOT NULL,
-    name TEXT NOT NULL, scope TEXT NOT NULL, path TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
+    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,
+    mentions TEXT NOT NULL, receivers TEXT NOT NULL, text TEXT NOT NULL, names TEXT NOT NULL
 );
 CREATE TABLE large_files (path TEXT PRIMARY KEY, checksum INTEGER NOT NULL, parsed BLOB NOT NULL);
-CREATE VIRTUAL TABLE search USING fts5(
-    name, scope, path, body, content=chunks, content_rowid=id, columnsize=0, tokenize=ascii
+CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, columnsize=0, tokenize=ascii);
+CREATE TABLE segments (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL);
+CREATE TABLE directories (
+    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,
+    chunk_ids BLOB NOT NULL, keys BLOB NOT NULL, offsets BLOB NOT NULL, counts BLOB NOT NULL
 );
-CREATE VIRTUAL TABLE occurrences USING fts5vocab(search, instance);
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab(search, row);
-CREATE VIRTUAL TABLE links USING fts5(
-    mentions, content=chunks, content_rowid=id, detail=none, columnsize=0, tokenize="ascii tokenchars '_$'"
-);
+CREATE TABLE postings (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
 """
 
-COLUMNS = ("name", "scope", "path", "body")
+CHUNK_COLUMNS = ("mentions", "receivers", "text", "names")
+SEARCHED_COLUMNS = ("name", "scope", "path", "body")
+COLUMN_WEIGHTS = (3, 1, 1, 1)
+"""What one use of a term in each searched column counts for."""
 
-CHUNK_SHIFT, COLUMN_SHIFT = 23, 21
-"""One use of a term is one integer: the chunk, then two bits for the column, then how many terms come before it."""
+MENTIONED, DEFINED, DEFINED_IN_ANY_CASE = "@", "=", "~"
+"""What stands before a name in the segments, to tell it from a term. The last is for names with capitals."""
+
+WITH_HEADINGS = ("markdown", "rst")
+"""The kinds of file whose symbols are headings, and so no names of code."""
+FOLDER_MODULES = frozenset({"__init__", "index", "mod", "lib", "init"})
+"""A file of such a name stands for its folder."""
 
 FIELD_MARK = "\x01"
 """Stands before the name of a field or a key among a chunk's definitions."""
+
+
+def name_key(prefix: str, name: str) -> str:
+    """A name as the segments know it."""
+    return prefix + "%20".join(name.split())
 
 
 def checksum(*values: int | str | bytes) -> int:
@@ -74,6 +86,8 @@ class Mark(IntFlag):
     OPENING = 16
     """The chunk holds the line that names its symbol."""
     PAGE = 32
+    SUPERSEDING = 64
+    """The chunk opens a note that speaks of superseding, as a decision record may."""
 
 
 class LineKind(IntEnum):
@@ -110,6 +124,25 @@ class Shape(NamedTuple):
     owner_before: int
     """The same for the symbol around that one."""
     owner_after: int
+    symbol_before: int
+    """How far back the file's first chunk with the same qualified name is."""
+
+
+NAME_WORDS, CLASS_WORDS, FILE_WORDS, FOLDER_WORDS = 5, 3, 4, 2
+"""How many words of each kind of name are kept, as numbers. See `name_codes` in `layers/text/terms.py`."""
+
+TRAITS = {
+    "code_lines": "I",  # these two are sets of bits, of which the lowest is the chunk's first line
+    "header_lines": "I",
+    "name_words": f"{NAME_WORDS}I",
+    "class_words": f"{CLASS_WORDS}I",
+    "code_terms": "B",  # how many terms the lines of code have, up to 255
+    "branches": "B",  # the rest count lines
+    "comments": "B",
+    "filled": "B",
+}
+"""What the signals need of a chunk, whatever the query, each with its form for `struct` and numpy."""
+PACKED_TRAITS = struct.Struct("=" + "".join(TRAITS.values()))
 
 
 class ChunkColumns(NamedTuple):
@@ -119,13 +152,15 @@ class ChunkColumns(NamedTuple):
     """The names that the chunk uses, between spaces."""
     receivers: Sequence[str] = ()
     """For each mention: the first letter of its kind, then what stood before its dot."""
+    text: Sequence[str] = ()
+    """The lines themselves, redacted."""
+    names: Sequence[str] = ()
+    """The `name_key` of each name that the chunk mentions or defines, between spaces."""
     name: Sequence[str] = ()
     scope: Sequence[str] = ()
     path: Sequence[str] = ()
     body: Sequence[str] = ()
     """With the three above, the terms that FTS5 indexes. The body's stand on their lines."""
-    text: Sequence[str] = ()
-    """The lines themselves, redacted."""
 
 
 class StoredFile(NamedTuple):
@@ -140,8 +175,9 @@ class StoredFile(NamedTuple):
     first_chunk: int
     chunks: int
     shapes: bytes
+    traits: bytes
     line_kinds: bytes
-    line_lengths: bytes
+    path_words: bytes
     symbols: str
     defines: str
     imports: str
@@ -163,10 +199,11 @@ class FileRecord(NamedTuple):
     tier: int = 0
     role: int = 0
     shapes: bytes = b""
+    traits: bytes = b""
     line_kinds: bytes = b""
     """A `LineKind` for each line."""
-    line_lengths: bytes = b""
-    """How many terms each line has, as 16-bit integers. They turn an offset from FTS5 into a line."""
+    path_words: bytes = bytes(4 * (FILE_WORDS + FOLDER_WORDS))
+    """The words of its name, and then of its folder's."""
     symbols: str = ""
     """A line for each chunk: its qualified name."""
     defines: str = ""

@@ -1,37 +1,35 @@
 """Writes an index. Each call is one short transaction, so readers and other writers are never held up for long."""
 
+import math
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import apsw
 
 from ..errors import DamagedIndexError
 from ..state import BUSY_MILLISECONDS
-from .schema import FORMAT, TABLES, ChunkColumns, FileRecord, StoredFile, checksum
+from .schema import CHUNK_COLUMNS, FORMAT, SEARCHED_COLUMNS, TABLES, FileRecord, StoredFile, checksum
 
 _WAL_BYTES = 4_000_000
 _PAGE_BYTES = 16_384
 _MERGE_SETTINGS = {"hashsize": 8_000_000, "automerge": 8}
 """One segment for each transaction, and eight to a merge: FTS5's defaults write each term about twice as often."""
-_SEARCH_COLUMNS = "name, scope, path, body"
-_CHUNK_COLUMNS = ("id", *ChunkColumns._fields)
+_MERGE_RATIO = 10
+"""A segment is merged with the later ones once they are a tenth of its size."""
+_QUICK_MERGE = 60_000
+"""The most postings that a save waits to have merged. Larger merges are left to the end of a sweep."""
+_BULK_RATIO = 1 / 40
+"""Meanwhile, a long sweep merges its segments forty at a time."""
 _CHECKSUMMED_COLUMNS = StoredFile._fields[2:]
-_CHECKSUMS = (
-    ("files", "checksum", _CHECKSUMMED_COLUMNS),
-    ("chunks", "checksum", _CHUNK_COLUMNS[:-1]),
-    ("chunks", "text_checksum", ("id", "text")),
-    ("large_files", "checksum", ("path", "parsed")),
-)
+_CHECKSUMS = {"files": _CHECKSUMMED_COLUMNS, "chunks": ("id", *CHUNK_COLUMNS), "large_files": ("path", "parsed")}
 _FILE_COLUMNS = (*FileRecord._fields[:-2], "first_chunk", "checksum")
 _INSERT_FILE = f"INSERT INTO files ({', '.join(_FILE_COLUMNS)}) VALUES (:{', :'.join(_FILE_COLUMNS)})"
-_INSERT_CHUNK = (
-    f"INSERT INTO chunks (checksum, text_checksum, {', '.join(_CHUNK_COLUMNS)})"
-    f" VALUES (?, ?{', ?' * len(_CHUNK_COLUMNS)})"
-)
+_KEYED_COLUMNS = (*SEARCHED_COLUMNS, "names")
 
 
 class IndexWriter:
@@ -56,28 +54,14 @@ class IndexWriter:
         with self._transaction() as db:
             conflicts = _changed_by_others(db, (record.path for record in records), ids)
             records = [record for record in records if record.path not in conflicts]
-            for record in records:
-                _delete(db, record.path)
-            first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
-            for record in records:
-                _insert(db, record, next_id)
-                next_id += record.chunks
-            db.execute(
-                f"INSERT INTO search (rowid, {_SEARCH_COLUMNS})"
-                f" SELECT id, {_SEARCH_COLUMNS} FROM chunks WHERE id >= ?1;"
-                "INSERT INTO links (rowid, mentions) SELECT id, mentions FROM chunks WHERE id >= ?1",
-                (first, first),
-            )
-            db.execute("UPDATE meta SET value = ? WHERE key = 'next_chunk'", (next_id,))
+            _replace(db, [record.path for record in records if record.path in ids], records)
         return conflicts
 
     def remove(self, paths: Sequence[str], ids: Mapping[str, int]) -> set[str]:
         """Removes files. As in `store`, the paths that another writer has changed are left, and returned."""
         with self._transaction() as db:
             conflicts = _changed_by_others(db, paths, ids)
-            for path in paths:
-                if path not in conflicts:
-                    _delete(db, path)
+            _replace(db, [path for path in paths if path not in conflicts], [])
         return conflicts
 
     def restamp(self, records: Iterable[FileRecord]) -> None:
@@ -91,17 +75,18 @@ class IndexWriter:
         with self._transaction() as db:
             db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
-    def complete(self) -> None:
-        """Marks the end of a first index. The table of links is small, and twice as quick in one segment."""
-        with self._transaction() as db:
-            db.execute("INSERT INTO links (links) VALUES ('optimize')")
-            db.execute("UPDATE meta SET value = 1 WHERE key = 'complete'")
-        self.checkpoint()
+    def compact(self) -> None:
+        """Merges the segments that have grown large beside the ones before them."""
+        with self._lock:
+            if _due_for_merge(self._open(), _MERGE_RATIO):
+                with self._transaction() as db:
+                    _merge(db, _due_for_merge(db, _MERGE_RATIO))
 
     def scrub(self) -> None:
-        """Leaves no trace of removed text: FTS5 keeps deleted terms until it merges, and the WAL keeps old pages."""
+        """Leaves no trace of removed text: FTS5 and the segments keep terms until they merge, and the WAL old pages."""
         with self._transaction() as db:
-            db.execute("INSERT INTO search (search) VALUES ('optimize'); INSERT INTO links (links) VALUES ('optimize')")
+            db.execute("INSERT INTO search (search) VALUES ('optimize')")
+            _merge(db, db.execute("SELECT min(id) FROM segments").get)
         self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -111,14 +96,15 @@ class IndexWriter:
 
     def check(self) -> None:
         """Reads the whole file, and raises if any of it is damaged."""
-        with self._lock:
-            db = self._open()
+        from . import segments
+
+        with self._lock, self._open() as db:
             if (verdict := db.execute("PRAGMA integrity_check(1)").get) != "ok":
                 raise DamagedIndexError(verdict)
-            for table in ("search", "links"):
-                db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('integrity-check', 1)")
-            for table, checksum_column, columns in _CHECKSUMS:
-                rows = db.execute(f"SELECT {checksum_column}, {', '.join(columns)} FROM {table}")
+            db.execute("INSERT INTO search (search) VALUES ('integrity-check')")
+            segments.check(db)
+            for table, columns in _CHECKSUMS.items():
+                rows = db.execute(f"SELECT checksum, {', '.join(columns)} FROM {table}")
                 if any(row[0] != checksum(*row[1:]) for row in rows):
                     raise DamagedIndexError(f"a row of {table} does not match its checksum")
 
@@ -195,8 +181,7 @@ def _prepare(db: apsw.Connection) -> None:
     with db:
         if (found := db.pragma("user_version")) == 0:
             db.execute(TABLES)
-            for table in ("search", "links"):
-                db.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _MERGE_SETTINGS.items())
+            db.executemany("INSERT INTO search (search, rank) VALUES (?, ?)", _MERGE_SETTINGS.items())
             start = {"epoch": os.urandom(8).hex(), "generation": 0, "next_chunk": 1, "complete": 0, "forced": 0}
             db.executemany("INSERT INTO meta VALUES (?, ?)", start.items())
             db.pragma("user_version", FORMAT)
@@ -208,30 +193,67 @@ def _changed_by_others(db: apsw.Connection, paths: Iterable[str], ids: Mapping[s
     return {path for path in paths if db.execute("SELECT id FROM files WHERE path = ?", (path,)).get != ids.get(path)}
 
 
-def _insert(db: apsw.Connection, record: FileRecord, first_chunk: int) -> None:
-    """Adds a file's row and the rows of its chunks, each with its checksums."""
+def _replace(db: apsw.Connection, paths: list[str], records: Sequence[FileRecord]) -> None:
+    """Deletes some files' rows and adds those of others, with one segment for the difference."""
+    from . import segments  # it loads numpy, which a sweep that finds nothing new does not need
+
+    removed = [row for path in paths for row in _delete(db, path)]
+    first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
+    for record in records:
+        _insert_file(db, record, next_id)
+        next_id += record.chunks
+    db.execute("UPDATE meta SET value = ? WHERE key = 'next_chunk'", (next_id,))
+    if not removed and next_id == first:
+        return
+
+    def columns(names: Sequence[str]) -> list[list[str]]:
+        return [[text for record in records for text in getattr(record.columns, name)] for name in names]
+
+    ids, stored, keyed = range(first, next_id), columns(CHUNK_COLUMNS), columns(_KEYED_COLUMNS)
+    rows = zip(ids, map(checksum, ids, *stored), *stored, strict=True)
+    db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", rows)
+    insert = f"INSERT INTO search (rowid, {', '.join(SEARCHED_COLUMNS)}) VALUES (?, ?, ?, ?, ?)"
+    db.executemany(insert, zip(ids, *keyed[:-1], strict=True))
+    segments.add(db, first, keyed, [[row[at] for row in removed] for at in range(len(_KEYED_COLUMNS))])
+    _merge(db, _due_for_merge(db, _BULK_RATIO) or _due_for_merge(db, _MERGE_RATIO, _QUICK_MERGE))
+
+
+def _insert_file(db: apsw.Connection, record: FileRecord, first_chunk: int) -> None:
     fields = record._asdict() | {"first_chunk": first_chunk, "tier": int(record.tier), "role": int(record.role)}
     fields["checksum"] = checksum(*(fields[name] for name in _CHECKSUMMED_COLUMNS))
     db.execute(_INSERT_FILE, fields)
     if record.parsed:
         row = record.path, checksum(record.path, record.parsed), record.parsed
         db.execute("INSERT INTO large_files VALUES (?, ?, ?)", row)
-    ids = range(first_chunk, first_chunk + record.chunks)
-    *term_columns, texts = record.columns
-    term_checksums = map(checksum, ids, *term_columns)
-    text_checksums = map(checksum, ids, texts)
-    db.executemany(_INSERT_CHUNK, zip(term_checksums, text_checksums, ids, *term_columns, texts, strict=True))
 
 
-def _delete(db: apsw.Connection, path: str) -> None:
+def _delete(db: apsw.Connection, path: str) -> list[Any]:
+    """Deletes a file's rows, and returns the keyed columns of its chunks."""
     db.execute("DELETE FROM large_files WHERE path = ?", (path,))
-    rows = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,))
-    for span in rows.fetchall():
-        db.execute("INSERT INTO meta VALUES ('removals', 1) ON CONFLICT DO UPDATE SET value = value + 1")
-        in_span = "FROM chunks WHERE id BETWEEN ? AND ?"
-        db.execute(
-            f"INSERT INTO search (search, rowid, {_SEARCH_COLUMNS}) SELECT 'delete', id, {_SEARCH_COLUMNS} {in_span}",
-            span,
-        )
-        db.execute(f"INSERT INTO links (links, rowid, mentions) SELECT 'delete', id, mentions {in_span}", span)
-        db.execute(f"DELETE {in_span}", span)
+    span = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,)).get
+    if span is None:
+        return []
+    select = f"SELECT {', '.join(_KEYED_COLUMNS)} FROM chunks JOIN search ON search.rowid = id WHERE id BETWEEN ? AND ?"
+    rows: list[Any] = db.execute(select, span).fetchall()
+    if len(rows) != span[1] - span[0] + 1 or {type(value) for row in rows for value in row} - {str}:
+        raise DamagedIndexError(f"its chunks of {path} are malformed")
+    db.execute("DELETE FROM search WHERE rowid BETWEEN ? AND ?; DELETE FROM chunks WHERE id BETWEEN ? AND ?", span * 2)
+    return rows
+
+
+def _due_for_merge(db: apsw.Connection, ratio: float, limit: float = math.inf) -> int | None:
+    """The oldest segment that is at most `ratio` times the size of the later ones, and with them within `limit`."""
+    rows: list[Any] = db.execute("SELECT id, size FROM segments ORDER BY id DESC").fetchall()
+    due, later = None, 0
+    for at, (segment_id, size) in enumerate(rows):
+        if at and size <= ratio * later and size + later <= limit:
+            due = segment_id
+        later += size
+    return due
+
+
+def _merge(db: apsw.Connection, since: int | None) -> None:
+    from . import segments
+
+    if since is not None:
+        segments.merge(db, since)

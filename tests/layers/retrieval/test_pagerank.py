@@ -3,8 +3,8 @@ import random
 import networkx as nx
 import pytest
 
-from ridgeline.layers.retrieval.signals import graph as graph_signals
-from ridgeline.layers.retrieval.signals.graph import DAMPING, spread
+from ridgeline.layers.retrieval import signals as graph_signals
+from ridgeline.layers.retrieval.signals import DAMPING, spread
 
 
 def reached(edges, seeds, width=1000):

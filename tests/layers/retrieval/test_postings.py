@@ -1,14 +1,18 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ridgeline.layers.retrieval import postings
+from ridgeline.layers.indexing import reindex
 from ridgeline.layers.retrieval.matches import Matches
-from ridgeline.layers.retrieval.postings import COLUMN_WEIGHTS, idf, saturate
+from ridgeline.layers.retrieval.postings import idf
 from ridgeline.layers.retrieval.question import read_question
+from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.text.terms import terms
+from ridgeline.vaults.index import segments, writer
 from ridgeline.vaults.index.reader import fts_phrase
+from ridgeline.vaults.index.schema import COLUMN_WEIGHTS
 from support.trees import write
 
 WORDS = [f"{first}{second}" for first in ("ka", "lo", "mi", "nu", "po", "ra", "ti", "vo") for second in "bfgkmptxz"]
@@ -30,14 +34,8 @@ def assert_scores_are_fts5s(searcher, words):
     ids, scores = zip(*vault.reader.db.execute(select, (" OR ".join(map(fts_phrase, wanted)),)), strict=True)
     theirs = np.zeros(len(searcher.corpus.alive))
     theirs[vault.positions_of(np.array(ids))] = scores
-    corpus, ours = searcher.corpus, np.zeros(len(theirs))
-    for term in wanted:
-        positions, frequencies = searcher.lexicon.postings(term)[:2]
-        lengths = corpus.length[positions] / corpus.mean_length
-        ours[positions] += searcher.lexicon.idf(term) * saturate(frequencies, lengths)
-    assert ours == pytest.approx(theirs, rel=1e-5)
-    matches = Matches(searcher.corpus, searcher.lexicon, read_question(" ".join(words)))
-    assert np.array_equal(matches.chunk_scores > 0, theirs > 0)
+    ranking = searcher.rank(read_question(" ".join(words)), Scope().chunks(searcher.corpus))
+    assert ranking.matches.chunk_scores == pytest.approx(theirs, rel=1e-5)
 
 
 def test_scores_are_those_of_fts5(indexed):
@@ -48,13 +46,15 @@ def test_scores_are_those_of_fts5(indexed):
             assert_scores_are_fts5s(searcher, rng.sample(WORDS, rng.randint(1, 6)))
 
 
-@pytest.mark.parametrize("cap", [postings.MAX_POSTINGS_BYTES, 10_000], ids=["as arrays", "packed"])
-def test_kept_terms_follow_edits_renames_and_deletions(indexed, monkeypatch, cap):
-    monkeypatch.setattr(postings, "MAX_POSTINGS_BYTES", cap)
-    monkeypatch.setattr(postings, "_FEWEST_PACKED", 1)
+@pytest.mark.parametrize("ratio", [10, 1, 0], ids=["merged often", "merged at times", "never merged"])
+def test_an_updated_index_scores_and_answers_as_a_fresh_one(indexed, monkeypatch, ratio):
+    monkeypatch.setattr(writer, "_MERGE_RATIO", ratio)
+    monkeypatch.setattr(segments, "_MERGED_AT_ONCE", 500)
+    monkeypatch.setattr(reindex, "_BATCH_FILES", 7)
+    monkeypatch.setattr(reindex, "_CHUNKS_PER_TRANSACTION", 1)
     rng = random.Random(2)
     project = indexed({f"{word}.py": source(rng) for word in WORDS[:30]})
-    for turn in range(24):
+    for turn in range(16):
         with project.searcher() as searcher:
             assert_scores_are_fts5s(searcher, rng.sample(WORDS, 24))
         file = rng.choice(sorted(project.root.iterdir()))
@@ -64,18 +64,35 @@ def test_kept_terms_follow_edits_renames_and_deletions(indexed, monkeypatch, cap
             file.rename(file.with_stem(f"{rng.choice(WORDS)}_{turn}"))
         else:
             write(project.root, {file.name: source(rng), f"new_{turn}.py": source(rng)})
+    fresh = indexed({file.name: file.read_text() for file in project.root.iterdir()})
+    for size in (1, 2, 3, 8, 20, 50):
+        question = " ".join(rng.sample(WORDS, size))
+        assert project.ask(question) == fresh.ask(question)
 
 
-def test_a_full_cache_packs_its_terms_and_does_not_read_them_again(indexed, monkeypatch):
-    monkeypatch.setattr(postings, "MAX_POSTINGS_BYTES", 1)
-    project = indexed({"a.py": "".join(f"def f{at}():\n    {'one' * (at % 2)}(two)\n\n" for at in range(300))})
-    with project.searcher() as searcher:
-        first = [searcher.lexicon.postings(term) for term in ("one", "two", "def")]
-        monkeypatch.setattr(searcher.corpus.sources[0].reader, "occurrences", lambda term: pytest.fail(term))
-        assert searcher.lexicon.unprepared_terms(["one", "two", "other"]) == ["other"]
-        for term, expected in zip(("one", "two", "def"), first, strict=True):
-            again = searcher.lexicon.postings(term)
-            assert again is not expected and all(map(np.array_equal, again, expected))
+def test_the_postings_know_each_terms_lines(indexed):
+    rng = random.Random(3)
+    text = source(rng) + "def long():\n" + "".join(f"    {rng.choice(WORDS)}()\n" for _ in range(90))
+    with indexed({"a.py": text}).searcher() as searcher:
+        matches = Matches(searcher.corpus, read_question(" ".join(WORDS[:30])))
+        expected = [[term in terms(line) for line in text.splitlines()] for term in matches.terms]
+        assert matches.holds(searcher.corpus.files[0].positions).tolist() == expected
+
+
+def test_withheld_text_leaves_the_segments_at_once(indexed, monkeypatch):
+    monkeypatch.setattr(writer, "_MERGE_RATIO", 0)
+    project = indexed({"plan.md": "# Okapi\n", "a.py": "zebra = 1\n"})
+    key = segments.keys_of([b"okapi"]).tobytes()
+
+    def stored_bytes():
+        with project.searcher() as searcher:
+            folder = Path(searcher.corpus.sources[0].reader.db.filename).parent
+        return b"".join(file.read_bytes() for file in folder.iterdir())
+
+    assert key in stored_bytes()
+    write(project.root, {"plan.md": "---\ntier: do_not_extract\n---\n# Okapi\n"})
+    assert key not in stored_bytes() and b"okapi" not in stored_bytes().lower()
+    assert project.places("zebra") == ["a.py#zebra"]
 
 
 @pytest.mark.parametrize("total", [2, 5, 1000])

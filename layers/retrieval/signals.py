@@ -1,0 +1,316 @@
+"""The signals by which candidates are ranked: for each, one number from 0 to about 1 for every candidate.
+
+No text is read. The postings have each term's lines, and the index has what is fixed about a chunk.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from itertools import pairwise, repeat
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIONED, NAME_WORDS, Mark, Role
+from ..text.terms import CODE_BASE, CODE_LETTERS, word_code
+from .corpus import Corpus, Positions, Scores
+from .graph import Graph
+from .matches import IN_PATH, Matches, line_bits, relative, saturate
+from .named import NamedTargets
+from .question import Question
+
+Node = TypeVar("Node", bound=Hashable)
+Signals = dict[str, Scores]
+
+_FUNCTION = int(Mark.FUNCTION)
+_SOURCE, _PROSE = int(Role.SOURCE), int(Role.PROSE)
+_DEMOTED = [role.name.lower() for role in Role if role != Role.SOURCE]
+_ROLE_SIGNALS = np.eye(len(Role))[[role != Role.SOURCE for role in Role]]
+_MOST_TRIVIAL_LINES = 2
+_FEWEST_QUOTED_TERMS = 3
+
+_SHORTEST_PREFIX = 3
+_BY_PREFIX, _IN_BODY = 0.7, 0.5
+_WORD_GROUPS = np.eye(4).repeat([NAME_WORDS, CLASS_WORDS, FILE_WORDS, FOLDER_WORDS], axis=0)
+
+DAMPING = 0.5
+HOPS = 2
+_SECOND_HOP = 2
+_MOST_PARTS = 4
+_MOST_REACHED = 8
+_HUB_MENTIONS, _MOST_MENTIONS = 20, 300
+
+
+class Rows:
+    """What the index holds on the candidates, which are in the order of the corpus."""
+
+    def __init__(self, corpus: Corpus, positions: Positions) -> None:
+        self.positions = positions
+        self.files = corpus.file_of.take(positions)
+        self.traits = corpus.traits.take(positions)
+        shapes = corpus.shapes.take(positions, axis=0)
+        self.marks, (whole_before, whole_after, owner_before, owner_after) = shapes[:, 3], shapes.T[7:11]
+        self.symbol = positions - whole_before, positions + whole_after + 1
+        """Where each one's symbol begins, and the position after its last chunk."""
+        self.owner = positions - owner_before, positions + owner_after + 1
+        """The same for the symbol around that."""
+
+
+def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -> tuple[Signals, Scores]:
+    """The signals of where the query's terms are, and the summed weight of those that each candidate holds."""
+    candidates, (owners, positions, stored) = rows.positions, matches.postings
+    term_count = len(matches.terms)
+
+    # These have a row for each term and a column for each candidate.
+    slots = np.zeros(len(corpus.alive), np.int16)
+    slots[candidates] = np.arange(1, len(candidates) + 1)
+    own = slots.take(positions)
+    found = own.nonzero()[0]
+    table = np.zeros((term_count, len(candidates)), stored.dtype)
+    table[owners.take(found), own.take(found) - 1] = stored.take(found)
+    lines, columns = table["lines"], table["columns"]
+
+    edges, places = np.unique(np.concatenate((*rows.symbol, *rows.owner)), return_inverse=True)
+    between = np.arange(len(edges) + 1).repeat(np.diff(edges, prepend=0, append=len(corpus.alive)))
+    width = len(edges) + 1
+    sums = np.bincount(owners * width + between.take(positions), matches.frequencies, term_count * width)
+    sums = sums.reshape(term_count, width).cumsum(axis=1).take(places.reshape(4, -1), axis=1)
+    symbol_lengths = corpus.running_length[rows.symbol[1]] - corpus.running_length[rows.symbol[0]]
+    symbol_bm25 = saturate(sums[:, 1] - sums[:, 0], symbol_lengths / (2 * corpus.mean_length))
+    in_class = sums[:, 3] > sums[:, 2]
+
+    file_owners, files, holding = matches.by_file
+    distinct, file_places = np.unique(rows.files, return_inverse=True)
+    file_slots = np.zeros(len(corpus.files), np.intp)
+    file_slots[distinct] = np.arange(1, len(distinct) + 1)
+    with_term = np.zeros((term_count, len(distinct) + 1))
+    with_term[file_owners, file_slots.take(files)] = holding
+    chunks = corpus.file_chunks[distinct]
+    rarity = (np.log((chunks + 1) / (with_term[:, 1:] + 0.5)) / np.log(2 * chunks + 2)).take(file_places, axis=1)
+
+    bm25 = matches.chunk_scores.take(candidates)
+    beside = np.array((candidates - 1, candidates + 1))
+    is_beside = (corpus.file_of.take(beside, mode="wrap") == rows.files) & (beside >= 0) & (beside < len(slots))
+    coverage = matches.weights @ (columns > 0)
+    on_line = line_bits(lines).reshape(term_count, -1).astype(np.float32)
+    first, second = _pairs(question, matches)
+    pair_weights = np.minimum(matches.title_weights[first], matches.title_weights[second])
+    code_lines, header_lines = rows.traits["code_lines"], rows.traits["header_lines"]
+    shares = {
+        "bm25": bm25,
+        "symbol": matches.subject_weights @ (symbol_bm25 * (0.5 + rarity)),
+        "coverage": coverage**2,
+        "class": matches.subject_weights @ in_class,
+        "path": matches.title_weights @ (columns & IN_PATH > 0),
+        "in_code": matches.subject_weights @ (rarity * (lines & code_lines > 0)),
+        "in_header": matches.title_weights @ (lines & header_lines > 0),
+        "best_line": (matches.title_weights.astype(np.float32) @ on_line).reshape(len(candidates), -1).max(axis=1),
+        "pairs": pair_weights @ (lines[first] & lines[second] > 0),
+    }
+    signals = dict(zip(shares, relative(np.array(list(shares.values()))), strict=True))
+    return signals | {
+        "neighbours": (matches.chunk_scores.take(beside, mode="wrap") * is_beside).sum(axis=0) / (2 * bm25.max()),
+        "quoted": _quoted(question, matches, lines, code_lines | header_lines),
+        "joined": _joined(corpus, question, candidates),
+    }, coverage
+
+
+def _pairs(question: Question, matches: Matches) -> Positions:
+    """The terms that follow one another in the query, as two rows of their places in `matches`."""
+    place = {term: at for at, term in enumerate(matches.terms)}
+    pairs = dict.fromkeys(pairwise(map(place.get, question.sequence)))
+    return np.array([pair for pair in pairs if None not in pair and pair[0] != pair[1]], np.intp).reshape(-1, 2).T
+
+
+def _quoted(question: Question, matches: Matches, lines: NDArray[np.uint32], quotable: NDArray[np.uint32]) -> Scores:
+    """How nearly one line of each candidate holds the query's whole first line, as the source of a pasted error does.
+
+    Only `quotable` lines count: no message comes from a comment or an import.
+    """
+    in_title = [at for at, term in enumerate(matches.terms) if term in question.title]
+    if question.opens_with_question_word or len(in_title) < _FEWEST_QUOTED_TERMS:
+        return np.zeros(len(quotable))
+    return (line_bits(lines[in_title] & quotable).sum(axis=0, dtype=np.uint8).max(axis=1) / len(in_title)) ** 6
+
+
+def _joined(corpus: Corpus, question: Question, candidates: Positions) -> Scores:
+    """How rare the identifiers in each chunk are that the query writes as two words: `WaitGroup` for `wait group`."""
+    total = np.zeros(len(candidates))
+    for term, count in zip(question.joined, corpus.lexicon.counts(question.joined), strict=True):
+        if count and len(positions := corpus.lexicon.postings(term).positions):
+            holds = positions.take(positions.searchsorted(candidates), mode="clip") == candidates
+            total[holds] += corpus.lexicon.idf(term)
+    return np.log1p(total) / 2
+
+
+def of_chunks(corpus: Corpus, rows: Rows) -> Signals:
+    """The signals of what a chunk is, whatever the query."""
+    traits = rows.traits
+    return {
+        "code_size": np.log1p(traits["code_terms"], dtype=float) / 5,
+        "trivial": np.bitwise_count(traits["code_lines"]) <= _MOST_TRIVIAL_LINES,
+        "branches": np.log1p(traits["branches"], dtype=float) / 2,
+        "comments": traits["comments"] / np.maximum(traits["filled"], 1),
+        "function": rows.marks & _FUNCTION > 0,
+        "class_size": np.log(rows.owner[1] - rows.owner[0]) / 4,
+        "imports": np.log1p(corpus.file_imports.take(rows.files)) / 3,
+    }
+
+
+def of_references(corpus: Corpus, named: NamedTargets, rows: Rows) -> Signals:
+    """The signals of what the query spells as code."""
+    signals = {"named_file": values_at(named.files, rows.files)}
+    if not named.symbols:
+        return signals | dict.fromkeys(("named", "named_function", "named_class"), np.zeros(len(rows.files)))
+    definitions = np.fromiter(named.symbols, np.intp)[:, None]
+    strengths = np.fromiter(named.symbols.values(), float)[:, None]
+    first, last = definitions - corpus.whole_before[definitions], definitions + corpus.whole_after[definitions]
+    within = strengths * ((first <= rows.positions) & (rows.positions <= last))
+    is_function = corpus.marks[definitions] & _FUNCTION > 0
+    return signals | {
+        "named": values_at(named.symbols, rows.positions),
+        "named_function": (within * is_function).max(axis=0),
+        "named_class": (within * ~is_function).max(axis=0),
+    }
+
+
+def of_names(corpus: Corpus, question: Question, rows: Rows) -> Signals:
+    """How much the query says of each chunk's name, and of those of its class, file and folder.
+
+    It says a word whole, or as `auth` says `authentication` and the other way.
+    """
+    plain = [word.replace("_", "")[:CODE_LETTERS] for word in question.words]
+    strengths = dict.fromkeys(map(word_code, question.counts), _IN_BODY)
+    strengths |= {word_code(word[:end]): _BY_PREFIX for word in plain for end in range(_SHORTEST_PREFIX, len(word) + 1)}
+    strengths |= dict.fromkeys(map(word_code, question.title), 1.0)
+    codes, values = np.array(sorted((strengths | {0: 0}).items())).T
+    words = np.concatenate((rows.traits["name_words"], rows.traits["class_words"], corpus.file_words[rows.files]), 1)
+    at = codes.searchsorted(words, "right") - 1
+    said = values.take(at) * (codes.take(at) == words)
+    for word in plain:
+        if _SHORTEST_PREFIX < len(word) < CODE_LETTERS:
+            begins_so = words - np.uint32(word_code(word)) < CODE_BASE ** (CODE_LETTERS - len(word))
+            np.maximum(said, _BY_PREFIX, out=said, where=begins_so)
+    counts = (words > 0) @ _WORD_GROUPS
+    name, class_name, file_name, folder = (said @ _WORD_GROUPS / np.maximum(counts, 1)).T
+    name_length = np.log1p(counts[:, 0]) / 2
+    return {
+        "name": name,
+        "name_length": name_length,
+        "class_name": class_name,
+        "file_name": file_name**2,
+        "folder": folder,
+    }
+
+
+def roles(corpus: Corpus, question: Question) -> Positions:
+    """Each file's role for ranking. What the query asks for, and attached notes, count as source."""
+    found = corpus.file_role
+    if len(corpus.sources) > 1:
+        found = np.where((corpus.file_source > 0) & (found == _PROSE), _SOURCE, found)
+    return np.where(_wanted_role_mask(question)[found], _SOURCE, found) if question.wanted_roles else found
+
+
+def of_roles(corpus: Corpus, question: Question, named: NamedTargets, rows: Rows) -> Signals:
+    """A signal for each role that is ranked below source, and one for a role that the query asks for."""
+    demoted = _ROLE_SIGNALS.take(roles(corpus, question).take(rows.files), axis=1)
+    if named.outside_source:
+        demoted[:, [position in named.outside_source for position in rows.positions.tolist()]] = 0
+    if named.files:
+        demoted[:, values_at(named.files, rows.files) == 1] = 0
+    asked_for = _wanted_role_mask(question)[corpus.file_role[rows.files]]
+    return dict(zip(_DEMOTED, demoted, strict=True)) | {"asked_for": asked_for}
+
+
+def _wanted_role_mask(question: Question) -> np.ndarray:
+    wanted = np.zeros(len(Role), bool)
+    wanted[list(question.wanted_roles)] = True
+    return wanted
+
+
+def siblings(corpus: Corpus, seeds: dict[int, float], rows: Rows) -> Scores:
+    """How much of the seeds' weight lies in each candidate's own class or section."""
+    by_owner: dict[int, float] = defaultdict(float)
+    for position, weight in seeds.items():
+        by_owner[position - corpus.owner_before.item(position)] += weight
+    return np.sqrt(relative(values_at(by_owner, rows.owner[0])))
+
+
+def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], rows: Rows) -> Scores:
+    """How much the seeds call, extend or link to each candidate.
+
+    A node is a whole symbol, known by its first chunk, so the call in a function's last lines counts too.
+    """
+    names: dict[int, str] = {}
+
+    def neighbours(nodes: list[int]) -> dict[int, dict[int, float]]:
+        parts = {node: _parts(corpus, node) for node in nodes}
+        edges = graph.edges(position for each in parts.values() for position in each)
+        found: dict[int, dict[int, float]] = {node: {} for node in nodes}
+        for node, weights in found.items():
+            for edge in (edge for position in parts[node] for edge in edges[position]):
+                if (target := _node(corpus, edge.target)) != node:
+                    weights[target] = max(weights.get(target, 0.0), edge.certainty)
+                    names[target] = edge.name
+        return found
+
+    starts: dict[int, float] = defaultdict(float)
+    for position, weight in seeds.items():
+        starts[_node(corpus, position)] += weight
+    reached = spread(starts, neighbours, width=_SECOND_HOP, order=corpus.place)
+    nodes = np.where(rows.marks & _FUNCTION, rows.symbol[0], rows.positions)
+    leading = sorted(reached.keys() & nodes.tolist(), key=lambda node: (-round(reached[node], 9), corpus.place(node)))
+    leading = leading[:_MOST_REACHED]
+    # What everything calls says little about this question.
+    mentions = corpus.lexicon.counts(MENTIONED + names[node] for node in leading)
+    damped = {
+        node: reached[node] / math.sqrt(1 + min(count, _MOST_MENTIONS) / _HUB_MENTIONS)
+        for node, count in zip(leading, mentions, strict=True)
+    }
+    return np.sqrt(relative(values_at(damped, nodes)))
+
+
+def spread(
+    seeds: Mapping[Node, float],
+    neighbours: Callable[[list[Node]], Mapping[Node, Mapping[Node, float]]],
+    *,
+    width: int,
+    order: Callable[[Node], Any],
+) -> dict[Node, float]:
+    """Personalized PageRank, cut off after two hops: the rank that reaches each node, without a seed's restarts.
+
+    The first hop starts from every seed, a later one from the `width` nodes with the most rank, ties going by `order`.
+    A node whose edges weigh less than 1 together passes on only that share, so a doubtful edge stays weak even when it
+    is the only one.
+    """
+    total = sum(seeds.values())
+    front = {node: weight / total for node, weight in seeds.items() if weight > 0}
+    reached: dict[Node, float] = defaultdict(float)
+    for hop in range(HOPS):
+        leading = sorted(front, key=lambda node, front=front: (-round(front[node], 9), order(node)))
+        arrived: dict[Node, float] = defaultdict(float)
+        for node, edges in neighbours(leading[:width] if hop else leading).items():
+            share = DAMPING * front[node] / max(sum(edges.values()), 1.0)
+            for target, weight in edges.items():
+                arrived[target] += share * weight
+        for node, rank in arrived.items():
+            reached[node] += (1 - DAMPING) * rank
+        front = arrived
+    return reached
+
+
+def _node(corpus: Corpus, position: int) -> int:
+    """The chunk that stands for a symbol in the walk: a function's first."""
+    return position - corpus.whole_before.item(position) if corpus.marks.item(position) & _FUNCTION else position
+
+
+def _parts(corpus: Corpus, node: int) -> range:
+    """The first few chunks of a node's function."""
+    more = corpus.whole_after.item(node) if corpus.marks.item(node) & _FUNCTION else 0
+    return range(node, node + min(more + 1, _MOST_PARTS))
+
+
+def values_at(values: Mapping[int, float], keys: Positions) -> Scores:
+    """The value of each key as an array, with 0 for a key that has none."""
+    return np.fromiter(map(values.get, keys.tolist(), repeat(0.0)), float) if values else np.zeros(len(keys))

@@ -1,0 +1,253 @@
+"""Postings in the form that ranking reads: for each term and name, the chunks that hold it.
+
+Every transaction on an index adds one segment, made from the rows that it gives to FTS5. A segment never changes. The
+chunks that were removed since stay in it until it is merged, but a later segment takes them off its keys' counts.
+A reader holds the sorted keys in memory, and reads the postings by the page.
+"""
+
+import zlib
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from itertools import count, pairwise
+from typing import Any, NamedTuple
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DamagedIndexError
+from .schema import COLUMN_WEIGHTS, SEARCHED_COLUMNS, checksum
+
+POSTING = np.dtype([("chunk", "<u4"), ("lines", "<u4"), ("frequency", "<u2"), ("columns", "<u2")])
+"""A chunk's place in the segment, its lines that hold the key, how often by `COLUMN_WEIGHTS`, and in which columns.
+
+Lines and columns are sets of bits.
+"""
+
+_DIRECTORY = {"chunk_ids": "<i8", "keys": "<i8", "offsets": "<u4", "counts": "<i4"}
+_PAGE_BYTES = 675 * POSTING.itemsize
+"""Two fit in one of SQLite's pages."""
+_SEGMENT_SHIFT = 32
+"""A page's id is its segment's, and then its own number."""
+_LINE_END, _CHUNK_END = b"$", b"#"
+_LINE_BITS, _COLUMN_BITS, _CHUNK_BITS = 5, 3, 26
+_WEIGHTS = np.array([*COLUMN_WEIGHTS, 1])
+_BODY = SEARCHED_COLUMNS.index("body")
+_MERGED_AT_ONCE = 200_000
+
+Keys = NDArray[np.int64]
+KeyedRows = Sequence[Sequence[str]]
+"""For each of `SEARCHED_COLUMNS` and then for the chunks' names, a text for each chunk: its keys, between spaces."""
+
+
+def keys_of(texts: Iterable[bytes]) -> Keys:
+    """The numbers that stand for some terms or names."""
+    return np.frombuffer(b"".join([blake2b(text, digest_size=8).digest() for text in texts]), "<i8")
+
+
+class Segment(NamedTuple):
+    """All of a segment but its postings."""
+
+    id: int
+    chunk_ids: NDArray[np.int64]
+    keys: Keys
+    offsets: NDArray[np.uint32]
+    """Where each key's postings begin, and where the last one's end."""
+    counts: NDArray[np.int32]
+    """How many chunks it adds for each key, less those removed. Over all segments, that gives the live ones."""
+
+    def counts_of(self, keys: Keys) -> NDArray[np.int32]:
+        """Its count for each of some keys."""
+        if not len(self.keys):
+            return np.zeros(len(keys), np.int32)
+        at = self.keys.searchsorted(keys)
+        return self.counts.take(at, mode="clip") * (self.keys.take(at, mode="clip") == keys)
+
+    def read(self, db: apsw.Connection, key: int) -> bytes:
+        """One key's postings."""
+        keys, offsets = self.keys.data, self.offsets.data  # for one value, a view is quicker than numpy
+        at = bisect_left(keys, key)
+        return self.between(db, offsets[at], offsets[at + 1]) if at < len(keys) and keys[at] == key else b""
+
+    def between(self, db: apsw.Connection, start: int, stop: int) -> bytes:
+        """The postings between two offsets."""
+        if start == stop:
+            return b""
+        page, skipped = divmod(start * POSTING.itemsize, _PAGE_BYTES)
+        size = (stop - start) * POSTING.itemsize
+        first = (self.id << _SEGMENT_SHIFT) + page
+        last = first + (skipped + size - 1) // _PAGE_BYTES
+        rows: list[Any] = db.execute(
+            "SELECT id, checksum, data FROM postings WHERE id BETWEEN ? AND ?", (first, last)
+        ).fetchall()
+        for page_id, expected, data in rows:
+            if type(data) is not bytes or zlib.crc32(data, page_id) != expected:
+                raise DamagedIndexError("a page of postings does not match its checksum")
+        if len(rows) != last - first + 1:
+            raise DamagedIndexError("it has lost postings")
+        return b"".join([row[2] for row in rows])[skipped : skipped + size]
+
+
+def load(db: apsw.Connection, loaded: Iterable[Segment] = (), since: int = 0) -> list[Segment]:
+    """An index's segments from the id `since` on, oldest first. Those in `loaded` are not read again."""
+    known = {segment.id: segment for segment in loaded}
+    ids: list[Any] = db.execute("SELECT id FROM segments WHERE id >= ? ORDER BY id", (since,)).fetchall()
+    return [known.get(segment_id) or _load(db, segment_id) for (segment_id,) in ids]
+
+
+def _load(db: apsw.Connection, segment_id: int) -> Segment:
+    expected, *blobs = db.execute(
+        f"SELECT checksum, {', '.join(_DIRECTORY)} FROM directories WHERE id = ?", (segment_id,)
+    ).get or (None,)
+    if checksum(segment_id, *blobs) != expected:
+        raise DamagedIndexError("a segment does not match its checksum")
+    return Segment(segment_id, *map(np.frombuffer, blobs, _DIRECTORY.values()))  # pyright: ignore[reportArgumentType]
+
+
+def check(db: apsw.Connection) -> None:
+    """Reads every segment, and raises if one is damaged or a chunk is in none."""
+    segments = load(db)
+    for segment in segments:
+        total = int(segment.offsets[-1])
+        for start in range(0, total, _MERGED_AT_ONCE):
+            segment.between(db, start, min(start + _MERGED_AT_ONCE, total))
+    covered = np.concatenate([np.zeros(0, np.int64), *(segment.chunk_ids for segment in segments)])
+    if not np.isin(_live_chunks(db, 0), covered).all():
+        raise DamagedIndexError("it has lost a segment")
+
+
+class _Slice(NamedTuple):
+    """Some neighbouring keys of a segment that is being written."""
+
+    keys: Keys
+    sizes: NDArray[np.int64]
+    """How many postings each has."""
+    counts: NDArray[np.int64]
+    postings: np.ndarray
+
+
+def add(db: apsw.Connection, first_chunk: int, added: KeyedRows, removed: KeyedRows) -> None:
+    """Writes the segment for a transaction that adds chunks from the id `first_chunk` on, and removes others."""
+    new, old = _invert(added), _invert(removed)
+    taken_off = _Slice(old.keys, 0 * old.sizes, -old.sizes, old.postings[:0])
+    chunk_ids = first_chunk + np.arange(len(added[0]))
+    _write(db, chunk_ids, [_combine([new, taken_off]) if len(old.keys) else new], len(old.postings))
+
+
+def _invert(rows: KeyedRows) -> _Slice:
+    """Turns the keys of each chunk into the chunks of each key."""
+    numbers = defaultdict(count(2).__next__, {_LINE_END: 0, _CHUNK_END: 1})
+    words, places = [], []
+    for column, texts in enumerate(rows):
+        listed = " # ".join(texts).encode().replace(b"\n", b" $ ").split()
+        found = np.fromiter(map(numbers.__getitem__, listed), np.int32, len(listed))
+        is_chunk_end, line_ends = found == 1, (found == 0).cumsum()
+        chunks = is_chunk_end.cumsum()
+        lines = line_ends - np.concatenate(([0], line_ends[is_chunk_end]))[chunks]
+        is_key = found > 1
+        words.append(found[is_key] - 2)
+        places.append(((chunks << _COLUMN_BITS | column) << _LINE_BITS | lines)[is_key])
+    keys, ranks = np.unique(keys_of(list(numbers)[2:]), return_inverse=True)
+
+    # Each use of a key is one integer, so that one sort orders them by key and then by chunk.
+    uses = ranks[np.concatenate(words)] << (_CHUNK_BITS + _COLUMN_BITS + _LINE_BITS) | np.concatenate(places)
+    uses.sort()
+    pairs = uses >> (_COLUMN_BITS + _LINE_BITS)
+    columns, lines = uses >> _LINE_BITS & (1 << _COLUMN_BITS) - 1, uses & (1 << _LINE_BITS) - 1
+    starts = run_starts(pairs)
+    pairs = pairs[starts]
+    postings = np.empty(len(starts), POSTING)
+    postings["chunk"] = pairs & (1 << _CHUNK_BITS) - 1
+    postings["lines"] = np.bitwise_or.reduceat((columns == _BODY) << lines, starts)
+    postings["frequency"] = np.add.reduceat(_WEIGHTS[columns], starts).clip(max=0xFFFF)
+    postings["columns"] = np.bitwise_or.reduceat(1 << columns, starts)
+    sizes = np.bincount(pairs >> _CHUNK_BITS)
+    return _Slice(keys, sizes, sizes, postings)
+
+
+def run_starts(values: np.ndarray) -> NDArray[np.intp]:
+    """The index at which each run of equal values begins."""
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return changes.nonzero()[0]
+
+
+def merge(db: apsw.Connection, since: int) -> None:
+    """Replaces the segments from the id `since` on with one, which leaves out the chunks that have been removed."""
+    segments = load(db, since=since)
+    chunk_ids = _live_chunks(db, min((each.chunk_ids[0] for each in segments if len(each.chunk_ids)), default=2**62))
+    _write(db, chunk_ids, _merged_slices(db, segments, chunk_ids), 0)
+    for table in ("segments", "directories"):
+        db.executemany(f"DELETE FROM {table} WHERE id = ?", [(each.id,) for each in segments])
+
+
+def _live_chunks(db: apsw.Connection, since: int) -> NDArray[np.int64]:
+    return np.array(db.execute("SELECT id FROM chunks WHERE id >= ?", (int(since),)).fetchall(), np.int64).ravel()
+
+
+def _merged_slices(db: apsw.Connection, segments: list[Segment], chunk_ids: NDArray[np.int64]) -> Iterator[_Slice]:
+    """Merges a range of keys at a time, and frees the pages that were read: memory and the file need little room."""
+    slices = 1 + sum(int(segment.offsets[-1]) for segment in segments) // _MERGED_AT_ONCE
+    bounds = np.array([2**64 * at // slices - 2**63 for at in range(slices)])  # keys are spread evenly
+    spans = [pairwise([*each.keys.searchsorted(bounds).tolist(), len(each.keys)]) for each in segments]
+    new_places = [
+        np.where(np.isin(each.chunk_ids, chunk_ids), chunk_ids.searchsorted(each.chunk_ids), -1) for each in segments
+    ]
+    for key_spans in zip(*spans, strict=True):
+        parts = []
+        for segment, places, (first, stop) in zip(segments, new_places, key_spans, strict=True):
+            offsets = segment.offsets[first : stop + 1].astype(np.int64)
+            postings = np.frombuffer(segment.between(db, offsets.item(0), offsets.item(-1)), POSTING)
+            chunks = places[postings["chunk"]]
+            is_live = chunks >= 0
+            postings = postings.take(is_live.nonzero()[0])
+            postings["chunk"] = chunks[is_live]
+            sizes = np.diff(np.concatenate(([0], is_live.cumsum()))[offsets - offsets[0]])
+            parts.append(_Slice(segment.keys[first:stop], sizes, segment.counts[first:stop].astype(np.int64), postings))
+            pages_read = offsets.item(-1) * POSTING.itemsize // _PAGE_BYTES + (stop == len(segment.keys))
+            page = segment.id << _SEGMENT_SHIFT
+            db.execute("DELETE FROM postings WHERE id >= ? AND id < ?", (page, page + pages_read))
+        yield _combine(parts)
+
+
+def _combine(parts: list[_Slice]) -> _Slice:
+    """Joins slices that cover the same keys, oldest first. A key of which nothing is left is dropped."""
+    keys, sizes, counts, postings = map(np.concatenate, zip(*parts, strict=True))
+    order = keys.argsort(kind="stable")
+    old_offsets = (sizes.cumsum() - sizes)[order]
+    keys, sizes = keys[order], sizes[order]
+    postings = postings.take((old_offsets - (sizes.cumsum() - sizes)).repeat(sizes) + np.arange(len(postings)))
+    starts = run_starts(keys)
+    sizes, counts = np.add.reduceat(sizes, starts), np.add.reduceat(counts[order], starts)
+    kept = (sizes != 0) | (counts != 0)
+    return _Slice(keys[starts][kept], sizes[kept], counts[kept], postings)
+
+
+def _write(db: apsw.Connection, chunk_ids: NDArray[np.int64], slices: Iterable[_Slice], removed: int) -> None:
+    """Stores a segment. The postings that it makes obsolete count towards its size, so that they cause a merge."""
+    segment_id = db.execute("INSERT INTO segments (size) VALUES (0) RETURNING id").get
+    page_ids, waiting = count(segment_id << _SEGMENT_SHIFT), b""
+
+    def write_pages(data: bytes) -> None:
+        pages = ((next(page_ids), data[at : at + _PAGE_BYTES]) for at in range(0, len(data), _PAGE_BYTES))
+        db.executemany(
+            "INSERT INTO postings VALUES (?, ?, ?)", ((at, zlib.crc32(each, at), each) for at, each in pages)
+        )
+
+    keys, sizes, counts = [], [np.zeros(1, np.int32)], []
+    for each in slices:
+        waiting += each.postings.tobytes()
+        whole_pages = len(waiting) - len(waiting) % _PAGE_BYTES
+        write_pages(waiting[:whole_pages])
+        waiting = waiting[whole_pages:]
+        keys.append(each.keys)
+        sizes.append(each.sizes.astype(np.int32))
+        counts.append(each.counts.astype(np.int32))
+    write_pages(waiting)
+    offsets = np.concatenate(sizes).cumsum()
+    arrays = chunk_ids, np.concatenate(keys), offsets, np.concatenate(counts)
+    blobs = [array.astype(form, copy=False).tobytes() for array, form in zip(arrays, _DIRECTORY.values(), strict=True)]
+    db.execute("INSERT INTO directories VALUES (?, ?, ?, ?, ?, ?)", (segment_id, checksum(segment_id, *blobs), *blobs))
+    db.execute("UPDATE segments SET size = ? WHERE id = ?", (offsets.item(-1) + removed, segment_id))
