@@ -94,6 +94,14 @@ class IndexReader:
         _verify(row[0], path, row[1])
         return row[1]
 
+    def uses(self, file_ids: Iterable[int]) -> dict[int, str]:
+        """The `FileRecord.uses` of those of some files that have any."""
+        select = "SELECT checksum, id, uses FROM file_uses WHERE id = ?"
+        rows: list[Any] = self.db.executemany(select, zip(file_ids)).fetchall()
+        for row in rows:
+            _verify(*row)
+        return {file_id: uses for _, file_id, uses in rows}
+
     def facts(self) -> list[FileFacts]:
         """A summary of every file, skipped ones included."""
         return [FileFacts(*row) for row in self._rows(f"SELECT {', '.join(FileFacts._fields)} FROM files")]

@@ -27,6 +27,7 @@ CREATE TABLE chunks (
     mentions TEXT NOT NULL, receivers TEXT NOT NULL, text TEXT NOT NULL, names TEXT NOT NULL
 );
 CREATE TABLE large_files (path TEXT PRIMARY KEY, checksum INTEGER NOT NULL, parsed BLOB NOT NULL);
+CREATE TABLE file_uses (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, uses TEXT NOT NULL);
 CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, columnsize=0, tokenize=ascii);
 CREATE TABLE segments (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL);
 CREATE TABLE directories (
@@ -215,5 +216,7 @@ class FileRecord(NamedTuple):
     """
     chunks: int = 0
     columns: ChunkColumns = ChunkColumns()
+    uses: str = ""
+    """What `impact` needs of a file of code. It is not loaded for searching."""
     parsed: bytes = b""
     """For a large file, its whole text and outline, as `layers/indexing/large_files.py` packs them."""

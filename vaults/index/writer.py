@@ -26,8 +26,13 @@ _QUICK_MERGE = 60_000
 _BULK_RATIO = 1 / 40
 """Meanwhile, a long sweep merges its segments forty at a time."""
 _CHECKSUMMED_COLUMNS = StoredFile._fields[2:]
-_CHECKSUMS = {"files": _CHECKSUMMED_COLUMNS, "chunks": ("id", *CHUNK_COLUMNS), "large_files": ("path", "parsed")}
-_FILE_COLUMNS = (*FileRecord._fields[:-2], "first_chunk", "checksum")
+_CHECKSUMS = {
+    "files": _CHECKSUMMED_COLUMNS,
+    "chunks": ("id", *CHUNK_COLUMNS),
+    "large_files": ("path", "parsed"),
+    "file_uses": ("id", "uses"),
+}
+_FILE_COLUMNS = (*FileRecord._fields[:-3], "first_chunk", "checksum")
 _INSERT_FILE = f"INSERT INTO files ({', '.join(_FILE_COLUMNS)}) VALUES (:{', :'.join(_FILE_COLUMNS)})"
 _KEYED_COLUMNS = (*SEARCHED_COLUMNS, "names")
 
@@ -222,6 +227,9 @@ def _insert_file(db: apsw.Connection, record: FileRecord, first_chunk: int) -> N
     fields = record._asdict() | {"first_chunk": first_chunk, "tier": int(record.tier), "role": int(record.role)}
     fields["checksum"] = checksum(*(fields[name] for name in _CHECKSUMMED_COLUMNS))
     db.execute(_INSERT_FILE, fields)
+    if record.uses:
+        file_id = db.last_insert_rowid()
+        db.execute("INSERT INTO file_uses VALUES (?, ?, ?)", (file_id, checksum(file_id, record.uses), record.uses))
     if record.parsed:
         row = record.path, checksum(record.path, record.parsed), record.parsed
         db.execute("INSERT INTO large_files VALUES (?, ?, ?)", row)
@@ -230,6 +238,7 @@ def _insert_file(db: apsw.Connection, record: FileRecord, first_chunk: int) -> N
 def _delete(db: apsw.Connection, path: str) -> list[Any]:
     """Deletes a file's rows, and returns the keyed columns of its chunks."""
     db.execute("DELETE FROM large_files WHERE path = ?", (path,))
+    db.execute("DELETE FROM file_uses WHERE id = (SELECT id FROM files WHERE path = ?)", (path,))
     span = db.execute("DELETE FROM files WHERE path = ? RETURNING first_chunk, first_chunk + chunks - 1", (path,)).get
     if span is None:
         return []
