@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .errors import RefusedError
 from .journal.forgotten import ForgottenWords
+from .registry import prepare_for_moves
 from .roots import key_of
 from .state import locked, private_folder, write_atomically
 
@@ -62,3 +63,4 @@ def changing_choice(home: Path, root: Path) -> Iterator[ConversationVault]:
         choice = load_choice(home, root) or ConversationVault()
         yield choice
         write_atomically(choice_file(home, root), choice.model_dump_json().encode())
+    prepare_for_moves(home, root)

@@ -1,15 +1,21 @@
-"""Which vaults are attached to which project. These are the user's choices, so the file is never rebuilt."""
+"""Which vaults are attached to which project. These are the user's choices, so the file is never rebuilt.
+
+They are kept under the project's path, as a few others are. `follow_move` takes them all along when that changes.
+"""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
 
 from .errors import BadInputError, RefusedError
-from .state import BUSY_MILLISECONDS, private_folder
+from .journal.location import find_folder, last_place, make_folder, note_place
+from .roots import key_of, top_level
+from .state import BUSY_MILLISECONDS, index_folder, private_folder
 
 FORMAT = 1
 _TABLES = """
@@ -34,6 +40,7 @@ def registry_file(home: Path) -> Path:
 
 def attachments(home: Path, project: Path) -> list[Attachment]:
     """The vaults attached to `project`, by name."""
+    follow_move(home, project)
     if not os.path.exists(registry_file(home)):
         return []
     with _transaction(home, write=False) as db:
@@ -51,6 +58,7 @@ def attach(home: Path, project: Path, vault: Attachment) -> None:
     with _transaction(home, write=True) as db:
         require_no_clash(_read_attachments(db, project), vault)
         db.execute("INSERT OR REPLACE INTO attached VALUES (?, ?, ?, ?)", (key, vault.name, folder, vault.dream))
+    prepare_for_moves(home, project)
 
 
 def require_no_clash(attached: list[Attachment], vault: Attachment) -> None:
@@ -68,6 +76,56 @@ def detach(home: Path, project: Path, name: str) -> None:
         db.execute("DELETE FROM attached WHERE project = ? AND name = ?", (os.fsencode(project), name))
         if not db.changes():
             raise BadInputError(f"no vault called {name} is attached here; `ridgeline vault list` shows those that are")
+
+
+def prepare_for_moves(home: Path, project: Path) -> None:
+    """Lets a repository be known again after a move. That takes a journal, whose name it carries."""
+    if top_level(project):
+        with suppress(OSError, RefusedError):
+            make_folder(home, project)
+
+
+def follow_move(home: Path, project: Path) -> None:
+    """Brings along what the user chose for a project whose repository has been moved or renamed.
+
+    A copy gets nothing while its original is there. If something else lies at the old path, that keeps them too.
+    """
+    with suppress(OSError, RefusedError):  # it is tried again the next time
+        journal = find_folder(home, project)
+        before = last_place(journal, project) if journal else project
+        if journal is None or before == project:
+            return
+        if before is not None:
+            if before.is_dir() and find_folder(home, before) == journal:
+                return
+            _bring_vaults(home, before, project)
+            for old, new in zip(_kept_by_path(home, before), _kept_by_path(home, project), strict=True):
+                if old.exists() and not new.exists():
+                    bring = os.rename if not before.exists() else shutil.copytree if old.is_dir() else shutil.copy
+                    bring(old, new)
+        note_place(journal, project)
+
+
+def _kept_by_path(home: Path, project: Path) -> list[Path]:
+    """The choice of the conversations vault, the accepted seals, and the hooks' off switch."""
+    key = key_of(project)
+    switch = index_folder(home, project).name
+    return [home / "conversation-vaults" / f"{key}.json", home / "seals" / key, home / "hooks-off" / switch]
+
+
+def _bring_vaults(home: Path, before: Path, project: Path) -> None:
+    """A vault that lay in the project, or moved along beside it, is attached at its new place."""
+    if not os.path.exists(registry_file(home)):
+        return
+    with _transaction(home, write=True) as db:
+        for name, folder, dream in _read_attachments(db, before):
+            on_one_drive = folder.drive == before.drive
+            along = Path(os.path.normpath(project / os.path.relpath(folder, before))) if on_one_drive else folder
+            has_moved = folder.is_relative_to(before) or (along.is_dir() and not folder.exists())
+            row = os.fsencode(project), name, os.fsencode(along if has_moved else folder), dream
+            db.execute("INSERT OR IGNORE INTO attached VALUES (?, ?, ?, ?)", row)
+        if not before.exists():
+            db.execute("DELETE FROM attached WHERE project = ?", (os.fsencode(before),))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from ...layers.reply import Reply
 from ...layers.shell import submits_a_review
 from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
+from ...vaults.registry import prepare_for_moves
 from ...vaults.switches import (
     clear_halt,
     conversation_is_off,
@@ -143,6 +144,8 @@ def switch(context: RequestContext, request: SwitchRequest) -> SwitchState:
         )
     if request.position:
         switch_hooks(home, root, off=request.position == "off")
+        if request.position == "off":
+            prepare_for_moves(home, root)
     return SwitchState(hooks="off" if hooks_are_off(home, root) else "on", scope="project")
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import RefusedError
-from ..roots import common_git_folder, key_of, top_level
+from ..roots import common_git_folder, git_folder_of, key_of, top_level
 from ..state import locked, private_folder, write_atomically
 
 NAME_FILE = "ridgeline-journal"
@@ -76,6 +76,26 @@ def checkout_of(root: Path) -> Path:
     return top_level(root) or root
 
 
+def last_place(folder: Path, root: Path) -> Path | None:
+    """Where the journal in `folder` last saw this project, whose repository may have been moved since."""
+    with suppress(FileNotFoundError):
+        return Path(os.fsdecode(_place_file(folder, root).read_bytes()))
+    return None
+
+
+def note_place(folder: Path, root: Path) -> None:
+    """Notes where the project lies now."""
+    write_atomically(_place_file(folder, root), os.fsencode(root))
+
+
+def _place_file(folder: Path, root: Path) -> Path:
+    """It is named for the worktree and the folder in it, which a move leaves as they are."""
+    top = checkout_of(root)
+    records = git_folder_of(top) or top
+    worktree = records.name if records.parent.name == "worktrees" else ""
+    return folder / f"place-{hashlib.sha256(os.fsencode(f'{worktree}:{root.relative_to(top)}')).hexdigest()[:16]}"
+
+
 def identity_of(file: Path) -> str:
     """What a file keeps when its folder is moved, and loses when it is copied."""
     status = file.stat()
@@ -88,6 +108,9 @@ def _record_checkout(folder: Path, root: Path) -> Path:
     if not record.exists() or not record.stat().st_size:
         with suppress(OSError):  # the write that follows reports a full disk
             write_atomically(record, os.fsencode(checkout))
+    with suppress(OSError):
+        if last_place(folder, root) is None:
+            note_place(folder, root)
     return folder
 
 

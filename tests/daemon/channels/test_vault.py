@@ -8,9 +8,11 @@ import apsw
 import pytest
 
 from ridgeline.clients.api import BadInputError, RefusedError
+from ridgeline.vaults.conversation_vault import is_attached
 from ridgeline.vaults.registry import FORMAT, Attachment, attach, attachments, registry_file
+from ridgeline.vaults.switches import hooks_are_off
 from support.parsers import shared_parsers  # noqa: F401
-from support.trees import write
+from support.trees import git, repository, write
 
 CODE = {"cache.py": "def evict(cache):\n    cache.clear()\n"}
 NOTES = {"plans/cache.md": "# Cache warming\n\nWe warm the cache at dawn.\n"}
@@ -127,3 +129,29 @@ def test_the_first_format_of_the_registry_opens(tmp_path):
             "INSERT INTO attached VALUES (CAST('/shop' AS BLOB), 'ideas', CAST('/ideas' AS BLOB), 1)"
         )
     assert attachments(tmp_path, tmp_path / "/shop") == [Attachment("ideas", tmp_path / "/ideas", dream=True)]
+
+
+def test_a_renamed_repository_keeps_what_was_chosen_for_it_and_a_copy_gets_none(open_project, service, tmp_path):
+    home, root = service.pool.home, repository(tmp_path / "work/shop", CODE | {"ideas/a.md": "A holographic cache.\n"})
+    project = open_project(name="work/shop")
+    project.add_vault("notes", write(tmp_path / "work/notes", NOTES))
+    project.add_vault("ideas", root / "ideas", dream=True)
+    project.add_conversations()
+    assert not service.call("event", {"root": str(root), "action": "switch", "position": "off"}).error
+    project.close()
+    shutil.copytree(root, tmp_path / "copy")
+    assert attachments(home, tmp_path / "copy") == []
+    root.rename(tmp_path / "work/store")
+    (tmp_path / "work").rename(tmp_path / "job")
+    moved = open_project(name="job/store")
+    assert places(moved.query("warm at dawn"))[0] == ("notes", "plans/cache.md")
+    assert not moved.query("holographic").pointers and attachments(home, root) == []
+    assert is_attached(home, moved.root) and hooks_are_off(home, moved.root)
+
+
+def test_the_vaults_of_a_worktree_move_with_it_alone(scratch_home, tmp_path):
+    root, notes = repository(tmp_path / "shop", CODE), Attachment("notes", write(tmp_path / "notes", NOTES))
+    git(root, "worktree", "add", "-q", "../side")
+    attach(scratch_home, tmp_path / "side", notes)
+    git(root, "worktree", "move", "../side", "../aside")
+    assert (attachments(scratch_home, root), attachments(scratch_home, tmp_path / "aside")) == ([], [notes])
