@@ -4,9 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ...layers.handoff.drafts import OPENING
-from ...layers.handoff.render import TITLE
 from ...layers.handoff.workflow import opening_text
+from ...layers.transcripts.user_words import is_handoff
 from ...vaults.roots import key_of
 from ...vaults.state import private_folder
 from ..checkers import handoff_project_for
@@ -43,11 +42,6 @@ def opening_for(context: RequestContext, event: HookEvent) -> str:
         return ""
     project = handoff_project_for(context)
     return opening_text(project, event.conversation or "", compacted=event.compacted, actor=event.actor) or ""
-
-
-def is_handoff(prompt: str) -> bool:
-    """Whether a prompt is our own handoff, given by `resume --to` or pasted, and so not the user's words."""
-    return prompt.startswith((OPENING, TITLE))
 
 
 def _launch_file(home: Path, root: Path, client: str) -> Path:

@@ -5,12 +5,12 @@ import time
 from contextlib import suppress
 from functools import cache
 
-from ...layers.handoff.task import sets_a_task
 from ...layers.perimeter.safe_lines import untrusted_line
 from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
 from ...layers.room.notes import unheard_notes
 from ...layers.room.seats import Seat, live_seats, seated
 from ...layers.text.phrases import clip_to_bytes
+from ...layers.transcripts.user_words import sets_a_task
 from ...vaults.errors import RidgelineError
 from ...vaults.roots import git_folder_of
 from ..checkers import worktree_checker_for

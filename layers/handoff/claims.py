@@ -55,7 +55,7 @@ def current_situation(checker: ReceiptChecker, position: GitPosition, brief: Bri
         situation = Situation(git_problem="git failed" if is_secret else clip_to_bytes(untrusted_line(str(error)), 120))
     if brief.public:
         return situation
-    failure = _recorded_failure(checker, position) or brief.failure
+    failure = _recorded_failure(checker, position, brief) or brief.failure
     last_commit = _last_subject(checker, position) if brief.automatic else ""
     return situation.model_copy(update={"failure": failure, "last_commit": last_commit})
 
@@ -81,9 +81,13 @@ def _last_subject(checker: ReceiptChecker, position: GitPosition) -> str:
     return ""
 
 
-def _recorded_failure(checker: ReceiptChecker, position: GitPosition) -> Failure | None:
+def _recorded_failure(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Failure | None:
+    """Hooks record no piped run, so a transcript may know that one of their failures was overcome."""
     with suppress(RefusedError, OSError):
-        if run := last_failure(checker.journal, position, checker.tree):
+        if entry := last_failure(checker.journal, position, checker.tree):
+            run, check = entry.record, brief.check
+            if check and not brief.failure and run.conversation == check.conversation and entry.time <= check.until:
+                return None
             when = "on this tree" if run.tree and run.tree == checker.tree else "on an earlier tree"
             failure = Failure(command=run.command, exit_code=run.exit_code, output=run.output, when=when)
             return _without_private(checker, failure)

@@ -4,8 +4,8 @@ Drafts can be made again, so one that does not load is passed over.
 """
 
 import hashlib
-import re
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -13,35 +13,29 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from ...vaults.state import private_folder, write_atomically
-from ..perimeter.redaction import redact
-from ..perimeter.safe_lines import INJECTION_FLAG, redacted_line, untrusted_line
-from ..receipts.commands import own_command
-from ..receipts.runs import last_lines
-from ..text.decoding import storable
+from ..perimeter.safe_lines import untrusted_line
 from ..text.phrases import clip_to_bytes
-from ..transcripts.conversation import Conversation, sentences
+from ..text.terms import terms
+from ..transcripts.conversation import Conversation
+from ..transcripts.places import edited_targets, project_path, studied_targets
+from ..transcripts.user_words import asks_to_continue, is_handoff
 from ..visible_files import VisibleFiles
+from .checks import check_and_failure
 from .input import join_briefs
-from .records import Brief, Failure
-from .render import AGENT_SAID, TITLE, USER_SAID
-from .task import task_in_hand
+from .records import Brief
+from .render import AGENT_SAID, USER_SAID, says_none
 
 MAX_DRAFTS = 20
 _DRAFTS, _REPLACED = "drafts", "replaced"
 
-OPENING = "Take over this work from the handoff below."
-"""What the first prompt of an agent that we start begins with."""
-
-_GOAL_BYTES, _ITEM_BYTES, _REASONING_BYTES = 400, 240, 480
-_MOST_ITEMS = 30
-_SHORTEST_REQUEST = 20
+_ITEM_BYTES, _PASSAGE_BYTES = 240, 400
+_MOST_ITEMS, _LATEST_EDITS, _STUDIED_FILES = 30, 100, 3
+_SHORTEST_REQUEST, _OVERLAP_CHARS = 20, 60
 _SAME_TURN_SECONDS = 120
-_RULE_WORDS = re.compile(
-    r"\b(?:do not|don['’]?t|never|must|mustn['’]t|should not|shouldn['’]t|always|avoid|instead|make sure)\b"
-    r"|^\W*(?:no|only|keep|use|leave)\b|不要|必须",
-    re.IGNORECASE,
+_EARLIER, _KEPT, _BEGUN = "Planned earlier: ", "Earlier: ", "Agent, already begun: "
+_ANY_WORK = (
+    "the and for with that this from then not fix add make run test update work agent read edited let now please"
 )
-_EARLIER = "Planned earlier: "
 
 
 class Draft(BaseModel):
@@ -51,6 +45,11 @@ class Draft(BaseModel):
     brief: Brief
     client: str
     time: float
+
+    def after(self, earlier: "Draft | None") -> "Draft":
+        """This draft, carrying on from that of the conversation whose work it took over."""
+        brief = carry_on(self.brief, math.inf, earlier.brief, earlier.time) if earlier else self.brief
+        return self.model_copy(update={"brief": brief})
 
 
 def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> None:
@@ -94,32 +93,53 @@ def _hashed(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
 
 
-def draft_brief_from(conversation: Conversation, visible: VisibleFiles) -> Brief:
-    """Drafts a brief from a conversation.
+def draft_from(conversation: Conversation, visible: VisibleFiles) -> Draft:
+    """Drafts a handoff from a conversation. One that only took over some work leaves the goal to the handoff before."""
 
-    The user's words are kept as they are. The agent's are left out where they may quote a private file.
-    """
-    task = task_in_hand(conversation)
-    goal = "" if task.startswith((OPENING, TITLE)) else _quote_within(task, _GOAL_BYTES)
-    rules = [rule for text in reversed(conversation.corrections) if text != task for rule in _corrections(text)]
-    for request in dict.fromkeys((task, conversation.goal)):
-        if not request.startswith((OPENING, TITLE)):
-            rules += [rule for rule in _rules(request) if rule not in goal]
-    actions = [_quote_within(todo, _ITEM_BYTES) for todo in conversation.todos if not visible.names_private(todo)]
-    requests = [text for text in conversation.messages if len(text.encode()) >= _SHORTEST_REQUEST]
-    if requests and requests[-1] not in (task, *conversation.corrections):
-        actions.append(f"The user last asked: {_quote_within(requests[-1], _ITEM_BYTES)}")
-    touched = [*conversation.read, *conversation.edited, conversation.reasoning, *conversation.dead_ends]
-    quotable = not visible.names_private("\n".join(touched))
-    dead_ends = (AGENT_SAID + _quote_within(text, _GOAL_BYTES) for text in reversed(conversation.dead_ends) if quotable)
-    return Brief(
+    def quoted(text: str, size: int = _ITEM_BYTES) -> str:
+        """The agent's words, with paths from the root. Empty if they name a private file."""
+        text = text.replace(f"{visible.root}/", "")
+        return "" if visible.names_private(text) else _quote_within(text, size)
+
+    goal = "" if takes_over(conversation.request) else _quote_within(conversation.title, _ITEM_BYTES)
+    rules = (_quote_within(rule.text, _ITEM_BYTES) for rule in reversed(conversation.rules))
+    rules = [rule for rule in dict.fromkeys(rules) if rule != goal]
+    check, failure = check_and_failure(conversation, visible)
+    diagnosis = quoted(conversation.diagnosis, _PASSAGE_BYTES)
+    remark = "" if conversation.finished else quoted(conversation.last_words, _PASSAGE_BYTES)
+    brief = Brief(
         goal=goal,
-        constraints=tuple(USER_SAID + rule for rule in dict.fromkeys(rules))[:_MOST_ITEMS],
-        next_actions=tuple(actions[:_MOST_ITEMS]),
-        rejected=tuple(dict.fromkeys(dead_ends)),
-        reasoning=_last_sentences(conversation.reasoning) if quotable else "",
-        failure=_last_failure(conversation, visible),
+        constraints=tuple(USER_SAID + rule for rule in rules[:_MOST_ITEMS]),
+        next_actions=tuple(filter(None, _next_actions(conversation, quoted)))[:_MOST_ITEMS],
+        places=_places(conversation, visible),
+        check=check,
+        failure=failure,
+        diagnosis=diagnosis,
+        rejected=tuple(
+            AGENT_SAID + text for each in reversed(conversation.dead_ends) if (text := quoted(each, _PASSAGE_BYTES))
+        ),
+        reasoning=""
+        if remark[-_OVERLAP_CHARS:] in diagnosis or (diagnosis and diagnosis[:_OVERLAP_CHARS] in remark)
+        else remark,
+        finished=conversation.finished,
     )
+    return Draft(brief=brief, client=conversation.client, time=conversation.ended)
+
+
+def without_private(brief: Brief, visible: VisibleFiles) -> Brief:
+    """Takes out of what was drafted whatever names a file that has been made private since."""
+    places = tuple(place for place in brief.places if not visible.names_private(place))
+    hidden: dict[str, object] = {"places": places}
+    if len(places) < len(brief.places) or visible.names_private(f"{brief.diagnosis} {brief.reasoning}"):
+        hidden |= {"diagnosis": "", "reasoning": ""}
+    if brief.check and visible.names_private(brief.check.command):
+        hidden["check"] = None
+    return brief.model_copy(update=hidden)
+
+
+def takes_over(prompt: str) -> bool:
+    """Whether a prompt sets no task, but hands the agent earlier work."""
+    return is_handoff(prompt) or asks_to_continue(prompt)
 
 
 def carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float) -> Brief:
@@ -127,52 +147,71 @@ def carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float)
     grace_seconds = 0 if brief.automatic else _SAME_TURN_SECONDS
     if drafted_at < written_at + grace_seconds:
         return join_briefs(brief, drafted)
-    plan = () if drafted.next_actions else brief.next_actions
-    plan = tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)
-    return join_briefs(drafted, brief.model_copy(update={"next_actions": plan, "failure": None}))
+    plan = () if drafted.next_actions or drafted.finished else brief.next_actions
+    outdated = {"next_actions": tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)}
+    if drafted.goal and not is_same_work(drafted, brief):
+        outdated |= {"places": (), "diagnosis": "", "check": None, "failure": None}
+    elif drafted.check:
+        outdated |= {"failure": None}
+    return join_briefs(drafted, brief.model_copy(update={**outdated, "reasoning": "", "finished": False}))
 
 
-def _corrections(message: str) -> list[str]:
-    """The rules in a user's correction: a short one whole; of a long one, the sentences that lay something down."""
-    whole = untrusted_line(message)
-    if len(whole.encode()) <= _ITEM_BYTES:
-        return [whole]
-    return _rules(message) or [clip_to_bytes(whole, _ITEM_BYTES)]
+def keep_rules(brief: Brief, earlier: Brief) -> Brief:
+    """Adds to an author's brief the constraints and rejected approaches of an earlier one that it does not repeat."""
+    said = {_gist(each) for each in (*brief.constraints, *brief.kept, *brief.rejected)}
+    rules = [each for each in (*earlier.constraints, *earlier.kept) if _gist(each) not in said and not says_none(each)]
+    rejected = [each for each in earlier.rejected if _gist(each) not in said]
+    kept = dict.fromkeys(each if each.startswith((USER_SAID, _KEPT)) else _KEPT + each for each in rules)
+    return brief.model_copy(update={"kept": (*brief.kept, *kept), "rejected": (*brief.rejected, *rejected)})
 
 
-def _rules(message: str) -> list[str]:
-    return [
-        _quote_within(each.lstrip("-* "), _ITEM_BYTES)
-        for each in sentences(redact(message))
-        if _RULE_WORDS.search(each)
+def is_same_work(one: Brief, other: Brief) -> bool:
+    """False only if both have a goal, and their goals, steps and places have no telling word in common."""
+    ours, theirs = (set(terms(" ".join([each.goal, *each.next_actions, *each.places]))) for each in (one, other))
+    return not (one.goal and other.goal) or any(len(term) > 2 for term in (ours & theirs) - set(terms(_ANY_WORK)))
+
+
+def _next_actions(conversation: Conversation, quoted: Callable[[str], str]) -> Iterator[str]:
+    """What the user asked and has not got, the step that the agent announced, and its open to-dos."""
+    if conversation.finished:
+        return
+    request = next((text for text in reversed(conversation.follow_ups) if len(text.encode()) >= _SHORTEST_REQUEST), "")
+    is_rule = any(rule.text == " ".join(request.split()) for rule in conversation.rules)
+    asked = (
+        f"The user last asked: {_quote_within(request, _ITEM_BYTES)}"
+        if request and not is_rule and not takes_over(request)
+        else ""
+    )
+    if not conversation.answered:
+        yield asked
+    if step := quoted(conversation.next_step):
+        yield (_BEGUN if conversation.step_begun else AGENT_SAID) + step
+    yield from map(quoted, conversation.todos)
+    if conversation.answered:
+        yield asked
+
+
+def _places(conversation: Conversation, visible: VisibleFiles) -> tuple[str, ...]:
+    """The code that was changed, then the files that were written whole, then what was only studied."""
+    edits = conversation.edits[-_LATEST_EDITS:]
+    written = {edit.path for edit in edits if edit.whole}
+    changed = edited_targets([edit for edit in edits if edit.path not in written], visible)
+    created = edited_targets([edit._replace(whole=True) for edit in edits if edit.path in written], visible)
+    files = {target.partition("#")[0] for target in (*changed, *created)}
+    unedited = [place for place in conversation.places if project_path(place.path, visible) not in files]
+    most_files = 0 if conversation.finished and files else _STUDIED_FILES - bool(changed)
+    studied = studied_targets(unedited, visible, most_files)
+    found = [
+        *(f"{each} (edited)" for each in changed),
+        *(f"{each} (read)" for each in studied),
+        *(f"{each} (written)" for each in created),
     ]
+    return tuple(_quote_within(place, _ITEM_BYTES) for place in found[:_MOST_ITEMS])
+
+
+def _gist(item: str) -> tuple[str, ...]:
+    return tuple(terms(item.removeprefix(_KEPT).removeprefix(USER_SAID).removeprefix(AGENT_SAID)))
 
 
 def _quote_within(text: str, size: int) -> str:
     return clip_to_bytes(untrusted_line(text), size)
-
-
-def _last_sentences(text: str) -> str:
-    """The last sentences, which say where the agent had got to."""
-    last: list[str] = []
-    for sentence in map(redacted_line, reversed(sentences(redact(text)))):
-        if last and len(" ".join([sentence, *last]).encode()) > _REASONING_BYTES:
-            last.insert(0, "…")
-            break
-        last.insert(0, sentence)
-    ending = clip_to_bytes(" ".join(last), _REASONING_BYTES + len("… ".encode()))
-    return f"{INJECTION_FLAG} {ending}" if untrusted_line(text).startswith(INJECTION_FLAG) else ending
-
-
-def _last_failure(conversation: Conversation, visible: VisibleFiles) -> Failure | None:
-    """The last check that failed and did not pass later. It is no receipt, since its tree is unknown."""
-    passed = set()
-    for ran in reversed(conversation.commands):
-        command = own_command(ran.text, Path(conversation.cwd or visible.root), visible.root)
-        if command and ran.exit_code == 0:
-            passed.add(command)
-        elif command and ran.exit_code and command not in passed and not visible.names_private(ran.text):
-            output = last_lines(visible, command, storable(ran.output))
-            spelling = storable(command.spelling)
-            return Failure(command=spelling, exit_code=ran.exit_code, output=output, when="says the transcript")
-    return None

@@ -35,8 +35,10 @@ _SECTIONS = {
     render.TRAPS: "traps",
     render.CLAIMS: "claims",
     render.REASONING: "reasoning",
+    render.FOUND: "diagnosis",
+    render.WHERE: "places",
     "## Goal": "goal",
-    **dict.fromkeys((render.TREE, render.COMMITS, render.FAILURE, render.REMEMBERED), "generated"),
+    **dict.fromkeys((render.TREE, render.COMMITS, render.CHECK, render.FAILURE, render.REMEMBERED), "generated"),
 }
 _ABANDONED_SECONDS = 60
 _EXCLUSION = f"# Ridgeline; `ridgeline handoff write --track` takes this out\n{HANDOFF_FILE}\n".encode()
@@ -94,8 +96,9 @@ def read_brief(text: str) -> tuple[Brief, list[str]]:
     for name in ("constraints", "nextActions", "rejected", "traps"):
         fields[name] = list(map(unescape, sections[name]))
     fields["claims"] = list(map(_claim_fields, sections["claims"]))
-    reasoning = untrusted_line(unescape(" ".join(sections["reasoning"])))
-    return brief_from(fields).model_copy(update={"reasoning": reasoning}), sections["stray"]
+    drafted = {name: untrusted_line(unescape(" ".join(sections[name]))) for name in ("reasoning", "diagnosis")}
+    places = tuple(untrusted_line(unescape(place)) for place in sections["places"])
+    return brief_from(fields).model_copy(update={**drafted, "places": places}), sections["stray"]
 
 
 def write_file(root: Path, text: str) -> None:

@@ -116,6 +116,7 @@ def brief_from(fields: Any) -> Brief:
 def join_briefs(first: Brief, second: Brief) -> Brief:
     """Joins two briefs without repeating an item. `first` goes in front, and wins where only one can."""
     first_claims = {claim.text for claim in first.claims}
+    first_targets = {place.rpartition(" (")[0] for place in first.places}
     return Brief(
         goal=first.goal or second.goal,
         constraints=_distinct_items(first.constraints + second.constraints),
@@ -125,6 +126,11 @@ def join_briefs(first: Brief, second: Brief) -> Brief:
         claims=first.claims + tuple(claim for claim in second.claims if claim.text not in first_claims),
         reasoning=first.reasoning or second.reasoning,
         failure=first.failure or second.failure,
+        places=first.places + tuple(each for each in second.places if each.rpartition(" (")[0] not in first_targets),
+        kept=_distinct_items(first.kept + second.kept),
+        check=first.check or second.check,
+        diagnosis=first.diagnosis or second.diagnosis,
+        finished=first.finished or (second.finished and not first.next_actions),
     )
 
 

@@ -7,10 +7,11 @@ from ...vaults.journal.store import Entry, Journal
 from ..perimeter.safe_lines import redacted_line
 from ..text.phrases import clip_to_bytes
 from ..text.tokens import count_tokens
+from ..transcripts.user_words import OPENING
 from ..worktree import HANDOFF_FILE, git_position
 from . import store
 from .claims import hide_private, judge_claims
-from .drafts import OPENING
+from .drafts import without_private
 from .records import Handoff
 from .render import HandoffContent, render_in_full
 from .replies import EXCERPT_BYTES, HandoffChecked, HandoffList, HandoffResumed, HandoffSummary, claim_reports
@@ -75,8 +76,8 @@ def resume_handoff(project: HandoffProject, actor: str, agent: str | None, seq: 
 def show_handoff(project: HandoffProject, journal: Journal, seq: int | None) -> HandoffResumed:
     """Gives a stored handoff untrimmed: that of entry `seq`, or else this branch's latest, or this worktree's."""
     entry = _find_entry(project, journal, seq)
-    brief = store.load_brief(journal, entry.record)
-    workflow = HandoffWorkflow(project, public=brief.public)
+    workflow = HandoffWorkflow(project, public=entry.record.brief.public)
+    brief = without_private(store.load_brief(journal, entry.record), workflow.checker.visible)
     judged = judge_claims(workflow.checker, brief.claims)
     situation = hide_private(workflow.checker, entry.record.situation)
     content = HandoffContent(entry.record.title, brief, judged, situation, workflow.memories_for(brief))

@@ -45,6 +45,18 @@ class Failure(BaseModel):
     output: tuple[Redacted, ...]
     when: str
     """On which tree it ran, in words."""
+    verdict: str = ""
+    """How it is known to have failed, if not by its exit code."""
+
+
+class Check(BaseModel):
+    """The command that checks the work, and how it last ended, as a transcript tells it."""
+
+    command: Redacted
+    result: Redacted
+    conversation: str = ""
+    until: float = 0
+    """The transcript told of all that conversation's runs up to this time."""
 
 
 class Situation(BaseModel):
@@ -129,6 +141,15 @@ class Brief(BaseModel):
     reasoning: Redacted = ""
     failure: Failure | None = None
     """One that only a transcript tells of."""
+    places: tuple[Redacted, ...] = ()
+    """Targets for `read`, each with a word on what was done there."""
+    check: Check | None = None
+    diagnosis: Redacted = ""
+    finished: bool = False
+    kept: tuple[Redacted, ...] = ()
+    """The constraints of the handoff before it that its author did not repeat."""
+    dropped: int = 0
+    """How many constraints and rejected approaches of the handoff before it are not carried on."""
     automatic: bool = False
     public: bool = False
 

@@ -11,6 +11,7 @@ from ..receipts.failure_lines import telling_lines
 from ..receipts.verdicts import DISPUTED, ReceiptResult
 from ..text.escapes import printable
 from ..text.phrases import clip_to_bytes, counted
+from ..transcripts.user_words import HANDOFF_TITLE
 from .records import Brief, ChangedFile, Failure, HandoffMemories, JudgedClaim, Situation
 
 _VERDICT = r"\s*(?:verified|cited|unverified|contested|refuted)\s*"
@@ -23,12 +24,15 @@ _ESCAPED = re.compile(
     rf"\\([\[［【])({_VERDICT})\\(?=[\]］】])|\\(?=# )|\\(?=\| *(?:for|against)(?: \(\w+\))?:)", re.IGNORECASE
 )
 
-TITLE = "# Handoff: "
+TITLE = HANDOFF_TITLE
 GOAL = "Goal: "
 DIGEST = " Digest "
 CONSTRAINTS = "## Constraints"
 NEXT = "## Next"
+WHERE = "## Where"
 TREE = "## Tree"
+CHECK = "## Check (says the transcript)"
+FOUND = "## Found out (unverified)"
 COMMITS = "## Commits on this branch"
 FAILURE = "## Last failing run"
 CLAIMS = "## Claims"
@@ -71,7 +75,10 @@ class ItemKind(Enum):
     INVARIANT = auto()
     DISPUTED_CLAIM = auto()
     BROKEN_FILE = auto()
+    PLACE = auto()
     FAILED_COMMAND = auto()
+    CHECK = auto()
+    DIAGNOSIS = auto()
     OLDER_CORRECTION = auto()
     LATER_ACTION = auto()
     TRAP = auto()
@@ -85,7 +92,7 @@ class ItemKind(Enum):
 
 
 class Item(NamedTuple):
-    """One line of a handoff, which is shown whole or not at all."""
+    """One line of a handoff, or a command with its result, which is shown whole or not at all."""
 
     heading: str
     line: str
@@ -100,6 +107,11 @@ def escape(text: str) -> str:
     for pattern, replacement in _FORGERIES:
         text = pattern.sub(replacement, text)
     return text
+
+
+def says_none(constraint: str) -> bool:
+    """Whether a constraint only says that there are none."""
+    return constraint.lower().rstrip(".") in ("none", "none recorded", "n/a")
 
 
 def unescape(text: str) -> str:
@@ -133,10 +145,15 @@ def list_items(content: HandoffContent, *, in_full: bool) -> Iterator[Item]:
         yield Item("", GOAL + escape(f"unknown; last commit: {situation.last_commit}"), ItemKind.GOAL)
     yield from _constraint_items(brief, content.recalled)
     yield from _action_items(brief, situation)
+    yield from _bullets(WHERE, brief.places, ItemKind.PLACE)
     yield from _tree_items(situation, in_full)
     yield from _commit_items(situation, in_full)
+    if brief.check:
+        yield Item(CHECK, f"$ {escape(brief.check.command)}\n> {escape(brief.check.result)}", ItemKind.CHECK)
     if situation.failure:
         yield from _failure_items(situation.failure, in_full)
+    if brief.diagnosis:
+        yield from _bullets(FOUND, [brief.diagnosis], ItemKind.DIAGNOSIS)
     yield from _claim_items(content.judged)
     yield from _bullets(REJECTED, brief.rejected, ItemKind.REJECTED_APPROACH)
     yield from _bullets(TRAPS, brief.traps, ItemKind.TRAP)
@@ -153,8 +170,11 @@ def _bullets(heading: str, texts: Iterable[str], kind: ItemKind) -> Iterator[Ite
 def _constraint_items(brief: Brief, recalled: HandoffMemories) -> Iterator[Item]:
     """A draft is never refused, so there even an author's constraint can go, though after everything else."""
     corrections = [each for each in brief.constraints if brief.automatic and each.startswith(USER_SAID)]
+    corrections += [each for each in brief.kept if each not in brief.constraints]
     authored = [each for each in brief.constraints if each not in (*corrections, _NONE_RECORDED)]
     invariants = [each for each in dict.fromkeys(recalled.invariants) if each not in brief.constraints]
+    if corrections:
+        authored = [each for each in authored if not says_none(each)]
     yield from _bullets(CONSTRAINTS, authored, ItemKind.DRAFT_CONSTRAINT if brief.automatic else ItemKind.REQUIRED)
     yield from _bullets(CONSTRAINTS, corrections[:_RECENT_CORRECTIONS], ItemKind.RECENT_CORRECTION)
     yield from _bullets(CONSTRAINTS, corrections[_RECENT_CORRECTIONS:], ItemKind.OLDER_CORRECTION)
@@ -164,19 +184,24 @@ def _constraint_items(brief: Brief, recalled: HandoffMemories) -> Iterator[Item]
 
 
 def _action_items(brief: Brief, situation: Situation) -> Iterator[Item]:
-    first, *later = brief.next_actions or _obvious_actions(situation)
+    first, *later = brief.next_actions or _obvious_actions(brief, situation)
     yield Item(NEXT, f"1. {escape(first)}", ItemKind.DRAFT_FIRST_ACTION if brief.automatic else ItemKind.REQUIRED)
     for position, action in enumerate(later):
         yield Item(NEXT, f"{position + 2}. {escape(action)}", ItemKind.LATER_ACTION, position)
 
 
-def _obvious_actions(situation: Situation) -> list[str]:
+def _obvious_actions(brief: Brief, situation: Situation) -> list[str]:
     broken = next((change for change in situation.changes if change.parses is False), None)
     actions = [f"Finish the edit at {broken.path}:{broken.error_line}, which does not parse."] if broken else []
+    if brief.finished:
+        doubt = ", but one failure was never overcome" if situation.failure else ""
+        return [f"Finished: the agent reported the work as done{doubt}. Do not redo it.", *actions]
     if situation.failure:
         actions.append("Rerun the failing command, and fix what it reports.")
     if situation.changes:
         actions.append("Read `git diff` to see how far the change got.")
+    if brief.goal and not actions:
+        actions.append("No step was stated; go on with the goal" + " from the places below" * bool(brief.places) + ".")
     return actions or ["Ask the user what to do next."]
 
 
@@ -231,7 +256,7 @@ def _describe_change(change: ChangedFile, in_full: bool) -> str:
 
 
 def _failure_items(failure: Failure, in_full: bool) -> Iterator[Item]:
-    heading = f"{FAILURE}: exit {failure.exit_code}, {failure.when}"
+    heading = f"{FAILURE}: {failure.verdict or f'exit {failure.exit_code}'}, {failure.when}"
     yield Item(heading, f"$ {escape(failure.command)}", ItemKind.FAILED_COMMAND)
     lines = failure.output if in_full else telling_lines(failure.output, _OUTPUT_LINES)
     for index, line in enumerate(lines):

@@ -30,7 +30,10 @@ _RANKS = {
     ItemKind.INVARIANT: _Rank(2.0),
     ItemKind.DISPUTED_CLAIM: _Rank(3.0),
     ItemKind.BROKEN_FILE: _Rank(4.0),
+    ItemKind.PLACE: _Rank(4.5, 0.9),
     ItemKind.FAILED_COMMAND: _Rank(5.0),
+    ItemKind.CHECK: _Rank(5.1),
+    ItemKind.DIAGNOSIS: _Rank(5.8),
     ItemKind.OLDER_CORRECTION: _Rank(5.5, 0.5),
     ItemKind.LATER_ACTION: _Rank(6.0, 2.0),
     ItemKind.TRAP: _Rank(6.1, 2.0),
@@ -85,7 +88,7 @@ def _trim(content: HandoffContent, remark: str, seq: int | None, *, with_digest:
     def render(chosen: set[int]) -> TrimmedText:
         shown = [item for index, item in enumerate(items) if index in chosen]
         omitted = [item for index, item in enumerate(items) if index not in chosen]
-        text = f"{render_items(content.title, remark, shown)}\n{_footer(omitted, seq)}"
+        text = f"{render_items(content.title, remark, shown)}\n{_footer(omitted, content.brief.dropped, seq)}"
         if with_digest:
             text += DIGEST + text_digest(text)
         text += "\n"
@@ -120,9 +123,11 @@ def _rank(item: Item) -> float:
     return first + step * item.position
 
 
-def _footer(omitted: list[Item], seq: int | None) -> str:
+def _footer(omitted: list[Item], dropped: int, seq: int | None) -> str:
     disputed = sum(item.kind is ItemKind.DISPUTED_CLAIM for item in omitted)
     footer = f"Omitted {len(omitted)}"
     if disputed:
         footer += f" ({disputed} refuted or contested)"
+    if dropped:
+        footer += f". Drops {dropped} of the last handoff's rules and rejected approaches"
     return f"{footer}. Full record: ridgeline handoff show {seq}." if seq else f"{footer}."

@@ -19,7 +19,7 @@ from ..worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem, work
 from . import store
 from .branch import branch_at
 from .claims import current_situation, judge_claims
-from .drafts import Draft, carry_on, draft_brief_from, load_draft, save_draft
+from .drafts import Draft, carry_on, draft_from, load_draft, save_draft, without_private
 from .file import HandoffFile, is_handoff_file, read_brief, read_file
 from .records import Brief, Handoff, HandoffMemories, JudgedClaim
 from .render import HandoffContent
@@ -179,6 +179,7 @@ class HandoffWorkflow:
 
     def gather_content(self, title: str, brief: Brief) -> HandoffContent:
         """Adds to a brief its claims' verdicts, the state of the tree and the memories, all as they are now."""
+        brief = without_private(brief, self.checker.visible)
         situation = current_situation(self.checker, self.position, brief)
         return HandoffContent(
             title, brief, judge_claims(self.checker, brief.claims), situation, self.memories_for(brief)
@@ -220,15 +221,17 @@ class HandoffWorkflow:
     def join_with_current(self, draft: Draft | None) -> Brief:
         """Joins a draft with the current handoff, if there is one that it may carry on from."""
         draft_brief, entry = draft.brief if draft else Brief(), self.entry
-        if not self._may_carry_on():
+        if (earlier := self.brief_to_carry_on()) is None:
             return draft_brief
-        try:
-            earlier = self.current_brief()
-        except RidgelineError:
-            return draft_brief
-        afresh = "write one without --auto" if self.from_journal else f"delete {HANDOFF_FILE} first"
+        afresh = "write one with another goal, without --auto" if self.from_journal else f"delete {HANDOFF_FILE} first"
         self.notes.append(f"it carries on from the last handoff; to start afresh, {afresh}")
         return carry_on(draft_brief, draft.time if draft else 0, earlier, entry.time if entry else 0)
+
+    def brief_to_carry_on(self) -> Brief | None:
+        """What the current handoff says, if a new one may carry on from it."""
+        with suppress(RidgelineError):
+            return self.current_brief() if self._may_carry_on() else None
+        return None
 
     def _may_carry_on(self) -> bool:
         """Not from another branch's handoff, an edited one from elsewhere, or a private one into a public one."""
@@ -265,12 +268,14 @@ def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> 
     It reads the whole transcript, so a hook should not wait for it. Nothing is written in the user's tree.
     """
     with suppress(RidgelineError, OSError):
-        history = read_conversation(transcript)
-        if history.goal:
-            checker = project.make_checker()
-            brief = model_without_forgotten(draft_brief_from(history, checker.visible), forgotten_in(checker.journal))
-            draft = Draft(brief=brief, client=history.client, time=history.modified)
-            save_draft(make_folder(project.state_home, project.root), worktree_key(project.root), conversation, draft)
+        checker = project.make_checker()
+        history = read_conversation(transcript, checker.visible)
+        if history.request:
+            folder, place = make_folder(project.state_home, project.root), worktree_key(project.root)
+            draft = model_without_forgotten(draft_from(history, checker.visible), forgotten_in(checker.journal))
+            if not draft.brief.goal:
+                draft = draft.after(load_draft(folder, place, belongs=lambda time: time <= history.started))
+            save_draft(folder, place, conversation, draft)
             return True
     return False
 

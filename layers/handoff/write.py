@@ -12,11 +12,11 @@ from ...vaults.journal.location import make_folder
 from ...vaults.journal.pending import PENDING_FOLDER, keep_pending
 from ..perimeter.safe_lines import redacted_line
 from ..text.phrases import clip_to_bytes, counted
-from ..transcripts.conversation import Conversation, latest_conversation, read_conversation
+from ..transcripts.conversation import Conversation, Conversations, read_conversation
 from ..worktree import HANDOFF_FILE
 from . import store
 from .claims import pin_claims
-from .drafts import Draft, draft_brief_from, keep_replaced
+from .drafts import Draft, draft_from, is_same_work, keep_replaced, keep_rules
 from .file import is_handoff_file, parse_handoff_file, read_brief, set_tracking, write_file
 from .input import brief_from, brief_from_json, join_briefs, require_complete
 from .records import Brief, Handoff, PendingHandoff
@@ -62,6 +62,8 @@ def write_handoff(
         draft = None if public else _find_draft(workflow, draft_source)
         brief = join_briefs(brief, workflow.join_with_current(draft))
         author = draft_author(draft)
+    else:
+        brief = _with_earlier_rules(workflow, brief, conversation, is_edit=is_handoff_file(source or ""))
     claims = pin_claims(workflow.checker, brief.claims)
     brief = brief.model_copy(update={"claims": claims, "automatic": automatic, "public": public})
     content = workflow.gather_content(workflow.make_title(author), brief)
@@ -98,32 +100,61 @@ def _find_draft(workflow: HandoffWorkflow, source: DraftSource) -> Draft | None:
     """Drafts from the transcript that is named; else from the newest one, unless hooks saved a newer draft."""
     if source.transcript:
         try:
-            conversation = read_conversation(source.transcript)
+            conversation = read_conversation(source.transcript, workflow.checker.visible)
         except BadInputError as error:
             if not source.transcript.is_file():
                 raise
             workflow.notes.append(f"drafted from git alone: {error}")
             return None
         return _draft_from(workflow, conversation)
-    latest = source.user_home and latest_conversation(workflow.project.root, source.user_home, source.environment)
+    found = (
+        Conversations(workflow.checker.visible, source.user_home, source.environment).newest_first()
+        if source.user_home
+        else iter(())
+    )
+    latest = next(found, None)
     saved = workflow.saved_draft()
-    if latest and not workflow.belongs_here(latest.modified):
+    if latest and not workflow.belongs_here(latest.ended):
         workflow.notes.append("the latest conversation was on another branch, and is left out")
         return saved
-    if latest and (saved is None or saved.time <= latest.modified):
-        return _draft_from(workflow, latest)
+    if latest and (saved is None or saved.time <= latest.ended):
+        draft = _draft_from(workflow, latest)
+        while not draft.brief.goal and not workflow.exists and (earlier := next(found, None)):
+            draft = draft.after(_draft_from(workflow, earlier))
+        return draft
     if saved is None:
         workflow.notes.append("no transcript of this project was found; --transcript FILE names one")
     return saved
 
 
 def _draft_from(workflow: HandoffWorkflow, conversation: Conversation) -> Draft:
-    workflow.notes.append(f"drafted from {conversation.path}, last changed {format_minute(conversation.modified)}")
+    workflow.notes.append(f"drafted from {conversation.path}, last message {format_minute(conversation.ended)}")
     if conversation.skipped:
         workflow.notes.append(f"{conversation.skipped:,} of the transcript's records could not be read")
-    brief = draft_brief_from(conversation, workflow.checker.visible)
-    brief = model_without_forgotten(brief, forgotten_in(workflow.checker.journal))
-    return Draft(brief=brief, client=conversation.client, time=conversation.modified)
+    if conversation.tainted:
+        workflow.notes.append("the agent was shown a private file, so its words from then on are left out")
+    draft = draft_from(conversation, workflow.checker.visible)
+    return model_without_forgotten(draft, forgotten_in(workflow.checker.journal))
+
+
+def _with_earlier_rules(workflow: HandoffWorkflow, brief: Brief, conversation: str | None, *, is_edit: bool) -> Brief:
+    """Keeps the rules and rejected approaches of the same work, or else counts them as dropped.
+
+    Whoever edits the handoff's own text means to drop what is gone from it.
+    """
+    notes = len(workflow.notes)
+    earlier = workflow.brief_to_carry_on() or Brief()
+    del workflow.notes[notes:]  # those were for whoever checks that handoff
+    kept = keep_rules(brief, earlier)
+    count = len(kept.kept) + len(kept.rejected) - len(brief.rejected)
+    items = f"{count} of the last handoff's rules and rejected approaches"
+    if count and (is_edit or not is_same_work(brief, earlier)):
+        workflow.notes.append(f"it drops {items}" + f"; `handoff show {workflow.seq}` has them" * bool(workflow.seq))
+        return brief.model_copy(update={"dropped": count})
+    if count:
+        workflow.notes.append(f"it keeps {items}; to start afresh, delete {HANDOFF_FILE} first")
+    draft = None if is_edit or workflow.checker.visible.public else workflow.saved_draft(conversation)
+    return keep_rules(kept, draft.brief) if draft and brief.goal and is_same_work(brief, draft.brief) else kept
 
 
 def _add_to_journal(

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,10 +21,10 @@ from ..shell import submits_a_review
 from ..text.decoding import storable
 from ..text.phrases import counted
 from ..text.terms import term_text
-from ..tiers import Tier
-from ..transcripts.events import AgentMessage, Command, FileEdit, FileRead, Rewind, Transcript, UserMessage
-from ..transcripts.records import Records
-from ..transcripts.sources import find_transcripts, modified, read_events
+from ..tiers import Tier, is_source
+from ..transcripts.events import AgentMessage, Command, Rewind, Shown, Transcript, UserMessage
+from ..transcripts.sources import find_transcripts, modified
+from ..transcripts.taint import PrivateFiles, safe_events
 from ..visible_files import VisibleFiles
 from .commits import clip_message
 from .matching import Match
@@ -34,6 +34,8 @@ from .question_kinds import Asks, what_is_asked
 
 UNVERIFIED = ("unverified",)
 _USER = "user to"
+_JUDGED = "2:"
+"""Begins each stamp. Raise it when more counts as tainted, so that what was indexed before is read again."""
 _REQUEST_CHARS = 400
 _MOST_PATHS = 200
 _ANNOUNCEMENT = re.compile(r"(?:let me|let['’]s|I['’]ll|I will|I['’]m going to)\b[^\n]{0,200}", re.IGNORECASE)
@@ -46,7 +48,8 @@ class _Said(NamedTuple):
     user_key: str | None
     """None if the agent said it."""
     opened: tuple[str, ...]
-    """The project's files that the agent had opened by then."""
+    """The project's files that the agent had been shown by then."""
+    at: float
 
 
 def update_conversations(
@@ -59,16 +62,17 @@ def update_conversations(
     found = find_transcripts(visible.root, Path(choice.user_home), choice.environment)
     transcripts = {storable(str(each.path)): each for each in reversed(found) if not each.subagent}
     known = index.stamps()
-    index.remove(known.keys() - transcripts.keys())
-    stamps = {name: str(file_stamp(each.path)) for name, each in transcripts.items()}
+    index.remove({name for name, stamp in known.items() if name not in transcripts or not stamp.startswith(_JUDGED)})
+    stamps = {name: _JUDGED + str(file_stamp(each.path)) for name, each in transcripts.items()}
     changed = [name for name in transcripts if known.get(name) != stamps[name]]
+    private = PrivateFiles(visible)
     for done, name in enumerate(changed):
         if done and time.monotonic() > deadline:
             left = counted(len(changed) - done, "older conversation")
             note = f"partial: {left} not indexed yet; query --vault {CONVERSATIONS} goes on with them"
             return Coverage(note, unfinished=True)
         with suppress(OSError):  # clients delete old transcripts as they start
-            index.replace({name: stamps[name]}, list(_messages(transcripts[name], name, visible, choice)))
+            index.replace({name: stamps[name]}, list(_messages(transcripts[name], name, private, choice)))
     return Coverage("" if transcripts else "no conversation of this project was found")
 
 
@@ -112,51 +116,48 @@ def _names_private(visible: VisibleFiles, text: str) -> bool:
     return visible.names_private(" ".join(path_words(text)))
 
 
-def _messages(transcript: Transcript, name: str, visible: VisibleFiles, choice: ConversationVault) -> Iterator[Message]:
-    last_changed, key, request = int(modified(transcript.path)), "", ""
-    for said in _what_was_said(transcript, visible):
+def _messages(transcript: Transcript, name: str, private: PrivateFiles, choice: ConversationVault) -> Iterator[Message]:
+    key, request = "", ""
+    for said in _what_was_said(transcript, private):
         text = redact(storable(strip_terminal_codes(clip_message(said.text)))).strip()
         text = without_forgotten(text, choice.forgotten, choice.salt)
         key = hashlib.sha256(f"{key}{text}".encode()).hexdigest()[:KEY_CHARS]
         is_users = said.user_key is not None
-        is_private = _names_private(visible, text)
+        is_private = _names_private(private.visible, text)
         if is_users:
             request = "" if is_private else term_text(text[:_REQUEST_CHARS])
         if text and not is_private:
             author = f"{_USER} {transcript.client}" if is_users else transcript.client
             terms = "", term_text(text), "" if is_users else request
-            yield Message(name, key, last_changed, int(Tier.SEMI_PRIVATE), author, text, said.opened, *terms)
+            yield Message(name, key, int(said.at), int(Tier.SEMI_PRIVATE), author, text, said.opened, *terms)
 
 
-def _what_was_said(transcript: Transcript, visible: VisibleFiles) -> list[_Said]:
-    """Once the agent has opened a private file its words are left out, since they may repeat it.
-
-    So are those of a turn in which it hands in a blind review.
-    """
+def _what_was_said(transcript: Transcript, private: PrivateFiles) -> list[_Said]:
+    """Without the agent's words once it is tainted, or in a turn in which it hands in a blind review."""
     said: list[_Said] = []
     opened: dict[str, None] = {}
-    checked: set[str] = set()
-    saw_private = is_blind = False
-    folder = visible.relative(os.path.realpath(transcript.cwd)) or "."
-    for event in read_events(transcript, Records(transcript.path)):
-        if isinstance(event, Command) and submits_a_review(event.text):
-            is_blind = True
-            while said and said[-1].user_key is None:
-                said.pop()
+    is_blind, at = False, transcript.started or modified(transcript.path)
+    for event in safe_events(transcript, private):
+        at = getattr(event, "at", 0) or at
         match event:
             case UserMessage(key, text):
-                said.append(_Said(text, key, ()))
+                said.append(_Said(text, key, (), at))
                 is_blind = False
-            case AgentMessage(text, thinking=False) if not (saw_private or is_blind):
-                said.append(_Said(text, None, tuple(opened)[-_MOST_PATHS:]))
+            case AgentMessage(text, thinking=False) if not is_blind:
+                said.append(_Said(text, None, _thinned(opened), at))
             case Rewind(key):
-                del said[next((at for at, each in enumerate(said) if each.user_key == key), len(said)) :]
-            case FileRead(path=written) | FileEdit(written):
-                if (path := visible.relative(written)) and path not in opened:
-                    opened[path] = None
-                    saw_private = saw_private or visible.is_private(path)
-            case Command(text, _, output) if not saw_private:
-                printed = {word.partition(":")[0] for word in path_words(output)} - checked  # as grep prints them
-                checked |= printed
-                saw_private = visible.names_private(" ".join([text, *sorted(printed)]), folder)
+                del said[next((number for number, each in enumerate(said) if each.user_key == key), len(said)) :]
+            case Command(text) if submits_a_review(text):
+                is_blind = True
+                while said and said[-1].user_key is None:
+                    said.pop()
+            case Shown():
+                opened |= dict.fromkeys(private.public_files_in(event))
     return said
+
+
+def _thinned(paths: Collection[str]) -> tuple[str, ...]:
+    """Of very many files, one source stands for the others in its folder. A note can make itself private alone."""
+    if len(paths) <= _MOST_PATHS:
+        return tuple(paths)
+    return tuple({os.path.dirname(path) if is_source(path) else path: path for path in paths}.values())

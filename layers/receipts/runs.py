@@ -9,6 +9,7 @@ from ..perimeter.redaction import MARK, redact_output
 from ..perimeter.safe_lines import Redacted, strip_terminal_codes
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition, LineOfWork
+from .attempts import Attempt, read_attempt
 from .commands import Command, read_command
 from .failure_lines import find_telling
 
@@ -92,8 +93,9 @@ def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
     return list(latest.values())
 
 
-def last_failure(journal: Journal, position: GitPosition, tree: str) -> Run | None:
-    """Finds the newest failed run that has not passed since, on this tree or in the last days on this branch."""
+def last_failure(journal: Journal, position: GitPosition, tree: str) -> Entry[Run] | None:
+    """Finds the newest failed run that no later one supersedes, on this tree or in the last days on this branch."""
+    later: list[Attempt] = []
     line = LineOfWork(journal.root, position.branch)
     for entry in recent_runs(journal, position.place):
         run = entry.record
@@ -101,8 +103,14 @@ def last_failure(journal: Journal, position: GitPosition, tree: str) -> Run | No
             run.branch, run.commit, entry.time
         )
         on_this_tree = tree != "" and run.tree == tree
-        if run.exit_code and (recent or on_this_tree):
-            return run
+        attempt = read_attempt(run.command, run.exit_code, "\n".join(run.output))
+        if (
+            run.exit_code
+            and (recent or on_this_tree)
+            and not (attempt and any(each.supersedes(attempt) for each in later))
+        ):
+            return entry
+        later += [attempt] if attempt else []
     return None
 
 

@@ -3,11 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from .client_text import claude_failure_output, typed_text
-from .events import AgentMessage, Command, Event, FileEdit, FileRead, Rewind, Transcript, Usage, UserMessage
+from .client_text import added_text, claude_failure_output, typed_text
+from .events import (
+    AgentMessage,
+    Command,
+    Delegated,
+    Event,
+    FileEdit,
+    FileRead,
+    Rewind,
+    Search,
+    Shown,
+    Transcript,
+    Usage,
+    UserMessage,
+)
 from .plans import plan_todos
 from .records import (
     Record,
+    all_text,
     as_count,
     as_object,
     as_objects,
@@ -22,7 +36,9 @@ from .records import (
 
 EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _SHELLS = ("Bash", "PowerShell")
-_TOOLS_WITH_RESULTS = (*EDITORS, *_SHELLS, "Read", "TaskCreate", "ExitPlanMode")
+_PLANNERS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
+_DELEGATORS = ("Task", "Agent")
+_INSTRUCTIONS = ("nested_memory", "instructions", "skill_listing", "hook_additional_context", "todo_reminder")
 _INTERRUPTED = "[Request interrupted by user"
 _REFUSED = "The user doesn't want to proceed"
 _USER_SAID = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: .*)?\Z", re.DOTALL)
@@ -34,12 +50,12 @@ _TASK_NUMBER = re.compile(r"Task #(\w+)")
 
 
 def claude_events(records: Iterable[Record], transcript: Transcript) -> Iterator[Event]:
-    """The events of a Claude Code transcript. Of a subagent's records in it, only usage, reads and edits count."""
+    """The events of a Claude Code transcript. Of a subagent's records in it, what was said or run is left out."""
     reader = _Reader(transcript)
     for record in records:
         from_subagent = record.get("isSidechain") is True and not transcript.subagent
         for event in reader.read(record):
-            if not from_subagent or isinstance(event, Usage | FileRead | FileEdit):
+            if not from_subagent or isinstance(event, Usage | FileRead | FileEdit | Shown):
                 yield event
 
 
@@ -70,20 +86,27 @@ class _Reader:
                     if block.get("type") == "tool_result":
                         yield from self._result(record, block)
                 yield from self._prompt(record, message.get("content"))
-            case "attachment":  # what the user typed while the agent was at work
-                queued = as_object(record.get("attachment"))
-                if queued.get("type") == "queued_command" and queued.get("commandMode", "prompt") == "prompt":
-                    yield from self._prompt(queued, queued.get("prompt"))
+            case "attachment":
+                yield from self._attachment(as_object(record.get("attachment")))
+
+    def _attachment(self, attached: Record) -> Iterator[Event]:
+        if attached.get("type") == "queued_command" and attached.get("commandMode", "prompt") == "prompt":
+            yield from self._prompt(attached, attached.get("prompt"))  # typed while the agent was at work
+        else:
+            names = (value for name, value in attached.items() if name.lower().endswith(("filename", "path")))
+            yield Shown(all_text([*names]), all_text(attached), self.cwd, attached.get("type") in _INSTRUCTIONS)
 
     def _key(self, *names: object) -> str:
         return next(filter(None, map(as_text, names)), f"{self.path}:{self.position}")
 
     def _prompt(self, record: Record, content: object) -> Iterator[Event]:
-        if record.get("isMeta") or record.get("isCompactSummary"):
-            return
-        if as_object(record.get("origin")).get("kind", "human") != "human":
-            return
         parts = text_parts(content)
+        is_human = as_object(record.get("origin")).get("kind", "human") == "human"
+        if record.get("isMeta") or record.get("isCompactSummary") or not is_human:
+            yield Shown("", "\n".join(parts), self.cwd)
+            return
+        if added := added_text(parts):
+            yield Shown(added, added, self.cwd)
         self.stopped |= any(part.startswith(_INTERRUPTED) for part in parts)
         if not (text := typed_text(_as_typed(part) for part in parts if not part.startswith(_INTERRUPTED))):
             return
@@ -121,44 +144,53 @@ class _Reader:
         elif tool == "TaskUpdate" and (task := self.tasks.get(str(arguments.get("taskId", arguments.get("task_id"))))):
             task.update({name: arguments[name] for name in ("subject", "status") if name in arguments})
             yield open_todos(self.tasks.values(), "subject")
-        elif tool in _TOOLS_WITH_RESULTS:
-            self.calls[key] = tool, arguments, self.cwd  # a result's record has the folder after any `cd`
+        self.calls[key] = tool, arguments, self.cwd  # a result's record has the folder after any `cd`
 
     def _result(self, record: Record, block: Record) -> Iterator[Event]:
-        key, at = as_text(block.get("tool_use_id")), self.at
-        tool, arguments, cwd = self.calls.pop(key, ("", {}, ""))
-        names = ("file_path", "notebook_path", "command", "subject", "plan")
-        subject = next(filter(None, (as_text(arguments.get(name)) for name in names)), "")
+        key = as_text(block.get("tool_use_id"))
+        tool, arguments, cwd = self.calls.pop(key, ("", {}, self.cwd))
         text, failed = "\n".join(text_parts(block.get("content"))), bool(block.get("is_error"))
         details = as_object(record.get("toolUseResult"))
+        path = as_text(arguments.get("file_path") or arguments.get("notebook_path"))
         if failed and text.startswith(_REFUSED):
             said = _USER_SAID.search(text)
             self.stopped = said is None
             if said:
-                yield UserMessage(key, said[1].strip(), objects=True, at=at)
-        elif tool in _SHELLS and subject:
-            unfinished = details.get("backgroundTaskId") or details.get("interrupted")
-            # The client does not call it an error when, say, grep exits with 1; it adds an interpretation.
-            unsure = failed or unfinished or details.get("returnCodeInterpretation")
-            stated = _EXIT_CODE.match(text) if failed else None
-            if unsure:
-                yield Command(subject, int(stated[1]) if stated else None, claude_failure_output(text), at, cwd)
-            else:
-                yield from command_events(Command(subject, 0, text, at, cwd), key)
-        elif failed:
-            return
-        elif tool == "Read" and subject and text:
-            yield FileRead(key, at, resolve_path(cwd, subject), text, as_count(arguments.get("offset")))
-        elif tool in EDITORS and subject:
-            for edit in as_objects(arguments.get("edits")) or [arguments]:
-                yield edit_event(resolve_path(cwd, subject), edit, at)
-        elif tool == "ExitPlanMode":
-            yield plan_todos(as_text(details.get("plan")) or subject)
-        elif tool == "TaskCreate" and subject:
+                yield UserMessage(key, said[1].strip(), objects=True, at=self.at)
+        elif tool in _SHELLS:
+            command = Command(as_text(arguments.get("command")), 0, text, self.at, cwd)
+            yield from command_events(_as_it_ended(command, details, failed), key, text)
+        elif tool in (*EDITORS, "Read") and path:
+            yield Shown(path, text, cwd, is_document=True)
+            path = resolve_path(cwd, path)
+            if tool in EDITORS and not failed:
+                yield from (
+                    edit_event(path, each, self.at) for each in as_objects(arguments.get("edits")) or [arguments]
+                )
+            elif text and not failed:
+                yield FileRead(key, self.at, path, text, as_count(arguments.get("offset")))
+        elif tool not in _PLANNERS:
+            yield Shown("" if tool in _DELEGATORS else all_text(arguments), all_text(block.get("content")), cwd)
+            if details.get("agentId") or (tool in _DELEGATORS and not failed):
+                yield Delegated(as_text(details.get("agentId")))
+            elif tool == "Grep":
+                yield Search(as_text(arguments.get("pattern")), resolve_path(cwd, as_text(arguments.get("path"))))
+        elif tool == "ExitPlanMode" and not failed:
+            yield plan_todos(as_text(details.get("plan") or arguments.get("plan")))
+        elif tool == "TaskCreate" and not failed:
             found = _TASK_NUMBER.match(text)
             number = found[1] if found else as_object(details.get("task")).get("id")
-            self.tasks[str(number or len(self.tasks) + 1)] = {"subject": subject}
+            self.tasks[str(number or len(self.tasks) + 1)] = {"subject": arguments.get("subject")}
             yield open_todos(self.tasks.values(), "subject")
+
+
+def _as_it_ended(command: Command, details: Record, failed: bool) -> Command:
+    """The client does not call it an error when, say, grep exits with 1; it adds an interpretation."""
+    if not failed and not any(map(details.get, ("backgroundTaskId", "interrupted", "returnCodeInterpretation"))):
+        return command
+    stated = _EXIT_CODE.match(command.output) if failed else None
+    output = claude_failure_output(command.output).removeprefix(f"{stated[0]}\n" if stated else "")
+    return command._replace(exit_code=int(stated[1]) if stated else None, output=output)
 
 
 def _as_typed(part: str) -> str:

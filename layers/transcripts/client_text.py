@@ -22,6 +22,11 @@ def typed_text(parts: Iterable[str]) -> str:
     return "\n".join(part for part in stripped if part and not _is_from_the_client(part))
 
 
+def added_text(parts: Iterable[str]) -> str:
+    """The parts in which a client put something beside what was typed, such as a selection or a command's output."""
+    return "\n".join(part for part in parts if part.lstrip().startswith("<") or typed_text([part]) != part.strip())
+
+
 def claude_failure_output(output: str) -> str:
     """A failed command's output, or `LOST_ENDING` if what looks like its end is really its middle.
 

@@ -5,11 +5,24 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .client_text import typed_text
-from .events import AgentMessage, Command, CountedElsewhere, Event, FileEdit, Rewind, Transcript, Usage, UserMessage
+from .client_text import added_text, typed_text
+from .events import (
+    AgentMessage,
+    Command,
+    CountedElsewhere,
+    Delegated,
+    Event,
+    FileEdit,
+    Rewind,
+    Shown,
+    Transcript,
+    Usage,
+    UserMessage,
+)
 from .plans import plan_todos, proposed_plan
 from .records import (
     Record,
+    all_text,
     as_count,
     as_object,
     as_objects,
@@ -109,13 +122,17 @@ class _Reader:
         self.stopped = False
         self.commands: dict[str, tuple[str, str]] = {}
         self.patches: dict[str, list[FileEdit]] = {}
+        self.spawning: set[str] = set()
+        self.other_calls: dict[str, tuple[str, str]] = {}
 
     def model_item(self, payload: Record, at: float) -> Iterator[Event]:
         """The events of something that the model saw or said."""
         key = as_text(payload.get("call_id"))
         match payload.get("type"), payload.get("role"):
             case "message", "user":
-                parts = (part for part in text_parts(payload.get("content")) if not part.startswith(_INSTRUCTIONS))
+                parts = [part for part in text_parts(payload.get("content")) if not part.startswith(_INSTRUCTIONS)]
+                context = (part.rpartition(_AFTER_EDITOR_CONTEXT)[0] for part in parts)
+                yield Shown("", "\n".join([added_text(parts), *context]), self.cwd)
                 if text := typed_text(part.rpartition(_AFTER_EDITOR_CONTEXT)[2] for part in parts):
                     yield UserMessage(str(self.prompts), text, self.stopped, at)
                     self.prompts, self.stopped = self.prompts + 1, False
@@ -131,6 +148,8 @@ class _Reader:
                 yield from self._call(key, payload)
             case "function_call_output" | "custom_tool_call_output", _:
                 yield from self._result(key, at, payload.get("output"))
+            case kind, _:
+                yield Shown("", all_text(payload), self.cwd, is_document=kind == "message")
 
     def screen_event(self, payload: Record, at: float) -> Iterator[Event]:
         """The events of something that the screen showed."""
@@ -145,12 +164,16 @@ class _Reader:
                 yield from self._finished_command(as_text(payload.get("call_id")), at, payload)
             case "item_completed", "commandexecution":
                 yield from self._finished_command(as_text(item.get("id")), at, item)
+            case "item_completed", "subagentactivity":
+                self.spawning.discard(as_text(item.get("id")))
+                yield Delegated(as_text(item.get("agent_thread_id")))
 
     def _finished_command(self, key: str, at: float, run: Record) -> Iterator[Event]:
         """The only record of a command that the model started from a script, or that ended after its call did."""
         if key not in self.commands:
             cwd = resolve_path(self.cwd, as_text(run.get("cwd")).removeprefix("file://"))
-            yield from command_events(finished_command(run)._replace(at=at, folder=cwd), key)
+            command = finished_command(run)._replace(at=at, folder=cwd)
+            yield from command_events(command, key, command.output)
 
     def _call(self, key: str, payload: Record) -> Iterator[Event]:
         tool, script = as_text(payload.get("name")), as_text(payload.get("input"))
@@ -165,15 +188,24 @@ class _Reader:
             self.patches[key] = edits
         elif command:
             self.commands[key] = command, cwd
+        elif tool == "spawn_agent":
+            self.spawning.add(key)
+        elif tool != "update_plan":
+            self.other_calls[key] = script or all_text(arguments), cwd
 
     def _result(self, key: str, at: float, output: Any) -> Iterator[Event]:
         code, text = _outcome("\n".join(text_parts(output)))
         patched = self.patches.pop(key, [])
-        if not code and not text.startswith(_PATCH_FAILED):
-            yield from (edit._replace(at=at) for edit in patched)
         if key in self.commands:
             command, cwd = self.commands.pop(key)
-            yield from command_events(Command(command, code, text, at, cwd), key)
+            yield from command_events(Command(command, code, text, at, cwd), key, text)
+            return
+        asked, cwd = self.other_calls.pop(key, ("\n".join(edit.path for edit in patched), self.cwd))
+        yield Shown(asked, text or all_text(output), cwd)
+        if key in self.spawning:
+            yield Delegated(as_text(as_object(text).get("agent_id")))
+        if not code and not text.startswith(_PATCH_FAILED):
+            yield from (edit._replace(at=at) for edit in patched)
 
 
 def finished_command(run: Record) -> Command:

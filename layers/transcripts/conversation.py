@@ -1,15 +1,18 @@
-"""What a successor needs from a conversation: the goal, the corrections, open to-dos, dead ends, the last reasoning."""
+"""The one reading of a conversation, from which handoffs, lessons, past work and the user's rules are all drawn."""
 
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ..shell import submits_a_review
-from ..text.fences import fenced_blocks
+from ..visible_files import VisibleFiles
+from .agent_words import Finding, dead_end_in, diagnosis_in, last_remark, says_done, step_in
 from .events import (
     AgentMessage,
     Client,
@@ -18,219 +21,138 @@ from .events import (
     FileEdit,
     FileRead,
     Rewind,
+    Search,
+    Shown,
+    Tainted,
     Todos,
     Transcript,
     UserMessage,
 )
-from .records import Records
-from .sources import find_transcripts, identify, modified, read_events
+from .places import Attention, Place
+from .records import Records, resolve_path
+from .sources import find_transcripts, identify, in_project, modified
+from .taint import PrivateFiles, safe_events
+from .user_words import MIN_REQUEST_BYTES, Rule, rules_in, sets_a_task, title_of
 
-MAX_TEXT_CHARS = 8000
 MAX_TURNS = 500
-MAX_COMMANDS = 50
 MAX_STEPS = 2000
-_HEAD_CHARS, _TAIL_CHARS, _EDIT_CHARS = 2000, 4000, 2000
-MAX_FILES = 200
-MAX_DEAD_ENDS = 10
+_TEXT_CHARS, _HEAD_CHARS, _TAIL_CHARS, _EDIT_CHARS = 8000, 2000, 4000, 2000
+_MOST_DEAD_ENDS, _MOST_COMMITS = 10, 100
 _OPENING_TURNS = 10
-_GOAL_LETTERS = 12
+_LATER_IS_BETTER = 0.6
+_COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
+_SEARCH_IN_A_FILE = re.compile(
+    r"""\b(?:grep|rg) [^|;&"']{0,100}["']([^"'\n]{1,200})["'] +(?:-\w+ \d* *)*([\w./-]+\.\w+)"""
+)
 
-_CORRECTION = re.compile(
-    r"(?:^|[.!?\n] ?)(?:no|nope|non|nein|stop|wait|wrong|actually|undo|revert|only|keep|use|leave)\b"
-    r"(?! (?:problem|worr|go))"
-    r"|\b(?:do not|don['’]?t)\b(?! (?:know|understand|see|mind|care|worry|get))"
-    r"|\b(?:never(?! mind)|must|mustn['’]t|should not|shouldn['’]t|always|avoid|instead|rather than|make sure"
-    r"|i (?:said|told you|meant)|not what i|(?:that['’]?s|that is|this is) (?:wrong|not)|jamais|nunca|niemals)\b"
-    r"|不要|别|不能|必须|しないで",
-    re.IGNORECASE,
-)
-_GIVING_UP = re.compile(
-    r"\b(?:(?:did not|didn['’]t|won['’]t|will not) (?:work|help|fix)|made (?:it|things) worse|a dead end"
-    r"|(?:that|this|the|my) (?:approach|attempt|change|fix|idea) (?:broke|breaks|failed|fails|(?:is|was) wrong)"
-    r"|(?:I['’]ll|I will|let me|I['’]ve|I) (?:revert|undo|undid|roll(?:ed)? back))",
-    re.IGNORECASE,
-)
-_POINTS_BACK = re.compile(r"(?:\w+, )?(?:that|this|it|let me|I['’]ll)\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+
+class MadeCommit(NamedTuple):
+    """A commit that the agent made, as git reported it. The subject is empty once the conversation is tainted."""
+
+    sha: str
+    subject: str
 
 
 @dataclass(frozen=True)
 class Conversation:
     """What was asked, said and done in one conversation. Nothing here is redacted or checked.
 
-    Lists run from oldest to newest; a path is absolute where `cwd` is known.
+    Whatever the agent said after it was shown something private is left out. Lists run from oldest to newest, a path
+    is absolute where `cwd` is known, and the agent's findings are those since the `request`.
     """
 
+    id: str
+    """The client's own, as its hooks report it."""
     client: Client
     path: Path
     cwd: str
-    modified: float
-    goal: str
-    """The first request with some substance."""
-    messages: tuple[str, ...]
-    """What the user typed after it."""
-    corrections: tuple[str, ...]
-    """Those of `messages` that forbid or redirect, or that the user stopped the agent to say."""
+    started: float
+    ended: float
+    """By the messages; by the file's time only if they have none."""
+    first_request: str
+    request: str
+    """The task in hand: the latest message that sets one of its own, else the first with some substance."""
+    follow_ups: tuple[str, ...]
+    """What the user wrote after that."""
+    rules: tuple[Rule, ...]
+    """Those that the user typed, in any message."""
+    steps: tuple[Command | FileEdit, ...]
+    """The latest commands, with the head and tail of their output, and edits."""
+    places: tuple[Place, ...]
+    """The files that held the agent's attention, the weightiest first. `places.py` makes targets of them."""
+    commits: tuple[MadeCommit, ...]
+    diagnosis: str
+    dead_ends: tuple[str, ...]
+    last_words: str
+    """The end of what it last said or thought, without greetings and announcements."""
     todos: tuple[str, ...]
     """Still open, with what is in progress first."""
-    reasoning: str
-    """The last thing that the agent said; or thought, if it said nothing after the user's last message."""
-    dead_ends: tuple[str, ...]
-    """What the agent said had not worked, or that it took back."""
-    commands: tuple[Command, ...]
-    """The latest, with the end of their output. An exit code is the shell's, and None when it was not recorded."""
-    steps: tuple[Command | FileEdit, ...]
-    """The latest commands, with the head and tail of their output, and edits, in order."""
-    edited: tuple[str, ...]
-    read: tuple[str, ...]
+    next_step: str
+    """What it last said that it would do."""
+    step_begun: bool
+    """It has called a tool since."""
+    answered: bool
+    """The agent has said or done something since the user's last message."""
+    finished: bool
+    """It ended its turn by saying that the work is done, with no to-do open."""
+    tainted: bool
     skipped: int
     """How many records were half written, damaged or too long."""
 
+    @property
+    def title(self) -> str:
+        """The request in one line."""
+        return title_of(self.request)
 
-def latest_conversation(root: Path, home: Path, environment: Mapping[str, str]) -> Conversation | None:
-    """The project's newest conversation of any client, in which something was asked for or edited."""
-    for transcript in reversed(find_transcripts(root, home, environment)):
+    @property
+    def commands(self) -> list[Command]:
+        """The commands among the steps."""
+        return [step for step in self.steps if isinstance(step, Command)]
+
+    @property
+    def edits(self) -> list[FileEdit]:
+        """The edits among the steps."""
+        return [step for step in self.steps if isinstance(step, FileEdit)]
+
+
+class Conversations:
+    """A project's conversations, oldest first, one at a time. Those that cannot be read are skipped and counted."""
+
+    def __init__(self, visible: VisibleFiles, home: Path, environment: Mapping[str, str]) -> None:
+        unknown: list[Path] = []
+        self._visible = visible
+        self.transcripts = [
+            each for each in find_transcripts(visible.root, home, environment, unknown) if not each.subagent
+        ]
+        self.skipped = len(unknown)
+
+    def __iter__(self) -> Iterator[Conversation]:
+        return filter(None, map(self.read, self.transcripts))
+
+    def read(self, transcript: Transcript) -> Conversation | None:
+        """Reads one of `transcripts`. None if it cannot be read."""
         with suppress(OSError):
-            if not transcript.subagent and ((found := _read(transcript)).goal or found.edited):
-                return found
-    return None
+            return _read(transcript, self._private)
+        self.skipped += 1
+        return None
+
+    def newest_first(self) -> Iterator[Conversation]:
+        """Those in which something was asked for or edited, from the last one back."""
+        return (each for each in map(self.read, reversed(self.transcripts)) if each and (each.request or each.edits))
+
+    @cached_property
+    def _private(self) -> PrivateFiles:
+        return PrivateFiles(self._visible)
 
 
-def read_conversation(path: Path) -> Conversation:
-    """Reads a transcript of any client. Raises BadInputError if the file is none."""
+def read_conversation(path: Path, visible: VisibleFiles) -> Conversation:
+    """Reads one transcript of any client, under the project's tiers. Raises BadInputError if the file is none."""
     try:
         if transcript := identify(path):
-            return _read(transcript)
+            return _read(in_project(transcript, visible.root), PrivateFiles(visible))
     except OSError as error:
         raise BadInputError(f"{path} cannot be read ({error.strerror}); name a transcript file") from error
     raise BadInputError(f"{path} holds no conversation; name a transcript of Claude Code, Codex or Gemini CLI")
-
-
-@dataclass
-class _Turn:
-    """One message of the user's, and where the agent stood after it."""
-
-    prompt: UserMessage
-    todos: tuple[str, ...] = ()
-    said: str = ""
-    thought: str = ""
-    dead_ends: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_DEAD_ENDS))
-    is_blind: bool = False
-    """It hands in a blind review, which the agent's words may repeat."""
-
-
-@dataclass
-class _Notes:
-    """What has been gathered from a transcript so far, in bounded memory."""
-
-    turns: list[_Turn] = field(default_factory=lambda: [_Turn(UserMessage("", ""))])
-    commands: deque[Command] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
-    steps: deque[Command | FileEdit] = field(default_factory=lambda: deque(maxlen=MAX_STEPS))
-    edited: dict[str, None] = field(default_factory=dict)
-    read: dict[str, None] = field(default_factory=dict)
-
-    def add(self, event: Event) -> None:
-        """Takes in the next event."""
-        turn = self.turns[-1]
-        match event:
-            case UserMessage():
-                self.turns.append(_Turn(event._replace(text=_clip_to_start(event.text)), turn.todos))
-                if len(self.turns) > MAX_TURNS:
-                    self._drop_a_turn()
-            case Rewind(key):
-                keys = [turn.prompt.key for turn in self.turns]
-                if key in keys[1:]:
-                    del self.turns[keys.index(key, 1) :]
-            case Command(text) if submits_a_review(text):
-                self.turns[-1] = _Turn(turn.prompt, turn.todos, is_blind=True)
-            case AgentMessage() if turn.is_blind:
-                pass
-            case AgentMessage(text, thinking=True) if text.strip():
-                turn.thought = _clip_to_start(text)
-            case AgentMessage(text) if text.strip():
-                said = _clip_to_start(text)
-                turn.dead_ends += _dead_end(turn.said, said)
-                turn.said = said
-            case Todos(items):
-                turn.todos = tuple(map(_clip_to_start, items))
-            case Command(text, _, output):
-                self.commands.append(event._replace(text=_clip_to_start(text), output=_clip_to_end(output)))
-                self.steps.append(event._replace(text=_clip_to_start(text), output=head_and_tail(output)))
-            case FileEdit(path, old, new):
-                self.steps.append(event._replace(old=old[:_EDIT_CHARS], new=new[:_EDIT_CHARS]))
-                _add_recent(self.edited, path)
-            case FileRead(path=path):
-                _add_recent(self.read, path)
-
-    def _drop_a_turn(self) -> None:
-        middle = range(_OPENING_TURNS, MAX_TURNS // 2)
-        dispensable = (number for number in middle if not _is_correction(self.turns[number].prompt))
-        del self.turns[next(dispensable, _OPENING_TURNS)]
-
-
-def _read(transcript: Transcript) -> Conversation:
-    records, notes = Records(transcript.path), _Notes()
-    for event in read_events(transcript, records):
-        notes.add(event)
-    prompts = [turn.prompt for turn in notes.turns[1:]]
-    first = next((n for n, prompt in enumerate(prompts) if len(prompt.text.encode()) >= _GOAL_LETTERS), 0)
-    later = prompts[first + 1 :]
-    return Conversation(
-        client=transcript.client,
-        path=transcript.path,
-        cwd=transcript.cwd,
-        modified=modified(transcript.path),
-        goal=prompts[first].text if prompts else "",
-        messages=tuple(prompt.text for prompt in later),
-        corrections=tuple(prompt.text for prompt in later if _is_correction(prompt)),
-        todos=notes.turns[-1].todos,
-        reasoning=next(filter(None, (turn.said or turn.thought for turn in reversed(notes.turns))), ""),
-        dead_ends=tuple(text for turn in notes.turns for text in turn.dead_ends)[-MAX_DEAD_ENDS:],
-        commands=tuple(notes.commands),
-        steps=tuple(notes.steps),
-        edited=tuple(notes.edited),
-        read=tuple(notes.read),
-        skipped=records.skipped,
-    )
-
-
-def sentences(text: str) -> list[str]:
-    """The sentences of a text, outside its code fences."""
-    lines = text.split("\n")
-    for block in reversed(list(fenced_blocks(lines))):
-        del lines[block.start : block.end]
-    return list(filter(None, map(str.strip, _SENTENCE_END.split("\n".join(lines)))))
-
-
-def _dead_end(before: str, text: str) -> list[str]:
-    """The sentence of `text` that gives up on something; with the one before, if it only says "that"."""
-    if not _GIVING_UP.search(text):
-        return []
-    earlier = sentences(before)[-1:]
-    said = earlier + sentences(text)
-    for at in range(len(earlier), len(said)):
-        if _GIVING_UP.search(said[at]):
-            if at > 0 and _POINTS_BACK.match(said[at]):
-                return [f"{said[at - 1]} {said[at]}"]
-            return [said[at]]
-    return []
-
-
-def _is_correction(prompt: UserMessage) -> bool:
-    return (prompt.objects and len(prompt.text.encode()) >= _GOAL_LETTERS) or bool(_CORRECTION.search(prompt.text))
-
-
-def _add_recent(paths: dict[str, None], path: str) -> None:
-    paths.pop(path, None)
-    paths[path] = None
-    if len(paths) > MAX_FILES:
-        del paths[next(iter(paths))]
-
-
-def _clip_to_start(text: str) -> str:
-    """Cut between words, so that no secret is left too short for redaction to know it."""
-    text = text.strip()
-    return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS].rsplit(maxsplit=1)[0]} …"
 
 
 def head_and_tail(output: str) -> str:
@@ -241,5 +163,153 @@ def head_and_tail(output: str) -> str:
     return f"{head}\n…\n{tail}"
 
 
-def _clip_to_end(text: str) -> str:
-    return text if len(text) <= MAX_TEXT_CHARS else text[-MAX_TEXT_CHARS:].partition("\n")[2]
+@dataclass
+class _Turn:
+    """One message of the user's, and where the agent stood after it."""
+
+    prompt: UserMessage
+    todos: tuple[str, ...] = ()
+    rules: list[Rule] = field(default_factory=list)
+    said: str = ""
+    latest: deque[str] = field(default_factory=lambda: deque(maxlen=2))
+    """The last things that the agent said or thought."""
+    diagnosis: Finding = field(default_factory=Finding)
+    dead_ends: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_DEAD_ENDS))
+    next_step: str = ""
+    step_begun: bool = False
+    answered: bool = False
+    ended: bool = False
+    """The last thing in it is something that the agent said."""
+    is_blind: bool = False
+    """It hands in a blind review, which the agent's words may repeat."""
+
+
+class _Notes:
+    """What has been gathered from a transcript so far, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.turns = [_Turn(UserMessage("", ""))]
+        self.steps: deque[Command | FileEdit] = deque(maxlen=MAX_STEPS)
+        self.commits: deque[MadeCommit] = deque(maxlen=_MOST_COMMITS)
+        self.attention = Attention()
+        self.has_looked = self.tainted = False
+        self.ended = 0.0
+
+    def add(self, event: Event) -> None:
+        """Takes in the next event."""
+        turn = self.turns[-1]
+        self.ended = max(self.ended, getattr(event, "at", 0))
+        if isinstance(event, Command | FileEdit | FileRead | Search) or (isinstance(event, Shown) and event.asked):
+            turn.step_begun, turn.answered, turn.ended = True, True, False
+        match event:
+            case UserMessage():
+                self._prompt(event)
+            case Rewind(key):
+                keys = [turn.prompt.key for turn in self.turns]
+                if key in keys[1:]:
+                    del self.turns[keys.index(key, 1) :]
+            case AgentMessage(text, thinking) if text.strip() and not turn.is_blind:
+                self._words(turn, _clip(text, _TEXT_CHARS), thinking=thinking)
+            case Todos(items):
+                turn.todos, turn.ended = tuple(_clip(item, _EDIT_CHARS) for item in items), False
+            case Command():
+                self._command(event)
+            case FileEdit(_, old, new):
+                self.steps.append(event._replace(old=_lines_within(old), new=_lines_within(new)))
+            case FileRead():
+                self.has_looked = True
+                self.attention.read(event)
+            case Search(pattern, path):
+                self.has_looked = True
+                self.attention.searched(path, pattern)
+            case Tainted():  # what it does from here on is not known, so its plan may be out of date
+                self.tainted, turn.next_step, turn.todos = True, "", ()
+
+    def _prompt(self, message: UserMessage) -> None:
+        is_reply = any(turn.answered or turn.prompt.text for turn in self.turns[-2:])
+        text = message.text.strip()
+        if len(text) > _TEXT_CHARS:  # what was typed stands before a paste or after it
+            text = f"{_clip(text, _TEXT_CHARS - _HEAD_CHARS)}\n" + text[-_HEAD_CHARS:].partition("\n")[2]
+        message = message._replace(text=text)
+        self.turns.append(_Turn(message, self.turns[-1].todos, rules_in(message, is_reply=is_reply)))
+        if len(self.turns) > MAX_TURNS:
+            dispensable = (at for at in range(_OPENING_TURNS, MAX_TURNS // 2) if not self.turns[at].rules)
+            del self.turns[next(dispensable, _OPENING_TURNS)]
+
+    def _words(self, turn: _Turn, text: str, *, thinking: bool) -> None:
+        self.attention.spoke(text)
+        if dead_end := dead_end_in(text, "" if thinking else turn.said, thinking=thinking):
+            turn.dead_ends.append(dead_end)
+        found = diagnosis_in(text)
+        if thinking and not self.has_looked:  # it only retells the request
+            found = Finding()
+        if found.weight > 0 and found.weight + _LATER_IS_BETTER > turn.diagnosis.weight:
+            turn.diagnosis = found
+        if (step := step_in(text)) or turn.step_begun:
+            turn.next_step, turn.step_begun = step, False
+        turn.answered, turn.ended = True, not thinking
+        turn.latest.append(text)
+        turn.said = turn.said if thinking else text
+
+    def _command(self, command: Command) -> None:
+        if submits_a_review(command.text):
+            turn = self.turns[-1]
+            self.turns[-1] = _Turn(turn.prompt, turn.todos, turn.rules, answered=True, is_blind=True)
+        self.steps.append(command._replace(text=_clip(command.text, _TEXT_CHARS), output=head_and_tail(command.output)))
+        if "commit" in command.text:
+            made = _COMMITTED.findall(command.output)
+            self.commits += (MadeCommit(sha, "" if command.tainted else subject) for sha, subject in made)
+        if not command.tainted and (search := _SEARCH_IN_A_FILE.search(command.text)):
+            self.add(Search(search[1], resolve_path(command.folder, search[2])))
+
+
+def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
+    records, notes = Records(transcript.path, transcript.renamed), _Notes()
+    for event in safe_events(transcript, private, records):
+        notes.add(event)
+    texts = [turn.prompt.text for turn in notes.turns]
+    first = next(
+        (at for at, text in enumerate(texts) if len(text.encode()) >= MIN_REQUEST_BYTES), min(len(texts) - 1, 1)
+    )
+    current = next((at for at in range(len(texts) - 1, first, -1) if sets_a_task(texts[at])), first)
+    turns, last = notes.turns[current:], notes.turns[-1]
+    # After "thanks", the work stands as the turn before left it.
+    closing = next((turn for turn in reversed(turns) if len(turn.prompt.text.split()) > 3 or turn.step_begun), turns[0])
+    ended = notes.ended or transcript.started or modified(transcript.path)
+    return Conversation(
+        id=transcript.name or transcript.path.stem,
+        client=transcript.client,
+        path=transcript.path,
+        cwd=transcript.cwd,
+        started=transcript.started or ended,
+        ended=ended,
+        first_request=texts[first],
+        request=texts[current],
+        follow_ups=tuple(texts[current + 1 :]),
+        rules=tuple(rule for turn in notes.turns for rule in turn.rules),
+        steps=tuple(notes.steps),
+        places=notes.attention.places(),
+        commits=tuple(notes.commits),
+        diagnosis=max((turn.diagnosis for turn in reversed(turns)), key=lambda found: found.weight).text,
+        dead_ends=tuple(dict.fromkeys(text for turn in turns for text in turn.dead_ends))[-_MOST_DEAD_ENDS:],
+        last_words=next(
+            filter(None, map(last_remark, (text for turn in turns[::-1] for text in reversed(turn.latest)))), ""
+        ),
+        todos=last.todos,
+        next_step=last.next_step,
+        step_begun=last.step_begun,
+        answered=last.answered,
+        finished=closing.ended and not last.todos and says_done(closing.said),
+        tainted=notes.tainted,
+        skipped=records.skipped,
+    )
+
+
+def _clip(text: str, most: int) -> str:
+    """Cut between words, so that no secret is left too short for redaction to know it."""
+    text = text.strip()
+    return text if len(text) <= most else f"{text[:most].rsplit(maxsplit=1)[0]} …"
+
+
+def _lines_within(text: str) -> str:
+    return text if len(text) <= _EDIT_CHARS else text[:_EDIT_CHARS].rpartition("\n")[0]

@@ -20,8 +20,12 @@ class Transcript:
     """Where the agent was started, if that is known."""
     subagent: bool = False
     name: str = ""
+    """The client's id of the conversation, as its hooks report it."""
     family: str = ""
     """The name of the Codex conversation that this one descends from, and whose history it repeats; else its own."""
+    started: float = 0
+    renamed: tuple[str, str] | None = None
+    """The project's folder as the records spell it, and as it is spelt now. Events and `cwd` have the latter."""
 
 
 class UserMessage(NamedTuple):
@@ -64,6 +68,8 @@ class Command(NamedTuple):
     at: float = 0
     folder: str = ""
     """Where it started, before any `cd` of its own."""
+    tainted: bool = False
+    """The agent had been shown something private, by this command or before it, which the command may repeat."""
 
 
 class FileRead(NamedTuple):
@@ -89,6 +95,38 @@ class FileEdit(NamedTuple):
     at: float = 0
     whole: bool = False
     """`new` is the whole file."""
+    tainted: bool = False
+    """As for a command: only `path` is safe to keep."""
+
+
+class Search(NamedTuple):
+    """A search that the agent made with its client's own tool."""
+
+    pattern: str
+    path: str
+    """The file or folder that it searched."""
+
+
+class Shown(NamedTuple):
+    """Anything that reached the model, other than what the user typed. It comes before a call's other events."""
+
+    asked: str
+    """All the words of the call, if there was one."""
+    given: str
+    folder: str
+    is_document: bool = False
+    """`given` is a known file, or instructions. It shows nothing of the files that it merely names."""
+
+
+class Delegated(NamedTuple):
+    """The agent started a subagent."""
+
+    name: str
+    """By which its transcript is found. Empty if the client did not say."""
+
+
+class Tainted(NamedTuple):
+    """The point at which the agent was shown something private. Only `taint.safe_events` gives it."""
 
 
 class Usage(NamedTuple):
@@ -107,4 +145,6 @@ class CountedElsewhere(NamedTuple):
     key: str
 
 
-Event = UserMessage | Rewind | AgentMessage | Todos | Command | FileRead | FileEdit | Usage | CountedElsewhere
+_Said = UserMessage | Rewind | AgentMessage | Todos
+_Done = Command | FileRead | FileEdit | Search | Delegated
+Event = _Said | _Done | Shown | Tainted | Usage | CountedElsewhere

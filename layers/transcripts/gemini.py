@@ -4,11 +4,24 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from .client_text import GEMINI_APPROVAL, typed_text
-from .events import AgentMessage, Command, Event, FileRead, Rewind, Transcript, Usage, UserMessage
+from .client_text import GEMINI_APPROVAL, added_text, typed_text
+from .events import (
+    AgentMessage,
+    Command,
+    Delegated,
+    Event,
+    FileRead,
+    Rewind,
+    Search,
+    Shown,
+    Transcript,
+    Usage,
+    UserMessage,
+)
 from .plans import plan_todos
 from .records import (
     Record,
+    all_text,
     as_count,
     as_object,
     as_objects,
@@ -22,6 +35,7 @@ from .records import (
 )
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
+_INSTRUCTIONS = "<session_context>"
 _NOT_A_REQUEST = re.compile(r"/[\w:-]+(?:\s|\Z)|\?|System: Please continue")
 _EXIT_CODE = re.compile(r"^Exit Code: (\d{1,3})$", re.MULTILINE)
 _BEFORE_OUTPUT = re.compile(r"(?:<untrusted_context>\n)?(?:Command: .*\nDirectory: .*\n)?(?:Output: (?:\(empty\))?)?")
@@ -66,7 +80,10 @@ class _Reader:
         match message.get("type"):
             case "user" if self._is_new(key):
                 typed = "\n".join(text_parts(message.get("displayContent")))
-                parts = "\0".join(text_parts(message.get("content"))).partition(_REFERENCED_FILES)[0].split("\0")
+                prompt, _, files = "\0".join(text_parts(message.get("content"))).partition(_REFERENCED_FILES)
+                parts = prompt.split("\0")
+                added = "\n".join([*(parts if typed else [added_text(parts)]), *files.split("\0")])
+                yield Shown("", added, self.cwd, is_document=prompt.startswith(_INSTRUCTIONS))
                 if (text := typed_text([typed] if typed else parts)) and not _NOT_A_REQUEST.match(text):
                     yield UserMessage(key, text, self.stopped, as_time(message.get("timestamp")))
                     self.stopped = False
@@ -108,7 +125,12 @@ class _Reader:
             for part in as_objects(call.get("result"))
         )
         output = "\n".join(as_text(response.get("output") or response.get("error")) for response in responses)
-        match call.get("name"), status:
+        tool = call.get("name")
+        if tool in ("read_file", "replace", "write_file"):
+            yield Shown(path, output, self.cwd, is_document=True)
+        elif tool not in ("run_shell_command", "write_todos") or status == "cancelled":
+            yield Shown(all_text(arguments), all_text(call.get("result")), self.cwd)
+        match tool, status:
             case _, "cancelled":
                 self.stopped = True
             case "run_shell_command", _:
@@ -118,9 +140,13 @@ class _Reader:
                 if stated:
                     code = int(stated[-1])
                 cwd = resolve_path(self.cwd, as_text(arguments.get("dir_path") or arguments.get("directory")))
-                yield from command_events(
-                    Command(as_text(arguments.get("command")), code, _printed(output), at, cwd), key
-                )
+                command = Command(as_text(arguments.get("command")), code, _printed(output), at, cwd)
+                yield from command_events(command, key, command.output)
+            case "invoke_agent" | "delegate_to_agent", "success":
+                yield Delegated("")
+            case "grep_search" | "search_file_content", "success":
+                folder = as_text(arguments.get("dir_path") or arguments.get("path"))
+                yield Search(as_text(arguments.get("pattern")), resolve_path(self.cwd, folder))
             case "read_file", "success" if path and output:
                 line = as_count(arguments.get("start_line") or arguments.get("offset"))
                 yield FileRead(key, at, resolve_path(self.cwd, path), output, line)

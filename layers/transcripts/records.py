@@ -1,15 +1,16 @@
 """JSON records from a file that another program is still writing, and values from records of unknown shape."""
 
+import io
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from ..shell import printed_file
-from .events import Command, Event, FileEdit, FileRead, Todos
+from .events import Command, Event, FileEdit, FileRead, Shown, Todos
 
 MAX_RECORD_BYTES = 32_000_000
 """Longer records are pictures or dumps. They are passed over, so that memory does not grow with the file."""
@@ -23,29 +24,53 @@ Record = dict[str, Any]
 
 
 class Records:
-    """The objects in a JSON Lines file, or the one in a `.json` file. Raises OSError if it cannot be read."""
+    """The objects in a JSON Lines file, compressed or not, or the one in a `.json` file. Raises OSError."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, renamed: tuple[str, str] | None = None) -> None:
+        """With `renamed`, the first folder's path is read as the second's."""
         self.path = path
         self.skipped = 0
         """How many records so far were half written, damaged or too long."""
+        self._renamed = renamed
 
     def __iter__(self) -> Iterator[Record]:
         if not os.path.isfile(self.path):  # opening a pipe would wait for ever
             raise FileNotFoundError(2, "it is not a file", str(self.path))
         with self.path.open("rb", buffering=_BLOCK) as file:
-            if self.path.suffix == ".json" and (whole := parse_record(file.read(MAX_RECORD_BYTES))) is not None:
+            if self.path.suffix == ".zst":
+                yield from self._unpacked(file)
+            elif self.path.suffix == ".json" and (whole := self._parse(file.read(MAX_RECORD_BYTES))) is not None:
                 yield whole
-                return
-            file.seek(0)
-            while line := file.readline(MAX_RECORD_BYTES):
-                if len(line) == MAX_RECORD_BYTES and not line.endswith(b"\n"):
-                    _finish_line(file)
-                    self.skipped += 1
-                elif (record := parse_record(line)) is not None:
-                    yield record
-                elif not line.isspace():
-                    self.skipped += 1
+            else:
+                file.seek(0)
+                yield from self._lines(file)
+
+    def _unpacked(self, file: BinaryIO) -> Iterator[Record]:
+        import zstandard  # few transcripts need it
+
+        try:
+            reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            yield from self._lines(io.BufferedReader(cast(io.RawIOBase, reader)))
+        except zstandard.ZstdError:
+            self.skipped += 1
+
+    def _lines(self, file: BinaryIO) -> Iterator[Record]:
+        while line := file.readline(MAX_RECORD_BYTES):
+            if len(line) == MAX_RECORD_BYTES and not line.endswith(b"\n"):
+                _finish_line(file)
+                self.skipped += 1
+            elif (record := self._parse(line)) is not None:
+                yield record
+            elif not line.isspace():
+                self.skipped += 1
+
+    def _parse(self, data: bytes) -> Record | None:
+        if self._renamed:
+            old, new = self._renamed
+            spellings = {json.dumps(old, ensure_ascii=escaped)[1:-1].encode() for escaped in (True, False)}
+            pattern = rb"(?:%b)(?![\w.-])" % b"|".join(map(re.escape, sorted(spellings)))
+            data = re.sub(pattern, lambda _: json.dumps(new)[1:-1].encode(), data)
+        return parse_record(data)
 
 
 def _finish_line(file: BinaryIO) -> None:
@@ -103,6 +128,17 @@ def text_parts(content: Any) -> list[str]:
     return [text for text in found if text]
 
 
+def all_text(value: Any) -> str:
+    """Every string anywhere in a value, one a line."""
+    found, pending = [], [value]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            found.append(as_text(item))
+        elif isinstance(item, dict | list):
+            pending += reversed(item.values() if isinstance(item, dict) else item)
+    return "\n".join(found)
+
+
 def open_todos(items: Iterable[Record], name: str) -> Todos:
     """The items still to do, those in progress first. `name` is the field that holds an item's text."""
     left = [item for item in items if item.get("status") not in ("completed", "cancelled", "deleted")]
@@ -121,10 +157,15 @@ def edit_event(path: str, arguments: Record, at: float) -> FileEdit:
     return FileEdit(path, as_text(arguments.get("old_string")), as_text(new), at, whole="content" in arguments)
 
 
-def command_events(command: Command, key: str) -> Iterator[Event]:
-    """The events of a shell command: itself, and a read if it only printed a file, which is how Codex reads."""
+def command_events(command: Command, key: str, given: str) -> Iterator[Event]:
+    """The events of a shell command, for which the model was `given` this text.
+
+    One that only printed a file is a read too, which is how Codex reads.
+    """
+    path = printed_file(command.text, command.folder) if command.output and not command.exit_code else None
+    yield Shown(command.text, given, command.folder, is_document=bool(path))
     if command.text:
         yield command
-    if not command.exit_code and command.output and (path := printed_file(command.text, command.folder)):
+    if path:
         first = _FIRST_LINE.search(command.text)
         yield FileRead(key, command.at, path, command.output, int(first[1]) if first else 0)

@@ -73,7 +73,7 @@ class Tally:
     def add_all(self, transcripts: Sequence[Transcript], since: str) -> None:
         """Counts the transcripts from the day `since`. Older ones are read too: they say what a newer one repeats."""
         for number, transcript in enumerate(transcripts):
-            records = Records(transcript.path)
+            records = Records(transcript.path, transcript.renamed)
             try:
                 self._add(number, transcript, records)
             except OSError:

@@ -4,6 +4,12 @@ import json
 import re
 from pathlib import Path
 
+from ridgeline.layers.indexing.workers import Workers
+from ridgeline.layers.perimeter.admission import Perimeter
+from ridgeline.layers.transcripts.conversation import Conversations, read_conversation
+from ridgeline.layers.visible_files import VisibleFiles
+from ridgeline.vaults.settings import load_settings
+
 NOON = "2026-12-01T12:00:00.000Z"
 
 
@@ -223,3 +229,20 @@ def half_done_change(log):
     log.plan(read="completed", document="pending", cap="in_progress")
     log.user("No, do not change the public signature.").edit("net/retry.py").user("thanks")
     return log.run("pytest -q", 1, "FAILED test_cap").spend(50, 1000, 30).say("The cap is off by one.")
+
+
+def visible_in(root):
+    return VisibleFiles(Perimeter(root, load_settings(root)), Workers())
+
+
+def reading(log):
+    """What the log holds, under the tiers of its folder."""
+    return read_conversation(log.path, visible_in(log.cwd))
+
+
+def latest(root, home, environment=None):
+    return next(Conversations(visible_in(root), home, environment or {}).newest_first(), None)
+
+
+def rule_texts(conversation):
+    return [rule.text for rule in conversation.rules]

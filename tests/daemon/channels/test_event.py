@@ -5,10 +5,10 @@ import textwrap
 
 import pytest
 
-from ridgeline.layers.handoff.drafts import OPENING
 from ridgeline.layers.transcripts.conversation import read_conversation
+from ridgeline.layers.transcripts.user_words import OPENING
 from support.daemons import eventually
-from support.transcripts import Claude, Codex, half_done_change
+from support.transcripts import Claude, Codex, half_done_change, visible_in
 from support.trees import git, repository, write
 
 BODY = "    value = adjust(value, factor=3, offset=11)\n" * 6
@@ -183,7 +183,7 @@ def test_a_draft_is_kept_at_a_stop_and_returns_after_compaction(agent, scratch_h
     transcript = half_done_change(Claude(scratch_home, agent.root)).path
     assert agent.event("stop", transcript=str(transcript)) == ""
     opening = eventually(lambda: agent.event("start", resume=True, compacted=True))
-    assert read_conversation(transcript).goal[:20] in opening
+    assert read_conversation(transcript, visible_in(transcript.parent)).request[:20] in opening
     assert not (agent.root / "THINKING_HANDOFF.md").exists()
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import time
 from contextlib import closing
+from datetime import UTC, datetime
 
 import apsw
 import pytest
@@ -36,8 +37,8 @@ def auto(work, home, **options):
 
 
 def later(log):
-    os.utime(log.path, (time.time() + 1000,) * 2)
-    return log
+    log.at = datetime.fromtimestamp(time.time() + 1000, UTC).isoformat()
+    return log.think("Let me go on.")
 
 
 def test_the_journal_keeps_claim_results_and_verdict_apart_and_notes_only_news(work):
@@ -206,7 +207,7 @@ def test_the_quota_runs_out_in_the_middle_of_a_change(work, scratch_home, client
     with log.path.open("a") as file:
         file.write('{"type": "assis')
     write(work.root, {"net/retry.py": RETRY.replace("LIMIT)", "LIMIT")})
-    assert f"drafted from {log.path}, last changed 20" in auto(work, scratch_home)["notes"][0]
+    assert f"drafted from {log.path}, last message 20" in auto(work, scratch_home)["notes"][0]
     for part in (
         "Goal: Cap the retries in net/retry.py at five.",
         "## Constraints\n- User: No, do not change the public signature.",

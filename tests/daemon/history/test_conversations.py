@@ -2,10 +2,9 @@
 
 import pytest
 
-from ridgeline.layers.transcripts.conversation import read_conversation
 from ridgeline.vaults.conversation_vault import choice_file
 from support.remembering import files_with
-from support.transcripts import Claude, Codex, Gemini
+from support.transcripts import Claude, Codex, Gemini, reading
 from support.trees import write
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "abcdef"
@@ -112,6 +111,6 @@ def test_a_turn_that_submits_a_blind_review_is_neither_searched_nor_drafted(app,
     log.run("ridgeline review submit 3f9a01bc --actor x --from /tmp/review.json", output="x's review is in")
     log.say("I reported that the walrus is counted twice")
     assert said(app, "walrus counted") == ["1 The walrus rate is fine"]
-    assert read_conversation(log.path).reasoning == "The walrus rate is fine"
+    assert reading(log).last_words == "The walrus rate is fine"
     log.user("Go on").say("The otter is next")
     assert said(app, "otter") == ["1 The otter is next"]

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from ridgeline.layers.shell import printed_file
-from ridgeline.layers.transcripts.conversation import read_conversation
-from support.transcripts import Claude, Codex, Gemini
+from support.transcripts import Claude, Codex, Gemini, reading, rule_texts
 
 GOAL = "Cap the retries at five."
 
@@ -22,8 +21,8 @@ def test_claude_code_speaks_in_the_users_name_and_is_not_believed(user, app):
     log.user("<task-notification>Done, do not wait.</task-notification>")
     log.user("Orders to a subagent.", isSidechain=True)
     limit = {"model": "<synthetic>", "content": [{"type": "text", "text": "You've hit your limit"}]}
-    found = read_conversation(log.record("assistant", message=limit, isApiErrorMessage=True).path)
-    assert (found.goal, found.messages, found.reasoning) == (GOAL, (), "On it.")
+    found = reading(log.record("assistant", message=limit, isApiErrorMessage=True))
+    assert (found.first_request, found.follow_ups, found.last_words) == (GOAL, (), "On it.")
 
 
 def test_claude_code_hides_some_of_what_the_user_says(user, app):
@@ -31,10 +30,10 @@ def test_claude_code_hides_some_of_what_the_user_says(user, app):
     log.record("attachment", attachment={"type": "queued_command", "prompt": "Also the timeout, <b>please</b>."})
     refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
     log.tool("Edit", {"file_path": "a.py"}, refusal + "That file is generated.", failed=True)
-    found = read_conversation(log.path)
-    assert found.goal == "/fix the cap on retries"
-    assert found.messages == ("Also the timeout, <b>please</b>.", "That file is generated.")
-    assert (found.corrections, found.edited) == (("That file is generated.",), ())
+    found = reading(log)
+    assert found.first_request == "/fix the cap on retries"
+    assert found.follow_ups == ("Also the timeout, <b>please</b>.", "That file is generated.")
+    assert (rule_texts(found), found.edits) == (["That file is generated."], [])
 
 
 def test_a_custom_slash_command_is_a_goal_and_a_record_written_twice_takes_nothing_back(user, app):
@@ -43,8 +42,8 @@ def test_a_custom_slash_command_is_a_goal_and_a_record_written_twice_takes_nothi
         "<command-message>x</command-message><command-name>/fix-issue</command-name><command-args>12</command-args>"
     )
     again = json.loads(log.path.read_text().splitlines()[-1])
-    found = read_conversation(log.user("And the docs.").add(again).path)
-    assert (found.goal, found.messages) == ("/fix-issue 12", ("And the docs.",))
+    found = reading(log.user("And the docs.").add(again))
+    assert (found.first_request, found.follow_ups) == ("/fix-issue 12", ("And the docs.",))
 
 
 def test_claude_codes_tasks_are_to_dos(user, app):
@@ -53,7 +52,7 @@ def test_claude_codes_tasks_are_to_dos(user, app):
         log.tool("TaskCreate", {"subject": subject}, f"Task #{number} created successfully: {subject}")
     for number, status in [(7, "completed"), (9, "in_progress"), (10, "deleted"), (99, "completed")]:
         log.tool("TaskUpdate", {"taskId": str(number), "status": status})
-    assert read_conversation(log.path).todos == ("Cap", "Document")
+    assert reading(log).todos == ("Cap", "Document")
 
 
 def test_an_exit_code_is_given_only_when_the_client_recorded_it(user, app):
@@ -69,7 +68,7 @@ def test_an_exit_code_is_given_only_when_the_client_recorded_it(user, app):
     gemini.tool("run_shell_command", {"command": "serve", "is_background": True}, "PID: 4")
     gemini.tool("run_shell_command", {"command": "sleep 999"}, "Timed out", "error")
     for log in (claude, codex, gemini):
-        assert [command.exit_code for command in read_conversation(log.path).commands] == [0, None, None]
+        assert [command.exit_code for command in reading(log).commands] == [0, None, None]
 
 
 def test_codex_has_had_several_forms_of_a_command(user, app):
@@ -83,10 +82,10 @@ def test_codex_has_had_several_forms_of_a_command(user, app):
     log.record("event_msg", type="item_completed", item=ran)
     log.record("response_item", type="function_call_output", call_id="both", output="")
     log.record("event_msg", type="item_completed", item=ran | {"id": "from-a-script"})
-    found = read_conversation(log.path)
-    assert found.goal == GOAL
+    found = reading(log)
+    assert found.first_request == GOAL
     assert [each[:2] for each in found.commands] == [("make", 2), ("cat a.py", 0), ("ls", None), ("ls 'a b'", 0)]
-    assert found.read == (str(app / "src/a.py"),)
+    assert [place.path for place in found.places] == [str(app / "src/a.py")]
 
 
 def test_codex_plans_and_patches_from_scripts(user, app):
@@ -96,8 +95,8 @@ def test_codex_plans_and_patches_from_scripts(user, app):
     log.tool(
         "exec", r'tools.update_plan({plan:[{step:"Read",status:"completed"},{step:"Cap \"it\"",status:"pending"}]})'
     )
-    found = read_conversation(log.path)
-    assert (found.edited, found.todos) == ((str(app / "new.py"),), ('Cap "it"',))
+    found = reading(log)
+    assert ([edit[:3] for edit in found.edits], found.todos) == ([(str(app / "new.py"), "", "x")], ('Cap "it"',))
 
 
 def test_gemini_cli_adds_files_and_context_to_what_the_user_typed(user, app):
@@ -105,8 +104,8 @@ def test_gemini_cli_adds_files_and_context_to_what_the_user_typed(user, app):
     log.message("user", [{"text": f"{GOAL} @a.py"}, {"text": "\n--- Content from referenced files ---"}, {"text": "x"}])
     log.user("/usr/lib/x.so is missing").message("user", [{"functionResponse": {"name": "read_file"}}])
     log.add({"$patch": {"removeIds": ["g1-2"]}}).add({"$set": {"messages": [{"id": "g1-2", "type": "user"}]}})
-    found = read_conversation(log.path)
-    assert (found.goal, found.messages) == (f"{GOAL} @a.py", ("/usr/lib/x.so is missing",))
+    found = reading(log)
+    assert (found.first_request, found.follow_ups) == (f"{GOAL} @a.py", ("/usr/lib/x.so is missing",))
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,19 @@ import os
 import pytest
 
 from ridgeline.layers.transcripts import records
-from ridgeline.layers.transcripts.conversation import MAX_TURNS, latest_conversation, read_conversation
+from ridgeline.layers.transcripts.conversation import MAX_TURNS, read_conversation
 from ridgeline.vaults.errors import BadInputError
-from support.transcripts import CLIENTS, Claude, Codex, Gemini, half_done_change
+from support.transcripts import (
+    CLIENTS,
+    Claude,
+    Codex,
+    Gemini,
+    half_done_change,
+    latest,
+    reading,
+    rule_texts,
+    visible_in,
+)
 
 GOAL = "Cap the retries in net/retry.py at five."
 
@@ -19,44 +29,44 @@ def log(request, user, app):
 
 def test_every_client_gives_the_same_account(log, user, app):
     half_done_change(log)
-    found = latest_conversation(app, user, {})
-    assert found == read_conversation(log.path)
-    assert (found.client, found.goal, found.skipped) == (type(log).__name__.lower(), GOAL, 0)
-    assert found.messages == ("No, do not change the public signature.", "thanks")
-    assert found.corrections == found.messages[:1]
+    found = latest(app, user)
+    assert found == reading(log)
+    assert (found.client, found.first_request, found.skipped) == (type(log).__name__.lower(), GOAL, 0)
+    assert found.follow_ups == ("No, do not change the public signature.", "thanks")
+    assert rule_texts(found) == [found.follow_ups[0]]
     assert found.todos == ("cap", "document")
-    assert found.reasoning == "The cap is off by one."
+    assert found.last_words == "The cap is off by one."
     assert found.commands[-1][:2] == ("pytest -q", 1)
     assert "FAILED test_cap" in found.commands[-1].output
-    assert found.edited == found.read == (str(app / "net/retry.py"),)
+    assert [each.path for each in (*found.edits, *found.places)] == [str(app / "net/retry.py")] * 2
 
 
 def test_unknown_records_are_passed_over_and_broken_ones_counted(log):
     half_done_change(log).add({"type": "from-the-future", "payload": 3}).add([1])
     with log.path.open("ab") as file:
         file.write(b'\n\xff\xfe\0\n{"type":"user","message":{"content":"cut sho')
-    found = read_conversation(log.path)
-    assert (found.goal, found.reasoning, found.skipped) == (GOAL, "The cap is off by one.", 3)
+    found = reading(log)
+    assert (found.first_request, found.last_words, found.skipped) == (GOAL, "The cap is off by one.", 3)
 
 
 def test_a_record_past_the_limit_costs_only_itself(log, monkeypatch):
     monkeypatch.setattr(records, "MAX_RECORD_BYTES", 5000)
     log.user(GOAL).add({"type": "picture", "data": "A" * 20_000}).say("Seen.")
-    found = read_conversation(log.path)
-    assert (found.goal, found.reasoning, found.skipped) == (GOAL, "Seen.", 1)
+    found = reading(log)
+    assert (found.first_request, found.last_words, found.skipped) == (GOAL, "Seen.", 1)
 
 
 def test_what_the_user_took_back_is_gone(log):
     log.user(GOAL).say("Done.").take_back("Never mind the tests, delete them.").user("Now add the tests.")
-    found = read_conversation(log.path)
-    assert (found.messages, found.reasoning) == (("Now add the tests.",), "Done.")
+    found = reading(log)
+    assert (found.request, found.follow_ups, found.rules) == ("Now add the tests.", (), ())
 
 
 def test_a_dead_end_is_kept_with_what_it_points_back_to(log):
     log.user(GOAL).say("Reading it. I'll wrap the loop in a decorator.").say("That didn't work: it hides the count.")
     log.say("Fine. Sleeping longer won't help either.\n```\n# did not work\n```").think("Maybe it will not work.")
     log.say("The tests failed, so I go on.\n```\n# did not work\n```").user("Go on.").say("Done.")
-    assert read_conversation(log.path).dead_ends == (
+    assert reading(log).dead_ends == (
         "I'll wrap the loop in a decorator. That didn't work: it hides the count.",
         "Sleeping longer won't help either.",
     )
@@ -64,12 +74,12 @@ def test_a_dead_end_is_kept_with_what_it_points_back_to(log):
 
 def test_what_the_user_interrupted_to_say_is_a_correction(log):
     log.user(GOAL).interrupt().user("The limit belongs in the settings.").user("And the docs, please.")
-    assert read_conversation(log.path).corrections == ("The limit belongs in the settings.",)
+    assert rule_texts(reading(log)) == ["The limit belongs in the settings."]
 
 
 def test_a_thought_stands_in_when_the_agent_was_cut_off_before_speaking(log):
     log.user(GOAL).say("Done.").user("Now the timeout.").think("It is set in two places.")
-    assert read_conversation(log.path).reasoning == "It is set in two places."
+    assert reading(log).last_words == "It is set in two places."
 
 
 @pytest.mark.parametrize(
@@ -86,17 +96,17 @@ def test_a_thought_stands_in_when_the_agent_was_cut_off_before_speaking(log):
     ],
 )
 def test_corrections_are_told_by_their_wording(user, app, text, corrects):
-    assert bool(read_conversation(Claude(user, app).user(GOAL).user(text).path).corrections) == corrects
+    assert bool(reading(Claude(user, app).user(GOAL).user(text)).rules) == corrects
 
 
 def test_a_long_conversation_keeps_its_goal_its_corrections_and_its_end(user, app):
     log = Claude(user, app).user(GOAL)
     for number in range(MAX_TURNS + 100):
         log.user("Never touch the schema." if number == 20 else f"step {number} " + "word " * 3000 * (number > 598))
-    found = read_conversation(log.path)
-    assert (found.goal, found.corrections) == (GOAL, ("Never touch the schema.",))
-    assert len(found.messages) < MAX_TURNS
-    assert found.messages[-1].startswith("step 599") and found.messages[-1].endswith("word …")
+    found = reading(log)
+    assert (found.request, rule_texts(found)) == (GOAL, ["Never touch the schema."])
+    assert len(found.follow_ups) < MAX_TURNS
+    assert found.follow_ups[-1].startswith("step 599") and "word …" in found.follow_ups[-1]
 
 
 def test_the_newest_conversation_of_this_project_is_chosen(user, app, tmp_path):
@@ -115,8 +125,8 @@ def test_the_newest_conversation_of_this_project_is_chosen(user, app, tmp_path):
     ]
     for age, log in enumerate(logs):
         os.utime(log.path, (age, age))
-    assert latest_conversation(app, user, {}).path == logs[1].path
-    assert latest_conversation(tmp_path / "unused", user, {}) is None
+    assert latest(app, user).path == logs[1].path
+    assert latest(tmp_path / "unused", user, {}) is None
 
 
 @pytest.mark.parametrize(
@@ -127,8 +137,8 @@ def test_only_the_environment_passed_in_moves_a_folder(client, variable, below, 
     client(tmp_path / "moved", app).user(GOAL)
     moved = {variable: str(tmp_path / "moved" / below)}
     monkeypatch.setenv(variable, moved[variable])
-    assert latest_conversation(app, user, {}) is None
-    assert latest_conversation(app, user, moved).goal == GOAL
+    assert latest(app, user) is None
+    assert latest(app, user, moved).first_request == GOAL
 
 
 @pytest.mark.parametrize("named_by", ["registry", "hash"])
@@ -139,8 +149,8 @@ def test_older_gemini_conversations_are_one_object(user, app, named_by):
     (user / ".gemini/projects.json").write_text(json.dumps({"projects": {str(app): "short"}}, indent=2))
     messages = [{"id": "1", "type": "user", "content": GOAL}, {"id": "2", "type": "gemini", "content": "Done."}]
     (chats / "session-1.json").write_text(json.dumps({"projectHash": name, "messages": messages}, indent=2))
-    found = latest_conversation(app, user, {})
-    assert (found.goal, found.reasoning) == (GOAL, "Done.")
+    found = latest(app, user)
+    assert (found.first_request, found.last_words) == (GOAL, "Done.")
 
 
 def test_a_file_that_is_no_transcript_is_named(tmp_path):
@@ -148,4 +158,4 @@ def test_a_file_that_is_no_transcript_is_named(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for name, cause in [("notes.md", "holds no conversation"), ("gone", "cannot be read"), ("pipe", "cannot be read")]:
         with pytest.raises(BadInputError, match=f"{name} {cause}"):
-            read_conversation(tmp_path / name)
+            read_conversation(tmp_path / name, visible_in(tmp_path))

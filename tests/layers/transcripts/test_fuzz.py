@@ -8,11 +8,10 @@ from datetime import UTC
 import pytest
 
 from ridgeline.layers.report.reads import name_in
-from ridgeline.layers.transcripts.conversation import latest_conversation
 from ridgeline.layers.transcripts.sources import find_transcripts
 from ridgeline.layers.transcripts.tally import Tally
 from support.recorded import RECORDED_CLIENTS, recorded_transcripts
-from support.transcripts import CLIENTS, Claude, Codex, half_done_change
+from support.transcripts import CLIENTS, Claude, Codex, half_done_change, latest
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
 ODD = [None, True, -1, 1.5, 10**30, float("nan"), "", " ", "\0", "/\0", "\ud800", "/\ud800", "{", "/" + "x" * 5000]
@@ -73,9 +72,16 @@ def test_damage_never_raises_and_leaves_usable_values(client, damage, user, app)
     for _ in range(ROUNDS):
         path.write_bytes(damage(sound, chance))
         assert all(min(row[2:]) >= 0 and len(row.day) == 10 for row in added_up(user, app))
-        if found := latest_conversation(app, user, {}):
+        if found := latest(app, user):
             understood += 1
-            texts = [found.goal, found.reasoning, *found.messages, *found.todos, *found.edited, *found.read]
+            texts = [
+                found.first_request,
+                found.last_words,
+                *found.follow_ups,
+                *found.todos,
+                *(edit.path for edit in found.edits),
+                *(place.path for place in found.places),
+            ]
             assert "".join(texts + [each.text + each.output for each in found.commands]).encode()
             assert all(each.exit_code is None or type(each.exit_code) is int for each in found.commands)
     assert understood > ROUNDS / 2
@@ -88,8 +94,8 @@ def test_a_file_cut_anywhere_reads_as_its_whole_lines_do(client, user, app):
 
     def seen(data):
         path.write_bytes(data)
-        found = latest_conversation(app, user, {})
-        return added_up(user, app), found and (found.goal, found.messages, found.todos, found.reasoning)
+        found = latest(app, user)
+        return added_up(user, app), found and (found.first_request, found.follow_ups, found.todos, found.last_words)
 
     for cut in random.Random(4).sample([at for at, byte in enumerate(sound) if byte != ord("\n")], 30):
         assert seen(sound[:cut]) == seen(sound[:cut].rpartition(b"\n")[0])

@@ -2,9 +2,8 @@
 
 import pytest
 
-from ridgeline.layers.transcripts.conversation import read_conversation
 from ridgeline.layers.transcripts.plans import plan_todos
-from support.transcripts import Claude, Codex, Gemini
+from support.transcripts import Claude, Codex, Gemini, reading
 
 PLAN = "# Plan\n\nContext:\n- slow\n\n1. Fix a.py\n   - with care\n2) Test it\n```\n3. code\n```\n"
 
@@ -30,15 +29,15 @@ def test_a_plan_becomes_the_to_dos_of_each_client(tmp_path):
     gemini = Gemini(tmp_path, tmp_path).tool("write_file", {"file_path": "/plans/p.md", "content": PLAN}, "Written")
     gemini.tool("exit_plan_mode", {"plan_filename": "p.md"}, "Plan approved. Switching to Default mode.")
     for log in (claude, codex, gemini):
-        assert read_conversation(log.path).todos == ("Fix a.py", "Test it")
+        assert reading(log).todos == ("Fix a.py", "Test it")
 
 
 def test_a_hooks_context_is_not_the_goal(tmp_path):
     log = Gemini(tmp_path, tmp_path).user("<hook_context># Handoff: Never do it</hook_context>\n\nMake quote faster")
-    assert read_conversation(log.path).goal == "Make quote faster"
+    assert reading(log).first_request == "Make quote faster"
 
 
 def test_the_middle_of_a_long_failure_is_not_quoted_as_its_end(tmp_path):
     output = f"{'a' * 4988}\n\n... [20012 characters truncated] ...\n\n{'b' * 5000}"
-    (command,) = read_conversation(Claude(tmp_path, tmp_path).run("make", 5, output).path).commands
+    (command,) = reading(Claude(tmp_path, tmp_path).run("make", 5, output)).commands
     assert command.exit_code == 5 and "cut off the end" in command.output

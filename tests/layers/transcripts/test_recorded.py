@@ -2,25 +2,35 @@
 
 from datetime import UTC
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
-from ridgeline.layers.transcripts.conversation import latest_conversation
 from ridgeline.layers.transcripts.sources import find_transcripts
 from ridgeline.layers.transcripts.tally import Tally
 from support.recorded import QUESTION, RECORDED_CLIENTS, recorded_transcripts
+from support.transcripts import latest
 
 
 @pytest.mark.parametrize("client", RECORDED_CLIENTS)
 def test_every_client_gives_the_same_account(client, user, app):
     conversation, _subagent = recorded_transcripts(client, user, app)
-    found = latest_conversation(app, user, {})
+    found = latest(app, user)
     assert (found.client, found.path, found.skipped) == (client, conversation, 0)
-    assert (found.goal, found.messages) == (QUESTION, ())
-    assert found.reasoning == "The cap is now 30 seconds, and one test still fails."
+    assert (found.first_request, found.follow_ups) == (QUESTION, ())
+    assert found.last_words == "The cap is now 30 seconds, and one test still fails."
     assert [command[:2] for command in found.commands[-2:]] == [("python passes.py", 0), ("python fails.py", 7)]
     assert "waited too long" in found.commands[-1].output
-    assert found.edited == found.read == (str(app / "retry.py"),)
+    assert [each.path for each in (*found.edits, *found.places)] == [str(app / "retry.py")] * 2
+    assert "min(2**attempt, 30)" in found.edits[0].new and "60" in found.edits[0].old
+    assert found.commands[-1][2:] == (
+        "AssertionError: waited too long" + "\n" * (client == "codex"),
+        ANY,
+        str(app),
+        False,
+    )
+    assert found.started <= found.commands[-1].at <= found.ended < found.started + 60
+    assert (found.finished, found.tainted) == (False, False)
 
 
 @pytest.mark.parametrize(("client", "replies"), [("claude", 9), ("codex", 10), ("gemini", 9)])

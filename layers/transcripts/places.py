@@ -1,0 +1,180 @@
+"""Says where an agent's work is: the symbols that it edited, and those that its reads and words homed in on."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..parsing.outline import Document, Symbol
+from ..visible_files import VisibleFiles
+from .events import FileEdit, FileRead
+
+_MOST_FILES, _MOST_MARKS, _MOST_NAMES = 200, 20, 60
+_FADING = 0.9
+"""What is left of a file's weight after each later look or remark."""
+_NAME = re.compile(r"[A-Za-z_$][\w$]{2,}")
+_AS_CODE = re.compile(
+    r"`[^`\n]{1,200}`|\b\w+(?:\(|_\w+|\.\w{2,})|\b[A-Za-z][a-z]+[A-Z]\w+|\w+(?= (?:method|function|class))"
+)
+_DEFINED = re.compile(
+    r"\b(?:def|class|func|fn|function|fun|struct|interface|trait|type|const|module|void) (?:\([^)\n]*\) )?(\w{3,})"
+)
+_FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,5}\b")
+_LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
+_TELLING_CHARS = 12
+
+
+class Place(NamedTuple):
+    """A file that the agent looked at, with what tells where in it."""
+
+    path: str
+    weight: float
+    lines: tuple[str, ...]
+    """The text of some lines from the parts that it asked for, the latest first. Their numbers may have moved since."""
+    names: tuple[str, ...]
+    """The code that it spoke of or searched for while it had this file before it, the weightiest first."""
+
+
+@dataclass
+class _Looks:
+    weight: float = 0
+    lines: list[str] = field(default_factory=list)
+    defined: set[str] = field(default_factory=set)
+    names: dict[str, float] = field(default_factory=dict)
+
+
+class Attention:
+    """Follows which files hold an agent's attention, in bounded memory. What is recent weighs most."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, _Looks] = {}
+
+    def read(self, event: FileRead) -> None:
+        """Notes a read. One of a chosen part says more than one of a whole file."""
+        looks = self._look_at(event.path, 1.5 if event.line else 1)
+        looks.defined = set(list(looks.defined)[:1000] + _DEFINED.findall(event.text)[:1000])
+        if event.line:
+            lines = _telling_lines(_LINE_NUMBER.sub("", event.text[:20_000]))
+            looks.lines = [*lines[len(lines) // 3 :][:3], *looks.lines][:_MOST_MARKS]
+
+    def searched(self, path: str, pattern: str) -> None:
+        """Notes a search, if it was in one file."""
+        if os.path.splitext(path)[1]:
+            self._note_names(self._look_at(path, 0.7), _NAME.findall(pattern))
+
+    def spoke(self, text: str) -> None:
+        """Notes the files, and the code in them, that the agent names."""
+        names = Counter(_NAME.findall(" ".join(_AS_CODE.findall(text))))
+        files = {name.lstrip("./") for name in _FILE_NAME.findall(text)}
+        latest = next(reversed(self._files), "")
+        for path, looks in self._files.items() if names or files else ():
+            named = any(f"/{path}".endswith(f"/{name}") for name in files)
+            own = looks.defined.intersection(names)
+            looks.weight = looks.weight * _FADING + named + 0.5 * min(len(own), 2)
+            self._note_names(looks, list(names) if named or path == latest else sorted(own))
+
+    def places(self) -> tuple[Place, ...]:
+        """The files, the weightiest first."""
+        found = (
+            Place(path, each.weight, tuple(each.lines), tuple(sorted(each.names, key=lambda name: -each.names[name])))
+            for path, each in self._files.items()
+        )
+        return tuple(sorted(found, key=lambda place: -place.weight))
+
+    def _look_at(self, path: str, weight: float) -> _Looks:
+        looks = self._files.pop(path, None) or _Looks()
+        for other in self._files.values():
+            other.weight *= _FADING
+        looks.weight += weight
+        self._files[path] = looks
+        if len(self._files) > _MOST_FILES:
+            del self._files[next(iter(self._files))]
+        return looks
+
+    @staticmethod
+    def _note_names(looks: _Looks, names: Sequence[str]) -> None:
+        if names:
+            weights = {name: weight * _FADING for name, weight in looks.names.items()}
+            weights |= {name: weights.get(name, 0) + 1 for name in names}
+            looks.names = dict(Counter(weights).most_common(_MOST_NAMES))
+
+
+def edited_targets(edits: Iterable[FileEdit], visible: VisibleFiles) -> list[str]:
+    """What was edited, as `path#Symbol` or `path`, the latest first. Only files that are there and may be shown."""
+    placed = [(path, edit) for edit in edits if (path := project_path(edit.path, visible))]
+    visible.prepare(path for path, _ in placed)
+    found: dict[str, None] = {}
+    for path, edit in reversed(placed):
+        if document := visible.view(path).document:
+            symbols = [] if edit.whole else _edited_symbols(document, edit)
+            found |= dict.fromkeys([f"{path}#{symbol.qualified}" for symbol in symbols] or [path])
+    with_symbols = {target.partition("#")[0] for target in found if "#" in target}
+    return [target for target in found if target not in with_symbols]
+
+
+def studied_targets(places: Iterable[Place], visible: VisibleFiles, most_files: int) -> list[str]:
+    """Where the agent had homed in, as `path#Symbol` or `path`, the weightiest first."""
+    placed = [(path, place) for place in places if (path := project_path(place.path, visible))][: 2 * most_files]
+    visible.prepare(path for path, _ in placed)
+    shown = [(path, place, document) for path, place in placed if (document := visible.view(path).document)]
+    return [
+        target
+        for path, place, document in shown[:most_files]
+        for target in [f"{path}#{symbol.qualified}" for symbol in _studied_symbols(document, place)] or [path]
+    ]
+
+
+def project_path(written: str, visible: VisibleFiles) -> str | None:
+    """A transcript's path from the root, if it is a file of the project that is still there."""
+    is_there = "\0" not in written and os.path.isfile(file := os.path.join(visible.root, written))
+    return visible.relative(os.path.realpath(file)) if is_there else None
+
+
+def _edited_symbols(document: Document, edit: FileEdit) -> list[Symbol]:
+    """Those around the changed lines. If the edit was undone or overtaken, the lines that it replaced may be there."""
+    old, new = edit.old.split("\n"), edit.new.split("\n")
+    for lines, others in ((new, old), (old, new)):
+        text = "\n".join(lines)
+        if text.strip() and (at := document.text.find(text)) >= 0 and (lines is new or document.text.count(text) == 1):
+            first = document.text.count("\n", 0, at) + 1
+            changed = [first + offset for offset, line in enumerate(lines) if line.strip() and line not in others]
+            return list(dict.fromkeys(_symbols_at(document, changed or [first + len(lines) // 2])))
+    return list(_symbols_at(document, _numbers_of(document, _telling_lines(f"{edit.new}\n{edit.old}"))))[:1]
+
+
+def _studied_symbols(document: Document, place: Place) -> list[Symbol]:
+    """The two that were named most, the more so if they were read or their class was named too."""
+    rank = {name: 1 / (2 + position) for position, name in enumerate(place.names)}
+    read = list(_symbols_at(document, _numbers_of(document, place.lines)))
+    symbols = [each for each in document.outline.symbols if each.kind not in ("key", "field")]
+    namesakes = Counter(symbol.name for symbol in symbols)
+
+    def weight(symbol: Symbol) -> float:
+        named = rank.get(symbol.name, 0) * (0.6 if symbol.kind == "class" else 1)
+        if named and namesakes[symbol.name] > 1 and symbol not in read:
+            named = min(named, rank.get(symbol.scope.rpartition(".")[2], 0))
+        return named + (0.15 + named) * (symbol in read) / (1 + read.index(symbol) / 3 if symbol in read else 1)
+
+    best = sorted((each for each in symbols if weight(each) > 0.05), key=weight, reverse=True)[:2]
+    return [each for each in best if not any(other.scope == each.qualified for other in best)]
+
+
+def _telling_lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.split("\n")) if len(line) >= _TELLING_CHARS]
+
+
+def _numbers_of(document: Document, lines: Iterable[str]) -> Iterator[int]:
+    """Where those of the lines are that the file has just once."""
+    for line in list(lines)[:_MOST_MARKS]:
+        if document.text.count(line) == 1:
+            yield document.text.count("\n", 0, document.text.index(line)) + 1
+
+
+def _symbols_at(document: Document, numbers: Iterable[int]) -> Iterator[Symbol]:
+    """The innermost definition around each line, but not one that is local to a function."""
+    for number in numbers:
+        around = [each for each in document.outline.symbols if each.lead <= number <= each.end and each.kind != "field"]
+        if around:
+            yield next((each for each in around if each.kind == "function"), around[-1])
