@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.git import run_git
 from ..vaults.journal.checkouts import has_records, journal_folders, recorded_checkouts, users_by_journal
-from ..vaults.journal.location import CHECKOUT, FORMER, checkout_of, find_folder
+from ..vaults.journal.location import CHECKOUT, FORMER, checkout_of, find_folder, folder_mark
 from ..vaults.journal.store import Journal
 from ..vaults.roots import key_of
 from .memory.records import Memory
@@ -158,13 +158,15 @@ def choose_journal(home: Path, root: Path, name: str | None) -> Path:
 
 
 def _may_be_from(root: Path, folder: Path) -> bool:
-    return not has_records(folder) or checkout_of(root) in recorded_checkouts(folder)
+    return (
+        not has_records(folder) or checkout_of(root) in recorded_checkouts(folder) or folder_mark(root, folder).exists()
+    )
 
 
 def _was_written_here(home: Path, root: Path, folder: Path) -> bool:
     """An earlier release kept no path, so its journal is known by the commits that its memories were made on."""
     if has_records(folder):
-        return checkout_of(root) in recorded_checkouts(folder)
+        return _may_be_from(root, folder)
     with suppress(RefusedError, OSError):
         commits = {entry.record.commit for entry in Journal(home, root, folder=folder).read(Memory, last=200)}
         if names := sorted(commit for commit in commits if commit.isalnum()):

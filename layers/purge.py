@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ..vaults.conversation_vault import choice_file
 from ..vaults.errors import RefusedError
-from ..vaults.journal.checkouts import may_be_a_copy, users_by_journal
-from ..vaults.journal.location import ORIGIN, checkout_of, find_folder, forget_checkout, name_files
+from ..vaults.journal.checkouts import may_be_a_copy, recorded_checkouts, users_by_journal
+from ..vaults.journal.location import FORMER, ORIGIN, checkout_of, find_folder, forget_checkout, name_files
 from ..vaults.registry import attachments, detach
 from ..vaults.roots import common_git_folder, key_of
 from ..vaults.state import index_folder, write_atomically
@@ -51,7 +51,8 @@ def journal_fate(home: Path, root: Path) -> JournalFate:
         return JournalFate(names)
     if checkout_of(root) != root:
         return JournalFate(note=f"the journal is kept, since it belongs to all of {checkout_of(root)}; purge there")
-    others = [each for each in users_by_journal(home, root).get(folder, []) if each != checkout_of(root)]
+    users = users_by_journal(home, root)
+    others = [each for each in users.get(folder, []) if each != checkout_of(root)]
     shared = common_git_folder(root)
     if worktrees := [each for each in others if shared and common_git_folder(each) == shared]:
         return JournalFate(note=f"the journal is kept, since the worktree {worktrees[0]} uses it; remove that first")
@@ -63,7 +64,9 @@ def journal_fate(home: Path, root: Path) -> JournalFate:
             f"if none does, `ridgeline journal purge {folder.name[:8]} --yes` deletes it"
         )
         return JournalFate(names, folder, note)
-    return JournalFate((folder, *names))
+    former = (folder.with_name(file.name.removeprefix(FORMER)) for file in folder.glob(f"{FORMER}*"))
+    unused = [each for each in former if each not in users and each.is_dir() and not recorded_checkouts(each)]
+    return JournalFate((*unused, folder, *names))
 
 
 def leave_journal(home: Path, root: Path, folder: Path) -> None:

@@ -14,7 +14,6 @@ from ...layers.memory.clean_text import clean_key, clean_text
 from ...layers.memory.days import read_since
 from ...layers.memory.present import list_notes
 from ...layers.memory.records import MAX_CITATIONS, Citation, Kind, Memory
-from ...layers.memory.renewal import current_citations
 from ...layers.memory.replies import (
     ConfirmReplies,
     ConfirmReply,
@@ -107,7 +106,7 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
         older = context.project.memories.current().named(request.replaces)
         draft = write.replacement_for(older, draft)
         if older.memory and not request.cites:
-            citations, notes = current_citations(citation_checker, older.memory)
+            citations, notes = validation.current_citations(citation_checker, older.memory)
             draft = draft.model_copy(update={"cites": citations})
         if older.memory and not request.kind:
             draft = draft.model_copy(update={"kind": older.memory.kind})

@@ -30,6 +30,7 @@ _PARTS = re.compile(r"\s*+---[ \t]*+\n(.*?)^[ \t]*+---[ \t]*+$(.*)", re.DOTALL |
 _FIELD = re.compile(r"([A-Za-z][\w -]{0,40}):(.*)")
 _FINGERPRINT = re.compile(r"^[ \t]*+<!-- ridgeline (.*) -->[ \t]*+$", re.MULTILINE)
 _FINGERPRINT_LINE = re.compile(rf"{_FINGERPRINT.pattern}\n?", re.MULTILINE)
+_FIELDS_ON_ONE_LINE = re.compile(r"\s*--- +\w+:")
 _CONFLICT = re.compile(r"^<{7} (?=(?s:.*)^>{7} )", re.MULTILINE)
 _PLAIN_VALUE = re.compile(r"\w(?:[\w./#@+-]|:(?=\S)| (?=\w))*")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$")
@@ -105,8 +106,8 @@ def parse(file_name: str, text: str) -> Memory:
         raise BadInputError("it has an unresolved merge conflict")
     parts = _PARTS.match(text)
     front_matter = read_front_matter(f"---\n{parts[1]}---\n" if parts else text)
-    if not parts and front_matter.end:
-        raise BadInputError("its block of fields does not stand first, between two lines of ---")
+    if not parts and (front_matter.end or _FIELDS_ON_ONE_LINE.match(text)):
+        raise BadInputError("its block of fields must stand first, a field to a line, between two lines of ---")
     lists, body = (_read_fields(parts[1]), parts[2]) if parts else ({}, text)
     fields = {name: values[0] for name, values in lists.items() if values}
     _check_format(fields.get("format", str(FORMAT)))

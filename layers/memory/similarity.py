@@ -7,6 +7,7 @@ Only the sentence's form is known, not its meaning. "The runner is jest" leaves 
 import hashlib
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from os.path import commonprefix
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ..text.terms import terms
 
 _CONTRACTION = re.compile(r"\b(?:can['’]?t|cannot|won['’]t|shan['’]t|dont|doesnt|isnt)\b|n['’]t\b")
 _SPELLED_OUT = {"ca": "can not", "wo": "will not", "sh": "shall not", "do": "do not", "is": "is not"}
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_NUMBER_WORDS: Sequence[str] = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _NUMBER = re.compile(rf"(?:(?<!\S)-)?\d+(?:[.,:_]\d+)*|\b(?:{'|'.join(_NUMBER_WORDS)})\b")
 _THOUSANDS = re.compile(r"[,_](?=\d{3}(?!\d))")
 _NEGATION = re.compile(r"\b(?:no longer|no more|not|never|no|pas|jamais|nicht|nie)\b")

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.roots import common_git_folder, file_stamp, head_files
 from ..repositories import changed_files
 from ..worktree import current_branch, list_worktrees
 
@@ -59,8 +60,15 @@ class Branches:
 
     @cached_property
     def _tips(self) -> dict[str, str]:
-        listed = (run_git(self._root, "show-ref", "--head", "--heads") or b"").decode("utf-8", "replace")
-        return {name: commit for commit, _, name in (line.partition(" ") for line in listed.split("\n"))}
+        """git is asked again only when one of the files that hold the branches has changed."""
+        common = common_git_folder(self._root)
+        if common is None:
+            return {}
+        refs = [common / "packed-refs", common / "reftable/tables.list", *common.glob("refs/heads/**/*")]
+        try:
+            return _tips_of(self._root, tuple(map(file_stamp, [*head_files(self._root), *refs])))
+        except GitError:
+            return {}
 
     def _has_uncommitted_work(self, branch: str) -> bool:
         try:
@@ -85,6 +93,12 @@ class Branches:
             _arrived.clear()
         _arrived[key] = arrived
         return arrived
+
+
+@lru_cache(maxsize=32)
+def _tips_of(root: Path, _stamps: object) -> dict[str, str]:
+    listed = ask_git(root, "show-ref", "--head", "--heads", may_say_no=True).decode("utf-8", "replace")
+    return {name: commit for commit, _, name in (line.partition(" ") for line in listed.split("\n"))}
 
 
 def _is_in_history(root: Path, head: str, commit: str) -> bool:

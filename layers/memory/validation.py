@@ -1,15 +1,16 @@
-"""Confirming a memory: who may validate it, with what, and how many validations count towards an invariant."""
+"""Confirming a memory: renewing its citations, who may validate it, and what counts towards an invariant."""
 
 from collections.abc import Iterable, Sequence
 
 from ...vaults.errors import RefusedError
 from ..perimeter.redaction import redact
 from ..receipts.check import ReceiptChecker
+from ..worktree import git_position
 from .days import DAY_SECONDS, day_of
 from .present import check_notes
-from .records import WINDOW_DAYS, Memory, Validation
-from .renewal import renew
+from .records import WINDOW_DAYS, Citation, Memory, Renewal, Validation
 from .replies import ConfirmReply
+from .sharing import publishable
 from .staleness import CitationChecker
 from .store import MemoryStore
 from .view import Note
@@ -27,6 +28,7 @@ def confirm(
 ) -> ConfirmReply:
     """Renews a stale memory, which anyone may, and validates another actor's memory with `receipts`.
 
+    Without receipts it also renews one whose code changed in another part, and takes one over from an unmerged branch.
     Raises if it does neither, or if a receipt does not hold.
     """
     note = store.named(written_id)
@@ -35,7 +37,9 @@ def confirm(
     objection = _objection(note, memory, actor, store.journal.clock())
     if not receipts:
         objection = objection or "a validation needs a receipt that holds, such as run:COMMAND or symbol:PATH#NAME"
-    if objection and not checked.stale:
+    holds_here = checked.branch is not None and not any(each.branch for each in checked.citations)
+    renews = checked.stale or (not receipts and (holds_here or any(each.minor for each in checked.citations)))
+    if objection and not renews:
         raise RefusedError(objection)
     results = [receipt_checker.check("for", receipt) for receipt in receipts]
     for result in results:
@@ -43,8 +47,8 @@ def confirm(
             verb = "fails" if result.state == "fails" else "is unknown"
             raise RefusedError(f"{note.id} is not confirmed: {redact(result.receipt)} {verb} ({result.reason})")
     reply = ConfirmReply(id=note.id, validations=0, counted=False, invariant=note.invariant, barred_by=[])
-    if checked.stale:
-        reply.renewed, reply.notes = True, renew(store, citation_checker, note, memory, actor)
+    if renews:
+        reply.renewed, reply.notes = True, _renew(store, citation_checker, note, memory, actor)
     if objection:
         earlier = [entry.record for entry in store.journal.read(Validation, key=note.id)]
         reply.validations = count_validations(memory, earlier, note.validated_words)
@@ -118,3 +122,29 @@ def count_validations(memory: Memory, validations: Iterable[Validation], words: 
 def in_window(memory: Memory, moment: float) -> bool:
     """Whether the memory is still young enough at that moment to be validated."""
     return moment - memory.time <= WINDOW_DAYS * DAY_SECONDS
+
+
+def current_citations(citation_checker: CitationChecker, memory: Memory) -> tuple[tuple[Citation, ...], list[str]]:
+    """A memory's citations, made again from today's code, and a note on each whose code is gone and so is left out."""
+    citations, notes = [], []
+    for citation, found in zip(memory.cites, citation_checker.recheck(memory), strict=True):
+        renewed = citation if found.state == "elsewhere" else citation_checker.cite_again(citation, found)
+        if renewed:
+            citations.append(renewed)
+        else:
+            notes.append(f"it no longer cites {found.symbol or found.path}, which is gone")
+    return tuple(dict.fromkeys(citations)), notes
+
+
+def _renew(store: MemoryStore, citation_checker: CitationChecker, note: Note, memory: Memory, actor: str) -> list[str]:
+    """Makes a stale memory fresh under its own id, in its shared file too. Returns what the actor should know."""
+    citations, notes = current_citations(citation_checker, memory)
+    position = git_position(store.shared_folder.root)
+    if note.shared:
+        path = store.shared_folder.cite_anew(note.id, publishable(citation_checker, citations), position.commit)
+        notes.append(f"commit {path}, so that the team has it too")
+    if not note.is_strangers:
+        renewal = Renewal(id=note.id, cites=citations, thread=position.branch, commit=position.commit)
+        store.journal.append(renewal, actor, key=note.id)
+    store.sync()
+    return notes

@@ -55,6 +55,8 @@ def use_folder(home: Path, root: Path, folder: Path, *, as_origin: bool) -> None
             files.pop().unlink(missing_ok=True)
             if as_origin:
                 write_atomically(folder / ORIGIN, identity_of(files[0]).encode())
+    else:
+        write_atomically(folder_mark(root, folder), b"")
     if _name_in(files[-1]) != folder.name:
         private_folder(home, "journals", "by-path")
         write_atomically(files[-1], name)
@@ -63,6 +65,12 @@ def use_folder(home: Path, root: Path, folder: Path, *, as_origin: bool) -> None
 def forget_checkout(root: Path, folder: Path) -> None:
     """Notes that a checkout has left a journal on purpose, which is then not stranded there."""
     write_atomically(folder / f"{CHECKOUT}{key_of(checkout_of(root))}", b"")
+    folder_mark(root, folder).unlink(missing_ok=True)
+
+
+def folder_mark(root: Path, folder: Path) -> Path:
+    """The empty file by which a journal knows a folder outside git after a move. It is a hint: numbers are reused."""
+    return folder / f"inode-{root.stat().st_ino}"
 
 
 def note_former(folder: Path, former: Path) -> None:

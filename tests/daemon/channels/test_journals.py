@@ -124,3 +124,19 @@ def test_adopting_brings_back_nothing_that_was_forgotten(ask, app):
     ask("memory", write(app, shared), action="forget", id=name)
     ask("receipt", app, action="adopt")
     assert files_with(state_home(), "kingfisher") == [] and remembered(ask, write(app, shared)) == [TEXT]
+
+
+def test_a_purge_takes_the_journal_that_an_adoption_left(ask, app):
+    clone_again(app)
+    ask("memory", app, text="A kingfisher guards the gate")
+    ask("receipt", app, action="adopt")
+    purge(ask, app)
+    assert files_with(state_home(), "kingfisher") == []
+
+
+def test_a_folder_outside_git_is_offered_its_journal_after_a_move(ask, tmp_path):
+    ask("memory", write(tmp_path / "plain", {"a.py": "x = 1\n"}), text=TEXT)
+    moved = (tmp_path / "plain").rename(tmp_path / "moved")
+    assert "journal adopt" in ask("memory", moved, action="listing")["notes"][0]
+    ask("receipt", moved, action="adopt")
+    assert remembered(ask, moved) == [TEXT]

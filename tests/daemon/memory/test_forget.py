@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import apsw
 
@@ -6,6 +7,7 @@ from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
 from ridgeline.layers.handoff.records import Brief
 from ridgeline.layers.memory.view_database import VIEW_FILE
 from ridgeline.layers.room.records import RoomNote
+from ridgeline.vaults.journal.forgotten import Forgotten, without_forgotten
 from ridgeline.vaults.journal.pending import keep_pending, read_pending
 from ridgeline.vaults.journal.store import Record
 from support.remembering import files_with
@@ -165,3 +167,8 @@ def test_its_file_goes_in_every_worktree(main, feature):
     reply = main.forget(name)
     assert reply["deleted"] == [str(feature.root / f".ridgeline/memories/{name}.md")]
     assert reply["files"] == list(map(str, files_with(feature.root, "zanzibarx")))
+
+
+def test_the_kept_mark_still_knows_its_words():
+    mark = Forgotten.model_validate_json((Path(__file__).parents[2] / "fixtures/forgotten-v1.json").read_bytes())
+    assert without_forgotten("So the launch is in march!", [mark.words]) == "So (forgotten)!"

@@ -113,6 +113,7 @@ def test_validations_promote_only_the_words_that_were_validated(clone, name):
     ("content", "cause"),
     [
         ("+++\nkind = 'fact'\n+++\nWords", "block of fields"),
+        ("---\rkind: fact\r---\rWords", "a field to a line"),
         ("# Pay\ntier: private_sensitive\n\nWords", "private"),
         ("---\nkind: idea\n---\nWords", "`kind` must be"),
         ("---\nformat: 2\n---\nWords", "newer Ridgeline"),

@@ -77,6 +77,7 @@ def test_an_abandoned_branch_does_not_hide_what_holds_on_the_trunk(main, feature
     git(main.root, "branch", "-qD", "feature")
     assert main.flags(newer) == ELSEWHERE
     assert f"memory:{older} holds here: The database is MySQL" in main.pointers("database Postgres")[0]["excerpt"]
+    assert main.ask("memory", action="confirm", id=newer)["renewed"] and main.flags(newer) == []
 
 
 def test_an_edit_makes_stale_only_the_decisions_that_it_bears_on(main):
