@@ -15,6 +15,8 @@ from .roots import key_of
 BUSY_MILLISECONDS = 30_000
 """How long a database in the state folder waits for another connection's lock."""
 _LOCK_RETRY_SECONDS = 0.02
+_KEY_BYTES, _KEY_WAIT_SECONDS = 32, 5
+_PROCESS_KEY = os.urandom(_KEY_BYTES)
 
 
 def state_home() -> Path:
@@ -41,6 +43,19 @@ def private_folder(home: Path, *names: str) -> Path:
     if not os.access(folder, os.W_OK):
         raise PermissionError(f"{folder} cannot be written")
     return folder
+
+
+def machine_key() -> bytes:
+    """A random key that stays in the state folder. Where that cannot keep one, a key that ends with the process."""
+    file = state_home() / "machine.key"
+    with suppress(OSError):
+        if not file.exists():
+            with locked(private_folder(file.parent) / "machine.lock", _KEY_WAIT_SECONDS):
+                if not file.exists():
+                    write_atomically(file, os.urandom(_KEY_BYTES))
+        if len(key := file.read_bytes()) == _KEY_BYTES:
+            return key
+    return _PROCESS_KEY
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:

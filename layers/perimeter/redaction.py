@@ -1,113 +1,108 @@
 """Replaces the secrets in a text and nothing around them, so lines, quotes and syntax stay as they were.
 
+Each candidate value is judged by its shape, then by whether the text's own words explain it, and last by its cue: what
+stands around it. `_CUE_NEEDED` is the one decision.
+
 Every indexed byte passes through here. Each search of a whole text therefore begins with a literal, which is found ten
-times faster than an alternation. The costlier rules see only the lines that those searches pick, and look a bounded
-way around each value, so the time stays linear.
+times faster than an alternation, and all else looks a bounded way around a value, so the time stays linear.
 """
 
 import re
 import shlex
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from functools import cached_property, lru_cache
 
-from .secret_assignments import assigned_secrets
-from .secret_options import secrets_in_options
-from .secret_values import (
-    LONGEST_VALUE_CHECKED,
-    MARK,
-    NUMBER,
-    PLACEHOLDER,
-    STAND_IN,
-    WORDS,
-    Span,
-    is_ordinary,
-    looks_generated,
-    looks_strong,
-    names_a_variable,
+from .secret_cues import QUOTE, Cue, Surroundings
+from .secret_values import KNOWN_TOKEN, MARK, Shape, Span, is_plain_name, is_weak, is_word, private_keys, shape_of
+
+__all__ = ["MARK", "redact", "redact_command", "redact_output", "redact_run", "redact_source", "secret_spans"]
+
+_CUE_NEEDED = {  # in a project's own files, and in text that is stored or passed on
+    Shape.LABEL: (Cue.SLOT, Cue.SLOT),
+    Shape.WORD: (Cue.ASSIGNED, Cue.ASSIGNED),
+    Shape.NAME: (Cue.NAMED, Cue.NAMED),
+    Shape.CHOSEN: (Cue.PLACE, Cue.PLACE),
+    Shape.DIGEST: (Cue.PLACE, Cue.ALONE),
+    Shape.STRONG: (Cue.ALONE, Cue.ALONE),
+    Shape.RANDOM: (Cue.ALONE, Cue.NONE),
+}
+_RUN_RECEIPT = re.compile(r"\s*(?:run|fails)\s*:", re.IGNORECASE)
+_QUOTE_IN_QUOTES = "'\"'\"'"
+_MARK_DIGITS = 6
+_MOST_WITHOUT_CUE = 5
+"""A file with more values that only their shape speaks against holds data."""
+
+# A text's mask has `a` for a letter, `0` for a digit, `-` for a symbol that a value may hold, and else a space.
+_KINDS = {"a": string.ascii_letters + "ÄÅÉÖØÜßàáâãäåæçèéêëìíîïñòóôõöøùúûüý", "0": string.digits, "-": "_-+/.~!@#$%^&*"}
+_MASK = bytes(ord(next((kind for kind, each in _KINDS.items() if chr(byte) in each), " ")) for byte in range(256))
+_MIXED_WORD = re.compile(rb"0(?:(?<=a0)|(?<=a-0)|-?a)[^ ]*+(?<=[^ ]{7})")
+_LONG_RUN = b"a" * 14
+_WORDS_ONLY = re.compile(
+    rb"(?:[A-Z]?[a-z]{1,15}+(?![a-z])(?<=[A-Za-z]{2}[a-z])|[A-Z][a-z](?=[A-Z][a-z]{3})|[A-Z]{2,5}(?=[A-Z][a-z]{3})|[-_./@$])++"
 )
-from .secret_words import RARER_STEMS, STEMS
-from .secrets_by_place import secrets_given_to_programs, secrets_under_headings
-from .secrets_nearby import secrets_near_words
+_USER_AND_PASSWORD = re.compile(r"[a-z]{2,12}/([A-Za-z]{4,20}\d{2,4}[!@#$%^&*]?|[A-Z][a-z]+[!@#$%]\d\w+)")
+_SEGMENT = re.compile(r"[^/.&@#]+")
+_LEAD = re.compile(r"(?<=\\)[nrt]|(?<=:)-|(?<![^\s\"'])-[pPaw](?=\w)|\*\*")
+_TRAIL = re.compile(r"(?:\.+|\*\*|&\w+=)\Z")
+_PADDING = re.compile(r"={1,2}(?![\w$({\[=]|[\"'`][\w$])")
+_REST_OF_VALUE = re.compile(r"""(?:[?(\[{)\]},;<>|]{1,2}[\w!@#$%^&*+~-]{1,40}+){1,9}+(?=["'`\r\n]|\Z)""")
+_LINE_BREAK = re.compile(r"""(?:\\n)?["']?[ +\\]{0,3}\r?\n[ \t+]{0,80}["']?""")
+_BLOCK_LINE, _SHORTEST_SEGMENT, _SHORTEST_ECHO, _LONGEST_LOGIN = 48, 16, 6, 300
 
-__all__ = ["MARK", "redact", "redact_command", "redact_output", "redact_source", "secret_spans"]
-
-_TOKEN = re.compile(
-    rb"""(?:(?<![A-Za-z0-9\\])|(?<=\\[nrt]))(?:
-        (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])                         # AWS
-      | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,}
-      | gl(?:pat|rt|dt|ptt|cbt)-[\w-]{20,}                                         # GitLab
-      | xox[abeoprs]-\d[A-Za-z0-9-]{15,} | xapp-\d-[A-Za-z0-9-]{15,}               # Slack
-      | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_[A-Za-z0-9]{24,}              # Stripe
-      | sk-(?=[\w-]{0,60}[A-Z]|(?:[a-z0-9]{1,8}-){0,2}[a-z0-9]{20})[\w-]{20,}      # OpenAI, Anthropic
-      | AIza[\w-]{35,} | GOCSPX-[\w-]{24,} | ya29\.[\w-]{30,}                      # Google
-      | (?:npm|hf|gsk|r8|lin_api|do[opr]_v1|shp(?:at|ca|pa|ss))_[A-Za-z0-9]{30,}
-      | (?:pypi-AgE|dckr_pat_|hvs\.|AGE-SECRET-KEY-1)[\w-]{24,}
-      | AA(?<=\d{8}:AA)[\w-]{33}(?![\w-])                                           # Telegram
-      | SG\.[\w-]{20,24}\.[\w-]{40,}                                               # SendGrid
-      | (?<!-)eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}                          # a signed JSON web token
-    )""",
+# These read lower-cased text, and find where syntax marks out a value that may have any shape.
+_QUOTED = rf"""[bru]?(?:'(?P<single>(?!"'")(?:[^\n'\\]|\\.|'"'"'(?=\w)){{1,200}}+)'
+    |(?P<quote>{QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\\])){{1,200}}+)(?P=quote))"""
+_BARE = r"""(?P<bare>(?:[^\s"'`\\,;()\[\]{}<>&|?]|&(?![\w-]{1,40}=|&)){1,200}+)"""
+_VALUE = rf"(?:{_QUOTED}|(?:(?<==)[(\[{{)\]}},;<>&|?])?+{_BARE})"
+_LINKED = rf"""(?:(?:{QUOTE})?\]?[ \t]{{0,40}}(?::[ ]?[\w&]{{1,20}}[ ]=|:=|=>|=(?!=)|:(?!:))[ \t]{{0,40}}
+    |>|\(|[ ](?:is[ ]|by[ ])?(?=["'`\\])|["'],[ ]?(?=["'])){_VALUE}"""
+_NAMED_VALUES = [
+    re.compile(stem + _LINKED, re.VERBOSE) for stem in (r"p(?:ass(?:wor[dt]|wd|phrase)?|wd?)", r"secret(?:_?key)?")
+]
+_SETTING = re.compile(r"""(?:export )?[A-Z][A-Z0-9_]{0,80}=""")
+_REST_OF_LINE = re.compile(r"""(?![\w.]{0,99}[(\[{]\S{0,200}[)\]}](?!\S))[^\s"'`\\]{8,200}+(?<![,;])(?=[\r\n]|\Z)""")
+_OPTION = re.compile(
+    rf"""-(?<![^\s"'`\[]-)(?:
+        (?:-?[\w.-]{{0,30}}?(?:pass(?:word|wd|phrase|in|out)?|pwd?|secret|token|api-?key)(?:=|[ ]++|["'],[ ]?)(?:pass:)?
+          | [paw](?:[ ]|["'],[ ]?)?+){_VALUE}
+      | (?:u[ ]?|-(?:proxy-)?user[ =]|-auth[ =]|a[ ])(?:["'],[ ]?)?(?P<open>{QUOTE})?[^\s:%"'`]{{0,100}}+[:%]
+        (?P<login>(?(open)(?:[^\n"'\\]|'"'"'(?=\w)){{1,200}}+|[^\s"'`\\;|<>()]{{1,200}}+)))""",
     re.VERBOSE,
 )
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.+/").encode()
-_TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
-_PLAIN_NAME = re.compile(rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])[_./-]?|[A-Z]{2,15}+(?:_|\Z))++|[-_./]++")
-_DIGIT = re.compile(rb"[0-9]")
-_SHORTEST_TOKEN = b"x" * 20
-
-_KEY_HEADER = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_BETWEEN_KEY_LINES = rb"""(?:[\s"'`,#*>]|\\[nr\n]|[+.](?=[\s"'])|//\s|\b[bru]["']){0,200}+"""
-_BASE64 = rb"(?:[A-Za-z0-9+/=]|\\/)"
-_KEY_LINE = re.compile(rb"(?:(?<=\\[nr])|(?<![\\A-Za-z0-9+/=]))(%s{32,})" % _BASE64)
-_NEXT_KEY_LINE = re.compile(rb"%s(%s{16,})" % (_BETWEEN_KEY_LINES, _BASE64))
-_LAST_KEY_LINE = re.compile(
-    rb"%s(%s++)%s(?:=%s{4}%s)?-----END" % (_BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES)
+_WHOLE_ARGUMENT = re.compile(r"""'(?:-p|--[\w-]+=)((?:[^\n']|'"'"'(?=\w)){1,200}+)'""")
+_PIPED = re.compile(r"""ho (?<=echo )(?:-n )?["']?(?:\w+:)?(?P<login>[^\s"'|]{6,100})["']? ?\|(?!\|)""")
+_LOGIN_HOST = re.compile(rb"@(?<=[^\s(\[{'\"]@)[\w\[$%{(/]")
+_BEFORE_HOST = re.compile(
+    r"""(?:://[^\s/:"'`<>\\]{0,100}+:|(?<![^\s"'=:])[\w.-]{1,60}+[:/](?!/))([^\s/"'`<>\\]{1,200})\Z"""
 )
-
-# These read lower-cased text. Group 1 is the secret.
-_IN_URL = re.compile(
-    rb"""://(?:[^\s/:"'`<>\\]{0,100}+:([^\s/"'`<>\\]{1,300})@[\w\[$%{]
-      | (?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+
-           | hooks\.zapier\.com/hooks/catch/\d+)/([\w-]{20,}))""",
-    re.VERBOSE,
-)
-_IN_DATA_SOURCE = re.compile(rb"""[\w.-]{1,100}+:([^\s:"'`\\]{1,300})\Z""")
-_URL_USER = re.compile(rb"://([\w.~%+=-]{12,300}+)(?::[\w-]{0,20})?@")
-_DATA_SOURCE_HOST = re.compile(rb"@(?:tcp|unix)\(")
-_AUTHORIZATION = re.compile(
-    rb"""authorization[\\"'\]]{0,3}[ \t]{0,40}(?:=>|[:=,])[ \t]{0,40}[bf]?\\?["'`]?"""
-    rb"(?:(?:basic|bearer|token|bot|apikey|negotiate) )?([\w.~+/-]{8,}+=*+)(?![(\[])"
-)
-_BEARER = re.compile(rb"bearer ([\w.~+/-]{16,}=*)")
-_FOREIGN = "ontraseña asło ösenord chlüssel ароль окен люч 密码 密碼 密钥 金鑰 令牌 パスワード トークン 비밀번호"
-_FOREIGN_WORDS = _FOREIGN.split()
-"""Words for a password, a key and a token, without a first letter that may be a capital."""
-_AFTER_FOREIGN_WORD = r"""[*"']{0,2}(?: ?[:=：是为は] ?| (?:es|lautet) )[*"'`]{0,2}([!#-&(-+\--_a-~]{8,200}+)"""
-_REST_OF_LINE = [re.compile(stem + rb"[^\n]*+") for stem in STEMS]
-_SHORTEST_ECHO = 6
-_LONGEST_LOGIN = 400
+_DECLARED = re.compile(r"\b(\w++)(?:\(|\.[a-z]| :?= |: [A-Za-z]+ = )|\b(?:import|as|class|def|let|var|const) (\w+)")
 
 
 def redact(text: str) -> str:
-    """`text` with `MARK` in place of each token, private key and literal password. Safe to apply twice."""
-    pieces, covered_to = [], 0
-    for start, end in secret_spans(text):
-        pieces += [text[covered_to:start], MARK]
-        covered_to = end
-    return "".join([*pieces, text[covered_to:]])
+    """Text that is stored or passed on, with `MARK` in place of each secret. Doubt hides. Safe to apply twice.
+
+    A receipt for a run is marked as its command is, so that it still finds that run and no other.
+    """
+    return redact_run(text) if _RUN_RECEIPT.match(text) else _replace(text, secret_spans(text, stored=True))
 
 
 def redact_source(text: str) -> str:
-    """A project's own file without its secrets. `redact` is for text that is stored or passed on."""
-    return redact(text)
+    """A project's own file with `MARK` in place of each secret. Doubt shows, since good code must stay readable."""
+    return _replace(text, secret_spans(text, stored=False))
+
+
+def redact_run(line: str) -> str:
+    """A command line with a mark such as `REDACTED_3fa9c1` for each secret, so that different runs stay different."""
+    return _replace(line, secret_spans(line, stored=True), _mark_of)
 
 
 def redact_command(words: Sequence[str]) -> str:
-    """A command as a shell would take it, without secrets. Read back and redacted again, it is spelled the same."""
+    """A command as a shell would take it, marked as by `redact_run`. Read back, it is spelled the same."""
     line = shlex.join(words)
-    redacted = redact(line)
-    if MARK in redacted:
+    redacted = redact_run(line)
+    if redacted != line:
         with suppress(ValueError):  # the quotes that a secret needed go with it
             return shlex.join(shlex.split(redacted))
     return redacted
@@ -116,7 +111,7 @@ def redact_command(words: Sequence[str]) -> str:
 def redact_output(output: str, words: Sequence[str]) -> str:
     """A command's output without secrets. Those of its arguments go even where no word says what they are."""
     line = shlex.join(words)
-    secrets = {line[start:end].replace("'\"'\"'", "'") for start, end in secret_spans(line)}
+    secrets = {line[start:end].replace(_QUOTE_IN_QUOTES, "'") for start, end in secret_spans(line, stored=True)}
     output = redact(output)
     for secret in sorted(secrets, key=lambda secret: (-len(secret), secret)):
         if len(secret) >= _SHORTEST_ECHO:
@@ -124,109 +119,160 @@ def redact_output(output: str, words: Sequence[str]) -> str:
     return output
 
 
-def secret_spans(text: str) -> list[Span]:
+def secret_spans(text: str, *, stored: bool) -> list[Span]:
     """Where the secrets are, in order and without overlaps."""
-    raw = text.encode("ascii", "replace")  # one byte for each character, so offsets carry over
-    lower = raw.lower()
-    long_words = list(_long_words(raw))
-    lines = sorted(_lines_with_stems(lower) | _lines_with_rarer_stems(lower, long_words))
-    found = [*_tokens(raw, long_words), *_private_keys(raw), *_in_urls(text, lower), *secrets_in_options(text)]
-    found += [*_in_headers(text, lower, lines), *assigned_secrets(text, lower, lines), *secrets_near_words(text, lines)]
-    found += [*secrets_under_headings(text, lines), *secrets_given_to_programs(text, long_words)]
-    found += _after_foreign_words(text)
     spans: list[Span] = []
-    for start, end in sorted(found):
-        if spans and start < spans[-1][1]:
+    for start, end in sorted(_Search(text, stored).secrets()):
+        if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(spans[-1][1], end)
         else:
             spans.append((start, end))
     return spans
 
 
-def _lines_with_stems(lower: bytes) -> set[Span]:
-    """The lines that may speak of a secret."""
-    rests = (rest for pattern in _REST_OF_LINE for rest in pattern.finditer(lower))
-    return {(lower.rfind(b"\n", 0, rest.start()) + 1, rest.end()) for rest in rests}
+def _replace(text: str, spans: list[Span], mark: Callable[[str], str] = lambda _: MARK) -> str:
+    pieces, covered_to = [], 0
+    for start, end in spans:
+        pieces += [text[covered_to:start], mark(text[start:end])]
+        covered_to = end
+    return "".join([*pieces, text[covered_to:]])
 
 
-def _lines_with_rarer_stems(lower: bytes, long_words: list[Span]) -> set[Span]:
-    lines, line_end = set(), 0
-    for start, end in long_words:
-        if start >= line_end and _DIGIT.search(lower, start, end):
-            line_start, line_end = lower.rfind(b"\n", 0, start) + 1, _line_end(lower, end)
-            if RARER_STEMS.search(lower, line_start, line_end):
-                lines.add((line_start, line_end))
-    return lines
+def _mark_of(secret: str) -> str:
+    """A mark that tells secrets apart. Its key never leaves the state folder, so no guess can be tried against it."""
+    import hmac
+
+    from ...vaults.state import machine_key  # a parser process needs neither
+
+    plain = secret.replace(_QUOTE_IN_QUOTES, "'").encode(errors="replace")
+    return f"{MARK}_{hmac.digest(machine_key(), plain, 'sha256').hex()[:_MARK_DIGITS]}"
 
 
-def _line_end(lower: bytes, position: int) -> int:
-    end = lower.find(b"\n", position)
-    return len(lower) if end < 0 else end
+class _Search:
+    """One pass over a text."""
+
+    def __init__(self, text: str, stored: bool) -> None:
+        self._text = text
+        self._stored = stored
+        self._raw = text.encode("latin-1", "replace")  # one byte for each character, so offsets carry over
+        self._lower = self._raw.lower().decode("latin-1")
+        self._around = Surroundings(text, self._lower)
+
+    def secrets(self) -> list[Span]:
+        """The spans to hide, in any order."""
+        found = list(private_keys(self._raw))
+        found += [span for span in self._marked_out() if self._cue_against(*span, marked_out=True)]
+        mask = bytearray(self._raw.translate(_MASK) + b" ")
+        for start, end in found:
+            mask[start:end] = b" " * (end - start)
+        by_shape_alone: list[Span] = []
+        for start, end, is_known in self._values(_unusual_words(self._raw, mask)):
+            if is_known:
+                found.append((start, end))
+            elif len(by_shape_alone) > _MOST_WITHOUT_CUE and not self._around.headings_above(start):
+                continue
+            elif cue := self._cue_against(start, end):
+                rest = _PADDING.match(self._text, end) or (cue >= Cue.NAMED and _REST_OF_VALUE.match(self._text, end))
+                end = rest.end() if rest else end
+                (found if cue > Cue.ALONE or self._stored else by_shape_alone).append((start, end))
+                if cue >= Cue.NEAR:
+                    self._around.last_secret_end = end
+        return found if len(by_shape_alone) > _MOST_WITHOUT_CUE else found + by_shape_alone
+
+    def _values(self, words: list[Span]) -> Iterator[tuple[int, int, bool]]:
+        """The possible secrets in these words, and whether each has a known format."""
+        text = self._text
+        block_end = -1
+        for start, end in words:
+            if end - start >= _BLOCK_LINE and not self._stored:
+                follows_data = self._around.last_secret_end < block_end and _LINE_BREAK.fullmatch(
+                    text, block_end, start
+                )
+                block_end = end
+                if follows_data and not KNOWN_TOKEN.match(text, start):
+                    continue  # the next line of a certificate or an image
+            if text[end - 1] in ".*" or text.startswith("=", end):
+                trail = _TRAIL.search(text, max(end - 40, start), end + text.startswith("=", end))
+                end = trail.start() if trail else end
+            if lead := _LEAD.match(text, start):
+                start = lead.end()
+            for first, last, is_known in _values_in(text[start:end]):
+                yield start + first, start + last, is_known
+
+    def _cue_against(self, start: int, end: int, *, marked_out: bool = False) -> Cue | None:
+        """The cue that makes this value a secret, if it is one."""
+        value = self._text[start:end]
+        if self._text.startswith("(", end) and value.isidentifier() and not self._text.endswith(("'", '"'), 0, start):
+            return None  # a call
+        if not marked_out and is_weak(value) and not self._around.follows_telling_word(start):
+            return None
+        shape = shape_of(value)
+        if shape is Shape.ORDINARY or (shape < Shape.NAME and not marked_out):
+            return None
+        if shape < Shape.STRONG and self._around.is_operand(start, end):
+            return None
+        cue = self._around.cue(start, end, shape)
+        if cue < _CUE_NEEDED[shape][self._stored]:
+            return None
+        is_explained = cue < Cue.SLOT and shape <= Shape.CHOSEN and value in self._own_names
+        return None if is_explained else cue
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        """What the text itself defines, imports or calls."""
+        return {name for names in _DECLARED.findall(self._text) for name in names}
+
+    def _marked_out(self) -> Iterator[Span]:
+        """The values of settings, options and logins, whose ends the syntax gives."""
+        text, lower = self._text, self._lower
+        for pattern in (*_NAMED_VALUES, _OPTION, _PIPED):
+            position = 0
+            while found := pattern.search(lower, position):
+                start, end = found.span(found.lastgroup or 0)
+                position = start
+                if whole := pattern is _OPTION and _WHOLE_ARGUMENT.match(text, found.start() - 1):
+                    start, end = whole.span(1)
+                elif found.lastgroup in ("bare", "login"):
+                    end = start + len(text[start:end].rstrip(".:,"))
+                    setting = "=" in found[0] and _SETTING.match(text, text.rfind("\n", max(start - 80, 0), start) + 1)
+                    if (
+                        setting
+                        and start - setting.end() in (0, 1)
+                        and (rest := _REST_OF_LINE.match(text, setting.end()))
+                    ):
+                        start, end = rest.span()  # an env file does not quote brackets and commas
+                yield start, end
+        for host in _LOGIN_HOST.finditer(self._raw):
+            at = host.start()
+            word = text[max(at - _LONGEST_LOGIN, 0) : at].rsplit(None, 1)[-1:]
+            if word and (login := _BEFORE_HOST.search(word[0])):
+                yield at - len(login[1]), at
 
 
-def _long_words(raw: bytes) -> Iterator[Span]:
-    """The long unbroken words, but for plain names. One search for them stands in for a search for each prefix."""
-    mask = raw.translate(_TOKEN_MASK) + b" "
+def _unusual_words(raw: bytes, mask: bytearray) -> list[Span]:
+    """The words that mix letters with digits, and those with a long run of letters that are not plainly words."""
+    words = {(mask.rfind(b" ", 0, found.start()) + 1, found.end()) for found in _MIXED_WORD.finditer(mask)}
     end = 0
-    while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
+    while (start := mask.find(_LONG_RUN, end)) >= 0:
         end = mask.find(b" ", start)
-        if not _PLAIN_NAME.fullmatch(raw, start, end):
-            yield start, end
+        if not _WORDS_ONLY.fullmatch(raw, start, end):
+            words.add((mask.rfind(b" ", 0, start) + 1, end))
+    return sorted(words)
 
 
-def _tokens(raw: bytes, long_words: list[Span]) -> Iterator[Span]:
-    """Well-known formats."""
-    for start, end in long_words:
-        for token in _TOKEN.finditer(raw, start, end):
-            if not token[0].lower().endswith((b"example", b"xxxxxxxx")):
-                yield token.span()
-
-
-def _private_keys(raw: bytes) -> Iterator[Span]:
-    """Each line of a key on its own, which keeps the quotes and escapes between them."""
-    for header in _KEY_HEADER.finditer(raw):
-        covered_to = header.end()
-        footer = raw.find(b"-----", covered_to)
-        if footer >= 0 and raw.startswith(b"-----END", footer):
-            for line in _KEY_LINE.finditer(raw, covered_to, footer):
-                is_key_data = not line[1].isalpha() or line.start() - covered_to < 8
-                if is_key_data:  # else a long name, in code that handles keys
-                    yield line.span(1)
-                    covered_to = line.end()
-        while line := _NEXT_KEY_LINE.match(raw, covered_to):  # a key that was cut off has no footer
-            yield line.span(1)
-            covered_to = line.end()
-        if covered_to > header.end() and (line := _LAST_KEY_LINE.match(raw, covered_to)):
-            yield line.span(1)
-
-
-def _in_urls(text: str, lower: bytes) -> Iterator[Span]:
-    """The password in a URL or in `user:password@tcp(host)`, a token in a user's place, and a webhook's last part."""
-    hosts = (host.start() for host in _DATA_SOURCE_HOST.finditer(lower))
-    logins = (_IN_DATA_SOURCE.search(lower, max(at - _LONGEST_LOGIN, 0), at) for at in hosts)
-    for url in chain(_IN_URL.finditer(lower), filter(None, logins)):
-        start, end = url.span(1 if url[1] else 2)
-        if not PLACEHOLDER.search(text[start:end]) and not STAND_IN.fullmatch(text[start:end]):
-            yield start, end
-    for user in _URL_USER.finditer(lower) if b"@" in lower else ():
-        if looks_generated(text[user.start(1) : user.end(1)]):
-            yield user.span(1)
-
-
-def _after_foreign_words(text: str) -> Iterator[Span]:
-    """The value that follows a word for a password or a key in a few languages other than English."""
-    present = [] if text.isascii() else [word for word in _FOREIGN_WORDS if word in text]
-    for found in chain.from_iterable(re.finditer(word + _AFTER_FOREIGN_WORD, text) for word in present):
-        value = found[1].rstrip(".")
-        if (looks_strong(value) or looks_generated(value)) and not is_ordinary(value):
-            yield found.start(1), found.start(1) + len(value)
-
-
-def _in_headers(text: str, lower: bytes, lines: list[Span]) -> Iterator[Span]:
-    """Secrets known by their place in an HTTP header."""
-    authorizations = (_AUTHORIZATION.finditer(lower, *line) for line in lines)
-    for header in chain(*authorizations, _BEARER.finditer(lower)):
-        value = text[header.start(1) : header.end(1)][:LONGEST_VALUE_CHECKED]
-        is_name = WORDS.fullmatch(value) or names_a_variable(value)
-        if not (is_name or PLACEHOLDER.search(value) or NUMBER.fullmatch(value)):
-            yield header.span(1)
+@lru_cache(maxsize=4096)
+def _values_in(word: str) -> tuple[tuple[int, int, bool], ...]:
+    """Where a word's possible secrets are, and whether each has a known format. A path is taken part by part."""
+    if pair := _USER_AND_PASSWORD.fullmatch(word):
+        return ((*pair.span(1), False),)
+    if is_plain_name(word):
+        return ()
+    if len(word) >= _SHORTEST_SEGMENT and (tokens := list(KNOWN_TOKEN.finditer(word))):
+        return tuple((*each.span(), True) for each in tokens if not each[0].lower().endswith(("example", "xxxxxxxx")))
+    segments = list(_SEGMENT.finditer(word))
+    names = (each[0] for each in segments[:20] if each[0].islower() and each[0].isalpha())
+    is_path = len(segments) > 1 and any(is_word(name[:20]) or "." in word for name in names)
+    if word.startswith("//") or (is_path and ("/" in word or shape_of(word) not in (Shape.CHOSEN, Shape.STRONG))):
+        long = (each for each in segments if len(each[0]) >= _SHORTEST_SEGMENT and not is_plain_name(each[0]))
+        return tuple((*each.span(), False) for each in long if shape_of(each[0]) >= Shape.DIGEST)
+    return () if word.startswith("--") else ((0, len(word), False),)

@@ -1,37 +1,125 @@
-"""What a value looks like by itself: generated, chosen by a person, a stand-in, or a piece of ordinary code."""
+"""Judges a value by itself: a known kind of token, random characters, a person's password, or ordinary text."""
 
 import re
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import lru_cache
 
 MARK = "REDACTED"
 """A bare word, because it must be valid in a string, a URL, a shell line and a YAML scalar alike."""
 
-LONGEST_VALUE_CHECKED = 200
-
 Span = tuple[int, int]
 
-PLACEHOLDER = re.compile(
-    rf"{MARK}|example|change[-_]?(?:me|this|it)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
-    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|[=']%s|\(\?[P:]"
-    r"|^(?:sha|aes|utf|rsa|base|pbkdf|argon)-?\d{1,4}(?:-[a-z]+)?$",
+
+class Shape(IntEnum):
+    """What a value looks like."""
+
+    ORDINARY = 0
+    """A stand-in, a path, or a piece of syntax. It is never hidden."""
+    LABEL = 1
+    """Words that speak of a secret, or a number: `new_password1`."""
+    WORD = 2
+    NAME = 3
+    """Words with a digit or a symbol, or several in a row: `hunter2`, `blue-falcon-42`."""
+    CHOSEN = 4
+    """As people make passwords, and few names: `Summer2031`."""
+    STRONG = 5
+    """As hardly anything but a password is: `Summer2031!`."""
+    DIGEST = 6
+    """Generated, in a form that identifiers share: hexadecimal, a UUID, `price_…`, or short."""
+    RANDOM = 7
+
+
+KNOWN_TOKEN = re.compile(
+    r"""(?<![A-Za-z0-9])(?:
+        (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])
+      | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,}
+      | gl(?:pat|rt|dt|ptt|cbt)-[\w-]{20,}
+      | xox[abeoprs]-\d[A-Za-z0-9-]{15,} | xapp-\d-[A-Za-z0-9-]{15,}
+      | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_[A-Za-z0-9]{24,}
+      | sk-(?=[\w-]{0,60}[A-Z]|(?:[a-z0-9]{1,8}-){0,2}[a-z0-9]{20})[\w-]{20,}
+      | AIza[\w-]{35,} | GOCSPX-[\w-]{24,} | ya29\.[\w-]{30,}
+      | (?:npm|hf|gsk|r8|lin_api|do[opr]_v1|shp(?:at|ca|pa|ss))_[A-Za-z0-9]{30,}
+      | (?:pypi-AgE|dckr_pat_|hvs\.|AGE-SECRET-KEY-1)[\w-]{24,}
+      | SG\.[\w-]{20,24}\.[\w-]{40,}
+      | (?<!-)eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}                          # a signed JSON web token
+    )""",
+    re.VERBOSE,
+)
+"""Published formats, which need no cue."""
+
+_KEY_HEADER = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+_BETWEEN_KEY_LINES = rb"""(?:[\s"'`,#*>]|\\[nr\n]|[+.](?=[\s"'])|//\s|\b[bru]["']){0,200}+"""
+_BASE64 = rb"(?:[A-Za-z0-9+/=]|\\/)"
+_KEY_LINE = re.compile(rb"(?:(?<=\\[nr])|(?<![\\A-Za-z0-9+/=]))(%s{32,})" % _BASE64)
+_NEXT_KEY_LINE = re.compile(rb"%s(%s{16,})" % (_BETWEEN_KEY_LINES, _BASE64))
+_LAST_KEY_LINE = re.compile(
+    rb"%s(%s++)%s(?:=%s{4}%s)?-----END" % (_BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES)
+)
+
+_STAND_IN = re.compile(
+    rf"{MARK}|example|change[-_]?(?:me|this|it)|replace[-_]?(?:me|with)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
+    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\w+[\[:]|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|[=']%s|\(\?[P:]"
+    r"|^(?:(?:my|the|auth|api|access|new|old)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|key)|\W+|.{,3})$|^\$env:",
     re.IGNORECASE,
 )
-STAND_IN = re.compile(
-    r"(?:my|the|auth|api|access)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|key)|\W+|\$\w+|.", re.IGNORECASE
+_LOCATION = re.compile(r"[a-z+]+://|arn:|sha\d{3}-|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|/\.[a-z]{3}|[\w/.@-]+\.[a-z]{2,4}$")
+_RULE = r"!?[a-z_]{2,}+\d{0,2}(?:[:=][^|]{0,80}+)?"
+_ELEMENT = r"(?:input|form|div|span|button|label|field)"
+_SELECTOR_NAME = r"[a-zA-Z][a-z]++(?:[A-Z][a-z]++|[-_]{1,2}[a-z]++)*+[-_]?\d?"
+_SYNTAX = re.compile(
+    rf"""{_RULE}(?:\|{_RULE})+\|?                                                # validation rules
+      | (?:required|omitempty|nullable|sometimes|(?:min|max|size|len|between|digits)\w*[:=]\d+)(?:[,:][\w=,:]+)?
+      | (?:{_ELEMENT}|(?=[#.\[]))(?:(?:>?[#.]|>){_SELECTOR_NAME}|\[[a-z-]+(?:[*^$~]?=[^\]]+)?\]|::?[a-z-]+(?:\(\w+\))?)+
+      | \.?//[a-z*]+[\[/].*                                                      # XPath
+      | /?\^.*[\[(\\].*\$/?[a-z]? | .*(?:\[a-z|\[A-Z|\[0-9|\(\?[=!]|\{{\d+,\d*\}}).*   # a regular expression
+      | (?:[\^~v]|[<>=]=?)?\d+\.\d+\.[\dx]+(?:[-+\w./]+)?|P[\dYMWD]*T[\dHMS.]+                      # a version
+      | [a-z_]{{2,}}(?:[./][a-z_-]{{2,}}\d?){{2,}}                               # a translation's key, or a path
+      | (?:Base|Utf|Sha|Aes|Rsa|U?[iI]nt|Float|Argon|Ed|X|OAuth|Pbkdf)\d+(?:[A-Z][a-z]{{2,}})+   # a type
+      | (?:\\[xu][0-9a-fA-F]{{2,4}}){{1,4}} | \d{{1,2}}-[a-z]{{4,}} | (?:en|dis)abled
+      | GHSA(?:-\w{{4}}){{3}} | [A-Z]{{2,6}}-\d{{1,5}} | \#[A-Z]+                     # a ticket, or a comment
+      | projects/[\w-]+/secrets/.*""",
+    re.VERBOSE,
 )
-MENTION = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
-NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F_]{1,16}|[\d_.:-]+(?:[eE][-+]?\d+)?)[a-zA-Z]{0,3}")
-LOCATION = re.compile(r"[a-z+]+://|arn:|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|/\.[a-z]{3}|[\w/.-]+\.[a-z]{2,4}$")
-PHRASE = re.compile(r"[a-z]{3,}(?:-[a-z]{3,}){3,}")
+_EVERYDAY = """option options argument arguments parameter parameters switch instead should which string value prompt
+    prompts without before after cannot requires specifies flag true false null none boolean varchar text hidden empty
+    invalid incorrect missing optional default unknown mismatch stdin when with from that this will must then here
+    file same only also never always inherit include"""
+_EVERYDAY_WORD = re.compile("|".join([*_EVERYDAY.split(), r"[a-z]{3,9}(?:[^e]ed|tion|able|ment|ally)"]), re.I)
+_SENTENCE = re.compile(r"\b(?:an?|the|is|are|be|to|of|or|and|not|no|for|in|de|la|le|el|du|es|est|ist|nicht|too)\b")
+_MENTION = re.compile(r"pass|pw|secret|token|key|cred|auth|login", re.IGNORECASE)
+_RESOURCE = re.compile(r"\b(?:tls|ssl|certs?|creds|credentials|registry)\b")
+"""What the name of a secret that is kept elsewhere holds, as in `secret: web-tls-2031`."""
+_NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F_]{1,16}|[\d_.:TZ+-]+(?:[eE][-+]?\d+)?)[a-zA-Z]{0,3}")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 HEX = re.compile(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
-_WORD = r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|To|Of|On|Or|I[dfns]|By|A[st]|[vV](?=\d)|[-_.:/$@])*+"
-WORDS = re.compile(rf"[A-Z]??{_WORD}(?:\d{{1,3}}+{_WORD})?(?:(?<=\D)\d{{1,2}})?")
+_IDENTIFIER = re.compile(
+    r"""(?!.*(?:live|test|[sa]k|key|pat|tok)[-_])(?:
+          [a-z]{2,12}[-_][A-Za-z0-9]{1,32}                                            # `price_…`
+        | (?:[-_.~^/@]|(?:g?[0-9a-f]++|[a-z0-9]{1,12}+|[A-Z0-9]{1,12}+|[A-Z][a-z]++)(?![A-Za-z0-9]))++
+      )                                                                               # `3f9c2ab..HEAD`
+      | [a-z0-9]{,19} | .{,15} | [0-7][0-9A-HJKMNP-TV-Z]{25} | Qm\w{44}               # a ULID, a content id""",
+    re.VERBOSE,
+)
+_PHRASE = re.compile(r"[a-z]{3,}(?:[- .][a-z]{3,}){3,}|[A-Z][a-z]{2,}(?:-[A-Za-z][a-z]{2,}){2,}")
+_CHOSEN = re.compile(
+    r"""(?=.*[A-Za-z][a-z]{2})(?=.*\d.*\d|.*[a-z][03][a-z]{2}|.*\w[!@\#$%^&*]+\w|.*\d!)[^\s_./:=,;()-]{8,40}
+      | (?:[A-Z][a-z]{2,}|[a-z]{3,}[-_.][a-z]{3,})[-_.]?[A-Za-z]*[-_.]?\d{2,4}[!@\#$%^&*]*""",
+    re.VERBOSE,
+)
+_SPICED = re.compile(r"\d|\w[!@#$%^&*]+\w|^[A-Za-z]+!$")
+_SPICED_WELL = re.compile(r"\d\d|\w[!@#$%^&*]|[a-z][03][a-z]")
+_STRONG = re.compile(
+    r"(?!.*(?:%[0-9A-F]{2}|[@#](?:[0-9a-f]+|[a-z]+(?:[A-Z][a-z]+)*)$|\$(?:[A-Z][a-z]{2}|\d+$)|![A-Z]+\d+$|!=|@[a-z]+\d*$|\.[a-z]{2}))"
+    r"(?=.*[A-Z]|.*!)(?=.*\d.*\d|.*[a-z]\d[a-z])(?=.*[a-z]{2})(?=.*[!@#$%^&*])[A-Za-z0-9][^\s_/:=,;()]{7,39}"
+)
 
 # Names of algorithms, formats and types, which mix letters and digits as a generated value does.
 _TECHNICAL = re.compile(
-    r"(?:sha3?|aes|rsa|utf|ucs|base|pbkdf|argon|pkcs|md|ripemd|blake|crc|oauth|https?|tlsv?|sslv?|ipv|u?int|float|rfc"
-    r"|iso|cve|pep|win|python|[ehpr]s(?=256|384|512)|secp|prime|chacha|poly|ed(?=25519|448)|x(?=509|25519|86))"
-    r"[-_]?\d{1,5}(?:[kr]1|id)?|hmac|ecdsa|ecdhe?|pbkdf|i18n|l10n|k8s|xsrf|csrf|jwt|xml|html|https?|ssl|tls|gcm|cbc",
+    r"(?:sha3?|aes|rsa|utf|ucs|base|pbkdf|argon|pkcs#?|md|ripemd|blake|crc|oauth|https?|tlsv?|sslv?|ipv|u?int|float|rfc"
+    r"|iso|cve|pep|win|python|[ehpr]s(?=256|384|512)|secp|prime|chacha|poly|ed(?=25519|448)|x(?=509|25519|86)|a[mr][dm]"
+    r"|aarch|latin|cp(?=\d{3})|issue|ticket|bug)"
+    r"[-_]?\d{1,5}(?:[kr]1|id|mb4)?|hmac|ecdsa|ecdhe?|pbkdf|i18n|l10n|k8s|xsrf|csrf|jwt|xml|html|https?|ssl|tls|gcm|cbc",
     re.IGNORECASE,
 )
 # For each letter, the letters that often follow it in words.
@@ -44,74 +132,85 @@ _FOLLOWERS = """
 _RARE_PAIR = re.compile("|".join(f"{entry[0]}(?=[^{entry[2:]}])" for entry in _FOLLOWERS.split()))
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _SHORT_WORDS = frozenset({"to", "of", "on", "or", "id", "if", "in", "is", "by", "as", "at", "no", "db", "up"})
+_DIGIT = re.compile(r"\d")
 _PART = re.compile(r"[A-Za-z0-9]+")
-_PLAIN_NAME = re.compile(r"(?:[A-Z]?[a-z]{3,11}+(?![a-z])|[A-Z]{2,11}+(?![A-Za-z])|[-_./])++\d{0,3}")
-_DOTTED_NAME = re.compile(r"(?:[A-Za-z_]++(?:\d{1,2}(?=\.))?\.?)++")
-_THREE_KINDS = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z!@#$%^&*]).{8}")
-_ALPHABET = re.compile(r"abcdefg|0123456|1234567", re.IGNORECASE)
-_FEWEST_ODDITIES = 4
-_ODD_SHARE, _WORD_SHARE = 0.36, 0.35
-_LONG_PART = 14
-
-_RULE = r"!?[a-z_]{2,}+\d{0,2}(?:[:=][^|]{0,80}+)?"
-_ELEMENT = r"(?:input|form|div|span|button|label|field)"
-_SELECTOR_NAME = r"[a-zA-Z][a-z]++(?:[A-Z][a-z]++|[-_]{1,2}[a-z]++)*+[-_]?\d?"
-_SYNTAX = re.compile(
-    rf"""{_RULE}(?:\|{_RULE})+\|?                                                # validation rules
-      | (?:required|omitempty|nullable|sometimes|(?:min|max|size|len|between|digits)\w*[:=]\d+)(?:[,:][\w=,:]+)?
-      | (?:{_ELEMENT}|(?=[#.\[]))(?:(?:>?[#.]|>){_SELECTOR_NAME}|\[[a-z-]+(?:[*^$~]?=[^\]]+)?\]|::?[a-z-]+(?:\(\w+\))?)+
-      | \.?//[a-z*]+[\[/].*                                                      # XPath
-      | /?\^.*[\[(\\].*\$/?[a-z]? | .*(?:\[a-z|\[A-Z|\[0-9|\(\?[=!]|\{{\d+,\d*\}}).*   # a regular expression
-      | (?:[\^~v]|[<>=]=?)?\d+\.\d+\.[\dx]+(?:[-+][\w.]+)?                       # a version
-      | [a-z_]{{2,}}(?:[./][a-z_-]{{2,}}\d?){{2,}}                               # a translation's key, or a path
-      | (?:Base|Utf|Sha|Aes|Rsa|U?[iI]nt|Float|Argon|Ed|X|OAuth|Pbkdf)\d+(?:[A-Z][a-z]{{2,}})+   # a type
-      | (?:\\[xu][0-9a-fA-F]{{2,4}}){{1,4}} | \d{{1,2}}-[a-z]{{4,}} | (?:en|dis)abled
-      | GHSA(?:-\w{{4}}){{3}} | [A-Z]{{2,6}}-\d{{1,5}} | \#[A-Z]+                     # a ticket, or a comment
-      | projects/[\w-]+/secrets/.*""",
+_NAME_WITH_NUMBERS = re.compile(
+    r"""(?: (?:[A-Z]?[a-z]{3,15}+(?![a-z])|[A-Z]{2,12}+(?![A-Za-z]))(?:\d{1,8}+[a-zA-Z]?(?![a-z0-9]))?
+          | (?<![A-Za-z0-9])(?:[A-Za-z]{1,2}\d{0,4}|\d{1,8}[a-z]{0,3}|0x[0-9a-fA-F]{1,16})(?![a-z0-9])(?![A-Z][^a-z])
+          | [-_./] | ^[$@&*\#!] )++""",
     re.VERBOSE,
 )
+_SHORT_PARTS = re.compile(r"(?=.*[.*])(?:[A-Za-z0-9]{0,11}+[-_.*/+]){1,200}+[A-Za-z0-9]{0,11}")
+_ONE_DIGIT = re.compile(r"[A-Z]?[a-z]{5,}\d")
+_ALPHABET = re.compile(r"abcdefgh|mnpqrst|0123456789", re.IGNORECASE)
+_FEWEST_ODDITIES = 4
+_ODD_SHARE, _WORD_SHARE, _WORD_SHARE_WITH_DIGITS = 0.36, 0.35, 0.6
+_SHORTEST_GENERATED, _LONG_PART, _LONG_VALUE, _LONGEST_JUDGED = 12, 14, 40, 200
 
 
-def is_ordinary(value: str) -> bool:
-    """Whether a value is a stand-in, a path or a piece of syntax, such as a validation rule or a CSS selector."""
-    return bool(PLACEHOLDER.search(value) or LOCATION.match(value) or _SYNTAX.fullmatch(value))
+def shape_of(value: str) -> Shape:
+    """What a value looks like. A long one is judged by its start."""
+    return _shape_of(value[:_LONGEST_JUDGED])
 
 
-def looks_generated(value: str) -> bool:
-    """Whether a value, or a long part of it, reads as random characters and not as words or a number."""
-    value = value[:LONGEST_VALUE_CHECKED]
-    if _PLAIN_NAME.fullmatch(value):
+@lru_cache(maxsize=4096)
+def _shape_of(value: str) -> Shape:
+    if len(value) > 18 and HEX.fullmatch(value):
+        return Shape.DIGEST if len(set(value)) > 5 and not value.isdigit() else Shape.LABEL
+    if _STAND_IN.search(value) or _EVERYDAY_WORD.fullmatch(value) or _SYNTAX.fullmatch(value) or _LOCATION.match(value):
+        return Shape.ORDINARY
+    if len(value) >= _SHORTEST_GENERATED and " " not in value and _looks_generated(value):
+        is_shared_form = HEX.fullmatch(value) or UUID.search(value) or _IDENTIFIER.fullmatch(value)
+        return Shape.STRONG if _STRONG.fullmatch(value) else Shape.DIGEST if is_shared_form else Shape.RANDOM
+    if _NUMBER.fullmatch(value):
+        return Shape.WORD if value.isdigit() and len(value) >= 6 else Shape.LABEL
+    plain = _TECHNICAL.sub("", value) if _DIGIT.search(value) else value
+    if len(plain) < 3:
+        return Shape.ORDINARY
+    if _RESOURCE.search(value):
+        return Shape.LABEL
+    if _DIGIT.search(plain) and not HEX.fullmatch(value):
+        if _STRONG.fullmatch(value):
+            return Shape.STRONG
+        if _CHOSEN.fullmatch(value):
+            return Shape.CHOSEN
+    if _MENTION.search(value) and not _SPICED_WELL.search(plain):
+        return Shape.LABEL
+    if (_PHRASE.fullmatch(value) and not _SENTENCE.search(value)) or (" " not in value and _SPICED.search(plain)):
+        return Shape.NAME
+    return Shape.WORD if re.fullmatch("[a-z]{6,}", value) else Shape.LABEL
+
+
+def private_keys(raw: bytes) -> Iterator[Span]:
+    """Each line of a key on its own, which keeps the quotes and escapes between them."""
+    for header in _KEY_HEADER.finditer(raw):
+        covered_to = header.end()
+        footer = raw.find(b"-----", covered_to)
+        if footer >= 0 and raw.startswith(b"-----END", footer):
+            for line in _KEY_LINE.finditer(raw, covered_to, footer):
+                is_key_data = not line[1].isalpha() or line.start() - covered_to < 8
+                if is_key_data:  # else a long name, in code that handles keys
+                    yield line.span(1)
+                    covered_to = line.end()
+        while line := _NEXT_KEY_LINE.match(raw, covered_to):  # a key that was cut off has no footer
+            yield line.span(1)
+            covered_to = line.end()
+        if covered_to > header.end() and (line := _LAST_KEY_LINE.match(raw, covered_to)):
+            yield line.span(1)
+
+
+def is_plain_name(word: str) -> bool:
+    """A quick test that spares most names and paths a full judgement: words, with a number here and there."""
+    if _CHOSEN.fullmatch(word) or _ONE_DIGIT.fullmatch(word) or _STRONG.fullmatch(word):
         return False
-    if NUMBER.fullmatch(value) and not HEX.fullmatch(value.removeprefix("0x") if len(value) > 18 else ""):
-        return False
-    if UUID.search(value):
+    if len(word) < _SHORTEST_GENERATED or _SHORT_PARTS.fullmatch(word) or _NAME_WITH_NUMBERS.fullmatch(word):
         return True
-    if value.isalpha() and _is_mostly_words(value):
-        return False
-    parts = _PART.findall(value)
-    return _are_random(parts) or any(len(part) >= _LONG_PART and _are_random([part]) for part in parts)
+    return len(word) < _LONG_VALUE and _is_mostly_words(word)
 
 
-def looks_chosen(value: str) -> bool:
-    """Whether a value may be a person's password: letters with a digit or a symbol, or a phrase of four words."""
-    if PHRASE.fullmatch(value):
-        return not MENTION.search(value)
-    if NUMBER.fullmatch(value) or not value.isascii():
-        return False
-    if MENTION.search(value) and WORDS.fullmatch(value) and not value[-2:].isdigit():
-        return False  # the name of a field, such as `password2`
-    plain = _TECHNICAL.sub("", value)
-    return bool(re.search(r"[0-9]|\w[!@#$%^&*]+\w", plain) and re.search("[A-Za-z].*[A-Za-z]", plain))
-
-
-def looks_strong(value: str) -> bool:
-    """Whether a value is what a form would accept as a password: eight characters of three kinds, and no name."""
-    return bool(_THREE_KINDS.match(value)) and "_" not in value and looks_chosen(value)
-
-
-def names_a_variable(value: str) -> bool:
-    """Whether a value reads as the name under which a program holds a secret, such as `c.apiToken`."""
-    return bool(_DOTTED_NAME.fullmatch(value) and MENTION.search(value)) and not looks_generated(value)
+def is_weak(word: str) -> bool:
+    """Whether a word is at most a `Shape.NAME`, as far as a quick test tells."""
+    return bool(_ONE_DIGIT.fullmatch(word))
 
 
 def is_word(text: str) -> bool:
@@ -119,10 +218,27 @@ def is_word(text: str) -> bool:
     return len(text) >= 3 and text.isalpha() and _rare_pairs(text) == 0
 
 
+def _looks_generated(value: str) -> bool:
+    """Whether a value, or a long part of it, reads as random characters and not as words or a number."""
+    if _ALPHABET.search(value) or (_NUMBER.fullmatch(value) and not UUID.search(value)):
+        return False
+    if UUID.search(value):
+        return True
+    if _is_mostly_words(value) or not _has_random_part(value):
+        return False
+    plain = _TECHNICAL.sub("", value) if len(value) < _LONG_VALUE else value
+    return plain == value or _has_random_part(plain)
+
+
+def _has_random_part(value: str) -> bool:
+    parts = _PART.findall(value)
+    return _are_random(parts) or any(len(value) > len(part) >= _LONG_PART and _are_random([part]) for part in parts)
+
+
 def _is_mostly_words(name: str) -> bool:
     """As a name with abbreviations is, such as `isHttpMcpTarget`."""
     words = [piece for piece in _PIECE.findall(name) if len(piece) > 3 and not piece.isupper() and is_word(piece)]
-    return sum(map(len, words)) >= _WORD_SHARE * len(name)
+    return sum(map(len, words)) >= (_WORD_SHARE if name.isalpha() else _WORD_SHARE_WITH_DIGITS) * len(name)
 
 
 def _are_random(parts: list[str]) -> bool:
@@ -132,13 +248,13 @@ def _are_random(parts: list[str]) -> bool:
         return not parts[0].isdigit() and len(set(parts[0])) > 5
     oddities = 0
     for part in parts:
-        pieces = _PIECE.findall(_TECHNICAL.sub("", part))
+        pieces = _PIECE.findall(part)
         for index, piece in enumerate(pieces):
             rare = _rare_pairs(piece)
             is_short = len(piece) < 3 and piece.lower() not in _SHORT_WORDS
             oddities += rare + 1 if index and (rare or is_short or piece.isdigit()) else rare
     is_odd = oddities >= max(_FEWEST_ODDITIES, _ODD_SHARE * (length - len(parts)))
-    return is_odd and len(set("".join(parts))) > 5 and len(_ALPHABET.findall("".join(parts))) < 2
+    return is_odd and len(set("".join(parts))) > 5
 
 
 def _rare_pairs(letters: str) -> int:

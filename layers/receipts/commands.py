@@ -28,7 +28,7 @@ class Command(NamedTuple):
 
     @property
     def spelling(self) -> str:
-        """The text that its runs are stored under: as a shell would take it, without secrets."""
+        """The text that its runs are stored under: as a shell would take it, each secret a mark of its own."""
         from ..perimeter.redaction import redact_command  # every project loads this module, and few need the patterns
 
         words = self.words

@@ -1,11 +1,14 @@
 """Records of commands that were run. A receipt looks one up; nothing here ever runs anything."""
 
 import hashlib
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from ...vaults.errors import RefusedError
 from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
-from ..perimeter.redaction import MARK, redact_output
+from ..perimeter.redaction import MARK, redact_output, redact_run
 from ..perimeter.safe_lines import Redacted, strip_terminal_codes
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition, LineOfWork
@@ -24,7 +27,7 @@ class Run(Record):
     KIND = "run"
     TEXT = ("command", "output")
 
-    command: Redacted
+    command: Annotated[str, AfterValidator(redact_run)]
     exit_code: int
     tree: str
     """The fingerprint before and after. Empty if they differ, and then the run proves nothing."""

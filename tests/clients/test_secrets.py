@@ -57,3 +57,16 @@ def test_a_handoff_that_was_stored_unredacted_is_redacted_in_every_part(root):
     for command in (["handoff", "show", number], ["handoff", "resume", number], ["memory", "list", "--observations"]):
         shown = ridgeline(*command, cwd=root).stdout
         assert "REDACTED" in shown and VALUE not in shown
+
+
+def test_two_runs_that_differ_only_in_a_secret_are_two_receipts(root):
+    (root / "deploy").write_text('#!/bin/sh\ntest "$2" = "$(cat right)"\n')
+    (root / "deploy").chmod(0o755)
+    (root / "right").write_text(VALUE)
+    wrong = VALUE[::-1]
+    for value in (wrong, VALUE):
+        ridgeline("run", "--", "./deploy", "--token", value, cwd=root)
+    for receipt, holds in [(f"run:./deploy --token {wrong}", False), (f"fails:./deploy --token {wrong}", True)]:
+        written = ridgeline("handoff", "write", *BRIEF, "--for", receipt, cwd=root).stdout
+        assert ("[verified] The login fails" in written) == holds
+        assert wrong not in (root / "THINKING_HANDOFF.md").read_text()

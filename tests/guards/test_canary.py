@@ -24,7 +24,7 @@ CUTS = {
     "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: None),
-    "redaction": (redaction, "secret_spans", lambda _: []),
+    "redaction": (redaction, "secret_spans", lambda *_, **__: []),
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
     "plan": (typed, "risk_of", lambda _: typed.Risk.HARMLESS),

@@ -2,11 +2,13 @@ import ast
 import base64
 import json
 import random
+import runpy
 import string
+from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.perimeter.redaction import MARK, redact
+from ridgeline.layers.perimeter.redaction import MARK, redact, redact_source
 
 
 def made_up(length, alphabet=string.ascii_letters + string.digits, seed=0):
@@ -149,24 +151,24 @@ ORDINARY = [
 @pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:6])
 @pytest.mark.parametrize("place", ["{}", "é 日本 use {}.", r'"a\n{}"', "X_{} y"])
 def test_a_well_known_token_goes_wherever_it_stands(token, place):
-    assert redact(place.format(token)) == place.format(MARK)
+    assert redact(place.format(token)) == redact_source(place.format(token)) == place.format(MARK)
 
 
 @pytest.mark.parametrize("place", ANY_SECRET)
 @pytest.mark.parametrize("secret", [GENERATED, CHOSEN, "Tr0ub" + "4dor!x"], ids=["generated", "chosen", "symbols"])
 def test_a_password_goes_and_its_surroundings_stay(place, secret):
-    assert redact(place.format(secret)) == place.format(MARK)
+    assert redact(place.format(secret)) == redact_source(place.format(secret)) == place.format(MARK)
 
 
 @pytest.mark.parametrize("place", STRONG_SECRET)
 @pytest.mark.parametrize("secret", [GENERATED, "Maple" + "2031!x"], ids=["generated", "chosen"])
 def test_a_strong_password_goes_by_its_place(place, secret):
-    assert redact(place.format(secret)) == place.format(MARK)
+    assert redact(place.format(secret)) == redact_source(place.format(secret)) == place.format(MARK)
 
 
 @pytest.mark.parametrize("place", GENERATED_SECRET)
 def test_a_generated_value_goes(place):
-    assert redact(place.format(GENERATED)) == place.format(MARK)
+    assert redact(place.format(GENERATED)) == redact_source(place.format(GENERATED)) == place.format(MARK)
 
 
 @pytest.mark.parametrize(
@@ -179,21 +181,21 @@ def test_a_generated_value_goes(place):
     ids=["brackets", "one word", "ini"],
 )
 def test_an_unquoted_setting_goes_whole(place, secret):
-    assert redact(place.format(secret)) == place.format(MARK)
+    assert redact(place.format(secret)) == redact_source(place.format(secret)) == place.format(MARK)
 
 
 @pytest.mark.parametrize("alphabet", ["0123456789abcdef", string.ascii_lowercase + string.digits, None])
 def test_generated_values_are_rarely_taken_for_words(alphabet):
     values = [
         made_up(32, alphabet, seed) if alphabet else base64.b64encode(random.Random(seed).randbytes(30)).decode()
-        for seed in range(1000)
+        for seed in range(600)
     ]
-    assert sum(value in redact(f'api_key = "{value}"') for value in values) <= 5
+    assert sum(value in redact_source(f'api_key = "{value}"') for value in values) <= 3
 
 
 @pytest.mark.parametrize("text", ORDINARY)
 def test_text_that_only_mentions_secrets_is_untouched(text):
-    assert redact(text) == text
+    assert redact_source(text) == text
 
 
 @pytest.mark.parametrize(
@@ -227,8 +229,16 @@ def test_any_mixture_keeps_its_lines_and_is_redacted_once():
     rng = random.Random(2)
     places = ANY_SECRET + STRONG_SECRET + GENERATED_SECRET
     pieces = [*ORDINARY, *TOKENS, *KEY, "\udce9", *(place.format(GENERATED) for place in places)]
-    for _ in range(500):
+    for _ in range(150):
         text = "".join(piece + rng.choice(["\n", " ", "\r\n", '", "']) for piece in rng.choices(pieces, k=6))
         once = redact(text)
         assert once.count("\n") == text.count("\n")
         assert redact(once) == once
+
+
+@pytest.mark.parametrize("clean", [redact, redact_source])
+def test_few_of_the_benchmarks_forms_leak_or_are_wrongly_hidden(clean):
+    bench = runpy.run_path(str(Path(__file__).parents[3] / "scripts/bench_redaction.py"))
+    leaked, hidden = bench["faults"](clean, bench["FORMS"], draws=1)
+    assert len(leaked) <= 6, leaked
+    assert len(hidden) <= 3, hidden

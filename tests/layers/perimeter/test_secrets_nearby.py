@@ -1,12 +1,13 @@
 """The forms are model-written, and so are their labels. Every value is made up as the test runs."""
 
 import random
+import re
 import shlex
 import string
 
 import pytest
 
-from ridgeline.layers.perimeter.redaction import MARK, redact, redact_command, redact_output
+from ridgeline.layers.perimeter.redaction import MARK, redact, redact_command, redact_output, redact_source
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 GENERATED = [
@@ -84,20 +85,54 @@ ORDINARY = [
 @pytest.mark.parametrize("form", ANY_PASSWORD + ANY_GENERATED)
 def test_a_value_goes_whatever_the_syntax(form):
     for value in GENERATED + CHOSEN if form in ANY_PASSWORD else GENERATED:
-        assert redact(form.replace("@@", value)) == form.replace("@@", MARK)
+        text = form.replace("@@", value)
+        assert redact(text) == redact_source(text) == form.replace("@@", MARK)
 
 
 @pytest.mark.parametrize("form", ORDINARY)
 def test_good_code_stays_whole(form):
     for value in GENERATED:
-        assert redact(form.replace("@@", value)) == form.replace("@@", value)
+        text = form.replace("@@", value)
+        assert redact(text) == redact_source(text) == text
 
 
 @pytest.mark.parametrize("value", [*GENERATED, *CHOSEN, "sword" + "fish", "it's 2 (long)", "a1;b2&c3"])
 @pytest.mark.parametrize("form", ["tool --password @@ -v", "mysql -p@@ shop", "curl -u me:@@ host", "x --password=@@"])
 def test_a_command_keeps_one_spelling(form, value):
     spelling = redact_command([word.replace("@@", value) for word in form.split()])
-    assert spelling == form.replace("@@", MARK) == redact_command(shlex.split(spelling))
+    assert re.sub(f"{MARK}_[0-9a-f]{{6}}", "@@", spelling) == form
+    assert redact_command(shlex.split(spelling)) == redact(spelling) == spelling
+
+
+@pytest.mark.parametrize("line", ["curl -u 'admin:@@' localhost", "mysql -u root -p'@@' shop", 'sshpass -p "@@" true'])
+@pytest.mark.parametrize("value", [*CHOSEN, "sword" + "fish"])
+def test_a_secret_in_a_nested_shell_line_goes_and_its_receipt_finds_it(line, value):
+    words = ["sh", "-c", line.replace("@@", value)]
+    spelling = redact_command(words)
+    assert re.sub(f"{MARK}_[0-9a-f]{{6}}", "@@", shlex.split(spelling)[2]) == line
+    double_quoted = 'sh -c "' + words[2].replace('"', '\\"') + '"'
+    for written in (shlex.join(words), double_quoted):
+        assert shlex.join(shlex.split(redact(f"run:{written}"))) == f"run:{spelling}"
+
+
+def test_a_mark_depends_on_the_secret_and_on_a_key_of_this_machine(tmp_path, monkeypatch):
+    marks = [redact_command(["tool", "--password", value]) for value in CHOSEN]
+    monkeypatch.setenv("RIDGELINE_HOME", str(tmp_path / "elsewhere"))
+    assert len({*marks, redact_command(["tool", "--password", CHOSEN[0]])}) == 3
+
+
+def test_the_texts_own_words_explain_a_value():
+    use = "settings:\n  password: candidate42\n"
+    assert MARK in redact_source(use)
+    assert MARK not in redact_source("candidate42 = ask()\n" + use)
+
+
+def test_random_values_without_a_cue_are_data_in_a_file_and_hidden_when_stored():
+    values = ["".join(random.Random(seed).choices(ALPHANUMERIC, k=24)) for seed in range(8)]
+    text = "".join(f'check("{value}")\n' for value in values)
+    assert redact_source(text) == text
+    assert redact(text) == f'check("{MARK}")\n' * 8
+    assert redact_source(text + f'token = "{GENERATED[1]}"') == text + f'token = "{MARK}"'
 
 
 def test_a_word_with_other_uses_marks_a_long_value():
