@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import time
 from pathlib import Path
 
 from ...vaults.git import GitError, ask_git, run_git
@@ -19,6 +20,7 @@ from .records import BranchCommit
 MAX_COMMITS = 20
 WHOLE_FILE: tuple[int, int] = (1, 2**31 - 1)
 _SUBJECT_BYTES = 100
+_TRACING_SECONDS = 1
 _MOST_SWITCHES = 200
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _SWITCH = re.compile(r"HEAD@\{(\d+)\} checkout: moving from (\S+) to ")
@@ -27,7 +29,7 @@ _SWITCH = re.compile(r"HEAD@\{(\d+)\} checkout: moving from (\S+) to ")
 def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
     """Describes the newest commits of this branch that its trunk lacks, and counts those left out."""
     names = _own_commit_names(visible.root, "--no-merges")
-    gate = CommitGate(visible)
+    gate = CommitGate(visible, deadline=time.monotonic() + _TRACING_SECONDS)
     shown = []
     for commit in read_commits(visible.root, names[:MAX_COMMITS]):
         if gate.shows(commit):
@@ -66,15 +68,15 @@ def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
     return changed | {storable(path): [WHOLE_FILE] for path in untracked.split("\0")[:-1]}
 
 
-def branch_at(root: Path, time: float) -> str:
+def branch_at(root: Path, moment: float) -> str:
     """The branch that was checked out at a past time, as far as the reflog tells."""
     log = run_git(root, "log", "--walk-reflogs", f"-{_MOST_SWITCHES}", "--date=unix", "--format=%gd %gs", "HEAD", "--")
     branch = current_branch(root)
     for number, (second, left) in enumerate(_SWITCH.findall((log or b"").decode("utf-8", "replace"))):
         switched = int(second)
-        if number == 0 and switched == int(time):  # the reflog has whole seconds, and the file HEAD the exact time
+        if number == 0 and switched == int(moment):  # the reflog has whole seconds, and the file HEAD the exact time
             switched = max((file.stat().st_mtime for file in head_files(root)[:1]), default=switched)
-        if switched <= time:
+        if switched <= moment:
             break
         branch = left
     return branch

@@ -141,7 +141,8 @@ def _update_repository(index: MessageIndex, gate: CommitGate, repository: Reposi
         ]
         index.replace({prefix + sha: stamp for sha in batch}, messages)
         done, size = done + len(batch), min(2 * size, _LARGEST_BATCH)
-    if left := max(len(missing) - done, len(gate.moves_in(prefix).pending)):
+    moves = gate.moves_in(prefix)
+    if left := max(len(missing) - done, len(moves.pending), moves.unsought):
         note = f"partial: {left:,} older commits are not indexed yet; query --vault {HISTORY} goes on with them"
         return Coverage(note, unfinished=True)
     if len(names) > len(wanted):

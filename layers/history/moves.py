@@ -8,9 +8,9 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import product
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +30,7 @@ from .commits import BRANCHES, is_partial_clone, project_paths, shallow_commits
 NOTE = re.compile(r"\.(?:md|markdown|mdx|rst|txt)$", re.IGNORECASE)
 """The files that may give themselves a tier."""
 _BATCH = 1000
-_MOST_GUESSES = 400
-_BLOB_CHARS = 12
+_COPIES_BATCH = 10
 _EMPTY_BLOBS = ("e69de29bb2d1", "473a0f4c3be8")
 _ROW = re.compile(r"\n?:\d+ \d+ (\w+) (\w+) ([A-Z])")
 
@@ -54,9 +53,9 @@ class _Findings(BaseModel):
     pending: list[str] = Field(default_factory=list)
     moves: set[Move] = Field(default_factory=set)
     added: dict[str, dict[str, str]] = Field(default_factory=dict)
-    """The new files of each commit that was not searched for copies yet, with their blobs."""
-    deleted: dict[str, set[str]] = Field(default_factory=dict)
-    """The deleted files that had each blob."""
+    """Each commit's new files whose origin was not sought yet, with their blobs."""
+    deleted: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """The same of the files that each commit deleted."""
     last_tiers: dict[str, Tier] = Field(default_factory=dict)
     """The private tiers that deleted notes had given themselves."""
 
@@ -79,7 +78,9 @@ class Moves:
         self._found = _Findings()
         with suppress(OSError, ValueError):
             self._found = _Findings.model_validate_json(file.read_bytes())
-        if self._read_new_commits(deadline) | self._find_copies(is_private):
+        self.unsought = 0
+        """How many commits added a private file whose origin there was no time to seek."""
+        if self._read_new_commits(deadline) | self._find_copies(is_private, deadline):
             with suppress(OSError):
                 prepare_index(state_home(), root)
                 write_atomically(file, self._found.model_dump_json().encode())
@@ -118,43 +119,53 @@ class Moves:
         return True
 
     def _read_batch(self, names: list[str]) -> None:
-        found, notes = self._found, []
+        found, gone_notes = self._found, []
         commits, is_exact = self._rows(names, "-M30%")
         for commit, rows in commits.items():
-            added, deleted = ([row for row in rows if row.status == status] for status in "AD")
+            added, deleted = ({row.old: row.blob for row in rows if row.status == status} for status in "AD")
+            found.added |= {commit: added} if added else {}
+            found.deleted |= {commit: deleted} if deleted else {}
             found.moves.update(Move(row.old, row.new, commit) for row in rows if row.status == "R")
-            found.moves.update(Move(old, new, commit) for old, new in _likely_moves(deleted, added, not is_exact))
-            if added:
-                found.added[commit] = {row.new: row.blob[:_BLOB_CHARS] for row in added}
-            for row in deleted:
-                found.deleted.setdefault(row.blob[:_BLOB_CHARS], set()).add(row.old)
-            notes += [row for row in deleted if NOTE.search(row.old)]
+            old_notes = {path: blob for path, blob in deleted.items() if NOTE.search(path)}
+            for new in filter(NOTE.search, added) if old_notes else ():  # any of them may become private by itself
+                found.moves.update(Move(old, new, commit) for old in _sources(new, added, old_notes, is_exact))
+            gone_notes += old_notes.items()
         blobs = []
         with suppress(*[GitError] if is_partial_clone(self._folder) else []):
-            blobs = read_blobs(self._folder, [row.blob for row in notes])
-        for row, data in zip(notes, blobs, strict=False):
+            blobs = read_blobs(self._folder, [blob for _, blob in gone_notes])
+        for (path, _), data in zip(gone_notes, blobs, strict=False):
             tier = note_tier(None, Tier.SEMI_PRIVATE, read_front_matter(decode(data or b"") or "").fields)
-            if tier > found.last_tiers.get(row.old, Tier.SEMI_PRIVATE):
-                found.last_tiers[row.old] = tier
+            if tier > found.last_tiers.get(path, Tier.SEMI_PRIVATE):
+                found.last_tiers[path] = tier
 
-    def _find_copies(self, is_private: Callable[[str], bool]) -> bool:
+    def _find_copies(self, is_private: Callable[[str], bool], deadline: float) -> bool:
         """Finds where the private files came from, and where those came from. Says whether it had to look."""
         found, looked = self._found, False
-        names = {move.new for move in found.moves}.union(*found.added.values())
-        private = set(filter(is_private, names))
+        private = set(filter(is_private, {move.new for move in found.moves}.union(*found.added.values())))
         while private:
             while sources := {move.old for move in found.moves if move.new in private} - private:
                 private |= sources
             wanted = [commit for commit, added in found.added.items() if not private.isdisjoint(added)]
-            if not wanted:
+            self.unsought = len(wanted)
+            if not wanted or (looked and time.monotonic() > deadline):
                 break
-            for commit, rows in self._rows(wanted, "-C", "--find-copies-harder")[0].items():
-                found.moves.update(Move(row.old, row.new, commit) for row in rows if row.status in "RC")
-            for commit in wanted:  # a file may also be deleted in one commit, and come back in another
-                for new, blob in found.added.pop(commit).items():
-                    found.moves.update(Move(old, new, commit) for old in found.deleted.get(blob, ()))
+            self._find_sources(wanted[:_COPIES_BATCH], private)
             looked = True
         return looked
+
+    def _find_sources(self, names: list[str], private: set[str]) -> None:
+        found = self._found
+        commits, is_exact = self._rows(names, "-C", "--find-copies-harder")
+        once_held = defaultdict(list)  # a file may be deleted in one commit, and come back in another
+        for path, blob in chain.from_iterable(map(dict.items, found.deleted.values())):
+            once_held[blob].append(path)
+        for commit in names:
+            added, rows = found.added[commit], commits.get(commit, ())
+            found.moves.update(Move(row.old, row.new, commit) for row in rows if row.status in "RC")
+            for new in private.intersection(added):
+                olds = once_held[added[new]] + _sources(new, added, found.deleted.get(commit, {}), is_exact)
+                found.moves.update(Move(old, new, commit) for old in olds)
+                del added[new]
 
     def _rows(self, names: list[str], *comparing: str) -> tuple[dict[str, list[_Row]], bool]:
         """The files that these commits added, deleted and moved, and whether git had the contents to compare."""
@@ -219,16 +230,11 @@ class LooseMoves:
         return self._by_file_name[_file_name(gone)] + (self._new if gone in self._deleted else [])
 
 
-def _likely_moves(deleted: list[_Row], added: list[_Row], in_doubt: bool) -> Iterator[tuple[str, str]]:
-    """Pairs a commit's deleted files with its new ones of the same content, or else of the same name, or else all."""
-    for likeness in (lambda row: row.blob, lambda row: _file_name(row.old)):
-        alike = defaultdict(list)
-        for row in added:
-            alike[likeness(row)].append(row.new)
-        yield from ((row.old, new) for row in deleted for new in alike[likeness(row)])
-        deleted = [row for row in deleted if not alike[likeness(row)]]
-    if in_doubt and len(deleted) * len(added) <= _MOST_GUESSES:
-        yield from ((old.old, new.new) for old, new in product(deleted, added))
+def _sources(new: str, added: dict[str, str], deleted: dict[str, str], were_compared: bool) -> list[str]:
+    """Which of a commit's deleted files a new one may be: one of the same content, else of the same name, else any."""
+    same = [old for old, blob in deleted.items() if blob == added[new]]
+    same = same or [old for old in deleted if _file_name(old) == _file_name(new)]
+    return same if same or were_compared else list(deleted)
 
 
 def _files_at(folder: Path, entry: str) -> list[str]:

@@ -25,7 +25,7 @@ from .moves import NOTE, LooseMoves, Moves
 
 MAX_PATHS = 100
 """How many of a commit's files are named."""
-_MOVES_SECONDS = 3
+_MOVES_SECONDS = 10
 _PART_OF_A_PATH = re.compile(r"\w[./]\w")
 
 
@@ -44,7 +44,7 @@ class CommitGate:
         """How many commits were not shown since that search is unfinished, or failed."""
         self.failure: GitError | None = None
         self._private = private
-        self._deadline = time.monotonic() + _MOVES_SECONDS if deadline is None else deadline
+        self._deadline = deadline
         self._tiers: dict[str, Tier] = {}
         self._tree_tiers: dict[tuple[str, ...], Tier] = {}
         self._moves: dict[str, Moves] = {}
@@ -88,6 +88,7 @@ class CommitGate:
         """Where the files of one of the project's repositories went."""
         if prefix not in self._moves:
             root = self.visible.root
+            self._deadline = self._deadline or time.monotonic() + _MOVES_SECONDS
             self._moves[prefix] = Moves(root, Repository(root / prefix, prefix), self._is_private, self._deadline)
         return self._moves[prefix]
 
@@ -101,8 +102,8 @@ class CommitGate:
         paths = commit.paths + commit.unnamed
         if not self.allows(self.tier(commit)):
             return False
-        pending = self.moves_in(commit.prefix).pending
-        if pending and (commit.sha in pending or not all(map(self._exists, paths))):
+        moves = self.moves_in(commit.prefix)
+        if moves.unsought or commit.sha in moves.pending or (moves.pending and not all(map(self._exists, paths))):
             self.undecided += 1
             return False
         if paths and not (all if commit.parents else any)(self._is_still_open(commit, path) for path in paths):
