@@ -21,7 +21,7 @@ from ..layers.text.escapes import one_line
 from ..vaults.conversation_vault import CONVERSATIONS
 from ..vaults.errors import BadInputError, RidgelineError
 from ..vaults.journal.store import Journal
-from ..vaults.registry import Attachment, attachments, registry_file
+from ..vaults.registry import Attachment, attachments, follow_move, registry_file
 from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
 from .background import BackgroundJobs
@@ -67,6 +67,7 @@ class Project:
         self.root = root
         self._pool = pool
         self._lock = threading.RLock()
+        follow_move(pool.home, root)
         self._registry = registry_file(pool.home)
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _SearchState | None = None
