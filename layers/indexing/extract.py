@@ -22,6 +22,7 @@ from .chunks import Chunk, cut_into_chunks
 from .large_files import LARGE_FILE_BYTES, pack
 from .line_kinds import code_line_kinds, prose_line_kinds
 from .roles import role_of
+from .uses import pack_uses
 
 _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
@@ -156,6 +157,7 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         symbols="\n".join(labels),
         defines="\n".join(map("\t".join, all_defines)),
         imports=_pack_imports(outline),
+        uses=pack_uses(record.path, document, role),
         chunks=len(chunks),
         columns=columns,
     )
@@ -284,4 +286,5 @@ def open_blob(blob: Blob, structure: bool) -> Released | Skipped:
     opened = release(*blob, structure=structure)
     if isinstance(opened, Released):
         opened.document.outline.mentions.clear()
+        opened.document.outline.code = ""
     return opened

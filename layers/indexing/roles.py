@@ -42,11 +42,11 @@ def role_of(path: str, kind: str, text: str) -> Role:
     lowered = path.lower()
     if kind == "markdown" and lowered.startswith("crystals/"):  # a thread may be called `releases` or `vendor`
         return Role.PROSE
-    is_code = _is_code(lowered, kind, text)
-    is_prose = kind in _PROSE_KINDS or (not is_code and _PROSE_NAME.search(lowered))
+    is_program = is_code(lowered, kind, text)
+    is_prose = kind in _PROSE_KINDS or (not is_program and _PROSE_NAME.search(lowered))
     if _DERIVED_PATH.search(lowered) or (not is_prose and _GENERATED_HEADER.search(text[:_HEADER_CHARS].lower())):
         return Role.DERIVED
-    if not is_code and _HISTORY_PATH.search(lowered):
+    if not is_program and _HISTORY_PATH.search(lowered):
         return Role.HISTORY
     if kind not in _PROSE_KINDS and (_TEST_PATH.search(lowered) or _TEST_CLASS_FILE.search(path)):
         return Role.TEST
@@ -54,7 +54,7 @@ def role_of(path: str, kind: str, text: str) -> Role:
         return Role.PROSE
     if _EXAMPLE_PATH.search(lowered):
         return Role.EXAMPLE
-    return Role.SOURCE if is_code else Role.DATA
+    return Role.SOURCE if is_program else Role.DATA
 
 
 def likely_role(path: str) -> Role:
@@ -63,7 +63,8 @@ def likely_role(path: str) -> Role:
     return role_of(path, kind, "")
 
 
-def _is_code(path: str, kind: str, text: str) -> bool:
+def is_code(path: str, kind: str, text: str) -> bool:
+    """Whether a file is a program or part of one, whatever its role. `path` is in lower case."""
     if kind == "html":  # a page of an application, rather than a document
         return bool(_PROGRAM_MARK.search(text))
     if kind != "text":

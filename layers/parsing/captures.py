@@ -21,11 +21,14 @@ A query speaks through the names of its captures:
     @exported                 a name that other files may use
     @inner @outer             the definition @inner starts where @outer does (`export`, `template <...>`)
     @decorator @comment       what may lead up to a definition
+    @remark                   text that is no comment and uses no name all the same, such as a docstring
     @call @base @use          a mention, with its @receiver
     @module @imported         an import and one name taken from it
+    @loaded                   with @module: the import is an expression, so the code around it uses the module
     @alias                    this file's name for @imported or, without that, for the whole @module
     @default                  in place of @alias, this file's name for the module's default export
     @renamed                  with @alias: a name of this file that is exported under another
+    @main                     a name of this file that is its default export
     @last                     where @module ends, if no one node holds the path
     @group                    a list of imports that continue the path in @module (`a::{b::C, d}`)
     @items                    a macro's braces, whose content is parsed again as code
@@ -102,6 +105,9 @@ class Captured:
     wrappers: dict[int, int] = field(default_factory=dict)
     sections: set[int] = field(default_factory=set)
     """The first bytes of the names of definitions that are sections."""
+    remarks: list[Node] = field(default_factory=list)
+    """What holds names without using them, other than comments and definitions: docstrings, imports and exports."""
+    module_paths: dict[int, int] = field(default_factory=dict)
     macro_bodies: list[Node] = field(default_factory=list)
     routers: set[str] | None = None
     """Found when the first call might be a route."""
@@ -122,6 +128,8 @@ class Captured:
                 self._add_mention("base", captures)
             elif "module" in captures:
                 self._add_import(captures)
+            elif "remark" in captures:
+                self.remarks += captures["remark"]
             elif "decorator" in captures:
                 node = captures["decorator"][0]
                 self.decorators[node.start_byte] = node.end_byte
@@ -132,13 +140,29 @@ class Captured:
                 self.macro_bodies.append(captures["items"][0])
             elif "exported" in captures:
                 self.exported.add(self.text(captures["exported"][0]))
+                self.remarks += captures["exported"]
             elif "renamed" in captures:
                 alias = captures["alias"][0]
                 self.renamings[alias.start_byte] = self.text(alias), None, self.text(captures["renamed"][0])
+                self.remarks += alias, captures["renamed"][0]
+            elif "main" in captures:
+                node = captures["main"][0]
+                self.renamings[node.start_byte] = DEFAULT_EXPORT, None, self.text(node)
 
     def text(self, node: Node) -> str:
         """A node's text, on one line."""
         return " ".join(self.source[node.start_byte : node.end_byte].decode("utf-8", "replace").split())
+
+    def code(self) -> str:
+        """The source on the same lines, with only the names that it uses: comments and declarations are blanked."""
+        names = [*self.remarks, *(each.name for each in self.definitions.values() if each.kind and not each.is_title)]
+        paths = [span for span in self.module_paths.items() if span[0] not in self.mentions]
+        pieces, at = [], 0
+        for start, end in sorted([*self.comments.items(), *paths, *(node.byte_range for node in names)]):
+            if end > at:
+                pieces += self.source[at:start], b"\n" * self.source.count(b"\n", max(start, at), end) or b" "
+                at = end
+        return b"".join([*pieces, self.source[at:]]).decode("utf-8", "replace")
 
     def imports(self) -> tuple[list[Import], list[Alias]]:
         """The imports in order, each with its whole path, and the names that the file gives to what they bring."""
@@ -194,6 +218,10 @@ class Captured:
         _, names = self.modules.setdefault(node.start_byte, (module, {}))
         imported = [self.text(name) for name in captures.get("imported", ())]
         names.update(dict.fromkeys(imported))
+        taken = [each for capture in ("imported", "alias", "default") for each in captures.get(capture, ())]
+        self.remarks += taken
+        if taken or "loaded" not in captures:
+            self.module_paths[node.start_byte] = end
         for alias in captures.get("alias", ()):
             meaning = imported[0] if imported else WHOLE_MODULE
             self.renamings[alias.start_byte] = self.text(alias), node.start_byte, meaning

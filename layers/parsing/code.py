@@ -45,7 +45,8 @@ def _outline(language: str, source: bytes, deadline: float) -> Outline:
         found.add(find_matches(language, inside, deadline))
     mentions = [found.mentions[byte] for byte in sorted(found.mentions.keys() - found.definitions.keys())]
     imports, aliases = found.imports()
-    return Outline(nest_symbols(found, deadline), mentions, imports, _error_line(trees[0]), aliases=aliases)
+    symbols = nest_symbols(found, deadline)
+    return Outline(symbols, mentions, imports, _error_line(trees[0]), aliases=aliases, code=found.code())
 
 
 def _between_braces(node: Node) -> Range:

@@ -90,6 +90,8 @@ class Outline:
     aliases: list[Alias] = field(default_factory=list)
     approximate: bool = False
     """Whether the symbols were guessed from indentation and brackets, without a grammar."""
+    code: str = field(default="", compare=False)
+    """The text on the same lines, less comments, imports and the names being defined. Empty if it was not parsed."""
 
 
 class Document(NamedTuple):

@@ -68,6 +68,9 @@
 (export_statement value: (identifier) @exported)
 (assignment_expression left: (_) @_target (#eq? @_target "module.exports") right: [
   (identifier) @exported (object [(shorthand_property_identifier) @exported (pair value: (identifier) @exported)])])
+(assignment_expression left: (_) @_target (#eq? @_target "module.exports") right: [
+  (identifier) @main (function_expression name: (_) @main) (class name: (_) @main)
+  (object (pair key: (property_identifier) @alias value: (identifier) @renamed))])
 
 (call_expression function: [(identifier) @call (member_expression object: (_) @receiver property: (_) @call)])
 (new_expression constructor: [(identifier) @call (member_expression object: (_) @receiver property: (_) @call)])
@@ -78,8 +81,9 @@
   source: (_) @module)
 (export_statement source: (_) @module)
 (export_statement (export_clause (export_specifier name: (_) @imported)) source: (_) @module)
-(call_expression function: (import) arguments: (arguments . (string) @module))
-(call_expression function: (identifier) @_loader arguments: (arguments . (string) @module) (#eq? @_loader "require"))
+(call_expression function: (import) arguments: (arguments . (string) @module @loaded))
+(call_expression function: (identifier) @_loader arguments: (arguments . (string) @module @loaded)
+  (#eq? @_loader "require"))
 (variable_declarator
   name: (object_pattern [(shorthand_property_identifier_pattern) @imported (pair_pattern key: (_) @imported)])
   value: (call_expression function: (identifier) @_loader arguments: (arguments . (string) @module))

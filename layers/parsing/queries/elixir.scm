@@ -34,6 +34,7 @@
 (call target: (dot left: (_) @receiver right: (identifier) @call))
 (binary_operator operator: "|>" right: (identifier) @call)
 
+(call target: (identifier) @_form (arguments . (alias) @base) (#eq? @_form "use"))
 (call target: (identifier) @_form (arguments . (alias) @module) (#any-of? @_form "alias" "import" "use" "require"))
 (call target: (identifier) @_form (arguments . (dot left: (alias) @module right: (tuple (alias) @imported)))
   (#eq? @_form "alias"))

@@ -1,6 +1,8 @@
 (comment) @comment
 (line_continuation) @comment
 (decorator) @decorator
+(expression_statement . (string) @remark .)
+(module (expression_statement (assignment left: (identifier) @_all right: (_) @remark (#eq? @_all "__all__"))))
 
 (class_definition name: (_) @name) @class
 (function_definition name: (_) @name) @function

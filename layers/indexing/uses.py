@@ -1,0 +1,233 @@
+"""Records which of a file's symbols use which names, for `impact`.
+
+Every word counts as a use unless the parser captured it as something else: a comment, an import or a definition. So a
+function that is passed on, a fixture that a test takes and a dotted path in a string all count, in any language.
+
+A record is text: a line for each symbol, an empty line, and a line for each dotted name, with the numbers of the
+symbols that hold it. Packing runs for every file that is indexed, so it leaves all that it can to the reader.
+"""
+
+import builtins
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum, StrEnum, auto
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from ...vaults.index.schema import Role
+from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE, Document, Outline, Symbol
+from .roles import is_code
+
+SELF, UNKNOWN = "self", "?"
+"""Receivers. A bare name has none."""
+PATH = "$path"
+"""Stands among the names for a string that begins as the path of a request does."""
+
+BY_NAME = "$by_name"
+"""Stands among them for a method of the object itself whose name is worked out."""
+
+_TYPE_MARK = "$type."
+_ONLY_NAMES = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"_$.\n" else 32 for byte in range(256))
+_SELF_NAMES = frozenset({"self", "this", "$this", "cls", "super", "Self", "static"})
+_MEMBER_BY_STRING = re.compile(r"""getattr\([\w.]+, ["'](?=\w+["'] ?[,)])""")
+_POINTER_TYPE = re.compile(r"\*(?=(?:\w+\.)?[A-Z])")
+_PATH_START = re.compile(r"/(?:(?<=[\"'`]/)|/localhost|/127\.)")
+_DECORATOR = re.compile(r"(?:^|\s)@([\w.]+)")
+_TEST_MARK = re.compile(r"(?:@|\[)[\w:.]*(?:[Tt]est|Fact|Theory|TestCase|TestMethod)\b")
+_TEST_BLOCK = re.compile(r"(?:\w+\.)?(?:it|test|describe|context|suite)\b")
+_RUN_BY_GO = frozenset({"init", "main", "TestMain"})
+
+
+class Form(Enum):
+    """How a name is written."""
+
+    CALLED = auto()
+    WHOLE = auto()
+    """It is read or passed on, as `total` is in `cart.total`."""
+    OPENED = auto()
+    """A member is taken from it, as from `cart` there."""
+    TYPE = auto()
+    """In an annotation or a pointer's type, neither of which makes an object."""
+
+
+_FORM_BY_ENDING = {"": Form.WHOLE, "$.": Form.CALLED}
+
+
+class Trait(StrEnum):
+    """What a symbol is, beside its kind."""
+
+    REGISTERED = "r"
+    """Something may run it without naming it: a decorator, a base class or the language."""
+    FIXTURE = "x"
+    TEST = "t"
+
+
+class Piece(NamedTuple):
+    """A symbol that can be used from outside, with all that is local to it. The first is the file's top level."""
+
+    symbol: str
+    kind: str
+    traits: str
+    start: int
+    end: int
+    bases: list[str]
+
+
+class FileUses:
+    """Reads a record. A name is looked up in the text itself, since most are never asked for."""
+
+    def __init__(self, record: str) -> None:
+        self._symbols, _, self._uses = record.partition("\n\n")
+        self._uses = f"\n{self._uses}\n"
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """In the order of the file."""
+        rows = (row.split("\t") for row in self._symbols.split("\n"))
+        return [
+            Piece(name, kind, traits, int(start), int(end), bases) for name, kind, traits, start, end, *bases in rows
+        ]
+
+    @cached_property
+    def by_symbol(self) -> dict[str, Piece]:
+        """The pieces by their qualified names."""
+        return {piece.symbol: piece for piece in self.pieces}
+
+    def names(self) -> set[str]:
+        """Every name that the file uses, and some numbers."""
+        return set(self._uses.replace(".", " ").replace("\t", " ").split())
+
+    def of(self, name: str) -> Iterator[tuple[Form, str, str]]:
+        """Each way in which a name is written: its form, its receiver, and what `symbols` takes."""
+        text, dotted = self._uses, f".{name}."
+        at = text.find(dotted)
+        while at >= 0:
+            start, tab = text.rfind("\n", 0, at) + 1, text.index("\t", at)
+            first, _, receiver = text[start:at].rpartition(".")
+            form = _FORM_BY_ENDING.get(text[at + len(dotted) : tab], Form.OPENED)
+            if text.startswith(_TYPE_MARK, start + 1):
+                form = Form.TYPE if form is Form.WHOLE else form
+                receiver = receiver if first else ""
+            elif at > start:
+                receiver = SELF if receiver in _SELF_NAMES else receiver or UNKNOWN
+            yield form, receiver, text[tab : text.index("\n", tab)]
+            at = text.find(dotted, at + 1)
+
+    def symbols(self, numbers: str) -> list[str]:
+        """The symbols that write a name in one way."""
+        return [self.pieces[int(number)].symbol for number in numbers.split()]
+
+    def symbol_at(self, line: int) -> str:
+        """The innermost piece around a line."""
+        return next((piece.symbol for piece in reversed(self.pieces) if piece.start <= line <= piece.end), "")
+
+
+def pack_uses(path: str, document: Document, role: Role) -> str:
+    """A file's record. It is empty for prose, data and derived files without an outline."""
+    outline = document.outline
+    if not is_code(path.lower(), document.kind, document.text) or (role is Role.DERIVED and not outline.code):
+        return ""
+    lines = _dotted_names(document, role).split("\n")
+    symbols = list(_usable_symbols(outline))
+    number_of_line = [0] * (len(lines) + 1)
+    for number, symbol in enumerate(symbols, 1):
+        number_of_line[symbol.start : symbol.end + 1] = [number] * (symbol.end - symbol.start + 1)
+    words: dict[int, list[str]] = defaultdict(list)
+    first = 0
+    for number, run in groupby(number_of_line[1:]):
+        last = first + len(list(run))
+        words[number] += " ".join(lines[first:last]).split()
+        first = last
+    plain_names, real_names = _standard_names(outline), {alias.local: alias.name for alias in outline.aliases}
+    traits = ["", *(_traits(symbol, document.kind, plain_names) for symbol in symbols)]
+    bases: dict[int, str] = defaultdict(str)
+    is_value = [False, *(symbol.kind == "value" for symbol in symbols)]
+    for line, name, kind, receiver in outline.mentions:
+        number = number_of_line[line]
+        if kind == "call":
+            if is_value[number]:  # this runs when the file is loaded
+                words[0].append(f"{receiver.strip(UNKNOWN)}.{name}.$" if receiver else f"{name}.$")
+        elif kind == "base":
+            real_name = real_names.get(name, name)
+            bases[number] += f"\t{name if real_name in (WHOLE_MODULE, DEFAULT_EXPORT) else real_name}"
+        elif number and _only_annotates(symbols[number - 1], traits[number], document.kind, line):
+            word = f"{receiver}.{name}" if receiver else name
+            if word in words[number]:
+                words[number][words[number].index(word)] = _TYPE_MARK + word
+    holders: dict[str, str] = {}
+    for number, held in words.items():
+        label = f" {number}"
+        for word in dict.fromkeys(held):
+            holders[word] = holders.get(word, "") + label
+    rows = [
+        f"{' '.join(each.qualified.split())}\t{each.kind}\t{traits[number]}\t{each.start}\t{each.end}{bases[number]}"
+        for number, each in enumerate(symbols, 1)
+    ]
+    return "\n".join(["\t\t\t0\t0", *rows, "", *map(".%s.\t%s".__mod__, holders.items())])
+
+
+def _dotted_names(document: Document, role: Role) -> str:
+    """The code's names on their lines, with every way of taking a member written as a dot, and a call as `.$`."""
+    code = (document.outline.code or document.text).replace("...", " ")
+    if role is Role.TEST:
+        code = _PATH_START.sub(f" {PATH} ", code)
+    if document.kind == "python":
+        code = _MEMBER_BY_STRING.sub(" .", code).replace("super().", "self.").replace("getattr(self,", f"{BY_NAME} ")
+    else:
+        code = (
+            code.replace("->", ".").replace("::", ".").replace("this[", f"{BY_NAME} ").replace("this.$", f"{BY_NAME} ")
+        )
+    if document.kind == "go":
+        code = _POINTER_TYPE.sub(f" {_TYPE_MARK}", code)
+    return code.replace("(", ".$ ").encode("utf-8", "replace").translate(_ONLY_NAMES).decode()
+
+
+def _usable_symbols(outline: Outline) -> Iterator[Symbol]:
+    """The symbols at the top of a file or in a class. What is local to a function counts as that function."""
+    closed_depth = None
+    for symbol in outline.symbols:
+        if closed_depth is None or symbol.depth <= closed_depth:
+            closed_depth = None if symbol.kind in ("class", "field", "key") else symbol.depth
+            if symbol.kind not in ("field", "key"):
+                yield symbol
+
+
+def _standard_names(outline: Outline) -> set[str]:
+    """The names that a Python file has from the standard library."""
+    standard = [each for each in outline.imports if each.module.partition(".")[0] in sys.stdlib_module_names]
+    modules = {each.module for each in standard}
+    aliases = [alias.local for alias in outline.aliases if alias.module in modules]
+    return {*aliases, *(name for each in standard for name in each.names or (each.module,))}
+
+
+def _traits(symbol: Symbol, language: str, plain_names: set[str]) -> str:
+    name, head = symbol.name, symbol.signature.rpartition(symbol.name)[0]
+    if symbol.kind == "block":
+        return Trait.REGISTERED + (Trait.TEST if _TEST_BLOCK.match(symbol.signature) else "")
+    is_test = symbol.kind == "function" and name.startswith("test") and language != "rust"
+    is_registered = name in _RUN_BY_GO if language == "go" else name.startswith(("pytest_", "__")) and name != "__all__"
+    is_registered |= "override " in head
+    if "@" in head or "[" in head:
+        decorators = _DECORATOR.findall(head)
+        if any(each.endswith("fixture") for each in decorators):
+            return Trait.FIXTURE + (Trait.REGISTERED if "autouse" in head or "name=" in head else "")
+        is_test |= symbol.kind == "function" and bool(_TEST_MARK.search(head))
+        is_registered |= head[0] == "[" or any(
+            language != "python" or not _only_wraps(each, plain_names) for each in decorators
+        )
+    return (Trait.TEST if is_test else "") + (Trait.REGISTERED if is_registered else "")
+
+
+def _only_wraps(decorator: str, plain_names: set[str]) -> bool:
+    """Whether a Python decorator is known to hand the function to nobody, as `property` and `functools.cache` do."""
+    first, last = decorator.partition(".")[0], decorator.rpartition(".")[2]
+    return last in ("setter", "deleter") or (last != "register" and (first in plain_names or hasattr(builtins, first)))
+
+
+def _only_annotates(symbol: Symbol, traits: str, language: str, line: int) -> bool:
+    """Whether a type there merely annotates. Frameworks make objects for fields, routes and constructors."""
+    is_plain_function = symbol.kind == "function" and not traits and symbol.name != "constructor"
+    return is_plain_function and line >= symbol.line and language in ("python", "typescript", "tsx")
