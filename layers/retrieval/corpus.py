@@ -32,6 +32,7 @@ _FAMILIES = {
     "notebook": "python",
     "scss": "css",
 }
+_FEW_DEFINITIONS = 5
 _MOST_DEAD = 3000
 _MOST_REMEMBERED = 20_000
 
@@ -226,15 +227,23 @@ class Corpus:
         """The files that define `name` as anything but a field."""
         return list(self.definitions(name))
 
+    def count_definitions(self, name: str) -> int:
+        """How many chunks define `name`, without reading which."""
+        return self.lexicon.count(name_key(schema.DEFINED, name))
+
     def spellings(self, name: str) -> Iterable[str]:
         """The defined names that equal `name` but for letter case."""
         lowered = name.lower()
-        found = {lowered} if self.definitions(lowered) else set()
-        for position in self.lexicon.holding(name_key(schema.DEFINED_IN_ANY_CASE, lowered)):
+        found = {lowered} if self.count_definitions(lowered) else set()
+        with_capitals = name_key(schema.DEFINED_IN_ANY_CASE, lowered)
+        count = self.lexicon.count(with_capitals)
+        if count > _FEW_DEFINITIONS and name != lowered and count == self.count_definitions(name):
+            return sorted({name, *found})
+        for position in self.lexicon.holding(with_capitals) if count else ():
             file = self.files[self.file_of.item(position)]
             names = file.stored.defines.split("\n", position - file.first + 1)[position - file.first].split("\t")
-            found.update(each for each in names if each.lower() == lowered)
-        return sorted(found) or ([name] if self.defining(name) else [])
+            found.update([each for each in names if each.lower() == lowered])
+        return sorted(found) or ([name] if self.count_definitions(FIELD_MARK + name) else [])
 
     def modules(self, *ending: str) -> list[File]:
         """The files whose module ends in these one or two parts. `("db", "")` gives the Go files of folders `db`."""

@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ...vaults.index.schema import Mark, Role
+from ...vaults.index.schema import FIELD_MARK, Mark, Role
 from .corpus import Corpus, File
 from .question import CodeReference, Question
 
-_MOST_DEFINERS = 40
+_MOST_DEFINERS, _MOST_DEFINITIONS = 40, 100
 _MOST_MODULES = 50
 _IN_BODY = 0.5
 _OTHER_CASE = 0.6
@@ -49,11 +49,11 @@ def _add_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: fl
     written = reference.parts[at]
     qualifier = reference.parts[at - 1].lower() if at else ""
     for name in corpus.spellings(written):
-        files = corpus.defining(name)
         weight = strength * (1.0 if name == written else _OTHER_CASE)
-        places = _qualified_definitions(corpus, name, qualifier) if qualifier else []
-        if not places and len(files) <= _MOST_DEFINERS:
-            places = [position for file in files for position in file.defines[name]]
+        definitions = _few_definitions(corpus, name)
+        places = _qualified_definitions(corpus, name, qualifier, definitions) if qualifier else []
+        if not places and len(definitions) <= _MOST_DEFINERS:
+            places = [position for positions in definitions.values() for position in positions]
         classes = [position for position in places if _is_class(corpus, position, name)]
         shares = {position: 1.0 if not classes or position in classes else _BESIDE_A_CLASS for position in places}
         rivals = sum(share**2 for position, share in shares.items() if corpus.file(position).stored.role == _SOURCE)
@@ -68,23 +68,24 @@ def _is_class(corpus: Corpus, position: int, name: str) -> bool:
     return bool(corpus.marks.item(position) & _CLASS) and corpus.name(position) == name
 
 
-def _qualified_definitions(corpus: Corpus, name: str, qualifier: str) -> list[int]:
-    """The definitions of `name` in a class or a module called `qualifier`."""
-    owners = [file for spelling in corpus.spellings(qualifier) for file in corpus.defining(spelling)]
+def _few_definitions(corpus: Corpus, name: str) -> dict[File, list[int]]:
+    """The definitions of a name, or else of such a field. None if it is so common that reading them is not worth it."""
+    for stored in (name, FIELD_MARK + name):
+        if count := corpus.count_definitions(stored):
+            return corpus.definitions(stored) if count <= _MOST_DEFINITIONS else {}
+    return {}
+
+
+def _qualified_definitions(corpus: Corpus, name: str, qualifier: str, definitions: dict[File, list[int]]) -> list[int]:
+    """The definitions of `name` in a class or a module called `qualifier`. A common name is sought by its class."""
+    modules = corpus.modules(qualifier) if len(corpus.modules(qualifier)) <= _MOST_DEFINERS else []
+    if not definitions:
+        owners = [file for spelling in corpus.spellings(qualifier) for file in _few_definitions(corpus, spelling)]
+        definitions = {file: file.defines.get(name, []) for file in owners + modules}
     suffix = f".{qualifier}.{name}".lower()
-    files = corpus.defining(name)
-    if len(files) > _MOST_DEFINERS:
-        files = min(files, owners, key=len)
-    members = [
-        position
-        for file in dict.fromkeys(files)
-        for position in file.defines.get(name, ())
-        if f".{corpus.symbol(position)}".lower().endswith(suffix)
-    ]
-    modules = corpus.modules(qualifier)
-    if members or len(modules) > _MOST_DEFINERS:
-        return members
-    return [position for file in modules for position in file.defines.get(name, ())]
+    places = [position for positions in definitions.values() for position in positions]
+    members = [position for position in places if f".{corpus.symbol(position)}".lower().endswith(suffix)]
+    return members or [position for file in modules for position in definitions.get(file, ())]
 
 
 def _add_files(corpus: Corpus, reference: CodeReference, strength: float, named: NamedTargets) -> None:

@@ -1,7 +1,6 @@
 """Looks terms and names up in the segments of a project's indexes, and says where in the corpus they are."""
 
 import math
-import struct
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,11 +9,9 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.segments import POSTING, Segment, keys_of
+from ...vaults.index.segments import POSTING, Segment, key_of, keys_of
 
 Positions = NDArray[np.intp]
-
-_CHUNK_OF_POSTING = struct.Struct(f"<I{POSTING.itemsize - 4}x")
 
 
 class Postings(NamedTuple):
@@ -48,16 +45,21 @@ class Lexicon:
 
     def counts(self, terms: Iterable[str]) -> list[int]:
         """How many chunks hold each term. It reads no postings."""
-        keys = _keys(terms)
+        keys = keys_of([term.encode("utf-8", "surrogatepass") for term in terms])
         return sum((part.segment.counts_of(keys) for part in self._parts), np.zeros(len(keys), int)).tolist()
+
+    def count(self, term: str) -> int:
+        """The same for one term."""
+        key = key_of(term)
+        return sum([part.segment.count_of(key) for part in self._parts])
 
     def idf(self, term: str) -> float:
         """How rare a term is in this corpus."""
-        return idf(self.counts([term])[0], self.chunk_count)
+        return idf(self.count(term), self.chunk_count)
 
     def postings(self, *terms: str) -> Postings:
         """The chunks that hold each of some terms."""
-        runs = [segment.read(db, key) for key in _keys(terms).tolist() for db, segment, _ in self._parts]
+        runs = [segment.read(db, key) for key in map(key_of, terms) for db, segment, _ in self._parts]
         stored = np.frombuffer(b"".join(runs), POSTING)
         sizes = np.array(list(map(len, runs)), np.intp).reshape(len(terms), len(self._parts)) // POSTING.itemsize
         owners = np.arange(len(terms)).repeat(sizes.sum(axis=1))
@@ -73,15 +75,11 @@ class Lexicon:
 
     def holding(self, name: str) -> list[int]:
         """The chunks under one key, such as a `name_key`, in no order. For a few, it is quicker than `postings`."""
-        key, found = _keys([name]).item(), []
+        key, found = key_of(name), []
         for db, segment, positions in self._parts:
-            view = positions.data
-            found += [view[chunk] for (chunk,) in _CHUNK_OF_POSTING.iter_unpack(segment.read(db, key))]
+            if stored := segment.read(db, key):
+                found += positions.take(np.frombuffer(stored, POSTING)["chunk"]).tolist()
         return [position for position in found if position >= 0]
-
-
-def _keys(terms: Iterable[str]) -> NDArray[np.int64]:
-    return keys_of([term.encode("utf-8", "surrogatepass") for term in terms])
 
 
 def idf(containing: int, total: int) -> float:

@@ -6,7 +6,6 @@ A reader holds the sorted keys in memory, and reads the postings by the page.
 """
 
 import zlib
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
@@ -42,8 +41,13 @@ KeyedRows = Sequence[Sequence[str]]
 """For each of `SEARCHED_COLUMNS` and then for the chunks' names, a text for each chunk: its keys, between spaces."""
 
 
+def key_of(text: str) -> int:
+    """The number that stands for a term or a name."""
+    return int.from_bytes(blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest(), "little", signed=True)
+
+
 def keys_of(texts: Iterable[bytes]) -> Keys:
-    """The numbers that stand for some terms or names."""
+    """The `key_of` each of some encoded texts."""
     return np.frombuffer(b"".join([blake2b(text, digest_size=8).digest() for text in texts]), "<i8")
 
 
@@ -65,11 +69,19 @@ class Segment(NamedTuple):
         at = self.keys.searchsorted(keys)
         return self.counts.take(at, mode="clip") * (self.keys.take(at, mode="clip") == keys)
 
+    def count_of(self, key: int) -> int:
+        """Its count for one key."""
+        at = self._place(key)
+        return 0 if at is None else self.counts.item(at)
+
     def read(self, db: apsw.Connection, key: int) -> bytes:
         """One key's postings."""
-        keys, offsets = self.keys.data, self.offsets.data  # for one value, a view is quicker than numpy
-        at = bisect_left(keys, key)
-        return self.between(db, offsets[at], offsets[at + 1]) if at < len(keys) and keys[at] == key else b""
+        at = self._place(key)
+        return b"" if at is None else self.between(db, self.offsets.item(at), self.offsets.item(at + 1))
+
+    def _place(self, key: int) -> int | None:
+        at = int(self.keys.searchsorted(key))
+        return at if at < len(self.keys) and self.keys.item(at) == key else None
 
     def between(self, db: apsw.Connection, start: int, stop: int) -> bytes:
         """The postings between two offsets."""
