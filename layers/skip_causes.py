@@ -21,7 +21,7 @@ class SkipCause(StrEnum):
     # Not the project's own work
     OWN_OUTPUT = "Ridgeline's own output"
     OWN_STATE = "Ridgeline's own state"
-    GIT_RECORDS = "git's own records"
+    GIT_RECORDS = "a repository's own records"
     IGNORED = "ignored by git (see .gitignore, .git/info/exclude and your global excludes)"
     WORKTREE = "another worktree, so a copy of the same files (ask from inside it)"
     NOT_CHECKED_OUT = "a submodule that is not checked out (git submodule update --init)"
@@ -32,6 +32,7 @@ class SkipCause(StrEnum):
     NOT_INCLUDED = "matches nothing in [index] include in ridgeline.toml"
     SECRET_NAME = "DO_NOT_EXTRACT: a name that usually holds secrets"
     TIER_SETTING = "DO_NOT_EXTRACT by [tiers] in ridgeline.toml"
+    BAD_SETTINGS = "closed until its folder's settings can be read: {}"
     TIER_FRONT_MATTER = "DO_NOT_EXTRACT by its front matter"
 
     # No usable text
@@ -47,7 +48,12 @@ class SkipCause(StrEnum):
     @property
     def is_do_not_extract(self) -> bool:
         """Whether the strictest tier keeps the path out."""
-        return self in (SkipCause.SECRET_NAME, SkipCause.TIER_SETTING, SkipCause.TIER_FRONT_MATTER)
+        return self in (
+            SkipCause.SECRET_NAME,
+            SkipCause.TIER_SETTING,
+            SkipCause.BAD_SETTINGS,
+            SkipCause.TIER_FRONT_MATTER,
+        )
 
     @property
     def hides_text(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from .errors import BadInputError
 from .home import settings_folder
 from .roots import file_stamp
 from .settings_file import plain_name, read_model
@@ -138,16 +139,12 @@ def load_settings(root: Path) -> Settings:
     real_root = Path(os.path.realpath(root))
     for folder in real_root.parents:
         outer_file = folder / SETTINGS_NAME
-        if os.path.isfile(outer_file) and str(outer_file) != os.path.realpath(user_file):
+        if os.path.lexists(outer_file) and str(outer_file) != os.path.realpath(user_file):
             way_down = real_root.relative_to(folder).as_posix()
-            settings.outer_tiers[f"{way_down}/"] = _read(outer_file, folder).tiers
-    target = Path(os.path.realpath(project_file))
-    if target == Path(os.path.realpath(user_file)):
+            settings.outer_tiers[f"{way_down}/"] = folder_settings(folder).tiers
+    if os.path.realpath(project_file) == os.path.realpath(user_file):
         return settings
-    if not target.is_relative_to(real_root):
-        settings.notices.append(f"{SETTINGS_NAME} is ignored: it is a link out of the project. Copy the file in.")
-        return settings
-    project = _read(project_file, root)
+    project = folder_settings(root)
     ignored = [*_drop_outside(project), *_tighten_tiers(settings.tiers, project.tiers)]
     ignored += _tighten_guards(settings.guards, project.guards)
     ignored += [f"[allow] {key}" for key, globs in project.allow if globs]
@@ -162,6 +159,20 @@ def load_settings(root: Path) -> Settings:
     if project.index.include:
         settings.user_include, settings.index.include = settings.index.include, project.index.include
     return settings
+
+
+def folder_settings(folder: Path) -> SettingsFile:
+    """What a folder's own file says. It can only tighten the rules, so a link is followed wherever it leads."""
+    file = folder / SETTINGS_NAME
+    try:
+        return _read(file, folder)
+    except BadInputError:
+        if Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder)):
+            raise
+        # The cause would quote a file that a stranger chose.
+        raise BadInputError(
+            f"{file}: is a link to something that is no settings file. Correct it or remove it."
+        ) from None
 
 
 def _read(file: Path, root: Path) -> SettingsFile:

@@ -35,7 +35,7 @@ def plan_watch(perimeter: Perimeter, scan: Scan) -> WatchPlan:
     checkouts, open_folders = {top_level(root) or root}, set()
     for folder, names in _open_folders(perimeter, _closed_folders(root, scan)):
         open_folders.add(folder)
-        if ".gitignore" in names:  # an edit of it would not change the folder's stamp
+        if ".gitignore" in names or "ridgeline.toml" in names:  # an edit would not change the folder's stamp
             in_use.add(folder)
         if ".git" in names:
             checkouts.add(root / folder)

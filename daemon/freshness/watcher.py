@@ -16,7 +16,7 @@ from .stamps import Stamps
 from .watch_plan import WatchPlan, rules_outside
 
 _MOST_PATHS = 100
-_RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg")
+_RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg", "ridgeline.toml")
 _MARK_SECONDS = 1.0
 _MARK_AGAIN_SECONDS = 0.02
 _QUEUES = 2

@@ -26,14 +26,14 @@ def check_file(home: Path, root: Path, cwd: Path | None, written: str, new: byte
     """Checks what writing `new` to the path `written` would add to the file on disk."""
     path = project_path(root, cwd, written)
     path = project_path(root, None, str((root / path).resolve()))  # a write goes through a link
-    settings = load_settings(root)
+    perimeter = Perimeter(root, load_settings(root))
     if (root / path).is_dir():
         raise BadInputError(f"{written} is a folder; name the file that the edit would write")
     findings = check_seal(_require_seals(home, root), path, new)
     if not language_of(path):
         return EditReport(findings, 1, ("this is not code in a language that we parse, so only seals were checked",))
-    old = b"" if is_never_opened(Perimeter(root, settings), path) else _current_content(root, path)
-    return EditReport(findings + check_content(path, old, new, settings.guards.banned_words), 1)
+    old = b"" if is_never_opened(perimeter, path) else _current_content(root, path)
+    return EditReport(findings + check_content(path, old, new, perimeter.banned_words(path)), 1)
 
 
 def check_git_changes(home: Path, root: Path, since: str | None, index: Path | None) -> EditReport:
@@ -47,19 +47,19 @@ def check_git_changes(home: Path, root: Path, since: str | None, index: Path | N
         has_rules = language_of(path) or path in seals.manifest.files or may_configure_tests(path)
         if has_rules and path != MANIFEST and not is_never_opened(perimeter, path):
             file_count += 1
-            findings += check_change(root, seals, change, settings.guards.banned_words)
+            findings += check_change(root, seals, change, perimeter.banned_words(path))
     return EditReport(findings, file_count)
 
 
 def check_all_words(root: Path) -> EditReport:
     """Looks for banned words in every indexed code file, as if it were new."""
     settings = load_settings(root)
-    banned = settings.guards.banned_words
-    if not banned:
+    perimeter = Perimeter(root, settings)
+    paths = {path: perimeter.banned_words(path) for path in perimeter.scan().admitted if language_of(path)}
+    if not (settings.guards.banned_words or any(paths.values())):
         raise BadInputError("no word is banned here; list some under `[guards] banned_words` in ridgeline.toml")
-    paths = list(filter(language_of, Perimeter(root, settings).scan().admitted))
     findings = []
-    for path in paths:
+    for path, banned in paths.items():
         data = read_file(root, path)
         findings += without_waived(check_words(path, data, banned), data)
     return EditReport(findings, len(paths))

@@ -146,17 +146,17 @@ def _file_rules(root: Path, path: str) -> tuple[list[str], bool]:
     """The banned words, and whether the file may be opened. Settings are slow to load, so a glance comes first."""
     from ...layers.tiers import holds_secrets
 
-    if not any(map(_may_hold_rules, (Path(settings_folder()), root, *root.parents))):
+    if not any(map(_may_hold_rules, (Path(settings_folder()), *(root / path).parents))):
         return [], not holds_secrets(path)
     from ...layers.perimeter.admission import Perimeter
     from ...layers.seals.paths import is_never_opened
     from ...vaults.settings import load_settings
 
     try:
-        settings = load_settings(root)
+        perimeter = Perimeter(root, load_settings(root))
     except RidgelineError:  # every command names the fault, and the agent must be free to mend it
         return [], False
-    return settings.guards.banned_words, not is_never_opened(Perimeter(root, settings), path)
+    return perimeter.banned_words(path), not is_never_opened(perimeter, path)
 
 
 def _may_hold_rules(folder: Path) -> bool:

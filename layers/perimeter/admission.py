@@ -3,18 +3,21 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
-from ...vaults.settings import Settings, TierSettings
+from ...vaults.roots import file_stamp
+from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings
 from ...vaults.state import state_home
 from ..skip_causes import SkipCause
 from ..tiers import Tier, holds_secrets
 from .admitted import Admitted, Skipped, size_limit
-from .file_list import FileList, FolderCheck, folders_above
+from .file_list import Entries, FileList, folded, folders_above
 from .globs import compile_folder_filter, compile_globs
 from .language_rules import LanguageRules
 
@@ -24,12 +27,14 @@ __all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
 _HOW_TO_NARROW = "set `[index] include` and `exclude` in ridgeline.toml"
 
 _RESERVED_NAMES = {
-    ".git": SkipCause.GIT_RECORDS,
+    **dict.fromkeys((".git", ".jj", ".hg", ".sl", ".svn", ".bzr", ".pijul", "_darcs"), SkipCause.GIT_RECORDS),
     ".ridgeline": SkipCause.OWN_OUTPUT,
     "thinking_handoff.md": SkipCause.OWN_OUTPUT,
 }
 # git lists whatever its index holds, and an index that came in an archive may hold `../x` or `/x`.
 _RESERVED_NAMES |= dict.fromkeys(("", ".", ".."), SkipCause.OUTSIDE_ROOT)
+_GIT_FOLDER_MARKS = ("HEAD", "objects", "refs")
+"""What git knows a folder of its records by, whatever its name."""
 _BINARY_KINDS = """
     png jpg jpeg gif bmp ico icns webp avif heic tif tiff psd  mp3 mp4 m4a wav flac ogg mov avi mkv webm
     zip gz tgz bz2 xz zst lzma 7z rar tar jar war whl egg apk deb rpm dmg iso  ttf otf woff woff2 eot
@@ -51,8 +56,75 @@ class Scan(NamedTuple):
     """Files that git tracks and the disk lacks. They are in as soon as they come back, whatever git ignores."""
 
 
+class _FolderRules:
+    """What a folder's own settings say of the paths in it, for a root above or below it. They can only tighten."""
+
+    def __init__(self, settings: SettingsFile, problem: str = "") -> None:
+        tiers, index = settings.tiers, settings.index
+        self.settings, self.problem = settings, problem
+        self.is_excluded = compile_globs(index.exclude)
+        self.is_included = compile_globs(index.include or ["**"])
+        self._rules = _tier_rules(tiers)
+        self._default = Tier[tiers.default.upper()] if "default" in tiers.model_fields_set else None
+
+    def tier(self, path: str) -> Tier | None:
+        """A folder is judged by globs alone: a file in it may be exempt from the default."""
+        if self.problem:
+            return Tier.DO_NOT_EXTRACT
+        return _matching_tier(self._rules, path, None if path.endswith("/") else self._default)
+
+
+@lru_cache(maxsize=1024)
+def _rules_of(folder: str, _stamp: object) -> _FolderRules:
+    """Settings that cannot be understood close their folder, since they may have been meant to hide any of it."""
+    try:
+        return _FolderRules(folder_settings(Path(folder)))
+    except BadInputError as error:
+        return _FolderRules(SettingsFile(), _printable(str(error)))
+
+
+_Governing = tuple[tuple[str, _FolderRules], ...]
+"""The folders below the root that have settings and lead to a path, each with a slash at its end."""
+
+
+class _Pass:
+    """What one request has learnt of the folders, so that it looks at each only once."""
+
+    def __init__(self, base: str, refuse: Callable[[str, _Governing], Skipped | None]) -> None:
+        self.with_settings: list[str] = []
+        self._base = base
+        self._refuse = refuse
+        self._governing: dict[str, _Governing] = {"": ()}
+        self._refusals: dict[str, Skipped | None] = {"": None}
+
+    def governing(self, folder: str) -> _Governing:
+        """The settings below the root that govern what is in a folder."""
+        for step in self._unknown_steps(folder, self._governing):
+            found, file = self._governing[step.rpartition("/")[0]], f"{self._base}{step}/{SETTINGS_NAME}"
+            if os.path.lexists(file):
+                self.with_settings.append(step)
+                found += ((f"{step}/", _rules_of(self._base + step, file_stamp(Path(file)))),)
+            self._governing[step] = found
+        return self._governing[folder]
+
+    def refusal(self, folder: str) -> Skipped | None:
+        """What keeps a folder, or one above it, out."""
+        for step in self._unknown_steps(folder, self._refusals):
+            parent = step.rpartition("/")[0]
+            self._refusals[step] = self._refusals[parent] or self._refuse(step, self.governing(parent))
+        return self._refusals[folder]
+
+    @staticmethod
+    def _unknown_steps(folder: str, known: Container[str]) -> list[str]:
+        steps = []
+        while folder not in known:
+            steps.append(folder)
+            folder = folder.rpartition("/")[0]
+        return steps[::-1]
+
+
 class Perimeter:
-    """The rules for one root. Paths are relative to it, with forward slashes. It remembers nothing of the disk."""
+    """The rules for one root. Paths are relative to it, with forward slashes. Each answer looks at the disk anew."""
 
     def __init__(self, root: Path, settings: Settings) -> None:
         self.root = Path(os.path.realpath(root))
@@ -60,10 +132,9 @@ class Perimeter:
         self._base = os.path.join(self.root, "")
         self._name = self.root.name
         self._own_tier_rules = _tier_rules(settings.tiers)
-        self._outer_tier_rules = [
-            (prefix, _tier_rules(tiers), Tier[tiers.default.upper()]) for prefix, tiers in settings.outer_tiers.items()
-        ]
-        self._has_tiers = bool(self._own_tier_rules or self._outer_tier_rules)
+        self._outer = [(way, _FolderRules(SettingsFile(tiers=tiers))) for way, tiers in settings.outer_tiers.items()]
+        self._settings = settings
+        self._inner_folders: list[str] | None = None
         self._is_excluded = compile_globs(settings.index.exclude)
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
         self._includes = [compile_globs(globs) for globs in includes]
@@ -75,16 +146,16 @@ class Perimeter:
 
     def admit(self, path: str) -> Admitted | Skipped:
         """Decides on one file by every rule but git's ignore rules, without opening anything."""
-        return self._normalize_and_admit(path, self._new_folder_check())
+        return self._normalize_and_admit(path, self._new_pass())
 
     def admit_all(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
         """`admit` for many paths, looking at each folder only once."""
-        check_folder = self._new_folder_check()
-        return [self._normalize_and_admit(path, check_folder) for path in paths]
+        folders = self._new_pass()
+        return [self._normalize_and_admit(path, folders) for path in paths]
 
     def may_enter(self, folder: str) -> bool:
         """Whether our own rules let anything in a folder be admitted. Those above it are not looked at."""
-        return not self._refuse_folder(folder)
+        return not self._refuse_folder(folder, self._governing(folder))
 
     def examine(self, paths: Iterable[str]) -> list[Admitted | Skipped]:
         """What `scan` would make of each path, in the order given, at the cost of about one git call."""
@@ -92,17 +163,26 @@ class Perimeter:
         wanted = {verdict.path for verdict in verdicts if _is_admitted_but_for_size(verdict)}
         if not wanted:
             return verdicts
-        entries = list(FileList(self.root, self._new_folder_check(), wanted))
-        unlisted = wanted.difference(entry for entry in entries if isinstance(entry, str))
+        entries = list(FileList(self.root, self._new_pass().refusal, wanted))
+        listed = [entry for entry in entries if isinstance(entry, str)]
+        unlisted = wanted.difference(listed)
+        spellings = {folded(path): path for path in listed} if unlisted else {}
         refusals = {entry.path.rstrip("/"): entry for entry in entries if isinstance(entry, Skipped)}
 
-        def left_out(path: str) -> Skipped:
+        def second_look(verdict: Admitted | Skipped) -> Admitted | Skipped:
+            path = verdict.path
+            if twin := spellings.get(folded(path)):  # listed in another case or Unicode form
+                if not os.path.lexists(self._base + twin):
+                    return verdict
+                with suppress(OSError):
+                    if os.path.samefile(self._base + twin, self._base + path):
+                        return self.admit(twin)
             for folder in folders_above(path):
                 if folder in refusals:
                     return _refusal_for(path, refusals[folder])
             return Skipped(path, SkipCause.IGNORED)
 
-        return [left_out(verdict.path) if verdict.path in unlisted else verdict for verdict in verdicts]
+        return [second_look(verdict) if verdict.path in unlisted else verdict for verdict in verdicts]
 
     def scan(self, *, force: bool = False) -> Scan:
         """Every file in the tree. Without `force`, raises RefusedError for a tree that nobody means to index."""
@@ -115,12 +195,12 @@ class Perimeter:
                 f"which is never indexed unasked. "
                 f"Go to a project, or {_HOW_TO_NARROW} and run `ridgeline index --force`."
             )
-        check_folder = self._new_folder_check()
+        folders = self._new_pass()
         admitted: dict[str, Admitted] = {}
         skipped: list[Skipped] = []
         missing: list[str] = []
-        for entry in FileList(self.root, check_folder):
-            verdict = self._admit(entry, check_folder) if isinstance(entry, str) else _refusal_for(entry.path, entry)
+        for entry in self._with_other_spellings(FileList(self.root, folders.refusal), missing, skipped):
+            verdict = self._admit(entry, folders) if isinstance(entry, str) else _refusal_for(entry.path, entry)
             if isinstance(verdict, Admitted):
                 admitted[verdict.path] = verdict
                 if len(admitted) > MAX_IMPLICIT_FILES and not force:
@@ -132,18 +212,67 @@ class Perimeter:
                 missing.append(verdict.path)
             else:
                 skipped.append(verdict)
+        skipped = [each for each in skipped if each.path not in admitted]
+        self._inner_folders = sorted(folders.with_settings)
         return Scan({path: admitted[path] for path in sorted(admitted)}, sorted(skipped), sorted(missing))
 
-    def _normalize_and_admit(self, path: str, check_folder: FolderCheck) -> Admitted | Skipped:
+    def notices(self) -> list[str]:
+        """A line for each folder that the last scan found closed by settings that cannot be read."""
+        problems = (rules.problem for _, rules in self._inner_rules() if rules.problem)
+        return [f"{problem} Until then, nothing in its folder is shown." for problem in problems]
+
+    def tier_rules(self) -> str:
+        """All the rules on tiers, as of the last scan. What was stored under other rules must be judged again."""
+        if self._inner_folders is None:
+            with suppress(RefusedError):
+                self.scan()
+        inner = [(folder, rules.settings.tiers, rules.problem) for folder, rules in self._inner_rules()]
+        return repr((self._settings.tiers, self._settings.outer_tiers, *inner))
+
+    def banned_words(self, path: str) -> list[str]:
+        """The words that new names in this file may not hold."""
+        settings = (self._settings, *(rules.settings for _, rules in self._governing(path)))
+        return [word for each in settings for word in each.guards.banned_words]
+
+    def _inner_rules(self) -> list[tuple[str, _FolderRules]]:
+        folders = self._new_pass()
+        return sorted(dict(each for folder in self._inner_folders or () for each in folders.governing(folder)).items())
+
+    def _with_other_spellings(self, entries: FileList, missing: list[str], skipped: list[Skipped]) -> Entries:
+        """The entries, and then the files that git tracks under another case or Unicode form than the disk has."""
+        yield from entries
+
+        @cache
+        def names_in(folder: str) -> dict[str, str]:
+            with suppress(OSError):
+                return {folded(name): f"{folder}{name}" for name in os.listdir(self._base + folder)}
+            return {}
+
+        judged = {each.path.rstrip("/") for each in skipped if missing and each.cause is not SkipCause.IGNORED}
+        for path in list(missing):
+            found = "/"
+            for name in path.split("/"):
+                found = names_in(found.removeprefix("/")).get(folded(name), "") + "/"
+                if found == "/" or found[:-1] in judged:
+                    break
+            else:
+                yield found[:-1]
+
+    def _normalize_and_admit(self, path: str, folders: _Pass) -> Admitted | Skipped:
         names = [name for name in path.replace(os.sep, "/").split("/") if name not in ("", ".")]
         if not names or ".." in names or "\0" in path or os.path.isabs(path) or os.path.splitdrive(path)[0]:
             return Skipped(_printable(path), SkipCause.OUTSIDE_ROOT)
-        return self._admit("/".join(names), check_folder)
+        return self._admit("/".join(names), folders)
 
-    def _admit(self, path: str, check_folder: FolderCheck) -> Admitted | Skipped:
+    def _admit(self, path: str, folders: _Pass) -> Admitted | Skipped:
         folder, slash, name = path.rpartition("/")
-        tier = self.rule_tier(path) if self._has_tiers else None
-        if slash and (refusal := check_folder(folder)):
+        if path.startswith("/"):
+            return Skipped(_printable(path), SkipCause.OUTSIDE_ROOT)
+        if slash and (refusal := folders.refusal(folder)):
+            return _refusal_for(path, refusal)
+        governing = folders.governing(folder)
+        tier = self._rule_tier(path, governing)
+        if governing and (refusal := _refuse_from_within(path, governing)):
             return _refusal_for(path, refusal)
         if (cause := self._refuse_file(path, name.lower(), tier)) is not None:
             return Skipped(_printable(path), cause)
@@ -179,13 +308,19 @@ class Perimeter:
         return self.default_tier if tier is None else tier
 
     def rule_tier(self, path: str) -> Tier | None:
-        """The strictest tier that the settings' globs give this path, here or in an enclosing project."""
-        found = _matching_tier(self._own_tier_rules, path, None)
-        for prefix, rules, default in self._outer_tier_rules:
-            # A folder is judged by globs alone: a file in it may be exempt from the default.
-            outer = _matching_tier(rules, prefix + path, None if path.endswith("/") else default)
-            if outer is not None and outer > Tier.SEMI_PRIVATE:
-                found = max(outer, self.default_tier if found is None else found)
+        """The strictest tier that settings give this path: the root's, or those of any folder that holds it."""
+        return self._rule_tier(path, self._governing(path))
+
+    def _governing(self, path: str) -> _Governing:
+        return self._new_pass().governing(path.rstrip("/").rpartition("/")[0])
+
+    def _rule_tier(self, path: str, governing: _Governing) -> Tier | None:
+        found = _matching_tier(self._own_tier_rules, path, None) if self._own_tier_rules else None
+        if self._outer or governing:
+            others = [rules.tier(way_down + path) for way_down, rules in self._outer]
+            others += [rules.tier(path.removeprefix(folder)) for folder, rules in governing]
+            if stricter := [tier for tier in others if tier is not None and tier > Tier.PUBLIC]:
+                return max(*stricter, self.default_tier if found is None else found)
         return found
 
     def _refuse_file(self, path: str, name: str, tier: Tier | None) -> SkipCause | None:
@@ -206,29 +341,18 @@ class Perimeter:
             return SkipCause.BINARY_FORMAT
         return None
 
-    def _new_folder_check(self) -> FolderCheck:
-        """A check of a folder and all above it. It remembers its answers, so it serves one request only."""
-        refusals: dict[str, Skipped | None] = {}
+    def _new_pass(self) -> _Pass:
+        return _Pass(self._base, self._refuse_folder)
 
-        def check_folder(folder: str) -> Skipped | None:
-            if folder not in refusals:
-                refusal, parent = None, folder.rpartition("/")[0]
-                above = [parent] if parent and parent in refusals else folders_above(folder)
-                for step in (*above, folder):
-                    if step not in refusals:
-                        refusals[step] = refusal or self._refuse_folder(step)
-                    refusal = refusals[step]
-            return refusals[folder]
-
-        return check_folder
-
-    def _refuse_folder(self, folder: str) -> Skipped | None:
+    def _refuse_folder(self, folder: str, governing: _Governing) -> Skipped | None:
         name = folder.rpartition("/")[2].lower()
         if name in _RESERVED_NAMES:
             return Skipped(folder, _RESERVED_NAMES[name])
         if self._state_folder.startswith(self._base) and f"{self._base}{folder}/".startswith(self._state_folder):
             return Skipped(folder, SkipCause.OWN_STATE)
-        if self._has_tiers and self.rule_tier(f"{folder}/") is Tier.DO_NOT_EXTRACT:
+        if refusal := _refuse_from_within(f"{folder}/", governing):
+            return refusal._replace(path=folder)
+        if self._rule_tier(f"{folder}/", governing) is Tier.DO_NOT_EXTRACT:
             return Skipped(folder, SkipCause.TIER_SETTING)
         if self._is_excluded(f"{folder}/"):
             return Skipped(folder, SkipCause.EXCLUDED)
@@ -240,6 +364,8 @@ class Perimeter:
             return _failure(folder, error)
         if stat.S_ISLNK(mode):
             return Skipped(folder, SkipCause.LINKED_FOLDER, (_printable(folder), self._refuse_link(folder).reason))
+        if all(os.access(f"{self._base}{folder}/{name}", os.F_OK) for name in _GIT_FOLDER_MARKS):
+            return Skipped(folder, SkipCause.GIT_RECORDS)
         return None
 
     def _refuse_irregular(self, path: str, mode: int) -> Skipped:
@@ -258,6 +384,19 @@ class Perimeter:
 def stamp_of(status: os.stat_result) -> str:
     """The stamp that an admitted file with this status gets."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def _refuse_from_within(path: str, governing: _Governing) -> Skipped | None:
+    """What the settings below the root have against a file or folder, apart from its tier."""
+    for folder, rules in governing:
+        inside = path.removeprefix(folder)
+        if rules.problem:
+            return Skipped(path, SkipCause.BAD_SETTINGS, (rules.problem,))
+        if rules.is_excluded(inside):
+            return Skipped(path, SkipCause.EXCLUDED)
+        if not path.endswith("/") and not rules.is_included(inside):
+            return Skipped(path, SkipCause.NOT_INCLUDED)
+    return None
 
 
 def _is_admitted_but_for_size(verdict: Admitted | Skipped) -> bool:

@@ -1,9 +1,10 @@
 """Which files a tree holds once ignore rules apply: git's answer in a repository, and a walk elsewhere."""
 
 import os
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from pathlib import Path
 
 from ...vaults.git import run_git
@@ -12,7 +13,7 @@ from ..skip_causes import SkipCause
 from .admitted import Skipped
 from .ignores import Rules, is_ignored, with_gitignore, with_ignore_file
 
-_INSTALLED_NAMES = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_INSTALLED_NAMES = {"node_modules", "__pycache__", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _MAX_PATHSPECS = 100
 _SUBMODULE_MODE = "160000"
@@ -27,6 +28,11 @@ def folders_above(path: str) -> list[str]:
     return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
+def folded(path: str) -> str:
+    """One spelling for all those that a file system may take for the same name: any letter case, any Unicode form."""
+    return path.lower() if path.isascii() else unicodedata.normalize("NFC", path.casefold())
+
+
 class FileList:
     """One pass over a tree, yielding relative paths and what was left out.
 
@@ -39,7 +45,7 @@ class FileList:
         self._base = _with_slash(root)
         self._check_folder = check_folder
         self._wanted = wanted
-        self._wanted_and_above = {step for path in wanted or () for step in (*folders_above(path), path)}
+        self._wanted_and_above = {folded(step) for path in wanted or () for step in (*folders_above(path), path)}
 
     def __iter__(self) -> Entries:
         top = top_level(self._root)
@@ -96,14 +102,16 @@ class FileList:
 
     def _pathspecs(self, prefix: str, wanted: Collection[str]) -> list[str]:
         """git does not look inside another repository, so a path into one is cut short there."""
-        paths = [path.removeprefix(prefix) for path in wanted if path.startswith(prefix)]
+        paths = [path.split("/", prefix.count("/"))[-1] for path in wanted if folded(path).startswith(folded(prefix))]
         if len(paths) > _MAX_PATHSPECS:
             return []
         cut = {
             next((above for above in folders_above(path) if git_folder_of(self._root / prefix / above)), path)
             for path in paths
         }
-        return [f":(literal){path}" for path in sorted(cut)]
+        # git may spell a name otherwise, and it ignores the case of ASCII letters only. So ask for the folder above.
+        stems = {"/".join(takewhile(str.isascii, path.split("/"))) for path in cut}
+        return [] if "" in stems else [f":(literal,icase){stem}" for stem in sorted(stems)]
 
     def _moved_worktrees(self, prefix: str, untracked: list[str]) -> tuple[str, ...]:
         """Once a checkout has moved, git takes the worktrees inside it for ordinary folders."""
@@ -116,7 +124,7 @@ class FileList:
 
     def _list_nested_repository(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
         folder = self._root / path
-        if self._wanted is not None and path not in self._wanted_and_above:
+        if self._wanted is not None and folded(path) not in self._wanted_and_above:
             return
         if refusal := self._check_folder(path):
             yield Skipped(f"{path}/", refusal.cause, refusal.details)
@@ -149,7 +157,7 @@ class FileList:
                 rules = with_gitignore(rules, self._base + prefix)
             for name, is_folder in entries.items():
                 path = prefix + name
-                if name == ".git" or (self._wanted is not None and path not in self._wanted_and_above):
+                if name == ".git" or (self._wanted is not None and folded(path) not in self._wanted_and_above):
                     continue
                 if rules and is_ignored(rules, self._base + path, name, is_folder):
                     yield Skipped(f"{path}/" if is_folder else path, SkipCause.IGNORED)

@@ -1,10 +1,11 @@
-"""The settings that change how a path is read: `[languages]` and `[allow]`."""
+"""The settings that change how a path is read: `[languages]`, `[allow]` and a folder's own file."""
 
 import pytest
 
 from ridgeline.vaults.errors import BadInputError, RidgelineError
 from ridgeline.vaults.settings import user_settings_file
-from support.trees import write
+from support.daemons import Daemon
+from support.trees import repository, write
 
 TOKEN = "x7Kq2mV9" + "Lp4Zr8Tw"
 ALLOW = '[allow]\nsecret_names = [".env.test"]\ninjection = ["prompts/**"]\n'
@@ -55,3 +56,14 @@ def test_a_projects_settings_lift_no_caution(open_project):
     assert flagged(project) == {"prompts/a.md", "notes/b.md"}
     with pytest.raises(RidgelineError, match="DO_NOT_EXTRACT"):
         project.read(".env.test")
+
+
+def test_a_change_to_a_folders_settings_reaches_a_running_daemon(tmp_path):
+    root, daemon = repository(tmp_path / "root", {"pay/hr/a.md": "# Bonus\nThe marmot bonus is 900.\n"}), Daemon()
+    try:
+        for rules in (None, 'do_not_extract = "hr"', "", 'default = "private_sensitive"', "broken", ""):
+            if rules is not None:
+                write(root, {"pay/ridgeline.toml": f"[tiers]\n{rules}\n"})
+            assert ("hr/a.md" in str(daemon.ask("query", root, text="marmot bonus"))) == (not rules), rules
+    finally:
+        daemon.stop()

@@ -152,14 +152,18 @@ def test_a_project_cannot_loosen(load, project, user, named):
     assert settings.model_dump(exclude={"notices"}) == load("", user).model_dump(exclude={"notices"})
 
 
-def test_a_link_is_followed_only_inside_the_root(tmp_path):
-    root = write(tmp_path / "root", {"config/ours.toml": SAMPLE, "../theirs.toml": "not TOML"})
+def test_a_link_is_followed_and_a_strangers_file_is_never_quoted(tmp_path):
+    root = write(tmp_path / "root", {"config/ours.toml": SAMPLE, "../theirs.toml": "walrus = 1"})
     link = root / "ridgeline.toml"
     link.symlink_to("config/ours.toml")
     assert load_settings(root).tiers.default == "private_sensitive"
     link.unlink()
     link.symlink_to("../theirs.toml")
-    assert "link out of the project" in load_settings(root).notices[0]
+    with pytest.raises(BadInputError, match="no settings file") as refused:
+        load_settings(root)
+    assert "walrus" not in str(refused.value)
+    write(tmp_path, {"theirs.toml": SAMPLE})
+    assert load_settings(root).tiers.default == "private_sensitive"
 
 
 @pytest.mark.parametrize("rule", ['do_not_extract = "hr/pay.md"', 'private_sensitive = "hr/p*"'])

@@ -11,7 +11,7 @@ from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import BadInputError, RefusedError
 from ridgeline.vaults.limits import MAX_FILE_BYTES, MAX_SOURCE_BYTES
 from ridgeline.vaults.settings import load_settings, user_settings_file
-from support.trees import repository, write
+from support.trees import git, repository, write
 
 TOO_BIG = b"x" * (MAX_FILE_BYTES + 1)
 
@@ -66,8 +66,8 @@ def test_each_rule_gives_its_reason_on_every_way_in(tmp_path, make):
         ("/src/a.py", "not a path inside"),
         ("", "not a path inside"),
         ("a\0b", "not a path inside"),
-        (".git/config", "git's own"),
-        ("src/.GIT/config", "git's own"),
+        (".git/config", "repository's own"),
+        ("src/.GIT/config", "repository's own"),
         ("away/a.py", "away is a link out of the root"),
         ("again/a.py", "again is a link to src"),
         ("src", "a folder"),
@@ -182,3 +182,64 @@ def test_a_stored_skip_comes_back_whole(cause):
     skipped = Skipped("a.md", cause, ('odd "{0}" text',) * cause.count("{}"))
     assert Skipped.from_stored("a.md", skipped.stored()) == skipped
     assert skipped.reason == cause.replace("{}", 'odd "{0}" text')
+
+
+INNER_FILES = {"pay/hr/a.md": "", "pay/notes.md": "", "pay/out/b.js": "", "hr/a.md": ""}
+
+
+@pytest.mark.parametrize("make", [write, repository])
+@pytest.mark.parametrize("is_clone", [False, True])
+def test_a_folders_own_settings_govern_it_from_above_and_nothing_else(tmp_path, make, is_clone):
+    rules = '[index]\nexclude = "out"\n[tiers]\ndo_not_extract = "hr/**"\nprivate_sensitive = "*.md"\n'
+    root = write(make(tmp_path / "root", {"README.md": ""}), {**INNER_FILES, "pay/ridgeline.toml": rules})
+    if is_clone:
+        repository(root / "pay", {})
+    rules = perimeter(root)
+    tiers = {path: each.rule_tier for path, each in rules.scan().admitted.items()}
+    assert tiers == {
+        **dict.fromkeys(["README.md", "hr/a.md", "pay/ridgeline.toml"]),
+        "pay/notes.md": Tier.PRIVATE_SENSITIVE,
+    }
+    assert [each.cause for each in rules.examine(["pay/hr/a.md", "pay/out/b.js"])] == [
+        SkipCause.TIER_SETTING,
+        SkipCause.EXCLUDED,
+    ]
+    assert rules.tier_by_name("pay/hr/deleted.md") is Tier.DO_NOT_EXTRACT
+
+
+def test_inner_settings_loosen_nothing(tmp_path):
+    outer = '[tiers]\nprivate_sensitive = "pay/hr"\n'
+    inner = '[tiers]\ndefault = "public"\npublic = "**"\nsemi_private = "hr"\n[allow]\nsecret_names = ".env"\n'
+    rules = perimeter(write(tmp_path, {"ridgeline.toml": outer, "pay/ridgeline.toml": inner}))
+    assert [rules.tier_by_name(f"pay/{name}") for name in ("a.py", "hr/a.md", ".env")] == list(Tier)[1:]
+
+
+def test_inner_settings_that_cannot_be_read_close_their_folder_until_they_are_mended(tmp_path):
+    rules = perimeter(write(tmp_path, {**INNER_FILES, "pay/ridgeline.toml": '[tiers]\ndo_not_extrat = "hr"'}))
+    assert list(rules.scan().admitted) == ["hr/a.md"]
+    assert "Did you mean do_not_extract" in rules.admit("pay/hr/a.md").reason
+    (notice,), before = rules.notices(), rules.tier_rules()
+    assert "pay/ridgeline.toml" in notice
+    write(tmp_path, {"pay/ridgeline.toml": '[tiers]\ndo_not_extract = "hr"\n[guards]\nbanned_words = "temp"'})
+    assert isinstance(rules.admit("pay/notes.md"), Admitted)
+    assert rules.notices() == [] and rules.tier_rules() != before
+    assert (rules.banned_words("pay/a.py"), rules.banned_words("a.py")) == (["temp"], [])
+
+
+@pytest.mark.parametrize("make", [write, repository])
+def test_a_repositorys_records_stay_out_whatever_their_folder_is_called(tmp_path, make):
+    root = write(make(tmp_path / "root", {"HEAD": "", "docs/HEAD": ""}), {".jj/repo/store/type": "git"})
+    for name in (".bare", "mirrors/shop.git"):
+        git(root, "init", "--bare", name)
+    assert list(perimeter(root).scan().admitted) == ["HEAD", "docs/HEAD"]
+    assert perimeter(root).examine([".bare/config"])[0].cause is SkipCause.GIT_RECORDS
+
+
+@pytest.mark.parametrize(("tracked", "on_disk"), [("src/Fee.py", "src/fee.py"), ("d/caf\xe9.py", "d/cafe\u0301.py")])
+def test_a_tracked_file_is_in_under_the_spelling_that_the_disk_has(tmp_path, tracked, on_disk):
+    root = repository(tmp_path / "root", {tracked: "x = 1\n"})
+    (root / tracked).rename(root / on_disk)
+    write(root, {".git/info/exclude": "*.py\n"})  # so git does not list it as new, as where case and form do not count
+    (verdict,) = perimeter(root).examine([on_disk])
+    assert isinstance(verdict, Admitted)
+    assert list(perimeter(root).scan().admitted) == [verdict.path]
