@@ -25,6 +25,8 @@ from ..vaults.registry import Attachment, attachments, follow_move, registry_fil
 from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
 from .background import BackgroundJobs
+from .freshness.refresher import IndexRefresher
+from .history import ProjectHistory
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
@@ -36,21 +38,23 @@ MEMORY = "memory"
 """The vault that has no folder."""
 
 
-class IndexState(NamedTuple):
-    """What a search would miss, after a project's indexes were brought up to date."""
-
-    partial: bool = False
-    """An index is still being built."""
-    missing_vaults: tuple[str, ...] = ()
-    """The names of the attached vaults whose folders are gone."""
-
-
 class NamedVault(NamedTuple):
     """A vault under the name that one project gives it."""
 
     name: str
     vault: Vault
     dream: bool
+    refresher: IndexRefresher
+
+
+class IndexState(NamedTuple):
+    """A project's vaults as one request sees them, after their indexes were brought up to date."""
+
+    members: list[NamedVault]
+    partial: bool = False
+    """An index is still being built."""
+    missing_vaults: tuple[str, ...] = ()
+    """The names of the attached vaults whose folders are gone."""
 
 
 class _SearchState(NamedTuple):
@@ -78,6 +82,7 @@ class Project:
         self.parse_cache = ParseCache()
         self.running_commands = RunningCommands()
         self.background = BackgroundJobs()
+        self.history = ProjectHistory(resident=pool.resident)
         self._memories: ProjectMemories | None = None
         self._memories_lock = threading.Lock()
 
@@ -100,6 +105,7 @@ class Project:
     def close(self) -> None:
         """Finishes the background jobs, then lets go of what they use. A later request opens it all again."""
         self.background.finish()
+        self.history.close()
         self.running_commands.close()
         self.conversations.close()
         self.usage.close()
@@ -132,38 +138,41 @@ class Project:
 
     def members(self, names: Iterable[str] = ()) -> list[NamedVault]:
         """The project's vault, then the attached ones whose folders exist. `names` are checked against them."""
-        present = [Attachment(PROJECT, self.root), *(each for each in self.attached() if os.path.isdir(each.folder))]
-        known = [PROJECT, *(each.name for each in self.attached()), MEMORY]
+        attached = self.attached()
+        known = [PROJECT, *(each.name for each in attached), MEMORY]
         for name in names:
             if name not in known and name in self.message_vaults():
                 raise BadInputError(f"the vault {name} has no files; use `query --vault {name}` or `read {name}:ID`")
             if name not in known:
                 known = list(dict.fromkeys([*known, HISTORY]))
                 raise BadInputError(f"there is no vault called {name}; this project has: {', '.join(known)}")
-        return [NamedVault(each.name, self._pool.vault(each.folder), each.dream) for each in present]
+        members = []
+        for each in (Attachment(PROJECT, self.root), *(each for each in attached if os.path.isdir(each.folder))):
+            refresher = self._pool.refresher(each.folder)
+            members.append(NamedVault(each.name, refresher.vault, each.dream, refresher))
+        return members
 
     def refresh(
         self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
     ) -> IndexState:
         """Brings every vault's index up to date, within `patience` seconds. `thorough` trusts no watcher."""
         deadline = None if patience is None else time.monotonic() + patience
-        missing = tuple(each.name for each in self.attached() if not os.path.isdir(each.folder))
-        partial = False
-        for member in self.members():
+        members, partial = self.members(), False
+        present = {member.name for member in members}
+        for member in members:
             seconds_left = None if deadline is None else max(0, deadline - time.monotonic())
-            refresher = self._pool.refresher(member.vault.root)
-            if not refresher.catch_up(sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress):
+            if not member.refresher.catch_up(sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress):
                 partial = True
-        return IndexState(partial, missing)
+        return IndexState(members, partial, tuple(each.name for each in self.attached() if each.name not in present))
 
     @contextmanager
-    def searching(self) -> Iterator["Searcher"]:
+    def searching(self, members: list[NamedVault] | None = None) -> Iterator["Searcher"]:
         """Yields a searcher over the indexes as they are now. They do not change for it until the block ends."""
-        with self._lock, self._snapshot(self._load()) as loaded:
+        with self._lock, self._snapshot(self._load(members or self.members())) as loaded:
             self._was_searched = True
             yield loaded.searcher
 
-    def outdated(self, files: Iterable["File"]) -> set[tuple[str, str]]:
+    def outdated(self, members: list[NamedVault], files: Iterable["File"]) -> set[tuple[str, str]]:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again.
 
         A file that keeps changing still matches if it has only grown. No other search waits for any of this.
@@ -172,18 +181,16 @@ class Project:
         for file in files:
             by_vault[file.source.name].append(file.stored)
         found = set()
-        loaded = self._loaded  # it may have been unloaded since the search, to free memory
-        for name, vault, _ in loaded.members if loaded else self.members():
+        for name, vault, _, refresher in members:
             if stored := by_vault[name]:
-                held = self._pool.refresher(vault.root).busy.held()
+                held = refresher.busy.held()
                 suspects = [file for file in stored if file.path not in held or not vault.has_only_grown(file)]
                 found.update((name, path) for path in vault.recheck(suspects))
         return found
 
     def held_back(self) -> set[tuple[str, str]]:
         """The files that keep changing, each as its vault and path."""
-        members = self.members()
-        return {(name, path) for name, vault, _ in members for path in self._pool.refresher(vault.root).busy.held()}
+        return {(member.name, path) for member in self.members() for path in member.refresher.busy.held()}
 
     def index_unreported_edits(self) -> bool:
         """Indexes the files that changed without an event, as through a new hard link. Says if there were any."""
@@ -192,8 +199,7 @@ class Project:
                 source.name: [file.stored for file in source.files.values()] for source in searcher.corpus.sources
             }
         found = False
-        for name, vault, _ in self.members():
-            refresher = self._pool.refresher(vault.root)
+        for name, vault, _, refresher in self.members():
             if refresher.is_watching:
                 paths = {file.path for file in vault.restamped(stored.get(name, ()))} - refresher.busy.held()
                 found |= bool(paths and refresher.reindex(sorted(paths)))
@@ -233,8 +239,7 @@ class Project:
                 source.reader.close()
             return loaded is not None
 
-    def _load(self) -> _SearchState:
-        members = self.members()
+    def _load(self, members: list[NamedVault]) -> _SearchState:
         if self._loaded is None or self._loaded.members != members:
             from ..layers.retrieval.corpus import Corpus, Source  # these load numpy, which only searching needs
             from ..layers.retrieval.ranking import Searcher

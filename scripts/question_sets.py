@@ -20,8 +20,9 @@ from verdicts import Place, Verdict, judge_answer, telling_lines
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
+from ridgeline.layers.answers.compose import Frame, compose
 from ridgeline.layers.answers.line_chances import LINE_WEIGHTS
-from ridgeline.layers.answers.query import AnswerRequest, answer
+from ridgeline.layers.answers.query import CodeQuery, find_code
 from ridgeline.layers.answers.windows import Window, windows
 from ridgeline.layers.retrieval.corpus import Corpus
 from ridgeline.layers.retrieval.question import Question, read_question
@@ -73,8 +74,8 @@ class Case(NamedTuple):
     def verdict(self, weights: Weights = WEIGHTS, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Verdict:
         """Judges the reply that an agent would get under these weights."""
         self.searcher.weights = weights
-        request = AnswerRequest(self.question, Scope(), 1, MAX_REPLY_BYTES, "text", line_weights=line_weights)
-        reply, _ = answer(self.searcher, request, [])
+        found = find_code(self.searcher, CodeQuery(self.question, Scope(), line_weights=line_weights))
+        reply = compose(found, [], [], Frame(1, MAX_REPLY_BYTES, "text"))
         return judge_answer(reply, self._read, self.gold, self.telling)
 
     def _read(self, target: str) -> str:

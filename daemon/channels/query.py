@@ -1,10 +1,11 @@
 """The `query` channel: answers a question with at most three pointers."""
 
+from functools import partial
+
 from ...layers.reply import Reply
 from ...layers.text.phrases import counted
 from ..context import Action, Actions, RequestContext
-from ..finding.questions import answer_question
-from ..finding.search import warm_index
+from ..finding.search import answer_query, warm_index
 from ..requests import QueryRequest, Request
 
 
@@ -27,4 +28,7 @@ def warm(context: RequestContext, request: WarmRequest) -> WarmReply:
     return WarmReply(chunks=warm_index(context))
 
 
-ACTIONS: Actions = {"query": Action(QueryRequest, answer_question), "warm": Action(WarmRequest, warm)}
+ACTIONS: Actions = {
+    "query": Action(QueryRequest, partial(answer_query, patient=True)),
+    "warm": Action(WarmRequest, warm),
+}

@@ -33,7 +33,7 @@ def miss_notes(context: RequestContext, corpus: Corpus, scope: Scope, *, with_bu
         skipped = [*member.vault.oversized.values(), *stored]
         reasons = {each.path: each.short_reason for each in skipped if each.cause.hides_text}
         if with_busy:
-            busy = context.pool.refresher(member.vault.root).busy.held() - reasons.keys()
+            busy = member.refresher.busy.held() - reasons.keys()
             shown = scope.files(corpus) if busy else ()
             busy = {path for path in busy if path in source.files and shown[source.files[path].number]}
             reasons |= dict.fromkeys(busy, "its latest changes")
@@ -63,7 +63,7 @@ def index_busy_files(context: RequestContext, could_match: Callable[[str], bool]
     """
     others = set()
     for member in context.project.members():
-        refresher = context.pool.refresher(member.vault.root)
+        refresher = member.refresher
         for admitted in member.vault.perimeter.admit_all(refresher.busy.held()):
             text = None
             if isinstance(admitted, Admitted):

@@ -1,21 +1,26 @@
-"""Opens a project's two indexes of messages, of commits and of conversations, and brings them up to date."""
+"""Searches a project's two indexes of messages, of commits and of conversations, once they are up to date."""
 
 import math
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import apsw
+
+from ...layers.answers.offers import Candidate, Offer, Seat
+from ...layers.answers.query import CodeQuery
 from ...layers.answers.read import Passage, possible_targets
 from ...layers.history.commit_index import update_commits
 from ...layers.history.conversation_index import read_message, shown_messages, update_conversations
 from ...layers.history.matching import Match, rank_messages
-from ...layers.history.present import KEY_CHARS, FoundMessage
+from ...layers.history.present import KEY_CHARS, FoundMessage, message_quote
 from ...layers.history.privacy import CommitGate
-from ...layers.history.question_kinds import HISTORY
+from ...layers.history.question_kinds import HISTORY, Asks
 from ...layers.history.show import read_commit, shown_commits
 from ...layers.memory.erase import TextFinder
 from ...layers.perimeter.globs import compile_globs
@@ -25,7 +30,7 @@ from ...layers.text.phrases import counted
 from ...layers.tiers import strictest_shown
 from ...layers.worktree import list_worktrees
 from ...vaults.conversation_vault import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
-from ...vaults.errors import BadInputError
+from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
 from ...vaults.index.reader import DAMAGE_ERRORS
 from ...vaults.journal.forgotten import Forgotten, forgotten_in
@@ -33,9 +38,17 @@ from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINT
 from ...vaults.state import index_folder, locked
 from ..checkers import visible_files_of
 from ..context import RequestContext
+from ..history import tier_rules
 
 _BUSY = "partial: another process is still indexing; ask again shortly"
 _NOT_ADDED = "past conversations are not searched here; `ridgeline vault add --conversations` starts that"
+_UNTRACED = "partial: some commits are not shown until their files are traced; ask again to go on with that"
+_WEAK = "weak match, probably never said there; try other words"
+_GOOD_SHARE = 0.55
+_SHARE_BESIDE_CODE = 0.7
+"""For a question that is not about the past, where the code is likely to be the answer."""
+_NEARLY_AS_GOOD = 0.8
+_UNVERIFIED_WORTH = 0.9
 
 T = TypeVar("T")
 
@@ -58,6 +71,35 @@ class MessageResults(NamedTuple):
     coverage: Coverage
 
 
+def offer_messages(
+    context: RequestContext, query: CodeQuery, vaults: list[str], asks: Asks, *, alone: bool, is_answered: bool
+) -> Offer:
+    """The messages that hold most of a question, or if their vaults are searched `alone`, any that match.
+
+    Beside a good answer two may lead if the question is about the past, and else one may come last.
+    """
+    least_share = 0 if alone else _GOOD_SHARE if asks is Asks.THE_PAST else _SHARE_BESIDE_CODE
+    search = MessageSearch(query.question, query.scope, None if alone else HISTORY_WAIT_SECONDS, least_share)
+    try:
+        results = [search_messages(context, vault, search) for vault in vaults]
+    except (RefusedError, OSError, apsw.Error) as error:
+        if alone:
+            raise
+        return Offer(notes=[f"{' and '.join(vaults)} could not be searched: {error}"])
+    found = [each for result in results for each in result.found]
+    found.sort(key=lambda each: -each[0].score * (1 if each[1].vault == HISTORY else _UNVERIFIED_WORTH))
+    seat, doubt = Seat.LEADING, ""
+    if not alone:
+        found = [each for each in found if each[0].score >= _NEARLY_AS_GOOD * found[0][0].score][:MAX_POINTERS]
+        if is_answered:
+            seat, found = (Seat.LEADING, found[:2]) if asks is Asks.THE_PAST else (Seat.TRAILING, found[:1])
+    elif all(match.share < _GOOD_SHARE for match, _ in found[:MAX_POINTERS]):
+        doubt = _WEAK
+    candidates = [Candidate(seat, match.share, partial(message_quote, shown), doubt) for match, shown in found]
+    coverages = [result.coverage for result in results]
+    return Offer(candidates, [each.note for each in coverages if each.note and (each.unfinished or alone)])
+
+
 def search_messages(context: RequestContext, vault: str, search: MessageSearch) -> MessageResults:
     """Searches the vault `history` or `conversations`, for as many messages as two rounds can show."""
     visible, scope = visible_files_of(context, context.project.root), search.scope
@@ -66,14 +108,20 @@ def search_messages(context: RequestContext, vault: str, search: MessageSearch) 
     def ranked(index: MessageIndex, coverage: Coverage) -> tuple[list[Match], Coverage]:
         return rank_messages(index, search.question, int(strictest_shown(scope.private)), in_paths), coverage
 
+    if vault == HISTORY:  # the daemon may be at it already
+        started = time.monotonic()
+        context.project.history.wait(min(_seconds(context, search.seconds), INDEX_WAIT_SECONDS))
+        if search.seconds:
+            search = search._replace(seconds=max(search.seconds - (time.monotonic() - started), 0))
     matches, coverage = with_index(context, vault, search.seconds, ranked)
     matches = [each for each in matches if each.share >= search.least_share]
-    shown: Iterator[tuple[Match, FoundMessage]]
     if vault == CONVERSATIONS:
         shown = shown_messages(visible, matches, answers_only=search.least_share > 0)
-    else:
-        shown = shown_commits(CommitGate(visible, private=scope.private), matches)
-    return MessageResults(list(islice(shown, MAX_POINTERS * MAX_ROUNDS)), coverage)
+        return MessageResults(list(islice(shown, MAX_POINTERS * MAX_ROUNDS)), coverage)
+    gate = CommitGate(visible, private=scope.private)
+    found = list(islice(shown_commits(gate, matches), MAX_POINTERS * MAX_ROUNDS))
+    is_untraced = gate.undecided and not coverage.unfinished
+    return MessageResults(found, Coverage(_UNTRACED, unfinished=True) if is_untraced else coverage)
 
 
 def read_from_history(context: RequestContext, vault: str, written: str, private: bool) -> Passage:
@@ -95,7 +143,7 @@ def with_index(
     if vault == CONVERSATIONS and not is_attached(context.pool.home, context.project.root):
         raise BadInputError(_NOT_ADDED)
     file = _index_file(context, CONVERSATIONS_FILE if vault == CONVERSATIONS else HISTORY_FILE)
-    seconds = min(each for each in (seconds, context.patience, math.inf) if each is not None)
+    seconds = _seconds(context, seconds)
 
     def attempt() -> T:
         with closing(MessageIndex(file)) as index:
@@ -155,21 +203,24 @@ def commits_holding(context: RequestContext, words: TextFinder | None) -> list[s
     ]
 
 
+def _seconds(context: RequestContext, most: float | None) -> float:
+    return min(each for each in (most, context.patience, math.inf) if each is not None)
+
+
 def _update(context: RequestContext, vault: str, index: MessageIndex, seconds: float) -> Coverage:
     visible, deadline = visible_files_of(context, context.project.root), time.monotonic() + seconds
     with locked(index.file.with_suffix(".lock"), min(seconds, INDEX_WAIT_SECONDS)) as is_ours:
         if not is_ours:
             return Coverage(_BUSY, unfinished=True)
-        settings = context.pool.vault(context.project.root).settings
-        tier_rules = repr((settings.tiers, settings.outer_tiers))
+        rules = tier_rules(context.pool.vault(context.project.root))
         if vault != CONVERSATIONS:
-            index.require_rules(tier_rules)
+            index.require_rules(rules)
             return update_commits(index, visible, deadline)
         choice = load_choice(context.pool.home, context.project.root)
         if choice is None:  # purged just now
             raise BadInputError(_NOT_ADDED)
         choice.forgotten += forgotten_in(context.project.journal)
-        index.require_rules(" ".join([tier_rules, *(each.digest for each in choice.forgotten)]))
+        index.require_rules(" ".join([rules, *(each.digest for each in choice.forgotten)]))
         return update_conversations(index, visible, choice, deadline)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...layers.reply import located
 from ...layers.retrieval.corpus import Corpus, File
@@ -14,7 +14,10 @@ from ...layers.text.phrases import counted
 from ...vaults.errors import RefusedError
 from ...vaults.roots import top_level
 from ..context import RequestContext
-from .paths import VaultPath
+from ..project import NamedVault
+
+if TYPE_CHECKING:
+    from .paths import VaultPath
 
 _FileKey = tuple[str, str]
 """A vault's name and a path in it."""
@@ -30,13 +33,13 @@ class _SealedFile(NamedTuple):
 class SealGate:
     """Checks sealed files for one request. Nothing outlives it, so every digest was computed just now."""
 
-    def __init__(self, context: RequestContext) -> None:
+    def __init__(self, context: RequestContext, members: list[NamedVault] | None = None) -> None:
         self.withheld: set[_FileKey] = set()
         self._first_withheld: _FileKey | None = None
         self._sealed: dict[_FileKey, _SealedFile] = {}
         seals_by_folder: dict[Path, Seals] = {}
         top = top_level(context.project.root)
-        for member in context.project.members():
+        for member in members or context.project.members():
             root = member.vault.root
             # Naming a subfolder, as the root or as a vault, must not get around the seals above it.
             for folder in dict.fromkeys((top, context.project.root, root)):
@@ -86,7 +89,7 @@ class SealGate:
             self.withholds(file for file in corpus.files if shown[file.number])
         return replace(scope, without={*scope.without, *self.withheld})
 
-    def require_intact(self, place: VaultPath) -> list[str]:
+    def require_intact(self, place: "VaultPath") -> list[str]:
         """Raises RefusedError if the file's seal is broken, and otherwise returns its flags."""
         if breach := self._breach((place.member.name, place.path)):
             raise RefusedError(f"withheld: {breach}")

@@ -1,19 +1,27 @@
-"""Searches a project's index for `query`, `refs` and the hooks, and makes sure that what it finds is not stale."""
+"""Answers a query: searches the index, checks what it found against the disk, and has one answer composed.
+
+A topic or a name with a good answer in the files never opens an index of messages, nor imports its code.
+"""
 
 from dataclasses import replace
 from functools import partial
 
+from ...layers.answers.compose import Frame, compose
 from ...layers.answers.definitions import is_name
+from ...layers.answers.offers import Offer
 from ...layers.answers.pointers import Answer
-from ...layers.answers.query import AnswerRequest, answer
+from ...layers.answers.query import CodeQuery, Findings, find_code
+from ...layers.history.question_kinds import HISTORY, Asks, what_is_asked
 from ...layers.reply import located
 from ...layers.retrieval.corpus import Corpus
 from ...layers.retrieval.question import read_question
 from ...layers.retrieval.scope import Scope
 from ...layers.text.phrases import counted
+from ...layers.tiers import strictest_shown
+from ...vaults.conversation_vault import CONVERSATIONS, is_attached
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES
-from ...vaults.roots import top_level
+from ...vaults.index.messages import Coverage
+from ...vaults.limits import MAX_POINTERS, MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ...vaults.switches import conversation_is_off
 from ..context import RequestContext
 from ..project import MEMORY, IndexState
@@ -25,21 +33,21 @@ _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
 _MOST_TRIES = 12
 _PARTIAL = "the index is partial: it is still being built; ask again shortly"
+_NO_MESSAGE = "nothing matches; try other words"
 
 
-def answer_query(context: RequestContext, request: QueryRequest, with_history: bool = False) -> Answer:
+def answer_query(context: RequestContext, request: QueryRequest, *, patient: bool = False) -> Answer:
     """Answers a query. With `follow`, the actor's latest conversation steers it and learns what was served.
 
-    `with_history` lets past commits steer a query that describes a change.
+    Only a `patient` caller waits for the indexes of messages, and is shown any. A hook cannot.
     """
-    conversations = context.project.conversations
-    name = conversations.latest(request.actor) if request.follow else None
-    if not name:
-        return _checked_answer(context, request, with_history)
+    conversations = context.project.conversations if request.follow else None
+    name = conversations.latest(request.actor) if conversations else None
+    if not conversations or not name:
+        return _answer(context, request, patient)
     with conversations.using(name, request.actor) as live:
         in_play = [] if conversation_is_off(context.pool.home, name) else list(live.saved.in_play)
-    steered = request.model_copy(update={"in_play": in_play, "conversation": name})
-    reply = _checked_answer(context, steered, with_history)
+    reply = _answer(context, request.model_copy(update={"in_play": in_play, "conversation": name}), patient)
     with conversations.using(name, request.actor) as live:
         live.saved.serve(spans_of(reply))
     return reply
@@ -89,44 +97,87 @@ def state_notes(corpus: Corpus, scope: Scope, state: IndexState) -> list[str]:
     return notes
 
 
-def _checked_answer(context: RequestContext, request: QueryRequest, with_history: bool) -> Answer:
-    """Answers, checks the files of the answer against the disk, and answers again if any had changed."""
+def _answer(context: RequestContext, request: QueryRequest, patient: bool) -> Answer:
     if (size := len(request.text.encode())) > MAX_QUERY_BYTES:
         raise BadInputError(f"the query has {size:,} bytes and the limit is {MAX_QUERY_BYTES:,}; send its first part")
-    project = context.project
-    budget = min(request.budget, MAX_REPLY_BYTES) - request.reserve
-    scope = scope_of(context, request)
-    gate = SealGate(context)
-    question = read_question(request.text)
-    query = AnswerRequest(question, scope, request.round, budget, request.format, request.in_play, gate.flags)
-    index_state = context.refresh(sweep=request.sweep)
-    if with_history and question.kind in ("change", "report") and top_level(project.root):
-        from .past_changes import past_changes  # other queries do not pay for the import
+    message_vaults = context.project.message_vaults()
+    file_vaults = [name for name in request.vaults if name not in message_vaults]
+    scope = scope_of(context, request.model_copy(update={"vaults": file_vaults}) if request.vaults else request)
+    query = CodeQuery(read_question(request.text), scope, request.round, request.in_play)
+    frame = Frame(request.round, min(request.budget, MAX_REPLY_BYTES) - request.reserve, request.format)
+    code, notes, roots = Findings(_NO_MESSAGE), [], {}
+    if file_vaults or not request.vaults:
+        state = context.refresh(sweep=request.sweep)
+        if HISTORY in message_vaults and not request.vaults and query.question.kind in ("change", "report"):
+            tier, update = int(strictest_shown(request.private)), partial(_update_history, context)
+            vault, patience = state.members[0].vault, context.patience if patient else 0
+            credits, notes = context.project.history.hint(vault, query.question, tier, update, patience)
+            query = query._replace(past_changes=credits)
+        code, state_of_index = _checked_findings(context, request, query, state)
+        notes = state_of_index + notes
+        roots = {member.name: member.vault.root for member in state.members}
+    offers = _offers(context, request, query, code, frame, message_vaults if patient else [])
+    reply = compose(code, offers, notes, frame)
+    files = [roots[pointer.vault] / pointer.path for pointer in reply.pointers if pointer.vault in roots]
+    context.project.usage.add(reply.size(request.format), files)
+    return reply
 
-        query = query._replace(past_changes=past_changes(context, question, request.private))
+
+def _offers(
+    context: RequestContext, request: QueryRequest, query: CodeQuery, code: Findings, frame: Frame, vaults: list[str]
+) -> list[Offer]:
+    """What the other kinds of text have for the question. `vaults` are those of messages.
+
+    Each kind is imported only if it may have something.
+    """
+    offers = []
+    if (not request.vaults or MEMORY in request.vaults) and context.project.may_have_memories():
+        from .recall import offer_memories
+
+        offers.append(offer_memories(context, query, code, frame, request.conversation))
+    is_answered = not code.doubt or any(offer.settles for offer in offers)
+    asks = Asks.THE_PAST if request.vaults else what_is_asked(request.text)
+    if request.vaults:
+        vaults = [name for name in vaults if name in request.vaults]
+    elif asks is not Asks.OTHER or not is_answered:
+        wanted = {HISTORY: asks is not Asks.OTHER, CONVERSATIONS: _has_conversations(context)}
+        vaults = [name for name in vaults if wanted[name]]
+    else:
+        vaults = []
+    if vaults:
+        from .message_indexes import offer_messages
+
+        alone = set(vaults) == set(request.vaults)
+        offers.append(offer_messages(context, query, vaults, asks, alone=alone, is_answered=is_answered))
+    return offers
+
+
+def _checked_findings(
+    context: RequestContext, request: QueryRequest, query: CodeQuery, state: IndexState
+) -> tuple[Findings, list[str]]:
+    """Searches the files, and again if any that an answer may draw on has changed. Also returns notes on the index."""
+    project, gate = context.project, SealGate(context, state.members)
     changing: set[tuple[str, str]] = set()
     for tries in range(1, _MOST_TRIES + 1):
-        with project.searching() as searcher:
-            notes = gate.notes + state_notes(searcher.corpus, scope, index_state)
+        with project.searching(state.members) as searcher:
+            notes = gate.notes + state_notes(searcher.corpus, query.scope, state)
+            scope = replace(query.scope, without=changing | gate.withheld) if tries > 1 else query.scope
+            code = find_code(searcher, query._replace(scope=scope))
+            if code.doubt or len(code.hits) <= (query.round - 1) * MAX_POINTERS:
+                code.gaps = miss_notes(context, searcher.corpus, scope)
+        files = code.files
+        if gate.withholds(files):
+            continue
+        if tries == 1 and code.doubt and context.pool.resident and _indexed_more(context, request.text.strip(), code):
+            continue
+        if not (outdated := project.outdated(state.members, files)):
+            for pointer in (hit.pointer for hit in code.hits):
+                pointer.flags += gate.flags(pointer.vault, pointer.path)
             if changing:
                 notes.append(f"{counted(len(changing), 'file')} left out while being written")
-            narrowed = replace(scope, without=changing | gate.withheld)
-            gaps = partial(miss_notes, context, searcher.corpus, narrowed)
-            reply, used_files = answer(searcher, query._replace(scope=narrowed, miss_notes=gaps), notes)
-        if gate.withholds(used_files):
-            continue
-        if tries == 1 and context.pool.resident and _indexed_more_after_miss(context, request.text.strip(), reply):
-            continue
-        outdated = project.outdated(used_files)
-        if not outdated:
-            if _may_have_memories(context, request):
-                from .recall import with_memories  # a project without a journal does not pay for the import
-
-                reply = with_memories(context, query._replace(scope=narrowed), request.conversation, notes, reply)
-            _record_usage(context, request, reply)
-            return reply
+            return code, notes
         if tries == _TRIES_BEFORE_SWEEP:
-            index_state = context.refresh(thorough=True)
+            state = context.refresh(thorough=True)
         if tries >= _TRIES_BEFORE_LEAVING_OUT:
             changing |= outdated
         elif tries > 1:
@@ -134,29 +185,28 @@ def _checked_answer(context: RequestContext, request: QueryRequest, with_history
     raise RefusedError("the files change faster than they can be indexed; ask again when they are at rest")
 
 
-def _is_clear_miss(text: str, reply: Answer) -> bool:
-    """Whether nothing was found, or not the name that was asked for. Other weak answers are too common to act on."""
-    return reply.status == "none" or (reply.status != "ok" and is_name(text))
+def _indexed_more(context: RequestContext, text: str, missed: Findings) -> bool:
+    """After a miss, looks where the daemon can be behind the disk. Says whether that changed the index.
 
-
-def _indexed_more_after_miss(context: RequestContext, text: str, reply: Answer) -> bool:
-    """After a miss, looks where the daemon can be behind the disk. Says whether that changed the index."""
-    if reply.status == "ok":
-        return False
+    Every file is looked at only if nothing was found, or not the name that was asked for: other misses are too common.
+    """
     held = context.project.held_back()
     indexed_more = bool(held) and held != index_busy_files(context, lambda present: text in present)
-    if _is_clear_miss(text, reply):
+    if not missed.hits or is_name(text):
         indexed_more |= context.project.index_unreported_edits()
     return indexed_more
 
 
-def _may_have_memories(context: RequestContext, request: QueryRequest) -> bool:
-    if request.vaults and MEMORY not in request.vaults:
-        return False
-    return context.project.may_have_memories()
+def _update_history(context: RequestContext, seconds: float) -> Coverage:
+    from .message_indexes import with_index  # a query that finds the index in step does not pay for the import
+
+    patient = RequestContext(context.project, context.pool, None)
+    return with_index(patient, HISTORY, seconds, lambda _, coverage: coverage)
 
 
-def _record_usage(context: RequestContext, request: QueryRequest, reply: Answer) -> None:
-    roots = {member.name: member.vault.root for member in context.project.members()}
-    files = [roots[pointer.vault] / pointer.path for pointer in reply.pointers if pointer.vault in roots]
-    context.project.usage.add(reply.size(request.format), files)
+def _has_conversations(context: RequestContext) -> bool:
+    """A choice that cannot be read counts, so that the answer says what is wrong with it."""
+    try:
+        return is_attached(context.pool.home, context.project.root)
+    except (RefusedError, OSError):
+        return True

@@ -1,25 +1,25 @@
-"""Renders the lines of a pointer that are shown, and cuts an answer's headings down to its budget."""
+"""Renders the lines that a pointer shows, of a file or of a quoted text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 from ...vaults.index.schema import Mark
 from ..indexing.line_kinds import header_end
 from ..perimeter.release import WITHHELD_NAME, suspect_lines
-from ..reply import Format
 from ..retrieval.corpus import Corpus
 from ..text.escapes import printable
-from ..text.phrases import counted
 from ..text.terms import terms
-from .pointers import Answer, Pointer
+from .offers import Quote
+from .pointers import Pointer
 from .windows import Window
 
 GAP = "..."
 
 _CODE_WIDTH = 160
 _PROSE_WIDTH = 320
-_LONGEST_SYMBOL = 120
+_QUOTE_WIDTH = 600
+_NARROWEST = 12
 _SEARCHED_CHARS = 100_000
 _DEFINITION = int(Mark.FUNCTION | Mark.CLASS)
 _STRETCH = re.compile(r"\S{1,40}")
@@ -95,6 +95,40 @@ class Excerpt:
         return "\n".join(lines)
 
 
+def quoted_lines(quote: Quote, room: int, cost: Callable[[str], int]) -> list[str]:
+    """The numbered lines of a quote that fit in `room` bytes, with a mark for each gap.
+
+    The title and the best line are cut to fit. The facts follow, then the other lines, the best first.
+    """
+    lines, weights = quote.lines, quote.weights
+    own = [at for at in lines if at not in quote.facts]
+    held = {at: sorted(weights.keys() & terms(lines[at]), key=lambda term: (-weights[term], term)) for at in own}
+    by_worth = sorted(own, key=lambda at: -sum(weights[term] for term in held[at]))
+    needed = list(dict.fromkeys(own[: quote.has_title] + by_worth[:1]))
+    shown: dict[int, str] = {}
+
+    def with_gaps() -> list[str]:
+        steps = pairwise([0, *lines])
+        return [shown.get(at, GAP) for before, at in steps if at in shown or before in shown]
+
+    def show(at: int, width: int) -> bool:
+        shown[at] = f"{at} {clipped(lines[at], width, held.get(at, []))}"
+        if sum(map(cost, with_gaps())) > room:
+            del shown[at]
+        return at in shown
+
+    for at in needed:
+        width = max(room * 3 // 4 // len(needed), _NARROWEST)
+        while not show(at, width) and width > _NARROWEST:
+            width = width * 2 // 3
+    for at in filter(lines.__contains__, quote.facts):
+        show(at, _QUOTE_WIDTH)
+    for at in by_worth:
+        if at not in needed and not show(at, _QUOTE_WIDTH):
+            break
+    return with_gaps()
+
+
 def clipped(line: str, width: int, wanted: list[str]) -> str:
     """A line that is safe to print, cut to `width` around the first place that holds a wanted term."""
     line = line.rstrip()
@@ -111,33 +145,3 @@ def around(line: str, at: int, width: int) -> str:
     opening = "…" if start > 0 else ""
     closing = "…" if start + width < len(line) else ""
     return f"{opening}{line[start : start + width]}{closing}"
-
-
-def fit_coordinates(answer: Answer, budget: int, form: Format) -> None:
-    """Cuts an answer that has no excerpts yet down to `budget`: first `near`, then pointers, then notes."""
-    for pointer in answer.pointers:
-        if len(pointer.symbol) > _LONGEST_SYMBOL:
-            pointer.symbol = f"…{pointer.symbol[-_LONGEST_SYMBOL:]}"
-    if answer.size(form) <= budget:
-        return
-    answer.near = None
-    pointers, notes = answer.pointers, answer.notes
-    for note_count in range(len(notes), -1, -1):
-        for count in range(len(pointers), 0, -1):
-            answer.notes = notes[:note_count]
-            if note_count < len(notes):
-                answer.notes.append("notes did not fit")
-            if count < len(pointers):
-                answer.notes.append(f"{counted(len(pointers) - count, 'pointer')} did not fit")
-            unnamed = [pointer.model_copy(update={"symbol": "", "whole": None}) for pointer in pointers[:count]]
-            for attempt in (pointers[:count], unnamed):
-                answer.pointers = attempt
-                if answer.size(form) <= budget:
-                    return
-    answer.pointers, answer.notes = [], list(notes)
-    if pointers:
-        answer.notes.insert(0, f"{counted(len(pointers), 'pointer')} did not fit; raise the budget")
-    while answer.size(form) > budget:
-        last = answer.notes.pop()
-        if len(last) > 20:
-            answer.notes.append(f"{last[: len(last) * 3 // 4]}…")

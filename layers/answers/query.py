@@ -1,105 +1,114 @@
-"""Turns a question into at most three pointers within a budget of bytes."""
+"""Finds what the files have for a question: the best places, the symbols near them, and how far to trust them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
 from ...vaults.index.schema import Mark
 from ...vaults.limits import MAX_POINTERS
-from ..reply import Format
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.crystal_order import is_superseded
 from ..retrieval.decision_order import is_superseded_record, successors_first
+from ..retrieval.matches import Matches
 from ..retrieval.question import Question
 from ..retrieval.ranking import Hints, Ranking, Searcher
 from ..retrieval.scope import Scope
 from .doubt import doubt_of
-from .excerpts import Excerpt, fit_coordinates
+from .excerpts import Excerpt
+from .leads import Lead, Leads, Links
 from .line_chances import LINE_WEIGHTS
-from .links import links_of
-from .near import near_leads, symbol_chances
-from .pointers import Answer, Pointer
-from .spending import fill
+from .pointers import Pointer
 from .windows import DESCRIBING_STYLES, Window, windows
 
-_JUNK_SHARE = 0.01
-"""A pointer with less than this share of the best one's chance gets only its heading."""
 _OFF_SUBJECT = "weak match, probably not in here; try other words, or refs --literal for exact text"
 _UNSURE = "weak match: many places fit about as well; add a name or an error's text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
 _NO_MATCH = "nothing matches; try other words, or refs --literal for exact text"
 _NO_SUCH_NAME = "no searched file holds that name; try its words apart, or a part of it with refs --literal"
-_NO_MORE = "no more matches; try other words"
-_INJECTION = "[injection]: excerpt withheld, as it may address a model; read shows it as quoted data"
 
 
-class AnswerRequest(NamedTuple):
-    """A question, with where to search for it and how large its answer may be."""
+class CodeQuery(NamedTuple):
+    """A question, with where to search for it and what is known of the likely files."""
 
     question: Question
     scope: Scope
-    round: int
-    budget: int
-    form: Format
+    round: int = 1
     in_play: Sequence[str] = ()
-    flags_of: Callable[[str, str], list[str]] | None = None
-    """More flags for a pointer, from its vault and path."""
-    miss_notes: Callable[[], list[str]] = list
-    """What else to say when no good answer is found."""
     past_changes: Mapping[str, float] = {}
     """The project's files that similar commits changed, each with its credit."""
     line_weights: Mapping[str, float] = LINE_WEIGHTS
     """The scripts that test the weights set this."""
 
 
-def answer(searcher: Searcher, request: AnswerRequest, notes: list[str]) -> tuple[Answer, set[File]]:
-    """Answers a question. Also returns the files that the answer draws on, to be checked against the disk."""
-    corpus, question = searcher.corpus, request.question
-    visible = request.scope.chunks(corpus)
+class Hit(NamedTuple):
+    """A place in a file that asks for a pointer."""
+
+    pointer: Pointer
+    """Only its heading, so far."""
+    window: Window
+    excerpt: Excerpt
+    links: Links
+
+
+@dataclass(slots=True)
+class Findings:
+    """The code's offer for an answer. It holds all that is needed of the index, which may change from here on."""
+
+    doubt: str
+    """The note for an answer that rests on these hits alone. Empty if they are likely to be right."""
+    hits: list[Hit] = field(default_factory=list)
+    """Best first, for all rounds so far."""
+    near: list[Lead] = field(default_factory=list)
+    is_naming: bool = False
+    """The question names a thing, and does not describe a behaviour."""
+    matches: Matches | None = None
+    gaps: list[str] = field(default_factory=list)
+    """What else to say when there is no good answer."""
+
+    @property
+    def files(self) -> set[File]:
+        """Those that an answer may draw on, to be checked against the disk."""
+        leads = self.near + [lead for hit in self.hits for lead in hit.links.leads]
+        return {hit.window.file for hit in self.hits} | {lead.file for lead in leads}
+
+    def rarest_terms(self, question: Question, count: int) -> dict[str, float]:
+        """The rarest terms of the question's first line, with weights that sum to 1."""
+        idfs = self.matches.idfs if self.matches else dict.fromkeys(question.title, 1.0)
+        rarest = sorted(question.title, key=lambda term: (-idfs[term], term))[:count]
+        total = sum(idfs[term] for term in rarest)
+        return {term: idfs[term] / total for term in rarest}
+
+    def share_of(self, weights: Mapping[str, float]) -> float:
+        """The most of these terms' weight that one hit of the first round holds."""
+        held = [self.matches.terms_in(hit.window.chunks) for hit in self.hits[:MAX_POINTERS]] if self.matches else []
+        return round(max((sum(weights[term] for term in weights if term in each) for each in held), default=0.0), 6)
+
+
+def find_code(searcher: Searcher, query: CodeQuery) -> Findings:
+    """Ranks the files' chunks for a question, and grows the best into hits."""
+    corpus, question = searcher.corpus, query.question
+    visible = query.scope.chunks(corpus)
     project_files = corpus.sources[0].files
-    in_play = [project_files[path] for path in request.in_play if path in project_files]
-    credits = {project_files[path].number: each for path, each in request.past_changes.items() if path in project_files}
+    in_play = [project_files[path] for path in query.in_play if path in project_files]
+    credits = {project_files[path].number: each for path, each in query.past_changes.items() if path in project_files}
     ranking = successors_first(corpus, searcher.rank(question, visible, Hints(in_play, credits)), visible)
-    found = list(islice(windows(corpus, ranking, request.line_weights), request.round * MAX_POINTERS))
-    chosen = found[(request.round - 1) * MAX_POINTERS :]
-    reply = Answer(status="ok", pointers=[_pointer(corpus, window) for window in chosen], notes=list(notes))
-    if request.flags_of:
-        for pointer in reply.pointers:
-            pointer.flags += request.flags_of(pointer.vault, pointer.path)
+    found = list(islice(windows(corpus, ranking, query.line_weights), query.round * MAX_POINTERS))
+    if not found:
+        return Findings(_advice(question, ranking, _NO_MATCH), matches=ranking.matches)
     doubt = doubt_of(question, ranking, found[:MAX_POINTERS])
-    if not chosen:
-        reply.status = "none"
-        reply.notes.append(_NO_MORE if found else _advice(question, ranking, _NO_MATCH))
-    elif doubt.is_weak:
-        reply.status = "weak"
-        reply.notes.append(_advice(question, ranking, _OFF_SUBJECT if doubt.is_off_subject else _UNSURE))
-    reply.notes += injection_notes(reply.pointers)
-    if reply.status != "ok":
-        reply.notes += request.miss_notes()
-    fit_coordinates(reply, request.budget, request.form)
-    used_files = {window.file for window in found}
-    if not reply.pointers:
-        return reply, used_files
-
-    by_symbol = symbol_chances(corpus, ranking.chances(), found)
-    least_chance = _JUNK_SHARE * max(window.chance for window in chosen)
-    excerpts = [
-        (
-            Excerpt(corpus, pointer, window, ranking.matches.terms),
-            links_of(corpus, searcher.graph, window, visible, by_symbol),
-        )
-        for pointer, window in zip(reply.pointers, chosen, strict=False)
-        if window.chance >= least_chance
-    ]
-    near = [] if doubt.is_off_subject else near_leads(corpus, by_symbol, chosen[len(reply.pointers) - 1].file)
-    naming = ranking.style not in DESCRIBING_STYLES
-    named = fill(reply, excerpts, near, naming=naming, budget=request.budget, form=request.form)
-    return reply, used_files | {file for file, _ in named}
-
-
-def injection_notes(pointers: list[Pointer]) -> list[str]:
-    """The note that explains the flag `injection`, if any of the pointers has it."""
-    return [_INJECTION] if any("injection" in pointer.flags for pointer in pointers) else []
+    leads = Leads(corpus, searcher.graph, visible, ranking, found)
+    hits = []
+    for window in found:
+        pointer = _pointer(corpus, window)
+        hits.append(Hit(pointer, window, Excerpt(corpus, pointer, window, ranking.matches.terms), leads.links(window)))
+    return Findings(
+        doubt=_advice(question, ranking, _OFF_SUBJECT if doubt.is_off_subject else _UNSURE) if doubt.is_weak else "",
+        hits=hits,
+        near=[] if doubt.is_off_subject else leads.near(),
+        is_naming=ranking.style not in DESCRIBING_STYLES,
+        matches=ranking.matches,
+    )
 
 
 def _advice(question: Question, ranking: Ranking, otherwise: str) -> str:
@@ -112,7 +121,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
     file, shape = window.file, window.shape
     partial = shape.whole_start < window.start or window.end < shape.whole_end
     flags = []
-    if shape.marks & Mark.INJECTION:
+    if shape.marks & Mark.INJECTION.value:
         flags.append("injection")
     if is_superseded(file) or is_superseded_record(corpus, file):
         flags.append("superseded")
@@ -122,7 +131,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
         start=window.start,
         end=window.end,
         symbol=corpus.symbol(window.position),
-        trust="dream" if file.source.dream or shape.marks & Mark.DREAM else "ground",
+        trust="dream" if file.source.dream or shape.marks & Mark.DREAM.value else "ground",
         flags=flags,
         whole=(shape.whole_start, shape.whole_end) if partial else None,
     )

@@ -1,6 +1,5 @@
 """Keeps the index of commit messages in step with the HEAD of each of a project's repositories."""
 
-import hashlib
 import json
 import time
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from ...vaults.git import GitError, ask_git
 from ...vaults.index.messages import Coverage, Message, MessageIndex
 from ...vaults.limits import MAX_HISTORY_COMMITS
-from ...vaults.roots import common_git_folder, file_stamp, head_files
+from ...vaults.roots import file_stamp
 from ..perimeter.file_list import folders_above
 from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line
@@ -17,8 +16,8 @@ from ..text.decoding import storable
 from ..text.terms import term_text
 from ..tiers import Tier
 from ..visible_files import VisibleFiles
-from ..worktree import current_branch
 from .commits import Commit, read_commits, shallow_commits, without_trailers
+from .past_changes import digest_of, git_records, indexed_repositories
 from .privacy import CommitGate
 from .question_kinds import HISTORY
 
@@ -35,7 +34,7 @@ def update_commits(index: MessageIndex, visible: VisibleFiles, deadline: float) 
     were it starts no git, unless the caller has time to spare: then it looks for new clones all the same.
     """
     root = visible.root
-    known = json.loads(index.meta("repositories") or "[]")
+    known = indexed_repositories(index)
     if index.meta("stamp") == _stamp(root, known) and deadline - time.monotonic() < _PATIENT_SECONDS:
         return Coverage(index.meta("note"))
     repositories = searched_repositories(visible)
@@ -103,19 +102,7 @@ def _prefix_of(source: str) -> str:
 
 def _stamp(root: Path, prefixes: list[str]) -> str:
     """A value that changes when a HEAD moves, a clone is deepened, or a repository comes or goes beside these."""
-    files = (
-        [] if prefixes == [""] else [root, *(root / above for each in prefixes for above in folders_above(each)[:-1])]
-    )
-    for folder in (root / prefix for prefix in prefixes):
-        shared, heads = common_git_folder(folder) or folder, head_files(folder)
-        branch = "refs/heads/" + ("" if (shared / "reftable").is_dir() else current_branch(folder))
-        files += [*heads, *(head.with_name("reftable") for head in heads[:1])]
-        files += [shared / name for name in (branch, "packed-refs", "reftable", "shallow", "modules", "config")]
-    return _digest([prefixes, *map(file_stamp, files)])
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+    return digest_of([prefixes, *map(file_stamp, git_records(root, prefixes))])
 
 
 def _update_repository(index: MessageIndex, gate: CommitGate, repository: Repository, deadline: float) -> Coverage:
@@ -125,7 +112,7 @@ def _update_repository(index: MessageIndex, gate: CommitGate, repository: Reposi
     listed = ask_git(folder, "rev-list", "--ignore-missing", f"-{MAX_HISTORY_COMMITS + 1}", "HEAD", "--", *only_here)
     names, oldest = listed.decode().split(), shallow_commits(folder)
     wanted = names[:MAX_HISTORY_COMMITS]
-    stamp = _digest([sorted(oldest), gate.moved_to_private(prefix)])
+    stamp = digest_of([sorted(oldest), gate.moved_to_private(prefix)])
     known = {source: each for source, each in index.stamps().items() if _prefix_of(source) == prefix}
     missing = [sha for sha in wanted if known.get(prefix + sha) != stamp]
     kept = {prefix + sha for sha in wanted}

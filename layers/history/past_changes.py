@@ -1,10 +1,19 @@
-"""Finds the files that commits like a query have changed before, as a hint for ranking the code."""
+"""What a query for code needs of the index of commits: whether it is in step with git, and a hint for ranking.
 
+Nothing here starts git, or imports what indexing needs.
+"""
+
+import hashlib
+import json
 import math
 from collections import defaultdict
+from pathlib import Path
 
 from ...vaults.index.messages import MessageIndex
+from ...vaults.roots import common_git_folder, head_files
+from ..perimeter.file_list import folders_above
 from ..retrieval.question import Question
+from ..worktree import current_branch
 
 _COMMITS = 20
 _MOST_TERMS = 16
@@ -22,3 +31,26 @@ def files_changed_by_similar(index: MessageIndex, question: Question, strictest_
         for path in commit.paths:
             credits[path] += _RANK_DECAY**rank / math.sqrt(len(commit.paths))
     return credits
+
+
+def indexed_repositories(index: MessageIndex) -> list[str]:
+    """The folder of each repository that the index was last made from, as a prefix of paths."""
+    return json.loads(index.meta("repositories") or "[]")
+
+
+def git_records(root: Path, prefixes: list[str]) -> list[Path]:
+    """The files of which one changes when a HEAD moves, a clone is deepened, or a repository comes or goes."""
+    files = (
+        [] if prefixes == [""] else [root, *(root / above for each in prefixes for above in folders_above(each)[:-1])]
+    )
+    for folder in (root / prefix for prefix in prefixes):
+        shared, heads = common_git_folder(folder) or folder, head_files(folder)
+        branch = "refs/heads/" + ("" if (shared / "reftable").is_dir() else current_branch(folder))
+        files += [*heads, *(head.with_name("reftable") for head in heads[:1])]
+        files += [shared / name for name in (branch, "packed-refs", "reftable", "shallow", "modules", "config")]
+    return files
+
+
+def digest_of(value: object) -> str:
+    """A short text that changes when the value does."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from ...vaults.index.messages import Message
 from ...vaults.limits import MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
-from ..answers.excerpts import GAP, clipped, fit_coordinates
+from ..answers.excerpts import clipped
 from ..answers.misses import NoSuchLinesError
-from ..answers.pointers import Answer, Pointer
+from ..answers.offers import Quote
+from ..answers.pointers import Pointer
 from ..answers.read import Passage
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
-from ..reply import Format
 from ..text.decoding import split_lines
 from ..text.escapes import one_line
 from ..text.phrases import clip_to_bytes
@@ -21,7 +21,6 @@ from .commits import is_trailer
 
 KEY_CHARS = 12
 _AUTHOR_BYTES = 40
-_LINE_WIDTHS = (400, 160, 60)
 _FILES_NAMED = 3
 
 
@@ -60,17 +59,24 @@ def files_line(paths: Sequence[str], count: int) -> str:
     return f"changed: {', '.join(named)}" if paths else ""
 
 
-def message_answer(found: Sequence[FoundMessage], reply: Answer, budget: int, form: Format) -> Answer:
-    """Gives `reply`, which has its status and notes, a pointer for each message. They share what the budget leaves."""
-    reply.pointers = list(map(_pointer, found))
-    fit_coordinates(reply, budget, form)
-    pairs = list(zip(found, reply.pointers, strict=False))
-    for done, (each, pointer) in enumerate(pairs):
-        size = reply.size(form)
-        _fill(reply, pointer, each, size + (budget - size) // (len(pairs) - done), form)
-    for each, pointer in pairs:  # what the later ones did not need
-        _fill(reply, pointer, each, budget, form)
-    return reply
+def message_quote(found: FoundMessage) -> Quote:
+    """A message as a query shows it: its first 30 lines, or those around the best match if that lies further down."""
+    lines = found.lines
+    own = lines[:-1] if found.files else lines
+    scores = [sum(found.weights[term] for term in sorted(found.weights.keys() & terms(line))) for line in own]
+    best = scores.index(max(scores)) + 1
+    start = 1 if best <= MAX_POINTER_LINES else best - 2
+    end = min(start + MAX_POINTER_LINES - 1, len(lines))
+    passage = message_passage(found, lines, start, end)
+    whole = (1, len(lines)) if end - start + 1 < len(lines) else None
+    pointer = Pointer(**passage.model_dump(exclude={"text", "next"}), whole=whole)
+    withheld = set(injection_lines("\n".join(lines))) if "injection" in pointer.flags else set()
+    shown = {
+        at: WITHHELD_NAME if at in withheld else line
+        for at, line in enumerate(lines[start - 1 : end], start)
+        if line.strip() and (at > len(own) or scores[at - 1] or not is_trailer(line))
+    }
+    return Quote(pointer, shown, found.weights, range(len(own) + 1, len(lines) + 1), has_title=True)
 
 
 def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: int | None = None) -> Passage:
@@ -94,54 +100,3 @@ def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: 
         text="\n".join(shown),
         next=f"{found.vault}:{key}:{end + 1}-{wanted_end}" if end < wanted_end else None,
     )
-
-
-def _pointer(found: FoundMessage) -> Pointer:
-    """It covers the first 30 lines, or those around the best match if that lies further down."""
-    lines, scores = found.lines, _line_scores(found)
-    best = scores.index(max(scores)) + 1
-    start = 1 if best <= MAX_POINTER_LINES else best - 2
-    end = min(start + MAX_POINTER_LINES - 1, len(lines))
-    whole = (1, len(lines)) if end - start + 1 < len(lines) else None
-    passage = message_passage(found, lines, start, end)
-    return Pointer(**passage.model_dump(exclude={"text", "next"}), whole=whole)
-
-
-def _line_scores(found: FoundMessage) -> list[float]:
-    own = found.lines[:-1] if found.files else found.lines
-    return [sum(found.weights[term] for term in sorted(found.weights.keys() & terms(line))) for line in own]
-
-
-def _fill(reply: Answer, pointer: Pointer, found: FoundMessage, budget: int, form: Format) -> None:
-    """Shows the first line and the best, then the files, then the others in order, as far as they fit."""
-    lines, scores = found.lines, [*_line_scores(found), 0]
-    withheld = set(injection_lines("\n".join(lines))) if "injection" in pointer.flags else set()
-    span = range(pointer.start, pointer.end + 1)
-    numbers = [at for at in span if lines[at - 1].strip() and (scores[at - 1] or not is_trailer(lines[at - 1]))]
-    first = [*numbers[:1], *sorted(numbers, key=lambda at: -scores[at - 1])[:1]]
-    if found.files and len(lines) in span:
-        first.append(len(lines))
-    shown: dict[int, str] = {}
-    pointer.excerpt = ""
-    for at in dict.fromkeys([*first, *numbers]):
-        focus = sorted(found.weights.keys() & terms(lines[at - 1]), key=lambda term: (-found.weights[term], term))
-        for width in _LINE_WIDTHS if at in first else _LINE_WIDTHS[:1]:
-            shown[at] = f"{at} {WITHHELD_NAME if at in withheld else clipped(lines[at - 1], width, focus)}"
-            pointer.excerpt = _excerpt(numbers, shown)
-            if reply.size(form) <= budget:
-                break
-        else:
-            del shown[at]
-            pointer.excerpt = _excerpt(numbers, shown)
-            if at not in first:
-                return
-
-
-def _excerpt(numbers: list[int], shown: dict[int, str]) -> str:
-    parts: list[str] = []
-    for at in numbers:
-        if at in shown:
-            parts.append(shown[at])
-        elif parts and parts[-1] != GAP:
-            parts.append(GAP)
-    return "\n".join(parts)

@@ -1,4 +1,4 @@
-"""Gives memories their places among a query's pointers.
+"""Decides which memories ask for a place among a query's pointers, and for which.
 
 Code is ranked as if there were no memories. The two then meet on one measure: the share of the query that a pointer
 holds, each term weighed by how rare it is in the project. A memory goes in front of the code only if it holds more.
@@ -7,14 +7,15 @@ Among many memories some share a few words with any question, so a match must al
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ...vaults.limits import MAX_POINTERS
-from ..answers.excerpts import GAP, clipped, fit_coordinates
-from ..answers.pointers import Answer, Pointer
-from ..reply import Format
+from ..answers.offers import Candidate, Quote, Seat
+from ..answers.pointers import Pointer
 from ..text.terms import terms, word_parts, words
-from .present import CheckedNote, check_notes
+from .at_code import Lines, notes_at
+from .present import check_notes
 from .records import Observation
 from .staleness import CitationChecker
 from .store import MemoryStore
@@ -45,8 +46,7 @@ _NAMING_BONUS = 0.3
 _USUAL_TERMS = 40
 _MOST_SCORED = 12
 _MOST_NAMING = 4
-_LINE_CHARS = 600
-_PART_OF_BUDGET = 0.4
+_WEAK = "weak match, probably not remembered; `memory list` shows everything"
 
 
 class RecallQuery(NamedTuple):
@@ -63,7 +63,7 @@ class RecallQuery(NamedTuple):
 
 
 class CodeAnswer(NamedTuple):
-    """The first round's answer without memories."""
+    """What the code has for the first round."""
 
     pointers: list[Pointer]
     share: float
@@ -86,18 +86,39 @@ class RecalledNote(NamedTuple):
         return -round(score, 2), not self.note.memory, -self.note.record.time
 
 
-class MemorySlots(NamedTuple):
-    """The notes of an answer, by where they stand among the code's pointers."""
+def recall(store: MemoryStore, checker: CitationChecker, query: RecallQuery, code: CodeAnswer) -> list[Candidate]:
+    """The notes that have earned a place, best first. A newer note that rivals one goes before it."""
+    found = _matching(store, query, code.pointers)
+    if found and code.sure:  # a memory that is shown beside its code needs no pointer of its own
+        places = [Lines(each.path, each.start, each.end, each.vault) for each in code.pointers]
+        beside_code = {each.note.id for each in notes_at(store, checker, places)}
+        found = [each for each in found if each.note.id not in beside_code]
+    needed = _TO_ANSWER_ALONE if query.alone else _TO_LEAD_WEAK_CODE
+    doubt = "" if any(each.share >= needed for each in found) else _WEAK
+    placed: dict[str, Candidate] = {}
+    for each in found:
+        if len(placed) >= 2 * MAX_POINTERS:
+            break
+        if earned := _seat_for(store, each, query, code):
+            newer = [rival for rival in store.rivals(each.note, 1) if rival.record.time > each.note.record.time]
+            for note in (*newer, each.note):
+                seat, leading = earned, sum(other.seat is Seat.LEADING for other in placed.values())
+                if seat is Seat.LEADING and code.pointers and leading == MAX_POINTERS - 1:  # the code keeps one
+                    seat = Seat.TRAILING
+                quote = partial(_quote, store, checker, note, query.weights)
+                placed.setdefault(note.sameness, Candidate(seat, -each.order[0], quote, doubt))
+    return list(placed.values())
 
-    leading: list[Note]
-    """In front of the code."""
-    trailing: list[Note]
-    """After its first two pointers."""
-    spare: list[Note]
-    """Only where the code leaves a pointer unused."""
+
+def _quote(store: MemoryStore, checker: CitationChecker, note: Note, weights: dict[str, float]) -> Quote:
+    """A note as a query shows it, with its citations checked just now."""
+    (checked,) = check_notes(store, checker, [note])
+    pointer = checked.pointer()
+    lines = {at: line for at, line in enumerate(checked.lines[: pointer.end], 1) if line.strip()}
+    return Quote(pointer, {} if note.injection else lines, weights, range(len(checked.own_lines) + 1, pointer.end + 1))
 
 
-def candidates(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> list[RecalledNote]:
+def _matching(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> list[RecalledNote]:
     """Finds the notes that hold much of the query, and those that name the code at which it points. Best first."""
     seqs = store.matching(query.weights, 0 if query.alone else _TO_TRAIL_WEAK_CODE)
     matching = store.visible(seqs, query.thread, query.dreams, len(seqs) if query.alone else _MOST_SCORED)
@@ -106,94 +127,6 @@ def candidates(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> l
         found[note.id] = RecalledNote(note, _share_of(query, note), naming=True)
     fitting = (each for each in found.values() if query.within(each.note) and not _is_echo(each.note, query))
     return sorted(fitting, key=lambda each: each.order)
-
-
-def is_good_match(query: RecallQuery, found: list[RecalledNote]) -> bool:
-    """Whether the best of the notes holds enough of the query to be taken for its answer."""
-    needed = _TO_ANSWER_ALONE if query.alone else _TO_LEAD_WEAK_CODE
-    return max(each.share for each in found) >= needed
-
-
-def arrange(store: MemoryStore, query: RecallQuery, found: list[RecalledNote], code: CodeAnswer) -> MemorySlots:
-    """Puts each note in front of the code, behind it, or nowhere. A newer note that rivals one goes before it."""
-    slots = MemorySlots([], [], [])
-    placed: set[str] = set()
-    for each in found:
-        slot = _slot_for(store, each, query, code, slots)
-        if slot is None or len(placed) >= 2 * MAX_POINTERS:
-            continue
-        newer = [rival for rival in store.rivals(each.note, 1) if rival.record.time > each.note.record.time]
-        for note in (*newer, each.note):
-            if note.sameness not in placed:
-                placed.add(note.sameness)
-                slot.append(note)
-    if not code.pointers:
-        return slots
-    most = MAX_POINTERS - 1  # the code keeps one pointer
-    return MemorySlots(slots.leading[:most], slots.leading[most:] + slots.trailing, slots.spare)
-
-
-def interleave(slots: MemorySlots, code: list[Pointer]) -> list[Note | Pointer]:
-    """Puts notes and code pointers into one order for all rounds.
-
-    Of each round's pointers, a trailing memory takes only the last, and none beside a leading one.
-    """
-    order: list[Note | Pointer] = [*slots.leading, *code]
-    waiting = list(slots.trailing)
-    last_of_rounds = [MAX_POINTERS - 1, 2 * MAX_POINTERS - 1]
-    for last in last_of_rounds[1:] if slots.leading else last_of_rounds:
-        if waiting:
-            order.insert(last, waiting.pop(0))
-    return order + waiting + slots.spare
-
-
-def compose(
-    reply: Answer,
-    chosen: list[Note | Pointer],
-    shown: list[CheckedNote],
-    weights: dict[str, float],
-    budget: int,
-    form: Format,
-    add_cited: Callable[[Answer], None] | None = None,
-) -> None:
-    """Makes `chosen` the pointers of `reply`, within the budget. The code's excerpts give way, the last one first.
-
-    `add_cited` puts the memories of the code beside its pointers, before the excerpts take the room.
-    """
-    by_id = {each.note.id: each for each in shown}
-    reply.pointers = [by_id[each.id].pointer() if isinstance(each, Note) else without_excerpt(each) for each in chosen]
-    fit_coordinates(reply, budget, form)
-    if add_cited:
-        add_cited(reply)
-    pairs = list(zip(chosen, reply.pointers, strict=False))
-    notes = [(by_id[each.id], pointer) for each, pointer in pairs if isinstance(each, Note) and not each.injection]
-    for done, (each, pointer) in enumerate(notes):
-        room = (budget - reply.size(form)) // (len(notes) - done)
-        most = max(int(budget * _PART_OF_BUDGET), room // (len(pairs) - len(notes) + 1))
-        pointer.excerpt = _excerpt(each, pointer.end, weights, min(room, most))
-        _trim(reply, pointer, budget, form)
-    code = [(each, pointer) for each, pointer in pairs if isinstance(each, Pointer)]
-    for whole, pointer in code:
-        pointer.excerpt = whole.excerpt
-        _trim(reply, pointer, budget, form)
-    for whole, pointer in code:
-        pointer.calls, pointer.called_by = whole.calls, whole.called_by
-        pointer.more_callers, pointer.possible_callers = whole.more_callers, whole.possible_callers
-        if reply.size(form) > budget:
-            pointer.drop_links()
-
-
-def without_excerpt(pointer: Pointer) -> Pointer:
-    """A copy of a pointer with only its coordinates."""
-    no_links = dict.fromkeys(("calls", "called_by", "more_callers", "possible_callers"))
-    return pointer.model_copy(update={"excerpt": "", **no_links})
-
-
-def check_chosen_notes(
-    store: MemoryStore, citation_checker: CitationChecker, chosen: list[Note | Pointer]
-) -> list[CheckedNote]:
-    """Checks the citations of the notes that are about to be shown."""
-    return check_notes(store, citation_checker, [each for each in chosen if isinstance(each, Note)])
 
 
 def _share_of(query: RecallQuery, note: Note) -> float:
@@ -219,12 +152,10 @@ def _chance_matches(store: MemoryStore, query: RecallQuery, note: Note) -> float
     return total * together * math.comb(len(query.weights), len(shared))
 
 
-def _slot_for(
-    store: MemoryStore, recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, slots: MemorySlots
-) -> list[Note] | None:
-    """The list in `slots` that a note has earned, if any."""
+def _seat_for(store: MemoryStore, recalled: RecalledNote, query: RecallQuery, code: CodeAnswer) -> Seat | None:
+    """The place that a note has earned, if any."""
     if query.alone:
-        return slots.leading
+        return Seat.LEADING
     note, share = recalled.note, recalled.share
     trusted = bool(note.memory and not note.injection)
     on_subject = _is_on_subject(recalled, query, code, _chance_matches(store, query, note))
@@ -238,10 +169,10 @@ def _slot_for(
         leads = on_subject and share >= _TO_LEAD_WEAK_CODE
         trails = on_subject and trusted and share >= _TO_TRAIL_WEAK_CODE
     if leads:
-        return slots.leading
+        return Seat.LEADING
     if trails:
-        return slots.trailing
-    return slots.spare if share >= _TO_TRAIL_GOOD_CODE else None
+        return Seat.TRAILING
+    return Seat.SPARE if share >= _TO_TRAIL_GOOD_CODE else None
 
 
 def _is_on_subject(recalled: RecalledNote, query: RecallQuery, code: CodeAnswer, by_chance: float) -> bool:
@@ -258,47 +189,3 @@ def _is_echo(note: Note, query: RecallQuery) -> bool:
     if not isinstance(record, Observation) or query.conversation is None:
         return False
     return record.conversation == query.conversation
-
-
-def _excerpt(shown: CheckedNote, count: int, weights: dict[str, float], room: int) -> str:
-    """A note's best line, then what we know of the note, then its other lines, as far as they fit."""
-    lines, own = shown.lines[:count], min(len(shown.own_lines), count)
-    line_terms = [sorted(weights.keys() & terms(line), key=lambda term: -weights[term]) for line in lines[:own]]
-    best, *rest = sorted(range(own), key=lambda at: -sum(weights[term] for term in line_terms[at]))
-    gap_bytes = len(GAP) + 2
-    texts: dict[int, str] = {}
-    for at in (best, *range(own, count), *rest):
-        focus = line_terms[at][:1] if at < own else []
-        if at == best:
-            text, limit = _shortened_line(at + 1, lines[at], focus, room), room
-        else:
-            text, limit = f"{at + 1} {clipped(lines[at], _LINE_CHARS, focus)}", room - gap_bytes
-        if lines[at].strip() and len(text.encode()) <= limit:
-            texts[at] = text
-            room -= len(text.encode()) + gap_bytes
-    parts: list[str] = []
-    for at in range(count):
-        if at in texts:
-            parts.append(texts[at])
-        elif lines[at].strip() and parts and parts[-1] != GAP:
-            parts.append(GAP)
-    return "\n".join(parts)
-
-
-def _shortened_line(number: int, line: str, focus: list[str], room: int) -> str:
-    """A numbered line, cut ever shorter around a term in `focus` until it fits in `room` bytes."""
-    width = max(room * 3 // 4, 20)
-    while True:
-        text = f"{number} {clipped(line, width, focus)}"
-        width = width * 2 // 3
-        if len(text.encode()) <= room or not width:
-            return text
-
-
-def _trim(reply: Answer, pointer: Pointer, budget: int, form: Format) -> None:
-    """Drops the last lines of a pointer's excerpt until the reply fits."""
-    lines = pointer.excerpt.split("\n")
-    while pointer.excerpt and (excess := reply.size(form) - budget) > 0:
-        while lines and (excess > -len(GAP) - 2 or lines[-1] == GAP):
-            excess -= len(lines.pop().encode()) + 1
-        pointer.excerpt = "\n".join([*lines, GAP]) if lines else ""

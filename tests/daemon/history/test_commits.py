@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.daemon.finding import message_answers
+from ridgeline.daemon.finding import message_indexes
 from ridgeline.layers.history import commit_index
 from ridgeline.layers.history.question_kinds import Asks, what_is_asked
 from support.remembering import RETRY, Checkout, files_with
@@ -83,7 +83,7 @@ def test_a_long_history_is_indexed_in_steps_and_up_to_a_limit(app, monkeypatch):
     shas = [committed(app, f"Add the {name}") for name in ("aardvark", "badger", "camel", "dingo")]
     monkeypatch.setattr(commit_index, "_FIRST_BATCH", 1)
     monkeypatch.setattr(commit_index, "MAX_HISTORY_COMMITS", 3)
-    monkeypatch.setattr(message_answers, "HISTORY_WAIT_SECONDS", 0)
+    monkeypatch.setattr(message_indexes, "HISTORY_WAIT_SECONDS", 0)
     partial = app.ask("query", text="When was the dingo added")
     assert partial["pointers"][0]["path"] == shas[3] and "2 older commits are not indexed" in partial["notes"][0]
     assert found(app, "badger") == [shas[1]]

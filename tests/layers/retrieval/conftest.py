@@ -4,7 +4,8 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.query import AnswerRequest, answer
+from ridgeline.layers.answers.compose import Frame, compose
+from ridgeline.layers.answers.query import CodeQuery, find_code
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.retrieval.scope import Scope
 from support.trees import write
@@ -25,7 +26,8 @@ class Indexed:
 
     def ask(self, text, in_play=()):
         with self.searcher() as searcher:
-            return answer(searcher, AnswerRequest(read_question(text), Scope(), 1, 2048, "json", in_play), [])[0]
+            found = find_code(searcher, CodeQuery(read_question(text), Scope(), in_play=in_play))
+        return compose(found, [], [], Frame(1, 2048, "json"))
 
     def places(self, text, in_play=()):
         return [f"{pointer.path}#{pointer.symbol}" for pointer in self.ask(text, in_play).pointers]

@@ -1,0 +1,190 @@
+"""A project's index of commits, as it is kept open and up to date for the queries that past commits help to rank."""
+
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from ..layers.history.past_changes import digest_of, files_changed_by_similar, git_records, indexed_repositories
+from ..layers.indexing.vault import Vault
+from ..layers.retrieval.question import Question
+from ..vaults.errors import RidgelineError
+from ..vaults.index.messages import HISTORY_FILE, Coverage, MessageIndex, delete_index
+from ..vaults.index.reader import DAMAGE_ERRORS
+from ..vaults.roots import file_stamp
+from .background import describe_fault
+
+_STEP_SECONDS = 0.3
+"""A long history is indexed in steps of about this length, newest commits first."""
+_WAIT_SECONDS = 1.0
+_LOOK_SECONDS = 1.0
+_BEHIND = "partial: past commits, which help to rank, are still being indexed"
+_FAILED = "partial: past commits, which help to rank, cannot be searched"
+_log = logging.getLogger("ridgeline")
+
+Update = Callable[[float], Coverage]
+"""Indexes commits for about so many seconds. It starts git."""
+
+
+class _Opened(NamedTuple):
+    """The index, and what was true when it was last compared with git's records."""
+
+    index: MessageIndex
+    rules: str
+    files: list[Path]
+    stamps: list[object]
+    is_usable: bool
+    """It was made under these rules, so it holds nothing that they keep out."""
+    is_in_step: bool
+
+
+class ProjectHistory:
+    """Gives queries their hint from past commits. They compare stamps, and start no git.
+
+    In the daemon a thread follows HEAD, from the first such query on. Elsewhere a query takes one step if it must.
+    """
+
+    def __init__(self, *, resident: bool) -> None:
+        self._resident = resident
+        self._lock = threading.Lock()
+        self._opened: _Opened | None = None
+        self._follower: _Follower | None = None
+
+    def hint(
+        self, vault: Vault, question: Question, tier: int, update: Update, patience: float | None
+    ) -> tuple[dict[str, float], list[str]]:
+        """Each file's credit from commits like the question, and a note if not all of them could be searched."""
+        seconds = _WAIT_SECONDS if patience is None else min(patience, _WAIT_SECONDS)
+        for _ in range(2):
+            try:
+                note = self._catch_up(vault, update, seconds)
+                with self._lock:
+                    opened = self._open(vault)
+                    usable = opened.index if opened and opened.is_usable else None
+                    return files_changed_by_similar(usable, question, tier) if usable else {}, [note] if note else []
+            except DAMAGE_ERRORS:
+                self.close()
+                delete_index(vault.file.with_name(HISTORY_FILE))
+            except (RidgelineError, OSError, apsw.Error):
+                break
+        return {}, [_FAILED]
+
+    def wait(self, seconds: float) -> None:
+        """Lets the daemon's thread finish, for a request that would else contend with it for the index."""
+        if follower := self._follower:
+            follower.rested.wait(seconds)
+
+    def close(self) -> None:
+        """Ends the thread and closes the index. The next hint opens it again."""
+        with self._lock:
+            follower, self._follower = self._follower, None
+        if follower:
+            follower.stop()
+        with self._lock:
+            self._close_index()
+
+    def _catch_up(self, vault: Vault, update: Update, seconds: float) -> str:
+        """Has the index updated if it is behind. Returns a note if it still is."""
+        with self._lock:
+            if self._resident and not self._follower:
+                self._follower = _Follower(lambda: self._is_behind(vault), update)
+            follower, opened = self._follower, self._open(vault)
+        if opened and opened.is_in_step:
+            return ""
+        if not follower and not seconds:
+            return _BEHIND
+        coverage = follower.ask(seconds) if follower else update(_STEP_SECONDS)
+        return coverage.note if coverage.unfinished else ""
+
+    def _is_behind(self, vault: Vault) -> bool:
+        """An index that someone has deleted is not: only a query makes one."""
+        with self._lock:
+            opened = self._open(vault)
+        return opened is not None and not opened.is_in_step
+
+    def _open(self, vault: Vault) -> _Opened | None:
+        """The index, opened anew if it or one of git's records has changed. None if there is none yet."""
+        file, rules, opened = vault.file.with_name(HISTORY_FILE), tier_rules(vault), self._opened
+        if opened and (opened.index.file, opened.rules, opened.stamps) == (file, rules, _stamps_of(opened.files)):
+            return opened
+        self._close_index()
+        if (own_stamp := file_stamp(file)) is not None:
+            index = MessageIndex(file)
+            prefixes = indexed_repositories(index)
+            records = git_records(vault.root, prefixes)
+            stamps, is_usable = _stamps_of(records), index.meta("rules") == rules
+            in_step = is_usable and index.meta("stamp") == digest_of([prefixes, *stamps])
+            self._opened = _Opened(index, rules, [file, *records], [own_stamp, *stamps], is_usable, in_step)
+        return self._opened
+
+    def _close_index(self) -> None:
+        opened, self._opened = self._opened, None
+        if opened:
+            opened.index.close()
+
+
+def _stamps_of(files: list[Path]) -> list[object]:
+    return list(map(file_stamp, files))
+
+
+def tier_rules(vault: Vault) -> str:
+    """A value that changes with the rules that give a vault's files their tiers."""
+    settings = vault.settings
+    return repr((settings.tiers, settings.outer_tiers))
+
+
+class _Follower:
+    """The thread that updates the index whenever it falls behind. After a failure it waits to be asked."""
+
+    def __init__(self, is_behind: Callable[[], bool], update: Update) -> None:
+        self._is_behind, self._update = is_behind, update
+        self._asked, self._stepped, self.rested = threading.Event(), threading.Event(), threading.Event()
+        self.rested.set()
+        self._coverage = Coverage()
+        self._is_stopping = False
+        self._thread = threading.Thread(target=self._run, name="history", daemon=True)
+        self._thread.start()
+
+    def ask(self, seconds: float) -> Coverage:
+        """Has the index updated, and waits for no more than the first step of that."""
+        if self.rested.is_set():
+            self._stepped.clear()
+            self._asked.set()
+        return self._coverage if self._stepped.wait(seconds) else Coverage(_BEHIND, unfinished=True)
+
+    def stop(self) -> None:
+        """Waits for the present step, and ends the thread."""
+        self._is_stopping = True
+        self._asked.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._is_stopping:
+            try:
+                if self._asked.wait(None if self._coverage.unfinished else _LOOK_SECONDS) or self._is_behind():
+                    self._stepped.clear()
+                    self.rested.clear()
+                    self._asked.clear()
+                    self._take_steps()
+            except Exception as error:
+                _log.info("indexing commits met %s", describe_fault(error))
+                self._coverage = Coverage(_FAILED, unfinished=True)
+                self._rest()
+
+    def _take_steps(self) -> None:
+        """Goes on until all is indexed, or a step gets no further than the last."""
+        notes = set()
+        while not self._is_stopping:
+            self._coverage = coverage = self._update(_STEP_SECONDS)
+            if not coverage.unfinished or coverage.note in notes:
+                break
+            notes.add(coverage.note)
+            self._stepped.set()
+        self._rest()
+
+    def _rest(self) -> None:
+        self._stepped.set()
+        self.rested.set()

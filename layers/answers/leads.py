@@ -1,0 +1,190 @@
+"""Names the symbols around an answer's pointers, so that a near miss is one `read` from the answer.
+
+These are the next best by rank, and what each pointer calls and is called by.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vaults.index.schema import Mark, Role
+from ..reply import located
+from ..retrieval.corpus import Corpus, File
+from ..retrieval.graph import BASE_CLASS, CALL, Graph
+from ..retrieval.ranking import Ranking
+from .definitions import is_name, is_only_definer
+from .windows import Window
+
+MOST_NEAR = 15
+_CHUNKS_WEIGHED = 60
+_LEAST_CHANCE = 0.001
+_LONGEST_SYMBOL = 80
+_MOST_CALLS = 4
+_MOST_CALLERS = 3
+_USERS_RESOLVED = 12
+_TRIVIAL_LINES = 3
+_CALL_KINDS = (CALL, BASE_CLASS)
+_DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION), int(Role.SOURCE)
+_UNTRUSTED = int(Mark.DREAM | Mark.INJECTION)
+_DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
+"""They may name a symbol, but never call it."""
+_CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE = 0.01, 0.002, 0.02
+"""What a link is worth beside its own rank, as a share of its pointer's chance."""
+
+
+class Lead(NamedTuple):
+    """A symbol that an answer names without its code."""
+
+    file: File
+    symbol: str
+    target: str
+    """As `read` takes it. Without a path where the file is its pointer's, and nothing else defines the name."""
+    chance: float
+
+    def with_path(self) -> "Lead":
+        """The same, named so that it can stand anywhere."""
+        if not self.target.startswith("#"):
+            return self
+        return self._replace(target=located(self.file.source.name, self.file.path) + self.target)
+
+
+class Links(NamedTuple):
+    """The symbols that a window certainly calls, and those that call its own symbol."""
+
+    calls: Sequence[Lead] = ()
+    callers: Sequence[Lead] = ()
+    """The few that are worth naming."""
+    caller_count: int = 0
+    """How many certainly call it, named or not."""
+    possible_callers: int = 0
+    """How many others use its name, and may mean it."""
+
+    @property
+    def leads(self) -> list[Lead]:
+        """All that it names."""
+        return [*self.calls, *self.callers]
+
+
+class Leads:
+    """Finds the leads of one answer, whose pointers are the windows `given`."""
+
+    def __init__(
+        self, corpus: Corpus, graph: Graph, visible: NDArray[np.bool_], ranking: Ranking, given: list[Window]
+    ) -> None:
+        self._corpus, self._graph, self._visible, self._given = corpus, graph, visible, given
+        self._chances: dict[int, float] = defaultdict(float)
+        """The summed chance of each leading symbol that no pointer has given, by the position of its first chunk."""
+        chances = ranking.chances()
+        positions = np.array(ranking.positions[:_CHUNKS_WEIGHED], np.intp)
+        is_open = corpus.marks[positions] & _UNTRUSTED == 0
+        files, starts, ends = corpus.file_of[positions], corpus.start[positions], corpus.end[positions]
+        for window in given:
+            is_open &= (files != window.file.number) | (starts < window.start) | (ends > window.end)
+        positions = positions[is_open]
+        for position, symbol in zip(positions.tolist(), corpus.symbol_ids(positions).tolist(), strict=True):
+            self._chances[symbol] += chances[position]
+        for symbol in self._symbols_at([window.position for window in given]):
+            self._chances.pop(symbol, None)
+
+    def near(self) -> list[Lead]:
+        """The likeliest symbols after the pointers, best first."""
+        corpus, found = self._corpus, []
+        for symbol, chance in sorted(self._chances.items(), key=lambda each: -round(each[1], 7)):
+            if chance < _LEAST_CHANCE or len(found) == MOST_NEAR:
+                break
+            file = corpus.file(symbol)
+            if 0 < len(name := file.symbols[symbol - file.first]) <= _LONGEST_SYMBOL and not file.source.dream:
+                found.append(Lead(file, name, self._target(file, name, self._given[-1].file), chance))
+        return found
+
+    def links(self, window: Window) -> Links:
+        """A window's links. Tests have long names and say little, so one is named only if no source file calls it."""
+        if window.shape.marks & _INJECTION or not window.shape.marks & _DEFINITION:
+            return Links()
+        corpus = self._corpus
+        text = "\n".join(window.lines)
+        edges = self._graph.edges([window.position])[window.position]
+        called = [edge.target for edge in edges if edge.kind in _CALL_KINDS and edge.is_certain and edge.name in text]
+        calls = {
+            symbol: _TRIVIAL_CALL_SHARE if corpus.end[each] - corpus.start[each] < _TRIVIAL_LINES else _CALL_SHARE
+            for symbol, each in self._worth_naming(called, window).items()
+        }
+        certain, possible = self._callers(window)
+        callers = list(self._worth_naming(certain, window))
+        in_source = [each for each in callers if corpus.file(each).stored.role == _SOURCE]
+        likeliest = sorted(calls, key=lambda symbol: -round(self._chance(symbol, calls[symbol], window), 7))
+        return Links(
+            [self._link(symbol, calls[symbol], window) for symbol in likeliest[:_MOST_CALLS]],
+            [self._link(symbol, _CALLER_SHARE, window) for symbol in in_source[:_MOST_CALLERS] or callers[:1]],
+            sum(not self._starts_inside(each, window) for each in certain),
+            possible,
+        )
+
+    def _callers(self, window: Window) -> tuple[list[int], int]:
+        """A chunk of each symbol that certainly calls the window's, and how many others may.
+
+        Only a few uses of the name are resolved: those in source first, and among them those in other files.
+        """
+        corpus, file = self._corpus, window.file
+        symbol = corpus.symbol(window.position)
+        name = symbol.rpartition(".")[2]
+        opening = max((each for each in file.defines.get(name, []) if each <= window.position), default=window.position)
+        users = np.array(self._graph.mentioning(name), np.intp)
+        users = users[self._visible[users]]
+        places = []
+        for user, number in zip(users.tolist(), corpus.file_of[users].tolist(), strict=True):
+            other = corpus.files[number]
+            is_own_member = other is file and f"{corpus.symbol(user)}.".startswith(f"{symbol}.")
+            if not is_own_member and other.stored.role not in _DOCUMENTS:
+                places.append((other.stored.role != _SOURCE, other is file, other.path, other.source.name, user))
+        ordered = [place[-1] for place in sorted(places)]
+        symbols = self._symbols_at(ordered)
+        meanings = self._graph.meanings(name, ordered[:_USERS_RESOLVED])
+        certain: dict[int, int] = {}
+        possible = set(symbols[_USERS_RESOLVED:])
+        for user, symbol_id in zip(ordered[:_USERS_RESOLVED], symbols, strict=False):
+            if user in meanings:
+                meant = {edge.target for edge in meanings[user] if edge.is_certain}
+                if opening in meant:
+                    certain.setdefault(symbol_id, user)
+                elif not meant:
+                    possible.add(symbol_id)
+        return list(certain.values()), len(possible - certain.keys())
+
+    def _worth_naming(self, positions: list[int], window: Window) -> dict[int, int]:
+        """The definitions among some chunks that need no label and lie outside the window, by their symbols."""
+        corpus = self._corpus
+        kept = [
+            each
+            for each in positions
+            if (marks := corpus.marks.item(each)) & _DEFINITION and not marks & _UNTRUSTED and self._visible.item(each)
+            if not corpus.file(each).source.dream and not self._starts_inside(each, window)
+        ]
+        return dict(zip(self._symbols_at(kept), kept, strict=True))
+
+    def _link(self, symbol: int, share: float, window: Window) -> Lead:
+        file, name = self._corpus.file(symbol), self._corpus.symbol(symbol)
+        return Lead(file, name, self._target(file, name, window.file), self._chance(symbol, share, window))
+
+    def _chance(self, symbol: int, share: float, window: Window) -> float:
+        return share * window.chance + self._chances.get(symbol, 0.0)
+
+    def _symbols_at(self, positions: list[int]) -> list[int]:
+        return self._corpus.symbol_ids(np.array(positions, np.intp)).tolist() if positions else []
+
+    def _starts_inside(self, position: int, window: Window) -> bool:
+        return position in window.file.positions and window.start <= self._corpus.start.item(position) <= window.end
+
+    def _target(self, file: File, name: str, beside: File) -> str:
+        """Names a symbol as `read` takes it. In the file `beside`, a name that nothing else defines needs no path."""
+        if file is beside and is_only_definer(self._corpus, file, name):
+            return f"#{name}"
+        owner, _, member = name.partition(".")
+        is_files_class = member and file.path.rpartition("/")[2].partition(".")[0] == owner and not file.has_headings
+        if is_files_class and is_name(name):
+            ends_only_one = all(each == name for each in file.symbols if f".{each}".endswith(f".{member}"))
+            name = member if ends_only_one else name
+        return f"{located(file.source.name, file.path)}#{name}"
