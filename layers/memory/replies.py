@@ -72,7 +72,7 @@ class ConfirmReply(Reply):
     invariant: bool
     barred_by: list[str]
     renewed: bool = False
-    """It was stale, and now cites the code as it is."""
+    """It now cites the code as it is, and belongs to this branch."""
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:

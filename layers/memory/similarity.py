@@ -27,6 +27,7 @@ _CLAUSE_END = re.compile(r"[,;.!(](?:\s|$)|\s[(—–-]+\s?(?=\w+ )|\n|\s(?:beca
 _PREPOSITIONS = "with|in|on|at|to|via|by|from|under|through|using"
 _IS = re.compile(r" (?:is|are|must be|should be|est|sont|ist|sind|=) |: ")
 _USES = re.compile(r"\b(?:uses?|prefers?) ")
+_NO_SUBJECT = re.compile(r"(?:it|this|that|these|they|there) (?:is|are) |(?:if|when) ")
 _PREPOSITION = re.compile(rf"\b(?:{_PREPOSITIONS}) ")
 _HABIT = re.compile(r"(?!.*\w{3}ed\b)\S+ \S.*")
 """What stands before the preposition in "CI runs on X". Not an event ("Fixed it in X"), nor a bare verb."""
@@ -97,7 +98,7 @@ def assignment_of(text: str) -> Assignment | None:
         clause = f"{name_first[2]} is {name_first[1]}"
     clause = " ".join(_FILLER.sub(" ", clause).split())
     verb = _IS.search(clause) or _USES.search(clause) or _PREPOSITION.search(clause)
-    if verb is None or _NEGATION.search(clause) or _ONE_OF_MANY.search(clause):
+    if verb is None or _NO_SUBJECT.match(clause) or _NEGATION.search(clause) or _ONE_OF_MANY.search(clause):
         return None
     if verb.re is _PREPOSITION and not _HABIT.fullmatch(clause[: verb.start()]):
         return None

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import RefusedError
-from ..roots import common_git_folder, git_folder_of, key_of, top_level
+from ..roots import common_git_folder, file_stamp, git_folder_of, key_of, top_level
 from ..state import locked, private_folder, write_atomically
 
 NAME_FILE = "ridgeline-journal"
@@ -70,7 +70,7 @@ def forget_checkout(root: Path, folder: Path) -> None:
 
 def folder_mark(root: Path, folder: Path) -> Path:
     """The empty file by which a journal knows a folder outside git after a move. It is a hint: numbers are reused."""
-    return folder / f"inode-{root.stat().st_ino}"
+    return folder / f"inode-{(file_stamp(root) or (0,))[-1]}"
 
 
 def note_former(folder: Path, former: Path) -> None:

@@ -54,6 +54,7 @@ from ridgeline.layers.night.calibration import debiased, estimate_bias
         ("Run the tests with pytest", "Run the tests with pytest -x", False),
         ("Redis is the cache", "Redis is the queue", False),
         ("We moved to Postgres", "We moved to Slack", False),
+        ("This is a hack", "This is a hot path", False),
         ("Note: restart it", "Note: check logs", False),
     ],
 )
