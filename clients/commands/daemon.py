@@ -141,8 +141,7 @@ def launchd_agent() -> str:
     agent = {
         "Label": "ridgeline.daemon",
         "ProgramArguments": _COMMAND,
-        # launchd's own PATH lacks Homebrew, and with it the user's git and git-lfs.
-        "EnvironmentVariables": _environment() | {"PATH": os.environ.get("PATH", os.defpath)},
+        "EnvironmentVariables": _environment(),
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
     }
@@ -150,11 +149,12 @@ def launchd_agent() -> str:
 
 
 def _environment() -> dict[str, str]:
-    """The variables that make a daemon started by the system use the same folders as this shell."""
+    """The variables that make a daemon started by the system use the same folders, git and git-lfs as this shell."""
+    environment = LEAN_ENVIRONMENT | {"PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))}
     if os.environ.get("RIDGELINE_HOME"):
-        return LEAN_ENVIRONMENT | {"RIDGELINE_HOME": state_folder()}
+        return environment | {"RIDGELINE_HOME": state_folder()}
     folders = {name: os.environ[name] for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME") if os.environ.get(name)}
-    return LEAN_ENVIRONMENT | folders
+    return environment | folders
 
 
 def _quoted(word: str) -> str:

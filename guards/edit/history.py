@@ -1,14 +1,15 @@
 """The changes that git knows of, for the edit check before a commit and in CI."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ...layers.repositories import fields_of
 from ...layers.seals.manifest import Seals
 from ...layers.text.decoding import decode
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.roots import top_level
 from .check import Finding, check_content, check_seal
 
 _WAIVER = "ridgeline: allow"
@@ -66,12 +67,12 @@ def without_waived(findings: list[Finding], new: bytes) -> list[Finding]:
 
 
 def _diff(root: Path, sides: list[str], index: Path | None) -> Iterator[GitChange]:
-    output = run_git(
-        root, "diff", "--raw", "-z", "--no-abbrev", "--find-renames", "--relative", *sides, "--", index=index
-    )
-    if output is None:
-        raise RefusedError(f"git cannot list the changes in {root}; run this in a repository")
-    fields = iter(os.fsdecode(output).split("\0")[:-1])
+    options = "--raw", "-z", "--no-abbrev", "--find-renames", "--relative"
+    try:
+        fields = iter(fields_of(ask_git(root, "diff", *options, *sides, "--", index=index)))
+    except GitError as error:
+        problem = error if top_level(root) else "run this in a repository"
+        raise RefusedError(f"git cannot list the changes in {root}; {problem}") from error
     for header in fields:
         old_mode, new_mode, old, new, status = header.lstrip(":").split()
         old = old if old_mode in _FILE_MODES else ""

@@ -4,18 +4,17 @@ It shows that structure changed, not that it improved, so it decides nothing.
 """
 
 import math
-import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git
 from ...vaults.limits import MAX_FILE_BYTES
 from ..parsing.languages import language_of
 from ..perimeter.admitted import Admitted, read_admitted
-from ..repositories import read_versions
+from ..repositories import changed_files, fields_of, read_versions
 from ..tiers import Tier
 from ..visible_files import VisibleFiles
 from .node_types import count_node_types
@@ -42,14 +41,22 @@ def entropy_of(counts: Iterable[int]) -> float:
     return round(sum(count / total * math.log2(total / count) for count in counts), 4)
 
 
-def change_in_entropy(visible: VisibleFiles, base: str, tip: str | None) -> Entropy:
-    """Measures the files that changed from the commit `base` to the commit `tip`, or else to the working tree."""
+def change_in_entropy(visible: VisibleFiles, base: str, tip: str | None) -> Entropy | None:
+    """Measures the files that changed from the commit `base` to the commit `tip`, or else to the working tree.
+
+    None if git cannot read them, as in a partial clone.
+    """
+    try:
+        return _measure(visible, base, tip)
+    except GitError:
+        return None
+
+
+def _measure(visible: VisibleFiles, base: str, tip: str | None) -> Entropy:
     root = visible.root
-    commits = [base, tip] if tip else [base]
-    listed = run_git(root, "diff", "--name-only", "--relative", "--no-renames", "-z", *commits, "--") or b""
-    if not tip:
-        listed += run_git(root, "ls-files", "-z", "-o", "--exclude-standard") or b""
-    changed = sorted({path for path in os.fsdecode(listed).split("\0") if language_of(path) and "\n" not in path})
+    options = "--name-only", "--relative", "--no-renames", "-z"
+    listed = fields_of(ask_git(root, "diff", *options, base, tip, "--")) if tip else changed_files(root, base)
+    changed = sorted(path for path in listed if language_of(path))
     changed = [path for path in changed if visible.tier_by_name(path) <= Tier.SEMI_PRIVATE]
     paths = changed[:MAX_FILES]
     before: Counter[str] = Counter()

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ...vaults.errors import RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.journal.chain import Head
 from ...vaults.journal.store import Journal
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
@@ -69,6 +69,7 @@ def anchored_head(root: Path) -> Head:
 
 
 def _git(root: Path, *args: str, stdin: bytes | None = None) -> str:
-    if (printed := run_git(root, *args, stdin=stdin)) is None:
-        raise RefusedError(f"the anchor was not written: `git {args[0]}` failed; check that git can write in {root}")
-    return printed.decode().strip()
+    try:
+        return ask_git(root, *args, stdin=stdin).decode().strip()
+    except GitError as error:
+        raise RefusedError(f"the anchor was not written; {error}") from error

@@ -238,6 +238,7 @@ def test_the_login_units_name_a_command_that_runs(monkeypatch, tmp_path):
     monkeypatch.setenv("RIDGELINE_HOME", str(tmp_path / "50% of it"))
     agent = plistlib.loads(ridgeline("daemon", "unit", "launchd").stdout.encode())
     assert agent["EnvironmentVariables"]["RIDGELINE_HOME"] == str(tmp_path / "50% of it")
+    assert shutil.which("git", path=agent["EnvironmentVariables"]["PATH"]) == shutil.which("git")
     assert "foreground" in subprocess.check_output([*agent["ProgramArguments"], "--help"], cwd="/", text=True)
     unit = ridgeline("daemon", "unit", "systemd").stdout
     assert f'ExecStart="{agent["ProgramArguments"][0]}"' in unit and f'"RIDGELINE_HOME={tmp_path}/50%% of it"' in unit
