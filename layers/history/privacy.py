@@ -59,7 +59,7 @@ class CommitGate:
         paths = commit.paths + commit.unnamed
         if commit.is_cut:  # there may be thousands with the same tree
             if paths not in self._tree_tiers:
-                self._tree_tiers[paths] = max(self._file_tiers(commit, paths), default=Tier.DO_NOT_EXTRACT)
+                self._tree_tiers[paths] = self._cut_tier(commit, paths)
             return self._tree_tiers[paths]
         if not paths:
             return (
@@ -111,6 +111,17 @@ class CommitGate:
         if commit.parents and not commit.is_cut and not all(map(self.allows, self._tiers_then(commit))):
             return False
         return self._private or not self._names_private(commit)
+
+    def _cut_tier(self, commit: Commit, tree: tuple[str, ...]) -> Tier:
+        """It may have changed any file of the tree, or deleted one that the settings name."""
+        tier = max(self._file_tiers(commit, tree), default=Tier.DO_NOT_EXTRACT)
+        if tier is Tier.DO_NOT_EXTRACT:
+            return tier
+        settings = load_settings(self.visible.root / commit.prefix)
+        rules = [settings.tiers, *settings.outer_tiers.values()]
+        if any(each.do_not_extract or each.private_sensitive for each in rules):
+            return max(tier, Tier.PRIVATE_SENSITIVE)
+        return tier
 
     def _file_tiers(self, commit: Commit, paths: Iterable[str]) -> list[Tier]:
         tiers = []

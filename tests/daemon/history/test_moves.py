@@ -189,8 +189,8 @@ def test_a_clone_without_old_files_has_its_commits_and_follows_moves(app):
 
 @pytest.mark.parametrize("has_private_files", [True, False])
 def test_a_clone_without_old_trees_shows_its_messages_only_if_nothing_is_private(app, has_private_files):
+    shutil.rmtree(app.root / "hr")
     if not has_private_files:
-        shutil.rmtree(app.root / "hr")
         (app.root / "ridgeline.toml").unlink()
     sha = committed(app, "Show the severance", {"a.py": "a = 1\n"})
     committed(app, files={"a.py": "a = 2\n"})
