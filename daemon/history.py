@@ -107,7 +107,7 @@ class ProjectHistory:
 
     def _open(self, vault: Vault) -> _Opened | None:
         """The index, opened anew if it or one of git's records has changed. None if there is none yet."""
-        file, rules, opened = vault.file.with_name(HISTORY_FILE), tier_rules(vault), self._opened
+        file, rules, opened = vault.file.with_name(HISTORY_FILE), vault.perimeter.tier_rules(), self._opened
         if opened and (opened.index.file, opened.rules, opened.stamps) == (file, rules, _stamps_of(opened.files)):
             return opened
         self._close_index()
@@ -128,12 +128,6 @@ class ProjectHistory:
 
 def _stamps_of(files: list[Path]) -> list[object]:
     return list(map(file_stamp, files))
-
-
-def tier_rules(vault: Vault) -> str:
-    """A value that changes with the rules that give a vault's files their tiers."""
-    settings = vault.settings
-    return repr((settings.tiers, settings.outer_tiers))
 
 
 class _Follower:

@@ -209,7 +209,7 @@ class Project:
         """Remarks for a person on the settings and on where the indexes are."""
         found = []
         for member in self.members():
-            found += [one_line(notice) for notice in member.vault.settings.notices]
+            found += map(one_line, [*member.vault.settings.notices, *member.vault.perimeter.notices()])
             if member.vault.temporary:
                 found.append(f"{self._pool.home} cannot be written, so the index is temporary; see RIDGELINE_HOME")
         return list(dict.fromkeys(found))

@@ -38,7 +38,6 @@ from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINT
 from ...vaults.state import index_folder, locked
 from ..checkers import visible_files_of
 from ..context import RequestContext
-from ..history import tier_rules
 
 _BUSY = "partial: another process is still indexing; ask again shortly"
 _NOT_ADDED = "past conversations are not searched here; `ridgeline vault add --conversations` starts that"
@@ -212,7 +211,7 @@ def _update(context: RequestContext, vault: str, index: MessageIndex, seconds: f
     with locked(index.file.with_suffix(".lock"), min(seconds, INDEX_WAIT_SECONDS)) as is_ours:
         if not is_ours:
             return Coverage(_BUSY, unfinished=True)
-        rules = tier_rules(context.pool.vault(context.project.root))
+        rules = context.pool.vault(context.project.root).perimeter.tier_rules()
         if vault != CONVERSATIONS:
             index.require_rules(rules)
             return update_commits(index, visible, deadline)
