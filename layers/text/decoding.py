@@ -1,29 +1,37 @@
 """Turns a file's bytes into text whose lines count as `grep -n` counts them."""
 
-# What chardet may choose from. With more Latin code pages it mistakes Western text for them, and it would take
-# ordinary ASCII such as `a+AGE-b` for UTF-7. UTF-16 and UTF-32 need their byte order mark, or a note with a few
-# NULs could be read as one of them, and its front matter would no longer protect it.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
-    *("windows-1252", "windows-1251", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
-)
-# Bell, backspace, end of file and escape are usual in terminal output, but chardet counts them as signs of a binary.
-_TERMINAL_CONTROLS_AS_SPACES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
+import codecs
+import json
+
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "big5hkscs"}
+"""What the web means by these names is more than Python does."""
+_CONTROLS = bytes([*range(7), *range(14, 26)])
+_BYTES_JUDGED, _STRAY_CONTROLS = 8000, 2
 
 
 def decode(data: bytes) -> str | None:
     """The text of a file in whatever encoding it has, or None if it is binary."""
-    import chardet  # slow to load, so only a process that decodes a file pays for it
-
-    guess = chardet.detect(
-        data.translate(_TERMINAL_CONTROLS_AS_SPACES),
-        max_bytes=max(len(data), 1),  # the first byte that is not ASCII may come last
-        include_encodings=_ENCODINGS,
-        prefer_superset=True,
-    )
-    if guess["encoding"] is None:
+    if data.startswith(_BYTE_ORDER_MARKS):
+        return normalize(data.decode(json.detect_encoding(data), "replace"))
+    head = data[:_BYTES_JUDGED]
+    if b"\0" in head and len(head) - len(head.translate(None, _CONTROLS)) > _STRAY_CONTROLS + len(head) // 100:
         return None
-    return normalize(data.decode(guess["encoding"], "replace"))
+    text = data.decode("utf-8", "replace")
+    if 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):  # else UTF-8, but for stray bytes
+        text = data.decode(_encoding_of(data), "replace")
+    return normalize(text)
+
+
+def _encoding_of(data: bytes) -> str:
+    try:
+        from chardetng_py import detect
+    except ImportError:  # pyproject.toml says where it has no wheel
+        import chardet
+
+        return chardet.detect(data)["encoding"] or "cp1252"
+    name = detect(data, allow_utf8=True)
+    return _CODECS.get(name, name)
 
 
 def normalize(text: str) -> str:

@@ -20,7 +20,13 @@ def test_marked_encodings_and_line_endings_give_the_same_text(encoding, ending):
     [
         ("# Vérifie que la commande a déjà été payée\n", "latin-1"),
         ("# Autor: José Núñez\nimport os\n", "latin-1"),
-        ("# “5 €”\n", "cp1252"),
+        ("Le reçu est déjà payé\n", "cp1252"),
+        ("// Oblicz opłatę za przesyłkę, jeśli zamówienie jest duże\n", "cp1250"),
+        ("// Siparişin kargo ücretini ağırlığa göre hesaplar\n", "cp1254"),
+        ("# Υπολογίζει το σύνολο της παραγγελίας\n", "cp1253"),
+        ("# คำนวณยอดรวมของคำสั่งซื้อ\n", "cp874"),
+        ("# 注文の合計①を求める\n", "cp932"),
+        ("# The “late fee” is 5 € a day, and it’s capped\n", "cp1252"),
         ("# 合計を求める\n", "shift_jis"),
         ("# 计算订单的总价，并返回结果\ndef total(): ...\n", "gbk"),
         ("# 주문의 합계를 계산합니다\ndef total(): ...\n", "euc-kr"),
@@ -31,7 +37,18 @@ def test_legacy_encodings_keep_their_letters(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
-@pytest.mark.parametrize("text", ["", TEXT, "# \ufffd\n", "x = a+AGE-b +ZeVnLIqe-\n", "a ~{<:Ky2;S{#,NpJ)l6HK!#~} b"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        TEXT,
+        "MZ is a town\n",
+        "ID3 tags\n",
+        "# \ufffd\n",
+        "x = a+AGE-b +ZeVnLIqe-\n",
+        "a ~{<:Ky2;S{#,NpJ)l6HK!#~} b",
+    ],
+)
 def test_utf8_without_a_mark_is_unchanged(text):
     assert decode(text.encode()) == text
 
@@ -62,7 +79,8 @@ def test_binary_is_none(data):
     assert decode(data) is None
 
 
-def test_a_late_nul_does_not_reach_the_text():
+def test_a_stray_nul_does_not_reach_the_text():
+    assert decode(b"a\0b") == "a b"
     assert decode(b"a" * 9000 + b"\0b") == "a" * 9000 + " b"
 
 
