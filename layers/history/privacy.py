@@ -12,7 +12,7 @@ from functools import cached_property
 
 from ...vaults.git import GitError
 from ...vaults.roots import top_level
-from ...vaults.settings import load_settings
+from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ..parsing.front_matter import read_front_matter
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Skipped, read_admitted
@@ -119,6 +119,8 @@ class CommitGate:
             return tier
         settings = load_settings(self.visible.root / commit.prefix)
         rules = [settings.tiers, *settings.outer_tiers.values()]
+        inner = (self.visible.root / path for path in tree if path.endswith(f"/{SETTINGS_NAME}"))
+        rules += [folder_settings(file.parent).tiers for file in inner]
         if any(each.do_not_extract or each.private_sensitive for each in rules):
             return max(tier, Tier.PRIVATE_SENSITIVE)
         return tier

@@ -224,8 +224,10 @@ class Perimeter:
     def tier_rules(self) -> str:
         """All the rules on tiers, as of the last scan. What was stored under other rules must be judged again."""
         if self._inner_folders is None:
-            with suppress(RefusedError):
+            try:
                 self.scan()
+            except RefusedError:
+                self._inner_folders = []
         inner = [(folder, rules.settings.tiers, rules.problem) for folder, rules in self._inner_rules()]
         return repr((self._settings.tiers, self._settings.outer_tiers, *inner))
 

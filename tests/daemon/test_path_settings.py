@@ -4,8 +4,9 @@ import pytest
 
 from ridgeline.vaults.errors import BadInputError, RidgelineError
 from ridgeline.vaults.settings import user_settings_file
+from support.cli import ridgeline
 from support.daemons import Daemon
-from support.trees import repository, write
+from support.trees import commit, repository, write
 
 TOKEN = "x7Kq2mV9" + "Lp4Zr8Tw"
 ALLOW = '[allow]\nsecret_names = [".env.test"]\ninjection = ["prompts/**"]\n'
@@ -67,3 +68,24 @@ def test_a_change_to_a_folders_settings_reaches_a_running_daemon(tmp_path):
             assert ("hr/a.md" in str(daemon.ask("query", root, text="marmot bonus"))) == (not rules), rules
     finally:
         daemon.stop()
+
+
+def test_a_folders_settings_hold_for_commits_reads_and_handoffs(open_project):
+    project = open_project({"README.md": "# Shop\n"})
+    repository(project.root, {})
+    write(project.root, {"pay/hr/a.md": "# Bonus\nIt is 900.\n"})
+    commit(project.root, "Raise the marmot bonus to 900")
+
+    def shown():
+        return project.query("why was the marmot bonus raised").as_text()
+
+    assert "marmot bonus to 900" in shown()
+    write(project.root, {"pay/ridgeline.toml": '[tiers]\nprivate_sensitive = "hr"\n', "pay/hr/b.md": "New\n"})
+    assert "900" not in shown()
+    with pytest.raises(RidgelineError):
+        project.read("pay/hr/a.md")
+    ridgeline("handoff", "write", "--goal", "Pay", "--constraint", "None", "--next", "Ship it", cwd=project.root)
+    handoff = (project.root / "THINKING_HANDOFF.md").read_text()
+    assert "pay/ridgeline.toml" in handoff and "pay/hr" not in handoff and "900" not in handoff
+    (project.root / "pay/ridgeline.toml").unlink()
+    assert "marmot bonus to 900" in shown()
