@@ -4,9 +4,6 @@ import difflib
 import re
 from enum import IntEnum
 
-RULES_VERSION = 2
-"""Raise it when the built-in rules hide more, so that indexed commits and conversations are read again."""
-
 
 class Tier(IntEnum):
     """How private a file is. A greater tier is a stricter one."""

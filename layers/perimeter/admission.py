@@ -33,6 +33,8 @@ _RESERVED_NAMES = {
 }
 # git lists whatever its index holds, and an index that came in an archive may hold `../x` or `/x`.
 _RESERVED_NAMES |= dict.fromkeys(("", ".", ".."), SkipCause.OUTSIDE_ROOT)
+_RULES_VERSION = 2
+"""Raise it when the built-in rules or redaction hide more, so that indexed commits and conversations are read again."""
 _GIT_FOLDER_MARKS = ("HEAD", "objects", "refs")
 """What git knows a folder of its records by, whatever its name."""
 _BINARY_KINDS = """
@@ -229,7 +231,7 @@ class Perimeter:
             except RefusedError:
                 self._inner_folders = []
         inner = [(folder, rules.settings.tiers, rules.problem) for folder, rules in self._inner_rules()]
-        return repr((self._settings.tiers, self._settings.outer_tiers, *inner))
+        return repr((_RULES_VERSION, self._settings.tiers, self._settings.outer_tiers, *inner))
 
     def banned_words(self, path: str) -> list[str]:
         """The words that new names in this file may not hold."""

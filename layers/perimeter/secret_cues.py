@@ -48,12 +48,12 @@ class _Word(Enum):
     ACCOUNT = r"root|admin(?:istrator)?|sa"
     USER = r"\w*user(?:name|add)?|account|usu[aá]rio|utilisateur|benutzer|ssid"
     SERVICE = r"\w*(?:connect(?:ion)?|sql\w*|db|ftp|ldap\w*|zip)|conn|dsn|(?:local)?host|smtp|imap|ssh|client"
-    HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|hash|digest|checksum|commit|rev|revision|ref|etag|fingerprint
+    HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|\w*hash|digest|checksum|commit|rev|revision|ref|etag|fingerprint
         |thumbprint|name|version|nonce|pubkey|serial|arn|blob|tree|gist|image|file|path|class|trace|address|kid|cert
         |certificate|build|label|title|tag|branch|slug|alphabet|char|charset|pattern|format|verification)s?
         |hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
     LINK = r"""values?|val|default|is|was|now|to|be|by|with|or|as|set|[bur]|new|string|str|bytes?|text|equals|return
-        |type|sensitive|true|prod(?:uction)?|live|staging|dev|base|basic|es|est|ist|lautet|é|è|är|er|jest|on"""
+        |type|cdata|it|s|sensitive|true|prod(?:uction)?|live|staging|dev|base|basic|es|est|ist|lautet|é|è|är|er|jest|on"""
     OTHER = r".*"
 
 
@@ -91,16 +91,18 @@ _LOGIN_OPTION = re.compile(
 )
 _SHORT_OPTION = re.compile(r"""(?<![^\s"'])[-/](?P<letter>[pPaAwXk])(?:[ :]|["'], ?)?["']?\Z""")
 _COMMAND_WORD = re.compile(r"""(?:(?<![^\s"'`(\[])|(?<=bin/))[a-z][\w-]*(?=[\s"'])""")
-_DIGEST_LABEL = re.compile(r"\b(?:h1|sha\d+|md5):/*\Z")
+_KIND_LABEL = re.compile(r"\b(?:(?:h1|sha\d+|md5):/*|[au]rn:[\w:/-]*)\Z")
 _LATER_ARGUMENT = re.compile(r"""([\w.=]{0,60}) ?[(\[][^(]*[\w"')\]],\s*[bu]?["']\Z""")
 _STARTS_SOMETHING = re.compile(
-    r"""(?:\bnew [\w.\\]+|(?<![\w.])[A-Z]\w+(?:\.new|::new)?|init\w*|start|begin|load|config\w*|setup)\([^()]*\Z"""
+    r"""(?:(?P<constructor>\bnew[ ][\w.\\]+|(?<![\w.])[A-Z]\w+(?:\.new|::new)?)|init\w*|start|begin|load|config\w*|setup)
+        \([^()]*\Z""",
+    re.VERBOSE,
 )
 _SERVICE_URL = re.compile(r"://\S*(?:\bapi|hook|rpc|\bbot|ping|ingest|trigger|/v\d+/)")
 _COLLECTION = re.compile(r"/(?:[a-z_-]+(?<!hook)(?<!key)(?<!token)s|[a-z])/\Z")
-_CODE_AFTER = re.compile(r"[(\[{]|[,;)\]](?![\w!@#$%^&*])|<(?!/)|::| [-+*/=!<>?]=? ")
+_CODE_AFTER = re.compile(r"[(\[{]|[,;)\]](?![\w!@#$%^&*]|\]>)|<(?!/)|::| [-+*/=!<>?]=? ")
 _EXPRESSION = re.compile(r"[$@*&!:-]*[A-Za-z_]\w*(?:(?:[.+*/|-]|::|\?\.)[$@]?\w+)*[!?]?")
-_IN_PROSE_OR_SETTINGS = re.compile(r"(?<=\w )[^\s,]+, |(?<=\w=)[^\s;]+;")
+_IN_PROSE_OR_SETTINGS = re.compile(r"(?<=\w )[^\s,]+, |(?<=\w=)[^\s;]+;|(?<== )[^\s;]+\d\d;")
 _STEMS = [re.compile(stem) for stem in ("p(?:ass|w)", "secret", "token", "key", "cred", "auth")]
 _BLOCK_KEY = re.compile(r"""([ \t]*+)(?:\w+ ){0,2}["'$]?[\w-]+["']? ?(?::|=>?) ?[{\[(]?\s*""")
 _TABLE_HEADER = re.compile(r"""[\w "*`-]*+([|\t,;])[\w "*`|\t,;-]++\r?""")
@@ -162,26 +164,12 @@ class Surroundings:
             place = place._replace(before=lead)  # its name is on a line above
         elif shape is not Shape.RANDOM and _OWN_NAME.search(before):
             place = place._replace(before=_NEXT_FIELD.split(before)[-1])
-        meanings = _meanings(place.before)
-        if meanings[-1:] == (_Word.USER,) and shape <= Shape.CHOSEN and not _OWN_NAME.search(before):
-            return Cue.HARMLESS
-        if meanings[-1:] == (_Word.KEY,):
-            is_setting = _SLOT.search(before) or (before[-2:-1].isalpha() and before.endswith(" "))
-            if shape is Shape.CHOSEN and is_setting:
-                return Cue.NEAR
-            if UUID.fullmatch(place.value) and not (_OWN_NAME.search(before) and meanings[1:]):
-                return Cue.HARMLESS
-        cue = _cue_of_words(meanings[-_FARTHEST_WEAK:] if UUID.fullmatch(place.value) else meanings, shape)
+        cue = _cue_of_name(place)
         if shape <= Shape.NAME:
             return _cue_of_plain_value(place, cue)
-        if cue < Cue.NEAR and (call := _LATER_ARGUMENT.search(place.before)):
-            cue = max(cue, _cue_of_words((*_meanings(call[1]), _Word.OTHER), shape), key=lambda each: each >= Cue.NEAR)
         if cue is not Cue.NONE:
             return cue
-        is_listed = 0 <= self.last_secret_end <= start and _ONLY_PUNCTUATION.fullmatch(
-            text, self.last_secret_end, start
-        )
-        if (is_listed and shape >= Shape.DIGEST) or _is_named_after(place) or self._is_in_manifest(start):
+        if self._continues_list(start, shape) or _is_named_after(place) or self._is_in_manifest(start):
             return Cue.NEAR
         cue = self._cue_of_heading(start, before, shape)
         return _cue_of_position(place) if cue is Cue.NONE else cue
@@ -194,6 +182,12 @@ class Surroundings:
     @cached_property
     def _stems(self) -> list[int]:
         return sorted(found.start() for stem in _STEMS for found in stem.finditer(self._lower))
+
+    def _continues_list(self, start: int, shape: Shape) -> bool:
+        last = self.last_secret_end
+        return (
+            shape >= Shape.DIGEST and 0 <= last <= start and bool(_ONLY_PUNCTUATION.fullmatch(self._text, last, start))
+        )
 
     def _cue_of_heading(self, start: int, before: str, shape: Shape) -> Cue:
         """What the key of the value's block, or the head of its column, says of it."""
@@ -241,11 +235,11 @@ def _meanings(text: str) -> tuple[_Word, ...]:
 
 
 def _cue_of_syntax(place: _Place) -> Cue | None:
-    """The cue of a digest's label, a login, a pipe or a short option. None if the value stands in none of these."""
+    """The cue of a digest's or a resource's label, a login, a pipe or a short option. None if the value stands in none of these."""
     before, value, after, shape = place
-    if _DIGEST_LABEL.search(before[-12:]) or (len(value) == 40 and HEX.fullmatch(value) and before[-1:] in ("@", "#")):
+    if _KIND_LABEL.search(before[-80:]) or (len(value) == 40 and HEX.fullmatch(value) and before[-1:] in ("@", "#")):
         return Cue.HARMLESS
-    if place.is_quoted and shape < Shape.DIGEST and after[1:].lstrip().startswith((":", "=>")):
+    if place.is_quoted and shape < Shape.DIGEST and re.match(r"\s*(?::(?!:)|=>)", after[1:]):
         return Cue.HARMLESS  # a key, and no value
     if before.endswith((":", "/", "%", ",")):
         word = before.rpartition(" ")[2]
@@ -281,6 +275,26 @@ def _cue_of_option(place: _Place, option: str) -> Cue | None:
     return Cue.PLACE if connects or _Word.KEY in meanings or not is_common else None
 
 
+def _cue_of_name(place: _Place) -> Cue:
+    """The cue of the words that lead to a value, or of the function that it is given to."""
+    before, value, _, shape = place
+    meanings, is_uuid = _meanings(before), UUID.fullmatch(value)
+    if meanings[-1:] == (_Word.USER,) and shape <= Shape.CHOSEN and not _OWN_NAME.search(before):
+        return Cue.HARMLESS
+    if meanings[-1:] == (_Word.KEY,):
+        if shape is Shape.CHOSEN and (_SLOT.search(before) or (before[-2:-1].isalpha() and before.endswith(" "))):
+            return Cue.NEAR
+        if is_uuid and not (_OWN_NAME.search(before) and meanings[1:]):
+            return Cue.HARMLESS
+    cue = _cue_of_words(meanings[-_FARTHEST_WEAK:] if is_uuid else meanings, shape)
+    if cue < Cue.NEAR and shape > Shape.NAME and (call := _LATER_ARGUMENT.search(before)):
+        if _cue_of_words((*_meanings(call[1]), _Word.OTHER), shape) is Cue.NEAR:
+            return Cue.NEAR
+        if shape is Shape.STRONG or (shape is Shape.CHOSEN and not re.search(r"""\(["'][^,]*,[^,]*\Z""", before)):
+            return Cue.NONE  # another argument is no name for it, unless it is the key in a pair
+    return cue
+
+
 def _cue_of_words(meanings: tuple[_Word, ...], shape: Shape) -> Cue:
     """The cue of the nearest telling word. The less a value looks generated, the closer and surer that must be."""
     is_generated, between = shape > Shape.CHOSEN, 0
@@ -308,7 +322,7 @@ def _cue_of_plain_value(place: _Place, cue: Cue) -> Cue:
     before, value, after, shape = place
     last = _meanings(before)[-1:]
     is_named = cue is Cue.NAMED or (cue is Cue.NEAR and last == (_Word.SECRET,) and shape is Shape.NAME)
-    if is_named and _SLOT.search(before) and not re.fullmatch(r"[-$#].*|[A-Z_]+|[\d.]{,5}", value):
+    if is_named and _SLOT.search(before) and not re.fullmatch(r"[-$#].*|[A-Z_]+|[\d.]{,5}|[a-z]+=[a-z].*", value):
         return Cue.SLOT
     if cue is Cue.NEAR and last == (_Word.LINK,) and value.isalnum() and re.search(r"[a-z] `?\Z", before):
         return Cue.NAMED if _Word.PASSWORD in _meanings(before) else cue  # the password for the shop is …
@@ -356,8 +370,9 @@ def _cue_of_position(place: _Place) -> Cue:
         is_later = place.is_quoted and _LATER_ARGUMENT.search(before)
         if is_later and not {_Word.ACCOUNT, _Word.USER, _Word.SERVICE}.isdisjoint(meanings[-8:]):
             return Cue.PLACE
-        if (is_later or shape >= Shape.DIGEST) and place.is_quoted and _STARTS_SOMETHING.search(before):
-            return Cue.PLACE
+        if (is_later or shape >= Shape.DIGEST) and place.is_quoted and (call := _STARTS_SOMETHING.search(before)):
+            is_label = shape is Shape.CHOSEN and call[0].count(",") < 2 and call["constructor"]
+            return Cue.ALONE if is_label else Cue.PLACE
         words = [each for each in meanings if each is not _Word.LINK]
         if words[-1:] == [_Word.ACCOUNT] or (_Word.USER in words[-3:-1] and not is_named):
             return Cue.PLACE
