@@ -46,12 +46,12 @@ class _Word(Enum):
         |licen[cs]e|unlock|enc|community|clé|chave|chiave|klucz\w*|sleutel|nyckel|anahtar\w*|키"""
     LOGIN = r"log[io]n|signin|auth(?:enticat\w+)?|cred(?:ential)?s?|zugang\w*|identifiants?|логин|账号"
     ACCOUNT = r"root|admin(?:istrator)?|sa"
-    USER = r"\w*user(?:name|add)?|account|usu[aá]rio|utilisateur|benutzer|ssid"
+    USER = r"\w*user(?:name|add)?|account|register|usu[aá]rio|utilisateur|benutzer|ssid"
     SERVICE = r"\w*(?:connect(?:ion)?|sql\w*|db|ftp|ldap\w*|zip)|conn|dsn|(?:local)?host|smtp|imap|ssh|client"
-    HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|\w*hash|digest|checksum|commit|rev|revision|ref|etag|fingerprint
-        |thumbprint|name|version|nonce|pubkey|serial|arn|blob|tree|gist|image|file|path|class|trace|address|kid|cert
-        |certificate|build|label|title|tag|branch|slug|alphabet|char|charset|pattern|format|verification)s?
-        |hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
+    HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|\w*hash|digest|checksum|commit|rev|revision|ref|etag
+        |fingerprint|thumbprint|name|version|nonce|pubkey|serial|arn|blob|tree|gist|image|file|path|class|trace|address
+        |kid|cert|certificate|build|label|title|tag|branch|slug|alphabet|char|charset|pattern|format|rule
+        |verification)s?|hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
     LINK = r"""values?|val|default|is|was|now|to|be|by|with|or|as|set|[bur]|new|string|str|bytes?|text|equals|return
         |type|cdata|it|s|sensitive|true|prod(?:uction)?|live|staging|dev|base|basic|es|est|ist|lautet|é|è|är|er|jest|on"""
     OTHER = r".*"
@@ -70,7 +70,7 @@ _PAIRS = [  # the word before can change a word's meaning
     (re.compile(r"\bauth$|crypt hash\w*(?: sync)?$"), " token"),
 ]
 _NO_CUE = re.compile(
-    r"""</\w+>|\$PWD\b|\bPWD=/|(?i:send_?keys)|\\[nrt]
+    r"""</\w+>|\$PWD\b|\bPWD=/|(?<=\s-[a-z][ ])auth\b|(?i:send_?keys)|\\[nrt]
       | (?<![\w.-])pass(?=\s++(?!is[ ]|[:=])|\Z)                                       # the verb
       | (?<!\S)(?=[^\s=(]{0,99}?
           (?:/[\w-]+\.\w|\.(?:py|[jt]sx?|rb|go|rs|md|ya?ml|json)\b|/\.\.\.|(?<![a-z])tests?[_./]|Test))
@@ -94,8 +94,8 @@ _COMMAND_WORD = re.compile(r"""(?:(?<![^\s"'`(\[])|(?<=bin/))[a-z][\w-]*(?=[\s"'
 _KIND_LABEL = re.compile(r"\b(?:(?:h1|sha\d+|md5):/*|[au]rn:[\w:/-]*)\Z")
 _LATER_ARGUMENT = re.compile(r"""([\w.=]{0,60}) ?[(\[][^(]*[\w"')\]],\s*[bu]?["']\Z""")
 _STARTS_SOMETHING = re.compile(
-    r"""(?:(?P<constructor>\bnew[ ][\w.\\]+|(?<![\w.])[A-Z]\w+(?:\.new|::new)?)|init\w*|start|begin|load|config\w*|setup)
-        \([^()]*\Z""",
+    r"""(?:(?P<constructor>\bnew[ ][\w.\\]+|(?<![\w.])[A-Z]\w+(?:\.new|::new)?)
+        |init\w*|start|begin|load|config\w*|setup)\([^()]*\Z""",
     re.VERBOSE,
 )
 _SERVICE_URL = re.compile(r"://\S*(?:\bapi|hook|rpc|\bbot|ping|ingest|trigger|/v\d+/)")
@@ -235,7 +235,7 @@ def _meanings(text: str) -> tuple[_Word, ...]:
 
 
 def _cue_of_syntax(place: _Place) -> Cue | None:
-    """The cue of a digest's or a resource's label, a login, a pipe or a short option. None if the value stands in none of these."""
+    """The cue of a label such as `sha256:`, a login, a pipe or a short option. None if there is none of these."""
     before, value, after, shape = place
     if _KIND_LABEL.search(before[-80:]) or (len(value) == 40 and HEX.fullmatch(value) and before[-1:] in ("@", "#")):
         return Cue.HARMLESS
@@ -282,7 +282,7 @@ def _cue_of_name(place: _Place) -> Cue:
     if meanings[-1:] == (_Word.USER,) and shape <= Shape.CHOSEN and not _OWN_NAME.search(before):
         return Cue.HARMLESS
     if meanings[-1:] == (_Word.KEY,):
-        if shape is Shape.CHOSEN and (_SLOT.search(before) or (before[-2:-1].isalpha() and before.endswith(" "))):
+        if shape is Shape.CHOSEN and (_SLOT.search(before) or re.search(r"[a-z] \Z|\.key=.?\Z", before)):
             return Cue.NEAR
         if is_uuid and not (_OWN_NAME.search(before) and meanings[1:]):
             return Cue.HARMLESS

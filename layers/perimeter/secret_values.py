@@ -63,7 +63,9 @@ _STAND_IN = re.compile(
     r"|^(?:(?:my|the|auth|api|access|new|old)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|key)|\W+|.{,3})$|^\$env:",
     re.IGNORECASE,
 )
-_LOCATION = re.compile(r"[a-z+]+://|arn:|sha\d{3}-|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|/\.[a-z]{3}|[\w/.@-]+\.[a-z]{2,4}$")
+_LOCATION = re.compile(
+    r"[a-z+]+:(?://|[a-z]+/)|arn:|sha\d{3}-|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|/\.[a-z]{3}|[\w/.@-]+\.[a-z]{2,4}$"
+)
 _RULE = r"!?[a-z_]{2,}+\d{0,2}(?:[:=][^|]{0,80}+)?"
 _ELEMENT = r"(?:input|form|div|span|button|label|field)"
 _SELECTOR_NAME = r"[a-zA-Z][a-z]++(?:[A-Z][a-z]++|[-_]{1,2}[a-z]++)*+[-_]?\d?"
