@@ -24,7 +24,7 @@ _CUE_NEEDED = {  # in a project's own files, and in text that is stored or passe
     Shape.WORD: (Cue.ASSIGNED, Cue.ASSIGNED),
     Shape.NAME: (Cue.NAMED, Cue.NAMED),
     Shape.CHOSEN: (Cue.PLACE, Cue.PLACE),
-    Shape.DIGEST: (Cue.PLACE, Cue.ALONE),
+    Shape.DIGEST: (Cue.ALONE, Cue.ALONE),
     Shape.STRONG: (Cue.ALONE, Cue.ALONE),
     Shape.RANDOM: (Cue.ALONE, Cue.NONE),
 }

@@ -51,7 +51,7 @@ class _Word(Enum):
     HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|\w*hash|digest|checksum|commit|rev|revision|ref|etag
         |fingerprint|thumbprint|name|version|nonce|pubkey|serial|arn|blob|tree|gist|image|file|path|class|trace|address
         |kid|cert|certificate|build|label|title|tag|branch|slug|alphabet|char|charset|pattern|format|rule
-        |verification)s?|hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
+        |verification)s?|assert\w*|hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
     LINK = r"""values?|val|default|is|was|now|to|be|by|with|or|as|set|[bur]|new|string|str|bytes?|text|equals|return
         |type|cdata|it|s|sensitive|true|prod(?:uction)?|live|staging|dev|base|basic|es|est|ist|lautet|é|è|är|er|jest|on"""
     OTHER = r".*"
@@ -112,6 +112,8 @@ _ONLY_PUNCTUATION = re.compile(r"""[\s"'`,+\\-]{0,160}""")
 _QUOTES = ('"', "'", "`")
 _NEAR_CHARS, _CONTEXT_CHARS, _MANIFEST_CHARS, _HEADING_CHARS = 60, 160, 2000, 8000
 _FARTHEST, _FARTHEST_WEAK = 9, 4
+_SHORTEST_KEY, _LONG_KEY, _LONGEST_KEY = 20, 30, 100
+_KEY_DIGITS, _COMMIT_DIGITS = 32, 40
 
 
 class _Place(NamedTuple):
@@ -237,9 +239,11 @@ def _meanings(text: str) -> tuple[_Word, ...]:
 def _cue_of_syntax(place: _Place) -> Cue | None:
     """The cue of a label such as `sha256:`, a login, a pipe or a short option. None if there is none of these."""
     before, value, after, shape = place
-    if _KIND_LABEL.search(before[-80:]) or (len(value) == 40 and HEX.fullmatch(value) and before[-1:] in ("@", "#")):
+    if _KIND_LABEL.search(before[-80:]) or (
+        len(value) == _COMMIT_DIGITS and HEX.fullmatch(value) and before[-1:] in ("@", "#")
+    ):
         return Cue.HARMLESS
-    if place.is_quoted and shape < Shape.DIGEST and re.match(r"\s*(?::(?!:)|=>)", after[1:]):
+    if shape < Shape.DIGEST and re.match(r".\s*(?::(?!:)|=>)" if place.is_quoted else r": \w+[;,]", after):
         return Cue.HARMLESS  # a key, and no value
     if before.endswith((":", "/", "%", ",")):
         word = before.rpartition(" ")[2]
@@ -349,7 +353,7 @@ def _is_named_after(place: _Place) -> bool:
 def _cue_of_position(place: _Place) -> Cue:
     """The cue of a value that no word names."""
     before, value, after, shape = place
-    is_id = shape is Shape.DIGEST and (not value.isalnum() or (HEX.fullmatch(value) and len(value) != 32))
+    is_id = shape is Shape.DIGEST and (not value.isalnum() or (HEX.fullmatch(value) and len(value) != _KEY_DIGITS))
     if before.endswith(("/", ".", "@", "#")) or re.match(r"[/.]\w", after):
         url = before.rpartition(" ")[2]
         if url.endswith("/") and url[:-1].isalpha() and _meaning(url[:-1]) is _Word.ACCOUNT and shape < Shape.DIGEST:
@@ -357,9 +361,10 @@ def _cue_of_position(place: _Place) -> Cue:
         if "://" not in url or _COLLECTION.search(url) or re.match(r"\.[a-z]{2,4}\b(?!\.)", after):
             return Cue.HARMLESS
         is_login = url.endswith("://") and after.startswith("@")
-        if is_login or (_SERVICE_URL.search(url) and not (is_id and len(value) == 40)):
+        if is_login or (_SERVICE_URL.search(url) and not (is_id and len(value) == _COMMIT_DIGITS)):
             return Cue.PLACE
-        return Cue.ALONE if shape is Shape.RANDOM and 30 <= len(value) <= 100 else Cue.NONE
+        is_unique = shape is Shape.RANDOM or (url.count("/") == 3 and not is_id)  # all of the path
+        return Cue.ALONE if is_unique and _LONG_KEY <= len(value) <= _LONGEST_KEY else Cue.NONE
     if is_id:
         return Cue.NONE
     meanings, is_named = _meanings(before), _OWN_NAME.search(before)
@@ -380,5 +385,5 @@ def _cue_of_position(place: _Place) -> Cue:
         return Cue.PLACE
     if shape is Shape.STRONG:
         return Cue.ALONE if place.is_quoted or re.search("[!@#$]", value) else Cue.NONE
-    is_data = len(value) > 100 or after.startswith("=") or not before.rpartition("\n")[2].strip()
-    return Cue.NONE if is_data or len(value) < 20 or re.search(r"\bget\(.\Z", before) else Cue.ALONE
+    is_data = len(value) > _LONGEST_KEY or after.startswith("=") or not before.rpartition("\n")[2].strip()
+    return Cue.NONE if is_data or len(value) < _SHORTEST_KEY or re.search(r"\bget\(.\Z", before) else Cue.ALONE

@@ -60,7 +60,8 @@ _LAST_KEY_LINE = re.compile(
 _STAND_IN = re.compile(
     rf"{MARK}|example|change[-_]?(?:me|this|it)|replace[-_]?(?:me|with)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
     r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\w+[\[:]|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|[=']%s|\(\?[P:]"
-    r"|^(?:(?:my|the|auth|api|access|new|old)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|key)|\W+|.{,3})$|^\$env:",
+    r"|^(?:(?:my|the|auth|api|access|new|old|test|fake|pass(?:word|wd)?|pwd?|secret|token|key)[-_]?)++$"
+    r"|^(?:\W+|.{,3})$|^\$env:",
     re.IGNORECASE,
 )
 _LOCATION = re.compile(
