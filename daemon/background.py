@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,9 @@ class BackgroundJobs:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1, "background")
 
-    def run(self, job: Callable[..., object], *arguments: Any) -> None:
+    def run(self, job: Callable[..., object], *arguments: Any) -> Future[None]:
         """Queues a job. If it fails, that is logged."""
-        self._pool.submit(_logging_faults, job, *arguments)
+        return self._pool.submit(_logging_faults, job, *arguments)
 
     def finish(self) -> None:
         """Waits for the jobs that were handed in so far."""

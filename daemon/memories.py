@@ -6,6 +6,7 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from .. import layers
+from ..layers.learning.book import LessonBook
 from ..layers.memory.observations import observe
 from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
@@ -27,6 +28,7 @@ class ProjectMemories:
     def __init__(self, journal: Journal, root: Path) -> None:
         self.store = MemoryStore(journal, SharedFolder(root))
         """It may lag behind the journal: `synced` and `current` bring it up to date."""
+        self.lessons = LessonBook(self.store, root)
         self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self._root = root
         self._night_is_scheduled = False

@@ -185,7 +185,7 @@ def spelt(words: Sequence[str]) -> str:
     def quoted(word: str) -> str:
         name = found[0] if (found := _ASSIGNMENT.match(word)) else ""
         value = word.removeprefix(name)
-        if re.fullmatch(r"[\w@%+=:,./$~{}*-]+", value) or (name and not value):
+        if re.fullmatch(r"[\w@%+=:,./$~{}*…-]+", value) or (name and not value):
             return word
         return name + (f'"{value}"' if "$" in value and '"' not in value else shlex.quote(value))
 

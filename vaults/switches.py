@@ -37,6 +37,16 @@ def switch_conversation(home: Path, conversation: str, *, off: bool) -> None:
     _set_switch(home, _conversation_switch(home, conversation), off)
 
 
+def learning_is_off(home: Path, conversation: str) -> bool:
+    """Whether a conversation ran under `RIDGELINE_OFF`, so that nothing is learnt from its transcript later."""
+    return conversation_is_off(home, f"learning {conversation}")
+
+
+def switch_learning_off(home: Path, conversation: str) -> None:
+    """Notes that a conversation runs under `RIDGELINE_OFF`."""
+    switch_conversation(home, f"learning {conversation}", off=True)
+
+
 def _set_switch(home: Path, switch: Path, off: bool) -> None:
     if off:
         private_folder(home, _HOOKS_OFF)

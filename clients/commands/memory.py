@@ -13,7 +13,7 @@ from ..terminal import read_stdin, say, warn
 from ..user_files import read_input, write_output
 from .common import Invocation, actor_option, common_options, complete_file, show
 
-_KINDS = click.Choice(["decision", "constraint", "gotcha", "fact"], case_sensitive=False)
+_KINDS = click.Choice(["decision", "constraint", "gotcha", "fact", "lesson"], case_sensitive=False)
 _FLAGS = click.Choice(
     ["stale", "conflict", "invariant", "shared", "withdrawn", "unmerged", "dream", "injection", "REM_MUTATED"],
     case_sensitive=False,

@@ -11,6 +11,7 @@ import sys
 import time
 
 from ...daemon.server.protocol import NoDaemonError, exchange
+from ...layers.memory.location import SHARED_MEMORIES
 from ...vaults.contacts import HOOKS, note_contact
 from ...vaults.home import settings_folder, state_folder
 from ...vaults.version import build
@@ -20,7 +21,7 @@ from .translation import added_context, denial, neutral_event, tool_call
 
 DEADLINE_SECONDS = 0.9
 _LONGEST_SECONDS = 4
-"""For a guard's verdict and for the handoff, which must come even without a daemon. The installed timeout is 5 s."""
+"""For a verdict, the handoff and the briefing, which must come even without a daemon. The installed timeout is 5 s."""
 _RIDGE_SECONDS = 3
 """A ridge that is late cannot come afterwards, since by then the whole file has been read."""
 _PRINTING_SECONDS = 0.2
@@ -64,6 +65,8 @@ def _answer(client: str, flags: list[str], started: float) -> None:
     event |= {"quiet": _is_set("RIDGELINE_OFF"), "ridges": "--ridges" in flags}
     if client == "codex":
         event["hook_process"] = os.getpid()
+    elif event["quiet"] and event["kind"] == "start" and _has_journals():
+        _keep_from_learning(state_folder(), event["conversation"] or "")
     if "--enforce" in flags and event["kind"] == "before" and event["tool"] != "read":
         event["enforce"] = tool_call(report)
     elif event["quiet"] and "hook_process" not in event:
@@ -77,7 +80,7 @@ def _answer(client: str, flags: list[str], started: float) -> None:
         opening = _ask_for_handoff({**event, "resume": True, "compacted": due.compacted})
         _when_time_is_up(None)
         deadline = min(time.monotonic() + DEADLINE_SECONDS, started + _LONGEST_SECONDS - _PRINTING_SECONDS)
-    answer = _ask_about_event({**event, "deadline": deadline})
+    answer = _ask_about_event({**event, "deadline": deadline}, started)
     if reason := answer.get("deny"):
         _print(denial(client, reason))
     elif texts := [each["context"] for each in (opening, answer) if each.get("context")]:
@@ -102,9 +105,13 @@ def _print(reply: dict) -> None:
     sys.stdout.flush()
 
 
+def _has_journals() -> bool:
+    return os.path.isdir(os.path.join(state_folder(), "journals"))
+
+
 def _due_handoff(event: dict) -> DueHandoff | None:
     """The note that this conversation is to have its handoff, if this event should bring it."""
-    if "subagent" in event or not os.path.isdir(os.path.join(state_folder(), "journals")):
+    if "subagent" in event or not _has_journals():
         return None
     due = DueHandoff(state_folder(), event["conversation"] or "")
     if event["kind"] == "start":
@@ -116,8 +123,10 @@ def _due_handoff(event: dict) -> DueHandoff | None:
 def _ask_for_handoff(event: dict) -> dict:
     """The daemon's answer. After a reboot there is no daemon, so this process then does the work itself."""
     answer = _ask_daemon(event, _HUNG_SECONDS, float("inf"))
-    if answer is not None:
-        return answer
+    return _answer_without_daemon(event) if answer is None else answer
+
+
+def _answer_without_daemon(event: dict) -> dict:
     from ...daemon.service import Service
 
     outcome = Service().call("event", event)
@@ -128,9 +137,18 @@ def _may_get_a_ridge(event: dict) -> bool:
     return event["ridges"] and event["kind"] == "before" and (event["tool"] == "shell" or event.get("whole", False))
 
 
-def _ask_about_event(event: dict) -> dict:
+def _may_have_a_briefing(event: dict) -> bool:
+    return _has_journals() or os.path.isdir(os.path.join(event["root"], SHARED_MEMORIES))
+
+
+def _ask_about_event(event: dict, started: float) -> dict:
     if "enforce" not in event and not _may_get_a_ridge(event):
-        return _ask_daemon(event, DEADLINE_SECONDS, event["deadline"]) or {}
+        answer = _ask_daemon(event, DEADLINE_SECONDS, event["deadline"])
+        is_absent = answer is None and time.monotonic() < event["deadline"] - DEADLINE_SECONDS / 2  # and not just slow
+        if is_absent and event["kind"] in ("start", "subagent") and _may_have_a_briefing(event):
+            signal.setitimer(signal.ITIMER_REAL, started + _LONGEST_SECONDS - time.monotonic())
+            return _answer_without_daemon({**event, "only_briefing": True, "deadline": started + _LONGEST_SECONDS})
+        return answer or {}
     signal.alarm(_LONGEST_SECONDS)
     if "enforce" not in event:
         return _ask_daemon(event, _HUNG_SECONDS, event["deadline"]) or {}
@@ -161,6 +179,14 @@ def _switch(home: str, conversation: str, off: bool) -> str:
     except OSError as error:
         return f"Ridgeline's hooks could not be switched ({error}). Tell the user."
     return f"Ridgeline's hooks are now {'off' if off else 'on'} for this conversation."
+
+
+def _keep_from_learning(home: str, conversation: str) -> None:
+    from pathlib import Path
+
+    from ...vaults.switches import switch_learning_off
+
+    switch_learning_off(Path(home), conversation)
 
 
 def _denial_without_daemon(home: str, event: dict) -> str | None:

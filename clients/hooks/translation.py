@@ -104,6 +104,7 @@ def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
         marked = (line for line in patch.split("\n") if line.startswith(_PATCH_MARKS))
         fields["paths"] += [line.partition(": ")[2].strip() for line in marked][:_MAX_ITEMS]
         fields["text"] = (_text(arguments, "new_string") or _text(arguments, "content") or patch)[:_MAX_TEXT_CHARS]
+        fields["creates"] = "content" in arguments or "*** Add File: " in patch
         fields["failed"] = _event_name(report) == "PostToolUseFailure"
         if len(str(arguments)) <= _MAX_EDIT_CHARS:
             fields["edit"] = tool_call(report)

@@ -73,6 +73,7 @@ class _Session:
         self._actor = actor_of("")
         self._has_roots = False
         self._is_warm = False
+        self._briefed: set[str] = set()
         self._roots_question: Question | None = None
         self._asking_for_roots = threading.Lock()
 
@@ -166,6 +167,7 @@ class _Session:
             threading.Thread(target=warm_up, daemon=True).start()
 
     def _call(self, tool: Tool, arguments: Json) -> Json:
+        root = ""
         try:
             given = tool.checked(arguments)
             root = str(self._workspace.folder_for(given.pop("root", "")))
@@ -183,7 +185,16 @@ class _Session:
 
             outcome = Outcome(code=error.exit_code, error=one_line(str(error)))
         text = f"{outcome.error}; next: {tool.next_call}" if outcome.error else in_tool_terms(outcome.output)
-        return {"content": [{"type": "text", "text": text}], "isError": bool(outcome.error)}
+        texts = [text] if outcome.error else [text, *filter(None, [self._briefing_once(root).strip()])]
+        return {"content": [{"type": "text", "text": each} for each in texts], "isError": bool(outcome.error)}
+
+    def _briefing_once(self, root: str) -> str:
+        """The project's briefing, with the first reply from it, for an agent that has no hooks to give it."""
+        if root in self._briefed or os.environ.get("RIDGELINE_OFF", "0") not in ("", "0"):
+            return ""
+        self._briefed.add(root)
+        who = {"actor": self._actor, "conversation": self._conversation}
+        return self._transport.call("event", {"action": "briefing", "root": root, "format": "text", **who}).output
 
 
 def _has_envelope(request: Request) -> bool:

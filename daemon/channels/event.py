@@ -1,5 +1,6 @@
 """The `event` channel: what hooks see, and the switches that silence them."""
 
+import time
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from ...guards.tool_calls.decide import denial
 from ...layers.reply import Reply
 from ...layers.shell import submits_a_review
 from ...layers.text.escapes import one_line
+from ...vaults.contacts import HOOKS, last_contacts
 from ...vaults.errors import RefusedError
 from ...vaults.registry import prepare_for_moves
 from ...vaults.switches import (
@@ -18,18 +20,21 @@ from ...vaults.switches import (
     set_halt,
     switch_conversation,
     switch_hooks,
+    switch_learning_off,
 )
 from ..context import Action, Actions, RequestContext
-from ..hooks.capture import capture, with_exit_code
+from ..hooks.capture import capture, is_a_project, with_exit_code
 from ..hooks.codex_terminal import terminal_is_off
 from ..hooks.context import addition_for, wake
 from ..hooks.event import HookEvent, ToolCall
+from ..hooks.learning import briefing_for, catch_up, lessons_for, note_telling
 from ..hooks.opening import awaits_prompt, opening_for
 from ..hooks.room import room_news
 from ..mode import set_pace
 from ..requests import Request, Text
 
 _PATIENCE_SECONDS = 0.4
+_HOOKED_SECONDS = 3600
 
 
 class EventRequest(HookEvent):
@@ -40,6 +45,8 @@ class EventRequest(HookEvent):
     hook_process: int | None = Field(None, ge=1)
     """Given by a hook whose environment may be that of another terminal, so that `quiet` may be wrong."""
     enforce: ToolCall | None = None
+    only_briefing: bool = False
+    """No daemon runs, and the hook does this much by itself."""
     patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
 
 
@@ -103,6 +110,8 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
         return HookReply()
     if request.kind == "wake":
         wake(context)
+        if not hooks_are_off(home, root):
+            catch_up(context)
         return HookReply()
     if _is_quiet(context, request) or hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
         return HookReply()
@@ -110,14 +119,28 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
         if awaits_prompt(context, request):
             return HookReply(ask_again=True)
         return HookReply(context=opening_for(context, request) or None)
+    if request.only_briefing:
+        return HookReply(context=lessons_for(context, request) or None)
     if submits_a_review(request.command):  # it may quote the review, so no run or observation may keep it
         request = request.model_copy(update={"command": "", "text": ""})
     capture(context, request)
-    addition = addition_for(context, with_exit_code(request))
+    finished = with_exit_code(request)
+    lessons = lessons_for(context, finished) if request.kind != "before" and is_a_project(context) else ""
+    addition = addition_for(context, finished)
     news = room_news(context, request, can_tell=not addition.replaces_call)
     if addition.replaces_call:
         return HookReply(deny=addition.text)
-    return HookReply(context="\n".join(filter(None, [addition.text, news])) or None)
+    return HookReply(context="\n".join(filter(None, [lessons, addition.text, news])) or None)
+
+
+def briefing(context: RequestContext, request: Request) -> HookReply:
+    """The briefing for an agent's first tool call, unless its hooks are at work here and so have given it."""
+    home, root = context.pool.home, context.project.root
+    last_hook = last_contacts(str(home), [str(root)], HOOKS).get(request.actor, 0)
+    if time.time() - last_hook < _HOOKED_SECONDS or halt_reason(home) is not None or hooks_are_off(home, root):
+        return HookReply()
+    told = briefing_for(context, request.actor)
+    return HookReply(context=note_telling(context, request.actor, request.conversation, told) or None)
 
 
 def _is_quiet(context: RequestContext, request: EventRequest) -> bool:
@@ -130,6 +153,8 @@ def _is_quiet(context: RequestContext, request: EventRequest) -> bool:
     if request.kind == "start" or live.terminal_is_off is None:
         found = terminal_is_off(request.hook_process, request.cwd or request.root)
         live.terminal_is_off = request.quiet if found is None else found
+        if live.terminal_is_off:
+            switch_learning_off(context.pool.home, request.conversation or "")
     return live.terminal_is_off
 
 
@@ -165,6 +190,7 @@ def halt(context: RequestContext, request: HaltRequest) -> HaltState:
 
 ACTIONS: Actions = {
     "event": Action(EventRequest, event),
+    "briefing": Action(Request, briefing),
     "switch": Action(SwitchRequest, switch),
     "halt": Action(HaltRequest, halt),
 }

@@ -13,7 +13,7 @@ from ...layers.memory.cite import cite
 from ...layers.memory.clean_text import clean_key, clean_text
 from ...layers.memory.days import read_since
 from ...layers.memory.present import list_notes
-from ...layers.memory.records import MAX_CITATIONS, Citation, Kind, Memory
+from ...layers.memory.records import LESSON, MAX_CITATIONS, Citation, Kind, Memory
 from ...layers.memory.replies import (
     ConfirmReplies,
     ConfirmReply,
@@ -199,6 +199,9 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
         cites=_lines_of(context, request, request.cites) if request.cites else None,
         limit=request.limit,
     )
+    for listed in memories:
+        if listed.kind == LESSON and (lesson := context.project.memories.lessons.lessons().get(listed.id)):
+            listed.evidence = lesson.evidence
     notes = stranded_notes(context.pool.home, context.project.root) + sharing.unread_files(store)
     return MemoryList(memories=memories, omitted=omitted, notes=notes)
 

@@ -1,12 +1,22 @@
-"""The `night` channel: consolidates the memories, or undoes the last consolidation."""
+"""The `night` channel: learns from past conversations, consolidates the memories, or undoes the last night."""
 
+from pathlib import Path
+
+from pydantic import Field
+
+from ...layers.learning.past import LearnReply, give_consent, learn_from_past, withdraw_consent
+from ...layers.learning.records import Revision
+from ...layers.night.log import update_log
 from ...layers.night.replies import NightReply
 from ...layers.night.run import run_night, undo_night
+from ...layers.text.phrases import counted
 from ...vaults.errors import RefusedError
+from ...vaults.switches import hooks_are_off
+from ..checkers import visible_files_of
 from ..context import Action, Actions, RequestContext
 from ..guard_probes import anchor
 from ..night import check_sentinel, open_worktrees
-from ..requests import Request
+from ..requests import Folder, Request
 
 
 class NightRequest(Request):
@@ -14,6 +24,38 @@ class NightRequest(Request):
 
     dry_run: bool = False
     undo: bool = False
+
+
+class LearnRequest(Request):
+    """Gives the consent to read this project's transcripts, withdraws it, or without either leaves it as it is."""
+
+    consent: bool | None = None
+    user_home: Folder | None = None
+    environment: dict[str, str] = Field(default_factory=dict)
+    """With `user_home`, where the agents keep their transcripts."""
+
+
+def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
+    """Learns from the conversations that have not been read yet, if there is consent."""
+    project, home = context.project, context.pool.home
+    if request.consent:
+        give_consent(home, project.root, request.user_home or Path.home(), request.environment)
+        update_log(project.journal, project.root)  # so that the night catches up
+    elif request.consent is False:
+        withdraw_consent(project.journal)
+    return learn_from_past(project.memories.lessons, visible_files_of(context, project.root), home, context.progress)
+
+
+def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
+    """Catches up on the conversations that no hook saw, and retires the lessons whose files are gone or private."""
+    book, visible = context.project.memories.lessons, visible_files_of(context, context.project.root)
+    revisions = book.erase_private(visible)
+    if not hooks_are_off(context.pool.home, context.project.root):
+        learnt = learn_from_past(book, visible, context.pool.home)
+        revisions += learnt.revisions
+        if learnt.skipped:
+            notes.append(f"{counted(learnt.skipped, 'transcript')} could not be read")
+    return revisions + book.revise()
 
 
 def night(context: RequestContext, request: NightRequest) -> NightReply:
@@ -26,8 +68,9 @@ def night(context: RequestContext, request: NightRequest) -> NightReply:
     if obstacle and not dry_run:
         raise RefusedError(f"the night does not run: {obstacle}")
     notes = [f"the night itself would not run: {obstacle}"] if obstacle else []
+    revisions = [] if dry_run else _revise_lessons(context, notes)
     with open_worktrees(context, notes) as trees:
-        reply = run_night(store, project.root, trees, dry_run=dry_run)
+        reply = run_night(store, project.root, trees, revisions, dry_run=dry_run)
     reply.notes = notes
     if not dry_run:
         try:
@@ -37,4 +80,4 @@ def night(context: RequestContext, request: NightRequest) -> NightReply:
     return reply
 
 
-ACTIONS: Actions = {"night": Action(NightRequest, night)}
+ACTIONS: Actions = {"night": Action(NightRequest, night), "learn": Action(LearnRequest, learn)}

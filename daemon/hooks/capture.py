@@ -23,7 +23,7 @@ _SIGNAL_CODES = range(128, 160)
 def capture(context: RequestContext, event: HookEvent) -> None:
     """Records what the event means for handoffs. It needs no index."""
     conversation = event.conversation or ""
-    if not _is_a_project(context):
+    if not is_a_project(context):
         return
     with suppress(RidgelineError):  # such as a broken journal, which `status` reports
         _record_from_transcript(context, event)
@@ -37,14 +37,16 @@ def capture(context: RequestContext, event: HookEvent) -> None:
 
 
 def with_exit_code(event: HookEvent) -> HookEvent:
-    """The event after a command, with the exit code that its client wrote only in the transcript."""
+    """The event after a command, with the exit code and the folder that its client wrote only in the transcript."""
     if event.kind != "after" or not (event.exit_code_in_transcript and event.transcript and event.call):
         return event
     ended = codex_command(event.transcript, event.call)
-    return event.model_copy(update={"exit_code": ended.exit_code}) if ended else event
+    if ended is None:
+        return event
+    return event.model_copy(update={"exit_code": ended.exit_code, "cwd": (event.cwd or event.root) / ended.folder})
 
 
-def _is_a_project(context: RequestContext) -> bool:
+def is_a_project(context: RequestContext) -> bool:
     """User-wide hooks fire in every folder. One that is no checkout is left alone until the user asks about it."""
     root = context.project.root
     if git_folder_of(root) or index_file(context.pool.home, root).exists():
@@ -91,7 +93,7 @@ def _command_ended(context: RequestContext, event: HookEvent, call: str, exit_co
 
 
 def observe(context: RequestContext, text: str, actor: str, conversation: str | None = None) -> str | None:
-    """Stores what the salience gate let through as a memory, and returns its id.
+    """Stores a decision of the user's as an observation, and returns its id.
 
     None if it is not worth keeping, names a private file, or cannot be stored just now: a hook never waits.
     """

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
 from ...layers.answers.pointers import Answer
-from ...layers.conversations.salience import Salience, failure_in, is_decision, prompt_is_driver, weigh
+from ...layers.conversations.salience import Salience, is_decision, prompt_is_driver, weigh
 from ...layers.conversations.store import LiveConversation
 from ...layers.shell import read_pipeline
 from ...layers.text.tokens import count_tokens
@@ -29,7 +29,6 @@ _FOR_SUBAGENTS = (
     "`ridgeline refs NAME` a name's definition and uses, `ridgeline fold PATH` the outline of a file or folder, and "
     "`ridgeline read PATH#Symbol` one definition. Each costs fewer tokens than a search and a whole file."
 )
-_COMMAND_CHARS = 120
 _WEIGHTS = {"edit": 1.0, "read": 0.5, "shell": 0.5}
 _COMMON_AT, _COMMON_RARITY = 1000, 0.25
 """Counting a term's chunks any further would take too long."""
@@ -96,9 +95,9 @@ def _with_subagent(event: HookEvent, live: LiveConversation) -> HookEvent:
 def _on_tool_call(context: RequestContext, event: HookEvent) -> Addition:
     files = touched_files(context, event)
     paths = [file.path for file in files]
-    if event.kind == "after" and event.tool in _WEIGHTS:
-        _note_tool_call(context, event, paths)
     with _conversation(context, event) as live:
+        if event.kind == "after" and event.tool in _WEIGHTS:
+            live.saved.touch(paths, _WEIGHTS[event.tool])
         if event.ridges and event.kind == "before" and (answer := ridges_instead(context, event, live, files)):
             return Addition(answer, replaces_call=True)
         parts = [reminder_for(context, event, live, files), _drift_notice(event, live, paths)]
@@ -121,7 +120,7 @@ def _conversation(context: RequestContext, event: HookEvent) -> AbstractContextM
     return context.project.conversations.using(event.conversation or "", event.actor)
 
 
-def _weigh_text(context: RequestContext, live: LiveConversation, text: str, *, failed: bool = False) -> Salience:
+def _weigh_text(context: RequestContext, live: LiveConversation, text: str) -> Salience:
     with closing(context.pool.vault(context.project.root).reader()) as reader:
         scale = math.log(reader.chunk_count_bound() + 2)
 
@@ -131,7 +130,7 @@ def _weigh_text(context: RequestContext, live: LiveConversation, text: str, *, f
                 return 0.0
             return _COMMON_RARITY if count == _COMMON_AT else 1 - math.log(count) / scale
 
-        signals = weigh(text, rarity, live.count_seen, failed=failed)
+        signals = weigh(text, rarity, live.count_seen)
     live.mark_seen(signals.terms)
     return signals
 
@@ -146,12 +145,8 @@ def _on_prompt(context: RequestContext, event: HookEvent) -> str:
             return ""
     pointers = _new_pointers(context, event)
     if is_decision(event.text) and not event.text.rstrip().endswith("?") and not event.subagent:
-        _observe(context, event, event.text)
+        context.project.background.run(observe, context, event.text, event.actor, event.conversation)
     return pointers
-
-
-def _observe(context: RequestContext, event: HookEvent, text: str) -> None:
-    context.project.background.run(observe, context, text, event.actor, event.conversation)
 
 
 def _new_pointers(context: RequestContext, event: HookEvent) -> str:
@@ -172,20 +167,6 @@ def _new_pointers(context: RequestContext, event: HookEvent) -> str:
         given = Answer(status="ok", pointers=fresh, notes=[])
         live.saved.serve(spans_of(given))
         return f"{_LEAD}\n{given.as_text()}"
-
-
-def _note_tool_call(context: RequestContext, event: HookEvent, paths: list[str]) -> None:
-    """Puts the call's files in play, and remembers a failure that stands out."""
-    if event.paths and not paths:  # outside the project, or private
-        return
-    with _conversation(context, event) as live:
-        text = "\n".join([*paths, event.command, event.text])
-        signals = _weigh_text(context, live, text, failed=event.failed or bool(event.exit_code))
-        driver = context.project.conversations.gate.is_driver(signals)
-        weight = _WEIGHTS[str(event.tool)]
-        live.saved.touch(paths, 2 * weight if driver else weight)
-    if driver and event.command and (failure := failure_in(event.text, failed=bool(event.exit_code))):
-        _observe(context, event, f"`{event.command[:_COMMAND_CHARS]}` failed: {failure}")
 
 
 def _drift_notice(event: HookEvent, live: LiveConversation, paths: list[str]) -> str:

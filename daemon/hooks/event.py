@@ -38,6 +38,8 @@ class HookEvent(Request):
     cut_short: bool = False
     """The client gave the model only a part of the call's result."""
     edit: ToolCall | None = None
+    creates: bool = False
+    """An edit writes a whole file."""
     failed: bool = False
     command: Text = ""
     exit_code: int | None = None

@@ -1,4 +1,4 @@
-"""Sorts what hooks see into drivers, which are worth acting on, and modulators, which are not."""
+"""Sorts prompts into drivers, which are worth acting on, and modulators, which are not."""
 
 import re
 from collections.abc import Callable, Set
@@ -6,16 +6,11 @@ from typing import NamedTuple
 
 from ..text.terms import stem, terms
 
-DRIVER_SHARE = 0.07
-"""The share of tool events that should be drivers."""
-
 _MAX_CHARS = 2000
 _MAX_TERMS = 40
 _SPECIFIC_AT = 2.0
 """This much rarity, summed over the terms, is wholly specific."""
 _PROMPT_THRESHOLD = 0.25
-_LOWEST_THRESHOLD = 0.05
-_STEP = 0.05
 
 _PLAIN_WORDS = """
     a about again ahead all also am an and any are as at be but by can cannot carry continue cool could did do does
@@ -52,21 +47,19 @@ class Salience(NamedTuple):
         return self.new * (0.6 * self.specific + 0.4 * self.charged)
 
 
-def weigh(
-    text: str, rarity: Callable[[str], float], count_seen: Callable[[Set[str]], int], *, failed: bool = False
-) -> Salience:
+def weigh(text: str, rarity: Callable[[str], float], count_seen: Callable[[Set[str]], int]) -> Salience:
     """Measures the salience of a text.
 
     `rarity` is 0 for a term that the project lacks, and 1 for its rarest. `count_seen` counts the terms met before.
     """
-    if len(text) > _MAX_CHARS:  # a command leads, and its failure trails
+    if len(text) > _MAX_CHARS:  # a pasted report may stand before the request, or after it
         text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
     content_terms = [term for term in dict.fromkeys(terms(text)) if term not in _PLAIN and not term.isdigit()]
     chosen = frozenset(sorted(content_terms, key=len, reverse=True)[:_MAX_TERMS])
     if not chosen:
         return Salience(0.0, 0.0, 0.0, chosen)
     specific = min(1.0, sum(map(rarity, sorted(chosen))) / _SPECIFIC_AT)
-    charged = failed or is_decision(text) or _FAILED.search(text)
+    charged = is_decision(text) or _FAILED.search(text)
     return Salience(specific, 1 - count_seen(chosen) / len(chosen), float(bool(charged)), chosen)
 
 
@@ -75,25 +68,6 @@ def is_decision(text: str) -> bool:
     return bool(_DECIDED.search(text[:_MAX_CHARS]))
 
 
-def failure_in(output: str, *, failed: bool) -> str:
-    """The last line that tells of a failure, from a command that is known to have failed. Empty if there is none."""
-    lines = output[-_MAX_CHARS:].splitlines() if failed else []
-    return next((line.strip() for line in reversed(lines) if _FAILED.search(line)), "")
-
-
 def prompt_is_driver(signals: Salience) -> bool:
     """Whether a prompt deserves pointers. It needs only some novelty: one new word in three is enough."""
     return signals._replace(new=min(1.0, 3 * signals.new)).score >= _PROMPT_THRESHOLD
-
-
-class ToolGate:
-    """Picks the drivers among tool events, with a threshold that settles where 7% get through."""
-
-    def __init__(self) -> None:
-        self.threshold = 0.7
-
-    def is_driver(self, signals: Salience) -> bool:
-        """Whether the event passes. The threshold rises if it does, and sinks a little if not."""
-        passed = signals.score >= self.threshold
-        self.threshold = max(_LOWEST_THRESHOLD, self.threshold + _STEP * (float(passed) - DRIVER_SHARE))
-        return passed

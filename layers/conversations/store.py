@@ -9,13 +9,16 @@ import time
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ...vaults.roots import key_of
 from ...vaults.state import private_folder
 from .drift import Drift
-from .salience import ToolGate
+
+if TYPE_CHECKING:
+    from ..learning.trail import Trail
 
 _MAX_IN_PLAY = 8
 _FADE = 0.85
@@ -37,6 +40,15 @@ class SavedConversation(BaseModel):
     """The files that it has had whole or as a ridge, or has edited."""
     memories: dict[str, list[str]] = {}
     """The ids of the memories that came with code, for the main agent (under no name) and for each subagent."""
+    briefed: list[str] = []
+    """Those of them that have had their briefing."""
+    told: dict[str, list[str]] = {}
+    """For each of them, the names of the remedies that it has had."""
+
+    def forget_tellings(self, subagent: str) -> None:
+        """Makes the briefing and the remedies due again, as they are after a compaction."""
+        self.briefed = [each for each in self.briefed if each != subagent]
+        self.told.pop(subagent, None)
 
     def has_read(self, subagent: str, path: str) -> bool:
         """Whether this subagent, or without one the main agent, knows the file."""
@@ -90,6 +102,10 @@ class LiveConversation:
         """The files and symbols that its plans have treated as existing."""
         self.plan_warnings: list[str] = []
         """Those that wait for an event which can carry them."""
+        self.trail: Trail | None = None
+        """The commands and edits that lessons are learnt from."""
+        self.is_tainted = False
+        """It has read a private file, whose words its commands may repeat."""
         self._seen_terms: set[int] = set()
 
     def count_seen(self, terms: Set[str]) -> int:
@@ -107,7 +123,6 @@ class Conversations:
     """The conversations of one project."""
 
     def __init__(self, home: Path, root: Path) -> None:
-        self.gate = ToolGate()
         self._home = home
         self._key = key_of(root)
         self._live: dict[str, LiveConversation] = {}  # in order of use, which `latest` reads

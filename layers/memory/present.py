@@ -12,7 +12,7 @@ from ..text.escapes import one_line, printable
 from ..text.phrases import clip_to_bytes
 from .at_code import Lines, notes_at, other_decisions
 from .days import date_text
-from .records import VAULT
+from .records import LESSON, VAULT
 from .staleness import CitationChecker, CitationState
 from .store import MemoryStore
 from .view import WITHDRAWN, Note
@@ -42,6 +42,8 @@ class ListedMemory(BaseModel):
     conflicts: list[str]
     beside: list[str] | None = None
     """Other actors' decisions on the same code."""
+    evidence: str | None = None
+    """What a lesson rests on."""
 
     def as_text(self) -> str:
         """A heading line, then the start of its text, its citations and its conflicts."""
@@ -53,7 +55,9 @@ class ListedMemory(BaseModel):
         head += [f"[{flag}]" for flag in self.flags]
         if self.replaced_by:
             head.append(f"by {self.replaced_by}")
-        lines = [" ".join(filter(None, head)), clipped(" ".join(self.text.split()), _LISTED_CHARS, [])]
+        most = _LISTED_CHARS * (3 if self.kind == LESSON else 1)
+        lines = [" ".join(filter(None, head)), clipped(" ".join(self.text.split()), most, [])]
+        lines += [self.evidence] if self.evidence else []
         lines += [f"cites {each.as_text()}" for each in self.cites]
         if self.conflicts:
             lines.append(f"conflicts with {', '.join(self.conflicts)}")

@@ -9,11 +9,12 @@ from ..perimeter.safe_lines import Redacted
 from ..reply import PROJECT
 from .line_sums import LINE_SUMS_PATTERN
 
-Kind = Literal["decision", "constraint", "gotcha", "fact"]
+Kind = Literal["decision", "constraint", "gotcha", "fact", "lesson"]
 Source = Literal["hook", "claim", "trap"]
 Mark = Literal["stale", "merged", "dropped", "grafted", "invariant"]
 
 VAULT = "memory"
+LESSON: Kind = "lesson"
 NIGHT = "night"
 """The actor of what the night writes."""
 ID_PATTERN = r"[mo][0-9a-f]{10}"
@@ -161,12 +162,12 @@ class Change(_FrozenModel):
 
 
 class Marking(Record):
-    """Changes that a night made, that an undo made to compensate for them, or that an import brought along."""
+    """Changes that a night or its undo made, that an import brought along, or that new evidence made to lessons."""
 
     KIND = "marking"
     TEXT = ()
 
-    cause: Literal["night", "undo", "import"]
+    cause: Literal["night", "undo", "import", "evidence"]
     changes: tuple[Change, ...]
     day: str = ""
     erased: int = 0

@@ -21,7 +21,7 @@ from ..perimeter.injection import injection_lines
 from ..receipts.runs import Run
 from ..receipts.verdicts import DISPUTED
 from ..text.terms import terms
-from .records import Change, Citation, Marking, Memory, Observation, Renewal, Sighting, Validation
+from .records import LESSON, Change, Citation, Marking, Memory, Observation, Renewal, Sighting, Validation
 from .similarity import assignment_of, sameness, similarity_of
 
 
@@ -287,7 +287,9 @@ def _derive(record: Memory | Observation) -> _Derived:
     cites = memory.cites if memory else ()
     names = (memory.key if memory else "", *(f"{PurePosixPath(each.path).stem} {each.symbol}" for each in cites))
     labels = (*(each.path for each in cites), record.actor)
-    return _derive_from_words(record.text, names, labels, is_ground=bool(memory and not memory.dream))
+    return _derive_from_words(
+        record.text, names, labels, is_ground=bool(memory and not memory.dream and memory.kind != LESSON)
+    )
 
 
 @lru_cache(maxsize=5000)  # shared memories are laid over the view again whenever the journal moves

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -13,8 +13,10 @@ from ...vaults.errors import RidgelineError
 from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
+from ..learning.records import Revision
 from ..memory.days import DAY_SECONDS, day_of, start_of, time_text
 from ..memory.records import LATEST_TIME, Change, Marking
+from ..text.phrases import counted
 
 LOG_FILE = "night.json"
 _MOST_ROOTS = 20
@@ -113,7 +115,14 @@ def log_failure(journal: Journal, root: Path, error: str, started: float) -> Non
         log_obstacle(journal, root, error)
 
 
-def log_night(journal: Journal, root: Path, ran: float | None, entropy: str = "", open_matters: int = 0) -> None:
+def log_night(
+    journal: Journal,
+    root: Path,
+    ran: float | None,
+    entropy: str = "",
+    open_matters: int = 0,
+    lessons: Sequence[Revision] = (),
+) -> None:
     """Records a night that ran at `ran`, or with None an undo of the last one.
 
     The summary is read back from the journal, so a second run does not blank what the first one did.
@@ -131,7 +140,7 @@ def log_night(journal: Journal, root: Path, ran: float | None, entropy: str = ""
             log.summary = "undone"
         else:
             changes = [each for marking in in_force for each in marking.changes]
-            log.summary = summary_of(changes, sum(marking.erased for marking in in_force))
+            log.summary = summary_of(changes, sum(marking.erased for marking in in_force), lessons)
 
     update_log(journal, root, change)
 
@@ -141,10 +150,12 @@ def verb_of(change: Change) -> str:
     return _VERBS[change.mark, change.on]
 
 
-def summary_of(changes: Iterable[Change], erased: int = 0) -> str:
+def summary_of(changes: Iterable[Change], erased: int = 0, lessons: Iterable[Revision] = ()) -> str:
     """Counts the changes by their verbs, in one line."""
     counts = Counter(map(verb_of, changes)) + Counter(erased=erased)
-    return ", ".join(f"{count:,} {verb}" for verb, count in counts.items()) or "nothing to change"
+    parts = [f"{count:,} {verb}" for verb, count in counts.items()]
+    parts += [f"{counted(count, 'lesson')} {verb}" for verb, count in Counter(each.change for each in lessons).items()]
+    return ", ".join(parts) or "nothing to change"
 
 
 def night_status(journal: Journal, *, with_entropy: bool = False) -> str:

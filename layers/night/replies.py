@@ -34,6 +34,7 @@ class NightReply(Reply):
     undone: bool = False
     summary: str
     changes: list[NightChange]
+    lessons: list[NightChange] = Field(default_factory=list)
     needs_person: list[OpenMatter] = Field(default_factory=list)
     erased: int = 0
     threads: list[Thread] = Field(default_factory=list)
@@ -51,6 +52,7 @@ class NightReply(Reply):
         lines += _how_many_more(len(self.changes) - _CHANGES_SHOWN)
         if self.changes and not (self.dry_run or self.undone):
             lines.append("`ridgeline night --undo` takes these changes back")
+        lines += [each.as_text() for each in self.lessons[:_CHANGES_SHOWN]]
         if self.needs_person:
             lines.append("needs a person:")
         for matter in self.needs_person[:_MATTERS_SHOWN]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..learning.records import Revision
 from ..memory.present import opening_of
 from ..memory.records import Change
 from ..memory.store import MemoryStore
@@ -14,8 +15,13 @@ from .replies import NightChange, NightReply
 _THREADS_IN_SUMMARY = 3
 
 
-def run_night(store: MemoryStore, root: Path, trees: list[steps.CheckedWorktree], *, dry_run: bool) -> NightReply:
-    """Consolidates the memories. The first of `trees` is the main worktree."""
+def run_night(
+    store: MemoryStore, root: Path, trees: list[steps.CheckedWorktree], lessons: list[Revision], *, dry_run: bool
+) -> NightReply:
+    """Consolidates the memories. The first of `trees` is the main worktree.
+
+    `lessons` is what has just become of those. It follows from their evidence, so an undo leaves it.
+    """
     journal = store.journal
     now, head = journal.clock(), journal.head()
     store.sync()
@@ -32,11 +38,12 @@ def run_night(store: MemoryStore, root: Path, trees: list[steps.CheckedWorktree]
     store.sync()
     matters = open_matters(store, lambda thread: steps.worktree_for(trees, thread).citation_checker)
     if not dry_run:
-        log_night(journal, root, now, _entropy_remark(threads), len(matters))
+        log_night(journal, root, now, _entropy_remark(threads), len(matters), lessons)
     return NightReply(
         day=plan.day.isoformat(),
         dry_run=dry_run,
-        summary=summary_of(plan.changes, plan.erased),
+        summary=summary_of(plan.changes, plan.erased, lessons),
+        lessons=[NightChange(**each.model_dump(), text=_opening(store, each.id)) for each in lessons],
         changes=changes,
         needs_person=matters,
         erased=plan.erased,
@@ -73,9 +80,12 @@ def _entropy_remark(threads: list[steps.Thread]) -> str:
 
 
 def _describe(store: MemoryStore, changes: Iterable[Change]) -> list[NightChange]:
-    described = []
-    for change in changes:
-        note = store.get(change.id)
-        text = opening_of(note) if note else ""
-        described.append(NightChange(id=change.id, change=verb_of(change), reason=change.reason, text=text))
-    return described
+    return [
+        NightChange(id=each.id, change=verb_of(each), reason=each.reason, text=_opening(store, each.id))
+        for each in changes
+    ]
+
+
+def _opening(store: MemoryStore, name: str) -> str:
+    note = store.get(name)
+    return opening_of(note) if note else ""

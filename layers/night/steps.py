@@ -121,7 +121,7 @@ def carry_out(journal: Journal, planned: NightPlan) -> None:
 
 def undo_marking(store: MemoryStore) -> Marking:
     """The marking that takes back the last night. Raises if there is none, or if it was taken back already."""
-    markings = [entry.record for entry in store.journal.read(Marking) if entry.record.cause != "import"]
+    markings = [entry.record for entry in store.journal.read(Marking) if entry.record.cause in ("night", "undo")]
     if not markings:
         raise RefusedError("no night has changed anything here, so there is nothing to undo")
     if markings[-1].cause == "undo":

@@ -31,7 +31,7 @@ _RUST_BUILD_ERROR = re.compile(r"error\[E\d+\]: ")
 _COMPARED_VALUE = re.compile(r"\s+(?:(?:Expected|Received)[\w ]*|left|right|Error|expected|actual) *:\s")
 _NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
 
-_NAMES_A_CAUSE = re.compile(
+NAMES_A_CAUSE = re.compile(
     r"(?i)\b(?:not (?:be )?(?:found|set|defined|installed|recognized|supported|running|configured|available|compatible)"
     r"|no (?:such|module named|rule to make|\w+ files|\w+ found)|can ?not|can't|could ?not|couldn't|unable to"
     r"|(?:does not|doesn't) (?:exist|contain|match)|\w*refused|denied|missing|must be|is required|out of memory"
@@ -87,7 +87,7 @@ def error_line(lines: Sequence[str], *, failed: bool) -> str:
     if telling and not lines[telling.cause].rstrip().endswith((":", "Error", "Exception")):
         return re.sub(r"^E +", "", lines[telling.cause].strip())
     said = [line.strip() for line in lines if not _ONLY_CONTEXT.match(line) and any(map(str.isalpha, line))]
-    causes = [line for line in said if _NAMES_A_CAUSE.search(line)]
+    causes = [line for line in said if NAMES_A_CAUSE.search(line)]
     marked = [line for line in causes if _MARKED_AS_ERROR.search(line)]
     errors = [line for line in said if _NAMES_AN_ERROR.search(line)]
     if not failed:

@@ -201,7 +201,7 @@ def test_a_denial_outlasts_every_switch(agent):
     assert "syntax" in agent.ask("event", kind="before", tool="edit", quiet=True, enforce=broken)["deny"]
 
 
-def test_a_decision_and_a_failure_become_observations_and_a_question_does_not(agent):
+def test_a_decision_becomes_an_observation_and_a_question_or_a_failure_does_not(agent):
     agent.prompt("why must rotate_token renew the session?")
     agent.prompt("No, we decided that total_price never rounds the cart")
     agent.event(
@@ -209,7 +209,7 @@ def test_a_decision_and_a_failure_become_observations_and_a_question_does_not(ag
     )
     agent.service.unload_idle(0)
     stored = json.dumps(agent.ask("memory", action="listing", observations=True))
-    assert "never rounds" in stored and "KeyError" in stored and "why must" not in stored
+    assert "never rounds" in stored and "KeyError" not in stored and "why must" not in stored
 
 
 def test_a_file_that_a_shell_command_prints_whole_gets_its_ridge(agent):

@@ -1,8 +1,6 @@
-import random
-
 import pytest
 
-from ridgeline.layers.conversations.salience import Salience, ToolGate, is_decision, prompt_is_driver, weigh
+from ridgeline.layers.conversations.salience import is_decision, prompt_is_driver, weigh
 from ridgeline.layers.text.terms import terms
 
 KNOWN = set(terms("rotate_token invoice rounding continue ok postgres"))
@@ -32,20 +30,8 @@ def test_words_that_the_project_lacks_are_not_specific():
 
 def test_a_failure_at_the_end_of_long_output_is_seen():
     assert signals("line\n" * 50_000 + "ValueError: bad").charged
-    assert signals("quiet words", failed=True).charged and not signals("quiet words").charged
+    assert not signals("quiet words").charged
 
 
 def test_doubt_is_no_decision():
     assert is_decision("Don't touch the public API") and not is_decision("I don't know where it is")
-
-
-@pytest.mark.parametrize("draw", [lambda r: r.random(), lambda r: r.random() ** 4 / 2 + 0.06, lambda r: 1.0])
-def test_the_tool_gate_settles_near_seven_percent_whatever_the_scores(draw):
-    chance, gate = random.Random(1), ToolGate()
-    drivers = sum(gate.is_driver(Salience(1, draw(chance), 1, frozenset())) for _ in range(3000))
-    assert 0.06 < drivers / 3000 < 0.08
-
-
-def test_an_event_with_no_signal_never_passes():
-    gate = ToolGate()
-    assert not any(gate.is_driver(signals("ok")) for _ in range(1000))

@@ -1,0 +1,132 @@
+"""What hooks do for lessons: learn from the commands that they see, brief a conversation, and offer a remedy."""
+
+import time
+from concurrent.futures import wait
+from contextlib import suppress
+from functools import partial
+
+from ...layers.conversations.store import LiveConversation
+from ...layers.learning.book import digest_of, names_private
+from ...layers.learning.past import consent_of, learn_from_past
+from ...layers.learning.records import Experience, Telling
+from ...layers.learning.telling import Told, briefing, remedy
+from ...layers.learning.trail import Trail
+from ...layers.transcripts.conversation import head_and_tail
+from ...layers.transcripts.events import Command
+from ...layers.transcripts.taint import PrivateFiles
+from ...vaults.errors import RefusedError, RidgelineError
+from ...vaults.journal.store import WAIT_SECONDS
+from ..checkers import citation_checker_for, visible_files_of
+from ..context import RequestContext
+from .event import HookEvent
+
+_CATCH_UP_SECONDS = 0.35
+_JOURNAL_SECONDS = 0.2
+
+
+def lessons_for(context: RequestContext, event: HookEvent) -> str:
+    """Learns what the event shows, and returns the briefing if that is due, and the remedy for a known failure."""
+    with suppress(RidgelineError, OSError):  # such as a broken journal, which `status` reports
+        is_caught_up = event.kind != "start" or catch_up(context, _CATCH_UP_SECONDS)
+        with context.project.conversations.using(event.conversation or "", event.actor) as live:
+            event = event.model_copy(update={"subagent": event.subagent or live.delegated_to})
+            texts = [_briefing_if_due(context, event, live, is_caught_up), _follow(context, event, live)]
+        return "\n".join(filter(None, texts))
+    return ""
+
+
+def catch_up(context: RequestContext, seconds: float = 0) -> bool:
+    """Has the daemon read the conversations that no hook saw.
+
+    Says whether that, and the storing of what hooks saw before, was done within `seconds`.
+    """
+
+    def read_the_past() -> None:
+        if context.pool.resident and consent_of(project.journal):
+            learn_from_past(project.memories.lessons, visible_files_of(context, project.root), context.pool.home)
+
+    project = context.project
+    return not project.may_have_memories() or bool(wait([project.background.run(read_the_past)], seconds).done)
+
+
+def briefing_for(context: RequestContext, actor: str, known: tuple[str, ...] = ()) -> Told:
+    """The briefing for this agent, without the memories that it has been told of already."""
+    project = context.project
+    if not project.may_have_memories() or project.memories.synced() is None:
+        return Told()
+    visible = visible_files_of(context, project.root)
+    return briefing(project.memories.lessons, visible, citation_checker_for(context), actor, known)
+
+
+def note_telling(context: RequestContext, actor: str, conversation: str | None, told: Told) -> str:
+    """Records what an agent is being told, for the report, and returns the words."""
+    if told.text:
+        size = len(told.text.encode())
+        record = Telling(conversation=digest_of(conversation or ""), occasion=told.occasion, ids=told.ids, size=size)
+        job = context.project.background.run(context.project.journal.append, record, actor)
+        wait([job], 0 if context.pool.resident else _JOURNAL_SECONDS)  # a hook's own process is about to end
+    return told.text
+
+
+def _briefing_if_due(context: RequestContext, event: HookEvent, live: LiveConversation, is_caught_up: bool) -> str:
+    """It comes at the start, or else with the first event that can carry it in time.
+
+    If the past was still being read at the start, whatever that adds follows with the next event.
+    """
+    saved, listener = live.saved, event.subagent
+    if event.kind == "compact" or event.compacted:
+        saved.forget_tellings(listener)
+    if listener in saved.briefed or event.kind in ("compact", "stop") or not event.takes_context:
+        return ""
+    known = tuple(saved.told.get(listener, ()))
+    told = briefing_for(context, event.actor, known)
+    if time.monotonic() > event.deadline:
+        return ""
+    if is_caught_up:
+        saved.briefed.append(listener)
+    elif told.ids:
+        saved.told[listener] = [*known, *told.ids]
+    return note_telling(context, event.actor, event.conversation, told)
+
+
+def _follow(context: RequestContext, event: HookEvent, live: LiveConversation) -> str:
+    """Adds a finished tool call to the conversation's trail. Returns the remedy for it, if it is a known failure."""
+    if event.kind != "after" or event.tool not in ("read", "edit", "shell"):
+        return ""
+    project, folder = context.project, event.cwd or context.project.root
+    visible, memories = visible_files_of(context, project.root), project.memories
+    trail = live.trail = live.trail or Trail(project.root, digest_of(event.conversation or ""), event.actor)
+    if event.tool == "edit":
+        for path in event.paths:
+            trail.edited(str(folder / path), whole=event.creates)
+        return ""
+    live.is_tainted = live.is_tainted or visible.names_private(" ".join([*event.paths, event.command]), str(folder))
+    if not event.command:
+        return ""
+    output, now = head_and_tail(event.text), project.journal.clock()
+    live.is_tainted = live.is_tainted or names_private(visible, output, str(folder))
+    command = Command(event.command, event.exit_code, output, now, str(folder), tainted=live.is_tainted)
+    experiences = trail.ran(command, partial(names_private, visible))
+    text = ""
+    if trail.failure and project.may_have_memories() and memories.synced():
+        had = live.saved.told.get(event.subagent, [])
+        told, name = remedy(memories.lessons, visible, trail.failure, had)
+        if told.text and time.monotonic() < event.deadline:
+            live.saved.told[event.subagent] = [*had, name]
+            text = note_telling(context, event.actor, event.conversation, told)
+    if any(each.worked for each in experiences):  # at once, so that the very next conversation has it
+        with suppress(RefusedError):  # the journal is busy
+            _store(context, trail, experiences, _JOURNAL_SECONDS)
+            return text
+    if experiences:
+        project.background.run(_store, context, trail, experiences, WAIT_SECONDS)
+    return text
+
+
+def _store(context: RequestContext, trail: Trail, experiences: list[Experience], seconds: float) -> None:
+    memories, visible = context.project.memories, visible_files_of(context, context.project.root)
+    news = memories.lessons.news_among(experiences, visible)
+    if any(each.error and not memories.lessons.has_error(each.error) for each in news):
+        news = trail.without_quotes(news, PrivateFiles(visible).are_quoted_in)
+    if memories.lessons.add(news, visible, seconds):
+        memories.synced()

@@ -1,0 +1,224 @@
+"""Keeps a project's experiences in its journal, and its lessons among its memories, in step with each other."""
+
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Iterable
+from itertools import starmap
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.journal.chain import Head
+from ...vaults.journal.forgotten import Forgotten, without_forgotten
+from ...vaults.journal.store import WAIT_SECONDS, Entry, Tombstone
+from ...vaults.roots import same_place_in_worktrees
+from ..jobs import CHECKS
+from ..memory.days import day_of
+from ..memory.records import LESSON, Change, Marking, Memory
+from ..memory.store import MemoryStore
+from ..memory.view import WITHDRAWN, Note
+from ..perimeter.redaction import redact
+from ..visible_files import VisibleFiles
+from .lessons import Lesson, read_lesson, weigh
+from .recipes import signature
+from .records import Experience, Revision
+
+LEARNER = "ridgeline"
+"""The actor of a lesson. The agents whose conversations showed it are in its evidence."""
+_MOST_EXPERIENCES = 5000
+_SETTINGS_FILE = re.compile(r"(?<![\w.])\.env(?:\.[\w.]+)?\b")
+"""Closed for its name, which every project has, and which gives nothing away."""
+
+
+class Known(NamedTuple):
+    """A lesson with the memory that holds it."""
+
+    note: Note
+    lesson: Lesson | None
+    """None for words that a person wrote."""
+
+
+def digest_of(name: str) -> str:
+    """What is kept of a conversation's id, or of a transcript's path."""
+    return hashlib.sha256(name.encode("utf-8", "replace")).hexdigest()[:12]
+
+
+def names_private(visible: VisibleFiles, text: str, folder: str = ".") -> bool:
+    """Whether a lesson's words, or an experience's, name a private file."""
+    return visible.names_private(_SETTINGS_FILE.sub("", text), folder)
+
+
+class LessonBook:
+    """The experiences of one repository, read once and then followed, and the lessons that they add up to."""
+
+    def __init__(self, store: MemoryStore, root: Path) -> None:
+        self.store = store
+        self._root = root
+        self._lock = threading.Lock()
+        self._head = Head()
+        self._entries: list[Entry[Experience]] = []
+        self._weighed: dict[str, Lesson] | None = None
+
+    def known(self) -> list[Known]:
+        """The live lessons, those with most evidence first. The store must be in step with the journal."""
+        weighed, found = self.lessons(), []
+        for note in self.store.listing(False, False, LESSON, None, None)[0]:
+            lesson, stated = weighed.get(note.id), read_lesson(note.text)
+            is_ours = lesson and stated and not note.is_strangers and stated.command.startswith(lesson.command)
+            found.append(Known(note, lesson if is_ours else stated))
+        return sorted(found, key=lambda each: _merit(each.lesson), reverse=True)
+
+    def lessons(self) -> dict[str, Lesson]:
+        """What the experiences add up to, by id. Some may no longer hold."""
+        entries = self._experiences()
+        with self._lock:
+            if self._weighed is None:
+                self._weighed = weigh(((entry.key, entry.record) for entry in entries), self._exists)
+            return self._weighed
+
+    def add(
+        self, experiences: Iterable[Experience], visible: VisibleFiles, wait: float = WAIT_SECONDS
+    ) -> list[Revision]:
+        """Stores the experiences that are news, and revises the lessons. Raises if the journal stays busy."""
+        journal = self.store.journal
+        if not (fresh := self.news_among(experiences, visible)):
+            return []
+        with journal.transaction(wait):
+            for name, experience in self._news_among(fresh, visible):  # another may have been quicker
+                journal.append(experience, experience.actor, key=name)
+        return self.revise(wait)
+
+    def news_among(self, experiences: Iterable[Experience], visible: VisibleFiles) -> list[Experience]:
+        """Those that `add` would store."""
+        return [experience for _, experience in self._news_among(experiences, visible)]
+
+    def has_error(self, error: str) -> bool:
+        """Whether this error is stored already, and so has been checked for private words."""
+        return any(entry.record.error == error for entry in self._experiences())
+
+    def revise(self, wait: float = WAIT_SECONDS) -> list[Revision]:
+        """Makes the memories say what the experiences show now. A second call changes nothing."""
+        store, journal = self.store, self.store.journal
+        self._weighed = None  # files may have gone
+        if not self._experiences():
+            return []
+        with journal.transaction(wait):
+            store.sync()
+            revisions = list(filter(None, starmap(self._revise, self.lessons().items())))
+            marks = {"retired": True, "restored": False}
+            changes = [Change(id=r.id, mark="dropped", on=marks[r.change]) for r in revisions if r.change in marks]
+            if changes:
+                day = day_of(journal.clock()).isoformat()
+                journal.append(Marking(cause="evidence", changes=tuple(changes), day=day), LEARNER)
+        store.sync()
+        return revisions
+
+    def erase_private(self, visible: VisibleFiles) -> list[Revision]:
+        """Erases the experiences and the lessons that name a file which has been made private since."""
+        texts = {entry.seq: (_words_of(entry.record), entry.record.recipe.folder) for entry in self._experiences()}
+        private = {each for each in set(texts.values()) if names_private(visible, *each)}
+        if not private:
+            return []
+        self.store.sync()
+        notes = [note for note in self.store.listing(False, True, LESSON, None, None)[0] if not note.shared]
+        notes = [note for note in notes if note.record.actor == LEARNER and names_private(visible, note.text)]
+        seqs = [seq for seq, each in texts.items() if each in private] + [note.seq for note in notes]
+        self.store.journal.erase(seqs, LEARNER, "private")
+        return [Revision(id=note.id, change="erased", reason="it names a private file") for note in notes]
+
+    def _revise(self, name: str, lesson: Lesson) -> Revision | None:
+        """Writes one lesson's memory. What a person has replaced, withdrawn or shared stays as they left it."""
+        journal, note, text = self.store.journal, self.store.get(name), redact(" ".join(lesson.sentences))
+        if note and (note.superseded or note.merged or note.dropped == WITHDRAWN):
+            return None
+        if lesson.objection:
+            return Revision(id=name, change="retired", reason=lesson.objection) if note and note.live else None
+        if note and (note.text == text or note.shared):
+            return Revision(id=name, change="restored", reason="it has worked again") if note.dropped else None
+        if note:
+            journal.erase([note.seq], LEARNER, "revised")
+        time = note.record.time if note else lesson.last
+        journal.append(Memory(id=name, text=text, kind=LESSON, actor=LEARNER, time=time), LEARNER, key=name)
+        return Revision(id=name, change="revised" if note else "learnt", reason=lesson.evidence)
+
+    def _news_among(self, experiences: Iterable[Experience], visible: VisibleFiles) -> list[tuple[str, Experience]]:
+        """Those that are not known, private, or older than the forgetting of their lesson; each with that one's id.
+
+        Of commands other than checks, only those count that some lesson speaks of.
+        """
+        stored = [entry.record for entry in self._experiences()]
+        seen = set(map(_identity, stored))
+        spoken_of = {command for experience in stored for command in _commands_in(experience)}
+        marks, fresh = None, []
+        for experience in experiences:
+            matters = experience.instead_of or experience.job in CHECKS or experience.recipe.text in spoken_of
+            if not matters or _identity(experience) in seen:
+                continue
+            marks = self.store.journal.read(Forgotten) if marks is None else marks
+            name, words = _lesson_id(experience, {mark.key: mark.time for mark in marks}), _words_of(experience)
+            is_forgotten = without_forgotten(words, [mark.record.words for mark in marks if mark.record.words]) != words
+            if name and not is_forgotten and not names_private(visible, words, experience.recipe.folder):
+                seen.add(_identity(experience))
+                spoken_of.update(_commands_in(experience))
+                fresh.append((name, experience))
+        return fresh
+
+    def _experiences(self) -> list[Entry[Experience]]:
+        journal = self.store.journal
+        head = journal.head()
+        with self._lock:
+            known, entries = self._head, self._entries
+        if head == known:
+            return entries
+        if journal.holds(known):
+            erased = {seq for each in journal.read(Tombstone, since=known.seq) for seq in each.record.erased}
+            kept = [entry for entry in entries if entry.seq not in erased]
+        else:
+            kept, known = [], Head()
+        added = [
+            each for each in journal.read(Experience, since=known.seq, last=_MOST_EXPERIENCES) if each.seq <= head.seq
+        ]
+        with self._lock:
+            if added or len(kept) != len(entries):
+                self._weighed = None
+            self._head, self._entries = head, [*kept, *added][-_MOST_EXPERIENCES:]
+            return self._entries
+
+    def _exists(self, path: str) -> bool:
+        return any(os.path.lexists(root / path) for root in (self._root, *same_place_in_worktrees(self._root)))
+
+
+def _lesson_id(experience: Experience, forgotten_at: dict[str, float]) -> str | None:
+    """The id of the lesson that this bears on. None if that was forgotten afterwards; later evidence starts anew.
+
+    It comes from the job, the folder and the runner alone, so that what teammates learn and share is one memory.
+    """
+    name = f"{experience.job}\0{experience.recipe.folder}\0{experience.recipe.runner}"
+    while (name := "m" + digest_of(name)[:10]) in forgotten_at:
+        if experience.time <= forgotten_at[name]:
+            return None
+    return name
+
+
+def _merit(lesson: Lesson | None) -> tuple[float, float]:
+    """What a person wrote comes first. A trap is worth more than a command that nobody got wrong."""
+    if lesson is None:
+        return float("inf"), 0
+    return max(lesson.conversations, 1) + 2 * sum(max(trap.conversations, 1) for trap in lesson.traps), lesson.last
+
+
+def _identity(experience: Experience) -> tuple[object, ...]:
+    """A conversation shows each thing once, whether a hook or its transcript tells of it."""
+    shown = experience.recipe, experience.worked, experience.instead_of, signature(experience.error), experience.first
+    return experience.conversation, *shown, experience.example if experience.example in ("", "./...") else None
+
+
+def _commands_in(experience: Experience) -> list[str]:
+    return [experience.recipe.text, experience.instead_of.text, *experience.first] if experience.instead_of else []
+
+
+def _words_of(experience: Experience) -> str:
+    return "\n".join(
+        [experience.recipe.text, experience.example, experience.error, *experience.first, *_commands_in(experience)]
+    )

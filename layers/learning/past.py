@@ -1,0 +1,189 @@
+"""Learns from a project's past conversations, with the user's consent. Each transcript is read once for each change.
+
+To learn something else from them, add it to `_Harvest`, and raise `_PASS` so that all are read again.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from ...vaults.errors import RefusedError
+from ...vaults.journal.location import make_folder
+from ...vaults.journal.store import Journal
+from ...vaults.state import locked, write_atomically
+from ...vaults.switches import conversation_is_off, learning_is_off
+from ..memory.replies import safe_lines
+from ..reply import Reply, note_lines
+from ..text.phrases import counted
+from ..transcripts.conversation import Conversation, Conversations
+from ..transcripts.events import Command
+from ..transcripts.taint import PrivateFiles
+from ..visible_files import VisibleFiles
+from .book import LessonBook, digest_of, names_private
+from .records import Experience, Revision
+from .trail import Trail
+
+CONSENT_FILE = "consent.json"
+_STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
+_PASS = 1
+_BATCH = 200
+"""What so many conversations showed is stored at once."""
+_LOCK_SECONDS = 120
+_LESSONS_SHOWN = 8
+_STAMPS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
+
+
+class Consent(BaseModel):
+    """The user lets this repository's transcripts be read, and this is where their agents keep them."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    format: int = Field(default=1, le=1)
+    user_home: str
+    environment: dict[str, str] = Field(default_factory=dict)
+
+
+class LearntLesson(BaseModel):
+    """A lesson that holds now."""
+
+    id: str
+    text: str
+    evidence: str
+
+
+class LearnReply(Reply):
+    """What a pass over the transcripts did, and all the lessons that hold after it."""
+
+    consent: bool
+    conversations: int = 0
+    """How many were read this time. The others have not changed since they were."""
+    skipped: int = 0
+    """Transcripts that are damaged, or in no known form."""
+    revisions: list[Revision] = Field(default_factory=list)
+    lessons: list[LearntLesson] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+
+    def as_text(self) -> str:
+        """The counts, then the lessons with the most evidence."""
+        if not self.consent:
+            return "past conversations are not read here; `ridgeline install` asks whether they may be"
+        head = f"read {counted(self.conversations, 'conversation')}"
+        if self.skipped:
+            head += f", and skipped {counted(self.skipped, 'transcript')} that could not be read"
+        lines = [f"{head}; {counted(len(self.lessons), 'lesson') if self.lessons else 'no lesson yet'}"]
+        for lesson in self.lessons[:_LESSONS_SHOWN]:
+            lines += [f"  {lesson.text}", f"    {lesson.id}: {lesson.evidence or 'shared or imported'}"]
+        if len(self.lessons) > _LESSONS_SHOWN:
+            lines.append(f"  and {len(self.lessons) - _LESSONS_SHOWN:,} more; `ridgeline memory list` has them all")
+        return safe_lines(*lines, *note_lines(self.notes))
+
+
+def consent_of(journal: Journal) -> Consent | None:
+    """The consent, which holds for every worktree. A file that cannot be understood gives none."""
+    with suppress(OSError, ValidationError):
+        return Consent.model_validate_json((folder / CONSENT_FILE).read_bytes()) if (folder := journal.folder) else None
+    return None
+
+
+def give_consent(home: Path, root: Path, user_home: Path, environment: Mapping[str, str]) -> None:
+    """Stores the consent beside the journal."""
+    consent = Consent(user_home=str(user_home), environment=dict(environment))
+    write_atomically(make_folder(home, root) / CONSENT_FILE, consent.model_dump_json().encode())
+
+
+def withdraw_consent(journal: Journal) -> None:
+    """Ends the reading of transcripts. What was learnt stays until it is forgotten."""
+    if folder := journal.folder:
+        (folder / CONSENT_FILE).unlink(missing_ok=True)
+
+
+def learn_from_past(
+    book: LessonBook, visible: VisibleFiles, home: Path, progress: Callable[[int, int], None] | None = None
+) -> LearnReply:
+    """Reads the transcripts that are new or have grown, if there is consent. A second call changes nothing."""
+    journal = book.store.journal
+    consent, folder = consent_of(journal), journal.folder
+    if consent is None or folder is None:
+        return LearnReply(consent=False)
+    reply = LearnReply(consent=True)
+    with locked(folder / _LOCK_FILE, _LOCK_SECONDS) as is_ours:
+        if not is_ours:
+            raise RefusedError("another process is still reading the conversations; try again")
+        conversations = Conversations(visible, Path(consent.user_home), consent.environment)
+        stamps = _read_stamps(folder)
+        stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
+        due = [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
+        private = cache(lambda: PrivateFiles(visible))
+        for start in range(0, len(due), _BATCH):
+            harvest = _Harvest(book, visible, private)
+            for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
+                if conversation := conversations.read(transcript):
+                    stamps[name] = stamp
+                    if not (conversation_is_off(home, conversation.id) or learning_is_off(home, conversation.id)):
+                        harvest.take(conversation)
+                        reply.conversations += 1
+                if progress:
+                    progress(done, len(due))
+            reply.revisions += harvest.store()
+            write_atomically(folder / _STAMPS_FILE, _STAMPS.dump_json(stamps))
+    reply.skipped = conversations.skipped
+    book.store.sync()
+    reply.lessons = [
+        LearntLesson(id=note.id, text=note.text, evidence=lesson.evidence if lesson else "")
+        for note, lesson in book.known()
+        if not note.injection
+    ]
+    return reply
+
+
+class _Harvest:
+    """What some conversations have shown, until it is stored. A conversation that grows is taken again."""
+
+    def __init__(self, book: LessonBook, visible: VisibleFiles, private: Callable[[], PrivateFiles]) -> None:
+        self._book = book
+        self._visible = visible
+        self._private = private
+        self._experiences: list[Experience] = []
+
+    def take(self, conversation: Conversation) -> None:
+        """Keeps what is to be learnt from one conversation."""
+        self._experiences += experiences_in(
+            conversation, self._visible, lambda line: self._private().are_quoted_in(line)
+        )
+
+    def store(self) -> list[Revision]:
+        """Stores what is news."""
+        return self._book.add(self._experiences, self._visible)
+
+
+def experiences_in(
+    conversation: Conversation, visible: VisibleFiles, quotes_private: Callable[[str], bool]
+) -> list[Experience]:
+    """What a conversation's commands show."""
+    trail = Trail(visible.root, digest_of(conversation.id), conversation.client)
+    experiences: list[Experience] = []
+    for step in conversation.steps:
+        if isinstance(step, Command):
+            dated = step._replace(at=step.at or conversation.ended, folder=step.folder or conversation.cwd)
+            experiences += trail.ran(dated, partial(names_private, visible))
+        else:
+            trail.edited(step.path, whole=step.whole)
+    return trail.without_quotes(experiences, quotes_private)
+
+
+def _stamp(path: Path) -> str:
+    with suppress(OSError):
+        status = os.stat(path)
+        return f"{_PASS} {status.st_size} {status.st_mtime_ns}"
+    return ""
+
+
+def _read_stamps(folder: Path) -> dict[str, str]:
+    """Without them every transcript is read again, which adds nothing twice."""
+    with suppress(OSError, ValidationError):
+        return _STAMPS.validate_json((folder / _STAMPS_FILE).read_bytes())
+    return {}

@@ -1,0 +1,157 @@
+"""Turns a command into the recipe that is worth keeping, and says which recipes and errors may be passed on."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..jobs import Step, program_name, spelt
+from ..perimeter.injection import injection_lines
+from ..receipts.attempts import Attempt
+from ..receipts.failure_lines import NAMES_A_CAUSE
+from .records import Recipe
+
+ANY = "…"
+"""Stands for what the agent fills in: a script's name, or a value that may be private."""
+CHECKERS = ("lint", "types", "format")
+"""Run another way, these may pass only because they check less."""
+MAX_COMMAND_CHARS = 240
+_ERROR_CHARS = 90
+
+_COSMETIC = re.compile(
+    r"-[vxsqlb]+\d?(?: \d)?$|-r[aAfEsxXpPw]+$|-(?:B|count[= ]1|json|\d+)$|(?:(?:NO|FORCE)_COLOR|RUST_BACKTRACE|DEBUG)="
+    r"|--?(?:no-?)?(?:verbos|quiet|silent|tb|colou?r|capture|header|reporter|format|output|console|info|debug|stack"
+    r"|durations|fail-?fast|maxfail|bail|exitfirst|lf|last-failed|cov|testdox|fix|write|log|show|progress|rerun|exact)"
+)
+"""Options that change what is printed or how soon a run stops, and not whether it works."""
+_QUIETENS = {"-q", "--quiet", "--silent", "--verbose", "-B", "--batch-mode"}
+_LIFTS_OR_DESTROYS = re.compile(
+    r"\b(?:sudo|doas|su|pkexec|force|skip\w*|ignore\w*|insecure|unsafe|dangerous\w*|disable\w*|bypass|allow|deselect"
+    r"|exclude\w*|retries|retry|reruns|trusted|privileged|overwrite|reset|drop(?:db)?|fresh|refresh|prune|purge"
+    r"|flush\w*|wipe|truncate|destroy|delete|remove|uninstall|p?kill(?:all)?|rmi?|rimraf|down|0?777|curl|wget"
+    r"|publish|push|legacy peer|break system|pass with no|cap lints|update ?snapshots?|snapshot update|data loss"
+    r"|transpile only|max warnings|exit zero|schema load|gonosum\w*|awarnings|husky 0|ci false"
+    r"|no ?(?:verify|check|strict|sandbox|ssl|audit|gpg|lint|test|frozen|hooks|deps|sum|warn|config|type)\w*"
+    r"|(?:vet|verify|strict|ssl|checks?|gosumdb|unauthorized|validation|lint|under) (?:off|false|0|no|none))\b"
+)
+_LIFTS_BY_A_LETTER = re.compile(
+    r"gradlew?\b.* -x |\b(?:jest|vitest|test)\b.* (?:-u|--?update)\b|\b(?:install|i|add)\b.* -f(?: |$)"
+    r"""|\bmake\b.* -[ik]\b| -[mk] ['"]?not | -A ?\w| -short\b| --tag[ =]'?~"""
+)
+_NOT_STARTED = re.compile(
+    r"(?i)command not found|: not found$|not recognized as|missing script|no rule to make|no such command"
+    r"|unknown command|command \S+ (?:is )?not (?:found|defined)|don't know how to build|task \S+ not found"
+)
+_IN_THE_CODE = re.compile(r"\berror\[E\d|\bTS\d{4}\b|\.\w{1,5}:\[?\d+[:,]\d|cannot find symbol|^\d+:\d+ ")
+_COMPARES = re.compile(r"(?i)assert|\bexpect|\bwant\b")
+_NOISE = re.compile(
+    r"^(?:\W*\d[\d/:.TZ -]{7,}\s|\S+\.\w{1,5}:\d+:(?:\d+:)? |npm (?:error|ERR!) |\[ERROR\] |Caused by: )+"
+    r"|(?<![\w:/.])(?:~|\.{0,2})(?:/[\w@.+-]+)+/|\b(?:[a-z_]+\.)+(?=[A-Z]\w+:)"
+)
+_VARYING = re.compile(r"(?<![:\d])(?<!port )\d+|\S+\.(?:py|[jt]sx?|rb|php|go|rs|java)\b\S*|[^\w\s]")
+
+
+def recipe_of(step: Step, shell: Sequence[Step], root: Path) -> Recipe:
+    """How a step was started, without what it was run on. `shell` has the steps that set the shell up for it."""
+    exported = [word for each in shell if each.runner[0] == "export" for word in each.runner[1:]]
+    options = [option for option in step.options if not _COSMETIC.match(option)]
+    variables = {word.partition("=")[0]: word for word in (*exported, *step.variables) if not _COSMETIC.match(word)}
+    here = root / step.folder
+    runner = [
+        _relative(word, here, root, is_program=at == 0) for at, word in enumerate(step.runner) if word not in _QUIETENS
+    ]
+    return Recipe(
+        folder=step.folder,
+        shell=tuple(
+            dict.fromkeys(_without_root(each.text, root, here) for each in shell if each.runner[0] != "export")
+        ),
+        variables=tuple(_without_root(spelt([word]), root, here) for word in sorted(variables.values())),
+        runner=spelt(runner),
+        options=tuple(
+            _without_root(each, root, here) for each in (options[:-1] if options[-1:] == ["--"] else options)
+        ),
+    )
+
+
+def whole_recipe(step: Step, shell: Sequence[Step], root: Path) -> Recipe:
+    """The recipe for this very script or task, such as `npm run dev`."""
+    return recipe_of(step._replace(runner=(*step.runner, *step.arguments), options=()), shell, root)
+
+
+def general_recipe(recipe: Recipe) -> Recipe:
+    """The recipe for whatever a launcher is given, such as `python3 …`."""
+    return recipe.model_copy(update={"runner": f"{recipe.runner.removesuffix(' -m')} {ANY}", "options": ()})
+
+
+def example_of(step: Step, root: Path) -> str:
+    """What a check was run on, if that is one thing: `./...`, a file or a test's name."""
+    targets = step.job.targets or [word for word in step.arguments if word in (".", "./...")]
+    shown = spelt([_relative(word, root / step.folder, root, is_program=False) for word in targets[:1]])
+    return "./..." if "./..." in step.arguments else shown
+
+
+def _relative(word: str, here: Path, root: Path, *, is_program: bool) -> str:
+    if "/" not in word or "..." in word or not (file := Path(os.path.normpath(here / word))).is_relative_to(root):
+        return word
+    path = os.path.relpath(file, here) if word[0] in "./" else word
+    return f"./{path}" if is_program and "/" not in path else path
+
+
+def _without_root(text: str, root: Path, here: Path) -> str:
+    """Another worktree or a teammate has the project elsewhere."""
+    return re.sub(rf"{re.escape(str(here))}(?![\w.-])", "$PWD", text) if here == root else text
+
+
+def is_safe(command: str) -> bool:
+    """Whether a command neither lifts a check nor destroys something, as far as its words tell."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=-D)|[\W_]+", " ", re.sub(r"--rm\b", "", command)).lower()
+    return not _LIFTS_OR_DESTROYS.search(" ".join(words.split())) and not _LIFTS_BY_A_LETTER.search(command)
+
+
+def lifts_a_check(step: Step) -> bool:
+    """Whether a step passes only by checking less. The names of its tests do not count, whatever their words."""
+    return not is_safe(" ".join([*step.variables, *step.options])) or bool(_LIFTS_BY_A_LETTER.search(step.text))
+
+
+def can_be_offered(commands: Iterable[str]) -> bool:
+    """Whether commands are safe, and can be quoted whole on one line."""
+    return all(
+        len(each) <= MAX_COMMAND_CHARS and each.isprintable() and "`" not in each and is_safe(each) for each in commands
+    )
+
+
+def short_error(line: str) -> str:
+    """An error line as it is kept: without its time and its folders, and cut to the part with the cause."""
+    text = " ".join(_NOISE.sub("", line).replace("`", "'").replace('"', "'").split())
+    if injection_lines(line) or not text.isprintable():
+        return ""
+    cause = NAMES_A_CAUSE.search(text)
+    if cause and cause.end() > _ERROR_CHARS - 10:
+        name = found[0] if (found := re.match(r"\w{1,30}: ", text)) else ""
+        text = name + ANY + text[cause.end() - _ERROR_CHARS // 2 :].partition(" ")[2]
+    return text if len(text) <= _ERROR_CHARS else text[:_ERROR_CHARS].rsplit(" ", 1)[0] + ANY
+
+
+def signature(error: str) -> str:
+    """What is equal for two short errors that differ only in a file's name or a number. A port's number counts."""
+    return " ".join(_VARYING.sub(" ", error).casefold().split()[:12])
+
+
+def never_started(error: str, runner: str) -> bool:
+    """Whether an error says that the command itself does not exist here, which no edit to the code would explain."""
+    names = {program_name(word) for word in runner.split()} - {"test", "tests", "run", "build", "-m"}
+    is_named = re.search(r"(?i)no such file|no module named|not found", error) and error.split()[-1].strip("'") in names
+    is_the_program = error.endswith(f"{runner.split()[0].rpartition('/')[2]}: No such file or directory")
+    return bool(_NOT_STARTED.search(error) or is_named or is_the_program)
+
+
+def is_in_the_code(attempt: Attempt) -> bool:
+    """Whether a compiler or a checker found fault with a place in the code."""
+    has_findings = attempt.step.job.kind in CHECKERS and attempt.summary
+    return bool(has_findings or _IN_THE_CODE.search(attempt.error))
+
+
+def is_about_set_up(attempt: Attempt) -> bool:
+    """Whether an error reads as something missing or refused, and not as a test's or a compiler's complaint."""
+    error = attempt.error
+    return bool(NAMES_A_CAUSE.search(error)) and not _COMPARES.search(error) and not is_in_the_code(attempt)

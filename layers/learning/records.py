@@ -1,0 +1,94 @@
+"""What the journal keeps of how commands went, and of what agents were told. A field added later needs a default."""
+
+import shlex
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ...vaults.journal.store import Record
+from ..jobs import Kind
+from ..perimeter.safe_lines import Redacted
+
+
+class Recipe(BaseModel):
+    """One way to start a job, without what it is run on."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    runner: Redacted
+    folder: str = "."
+    """From the project's root."""
+    shell: tuple[Redacted, ...] = ()
+    """What sets the shell up for it, such as `source .venv/bin/activate`."""
+    variables: tuple[Redacted, ...] = ()
+    options: tuple[Redacted, ...] = ()
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """All but its runner and its folder."""
+        return *self.shell, *self.variables, *self.options
+
+    @property
+    def bare(self) -> "Recipe":
+        """The same without its extras."""
+        return self.model_copy(update={"shell": (), "variables": (), "options": ()})
+
+    @property
+    def text(self) -> str:
+        """The recipe as a shell line."""
+        moves = [] if self.folder == "." else [f"cd {shlex.quote(self.folder)}"]
+        return " && ".join([*moves, *self.shell, " ".join([*self.variables, self.runner, *self.options])])
+
+
+class Experience(Record):
+    """One conversation's evidence: a recipe worked, worked in place of another, or could not start.
+
+    Its key is the id of the lesson that it bears on, so that it is erased when that is forgotten.
+    """
+
+    KIND = "experience"
+    TEXT = ("recipe", "example", "instead_of", "error", "first")
+
+    conversation: str
+    """A digest of its id."""
+    actor: str
+    time: float
+    job: Kind
+    ecosystem: str = ""
+    recipe: Recipe
+    example: Redacted = ""
+    """What it was run on."""
+    needs: tuple[str, ...] = ()
+    """The folder and the scripts that it rests on."""
+    worked: bool = True
+    instead_of: Recipe | None = None
+    """What had failed. It is the recipe itself if only `first` was lacking."""
+    error: Redacted = ""
+    first: tuple[Redacted, ...] = ()
+    """What was run between the failure and the success; or in vain, before a failure that came again."""
+    calls: int = 0
+    """How many commands and edits that took."""
+
+
+class Telling(Record):
+    """An agent was told of some memories unasked."""
+
+    KIND = "telling"
+    ON_FORGET = "keep"
+
+    conversation: str
+    """The digest that an experience has."""
+    occasion: Literal["briefing", "remedy"]
+    ids: tuple[str, ...]
+    size: int
+    """In bytes."""
+
+
+class Revision(BaseModel):
+    """What became of one lesson when its evidence was weighed. Replies have it, and the journal does not."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: str
+    change: Literal["learnt", "revised", "retired", "restored", "erased"]
+    reason: str

@@ -1,0 +1,304 @@
+"""Follows one conversation's commands and edits, and finds what they show of how things are run in the project.
+
+It goes by the shape of the events: a command failed, and then the same job worked in another way or after another
+step, with no edit to explain it. Hooks and transcripts feed it alike.
+"""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from ..jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
+from ..perimeter.redaction import redact, redact_output
+from ..receipts.attempts import Attempt, read_attempt
+from ..shell import in_order
+from ..transcripts.events import Command
+from .recipes import (
+    ANY,
+    CHECKERS,
+    can_be_offered,
+    example_of,
+    general_recipe,
+    is_about_set_up,
+    is_in_the_code,
+    is_safe,
+    lifts_a_check,
+    never_started,
+    recipe_of,
+    short_error,
+    signature,
+    whole_recipe,
+)
+from .records import Experience, Recipe
+
+_MOST_CALLS_TO_A_REMEDY = 25
+_MOST_OPEN, _MOST_STEPS, _MOST_REMEMBERED = 8, 3, 500
+_MAX_LINE_CHARS = 20_000
+
+_CHANGES_FILES = re.compile(
+    r"\b(?:sed|perl) +(?:-\w+ +)*-\w*i|\b(?:apply_)?patch\b|\b(?:mv|tee|touch|ln|cp) |--(?:fix|write|auto-?correct)"
+    r"|\bgit (?:-C \S+ )?(?:checkout|switch|stash|apply|restore|reset|revert|pull|merge|rebase|cherry-pick|clean)\b"
+    r"|\b(?:cat|echo|printf)\b[^|;&]*(?<![\d&])>|\.write(?:_text|File\w*)?\(|\bgo (?:get|mod tidy)\b"
+)
+_KEEPS_A_LOG = re.compile(r"\| *tee (?:-a )?\S+")
+_WRITTEN_FILE = re.compile(r"\b(?:cat|tee)\b[^|;&\n]*?> ?([\w./-]+)")
+_CHORE = re.compile(r"cp \S+[.-](?:example|sample|dist|template) \S+|mkdir .*|chmod \+x .*|git (?:submodule|lfs) .*")
+"""Everyday commands that set a checkout up."""
+_DESTROYS = re.compile(r"(?:^|[;&|\n]) *(?:sudo|rm|p?kill(?:all)?|xargs (?:kill|rm)|chmod -?R? ?0?777)\b")
+_ONLY_PROBES = re.compile(r"ready|ping\b|\b(?:ps|status|logs|inspect|images|nc|ss|netstat)\b|(?i:\bselect\b)| -l$")
+_WRONG_PLACE = re.compile(r"\bcd:|can't cd")
+_NO_SUCH_TARGET = re.compile(r"(?i)not found|no such|no tests|can't open|cannot open|could not open|does not exist")
+_PLAIN_WORD = re.compile(
+    r"-[\w-]+|(?:db|up|start|run|exec|test|dev|app|web|database|postgres(?:ql)?|mysql|redis|mongo(?:db)?|migrate|:)+"
+)
+
+
+@dataclass
+class Failure:
+    """A command that failed, and what has happened since."""
+
+    attempt: Attempt
+    recipe: Recipe
+    whole: Recipe
+    error: str
+    call: int
+    steps: list[str] = field(default_factory=list)
+    """The commands that may have prepared the way."""
+    earlier_steps: list[str] = field(default_factory=list)
+    """Those before a try that failed alike, which may have come too soon after them."""
+    is_edited: bool = False
+    got_further: Recipe | None = None
+    """The recipe with which, before any edit, the error gave way to another."""
+
+
+class Trail:
+    """What one conversation has run so far, in bounded memory. Everything that it gives out is redacted."""
+
+    def __init__(self, root: Path, conversation: str, actor: str) -> None:
+        self._root = root
+        self._origin = {"conversation": conversation, "actor": actor}
+        self._calls = 0
+        self._open: list[Failure] = []
+        self._shell: list[Step] = []
+        self._worked: deque[Recipe] = deque(maxlen=_MOST_REMEMBERED)
+        self._written: deque[str] = deque(maxlen=_MOST_REMEMBERED)
+        self._printed = LRUCache[str, str](_MOST_REMEMBERED)
+        self.failure: Failure | None = None
+        """The last command, if it failed."""
+
+    def edited(self, path: str = "", *, whole: bool = False) -> None:
+        """Notes an edit. One outside the project, such as to a plan, explains nothing unless that file is then run."""
+        self._calls += 1
+        name = os.path.basename(path)
+        self._written += [name] if whole else []
+        is_inside = Path(self._root, path).is_relative_to(self._root)
+        for failure in self._open:
+            failure.is_edited |= is_inside or name in failure.attempt.line
+
+    def ran(self, command: Command, is_private: Callable[[str], bool]) -> list[Experience]:
+        """Takes in a finished command, and returns what it shows."""
+        self._calls += 1
+        self.failure = None
+        self._open = [each for each in self._open if self._calls - each.call <= _MOST_CALLS_TO_A_REMEDY]
+        attempt = self._understand(command, is_private)
+        self._note_side_effects(command, attempt)
+        if attempt is None or _WRONG_PLACE.search(attempt.error):
+            return []
+        step = attempt.step
+        if lifts_a_check(step):
+            self._open.clear()  # what works next may owe that to it
+            return []
+        before = attempt.steps[: attempt.steps.index(step)]
+        shell = [*self._shell, *(each for each in before if each.job.kind == "shell")]
+        recipe, whole = recipe_of(step, shell, self._root), whole_recipe(step, shell, self._root)
+        self._note_steps([each for each in before if not each.job.is_like(step.job)])
+        facts = {**self._origin, "time": command.at, "job": step.job.kind, "ecosystem": step.job.ecosystem}
+        facts |= {"example": self._example(step), "needs": self._paths_in(recipe)}
+        experiences = self._overcome(attempt, recipe, whole, facts)
+        if attempt.passed is not False:
+            self._note_steps([step])
+        elif error := short_error(attempt.error):
+            self._note_failure(Failure(attempt, recipe, whole, error, self._calls))
+        if attempt.passed:
+            self._worked.append(recipe)
+        if attempt.passed or (self.failure and is_about_set_up(attempt)):
+            forms = [recipe] if step.job.kind in CHECKS else [self._general(recipe, step), whole]
+            if failure := self.failure:
+                in_vain = tuple(filter(is_safe, failure.earlier_steps[-_MOST_STEPS:]))
+                facts |= {"worked": False, "error": failure.error, "first": in_vain}
+            experiences += [Experience(recipe=form, **facts) for form in forms if can_be_offered([form.text])]
+        return experiences
+
+    def without_quotes(self, experiences: list[Experience], quotes_private: Callable[[str], bool]) -> list[Experience]:
+        """Leaves out those whose error, as it was printed, is a line of a private file. That is slow to find out."""
+        return [each for each in experiences if not (each.error and quotes_private(self._printed.get(each.error, "")))]
+
+    def _understand(self, command: Command, is_private: Callable[[str], bool]) -> Attempt | None:
+        """The command without its secrets, with folders from the root. None if it is not the project's business."""
+        attempt = read_attempt(command.text, command.exit_code, command.output)
+        if attempt is None:
+            return None
+        output = command.output
+        if attempt.error:
+            output = redact_output(output, [*attempt.step.variables, *attempt.step.runner, *attempt.step.arguments])
+        if (line := redact(command.text)) != command.text or output != command.output:
+            attempt = read_attempt(line, command.exit_code, output)
+        if attempt is None or (command.tainted and attempt.error and is_private(f"{command.text}\n{command.output}")):
+            return None
+        steps = [self._placed(step, command) for step in attempt.steps]
+        step = steps[attempt.steps.index(attempt.step)]
+        return None if step.folder.startswith(("..", "~", "$")) else attempt._replace(steps=steps, step=step)
+
+    def _placed(self, step: Step, command: Command) -> Step:
+        """The step with its folder from the root; and without the words that may come from a private file."""
+        place = os.path.join(self._root, command.folder, step.folder)
+        if command.folder.endswith(f"/{step.folder}") and not os.path.isdir(place):  # reported after its own `cd`
+            place = command.folder
+        folder = os.path.relpath(place, self._root)
+        step = step._replace(folder=step.folder if step.folder[0] in "~$" else folder)
+        if not command.tainted:
+            return step
+
+        def plain(word: str) -> str:
+            name, is_set, _ = word.partition("=")
+            is_file = "\0" not in word and os.path.lexists(self._root / folder / word)
+            return f"{name}={ANY}" if is_set else word if is_file or _PLAIN_WORD.fullmatch(word) else ANY
+
+        return step._replace(
+            variables=tuple(map(plain, step.variables)),
+            runner=tuple(plain(word) if "=" in word else word for word in step.runner),
+            arguments=tuple(map(plain, step.arguments)),
+            options=tuple(" ".join(map(plain, option.split(" "))) for option in step.options),
+        )
+
+    def _note_side_effects(self, command: Command, attempt: Attempt | None) -> None:
+        """Notes what a line does besides its job: it edits, destroys, does a chore, or sets the shell up."""
+        line = command.text[:_MAX_LINE_CHARS]
+        self._written += map(os.path.basename, _WRITTEN_FILE.findall(line))
+        steps = read_steps(line) if attempt is None and not command.exit_code else []
+        if steps and all(step.job.kind == "shell" for step in steps):
+            placed = (self._placed(step, command) for step in read_steps(redact(line)))
+            self._shell = [*self._shell, *placed][-_MOST_STEPS:]
+        if not self._open:
+            return
+        if _DESTROYS.search(line):  # what works after it cannot be offered without it
+            self._open.clear()
+        with suppress(TimeoutError):
+            for chore in filter(_CHORE.fullmatch, (spelt(each.words) for each in in_order(line))):
+                line = line.replace(chore, "")
+                self._add_step(redact(chore))
+        formats = attempt and attempt.step.job.kind == "format" and attempt.passed and "check" not in line
+        if formats or _CHANGES_FILES.search(_KEEPS_A_LOG.sub("", line)):
+            for failure in self._open:
+                failure.is_edited = True
+
+    def _note_steps(self, steps: list[Step]) -> None:
+        """Notes those of the steps that may prepare something, which tests, probes and scratch scripts do not."""
+        for step in steps if self._open else ():
+            if step.job.kind in ("install", "build", "run") and not self._is_scratch(step):
+                text = whole_recipe(step, (), self._root).text
+                if not _ONLY_PROBES.search(text):
+                    self._add_step(text, step.job)
+
+    def _add_step(self, text: str, job: Job | None = None) -> None:
+        for failure in self._open:
+            is_another_job = job is None or not job.is_like(failure.attempt.step.job)
+            if is_another_job and failure.got_further is None and text not in failure.steps:
+                failure.steps.append(text)
+
+    def _note_failure(self, new: Failure) -> None:
+        for old in list(self._open):
+            if not new.attempt.step.job.is_like(old.attempt.step.job):
+                continue
+            if signature(new.error) != signature(old.error):
+                if not old.is_edited and old.got_further is None and is_about_set_up(old.attempt):
+                    old.got_further = new.recipe
+            elif new.recipe == old.recipe:
+                self._open.remove(old)
+                new.earlier_steps = [] if old.is_edited else old.steps or old.earlier_steps
+            else:
+                old.steps.clear()
+        self._open = [*self._open, new][-_MOST_OPEN:]
+        self.failure = new
+        self._printed[new.error] = new.attempt.error
+
+    def _overcome(self, attempt: Attempt, recipe: Recipe, whole: Recipe, facts: dict) -> list[Experience]:
+        """Closes the failures of the job that this attempt did, and returns those that teach something."""
+        reached_tests = attempt.ran_tests and bool(attempt.error) and not is_about_set_up(attempt)
+        experiences = []
+        for failure in list(self._open):
+            old = failure.attempt
+            got_past = attempt.passed or (reached_tests and is_about_set_up(old) and not failure.is_edited)
+            if not got_past or not attempt.step.job.is_like(old.step.job):
+                continue
+            steps = failure.steps or (failure.earlier_steps if recipe == failure.recipe else [])
+            teaches = self._teaches(failure, attempt, recipe, steps)
+            if teaches or recipe == failure.recipe or attempt.supersedes(old):
+                self._open.remove(failure)
+            failed, worked = failure.recipe, recipe
+            if attempt.step.job.kind == "run":
+                is_general = failed.runner != worked.runner or self._is_scratch(attempt.step)
+                failed, worked = map(general_recipe, (failed, worked)) if is_general else (failure.whole, whole)
+                if failed.runner != worked.runner or (is_general and failed.folder == worked.folder):
+                    failed, worked = (each.model_copy(update={"folder": "."}) for each in (failed, worked))
+            if failed.runner != worked.runner:
+                failed = failed.bare
+                steps = steps if is_about_set_up(old) and not never_started(failure.error, failed.runner) else []
+            if teaches and (steps or failed != worked) and can_be_offered([worked.text, *failure.steps, *steps]):
+                lesson = {"instead_of": failed, "error": failure.error, "first": tuple(steps[-_MOST_STEPS:])}
+                experiences.append(Experience(recipe=worked, calls=self._calls - failure.call, **lesson, **facts))
+        return experiences
+
+    def _teaches(self, failure: Failure, attempt: Attempt, recipe: Recipe, steps: list[str]) -> bool:
+        """Whether the other way, or the steps between, explain why the job worked this time."""
+        old, failed = failure.attempt, failure.recipe
+        job, old_job = attempt.step.job, old.step.job
+        other_runner = recipe.runner != failed.runner
+        adds = bool(set(recipe.extras) - set(failed.extras))
+        moves = recipe.folder != failed.folder
+        if other_runner and failed in self._worked:
+            return False
+        if never_started(failure.error, failed.runner):
+            return other_runner or adds or (moves and recipe.folder != ".") or bool(steps)
+        if failure.is_edited and failure.got_further != recipe:
+            return False
+        if _NO_SUCH_TARGET.search(failure.error) and any(each in old.error for each in old_job.targets):
+            return False  # a slip in a file's name
+        if not (other_runner or adds or moves or steps):  # dropping an option lifts a check, unless it was refused
+            return any(re.split(r"[= ]", each)[0] in old.error for each in set(failed.extras) - set(recipe.extras))
+        covers = job.covers(old_job)
+        if old.ran_tests:
+            return covers and not moves and (adds or is_about_set_up(old))
+        if is_in_the_code(old):
+            is_same_tool = (job.ecosystem, job.tool) == (old_job.ecosystem, old_job.tool)
+            return covers and not moves and (bool(steps) or (is_same_tool and job.kind not in CHECKERS))
+        if moves and not (other_runner or adds or steps):
+            return recipe.folder != "." and is_about_set_up(old)
+        return covers or (is_about_set_up(old) and old_job._replace(only=()).covers(job) and (other_runner or moves))
+
+    def _general(self, recipe: Recipe, step: Step) -> Recipe:
+        return general_recipe(recipe).model_copy(update={"folder": "."}) if step.job.kind == "run" else recipe
+
+    def _is_scratch(self, step: Step) -> bool:
+        """Whether the step runs code that this conversation wrote."""
+        return any(each == INLINE or os.path.basename(each) in self._written for each in step.job.targets[:1])
+
+    def _example(self, step: Step) -> str:
+        example = example_of(step, self._root) if step.job.kind in CHECKS else ""
+        is_own = any(os.path.splitext(name)[0] in example for name in self._written)
+        return ANY if is_own or ANY in step.arguments or not can_be_offered([example]) else example
+
+    def _paths_in(self, recipe: Recipe) -> tuple[str, ...]:
+        """The folder and the scripts that a recipe rests on, if they are here now or this conversation wrote them."""
+        words = " ".join([*recipe.shell, recipe.runner]).split()
+        named = (
+            os.path.normpath(os.path.join(recipe.folder, word)) for word in words if re.search(r"\w[./]|^\./", word)
+        )
+        paths = [path for path in (recipe.folder, *named) if not path.startswith(("/", "..")) and path != "."]
+        return tuple(path for path in paths if os.path.lexists(self._root / path) or Path(path).name in self._written)
