@@ -8,9 +8,8 @@ from pathlib import Path
 from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.roots import common_git_folder, file_stamp, head_files
 from ..repositories import changed_files
-from ..worktree import current_branch, list_worktrees
+from ..worktree import TRUNKS, current_branch, list_worktrees
 
-_TRUNKS = ("main", "master", "trunk")
 _SECONDS = 1.0
 """For all of one request's comparisons. A branch that is left unexamined counts as unmerged."""
 _MOST_COMPARED_FILES = 50
@@ -34,7 +33,7 @@ class Branches:
 
         What is stored on a trunk holds for the branches too.
         """
-        if (branch and branch == self._own) or branch in _TRUNKS or not _COMMIT.fullmatch(commit):
+        if (branch and branch == self._own) or branch in TRUNKS or not _COMMIT.fullmatch(commit):
             return False
         tip = self._tips.get(f"refs/heads/{branch}")
         if not self._has_arrived(commit):
