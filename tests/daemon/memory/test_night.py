@@ -208,7 +208,10 @@ def test_the_text_says_what_changed_and_what_needs_a_person(main):
     rival = main.remember("Leave it to the proxy", kind="decision", cites=["net/retry.py:9"], actor="codex")
     older, _ = (main.remember(f"staging uses port {port}") for port in (7001, 7002))
     main.hand_over(claims=[claim("It is refuted", for_="file:nothing.py")])
-    write(main.root, {"net/retry.py": RETRY.replace("min(", "max("), ".ridgeline/memories/bad.md": "No fields"})
+    write(
+        main.root,
+        {"net/retry.py": RETRY.replace("min(", "max("), ".ridgeline/memories/bad.md": "---\nkind: idea\n---\nWords"},
+    )
     changed, open_matters = main.send("night", format="text").output.split("needs a person:")
     assert f"stale {stale}" in changed and "ridgeline night --undo" in changed
     for part in (f"confirm {stale}`", "added `allowed = max(", f"forget {older}`", f"read memory:{rival}`", "bad.md"):
