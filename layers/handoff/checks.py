@@ -18,7 +18,11 @@ from ..visible_files import VisibleFiles
 from .records import Check, Failure
 
 _COMMAND_BYTES, _SUMMARY_BYTES = 240, 100
-_LATEST_COMMANDS = 300
+_LATEST_STEPS = 500
+_GIT_STASH = r"\bgit (?:-C \S+ )?stash"
+_STASHES = re.compile(rf"{_GIT_STASH}(?! +(?:pop|apply|list|show|drop))")
+_RESTORES = re.compile(rf"{_GIT_STASH} +(?:pop|apply)")
+_REMOVES = re.compile(r"\brm ([^;&|\n]+)")
 _PLAIN_OPTION = re.compile(r"--?[a-z][a-z-]{0,20}|\./\.\.\.|\d{1,2}")
 
 
@@ -39,39 +43,66 @@ def check_and_failure(conversation: Conversation, visible: VisibleFiles) -> tupl
     Neither is a receipt, since the tree that it ran on is unknown.
     """
     runs = _runs_of(conversation)
-    shown = [at for at, run in enumerate(runs) if _may_show(run, visible)]
-    failed = next((runs[at] for at in reversed(shown) if _stands(runs[at], runs[at + 1 :])), None)
-    working = (runs[at] for at in reversed(shown) if _works(runs[at]))
-    best = max(working, key=_worth, default=None)
-    if best and (best.attempt.passed is False or (failed and best.attempt.step.job == failed.attempt.step.job)):
-        best = best if best.attempt.passed is False and not failed else None
-    return best and _check(best, conversation, visible), failed and _failure(failed, visible)
+    shown = [(run, runs[at + 1 :]) for at, run in enumerate(runs) if _may_show(run, visible)][::-1]
+    standing = [run for run, later in shown if _stands(run, later, finished=conversation.finished)]
+    if failed := next((run for run in standing if not run.command.dismissed), None):
+        job = failed.attempt.step.job
+        shown = [
+            (run, later) for run, later in shown if run.attempt.passed is not False and run.attempt.step.job != job
+        ]
+    # A failure that the agent put down to something else is told as the check's result, and not as work to do.
+    working = [run for run in standing if run.command.dismissed and run.attempt.ran_tests]
+    best = max(working or (run for run, _ in shown if _works(run)), key=_worth, default=None)
+    return best and _check(best, runs, conversation, visible), failed and _failure(failed, visible)
 
 
 def _runs_of(conversation: Conversation) -> list[_Run]:
-    written = {os.path.basename(edit.path) for edit in conversation.edits if edit.whole}
+    """The latest runs, without those made while the change was stashed."""
+    written = {_stem(edit.path) for edit in conversation.edits if edit.whole}
+    folders = {os.path.basename(os.path.dirname(edit.path)) for edit in conversation.edits if edit.whole}
+    folders -= {os.path.basename(conversation.cwd)}
     runs: list[_Run] = []
-    is_outdated, removals = False, ""
-    for step in reversed(conversation.steps):
+    has_stashed = any(_STASHES.search(command.text) for command in conversation.commands)
+    is_stashed = is_dismissed = False
+    edited, removed = set[str](), set[str]()
+    for step in reversed(conversation.steps[-_LATEST_STEPS:]):
         if isinstance(step, FileEdit):
-            is_outdated |= not step.whole
+            edited.add(_stem(step.path))
             continue
-        attempt = read_attempt(step.text, step.exit_code, step.output)
-        if attempt and attempt.step.job.kind in (*CHECKS, "run", "install") and len(runs) < _LATEST_COMMANDS:
-            own = written.intersection(os.path.basename(each.partition(":")[0]) for each in attempt.step.job.targets)
-            is_inline = attempt.step.job.targets[:1] == (INLINE,)
-            runs.append(_Run(step, attempt, is_outdated, is_inline or bool(own), any(name in removals for name in own)))
-        removals += " ".join(re.findall(r"\brm [^;&|\n]+", step.text))
+        stashes, restores = _STASHES.search(step.text), _RESTORES.search(step.text)
+        is_aside = is_stashed or stashes or (restores and restores.start())
+        is_stashed = bool(has_stashed and (is_stashed or restores) and not stashes)
+        is_dismissed |= step.dismissed
+        attempt = None if is_aside else read_attempt(step.text, step.exit_code, step.output)
+        if attempt and attempt.step.job.kind in (*CHECKS, "run", "install"):
+            own = written.intersection(map(_stem, attempt.step.job.targets))
+            is_in_a_sample = attempt.step.job.kind == "run" and os.path.basename(attempt.step.folder) in folders
+            is_own = bool(own) or is_in_a_sample or attempt.step.job.targets[:1] == (INLINE,)
+            is_outdated = bool(edited - (written - own))
+            runs.append(_Run(step._replace(dismissed=is_dismissed), attempt, is_outdated, is_own, bool(own & removed)))
+            is_dismissed = False
+        removed.update(_stem(word) for removal in _REMOVES.findall(step.text) for word in removal.split())
     return runs[::-1]
 
 
-def _stands(run: _Run, later: list[_Run]) -> bool:
-    """What only tried something out, or set something up, also gives way to any later run that worked."""
-    attempt = run.attempt
+def _stem(target: str) -> str:
+    """The name by which a file is known, also as a module: `a/b.py::test` and `b.Case` are both `b`."""
+    return os.path.basename(target.partition(":")[0]).partition(".")[0]
+
+
+def _stands(run: _Run, later: list[_Run], *, finished: bool) -> bool:
+    """A failure stands until the same job is run again, unless the agent had moved on from it.
+
+    It has, from a script of its own or an installation, once something else works. When it has finished, it also has
+    from tests that would not start here, and from samples that it wrote to fail, if it checked its work otherwise.
+    """
+    attempt, kind = run.attempt, run.attempt.step.job.kind
     if attempt.passed is not False or run.is_removed or any(each.attempt.supersedes(attempt) for each in later):
         return False
-    is_aside = (run.is_own_script and not attempt.ran_tests) or attempt.step.job.kind == "install"
-    return not (is_aside and any(map(_works, later)))
+    checked = [each for each in later if _works(each) and each.attempt.step.job.kind in ("test", "run")]
+    if kind == "install" or (run.is_own_script and not attempt.ran_tests):
+        return not any(map(_works, later)) and not (finished and later)
+    return not (finished and checked and (run.is_own_script or (kind == "test" and not attempt.ran_tests)))
 
 
 def _works(run: _Run) -> bool:
@@ -113,11 +144,16 @@ def _command_line(run: _Run, visible: VisibleFiles) -> str:
     return clip_to_bytes(redacted_line(_spelling(run, visible)), _COMMAND_BYTES)
 
 
-def _check(run: _Run, conversation: Conversation, visible: VisibleFiles) -> Check:
+def _check(run: _Run, runs: list[_Run], conversation: Conversation, visible: VisibleFiles) -> Check:
     result = run.attempt.verdict
     if run.attempt.summary and run.attempt.passed is not None and not run.command.tainted:
         result += f": {clip_to_bytes(untrusted_line(run.attempt.summary), _SUMMARY_BYTES)}"
+    result += "; the agent put that down to something other than its change" * (
+        run.command.dismissed and run.attempt.passed is False
+    )
     result += "; files were edited since" * run.is_outdated
+    tests = [each for each in runs if each.attempt.step.job.kind == "test" and not each.is_own_script]
+    result += "; the project's own tests would not start" * bool(tests and not any(map(_works, tests)))
     return Check(
         command=_command_line(run, visible), result=result, conversation=conversation.id, until=conversation.ended
     )

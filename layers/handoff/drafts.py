@@ -5,6 +5,7 @@ Drafts can be made again, so one that does not load is passed over.
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,13 +18,14 @@ from ..perimeter.safe_lines import untrusted_line
 from ..text.phrases import clip_to_bytes
 from ..text.terms import terms
 from ..transcripts.conversation import Conversation
+from ..transcripts.events import Command
 from ..transcripts.places import edited_targets, project_path, studied_targets
 from ..transcripts.user_words import asks_to_continue, is_handoff
 from ..visible_files import VisibleFiles
 from .checks import check_and_failure
 from .input import join_briefs
-from .records import Brief
-from .render import AGENT_SAID, USER_SAID, says_none
+from .records import Brief, Failure
+from .render import AGENT_SAID, USER_SAID, WRITTEN, says_none
 
 MAX_DRAFTS = 20
 _DRAFTS, _REPLACED = "drafts", "replaced"
@@ -33,6 +35,7 @@ _MOST_ITEMS, _LATEST_EDITS, _STUDIED_FILES = 30, 100, 3
 _SHORTEST_REQUEST, _OVERLAP_CHARS = 20, 60
 _SAME_TURN_SECONDS = 120
 _EARLIER, _KEPT, _BEGUN = "Planned earlier: ", "Earlier: ", "Agent, already begun: "
+_WILL_RUN = re.compile(r"(?i)\A(?:\S+ ){1,5}(?:re-?)?run\b(?!.*\b(?:then|and) )")
 _ANY_WORK = (
     "the and for with that this from then not fix add make run test update work agent read edited let now please"
 )
@@ -110,7 +113,7 @@ def draft_from(conversation: Conversation, visible: VisibleFiles) -> Draft:
     brief = Brief(
         goal=goal,
         constraints=tuple(USER_SAID + rule for rule in rules[:_MOST_ITEMS]),
-        next_actions=tuple(filter(None, _next_actions(conversation, quoted)))[:_MOST_ITEMS],
+        next_actions=tuple(filter(None, _next_actions(conversation, failure, quoted)))[:_MOST_ITEMS],
         places=_places(conversation, visible),
         check=check,
         failure=failure,
@@ -171,7 +174,7 @@ def is_same_work(one: Brief, other: Brief) -> bool:
     return not (one.goal and other.goal) or any(len(term) > 2 for term in (ours & theirs) - set(terms(_ANY_WORK)))
 
 
-def _next_actions(conversation: Conversation, quoted: Callable[[str], str]) -> Iterator[str]:
+def _next_actions(conversation: Conversation, failure: Failure | None, quoted: Callable[[str], str]) -> Iterator[str]:
     """What the user asked and has not got, the step that the agent announced, and its open to-dos."""
     if conversation.finished:
         return
@@ -184,7 +187,11 @@ def _next_actions(conversation: Conversation, quoted: Callable[[str], str]) -> I
     )
     if not conversation.answered:
         yield asked
-    if step := quoted(conversation.next_step):
+    last = conversation.steps[-1] if conversation.steps and conversation.step_begun else None
+    if isinstance(last, Command) and _WILL_RUN.search(conversation.next_step):  # that step is over
+        is_the_failure = failure and failure.command.rpartition("&& ")[2].split()[-1] in last.text
+        yield "Look into the failing run below, which had just ended." if is_the_failure else ""
+    elif step := quoted(conversation.next_step):
         yield (_BEGUN if conversation.step_begun else AGENT_SAID) + step
     yield from map(quoted, conversation.todos)
     if conversation.answered:
@@ -204,7 +211,7 @@ def _places(conversation: Conversation, visible: VisibleFiles) -> tuple[str, ...
     found = [
         *(f"{each} (edited)" for each in changed),
         *(f"{each} (read)" for each in studied),
-        *(f"{each} (written)" for each in created),
+        *(each + WRITTEN for each in created),
     ]
     return tuple(_quote_within(place, _ITEM_BYTES) for place in found[:_MOST_ITEMS])
 

@@ -40,6 +40,7 @@ REJECTED = "## Rejected"
 TRAPS = "## Traps"
 REMEMBERED = "## Remembered"
 REASONING = "## Last reasoning (unverified)"
+WRITTEN = " (written)"
 USER_SAID = "User: "
 AGENT_SAID = "Agent: "
 
@@ -145,7 +146,8 @@ def list_items(content: HandoffContent, *, in_full: bool) -> Iterator[Item]:
         yield Item("", GOAL + escape(f"unknown; last commit: {situation.last_commit}"), ItemKind.GOAL)
     yield from _constraint_items(brief, content.recalled)
     yield from _action_items(brief, situation)
-    yield from _bullets(WHERE, brief.places, ItemKind.PLACE)
+    in_the_tree = {change.path + WRITTEN for change in situation.changes}
+    yield from _bullets(WHERE, (each for each in brief.places if each not in in_the_tree), ItemKind.PLACE)
     yield from _tree_items(situation, in_full)
     yield from _commit_items(situation, in_full)
     if brief.check:

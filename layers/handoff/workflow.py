@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.forgotten import forgotten_in, model_without_forgotten
@@ -19,7 +20,7 @@ from ..worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem, work
 from . import store
 from .branch import branch_at
 from .claims import current_situation, judge_claims
-from .drafts import Draft, carry_on, draft_from, load_draft, save_draft, without_private
+from .drafts import Draft, carry_on, draft_from, is_same_work, load_draft, save_draft, without_private
 from .file import HandoffFile, is_handoff_file, read_brief, read_file
 from .records import Brief, Handoff, HandoffMemories, JudgedClaim
 from .render import HandoffContent
@@ -28,6 +29,7 @@ from .trim import trim_for_resume
 
 OTHER_FILE = f"this branch's handoff comes from the journal; {HANDOFF_FILE} shows another"
 _NAME_BYTES = 48
+_WAITING_SECONDS = 14 * 86_400
 _TITLE_BYTES = 4 * _NAME_BYTES
 
 
@@ -270,7 +272,7 @@ def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> 
     with suppress(RidgelineError, OSError):
         checker = project.make_checker()
         history = read_conversation(transcript, checker.visible)
-        if history.request:
+        if history.request and (history.steps or history.places or history.todos or len(history.request.split()) > 2):
             folder, place = make_folder(project.state_home, project.root), worktree_key(project.root)
             draft = model_without_forgotten(draft_from(history, checker.visible), forgotten_in(checker.journal))
             if not draft.brief.goal:
@@ -294,6 +296,41 @@ def opening_text(project: HandoffProject, conversation: str, *, compacted: bool,
             return workflow.resume_draft(draft).text
         if workflow.is_of_this_branch:
             return workflow.resume_current(actor).text
+    return None
+
+
+class Waiting(NamedTuple):
+    """A handoff that a new conversation could take over."""
+
+    goal: str
+    title: str
+    load: Callable[[], HandoffResumed]
+
+
+def waiting_handoff(project: HandoffProject, actor: str, *, asked_for: bool) -> Waiting | None:
+    """This branch's handoff, joined with a later draft; or a draft alone, if that is recent and of unfinished work.
+
+    A draft that is `asked_for` may be of any age, and finished. A file that came with a clone is never offered.
+    """
+    with suppress(RidgelineError, OSError):
+        workflow = HandoffWorkflow(project)
+        if workflow.entry is None:
+            workflow.file = None
+        entry, draft = workflow.entry if workflow.is_of_this_branch else None, workflow.saved_draft()
+        if draft and entry and (draft.time <= entry.time or not is_same_work(draft.brief, entry.record.brief)):
+            draft = None
+        brief = workflow.join_with_current(draft)
+        if draft and not entry and not asked_for:
+            is_recent = workflow.journal.clock() - draft.time < _WAITING_SECONDS
+            if not (is_recent and brief.goal and (brief.next_actions or brief.check or brief.failure)):
+                return None
+        if brief.finished and not asked_for:
+            return None
+        if draft:
+            title = workflow.make_title(draft_author(draft), draft.time)
+            return Waiting(brief.goal, title, partial(workflow.resume_draft, draft))
+        if entry:
+            return Waiting(brief.goal, entry.record.title, partial(workflow.resume_current, actor))
     return None
 
 

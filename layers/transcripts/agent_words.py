@@ -14,7 +14,7 @@ _FEWEST_WORDS = 5
 
 _CHEER = re.compile(
     r"\A(?:(?:perfect|great|good|excellent|aha?|ah-ha|oh|hmm+|ok(?:ay)?|wait|actually|so|interesting|right|now|but|yes"
-    r"|alright|i see)\b[!,.:]*(?: -)?(?: +|\Z))+",
+    r"|alright|i see(?=[!,.]| -))\b[!,.:]*(?: -)?(?: +|\Z))+",
     re.IGNORECASE,
 )
 _CAUSE = r"(?:(?:real|actual|main|core|key|underlying) )?(?:issue|problem|bug|cause|culprit|reason)"
@@ -52,14 +52,20 @@ _ANNOUNCES = re.compile(
     re.IGNORECASE,
 )
 _HOUSEKEEPING = re.compile(r"(?i)\bto-?dos?\b|\b(?:mark|update)\b.{0,30}\b(?:tasks?|complete\w*|progress)\b|\bthink\b")
+_NOT_ITS_DOING = re.compile(
+    r"(?i)\b(?:unrelated|not related|pre-?existing|already fail\w+"
+    r"|(?:not|n['’]t) (?:due to|caused by) (?:my|our|th[ie]s?e?) "
+    r"(?:fix|change)|fail\w* (?:before|without) (?:my|our|the) (?:fix|change))"
+)
 _DONE = re.compile(
-    r"\b(?:done|fixed|implemented|complete[d.!]|finished|resolved|successfully"
+    r"\b(?:done|fixed|implemented|complete[d.!]|finished|resolved|successfully(?! reproduc)"
     r"|now (?:pass|work)\w*|all (?:\w+ ){0,3}pass)"
     r"|(?:\A|\bI(?:['’]ve| have)? )(?:added|updated|changed|removed|renamed|replaced|refactored)\b",
     re.IGNORECASE,
 )
 _NOT_DONE = re.compile(
-    r"\b(?:still (?:fail|need|broken|to do|has to)\w*|not (?:yet|done|finished|complete)|half(?:way)? |partial(?:ly)? "
+    r"\b(?:still (?:fail|need|broken|to do|has to)\w*|not (?:yet )?(?:done|finished|complete|implemented|fixed)"
+    r"|(?:half(?:way)?|partly|partial(?:ly)?) (?:done|fix|implement|complete)"
     r"|(?:I|we) (?:could not|couldn['’]t|cannot|can['’]t|was unable|(?:have not|haven['’]t)(?! changed| touched))"
     r"|remaining (?:work|steps?|tasks?)|left to do|blocked (?:on|by))",
     re.IGNORECASE,
@@ -117,6 +123,12 @@ def step_in(message: str) -> str:
     if at - 1 in steps and len(said[at - 1]) + len(said[at]) < _MOST_CHARS:
         return _joined(said[at - 1], said[at]).rstrip(":")
     return (_passage(said[at:]) if said[at].endswith(":") else said[at]).rstrip(":")
+
+
+def dismisses_a_failure(message: str) -> bool:
+    """Whether the agent says, and does not just wonder, that a failure has nothing to do with its change."""
+    said = _plain_sentences(message) if _NOT_ITS_DOING.search(message) else []
+    return any(_NOT_ITS_DOING.search(each) and not _ONLY_A_TRIAL.search(each) for each in said)
 
 
 def says_done(message: str) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError
 from ..shell import submits_a_review
 from ..visible_files import VisibleFiles
-from .agent_words import Finding, dead_end_in, diagnosis_in, last_remark, says_done, step_in
+from .agent_words import Finding, dead_end_in, diagnosis_in, dismisses_a_failure, last_remark, says_done, step_in
 from .events import (
     AgentMessage,
     Client,
@@ -187,11 +187,11 @@ class _Turn:
 class _Notes:
     """What has been gathered from a transcript so far, in bounded memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, cwd: str) -> None:
         self.turns = [_Turn(UserMessage("", ""))]
         self.steps: deque[Command | FileEdit] = deque(maxlen=MAX_STEPS)
         self.commits: deque[MadeCommit] = deque(maxlen=_MOST_COMMITS)
-        self.attention = Attention()
+        self.attention = Attention(cwd)
         self.has_looked = self.tainted = False
         self.ended = 0.0
 
@@ -213,6 +213,7 @@ class _Notes:
             case Todos(items):
                 turn.todos, turn.ended = tuple(_clip(item, _EDIT_CHARS) for item in items), False
             case Command():
+                self.has_looked = True
                 self._command(event)
             case FileEdit(_, old, new):
                 self.steps.append(event._replace(old=_lines_within(old), new=_lines_within(new)))
@@ -222,6 +223,8 @@ class _Notes:
             case Search(pattern, path):
                 self.has_looked = True
                 self.attention.searched(path, pattern)
+            case Shown(_, given, folder, is_document=False):
+                self.attention.saw(given, folder)
             case Tainted():  # what it does from here on is not known, so its plan may be out of date
                 self.tainted, turn.next_step, turn.todos = True, "", ()
 
@@ -240,6 +243,8 @@ class _Notes:
         self.attention.spoke(text)
         if dead_end := dead_end_in(text, "" if thinking else turn.said, thinking=thinking):
             turn.dead_ends.append(dead_end)
+        if self.steps and isinstance(last := self.steps[-1], Command) and dismisses_a_failure(text):
+            self.steps[-1] = last._replace(dismissed=True)
         found = diagnosis_in(text)
         if thinking and not self.has_looked:  # it only retells the request
             found = Finding()
@@ -264,7 +269,7 @@ class _Notes:
 
 
 def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
-    records, notes = Records(transcript.path, transcript.renamed), _Notes()
+    records, notes = Records(transcript.path, transcript.renamed), _Notes(transcript.cwd)
     for event in safe_events(transcript, private, records):
         notes.add(event)
     texts = [turn.prompt.text for turn in notes.turns]

@@ -70,6 +70,8 @@ class Command(NamedTuple):
     """Where it started, before any `cd` of its own."""
     tainted: bool = False
     """The agent had been shown something private, by this command or before it, which the command may repeat."""
+    dismissed: bool = False
+    """The agent then said that what failed in it is not its own doing."""
 
 
 class FileRead(NamedTuple):

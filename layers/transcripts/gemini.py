@@ -70,7 +70,7 @@ class _Reader:
         self.plans: dict[str, str] = {}
         """The Markdown file that was written last, by its name."""
 
-    def _is_new(self, *what: float) -> bool:
+    def _is_new(self, *what: str) -> bool:
         known = len(self.seen)
         self.seen.add(hash(what))
         return len(self.seen) > known

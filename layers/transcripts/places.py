@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,19 +10,26 @@ from typing import NamedTuple
 from ..parsing.outline import Document, Symbol
 from ..visible_files import VisibleFiles
 from .events import FileEdit, FileRead
+from .records import resolve_path
 
-_MOST_FILES, _MOST_MARKS, _MOST_NAMES = 200, 20, 60
+_MOST_FILES, _MOST_MARKS, _MOST_NAMES, _RECENT_READS = 200, 20, 60, 4
+_FEW_FILES, _MOST_DEFINED, _OUTPUT_CHARS = 8, 1000, 20_000
+_FAINTEST = 0.15
+"""A file with less than this share of the first one's weight was only passed through."""
 _FADING = 0.9
 """What is left of a file's weight after each later look or remark."""
 _NAME = re.compile(r"[A-Za-z_$][\w$]{2,}")
 _AS_CODE = re.compile(
-    r"`[^`\n]{1,200}`|\b\w+(?:\(|_\w+|\.\w{2,})|\b[A-Za-z][a-z]+[A-Z]\w+|\w+(?= (?:method|function|class))"
+    r"`[^`\n]{1,200}`|\b\w{1,80}(?:\(|_\w+|\.\w{2,})|\b[A-Za-z][a-z]+[A-Z]\w+|\b\w+(?= (?:method|function|class))"
 )
 _DEFINED = re.compile(
     r"\b(?:def|class|func|fn|function|fun|struct|interface|trait|type|const|module|void) (?:\([^)\n]*\) )?(\w{3,})"
 )
-_FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,5}\b")
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]\w{0,5}\b")
 _LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
+_HIT = re.compile(r"^([\w./@+-]+\.[A-Za-z]\w{0,5}):(\d+):(.*)", re.MULTILINE)
+_HIT_IN_ONE_FILE = re.compile(r"^(\d+)[:-]", re.MULTILINE)
+_CITED_LINE = re.compile(r"(?:\b[Ll]ines? |\.[a-z]{1,4}:)(\d{1,6})\b")
 _TELLING_CHARS = 12
 
 
@@ -32,7 +39,7 @@ class Place(NamedTuple):
     path: str
     weight: float
     lines: tuple[str, ...]
-    """The text of some lines from the parts that it asked for, the latest first. Their numbers may have moved since."""
+    """Some lines from the parts that it asked for or cited, the latest first. Their numbers may have moved since."""
     names: tuple[str, ...]
     """The code that it spoke of or searched for while it had this file before it, the weightiest first."""
 
@@ -48,32 +55,58 @@ class _Looks:
 class Attention:
     """Follows which files hold an agent's attention, in bounded memory. What is recent weighs most."""
 
-    def __init__(self) -> None:
+    def __init__(self, cwd: str) -> None:
+        self._cwd = cwd
+        self._last_output = ""
         self._files: dict[str, _Looks] = {}
+        self._reads: deque[FileRead] = deque(maxlen=_RECENT_READS)
 
     def read(self, event: FileRead) -> None:
         """Notes a read. One of a chosen part says more than one of a whole file."""
         looks = self._look_at(event.path, 1.5 if event.line else 1)
-        looks.defined = set(list(looks.defined)[:1000] + _DEFINED.findall(event.text)[:1000])
+        self._reads.append(event)
+        looks.defined = set(list(looks.defined)[:_MOST_DEFINED] + _DEFINED.findall(event.text)[:_MOST_DEFINED])
         if event.line:
-            lines = _telling_lines(_LINE_NUMBER.sub("", event.text[:20_000]))
+            lines = _telling_lines(_LINE_NUMBER.sub("", event.text[:_OUTPUT_CHARS]))
             looks.lines = [*lines[len(lines) // 3 :][:3], *looks.lines][:_MOST_MARKS]
 
     def searched(self, path: str, pattern: str) -> None:
         """Notes a search, if it was in one file."""
         if os.path.splitext(path)[1]:
             self._note_names(self._look_at(path, 0.7), _NAME.findall(pattern))
+            self._reads.append(FileRead("", 0, path, _HIT_IN_ONE_FILE.sub("\\1\t", self._last_output)))
+
+    def saw(self, output: str, folder: str) -> None:
+        """Notes the hits in any tool's output that has the form of grep's, if they are in a few files."""
+        self._last_output = output[:_OUTPUT_CHARS]
+        hits: dict[str, list[str]] = {}
+        for path, number, text in _HIT.findall(self._last_output):
+            hits.setdefault(resolve_path(folder, path), []).append(f"{number}\t{text}")
+        for path, lines in hits.items() if len(hits) <= _FEW_FILES else ():
+            looks, text = self._files.setdefault(path, _Looks()), "\n".join(lines)
+            looks.weight += 0.6 / len(hits)
+            looks.defined.update(_DEFINED.findall(text) if len(looks.defined) < _MOST_DEFINED else ())
+            if len(hits) == 1 and len(lines) <= 2:
+                looks.lines = [*_telling_lines(_LINE_NUMBER.sub("", text)), *looks.lines][:_MOST_MARKS]
+        self._forget_the_oldest()
 
     def spoke(self, text: str) -> None:
         """Notes the files, and the code in them, that the agent names."""
         names = Counter(_NAME.findall(" ".join(_AS_CODE.findall(text))))
         files = {name.lstrip("./") for name in _FILE_NAME.findall(text)}
-        latest = next(reversed(self._files), "")
+        latest = self._reads[-1].path if self._reads else ""
+        for name in sorted(name for name in files if "/" in name)[:_FEW_FILES]:
+            if not any(path.endswith(f"/{name}") for path in self._files):
+                self._files[resolve_path(self._cwd, name)] = _Looks(-0.5)  # it may only mean to look there
+        self._forget_the_oldest()
+        endings = tuple(f"/{name}" for name in files)
         for path, looks in self._files.items() if names or files else ():
-            named = any(f"/{path}".endswith(f"/{name}") for name in files)
+            named = f"/{path}".endswith(endings)
             own = looks.defined.intersection(names)
             looks.weight = looks.weight * _FADING + named + 0.5 * min(len(own), 2)
             self._note_names(looks, list(names) if named or path == latest else sorted(own))
+        for number in _CITED_LINE.findall(text)[:2][::-1]:
+            self._note_line(number, files)
 
     def places(self) -> tuple[Place, ...]:
         """The files, the weightiest first."""
@@ -83,15 +116,28 @@ class Attention:
         )
         return tuple(sorted(found, key=lambda place: -place.weight))
 
+    def _note_line(self, number: str, files: set[str]) -> None:
+        """Notes a line that the agent cites by its number: in the file that it names, else in the latest read."""
+        named = [read for read in self._reads if os.path.basename(read.path) in map(os.path.basename, files)]
+        for read in reversed(named or self._reads):
+            if (line := re.search(rf"(?m)^ *{number}[→\t]", read.text)) and (looks := self._files.get(read.path)):
+                lines = _telling_lines(_LINE_NUMBER.sub("", read.text[line.start() : line.start() + 400]))[:-1]
+                looks.lines = [*lines[:2], *looks.lines][:_MOST_MARKS]
+                looks.weight += 0.5
+                return
+
     def _look_at(self, path: str, weight: float) -> _Looks:
         looks = self._files.pop(path, None) or _Looks()
         for other in self._files.values():
             other.weight *= _FADING
         looks.weight += weight
         self._files[path] = looks
-        if len(self._files) > _MOST_FILES:
-            del self._files[next(iter(self._files))]
+        self._forget_the_oldest()
         return looks
+
+    def _forget_the_oldest(self) -> None:
+        while len(self._files) > _MOST_FILES:
+            del self._files[next(iter(self._files))]
 
     @staticmethod
     def _note_names(looks: _Looks, names: Sequence[str]) -> None:
@@ -119,6 +165,7 @@ def studied_targets(places: Iterable[Place], visible: VisibleFiles, most_files: 
     placed = [(path, place) for place in places if (path := project_path(place.path, visible))][: 2 * most_files]
     visible.prepare(path for path, _ in placed)
     shown = [(path, place, document) for path, place in placed if (document := visible.view(path).document)]
+    shown = [each for each in shown if each[1].weight >= _FAINTEST * shown[0][1].weight]
     return [
         target
         for path, place, document in shown[:most_files]
@@ -128,8 +175,8 @@ def studied_targets(places: Iterable[Place], visible: VisibleFiles, most_files: 
 
 def project_path(written: str, visible: VisibleFiles) -> str | None:
     """A transcript's path from the root, if it is a file of the project that is still there."""
-    is_there = "\0" not in written and os.path.isfile(file := os.path.join(visible.root, written))
-    return visible.relative(os.path.realpath(file)) if is_there else None
+    file = os.path.join(visible.root, written)
+    return visible.relative(os.path.realpath(file)) if os.path.isfile(file) else None
 
 
 def _edited_symbols(document: Document, edit: FileEdit) -> list[Symbol]:

@@ -46,6 +46,11 @@ def claude_tried_to_edit(transcript: Path, file: Path) -> bool:
     return False
 
 
+def has_called_a_tool(transcript: Path) -> bool:
+    """Whether a conversation is under way, as one that was resumed is."""
+    return any(any(_latest_records_with(transcript, mark)) for mark in ('"tool_use_id"', '"call_id"', '"toolCalls"'))
+
+
 def _latest_records_with(transcript: Path, words: str) -> Iterator[Record]:
     """The records near the end that hold these words, newest first. None if the file cannot be read."""
     if not os.path.isfile(transcript):  # opening a pipe would wait for ever

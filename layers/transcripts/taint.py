@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import filterfalse
 from pathlib import PurePosixPath
 
@@ -47,6 +47,7 @@ _TELLING_CHARS, _TELLING_CHARS_WITH_A_DIGIT = 12, 8
 _FRONT_MATTER_BYTES = 4096
 _MOST_PRIVATE_BYTES = 20_000_000
 _DEEPEST_SUBAGENT = 5
+_REMEMBERED_WORDS, _LONGEST_PATH = 50_000, 1000
 _ANY_FILE = "*"
 
 
@@ -58,7 +59,7 @@ class PrivateFiles:
 
     def __init__(self, visible: VisibleFiles) -> None:
         self.visible = visible
-        self._named = cache(self._named_by)
+        self._named = lru_cache(_REMEMBERED_WORDS)(self._named_by)
         self._public: dict[str, Admitted] = {}
         self._secret: set[str] = set()
         self._private: set[str] = set()
@@ -292,7 +293,9 @@ def _with_subagents(
 
 
 def _words(text: str) -> set[str]:
-    return {word.rstrip(".!") or word for word in _WORD.findall(text.replace("\\n", "\n"))}
+    return {
+        word.rstrip(".!") or word for word in _WORD.findall(text.replace("\\n", "\n")) if len(word) <= _LONGEST_PATH
+    }
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -15,8 +15,8 @@ OPENING = "Take over this work from the handoff below."
 HANDOFF_TITLE = "# Handoff: "
 MIN_REQUEST_BYTES = 12
 _TITLE_CHARS, _SHORT_CHARS, _RULE_CHARS = 200, 240, 400
-_SHORT_SENTENCE_CHARS = 50
-_FEWEST_WORDS, _OPENING_WORDS = 3, 5
+_SHORT_PROMPT_CHARS = 60
+_FEWEST_WORDS, _OPENING_WORDS, _OPENING_CLAUSES = 3, 5, 4
 
 # Some clients lose the space or the line break after a full stop.
 _SENTENCE_END = re.compile(
@@ -84,6 +84,7 @@ _GOES_ON_ABROAD = re.compile(
     r"(?i)\b(?:weiter(?:machen)?|contin[uú](?:a|ar|emos|ons|ez)|sig(?:ue|amos)|repren(?:ds|ons)|продолж\w+)\b"
     r"|继续|接着|続き|続け|계속|이어서"
 )
+_CLAUSE_END = re.compile(r"[.!?,;]\s+|\n+| (?:and|but|[-–—]) ")
 _NO_SUBJECT = """
     a again agent ahead all an and at before being can chat check claude codex conversation could d did doing done
     earlier friday from gemini go good had half has have hello here hey hi i in interrupted is it job just last left
@@ -200,7 +201,7 @@ def rules_in(message: UserMessage, *, is_reply: bool = False) -> list[Rule]:
         return []
     typed = typed_parts(message.text)
     rules: list[Rule] = []
-    before = ""
+    before, is_pasting = "", typed.has_paste and not is_reply
     for sentence in sentences(typed.sure):
         if _ONLY_REMEMBER.fullmatch(sentence):
             if before:
@@ -211,7 +212,7 @@ def rules_in(message: UserMessage, *, is_reply: bool = False) -> list[Rule]:
         elif not sentence.endswith("?") and len(sentence.split()) + (not sentence.isascii()) > 1:
             strong = bool(_ASKS_TO_REMEMBER.search(sentence) or _ONLY_REMEMBER.fullmatch(before))
             strong &= not re.search(r"(?i)(?:remember|forget) to\b", sentence) or bool(_ALWAYS.search(sentence))
-            if strong or _ORDER.search(sentence) or _STATED_RULE.search(sentence):
+            if strong or _ORDER.search(sentence) or (not is_pasting and _STATED_RULE.search(sentence)):
                 rules.append(Rule(sentence, strong, strong or bool(_ALWAYS.search(sentence)), message.at))
         before = sentence if not _ONLY_REMEMBER.fullmatch(sentence) or sentence.endswith(":") else ""
     rules += [Rule(each, at=message.at) for each in sentences(typed.doubtful) if _ORDER.match(each) and each[-1] != "?"]
@@ -220,8 +221,7 @@ def rules_in(message: UserMessage, *, is_reply: bool = False) -> list[Rule]:
     corrects = objects or (_CORRECTION.search(typed.sure) and not said.endswith("?"))
     if is_reply and corrects and not any(rule.lasting for rule in rules) and (len(said) <= _SHORT_CHARS or not rules):
         return [Rule(title_of(said), at=message.at)] if len(said) > _SHORT_CHARS else [Rule(said, at=message.at)]
-    opening = "" if is_reply or not typed.has_paste else message.text.strip().partition("\n")[0].strip()
-    return [rule for rule in rules if len(rule.text) <= _RULE_CHARS and (rule.lasting or rule.text != opening)]
+    return [rule for rule in rules if len(rule.text) <= _RULE_CHARS]
 
 
 def is_handoff(prompt: str) -> bool:
@@ -229,15 +229,20 @@ def is_handoff(prompt: str) -> bool:
     return prompt.startswith((OPENING, HANDOFF_TITLE))
 
 
+def may_ask_to_continue(prompt: str) -> bool:
+    """Whether a prompt speaks of going on at all."""
+    return any(words.search(prompt[:_RULE_CHARS]) for words in (_GOES_ON, _GOES_ON_ABROAD)) and not is_handoff(prompt)
+
+
 def asks_to_continue(prompt: str, about: str = "") -> bool:
     """Whether a prompt opens by asking to go on with earlier work, and names no subject but what that is `about`."""
-    for sentence in sentences(prompt[:_RULE_CHARS])[:3]:
-        subject = set(terms(_GOES_ON.sub(" ", sentence))) - set(terms(_NO_SUBJECT))
-        if _GOES_ON_ABROAD.search(sentence) and len(sentence) <= _SHORT_SENTENCE_CHARS:
-            return True
-        if _GOES_ON.search(sentence):
+    if _GOES_ON_ABROAD.search(prompt) and len(prompt) <= _SHORT_PROMPT_CHARS:
+        return True
+    for clause in _CLAUSE_END.split(prompt[:_RULE_CHARS])[:_OPENING_CLAUSES]:
+        subject = set(terms(_GOES_ON.sub(" ", clause))) - set(terms(_NO_SUBJECT))
+        if _GOES_ON.search(clause):
             return len(subject.intersection(terms(about))) >= len(subject) / 2
-        if len(subject) >= _FEWEST_WORDS:
+        if len(subject) >= _FEWEST_WORDS or _WORK.match(clause):
             break
     return False
 
