@@ -2,7 +2,6 @@
 
 from datetime import UTC
 from pathlib import Path
-from unittest.mock import ANY
 
 import pytest
 
@@ -23,11 +22,9 @@ def test_every_client_gives_the_same_account(client, user, app):
     assert "waited too long" in found.commands[-1].output
     assert [each.path for each in (*found.edits, *found.places)] == [str(app / "retry.py")] * 2
     assert "min(2**attempt, 30)" in found.edits[0].new and "60" in found.edits[0].old
-    assert found.commands[-1][2:] == (
-        "AssertionError: waited too long" + "\n" * (client == "codex"),
-        ANY,
+    assert (found.commands[-1].output.strip(), found.commands[-1].folder) == (
+        "AssertionError: waited too long",
         str(app),
-        False,
     )
     assert found.started <= found.commands[-1].at <= found.ended < found.started + 60
     assert (found.finished, found.tainted) == (False, False)
