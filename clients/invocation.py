@@ -27,9 +27,9 @@ class Invocation:
             fields["cwd"] = os.getcwd()
         return fields
 
-    def ask(self, channel: str, **fields: Any) -> Outcome:
-        """Sends a request, showing progress and notices. Printing the reply is left to the caller."""
-        with progress_bar() as progress:
+    def ask(self, channel: str, bar: tuple[str, ...] = (), /, **fields: Any) -> Outcome:
+        """Sends a request, showing notices, and progress under the words in `bar`. The caller prints the reply."""
+        with progress_bar(*bar) as progress:
             outcome = self.transport.call(channel, {**self.fields, "notices": True, **fields}, progress)
         for notice in outcome.notices:
             warn(notice)

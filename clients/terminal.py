@@ -61,8 +61,8 @@ def read_stdin(limit: int, what: str) -> str:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    """A function to report indexing to. The bar appears only on a terminal, and only for many files."""
+def progress_bar(doing: str = "Indexing", things: str = "files") -> Iterator[Callable[[int, int], None] | None]:
+    """A function to report long work to. The bar appears only on a terminal, and only for many things."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -74,7 +74,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
                 from rich.console import Console
                 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-                columns = "Indexing", BarColumn(), MofNCompleteColumn(), "files", TimeRemainingColumn()
+                columns = doing, BarColumn(), MofNCompleteColumn(), things, TimeRemainingColumn()
                 bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
                 bars.append((stack.enter_context(bar), bar.add_task("")))
             for bar, task in bars:

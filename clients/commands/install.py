@@ -1,6 +1,6 @@
-"""The commands `install` and `uninstall`. They edit the user's own files, so they never go through the daemon."""
+"""The commands `install` and `uninstall`. They edit the user's own files here, and never through the daemon."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -31,6 +31,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff, a
     "Default: local for claude, cursor and vscode, else user.",
 )
 @click.option("--print", "printing", is_flag=True, help="Print the server's entry for any MCP client; change nothing.")
+@click.option("--yes", "-y", is_flag=True, help="With no CLIENT: agree without being asked.")
 @_dry_run_option
 @common_options
 def install(
@@ -42,21 +43,26 @@ def install(
     ridges: bool,
     scope: str | None,
     printing: bool,
+    yes: bool,
     dry_run: bool,
 ) -> int:
-    """Connect an agent to Ridgeline.
+    """Connect your agents, and learn from past conversations.
 
-    CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode. Each gets the MCP server. The first five
-    also get a few lines of instructions, and the first three get hooks if you ask. Your other settings stay, and by
-    default git sees no change. For any other MCP client, leave CLIENT out and use --print.
+    With no CLIENT it finds your agents, says what it will change, and asks once. Then it gives them tools and hooks,
+    indexes the project, and learns from its past conversations, on this machine.
+
+    CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode. It connects that one alone and reads no
+    conversation. Each gets the MCP server. The first five also get a few lines of instructions, and the first three
+    get hooks if you ask. Your other settings stay, and by default git sees no change. For any other, use --print.
 
     \b
     Example:
+      ridgeline install --dry-run
       ridgeline install claude --hooks --dry-run
       ridgeline install --print
     """
     from ..installer.agents import AGENTS
-    from ..installer.plan import plan_install
+    from ..installer.plan import carry_out, plan_install
 
     options = {"--resume": resume, "--enforce": enforce, "--ridges": ridges}
     flags = tuple(flag for flag, given in options.items() if given)
@@ -68,28 +74,54 @@ def install(
             raise click.UsageError("--print shows the MCP server alone; --dry-run shows hooks too")
         return _print_entry(invocation, client, scope)
     if not client:
-        raise click.UsageError(f"choose a CLIENT from: {', '.join(CLIENTS)}; for any other, use --print")
-    return _run(invocation, dry_run, lambda: plan_install(AGENTS[client], invocation.root, scope, wanted, flags))
+        from ..installer.setup import Setup
+
+        return Setup(invocation, scope, hooks is not False, flags).run(agreed=yes, dry_run=dry_run)
+    make_plan = partial(plan_install, AGENTS[client], invocation.root, scope, wanted, flags)
+    _report(invocation, make_plan() if dry_run else carry_out(make_plan), dry_run)
+    return 0
 
 
 @click.command()
-@click.argument("client", type=_clients, metavar="CLIENT")
+@click.argument("client", type=_clients, metavar="CLIENT", required=False)
 @click.option("--scope", type=_scopes, help="Only this one. Default: all three, except for files that git tracks.")
 @_dry_run_option
 @common_options
-def uninstall(invocation: Invocation, client: str, scope: str | None, dry_run: bool) -> int:
-    """Take Ridgeline out of an agent's settings, and nothing else.
+def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry_run: bool) -> int:
+    """Take Ridgeline out of your agents, and stop reading their conversations.
 
-    CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode. Your indexes and memories stay.
+    CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode; without it, all that have Ridgeline. Your
+    other settings, your indexes and your memories stay.
 
     \b
     Example:
       ridgeline uninstall claude
     """
+    from ...layers.learning.past import withdraw_consent
+    from ...layers.text.escapes import to_json
+    from ...vaults.state import state_home
+    from ..installer import summary
     from ..installer.agents import AGENTS
-    from ..installer.plan import plan_uninstall
+    from ..installer.plan import carry_out, plan_uninstall
+    from ..installer.survey import installed_agents
 
-    return _run(invocation, dry_run, lambda: plan_uninstall(AGENTS[client], invocation.root, scope))
+    names = [client] if client else [each["name"] for each in installed_agents(invocation.root)]
+    planners = [partial(plan_uninstall, AGENTS[name], invocation.root, scope) for name in names]
+    # This comes first, so that no refusal below keeps the consent.
+    was_learning = not dry_run and withdraw_consent(state_home(), invocation.root)
+    plans = [make_plan() if dry_run else carry_out(make_plan) for make_plan in planners]
+    if not dry_run and any(each == "user" for plan in plans for each, _ in plan.rewritten):
+        was_learning |= withdraw_consent(state_home(), None)
+    if invocation.as_json and not client:
+        say(to_json({"agents": [summary.as_json(plan, dry_run) for plan in plans]}))
+        return 0
+    for plan in plans:
+        _report(invocation, plan, dry_run)
+    if not plans:
+        say("No agent has Ridgeline here.")
+    if was_learning and not invocation.as_json:
+        say("Past conversations are no longer read; `ridgeline install` asks again.")
+    return 0
 
 
 def _print_entry(invocation: Invocation, client: str | None, scope: str | None) -> int:
@@ -109,15 +141,13 @@ def _print_entry(invocation: Invocation, client: str | None, scope: str | None) 
     return 0
 
 
-def _run(invocation: Invocation, dry_run: bool, make_plan: Callable[[], "Plan"]) -> int:
+def _report(invocation: Invocation, plan: "Plan", dry_run: bool) -> None:
     from ...layers.text.escapes import one_line, to_json
     from ..installer import summary
-    from ..installer.plan import carry_out
 
-    plan = make_plan() if dry_run else carry_out(make_plan)
     if invocation.as_json:
         say(to_json(summary.as_json(plan, dry_run)))
-        return 0
+        return
     if not dry_run:
         say(summary.as_text(plan))
     elif plan.changes:
@@ -126,4 +156,3 @@ def _run(invocation: Invocation, dry_run: bool, make_plan: Callable[[], "Plan"])
         warn("nothing would change")
     for warning in plan.warnings:
         warn(one_line(warning))
-    return 0

@@ -43,6 +43,8 @@ class Agent:
     usual_scope: str
     layout: Callable[[Path, str], Layout]
     trust: str
+    programs: tuple[str, ...] = ()
+    """Its programs, where `name` is not the only one."""
     server_fields: dict[str, Any] = field(default_factory=dict)
     command_is_list: bool = False
     """Whether `command` holds the arguments too."""
@@ -263,6 +265,7 @@ AGENTS = {
             "local",
             _cursor,
             trust="Open Cursor's MCP settings, and switch ridgeline on if it asks you to.",
+            programs=("cursor", "cursor-agent"),
             server_fields={"type": "stdio"},
             root_variable="${workspaceFolder}",
         ),
@@ -272,6 +275,7 @@ AGENTS = {
             "local",
             _vscode,
             trust='In VS Code run "MCP: List Servers", start ridgeline, and say yes when it asks whether you trust it.',
+            programs=("code",),
             heard_as="visualstudiocode",
             server_fields={"type": "stdio"},
             root_variable="${workspaceFolder}",

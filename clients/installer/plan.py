@@ -76,7 +76,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
         )
     if hooks and sys.platform == "win32":
         raise RefusedError("hooks need the daemon, which does not run on Windows; install without --hooks")
-    if scope != "user" and root in (Path.home().resolve(), Path(root.anchor)):
+    if scope != "user" and not is_project(root):
         raise RefusedError(f"{root} is not a project; change to one, or use --scope user for all your projects")
     plan = Plan(agent, root, scope, installing=True)
     layout = agent.layout(root, scope)
@@ -99,6 +99,11 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
     elif _shares_local_files(plan):
         _put_exclusions(plan, None)
     return plan
+
+
+def is_project(root: Path) -> bool:
+    """Whether a folder can be a project: the home folder and the root of a disk cannot."""
+    return root not in (Path.home().resolve(), Path(root.anchor))
 
 
 def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:

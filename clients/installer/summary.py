@@ -20,7 +20,7 @@ _REACH = {
 }
 
 
-def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
+def as_json(plan: Plan, dry_run: bool, *, indexed: bool = False) -> dict[str, Any]:
     """The report for `--json`."""
     return {
         "client": plan.agent.name,
@@ -36,7 +36,7 @@ def as_json(plan: Plan, dry_run: bool) -> dict[str, Any]:
             {"path": str(file.path), "change": file.change, "holds": plan.contents[file.path], "diff": _diff(file)}
             for file in _files_to_report(plan)
         ],
-        "next_steps": next_steps(plan),
+        "next_steps": next_steps(plan, indexed=indexed),
         "warnings": plan.warnings,
     }
 
@@ -45,6 +45,12 @@ def as_diff(plan: Plan) -> str:
     """The changes as one unified diff, safe to print."""
     text = "".join(_diff(file) for file in plan.changes)
     return "\r\n".join(map(printable, text.split("\r\n"))).removesuffix("\n")
+
+
+def as_proposal(plan: Plan) -> str:
+    """What an install would change, for a person who has yet to agree."""
+    lines = [f"{plan.agent.title}, {_REACH[plan.scope or '']}:", *_file_lines(plan)]
+    return "\n".join(map(one_line, lines)).replace("  created  ", "  create   ").replace("  updated  ", "  update   ")
 
 
 def as_text(plan: Plan) -> str:
@@ -56,16 +62,23 @@ def as_text(plan: Plan) -> str:
         heading = f"Ridgeline is out of {title}. Your indexes and memories stay."
     else:
         heading = f"Nothing to remove from {title}."
-    lines = [heading]
+    return "\n".join(map(one_line, [heading, *_file_lines(plan), *step_lines(next_steps(plan))]))
+
+
+def step_lines(steps: list[str]) -> list[str]:
+    """The steps that are left, numbered under a heading."""
+    return ["Next:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))] if steps else []
+
+
+def _file_lines(plan: Plan) -> list[str]:
+    lines = []
     for file in _files_to_report(plan):
         contents = ", ".join(plan.contents[file.path]).replace("hooks", " ".join(["hooks", *(plan.hooks or ())]))
         lines.append(f"  {file.change:<9}  {_short_path(file.path, plan.root)}  ({contents})")
-    if steps := next_steps(plan):
-        lines += ["Next:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
-    return "\n".join(map(one_line, lines))
+    return lines
 
 
-def next_steps(plan: Plan) -> list[str]:
+def next_steps(plan: Plan, *, indexed: bool = False) -> list[str]:
     """What is left for the user to do. Trust is theirs to give, so these steps are never done for them."""
     if not plan.installing:
         return []
@@ -74,6 +87,7 @@ def next_steps(plan: Plan) -> list[str]:
         steps.append(agent.project_trust)
     if plan.hooks is not None:
         steps.append(agent.hook_trust)
+    if plan.hooks is not None and not indexed:
         steps.append("In a project that is not indexed yet, run `ridgeline index`: hooks stay quiet until then.")
     if plan.scope == "project":
         steps.append("Commit these files. Each teammate needs `ridgeline` on their PATH.")

@@ -1,4 +1,4 @@
-"""Finds the agents that have Ridgeline in their settings, and what in those settings keeps it from working."""
+"""Finds the user's agents, which have Ridgeline in their settings, and what there keeps it from working."""
 
 import os
 import shutil
@@ -15,6 +15,27 @@ from .files import mentions, read_file
 from .formats import document_for
 
 _UNREADABLE = (BadInputError, ValueError, RecursionError)
+
+
+def found_agents(root: Path) -> list[Agent]:
+    """The agents whose program is on the PATH, whose settings exist, or that have Ridgeline already."""
+    found = []
+    for agent in AGENTS.values():
+        layout = agent.layout(root, "user")
+        has_settings = os.path.isdir((layout.hooks or layout.server).parent) or os.path.isfile(layout.server)
+        if has_settings or any(map(shutil.which, agent.programs or [agent.name])) or _survey(agent, root):
+            found.append(agent)
+    return found
+
+
+def earlier_install(agent: Agent, root: Path, scope: str | None) -> tuple[str, tuple[str, ...]]:
+    """The scope to install in, and the options that the hooks have there. A second scope would run them twice."""
+    scopes = [scope] if scope else (_survey(agent, root) or {}).get("scopes", [agent.usual_scope])
+    for each in reversed(scopes):
+        with suppress(*_UNREADABLE):
+            if hook := _installed_hook(agent, root, each):
+                return each, hook.flags
+    return scopes[-1], ()
 
 
 def installed_agents(root: Path) -> list[dict[str, Any]]:
@@ -76,15 +97,17 @@ def _server(agent: Agent, root: Path, scope: str) -> dict[str, str] | None:
     return {"first_step": " ".join(steps), "fault": fault}
 
 
+def _installed_hook(agent: Agent, root: Path, scope: str) -> entries.InstalledHook | None:
+    path = agent.layout(root, scope).hooks
+    document = _settings_that_name_us(path) if path else None
+    return entries.installed_hook(document, agent) if document else None
+
+
 def _hooks(agent: Agent, root: Path, scope: str) -> dict[str, str] | None:
-    layout = agent.layout(root, scope)
-    if not layout.hooks:
-        return None
     try:
-        document = _settings_that_name_us(layout.hooks)
-        hook = entries.installed_hook(document, agent) if document else None
+        hook = _installed_hook(agent, root, scope)
     except _UNREADABLE:
-        return _unreadable(agent, layout.hooks, scope)
+        return _unreadable(agent, agent.layout(root, scope).hooks or root, scope)
     if not hook:
         return None
     fault = _program_fault(agent, scope, hook.program, hook.home) or _switch_fault(agent, root)

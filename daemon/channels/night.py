@@ -42,7 +42,7 @@ def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
         give_consent(home, project.root, request.user_home or Path.home(), request.environment)
         update_log(project.journal, project.root)  # so that the night catches up
     elif request.consent is False:
-        withdraw_consent(project.journal)
+        withdraw_consent(home, project.root)
     return learn_from_past(project.memories.lessons, visible_files_of(context, project.root), home, context.progress)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ...vaults.errors import RefusedError
-from ...vaults.journal.location import make_folder
+from ...vaults.journal.location import find_folder, make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
 from ...vaults.switches import conversation_is_off, learning_is_off
@@ -95,10 +95,16 @@ def give_consent(home: Path, root: Path, user_home: Path, environment: Mapping[s
     write_atomically(make_folder(home, root) / CONSENT_FILE, consent.model_dump_json().encode())
 
 
-def withdraw_consent(journal: Journal) -> None:
-    """Ends the reading of transcripts. What was learnt stays until it is forgotten."""
-    if folder := journal.folder:
-        (folder / CONSENT_FILE).unlink(missing_ok=True)
+def withdraw_consent(home: Path, root: Path | None) -> bool:
+    """Ends the reading of a project's transcripts, or with None of every project's. Says whether any were read.
+
+    What was learnt stays until it is forgotten.
+    """
+    folders = [find_folder(home, root)] if root else home.glob("journals/*")
+    files = [folder / CONSENT_FILE for folder in folders if folder and (folder / CONSENT_FILE).exists()]
+    for file in files:
+        file.unlink(missing_ok=True)
+    return bool(files)
 
 
 def learn_from_past(

@@ -271,7 +271,6 @@ def test_requests_that_make_no_sense_are_refused(machine):
     assert "no hooks for Cursor" in machine.refuses("install", "cursor", "--hooks", code=2)
     assert "--resume needs hooks" in machine.refuses("install", "claude", "--resume", "--no-hooks", code=2)
     assert "'claude', 'codex'" in machine.refuses("install", "emacs", code=2)
-    assert "from: claude, codex, gemini" in machine.refuses("install", code=2)
     machine.root = machine.home
     assert "--scope user" in machine.refuses("install", "claude", code=1)
 
