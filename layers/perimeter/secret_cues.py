@@ -57,7 +57,6 @@ class _Word(Enum):
     OTHER = r".*"
 
 
-_WORD_PATTERNS = [(word, re.compile(word.value, re.VERBOSE)) for word in _Word]
 _TELLING = frozenset((_Word.PASSWORD, _Word.SECRET, _Word.KEY))
 _OTHER_KEYS = """cache public pub primary foreign sort partition idempotency row object gpg pgp host site recv
     publishable socket routing translation lookup unique storage next page starting continuation cancellation"""
@@ -224,7 +223,7 @@ class Surroundings:
 @lru_cache(maxsize=8192)
 def _meaning(word: str) -> _Word:
     word = word.lower()
-    return next(meaning for meaning, pattern in _WORD_PATTERNS if pattern.fullmatch(word))
+    return next(meaning for meaning in _Word if re.fullmatch(meaning.value, word, re.VERBOSE))
 
 
 @lru_cache(maxsize=16)

@@ -57,12 +57,13 @@ _LAST_KEY_LINE = re.compile(
     rb"%s(%s++)%s(?:=%s{4}%s)?-----END" % (_BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES, _BASE64, _BETWEEN_KEY_LINES)
 )
 
+_STAND_IN_PART = re.compile(
+    rf"{MARK.lower()}|example|change[-_]?(?:me|this|it)|replace[-_]?(?:me|with)|placeholder|dummy|your|xxxx|\*\*\*"
+    r"|\.\.\.|…|\$(?:\w+[\[:]|[({])|\{(?:[\w.:\[\]()-]*\}|\{)|%\(\w+\)s|=%s|'%s|\(\?[p:]"
+)
 _STAND_IN = re.compile(
-    rf"{MARK}|example|change[-_]?(?:me|this|it)|replace[-_]?(?:me|with)|placeholder|dummy|your|xxxx|\*\*\*|\.\.\.|…"
-    r"|^[$%][a-z_(]+\d?\)?[%s]?$|\$\w+[\[:]|\$\(|[$#]?\{[\w.:\[\]()-]*\}|\{\{|\$\{|%\(\w+\)s|^[<\[].*[>\]]$|^%s|[=']%s|\(\?[P:]"
-    r"|^(?:(?:my|the|auth|api|access|new|old|test|fake|pass(?:word|wd)?|pwd?|secret|token|key)[-_]?)++$"
-    r"|^(?:\W+|.{,3})$|^\$env:",
-    re.IGNORECASE,
+    r"(?:(?:my|the|auth|api|access|new|old|test|fake|pass(?:word|wd)?|pwd?|secret|token|key)[-_]?)++"
+    r"|[$%][a-z_(]+\d?\)?[%s]?|[<\[].*[>\]]|%s.*|\W+|.{,3}"
 )
 _LOCATION = re.compile(
     r"[a-z+]+:(?://|[a-z]+/)|arn:|sha\d{3}-|[~.]{0,2}/[a-z_.-]+\d*(?:/|$)|/\.[a-z]{3}|[\w/.@-]+\.[a-z]{2,4}$"
@@ -88,7 +89,7 @@ _EVERYDAY = """option options argument arguments parameter parameters switch ins
     prompts without before after cannot requires specifies flag true false null none boolean varchar text hidden empty
     invalid incorrect missing optional default unknown mismatch stdin when with from that this will must then here
     file same only also never always inherit include"""
-_EVERYDAY_WORD = re.compile("|".join([*_EVERYDAY.split(), r"[a-z]{3,9}(?:[^e]ed|tion|able|ment|ally)"]), re.I)
+_EVERYDAY_WORD = re.compile("|".join([*_EVERYDAY.split(), r"[a-z]{3,9}(?:[^e]ed|tion|able|ment|ally)"]))
 _SENTENCE = re.compile(r"\b(?:an?|the|is|are|be|to|of|or|and|not|no|for|in|de|la|le|el|du|es|est|ist|nicht|too)\b")
 _MENTION = re.compile(r"pass|pw|secret|token|key|cred|auth|login", re.IGNORECASE)
 _RESOURCE = re.compile(r"\b(?:tls|ssl|certs?|creds|credentials|registry)\b")
@@ -148,6 +149,7 @@ _ONE_DIGIT = re.compile(r"[A-Z]?[a-z]{5,}\d")
 _ALPHABET = re.compile(r"abcdefgh|mnpqrst|0123456789", re.IGNORECASE)
 _FEWEST_ODDITIES = 4
 _ODD_SHARE, _WORD_SHARE, _WORD_SHARE_WITH_DIGITS = 0.36, 0.35, 0.6
+_LONGEST_NUMBER = 19
 _SHORTEST_GENERATED, _LONG_PART, _LONG_VALUE, _LONGEST_JUDGED = 12, 14, 40, 200
 
 
@@ -158,9 +160,12 @@ def shape_of(value: str) -> Shape:
 
 @lru_cache(maxsize=4096)
 def _shape_of(value: str) -> Shape:
-    if len(value) > 18 and HEX.fullmatch(value):
+    if len(value) >= _LONGEST_NUMBER and HEX.fullmatch(value):
         return Shape.DIGEST if len(set(value)) > 5 and not value.isdigit() else Shape.LABEL
-    if _STAND_IN.search(value) or _EVERYDAY_WORD.fullmatch(value) or _SYNTAX.fullmatch(value) or _LOCATION.match(value):
+    lower = value.lower()
+    if _STAND_IN_PART.search(lower) or _STAND_IN.fullmatch(lower) or _EVERYDAY_WORD.fullmatch(lower):
+        return Shape.ORDINARY
+    if _SYNTAX.fullmatch(value) or _LOCATION.match(value):
         return Shape.ORDINARY
     if len(value) >= _SHORTEST_GENERATED and " " not in value and _looks_generated(value):
         is_shared_form = HEX.fullmatch(value) or UUID.search(value) or _IDENTIFIER.fullmatch(value)
@@ -204,6 +209,8 @@ def private_keys(raw: bytes) -> Iterator[Span]:
 
 def is_plain_name(word: str) -> bool:
     """A quick test that spares most names and paths a full judgement: words, with a number here and there."""
+    if _NUMBER.fullmatch(word) and len(word) < _LONGEST_NUMBER:
+        return True
     if _CHOSEN.fullmatch(word) or _ONE_DIGIT.fullmatch(word) or _STRONG.fullmatch(word):
         return False
     if len(word) < _SHORTEST_GENERATED or _SHORT_PARTS.fullmatch(word) or _NAME_WITH_NUMBERS.fullmatch(word):
@@ -249,16 +256,18 @@ def _are_random(parts: list[str]) -> bool:
     length = sum(map(len, parts))
     if len(parts) == 1 and length >= 16 and HEX.fullmatch(parts[0]):
         return not parts[0].isdigit() and len(set(parts[0])) > 5
-    oddities = 0
+    oddities, enough = 0, max(_FEWEST_ODDITIES, _ODD_SHARE * (length - len(parts)))
     for part in parts:
+        if oddities >= enough:
+            break
         pieces = _PIECE.findall(part)
         for index, piece in enumerate(pieces):
             rare = _rare_pairs(piece)
             is_short = len(piece) < 3 and piece.lower() not in _SHORT_WORDS
             oddities += rare + 1 if index and (rare or is_short or piece.isdigit()) else rare
-    is_odd = oddities >= max(_FEWEST_ODDITIES, _ODD_SHARE * (length - len(parts)))
-    return is_odd and len(set("".join(parts))) > 5
+    return oddities >= enough and len(set("".join(parts))) > 5
 
 
+@lru_cache(maxsize=4096)
 def _rare_pairs(letters: str) -> int:
     return len(_RARE_PAIR.findall(letters.lower()))

@@ -27,7 +27,7 @@ def _encoding_of(data: bytes) -> str:
     try:
         from chardetng_py import detect
     except ImportError:  # pyproject.toml says where it has no wheel
-        import chardet
+        import chardet  # pyright: ignore[reportMissingImports]
 
         return chardet.detect(data)["encoding"] or "cp1252"
     name = detect(data, allow_utf8=True)
