@@ -62,14 +62,12 @@ def _answer(client: str, flags: list[str], started: float) -> None:
         if off is not None:
             _print(added_context(report, _switch(state_folder(), event["conversation"] or "", off)))
             return
-    event |= {"quiet": _is_set("RIDGELINE_OFF"), "ridges": "--ridges" in flags}
-    if client == "codex":
-        event["hook_process"] = os.getpid()
-    elif event["quiet"] and event["kind"] == "start" and _has_journals():
+    event |= {"quiet": _is_set("RIDGELINE_OFF"), "ridges": "--ridges" in flags, "process": os.getpid()}
+    if event["quiet"] and client != "codex" and event["kind"] == "start" and _has_journals():
         _keep_from_learning(state_folder(), event["conversation"] or "")
     if "--enforce" in flags and event["kind"] == "before" and event["tool"] != "read":
         event["enforce"] = tool_call(report)
-    elif event["quiet"] and "hook_process" not in event:
+    elif event["quiet"] and client != "codex":  # Codex's hooks may have another terminal's environment
         return
 
     opening, deadline = {}, started + (_RIDGE_SECONDS if _may_get_a_ridge(event) else DEADLINE_SECONDS)

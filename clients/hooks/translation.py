@@ -11,6 +11,7 @@ from .results import GEMINI_READ_LINES, is_cut_short, takes_context
 
 _KINDS = {
     "SessionStart": "start",
+    "SessionEnd": "end",
     "SubagentStart": "subagent",
     **dict.fromkeys(("UserPromptSubmit", "BeforeAgent"), "prompt"),
     **dict.fromkeys(("PreToolUse", "BeforeTool"), "before"),

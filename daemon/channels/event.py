@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...guards.tool_calls.decide import denial
 from ...layers.reply import Reply
+from ...layers.room.seats import leave_seat
 from ...layers.shell import submits_a_review
 from ...layers.text.escapes import one_line
 from ...vaults.contacts import HOOKS, last_contacts
@@ -42,8 +43,6 @@ class EventRequest(HookEvent):
 
     quiet: bool = False
     """Only a denial is wanted."""
-    hook_process: int | None = Field(None, ge=1)
-    """Given by a hook whose environment may be that of another terminal, so that `quiet` may be wrong."""
     enforce: ToolCall | None = None
     only_briefing: bool = False
     """No daemon runs, and the hook does this much by itself."""
@@ -106,7 +105,9 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
     call, conversation = request.enforce, request.conversation
     if call and (reason := denial(home, root, conversation, request.actor, call.tool, call.input, request.cwd)):
         return HookReply(deny=reason)
-    if halt_reason(home) is not None:
+    if request.kind == "end":
+        leave_seat(home, root, conversation or "", request.actor)
+    if request.kind == "end" or halt_reason(home) is not None:
         return HookReply()
     if request.kind == "wake":
         wake(context)
@@ -145,13 +146,14 @@ def briefing(context: RequestContext, request: Request) -> HookReply:
 
 def _is_quiet(context: RequestContext, request: EventRequest) -> bool:
     """Whether the agent was started with `RIDGELINE_OFF`. If not, this becomes its latest conversation."""
-    if request.quiet and request.hook_process is None:
+    shared_process = request.process if request.actor == "codex" else None  # its `quiet` may be another terminal's
+    if request.quiet and shared_process is None:
         return True
     live = context.project.conversations.activate(request.conversation or "", request.actor)
-    if request.hook_process is None:
+    if shared_process is None:
         return False
     if request.kind == "start" or live.terminal_is_off is None:
-        found = terminal_is_off(request.hook_process, request.cwd or request.root)
+        found = terminal_is_off(shared_process, request.cwd or request.root)
         live.terminal_is_off = request.quiet if found is None else found
         if live.terminal_is_off:
             switch_learning_off(context.pool.home, request.conversation or "")

@@ -18,7 +18,9 @@ class ToolCall(BaseModel):
 class HookEvent(Request):
     """One event, in the same form whichever client it came from."""
 
-    kind: Literal["start", "subagent", "prompt", "before", "after", "compact", "stop", "wake"]
+    kind: Literal["start", "subagent", "prompt", "before", "after", "compact", "stop", "end", "wake"]
+    process: int | None = Field(None, ge=1)
+    """The hook's own, which leads to the agent's."""
     subagent: Text = ""
     """The subagent that the event comes from. It shares the conversation, but has seen nothing of it."""
     text: Text = ""

@@ -8,7 +8,7 @@ from functools import cache
 from ...layers.perimeter.safe_lines import untrusted_line
 from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
 from ...layers.room.notes import unheard_notes
-from ...layers.room.seats import Seat, live_seats, seated
+from ...layers.room.seats import Seat, agent_process, live_seats, seated
 from ...layers.text.phrases import clip_to_bytes
 from ...layers.transcripts.user_words import sets_a_task
 from ...vaults.errors import RidgelineError
@@ -37,6 +37,8 @@ def room_news(context: RequestContext, event: HookEvent, *, can_tell: bool) -> s
         is_subagent = bool(event.subagent or live.delegated_to)
         seat.waiting = event.kind in ("start", "stop") and not is_subagent
         seat.speaking = event.kind == "before" and bool(_SAYS.search(event.command))
+        if event.kind in ("start", "prompt") and event.process:
+            seat.process = agent_process(event.process, event.actor)
         if event.kind == "prompt" and not is_subagent:
             _note_goal(seat, event.text[:_PROMPT_CHARS])
         notes, heard = [], seat.heard
@@ -73,6 +75,8 @@ def _note_edit(context: RequestContext, event: HookEvent, seat: Seat) -> None:
     symbols: set[str] = set()
     for file in touched_files(context, event):
         symbols |= edited_symbols(visible_at(project.root), file.path, file.spans, is_done=is_done)
+        if is_done:
+            seat.edited.add(file.path)
     if is_done:
         seat.edited |= symbols
     collisions = list(new_collisions(seat, symbols, others, visible_at)) if symbols else []

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ..jobs import Step, main_step, read_steps
@@ -10,7 +11,13 @@ from .failure_lines import error_line, failed_tests
 
 _END_CHARS, _LINE_CHARS = 8000, 400
 _INTERRUPTED = (124, 130, 137, 143)
+_NO_PROGRAM = (126, 127, 9009)
+"""What a shell exits with when it cannot find or start one. The last is that of Windows."""
 _LAST_LINES = 6
+_SAYS_MISSING = re.compile(
+    r"(?i)not found|no such|no (?:module|rule)|missing|(?:can['’]?t|cannot|could not) (?:find|open)"
+)
+_SHELL_LACKS = re.compile(r"command not found|: not found$|^make\S*: \S+: No such file")
 
 
 class _Summary(NamedTuple):
@@ -125,6 +132,17 @@ def read_attempt(line: str, exit_code: int | None, output: str) -> Attempt | Non
     ran_tests = any(map(_COUNTS_TESTS.search, lines)) and not any(map(_RAN_NOTHING.search, lines))
     names = () if passed else tuple(failed_tests(lines))
     return Attempt(line, steps, step, passed, source, summary, error, ran_tests, names)
+
+
+def never_started(words: Sequence[str], exit_code: int, output: Sequence[str]) -> bool:
+    """Whether a command failed for want of a program, or of the module, script or target that it was told to run."""
+    if exit_code in _NO_PROGRAM:
+        return True
+    if not exit_code or any(map(_COUNTS_TESTS.search, output)):
+        return False
+    named = {os.path.basename(word) for word in words[1:] if not word.startswith("-")} - {""}
+    lacks = (line for line in output if _SAYS_MISSING.search(line))
+    return any(_SHELL_LACKS.search(line) or named.intersection(re.findall(r"[\w.-]+", line)) for line in lacks)
 
 
 def _lines_of(output: str) -> list[str]:

@@ -16,6 +16,7 @@ from ..perimeter.redaction import MARK
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
 from ..worktree import git_problem, worktree_key
+from .attempts import never_started
 from .commands import read_command
 from .fingerprint import fingerprint
 from .runs import latest_run, recent_runs
@@ -168,6 +169,8 @@ class ReceiptChecker:
             return "unknown", str(error)
         if entry:
             code = entry.record.exit_code
+            if never_started(command.words, code, entry.record.output):
+                return "unknown", f"it exited {code} because what it runs is missing, which proves nothing"
             as_claimed = code == 0 if receipt.kind == "run" else code != 0
             return ("holds" if as_claimed else "fails"), f"it exited {code}"
         for run in others:

@@ -12,6 +12,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Journal
 from ..handoff.records import Claim
+from ..receipts.attempts import read_attempt
 from ..receipts.check import Finding, ReceiptChecker, parse_receipt
 from ..receipts.commands import own_command
 from ..receipts.verdicts import ReceiptResult
@@ -79,7 +80,7 @@ def _check_against(checker: ReceiptChecker, claim: Claim, written: str) -> Recei
 def _tries(checker: ReceiptChecker, line: str, claim: Claim) -> bool:
     """Whether a command runs code that names what the claim cites: on its own line, or in a file that it is given."""
     root, command = checker.visible.root, own_command(line, checker.visible.root, checker.visible.root)
-    if command is None:
+    if command is None or read_attempt(line, 0, "") is None:  # it only looked
         return False
     cited = [each for each in map(parse_receipt, claim.supporting) if each.kind in ("file", "symbol", "text")]
     symbols = [each.detail.rpartition(".")[2] for each in cited if each.kind == "symbol"]

@@ -15,6 +15,8 @@ from ..worktree import current_branch, git_position, is_ancestor
 from .records import Collision
 from .seats import Seat
 
+SOMEONE = "someone"
+"""Stands for the maker of a change that no hook saw."""
 Spans = list[tuple[int, int]]
 
 
@@ -31,10 +33,11 @@ def edited_symbols(visible: VisibleFiles, path: str, spans: Spans, *, is_done: b
     }
 
 
-def share_of(seat: Seat, seats: list[Seat], changed: Iterable[str]) -> list[str]:
-    """A conversation's part of its worktree's changes: all but what only another one there was seen to edit."""
-    others = {name for each in seats if each.root == seat.root for name in each.edited} - seat.edited
-    return [name for name in changed if name not in others]
+def shares_of(seat: Seat, seats: list[Seat], changed: Iterable[str]) -> tuple[list[str], list[str]]:
+    """A worktree's changes that a conversation was seen to make, and those that no live one was."""
+    by_anyone = {name for each in (seat, *seats) if each.root == seat.root for name in each.edited}
+    changed = list(changed)
+    return [name for name in changed if name in seat.edited], [name for name in changed if name not in by_anyone]
 
 
 def new_collisions(
@@ -50,9 +53,11 @@ def new_collisions(
         if root != seat.root and changed & symbols:  # a squash or a cherry-pick may have brought the same change here
             changed &= _changed_in(visible_at(root), git_position(seat.root).commit or "HEAD", paths)
         for other in others:
-            theirs = other.edited & changed if root == seat.root else share_of(other, others, changed)
-            if collision := collision_with(seat, symbols, other, theirs):
+            if collision := collision_with(seat, symbols, other, other.edited & changed):
                 yield collision
+        _, unowned = shares_of(others[0], others, changed)
+        if root != seat.root and (collision := collision_with(seat, symbols, others[0], unowned)):
+            yield collision.model_copy(update={"other": SOMEONE})
 
 
 def collision_with(seat: Seat, symbols: set[str], other: Seat, theirs: Iterable[str]) -> Collision | None:
@@ -73,7 +78,7 @@ def warning_of(collision: Collision) -> str:
 
 
 def _preceded(other: Seat, seat: Seat) -> bool:
-    """Whether `other` is the same agent's earlier conversation, as after `/clear`. No hook tells of its end."""
+    """Whether `other` is the same agent's earlier conversation, as after a `/clear` that no hook told of."""
     return (other.root, other.actor) == (seat.root, seat.actor) and other.waiting and other.seen < seat.since
 
 

@@ -19,7 +19,7 @@ from ..text.escapes import one_line, to_json
 from ..text.phrases import counted, listed
 from ..visible_files import VisibleFiles
 from ..worktree import current_branch
-from .collisions import share_of
+from .collisions import shares_of
 from .records import Collision, RoomNote
 from .seats import LIVE_SEAT_SECONDS, Seat
 
@@ -54,7 +54,9 @@ class Worker(BaseModel):
     state: Literal["working", "waiting"]
     idle_seconds: int
     symbols: list[str]
-    """Changed and not merged, each as `PATH#NAME`; a file in which no symbol changed is there by its path."""
+    """Changed by it and not merged, each as `PATH#NAME`; a file in which no symbol changed is there by its path."""
+    unattributed: list[str]
+    """The same for the changes in its worktree that no live conversation was seen to make."""
     unlisted_files: int
     """Changed, but private, not text, or past the limit."""
 
@@ -64,9 +66,10 @@ class Worker(BaseModel):
         lines = [f"{self.actor} on {where}: {self.state}, seen {self.idle_seconds // 60} min ago"]
         if self.goal:
             lines.append(f"  goal: {to_json(self.goal)}")
-        changed = [listed(self.symbols, ", ")] if self.symbols else []
-        changed += [f"{counted(self.unlisted_files, 'file')} not listed"] if self.unlisted_files else []
-        return [*lines, f"  not merged: {'; '.join(changed) or 'nothing'}"]
+        lines.append(f"  not merged: {listed(self.symbols, ', ') or 'nothing'}")
+        rest = [listed(self.unattributed, ", ")] if self.unattributed else []
+        rest += [f"{counted(self.unlisted_files, 'file')} not listed"] if self.unlisted_files else []
+        return [*lines, f"  also changed in that worktree: {'; '.join(rest)}"] if rest else lines
 
 
 class Room(Reply):
@@ -127,6 +130,7 @@ def describe_room(journal: Journal, seats: list[Seat], visible_at: Callable[[Pat
         changes, changed = changes_at(seat.root), []
         for file in changes.files:
             changed += [f"{file.path}#{name}" for name in file.symbols + file.removed] or [file.path]
+        own, unowned = shares_of(seat, seats, changed)
         workers.append(
             Worker(
                 actor=seat.actor,
@@ -135,7 +139,8 @@ def describe_room(journal: Journal, seats: list[Seat], visible_at: Callable[[Pat
                 goal="" if visible_at(seat.root).names_private(seat.goal) else seat.goal,
                 state="waiting" if seat.waiting else "working",
                 idle_seconds=max(round(now - seat.seen), 0),
-                symbols=share_of(seat, seats, changed),
+                symbols=own,
+                unattributed=unowned,
                 unlisted_files=changes.left_out,
             )
         )

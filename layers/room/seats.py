@@ -13,7 +13,7 @@ from ...vaults.roots import key_of, same_place_in_worktrees
 from ...vaults.state import private_folder
 
 LIVE_SEAT_SECONDS = 1800
-"""No hook tells of a conversation's end, so it is live for this long after its last event."""
+"""A conversation whose end is not seen is live for this long after its last event."""
 _KEPT_SECONDS = 86_400
 
 
@@ -26,13 +26,15 @@ class Seat(BaseModel):
     """The worktree, which the file's folder tells."""
     since: float
     seen: float
+    process: int | None = None
+    """The agent's, where it can be told. An agent that is killed fires no hook."""
     goal: str = ""
     waiting: bool = False
     """Its turn has ended."""
     speaking: bool = False
     """It is running `room say`."""
     edited: set[str] = set()
-    """The symbols that hooks saw it edit, each as `PATH#NAME`."""
+    """The files and symbols that hooks saw it edit, as `PATH` and `PATH#NAME`."""
     warned: set[str] = set()
     """The collisions that it has been told of."""
     unsaid: list[str] = []
@@ -45,13 +47,33 @@ def live_seats(home: Path, root: Path) -> list[Seat]:
     """The conversations that were heard from lately, in any worktree of the repository, the latest first."""
     since = time.time() - LIVE_SEAT_SECONDS
     found = [_read(file, each) for each in _worktrees(root) for file in _folder(home, each).glob("*.json")]
-    return sorted((seat for seat in found if seat and seat.seen > since), key=lambda seat: -seat.seen)
+    live = (seat for seat in found if seat and seat.seen > since and (not seat.process or _is_running(seat.process)))
+    return sorted(live, key=lambda seat: -seat.seen)
+
+
+def agent_process(hook_process: int, actor: str) -> int | None:
+    """The nearest ancestor of a hook whose program or script is named after the agent."""
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        for parent in psutil.Process(hook_process).parents():
+            if actor in (parent.name(), *(Path(word).stem for word in parent.cmdline()[:2])):
+                return parent.pid
+    return None
+
+
+def leave_seat(home: Path, root: Path, conversation: str, actor: str) -> None:
+    """Takes a conversation that has ended out of the room. If it is resumed, it has still heard what it had."""
+    for each in _worktrees(root):
+        if _read(_folder(home, each) / f"{_seat_name(conversation, actor)}.json", each):
+            with seated(home, each, conversation, actor) as seat:
+                seat.seen = 0
 
 
 @contextmanager
 def seated(home: Path, root: Path, conversation: str, actor: str) -> Iterator[Seat]:
     """A conversation's seat, saved when the block ends. It follows the conversation from one worktree to another."""
-    name = hashlib.sha256(f"{actor}\0{conversation}".encode("utf-8", "backslashreplace")).hexdigest()[:12]
+    name = _seat_name(conversation, actor)
     file, now = _folder(home, root) / f"{name}.json", time.time()
     seat = _read(file, root) or _moved_here(home, root, file.name)
     if seat is None:
@@ -63,6 +85,16 @@ def seated(home: Path, root: Path, conversation: str, actor: str) -> Iterator[Se
         draft = private_folder(home, *file.parent.relative_to(home).parts) / f"{name}.tmp"
         draft.write_bytes(seat.model_dump_json().encode())
         os.replace(draft, file)
+
+
+def _seat_name(conversation: str, actor: str) -> str:
+    return hashlib.sha256(f"{actor}\0{conversation}".encode("utf-8", "backslashreplace")).hexdigest()[:12]
+
+
+def _is_running(process: int) -> bool:
+    import psutil
+
+    return psutil.pid_exists(process)
 
 
 def _moved_here(home: Path, root: Path, name: str) -> Seat | None:

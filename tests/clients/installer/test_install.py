@@ -127,19 +127,19 @@ def test_claude_code_files_worktrees_and_subfolders_under_the_main_checkout(mach
             "claude",
             5,
             "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PreCompact Stop StopFailure "
-            "SubagentStart",
+            "SubagentStart SessionEnd",
             "Read Edit Write NotebookEdit Bash TodoWrite TaskCreate ExitPlanMode",
         ),
         (
             "codex",
             5,
-            "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact Stop SubagentStart",
+            "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact Stop SubagentStart SessionEnd",
             "Bash apply_patch update_plan",
         ),
         (
             "gemini",
             5000,
-            "SessionStart BeforeAgent BeforeTool AfterTool AfterAgent",
+            "SessionStart BeforeAgent BeforeTool AfterTool AfterAgent PreCompress SessionEnd",
             "read_file replace write_file run_shell_command write_todos exit_plan_mode",
         ),
     ],
@@ -159,7 +159,10 @@ def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(machine, clien
 def test_the_hook_program_has_a_use_for_every_event_and_tool_that_is_wired(client):
     for event, matcher in AGENTS[client].events.items():
         for tool in re.findall(r"\b(?!mcp__ridgeline__)\w+", matcher or "none"):
-            assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "cwd": "/"}), (event, tool)
+            assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "trigger": tool, "cwd": "/"}), (
+                event,
+                tool,
+            )
 
 
 def test_claudes_hook_sees_our_own_tools_before_they_run(machine):

@@ -290,3 +290,22 @@ def test_the_commands(team):
     answered = review("respond", team.id, "1", "rebut", "--actor", "bob", "--receipt", "file:cart.py")
     assert answered.stdout.startswith("round 1: claim 1 is open\nbob owes round 2 on 1")
     assert review("show", "0000").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "output", "standing"),
+    [
+        ("pytset", 127, "", "open"),
+        ("python -m pytest", 1, "/usr/bin/python: No module named pytest", "open"),
+        ("npm run spec", 1, 'npm error Missing script: "spec"', "open"),
+        ("make check", 2, "make: gotestsum: No such file or directory", "open"),
+        ("node try.js", 1, "Error: Cannot find module '/src/try.js'", "open"),
+        ("python try.py", 1, "KeyError: the item was not found", "upheld"),
+    ],
+)
+def test_a_missing_program_proves_no_failure(team, command, code, output, standing):
+    before = team.ann.ask("receipt", action="begin")["tree"]
+    team.ann.ask("receipt", action="record", words=command.split(), exit_code=code, before=before, output=output)
+    team.submit(team.ann, claim(FLAW, f"fails:{command}"))
+    team.submit(team.bob)
+    assert team.standings() == [standing]

@@ -50,7 +50,8 @@ def test_the_room_shows_actor_branch_goal_and_unmerged_symbols(pair):
         "Add a discount to the total",
         ["cart.py#total"],
     ]
-    assert ("cart.py#tax" in found["codex"]["symbols"], "hr.py" in str(found)) == (True, False)
+    assert ("cart.py#tax" in found["codex"]["unattributed"], "hr.py" in str(found)) == (True, False)
+    assert found["codex"]["symbols"] == []
     git(claude.root.with_name("main"), "merge", "-q", "discount")
     assert workers(codex)["claude"]["symbols"] == []
 
@@ -67,10 +68,24 @@ def test_an_edit_to_a_symbol_that_another_has_changed_is_told_once_with_that_bra
     assert "codex, on the branch rounding" in claude.edit("- 2", "- 3")
 
 
+def test_a_conversation_leaves_when_it_ends_or_its_agent_dies(pair, tmp_path):
+    claude, codex = pair
+    say(claude, "Mine")
+    assert "Mine" in codex.event("prompt", text="go on")
+    codex.event("end")
+    assert list(workers(claude)) == ["claude"]
+    assert codex.event("start") == ""
+    (tmp_path / "claude").write_text("sh -c 'echo $$; read line'; true")
+    with subprocess.Popen(["sh", tmp_path / "claude"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as agent:
+        claude.event("prompt", text="go on", process=int(agent.stdout.readline()))
+        assert set(workers(codex)) == {"claude", "codex"}
+    assert list(workers(codex)) == ["codex"]
+
+
 def test_new_and_removed_symbols_collide_too(pair):
     claude, codex = pair
     write(claude.root, {"cart.py": CART.partition("def tax")[0] + "def fee():\n    return 1\n"})
-    assert "cart.py#tax" in codex.edit("0.2", "0.3")
+    assert "someone, on the branch discount, has also changed cart.py#tax" in codex.edit("0.2", "0.3")
     assert "cart.py#fee" in codex.edit("def total", "def fee():\n    return 2\n\n\ndef total")
 
 
