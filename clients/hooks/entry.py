@@ -12,6 +12,7 @@ import time
 
 from ...daemon.server.protocol import NoDaemonError, exchange
 from ...layers.memory.location import SHARED_MEMORIES
+from ...layers.transcripts.client_text import speaks_of_going_on
 from ...vaults.contacts import HOOKS, note_contact
 from ...vaults.home import settings_folder, state_folder
 from ...vaults.version import build
@@ -72,10 +73,11 @@ def _answer(client: str, flags: list[str], started: float) -> None:
 
     opening, deadline = {}, started + (_RIDGE_SECONDS if _may_get_a_ridge(event) else DEADLINE_SECONDS)
     due = _due_handoff(event) if "--resume" in flags else None
-    if due:
-        _when_time_is_up(added_context(report, _HANDOFF_MISSED) if due.is_last_try else None)
+    if due or (event["kind"] == "prompt" and _has_journals() and speaks_of_going_on(event["text"])):
+        _when_time_is_up(added_context(report, _HANDOFF_MISSED) if due and due.is_last_try else None)
         signal.alarm(_LONGEST_SECONDS)
-        opening = _ask_for_handoff({**event, "resume": True, "compacted": due.compacted})
+        wanted = {"resume": True, "compacted": due.compacted} if due else {"only_handoff": True}
+        opening = _ask_for_handoff(event | wanted)
         _when_time_is_up(None)
         deadline = min(time.monotonic() + DEADLINE_SECONDS, started + _LONGEST_SECONDS - _PRINTING_SECONDS)
     answer = _ask_about_event({**event, "deadline": deadline}, started)

@@ -29,7 +29,7 @@ from ..hooks.codex_terminal import terminal_is_off
 from ..hooks.context import addition_for, wake
 from ..hooks.event import HookEvent, ToolCall
 from ..hooks.learning import briefing_for, catch_up, lessons_for, note_telling
-from ..hooks.opening import awaits_prompt, opening_for
+from ..hooks.opening import awaits_prompt, handoff_news, opening_for
 from ..hooks.room import room_news
 from ..mode import set_pace
 from ..requests import Request, Text
@@ -44,6 +44,8 @@ class EventRequest(HookEvent):
     quiet: bool = False
     """Only a denial is wanted."""
     enforce: ToolCall | None = None
+    only_handoff: bool = False
+    """The prompt may ask for the handoff, which takes longer than the rest."""
     only_briefing: bool = False
     """No daemon runs, and the hook does this much by itself."""
     patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
@@ -120,8 +122,11 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
         if awaits_prompt(context, request):
             return HookReply(ask_again=True)
         return HookReply(context=opening_for(context, request) or None)
+    if request.only_handoff:
+        return HookReply(context=handoff_news(context, request) or None)
+    waiting = handoff_news(context, request) if request.kind in ("start", "prompt") and is_a_project(context) else ""
     if request.only_briefing:
-        return HookReply(context=lessons_for(context, request) or None)
+        return HookReply(context="\n".join(filter(None, [waiting, lessons_for(context, request)])) or None)
     if submits_a_review(request.command):  # it may quote the review, so no run or observation may keep it
         request = request.model_copy(update={"command": "", "text": ""})
     capture(context, request)
@@ -131,7 +136,7 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
     news = room_news(context, request, can_tell=not addition.replaces_call)
     if addition.replaces_call:
         return HookReply(deny=addition.text)
-    return HookReply(context="\n".join(filter(None, [lessons, addition.text, news])) or None)
+    return HookReply(context="\n".join(filter(None, [waiting, lessons, addition.text, news])) or None)
 
 
 def briefing(context: RequestContext, request: Request) -> HookReply:

@@ -11,6 +11,7 @@ from ...layers.conversations.store import LiveConversation
 from ...layers.shell import read_pipeline
 from ...layers.text.tokens import count_tokens
 from ...layers.transcripts.recent import codex_plan
+from ...layers.transcripts.user_words import takes_over
 from ..context import RequestContext
 from ..finding.cited_memories import reminder_at
 from ..finding.search import answer_query, spans_of, warm_index
@@ -18,7 +19,6 @@ from ..requests import QueryRequest
 from .capture import observe
 from .event import HookEvent
 from .files import touched_files
-from .opening import is_handoff
 from .plans import plan_notice
 from .reminders import reminder_for
 from .ridges import note_known_files, ridge_beside, ridges_instead
@@ -138,7 +138,7 @@ def _weigh_text(context: RequestContext, live: LiveConversation, text: str) -> S
 def _on_prompt(context: RequestContext, event: HookEvent) -> str:
     if event.text.startswith("/") and " " not in event.text.strip():  # a command to the client
         return ""
-    if is_handoff(event.text):
+    if takes_over(event.text):
         return ""
     with _conversation(context, event) as live:
         if not prompt_is_driver(_weigh_text(context, live, event.text)):

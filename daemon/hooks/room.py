@@ -10,14 +10,13 @@ from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
 from ...layers.room.notes import unheard_notes
 from ...layers.room.seats import Seat, agent_process, live_seats, seated
 from ...layers.text.phrases import clip_to_bytes
-from ...layers.transcripts.user_words import sets_a_task
+from ...layers.transcripts.user_words import sets_a_task, takes_over
 from ...vaults.errors import RidgelineError
 from ...vaults.roots import git_folder_of
 from ..checkers import worktree_checker_for
 from ..context import RequestContext
 from .event import HookEvent
 from .files import touched_files
-from .opening import is_handoff
 
 _SAYS = re.compile(r"\broom\s+say\b")
 _GOAL_BYTES = 160
@@ -57,7 +56,7 @@ def room_news(context: RequestContext, event: HookEvent, *, can_tell: bool) -> s
 
 def _note_goal(seat: Seat, prompt: str) -> None:
     """The goal is the first request, until a later one sets a task of its own."""
-    if not prompt.startswith("/") and not is_handoff(prompt) and (not seat.goal or sets_a_task(prompt)):
+    if not prompt.startswith("/") and not takes_over(prompt) and (not seat.goal or sets_a_task(prompt)):
         seat.goal = clip_to_bytes(untrusted_line(prompt), _GOAL_BYTES)
 
 

@@ -40,6 +40,8 @@ class SavedConversation(BaseModel):
     """The files that it has had whole or as a ridge, or has edited."""
     memories: dict[str, list[str]] = {}
     """The ids of the memories that came with code, for the main agent (under no name) and for each subagent."""
+    has_task: bool = False
+    """It has had a request or a handoff, so that "continue" now means its own work."""
     briefed: list[str] = []
     """Those of them that have had their briefing."""
     told: dict[str, list[str]] = {}

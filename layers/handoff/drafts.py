@@ -20,7 +20,7 @@ from ..text.terms import terms
 from ..transcripts.conversation import Conversation
 from ..transcripts.events import Command
 from ..transcripts.places import edited_targets, project_path, studied_targets
-from ..transcripts.user_words import asks_to_continue, is_handoff
+from ..transcripts.user_words import takes_over
 from ..visible_files import VisibleFiles
 from .checks import check_and_failure
 from .input import join_briefs
@@ -138,11 +138,6 @@ def without_private(brief: Brief, visible: VisibleFiles) -> Brief:
     if brief.check and visible.names_private(brief.check.command):
         hidden["check"] = None
     return brief.model_copy(update=hidden)
-
-
-def takes_over(prompt: str) -> bool:
-    """Whether a prompt sets no task, but hands the agent earlier work."""
-    return is_handoff(prompt) or asks_to_continue(prompt)
 
 
 def carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float) -> Brief:

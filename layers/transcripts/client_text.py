@@ -1,4 +1,4 @@
-"""Undoes what clients do to text: what they add to a prompt, and what they cut from an output.
+"""What a hook needs of a client's text: what was typed in a prompt, whether it may ask to go on, and what was cut.
 
 The hook imports this, so it needs nothing but `re`.
 """
@@ -9,6 +9,18 @@ from collections.abc import Iterable
 LOST_ENDING = "(the client cut off the end of this output; `ridgeline run` would keep it)"
 GEMINI_APPROVAL = "Plan approved"
 
+GOES_ON = (
+    r"\b(?:continu(?:e|ing)|resum(?:e|ing)|carry on|go on|keep (?:going|working|at it)|proceed|finish|back to"
+    r"|(?:pick|wrap|catch) (?:\w+ ){0,2}up|take (?:\w+ ){0,2}over|(?:left|leave) off|hand-?(?:off|over)"
+    r"|where (?:were|was|are|did) (?:we|i|you)|what (?:were|was) (?:we|i|you)|what(?:['’]s| is) (?:next|left))\b"
+)
+GOES_ON_ABROAD = (
+    r"\b(?:weiter(?:machen)?|contin[uú](?:a|ar|emos|ons|ez)|sig(?:ue|amos)|repren(?:ds|ons)|продолж\w+)\b"
+    r"|继续|接着|続き|続け|계속|이어서"
+)
+"""The words for going on with earlier work, in English and in other languages."""
+
+_PROMPT_OPENING_CHARS = 400
 _ADDED_TAGS = ("system-reminder", "hook_context")
 _NOTICES = ("<task-notification>", "<subagent_notification>", "<teammate-message")
 _ONE_ELEMENT = r"(?s)<([a-z][a-z0-9]*[-_][\w-]+|environment|skill)[ >].*</\1>"
@@ -25,6 +37,11 @@ def typed_text(parts: Iterable[str]) -> str:
 def added_text(parts: Iterable[str]) -> str:
     """The parts in which a client put something beside what was typed, such as a selection or a command's output."""
     return "\n".join(part for part in parts if part.lstrip().startswith("<") or typed_text([part]) != part.strip())
+
+
+def speaks_of_going_on(prompt: str) -> bool:
+    """Whether a prompt may ask to continue. `user_words.asks_to_continue` decides, and takes too long to load here."""
+    return re.search(f"{GOES_ON}|{GOES_ON_ABROAD}", prompt[:_PROMPT_OPENING_CHARS], re.IGNORECASE) is not None
 
 
 def claude_failure_output(output: str) -> str:

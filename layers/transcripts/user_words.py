@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..text.fences import fenced_blocks
 from ..text.terms import terms
+from .client_text import GOES_ON, GOES_ON_ABROAD
 from .events import UserMessage
 
 OPENING = "Take over this work from the handoff below."
@@ -74,16 +75,7 @@ _POINTS_BACK = re.compile(r"\b(?:it|that|this|them|those|these)\b", re.IGNORECAS
 _CHORE = re.compile(r"\b(?:a|the) (?:commit|handoff|pull request|pr|summary)\W*$", re.IGNORECASE)
 _POINTS_ON = re.compile(r"\b(?:this|these|following|below|here)\b", re.IGNORECASE)
 
-_GOES_ON = re.compile(
-    r"\b(?:continu(?:e|ing)|resum(?:e|ing)|carry on|go on|keep (?:going|working|at it)|proceed|finish|back to"
-    r"|(?:pick|wrap|catch) (?:\w+ ){0,2}up|take (?:\w+ ){0,2}over|(?:left|leave) off|hand-?(?:off|over)"
-    r"|where (?:were|was|are|did) (?:we|i|you)|what (?:were|was) (?:we|i|you)|what(?:['’]s| is) (?:next|left))\b",
-    re.IGNORECASE,
-)
-_GOES_ON_ABROAD = re.compile(
-    r"(?i)\b(?:weiter(?:machen)?|contin[uú](?:a|ar|emos|ons|ez)|sig(?:ue|amos)|repren(?:ds|ons)|продолж\w+)\b"
-    r"|继续|接着|続き|続け|계속|이어서"
-)
+_GOES_ON, _GOES_ON_ABROAD = (re.compile(words, re.IGNORECASE) for words in (GOES_ON, GOES_ON_ABROAD))
 _CLAUSE_END = re.compile(r"[.!?,;]\s+|\n+| (?:and|but|[-–—]) ")
 _NO_SUBJECT = """
     a again agent ahead all an and at before being can chat check claude codex conversation could d did doing done
@@ -229,11 +221,6 @@ def is_handoff(prompt: str) -> bool:
     return prompt.startswith((OPENING, HANDOFF_TITLE))
 
 
-def may_ask_to_continue(prompt: str) -> bool:
-    """Whether a prompt speaks of going on at all."""
-    return any(words.search(prompt[:_RULE_CHARS]) for words in (_GOES_ON, _GOES_ON_ABROAD)) and not is_handoff(prompt)
-
-
 def asks_to_continue(prompt: str, about: str = "") -> bool:
     """Whether a prompt opens by asking to go on with earlier work, and names no subject but what that is `about`."""
     if _GOES_ON_ABROAD.search(prompt) and len(prompt) <= _SHORT_PROMPT_CHARS:
@@ -245,6 +232,11 @@ def asks_to_continue(prompt: str, about: str = "") -> bool:
         if len(subject) >= _FEWEST_WORDS or _WORK.match(clause):
             break
     return False
+
+
+def takes_over(prompt: str) -> bool:
+    """Whether a prompt sets no task, but hands the agent earlier work."""
+    return is_handoff(prompt) or asks_to_continue(prompt)
 
 
 def sets_a_task(message: str) -> bool:

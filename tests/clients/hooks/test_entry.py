@@ -132,11 +132,18 @@ def start(daemon, root):
 
 
 def test_the_handoff_comes_once_without_a_daemon_and_starts_none(daemon, root, start):
-    assert hook("claude", start) is None
     assert hook("codex", start, "--resume", env={"RIDGELINE_OFF": "1"}) is None
     replies = [hook("claude", event, "--resume") for event in (start, prompt(root), prompt(root), prompt(root))]
     assert str(replies).count("Cap the retries") == 1
     assert not launch.describe(daemon.home)
+
+
+def test_a_waiting_handoff_is_announced_and_comes_when_asked_for_without_a_daemon(daemon, root, start):
+    told = hook("claude", start)["hookSpecificOutput"]["additionalContext"]
+    assert told.startswith("A handoff is waiting") and "\n" not in told
+    asking = {**prompt(root), "prompt": "Let's pick up where we left off"}
+    assert "Cap the retries" in str(hook("claude", asking))
+    assert hook("claude", asking) is None
 
 
 def test_a_handoff_that_the_start_did_not_bring_comes_with_the_next_event(daemon, root, start):

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from datetime import UTC, datetime
 
 import pytest
 
@@ -175,7 +176,7 @@ def test_a_command_with_a_proved_exit_code_becomes_a_receipt(agent):
 
 def test_a_handoff_is_loaded_only_where_the_user_wired_it_in(agent):
     agent.ask("handoff", fields={"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]})
-    assert agent.event("start") == ""
+    assert "Cap the retries" not in agent.event("start")
     assert "Cap the retries" in agent.event("start", resume=True)
 
 
@@ -300,3 +301,32 @@ def test_codex_runs_are_recorded_from_its_transcript_even_if_they_end_later(agen
     ended("b", 4)
     event("stop")
     assert (state("fails:make slow"), state("run:make serve")) == ("holds", "unknown")
+
+
+def test_only_a_new_conversation_that_asks_for_it_gets_the_waiting_handoff(agent, scratch_home):
+    assert agent.prompt("Continue where we left off") == ""
+    fields = {"goal": "Cap the retries", "constraints": ["Keep the API"], "nextActions": ["Add jitter"]}
+    agent.ask("handoff", action="write", fields=fields)
+    assert 'Its goal: "Cap the retries"' in agent.event("start", "two")
+    assert "jitter" not in agent.prompt("hi", conversation="two")
+    assert "1. Add jitter" in agent.prompt("carry on with the retries", conversation="two")
+    assert "jitter" not in agent.prompt(conversation="three") + agent.prompt("continue", conversation="three")
+    assert "jitter" not in agent.prompt("Continue the invoice export", conversation="four")
+    resumed = {"conversation": "five", "transcript": str(Claude(scratch_home, agent.root).run("ls").path)}
+    assert "andoff" not in agent.event("start", **resumed) + agent.prompt("continue", **resumed)
+
+
+def test_unfinished_work_waits_as_a_draft_and_lasts_through_the_next_agent(agent, scratch_home):
+    def stop(log, name):
+        agent.event("stop", name, transcript=str(log.path))
+
+    log = Claude(scratch_home, agent.root)
+    log.at = datetime.now(UTC).isoformat()
+    stop(half_done_change(log), "one")
+    assert "Cap the retries" in eventually(lambda: agent.event("start", "two"))
+    assert "public signature" in agent.prompt("Continue where we left off", conversation="two")
+    second = Codex(scratch_home, agent.root, at=datetime.now(UTC).isoformat()).user("Continue where we left off")
+    stop(second.edit("auth.py").run("pytest -q").say("The cap is fixed."), "two")
+    eventually(lambda: "handoff" not in agent.event("start", "three"))
+    loaded = agent.prompt("where were we?", conversation="three")
+    assert "public signature" in loaded and "Finished" in loaded and "failing" not in loaded
