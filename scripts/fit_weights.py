@@ -28,7 +28,7 @@ EITHER_WAY = ("code_size", "trivial", "comments", "function", "class_size", "imp
 """Any other signal is evidence of a match, so its weight cannot be negative."""
 ONLY_IN_CODE = (
     *EITHER_WAY,
-    *("branches", "in_code", "in_header", "joined", "named_function", "named_class", "class_name", "file_name"),
+    *("branches", "in_code", "in_header", "named_function", "named_class", "class_name", "file_name"),
     *("class", "folder", "matched_code"),
 )
 """These weigh nothing in prose, which has too few projects to tell what they would mean there."""

@@ -29,6 +29,7 @@ _LEAST_REST_SECONDS = 2.0
 _REST_PER_SWEEP_SECOND = 30
 _LULL_SECONDS = 1.0
 _PROGRESS_SECONDS = 0.1
+_EARLY_SECONDS = 2.0
 _NEVER = float("-inf")
 _log = logging.getLogger("ridgeline")
 
@@ -100,6 +101,8 @@ class IndexRefresher:
         self._watch_thread: threading.Thread | None = None
         self._ignored: set[str] = set()
         self._progress = (0, 0)
+        self.is_nearly_done = False
+        """A sweep is running, and has stored all source, tests and prose."""
         self._sweeping_since = _NEVER
         self._confirmation_due = False
         self._last_request = _NEVER
@@ -117,11 +120,14 @@ class IndexRefresher:
         done, total = self._progress
         return done < total and time.monotonic() - self._sweeping_since >= seconds
 
-    def catch_up(self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None) -> bool:
+    def catch_up(
+        self, *, sweep: bool, thorough: bool, patience: float | None, progress: Progress | None, early: bool = False
+    ) -> bool:
         """Brings the index up to date, and says whether that was done within `patience` seconds.
 
         Without `sweep`, an earlier sweep under the same rules will do. `thorough` does not trust the watcher. A sweep
-        that has already outlasted the patience is not waited for again.
+        that has already outlasted the patience is not waited for again. With `early`, nor is a long one that
+        has only examples, data and derived files left.
         """
         asked_at = time.monotonic()
         with self._lock:
@@ -147,6 +153,8 @@ class IndexRefresher:
         deadline = float("inf") if patience is None else asked_at + patience
         while not wait([job], max(0, min(_PROGRESS_SECONDS, deadline - time.monotonic()))).done:
             if time.monotonic() >= deadline or job.cancelled():
+                return False
+            if early and self.is_nearly_done and self.has_been_indexing_for(_EARLY_SECONDS):
                 return False
             done, total = self._progress
             if progress and total:
@@ -219,11 +227,15 @@ class IndexRefresher:
         scans: list[Scan] = []
         try:
             changes = self.vault.sweep(
-                wait=SWEEP_WAIT_SECONDS, progress=self._note_progress, scanned=scans.append, spare=held
+                wait=SWEEP_WAIT_SECONDS,
+                progress=self._note_progress,
+                scanned=scans.append,
+                nearly_done=self._note_nearly_done,
+                spare=held,
             )
         finally:
             with self._lock:
-                self._progress = (0, 0)
+                self._progress, self.is_nearly_done = (0, 0), False
         if changes is None:
             return False
         self._note_changes(changes, began_ns)
@@ -251,6 +263,10 @@ class IndexRefresher:
             if self._state is State.CATCHING_UP:  # requests wait for this sweep, which covers the other files
                 self._watcher.changed = set(held)
             return held
+
+    def _note_nearly_done(self) -> None:
+        with self._lock:
+            self.is_nearly_done = True
 
     def _note_progress(self, done: int, total: int) -> None:
         if self._stopping.is_set():

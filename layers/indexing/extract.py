@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import zlib
 from array import array
 from bisect import bisect_left, bisect_right
 from itertools import accumulate, repeat
@@ -155,7 +156,7 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         line_kinds=line_kinds,
         path_words=_pack_path_words(record.path),
         symbols="\n".join(labels),
-        defines="\n".join(map("\t".join, all_defines)),
+        packed_defines=zlib.compress("\n".join(map("\t".join, all_defines)).encode(), 1) if any(all_defines) else b"",
         imports=_pack_imports(outline),
         uses=pack_uses(record.path, document, role),
         chunks=len(chunks),
@@ -216,13 +217,14 @@ def _pack_traits(chunks: list[Chunk], labels: list[str], kinds: bytes, line_leng
     code_terms_before = [0, *accumulate(map(mul, line_lengths, kinds.translate(_IS_CODE)))]
     separator = " > " if kind in schema.WITH_HEADINGS else "."
     packed = []
-    for (start, end, *_), label in zip(chunks, labels, strict=True):
+    for (start, end, symbol, _, _), label in zip(chunks, labels, strict=True):
         lines = slice(start - 1, end)
         own_kinds = kinds[lines]
         owners, _, name = label.rpartition(separator)
         traits = schema.PACKED_TRAITS.pack(
             int(code_digits[lines][::-1], 2),
             int(header_digits[lines][::-1], 2),
+            schema.name_id(name) if symbol and (symbol.kind != "class" or start <= symbol.line <= end) else 0,
             *name_codes(name, schema.NAME_WORDS),
             *name_codes(owners.rpartition(separator)[2], schema.CLASS_WORDS),
             min(code_terms_before[end] - code_terms_before[start - 1], _MOST_CODE_TERMS),
@@ -248,8 +250,8 @@ def _name_keys(mentions: str, defines: dict[str, None]) -> str:
     keys = [schema.MENTIONED + name for name in mentions.split()]
     for name in defines:
         keys.append(name_key(schema.DEFINED, name))
-        if (lowered := name.lower()) != name:
-            keys.append(name_key(schema.DEFINED_IN_ANY_CASE, lowered))
+        if name.lower() != name != name.upper():
+            keys.append(name_key(schema.DEFINED_IN_MIXED_CASE, name.lower()))
     return " ".join(keys)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...vaults.index.reader import IndexedState, IndexReader
-from ...vaults.index.schema import FileRecord
+from ...vaults.index.schema import FileRecord, Role
 from ...vaults.index.writer import IndexWriter
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, Skipped
@@ -74,16 +74,19 @@ class Reindexer:
         admitted: Iterable[Admitted],
         known: dict[str, IndexedState],
         progress: Progress | None = None,
+        nearly_done: Callable[[], None] | None = None,
     ) -> IndexChanges:
         """Makes the index hold `admitted` in place of `known`.
+
+        `nearly_done` is called once source, tests and prose are stored.
 
         A file that another writer stored meanwhile is read again. Once is enough: whoever overtakes that attempt too
         has read the file since this call began.
         """
-        changes, overtaken = self._update_once(perimeter, admitted, known, progress)
+        changes, overtaken = self._update_once(perimeter, admitted, known, progress, nearly_done)
         if overtaken:
             verdicts, known = self._look_up(perimeter, sorted(overtaken))
-            self._update_once(perimeter, only_admitted(verdicts), known, None)
+            self._update_once(perimeter, only_admitted(verdicts), known, None, None)
         return changes
 
     def _update_once(
@@ -92,6 +95,7 @@ class Reindexer:
         admitted: Iterable[Admitted],
         known: dict[str, IndexedState],
         progress: Progress | None,
+        nearly_done: Callable[[], None] | None,
     ) -> tuple[IndexChanges, set[str]]:
         """Returns the counts, and the paths that another writer stored meanwhile."""
         jobs = {each.path: Job(self._root, each, perimeter.default_tier) for each in admitted}
@@ -104,22 +108,23 @@ class Reindexer:
         replaced = gone + [job.admitted.path for job in changed]
         ids = {path: known[path].id for path in replaced if path in known}
         overtaken = self._writer.remove(gone, ids) if gone else set()
+        # Source goes first, and data and translations last, so that a partial index already gives good answers.
+        roles = {job.admitted.path: likely_role(job.admitted.path) for job in changed}
+        changed.sort(key=lambda job: roles[job.admitted.path])
         for records in self._parse(changed, progress):
             withheld |= any(_is_newly_skipped(record, known) for record in records)
             overtaken |= self._writer.store(records, ids)
+            if nearly_done and roles[records[-1].path] > Role.PROSE:
+                nearly_done()
         if withheld:
             self._writer.scrub()
         sizes = {job.admitted.path: job.admitted.size for job in changed}
         return IndexChanges(len(changed), len(gone), sizes), overtaken
 
     def _parse(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
-        """Has the files parsed, and yields their records a transaction at a time.
-
-        Source goes first, and data and translations last, so that a partial index already gives good answers.
-        """
+        """Has the files parsed, and yields their records a transaction at a time."""
         if not jobs:
             return
-        jobs = sorted(jobs, key=lambda job: likely_role(job.admitted.path))
         batches = list(_batches(jobs))
         if len(batches) > 1:
             results = self._workers.run_batches(extract, batches)

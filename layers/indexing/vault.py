@@ -96,6 +96,7 @@ class Vault:
         force: bool = False,
         progress: Progress | None = None,
         scanned: Callable[[Scan], None] | None = None,
+        nearly_done: Callable[[], None] | None = None,
         spare: Collection[str] = (),
     ) -> IndexChanges | None:
         """Indexes whatever is new or changed. None if another sweep was still running after `wait` seconds.
@@ -123,7 +124,7 @@ class Vault:
             for path in spare if conditions == self._swept_under else ():
                 if path in admitted and path in known:
                     del admitted[path], known[path]
-            changes = self._reindexer.update(perimeter, admitted.values(), known, progress)
+            changes = self._reindexer.update(perimeter, admitted.values(), known, progress, nearly_done)
             self.writer.compact()
             if not meta["complete"]:
                 self.writer.set("complete", 1)

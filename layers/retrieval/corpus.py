@@ -13,10 +13,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.errors import DamagedIndexError
 from ...vaults.index import schema, segments
 from ...vaults.index.reader import IndexReader
-from ...vaults.index.schema import FIELD_MARK, Shape, StoredFile, name_key
+from ...vaults.index.schema import FIELD_MARK, Mark, Shape, StoredFile, name_key
 from ..parsing.outline import Alias
 from .postings import Lexicon, Part, Positions
 
@@ -32,7 +31,6 @@ _FAMILIES = {
     "notebook": "python",
     "scss": "css",
 }
-_FEW_DEFINITIONS = 5
 _MOST_DEAD = 3000
 _MOST_REMEMBERED = 20_000
 
@@ -51,17 +49,24 @@ class Source:
     complete: bool = False
     last_file: int = 0
     files: dict[str, "File"] = field(default_factory=dict)
-    segments: "list[segments.Segment]" = field(default_factory=list)
-    ids: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
-    """The ids of its chunks in the index, in order. `positions` has their places in the corpus."""
-    positions: Positions = field(default_factory=lambda: np.zeros(0, np.intp))
+    parts: list[Part] = field(default_factory=list)
+    spans: NDArray[np.intp] = field(default_factory=lambda: np.zeros((0, 3), np.intp))
+    """For each file that has chunks, in order: the id of its first one, their number, and the first one's position."""
 
     def positions_of(self, ids: Positions) -> Positions:
         """Turns the index's chunk ids into positions in the corpus, with -1 for one that was never loaded."""
-        if not len(self.ids):
+        if not len(self.spans):
             return np.full(len(ids), -1)
-        at = self.ids.searchsorted(ids)
-        return np.where(self.ids.take(at, mode="clip") == ids, self.positions.take(at, mode="clip"), -1)
+        first_ids, counts, firsts = self.spans.take(self.spans[:, 0].searchsorted(ids, "right") - 1, axis=0).T
+        return np.where((first_ids <= ids) & (ids < first_ids + counts), ids - first_ids + firsts, -1)
+
+    def load_segments(self) -> None:
+        """Takes in the index's new segments, and drops those that were merged. Their files must be loaded."""
+        db, known = self.reader.db, {part.segment.id: part for part in self.parts}
+        self.parts = [
+            known.get(segment.id) or Part(db, segment, self.positions_of(segment.chunk_ids).astype(np.int32))
+            for segment in segments.load(db, [part.segment for part in self.parts])
+        ]
 
 
 class File:
@@ -145,6 +150,8 @@ class Corpus:
         """Grows when a file comes, goes or changes its role, but not when it is merely edited."""
         self.version = 0
         """Grows with every change."""
+        self._ranked_layout = 0
+        self._ranks: dict[tuple[str, str], int] = {}
         self._definitions: dict[str, dict[File, list[int]]] = {}
         self._clear()
 
@@ -160,19 +167,23 @@ class Corpus:
         for source, state, meta in zip(self.sources, states, metas, strict=True):
             if source.state != state:
                 self._catch_up(source)
-                source.segments = segments.load(source.reader.db, source.segments)
+                source.load_segments()
                 source.state, source.complete = state, bool(meta["complete"])
         self.version += 1
         self._definitions = {}
         self.start, self.end, self.length, self.marks = self.shapes.T[:4]
-        self.whole_before, self.whole_after, self.owner_before = self.shapes.T[7:10]
+        self.whole_before, self.whole_after = self.shapes.T[7:9]
+        self.is_ground = self.alive & (self.marks & int(Mark.DREAM) == 0)
+        self._rank_files()
         self.count = int(np.count_nonzero(self.alive))
         self.file_count = max(np.count_nonzero(self.file_alive), 1)
         total = max(float(self.file_length[self.file_alive].sum()), 1.0)
         self.mean_length = total / max(self.count, 1)
         self.relative_length = np.divide(self.length, self.mean_length, dtype=np.float32)
         self.relative_file_length = self.file_length / (total / self.file_count)
-        self.lexicon = self._new_lexicon()
+        parts = [part for source in self.sources for part in source.parts]
+        # The segments' counts include the files of a shadowed folder, so their total must too.
+        self.lexicon = Lexicon(parts, self.alive, len(self.alive) - self._dead)
 
     def forget_derived(self) -> None:
         """Frees what questions have worked out about files. The graph follows, since the version changes."""
@@ -234,16 +245,24 @@ class Corpus:
     def spellings(self, name: str) -> Iterable[str]:
         """The defined names that equal `name` but for letter case."""
         lowered = name.lower()
-        found = {lowered} if self.count_definitions(lowered) else set()
-        with_capitals = name_key(schema.DEFINED_IN_ANY_CASE, lowered)
-        count = self.lexicon.count(with_capitals)
-        if count > _FEW_DEFINITIONS and name != lowered and count == self.count_definitions(name):
-            return sorted({name, *found})
-        for position in self.lexicon.holding(with_capitals) if count else ():
-            file = self.files[self.file_of.item(position)]
-            names = file.stored.defines.split("\n", position - file.first + 1)[position - file.first].split("\t")
-            found.update([each for each in names if each.lower() == lowered])
+        found = set(filter(self.count_definitions, {lowered, name.upper()}))
+        mixed_case = name_key(schema.DEFINED_IN_MIXED_CASE, lowered)
+        if count := self.lexicon.count(mixed_case):
+            is_as_written = name not in found and count == self.count_definitions(name)
+            found |= {name} if is_as_written else self._spellings_in(set(self.lexicon.holding(mixed_case)), lowered)
         return sorted(found) or ([name] if self.count_definitions(FIELD_MARK + name) else [])
+
+    def _spellings_in(self, chunks: set[int], lowered: str) -> set[str]:
+        """How some chunks spell a name that each defines. One file is read for each spelling."""
+        found: set[str] = set()
+        while chunks:
+            file = self.file(min(chunks, key=self.place))
+            names = file.stored.defines.replace("\n", "\t").split("\t")
+            for name in {each for each in names if each.lower() == lowered} - found:
+                found.add(name)
+                chunks.difference_update(self.lexicon.holding(name_key(schema.DEFINED, name)))
+            chunks.difference_update(file.positions)
+        return found
 
     def modules(self, *ending: str) -> list[File]:
         """The files whose module ends in these one or two parts. `("db", "")` gives the Go files of folders `db`."""
@@ -260,18 +279,24 @@ class Corpus:
             found.update(zip(by_id.values(), source.reader.chunks(list(by_id), *fields), strict=True))
         return found
 
+    def order(self, positions: Positions, scores: Scores) -> Positions:
+        """The indexes that put some chunks in order, best first. Ties go by `place`."""
+        return np.lexsort((positions, self._file_ranks.take(self.file_of.take(positions)), -scores))
+
     def best(self, positions: Positions, scores: Scores, count: int) -> Positions:
-        """The `count` positions with the highest scores, in no order."""
+        """The `count` positions with the highest scores."""
         if len(positions) <= count:
             return positions
-        last = np.partition(scores, -count)[-count]
-        leading = (scores >= last).nonzero()[0]
-        positions = positions[leading]
-        if len(positions) == count:
-            return positions
-        is_above = scores[leading] > last
-        tied = sorted(positions[~is_above].tolist(), key=self.place)
-        return np.array((positions[is_above].tolist() + tied)[:count], np.intp)
+        leading = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+        return positions[leading[self.order(positions[leading], scores[leading])[:count]]]
+
+    def _rank_files(self) -> None:
+        """Numbers the files in the order of their paths. One that was merely edited keeps its number."""
+        kept = len(self._file_ranks) if self._ranked_layout == self.layout else 0
+        names = [(file.path, file.source.name) for file in self.files[kept:]]
+        if not kept:
+            self._ranked_layout, self._ranks = self.layout, {name: rank for rank, name in enumerate(sorted(names))}
+        self._file_ranks = np.concatenate((self._file_ranks[:kept], np.fromiter(map(self._ranks.get, names), np.intp)))
 
     def _clear(self) -> None:
         self.layout += 1
@@ -281,7 +306,6 @@ class Corpus:
         # One entry for each chunk:
         self.shapes = np.zeros((0, _FIELDS), np.int32)
         self.traits = np.zeros(0, _TRAITS)
-        self.running_length = np.zeros(1, np.intp)
         self.file_of = np.zeros(0, np.intp)
         self.alive = np.zeros(0, bool)
         self.first_line = np.zeros(0, np.intp)
@@ -291,11 +315,12 @@ class Corpus:
         self.file_alive = np.zeros(0, bool)
         self.file_length = np.zeros(0)
         self.file_words = np.zeros((0, _PATH_WORDS), np.uint32)
-        self.file_chunks = self.file_role = self.file_tier = self.file_source = self.file_imports = np.zeros(0, np.intp)
+        self.file_role = self.file_tier = self.file_source = self.file_imports = np.zeros(0, np.intp)
+        self._file_ranks = np.zeros(0, np.intp)
         self._modules: dict[tuple[str, ...], list[File]] = {}
         for source in self.sources:
-            source.state, source.last_file, source.files, source.segments = ("", 0), 0, {}, []
-            source.ids = source.positions = np.zeros(0, np.intp)
+            source.state, source.last_file, source.files, source.parts = ("", 0), 0, {}, []
+            source.spans = source.spans[:0]
 
     def _catch_up(self, source: Source) -> None:
         had_files = bool(source.files)
@@ -339,21 +364,17 @@ class Corpus:
         counts = [stored.chunks for stored in rows]
         owners = np.arange(len(files)).repeat(counts)
         alive = np.array([file.alive for file in files])
-        positions = len(self.alive) + np.arange(len(shapes))
-        offsets = np.array([file.stored.first_chunk - file.first for file in files])
-        source.ids = _extended(source.ids, positions + offsets[owners])
-        source.positions = _extended(source.positions, positions)
+        spans = [(file.stored.first_chunk, file.stored.chunks, file.first) for file in files if file.positions]
+        source.spans = _extended(source.spans, np.array(spans, np.intp).reshape(-1, 3))
         source.last_file = rows[-1].id
         self.shapes = _extended(self.shapes, shapes)
-        self.running_length = _extended(self.running_length, self.running_length[-1] + shapes[:, 2].cumsum())
         self.file_of = _extended(self.file_of, owners + len(self.files))
         self.alive = _extended(self.alive, alive[owners])
-        self.first_line = _extended(self.first_line, np.take(first_lines, owners) + shapes[:, 0] - 1)
+        self.first_line = _extended(self.first_line, np.array(first_lines, np.int32)[owners] + shapes[:, 0] - 1)
         self.file_alive = _extended(self.file_alive, alive)
         self.file_length = _extended(self.file_length, np.bincount(owners, shapes[:, 2], len(files)))
         path_words = np.frombuffer(b"".join([stored.path_words for stored in rows]), np.uint32)
         self.file_words = _extended(self.file_words, path_words.reshape(-1, _PATH_WORDS))
-        self.file_chunks = _extended(self.file_chunks, counts)
         self.file_role = _extended(self.file_role, [stored.role for stored in rows])
         self.file_tier = _extended(self.file_tier, [stored.tier for stored in rows])
         self.file_source = _extended(self.file_source, [self.sources.index(source)] * len(rows))
@@ -362,17 +383,6 @@ class Corpus:
         for file in files:
             for ending in _module_endings(file) if file.alive else ():
                 self._modules.setdefault(ending, []).append(file)
-
-    def _new_lexicon(self) -> Lexicon:
-        parts, is_alive = [], np.append(self.alive, False)  # the last entry is for position -1
-        for source in self.sources:
-            for segment in source.segments:
-                positions = source.positions_of(segment.chunk_ids)
-                parts.append(Part(source.reader.db, segment, np.where(is_alive[positions], positions, -1)))
-        if sum(np.count_nonzero(part.positions >= 0) for part in parts) != self.count:
-            raise DamagedIndexError("it has lost a segment")
-        # The segments' counts include the files of a shadowed folder, so this must too.
-        return Lexicon(parts, len(self.alive) - self._dead)
 
 
 def _extended(array: np.ndarray, more: np.ndarray | list[int]) -> np.ndarray:

@@ -5,7 +5,7 @@ reaches, and kept until the next change.
 """
 
 import posixpath
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ...vaults.index.schema import MENTIONED, Mark, name_key
@@ -64,26 +64,13 @@ class Graph:
             ]
         return {position: self._edges[position] for position in positions}
 
-    def mentioning(self, name: str, limit: int | None = _MOST_CALLERS) -> list[int]:
-        """The chunks that mention `name` or an alias of it, whatever they mean.
-
-        A spelling that `limit` chunks or more mention is left out: those are too many to tell apart.
-        """
+    def mentioning(self, name: str) -> list[int]:
+        """The chunks that mention `name` or an alias of it, whatever they mean. Empty if there are too many to tell."""
         self._catch_up()
         lexicon = self._corpus.lexicon
         keys = [name_key(MENTIONED, each) for each in self._imports.names_for(name)]
-        keys = [key for key, count in zip(keys, lexicon.counts(keys), strict=True) if 0 < count < (limit or count + 1)]
+        keys = [key for key in keys if lexicon.count(key) < _MOST_CALLERS]
         return list(dict.fromkeys(position for key in keys for position in lexicon.holding(key)))
-
-    def callers(self, target: int, name: str, among: list[int]) -> Iterator[int]:
-        """Those of `among` whose mention of `name` can only mean `target`."""
-        self._catch_up()
-        rows = self._corpus.fetch(among, "mentions", "receivers")
-        for position in among:
-            names, receivers = rows[position]
-            edges = (edge for way in self._ways(name, names, receivers) for edge in self._resolve(position, *way))
-            if position != target and any(edge.target == target and edge.is_certain for edge in edges):
-                yield position
 
     def meanings(self, name: str, among: list[int]) -> dict[int, list[Edge]]:
         """What `name` may mean in each of some chunks. It is cheaper than `edges`, which resolves every name."""
@@ -98,6 +85,10 @@ class Graph:
         """The files of its own vault that a file imports."""
         self._catch_up()
         return self._imports.files_of(file)
+
+    def linked_file(self, file: File, target: str) -> File | None:
+        """The file that a link in a document leads to."""
+        return self._imports.linked_file(file, target)
 
     def _ways(self, name: str, mentions: str, receivers: str) -> list[tuple[str, str]]:
         """Those of a chunk's stored mentions that are of `name` or an alias of it, each with how it is made."""
@@ -115,7 +106,7 @@ class Graph:
         corpus = self._corpus
         kind, receiver = how[0], how[1:]
         if kind == LINK:
-            linked = self._imports.linked_file(corpus.file(position), name)
+            linked = self.linked_file(corpus.file(position), name)
             return [Edge(linked.first, name, kind, 1.0)] if linked else []
         if not corpus.definitions(name) and not self._imports.is_alias(name):
             return []
@@ -172,9 +163,9 @@ class Graph:
         corpus, folder = self._corpus, posixpath.dirname(file.path)
         return [
             target
-            for definer in corpus.defining_callable(name)
+            for definer, targets in corpus.definitions(name).items()
             if may_use(file, definer) and definer.source is file.source and posixpath.dirname(definer.path) == folder
-            for target in definer.callables(name)
+            for target in targets
             if (corpus.symbol(target).partition(".")[0] or "local") == receiver  # short locals share a nameless chunk
         ]
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ...vaults.index.schema import SEARCHED_COLUMNS
 from ...vaults.index.segments import run_starts
 from .corpus import Corpus, Scores
-from .postings import idf
+from .postings import Positions, idf
 from .question import Question
 
 K1, B = 1.2, 0.75
@@ -37,16 +37,17 @@ class Matches:
         """The same, leaning on the query's first line."""
         self.postings = owners, positions, stored = lexicon.postings(*self.terms)
         self._pairs = owners << 32 | positions
-        self.frequencies = stored["frequency"].astype(np.float32)
+        self._term_rows = np.arange(len(self.terms))[:, None] << 32
         self.files = corpus.file_of.take(positions)
-        """With `frequencies`, an entry for each of the postings."""
+        """The file of each of the postings."""
+        frequencies = stored["frequency"].astype(np.float32)
 
         bounds = owners.searchsorted(np.arange(len(self.terms) + 1))
         sizes = bounds[1:] - bounds[:-1]
-        scores = saturate(self.frequencies, corpus.relative_length.take(positions)) * self.title_weights.repeat(sizes)
+        scores = saturate(frequencies, corpus.relative_length.take(positions)) * self.title_weights.repeat(sizes)
         self.chunk_scores = np.bincount(positions, scores, len(corpus.alive))
         """The BM25 of each chunk, leaning on the query's first line."""
-        self.file_scores = self._file_scores([leaning[term] / self.idfs[term] for term in self.terms])
+        self.file_scores = self._file_scores(frequencies, [leaning[term] / self.idfs[term] for term in self.terms])
         """The same for each file."""
 
         # A project uses its own subjects in names and paths.
@@ -58,13 +59,17 @@ class Matches:
 
     def terms_in(self, chunks: range) -> set[str]:
         """The terms that some neighbouring chunks hold."""
-        first, stop = self._spans(chunks).tolist()
-        return {term for term, begin, end in zip(self.terms, first, stop, strict=True) if begin < end}
+        return {term for term, (first, stop) in zip(self.terms, self._spans(chunks), strict=True) if first < stop}
+
+    def within(self, starts: Positions, stops: Positions) -> NDArray[np.bool_]:
+        """For each term, and each of some runs of chunks: whether it is there."""
+        following = self._pairs.take(self._pairs.searchsorted(self._term_rows + starts), mode="clip") - self._term_rows
+        return (starts <= following) & (following < stops)
 
     def holds(self, chunks: range) -> NDArray[np.bool_]:
         """For each term, and each line from the first of some neighbouring chunks to the last: whether it is there."""
         corpus, (owners, positions, stored) = self._corpus, self.postings
-        inside = np.array([at for span in zip(*self._spans(chunks).tolist(), strict=True) for at in range(*span)], int)
+        inside = np.array([at for span in self._spans(chunks) for at in range(*span)], int)
         first_line = corpus.start.item(chunks[0])
         found, lines = line_bits(stored["lines"][inside]).nonzero()
         inside = inside[found]
@@ -72,18 +77,16 @@ class Matches:
         holds[owners[inside], corpus.start[positions[inside]] - first_line + lines] = True
         return holds
 
-    def _spans(self, chunks: range) -> NDArray[np.intp]:
-        """Where each term's postings in some chunks begin, and in a second row where they end."""
-        return self._pairs.searchsorted((np.arange(len(self.terms)) << 32) + [[chunks.start], [chunks.stop]])
+    def _spans(self, chunks: range) -> list[list[int]]:
+        """Where each term's postings in some chunks begin and end."""
+        return self._pairs.searchsorted(self._term_rows + np.array((chunks.start, chunks.stop))).tolist()
 
-    def _file_scores(self, stresses: list[float]) -> Scores:
-        corpus, owners = self._corpus, self.postings.terms
-        starts = run_starts(owners << 32 | self.files)
-        owners, files = owners.take(starts), self.files.take(starts)
-        self.by_file = owners, files, np.diff(starts, append=len(self.files))
-        holding = np.bincount(owners, minlength=len(self.terms))
+    def _file_scores(self, frequencies: NDArray[np.float32], stresses: list[float]) -> Scores:
+        corpus, owners, files = self._corpus, self.postings.terms, self.files
+        starts = run_starts(owners << 32 | files)
+        files, holding = files.take(starts), np.bincount(owners.take(starts), minlength=len(self.terms))
         weights = np.log1p((corpus.file_count - holding + 0.5) / (holding + 0.5)) * stresses
-        scores = saturate(np.add.reduceat(self.frequencies, starts), corpus.relative_file_length.take(files))
+        scores = saturate(np.add.reduceat(frequencies, starts), corpus.relative_file_length.take(files))
         return np.bincount(files, scores * weights.repeat(holding), len(corpus.files))
 
 

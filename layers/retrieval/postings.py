@@ -9,6 +9,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from ...vaults.errors import DamagedIndexError
 from ...vaults.index.segments import POSTING, Segment, key_of, keys_of
 
 Positions = NDArray[np.intp]
@@ -23,25 +24,35 @@ class Postings(NamedTuple):
     stored: np.ndarray
     """As `POSTING` describes it."""
 
+    def take(self, chosen: Positions) -> "Postings":
+        """Some of them."""
+        return Postings(*(array.take(chosen) for array in self))
+
 
 class Part(NamedTuple):
     """A segment, with what it takes to read it."""
 
     db: apsw.Connection
     segment: Segment
-    positions: Positions
-    """Where each of its chunks is in the corpus; -1 for one that is not alive."""
+    positions: NDArray[np.int32]
+    """Where each of its chunks is in the corpus; -1 for one that had gone before it could be loaded."""
 
 
 class Lexicon:
     """The segments of a corpus as it is at one moment."""
 
-    def __init__(self, parts: Sequence[Part], chunk_count: int) -> None:
-        self._parts = parts
-        self._positions = np.concatenate([np.zeros(0, np.intp), *(part.positions for part in parts)])
-        self._firsts = np.array([0, *accumulate(len(part.positions) for part in parts)][:-1], np.intp)
-        self._has_dead = bool((self._positions < 0).any())
+    def __init__(self, parts: Sequence[Part], alive: NDArray[np.bool_], chunk_count: int) -> None:
         self.chunk_count = chunk_count
+        self._parts = parts
+        self._firsts = [0, *accumulate(len(part.positions) for part in parts)][:-1]
+        self._positions = np.concatenate([np.zeros(0, np.intp), *(part.positions for part in parts)])
+        """For the chunks of one segment after another; -1 for those that are not alive."""
+        self._positions[~np.append(alive, False).take(self._positions)] = -1
+        live_count = np.count_nonzero(self._positions >= 0)
+        if live_count != np.count_nonzero(alive):
+            raise DamagedIndexError("it has lost a segment")
+        self._has_dead = live_count < len(self._positions)
+        self._is_in_order = len({id(part.db) for part in parts}) < 2  # the edits of several vaults interleave
 
     def counts(self, terms: Iterable[str]) -> list[int]:
         """How many chunks hold each term. It reads no postings."""
@@ -63,22 +74,18 @@ class Lexicon:
         stored = np.frombuffer(b"".join(runs), POSTING)
         sizes = np.array(list(map(len, runs)), np.intp).reshape(len(terms), len(self._parts)) // POSTING.itemsize
         owners = np.arange(len(terms)).repeat(sizes.sum(axis=1))
-        if len(self._parts) == 1:
-            positions = self._positions.take(stored["chunk"])
-        else:
-            positions = self._positions.take(np.tile(self._firsts, len(terms)).repeat(sizes.ravel()) + stored["chunk"])
-        if len(self._parts) == 1 and not self._has_dead:
-            return Postings(owners, positions, stored)
-        kept = (positions >= 0).nonzero()[0]
-        kept = kept.take((owners << 32 | positions).take(kept).argsort(kind="stable"))  # vaults' edits interleave
-        return Postings(owners.take(kept), positions.take(kept), stored.take(kept))
+        firsts = np.array(self._firsts * len(terms), np.intp).repeat(sizes.ravel())
+        found = Postings(owners, self._positions.take(firsts + stored["chunk"]), stored)
+        if self._has_dead and len(live := (found.positions >= 0).nonzero()[0]) < len(stored):
+            found = found.take(live)
+        return found if self._is_in_order else found.take((found.terms << 32 | found.positions).argsort(kind="stable"))
 
     def holding(self, name: str) -> list[int]:
         """The chunks under one key, such as a `name_key`, in no order. For a few, it is quicker than `postings`."""
         key, found = key_of(name), []
-        for db, segment, positions in self._parts:
+        for (db, segment, _), first in zip(self._parts, self._firsts, strict=True):
             if stored := segment.read(db, key):
-                found += positions.take(np.frombuffer(stored, POSTING)["chunk"]).tolist()
+                found += self._positions[first:].take(np.frombuffer(stored, POSTING)["chunk"]).tolist()
         return [position for position in found if position >= 0]
 
 

@@ -4,11 +4,11 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Literal
 
 from ...vaults.index.schema import Role
-from ..text.terms import STOP_WORDS, stem, term_text, terms, word_parts, words
+from ..text.terms import STOP_WORDS, term_text, terms, word_parts, words
 
 Kind = Literal["symbol", "short", "long", "change", "report"]
 KINDS: tuple[Kind, ...] = ("symbol", "short", "long", "change", "report")
@@ -34,7 +34,6 @@ _MOST_NAMES = 200
 _MOST_IN_ORDER = 1500
 _SHORT_TERMS = 10
 _CHANGE_TERMS = 30
-_MOST_JOINED = 14
 _TITLE_CHARS = 400
 
 _REFERENCE = re.compile(r"(`?)([\w$][\w$-]*+(?:(?:[./\\#]|::|->)[\w$][\w$-]*+)*+)(\(?)")
@@ -81,8 +80,6 @@ class Question:
     """The terms that it spells as code."""
     sequence: list[str]
     """Its first terms in their order."""
-    joined: list[str]
-    """The terms that neighbouring words of the first line would make, if they were one identifier."""
     references: list[CodeReference]
     words: frozenset[str]
     """The first line's words and parts of identifiers, in lower case and not stemmed."""
@@ -103,9 +100,11 @@ def read_question(text: str) -> Question:
     """Takes a query apart."""
     text = text.strip()
     first_line = text.partition("\n")[0][:_TITLE_CHARS]
-    sequence = _content_terms(text) or terms(text)
+    content = _content_terms(text)
+    sequence = content or terms(text)
     counts = dict(islice(Counter(sequence).items(), _MOST_TERMS))
-    title = (counts.keys() & _content_terms(first_line)) or counts.keys()  # the cut may have split its only word
+    first_terms = content if first_line == text else _content_terms(first_line)
+    title = (counts.keys() & first_terms) or counts.keys()  # the cut may have split its only word
     kind = _kind_of(text, first_line, len(counts))
     references = _references(text, len(first_line), kind == "symbol")
     code = {term_text(part).partition(" ")[0] for each in references for part in each.parts}
@@ -115,7 +114,6 @@ def read_question(text: str) -> Question:
         title=frozenset(title),
         code=frozenset(code),
         sequence=sequence[:_MOST_IN_ORDER],
-        joined=[term for term in _joined_terms(first_line) if term not in counts],
         references=references,
         words=_plain_words(first_line),
         wanted_roles=_wanted_roles(text, first_line, len(counts)),
@@ -141,11 +139,6 @@ def _describes_a_change(line: str) -> bool:
         return False
     is_order = line_terms[0] in _ORDER_TERMS and not line.split()[0].endswith("ing")
     return is_order or bool(_SCOPE.match(line)) or not _FAULT_TERMS.isdisjoint(line_terms)
-
-
-def _joined_terms(line: str) -> list[str]:
-    plain = [word.lower() for word in words(line) if word.isalpha()][:_MOST_JOINED]
-    return list(dict.fromkeys(stem(first + second) for first, second in pairwise(plain)))
 
 
 def _plain_words(line: str) -> frozenset[str]:

@@ -3,7 +3,6 @@
 A rough score over the whole corpus picks the candidates. One weighted sum of signals then orders them.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -101,15 +100,12 @@ class Searcher:
         if not len(matching):
             return Ranking(question.kind, [], [], matches, unknown_name)
         found = self.scored(question, matches, named, matching, hints)
-        positions = found.positions.tolist()
-        files = list(map(corpus.files.__getitem__, corpus.file_of[found.positions].tolist()))
-        scores = newest_first(files, found.scores.round(5), found.coverage).tolist()
-        order = sorted(
-            range(len(positions)), key=lambda at: (-scores[at], files[at].path, files[at].source.name, positions[at])
-        )
-        first_is_named = positions[order[0]] in named.symbols or files[order[0]].number in named.files
-        ordered = [positions[at] for at in order], [scores[at] for at in order]
-        return Ranking(found.style, *ordered, matches, unknown_name, first_is_named)
+        files = list(map(corpus.files.__getitem__, corpus.file_of.take(found.positions).tolist()))
+        scores = newest_first(files, found.scores.round(5), found.coverage)
+        order = corpus.order(found.positions, scores)
+        positions = found.positions[order].tolist()
+        first_is_named = positions[0] in named.symbols or files[order[0]].number in named.files
+        return Ranking(found.style, positions, scores[order].tolist(), matches, unknown_name, first_is_named)
 
     def matching(
         self, question: Question, matches: Matches, named: NamedTargets, visible: NDArray[np.bool_]
@@ -174,7 +170,7 @@ class Searcher:
         by_file = _FILE_SHARE * relative(matches.file_scores) + _ROUGH_PRIOR[signals.roles(corpus, question)]
         for number, strength in named.files.items():
             by_file[number] += _NAMED_FILE_SHARE * strength
-        rough = relative(matches.chunk_scores[matching]) + by_file[corpus.file_of[matching]]
+        rough = relative(matches.chunk_scores.take(matching)) + by_file.take(corpus.file_of.take(matching))
         chosen = [corpus.best(matching, rough, _CANDIDATES)]
         if named.symbols:
             definitions = np.fromiter(named.symbols, np.intp)
@@ -190,23 +186,17 @@ class Searcher:
 
     def _graph_signals(self, rows: signals.Rows, scores: Scores, values: signals.Signals) -> signals.Signals:
         """The signals that spread from the best hits so far, the symbols named and the files in play."""
-        corpus, candidates = self.corpus, rows.positions
-
-        def leading(among: NDArray[np.bool_] | slice, count: int) -> list[tuple[int, float]]:
-            best = corpus.best(candidates[among], scores[among].round(5), count)
-            found = zip(best.tolist(), scores[candidates.searchsorted(best)].round(5).tolist(), strict=True)
-            return sorted(found, key=lambda each: (-each[1], corpus.place(each[0])))
-
-        best = leading(slice(None), _SEEDS)
-        seeds = {position: math.exp((score - best[0][1]) / 2) for position, score in best}
+        scores = scores.round(5)
+        order = self.corpus.order(rows.positions, scores)
+        best = order[:_SEEDS]
+        seeds = dict(zip(best.tolist(), np.exp((scores[best] - scores[best[0]]) / 2).tolist(), strict=True))
         walk_seeds = dict(islice(seeds.items(), _CALLING_SEEDS))
         for among in (values["named"] > _SURELY_NAMED, values["in_play"] > 0):
-            if among.any():
-                for position, _ in leading(among, _NAMED_SEEDS):
-                    walk_seeds[position] = max(seeds.get(position, 0), _NAMED_SEED_WEIGHT)
+            for at in order[among[order]][:_NAMED_SEEDS].tolist():
+                walk_seeds[at] = max(seeds.get(at, 0), _NAMED_SEED_WEIGHT)
         return {
-            "pagerank": signals.pagerank(corpus, self.graph, walk_seeds, rows),
-            "siblings": signals.siblings(corpus, seeds, rows),
+            "pagerank": signals.pagerank(self.corpus, self.graph, walk_seeds, rows),
+            "siblings": signals.siblings(seeds, rows),
         }
 
 

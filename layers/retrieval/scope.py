@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import Mark
 from ..perimeter.globs import compile_globs
 from ..tiers import strictest_shown
 from .corpus import Corpus
@@ -45,5 +44,5 @@ class Scope:
     def chunks(self, corpus: Corpus) -> NDArray[np.bool_]:
         """For each chunk of the corpus, whether it is in scope."""
         files = self.files(corpus)
-        shown = corpus.alive if np.array_equal(files, corpus.file_alive) else files[corpus.file_of]
-        return shown if self.dreams else shown & ((corpus.marks & int(Mark.DREAM)) == 0)
+        shown = corpus.alive if self.dreams else corpus.is_ground
+        return shown if np.array_equal(files, corpus.file_alive) else shown & files.take(corpus.file_of)

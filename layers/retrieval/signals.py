@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIONED, NAME_WORDS, Mark, Role
+from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIONED, NAME_WORDS, Mark, Role, name_id
 from ..text.terms import CODE_BASE, CODE_LETTERS, word_code
 from .corpus import Corpus, Positions, Scores
-from .graph import Graph
-from .matches import IN_PATH, Matches, line_bits, relative, saturate
+from .graph import LINK, Graph
+from .matches import IN_PATH, Matches, line_bits, relative
 from .named import NamedTargets
 from .question import Question
 
@@ -38,7 +38,6 @@ DAMPING = 0.5
 HOPS = 2
 _SECOND_HOP = 2
 _MOST_PARTS = 4
-_MOST_REACHED = 8
 _HUB_MENTIONS, _MOST_MENTIONS = 20, 300
 
 
@@ -50,11 +49,11 @@ class Rows:
         self.files = corpus.file_of.take(positions)
         self.traits = corpus.traits.take(positions)
         shapes = corpus.shapes.take(positions, axis=0)
-        self.marks, (whole_before, whole_after, owner_before, owner_after) = shapes[:, 3], shapes.T[7:11]
-        self.symbol = positions - whole_before, positions + whole_after + 1
-        """Where each one's symbol begins, and the position after its last chunk."""
+        self.marks, (whole_before, _, owner_before, owner_after) = shapes[:, 3], shapes.T[7:11]
+        self.nodes = positions - whole_before * (self.marks & _FUNCTION > 0)
+        """The chunk that stands for each in the graph: a function's first."""
         self.owner = positions - owner_before, positions + owner_after + 1
-        """The same for the symbol around that."""
+        """Where the symbol around each one's own begins, and the position after its last chunk."""
 
 
 def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -> tuple[Signals, Scores]:
@@ -66,28 +65,10 @@ def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -
     slots = np.zeros(len(corpus.alive), np.int16)
     slots[candidates] = np.arange(1, len(candidates) + 1)
     own = slots.take(positions)
-    found = own.nonzero()[0]
+    found = (own > 0).nonzero()[0]
     table = np.zeros((term_count, len(candidates)), stored.dtype)
     table[owners.take(found), own.take(found) - 1] = stored.take(found)
     lines, columns = table["lines"], table["columns"]
-
-    edges, places = np.unique(np.concatenate((*rows.symbol, *rows.owner)), return_inverse=True)
-    between = np.arange(len(edges) + 1).repeat(np.diff(edges, prepend=0, append=len(corpus.alive)))
-    width = len(edges) + 1
-    sums = np.bincount(owners * width + between.take(positions), matches.frequencies, term_count * width)
-    sums = sums.reshape(term_count, width).cumsum(axis=1).take(places.reshape(4, -1), axis=1)
-    symbol_lengths = corpus.running_length[rows.symbol[1]] - corpus.running_length[rows.symbol[0]]
-    symbol_bm25 = saturate(sums[:, 1] - sums[:, 0], symbol_lengths / (2 * corpus.mean_length))
-    in_class = sums[:, 3] > sums[:, 2]
-
-    file_owners, files, holding = matches.by_file
-    distinct, file_places = np.unique(rows.files, return_inverse=True)
-    file_slots = np.zeros(len(corpus.files), np.intp)
-    file_slots[distinct] = np.arange(1, len(distinct) + 1)
-    with_term = np.zeros((term_count, len(distinct) + 1))
-    with_term[file_owners, file_slots.take(files)] = holding
-    chunks = corpus.file_chunks[distinct]
-    rarity = (np.log((chunks + 1) / (with_term[:, 1:] + 0.5)) / np.log(2 * chunks + 2)).take(file_places, axis=1)
 
     bm25 = matches.chunk_scores.take(candidates)
     beside = np.array((candidates - 1, candidates + 1))
@@ -99,11 +80,10 @@ def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -
     code_lines, header_lines = rows.traits["code_lines"], rows.traits["header_lines"]
     shares = {
         "bm25": bm25,
-        "symbol": matches.subject_weights @ (symbol_bm25 * (0.5 + rarity)),
         "coverage": coverage**2,
-        "class": matches.subject_weights @ in_class,
+        "class": matches.subject_weights @ matches.within(*rows.owner),
         "path": matches.title_weights @ (columns & IN_PATH > 0),
-        "in_code": matches.subject_weights @ (rarity * (lines & code_lines > 0)),
+        "in_code": matches.subject_weights @ (lines & code_lines > 0),
         "in_header": matches.title_weights @ (lines & header_lines > 0),
         "best_line": (matches.title_weights.astype(np.float32) @ on_line).reshape(len(candidates), -1).max(axis=1),
         "pairs": pair_weights @ (lines[first] & lines[second] > 0),
@@ -112,7 +92,6 @@ def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -
     return signals | {
         "neighbours": (matches.chunk_scores.take(beside, mode="wrap") * is_beside).sum(axis=0) / (2 * bm25.max()),
         "quoted": _quoted(question, matches, lines, code_lines | header_lines),
-        "joined": _joined(corpus, question, candidates),
     }, coverage
 
 
@@ -132,16 +111,6 @@ def _quoted(question: Question, matches: Matches, lines: NDArray[np.uint32], quo
     if question.opens_with_question_word or len(in_title) < _FEWEST_QUOTED_TERMS:
         return np.zeros(len(quotable))
     return (line_bits(lines[in_title] & quotable).sum(axis=0, dtype=np.uint8).max(axis=1) / len(in_title)) ** 6
-
-
-def _joined(corpus: Corpus, question: Question, candidates: Positions) -> Scores:
-    """How rare the identifiers in each chunk are that the query writes as two words: `WaitGroup` for `wait group`."""
-    total = np.zeros(len(candidates))
-    for term, count in zip(question.joined, corpus.lexicon.counts(question.joined), strict=True):
-        if count and len(positions := corpus.lexicon.postings(term).positions):
-            holds = positions.take(positions.searchsorted(candidates), mode="clip") == candidates
-            total[holds] += corpus.lexicon.idf(term)
-    return np.log1p(total) / 2
 
 
 def of_chunks(corpus: Corpus, rows: Rows) -> Signals:
@@ -229,51 +198,50 @@ def _wanted_role_mask(question: Question) -> np.ndarray:
     return wanted
 
 
-def siblings(corpus: Corpus, seeds: dict[int, float], rows: Rows) -> Scores:
-    """How much of the seeds' weight lies in each candidate's own class or section."""
+def siblings(seeds: dict[int, float], rows: Rows) -> Scores:
+    """How much of the seeds' weight lies in each candidate's own class or section. A seed is known by its row."""
     by_owner: dict[int, float] = defaultdict(float)
-    for position, weight in seeds.items():
-        by_owner[position - corpus.owner_before.item(position)] += weight
+    for at, weight in seeds.items():
+        by_owner[rows.owner[0].item(at)] += weight
     return np.sqrt(relative(values_at(by_owner, rows.owner[0])))
 
 
 def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], rows: Rows) -> Scores:
     """How much the seeds call, extend or link to each candidate.
 
-    A node is a whole symbol, known by its first chunk, so the call in a function's last lines counts too.
+    The edges are the stored mentions, which lead to the candidates of that name: resolving them ranks no better. A
+    node is a whole symbol, known by its first chunk, so the call in a function's last lines counts too.
     """
-    names: dict[int, str] = {}
+    by_name: dict[int, dict[int, int]] = defaultdict(dict)
+    for number, node, file in zip(
+        rows.traits["name_id"].tolist(), rows.nodes.tolist(), rows.files.tolist(), strict=True
+    ):
+        by_name[number][node] = file
 
-    def neighbours(nodes: list[int]) -> dict[int, dict[int, float]]:
-        parts = {node: _parts(corpus, node) for node in nodes}
-        edges = graph.edges(position for each in parts.values() for position in each)
-        found: dict[int, dict[int, float]] = {node: {} for node in nodes}
-        for node, weights in found.items():
-            for edge in (edge for position in parts[node] for edge in edges[position]):
-                if (target := _node(corpus, edge.target)) != node:
-                    weights[target] = max(weights.get(target, 0.0), edge.certainty)
-                    names[target] = edge.name
-        return found
+    def edges(node: int) -> dict[int, float]:
+        file, weights = corpus.file(node), {}
+        for names, ways in corpus.fetch(_parts(corpus, node), "mentions", "receivers").values():
+            for name, way in zip(names.split(), ways.split(), strict=False):
+                if way[0] == LINK and (linked := graph.linked_file(file, name)):
+                    weights[linked.first] = 1.0
+                elif named := by_name.get(name_id(name)):
+                    own = [target for target, number in named.items() if number == file.number and target != node]
+                    rivals = len(own) or corpus.count_definitions(name) or len(named)
+                    # What everything calls says little about this question.
+                    users = min(corpus.lexicon.count(MENTIONED + name), _MOST_MENTIONS)
+                    weights |= dict.fromkeys(own or named, 1 / rivals / math.sqrt(1 + users / _HUB_MENTIONS))
+        weights.pop(node, None)
+        return weights
 
     starts: dict[int, float] = defaultdict(float)
-    for position, weight in seeds.items():
-        starts[_node(corpus, position)] += weight
-    reached = spread(starts, neighbours, width=_SECOND_HOP, order=corpus.place)
-    nodes = np.where(rows.marks & _FUNCTION, rows.symbol[0], rows.positions)
-    leading = sorted(reached.keys() & nodes.tolist(), key=lambda node: (-round(reached[node], 9), corpus.place(node)))
-    leading = leading[:_MOST_REACHED]
-    # What everything calls says little about this question.
-    mentions = corpus.lexicon.counts(MENTIONED + names[node] for node in leading)
-    damped = {
-        node: reached[node] / math.sqrt(1 + min(count, _MOST_MENTIONS) / _HUB_MENTIONS)
-        for node, count in zip(leading, mentions, strict=True)
-    }
-    return np.sqrt(relative(values_at(damped, nodes)))
+    for at, weight in seeds.items():
+        starts[rows.nodes.item(at)] += weight
+    return np.sqrt(relative(values_at(spread(starts, edges, width=_SECOND_HOP, order=corpus.place), rows.nodes)))
 
 
 def spread(
     seeds: Mapping[Node, float],
-    neighbours: Callable[[list[Node]], Mapping[Node, Mapping[Node, float]]],
+    edges_of: Callable[[Node], Mapping[Node, float]],
     *,
     width: int,
     order: Callable[[Node], Any],
@@ -290,7 +258,8 @@ def spread(
     for hop in range(HOPS):
         leading = sorted(front, key=lambda node, front=front: (-round(front[node], 9), order(node)))
         arrived: dict[Node, float] = defaultdict(float)
-        for node, edges in neighbours(leading[:width] if hop else leading).items():
+        for node in leading[:width] if hop else leading:
+            edges = edges_of(node)
             share = DAMPING * front[node] / max(sum(edges.values()), 1.0)
             for target, weight in edges.items():
                 arrived[target] += share * weight
@@ -298,11 +267,6 @@ def spread(
             reached[node] += (1 - DAMPING) * rank
         front = arrived
     return reached
-
-
-def _node(corpus: Corpus, position: int) -> int:
-    """The chunk that stands for a symbol in the walk: a function's first."""
-    return position - corpus.whole_before.item(position) if corpus.marks.item(position) & _FUNCTION else position
 
 
 def _parts(corpus: Corpus, node: int) -> range:

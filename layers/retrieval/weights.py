@@ -18,15 +18,13 @@ FITTED: dict[str, tuple[float, ...]] = {
     #                  symbol  short   long change report  prose
     "bm25":           (  0.6,   1.4,   1.2,   1.1,   2.0,   2.0),  # the chunk's BM25
     "neighbours":     (  0.3,   0.8,   0.8,   1.0,   0.0,   0.1),  # that of the chunks on either side
-    "symbol":         (  0.4,   0.4,   1.6,   0.5,   0.9,   1.7),  # that of its whole symbol
     "coverage":       (  0.7,   1.1,   1.3,   1.5,   1.5,   2.0),  # how much of the query the chunk holds at all
     "class":          (  0.3,   0.7,   0.6,   1.0,   0.6,   0.0),  # and its class
     "path":           (  0.3,   0.9,   0.2,   1.0,   0.4,   0.3),  # and its path
-    "in_code":        (  0.0,   0.0,   0.2,   0.8,   0.5,   0.0),  # its code holds terms that are rare in the file
+    "in_code":        (  0.0,   0.0,   0.2,   0.8,   0.5,   0.0),  # its code holds the terms, not only its comments
     "in_header":      (  1.7,   0.2,   0.0,   0.0,   0.0,   0.0),  # a signature holds the terms
     "best_line":      (  0.7,   0.6,   0.8,   0.0,   0.0,   1.4),  # one line holds much of the query
     "pairs":          (  0.6,   0.3,   0.8,   0.3,   0.4,   1.3),  # two neighbours in the query share a line
-    "joined":         (  0.2,   1.0,   0.0,   0.8,   0.4,   0.0),  # it writes two of the query's words as one
     "named":          (  1.7,   0.8,   0.0,   0.3,   0.4,   0.3),  # it defines a name that the query spells as code
     "named_function": (  0.2,   0.6,   0.6,   1.3,   1.0,   0.0),  # it is a part of such a function
     "named_class":    (  0.5,   0.3,   1.3,   1.0,   0.8,   0.0),  # or of such a class

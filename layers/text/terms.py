@@ -146,11 +146,14 @@ def word_code(word: str) -> int:
 
 @lru_cache(maxsize=1000)
 def name_codes(name: str, count: int) -> list[int]:
-    """The `word_code` of a name's first `count` terms, without filler. Zeros fill the list up."""
-    codes = filter(None, [_part_code(part) for word in words(name) for part in word_parts(word)])
-    return [*codes, *[0] * count][:count]
+    """The `word_code` of a name's first `count` words, as terms and without filler. Zeros fill the list up."""
+    found: list[str] = []
+    for piece in name.encode("utf-8", "surrogatepass").translate(_PUNCTUATION_AS_SPACE).split():
+        whole, *parts = _expand(piece).split() or [""]
+        found += parts or [whole]
+    return [*filter(None, map(_term_code, found)), *[0] * count][:count]
 
 
 @lru_cache(maxsize=_CACHED_WORDS // 10)
-def _part_code(part: str) -> int:
-    return 0 if part.lower() in STOP_WORDS else word_code(stem(part))
+def _term_code(term: str) -> int:
+    return 0 if not term or term in STOP_WORDS else word_code(term)

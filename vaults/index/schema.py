@@ -9,9 +9,10 @@ import struct
 import zlib
 from collections.abc import Sequence
 from enum import IntEnum, IntFlag
+from functools import lru_cache
 from typing import NamedTuple
 
-FORMAT = 6
+FORMAT = 7
 
 TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -20,7 +21,7 @@ CREATE TABLE files (
     size INTEGER NOT NULL, skipped TEXT NOT NULL, problem TEXT NOT NULL, kind TEXT NOT NULL, tier INTEGER NOT NULL,
     role INTEGER NOT NULL, first_chunk INTEGER NOT NULL, chunks INTEGER NOT NULL,
     shapes BLOB NOT NULL, traits BLOB NOT NULL, line_kinds BLOB NOT NULL, path_words BLOB NOT NULL,
-    symbols TEXT NOT NULL, defines TEXT NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
+    symbols TEXT NOT NULL, packed_defines BLOB NOT NULL, imports TEXT NOT NULL, checksum INTEGER NOT NULL
 );
 CREATE TABLE chunks (
     id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,
@@ -42,8 +43,8 @@ SEARCHED_COLUMNS = ("name", "scope", "path", "body")
 COLUMN_WEIGHTS = (3, 1, 1, 1)
 """What one use of a term in each searched column counts for."""
 
-MENTIONED, DEFINED, DEFINED_IN_ANY_CASE = "@", "=", "~"
-"""What stands before a name in the segments, to tell it from a term. The last is for names with capitals."""
+MENTIONED, DEFINED, DEFINED_IN_MIXED_CASE = "@", "=", "~"
+"""What stands before a name in the segments, to tell it from a term. The last goes with the name in lower case."""
 
 WITH_HEADINGS = ("markdown", "rst")
 """The kinds of file whose symbols are headings, and so no names of code."""
@@ -57,6 +58,11 @@ FIELD_MARK = "\x01"
 def name_key(prefix: str, name: str) -> str:
     """A name as the segments know it."""
     return prefix + "%20".join(name.split())
+
+
+def name_id(name: str) -> int:
+    """A number for a name, by which a mention is matched with the few chunks that are candidates."""
+    return zlib.crc32(name.encode())
 
 
 def checksum(*values: int | str | bytes) -> int:
@@ -135,6 +141,7 @@ NAME_WORDS, CLASS_WORDS, FILE_WORDS, FOLDER_WORDS = 5, 3, 4, 2
 TRAITS = {
     "code_lines": "I",  # these two are sets of bits, of which the lowest is the chunk's first line
     "header_lines": "I",
+    "name_id": "I",  # the `name_id` by which a mention reaches it, or 0
     "name_words": f"{NAME_WORDS}I",
     "class_words": f"{CLASS_WORDS}I",
     "code_terms": "B",  # how many terms the lines of code have, up to 255
@@ -164,6 +171,11 @@ class ChunkColumns(NamedTuple):
     """With the three above, the terms that FTS5 indexes. The body's stand on their lines."""
 
 
+@lru_cache(maxsize=4)
+def _unpacked(packed: bytes) -> str:
+    return zlib.decompress(packed).decode() if packed else ""
+
+
 class StoredFile(NamedTuple):
     """What searching needs of a file. All but the first two are under its row's checksum."""
 
@@ -180,8 +192,13 @@ class StoredFile(NamedTuple):
     line_kinds: bytes
     path_words: bytes
     symbols: str
-    defines: str
+    packed_defines: bytes
     imports: str
+
+    @property
+    def defines(self) -> str:
+        """A line for each chunk: the names that it defines, between tabs. See `FIELD_MARK`."""
+        return _unpacked(self.packed_defines)
 
 
 class FileRecord(NamedTuple):
@@ -207,8 +224,8 @@ class FileRecord(NamedTuple):
     """The words of its name, and then of its folder's."""
     symbols: str = ""
     """A line for each chunk: its qualified name."""
-    defines: str = ""
-    """A line for each chunk: the names that it defines, between tabs. See `FIELD_MARK`."""
+    packed_defines: bytes = b""
+    """`StoredFile.defines`, compressed: it is seldom read, and would else fill the memory."""
     imports: str = ""
     """A line for each import: the module, then the names taken from it, between tabs.
 

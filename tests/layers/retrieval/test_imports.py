@@ -89,7 +89,8 @@ def test_a_caller_is_found_under_an_alias(project):
     with project.searcher() as searcher:
         corpus, graph = searcher.corpus, searcher.graph
         target = corpus.sources[0].files["web/new/sums.ts"].first
-        callers = {corpus.file(caller).path for caller in graph.callers(target, "price", graph.mentioning("price"))}
+        meanings = graph.meanings("price", graph.mentioning("price")).items()
+        callers = {corpus.file(user).path for user, edges in meanings if any(edge.target == target for edge in edges)}
     assert {"web/renamed.ts", "web/barrel_renamed.ts"} <= callers
     assert "web/src/Page.svelte" not in callers
 

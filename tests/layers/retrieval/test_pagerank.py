@@ -8,7 +8,7 @@ from ridgeline.layers.retrieval.signals import DAMPING, spread
 
 
 def reached(edges, seeds, width=1000):
-    return spread(seeds, lambda nodes: {node: edges.get(node, {}) for node in nodes}, width=width, order=str)
+    return spread(seeds, lambda node: edges.get(node, {}), width=width, order=str)
 
 
 def random_edges(rng, sources, targets):

@@ -251,13 +251,6 @@ def test_a_change_to_make_is_told_from_a_topic(query, kind):
     assert read_question(query).kind == kind
 
 
-def test_two_words_find_the_identifier_that_joins_them(indexed):
-    project = indexed(
-        {"a.py": "def run(jobs):\n    wait(workforce, group)\n", "b.py": "def run(jobs):\n    wait(waitgroup, group)\n"}
-    )
-    assert project.places("the wait group")[0] == "b.py#run"
-
-
 def test_a_term_in_code_counts_for_more_than_one_in_a_comment(indexed):
     def source(comment, call):
         return f"def run(job):\n    # about the {comment}\n    job.begin()\n    job.apply({call})\n    job.end()\n"
