@@ -30,7 +30,7 @@ _CUE_NEEDED = {  # in a project's own files, and in text that is stored or passe
 }
 _RUN_RECEIPT = re.compile(r"\s*(?:run|fails)\s*:", re.IGNORECASE)
 _QUOTE_IN_QUOTES = "'\"'\"'"
-_MARK_DIGITS = 6
+_MARK_DIGITS, _MOST_PASSES = 6, 4
 _MOST_WITHOUT_CUE = 5
 """A file with more values that only their shape speaks against holds data."""
 
@@ -85,7 +85,7 @@ def redact(text: str) -> str:
 
     A receipt for a run is marked as its command is, so that it still finds that run and no other.
     """
-    return redact_run(text) if _RUN_RECEIPT.match(text) else _replace(text, secret_spans(text, stored=True))
+    return redact_run(text) if _RUN_RECEIPT.match(text) else _replace_all(text, lambda _: MARK)
 
 
 def redact_source(text: str) -> str:
@@ -95,7 +95,7 @@ def redact_source(text: str) -> str:
 
 def redact_run(line: str) -> str:
     """A command line with a mark such as `REDACTED_3fa9c1` for each secret, so that different runs stay different."""
-    return _replace(line, secret_spans(line, stored=True), _mark_of)
+    return _replace_all(line, _mark_of)
 
 
 def redact_command(words: Sequence[str]) -> str:
@@ -128,6 +128,15 @@ def secret_spans(text: str, *, stored: bool) -> list[Span]:
         else:
             spans.append((start, end))
     return spans
+
+
+def _replace_all(text: str, mark: Callable[[str], str]) -> str:
+    """A mark is shorter than its secret, which can bring another value within reach of a cue. So this looks again."""
+    for _ in range(_MOST_PASSES):
+        if not (spans := secret_spans(text, stored=True)):
+            break
+        text = _replace(text, spans, mark)
+    return text
 
 
 def _replace(text: str, spans: list[Span], mark: Callable[[str], str] = lambda _: MARK) -> str:

@@ -51,7 +51,7 @@ class _Word(Enum):
     HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|\w*hash|digest|checksum|commit|rev|revision|ref|etag
         |fingerprint|thumbprint|name|version|nonce|pubkey|serial|arn|blob|tree|gist|image|file|path|class|trace|address
         |kid|cert|certificate|build|label|title|tag|branch|slug|alphabet|char|charset|pattern|format|rule
-        |verification)s?|assert\w*|hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
+        |tmp|wallet|verification)s?|assert\w*|hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
     LINK = r"""values?|val|default|is|was|now|to|be|by|with|or|as|set|[bur]|new|string|str|bytes?|text|equals|return
         |type|cdata|it|s|sensitive|true|prod(?:uction)?|live|staging|dev|base|basic|es|est|ist|lautet|é|è|är|er|jest|on"""
     OTHER = r".*"
@@ -97,11 +97,12 @@ _STARTS_SOMETHING = re.compile(
         |init\w*|start|begin|load|config\w*|setup)\([^()]*\Z""",
     re.VERBOSE,
 )
+_AFTER_PORT = re.compile(r"""["'], ?\d{4,5},[^()]*["']\Z|\w:\d{4,5}:[\w*:-]+:\Z""")
 _SERVICE_URL = re.compile(r"://\S*(?:\bapi|hook|rpc|\bbot|ping|ingest|trigger|/v\d+/)")
 _COLLECTION = re.compile(r"/(?:[a-z_-]+(?<!hook)(?<!key)(?<!token)s|[a-z])/\Z")
 _CODE_AFTER = re.compile(r"[(\[{]|[,;)\]](?![\w!@#$%^&*]|\]>)|<(?!/)|::| [-+*/=!<>?]=? ")
 _EXPRESSION = re.compile(r"[$@*&!:-]*[A-Za-z_]\w*(?:(?:[.+*/|-]|::|\?\.)[$@]?\w+)*[!?]?")
-_IN_PROSE_OR_SETTINGS = re.compile(r"(?<=\w )[^\s,]+, |(?<=\w=)[^\s;]+;|(?<== )[^\s;]+\d\d;")
+_IN_PROSE_OR_SETTINGS = re.compile(r"(?<=\w )[^\s,]+, |(?<=\w=)[^\s;]+;|(?<== )[^\s;]+\d\d;|(?<=\w=)[^\s;]+\d\d\]")
 _STEMS = [re.compile(stem) for stem in ("p(?:ass|w)", "secret", "token", "key", "cred", "auth")]
 _BLOCK_KEY = re.compile(r"""([ \t]*+)(?:\w+ ){0,2}["'$]?[\w-]+["']? ?(?::|=>?) ?[{\[(]?\s*""")
 _TABLE_HEADER = re.compile(r"""[\w "*`-]*+([|\t,;])[\w "*`|\t,;-]++\r?""")
@@ -378,7 +379,7 @@ def _cue_of_position(place: _Place) -> Cue:
             is_label = shape is Shape.CHOSEN and call[0].count(",") < 2 and call["constructor"]
             return Cue.ALONE if is_label else Cue.PLACE
         words = [each for each in meanings if each is not _Word.LINK]
-        if words[-1:] == [_Word.ACCOUNT] or (_Word.USER in words[-3:-1] and not is_named):
+        if words[-1:] == [_Word.ACCOUNT] or (_Word.USER in words[-3:-1] and not is_named) or _AFTER_PORT.search(before):
             return Cue.PLACE
     if shape >= Shape.DIGEST and re.search(r"""(?:^|\s)[A-Z][A-Z0-9_]+=["']?\Z""", before):
         return Cue.PLACE

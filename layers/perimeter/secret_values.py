@@ -115,7 +115,7 @@ _SPICED = re.compile(r"\d|\w[!@#$%^&*]+\w|^[A-Za-z]+!$")
 _SPICED_WELL = re.compile(r"\d\d|\w[!@#$%^&*]|[a-z][03][a-z]")
 _STRONG = re.compile(
     r"(?!.*(?:%[0-9A-F]{2}|[@#](?:[0-9a-f]+|[a-z]+(?:[A-Z][a-z]+)*)$|\$(?:[A-Z][a-z]{2}|\d+$)|![A-Z]+\d+$|!=|@[a-z]+\d*$|\.[a-z]{2}))"
-    r"(?=.*[A-Z]|.*!)(?=.*\d.*\d|.*[a-z]\d[a-z])(?=.*[a-z]{2})(?=.*[!@#$%^&*])[A-Za-z0-9][^\s_/:=,;()]{7,39}"
+    r"(?=.*[A-Z]|[^_]*![^_]*$)(?=.*\d.*\d|.*[a-z]\d[a-z])(?=.*[a-z]{2})(?=.*[!@#$%^&*])[A-Za-z0-9][^\s/:=,;()]{7,39}"
 )
 
 # Names of algorithms, formats and types, which mix letters and digits as a generated value does.

@@ -7,7 +7,7 @@ _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, 
 _CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "big5hkscs"}
 """What the web means by these names is more than Python does."""
 _CONTROLS = bytes([*range(7), *range(14, 26)])
-_BYTES_JUDGED, _STRAY_CONTROLS = 8000, 2
+_BYTES_JUDGED, _STRAY_CONTROLS = 8000, 1
 
 
 def decode(data: bytes) -> str | None:
