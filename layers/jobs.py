@@ -35,7 +35,8 @@ EVERYDAY_PROGRAMS = frozenset(_EVERYDAY.split())
 """Those that look around or move files: how they end says nothing of the project."""
 _ASKS_ABOUT_ITSELF = {"--version", "-version", "version", "--help", "-h", "help"}
 _ASKS_FOR_A_LIST = {"list", "ls", "show", "info", "ps", "logs", "status", "freeze", "view", "why", "env", "doc"}
-_CHANGES_THE_SHELL = {"export", "unset", "source", ".", "nvm", "ulimit"}
+_RUNS_NOTHING = {"--dry-run", "--no-run", "--collect-only", "--co", "--list", "--listTests", "--list-tests"}
+_CHANGES_THE_SHELL = {"export", "unset", "source", ".", "eval", "nvm", "ulimit"}
 _WRAPPERS = {"time", "timeout", "gtimeout", "nice", "nohup", "env", "exec", "stdbuf"}
 
 _LAUNCHERS = _by_word(
@@ -86,9 +87,12 @@ _LINKING = {"run", "exec", "x", "dlx", "-m", "--"}
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|exs?|sh|pl|cs|swift|dart)(?=$|:)")
-_SELECTS_TESTS = re.compile(r"-k|-t|-g|-e|-run|-Dtest|--(?:grep|filter|tests?|example|testNamePattern|name|package)")
+_SELECTS_TESTS = re.compile(
+    r"-[ktgem]|-run|-Dtest|--(?:grep|filter|tests?|testsuite|group|tag|example|testNamePattern|name|package)"
+)
+_SELECTS_BY_ITSELF = {"--lib", "--bins", "--doc", "--lf", "--last-failed", "--onlyChanged", "--only-failures"}
 _TAKES_A_PATH = re.compile(r"-[cfoCIr]|--[\w-]*(?:config\w*|settings|path|dir|file|project|prefix|ignore|require|cov)")
-_TAKES_NO_VALUE = re.compile(r"-[vxsqlbd]+|--(?:no-.*|verbose|quiet|release|run|all|lib|workspace|keepdb|failfast|)")
+_TAKES_NO_VALUE = re.compile(r"-[vxsqld]+|--(?:no-.*|verbose|quiet|release|run|all|lib|workspace|keepdb|failfast|)")
 _GIVES_CODE = {"-c", "-e", "-r", "-p", "-", "--eval"}
 _INTERPRETERS = {"python", "py", "pypy", "node", "ruby", "php", "perl", "bash", "sh", "zsh", "tsx", "ts-node"}
 
@@ -143,6 +147,7 @@ class Step(NamedTuple):
     """The commands that its output is piped through."""
     decides: bool = True
     """The line exits with 0 only if this step does."""
+    in_background: bool = False
 
     @property
     def text(self) -> str:
@@ -169,7 +174,8 @@ def read_steps(line: str) -> list[Step]:
                 return read_steps(script)
             case [_, *_] if step := _read_step(words):
                 filters, decides = _what_follows(commands[at:], pipes_fail=pipes_fail)
-                steps.append(step._replace(variables=variables, folder=folder, filters=filters, decides=decides))
+                step = step._replace(variables=variables, folder=folder, filters=filters, decides=decides)
+                steps.append(step._replace(in_background=command.then == "&"))
     return steps
 
 
@@ -185,7 +191,11 @@ def spelt(words: Sequence[str]) -> str:
     def quoted(word: str) -> str:
         name = found[0] if (found := _ASSIGNMENT.match(word)) else ""
         value = word.removeprefix(name)
-        if re.fullmatch(r"[\w@%+=:,./$~{}*…-]+", value) or (name and not value):
+        if (
+            re.fullmatch(r"[\w@%+=:,./$~{}*…-]+", value)
+            or (name and not value)
+            or (words[0] == "export" and word.startswith("$("))
+        ):
             return word
         return name + (f'"{value}"' if "$" in value and '"' not in value else shlex.quote(value))
 
@@ -220,10 +230,10 @@ def _what_follows(commands: list[Simple], *, pipes_fail: bool) -> tuple[tuple[tu
 
 def _read_step(words: list[str]) -> Step | None:
     program = program_name(words[0])
-    if words[0] in _CHANGES_THE_SHELL or words[1:2] == ["activate"] or words[0] == "eval":
+    if words[0] in _CHANGES_THE_SHELL or words[1:2] == ["activate"] or words == ["set", "-a"]:
         return Step(Job("shell"), tuple(words))
     is_everyday = program in EVERYDAY_PROGRAMS and (program != "test" or "/" not in words[0])
-    only_asks = words[-1] in _ASKS_ABOUT_ITSELF or words[1:] == ["-V"]
+    only_asks = words[-1] in _ASKS_ABOUT_ITSELF or words[1:] == ["-V"] or _RUNS_NOTHING.intersection(words)
     if is_everyday or only_asks or words[0] == "command" or (program in _LAUNCHERS and _only_lists(words)):
         return None
     ecosystem = next(filter(None, (_LAUNCHERS.get(program_name(word)) for word in words)), "")
@@ -246,6 +256,8 @@ def _read_check(words: list[str], ecosystem: str) -> Step | None:
             continue
         is_script = "/" in word or bool(_CODE_FILE.search(word))
         kind, tool, only = None, "", []
+        if name in _TOOLS and words[at + 1 : at + 2] in (["install"], ["init"]):  # it only sets itself up
+            return None
         if name in _TOOLS:
             (kind, home), tool = _TOOLS[name], name
             ecosystem = ecosystem or home
@@ -259,7 +271,7 @@ def _read_check(words: list[str], ecosystem: str) -> Step | None:
             only += ["e2e"] if tool in ("playwright", "cypress") else []
             job = Job(kind, tuple(targets), (*only, *selected), ecosystem, tool)
             return Step(job, tuple(words[: at + 1]), tuple(words[at + 1 :]), tuple(options))
-        may_name_task = may_name_task or name in _LAUNCHERS or is_script
+        may_name_task = may_name_task or name in _LAUNCHERS or (is_script and not before.startswith("-"))
     return None
 
 
@@ -311,7 +323,7 @@ def _sort_arguments(words: list[str]) -> tuple[list[str], list[str], list[str]]:
         if value and _SELECTS_TESTS.fullmatch(name):
             selected.append(value)
         else:
-            options.append(word)
+            (selected if word in _SELECTS_BY_ITSELF else options).append(word)
     return [target for target in targets if _parts(target)], selected, options
 
 

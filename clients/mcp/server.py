@@ -185,8 +185,9 @@ class _Session:
 
             outcome = Outcome(code=error.exit_code, error=one_line(str(error)))
         text = f"{outcome.error}; next: {tool.next_call}" if outcome.error else in_tool_terms(outcome.output)
-        texts = [text] if outcome.error else [text, *filter(None, [self._briefing_once(root).strip()])]
-        return {"content": [{"type": "text", "text": each} for each in texts], "isError": bool(outcome.error)}
+        if not outcome.error and (briefing := self._briefing_once(root).strip()):
+            text = f"{text.rstrip()}\n\n{briefing}"
+        return {"content": [{"type": "text", "text": text}], "isError": bool(outcome.error)}
 
     def _briefing_once(self, root: str) -> str:
         """The project's briefing, with the first reply from it, for an agent that has no hooks to give it."""

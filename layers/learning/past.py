@@ -6,12 +6,13 @@ To learn something else from them, add it to `_Harvest`, and raise `_PASS` so th
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ...vaults.errors import RefusedError
+from ...vaults.git import run_git
 from ...vaults.journal.location import find_folder, make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
@@ -123,9 +124,8 @@ def learn_from_past(
         stamps = _read_stamps(folder)
         stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
         due = [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
-        private = cache(lambda: PrivateFiles(visible))
+        harvest = _Harvest(book, visible)
         for start in range(0, len(due), _BATCH):
-            harvest = _Harvest(book, visible, private)
             for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
                 if conversation := conversations.read(transcript):
                     stamps[name] = stamp
@@ -149,36 +149,35 @@ def learn_from_past(
 class _Harvest:
     """What some conversations have shown, until it is stored. A conversation that grows is taken again."""
 
-    def __init__(self, book: LessonBook, visible: VisibleFiles, private: Callable[[], PrivateFiles]) -> None:
+    def __init__(self, book: LessonBook, visible: VisibleFiles) -> None:
         self._book = book
         self._visible = visible
-        self._private = private
         self._experiences: list[Experience] = []
+        self._was_committed = cache(lambda path: bool(run_git(visible.root, "rev-list", "-1", "HEAD", "--", path)))
 
     def take(self, conversation: Conversation) -> None:
         """Keeps what is to be learnt from one conversation."""
-        self._experiences += experiences_in(
-            conversation, self._visible, lambda line: self._private().are_quoted_in(line)
-        )
+        self._experiences += self._experiences_in(conversation)
 
     def store(self) -> list[Revision]:
-        """Stores what is news."""
-        return self._book.add(self._experiences, self._visible)
+        """Stores what is news, and lets go of it."""
+        experiences, self._experiences = self._experiences, []
+        return self._book.add(experiences, self._visible)
 
+    def _experiences_in(self, conversation: Conversation) -> list[Experience]:
+        trail = Trail(self._visible.root, digest_of(conversation.id), conversation.client, self._was_committed)
+        experiences: list[Experience] = []
+        for step in conversation.steps:
+            if isinstance(step, Command):
+                dated = step._replace(at=step.at or conversation.ended, folder=step.folder or conversation.cwd)
+                experiences += trail.ran(dated, partial(names_private, self._visible))
+            else:
+                trail.edited(step.path, whole=step.whole)
+        return trail.without_quotes(experiences, lambda line: self._private.are_quoted_in(line))
 
-def experiences_in(
-    conversation: Conversation, visible: VisibleFiles, quotes_private: Callable[[str], bool]
-) -> list[Experience]:
-    """What a conversation's commands show."""
-    trail = Trail(visible.root, digest_of(conversation.id), conversation.client)
-    experiences: list[Experience] = []
-    for step in conversation.steps:
-        if isinstance(step, Command):
-            dated = step._replace(at=step.at or conversation.ended, folder=step.folder or conversation.cwd)
-            experiences += trail.ran(dated, partial(names_private, visible))
-        else:
-            trail.edited(step.path, whole=step.whole)
-    return trail.without_quotes(experiences, quotes_private)
+    @cached_property
+    def _private(self) -> PrivateFiles:
+        return PrivateFiles(self._visible)
 
 
 def _stamp(path: Path) -> str:

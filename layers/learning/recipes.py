@@ -19,9 +19,10 @@ MAX_COMMAND_CHARS = 240
 _ERROR_CHARS = 90
 
 _COSMETIC = re.compile(
-    r"-[vxsqlb]+\d?(?: \d)?$|-r[aAfEsxXpPw]+$|-(?:B|count[= ]1|json|\d+)$|(?:(?:NO|FORCE)_COLOR|RUST_BACKTRACE|DEBUG)="
+    r"-[vxsq]+\d?(?: \d)?$|-r[aAfEsxXpPw]+$|-(?:B|count[= ]1|json|\d+)$|(?:(?:NO|FORCE)_COLOR|RUST_BACKTRACE|DEBUG)="
     r"|--?(?:no-?)?(?:verbos|quiet|silent|tb|colou?r|capture|header|reporter|format|output|console|info|debug|stack"
-    r"|durations|fail-?fast|maxfail|bail|exitfirst|lf|last-failed|cov|testdox|fix|write|log|show|progress|rerun|exact)"
+    r"|durations|fail-?fast|maxfail|bail|exitfirst|lf|last-failed|cov|testdox|fix|write|log|show|progress|rerun|exact"
+    r"|seed|shuffle|random)"
 )
 """Options that change what is printed or how soon a run stops, and not whether it works."""
 _QUIETENS = {"-q", "--quiet", "--silent", "--verbose", "-B", "--batch-mode"}
@@ -38,6 +39,7 @@ _LIFTS_BY_A_LETTER = re.compile(
     r"gradlew?\b.* -x |\b(?:jest|vitest|test)\b.* (?:-u|--?update)\b|\b(?:install|i|add)\b.* -f(?: |$)"
     r"""|\bmake\b.* -[ik]\b| -[mk] ['"]?not | -A ?\w| -short\b| --tag[ =]'?~"""
 )
+_TAKES_AS_RIGHT = re.compile(r"(?i)update|golden|snapshot|bless|accept|approve|baseline|-Wno-|--rule\b")
 _NOT_STARTED = re.compile(
     r"(?i)command not found|: not found$|not recognized as|missing script|no rule to make|no such command"
     r"|unknown command|command \S+ (?:is )?not (?:found|defined)|don't know how to build|task \S+ not found"
@@ -48,12 +50,15 @@ _NOISE = re.compile(
     r"^(?:\W*\d[\d/:.TZ -]{7,}\s|\S+\.\w{1,5}:\d+:(?:\d+:)? |npm (?:error|ERR!) |\[ERROR\] |Caused by: )+"
     r"|(?<![\w:/.])(?:~|\.{0,2})(?:/[\w@.+-]+)+/|\b(?:[a-z_]+\.)+(?=[A-Z]\w+:)"
 )
+_NAMES_A_FILE = re.compile(r"/|\.\w{1,3}(?:$|:)")
+_STARTS_A_SERVICE = re.compile(r"\b(?:up|start)\b")
 _VARYING = re.compile(r"(?<![:\d])(?<!port )\d+|\S+\.(?:py|[jt]sx?|rb|php|go|rs|java)\b\S*|[^\w\s]")
 
 
 def recipe_of(step: Step, shell: Sequence[Step], root: Path) -> Recipe:
     """How a step was started, without what it was run on. `shell` has the steps that set the shell up for it."""
-    exported = [word for each in shell if each.runner[0] == "export" for word in each.runner[1:]]
+    exports = [each for each in shell if each.runner[0] == "export" and "$(" not in each.runner[-1][:2]]
+    exported = [word for each in exports for word in each.runner[1:] if "=" in word]
     options = [option for option in step.options if not _COSMETIC.match(option)]
     variables = {word.partition("=")[0]: word for word in (*exported, *step.variables) if not _COSMETIC.match(word)}
     here = root / step.folder
@@ -62,9 +67,7 @@ def recipe_of(step: Step, shell: Sequence[Step], root: Path) -> Recipe:
     ]
     return Recipe(
         folder=step.folder,
-        shell=tuple(
-            dict.fromkeys(_without_root(each.text, root, here) for each in shell if each.runner[0] != "export")
-        ),
+        shell=tuple(dict.fromkeys(_without_root(each.text, root, here) for each in shell if each not in exports)),
         variables=tuple(_without_root(spelt([word]), root, here) for word in sorted(variables.values())),
         runner=spelt(runner),
         options=tuple(
@@ -84,10 +87,17 @@ def general_recipe(recipe: Recipe) -> Recipe:
 
 
 def example_of(step: Step, root: Path) -> str:
-    """What a check was run on, if that is one thing: `./...`, a file or a test's name."""
-    targets = step.job.targets or [word for word in step.arguments if word in (".", "./...")]
-    shown = spelt([_relative(word, root / step.folder, root, is_program=False) for word in targets[:1]])
-    return "./..." if "./..." in step.arguments else shown
+    """What a check was run on: `./...`, one test, or all of a build's operands. `ANY` if those files are not here."""
+    if "./..." in step.arguments:
+        return "./..."
+    here, targets = root / step.folder, step.job.targets
+    operands = targets[:1] if step.job.kind == "test" else [w for w in step.arguments if w in targets or w == "."]
+    if not targets and any(each in " ".join(step.arguments) for each in step.job.only):
+        return ANY
+    paths = (re.split(r"::|:\d|/\.\.\.", word)[0] for word in operands if _NAMES_A_FILE.search(word))
+    if not all("\0" not in path and os.path.lexists(here / path) for path in paths):
+        return ANY
+    return spelt([_relative(word, here, root, is_program=False) for word in operands])
 
 
 def _relative(word: str, here: Path, root: Path, *, is_program: bool) -> str:
@@ -110,7 +120,8 @@ def is_safe(command: str) -> bool:
 
 def lifts_a_check(step: Step) -> bool:
     """Whether a step passes only by checking less. The names of its tests do not count, whatever their words."""
-    return not is_safe(" ".join([*step.variables, *step.options])) or bool(_LIFTS_BY_A_LETTER.search(step.text))
+    extras = " ".join([*step.variables, *step.options])
+    return not is_safe(extras) or bool(_TAKES_AS_RIGHT.search(extras) or _LIFTS_BY_A_LETTER.search(step.text))
 
 
 def can_be_offered(commands: Iterable[str]) -> bool:
@@ -155,3 +166,12 @@ def is_about_set_up(attempt: Attempt) -> bool:
     """Whether an error reads as something missing or refused, and not as a test's or a compiler's complaint."""
     error = attempt.error
     return bool(NAMES_A_CAUSE.search(error)) and not _COMPARES.search(error) and not is_in_the_code(attempt)
+
+
+def answers(error: str, variables: Iterable[str], steps: Sequence[str]) -> bool:
+    """Whether a remedy plainly meets an error: it sets the variable that is named, or starts what did not answer."""
+    names = (variable.partition("=")[0] for variable in variables)
+    is_refused = re.search(r"(?i)refused|(?:not|n't|unable to) (?:connect|reach)", error)
+    return any(len(name) > 3 and name in error for name in names) or bool(
+        is_refused and any(map(_STARTS_A_SERVICE.search, steps))
+    )

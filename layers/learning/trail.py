@@ -12,8 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cachetools import LRUCache
-
 from ..jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
 from ..perimeter.redaction import redact, redact_output
 from ..receipts.attempts import Attempt, read_attempt
@@ -22,6 +20,7 @@ from ..transcripts.events import Command
 from .recipes import (
     ANY,
     CHECKERS,
+    answers,
     can_be_offered,
     example_of,
     general_recipe,
@@ -80,15 +79,19 @@ class Failure:
 class Trail:
     """What one conversation has run so far, in bounded memory. Everything that it gives out is redacted."""
 
-    def __init__(self, root: Path, conversation: str, actor: str) -> None:
+    def __init__(
+        self, root: Path, conversation: str, actor: str, was_here: Callable[[str], bool] | None = None
+    ) -> None:
+        """`was_here` knows the files that the project had when an old conversation took place, and has lost since."""
         self._root = root
+        self._was_here = was_here or (lambda _: False)
         self._origin = {"conversation": conversation, "actor": actor}
         self._calls = 0
         self._open: list[Failure] = []
         self._shell: list[Step] = []
         self._worked: deque[Recipe] = deque(maxlen=_MOST_REMEMBERED)
         self._written: deque[str] = deque(maxlen=_MOST_REMEMBERED)
-        self._printed = LRUCache[str, str](_MOST_REMEMBERED)
+        self._printed = deque[tuple[str, str]](maxlen=_MOST_REMEMBERED)
         self.failure: Failure | None = None
         """The last command, if it failed."""
 
@@ -127,7 +130,9 @@ class Trail:
             self._note_failure(Failure(attempt, recipe, whole, error, self._calls))
         if attempt.passed:
             self._worked.append(recipe)
-        if attempt.passed or (self.failure and is_about_set_up(attempt)):
+        if attempt.passed or (
+            self.failure and (is_about_set_up(attempt) or never_started(attempt.error, recipe.runner))
+        ):
             forms = [recipe] if step.job.kind in CHECKS else [self._general(recipe, step), whole]
             if failure := self.failure:
                 in_vain = tuple(filter(is_safe, failure.earlier_steps[-_MOST_STEPS:]))
@@ -137,7 +142,8 @@ class Trail:
 
     def without_quotes(self, experiences: list[Experience], quotes_private: Callable[[str], bool]) -> list[Experience]:
         """Leaves out those whose error, as it was printed, is a line of a private file. That is slow to find out."""
-        return [each for each in experiences if not (each.error and quotes_private(self._printed.get(each.error, "")))]
+        printed = dict(self._printed.copy())
+        return [each for each in experiences if not (each.error and quotes_private(printed.get(each.error, "")))]
 
     def _understand(self, command: Command, is_private: Callable[[str], bool]) -> Attempt | None:
         """The command without its secrets, with folders from the root. None if it is not the project's business."""
@@ -204,7 +210,7 @@ class Trail:
             if step.job.kind in ("install", "build", "run") and not self._is_scratch(step):
                 text = whole_recipe(step, (), self._root).text
                 if not _ONLY_PROBES.search(text):
-                    self._add_step(text, step.job)
+                    self._add_step(f"({text} &)" if step.in_background else text, step.job)
 
     def _add_step(self, text: str, job: Job | None = None) -> None:
         for failure in self._open:
@@ -226,7 +232,7 @@ class Trail:
                 old.steps.clear()
         self._open = [*self._open, new][-_MOST_OPEN:]
         self.failure = new
-        self._printed[new.error] = new.attempt.error
+        self._printed.append((new.error, new.attempt.error))
 
     def _overcome(self, attempt: Attempt, recipe: Recipe, whole: Recipe, facts: dict) -> list[Experience]:
         """Closes the failures of the job that this attempt did, and returns those that teach something."""
@@ -247,6 +253,8 @@ class Trail:
                 failed, worked = map(general_recipe, (failed, worked)) if is_general else (failure.whole, whole)
                 if failed.runner != worked.runner or (is_general and failed.folder == worked.folder):
                     failed, worked = (each.model_copy(update={"folder": "."}) for each in (failed, worked))
+            elif old.step.job.kind == "run":
+                failed = general_recipe(failed)
             if failed.runner != worked.runner:
                 failed = failed.bare
                 steps = steps if is_about_set_up(old) and not never_started(failure.error, failed.runner) else []
@@ -266,7 +274,8 @@ class Trail:
             return False
         if never_started(failure.error, failed.runner):
             return other_runner or adds or (moves and recipe.folder != ".") or bool(steps)
-        if failure.is_edited and failure.got_further != recipe:
+        is_plain = answers(old.error, set(recipe.variables) - set(failed.variables), steps)
+        if failure.is_edited and failure.got_further != recipe and not is_plain:
             return False
         if _NO_SUCH_TARGET.search(failure.error) and any(each in old.error for each in old_job.targets):
             return False  # a slip in a file's name
@@ -280,7 +289,12 @@ class Trail:
             return covers and not moves and (bool(steps) or (is_same_tool and job.kind not in CHECKERS))
         if moves and not (other_runner or adds or steps):
             return recipe.folder != "." and is_about_set_up(old)
-        return covers or (is_about_set_up(old) and old_job._replace(only=()).covers(job) and (other_runner or moves))
+        is_same_task = other_runner and (job.ecosystem, attempt.step.runner[-1]) == (
+            old_job.ecosystem,
+            old.step.runner[-1],
+        )
+        is_part = old_job._replace(only=()).covers(job)
+        return covers or (is_part and (is_same_task or adds or (is_about_set_up(old) and (other_runner or moves))))
 
     def _general(self, recipe: Recipe, step: Step) -> Recipe:
         return general_recipe(recipe).model_copy(update={"folder": "."}) if step.job.kind == "run" else recipe
@@ -295,10 +309,14 @@ class Trail:
         return ANY if is_own or ANY in step.arguments or not can_be_offered([example]) else example
 
     def _paths_in(self, recipe: Recipe) -> tuple[str, ...]:
-        """The folder and the scripts that a recipe rests on, if they are here now or this conversation wrote them."""
+        """The folder and the scripts that a recipe rests on, if they are known to be the project's."""
         words = " ".join([*recipe.shell, recipe.runner]).split()
         named = (
             os.path.normpath(os.path.join(recipe.folder, word)) for word in words if re.search(r"\w[./]|^\./", word)
         )
         paths = [path for path in (recipe.folder, *named) if not path.startswith(("/", "..")) and path != "."]
-        return tuple(path for path in paths if os.path.lexists(self._root / path) or Path(path).name in self._written)
+        return tuple(
+            path
+            for path in paths
+            if os.path.lexists(self._root / path) or Path(path).name in self._written or self._was_here(path)
+        )

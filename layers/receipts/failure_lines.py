@@ -41,8 +41,8 @@ NAMES_A_CAUSE = re.compile(
 _MARKED_AS_ERROR = re.compile(r"(?i)(?:error|exception)\b|\b(?:err|fatal|panic|failed)\b|\bERR_")
 _ONLY_CONTEXT = re.compile(
     r"\s*(?:at |from \S+:\d|File \"|raise |throw |[#>]\d* |\d+ +\||Traceback |Exit code |Require stack)"
-    r"|(?i:\W*(?:npm )?(?:warn|note|hint|help|info|deprecat))|.*(?:Warning: |\.\.\. ok$|PASSED|complete log|\[Help \d)"
-    r"|\s*[✓✔]|(?:ok|=== RUN|--- PASS)\b"
+    r"|(?i:\W*(?:npm )?(?:warn|note|hint|help|info|deprecat))|.*(?:Warning: |\.\.\. ok$|PASSED)"
+    r"|.*(?:complete log|\] +(?:-> )?\[Help \d)|\s*[✓✔]|(?:ok|=== RUN|--- PASS)\b"
 )
 _SURVIVED = re.compile(r" +[\w.]+(?:Error|Exception): ")
 """Python indents the exceptions that it reports and then ignores."""

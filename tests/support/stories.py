@@ -70,12 +70,36 @@ LESSONS = {
         [*DATABASE[:4], ("npm test", 1, JEST_RED), "src/cart.js", ("npm test", 0, JEST_OK)],
         "docker compose up -d db",
     ),
+    "a service, with an edit on the way": ([*DATABASE[:4], "src/cart.js", DATABASE[-1]], "docker compose up -d db"),
     "a folder": (
         [
             ("npm test", 254, "npm error code ENOENT\nnpm error enoent Could not read package.json: Error: ENOENT"),
             ("cd web && npm test", 0, JEST_OK),
         ],
         "cd web && npm test",
+    ),
+    "a server in the background": (
+        [("npm run e2e", 1, "Error: connect ECONNREFUSED ::1:3000"), ("npm run dev &", 0, ""), ("npm run e2e", 0, "")],
+        "(npm run dev &)",
+    ),
+    "a file of variables": (
+        [("npm test", 1, "Error: ISSUER must be set"), ("set -a; source .env.test; set +a; npm test", 0, JEST_OK)],
+        "set -a && source .env.test && npm test",
+    ),
+    "a browser": (
+        [
+            ("npx playwright test", 1, "    Error: browserType.launch: Executable doesn't exist\n  1 failed"),
+            ("npx playwright install chromium", 0, ""),
+            ("npx playwright test", 0, "  1 passed (2s)"),
+        ],
+        "npx playwright install chromium",
+    ),
+    "the other modules": (
+        [
+            ("mvn -pl core test", 1, "[INFO] BUILD FAILURE\n[ERROR] Could not resolve a:common:jar:1.0 -> [Help 1]"),
+            ("mvn -pl core -am test", 0, MAVEN_OK),
+        ],
+        "mvn -pl core -am test",
     ),
     "a version of node": (
         [
@@ -243,6 +267,13 @@ DECOYS = {
     "other tests": [("go test ./tax", 1, GO_BROKEN), ("go test -race ./store", 0, GO_OK)],
     "fewer tests": [("make test", 2, GO_BROKEN), ("go test ./store", 0, GO_OK)],
     "one test by name": [("npm test", 1, JEST_NO_DATABASE), ("npx jest -t cart", 0, JEST_OK)],
+    "one suite": [
+        ("cargo test", 101, "Connection refused\ntest result: FAILED. 1 failed"),
+        ("cargo test --lib", 0, ""),
+    ],
+    "no run at all": [("npm ci", 1, "npm error could not resolve"), ("npm ci --dry-run", 0, "")],
+    "a lucky seed": [("rspec", 1, "4 examples, 1 failure"), ("rspec --seed 12", 0, RSPEC_OK)],
+    "new golden files": [("go test ./...", 1, GO_RED), ("UPDATE_GOLDEN=1 go test ./...", 0, GO_OK)],
     "another package": [("cd api && npm test", 1, JEST_NO_DATABASE), ("cd web && npm test", 0, JEST_OK)],
     "another language": [("pytest", 127, "pytest: command not found"), ("go test ./...", 0, GO_OK)],
     "a slip in a name": [

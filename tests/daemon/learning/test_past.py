@@ -13,6 +13,7 @@ from support.chats import Chat, Project
 from support.remembering import files_with
 from support.stories import DATABASE, JEST_OK, NO_NPM, act_out
 from support.transcripts import CLIENTS, Claude, Codex
+from support.trees import git, write
 
 STORY = [NO_NPM, ("zebra/bin/test", 0, JEST_OK)]
 KEPT = Path(__file__).parents[2] / "fixtures/lessons-v1"
@@ -20,10 +21,10 @@ KEPT = Path(__file__).parents[2] / "fixtures/lessons-v1"
 
 @pytest.fixture
 def past(project, scratch_home):
-    def write(steps=STORY, client=Claude, name="c1"):
+    def conversation(steps=STORY, client=Claude, name="c1"):
         return act_out(client(scratch_home, project.root, name).user("Add tax to the cart, please."), steps)
 
-    return write
+    return conversation
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -110,6 +111,14 @@ def test_a_lesson_that_a_person_replaced_stays_in_their_words(project, past):
     project.remember("Tests run only in CI", replaces=lesson["id"])
     project.chat(("yarn test", 127, "yarn: command not found"), STORY[1])
     assert project.briefing().endswith("):\n- Tests run only in CI")
+
+
+def test_a_script_that_has_since_been_deleted_is_no_lesson(project, past):
+    past([("tools/test.sh", 0, "")])
+    write(project.root, {"tools/test.sh": "true"})
+    git(project.root, "add", "-A"), git(project.root, "commit", "-qm", "Add it")
+    git(project.root, "rm", "-q", "tools/test.sh"), git(project.root, "commit", "-qm", "Drop it")
+    assert project.learn(consent=True)["lessons"] == []
 
 
 def test_a_private_value_that_the_agent_read_is_not_kept(project, past):
