@@ -144,3 +144,9 @@ def test_advice_names_arguments_while_quoted_code_keeps_its_flags():
 )
 def test_an_agent_has_the_name_that_its_hooks_give_it(name, actor):
     assert actor_of(name) == actor
+
+
+def test_the_first_reply_alone_brings_the_briefing(daemon, root):
+    daemon.ask("memory", root, text="Never round prices", kind="constraint")
+    _, replies = talk(root, [("read", {"target": "src/auth.py"})] * 2)
+    assert ['- Rule: "Never round prices"' in text for text, _ in replies] == [True, False]

@@ -10,6 +10,7 @@ import pytest
 from ridgeline.clients.hooks import entry
 from ridgeline.daemon.hooks.opening import note_launch
 from ridgeline.daemon.server import launch
+from ridgeline.vaults.switches import learning_is_off
 from support.daemons import HOOK, eventually, hook
 from support.trees import repository, write
 
@@ -161,3 +162,22 @@ def test_a_hook_is_not_answered_by_an_older_daemon(daemon, root, monkeypatch):
     assert "rotate_token" in entry._ask_daemon(event, 10, float("inf"))["context"]
     monkeypatch.setattr(entry, "build", lambda: [99, 0, 0, 0])
     assert entry._ask_daemon(event | {"conversation": "two"}, 10, float("inf")) is None
+
+
+def test_the_briefing_comes_without_a_daemon_and_not_again_from_one(daemon, root, service):
+    service.call("memory", {"root": str(root), "text": "Never round prices", "kind": "constraint"})
+    sessions = map(str, range(100))
+
+    def briefed_session():
+        start = prompt(root, "SessionStart", next(sessions))
+        return "Never round prices" in str(hook("claude", start)) and start["session_id"]
+
+    session = eventually(briefed_session)
+    assert not launch.describe(daemon.home)
+    assert "round prices" not in str(daemon.ask("event", root, kind="prompt", text="go on", conversation=session))
+
+
+def test_nothing_is_learnt_later_from_a_conversation_under_ridgeline_off(daemon, root, service):
+    service.call("memory", {"root": str(root), "text": "Never round prices", "kind": "constraint"})
+    assert hook("claude", prompt(root, "SessionStart"), env={"RIDGELINE_OFF": "1"}) is None
+    assert learning_is_off(daemon.home, "one")
