@@ -110,7 +110,7 @@ class Graph:
             return [Edge(linked.first, name, kind, 1.0)] if linked else []
         if not corpus.definitions(name) and not self._imports.is_alias(name):
             return []
-        targets, sure = self._definitions(position, name, receiver)
+        targets, sure = self.meaning(position, name, receiver)
         if len(targets) == 1:
             return [Edge(targets[0], name, kind, 1.0 if sure else 0.5)]
         symbols = {(corpus.file(target), corpus.symbol(target)) for target in targets}
@@ -119,8 +119,9 @@ class Graph:
         certainty = (1.0 if sure else 0.5) / len(symbols)
         return [Edge(target, name, kind, certainty) for target in sorted(targets, key=corpus.place)[-_MOST_RIVALS:]]
 
-    def _definitions(self, position: int, name: str, receiver: str) -> tuple[list[int], bool]:
+    def meaning(self, position: int, name: str, receiver: str) -> tuple[list[int], bool]:
         """The likeliest definitions, nearest scope first, and whether more than the name speaks for them."""
+        self._catch_up()
         corpus = self._corpus
         file = corpus.file(position)
         family = file.family
@@ -189,7 +190,7 @@ class Graph:
         return [target for definer in definers if may_use(file, definer) for target in definers[definer]]
 
     def _definitions_of_bare_name(self, file: File, name: str) -> tuple[list[int], bool]:
-        """The same as `_definitions`, for a name without a receiver that is neither local nor imported."""
+        """The same as `meaning`, for a name without a receiver that is neither local nor imported."""
         targets = self._usable_definitions(file, name)
         if file.family not in _IMPLICIT_SELF:
             targets = [target for target in targets if self._is_free(target, name)]
