@@ -17,7 +17,7 @@ CHECKS: tuple[Kind, ...] = ("test", "build", "lint", "types", "format")
 INLINE = "-"
 """The target of a program that is written into the command line."""
 
-_MAX_LINE_CHARS, _MAX_WORDS = 20_000, 200
+_MAX_LINE_CHARS, _MAX_COMMANDS, _MAX_WORDS = 20_000, 200, 200
 _Key = TypeVar("_Key")
 
 
@@ -158,8 +158,10 @@ class Step(NamedTuple):
 def read_steps(line: str) -> list[Step]:
     """The steps of a shell line, in order. Looking around is no step, and a line that is too long has none."""
     try:
-        commands = in_order(line) if len(line) <= _MAX_LINE_CHARS else []
+        commands = in_order(line) if len(line) <= _MAX_LINE_CHARS and line.count("|") <= _MAX_COMMANDS else []
     except TimeoutError:
+        return []
+    if len(commands) > _MAX_COMMANDS:
         return []
     steps: list[Step] = []
     folder, pipes_fail = ".", False

@@ -192,9 +192,9 @@ def _lesson_of(own: list[Experience], failing: set[str], by_command: dict[str, l
 
 def _best_recipe(recipes: list[Recipe], tried: Counter[Recipe], overcome: list[Experience]) -> Recipe:
     """The recipe that most conversations bear out. Options that were added to it bear it out too."""
-    needed = {
+    needed = [
         each.recipe for each in overcome if each.instead_of and each.instead_of.bare == each.recipe.bare != each.recipe
-    }
+    ]
 
     def merit(recipe: Recipe) -> tuple[bool, int, int]:
         support = sum(count for other, count in tried.items() if set(recipe.extras) <= set(other.extras))

@@ -38,15 +38,15 @@ from .records import Experience, Recipe
 
 _MOST_CALLS_TO_A_REMEDY = 25
 _MOST_OPEN, _MOST_STEPS, _MOST_REMEMBERED = 8, 3, 500
-_MAX_LINE_CHARS = 20_000
+_MAX_LINE_CHARS, _MAX_CHORE_CHARS = 20_000, 500
 
 _CHANGES_FILES = re.compile(
     r"\b(?:sed|perl) +(?:-\w+ +)*-\w*i|\b(?:apply_)?patch\b|\b(?:mv|tee|touch|ln|cp) |--(?:fix|write|auto-?correct)"
     r"|\bgit (?:-C \S+ )?(?:checkout|switch|stash|apply|restore|reset|revert|pull|merge|rebase|cherry-pick|clean)\b"
-    r"|\b(?:cat|echo|printf)\b[^|;&]*(?<![\d&])>|\.write(?:_text|File\w*)?\(|\bgo (?:get|mod tidy)\b"
+    r"|\b(?:cat|echo|printf)\b[^|;&]{0,300}(?<![\d&])>|\.write(?:_text|File\w*)?\(|\bgo (?:get|mod tidy)\b"
 )
 _KEEPS_A_LOG = re.compile(r"\| *tee (?:-a )?\S+")
-_WRITTEN_FILE = re.compile(r"\b(?:cat|tee)\b[^|;&\n]*?> ?([\w./-]+)")
+_WRITTEN_FILE = re.compile(r"\b(?:cat|tee)\b[^|;&\n]{0,100}?> ?([\w./-]+)")
 _CHORE = re.compile(r"cp \S+[.-](?:example|sample|dist|template) \S+|mkdir .*|chmod \+x .*|git (?:submodule|lfs) .*")
 """Everyday commands that set a checkout up."""
 _DESTROYS = re.compile(r"(?:^|[;&|\n]) *(?:sudo|rm|p?kill(?:all)?|xargs (?:kill|rm)|chmod -?R? ?0?777)\b")
@@ -196,7 +196,8 @@ class Trail:
         if _DESTROYS.search(line):  # what works after it cannot be offered without it
             self._open.clear()
         with suppress(TimeoutError):
-            for chore in filter(_CHORE.fullmatch, (spelt(each.words) for each in in_order(line))):
+            commands = in_order(line) if len(line) <= _MAX_CHORE_CHARS else []
+            for chore in filter(_CHORE.fullmatch, (spelt(each.words) for each in commands)):
                 line = line.replace(chore, "")
                 self._add_step(redact(chore))
         formats = attempt and attempt.step.job.kind == "format" and attempt.passed and "check" not in line
