@@ -95,13 +95,13 @@ class Ridgeline:
         matching = {"literal": literal, "regex": regex, "ignore_case": ignore_case}
         return self._ask(RefsReply, "refs", name=name, all=all, **matching, **_scope(vault, path, dreams))
 
-    def impact(self, *targets: str) -> Impact:
-        """Says who calls some code and which tests reach it. Without a target, that is the uncommitted change."""
-        return self._ask(Impact, "refs", action="impact", targets=targets)
+    def impact(self, *targets: str, base: str | None = None) -> Impact:
+        """Says who calls some code and which tests reach it: the targets, or the change since HEAD or `base`."""
+        return self._ask(Impact, "refs", action="impact", targets=targets, base=base)
 
-    def tests_to_run(self, *targets: str) -> TestsToRun:
+    def tests_to_run(self, *targets: str, base: str | None = None) -> TestsToRun:
         """Lists all the tests that `impact` finds."""
-        return self._ask(TestsToRun, "refs", action="impact", targets=targets, tests=True)
+        return self._ask(TestsToRun, "refs", action="impact", targets=targets, base=base, tests=True)
 
     def index(self, *, force: bool = False) -> Indexed:
         """Brings the index up to date, and rebuilds it if it is damaged."""

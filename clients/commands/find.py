@@ -1,9 +1,11 @@
 """The commands that find and show code: `query`, `read`, `fold`, `refs` and `impact`."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -118,9 +120,11 @@ def refs(invocation: Invocation, name: str | None, literal: str | None, regex: s
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1, shell_complete=complete_file)
 @click.option("--tests", is_flag=True, help="Print only the tests to run, all of them, one a line.")
+@click.option("--folders", is_flag=True, help="Like --tests, but print their folders, as `go test` takes them.")
+@click.option("--base", metavar="REF", help="Include the commits made since HEAD parted from this branch or commit.")
 @private_option
 @common_options
-def impact(invocation: Invocation, tests: bool, **options: Any) -> int:
+def impact(invocation: Invocation, tests: bool, folders: bool, **options: Any) -> int:
     """Say what a change will touch: its callers, and the tests to run.
 
     A TARGET is a file, some lines or a symbol, as `read` takes it. Without one, it is the uncommitted change.
@@ -128,8 +132,9 @@ def impact(invocation: Invocation, tests: bool, **options: Any) -> int:
     \b
     Example:
       ridgeline impact django/middleware/csrf.py#rotate_token
-      ridgeline impact --tests
+      pytest $(ridgeline impact --tests --base main)
     """
+    tests = tests or folders
     if not tests or invocation.as_json:
         return invocation.run("refs", action="impact", tests=tests, **options)
     outcome = invocation.ask("refs", action="impact", tests=True, format="json", **options)
@@ -138,9 +143,20 @@ def impact(invocation: Invocation, tests: bool, **options: Any) -> int:
     reply = json.loads(outcome.output)
     for note in reply["notes"]:  # on stderr, so that a test runner can take the rest
         warn(note)
-    for path in reply["tests"]:
+    paths = [_from_here(invocation, path) for path in reply["tests"]]
+    if folders:
+        paths = [os.path.dirname(path if path.startswith("../") else f"./{path}") for path in paths]
+    for path in dict.fromkeys(paths):
         say(one_line(path))
     return outcome.code
+
+
+def _from_here(invocation: Invocation, path: str) -> str:
+    """A project's file as a program that starts in this folder must be given it. Outside the project it stays as is."""
+    here = Path(invocation.fields.get("cwd", invocation.root))
+    if here.is_relative_to(invocation.root) and (invocation.root / path).exists():
+        path = Path(os.path.relpath(invocation.root / path, here)).as_posix()
+    return f"./{path}" if path.startswith("-") else path
 
 
 def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:

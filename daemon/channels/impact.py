@@ -3,10 +3,11 @@
 from pydantic import Field
 
 from ...layers.impact.reply import Impact, TestsToRun, within_budget
+from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..context import Action, Actions, RequestContext
 from ..finding.file_views import ReadRequest
-from ..finding.impact import impact_of_targets, impact_of_uncommitted
+from ..finding.impact import impact_of_targets, impact_of_work
 from ..requests import Name
 
 
@@ -14,13 +15,20 @@ class ImpactRequest(ReadRequest):
     """Names the code that would change. Without a target, it is the uncommitted change."""
 
     targets: list[Name] = Field([], max_length=MAX_READ_TARGETS)
+    base: Name | None = None
+    """A branch or a commit: the commits since HEAD parted from it count too."""
     tests: bool = False
     """Only the tests are wanted, and all of them."""
 
 
 def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToRun:
     """Lists the callers and the tests."""
-    whole = impact_of_targets(context, request) if request.targets else impact_of_uncommitted(context)
+    if not request.targets:
+        whole = impact_of_work(context, request.base, private=request.private)
+    elif request.base is None:
+        whole = impact_of_targets(context, request)
+    else:
+        raise BadInputError("give either targets or a base, not both")
     if request.tests:
         return TestsToRun(tests=whole.tests, notes=whole.notes)
     return within_budget(whole, MAX_REPLY_BYTES, request.format)

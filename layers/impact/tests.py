@@ -1,59 +1,256 @@
-"""Picks the test files that reach some code.
+"""Picks the tests to run for a change, and puts the likeliest first.
 
-`thing.save()` may mean any class's `save`. A test counts through such a call only if it also reaches code that makes
-an object of that class. This is rapid type analysis, done for each test file.
+A test is picked if some way leads from it to the changed code. `thing.save()` may mean any class's `save`, so a test
+counts through such a call only if it also reaches code that makes an object of that class: rapid type analysis, done
+for each test file. Where no way is found, the choice widens by steps until it holds a test.
 """
 
+import math
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 
 from ...vaults.index.schema import Role
-from ..retrieval.corpus import File
-from .code import Code, Node, Step, Users
+from ..indexing.roles import likely_role
+from ..indexing.uses import PATH, Trait
+from ..retrieval.corpus import File, Source
+from ..text.terms import terms
+from .callers import Code, Node, Other, Step, UserFinder, Users
+from .conventions import has_name_of_test, is_documentation, is_program, is_settings, manifest_family, sets_tests_up
+from .links import Links, folder_of, folders_above, is_test_code
 
-_TEST_FILE_NAME = re.compile(r"^tests?(?:_|\.)|[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$|^Test[A-Z]")
-_SUPPORT_FOLDER = re.compile(r"(?:^|/)(?:_*mocks_*|fixtures?|helpers?|support|utils?|testdata|common)/")
-_NAMES_TEST_FILES = ("python", "go", "java", "csharp", "php", "ruby")
-"""Their test runners go by a file's name. Others run whatever is in a folder of tests."""
-
-
-def tests_reaching(changed: list[Node], users: Users) -> set[File]:
-    """The test files from which some way leads to the changed code."""
-    graph = users.graph
-    tests = [code for code in graph if isinstance(code, Code) and is_run_as_test(code)]
-    bit_of = {file: 1 << number for number, file in enumerate(dict.fromkeys(code.file for code in tests))}
-    reached_by: dict[Node, int] = defaultdict(int, {code: bit_of[code.file] for code in tests})
-    class_of = users.class_of if users.is_complete else {}  # an unfinished search has not seen all who make objects
-    is_growing = True
-    while is_growing:
-        is_growing = False
-        for code in reversed(list(graph)):  # the farthest first, so that few rounds are needed
-            possible = reached_by[class_of[code]] if code in class_of else -1
-            files = reached_by[code]
-            for user, edge in graph[code].items():
-                files |= reached_by[user] if edge["step"] is Step.SURE else reached_by[user] & possible
-            is_growing |= files != reached_by[code]
-            reached_by[code] = files
-    return {file for file, bit in bit_of.items() if any(reached_by[code] & bit for code in changed)}
+_TRACED = 1
+"""The lowest bit of a set of tests: some of them are reached by more than a guess at requests and processes."""
+_STARTS_PROGRAMS = (
+    *("subprocess", "runpy", "call_command", "spawn", "spawnSync", "execa", "execSync", "execFile", "execFileSync"),
+    *("ProcessBuilder", "SpringBootTest", "cargo_bin", "artisan", "Open3"),
+)
+_SENDS_REQUESTS = "get", "post", "put", "patch", "delete", "visit", "goto", "fetch", "request", "inject", "Get", "Post"
+_RUNNERS_LOAD_HELPERS = ("javascript", "ruby", "php", "elixir", "lua")
+_ABOUT_TESTS = re.compile(r"(?i)test|setup|jest|mocha|require|preload|bootstrap")
+_WORDS_OF_ANY_TEST = frozenset(terms("test tests spec index init main"))
 
 
-def is_test_code(code: Code) -> bool:
-    """Whether it is a test, or a helper of tests."""
-    return code.file.stored.role == Role.TEST or _is_inline_test(code)
+class TestPicker:
+    """Picks tests for one request. `reasons` then says why more were picked than were traced, and for which files."""
+
+    def __init__(self, links: Links, finder: UserFinder) -> None:
+        self._links, self._finder = links, finder
+        self._bit_of = {file: 2 << number for number, file in enumerate(finder.tests)}
+        self._tests_around = cache(self._find_tests_around)
+        self._below = cache(self._find_below)
+        self.reasons: dict[str, dict[Node, None]] = defaultdict(dict)
+
+    def pick(self, changed: list[Node], users: Users) -> set[File]:
+        """The tests that may run any of the changed code."""
+        guesses = {node: guess for node in users.steps if not node.symbol and (guess := self._guess(node))}
+        seeds = {node: bits for node, (bits, _) in guesses.items()}
+        for node in users.ways.keys() - users.steps.keys():
+            seeds[node] = self._own_bit(node) or self._package_tests(node)
+            if not self._own_bit(node):
+                self.reasons["it is used very widely, so all the tests around its users are listed"] = dict.fromkeys(
+                    changed
+                )
+        reached_by = self._spread(users, seeds)
+        traced = picked = 0
+        for node in changed:
+            picked |= reached_by[node]
+        for node in users.ways:
+            traced |= self._own_bit(node)
+        for node, (bits, reason) in guesses.items():
+            if node in users.ways and picked & bits & ~traced & ~_TRACED:
+                self.reasons[reason][node] = None
+        for node in changed:
+            if not reached_by[node] & _TRACED:
+                picked |= self._widen(node)
+        return {file for file, bit in self._bit_of.items() if picked & bit}
+
+    def _spread(self, users: Users, guessed: dict[Node, int]) -> dict[Node, int]:
+        """The tests that reach each piece of code, as bits."""
+        reached_by = {node: self._own_bit(node) | guessed.get(node, 0) for node in (*users.ways, *users.steps)}
+        for is_lenient in (False, True):  # a class that no test is seen to make is made by something unseen
+            class_of = {node: owner for node, owner in users.class_of.items() if not is_lenient or reached_by[owner]}
+            is_growing = not is_lenient or len(class_of) < len(users.class_of)
+            while is_growing:
+                is_growing = False
+                for node, steps in reversed(users.steps.items()):  # the farthest first, so that few rounds are needed
+                    possible = reached_by[class_of[node]] if node in class_of else -1
+                    bits = before = reached_by[node]
+                    for user, step in steps.items():
+                        bits |= (
+                            reached_by.get(user, 0) & possible if step is Step.ON_OBJECT else reached_by.get(user, 0)
+                        )
+                    if bits != before:
+                        reached_by[node], is_growing = bits, True
+        return reached_by
+
+    def _own_bit(self, node: Node) -> int:
+        if not isinstance(node, Code) or node.file not in self._bit_of:
+            return 0
+        if node.symbol and not is_test_code(node.file):  # tests may share a file with the code, as in Rust
+            piece = self._links.uses[node.file].by_symbol.get(node.symbol)
+            if not piece or Trait.TEST not in piece.traits:
+                return 0
+        return self._bit_of[node.file] | _TRACED
+
+    def _guess(self, node: Node) -> tuple[int, str] | None:
+        """The tests that may run a file though they do not load it, and why."""
+        links, path = self._links, node.path
+        if isinstance(node, Other):
+            return (self._package_tests(node), "it holds settings") if is_settings(path) else None
+        file = node.file
+        if file in self._bit_of or not links.is_entry(file) or file.stored.role == Role.EXAMPLE:
+            return None
+        if is_settings(path) and not links.importers(file):
+            return self._package_tests(node), "it holds settings"
+        is_support = is_test_code(file) and is_program(file) and sets_tests_up(path) and not links.importers(file)
+        if (is_support and file.family in _RUNNERS_LOAD_HELPERS) or self._is_named_by_runner(file):
+            return self._package_tests(node), "a test runner may load it"
+        if is_test_code(file) and file.family != "python":
+            return None
+        outside = self._outside_tests & self._package_tests(node) & ~_TRACED
+        return outside, "a request or a process may run it"
+
+    def _widen(self, node: Node) -> int:
+        """The narrowest set that holds every test that might reach code to which no way was found."""
+        links = self._links
+        if isinstance(node, Code):
+            mocked = node.source.files.get(node.path.replace("__mocks__/", ""), node.file)
+            if bits := self._bits(links.loaders([node.file, mocked])):
+                self.reasons["no test was traced to it, so those that load its file are listed"][node] = None
+                return bits
+            if node.file.stored.role == Role.EXAMPLE or node.file.family == "go":
+                return 0
+        elif is_documentation(node.path) or (node.is_deleted and has_name_of_test(node.path)):
+            return 0
+        self.reasons["no test was traced to it, so all those around it are listed"][node] = None
+        return self._package_tests(node)
+
+    def _package_tests(self, node: Node) -> int:
+        """The tests of a file's package and of all that depends on that. Among tests, those of its folder."""
+        family = node.file.family if isinstance(node, Code) and is_program(node.file) else None
+        role = node.file.stored.role if isinstance(node, Code) else likely_role(node.path)
+        is_among_tests = role == Role.TEST and not _is_set_up_file(node)
+        folder = node.path.rpartition("/")[0]
+        return self._tests_around(node.source, folder, manifest_family(node.path) or family, is_among_tests)
+
+    def _find_tests_around(self, source: Source, start: str, family: str | None, is_among_tests: bool) -> int:
+        families = {family} if family else set()
+        for folder in folders_above(f"{start}/_" if start else "_"):
+            is_package = not folder or (source, folder) in self._packages
+            if is_package or is_among_tests or not families:
+                code_families, tests = self._below(source, folder, is_package and not is_among_tests)
+                families = families or code_families
+                fitting = sum(tests.get(each, 0) for each in families) or (0 if folder else sum(tests.values()))
+                if fitting and (is_package or is_among_tests):
+                    return fitting | _TRACED
+        return 0
+
+    def _find_below(self, source: Source, folder: str, with_dependents: bool) -> tuple[set[str], dict[str, int]]:
+        """The languages of the code in a folder, and its tests by language."""
+        inside = self._by_folder.get((source, folder), [])
+        tests: dict[str, int] = defaultdict(int)
+        for file in self._links.loaders(inside) if with_dependents and folder else inside:
+            tests[file.family] |= self._bit_of.get(file, 0)
+        return {file.family for file in inside if is_program(file)}, tests
+
+    @cached_property
+    def _by_folder(self) -> dict[tuple[Source, str], list[File]]:
+        """The code in each folder, at any depth."""
+        files = defaultdict(list)
+        for file in self._links.uses:
+            for folder in folders_above(file.path):
+                files[file.source, folder].append(file)
+        return files
+
+    @cached_property
+    def _packages(self) -> set[tuple[Source, str]]:
+        return {(file.source, folder_of(file)) for file in self._settings if manifest_family(file.path)}
+
+    @cached_property
+    def _settings(self) -> list[File]:
+        return [file for file in self._links.corpus.files if file.alive and is_settings(file.path)]
+
+    @cached_property
+    def _named_by_runners(self) -> set[tuple[Source, str]]:
+        """The names that settings give on or just below a line about tests, such as the files of `setupFiles`."""
+        named = set()
+        for file in self._settings:
+            lines = self._links.text(file).split("\n") if file.stored.role != Role.DERIVED else []
+            for number, line in enumerate(lines):
+                context = [
+                    each for each in lines[max(number - 3, 0) : number] if each.rstrip().endswith(("[", "]", ":"))
+                ]
+                if _ABOUT_TESTS.search(" ".join([*context[-1:], line])):
+                    named.update((file.source, word) for word in re.findall(r"[\w-]+(?:[./][\w-]+)+", line))
+        return named
+
+    def _is_named_by_runner(self, file: File) -> bool:
+        parts = file.path.split("/")[-4:]
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        bare = [ending.rpartition(".")[0] for ending in endings[:-1]]
+        spellings = *endings, *bare, *(each.replace("/", ".") for each in bare)
+        return any((file.source, each) in self._named_by_runners for each in spellings)
+
+    @cached_property
+    def _outside_tests(self) -> int:
+        """The tests that start a program or send a request, themselves or through a helper."""
+        holding = self._finder.holding
+        with_path = {user.file for user in holding(PATH)}
+        drivers = [user for name in _STARTS_PROGRAMS for user in holding(name)] + holding("Command", "exec")
+        for verb in _SENDS_REQUESTS:
+            drivers += [user for user in holding(verb) if user.file in with_path] + holding(verb, "client")
+        drivers += [
+            user
+            for user in holding("httptest") + holding("getJson") + holding("json")
+            if user.file in with_path and user.file.family != "python"
+        ]
+        helpers = [user for user in drivers if is_test_code(user.file) and user.file not in self._bit_of]
+        fixtures = [user for user in helpers if user.path.endswith("conftest.py")]
+        reached = [node.file for node in self._finder.users_of(fixtures).ways if isinstance(node, Code)]
+        reached += self._links.loaders({user.file for user in set(helpers).difference(fixtures)})
+        return self._bits([*reached, *(user.file for user in drivers if is_test_code(user.file))])
+
+    def _bits(self, files: Iterable[File]) -> int:
+        return sum(self._bit_of.get(file, 0) for file in set(files))
 
 
-def is_run_as_test(code: Code) -> bool:
-    """Whether a test runner runs the code's file, rather than a test importing it as a helper."""
-    file = code.file
-    if file.stored.role != Role.TEST:
-        return _is_inline_test(code)
-    if file.family == "elixir":  # `config/test.exs` and `test_helper.exs` hold no tests
-        return file.path.endswith("_test.exs")
-    if _TEST_FILE_NAME.search(posixpath.basename(file.path)):
-        return True
-    return file.family not in _NAMES_TEST_FILES and not _SUPPORT_FOLDER.search(file.path)
+def likeliest_first(tests: set[File], changed: list[Node], users: Users, together: Mapping[str, float]) -> list[File]:
+    """Orders tests by how directly they reach the change, by their names, and by `together`.
+
+    That is the share of the changed files' past commits that changed each test too.
+    """
+    nearness: dict[File, float] = {}
+    for node, way in users.ways.items():
+        if isinstance(node, Code) and node.file in tests:
+            nearness[node.file] = max(
+                nearness.get(node.file, 0), 3 / (way.length + way.is_implied) if way.length else 9
+            )
+    words_of = {test: _words_of_path(test.path) for test in tests}
+    counts = Counter(word for words in words_of.values() for word in words)
+    of_symbols = {word for node in changed for word in terms(node.symbol)}
+    of_files = {word for path in {node.path for node in changed} for word in _words_of_path(path)}
+
+    def score(test: File) -> float:
+        words = words_of[test]
+        shared = sum(((word in of_symbols) + (word in of_files)) / math.sqrt(counts[word]) for word in words)
+        return nearness.get(test, 0) + 2 * shared / math.sqrt(len(words) or 1) + 3 * together.get(test.path, 0)
+
+    return sorted(tests, key=lambda test: (-round(score(test), 6), test.path, test.source.name))
 
 
-def _is_inline_test(code: Code) -> bool:
-    return code.file.family == "rust" and code.symbol.startswith(("tests.", "test."))
+def _words_of_path(path: str) -> set[str]:
+    """The words of a file's name or, if it is one such as `tests.py`, of its folder's."""
+    folder, name = posixpath.split(path)
+    words = (
+        set(terms(re.sub(r"[\W_]", " ", each))) - _WORDS_OF_ANY_TEST
+        for each in (name.partition(".")[0], folder.rpartition("/")[2])
+    )
+    return next(filter(None, words), set())
+
+
+def _is_set_up_file(node: Node) -> bool:
+    """Whether it may serve tests outside its own folder."""
+    return isinstance(node, Code) and sets_tests_up(node.path) and not node.path.endswith("conftest.py")

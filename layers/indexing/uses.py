@@ -35,6 +35,8 @@ _SELF_NAMES = frozenset({"self", "this", "$this", "cls", "super", "Self", "stati
 _MEMBER_BY_STRING = re.compile(r"""getattr\([\w.]+, ["'](?=\w+["'] ?[,)])""")
 _POINTER_TYPE = re.compile(r"\*(?=(?:\w+\.)?[A-Z])")
 _PATH_START = re.compile(r"/(?:(?<=[\"'`]/)|/localhost|/127\.)")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_PARAMETER = re.compile(r", ?\**(\w+)(?= ?[:,=)])")
 _DECORATOR = re.compile(r"(?:^|\s)@([\w.]+)")
 _TEST_MARK = re.compile(r"(?:@|\[)[\w:.]*(?:[Tt]est|Fact|Theory|TestCase|TestMethod)\b")
 _TEST_BLOCK = re.compile(r"(?:\w+\.)?(?:it|test|describe|context|suite)\b")
@@ -75,26 +77,44 @@ class Piece(NamedTuple):
     end: int
     bases: list[str]
 
+    @property
+    def name(self) -> str:
+        """The last part of the symbol."""
+        return self.symbol.rpartition(".")[2]
+
 
 class FileUses:
     """Reads a record. A name is looked up in the text itself, since most are never asked for."""
 
     def __init__(self, record: str) -> None:
-        self._symbols, _, self._uses = record.partition("\n\n")
-        self._uses = f"\n{self._uses}\n"
+        self._symbols, _, self._uses = f"{record}\n".partition("\n\n")
+        self._uses = f"\n{self._uses}"
 
     @cached_property
     def pieces(self) -> list[Piece]:
         """In the order of the file."""
-        rows = (row.split("\t") for row in self._symbols.split("\n"))
-        return [
-            Piece(name, kind, traits, int(start), int(end), bases) for name, kind, traits, start, end, *bases in rows
-        ]
+        return [_piece(row.split("\t")) for row in self._symbols.split("\n")]
 
     @cached_property
     def by_symbol(self) -> dict[str, Piece]:
         """The pieces by their qualified names."""
         return {piece.symbol: piece for piece in self.pieces}
+
+    @cached_property
+    def classes(self) -> list[Piece]:
+        """Those of the pieces that are classes."""
+        rows = (row.split("\t") for row in re.findall(r"\n(.*\tclass\t.*)", self._symbols))
+        return list(map(_piece, rows))
+
+    @cached_property
+    def defined_names(self) -> set[str]:
+        """The last part of each symbol."""
+        return {piece.name for piece in self.pieces}
+
+    @cached_property
+    def has_tests(self) -> bool:
+        """Whether any piece is a test."""
+        return any(f"\t{kind}\t{traits}" in self._symbols for kind, traits in (("function", "t"), ("block", "rt")))
 
     def names(self) -> set[str]:
         """Every name that the file uses, and some numbers."""
@@ -116,6 +136,10 @@ class FileUses:
             yield form, receiver, text[tab : text.index("\n", tab)]
             at = text.find(dotted, at + 1)
 
+    def members_of(self, receiver: str) -> set[str]:
+        """The names that it takes from a module or an object."""
+        return set(re.findall(rf"\.{re.escape(receiver)}\.(\w+)", self._uses))
+
     def symbols(self, numbers: str) -> list[str]:
         """The symbols that write a name in one way."""
         return [self.pieces[int(number)].symbol for number in numbers.split()]
@@ -123,6 +147,10 @@ class FileUses:
     def symbol_at(self, line: int) -> str:
         """The innermost piece around a line."""
         return next((piece.symbol for piece in reversed(self.pieces) if piece.start <= line <= piece.end), "")
+
+
+def _piece(row: list[str]) -> Piece:
+    return Piece(row[0], row[1], row[2], int(row[3]), int(row[4]), row[5:])
 
 
 def pack_uses(path: str, document: Document, role: Role) -> str:
@@ -151,7 +179,7 @@ def pack_uses(path: str, document: Document, role: Role) -> str:
             if is_value[number]:  # this runs when the file is loaded
                 words[0].append(f"{receiver.strip(UNKNOWN)}.{name}.$" if receiver else f"{name}.$")
         elif kind == "base":
-            real_name = real_names.get(name, name)
+            real_name = real_names.get(name) or "".join(name.split())
             bases[number] += f"\t{name if real_name in (WHOLE_MODULE, DEFAULT_EXPORT) else real_name}"
         elif number and _only_annotates(symbols[number - 1], traits[number], document.kind, line):
             word = f"{receiver}.{name}" if receiver else name
@@ -160,7 +188,12 @@ def pack_uses(path: str, document: Document, role: Role) -> str:
     holders: dict[str, str] = {}
     for number, held in words.items():
         label = f" {number}"
-        for word in dict.fromkeys(held):
+        distinct = dict.fromkeys(held)
+        if number and document.kind == "python" and role is not Role.TEST:  # a test's parameters name its fixtures
+            for parameter in _parameters(symbols[number - 1], traits[number]):
+                distinct.pop(parameter, None)
+                distinct.pop(f"{parameter}.$", None)
+        for word in distinct:
             holders[word] = holders.get(word, "") + label
     rows = [
         f"{' '.join(each.qualified.split())}\t{each.kind}\t{traits[number]}\t{each.start}\t{each.end}{bases[number]}"
@@ -219,6 +252,14 @@ def _traits(symbol: Symbol, language: str, plain_names: set[str]) -> str:
             language != "python" or not _only_wraps(each, plain_names) for each in decorators
         )
     return (Trait.TEST if is_test else "") + (Trait.REGISTERED if is_registered else "")
+
+
+def _parameters(symbol: Symbol, traits: str) -> list[str]:
+    """The names that a Python function's parameters hide. One with a default of its own name hides nothing."""
+    if symbol.kind != "function" or Trait.FIXTURE in traits:
+        return []
+    listed = _BRACKETED.sub("", symbol.signature.partition(f"def {symbol.name}(")[2])
+    return [name for name in _PARAMETER.findall(f",{listed}") if f"={name}" not in listed.replace("= ", "=")]
 
 
 def _only_wraps(decorator: str, plain_names: set[str]) -> bool:

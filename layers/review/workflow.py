@@ -11,7 +11,7 @@ from ...vaults.limits import MAX_IMPACT_FILES, MAX_REPLY_BYTES
 from ..handoff.branch import branch_base
 from ..handoff.claims import pin_claims
 from ..handoff.input import clean_receipt, review_claims_from_json
-from ..impact.changes import FileChange, changes_since
+from ..impact.changes import TreeChanges, changes_since, parting_commit
 from ..impact.reply import Impact, within_budget
 from ..perimeter.safe_lines import untrusted_line
 from ..receipts.check import ReceiptChecker
@@ -23,7 +23,7 @@ from .replies import Progress, progress_of
 
 
 def open_review(
-    checker: ReceiptChecker, impact_of: Callable[[list[FileChange], int], Impact], base: str | None, author: str
+    checker: ReceiptChecker, impact_of: Callable[[TreeChanges], Impact], base: str | None, author: str
 ) -> str:
     """Freezes all that differs from `base`, or from where the branch began, and returns the review's id."""
     root = checker.visible.root
@@ -40,7 +40,7 @@ def open_review(
         place=position.place,
         branch=position.branch,
         changed=[ChangedCode(path=file.path, symbols=file.symbols, removed=file.removed) for file in changes.files],
-        impact=within_budget(impact_of(changes.files, changes.left_out), 2 * MAX_REPLY_BYTES, "text"),
+        impact=within_budget(impact_of(changes), 2 * MAX_REPLY_BYTES, "text"),
     )
     review_id = os.urandom(4).hex()
     append_or_keep(checker.journal, opened, author, review_id)
@@ -128,10 +128,7 @@ class ReviewSession:
 
 
 def _base_commit(checker: ReceiptChecker, base: str | None) -> str:
-    """Where HEAD parted from `base`, so that what `base` has gained since is no part of the change."""
     root = checker.visible.root
-    if base is None:
-        found = run_git(root, "rev-parse", "-q", "--verify", branch_base(root))
-    elif "\0" in base or not (found := run_git(root, "merge-base", "--end-of-options", base, "HEAD")):
-        raise BadInputError(f"{base} names no commit that shares history with HEAD; give a branch, a tag or a hash")
-    return (found or b"").decode().strip()
+    if base is not None:
+        return parting_commit(root, base)
+    return (run_git(root, "rev-parse", "-q", "--verify", branch_base(root)) or b"").decode().strip()

@@ -6,8 +6,6 @@ import os
 import pytest
 
 from ridgeline.layers.impact import callers
-from ridgeline.layers.impact.changes import supposed_change
-from ridgeline.layers.parsing.documents import read_document
 from ridgeline.vaults.errors import BadInputError
 from support.cli import ridgeline
 from support.trees import commit, git, repository, write
@@ -20,7 +18,7 @@ SHOP = {
     "README.md": "# Shop\n\nIt has a vat_rate.\n",
     "tests/test_bill.py": "from bill import print_bill\n\n\ndef test_bill():\n    assert print_bill()\n",
     "tests/test_cart.py": "import cart\n\n\ndef test_cart():\n    assert cart.cart_total()\n",
-    "tests/test_other.py": "import tax\n\n\ndef test_other():\n    # not vat_rate\n    assert tax\n",
+    "tests/test_other.py": "import tax\n\n\ndef test_other():\n    # not vat_rate\n    assert not tax.__doc__\n",
 }
 
 
@@ -34,7 +32,7 @@ def ways(impact):
     return [caller.as_text() for caller in impact.callers]
 
 
-def test_callers_and_tests_come_nearest_first_each_with_its_way(shop):
+def test_callers_and_tests_come_in_order_each_with_its_way(shop):
     impact = shop.impact("tax.py#vat_rate")
     assert ways(impact) == ["cart.py#cart_total > vat_rate", "bill.py#print_bill > cart_total > vat_rate"]
     assert impact.tests == ["tests/test_cart.py", "tests/test_bill.py"]
@@ -82,13 +80,20 @@ def test_outside_git_a_target_is_needed(open_project):
         open_project(SHOP).impact()
 
 
-def test_a_file_that_is_not_code_is_named_as_not_followed(shop):
-    assert "since they are not code: README.md" in shop.impact("README.md").as_text()
+def test_documentation_that_no_code_names_needs_no_test(shop):
+    impact = shop.impact("README.md")
+    assert (impact.changed, impact.tests) == (["README.md"], [])
 
 
-def test_a_private_caller_is_not_named(shop):
+def test_private_code_is_followed_and_not_named(shop):
     write(shop.root, {"ridgeline.toml": '[tiers]\nprivate_sensitive = ["bill.py"]\n'})
-    assert "print_bill" not in shop.impact("tax.py#vat_rate").model_dump_json()
+    impact = shop.impact("tax.py#vat_rate")
+    assert "print_bill" not in impact.model_dump_json() and "tests/test_bill.py" in impact.tests
+    commit(shop.root)
+    write(shop.root, {"bill.py": SHOP["bill.py"] + "LIMIT = 2\n"})
+    impact = shop.impact()
+    assert impact.tests == ["tests/test_bill.py"] and '"bill.py' not in impact.model_dump_json()
+    assert " bill.py" not in impact.as_text()
 
 
 def test_a_call_on_an_unknown_object_is_unsure_and_needs_a_test_that_makes_one(open_project):
@@ -144,10 +149,10 @@ def test_a_component_is_used_by_those_that_render_it_and_not_by_its_keys(open_pr
     assert [caller.target for caller in project.impact("Tag.vue").callers] == ["List.vue"]
 
 
-def test_a_changed_key_keeps_its_name_and_is_followed_through_what_holds_it():
-    text = "export const limits = {\n  cart: { items: 9 },\n};\n"
-    change = supposed_change("a.js", read_document("a.js", text.encode(), clean=str), [], 2, 2)
-    assert (change.symbols, change.holders["limits.cart.items"]) == (["limits.cart.items"], "limits")
+def test_a_changed_key_is_followed_through_what_holds_it(open_project):
+    user = "import { limits } from './a';\nexport function most() {\n  return limits.cart;\n}\n"
+    project = open_project({"a.js": "export const limits = {\n  cart: { items: 9 },\n};\n", "b.js": user})
+    assert ways(project.impact("a.js:2")) == ["b.js#most > ?limits"]
 
 
 def test_only_files_that_a_runner_runs_are_tests(open_project):
@@ -178,7 +183,56 @@ def test_a_long_reply_counts_what_it_leaves_out_and_the_tests_alone_are_whole(po
     assert "may not be all" in listed.stderr
 
 
-def test_a_search_that_is_cut_short_says_so(popular, monkeypatch):
-    assert "partial" not in popular.impact("tax.py#vat_rate").as_text()
-    monkeypatch.setattr(callers, "MAX_IMPACT_SYMBOLS", 10)
-    assert "note: partial: " in popular.impact("tax.py#vat_rate").as_text()
+def test_a_search_past_its_limit_still_finds_every_test(popular, monkeypatch):
+    monkeypatch.setattr(callers, "MOST_STEPS", 0)
+    assert "used very widely" in popular.impact("tax.py#vat_rate").as_text()
+    assert len(popular.tests_to_run("tax.py#vat_rate").tests) == 120
+
+
+def test_a_base_covers_the_commits_of_the_branch_and_not_those_of_the_base(shop):
+    git(shop.root, "branch", "trunk")
+    write(shop.root, {"bill.py": SHOP["bill.py"].replace("total()", "total() + 1")})
+    commit(shop.root)
+    git(shop.root, "switch", "-q", "trunk")
+    write(shop.root, {"tax.py": SHOP["tax.py"].replace("20", "21")})
+    commit(shop.root)
+    git(shop.root, "switch", "-q", "-")
+    impact = shop.impact(base="trunk")
+    assert (impact.changed, impact.tests) == (["bill.py#print_bill"], ["tests/test_bill.py"])
+    for base in ("nowhere", "--all"):
+        with pytest.raises(BadInputError, match="names no commit"):
+            shop.impact(base=base)
+    with pytest.raises(BadInputError, match="not both"):
+        shop.impact("tax.py", base="trunk")
+
+
+def test_a_change_in_a_clone_or_its_submodule_is_a_change(open_project, tmp_path):
+    repository(tmp_path / "library", SHOP)
+    app = tmp_path / "project" / "app"
+    repository(app, {"main.py": "def main():\n    pass\n"})
+    git(app, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(tmp_path / "library"), "lib")
+    commit(app)
+    git(app, "branch", "trunk")
+    write(app, {"lib/bill.py": SHOP["bill.py"].replace("total()", "total() + 1")})
+    project, expected = open_project(), (["app/lib/bill.py#print_bill"], ["app/lib/tests/test_bill.py"])
+    assert (project.impact().changed, project.impact().tests) == expected
+    commit(app / "lib")
+    commit(app)
+    assert project.impact().changed == []
+    assert (project.impact(base="trunk").changed, project.impact(base="trunk").tests) == expected
+
+
+def test_tests_are_ordered_by_name_and_by_what_changed_together(open_project, tmp_path):
+    test = "from export import write_csv\n\n\ndef test_it():\n    write_csv()\n"
+    export = "def write_csv():\n    return {}\n"
+    root = tmp_path / "project"
+    repository(root, {"export.py": export.format(0)} | {f"test_{name}.py": test for name in ("api", "csv", "zoo")})
+    write(root, {"export.py": export.format(1), "test_zoo.py": test + "    write_csv()\n"})
+    commit(root)
+    assert open_project().impact("export.py#write_csv").tests == ["test_csv.py", "test_zoo.py", "test_api.py"]
+
+
+def test_the_tests_are_printed_as_a_runner_in_this_folder_takes_them(shop):
+    asked = "impact", "bill.py#print_bill", "--root", str(shop.root)
+    assert ridgeline(*asked, "--tests", cwd=shop.root / "tests").stdout == "test_bill.py\n"
+    assert ridgeline(*asked, "--folders", cwd=shop.root).stdout == "./tests\n"
