@@ -14,12 +14,12 @@ from ..layers.retrieval.question import Question
 from ..vaults.errors import RidgelineError
 from ..vaults.index.messages import HISTORY_FILE, Coverage, MessageIndex, delete_index
 from ..vaults.index.reader import DAMAGE_ERRORS
+from ..vaults.limits import HISTORY_WAIT_SECONDS
 from ..vaults.roots import file_stamp
 from .background import describe_fault
 
 _STEP_SECONDS = 0.3
-"""A long history is indexed in steps of about this length, newest commits first."""
-_WAIT_SECONDS = 1.0
+"""The daemon indexes a long history in steps of about this length, newest commits first."""
 _LOOK_SECONDS = 1.0
 _BEHIND = "partial: past commits, which help to rank, are still being indexed"
 _FAILED = "partial: past commits, which help to rank, cannot be searched"
@@ -44,7 +44,8 @@ class _Opened(NamedTuple):
 class ProjectHistory:
     """Gives queries their hint from past commits. They compare stamps, and start no git.
 
-    In the daemon a thread follows HEAD, from the first such query on. Elsewhere a query takes one step if it must.
+    In the daemon a thread follows HEAD, from the first such query on. Elsewhere a query that finds the index
+    behind updates it, for as long as it can wait.
     """
 
     def __init__(self, *, resident: bool) -> None:
@@ -57,7 +58,7 @@ class ProjectHistory:
         self, vault: Vault, question: Question, tier: int, update: Update, patience: float | None
     ) -> tuple[dict[str, float], list[str]]:
         """Each file's credit from commits like the question, and a note if not all of them could be searched."""
-        seconds = _WAIT_SECONDS if patience is None else min(patience, _WAIT_SECONDS)
+        seconds = HISTORY_WAIT_SECONDS if patience is None else min(patience, 2 * _STEP_SECONDS)
         for _ in range(2):
             try:
                 note = self._catch_up(vault, update, seconds)
@@ -96,7 +97,7 @@ class ProjectHistory:
             return ""
         if not follower and not seconds:
             return _BEHIND
-        coverage = follower.ask(seconds) if follower else update(_STEP_SECONDS)
+        coverage = follower.ask(seconds) if follower else update(seconds)
         return coverage.note if coverage.unfinished else ""
 
     def _is_behind(self, vault: Vault) -> bool:

@@ -70,6 +70,6 @@ def _named_targets(reply: Answer) -> list[str]:
         targets.append(f"{pointer.path}:{pointer.start}-{pointer.end}")
         if pointer.whole:
             targets.append(f"{pointer.path}:{pointer.whole[0]}-{pointer.whole[1]}")
-        for link in (*(pointer.calls or ()), *(pointer.called_by or ())):
+        for link in (*(pointer.calls or ()), *(pointer.called_by or ()), *(pointer.twins or ())):
             targets.append(pointer.path + link if link.startswith("#") else link)
     return targets + (reply.near or [])

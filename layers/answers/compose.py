@@ -4,16 +4,16 @@ The headings come first. What they leave goes to the memories of the code, to qu
 names that are most likely to be wanted.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from ...vaults.limits import MAX_POINTERS, MAX_ROUNDS
 from ..reply import Format
 from ..text.escapes import one_line
 from ..text.phrases import counted
-from .excerpts import GAP, Excerpt, quoted_lines
-from .leads import Lead, Links
+from .excerpts import Excerpt, cost_of, quoted_lines, run_of
+from .leads import Lead
 from .offers import Candidate, Offer, Quote, Seat
 from .pointers import Answer, Pointer
 from .query import Findings, Hit
@@ -27,12 +27,12 @@ _JUNK_SHARE = 0.01
 """A pointer with less than this share of the best one's chance gets only its heading."""
 _NAME_WORTH = 0.6
 """What it is worth to name a place, beside showing its line: it takes another call."""
-_SHORT_LINES = 12
-_CHEAP_LINE_BYTES = 16
+_PART_FOR_A_WHOLE = 0.45
+"""Of the budget. The first pointer is shown whole if its symbol is no larger."""
 _TELLING_CHARS = 20
 """A shorter line, such as `else:`, says little alone."""
-_LINE_BYTES = 30
-"""About what a line costs beside its text: its number, its indentation and the mark of a gap."""
+_BLOCK_BYTES = 20
+"""About what a block costs beside its own lines: the mark of a gap, and a part of the line that names its symbol."""
 _FIRST_NAME_BYTES, _NEXT_NAME_BYTES = 17, 3
 """What a name costs beside its own text: the first of a list also pays for the label."""
 _COUNT_BYTES = {"text": 15, "json": 23}
@@ -78,7 +78,7 @@ def compose(code: Findings, offers: Sequence[Offer], notes: Sequence[str], frame
     hits = [each for each in shown if isinstance(each, Hit)]
     if code.doubt and any(each in chosen for each in answering):  # the answer is there, so such code gets no lines
         hits = []
-    _spend(_Room(frame.budget - size, frame), reply, [each for each in shown if isinstance(each, Quote)], hits, code)
+    _spend(reply, [each for each in shown if isinstance(each, Quote)], hits, code, frame.budget - size, frame)
     _enforce_budget(reply, frame)
     return reply
 
@@ -124,137 +124,119 @@ def _fit_headings(answer: Answer, frame: Frame) -> int:
     return size
 
 
-class _Room:
-    """The bytes that are left in an answer, spent by estimate: rendering it after every line would be slow."""
+def _spend(reply: Answer, quotes: list[Quote], hits: list[Hit], code: Findings, room: int, frame: Frame) -> None:
+    """Gives each quote its part of `room`, then the code what it can use, and then the quotes what is left.
 
-    def __init__(self, size: int, frame: Frame) -> None:
-        self.left, self.budget, self._form = size, frame.budget, frame.form
-        self._gap_bytes = self._cost(GAP)
-
-    def quote(self, quote: Quote, most: int) -> None:
-        """Gives a quote an excerpt of at most so many more bytes than it has."""
-        pointer = quote.pointer
-        had = self._cost(pointer.excerpt) if pointer.excerpt else 0
-        lines = quoted_lines(quote, had + min(most, self.left), self._cost)
-        pointer.excerpt = "\n".join(lines)
-        self.left -= sum(map(self._cost, lines)) - had
-
-    def show(self, excerpt: Excerpt, lines: Iterable[int], spare: int = 0) -> bool:
-        """Adds lines to an excerpt, with those that name their symbols, if they all fit and leave `spare` bytes."""
-        new = excerpt.with_names(lines) - excerpt.shown
-        cost = sum(self._cost(excerpt.line(at)) for at in new) + self._gap_bytes * excerpt.more_gaps(new)
-        if cost > self.left - spare:
-            return False
-        self.left -= cost
-        excerpt.shown |= new
-        return True
-
-    def show_and_join(self, excerpt: Excerpt, line: int) -> None:
-        """Adds one line, and then any short one that alone parts it from another: a gap's mark costs nearly as much."""
-        if (
-            line not in excerpt.shown
-            and self.left > len(excerpt.window.lines[line].strip())
-            and self.show(excerpt, [line])
-        ):
-            for at in excerpt.lone_gaps_beside(line):
-                if len(excerpt.window.lines[at].strip()) <= _CHEAP_LINE_BYTES:
-                    self.show(excerpt, [at])
-
-    def name(self, holder: Answer | Pointer, field: str, lead: Lead, extra: int = 0) -> bool:
-        """Adds a name to one of the answer's lists, if it fits with `extra` bytes."""
-        listed = getattr(holder, field) or []
-        cost = extra + self._cost(one_line(lead.target)) + (_NEXT_NAME_BYTES if listed else _FIRST_NAME_BYTES)
-        if cost > self.left:
-            return False
-        self.left -= cost
-        setattr(holder, field, [*listed, lead.target])
-        return True
-
-    def name_caller(self, pointer: Pointer, links: Links, lead: Lead) -> None:
-        """Adds a caller. The first also pays for the counts of those that are left out."""
-        counts = 0 if pointer.called_by else (links.caller_count > 1) + (links.possible_callers > 0)
-        if self.name(pointer, "called_by", lead, counts * _COUNT_BYTES[self._form]):
-            pointer.more_callers = links.caller_count - len(pointer.called_by or ()) or None
-            pointer.possible_callers = links.possible_callers or None
-
-    def _cost(self, text: str) -> int:
-        """The bytes of some text, with the line end or the comma after it."""
-        size = len(text.encode()) + 1
-        if self._form == "text":
-            return size
-        size += 1 + sum(map(text.count, '\t\n"\\'))
-        if not text.isascii():  # JSON spells out the joiners and variation selectors that text keeps
-            size += 3 * sum(map(text.count, "\u200c\u200d\ufe0f"))
-        return size
-
-
-class _Offer(NamedTuple):
-    worth: float
-    take: Callable[[], object]
-
-
-def _spend(room: _Room, reply: Answer, quotes: list[Quote], hits: list[Hit], code: Findings) -> None:
-    """Gives each quote its part, then the code what it can use, and then the quotes what is left."""
-    for done, quote in enumerate(quotes):
-        share = room.left // (len(quotes) - done)
-        room.quote(quote, min(share, max(int(room.budget * _PART_FOR_A_QUOTE), share // (len(hits) + 1))))
-    if hits:
-        _spend_on_code(room, reply, hits, code)
-    for quote in quotes:
-        room.quote(quote, room.left)
-
-
-def _spend_on_code(room: _Room, reply: Answer, hits: list[Hit], code: Findings) -> None:
-    """Gives the hits their excerpts and links, and the answer its `near`.
-
-    Each excerpt first gets its best line. For a query that names a thing, the signatures come too, and the first
-    pointer whole if it is short. All the rest competes by its chance for each byte.
+    The bytes are counted by estimate: rendering the answer after every line would be slow.
     """
-    near = code.near
-    if reply.pointers[-1] is not code.hits[-1].pointer:  # a name without a path would seem to lie in another file
-        near = [lead.with_path() for lead in near]
+    for done, quote in enumerate(quotes):
+        share = room // (len(quotes) - done)
+        most = min(share, max(int(frame.budget * _PART_FOR_A_QUOTE), share // (len(hits) + 1)))
+        room -= _lengthen(quote, most, frame.form)
+    if hits:
+        room = _spend_on_code(reply, hits, code, room, frame)
+    for quote in quotes:
+        room -= _lengthen(quote, room, frame.form)
+
+
+def _lengthen(quote: Quote, most: int, form: Format) -> int:
+    """Gives a quote's excerpt at most so many more bytes. Returns how many it took."""
+    pointer = quote.pointer
+    had = cost_of(pointer.excerpt, form) if pointer.excerpt else 0
+    pointer.excerpt = "\n".join(quoted_lines(quote, had + most, form))
+    return (cost_of(pointer.excerpt, form) if pointer.excerpt else 0) - had
+
+
+class _Names:
+    """One of an answer's lists of symbols, and those of them that have found room."""
+
+    def __init__(self, leads: Sequence[Lead], form: Format, counts: int = 0) -> None:
+        """The first name pays for the list's label, and for its `counts` of what it leaves out."""
+        self.leads, self._form = leads, form
+        self._first_bytes = _FIRST_NAME_BYTES + counts * _COUNT_BYTES[form]
+        self._shown: set[int] = set()
+
+    def show(self, at: int, room: int) -> int:
+        """Adds a name if it fits in `room` bytes, and returns the bytes that this took."""
+        cost = cost_of(one_line(self.leads[at].target), self._form)
+        cost += _NEXT_NAME_BYTES if self._shown else self._first_bytes
+        if cost > room:
+            return 0
+        self._shown.add(at)
+        return cost
+
+    def targets(self) -> list[str] | None:
+        """The names that are shown, in their order."""
+        return [self.leads[at].target for at in sorted(self._shown)] or None
+
+
+def _spend_on_code(reply: Answer, hits: list[Hit], code: Findings, room: int, frame: Frame) -> int:
+    """Gives the hits their excerpts and links, and the answer its `near`. Returns the room that is left.
+
+    Each excerpt first gets its best lines. All the rest competes by its chance for each byte.
+    """
+    form, terms = frame.form, code.matches.terms if code.matches else []
     least_chance = _JUNK_SHARE * max(hit.window.chance for hit in hits)
     hits = [hit for hit in hits if hit.window.chance >= least_chance]
-    for number, (_, _, excerpt, _) in enumerate(hits):
-        if code.is_naming:
-            room.show(excerpt, excerpt.signature)
-        room.show(excerpt, excerpt.best_lines[:1])
-        if number == 0 and len(excerpt.all_lines) <= _SHORT_LINES:
-            room.show(excerpt, excerpt.all_lines)
-    if code.is_naming and not hits[0].pointer.whole:
-        room.show(hits[0].excerpt, hits[0].excerpt.all_lines, spare=room.budget // 5)
+    excerpts = [Excerpt(hit.window, terms, form) for hit in hits]
+    blocks = [excerpt.blocks() for excerpt in excerpts]
+    room = _show_the_best(excerpts, blocks, hits[0].pointer, code.is_naming, room, frame.budget)
 
     linked = {lead[:2] for hit in hits for lead in hit.links.leads}
-    offers = [offer for hit in hits for offer in _offers(room, hit.excerpt, hit.links)]
-    offers += [_name_offer(lead, partial(room.name, reply, "near", lead)) for lead in near if lead[:2] not in linked]
-    for offer in sorted(offers, key=lambda offer: -offer.worth):
-        offer.take()
+    near = [lead for lead in code.near if lead[:2] not in linked]
+    if reply.pointers[-1] is not code.hits[-1].pointer:  # a name without a path would seem to lie in another file
+        near = list(map(Lead.with_path, near))
+    near_names = _Names(near, form)
+    calls = [_Names(links.calls, form) for *_, links in hits]
+    callers = [_Names(each.callers, form, (each.caller_count > 1) + (each.possible_callers > 0)) for *_, each in hits]
+    twins = _Names(hits[0].links.twins, form, hits[0].links.twin_count > 1)
 
-    for pointer, _, excerpt, links in hits:
-        pointer.excerpt = excerpt.text()
-        pointer.called_by = _in_order(links.callers, pointer.called_by)
-    reply.near = _in_order(near, reply.near)
+    wanted: list[tuple[float, int, Excerpt | _Names, int]] = []
+    for excerpt, runs in zip(excerpts, blocks, strict=True):
+        pairs = zip(excerpt.chances, map(len, excerpt.bare), strict=True)
+        worths = [chance if size > _TELLING_CHARS else chance * (size / _TELLING_CHARS) ** 2 for chance, size in pairs]
+        for first, stop in runs:
+            cost = excerpt.cost_between(first, stop)
+            wanted.append((sum(worths[first:stop]) / (cost + _BLOCK_BYTES), cost, excerpt, run_of(first, stop)))
+    for names in (*calls, *callers, twins, near_names):
+        for at, (_, _, target, chance) in enumerate(names.leads):
+            wanted.append((_NAME_WORTH * chance / (len(target) + _NEXT_NAME_BYTES), len(target), names, at))
+    for _, least_cost, holder, which in sorted(wanted, key=itemgetter(0), reverse=True):
+        if least_cost <= room + _NEXT_NAME_BYTES:
+            room -= holder.show(which, room)
+
+    for (pointer, _, links), excerpt, called, calling in zip(hits, excerpts, calls, callers, strict=True):
+        pointer.excerpt, pointer.calls, pointer.called_by = excerpt.text(), called.targets(), calling.targets()
+        if pointer.called_by:
+            pointer.more_callers = links.caller_count - len(pointer.called_by) or None
+            pointer.possible_callers = links.possible_callers or None
+    if named := twins.targets():
+        hits[0].pointer.twins, hits[0].pointer.more_twins = named, hits[0].links.twin_count - len(named) or None
+    reply.near = near_names.targets()
+    return room
 
 
-def _offers(room: _Room, excerpt: Excerpt, links: Links) -> Iterator[_Offer]:
-    """Each line and link of one pointer."""
-    lines, chances = excerpt.window.lines, excerpt.window.line_chances.tolist()
-    for at in excerpt.all_lines:
-        size = len(lines[at].strip())
-        worth = chances[at] * min(size / _TELLING_CHARS, 1) ** 2
-        yield _Offer(worth / (size + _LINE_BYTES), partial(room.show_and_join, excerpt, at))
-    for lead in links.calls:
-        yield _name_offer(lead, partial(room.name, excerpt.pointer, "calls", lead))
-    for lead in links.callers:
-        yield _name_offer(lead, partial(room.name_caller, excerpt.pointer, links, lead))
+def _show_the_best(
+    excerpts: list[Excerpt], blocks: list[list[tuple[int, int]]], top: Pointer, is_naming: bool, room: int, budget: int
+) -> int:
+    """Shows the block of each excerpt's likeliest line, and the first pointer whole if it is short.
 
-
-def _name_offer(lead: Lead, take: Callable[[], object]) -> _Offer:
-    return _Offer(_NAME_WORTH * lead.chance / (len(lead.target) + _NEXT_NAME_BYTES), take)
-
-
-def _in_order(leads: Sequence[Lead], taken: list[str] | None) -> list[str] | None:
-    return [lead.target for lead in leads if lead.target in taken] if taken else None
+    For a query that names a thing, the signatures come too, and a longer first pointer. Returns the room that is left.
+    """
+    for number, (excerpt, runs) in enumerate(zip(excerpts, blocks, strict=True)):
+        if not runs:
+            continue
+        if is_naming:
+            room -= excerpt.show(excerpt.signature, room)
+        best = excerpt.chances.index(max(excerpt.chances))
+        if number == 0 and not top.whole:
+            room -= excerpt.show(excerpt.everything, min(room, int(budget * _PART_FOR_A_WHOLE)))
+        block = next(run_of(first, stop) for first, stop in runs if stop > best)
+        room -= excerpt.show(block, room // (len(excerpts) - number))
+        room -= excerpt.show(1 << best, room)
+    if is_naming and not top.whole:
+        room -= excerpts[0].show(excerpts[0].everything, room - budget // 5)
+    return room
 
 
 def _enforce_budget(answer: Answer, frame: Frame) -> None:

@@ -61,7 +61,12 @@ def doubt_of(question: Question, ranking: Ranking, leading: list[Window]) -> Dou
         return Doubt(0.0, 0.0)
     if question.kind == "symbol":
         return Doubt(1.0, 1.0)
-    return estimate(doubt_signals(question, ranking, leading), DOUBT_WEIGHTS)
+    on_subject, hit = estimate(doubt_signals(question, ranking, leading), DOUBT_WEIGHTS)
+    if question.is_in_plain_words:
+        # The weights were fitted on people who know the code's own words. Everyday ones match a little all over.
+        files = [window.file.positions for window in leading]
+        hit *= sum(chance for at, chance in ranking.chances().items() if any(at in each for each in files))
+    return Doubt(on_subject, hit)
 
 
 def estimate(signals: dict[str, float], weights: Mapping[str, Sequence[float]]) -> Doubt:

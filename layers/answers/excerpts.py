@@ -1,17 +1,15 @@
 """Renders the lines that a pointer shows, of a file or of a quoted text."""
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from ...vaults.index.schema import Mark
 from ..indexing.line_kinds import header_end
 from ..perimeter.release import WITHHELD_NAME, suspect_lines
-from ..retrieval.corpus import Corpus
+from ..reply import Format
 from ..text.escapes import printable
 from ..text.terms import terms
 from .offers import Quote
-from .pointers import Pointer
 from .windows import Window
 
 GAP = "..."
@@ -21,81 +19,137 @@ _PROSE_WIDTH = 320
 _QUOTE_WIDTH = 600
 _NARROWEST = 12
 _SEARCHED_CHARS = 100_000
-_DEFINITION = int(Mark.FUNCTION | Mark.CLASS)
+_DEFINITION, _INJECTION = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION)
+_BLOCK_LINES, _BLOCK_BYTES, _DEFINITION_BYTES = 12, 280, 420
+"""A body, a literal or a statement up to this size is shown whole or not at all. A definition may have more bytes."""
+_CHEAP_HOLE_BYTES = 28
+_GOES_ON = re.compile(r"[)\]}]|\{$|end\b|</|/?>|`")
+"""What opens a line that belongs to the block above, though it is not indented."""
 _STRETCH = re.compile(r"\S{1,40}")
 
 
+def cost_of(text: str, form: Format) -> int:
+    """The bytes that some text takes in a reply, with the line end or the comma after it."""
+    size = len(text.encode()) + 1
+    if form == "text":
+        return size
+    size += 1 + sum(map(text.count, '\t\n"\\'))
+    if not text.isascii():  # JSON spells out the joiners and variation selectors that text keeps
+        size += 3 * sum(map(text.count, "\u200c\u200d\ufe0f"))
+    return size
+
+
 class Excerpt:
-    """The lines of one pointer that are shown so far. Every line here is known by its index in the window."""
+    """The lines of one window that are shown so far.
 
-    def __init__(self, corpus: Corpus, pointer: Pointer, window: Window, query_terms: list[str]) -> None:
-        self.pointer, self.window, self._query_terms = pointer, window, query_terms
-        self.shown: set[int] = set()
-        self._rendered: dict[int, str] = {}
-        indents = {at: len(line) - len(line.lstrip()) for at, line in enumerate(window.lines) if line.strip()}
-        self._withheld = suspect_lines(window.lines) if "injection" in pointer.flags else set()
-        self.all_lines = list(indents)
-        """The lines that may be shown."""
-        self.best_lines = sorted(indents, key=(-window.line_chances).tolist().__getitem__)
-        """The same, likeliest first."""
-        self._next = dict(pairwise(self.all_lines))
-        self._previous = {after: before for before, after in self._next.items()}
-        self._indent = min(indents.values(), default=0)
-        self._width = _CODE_WIDTH if window.shape.marks & _DEFINITION else _PROSE_WIDTH
-        shapes = {position: corpus.shape(position) for position in window.chunks}
-        self._name_lines = {
-            position: shape.name_line - window.start
-            for position, shape in shapes.items()
-            if shape.marks & _DEFINITION and shape.name_line - window.start in indents
-        }
-        self.signature: list[int] = []
+    Blank lines are never shown, so a line is known here by its place among the others. A set of lines is a number in
+    which their bits are set.
+    """
+
+    def __init__(self, window: Window, query_terms: list[str], form: Format) -> None:
+        self.shown = 0
+        rows = [row for row, line in enumerate(window.lines) if line and not line.isspace()]
+        lines = [window.lines[row].rstrip() for row in rows]
+        self.bare = list(map(str.lstrip, lines))
+        """Each line without its indentation."""
+        self.chances: list[float] = window.line_chances[rows].tolist()
+        self.everything = (1 << len(rows)) - 1
+        self._indents = [len(line) - len(bare) for line, bare in zip(lines, self.bare, strict=True)]
+        self._texts = _numbered(window, rows, lines, min(self._indents, default=0), query_terms)
+        self._costs = [cost_of(text, form) for text in self._texts]
+        self._cost_before = [0, *accumulate(self._costs)]
+        self._gap_cost = cost_of(GAP, form)
+        self._owners: list[int] = window.stretch.chunks[rows].tolist()
+        self._position = window.position
+        self._names = {chunk: rows.index(row) for chunk, row in window.name_rows.items() if row in rows}
+        self.signature = 0
         """The line that names the symbol, and those that it runs on to. For prose, the pointer has the heading."""
-        if (first := self._name_lines.get(window.position)) is not None:
-            last = header_end(window.lines, first)
-            self.signature = [at for at in self.all_lines if first <= at <= last]
+        if (first := self._names.get(window.position)) is not None:
+            self.signature = run_of(first, header_end(lines, first) + 1)
 
-    def with_names(self, lines: Iterable[int]) -> set[int]:
-        """Some lines, and where the window has several symbols, the lines that say whose they are."""
-        found = set(lines)
-        owners = {self.window.stretch.chunks.item(at) for at in found}
-        if len(self._name_lines) > 1 or owners - {self.window.position}:
-            owners.add(self.window.position)
-            found.update(self._name_lines[owner] for owner in owners & self._name_lines.keys())
+    def blocks(self) -> list[tuple[int, int]]:
+        """The runs of lines that are shown together or not at all, each as its first and the one after its last.
+
+        A block is a line and what is indented under it, if that is short. Any other line stands alone.
+        """
+        indents, found, first = self._indents, [], 0
+        while first < len(indents):
+            stop, indent = first + 1, indents[first]
+            while stop < len(indents) and stop - first <= _BLOCK_LINES:
+                if indents[stop] < indent or (indents[stop] == indent and not _GOES_ON.match(self.bare[stop])):
+                    break
+                stop += 1
+            most_bytes = _DEFINITION_BYTES if first in self._names.values() else _BLOCK_BYTES
+            if stop - first > _BLOCK_LINES or self.cost_between(first, stop) > most_bytes:
+                stop = first + 1
+            found.append((first, stop))
+            first = stop
         return found
 
-    def more_gaps(self, new: set[int]) -> int:
-        """How many more marks of a gap the excerpt would have with these lines, or how many fewer."""
-        following = (self._next.get(at, at) for at in new)
-        opened = sum(at not in new and at not in self.shown for at in following)
-        return opened - sum(self._previous.get(at) in self.shown for at in new)
+    def cost_between(self, first: int, stop: int) -> int:
+        """The bytes of a run of lines."""
+        return self._cost_before[stop] - self._cost_before[first]
 
-    def lone_gaps_beside(self, line: int) -> list[int]:
-        """The lines above and below a shown one that are all that parts it from another."""
-        steps = (step for step in (self._previous, self._next) if line in step)
-        return [step[line] for step in steps if step[line] not in self.shown and step.get(step[line]) in self.shown]
+    def show(self, lines: int, room: int) -> int:
+        """Shows more lines if they fit in `room` bytes, and returns the bytes that this took.
 
-    def line(self, at: int) -> str:
-        """One line with its number, cut around its weightiest query term if it is too long."""
-        if at in self._withheld:
-            return f"{self.window.start + at} {WITHHELD_NAME}"
-        if at not in self._rendered:
-            line = self.window.lines[at][self._indent :]
-            held = self.window.stretch.holds[:, at].nonzero()[0] if len(line) > self._width else ()
-            wanted = [self._query_terms[row] for row in held]
-            self._rendered[at] = f"{self.window.start + at} {clipped(line, self._width, wanted)}"
-        return self._rendered[at]
+        With them come the lines that say whose they are, and any hole beside them that costs little more than its mark.
+        """
+        if not lines & ~self.shown:
+            return 0
+        first, last = (lines & -lines).bit_length() - 1, lines.bit_length() - 1
+        owners = {*self._owners[first : last + 1], self._position}
+        if len(self._names) > 1 or len(owners) > 1:
+            lines |= sum({1 << self._names[owner] for owner in owners & self._names.keys()})
+        shown = self.shown | lines
+        above = (shown & (1 << first) - 1).bit_length()
+        below = shown >> last + 1 | 1 << len(self._texts) - last - 1
+        holes = [(above or first, first), (last + 1, last + (below & -below).bit_length())]
+        joined = sum(run_of(*hole) for hole in holes if self.cost_between(*hole) <= _CHEAP_HOLE_BYTES)
+        for attempt in (shown | joined, shown) if joined else (shown,):
+            if (cost := self._cost_of_showing(attempt)) <= room:
+                self.shown = attempt
+                return cost
+        return 0
 
     def text(self) -> str:
         """The shown lines, with a mark for each gap."""
-        lines = []
-        for at in sorted(self.shown):
-            lines.append(self.line(at))
-            if self._next.get(at, at) not in self.shown:
-                lines.append(GAP)
-        return "\n".join(lines)
+        shown, marked = self.shown, self.shown | self.shown << 1
+        return "\n".join([text if shown >> at & 1 else GAP for at, text in enumerate(self._texts) if marked >> at & 1])
+
+    def _cost_of_showing(self, shown: int) -> int:
+        old, within = self.shown, self.everything
+        cost = self._gap_cost * ((shown << 1 & ~shown & within).bit_count() - (old << 1 & ~old & within).bit_count())
+        new = shown & ~old
+        while new:
+            at = new.bit_length() - 1
+            cost += self._costs[at]
+            new ^= 1 << at
+        return cost
 
 
-def quoted_lines(quote: Quote, room: int, cost: Callable[[str], int]) -> list[str]:
+def run_of(first: int, stop: int) -> int:
+    """The set of the lines from `first` up to `stop`."""
+    return (1 << stop) - (1 << first)
+
+
+def _numbered(window: Window, rows: list[int], lines: list[str], indent: int, query_terms: list[str]) -> list[str]:
+    """Some of a window's lines with their numbers, each cut around its weightiest query term if it is too long."""
+    width = _CODE_WIDTH if window.shape.marks & _DEFINITION else _PROSE_WIDTH
+    withheld = suspect_lines(window.lines) if window.shape.marks & _INJECTION else ()
+    start, texts = window.start, []
+    for row, line in zip(rows, lines, strict=True):
+        if row in withheld:
+            texts.append(f"{start + row} {WITHHELD_NAME}")
+        elif len(line) - indent <= width:
+            texts.append(f"{start + row} {printable(line[indent:])}")
+        else:
+            wanted = [query_terms[term] for term in window.stretch.holds[:, row].nonzero()[0]]
+            texts.append(f"{start + row} {clipped(line[indent:], width, wanted)}")
+    return texts
+
+
+def quoted_lines(quote: Quote, room: int, form: Format) -> list[str]:
     """The numbered lines of a quote that fit in `room` bytes, with a mark for each gap.
 
     The title and the best line are cut to fit. The facts follow, then the other lines, the best first.
@@ -113,7 +167,7 @@ def quoted_lines(quote: Quote, room: int, cost: Callable[[str], int]) -> list[st
 
     def show(at: int, width: int) -> bool:
         shown[at] = f"{at} {clipped(lines[at], width, held.get(at, []))}"
-        if sum(map(cost, with_gaps())) > room:
+        if sum(cost_of(line, form) for line in with_gaps()) > room:
             del shown[at]
         return at in shown
 

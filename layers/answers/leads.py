@@ -1,6 +1,6 @@
 """Names the symbols around an answer's pointers, so that a near miss is one `read` from the answer.
 
-These are the next best by rank, and what each pointer calls and is called by.
+These are the next best by rank, what each pointer calls and is called by, and the copies of the best one's code.
 """
 
 from collections import defaultdict
@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import Mark, Role
+from ...vaults.index.schema import LineKind, Mark, Role
 from ..reply import located
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.graph import BASE_CLASS, CALL, Graph
 from ..retrieval.ranking import Ranking
+from ..text.terms import terms, words
 from .definitions import is_name, is_only_definer
 from .windows import Window
 
@@ -31,8 +32,14 @@ _DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJ
 _UNTRUSTED = int(Mark.DREAM | Mark.INJECTION)
 _DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
 """They may name a symbol, but never call it."""
-_CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE = 0.01, 0.002, 0.02
+_CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE, _TWIN_SHARE = 0.01, 0.002, 0.02, 0.5
 """What a link is worth beside its own rank, as a share of its pointer's chance."""
+
+_MOST_TWINS, _TWINS_COMPARED = 4, 8
+_CLUES, _MOST_WITH_A_CLUE = 8, 400
+"""Twins are sought by so many of the code's rarest terms, of those that so few chunks hold."""
+_CLUES_SHARED, _PHRASES_SHARED, _FEWEST_PHRASES = 0.5, 0.55, 12
+_NO_CODE = (int(LineKind.EMPTY), int(LineKind.COMMENT), int(LineKind.IMPORT))
 
 
 class Lead(NamedTuple):
@@ -61,11 +68,14 @@ class Links(NamedTuple):
     """How many certainly call it, named or not."""
     possible_callers: int = 0
     """How many others use its name, and may mean it."""
+    twins: Sequence[Lead] = ()
+    """Other places with much the same code, which a change may have to follow."""
+    twin_count: int = 0
 
     @property
     def leads(self) -> list[Lead]:
         """All that it names."""
-        return [*self.calls, *self.callers]
+        return [*self.calls, *self.callers, *self.twins]
 
 
 class Leads:
@@ -102,8 +112,10 @@ class Leads:
 
     def links(self, window: Window) -> Links:
         """A window's links. Tests have long names and say little, so one is named only if no source file calls it."""
+        twins = self._twins(window) if window is self._given[0] else []
+        links = Links(twins=twins[:_MOST_TWINS], twin_count=len(twins))
         if window.shape.marks & _INJECTION or not window.shape.marks & _DEFINITION:
-            return Links()
+            return links
         corpus = self._corpus
         text = "\n".join(window.lines)
         edges = self._graph.edges([window.position])[window.position]
@@ -116,12 +128,51 @@ class Leads:
         callers = list(self._worth_naming(certain, window))
         in_source = [each for each in callers if corpus.file(each).stored.role == _SOURCE]
         likeliest = sorted(calls, key=lambda symbol: -round(self._chance(symbol, calls[symbol], window), 7))
-        return Links(
-            [self._link(symbol, calls[symbol], window) for symbol in likeliest[:_MOST_CALLS]],
-            [self._link(symbol, _CALLER_SHARE, window) for symbol in in_source[:_MOST_CALLERS] or callers[:1]],
-            sum(not self._starts_inside(each, window) for each in certain),
-            possible,
+        return links._replace(
+            calls=[self._link(symbol, calls[symbol], window) for symbol in likeliest[:_MOST_CALLS]],
+            callers=[self._link(symbol, _CALLER_SHARE, window) for symbol in in_source[:_MOST_CALLERS] or callers[:1]],
+            caller_count=sum(not self._starts_inside(each, window) for each in certain),
+            possible_callers=possible,
         )
+
+    def _twins(self, window: Window) -> list[Lead]:
+        """The places in files of the same role that repeat most of the hit's own code, the closest copy first."""
+        corpus, role, shape = self._corpus, window.file.stored.role, window.shape
+        if role in _DOCUMENTS or shape.marks & _INJECTION:
+            return []
+        first = corpus.first_line.item(window.position) + window.start - shape.start
+        kinds = corpus.line_kinds[first : first + len(window.lines)].tolist()
+        rows = zip(window.lines, kinds, window.stretch.chunks.tolist(), strict=True)
+        code = " ".join([line for line, kind, chunk in rows if chunk == window.position and kind not in _NO_CODE])
+        if len(own := _phrases(code)) < _FEWEST_PHRASES:
+            return []
+        texts = corpus.fetch(self._with_rarest_terms(code, window), "text")
+        alike = {position: len(own & _phrases(text)) / len(own) for position, (text,) in texts.items()}
+        found: dict[str, Lead] = {}
+        for position in sorted(alike, key=lambda each: (-alike[each], corpus.place(each))):
+            file, name, lines = corpus.file(position), corpus.symbol(position), corpus.shape(position)
+            is_given = any(position in other.chunks for other in self._given)
+            if alike[position] >= _PHRASES_SHARED and not is_given and not file.source.dream:
+                target = f"{located(file.source.name, file.path)}:{lines.start}-{lines.end}"
+                is_named = lines.marks & _DEFINITION and 0 < len(name) <= _LONGEST_SYMBOL
+                if is_named and (file, name) != (window.file, corpus.symbol(window.position)):
+                    target = self._target(file, name, window.file)
+                found.setdefault(target, Lead(file, name, target, _TWIN_SHARE * window.chance))
+        return list(found.values())
+
+    def _with_rarest_terms(self, code: str, window: Window) -> list[int]:
+        """The few other chunks that hold the most of the rarest terms of a window's code."""
+        corpus, distinct = self._corpus, list(set(terms(code)))
+        counted = sorted(zip(corpus.lexicon.counts(distinct), distinct, strict=True))
+        clues = [term for count, term in counted if 1 < count <= _MOST_WITH_A_CLUE][:_CLUES]
+        if not clues:
+            return []
+        positions, held = np.unique(corpus.lexicon.postings(*clues).positions, return_counts=True)
+        fits = (held >= _CLUES_SHARED * len(clues)) & (positions != window.position) & self._visible[positions]
+        positions, held = positions[fits], held[fits]
+        fits = corpus.file_role[corpus.file_of[positions]] == window.file.stored.role
+        fits &= corpus.marks[positions] & _UNTRUSTED == 0
+        return corpus.best(positions[fits], held[fits], _TWINS_COMPARED).tolist()
 
     def _callers(self, window: Window) -> tuple[list[int], int]:
         """A chunk of each symbol that certainly calls the window's, and how many others may.
@@ -188,3 +239,9 @@ class Leads:
             ends_only_one = all(each == name for each in file.symbols if f".{each}".endswith(f".{member}"))
             name = member if ends_only_one else name
         return f"{located(file.source.name, file.path)}#{name}"
+
+
+def _phrases(code: str) -> set[tuple[str, str, str]]:
+    """Each three words that follow one another. A copy keeps most of them, whatever was renamed or laid out anew."""
+    found = words(code.replace("\n", " "))
+    return set(zip(found, found[1:], found[2:], strict=False))

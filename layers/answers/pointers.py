@@ -100,13 +100,17 @@ class Pointer(LineSpan):
     """How many callers `called_by` leaves out."""
     possible_callers: int | None = None
     """How many other places use the name, and may mean this symbol."""
+    twins: list[str] | None = None
+    """Other places with much the same code. Only the best pointer into the files has them."""
+    more_twins: int | None = None
+    """At least so many are left out."""
 
     def drop_links(self) -> None:
-        """Takes its calls and callers away, to make room."""
-        self.calls = self.called_by = self.more_callers = self.possible_callers = None
+        """Takes its calls, callers and twins away, to make room."""
+        self.calls = self.called_by = self.more_callers = self.possible_callers = self.twins = self.more_twins = None
 
     def as_text(self, number: int) -> str:
-        """A numbered heading, the excerpt, a line of calls and callers, and the memories of this code."""
+        """A numbered heading, the excerpt, a line of calls, callers and twins, and the memories of this code."""
         extent = f"(whole: {self.whole[0]}-{self.whole[1]})" if self.whole else ""
         links = []
         if self.calls:
@@ -118,6 +122,8 @@ class Pointer(LineSpan):
             callers.append(f"{self.possible_callers} possible")
         if callers:
             links.append(f"called by: {', '.join(callers)}")
+        if self.twins:
+            links.append(f"twins: {', '.join(self.twins)}" + f", {self.more_twins} not shown" * bool(self.more_twins))
         lines = [one_line(f"[{number}] {self._heading(extent)}"), self.excerpt, one_line("   ".join(links))]
         lines += memory_lines(self.memories)
         return "\n".join(filter(None, lines))

@@ -15,7 +15,6 @@ from ..retrieval.question import Question
 from ..retrieval.ranking import Hints, Ranking, Searcher
 from ..retrieval.scope import Scope
 from .doubt import doubt_of
-from .excerpts import Excerpt
 from .leads import Lead, Leads, Links
 from .line_chances import LINE_WEIGHTS
 from .pointers import Pointer
@@ -47,7 +46,6 @@ class Hit(NamedTuple):
     pointer: Pointer
     """Only its heading, so far."""
     window: Window
-    excerpt: Excerpt
     links: Links
 
 
@@ -98,13 +96,9 @@ def find_code(searcher: Searcher, query: CodeQuery) -> Findings:
         return Findings(_advice(question, ranking, _NO_MATCH), matches=ranking.matches)
     doubt = doubt_of(question, ranking, found[:MAX_POINTERS])
     leads = Leads(corpus, searcher.graph, visible, ranking, found)
-    hits = []
-    for window in found:
-        pointer = _pointer(corpus, window)
-        hits.append(Hit(pointer, window, Excerpt(corpus, pointer, window, ranking.matches.terms), leads.links(window)))
     return Findings(
         doubt=_advice(question, ranking, _OFF_SUBJECT if doubt.is_off_subject else _UNSURE) if doubt.is_weak else "",
-        hits=hits,
+        hits=[Hit(_pointer(corpus, window), window, leads.links(window)) for window in found],
         near=[] if doubt.is_off_subject else leads.near(),
         is_naming=ranking.style not in DESCRIBING_STYLES,
         matches=ranking.matches,

@@ -19,6 +19,10 @@ _TRUST_MARKS, _DEFINITION = int(Mark.DREAM | Mark.INJECTION), int(Mark.FUNCTION 
 _FUNCTION, _OPENING = int(Mark.FUNCTION), int(Mark.OPENING)
 _OPENING_SHARE = 0.9
 """A window starts at its symbol's opening if it then holds this share of what the best window holds."""
+_CROWDING_PENALTY = 4.0
+"""For a third pointer into one symbol."""
+_ONE_PLACE_LINES = 200
+"""A function up to this length is one place, with all the functions inside it."""
 
 
 @dataclass(slots=True)
@@ -32,6 +36,8 @@ class Window:
     line_chances: Scores
     chance: float
     """The summed chance of the chunks that it reaches into."""
+    name_rows: dict[int, int]
+    """For each of those chunks that is part of a definition, where in `lines` its name is, or would be."""
 
     @property
     def start(self) -> int:
@@ -72,10 +78,12 @@ def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] 
         stretch = Stretch(
             stretch.first_line + kept.start, stretch.texts[kept], stretch.chunks[kept], stretch.holds[:, kept]
         )
-        chance = sum(chances.get(position, 0.0) for position in set(stretch.chunks.tolist()))
-        chosen.append(Window(best, corpus.file(best), corpus.shape(best), stretch, by_line[kept], chance))
+        shapes = {position: corpus.shape(position) for position in set(stretch.chunks.tolist())}
+        chance = sum(chances.get(position, 0.0) for position in shapes)
+        names = {at: shape.name_line - stretch.first_line for at, shape in shapes.items() if shape.marks & _DEFINITION}
+        chosen.append(Window(best, corpus.file(best), corpus.shape(best), stretch, by_line[kept], chance, names))
         yield chosen[-1]
-        _lower_rivals(corpus, chosen[-1], ranking, waiting)
+        _lower_rivals(corpus, chosen, ranking, waiting)
 
 
 def reach(corpus: Corpus, position: int, ranking: Ranking, chances: dict[int, float]) -> range:
@@ -152,15 +160,30 @@ def _best_start(starts: range, by_line: Scores, opening: int | None) -> int:
     return best
 
 
-def _lower_rivals(corpus: Corpus, window: Window, ranking: Ranking, waiting: dict[int, float]) -> None:
-    """Lowers the scores of the chunks that wait in a window's file, and further those of its own symbol."""
-    position, shape = window.position, window.shape
+def _lower_rivals(corpus: Corpus, chosen: list[Window], ranking: Ranking, waiting: dict[int, float]) -> None:
+    """Lowers the scores of the chunks that wait in the last window's file, and further those of its own symbol."""
+    window = chosen[-1]
+    symbol, is_function = _symbol_around(corpus, window.position), window.shape.marks & _FUNCTION
+    is_crowded = sum(other.position in symbol for other in chosen) > 1
+    penalty = _CROWDING_PENALTY if is_crowded else SAME_SYMBOL_PENALTY[ranking.style]
+    start, end = window.start, window.end
     for other in list(filter(window.file.positions.__contains__, waiting)):
-        if window.start <= corpus.start.item(other) and corpus.end.item(other) <= window.end:
+        if start <= corpus.start.item(other) and corpus.end.item(other) <= end:
             del waiting[other]
             continue
         waiting[other] -= SAME_FILE_PENALTY[ranking.style]
-        if shape.marks & _DEFINITION and -shape.whole_before <= other - position <= shape.whole_after:
-            is_member = not shape.marks & _FUNCTION and corpus.symbol(other) != corpus.symbol(position)
-            if not is_member:
-                waiting[other] -= SAME_SYMBOL_PENALTY[ranking.style]
+        if other in symbol and (is_function or corpus.symbol(other) == corpus.symbol(window.position)):
+            waiting[other] -= penalty
+
+
+def _symbol_around(corpus: Corpus, position: int) -> range:
+    """The chunks of a hit's definition, or of the function around that if it is not long. Empty if it has none."""
+    shape = corpus.shape(position)
+    if not shape.marks & _DEFINITION:
+        return range(0)
+    while shape.owner_before > shape.whole_before:
+        outer = corpus.shape(position - shape.owner_before)
+        if not outer.marks & _FUNCTION or outer.whole_end - outer.whole_start >= _ONE_PLACE_LINES:
+            break
+        position, shape = position - shape.owner_before, outer
+    return range(position - shape.whole_before, position + shape.whole_after + 1)

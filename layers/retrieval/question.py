@@ -44,6 +44,9 @@ _ASKS = re.compile(rf"{_QUESTION_WORD.pattern}|(?:when|is|does|can)\b", re.IGNOR
 """The further words also open messages, such as `can't open file`."""
 _SCOPE = re.compile(r"\S+(?: \S+)?: |\[")
 """What opens a commit's message or a ticket's title: `net: `, `fix(parser): `, `[core]`."""
+_AREA = re.compile(r"\w+\((?P<typed>[\w./, -]{1,60})\)!?:|\[(?P<tagged>[\w./, -]{1,60})\]|(?P<bare>[\w./,-]{1,60}): ")
+_KINDS_OF_CHANGE = {"build", "chore", "ci", "error", "perf", "style", "warning"}
+"""With `_TALK`, they stand where an area would, and name none."""
 _NO_CUE = re.compile(
     r"\b(?:test|spec|doc|note|sample|released?|vendor|generated|translated)"
     r" (?=\w)(?!(?:for|of|on|about|that|in|notes|files?|code)\b)",
@@ -86,6 +89,13 @@ class Question:
     wanted_roles: frozenset[Role]
     opens_with_question_word: bool
     """If so, it is the asker's own sentence and no pasted message."""
+    area: tuple[str, ...] = ()
+    """The parts of the project that its opening names, in lower case: `fix(chat): `, `net/http: `, `[core]`."""
+
+    @property
+    def is_in_plain_words(self) -> bool:
+        """Whether it asks or names a topic, and spells nothing as code."""
+        return self.kind in ("short", "long") and not self.references
 
     def stress(self, term: str) -> float:
         """How much the query makes of one of its terms: more if it is repeated, and less if it is mere talk."""
@@ -118,7 +128,17 @@ def read_question(text: str) -> Question:
         words=_plain_words(first_line),
         wanted_roles=_wanted_roles(text, first_line, len(counts)),
         opens_with_question_word=bool(_QUESTION_WORD.match(first_line)),
+        area=_area_of(first_line),
     )
+
+
+def _area_of(line: str) -> tuple[str, ...]:
+    if not (found := _AREA.match(line)):
+        return ()
+    written = found[found.lastgroup or 0].lower()
+    if found["bare"] and (written in _KINDS_OF_CHANGE or _TALK_TERMS.issuperset(terms(written))):
+        return ()
+    return tuple(re.findall(r"\w[\w .-]*", written))
 
 
 def _kind_of(text: str, first_line: str, term_count: int) -> Kind:
@@ -171,7 +191,7 @@ def _references(text: str, title_end: int, is_whole_query: bool) -> list[CodeRef
         quote, written, call = match.groups()
         parts = tuple(_SEPARATOR.split(written)[-12:])
         in_title = match.start() < title_end
-        looks_like_code = "_" in written or not (written[1:].islower() or written.isupper())
+        looks_like_code = "_" in written or not (written[1:].islower() or written.isupper() or len(written) == 1)
         is_code = bool(is_whole_query or quote or call or len(parts) > 1 or looks_like_code)
         if is_code and parts not in found:
             found[parts] = CodeReference(parts, in_title)

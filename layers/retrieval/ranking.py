@@ -121,7 +121,8 @@ class Searcher:
     ) -> Candidates:
         """Picks the candidates among the matching chunks, and scores each."""
         corpus = self.corpus
-        candidates = self._candidates(question, matches, named, matching, hints.in_play)
+        area = signals.in_area(corpus, question, matches)
+        candidates = self._candidates(question, matches, named, matching, hints.in_play, area)
         rows = signals.Rows(corpus, candidates)
         is_prose = np.count_nonzero(corpus.file_role[rows.files] == _PROSE) > _MOSTLY_PROSE * len(candidates)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
@@ -130,6 +131,7 @@ class Searcher:
         values |= signals.of_chunks(corpus, rows) | signals.of_references(corpus, named, rows)
         values |= signals.of_names(corpus, question, rows) | signals.of_roles(corpus, question, named, rows)
         values["matched_code"] = values["code_size"] * values["bm25"]
+        values["area"] = area.take(rows.files)
         values["in_play"] = signals.values_at({file.number: 1.0 for file in hints.in_play}, rows.files)
         values["past_changes"] = np.sqrt(relative(signals.values_at(hints.past_changes, rows.files)))
         scores = _weighted_sum(values, weights)
@@ -163,11 +165,18 @@ class Searcher:
         return matching, bool(unknown)
 
     def _candidates(
-        self, question: Question, matches: Matches, named: NamedTargets, matching: Positions, in_play: Sequence[File]
+        self,
+        question: Question,
+        matches: Matches,
+        named: NamedTargets,
+        matching: Positions,
+        in_play: Sequence[File],
+        area: Scores,
     ) -> Positions:
         """The best by the rough score, the definitions that the query names, and the best of each file in play."""
         corpus = self.corpus
         by_file = _FILE_SHARE * relative(matches.file_scores) + _ROUGH_PRIOR[signals.roles(corpus, question)]
+        by_file += _NAMED_FILE_SHARE * area
         for number, strength in named.files.items():
             by_file[number] += _NAMED_FILE_SHARE * strength
         rough = relative(matches.chunk_scores.take(matching)) + by_file.take(corpus.file_of.take(matching))

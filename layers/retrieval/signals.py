@@ -4,6 +4,7 @@ No text is read. The postings have each term's lines, and the index has what is 
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from itertools import pairwise, repeat
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIONED, NAME_WORDS, Mark, Role, name_id
-from ..text.terms import CODE_BASE, CODE_LETTERS, word_code
+from ..text.terms import CODE_BASE, CODE_LETTERS, terms, word_code
 from .corpus import Corpus, Positions, Scores
 from .graph import LINK, Graph
 from .matches import IN_PATH, Matches, line_bits, relative
@@ -30,6 +31,8 @@ _ROLE_SIGNALS = np.eye(len(Role))[[role != Role.SOURCE for role in Role]]
 _MOST_TRIVIAL_LINES = 2
 _FEWEST_QUOTED_TERMS = 3
 
+_AS_A_WORD = 0.5
+_BETWEEN_WORDS = re.compile(r"[-_. ]")
 _SHORTEST_PREFIX = 3
 _BY_PREFIX, _IN_BODY = 0.7, 0.5
 _WORD_GROUPS = np.eye(4).repeat([NAME_WORDS, CLASS_WORDS, FILE_WORDS, FOLDER_WORDS], axis=0)
@@ -171,6 +174,24 @@ def of_names(corpus: Corpus, question: Question, rows: Rows) -> Signals:
         "file_name": file_name**2,
         "folder": folder,
     }
+
+
+def in_area(corpus: Corpus, question: Question, matches: Matches) -> Scores:
+    """For each file, how much of the area that the query names is in its path: as a folder's or its own name, or less
+    as words of these.
+    """
+    found = np.zeros(len(corpus.files))
+    owners, _, stored = matches.postings
+    for name in question.area:
+        places = [matches.terms.index(term) for term in set(terms(name)) if term in matches.terms]
+        in_path = np.isin(owners, places) & (stored["columns"] & IN_PATH > 0)
+        pairs = np.unique(matches.files[in_path] * len(matches.terms) + owners[in_path])
+        files, counts = np.unique(pairs // len(matches.terms), return_counts=True)
+        whole = _BETWEEN_WORDS.sub("", name).removesuffix("s")
+        for number in files[counts == len(places)].tolist():
+            parts = _BETWEEN_WORDS.sub("", "/".join(corpus.files[number].module)).split("/")
+            found[number] += (1 if whole in parts or f"{whole}s" in parts else _AS_A_WORD) / len(question.area)
+    return found
 
 
 def roles(corpus: Corpus, question: Question) -> Positions:

@@ -57,6 +57,7 @@ BY_HAND: dict[str, tuple[float, ...]] = {
     "derived":        ( -4.5,  -4.5,  -4.5,  -4.5,  -4.5,  -4.5),  # vendored, generated or translated
     "asked_for":      (  3.5,   3.5,   2.0,   2.0,   2.0,   2.0),  # the query asks for this kind of file
     "quoted":         (  0.0,   3.0,   1.5,   1.5,   0.0,   2.0),  # one line of code holds the whole first line
+    "area":           (  0.0,   0.0,   0.0,   2.0,   2.0,   0.0),  # the file lies where `fix(AREA): ` says
     "in_play":        (  1.0,   1.0,   1.0,   1.0,   1.0,   1.0),  # the file is being worked on
     "past_changes":   (  0.0,   0.0,   0.0,   1.5,   1.5,   0.0),  # commits like the query changed the file
 }

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.parsers import shared_parsers  # noqa: F401
 
 FILLER = "".join(
@@ -10,10 +12,11 @@ FILLER = "".join(
 
 
 def jobs(count):
-    return {
-        f"jobs/job{number}.py": f"def drain_queue_{number}(queue):\n{FILLER}    return queue.drain({number})\n"
-        for number in range(count)
-    }
+    def job(number):
+        own = re.sub("entry|line|takes|room", rf"\g<0>{'x' * number}", FILLER)  # so that they are no twins
+        return f"def drain_queue_{number}(queue):\n{own}    return queue.drain({number})\n"
+
+    return {f"jobs/job{number}.py": job(number) for number in range(count)}
 
 
 def test_near_names_the_next_symbols_and_read_takes_each(open_project):
@@ -145,3 +148,86 @@ def test_read_takes_a_near_key_that_is_nested_deep_in_settings(open_project):
     project = open_project({"ci.yml": f"queue:\n  - opened\n\njobs:\n  main:\n{steps}"})
     near = project.query("drain the queue").near
     assert near and all(project.read(target).passages for target in near)
+
+
+def numbers_in(pointer):
+    return [int(line.split()[0]) for line in pointer.excerpt.split("\n") if line[:1].isdigit()]
+
+
+@pytest.mark.parametrize(
+    ("path", "opening", "item", "closing"),
+    [
+        ("app.py", "    formats = [", '        "{}",', "    ]"),
+        ("app.go", "\tformats := []string{", '\t\t"{}",', "\t}"),
+        ("app.rb", "    formats.each do |format|", "      format.use(:{})", "    end"),
+    ],
+)
+def test_a_short_literal_or_body_is_shown_whole_or_not_at_all(open_project, path, opening, item, closing):
+    indent = opening[: -len(opening.lstrip())]
+    heads = {"py": ("def export():", ""), "go": ("package a\nfunc export() {", "}"), "rb": ("def export", "end")}
+    head, foot = heads[path[-2:]]
+    padding = [f"{indent}record(entry_{number}, ledger, the_room_that_it_takes_{number})" for number in range(9)]
+    block = [opening, *map(item.format, ["parquet", "csv", "tsv", "xml", "parquet_zip"]), closing]
+    lines = "\n".join([head, *padding, *block, *padding, foot, ""]).split("\n")
+    inside = set(range(lines.index(opening) + 1, lines.index(opening) + len(block) + 1))
+    project = open_project({path: "\n".join(lines)})
+    for budget in (400, 600, 900):
+        assert inside <= set(numbers_in(project.query("fix the parquet export", budget=budget).pointers[0]))
+
+
+def test_a_short_function_has_no_hole_in_a_later_pointer_either(open_project):
+    def source(name):
+        steps = "".join(f"    {name}.{step}({name}_{step}_setting)\n" for step in ("open", "fill", "seal", "send"))
+        return f"def {name}_parcel({name}):\n{steps}    return weigh_parcel({name})\n"
+
+    project = open_project({f"{name}.py": source(name) for name in ("air", "sea", "road", "rail", "bike")})
+    pointers = project.query("fix weighing a parcel", budget=1100).pointers
+    assert [numbers_in(pointer) for pointer in pointers] == [[1, 2, 3, 4, 5, 6]] * 3
+
+
+@pytest.mark.parametrize("inner", ["", "    def inner():\n"])
+def test_one_function_does_not_take_every_pointer(open_project, inner):
+    indent = "    " * (1 + bool(inner))
+    body = "".join(f"{indent}stream_rows(export, blob_column_{number})\n" for number in range(100))
+    files = {
+        "export.py": f"def stream_export(export):\n    check(export, blob_column, stream_rows)\n{inner}{body}",
+        "blob.py": "def export_blob(column):\n    if column.stream:\n        return stream_rows(column.blob)\n",
+    }
+    pointers = open_project(files).query("Fix the export when we stream rows with a blob column").pointers
+    assert "blob.py" in [pointer.path for pointer in pointers]
+
+
+def test_twins_of_the_best_hit_are_named_even_without_a_word_of_the_query(open_project):
+    def copy(name, limit=40):
+        return (
+            f"def {name}(text):\n    folded = unicodedata.normalize('NFKD', text).encode('ascii', 'ignore').decode()\n"
+            "    joined = re.sub(r'[^a-z0-9]+', '-', folded.lower()).strip('-')\n"
+            f"    return joined[:{limit}].rstrip('-') or fallback_token(text)\n"
+        )
+
+    files = {
+        "blog.py": copy("make_slug"),
+        "shop.py": copy("product_key", 60),
+        "hr/pay.py": copy("payslip_key"),
+        "tests/test_keys.py": copy("expected_key"),
+        "other.py": "def shout(text):\n    return unicodedata.normalize('NFKD', text) or fallback_token(text)\n",
+        "ridgeline.toml": "[tiers]\nprivate_sensitive = ['hr/**']\n",
+    }
+    project = open_project(files)
+    (pointer,) = project.query("make_slug").pointers
+    assert (pointer.twins, pointer.more_twins) == (["shop.py#product_key"], None)
+    assert pointer.as_text(1).endswith("\ntwins: shop.py#product_key")
+    assert project.query("shout").pointers[0].twins is None
+    (project.root / "shop.py").write_text("")
+    assert project.query("make_slug").pointers[0].twins is None
+
+
+@pytest.mark.parametrize("opening", ["fix(chat): ", "feat(ui/chat)!: ", "chat: ", "[Chat] "])
+def test_the_area_that_opens_a_change_leads_to_its_folder(open_project, opening):
+    files = {
+        "ui/chat/view.py": "def restore(pane):\n    pane.scroll = pane.saved_position\n",
+        "ui/mail/view.py": "def restore(pane):\n    # Keeps it, as the chat does.\n    pane.scroll = pane.position\n",
+    }
+    project = open_project(files | jobs(6))
+    assert project.query(f"{opening}keep the scroll position").pointers[0].path == "ui/chat/view.py"
+    assert project.query("fix: keep the scroll position").pointers[0].path == "ui/mail/view.py"
