@@ -22,6 +22,7 @@ _LATEST_STEPS = 500
 _GIT_STASH = r"\bgit (?:-C \S+ )?stash"
 _STASHES = re.compile(rf"{_GIT_STASH}(?! +(?:pop|apply|list|show|drop))")
 _RESTORES = re.compile(rf"{_GIT_STASH} +(?:pop|apply)")
+_WRITES = re.compile(r"\bcat +(?:<<-? ?\S+ +)?> *([\w./-]+)")
 _REMOVES = re.compile(r"\brm ([^;&|\n]+)")
 _PLAIN_OPTION = re.compile(r"--?[a-z][a-z-]{0,20}|\./\.\.\.|\d{1,2}")
 
@@ -59,6 +60,7 @@ def check_and_failure(conversation: Conversation, visible: VisibleFiles) -> tupl
 def _runs_of(conversation: Conversation) -> list[_Run]:
     """The latest runs, without those made while the change was stashed."""
     written = {_stem(edit.path) for edit in conversation.edits if edit.whole}
+    written.update(_stem(name) for each in conversation.commands for name in _WRITES.findall(each.text))
     folders = {os.path.basename(os.path.dirname(edit.path)) for edit in conversation.edits if edit.whole}
     folders -= {os.path.basename(conversation.cwd)}
     runs: list[_Run] = []

@@ -1,5 +1,6 @@
 """The one reading of a conversation, from which handoffs, lessons, past work and the user's rules are all drawn."""
 
+import os
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
-from ..shell import submits_a_review
+from ..shell import printed_names, printing_pipelines, submits_a_review
 from ..visible_files import VisibleFiles
 from .agent_words import Finding, dead_end_in, diagnosis_in, dismisses_a_failure, last_remark, says_done, step_in
 from .events import (
@@ -266,6 +267,9 @@ class _Notes:
             self.commits += (MadeCommit(sha, "" if command.tainted else subject) for sha, subject in made)
         if not command.tainted and (search := _SEARCH_IN_A_FILE.search(command.text)):
             self.add(Search(search[1], resolve_path(command.folder, search[2])))
+        if not command.tainted and len(printed := _printed_files(command)) > 1:  # one alone comes as a read
+            for path in printed:
+                self.attention.read(FileRead("", command.at, path, command.output))
 
 
 def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
@@ -308,6 +312,12 @@ def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
         tainted=notes.tainted,
         skipped=records.skipped,
     )
+
+
+def _printed_files(command: Command) -> list[str]:
+    pipelines = filter(None, printing_pipelines(command.text)) if command.text.count(".") > 1 else ()
+    names = ((each.folder, name) for each in pipelines for name in printed_names(each.commands[0]) or ())
+    return [resolve_path(os.path.join(command.folder, folder), name) for folder, name in names]
 
 
 def _clip(text: str, most: int) -> str:

@@ -30,7 +30,7 @@ _LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
 _HIT = re.compile(r"^([\w./@+-]+\.[A-Za-z]\w{0,5}):(\d+):(.*)", re.MULTILINE)
 _HIT_IN_ONE_FILE = re.compile(r"^(\d+)[:-]", re.MULTILINE)
 _CITED_LINE = re.compile(r"(?:\b[Ll]ines? |\.[a-z]{1,4}:)(\d{1,6})\b")
-_TELLING_CHARS = 12
+_TELLING_CHARS, _CITED_LINES = 12, 4
 
 
 class Place(NamedTuple):
@@ -74,7 +74,8 @@ class Attention:
         """Notes a search, if it was in one file."""
         if os.path.splitext(path)[1]:
             self._note_names(self._look_at(path, 0.7), _NAME.findall(pattern))
-            self._reads.append(FileRead("", 0, path, _HIT_IN_ONE_FILE.sub("\\1\t", self._last_output)))
+            if _HIT_IN_ONE_FILE.match(self._last_output):
+                self._reads.append(FileRead("", 0, path, _HIT_IN_ONE_FILE.sub("\\1\t", self._last_output)))
 
     def saw(self, output: str, folder: str) -> None:
         """Notes the hits in any tool's output that has the form of grep's, if they are in a few files."""
@@ -120,8 +121,7 @@ class Attention:
         """Notes a line that the agent cites by its number: in the file that it names, else in the latest read."""
         named = [read for read in self._reads if os.path.basename(read.path) in map(os.path.basename, files)]
         for read in reversed(named or self._reads):
-            if (line := re.search(rf"(?m)^ *{number}[→\t]", read.text)) and (looks := self._files.get(read.path)):
-                lines = _telling_lines(_LINE_NUMBER.sub("", read.text[line.start() : line.start() + 400]))[:-1]
+            if (lines := _lines_from(read, int(number))) and (looks := self._files.get(read.path)):
                 looks.lines = [*lines[:2], *looks.lines][:_MOST_MARKS]
                 looks.weight += 0.5
                 return
@@ -206,6 +206,15 @@ def _studied_symbols(document: Document, place: Place) -> list[Symbol]:
 
     best = sorted((each for each in symbols if weight(each) > 0.05), key=weight, reverse=True)[:2]
     return [each for each in best if not any(other.scope == each.qualified for other in best)]
+
+
+def _lines_from(read: FileRead, number: int) -> list[str]:
+    """The first telling lines from this number on, if the read has it. Only some clients number what they show."""
+    if _LINE_NUMBER.match(read.text):
+        found = re.search(rf"(?m)^ *{number}[→\t](?:.*\n?){{1,{_CITED_LINES}}}", read.text)
+        return _telling_lines(_LINE_NUMBER.sub("", found[0])) if found else []
+    at = number - max(read.line, 1)
+    return _telling_lines("\n".join(read.text.split("\n")[at : at + _CITED_LINES])) if at >= 0 else []
 
 
 def _telling_lines(text: str) -> list[str]:

@@ -209,8 +209,8 @@ def rules_in(message: UserMessage, *, is_reply: bool = False) -> list[Rule]:
         before = sentence if not _ONLY_REMEMBER.fullmatch(sentence) or sentence.endswith(":") else ""
     rules += [Rule(each, at=message.at) for each in sentences(typed.doubtful) if _ORDER.match(each) and each[-1] != "?"]
     said = " ".join(typed.sure.split())
-    objects = message.objects and len(said.encode()) >= MIN_REQUEST_BYTES
-    corrects = objects or (_CORRECTION.search(typed.sure) and not said.endswith("?"))
+    is_contrary = message.objects or (_CORRECTION.search(typed.sure) and not said.endswith("?"))
+    corrects = is_contrary and len(said.encode()) >= MIN_REQUEST_BYTES
     if is_reply and corrects and not any(rule.lasting for rule in rules) and (len(said) <= _SHORT_CHARS or not rules):
         return [Rule(title_of(said), at=message.at)] if len(said) > _SHORT_CHARS else [Rule(said, at=message.at)]
     return [rule for rule in rules if len(rule.text) <= _RULE_CHARS]

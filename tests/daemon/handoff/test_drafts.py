@@ -47,6 +47,18 @@ def test_a_place_that_was_only_searched_for_and_spoken_of_is_named(work, log):
     assert "## Next\n1. Look into the failing run" in text and "## Where\n- net/retry.py#cap (read)\n" in text
 
 
+def test_files_that_one_command_printed_and_a_line_that_was_cited_are_places(work, scratch_home):
+    log = Codex(scratch_home, work.root).user(GOAL).run("cat docs/guide.md; head net/retry.py", 0, f"# Guide\n{RETRY}")
+    assert "- docs/guide.md (read)" in drafted(work, log) and "- net/retry.py (read)" in work.text
+    assert "## Where\n- net/retry.py#cap (read)" in drafted(work, log.read("net/retry.py", RETRY).say("Line 5 is off."))
+
+
+def test_a_scratch_script_that_failed_gives_way_to_the_real_tests(work, log):
+    log.run("cat > /tmp/try.js <<'EOF'\nrequire('x')\nEOF").run("node /tmp/try.js", 1, "Error: Cannot find module 'x'")
+    assert "$ node /tmp/try.js" in drafted(work, log)
+    assert "try.js" not in drafted(work, log.run("npx vitest run | tail", 0, " Tests  4 passed (4)"))
+
+
 def test_finished_work_says_so_with_its_check_and_without_its_sales_pitch(work, log):
     write(work.root, {"net/retry.py": RETRY.replace("LIMIT)", "LIMIT - 1)")})
     log.tool("Edit", {"file_path": "net/retry.py", "old_string": "LIMIT)", "new_string": "LIMIT - 1)"}, "Updated")

@@ -92,6 +92,7 @@ def test_a_thought_stands_in_when_the_agent_was_cut_off_before_speaking(log):
         ("I don't understand the second test", False),
         ("no problem, go on", False),
         ("keep going", False),
+        ("no", False),
         ("Now add a note to the changelog", False),
     ],
 )
