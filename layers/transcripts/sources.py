@@ -267,6 +267,8 @@ def _gemini_transcripts(project: _Project, home: Path, environment: Mapping[str,
             folders |= {as_text(name): as_text(path) for path, name in as_object(record.get("projects")).items()}
     for chats in sorted(base.glob(".gemini/tmp/*/chats")):
         cwd = folders.get(chats.parent.name) or _gemini_project(chats / "any")
+        if os.path.isdir(cwd) and not any(project.own([Transcript("gemini", chats, cwd)])):
+            continue  # another project, which is still there
         unknown: list[Path] = []
         found = _transcripts_in(chats, ["**/*.jsonl", "**/*.json"], unknown)
         placed = (replace(each, cwd=cwd, subagent=each.subagent or each.path.parent != chats) for each in found)

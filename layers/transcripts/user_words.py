@@ -16,8 +16,8 @@ OPENING = "Take over this work from the handoff below."
 HANDOFF_TITLE = "# Handoff: "
 MIN_REQUEST_BYTES = 12
 _TITLE_CHARS, _SHORT_CHARS, _RULE_CHARS = 200, 240, 400
-_SHORT_PROMPT_CHARS = 60
-_FEWEST_WORDS, _OPENING_WORDS, _OPENING_CLAUSES = 3, 5, 4
+_SHORT_PROMPT_CHARS, _PARAGRAPH_CHARS = 60, 80
+_FEWEST_WORDS, _OPENING_WORDS, _LEAD_IN_WORDS, _OPENING_CLAUSES = 3, 5, 8, 4
 
 # Some clients lose the space or the line break after a full stop.
 _SENTENCE_END = re.compile(
@@ -34,7 +34,7 @@ _NOT_PROSE = re.compile(
     r"\s*(?:>|\$ |//|/\*|[{}<|]|\[?\d{2,4}[-:/]\d\d|File \"|Traceback|at \S+ ?\("
     r"|npm (?:ERR|WARN)|\[?[A-Z]{4,7}\]? .*[:=]"
     r"|[\w.]*(?:Error|Exception|Warning)\b.{0,30}:|(?:error|warning|hint|help|fatal|panic)(?:\[\w+\])?:|\S+:\d+[:)])"
-    r"|(?: {4}|\t)(?!\s*[-*+] )|.*[;{]\s*$"
+    r"|(?: {4}|\t)(?!\s*[-*+] )|(?![A-Z][a-z'’]+ [a-z]).*[;{]\s*$"
 )
 _OTHERS_WORDS = (
     r"report|issue|ticket|logs?|e?-?mail|message|comments?|output|error|trace\w*|readme|docs?|documentation|thread|post"
@@ -42,7 +42,7 @@ _OTHERS_WORDS = (
 )
 _INTRODUCES = re.compile(rf"\b(?:{_OTHERS_WORDS})\b[^:.]{{0,60}}:\s*$", re.IGNORECASE)
 _INTRODUCES_INLINE = re.compile(
-    r"\b(?:says?|said|wrote|writes|reads|prints?|(?:here['’]?s|here is|from|this|following) [\w' ]{0,30}"
+    r"\b(?:says?|said|wrote|writes|reads|prints|(?:here['’]?s|here is|from|this|following) [\w' ]{0,30}"
     r"(?:report|issue|ticket|log|e?mail|message|comment|output|error|readme|docs))\b[^:.]{0,30}: +(?=\S)",
     re.IGNORECASE,
 )
@@ -53,6 +53,9 @@ _REPORT_HEADING = re.compile(
     re.IGNORECASE,
 )
 _OWN_RULES = re.compile(r"\W*(?:constraints|rules|requirements|guidelines|ground rules)\W*", re.IGNORECASE)
+
+_OWN_WORDS_FOLLOW = re.compile(r"(?i)\b(?:do|rules?|constraints?|steps|changes|follow|remember|mind|now on|i said)\b")
+_CHAT = re.compile(r"(?i)\b(?:i|we|you|please|hi|hey)\b")
 
 _LEAD_IN = (
     r"(?:(?:ok(?:ay)?|good|great|thanks|thank you|now|next|then|so|actually|instead|please|let['’]?s|let us"
@@ -106,7 +109,8 @@ _ALWAYS = re.compile(
 _ORDER = re.compile(
     r"(?:\A\W*|[,;:—–] +| - |\b(?:and|but) (?=do|never|make|keep|leave))(?:(?:please|and|but|also|just|oh|ok)\W+)*"
     r"(?:(?:do not|don['’]?t)(?! (?:know|understand|see|mind|care|worry|get|think|have|want to|remember|work|seem))"
-    r"|never(?! mind)|always|avoid|make sure|be sure|you (?:must|should(?: not|n['’]t)|may not|can(?:not|['’]t))"
+    r"|never(?! mind| \w{3,}ing\b)|always(?! \w{3,}ing\b)"
+    r"|avoid|make sure|be sure|you (?:must|should(?: not|n['’]t)|may not|can(?:not|['’]t))"
     r"|no (?:new|more|extra|breaking|changes)|stop \w+ing|stick (?:to|with)|only (?:use|touch|change|edit|run|modify)"
     r"|keep(?! (?:going|on|it up|working|getting|seeing))|leave|prefer|jamais|nunca|niemals)\s"
     r"(?!(?:\w+ed|\w+[^s\W]s)\b(?<!\beed)(?<!eed) )|不要|必须|しないで",
@@ -165,7 +169,9 @@ def typed_parts(message: str) -> Typed:
     if len(rulers) > 1 and not _is_report(lines[: rulers[0]]):
         lines[rulers[0] : rulers[-1] + 1] = [">"]
     own, pasted = _split_at_paste(lines)
-    _, gap, ending = "\n".join(pasted).strip().rpartition("\n\n")
+    text = "\n".join(pasted).strip()
+    is_plain = text.count("\n") > 1 and "\n\n" not in text and not any(map(_REPORT_HEADING.fullmatch, pasted))
+    _, gap, ending = text.rpartition("\n" if is_plain else "\n\n")
     last = ending.split("\n") if gap and len(ending) <= _RULE_CHARS else []
     doubtful = "" if any(map(_REPORT_HEADING.fullmatch, last)) else _prose(last)
     return Typed(_prose(own), doubtful, bool(pasted) or any(map(_NOT_PROSE.match, own)))
@@ -176,9 +182,11 @@ def title_of(request: str) -> str:
     lines = [line for each in request.split("\n") if (line := each.strip().lstrip("#> ")) and re.search(r"\w", line)]
     title, *rest = [line for line in lines if not line.startswith("```")] or [""]
     is_lead_in = (
-        title.endswith(":") or _REPORT_HEADING.fullmatch(title) or _POINTS_ON.search(" ".join(title.split()[:7]))
+        title.endswith(":")
+        or _REPORT_HEADING.fullmatch(title)
+        or _POINTS_ON.search(" ".join(title.split()[:_OPENING_WORDS]))
     )
-    if rest and is_lead_in and len(title.split()) <= 8:
+    if rest and is_lead_in and len(_SENTENCE_END.split(title)[0].split()) <= _LEAD_IN_WORDS:
         title = f"{title} {next((line for line in rest if not _REPORT_HEADING.fullmatch(line)), rest[0])}"
     title = " ".join(title.split())
     if len(title) <= _TITLE_CHARS:
@@ -263,33 +271,34 @@ def sets_a_task(message: str) -> bool:
 
 def _split_at_paste(lines: list[str]) -> tuple[list[str], list[str]]:
     """The user's lines, and those from where a paste without marks begins."""
+    if _has_title(lines):
+        return [], lines
     for at, line in enumerate(lines):
-        following = next((each for each in lines[at + 1 : at + 4] if each.strip()), "")
-        if _INTRODUCES.search(line) and not _NOT_PROSE.match(following) and not _ASKS_TO_REMEMBER.search(line):
-            if not re.search(r"(?i)\b(?:do|rules?|constraints?|steps|changes|follow)\b", line):
-                return lines[: at + 1], lines[at + 1 :]
-        elif inline := _INTRODUCES_INLINE.search(line):
-            return [*lines[:at], line[: inline.end()]], [line[inline.end() :], *lines[at + 1 :]]
-        if _REPORT_HEADING.fullmatch(line.strip()) or (at == 0 and _has_title(lines)):
-            is_typed = at > 0 and not _has_title(lines) and len(lines[0].split()) > 1 and lines[1].strip() == ""
-            return lines[:1] if is_typed else [], lines[int(is_typed) :]
+        if len(lines) > 1 and _REPORT_HEADING.fullmatch(line.strip()):
+            is_typed = at > 0 and (_speaks(lines[0]) or not lines[1].strip())
+            return lines[: int(is_typed)], lines[int(is_typed) :]
+        if cue := _INTRODUCES.search(line) or _INTRODUCES_INLINE.search(line):
+            sentence, rest = sentences(line[: cue.end()])[-1:], [line[cue.end() :], *lines[at + 1 :]]
+            is_marked = _NOT_PROSE.match(next((each for each in rest[:4] if each.strip()), ""))
+            if not is_marked and not any(_ORDER.match(each) or _OWN_WORDS_FOLLOW.search(each) for each in sentence):
+                return [*lines[:at], line[: cue.end()]], rest
     return lines, []
 
 
 def _is_report(lines: list[str]) -> bool:
-    return _has_title(lines) or any(_REPORT_HEADING.fullmatch(line.strip()) for line in lines)
+    return _has_title(lines) or (len(lines) > 1 and any(_REPORT_HEADING.fullmatch(line.strip()) for line in lines))
 
 
 def _has_title(lines: list[str]) -> bool:
-    """Whether a text opens as a report does: a line that names a matter but asks nothing, over paragraphs."""
-    title, body = lines[0].strip() if lines else "", "\n".join(lines[1:])
-    speaks = (
-        _WORK.match(title.lstrip("# "))
-        or _ORDER.match(title)
-        or re.search(r"(?i)\b(?:i|we|you|please|hi|hey)\b", title)
-    )
-    is_long = len(body) > _SHORT_CHARS and not any(map(_OWN_RULES.fullmatch, lines))
-    return is_long and not speaks and 0 < len(title) <= _TITLE_CHARS and not title.endswith((".", ":", "?", "!", "。"))
+    """Whether a text opens as a report does: a line that names a matter but asks nothing, over a paragraph or more."""
+    title = lines[0].strip() if lines else ""
+    has_body = sum(map(len, lines[1:])) > _PARAGRAPH_CHARS and not any(map(_OWN_RULES.fullmatch, lines))
+    is_chat = title.endswith((".", ":", "?", "!", "。")) or _speaks(title)
+    return has_body and not is_chat and 0 < len(title) <= _TITLE_CHARS
+
+
+def _speaks(line: str) -> bool:
+    return bool(_WORK.match(line.lstrip("# ")) or _ORDER.match(line) or _CHAT.search(line))
 
 
 def _prose(lines: list[str]) -> str:

@@ -19,6 +19,8 @@ def rules(text, **options):
         ("Never edit schema.rb by hand. Remember that.", "Never edit schema.rb by hand."),
         ("never push to main, remember that", "never push to main, remember that"),
         ("Fix the cap. From now on, run go vet before you commit.", "From now on, run go vet before you commit."),
+        ("Never print errors: use the logger. Remember that.", "Never print errors: use the logger."),
+        ("Never call log();\nRemember that.", "Never call log();"),
         ("Remember: we use pnpm here", "Remember: we use pnpm here"),
         ("Remember this:\nprices are stored in cents", "prices are stored in cents"),
         ("Dates are always UTC. Please keep that in mind.", "Dates are always UTC."),
@@ -70,6 +72,9 @@ def test_other_rules_are_only_candidates(text, rule, lasting):
         "npm WARN deprecated left-pad: use String.padStart instead",
         "The page never loads, and I don't know why.",
         "Do you remember that bug? I remember that it was slow.",
+        "Login does nothing\nWhen it is clicked, nothing happens. "
+        "Users must never see a blank page. Do not show the spinner.",
+        "Always failing on CI",
         "Should we always use pnpm?",
         "# Handoff: claude\n## Constraints\n- Never touch v1.",
     ],
