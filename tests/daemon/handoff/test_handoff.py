@@ -38,7 +38,7 @@ def auto(work, home, **options):
 
 def later(log):
     log.at = datetime.fromtimestamp(time.time() + 1000, UTC).isoformat()
-    return log.think("Let me go on.")
+    return log.spend(10, 10, 10)
 
 
 def test_the_journal_keeps_claim_results_and_verdict_apart_and_notes_only_news(work):
