@@ -18,7 +18,7 @@ from ...vaults.home import settings_folder, state_folder
 from ...vaults.version import build
 from .due_handoff import DueHandoff
 from .own_tools import with_callers_worktree
-from .translation import added_context, denial, neutral_event, tool_call
+from .translation import added_context, amended_task, denial, neutral_event, tool_call
 
 DEADLINE_SECONDS = 0.9
 _LONGEST_SECONDS = 4
@@ -83,6 +83,8 @@ def _answer(client: str, flags: list[str], started: float) -> None:
     answer = _ask_about_event({**event, "deadline": deadline}, started)
     if reason := answer.get("deny"):
         _print(denial(client, reason))
+    elif pointers := answer.get("for_task"):
+        _print(amended_task(client, report, pointers))
     elif texts := [each["context"] for each in (opening, answer) if each.get("context")]:
         _print(added_context(report, "\n".join(texts)))
     if due and not opening.get("ask_again"):

@@ -25,7 +25,7 @@ _TOOLS = {
     **dict.fromkeys(("Bash", "run_shell_command", "shell", "exec_command"), "shell"),
     **dict.fromkeys(("TodoWrite", "TaskCreate", "ExitPlanMode", "update_plan"), "plan"),
     **dict.fromkeys(("write_todos", "tracker_create_task", "exit_plan_mode"), "plan"),
-    "invoke_agent": "delegate",
+    **dict.fromkeys(("Agent", "Task", "spawn_agent", "collaborationspawn_agent", "invoke_agent"), "delegate"),
 }
 _PATCH_MARKS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 _PARTIAL_READ = ("offset", "limit", "pages", "start_line", "end_line")
@@ -83,6 +83,13 @@ def added_context(report: dict, text: str) -> dict:
     return {"hookSpecificOutput": {"hookEventName": _event_name(report), "additionalContext": text}}
 
 
+def amended_task(client: str, report: dict, text: str) -> dict:
+    """The reply that adds `text` to a subagent's task. Of several that start at once, each thus gets its own."""
+    arguments = report["tool_input"] | {"prompt": f"{report['tool_input']['prompt']}\n\n{text}"}
+    key = "tool_input" if client == "gemini" else "updatedInput"
+    return {"hookSpecificOutput": {"hookEventName": _event_name(report), key: arguments}}
+
+
 def denial(client: str, reason: str) -> dict:
     """The reply that stops a tool call."""
     if client == "gemini":
@@ -114,6 +121,9 @@ def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
         fields["plan"] = plan[:_MAX_TEXT_CHARS]
     elif tool == "plan":
         fields["steps"] = _open_steps(arguments)
+    elif tool == "delegate" and kind == "before":
+        fields["text"] = (_text(arguments, "prompt") or _text(arguments, "message"))[:_MAX_TEXT_CHARS]
+        fields |= {"names_subagents": client != "gemini", "can_amend_task": client != "codex", "takes_context": False}
     elif tool == "shell":
         fields |= _shell_fields(client, kind, arguments, report)
     fields["paths"] = [path for path in fields["paths"] if 0 < len(path) <= _MAX_PATH_CHARS]

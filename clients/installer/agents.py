@@ -56,6 +56,8 @@ class Agent:
     events: dict[str, str | None] = field(default_factory=dict)
     """With the matcher of each."""
     hook_fields: dict[str, Any] = field(default_factory=dict)
+    last_hook_fields: dict[str, Any] = field(default_factory=dict)
+    """What differs for the hook at a conversation's end."""
     hook_trust: str = ""
     project_trust: str = ""
     hooks_off: tuple[tuple[Keys, bool], ...] = ()
@@ -162,7 +164,7 @@ def _vscode(root: Path, scope: str) -> Layout:
 _CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|TodoWrite|TaskCreate|ExitPlanMode"
 _OUR_TOOLS_IN_CLAUDE = "|".join(f"{TOOL_PREFIX}{name}" for name in TOOLS)
 """Only a hook can tell them which worktree a subagent calls from."""
-_CODEX_TOOLS = "^(Bash|apply_patch|update_plan)$"
+_CODEX_TOOLS = "Bash|apply_patch|update_plan"
 _GEMINI_TOOLS = (
     "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode|invoke_agent)$"
 )
@@ -181,7 +183,7 @@ AGENTS = {
             events={
                 "SessionStart": None,
                 "UserPromptSubmit": None,
-                "PreToolUse": f"{_CLAUDE_TOOLS}|{_OUR_TOOLS_IN_CLAUDE}",
+                "PreToolUse": f"{_CLAUDE_TOOLS}|Agent|Task|{_OUR_TOOLS_IN_CLAUDE}",
                 "PostToolUse": _CLAUDE_TOOLS,
                 "PostToolUseFailure": "Read|Bash",
                 "PreCompact": None,
@@ -211,14 +213,15 @@ AGENTS = {
             events={
                 "SessionStart": None,
                 "UserPromptSubmit": None,
-                "PreToolUse": _CODEX_TOOLS,
-                "PostToolUse": _CODEX_TOOLS,
+                "PreToolUse": f"^({_CODEX_TOOLS}|spawn_agent|collaborationspawn_agent)$",
+                "PostToolUse": f"^({_CODEX_TOOLS})$",
                 "PreCompact": None,
                 "Stop": None,
                 "SubagentStart": None,
                 "SessionEnd": None,
             },
             hook_fields={"timeout": HOOK_SECONDS},
+            last_hook_fields={"timeout": 3},  # it warns of more
             hook_trust="Codex skips new or changed hooks until you review and trust them in /hooks.",
             hooks_off=((("features", "hooks"), False), (("features", "codex_hooks"), False)),
             reads_comments=False,

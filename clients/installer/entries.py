@@ -16,14 +16,15 @@ INSTRUCTIONS_KEY = ("instructions",)
 INSTRUCTIONS = [
     "## Ridgeline",
     "",
-    "Use Ridgeline before grep and before reading a whole file: by its MCP tools, or by the same commands in a shell.",
-    "This holds for subagents too. When you hand one a search, name these commands in its task.",
+    "Ridgeline indexes this project and remembers what earlier conversations learnt. Where its hooks run, pointers to",
+    "the likely code come with the prompt, at no call's cost: start from them, and do not query for the same again.",
+    "Grep and your own tools are fine. Use these, as MCP tools or in a shell, where one call does the work of several:",
     "",
-    '- `query`, or `ridgeline query "TEXT"`: the lines that answer a question, a name or an error message.',
-    "- `read`, or `ridgeline read PATH:START-END` and `ridgeline read PATH#Name`: those lines, or one symbol.",
-    "  `ridgeline fold PATH` outlines a long file or a folder.",
-    "- `refs`, or `ridgeline refs NAME`: where a name is defined and used.",
-    '- `remember`, or `ridgeline remember "TEXT"`: keeps a decision for later conversations.',
+    "- `read`, or `ridgeline read PATH#Name PATH#Other PATH:START-END`: several whole symbols or ranges at once. It",
+    "  takes the names on a `near:` line as they stand. `ridgeline fold PATH` outlines a long file or a folder.",
+    "- `refs`, or `ridgeline refs NAME`: a name's definition and uses, each with the function around it.",
+    '- `query`, or `ridgeline query "TEXT"`: for when you know no name to search for. Describe the behaviour.',
+    '- `remember`, or `ridgeline remember "TEXT"`: keeps a decision or a trap for later conversations.',
     "- `handoff`, or `ridgeline handoff write`: passes unfinished work to another agent.",
 ]
 
@@ -99,7 +100,6 @@ def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple
     wanted = {} if flags is None else agent.events
     variables = "".join(f"{name}={shlex.quote(value)} " for name, value in programs.environment.items())
     command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + _IGNORE_FAILURE
-    hook = {"type": "command", "command": command, **agent.hook_fields}
     shortened = []
     for event in _events(document):
         ours = _our_hooks(document, agent, event)
@@ -110,6 +110,8 @@ def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple
             shortened.append(keys[:2])
     for event, matcher in wanted.items():
         group = {"matcher": matcher} if matcher else {}
+        hook = {"type": "command", "command": command, **agent.hook_fields}
+        hook |= agent.last_hook_fields if event == "SessionEnd" else {}
         if ours := _our_hooks(document, agent, event):
             for name, value in hook.items():
                 document.put((*ours[0], name), value)

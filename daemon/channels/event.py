@@ -56,6 +56,8 @@ class HookReply(Reply):
 
     context: str | None = None
     deny: str | None = None
+    for_task: str | None = None
+    """To be added to a subagent's task."""
     ask_again: bool | None = None
     """The handoff is still due: the first prompt will show whether it is needed."""
 
@@ -136,6 +138,8 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
     news = room_news(context, request, can_tell=not addition.replaces_call)
     if addition.replaces_call:
         return HookReply(deny=addition.text)
+    if addition.for_task:
+        return HookReply(for_task=addition.for_task)
     return HookReply(context="\n".join(filter(None, [waiting, lessons, addition.text, news])) or None)
 
 

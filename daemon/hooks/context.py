@@ -5,13 +5,15 @@ import time
 from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
-from ...layers.answers.pointers import Answer
+from ...layers.answers.pointers import Answer, Pointer
 from ...layers.conversations.salience import Salience, is_decision, prompt_is_driver, weigh
-from ...layers.conversations.store import LiveConversation
+from ...layers.conversations.store import LiveConversation, SavedConversation
+from ...layers.reply import located
 from ...layers.shell import read_pipeline
 from ...layers.text.tokens import count_tokens
 from ...layers.transcripts.recent import codex_plan
 from ...layers.transcripts.user_words import takes_over
+from ...vaults.limits import MAX_REPLY_BYTES
 from ..context import RequestContext
 from ..finding.cited_memories import reminder_at
 from ..finding.search import answer_query, spans_of, warm_index
@@ -24,10 +26,11 @@ from .reminders import reminder_for
 from .ridges import note_known_files, ridge_beside, ridges_instead
 
 _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the project):"
+_UNSURE_LEAD = "Ridgeline's index has no clear match for the prompt. These fit about as well, and `read` takes several:"
 _FOR_SUBAGENTS = (
-    "This project has a Ridgeline index. In the shell, `ridgeline query 'QUESTION'` gives the three best places, "
-    "`ridgeline refs NAME` a name's definition and uses, `ridgeline fold PATH` the outline of a file or folder, and "
-    "`ridgeline read PATH#Symbol` one definition. Each costs fewer tokens than a search and a whole file."
+    "This project has a Ridgeline index. Grep is fine. In the shell, `ridgeline read PATH#Name PATH#Other` prints "
+    "several whole symbols in one call, `ridgeline refs NAME` a name's uses with the function around each, and "
+    "`ridgeline query 'QUESTION'` the likeliest places when you know no name."
 )
 _WEIGHTS = {"edit": 1.0, "read": 0.5, "shell": 0.5}
 _COMMON_AT, _COMMON_RARITY = 1000, 0.25
@@ -40,6 +43,8 @@ class Addition(NamedTuple):
     text: str = ""
     replaces_call: bool = False
     """The tool call should not run: the text is its answer."""
+    for_task: str = ""
+    """To be put at the end of the task that the call hands to a subagent."""
 
 
 def addition_for(context: RequestContext, event: HookEvent) -> Addition:
@@ -50,15 +55,21 @@ def addition_for(context: RequestContext, event: HookEvent) -> Addition:
         return Addition()
     if not context.project.is_indexed():
         return Addition(_reminder_alone(context, event))
-    if event.kind == "subagent":
-        return Addition(_FOR_SUBAGENTS)
     with _conversation(context, event) as live:
+        if event.kind == "subagent":
+            return Addition(
+                "\n".join([_FOR_SUBAGENTS, live.task_pointers.pop(0) if live.task_pointers else ""]).strip()
+            )
+        if event.kind == "prompt" and not event.subagent:  # what still waits is for a subagent that never started
+            live.task_pointers.clear()
         event = _with_subagent(event, live)
         plan = event.plan or "\n".join(event.steps)
         if event.plan_in_transcript and event.transcript and (plan := codex_plan(event.transcript) or ""):
             live.drift.written_plan(plan)
     if event.kind == "prompt":
         addition = Addition(_on_prompt(context, event))
+    elif event.tool == "delegate" and event.kind == "before":
+        return _on_task(context, event)
     else:
         addition = _on_tool_call(context, event) if event.tool else Addition()
     if addition.replaces_call:
@@ -85,7 +96,7 @@ def _warm_up(context: RequestContext, ridges: bool) -> None:
 
 def _with_subagent(event: HookEvent, live: LiveConversation) -> HookEvent:
     """Names the subagent where the client does not: all between the start and end of a delegating call is its work."""
-    if event.tool == "delegate" and event.kind == "before":
+    if event.tool == "delegate" and event.kind == "before" and not event.names_subagents:
         live.delegated_to = f"delegate-{time.time_ns()}"
     elif event.tool == "delegate" or event.kind in ("prompt", "stop"):
         live.delegated_to = ""
@@ -143,30 +154,54 @@ def _on_prompt(context: RequestContext, event: HookEvent) -> str:
     with _conversation(context, event) as live:
         if not prompt_is_driver(_weigh_text(context, live, event.text)):
             return ""
-    pointers = _new_pointers(context, event)
+        pointers = _new_pointers(context, event, live.saved, event.conversation)
     if is_decision(event.text) and not event.text.rstrip().endswith("?") and not event.subagent:
         context.project.background.run(observe, context, event.text, event.actor, event.conversation)
     return pointers
 
 
-def _new_pointers(context: RequestContext, event: HookEvent) -> str:
-    """The prompt's pointers, without those that the conversation has had."""
+def _on_task(context: RequestContext, event: HookEvent) -> Addition:
+    """A subagent has seen nothing, so its task gets pointers as a first prompt does."""
+    pointers = _new_pointers(context, event, SavedConversation(), None) if event.text.strip() else ""
+    if event.can_amend_task:
+        return Addition(for_task=pointers)
     with _conversation(context, event) as live:
-        fields = {"root": str(context.project.root), "format": "text", "in_play": list(live.saved.in_play)}
-        fields["conversation"] = event.conversation
-        found = answer_query(
-            context, QueryRequest.model_validate({**fields, "text": event.text, "reserve": len(_LEAD) + 1})
-        )
-        fresh = [
-            pointer
-            for pointer, span in zip(found.pointers, spans_of(found), strict=True)
-            if not live.saved.was_served(*span) and "injection" not in pointer.flags
-        ]
-        if found.status != "ok" or not fresh or time.monotonic() > event.deadline:
-            return ""
-        given = Answer(status="ok", pointers=fresh, notes=[])
-        live.saved.serve(spans_of(given))
-        return f"{_LEAD}\n{given.as_text()}"
+        live.task_pointers.append(pointers)
+    return Addition()
+
+
+def _new_pointers(context: RequestContext, event: HookEvent, saved: SavedConversation, conversation: str | None) -> str:
+    """The pointers that the listener has not had, and the names near them. If none stands out, the names alone."""
+    fields = {"root": str(context.project.root), "format": "text", "in_play": list(saved.in_play)}
+    fields |= {"conversation": conversation, "text": event.text, "reserve": len(_LEAD) + 1}
+    found = answer_query(context, QueryRequest.model_validate(fields))
+    fresh = [
+        pointer
+        for pointer, span in zip(found.pointers, spans_of(found), strict=True)
+        if not saved.was_served(*span) and "injection" not in pointer.flags
+    ]
+    is_sure = found.status == "ok"
+    if not fresh or not (is_sure or found.near) or time.monotonic() > event.deadline:  # off the subject, none is near
+        return ""
+    near, last = found.near or [], found.pointers[-1]
+    if not is_sure or fresh[-1] is not last:  # a name without a path lies in the last pointer's file
+        near = [located(last.vault, last.path) + name if name.startswith("#") else name for name in near]
+    if not is_sure:
+        near = list(dict.fromkeys([*map(_target_of, fresh), *near]))
+    lead, given = _LEAD if is_sure else _UNSURE_LEAD, Answer(status="ok", pointers=fresh if is_sure else [], notes=[])
+    given.near = near
+    while near and len(lead) + 1 + given.size("text") > MAX_REPLY_BYTES:
+        given.near = near = near[:-1]
+    saved.serve(spans_of(given))
+    return f"{lead}\n{given.as_text()}"
+
+
+def _target_of(pointer: Pointer) -> str:
+    """The pointer as `read` takes it."""
+    is_named = pointer.symbol.replace(".", "_").isidentifier()
+    return located(pointer.vault, pointer.path) + (
+        f"#{pointer.symbol}" if is_named else f":{pointer.start}-{pointer.end}"
+    )
 
 
 def _drift_notice(event: HookEvent, live: LiveConversation, paths: list[str]) -> str:

@@ -24,12 +24,16 @@ class HookEvent(Request):
     subagent: Text = ""
     """The subagent that the event comes from. It shares the conversation, but has seen nothing of it."""
     text: Text = ""
-    """The prompt, what an edit writes, or a command's output."""
+    """The prompt, a subagent's task, what an edit writes, or a command's output."""
     tool: Literal["read", "edit", "shell", "plan", "delegate"] | None = None
     call: Text = ""
     """The client's id for the tool call, if it gives one."""
     takes_context: bool = True
     """Whether the client would pass on what is added to this event."""
+    names_subagents: bool = False
+    """The client marks a subagent's events as such."""
+    can_amend_task: bool = False
+    """The hook can add to the task that this call hands to a subagent."""
     paths: list[Name] = Field([], max_length=100)
     """The files that the tool reads or edits. Those of a shell command are found in `command`."""
     whole: bool = False

@@ -94,6 +94,8 @@ class LiveConversation:
         """`RIDGELINE_OFF` in the terminal that shows it, where that is not the hook's own environment."""
         self.delegated_to = ""
         """A name for the subagent that is at work, for a client that gives none."""
+        self.task_pointers: list[str] = []
+        """For each subagent that is about to start, in order, the pointers that could not be put into its task."""
         self.unfinished_commands: list[str] = []
         """The tool calls whose exit codes are still to be found in the transcript."""
         self.memories_ahead: dict[str, tuple[str, list[str]]] = {}

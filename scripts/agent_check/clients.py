@@ -5,11 +5,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from .steps import SUBTASK_MARK, Call, Create, Delegate, Edit, Mcp, Read, Shell, Step
+from .steps import Call, Create, Delegate, Edit, Mcp, Read, Shell, Step
 
 KEY_ENDING = "made-up-for-this-check"
 """Ends every agent's key. Claude Code remembers an approved key by its last 20 characters."""
-_SUBTASK = f"{SUBTASK_MARK}: look around."
 
 
 class Client(ABC):
@@ -85,7 +84,7 @@ class Claude(Client):
             case Create(path, line):
                 return [Call("Write", {"file_path": str(folder / path), "content": f"{line}\n"})]
             case Delegate():
-                task = {"description": "Look", "prompt": _SUBTASK, "subagent_type": "general-purpose"}
+                task = {"description": "Look", "prompt": step.task, "subagent_type": "general-purpose"}
                 task |= {"isolation": "worktree"} if step.own_worktree else {}
                 return [Call("Agent", {**task, "run_in_background": False}), "I looked."]
         raise self._cannot(step)
@@ -146,7 +145,7 @@ class Codex(Client):
             case Create(path, line):
                 return self._patch(f"*** Add File: {path}\n+{line}")
             case Delegate():
-                start = Call("spawn_agent", {"task_name": "look", "message": _SUBTASK}, "collaboration")
+                start = Call("spawn_agent", {"task_name": "look", "message": step.task}, "collaboration")
                 return [start, Call("wait_agent", {"timeout_ms": 60_000}, "collaboration"), "I looked."]
         raise self._cannot(step)
 
@@ -196,7 +195,7 @@ class Gemini(Client):
             case Create(path, line):
                 return [Call("write_file", {"file_path": str(folder / path), "content": f"{line}\n"})]
             case Delegate():
-                start = Call("invoke_agent", {"agent_name": "generalist", "prompt": _SUBTASK})
+                start = Call("invoke_agent", {"agent_name": "generalist", "prompt": step.task})
                 return [start, Call("complete_task", {"result": {"response": "I looked."}})]
         raise self._cannot(step)
 
@@ -230,7 +229,7 @@ class OpenCode(Client):
             case Shell(command):
                 return [Call("bash", {"command": command, "description": "Run it"})]
             case Delegate():
-                task = {"description": "Look", "prompt": _SUBTASK, "subagent_type": "general"}
+                task = {"description": "Look", "prompt": step.task, "subagent_type": "general"}
                 return [Call("task", task), "I looked."]
         raise self._cannot(step)
 
@@ -261,7 +260,7 @@ class Copilot(Client):
             case Shell(command):
                 return [Call("bash", {"command": command, "description": "Run it"})]
             case Delegate():
-                task = {"name": "look", "description": "Look", "prompt": _SUBTASK, "agent_type": "general-purpose"}
+                task = {"name": "look", "description": "Look", "prompt": step.task, "agent_type": "general-purpose"}
                 return [Call("task", {**task, "mode": "sync"}), "I looked."]
         raise self._cannot(step)
 

@@ -64,6 +64,12 @@ class Delegate:
     steps: list["Step"]
     own_worktree: bool = False
     """Only Claude Code offers this."""
+    question: str = "look around."
+
+    @property
+    def task(self) -> str:
+        """What the subagent is asked."""
+        return f"{SUBTASK_MARK}: {self.question}"
 
 
 @dataclass(eq=False)

@@ -45,6 +45,15 @@ def conversation(agent: Agent) -> Checks:
 
 
 @scenario(*WITH_HOOKS)
+def subagents_task(agent: Agent) -> Checks:
+    agent.install("--hooks")
+    chat = agent.chat(QUESTION, [Delegate([], question=QUESTION)])
+    assert chat.subagent
+    given = 2 if agent.client.name == "codex" else 1  # its subagents inherit the parent's conversation
+    yield "it gets pointers of its own", chat.subagent.first.count(POINTERS) == given
+
+
+@scenario(*WITH_HOOKS)
 def long_failure(agent: Agent) -> Checks:
     agent.install("--hooks")
     agent.chat("Run the long test.", [Shell("python fails_at_length.py")])

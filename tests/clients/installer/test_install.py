@@ -148,6 +148,7 @@ def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(machine, clien
     machine.do("install", client, "--hooks")
     hooks = machine.load(HOOK_FILES[client])["hooks"]
     assert list(hooks) == events.split()
+    assert hooks.pop("SessionEnd")[0]["hooks"][0]["timeout"] == (3 if client == "codex" else timeout)
     assert {hook["timeout"] for (group,) in hooks.values() for hook in group["hooks"]} == {timeout}
     for event in events.split()[2:4]:
         matcher = hooks[event][0]["matcher"]

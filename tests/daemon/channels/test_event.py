@@ -71,6 +71,40 @@ def test_small_talk_and_weak_matches_get_nothing(agent, text):
     assert agent.prompt(text) == ""
 
 
+def crowded(resident, tmp_path):
+    """An agent in a project where thirty functions do much the same."""
+    code = 'def send(order):\n    """Mails the customer a notice about the order."""\n    return {0}_{1}(order)\n'
+    files = {
+        f"{folder}/{name}.py": code.format(folder, name)
+        for folder in ("shop", "depot", "bank", "desk", "post", "yard")
+        for name in ("red", "blue", "green", "gray", "pink")
+    }
+    agent = Agent(resident, repository(tmp_path / "crowded", FILES | files))
+    agent.ask("index")
+    return agent
+
+
+def test_the_names_near_come_with_the_pointers_and_alone_where_none_stands_out(resident, tmp_path):
+    agent = crowded(resident, tmp_path)
+    sure = agent.prompt("the depot mails the customer a notice")
+    assert "[1] depot/" in sure and "\nnear: depot/" in sure and len(sure.encode()) <= 2048
+    lead, near = agent.prompt("fix: mail the notice to the customer only once", conversation="two").split("\n")
+    names = near.removeprefix("near: ").split(", ")
+    assert "no clear match" in lead and len(names) > 5 and all(name.endswith(".py#send") for name in names)
+    assert "[1] bank/blue.py" in agent.prompt("change bank_blue", conversation="two")
+
+
+def test_a_subagents_task_gets_pointers_whatever_its_parent_has_had(agent):
+    task = {"kind": "before", "conversation": "one", "tool": "delegate", "names_subagents": True}
+    assert "auth.py" in agent.prompt()
+    assert "auth.py:1-2" in agent.ask("event", **task, text="look at rotate_token", can_amend_task=True)["for_task"]
+    for text in ("total_price", "", "rotate_token"):
+        assert agent.ask("event", **task, text=text) == {}
+    first, second, third, fourth = (agent.event("subagent", subagent=name) for name in "abcd")
+    assert "billing/one.py" in first and "auth.py" in third and ".py" not in second + fourth
+    assert "billing/one.py" in agent.prompt("change total_price")
+
+
 def test_a_hook_never_starts_a_first_index(resident, tmp_path):
     agent = Agent(resident, repository(tmp_path / "fresh", FILES))
     for _ in range(2):  # `status` leaves an empty index
