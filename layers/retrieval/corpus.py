@@ -171,16 +171,14 @@ class Corpus:
                 source.state, source.complete = state, bool(meta["complete"])
         self.version += 1
         self._definitions = {}
-        self.start, self.end, self.length, self.marks = self.shapes.T[:4]
+        self.start, self.end, _, self.marks = self.shapes.T[:4]
         self.whole_before, self.whole_after = self.shapes.T[7:9]
-        self.is_ground = self.alive & (self.marks & int(Mark.DREAM) == 0)
         self._rank_files()
         self.count = int(np.count_nonzero(self.alive))
         self.file_count = max(np.count_nonzero(self.file_alive), 1)
         total = max(float(self.file_length[self.file_alive].sum()), 1.0)
         self.mean_length = total / max(self.count, 1)
-        self.relative_length = np.divide(self.length, self.mean_length, dtype=np.float32)
-        self.relative_file_length = self.file_length / (total / self.file_count)
+        self.mean_file_length = total / self.file_count
         parts = [part for source in self.sources for part in source.parts]
         # The segments' counts include the files of a shadowed folder, so their total must too.
         self.lexicon = Lexicon(parts, self.alive, len(self.alive) - self._dead)
@@ -308,6 +306,9 @@ class Corpus:
         self.traits = np.zeros(0, _TRAITS)
         self.file_of = np.zeros(0, np.intp)
         self.alive = np.zeros(0, bool)
+        self.is_ground = np.zeros(0, bool)
+        """Whether it is alive, and no dream."""
+        self.length = np.zeros(0, np.float32)
         self.first_line = np.zeros(0, np.intp)
         """Where the chunk begins in `line_kinds`, which has an entry for each line."""
         self.line_kinds = np.zeros(0, np.uint8)
@@ -355,7 +356,7 @@ class Corpus:
         for ending in _module_endings(file) if file.alive else ():
             self._modules[ending].remove(file)
         file.alive = self.file_alive[file.number] = False
-        self.alive[file.first : file.positions.stop] = False
+        self.alive[file.first : file.positions.stop] = self.is_ground[file.first : file.positions.stop] = False
         self._dead += len(file.positions)
 
     def _append(self, files: list[File], first_lines: list[int], shapes: NDArray[np.int32]) -> None:
@@ -370,9 +371,11 @@ class Corpus:
         self.shapes = _extended(self.shapes, shapes)
         self.file_of = _extended(self.file_of, owners + len(self.files))
         self.alive = _extended(self.alive, alive[owners])
+        self.is_ground = _extended(self.is_ground, alive[owners] & (shapes[:, 3] & int(Mark.DREAM) == 0))
+        self.length = _extended(self.length, shapes[:, 2].astype(np.float32))
         self.first_line = _extended(self.first_line, np.array(first_lines, np.int32)[owners] + shapes[:, 0] - 1)
         self.file_alive = _extended(self.file_alive, alive)
-        self.file_length = _extended(self.file_length, np.bincount(owners, shapes[:, 2], len(files)))
+        self.file_length = _extended(self.file_length, np.bincount(owners, shapes[:, 2], len(files)).astype(float))
         path_words = np.frombuffer(b"".join([stored.path_words for stored in rows]), np.uint32)
         self.file_words = _extended(self.file_words, path_words.reshape(-1, _PATH_WORDS))
         self.file_role = _extended(self.file_role, [stored.role for stored in rows])
@@ -386,7 +389,15 @@ class Corpus:
 
 
 def _extended(array: np.ndarray, more: np.ndarray | list[int]) -> np.ndarray:
-    return np.concatenate((array, more)) if len(array) else np.asarray(more)
+    """`array` and then `more`. It leaves room behind them, so that the next edit need not copy a large array."""
+    if not len(array):
+        return np.asarray(more)
+    room, length = array.base, len(array) + len(more)
+    if not isinstance(room, np.ndarray) or room.ndim != array.ndim or len(room) < length:
+        room = np.empty((length + length // 4, *array.shape[1:]), array.dtype)
+        room[: len(array)] = array
+    room[len(array) : length] = more
+    return room[:length]
 
 
 def _by_path(entry: tuple[File, object]) -> tuple[str, str]:

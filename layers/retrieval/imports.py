@@ -37,29 +37,37 @@ class Imports:
         """A file's import lines, and where they lead. Editing another file's code does not change that."""
         self._module_files: dict[tuple[File, str], File | None] = {}
         self._origins: dict[Export, Export | None] = {}
-        self._aliases_of: dict[str, set[str]] = {}
-        self._alias_names: set[str] = set()
+        self._endings: dict[tuple[object, ...], list[File]] = {}
+        self._last_scanned: File | None = None
+        self._aliases_of: dict[str, list[tuple[str, File]]] = defaultdict(list)
+        """For each name, the aliases that it is given, each with the file that does. That may have gone since."""
+        self._aliasing: dict[str, list[File]] = defaultdict(list)
+        """For each alias, those files."""
 
     def catch_up(self) -> None:
-        """Forgets what a change of the corpus has outdated."""
-        self._files, self._module_files, self._origins = {}, {}, {}
+        """Forgets what a change of the corpus has outdated, and takes in the aliases of its new files."""
+        files, last = self._corpus.files, self._last_scanned
+        self._files, self._module_files, self._origins, self._endings = {}, {}, {}, {}
         if self._layout != self._corpus.layout or self._scripts.is_outdated():
-            self._layout, self._paths, self._scripts = self._corpus.layout, {}, ScriptPaths(self._corpus.files)
-        self._aliases_of, self._alias_names = defaultdict(set), set()
-        for file in self._corpus.files:
-            if file.alive and "\n\t" in f"\n{file.stored.imports}":
+            self._layout, self._paths, self._scripts = self._corpus.layout, {}, ScriptPaths(files)
+        if last and files[last.number : last.number + 1] != [last]:  # the corpus was loaded anew
+            last, self._aliases_of, self._aliasing = None, defaultdict(list), defaultdict(list)
+        for file in files[last.number + 1 if last else 0 :]:
+            if "\n\t" in f"\n{file.stored.imports}":
                 for local, _, name in file.aliases:
                     if name != WHOLE_MODULE and local != DEFAULT_EXPORT:
-                        self._aliases_of[name].add(local)
-                        self._alias_names.add(local)
+                        self._aliases_of[name].append((local, file))
+                        self._aliasing[local].append(file)
+        self._last_scanned = files[-1] if files else None
 
     def is_alias(self, name: str) -> bool:
         """Whether any file gives this name to something that is defined under another."""
-        return name in self._alias_names
+        return name in self._aliasing and any(file.alive for file in self._aliasing[name])
 
     def names_for(self, name: str) -> list[str]:
         """`name`, and the aliases that some file gives it."""
-        return [name, *sorted(self._aliases_of.get(name, set()) - {name})] if name != DEFAULT_EXPORT else [name]
+        given = () if name == DEFAULT_EXPORT else self._aliases_of.get(name, ())
+        return [name, *sorted({alias for alias, file in given if file.alive} - {name})]
 
     def files_of(self, file: File) -> Collection[File]:
         """The files of its own vault that a file imports."""
@@ -159,22 +167,24 @@ class Imports:
 
     def _find_module(self, importer: File, parts: list[str]) -> File | None:
         """The file whose path ends most like `parts`; among equals, the nearest."""
+        key = importer.source, importer.stored.kind, importer.stored.role, *parts  # all that `may_use` asks of a user
+        if (best := self._endings.get(key)) is None:
+            best = self._endings[key] = self._ending_most_like(importer, parts)
+        if len(best) < 2:
+            return best[0] if best else None
+        return min(best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path))
+
+    def _ending_most_like(self, importer: File, parts: list[str]) -> list[File]:
         files = self._corpus.modules(*parts[-2:])
         if len(parts) > 1:
             files = [file for file in files if may_use(importer, file)]
             files = files or [file for file in self._corpus.modules(parts[-1]) if len(file.module) == 1]
-        if not files or len(files) > _MOST_MODULES:
-            return None
+        if len(files) > _MOST_MODULES:
+            return []
         lengths = [(shared_ending(file.module, parts), file) for file in files if may_use(importer, file)]
         longest = max((length for length, _ in lengths), default=0)
         best = [file for length, file in lengths if length == longest]
-        if len(parts) == 1:
-            best = [file for file in best if _is_top_level(file)] or best
-        if len(best) == 1:
-            return best[0]
-        return min(
-            best, key=lambda file: (-len(posixpath.commonprefix([file.path, importer.path])), file.path), default=None
-        )
+        return (len(parts) == 1 and list(filter(_is_top_level, best))) or best
 
     def linked_file(self, file: File, target: str) -> File | None:
         """The file that a link in a document leads to."""

@@ -44,7 +44,9 @@ class Matches:
 
         bounds = owners.searchsorted(np.arange(len(self.terms) + 1))
         sizes = bounds[1:] - bounds[:-1]
-        scores = saturate(frequencies, corpus.relative_length.take(positions)) * self.title_weights.repeat(sizes)
+        scores = saturate(frequencies, corpus.length.take(positions), corpus.mean_length) * self.title_weights.repeat(
+            sizes
+        )
         self.chunk_scores = np.bincount(positions, scores, len(corpus.alive))
         """The BM25 of each chunk, leaning on the query's first line."""
         self.file_scores = self._file_scores(frequencies, [leaning[term] / self.idfs[term] for term in self.terms])
@@ -86,13 +88,13 @@ class Matches:
         starts = run_starts(owners << 32 | files)
         files, holding = files.take(starts), np.bincount(owners.take(starts), minlength=len(self.terms))
         weights = np.log1p((corpus.file_count - holding + 0.5) / (holding + 0.5)) * stresses
-        scores = saturate(np.add.reduceat(frequencies, starts), corpus.relative_file_length.take(files))
+        scores = saturate(np.add.reduceat(frequencies, starts), corpus.file_length.take(files), corpus.mean_file_length)
         return np.bincount(files, scores * weights.repeat(holding), len(corpus.files))
 
 
-def saturate(frequencies: np.ndarray, relative_lengths: np.ndarray) -> np.ndarray:
+def saturate(frequencies: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
     """BM25's term-frequency part: repeats count for less and less, and for less in a long text."""
-    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B) + K1 * B * relative_lengths)
+    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B) + K1 * B / mean_length * lengths)
 
 
 def line_bits(lines: NDArray[np.uint32]) -> NDArray[np.uint8]:

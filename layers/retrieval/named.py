@@ -48,9 +48,11 @@ def _add_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: fl
     """Adds the definitions of one part of a reference."""
     written = reference.parts[at]
     qualifier = reference.parts[at - 1].lower() if at else ""
-    for name in corpus.spellings(written):
+    for name in corpus.spellings(written) if reference.in_title else [written]:  # a report's body pastes its names
         weight = strength * (1.0 if name == written else _OTHER_CASE)
         definitions = _few_definitions(corpus, name)
+        if definitions is None:
+            continue
         places = _qualified_definitions(corpus, name, qualifier, definitions) if qualifier else []
         if not places and len(definitions) <= _MOST_DEFINERS:
             places = [position for positions in definitions.values() for position in positions]
@@ -68,19 +70,19 @@ def _is_class(corpus: Corpus, position: int, name: str) -> bool:
     return bool(corpus.marks.item(position) & _CLASS) and corpus.name(position) == name
 
 
-def _few_definitions(corpus: Corpus, name: str) -> dict[File, list[int]]:
-    """The definitions of a name, or else of such a field. None if it is so common that reading them is not worth it."""
+def _few_definitions(corpus: Corpus, name: str) -> dict[File, list[int]] | None:
+    """The definitions of a name, or else of such a field. Empty if they are too many to read; None if there is none."""
     for stored in (name, FIELD_MARK + name):
         if count := corpus.count_definitions(stored):
             return corpus.definitions(stored) if count <= _MOST_DEFINITIONS else {}
-    return {}
+    return None
 
 
 def _qualified_definitions(corpus: Corpus, name: str, qualifier: str, definitions: dict[File, list[int]]) -> list[int]:
     """The definitions of `name` in a class or a module called `qualifier`. A common name is sought by its class."""
     modules = corpus.modules(qualifier) if len(corpus.modules(qualifier)) <= _MOST_DEFINERS else []
     if not definitions:
-        owners = [file for spelling in corpus.spellings(qualifier) for file in _few_definitions(corpus, spelling)]
+        owners = [file for spelling in corpus.spellings(qualifier) for file in _few_definitions(corpus, spelling) or ()]
         definitions = {file: file.defines.get(name, []) for file in owners + modules}
     suffix = f".{qualifier}.{name}".lower()
     places = [position for positions in definitions.values() for position in positions]

@@ -61,8 +61,10 @@ class Lexicon:
 
     def count(self, term: str) -> int:
         """The same for one term."""
-        key = key_of(term)
-        return sum([part.segment.count_of(key) for part in self._parts])
+        key, total = key_of(term), 0
+        for part in self._parts:
+            total += part.segment.count_of(key)
+        return total
 
     def idf(self, term: str) -> float:
         """How rare a term is in this corpus."""
@@ -74,8 +76,10 @@ class Lexicon:
         stored = np.frombuffer(b"".join(runs), POSTING)
         sizes = np.array(list(map(len, runs)), np.intp).reshape(len(terms), len(self._parts)) // POSTING.itemsize
         owners = np.arange(len(terms)).repeat(sizes.sum(axis=1))
-        firsts = np.array(self._firsts * len(terms), np.intp).repeat(sizes.ravel())
-        found = Postings(owners, self._positions.take(firsts + stored["chunk"]), stored)
+        chunks = stored["chunk"]
+        if len(self._parts) > 1:
+            chunks = chunks + np.array(self._firsts * len(terms), np.intp).repeat(sizes.ravel())
+        found = Postings(owners, self._positions.take(chunks), stored)
         if self._has_dead and len(live := (found.positions >= 0).nonzero()[0]) < len(stored):
             found = found.take(live)
         return found if self._is_in_order else found.take((found.terms << 32 | found.positions).argsort(kind="stable"))

@@ -74,7 +74,7 @@ class Segment(NamedTuple):
         at = self._place(key)
         return 0 if at is None else self.counts.item(at)
 
-    def read(self, db: apsw.Connection, key: int) -> bytes:
+    def read(self, db: apsw.Connection, key: int) -> bytes | memoryview:
         """One key's postings."""
         at = self._place(key)
         return b"" if at is None else self.between(db, self.offsets.item(at), self.offsets.item(at + 1))
@@ -83,7 +83,7 @@ class Segment(NamedTuple):
         at = int(self.keys.searchsorted(key))
         return at if at < len(self.keys) and self.keys.item(at) == key else None
 
-    def between(self, db: apsw.Connection, start: int, stop: int) -> bytes:
+    def between(self, db: apsw.Connection, start: int, stop: int) -> bytes | memoryview:
         """The postings between two offsets."""
         if start == stop:
             return b""
@@ -99,7 +99,7 @@ class Segment(NamedTuple):
                 raise DamagedIndexError("a page of postings does not match its checksum")
         if len(rows) != last - first + 1:
             raise DamagedIndexError("it has lost postings")
-        return b"".join([row[2] for row in rows])[skipped : skipped + size]
+        return memoryview(b"".join([row[2] for row in rows]))[skipped : skipped + size]
 
 
 def load(db: apsw.Connection, loaded: Iterable[Segment] = (), since: int = 0) -> list[Segment]:
