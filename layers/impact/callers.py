@@ -8,7 +8,6 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
 from functools import cache
 from heapq import heappop, heappush
 from itertools import chain
@@ -17,9 +16,9 @@ from typing import NamedTuple
 from ...vaults.index.schema import Role
 from ..indexing.uses import BY_NAME, SELF, Form, Trait
 from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
-from ..reply import located
-from ..retrieval.corpus import File, Source
+from ..retrieval.corpus import File
 from ..retrieval.imports import may_use
+from .code import Code, Node, Other, Step, Users, Way
 from .conventions import is_documentation, is_program, is_runnable, is_settings
 from .links import IMPORTS_BY_FILE, Links, folder_of, folders_above, is_below, is_test_code, last_word
 
@@ -45,82 +44,8 @@ _LOADS_BY_NAME = (
 )
 
 
-class Code(NamedTuple):
-    """A symbol of a file, or without one the file's top level."""
-
-    file: File
-    symbol: str = ""
-
-    @property
-    def path(self) -> str:
-        """In its vault."""
-        return self.file.path
-
-    @property
-    def source(self) -> Source:
-        """Its vault."""
-        return self.file.source
-
-    @property
-    def target(self) -> str:
-        """The code as `read` takes it."""
-        path = located(self.file.source.name, self.file.path)
-        return f"{path}#{self.symbol}" if self.symbol else path
-
-
-class Other(NamedTuple):
-    """What is not among the indexed code: data, settings, or a symbol of a file that is gone."""
-
-    source: Source
-    path: str
-    symbol: str = ""
-    is_deleted: bool = False
-
-    @property
-    def target(self) -> str:
-        """Where it is, or was."""
-        path = located(self.source.name, self.path)
-        return (f"{path}#{self.symbol}" if self.symbol else path) + (" (deleted)" if self.is_deleted else "")
-
-
-Node = Code | Other
-
-
-class Step(IntEnum):
-    """How one piece of code is known to use another. The better known is the greater."""
-
-    IMPLIED = 0
-    """It loads the file, or makes the object, and so lets something else run the code."""
-    ON_OBJECT = 1
-    """It calls a method of that name, on an object that may be of another class."""
-    UNSURE = 2
-    """It holds the name, which may mean something else."""
-    SURE = 3
-
-
 _LENGTHS = {Step.SURE: 1, Step.UNSURE: 2, Step.ON_OBJECT: 2.5, Step.IMPLIED: 4}
 """A doubtful step counts for several sure ones, so that a caller is shown by a sure way where it has one."""
-
-
-class Way(NamedTuple):
-    """The best way from the changed code to some user."""
-
-    is_implied: bool
-    """Whether it is no chain of calls."""
-    length: float
-    used: Node | None = None
-    step: Step = Step.SURE
-
-
-class Users(NamedTuple):
-    """What uses some changed code, directly or through others."""
-
-    ways: dict[Node, Way]
-    """The nearest first."""
-    steps: dict[Node, dict[Node, Step]]
-    """The direct users of each, and of the classes in `class_of`. What was past `MOST_STEPS` has none."""
-    class_of: dict[Node, Node]
-    """The class of each method that is called on an object."""
 
 
 class _Use(NamedTuple):
@@ -183,7 +108,7 @@ class UserFinder:
                 if user not in best or further < best[user][:2]:
                     best[user] = Way(*further, node, step)
                     heappush(waiting, (*further, user.target, len(best), user))
-            steps_left -= 1 + len(steps)
+            steps_left -= 1 + (len(steps) if node.symbol else len(steps) // 10)  # imports are quick to follow
         self._add_makers(users, steps_left)
         return users
 
@@ -451,7 +376,9 @@ class UserFinder:
         if "__mocks__" in folders:  # it stands in for a module in the tests that mock that
             mocking = {user.file for user in self.holding("mock") + self.holding("doMock")}
             naming += [user for user in self.holding(last_word(stem)) if user.file in mocking]
-        yield from ((user, Step.IMPLIED) for user in naming if user.file.source is file.source)
+        yield from (
+            (user, Step.IMPLIED) for user in naming if user.source is file.source and not is_settings(user.path)
+        )
 
     def _loaders_by(self, function: str) -> Iterator[Code]:
         for file, uses in self._uses_of(function).items():
@@ -542,6 +469,5 @@ def _naming_folder(name: str) -> re.Pattern[str]:
     name = re.escape(name)
     return re.compile(
         rf"""(?:["'`/]|embed ){name}/(?:["'`*{{$%#]|[\w.-]*[*{{$%])|/{name}["'`]|embed {name}$"""
-        rf"""|(?i:/ ?|(?:dir|path|join|glob|walk|files|resolve|folder)[^\n\[]{{0,60}})["'`]{name}["'`](?!:)""",
-        re.MULTILINE,
+        rf"""|(?i:/ ?|(?:dir|path|join|glob|walk|files|resolve|folder)[^\n\[]{{0,60}})["'`]{name}["'`](?!:)"""
     )

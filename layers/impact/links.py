@@ -27,6 +27,7 @@ _PACKAGE_NAME = re.compile(r'^\s*\{?\s*"name"\s*:\s*"([^"]+)"|^module\s+(\S+)', 
 _PACKAGE_ENTRY = re.compile(r'"(?:source|main|module|import|default|\.)"\s*:\s*"([^"]+)"')
 _PACKAGE_FILES = ("package.json", "go.mod")
 _MOST_REMOVED = 100
+_LONGEST_LINE = 1000
 
 
 class Binding(NamedTuple):
@@ -109,14 +110,16 @@ class Links:
         """Whether a base class is a library's. In `class Form(forms.Form)` it has the name of its heir."""
         return name in self._heirs and self._classes[name] <= self._heirs.has_edge(name, name)
 
-    def lines_with(self, words: str, pattern: re.Pattern[str]) -> Iterator[tuple[File, int]]:
-        """Where any indexed text matches a pattern. Only chunks that have all of `words` are read."""
+    def lines_with(self, name: str, pattern: re.Pattern[str]) -> Iterator[tuple[File, int]]:
+        """The lines of code and data that hold a name in the way that a pattern says."""
         corpus = self.corpus
-        holding = [corpus.lexicon.postings(term).positions for term in set(terms(" ".join(re.findall(r"\w+", words))))]
+        holding = [corpus.lexicon.postings(term).positions for term in set(terms(" ".join(re.findall(r"\w+", name))))]
         positions = reduce(np.intersect1d, holding).tolist() if holding else []
+        positions = [at for at in positions if corpus.file(at).stored.role not in (Role.PROSE, Role.HISTORY)]
         for position, (text,) in corpus.fetch(positions, "text").items():
-            for found in pattern.finditer(text):
-                yield corpus.file(position), corpus.shape(position).start + text.count("\n", 0, found.end())
+            for number, line in enumerate(text.split("\n"), corpus.shape(position).start):
+                if name in line and len(line) < _LONGEST_LINE and pattern.search(line):
+                    yield corpus.file(position), number
 
     def text(self, file: File) -> str:
         """A small file's text, less some blank lines."""

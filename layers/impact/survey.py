@@ -10,8 +10,9 @@ from ...vaults.index.schema import Role
 from ..indexing.roles import likely_role
 from ..indexing.uses import Trait
 from ..text.phrases import counted, listed
-from .callers import Code, Node, Other, Step, UserFinder, Users
+from .callers import UserFinder
 from .changes import FileChange
+from .code import Code, Node, Other, Step, Users
 from .links import IMPORTS_BY_FILE, Links, is_test_code
 from .reply import Caller, Impact
 from .tests import TestPicker, likeliest_first

@@ -17,7 +17,8 @@ from ..indexing.roles import likely_role
 from ..indexing.uses import PATH, Trait
 from ..retrieval.corpus import File, Source
 from ..text.terms import terms
-from .callers import Code, Node, Other, Step, UserFinder, Users
+from .callers import UserFinder
+from .code import Code, Node, Other, Step, Users
 from .conventions import has_name_of_test, is_documentation, is_program, is_settings, manifest_family, sets_tests_up
 from .links import Links, folder_of, folders_above, is_test_code
 
@@ -27,9 +28,26 @@ _STARTS_PROGRAMS = (
     *("subprocess", "runpy", "call_command", "spawn", "spawnSync", "execa", "execSync", "execFile", "execFileSync"),
     *("ProcessBuilder", "SpringBootTest", "cargo_bin", "artisan", "Open3"),
 )
-_SENDS_REQUESTS = "get", "post", "put", "patch", "delete", "visit", "goto", "fetch", "request", "inject", "Get", "Post"
+_SENDS_REQUESTS = (
+    "get",
+    "post",
+    "put",
+    "patch",
+    "delete",
+    "visit",
+    "goto",
+    "fetch",
+    "request",
+    "inject",
+    "Get",
+    "Post",
+    "getJson",
+    "postJson",
+)
 _RUNNERS_LOAD_HELPERS = ("javascript", "ruby", "php", "elixir", "lua")
-_ABOUT_TESTS = re.compile(r"(?i)test|setup|jest|mocha|require|preload|bootstrap")
+_RUNNER = re.compile(r"(?i)(?:test|jest|mocha|karma|playwright|cypress|rspec|unit)[^/]*$")
+_LOADS_FIRST = re.compile(r"(?i)setup|require(?![.(\w])|preload|bootstrap|pytest11|environ|mapper|--import|\s-[pr] ")
+_LOADS_NOTHING = re.compile(r"(?i)coverage|ignore|exclude|omit")
 _WORDS_OF_ANY_TEST = frozenset(terms("test tests spec index init main"))
 
 
@@ -175,16 +193,18 @@ class TestPicker:
 
     @cached_property
     def _named_by_runners(self) -> set[tuple[Source, str]]:
-        """The names that settings give on or just below a line about tests, such as the files of `setupFiles`."""
+        """The names of files that a runner's own settings give, or that other settings say to load first."""
         named = set()
         for file in self._settings:
-            lines = self._links.text(file).split("\n") if file.stored.role != Role.DERIVED else []
-            for number, line in enumerate(lines):
-                context = [
-                    each for each in lines[max(number - 3, 0) : number] if each.rstrip().endswith(("[", "]", ":"))
-                ]
-                if _ABOUT_TESTS.search(" ".join([*context[-1:], line])):
+            heading = ""  # the key whose list or table a line is in
+            for line in self._links.text(file).split("\n") if file.stored.role != Role.DERIVED else ():
+                about = f"{heading} {line}"
+                if _LOADS_FIRST.search(about) or (_RUNNER.search(file.path) and not _LOADS_NOTHING.search(about)):
                     named.update((file.source, word) for word in re.findall(r"[\w-]+(?:[./][\w-]+)+", line))
+                if line.rstrip().endswith(("[", "{", ":")) or line.startswith("["):
+                    heading = line
+                elif line.lstrip().startswith(("]", "}")):
+                    heading = ""
         return named
 
     def _is_named_by_runner(self, file: File) -> bool:
@@ -198,15 +218,10 @@ class TestPicker:
     def _outside_tests(self) -> int:
         """The tests that start a program or send a request, themselves or through a helper."""
         holding = self._finder.holding
-        with_path = {user.file for user in holding(PATH)}
+        with_path = set(holding(PATH))
         drivers = [user for name in _STARTS_PROGRAMS for user in holding(name)] + holding("Command", "exec")
         for verb in _SENDS_REQUESTS:
-            drivers += [user for user in holding(verb) if user.file in with_path] + holding(verb, "client")
-        drivers += [
-            user
-            for user in holding("httptest") + holding("getJson") + holding("json")
-            if user.file in with_path and user.file.family != "python"
-        ]
+            drivers += [user for user in holding(verb) if user in with_path] + holding(verb, "client")
         helpers = [user for user in drivers if is_test_code(user.file) and user.file not in self._bit_of]
         fixtures = [user for user in helpers if user.path.endswith("conftest.py")]
         reached = [node.file for node in self._finder.users_of(fixtures).ways if isinstance(node, Code)]

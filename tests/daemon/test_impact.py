@@ -75,6 +75,13 @@ def test_a_folder_of_a_repository_with_no_commit_sees_only_its_own_changes(open_
     assert open_project({"b c.py": "def b():\n    pass\n"}).impact().changed == ["b c.py#b", "b c.py"]
 
 
+def test_a_base_is_read_in_a_subfolder_whatever_diff_relative_says(open_project, tmp_path):
+    repository(tmp_path, {"project/a.py": "def a():\n    return 1\n"})
+    git(tmp_path, "config", "diff.relative", "true")
+    commit(write(tmp_path, {"project/a.py": "def a():\n    return 2\n"}))
+    assert open_project().impact(base="HEAD~").changed == ["a.py#a"]
+
+
 def test_outside_git_a_target_is_needed(open_project):
     with pytest.raises(BadInputError, match="name the code instead"):
         open_project(SHOP).impact()

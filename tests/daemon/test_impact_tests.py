@@ -62,6 +62,7 @@ SCRIPTS = {
     "site/__tests__/helpers.ts": "export function build() {\n  return 1;\n}\n",
     "site/__tests__/built.ts": script_test("import { build } from './helpers';", "build();"),
     "old/package.json": '{\n  "mocha": {\n    "require": ["test/first.js"]\n  }\n}\n',
+    "old/jest.config.js": "module.exports = { coveragePathIgnorePatterns: ['old/__mocks__/half.js'] };\n",
     "old/test/first.js": "global.level = 1;\n",
     "old/sum.js": "function add() {\n  return 1;\n}\nfunction sub() {\n  return 2;\n}\n"
     "module.exports = { plus: add, sub };\n",
@@ -88,6 +89,13 @@ COMPILED = {
     "    new Till().count();\n  }\n}\n",
     "java/src/test/java/BellTest.java": "class BellTest {\n  @Test\n  void rings() {}\n}\n",
     "java/src/test/java/TestUtils.java": "class TestUtils {\n  static Till till() {\n    return new Till();\n  }\n}\n",
+    "rust/Cargo.toml": "[package]\nname = 'inn'\n",
+    "rust/src/lib.rs": "pub mod lamp;\npub mod fan;\n",
+    "rust/src/lamp.rs": "pub fn glow() -> u8 {\n    1\n}\n",
+    "rust/src/fan.rs": "fn spin() -> u8 {\n    1\n}\n\n#[test]\nfn spins() {\n    spin();\n}\n",
+    "rust/tests/light.rs": "use inn::lamp::glow as shine;\n\n#[test]\nfn shines() {\n    shine();\n}\n",
+    "ruby/lib/mat.rb": "class Mat\n  def dry?\n    1\n  end\nend\n",
+    "ruby/spec/mat_spec.rb": "describe Mat do\n  it 'is dry' do\n    expect(subject).to be_dry\n  end\nend\n",
     "ruby/Gemfile": "gem 'rspec'\n",
     "ruby/spec/spec_helper.rb": "LEVEL = 1\n",
     "ruby/spec/bed_spec.rb": "describe 'bed' do\n  it 'is soft' do\n  end\nend\n",
@@ -132,7 +140,10 @@ CHANGES = {
         ("go/go.mod", "\n", "\n\ngo 1.22\n", "key door hall"),
         ("java/src/main/java/Till.java", "1", "2", "Till"),
         ("java/pom.xml", "1", "2", "Till Bell"),
-        ("ruby/spec/spec_helper.rb", "1", "2", "bed"),
+        ("ruby/spec/spec_helper.rb", "1", "2", "bed mat"),
+        ("ruby/lib/mat.rb", "1", "2", "mat"),
+        ("rust/src/lamp.rs", "1", "2", "light"),
+        ("rust/src/fan.rs", "1", "2", "fan"),
     ],
 }
 
