@@ -1,6 +1,6 @@
 """Postings in the form that ranking reads: for each term and name, the chunks that hold it.
 
-Every transaction on an index adds one segment, made from the rows that it gives to FTS5. A segment never changes. The
+Every transaction on an index adds a segment, made from the rows that it gives to FTS5. A segment never changes. The
 chunks that were removed since stay in it until it is merged, but a later segment takes them off its keys' counts.
 A reader holds the sorted keys in memory, and reads the postings by the page.
 """
@@ -9,7 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 from typing import Any, NamedTuple
 
 import apsw
@@ -34,11 +34,14 @@ _LINE_END, _CHUNK_END = b"$", b"#"
 _LINE_BITS, _COLUMN_BITS, _CHUNK_BITS = 5, 3, 26
 _WEIGHTS = np.array([*COLUMN_WEIGHTS, 1])
 _BODY = SEARCHED_COLUMNS.index("body")
+_INVERTED_AT_ONCE = 4000
+"""Chunks."""
 _MERGED_AT_ONCE = 200_000
+"""Postings."""
 
 Keys = NDArray[np.int64]
-KeyedRows = Sequence[Sequence[str]]
-"""For each of `SEARCHED_COLUMNS` and then for the chunks' names, a text for each chunk: its keys, between spaces."""
+KeyedRow = Sequence[str]
+"""A chunk's text for each of `SEARCHED_COLUMNS`, and then its names. Each has keys between spaces."""
 
 
 def key_of(text: str) -> int:
@@ -140,19 +143,31 @@ class _Slice(NamedTuple):
     postings: np.ndarray
 
 
-def add(db: apsw.Connection, first_chunk: int, added: KeyedRows, removed: KeyedRows) -> None:
-    """Writes the segment for a transaction that adds chunks from the id `first_chunk` on, and removes others."""
-    new, old = _invert(added), _invert(removed)
-    taken_off = _Slice(old.keys, 0 * old.sizes, -old.sizes, old.postings[:0])
-    chunk_ids = first_chunk + np.arange(len(added[0]))
-    _write(db, chunk_ids, [_combine([new, taken_off]) if len(old.keys) else new], len(old.postings))
+def add(db: apsw.Connection, first_chunk: int, rows: Iterable[KeyedRow]) -> None:
+    """Writes the segments for new chunks, whose ids run from `first_chunk` on."""
+    for group in _groups(rows):
+        _write(db, first_chunk + np.arange(len(group)), [_invert(group)], 0)
+        first_chunk += len(group)
 
 
-def _invert(rows: KeyedRows) -> _Slice:
+def subtract(db: apsw.Connection, rows: Iterable[KeyedRow]) -> None:
+    """Writes the segments that take removed chunks off their keys' counts."""
+    for keys, sizes, _, postings in map(_invert, _groups(rows)):
+        _write(db, np.zeros(0, np.int64), [_Slice(keys, 0 * sizes, -sizes, postings[:0])], len(postings))
+
+
+def _groups(rows: Iterable[KeyedRow]) -> Iterator[list[KeyedRow]]:
+    """Inverting takes twenty times the room of its text, so a huge file or a deleted folder goes in parts."""
+    remaining = iter(rows)
+    while group := list(islice(remaining, _INVERTED_AT_ONCE)):
+        yield group
+
+
+def _invert(rows: list[KeyedRow]) -> _Slice:
     """Turns the keys of each chunk into the chunks of each key."""
     numbers = defaultdict(count(2).__next__, {_LINE_END: 0, _CHUNK_END: 1})
     words, places = [], []
-    for column, texts in enumerate(rows):
+    for column, texts in enumerate(zip(*rows, strict=True)):
         listed = " # ".join(texts).encode().replace(b"\n", b" $ ").split()
         found = np.fromiter(map(numbers.__getitem__, listed), np.int32, len(listed))
         is_chunk_end, line_ends = found == 1, (found == 0).cumsum()

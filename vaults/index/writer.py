@@ -199,17 +199,15 @@ def _changed_by_others(db: apsw.Connection, paths: Iterable[str], ids: Mapping[s
 
 
 def _replace(db: apsw.Connection, paths: list[str], records: Sequence[FileRecord]) -> None:
-    """Deletes some files' rows and adds those of others, with one segment for the difference."""
+    """Deletes some files' rows and adds those of others, with segments for the difference."""
     from . import segments  # it loads numpy, which a sweep that finds nothing new does not need
 
-    removed = [row for path in paths for row in _delete(db, path)]
+    segments.subtract(db, (row for path in paths for row in _delete(db, path)))
     first = next_id = db.execute("SELECT value FROM meta WHERE key = 'next_chunk'").get
     for record in records:
         _insert_file(db, record, next_id)
         next_id += record.chunks
     db.execute("UPDATE meta SET value = ? WHERE key = 'next_chunk'", (next_id,))
-    if not removed and next_id == first:
-        return
 
     def columns(names: Sequence[str]) -> list[list[str]]:
         return [[text for record in records for text in getattr(record.columns, name)] for name in names]
@@ -219,7 +217,7 @@ def _replace(db: apsw.Connection, paths: list[str], records: Sequence[FileRecord
     db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", rows)
     insert = f"INSERT INTO search (rowid, {', '.join(SEARCHED_COLUMNS)}) VALUES (?, ?, ?, ?, ?)"
     db.executemany(insert, zip(ids, *keyed[:-1], strict=True))
-    segments.add(db, first, keyed, [[row[at] for row in removed] for at in range(len(_KEYED_COLUMNS))])
+    segments.add(db, first, zip(*keyed, strict=True))
     _merge(db, _due_for_merge(db, _BULK_RATIO) or _due_for_merge(db, _MERGE_RATIO, _QUICK_MERGE))
 
 

@@ -50,6 +50,7 @@ def test_scores_are_those_of_fts5(indexed):
 def test_an_updated_index_scores_and_answers_as_a_fresh_one(indexed, monkeypatch, ratio):
     monkeypatch.setattr(writer, "_MERGE_RATIO", ratio)
     monkeypatch.setattr(segments, "_MERGED_AT_ONCE", 500)
+    monkeypatch.setattr(segments, "_INVERTED_AT_ONCE", 5)
     monkeypatch.setattr(reindex, "_BATCH_FILES", 7)
     monkeypatch.setattr(reindex, "_CHUNKS_PER_TRANSACTION", 1)
     rng = random.Random(2)
@@ -68,6 +69,21 @@ def test_an_updated_index_scores_and_answers_as_a_fresh_one(indexed, monkeypatch
     for size in (1, 2, 3, 8, 20, 50):
         question = " ".join(rng.sample(WORDS, size))
         assert project.ask(question) == fresh.ask(question)
+
+
+def test_vaults_that_are_edited_in_turn_answer_as_fresh_ones(open_project, tmp_path):
+    rng = random.Random(4)
+    notes = write(tmp_path / "notes", {"a.py": source(rng)})
+    project = open_project({"a.py": source(rng)})
+    project.add_vault("notes", notes)
+    for turn in range(4):
+        write((project.root, notes)[turn % 2], {f"{turn}.py": source(rng), "a.py": source(rng)})
+        project.query("def")
+    fresh = open_project({file.name: file.read_text() for file in project.root.glob("*.py")}, "fresh")
+    fresh.add_vault("notes", notes)
+    for size in (3, 8, 20):
+        question = " ".join(rng.sample(WORDS, size))
+        assert project.query(question) == fresh.query(question)
 
 
 def test_the_postings_know_each_terms_lines(indexed):
