@@ -24,9 +24,11 @@ class RequestContext:
     try_channels: Callable[[], dict[str, str]] | None = None
     """For G6: maps each channel to why it gave no answer, or to "" if it gave one."""
 
-    def refresh(self, *, sweep: bool = True, thorough: bool = False) -> IndexState:
+    def refresh(self, *, sweep: bool = True, thorough: bool = False, early: bool = False) -> IndexState:
         """Brings the project's indexes up to date, for as long as the asker will wait."""
-        return self.project.refresh(sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough)
+        return self.project.refresh(
+            sweep=sweep, progress=self.progress, patience=self.patience, thorough=thorough, early=early
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -153,15 +153,26 @@ class Project:
         return members
 
     def refresh(
-        self, *, sweep: bool, progress: Progress | None, patience: float | None = None, thorough: bool = False
+        self,
+        *,
+        sweep: bool,
+        progress: Progress | None,
+        patience: float | None = None,
+        thorough: bool = False,
+        early: bool = False,
     ) -> IndexState:
-        """Brings every vault's index up to date, within `patience` seconds. `thorough` trusts no watcher."""
+        """Brings every vault's index up to date, within `patience` seconds. `thorough` trusts no watcher.
+
+        With `early`, a long sweep is awaited only until source, tests and prose are in.
+        """
         deadline = None if patience is None else time.monotonic() + patience
         members, partial = self.members(), False
         present = {member.name for member in members}
         for member in members:
             seconds_left = None if deadline is None else max(0, deadline - time.monotonic())
-            if not member.refresher.catch_up(sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress):
+            if not member.refresher.catch_up(
+                sweep=sweep, thorough=thorough, patience=seconds_left, progress=progress, early=early
+            ):
                 partial = True
         return IndexState(members, partial, tuple(each.name for each in self.attached() if each.name not in present))
 

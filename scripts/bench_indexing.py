@@ -1,0 +1,91 @@
+"""Says where the processor time of a first index goes: by stage, and by the role of the files, in their order.
+
+Usage: bench_indexing.py FOLDER [EVERY]. With EVERY, only one file in so many is read, and the times are scaled up.
+It all runs in this one process, on a temporary index.
+"""
+
+import gc
+import pickle
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from ridgeline.layers.indexing import extract, reindex
+from ridgeline.layers.indexing.vault import Vault
+from ridgeline.layers.indexing.workers import Workers
+from ridgeline.layers.parsing import code, documents
+from ridgeline.layers.perimeter import redaction, release
+from ridgeline.vaults.index import segments
+from ridgeline.vaults.index.schema import FileRecord, Role
+from ridgeline.vaults.index.writer import IndexWriter
+
+STAGES = {
+    "reading files": [(extract.Job, "read")],
+    "detecting encodings": [(documents, "decode")],
+    "redaction and injections": [(redaction, "redact_source"), (release, "injection_lines")],
+    "tree-sitter": [(code, "parse_with_recovery"), (code, "find_matches")],
+    "outlines": [(extract, "release")],
+    "terms": [(extract, "term_text")],
+    "uses, for impact": [(extract, "pack_uses")],
+    "chunks and fixed signals": [(extract, "with_content")],
+    "pickling": [(pickle, "dumps"), (pickle, "loads")],
+    "inverting terms": [(segments, "_invert")],
+    "FTS5, rows and merging": [(IndexWriter, "store"), (IndexWriter, "compact"), (IndexWriter, "checkpoint")],
+}
+"""The functions of each stage. Their time leaves out that of any stage that they call."""
+
+by_stage: Counter[str] = Counter()
+by_role: Counter[Role] = Counter()
+
+
+def clocked(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def run(*arguments: Any, **options: Any) -> Any:
+        began = time.thread_time() - by_stage.total()
+        result = function(*arguments, **options)
+        own = time.thread_time() - by_stage.total() - began
+        by_stage[stage] += own
+        return result
+
+    return run
+
+
+class InThisProcess(Workers):
+    def run(self, task: Callable[..., FileRecord], items: list[Any]) -> list[FileRecord]:
+        records = []
+        for item in items:
+            began = time.thread_time()
+            records.append(pickle.loads(pickle.dumps(task(item, True))))
+            by_role[reindex.likely_role(records[-1].path)] += time.thread_time() - began
+        return records
+
+    def run_batches(self, task: Callable[..., FileRecord], batches: list[list[Any]]) -> Any:
+        return (self.run(task, batch) for batch in batches)
+
+
+def main(folder: str, every: str = "1") -> None:
+    gc.set_threshold(100_000)  # as in a parser process
+    for stage, functions in STAGES.items():
+        for owner, name in functions:
+            setattr(owner, name, clocked(stage, getattr(owner, name)))
+    with tempfile.TemporaryDirectory() as scratch, closing(IndexWriter(Path(scratch, "index.db"))) as writer:
+        vault = Vault(Path(folder).resolve(), Path(scratch, "index.db"), InThisProcess())
+        files = list(vault.perimeter.scan(force=True).admitted.values())[:: int(every)]
+        began = time.thread_time()
+        reindex.Reindexer(vault.root, writer, vault.reader, InThisProcess()).update(vault.perimeter, files, {})
+        writer.compact()
+        writer.checkpoint()
+        total = time.thread_time() - began
+    by_stage["the rest"] = total - by_stage.total()
+    print(f"{total * int(every):.1f} s")
+    for stage, seconds in by_stage.most_common():
+        print(f"{stage:28}{seconds / total:4.0%}")
+    print("parsing, by role:", *(f"{role.name.lower()} {each / by_role.total():.0%}" for role, each in by_role.items()))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
