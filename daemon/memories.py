@@ -7,12 +7,11 @@ from cachetools import LRUCache
 
 from .. import layers
 from ..layers.learning.book import LessonBook
-from ..layers.memory.observations import observe
+from ..layers.learning.work_book import WorkBook
 from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import MemoryStore
 from ..layers.night.log import update_log
-from ..layers.visible_files import VisibleFiles
 from ..vaults.journal.store import Journal
 
 
@@ -29,6 +28,7 @@ class ProjectMemories:
         self.store = MemoryStore(journal, SharedFolder(root))
         """It may lag behind the journal: `synced` and `current` bring it up to date."""
         self.lessons = LessonBook(self.store, root)
+        self.work = WorkBook(journal)
         self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self._root = root
         self._night_is_scheduled = False
@@ -49,13 +49,6 @@ class ProjectMemories:
     def current(self) -> MemoryStore:
         """The store in step with the journal, even if it is empty."""
         return self.synced() or self.store
-
-    def observe(self, visible: VisibleFiles, text: str, actor: str, conversation: str | None) -> str | None:
-        """Stores what a hook saw if it is worth keeping, and returns its id. Raises if the journal is busy."""
-        note_id = observe(self.store, visible, text, actor, conversation)
-        if note_id:
-            self.synced()
-        return note_id
 
     def close(self) -> None:
         """Closes the store's database. It opens again when it is next needed."""

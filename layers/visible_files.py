@@ -97,6 +97,10 @@ class VisibleFiles:
         for path, verdict in verdicts.items():
             self._views[path] = self._view_of(path, opened.get(path, verdict))
 
+    def forget_views(self) -> None:
+        """Lets go of the files that were read, in a request that reads very many."""
+        self._views = {}
+
     def open(self, blobs: list[Blob]) -> list[Opened]:
         """Parses files' bytes in the workers, or takes the result from the cache."""
         return self._parse_cache.open(self.workers, blobs) if blobs else []

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from ...layers.text.escapes import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
-from ..terminal import read_stdin, say, warn
+from ..terminal import at_terminal, read_stdin, say, warn
 from ..user_files import read_input, write_output
 from .common import Invocation, actor_option, common_options, complete_file, show
 
@@ -61,8 +62,9 @@ def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> 
 def confirm(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> int:
     """Say that one or more memories still hold.
 
-    A stale one is renewed: it then cites the code as it is now. With a receipt that holds, another actor's memory is
-    also validated. Three validations in its first 30 days make it an invariant. Each actor counts once a day.
+    A rule from `memory review` is kept. A stale memory is renewed: it then cites the code as it is now. With a receipt
+    that holds, another actor's memory is also validated. Three validations in its first 30 days make it an invariant.
+    Each actor counts once a day.
 
     \b
     Example:
@@ -89,7 +91,7 @@ def forget(invocation: Invocation, **options: Any) -> int:
 
 @click.group()
 def memory() -> None:
-    """List, share, export and import memories.
+    """List, review, share, export and import memories.
 
     \b
     Example:
@@ -114,6 +116,39 @@ def list_memories(invocation: Invocation, **options: Any) -> int:
       ridgeline memory list --kind decision
     """
     return invocation.run("memory", action="listing", **options)
+
+
+@memory.command()
+@common_options
+def review(invocation: Invocation) -> int:
+    """Keep or drop what may be your rules, one key for each.
+
+    They are what you told an agent without asking it to remember. Without a terminal they are listed, for `confirm`
+    and `forget`.
+
+    \b
+    Example:
+      ridgeline memory review
+    """
+    if invocation.as_json or not at_terminal():
+        return invocation.run("memory", action="review")
+    outcome = invocation.ask("memory", action="review", format="json")
+    if outcome.error:
+        return show(outcome)
+    waiting, code = json.loads(outcome.output)["memories"], 0
+    for number, each in enumerate(waiting, 1):
+        say(f"\n{number} of {len(waiting)}, said to {one_line(each['actor'])}:\n  {one_line(each['text'])}")
+        say("[k]eep as a rule, [d]rop for good, [s]kip, [q]uit")
+        while (key := click.getchar().lower()) not in ("k", "d", "s", "q"):
+            if not key:
+                return code
+        if key == "q":
+            break
+        if key != "s":
+            code |= invocation.run("memory", action="confirm" if key == "k" else "forget", id=each["id"])
+    if not waiting:
+        say("nothing waits for review")
+    return code
 
 
 @memory.command()

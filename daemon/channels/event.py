@@ -31,6 +31,7 @@ from ..hooks.event import HookEvent, ToolCall
 from ..hooks.learning import briefing_for, catch_up, lessons_for, note_telling
 from ..hooks.opening import awaits_prompt, handoff_news, opening_for
 from ..hooks.room import room_news
+from ..hooks.work import note_work
 from ..mode import set_pace
 from ..requests import Request, Text
 
@@ -133,7 +134,10 @@ def event(context: RequestContext, request: EventRequest) -> HookReply:
         request = request.model_copy(update={"command": "", "text": ""})
     capture(context, request)
     finished = with_exit_code(request)
-    lessons = lessons_for(context, finished) if request.kind != "before" and is_a_project(context) else ""
+    lessons = ""
+    if request.kind != "before" and is_a_project(context):
+        note_work(context, finished)
+        lessons = lessons_for(context, finished)
     addition = addition_for(context, finished)
     news = room_news(context, request, can_tell=not addition.replaces_call)
     if addition.replaces_call:

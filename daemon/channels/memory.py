@@ -1,4 +1,4 @@
-"""The `memory` channel: remember, confirm, forget, share, list, export and import."""
+"""The `memory` channel: remember, confirm, forget, share, list, review, export and import."""
 
 from functools import partial
 from typing import Annotated
@@ -7,12 +7,13 @@ from pydantic import BeforeValidator, Field
 
 from ...layers.answers.read import possible_targets
 from ...layers.journals import earlier_journals, stranded_notes
+from ...layers.learning import rules
 from ...layers.memory import erase, import_export, sharing, validation, write
 from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
 from ...layers.memory.cite import cite
 from ...layers.memory.clean_text import clean_key, clean_text
 from ...layers.memory.days import read_since
-from ...layers.memory.present import list_notes
+from ...layers.memory.present import check_notes, list_notes
 from ...layers.memory.records import LESSON, MAX_CITATIONS, Citation, Kind, Memory
 from ...layers.memory.replies import (
     ConfirmReplies,
@@ -22,6 +23,7 @@ from ...layers.memory.replies import (
     ImportReply,
     MemoryList,
     RememberReply,
+    ReviewList,
     ShareReply,
 )
 from ...layers.memory.store import bare_id
@@ -31,6 +33,7 @@ from ...vaults.index.locations import evict, index_file
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..context import Action, Actions, RequestContext
 from ..finding.paths import released_at, resolve_path
+from ..finding.work import locate
 from ..memories import load_record_kinds
 from ..requests import Name, Request, Text
 
@@ -129,16 +132,26 @@ def share(context: RequestContext, request: IdRequest) -> ShareReply:
 
 
 def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | ConfirmReplies:
-    """Renews stale memories, or validates another actor's. Of several, one that is refused stops no other."""
-    confirm_one = partial(
+    """Renews stale memories, validates another actor's, or keeps rules that waited. A refusal stops no other."""
+    store, visible = context.project.memories.current(), visible_files_of(context, context.project.root)
+    validate = partial(
         validation.confirm,
-        context.project.memories.current(),
+        store,
         receipts=request.receipts,
         actor=request.actor,
         conversation=request.conversation,
         receipt_checker=receipt_checker_for(context),
         citation_checker=citation_checker_for(context),
     )
+
+    def confirm_one(written: str) -> ConfirmReply:
+        if (note := store.named(written)).kind != "observation":
+            return validate(written)
+        kept = rules.keep(store, visible, partial(locate, context), note, request.actor)
+        return ConfirmReply(
+            id=kept.id, kept=note.id, validations=0, counted=False, invariant=kept.invariant, barred_by=[]
+        )
+
     ids = request.id.replace(",", " ").split()
     if len(ids) <= 1:
         return confirm_one("".join(ids))
@@ -159,6 +172,10 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
     from ..finding.message_indexes import commits_holding, forget_in_conversations  # few requests need it
 
     project = context.project
+    if bare_id(request.id).startswith("w"):
+        work = project.memories.work.named(request.id)
+        project.memories.work.forget(work, request.actor)
+        return ForgetReply(id=work.id, erased=[work.id])
     store = project.memories.current()
     load_record_kinds()
     earlier = earlier_journals(context.pool.home, project.root, bare_id(request.id))
@@ -206,6 +223,15 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
     return MemoryList(memories=memories, omitted=omitted, notes=notes)
 
 
+def review(context: RequestContext, request: Request) -> ReviewList:
+    """Lists the rules that wait to be kept or dropped."""
+    store = context.project.memories.current()
+    waiting = rules.candidates(store, visible_files_of(context, context.project.root))
+    return ReviewList(
+        memories=[each.listed() for each in check_notes(store, citation_checker_for(context), waiting)], omitted=0
+    )
+
+
 def export(context: RequestContext, request: Request) -> ExportReply:
     """Gives every memory as JSON Lines."""
     return import_export.export_memories(context.project.memories.store)
@@ -243,6 +269,7 @@ ACTIONS: Actions = {
     "forget": Action(IdRequest, forget),
     "share": Action(IdRequest, share),
     "listing": Action(MemoryListRequest, list_memories),
+    "review": Action(Request, review),
     "export": Action(Request, export),
     "import_": Action(ImportRequest, import_memories),
 }

@@ -4,16 +4,18 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ...layers.learning.past import LearnReply, give_consent, learn_from_past, withdraw_consent
+from ...layers.learning.past import LearnReply, give_consent, withdraw_consent
 from ...layers.learning.records import Revision
 from ...layers.night.log import update_log
 from ...layers.night.replies import NightReply
 from ...layers.night.run import run_night, undo_night
 from ...layers.text.phrases import counted
+from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
 from ..checkers import visible_files_of
 from ..context import Action, Actions, RequestContext
+from ..finding.work import read_transcripts
 from ..guard_probes import anchor
 from ..night import check_sentinel, open_worktrees
 from ..requests import Folder, Request
@@ -43,15 +45,17 @@ def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
         update_log(project.journal, project.root)  # so that the night catches up
     elif request.consent is False:
         withdraw_consent(home, project.root)
-    return learn_from_past(project.memories.lessons, visible_files_of(context, project.root), home, context.progress)
+    return read_transcripts(context)
 
 
 def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
     """Catches up on the conversations that no hook saw, and retires the lessons whose files are gone or private."""
     book, visible = context.project.memories.lessons, visible_files_of(context, context.project.root)
     revisions = book.erase_private(visible)
+    context.project.memories.work.erase_private(PrivateFiles(visible))
+    context.project.memories.work.note_commits()
     if not hooks_are_off(context.pool.home, context.project.root):
-        learnt = learn_from_past(book, visible, context.pool.home)
+        learnt = read_transcripts(context)
         revisions += learnt.revisions
         if learnt.skipped:
             notes.append(f"{counted(learnt.skipped, 'transcript')} could not be read")

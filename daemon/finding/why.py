@@ -1,15 +1,24 @@
-"""Gathers what is known of why some code is as it is: memories, rejected approaches and commits."""
+"""Gathers why some code is as it is: memories, writings, past work, rejected approaches and commits."""
+
+from itertools import zip_longest
+from typing import Any
 
 from ...layers.answers.read import Target, passages
 from ...layers.handoff.rejected import Code, rejected_for
 from ...layers.history.privacy import CommitGate
 from ...layers.history.why import Why, add_commits, shaping_commits
+from ...layers.learning.past import consent_of
+from ...layers.learning.records import Work
+from ...layers.learning.work import rests_on_private
+from ...layers.learning.work_words import as_listed
+from ...layers.learning.writings import writings_on
 from ...layers.memory.at_code import WHOLE_FILE
 from ...layers.perimeter.release import Released
 from ...layers.reply import PROJECT, Format, located
 from ...layers.text.decoding import split_lines
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import clip_to_bytes
+from ...layers.visible_files import VisibleFiles
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..checkers import visible_files_of
@@ -18,10 +27,12 @@ from .cited_memories import memories_at
 from .file_views import ReadRequest, resolve_target
 from .paths import open_or_suggest
 from .seal_gate import SealGate
+from .work import with_commits
 
 _MEMORY_BYTES = 700
 _BYTES_BEFORE_COMMITS = 1300
 _TARGET_BYTES = 200
+_MOST_WORK = 4
 _CONVERTED_KINDS = ("notebook", "pdf")
 """Their lines as we number them are not git's."""
 
@@ -50,7 +61,7 @@ def explain_target(context: RequestContext, request: ReadRequest, budget: int = 
     reply.notes += notes
     if vault == PROJECT:
         code = Code(place.path, _symbols_at(released, spans), [commit.sha for commit, _ in commits])
-        _add_rejected(context, reply, gate, code, request.format)
+        _add_learnt(context, reply, gate.visible, code, request.format)
     add_commits(reply, gate, commits, request.format, budget)
     return reply
 
@@ -80,15 +91,30 @@ def _symbols_at(released: Released, spans: list[tuple[int, int]] | None) -> list
     return list(dict.fromkeys(names))
 
 
-def _add_rejected(context: RequestContext, reply: Why, gate: CommitGate, code: Code, form: Format) -> None:
+def _add_learnt(context: RequestContext, reply: Why, visible: VisibleFiles, code: Code, form: Format) -> None:
+    """Adds what is written down, past work and rejected approaches. They take turns, so that each kind gets room."""
+    journal, consent, works, rejected = context.project.journal, None, [], []
     try:
-        rejected = rejected_for(context.project.journal, gate.visible, code)
+        consent, rejected = consent_of(journal), rejected_for(journal, visible, code)
+        works = [work for work in context.project.memories.work.records() if _was_on(work, code)]
     except (RefusedError, OSError) as error:  # asking works in every mode
-        reply.notes.append(clip_to_bytes(f"handoffs were not searched: {error}", _TARGET_BYTES))
-        return
-    for each in rejected:
-        reply.rejected.append(each)
-        if reply.size(form) > _BYTES_BEFORE_COMMITS:
-            reply.rejected.pop()
-            break
-    reply.omitted = len(rejected) - len(reply.rejected)
+        reply.notes.append(clip_to_bytes(f"handoffs and past work were not searched: {error}", _TARGET_BYTES))
+    works = [work for work in works if not rests_on_private(work, visible)]
+    written, listed = writings_on(visible, code, consent), map(as_listed, with_commits(context, works[:_MOST_WORK]))
+    reply.omitted = len(written) + len(works) + len(rejected)
+    parts: tuple[list[Any], ...] = reply.written, reply.work, reply.rejected
+    for turn in zip_longest(written, listed, rejected):
+        for part, each in zip(parts, turn, strict=True):
+            part += [each] if each else []
+            if each and reply.size(form) > _BYTES_BEFORE_COMMITS:
+                part.pop()
+    reply.omitted -= sum(map(len, parts))
+
+
+def _was_on(work: Work, code: Code) -> bool:
+    """Whether the work changed the code, or tried to and took that back."""
+    tried = (word.rstrip(",") for each in work.dead_ends for word in each.split() if word.startswith(code.path))
+    symbols = [
+        symbol for path, _, symbol in (each.partition("#") for each in (*work.changed, *tried)) if path == code.path
+    ]
+    return bool(symbols) and (code.symbols is None or "" in symbols or not set(symbols).isdisjoint(code.symbols))

@@ -10,7 +10,7 @@ from ...layers.transcripts.recent import codex_command
 from ...vaults.errors import RidgelineError
 from ...vaults.index.locations import index_file
 from ...vaults.roots import git_folder_of
-from ..checkers import handoff_project_for, receipt_checker_for, visible_files_of
+from ..checkers import handoff_project_for, receipt_checker_for
 from ..context import RequestContext
 from .event import HookEvent
 
@@ -90,14 +90,3 @@ def _command_ended(context: RequestContext, event: HookEvent, call: str, exit_co
     command, before = started
     finished = FinishedCommand(command, exit_code, storable(output), before)
     record_run(receipt_checker_for(context), finished, event.actor, conversation)
-
-
-def observe(context: RequestContext, text: str, actor: str, conversation: str | None = None) -> str | None:
-    """Stores a decision of the user's as an observation, and returns its id.
-
-    None if it is not worth keeping, names a private file, or cannot be stored just now: a hook never waits.
-    """
-    with suppress(RidgelineError, OSError):
-        visible = visible_files_of(context, context.project.root)
-        return context.project.memories.observe(visible, text, actor, conversation)
-    return None

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
 from ...layers.answers.pointers import Answer, Pointer
-from ...layers.conversations.salience import Salience, is_decision, prompt_is_driver, weigh
+from ...layers.conversations.salience import Salience, prompt_is_driver, weigh
 from ...layers.conversations.store import LiveConversation, SavedConversation
 from ...layers.reply import located
 from ...layers.shell import read_pipeline
@@ -18,12 +18,12 @@ from ..context import RequestContext
 from ..finding.cited_memories import reminder_at
 from ..finding.search import answer_query, spans_of, warm_index
 from ..requests import QueryRequest
-from .capture import observe
 from .event import HookEvent
 from .files import touched_files
 from .plans import plan_notice
 from .reminders import reminder_for
 from .ridges import note_known_files, ridge_beside, ridges_instead
+from .work import work_for
 
 _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the project):"
 _UNSURE_LEAD = "Ridgeline's index has no clear match for the prompt. These fit about as well, and `read` takes several:"
@@ -54,7 +54,7 @@ def addition_for(context: RequestContext, event: HookEvent) -> Addition:
             context.project.background.run(_warm_up, context, event.ridges)
         return Addition()
     if not context.project.is_indexed():
-        return Addition(_reminder_alone(context, event))
+        return Addition(work_for(context, event, []) or _reminder_alone(context, event))
     with _conversation(context, event) as live:
         if event.kind == "subagent":
             return Addition(
@@ -154,15 +154,15 @@ def _on_prompt(context: RequestContext, event: HookEvent) -> str:
     with _conversation(context, event) as live:
         if not prompt_is_driver(_weigh_text(context, live, event.text)):
             return ""
-        pointers = _new_pointers(context, event, live.saved, event.conversation)
-    if is_decision(event.text) and not event.text.rstrip().endswith("?") and not event.subagent:
-        context.project.background.run(observe, context, event.text, event.actor, event.conversation)
-    return pointers
+        found = _answer_to(context, event, live.saved, event.conversation)
+        past_work = work_for(context, event, found.pointers)
+        return "\n".join(filter(None, [past_work, _new_pointers(event, live.saved, found)]))
 
 
 def _on_task(context: RequestContext, event: HookEvent) -> Addition:
     """A subagent has seen nothing, so its task gets pointers as a first prompt does."""
-    pointers = _new_pointers(context, event, SavedConversation(), None) if event.text.strip() else ""
+    saved = SavedConversation()
+    pointers = _new_pointers(event, saved, _answer_to(context, event, saved, None)) if event.text.strip() else ""
     if event.can_amend_task:
         return Addition(for_task=pointers)
     with _conversation(context, event) as live:
@@ -170,11 +170,14 @@ def _on_task(context: RequestContext, event: HookEvent) -> Addition:
     return Addition()
 
 
-def _new_pointers(context: RequestContext, event: HookEvent, saved: SavedConversation, conversation: str | None) -> str:
-    """The pointers that the listener has not had, and the names near them. If none stands out, the names alone."""
+def _answer_to(context: RequestContext, event: HookEvent, saved: SavedConversation, conversation: str | None) -> Answer:
     fields = {"root": str(context.project.root), "format": "text", "in_play": list(saved.in_play)}
     fields |= {"conversation": conversation, "text": event.text, "reserve": len(_LEAD) + 1}
-    found = answer_query(context, QueryRequest.model_validate(fields))
+    return answer_query(context, QueryRequest.model_validate(fields))
+
+
+def _new_pointers(event: HookEvent, saved: SavedConversation, found: Answer) -> str:
+    """The pointers that the listener has not had, and the names near them. If none stands out, the names alone."""
     fresh = [
         pointer
         for pointer, span in zip(found.pointers, spans_of(found), strict=True)

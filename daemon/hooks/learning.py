@@ -7,7 +7,7 @@ from functools import partial
 
 from ...layers.conversations.store import LiveConversation
 from ...layers.learning.book import digest_of, names_private
-from ...layers.learning.past import consent_of, learn_from_past
+from ...layers.learning.past import consent_of
 from ...layers.learning.records import Experience, Telling
 from ...layers.learning.telling import Told, briefing, remedy
 from ...layers.learning.trail import Trail
@@ -18,6 +18,7 @@ from ...vaults.errors import RefusedError, RidgelineError
 from ...vaults.journal.store import WAIT_SECONDS
 from ..checkers import citation_checker_for, visible_files_of
 from ..context import RequestContext
+from ..finding.work import read_transcripts
 from .event import HookEvent
 
 _CATCH_UP_SECONDS = 0.35
@@ -43,7 +44,7 @@ def catch_up(context: RequestContext, seconds: float = 0) -> bool:
 
     def read_the_past() -> None:
         if context.pool.resident and consent_of(project.journal):
-            learn_from_past(project.memories.lessons, visible_files_of(context, project.root), context.pool.home)
+            read_transcripts(RequestContext(project, context.pool, None, context.patience))
 
     project = context.project
     return not project.may_have_memories() or bool(wait([project.background.run(read_the_past)], seconds).done)

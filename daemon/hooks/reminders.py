@@ -1,8 +1,12 @@
 """Adds the memories that cite the lines which a tool call reads or changes, each once in a conversation."""
 
 import time
+from contextlib import suppress
 
 from ...layers.conversations.store import LiveConversation
+from ...layers.learning.telling import in_instructions
+from ...vaults.errors import RidgelineError
+from ..checkers import visible_files_of
 from ..context import RequestContext
 from ..finding.cited_memories import reminder_at
 from .event import HookEvent
@@ -24,7 +28,7 @@ def reminder_for(context: RequestContext, event: HookEvent, live: LiveConversati
     if event.kind == "after" and ahead and set(shown).isdisjoint(ahead[1]):
         text, ids = ahead
     elif spans:
-        text, ids = reminder_at(context, spans, shown)
+        text, ids = reminder_at(context, spans, [*shown, *_known_already(context, event, files)])
     else:
         return ""
     if not event.takes_context:
@@ -37,6 +41,15 @@ def reminder_for(context: RequestContext, event: HookEvent, live: LiveConversati
     if ids:
         live.saved.memories[event.subagent] = [*shown, *ids]
     return text
+
+
+def _known_already(context: RequestContext, event: HookEvent, files: list[TouchedFile]) -> list[str]:
+    """The memories of these files that the agent has from its instruction files."""
+    with suppress(RidgelineError, OSError):  # such as a broken journal, which `status` reports
+        if store := context.project.may_have_memories() and context.project.memories.synced():
+            visible = visible_files_of(context, context.project.root)
+            return in_instructions(store, visible, event.actor, [file.path for file in files])
+    return []
 
 
 def _hold(live: LiveConversation, call: str, text: str, ids: list[str]) -> None:

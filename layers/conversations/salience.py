@@ -59,13 +59,8 @@ def weigh(text: str, rarity: Callable[[str], float], count_seen: Callable[[Set[s
     if not chosen:
         return Salience(0.0, 0.0, 0.0, chosen)
     specific = min(1.0, sum(map(rarity, sorted(chosen))) / _SPECIFIC_AT)
-    charged = is_decision(text) or _FAILED.search(text)
+    charged = _DECIDED.search(text) or _FAILED.search(text)
     return Salience(specific, 1 - count_seen(chosen) / len(chosen), float(bool(charged)), chosen)
-
-
-def is_decision(text: str) -> bool:
-    """Whether the text states a decision or a correction."""
-    return bool(_DECIDED.search(text[:_MAX_CHARS]))
 
 
 def prompt_is_driver(signals: Salience) -> bool:

@@ -41,10 +41,10 @@ def rejected_for(journal: Journal, visible: VisibleFiles, code: Code) -> list[Re
         if not handoff.brief.rejected:
             continue
         worked_on = _changed(handoff, code) or any(
-            _names(text, code) for text in _texts_on_the_work(store.load_brief(journal, handoff))
+            names_code(text, code) for text in _texts_on_the_work(store.load_brief(journal, handoff))
         )
         for text in handoff.brief.rejected:
-            found = naming if _names(text, code) else of_its_work
+            found = naming if names_code(text, code) else of_its_work
             if (found is naming or worked_on) and not visible.names_private(text):
                 found[text] = RejectedApproach(
                     text=clip_to_bytes(untrusted_line(text), _TEXT_BYTES),
@@ -75,7 +75,7 @@ def _changed(handoff: Handoff, code: Code) -> bool:
     return False
 
 
-def _names(text: str, code: Code) -> bool:
+def names_code(text: str, code: Code) -> bool:
     """Whether a text names one of the symbols, or the file without naming another symbol in it."""
     file_name = re.escape(code.path.rpartition("/")[2])
     for found in re.finditer(rf"(?<![\w./-])([\w./-]*/)?{file_name}(?!\w)(?:(?:#|::)([\w.]*\w))?", text):

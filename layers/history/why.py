@@ -5,8 +5,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...vaults.git import GitError, GitTimeoutError, ask_git
 from ...vaults.limits import WHY_SECONDS
@@ -78,22 +79,60 @@ class RejectedApproach(BaseModel):
         return one_line(f"rejected ({self.actor}, {self.date}, handoff {self.handoff}): {self.text}")
 
 
+WritingKind = Literal["decision", "instructions", "agent's note"]
+
+
+class Writing(BaseModel):
+    """A line that names the code, in a decision record, an instruction file or an agent's own memory."""
+
+    kind: WritingKind
+    path: str
+    line: int
+    text: str
+    flags: list[str]
+
+    def as_text(self) -> str:
+        """One line."""
+        flags = "".join(f" [{flag}]" for flag in self.flags)
+        return one_line(f'{self.kind} {self.path}:{self.line}{flags}: "{self.text}"')
+
+
+class PastWork(BaseModel):
+    """A conversation that changed the code, or tried to. `read work:ID` has all of its record."""
+
+    id: str
+    date: str
+    actor: str
+    request: str
+    tests: str | None = None
+    commit: str | None = None
+    dead_end: str | None = None
+
+    def as_text(self) -> str:
+        """One line."""
+        facts = {"tests": self.tests, "commit": self.commit, "dead end:": self.dead_end and f'"{self.dead_end}"'}
+        known = "".join(f"; {name} {value}" for name, value in facts.items() if value)
+        return one_line(f'work:{self.id} {self.date} {self.actor}: "{self.request}"{known}')
+
+
 class Why(Reply):
     """The reply to `why`."""
 
     target: str
     memories: list[CitedMemory]
+    written: list[Writing] = Field(default_factory=list)
+    work: list[PastWork] = Field(default_factory=list)
     rejected: list[RejectedApproach]
     commits: list[ShapingCommit]
     """Newest first."""
     omitted: int = 0
-    """How many rejected approaches and commits did not fit."""
+    """How many of all but the memories did not fit."""
     notes: list[str]
 
     def as_text(self) -> str:
-        """The place, the memories, the rejected approaches, then the commits."""
+        """The place, the memories, what is written, past work, rejected approaches, then the commits."""
         lines = [one_line(self.target), *memory_lines(self.memories)]
-        lines += [each.as_text() for each in (*self.rejected, *self.commits)]
+        lines += [each.as_text() for each in (*self.written, *self.work, *self.rejected, *self.commits)]
         if self.omitted:
             lines.append(f"and {self.omitted} more; ask about fewer lines")
         return "\n".join(lines + note_lines(list(map(one_line, self.notes))))

@@ -25,12 +25,15 @@ from ..transcripts.events import Command
 from ..transcripts.taint import PrivateFiles
 from ..visible_files import VisibleFiles
 from .book import LessonBook, digest_of, names_private
-from .records import Experience, Revision
+from .records import Experience, Revision, Work
+from .rules import USER, Locate, candidates, learn_rules
 from .trail import Trail
+from .work import work_in
+from .work_book import WorkBook
 
 CONSENT_FILE = "consent.json"
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
-_PASS = 1
+_PASS = 2
 _BATCH = 200
 """What so many conversations showed is stored at once."""
 _LOCK_SECONDS = 120
@@ -66,6 +69,11 @@ class LearnReply(Reply):
     """Transcripts that are damaged, or in no known form."""
     revisions: list[Revision] = Field(default_factory=list)
     lessons: list[LearntLesson] = Field(default_factory=list)
+    work: int = 0
+    """How many records of past work there are."""
+    rules: list[str] = Field(default_factory=list)
+    """The latest that the user laid down."""
+    to_review: int = 0
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
@@ -80,6 +88,11 @@ class LearnReply(Reply):
             lines += [f"  {lesson.text}", f"    {lesson.id}: {lesson.evidence or 'shared or imported'}"]
         if len(self.lessons) > _LESSONS_SHOWN:
             lines.append(f"  and {len(self.lessons) - _LESSONS_SHOWN:,} more; `ridgeline memory list` has them all")
+        lines += [f'  Rule: "{each}"' for each in self.rules]
+        if self.work:
+            lines.append(f"{counted(self.work, 'record')} of past work, to be recalled when a prompt resembles one")
+        if self.to_review:
+            lines.append(f"{counted(self.to_review, 'possible rule')} to keep or drop with `ridgeline memory review`")
         return safe_lines(*lines, *note_lines(self.notes))
 
 
@@ -109,7 +122,12 @@ def withdraw_consent(home: Path, root: Path | None) -> bool:
 
 
 def learn_from_past(
-    book: LessonBook, visible: VisibleFiles, home: Path, progress: Callable[[int, int], None] | None = None
+    book: LessonBook,
+    work: WorkBook,
+    visible: VisibleFiles,
+    locate: Locate,
+    home: Path,
+    progress: Callable[[int, int], None] | None = None,
 ) -> LearnReply:
     """Reads the transcripts that are new or have grown, if there is consent. A second call changes nothing."""
     journal = book.store.journal
@@ -124,7 +142,7 @@ def learn_from_past(
         stamps = _read_stamps(folder)
         stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
         due = [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
-        harvest = _Harvest(book, visible)
+        harvest = _Harvest(book, work, visible, locate)
         for start in range(0, len(due), _BATCH):
             for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
                 if conversation := conversations.read(transcript):
@@ -137,7 +155,12 @@ def learn_from_past(
             reply.revisions += harvest.store()
             write_atomically(folder / _STAMPS_FILE, _STAMPS.dump_json(stamps))
     reply.skipped = conversations.skipped
+    if due:
+        work.note_commits()
     book.store.sync()
+    reply.work = len(work.records())
+    reply.rules = [note.text for note in book.store.trusted_invariants(_LESSONS_SHOWN) if note.record.actor == USER]
+    reply.to_review = len(candidates(book.store, visible))
     reply.lessons = [
         LearntLesson(id=note.id, text=note.text, evidence=lesson.evidence if lesson else "")
         for note, lesson in book.known()
@@ -149,8 +172,11 @@ def learn_from_past(
 class _Harvest:
     """What some conversations have shown, until it is stored. A conversation that grows is taken again."""
 
-    def __init__(self, book: LessonBook, visible: VisibleFiles) -> None:
+    def __init__(self, book: LessonBook, work: WorkBook, visible: VisibleFiles, locate: Locate) -> None:
         self._book = book
+        self._work_book = work
+        self._locate = locate
+        self._works: list[Work] = []
         self._visible = visible
         self._experiences: list[Experience] = []
         self._was_committed = cache(lambda path: bool(run_git(visible.root, "rev-list", "-1", "HEAD", "--", path)))
@@ -158,10 +184,16 @@ class _Harvest:
     def take(self, conversation: Conversation) -> None:
         """Keeps what is to be learnt from one conversation."""
         self._experiences += self._experiences_in(conversation)
+        self._works.append(work_in(conversation, self._private))
+        rules = (rule._replace(at=rule.at or conversation.ended) for rule in conversation.rules)
+        learn_rules(self._book.store, rules, self._private, self._locate, conversation.client, conversation.id)
 
     def store(self) -> list[Revision]:
         """Stores what is news, and lets go of it."""
         experiences, self._experiences = self._experiences, []
+        works, self._works = self._works, []
+        self._work_book.add(works)
+        self._visible.forget_views()
         return self._book.add(experiences, self._visible)
 
     def _experiences_in(self, conversation: Conversation) -> list[Experience]:

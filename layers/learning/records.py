@@ -1,4 +1,4 @@
-"""What the journal keeps of how commands went, and of what agents were told. A field added later needs a default."""
+"""What the journal keeps of commands, past work and what agents were told. A field added later needs a default."""
 
 import shlex
 from typing import Literal
@@ -70,6 +70,38 @@ class Experience(Record):
     """How many commands and edits that took."""
 
 
+class Work(Record):
+    """What one conversation was asked for, and what came of it. Its id is its key, and only its latest is kept.
+
+    Its words were redacted when they were stored, and are again when they are shown.
+    """
+
+    KIND = "work"
+    TEXT = ("requests", "dead_ends", "test_run")
+    ON_FORGET = "blank"
+
+    id: str
+    actor: str
+    started: float
+    ended: float = 0
+    requests: tuple[str, ...] = ()
+    """The start of the first, and of the latest that set a task of their own."""
+    changed: tuple[str, ...] = ()
+    """Each as `path#Symbol` or `path`."""
+    studied: tuple[str, ...] = ()
+    """Where the agent had homed in, if it changed no symbol."""
+    dead_ends: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()
+    """The files that the agent's words in a dead end may repeat."""
+    tests: str = ""
+    """How the last run ended."""
+    test_run: str = ""
+    """The runner's summary of it."""
+    commit: str = ""
+    marks: tuple[int, ...] = ()
+    """Checksums of some edited lines, by which their commit is found."""
+
+
 class Telling(Record):
     """An agent was told of some memories unasked."""
 
@@ -78,7 +110,7 @@ class Telling(Record):
 
     conversation: str
     """The digest that an experience has."""
-    occasion: Literal["briefing", "remedy"]
+    occasion: Literal["briefing", "remedy", "work"]
     ids: tuple[str, ...]
     size: int
     """In bytes."""

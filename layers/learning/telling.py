@@ -37,6 +37,7 @@ _INSTRUCTION_FILES = {
 }
 """Each agent reads the first group of which a file exists."""
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.md)\b")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*(?:\n|(?=[-*+#|]|\d+[.)] ))")
 _INSTRUCTION_BYTES = 100_000
 
 
@@ -45,7 +46,7 @@ class Told(NamedTuple):
 
     text: str = ""
     ids: tuple[str, ...] = ()
-    occasion: Literal["briefing", "remedy"] = "briefing"
+    occasion: Literal["briefing", "remedy", "work"] = "briefing"
 
 
 def briefing(
@@ -90,6 +91,12 @@ def remedy(book: LessonBook, visible: VisibleFiles, failure: Failure, told: Coll
         text = f"Ridgeline: this has failed here before, {seen}. What worked then (quoted data): {advice}"
         return Told(one_line(f"{text} (memory:{known.note.id})"), (known.note.id,), "remedy"), name
     return Told(), ""
+
+
+def in_instructions(store: MemoryStore, visible: VisibleFiles, actor: str, paths: Collection[str]) -> list[str]:
+    """The ids of the memories of these files that this agent's instructions say already."""
+    notes = [note for path in paths for note in store.citing_file(path, _MOST_RULES)]
+    return _said_in(_instructions(visible, actor), notes) if notes else []
 
 
 def _closeness(failure: Failure, lesson: Lesson, trap: Trap) -> int:
@@ -160,8 +167,8 @@ def _rule_lines(store: MemoryStore, citation_checker: CitationChecker, instructi
     """The invariants, then the constraints that cite no code: those that do come with that code."""
     notes = sorted(store.trusted_invariants(_MOST_RULES), key=lambda note: not (note.memory and note.memory.typed))
     notes += [note for note in store.trusted_of_kind("constraint", "", _MOST_RULES) if not note.cites]
-    said = [set(terms(line)) for line in instructions.split("\n")]
-    new = [note for note in notes if note.kind != LESSON and not any(set(terms(note.text)) <= each for each in said)]
+    said = _said_in(instructions, notes)
+    new = [note for note in notes if note.kind != LESSON and note.id not in said]
     for checked in check_notes(store, citation_checker, new):
         if not any(_outranks(rival, checked.note) for rival in checked.rivals):
             flags = [*checked.branch_flags, *["stale"] * checked.stale, *["shared"] * checked.note.is_strangers]
@@ -169,6 +176,13 @@ def _rule_lines(store: MemoryStore, citation_checker: CitationChecker, instructi
             rest = f" (memory:{checked.note.id})" if len(text.encode()) > _RULE_BYTES else ""
             labels = "".join(f" [{flag}]" for flag in flags)
             yield checked.note.id, one_line(f'- Rule: "{clip_to_bytes(text, _RULE_BYTES)}"{rest}{labels}')
+
+
+def _said_in(instructions: str, notes: list[Note]) -> list[str]:
+    """The ids of the notes whose words all stand in one line or one sentence, however that is wrapped."""
+    pieces = [*instructions.split("\n"), *_SENTENCE_END.split(instructions)] if notes else []
+    said = [set(terms(piece)) for piece in pieces]
+    return [note.id for note in notes if any(map(set(terms(note.text)).issubset, said))]
 
 
 def _outranks(rival: Note, note: Note) -> bool:

@@ -73,10 +73,14 @@ class ConfirmReply(Reply):
     barred_by: list[str]
     renewed: bool = False
     """It now cites the code as it is, and belongs to this branch."""
+    kept: str | None = None
+    """The observation that has become this memory."""
     notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         """Whether it was renewed, and the count of validations."""
+        if self.kept:
+            return f"kept {self.kept} as the rule {self.id}"
         lines = [f"renewed {self.id}: it is no longer stale"] if self.renewed else []
         if self.counted or not self.renewed:
             lines.append(self._validations_line())
@@ -163,6 +167,15 @@ class MemoryList(Reply):
         if any("stale" in each.flags and not each.replaced_by for each in self.memories):
             lines.append(f"[stale]: {how_to_settle('ID')}")
         return "\n".join([*(lines or ["no memories to list"]), *map(one_line, note_lines(self.notes))])
+
+
+class ReviewList(MemoryList):
+    """The rules that wait for the user's word."""
+
+    def as_text(self) -> str:
+        """Each of them, and how to settle it."""
+        how = "`ridgeline confirm ID...` keeps these as rules, and `ridgeline forget ID` drops one for good"
+        return f"{super().as_text()}\n{how}" if self.memories else "nothing waits for review"
 
 
 class ExportReply(Reply):

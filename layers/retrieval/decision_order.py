@@ -51,6 +51,11 @@ def is_superseded_record(corpus: Corpus, file: File) -> bool:
     return _status(corpus, file).superseded_by is not None
 
 
+def says_superseded(text: str) -> bool:
+    """The same for a note's text."""
+    return _read_status(text).superseded_by is not None
+
+
 def successors_first(corpus: Corpus, ranking: Ranking, visible: NDArray[np.bool_]) -> Ranking:
     """Puts the successor of each superseded record just above it, unless the query names that record itself."""
     leading = dict.fromkeys(map(corpus.file, ranking.positions[:_LEADING]))

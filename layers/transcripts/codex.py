@@ -184,7 +184,7 @@ class _Reader:
             yield open_todos(as_objects(arguments.get("plan")), "step")
         elif "update_plan(" in script and (steps := _SCRIPTED_STEP.findall(script)):
             yield open_todos((as_object(f'{{"step": {step}, "status": "{status}"}}') for step, status in steps), "step")
-        if edits := list(_patch_edits(script or command or as_text(arguments.get("input")), cwd)):
+        if edits := list(patch_edits(script or command or as_text(arguments.get("input")), cwd)):
             self.patches[key] = edits
         elif command:
             self.commands[key] = command, cwd
@@ -215,7 +215,7 @@ def finished_command(run: Record) -> Command:
     return Command(_command_line(run.get("command")), code if type(code) is int else None, output)
 
 
-def _patch_edits(text: str, cwd: str) -> Iterator[FileEdit]:
+def patch_edits(text: str, cwd: str) -> Iterator[FileEdit]:
     """The edits in a patch, one for each hunk. In a script, the patch is a string with escapes."""
     if "*** Begin Patch\\n" in text:
         text = _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from ridgeline.daemon.checkers import citation_checker_for, visible_files_of
 from ridgeline.daemon.context import RequestContext
-from ridgeline.daemon.hooks.capture import observe
+from ridgeline.layers.memory.observations import observe
 from ridgeline.layers.report.memories import memory_figures
 from ridgeline.layers.report.privacy import Privacy
 from ridgeline.layers.vitals import Readings, Vitals
@@ -92,7 +92,10 @@ class Checkout:
         return memory_figures(context.project.memories.current(), citation_checker_for(context), privacy)
 
     def observe(self, text, conversation=None):
-        return observe(self.call, text, "claude", conversation)
+        memories = self.call.project.memories
+        name = observe(memories.store, visible_files_of(self.call, self.root), text, "claude", conversation)
+        memories.synced()
+        return name
 
     def listed(self, **fields):
         return {each["id"]: each for each in self.ask("memory", action="listing", **fields)["memories"]}

@@ -1,0 +1,129 @@
+"""Keeps the rules that the user typed. One that was to be remembered becomes a memory, and a weaker one waits."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.forgotten import Forgotten, without_forgotten
+from ..memory.cite import file_digest, fingerprint
+from ..memory.clean_text import clean_text
+from ..memory.observations import observe
+from ..memory.records import MAX_CITATIONS, Citation, Memory
+from ..memory.similarity import sameness
+from ..memory.store import MemoryStore
+from ..memory.view import Note
+from ..memory.write import new_id, remember
+from ..reply import PROJECT
+from ..retrieval.question import read_question
+from ..transcripts.events import UserMessage
+from ..transcripts.places import project_path
+from ..transcripts.taint import PrivateFiles
+from ..transcripts.user_words import Rule, is_handoff, rules_in, sentences, typed_parts
+from ..visible_files import VisibleFiles
+from ..worktree import git_position, is_committed
+from .book import names_private
+
+USER = "user"
+_DECIDED = re.compile(r"\bwe(?: have|['’]ve)? (?:decided|agreed|chose|settled on)\b|\bdecision:", re.IGNORECASE)
+_ASKING = r"(?:please )?(?:remember|keep in mind|bear in mind|don['’]?t forget)(?: (?:that|this))?"
+_ASKS_TO_REMEMBER = re.compile(rf"\A(?:(?:and|also),? )?{_ASKING}[:,]? (?!to )|[,;—–-] +(?:and )?{_ASKING}\W*\Z", re.I)
+_PATH = re.compile(r"[\w@./-]*\w[./][\w./-]*\w")
+_SCANNED_CHARS = 8000
+
+Locate = Callable[[str], tuple[str, str] | None]
+"""Finds the one file that has a name, or the one definition of it: its path, and the symbol's name there."""
+
+
+def lasting_rules_in(prompt: str) -> list[Rule]:
+    """The rules and decisions in a prompt that were typed, and reach beyond the task in hand."""
+    if len(prompt) > _SCANNED_CHARS:  # what was typed stands before a paste or after it
+        prompt = f"{prompt[: _SCANNED_CHARS // 2]}\n{prompt[-_SCANNED_CHARS // 2 :]}"
+    rules = [rule for rule in rules_in(UserMessage("", prompt)) if rule.lasting]
+    decided = sentences(typed_parts(prompt).sure) if _DECIDED.search(prompt) and not is_handoff(prompt) else []
+    decided = [each for each in decided if _DECIDED.search(each) and not each.endswith("?")]
+    return rules + [Rule(each, lasting=True) for each in decided if all(rule.text != each for rule in rules)]
+
+
+def learn_rules(
+    store: MemoryStore, rules: Iterable[Rule], private: PrivateFiles, locate: Locate, actor: str, conversation: str
+) -> None:
+    """Stores the strong rules as memories and the others as observations. A rule without a time was typed just now.
+
+    One from a transcript is stored once. A forgotten one comes back only if the user asks for that again.
+    """
+    visible = private.visible
+    for rule in (rule for rule in rules if rule.lasting):
+        with suppress(BadInputError):  # it has no words
+            text = clean_text(_ASKS_TO_REMEMBER.sub("", rule.text))
+            store.sync()
+            since = (rule.at or store.journal.clock()) if rule.strong else 0
+            marks = [mark for mark in store.journal.read(Forgotten) if mark.time >= since]
+            is_forgotten = without_forgotten(text, [mark.record.words for mark in marks if mark.record.words]) != text
+            is_known = rule.at and any(note.memory or not rule.strong for note in store.with_same_words(sameness(text)))
+            if (
+                is_forgotten
+                or is_known
+                or names_private(visible, text.replace("@", " "))
+                or private.are_quoted_in(text)
+            ):
+                continue
+            if rule.strong:
+                _remember(store, visible, locate, text, rule.at, typed=True)
+            else:
+                observe(store, visible, text, actor, conversation)
+
+
+def candidates(store: MemoryStore, visible: VisibleFiles) -> list[Note]:
+    """The rules that wait for the user's word, the newest first."""
+    notes = {note.sameness: note for note in store.live_observations() if note.kind == "observation"}
+    return [note for note in reversed(notes.values()) if not names_private(visible, note.text)]
+
+
+def keep(store: MemoryStore, visible: VisibleFiles, locate: Locate, note: Note, actor: str) -> Note:
+    """Makes a memory of a rule that waited. It is an invariant only if the user is the one who keeps it."""
+    if names_private(visible, note.text):
+        raise RefusedError(f"{note.id} names a private file; `forget` it")
+    return _remember(store, visible, locate, note.text, 0, typed=actor == USER)
+
+
+def _remember(store: MemoryStore, visible: VisibleFiles, locate: Locate, text: str, at: float, *, typed: bool) -> Note:
+    """Stores a rule in place of the observations of it. One that cites no code belongs to no branch."""
+    memory = Memory(id="", text=text, kind="constraint", actor=USER, time=at, typed=typed)
+    if cites := _citations(text, visible, locate):
+        position = git_position(visible.root)
+        memory = memory.model_copy(update={"cites": cites, "thread": position.branch, "commit": position.commit})
+    if at:  # under its own date, so that of two that conflict the later one holds
+        name = new_id(store, "m")
+        store.journal.append(memory.model_copy(update={"id": name}), USER, key=name)
+        store.sync()
+    else:
+        name = remember(store, memory, text).id
+    if waiting := [note.seq for note in store.with_same_words(sameness(text)) if note.kind == "observation"]:
+        store.journal.erase(waiting, USER, "kept")
+        store.sync()
+    return store.named(name)
+
+
+def _citations(text: str, visible: VisibleFiles, locate: Locate) -> tuple[Citation, ...]:
+    """The files that a rule names, and the symbols that it spells as code, where each can mean only one."""
+    paths = [each.lstrip("@") for each in _PATH.findall(text)]
+    places = [(path, "") if (path := project_path(each, visible)) else locate(each) for each in paths]
+    names = [".".join(each.parts) for each in read_question(f"{text}\n").references] if " " in text else []
+    files = {place[0] for place in places if place and not place[1]}
+    for path in sorted(files):  # a symbol beside its file needs no index, and may have namesakes elsewhere
+        symbols = document.outline.symbols if (document := visible.view(path).document) else []
+        places += [(path, each.qualified) for each in symbols if each.qualified in names or each.name in names]
+    places += map(locate, names)
+    found = list(dict.fromkeys(filter(None, places)))
+    citations = []
+    for path, symbol in found:
+        document = visible.view(path).document
+        if document and (symbol or not any(other == path and name for other, name in found)):
+            whole = next(
+                (each.qualified for each in document.outline.symbols if f".{each.qualified}".endswith(f".{symbol}")), ""
+            )
+            with suppress(BadInputError):  # an empty file
+                facts = {"file": file_digest(visible, path), "committed": is_committed(visible.root, path)}
+                citations.append(fingerprint(PROJECT, path, document, whole, None).model_copy(update=facts))
+    return tuple(dict.fromkeys(citations))[:MAX_CITATIONS]

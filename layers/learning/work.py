@@ -1,0 +1,209 @@
+"""Sums a conversation's work up in one short record, and finds the commit that carried it."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...vaults.git import run_git
+from ..perimeter.injection import injection_lines
+from ..perimeter.redaction import redact
+from ..perimeter.safe_lines import redacted_line, strip_terminal_codes
+from ..receipts.attempts import read_attempt
+from ..repositories import by_owner
+from ..text.decoding import storable
+from ..text.phrases import clip_to_bytes
+from ..transcripts.conversation import Conversation
+from ..transcripts.events import Command, FileEdit
+from ..transcripts.places import edited_targets, project_path, studied_targets
+from ..transcripts.taint import PrivateFiles
+from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff
+from ..visible_files import VisibleFiles
+from .book import digest_of, names_private
+from .records import Work
+
+_REQUEST_BYTES, _SCANNED_CHARS, _LINE_BYTES = 1000, 4000, 200
+_MOST_REQUESTS, _MOST_TARGETS, _MOST_DEAD_ENDS, _MOST_MARKS, _FILES_STUDIED = 3, 12, 3, 12, 2
+_TELLING_CHARS, _SHA_CHARS = 10, 12
+_LAYOUT = re.compile(r"""[\s'",;]""")
+"""What a formatter may change before the commit."""
+_GIT_SECONDS, _MOST_COMMITS = 3, 500
+
+
+def work_id(conversation: str) -> str:
+    """The id of a conversation's record."""
+    return f"w{digest_of(conversation)[:10]}"
+
+
+def work_in(conversation: Conversation, private: PrivateFiles) -> Work:
+    """The record of a conversation, from its transcript."""
+    visible = private.visible
+    started = Work(id=work_id(conversation.id), actor=conversation.client, started=conversation.started)
+    requests = conversation.first_request, conversation.request
+    work = with_steps(started, requests, conversation.steps, private)
+    dead_ends = [_line(each) for each in conversation.dead_ends if _is_harmless(each, visible)]
+    seen = [project_path(place.path, visible) for place in conversation.places] if dead_ends else []
+    has_symbols = any("#" in each for each in work.changed)
+    return work.model_copy(
+        update={
+            "ended": conversation.ended,
+            "studied": () if has_symbols else tuple(studied_targets(conversation.places, visible, _FILES_STUDIED)),
+            "dead_ends": (*work.dead_ends, *dead_ends)[-_MOST_DEAD_ENDS:],
+            "seen": tuple(path for path in seen if path and not visible.is_private(path)),
+            "commit": conversation.commits[-1].sha if conversation.commits else "",
+        }
+    )
+
+
+def with_steps(work: Work, requests: Iterable[str], steps: Sequence[Command | FileEdit], private: PrivateFiles) -> Work:
+    """A record with what was asked, edited and tested, and without whatever is private or secret in that."""
+    visible = private.visible
+    edits = [step for step in steps if isinstance(step, FileEdit) and project_path(step.path, visible)]
+    visible.prepare(filter(None, (project_path(edit.path, visible) for edit in edits)))
+    edits = [edit for edit in edits if visible.view(project_path(edit.path, visible) or "").document]
+    kept, undone = _without_undone(edits)
+    changed = edited_targets([edit for edit in kept if not edit.whole], visible)
+    changed += [path for path in edited_targets([edit for edit in kept if edit.whole], visible) if path not in changed]
+    given_up = [f"edited {each}, and took that back" for each in edited_targets(undone, visible)]
+    tests, test_run = _last_tests(steps, edits[-1] if edits else None, private)
+    return work.model_copy(
+        update={
+            "requests": _first_and_latest(_request(each, private) for each in dict.fromkeys(requests)),
+            "changed": tuple(sorted(changed, key=lambda target: "test" in target.lower())[:_MOST_TARGETS]),
+            "dead_ends": tuple(given_up[:_MOST_DEAD_ENDS]),
+            "tests": tests,
+            "test_run": test_run,
+            "marks": _marks(kept),
+        }
+    )
+
+
+def merged(older: Work, newer: Work) -> Work:
+    """One record of two of the same conversation. Hooks may have missed its start, and a transcript may lag."""
+    given_up = {each for each in older.changed if any(f" {each}," in text for text in newer.dead_ends)}
+    changed = dict.fromkeys([*newer.changed, *(each for each in older.changed if each not in given_up)])
+    with_symbols = {each.partition("#")[0] for each in changed if "#" in each}
+    tested = newer if newer.tests else older
+    return newer.model_copy(
+        update={
+            "started": min(older.started, newer.started),
+            "ended": max(older.ended, newer.ended),
+            "requests": _first_and_latest(
+                [*newer.requests, *older.requests]
+                if newer.started <= older.started
+                else [*older.requests, *newer.requests]
+            ),
+            "changed": tuple(each for each in changed if each not in with_symbols)[:_MOST_TARGETS],
+            "studied": newer.studied or older.studied,
+            "dead_ends": tuple(dict.fromkeys([*older.dead_ends, *newer.dead_ends]))[-_MOST_DEAD_ENDS:],
+            "seen": tuple(dict.fromkeys([*older.seen, *newer.seen])),
+            "tests": tested.tests,
+            "test_run": tested.test_run,
+            "marks": newer.marks or older.marks,
+            "commit": older.commit if older.commit and set(newer.marks) <= set(older.marks) else newer.commit,
+        }
+    )
+
+
+def rests_on_private(work: Work, visible: VisibleFiles) -> bool:
+    """Whether a file that the record names, or that its agent's words may repeat, has been made private since."""
+    words = "\n".join([*work.requests, *work.dead_ends, work.test_run]).replace("@", " ")
+    paths = {each.partition("#")[0] for each in (*work.changed, *work.studied, *work.seen)}
+    return any(map(visible.is_private, paths)) or names_private(visible, words)
+
+
+def carrying_commits(root: Path, works: Sequence[Work]) -> dict[str, str]:
+    """By each record's id, the commit on a branch that made most of its edits. It follows a rebase or a squash."""
+    works = [work for work in works if work.marks]
+    paths = {each.partition("#")[0] for work in works for each in work.changed}
+    commits: list[tuple[str, int, set[int]]] = []
+    for owner, inside in by_owner(root, sorted(paths)).items():
+        since = f"--since=@{int(min(work.started for work in works))}"
+        log = "log", "--format=%x00%H %ct", "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", since
+        pathspecs = (f":(literal){path}" for path in inside)
+        arguments = *log, f"-{_MOST_COMMITS}", "HEAD", "--branches", "--", *pathspecs
+        printed = (run_git(owner.folder, *arguments, seconds=_GIT_SECONDS) or b"").decode("utf-8", "replace")
+        for sha, time, patch in re.findall(r"\0([0-9a-f]+) (\d+)\n([^\0]*)", printed)[::-1]:
+            commits.append((sha, int(time), {_mark(line) for line in patch.split("\n") if line[:1] in "+-"}))
+    found = {}
+    for work in works:
+        counts = Counter(
+            {sha: len(marks & set(work.marks)) for sha, time, marks in commits if time >= work.started - 1}
+        )
+        for sha, count in counts.most_common(1):
+            if 2 * count >= len(work.marks):
+                found[work.id] = sha[:_SHA_CHARS]
+    return found
+
+
+def _request(text: str, private: PrivateFiles) -> str:
+    """The start of a request without its private lines. Nothing if the first is one, or if it is not the user's."""
+    if len(text.encode()) < MIN_REQUEST_BYTES or is_handoff(text):
+        return ""
+    text = redact(storable(strip_terminal_codes(text)).strip())[:_SCANNED_CHARS]
+    lines = [line.strip() for line in clip_to_bytes(text, _REQUEST_BYTES).split("\n") if line.strip()]
+    if private.are_quoted_in(text) or not _is_harmless(text, private.visible):
+        kept = [line for line in lines if _is_harmless(line, private.visible) and not private.are_quoted_in(line)]
+        lines = kept if kept[:1] == lines[:1] else []
+    return "\n".join(lines)
+
+
+def _first_and_latest(requests: Iterable[str]) -> tuple[str, ...]:
+    by_first_line = {each.partition("\n")[0]: each for each in requests if each}
+    kept = list(by_first_line.values())
+    return (*kept[:1], *kept[1:][1 - _MOST_REQUESTS :])
+
+
+def _without_undone(edits: list[FileEdit]) -> tuple[list[FileEdit], list[FileEdit]]:
+    """The edits that stand, and those that a later one exactly reversed."""
+    kept: list[FileEdit] = []
+    undone = []
+    for edit in edits:
+        earlier = next((each for each in kept if each[:3] == (edit.path, edit.new, edit.old) and not each.whole), None)
+        if earlier and not edit.whole:
+            kept.remove(earlier)
+            undone.append(earlier)
+        else:
+            kept.append(edit)
+    return kept, undone
+
+
+def _last_tests(
+    steps: Sequence[Command | FileEdit], last_edit: FileEdit | None, private: PrivateFiles
+) -> tuple[str, str]:
+    """How the last run of tests with a verdict ended, and the runner's words. Its command is for lessons to keep."""
+    edited_since = ""
+    for step in reversed(steps):
+        if isinstance(step, FileEdit):
+            edited_since = " before its last edit" if step is last_edit else edited_since
+            continue
+        attempt = read_attempt(step.text, step.exit_code, step.output)
+        if attempt and attempt.step.job.kind == "test" and attempt.passed is not None:
+            verdict = "passed" if attempt.passed else "failed" if attempt.ran_tests else "did not start"
+            run = ", ".join(filter(None, [attempt.summary.strip("= "), *attempt.failed_tests[:_MOST_DEAD_ENDS]]))
+            is_safe = not step.tainted and _is_harmless(run, private.visible) and not private.are_quoted_in(run)
+            return verdict + edited_since, _line(run) if is_safe else ""
+    return "", ""
+
+
+def _marks(edits: list[FileEdit]) -> tuple[int, ...]:
+    """Checksums of the last lines that were added or removed for good. A line with a secret gives none."""
+    balance: Counter[str] = Counter()
+    for edit in [edit for edit in edits if not edit.whole] or edits:
+        balance.update(map(str.strip, edit.new.split("\n")))
+        balance.subtract(map(str.strip, edit.old.split("\n")))
+    lines = [f"{'+' if net > 0 else '-'}{line}" for line, net in balance.items() if net and len(line) >= _TELLING_CHARS]
+    return tuple(_mark(line) for line in lines[-_MOST_MARKS:] if redact(line) == line)
+
+
+def _mark(line: str) -> int:
+    return zlib.crc32(_LAYOUT.sub("", line).encode("utf-8", "replace"))
+
+
+def _is_harmless(text: str, visible: VisibleFiles) -> bool:
+    return not names_private(visible, text.replace("@", " ")) and not injection_lines(text)
+
+
+def _line(text: str) -> str:
+    return clip_to_bytes(redacted_line(text), _LINE_BYTES)
