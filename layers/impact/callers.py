@@ -22,7 +22,7 @@ from .code import Code, Node, Other, Step, Users, Way
 from .conventions import is_documentation, is_program, is_runnable, is_settings
 from .links import IMPORTS_BY_FILE, Links, folder_of, folders_above, is_below, is_test_code, last_word
 
-MOST_STEPS = 15_000
+MOST_STEPS = 10_000
 """Code that is used more widely than this reaches nearly every test around it, so those are all picked."""
 
 _NEEDS_RECEIVER = ("python", "javascript", "go", "php", "rust")
@@ -108,7 +108,8 @@ class UserFinder:
                 if user not in best or further < best[user][:2]:
                     best[user] = Way(*further, node, step)
                     heappush(waiting, (*further, user.target, len(best), user))
-            steps_left -= 1 + (len(steps) if node.symbol else len(steps) // 10)  # imports are quick to follow
+            is_go_file = isinstance(node, Code) and not node.symbol and node.file.family == "go"
+            steps_left -= 1 if is_go_file else 1 + len(steps)  # each file of a Go package leads to the same others
         self._add_makers(users, steps_left)
         return users
 
