@@ -26,6 +26,7 @@ _NAMES_THE_CAUSE = re.compile(
     r"|\b(?:is|was) caused by\b|\b(?:fails|happens|occurs|crashes|breaks) because\b",
     re.IGNORECASE,
 )
+_CAUSE_HINTS = ("issue", "problem", "bug", "cause", "culprit", "reason")
 _NAMES_THE_CURE = re.compile(
     r"\W*(?:the (?:\w+ )?(?:fix|solution) (?:is|would be|should)|(?:i|we) (?:need to|should))\b", re.I
 )
@@ -82,7 +83,7 @@ class Finding(NamedTuple):
 def diagnosis_in(message: str) -> Finding:
     """The sentences that best explain the cause of a fault, with the cure if that follows."""
     best = Finding()
-    said = _plain_sentences(message) if _NAMES_THE_CAUSE.search(message) else []
+    said = _plain_sentences(message) if _may_hold(message, _CAUSE_HINTS) and _NAMES_THE_CAUSE.search(message) else []
     for at, sentence in enumerate(said):
         if not (cue := _NAMES_THE_CAUSE.search(sentence)) or _ANNOUNCES.match(sentence) or sentence.endswith("?"):
             continue
@@ -149,6 +150,11 @@ def last_remark(message: str) -> str:
     while said and len(" ".join([said[-1], *kept])) <= _MOST_CHARS:
         kept.insert(0, said.pop())
     return reduce(_joined, kept).rstrip(":") if kept else ""
+
+
+def _may_hold(message: str, hints: tuple[str, ...]) -> bool:
+    """Far quicker than the pattern that it spares most messages."""
+    return any(map(message.lower().__contains__, hints))
 
 
 def _only_announces(sentence: str) -> bool:

@@ -20,12 +20,12 @@ _FADING = 0.9
 """What is left of a file's weight after each later look or remark."""
 _NAME = re.compile(r"[A-Za-z_$][\w$]{2,}")
 _AS_CODE = re.compile(
-    r"`[^`\n]{1,200}`|\b\w{1,80}(?:\(|_\w+|\.\w{2,})|\b[A-Za-z][a-z]+[A-Z]\w+|\b\w+(?= (?:method|function|class))"
+    r"`[^`\n]{1,200}+`|\b(?:\w++(?:\(|\.\w\w++|(?= (?:method|function|class)))|[^\W_]*+_\w++|[A-Za-z][a-z]++[A-Z]\w++)"
 )
 _DEFINED = re.compile(
     r"\b(?:def|class|func|fn|function|fun|struct|interface|trait|type|const|module|void) (?:\([^)\n]*\) )?(\w{3,})"
 )
-_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]\w{0,5}\b")
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w/-]*+(?:\.[\w/-]*+){0,8}?\.[A-Za-z]\w{0,5}+(?![\w/]|\.\w)")
 _LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
 _HIT = re.compile(r"^([\w./@+-]+\.[A-Za-z]\w{0,5}):(\d+):(.*)", re.MULTILINE)
 _HIT_IN_ONE_FILE = re.compile(r"^(\d+)[:-]", re.MULTILINE)

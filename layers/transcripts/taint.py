@@ -60,6 +60,7 @@ class PrivateFiles:
     def __init__(self, visible: VisibleFiles) -> None:
         self.visible = visible
         self._named = lru_cache(_REMEMBERED_WORDS)(self._named_by)
+        self._base = os.path.join(visible.root, "")
         self._public: dict[str, Admitted] = {}
         self._secret: set[str] = set()
         self._private: set[str] = set()
@@ -130,14 +131,19 @@ class PrivateFiles:
         """The private file or folder that a word names, as a path, a link or a glob. It may be gone by now."""
         is_public = False
         for base in dict.fromkeys((folder, "")):
-            file = os.path.join(self.visible.root, base, os.path.expanduser(word))
+            file = os.path.join(self._base, base, os.path.expanduser(word))
             exists = os.path.lexists(file)
-            if (path := self.visible.relative(os.path.realpath(file) if exists else file)) in (None, "."):
+            before, inside, path = (os.path.realpath if exists else os.path.normpath)(file).partition(self._base)
+            if before or not inside or not path:
+                continue
+            path = path.replace(os.sep, "/")
+            if path in self._public:
+                is_public = True
                 continue
             tier = self.visible.rule_tier(path)
             if path in self._private or (tier is not None and not self.visible.shows(tier)):
                 return path
-            if exists and path not in self._public and os.path.isfile(file) and self.visible.is_private(path):
+            if exists and os.path.isfile(file) and self.visible.is_private(path):
                 return path
             if ("*" in word or "?" in word) and (found := self._matching(path, word)):
                 return found
