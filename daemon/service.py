@@ -17,6 +17,7 @@ from ..layers.indexing.reindex import Progress
 from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.home import real_path
 from ..vaults.index.reader import DAMAGE_ERRORS
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
@@ -84,7 +85,7 @@ class Service:
     @contextmanager
     def using(self, root: Path) -> Iterator[Project]:
         """Opens a project and keeps it loaded until the block ends. If it is being closed, that is awaited first."""
-        root = Path(os.path.realpath(root))
+        root = Path(real_path(root))
         if not os.path.isdir(root):
             raise BadInputError(f"{root} is not a folder; name one with --root")
         with self._lock:

@@ -1,5 +1,6 @@
 """G2 around any test command. It runs in the caller's process, whose environment and terminal the command needs."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -15,11 +16,17 @@ from .preflight import GUARDS, Preflight
 _SIGNAL_EXIT_BASE = 128  # a shell reports death by signal N as 128 + N
 
 
+def startable(command: Sequence[str]) -> list[str]:
+    """The command as it must be started. Windows itself tries only `.exe`, and `npm` is `npm.cmd` there."""
+    program = shutil.which(command[0]) if sys.platform == "win32" else None
+    return [program or command[0], *command[1:]]
+
+
 def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Preflight, int]:
     """Runs a command, and returns G2's result and the exit code. With `quiet`, its output goes to stderr."""
     watch = watch_project(state_home(), root)
     try:
-        code = subprocess.run(command, stdout=sys.stderr if quiet else None).returncode
+        code = subprocess.run(startable(command), stdout=sys.stderr if quiet else None).returncode
     except OSError as error:
         raise BadInputError(f"cannot run {command[0]} ({error.strerror}); check its name") from None
     code = code if code >= 0 else _SIGNAL_EXIT_BASE - code

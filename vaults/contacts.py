@@ -7,6 +7,8 @@ next to nothing.
 import os
 import zlib
 
+from .home import real_path
+
 SERVER = "server"
 HOOKS = "hooks"
 
@@ -66,4 +68,4 @@ def _contact_files(home: str, roots: list[str] | None, part: str) -> list[tuple[
 
 
 def _project_key(root: str) -> str:
-    return f"{zlib.crc32(os.fsencode(os.path.realpath(root))):08x}"
+    return f"{zlib.crc32(os.fsencode(real_path(root))):08x}"

@@ -1,7 +1,14 @@
-"""Where the state folder and the user's settings are. Hooks import this, so it needs nothing but `os`."""
+"""Where the state folder and the user's settings are, and how the disk spells a path.
+
+Hooks import this, so it needs nothing but `os`.
+"""
 
 import os
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
 
 
 def state_folder() -> str:
@@ -12,6 +19,43 @@ def state_folder() -> str:
 def settings_folder() -> str:
     """The folder of the user's own `ridgeline.toml`."""
     return _folder("XDG_CONFIG_HOME", "~/.config")
+
+
+def real_path(path: "str | os.PathLike[str]") -> str:
+    """The one name of a file or folder: without links, and spelled as the disk lists it.
+
+    On macOS a name also opens in any case, and with its accents composed or not.
+    """
+    above, name = os.path.split(os.path.realpath(path))
+    names = []
+    while name:
+        names.append(name)
+        above, name = os.path.split(above)
+    for name in reversed(names):
+        above = os.path.join(above, _as_listed(above, name))
+    return above
+
+
+def _as_listed(folder: str, name: str) -> str:
+    """The folder is listed only if it takes another spelling of the name too."""
+    others = {name.swapcase(), _in_form("NFC", name), _in_form("NFD", name)} - {name}
+    try:
+        if not any(os.access(os.path.join(folder, other), os.F_OK) for other in others):
+            return name
+        listed, wanted = os.listdir(folder), _in_form("NFD", name).casefold()
+    except OSError:
+        return name
+    if name in listed or not os.access(os.path.join(folder, name), os.F_OK):
+        return name
+    return next((each for each in listed if _in_form("NFD", each).casefold() == wanted), name)
+
+
+def _in_form(form: 'Literal["NFC", "NFD"]', name: str) -> str:
+    if name.isascii():
+        return name
+    import unicodedata
+
+    return unicodedata.normalize(form, name)
 
 
 def _folder(variable: str, usual: str) -> str:

@@ -5,12 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from .errors import BadInputError
+from .home import real_path
 
 
 def find_root(given: str | os.PathLike[str] | None = None) -> Path:
     """The project's root: the folder given, else the git top level, else the current folder."""
     try:
-        folder = Path(os.path.realpath(os.path.expanduser(given or ".")))
+        folder = Path(real_path(os.path.expanduser(given or ".")))
     except (OSError, ValueError) as error:
         raise BadInputError("the current folder is gone; change to another, or name one with --root") from error
     if not os.path.isdir(folder):
@@ -39,7 +40,7 @@ def git_folder_of(folder: Path) -> Path | None:
             line = os.fsdecode(opened.readline(4096)).strip()
         if not line.startswith("gitdir: "):
             return None
-        return Path(os.path.realpath(folder / line.removeprefix("gitdir: ")))
+        return Path(real_path(folder / line.removeprefix("gitdir: ")))
     except (OSError, ValueError):
         return None
 
@@ -72,7 +73,7 @@ def same_place_in_worktrees(root: Path) -> list[Path]:
     tops = [shared.parent] if shared.name == ".git" else []
     for link in sorted(shared.glob("worktrees/*/gitdir")):
         with suppress(OSError, ValueError):
-            other = Path(os.path.realpath(link.parent / os.fsdecode(link.read_bytes()).strip())).parent
+            other = Path(real_path(link.parent / os.fsdecode(link.read_bytes()).strip())).parent
             if git_folder_of(other) == link.parent:  # it must say so itself: these records may have come in an archive
                 tops.append(other)
     return [other / root.relative_to(top) for other in tops if other != top]

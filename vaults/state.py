@@ -14,6 +14,7 @@ from .roots import key_of
 
 BUSY_MILLISECONDS = 30_000
 """How long a database in the state folder waits for another connection's lock."""
+_NETWORK_KINDS = ("nfs", "cifs", "smb", "9p", "drvfs", "vboxsf", "fuse.sshfs", "fuse.grpcfuse", "afs", "ceph", "lustre")
 _LOCK_RETRY_SECONDS = 0.02
 _KEY_BYTES, _KEY_WAIT_SECONDS = 32, 5
 _PROCESS_KEY = os.urandom(_KEY_BYTES)
@@ -22,6 +23,16 @@ _PROCESS_KEY = os.urandom(_KEY_BYTES)
 def state_home() -> Path:
     """Where all our state lives. It may not exist yet."""
     return Path(state_folder())
+
+
+def network_file_system(path: Path) -> str:
+    """The kind of file system that holds `path`, if other machines may share it. Else empty."""
+    import psutil
+
+    path = Path(os.path.realpath(path))
+    mounts = [each for each in psutil.disk_partitions(all=True) if path.is_relative_to(each.mountpoint)]
+    kind = max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
+    return kind if kind.startswith(_NETWORK_KINDS) else ""
 
 
 def index_folder(home: Path, root: Path) -> Path:

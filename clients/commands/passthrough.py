@@ -33,7 +33,9 @@ class Finished(NamedTuple):
 def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
     """Runs a command, relaying its output and our signals. Raises OSError if it cannot be started."""
     if sys.platform == "win32":
-        return Finished(subprocess.call(words, cwd=cwd), "", False)
+        from ...guards.isolated_run import startable
+
+        return Finished(subprocess.call(startable(words), cwd=cwd), "", False)
     while (spare := os.open(os.devnull, os.O_RDWR)) <= _STDERR:  # in place of a standard stream that is closed
         os.set_inheritable(spare, True)
     os.close(spare)

@@ -1,4 +1,4 @@
-"""`ridgeline-hook CLIENT [--resume] [--enforce] [--ridges]`: asks the daemon about the agent's event on stdin.
+"""`ridgeline-hook CLIENT [--resume] [--enforce] [--ridges] [--plugin]`: asks the daemon about the event on stdin.
 
 It runs on every prompt and tool call, so it imports only the standard library. It always exits 0, within its deadline,
 and prints nothing unless there is something to add: a fault of ours never blocks the agent.
@@ -18,7 +18,8 @@ from ...vaults.home import settings_folder, state_folder
 from ...vaults.version import build
 from .due_handoff import DueHandoff
 from .own_tools import with_callers_worktree
-from .translation import added_context, amended_task, denial, neutral_event, tool_call
+from .plugin import first_step, is_installed_too
+from .translation import added_context, amended_task, denial, is_from_another_agent, neutral_event, tool_call
 
 DEADLINE_SECONDS = 0.9
 _LONGEST_SECONDS = 4
@@ -51,12 +52,23 @@ def main() -> None:
 
 def _answer(client: str, flags: list[str], started: float) -> None:
     report = json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES).decode("utf-8", "replace").lstrip("\ufeff"))
+    if "--plugin" in flags and is_installed_too(client, report):
+        return
     if client == "claude" and (redirected := with_callers_worktree(report)):
         _print(redirected)
         return
     event = neutral_event(client, report)
     if event is None:
         return
+    if is_from_another_agent(client, report):  # it reports too little, and passes little on: only guards apply
+        if "--enforce" in flags and event["kind"] == "before" and event["tool"] != "read":
+            signal.alarm(_LONGEST_SECONDS)
+            event |= {"actor": "agent", "enforce": tool_call(report)}
+            if reason := _denial_without_daemon(state_folder(), event):
+                _print(denial(client, reason))
+        return
+    is_first_start = "--plugin" in flags and event["kind"] == "start" and not _is_set("RIDGELINE_OFF")
+    notice = first_step(event["root"]) if is_first_start else {}
     note_contact(state_folder(), event["root"], client, HOOKS)
     if event["kind"] == "prompt" and "subagent" not in event:
         off = _SPOKEN_SWITCH.get(event["text"].strip(" .!\r\n").lower())
@@ -86,7 +98,9 @@ def _answer(client: str, flags: list[str], started: float) -> None:
     elif pointers := answer.get("for_task"):
         _print(amended_task(client, report, pointers))
     elif texts := [each["context"] for each in (opening, answer) if each.get("context")]:
-        _print(added_context(report, "\n".join(texts)))
+        _print(added_context(report, "\n".join(texts)) | notice)
+    elif notice:
+        _print(notice)
     if due and not opening.get("ask_again"):
         due.settle()
 

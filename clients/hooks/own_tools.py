@@ -5,14 +5,14 @@ A subagent may have a worktree of its own, but it shares its parent's server, an
 
 import os
 
-TOOL_PREFIX = "mcp__ridgeline__"
+TOOL_PREFIXES = ("mcp__ridgeline__", "mcp__plugin_ridgeline_ridgeline__")
 
 
 def with_callers_worktree(report: dict) -> dict | None:
     """The reply that adds `root` to a call that is made from another worktree than the session's. Else None."""
     match report:
         case {"hook_event_name": "PreToolUse", "tool_name": str(tool), "tool_input": dict(given), "cwd": str(cwd)}:
-            if tool.startswith(TOOL_PREFIX) and not given.get("root") and _is_other_worktree(cwd):
+            if tool.startswith(TOOL_PREFIXES) and not given.get("root") and _is_other_worktree(cwd):
                 return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {**given, "root": cwd}}}
     return None
 

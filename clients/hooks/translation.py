@@ -7,6 +7,7 @@ import os
 import re
 
 from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, typed_text
+from ...vaults.home import real_path
 from .results import GEMINI_READ_LINES, is_cut_short, takes_context
 
 _KINDS = {
@@ -22,7 +23,7 @@ _KINDS = {
 _TOOLS = {
     **dict.fromkeys(("Read", "read_file"), "read"),
     **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch", "replace", "write_file"), "edit"),
-    **dict.fromkeys(("Bash", "run_shell_command", "shell", "exec_command"), "shell"),
+    **dict.fromkeys(("Bash", "PowerShell", "Monitor", "run_shell_command", "shell", "exec_command"), "shell"),
     **dict.fromkeys(("TodoWrite", "TaskCreate", "ExitPlanMode", "update_plan"), "plan"),
     **dict.fromkeys(("write_todos", "tracker_create_task", "exit_plan_mode"), "plan"),
     **dict.fromkeys(("Agent", "Task", "spawn_agent", "collaborationspawn_agent", "invoke_agent"), "delegate"),
@@ -48,6 +49,7 @@ def neutral_event(client: str, report: dict) -> dict | None:
         return None
     if _event_name(report) == "PreCompress" and report.get("trigger") != "manual":
         return None  # Gemini fires it before every request to the model, whether it then compresses or not
+    cwd = real_path(cwd)
     event: dict = {"kind": kind, "actor": client, "root": _project_root(cwd), "cwd": cwd}
     event["conversation"] = (_text(report, "session_id") or _text(report, "sessionId"))[:200] or None
     if subagent := _text(report, "agent_id")[:200]:
@@ -65,6 +67,17 @@ def neutral_event(client: str, report: dict) -> dict | None:
     if os.path.isabs(transcript := _path(report, "transcript_path")):
         event["transcript"] = transcript
     return event
+
+
+def is_from_another_agent(client: str, report: dict) -> bool:
+    """Whether Copilot CLI, VS Code or Cursor is running a hook that it found in Claude Code's settings.
+
+    The first two date their reports. Variables alone prove nothing, since one agent may have started the other.
+    """
+    in_claude, in_copilot = "CLAUDECODE" in os.environ, "COPILOT_CLI" in os.environ
+    is_dated = "timestamp" in report
+    is_other = is_dated and in_copilot if in_claude else is_dated or in_copilot
+    return client == "claude" and (is_other or "cursor_version" in report)
 
 
 def tool_call(report: dict) -> dict:
@@ -145,8 +158,9 @@ def _shell_fields(client: str, kind: str, arguments: dict, report: dict) -> dict
     command = _text(arguments, "command")
     fields: dict = {"command": command[:_MAX_TEXT_CHARS]}
     if folder := _path(arguments, "dir_path"):
-        fields["cwd"] = os.path.normpath(os.path.join(_path(report, "cwd") or os.getcwd(), folder))
+        fields["cwd"] = real_path(os.path.join(_path(report, "cwd") or os.getcwd(), folder))
     in_background = arguments.get("run_in_background") or arguments.get("is_background")
+    in_background = in_background or _text(report, "tool_name") == "Monitor"
     fields["exit_code_follows"] = not in_background and len(command) <= _MAX_TEXT_CHARS
     fields["exit_code_in_transcript"] = client == "codex"
     if kind == "after":
@@ -184,11 +198,11 @@ def _open_steps(arguments: dict) -> list[str]:
 
 def _project_root(cwd: str) -> str:
     """The git top level; else the project that the client names, if we are in it; else `cwd`."""
-    folder = cwd = os.path.realpath(cwd)
+    folder = cwd
     while not (os.path.isfile(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")):
         if (above := os.path.dirname(folder)) == folder:
             named = os.environ.get("CLAUDE_PROJECT_DIR") or os.environ.get("GEMINI_PROJECT_DIR") or cwd
-            return named if f"{cwd}/".startswith(f"{os.path.realpath(named)}/") else cwd
+            return named if f"{cwd}/".startswith(f"{real_path(named)}/") else cwd
         folder = above
     return folder
 

@@ -2,13 +2,15 @@
 
 import os
 import sys
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...vaults.home import real_path
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
-from ..hooks.own_tools import TOOL_PREFIX
+from ..hooks.own_tools import TOOL_PREFIXES
 from ..mcp.tools import TOOLS
 from .document import Keys
 from .files import mentions
@@ -53,6 +55,8 @@ class Agent:
     """A word in the name that it gives an MCP server, where `name` is not."""
     root_variable: str = ""
     """For an editor, which does not start a server in the project's folder."""
+    users_root_variable: str = ""
+    """The same in the user's own settings. VS Code refuses one there unless the window has exactly one folder."""
     events: dict[str, str | None] = field(default_factory=dict)
     """With the matcher of each."""
     hook_fields: dict[str, Any] = field(default_factory=dict)
@@ -63,12 +67,19 @@ class Agent:
     hooks_off: tuple[tuple[Keys, bool], ...] = ()
     """Settings that switch every hook off."""
     reads_comments: bool = True
+    plugins_key: str = ""
+    """The table in its settings that says which plugins are on."""
 
     def root_argument(self, root: Path, scope: str) -> str | None:
         """The server's `--root`. None where it finds the root by itself, so that one entry serves every worktree."""
         if self.root_variable:
-            return str(root) if scope == "local" else self.root_variable
+            return {"local": str(root), "project": self.root_variable}.get(scope, self.users_root_variable or None)
         return str(root) if scope == "local" and top_level(root) != root else None
+
+    def hook(self, event: str, command: str) -> dict[str, Any]:
+        """The entry that runs `command` at this event."""
+        fields = self.hook_fields | (self.last_hook_fields if event == "SessionEnd" else {})
+        return {"type": "command", "command": command, **fields}
 
     def asks_project_trust(self, scope: str) -> bool:
         """Whether an install in this scope is read only after the step in `project_trust`."""
@@ -87,7 +98,9 @@ def _claude(root: Path, scope: str) -> Layout:
     state = (moved or Path.home()) / ".claude.json"
     folder = (moved or Path.home() / ".claude") if scope == "user" else root / ".claude"
     if scope == "local":
-        key = ("projects", _repository(root).as_posix(), "mcpServers")
+        repository = _repository(root).as_posix()
+        composed = unicodedata.normalize("NFC", repository)  # as Claude Code writes it, where that is the same folder
+        key = ("projects", composed if real_path(composed) == real_path(repository) else repository, "mcpServers")
         return Layout(state, key, folder / "settings.local.json", folder / "rules" / "ridgeline.local.md")
     server = state if scope == "user" else root / ".mcp.json"
     return Layout(server, ("mcpServers",), folder / "settings.json", folder / "rules" / "ridgeline.md")
@@ -161,8 +174,8 @@ def _vscode(root: Path, scope: str) -> Layout:
     return Layout(base / "Code" / "User" / "mcp.json", ("servers",))
 
 
-_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|TodoWrite|TaskCreate|ExitPlanMode"
-_OUR_TOOLS_IN_CLAUDE = "|".join(f"{TOOL_PREFIX}{name}" for name in TOOLS)
+_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|TodoWrite|TaskCreate|ExitPlanMode"
+_OUR_TOOLS_IN_CLAUDE = "|".join(prefix + name for prefix in TOOL_PREFIXES for name in TOOLS)
 """Only a hook can tell them which worktree a subagent calls from."""
 _CODEX_TOOLS = "Bash|apply_patch|update_plan"
 _GEMINI_TOOLS = (
@@ -183,9 +196,9 @@ AGENTS = {
             events={
                 "SessionStart": None,
                 "UserPromptSubmit": None,
-                "PreToolUse": f"{_CLAUDE_TOOLS}|Agent|Task|{_OUR_TOOLS_IN_CLAUDE}",
+                "PreToolUse": f"{_CLAUDE_TOOLS}|Monitor|Agent|Task|{_OUR_TOOLS_IN_CLAUDE}",
                 "PostToolUse": _CLAUDE_TOOLS,
-                "PostToolUseFailure": "Read|Bash",
+                "PostToolUseFailure": "Read|Bash|PowerShell",
                 "PreCompact": None,
                 "Stop": None,
                 "StopFailure": None,
@@ -195,6 +208,7 @@ AGENTS = {
             hook_fields={"timeout": HOOK_SECONDS},
             hook_trust="Claude Code runs hooks only in a folder that you trust; /hooks lists them.",
             hooks_off=((("disableAllHooks",), True),),
+            plugins_key="enabledPlugins",
             reads_comments=False,
         ),
         Agent(
@@ -224,6 +238,7 @@ AGENTS = {
             last_hook_fields={"timeout": 3},  # it warns of more
             hook_trust="Codex skips new or changed hooks until you review and trust them in /hooks.",
             hooks_off=((("features", "hooks"), False), (("features", "codex_hooks"), False)),
+            plugins_key="plugins",
             reads_comments=False,
         ),
         Agent(
@@ -273,6 +288,7 @@ AGENTS = {
             _cursor,
             trust="Open Cursor's MCP settings, and switch ridgeline on if it asks you to.",
             programs=("cursor", "cursor-agent"),
+            users_root_variable="${workspaceFolder}",
             server_fields={"type": "stdio"},
             root_variable="${workspaceFolder}",
         ),

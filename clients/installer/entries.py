@@ -28,8 +28,9 @@ INSTRUCTIONS = [
     "- `handoff`, or `ridgeline handoff write`: passes unfinished work to another agent.",
 ]
 
-# A shell exits 127 when our program is gone. Gemini CLI takes that for a refusal, and shows stderr to the user.
-_IGNORE_FAILURE = " 2>/dev/null || true"
+IGNORE_FAILURE = " 2>/dev/null; exit 0"
+"""Gemini CLI and Copilot CLI take a missing program for a refusal. Unlike `|| true`, this holds in PowerShell."""
+_ENDING = re.compile(r" 2>/dev/null(; exit 0| \|\| true)\Z")
 _HOOK_FLAGS = {"--resume", "--enforce", "--ridges"}
 
 
@@ -99,7 +100,7 @@ def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple
     """
     wanted = {} if flags is None else agent.events
     variables = "".join(f"{name}={shlex.quote(value)} " for name, value in programs.environment.items())
-    command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + _IGNORE_FAILURE
+    command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + IGNORE_FAILURE
     shortened = []
     for event in _events(document):
         ours = _our_hooks(document, agent, event)
@@ -110,8 +111,7 @@ def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple
             shortened.append(keys[:2])
     for event, matcher in wanted.items():
         group = {"matcher": matcher} if matcher else {}
-        hook = {"type": "command", "command": command, **agent.hook_fields}
-        hook |= agent.last_hook_fields if event == "SessionEnd" else {}
+        hook = agent.hook(event, command)
         if ours := _our_hooks(document, agent, event):
             for name, value in hook.items():
                 document.put((*ours[0], name), value)
@@ -147,7 +147,7 @@ def _read_hook(hook: Any, agent: Agent) -> InstalledHook | None:
     if not isinstance(command, str) or HOOK_PROGRAM not in command:
         return None
     try:
-        words = shlex.split(command.strip().removesuffix(_IGNORE_FAILURE))
+        words = shlex.split(_ENDING.sub("", command.strip()))
     except ValueError:
         return None
     home = words.pop(0).partition("=")[2] if words[0].startswith("RIDGELINE_HOME=") else None

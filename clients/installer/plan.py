@@ -1,6 +1,7 @@
 """Plans an install or an uninstall in memory, then carries it out. A refusal therefore leaves all files alone."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,7 +20,8 @@ from .document import Document, Keys, dotted
 from .files import EmptyPlaces, File, is_as_read, mentions, read_file, require_writable, write_changes
 from .formats import document_for
 from .json_text import JsonText
-from .programs import Programs, programs_for
+from .programs import SERVER_PROGRAM, Programs, programs_for
+from .survey import plugin_of
 
 _LOCK_SECONDS = 30.0
 _TRIES = 3
@@ -47,6 +49,8 @@ class Plan:
     installing: bool
     hooks: tuple[str, ...] | None = None
     """The options of the hooks once this is carried out. None for no hooks."""
+    plugin: str = ""
+    """The id of our plugin, where that gives the agent its tools and hooks."""
     files: dict[Path, File] = field(default_factory=dict)
     """In the order of writing."""
     contents: dict[Path, list[Content]] = field(default_factory=dict)
@@ -81,11 +85,17 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
     plan = Plan(agent, root, scope, installing=True)
     layout = agent.layout(root, scope)
     programs = programs_for(scope)
-    with _editing_settings(plan, scope, layout.server, Content.SERVER) as document:
-        _note_empties(plan, document, layout.server, _server_containers(layout))
-        entries.put_server(document, layout.servers_key, agent, programs, agent.root_argument(root, scope))
-        if layout.instructions_listed_as:
-            entries.list_instructions(document, layout.instructions_listed_as, wanted=True)
+    plan.plugin = plugin_of(agent, root, scope) if shutil.which(SERVER_PROGRAM) else ""
+    if plan.plugin:
+        _remove_server(plan, scope, layout)
+        if hooks is False:
+            plan.warn(f"the plugin {plan.plugin} has hooks of its own; `ridgeline hooks off` silences them")
+    else:
+        with _editing_settings(plan, scope, layout.server, Content.SERVER) as document:
+            _note_empties(plan, document, layout.server, _server_containers(layout))
+            entries.put_server(document, layout.servers_key, agent, programs, agent.root_argument(root, scope))
+            if layout.instructions_listed_as:
+                entries.list_instructions(document, layout.instructions_listed_as, wanted=True)
     if layout.hooks:
         _install_hooks(plan, scope, layout.hooks, programs, hooks, flags)
     _put_instructions(plan, scope, layout, entries.INSTRUCTIONS)
@@ -111,15 +121,7 @@ def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
     plan = Plan(agent, root, scope, installing=False)
     for each in [scope] if scope else SCOPES:
         layout = agent.layout(root, each)
-        if _mentions_us(layout.server):
-            with _editing_settings(plan, each, layout.server, Content.SERVER) as document:
-                if entries.has_server(document, layout.servers_key):
-                    document.remove((*layout.servers_key, entries.SERVER))
-                    if layout.instructions_listed_as:
-                        entries.list_instructions(document, layout.instructions_listed_as, wanted=False)
-                    _remove_emptied(plan, document, layout.server, _server_containers(layout))
-                if not scope:
-                    _warn_of_other_projects(plan, document, layout.servers_key)
+        _remove_server(plan, each, layout)
         if layout.hooks and _mentions_us(layout.hooks):
             with _editing_settings(plan, each, layout.hooks, Content.HOOKS) as document:
                 shortened = entries.put_hooks(document, agent, programs_for("project"), None)
@@ -127,6 +129,8 @@ def plan_uninstall(agent: Agent, root: Path, scope: str | None) -> Plan:
         _put_instructions(plan, each, layout, None)
     if scope in (None, "local") or _shares_local_files(plan):
         _put_exclusions(plan, None)
+    if plugin := plugin_of(agent, root):
+        plan.warn(f"the plugin {plugin} still gives tools and hooks; remove it with `{agent.name} plugin`")
     return plan
 
 
@@ -152,6 +156,19 @@ def _shares_local_files(plan: Plan) -> bool:
     return plan.scope == "project" and local == project
 
 
+def _remove_server(plan: Plan, scope: str, layout: Layout) -> None:
+    if not _mentions_us(layout.server):
+        return
+    with _editing_settings(plan, scope, layout.server, Content.SERVER) as document:
+        if entries.has_server(document, layout.servers_key):
+            document.remove((*layout.servers_key, entries.SERVER))
+            if layout.instructions_listed_as:
+                entries.list_instructions(document, layout.instructions_listed_as, wanted=False)
+            _remove_emptied(plan, document, layout.server, _server_containers(layout))
+        if not plan.scope:
+            _warn_of_other_projects(plan, document, layout.servers_key)
+
+
 def _server_containers(layout: Layout) -> list[Keys]:
     """The tables and lists that we add to in the server's file."""
     return [layout.servers_key, entries.INSTRUCTIONS_KEY] if layout.instructions_listed_as else [layout.servers_key]
@@ -168,7 +185,8 @@ def _forget_contacts(plan: Plan) -> None:
 def _install_hooks(
     plan: Plan, scope: str, path: Path, programs: Programs, hooks: bool | None, flags: tuple[str, ...]
 ) -> None:
-    if not hooks and not _mentions_us(path):
+    is_left_to_plugin = bool(plan.plugin) and not flags  # which has no options
+    if (not hooks or is_left_to_plugin) and not _mentions_us(path):
         return
     with _editing_settings(plan, scope, path, Content.HOOKS) as document:
         installed = entries.installed_hook(document, plan.agent)
@@ -181,6 +199,8 @@ def _install_hooks(
             for flag in sorted(set(earlier or ()).difference(plan.hooks)):
                 plan.warn(f"this turns {flag} off; give it again to keep it")
             _note_empties(plan, document, path, [("hooks", event) for event in plan.agent.events])
+        if plan.plugin and not plan.hooks:
+            plan.hooks = None
         _remove_emptied(plan, document, path, entries.put_hooks(document, plan.agent, programs, plan.hooks))
 
 
@@ -202,7 +222,11 @@ def _put_block(plan: Plan, path: Path, file: File, markers: tuple[str, str], lin
 
 def _keep_private(plan: Plan, layout: Layout) -> None:
     """Has git ignore the files in the project that hold something of ours, and does so before they are written."""
-    paths = [layout.server, layout.instructions, layout.hooks if plan.hooks is not None else None]
+    paths = [
+        None if plan.plugin else layout.server,
+        layout.instructions,
+        layout.hooks if plan.hooks is not None else None,
+    ]
     inside = [
         each for path in filter(None, paths) if path.is_relative_to(plan.root) for each in {path, _real_path(path)}
     ]
@@ -226,7 +250,8 @@ def _put_exclusions(plan: Plan, patterns: list[str] | None) -> File | None:
 
 def _warn_of_switches(plan: Plan, layout: Layout) -> None:
     for path in filter(None, (layout.server, layout.hooks)):
-        document = document_for(path, plan.files[_real_path(path)].after or "")
+        file = plan.files.get(_real_path(path))
+        document = document_for(path, (file and file.after) or "")
         for keys, off in plan.agent.hooks_off:
             if document.get(keys) is off:
                 plan.warn(f"`{dotted(keys)}` in {path} switches all hooks off; change it to use ours")
@@ -271,7 +296,8 @@ def _editing(plan: Plan, scope: str, path: Path, content: Content) -> Iterator[F
         _check_project_file(plan, path, file, earlier)
     if file.after != earlier:
         plan.rewritten.add((scope, content))
-    is_wanted = plan.installing and (content is not Content.HOOKS or plan.hooks is not None)
+    has = {Content.HOOKS: plan.hooks is not None, Content.SERVER: not plan.plugin}
+    is_wanted = plan.installing and has.get(content, True)
     if file.after != earlier or (is_wanted and file.after):
         plan.contents.setdefault(real, []).append(content)
 

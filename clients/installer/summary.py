@@ -29,6 +29,7 @@ def as_json(plan: Plan, dry_run: bool, *, indexed: bool = False) -> dict[str, An
         "dry_run": dry_run,
         "changed": bool(plan.changes),
         "hooks": plan.hooks is not None,
+        "plugin": plan.plugin or None,
         "resume": "--resume" in (plan.hooks or ()),
         "enforce": "--enforce" in (plan.hooks or ()),
         "ridges": "--ridges" in (plan.hooks or ()),
@@ -71,7 +72,7 @@ def step_lines(steps: list[str]) -> list[str]:
 
 
 def _file_lines(plan: Plan) -> list[str]:
-    lines = []
+    lines = [f"  its tools and hooks come from the plugin {plan.plugin}"] if plan.plugin else []
     for file in _files_to_report(plan):
         contents = ", ".join(plan.contents[file.path]).replace("hooks", " ".join(["hooks", *(plan.hooks or ())]))
         lines.append(f"  {file.change:<9}  {_short_path(file.path, plan.root)}  ({contents})")

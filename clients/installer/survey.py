@@ -6,13 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ...vaults.contacts import HOOKS, last_contacts
 from ...vaults.errors import BadInputError
+from ...vaults.roots import same_place_in_worktrees
 from ...vaults.state import state_home
 from . import entries
 from .agents import AGENTS, SCOPES, Agent
 from .document import Document, dotted
 from .files import mentions, read_file
 from .formats import document_for
+from .programs import HOOK_PROGRAM, SERVER_PROGRAM
 
 _UNREADABLE = (BadInputError, ValueError, RecursionError)
 
@@ -30,12 +33,36 @@ def found_agents(root: Path) -> list[Agent]:
 
 def earlier_install(agent: Agent, root: Path, scope: str | None) -> tuple[str, tuple[str, ...]]:
     """The scope to install in, and the options that the hooks have there. A second scope would run them twice."""
-    scopes = [scope] if scope else (_survey(agent, root) or {}).get("scopes", [agent.usual_scope])
+    found = [scope] if scope else (_survey(agent, root) or {}).get("scopes", [])
+    scopes = [each for each in found if each in SCOPES] or [agent.usual_scope]
     for each in reversed(scopes):
         with suppress(*_UNREADABLE):
             if hook := _installed_hook(agent, root, each):
                 return each, hook.flags
+            if each == "local" and (hook := _hook_of_other_worktree(agent, root)):
+                return each, hook.flags
     return scopes[-1], ()
+
+
+def plugin_of(agent: Agent, root: Path, scope: str = "local") -> str:
+    """The id of our plugin, if the agent has it switched on wherever an install in `scope` would reach. Else empty."""
+    if not agent.plugins_key or scope == "project":  # teammates may not have it
+        return ""
+    switches: dict[str, Any] = {}
+    for each in SCOPES[: SCOPES.index(scope) + 1]:
+        layout = agent.layout(root, each)
+        for path in filter(None, (layout.server, layout.hooks)):
+            with suppress(*_UNREADABLE):
+                document = _settings_that_name_us(path)
+                if document and isinstance(plugins := document.get((agent.plugins_key,)), dict):
+                    switches |= {} if document.get(("features", "plugins")) is False else plugins
+    for name, switch in switches.items():
+        plugin, _, marketplace = name.partition("@")
+        if plugin == entries.SERVER and (switch.get("enabled", True) if isinstance(switch, dict) else switch):
+            folder = (agent.layout(root, "user").hooks or root).parent  # a project can ask for one that is not there
+            if os.path.isdir(folder / "plugins" / "cache" / marketplace / plugin):
+                return name
+    return ""
 
 
 def installed_agents(root: Path) -> list[dict[str, Any]]:
@@ -59,6 +86,15 @@ def _survey(agent: Agent, root: Path) -> dict[str, Any] | None:
         if its_server or its_hooks:
             scopes.append(scope)
         server, hooks = its_server or server, its_hooks or hooks
+    if plugin_of(agent, root):
+        scopes.append("plugin")
+        server = server or {"first_step": agent.trust, "fault": _program_fault(agent, "", SERVER_PROGRAM, None)}
+        hooks = hooks or _hooks_part(agent, _program_fault(agent, "", HOOK_PROGRAM, None) or _switch_fault(agent, root))
+    if not hooks and (elsewhere := _hook_of_other_worktree(agent, root)):
+        scopes = scopes or ["local"]
+        command = " ".join(["ridgeline install", agent.name, "--scope local", *(elsewhere.flags or ["--hooks"])])
+        is_heard = agent.name in last_contacts(str(state_home()), [str(root)], HOOKS)  # some read the main checkout's
+        hooks = _hooks_part(agent, "" if is_heard else f"They are installed in another worktree; run `{command}` here.")
     if not scopes:
         return None
     no_entry = {"first_step": "", "fault": f"It has no entry; run `ridgeline install {agent.name}`."}
@@ -110,7 +146,19 @@ def _hooks(agent: Agent, root: Path, scope: str) -> dict[str, str] | None:
         return _unreadable(agent, agent.layout(root, scope).hooks or root, scope)
     if not hook:
         return None
-    fault = _program_fault(agent, scope, hook.program, hook.home) or _switch_fault(agent, root)
+    return _hooks_part(agent, _program_fault(agent, scope, hook.program, hook.home) or _switch_fault(agent, root))
+
+
+def _hook_of_other_worktree(agent: Agent, root: Path) -> entries.InstalledHook | None:
+    """A `local` install is in files that git does not bring along to a new worktree."""
+    for other in same_place_in_worktrees(root):
+        with suppress(*_UNREADABLE):
+            if (hook := _installed_hook(agent, other, "local")) and os.path.isabs(hook.program):
+                return hook
+    return None
+
+
+def _hooks_part(agent: Agent, fault: str) -> dict[str, str]:
     return {"first_step": f"Start `{agent.name}` here and send a prompt. {agent.hook_trust}", "fault": fault}
 
 

@@ -8,9 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from ...vaults.roots import file_stamp
+from ...vaults.state import network_file_system
 from .file_events import EventQueue, LostTrackError, polling_is_forced
 from .stamps import Stamps
 from .watch_plan import WatchPlan, rules_outside
@@ -21,19 +20,6 @@ _MARK_SECONDS = 1.0
 _MARK_AGAIN_SECONDS = 0.02
 _QUEUES = 2
 """A queue drops an event that arrives while it hands over the others. Two that are read in turn cover each other."""
-_UNRELIABLE_FILE_SYSTEMS = (
-    "nfs",
-    "cifs",
-    "smb",
-    "9p",
-    "drvfs",
-    "vboxsf",
-    "fuse.sshfs",
-    "fuse.grpcfuse",
-    "afs",
-    "ceph",
-    "lustre",
-)
 
 
 class Watcher:
@@ -162,6 +148,5 @@ def why_unwatchable(root: Path) -> str:
     """The reason why a folder's events cannot be trusted, or an empty string."""
     if polling_is_forced():
         return "WATCHFILES_FORCE_POLLING is set"
-    mounts = [each for each in psutil.disk_partitions(all=True) if root.is_relative_to(each.mountpoint)]
-    kind = max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
-    return f"a {kind} file system does not report every change" if kind.startswith(_UNRELIABLE_FILE_SYSTEMS) else ""
+    kind = network_file_system(root)
+    return f"a {kind} file system does not report every change" if kind else ""

@@ -14,6 +14,7 @@ from ...layers.text.tokens import count_tokens
 from ...layers.transcripts.recent import codex_plan
 from ...layers.transcripts.user_words import takes_over
 from ...vaults.limits import MAX_REPLY_BYTES
+from ...vaults.roots import same_place_in_worktrees
 from ..context import RequestContext
 from ..finding.cited_memories import reminder_at
 from ..finding.search import answer_query, spans_of, warm_index
@@ -88,6 +89,9 @@ def _warm_up(context: RequestContext, ridges: bool) -> None:
     """Loads what would otherwise take most of the first tool call's deadline."""
     if context.project.may_have_memories():
         reminder_at(context, [], ())
+    siblings = same_place_in_worktrees(context.project.root)
+    if not context.project.is_indexed() and any(map(context.pool.is_indexed, siblings)):
+        warm_index(RequestContext(context.project, context.pool, None))  # a new worktree, which starts from a copy
     if context.project.is_indexed():
         read_pipeline("true")
         if ridges:

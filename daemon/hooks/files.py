@@ -10,6 +10,7 @@ from ...layers.perimeter.admission import Admitted
 from ...layers.printed_lines import printings
 from ...layers.text.decoding import decode
 from ...layers.tiers import is_shown
+from ...vaults.home import real_path
 from ..context import RequestContext
 from .event import HookEvent
 
@@ -64,7 +65,7 @@ def _visible_path(context: RequestContext, event: HookEvent, written: str) -> st
         return None
     root = context.project.root
     perimeter = context.pool.vault(root).perimeter
-    verdict = perimeter.admit(os.path.relpath(os.path.realpath((event.cwd or root) / written), root))
+    verdict = perimeter.admit(os.path.relpath(real_path((event.cwd or root) / written), root))
     if isinstance(verdict, Admitted) and is_shown(perimeter.tier_by_name(verdict.path)):
         return verdict.path
     return None

@@ -13,7 +13,7 @@ from ...layers.text.decoding import decode
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import listed
 from ...vaults.errors import RidgelineError
-from ...vaults.home import settings_folder
+from ...vaults.home import real_path, settings_folder
 from ...vaults.limits import MAX_EVENT_BYTES
 from ..config_integrity import may_configure_tests, sealed_configuration
 from ..edit.check import Finding, check_content, check_seal
@@ -23,7 +23,7 @@ from .commands import commands_in, starts_agent
 from .edits import EDIT_TOOLS, Edit, edits_of, patch_edits
 
 PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
-SHELL_TOOLS = ("Bash", "shell", "exec_command", "run_shell_command")
+SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
 TOOLS = (*EDIT_TOOLS, *PLAN_TOOLS, *SHELL_TOOLS)
 
 _SHELL_PATCH = re.compile(r"""(?:cd\s+(["']?)(?P<folder>[^\n&]+?)\1\s*&&\s*)?apply_?patch\b""")
@@ -50,7 +50,7 @@ def denial(
 ) -> str | None:
     """Returns the reason to deny a tool call, or None. Never raises: a fault of ours must not block an agent."""
     try:
-        caller = _Caller(Path(home), Path(os.path.realpath(root)), Path(cwd or root), f"{client}:{conversation}")
+        caller = _Caller(Path(home), Path(real_path(root)), Path(cwd or root), f"{client}:{conversation}")
         reason = _reason_to_deny(caller, tool, tool_input if isinstance(tool_input, dict) else {"command": tool_input})
     except Exception:
         if os.environ.get("RIDGELINE_DEBUG"):
@@ -77,7 +77,7 @@ def _reason_to_deny(caller: _Caller, tool: str, tool_input: dict[str, Any]) -> s
 
 
 def _edit_reason(caller: _Caller, edits: list[Edit]) -> str:
-    if any(_real_path(caller, edit.path).is_relative_to(os.path.realpath(caller.home)) for edit in edits):
+    if any(_real_path(caller, edit.path).is_relative_to(real_path(caller.home)) for edit in edits):
         return "That file is Ridgeline's own state, which only its commands change."
     inside = [edit for edit in edits if _real_path(caller, edit.path).is_relative_to(caller.root)]
     if not inside:  # such as the file in which a client keeps its plan, so it ends no streak either
@@ -117,7 +117,7 @@ def _check_edits(caller: _Caller, edits: list[Edit]) -> Iterator[Finding]:
 
 
 def _real_path(caller: _Caller, written: str) -> Path:
-    return Path(os.path.realpath(caller.cwd / os.path.expanduser(written)))
+    return Path(real_path(caller.cwd / os.path.expanduser(written)))
 
 
 def _project_path(caller: _Caller, seals: Seals, written: str) -> str:

@@ -46,7 +46,7 @@ class Claude(Client):
     name, package, program = "claude", "@anthropic-ai/claude-code", "@anthropic-ai/claude-code-linux-*/claude"
     hook_events = (
         *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"),
-        *("SubagentStart", "Stop"),
+        *("SubagentStart", "Stop", "SessionEnd"),
     )
     transcripts = ".claude/projects/**/*.jsonl"
 
@@ -66,7 +66,7 @@ class Claude(Client):
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": key} | dict.fromkeys(switched_off, "1")
 
     def command(self, prompt: str) -> list[str]:
-        allowed = "Bash,EnterWorktree,mcp__ridgeline"
+        allowed = "Bash,EnterWorktree,Skill,mcp__ridgeline,mcp__plugin_ridgeline_ridgeline"
         return ["claude", "-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", allowed]
 
     def turns(self, step: Step, folder: Path) -> list[Call | str]:
@@ -114,7 +114,15 @@ trust_level = "trusted"
 
 class Codex(Client):
     name, package, program = "codex", "@openai/codex", "@openai/codex/bin/codex.js"
-    hook_events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "Stop")
+    hook_events = (
+        "SessionStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolUse",
+        "SubagentStart",
+        "Stop",
+        "SessionEnd",
+    )
     transcripts = ".codex/sessions/**/*.jsonl"
 
     def files(self, url: str, project: Path, hooks: dict[str, Any]) -> dict[str, Any]:
@@ -159,7 +167,7 @@ class Codex(Client):
 
 class Gemini(Client):
     name, package, program = "gemini", "@google/gemini-cli", "@google/gemini-cli/bundle/gemini.js"
-    hook_events = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
+    hook_events = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd")
     transcripts = ".gemini/tmp/*/chats/**/*.jsonl"
 
     def files(self, url: str, project: Path, hooks: dict[str, Any]) -> dict[str, Any]:

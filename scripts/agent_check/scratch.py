@@ -58,9 +58,9 @@ class Scratch:
         self._agents.append(Agent(self, client, folder or self.project, f"agent-{len(self._agents)}-{KEY_ENDING}"))
         return self._agents[-1]
 
-    def run(self, command: str, folder: Path | None = None) -> str:
+    def run(self, command: str, folder: Path | None = None, variables: dict[str, str] | None = None) -> str:
         """Runs a shell command that must succeed, by default in the project, and gives its output."""
-        code, output = self.execute(["sh", "-c", command], folder or self.project, {})
+        code, output = self.execute(["sh", "-c", command], folder or self.project, variables or {})
         if code:
             raise CommandError(f"`{command}` exited with {code}: {output[-500:]}")
         return output
@@ -117,7 +117,7 @@ class Agent:
 
     def run(self, command: str) -> str:
         """Runs a shell command in the agent's folder, as its user would."""
-        return self.scratch.run(command, self.folder)
+        return self.scratch.run(command, self.folder, self._variables())
 
     def install(self, options: str = "") -> None:
         """Installs Ridgeline into the client, and indexes the folder."""

@@ -12,7 +12,7 @@ from typing import Any
 import apsw
 
 from ..errors import DamagedIndexError
-from ..state import BUSY_MILLISECONDS
+from ..state import BUSY_MILLISECONDS, network_file_system
 from .schema import CHUNK_COLUMNS, FORMAT, SEARCHED_COLUMNS, TABLES, FileRecord, StoredFile, checksum
 
 _WAL_BYTES = 4_000_000
@@ -169,7 +169,8 @@ def _prepare(db: apsw.Connection) -> None:
         raise DamagedIndexError("its header forbids writing")
     db.pragma("page_size", _PAGE_BYTES)  # heeded only while the file is empty
     deadline = time.monotonic() + BUSY_MILLISECONDS / 1000
-    while True:
+    # A WAL needs memory that all users of the file share. Without one, readers and the writer take turns.
+    while db.pragma("journal_mode") != "wal" and not network_file_system(Path(db.filename)):
         try:
             db.pragma("journal_mode", "wal")
             break

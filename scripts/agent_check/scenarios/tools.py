@@ -2,13 +2,15 @@
 
 import json
 
+from ridgeline.clients.mcp.tools import TOOLS
+
 from ..clients import CLIENTS
 from ..sample import DELAY_LINE, QUESTION
 from ..scenario import Checks, scenario
 from ..scratch import Agent
 from ..steps import Call, Create, Delegate, Mcp, Shell
 
-DESCRIPTIONS = ("Search this project's code", "Use instead of reading", "Use instead of grep", "Store a lasting")
+DESCRIPTIONS = [tool.listing(name)["description"][:20] for name, tool in TOOLS.items()]
 INSTRUCTION = "ridgeline refs"
 
 

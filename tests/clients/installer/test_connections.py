@@ -76,6 +76,18 @@ def test_a_contact_counts_in_a_worktree_but_not_in_another_project(machine):
     assert agent(machine)["connected"]
 
 
+@pytest.mark.parametrize("client", ["claude", "gemini"])
+def test_a_new_worktree_is_told_how_to_get_its_hooks_until_they_are_heard(machine, client):
+    commit(machine.root)
+    machine.do("install", client, "--scope", "local", "--resume")
+    hear(machine, client, HOOKS, machine.root)
+    git(machine.root, "worktree", "add", "-q", other := machine.root.parent / "other")
+    machine.root = other
+    assert f"run `ridgeline install {client} --scope local --resume` here" in agent(machine)["hooks"]["remedy"]
+    hear(machine, client, HOOKS, other)
+    assert not agent(machine)["hooks"]["remedy"]
+
+
 def test_changed_hooks_must_be_heard_again(machine):
     machine.do("install", "codex", "--hooks")
     for part in (SERVER, HOOKS):

@@ -159,7 +159,7 @@ def test_hooks_cover_each_event_with_a_timeout_in_the_agents_unit(machine, clien
 @pytest.mark.parametrize("client", HOOK_FILES)
 def test_the_hook_program_has_a_use_for_every_event_and_tool_that_is_wired(client):
     for event, matcher in AGENTS[client].events.items():
-        for tool in re.findall(r"\b(?!mcp__ridgeline__)\w+", matcher or "none"):
+        for tool in re.findall(r"\b(?!mcp__)\w+", matcher or "none"):
             assert neutral_event(client, {"hook_event_name": event, "tool_name": tool, "trigger": tool, "cwd": "/"}), (
                 event,
                 tool,

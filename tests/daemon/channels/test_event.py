@@ -112,6 +112,13 @@ def test_a_hook_never_starts_a_first_index(resident, tmp_path):
         assert agent.ask("status")["files"] == 0
 
 
+def test_a_new_worktree_of_an_indexed_project_is_indexed_as_a_conversation_starts(agent):
+    git(agent.root, "worktree", "add", "-q", other := agent.root.parent / "other")
+    agent.root = other
+    agent.event("start")
+    assert "auth.py:1-2" in eventually(agent.prompt)
+
+
 @pytest.mark.parametrize("edited", ["billing/one.py", "shipping/two.py"])
 def test_the_files_in_play_decide_between_equals_for_hooks_and_mcp(agent, edited):
     agent.event("after", tool="edit", paths=[edited], text="x")
