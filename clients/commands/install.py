@@ -88,7 +88,7 @@ def install(
 @_dry_run_option
 @common_options
 def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry_run: bool) -> int:
-    """Take Ridgeline out of your agents, and stop reading their conversations.
+    """Disconnect your agents, and stop reading their conversations.
 
     CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode; without it, all that have Ridgeline. Your
     other settings, your indexes and your memories stay.

@@ -213,7 +213,10 @@ def _event_name(report: dict) -> str:
 
 def _path(fields: dict, key: str) -> str:
     path = _text(fields, key)
-    return "" if "\0" in path else path
+    try:
+        return "" if b"\0" in os.fsencode(path) else path
+    except UnicodeError:
+        return ""
 
 
 def _number(fields: dict, key: str) -> int:

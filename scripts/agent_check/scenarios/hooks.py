@@ -90,3 +90,22 @@ def background_task(agent: Agent) -> Checks:
     chat = agent.chat("Go on.", [Call("Agent", {**task, "run_in_background": True}), said, said, said])
     observed = agent.run("sleep 2; ridgeline memory list --observations")
     yield "its result is not taken for the user's words", "<task-notification>" in chat.last and said not in observed
+
+
+@scenario("copilot")
+def borrowed_hooks(agent: Agent) -> Checks:
+    """Copilot CLI runs the hooks in Claude Code's settings."""
+    agent.run("ridgeline install claude --enforce --scope project && ridgeline index")
+    chat = agent.chat(QUESTION, [plain := Shell("python passes.py"), grant := Shell("ridgeline grant edit")])
+    yield "a plain command runs", "4 passed" in chat.result_of(plain)
+    yield "the guards hold", "Ridgeline refused" in chat.result_of(grant)
+    (status,) = json.loads(agent.run("ridgeline status --json"))["agents"]
+    yield "it is not taken for Claude Code", not status["hooks"].get("last_heard")
+
+
+@scenario(*WITH_HOOKS)
+def new_worktree(agent: Agent) -> Checks:
+    agent.run("ridgeline install --yes && git worktree add -q -b side ../side")
+    there = agent.scratch.agent(agent.client.name, agent.scratch.folder / "side")
+    there.chat("Go on.", [Shell("sleep 8")])
+    yield "once a conversation has started there, a prompt gets pointers", POINTERS in there.chat(QUESTION).first

@@ -47,3 +47,11 @@ def lessons(agent: Agent) -> Checks:
     yield "no hook brings a warning", not any(word in line for line in complaints for word in ("warn", "fail", "clamp"))
     seats = agent.scratch.home.glob(".local/share/ridgeline/conversations/*/room/*.json")
     yield "that hook takes it out of the room", {json.loads(seat.read_bytes())["seen"] for seat in seats} == {0}
+
+
+@scenario("gemini")
+def compressing(agent: Agent) -> Checks:
+    agent.run("ridgeline install --yes && ridgeline remember 'Never raise the cap' --kind constraint")
+    answers = [("First answer", "/compress\r"), ("history", "Go on again.\r")]
+    chat = agent.chat_in_terminal("gemini -i 'Go on.'", ["First answer.", "Second answer."], answers)
+    yield "the briefing comes again after /compress", "Never raise the cap" in chat.result_of("First answer.")
