@@ -1,20 +1,19 @@
-"""Builds what one request needs to check receipts and citations, and to work on handoffs."""
+"""Builds what one request needs to check receipts and citations, and to work on handoffs.
+
+Receipts and handoffs are imported where they are used, so that a query which meets a memory does not load them.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial, reduce
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..layers.handoff.branch import changed_lines
-from ..layers.handoff.records import Brief, HandoffMemories
-from ..layers.handoff.workflow import HandoffProject
-from ..layers.memory.for_handoff import memories_for
 from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
-from ..layers.receipts.check import Finding, ReceiptChecker
 from ..layers.reply import PROJECT
 from ..layers.visible_files import VisibleFiles
 from ..vaults.errors import RefusedError
@@ -22,12 +21,19 @@ from ..vaults.journal.store import Journal
 from ..vaults.settings import Settings, TierSettings, load_settings, settings_stamp
 from .context import RequestContext
 
+if TYPE_CHECKING:
+    from ..layers.handoff.records import Brief, HandoffMemories
+    from ..layers.handoff.workflow import HandoffProject
+    from ..layers.receipts.check import Finding, ReceiptChecker
 
-def receipt_checker_for(context: RequestContext, *, public: bool = False, blind: bool = False) -> ReceiptChecker:
+
+def receipt_checker_for(context: RequestContext, *, public: bool = False, blind: bool = False) -> "ReceiptChecker":
     """Makes the checker of receipts for one request.
 
     It needs no index, and starts none. A `blind` one reads no settings, and opens no file.
     """
+    from ..layers.receipts.check import ReceiptChecker
+
     root = context.project.root
     settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
     visible = VisibleFiles(
@@ -36,24 +42,30 @@ def receipt_checker_for(context: RequestContext, *, public: bool = False, blind:
     return ReceiptChecker(visible, context.project.journal, partial(_check_review, context))
 
 
-def worktree_checker_for(context: RequestContext, root: Path) -> ReceiptChecker:
+def worktree_checker_for(context: RequestContext, root: Path) -> "ReceiptChecker":
     """Makes a checker for any worktree of the project's repository, under that one's settings. It knows no reviews."""
+    from ..layers.receipts.check import ReceiptChecker
+
     project = context.project
     visible = VisibleFiles(Perimeter(root, load_settings(root)), context.pool.workers, parsed=project.parse_cache)
     return ReceiptChecker(visible, project.journal if root == project.root else Journal(context.pool.home, root))
 
 
-def _check_review(context: RequestContext, checker: ReceiptChecker, review_id: str) -> Finding:
+def _check_review(context: RequestContext, checker: "ReceiptChecker", review_id: str) -> "Finding":
     from ..layers.review.judging import check_review_receipt  # few requests need it, and it is slow to load
 
     return check_review_receipt(partial(worktree_checker_for, context), checker, review_id)
 
 
-def recalled_for(context: RequestContext, brief: Brief) -> HandoffMemories:
+def recalled_for(context: RequestContext, brief: "Brief") -> "HandoffMemories":
     """The memories that a handoff carries.
 
     It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
     """
+    from ..layers.handoff.branch import changed_lines
+    from ..layers.handoff.records import HandoffMemories
+    from ..layers.memory.for_handoff import memories_for
+
     store, root = context.project.memories.synced(), context.project.root
     if store is None:
         return HandoffMemories()
@@ -113,8 +125,10 @@ def _scan_for_terms(perimeter: Perimeter, clues: Sequence[str]) -> list[str]:
     return found
 
 
-def handoff_project_for(context: RequestContext) -> HandoffProject:
+def handoff_project_for(context: RequestContext) -> "HandoffProject":
     """Gives the handoff layer what it needs of a request's project."""
+    from ..layers.handoff.workflow import HandoffProject
+
     return HandoffProject(
         root=context.project.root,
         state_home=context.pool.home,

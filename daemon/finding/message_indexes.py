@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import apsw
 
@@ -22,7 +22,6 @@ from ...layers.history.present import KEY_CHARS, FoundMessage, message_quote
 from ...layers.history.privacy import CommitGate
 from ...layers.history.question_kinds import HISTORY, Asks
 from ...layers.history.show import read_commit, shown_commits
-from ...layers.memory.erase import TextFinder
 from ...layers.perimeter.globs import compile_globs
 from ...layers.retrieval.question import Question, read_question
 from ...layers.retrieval.scope import Scope
@@ -38,6 +37,9 @@ from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINT
 from ...vaults.state import index_folder, locked
 from ..checkers import visible_files_of
 from ..context import RequestContext
+
+if TYPE_CHECKING:
+    from ...layers.memory.erase import TextFinder
 
 _BUSY = "partial: another process is still indexing; ask again shortly"
 _NOT_ADDED = "past conversations are not searched here; `ridgeline vault add --conversations` starts that"
@@ -188,7 +190,7 @@ def forget_in_conversations(context: RequestContext) -> list[str]:
     return ["the vault of conversations leaves the words out; the agents' transcripts are not changed"] if roots else []
 
 
-def commits_holding(context: RequestContext, words: TextFinder | None) -> list[str]:
+def commits_holding(context: RequestContext, words: "TextFinder | None") -> list[str]:
     """The indexed commits whose messages have some forgotten words, as targets of `read`.
 
     It starts no index, but updates one even without words, so that a commit that was rewritten leaves nothing behind.

@@ -3,8 +3,9 @@
 These are the next best by rank, what each pointer calls and is called by, and the copies of the best one's code.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,9 @@ _LEAST_CHANCE = 0.001
 _LONGEST_SYMBOL = 80
 _MOST_CALLS = 4
 _MOST_CALLERS = 3
-_USERS_RESOLVED = 12
+_USERS_RESOLVED, _USERS_RESOLVED_FOR_A_NAME = 6, 12
+_LEAST_CHANCE_FOR_LINKS = 0.25
+"""Those of a later pointer are costly to work out, and would seldom find room."""
 _TRIVIAL_LINES = 3
 _CALL_KINDS = (CALL, BASE_CLASS)
 _DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION), int(Role.SOURCE)
@@ -36,9 +39,9 @@ _CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE, _TWIN_SHARE = 0.01, 0.002, 0.02
 """What a link is worth beside its own rank, as a share of its pointer's chance."""
 
 _MOST_TWINS, _TWINS_COMPARED = 4, 8
-_CLUES, _MOST_WITH_A_CLUE = 8, 400
+_CLUES, _MOST_WITH_A_CLUE = 6, 200
 """Twins are sought by so many of the code's rarest terms, of those that so few chunks hold."""
-_CLUES_SHARED, _PHRASES_SHARED, _FEWEST_PHRASES = 0.5, 0.55, 12
+_CLUES_SHARED, _LEAST_LIKENESS, _FEWEST_WORDS = 0.5, 0.7, 14
 _NO_CODE = (int(LineKind.EMPTY), int(LineKind.COMMENT), int(LineKind.IMPORT))
 
 
@@ -85,6 +88,7 @@ class Leads:
         self, corpus: Corpus, graph: Graph, visible: NDArray[np.bool_], ranking: Ranking, given: list[Window]
     ) -> None:
         self._corpus, self._graph, self._visible, self._given = corpus, graph, visible, given
+        self._is_name = ranking.style == "symbol"
         self._chances: dict[int, float] = defaultdict(float)
         """The summed chance of each leading symbol that no pointer has given, by the position of its first chunk."""
         chances = ranking.chances()
@@ -114,7 +118,8 @@ class Leads:
         """A window's links. Tests have long names and say little, so one is named only if no source file calls it."""
         twins = self._twins(window) if window is self._given[0] else []
         links = Links(twins=twins[:_MOST_TWINS], twin_count=len(twins))
-        if window.shape.marks & _INJECTION or not window.shape.marks & _DEFINITION:
+        is_likely = self._is_name or window is self._given[0] or window.chance >= _LEAST_CHANCE_FOR_LINKS
+        if not is_likely or window.shape.marks & _INJECTION or not window.shape.marks & _DEFINITION:
             return links
         corpus = self._corpus
         text = "\n".join(window.lines)
@@ -135,6 +140,39 @@ class Leads:
             possible_callers=possible,
         )
 
+    def _callers(self, window: Window) -> tuple[list[int], int]:
+        """A chunk of each symbol that certainly calls the window's, and how many others may.
+
+        Only a few uses of the name are resolved: those in source first, and among them those in other files.
+        """
+        corpus, file = self._corpus, window.file
+        symbol = corpus.symbol(window.position)
+        name = symbol.rpartition(".")[2]
+        definitions = corpus.definitions(name).get(file, [])
+        opening = max((each for each in definitions if each <= window.position), default=window.position)
+        users = np.array(self._graph.mentioning(name), np.intp)
+        users = users[self._visible[users]]
+        places = []
+        for user, number in zip(users.tolist(), corpus.file_of[users].tolist(), strict=True):
+            other = corpus.files[number]
+            is_own_member = other is file and f"{corpus.symbol(user)}.".startswith(f"{symbol}.")
+            if not is_own_member and other.stored.role not in _DOCUMENTS:
+                places.append((other.stored.role != _SOURCE, other is file, other.path, other.source.name, user))
+        ordered = [place[-1] for place in sorted(places)]
+        symbols = self._symbols_at(ordered)
+        count = _USERS_RESOLVED_FOR_A_NAME if self._is_name else _USERS_RESOLVED
+        meanings = self._graph.meanings(name, ordered[:count])
+        certain: dict[int, int] = {}
+        possible = set(symbols[count:])
+        for user, symbol_id in zip(ordered[:count], symbols, strict=False):
+            if user in meanings:
+                meant = {edge.target for edge in meanings[user] if edge.is_certain}
+                if opening in meant:
+                    certain.setdefault(symbol_id, user)
+                elif not meant:
+                    possible.add(symbol_id)
+        return list(certain.values()), len(possible - certain.keys())
+
     def _twins(self, window: Window) -> list[Lead]:
         """The places in files of the same role that repeat most of the hit's own code, the closest copy first."""
         corpus, role, shape = self._corpus, window.file.stored.role, window.shape
@@ -144,15 +182,15 @@ class Leads:
         kinds = corpus.line_kinds[first : first + len(window.lines)].tolist()
         rows = zip(window.lines, kinds, window.stretch.chunks.tolist(), strict=True)
         code = " ".join([line for line, kind, chunk in rows if chunk == window.position and kind not in _NO_CODE])
-        if len(own := _phrases(code)) < _FEWEST_PHRASES:
+        if len(own := words(code)) < _FEWEST_WORDS:
             return []
         texts = corpus.fetch(self._with_rarest_terms(code, window), "text")
-        alike = {position: len(own & _phrases(text)) / len(own) for position, (text,) in texts.items()}
+        alike = {position: _likeness(own, words(text.replace("\n", " "))) for position, (text,) in texts.items()}
         found: dict[str, Lead] = {}
         for position in sorted(alike, key=lambda each: (-alike[each], corpus.place(each))):
             file, name, lines = corpus.file(position), corpus.symbol(position), corpus.shape(position)
             is_given = any(position in other.chunks for other in self._given)
-            if alike[position] >= _PHRASES_SHARED and not is_given and not file.source.dream:
+            if alike[position] >= _LEAST_LIKENESS and not is_given and not file.source.dream:
                 target = f"{located(file.source.name, file.path)}:{lines.start}-{lines.end}"
                 is_named = lines.marks & _DEFINITION and 0 < len(name) <= _LONGEST_SYMBOL
                 if is_named and (file, name) != (window.file, corpus.symbol(window.position)):
@@ -165,45 +203,15 @@ class Leads:
         corpus, distinct = self._corpus, list(set(terms(code)))
         counted = sorted(zip(corpus.lexicon.counts(distinct), distinct, strict=True))
         clues = [term for count, term in counted if 1 < count <= _MOST_WITH_A_CLUE][:_CLUES]
-        if not clues:
-            return []
-        positions, held = np.unique(corpus.lexicon.postings(*clues).positions, return_counts=True)
-        fits = (held >= _CLUES_SHARED * len(clues)) & (positions != window.position) & self._visible[positions]
-        positions, held = positions[fits], held[fits]
-        fits = corpus.file_role[corpus.file_of[positions]] == window.file.stored.role
-        fits &= corpus.marks[positions] & _UNTRUSTED == 0
-        return corpus.best(positions[fits], held[fits], _TWINS_COMPARED).tolist()
-
-    def _callers(self, window: Window) -> tuple[list[int], int]:
-        """A chunk of each symbol that certainly calls the window's, and how many others may.
-
-        Only a few uses of the name are resolved: those in source first, and among them those in other files.
-        """
-        corpus, file = self._corpus, window.file
-        symbol = corpus.symbol(window.position)
-        name = symbol.rpartition(".")[2]
-        opening = max((each for each in file.defines.get(name, []) if each <= window.position), default=window.position)
-        users = np.array(self._graph.mentioning(name), np.intp)
-        users = users[self._visible[users]]
-        places = []
-        for user, number in zip(users.tolist(), corpus.file_of[users].tolist(), strict=True):
-            other = corpus.files[number]
-            is_own_member = other is file and f"{corpus.symbol(user)}.".startswith(f"{symbol}.")
-            if not is_own_member and other.stored.role not in _DOCUMENTS:
-                places.append((other.stored.role != _SOURCE, other is file, other.path, other.source.name, user))
-        ordered = [place[-1] for place in sorted(places)]
-        symbols = self._symbols_at(ordered)
-        meanings = self._graph.meanings(name, ordered[:_USERS_RESOLVED])
-        certain: dict[int, int] = {}
-        possible = set(symbols[_USERS_RESOLVED:])
-        for user, symbol_id in zip(ordered[:_USERS_RESOLVED], symbols, strict=False):
-            if user in meanings:
-                meant = {edge.target for edge in meanings[user] if edge.is_certain}
-                if opening in meant:
-                    certain.setdefault(symbol_id, user)
-                elif not meant:
-                    possible.add(symbol_id)
-        return list(certain.values()), len(possible - certain.keys())
+        held = Counter(chain.from_iterable(map(corpus.lexicon.holding, clues)))
+        found = [
+            (-count, corpus.place(position), position)
+            for position, count in held.items()
+            if count >= _CLUES_SHARED * len(clues) and position != window.position and self._visible.item(position)
+            if corpus.file(position).stored.role == window.file.stored.role
+            if not corpus.marks.item(position) & _UNTRUSTED
+        ]
+        return [position for *_, position in sorted(found)[:_TWINS_COMPARED]]
 
     def _worth_naming(self, positions: list[int], window: Window) -> dict[int, int]:
         """The definitions among some chunks that need no label and lie outside the window, by their symbols."""
@@ -241,7 +249,14 @@ class Leads:
         return f"{located(file.source.name, file.path)}#{name}"
 
 
-def _phrases(code: str) -> set[tuple[str, str, str]]:
-    """Each three words that follow one another. A copy keeps most of them, whatever was renamed or laid out anew."""
-    found = words(code.replace("\n", " "))
-    return set(zip(found, found[1:], found[2:], strict=False))
+def _likeness(own: list[str], other: list[str]) -> float:
+    """How much of some code another repeats: of its words, and of each three in a row, whichever is less.
+
+    A word that only one of them has is taken to be renamed, so in a row it stands for any such word.
+    """
+    shared = set(own).intersection(other)
+    if (of_words := len(shared) / len(set(own))) < _LEAST_LIKENESS:
+        return of_words
+    rows = ([word if word in shared else "" for word in each] for each in (own, other))
+    own_threes, other_threes = (set(zip(row, row[1:], row[2:], strict=False)) for row in rows)
+    return min(of_words, len(own_threes & other_threes) / len(own_threes))

@@ -7,6 +7,7 @@ import hashlib
 import json
 import math
 from collections import defaultdict
+from itertools import accumulate
 from pathlib import Path
 
 from ...vaults.index.messages import MessageIndex
@@ -17,6 +18,8 @@ from ..worktree import current_branch
 
 _COMMITS = 20
 _MOST_TERMS = 16
+_MOST_SCORED = 2000
+"""The commonest terms are left out, as far as more commits than this would have to be scored."""
 _RANK_DECAY = 0.9
 
 
@@ -24,12 +27,15 @@ def files_changed_by_similar(index: MessageIndex, question: Question, strictest_
     """Each file's credit from the commits whose messages best match. A commit of many files gives each less."""
     asked = [term for term in question.counts if not question.is_talk(term)]
     asked.sort(key=lambda term: (term not in question.title, term not in question.code))
-    if not asked:
+    counted = sorted((count, term) for term in asked[:_MOST_TERMS] if (count := index.count([term])))
+    if not counted:
         return {}
+    totals = accumulate(count for count, _ in counted)
+    rarest = [term for (_, term), total in zip(counted, totals, strict=True) if total <= _MOST_SCORED]
     credits: dict[str, float] = defaultdict(float)
-    for rank, commit in enumerate(index.best(asked[:_MOST_TERMS], strictest_tier, _COMMITS)):
-        for path in commit.paths:
-            credits[path] += _RANK_DECAY**rank / math.sqrt(len(commit.paths))
+    for rank, paths in enumerate(index.paths_of_best(rarest or [counted[0][1]], strictest_tier, _COMMITS)):
+        for path in paths:
+            credits[path] += _RANK_DECAY**rank / math.sqrt(len(paths))
     return credits
 
 

@@ -60,7 +60,7 @@ class Coverage(NamedTuple):
 
 
 class MessageIndex:
-    """One connection to such an index. It serves one request."""
+    """One connection to such an index. One thread uses it at a time."""
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -129,6 +129,17 @@ class MessageIndex:
             "ORDER BY bm25(search, 3, 1, 0.3), time DESC, key LIMIT ?",
             (_any_of(any_of), strictest_tier, limit),
         )
+
+    def paths_of_best(self, any_of: Sequence[str], strictest_tier: int, limit: int) -> list[list[str]]:
+        """The files of about the messages that `best` gives, in half the time: only the best matches are looked up."""
+        rows = self._db.execute(
+            "WITH found AS MATERIALIZED (SELECT rowid AS id, bm25(search, 3, 1, 0.3) AS score FROM search(?1)) "
+            "SELECT paths FROM found JOIN messages USING (id) WHERE tier <= ?2 "
+            "AND score <= coalesce((SELECT score FROM found ORDER BY score LIMIT 1 OFFSET 3 * ?3), 0) "
+            "ORDER BY score, time DESC, key LIMIT ?3",
+            (_any_of(any_of), strictest_tier, limit),
+        )
+        return [list(filter(None, paths.split("\0"))) for (paths,) in rows]
 
     def with_key(self, key: str) -> list[Message]:
         """The message with this key, and the one after it in its source, if any."""
