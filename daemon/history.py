@@ -48,7 +48,7 @@ class ProjectHistory:
     behind updates it, for as long as it can wait.
     """
 
-    def __init__(self, *, resident: bool) -> None:
+    def __init__(self, resident: bool) -> None:
         self._resident = resident
         self._lock = threading.Lock()
         self._opened: _Opened | None = None

@@ -4,18 +4,15 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ..layers.conversations.store import Conversations
 from ..layers.history.question_kinds import HISTORY
-from ..layers.indexing.parse_cache import ParseCache
 from ..layers.indexing.reindex import Progress
 from ..layers.indexing.vault import Vault
 from ..layers.memory.location import SHARED_MEMORIES
-from ..layers.receipts.commands import RunningCommands
 from ..layers.reply import PROJECT
 from ..layers.text.escapes import one_line
 from ..vaults.conversation_vault import CONVERSATIONS
@@ -26,16 +23,21 @@ from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
 from .background import BackgroundJobs
 from .freshness.refresher import IndexRefresher
-from .history import ProjectHistory
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
+    from ..layers.conversations.store import Conversations
+    from ..layers.indexing.parse_cache import ParseCache
+    from ..layers.receipts.commands import RunningCommands
     from ..layers.retrieval.corpus import File
     from ..layers.retrieval.ranking import Searcher
+    from .history import ProjectHistory
     from .memories import ProjectMemories
 
 MEMORY = "memory"
 """The vault that has no folder."""
+
+_Part = TypeVar("_Part")
 
 
 class NamedVault(NamedTuple):
@@ -77,24 +79,46 @@ class Project:
         self._loaded: _SearchState | None = None
         self._was_searched = False
         self.journal = Journal(pool.home, root)
-        self.conversations = Conversations(pool.home, root)
         self.usage = UsageCounter(pool.home, root)
-        self.parse_cache = ParseCache()
-        self.running_commands = RunningCommands()
         self.background = BackgroundJobs()
-        self.history = ProjectHistory(resident=pool.resident)
-        self._memories: ProjectMemories | None = None
-        self._memories_lock = threading.Lock()
+        self._parts: dict[Callable[..., Any], Any] = {}
+        """What only some requests need, by its class. Each is imported and made on first use, and has a `close`."""
+        self._parts_lock = threading.Lock()
 
     @property
     def memories(self) -> "ProjectMemories":
-        """The project's memories. They are loaded on first use, since most requests do without their imports."""
-        with self._memories_lock:
-            if self._memories is None:
-                from .memories import ProjectMemories
+        """The project's memories."""
+        from .memories import ProjectMemories
 
-                self._memories = ProjectMemories(self.journal, self.root)
-            return self._memories
+        return self._part(ProjectMemories, self.journal, self.root)
+
+    @property
+    def history(self) -> "ProjectHistory":
+        """Its open index of commits."""
+        from .history import ProjectHistory
+
+        return self._part(ProjectHistory, self._pool.resident)
+
+    @property
+    def conversations(self) -> "Conversations":
+        """What its live conversations have been shown."""
+        from ..layers.conversations.store import Conversations
+
+        return self._part(Conversations, self._pool.home, self.root)
+
+    @property
+    def parse_cache(self) -> "ParseCache":
+        """The files that were parsed to check receipts."""
+        from ..layers.indexing.parse_cache import ParseCache
+
+        return self._part(ParseCache)
+
+    @property
+    def running_commands(self) -> "RunningCommands":
+        """The commands that agents have started and not finished."""
+        from ..layers.receipts.commands import RunningCommands
+
+        return self._part(RunningCommands)
 
     def may_have_memories(self) -> bool:
         """Whether there is a journal or a folder of shared memories. Without either, their imports are spared."""
@@ -105,13 +129,11 @@ class Project:
     def close(self) -> None:
         """Finishes the background jobs, then lets go of what they use. A later request opens it all again."""
         self.background.finish()
-        self.history.close()
-        self.running_commands.close()
-        self.conversations.close()
+        with self._parts_lock:
+            parts = list(self._parts.values())
+        for part in parts:
+            part.close()
         self.usage.close()
-        if self._memories:
-            self._memories.close()
-        self.parse_cache.close()
         self.journal.close()
         self.unload()
 
@@ -249,6 +271,12 @@ class Project:
             for source in loaded.searcher.corpus.sources if loaded else ():
                 source.reader.close()
             return loaded is not None
+
+    def _part(self, kind: Callable[..., _Part], *arguments: object) -> _Part:
+        with self._parts_lock:
+            if kind not in self._parts:
+                self._parts[kind] = kind(*arguments)
+            return self._parts[kind]
 
     def _load(self, members: list[NamedVault]) -> _SearchState:
         if self._loaded is None or self._loaded.members != members:
