@@ -18,7 +18,7 @@ def handlers(count):
     }
 
 
-def test_a_memory_a_commit_and_the_code_share_one_answer_and_round_two_loses_nothing(service, tmp_path):
+def test_a_memory_a_commit_and_the_code_share_two_rounds_that_lose_nothing(service, tmp_path):
     app = Checkout(service, repository(tmp_path, FILES), Clock())
     asked = "Why was tenacity dropped for the token"
     write(app.root, {"net/retry.py": RETRY + "\n\ndef drop_tenacity(token):\n    del token\n"})
@@ -26,7 +26,7 @@ def test_a_memory_a_commit_and_the_code_share_one_answer_and_round_two_loses_not
     commit(app.root, "Drop tenacity for the token\n\n" + "It swallowed interrupts.\n" * 200)
     app.remember("We dropped tenacity for the token, " + "since it hid errors; " * 60)
     first, second = (app.pointers(asked, round=number) for number in (1, 2))
-    assert {each["vault"] for each in first} == {"history", "project", "memory"}
+    assert [each["vault"] for each in first] == ["history", "project", "project"] and second[-1]["vault"] == "memory"
     assert all(each["excerpt"] for each in first)
     assert [each["symbol"] for each in first + second if each["vault"] == "project"][:3] == code
 
