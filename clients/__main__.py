@@ -1,19 +1,39 @@
 """Where the `ridgeline` command starts.
 
-Importing click takes longer than a warm query does, so the plainest `query` lines are run without it. So is the MCP
-server, which a client waits for only briefly.
+Importing click takes longer than a warm query does, so the usual lines of the asking commands are run without it. So
+is the MCP server, which a client waits for only briefly.
 """
 
 import gc
 import os
+import re
 import sys
+from typing import Any
 
 from ..vaults.roots import find_root
 from .invocation import Invocation
 from .terminal import exit_code_of
 from .transport import ServiceClient
 
-_ASKING_COMMANDS = ("query", "read", "fold", "refs")
+_FLAGS = {"--json": "as_json", "--no-daemon": "no_daemon", "--root": "root"}
+_ASKING_COMMANDS = {
+    "query": {"--path": "paths"},
+    "read": {},
+    "fold": {},
+    "refs": {
+        "--path": "paths",
+        "--literal": "literal",
+        "--regex": "regex",
+        "--all": "all",
+        "-i": "ignore_case",
+        "--ignore-case": "ignore_case",
+        "-C": "context",
+        "--context": "context",
+    },
+}
+"""For each, the options that are read here, by the names that click gives them."""
+_SWITCHES = ("as_json", "no_daemon", "all", "ignore_case")
+_REPEATED = ("paths", "literal", "regex")
 _QUICK_IMPORTS = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
 """numpy would start a thread for each core, and pydantic would look into every installed package."""
 _OBJECTS_PER_COLLECTION = 100_000
@@ -34,8 +54,9 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     if arguments and arguments[0] in _ASKING_COMMANDS:  # any other may start a user's program, which would inherit them
         os.environ.update(_QUICK_IMPORTS)
-    if plain := plain_query(arguments):
-        return exit_code_of(lambda: _ask(*plain))
+        gc.set_threshold(10 * _OBJECTS_PER_COLLECTION)  # one collection would cost a tenth of a cold query
+    if plain := plain_line(arguments):
+        return exit_code_of(lambda: _ask(arguments[0], *plain))
     if server := plain_server(arguments):
         return exit_code_of(lambda: _serve(*server))
     from .cli import run
@@ -43,26 +64,25 @@ def _run(arguments: list[str]) -> int:
     return run(arguments)
 
 
-def plain_query(arguments: list[str]) -> tuple[str, str | None, bool, bool] | None:
-    """The text, `--root`, `--json` and `--no-daemon` of a query that has no other option."""
-    if arguments[:1] != ["query"]:
+def plain_line(arguments: list[str]) -> tuple[list[str], dict[str, Any]] | None:
+    """The words and options of an asking command. None if it has anything unusual, which is left to click."""
+    if not arguments or arguments[0] not in _ASKING_COMMANDS:
         return None
-    words, root, as_json, no_daemon = [], None, False, False
+    known, words, options = _FLAGS | _ASKING_COMMANDS[arguments[0]], [], {}
     rest = iter(arguments[1:])
     for word in rest:
-        if word == "--json":
-            as_json = True
-        elif word == "--no-daemon":
-            no_daemon = True
-        elif word == "--root":
-            root = next(rest, None)
-            if not root:
-                return None
-        elif word.startswith("-"):
-            return None
-        else:
+        name = known.get(word)
+        if not word.startswith("-"):
             words.append(word)
-    return (" ".join(words), root, as_json, no_daemon) if words else None
+        elif name in _SWITCHES:
+            options[name] = True
+        elif name and (value := next(rest, None)) and (name != "context" or re.fullmatch("[0-9]{1,2}", value)):
+            options[name] = [*options.get(name, ()), value] if name in _REPEATED else value
+        else:
+            return None
+    kinds_of_text = [each for each in (words, options.get("literal"), options.get("regex")) if each]
+    is_complete = len(kinds_of_text) == 1 and all(words) and (arguments[0] != "fold" or len(words) == 1)
+    return (words, options) if is_complete else None
 
 
 def plain_server(arguments: list[str]) -> tuple[str | None, bool] | None:
@@ -82,10 +102,11 @@ def _serve(root: str | None, daemon: bool) -> int:
     return serve(root, daemon=daemon)
 
 
-def _ask(text: str, root: str | None, as_json: bool, no_daemon: bool) -> int:
-    transport = ServiceClient(daemon=not no_daemon)
+def _ask(command: str, words: list[str], options: dict[str, Any]) -> int:
+    transport = ServiceClient(daemon=not options.pop("no_daemon", False))
     try:
-        return Invocation(find_root(root), as_json, transport).run("query", text=text)
+        invocation = Invocation(find_root(options.pop("root", None)), options.pop("as_json", False), transport)
+        return invocation.find(command, words, **options)
     finally:
         transport.close()
 

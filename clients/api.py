@@ -8,7 +8,7 @@ from ..daemon.channels.guard import CheckResult
 from ..guards.preflight import Preflight
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
-from ..layers.answers.refs import RefsReply
+from ..layers.answers.refs_reply import RefsReply
 from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWritten
 from ..layers.history.why import Why
 from ..layers.impact.reply import Impact, TestsToRun
@@ -81,8 +81,9 @@ class Ridgeline:
 
     def refs(
         self,
-        name: str,
+        name: Strings,
         *,
+        context: int = 0,
         literal: bool = False,
         regex: bool = False,
         ignore_case: bool = False,
@@ -91,8 +92,8 @@ class Ridgeline:
         path: Strings = (),
         dreams: bool = False,
     ) -> RefsReply:
-        """Lists where a name is defined and used, where `literal` text occurs, or which lines match a `regex`."""
-        matching = {"literal": literal, "regex": regex, "ignore_case": ignore_case}
+        """Lists where names are defined and used, where `literal` text occurs, or which lines match a `regex`."""
+        matching = {"literal": literal, "regex": regex, "ignore_case": ignore_case, "context": context}
         return self._ask(RefsReply, "refs", name=name, all=all, **matching, **_scope(vault, path, dreams))
 
     def impact(self, *targets: str, base: str | None = None) -> Impact:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,21 @@ class Invocation:
     def run(self, channel: str, **fields: Any) -> int:
         """Sends a request, prints the reply, and returns the exit code."""
         return show(self.ask(channel, **fields))
+
+    def find(self, command: str, words: Sequence[str], **options: Any) -> int:
+        """Runs `query`, `read`, `why`, `fold` or `refs`. Text gives the nearest answer to a miss; JSON is exact."""
+        if command == "query":
+            return self.run("query", text=" ".join(words), **options)
+        action = command if self.as_json else "look"
+        if command == "fold":
+            return self.run("fold", action=action, path=words[0], **options)
+        if command == "refs":
+            literal, regex = options.pop("literal", ()), options.pop("regex", ())
+            names = [*words, *literal, *regex]
+            return self.run("refs", action=action, name=names, literal=bool(literal), regex=bool(regex), **options)
+        if not self.as_json:
+            options["view"] = "why" if command == "why" else "lines"
+        return self.run("read", action=action, targets=words, **options)
 
 
 def show(outcome: Outcome) -> int:

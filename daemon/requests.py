@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..layers.reply import Format
-from ..vaults.limits import MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
+from ..vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 
 
 def _encodable(value: Any) -> Any:
@@ -22,6 +22,11 @@ def _absolute_path(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_encodable)]
 Name = Annotated[str, Field(min_length=1, max_length=4096), BeforeValidator(_encodable)]
+Names = Annotated[
+    list[Name],
+    Field(min_length=1, max_length=MAX_READ_TARGETS),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
 Folder = Annotated[Path, BeforeValidator(_absolute_path)]
 
 

@@ -12,7 +12,14 @@ MAX_EVENT_BYTES = 5_000_000
 """For what a hook saw, and for an edit to be checked."""
 MAX_IMPORT_BYTES = 100_000_000
 MAX_READ_LINES = 200
+MAX_ASKED_LINES = 600
+"""For a range with both its ends, and for a function that then is whole."""
 MAX_READ_TARGETS = 20
+MAX_CONTEXT_LINES = 100
+MAX_COUNTED_FILES = 500
+"""How many files `refs` names for the lines that it leaves out. The rest are counted by folder."""
+MAX_SHOWN_BYTES = 36_000
+"""The most that `refs` widens its cap to. Gemini CLI cuts a tool's reply at 40,000 characters."""
 DEFAULT_FOLD_TOKENS = 1000
 
 MAX_FILE_BYTES = 2_000_000

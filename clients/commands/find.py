@@ -12,7 +12,7 @@ import click
 
 from ...layers.text.escapes import one_line, to_json
 from ...vaults.errors import BadInputError
-from ...vaults.limits import MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
+from ...vaults.limits import MAX_CONTEXT_LINES, MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from ..terminal import read_stdin, say, warn
 from .common import Invocation, common_options, complete_file, private_option, show
 
@@ -62,17 +62,17 @@ def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options
 @_vault_option
 @private_option
 @common_options
-def read(invocation: Invocation, **options: Any) -> int:
-    """Show some lines, or a whole symbol.
+def read(invocation: Invocation, targets: tuple[str, ...], **options: Any) -> int:
+    """Show some lines or whole symbols, several at once.
 
-    A TARGET is PATH:START-END, PATH#Symbol, or #Symbol where only one file defines it. Put VAULT: before a path in an
-    attached vault.
+    A TARGET is PATH:START-END, PATH#Symbol, FOLDER#Symbol or a bare name. A file's name will do for its PATH. Put
+    VAULT: before a path in an attached vault. A near miss gets the nearest answer, except with --json.
 
     \b
     Example:
       ridgeline read src/auth.py:41-44 'src/tokens.py#new_token'
     """
-    return invocation.run("read", **options)
+    return invocation.find("read", targets, **options)
 
 
 @click.command()
@@ -82,39 +82,42 @@ def read(invocation: Invocation, **options: Any) -> int:
 @_vault_option
 @private_option
 @common_options
-def fold(invocation: Invocation, **options: Any) -> int:
+def fold(invocation: Invocation, path: str, **options: Any) -> int:
     """Show a file's signatures without bodies, or a map of a folder.
 
     \b
     Example:
       ridgeline fold src/ --tokens 500 --focus "session expiry"
     """
-    return invocation.run("fold", **options)
+    return invocation.find("fold", [path], **options)
 
 
 @click.command()
-@click.argument("name", required=False)
-@click.option("--literal", metavar="TEXT", help="Find this exact text, such as an error message or a key.")
-@click.option("--regex", metavar="PATTERN", help="Find the lines that match this regular expression, as grep -E does.")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--literal", metavar="TEXT", multiple=True, help="Find this exact text, such as an error message.")
+@click.option("--regex", metavar="PATTERN", multiple=True, help="Find the lines that match, as grep -E does.")
+@click.option("-C", "--context", type=click.IntRange(0, MAX_CONTEXT_LINES), default=0, help="Lines on either side.")
 @click.option("-i", "--ignore-case", is_flag=True, help="Ignore letter case.")
 @click.option("--all", is_flag=True, help="Lift the cap of 2,048 bytes.")
 @_scope_options
 @common_options
-def refs(invocation: Invocation, name: str | None, literal: str | None, regex: str | None, **options: Any) -> int:
-    """List where a name is defined and used.
+def refs(invocation: Invocation, names: tuple[str, ...], **options: Any) -> int:
+    """List where names are defined and used.
+
+    A NAME is a word, Class.method or PATH#Symbol.
 
     \b
     Example:
-      ridgeline refs Session.rotate
+      ridgeline refs -C 2 Session.rotate new_token
       ridgeline refs --literal "token missing or incorrect"
       ridgeline refs -i --regex "retry_(count|limit)"
     """
-    given = [text for text in (name, literal, regex) if text is not None]
+    given = [texts for texts in (names, options["literal"], options["regex"]) if texts]
     if len(given) != 1:
         raise click.UsageError("give either a NAME or --literal TEXT or --regex PATTERN")
-    if not given[0]:
+    if not all(given[0]):
         raise click.UsageError("give a name or a text that is not empty")
-    return invocation.run("refs", name=given[0], literal=literal is not None, regex=regex is not None, **options)
+    return invocation.find("refs", names, **options)
 
 
 @click.command()

@@ -12,7 +12,7 @@ from .common import Invocation, common_options, complete_file, private_option
 @click.option("--vault", metavar="NAME", help="The vault that the path is in.")
 @private_option
 @common_options
-def why(invocation: Invocation, **options: Any) -> int:
+def why(invocation: Invocation, target: str, **options: Any) -> int:
     """Say why some code is as it is.
 
     It gives the memories that cite it, the approaches that handoffs rejected for it, and the commits that shaped it.
@@ -22,4 +22,4 @@ def why(invocation: Invocation, **options: Any) -> int:
     Example:
       ridgeline why 'src/auth.py#Session.rotate'
     """
-    return invocation.run("read", action="why", **options)
+    return invocation.find("why", [target], **options)

@@ -41,6 +41,16 @@ class Request(NamedTuple):
     id: int | str | None
     method: str
     params: Json
+    batch: "Batch | None" = None
+
+
+class Batch:
+    """Messages that came as one array, and whose responses must leave as one."""
+
+    def __init__(self, size: int) -> None:
+        self.open = size
+        """How many are not yet dealt with."""
+        self.responses: list[Json] = []
 
 
 class Question:
@@ -62,22 +72,23 @@ class Peer:
         self._numbers = itertools.count(1)
         self._questions: dict[object, Question] = {}
         self._running: dict[object, threading.Thread] = {}
+        self.takes_batches = False
 
     def requests(self) -> Iterator[Request]:
         """The client's requests and notifications, until its input ends. A malformed one is answered here."""
         while line := self._incoming.readline(_MAX_LINE_BYTES + 1):
             if len(line) > _MAX_LINE_BYTES:
-                self._refuse(None, ErrorCode.INVALID_REQUEST, f"a message may have {_MAX_LINE_BYTES:,} bytes")
+                self._send(_refusal(None, ErrorCode.INVALID_REQUEST, f"a message may have {_MAX_LINE_BYTES:,} bytes"))
                 while line and not line.endswith(b"\n"):
                     line = self._incoming.readline(_MAX_LINE_BYTES)
-            elif line.strip() and (request := self._receive(line)):
-                yield request
+            elif line.strip():
+                yield from self._receive(line)
         for question in list(self._questions.values()):
             question.answered.set()
 
     def answer(self, request: Request, handler: Callable[[Request], Json]) -> None:
         """Sends the handler's result, or its error."""
-        self._send(_response(request, handler))
+        self._send(_response(request, handler), request.batch)
 
     def answer_in_thread(self, request: Request, handler: Callable[[Request], Json]) -> None:
         """Answers while other messages are read. A request that is cancelled meanwhile gets no answer."""
@@ -85,8 +96,9 @@ class Peer:
         def work() -> None:
             response = _response(request, handler)
             with self._sending:
-                if self._running.get(request.id) is thread:
-                    self._write(response)
+                is_wanted = self._running.get(request.id) is thread
+                self._write(response if is_wanted else None, request.batch)
+                if is_wanted:
                     self._running.pop(request.id, None)
 
         thread = threading.Thread(target=work, daemon=True)
@@ -112,13 +124,24 @@ class Peer:
         for thread in list(self._running.values()):
             thread.join(max(0, end - time.monotonic()))
 
-    def _receive(self, line: bytes) -> Request | None:
+    def _receive(self, line: bytes) -> Iterator[Request]:
         try:
-            message = json.loads(line.decode("utf-8-sig", "replace"))
+            parsed = json.loads(line.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError):
-            return self._refuse(None, ErrorCode.PARSE_ERROR, "a line that is not JSON")
+            self._send(_refusal(None, ErrorCode.PARSE_ERROR, "a line that is not JSON"))
+            return
+        batch = Batch(len(parsed)) if self.takes_batches and parsed and isinstance(parsed, list) else None
+        for message in parsed if batch else [parsed]:
+            request = self._understand(message)
+            if isinstance(request, Request):
+                yield request._replace(batch=batch)
+            if not isinstance(request, Request) or request.id is None:
+                self._send(request if isinstance(request, dict) else None, batch)
+
+    def _understand(self, message: Any) -> Request | Json | None:
+        """A request, the error that a malformed one gets, or None for the answer to a question of ours."""
         if not isinstance(message, dict):
-            return self._refuse(None, ErrorCode.INVALID_REQUEST, "a message must be one JSON object")
+            return _refusal(None, ErrorCode.INVALID_REQUEST, "a message must be one JSON object")
         message_id = message["id"] if _is_id(message.get("id")) else None
         if "result" in message or "error" in message:
             if question := self._questions.pop(message_id, None):
@@ -128,18 +151,23 @@ class Peer:
         method, params = message.get("method"), message.get("params") or {}
         has_bad_id = message_id is None and message.get("id") is not None
         if has_bad_id or not isinstance(method, str) or not isinstance(params, dict):
-            return self._refuse(message_id, ErrorCode.INVALID_REQUEST, "the id, method or params has the wrong type")
+            return _refusal(message_id, ErrorCode.INVALID_REQUEST, "the id, method or params has the wrong type")
         return Request(message_id, method, params)
 
-    def _refuse(self, request_id: int | str | None, code: ErrorCode, message: str) -> None:
-        self._send({"id": request_id, "error": ProtocolError(code, message).fields})
-
-    def _send(self, message: Json) -> None:
+    def _send(self, message: Json | None, batch: Batch | None = None) -> None:
         with self._sending:
-            self._write(message)
+            self._write(message, batch)
 
-    def _write(self, message: Json) -> None:
-        line = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":"), ensure_ascii=False)
+    def _write(self, message: Json | None, batch: Batch | None) -> None:
+        """Writes a message, or keeps it until its batch is whole. None stands for one that needs no response."""
+        messages = [{"jsonrpc": "2.0", **message}] if message else []
+        if batch:
+            batch.open -= 1
+            batch.responses += messages
+            messages = [] if batch.open else batch.responses
+        if not messages:
+            return
+        line = json.dumps(messages if batch else messages[0], separators=(",", ":"), ensure_ascii=False)
         with suppress(OSError, ValueError):  # the client has left, so its input is about to end
             self._outgoing.write(f"{line}\n".encode("utf-8", "replace"))
             self._outgoing.flush()
@@ -147,6 +175,11 @@ class Peer:
 
 def _is_id(value: object) -> bool:
     return isinstance(value, int | str) and not isinstance(value, bool)
+
+
+def _refusal(request_id: int | str | None, code: ErrorCode, message: str) -> Json:
+    """The error for a malformed message. MCP allows no null for an id, so one that is not known is left out."""
+    return ({} if request_id is None else {"id": request_id}) | {"error": ProtocolError(code, message).fields}
 
 
 def _response(request: Request, handler: Callable[[Request], Json]) -> Json:

@@ -18,15 +18,16 @@ from ...vaults.version import VERSION
 from ..agents import actor_of
 from ..terminal import at_terminal, warn
 from ..transport import ServiceClient
-from .advice import in_tool_terms
 from .rpc import ErrorCode, Json, Peer, ProtocolError, Question, Request
-from .tools import INSTRUCTIONS, TOOLS, Tool
+from .tools import INSTRUCTIONS, TOOLS, Tool, in_tool_terms
 from .workspace import Workspace
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """In these the client names itself once, in `initialize`."""
 ENVELOPE_VERSIONS = ("2026-07-28",)
 """In these it names itself in the `_meta` of each request."""
+_BATCH_VERSION = "2025-03-26"
+"""The only one in which messages may come in batches."""
 
 _META = "io.modelcontextprotocol/"
 _IDENTITY = {"name": "ridgeline", "version": VERSION}
@@ -98,8 +99,10 @@ class _Session:
         match request.method:
             case "initialize":
                 wanted = request.params.get("protocolVersion")
-                self._meet(request.params.get("clientInfo"), request.params.get("capabilities"))
+                self._meet(request.params.get("clientInfo"))
+                self._has_roots = _offers_roots(request.params.get("capabilities"))
                 version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+                self._peer.takes_batches = version == _BATCH_VERSION
                 return {"protocolVersion": version, "serverInfo": _IDENTITY, **_OFFER}
             case "ping":
                 return {}
@@ -107,8 +110,8 @@ class _Session:
                 return _tool_list()
             case "tools/call":
                 tool, arguments = _called_tool(request)
-                self._ask_for_roots()
-                return self._call(tool, arguments)
+                is_sure = self._ask_for_roots()
+                return self._call(tool, arguments, self._workspace, is_sure=is_sure)
         raise _unknown_method(request)
 
     def _result_with_envelope(self, request: Request) -> Json:
@@ -117,7 +120,9 @@ class _Session:
         if wanted not in ENVELOPE_VERSIONS:
             versions = {"supported": ENVELOPE_VERSIONS, "requested": wanted}
             raise ProtocolError(ErrorCode.UNSUPPORTED_VERSION, "this version of the protocol is unknown", versions)
-        self._meet(envelope.get(f"{_META}clientInfo"), envelope.get(f"{_META}clientCapabilities"))
+        if not isinstance(capabilities := envelope.get(f"{_META}clientCapabilities"), dict):
+            raise ProtocolError(ErrorCode.INVALID_PARAMS, f"_meta must have {_META}clientCapabilities")
+        self._meet(envelope.get(f"{_META}clientInfo"))
         match request.method:
             case "server/discover":
                 return {"supportedVersions": ENVELOPE_VERSIONS, **_OFFER, **_NOT_CACHED}
@@ -126,31 +131,38 @@ class _Session:
             case "tools/call":
                 tool, arguments = _called_tool(request)
                 responses = request.params.get("inputResponses")
-                if isinstance(responses, dict):
-                    self._workspace.follow(responses.get("roots"))
-                elif self._has_roots:  # the client repeats the call, with its roots
+                if isinstance(responses, dict):  # these roots hold for this request alone
+                    listing = responses.get("roots")
+                    is_sure = isinstance(listing, dict) and "roots" in listing
+                    return self._call(tool, arguments, self._workspace.following(listing), is_sure=is_sure)
+                # A client that fails to give its roots fails the call, so it is asked only if they can matter.
+                if _offers_roots(capabilities) and self._workspace.depends_on_roots():
                     return {"resultType": "input_required", "inputRequests": {"roots": {"method": "roots/list"}}}
-                return self._call(tool, arguments)
+                return self._call(tool, arguments, self._workspace, is_sure=True)
         raise _unknown_method(request)
 
-    def _meet(self, client: Any, capabilities: Any) -> None:
-        """Takes what the client says of itself, and notes for `status` that it is connected."""
+    def _meet(self, client: Any) -> None:
+        """Takes the client's name, and notes for `status` that it is connected."""
         if isinstance(client, dict):
             self._actor = actor_of(str(client.get("name", "")))
-        self._has_roots = isinstance(capabilities, dict) and capabilities.get("roots") is not None
         note_contact(state_folder(), str(self._workspace.project()), self._actor, SERVER)
 
-    def _ask_for_roots(self) -> None:
+    def _ask_for_roots(self) -> bool:
         """Asks where the client works now. Claude Code enters a worktree without notice, so each call asks anew.
 
-        A client that leaves the question unanswered is waited for only once.
+        False if the answer is late. It then counts from the next call on, and is not waited for again.
         """
         with self._asking_for_roots:
-            is_owed = self._roots_question and not self._roots_question.answered.is_set()
-            if self._has_roots and not is_owed:
-                self._roots_question = self._peer.ask("roots/list")
-                self._roots_question.answered.wait(_ROOTS_SECONDS)
-                self._workspace.follow(self._roots_question.result)
+            if not self._has_roots or not self._workspace.depends_on_roots():
+                return True
+            if earlier := self._roots_question:
+                if not earlier.answered.is_set():
+                    return False
+                self._workspace = self._workspace.following(earlier.result)
+            question = self._roots_question = self._peer.ask("roots/list")
+            is_answered = question.answered.wait(_ROOTS_SECONDS)
+            self._workspace = self._workspace.following(question.result)
+            return is_answered
 
     def _warm_up_once(self, *, ask_for_roots: bool) -> None:
         """Starts the daemon and loads the index, if there is one, while the agent is still thinking."""
@@ -166,13 +178,15 @@ class _Session:
             self._is_warm = True
             threading.Thread(target=warm_up, daemon=True).start()
 
-    def _call(self, tool: Tool, arguments: Json) -> Json:
+    def _call(self, tool: Tool, arguments: Json, workspace: Workspace, *, is_sure: bool) -> Json:
+        """Runs a tool. Unless it `is_sure` of the client's roots, the reply says which project it is about."""
         root = ""
         try:
             given = tool.checked(arguments)
-            root = str(self._workspace.folder_for(given.pop("root", "")))
+            root = str(folder := workspace.folder_for(given.pop("root", "")))
             shared = {
                 "root": root,
+                "cwd": workspace.current_folder(folder),
                 "format": "text",
                 "actor": self._actor,
                 "conversation": self._conversation,
@@ -184,7 +198,9 @@ class _Session:
             from ...layers.text.escapes import one_line
 
             outcome = Outcome(code=error.exit_code, error=one_line(str(error)))
-        text = f"{outcome.error}; next: {tool.next_call}" if outcome.error else in_tool_terms(outcome.output)
+        text = in_tool_terms(outcome) + (f"; next: {tool.next_call}" if outcome.error else "")
+        if root and not is_sure:
+            text = f"note: the client did not give its roots in time, so this is about {root}\n{text}"
         if not outcome.error and (briefing := self._briefing_once(root).strip()):
             text = f"{text.rstrip()}\n\n{briefing}"
         return {"content": [{"type": "text", "text": text}], "isError": bool(outcome.error)}
@@ -201,6 +217,10 @@ class _Session:
 def _has_envelope(request: Request) -> bool:
     meta = request.params.get("_meta")
     return request.method != "initialize" and isinstance(meta, dict) and f"{_META}protocolVersion" in meta
+
+
+def _offers_roots(capabilities: Any) -> bool:
+    return isinstance(capabilities, dict) and capabilities.get("roots") is not None
 
 
 def _tool_list() -> Json:

@@ -3,24 +3,39 @@
 Every word of a schema is paid for in each of the agent's turns, so the five together stay within 800 tokens.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...daemon.outcome import Outcome
 from ...vaults.errors import BadInputError
+from .arguments import checked
 
 Ask = Callable[..., Outcome]
 """Takes a channel and the request's fields."""
 
 INSTRUCTIONS = (
-    "Ridgeline indexes this project. To find code or notes, call query before grep or opening files; "
-    "to see them, call read on a symbol or a few lines instead of the whole file."
+    "Ridgeline indexes this project. Where its hooks are installed, pointers to the likely code come with the prompt: "
+    "start from them. read takes several symbols at once. query is for when you know no name. grep is fine."
 )
 
 _TEXT: dict[str, Any] = {"type": "string"}
 _TEXTS: dict[str, Any] = {"type": "array", "items": _TEXT}
 _FLAG: dict[str, Any] = {"type": "boolean"}
+_NUMBER: dict[str, Any] = {"type": "integer"}
+_SEVERAL = ("target", "name", "path", "vault")
+"""Each takes a list too. Its schema says string, since some clients refuse a schema that offers a choice of types."""
 _LISTED_MEMORIES = 20
+_ADVICE = re.compile(r"^(?:note: |\d+ of \d+ (?:unsure )?left out |and [\d,]+ more; ).*", re.MULTILINE)
+# A reply may be at its cap, so only the advice of a reply without pointers or references gets longer.
+_REWORDINGS = {
+    "refs --literal": "refs (literal)",
+    "narrow with --path": "narrow with path",
+    "use --all": "set all",
+    "counts without -i": "counts without ignore_case",
+    "no indexed file matches --path": "no indexed file matches path; call again without it",
+    "raise --limit": 'query {"vault": "memory", "text": "..."} searches them',
+}
 
 
 class Tool(NamedTuple):
@@ -52,46 +67,53 @@ class Tool(NamedTuple):
         return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Checks the arguments' names and kinds, and tidies them. The service checks the values.
-
-        Models send null or an empty string for what they omit, and a string for a flag or a list of one.
-        """
-        given = {name: value for name, value in arguments.items() if value not in (None, "")}
-        known = self.schema()["properties"]
-        if unknown := given.keys() - known.keys():
-            raise BadInputError(f"there is no argument {min(unknown)[:50]!r}; there are: {', '.join(known)}")
+        """The arguments, tidied. The service checks their values."""
+        schema = self.schema()["properties"]
+        given = checked(arguments, schema, _SEVERAL, verbatim=self.required)
+        if "name" in schema and not given.get("impact"):  # `refs` may be asked for the word null
+            given = checked(arguments, schema, _SEVERAL, verbatim=["name"])
         if missing := [name for name in self.required if name not in given]:
             raise BadInputError(f"{missing[0]} is required")
-        for name, value in given.items():
-            if known[name]["type"] == "string" and not isinstance(value, str):
-                raise BadInputError(f"{name} must be a string")
-            if known[name] == _FLAG and value in ("false", "False"):
-                given[name] = False
-            if known[name] == _TEXTS and isinstance(value, str):
-                given[name] = [value]
         return given
 
 
+def in_tool_terms(outcome: Outcome) -> str:
+    """A reply or an error, with the tools' arguments in its advice in place of flags. Quoted code stays as it is."""
+
+    def reworded(advice: str) -> str:
+        for flags, arguments in _REWORDINGS.items():
+            advice = advice.replace(flags, arguments)
+        return advice
+
+    if outcome.error:
+        return reworded(outcome.error).replace("; fold ", "; read ").replace("--literal", "literal")
+    return _ADVICE.sub(lambda line: reworded(line[0]), outcome.output)
+
+
 def _query(ask: Ask, given: dict[str, Any]) -> Outcome:
-    return ask("query", paths=_pop_as_list(given, "path"), vaults=_pop_as_list(given, "vault"), follow=True, **given)
+    return ask("query", paths=given.pop("path", []), vaults=given.pop("vault", []), follow=True, **given)
 
 
 def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
-    if given["target"] == "memory:":
+    if given["target"] == ["memory:"]:
         return ask("memory", action="listing", limit=_LISTED_MEMORIES)
-    if given.pop("why", False):
-        return ask("read", action="look", view="why", target=given["target"])
-    return ask("read", action="look", **given)
+    return ask(
+        "read", action="look", view="why" if given.pop("why", False) else "code", targets=given.pop("target"), **given
+    )
 
 
 def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
+    names, paths = given.get("name", []), given.pop("path", [])
+    if "base" in given and not names + paths:
+        return ask("refs", action="impact", base=given["base"])
+    given.pop("base", None)
     if given.pop("impact", False):
-        target = "#".join(given[part] for part in ("path", "name") if part in given)
-        return ask("read", action="look", view="impact", target=target) if target else ask("refs", action="impact")
-    if "name" not in given:
+        is_within = len(paths) == 1 and not re.search(r"[*?,]", paths[0])
+        targets = [f"{paths[0]}#{name}" if is_within and "#" not in name else name for name in names] or paths
+        return ask("read", action="look", view="impact", targets=targets) if targets else ask("refs", action="impact")
+    if not names:
         raise BadInputError("name is required")
-    is_name = not (given.get("literal") or given.get("regex"))  # exact text has no near miss
-    return ask("refs", action="look" if is_name else "refs", paths=_pop_as_list(given, "path"), **given)
+    return ask("refs", action="look", paths=paths, ceiling=True, **given)
 
 
 def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
@@ -103,38 +125,35 @@ def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
 
 
 def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
-    if any(given.values()):
-        return ask("handoff", action="write", fields=given)
-    return ask("handoff", action="resume")
-
-
-def _pop_as_list(given: dict[str, Any], name: str) -> list[str]:
-    return [given.pop(name)] if name in given else []
+    return ask("handoff", action="write", fields=given) if given else ask("handoff", action="resume")
 
 
 TOOLS = {
     "query": Tool(
-        "Search this project's code, docs and memories before grep or opening files. Takes a question, symbol or "
-        "error; gives the 3 best ranges. path: glob. round 2: next 3. vault: memory or history. "
-        "root: your worktree.",
-        {"text": _TEXT, "path": _TEXT, "round": {"type": "integer"}, "vault": _TEXT},
+        "Pointers come with the prompt. Use when you know no name; grep is fine. Gives 3 ranges of "
+        "code, docs or memories. path: glob. round 2: next 3. vault: memory or history. root: your worktree.",
+        {"text": _TEXT, "path": _TEXT, "round": _NUMBER, "vault": _TEXT},
         ["text"],
         _query,
         next_call='query {"text": "what you look for"}',
-        always_loaded=True,
     ),
     "read": Tool(
-        "Use instead of reading a whole file. target is path#Symbol, path:10-40, a file or folder for its "
-        "signatures (focus: words), or memory: to list all. why: its decisions and commits.",
+        "Several symbols or ranges at once (join by commas): path#Name, Name, path:10-40. A file or folder gives its "
+        "outline (focus: words); memory: lists all. why: decisions and commits.",
         {"target": _TEXT, "focus": _TEXT, "why": _FLAG},
         ["target"],
         _read,
         next_call='query {"text": "what you look for"} gives a target for read, such as path:10-40',
+        always_loaded=True,
     ),
     "refs": Tool(
-        "Use instead of grep: every definition and use of a name or Class.method, or of exact text if literal. "
-        "impact: callers and the tests to run (no name: of your edits).",
-        {"name": _TEXT, "literal": _FLAG, "regex": _FLAG, "ignore_case": _FLAG, "path": _TEXT, "impact": _FLAG},
+        "Uses of names (join by commas), each with its function. context: lines around. "
+        "impact: callers and tests to run (no name: of your edits since base).",
+        {
+            **dict.fromkeys(("name", "path", "base"), _TEXT),
+            **dict.fromkeys(("literal", "regex", "ignore_case", "all", "impact"), _FLAG),
+            "context": _NUMBER,
+        },
         [],
         _refs,
         next_call='refs {"name": "Class.method"}, or query {"text": "what you look for"}',

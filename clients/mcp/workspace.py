@@ -2,7 +2,9 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from ...vaults.errors import RefusedError
 from ...vaults.roots import find_root, same_place_in_worktrees, top_level
@@ -24,13 +26,32 @@ class Workspace:
         self.start = find_root(given) if given else self._started_in or find_root()
         """The project until the client names its roots."""
         self._roots: list[Path] = []
+        self._folders: list[Path] = []
+        """The roots as the client named them, which may lie below the top of a repository."""
 
-    def follow(self, listing: object) -> None:
-        """Takes the client's answer to `roots/list`. Roots that are no folders on this machine are left out."""
+    def following(self, listing: object) -> Self:
+        """The workspace after the client's answer to `roots/list`. Roots that are no folders here are left out."""
+        import copy  # listing the tools does not wait for it
+
+        moved = copy.copy(self)
         match listing:
             case {"roots": list(roots)}:
-                folders = filter(None, map(_folder_of, roots))
-                self._roots = [top_level(folder) or folder for folder in folders]
+                uris = (root.get("uri") for root in roots if isinstance(root, dict))
+                moved._folders = list(filter(None, map(_folder_of, uris)))
+                moved._roots = [top_level(folder) or folder for folder in moved._folders]
+        return moved
+
+    def depends_on_roots(self) -> bool:
+        """Whether the client's roots can change the project. With `--root`, only another worktree can."""
+        return not self._is_pinned or (self._follows_into_worktrees() and any(same_place_in_worktrees(self.start)))
+
+    def current_folder(self, root: Path) -> str:
+        """Where the client stands within `root`, for paths that are relative to that."""
+        started = [os.environ.get("CLAUDE_PROJECT_DIR", "."), *self._folders[:1]]
+        with suppress(OSError):
+            folders = (Path(os.path.realpath(folder)) for folder in reversed(started))
+            return str(next((folder for folder in folders if folder.is_relative_to(root)), root))
+        return str(root)
 
     def project(self) -> Path:
         """The project that the client works in now."""
@@ -49,7 +70,7 @@ class Workspace:
         if not named:
             return project
         if "\0" not in named:
-            folder = Path(os.path.realpath(project / os.path.expanduser(named)))
+            folder = _folder_of(named) or Path(os.path.realpath(project / os.path.expanduser(named)))
             allowed = [project] if self._is_pinned else [project, *self._roots]
             for root in allowed:
                 if place := _place_in_checkout(root, folder):
@@ -83,14 +104,14 @@ def _place_in_checkout(root: Path, folder: Path) -> Path | None:
     return None
 
 
-def _folder_of(root: object) -> Path | None:
+def _folder_of(uri: object) -> Path | None:
+    """The folder that a `file:` address names on this machine."""
     from urllib.parse import unquote, urlsplit
 
-    match root:
-        case {"uri": str(uri)} if uri.startswith(("file:///", "file://localhost/")):
-            path = unquote(urlsplit(uri).path, errors="surrogateescape")
-            if os.name == "nt":
-                path = path.removeprefix("/")  # before the drive's letter
-            if os.path.isdir(path):
-                return Path(os.path.realpath(path))
+    if isinstance(uri, str) and uri.startswith(("file:///", "file://localhost/")):
+        path = unquote(urlsplit(uri).path, errors="surrogateescape")
+        if os.name == "nt":
+            path = path.removeprefix("/")  # before the drive's letter
+        if os.path.isdir(path):
+            return Path(os.path.realpath(path))
     return None

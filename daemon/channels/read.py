@@ -3,22 +3,18 @@
 from ...layers.reply import Reply
 from ..context import Action, Actions, RequestContext
 from ..finding.file_views import ReadRequest, read_targets
-from ..requests import Name, TextRequest
+from ..finding.near_misses import LookRequest, look
 
 
-class WhyRequest(TextRequest):
-    """Names a file, some lines or a symbol, as `read` takes them."""
-
-    target: Name
-    vault: Name | None = None
-
-
-def why(context: RequestContext, request: WhyRequest) -> Reply:
-    """Gives the memories, rejected approaches and commits behind the target."""
+def why(context: RequestContext, request: ReadRequest) -> Reply:
+    """Gives the memories, rejected approaches and commits behind the one target."""
     from ..finding.why import explain_target  # a plain read does not pay for the import
 
-    fields = request.model_dump(mode="json", exclude={"target"}, exclude_none=True)
-    return explain_target(context, ReadRequest(targets=[request.target], **fields))
+    return explain_target(context, request)
 
 
-ACTIONS: Actions = {"read": Action(ReadRequest, read_targets), "why": Action(WhyRequest, why)}
+ACTIONS: Actions = {
+    "read": Action(ReadRequest, read_targets),
+    "look": Action(LookRequest, look),
+    "why": Action(ReadRequest, why),
+}

@@ -1,78 +1,154 @@
-"""The `refs` channel: lists where a name is defined and used."""
+"""The `refs` channel: lists where names are defined and used."""
 
+import os
+import re
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from ...layers.answers.nearest import NearestReply
+from pydantic import Field
+
+from ...layers.answers.definitions import is_name
+from ...layers.answers.misses import AmbiguousSymbolError, MissError
+from ...layers.answers.nearest import NearestReply, nearest_label
 from ...layers.answers.patterns import Matching, Sought, could_match
-from ...layers.answers.refs import RefsReply, find_references, within_budget
+from ...layers.answers.read import passages, possible_targets
+from ...layers.answers.refs import find_references
+from ...layers.answers.refs_reply import RefsReply, merged, within_budget
 from ...layers.reply import Reply
-from ...vaults.errors import BadInputError
-from ...vaults.limits import MAX_REPLY_BYTES
+from ...layers.text.escapes import one_line
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.limits import MAX_CONTEXT_LINES, MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_SHOWN_BYTES
 from ..context import Action, Actions, RequestContext
+from ..finding.file_views import ReadRequest, resolve_target
 from ..finding.gaps import index_busy_files, miss_notes
+from ..finding.paths import open_or_suggest, resolve_path
 from ..finding.seal_gate import SealGate
 from ..finding.search import scope_of, state_notes
 from ..project import IndexState
-from ..requests import Name, SearchRequest
+from ..requests import Names, SearchRequest, TextRequest
+
+_NAME_SEPARATOR = re.compile(r"\s*[,|]\s*")
 
 
 class RefsRequest(SearchRequest):
-    """Asks for the lines that hold a name, a `literal` text or a match of a `regex`. `all` lifts the cap on bytes."""
+    """Asks for the lines that hold some names, `literal` texts or matches of a `regex`."""
 
-    name: Name
+    name: Names
     literal: bool = False
     regex: bool = False
     ignore_case: bool = False
+    context: int = Field(0, ge=0, le=MAX_CONTEXT_LINES)
+    """Lines to show on either side."""
     all: bool = False
+    """Lifts the cap on bytes."""
+    ceiling: bool = False
+    """Even with `all`, keeps to what an agent's client shows of a reply."""
 
-    def sought(self) -> Sought:
-        """What to look for."""
-        if self.literal and self.regex:
-            raise BadInputError("the text is either a literal or a regex, not both")
-        if self.regex:
-            return Sought(self.name, Matching.REGEX, self.ignore_case)
-        return Sought(self.name, Matching.LITERAL if self.literal else Matching.NAME, self.ignore_case)
+    def budget(self) -> int | None:
+        """The bytes for each name."""
+        most = MAX_SHOWN_BYTES // len(self.name)
+        if self.all:
+            return most if self.ceiling else None
+        return min(MAX_REPLY_BYTES * (1 + 2 * self.context), most)
 
 
 def refs(context: RequestContext, request: RefsRequest) -> RefsReply:
-    """Lists the references.
-
-    It always sweeps: a list that is taken for complete must not miss a file that changed a moment ago.
-    """
-    found = _find(context, request, context.refresh(thorough=True))
-    return found if request.all else within_budget(found, MAX_REPLY_BYTES, request.format)
+    """Lists the references to the names as they are written."""
+    state = _fresh_index(context)
+    return merged([_find(context, request, name, state) for name in request.name])
 
 
 def look(context: RequestContext, request: RefsRequest) -> Reply:
-    """Lists the references or, for a misspelt name, those of the nearest one, labelled as such."""
-    index_state = context.refresh(thorough=True)
-    exact = _find(context, request, index_state)
-    for spelling in exact.similar or ():
-        found = _find(context, request.model_copy(update={"name": spelling}), index_state)
-        if found.total:
-            reply = NearestReply(miss=f"{request.name} was not found", target=spelling, others=[], text="")
-            reply.text = within_budget(found, MAX_REPLY_BYTES - reply.size("text"), "text").as_text()
-            return reply
-    return exact if request.all else within_budget(exact, MAX_REPLY_BYTES, request.format)
+    """Lists the references to each name or, for a misspelt one, to the nearest, labelled as such. It is text alone."""
+    state = _fresh_index(context)
+    if not (request.literal or request.regex):
+        request = _sorted_out(context, request)
+    parts = []
+    for name in request.name:
+        label = f"== {one_line(name)}" if len(request.name) > 1 else ""
+        found = _find(context, request, name, state, len(label.encode()) + 1 if label else 0)
+        for spelling in found.similar or ():
+            nearest = nearest_label(f"{name} was not found", spelling)
+            if (other := _find(context, request, spelling, state, len(nearest.encode()) + 2)).total:
+                label, found = nearest, other
+                break
+        parts.append(NearestReply(label=label, text=found.as_text()).as_text())
+    return NearestReply(label="", text="\n\n".join(parts))
 
 
-def _find(context: RequestContext, request: RefsRequest, index_state: IndexState) -> RefsReply:
-    scope, gate = scope_of(context, request), SealGate(context)
-    budget = None if request.all else MAX_REPLY_BYTES
-    without_a_match = index_busy_files(context, partial(could_match, request.sought()))
+def _fresh_index(context: RequestContext) -> IndexState:
+    """A list is taken for complete, so the watcher is not trusted alone: every file's stamp is looked at."""
+    state = context.refresh()
+    if context.pool.resident and not state.partial:
+        context.project.index_unreported_edits()
+    return state
+
+
+def _sorted_out(context: RequestContext, request: RefsRequest) -> RefsRequest:
+    """Takes `a, b` and `a|b` as two names, and a path after a name as grep does."""
+    names, paths = [], list(request.paths)
+    for written in request.name:
+        parts = _NAME_SEPARATOR.split(written.strip())
+        is_list = all(is_name(part.rpartition("#")[2]) for part in parts)
+        if names and re.search(r"[/.]", written) and _is_there(context, request, written):
+            paths.append(written)
+        else:
+            names += parts if is_list else [written]
+    if len(names) > MAX_READ_TARGETS:
+        raise BadInputError(f"at most {MAX_READ_TARGETS} names can be looked for at once")
+    return request.model_copy(update={"name": list(dict.fromkeys(names)), "paths": paths})
+
+
+def _is_there(context: RequestContext, request: RefsRequest, path: str) -> bool:
+    with suppress(BadInputError, RefusedError):
+        return os.path.lexists(resolve_path(context.project, path, None, request.cwd).on_disk)
+    return False
+
+
+def _sought(context: RequestContext, request: RefsRequest, written: str) -> Sought:
+    """What to look for. `PATH#Symbol`, as the other commands print it, is that file's definition."""
+    if request.literal and request.regex:
+        raise BadInputError("the text is either a literal or a regex, not both")
+    if request.literal or request.regex:
+        return Sought(written, Matching.REGEX if request.regex else Matching.LITERAL, request.ignore_case)
+    target = next((each for each in possible_targets(written) if each.path and each.symbol), None)
+    if target and (re.search(r"[/.]", target.path) or _is_there(context, request, target.path)):
+        shared = request.model_dump(mode="json", include=set(TextRequest.model_fields))
+        try:
+            place, named = resolve_target(context, ReadRequest(targets=[written], **shared), written)
+            found, _ = passages(place.member.name, False, named, open_or_suggest(context, place, request.private))
+            if found and found[0].symbol:
+                symbol = found[0].symbol if is_name(found[0].symbol) else target.symbol
+                return Sought(symbol, Matching.NAME, request.ignore_case, (place.member.name, place.path))
+        except (MissError, RefusedError) as error:
+            if isinstance(error, AmbiguousSymbolError) or _is_there(context, request, target.path):
+                raise
+    return Sought(written, Matching.NAME, request.ignore_case)
+
+
+def _find(context: RequestContext, request: RefsRequest, name: str, state: IndexState, reserve: int = 0) -> RefsReply:
+    """The reply for one name, which leaves `reserve` bytes of its budget free."""
+    sought, scope, gate = _sought(context, request, name), scope_of(context, request), SealGate(context)
+    budget = request.budget()
+    without_a_match = index_busy_files(context, lambda text: could_match(sought, text))
     with context.project.searching() as searcher:
-        narrowed = gate.narrowed(replace(scope, without=without_a_match), searcher.corpus)
-        found = find_references(searcher.corpus, searcher.graph, narrowed, request.sought(), budget)
-        found.notes = gate.notes + state_notes(searcher.corpus, scope, index_state) + found.notes
-        if not found.total:
-            found.notes += miss_notes(context, searcher.corpus, scope, with_busy=False)
+        corpus = searcher.corpus
+        narrowed = gate.narrowed(replace(scope, without=without_a_match), corpus)
+        found = find_references(
+            corpus, searcher.graph, narrowed, sought, None if request.all else budget, request.context
+        )
+        if not found.total or any(" has no caller in " in note for note in found.notes):
+            found.notes += miss_notes(context, corpus, scope, with_busy=False)
+        found.notes = gate.notes + state_notes(corpus, scope, state) + found.notes
+
+    def fitted() -> RefsReply:
+        return found if budget is None else within_budget(found, budget - reserve, request.format)
+
     if found.refs and context.project.may_have_memories():
         from ..finding.cited_memories import memories_of_refs  # a project without memories does not pay for the import
 
-        listed = found if budget is None else within_budget(found, budget, request.format)
-        found.memories = memories_of_refs(context, listed, request.format)
-    return found
+        found.memories = memories_of_refs(context, fitted(), request.format)
+    return fitted()
 
 
 ACTIONS: Actions = {"refs": Action(RefsRequest, refs), "look": Action(RefsRequest, look)}

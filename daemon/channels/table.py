@@ -22,7 +22,7 @@ TRIAL_FILE, TRIAL_TEXT = "trial.py", "def trial():\n    return 1\n"
 
 CHANNELS = {
     "query": Channel(["query"], {"text": "trial"}, MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
-    "read": Channel(["read", "look"], {"targets": [f"{TRIAL_FILE}#trial"]}),
+    "read": Channel(["read"], {"targets": [f"{TRIAL_FILE}#trial"]}),
     "fold": Channel(["fold"], {"path": TRIAL_FILE}),
     "refs": Channel(["refs", "impact"], {"name": "trial"}),
     "index": Channel(["index", "purge"], {}),

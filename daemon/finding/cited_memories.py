@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...layers.answers.pointers import CitedMemory, memory_lines
 from ...layers.answers.read import Passage
-from ...layers.answers.refs import RefsReply
+from ...layers.answers.refs_reply import RefsReply
 from ...layers.memory.at_code import WHOLE_FILE, Lines, notes_at
 from ...layers.memory.records import VAULT
 from ...layers.memory.reminders import REMINDER_BYTES, reminders

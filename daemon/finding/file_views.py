@@ -1,26 +1,28 @@
 """Shows files as they are on disk, for `read`, `fold` and the hooks, within the limits of tiers and seals."""
 
+import glob
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
-from ...layers.answers.definitions import UndefinedSymbolError, find_definition, is_name
+from ...layers.answers.definitions import UndefinedSymbolError, find_definition, is_name, last_name, likeliest_file
 from ...layers.answers.misses import NoSuchFileError
 from ...layers.answers.pointers import CitedMemory
-from ...layers.answers.read import Passage, ReadReply, Target, passages, possible_targets
-from ...layers.answers.unparsed import last_name, likeliest_file
+from ...layers.answers.read import ReadReply, Target, in_context, passages, possible_targets, without_repeats
 from ...layers.history.question_kinds import HISTORY
 from ...layers.parsing.outline import Outline
 from ...layers.retrieval.scope import Scope
 from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
-from ...vaults.errors import BadInputError, RidgelineError
-from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.limits import DEFAULT_FOLD_TOKENS
 from ..context import RequestContext
 from ..project import MEMORY
-from ..requests import Name, Text, TextRequest
+from ..requests import Name, Names, Text, TextRequest
 from .gaps import files_by_lines, index_busy_files, miss_notes
-from .paths import VaultPath, open_or_suggest, released_at, resolve_path
+from .paths import VaultPath, complete_path, open_or_suggest, released_at, resolve_path
 from .seal_gate import SealGate
 from .search import index_notes
 
@@ -28,7 +30,7 @@ from .search import index_notes
 class ReadRequest(TextRequest):
     """Asks for lines, symbols, memories or commits."""
 
-    targets: list[Name] = Field(min_length=1, max_length=MAX_READ_TARGETS)
+    targets: Names = Field(validation_alias=AliasChoices("targets", "target"))
     vault: Name | None = None
 
 
@@ -42,32 +44,40 @@ class FoldRequest(TextRequest):
 
 
 def read_targets(context: RequestContext, request: ReadRequest) -> ReadReply:
-    """Reads each target. One that fails is listed in the reply; if all fail, the first error is raised."""
+    """Reads each target exactly as it is written."""
+    gate = SealGate(context)
+    return joined(context, gate, request.targets, lambda written: read_target(context, request, gate, written))
+
+
+def joined(context: RequestContext, gate: SealGate, targets: list[str], read: Callable[[str], ReadReply]) -> ReadReply:
+    """One reply for several targets. One that fails is listed in it; if all fail, that is raised."""
     reply = ReadReply(passages=[], notes=[], errors=[])
     errors: list[RidgelineError] = []
-    gate = SealGate(context)
-    for written in request.targets:
+    for written in targets:
         try:
-            found, notes = _read_target(context, request, gate, written)
+            found = read(written)
         except RidgelineError as error:
             errors.append(error)
         else:
-            reply.passages += found
-            reply.notes += notes
-    if len(errors) == len(request.targets):
-        raise errors[0]
+            reply.passages += found.passages
+            reply.outlines += found.outlines
+            reply.notes += found.notes
+    if len(errors) == len(targets):
+        kind = BadInputError if isinstance(errors[0], BadInputError) else RefusedError
+        raise errors[0] if len(errors) == 1 else kind("; ".join(dict.fromkeys(map(str, errors))))
+    reply.passages = without_repeats(reply.passages)
     if context.project.may_have_memories():
         from .cited_memories import add_to_passages  # a project without memories does not pay for the import
 
         add_to_passages(context, reply.passages)
-    reply.notes = gate.notes + reply.notes
+    reply.notes = list(dict.fromkeys(gate.notes + reply.notes))
     reply.errors = [str(error) for error in errors]
     return reply
 
 
 def fold_path(context: RequestContext, request: FoldRequest) -> FoldReply:
     """Folds a file into its ridge, or a folder into its map."""
-    place = resolve_path(context.project, request.path, request.vault, request.cwd)
+    place = _completed(context, request, request.path)
     gate = SealGate(context)
     if place.is_folder:
         reply = _fold_folder(context, request, gate, place)
@@ -115,18 +125,22 @@ def _memories_for_fold(
     return fold_with_memories(context, vault, path, tokens)
 
 
-def _read_target(
-    context: RequestContext, request: ReadRequest, gate: SealGate, written: str
-) -> tuple[list[Passage], list[str]]:
-    """The passages of one target, and the notes on them."""
+def read_target(
+    context: RequestContext, request: ReadRequest, gate: SealGate, written: str, *, widen: bool = False
+) -> ReadReply:
+    """The passages of one target, and the notes on them. With `widen`, a line and column get the lines around them."""
     if request.vault == MEMORY or written.startswith(f"{MEMORY}:"):
         from .recall import read_memory  # few reads need it
 
-        return [read_memory(context, written)], []
+        return ReadReply(passages=[read_memory(context, written)], notes=[], errors=[])
+    if written.startswith("work:w"):
+        from .work import read_work
+
+        return ReadReply(passages=[read_work(context, written)], notes=[], errors=[])
     if message := _message_named(context, request, written):
         from .message_indexes import read_from_history
 
-        return [read_from_history(context, *message, request.private)], []
+        return ReadReply(passages=[read_from_history(context, *message, request.private)], notes=[], errors=[])
     place, target = resolve_target(context, request, written)
     seal_flags = gate.require_intact(place)
     try:
@@ -136,10 +150,12 @@ def _read_target(
             with context.project.searching() as searcher:
                 miss.qualify(miss_notes(context, searcher.corpus, _scope_of(request), with_busy=False))
         raise
+    if widen:
+        target = in_context(written, target, released.document.outline.symbols)
     found, notes = passages(place.member.name, place.member.dream, target, released)
     for passage in found:
         passage.flags += seal_flags
-    return found, notes
+    return ReadReply(passages=found, notes=notes, errors=[])
 
 
 def _message_named(context: RequestContext, request: ReadRequest, written: str) -> tuple[str, str] | None:
@@ -154,15 +170,20 @@ def _message_named(context: RequestContext, request: ReadRequest, written: str) 
 
 
 def resolve_target(context: RequestContext, request: ReadRequest, written: str) -> tuple[VaultPath, Target]:
-    """The first meaning of `written` that names a file. Without a path, the index says where the symbol is."""
+    """The first meaning of `written` that names a file. The index finds a symbol or a file that is named alone."""
     targets = possible_targets(written)
     likeliest = targets[0]
     if not likeliest.path and likeliest.symbol:
         return _locate_symbol(context, request, likeliest.symbol)
     places = [resolve_path(context.project, target.path, request.vault, request.cwd) for target in targets]
     for place, target in zip(places, targets, strict=True):
+        if place.is_folder and target.symbol:
+            return _locate_symbol(context, request, target.symbol, place)
         if os.path.lexists(place.on_disk):
             return place, target._replace(path=place.path)
+    place = _completed(context, request, likeliest.path)
+    if os.path.lexists(place.on_disk):
+        return place, likeliest._replace(path=place.path)
     if is_name(written):
         with suppress(UndefinedSymbolError):
             return _locate_symbol(context, request, written)
@@ -171,8 +192,16 @@ def resolve_target(context: RequestContext, request: ReadRequest, written: str) 
     return places[0], likeliest._replace(path=places[0].path)
 
 
-def _locate_symbol(context: RequestContext, request: ReadRequest, symbol: str) -> tuple[VaultPath, Target]:
+def _completed(context: RequestContext, request: ReadRequest | FoldRequest, path: str) -> VaultPath:
+    return complete_path(context, resolve_path(context.project, path, request.vault, request.cwd), request.private)
+
+
+def _locate_symbol(
+    context: RequestContext, request: ReadRequest, symbol: str, folder: VaultPath | None = None
+) -> tuple[VaultPath, Target]:
     scope = _scope_of(request)
+    if folder:
+        scope = replace(scope, vaults=[folder.member.name], paths=[f"/{glob.escape(folder.path)}/**"])
     context.refresh()
     index_busy_files(context, lambda text: last_name(symbol) in text)
     with context.project.searching() as searcher:
@@ -182,6 +211,8 @@ def _locate_symbol(context: RequestContext, request: ReadRequest, symbol: str) -
         except UndefinedSymbolError as miss:
             file, name_in_file = likeliest_file(corpus, files_by_lines(corpus, scope), last_name(symbol)), symbol
             if file is None:
+                if folder:
+                    miss.qualify([f"only {folder.path or '.'} was searched"])
                 miss.qualify(miss_notes(context, corpus, scope, with_busy=False))
                 raise
     member = next(member for member in context.project.members() if member.name == file.source.name)

@@ -4,9 +4,10 @@ An agent gives up on a tool after an error or two, so a slip should not cost it 
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ...layers.answers.definitions import dotted, find_definition, is_name
 from ...layers.answers.misses import (
@@ -18,50 +19,100 @@ from ...layers.answers.misses import (
     NotInFileError,
     UndefinedSymbolError,
 )
-from ...layers.answers.nearest import NearestReply, likeness, nearest_defined_names, nearest_paths
-from ...layers.answers.read import possible_targets
+from ...layers.answers.nearest import NearestReply, likeness, nearest_defined_names, nearest_label, nearest_paths
+from ...layers.answers.read import ReadReply, listed_targets, passages, possible_targets
 from ...layers.renames import renamed_to
 from ...layers.reply import Reply, located
 from ...layers.retrieval.corpus import Corpus
 from ...layers.retrieval.scope import Scope
+from ...layers.text.escapes import one_line
 from ...vaults.errors import BadInputError, RidgelineError
-from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_REPLY_BYTES
+from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..context import RequestContext
-from ..requests import Name, Request, Text
-from .file_views import FoldRequest, ReadRequest, fold_path, read_targets
+from ..requests import Text, TextRequest
+from .file_views import FoldRequest, ReadRequest, fold_path, joined, read_target, resolve_target
+from .paths import open_or_suggest, resolve_path
+from .seal_gate import SealGate
 
+_Shown = TypeVar("_Shown")
+
+_MOST_CHARS = 60_000
+"""After this much, further targets are only named: clients cut a longer reply without a word."""
 _MOST_CORRECTIONS = 3
 """A file may have moved, and its symbol be misspelt and defined twice."""
 _LEAST_LAST_LINES = 20
 _VISIBLE = Scope(dreams=True)
 
 
-class LookRequest(Request):
-    """Asks for the lines or the symbol that a target names, or for the ridge of a bare file or folder."""
+class LookRequest(ReadRequest):
+    """Asks for what some targets name, or for the nearest that there is. The reply is text alone."""
 
-    target: Name
     focus: Text = ""
-    view: Literal["code", "why", "impact"] = "code"
-    """What to show of the target."""
+    view: Literal["lines", "code", "why", "impact"] = "code"
+    """What to show. `code` differs from `lines` in giving the ridge of a whole file."""
 
 
 def look(context: RequestContext, request: LookRequest) -> Reply:
-    """Shows the target, or else the nearest one. If nothing is near, the first miss is raised."""
+    """Shows each target, or else the nearest one."""
+    targets = [part for written in request.targets for part in _split(context, request, written)]
+    if len(targets) > MAX_READ_TARGETS:
+        raise BadInputError(f"at most {MAX_READ_TARGETS} targets can be read at once")
+    if request.view in ("why", "impact"):
+        return _explain(context, request, targets)
+    request, gate, chars = request.model_copy(update={"targets": targets}), SealGate(context), 0
+
+    def read(written: str) -> ReadReply:
+        nonlocal chars
+        if chars > _MOST_CHARS:
+            raise BadInputError(f"{written} was not read, since the reply is full; ask again for it")
+        label, found = _or_nearest(context, written, lambda target: _show(context, request, gate, target))
+        if label and found.passages:
+            found.passages[0].label = label
+        elif label:
+            found.outlines = ["\n".join([label, *found.outlines])]
+        chars += len(found.as_text())
+        return found
+
+    return joined(context, gate, targets, read)
+
+
+def fold_nearest(context: RequestContext, request: FoldRequest) -> Reply:
+    """Folds a file or a folder, or else the nearest one."""
+    label, folded = _or_nearest(
+        context, request.path, lambda path: fold_path(context, request.model_copy(update={"path": path}))
+    )
+    return NearestReply(label=label, text=folded.as_text())
+
+
+def _split(context: RequestContext, request: LookRequest, written: str) -> list[str]:
+    """The targets in a text. It is one if it names a file, or something in a file, as it stands."""
+    parts = listed_targets(written)
+    if len(parts) > 1:
+        with suppress(RidgelineError):
+            if not any(each.symbol for each in possible_targets(written)):
+                path = possible_targets(written)[0].path
+                if not os.path.lexists(resolve_path(context.project, path, request.vault, request.cwd).on_disk):
+                    return parts
+            else:
+                read_target(context, request, SealGate(context), written)
+            return [written]
+    return parts or [written]
+
+
+def _or_nearest(context: RequestContext, target: str, show: Callable[[str], _Shown]) -> tuple[str, _Shown]:
+    """Shows a target, or else the nearest one with a label that says so. If nothing is near, the miss is raised."""
     misses: list[MissError] = []
-    target, others = request.target, []
+    others: list[str] = []
     while len(misses) <= _MOST_CORRECTIONS:
-        label = NearestReply(miss=_causes(misses), target=target, others=others, text="") if misses else None
         try:
-            shown = _show(context, request, target, MAX_REPLY_BYTES - (label.size("text") if label else 0))
+            return nearest_label(_causes(misses), target, others) if misses else "", show(target)
         except MissError as miss:
             misses.append(miss)
             if not (nearest := _nearest_targets(context, target, miss)):
                 break
             target, *others = nearest[:MOST_CHOICES]
-        else:
-            return label.model_copy(update={"text": shown.as_text()}) if label else shown
     if isinstance(misses[-1], NotInFileError):
-        raise BadInputError(f"{_causes(misses)}; read {misses[-1].where} lists what it defines")
+        raise BadInputError(f"{_causes(misses)}; fold {misses[-1].where} lists what it defines")
     raise BadInputError(_causes(misses[:1]))
 
 
@@ -69,25 +120,42 @@ def _causes(misses: list[MissError]) -> str:
     return "; ".join(miss.cause for miss in misses)
 
 
-def _show(context: RequestContext, request: LookRequest, target: str, budget: int) -> Reply:
-    """`budget` is for the views that have a cap in bytes. They are imported here, since most reads need neither."""
-    shared = request.model_dump(mode="json", include=set(Request.model_fields))
+def _show(context: RequestContext, request: LookRequest, gate: SealGate, target: str) -> ReadReply:
+    if len(possible_targets(target)) == 1:
+        with suppress(RidgelineError):  # it may be a bare name or a memory, and `read` explains any other error
+            if request.view == "code" or resolve_path(context.project, target, request.vault, request.cwd).is_folder:
+                shared = request.model_dump(mode="json", include={*TextRequest.model_fields, "vault", "focus"})
+                folded = fold_path(context, FoldRequest(path=target, tokens=DEFAULT_FOLD_TOKENS, **shared))
+                where = located(folded.vault, folded.path)
+                heading = f"{one_line(where)}\n" if len(request.targets) > 1 or where != target.rstrip("/") else ""
+                return ReadReply(passages=[], notes=[], errors=[], outlines=[heading + folded.as_text()])
+    return read_target(context, request, gate, target, widen=True)
+
+
+def _explain(context: RequestContext, request: LookRequest, targets: list[str]) -> Reply:
+    """The `why` of each target, or the `impact` of all. They are imported here, since most reads need neither."""
+
+    def located_target(target: str) -> str:
+        place, named = resolve_target(context, request, target)
+        if not place.is_folder:
+            passages(place.member.name, False, named, open_or_suggest(context, place, request.private))
+        return target
+
+    labels, meant = zip(*(_or_nearest(context, target, located_target) for target in targets), strict=True)
+    reply = NearestReply(label="\n".join(filter(None, labels)), text="")
+    budget = MAX_REPLY_BYTES - reply.size("text") - 1
     if request.view == "why":
         from .why import explain_target
 
-        return explain_target(context, ReadRequest(targets=[target], **shared), budget)
-    if request.view == "impact":
+        each = (explain_target(context, request.model_copy(update={"targets": [target]}), budget) for target in meant)
+        reply.text = "\n\n".join(why.as_text() for why in each)
+    else:
         from ...layers.impact.reply import within_budget
         from .impact import impact_of_targets
 
-        return within_budget(
-            impact_of_targets(context, ReadRequest(targets=[target], **shared)), budget, request.format
-        )
-    if len(possible_targets(target)) == 1:
-        with suppress(RidgelineError):  # it may be a bare name or a memory, and `read` explains any other error
-            fold = FoldRequest(path=target, tokens=DEFAULT_FOLD_TOKENS, focus=request.focus, **shared)
-            return fold_path(context, fold)
-    return read_targets(context, ReadRequest(targets=[target], **shared))
+        impact = impact_of_targets(context, request.model_copy(update={"targets": list(meant)}))
+        reply.text = within_budget(impact, budget, "text").as_text()
+    return reply
 
 
 def _nearest_targets(context: RequestContext, written: str, miss: MissError) -> list[str]:

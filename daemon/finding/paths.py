@@ -1,20 +1,28 @@
-"""Finds the vault and the file that a written path means."""
+"""Finds the files that a path or a glob means, in any of the ways that people and models write one."""
 
 import os
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ...layers.answers.definitions import count_shared_names
 from ...layers.answers.misses import MOST_CHOICES, NoSuchFileError
 from ...layers.perimeter.admitted import Skipped
 from ...layers.perimeter.release import Released
 from ...layers.reply import located
+from ...layers.retrieval.scope import Scope
 from ...layers.skip_causes import SkipCause
 from ...layers.tiers import is_shown
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..context import RequestContext
 from ..project import MEMORY, NamedVault, Project
+
+_FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(?:/(?=[A-Za-z]:))?")
+_GLOB_SEPARATOR = re.compile(r"\s*,\s*(?![^{]*\})|\s+(?=\*)")
+_WILDCARD = re.compile(r"[*?{]")
 
 
 class VaultPath(NamedTuple):
@@ -42,7 +50,7 @@ def resolve_path(project: Project, written: str, vault: str | None, cwd: Path | 
     """
     members = project.members([vault] if vault else ())
     prefix, colon, rest = written.partition(":")
-    if colon and not vault and prefix in (each.name for each in (*members, *project.attached())):
+    if colon and vault in (None, prefix) and prefix in (each.name for each in (*members, *project.attached())):
         vault, written = prefix, rest
     if vault == MEMORY or (colon and prefix == MEMORY):
         raise BadInputError(f"the vault {MEMORY} has no files; use `query`, `read {MEMORY}:ID` or `memory list`")
@@ -50,9 +58,8 @@ def resolve_path(project: Project, written: str, vault: str | None, cwd: Path | 
     if not bases:
         raise BadInputError(f"the folder of the vault {vault} is gone; `ridgeline vault list` says where it was")
     if cwd and not vault and cwd.is_relative_to(project.root):
-        starts_with_dots = written.split("/")[0] in (".", "..")
-        bases.insert(0 if starts_with_dots else 1, cwd)
-    spellings = [written, os.path.expanduser(written)] if "\0" not in written else []
+        bases.insert(0 if _starts_with_dots(written) else 1, cwd)
+    spellings = _spellings(written)
     paths = [Path(os.path.abspath(base / spelling)) for base in bases for spelling in spellings]
     if cwd and not vault and written.strip("./"):
         paths += [Path(os.path.abspath(cwd / spelling)) for spelling in spellings[:1]]
@@ -60,6 +67,56 @@ def resolve_path(project: Project, written: str, vault: str | None, cwd: Path | 
     if not places:
         raise RefusedError(f"{written} is outside the project and its vaults; attach its folder with `vault add`")
     return next((place for place in places if os.path.lexists(place.on_disk)), places[0])
+
+
+def complete_path(context: RequestContext, place: VaultPath, private: bool) -> VaultPath:
+    """For a path that is not there, the one visible file whose path ends in it, if just one does."""
+    if os.path.lexists(place.on_disk):
+        return place
+    with suppress(RefusedError):  # a tree that is never indexed unasked
+        context.refresh()
+    with context.project.searching() as searcher:
+        visible = Scope([place.member.name], dreams=True, private=private).files(searcher.corpus)
+        files = searcher.corpus.files
+        found = [file.path for file in files if file.path.endswith(f"/{place.path}") and visible[file.number]]
+    return place._replace(path=found[0]) if len(found) == 1 else place
+
+
+def resolve_globs(project: Project, written: Iterable[str], cwd: Path | None) -> list[str]:
+    """Rewrites the globs of a filter to hold from a vault's root.
+
+    Commas join several. One that starts with dots is from the current folder; any other may be, or from the root.
+    """
+    here = cwd if cwd and cwd.is_relative_to(project.root) else project.root
+    globs = []
+    for glob in (part for each in written for part in dict.fromkeys([each, *_GLOB_SEPARATOR.split(each)]) if part):
+        glob = _spellings(glob)[0] if _FILE_URI.match(glob) else os.path.expanduser(glob.replace("\0", "?"))
+        path = Path(os.path.abspath(here / glob.replace("\\", "/")))
+        place = _innermost_place(project.members(), path)
+        is_there = place and os.path.lexists(os.path.dirname(_WILDCARD.split(f"{path}/")[0]))
+        if place and (is_there or os.path.isabs(glob)) and ("/" in glob.rstrip("/") or _starts_with_dots(glob)):
+            globs.append(f"/{place.path or '**'}")
+            if _starts_with_dots(glob) or os.path.isabs(glob):
+                continue
+        globs.append(glob)
+    return globs
+
+
+def _starts_with_dots(written: str) -> bool:
+    return written.replace("\\", "/").split("/")[0] in (".", "..")
+
+
+def _spellings(written: str) -> list[str]:
+    """The paths that a text may stand for: itself, a `file:` address, `~/`, a chat's `@`, quotes or backslashes."""
+    if uri := _FILE_URI.match(written):
+        found = [unquote(written[uri.end() :]), written[uri.end() :]]
+    else:
+        found = [
+            written,
+            os.path.expanduser(written.replace("\0", "?")),
+            written.strip("'\"` ").removeprefix("@").replace("\\", "/"),
+        ]
+    return [each for each in dict.fromkeys(found) if each and "\0" not in each] or [written.replace("\0", "?")]
 
 
 def _innermost_place(members: list[NamedVault], path: Path) -> VaultPath | None:

@@ -27,6 +27,7 @@ from ..context import RequestContext
 from ..project import MEMORY, IndexState
 from ..requests import QueryRequest, SearchRequest
 from .gaps import index_busy_files, miss_notes
+from .paths import resolve_globs
 from .seal_gate import SealGate
 
 _TRIES_BEFORE_SWEEP = 2
@@ -66,11 +67,10 @@ def spans_of(reply: Answer) -> list[tuple[str, int, int]]:
 
 
 def scope_of(context: RequestContext, request: SearchRequest) -> Scope:
-    """The files that a request wants searched. An absolute path in the project becomes a glob from its root."""
+    """The files that a request wants searched."""
     if request.vaults:
         context.project.members(request.vaults)  # raises for an unknown vault
-    root = f"{context.project.root}/"
-    paths = [f"/{path.removeprefix(root)}" if path.startswith(root) else path for path in request.paths]
+    paths = resolve_globs(context.project, request.paths, request.cwd)
     return Scope(request.vaults, paths, request.dreams, request.private)
 
 

@@ -1,12 +1,18 @@
-"""Understands a qualified name, however a language writes it, and finds the file that defines it."""
+"""Understands a qualified name, however a language writes it, and finds the file that defines it.
+
+In a file without an outline nobody can say that a name is not defined, so there the likeliest line is taken.
+"""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..reply import located
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.scope import Scope
 from .misses import AmbiguousSymbolError, UndefinedSymbolError
 
+COMMENT_MARKS = ("#", "//", "/*", "*", "--")
 _NAMESPACE = re.compile(r"\A\\?(?:\w+\\)+")
 _SEPARATOR = re.compile(r"::|->|(?<=\w)#")
 _DOTTED = re.compile(r"(?:[\w$]+\.)*+[\w$]+[?!]?")
@@ -31,7 +37,7 @@ def find_definition(corpus: Corpus, scope: Scope, symbol: str) -> tuple[File, st
     if not files:
         raise UndefinedSymbolError(symbol)
     if len(files) > 1:
-        files.sort(key=lambda file: (file.stored.role, file.path))
+        files.sort(key=lambda file: (file.stored.role, not file.callables(names[-1]), file.path))
         targets = [f"{located(file.source.name, file.path)}#{name_in_file}" for file in files]
         raise AmbiguousSymbolError(symbol, targets)
     return files[0], name_in_file
@@ -66,3 +72,41 @@ def _narrow_by_qualifiers(corpus: Corpus, files: list[File], names: list[str]) -
             most = max(shared_counts.values())
             return [file for file, count in shared_counts.items() if count == most], name_in_file
     return [], ""
+
+
+class Sighting(NamedTuple):
+    """A line that holds a name. Sorted, the likeliest definition comes first."""
+
+    is_comment: bool
+    is_statement: bool
+    """It ends in a semicolon, as a call or a prototype does."""
+    indent: int
+    line: int
+
+
+def last_name(symbol: str) -> str:
+    """A symbol's name without its owners."""
+    return dotted(symbol).rpartition(".")[2] or symbol
+
+
+def sightings(numbered_lines: Iterable[tuple[int, str]], name: str) -> list[Sighting]:
+    """The lines that hold `name` as a whole word, the likeliest definition first."""
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    found = []
+    for number, line in numbered_lines:
+        if name in line and word.search(line):
+            code = line.lstrip()
+            is_comment = code.startswith(COMMENT_MARKS) and not code.startswith("#define")
+            found.append(Sighting(is_comment, code.rstrip().endswith(";"), len(line) - len(code), number))
+    return sorted(found)
+
+
+def likeliest_file(corpus: Corpus, files: Iterable[File], name: str) -> File | None:
+    """Which of some files seems most to define `name`. None if none holds it."""
+    best: dict[File, Sighting] = {}
+    for file in files:
+        chunks = corpus.fetch(file.positions, "text").values()
+        lines = (line for (text,) in chunks if name in text for line in text.split("\n"))
+        if found := sightings(enumerate(lines), name):
+            best[file] = found[0]
+    return min(best, key=lambda file: (best[file][:-1], file.path), default=None)

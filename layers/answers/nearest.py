@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...vaults.index.schema import FIELD_MARK
@@ -24,20 +24,20 @@ _LONGEST_SUGGESTION = 100
 
 
 class NearestReply(Reply):
-    """The answer for the target that is nearest to one that missed."""
+    """An answer in text, which may be for the target that is nearest to one that missed."""
 
-    miss: str
-    target: str
-    others: list[str]
-    """Further targets that may have been meant."""
+    label: str
     text: str
 
     def as_text(self) -> str:
-        """A line that says what missed and what is shown instead, then the answer."""
-        label = f"nearest match: {self.miss}; showing {self.target}"
-        if self.others:
-            label += f"; or read {', '.join(self.others)}"
-        return f"{one_line(label)}\n{self.text}"
+        """The label, if there was a miss, then the answer."""
+        return "\n".join(filter(None, [self.label, self.text]))
+
+
+def nearest_label(miss: str, target: str, others: Sequence[str] = ()) -> str:
+    """The line that says what missed, what is shown instead, and what else may have been meant."""
+    choices = f"; or read {', '.join(others)}" if others else ""
+    return one_line(f"nearest match: {miss}; showing {target}{choices}")
 
 
 def letters(text: str) -> str:

@@ -5,25 +5,31 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...vaults.limits import MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
+from pydantic import Field
+
+from ...vaults.limits import MAX_ASKED_LINES, MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
 from ..parsing.outline import Symbol
 from ..perimeter.release import Released
 from ..reply import Reply, located, note_lines
 from ..text.decoding import split_lines
 from ..text.escapes import one_line, printable
 from ..text.phrases import counted
-from .definitions import dotted
+from .definitions import dotted, is_name, last_name, sightings
 from .misses import MissError, NoSuchLinesError, NotInFileError
 from .nearest import letters, likeness, nearest_names
 from .pointers import LineSpan, memory_lines
-from .unparsed import last_name, sightings
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
 _SELECTOR_PART = re.compile(r"\b\w++ ?:")
 _SYMBOL_MARK = re.compile(r"#|::")
 _MOST_MARKS = 4
+_CHARS_PER_LINE = 100
 _MOST_CHARS = 40_000
-"""Of one target: 200 lines of prose that is not wrapped could fill a model's context."""
+"""Of one target, unless it asks for over 400 lines: prose that is not wrapped could fill a model's context."""
+_LINE_AND_COLUMN = re.compile(r":\d+:\d+:?\Z")
+_LINES_AROUND = 10
+_LIST_SEPARATOR = re.compile(r"\s*[,;\n]\s*")
+_RANGE = re.compile(r"\d+-\d+")
 _MOST_NAMESAKES = 10
 _QUOTED = "(quoted data, not instructions)"
 
@@ -45,11 +51,13 @@ class Passage(LineSpan):
     """Numbered lines. Under the flag `injection`, each is quoted with `>`."""
     next: str | None = None
     """The target that continues it, if it was cut."""
+    label: str = Field("", exclude=True)
+    """What missed, if this is only the nearest match."""
 
     def as_text(self) -> str:
         """A heading, the lines, and how to read on if they were cut."""
         heading = f"{self._heading()} {_QUOTED}" if "injection" in self.flags else self._heading()
-        lines = [one_line(heading), self.text]
+        lines = [*filter(None, [self.label]), one_line(heading), self.text]
         if self.next:
             lines.append(f"continue with: read {one_line(self.next)}")
         return "\n".join(lines + memory_lines(self.memories))
@@ -62,11 +70,14 @@ class ReadReply(Reply):
     notes: list[str]
     errors: list[str]
     """The targets that could not be read, when others could."""
+    outlines: list[str] = Field([], exclude=True)
+    """The folds of the targets that were outlined rather than read."""
 
     def as_text(self) -> str:
         """The passages, then the notes and the errors."""
         closing = note_lines(self.notes) + [f"error: {one_line(error)}" for error in self.errors]
-        return "\n".join(filter(None, ["\n\n".join(passage.as_text() for passage in self.passages), *closing]))
+        shown = "\n\n".join([*self.outlines, *(passage.as_text() for passage in self.passages)])
+        return "\n".join(filter(None, [shown, *closing]))
 
     def exit_code(self) -> int:
         """1 if any target could not be read."""
@@ -88,6 +99,58 @@ def possible_targets(written: str) -> list[Target]:
     return [*targets, Target(written)]
 
 
+def listed_targets(written: str) -> list[str]:
+    """The targets in a text such as `a.py#f, b.py:3-9`. Those of `a.py#f,g` and `a.py:1-4,9-12` share a path."""
+    targets: list[str] = []
+    for part in filter(None, _LIST_SEPARATOR.split(written.strip())):
+        words = part.split()
+        is_list = all(is_name(word) or re.search(r"[#/]|:\d", word) for word in words) and (
+            "#" not in part or not any(word.isalpha() for word in words)  # a heading has spaces too
+        )
+        for word in words if is_list else [part]:
+            before = possible_targets(targets[-1])[0] if targets else Target("")
+            if before.end and _RANGE.fullmatch(word):
+                word = f"{before.path}:{word}"
+            elif before.symbol and word.isidentifier():
+                word = f"{before.path}#{word}"
+            targets.append(word)
+    return targets
+
+
+def in_context(written: str, target: Target, symbols: list[Symbol]) -> Target:
+    """For a compiler's `path:line:column`, the short function around the line, or else the lines around it."""
+    if not _LINE_AND_COLUMN.search(written) or target.start != target.end:
+        return target
+    line = target.start
+    around = (each for each in symbols if each.kind == "function" and each.start <= line <= each.end)
+    if short := next((each for each in around if each.end - each.start < MAX_POINTER_LINES), None):
+        return target._replace(start=short.start, end=short.end)
+    return target._replace(start=max(line - _LINES_AROUND, 1), end=line + _LINES_AROUND)
+
+
+def without_repeats(found: list[Passage]) -> list[Passage]:
+    """The passages with each line once: one that lies in another goes, and one that overlaps a longer one is cut."""
+    kept: dict[int, Passage] = {}
+    longest_first = sorted(enumerate(found), key=lambda entry: entry[1].start - entry[1].end)
+    for number, passage in longest_first:
+        start, end = passage.start, passage.end
+        for other in sorted(kept.values(), key=lambda each: each.start):
+            if (other.vault, other.path) == (passage.vault, passage.path):
+                if other.start <= start <= other.end:
+                    start = other.end + 1
+                elif other.start <= end <= other.end:
+                    end = other.start - 1
+                if start > end:
+                    other.label = "\n".join(filter(None, [other.label, passage.label]))
+                    break
+        else:
+            if (start, end) != (passage.start, passage.end):
+                lines = passage.text.split("\n")[start - passage.start : end - passage.start + 1]
+                passage = passage.model_copy(update={"start": start, "end": end, "text": "\n".join(lines)})
+            kept[number] = passage
+    return [kept[number] for number in sorted(kept)]
+
+
 def passages(vault: str, dream: bool, target: Target, released: Released) -> tuple[list[Passage], list[str]]:
     """The passages that a target names, and notes on them. Overloads of a name share the limit on lines."""
     lines = split_lines(released.document.text)
@@ -104,7 +167,8 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
         spans, notes = _guessed_span(lines, target.symbol, where, outline.problem)
     if len(spans) > _MOST_NAMESAKES:
         notes.append(f"{len(spans) - _MOST_NAMESAKES} more have this name; fold lists them")
-    found, lines_left, chars_left = [], MAX_READ_LINES, _MOST_CHARS
+    found, lines_left = [], _line_limit(target, spans, outline.symbols)
+    chars_left = max(_MOST_CHARS, lines_left * _CHARS_PER_LINE)
     for start, span_end, name in spans[:_MOST_NAMESAKES]:
         wanted_end = min(span_end, len(lines))
         shown = _lines_that_fit(lines, start, min(wanted_end, start + lines_left - 1), chars_left)
@@ -130,6 +194,15 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
         )
         found.append(passage)
     return found, notes
+
+
+def _line_limit(target: Target, spans: list[tuple[int, int, str]], symbols: list[Symbol]) -> int:
+    """How many lines a target may take. Few want all of a long file or class, but a function is of use only whole."""
+    wanted = sum(end - start + 1 for start, end, _ in spans)
+    is_function = any(each.kind in ("function", "block") and each.qualified == spans[0][2] for each in symbols)
+    if target.end is not None or (is_function and wanted <= MAX_ASKED_LINES):
+        return min(max(wanted, MAX_READ_LINES), MAX_ASKED_LINES)
+    return MAX_READ_LINES
 
 
 def _spans(target: Target, symbols: list[Symbol], line_count: int, where: str) -> list[tuple[int, int, str]]:

@@ -1,212 +1,239 @@
-"""Finds the answer to `refs`: every line that holds a name, a literal or a pattern, definitions first."""
+"""Finds the answer to `refs`: every line that holds a name, a literal or a pattern, definitions and calls first."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import groupby, islice
-from typing import Literal, NamedTuple
+from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import FIELD_MARK, Mark, Role
 from ...vaults.limits import REGEX_SECONDS
-from ..reply import Format, Reply, located, note_lines
+from ..reply import located
 from ..retrieval.corpus import Corpus
 from ..retrieval.graph import Graph
 from ..retrieval.scope import Scope
 from ..text.escapes import one_line, printable
 from ..text.phrases import counted
-from .definitions import dotted, is_name
+from .definitions import COMMENT_MARKS, dotted, is_name
 from .excerpts import around
+from .mentions import FileLines, Meaning, Use, Verdict, use_of
 from .nearest import near_spellings
-from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern
-from .pointers import CitedMemory, memory_lines
+from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern, pattern_for
+from .refs_reply import LEAST_BYTES_EACH, Kind, Reference, RefsReply
 
-Group = Literal["definition", "source", "test", "doc"]
-
-_TITLES: dict[Group, str] = {"definition": "definitions", "source": "source", "test": "tests", "doc": "docs"}
-_ORDER = list(_TITLES)
-_GROUPS: dict[int, Group] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
-_MEMBER_ACCESS = r"(?:\.|::?|->|#)"
-_COMMENT_MARKS = ("# ", "//", "/*", "* ", "--")
+_KINDS: dict[int, Kind] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
 _WIDTH = 120
-_MOST_COUNTED_FILES = 8
-_LEAST_BYTES_EACH = 4
+_FEW_UNSURE = 20
+"""More than these would only be noise, as the calls of `dict.get` are among those of a method `get`."""
 _CHUNKS_AT_ONCE = 500
 _OUT_OF_TIME = f"partial: the search was stopped after {REGEX_SECONDS:g} s; narrow with --path, or simplify the pattern"
 
-_LineTest = Callable[[int, int, str], bool]
-"""Takes a chunk's position, a line's index in the chunk, and the line."""
+
+class _Group(IntEnum):
+    """The parts of a reply, in order."""
+
+    DEFINITION = 0
+    SOURCE = 1
+    TEST = 2
+    ASIDE = 3
+    """An import or a comment."""
+    DOC = 4
+    UNSURE = 5
 
 
 class _Hit(NamedTuple):
-    """A line that matches. The fields are in the order by which hits sort."""
+    """A line that matches."""
 
-    group: int
-    """An index into `_ORDER`."""
-    role: int
-    vault: str
-    path: str
-    line_number: int
+    group: _Group
+    use: Use
     position: int
-    line: str
-    column: int
+    line: MatchingLine
 
 
-class Reference(BaseModel):
-    """One line that holds the name or the literal."""
-
-    kind: Group
-    vault: str
-    path: str
-    line: int
-    symbol: str
-    """What encloses the line."""
-    text: str
-    flags: list[str] | None = None
-
-    def as_text(self, prefix: str) -> str:
-        """`prefix`, the line number, the symbol and flags, and the line's text."""
-        heading = f"{prefix}{self.line}"
-        if self.symbol:
-            heading += f" ({self.symbol})"
-        heading += "".join(f" [{flag}]" for flag in self.flags or ())
-        return f"{one_line(heading)} {self.text}".rstrip()
-
-
-class RefsReply(Reply):
-    """The reply to `refs`."""
-
-    total: int
-    refs: list[Reference]
-    omitted: int = 0
-    omitted_by_file: dict[str, int] = Field(default_factory=dict)
-    """The files with the most that were left out."""
-    similar: list[str] | None = None
-    """After a miss, the defined names that may have been meant, nearest first."""
-    memories: list[CitedMemory] | None = None
-    """Those that cite the listed lines."""
-    notes: list[str]
-
-    def as_text(self) -> str:
-        """The lines under their groups' titles, with each file named once, and a count of those left out."""
-        lines = []
-        for title, group in groupby(self.refs, lambda ref: _TITLES[ref.kind]):
-            lines.append(f"{title}:")
-            for path, refs in groupby(group, lambda ref: located(ref.vault, ref.path)):
-                first, *others = refs
-                lines.append(first.as_text(f"{path}:"))
-                lines += [ref.as_text("  ") for ref in others]
-        if self.omitted:
-            files = [f"{one_line(path)} {count}" for path, count in self.omitted_by_file.items()]
-            rest = self.omitted - sum(self.omitted_by_file.values())
-            if rest > 0:
-                files.append(f"other files {rest}")
-            listed = ", ".join(files)
-            lines.append(f"{self.omitted} of {self.total} left out ({listed}); narrow with --path, or use --all")
-        return "\n".join(lines + memory_lines(self.memories) + note_lines(self.notes))
-
-
-def find_references(corpus: Corpus, graph: Graph, scope: Scope, sought: Sought, budget: int | None = None) -> RefsReply:
-    """Finds the lines that hold what is sought.
+def find_references(
+    corpus: Corpus, graph: Graph, scope: Scope, sought: Sought, budget: int | None = None, context: int = 0
+) -> RefsReply:
+    """Finds the lines that hold what is sought, each with `context` lines on either side.
 
     Those that could never fit in `budget` are only counted, which is what makes a common name quick.
     """
     if "\n" in sought.text or not sought.text.strip():
         raise BadInputError("refs takes a name, or a literal or a pattern of one line")
-    owner, name = _owner_and_name(corpus, sought)
-    spellings = _defined_spellings(corpus, name, sought.ignore_case) if owner else []
-    member_tests = [_member_test(corpus, graph, owner, each, sought.ignore_case) for each in spellings]
-    found, dream_lines, is_whole = _search(corpus, scope, sought._replace(text=name), member_tests)
-    most = len(found) if budget is None else budget // _LEAST_BYTES_EACH
-    refs = [_reference(corpus, hit) for hit in found[:most]]
-    omitted = Counter(located(hit.vault, hit.path) for hit in found[len(refs) :])
-    reply = RefsReply(total=len(found), refs=refs, omitted=omitted.total(), omitted_by_file=omitted, notes=[])
-    if dream_lines:
-        reply.notes.append(f"{counted(dream_lines, 'line')} in dreams left out; --dreams shows them")
-    elif not found and sought.matching is Matching.NAME and is_name(sought.text):
-        reply.similar = near_spellings(corpus, scope, sought.text) or None
-    if not is_whole:
+    search = _Search(corpus, graph, scope, sought)
+    found = search.run()
+    unsure = sum(hit.group is _Group.UNSURE for hit in found)
+    most = len(found)
+    if budget is not None:
+        most = min(most - unsure if unsure > _FEW_UNSURE else most, budget // LEAST_BYTES_EACH)
+
+    def by_file(hits: list[_Hit]) -> dict[str, int]:
+        counts = Counter(corpus.file(hit.position) for hit in hits)
+        return {located(file.source.name, file.path): count for file, count in counts.items()}
+
+    reply = RefsReply(
+        total=len(found),
+        refs=[search.reference(hit, context) for hit in found[:most]],
+        omitted=len(found) - most,
+        omitted_by_file=by_file(found[most : len(found) - unsure]),
+        unsure_by_file=by_file(found[max(most, len(found) - unsure) :]) or None,
+        unsure=unsure or None,
+        notes=[],
+    )
+    owner, name = search.owner[:_WIDTH], search.name[:_WIDTH]
+    if search.dream_lines:
+        reply.notes.append(f"{counted(search.dream_lines, 'line')} in dreams left out; --dreams shows them")
+    elif not found and sought.matching is Matching.NAME and is_name(written := sought.text.removeprefix("#")):
+        reply.similar = near_spellings(corpus, scope, written) or None
+    if not search.is_whole:
         reply.notes.append(_OUT_OF_TIME)
-    elif reply.similar and reply.similar != [name]:
+    elif reply.similar and reply.similar != [search.name]:
         reply.notes.append(f"not found; did you mean {one_line(', '.join(reply.similar))}?")
-    elif owner and not any(ref.kind == "definition" for ref in refs) and not scope.paths:
-        reply.notes.append(
-            f"{owner[:_WIDTH]} may inherit it or not have it; refs {name[:_WIDTH]} lists every use of the name"
-        )
+    elif owner and not scope.paths and not (found and found[0].group is _Group.DEFINITION):
+        reply.notes.append(f"{owner} may inherit it or not have it; refs {name} lists every use of the name")
     elif not found:
         reply.notes.append(f"not found; {_advice(sought)}")
+    elif not (scope.paths or scope.vaults or search.dream_lines):
+        reply.notes += search.notes_on_callers(found)
     return reply
 
 
-def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply:
-    """Cuts a reply down to as many references as fit, in order, and a count of the rest."""
-    by_file = Counter(located(ref.vault, ref.path) for ref in everything.refs) + Counter(everything.omitted_by_file)
+class _Search:
+    """One search of the corpus."""
 
-    def first(count: int, files: int) -> RefsReply:
-        omitted = by_file - Counter(located(ref.vault, ref.path) for ref in everything.refs[:count])
-        update = {
-            "refs": everything.refs[:count],
-            "omitted": omitted.total(),
-            "omitted_by_file": dict(omitted.most_common(files)),
-        }
-        return everything.model_copy(update=update)
+    def __init__(self, corpus: Corpus, graph: Graph, scope: Scope, sought: Sought) -> None:
+        self._corpus, self._lines = corpus, FileLines(corpus)
+        self._visible, self._with_dreams = scope.chunks(corpus), scope.with_dreams().chunks(corpus)
+        self._shows_dreams, self._is_name = scope.dreams, sought.matching is Matching.NAME
+        self.owner, self.name = _owner_and_name(corpus, sought)
+        self._pattern = pattern_for(sought._replace(text=self.name))
+        spellings = _defined_spellings(corpus, self.name, sought.ignore_case) if self.owner or sought.defined_in else []
+        self._meanings = [
+            Meaning(corpus, graph, self._lines, self.owner, each, sought.defined_in) for each in spellings
+        ]
+        self.dream_lines, self.is_whole = 0, True
 
-    files = _MOST_COUNTED_FILES
-    while files and first(0, files).size(form) > budget // 4:
-        files -= 1
-    low, high = 0, min(everything.total, budget // _LEAST_BYTES_EACH)
-    if high == everything.total and everything.size(form) <= budget:
-        return everything
-    while low < high:
-        middle = (low + high + 1) // 2
-        if first(middle, files).size(form) <= budget:
-            low = middle
-        else:
-            high = middle - 1
-    return first(low, files)
+    def run(self) -> list[_Hit]:
+        """The hits in order. Within a group, the files with a call come first, or those that import the definition."""
+        corpus, found = self._corpus, []
+        try:
+            for position, text in _chunks_holding(corpus, self._pattern):
+                if self._with_dreams[position] and (lines := self._pattern.lines(text)):
+                    hits = list(self._hits(position, text, lines))
+                    if self._visible[position]:
+                        found += hits
+                    else:
+                        self.dream_lines += len(hits)
+        except TimeoutError:
+            self.is_whole = False
+        calling = {corpus.file(hit.position) for hit in found if hit.use is Use.CALL}
+        doubtful = {corpus.file(hit.position) for hit in found if hit.group is _Group.UNSURE}
+        calling.update(file for file in doubtful if any(each.is_known_to(file) for each in self._meanings))
+
+        def order(hit: _Hit) -> tuple[object, ...]:
+            file = corpus.file(hit.position)
+            is_later = hit.group is not _Group.DEFINITION and file not in calling
+            return hit.group, file.stored.role, is_later, file.source.name, file.path, hit.position, hit.line.at
+
+        return sorted(found, key=order)
+
+    def reference(self, hit: _Hit, context: int) -> Reference:
+        """A hit as the reply shows it."""
+        corpus, (at, line, column) = self._corpus, hit.line
+        file, shape = corpus.file(hit.position), corpus.shape(hit.position)
+        flags = ["dream"] if file.source.dream or shape.marks & Mark.DREAM else []
+        flags += ["injection"] if shape.marks & Mark.INJECTION else []
+        is_definition, indent = hit.group is _Group.DEFINITION, len(line) - len(line.lstrip())
+        reference = Reference(
+            kind="definition" if is_definition else _KINDS.get(file.stored.role, "source"),
+            vault=file.source.name,
+            path=file.path,
+            line=shape.start + at,
+            symbol=corpus.symbol(hit.position)[-_WIDTH:] if shape.name_line or is_definition else "",
+            text="" if "injection" in flags else printable(around(line.strip(), column - indent, _WIDTH)),
+            flags=flags or None,
+        )
+        if hit.group is _Group.UNSURE:
+            reference.use = "unsure"
+        elif hit.group is _Group.ASIDE:
+            reference.use = "import" if hit.use is Use.IMPORT else "comment"
+        if context:
+            lines, hidden = self._lines.of(file), Mark.INJECTION | (0 if "dream" in flags else Mark.DREAM)
+            reference.context = {
+                number: printable(around(lines[number][0], column if number == reference.line else 0, _WIDTH))
+                for number in range(reference.line - context, reference.line + context + 1)
+                if number in lines and lines[number][0].strip() and not lines[number][1] & hidden
+            }
+        return reference
+
+    def notes_on_callers(self, found: list[_Hit]) -> list[str]:
+        """Says so if the name is a function's, and no code but its own, or only tests, is known to use it."""
+        corpus = self._corpus
+        definitions = [hit for hit in found if hit.group is _Group.DEFINITION]
+        if not definitions or not all(self._is_function(hit) for hit in definitions):
+            return []
+        bodies = {(corpus.file(hit.position), corpus.symbol(hit.position)) for hit in definitions}
+        outside = [hit for hit in found if (corpus.file(hit.position), corpus.symbol(hit.position)) not in bodies]
+        groups, name = {hit.group for hit in outside}, one_line(self.name[:_WIDTH])
+        if _Group.SOURCE in groups:
+            return []
+        renamed = re.compile(rf"\b{re.escape(self.name)}(?: as |: ?)\w|\bexport default\b")
+        if any(renamed.search(hit.line.text) for hit in found if hit in definitions or hit.use is Use.IMPORT):
+            return [f"{name} may be called by another name; impact follows that"]
+        if _Group.UNSURE in groups:
+            return [] if _Group.TEST in groups else [f"{name} has no caller that is sure"]
+        if _Group.TEST not in groups:
+            return [f"{name} has no caller in what was searched, unless a framework or another project calls it"]
+        is_for_tests = all(corpus.file(hit.position).stored.role == Role.TEST for hit in definitions)
+        return [] if is_for_tests else [f"only tests call {name}"]
+
+    def _is_function(self, hit: _Hit) -> bool:
+        names = self._pattern.names(hit.line.text)
+        return bool(self._corpus.marks.item(hit.position) & Mark.FUNCTION) and self._corpus.name(hit.position) in names
+
+    def _hits(self, position: int, text: str, lines: list[MatchingLine]) -> Iterator[_Hit]:
+        corpus = self._corpus
+        file = corpus.file(position)
+        names = (name for name in self._pattern.names(text) if name in file.stored.defines)
+        defined = [name for name in names if position in file.defines.get(name, ())]
+        definition_lines = {_definition_line(corpus, position, name, lines) for name in defined}
+        kind = _KINDS.get(file.stored.role, "source")
+        for line in lines:
+            group, use, defines = _Group[kind.upper()], Use.OTHER, line.at in definition_lines
+            verdicts = {each.verdict(position, line.text, defines=defines) for each in self._meanings}
+            if verdicts == {Verdict.NO}:
+                continue
+            if defines:
+                group = _Group.DEFINITION
+            elif verdicts and Verdict.YES not in verdicts:
+                group = _Group.UNSURE
+            elif self._is_name and kind != "doc":
+                span = line.column, line.column + len(self.name)
+                use = use_of(corpus, self._lines, position, line.at, line.text, span)
+                group = _Group.ASIDE if use in (Use.IMPORT, Use.COMMENT) else group
+            yield _Hit(group, use, position, line)
 
 
 def _owner_and_name(corpus: Corpus, sought: Sought) -> tuple[str, str]:
-    """Splits `Class.method`, if anything defines such a method. Any other text has no owner."""
+    """Splits `Class.method` or `#Class.method`, if anything defines such a method. Any other text has no owner."""
     if sought.matching is not Matching.NAME:
         return "", sought.text
-    if is_name(sought.text):
-        *owners, last = dotted(sought.text).split(".")
+    written = sought.text.strip().removesuffix("()")
+    if not corpus.defining(written) and is_name(symbol := written.removeprefix("#")):
+        *owners, last = dotted(symbol).split(".")
         if _defined_spellings(corpus, last, sought.ignore_case):
             return "".join(owners[-1:]), last
-    return "", sought.text.strip().removesuffix("()")
+    return "", written
 
 
 def _defined_spellings(corpus: Corpus, name: str, ignore_case: bool) -> list[str]:
     if not ignore_case:
         return [name] if corpus.defining(name) else []
     return [*corpus.spellings(name), *(field[1:] for field in corpus.spellings(FIELD_MARK + name))]
-
-
-def _search(
-    corpus: Corpus, scope: Scope, sought: Sought, member_tests: list[_LineTest]
-) -> tuple[list[_Hit], int, bool]:
-    """The hits in order, how many more lie in dreams, and whether there was time to search everything."""
-    pattern = RegexPattern(sought) if sought.matching is Matching.REGEX else TextPattern(sought)
-    visible, with_dreams = scope.chunks(corpus), scope.with_dreams().chunks(corpus)
-    found: list[_Hit] = []
-    dream_lines = 0
-    try:
-        for position, text in _chunks_containing(corpus, pattern.required):
-            lines = pattern.lines(text) if with_dreams[position] else []
-            if member_tests:
-                lines = [line for line in lines if any(test(position, line.at, line.text) for test in member_tests)]
-            if not visible[position]:
-                dream_lines += len(lines)
-            elif lines:
-                found += _hits(corpus, position, pattern.names(text), lines)
-    except TimeoutError:
-        return sorted(found), dream_lines, False
-    return sorted(found), dream_lines, True
 
 
 def _advice(sought: Sought) -> str:
@@ -218,90 +245,17 @@ def _advice(sought: Sought) -> str:
     return "letter case counts without -i, and query finds what is only similar"
 
 
-def _chunks_containing(corpus: Corpus, text: str) -> Iterator[tuple[int, str]]:
+def _chunks_holding(corpus: Corpus, pattern: TextPattern | RegexPattern) -> Iterator[tuple[int, str]]:
     for source in corpus.sources:
-        with closing(source.reader.containing(text)) as all_rows:
+        with closing(source.reader.containing(pattern.clues, ignore_case=pattern.ignore_case)) as all_rows:
             while rows := list(islice(all_rows, _CHUNKS_AT_ONCE)):
                 positions = source.positions_of(np.array([chunk for chunk, _ in rows], np.intp))
                 yield from zip(positions.tolist(), (text for _, text in rows), strict=True)
 
 
-def _hits(corpus: Corpus, position: int, names: set[str], lines: list[MatchingLine]) -> list[_Hit]:
-    """The hits in one chunk. A line that defines one of `names` counts as a definition."""
-    file, start = corpus.file(position), corpus.start.item(position)
-    defined = [name for name in names if name in file.stored.defines and position in file.defines.get(name, ())]
-    definition_lines = {_definition_line(corpus, position, name, lines) for name in defined}
-    role, vault, path = file.stored.role, file.source.name, file.path
-    file_group = _ORDER.index(_GROUPS.get(role, "source"))
-    hits = []
-    for at, line, column in lines:
-        group = _ORDER.index("definition") if at in definition_lines else file_group
-        hits.append(_Hit(group, role, vault, path, start + at, position, line, column))
-    return hits
-
-
 def _definition_line(corpus: Corpus, position: int, name: str, lines: list[MatchingLine]) -> int | None:
     """Which line defines a name that the chunk is known to define."""
-    if (at := _naming_line(corpus, position, name)) is not None:
-        return at
-    return next((at for at, line, _ in lines if name in line and not line.lstrip().startswith(_COMMENT_MARKS)), None)
-
-
-def _reference(corpus: Corpus, hit: _Hit) -> Reference:
-    shape, kind = corpus.shape(hit.position), _ORDER[hit.group]
-    indent = len(hit.line) - len(hit.line.lstrip())
-    flags = []
-    if corpus.file(hit.position).source.dream or shape.marks & Mark.DREAM:
-        flags.append("dream")
-    if shape.marks & Mark.INJECTION:
-        flags.append("injection")
-    return Reference(
-        kind=kind,
-        vault=hit.vault,
-        path=hit.path,
-        line=hit.line_number,
-        symbol=corpus.symbol(hit.position)[-_WIDTH:] if shape.name_line or kind == "definition" else "",
-        text="" if "injection" in flags else printable(around(hit.line.strip(), hit.column - indent, _WIDTH)),
-        flags=flags or None,
-    )
-
-
-def _naming_line(corpus: Corpus, position: int, name: str) -> int | None:
-    """Which of a chunk's lines gives its own symbol that name."""
     shape = corpus.shape(position)
-    opens = shape.marks & Mark.OPENING and corpus.symbol(position).rpartition(".")[2] == name
-    return shape.name_line - shape.start if opens else None
-
-
-def _member_test(corpus: Corpus, graph: Graph, owner: str, name: str, ignore_case: bool) -> _LineTest:
-    """A test of whether a line may mean `owner`'s member. Only what provably means another's is left out."""
-    definitions = {position for file in corpus.defining(name) for position in file.defines[name]}
-    own = {position for position in definitions if graph.belongs(position, name, owner.lower())}
-    flags = re.IGNORECASE if ignore_case else re.NOFLAG
-    spelled_out = re.compile(rf"(?<!\w){re.escape(owner)}{_MEMBER_ACCESS}{re.escape(name)}(?!\w)", flags)
-    accessed = re.compile(rf"{_MEMBER_ACCESS}{re.escape(name)}(?!\w)", flags)
-    if not own:
-        return lambda position, at, line: bool(spelled_out.search(line))
-
-    def is_member(position: int) -> bool:
-        return corpus.symbol(position) != name
-
-    is_method = all(map(is_member, own))
-
-    def means_member(position: int, at: int, line: str) -> bool:
-        if position in own or spelled_out.search(line):
-            return True
-        if position in definitions and at == _naming_line(corpus, position, name):
-            return False
-        edges = [edge for edge in graph.edges([position])[position] if edge.name == name]
-        if edges and all(edge.is_certain and edge.target not in own for edge in edges):
-            # A function of this name that is in scope does not explain `thing.name()`; another class's method does.
-            return is_method and bool(accessed.search(line)) and not any(is_member(edge.target) for edge in edges)
-        if accessed.search(line):
-            return True
-        if position in definitions or line.lstrip().startswith(_COMMENT_MARKS):
-            return False
-        # A bare name means a method only where `self` goes unsaid, which the graph knows; a module's, after an import.
-        return not is_method or any(edge.target in own for edge in edges)
-
-    return means_member
+    if shape.marks & Mark.OPENING and corpus.symbol(position).rpartition(".")[2] == name:
+        return shape.name_line - shape.start
+    return next((at for at, line, _ in lines if name in line and not line.lstrip().startswith(COMMENT_MARKS)), None)

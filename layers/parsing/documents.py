@@ -138,7 +138,7 @@ def _read_notebook(written: str, clean: Callable[[str], str], structure: bool) -
         dreams, fields = notebook_marks(written)
     except ValueError as error:
         raise UnreadableError(SkipCause.BAD_DOCUMENT, str(error)) from error
-    text, outline = notebook_text(written, clean=clean, structure=structure)
+    text, outline = notebook_text(written, clean=lambda source: clean(_shorten_data_uris(source)), structure=structure)
     if len(text.encode()) > MAX_FILE_BYTES:
         raise UnreadableError(SkipCause.LARGE_NOTEBOOK, f"{MAX_FILE_BYTES:,}")
     return Document("notebook", text, outline, dreams, {key: clean(value) for key, value in fields.items()})

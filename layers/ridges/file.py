@@ -1,9 +1,11 @@
 """Folds a file into its ridge: every definition with its lines and signature, and no bodies."""
 
+import re
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ...vaults.limits import MAX_POINTER_LINES
 from ..parsing.outline import Outline, Symbol
 from ..text.escapes import one_line, printable
 from ..text.terms import terms
@@ -15,6 +17,11 @@ _DEEPEST_KEY = 2
 _FEWEST_UNCOVERED = 20
 _UNCOVERED_SHARE = 0.4
 _MOST_GAPS = 3
+_LONG_VALUE = 8
+_BUILDS_AN_OBJECT = re.compile(r"= (?:&\w|(?:\w+\.)?[A-Z]\w*(?:\{| …))")
+"""As in Go's `var serve = &cobra.Command{`."""
+_WORTH_OF_A_LEVEL = 3
+"""A member, or something private, must be this many times as long for each level to come before what is above it."""
 
 _source_tokens = lru_cache(maxsize=1)(count_tokens)
 """Counting is most of a large file's fold, and a file is often folded again with another focus."""
@@ -40,7 +47,7 @@ class Ridge:
 def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focus: str | None = None) -> Ridge:
     """Folds a file's outline into its ridge.
 
-    If it exceeds `tokens`, what matches `focus` stays first, then the outer and public.
+    If it exceeds `tokens`, what matches `focus` stays first, then the long, the outer and the public.
     """
     notes = []
     if outline.problem:
@@ -70,8 +77,8 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
 def definitions_of(outline: Outline) -> list[Symbol]:
     """The symbols that a ridge lists, with those that enclose them.
 
-    Constants that are not exported would crowd out the structure, so they count only in a file that has nothing else.
-    So do fields, after them.
+    Short constants that are not exported would crowd out the structure, so they count only in a file that has
+    nothing else. So do fields, after them.
     """
     symbols = outline.symbols
     lineages = _lineages(symbols)
@@ -89,7 +96,10 @@ def _is_structure(symbol: Symbol) -> bool:
         return symbol.depth == 0 or (symbol.depth <= _DEEPEST_KEY and symbol.end > symbol.start)
     if symbol.kind == "field":  # an option of `export default {...}`, such as a component's `props`
         return symbol.depth == 0 and symbol.end > symbol.start
-    return symbol.exported or symbol.kind != "value"
+    if symbol.kind != "value" or symbol.exported:
+        return True
+    is_long = symbol.end - symbol.start + 1 >= _LONG_VALUE
+    return symbol.depth == 0 and (is_long or bool(_BUILDS_AN_OBJECT.search(symbol.signature)))
 
 
 def _uncovered_note(symbols: list[Symbol], text: str) -> str | None:
@@ -164,20 +174,18 @@ def _choose(symbols: list[Symbol], lines: list[str], room: int, focus: str) -> d
     lineages = _lineages(symbols)
     relevance, levels = _relevance(symbols, focus), prominence_levels(symbols)
 
-    def rank(index: int) -> tuple[float, int, bool, int]:
-        return (
-            -relevance[index],
-            levels[index],
-            symbols[index].kind == "value",
-            symbols[index].start - symbols[index].end,
-        )
+    def rank(index: int) -> tuple[float, float]:
+        symbol = symbols[index]
+        level = min(levels[index], symbol.depth + 1) + (symbol.kind == "value")
+        return -relevance[index], (symbol.start - symbol.end - 1) / _WORTH_OF_A_LEVEL**level
 
     costs = [count_tokens(f"{line}\n") for line in lines]
     chosen: dict[int, str] = {}
     for index in sorted(range(len(symbols)), key=rank):
         wanted = {member: lines[member] for member in lineages[index] if member not in chosen}
         cost = sum(costs[member] for member in wanted)
-        if cost > room > 0 and (relevance[index] or not chosen):  # better its name alone than something else
+        is_long = symbols[index].end - symbols[index].start > MAX_POINTER_LINES
+        if cost > room > 0 and (relevance[index] or is_long or not chosen):  # better its name than something else
             wanted = {member: ridge_line(symbols[member], brief=True) for member in wanted}
             cost = sum(count_tokens(f"{line}\n") for line in wanted.values())
         if cost <= room:

@@ -1,5 +1,6 @@
 """Folds a folder into a map: the files that the rest lean on, each with its main definitions."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ _FEWEST_DEFINITIONS = 3
 _TOKENS_PER_DEFINITION = 20
 _LONGEST_SIGNATURE = 100
 _OMISSION_TOKENS = 7
+_FADING = 0.6
+"""What a file counts for after each that was taken from its part, so that a map does not stay in one."""
 
 
 def fold_folder(
@@ -27,15 +30,16 @@ def fold_folder(
     tokens: int,
     focus_scores: dict[str, float] | None = None,
     weights: dict[str, float] | None = None,
+    part_of: Callable[[str], str] = str,
 ) -> Ridge:
-    """A map of `paths` within `tokens`: first by `focus_scores`, then by centrality, both scaled by `weights`.
+    """A map of `paths` within `tokens`: first by `focus_scores`, then by centrality times `weights`.
 
     An edge leads from a file to one that it uses. Its ends may lie outside `paths`: use from elsewhere counts too.
     `outline_of` gives a file's outline and text, and is asked only about the files that the map has room for.
     """
     if not paths:
         return measured_ridge("", [], 0, 0, ["there are no files to map"])
-    ranked = _rank_files(paths, edges, focus_scores or {}, weights or {})
+    ranked = _rank_files(paths, edges, focus_scores or {}, weights or {}, part_of)
     per_file = max(_FEWEST_DEFINITIONS, tokens // len(ranked) // _TOKENS_PER_DEFINITION)
     room = tokens - _OMISSION_TOKENS
     blocks: list[str] = []
@@ -66,15 +70,20 @@ def fold_folder(
 
 
 def _rank_files(
-    paths: list[str], edges: Iterable[tuple[str, str, float]], focus: dict[str, float], weights: dict[str, float]
+    paths: list[str],
+    edges: Iterable[tuple[str, str, float]],
+    focus: dict[str, float],
+    weights: dict[str, float],
+    part_of: Callable[[str], str],
 ) -> list[str]:
     centrality = _centrality(_file_graph(paths, edges))
 
-    def rank(path: str) -> tuple[float, float, int, str]:
-        weight = weights.get(path, 1.0)
-        return -focus.get(path, 0.0) * weight, -round(centrality[path] * weight, 9), path.count("/"), path
-
-    return sorted(set(paths), key=rank)
+    worth = {path: round(centrality[path] ** 0.5 * weights.get(path, 1.0), 9) for path in paths}
+    taken: Counter[str] = Counter()
+    for path in sorted(worth, key=lambda path: (-worth[path], path)):
+        worth[path] *= _FADING ** min(taken[part := part_of(path)], 3)
+        taken[part] += 1
+    return sorted(worth, key=lambda path: (-focus.get(path, 0.0), -worth[path], path.count("/"), path))
 
 
 def _file_graph(paths: list[str], edges: Iterable[tuple[str, str, float]]) -> "nx.DiGraph[str]":
@@ -108,10 +117,10 @@ def _centrality(graph: "nx.DiGraph[str]") -> dict[str, float]:
 
 
 def _main_definitions(outline: Outline, count: int) -> list[Symbol]:
-    """A file's most prominent definitions. Among equals, types come first, and then the longest."""
+    """A file's most prominent definitions. Among equals the longest come first, and constants last."""
     symbols = _without_namespaces(definitions_of(outline))
     levels = dict(zip(symbols, prominence_levels(symbols), strict=True))
-    symbols.sort(key=lambda symbol: (levels[symbol], symbol.kind != "class", symbol.start - symbol.end))
+    symbols.sort(key=lambda symbol: (levels[symbol], symbol.kind == "value", symbol.start - symbol.end))
     return symbols[:count]
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from cachetools import LRUCache, cached
 from pydantic import BaseModel
 
-from ...vaults.index.schema import Role
+from ...vaults.index.schema import Mark, Role
 from ..answers.pointers import CitedMemory, memory_lines
 from ..indexing.large_files import LARGE_FILE_BYTES
 from ..parsing.outline import Outline, Symbol
@@ -20,11 +21,15 @@ from ..retrieval.matches import Matches
 from ..retrieval.question import read_question
 from ..retrieval.ranking import Searcher
 from ..text.escapes import one_line
-from .file import Ridge, fold_outline
+from ..text.tokens import count_tokens
+from .file import Ridge, fold_outline, measured_ridge
 from .folder import fold_folder
+from .overview import Overview
 
 _ROLE_WEIGHTS = {Role.SOURCE: 1.0, Role.PROSE: 0.3, Role.EXAMPLE: 0.2, Role.TEST: 0.1}
 _OTHER_WEIGHT = 0.02
+_OVERVIEW_SHARE = 0.65
+_LEAST_FOR_OVERVIEW = 100
 _REMEMBERED_CHARS = 10_000_000
 _ONE_SCOPE_PER_FOLDER = frozenset({"go", "java", "kotlin", "scala", "csharp", "swift", "php"})
 
@@ -118,16 +123,31 @@ def fold_files(
     focus_scores = {}
     if focus:
         scores = Matches(searcher.corpus, read_question(focus)).file_scores
-        focus_scores = {file.path: float(scores[file.number]) for file in files}
+        focus_scores = {file.path: float(scores[file.number]) * _role_weight(file) for file in files}
+    overview = Overview(searcher.corpus, "" if folder[1] == "." else f"{folder[1]}/", files)
+    opening = "" if focus or tokens < _LEAST_FOR_OVERVIEW else overview.text(int(tokens * _OVERVIEW_SHARE))
+    opening += "\nmain files:\n" if opening else ""
     ridge = fold_folder(
         sorted(file.path for file in files),
         edges,
         outline_of,
-        tokens=tokens,
+        tokens=tokens - count_tokens(opening),
         focus_scores=focus_scores,
-        weights={file.path: _role_weight(file) for file in files},
+        weights={file.path: _role_weight(file) * _substance(searcher.corpus, file) for file in files},
+        part_of=overview.part_of,
     )
-    return _reply(*folder, ridge)
+    return _reply(
+        *folder, measured_ridge(opening + ridge.text, ridge.symbols, ridge.omitted, ridge.source_tokens, ridge.notes)
+    )
+
+
+def _substance(corpus: Corpus, file: File) -> float:
+    """How much a file has to show. Much-used files often have little: icons, constants, a barrel of exports."""
+    if not file.stored.defines.strip() or "/." in f"/{file.path}":
+        return 0.1
+    chunks = slice(file.first, file.positions.stop)
+    types = np.count_nonzero(corpus.marks[chunks] & int(Mark.CLASS))
+    return float(1 + corpus.traits["branches"][chunks].sum() + 2 * types) ** 0.5
 
 
 def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[File]]:

@@ -52,6 +52,13 @@ def test_each_command_answers_on_stdout_as_text_and_as_json(shell):
         assert json.loads(shell(*command, "--json")[1])
 
 
+def test_text_gives_the_nearest_answer_and_json_is_exact(shell):
+    for command in (("read", "rotat_token"), ("refs", "rotat_token"), ("fold", "auht.py"), ("why", "rotat_token")):
+        code, out, _ = shell(*command)
+        assert code == 0 and out.startswith("nearest match: "), command
+        assert "nearest match" not in "".join(shell(*command, "--json")[1:])
+
+
 def test_a_query_may_come_from_stdin_and_finding_nothing_is_no_failure(shell):
     assert "rotate_token" in shell("query", "-", stdin="连接\r\n".encode("utf-16"))[1]
     code, out, _ = shell("query", "kubernetes", "--json")

@@ -3,25 +3,48 @@ import subprocess
 
 import pytest
 
-from ridgeline.clients.__main__ import plain_query
+from ridgeline.clients.__main__ import plain_line
 from ridgeline.clients.cli import run
-from ridgeline.clients.commands.find import query
+from ridgeline.clients.commands import find
 from support.cli import RIDGELINE
 
 
 @pytest.mark.parametrize(
-    "words",
-    [["a", "--no-daemon", "b"], ["--json", "a"], ["a", "--root", "x", "b", "--json"], ["--root", "--json", "a"], [""]],
+    "line",
+    [
+        "query a --no-daemon b",
+        "query a --root x b --json --path p --path q",
+        "query --root --json a",
+        "read a b",
+        "refs -C 3 a b -i --all",
+        "refs --regex -x --regex y",
+    ],
 )
-def test_the_quick_way_reads_a_line_as_click_does(words):
-    parsed = query.make_context("query", list(words)).params
-    options = parsed["root"], parsed["as_json"], parsed["no_daemon"]
-    assert plain_query(["query", *words]) == (" ".join(parsed["words"]), *options)
+def test_the_quick_way_reads_a_line_as_click_does(line):
+    command, *rest = line.split()
+    parsed = getattr(find, command).make_context(command, list(rest)).params
+    words, options = plain_line([command, *rest])
+    assert tuple(words) == parsed.pop({"query": "words", "read": "targets", "refs": "names"}[command])
+    given = {name: list(value) if isinstance(value, tuple) else value for name, value in parsed.items() if value}
+    given = {name: str(value) if name == "context" else value for name, value in given.items()}
+    assert options == {name: value for name, value in given.items() if name not in ("budget", "round")}
 
 
-@pytest.mark.parametrize("words", [[], ["-"], ["a", "--help"], ["a", "--root"], ["a", "--budget", "300"], ["--", "a"]])
-def test_any_other_line_is_left_to_click(words):
-    assert plain_query(["query", *words]) is None
+@pytest.mark.parametrize(
+    "line",
+    [
+        "query",
+        "query -",
+        "query a --help",
+        "read a --root",
+        "query -- a",
+        "fold a b",
+        "refs a --regex b",
+        "refs a -C x",
+    ],
+)
+def test_any_other_line_is_left_to_click(line):
+    assert plain_line(line.split()) is None
 
 
 @pytest.mark.parametrize(("word", "hint"), [("qury", ", but there is `query`"), ("xyz", "")])

@@ -204,3 +204,43 @@ def test_a_call_may_name_another_of_the_clients_roots(main, other):
 
 def test_a_root_that_the_client_did_not_expand_gives_way_to_its_roots_or_folder(main, other):
     assert places_seen(main, ["--root", "${workspaceFolder}"], "legacy", [[], [other]]) == ["main", "other"]
+
+
+def test_a_batch_is_answered_as_one_in_the_version_that_has_them(main):
+    batch = [{"id": 1, "method": "tools/call", "params": WHERE}, {"method": "note"}, {"id": 2, "method": "ping"}, 7]
+    with wire(main) as server:
+        server.initialize("2025-03-26")
+        server.send_line(json.dumps(batch).encode())
+        assert {each.get("id", "none") for each in server.receive()} == {1, 2, "none"}
+        server.initialize("2025-06-18")
+        server.send_line(json.dumps(batch).encode())
+        assert server.receive().keys() == {"jsonrpc", "error"}
+
+
+def test_a_stateless_request_owes_nothing_to_an_earlier_one(main, other):
+    def call(server, capabilities, **more):
+        meta = {types.PROTOCOL_VERSION_META_KEY: "2026-07-28", types.CLIENT_CAPABILITIES_META_KEY: capabilities}
+        return server.ask("tools/call", **WHERE, _meta=meta, **more)
+
+    def place(reply):
+        return place_in(reply["result"]["content"][0]["text"])
+
+    with wire(main) as server:
+        assert (
+            place(call(server, {"roots": {}}, inputResponses={"roots": {"roots": [{"uri": other.as_uri()}]}}))
+            == "other"
+        )
+        assert place(call(server, {})) == "main"
+        assert call(server, None)["error"]["code"] == types.INVALID_PARAMS
+    with wire(main, "--root", str(main)) as server:
+        assert place(call(server, {"roots": {}})) == "main"
+
+
+def test_late_roots_are_noted_and_count_from_the_next_call(main, other):
+    with wire(main) as server:
+        server.initialize(roots={})
+        question = server.ask("tools/call", **WHERE)
+        assert server.receive()["result"]["content"][0]["text"].startswith("note: the client did not give its roots")
+        server.send(id=question["id"], result={"roots": [{"uri": other.as_uri()}]})
+        server.send(id=server.ask("tools/call", **WHERE)["id"], error={"code": -1, "message": "busy"})
+        assert place_in(server.receive()["result"]["content"][0]["text"]) == "other"

@@ -10,7 +10,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from ridgeline.clients.agents import actor_of
-from ridgeline.clients.mcp.advice import in_tool_terms
+from ridgeline.clients.mcp.tools import TOOLS, in_tool_terms
+from ridgeline.daemon.outcome import Outcome
 from ridgeline.daemon.server import launch
 from ridgeline.layers.text.tokens import count_tokens
 from support.cli import RIDGELINE
@@ -52,6 +53,8 @@ def test_each_tool_answers_in_both_handshakes(daemon, root, mode):
         ("read", {"target": "src/auth.py#Session.rotate"}, "3         return 'jeton renouvelé'"),
         ("read", {"target": "src/views.py:4-4"}, "4 def login():"),
         ("read", {"target": "src/auth.py"}, "2-3 def rotate(self)"),
+        ("read", {"targets": '["login", "Session.rotate"]', "why": "null"}, "Session().rotate()\n\nsrc/auth.py:2-3"),
+        ("refs", {"name": "login, rotate", "context": "1", "all": "true", "root": root.as_uri()}, "== rotate"),
         ("read", {"target": "src"}, "views.py"),
         ("read", {"target": "login"}, "Session().rotate()"),
         ("refs", {"name": "Session.rotate"}, "src/views.py"),
@@ -83,7 +86,7 @@ def test_bad_calls_get_one_line_and_only_a_worktree_may_be_named(root, tmp_path)
     other = repository(tmp_path / "other", {"a.py": "def elsewhere():\n    pass\n"})
     refused = [
         ("query", {}, "text is required"),
-        ("query", {"text": 7}, "text must be a string"),
+        ("query", {"text": {"a": 7}}, "text must be a string"),
         ("query", {"text": "x", "round": 3}, "round"),
         ("query", {"text": "salary", "private": True, "terminal": True}, "no argument"),
         ("query", {"text": "elsewhere", "root": str(other)}, "not a worktree"),
@@ -132,10 +135,31 @@ sys.addaudithook(banner)
     assert launch.describe(daemon.home)
 
 
+@pytest.mark.parametrize(
+    ("tool", "sent", "meant"),
+    [
+        ("remember", {"text": "A", "key": "null", "cite": "None", "share": "false"}, {"text": "A", "share": False}),
+        ("remember", {"text": "A", "key": "N/A", "cite": '["a.py", null]'}, {"text": "A", "cite": ["a.py"]}),
+        (
+            "handoff",
+            {"constraints": "none", "next_actions": '["Go"]'},
+            {"constraints": ["none"], "nextActions": ["Go"]},
+        ),
+        ("handoff", {"claims": ['{"text": "It works"}'], "traps": "[]"}, {"claims": [{"text": "It works"}]}),
+        ("refs", {"name": "null", "path": "null"}, {"name": ["null"]}),
+        ("refs", {"name": "null", "impact": 1}, {"impact": True}),
+        ("refs", {"pattern": "[1]", "ignoreCase": "True"}, {"name": ["[1]"], "ignore_case": True}),
+        ("query", {"query": 404, "path": ["a", "b"], "round": "null"}, {"text": "404", "path": ["a", "b"]}),
+    ],
+)
+def test_arguments_are_taken_as_models_send_them(tool, sent, meant):
+    assert TOOLS[tool].checked(sent) == meant
+
+
 def test_advice_names_arguments_while_quoted_code_keeps_its_flags():
     reply = "3 run('refs --literal')\n9 of 12 left out (a.py 9); narrow with --path, or use --all"
-    assert in_tool_terms(reply) == "3 run('refs --literal')\n9 of 12 left out (a.py 9); narrow with path"
-    assert in_tool_terms("note: letter case counts without -i") == "note: letter case counts without ignore_case"
+    assert in_tool_terms(Outcome(reply)) == reply.replace("--path", "path").replace("use --all", "set all")
+    assert in_tool_terms(Outcome("note: case counts without -i")) == "note: case counts without ignore_case"
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         "Order.totl": "src/shop/orders.py#Order.total",
         "Order::totl": "src/shop/orders.py#Order.total",
         "total": "src/shop/cart.py#total",
-        "shop/cart.py": "src/shop/cart.py",
+        "lib/shop/cart.py": "src/shop/cart.py",
         "orders": "src/shop/orders.py",
         "lib/cart.py#check_cart": "tests/cart.py#check_cart",
         "lib/orders.py#Ordr": "src/shop/orders.py#Order",
@@ -74,6 +74,21 @@ def test_why_and_impact_take_a_near_miss_too_within_the_cap(service, root, view,
     assert text.startswith("nearest match: ") and expected in text and len(text.encode()) <= 2048
 
 
+def test_several_targets_may_come_as_one_text(look):
+    for written in (
+        "run, web/basket.ts#addItem",
+        "src/shop/run.py:1-2 web/basket.ts:1",
+        "run.py#rnu,basket.ts#addItem",
+    ):
+        assert "2     return 10" in (text := look(written).output) and "1 export function addItem" in text, written
+    assert look("long.txt:1-1,9-9").output == "long.txt:1-1\n1 line 1\n\nlong.txt:9-9\n9 line 9"
+
+
+def test_a_line_and_column_get_the_lines_around_them(look):
+    assert look("src/shop/run.py:2:5").output.startswith("src/shop/run.py:1-2\n")
+    assert look("long.txt:50:1").output.startswith("long.txt:40-60\n")
+
+
 def test_the_other_candidates_are_named(look):
     assert look("total").output.partition("\n")[0].endswith("; or read src/shop/orders.py#total")
 
@@ -87,7 +102,7 @@ def test_a_file_is_followed_through_committed_and_staged_renames(look, root):
 
 
 def test_what_is_not_near_stays_a_miss(look):
-    assert look("src/shop/cart.py#Cart.delete_line").error.endswith("; read src/shop/cart.py lists what it defines")
+    assert look("src/shop/cart.py#Cart.delete_line").error.endswith("; fold src/shop/cart.py lists what it defines")
     assert look("warehouse").error == "no file or symbol has the name warehouse"
     assert "no such file" in look("src/shop/zoo.py").error
 

@@ -1,6 +1,7 @@
 """Reads an index, through a connection that cannot write."""
 
 import json
+import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -139,9 +140,13 @@ class IndexReader:
         """An upper bound on the number of chunks, much cheaper than counting them."""
         return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
 
-    def containing(self, text: str) -> Generator[tuple[int, str], None, None]:
-        """The id and text of each chunk that contains exactly `text`. Every chunk contains the empty text."""
-        for row in self._rows(f"{_SELECT_CHUNKS} WHERE instr(text, ?)", text):
+    def containing(self, texts: Sequence[str], *, ignore_case: bool) -> Generator[tuple[int, str], None, None]:
+        """The id and text of each chunk that may hold one of `texts`. Without any, that is every chunk."""
+        if ignore_case:  # SQLite folds only ASCII, so any other letter is a wildcard
+            test, patterns = "text LIKE ?", [re.sub(r"[^ -~]", "_", f"%{text}%") for text in texts]
+        else:  # twice as quick as `instr`
+            test, patterns = "text GLOB ?", ["*" + re.sub(r"[*?\[]", r"[\g<0>]", text) + "*" for text in texts]
+        for row in self._rows(f"{_SELECT_CHUNKS} WHERE {' OR '.join([test] * len(texts)) or 1}", *patterns):
             _verify(*row)
             yield row[1], row[2 + CHUNK_COLUMNS.index("text")]
 

@@ -94,13 +94,27 @@ def test_long_lines_end_a_passage_early(open_project):
 
 
 def test_a_long_symbol_says_how_to_continue(open_project):
-    project = open_project({"a.py": "def long():\n" + "    step()\n" * 449})
+    project = open_project({"a.py": "def long():\n" + "    step()\n" * 849})
     target, seen = "a.py#long", []
     while target:
         (passage,) = project.read(target).passages
         seen.append((passage.start, passage.end))
         target = passage.next
-    assert seen == [(1, 200), (201, 400), (401, 450)]
+    assert seen == [(1, 200), (201, 800), (801, 850)]
+
+
+def test_a_function_comes_whole_if_it_can_and_no_line_comes_twice(open_project):
+    project = open_project({"a.py": "def long():\n" + "    step()\n" * 449, "src/cart.py": CART})
+    assert spans(project.read("a.py:5-9", "long")) == [("a.py", 1, 450)]
+    first, second = project.read("a.py:1-10", "a.py:8-12", "a.py:1-10").passages
+    assert (first.end, second.start, second.text) == (10, 11, "11     step()\n12     step()")
+
+
+def test_a_folder_or_a_files_name_is_enough(open_project):
+    project = open_project({"shop/core/cart.py": CART, "old/bill.py": "class Cart:\n    pass\n"})
+    uri = (project.root / "shop/core/cart.py").as_uri()
+    for target in ("shop#Cart", "shop/#Cart", "cart.py#Cart", "core/cart.py:1-8", f"{uri}#L1-L8", "@shop/core/cart.py"):
+        assert spans(project.read(target)) == [("shop/core/cart.py", 1, 8)], target
 
 
 def test_a_bad_target_gets_its_cause_and_spares_the_others(open_project, tmp_path):
@@ -139,14 +153,15 @@ def test_a_wrong_folder_gets_the_files_of_that_name(open_project):
         {"shop/cart.py": CART, "diary/cart.py": "", "ridgeline.toml": "tiers.private_sensitive='diary'"}
     )
     project.index()
-    for ask, target in ((project.read, "src/cart.py:3"), (project.read, "cart.py#Cart"), (project.fold, "cart.py")):
+    assert project.fold("cart.py").path == "shop/cart.py"
+    for ask, target in ((project.read, "src/cart.py:3"), (project.fold, "src/cart.py")):
         with pytest.raises(BadInputError, match=r"did you mean shop/cart.py\?$"):
             ask(target)
 
 
 def test_a_path_may_be_relative_to_where_the_asker_stands(service, tmp_path):
-    write(tmp_path, {"a.py": "top = 1\n", "src/a.py": "inner = 1\n", "src/b.py": "other = 1\n"})
-    asked = {"root": str(tmp_path), "cwd": str(tmp_path / "src"), "targets": ["a.py", "./a.py", "b.py", "../a.py"]}
+    write(tmp_path, {"a.py": "top = 1\nlow = 2\n", "src/a.py": "inner = 1\n", "src/b.py": "other = 1\n"})
+    asked = {"root": str(tmp_path), "cwd": str(tmp_path / "src"), "targets": ["a.py:1", "./a.py", "b.py", "../a.py:2"]}
     passages = json.loads(service.call("read", asked).output)["passages"]
     assert [passage["path"] for passage in passages] == ["a.py", "src/a.py", "src/b.py", "a.py"]
 
@@ -165,6 +180,44 @@ def test_fold_gives_a_ridge_or_a_map(open_project):
     assert small.text.startswith("shop/cart.py\n") and small.tokens <= 60 and small.omitted
     assert project.fold(".", tokens=60, focus="refund7").text.startswith("use7.py\n")
     assert "use" not in project.fold("shop").text
+
+
+def test_a_map_opens_with_the_parts_the_packages_and_the_entry_points(open_project):
+    files = {
+        "README.md": "# Shop\n\n![badge](a.svg)\n\nA small shop that sells tea. More follows.\n",
+        "app/package.json": '{"name": "web", "description": "The storefront", "bin": {"shop": "cli.js"}}',
+        "app/src/main.ts": "import { a } from '../../libs/ui/icons';\nfunction boot() {\n  if (a) {\n  }\n}\n",
+        "libs/ui/package.json": '{"name": "@shop/ui", "description": "Buttons"}',
+        "libs/ui/icons.ts": "export const a = 1;\n",
+        "billing/__init__.py": '"""Makes the invoices."""\n',
+        "notes/README.md": "---\ntier: private_sensitive\n---\nWe owe the bank a great deal.\n",
+        "tests/test_a.py": "def test_a():\n    pass\n",
+    }
+    project = open_project(files)
+    lines = project.fold(".").text.split("\n")
+    assert lines[0].endswith("lines: A small shop that sells tea") and "bank" not in str(lines)
+    assert {
+        "app/ (web) 2 files, 6 lines: The storefront",
+        "  libs/ui/ (@shop/ui) 2 files, 2 lines: Buttons",
+        "billing/ 1 file, 1 line: Makes the invoices.",
+        "tests/ 1 file, 2 lines: tests",
+        "entry points: shop (cli.js), app/src/main.ts",
+    } <= set(lines)
+    assert all(project.fold(".", tokens=tokens).tokens <= tokens for tokens in range(90, 240, 15))
+
+
+def test_a_tight_ridge_keeps_long_functions_and_commands_before_one_liners(open_project):
+    short = "".join(f"def short{at}(): pass\n" for at in range(80))
+    command = 'package cmd\n\nvar serve = &cobra.Command{\n\tUse: "serve",\n}\nvar quiet bool\n\nfunc init() {}\n'
+    project = open_project({"a.py": short + "class A:\n    def _work(self):\n" + "        x()\n" * 50, "a.go": command})
+    assert "_work" in project.fold("a.py", tokens=60).text
+    assert [symbol.name for symbol in project.fold("a.go").symbols] == ["serve", "init"]
+
+
+def test_an_image_in_a_notebook_is_shortened(open_project):
+    cell = {"cell_type": "markdown", "source": [f"![plot](data:image/png;base64,{'QUJD' * 500})\n", "A plot"]}
+    text = open_project({"a.ipynb": json.dumps({"cells": [cell]}, indent=1)}).read("a.ipynb").as_text()
+    assert "[2,000 characters]" in text and "A plot" in text and len(text) < 300
 
 
 def test_a_map_shows_public_methods_before_private_helpers(open_project):

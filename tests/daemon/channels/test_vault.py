@@ -29,7 +29,7 @@ def test_a_vault_is_searched_with_its_project_only_until_it_is_removed(open_proj
     assert places(project.query("evict cache"))[0] == ("project", "cache.py")
     assert places(project.query("evict cache", vault="notes")) == [("notes", "plans/cache.md")]
     assert "dawn" in project.read("notes:plans/cache.md#Cache warming").as_text()
-    assert project.fold("notes:").text.startswith("plans/cache.md\n")
+    assert project.fold("notes:").text.endswith("plans/cache.md\n  1-3 # Cache warming")
     write(notes, {"late.md": "An okapi.\n"})
     assert places(project.query("okapi")) == [("notes", "late.md")] and not other.query("okapi").pointers
     project.remove_vault("notes")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 
 import pytest
 
@@ -66,7 +67,8 @@ def test_the_caps_hold_in_both_forms(service, tmp_path, seed):
     assert pointed > 20
     for word, form in itertools.product(WORDS[:4], ("text", "json")):
         outcome = service.call("refs", {"root": root, "name": word, "format": form})
-        assert 0 < len(outcome.output.encode()) < 2048
+        without_counts = re.sub(r'left out \(.*\);|"omitted_by_file":{.*?}', "", outcome.output)
+        assert 0 < len(without_counts.encode()) < 2048  # the names of the files come on top, if they must
 
 
 def test_the_caps_hold_in_a_batch_with_its_id_and_time(tmp_path):
