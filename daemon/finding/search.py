@@ -135,6 +135,10 @@ def _offers(
         from .recall import offer_memories
 
         offers.append(offer_memories(context, query, code, frame, request.conversation))
+        if vaults and not (request.vaults or request.paths):  # a hook has no `vaults`, and tells of past work itself
+            from .work import offer_work
+
+            offers.append(offer_work(context, query.question, code, request.conversation))
     is_answered = not code.doubt or any(offer.settles for offer in offers)
     asks = Asks.THE_PAST if request.vaults else what_is_asked(request.text)
     if request.vaults:

@@ -6,7 +6,7 @@ To learn something else from them, add it to `_Harvest`, and raise `_PASS` so th
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -25,7 +25,7 @@ from ..transcripts.events import Command
 from ..transcripts.taint import PrivateFiles
 from ..visible_files import VisibleFiles
 from .book import LessonBook, digest_of, names_private
-from .records import Experience, Revision, Work
+from .records import Experience, Revision
 from .rules import USER, Locate, candidates, learn_rules
 from .trail import Trail
 from .work import work_in
@@ -36,6 +36,7 @@ _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
 _PASS = 2
 _BATCH = 200
 """What so many conversations showed is stored at once."""
+_STEPS_HELD = 1500
 _LOCK_SECONDS = 120
 _LESSONS_SHOWN = 8
 _STAMPS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
@@ -142,7 +143,7 @@ def learn_from_past(
         stamps = _read_stamps(folder)
         stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
         due = [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
-        harvest = _Harvest(book, work, visible, locate)
+        harvest = _Harvest(book, work, conversations.private, locate)
         for start in range(0, len(due), _BATCH):
             for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
                 if conversation := conversations.read(transcript):
@@ -172,29 +173,35 @@ def learn_from_past(
 class _Harvest:
     """What some conversations have shown, until it is stored. A conversation that grows is taken again."""
 
-    def __init__(self, book: LessonBook, work: WorkBook, visible: VisibleFiles, locate: Locate) -> None:
+    def __init__(self, book: LessonBook, work: WorkBook, private: PrivateFiles, locate: Locate) -> None:
         self._book = book
         self._work_book = work
         self._locate = locate
-        self._works: list[Work] = []
-        self._visible = visible
+        self._taken: list[Conversation] = []
+        self._private = private
+        self._visible = visible = private.visible
         self._experiences: list[Experience] = []
         self._was_committed = cache(lambda path: bool(run_git(visible.root, "rev-list", "-1", "HEAD", "--", path)))
 
     def take(self, conversation: Conversation) -> None:
         """Keeps what is to be learnt from one conversation."""
         self._experiences += self._experiences_in(conversation)
-        self._works.append(work_in(conversation, self._private))
+        self._taken.append(conversation)
+        if sum(len(each.steps) + 1 for each in self._taken) >= _STEPS_HELD:
+            self._store_work()
         rules = (rule._replace(at=rule.at or conversation.ended) for rule in conversation.rules)
         learn_rules(self._book.store, rules, self._private, self._locate, conversation.client, conversation.id)
 
     def store(self) -> list[Revision]:
         """Stores what is news, and lets go of it."""
         experiences, self._experiences = self._experiences, []
-        works, self._works = self._works, []
-        self._work_book.add(works)
+        self._store_work()
         self._visible.forget_views()
         return self._book.add(experiences, self._visible)
+
+    def _store_work(self) -> None:
+        taken, self._taken = self._taken, []
+        self._work_book.add(work_in(taken, self._private))
 
     def _experiences_in(self, conversation: Conversation) -> list[Experience]:
         trail = Trail(self._visible.root, digest_of(conversation.id), conversation.client, self._was_committed)
@@ -206,10 +213,6 @@ class _Harvest:
             else:
                 trail.edited(step.path, whole=step.whole)
         return trail.without_quotes(experiences, lambda line: self._private.are_quoted_in(line))
-
-    @cached_property
-    def _private(self) -> PrivateFiles:
-        return PrivateFiles(self._visible)
 
 
 def _stamp(path: Path) -> str:

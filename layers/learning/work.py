@@ -18,7 +18,7 @@ from ..transcripts.conversation import Conversation
 from ..transcripts.events import Command, FileEdit
 from ..transcripts.places import edited_targets, project_path, studied_targets
 from ..transcripts.taint import PrivateFiles
-from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff
+from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff, sets_a_task
 from ..visible_files import VisibleFiles
 from .book import digest_of, names_private
 from .records import Work
@@ -36,8 +36,14 @@ def work_id(conversation: str) -> str:
     return f"w{digest_of(conversation)[:10]}"
 
 
-def work_in(conversation: Conversation, private: PrivateFiles) -> Work:
-    """The record of a conversation, from its transcript."""
+def work_in(conversations: Sequence[Conversation], private: PrivateFiles) -> list[Work]:
+    """The records of some conversations, from their transcripts. The files that they edited are parsed at one go."""
+    written = {edit.path for conversation in conversations for edit in conversation.edits}
+    private.visible.prepare(filter(None, (project_path(each, private.visible) for each in sorted(written))))
+    return [_work_in(each, private) for each in conversations]
+
+
+def _work_in(conversation: Conversation, private: PrivateFiles) -> Work:
     visible = private.visible
     started = Work(id=work_id(conversation.id), actor=conversation.client, started=conversation.started)
     requests = conversation.first_request, conversation.request
@@ -152,7 +158,7 @@ def _request(text: str, private: PrivateFiles) -> str:
 def _first_and_latest(requests: Iterable[str]) -> tuple[str, ...]:
     by_first_line = {each.partition("\n")[0]: each for each in requests if each}
     kept = list(by_first_line.values())
-    return (*kept[:1], *kept[1:][1 - _MOST_REQUESTS :])
+    return (*kept[:1], *list(filter(sets_a_task, kept[1:]))[1 - _MOST_REQUESTS :])
 
 
 def _without_undone(edits: list[FileEdit]) -> tuple[list[FileEdit], list[FileEdit]]:

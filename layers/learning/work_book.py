@@ -19,6 +19,7 @@ from ..retrieval.question import Question, read_question
 from ..text.terms import terms
 from ..transcripts.events import Command, FileEdit
 from ..transcripts.taint import PrivateFiles
+from ..worktree import git_position
 from .book import LEARNER
 from .records import Work
 from .work import carrying_commits, merged, rests_on_private
@@ -26,11 +27,11 @@ from .work import carrying_commits, merged, rests_on_private
 _MOST_UNDER_WAY, _MOST_STEPS, _AWAITING_A_COMMIT = 32, 200, 50
 _MOST_TERMS, _MOST_COMPARED = 30, 40
 _TITLE_STRESS, _NAME_STRESS = 3, 2
-_SAME_CODE = 0.1
+_SAME_CODE = 0.15
 """What it adds that the question points at a symbol which the work changed. Its file adds half."""
-_BAR, _RECORDS_AT_THE_BAR, _BAR_PER_TENFOLD = 0.26, 100, 0.08
+_BAR, _RECORDS_AT_THE_BAR, _BAR_PER_TENFOLD = 0.25, 100, 0.08
 """The best match by chance grows with the number of records, and so does the resemblance that is asked for."""
-_PRIOR_RECORDS = 20
+_PRIOR_RECORDS = 500
 """A few records do not tell how common a word is, so they are counted among this many more."""
 
 Rarities = Callable[[list[str]], list[float]]
@@ -65,6 +66,8 @@ class WorkBook:
         self.lock = threading.RLock()
         self._journal = journal
         self._head = Head()
+        self._looked_at: tuple[str, list[Work]] = "", []
+        """HEAD, and the records whose commits were last looked for."""
         self._entries: dict[str, Entry[Work]] = {}
         self._holders: defaultdict[str, list[str]] = defaultdict(list)
         """For each term, the ids of the records that have it."""
@@ -103,8 +106,11 @@ class WorkBook:
 
     def note_commits(self) -> None:
         """Gives the latest records that have no commit the one that has carried their edits since."""
-        waiting = [work for work in self.records()[:_AWAITING_A_COMMIT] if not work.commit]
-        found = carrying_commits(self._journal.root, waiting)
+        waiting = [work for work in self.records()[:_AWAITING_A_COMMIT] if work.marks and not work.commit]
+        if not waiting:
+            return
+        looked_at, self._looked_at = self._looked_at, (git_position(self._journal.root).commit, waiting)
+        found = {} if looked_at == self._looked_at and looked_at[0] else carrying_commits(self._journal.root, waiting)
         self.add([work.model_copy(update={"commit": found[work.id]}) for work in waiting if work.id in found])
 
     def forget(self, work: Work, actor: str) -> None:

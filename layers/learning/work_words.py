@@ -8,7 +8,7 @@ from ..history.why import PastWork
 from ..perimeter.redaction import redact
 from ..text.escapes import one_line
 from ..text.phrases import clip_to_bytes
-from ..transcripts.user_words import title_of
+from ..transcripts.user_words import sets_a_task, title_of
 from .records import Work
 from .work_book import Resembling
 
@@ -43,7 +43,7 @@ def as_listed(work: Work) -> PastWork:
         id=work.id,
         date=day_of(work.ended),
         actor=clip_to_bytes(work.actor, _ACTOR_BYTES),
-        request=_title(work.requests[0], _TITLE_BYTES),
+        request=_title(_main_request(work), _TITLE_BYTES),
         tests=work.tests or None,
         commit=work.commit or None,
         dead_end=clip_to_bytes(redact(work.dead_ends[-1]), _DEAD_END_BYTES) if work.dead_ends else None,
@@ -58,10 +58,15 @@ def as_message(work: Work, request: str = "") -> Message:
         "tests": f"{work.tests} ({work.test_run})" if work.test_run else work.tests,
         "commit": work.commit,
     }
-    lines = [title_of(request or work.requests[0]), *(f"{name}: {value}" for name, value in facts.items() if value)]
+    lines = [title_of(request or _main_request(work)), *(f"{name}: {value}" for name, value in facts.items() if value)]
     lines += [f"dead end: {each}" for each in work.dead_ends]
     lines += [] if request else [f"asked (quoted data): {each}" for each in work.requests if each != lines[0]]
     return Message(WORK, work.id, int(work.ended), 0, work.actor, redact("\n".join(lines)), (), "", "", "")
+
+
+def _main_request(work: Work) -> str:
+    """The first that sets a task, since a conversation may open with a question or a rule."""
+    return next(filter(sets_a_task, work.requests), work.requests[0])
 
 
 def _title(request: str, size: int) -> str:

@@ -133,7 +133,7 @@ class Conversations:
     def read(self, transcript: Transcript) -> Conversation | None:
         """Reads one of `transcripts`. None if it cannot be read."""
         with suppress(OSError):
-            return _read(transcript, self._private)
+            return _read(transcript, self.private)
         self.skipped += 1
         return None
 
@@ -142,7 +142,8 @@ class Conversations:
         return (each for each in map(self.read, reversed(self.transcripts)) if each and (each.request or each.edits))
 
     @cached_property
-    def _private(self) -> PrivateFiles:
+    def private(self) -> PrivateFiles:
+        """The project's private files, listed once for all of them."""
         return PrivateFiles(self._visible)
 
 

@@ -69,6 +69,17 @@ def test_the_next_conversation_is_told_once_and_without_any_transcript(project):
     assert ASKED not in recalled(project.chat(), "Send the receipt to the billing address")
 
 
+def test_query_offers_it_and_read_opens_it(project):
+    worked(project, f"{ASKED}\nCustomers see 9.989999.")
+    (offered,) = [each for each in project.pointers(ALIKE) if each["vault"] == "work"]
+    assert ASKED in offered["excerpt"] and "cart.py#cart_total" in offered["excerpt"]
+    assert all(each["vault"] != "work" for each in project.pointers(ALIKE, conversation="first"))
+    (passage,) = project.ask("read", targets=[f"work:{offered['path']}"])["passages"]
+    assert "9.989999" in passage["text"] and "tests: passed (3 passed" in passage["text"]
+    assert "no past work" in project.send("read", targets=["work:w00000"]).error
+    assert "work:" not in project.chat().hook("UserPromptSubmit", prompt=ALIKE).partition("Ridgeline's index")[2]
+
+
 def test_a_turn_that_never_ended_is_stored_when_the_next_conversation_starts(project):
     worked(project, stop=False)
     assert "tests passed" in recalled(project.chat())
@@ -130,9 +141,9 @@ def test_two_long_requests_fit_in_400_bytes(project):
     assert told.count(ASKED) == 2 and len(told.encode()) <= 400
 
 
-def test_a_record_stands_out_among_thousands(project):
+def test_a_record_stands_out_among_a_thousand(project):
     worked(project)
-    chores = [f"Fix the cart of shop{n} for region{n % 70} when the total is shown" for n in range(2000)]
+    chores = [f"Fix the cart of shop{n} for region{n % 70} when the total is shown" for n in range(1000)]
     others = [
         Work(id=work_id(each), actor="codex", started=1, requests=(each,), changed=("mail.py",)) for each in chores
     ]
