@@ -55,4 +55,3 @@ WHY_SECONDS = 10.0
 """For each git command that `why` runs."""
 MAX_PLAN_TASKS = 1_000
 MAX_IMPACT_FILES = 500
-MAX_IMPACT_SYMBOLS = 4_000
