@@ -18,7 +18,7 @@ _FIRST_STEP = (
 def is_installed_too(client: str, report: dict) -> bool:
     """Whether `install` has put a hook for this event in the agent's settings. That one has options, so it answers."""
     for path in _settings_files(client, str(report.get("cwd") or os.getcwd())):
-        with suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as file:
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError), open(path, "rb") as file:
             groups = json.load(file)["hooks"][report["hook_event_name"]]
             if any(_is_ours(hook.get("command", ""), client) for group in groups for hook in group["hooks"]):
                 return True

@@ -22,7 +22,7 @@ INSTRUCTIONS = [
     "",
     "- `read`, or `ridgeline read PATH#Name PATH#Other PATH:START-END`: several whole symbols or ranges at once. It",
     "  takes the names on a `near:` line as they stand. `ridgeline fold PATH` outlines a long file or a folder.",
-    "- `refs`, or `ridgeline refs NAME`: a name's definition and uses, each with the function around it.",
+    "- `refs`, or `ridgeline refs NAME OTHER -C 3`: definitions and uses, each with its function and lines around it.",
     '- `query`, or `ridgeline query "TEXT"`: for when you know no name to search for. Describe the behaviour.',
     '- `remember`, or `ridgeline remember "TEXT"`: keeps a decision or a trap for later conversations.',
     "- `handoff`, or `ridgeline handoff write`: passes unfinished work to another agent.",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ...vaults.errors import RefusedError
+from ...vaults.home import real_path
 from ...vaults.roots import find_root, same_place_in_worktrees, top_level
 from ..terminal import warn
 
@@ -21,6 +22,8 @@ class Workspace:
         if given and _VARIABLE.search(given) and not os.path.isdir(given):
             warn(f"the client did not expand {given}; using its roots, or else the current folder")
             given = None
+        if not given:
+            _leave_plugin_folder()
         self._is_pinned = bool(given)
         self._started_in = _client_folder()
         self.start = find_root(given) if given else self._started_in or find_root()
@@ -49,7 +52,7 @@ class Workspace:
         """Where the client stands within `root`, for paths that are relative to that."""
         started = [os.environ.get("CLAUDE_PROJECT_DIR", "."), *self._folders[:1]]
         with suppress(OSError):
-            folders = (Path(os.path.realpath(folder)) for folder in reversed(started))
+            folders = (Path(real_path(folder)) for folder in reversed(started))
             return str(next((folder for folder in folders if folder.is_relative_to(root)), root))
         return str(root)
 
@@ -70,7 +73,7 @@ class Workspace:
         if not named:
             return project
         if "\0" not in named:
-            folder = _folder_of(named) or Path(os.path.realpath(project / os.path.expanduser(named)))
+            folder = _folder_of(named) or Path(real_path(project / os.path.expanduser(named)))
             allowed = [project] if self._is_pinned else [project, *self._roots]
             for root in allowed:
                 if place := _place_in_checkout(root, folder):
@@ -80,6 +83,18 @@ class Workspace:
     def _follows_into_worktrees(self) -> bool:
         """False if `--root` names another checkout than the client's own, which the user then chose on purpose."""
         return not self._is_pinned or self._started_in == top_level(self.start)
+
+
+def _leave_plugin_folder() -> None:
+    """Goes where the client is, since it starts a portable plugin's server in the plugin's own folder."""
+    with suppress(KeyError, OSError):
+        if os.path.samefile(os.environ["PLUGIN_ROOT"], "."):
+            import psutil
+
+            os.chdir(Path.home())  # which is refused as a project, if the client cannot be found
+            with suppress(psutil.Error):
+                folders = (each.cwd() for each in psutil.Process().parents())
+                os.chdir(next((each for each in folders if not os.path.samefile(each, os.environ["PLUGIN_ROOT"])), "."))
 
 
 def _client_folder() -> Path | None:
@@ -113,5 +128,5 @@ def _folder_of(uri: object) -> Path | None:
         if os.name == "nt":
             path = path.removeprefix("/")  # before the drive's letter
         if os.path.isdir(path):
-            return Path(os.path.realpath(path))
+            return Path(real_path(path))
     return None

@@ -17,6 +17,7 @@ from ...layers.retrieval.scope import Scope
 from ...layers.skip_causes import SkipCause
 from ...layers.tiers import is_shown
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.home import real_path
 from ..context import RequestContext
 from ..project import MEMORY, NamedVault, Project
 
@@ -121,7 +122,7 @@ def _spellings(written: str) -> list[str]:
 
 def _innermost_place(members: list[NamedVault], path: Path) -> VaultPath | None:
     """A path in its innermost vault. A link above a root is followed; the perimeter refuses one inside."""
-    resolved = (Path(os.path.realpath(above)) / path.relative_to(above) for above in reversed([path, *path.parents]))
+    resolved = (Path(real_path(above)) / path.relative_to(above) for above in reversed([path, *path.parents]))
     for spelling in (path, *resolved):
         containing = [member for member in members if spelling.is_relative_to(member.vault.root)]
         if containing:

@@ -95,6 +95,13 @@ def places_seen(cwd, options, mode, roots_for_each_call, **arguments):
     return anyio.run(run)
 
 
+def test_a_server_that_starts_in_its_plugins_folder_serves_the_clients(main, tmp_path, monkeypatch):
+    (plugin := tmp_path / "plugin").mkdir()
+    monkeypatch.setenv("PLUGIN_ROOT", str(plugin))
+    monkeypatch.chdir(main)
+    assert places_seen(plugin, [], "legacy", [[]]) == ["main"]
+
+
 def test_it_speaks_every_version_that_the_sdk_does(main):
     assert (HANDSHAKE_VERSIONS, ENVELOPE_VERSIONS) == (HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS)
     with wire(main) as server:

@@ -54,4 +54,5 @@ def compressing(agent: Agent) -> Checks:
     agent.run("ridgeline install --yes && ridgeline remember 'Never raise the cap' --kind constraint")
     answers = [("First answer", "/compress\r"), ("history", "Go on again.\r")]
     chat = agent.chat_in_terminal("gemini -i 'Go on.'", ["First answer.", "Second answer."], answers)
-    yield "the briefing comes again after /compress", "Never raise the cap" in chat.result_of("First answer.")
+    after = chat.last.partition("Go on again.")[2]
+    yield "the briefing comes again after /compress", all("Never raise the cap" in each for each in (chat.first, after))

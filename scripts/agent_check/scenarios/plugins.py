@@ -51,7 +51,7 @@ def plugin(agent: Agent) -> Checks:
     agent.chat("Run the tests.", [Shell(FAILS), Shell(WORKS)])
     if name == "claude":
         reports = [agent.run(f"claude plugin validate {each}") for each in (source, source / "clients/plugin")]
-        yield "the manifests are valid", all("passed" in each and "warning" not in each for each in reports)
+        yield "the manifests are valid", all("Validation passed\n" in each for each in reports)
     _add_plugin(agent, source)
     agent.run("ridgeline index")
     chat = agent.chat(QUESTION, [Shell("sleep 3"), query := _query(agent)])
