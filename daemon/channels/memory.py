@@ -145,9 +145,9 @@ def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | 
     )
 
     def confirm_one(written: str) -> ConfirmReply:
-        if (note := store.named(written)).kind != "observation":
+        if (note := store.named(written)).kind != "observation" or request.actor != rules.USER:
             return validate(written)
-        kept = rules.keep(store, visible, partial(locate, context), note, request.actor)
+        kept = rules.keep(store, visible, partial(locate, context), note)
         return ConfirmReply(
             id=kept.id, kept=note.id, validations=0, counted=False, invariant=kept.invariant, barred_by=[]
         )

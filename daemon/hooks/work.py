@@ -128,12 +128,9 @@ def _store_work(context: RequestContext, conversation: str | None) -> None:
     due = []
     with book.lock:
         for name, each in list(book.under_way.items()):
-            if (
-                conversation in (None, name)
-                and each.latest > each.stored
-                and not conversation_is_off(context.pool.home, name)
-            ):
+            is_due = conversation in (None, name) and each.latest > each.stored
+            if is_due and not conversation_is_off(context.pool.home, name):
                 each.stored = each.latest
                 due.append((each.work.model_copy(update={"ended": each.latest}), list(each.requests), list(each.steps)))
-    book.add([with_steps(*each, private) for each in due])
+    book.add([with_steps(work, requests, steps, private) for work, requests, steps in due])
     book.note_commits()

@@ -69,7 +69,7 @@ def learn_rules(
             ):
                 continue
             if rule.strong:
-                _remember(store, visible, locate, text, rule.at, typed=True)
+                _remember(store, visible, locate, text, rule.at)
             else:
                 observe(store, visible, text, actor, conversation)
 
@@ -80,16 +80,16 @@ def candidates(store: MemoryStore, visible: VisibleFiles) -> list[Note]:
     return [note for note in reversed(notes.values()) if not names_private(visible, note.text)]
 
 
-def keep(store: MemoryStore, visible: VisibleFiles, locate: Locate, note: Note, actor: str) -> Note:
-    """Makes a memory of a rule that waited. It is an invariant only if the user is the one who keeps it."""
+def keep(store: MemoryStore, visible: VisibleFiles, locate: Locate, note: Note) -> Note:
+    """Makes a memory of a rule that waited, at the user's word."""
     if names_private(visible, note.text):
         raise RefusedError(f"{note.id} names a private file; `forget` it")
-    return _remember(store, visible, locate, note.text, 0, typed=actor == USER)
+    return _remember(store, visible, locate, note.text, 0)
 
 
-def _remember(store: MemoryStore, visible: VisibleFiles, locate: Locate, text: str, at: float, *, typed: bool) -> Note:
+def _remember(store: MemoryStore, visible: VisibleFiles, locate: Locate, text: str, at: float) -> Note:
     """Stores a rule in place of the observations of it. One that cites no code belongs to no branch."""
-    memory = Memory(id="", text=text, kind="constraint", actor=USER, time=at, typed=typed)
+    memory = Memory(id="", text=text, kind="constraint", actor=USER, time=at, typed=True)
     if cites := _citations(text, visible, locate):
         position = git_position(visible.root)
         memory = memory.model_copy(update={"cites": cites, "thread": position.branch, "commit": position.commit})

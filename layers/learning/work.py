@@ -28,6 +28,7 @@ _MOST_REQUESTS, _MOST_TARGETS, _MOST_DEAD_ENDS, _MOST_MARKS, _FILES_STUDIED = 3,
 _TELLING_CHARS, _SHA_CHARS = 10, 12
 _LAYOUT = re.compile(r"""[\s'",;]""")
 """What a formatter may change before the commit."""
+_RESTORES = re.compile(r"\bgit (?:checkout(?: HEAD)?|restore(?! --staged| -S)) ([^;&|\n]+)")
 _GIT_SECONDS, _MOST_COMMITS = 3, 500
 
 
@@ -68,10 +69,11 @@ def with_steps(work: Work, requests: Iterable[str], steps: Sequence[Command | Fi
     edits = [step for step in steps if isinstance(step, FileEdit) and project_path(step.path, visible)]
     visible.prepare(filter(None, (project_path(edit.path, visible) for edit in edits)))
     edits = [edit for edit in edits if visible.view(project_path(edit.path, visible) or "").document]
-    kept, undone = _without_undone(edits)
+    shown = set(edits)
+    kept, undone = _without_undone([step for step in steps if isinstance(step, Command) or step in shown])
     changed = edited_targets([edit for edit in kept if not edit.whole], visible)
     changed += [path for path in edited_targets([edit for edit in kept if edit.whole], visible) if path not in changed]
-    given_up = [f"edited {each}, and took that back" for each in edited_targets(undone, visible)]
+    given_up = [f"edited {each}, and took that back" for each in edited_targets(undone, visible) if each not in changed]
     tests, test_run = _last_tests(steps, edits[-1] if edits else None, private)
     return work.model_copy(
         update={
@@ -161,11 +163,16 @@ def _first_and_latest(requests: Iterable[str]) -> tuple[str, ...]:
     return (*kept[:1], *list(filter(sets_a_task, kept[1:]))[1 - _MOST_REQUESTS :])
 
 
-def _without_undone(edits: list[FileEdit]) -> tuple[list[FileEdit], list[FileEdit]]:
-    """The edits that stand, and those that a later one exactly reversed."""
+def _without_undone(steps: list[Command | FileEdit]) -> tuple[list[FileEdit], list[FileEdit]]:
+    """The edits that stand, and those that a later one exactly reversed, or whose file git was told to restore."""
     kept: list[FileEdit] = []
-    undone = []
-    for edit in edits:
+    undone: list[FileEdit] = []
+    for edit in steps:
+        if isinstance(edit, Command):
+            named = " ".join(_RESTORES.findall(edit.text)).split() if edit.exit_code == 0 else []
+            restored = [each for each in kept if any(each.path.endswith(f"/{name.strip('./')}") for name in named)]
+            kept, undone = [each for each in kept if each not in restored], undone + restored
+            continue
         earlier = next((each for each in kept if each[:3] == (edit.path, edit.new, edit.old) and not each.whole), None)
         if earlier and not edit.whole:
             kept.remove(earlier)

@@ -84,9 +84,7 @@ def _store(
 def _live_memory(note: Note) -> Memory:
     """The note's memory. Raises if it is an observation, or no longer counts."""
     if note.memory is None:
-        raise RefusedError(
-            f"{note.id} is a handoff's {note.kind}, which is never promoted; `remember` its words to keep them"
-        )
+        raise RefusedError(f"{note.id} is an observation, which is never promoted; `remember` its words to keep them")
     if note.superseded or note.merged:
         raise RefusedError(f"{note.id} was replaced by {note.superseded or note.merged}; confirm that one")
     if not note.live:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ridgeline.clients.cli import run
 from support.chats import Project
 from support.remembering import Clock
 from support.transcripts import CLIENTS, Claude
@@ -95,6 +96,19 @@ def test_weaker_rules_wait_and_a_dropped_one_does_not_come_back(project, scratch
     say(project, dropped), say(project, RULE)
     assert waiting(project) == {} and RULE in project.briefing()
     assert project.listed()[kept["id"]]["cites"][0]["symbol"] == "cart_total"
+
+
+def test_at_a_terminal_one_key_keeps_drops_or_skips_each(project, monkeypatch, capsys):
+    for rule in ("Always sort the imports.", "Always write the tests first.", RULE):
+        say(project, rule)
+    keys = iter("?KdS")
+    monkeypatch.setattr("ridgeline.clients.commands.memory.at_terminal", lambda: True)
+    monkeypatch.setattr("click.getchar", lambda: next(keys))
+    assert run(["memory", "review", "--root", str(project.root), "--no-daemon"]) == 0
+    assert "3 of 3" in capsys.readouterr().out
+    assert [each["text"] for each in project.listed().values()] == [RULE]
+    assert list(waiting(project)) == ["Always sort the imports."]
+    assert "never promoted" in project.confirm(waiting(project)["Always sort the imports."], "codex").error
 
 
 def test_a_rule_is_not_repeated_to_an_agent_whose_instructions_have_it(project):

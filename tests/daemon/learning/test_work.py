@@ -100,6 +100,15 @@ def test_later_turns_change_the_one_record(project):
     assert project.ask("read", action="why", target="cart.py#is_empty")["work"][0]["dead_end"] == work.dead_ends[0]
 
 
+def test_an_edit_that_git_restored_is_a_dead_end(project):
+    chat = worked(project)
+    git(project.root, "checkout", "--", "cart.py")
+    chat.run("git checkout -- cart.py")
+    chat.hook("Stop")
+    (work,) = records(project)
+    assert (work.changed, work.dead_ends) == ((), ("edited cart.py#cart_total, and took that back",))
+
+
 def test_the_commit_is_the_one_that_carried_the_edit_however_late(project):
     worked(project)
     file = project.root / "cart.py"
