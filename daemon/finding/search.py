@@ -107,7 +107,7 @@ def _answer(context: RequestContext, request: QueryRequest, patient: bool) -> An
     frame = Frame(request.round, min(request.budget, MAX_REPLY_BYTES) - request.reserve, request.format)
     code, notes, roots = Findings(_NO_MESSAGE), [], {}
     if file_vaults or not request.vaults:
-        state = context.refresh(sweep=request.sweep)
+        state = context.refresh(sweep=request.sweep, early=True)
         if HISTORY in message_vaults and not request.vaults and query.question.kind in ("change", "report"):
             tier, update = int(strictest_shown(request.private)), partial(_update_history, context)
             vault, patience = state.members[0].vault, context.patience if patient else 0

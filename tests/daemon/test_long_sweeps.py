@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from ridgeline.daemon.freshness import refresher as refreshing
 from ridgeline.layers.indexing import reindex
 from ridgeline.vaults.index.writer import IndexWriter
 from support.daemons import eventually
@@ -65,6 +66,23 @@ def test_source_is_indexed_before_tests_prose_data_and_translations(open_project
 def test_the_files_that_are_done_answer_and_the_answer_says_that_it_is_partial(resident, half_indexed):
     answer = ask(resident, half_indexed, "added_3", patience=0)
     assert paths(answer)[0] == "new/m3.py" and "partial" in answer["notes"][0]
+
+
+def test_a_query_does_not_wait_for_data_and_translations(resident, tmp_path, stored, monkeypatch):
+    monkeypatch.setattr(refreshing, "_EARLY_SECONDS", 0)
+    root = write(tmp_path / "project", OLD | {"guide.md": "Rotate it.\n", "a.json": "{}", "de.po": "# okapi\n"})
+    go_on, store = threading.Event(), IndexWriter.store
+
+    def held_store(writer, records, ids):
+        if records[0].path == "de.po":
+            go_on.wait(60)
+        return store(writer, records, ids)
+
+    monkeypatch.setattr(IndexWriter, "store", held_store)
+    answer = ask(resident, root, "how to rotate a token")
+    assert {"auth.py", "guide.md"} <= set(paths(answer)) and "partial" in answer["notes"][0] and "de.po" not in stored
+    go_on.set()
+    eventually(lambda: paths(ask(resident, root, "okapi")) == ["de.po"])
 
 
 def test_an_edit_meanwhile_is_never_answered_from_the_old_lines(resident, half_indexed):
