@@ -89,7 +89,7 @@ class Matches:
         files, holding = files.take(starts), np.bincount(owners.take(starts), minlength=len(self.terms))
         weights = np.log1p((corpus.file_count - holding + 0.5) / (holding + 0.5)) * stresses
         scores = saturate(np.add.reduceat(frequencies, starts), corpus.file_length.take(files), corpus.mean_file_length)
-        return np.bincount(files, scores * weights.repeat(holding), len(corpus.files))
+        return np.bincount(files, scores * weights.repeat(holding), len(corpus.files)).astype(float, copy=False)
 
 
 def saturate(frequencies: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:

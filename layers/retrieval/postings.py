@@ -45,7 +45,7 @@ class Lexicon:
         self.chunk_count = chunk_count
         self._parts = parts
         self._firsts = [0, *accumulate(len(part.positions) for part in parts)][:-1]
-        self._positions = np.concatenate([np.zeros(0, np.intp), *(part.positions for part in parts)])
+        self._positions = np.concatenate([np.zeros(0, np.intp), *(part.positions for part in parts)], dtype=np.intp)
         """For the chunks of one segment after another; -1 for those that are not alive."""
         self._positions[~np.append(alive, False).take(self._positions)] = -1
         live_count = np.count_nonzero(self._positions >= 0)

@@ -71,7 +71,7 @@ class Candidates(NamedTuple):
 
     style: Style
     positions: Positions
-    signals: dict[str, Scores]
+    signals: dict[str, np.ndarray]
     scores: Scores
     coverage: Scores
     """The summed weight of the query's terms that each holds."""

@@ -22,7 +22,7 @@ from .named import NamedTargets
 from .question import Question
 
 Node = TypeVar("Node", bound=Hashable)
-Signals = dict[str, Scores]
+Signals = dict[str, np.ndarray]
 
 _FUNCTION = int(Mark.FUNCTION)
 _SOURCE, _PROSE = int(Role.SOURCE), int(Role.PROSE)
@@ -105,7 +105,7 @@ def _pairs(question: Question, matches: Matches) -> Positions:
     return np.array([pair for pair in pairs if None not in pair and pair[0] != pair[1]], np.intp).reshape(-1, 2).T
 
 
-def _quoted(question: Question, matches: Matches, lines: NDArray[np.uint32], quotable: NDArray[np.uint32]) -> Scores:
+def _quoted(question: Question, matches: Matches, lines: NDArray[np.uint32], quotable: np.ndarray) -> Scores:
     """How nearly one line of each candidate holds the query's whole first line, as the source of a pasted error does.
 
     Only `quotable` lines count: no message comes from a comment or an import.
