@@ -53,10 +53,12 @@ from ridgeline.clients.transport import ServiceClient
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
 from ridgeline.layers.indexing.extract import Job
+from ridgeline.layers.indexing.roles import likely_role
 from ridgeline.layers.parsing.languages import language_of
 from ridgeline.layers.retrieval import ranking, signals
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.retrieval.scope import Scope
+from ridgeline.vaults.index.schema import Role
 from ridgeline.vaults.limits import MAX_FILE_BYTES
 
 PARTS = ("index", "questions", "cold", "large", "busy")
@@ -118,6 +120,19 @@ def first_indexes(commands: Sequence[Sequence[str]], runs: int) -> list[Build]:
 
 def indexing(root: Path) -> list[str]:
     return [RIDGELINE, "index", "--force", "--root", str(root)]
+
+
+def until_source_is_in(root: Path) -> float:
+    """The seconds until a first index has stored its source, which is when it holds a file of any other kind."""
+    with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as home, closing(VaultPool(Path(home))) as pool:
+        environment = {**os.environ, "RIDGELINE_HOME": home, "RIDGELINE_NO_DAEMON": "1"}
+        newest = "SELECT path FROM files ORDER BY id DESC LIMIT 1"
+        with closing(pool.vault(root).reader()) as reader:
+            began = time.perf_counter()
+            with subprocess.Popen(indexing(root), stdout=subprocess.DEVNULL, env=environment) as process:
+                while process.poll() is None and likely_role(reader.db.execute(newest).get or "a.py") is Role.SOURCE:
+                    time.sleep(0.05)
+                return time.perf_counter() - began
 
 
 def answer_times(transport: ServiceClient, root: Path, questions: Questions, edited: Sequence[Path] = ()) -> Times:
@@ -205,6 +220,7 @@ def first_index(root: Path, peer: list[str], codegraph: Path | None, runs: int, 
         ours, other = builds["ours"], builds["the peer's"]
         targets.at_most("time, as a share of the peer's", ours.seconds / other.seconds, 0.5)
         targets.at_most("memory, as a share of the peer's", ours.megabytes / other.megabytes, 0.5)
+        targets.at_most("until source is answerable, as a share of that", until_source_is_in(root) / other.seconds, 0.3)
 
 
 def answers(root: Path, questions: Questions, peer: list[str], targets: Targets) -> None:
@@ -219,7 +235,7 @@ def answers(root: Path, questions: Questions, peer: list[str], targets: Targets)
         for kind, times in all_times.items():
             print(f"{when}, {kind}: {spread(times)}")
             if others:
-                share = 1 if kind == "titles" else 0.15
+                share = 0.7 if kind == "titles" else 0.1
                 targets.at_most("p50, as a share of the peer's", p50(times) / p50(others[kind]), share)
                 targets.at_most("p95, as a share of the peer's", p95(times) / p95(others[kind]), 0.2)
     times = search_times(root, questions["titles"])
@@ -267,7 +283,7 @@ def at_scale(root: Path, questions: Questions, source: Path, targets: Targets) -
         figures[name] = {"index time": build.seconds, "index CPU": build.cpu_seconds, "memory": build.megabytes}
         figures[name] |= {"daemon's MB": resting, **medians}
     largest = figures.pop("ten times")
-    targets.at_most("the warmed daemon's MB at ten times", largest["daemon's MB"], 500)
+    targets.at_most("the warmed daemon's MB at ten times", largest["daemon's MB"], 350)
     with warm_daemon(roots["ten times"]) as transport:
         for other in reversed(roots.values()):
             transport.call("query", {"root": str(other), "action": "warm"})
