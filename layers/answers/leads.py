@@ -123,8 +123,7 @@ class Leads:
             return links
         corpus = self._corpus
         text = "\n".join(window.lines)
-        edges = self._graph.edges([window.position])[window.position]
-        called = [edge.target for edge in edges if edge.kind in _CALL_KINDS and edge.is_certain and edge.name in text]
+        called = self._graph.used_by(window.position, lambda name, kind: kind in _CALL_KINDS and name in text)
         calls = {
             symbol: _TRIVIAL_CALL_SHARE if corpus.end[each] - corpus.start[each] < _TRIVIAL_LINES else _CALL_SHARE
             for symbol, each in self._worth_naming(called, window).items()
@@ -166,7 +165,7 @@ class Leads:
         possible = set(symbols[count:])
         for user, symbol_id in zip(ordered[:count], symbols, strict=False):
             if user in meanings:
-                meant = {edge.target for edge in meanings[user] if edge.is_certain}
+                meant = meanings[user]
                 if opening in meant:
                     certain.setdefault(symbol_id, user)
                 elif not meant:

@@ -232,10 +232,6 @@ class Corpus:
         """The files that define `name`. Those that have it as a field count only if there are no others."""
         return list(self.definitions(name) or self.definitions(FIELD_MARK + name))
 
-    def defining_callable(self, name: str) -> list[File]:
-        """The files that define `name` as anything but a field."""
-        return list(self.definitions(name))
-
     def count_definitions(self, name: str) -> int:
         """How many chunks define `name`, without reading which."""
         return self.lexicon.count(name_key(schema.DEFINED, name))

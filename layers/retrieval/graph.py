@@ -1,12 +1,11 @@
 """Resolves the names that a chunk mentions to the chunks that define them.
 
-The index stores only names, so an edit touches one file's rows. Edges are worked out for the few chunks that a query
-reaches, and kept until the next change.
+The index stores only names, so an edit touches one file's rows. Edges are worked out for the few chunks that an answer
+shows.
 """
 
 import posixpath
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Collection
 
 from ...vaults.index.schema import MENTIONED, Mark, name_key
 from .corpus import Corpus, File
@@ -16,29 +15,13 @@ _SHARE_A_FOLDER = frozenset({"go", "java", "csharp", "scala", "swift", "php"})
 _IMPLICIT_SELF = frozenset(
     {"java", "csharp", "scala", "swift", "c", "ruby", "dart", "elixir", "julia", "ocaml", "perl", "solidity", "zig"}
 )
-_MOST_RIVALS = 3
+_MOST_OVERLOADS = 3
 _MOST_DEFINERS = 30
 _MOST_CALLERS = 300
 _CLASS, _FUNCTION = int(Mark.CLASS), int(Mark.FUNCTION)
 
 CALL, BASE_CLASS, LINK = "c", "b", "l"
 """Kinds of mention, as the index stores them."""
-
-
-class Edge(NamedTuple):
-    """A mention of a name, and a chunk that it may mean."""
-
-    target: int
-    name: str
-    kind: str
-    """The first letter of the mention's kind, such as `CALL`."""
-    certainty: float
-    """1 where scope or an import decides it; a share where only the name does."""
-
-    @property
-    def is_certain(self) -> bool:
-        """Whether the mention can mean nothing else."""
-        return self.certainty == 1
 
 
 class Graph:
@@ -48,21 +31,12 @@ class Graph:
         self._corpus = corpus
         self._version = 0
         self._imports = Imports(corpus)
-        self._edges: dict[int, list[Edge]] = {}
 
-    def edges(self, positions: Iterable[int]) -> dict[int, list[Edge]]:
-        """What each chunk uses, in the order of its mentions."""
-        self._catch_up()
-        positions = list(positions)
-        missing = [position for position in positions if position not in self._edges]
-        for position, (names, receivers) in self._corpus.fetch(missing, "mentions", "receivers").items():
-            self._edges[position] = [
-                edge
-                for name, how in zip(names.split(), receivers.split(), strict=False)
-                for edge in self._resolve(position, name, how)
-                if edge.target != position
-            ]
-        return {position: self._edges[position] for position in positions}
+    def used_by(self, position: int, is_wanted: Callable[[str, str], bool] = lambda _name, _kind: True) -> list[int]:
+        """The chunks that one certainly uses, in the order of its mentions. Only the wanted ones are resolved."""
+        ((names, receivers),) = self._corpus.fetch([position], "mentions", "receivers").values()
+        ways = [way for way in zip(names.split(), receivers.split(), strict=False) if is_wanted(way[0], way[1][0])]
+        return [target for way in ways for target in self._resolve(position, *way) if target != position]
 
     def mentioning(self, name: str) -> list[int]:
         """The chunks that mention `name` or an alias of it, whatever they mean. Empty if there are too many to tell."""
@@ -72,13 +46,13 @@ class Graph:
         keys = [key for key in keys if lexicon.count(key) < _MOST_CALLERS]
         return list(dict.fromkeys(position for key in keys for position in lexicon.holding(key)))
 
-    def meanings(self, name: str, among: list[int]) -> dict[int, list[Edge]]:
-        """What `name` may mean in each of some chunks. It is cheaper than `edges`, which resolves every name."""
+    def meanings(self, name: str, among: list[int]) -> dict[int, list[int]]:
+        """For those of some chunks that mention `name`, the chunks that they certainly mean by it."""
         self._catch_up()
         found = {}
         for position, (names, receivers) in self._corpus.fetch(among, "mentions", "receivers").items():
             if ways := self._ways(name, names, receivers):
-                found[position] = [edge for way in ways for edge in self._resolve(position, *way)]
+                found[position] = [target for way in ways for target in self._resolve(position, *way)]
         return found
 
     def imports(self, file: File) -> Collection[File]:
@@ -88,6 +62,7 @@ class Graph:
 
     def linked_file(self, file: File, target: str) -> File | None:
         """The file that a link in a document leads to."""
+        self._catch_up()
         return self._imports.linked_file(file, target)
 
     def _ways(self, name: str, mentions: str, receivers: str) -> list[tuple[str, str]]:
@@ -98,26 +73,25 @@ class Graph:
     def _catch_up(self) -> None:
         """Forgets what a change of the corpus has outdated."""
         if self._version != self._corpus.version:
-            self._version, self._edges = self._corpus.version, {}
+            self._version = self._corpus.version
             self._imports.catch_up()
 
-    def _resolve(self, position: int, name: str, how: str) -> list[Edge]:
-        """The edges of one mention. `how` is the letter of its kind, followed by its receiver."""
+    def _resolve(self, position: int, name: str, how: str) -> list[int]:
+        """The chunks of the one symbol that a mention can mean. `how` is the letter of its kind, then its receiver."""
+        self._catch_up()
         corpus = self._corpus
         kind, receiver = how[0], how[1:]
         if kind == LINK:
             linked = self.linked_file(corpus.file(position), name)
-            return [Edge(linked.first, name, kind, 1.0)] if linked else []
+            return [linked.first] if linked else []
+        if receiver == "?" and not _is_distinctive(name):
+            return []
         if not corpus.definitions(name) and not self._imports.is_alias(name):
             return []
         targets, sure = self.meaning(position, name, receiver)
-        if len(targets) == 1:
-            return [Edge(targets[0], name, kind, 1.0 if sure else 0.5)]
-        symbols = {(corpus.file(target), corpus.symbol(target)) for target in targets}
-        if not 0 < len(symbols) <= _MOST_RIVALS:
+        if not sure or len({(corpus.file(target), corpus.symbol(target)) for target in targets}) > 1:
             return []
-        certainty = (1.0 if sure else 0.5) / len(symbols)
-        return [Edge(target, name, kind, certainty) for target in sorted(targets, key=corpus.place)[-_MOST_RIVALS:]]
+        return sorted(targets)[-_MOST_OVERLOADS:]
 
     def meaning(self, position: int, name: str, receiver: str) -> tuple[list[int], bool]:
         """The likeliest definitions, nearest scope first, and whether more than the name speaks for them."""

@@ -66,10 +66,6 @@ class Lexicon:
             total += part.segment.count_of(key)
         return total
 
-    def idf(self, term: str) -> float:
-        """How rare a term is in this corpus."""
-        return idf(self.count(term), self.chunk_count)
-
     def postings(self, *terms: str) -> Postings:
         """The chunks that hold each of some terms."""
         runs = [segment.read(db, key) for key in map(key_of, terms) for db, segment, _ in self._parts]

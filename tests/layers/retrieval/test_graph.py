@@ -90,8 +90,7 @@ def used_by(project, place):
         corpus = searcher.corpus
         file = corpus.sources[0].files[path]
         position = file.first + file.symbols.index(symbol)
-        edges = searcher.graph.edges([position])[position]
-        return {f"{corpus.file(e.target).path}#{corpus.symbol(e.target)}" for e in edges if e.certainty == 1}
+        return {f"{corpus.file(each).path}#{corpus.symbol(each)}" for each in searcher.graph.used_by(position)}
 
 
 @pytest.mark.parametrize(
@@ -130,3 +129,12 @@ def test_edges_follow_an_edit_to_the_file_that_they_lead_to(indexed):
     assert used_by(project, "a.py#go") == set()
     write(project.root, {"b.py": "def work():\n    return 1\n"})
     assert used_by(project, "a.py#go") == {"b.py#work"}
+
+
+def test_a_link_follows_an_edit_of_the_note_that_it_leads_to(indexed):
+    project = indexed({"a.md": "# Alpha\n\nSee [it](b.md).\n", "b.md": "# Beta\n"})
+    for text in ("# Beta\n", "# Gamma\n"):
+        (project.root / "b.md").write_text(text)
+        with project.searcher() as searcher:
+            files = searcher.corpus.sources[0].files
+            assert searcher.graph.linked_file(files["a.md"], "b.md") is files["b.md"]

@@ -45,8 +45,7 @@ def project(indexed):
 def used_in(project, path):
     with project.searcher() as searcher:
         corpus = searcher.corpus
-        edges = searcher.graph.edges(corpus.sources[0].files[path].positions).values()
-        targets = [edge.target for each in edges for edge in each if edge.is_certain]
+        targets = [each for at in corpus.sources[0].files[path].positions for each in searcher.graph.used_by(at)]
         return [f"{corpus.file(target).path}#{corpus.symbol(target)}" for target in targets]
 
 
@@ -90,7 +89,7 @@ def test_a_caller_is_found_under_an_alias(project):
         corpus, graph = searcher.corpus, searcher.graph
         target = corpus.sources[0].files["web/new/sums.ts"].first
         meanings = graph.meanings("price", graph.mentioning("price")).items()
-        callers = {corpus.file(user).path for user, edges in meanings if any(edge.target == target for edge in edges)}
+        callers = {corpus.file(user).path for user, meant in meanings if target in meant}
     assert {"web/renamed.ts", "web/barrel_renamed.ts"} <= callers
     assert "web/src/Page.svelte" not in callers
 
