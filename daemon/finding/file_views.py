@@ -10,10 +10,12 @@ from pydantic import AliasChoices, Field
 
 from ...layers.answers.definitions import UndefinedSymbolError, find_definition, is_name, last_name, likeliest_file
 from ...layers.answers.misses import NoSuchFileError
+from ...layers.answers.nearest import nearest_defined_names
 from ...layers.answers.pointers import CitedMemory
 from ...layers.answers.read import ReadReply, Target, in_context, passages, possible_targets, without_repeats
 from ...layers.history.question_kinds import HISTORY
 from ...layers.parsing.outline import Outline
+from ...layers.reply import located
 from ...layers.retrieval.scope import Scope
 from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
@@ -213,6 +215,10 @@ def _locate_symbol(
             if file is None:
                 if folder:
                     miss.qualify([f"only {folder.path or '.'} was searched"])
+                    where = located(folder.member.name, folder.path or ".")
+                    miss.similar = [
+                        f"{where}#{name}" for name in nearest_defined_names(corpus, scope, last_name(symbol))
+                    ]
                 miss.qualify(miss_notes(context, corpus, scope, with_busy=False))
                 raise
     member = next(member for member in context.project.members() if member.name == file.source.name)

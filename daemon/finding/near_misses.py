@@ -171,7 +171,8 @@ def _nearest_targets(context: RequestContext, written: str, miss: MissError) -> 
         if isinstance(miss, NotInFileError):
             return _only_definition(searcher.corpus, miss.symbol) + [f"{miss.where}#{name}" for name in miss.similar]
         if isinstance(miss, UndefinedSymbolError):
-            return _respelt_symbols(searcher.corpus, miss.symbol)
+            elsewhere = _only_definition(searcher.corpus, miss.symbol) if miss.similar else []
+            return elsewhere + miss.similar or _respelt_symbols(searcher.corpus, miss.symbol)
     return []
 
 

@@ -78,7 +78,7 @@ def complete_path(context: RequestContext, place: VaultPath, private: bool) -> V
         context.refresh()
     with context.project.searching() as searcher:
         visible = Scope([place.member.name], dreams=True, private=private).files(searcher.corpus)
-        files = searcher.corpus.files
+        files = [] if searcher.corpus.definitions(place.path) else searcher.corpus.files  # a symbol's name comes first
         found = [file.path for file in files if file.path.endswith(f"/{place.path}") and visible[file.number]]
     return place._replace(path=found[0]) if len(found) == 1 else place
 

@@ -1,8 +1,9 @@
 """Tells what a line that holds a name does with it, and which of the name's definitions it means."""
 
+import io
 import re
 from enum import Enum, auto
-from functools import cache
+from functools import cache, cached_property
 
 from ...vaults.index.schema import FIELD_MARK, LineKind, Mark
 from ..retrieval.corpus import Corpus, File
@@ -18,6 +19,9 @@ _TRAILING_COMMENT = re.compile(r"""(?:[^"'`#/]++|"[^"]*+"|'[^']*+'|`[^`]*+`|(?<!
 _ACCESS = r"(?:\??\.|::?|->|#)"
 _SELF = frozenset({"self", "this", "cls", "Self", "static"})
 _LONGEST_LINE = 1000
+_SHORT_NAME = 4
+_MOST_DECLARING_FILES = 100
+_BUILT_IN = (dict, list, set, str, io.TextIOBase)
 
 
 class Use(Enum):
@@ -96,6 +100,8 @@ class Meaning:
         modules = [] if self._is_member else [file.module[-1] for file in self._files]
         self._owners = {letters(each) for each in (owner, *self._classes, *modules) if each}
         self._has_rivals = any(position not in self.own for position in self._all)
+        self.is_common = len(name) <= _SHORT_NAME or any(hasattr(kind, name.lower()) for kind in _BUILT_IN)
+        """Whether the name is likely to be a member of the language's own types too."""
         self._written = re.compile(
             rf"(?:(?P<receiver>(?<![\w$])[\w$]++)?(?P<call>\([^()]*+\)|\{{[^{{}}]*+\}})?!?(?P<access>{_ACCESS}))?"
             rf"(?<!\w){re.escape(name)}(?!\w)"
@@ -126,6 +132,8 @@ class Meaning:
                 return Verdict.NO if overridden else Verdict.YES
             if receiver in _SELF and self._has_own(file, subject):
                 return Verdict.NO
+            if found.string.endswith((".", "->"), 0, found.start()) and receiver in self._fields:
+                return Verdict.YES
         how = "self" if receiver in _SELF else "?" if found["call"] and not receiver[:1].isupper() else receiver
         targets, is_sure = self._graph.meaning(position, self._name, (how or "?") if found["access"] else "")
         if is_sure and targets and self.own.issuperset(targets):
@@ -139,6 +147,13 @@ class Meaning:
         if self._is_member:  # a bare name means a member only where `self` goes unsaid, which the graph knows
             return Verdict.MAYBE if self.own.intersection(targets) else Verdict.NO
         return Verdict.YES if file in self._files or not self._has_rivals else Verdict.MAYBE
+
+    @cached_property
+    def _fields(self) -> set[str]:
+        """The names declared to be of the class in any file. A field is often used far from where it is declared."""
+        positions = (position for name in sorted(self._classes) for position in self._graph.mentioning(name))
+        files = sorted(set(map(self._corpus.file, positions)), key=lambda file: (file.stored.role, file.path))
+        return {name for file in files[:_MOST_DECLARING_FILES] for name in self._declared(file)}
 
     def _is_of(self, position: int, owner: str) -> bool:
         is_class = self._class_at(position).lower() == owner.lower()
@@ -159,10 +174,11 @@ class Meaning:
     def _declared_as_owner(self, file: File) -> set[str]:
         """The names that a file declares to be of the class, by a type, a constructor or inheritance."""
         owner = "|".join(map(re.escape, self._classes))
+        module = "|".join(re.escape(part) for each in self._files for part in each.module)
         lines = [line[:_LONGEST_LINE] for line, _ in self._lines.of(file).values()]
         declaration = re.compile(
-            rf"\b(\w+)\??(?: ?:?=|:)? ?(?:new |await )?[&*\"]*(?:\w+\.)?(?:New)?(?<![a-vx-z_])(?:{owner})\b"
-            rf"|\b(?:{owner})[ &*?]+\$?(\w+) ?[=;,)]|\bclass (\w+)[^=]*\b(?:{owner})\b"
+            rf"\b(\w+)\??(?: *:?=|:)? *(?:new |await )?[&*\"]*(?:(?:{module})\.)*(?:New)?(?<![a-vx-z_])(?:{owner})\b"
+            rf"|(?<![\w.])(?:{owner})[ &*?]+\$?(\w+) ?[=;,)]|\bclass (\w+)[^=]*\b(?:{owner})\b"
         )
         holding = (line for line in lines if any(name in line for name in self._classes))
         return {name for line in holding for names in declaration.findall(line) for name in names if name}

@@ -54,6 +54,8 @@ class UndefinedSymbolError(MissError):
     def __init__(self, symbol: str) -> None:
         super().__init__(f"nothing defines {symbol}", "query finds what is only similar")
         self.symbol = symbol
+        self.similar: list[str] = []
+        """Where only one folder was searched, the targets in it that may have been meant."""
 
 
 class AmbiguousSymbolError(MissError):

@@ -69,6 +69,10 @@ class TextPattern:
         self.clues = [sought.text]
         """Every matching chunk holds one of these texts."""
 
+    def may_match(self, text: bytes) -> bool:
+        """True: the clue has done what a quick test can."""
+        return True
+
     def lines(self, chunk: str) -> list[MatchingLine]:
         """The lines of a chunk that match."""
         if not self._pattern.search(chunk):
@@ -101,11 +105,14 @@ class RegexPattern:
         self.ignore_case = sought.ignore_case or bool(_FLAGS.search(wide))
         self.clues = _clues(iter(tokens))
 
+    def may_match(self, text: bytes) -> bool:
+        """A quick test of many lines at once."""
+        self._seconds_left()
+        return not self._in_chunk or len(text) > 2 * MAX_MATCH_BYTES or bool(self._in_chunk.search(text))
+
     def lines(self, chunk: str) -> list[MatchingLine]:
         """The lines of a chunk that match. Raises TimeoutError once the time is up."""
-        self._seconds_left()
-        encoded = chunk.encode()
-        if self._in_chunk and len(encoded) <= 2 * MAX_MATCH_BYTES and not self._in_chunk.search(encoded):
+        if not self.may_match(encoded := chunk.encode()):
             return []
         columns = ((at, line, self._column(line)) for at, line in enumerate(encoded.split(b"\n")))
         return [MatchingLine(at, line.decode(), column) for at, line, column in columns if column is not None]

@@ -19,14 +19,14 @@ from .misses import MissError, NoSuchLinesError, NotInFileError
 from .nearest import letters, likeness, nearest_names
 from .pointers import LineSpan, memory_lines
 
-_LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?\Z")
+_LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?(?::\s.*)?\Z")
 _SELECTOR_PART = re.compile(r"\b\w++ ?:")
 _SYMBOL_MARK = re.compile(r"#|::")
 _MOST_MARKS = 4
 _CHARS_PER_LINE = 100
 _MOST_CHARS = 40_000
 """Of one target, unless it asks for over 400 lines: prose that is not wrapped could fill a model's context."""
-_LINE_AND_COLUMN = re.compile(r":\d+:\d+:?\Z")
+_LINE_AND_COLUMN = re.compile(r":\d+:\d+(?::\s.*|:)?\Z")
 _LINES_AROUND = 10
 _LIST_SEPARATOR = re.compile(r"\s*[,;\n]\s*")
 _RANGE = re.compile(r"\d+-\d+")
@@ -51,7 +51,7 @@ class Passage(LineSpan):
     """Numbered lines. Under the flag `injection`, each is quoted with `>`."""
     next: str | None = None
     """The target that continues it, if it was cut."""
-    label: str = Field("", exclude=True)
+    label: str = Field(default="", exclude=True)
     """What missed, if this is only the nearest match."""
 
     def as_text(self) -> str:
@@ -70,7 +70,7 @@ class ReadReply(Reply):
     notes: list[str]
     errors: list[str]
     """The targets that could not be read, when others could."""
-    outlines: list[str] = Field([], exclude=True)
+    outlines: list[str] = Field(default=[], exclude=True)
     """The folds of the targets that were outlined rather than read."""
 
     def as_text(self) -> str:

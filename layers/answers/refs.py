@@ -29,8 +29,8 @@ from .refs_reply import LEAST_BYTES_EACH, Kind, Reference, RefsReply
 _KINDS: dict[int, Kind] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
 _WIDTH = 120
 _FEW_UNSURE = 20
-"""More than these would only be noise, as the calls of `dict.get` are among those of a method `get`."""
-_CHUNKS_AT_ONCE = 500
+"""Of a common name, more than these are only noise, as calls of `dict.get` are for a method `get`."""
+_CHUNKS_AT_ONCE = 32
 _OUT_OF_TIME = f"partial: the search was stopped after {REGEX_SECONDS:g} s; narrow with --path, or simplify the pattern"
 
 
@@ -69,7 +69,7 @@ def find_references(
     unsure = sum(hit.group is _Group.UNSURE for hit in found)
     most = len(found)
     if budget is not None:
-        most = min(most - unsure if unsure > _FEW_UNSURE else most, budget // LEAST_BYTES_EACH)
+        most = min(most - unsure if unsure > _FEW_UNSURE and search.is_common else most, budget // LEAST_BYTES_EACH)
 
     def by_file(hits: list[_Hit]) -> dict[str, int]:
         counts = Counter(corpus.file(hit.position) for hit in hits)
@@ -115,6 +115,7 @@ class _Search:
         self._meanings = [
             Meaning(corpus, graph, self._lines, self.owner, each, sought.defined_in) for each in spellings
         ]
+        self.is_common = any(each.is_common for each in self._meanings)
         self.dream_lines, self.is_whole = 0, True
 
     def run(self) -> list[_Hit]:
@@ -182,7 +183,8 @@ class _Search:
         if _Group.SOURCE in groups:
             return []
         renamed = re.compile(rf"\b{re.escape(self.name)}(?: as |: ?)\w|\bexport default\b")
-        if any(renamed.search(hit.line.text) for hit in found if hit in definitions or hit.use is Use.IMPORT):
+        imports = [hit for hit in outside if hit.use is Use.IMPORT]
+        if any(renamed.search(hit.line.text) for hit in definitions + imports):
             return [f"{name} may be called by another name; impact follows that"]
         if _Group.UNSURE in groups:
             return [] if _Group.TEST in groups else [f"{name} has no caller that is sure"]
@@ -249,8 +251,10 @@ def _chunks_holding(corpus: Corpus, pattern: TextPattern | RegexPattern) -> Iter
     for source in corpus.sources:
         with closing(source.reader.containing(pattern.clues, ignore_case=pattern.ignore_case)) as all_rows:
             while rows := list(islice(all_rows, _CHUNKS_AT_ONCE)):
-                positions = source.positions_of(np.array([chunk for chunk, _ in rows], np.intp))
-                yield from zip(positions.tolist(), (text for _, text in rows), strict=True)
+                if pattern.may_match(b"\n".join(text for _, text in rows)):
+                    ids = np.array([chunk for chunk, text in rows if pattern.may_match(text)], np.intp)
+                    positions = [position for position in source.positions_of(ids).tolist() if position >= 0]
+                    yield from ((position, text) for position, (text,) in corpus.fetch(positions, "text").items())
 
 
 def _definition_line(corpus: Corpus, position: int, name: str, lines: list[MatchingLine]) -> int | None:

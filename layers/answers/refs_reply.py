@@ -18,7 +18,7 @@ LEAST_BYTES_EACH = 4
 _TITLES = {"definition": "definitions", "source": "source", "test": "tests", "doc": "docs"}
 _FEWEST_LINES = 3
 _FEW_FILES, _LIKELIEST_FILES = 40, 5
-"""Unsure lines in more files than the first are taken for noise, and only so many of their files are named."""
+"""Where unsure lines are too many to list and lie in more files than the first, only so many of those are named."""
 
 
 class Reference(BaseModel):
@@ -67,7 +67,7 @@ class RefsReply(Reply):
     memories: list[CitedMemory] | None = None
     """Those that cite the listed lines."""
     notes: list[str]
-    by_folder: bool = Field(False, exclude=True)
+    by_folder: bool = Field(default=False, exclude=True)
     """Whether the text names each folder once, to save room."""
 
     def as_text(self) -> str:
@@ -138,6 +138,9 @@ def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply
     files = [located(ref.vault, ref.path) for ref in refs]
     sure = sum(ref.use != "unsure" for ref in refs)
 
+    is_noise = sure == len(refs) and len(everything.unsure_by_file or ()) > _FEW_FILES
+    unsure_files = _LIKELIEST_FILES if is_noise else MAX_COUNTED_FILES
+
     def first(count: int, by_folder: bool) -> RefsReply:
         omitted = Counter(files[count:sure]) + Counter(everything.omitted_by_file)
         unsure = Counter(files[max(count, sure) :]) + Counter(everything.unsure_by_file)
@@ -145,7 +148,7 @@ def within_budget(everything: RefsReply, budget: int, form: Format) -> RefsReply
             "refs": refs[:count],
             "omitted": everything.total - count,
             "omitted_by_file": _fewer(omitted, MAX_COUNTED_FILES),
-            "unsure_by_file": _fewer(unsure, len(unsure) if len(unsure) <= _FEW_FILES else _LIKELIEST_FILES) or None,
+            "unsure_by_file": _fewer(unsure, unsure_files) or None,
             "by_folder": by_folder,
         }
         return everything.model_copy(update=update)

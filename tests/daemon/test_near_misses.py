@@ -48,6 +48,7 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         "web/basket.js": "web/basket.ts",
         "gone.py#place_order": "src/shop/orders.py#place_order",
         "src/shop/old_order_code.py#total": "src/shop/orders.py#total",
+        "src#plce_order": "src#place_order",
         "lib/shop": "src/shop",
         "long.txt:200-229": "long.txt:71-100",
         "long.txt:101": "long.txt:81-100",
@@ -86,7 +87,7 @@ def test_several_targets_may_come_as_one_text(look):
 
 def test_a_line_and_column_get_the_lines_around_them(look):
     assert look("src/shop/run.py:2:5").output.startswith("src/shop/run.py:1-2\n")
-    assert look("long.txt:50:1").output.startswith("long.txt:40-60\n")
+    assert look("long.txt:50:1: error: one, two").output.startswith("long.txt:40-60\n")
 
 
 def test_the_other_candidates_are_named(look):

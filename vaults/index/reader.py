@@ -140,15 +140,17 @@ class IndexReader:
         """An upper bound on the number of chunks, much cheaper than counting them."""
         return self.db.execute("SELECT (SELECT max(id) FROM chunks) - (SELECT min(id) FROM chunks) + 1").get or 0
 
-    def containing(self, texts: Sequence[str], *, ignore_case: bool) -> Generator[tuple[int, str], None, None]:
-        """The id and text of each chunk that may hold one of `texts`. Without any, that is every chunk."""
+    def containing(self, texts: Sequence[str], *, ignore_case: bool) -> Generator[tuple[int, bytes], None, None]:
+        """The id and text of each chunk that may hold one of `texts`. Without any, that is every chunk.
+
+        The text is for choosing among them: it is neither decoded nor checked, as that of `chunks` is.
+        """
         if ignore_case:  # SQLite folds only ASCII, so any other letter is a wildcard
             test, patterns = "text LIKE ?", [re.sub(r"[^ -~]", "_", f"%{text}%") for text in texts]
         else:  # twice as quick as `instr`
             test, patterns = "text GLOB ?", ["*" + re.sub(r"[*?\[]", r"[\g<0>]", text) + "*" for text in texts]
-        for row in self._rows(f"{_SELECT_CHUNKS} WHERE {' OR '.join([test] * len(texts)) or 1}", *patterns):
-            _verify(*row)
-            yield row[1], row[2 + CHUNK_COLUMNS.index("text")]
+        where = " OR ".join([test] * len(texts)) or "1"
+        yield from self._rows(f"SELECT id, CAST(text AS BLOB) FROM chunks WHERE {where}", *patterns)
 
     def without_outline(self) -> list[FileFacts]:
         """The files that were skipped once they were opened, and those that are indexed by lines alone."""

@@ -165,6 +165,17 @@ def test_unsure_lines_are_counted_apart(open_project):
     assert [ref.use for ref in project.refs("Page.get", all=True).refs].count("unsure") == 25
 
 
+def test_a_field_is_known_by_its_type_from_another_file(open_project):
+    files = {
+        "storage/s.go": "package storage\n\ntype Builder struct{}\n\nfunc (b *Builder) Write() {}\n",
+        "ui/h.go": 'package ui\n\nimport "app/storage"\n\ntype handler struct {\n\tstore *storage.Builder\n}\n',
+        "ui/p.go": "package ui\n\nfunc (h *handler) show() {\n\th.store.Write()\n"
+        "\tvar text strings.Builder\n\ttext.Write()\n}\n",
+    }
+    found = open_project(files).refs("Builder.Write").refs
+    assert [(ref.line, ref.use) for ref in found if ref.path == "ui/p.go"] == [(4, None), (6, "unsure")]
+
+
 def test_a_function_without_a_caller_is_said_to_have_none(open_project):
     project = open_project(VIEWS | {"b.js": "export default function round() {}\n"})
     lonely, checked, default = project.refs(["lonely", "checked", "tidy", "round"]).notes
