@@ -32,7 +32,7 @@ Update = Callable[[float], Coverage]
 class _Opened(NamedTuple):
     """The index, and what was true when it was last compared with git's records."""
 
-    index: MessageIndex
+    commits: MessageIndex
     rules: str
     files: list[Path]
     stamps: list[object]
@@ -64,7 +64,7 @@ class ProjectHistory:
                 note = self._catch_up(vault, update, seconds)
                 with self._lock:
                     opened = self._open(vault)
-                    usable = opened.index if opened and opened.is_usable else None
+                    usable = opened.commits if opened and opened.is_usable else None
                     return files_changed_by_similar(usable, question, tier) if usable else {}, [note] if note else []
             except DAMAGE_ERRORS:
                 self.close()
@@ -109,7 +109,7 @@ class ProjectHistory:
     def _open(self, vault: Vault) -> _Opened | None:
         """The index, opened anew if it or one of git's records has changed. None if there is none yet."""
         file, rules, opened = vault.file.with_name(HISTORY_FILE), vault.perimeter.tier_rules(), self._opened
-        if opened and (opened.index.file, opened.rules, opened.stamps) == (file, rules, _stamps_of(opened.files)):
+        if opened and (opened.commits.file, opened.rules, opened.stamps) == (file, rules, _stamps_of(opened.files)):
             return opened
         self._close_index()
         if (own_stamp := file_stamp(file)) is not None:
@@ -124,7 +124,7 @@ class ProjectHistory:
     def _close_index(self) -> None:
         opened, self._opened = self._opened, None
         if opened:
-            opened.index.close()
+            opened.commits.close()
 
 
 def _stamps_of(files: list[Path]) -> list[object]:

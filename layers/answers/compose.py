@@ -152,7 +152,8 @@ class _Names:
 
     def __init__(self, leads: Sequence[Lead], form: Format, counts: int = 0) -> None:
         """The first name pays for the list's label, and for its `counts` of what it leaves out."""
-        self.leads, self._form = leads, form
+        self.leads = leads
+        self._form: Format = form
         self._first_bytes = _FIRST_NAME_BYTES + counts * _COUNT_BYTES[form]
         self._shown: set[int] = set()
 
