@@ -15,7 +15,18 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from .secret_cues import QUOTE, Cue, Surroundings
-from .secret_values import KNOWN_TOKEN, MARK, Shape, Span, is_plain_name, is_weak, is_word, private_keys, shape_of
+from .secret_values import (
+    KNOWN_TOKEN,
+    MARK,
+    Shape,
+    Span,
+    is_jumble,
+    is_plain_name,
+    is_weak,
+    is_word,
+    private_keys,
+    shape_of,
+)
 
 __all__ = ["MARK", "redact", "redact_command", "redact_output", "redact_run", "redact_source", "secret_spans"]
 
@@ -57,9 +68,13 @@ _QUOTED = rf"""[bru]?(?:'(?P<single>(?!"'")(?:[^\n'\\]|\\.|'"'"'(?=\w)){{1,200}}
 _BARE = r"""(?P<bare>(?:[^\s"'`\\,;()\[\]{}<>&|?]|&(?![\w-]{1,40}=|&)){1,200}+)"""
 _VALUE = rf"(?:{_QUOTED}|(?:(?<==)[(\[{{)\]}},;<>&|?])?+{_BARE})"
 _LINKED = rf"""(?:(?:{QUOTE})?\]?[ \t]{{0,40}}(?::[ ]?[\w&]{{1,20}}[ ]=|:=|=>|=(?!=)|:(?!:))[ \t]{{0,40}}
-    |>|\(|[ ](?:is[ ]|by[ ])?(?=["'`\\])|["'],[ ]?(?=["'])){_VALUE}"""
+    |(?:["']|</\w{{1,9}}>)?[,\s]{{1,40}}["'<]?(?:value|string)["']?[ ]?[:=>][ ]?   # a name and its value, as two fields
+    |>(?=[^<\n]{{1,200}}</)|\(|[ ](?:is[ ]|by[ ])?(?=["'`\\])|["'],[ ]?(?=["'])){_VALUE}"""
 _NAMED_VALUES = [
-    re.compile(stem + _LINKED, re.VERBOSE) for stem in (r"p(?:ass(?:wor[dt]|wd|phrase)?|wd?)", r"secret(?:_?key)?")
+    re.compile(stem + _LINKED, re.VERBOSE) for stem in (r"p(?:ass(?:wor[dt]|wd|phrase)?|wd?|sk)", r"secret(?:_?key)?")
+]
+_NAMED_STRINGS = [  # a generated key may hold any symbol, so only its quotes tell where it ends
+    re.compile(rf"""{stem}["']?[ ]?(?:=>?|[:,])[ ]*(["'])((?:(?!\1).){{20,200}}+)\1""") for stem in ("key", "salt")
 ]
 _SETTING = re.compile(r"""(?:export )?[A-Z][A-Z0-9_]{0,80}=""")
 _REST_OF_LINE = re.compile(r"""(?![\w.]{0,99}[(\[{]\S{0,200}[)\]}](?!\S))[^\s"'`\\]{8,200}+(?<![,;])(?=[\r\n]|\Z)""")
@@ -251,6 +266,9 @@ class _Search:
                     ):
                         start, end = rest.span()  # an env file does not quote brackets and commas
                 yield start, end
+        for found in (each for pattern in _NAMED_STRINGS for each in pattern.finditer(lower)):
+            if is_jumble(text[found.start(2) : found.end(2)]):
+                yield found.span(2)
         for host in _LOGIN_HOST.finditer(self._raw):
             at = host.start()
             word = text[max(at - _LONGEST_LOGIN, 0) : at].rsplit(None, 1)[-1:]

@@ -41,8 +41,8 @@ class _Word(Enum):
              |kodeord|salasan|[sş]ifre|parol|lozink|geslo|sandi|kh[aẩ]u|slaptažod|парол|κωδικ|סיסמ|مرور|رمز|पासवर|รห
              |密码|密碼|口令|パスワード|暗証|비밀번호|암호).*|clave"""
     SECRET = r""".*(?:token|(?:api|access|secret|private|auth)key)s?|bearer|authorization|oauth|jwt|hmac|pat|totp|jeton
-        |.*(?:schl[uü]e?ssel|geheim|segredo|secret[oa]|токен|ключ|секрет|密钥|金鑰|令牌|トークン|キー|토큰).*"""
-    KEY = r"""keys?|cookie|session(?:id)?|sig(?:nature)?|sign|salt|pepper|webhook|(?:en|de)crypt\w*|cipher\w*|appid
+        |salt|pepper|.*(?:schl[uü]e?ssel|geheim|segredo|secret[oa]|токен|ключ|секрет|密钥|金鑰|令牌|トークン|キー|토큰).*"""
+    KEY = r"""keys?|cookie|session(?:id)?|sig(?:nature)?|sign|webhook|(?:en|de)crypt\w*|cipher\w*|appid
         |licen[cs]e|unlock|enc|community|clé|chave|chiave|klucz\w*|sleutel|nyckel|anahtar\w*|키"""
     LOGIN = r"log[io]n|signin|auth(?:enticat\w+)?|cred(?:ential)?s?|zugang\w*|identifiants?|логин|账号"
     ACCOUNT = r"root|admin(?:istrator)?|sa"
@@ -69,7 +69,7 @@ _PAIRS = [  # the word before can change a word's meaning
     (re.compile(r"\bauth$|crypt hash\w*(?: sync)?$"), " token"),
 ]
 _NO_CUE = re.compile(
-    r"""</\w+>|\$PWD\b|\bPWD=/|(?<=\s-[a-z][ ])auth\b|(?i:send_?keys)|\\[nrt]
+    r"""</\w+>|-[ ]PASS:|\$PWD\b|\bPWD=/|(?<=\s-[a-z][ ])auth\b|(?i:send_?keys)|\\[nrt]
       | (?<![\w.-])pass(?=\s++(?!is[ ]|[:=])|\Z)                                       # the verb
       | (?<!\S)(?=[^\s=(]{0,99}?
           (?:/[\w-]+\.\w|\.(?:py|[jt]sx?|rb|go|rs|md|ya?ml|json)\b|/\.\.\.|(?<![a-z])tests?[_./]|Test))
@@ -80,7 +80,7 @@ _NOISE = re.compile(r"(?<![\w+])(?=[A-Za-z+]{0,30}\d)[A-Za-z0-9+]{24,}+")
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _NESTED_QUOTE = re.compile(r"""'"'"'|'\\''|\\+(?=["'])""")
 _OWN_NAME = re.compile(r"""[\w-]["']?[ ]?(?::|=>?)[ ]*["']?\Z""")
-_NEXT_FIELD = re.compile(r"""[,;&] ?(?=["']?[\w-]+["']? ?[:=])|=\S+ (?=\S+=)""")
+_NEXT_FIELD = re.compile(r"""(?=[;&]\w+=)|(?![;&]\w+=)[,;&] ?(?=["']?[\w-]+["']? ?[:=])|=\S+ (?=\S+=)""")
 _ASSIGNS = re.compile(r"""(?:[=:>] *|\bby |password )[bru]?["'`]+\Z|\w: +\Z|\w>\Z""", re.IGNORECASE)
 _SLOT = re.compile(
     r"""(?:(?:\b[A-Z][A-Z0-9_]*|[?&;]\w+|\s-[\w.-]+)=|(?<![\w-])--[\w-]+(?:[ =]+|["'], ?)|\spass:)["']?\Z"""
@@ -334,6 +334,8 @@ def _cue_of_plain_value(place: _Place, cue: Cue) -> Cue:
         return cue
     if place.is_quoted or after.startswith("</"):
         return Cue.ASSIGNED if _ASSIGNS.search(before) else Cue.NAMED
+    if re.fullmatch(r"[\w.-]+=", before.rpartition("\n")[2]) and not after.strip() and shape > Shape.LABEL:
+        return Cue.ASSIGNED  # a whole line of a settings file
     is_variable = before.endswith(("= ", "=", "(", "return ")) and value.isidentifier() and not value[-2:].isdigit()
     if before.endswith(_QUOTES) or (is_variable and not after.startswith(";")):
         return Cue.NONE

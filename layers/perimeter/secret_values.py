@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
+from string import punctuation
 
 MARK = "REDACTED"
 """A bare word, because it must be valid in a string, a URL, a shell line and a YAML scalar alike."""
@@ -108,9 +109,14 @@ _IDENTIFIER = re.compile(
 _PHRASE = re.compile(r"[a-z]{3,}(?:[- .][a-z]{3,}){3,}|[A-Z][a-z]{2,}(?:-[A-Za-z][a-z]{2,}){2,}")
 _CHOSEN = re.compile(
     r"""(?=.*[A-Za-z][a-z]{2})(?=.*\d.*\d|.*[a-z][03][a-z]{2}|.*\w[!@\#$%^&*]+\w|.*\d!)[^\s_./:=,;()-]{8,40}
-      | (?:[A-Z][a-z]{2,}|[a-z]{3,}[-_.][a-z]{3,})[-_.]?[A-Za-z]*[-_.]?\d{2,4}[!@\#$%^&*]*""",
+      | (?:[A-Z][a-z]{2,}|[a-z]{3,}[-_.][a-z]{3,})[-_.]?[A-Za-z]*[-_.]?\d{2,4}[!@\#$%^&*]*
+      | (?!.*[a-z]{4})(?=.*[A-Za-z]\d+[A-Za-z])(?=.*[a-z][A-Z]|.*\d[a-z]+\d)[A-Za-z0-9]{8,11}   # short and generated
+      | (?=.*[A-Z])(?=.*[A-Za-z][01345][a-z])(?=.{8})                                           # digits for letters
+        [A-Za-z0-9]{3,12}(?:[-_][A-Za-z0-9]{2,12}){1,2}""",
     re.VERBOSE,
 )
+_PLAIN_WORDS = re.compile(r"[a-z]{6,}|[a-z]{3,}(?:-[a-z]{3,}){2}|(?=.* \d)(?!.*(?:char|digit|least))[a-z][a-z\d ]{11,}")
+_JUMBLED = re.compile(r"[a-z][A-Z\d]|[A-Z]\d|\d[A-Za-z]|[A-Z][a-z](?![a-z])")
 _SPICED = re.compile(r"\d|\w[!@#$%^&*]+\w|^[A-Za-z]+!$")
 _SPICED_WELL = re.compile(r"\d\d|\w[!@#$%^&*]|[a-z][03][a-z]")
 _STRONG = re.compile(
@@ -147,7 +153,7 @@ _NAME_WITH_NUMBERS = re.compile(
 _SHORT_PARTS = re.compile(r"(?=.*[.*])(?:[A-Za-z0-9]{0,11}+[-_.*/+]){1,200}+[A-Za-z0-9]{0,11}")
 _ONE_DIGIT = re.compile(r"[A-Z]?[a-z]{5,}\d")
 _ALPHABET = re.compile(r"abcdefgh|mnpqrst|0123456789", re.IGNORECASE)
-_FEWEST_ODDITIES = 4
+_FEWEST_ODDITIES, _FEWEST_SYMBOLS = 4, 6
 _ODD_SHARE, _WORD_SHARE, _WORD_SHARE_WITH_DIGITS = 0.36, 0.35, 0.6
 _LONGEST_NUMBER = 19
 _SHORTEST_GENERATED, _LONG_PART, _LONG_VALUE, _LONGEST_JUDGED = 12, 14, 40, 200
@@ -162,6 +168,8 @@ def shape_of(value: str) -> Shape:
 def _shape_of(value: str) -> Shape:
     if len(value) >= _LONGEST_NUMBER and HEX.fullmatch(value):
         return Shape.DIGEST if len(set(value)) > 5 and not value.isdigit() else Shape.LABEL
+    if is_jumble(value):
+        return Shape.RANDOM
     lower = value.lower()
     if _STAND_IN_PART.search(lower) or _STAND_IN.fullmatch(lower) or _EVERYDAY_WORD.fullmatch(lower):
         return Shape.ORDINARY
@@ -186,7 +194,7 @@ def _shape_of(value: str) -> Shape:
         return Shape.LABEL
     if (_PHRASE.fullmatch(value) and not _SENTENCE.search(value)) or (" " not in value and _SPICED.search(plain)):
         return Shape.NAME
-    return Shape.WORD if re.fullmatch("[a-z]{6,}", value) else Shape.LABEL
+    return Shape.WORD if _PLAIN_WORDS.fullmatch(value) else Shape.LABEL
 
 
 def private_keys(raw: bytes) -> Iterator[Span]:
@@ -216,6 +224,15 @@ def is_plain_name(word: str) -> bool:
     if len(word) < _SHORTEST_GENERATED or _SHORT_PARTS.fullmatch(word) or _NAME_WITH_NUMBERS.fullmatch(word):
         return True
     return len(word) < _LONG_VALUE and _is_mostly_words(word)
+
+
+def is_jumble(value: str) -> bool:
+    """Whether a value was drawn from all printable characters: it has many kinds of symbol, and no word or range."""
+    return (
+        len(set(value).intersection(punctuation)) >= _FEWEST_SYMBOLS
+        and len(_JUMBLED.findall(value)) >= max(_FEWEST_ODDITIES, len(value) / 10)
+        and not re.search(r"[a-z]{6}|a-[zf]|A-Z|0-9|\\[dwsxu]", value)
+    )
 
 
 def is_weak(word: str) -> bool:

@@ -99,6 +99,10 @@ ORDINARY = [
     "password: Base64String\nsecret: Uint8Array\npassword: config.s3.password",
     "SHOW_PASSWORD=enabled\nOLD_SECRET=#DEPRECATED",
     'render_pass: "gbuffer0"',
+    "postgres://user:<password>@localhost:5432/db",
+    "--- PASS: TestBase64_v2x (0.00s)",
+    '{ name: "password", value: password }',
+    'const key = "^[A-Za-z0-9+/]{20,}={0,2}$|^x(y)";',
     "Check the token as GHSA-29xq-7mc4-hjw2 advises",
     "sms://Account:AuthToken@Number",
     f"{made_up(30)}9Pw7{made_up(29)}\n{made_up(64)}",
@@ -177,10 +181,21 @@ def test_a_generated_value_goes(place):
         ("A=1\nSECRET_KEY={}\nB=2", ")k3#x(9z" + "$q&v,b2!m@w+7e"),
         ("DB_PASSWORD={}", "sword" + "fish"),
         ("[db]\npassword = {}\n", "Summer" + "2024!"),
+        ("user=app\ndb.password={}\n", "sword" + "fish"),
+        ("jdbc:mysql://db/shop?user=app&password={}", "sword" + "fish"),
+        ("- name: DB_PASSWORD\n  value: {}", "sword" + "fish"),
+        ('<property name="password" value="{}"/>', "sword" + "fish"),
+        ("<key>Password</key>\n<string>{}</string>", "sword" + "fish"),
+        ("<password>{}</password>", "otter-" + "river-lamp"),
+        ('psk="{}"', "coffee and " + "2 donuts"),
+        ("machine ftp.shop.io login ann password {}", "Zx9v" + "v2Lq"),
+        ('signing_salt: "{}"', "Vq3k" + "9XzP"),
+        ('ftp.login("drop", "{}")', "dr0p" + "Zone_55"),
+        ("define('NONCE_SALT', '{}');", "x|7Gq]#k2@Lm^v9" + "-Rz{0w P!e4~Tn8&Yb"),
     ],
-    ids=["brackets", "one word", "ini"],
+    ids=lambda text: text[:12],
 )
-def test_an_unquoted_setting_goes_whole(place, secret):
+def test_a_setting_goes_whole(place, secret):
     assert redact(place.format(secret)) == redact_source(place.format(secret)) == place.format(MARK)
 
 
