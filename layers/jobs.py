@@ -93,6 +93,7 @@ _SELECTS_TESTS = re.compile(
 _SELECTS_BY_ITSELF = {"--lib", "--bins", "--doc", "--lf", "--last-failed", "--onlyChanged", "--only-failures"}
 _TAKES_A_PATH = re.compile(r"-[cfoCIr]|--[\w-]*(?:config\w*|settings|path|dir|file|project|prefix|ignore|require|cov)")
 _TAKES_NO_VALUE = re.compile(r"-[vxsqld]+|--(?:no-.*|verbose|quiet|release|run|all|lib|workspace|keepdb|failfast|)")
+_PATTERN_OR_SETTINGS = re.compile(r"\*|\.(?:ini|cfg|conf|toml|ya?ml|json|xml|env|properties)$")
 _GIVES_CODE = {"-c", "-e", "-r", "-p", "-", "--eval"}
 _INTERPRETERS = {"python", "py", "pypy", "node", "ruby", "php", "perl", "bash", "sh", "zsh", "tsx", "ts-node"}
 
@@ -194,7 +195,7 @@ def spelt(words: Sequence[str]) -> str:
         name = found[0] if (found := _ASSIGNMENT.match(word)) else ""
         value = word.removeprefix(name)
         if (
-            re.fullmatch(r"[\w@%+=:,./$~{}*…-]+", value)
+            re.fullmatch(r"[\w@%+=:,./$~{}…-]+", value)
             or (name and not value)
             or (words[0] == "export" and word.startswith("$("))
         ):
@@ -266,7 +267,9 @@ def _read_check(words: list[str], ecosystem: str) -> Step | None:
         elif may_name_task or (is_script and not at):
             kind, only = _task(word, is_script=is_script)
         if kind:
-            while words[at + 1 : at + 2] and (words[at + 1] in ("run", "check", "test", "format", "analyse", name)):
+            while words[at + 1 : at + 2] and (
+                words[at + 1] in ("run", "check", "test", "format", "analyse", "discover", name)
+            ):
                 at += 1
                 kind = "format" if words[at] == "format" else kind
             targets, selected, options = _sort_arguments(words[at + 1 :])
@@ -335,7 +338,8 @@ def _is_value(option: str, word: str) -> bool:
         return False
     if word.isdecimal() or _SELECTS_TESTS.fullmatch(option) or _TAKES_A_PATH.fullmatch(option):
         return True
-    return not _TAKES_NO_VALUE.fullmatch(option) and not re.search(r"[/.]|::", word)
+    is_target = re.search(r"[/.]|::", word) and not _PATTERN_OR_SETTINGS.search(word)
+    return not _TAKES_NO_VALUE.fullmatch(option) and not is_target
 
 
 def _parts(target: str) -> list[str]:

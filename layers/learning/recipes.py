@@ -51,6 +51,7 @@ _NOISE = re.compile(
     r"|(?<![\w:/.])(?:~|\.{0,2})(?:/[\w@.+-]+)+/|\b(?:[a-z_]+\.)+(?=[A-Z]\w+:)"
 )
 _NAMES_A_FILE = re.compile(r"/|\.\w{1,3}(?:$|:)")
+_NAMES_A_TEST = re.compile(r"[/._]|::")
 _STARTS_A_SERVICE = re.compile(r"\b(?:up|start)\b")
 _VARYING = re.compile(r"(?<![:\d])(?<!port )\d+|\S+\.(?:py|[jt]sx?|rb|php|go|rs|java)\b\S*|[^\w\s]")
 
@@ -87,11 +88,16 @@ def general_recipe(recipe: Recipe) -> Recipe:
 
 
 def example_of(step: Step, root: Path) -> str:
-    """What a check was run on: `./...`, one test, or all of a build's operands. `ANY` if those files are not here."""
+    """What a check was run on: `./...`, one of its tests, or all its operands. `ANY` if those are not here."""
     if "./..." in step.arguments:
         return "./..."
     here, targets = root / step.folder, step.job.targets
-    operands = targets[:1] if step.job.kind == "test" else [w for w in step.arguments if w in targets or w == "."]
+    operands = [word for word in step.arguments if word in targets or word == "."]
+    before = dict(zip(step.arguments[1:], step.arguments, strict=False))
+    if any(before.get(word) == "-s" for word in operands):  # a switch to some runners, and a place to others
+        operands = [word for word in step.arguments if word in operands or word == "-s"]
+    elif step.job.kind == "test" and all(map(_NAMES_A_TEST.search, operands)):
+        operands = operands[:1]
     if not targets and any(each in " ".join(step.arguments) for each in step.job.only):
         return ANY
     paths = (re.split(r"::|:\d|/\.\.\.", word)[0] for word in operands if _NAMES_A_FILE.search(word))

@@ -41,6 +41,21 @@ def test_how_checks_are_run_is_learnt_without_any_failure(project):
     }
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "PYTHONPATH=src python3 -m unittest discover -s web",
+        "python3 -m unittest discover -p 'a_*.py' -s web",
+        "mvn test -s web/package.json",
+        "sphinx-build -b html web web",
+        "make test integration fast",
+    ],
+)
+def test_what_a_command_needs_to_find_its_work_is_kept(project, command):
+    project.chat((f"{command} -v", 0, ""))
+    assert f"`{command}`" in project.briefing()
+
+
 def test_evidence_orders_lessons_and_is_listed(project):
     project.chat(("make lint", 0, ""))
     for _ in range(3):
