@@ -77,12 +77,12 @@ def visible_files_of(context: RequestContext, folder: Path) -> VisibleFiles:
     return VisibleFiles(_cached_perimeter(folder, settings_stamp(folder), context.pool.home), context.pool.workers)
 
 
-def citation_checker_for(context: RequestContext, *, swept: bool = False) -> CitationChecker:
+def citation_checker_for(context: RequestContext, *, is_query: bool = False) -> CitationChecker:
     """Makes the checker of memories' citations for one request.
 
-    It never starts a first index. `swept` says that the request has just brought it up to date.
+    It never starts a first index. A query has just brought that up to date, and in the daemon it waits for no git.
     """
-    project = context.project
+    project, swept = context.project, is_query
     folders = {PROJECT: project.root} | {each.name: each.folder for each in project.attached() if each.folder.is_dir()}
     visible_by_vault = {name: visible_files_of(context, folder) for name, folder in folders.items()}
 
@@ -101,7 +101,8 @@ def citation_checker_for(context: RequestContext, *, swept: bool = False) -> Cit
             ]
         return [file.path for file in files if file.source.name == vault]
 
-    return CitationChecker(visible_by_vault, files_with_terms, project.memories.citation_cache)
+    later = project.background.run if is_query and context.pool.resident else None
+    return CitationChecker(visible_by_vault, files_with_terms, project.memories.citation_cache, later)
 
 
 @lru_cache(maxsize=32)

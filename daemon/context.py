@@ -1,7 +1,8 @@
 """What an action of a channel is, and what its handler is given beside the request."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ..layers.indexing.reindex import Progress
@@ -23,6 +24,10 @@ class RequestContext:
     patience: float | None = None
     try_channels: Callable[[], dict[str, str]] | None = None
     """For G6: maps each channel to why it gave no answer, or to "" if it gave one."""
+
+    def at(self, folder: Path) -> "RequestContext":
+        """The same request, in the project that is in a folder inside or around this one."""
+        return replace(self, project=self.project.at(folder))
 
     def refresh(self, *, sweep: bool = True, thorough: bool = False, early: bool = False) -> IndexState:
         """Brings the project's indexes up to date, for as long as the asker will wait."""

@@ -1,18 +1,25 @@
 """A project's memories, as they are kept open from one request to the next."""
 
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
 from .. import layers
 from ..layers.learning.book import LessonBook
 from ..layers.learning.work_book import WorkBook
+from ..layers.memory.joined import JoinedStore
 from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import MemoryStore
 from ..layers.night.log import update_log
+from ..vaults.journal.location import checkout_of
 from ..vaults.journal.store import Journal
+
+if TYPE_CHECKING:
+    from .project import Project
 
 
 def load_record_kinds() -> None:
@@ -24,27 +31,49 @@ def load_record_kinds() -> None:
 class ProjectMemories:
     """The store of one project's memories, and what was last found of the code that they cite."""
 
-    def __init__(self, journal: Journal, root: Path) -> None:
+    def __init__(self, journal: Journal, root: Path, neighbours: Callable[[], list["Project"]]) -> None:
         self.store = MemoryStore(journal, SharedFolder(root))
-        """It may lag behind the journal: `synced` and `current` bring it up to date."""
-        self.lessons = LessonBook(self.store, root)
+        """The project's own, to write to. It may lag behind the journal: `synced` and `current` bring it up to date."""
+        self._neighbours, self._joined = neighbours, JoinedStore(self.store)
+        self.lessons = LessonBook(self.store, checkout_of(root))
         self.work = WorkBook(journal)
         self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self._root = root
         self._night_is_scheduled = False
 
     def synced(self) -> MemoryStore | None:
-        """The store in step with the journal and the shared files, or None while it holds no note.
+        """All that is known here, the neighbours' memories included, or None while there is no note."""
+        has_own, others = self.sync_own(), {each.root: each.memories.store for each in self._neighbours()}
+        if not others:
+            self._joined.problems = []
+            return self.store if has_own else None
+        return self._joined if self._joined.join(others) else None
+
+    @property
+    def problems(self) -> list[str]:
+        """What kept neighbours out of the last `synced`."""
+        return self._joined.problems
+
+    def origin(self, written: str) -> tuple[Path, str]:
+        """The root of the project that keeps a note, and what it is called there."""
+        return self._joined.origin(written) if self.synced() is self._joined else (self._root, written)
+
+    def id_here(self, folder: Path, note_id: str) -> str:
+        """What a neighbour's note was called at the last `synced`."""
+        return self._joined.id_here(folder, note_id)
+
+    def sync_own(self) -> bool:
+        """Brings `store` in step with the journal and the shared files, and says whether it holds a note.
 
         The first note in the journal schedules the night.
         """
         if not self.store.sync():
             self._night_is_scheduled = False
-            return None
+            return False
         if not self._night_is_scheduled and self.store.journal.folder:
             update_log(self.store.journal, self._root)
             self._night_is_scheduled = True
-        return self.store
+        return True
 
     def current(self) -> MemoryStore:
         """The store in step with the journal, even if it is empty."""
@@ -53,5 +82,6 @@ class ProjectMemories:
     def close(self) -> None:
         """Closes the store's database. It opens again when it is next needed."""
         self.store.close()
+        self._joined.close()
         self.citation_cache = LRUCache(CACHED_MATCHES)
         self._night_is_scheduled = False

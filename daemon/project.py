@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from ..layers.history.question_kinds import HISTORY
 from ..layers.indexing.reindex import Progress
 from ..layers.indexing.vault import Vault
-from ..layers.memory.location import SHARED_MEMORIES
 from ..layers.reply import PROJECT
 from ..layers.text.escapes import one_line
 from ..vaults.conversation_vault import CONVERSATIONS
-from ..vaults.errors import BadInputError, RidgelineError
+from ..vaults.errors import BadInputError
 from ..vaults.journal.store import Journal
 from ..vaults.registry import Attachment, attachments, follow_move, registry_file
 from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
 from .background import BackgroundJobs
 from .freshness.refresher import IndexRefresher
+from .neighbours import Neighbours
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
@@ -84,13 +84,15 @@ class Project:
         self._parts: dict[Callable[..., Any], Any] = {}
         """What only some requests need, by its class. Each is imported and made on first use, and has a `close`."""
         self._parts_lock = threading.Lock()
+        self.around = Neighbours(pool.home, root)
+        self._nearby: dict[Path, Project] = {}
 
     @property
     def memories(self) -> "ProjectMemories":
         """The project's memories."""
         from .memories import ProjectMemories
 
-        return self._part(ProjectMemories, self.journal, self.root)
+        return self._part(ProjectMemories, self.journal, self.root, self.neighbours)
 
     @property
     def history(self) -> "ProjectHistory":
@@ -121,16 +123,28 @@ class Project:
         return self._part(RunningCommands)
 
     def may_have_memories(self) -> bool:
-        """Whether there is a journal or a folder of shared memories. Without either, their imports are spared."""
-        with suppress(RidgelineError, OSError):  # whoever reads the memories meets the same error
-            return self.journal.folder is not None or os.path.isdir(self.root / SHARED_MEMORIES)
-        return True
+        """Whether it or a neighbour has a journal or shared memories. Without any, their imports are spared."""
+        return self.around.has_memories(self.root) or bool(self.neighbours())
+
+    def neighbours(self) -> list["Project"]:
+        """The repositories inside it and the folders around it that have memories. None if the tiers are unknown."""
+        with suppress(BadInputError):
+            return list(map(self.at, self.around.folders()))
+        return []
+
+    def at(self, folder: Path) -> "Project":
+        """The project in this folder or in one that is inside or around it. It is closed with this one."""
+        with self._parts_lock:
+            if folder != self.root and folder not in self._nearby:
+                self._nearby[folder] = Project(folder, self._pool)
+                self._nearby[folder].journal.clock = self.journal.clock
+            return self._nearby.get(folder, self)
 
     def close(self) -> None:
         """Finishes the background jobs, then lets go of what they use. A later request opens it all again."""
         self.background.finish()
         with self._parts_lock:
-            parts = list(self._parts.values())
+            parts = [*self._parts.values(), *self._nearby.values()]
         for part in parts:
             part.close()
         self.usage.close()

@@ -56,6 +56,22 @@ def by_owner(root: Path, paths: Iterable[str]) -> dict[Repository, list[str]]:
     return owned
 
 
+def sole_owner(root: Path, paths: Iterable[str]) -> Path:
+    """The top of the one submodule or clone that holds all these files, or else the root."""
+    owners = {owner_of(root, "" if is_outside(path) else path).folder for path in paths}
+    return owners.pop() if len(owners) == 1 else root
+
+
+def respell(path: str, written_in: Path, read_in: Path) -> str:
+    """A path from one folder, as it is spelt from another."""
+    return Path(os.path.relpath(written_in / path, read_in)).as_posix()
+
+
+def is_outside(path: str) -> bool:
+    """Whether a respelt path leaves its folder."""
+    return path == ".." or path.startswith("../")
+
+
 def repositories_in(root: Path) -> list[Repository]:
     """The root's own repository, if it has one, then each submodule and clone below it that git does not ignore."""
     return list(_repositories(Repository(root)))

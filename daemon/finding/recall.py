@@ -29,6 +29,7 @@ def offer_memories(
         return Offer(notes=[f"memories were not searched: {error}"])
     alone = set(scope.vaults) == {VAULT}
     notes = memories.store.shared_files.warnings(2) if alone else []
+    notes += memories.problems
     if store is None or not query.question.title:
         return Offer(notes=notes)
     weights = code.rarest_terms(query.question, MOST_TERMS)
@@ -42,7 +43,7 @@ def offer_memories(
         within=lambda note: in_paths is None or any(in_paths(each.path) for each in note.cites),
     )
     first_round = CodeAnswer([hit.pointer for hit in code.hits[:MAX_POINTERS]], code.share_of(weights), not code.doubt)
-    checker = citation_checker_for(context, swept=True)
+    checker = citation_checker_for(context, is_query=True)
     add_cited = partial(add_to_pointers, store, checker, frame.budget, frame.form)
     return Offer(recall(store, checker, asked, first_round), notes, add_cited)
 

@@ -52,7 +52,8 @@ def is_a_project(context: RequestContext) -> bool:
     if git_folder_of(root) or index_file(context.pool.home, root).exists():
         return True
     with suppress(RidgelineError):
-        return context.project.journal.folder is not None
+        inner = (each for each in context.project.neighbours() if each.root.is_relative_to(root))
+        return context.project.journal.folder is not None or any(inner)
     return False
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...vaults.git import run_git
 from ..perimeter.injection import injection_lines
 from ..perimeter.redaction import redact_source
+from ..repositories import owner_of
 from ..retrieval.question import STOP_WORDS
 from ..text.decoding import decode, split_lines
 from ..text.escapes import one_line
@@ -80,7 +81,10 @@ class Edit(NamedTuple):
 
 def committed_lines(root: Path, commit: str, path: str) -> list[str]:
     """A file's lines in a commit, redacted. Empty if git does not have it."""
-    data = run_git(root, "cat-file", "blob", f"{commit}:./{path}") if commit and "\0" not in path else None
+    if not commit or "\0" in path:
+        return []
+    owner = owner_of(root, path)
+    data = run_git(owner.folder, "cat-file", "blob", f"{commit}:./{owner.inside(path)}")
     return split_lines(redact_source(decode(data) or "")) if data else []
 
 

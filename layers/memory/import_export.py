@@ -111,7 +111,10 @@ def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
         line = ExportLine(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
         unused: dict[str, Any] = {
-            "cites": {at: {"line_sums"} for at, each in enumerate(line.cites) if not each.line_sums}
+            "cites": {
+                at: {name for name in ("line_sums", "folder") if getattr(each, name) in ("", ".")}
+                for at, each in enumerate(line.cites)
+            }
         }
         if not line.replaces:
             unused["replaces"] = True

@@ -44,10 +44,14 @@ class ListedMemory(BaseModel):
     """Other actors' decisions on the same code."""
     evidence: str | None = None
     """What a lesson rests on."""
+    home: str | None = None
+    """The folder of the repository that keeps it, if that is not the project's own."""
 
     def as_text(self) -> str:
         """A heading line, then the start of its text, its citations and its conflicts."""
         head = [self.id, date_text(self.time), self.actor, self.kind]
+        if self.home:
+            head.append(f"in {self.home}/")
         if self.key:
             head.append(f"key={self.key}")
         if self.trust == "dream":
@@ -151,6 +155,7 @@ class CheckedNote:
         if newer := note.superseded or note.merged:
             about.append(f"replaced by {VAULT}:{newer}")
         thread = f" on {record.thread}" if note.grafted else ""
+        thread += f" in {note.home}/" if note.home else ""
         return [*self.own_lines, *map(one_line, [*about, f"by {record.actor}{thread}, {date_text(record.time)}"])]
 
     def pointer(self) -> Pointer:
@@ -193,6 +198,7 @@ class CheckedNote:
             trust=self.trust,
             flags=self.flags,
             cites=self.citations,
+            home=note.home or None,
             actor=record.actor,
             time=record.time,
             thread=record.thread,
@@ -227,7 +233,7 @@ def unmerged_branch(citation_checker: CitationChecker, note: Note) -> str | None
     memory = note.memory
     if memory is None or note.shared:
         return None
-    is_unmerged = citation_checker.branches.is_unmerged(memory.thread, memory.commit)
+    is_unmerged = citation_checker.branches_at(memory.home).is_unmerged(memory)
     return memory.thread if is_unmerged or any(each.branch for each in citation_checker.recheck(memory)) else None
 
 

@@ -58,6 +58,13 @@ class Citation(_FrozenModel):
     committed: bool = True
     line_sums: str = Field("", pattern=LINE_SUMS_PATTERN)
     """A checksum for each of its lines, which tells what an edit changed."""
+    folder: str = Field("", max_length=4096)
+    """The folder of the repository from which `path` is spelt, with `.` for its top. Empty where that was not kept."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is of the project's files, and not an attached vault's."""
+        return self.vault == PROJECT
 
 
 class Memory(Record):
@@ -81,6 +88,8 @@ class Memory(Record):
     """A person typed it at a terminal."""
     replaces: str = ""
     """The first of a line of memories, each of which replaced the one before."""
+    home: str = Field("", exclude=True)
+    """While it is shown in another project, the way to the one that keeps it, whose `thread` and `commit` it has."""
 
     @property
     def is_typed_constraint(self) -> bool:

@@ -35,7 +35,7 @@ _CONFLICT = re.compile(r"^<{7} (?=(?s:.*)^>{7} )", re.MULTILINE)
 _PLAIN_VALUE = re.compile(r"\w(?:[\w./#@+-]|:(?=\S)| (?=\w))*")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
-_NOT_IN_FINGERPRINT = {"vault", "path", "committed"}
+_NOT_IN_FINGERPRINT = {"folder", "vault", "path", "committed"}
 _ACTOR_CHARS = 200
 _CITING = ("cites", "cite")
 _KNOWN_FIELDS = {"format", "kind", "by", "date", "key", "replaces", "commit", *_CITING}

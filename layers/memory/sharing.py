@@ -6,7 +6,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
 from ..perimeter.safe_lines import untrusted_line
 from ..reply import PROJECT
-from ..repositories import fields_of
+from ..repositories import fields_of, is_outside
 from ..text.phrases import counted
 from ..text.terms import terms
 from ..worktree import current_branch, list_worktrees
@@ -23,6 +23,8 @@ def require_shareable(citation_checker: CitationChecker, memory: Memory) -> None
     for citation, found in zip(memory.cites, citation_checker.recheck(memory), strict=True):
         if citation.vault != PROJECT:
             raise RefusedError(f"it cites the vault {citation.vault}, which the team does not have, so is not shared")
+        if is_outside(citation.path):
+            raise RefusedError("it cites a file outside this folder; share it from the top of the repository")
         if found.state == "gone" or citation_checker.project_files.is_private(citation.path):
             raise RefusedError(
                 f"it cites code that is private or gone, so is not shared; `ridgeline confirm {memory.id}` "

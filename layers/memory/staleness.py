@@ -1,5 +1,6 @@
 """Decides whether a memory is stale, by finding the code that it cites: in its place, moved, changed or gone."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from ...vaults.git import run_git
 from ..parsing.outline import Document
 from ..perimeter.admitted import Skipped
 from ..reply import PROJECT, located
+from ..repositories import is_outside
 from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..visible_files import VisibleFiles
@@ -28,7 +30,7 @@ from .cite import (
 )
 from .edits import Edit, committed_lines, follow_edit, original_of
 from .records import Citation, Memory
-from .unmerged import Branches
+from .unmerged import Branches, Later
 
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
 FileFinder = Callable[[str, Sequence[str]], list[str]]
@@ -108,14 +110,20 @@ class CitationChecker:
     """Checks memories' citations against the files of one worktree, for one request. `matches` may outlive it."""
 
     def __init__(
-        self, visible_by_vault: dict[str, VisibleFiles], files_with_terms: FileFinder, matches: CitationCache
+        self,
+        visible_by_vault: dict[str, VisibleFiles],
+        files_with_terms: FileFinder,
+        matches: CitationCache,
+        later: Later | None = None,
     ) -> None:
+        """With `later`, what only git can say of branches is left to that."""
         self._visible_by_vault, self._matches = visible_by_vault, matches
         self.project_files = visible_by_vault[PROJECT]
         self._root = self.project_files.root
         self._files_with_terms = cache(files_with_terms)
         self._file_digest = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
-        self.branches = Branches(self._root)
+        self.branches_at = cache(lambda home: Branches(Path(os.path.normpath(self._root / home)), later))
+        """The branches of the repository that keeps the memories with this `home`."""
         self._committed_lines = cache(
             lambda vault, commit, path: committed_lines(visible_by_vault[vault].root, commit, path)
         )
@@ -181,6 +189,8 @@ class CitationChecker:
         gone = CitationState("gone", vault, path, citation.start, citation.end, citation.symbol, placed=False)
         if vault not in self._visible_by_vault:
             return replace(gone, state="elsewhere", unchecked="that vault is not here")
+        if is_outside(path):
+            return replace(gone, state="elsewhere", unchecked="outside this folder")
         match = self._match_in_file(citation, path, memory.commit)
         if match.same:
             in_place = citation.form == "file" or (match.start, match.end) == (citation.start, citation.end)
@@ -193,7 +203,7 @@ class CitationChecker:
         if not match.start and citation.digest and (moved := self._in_another_file(citation)):
             return moved
         found = _edited_state(gone, match, has_file)
-        if vault == PROJECT and self.branches.may_hold_code(memory.thread, memory.commit, committed=citation.committed):
+        if vault == PROJECT and self.branches_at(memory.home).may_hold_code(memory, committed=citation.committed):
             return replace(found, state="elsewhere", branch=memory.thread, change=None, placed=bool(match.start))
         if found.state == "changed" and match.edit and not match.edit.bears_on(memory.text, citation.symbol):
             return replace(found, minor=True)

@@ -9,17 +9,19 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import apsw
 
 from ...vaults.errors import DamagedIndexError
+from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Entry, Record, Tombstone
 from ..handoff.records import Claim, Handoff, Ruling, Trap
 from ..perimeter.injection import injection_lines
 from ..receipts.runs import Run
 from ..receipts.verdicts import DISPUTED
+from ..repositories import respell
 from ..text.terms import terms
 from .records import LESSON, Change, Citation, Marking, Memory, Observation, Renewal, Sighting, Validation
 from .similarity import assignment_of, sameness, similarity_of
@@ -37,21 +39,9 @@ class _HandoffTime(Record):
     KIND = Handoff.KIND
 
 
-FORMAT = 5
-KINDS = (
-    Memory,
-    Renewal,
-    Observation,
-    Sighting,
-    Validation,
-    Marking,
-    Tombstone,
-    Claim,
-    Trap,
-    Ruling,
-    _RunTime,
-    _HandoffTime,
-)
+FORMAT = 6
+NOTE_KINDS = Memory, Renewal, Observation, Sighting, Validation, Marking, Tombstone, Claim, Trap, Ruling
+KINDS = *NOTE_KINDS, _RunTime, _HandoffTime
 FIRST_SHARED_SEQ = 2**40
 """Memories that only a shared file has are numbered from here, past any entry of the journal."""
 WITHDRAWN = "withdrawn"
@@ -68,7 +58,7 @@ CREATE TABLE notes (
     invariant INTEGER NOT NULL, terms TEXT NOT NULL, record TEXT NOT NULL, checksum INTEGER NOT NULL,
     superseded TEXT NOT NULL DEFAULT '', merged TEXT NOT NULL DEFAULT '', stale INTEGER NOT NULL DEFAULT 0,
     dropped TEXT NOT NULL DEFAULT '', grafted INTEGER NOT NULL DEFAULT 0, disputed INTEGER NOT NULL DEFAULT 0,
-    shared INTEGER NOT NULL DEFAULT 0,
+    shared INTEGER NOT NULL DEFAULT 0, home TEXT NOT NULL DEFAULT '',
     live INTEGER GENERATED ALWAYS AS (superseded = '' AND merged = '' AND dropped = '')
 );
 CREATE INDEX by_source ON notes (source, time);
@@ -78,7 +68,7 @@ CREATE INDEX by_shape ON notes (shape, live, time, variant) WHERE shape IS NOT N
 CREATE INDEX by_statement ON notes (statement, live, time) WHERE statement IS NOT NULL;
 CREATE INDEX by_kind ON notes (kind, time) WHERE kind != 'fact';
 CREATE INDEX invariants ON notes (time) WHERE invariant;
-CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, first_line INTEGER NOT NULL);
+CREATE TABLE cites (seq INTEGER NOT NULL, path TEXT NOT NULL, first_line INTEGER NOT NULL, folder TEXT NOT NULL);
 CREATE INDEX cites_of ON cites (seq);
 CREATE INDEX cites_in ON cites (path, seq);
 CREATE INDEX cites_at ON cites (first_line, seq);
@@ -89,7 +79,7 @@ CREATE VIRTUAL TABLE search USING fts5(
 """
 COLUMNS = (
     "checksum, record, source, seq, seen, seen_seq, injection, terms, sameness, shape, variant, statement,"
-    " superseded, merged, stale, dropped, grafted, disputed, invariant, shared"
+    " superseded, merged, stale, dropped, grafted, disputed, invariant, shared, home"
 )
 _INSERT = """INSERT INTO notes (
     seq, id, source, kind, time, seen, seen_seq, thread, dream, injection, topic, sameness, shape, variant, statement,
@@ -126,11 +116,13 @@ class Note:
     invariant: bool
     shared: bool
     """It has a file in this worktree."""
+    home: str
+    """The way to the neighbour that keeps it, such as `libs/core` or `..`. Empty for the project's own."""
 
     @property
     def is_strangers(self) -> bool:
         """Whether its words come from a shared file alone: a teammate wrote them, or someone edited the file."""
-        return self.seq >= FIRST_SHARED_SEQ
+        return bool(self.seq & FIRST_SHARED_SEQ)
 
     @property
     def validated_words(self) -> str:
@@ -183,7 +175,19 @@ def note_of(row: Any) -> Note:
     checksum, record, source, *rest = row
     if not isinstance(record, str) or zlib.crc32(record.encode()) != checksum:
         raise DamagedIndexError("a memory does not match its checksum")
-    return Note((Memory if source == "memory" else Observation).model_validate_json(record), *rest)
+    parsed = (Memory if source == "memory" else Observation).model_validate_json(record)
+    return Note(parsed.model_copy(update={"home": rest[-1]}) if rest[-1] and source == "memory" else parsed, *rest)
+
+
+def respelt(cites: Iterable[Citation], written_in: Path, read_in: Path) -> tuple[Citation, ...]:
+    """Citations with paths from one folder, as they are spelt from another, and saying which that is."""
+    folder = respell(".", read_in, checkout_of(read_in))
+    return tuple(
+        each.model_copy(update={"path": respell(each.path, written_in, read_in), "folder": folder})
+        if each.is_own
+        else each
+        for each in cites
+    )
 
 
 def topic_of(record: Memory | Observation) -> str | None:
@@ -318,7 +322,17 @@ def add_note(db: apsw.Connection, seq: int, record: Memory | Observation) -> str
 
 
 def _add_citations(db: apsw.Connection, seq: int, cites: tuple[Citation, ...]) -> None:
-    db.executemany("INSERT INTO cites VALUES (?, ?, ?)", [(seq, each.path, each.first % 2**32) for each in cites])
+    rows = [(seq, each.path, each.first % 2**32, each.folder) for each in cites]
+    db.executemany("INSERT INTO cites VALUES (?, ?, ?, ?)", rows)
+
+
+def add_row(db: apsw.Connection, row: dict[str, Any], record: Memory | Observation) -> None:
+    """Adds a note of another view, with all that has become of it there."""
+    stored = record.model_dump_json()
+    row = row | {"record": stored, "checksum": zlib.crc32(stored.encode())}
+    db.execute(f"INSERT INTO notes ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
+    db.execute("INSERT INTO search (rowid, terms) VALUES (:seq, :terms)", row)
+    _add_citations(db, row["seq"], record.cites if isinstance(record, Memory) else ())
 
 
 def remove_note(db: apsw.Connection, seq: int) -> str | None:

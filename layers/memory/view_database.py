@@ -12,10 +12,12 @@ from ...vaults.errors import DamagedIndexError
 from ...vaults.index.reader import DAMAGE_ERRORS
 from ...vaults.index.writer import BUSY_MILLISECONDS
 from ...vaults.journal.chain import Head, read_head
+from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
+from ..repositories import respell
 from . import view
-from .records import Sharing
+from .records import Citation, Memory, Sharing
 from .shared_folder import SharedFiles, SharedFolder
 from .shared_view import lay_over
 
@@ -45,6 +47,7 @@ class ViewDatabase:
         self._db: apsw.Connection | None = None
         self._file: tuple[Path, int] | None = None
         self._synced_state: object = None
+        self._notes_state: object = None
         self._empty = True
 
     @property
@@ -85,6 +88,33 @@ class ViewDatabase:
                 self._lay_shared_over()
             self._synced_state = state
             return not self._empty
+
+    def notes_state(self) -> object:
+        """A value that changes when the notes may have since the last `sync`, and not with every recorded run."""
+        with self._lock:
+            if self._notes_state is None:
+                seq = _head_of(self._db).seq if self._db else 0
+                last = [(each.hash, each.seq <= seq) for each in self.journal.read(*view.NOTE_KINDS, last=1)]
+                self._notes_state = last, self.shared_files, self._withdrawn[1]
+            return self._notes_state
+
+    def copy(self) -> apsw.Connection:
+        """The tables as they are now, in memory."""
+        copy = apsw.Connection(":memory:")
+        with self._lock:
+            if db := self._with_shared or self._db:
+                with copy.backup("main", db, "main") as backup:
+                    backup.step()
+            else:
+                copy.execute(view.TABLES)
+        return copy
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Every note's row, by its columns."""
+        names = self._query("SELECT name FROM pragma_table_info('notes')", (), lambda row: row[0])
+        return self._query(
+            f"SELECT {', '.join(names) or 1} FROM notes", (), lambda row: dict(zip(names, row, strict=True))
+        )
 
     def open_without_journal(self) -> bool:
         """Opens the view without the journal, for when that cannot be read. Says whether it has any notes."""
@@ -157,21 +187,34 @@ class ViewDatabase:
 
     def _lay_shared_over(self) -> None:
         """Makes the copy with the shared memories anew, if there are any, or any were withdrawn."""
-        self._with_shared, self.forgotten_files = None, []
+        self._with_shared, self._notes_state, self.forgotten_files = None, None, []
         self._clear_caches()
         shared, withdrawn = self.shared_files.memories, self._find_withdrawn()
-        if shared or withdrawn:
-            copy = apsw.Connection(":memory:")
-            if self._db:
-                with copy.backup("main", self._db, "main") as backup:
-                    backup.step()
-            else:
-                copy.execute(view.TABLES)
-            with copy:
+        elsewhere = self._spelt_from_elsewhere()
+        if shared or withdrawn or elsewhere:
+            with (copy := self.copy()):
+                for memory in elsewhere:
+                    cites = tuple(map(self._spelt_from_root, memory.cites))
+                    view.set_citations(copy, memory.id, cites=cites, commit=memory.commit, thread=memory.thread)
                 self.forgotten_files = lay_over(copy, self.journal, shared, withdrawn)
             self._with_shared = copy
         db = self._with_shared or self._db
         self._empty = not (db and db.execute("SELECT 1 FROM notes LIMIT 1").get)
+
+    def _spelt_from_elsewhere(self) -> list[Memory]:
+        """The memories that were stored, or may have been, with another folder of the repository as the root."""
+        if self._shared_folder is None or self._db is None:
+            return []
+        folder = respell(".", self.journal.root, checkout_of(self.journal.root))
+        others = "SELECT seq FROM cites WHERE folder != ?1 AND (folder != '' OR ?1 != '.')"
+        rows = self._db.execute(f"SELECT {view.COLUMNS} FROM notes WHERE seq IN ({others})", (folder,))
+        return [note.memory for note in map(view.note_of, rows) if note.memory]
+
+    def _spelt_from_root(self, citation: Citation) -> Citation:
+        """One that names no folder is the top's if only there it finds its file."""
+        root, top = self.journal.root, checkout_of(self.journal.root)
+        is_tops = not os.path.lexists(root / citation.path) and os.path.lexists(top / citation.path)
+        return view.respelt([citation], top / citation.folder if citation.folder or is_tops else root, root)[0]
 
     def _find_withdrawn(self) -> list[str]:
         """Asks git again only when the files, the checkout or what was shared has changed."""

@@ -10,7 +10,7 @@ from .replies import RememberReply
 from .similarity import sameness
 from .store import MemoryStore
 from .validation import in_window
-from .view import Note, topic_of
+from .view import Note, respelt, topic_of
 
 _DUPLICATES_COMPARED = 50
 
@@ -77,8 +77,9 @@ def _store(store: MemoryStore, draft: Memory) -> _Stored:
         time = round(max([now, *(each.record.time + 1e-3 for each in (older, alike) if each)]), 6)
         # A shared file then says whom it follows, which holds in a clone whatever the older file's date.
         replaces = older.memory.replaces or older.id if older and older.memory and older.shared else ""
+        cites = respelt(draft.cites, journal.root, journal.root)
         memory = draft.model_copy(
-            update={"id": new_id(store, "m"), "time": time, "replaces": draft.replaces or replaces}
+            update={"id": new_id(store, "m"), "time": time, "replaces": draft.replaces or replaces, "cites": cites}
         )
         journal.append(memory, memory.actor, key=memory.id)
     store.sync()

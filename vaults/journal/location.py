@@ -4,6 +4,7 @@ A repository carries its journal's name in git's folder, so that every worktree 
 other folder is known by its path.
 """
 
+import glob
 import hashlib
 import os
 import re
@@ -89,6 +90,15 @@ def last_place(folder: Path, root: Path) -> Path | None:
     with suppress(FileNotFoundError):
         return Path(os.fsdecode(_place_file(folder, root).read_bytes()))
     return None
+
+
+def places_below(home: Path, root: Path) -> list[Path]:
+    """The folders inside `root` from which any journal has been written."""
+    places, start = [], os.fsencode(os.path.join(root, ""))
+    for name in glob.glob("journals/*/place-*", root_dir=home):
+        with suppress(OSError), open(f"{home}/{name}", "rb") as file:
+            places.append(file.read())
+    return [Path(os.fsdecode(place)) for place in places if place.startswith(start)]
 
 
 def note_place(folder: Path, root: Path) -> None:

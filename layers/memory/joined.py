@@ -1,0 +1,92 @@
+"""A project's memories together with those of its neighbours, as one store whose paths are spelt from its root.
+
+Each repository keeps its own journal. What is joined here is a copy in memory, and nothing is ever written through it.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import apsw
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.location import checkout_of
+from ..repositories import is_outside, respell
+from . import view
+from .store import MemoryStore, bare_id
+
+_SEQS_EACH = 2**44
+_DIGESTS = ("topic", "shape", "statement")
+"""What makes memories supersede or contradict each other. Those of two repositories never do."""
+
+
+class JoinedStore(MemoryStore):
+    """All the notes of the repositories inside a project, and those from outside that cite its files."""
+
+    def __init__(self, own: MemoryStore) -> None:
+        super().__init__(own.journal, own.shared_folder, on_disk=False)
+        self.problems: list[str] = []
+        """A sentence on each neighbour whose memories cannot be read."""
+        self._own, self._root = own, own.shared_folder.root
+        self._others: Mapping[Path, MemoryStore] = {}
+        self._other_ids: dict[tuple[Path, str], str] = {}
+        """The id here of a note whose own is taken, as that of a lesson on the same runner is."""
+
+    def join(self, others: Mapping[Path, MemoryStore]) -> bool:
+        """Takes these neighbours' stores, by their roots, and does as `sync`."""
+        self._others = others
+        return self.sync()
+
+    def sync(self) -> bool:
+        """Catches up with every store, and says whether there are any notes."""
+        self._own.sync()
+        others, problems = {}, []
+        for folder, store in self._others.items():
+            try:
+                others |= {folder: store} if store.sync() else {}
+            except (RefusedError, OSError) as error:
+                problems.append(f"the memories of {respell('.', folder, self._root)}/ were not read: {error}")
+        state = [(store.journal.root, store.notes_state()) for store in (self._own, *others.values())]
+        with self._lock:
+            self.problems = problems
+            self.shared_files, self.forgotten_files = self._own.shared_files, self._own.forgotten_files
+            if state != self._synced_state:
+                self._other_ids = {}
+                with (db := self._own.copy()):
+                    for number, (folder, store) in enumerate(others.items(), 1):
+                        self._take_in(db, number * _SEQS_EACH, folder, store)
+                self._with_shared, self._synced_state = db, state
+                self._clear_caches()
+            return bool(self.count_all())
+
+    def id_here(self, folder: Path, note_id: str) -> str:
+        """What the note that has this id in a neighbour's store is called here."""
+        return self._other_ids.get((folder, note_id), note_id)
+
+    def origin(self, written: str) -> tuple[Path, str]:
+        """The root of the project that keeps a note, and its id there. One that is unknown here is the root's."""
+        try:
+            note = self.named(written)
+        except BadInputError:
+            return self._root, bare_id(written)
+        theirs = next((key[1] for key, here in self._other_ids.items() if here == note.id), note.id)
+        return Path(os.path.normpath(self._root / note.home)), theirs
+
+    def _take_in(self, db: apsw.Connection, offset: int, folder: Path, store: MemoryStore) -> None:
+        root, home = self._root, respell(".", folder, self._root)
+        is_same_checkout = checkout_of(folder) == checkout_of(root)
+        taken = {name for (name,) in db.execute("SELECT id FROM notes")}
+        for row in store.rows():
+            note = view.note_of([row[name] for name in view.COLUMNS.split(", ")])
+            cites = view.respelt(note.cites, folder, root)
+            is_about_root = not is_outside(home) or not all(is_outside(each.path) for each in cites if each.is_own)
+            if not is_about_root or (is_same_checkout and note.id in taken):
+                continue
+            name = note.id
+            if name in taken:
+                name = name[0] + hashlib.sha256(f"{home!r} {name}".encode()).hexdigest()[:10]
+                self._other_ids[folder, note.id] = name
+            row |= {key: row[key] and f"{row[key]} {home!r}" for key in _DIGESTS if not is_same_checkout}
+            record = note.record.model_copy(update={"id": name} | ({"cites": cites} if cites else {}))
+            view.add_row(db, row | {"seq": offset + note.seq, "id": name, "home": home}, record)
