@@ -5,6 +5,7 @@ Receipts and handoffs are imported where they are used, so that a query which me
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
 from ..layers.reply import PROJECT
+from ..layers.repositories import respell
 from ..layers.visible_files import VisibleFiles
 from ..vaults.errors import RefusedError
 from ..vaults.journal.store import Journal
@@ -135,4 +137,8 @@ def handoff_project_for(context: RequestContext) -> "HandoffProject":
         state_home=context.pool.home,
         make_checker=partial(receipt_checker_for, context),
         recall_memories=partial(recalled_for, context),
+        neighbours=lambda: [
+            replace(handoff_project_for(context.at(each.root)), way=respell(".", each.root, context.project.root))
+            for each in context.project.neighbours()
+        ],
     )

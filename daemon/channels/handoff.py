@@ -7,6 +7,7 @@ from pydantic import Field
 from ...guards.human_lock import require_person
 from ...layers.handoff.read import check_handoff, list_handoffs, resume_handoff, show_handoff
 from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResumed, HandoffWritten
+from ...layers.handoff.workflow import with_the_handoff
 from ...layers.handoff.write import DraftSource, write_handoff
 from ..checkers import handoff_project_for
 from ..context import Action, Actions, RequestContext
@@ -69,12 +70,17 @@ def write(context: RequestContext, request: WriteRequest) -> HandoffWritten:
 
 def check(context: RequestContext, request: Request) -> HandoffChecked:
     """Checks the current handoff's claims again."""
-    return check_handoff(handoff_project_for(context), request.actor)
+    project = with_the_handoff(handoff_project_for(context), drafts=False)
+    checked = check_handoff(project, request.actor)
+    checked.notes += [f"this is the handoff of {project.way}/"] if project.way else []
+    return checked
 
 
 def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
     """Gives the current handoff as it stands now. Only a person may start another agent with it."""
-    resumed = resume_handoff(handoff_project_for(context), request.actor, request.to, request.id)
+    project = handoff_project_for(context)
+    project = with_the_handoff(project, drafts=True) if request.id is None else project
+    resumed = resume_handoff(project, request.actor, request.to, request.id)
     if request.to:
         require_person(context.pool.home, context.project.root, request.terminal, "agent")
         note_launch(context.pool.home, context.project.root, request.to)
@@ -83,7 +89,11 @@ def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
 
 def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
     """Gives a stored handoff in full."""
-    return show_handoff(handoff_project_for(context), context.project.journal, request.id)
+    project = handoff_project_for(context)
+    project = with_the_handoff(project, drafts=False) if request.id is None else project
+    shown = show_handoff(project, context.project.at(project.root).journal, request.id)
+    shown.notes += [f"this is the handoff of {project.way}/"] if project.way else []
+    return shown
 
 
 def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList:

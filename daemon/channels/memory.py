@@ -1,5 +1,7 @@
 """The `memory` channel: remember, confirm, forget, share, list, review, export and import."""
 
+import os
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -8,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from ...layers.answers.read import possible_targets
 from ...layers.journals import earlier_journals, stranded_notes
 from ...layers.learning import rules
+from ...layers.learning.work_book import work_named
 from ...layers.memory import erase, import_export, sharing, validation, write
 from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
 from ...layers.memory.cite import cite
@@ -27,13 +30,15 @@ from ...layers.memory.replies import (
     ShareReply,
 )
 from ...layers.memory.store import bare_id
+from ...layers.memory.view import respelt
+from ...layers.repositories import respell, sole_owner
 from ...layers.worktree import git_position, list_worktrees
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.locations import evict, index_file
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..context import Action, Actions, RequestContext
 from ..finding.paths import released_at, resolve_path
-from ..finding.work import locate
+from ..finding.work import books_around, known_work, locate
 from ..memories import load_record_kinds
 from ..requests import Name, Request, Text
 
@@ -89,14 +94,20 @@ class ImportRequest(Request):
 
 def remember(context: RequestContext, request: RememberRequest) -> RememberReply:
     """Stores a memory, in place of an older one and for the team if it is asked to."""
-    text, position = clean_text(request.text), git_position(context.project.root)
+    text, root, replaces = clean_text(request.text), context.project.root, request.replaces
+    cites = tuple(dict.fromkeys(_citation(context, request, written) for written in request.cites))
+    if replaces:
+        keeper, replaces = context.project.memories.origin(replaces)
+    else:
+        keeper = sole_owner(root, [each.path if each.is_own else "" for each in cites])
+    context, position = context.at(keeper), git_position(keeper)
     draft = Memory(
         id="",
         text=text,
         kind=request.kind or "fact",
         key=clean_key(request.key or ""),
         dream=request.dream,
-        cites=tuple(dict.fromkeys(_citation(context, request, written) for written in request.cites)),
+        cites=respelt(cites, root, keeper),
         actor=request.actor,
         time=0,
         thread=position.branch,
@@ -105,8 +116,9 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
     )
     store, citation_checker = context.project.memories.store, citation_checker_for(context)
     notes: list[str] = []
-    if request.replaces:
-        older = context.project.memories.current().named(request.replaces)
+    if replaces:
+        store.sync()
+        older = store.named(replaces)
         draft = write.replacement_for(older, draft)
         if older.memory and not request.cites:
             citations, notes = validation.current_citations(citation_checker, older.memory)
@@ -116,11 +128,12 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
     if request.share:
         sharing.require_shareable(citation_checker, draft)
     reply = write.remember(store, draft, request.text)
-    context.project.memories.synced()
+    context.project.memories.sync_own()
     reply.notes += notes
     reply.beside = [each.id for each in other_decisions(store, citation_checker, store.named(reply.id))[:3]] or None
     if request.share:
         sharing.share_new(store, citation_checker, reply, request.actor)
+        reply.file = respell(reply.file or "", keeper, root)
     elif reply.supersedes and store.named(reply.supersedes).shared:
         reply.notes.append(f"the team still has {reply.supersedes}; `ridgeline memory share {reply.id}` replaces it")
     return reply
@@ -128,26 +141,30 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
 
 def share(context: RequestContext, request: IdRequest) -> ShareReply:
     """Writes a memory's file, for the team."""
-    return sharing.share(context.project.memories.current(), citation_checker_for(context), request.id, request.actor)
+    there, name = _keeper_of(context, request.id)
+    reply = sharing.share(there.project.memories.store, citation_checker_for(there), name, request.actor)
+    reply.file = respell(reply.file, there.project.root, context.project.root)
+    return reply
 
 
 def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | ConfirmReplies:
     """Renews stale memories, validates another actor's, or keeps rules that waited. A refusal stops no other."""
-    store, visible = context.project.memories.current(), visible_files_of(context, context.project.root)
-    validate = partial(
-        validation.confirm,
-        store,
-        receipts=request.receipts,
-        actor=request.actor,
-        conversation=request.conversation,
-        receipt_checker=receipt_checker_for(context),
-        citation_checker=citation_checker_for(context),
-    )
+    receipt_checker = receipt_checker_for(context)  # receipts are spelt, and were run, where the asker is
 
     def confirm_one(written: str) -> ConfirmReply:
-        if (note := store.named(written)).kind != "observation" or request.actor != rules.USER:
-            return validate(written)
-        kept = rules.keep(store, visible, partial(locate, context), note)
+        there, name = _keeper_of(context, written)
+        store, visible = there.project.memories.store, visible_files_of(there, there.project.root)
+        if (note := store.named(name)).kind != "observation" or request.actor != rules.USER:
+            return validation.confirm(
+                store,
+                name,
+                request.receipts,
+                actor=request.actor,
+                conversation=request.conversation,
+                receipt_checker=receipt_checker,
+                citation_checker=citation_checker_for(there),
+            )
+        kept = rules.keep(store, visible, partial(locate, there), note)
         return ConfirmReply(
             id=kept.id, kept=note.id, validations=0, counted=False, invariant=kept.invariant, barred_by=[]
         )
@@ -173,23 +190,36 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
 
     project = context.project
     if bare_id(request.id).startswith("w"):
-        work = project.memories.work.named(request.id)
-        project.memories.work.forget(work, request.actor)
+        work = work_named(known_work(context), request.id)
+        for books in books_around(context):
+            if any(each.id == work.id for each in books.work.records()):
+                books.work.forget(work, request.actor)
         return ForgetReply(id=work.id, erased=[work.id])
-    store = project.memories.current()
+    there, name = _keeper_of(context, request.id)
+    store, keeper = there.project.memories.store, there.project.root
     load_record_kinds()
-    earlier = earlier_journals(context.pool.home, project.root, bare_id(request.id))
-    reply, words = erase.forget(store, request.id, request.actor, earlier)
+    earlier = earlier_journals(context.pool.home, keeper, bare_id(name))
+    around = [each for each in there.project.neighbours() if keeper.is_relative_to(each.root)]
+    with suppress(BadInputError):  # it was forgotten before
+        if store.named(name).kind != LESSON:  # agents above may have quoted it; but a lesson of theirs may have its id
+            earlier += [each.journal for each in around if each.journal.folder not in (None, store.journal.folder)]
+    reply, words = erase.forget(store, name, request.actor, earlier)
     sharing.remove_files(store, reply, words and words.found_in)
-    reply.notes += forget_in_conversations(context)
+    for paths in (reply.deleted, reply.files):
+        paths[:] = [path if os.path.isabs(path) else respell(path, keeper, project.root) for path in paths]
+    knowing = list(dict.fromkeys([project.root, keeper, *(each.root for each in around)]))
+    for folder in knowing:
+        reply.notes += forget_in_conversations(context.at(folder))
     evict(context.pool.home)  # the index of a worktree that was removed may hold them too
-    roots = [each.root for each in list_worktrees(project.root)]
-    for folder in [*roots, *(each.folder for each in project.attached() if each.folder.is_dir())]:
+    searched = [each.root for each in list_worktrees(project.root)]
+    searched += [each.folder for each in project.attached() if each.folder.is_dir()]
+    above = [folder for folder in keeper.parents if index_file(context.pool.home, folder).exists()]
+    for folder in dict.fromkeys([*searched, keeper, *above]):
         try:
             if index_file(context.pool.home, folder).exists():  # it may have read an export that is since deleted
                 context.pool.refresher(folder).catch_up(sweep=True, thorough=True, patience=None, progress=None)
                 context.pool.vault(folder).writer.scrub()
-            if words is None:
+            if words is None or folder not in searched:
                 continue
             for file in erase.files_holding(visible_files_of(context, folder).perimeter, words):
                 reply.files.append(str(file.relative_to(folder) if folder == project.root else file))
@@ -217,9 +247,12 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
         limit=request.limit,
     )
     for listed in memories:
-        if listed.kind == LESSON and (lesson := context.project.memories.lessons.lessons().get(listed.id)):
-            listed.evidence = lesson.evidence
+        if listed.kind == LESSON:
+            there, name = _keeper_of(context, listed.id)
+            lesson = there.project.memories.lessons.lessons().get(name)
+            listed.evidence = lesson and lesson.evidence
     notes = stranded_notes(context.pool.home, context.project.root) + sharing.unread_files(store)
+    notes += context.project.memories.problems
     return MemoryList(memories=memories, omitted=omitted, notes=notes)
 
 
@@ -243,6 +276,12 @@ def import_memories(context: RequestContext, request: ImportRequest) -> ImportRe
     reply = import_export.import_lines(memories.store, import_export.read_lines(request.lines), request.actor)
     memories.synced()
     return reply
+
+
+def _keeper_of(context: RequestContext, written: str) -> tuple[RequestContext, str]:
+    """The request in the project that keeps a note, with its store up to date, and what the note is called there."""
+    folder, name = context.project.memories.origin(written)
+    return context.at(folder), name
 
 
 def _lines_of(context: RequestContext, request: Request, written: str) -> Lines:

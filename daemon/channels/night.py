@@ -13,9 +13,8 @@ from ...layers.text.phrases import counted
 from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
-from ..checkers import visible_files_of
 from ..context import Action, Actions, RequestContext
-from ..finding.work import read_transcripts
+from ..finding.work import books_at, read_transcripts
 from ..guard_probes import anchor
 from ..night import check_sentinel, open_worktrees
 from ..requests import Folder, Request
@@ -50,10 +49,10 @@ def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
 
 def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
     """Catches up on the conversations that no hook saw, and retires the lessons whose files are gone or private."""
-    book, visible = context.project.memories.lessons, visible_files_of(context, context.project.root)
+    book, work, visible = books_at(context, context.project.root)
     revisions = book.erase_private(visible)
-    context.project.memories.work.erase_private(PrivateFiles(visible))
-    context.project.memories.work.note_commits()
+    work.erase_private(PrivateFiles(visible))
+    work.note_commits()
     if not hooks_are_off(context.pool.home, context.project.root):
         learnt = read_transcripts(context)
         revisions += learnt.revisions

@@ -15,6 +15,7 @@ from ...layers.learning.writings import writings_on
 from ...layers.memory.at_code import WHOLE_FILE
 from ...layers.perimeter.release import Released
 from ...layers.reply import PROJECT, Format, located
+from ...layers.repositories import is_outside, respell
 from ...layers.text.decoding import split_lines
 from ...layers.text.escapes import one_line
 from ...layers.text.phrases import clip_to_bytes
@@ -27,7 +28,7 @@ from .cited_memories import memories_at
 from .file_views import ReadRequest, resolve_target
 from .paths import open_or_suggest
 from .seal_gate import SealGate
-from .work import with_commits
+from .work import known_work, with_commits
 
 _MEMORY_BYTES = 700
 _BYTES_BEFORE_COMMITS = 1300
@@ -95,8 +96,12 @@ def _add_learnt(context: RequestContext, reply: Why, visible: VisibleFiles, code
     """Adds what is written down, past work and rejected approaches. They take turns, so that each kind gets room."""
     journal, consent, works, rejected = context.project.journal, None, [], []
     try:
-        consent, rejected = consent_of(journal), rejected_for(journal, visible, code)
-        works = [work for work in context.project.memories.work.records() if _was_on(work, code)]
+        consent, works = consent_of(journal), [work for work in known_work(context) if _was_on(work, code)]
+        for each in (context.project, *context.project.neighbours()):
+            if not is_outside(path := respell(code.path, context.project.root, each.root)):
+                seen = visible_files_of(context, each.root)
+                found = rejected_for(each.journal, seen, code._replace(path=path))
+                rejected += [one for one in found if one not in rejected]
     except (RefusedError, OSError) as error:  # asking works in every mode
         reply.notes.append(clip_to_bytes(f"handoffs and past work were not searched: {error}", _TARGET_BYTES))
     works = [work for work in works if not rests_on_private(work, visible)]

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from ...layers.answers.definitions import find_definition
 from ...layers.answers.offers import Candidate, Offer, Seat
@@ -11,16 +13,22 @@ from ...layers.answers.pointers import Pointer
 from ...layers.answers.query import Findings
 from ...layers.answers.read import Passage
 from ...layers.history.present import FoundMessage, message_passage, message_quote
-from ...layers.learning.past import LearnReply, learn_from_past
+from ...layers.learning.book import Known
+from ...layers.learning.keeper import Books, Keeper, paths_of, work_within
+from ...layers.learning.past import LearnReply, learn_from_past, sum_up
 from ...layers.learning.records import Work
-from ...layers.learning.work import carrying_commits, rests_on_private, work_id
-from ...layers.learning.work_book import Resembling, is_private
+from ...layers.learning.telling import Shelf
+from ...layers.learning.work import carrying_commits, merged, rests_on_private, work_id
+from ...layers.learning.work_book import Resembling, is_private, work_named
 from ...layers.learning.work_words import WORK, as_message
 from ...layers.reply import PROJECT
+from ...layers.repositories import is_outside, respell
 from ...layers.retrieval.question import Question
 from ...layers.retrieval.scope import Scope
 from ...layers.transcripts.taint import PrivateFiles
-from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.journal.location import checkout_of
+from ...vaults.switches import hooks_are_off
 from ..checkers import visible_files_of
 from ..context import RequestContext
 
@@ -29,13 +37,79 @@ _TO_UNSEAT_GOOD_CODE = 0.5
 _UNVERIFIED = ("unverified",)
 
 
+def books_at(context: RequestContext, folder: Path) -> Books:
+    """What the repository around a folder has learnt."""
+    top = checkout_of(folder)
+    memories = (context.project if top == checkout_of(context.project.root) else context.project.at(top)).memories
+    return Books(memories.lessons, memories.work, visible_files_of(context, top))
+
+
+def books_around(context: RequestContext) -> list[Books]:
+    """Those of the project's own repository, then its neighbours'. One whose journal cannot be read is left out."""
+    books = {checkout_of(context.project.root): books_at(context, context.project.root)}
+    for each in context.project.neighbours():
+        with suppress(RidgelineError, OSError):  # `memory list` names it
+            each.memories.store.sync()
+            books.setdefault(checkout_of(each.root), books_at(context, each.root))
+    return list(books.values())
+
+
+def keeper_for(context: RequestContext) -> Keeper:
+    """Stores what is learnt. A repository that is private, left out or switched off is given nothing."""
+    project, home = context.project, context.pool.home
+    return Keeper(
+        project.root,
+        partial(books_at, context),
+        lambda top: project.around.is_open(top) and not hooks_are_off(home, top),
+    )
+
+
+def shelves_of(context: RequestContext) -> list[Shelf]:
+    """The lessons of the project's own repository, then of those inside it."""
+    root, memories, shelves = context.project.root, context.project.memories, []
+    memories.synced()
+    for book, _, visible in books_around(context):
+        if not shelves or visible.root.is_relative_to(root):
+            home = respell(".", visible.root, root) if visible.root != root else ""
+            lessons = []
+            for note, lesson in book.known():
+                record = note.record.model_copy(update={"id": memories.id_here(visible.root, note.id)})
+                lessons.append(Known(replace(note, record=record, home=home), lesson))
+            shelves.append(Shelf(lessons, visible))
+    return shelves
+
+
+def known_work(context: RequestContext) -> list[Work]:
+    """The past work on the project's files, whichever repository keeps it, the newest first."""
+    found: dict[str, Work] = {}
+    for _, book, seen in books_around(context):
+        for work in filter(None, (_as_seen_from(context.project.root, seen.root, each) for each in book.records())):
+            found[work.id] = merged(found[work.id], work) if work.id in found else work
+    return sorted(found.values(), key=lambda work: (-work.ended, work.id))
+
+
+def _as_seen_from(root: Path, top: Path, work: Work) -> Work | None:
+    """The part of a repository's record that lies in the project. None if it is of other files alone."""
+    if top == root:
+        return work
+    part = work_within(work, top, root, lambda path: not is_outside(respell(path, top, root)))
+    return part if paths_of(part) or top.is_relative_to(root) else None
+
+
 def work_like(
     context: RequestContext, question: Question, pointers: Sequence[Pointer], conversation: str | None
 ) -> list[Resembling]:
     """The past work that most resembles a question which points at this code. Never the conversation's own."""
-    code = [f"{each.path}#{each.symbol}".rstrip("#") for each in pointers[:3] if each.vault == PROJECT]
-    found = context.project.memories.work.resembling(question, code, partial(_rarities, context))
-    visible, own = visible_files_of(context, context.project.root), work_id(conversation or "")
+    root, best = context.project.root, {}
+    pointed = [each for each in pointers[:3] if each.vault == PROJECT]
+    for _, book, seen in books_around(context):
+        code = [f"{respell(each.path, root, seen.root)}#{each.symbol}".rstrip("#") for each in pointed]
+        for each in book.resembling(question, code, partial(_rarities, context)):
+            if work := _as_seen_from(root, seen.root, each.work):
+                other = best.get(work.id)
+                best[work.id] = other._replace(work=merged(other.work, work)) if other else each._replace(work=work)
+    found = sorted(best.values(), key=lambda each: -each.score)
+    visible, own = visible_files_of(context, root), work_id(conversation or "")
     others = [each for each in found if each.work.id != own][: 2 * _MOST_RECALLED]
     return [each for each in others if not rests_on_private(each.work, visible)][:_MOST_RECALLED]
 
@@ -53,7 +127,7 @@ def offer_work(context: RequestContext, question: Question, code: Findings, conv
 
 def read_work(context: RequestContext, written: str) -> Passage:
     """The whole record that `written` names."""
-    work = context.project.memories.work.named(written)
+    work = work_named(known_work(context), written)
     if is_private(work, PrivateFiles(visible_files_of(context, context.project.root))):
         raise RefusedError(f"{work.id} rests on a file that is private now; the next night erases it")
     found = FoundMessage(WORK, as_message(with_commits(context, [work])[0]), {}, _UNVERIFIED)
@@ -67,10 +141,29 @@ def with_commits(context: RequestContext, works: list[Work]) -> list[Work]:
 
 
 def read_transcripts(context: RequestContext) -> LearnReply:
-    """Learns lessons, past work and rules from the transcripts that are new, if there is consent."""
-    memories, visible = context.project.memories, visible_files_of(context, context.project.root)
-    find = partial(locate, context)
-    return learn_from_past(memories.lessons, memories.work, visible, find, context.pool.home, context.progress)
+    """Learns lessons, past work and rules from the transcripts that are new.
+
+    A conversation is read only with the consent of the repository or folder in which it was started.
+    """
+    root, home = context.project.root, context.pool.home
+    inner = [each.root for each in context.project.neighbours() if checkout_of(each.root) == each.root]
+    inner = [folder for folder in inner if folder.is_relative_to(root) and not hooks_are_off(home, folder)]
+
+    def read_in(folder: Path) -> LearnReply:
+        there, visible = context.at(folder), visible_files_of(context, folder)
+        return learn_from_past(keeper_for(there), visible, partial(locate, there), home, context.progress)
+
+    reply = read_in(root)
+    for folder in inner:
+        with suppress(RidgelineError, OSError):  # it is told so when it is started there
+            theirs = read_in(folder)
+            reply.conversations += theirs.conversations
+            reply.revisions += theirs.revisions
+    if reply.consent:
+        reply.work = len(known_work(context))
+        lessons = [each for shelf in shelves_of(context) for each in shelf.lessons]
+        sum_up(reply, context.project.memories.current(), lessons, visible_files_of(context, root))
+    return reply
 
 
 def locate(context: RequestContext, name: str) -> tuple[str, str] | None:

@@ -18,7 +18,7 @@ from ...vaults.errors import RefusedError, RidgelineError
 from ...vaults.journal.store import WAIT_SECONDS
 from ..checkers import citation_checker_for, visible_files_of
 from ..context import RequestContext
-from ..finding.work import read_transcripts
+from ..finding.work import books_at, keeper_for, read_transcripts, shelves_of
 from .event import HookEvent
 
 _CATCH_UP_SECONDS = 0.35
@@ -43,7 +43,7 @@ def catch_up(context: RequestContext, seconds: float = 0) -> bool:
     """
 
     def read_the_past() -> None:
-        if context.pool.resident and consent_of(project.journal):
+        if context.pool.resident and any(consent_of(each.journal) for each in (project, *project.neighbours())):
             read_transcripts(RequestContext(project, context.pool, None, context.patience))
 
     project = context.project
@@ -53,10 +53,9 @@ def catch_up(context: RequestContext, seconds: float = 0) -> bool:
 def briefing_for(context: RequestContext, actor: str, known: tuple[str, ...] = ()) -> Told:
     """The briefing for this agent, without the memories that it has been told of already."""
     project = context.project
-    if not project.may_have_memories() or project.memories.synced() is None:
+    if not (store := project.may_have_memories() and project.memories.synced()):
         return Told()
-    visible = visible_files_of(context, project.root)
-    return briefing(project.memories.lessons, visible, citation_checker_for(context), actor, known)
+    return briefing(store, shelves_of(context), citation_checker_for(context), actor, known)
 
 
 def note_telling(context: RequestContext, actor: str, conversation: str | None, told: Told) -> str:
@@ -111,7 +110,10 @@ def _follow(context: RequestContext, event: HookEvent, live: LiveConversation) -
     text = ""
     if trail.failure and project.may_have_memories() and memories.synced():
         had = live.saved.told.get(event.subagent, [])
-        told, name = remedy(memories.lessons, visible, trail.failure, had)
+        ran_in = project.root / trail.failure.attempt.step.folder
+        shelves = [each for each in shelves_of(context) if ran_in.is_relative_to(each.visible.root)]
+        remedies = (remedy(each, project.root, trail.failure, had) for each in reversed(shelves))  # innermost first
+        told, name = next((each for each in remedies if each[0].text), (Told(), ""))
         if told.text and time.monotonic() < event.deadline:
             live.saved.told[event.subagent] = [*had, name]
             text = note_telling(context, event.actor, event.conversation, told)
@@ -125,9 +127,11 @@ def _follow(context: RequestContext, event: HookEvent, live: LiveConversation) -
 
 
 def _store(context: RequestContext, trail: Trail, experiences: list[Experience], seconds: float) -> None:
-    memories, visible = context.project.memories, visible_files_of(context, context.project.root)
-    news = memories.lessons.news_among(experiences, visible)
-    if any(each.error and not memories.lessons.has_error(each.error) for each in news):
-        news = trail.without_quotes(news, PrivateFiles(visible).are_quoted_in)
-    if memories.lessons.add(news, visible, seconds):
-        memories.synced()
+    private = PrivateFiles(visible_files_of(context, context.project.root))
+    for top, own in keeper_for(context).sort(experiences).items():
+        book, _, visible = books_at(context, top)
+        news = book.news_among(own, visible)
+        if any(each.error and not book.has_error(each.error) for each in news):
+            news = trail.without_quotes(news, private.are_quoted_in)
+        if book.add(news, visible, seconds):
+            context.at(book.store.journal.root).project.memories.sync_own()

@@ -69,7 +69,8 @@ def handoff_news(context: RequestContext, event: HookEvent) -> str:
     text = ""
     if waiting and event.kind == "start":
         goal = waiting.goal and f' Its goal: "{clip_to_bytes(untrusted_line(waiting.goal), _GOAL_BYTES)}".'
-        return f"A handoff is waiting ({waiting.title}).{goal} `ridgeline handoff resume` gives it."
+        place = waiting.project.way and f" in {untrusted_line(waiting.project.way)}/"
+        return f"A handoff is waiting{place} ({waiting.title}).{goal} `ridgeline handoff resume` gives it."
     if waiting and asks_to_continue(event.text, about=waiting.goal):
         with suppress(RidgelineError, OSError):
             text = f"{_LOADED}\n{waiting.load().text}"

@@ -25,7 +25,7 @@ from ...vaults.errors import RidgelineError
 from ...vaults.switches import conversation_is_off
 from ..checkers import visible_files_of
 from ..context import RequestContext
-from ..finding.work import locate, work_like
+from ..finding.work import keeper_for, locate, work_like
 from .event import HookEvent
 from .learning import note_telling
 
@@ -118,7 +118,7 @@ def _run_in_time(context: RequestContext, event: HookEvent, job: Callable[..., N
 
 def _store_rules(context: RequestContext, rules: list[Rule], actor: str, conversation: str) -> None:
     memories, private = context.project.memories, PrivateFiles(visible_files_of(context, context.project.root))
-    learn_rules(memories.store, rules, private, partial(locate, context), actor, conversation)
+    learn_rules(keeper_for(context), rules, private, partial(locate, context), actor, conversation)
     memories.synced()
 
 
@@ -132,5 +132,5 @@ def _store_work(context: RequestContext, conversation: str | None) -> None:
             if is_due and not conversation_is_off(context.pool.home, name):
                 each.stored = each.latest
                 due.append((each.work.model_copy(update={"ended": each.latest}), list(each.requests), list(each.steps)))
-    book.add([with_steps(work, requests, steps, private) for work, requests, steps in due])
+    keeper_for(context).add_work([with_steps(work, requests, steps, private) for work, requests, steps in due])
     book.note_commits()

@@ -1,5 +1,7 @@
 """The steps that handoff commands and hooks share: find the current handoff, recheck it, and join it with a draft."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +13,10 @@ from typing import NamedTuple, Protocol
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.forgotten import forgotten_in, model_without_forgotten
 from ...vaults.journal.location import make_folder
-from ...vaults.journal.store import Entry
+from ...vaults.journal.store import Entry, Journal
 from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts.check import ReceiptChecker
+from ..repositories import is_outside
 from ..text.phrases import clip_to_bytes
 from ..transcripts.conversation import read_conversation
 from ..worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem, worktree_key
@@ -29,6 +32,7 @@ from .trim import trim_for_resume
 
 OTHER_FILE = f"this branch's handoff comes from the journal; {HANDOFF_FILE} shows another"
 _NAME_BYTES = 48
+_PATH = re.compile(r"\w[\w@./-]{0,200}[\w/]")
 _WAITING_SECONDS = 14 * 86_400
 _TITLE_BYTES = 4 * _NAME_BYTES
 
@@ -47,6 +51,10 @@ class HandoffProject:
     state_home: Path
     make_checker: CheckerFactory
     recall_memories: Callable[[Brief], HandoffMemories]
+    neighbours: Callable[[], list["HandoffProject"]] = list
+    """The projects inside and around it that have a journal."""
+    way: str = ""
+    """For a neighbour, its root as the asker spells it."""
 
 
 class HandoffWorkflow:
@@ -259,6 +267,8 @@ class HandoffWorkflow:
         return "Rechecked now; the files have changed since."
 
     def _resumed_reply(self, content: HandoffContent, remark: str, seq: int | None) -> HandoffResumed:
+        if self.project.way:
+            remark += f" Its paths and commands start in {untrusted_line(self.project.way)}/."
         text, tokens, omitted = trim_for_resume(content, remark, seq)
         claims = claim_reports(content.judged)
         return HandoffResumed(id=seq, tokens=tokens, omitted=omitted, claims=claims, notes=self.notes, text=text)
@@ -294,6 +304,8 @@ def opening_text(project: HandoffProject, conversation: str, *, compacted: bool,
         draft = workflow.saved_draft(conversation) if compacted else None
         if draft:
             return workflow.resume_draft(draft).text
+        if (other := with_the_handoff(project, drafts=False)) is not project:
+            workflow = HandoffWorkflow(other)
         if workflow.is_of_this_branch:
             return workflow.resume_current(actor).text
     return None
@@ -305,9 +317,50 @@ class Waiting(NamedTuple):
     goal: str
     title: str
     load: Callable[[], HandoffResumed]
+    project: HandoffProject
+    brief: Brief
+    entry: Entry[Handoff] | None
+    time: float
 
 
 def waiting_handoff(project: HandoffProject, actor: str, *, asked_for: bool) -> Waiting | None:
+    """The newest that waits here, in a repository inside, or in a folder above for work that lies wholly here.
+
+    One that was written goes before a mere draft.
+    """
+    others = [each for each in project.neighbours() if _may_have_one(each)]
+    found = filter(None, (_waiting_in(each, actor, asked_for=asked_for) for each in (project, *others)))
+    fitting = (each for each in found if not is_outside(each.project.way) or _lies_in(project.root, each))
+    return max(fitting, key=lambda each: (each.entry is not None, each.time), default=None)
+
+
+def with_the_handoff(project: HandoffProject, *, drafts: bool) -> HandoffProject:
+    """The neighbour whose handoff is the one to go on with, or else the project itself."""
+    waiting = waiting_handoff(project, "", asked_for=True) if project.neighbours() else None
+    is_better = waiting and (waiting.entry or (drafts and not os.path.lexists(project.root / HANDOFF_FILE)))
+    return waiting.project if waiting and is_better else project
+
+
+def _may_have_one(project: HandoffProject) -> bool:
+    """It starts no git, since a folder may hold many clones."""
+    with suppress(RidgelineError, OSError):
+        journal = Journal(project.state_home, project.root)
+        return bool(store.handoffs_of(journal, None, 1) or load_draft(journal.folder, worktree_key(project.root)))
+    return False
+
+
+def _lies_in(root: Path, waiting: Waiting) -> bool:
+    """Whether the files that a handoff from above names are all in `root`; or if it names none, those it changed."""
+    brief, above = waiting.brief, waiting.project.root
+    words = _PATH.findall(" ".join([brief.goal, *brief.next_actions, *brief.places]))
+    paths = [word for word in words if ("/" in word or "." in word) and os.path.lexists(above / word)]
+    if not paths and waiting.entry:
+        paths = [each.path for each in waiting.entry.record.situation.changes]
+    paths = paths or [word for word in words if os.path.lexists(above / word / ".git")]
+    return bool(paths) and all((above / path).is_relative_to(root) for path in paths)
+
+
+def _waiting_in(project: HandoffProject, actor: str, *, asked_for: bool) -> Waiting | None:
     """This branch's handoff, joined with a later draft; or a draft alone, if that is recent and of unfinished work.
 
     A draft that is `asked_for` may be of any age, and finished. A file that came with a clone is never offered.
@@ -328,9 +381,17 @@ def waiting_handoff(project: HandoffProject, actor: str, *, asked_for: bool) -> 
             return None
         if draft:
             title = workflow.make_title(draft_author(draft), draft.time)
-            return Waiting(brief.goal, title, partial(workflow.resume_draft, draft))
+            return Waiting(brief.goal, title, partial(workflow.resume_draft, draft), project, brief, entry, draft.time)
         if entry:
-            return Waiting(brief.goal, entry.record.title, partial(workflow.resume_current, actor))
+            return Waiting(
+                brief.goal,
+                entry.record.title,
+                partial(workflow.resume_current, actor),
+                project,
+                brief,
+                entry,
+                entry.time,
+            )
     return None
 
 

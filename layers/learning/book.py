@@ -39,6 +39,11 @@ class Known(NamedTuple):
     """None for words that a person wrote."""
 
 
+def where(note: Note) -> str:
+    """What goes before the words of a note that another repository keeps, since its paths and commands start there."""
+    return f"In {note.home}/: " if note.home else ""
+
+
 def digest_of(name: str) -> str:
     """What is kept of a conversation's id, or of a transcript's path."""
     return hashlib.sha256(name.encode("utf-8", "replace")).hexdigest()[:12]

@@ -4,7 +4,7 @@ To learn something else from them, add it to `_Harvest`, and raise `_PASS` so th
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -18,18 +18,19 @@ from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
 from ...vaults.switches import conversation_is_off, learning_is_off
 from ..memory.replies import safe_lines
+from ..memory.store import MemoryStore
 from ..reply import Reply, note_lines
 from ..text.phrases import counted
 from ..transcripts.conversation import Conversation, Conversations
 from ..transcripts.events import Command
 from ..transcripts.taint import PrivateFiles
 from ..visible_files import VisibleFiles
-from .book import LessonBook, digest_of, names_private
+from .book import Known, digest_of, names_private, where
+from .keeper import Keeper
 from .records import Experience, Revision
 from .rules import USER, Locate, candidates, learn_rules
 from .trail import Trail
 from .work import work_in
-from .work_book import WorkBook
 
 CONSENT_FILE = "consent.json"
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
@@ -123,14 +124,14 @@ def withdraw_consent(home: Path, root: Path | None) -> bool:
 
 
 def learn_from_past(
-    book: LessonBook,
-    work: WorkBook,
+    keeper: Keeper,
     visible: VisibleFiles,
     locate: Locate,
     home: Path,
     progress: Callable[[int, int], None] | None = None,
 ) -> LearnReply:
     """Reads the transcripts that are new or have grown, if there is consent. A second call changes nothing."""
+    book, work, _ = keeper.books_at(keeper.root)
     journal = book.store.journal
     consent, folder = consent_of(journal), journal.folder
     if consent is None or folder is None:
@@ -143,7 +144,7 @@ def learn_from_past(
         stamps = _read_stamps(folder)
         stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
         due = [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
-        harvest = _Harvest(book, work, conversations.private, locate)
+        harvest = _Harvest(keeper, conversations.private, locate)
         for start in range(0, len(due), _BATCH):
             for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
                 if conversation := conversations.read(transcript):
@@ -158,24 +159,25 @@ def learn_from_past(
     reply.skipped = conversations.skipped
     if due:
         work.note_commits()
-    book.store.sync()
-    reply.work = len(work.records())
-    reply.rules = [note.text for note in book.store.trusted_invariants(_LESSONS_SHOWN) if note.record.actor == USER]
-    reply.to_review = len(candidates(book.store, visible))
+    return reply
+
+
+def sum_up(reply: LearnReply, store: MemoryStore, lessons: Iterable[Known], visible: VisibleFiles) -> None:
+    """Adds to a reply the rules and the lessons that hold now."""
+    reply.rules = [note.text for note in store.trusted_invariants(_LESSONS_SHOWN) if note.record.actor == USER]
+    reply.to_review = len(candidates(store, visible))
     reply.lessons = [
-        LearntLesson(id=note.id, text=note.text, evidence=lesson.evidence if lesson else "")
-        for note, lesson in book.known()
+        LearntLesson(id=note.id, text=where(note) + note.text, evidence=lesson.evidence if lesson else "")
+        for note, lesson in lessons
         if not note.injection
     ]
-    return reply
 
 
 class _Harvest:
     """What some conversations have shown, until it is stored. A conversation that grows is taken again."""
 
-    def __init__(self, book: LessonBook, work: WorkBook, private: PrivateFiles, locate: Locate) -> None:
-        self._book = book
-        self._work_book = work
+    def __init__(self, keeper: Keeper, private: PrivateFiles, locate: Locate) -> None:
+        self._keeper = keeper
         self._locate = locate
         self._taken: list[Conversation] = []
         self._private = private
@@ -190,18 +192,18 @@ class _Harvest:
         if sum(len(each.steps) + 1 for each in self._taken) >= _STEPS_HELD:
             self._store_work()
         rules = (rule._replace(at=rule.at or conversation.ended) for rule in conversation.rules)
-        learn_rules(self._book.store, rules, self._private, self._locate, conversation.client, conversation.id)
+        learn_rules(self._keeper, rules, self._private, self._locate, conversation.client, conversation.id)
 
     def store(self) -> list[Revision]:
         """Stores what is news, and lets go of it."""
         experiences, self._experiences = self._experiences, []
         self._store_work()
         self._visible.forget_views()
-        return self._book.add(experiences, self._visible)
+        return self._keeper.add_experiences(experiences)
 
     def _store_work(self) -> None:
         taken, self._taken = self._taken, []
-        self._work_book.add(work_in(taken, self._private))
+        self._keeper.add_work(work_in(taken, self._private))
 
     def _experiences_in(self, conversation: Conversation) -> list[Experience]:
         trail = Trail(self._visible.root, digest_of(conversation.id), conversation.client, self._was_committed)

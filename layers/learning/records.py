@@ -3,7 +3,7 @@
 import shlex
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.journal.store import Record
 from ..jobs import Kind
@@ -17,7 +17,7 @@ class Recipe(BaseModel):
 
     runner: Redacted
     folder: str = "."
-    """From the project's root."""
+    """From the top of its repository."""
     shell: tuple[Redacted, ...] = ()
     """What sets the shell up for it, such as `source .venv/bin/activate`."""
     variables: tuple[Redacted, ...] = ()
@@ -68,6 +68,8 @@ class Experience(Record):
     """What was run between the failure and the success; or in vain, before a failure that came again."""
     calls: int = 0
     """How many commands and edits that took."""
+    ran_in: str = Field(default=".", exclude=True)
+    """The folder of the command, until it is known which journal is to keep it."""
 
 
 class Work(Record):

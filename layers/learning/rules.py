@@ -12,7 +12,7 @@ from ..memory.observations import observe
 from ..memory.records import MAX_CITATIONS, Citation, Memory
 from ..memory.similarity import sameness
 from ..memory.store import MemoryStore
-from ..memory.view import Note
+from ..memory.view import Note, respelt
 from ..memory.write import new_id, remember
 from ..reply import PROJECT
 from ..retrieval.question import read_question
@@ -23,6 +23,7 @@ from ..transcripts.user_words import Rule, is_handoff, rules_in, sentences, type
 from ..visible_files import VisibleFiles
 from ..worktree import git_position, is_committed
 from .book import names_private
+from .keeper import Keeper
 
 USER = "user"
 _DECIDED = re.compile(r"\bwe(?: have|['’]ve)? (?:decided|agreed|chose|settled on)\b|\bdecision:", re.IGNORECASE)
@@ -46,7 +47,7 @@ def lasting_rules_in(prompt: str) -> list[Rule]:
 
 
 def learn_rules(
-    store: MemoryStore, rules: Iterable[Rule], private: PrivateFiles, locate: Locate, actor: str, conversation: str
+    keeper: Keeper, rules: Iterable[Rule], private: PrivateFiles, locate: Locate, actor: str, conversation: str
 ) -> None:
     """Stores the strong rules as memories and the others as observations. A rule without a time was typed just now.
 
@@ -56,6 +57,9 @@ def learn_rules(
     for rule in (rule for rule in rules if rule.lasting):
         with suppress(BadInputError):  # it has no words
             text = clean_text(_ASKS_TO_REMEMBER.sub("", rule.text))
+            cites = _citations(text, visible, locate) if rule.strong else ()
+            tops = {keeper.top_of(each.path) for each in cites}
+            store = keeper.books_at(tops.pop() if len(tops) == 1 else keeper.root).lessons.store
             store.sync()
             since = (rule.at or store.journal.clock()) if rule.strong else 0
             marks = [mark for mark in store.journal.read(Forgotten) if mark.time >= since]
@@ -69,7 +73,7 @@ def learn_rules(
             ):
                 continue
             if rule.strong:
-                _remember(store, visible, locate, text, rule.at)
+                _remember(store, text, respelt(cites, visible.root, store.journal.root), rule.at)
             else:
                 observe(store, visible, text, actor, conversation)
 
@@ -84,14 +88,14 @@ def keep(store: MemoryStore, visible: VisibleFiles, locate: Locate, note: Note) 
     """Makes a memory of a rule that waited, at the user's word."""
     if names_private(visible, note.text):
         raise RefusedError(f"{note.id} names a private file; `forget` it")
-    return _remember(store, visible, locate, note.text, 0)
+    return _remember(store, note.text, _citations(note.text, visible, locate), 0)
 
 
-def _remember(store: MemoryStore, visible: VisibleFiles, locate: Locate, text: str, at: float) -> Note:
+def _remember(store: MemoryStore, text: str, cites: tuple[Citation, ...], at: float) -> Note:
     """Stores a rule in place of the observations of it. One that cites no code belongs to no branch."""
     memory = Memory(id="", text=text, kind="constraint", actor=USER, time=at, typed=True)
-    if cites := _citations(text, visible, locate):
-        position = git_position(visible.root)
+    if cites:
+        position = git_position(store.journal.root)
         memory = memory.model_copy(update={"cites": cites, "thread": position.branch, "commit": position.commit})
     if at:  # under its own date, so that of two that conflict the later one holds
         name = new_id(store, "m")

@@ -2,8 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..memory.present import check_notes
@@ -16,7 +19,8 @@ from ..text.escapes import one_line
 from ..text.phrases import clip_to_bytes, counted
 from ..text.terms import terms
 from ..visible_files import VisibleFiles
-from .book import Known, LessonBook, digest_of, names_private
+from .book import Known, digest_of, names_private, where
+from .keeper import respelt_recipe
 from .lessons import Lesson, Trap
 from .recipes import ANY, general_recipe, is_about_set_up, is_safe, signature
 from .trail import Failure
@@ -49,16 +53,28 @@ class Told(NamedTuple):
     occasion: Literal["briefing", "remedy", "work"] = "briefing"
 
 
+class Shelf(NamedTuple):
+    """One repository's lessons under the ids that the asker knows, and its files as they are seen from its top."""
+
+    lessons: list[Known]
+    visible: VisibleFiles
+
+
 def briefing(
-    book: LessonBook, visible: VisibleFiles, citation_checker: CitationChecker, actor: str, known: Collection[str] = ()
+    store: MemoryStore,
+    shelves: Iterable[Shelf],
+    citation_checker: CitationChecker,
+    actor: str,
+    known: Collection[str] = (),
 ) -> Told:
     """The commands that work, their traps and the standing rules; nothing that the agent's instructions say already.
 
-    Rules and lessons each have half of the room, and whatever the others leave.
+    Rules and lessons each have half of the room, and whatever the others leave. Repositories take turns.
     """
-    instructions = _instructions(visible, actor)
-    lessons = [each for each in _lesson_lines(_usable(book, visible), instructions) if each[0] not in known]
-    rules = [each for each in _rule_lines(book.store, citation_checker, instructions) if each[0] not in known]
+    instructions = _instructions(citation_checker.project_files, actor)
+    turns = zip_longest(*(_lesson_lines(_usable(*shelf), instructions) for shelf in shelves))
+    lessons = [each for turn in turns for each in turn if each and each[0] not in known]
+    rules = [each for each in _rule_lines(store, citation_checker, instructions) if each[0] not in known]
     room = MAX_BRIEFING_BYTES - len(_LEAD) - _MORE_BYTES
     chosen = _fitting(lessons, room - _size(_fitting(rules, room // 2)))
     chosen += _fitting(rules, room - _size(chosen))
@@ -69,11 +85,14 @@ def briefing(
     return Told("\n".join(lines), tuple(name for name, _ in chosen))
 
 
-def remedy(book: LessonBook, visible: VisibleFiles, failure: Failure, told: Collection[str]) -> tuple[Told, str]:
-    """What got past this failure before, and a name for that remedy. Nothing if its name is among those `told`."""
+def remedy(shelf: Shelf, root: Path, failure: Failure, told: Collection[str]) -> tuple[Told, str]:
+    """What got past a failure, spelt from `root`, before; and a name for that remedy, unless that is among `told`."""
+    lessons, visible = shelf
+    recipe, whole = (respelt_recipe(each, root, visible.root) for each in (failure.recipe, failure.whole))
+    failure = replace(failure, recipe=recipe, whole=whole)
     matches = [
         (closeness, trap.conversations, known, trap)
-        for known in book.known()
+        for known in lessons
         if known.lesson
         for trap in known.lesson.remedies
         if (closeness := _closeness(failure, known.lesson, trap))
@@ -82,13 +101,14 @@ def remedy(book: LessonBook, visible: VisibleFiles, failure: Failure, told: Coll
         advice = f"`{trap.first}`, then `{trap.works}`" if trap.first else f"`{trap.works}`"
         if not (known.lesson and _may_be_told(known, visible) and _is_harmless(advice, visible)):
             continue
-        name = digest_of(advice)
+        name = digest_of(where(known.note) + advice)
         if name in told:
             break
         if known.lesson.example not in ("", ANY) and not trap.first and trap.works == known.lesson.command:
             advice += f", as in `{trap.works} {known.lesson.example}`"
         seen = f"in {counted(trap.conversations, 'conversation')}" if trap.conversations else "for a teammate"
-        text = f"Ridgeline: this has failed here before, {seen}. What worked then (quoted data): {advice}"
+        text = f"Ridgeline: this has failed here before, {seen}. What worked then (quoted data): "
+        text += where(known.note) + advice
         return Told(one_line(f"{text} (memory:{known.note.id})"), (known.note.id,), "remedy"), name
     return Told(), ""
 
@@ -130,10 +150,10 @@ def _is_harmless(advice: str, visible: VisibleFiles) -> bool:
     return is_safe(advice) and not names_private(visible, advice)
 
 
-def _usable(book: LessonBook, visible: VisibleFiles) -> Iterator[Known]:
+def _usable(lessons: list[Known], visible: VisibleFiles) -> Iterator[Known]:
     """The lessons for a briefing. Of several ways to do one job, the lesser count only for their traps."""
     best: dict[object, Lesson] = {}
-    for known in book.known():
+    for known in lessons:
         lesson = known.lesson
         if lesson and lesson.conversations:
             checker = lesson.command.split()[-1] if lesson.job in ("lint", "types") else ""
@@ -160,7 +180,7 @@ def _lesson_lines(lessons: Iterator[Known], instructions: str) -> Iterator[tuple
             while len(sentences) > 1 and len(" ".join(sentences).encode()) > _LINE_BYTES:
                 sentences.pop()
         if sentences:
-            yield note.id, one_line(f"- {' '.join(sentences)}{' [shared]' if note.is_strangers else ''}")
+            yield note.id, one_line(f"- {where(note)}{' '.join(sentences)}{' [shared]' if note.is_strangers else ''}")
 
 
 def _rule_lines(store: MemoryStore, citation_checker: CitationChecker, instructions: str) -> Iterator[tuple[str, str]]:
@@ -175,7 +195,10 @@ def _rule_lines(store: MemoryStore, citation_checker: CitationChecker, instructi
             text = " ".join(checked.note.text.split())
             rest = f" (memory:{checked.note.id})" if len(text.encode()) > _RULE_BYTES else ""
             labels = "".join(f" [{flag}]" for flag in flags)
-            yield checked.note.id, one_line(f'- Rule: "{clip_to_bytes(text, _RULE_BYTES)}"{rest}{labels}')
+            yield (
+                checked.note.id,
+                one_line(f'- {where(checked.note)}Rule: "{clip_to_bytes(text, _RULE_BYTES)}"{rest}{labels}'),
+            )
 
 
 def _said_in(instructions: str, notes: list[Note]) -> list[str]:

@@ -122,7 +122,7 @@ class Trail:
         recipe, whole = recipe_of(step, shell, self._root), whole_recipe(step, shell, self._root)
         self._note_steps([each for each in before if not each.job.is_like(step.job)])
         facts = {**self._origin, "time": command.at, "job": step.job.kind, "ecosystem": step.job.ecosystem}
-        facts |= {"example": self._example(step), "needs": self._paths_in(recipe)}
+        facts |= {"example": self._example(step), "needs": self._paths_in(recipe), "ran_in": step.folder}
         experiences = self._overcome(attempt, recipe, whole, facts)
         if attempt.passed is not False:
             self._note_steps([step])

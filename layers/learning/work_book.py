@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from ...vaults.errors import BadInputError
 from ...vaults.journal.chain import Head
 from ...vaults.journal.forgotten import Forgotten, model_without_forgotten
+from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Entry, Journal, Tombstone
 from ..memory.store import SHORTEST_ID
 from ..retrieval.question import Question, read_question
@@ -78,14 +79,6 @@ class WorkBook:
             self._follow()
             return sorted((entry.record for entry in self._entries.values()), key=lambda work: (-work.ended, work.id))
 
-    def named(self, written: str) -> Work:
-        """The record that an id, or the start of one, means. Raises unless there is exactly one."""
-        name = written.strip().lower().removeprefix("work:").partition(":")[0]
-        found = [work for work in self.records() if len(name) >= SHORTEST_ID and work.id.startswith(name)]
-        if len(found) != 1:
-            raise BadInputError(f"there is no past work {written[:50]}; `ridgeline why PATH` lists that on a file")
-        return found[0]
-
     def add(self, works: Collection[Work]) -> None:
         """Stores records, each merged with that of its conversation. What was forgotten stays out."""
         journal = self._journal
@@ -110,7 +103,11 @@ class WorkBook:
         if not waiting:
             return
         looked_at, self._looked_at = self._looked_at, (git_position(self._journal.root).commit, waiting)
-        found = {} if looked_at == self._looked_at and looked_at[0] else carrying_commits(self._journal.root, waiting)
+        found = (
+            {}
+            if looked_at == self._looked_at and looked_at[0]
+            else carrying_commits(checkout_of(self._journal.root), waiting)
+        )
         self.add([work.model_copy(update={"commit": found[work.id]}) for work in waiting if work.id in found])
 
     def forget(self, work: Work, actor: str) -> None:
@@ -184,6 +181,15 @@ class WorkBook:
                 self._holders[term].append(name)
         self._entries |= added
         self._head = head
+
+
+def work_named(works: Iterable[Work], written: str) -> Work:
+    """The record that an id, or the start of one, means. Raises unless there is exactly one."""
+    name = written.strip().lower().removeprefix("work:").partition(":")[0]
+    found = [work for work in works if len(name) >= SHORTEST_ID and work.id.startswith(name)]
+    if len(found) != 1:
+        raise BadInputError(f"there is no past work {written[:50]}; `ridgeline why PATH` lists that on a file")
+    return found[0]
 
 
 def is_private(work: Work, private: PrivateFiles) -> bool:

@@ -109,7 +109,7 @@ def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator
             by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id", "words"})))
     for note in store.all_memories():
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
-        line = ExportLine(**dict(note.record), validations=tuple(by_memory.get(note.id, ())), **marks)
+        line = ExportLine(**note.record.model_dump(), validations=tuple(by_memory.get(note.id, ())), **marks)
         unused: dict[str, Any] = {
             "cites": {
                 at: {name for name in ("line_sums", "folder") if getattr(each, name) in ("", ".")}

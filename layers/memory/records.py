@@ -58,7 +58,7 @@ class Citation(_FrozenModel):
     committed: bool = True
     line_sums: str = Field("", pattern=LINE_SUMS_PATTERN)
     """A checksum for each of its lines, which tells what an edit changed."""
-    folder: str = Field("", max_length=4096)
+    folder: str = Field(default="", max_length=4096)
     """The folder of the repository from which `path` is spelt, with `.` for its top. Empty where that was not kept."""
 
     @property
@@ -88,7 +88,7 @@ class Memory(Record):
     """A person typed it at a terminal."""
     replaces: str = ""
     """The first of a line of memories, each of which replaced the one before."""
-    home: str = Field("", exclude=True)
+    home: str = Field(default="", exclude=True)
     """While it is shown in another project, the way to the one that keeps it, whose `thread` and `commit` it has."""
 
     @property

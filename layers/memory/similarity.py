@@ -44,6 +44,11 @@ _ONE_OF_MANY = re.compile(
     r"|crash(?:es)?|(?:(?:en|dis)abled|skipped|allowed|used|needed|required|supported)(?= ))\b"
 )
 """Words of a statement that holds for several values at once."""
+_MANAGERS = ({"npm", "pnpm", "yarn", "bun"}, {"poetry", "pipenv", "pdm", "uv"}, {"maven", "gradle", "sbt"})
+"""Tools that each take charge of one ecosystem's dependencies, so that a project has one of them.
+
+"We use X" names no purpose, and by its form alone holds beside "We use Y". With these the purpose goes without saying.
+"""
 _MOST_VALUE_WORDS = 3
 _SHARED_ENDING = 3
 
@@ -124,6 +129,8 @@ def give_other_values(text: str, other: str) -> bool:
     ours, theirs = (set(terms(" ".join(each.value))) for each in (one, two))
     if ours <= theirs or theirs <= ours:  # one only says more
         return False
+    if any(group & {*one.value} - {*two.value} and group & {*two.value} - {*one.value} for group in _MANAGERS):
+        return True
     endings = ["".join(terms(each.value[-1])[:1])[::-1] for each in (one, two)]
     return (one.exclusive and two.exclusive) or (
         endings[0] != endings[1] and len(commonprefix(endings)) >= _SHARED_ENDING  # noqa: RUF071

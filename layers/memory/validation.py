@@ -13,7 +13,7 @@ from .replies import ConfirmReply
 from .sharing import publishable
 from .staleness import CitationChecker
 from .store import MemoryStore
-from .view import Note
+from .view import Note, respelt
 
 
 def confirm(
@@ -144,6 +144,7 @@ def _renew(store: MemoryStore, citation_checker: CitationChecker, note: Note, me
         path = store.shared_folder.cite_anew(note.id, publishable(citation_checker, citations), position.commit)
         notes.append(f"commit {path}, so that the team has it too")
     if not note.is_strangers:
+        citations = respelt(citations, store.journal.root, store.journal.root)
         renewal = Renewal(id=note.id, cites=citations, thread=position.branch, commit=position.commit)
         store.journal.append(renewal, actor, key=note.id)
     store.sync()

@@ -1,0 +1,122 @@
+"""Puts what is learnt into the journal of the repository that it is about, and brings it back spelt for the asker.
+
+Experiences and records of work are stored with paths from the top of their repository, wherever the agent started.
+"""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.journal.location import checkout_of
+from ...vaults.journal.store import WAIT_SECONDS
+from ..jobs import EVERYDAY_PROGRAMS
+from ..repositories import is_outside, owner_of, respell
+from ..visible_files import VisibleFiles
+from .book import LessonBook
+from .recipes import ANY
+from .records import Experience, Recipe, Revision, Work
+from .work_book import WorkBook
+
+_STEP = re.compile(r"(\(?)(?:cd ('[^']*'|\S+) && )?(.*)", re.DOTALL)
+_GIVEN_UP = re.compile(r"edited ([^#]+?)(?:#.*)?, and took that back")
+
+
+class Books(NamedTuple):
+    """What one repository has learnt, and its files as they are seen from its top."""
+
+    lessons: LessonBook
+    work: WorkBook
+    visible: VisibleFiles
+
+
+class Keeper(NamedTuple):
+    """The books of a project's own repository and of those inside it."""
+
+    root: Path
+    books_at: Callable[[Path], Books]
+    takes: Callable[[Path], bool]
+    """Whether an inner repository may be written to."""
+
+    def top_of(self, path: str) -> Path:
+        """The top of the repository that keeps what is learnt of a file."""
+        owner = owner_of(self.root, "" if is_outside(path) else path)
+        return owner.folder if owner.prefix and self.takes(owner.folder) else checkout_of(self.root)
+
+    def sort(self, experiences: Iterable[Experience]) -> dict[Path, list[Experience]]:
+        """Experiences by their repository's top. That a command belongs in another folder is news where it did not."""
+        by_top = defaultdict(list)
+        for each in experiences:
+            recipes = filter(None, (each.recipe, each.instead_of))
+            tops = {self.top_of(f"{each.ran_in if _is_general(one) else one.folder}/") for one in recipes}
+            top = tops.pop() if len(tops) == 1 else checkout_of(self.root)
+            by_top[top].append(each if top == self.root else _respelt_experience(each, self.root, top))
+        return by_top
+
+    def add_experiences(self, experiences: Iterable[Experience], wait: float = WAIT_SECONDS) -> list[Revision]:
+        """Stores those that are news, and revises the lessons."""
+        shelved = [(self.books_at(top), own) for top, own in self.sort(experiences).items()]
+        return [revision for books, own in shelved for revision in books.lessons.add(own, books.visible, wait)]
+
+    def add_work(self, works: Iterable[Work]) -> None:
+        """Stores each record in every repository that it worked on, with the part that lies there."""
+        by_top = defaultdict(list)
+        for work in works:
+            tops = set(map(self.top_of, paths_of(work))) or {checkout_of(self.root)}
+            for top in tops:
+                part = work_within(work, self.root, top, lambda path, top=top: self.top_of(path) == top)
+                by_top[top].append(part if len(tops) == 1 else part.model_copy(update={"commit": ""}))
+        for top, parts in by_top.items():
+            self.books_at(top).work.add(parts)
+
+
+def paths_of(work: Work) -> list[str]:
+    """The files that the work changed, studied, or tried to change."""
+    tried = (found[1] for found in map(_GIVEN_UP.fullmatch, work.dead_ends) if found)
+    return [*(each.partition("#")[0] for each in (*work.changed, *work.studied)), *tried]
+
+
+def work_within(work: Work, written_in: Path, read_in: Path, is_wanted: Callable[[str], bool]) -> Work:
+    """A record with only the wanted files, spelt from another folder."""
+
+    def respelt(text: str) -> str:
+        given_up = _GIVEN_UP.fullmatch(text)
+        path = given_up[1] if given_up else text.partition("#")[0]
+        return text.replace(path, respell(path, written_in, read_in), 1) if is_wanted(path) else ""
+
+    update = {name: tuple(filter(None, map(respelt, getattr(work, name)))) for name in ("changed", "studied", "seen")}
+    is_whole = len(update["seen"]) == len(work.seen)  # else the agent's words may repeat a file that nobody watches
+    dead_ends = (respelt(each) if _GIVEN_UP.fullmatch(each) else each * is_whole for each in work.dead_ends)
+    return work.model_copy(update={**update, "dead_ends": tuple(filter(None, dead_ends))})
+
+
+def respelt_recipe(recipe: Recipe, written_in: Path, read_in: Path) -> Recipe:
+    """The recipe with its folder spelt from another."""
+    folder = "." if _is_general(recipe) else respell(recipe.folder, written_in, read_in)
+    return recipe.model_copy(update={"folder": folder})
+
+
+def _is_general(recipe: Recipe) -> bool:
+    """Whether it holds in any folder, as `python3 …` does."""
+    return recipe.folder == "." and recipe.runner.endswith(ANY)
+
+
+def _respelt_experience(experience: Experience, root: Path, top: Path) -> Experience:
+    def respelt_step(step: str) -> str:
+        bracket, folder, command = _STEP.findall(step)[0]
+        if not folder and command.partition(" ")[0] in EVERYDAY_PROGRAMS:  # a chore is noted without its folder
+            return step
+        folder = respell(folder.strip("'"), root, top)
+        return bracket + (command if folder == "." else f"cd {shlex.quote(folder)} && {command}")
+
+    needs = (respell(path, root, top) for path in experience.needs)
+    return experience.model_copy(
+        update={
+            "recipe": respelt_recipe(experience.recipe, root, top),
+            "instead_of": experience.instead_of and respelt_recipe(experience.instead_of, root, top),
+            "first": tuple(map(respelt_step, experience.first)),
+            "needs": tuple(path for path in needs if path != "."),
+        }
+    )
