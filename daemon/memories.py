@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
@@ -18,9 +17,6 @@ from ..layers.night.log import update_log
 from ..vaults.journal.location import checkout_of
 from ..vaults.journal.store import Journal
 
-if TYPE_CHECKING:
-    from .project import Project
-
 
 def load_record_kinds() -> None:
     """Imports each layer's `records` module, whose kinds say what forgetting does with them."""
@@ -31,7 +27,7 @@ def load_record_kinds() -> None:
 class ProjectMemories:
     """The store of one project's memories, and what was last found of the code that they cite."""
 
-    def __init__(self, journal: Journal, root: Path, neighbours: Callable[[], list["Project"]]) -> None:
+    def __init__(self, journal: Journal, root: Path, neighbours: Callable[[], dict[Path, MemoryStore]]) -> None:
         self.store = MemoryStore(journal, SharedFolder(root))
         """The project's own, to write to. It may lag behind the journal: `synced` and `current` bring it up to date."""
         self._neighbours, self._joined = neighbours, JoinedStore(self.store)
@@ -43,7 +39,7 @@ class ProjectMemories:
 
     def synced(self) -> MemoryStore | None:
         """All that is known here, the neighbours' memories included, or None while there is no note."""
-        has_own, others = self.sync_own(), {each.root: each.memories.store for each in self._neighbours()}
+        has_own, others = self.sync_own(), self._neighbours()
         if not others:
             self._joined.problems = []
             return self.store if has_own else None

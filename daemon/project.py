@@ -92,7 +92,12 @@ class Project:
         """The project's memories."""
         from .memories import ProjectMemories
 
-        return self._part(ProjectMemories, self.journal, self.root, self.neighbours)
+        return self._part(
+            ProjectMemories,
+            self.journal,
+            self.root,
+            lambda: {each.root: each.memories.store for each in self.neighbours()},
+        )
 
     @property
     def history(self) -> "ProjectHistory":

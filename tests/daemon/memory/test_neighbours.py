@@ -161,7 +161,8 @@ def test_lessons_on_one_runner_stay_apart_and_steps_are_respelt(tree):
 def test_transcripts_are_read_by_the_consent_of_where_they_began_and_teach_the_repository(tree, scratch_home):
     asked = "Make the cart total count quantities. Remember that web/cart.js must stay free of imports."
     above = act_out(Claude(scratch_home, tree.top.root, "c1").user(asked), within("web", YARN))
-    above.edit("web/cart.js", "items.size", "items.length")
+    edit = {"file_path": f"{tree.web.root}/cart.js", "old_string": "items.size", "new_string": "items.length"}
+    above.tool("Edit", edit, "Updated")
     act_out(Claude(scratch_home, tree.api.root, "c2").user("Add tax to the cart, please."), DATABASE)
     assert tree.top.learn(consent=True)["conversations"] == 1
     assert "`yarn test`" in tree.web.briefing() and "free of imports" in tree.web.briefing()
