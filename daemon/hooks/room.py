@@ -8,7 +8,7 @@ from functools import cache
 from ...layers.perimeter.safe_lines import untrusted_line
 from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
 from ...layers.room.notes import unheard_notes
-from ...layers.room.seats import Seat, agent_process, live_seats, seated
+from ...layers.room.seats import Seat, agent_process, live_seats, process_space, seated
 from ...layers.text.phrases import clip_to_bytes
 from ...layers.transcripts.user_words import sets_a_task, takes_over
 from ...vaults.errors import RidgelineError
@@ -37,7 +37,7 @@ def room_news(context: RequestContext, event: HookEvent, *, can_tell: bool) -> s
         seat.waiting = event.kind in ("start", "stop") and not is_subagent
         seat.speaking = event.kind == "before" and bool(_SAYS.search(event.command))
         if event.kind in ("start", "prompt") and event.process:
-            seat.process = agent_process(event.process, event.actor)
+            seat.process, seat.process_space = agent_process(event.process, event.actor), process_space()
         if event.kind == "prompt" and not is_subagent:
             _note_goal(seat, event.text[:_PROMPT_CHARS])
         notes, heard = [], seat.heard

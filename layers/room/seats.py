@@ -28,6 +28,8 @@ class Seat(BaseModel):
     seen: float
     process: int | None = None
     """The agent's, where it can be told. An agent that is killed fires no hook."""
+    process_space: str = ""
+    """Where that number holds."""
     goal: str = ""
     waiting: bool = False
     """Its turn has ended."""
@@ -47,7 +49,7 @@ def live_seats(home: Path, root: Path) -> list[Seat]:
     """The conversations that were heard from lately, in any worktree of the repository, the latest first."""
     since = time.time() - LIVE_SEAT_SECONDS
     found = [_read(file, each) for each in _worktrees(root) for file in _folder(home, each).glob("*.json")]
-    live = (seat for seat in found if seat and seat.seen > since and (not seat.process or _is_running(seat.process)))
+    live = (seat for seat in found if seat and seat.seen > since and not _has_exited(seat))
     return sorted(live, key=lambda seat: -seat.seen)
 
 
@@ -91,10 +93,19 @@ def _seat_name(conversation: str, actor: str) -> str:
     return hashlib.sha256(f"{actor}\0{conversation}".encode("utf-8", "backslashreplace")).hexdigest()[:12]
 
 
-def _is_running(process: int) -> bool:
+def process_space() -> str:
+    """Names the processes that this one can see. A sandbox or a container has its own."""
+    with suppress(OSError):
+        return os.readlink("/proc/self/ns/pid")
+    return ""
+
+
+def _has_exited(seat: Seat) -> bool:
+    if not seat.process or seat.process_space != process_space():
+        return False
     import psutil
 
-    return psutil.pid_exists(process)
+    return not psutil.pid_exists(seat.process)
 
 
 def _moved_here(home: Path, root: Path, name: str) -> Seat | None:

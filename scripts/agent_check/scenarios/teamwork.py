@@ -1,4 +1,4 @@
-"""Two different agents, in two worktrees, warn each other of a collision and complete a blind review."""
+"""Two different agents, in two worktrees, hear of a collision and complete a blind review."""
 
 import json
 import shlex
@@ -57,7 +57,7 @@ def room(agent: Agent) -> Checks:
     one, (other,) = first.chat("Lower the cap of the delay", steps), chats
     names = first.client.name, second.client.name
     yield f"{names[1]} is warned once, with the branch", other.last.count(f"on the branch cap, {COLLISION}") == 1
-    yield f"so is {names[0]}", one.last.count(f"{names[1]}, on the branch jitter, {COLLISION}") == 1
+    yield f"{names[0]} is not, since the other has ended and left the room", COLLISION not in one.last
     yield "a note comes once", one.last.count(NOTE) == 1
     yield "it is signed, and labelled as data", f'signed "{names[1]}" on the branch jitter. It is quoted' in one.last
     yield "its author does not get it", "has a note signed" not in other.last

@@ -80,6 +80,9 @@ def test_a_conversation_leaves_when_it_ends_or_its_agent_dies(pair, tmp_path):
         claude.event("prompt", text="go on", process=int(agent.stdout.readline()))
         assert set(workers(codex)) == {"claude", "codex"}
     assert list(workers(codex)) == ["codex"]
+    with pytest.MonkeyPatch.context() as patch:  # a sandbox sees none of the processes outside it
+        patch.setattr(seats, "process_space", lambda: "another")
+        assert set(workers(codex)) == {"claude", "codex"}
 
 
 def test_new_and_removed_symbols_collide_too(pair):
