@@ -14,19 +14,19 @@ from .windows import Window
 # fmt: off
 DOUBT_WEIGHTS: dict[str, tuple[float, ...]] = {
     #             subject   hit
-    "base":       (-9.20, -0.12),
-    "held":       ( 6.65,  0.60),  # the most of the first line that one pointer holds, by the rarity of its terms
-    "rarity":     (-1.19,  0.02),  # the log of that rarity itself
-    "known":      ( 0.57, -0.55),  # how much of the first line the project holds anywhere
-    "known_all":  ( 2.83,  0.63),  # the same for the whole query
-    "terms":      ( 1.24,  0.24),  # the log of how many terms the first line has
-    "named":      ( 1.36,  0.09),  # the first line names the first pointer's symbol or file
-    "score":      ( 7.66,  1.05),  # the first pointer's score
-    "chance":     ( 0.02,  0.62),  # the log odds that the ranking gives to the pointers
-    "long":       (-1.58, -1.11),  # the style of the query, beside `short`
-    "change":     (-0.17, -1.76),
-    "report":     (-0.22, -1.73),
-    "prose":      (-1.74, -0.89),
+    "base":       (-9.49, -0.14),
+    "held":       ( 7.05,  0.85),  # the most of the first line that one pointer holds, by the rarity of its terms
+    "rarity":     (-1.23, -0.10),  # the log of that rarity itself
+    "known":      ( 0.61, -0.58),  # how much of the first line the project holds anywhere
+    "known_all":  ( 2.74,  0.68),  # the same for the whole query
+    "terms":      ( 1.22,  0.46),  # the log of how many terms the first line has
+    "named":      ( 1.26,  0.12),  # the first line names the first pointer's symbol or file
+    "score":      ( 8.17,  0.82),  # the first pointer's score
+    "chance":     ( 0.02,  0.64),  # the log odds that the ranking gives to the pointers
+    "long":       (-1.72, -1.21),  # the style of the query, beside `short`
+    "change":     (-0.25, -1.75),
+    "report":     (-0.29, -1.70),
+    "prose":      (-1.82, -0.93),
 }
 # fmt: on
 

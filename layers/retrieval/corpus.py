@@ -305,6 +305,7 @@ class Corpus:
         self.is_ground = np.zeros(0, bool)
         """Whether it is alive, and no dream."""
         self.length = np.zeros(0, np.float32)
+        self.running_length = np.zeros(1, np.intp)
         self.first_line = np.zeros(0, np.intp)
         """Where the chunk begins in `line_kinds`, which has an entry for each line."""
         self.line_kinds = np.zeros(0, np.uint8)
@@ -312,6 +313,7 @@ class Corpus:
         self.file_alive = np.zeros(0, bool)
         self.file_length = np.zeros(0)
         self.file_words = np.zeros((0, _PATH_WORDS), np.uint32)
+        self.file_first = self.file_chunks = np.zeros(0, np.intp)
         self.file_role = self.file_tier = self.file_source = self.file_imports = np.zeros(0, np.intp)
         self._file_ranks = np.zeros(0, np.intp)
         self._modules: dict[tuple[str, ...], list[File]] = {}
@@ -369,11 +371,14 @@ class Corpus:
         self.alive = _extended(self.alive, alive[owners])
         self.is_ground = _extended(self.is_ground, alive[owners] & (shapes[:, 3] & int(Mark.DREAM) == 0))
         self.length = _extended(self.length, shapes[:, 2].astype(np.float32))
+        self.running_length = _extended(self.running_length, self.running_length[-1] + shapes[:, 2].cumsum())
         self.first_line = _extended(self.first_line, np.array(first_lines, np.int32)[owners] + shapes[:, 0] - 1)
         self.file_alive = _extended(self.file_alive, alive)
         self.file_length = _extended(self.file_length, np.bincount(owners, shapes[:, 2], len(files)).astype(float))
         path_words = np.frombuffer(b"".join([stored.path_words for stored in rows]), np.uint32)
         self.file_words = _extended(self.file_words, path_words.reshape(-1, _PATH_WORDS))
+        self.file_first = _extended(self.file_first, [file.first for file in files])
+        self.file_chunks = _extended(self.file_chunks, counts)
         self.file_role = _extended(self.file_role, [stored.role for stored in rows])
         self.file_tier = _extended(self.file_tier, [stored.tier for stored in rows])
         self.file_source = _extended(self.file_source, [self.sources.index(source)] * len(rows))

@@ -63,10 +63,9 @@ class Matches:
         """The terms that some neighbouring chunks hold."""
         return {term for term, (first, stop) in zip(self.terms, self._spans(chunks), strict=True) if first < stop}
 
-    def within(self, starts: Positions, stops: Positions) -> NDArray[np.bool_]:
-        """For each term, and each of some runs of chunks: whether it is there."""
-        following = self._pairs.take(self._pairs.searchsorted(self._term_rows + starts), mode="clip") - self._term_rows
-        return (starts <= following) & (following < stops)
+    def places(self, positions: Positions) -> Positions:
+        """For each term, where its postings reach each of some positions. Two of those bound a run of chunks."""
+        return self._pairs.searchsorted(self._term_rows + positions)
 
     def holds(self, chunks: range) -> NDArray[np.bool_]:
         """For each term, and each line from the first of some neighbouring chunks to the last: whether it is there."""
@@ -81,7 +80,7 @@ class Matches:
 
     def _spans(self, chunks: range) -> list[list[int]]:
         """Where each term's postings in some chunks begin and end."""
-        return self._pairs.searchsorted(self._term_rows + np.array((chunks.start, chunks.stop))).tolist()
+        return self.places(np.array((chunks.start, chunks.stop))).tolist()
 
     def _file_scores(self, frequencies: NDArray[np.float32], stresses: list[float]) -> Scores:
         corpus, owners, files = self._corpus, self.postings.terms, self.files

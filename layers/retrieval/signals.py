@@ -17,7 +17,7 @@ from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIO
 from ..text.terms import CODE_BASE, CODE_LETTERS, terms, word_code
 from .corpus import Corpus, Positions, Scores
 from .graph import LINK, Graph
-from .matches import IN_PATH, Matches, line_bits, relative
+from .matches import IN_PATH, Matches, line_bits, relative, saturate
 from .named import NamedTargets
 from .question import Question
 
@@ -52,11 +52,13 @@ class Rows:
         self.files = corpus.file_of.take(positions)
         self.traits = corpus.traits.take(positions)
         shapes = corpus.shapes.take(positions, axis=0)
-        self.marks, (whole_before, _, owner_before, owner_after) = shapes[:, 3], shapes.T[7:11]
+        self.marks, (whole_before, whole_after, owner_before, owner_after) = shapes[:, 3], shapes.T[7:11]
         self.nodes = positions - whole_before * (self.marks & _FUNCTION > 0)
         """The chunk that stands for each in the graph: a function's first."""
+        self.symbol = positions - whole_before, positions + whole_after + 1
+        """Where each one's symbol begins, and the position after its last chunk."""
         self.owner = positions - owner_before, positions + owner_after + 1
-        """Where the symbol around each one's own begins, and the position after its last chunk."""
+        """The same for the symbol around that."""
 
 
 def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -> tuple[Signals, Scores]:
@@ -73,6 +75,18 @@ def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -
     table[owners.take(found), own.take(found) - 1] = stored.take(found)
     lines, columns = table["lines"], table["columns"]
 
+    file_chunks, file_first = corpus.file_chunks.take(rows.files), corpus.file_first.take(rows.files)
+    bounds = np.concatenate((*rows.symbol, *rows.owner, file_first, file_first + file_chunks))
+    places = matches.places(bounds).reshape(term_count, -1, len(candidates))
+    symbol_from, symbol_to, owner_from, owner_to, file_from, file_to = places.swapaxes(0, 1)
+    running_frequency = np.concatenate(([0], stored["frequency"].cumsum(dtype=np.intp)))
+    symbol_bm25 = saturate(
+        running_frequency.take(symbol_to) - running_frequency.take(symbol_from),
+        corpus.running_length.take(rows.symbol[1]) - corpus.running_length.take(rows.symbol[0]),
+        2 * corpus.mean_length,
+    )
+    rarity_in_file = np.log((file_chunks + 1) / (file_to - file_from + 0.5)) / np.log(2 * file_chunks + 2)
+
     bm25 = matches.chunk_scores.take(candidates)
     beside = np.array((candidates - 1, candidates + 1))
     is_beside = (corpus.file_of.take(beside, mode="wrap") == rows.files) & (beside >= 0) & (beside < len(slots))
@@ -83,8 +97,9 @@ def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -
     code_lines, header_lines = rows.traits["code_lines"], rows.traits["header_lines"]
     shares = {
         "bm25": bm25,
+        "symbol": matches.subject_weights @ (symbol_bm25 * (0.5 + rarity_in_file)),
         "coverage": coverage**2,
-        "class": matches.subject_weights @ matches.within(*rows.owner),
+        "class": matches.subject_weights @ (owner_to > owner_from),
         "path": matches.title_weights @ (columns & IN_PATH > 0),
         "in_code": matches.subject_weights @ (lines & code_lines > 0),
         "in_header": matches.title_weights @ (lines & header_lines > 0),

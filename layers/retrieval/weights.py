@@ -16,34 +16,35 @@ STYLES: tuple[Style, ...] = (*KINDS, "prose")
 # fmt: off
 FITTED: dict[str, tuple[float, ...]] = {
     #                  symbol  short   long change report  prose
-    "bm25":           (  0.6,   1.4,   1.2,   1.1,   2.0,   2.0),  # the chunk's BM25
-    "neighbours":     (  0.3,   0.8,   0.8,   1.0,   0.0,   0.1),  # that of the chunks on either side
-    "coverage":       (  0.7,   1.1,   1.3,   1.5,   1.5,   2.0),  # how much of the query the chunk holds at all
-    "class":          (  0.3,   0.7,   0.6,   1.0,   0.6,   0.0),  # and its class
-    "path":           (  0.3,   0.9,   0.2,   1.0,   0.4,   0.3),  # and its path
-    "in_code":        (  0.0,   0.0,   0.2,   0.8,   0.5,   0.0),  # its code holds the terms, not only its comments
-    "in_header":      (  1.7,   0.2,   0.0,   0.0,   0.0,   0.0),  # a signature holds the terms
-    "best_line":      (  0.7,   0.6,   0.8,   0.0,   0.0,   1.4),  # one line holds much of the query
-    "pairs":          (  0.6,   0.3,   0.8,   0.3,   0.4,   1.3),  # two neighbours in the query share a line
-    "named":          (  1.7,   0.8,   0.0,   0.3,   0.4,   0.3),  # it defines a name that the query spells as code
-    "named_function": (  0.2,   0.6,   0.6,   1.3,   1.0,   0.0),  # it is a part of such a function
-    "named_class":    (  0.5,   0.3,   1.3,   1.0,   0.8,   0.0),  # or of such a class
+    "bm25":           (  0.6,   1.4,   1.2,   1.2,   1.9,   2.0),  # the chunk's BM25
+    "neighbours":     (  0.3,   0.8,   0.8,   0.8,   0.0,   0.0),  # that of the chunks on either side
+    "symbol":         (  0.5,   0.4,   1.7,   0.7,   1.1,   1.9),  # that of its whole symbol
+    "coverage":       (  0.7,   1.1,   1.4,   1.7,   1.5,   2.0),  # how much of the query the chunk holds at all
+    "class":          (  0.3,   0.7,   0.7,   0.8,   0.5,   0.0),  # and its class
+    "path":           (  0.3,   0.8,   0.2,   0.8,   0.2,   0.3),  # and its path
+    "in_code":        (  0.0,   0.0,   0.3,   0.3,   0.3,   0.0),  # its code holds the terms, not only its comments
+    "in_header":      (  1.7,   0.3,   0.0,   0.0,   0.0,   0.0),  # a signature holds the terms
+    "best_line":      (  0.7,   0.5,   0.8,   0.0,   0.0,   1.4),  # one line holds much of the query
+    "pairs":          (  0.6,   0.4,   0.8,   0.3,   0.5,   1.3),  # two neighbours in the query share a line
+    "named":          (  1.7,   0.8,   0.0,   0.2,   0.3,   0.3),  # it defines a name that the query spells as code
+    "named_function": (  0.2,   0.6,   0.6,   1.1,   1.0,   0.0),  # it is a part of such a function
+    "named_class":    (  0.4,   0.2,   1.4,   1.0,   0.7,   0.0),  # or of such a class
     "named_file":     (  0.5,   0.5,   0.5,   1.8,   1.9,   0.5),  # the query names its file
-    "name":           (  1.7,   0.9,   1.8,   1.0,   1.3,   1.3),  # how much of the chunk's name the query says
-    "name_length":    ( -0.3,  -0.7,  -0.4,  -0.7,  -0.5,   0.0),  # how many words its name has
-    "class_name":     (  0.0,   0.7,   1.3,   0.4,   0.6,   0.0),  # how much of its class's name the query says
-    "file_name":      (  0.7,   0.9,   0.2,   0.7,   1.1,   0.0),  # and of its file's
-    "folder":         (  0.0,   0.4,   0.0,   0.4,   0.7,   0.0),  # and of its folder's
-    "matched_code":   (  0.6,   0.7,   0.7,   1.4,   1.0,   0.0),  # its BM25 times its `code_size`
-    "code_size":      (  0.4,   0.2,   0.4,   0.7,   0.8,   0.0),  # how many terms its code has
-    "trivial":        ( -0.7,   0.2,  -0.3,  -0.5,  -0.5,   0.0),  # it has two lines of code at most
-    "branches":       (  0.0,   0.9,   0.8,   0.7,   0.4,   0.0),  # it decides things
+    "name":           (  1.7,   0.9,   1.7,   0.9,   1.3,   1.3),  # how much of the chunk's name the query says
+    "name_length":    ( -0.3,  -0.8,  -0.5,  -0.7,  -0.5,   0.0),  # how many words its name has
+    "class_name":     (  0.0,   0.7,   1.3,   0.5,   0.6,   0.0),  # how much of its class's name the query says
+    "file_name":      (  0.7,   0.9,   0.3,   0.6,   1.1,   0.0),  # and of its file's
+    "folder":         (  0.0,   0.4,   0.0,   0.2,   0.6,   0.0),  # and of its folder's
+    "matched_code":   (  0.5,   0.7,   0.7,   1.5,   1.1,   0.0),  # its BM25 times its `code_size`
+    "code_size":      (  0.4,   0.2,   0.4,   0.8,   0.8,   0.0),  # how many terms its code has
+    "trivial":        ( -0.7,   0.1,  -0.3,  -0.6,  -0.4,   0.0),  # it has two lines of code at most
+    "branches":       (  0.0,   0.8,   0.8,   0.7,   0.4,   0.0),  # it decides things
     "comments":       (  1.2,   0.3,  -0.4,  -0.3,  -1.0,   0.0),  # the share of its lines that are comments
-    "function":       ( -0.9,   0.5,   1.1,   0.3,   0.8,   0.0),  # it is a function, or a part of one
+    "function":       ( -0.9,   0.5,   1.2,   0.2,   0.7,   0.0),  # it is a function, or a part of one
     "class_size":     ( -0.9,  -1.2,  -1.0,  -0.5,  -0.2,   0.0),  # how many chunks its class has
     "imports":        (  0.3,  -0.2,   0.7,   0.7,   0.3,   0.0),  # how much its file imports
-    "pagerank":       (  1.2,   0.9,   0.5,   0.6,   0.2,   0.2),  # the best hits call it, extend it or link to it
-    "siblings":       (  1.3,   0.7,   0.9,   0.4,   0.5,   1.8),  # the best hits are in its class or section
+    "pagerank":       (  1.3,   1.0,   0.5,   0.7,   0.4,   0.3),  # the best hits call it, extend it or link to it
+    "siblings":       (  1.3,   0.8,   0.7,   0.4,   0.6,   1.7),  # the best hits are in its class or section
 }
 
 # The answers of the question sets are nearly all in source files, so a fit would bury every other kind of file.
