@@ -23,12 +23,15 @@ def plain_name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
-def read_model(file: Path, model: type[Model]) -> Model:
-    """The file's tables as `model`, whose fields are models too. A missing file gives the defaults."""
-    if not os.path.lexists(file):
+def read_model(file: Path, model: type[Model], data: bytes | None = None) -> Model:
+    """The file's tables as `model`, whose fields are models too. A missing file gives the defaults.
+
+    `data` stands for the file's bytes, as an old version's do.
+    """
+    if data is None and not os.path.lexists(file):
         return model()
     try:
-        return model.model_validate(_known_keys(_parse(_decode(_read(file))), model, model))
+        return model.model_validate(_known_keys(_parse(_decode(_read(file) if data is None else data)), model, model))
     except ValidationError as error:
         raise BadInputError(f"{file}: {_describe(error)}") from None
     except ValueError as error:

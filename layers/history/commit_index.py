@@ -110,6 +110,8 @@ def _update_repository(index: MessageIndex, gate: CommitGate, repository: Reposi
     folder, prefix = repository
     only_here = [] if (folder / ".git").exists() else ["."]  # a project in a subfolder has the commits that touch it
     listed = ask_git(folder, "rev-list", "--ignore-missing", f"-{MAX_HISTORY_COMMITS + 1}", "HEAD", "--", *only_here)
+    if not listed:
+        ask_git(folder, "rev-list", "-1", "--branches", "--")  # damage is no empty history
     names, oldest = listed.decode().split(), shallow_commits(folder)
     wanted = names[:MAX_HISTORY_COMMITS]
     stamp = digest_of([sorted(oldest), gate.moved_to_private(prefix)])

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -98,6 +99,18 @@ class Moves:
             listed = run_git(self._folder, "rev-list", "--ancestry-path", f"^{move.commit}", *BRANCHES, "--")
             self._descendants[move.commit] = set((listed or b"").decode().split())
         return commit in self._descendants[move.commit]
+
+    def removers(self, path: str) -> list[str]:
+        """The commits that deleted a file, or moved it away."""
+        return self._deleters.get(path, []) + [move.commit for move in self.by_old_name.get(path, ())]
+
+    @cached_property
+    def _deleters(self) -> dict[str, list[str]]:
+        commits = defaultdict(list)
+        for commit, paths in self._found.deleted.items():
+            for path in paths:
+                commits[path].append(commit)
+        return commits
 
     def _read_new_commits(self, deadline: float) -> bool:
         tips = sorted(ask_git(self._folder, "rev-list", "--no-walk", *BRANCHES, "--").decode().split())
@@ -217,17 +230,19 @@ class LooseMoves:
         ignored = fields_of(
             ask_git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         )
-        self._by_file_name = defaultdict(list)
+        self._by_file_name, self._ignored = defaultdict(list), {}
         for path in self._new:
             self._by_file_name[_file_name(path)].append(path)
         for entry in ignored:
             if is_private(f"{prefix}{entry}*" if entry.endswith("/") else prefix + entry):
                 for path in _files_at(folder, entry):
                     self._by_file_name[_file_name(path)].append(prefix + path)
+                    self._ignored[entry, Path(path).suffix] = prefix + path
 
-    def of(self, gone: str) -> list[str]:
-        """Where a file that is gone may be now."""
-        return self._by_file_name[_file_name(gone)] + (self._new if gone in self._deleted else [])
+    def of(self, gone: str, is_traced: bool) -> list[str]:
+        """Where a file that is gone may be now. If no commit tells, any ignored private file of its type may be it."""
+        alike = [] if is_traced else [path for (_, end), path in self._ignored.items() if end == Path(gone).suffix]
+        return self._by_file_name[_file_name(gone)] + alike + (self._new if gone in self._deleted else [])
 
 
 def _sources(new: str, added: dict[str, str], deleted: dict[str, str], were_compared: bool) -> list[str]:

@@ -6,15 +6,18 @@ A file counts under the name that it had then, and under every name that it has 
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import filterfalse
+from pathlib import PurePosixPath
 
 from ...vaults.git import GitError
 from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ..parsing.front_matter import read_front_matter
-from ..perimeter.admission import Perimeter
+from ..perimeter.admission import Perimeter, tier_under
 from ..perimeter.admitted import Skipped, read_admitted
 from ..repositories import Repository, read_blobs
 from ..text.decoding import decode
@@ -53,8 +56,7 @@ class CommitGate:
     def tier(self, commit: Commit) -> Tier:
         """The strictest tier that the commit's files have today, wherever commits have moved them.
 
-        A file that is closed only for its name, such as `.env.example`, counts if the message names it. A first
-        commit brings in the whole tree and tells of no one file, so it is as open as its most open.
+        A file that is closed only for its name, such as `.env.example`, counts if the message names it.
         """
         paths = commit.paths + commit.unnamed
         if commit.is_cut:  # there may be thousands with the same tree
@@ -65,7 +67,7 @@ class CommitGate:
             return (
                 self.visible.tier_by_name(f"{commit.prefix}*") if commit.prefix else self.visible.perimeter.default_tier
             )
-        return (max if commit.parents else min)(self._file_tiers(commit, paths), default=Tier.DO_NOT_EXTRACT)
+        return max(self._file_tiers(commit, paths), default=Tier.DO_NOT_EXTRACT)
 
     def shows(self, commit: Commit) -> bool:
         """Whether the commit may be shown. Not while it is unknown where its files went."""
@@ -77,8 +79,7 @@ class CommitGate:
 
     def visible_paths(self, commit: Commit) -> list[str]:
         """The first of the commit's files that may be named."""
-        paths = [path for path in commit.paths[:MAX_PATHS] if self.allows(self._followed_tier(commit, path))]
-        return paths if commit.parents else [path for path in paths if self._is_still_open(commit, path)]
+        return [path for path in commit.paths[:MAX_PATHS] if self.allows(self._followed_tier(commit, path))]
 
     def allows(self, tier: Tier) -> bool:
         """Whether this request may see a file of this tier."""
@@ -106,9 +107,9 @@ class CommitGate:
         if moves.unsought or commit.sha in moves.pending or (moves.pending and not all(map(self._exists, paths))):
             self.undecided += 1
             return False
-        if paths and not (all if commit.parents else any)(self._is_still_open(commit, path) for path in paths):
+        if not all(self._is_still_open(commit, path) for path in paths):
             return False
-        if commit.parents and not commit.is_cut and not all(map(self.allows, self._tiers_then(commit))):
+        if not commit.is_cut and not all(map(self.allows, self._tiers_then(commit) + self._last_tiers(commit))):
             return False
         return self._private or not self._names_private(commit)
 
@@ -167,7 +168,8 @@ class CommitGate:
                 if commit.prefix not in self._loose_moves:
                     repository = Repository(self.visible.root / commit.prefix, commit.prefix)
                     self._loose_moves[commit.prefix] = LooseMoves(repository, self._is_private)
-                places = [new for new in self._loose_moves[commit.prefix].of(name) if not holds_secrets(new)]
+                is_traced = name in self.moves_in(commit.prefix).by_old_name
+                places = [new for new in self._loose_moves[commit.prefix].of(name, is_traced) if not holds_secrets(new)]
                 if any(
                     self._tier_of(new) > self._tier_of(name) and not self.allows(self._tier_of(new)) for new in places
                 ):
@@ -190,6 +192,18 @@ class CommitGate:
             if pair == [None, None] and not any(map(self._exists, self._later_names(commit, path, exactly=False))):
                 tiers.append(Tier.PRIVATE_SENSITIVE)
         return tiers
+
+    def _last_tiers(self, commit: Commit) -> list[Tier]:
+        """The tiers that the commit's files had by settings that have since gone with them."""
+        moves, below = self.moves_in(commit.prefix), defaultdict[str, list[str]](list)
+        for path in filterfalse(self._exists, commit.paths + commit.unnamed):
+            for folder in PurePosixPath(path).parents:
+                file = str(folder / SETTINGS_NAME)
+                for revision in () if self._exists(file) else ("HEAD", *(f"{each}^" for each in moves.removers(file))):
+                    below[f"{revision}:./{file.removeprefix(commit.prefix)}"].append(os.path.relpath(path, folder))
+        versions = read_blobs(self.visible.root / commit.prefix, list(below)) if below else []
+        pairs = zip(versions, below.values(), strict=True)
+        return [tier for data, paths in pairs if data for path in paths if (tier := tier_under(data, path))]
 
     def _names_private(self, commit: Commit) -> bool:
         """Whether the message names a private file, even one that is gone."""

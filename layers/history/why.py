@@ -172,6 +172,7 @@ def shaping_commits(gate: CommitGate, path: str, spans: Spans | None) -> tuple[l
 def _trace(folder: Path, path: str, spans: Spans | None) -> tuple[Counter[str], list[str], GitError | None]:
     """How many lines each commit wrote, the commits that changed them, and what kept git from telling it all."""
     if not ask_git(folder, "rev-parse", "-q", "--verify", f"HEAD:./{path}", may_say_no=True):
+        ask_git(folder, "rev-list", "-1", "--branches", "--")  # damage is no empty history
         with suppress(GitError):  # one that is staged may have been renamed
             return blamed_lines(folder, path, spans, WHY_SECONDS), [], None
         lines = sum(end - start + 1 for start, end in spans or ())

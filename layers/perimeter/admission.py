@@ -13,6 +13,7 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
 from ...vaults.roots import file_stamp
 from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings
+from ...vaults.settings_file import read_model
 from ...vaults.state import state_home
 from ..skip_causes import SkipCause
 from ..tiers import Tier, holds_secrets
@@ -74,6 +75,14 @@ class _FolderRules:
         if self.problem:
             return Tier.DO_NOT_EXTRACT
         return _matching_tier(self._rules, path, None if path.endswith("/") else self._default)
+
+
+def tier_under(old_settings: bytes, path: str) -> Tier | None:
+    """The tier that an old version of a folder's settings gave a path in that folder."""
+    try:
+        return _FolderRules(read_model(Path(SETTINGS_NAME), SettingsFile, old_settings)).tier(path)
+    except BadInputError:
+        return Tier.DO_NOT_EXTRACT
 
 
 @lru_cache(maxsize=1024)

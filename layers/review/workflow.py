@@ -15,6 +15,7 @@ from ..impact.changes import TreeChanges, changes_since, parting_commit
 from ..impact.reply import Impact, within_budget
 from ..perimeter.safe_lines import untrusted_line
 from ..receipts.check import ReceiptChecker
+from ..repositories import changed_files
 from ..worktree import git_position, git_problem, repository_top, worktree_key
 from .debate import Review
 from .judging import FrozenTree, MakeChecker, read_reviews
@@ -28,6 +29,7 @@ def open_review(
     """Freezes all that differs from `base`, or from where the branch began, and returns the review's id."""
     root = checker.visible.root
     if repository_top(root) is None or not checker.tree:
+        changed_files(root)  # if git fails, this gives its reason
         raise RefusedError(git_problem(root) or f"{root} is in no git repository, so it has no change to review")
     commit = _base_commit(checker, base)
     changes = changes_since(checker.visible, commit or "HEAD", MAX_IMPACT_FILES)

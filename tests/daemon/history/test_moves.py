@@ -77,6 +77,18 @@ def moved_out_of_git(app):
     committed(app, files={".gitignore": "hr/old/\n"})
 
 
+def moved_out_of_git_under_another_name(app):
+    move(app, "payroll.py", "hr/old/x.py")
+    committed(app, files={".gitignore": "hr/old/\n"})
+
+
+def deleted_with_its_settings(app):
+    committed(app, files={"ridgeline.toml": '[tiers]\nprivate_sensitive = ["pay*"]\n'})
+    (app.root / "payroll.py").unlink()
+    (app.root / "ridgeline.toml").unlink()
+    committed(app)
+
+
 def made_private_later(app):
     move(app, "payroll.py", "staff/x.py")
     committed(app)
@@ -97,6 +109,7 @@ def marked_private_and_deleted(app):
     [
         *(moved, moved_twice, moved_and_deleted, moved_and_rewritten, copied, deleted_and_brought_back),
         *(moved_on_a_merged_branch, not_committed, moved_out_of_git, made_private_later, marked_private_and_deleted),
+        *(moved_out_of_git_under_another_name, deleted_with_its_settings),
     ],
 )
 def test_a_commit_follows_its_file_to_a_private_place(app, later):
@@ -173,6 +186,18 @@ def test_the_oldest_commit_of_a_shallow_clone_is_no_first_commit(app):
     git(clone.root, "fetch", "-q", "--unshallow")
     assert [each["subject"] for each in clone.ask("read", action="why", target="net/retry.py")["commits"]] == ["Start"]
     assert not is_shown(clone, private)
+
+
+def test_a_first_commit_is_as_private_as_its_files(app):
+    git(app.root, "checkout", "-q", "--orphan", "anew")
+    assert not is_shown(app, committed(app, "Start with the severance", {"hr/pay.md": "more\n"}))
+
+
+def test_lost_objects_are_no_empty_history(app):
+    for file in (app.root / ".git/objects").glob("??/*"):
+        file.unlink()
+    assert "bad object" in app.ask("read", action="why", target="net/retry.py#cap")["notes"][0]
+    assert "bad object" in app.ask("query", text="retry", vaults=["history"])["notes"][0]
 
 
 def test_a_clone_without_old_files_has_its_commits_and_follows_moves(app):
