@@ -40,7 +40,9 @@ _WORD = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|&@#\\]++")
 _MENTION = re.compile(r"(?<!\w)@(\"[^\"\n]+\"|\S+)")
 _SOURCE_OF_LINES = re.compile(r"^(?:diff --git a/|==> |File: |--- )?([^\s:]++)(?=:| b/| <==| ---|\n\d+[:-])", re.M)
 _CONTEXT_LINE = re.compile(r"-\d+-.*")
-_WIDE_SEARCH = re.compile(r"(?:^|[;&(] *)(?:e?grep [^|;&\n]*?(?<!\S)-(?:\w*[rR]|-recursive)|(?:git grep|rg|ag|find) )")
+_WIDE_SEARCH = re.compile(
+    r"(?:^|[;&(] *)(?:e?grep [^|;&\n]*?(?<!\S)-(?:\w*[rR]|-recursive)|(?:git grep|rg|ag|find) )|\| *xargs "
+)
 _BEGINS_WITH_A_PATH = re.compile(r"^[\w./-]*[./][a-zA-Z][\w-]*(?::|-\d+-|/?$)", re.MULTILINE)
 _PIECE_END = re.compile(r'\n|\\n|\\?"')
 _TELLING_CHARS, _TELLING_CHARS_WITH_A_DIGIT = 12, 8
@@ -60,6 +62,7 @@ class PrivateFiles:
     def __init__(self, visible: VisibleFiles) -> None:
         self.visible = visible
         self._named = lru_cache(_REMEMBERED_WORDS)(self._named_by)
+        self._reads_private = lru_cache(_REMEMBERED_WORDS)(self._is_script_on_private)
         self._base = os.path.join(visible.root, "")
         self._public: dict[str, Admitted] = {}
         self._secret: set[str] = set()
@@ -87,6 +90,8 @@ class PrivateFiles:
             return True
         if shown.is_document or not given.strip():
             return False
+        if self._private and any(map(self._reads_private, self._public_files(_words(shown.asked), folder))):
+            return True
         if self._secret and any(self._named(word, folder) for word in _SOURCE_OF_LINES.findall(given)):
             return True
         return self._are_named_in(given, folder) or self._may_be_searched_unnamed(shown)
@@ -106,10 +111,15 @@ class PrivateFiles:
         """The files that it shows, for whoever keeps the agent's words: they may be made private later."""
         self._list_files()
         words = _words(shown.asked).union([] if shown.is_document else _SOURCE_OF_LINES.findall(shown.given))
-        paths = (
-            self.visible.relative(os.path.join(shown.folder, word)) for word in words if "." in word or "/" in word
-        )
+        return self._public_files(words, shown.folder)
+
+    def _public_files(self, words: set[str], folder: str) -> list[str]:
+        paths = (self.visible.relative(os.path.join(folder, word)) for word in words if "." in word or "/" in word)
         return sorted(path for path in paths if path in self._public)
+
+    def _is_script_on_private(self, path: str) -> bool:
+        """Whether a program names a private file, so that what it prints may come from there."""
+        return is_source(path) and self._are_named_in(self._text_of(self._public[path]), os.path.dirname(path))
 
     def _are_named_in(self, given: str, folder: str) -> bool:
         words = (word for word in _words(given) if "." in word or "/" in word[:-1]) if self._private else ()
