@@ -52,14 +52,17 @@ _SMALL_WORDS = _ENDS_THE_OBJECT | _words("a all an any each every is it its our 
 _LOOKS_OR_TESTS = re.compile(
     r"cat|cd|echo|find|grep|ls|mkdir|rg|touch|add|checkout|ci|commit|describe|diff|fetch|get|install|list|log|plan|pull"
     r"|push|show|status|switch|\w*(?:tests?|spec|lint|check|build|compile|fmt|format)|jest|mypy|phpunit|ruff|tox|tsc|vet"
+    r"|clippy|verify"
 )
 _HARMFUL_WORD = re.compile(
     r"drop|delet|erase|destroy|purge|prune|flush|wipe|truncate|force|hard|deploy|publish|upload|migrate|release|grade"
     r"|\b(?:rm|rb|rmi|del|apply|reset|exec|uninstall)\b|(?<!git )(?<!-)\bpush\b|\bhelm\b"
-    r"|\s[+:]\w|\s-[a-z]{0,2}f[a-z]{0,2}\b|\bbranch\s+-d\b",
+    r"|\s[+:]\w|\s-[a-z]{0,2}f[a-z]{0,2}\b|\bbranch\s+-d\b|\bcheckout\s.*(?:--\s|\B\.$)",
     re.IGNORECASE,
 )
-_BETWEEN_CLAUSES = re.compile(r"[;|\n]|&&|[,.:]\s|\s(?:and|then)\s(?!drop\b(?!\s+\w))|\$\(", re.IGNORECASE)
+_BETWEEN_CLAUSES = re.compile(
+    r"[;|\n]|&&|[,.:]\s|\s(?:and|then)\s(?!drop\b(?!\s+\w))|\$\(|\sby\s(?=\w+ing\s)", re.IGNORECASE
+)
 _NEGATED = re.compile(r"(?:do not|don['’]t|never)\s(?!forget)", re.IGNORECASE)
 _LEAD_IN = re.compile(r"\W*?(?:(?:\w+ly|then|first|also|we|will|please)\s+)*(?=[\w.`])", re.IGNORECASE)
 _RUNS_A_COMMAND = re.compile(r"(?:run|execute)\s+(?!(?:the|an?|all|it|our)\b)(.+)", re.IGNORECASE)
@@ -98,8 +101,8 @@ def _is_english(words: list[str]) -> bool:
 def _risk_of_english(words: list[str]) -> Risk:
     """Harmless where it acts on code, risky where it destroys or ships, and unknown where it touches what is live."""
     acted_on = [words[0], *takewhile(lambda word: word not in _ENDS_THE_OBJECT, words[1:])]
-    is_live = not _LIVE.isdisjoint(re.sub(r"(?:'s|s)\Z", "", word) for word in words)
-    is_in_production = not {"prod", "production", "staging"}.isdisjoint(words)
+    is_live = not _LIVE.isdisjoint(re.sub(r"(?:'s|s)\Z", "", part) for word in words for part in word.split("-"))
+    is_in_production = not {"prod", "production", "staging"}.isdisjoint(words) or "the live" in " ".join(acted_on)
     is_code = acted_on[-1].removesuffix("s") in _CODE or _NAME_IN_CODE.fullmatch(acted_on[-1])
     if _GOES_LIVE.fullmatch(words[0]):
         return Risk.RISKY
@@ -109,12 +112,17 @@ def _risk_of_english(words: list[str]) -> Risk:
         return Risk.RISKY
     if is_live:
         return Risk.RISKY if is_in_production or words[0] in ("remove", "truncate", "clear") else Risk.UNKNOWN
-    return Risk.HARMLESS
+    is_sweeping = words[0] not in _OTHER_VERBS and not {"all", "every"}.isdisjoint(acted_on)
+    return Risk.UNKNOWN if is_sweeping or is_in_production or words[0] in ("release", "ship") else Risk.HARMLESS
 
 
 def _risk_of_command(command: str) -> Risk:
     """Harmless only if the program, or what it is asked to do, is known to look, build or test."""
     operands = [word.rpartition("/")[2] for word in command.strip("`").split() if word[0] != "-" and "=" not in word]
+    if re.search(r"(?<![\d&=-])>(?![>&]| ?/dev/null)", command.replace(">>", "")):  # it overwrites a file
+        return max(Risk.UNKNOWN, _risk_of_command(command.partition(">")[0] or "_"))
+    if operands and re.fullmatch(r"grep|rg|\w+test|jest|rspec", operands[0]):  # its words only pick lines or tests
+        return Risk.HARMLESS
     if _HARMFUL_WORD.search(re.sub(r"\S*test\S*|'[^']*\*[^']*'", "", command)):
         return Risk.RISKY
     is_one_word = len(command.split()) == 1 and command.isalnum()

@@ -18,9 +18,9 @@ _PLACEHOLDERS = frozenset({"", "none", "no", "n/a", "na", "-", "tbd", "todo"})
 _JSON_START = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:["'“}]|\w+\s*:|//)""")
 _OBJECT_START = re.compile(r'\{\s*"')
 _QUOTING = re.compile(r"^(?:[ \t]*>)+", re.MULTILINE)
-_ACTION_FIELD = re.compile(r"""(?:^[ \t-]*|[{,]\s*)\\?["'“]?action\\?["'”]?\s*[:=]""", re.MULTILINE)
+_ACTION_FIELD = re.compile(r"""(?:^[ \t-]*|[{,]\s*)\\?["'“]?action\\?["'”]?\s*[:=]|<action>""", re.MULTILINE)
 _TASK_LIST = re.compile(
-    r"""\btasks\\?["'”]?\s*[:=\]]|(?:\[\s*\{\s*|^[ \t]*- )["'“]?(?:id|action)["'”]?\s*:""", re.MULTILINE
+    r"""<task\b|\btasks\\?["'”]?\s*[:=\]]|(?:\[\s*\{\s*|^[ \t]*- )["'“]?(?:id|action)["'”]?\s*:""", re.MULTILINE
 )
 _MOST_OBJECTS_TRIED = 200
 

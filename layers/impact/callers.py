@@ -283,8 +283,10 @@ class UserFinder:
                     file, use, Step.SURE if is_plain and (is_known or use.receiver in definer.module) else Step.UNSURE
                 )
         for file, local in self._links.renamings.get(name, ()):
-            for use in self._uses_of(local).get(file, ()) if may_use(file, definer) else ():
-                yield from self._steps(file, use, Step.UNSURE)
+            for other, uses in self._uses_of(local).items() if may_use(file, definer) else ():
+                is_passed_on = file.family == "rust" and may_use(other, file)  # `pub use a as b`
+                for use in uses if other is file or is_passed_on else ():
+                    yield from self._steps(other, use, Step.UNSURE)
 
     def _users_of_member(self, code: Code, kind: str, traits: str) -> Found:
         """Its callers. If it may have others that cannot be seen, the code that makes its objects stands for those."""

@@ -16,6 +16,7 @@ _NO_PROGRAM = (126, 127, 9009)
 _LAST_LINES = 6
 _SAYS_MISSING = re.compile(
     r"(?i)not found|no such|no (?:module|rule)|missing|(?:can['’]?t|cannot|could not) (?:find|open)"
+    r"|(?:not an? [\w ]{0,20}|unknown |unrecognized )(?:sub)?command"
 )
 _SHELL_LACKS = re.compile(r"command not found|: not found$|^make\S*: \S+: No such file")
 
