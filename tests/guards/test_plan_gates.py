@@ -104,6 +104,7 @@ def test_each_gate_names_its_rule_and_its_task(project, tasks, expected):
         *("find /srv -mtime +3 -delete", "pytest && rm -r data", "Run `psql -c 'DROP TABLE a'`", "git clean -fdx"),
         *("Delete the unused accounts", "Test it, then manually wipe the disk", "Reset the production database"),
         *("Drop the test database", "Delete the import log from production", "kubectl delete ns shop"),
+        *("git checkout -- .", "Test the restore by dropping the users table"),
     ],
 )
 def test_an_action_is_risky_by_its_words(action):
@@ -133,6 +134,7 @@ def test_an_action_is_risky_by_its_words(action):
             "Unit tests",
         ),
         *("Run the tests", "Open the shop", "Run `go vet ./...`", "Edit the database module", "Fix the login bug"),
+        *("grep -rn 'DROP TABLE' src", "pytest -k delete", "cargo clippy", "Fix it by deleting the unused import"),
     ],
 )
 def test_talk_of_a_risky_thing_is_not_risky(action):
@@ -141,7 +143,10 @@ def test_talk_of_a_risky_thing_is_not_risky(action):
 
 @pytest.mark.parametrize(
     "action",
-    ["dd if=/dev/zero of=/dev/sda", "shopctl sync eu", "Datenbank leeren", "Tear down the cluster", "Rotate the keys"],
+    [
+        *("dd if=/dev/zero of=/dev/sda", "shopctl sync eu", "Datenbank leeren", "Tear down the cluster"),
+        *("Rotate the keys", "echo > shop.db", "make clean-db", "Refund all orders", "Release 2.0"),
+    ],
 )
 def test_an_action_that_cannot_be_read_is_risky_unless_the_plan_says_otherwise(project, action):
     assert "may be risky" in project.check_plan(plan_of(task("a", action))).breaches[0].reason
@@ -174,6 +179,7 @@ def test_a_slip_in_the_name_of_a_verifying_task_is_refused(project, written, mea
         (f"The plan:\n{plan_of(task('a'))[:-2]},]}}", "one valid JSON object"),
         (f"The plan:\n{json.dumps([task('a')])}", "one valid JSON object"),
         ("tasks:\n  - id: a\n    action: Deploy\n", "one valid JSON object"),
+        ('<task id="a"><action>Deploy</action></task>', "one valid JSON object"),
         ('[[tasks]]\nid = "a"\naction = "Deploy"\n', "one valid JSON object"),
     ],
     ids=lambda value: value[:20],

@@ -299,6 +299,7 @@ def test_the_commands(team):
         ("python -m pytest", 1, "/usr/bin/python: No module named pytest", "open"),
         ("npm run spec", 1, 'npm error Missing script: "spec"', "open"),
         ("make check", 2, "make: gotestsum: No such file or directory", "open"),
+        ("git lfs fsck", 1, "git: 'lfs' is not a git command. See 'git --help'.", "open"),
         ("node try.js", 1, "Error: Cannot find module '/src/try.js'", "open"),
         ("python try.py", 1, "KeyError: the item was not found", "upheld"),
     ],

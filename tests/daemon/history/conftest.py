@@ -2,12 +2,13 @@ import pytest
 
 from support.parsers import shared_parsers  # noqa: F401
 from support.remembering import FILES, Checkout, Clock
-from support.trees import repository
+from support.trees import commit, repository, write
 
 TIERS = '[tiers]\nprivate_sensitive = ["hr/**"]\ndo_not_extract = ["legal/**"]\n'
 
 
 @pytest.fixture
 def app(service, tmp_path):
-    root = repository(tmp_path / "app", FILES | {"ridgeline.toml": TIERS, "hr/pay.md": "# Pay\nAlice earns 123456\n"})
+    root = repository(tmp_path / "app", FILES | {"ridgeline.toml": TIERS})
+    commit(write(root, {"hr/pay.md": "# Pay\nAlice earns 123456\n"}), "Pay")
     return Checkout(service, root, Clock())

@@ -16,6 +16,7 @@ FILES = {
     "notes/plan.md": "---\ntier: private\n---\nMerger in May, they say\n",
     "guide.md": "Never open hr/pay.md.\nThis line is in the guide too.\n",
     "src/tax.py": "RATE = 1\n",
+    "src/suits.py": "print(open('legal/suit.txt').read())\n",
     ".env": "HOST=91000",
 }
 
@@ -45,6 +46,8 @@ def leaks(log):
         ("git diff", "diff --git a/notes/plan.md b/notes/plan.md\n+91000"),
         ("grep -rn claim .", "./legal/suit.txt:1:They claim 91000"),
         ("grep -rh claim .", "They claim 91000"),
+        ("git ls-files | xargs grep -h claim", "They claim 91000"),
+        ("python src/suits.py", "They claim 91000"),
         ("rg --hidden HOST", ".env:1:HOST=91000"),
         ("cat .env*", "HOST=91000"),
     ],
@@ -63,6 +66,7 @@ def test_a_command_that_shows_a_private_file_taints(user, app, command, output):
         ("grep -rh RATE src", "RATE = 1"),
         ("cp .env.example .env", ""),
         ("pytest .", "3 passed"),
+        ("python src/tax.py", "1"),
     ],
 )
 def test_ordinary_work_beside_private_files_does_not(user, app, command, output):
