@@ -75,6 +75,6 @@ def test_a_ranking_from_part_of_the_history_says_so(printers, monkeypatch):
     monkeypatch.setattr(commit_index, "_FIRST_BATCH", 1)
     monkeypatch.setattr(history, "HISTORY_WAIT_SECONDS", 1e-9)
     first, (note,) = first_and_notes(printers)
-    assert first == "ink.py" and note.startswith("partial: 3 older commits")
+    assert first == "ink.py" and note.startswith("partial: 4 older commits")
     monkeypatch.setattr(history, "HISTORY_WAIT_SECONDS", 60)
     assert first_and_notes(printers) == ("laser.py", [])
