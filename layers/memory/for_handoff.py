@@ -122,6 +122,7 @@ def _words(checked: CheckedNote, size: int) -> str:
 
 def _remarks(checked: CheckedNote) -> str:
     remarks = " [shared]" if checked.note.is_strangers else ""
+    remarks += f" [in {redacted_line(checked.note.home)}/]" if checked.note.home else ""
     remarks += "".join(f" [{flag}]" for flag in checked.branch_flags)
     newer = [each for each in checked.rivals if each.record.time > checked.note.record.time]
     if newer and newer[0].shape != checked.note.shape:

@@ -5,6 +5,7 @@ Each repository keeps its own journal. What is joined here is a copy in memory, 
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class JoinedStore(MemoryStore):
         self._own, self._root = own, own.shared_folder.root
         self._others: Mapping[Path, MemoryStore] = {}
         self._other_ids: dict[tuple[Path, str], str] = {}
-        """The id here of a note whose own is taken, as that of a lesson on the same runner is."""
+        """The id here of a note whose own is not the only one, as with lessons on the same runner."""
 
     def join(self, others: Mapping[Path, MemoryStore]) -> bool:
         """Takes these neighbours' stores, by their roots, and does as `sync`."""
@@ -52,10 +53,8 @@ class JoinedStore(MemoryStore):
             self.problems = problems
             self.shared_files, self.forgotten_files = self._own.shared_files, self._own.forgotten_files
             if state != self._synced_state:
-                self._other_ids = {}
                 with (db := self._own.copy()):
-                    for number, (folder, store) in enumerate(others.items(), 1):
-                        self._take_in(db, number * _SEQS_EACH, folder, store)
+                    self._take_in(db, others)
                 self._with_shared, self._synced_state = db, state
                 self._clear_caches()
             return bool(self.count_all())
@@ -69,24 +68,33 @@ class JoinedStore(MemoryStore):
         try:
             note = self.named(written)
         except BadInputError:
+            if meant := [here for (_, theirs), here in self._other_ids.items() if theirs == bare_id(written)]:
+                raise BadInputError(f"several repositories have that id; here it is {' or '.join(meant)}") from None
             return self._root, bare_id(written)
         theirs = next((key[1] for key, here in self._other_ids.items() if here == note.id), note.id)
         return Path(os.path.normpath(self._root / note.home)), theirs
 
-    def _take_in(self, db: apsw.Connection, offset: int, folder: Path, store: MemoryStore) -> None:
-        root, home = self._root, respell(".", folder, self._root)
-        is_same_checkout = checkout_of(folder) == checkout_of(root)
-        taken = {name for (name,) in db.execute("SELECT id FROM notes")}
-        for row in store.rows():
-            note = view.note_of([row[name] for name in view.COLUMNS.split(", ")])
-            cites = view.respelt(note.cites, folder, root)
-            is_about_root = not is_outside(home) or not all(is_outside(each.path) for each in cites if each.is_own)
-            if not is_about_root or (is_same_checkout and note.id in taken):
-                continue
-            name = note.id
-            if name in taken:
-                name = name[0] + hashlib.sha256(f"{home!r} {name}".encode()).hexdigest()[:10]
-                self._other_ids[folder, note.id] = name
-            row |= {key: row[key] and f"{row[key]} {home!r}" for key in _DIGESTS if not is_same_checkout}
-            record = note.record.model_copy(update={"id": name} | ({"cites": cites} if cites else {}))
-            view.add_row(db, row | {"seq": offset + note.seq, "id": name, "home": home}, record)
+    def _take_in(self, db: apsw.Connection, others: Mapping[Path, MemoryStore]) -> None:
+        root, top, wanted = self._root, checkout_of(self._root), []
+        seen = {(top, name) for (name,) in db.execute("SELECT id FROM notes")}
+        for number, (folder, store) in enumerate(others.items(), 1):
+            home, checkout = respell(".", folder, root), checkout_of(folder)
+            for row in store.rows():
+                if (checkout, row["id"]) in seen:  # the folders of one checkout share its journal
+                    continue
+                note = view.note_of([row[name] for name in view.COLUMNS.split(", ")])
+                cites = view.respelt(note.cites, folder, root)
+                if not is_outside(home) or any(each.is_own and not is_outside(each.path) for each in cites):
+                    row |= {key: row[key] and f"{row[key]} {home}" for key in _DIGESTS if checkout != top}
+                    row |= {"seq": number * _SEQS_EACH + note.seq, "home": home}
+                    seen.add((checkout, note.id))
+                    wanted.append((folder, row, note.record, cites))
+        uses = Counter(name for _, name in seen)
+        self._other_ids = {
+            (folder, row["id"]): row["id"][0] + hashlib.sha256(f"{row['home']} {row['id']}".encode()).hexdigest()[:10]
+            for folder, row, _, _ in wanted
+            if uses[row["id"]] > 1
+        }
+        for folder, row, record, cites in wanted:
+            row |= {key: self.id_here(folder, row[key]) for key in ("id", "superseded", "merged")}
+            view.add_row(db, row, record.model_copy(update={"id": row["id"]} | ({"cites": cites} if cites else {})))

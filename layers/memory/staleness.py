@@ -200,7 +200,7 @@ class CitationChecker:
         if not has_file and (reason := self._why_unchecked(vault, path)):
             return replace(gone, state="elsewhere", unchecked=reason)
         # While its symbol is still here, a copy of the old code in another file is only a copy.
-        if not match.start and citation.digest and (moved := self._in_another_file(citation)):
+        if not match.start and citation.digest and (moved := self._in_another_file(citation, memory.home)):
             return moved
         found = _edited_state(gone, match, has_file)
         if vault == PROJECT and self.branches_at(memory.home).may_hold_code(memory, committed=citation.committed):
@@ -216,11 +216,13 @@ class CitationChecker:
             return "the file is too large to check"
         return "outside the sparse checkout" if vault == PROJECT and path in self._left_out() else ""
 
-    def _in_another_file(self, citation: Citation) -> CitationState | None:
+    def _in_another_file(self, citation: Citation, home: str) -> CitationState | None:
+        """An inner repository's code is not followed out of it, where it could not be seen from there."""
         vault, name = citation.vault, citation.path.rpartition("/")[2]
         if not citation.symbol and not citation.distinctive and self._file_digest(vault, citation.path):
             return None
         paths = [path for path in self._files_with_terms(vault, citation.clues) if path != citation.path]
+        paths = [path for path in paths if path.startswith(f"{home}/") or not home or is_outside(home)]
         for path in sorted(paths, key=lambda path: (path.rpartition("/")[2] != name, path))[:_FILES_TRIED]:
             match = self._match_in_file(citation, path)
             renamed = self._file_digest(vault, path) == citation.file

@@ -95,6 +95,14 @@ def test_two_repositories_neither_contradict_nor_supersede_each_other(tree):
     assert [(tree.top.listed()[name]["home"], tree.top.flags(name)) for name in names] == [("api", []), ("web", [])]
 
 
+def test_a_copy_in_another_repository_is_not_the_cited_code_and_a_handoff_says_whose_rule_it_carries(tree):
+    name = tree.api.remember("Keep the cap", kind="constraint", cites=["net/retry.py#cap"], terminal=True)
+    tree.top.hand_over()
+    assert "Keep the cap [in api/]" in said(tree.top, "handoff", action="resume")
+    (tree.api.root / "net/retry.py").rename(tree.web.root / "retry.py")
+    assert tree.top.flags(name) == tree.api.flags(name) == ["stale", "invariant"]
+
+
 def test_a_branch_is_judged_in_the_memory_s_own_repository(tree):
     git(tree.web.root, "switch", "-qc", "trial")
     commit(write(tree.web.root, {"new.js": "let trial = 1;\n"}))
@@ -107,7 +115,7 @@ def test_a_branch_is_judged_in_the_memory_s_own_repository(tree):
 @pytest.mark.parametrize("rule", ["[tiers]\nprivate_sensitive = ['web/**']", "[index]\nexclude = ['web/**']"])
 def test_a_repository_that_is_private_or_left_out_says_nothing_above(tree, rule):
     tree.web.remember("Never round the quokka", kind="constraint")
-    assert "quokka" in tree.top.briefing()
+    assert 'In web/: Rule: "Never round the quokka"' in tree.top.briefing()
     write(tree.top.root, {"ridgeline.toml": rule})
     assert tree.top.listed() == {} and tree.top.briefing() == ""
 
@@ -133,7 +141,7 @@ def test_citations_hold_between_a_subfolder_and_the_top_of_its_repository(tree):
     for project, path in [(tree.net, "retry.py"), (tree.api, "net/retry.py"), (tree.top, "api/net/retry.py")]:
         text = said(project, "read", targets=[path])
         assert [each in text for each in (below, above, unplaced.id, namesake)] == [True, True, True, False]
-        assert not any(each["flags"] for each in project.listed().values())
+        assert [each["flags"] for each in project.listed().values()] == [[]] * 4
     write(tree.net.root, {"retry.py": RETRY.replace("min(attempts, LIMIT)", "attempts")})
     assert tree.net.ask("memory", action="confirm", id=below)["renewed"] and tree.api.flags(below) == []
 
@@ -154,6 +162,7 @@ def test_lessons_on_one_runner_stay_apart_and_steps_are_respelt(tree):
     assert "first run `(cd .. && docker compose up -d db)`" in tree.api.briefing()
     lessons = {each["home"]: each for each in tree.top.lessons()}
     assert lessons.keys() == {"api", "web"} and all(each["evidence"] for each in lessons.values())
+    assert lessons["web"]["id"] in tree.top.send("memory", action="forget", id=tree.web.lessons()[0]["id"]).error
     tree.top.forget(lessons["web"]["id"])
     assert (len(tree.api.lessons()), tree.web.lessons()) == (1, [])
 
