@@ -36,7 +36,7 @@ def run_in_terminal(
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     client = subprocess.Popen(["setsid", "--ctty", *command], cwd=folder, env=environment, **streams)
     os.close(theirs)
-    shown, waiting, end = b"", list(answers), time.monotonic() + limit
+    shown, waiting, end = bytearray(), list(answers), time.monotonic() + limit
     try:
         with suppress(OSError):  # the client has closed the terminal
             while time.monotonic() < end:
@@ -62,15 +62,17 @@ def _read(terminal: int) -> bytes:
     return data
 
 
-def _press_if_asked(terminal: int, shown: bytes, question: str, keys: str) -> bool:
+def _press_if_asked(terminal: int, shown: bytearray, question: str, keys: str) -> bool:
     """Clients move the cursor in place of printing spaces, so those are not compared."""
     if "".join(question.split()) not in "".join(_plain(shown).split()):
         return False
     for typed in filter(None, re.split("(\r)", keys)):  # an Enter that comes with the text counts as pasted
-        time.sleep(_KEY_SECONDS)
+        until = time.monotonic() + _KEY_SECONDS
+        while time.monotonic() < until:  # a client whose output is not read stalls, and then gets its keys all at once
+            shown += _read(terminal)
         os.write(terminal, typed.encode())
     return True
 
 
-def _plain(shown: bytes) -> str:
+def _plain(shown: bytearray) -> str:
     return _BORDERS.sub(" ", _ESCAPES.sub(b" ", shown).decode("utf-8", "replace"))

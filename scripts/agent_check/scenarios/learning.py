@@ -52,7 +52,7 @@ def lessons(agent: Agent) -> Checks:
 @scenario("gemini")
 def compressing(agent: Agent) -> Checks:
     agent.run("ridgeline install --yes && ridgeline remember 'Never raise the cap' --kind constraint")
-    answers = [("First answer", "/compress\r\r"), ("history", "Go on again.\r")]  # an Enter may only complete
+    answers = [("First answer", "/compress\r"), ("history compressed", "Go on again.\r")]
     chat = agent.chat_in_terminal("gemini -i 'Go on.'", ["First answer.", "Second answer."], answers)
     after = chat.last.partition("Go on again.")[2]
     yield "the briefing comes again after /compress", all("Never raise the cap" in each for each in (chat.first, after))
