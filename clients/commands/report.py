@@ -1,4 +1,4 @@
-"""The `report` command, which shows the context tax in the terminal or writes it as a page."""
+"""The `report` command, which shows its figures in the terminal or writes them as a page."""
 
 import os
 import sys
@@ -16,13 +16,14 @@ from .common import Invocation, common_options, show
 
 @click.command()
 @click.option("--html", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Write one page.")
-@click.option("--since", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="Count tokens from this day on.")
+@click.option("--since", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="Count from this day on.")
 @click.option("--public", is_flag=True, help="Name only PUBLIC files, and no project or actor: for sharing.")
 @common_options
 def report(invocation: Invocation, html: Path | None, since: datetime | None, public: bool) -> int:
-    """Show how much your agents read for what they write.
+    """Show what repeated failures and reading cost your agents.
 
-    It reads this project's Claude Code, Codex and Gemini CLI transcripts, and adds what Ridgeline served, the state of
+    It leads with the calls lost to errors that an earlier conversation had got past, and what agents were told. Then
+    come the tokens in this project's Claude Code, Codex and Gemini CLI transcripts, what Ridgeline served, the state of
     the memories, and the guards. Nothing leaves this machine.
 
     \b

@@ -72,6 +72,10 @@ def _section(section: Section, figures: Figures) -> str:
     tables = [_table(table) for table in section.tables if table.rows]
     totals, counts = figures.totals, figures.memories.counts
     match section.key:
+        case "failures" if (learning := figures.learning).repeats:
+            tiles = {"calls on errors that had been got past": learning.calls, "conversations": learning.conversations}
+            tiles |= {"of those calls where Ridgeline briefed": learning.calls_when_briefed}
+            words = _tiles({label: f"{count:,}" for label, count in tiles.items()}) + _paragraph(section.sentences[1:])
         case "tax" if totals.responses:
             tiles = {"tokens read for each written": ratio(totals.tax), "read": brief(totals.read)}
             tiles |= {"of that from the cache": share(totals.cached, totals.read), "written": brief(totals.written)}

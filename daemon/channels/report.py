@@ -9,9 +9,11 @@ from pydantic import Field
 
 from ...guards.canary import Canary, run_canary
 from ...guards.preflight import GUARDS, run_guard
+from ...layers.learning.past import consent_of
 from ...layers.reply import GuardResult
 from ...layers.report.build import Report, build_report
-from ...layers.report.figures import MemoryFigures, ServedFigures, Teamwork
+from ...layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork
+from ...layers.report.learning import learning_figures
 from ...layers.report.memories import memory_figures
 from ...layers.report.privacy import Privacy
 from ...layers.report.teamwork import teamwork_figures
@@ -19,6 +21,7 @@ from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
 from ..checkers import citation_checker_for, receipt_checker_for
 from ..context import Action, Actions, RequestContext
+from ..finding.work import shelves_of
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request
 
@@ -48,6 +51,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
         privacy,
         zone=_zone(request),
         since=request.since,
+        learning=_learning(context, request, privacy),
         serving=ServedFigures(**served._asdict(), saving_upper_bound_bytes=saving),
         memories=_memories(context, privacy),
         teamwork=_teamwork(context, request, privacy),
@@ -62,6 +66,22 @@ def _zone(request: ReportRequest) -> tzinfo:
     return timezone(timedelta(seconds=request.utc_offset))
 
 
+def _since(request: ReportRequest) -> float:
+    return datetime.combine(request.since, time(), _zone(request)).timestamp() if request.since else 0
+
+
+def _learning(context: RequestContext, request: ReportRequest, privacy: Privacy) -> LearningFigures:
+    """The figures of this repository and those inside it, or why there are none. A public report quotes no lesson."""
+    project = context.project
+    try:
+        shelves = shelves_of(context)
+        journals = [project.journal, *(project.at(shelf.visible.root).journal for shelf in shelves[1:])]
+        figures = learning_figures(journals, _since(request), [] if request.public else shelves)
+    except (RidgelineError, OSError) as error:
+        return LearningFigures(problem=privacy.screen(str(error), "status"))
+    return figures.model_copy(update={"reads_transcripts": bool(consent_of(project.journal))})
+
+
 def _memories(context: RequestContext, privacy: Privacy) -> MemoryFigures:
     """The memories' figures, or why there are none: a broken journal does not stop the rest of the report."""
     try:
@@ -72,9 +92,8 @@ def _memories(context: RequestContext, privacy: Privacy) -> MemoryFigures:
 
 def _teamwork(context: RequestContext, request: ReportRequest, privacy: Privacy) -> Teamwork:
     """The figures of plans, reviews and the room, or why there are none."""
-    since = datetime.combine(request.since, time(), _zone(request)).timestamp() if request.since else 0
     try:
-        return teamwork_figures(context.pool.home, context.project.journal, since)
+        return teamwork_figures(context.pool.home, context.project.journal, _since(request))
     except (RidgelineError, OSError) as error:
         return Teamwork(problem=privacy.screen(str(error), "status"))
 

@@ -14,7 +14,7 @@ from ..text.escapes import one_line
 from ..text.phrases import counted
 from ..transcripts.events import Transcript
 from ..transcripts.tally import Tally, TokenUse
-from .figures import Figures, MemoryFigures, ServedFigures, Teamwork, Tokens
+from .figures import Figures, LearningFigures, MemoryFigures, ServedFigures, Teamwork, Tokens
 from .privacy import Privacy
 from .reads import name_in, read_figures
 from .sections import Table, sections
@@ -23,7 +23,7 @@ _CACHED_NAMES = 10_000
 
 _WIDTH = 98
 _LATEST_PERIODS = 7
-_TOP_FILES = 5
+_TOP_ROWS = 5
 
 
 class Report(Figures, Reply):
@@ -40,6 +40,7 @@ def build_report(
     *,
     zone: tzinfo,
     since: date | None,
+    learning: LearningFigures,
     serving: ServedFigures,
     memories: MemoryFigures,
     teamwork: Teamwork,
@@ -58,6 +59,7 @@ def build_report(
         since=first_day,
         public=privacy.public,
         transcripts=len(transcripts),
+        learning=learning,
         totals=Tokens.of(spent),
         clients=_tokens_by("client", spent),
         days=_tokens_by("day", spent),
@@ -94,8 +96,8 @@ def report_text(figures: Figures) -> str:
             rows = table.rows
             if section.key == "time":
                 rows = rows[-_LATEST_PERIODS:]
-            elif section.key in ("largest", "repeated"):
-                rows = rows[:_TOP_FILES]
+            elif section.key in ("failures", "largest", "repeated"):
+                rows = rows[:_TOP_ROWS]
             if rows:
                 lines += _aligned(table._replace(rows=rows))
             if len(rows) < len(table.rows):

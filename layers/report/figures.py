@@ -135,6 +135,36 @@ class Teamwork(BaseModel):
     """Why they could not be read."""
 
 
+class RepeatedFailure(BaseModel):
+    """An error that conversations met after another had got past it."""
+
+    error: str
+    remedy: str
+    conversations: int
+    calls: int
+
+
+class LearningFigures(BaseModel):
+    """What repeated failures cost, and what agents were told unasked."""
+
+    repeats: int = 0
+    """An error counts once in a conversation."""
+    conversations: int = 0
+    calls: int = 0
+    """The commands and edits from each failure to the command that worked."""
+    calls_when_briefed: int = 0
+    failures: list[RepeatedFailure] = []
+    """The costliest."""
+    briefings: int = 0
+    remedies: int = 0
+    recalls: int = 0
+    """Of past work."""
+    told_bytes: int = 0
+    reads_transcripts: bool = False
+    problem: str | None = None
+    """Why they could not be read."""
+
+
 class Figures(BaseModel):
     """A whole report."""
 
@@ -143,6 +173,7 @@ class Figures(BaseModel):
     since: str | None = None
     public: bool
     transcripts: int
+    learning: LearningFigures = LearningFigures()
     totals: Tokens
     clients: dict[str, Tokens]
     days: dict[str, Tokens]

@@ -41,7 +41,7 @@ class Section(NamedTuple):
 
 def sections(figures: Figures) -> list[Section]:
     """The sections that have something to say, in order."""
-    parts = [_tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _teamwork, _guards]
+    parts = [_failures, _tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _teamwork, _guards]
     return [section for part in parts if (section := part(figures))]
 
 
@@ -98,6 +98,31 @@ def _token_row(label: str, tokens: Tokens) -> tuple[str, ...]:
     return label, *map(brief, (tokens.read, tokens.cached, tokens.uncached, tokens.written)), ratio(tokens.tax)
 
 
+def _failures(figures: Figures) -> Section:
+    title, learning = "Repeated failures", figures.learning
+    if learning.problem:
+        return Section("failures", title, [f"They cannot be read: {learning.problem}"])
+    sentences = ["No conversation is known to have met an error that an earlier one had got past."]
+    if learning.repeats:
+        sentences = [
+            f"{counted(learning.calls, 'call')} in {counted(learning.conversations, 'conversation')} went on errors "
+            f"that an earlier one had got past; {learning.calls_when_briefed:,} of those calls where Ridgeline briefed."
+        ]
+    told = (
+        f"Agents were given {counted(learning.briefings, 'briefing')}, the remedy for "
+        f"{counted(learning.remedies, 'failure')} and past work for {counted(learning.recalls, 'prompt')}, "
+        f"in {size(learning.told_bytes)}."
+    )
+    sentences.append(told if learning.told_bytes else "Agents have been told nothing yet.")
+    if not learning.reads_transcripts:
+        sentences.append("Only what hooks saw is counted: `ridgeline install` learns from past conversations.")
+    rows = [
+        (f"{each.calls:,}", f"{each.conversations:,}", f'"{each.error}" What works: `{each.remedy}`')
+        for each in learning.failures
+    ]
+    return Section("failures", title, sentences, (Table(("Calls", "Chats", "Error"), rows, numeric=False),))
+
+
 def _tax(figures: Figures) -> Section:
     totals = figures.totals
     if not totals.responses:
@@ -147,7 +172,7 @@ def _repeated(figures: Figures) -> Section | None:
     sentences = [
         f"Reads of the top {counted(len(files), 'file')} came to {brief(tokens)} tokens; "
         f"as ridges they would have been {brief(as_ridges)}.",
-        "A ridge cannot replace every read. With `ridgeline install CLIENT --hooks`, agents are offered it.",
+        "A ridge cannot replace every read. With `ridgeline install`, agents are offered it.",
     ]
     rows = [(f.path, f"{f.reads:,}", f"{f.conversations:,}", brief(f.tokens), brief(f.as_ridges)) for f in files]
     table = Table(("File", "Reads", "Chats", "Tokens", "As ridges"), rows)
@@ -156,7 +181,7 @@ def _repeated(figures: Figures) -> Section | None:
 
 def _served(figures: Figures) -> Section:
     serving = figures.serving
-    nothing = "No query was answered yet. `ridgeline install CLIENT` connects an agent."
+    nothing = "No query was answered yet. `ridgeline install` connects your agents."
     sentences = [
         f"Since {serving.since}, {counted(serving.answers, 'answer')} served {size(serving.served_bytes)} and pointed "
         f"into {size(serving.file_bytes)} of files.",

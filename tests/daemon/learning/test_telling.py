@@ -1,9 +1,13 @@
 """The briefing and the remedies: who gets them, when, and in how many bytes."""
 
+import json
+
 import pytest
 
+from ridgeline.clients.report.page import page_of
 from ridgeline.vaults.contacts import HOOKS, note_contact
 from support.chats import Chat, Project
+from support.remembering import DAY
 from support.stories import DATABASE, JEST_NO_DATABASE, JEST_OK, JEST_RED, NO_NPM
 from support.trees import git, repository, write
 
@@ -114,3 +118,25 @@ def test_a_shared_lesson_serves_a_teammate_unless_it_was_made_unsafe(taught, tmp
     other = {file: text.replace("docker", "sudo docker") for file, text in shared.items()}
     stranger = Project(taught.service, repository(tmp_path / "other", other), taught.clock)
     assert "sudo" not in "".join(stranger.chat(DATABASE[0]).heard)
+
+
+def test_the_report_leads_with_what_repeated_failures_cost_and_what_was_told(project, scratch_home):
+    def report(**fields):
+        return project.send("status", action="report", user_home=str(scratch_home), **fields).output
+
+    works = ("pnpm test", 0, JEST_OK)
+    project.chat(NO_NPM, ("ls", 0, ""), works)
+    assert json.loads(report())["learning"]["calls"] == 0
+    second = project.chat(NO_NPM, ("ls", 0, ""), ("ls web", 0, ""), works)
+    project.clock.now += DAY
+    third = project.chat(NO_NPM)
+    found = json.loads(report())["learning"]
+    assert [found[name] for name in ("calls", "conversations", "briefings", "remedies")] == [4, 2, 2, 2]
+    assert found["told_bytes"] == len("".join(second.heard + third.heard).encode())
+    assert [(each["calls"], each["conversations"]) for each in found["failures"]] == [(4, 2)]
+    assert json.loads(report(since="2027-03-03"))["learning"]["calls"] == 1
+    assert report(format="text").startswith("Repeated failures\n  4 calls in 2 conversations went on errors")
+    assert "<code>pnpm test" in page_of(report())
+    public = report(public=True)
+    assert json.loads(public)["learning"]["calls"] == 4
+    assert "npm" not in public + page_of(public)
