@@ -170,13 +170,15 @@ def test_the_examples_in_the_readme_run(sample, scratch_home, monkeypatch):
     (scratch_home / "state").mkdir(0o700)
     (scratch_home / "state" / "ridgeline.toml").write_text("[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (scratch_home / ".claude").mkdir(exist_ok=True)
+    assert commands[0] == "ridgeline install"
     outputs = []
     for command in commands:
-        done = subprocess.run(command, shell=True, cwd=sample, capture_output=True, text=True, input="")
+        done = subprocess.run(command, shell=True, cwd=sample, capture_output=True, text=True, input="y\n")
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         outputs.append(done.stdout)
     first_pointer = re.compile(r"^\[1\] ([^:]+):\S+ (\S+)$", re.M)
-    assert first_pointer.findall(outputs[0]) == first_pointer.findall(PAGES["README.md"]) != []
+    assert first_pointer.findall(outputs[1]) == first_pointer.findall(PAGES["README.md"]) != []
 
 
 def test_the_example_of_the_api_runs(sample, monkeypatch, capsys):
