@@ -32,27 +32,31 @@ class Code(NamedTuple):
 def rejected_for(journal: Journal, visible: VisibleFiles, code: Code) -> list[RejectedApproach]:
     """First those that name the code, then those of handoffs whose work was on it; within each, the newest first.
 
-    One that later handoffs carried on is credited to the first that gave it.
+    One that later handoffs carried on belongs to the first that gave it, and to that one's work.
     """
-    naming: dict[str, RejectedApproach] = {}
-    of_its_work: dict[str, RejectedApproach] = {}
-    for entry in reversed(store.handoffs_of(journal, None, _MOST_HANDOFFS)):
+    naming: list[RejectedApproach] = []
+    of_its_work: list[RejectedApproach] = []
+    seen: set[str] = set()
+    for entry in store.handoffs_of(journal, None, _MOST_HANDOFFS):
         handoff = entry.record
-        if not handoff.brief.rejected:
+        if not (texts := [text for text in handoff.brief.rejected if text not in seen]):
             continue
+        seen.update(texts)
         worked_on = _changed(handoff, code) or any(
             names_code(text, code) for text in _texts_on_the_work(store.load_brief(journal, handoff))
         )
-        for text in handoff.brief.rejected:
+        for text in reversed(texts):
             found = naming if names_code(text, code) else of_its_work
             if (found is naming or worked_on) and not visible.names_private(text):
-                found[text] = RejectedApproach(
-                    text=clip_to_bytes(untrusted_line(text), _TEXT_BYTES),
-                    handoff=entry.seq,
-                    actor=clip_to_bytes(entry.actor, _ACTOR_BYTES),
-                    date=day_of(entry.time),
+                found.append(
+                    RejectedApproach(
+                        text=clip_to_bytes(untrusted_line(text), _TEXT_BYTES),
+                        handoff=entry.seq,
+                        actor=clip_to_bytes(entry.actor, _ACTOR_BYTES),
+                        date=day_of(entry.time),
+                    )
                 )
-    return [*naming.values(), *of_its_work.values()]
+    return [*reversed(naming), *reversed(of_its_work)]
 
 
 def _texts_on_the_work(brief: Brief) -> Iterator[str]:
