@@ -10,7 +10,7 @@ from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
 from ...layers.room.notes import unheard_notes
 from ...layers.room.seats import Seat, agent_process, live_seats, process_space, seated
 from ...layers.text.phrases import clip_to_bytes
-from ...layers.transcripts.user_words import sets_a_task, takes_over
+from ...layers.transcripts.user_words import sets_a_task, takes_over, title_of
 from ...vaults.errors import RidgelineError
 from ...vaults.roots import git_folder_of
 from ..checkers import worktree_checker_for
@@ -57,7 +57,7 @@ def room_news(context: RequestContext, event: HookEvent, *, can_tell: bool) -> s
 def _note_goal(seat: Seat, prompt: str) -> None:
     """The goal is the first request, until a later one sets a task of its own."""
     if not prompt.startswith("/") and not takes_over(prompt) and (not seat.goal or sets_a_task(prompt)):
-        seat.goal = clip_to_bytes(untrusted_line(prompt), _GOAL_BYTES)
+        seat.goal = clip_to_bytes(untrusted_line(title_of(prompt)), _GOAL_BYTES)
 
 
 def _is_edit(event: HookEvent) -> bool:

@@ -24,6 +24,7 @@ _STASHES = re.compile(rf"{_GIT_STASH}(?! +(?:pop|apply|list|show|drop))")
 _RESTORES = re.compile(rf"{_GIT_STASH} +(?:pop|apply)")
 _WRITES = re.compile(r"\bcat +(?:<<-? ?\S+ +)?> *([\w./-]+)")
 _REMOVES = re.compile(r"\brm ([^;&|\n]+)")
+_PROJECTS_TEST = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__)/|[._](?:test|spec)\.\w+$")
 _PLAIN_OPTION = re.compile(r"--?[a-z][a-z-]{0,20}|\./\.\.\.|\d{1,2}")
 
 
@@ -36,55 +37,82 @@ class _Run(NamedTuple):
     is_own_script: bool
     """It runs a file that the agent wrote, to try something out."""
     is_removed: bool
+    is_dismissed: bool
+    """It failed, and the agent said or showed that this is not its doing."""
 
 
-def check_and_failure(conversation: Conversation, visible: VisibleFiles) -> tuple[Check | None, Failure | None]:
-    """The command that works here with how it last ended, and the last failure that no later run supersedes.
+class Checked(NamedTuple):
+    """What a conversation's runs tell. None of it is a receipt, since the tree that they ran on is unknown."""
 
-    Neither is a receipt, since the tree that it ran on is unknown.
-    """
+    check: Check | None
+    """The command that works here, with how it last ended."""
+    failure: Failure | None
+    """The last one that no later run supersedes."""
+    just_failed: bool
+    """That was the agent's last step."""
+
+
+def check_and_failure(conversation: Conversation, visible: VisibleFiles) -> Checked:
+    """Finds the command that checks the work, and the failure that still stands."""
     runs = _runs_of(conversation)
     shown = [(run, runs[at + 1 :]) for at, run in enumerate(runs) if _may_show(run, visible)][::-1]
     standing = [run for run, later in shown if _stands(run, later, finished=conversation.finished)]
-    if failed := next((run for run in standing if not run.command.dismissed), None):
-        job = failed.attempt.step.job
-        shown = [
-            (run, later) for run, later in shown if run.attempt.passed is not False and run.attempt.step.job != job
-        ]
-    # A failure that the agent put down to something else is told as the check's result, and not as work to do.
-    working = [run for run in standing if run.command.dismissed and run.attempt.ran_tests]
-    best = max(working or (run for run, _ in shown if _works(run)), key=_worth, default=None)
-    return best and _check(best, runs, conversation, visible), failed and _failure(failed, visible)
+    failed = next((run for run in standing if not run.is_dismissed), None)
+    working = [run for run, _ in shown if _works(run) and (run.attempt.passed is not False or not failed)]
+    working = [
+        run for run in working if not (run.is_dismissed or (failed and run.attempt.step.job == failed.attempt.step.job))
+    ]
+    # A failure that is not the agent's doing is told with the check, and not as work to do.
+    others = next((run for run in standing if run.is_dismissed and run.attempt.ran_tests), None)
+    best = max(working, key=_worth, default=None)
+    if others and not (best and best.attempt.passed and best.attempt.step.job.kind == "test"):
+        best = others
+    check = best and _check(best, others, runs, conversation, visible)
+    return Checked(
+        check, failed and _failure(failed, visible), bool(failed and failed.command is conversation.steps[-1])
+    )
 
 
 def _runs_of(conversation: Conversation) -> list[_Run]:
     """The latest runs, without those made while the change was stashed."""
-    written = {_stem(edit.path) for edit in conversation.edits if edit.whole}
-    written.update(_stem(name) for each in conversation.commands for name in _WRITES.findall(each.text))
-    folders = {os.path.basename(os.path.dirname(edit.path)) for edit in conversation.edits if edit.whole}
-    folders -= {os.path.basename(conversation.cwd)}
+    paths = [edit.path.removeprefix(conversation.cwd) for edit in conversation.edits if edit.whole]
+    paths += (name for each in conversation.commands for name in _WRITES.findall(each.text))
+    paths = [path for path in paths if not _PROJECTS_TEST.search(path)]
+    written, folders = set(map(_stem, paths)), {os.path.basename(os.path.dirname(path)) for path in paths}
     runs: list[_Run] = []
     has_stashed = any(_STASHES.search(command.text) for command in conversation.commands)
     is_stashed = is_dismissed = False
-    edited, removed = set[str](), set[str]()
+    edited, removed, foreign = set[str](), set[str](), set[tuple[str, ...]]()
     for step in reversed(conversation.steps[-_LATEST_STEPS:]):
+        is_dismissed |= step.dismissed
         if isinstance(step, FileEdit):
             edited.add(_stem(step.path))
             continue
         stashes, restores = _STASHES.search(step.text), _RESTORES.search(step.text)
         is_aside = is_stashed or stashes or (restores and restores.start())
         is_stashed = bool(has_stashed and (is_stashed or restores) and not stashes)
-        is_dismissed |= step.dismissed
-        attempt = None if is_aside else read_attempt(step.text, step.exit_code, step.output)
-        if attempt and attempt.step.job.kind in (*CHECKS, "run", "install"):
-            own = written.intersection(map(_stem, attempt.step.job.targets))
-            is_in_a_sample = attempt.step.job.kind == "run" and os.path.basename(attempt.step.folder) in folders
-            is_own = bool(own) or is_in_a_sample or attempt.step.job.targets[:1] == (INLINE,)
-            is_outdated = bool(edited - (written - own))
-            runs.append(_Run(step._replace(dismissed=is_dismissed), attempt, is_outdated, is_own, bool(own & removed)))
-            is_dismissed = False
+        attempt = read_attempt(step.text, step.exit_code, step.output)
+        if attempt and not is_aside and (job := attempt.step.job).kind in (*CHECKS, "run", "install"):
+            own = written.intersection(_stem(each) for each in job.targets if not _PROJECTS_TEST.search(each))
+            own = set[str]() if job.kind == "test" and job.ecosystem in ("go", "rust") else own  # those name packages
+            is_in_a_sample = job.kind == "run" and os.path.basename(attempt.step.folder) in folders
+            is_own = bool(own) or is_in_a_sample or job.targets[:1] == (INLINE,)
+            is_red = attempt.passed is False
+            runs.append(
+                _Run(
+                    step, attempt, bool(edited - (written - own)), is_own, bool(own & removed), is_red and is_dismissed
+                )
+            )
+            foreign.add(_red_tests(attempt) if runs[-1].is_dismissed else ())
+            is_dismissed &= not is_red
         removed.update(_stem(word) for removal in _REMOVES.findall(step.text) for word in removal.split())
-    return runs[::-1]
+    foreign.discard(())
+    return [run._replace(is_dismissed=True) if _red_tests(run.attempt) in foreign else run for run in reversed(runs)]
+
+
+def _red_tests(attempt: Attempt) -> tuple[str, ...]:
+    """The tests that failed, without their timings, to know the same failure in another run."""
+    return tuple(re.sub(r" \([\d.]+ ?m?s\)", "", name) for name in attempt.failed_tests)
 
 
 def _stem(target: str) -> str:
@@ -146,13 +174,18 @@ def _command_line(run: _Run, visible: VisibleFiles) -> str:
     return clip_to_bytes(redacted_line(_spelling(run, visible)), _COMMAND_BYTES)
 
 
-def _check(run: _Run, runs: list[_Run], conversation: Conversation, visible: VisibleFiles) -> Check:
-    result = run.attempt.verdict
-    if run.attempt.summary and run.attempt.passed is not None and not run.command.tainted:
-        result += f": {clip_to_bytes(untrusted_line(run.attempt.summary), _SUMMARY_BYTES)}"
-    result += "; the agent put that down to something other than its change" * (
-        run.command.dismissed and run.attempt.passed is False
-    )
+def _check(
+    run: _Run, others: _Run | None, runs: list[_Run], conversation: Conversation, visible: VisibleFiles
+) -> Check:
+    attempt = run.attempt
+    result = attempt.verdict
+    if attempt.passed and attempt.step.job.kind == "run" and not attempt.summary:
+        result = "exit 0, which says only that it ran"
+    elif attempt.summary and attempt.passed is not None and not run.command.tainted:
+        result += f": {clip_to_bytes(untrusted_line(attempt.summary), _SUMMARY_BYTES)}"
+    if others:
+        result += "; " if others is run else f"; `{_command_line(others, visible)}` failed, and "
+        result += "the agent put that down to something other than its change"
     result += "; files were edited since" * run.is_outdated
     tests = [each for each in runs if each.attempt.step.job.kind == "test" and not each.is_own_script]
     result += "; the project's own tests would not start" * bool(tests and not any(map(_works, tests)))

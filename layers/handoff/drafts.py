@@ -5,7 +5,6 @@ Drafts can be made again, so one that does not load is passed over.
 
 import hashlib
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,13 +17,12 @@ from ..perimeter.safe_lines import untrusted_line
 from ..text.phrases import clip_to_bytes
 from ..text.terms import terms
 from ..transcripts.conversation import Conversation
-from ..transcripts.events import Command
 from ..transcripts.places import edited_targets, project_path, studied_targets
-from ..transcripts.user_words import takes_over
+from ..transcripts.user_words import MIN_REQUEST_BYTES, only_thanks, takes_over
 from ..visible_files import VisibleFiles
 from .checks import check_and_failure
 from .input import join_briefs
-from .records import Brief, Failure
+from .records import Brief
 from .render import AGENT_SAID, USER_SAID, WRITTEN, says_none
 
 MAX_DRAFTS = 20
@@ -32,10 +30,9 @@ _DRAFTS, _REPLACED = "drafts", "replaced"
 
 _ITEM_BYTES, _PASSAGE_BYTES = 240, 400
 _MOST_ITEMS, _LATEST_EDITS, _STUDIED_FILES = 30, 100, 3
-_SHORTEST_REQUEST, _OVERLAP_CHARS = 20, 60
+_OVERLAP_CHARS, _FEWEST_WORDS = 60, 5
 _SAME_TURN_SECONDS = 120
 _EARLIER, _KEPT, _BEGUN = "Planned earlier: ", "Earlier: ", "Agent, already begun: "
-_WILL_RUN = re.compile(r"(?i)\A(?:\S+ ){1,5}(?:re-?)?run\b(?!.*\b(?:then|and) )")
 _ANY_WORK = (
     "the and for with that this from then not fix add make run test update work agent read edited let now please"
 )
@@ -107,13 +104,16 @@ def draft_from(conversation: Conversation, visible: VisibleFiles) -> Draft:
     goal = "" if takes_over(conversation.request) else _quote_within(conversation.title, _ITEM_BYTES)
     rules = (_quote_within(rule.text, _ITEM_BYTES) for rule in reversed(conversation.rules))
     rules = [rule for rule in dict.fromkeys(rules) if rule != goal]
-    check, failure = check_and_failure(conversation, visible)
+    check, failure, just_failed = check_and_failure(conversation, visible)
     diagnosis = quoted(conversation.diagnosis, _PASSAGE_BYTES)
-    remark = "" if conversation.finished else quoted(conversation.last_words, _PASSAGE_BYTES)
+    remark = (
+        quoted(conversation.last_words, _PASSAGE_BYTES) if conversation.answered and not conversation.finished else ""
+    )
+    repeats = remark[-_OVERLAP_CHARS:] in diagnosis or (diagnosis and diagnosis[:_OVERLAP_CHARS] in remark)
     brief = Brief(
         goal=goal,
         constraints=tuple(USER_SAID + rule for rule in rules[:_MOST_ITEMS]),
-        next_actions=tuple(filter(None, _next_actions(conversation, failure, quoted)))[:_MOST_ITEMS],
+        next_actions=tuple(filter(None, _next_actions(conversation, quoted, just_failed=just_failed)))[:_MOST_ITEMS],
         places=_places(conversation, visible),
         check=check,
         failure=failure,
@@ -121,9 +121,7 @@ def draft_from(conversation: Conversation, visible: VisibleFiles) -> Draft:
         rejected=tuple(
             AGENT_SAID + text for each in reversed(conversation.dead_ends) if (text := quoted(each, _PASSAGE_BYTES))
         ),
-        reasoning=""
-        if remark[-_OVERLAP_CHARS:] in diagnosis or (diagnosis and diagnosis[:_OVERLAP_CHARS] in remark)
-        else remark,
+        reasoning=remark if len(remark.split()) >= _FEWEST_WORDS and not repeats else "",
         finished=conversation.finished,
     )
     return Draft(brief=brief, client=conversation.client, time=conversation.ended)
@@ -169,24 +167,19 @@ def is_same_work(one: Brief, other: Brief) -> bool:
     return not (one.goal and other.goal) or any(len(term) > 2 for term in (ours & theirs) - set(terms(_ANY_WORK)))
 
 
-def _next_actions(conversation: Conversation, failure: Failure | None, quoted: Callable[[str], str]) -> Iterator[str]:
+def _next_actions(conversation: Conversation, quoted: Callable[[str], str], *, just_failed: bool) -> Iterator[str]:
     """What the user asked and has not got, the step that the agent announced, and its open to-dos."""
     if conversation.finished:
         return
-    request = next((text for text in reversed(conversation.follow_ups) if len(text.encode()) >= _SHORTEST_REQUEST), "")
+    requests = (text for text in reversed(conversation.follow_ups) if not only_thanks(text) and not takes_over(text))
+    request = next((text for text in requests if len(text.encode()) >= MIN_REQUEST_BYTES), "")
     is_rule = any(rule.text == " ".join(request.split()) for rule in conversation.rules)
-    asked = (
-        f"The user last asked: {_quote_within(request, _ITEM_BYTES)}"
-        if request and not is_rule and not takes_over(request)
-        else ""
-    )
+    asked = f"The user last asked: {_quote_within(request, _ITEM_BYTES)}" if request and not is_rule else ""
     if not conversation.answered:
         yield asked
-    last = conversation.steps[-1] if conversation.steps and conversation.step_begun else None
-    if isinstance(last, Command) and _WILL_RUN.search(conversation.next_step):  # that step is over
-        is_the_failure = failure and failure.command.rpartition("&& ")[2].split()[-1] in last.text
-        yield "Look into the failing run below, which had just ended." if is_the_failure else ""
-    elif step := quoted(conversation.next_step):
+    elif just_failed and conversation.step_begun:
+        yield "Look into the failing run below, which had just ended."
+    if step := quoted(conversation.next_step):
         yield (_BEGUN if conversation.step_begun else AGENT_SAID) + step
     yield from map(quoted, conversation.todos)
     if conversation.answered:

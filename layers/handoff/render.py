@@ -148,7 +148,7 @@ def list_items(content: HandoffContent, *, in_full: bool) -> Iterator[Item]:
     yield from _action_items(brief, situation)
     in_the_tree = {change.path + WRITTEN for change in situation.changes}
     yield from _bullets(WHERE, (each for each in brief.places if each not in in_the_tree), ItemKind.PLACE)
-    yield from _tree_items(situation, in_full)
+    yield from _tree_items(situation, in_full, names_the_new=in_full or not brief.automatic)
     yield from _commit_items(situation, in_full)
     if brief.check:
         yield Item(CHECK, f"$ {escape(brief.check.command)}\n> {escape(brief.check.result)}", ItemKind.CHECK)
@@ -207,12 +207,17 @@ def _obvious_actions(brief: Brief, situation: Situation) -> list[str]:
     return actions or ["Ask the user what to do next."]
 
 
-def _tree_items(situation: Situation, in_full: bool) -> Iterator[Item]:
+def _tree_items(situation: Situation, in_full: bool, *, names_the_new: bool) -> Iterator[Item]:
+    """In a draft, new files come last and without their symbols: many are scripts that tried something out."""
     if situation.git_problem:
         yield Item(f"{TREE} (unknown)", f"- {escape(situation.git_problem)}", ItemKind.REQUIRED)
     total = counted(len(situation.changes) + situation.unlisted, "uncommitted file")
     heading = f"{TREE} ({total}{_parse_summary(situation)})"
-    for position, change in enumerate(situation.changes):
+    changes = situation.changes
+    if not names_the_new:
+        plain = (each.model_copy(update={"symbols": ()}) if each.status == "new" else each for each in changes)
+        changes = sorted(plain, key=lambda each: (not each.is_broken, each.status == "new"))
+    for position, change in enumerate(changes):
         kind = ItemKind.BROKEN_FILE if change.is_broken and position < _URGENT_FILES else ItemKind.CHANGED_FILE
         yield Item(heading, f"- {escape(_describe_change(change, in_full))}", kind, position)
     if situation.unlisted:

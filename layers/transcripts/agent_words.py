@@ -7,10 +7,13 @@ import re
 from functools import reduce
 from typing import NamedTuple
 
+from ..text.terms import terms
 from .user_words import sentences
 
 _MOST_CHARS = 360
 _FEWEST_WORDS = 5
+_RETOLD = 0.8
+"""A sentence with more than this share of its words from the request says nothing new."""
 
 _CHEER = re.compile(
     r"\A(?:(?:perfect|great|good|excellent|aha?|ah-ha|oh|hmm+|ok(?:ay)?|wait|actually|so|interesting|right|now|but|yes"
@@ -23,10 +26,13 @@ _NAMES_THE_CAUSE = re.compile(
     r"(?:is|was|lies|occur\w+|happens|comes|stems)\b(?! (?:about|asking|clear))"
     rf"|\b(?:found|see|understand|identified|here['’]s|that['’]s|this is) the {_CAUSE}\b"
     r"(?! (?:statement|description|report))"
-    r"|\b(?:is|was) caused by\b|\b(?:fails|happens|occurs|crashes|breaks) because\b",
+    r"|\b(?:is|was) caused by\b|\b(?:fails|happens|occurs|crashes|breaks) because\b"
+    r"|(?P<loosely>\b(?:fails?|failing|happens|crashes|panics|hangs) (?:because|since)\b"
+    r"|\b(?:error|failure|panic|crash|race|leak|deadlock) comes from\b|\A(?:found it|cause:|(?:it )?turns out)"
+    r"|\A(?P<after>(?:that|this)(?:['’]s| is| explains) why)\b)",
     re.IGNORECASE,
 )
-_CAUSE_HINTS = ("issue", "problem", "bug", "cause", "culprit", "reason")
+_CAUSE_HINTS = ("issue", "problem", "bug", "cause", "culprit", "reason", "since", "comes", "found it", "turns", "why")
 _NAMES_THE_CURE = re.compile(
     r"\W*(?:the (?:\w+ )?(?:fix|solution) (?:is|would be|should)|(?:i|we) (?:need to|should))\b", re.I
 )
@@ -49,28 +55,45 @@ _POINTS_BACK = re.compile(r"(?:\w+,? ){0,2}(?:that|this|it)\b|.*\b(?:revert|undo
 _ANNOUNCES = re.compile(
     r"(?:(?:first|next|then|finally|now|also),? )*(?:let me(?! know)|let['’]s"
     r"|(?:I|we)(?:['’]ll| will| need to| should| still need to)"
-    r"(?! help)|I['’]m (?:going to|now \w+ing)|(?:the )?next(?: step)?(?: is|:)|(?:what )?remains?\b|still to do)",
+    r"(?! help)|I(?:['’]m| am) (?:now )?(?!seeing|getting|thinking)\w+ing|I plan to|time to|moving on"
+    r"|(?:the )?next(?: step)?(?: is|:)|(?:what )?remains?\b|still to do|now (?:for|to)\b"
+    r"|(?:re-?)?(?:runn|check|add|updat|writ|fix|wir|look|read|search)ing (?:the|it|an?|for|at)\b"
+    r"(?![^:]* (?:is|was|\w+ed) |.*,))",
     re.IGNORECASE,
 )
 _HOUSEKEEPING = re.compile(r"(?i)\bto-?dos?\b|\b(?:mark|update)\b.{0,30}\b(?:tasks?|complete\w*|progress)\b|\bthink\b")
-_NOT_ITS_DOING = re.compile(
-    r"(?i)\b(?:unrelated|not related|pre-?existing|already fail\w+"
-    r"|(?:not|n['’]t) (?:due to|caused by) (?:my|our|th[ie]s?e?) "
-    r"(?:fix|change)|fail\w* (?:before|without) (?:my|our|the) (?:fix|change))"
+_CHANGES = re.compile(
+    r"(?i)\b(?:add|fix|implement|updat|chang|writ|rewrit|creat|mak|mov|remov|delet|replac|renam|refactor|appl[yi]|wir"
+    r"|edit|modify|patch|extract|revert|call|switch|wrap|port|convert|migrat|guard|handl)(?:e|ing|ping)?\b"
 )
+_LOOKS_OR_RUNS = re.compile(
+    r"(?i)\b(?:look|check|read|see|search|find|examin|explor|inspect|understand|(?:re)?runn?|test|try|verify)(?:e|ing)?\b"
+)
+_NOT_ITS_DOING = re.compile(
+    r"(?i)\b(?:unrelated|not related|pre-?existing|already (?:fail\w+|red|broken)|nothing to do with"
+    r"|(?:not|n['’]t) (?:due to|caused by) (?:my|our|th[ie]s?e?) (?:fix|change)"
+    r"|fail\w* (?:(?:before|without) (?:my|our|the) (?:fix|change)|on (?:main|master|a clean)))"
+)
+_A_FAILURE = re.compile(r"(?i)fail|error|\b(?:red|broken|flaky|tests?|specs?|issues?|problems?)\b")
+_OWNS_A_FAILURE = re.compile(r"(?i)\b(?:is|are) (?:mine|real|(?:caused by|related to|due to) my)\b|\bI broke\b")
 _DONE = re.compile(
-    r"\b(?:done|fixed|implemented|complete[d.!]|finished|resolved|successfully(?! reproduc)"
-    r"|now (?:pass|work)\w*|all (?:\w+ ){0,3}pass)"
-    r"|(?:\A|\bI(?:['’]ve| have)? )(?:added|updated|changed|removed|renamed|replaced|refactored)\b",
+    r"(?<!be )\b(?:done|fixed(?!-)|implemented|complete[d.!]|finished|successfully(?! reproduc)|all set|in place"
+    r"|(?:(?:issue|bug|problem) (?:is|has been)|now) resolved|now (?:pass|work)\w*|all (?:\w+ ){0,3}pass"
+    r"|(?:tests?|specs?|suite|test\b[^.\n]{0,20}\S*) (?:pass(?:es|ed)?\b|(?:is|are) green)|0 failures|let me know if)"
+    r"|(?:\A|\bI(?:['’]ve| have)? )(?:added|updated|changed|removed|renamed|replaced|refactored|committed|pushed)\b",
     re.IGNORECASE,
 )
 _NOT_DONE = re.compile(
-    r"\b(?:still (?:fail|need|broken|to do|has to)\w*|not (?:yet )?(?:done|finished|complete|implemented|fixed)"
+    r"\b(?:still (?:fail|need|broken|red|to do|has to)\w*"
     r"|(?:half(?:way)?|partly|partial(?:ly)?) (?:done|fix|implement|complete)"
-    r"|(?:I|we) (?:could not|couldn['’]t|cannot|can['’]t|was unable|(?:have not|haven['’]t)(?! changed| touched))"
-    r"|remaining (?:work|steps?|tasks?)|left to do|blocked (?:on|by))",
+    r"|(?:not|\w+n['’]t|nothing is|once \S+(?: is)?) (?:yet )?(?:done|finished|complete|implemented|fixed)"
+    r"|(?:I|we) (?:could not|couldn['’]t|cannot|can['’]t|was unable to|have not|haven['’]t)"
+    r"(?! (?:changed|touched|run|verify|committed|pushed))"
+    r"|remaining (?:work|steps?|tasks?)|left to do|blocked (?:on|by)|(?:is|are|comes?) next|\w+ now fails?|fails? now"
+    r"|(?:shall|should|may|me to|ok to) (?:I )?(?:go on|go ahead|continue|proceed|apply))\b",
     re.IGNORECASE,
 )
+_RETELLS = re.compile(r"(?i)the user (?:wants|asks|asked|is asking|has|says)\b|.*\bhelp you\b")
 
 
 class Finding(NamedTuple):
@@ -83,14 +106,20 @@ class Finding(NamedTuple):
 def diagnosis_in(message: str) -> Finding:
     """The sentences that best explain the cause of a fault, with the cure if that follows."""
     best = Finding()
-    said = _plain_sentences(message) if _may_hold(message, _CAUSE_HINTS) and _NAMES_THE_CAUSE.search(message) else []
+    said = _plain_sentences(message) if _may_hold(message, _CAUSE_HINTS) else []
     for at, sentence in enumerate(said):
         if not (cue := _NAMES_THE_CAUSE.search(sentence)) or _ANNOUNCES.match(sentence) or sentence.endswith("?"):
             continue
         only_announces = _only_announces(sentence)
-        text = _passage(said[at + only_announces :])
-        if len(text.split()) >= _FEWEST_WORDS:
-            weight = 1 + bool(cue["root"]) + bool(_CODE.search(text)) + bool(_EXPLAINS.search(text))
+        text = _passage(said[max(at - 1, 0) if cue["after"] else at + only_announces :])
+        if len(text.split()) >= _FEWEST_WORDS and (_NAMES_THE_CURE.match(text) or not _ANNOUNCES.match(text)):
+            weight = (
+                1
+                + bool(cue["root"])
+                - 1.5 * bool(cue["loosely"])
+                + bool(_CODE.search(text))
+                + bool(_EXPLAINS.search(text))
+            )
             weight += 0.5 * (not only_announces) - 1.5 * bool(_ABOUT_THE_SET_UP.search(text)) - text.endswith(":")
             best = max(best, Finding(weight, text.rstrip(":")), key=lambda each: each.weight)
     return best
@@ -126,10 +155,23 @@ def step_in(message: str) -> str:
     return (_passage(said[at:]) if said[at].endswith(":") else said[at]).rstrip(":")
 
 
+def outlasts(step: str, *, a_run: bool) -> bool:
+    """Whether an announced step may still be open after a tool call.
+
+    A look or a run is over with the call. A change takes looks and edits, and is over when a program is run.
+    """
+    change, other = _CHANGES.search(step), _LOOKS_OR_RUNS.search(step)
+    if re.search(r"\bthen\b", step):
+        return bool(change)
+    return not a_run and change is not None and not (other and other.start() < change.start())
+
+
 def dismisses_a_failure(message: str) -> bool:
-    """Whether the agent says, and does not just wonder, that a failure has nothing to do with its change."""
-    said = _plain_sentences(message) if _NOT_ITS_DOING.search(message) else []
-    return any(_NOT_ITS_DOING.search(each) and not _ONLY_A_TRIAL.search(each) for each in said)
+    """Whether the agent says, and does not just wonder, that what failed has nothing to do with its change."""
+    said = _plain_sentences(message) if _NOT_ITS_DOING.search(message) and not _OWNS_A_FAILURE.search(message) else []
+    return any(
+        _NOT_ITS_DOING.search(each) and _A_FAILURE.search(each) and not _ONLY_A_TRIAL.search(each) for each in said
+    )
 
 
 def says_done(message: str) -> bool:
@@ -139,13 +181,16 @@ def says_done(message: str) -> bool:
     return bool(_DONE.search(message)) and not goes_on and not _NOT_DONE.search(message)
 
 
-def last_remark(message: str) -> str:
-    """The end of a message, without greetings and announcements."""
-    said = [
-        each
-        for each in _plain_sentences(message)
-        if not _ANNOUNCES.match(each) and not _only_announces(each) and "help you" not in each
-    ]
+def last_remark(message: str, request: str) -> str:
+    """The end of a message, without greetings, announcements and what only retells the request."""
+    asked = set(terms(request))
+
+    def is_new(sentence: str) -> bool:
+        words = terms(sentence)
+        is_copied = len(words) >= _FEWEST_WORDS and sum(word in asked for word in words) > _RETOLD * len(words)
+        return not (is_copied or _RETELLS.match(sentence) or _ANNOUNCES.match(sentence) or _only_announces(sentence))
+
+    said = list(filter(is_new, _plain_sentences(message)))
     kept: list[str] = []
     while said and len(" ".join([said[-1], *kept])) <= _MOST_CHARS:
         kept.insert(0, said.pop())
@@ -161,7 +206,9 @@ def _only_announces(sentence: str) -> bool:
     """Whether it says no more than that the cause was found."""
     cue = _NAMES_THE_CAUSE.search(sentence)
     return bool(
-        cue and max(len(side.split()) for side in (sentence[: cue.start()], sentence[cue.end() :])) < _FEWEST_WORDS
+        cue
+        and not cue["after"]
+        and max(len(side.split()) for side in (sentence[: cue.start()], sentence[cue.end() :])) < _FEWEST_WORDS
     )
 
 

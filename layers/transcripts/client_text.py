@@ -11,6 +11,7 @@ GEMINI_APPROVAL = "Plan approved"
 
 GOES_ON = (
     r"\b(?:continu(?:e|ing)|resum(?:e|ing)|carry on|go on|keep (?:going|working|at it)|proceed|finish|back to"
+    r"|take it from (?:t?here)|complete the|(?:do )?the next step|where (?:we|i|you) (?:stopped|were|got)"
     r"|(?:pick|wrap|catch) (?:\w+ ){0,2}up|take (?:\w+ ){0,2}over|(?:left|leave) off|hand-?(?:off|over)"
     r"|where (?:were|was|are|did) (?:we|i|you)|what (?:were|was) (?:we|i|you)|what(?:['’]s| is) (?:next|left))\b"
 )

@@ -11,9 +11,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
+from ..jobs import main_step, read_steps
 from ..shell import printed_names, printing_pipelines, submits_a_review
 from ..visible_files import VisibleFiles
-from .agent_words import Finding, dead_end_in, diagnosis_in, dismisses_a_failure, last_remark, says_done, step_in
+from .agent_words import (
+    Finding,
+    dead_end_in,
+    diagnosis_in,
+    dismisses_a_failure,
+    last_remark,
+    outlasts,
+    says_done,
+    step_in,
+)
 from .events import (
     AgentMessage,
     Client,
@@ -33,7 +43,7 @@ from .places import Attention, Place
 from .records import Records, resolve_path
 from .sources import find_transcripts, identify, in_project, modified
 from .taint import PrivateFiles, safe_events
-from .user_words import MIN_REQUEST_BYTES, Rule, rules_in, sets_a_task, title_of
+from .user_words import MIN_REQUEST_BYTES, Rule, only_thanks, rules_in, sets_a_task, title_of
 
 MAX_TURNS = 500
 MAX_STEPS = 2000
@@ -89,7 +99,7 @@ class Conversation:
     todos: tuple[str, ...]
     """Still open, with what is in progress first."""
     next_step: str
-    """What it last said that it would do."""
+    """What it last said that it would do, unless its calls since have done that."""
     step_begun: bool
     """It has called a tool since."""
     answered: bool
@@ -180,6 +190,7 @@ class _Turn:
     next_step: str = ""
     step_begun: bool = False
     answered: bool = False
+    acted: bool = False
     ended: bool = False
     """The last thing in it is something that the agent said."""
     is_blind: bool = False
@@ -202,7 +213,9 @@ class _Notes:
         turn = self.turns[-1]
         self.ended = max(self.ended, getattr(event, "at", 0))
         if isinstance(event, Command | FileEdit | FileRead | Search) or (isinstance(event, Shown) and event.asked):
-            turn.step_begun, turn.answered, turn.ended = True, True, False
+            turn.step_begun, turn.answered, turn.acted, turn.ended = True, True, True, False
+            a_run = bool(turn.next_step and isinstance(event, Command) and main_step(read_steps(event.text)))
+            turn.next_step = turn.next_step if outlasts(turn.next_step, a_run=a_run) else ""
         match event:
             case UserMessage():
                 self._prompt(event)
@@ -245,17 +258,16 @@ class _Notes:
         self.attention.spoke(text)
         if dead_end := dead_end_in(text, "" if thinking else turn.said, thinking=thinking):
             turn.dead_ends.append(dead_end)
-        if self.steps and isinstance(last := self.steps[-1], Command) and dismisses_a_failure(text):
-            self.steps[-1] = last._replace(dismissed=True)
-        found = diagnosis_in(text)
-        if thinking and not self.has_looked:  # it only retells the request
-            found = Finding()
+        if self.steps and dismisses_a_failure(text):
+            self.steps[-1] = self.steps[-1]._replace(dismissed=True)
+        only_retells = thinking and not self.has_looked and not any(each.answered for each in self.turns[-2:-1])
+        found = Finding() if only_retells else diagnosis_in(text)
         if found.weight > 0 and found.weight + _LATER_IS_BETTER > turn.diagnosis.weight:
             turn.diagnosis = found
         if (step := step_in(text)) or turn.step_begun:
             turn.next_step, turn.step_begun = step, False
         turn.answered, turn.ended = True, not thinking
-        turn.latest.append(text)
+        turn.latest.append("" if only_retells else text)
         turn.said = turn.said if thinking else text
 
     def _command(self, command: Command) -> None:
@@ -283,8 +295,9 @@ def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
     )
     current = next((at for at in range(len(texts) - 1, first, -1) if sets_a_task(texts[at])), first)
     turns, last = notes.turns[current:], notes.turns[-1]
-    # After "thanks", the work stands as the turn before left it.
-    closing = next((turn for turn in reversed(turns) if len(turn.prompt.text.split()) > 3 or turn.step_begun), turns[0])
+    # After thanks, or a question that was simply answered, the work stands as the turn before left it.
+    closing = next((turn for turn in reversed(turns) if not _is_an_aside(turn)), turns[0])
+    remarks = (last_remark(text, texts[current]) for turn in turns[::-1] for text in reversed(turn.latest))
     ended = notes.ended or transcript.started or modified(transcript.path)
     return Conversation(
         id=transcript.name or transcript.path.stem,
@@ -302,9 +315,7 @@ def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
         commits=tuple(notes.commits),
         diagnosis=max((turn.diagnosis for turn in reversed(turns)), key=lambda found: found.weight).text,
         dead_ends=tuple(dict.fromkeys(text for turn in turns for text in turn.dead_ends))[-_MOST_DEAD_ENDS:],
-        last_words=next(
-            filter(None, map(last_remark, (text for turn in turns[::-1] for text in reversed(turn.latest)))), ""
-        ),
+        last_words=next(filter(None, remarks), ""),
         todos=last.todos,
         next_step=last.next_step,
         step_begun=last.step_begun,
@@ -313,6 +324,13 @@ def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
         tainted=notes.tainted,
         skipped=records.skipped,
     )
+
+
+def _is_an_aside(turn: _Turn) -> bool:
+    is_answered = (
+        turn.ended and turn.prompt.text.endswith("?") and not turn.next_step and not sets_a_task(turn.prompt.text)
+    )
+    return not turn.acted and (is_answered or only_thanks(turn.prompt.text))
 
 
 def _printed_files(command: Command) -> list[str]:

@@ -71,7 +71,7 @@ class Command(NamedTuple):
     tainted: bool = False
     """The agent had been shown something private, by this command or before it, which the command may repeat."""
     dismissed: bool = False
-    """The agent then said that what failed in it is not its own doing."""
+    """After this step, the agent said that the last failure is not its own doing."""
 
 
 class FileRead(NamedTuple):
@@ -99,6 +99,7 @@ class FileEdit(NamedTuple):
     """`new` is the whole file."""
     tainted: bool = False
     """As for a command: only `path` is safe to keep."""
+    dismissed: bool = False
 
 
 class Search(NamedTuple):

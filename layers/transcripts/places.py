@@ -12,7 +12,7 @@ from ..visible_files import VisibleFiles
 from .events import FileEdit, FileRead
 from .records import resolve_path
 
-_MOST_FILES, _MOST_MARKS, _MOST_NAMES, _RECENT_READS = 200, 20, 60, 4
+_MOST_FILES, _MOST_MARKS, _MOST_PARTS, _MOST_NAMES, _RECENT_READS = 200, 20, 8, 60, 4
 _FEW_FILES, _MOST_DEFINED, _OUTPUT_CHARS = 8, 1000, 20_000
 _FAINTEST = 0.15
 """A file with less than this share of the first one's weight was only passed through."""
@@ -26,6 +26,7 @@ _DEFINED = re.compile(
     r"\b(?:def|class|func|fn|function|fun|struct|interface|trait|type|const|module|void) (?:\([^)\n]*\) )?(\w{3,})"
 )
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w/-]*+(?:\.[\w/-]*+){0,8}?\.[A-Za-z]\w{0,5}+(?![\w/]|\.\w)")
+_PATH = re.compile(r"(?<![\w./-])(?:[\w.-]*+/)++[\w.-]++|\b__init__\.py")
 _LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
 _HIT = re.compile(r"^([\w./@+-]+\.[A-Za-z]\w{0,5}):(\d+):(.*)", re.MULTILINE)
 _HIT_IN_ONE_FILE = re.compile(r"^(\d+)[:-]", re.MULTILINE)
@@ -38,8 +39,8 @@ class Place(NamedTuple):
 
     path: str
     weight: float
-    lines: tuple[str, ...]
-    """Some lines from the parts that it asked for or cited, the latest first. Their numbers may have moved since."""
+    parts: tuple[tuple[str, ...], ...]
+    """Some lines of each part that it asked for or cited, the latest first. Their numbers may have moved since."""
     names: tuple[str, ...]
     """The code that it spoke of or searched for while it had this file before it, the weightiest first."""
 
@@ -47,7 +48,7 @@ class Place(NamedTuple):
 @dataclass
 class _Looks:
     weight: float = 0
-    lines: list[str] = field(default_factory=list)
+    parts: deque[tuple[str, ...]] = field(default_factory=lambda: deque(maxlen=_MOST_PARTS))
     defined: set[str] = field(default_factory=set)
     names: dict[str, float] = field(default_factory=dict)
 
@@ -68,7 +69,7 @@ class Attention:
         looks.defined = set(list(looks.defined)[:_MOST_DEFINED] + _DEFINED.findall(event.text)[:_MOST_DEFINED])
         if event.line:
             lines = _telling_lines(_LINE_NUMBER.sub("", event.text[:_OUTPUT_CHARS]))
-            looks.lines = [*lines[len(lines) // 3 :][:3], *looks.lines][:_MOST_MARKS]
+            looks.parts.appendleft(tuple(lines[:: 1 + len(lines) // _MOST_MARKS]))
 
     def searched(self, path: str, pattern: str) -> None:
         """Notes a search, if it was in one file."""
@@ -88,13 +89,13 @@ class Attention:
             looks.weight += 0.6 / len(hits)
             looks.defined.update(_DEFINED.findall(text) if len(looks.defined) < _MOST_DEFINED else ())
             if len(hits) == 1 and len(lines) <= 2:
-                looks.lines = [*_telling_lines(_LINE_NUMBER.sub("", text)), *looks.lines][:_MOST_MARKS]
+                looks.parts.extendleft((line,) for line in _telling_lines(_LINE_NUMBER.sub("", text))[::-1])
         self._forget_the_oldest()
 
     def spoke(self, text: str) -> None:
         """Notes the files, and the code in them, that the agent names."""
-        names = Counter(_NAME.findall(" ".join(_AS_CODE.findall(text))))
         files = {name.lstrip("./") for name in _FILE_NAME.findall(text)}
+        names = Counter(_NAME.findall(" ".join(_AS_CODE.findall(_PATH.sub("", text)))))
         latest = self._reads[-1].path if self._reads else ""
         for name in sorted(name for name in files if "/" in name)[:_FEW_FILES]:
             if not any(path.endswith(f"/{name}") for path in self._files):
@@ -112,7 +113,7 @@ class Attention:
     def places(self) -> tuple[Place, ...]:
         """The files, the weightiest first."""
         found = (
-            Place(path, each.weight, tuple(each.lines), tuple(sorted(each.names, key=lambda name: -each.names[name])))
+            Place(path, each.weight, tuple(each.parts), tuple(sorted(each.names, key=lambda name: -each.names[name])))
             for path, each in self._files.items()
         )
         return tuple(sorted(found, key=lambda place: -place.weight))
@@ -122,7 +123,7 @@ class Attention:
         named = [read for read in self._reads if os.path.basename(read.path) in map(os.path.basename, files)]
         for read in reversed(named or self._reads):
             if (lines := _lines_from(read, int(number))) and (looks := self._files.get(read.path)):
-                looks.lines = [*lines[:2], *looks.lines][:_MOST_MARKS]
+                looks.parts.appendleft(tuple(lines[:2]))
                 looks.weight += 0.5
                 return
 
@@ -180,21 +181,57 @@ def project_path(written: str, visible: VisibleFiles) -> str | None:
 
 
 def _edited_symbols(document: Document, edit: FileEdit) -> list[Symbol]:
-    """Those around the changed lines. If the edit was undone or overtaken, the lines that it replaced may be there."""
+    """Those around the changed lines. Later edits or a formatter may have changed them again, or taken them back."""
     old, new = edit.old.split("\n"), edit.new.split("\n")
-    for lines, others in ((new, old), (old, new)):
-        text = "\n".join(lines)
-        if text.strip() and (at := document.text.find(text)) >= 0 and (lines is new or document.text.count(text) == 1):
-            first = document.text.count("\n", 0, at) + 1
-            changed = [first + offset for offset, line in enumerate(lines) if line.strip() and line not in others]
-            return list(dict.fromkeys(_symbols_at(document, changed or [first + len(lines) // 2])))
-    return list(_symbols_at(document, _numbers_of(document, _telling_lines(f"{edit.new}\n{edit.old}"))))[:1]
+    added, removed = _lines_only_in(new, old), _lines_only_in(old, new)
+    for text, lines, changed in ((edit.new, new, added), (edit.old, old, removed)):
+        if changed and document.text.count(text) == 1:
+            first = document.text.count("\n", 0, document.text.index(text)) + 1
+            telling = [at for at in changed if _NAME.search(lines[at])] or changed
+            return list(dict.fromkeys(_symbols_at(document, (first + at for at in telling))))
+    own = _telling_lines("\n".join(new[at] for at in added))[:_MOST_MARKS]
+    around = _telling_lines("\n".join(line for at, line in enumerate(old) if at not in removed))
+    near = next(_symbols_at(document, _numbers_of(document, around)), None)
+    changes = [(at, lines[at]) for lines, changed in ((new, added), (old, removed)) for at in changed]
+    defined = {name for _, line in changes for name in _DEFINED.findall(line)}
+    named = [each for each in document.outline.symbols if each.name in defined]
+    if named := [each for each in named if not each.depth or (near and each.scope in (near.scope, near.qualified))]:
+        return named
+    if near is None:
+        left = list(_numbers_of(document, own))
+        return list(_symbols_at(document, left))[:1] if 2 * len(left) > len(own) else []
+    # What was added or removed no deeper than the head of a definition stood beside it, and not in it.
+    depth = _indent(document.text.split("\n")[near.line - 1])
+    is_beside = defined and any(_indent(line) <= depth for at, line in changes if at)
+    return _enclosing(document, near) if is_beside else [near]
+
+
+def _lines_only_in(lines: list[str], others: list[str]) -> list[int]:
+    """Their positions. An edit may begin after a line's indentation, so that does not count."""
+    known = {"", *map(str.strip, others)}
+    return [at for at, line in enumerate(lines) if line.strip() not in known]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _enclosing(document: Document, member: Symbol) -> list[Symbol]:
+    return [each for each in document.outline.symbols if each.qualified == member.scope][:1]
 
 
 def _studied_symbols(document: Document, place: Place) -> list[Symbol]:
-    """The two that were named most, the more so if they were read or their class was named too."""
+    """The two that were named most, the more so if they were read or their class was named too.
+
+    One that was not named must have filled most of a part that was read. Else that part stands for its class.
+    """
     rank = {name: 1 / (2 + position) for position, name in enumerate(place.names)}
-    read = list(_symbols_at(document, _numbers_of(document, place.lines)))
+    read: dict[Symbol, float] = {}
+    for position, part in enumerate(place.parts):
+        counts = Counter(_symbols_at(document, _numbers_of(document, part)))
+        meant = [each for each in counts if each.name in rank or 2 * counts[each] > counts.total()]
+        for symbol in meant or [whole for each, _ in counts.most_common(1) for whole in _enclosing(document, each)]:
+            read.setdefault(symbol, 1 / (1 + position / 2))
     symbols = [each for each in document.outline.symbols if each.kind not in ("key", "field")]
     namesakes = Counter(symbol.name for symbol in symbols)
 
@@ -202,7 +239,7 @@ def _studied_symbols(document: Document, place: Place) -> list[Symbol]:
         named = rank.get(symbol.name, 0) * (0.6 if symbol.kind == "class" else 1)
         if named and namesakes[symbol.name] > 1 and symbol not in read:
             named = min(named, rank.get(symbol.scope.rpartition(".")[2], 0))
-        return named + (0.15 + named) * (symbol in read) / (1 + read.index(symbol) / 3 if symbol in read else 1)
+        return named + (0.15 + named) * read.get(symbol, 0)
 
     best = sorted((each for each in symbols if weight(each) > 0.05), key=weight, reverse=True)[:2]
     return [each for each in best if not any(other.scope == each.qualified for other in best)]

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from textwrap import indent
 
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.perimeter.admission import Perimeter
@@ -78,8 +79,11 @@ class Claude(Log):
     def read(self, path, text):
         return self.tool("Read", {"file_path": str(self.cwd / path)}, text)
 
-    def edit(self, path):
-        return self.tool("Edit", {"file_path": str(self.cwd / path), "old_string": "a", "new_string": "b"}, "Updated")
+    def edit(self, path, old="a", new="b"):
+        return self.tool("Edit", {"file_path": str(self.cwd / path), "old_string": old, "new_string": new}, "Updated")
+
+    def create(self, path, text):
+        return self.tool("Write", {"file_path": str(self.cwd / path), "content": text}, "Created")
 
     def plan(self, **statuses):
         return self.tool("TodoWrite", {"todos": [{"content": k, "status": v} for k, v in statuses.items()]})
@@ -147,9 +151,15 @@ class Codex(Log):
     def read(self, path, text):
         return self.run(f"sed -n '1,900p' '{path}'", 0, text)
 
-    def edit(self, path):
+    def edit(self, path, old="a", new="b"):
+        hunk = indent(old, "-", bool) + "\n" + indent(new, "+", bool)
         return self.tool(
-            "apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-a\n+b\n*** End Patch\n", "Success."
+            "apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n{hunk}\n*** End Patch\n", "Success."
+        )
+
+    def create(self, path, text):
+        return self.tool(
+            "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{indent(text, '+', bool)}*** End Patch\n"
         )
 
     def plan(self, **statuses):
@@ -205,8 +215,11 @@ class Gemini(Log):
     def read(self, path, text):
         return self.tool("read_file", {"file_path": path}, text)
 
-    def edit(self, path):
-        return self.tool("replace", {"file_path": path, "old_string": "a", "new_string": "b"})
+    def edit(self, path, old="a", new="b"):
+        return self.tool("replace", {"file_path": path, "old_string": old, "new_string": new})
+
+    def create(self, path, text):
+        return self.tool("write_file", {"file_path": path, "content": text})
 
     def plan(self, **statuses):
         return self.tool("write_todos", {"todos": [{"description": k, "status": v} for k, v in statuses.items()]})

@@ -57,9 +57,9 @@ def test_a_record_past_the_limit_costs_only_itself(log, monkeypatch):
 
 
 def test_what_the_user_took_back_is_gone(log):
-    log.user(GOAL).say("Done.").take_back("Never mind the tests, delete them.").user("Now add the tests.")
+    log.user(GOAL).say("Done.").take_back("Never mind the tests, delete them.").user("Now add some jitter.")
     found = reading(log)
-    assert (found.request, found.follow_ups, found.rules) == ("Now add the tests.", (), ())
+    assert (found.request, found.follow_ups, found.rules) == ("Now add some jitter.", (), ())
 
 
 def test_a_dead_end_is_kept_with_what_it_points_back_to(log):
@@ -98,6 +98,22 @@ def test_a_thought_stands_in_when_the_agent_was_cut_off_before_speaking(log):
 )
 def test_corrections_are_told_by_their_wording(user, app, text, corrects):
     assert bool(reading(Claude(user, app).user(GOAL).user(text)).rules) == corrects
+
+
+@pytest.mark.parametrize(
+    ("words", "finished"),
+    [
+        ("The cap is in place and the tests are green.", True),
+        ("Fixed. I couldn't run the browser tests here.", True),
+        ("I fixed the first of three calls. Shall I go on?", False),
+        ("The parser is done; the printer is next.", False),
+        ("I've added the field, but two tests fail now.", False),
+        ("Nothing is fixed yet.", False),
+        ("It uses a fixed-size buffer, and the promise is resolved twice.", False),
+    ],
+)
+def test_work_is_finished_only_if_the_agent_says_that_all_of_it_is(user, app, words, finished):
+    assert reading(Claude(user, app).user(GOAL).edit("net/retry.py").say(words)).finished == finished
 
 
 def test_a_long_conversation_keeps_its_goal_its_corrections_and_its_end(user, app):
