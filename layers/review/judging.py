@@ -88,7 +88,7 @@ def _tries(checker: ReceiptChecker, line: str, claim: Claim) -> bool:
     texts = []
     for word in command.words[1:]:
         path = checker.visible.relative(str(root / command.folder / word.partition("::")[0]))
-        if path not in (each.subject for each in cited):
+        if all(path != each.subject for each in cited):
             document = checker.visible.view(path).document if path and os.path.isfile(root / path) else None
             texts.append(document.text if document else word)
     return not set(names).isdisjoint(re.findall(r"\w+", "\n".join(texts)))
