@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..layers.perimeter.admission import Perimeter
 from ..layers.seals.manifest import MANIFEST, read_seals
 from ..layers.text.phrases import listed
 from ..vaults.settings import load_settings, user_settings_file
@@ -90,7 +91,8 @@ class ProtectedFiles:
 def watch_project(home: Path, root: Path, more: Iterable[str] = ()) -> ProtectedFiles:
     """Starts to watch our state and settings, the seals and sealed files, `[guards] protected`, and `more`."""
     exact = [str(user_settings_file()), MANIFEST, *read_seals(home, root).manifest.files]
-    return ProtectedFiles(home, root, [*map(glob.escape, exact), *load_settings(root).guards.protected, *more])
+    protected = Perimeter(root, load_settings(root)).protected()
+    return ProtectedFiles(home, root, [*map(glob.escape, exact), *protected, *more])
 
 
 def _files_in(path: str) -> Iterator[str]:

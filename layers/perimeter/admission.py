@@ -1,5 +1,6 @@
 """The one place that decides whether a file is in. Scan, watcher, read, fold and explain all come through here."""
 
+import glob
 import os
 import re
 import stat
@@ -234,11 +235,6 @@ class Perimeter:
 
     def tier_rules(self) -> str:
         """All the rules on tiers, as of the last scan. What was stored under other rules must be judged again."""
-        if self._inner_folders is None:
-            try:
-                self.scan()
-            except RefusedError:
-                self._inner_folders = []
         inner = [(folder, rules.settings.tiers, rules.problem) for folder, rules in self._inner_rules()]
         return repr((_RULES_VERSION, self._settings.tiers, self._settings.outer_tiers, *inner))
 
@@ -247,7 +243,22 @@ class Perimeter:
         settings = (self._settings, *(rules.settings for _, rules in self._governing(path)))
         return [word for each in settings for word in each.guards.banned_words]
 
+    def protected(self) -> list[str]:
+        """The globs, from the root, of the files that tests must leave alone."""
+        inner = (
+            glob.escape(folder) + each
+            for folder, rules in self._inner_rules()
+            for each in rules.settings.guards.protected
+            if ".." not in each.split("/")
+        )
+        return [*self._settings.guards.protected, *inner]
+
     def _inner_rules(self) -> list[tuple[str, _FolderRules]]:
+        if self._inner_folders is None:
+            try:
+                self.scan()
+            except RefusedError:
+                self._inner_folders = []
         folders = self._new_pass()
         return sorted(dict(each for folder in self._inner_folders or () for each in folders.governing(folder)).items())
 

@@ -104,6 +104,13 @@ def test_a_protected_file_that_cannot_be_read_fails_g2(guarded):
     assert run(["guard", "G2", "--root", str(project.root), "--", "true"]) == 1
 
 
+def test_a_subfolder_protects_its_own_files(tmp_path):
+    root = write(tmp_path / "shop", {"api/ridgeline.toml": '[guards]\nprotected = "*.db"', "api/a.db": "1"})
+    watch = watch_project(tmp_path / "state", root)
+    write(root, {"api/a.db": "22"})
+    assert "api/a.db was changed" in watch.changes()
+
+
 def test_what_a_daemon_rewrites_is_not_watched_and_a_restored_time_hides_nothing(tmp_path):
     home = write(tmp_path / "state", {"journals/a/head": "1"})
     watch, before = watch_project(home, tmp_path), (home / "journals/a/head").stat()
