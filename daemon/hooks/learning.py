@@ -4,6 +4,7 @@ import time
 from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
+from itertools import filterfalse
 
 from ...layers.conversations.store import LiveConversation
 from ...layers.learning.book import digest_of, names_private
@@ -12,8 +13,8 @@ from ...layers.learning.records import Experience, Telling
 from ...layers.learning.telling import Told, briefing, remedy
 from ...layers.learning.trail import Trail
 from ...layers.transcripts.conversation import head_and_tail
-from ...layers.transcripts.events import Command
-from ...layers.transcripts.taint import PrivateFiles
+from ...layers.transcripts.events import Command, Shown
+from ...layers.transcripts.taint import LiveTaint, PrivateFiles
 from ...vaults.errors import RefusedError, RidgelineError
 from ...vaults.journal.store import WAIT_SECONDS
 from ..checkers import citation_checker_for, visible_files_of
@@ -68,6 +69,12 @@ def note_telling(context: RequestContext, actor: str, conversation: str | None, 
     return told.text
 
 
+def taint_of(live: LiveConversation) -> LiveTaint:
+    """What is known of the private files that a conversation was shown."""
+    live.taint = live.taint or LiveTaint()
+    return live.taint
+
+
 def _briefing_if_due(context: RequestContext, event: HookEvent, live: LiveConversation, is_caught_up: bool) -> str:
     """It comes at the start, or else with the first event that can carry it in time.
 
@@ -100,12 +107,15 @@ def _follow(context: RequestContext, event: HookEvent, live: LiveConversation) -
         for path in event.paths:
             trail.edited(str(folder / path), whole=event.creates)
         return ""
-    live.is_tainted = live.is_tainted or visible.names_private(" ".join([*event.paths, event.command]), str(folder))
+    taint, asked, output = taint_of(live), " ".join([*event.paths, event.command]), head_and_tail(event.text)
+    taint.latest.append(Shown(asked, output, str(folder), is_document=event.tool == "read"))
+    if visible.names_private(asked, str(folder)) or names_private(visible, output, str(folder)):
+        taint.is_known = True
     if not event.command:
         return ""
-    output, now = head_and_tail(event.text), project.journal.clock()
-    live.is_tainted = live.is_tainted or names_private(visible, output, str(folder))
-    command = Command(event.command, event.exit_code, output, now, str(folder), tainted=live.is_tainted)
+    command = Command(
+        event.command, event.exit_code, output, project.journal.clock(), str(folder), tainted=taint.is_known
+    )
     experiences = trail.ran(command, partial(names_private, visible))
     text = ""
     if trail.failure and project.may_have_memories() and memories.synced():
@@ -119,19 +129,23 @@ def _follow(context: RequestContext, event: HookEvent, live: LiveConversation) -
             text = note_telling(context, event.actor, event.conversation, told)
     if any(each.worked for each in experiences):  # at once, so that the very next conversation has it
         with suppress(RefusedError):  # the journal is busy
-            _store(context, trail, experiences, _JOURNAL_SECONDS)
+            _store(context, trail, taint, experiences, _JOURNAL_SECONDS)
             return text
     if experiences:
-        project.background.run(_store, context, trail, experiences, WAIT_SECONDS)
+        project.background.run(_store, context, trail, taint, experiences, WAIT_SECONDS)
     return text
 
 
-def _store(context: RequestContext, trail: Trail, experiences: list[Experience], seconds: float) -> None:
+def _store(
+    context: RequestContext, trail: Trail, taint: LiveTaint, experiences: list[Experience], seconds: float
+) -> None:
     private = PrivateFiles(visible_files_of(context, context.project.root))
     for top, own in keeper_for(context).sort(experiences).items():
         book, _, visible = books_at(context, top)
         news = book.news_among(own, visible)
         if any(each.error and not book.has_error(each.error) for each in news):
             news = trail.without_quotes(news, private.are_quoted_in)
+        if any(map(trail.keeps_a_value, news)) and taint.holds(private):
+            news = list(filterfalse(trail.keeps_a_value, news))
         if book.add(news, visible, seconds):
             context.at(book.store.journal.root).project.memories.sync_own()

@@ -17,7 +17,7 @@ from ...layers.learning.work_words import recall_text
 from ...layers.retrieval.question import read_question
 from ...layers.transcripts.codex import patch_edits
 from ...layers.transcripts.conversation import head_and_tail
-from ...layers.transcripts.events import Command, FileEdit
+from ...layers.transcripts.events import Command, FileEdit, UserMessage
 from ...layers.transcripts.records import as_object, as_text, resolve_path
 from ...layers.transcripts.taint import PrivateFiles
 from ...layers.transcripts.user_words import MIN_REQUEST_BYTES, Rule, sets_a_task, takes_over
@@ -27,7 +27,7 @@ from ..checkers import visible_files_of
 from ..context import RequestContext
 from ..finding.work import keeper_for, locate, work_like
 from .event import HookEvent
-from .learning import note_telling
+from .learning import note_telling, taint_of
 
 _TEXT_CHARS = 8000
 _STORED_EVERY_SECONDS = 300
@@ -41,12 +41,14 @@ def note_work(context: RequestContext, event: HookEvent) -> None:
     book, now = project.memories.work, project.journal.clock()
     with project.conversations.using(name, event.actor) as live:
         prompt = event.text if _is_from_the_user(event, live) else ""
-        steps = list(_steps(event, str(event.cwd or project.root), tainted=live.is_tainted))
+        steps, taint = list(_steps(event, str(event.cwd or project.root))), taint_of(live)
+        taint.transcript = taint.transcript or event.transcript
+        taint.latest += [UserMessage("", prompt[:_TEXT_CHARS])] if prompt else []
     if rules := lasting_rules_in(prompt):
         _run_in_time(context, event, _store_rules, rules, event.actor, name)
     with book.lock:
         if name and (prompt or steps) and name not in book.under_way:
-            book.under_way[name] = UnderWay(Work(id=work_id(name), actor=event.actor, started=now))
+            book.under_way[name] = UnderWay(Work(id=work_id(name), actor=event.actor, started=now), taint)
         if under_way := book.under_way.get(name):
             is_request = len(prompt.encode()) >= MIN_REQUEST_BYTES and not (
                 under_way.requests and not sets_a_task(prompt)
@@ -90,7 +92,7 @@ def _is_from_the_user(event: HookEvent, live: LiveConversation) -> bool:
     return event.kind == "prompt" and not (event.subagent or live.delegated_to or is_command or takes_over(event.text))
 
 
-def _steps(event: HookEvent, folder: str, *, tainted: bool) -> Iterator[Command | FileEdit]:
+def _steps(event: HookEvent, folder: str) -> Iterator[Command | FileEdit]:
     """The edits or the command of a finished tool call, as a transcript would have them."""
     if event.kind != "after" or event.failed:
         return
@@ -101,7 +103,7 @@ def _steps(event: HookEvent, folder: str, *, tainted: bool) -> Iterator[Command 
             edit._replace(old=edit.old[:_TEXT_CHARS], new=edit.new[:_TEXT_CHARS]) for edit in patch_edits(patch, folder)
         )
     elif event.command:
-        yield Command(event.command[:_TEXT_CHARS], event.exit_code, head_and_tail(event.text), tainted=tainted)
+        yield Command(event.command[:_TEXT_CHARS], event.exit_code, head_and_tail(event.text))
     elif event.tool == "edit" and event.paths:
         for change in map(as_object, given["edits"] if isinstance(given.get("edits"), list) else [given]):
             old, new = as_text(change.get("old_string")), as_text(change.get("new_string") or change.get("content"))
@@ -131,6 +133,12 @@ def _store_work(context: RequestContext, conversation: str | None) -> None:
             is_due = conversation in (None, name) and each.latest > each.stored
             if is_due and not conversation_is_off(context.pool.home, name):
                 each.stored = each.latest
-                due.append((each.work.model_copy(update={"ended": each.latest}), list(each.requests), list(each.steps)))
-    keeper_for(context).add_work([with_steps(work, requests, steps, private) for work, requests, steps in due])
+                work = each.work.model_copy(update={"ended": each.latest})
+                due.append((work, list(each.requests), list(each.steps), each.taint))
+    records = []
+    for work, requests, steps, taint in due:
+        is_tainted = any(isinstance(each, Command) for each in steps) and taint.holds(private)
+        marked = [each._replace(tainted=is_tainted) if isinstance(each, Command) else each for each in steps]
+        records.append(with_steps(work, requests, marked, private))
+    keeper_for(context).add_work(records)
     book.note_commits()

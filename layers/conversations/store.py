@@ -19,6 +19,7 @@ from .drift import Drift
 
 if TYPE_CHECKING:
     from ..learning.trail import Trail
+    from ..transcripts.taint import LiveTaint
 
 _MAX_IN_PLAY = 8
 _FADE = 0.85
@@ -108,8 +109,8 @@ class LiveConversation:
         """Those that wait for an event which can carry them."""
         self.trail: Trail | None = None
         """The commands and edits that lessons are learnt from."""
-        self.is_tainted = False
-        """It has read a private file, whose words its commands may repeat."""
+        self.taint: LiveTaint | None = None
+        """Whether it was shown a private file, whose words its commands may repeat."""
         self._seen_terms: set[int] = set()
 
     def count_seen(self, terms: Set[str]) -> int:

@@ -17,6 +17,7 @@ from ..perimeter.redaction import redact, redact_output
 from ..receipts.attempts import Attempt, read_attempt
 from ..shell import in_order
 from ..transcripts.events import Command
+from ..transcripts.records import all_text
 from .recipes import (
     ANY,
     CHECKERS,
@@ -53,6 +54,7 @@ _DESTROYS = re.compile(r"(?:^|[;&|\n]) *(?:sudo|rm|p?kill(?:all)?|xargs (?:kill|
 _ONLY_PROBES = re.compile(r"ready|ping\b|\b(?:ps|status|logs|inspect|images|nc|ss|netstat)\b|(?i:\bselect\b)| -l$")
 _WRONG_PLACE = re.compile(r"\bcd:|can't cd")
 _NO_SUCH_TARGET = re.compile(r"(?i)not found|no such|no tests|can't open|cannot open|could not open|does not exist")
+_LETTERS = re.compile(r"\w+")
 _PLAIN_WORD = re.compile(
     r"-[\w-]+|(?:db|up|start|run|exec|test|dev|app|web|database|postgres(?:ql)?|mysql|redis|mongo(?:db)?|migrate|:)+"
 )
@@ -92,6 +94,7 @@ class Trail:
         self._worked: deque[Recipe] = deque(maxlen=_MOST_REMEMBERED)
         self._written: deque[str] = deque(maxlen=_MOST_REMEMBERED)
         self._printed = deque[tuple[str, str]](maxlen=_MOST_REMEMBERED)
+        self._values = deque[frozenset[str]](maxlen=_MOST_REMEMBERED)
         self.failure: Failure | None = None
         """The last command, if it failed."""
 
@@ -145,6 +148,11 @@ class Trail:
         printed = dict(self._printed.copy())
         return [each for each in experiences if not (each.error and quotes_private(printed.get(each.error, "")))]
 
+    def keeps_a_value(self, experience: Experience) -> bool:
+        """Whether it holds a word that would have been left out, had the conversation been known to be tainted."""
+        words = set(_LETTERS.findall(all_text(experience.model_dump(mode="json"))))
+        return any(value <= words for value in self._values.copy())
+
     def _understand(self, command: Command, is_private: Callable[[str], bool]) -> Attempt | None:
         """The command without its secrets, with folders from the root. None if it is not the project's business."""
         attempt = read_attempt(command.text, command.exit_code, command.output)
@@ -168,13 +176,16 @@ class Trail:
             place = command.folder
         folder = os.path.relpath(place, self._root)
         step = step._replace(folder=step.folder if step.folder[0] in "~$" else folder)
-        if not command.tainted:
-            return step
 
         def plain(word: str) -> str:
             name, is_set, _ = word.partition("=")
             is_file = "\0" not in word and os.path.lexists(self._root / folder / word)
-            return f"{name}={ANY}" if is_set else word if is_file or _PLAIN_WORD.fullmatch(word) else ANY
+            bare = f"{name}={ANY}" if is_set else word if is_file or _PLAIN_WORD.fullmatch(word) else ANY
+            if command.tainted:
+                return bare
+            if bare != word and (value := frozenset(_LETTERS.findall(word))) and value not in self._values:
+                self._values.append(value)
+            return word
 
         return step._replace(
             variables=tuple(map(plain, step.variables)),

@@ -19,7 +19,7 @@ from ..memory.store import SHORTEST_ID
 from ..retrieval.question import Question, read_question
 from ..text.terms import terms
 from ..transcripts.events import Command, FileEdit
-from ..transcripts.taint import PrivateFiles
+from ..transcripts.taint import LiveTaint, PrivateFiles
 from ..worktree import git_position
 from .book import LEARNER
 from .records import Work
@@ -52,6 +52,7 @@ class UnderWay:
     """What hooks have seen of a conversation. It holds unchecked words, so it lives in memory alone."""
 
     work: Work
+    taint: LiveTaint
     requests: list[str] = field(default_factory=list)
     steps: deque[Command | FileEdit] = field(default_factory=lambda: deque(maxlen=_MOST_STEPS))
     latest: float = 0

@@ -9,6 +9,7 @@ from ..reply import PROJECT
 from ..repositories import fields_of, is_outside
 from ..text.phrases import counted
 from ..text.terms import terms
+from ..transcripts.taint import PrivateFiles
 from ..worktree import current_branch, list_worktrees
 from .location import SHARED_MEMORIES
 from .records import Citation, Memory, Sharing
@@ -20,6 +21,8 @@ from .store import MemoryStore
 
 def require_shareable(citation_checker: CitationChecker, memory: Memory) -> None:
     """Raises if the memory's file would tell of a note outside the project, or of code that is or may be private."""
+    if PrivateFiles(citation_checker.project_files).are_told_of(memory.text):
+        raise RefusedError("it names or quotes a private file, so is not shared; `remember --share` it in other words")
     for citation, found in zip(memory.cites, citation_checker.recheck(memory), strict=True):
         if citation.vault != PROJECT:
             raise RefusedError(f"it cites the vault {citation.vault}, which the team does not have, so is not shared")

@@ -10,6 +10,8 @@ from ...vaults.journal.pending import read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
 from ..perimeter.redaction import MARK, redact_output, redact_run
 from ..perimeter.safe_lines import Redacted, strip_terminal_codes
+from ..transcripts.events import Shown
+from ..transcripts.taint import PrivateFiles
 from ..visible_files import VisibleFiles
 from ..worktree import GitPosition, LineOfWork
 from .attempts import Attempt, read_attempt
@@ -42,11 +44,11 @@ class Run(Record):
 def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
     """Gives the end of a command's output without secrets, after any earlier lines that tell why it failed.
 
-    It gives nothing if the output, or the command, names a private file.
+    It gives nothing if the output may show something of a private file.
     """
     redacted = redact_output(strip_terminal_codes(output), command.words)
-    shown = (line.rstrip().rpartition("\r")[2] for line in redacted.split("\n"))
-    lines = [line[:TAIL_LINE_CHARS] for line in shown if line]
+    drawn = (line.rstrip().rpartition("\r")[2] for line in redacted.split("\n"))
+    lines = [line[:TAIL_LINE_CHARS] for line in drawn if line]
     telling = find_telling(lines)
     kept = telling.positions() if telling else set()
     for at in reversed(range(len(lines))):
@@ -54,7 +56,9 @@ def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[st
             break
         kept.add(at)
     tail = tuple(lines[at] for at in sorted(kept))
-    return () if visible.names_private("\n".join([*command.words, *tail, output]), command.folder) else tail
+    shown = Shown(" ".join(command.words), "\n".join([*tail, output]), command.folder)
+    is_named = visible.names_private(f"{shown.asked}\n{shown.given}", command.folder)
+    return () if not tail or is_named or PrivateFiles(visible).are_in(shown) else tail
 
 
 def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:

@@ -6,12 +6,12 @@ one, or the answer holds one of its lines. What a subagent was shown counts for 
 
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import filterfalse
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ...vaults.errors import RidgelineError
 from ..perimeter.admitted import Admitted, read_admitted
@@ -34,7 +34,7 @@ from .events import (
     UserMessage,
 )
 from .records import Records
-from .sources import named_subagents, read_events, subagents_of
+from .sources import identify, named_subagents, read_events, subagents_of
 
 _WORD = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|&@#\\]++")
 _MENTION = re.compile(r"(?<!\w)@(\"[^\"\n]+\"|\S+)")
@@ -49,6 +49,7 @@ _TELLING_CHARS, _TELLING_CHARS_WITH_A_DIGIT = 12, 8
 _FRONT_MATTER_BYTES = 4096
 _MOST_PRIVATE_BYTES = 20_000_000
 _DEEPEST_SUBAGENT = 5
+_MOST_LIVE_EVENTS = 200
 _REMEMBERED_WORDS, _LONGEST_PATH = 50_000, 1000
 _ANY_FILE = "*"
 
@@ -79,6 +80,11 @@ class PrivateFiles:
         self._list_files()
         return bool(self._private)
 
+    @property
+    def may_taint(self) -> bool:
+        """Whether there are any, counting those that are closed for their names."""
+        return self.exist or bool(self._secret)
+
     def are_in(self, shown: Shown) -> bool:
         """Whether the model may have learnt something of a private file from this."""
         self._list_files()
@@ -106,6 +112,10 @@ class PrivateFiles:
             for piece in _pieces(text)
             for line in self._lines.get(piece[-_TELLING_CHARS_WITH_A_DIGIT:], ())
         )
+
+    def are_told_of(self, text: str) -> bool:
+        """Whether someone's own words quote a private file or give its path. One such as `.env` may be named."""
+        return self.are_quoted_in(text) or self._are_named_in(text, "")
 
     def public_files_in(self, shown: Shown) -> list[str]:
         """The files that it shows, for whoever keeps the agent's words: they may be made private later."""
@@ -246,6 +256,29 @@ class PrivateFiles:
             return decode(read_admitted(self.visible.root, admitted)) or ""
         except OSError:
             return ""
+
+
+class LiveTaint:
+    """The same judgement for a conversation under way. It is slow, so it is made only when words are to be stored."""
+
+    def __init__(self) -> None:
+        self.is_known = False
+        """The agent is already known to have been shown something private."""
+        self.transcript: Path | None = None
+        """It has the calls that no hook is told of."""
+        self.latest = deque[UserMessage | Shown](maxlen=_MOST_LIVE_EVENTS)
+
+    def holds(self, private: PrivateFiles) -> bool:
+        """Whether the agent has been shown something private so far."""
+        if self.is_known or not private.may_taint:
+            return self.is_known
+        with suppress(OSError):
+            if any(_taints(each, private, "") for each in self.latest.copy()) or (
+                (transcript := self.transcript and identify(self.transcript))
+                and any(isinstance(each, Tainted) for each in safe_events(transcript, private))
+            ):
+                self.is_known = True
+        return self.is_known
 
 
 def safe_events(transcript: Transcript, private: PrivateFiles, records: Records | None = None) -> Iterator[Event]:

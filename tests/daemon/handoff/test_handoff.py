@@ -95,6 +95,14 @@ def test_secrets_and_private_words_reach_neither_the_file_nor_the_state(work, sc
     assert not [word for word in (TOKEN, "Alice", "quitting", "hr/pay") if word.encode() in stored]
 
 
+@pytest.mark.parametrize("command", ["cat h*/*", "python report.py"])
+def test_a_failed_run_keeps_no_line_of_a_private_file(work, command):
+    write(work.root, {"hr/pay.md": "Error: Alice earns 123456\n"})
+    work.ran(command, code=1, output="Error: Alice earns 123456")
+    work.write()
+    assert "Last failing run" in work.text and "Alice" not in work.text
+
+
 def test_public_draws_on_public_files_only(work, scratch_home):
     half_done_change(Claude(scratch_home, work.root))
     write(work.root, {"net/retry.py": "", "docs/guide.md": "# Guide\n"})

@@ -6,6 +6,7 @@ from ridgeline.layers.learning.trail import Trail
 from ridgeline.layers.transcripts.events import Command
 from support.remembering import DAY, files_with
 from support.stories import DATABASE, DECOYS, GO_NO_VARIABLE, GO_OK, JEST_OK, LESSONS, NO_NPM, PYTEST_OK
+from support.transcripts import Claude
 from support.trees import write
 
 PNPM = ("pnpm test", 0, JEST_OK)
@@ -148,11 +149,21 @@ def test_a_secret_is_never_stored(project, scratch_home):
         [("pytest", 1, "hr/pay.txt: cannot parse zebra"), ("uv run pytest", 0, PYTEST_OK)],
         [NO_NPM, ("pnpm test --config hr/pay.txt --zebra", 0, JEST_OK)],
         [("cat hr/pay.txt", 0, "zebra"), NO_NPM, ("make zebra", 0, ""), ("WHO=zebra pnpm test zebra", 0, JEST_OK)],
+        [("cat h*/*", 0, "zebra"), NO_NPM, ("WHO=zebra pnpm test", 0, JEST_OK)],
     ],
 )
 def test_nothing_of_a_private_file_is_stored(project, scratch_home, steps):
     project.chat(*steps)
     assert files_with(scratch_home, "zebra") == files_with(scratch_home, "pay.txt") == []
+
+
+def test_a_tool_that_no_hook_sees_taints_through_the_transcript(project, scratch_home, tmp_path):
+    log = Claude(tmp_path / "agent", project.root).user("Look").tool("Grep", {"pattern": "z"}, "hr/pay.txt:1:zebra")
+    chat = project.chat(NO_NPM)
+    chat.run("WHO=zebra pnpm test", 0, JEST_OK, transcript_path=str(log.path))
+    assert files_with(scratch_home, "zebra") == []
+    chat.run("WHO=zebra pnpm test", 0, JEST_OK)
+    assert "pnpm test" in project.briefing() and files_with(scratch_home, "zebra") == []
 
 
 def test_a_lesson_goes_when_its_file_is_made_private(project, scratch_home):

@@ -281,3 +281,11 @@ def test_sharing_writes_nothing_of_a_private_file(main, way):
         assert "private or gone" in main.send("memory", action="share", id=name).error
         main.ask("memory", action="confirm", id=name)
     assert "zanzibar" not in (main.root / main.ask("memory", action="share", id=name)["file"]).read_text()
+
+
+def test_words_that_name_or_quote_a_private_file_are_not_shared(main):
+    settings = '[tiers]\nprivate_sensitive = ["hr/**"]\n'
+    write(main.root, {"ridgeline.toml": settings, "hr/pay.md": "Bob gets the zanzibarian bonus\n", ".env": "A=1\n"})
+    for text in ("Mind that Bob gets the zanzibarian bonus", "hr/pay.md gives Bob more"):
+        assert "names or quotes" in main.send("memory", action="share", id=main.remember(text)).error
+    assert main.ask("memory", action="share", id=main.remember("The port is set in .env"))["new"]
