@@ -230,9 +230,10 @@ def test_the_quota_runs_out_in_the_middle_of_a_change(work, scratch_home, client
 
 
 def test_auto_works_from_git_alone_and_outside_git(work, service, scratch_home, tmp_path):
+    commit(write(work.root, {"a.txt": "a"}), "Go on")
     write(work.root, {"net/retry.py": RETRY + "x = 1\n", "empty.jsonl": ""})
     auto(work, scratch_home, transcript=str(work.root / "empty.jsonl"))
-    assert all(part in work.text for part in ("last commit: Start", "1. Read `git diff`", "net/retry.py +1: +x"))
+    assert all(part in work.text for part in ("last commit: Go on", "1. Read `git diff`", "net/retry.py +1: +x"))
     plain = Work(service, write(tmp_path / "plain", {"a.txt": "a"}))
     auto(plain, scratch_home)
     assert (plain.ask("check")["exit"], "Ask the user" in plain.text) == (0, True)
