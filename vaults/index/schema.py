@@ -65,7 +65,7 @@ def name_id(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-def checksum(*values: int | str | bytes) -> int:
+def checksum(*values: int | str | bytes | bytearray) -> int:
     """The checksum of a row's values. SQLite notices damage to its own structures, but not to a value."""
     return zlib.crc32(marshal.dumps(values, 2))  # later versions spell equal values in more than one way
 

@@ -205,9 +205,11 @@ def merge(db: apsw.Connection, since: int) -> None:
     """Replaces the segments from the id `since` on with one, which leaves out the chunks that have been removed."""
     segments = load(db, since=since)
     chunk_ids = _live_chunks(db, min((each.chunk_ids[0] for each in segments if len(each.chunk_ids)), default=2**62))
-    _write(db, chunk_ids, _merged_slices(db, segments, chunk_ids), 0)
     for table in ("segments", "directories"):
-        db.executemany(f"DELETE FROM {table} WHERE id = ?", [(each.id,) for each in segments])
+        db.execute(f"DELETE FROM {table} WHERE id >= ?", (since,))
+    slices = _merged_slices(db, segments, chunk_ids)
+    del segments  # so that their keys are freed before the new ones are stored
+    _write(db, chunk_ids, slices, 0)
 
 
 def _live_chunks(db: apsw.Connection, since: int) -> NDArray[np.int64]:
@@ -263,18 +265,17 @@ def _write(db: apsw.Connection, chunk_ids: NDArray[np.int64], slices: Iterable[_
             "INSERT INTO postings VALUES (?, ?, ?)", ((at, zlib.crc32(each, at), each) for at, each in pages)
         )
 
-    keys, sizes, counts = [], [np.zeros(1, np.int32)], []
+    keys, offsets, counts, total = bytearray(), bytearray(4), bytearray(), 0
     for each in slices:
         waiting += each.postings.tobytes()
         whole_pages = len(waiting) - len(waiting) % _PAGE_BYTES
         write_pages(waiting[:whole_pages])
         waiting = waiting[whole_pages:]
-        keys.append(each.keys)
-        sizes.append(each.sizes.astype(np.int32))
-        counts.append(each.counts.astype(np.int32))
+        keys += each.keys.astype(_DIRECTORY["keys"]).tobytes()
+        offsets += (total + each.sizes.cumsum()).astype(_DIRECTORY["offsets"]).tobytes()
+        counts += each.counts.astype(_DIRECTORY["counts"]).tobytes()
+        total += len(each.postings)
     write_pages(waiting)
-    offsets = np.concatenate(sizes).cumsum()
-    arrays = chunk_ids, np.concatenate(keys), offsets, np.concatenate(counts)
-    blobs = [array.astype(form, copy=False).tobytes() for array, form in zip(arrays, _DIRECTORY.values(), strict=True)]
-    db.execute("INSERT INTO directories VALUES (?, ?, ?, ?, ?, ?)", (segment_id, checksum(segment_id, *blobs), *blobs))
-    db.execute("UPDATE segments SET size = ? WHERE id = ?", (offsets.item(-1) + removed, segment_id))
+    row = segment_id, chunk_ids.astype(_DIRECTORY["chunk_ids"]).tobytes(), keys, offsets, counts
+    db.execute("INSERT INTO directories VALUES (?2, ?1, ?3, ?4, ?5, ?6)", (checksum(*row), *row))
+    db.execute("UPDATE segments SET size = ? WHERE id = ?", (total + removed, segment_id))
