@@ -103,6 +103,12 @@ class LineOfWork:
         """Whether this is the branch's name, or was."""
         return any(name == branch for name, _, _ in self._names)
 
+    def begun_after(self, time: float) -> float | None:
+        """The second in which the branch was created, if that was after this time. A trunk has always been there."""
+        start = self._names[-1][1]
+        is_later = time < start or (time < start + 1 and not self._was_begun("", time))
+        return start if is_later and self._branch not in TRUNKS else None
+
     @functools.cached_property
     def _reflog(self) -> list[str]:
         """Newest first. It is deleted and renamed with its branch."""

@@ -140,9 +140,14 @@ class HandoffWorkflow:
     def belongs_here(self, time: float) -> bool:
         """Whether a conversation that ended then is about this branch's work.
 
-        One that ended on another branch still is, as long as this branch has no handoff: it may be what began it.
+        One that ended on the branch from which this was then begun is too, until this has a handoff of its own.
         """
-        return not self.is_of_this_branch or self._line.was_called(branch_at(self.project.root, time))
+        root, begun = self.project.root, self._line.begun_after(time)
+        branch = branch_at(root, time)
+        if begun is None:
+            return self._line.was_called(branch)
+        is_a_namesake = self._line.was_called(branch)
+        return not (self.is_of_this_branch or is_a_namesake) and branch == branch_at(root, max(time, begun - 1))
 
     def current_brief(self) -> Brief:
         """Reads what the current handoff says: from its journal entry, or in another clone from the file."""

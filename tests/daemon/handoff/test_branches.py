@@ -8,7 +8,7 @@ from ridgeline.daemon.checkers import handoff_project_for
 from ridgeline.daemon.context import RequestContext
 from ridgeline.layers.handoff.branch import WHOLE_FILE, changed_lines
 from ridgeline.layers.handoff.records import Handoff
-from ridgeline.layers.handoff.workflow import keep_draft, opening_text
+from ridgeline.layers.handoff.workflow import keep_draft, opening_text, waiting_handoff
 from support.handoffs import RETRY, Work
 from support.transcripts import Claude
 from support.trees import commit, git, write
@@ -67,6 +67,30 @@ def test_a_conversation_on_another_branch_stays_out_of_the_draft(work):
     git(work.root, "checkout", "-q", "feature")
     work.ask("write", auto=True, user_home=str(work.root.parent / "home"))
     assert "Goal: Add jitter" in work.text and "crash" not in work.text
+
+
+@pytest.mark.parametrize(
+    ("moves", "waits"),
+    [
+        (["branch -m renamed"], True),
+        (["commit --allow-empty -m more", "rebase --force-rebase main"], True),
+        (["switch -c part-two"], True),
+        (["switch main"], False),
+        (["switch main", "switch -c other"], False),
+        (["switch main", "branch -D topic", "switch -c topic"], False),
+    ],
+)
+def test_a_draft_waits_only_on_its_own_line_of_work(service, tmp_path, monkeypatch, moves, waits):
+    work, now = Work.started(service, tmp_path / "repo"), int(time.time())
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{now - 100} +0000")
+    git(work.root, "switch", "-qc", "topic")
+    log = Claude(tmp_path / "home", work.root)
+    log.at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now - 90))
+    assert keep_draft(project_of(work), log.user("Fix the crash in the parser").say("Next I'll add a guard.").path, "c")
+    for number, move in enumerate(moves):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{now - 80 + 10 * number} +0000")
+        git(work.root, *move.split())
+    assert bool(waiting_handoff(project_of(work), "codex", asked_for=False)) == waits
 
 
 def test_a_branch_that_was_stored_as_heads_x_still_counts(work):
