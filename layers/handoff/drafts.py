@@ -18,7 +18,7 @@ from ..text.phrases import clip_to_bytes
 from ..text.terms import terms
 from ..transcripts.conversation import Conversation
 from ..transcripts.places import edited_targets, project_path, studied_targets
-from ..transcripts.user_words import MIN_REQUEST_BYTES, only_thanks, takes_over
+from ..transcripts.user_words import MIN_REQUEST_BYTES, asks_to_continue, only_thanks, takes_over
 from ..visible_files import VisibleFiles
 from .checks import check_and_failure
 from .input import join_briefs
@@ -46,10 +46,16 @@ class Draft(BaseModel):
     client: str
     time: float
 
+    @property
+    def may_take_over(self) -> bool:
+        """Whether its conversation set no task of its own, or one that may be to go on with some other's."""
+        return not self.brief.goal or asks_to_continue(self.brief.goal, about=self.brief.goal)
+
     def after(self, earlier: "Draft | None") -> "Draft":
-        """This draft, carrying on from that of the conversation whose work it took over."""
-        brief = carry_on(self.brief, math.inf, earlier.brief, earlier.time) if earlier else self.brief
-        return self.model_copy(update={"brief": brief})
+        """This draft, carrying on from an earlier conversation's if it took over that one's work."""
+        if earlier and _takes_over(self.brief, earlier.brief):
+            return self.model_copy(update={"brief": carry_on(self.brief, math.inf, earlier.brief, earlier.time)})
+        return self
 
 
 def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> None:
@@ -143,6 +149,8 @@ def carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float)
     grace_seconds = 0 if brief.automatic else _SAME_TURN_SECONDS
     if drafted_at < written_at + grace_seconds:
         return join_briefs(brief, drafted)
+    if brief.goal and _takes_over(drafted, brief):
+        drafted = drafted.model_copy(update={"goal": ""})
     plan = () if drafted.next_actions or drafted.finished else brief.next_actions
     outdated = {"next_actions": tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)}
     if drafted.goal and not is_same_work(drafted, brief):
@@ -202,6 +210,10 @@ def _places(conversation: Conversation, visible: VisibleFiles) -> tuple[str, ...
         *(each + WRITTEN for each in created),
     ]
     return tuple(_quote_within(place, _ITEM_BYTES) for place in found[:_MOST_ITEMS])
+
+
+def _takes_over(drafted: Brief, earlier: Brief) -> bool:
+    return not drafted.goal or asks_to_continue(drafted.goal, about=earlier.goal)
 
 
 def _gist(item: str) -> tuple[str, ...]:

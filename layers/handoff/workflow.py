@@ -290,7 +290,7 @@ def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> 
         if history.request and (history.steps or history.places or history.todos or len(history.request.split()) > 2):
             folder, place = make_folder(project.state_home, project.root), worktree_key(project.root)
             draft = model_without_forgotten(draft_from(history, checker.visible), forgotten_in(checker.journal))
-            if not draft.brief.goal:
+            if draft.may_take_over:
                 draft = draft.after(load_draft(folder, place, belongs=lambda time: time <= history.started))
             save_draft(folder, place, conversation, draft)
             return True

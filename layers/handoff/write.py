@@ -119,8 +119,10 @@ def _find_draft(workflow: HandoffWorkflow, source: DraftSource) -> Draft | None:
         return saved
     if latest and (saved is None or saved.time <= latest.ended):
         draft = _draft_from(workflow, latest)
-        while not draft.brief.goal and not workflow.exists and (earlier := next(found, None)):
-            draft = draft.after(_draft_from(workflow, earlier))
+        while draft.may_take_over and not workflow.exists and (earlier := next(found, None)):
+            before, draft = draft, draft.after(_draft_from(workflow, earlier))
+            if draft is before:
+                break
         return draft
     if saved is None:
         workflow.notes.append("no transcript of this project was found; --transcript FILE names one")

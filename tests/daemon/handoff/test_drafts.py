@@ -107,9 +107,10 @@ def test_a_tainted_conversation_keeps_its_places_and_plain_checks_only(work, log
     assert "123456" not in text and "hr/" not in text
 
 
-def test_a_conversation_that_only_continues_has_the_goal_and_rules_of_the_one_before(work, log, scratch_home):
+@pytest.mark.parametrize("prompt", ["Continue where we left off", "Please finish the retries"])
+def test_a_conversation_that_only_continues_has_the_goal_and_rules_of_the_one_before(work, log, scratch_home, prompt):
     log.user("No, never sleep in tests.")
-    second = Codex(scratch_home, work.root, at="2026-12-02T12:00:00Z").user("Continue where we left off")
+    second = Codex(scratch_home, work.root, at="2026-12-02T12:00:00Z").user(prompt)
     second.say("Next I'll add the jitter.")
     work.ask("write", auto=True, user_home=str(scratch_home))
     assert (
