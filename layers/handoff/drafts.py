@@ -112,15 +112,16 @@ def draft_from(conversation: Conversation, visible: VisibleFiles) -> Draft:
     rules = [rule for rule in dict.fromkeys(rules) if rule != goal]
     check, failure, just_failed = check_and_failure(conversation, visible)
     diagnosis = quoted(conversation.diagnosis, _PASSAGE_BYTES)
-    remark = (
-        quoted(conversation.last_words, _PASSAGE_BYTES) if conversation.answered and not conversation.finished else ""
-    )
+    places = _places(conversation, visible)
+    has_begun = places or check or failure or conversation.follow_ups  # until then, it only retells the request
+    is_under_way = has_begun and conversation.answered and not conversation.finished
+    remark = quoted(conversation.last_words, _PASSAGE_BYTES) if is_under_way else ""
     repeats = remark[-_OVERLAP_CHARS:] in diagnosis or (diagnosis and diagnosis[:_OVERLAP_CHARS] in remark)
     brief = Brief(
         goal=goal,
         constraints=tuple(USER_SAID + rule for rule in rules[:_MOST_ITEMS]),
         next_actions=tuple(filter(None, _next_actions(conversation, quoted, just_failed=just_failed)))[:_MOST_ITEMS],
-        places=_places(conversation, visible),
+        places=places,
         check=check,
         failure=failure,
         diagnosis=diagnosis,

@@ -89,7 +89,8 @@ _NOT_DONE = re.compile(
     r"|(?:not|\w+n['’]t|nothing is|once \S+(?: is)?) (?:yet )?(?:done|finished|complete|implemented|fixed)"
     r"|(?:I|we) (?:could not|couldn['’]t|cannot|can['’]t|was unable to|have not|haven['’]t)"
     r"(?! (?:changed|touched|run|verify|committed|pushed))"
-    r"|remaining (?:work|steps?|tasks?)|left to do|blocked (?:on|by)|(?:is|are|comes?) next|\w+ now fails?|fails? now"
+    r"|remaining (?:work|steps?|tasks?)|left to do|blocked (?:on|by)|(?:is|are|comes?) next"
+    r"|(?:tests?|specs?|build) (?:now fails?|fails? now)(?! \w+ly| as )"
     r"|(?:shall|should|may|me to|ok to) (?:I )?(?:go on|go ahead|continue|proceed|apply))\b",
     re.IGNORECASE,
 )

@@ -242,6 +242,8 @@ def _studied_symbols(document: Document, place: Place) -> list[Symbol]:
         return named + (0.15 + named) * read.get(symbol, 0)
 
     best = sorted((each for each in symbols if weight(each) > 0.05), key=weight, reverse=True)[:2]
+    if len(best) > 1 and best[1].scope == best[0].qualified and 2 * weight(best[1]) < weight(best[0]):
+        return best[:1]  # the member was only mentioned in passing
     return [each for each in best if not any(other.scope == each.qualified for other in best)]
 
 
