@@ -117,7 +117,7 @@ _NO_SUBJECT = """
 """
 _FOR_GOOD = (
     r"from now on|from here on|going forward|in (?:the )?future|for (?:the )?future(?: reference)?|as a rule"
-    r"|(?:please )?(?:remember|keep in mind|bear in mind|don['’]?t forget|note for later)"
+    r"|(?:please )?(?:remember|keep in mind|bear in mind|don['’]?t forget|note for (?:later|next time))"
     r"(?: (?:that|this))?(?! (?:when|how|what|the time))"
 )
 _ASKS_TO_REMEMBER = re.compile(
@@ -125,11 +125,20 @@ _ASKS_TO_REMEMBER = re.compile(
 )
 _ONLY_REMEMBER = re.compile(
     rf"\W*(?:(?:and|please|ok) )*(?:(?:{_FOR_GOOD}|keep (?:that|this) in mind|make a note of|save|记住)\W*)+"
-    r"(?:(?:that|this|it|please|rule|for next time|(?:to|in) (?:your )?memory)\W*)*",
+    r"(?:(?:that|this|it|please|rule|one|forever|always|ok|(?:to|in) (?:your )?memory"
+    r"|(?:for|in|across) (?:(?:the|all|any|every|future|next|later|other|this|good) ?)+(?:\w+)?)\W*)*",
     re.IGNORECASE,
 )
+_ONLY_REMINDS = re.compile(
+    r"(?i)\b(?:(?:keep|bear) in mind|don['’]?t forget)(?: \S+){2}|\bwe (?:might|may|could|plan)\b"
+    r"|[,;] (?:\w+ )?remember(?: that)? (?!th[ia][st]\b)\S+ \S"
+)
+"""Such a sentence is mostly about the task in hand, or is a guess, so it waits for the user's word."""
+_FOR_NOW = re.compile(
+    r"(?i)\b(?:today|for now|right now|at the moment|(?:for|in|on) this (?:pr|task|change|ticket|fix))\b"
+)
 _ALWAYS = re.compile(
-    r"\b(?:never|always|ever|whenever|every time"
+    r"\b(?:never(?! mind)|always|ever|whenever|every time"
     r"|in this (?:repo\w*|project|codebase)|we (?:do not|don['’]?t|only|use|prefer))\b",
     re.I,
 )
@@ -256,15 +265,14 @@ def rules_in(message: UserMessage, *, is_reply: bool = False) -> list[Rule]:
                 before = sentence  # "Remember this:", and the rule follows
                 continue
         elif not sentence.endswith("?") and len(sentence.split()) + (not sentence.isascii()) > 1:
-            strong = bool(_ASKS_TO_REMEMBER.search(sentence) or _ONLY_REMEMBER.fullmatch(before))
-            strong &= not re.search(r"(?i)(?:remember|forget) to\b", sentence) or bool(_ALWAYS.search(sentence))
-            if (
-                strong
-                or sentence in listed
-                or _ORDER.search(sentence)
-                or (not is_pasting and _STATED_RULE.search(sentence))
-            ):
-                rules.append(Rule(sentence, strong, strong or bool(_ALWAYS.search(sentence)), message.at))
+            is_asked = bool(_ASKS_TO_REMEMBER.search(sentence) or _ONLY_REMEMBER.fullmatch(before))
+            is_general = bool(_ALWAYS.search(sentence))
+            is_asked &= is_general or not re.search(r"(?i)(?:remember|forget) to\b", sentence)
+            lasting = (is_asked or is_general) and not _FOR_NOW.search(sentence)
+            strong = is_asked and lasting and (is_general or not _ONLY_REMINDS.search(sentence))
+            is_stated = sentence in listed or (not is_pasting and _STATED_RULE.search(sentence))
+            if is_asked or is_stated or _ORDER.search(sentence):
+                rules.append(Rule(sentence, strong, lasting, message.at))
         before = sentence if not _ONLY_REMEMBER.fullmatch(sentence) or sentence.endswith(":") else ""
     rules += [Rule(each, at=message.at) for each in sentences(typed.doubtful) if _ORDER.match(each) and each[-1] != "?"]
     said = " ".join(typed.sure.split())

@@ -21,6 +21,8 @@ def rules(text, **options):
         ("Fix the cap. From now on, run go vet before you commit.", "From now on, run go vet before you commit."),
         ("Never print errors: use the logger. Remember that.", "Never print errors: use the logger."),
         ("Never call log();\nRemember that.", "Never call log();"),
+        ("Use `bundle exec`. Remember this for future sessions.", "Use `bundle exec`."),
+        ("Note for next time: tests need Docker", "Note for next time: tests need Docker"),
         ("Remember: we use pnpm here", "Remember: we use pnpm here"),
         ("Remember this:\nprices are stored in cents", "prices are stored in cents"),
         ("Dates are always UTC. Please keep that in mind.", "Dates are always UTC."),
@@ -139,3 +141,18 @@ def test_a_request_is_known_by_its_title(text, title):
 )
 def test_a_prompt_asks_to_continue_if_it_names_no_other_subject(prompt, continues):
     assert asks_to_continue(prompt, about="Cap the retries at five") == continues
+
+
+@pytest.mark.parametrize(
+    ("text", "waits"),
+    [
+        ("Never mind, remember that the bug is in cart.js", True),
+        ("Don't forget the changelog", True),
+        ("Keep in mind that the second test is slow", True),
+        ("In the future we might support Oracle.", True),
+        ("Remember that staging is down today", False),
+        ("Never touch the schema in this PR", False),
+    ],
+)
+def test_a_passing_reminder_is_no_standing_rule(text, waits):
+    assert [(rule.strong, rule.lasting) for rule in rules_in(UserMessage("", text))] == [(False, waits)]
