@@ -83,6 +83,9 @@ _TASKS: dict[str, Kind] = _by_word(
 )
 """What projects call their tasks, as in `npm run test:unit`, `make lint` and `scripts/run_tests.sh`."""
 _PREPARES = {"db", "setup", "prepare", "deps", "seed", "migrate", "env", "services", "up", "down", "start", "stop"}
+_NAMES_PACKAGES = {"install", "reinstall", "uninstall", "add", "remove", "get", "require", "update", "upgrade", "-S"}
+"""A tool that is named after one of these is not run."""
+_TESTS_WITH_CHECK = {"make", "gmake", "gradle", "gradlew"}
 _LINKING = {"run", "exec", "x", "dlx", "-m", "--"}
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -266,6 +269,7 @@ def _read_check(words: list[str], ecosystem: str) -> Step | None:
             ecosystem = ecosystem or home
         elif may_name_task or (is_script and not at):
             kind, only = _task(word, is_script=is_script)
+            kind = "test" if word == "check" and program_name(words[0]) in _TESTS_WITH_CHECK else kind
         if kind:
             while words[at + 1 : at + 2] and (
                 words[at + 1] in ("run", "check", "test", "format", "analyse", "discover", name)
@@ -276,6 +280,8 @@ def _read_check(words: list[str], ecosystem: str) -> Step | None:
             only += ["e2e"] if tool in ("playwright", "cypress") else []
             job = Job(kind, tuple(targets), (*only, *selected), ecosystem, tool)
             return Step(job, tuple(words[: at + 1]), tuple(words[at + 1 :]), tuple(options))
+        if word in _NAMES_PACKAGES:
+            return None
         may_name_task = may_name_task or name in _LAUNCHERS or (is_script and not before.startswith("-"))
     return None
 

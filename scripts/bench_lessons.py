@@ -119,9 +119,7 @@ def play(context: RequestContext, conversation: Conversation) -> list[str]:
     def tell(when: float, **fields: Any) -> str:
         context.project.journal.clock = lambda: when or conversation.ended
         event = HookEvent.model_construct(conversation=conversation.id, actor=conversation.client, **fields)
-        text = lessons_for(context, event)
-        context.project.background.run(int).result()  # awaits what is being stored
-        return text
+        return lessons_for(context, event)
 
     told = [tell(conversation.started, kind="start")]
     for step in conversation.steps:

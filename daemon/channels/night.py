@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ...layers.learning.past import LearnReply, give_consent, withdraw_consent
+from ...layers.learning.past import LearnReply, count_unread, give_consent, withdraw_consent
 from ...layers.learning.records import Revision
 from ...layers.night.log import update_log
 from ...layers.night.replies import NightReply
@@ -13,6 +13,7 @@ from ...layers.text.phrases import counted
 from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
+from ..checkers import visible_files_of
 from ..context import Action, Actions, RequestContext
 from ..finding.work import books_at, read_transcripts
 from ..guard_probes import anchor
@@ -61,6 +62,15 @@ def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]
     return revisions + book.revise()
 
 
+def _preview_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
+    """What `_revise_lessons` would do, apart from what unread conversations may add."""
+    book, _, visible = books_at(context, context.project.root)
+    unread = count_unread(context.project.journal, visible_files_of(context, context.project.root))
+    if unread and not hooks_are_off(context.pool.home, context.project.root):
+        notes.append(f"it would also learn from {counted(unread, 'conversation')} not yet read")
+    return book.erase_private(visible, dry_run=True) + book.revise(dry_run=True)
+
+
 def night(context: RequestContext, request: NightRequest) -> NightReply:
     """Runs a night if the sentinel allows it, and writes the anchor after it."""
     project, dry_run = context.project, request.dry_run
@@ -71,7 +81,7 @@ def night(context: RequestContext, request: NightRequest) -> NightReply:
     if obstacle and not dry_run:
         raise RefusedError(f"the night does not run: {obstacle}")
     notes = [f"the night itself would not run: {obstacle}"] if obstacle else []
-    revisions = [] if dry_run else _revise_lessons(context, notes)
+    revisions = (_preview_lessons if dry_run else _revise_lessons)(context, notes)
     with open_worktrees(context, notes) as trees:
         reply = run_night(store, project.root, trees, revisions, dry_run=dry_run)
     reply.notes = notes

@@ -15,8 +15,7 @@ from ...layers.learning.trail import Trail
 from ...layers.transcripts.conversation import head_and_tail
 from ...layers.transcripts.events import Command, Shown
 from ...layers.transcripts.taint import LiveTaint, PrivateFiles
-from ...vaults.errors import RefusedError, RidgelineError
-from ...vaults.journal.store import WAIT_SECONDS
+from ...vaults.errors import RidgelineError
 from ..checkers import citation_checker_for, visible_files_of
 from ..context import RequestContext
 from ..finding.work import books_at, keeper_for, read_transcripts, shelves_of
@@ -44,11 +43,12 @@ def catch_up(context: RequestContext, seconds: float = 0) -> bool:
     """
 
     def read_the_past() -> None:
-        if context.pool.resident and any(consent_of(each.journal) for each in (project, *project.neighbours())):
+        may_read = context.pool.resident and project.may_have_memories()
+        if may_read and any(consent_of(each.journal) for each in (project, *project.neighbours())):
             read_transcripts(RequestContext(project, context.pool, None, context.patience))
 
     project = context.project
-    return not project.may_have_memories() or bool(wait([project.background.run(read_the_past)], seconds).done)
+    return bool(wait([project.background.run(read_the_past)], seconds).done)
 
 
 def briefing_for(context: RequestContext, actor: str, known: tuple[str, ...] = ()) -> Told:
@@ -127,18 +127,13 @@ def _follow(context: RequestContext, event: HookEvent, live: LiveConversation) -
         if told.text and time.monotonic() < event.deadline:
             live.saved.told[event.subagent] = [*had, name]
             text = note_telling(context, event.actor, event.conversation, told)
-    if any(each.worked for each in experiences):  # at once, so that the very next conversation has it
-        with suppress(RefusedError):  # the journal is busy
-            _store(context, trail, taint, experiences, _JOURNAL_SECONDS)
-            return text
-    if experiences:
-        project.background.run(_store, context, trail, taint, experiences, WAIT_SECONDS)
+    if experiences:  # this may look through the whole tree, so it is the next conversation's start that waits for it
+        job = project.background.run(_store, context, trail, taint, experiences)
+        wait([job], 0 if context.pool.resident else None)
     return text
 
 
-def _store(
-    context: RequestContext, trail: Trail, taint: LiveTaint, experiences: list[Experience], seconds: float
-) -> None:
+def _store(context: RequestContext, trail: Trail, taint: LiveTaint, experiences: list[Experience]) -> None:
     private = PrivateFiles(visible_files_of(context, context.project.root))
     for top, own in keeper_for(context).sort(experiences).items():
         book, _, visible = books_at(context, top)
@@ -147,5 +142,5 @@ def _store(
             news = trail.without_quotes(news, private.are_quoted_in)
         if any(map(trail.keeps_a_value, news)) and taint.holds(private):
             news = list(filterfalse(trail.keeps_a_value, news))
-        if book.add(news, visible, seconds):
+        if book.add(news, visible):
             context.at(book.store.journal.root).project.memories.sync_own()

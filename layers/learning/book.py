@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...vaults.journal.chain import Head
 from ...vaults.journal.forgotten import Forgotten, without_forgotten
-from ...vaults.journal.store import WAIT_SECONDS, Entry, Tombstone
+from ...vaults.journal.store import Entry, Tombstone
 from ...vaults.roots import same_place_in_worktrees
 from ..jobs import CHECKS
 from ..memory.days import day_of
@@ -82,17 +82,15 @@ class LessonBook:
                 self._weighed = weigh(((entry.key, entry.record) for entry in entries), self._exists)
             return self._weighed
 
-    def add(
-        self, experiences: Iterable[Experience], visible: VisibleFiles, wait: float = WAIT_SECONDS
-    ) -> list[Revision]:
+    def add(self, experiences: Iterable[Experience], visible: VisibleFiles) -> list[Revision]:
         """Stores the experiences that are news, and revises the lessons. Raises if the journal stays busy."""
         journal = self.store.journal
         if not (fresh := self.news_among(experiences, visible)):
             return []
-        with journal.transaction(wait):
+        with journal.transaction():
             for name, experience in self._news_among(fresh, visible):  # another may have been quicker
                 journal.append(experience, experience.actor, key=name)
-        return self.revise(wait)
+        return self.revise()
 
     def news_among(self, experiences: Iterable[Experience], visible: VisibleFiles) -> list[Experience]:
         """Those that `add` would store."""
@@ -102,24 +100,31 @@ class LessonBook:
         """Whether this error is stored already, and so has been checked for private words."""
         return any(entry.record.error == error for entry in self._experiences())
 
-    def revise(self, wait: float = WAIT_SECONDS) -> list[Revision]:
+    def revise(self, *, dry_run: bool = False) -> list[Revision]:
         """Makes the memories say what the experiences show now. A second call changes nothing."""
         store, journal = self.store, self.store.journal
         self._weighed = None  # files may have gone
         if not self._experiences():
             return []
-        with journal.transaction(wait):
+        with journal.transaction():
             store.sync()
-            revisions = list(filter(None, starmap(self._revise, self.lessons().items())))
-            marks = {"retired": True, "restored": False}
-            changes = [Change(id=r.id, mark="dropped", on=marks[r.change]) for r in revisions if r.change in marks]
+            lessons = self.lessons()
+            revisions = list(filter(None, starmap(self._revision_of, lessons.items())))
+            if dry_run:
+                return revisions
+            marks, changes = {"retired": True, "restored": False}, []
+            for each in revisions:
+                if each.change in marks:
+                    changes.append(Change(id=each.id, mark="dropped", on=marks[each.change]))
+                else:
+                    self._write(each.id, lessons[each.id])
             if changes:
                 day = day_of(journal.clock()).isoformat()
                 journal.append(Marking(cause="evidence", changes=tuple(changes), day=day), LEARNER)
         store.sync()
         return revisions
 
-    def erase_private(self, visible: VisibleFiles) -> list[Revision]:
+    def erase_private(self, visible: VisibleFiles, *, dry_run: bool = False) -> list[Revision]:
         """Erases the experiences and the lessons that name a file which has been made private since."""
         texts = {entry.seq: (_words_of(entry.record), entry.record.recipe.folder) for entry in self._experiences()}
         private = {each for each in set(texts.values()) if names_private(visible, *each)}
@@ -129,23 +134,28 @@ class LessonBook:
         notes = [note for note in self.store.listing(False, True, LESSON, None, None)[0] if not note.shared]
         notes = [note for note in notes if note.record.actor == LEARNER and names_private(visible, note.text)]
         seqs = [seq for seq, each in texts.items() if each in private] + [note.seq for note in notes]
-        self.store.journal.erase(seqs, LEARNER, "private")
+        if not dry_run:
+            self.store.journal.erase(seqs, LEARNER, "private")
         return [Revision(id=note.id, change="erased", reason="it names a private file") for note in notes]
 
-    def _revise(self, name: str, lesson: Lesson) -> Revision | None:
-        """Writes one lesson's memory. What a person has replaced, withdrawn or shared stays as they left it."""
-        journal, note, text = self.store.journal, self.store.get(name), redact(" ".join(lesson.sentences))
+    def _revision_of(self, name: str, lesson: Lesson) -> Revision | None:
+        """What is to become of one lesson's memory. What a person has replaced, withdrawn or shared stays as it is."""
+        note = self.store.get(name)
         if note and (note.superseded or note.merged or note.dropped == WITHDRAWN):
             return None
         if lesson.objection:
             return Revision(id=name, change="retired", reason=lesson.objection) if note and note.live else None
-        if note and (note.text == text or note.shared):
+        if note and (note.text == _text_of(lesson) or note.shared):
             return Revision(id=name, change="restored", reason="it has worked again") if note.dropped else None
+        return Revision(id=name, change="revised" if note else "learnt", reason=lesson.evidence)
+
+    def _write(self, name: str, lesson: Lesson) -> None:
+        journal, note = self.store.journal, self.store.get(name)
         if note:
             journal.erase([note.seq], LEARNER, "revised")
         time = note.record.time if note else lesson.last
-        journal.append(Memory(id=name, text=text, kind=LESSON, actor=LEARNER, time=time), LEARNER, key=name)
-        return Revision(id=name, change="revised" if note else "learnt", reason=lesson.evidence)
+        memory = Memory(id=name, text=_text_of(lesson), kind=LESSON, actor=LEARNER, time=time)
+        journal.append(memory, LEARNER, key=name)
 
     def _news_among(self, experiences: Iterable[Experience], visible: VisibleFiles) -> list[tuple[str, Experience]]:
         """Those that are not known, private, or older than the forgetting of their lesson; each with that one's id.
@@ -204,6 +214,10 @@ def _lesson_id(experience: Experience, forgotten_at: dict[str, float]) -> str | 
         if experience.time <= forgotten_at[name]:
             return None
     return name
+
+
+def _text_of(lesson: Lesson) -> str:
+    return redact(" ".join(lesson.sentences))
 
 
 def _merit(lesson: Lesson | None) -> tuple[float, float]:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.journal.location import checkout_of
-from ...vaults.journal.store import WAIT_SECONDS
 from ..jobs import EVERYDAY_PROGRAMS
 from ..repositories import is_outside, owner_of, respell
 from ..visible_files import VisibleFiles
@@ -55,10 +54,10 @@ class Keeper(NamedTuple):
             by_top[top].append(each if top == self.root else _respelt_experience(each, self.root, top))
         return by_top
 
-    def add_experiences(self, experiences: Iterable[Experience], wait: float = WAIT_SECONDS) -> list[Revision]:
+    def add_experiences(self, experiences: Iterable[Experience]) -> list[Revision]:
         """Stores those that are news, and revises the lessons."""
         shelved = [(self.books_at(top), own) for top, own in self.sort(experiences).items()]
-        return [revision for books, own in shelved for revision in books.lessons.add(own, books.visible, wait)]
+        return [revision for books, own in shelved for revision in books.lessons.add(own, books.visible)]
 
     def add_work(self, works: Iterable[Work]) -> None:
         """Stores each record in every repository that it worked on, with the part that lies there."""

@@ -22,7 +22,7 @@ from ..memory.store import MemoryStore
 from ..reply import Reply, note_lines
 from ..text.phrases import counted
 from ..transcripts.conversation import Conversation, Conversations
-from ..transcripts.events import Command
+from ..transcripts.events import Command, Transcript
 from ..transcripts.taint import PrivateFiles
 from ..visible_files import VisibleFiles
 from .book import Known, digest_of, names_private, where
@@ -142,8 +142,7 @@ def learn_from_past(
             raise RefusedError("another process is still reading the conversations; try again")
         conversations = Conversations(visible, Path(consent.user_home), consent.environment)
         stamps = _read_stamps(folder)
-        stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
-        due = [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
+        due = _unread(conversations, stamps)
         harvest = _Harvest(keeper, conversations.private, locate)
         for start in range(0, len(due), _BATCH):
             for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
@@ -160,6 +159,14 @@ def learn_from_past(
     if due:
         work.note_commits()
     return reply
+
+
+def count_unread(journal: Journal, visible: VisibleFiles) -> int:
+    """How many transcripts the next pass would read."""
+    consent, folder = consent_of(journal), journal.folder
+    if consent is None or folder is None:
+        return 0
+    return len(_unread(Conversations(visible, Path(consent.user_home), consent.environment), _read_stamps(folder)))
 
 
 def sum_up(reply: LearnReply, store: MemoryStore, lessons: Iterable[Known], visible: VisibleFiles) -> None:
@@ -215,6 +222,12 @@ class _Harvest:
             else:
                 trail.edited(step.path, whole=step.whole)
         return trail.without_quotes(experiences, lambda line: self._private.are_quoted_in(line))
+
+
+def _unread(conversations: Conversations, stamps: dict[str, str]) -> list[tuple[Transcript, str, str]]:
+    """The transcripts that are new or have changed, each with its name among the stamps and its stamp now."""
+    stamped = [(each, digest_of(str(each.path)), _stamp(each.path)) for each in conversations.transcripts]
+    return [(transcript, name, stamp) for transcript, name, stamp in stamped if stamps.get(name) != stamp]
 
 
 def _stamp(path: Path) -> str:

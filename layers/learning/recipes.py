@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from ..jobs import Step, program_name, spelt
@@ -19,10 +20,10 @@ MAX_COMMAND_CHARS = 240
 _ERROR_CHARS = 90
 
 _COSMETIC = re.compile(
-    r"-[vxsq]+\d?(?: \d)?$|-r[aAfEsxXpPw]+$|-(?:B|count[= ]1|json|\d+)$|(?:(?:NO|FORCE)_COLOR|RUST_BACKTRACE|DEBUG)="
+    r"-[vxsql]+\d?(?: \d)?$|-r[aAfEsxXpPw]+$|-(?:B|count[= ]\d+|json|\d+)$|(?:(?:NO|FORCE)_COLOR|RUST_BACKTRACE|DEBUG)="
     r"|--?(?:no-?)?(?:verbos|quiet|silent|tb|colou?r|capture|header|reporter|format|output|console|info|debug|stack"
     r"|durations|fail-?fast|maxfail|bail|exitfirst|lf|last-failed|cov|testdox|fix|write|log|show|progress|rerun|exact"
-    r"|seed|shuffle|random)"
+    r"|seed|shuffle|random|headed|ui$|trace|repeat)"
 )
 """Options that change what is printed or how soon a run stops, and not whether it works."""
 _QUIETENS = {"-q", "--quiet", "--silent", "--verbose", "-B", "--batch-mode"}
@@ -30,7 +31,8 @@ _LIFTS_OR_DESTROYS = re.compile(
     r"\b(?:sudo|doas|su|pkexec|force|skip\w*|ignore\w*|insecure|unsafe|dangerous\w*|disable\w*|bypass|allow|deselect"
     r"|exclude\w*|retries|retry|reruns|trusted|privileged|overwrite|reset|drop(?:db)?|fresh|refresh|prune|purge"
     r"|flush\w*|wipe|truncate|destroy|delete|remove|uninstall|p?kill(?:all)?|rmi?|rimraf|down|0?777|curl|wget"
-    r"|publish|push|legacy peer|break system|pass with no|cap lints|update ?snapshots?|snapshot update|data loss"
+    r"|publish|push|(?<!migrate )deploy|auto approve|(?:terraform|tofu|kubectl) apply|stop|chown"
+    r"|legacy peer|break system|pass with no|cap lints|update ?snapshots?|snapshot update|data loss"
     r"|transpile only|max warnings|exit zero|schema load|gonosum\w*|awarnings|husky 0|ci false"
     r"|no ?(?:verify|check|strict|sandbox|ssl|audit|gpg|lint|test|frozen|hooks|deps|sum|warn|config|type)\w*"
     r"|(?:vet|verify|strict|ssl|checks?|gosumdb|unauthorized|validation|lint|under) (?:off|false|0|no|none))\b"
@@ -39,6 +41,12 @@ _LIFTS_BY_A_LETTER = re.compile(
     r"gradlew?\b.* -x |\b(?:jest|vitest|test)\b.* (?:-u|--?update)\b|\b(?:install|i|add)\b.* -f(?: |$)"
     r"""|\bmake\b.* -[ik]\b| -[mk] ['"]?not | -A ?\w| -short\b| --tag[ =]'?~"""
 )
+_CHANGES_THE_MACHINE = re.compile(
+    r"\b(?:apt(?:-get)?|aptitude|dnf|yum|apk|zypper|brew|port|snap|choco|winget|scoop|gem|cargo|go|pipx|tool)"
+    r" (?:-\S+ )*(?:(?:re)?install|upgrade)\b|\b(?:apk add|pacman -S|dpkg -i|config set|env -w|sysctl)"
+    r"|(?: |--)global(?: |$)|\b(?:install|i|add)\b.* (?:-g|--user|--system)(?: |$)"
+)
+"""What reaches beyond the project is for the user to decide, and once done it need not be done again."""
 _TAKES_AS_RIGHT = re.compile(r"(?i)update|golden|snapshot|bless|accept|approve|baseline|-Wno-|--rule\b")
 _NOT_STARTED = re.compile(
     r"(?i)command not found|: not found$|not recognized as|missing script|no rule to make|no such command"
@@ -47,12 +55,25 @@ _NOT_STARTED = re.compile(
 _IN_THE_CODE = re.compile(r"\berror\[E\d|\bTS\d{4}\b|\.\w{1,5}:\[?\d+[:,]\d|cannot find symbol|^\d+:\d+ ")
 _COMPARES = re.compile(r"(?i)assert|\bexpect|\bwant\b")
 _NOISE = re.compile(
-    r"^(?:\W*\d[\d/:.TZ -]{7,}\s|\S+\.\w{1,5}:\d+:(?:\d+:)? |npm (?:error|ERR!) |\[ERROR\] |Caused by: )+"
+    r"^(?:\W*\d[\d/:.TZ -]{7,}\s|\S+\.\w{1,5}:\d+:(?:\d+:)? |npm (?:error|ERR!) |\[ERROR\] |Caused by: "
+    r"|\S+\(\d+,\d+\): |(?:[\w/]*sh|\(eval\)):(?: line)? ?(?:\d+: )?)+"
     r"|(?<![\w:/.])(?:~|\.{0,2})(?:/[\w@.+-]+)+/|\b(?:[a-z_]+\.)+(?=[A-Z]\w+:)"
 )
 _NAMES_A_FILE = re.compile(r"/|\.\w{1,3}(?:$|:)")
 _NAMES_A_TEST = re.compile(r"[/._]|::")
 _STARTS_A_SERVICE = re.compile(r"\b(?:up|start)\b")
+_SETS_TESTS_UP = re.compile(
+    r"(?i)^[^-]|^-(?:i|[pnj] ?[01])$|thread|parallel|serial|band|worker|concurren"
+    r"|settings|config|tags|features|env|profile"
+)
+"""Variables, and the options that choose settings or keep tests apart. Any other cures a wrong value only by luck."""
+_ALIKE = 0.85
+_PREPARES = re.compile(
+    r"(?i)\b(?:up|start|install|ci|sync|deps|restore|download|fetch|generate|codegen|migrate|setup|prepare|build|cp)\b"
+)
+_ASKS_FOR_A_TARGET = re.compile(
+    r"(?i)\bspecify|no \w+ files in|no (?:input|target)s?\b|arguments? (?:is|are) required|missing (?:arg|operand)"
+)
 _VARYING = re.compile(r"(?<![:\d])(?<!port )\d+|\S+\.(?:py|[jt]sx?|rb|php|go|rs|java)\b\S*|[^\w\s]")
 
 
@@ -119,9 +140,10 @@ def _without_root(text: str, root: Path, here: Path) -> str:
 
 
 def is_safe(command: str) -> bool:
-    """Whether a command neither lifts a check nor destroys something, as far as its words tell."""
+    """Whether a command lifts no check, destroys nothing and leaves the machine as it is, as far as its words tell."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=-D)|[\W_]+", " ", re.sub(r"--rm\b", "", command)).lower()
-    return not _LIFTS_OR_DESTROYS.search(" ".join(words.split())) and not _LIFTS_BY_A_LETTER.search(command)
+    by_spelling = _LIFTS_BY_A_LETTER.search(command) or _CHANGES_THE_MACHINE.search(command)
+    return not (by_spelling or _LIFTS_OR_DESTROYS.search(" ".join(words.split())))
 
 
 def lifts_a_check(step: Step) -> bool:
@@ -180,4 +202,30 @@ def answers(error: str, variables: Iterable[str], steps: Sequence[str]) -> bool:
     is_refused = re.search(r"(?i)refused|(?:not|n't|unable to) (?:connect|reach)", error)
     return any(len(name) > 3 and name in error for name in names) or bool(
         is_refused and any(map(_STARTS_A_SERVICE.search, steps))
+    )
+
+
+def prepares(steps: Iterable[str]) -> bool:
+    """Whether one of the steps is named as those that set a project up are."""
+    return any(map(_PREPARES.search, steps))
+
+
+def lacked_a_target(failed: Attempt, worked: Step) -> bool:
+    """Whether a command asked to be told what to work on, and then was."""
+    is_given = bool(set(worked.arguments) - set(failed.step.arguments)) and not failed.step.job.targets
+    return is_given and not failed.ran_tests and bool(_ASKS_FOR_A_TARGET.search(failed.error))
+
+
+def may_cure_a_test(error: str, added: Iterable[str]) -> bool:
+    """Whether what was added to a command may be why a test that had failed then passed."""
+    return any(_SETS_TESTS_UP.search(each) or not _COMPARES.search(error) for each in added)
+
+
+def is_a_slip(failed: Recipe, worked: Recipe) -> bool:
+    """Whether one is the other mistyped. A letter more or less makes another program, but not another option."""
+    ours, theirs = ({word.partition("=")[0] for word in each.text.split()} for each in (failed, worked))
+    return any(
+        any(sorted(word) == sorted(other) for other in theirs - ours)
+        or (word.startswith("--") and get_close_matches(word, theirs - ours, cutoff=_ALIKE))
+        for word in ours - theirs
     )

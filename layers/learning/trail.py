@@ -25,11 +25,15 @@ from .recipes import (
     can_be_offered,
     example_of,
     general_recipe,
+    is_a_slip,
     is_about_set_up,
     is_in_the_code,
     is_safe,
+    lacked_a_target,
     lifts_a_check,
+    may_cure_a_test,
     never_started,
+    prepares,
     recipe_of,
     short_error,
     signature,
@@ -51,6 +55,7 @@ _WRITTEN_FILE = re.compile(r"\b(?:cat|tee)\b[^|;&\n]{0,100}?> ?([\w./-]+)")
 _CHORE = re.compile(r"cp \S+[.-](?:example|sample|dist|template) \S+|mkdir .*|chmod \+x .*|git (?:submodule|lfs) .*")
 """Everyday commands that set a checkout up."""
 _DESTROYS = re.compile(r"(?:^|[;&|\n]) *(?:sudo|rm|p?kill(?:all)?|xargs (?:kill|rm)|chmod -?R? ?0?777)\b")
+_REMOVES_FILES = re.compile(r"\brm (?:-f )?([\w./ -]+)(?=$|[;&\n])")
 _ONLY_PROBES = re.compile(r"ready|ping\b|\b(?:ps|status|logs|inspect|images|nc|ss|netstat)\b|(?i:\bselect\b)| -l$")
 _WRONG_PLACE = re.compile(r"\bcd:|can't cd")
 _NO_SUCH_TARGET = re.compile(r"(?i)not found|no such|no tests|can't open|cannot open|could not open|does not exist")
@@ -165,6 +170,8 @@ class Trail:
             attempt = read_attempt(line, command.exit_code, output)
         if attempt is None or (command.tainted and attempt.error and is_private(f"{command.text}\n{command.output}")):
             return None
+        if attempt.misfire and not (command.tainted and is_private(attempt.misfire)):
+            attempt = attempt._replace(passed=False, error=attempt.misfire, ran_tests=False, ended_quietly=False)
         steps = [self._placed(step, command) for step in attempt.steps]
         step = steps[attempt.steps.index(attempt.step)]
         return None if step.folder.startswith(("..", "~", "$")) else attempt._replace(steps=steps, step=step)
@@ -204,7 +211,7 @@ class Trail:
             self._shell = [*self._shell, *placed][-_MOST_STEPS:]
         if not self._open:
             return
-        if _DESTROYS.search(line):  # what works after it cannot be offered without it
+        if _DESTROYS.search(_REMOVES_FILES.sub(self._unless_own, line)):  # what works next may rest on that
             self._open.clear()
         with suppress(TimeoutError):
             commands = in_order(line) if len(line) <= _MAX_CHORE_CHARS else []
@@ -215,6 +222,10 @@ class Trail:
         if formats or _CHANGES_FILES.search(_KEEPS_A_LOG.sub("", line)):
             for failure in self._open:
                 failure.is_edited = True
+
+    def _unless_own(self, removal: re.Match[str]) -> str:
+        """The removal, unless it only tidies up files that this conversation wrote."""
+        return "" if all(os.path.basename(each) in self._written for each in removal[1].split()) else removal[0]
 
     def _note_steps(self, steps: list[Step]) -> None:
         """Notes those of the steps that may prepare something, which tests, probes and scratch scripts do not."""
@@ -249,17 +260,24 @@ class Trail:
     def _overcome(self, attempt: Attempt, recipe: Recipe, whole: Recipe, facts: dict) -> list[Experience]:
         """Closes the failures of the job that this attempt did, and returns those that teach something."""
         reached_tests = attempt.ran_tests and bool(attempt.error) and not is_about_set_up(attempt)
-        experiences = []
+        got_going, experiences = reached_tests or attempt.ended_quietly, []
         for failure in list(self._open):
             old = failure.attempt
-            got_past = attempt.passed or (reached_tests and is_about_set_up(old) and not failure.is_edited)
+            if never_started(failure.error, failure.recipe.runner):
+                got_past = attempt.passed or got_going or is_in_the_code(attempt)
+            else:
+                got_past = attempt.passed or (got_going and is_about_set_up(old) and not failure.is_edited)
             if not got_past or not attempt.step.job.is_like(old.step.job):
                 continue
             steps = failure.steps or (failure.earlier_steps if recipe == failure.recipe else [])
             teaches = self._teaches(failure, attempt, recipe, steps)
+            failed, worked, shown = failure.recipe, recipe, facts
+            if attempt.step.job.kind != "run" and recipe == failed and lacked_a_target(old, attempt.step):
+                operands = example_of(attempt.step, self._root)
+                worked = recipe.model_copy(update={"options": (*recipe.options, operands)})
+                teaches, shown = operands not in ("", ANY), facts | {"example": ""}
             if teaches or recipe == failure.recipe or attempt.supersedes(old):
                 self._open.remove(failure)
-            failed, worked = failure.recipe, recipe
             if attempt.step.job.kind == "run":
                 is_general = failed.runner != worked.runner or self._is_scratch(attempt.step)
                 failed, worked = map(general_recipe, (failed, worked)) if is_general else (failure.whole, whole)
@@ -272,7 +290,7 @@ class Trail:
                 steps = steps if is_about_set_up(old) and not never_started(failure.error, failed.runner) else []
             if teaches and (steps or failed != worked) and can_be_offered([worked.text, *failure.steps, *steps]):
                 lesson = {"instead_of": failed, "error": failure.error, "first": tuple(steps[-_MOST_STEPS:])}
-                experiences.append(Experience(recipe=worked, calls=self._calls - failure.call, **lesson, **facts))
+                experiences.append(Experience(recipe=worked, calls=self._calls - failure.call, **lesson, **shown))
         return experiences
 
     def _teaches(self, failure: Failure, attempt: Attempt, recipe: Recipe, steps: list[str]) -> bool:
@@ -280,9 +298,10 @@ class Trail:
         old, failed = failure.attempt, failure.recipe
         job, old_job = attempt.step.job, old.step.job
         other_runner = recipe.runner != failed.runner
-        adds = bool(set(recipe.extras) - set(failed.extras))
+        added = set(recipe.extras) - set(failed.extras)
+        adds = bool(added)
         moves = recipe.folder != failed.folder
-        if other_runner and failed in self._worked:
+        if (other_runner and failed in self._worked) or is_a_slip(failed, recipe):
             return False
         if never_started(failure.error, failed.runner):
             return other_runner or adds or (moves and recipe.folder != ".") or bool(steps)
@@ -294,13 +313,17 @@ class Trail:
         if not (other_runner or adds or moves or steps):  # dropping an option lifts a check, unless it was refused
             return any(re.split(r"[= ]", each)[0] in old.error for each in set(failed.extras) - set(recipe.extras))
         covers = job.covers(old_job)
+        is_beside = bool(job.targets and old_job.targets) or bool(job.only and old_job.only)  # other tests, not fewer
         if old.ran_tests:
-            return covers and not moves and (adds or is_about_set_up(old))
+            is_cured = covers and (is_about_set_up(old) or may_cure_a_test(old.error, added))
+            return not moves and (is_cured or (is_beside and is_plain))
         if is_in_the_code(old):
             is_same_tool = (job.ecosystem, job.tool) == (old_job.ecosystem, old_job.tool)
             return covers and not moves and (bool(steps) or (is_same_tool and job.kind not in CHECKERS))
         if moves and not (other_runner or adds or steps):
             return recipe.folder != "." and is_about_set_up(old)
+        if is_beside and is_about_set_up(old) and not moves and (other_runner or adds or prepares(steps)):
+            return True
         is_same_task = other_runner and (job.ecosystem, attempt.step.runner[-1]) == (
             old_job.ecosystem,
             old.step.runner[-1],

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..jobs import Step, main_step, read_steps
+from ..jobs import CHECKS, Step, main_step, read_steps
 from ..perimeter.safe_lines import strip_terminal_codes
 from .failure_lines import error_line, failed_tests
 
@@ -19,6 +19,11 @@ _SAYS_MISSING = re.compile(
     r"|(?:not an? [\w ]{0,20}|unknown |unrecognized )(?:sub)?command"
 )
 _SHELL_LACKS = re.compile(r"command not found|: not found$|^make\S*: \S+: No such file")
+_GAVE_UP = re.compile(
+    r"(?i)(?:failed|exited) with (?:exit )?(?:code|status) [1-9]|^exit status [1-9]|^make\S*: \*\*\* "
+    r"|^npm (?:error|ERR!)|^Node\.js v\d|^Build FAILED"
+)
+"""How launchers end the output of a program that failed."""
 
 
 class _Summary(NamedTuple):
@@ -59,7 +64,10 @@ _SUMMARIES = [
     )
 ]
 _ANY_SUMMARY = re.compile("|".join(f"(?:{summary.line.pattern})" for summary in _SUMMARIES))
-_RAN_NOTHING = re.compile(r"^Ran 0 tests|^0 (?:examples|runs|tests)|^\s*0 passing|Tests: +0 total|^No tests executed")
+_RAN_NOTHING = re.compile(
+    r"^Ran 0 tests|^0 (?:examples|runs|tests)|^\s*0 passing|Tests: +0 total|^No tests (?:executed|were found|to run)"
+)
+_WATCHES = re.compile(r"(?i)^\W*watch usage|(?:waiting|watching) for file changes")
 _COUNTS_TESTS = re.compile(
     r"(?<!Suites: )(?<!Files  )(?<![\d.])[1-9]\d* (?:failed|passed|failing|passing)|^Ran [1-9]|^\s*--- FAIL"
     r"|^[1-9]\d* (?:examples?|runs|tests?),|Tests(?: run)?: [1-9]|^[#ℹ] (?:pass|fail) [1-9]|^Failed! "
@@ -84,6 +92,10 @@ class Attempt(NamedTuple):
     ran_tests: bool
     """It got as far as running tests, so what failed was not the way it was started."""
     failed_tests: tuple[str, ...] = ()
+    ended_quietly: bool = False
+    """A pipe hid its verdict, but its last lines were shown, and name no error."""
+    misfire: str = ""
+    """The line that shows a check to have been started wrongly: it found no tests, or it never ends."""
 
     @property
     def verdict(self) -> str:
@@ -132,7 +144,9 @@ def read_attempt(line: str, exit_code: int | None, output: str) -> Attempt | Non
         passed, source = False, "error line"
     ran_tests = any(map(_COUNTS_TESTS.search, lines)) and not any(map(_RAN_NOTHING.search, lines))
     names = () if passed else tuple(failed_tests(lines))
-    return Attempt(line, steps, step, passed, source, summary, error, ran_tests, names)
+    is_piped = passed is None and exit_code == 0 and bool(step.filters) and not any(map(_RAN_NOTHING.search, lines))
+    is_quiet = is_piped and not error and _shows_the_end(step, lines) and not any(map(_GAVE_UP.search, lines))
+    return Attempt(line, steps, step, passed, source, summary, error, ran_tests, names, is_quiet, _misfire(step, lines))
 
 
 def never_started(words: Sequence[str], exit_code: int, output: Sequence[str]) -> bool:
@@ -164,9 +178,8 @@ def _sum_up(step: Step, lines: list[str], line_count: int) -> tuple[str, bool | 
     own = own if kind.is_partial or own[-1].lstrip().startswith("Test") else own[-1:]
     if failing := [line for line in own if kind.failed.search(line)]:
         return failing[-1].strip("= "), False
-    picks_lines = any(words[:1] not in (("tail",), ("head",), ("tee",), ("cat",)) for words in step.filters)
     may_go_on = _is_cut_off(step, line_count) and (kind.is_partial or "passing" in own[-1])
-    hides_failures = picks_lines and (kind.is_partial or "passing" in own[-1])
+    hides_failures = _picks_lines(step) and (kind.is_partial or "passing" in own[-1])
     ran_nothing = any(map(_RAN_NOTHING.search, lines)) or re.match(r"=* ?\d+ (?:skipped|deselected)", own[-1])
     return own[-1].strip("= "), None if may_go_on or hides_failures or ran_nothing else True
 
@@ -182,9 +195,24 @@ def _is_cut_off(step: Step, line_count: int) -> bool:
 
 def _ends_with(error: str, step: Step, lines: list[str]) -> bool:
     """Whether the program's last words were this error, and not merely the last that a filter let through."""
-    keeps_the_end = all(words[:1] in (("tail",), ("head",), ("tee",), ("cat",)) for words in step.filters)
-    is_last = any(error in line for line in lines[-_LAST_LINES:])
-    return keeps_the_end and is_last and not _is_cut_off(step, 2 * len(lines))
+    is_last = any(error in line or _GAVE_UP.search(line) for line in lines[-_LAST_LINES:])
+    return is_last and _shows_the_end(step, lines)
+
+
+def _misfire(step: Step, lines: list[str]) -> str:
+    if step.job.kind not in CHECKS or step.in_background or "watch" in step.text:
+        return ""
+    is_all = not (step.job.targets or step.job.only or any(map(_COUNTS_TESTS.search, lines)))
+    shown = (line for line in lines if _WATCHES.search(line) or (is_all and _RAN_NOTHING.search(line)))
+    return next(shown, "").strip()
+
+
+def _shows_the_end(step: Step, lines: list[str]) -> bool:
+    return not _picks_lines(step) and not _is_cut_off(step, 2 * len(lines))
+
+
+def _picks_lines(step: Step) -> bool:
+    return any(words[:1] not in (("tail",), ("head",), ("tee",), ("cat",)) for words in step.filters)
 
 
 def _are_apart(one: str, other: str) -> bool:

@@ -6,6 +6,7 @@ words in which errors are commonly put.
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 _DETAIL_LINES = 12
@@ -36,7 +37,8 @@ NAMES_A_CAUSE = re.compile(
     r"|no (?:such|module named|rule to make|\w+ files|\w+ found)|can ?not|can't|could ?not|couldn't|unable to"
     r"|(?:does not|doesn't) (?:exist|contain|match)|\w*refused|denied|missing|must be|is required|out of memory"
     r"|unknown|unrecognized|unsupported|invalid|undefined|incompatible|requires?(?![('\"_:.])"
-    r"|already (?:in use|activated)|are pending|there is no|but your)\b"
+    r"|already (?:in use|activated)|are pending|there is no|but your"
+    r"|getaddrinfo|name resolution|set \W?(?-i:[A-Z]+_[A-Z_]+))\b"
 )
 _MARKED_AS_ERROR = re.compile(r"(?i)(?:error|exception)\b|\b(?:err|fatal|panic|failed)\b|\bERR_")
 _ONLY_CONTEXT = re.compile(
@@ -44,6 +46,10 @@ _ONLY_CONTEXT = re.compile(
     r"|(?i:\W*(?:npm )?(?:warn|note|hint|help|info|deprecat))|.*(?:Warning: |\.\.\. ok$|PASSED)"
     r"|.*(?:complete log|\] +(?:-> )?\[Help \d)|\s*[✓✔]|(?:ok|=== RUN|--- PASS)\b"
 )
+_NO_CAUSE = re.compile(r"Failure/Error: |error: could not compile ")
+"""A quoted line of a test, and a build's last word."""
+_CAUSES_FOLLOW = "* What went wrong:"
+"""Gradle marks them as other programs mark quoted code."""
 _SURVIVED = re.compile(r" +[\w.]+(?:Error|Exception): ")
 """Python indents the exceptions that it reports and then ignores."""
 
@@ -86,8 +92,11 @@ def error_line(lines: Sequence[str], *, failed: bool) -> str:
     telling = find_telling(lines)
     if telling and not lines[telling.cause].rstrip().endswith((":", "Error", "Exception")):
         return re.sub(r"^E +", "", lines[telling.cause].strip())
+    if _CAUSES_FOLLOW in lines:
+        at = lines.index(_CAUSES_FOLLOW)
+        lines = [*lines[:at], *(line.lstrip(" >") for line in takewhile("* Try:".__ne__, lines[at + 1 :]))]
     said = [line.strip() for line in lines if not _ONLY_CONTEXT.match(line) and any(map(str.isalpha, line))]
-    causes = [line for line in said if NAMES_A_CAUSE.search(line)]
+    causes = [line for line in said if NAMES_A_CAUSE.search(line) and not _NO_CAUSE.match(line)]
     marked = [line for line in causes if _MARKED_AS_ERROR.search(line)]
     errors = [line for line in said if _NAMES_AN_ERROR.search(line)]
     if not failed:

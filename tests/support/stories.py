@@ -51,7 +51,69 @@ DATABASE = [
     ("npm test 2>&1 | tail -20", 0, JEST_OK),
 ]
 
+NO_DEPS = """Unchecked dependencies for environment test:
+* plug (Hex package)
+  the dependency is not available, run "mix deps.get"
+** (Mix) Can't continue due to errors on dependencies"""
+OLD_JAVA = """FAILURE: Build failed with an exception.
+* What went wrong:
+A problem occurred evaluating root project 'shop'.
+> This plugin requires Java 21 to run.
+* Try:
+> Run with --stacktrace option to get the stack trace.
+BUILD FAILED in 1s"""
+NO_DRIVER = ("vendor/bin/phpunit", 2, "PDOException: could not find driver\nERRORS!")
+
 LESSONS = {
+    "a variable, tried on other tests": (
+        [
+            ("cargo test cart", 101, "error: set `DATABASE_URL` to check queries\nerror: could not compile `shop`"),
+            ("SQLX_OFFLINE=true cargo test tax", 0, CARGO_OK),
+        ],
+        "SQLX_OFFLINE=true cargo test",
+    ),
+    "a step, and then other tests": (
+        [
+            ("mix test test/a.exs", 1, NO_DEPS),
+            ("mix deps.get", 0, ""),
+            ("mix test test/b.exs", 0, "6 tests, 0 failures"),
+        ],
+        "mix deps.get",
+    ),
+    "a service, and then other tests": (
+        [("npx jest a.test.js", 1, JEST_NO_DATABASE), DATABASE[3], ("npx jest b.test.js", 0, JEST_OK)],
+        "docker compose up -d db",
+    ),
+    "an operand": ([("go build", 1, "no Go files in /work/shop"), ("go build ./...", 0, "")], "go build ./..."),
+    "a runner that never ends": (
+        [("npx vitest", 143, " Tests  4 passed (4)\n PASS  Waiting for file changes..."), ("npx vitest run", 0, "")],
+        "npx vitest run",
+    ),
+    "a checker that starts, and finds faults": (
+        [("tsc", 127, "sh: 1: tsc: not found"), ("npx tsc", 2, "src/a.ts(1,1): error TS2322: Type 'a' is wrong")],
+        "npx tsc",
+    ),
+    "both verdicts behind a pipe": (
+        [
+            (
+                "yarn build 2>&1 | tail -20",
+                0,
+                "Error: digital envelope routines::unsupported\n"
+                + "    at Hash (node:crypto)\n" * 8
+                + "Node.js v20.1.0",
+            ),
+            ("NODE_OPTIONS=--openssl-legacy-provider yarn build 2>&1 | tail -20", 0, "Done in 9s."),
+        ],
+        "NODE_OPTIONS=--openssl-legacy-provider yarn build",
+    ),
+    "the target that makefiles have for tests": (
+        [("make test", 2, "make: *** No rule to make target 'test'.  Stop."), ("make check", 0, "")],
+        "make check",
+    ),
+    "a scratch file removed on the way": (
+        [NO_NPM, ("cat > try.js <<EOF\nEOF", 0, ""), ("rm -f try.js", 0, ""), ("pnpm test", 0, JEST_OK)],
+        "pnpm test",
+    ),
     "another package manager": (
         [
             ("npm install", 1, 'npm error code EUNSUPPORTEDPROTOCOL\nnpm error Unsupported URL Type "workspace:": *'),
@@ -247,6 +309,25 @@ LESSONS = {
 }
 
 DECOYS = {
+    **{
+        install: [NO_DRIVER, (install, 0, ""), ("vendor/bin/phpunit", 0, PHPUNIT_OK)]
+        for install in ("apt-get install -y php-pgsql", "brew install php", "composer global require a/b", "npm i -g a")
+    },
+    "a flaky test and an option": [("go test ./...", 1, GO_RED), ("go test -timeout 5m ./...", 0, GO_OK)],
+    "a slip in a script": [("npm run test:unti", 1, "Missing script: test:unti"), ("npm run test:unit", 0, JEST_OK)],
+    "a slip in an option": [("jest --runInBnd", 1, "Unrecognized option"), ("jest --runInBand", 0, JEST_OK)],
+    "a deployment": [("npm run deploy", 1, "Error: missing credentials"), ("PROFILE=live npm run deploy", 0, "")],
+    "only the tests that load": [
+        ("pytest", 2, "E   ModuleNotFoundError: No module named 'lxml'"),
+        ("pytest tests/test_a.py", 0, PYTEST_OK),
+    ],
+    "any step, and other tests": [
+        ("mix test test/a.exs", 1, NO_DEPS),
+        ("mix run stats.exs", 0, ""),
+        ("mix test test/b.exs", 0, "6 tests, 0 failures"),
+    ],
+    "a filter that hides the error": [NO_NPM, ("pnpm test 2>&1 | grep cart", 0, "")],
+    "another failure behind a pipe": [NO_NPM, ("pnpm test | tail", 0, "ELIFECYCLE  Command failed with exit code 1.")],
     "a red test and an edit": [("npm test", 1, JEST_RED), "src/cart.js", ("npm test", 0, JEST_OK)],
     "an edit, and another runner": [("npm test", 1, JEST_RED), "src/cart.js", ("npx jest -i", 0, JEST_OK)],
     "an edit, and a step": [

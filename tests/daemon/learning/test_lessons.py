@@ -18,7 +18,7 @@ def test_a_lesson_reaches_the_very_next_conversation_and_its_failure_gets_the_re
     project.chat(*steps)
     later = project.chat()
     assert f"`{remedy}" in later.briefing
-    assert f"`{remedy}" in later.run(*next(step for step in steps if step[1]))
+    assert f"`{remedy}" in later.run(*next(step for step in steps if step[1] or "|" in step[0]))
 
 
 @pytest.mark.parametrize("story", DECOYS)
@@ -32,6 +32,16 @@ def test_what_only_looks_like_a_lesson_is_none(tmp_path, story):
 def test_a_command_that_lifts_a_check_is_not_even_how_things_are_run(project):
     project.chat(("mvn package -DskipTests", 0, ""), ("sudo make test", 0, ""))
     assert project.briefing() == ""
+
+
+def test_a_run_that_finds_no_tests_is_not_how_they_are_run(project):
+    project.chat(("ctest", 0, "No tests were found!!!"), ("ctest --test-dir web", 0, ""))
+    assert "Tests run with `ctest --test-dir web`. `ctest` fails" in project.briefing()
+
+
+def test_naming_a_tool_as_a_package_does_not_run_it(project):
+    project.chat(("composer require phpunit/phpunit", 0, ""), ("asdf plugin add golangci-lint", 0, ""))
+    assert "run" not in project.briefing()
 
 
 def test_how_checks_are_run_is_learnt_without_any_failure(project):

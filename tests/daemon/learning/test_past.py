@@ -138,3 +138,15 @@ def test_the_kept_lessons_open(project):
     }
     assert "retired" in next(each for each in project.lessons(all=True) if "make lint" in each["text"][:40])["evidence"]
     assert "`docker compose up -d db`" in project.chat().run(*DATABASE[0])
+
+
+def test_a_dry_run_of_the_night_says_what_would_become_of_lessons_and_changes_nothing(project, past):
+    script = write(project.root, {"tools/test.sh": "true"}) / "tools/test.sh"
+    project.chat((f"{script}", 0, ""))
+    project.learn(consent=True)
+    script.unlink()
+    past()
+    head, preview = project.journal.head(), project.ask("night", dry_run=True)
+    assert [each["change"] for each in preview["lessons"]] == ["retired"]
+    assert preview["notes"] == ["it would also learn from 1 conversation not yet read"]
+    assert project.journal.head() == head
