@@ -42,11 +42,12 @@ _SUMMARIES = [
         (r"=* ?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s", "", False),  # pytest
         (r"OK(?: \(.*\))?$|FAILED \(\w.*\)$|(?:FAILURES|ERRORS)!$|OK, but ", "^[FE]", False),  # unittest, PHPUnit
         (
-            r"\s*(?:Tests:?|Test Suites:|Test Files) +\d+ (?:passed|failed|skipped|total)",
+            r"\s*(?:Tests:?|Test Suites:|Test Files|Errors) +\d+ (?:passed|failed|skipped|total|errors?$)",
             "",
             False,
         ),  # Jest, Vitest, Pest
         (r"\s*\d+ (?:passing \(|failing$|passed \(|failed$)", "", False),  # Mocha, Playwright
+        (r" \d+ fail$|(?:ok|FAILED) \| \d+ passed", r"(?<!\d)[1-9]\d* fail", False),  # Bun, Deno
         (r"[#ℹ] fail \d+$", r"fail [1-9]", False),  # node --test, and others that speak TAP
         (r"\d+ (?:examples?|runs|(?:doc)?tests?), .*\d+ failures?", "", False),  # RSpec, Minitest, ExUnit
         (r"(?:\[\w+\] )?BUILD (?:SUCCESS|FAIL)", "FAIL", False),  # Maven, Gradle
@@ -68,9 +69,14 @@ _RAN_NOTHING = re.compile(
     r"^Ran 0 tests|^0 (?:examples|runs|tests)|^\s*0 passing|Tests: +0 total|^No tests (?:executed|were found|to run)"
 )
 _WATCHES = re.compile(r"(?i)^\W*watch usage|(?:waiting|watching) for file changes")
+_MATCHED_NO_TEST = re.compile(r"ok\s.*\[no tests to run\]|test result: ok\. 0 passed;.* [1-9]\d* filtered out")
+_FAILED_PLACE = re.compile(
+    r"\s*(?:FAIL(?:ED)?\s+|ERROR |rspec '?)([\w@.-]*+/[^\s']+|[\w.-]+(?:\.\w+(?:::\S+)?|(?=\t)))"
+)
 _COUNTS_TESTS = re.compile(
     r"(?<!Suites: )(?<!Files  )(?<![\d.])[1-9]\d* (?:failed|passed|failing|passing)|^Ran [1-9]|^\s*--- FAIL"
     r"|^[1-9]\d* (?:examples?|runs|tests?),|Tests(?: run)?: [1-9]|^[#ℹ] (?:pass|fail) [1-9]|^Failed! "
+    r"|^FAIL\s+\S+\s+[\d.]+s"
 )
 
 
@@ -96,6 +102,8 @@ class Attempt(NamedTuple):
     """A pipe hid its verdict, but its last lines were shown, and name no error."""
     misfire: str = ""
     """The line that shows a check to have been started wrongly: it found no tests, or it never ends."""
+    failed_places: tuple[str, ...] = ()
+    """The files or packages of the tests that failed, if the output was seen whole."""
 
     @property
     def verdict(self) -> str:
@@ -113,7 +121,7 @@ class Attempt(NamedTuple):
         old = earlier.step
         if self.passed is None:  # it proves nothing of the tests, but may show that they can be started
             started = not self.error and not earlier.ran_tests and self.step.job.is_like(old.job)
-            return started and self.step.text != old.text
+            return started and (self.step.text != old.text or self.ended_quietly)
         for step in self.steps if self.passed else [self.step]:
             if not step.job.is_like(old.job) or _are_apart(step.folder, old.folder):
                 continue
@@ -121,7 +129,8 @@ class Attempt(NamedTuple):
                 return True
             if earlier.ran_tests and not self.passed and not self.ran_tests:
                 continue
-            if step.job.covers(old.job) or _names_all(step, earlier.failed_tests):
+            red = old.job._replace(targets=earlier.failed_places or old.job.targets)
+            if step.job.covers(old.job) or step.job.covers(red) or _names_all(step, earlier.failed_tests):
                 return True
         return False
 
@@ -146,7 +155,8 @@ def read_attempt(line: str, exit_code: int | None, output: str) -> Attempt | Non
     names = () if passed else tuple(failed_tests(lines))
     is_piped = passed is None and exit_code == 0 and bool(step.filters) and not any(map(_RAN_NOTHING.search, lines))
     is_quiet = is_piped and not error and _shows_the_end(step, lines) and not any(map(_GAVE_UP.search, lines))
-    return Attempt(line, steps, step, passed, source, summary, error, ran_tests, names, is_quiet, _misfire(step, lines))
+    misfire, places = _misfire(step, lines), _failed_places(step, lines, output) if ran_tests and not passed else ()
+    return Attempt(line, steps, step, passed, source, summary, error, ran_tests, names, is_quiet, misfire, places)
 
 
 def never_started(words: Sequence[str], exit_code: int, output: Sequence[str]) -> bool:
@@ -175,20 +185,34 @@ def _sum_up(step: Step, lines: list[str], line_count: int) -> tuple[str, bool | 
         return "", None
     kind = next(summary for summary in _SUMMARIES if summary.line.match(candidates[-1]))
     own = [line for line in candidates if kind.line.match(line)]
-    own = own if kind.is_partial or own[-1].lstrip().startswith("Test") else own[-1:]
+    own = own if kind.is_partial or own[-1].lstrip().startswith(("Test", "Errors")) else own[-1:]
     if failing := [line for line in own if kind.failed.search(line)]:
         return failing[-1].strip("= "), False
-    may_go_on = _is_cut_off(step, line_count) and (kind.is_partial or "passing" in own[-1])
-    hides_failures = _picks_lines(step) and (kind.is_partial or "passing" in own[-1])
-    ran_nothing = any(map(_RAN_NOTHING.search, lines)) or re.match(r"=* ?\d+ (?:skipped|deselected)", own[-1])
-    return own[-1].strip("= "), None if may_go_on or hides_failures or ran_nothing else True
+    keeps_failures = re.fullmatch(r"(?!.* -\w*v)(?:.*FAIL.*|.*test result:?)", " ".join(map(" ".join, step.filters)))
+    keeps_failures = keeps_failures and len(step.filters) == 1
+    hides_lines = _is_cut_off(step, line_count) or (_picks_lines(step) and not keeps_failures)
+    hides_failures = hides_lines and (kind.is_partial or "passing" in own[-1])
+    unmatched = [line for line in own if _MATCHED_NO_TEST.match(line)]
+    ran_nothing = (
+        any(map(_RAN_NOTHING.search, lines))
+        or re.match(r"=* ?\d+ (?:skipped|deselected)", own[-1])
+        or (unmatched and all(line in unmatched or " 0 passed" in line for line in own))
+    )
+    return own[-1].strip("= "), None if hides_failures or ran_nothing else True
 
 
-def _is_cut_off(step: Step, line_count: int) -> bool:
-    """Whether `head` may have dropped the end. Clients trim the output's empty last lines, hence the margin."""
+def _failed_places(step: Step, lines: list[str], output: str) -> tuple[str, ...]:
+    is_clipped = len(output) > 2 * _END_CHARS or "…" in lines or " truncated" in output
+    if is_clipped or _picks_lines(step) or _is_cut_off(step, output.count("\n") + 1, by=("head", "tail")):
+        return ()
+    return tuple(found[1] for found in map(_FAILED_PLACE.match, lines) if found)
+
+
+def _is_cut_off(step: Step, line_count: int, by: tuple[str, ...] = ("head",)) -> bool:
+    """Whether such a filter may have dropped lines. Clients trim the output's empty last lines, hence the margin."""
     for program, *arguments in filter(None, step.filters):
         count = re.search(r"\d{1,9}", " ".join(arguments))
-        if program == "head" and ("-c" in arguments or line_count + 2 >= (int(count[0]) if count else 10)):
+        if program in by and ("-c" in arguments or line_count + 2 >= (int(count[0]) if count else 10)):
             return True
     return False
 

@@ -30,7 +30,9 @@ _GO_PASSED = re.compile(r"\s*--- (?:PASS|SKIP): ")
 _RUST_PANIC = re.compile(r"thread '.*panicked at .*:$")
 _RUST_BUILD_ERROR = re.compile(r"error\[E\d+\]: ")
 _COMPARED_VALUE = re.compile(r"\s+(?:(?:Expected|Received)[\w ]*|left|right|Error|expected|actual) *:\s")
-_NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b\S*:|panic|^not ok")
+_NAMES_AN_ERROR = re.compile(
+    r"\w(?:Error|Exception)\b:|\b(?:FAIL|ERROR)(?:ED)?:? (?!\()|\berror\b(?: TS\d+|\S*):|panic|^not ok"
+)
 
 NAMES_A_CAUSE = re.compile(
     r"(?i)\b(?:not (?:be )?(?:found|set|defined|installed|recognized|supported|running|configured|available|compatible)"
