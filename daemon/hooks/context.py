@@ -156,7 +156,7 @@ def _on_prompt(context: RequestContext, event: HookEvent) -> str:
     if takes_over(event.text):
         return ""
     with _conversation(context, event) as live:
-        if not prompt_is_driver(_weigh_text(context, live, event.text)):
+        if not prompt_is_driver(_weigh_text(context, live, event.text), is_first=not live.saved.served):
             return ""
         found = _answer_to(context, event, live.saved, event.conversation)
         past_work = work_for(context, event, found.pointers)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..retrieval.question import Question
 from ..retrieval.ranking import Ranking
+from ..text.terms import terms
 from .windows import Window
 
 # fmt: off
@@ -34,6 +35,7 @@ WEAK_BELOW = 0.3
 OFF_SUBJECT_BELOW = 0.5
 _LEAST_IDF = 2.0
 """A term that is all over a small project is its subject, and so is no less telling than one that it lacks."""
+_FEW_TERMS, _FAR_OFF_BELOW = 3, 0.1
 
 
 class Doubt(NamedTuple):
@@ -62,11 +64,24 @@ def doubt_of(question: Question, ranking: Ranking, leading: list[Window]) -> Dou
     if question.kind == "symbol":
         return Doubt(1.0, 1.0)
     on_subject, hit = estimate(doubt_signals(question, ranking, leading), DOUBT_WEIGHTS)
+    if _FAR_OFF_BELOW <= on_subject < OFF_SUBJECT_BELOW and _names_its_object(question, leading[0]):
+        on_subject = OFF_SUBJECT_BELOW
     if question.is_in_plain_words:
         # The weights were fitted on people who know the code's own words. Everyday ones match a little all over.
         files = [window.file.positions for window in leading]
         hit *= sum(chance for at, chance in ranking.chances().items() if any(at in each for each in files))
     return Doubt(on_subject, hit)
+
+
+def _names_its_object(question: Question, first: Window) -> bool:
+    """Whether the best pointer's symbol or path is named after what a terse order is about.
+
+    Most of `harden the CSRF check` is the asker's own verb, which no project need hold.
+    """
+    if len(question.counts) > _FEW_TERMS or question.opens_with_question_word:
+        return False
+    file = first.file
+    return not set(terms(f"{file.symbols[first.position - file.first]} {file.path}")).isdisjoint(question.sequence[1:])
 
 
 def estimate(signals: dict[str, float], weights: Mapping[str, Sequence[float]]) -> Doubt:

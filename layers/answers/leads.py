@@ -98,8 +98,13 @@ class Leads:
         for window in given:
             is_open &= (files != window.file.number) | (starts < window.start) | (ends > window.end)
         positions = positions[is_open]
+        named_files = {window.file for window in given}
         for position, symbol in zip(positions.tolist(), corpus.symbol_ids(positions).tolist(), strict=True):
-            self._chances[symbol] += chances[position]
+            if corpus.symbol(position):
+                self._chances[symbol] += chances[position]
+            elif (file := corpus.file(position)) not in named_files and self._has_code(position):
+                named_files.add(file)  # by its best markup or top-level code, which no symbol holds
+                self._chances[position] = chances[position]
         for symbol in self._symbols_at([window.position for window in given]):
             self._chances.pop(symbol, None)
 
@@ -109,9 +114,10 @@ class Leads:
         for symbol, chance in sorted(self._chances.items(), key=lambda each: -round(each[1], 7)):
             if chance < _LEAST_CHANCE or len(found) == MOST_NEAR:
                 break
-            file = corpus.file(symbol)
-            if 0 < len(name := file.symbols[symbol - file.first]) <= _LONGEST_SYMBOL and not file.source.dream:
-                found.append(Lead(file, name, self._target(file, name, self._given[-1].file), chance))
+            file, name = corpus.file(symbol), corpus.symbol(symbol)
+            if len(name) <= _LONGEST_SYMBOL and not file.source.dream:
+                target = self._target(file, name, self._given[-1].file) if name else self._lines_at(symbol)
+                found.append(Lead(file, name, target, chance))
         return found
 
     def links(self, window: Window) -> Links:
@@ -190,7 +196,7 @@ class Leads:
             file, name, lines = corpus.file(position), corpus.symbol(position), corpus.shape(position)
             is_given = any(position in other.chunks for other in self._given)
             if alike[position] >= _LEAST_LIKENESS and not is_given and not file.source.dream:
-                target = f"{located(file.source.name, file.path)}:{lines.start}-{lines.end}"
+                target = self._lines_at(position)
                 is_named = lines.marks & _DEFINITION and 0 < len(name) <= _LONGEST_SYMBOL
                 if is_named and (file, name) != (window.file, corpus.symbol(window.position)):
                     target = self._target(file, name, window.file)
@@ -235,6 +241,14 @@ class Leads:
 
     def _starts_inside(self, position: int, window: Window) -> bool:
         return position in window.file.positions and window.start <= self._corpus.start.item(position) <= window.end
+
+    def _has_code(self, position: int) -> bool:
+        first, shape = self._corpus.first_line.item(position), self._corpus.shape(position)
+        return not np.isin(self._corpus.line_kinds[first : first + shape.end - shape.start + 1], _NO_CODE).all()
+
+    def _lines_at(self, position: int) -> str:
+        file, shape = self._corpus.file(position), self._corpus.shape(position)
+        return f"{located(file.source.name, file.path)}:{shape.start}-{shape.end}"
 
     def _target(self, file: File, name: str, beside: File) -> str:
         """Names a symbol as `read` takes it. In the file `beside`, a name that nothing else defines needs no path."""

@@ -18,7 +18,8 @@ _PLAIN_WORDS = """
     keep kind know let lets lgtm like look looks make me more much my need next nice no nope not now of ok okay on one
     or our perfect please proceed really resume right s same see should so some sound sounds step still sure t than
     thank thanks that the their them then there these they thing think this those to too try up us very want was way we
-    well were what when where which who why will with work would yeah yep yes you your  commit push run test
+    well were what when where which who why will with work would yeah yep yes you your
+    apply commit diff edit file fix implement last open patch plan pr push revert run show sorry test undo wrong
 """
 _PLAIN = frozenset(map(stem, _PLAIN_WORDS.split()))
 _DECIDED = re.compile(
@@ -63,6 +64,11 @@ def weigh(text: str, rarity: Callable[[str], float], count_seen: Callable[[Set[s
     return Salience(specific, 1 - count_seen(chosen) / len(chosen), float(bool(charged)), chosen)
 
 
-def prompt_is_driver(signals: Salience) -> bool:
-    """Whether a prompt deserves pointers. It needs only some novelty: one new word in three is enough."""
+def prompt_is_driver(signals: Salience, *, is_first: bool = False) -> bool:
+    """Whether a prompt deserves pointers. It needs only some novelty: one new word in three is enough.
+
+    Until the first pointers, a prompt sets the task however terse it is, so any word that the project holds will do.
+    """
+    if is_first and signals.specific and signals.new:
+        return True
     return signals._replace(new=min(1.0, 3 * signals.new)).score >= _PROMPT_THRESHOLD

@@ -56,6 +56,19 @@ def agent(resident, tmp_path):
     return agent
 
 
+def test_a_terse_order_is_pointed_at_what_it_names_and_steering_is_not(agent):
+    write(agent.root, {"csrf.py": "def check_csrf(form):\n    # fix it: implement the plan\n    return form.csrf\n"})
+    agent.ask("index")
+    assert not agent.prompt("fix it") and not agent.prompt("implement the plan")
+    assert "csrf.py" in agent.prompt("harden CSRF")
+
+
+def test_markup_outside_any_symbol_is_named_near(agent):
+    pages = {f"page{number}.html": f"<p>Drawer for the basket, number {number}</p>\n" for number in range(4)}
+    write(agent.root, pages)
+    assert agent.ask("query", text="basket drawer")["near"] == ["page3.html:1-1"]
+
+
 def test_a_pointer_is_given_once_in_a_conversation_even_across_a_restart(agent):
     assert "auth.py:1-2 rotate_token" in agent.prompt()
     assert "auth.py" not in agent.prompt("does the session renew in rotate_token")

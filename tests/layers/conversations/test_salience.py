@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.layers.conversations.salience import is_decision, prompt_is_driver, weigh
+from ridgeline.layers.conversations.salience import prompt_is_driver, weigh
 from ridgeline.layers.text.terms import terms
 
 KNOWN = set(terms("rotate_token invoice rounding continue ok postgres"))
@@ -34,4 +34,10 @@ def test_a_failure_at_the_end_of_long_output_is_seen():
 
 
 def test_doubt_is_no_decision():
-    assert is_decision("Don't touch the public API") and not is_decision("I don't know where it is")
+    assert signals("Don't touch the public API").charged and not signals("I don't know where it is").charged
+
+
+def test_a_terse_order_is_a_driver_until_the_first_pointers():
+    terse = weigh("harden invoices", lambda term: 0.5 * (term in KNOWN), lambda found: 0)
+    assert prompt_is_driver(terse, is_first=True) and not prompt_is_driver(terse)
+    assert not prompt_is_driver(signals("ok, continue"), is_first=True)
