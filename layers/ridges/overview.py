@@ -32,7 +32,7 @@ _STARTS_A_PROGRAM = re.compile(
 _MARKUP = re.compile(r"<!--.*?-->|<h\d.*?</h\d>|<[^>]*>|!\[[^]]*\]\([^)]*\)|\]\([^)]*\)|[][*`]", re.DOTALL)
 _SENTENCE = re.compile(r"^ {0,3}(?:> )?([^\W\d_](?:[^\n.]|\.(?=\S)|\n(?= ?\w))*)", re.MULTILINE)
 _PACKAGE_COMMENT = re.compile(
-    r'^// Package \w+ (.+(?:\n// .+)*)|\A(?:#.*\n)*\s*r?"""\s*([^"]+)|\A//! (.+)', re.MULTILINE
+    r'^// Package \w+ (.+(?:\n// .+)*)|\A(?:#.*\n)*\s*r?"""\s*([^"]+)|^//! (.+)', re.MULTILINE
 )
 _ROLE_WORDS = {
     Role.TEST: "tests",
@@ -48,6 +48,10 @@ _DETAILS = ((110, 14), (70, 10), (45, 6), (30, 3), (0, 0))
 """Ever shorter forms: the characters of a purpose, and how many of a large part's contents are named."""
 _LARGE_SHARE = 0.03
 """Of all source: a part with more has its contents named."""
+_FLAT_SHARE = 0.2
+"""Of all source: if more lies in the folder itself, those files are named as a part's are."""
+_MAIN_IS_A_FUNCTION, _MAIN_IS_A_METHOD = {"c", "cpp", "go", "rust"}, {"java", "csharp", "kotlin", "scala"}
+"""In these languages a `main` starts a program, whatever its file is called."""
 
 
 class Overview:
@@ -99,6 +103,8 @@ class Overview:
     def _part_lines(self, width: int, named: int) -> Iterator[str]:
         yield self._line(self._folder, 2 * width)
         parts = self._parts(self._folder)
+        if named and sum(map(self._source_in, parts)) < self._source_lines * (1 - _FLAT_SHARE):
+            yield from self._sizes_line(self._folder, self._file_sizes(self._folder), named)
         settings = [part for part in parts if part.removeprefix(self._folder).startswith(".")]
         for part in parts:
             if part not in settings:
@@ -118,15 +124,20 @@ class Overview:
         """The largest folders and source files of a part, past any folders that only wrap another."""
         while (inner := self._parts(part)) and self._source_in(inner[0]) > 0.9 * self._source_in(part):
             part = inner[0]
-        sizes = {each: self._source_in(each) for each in inner}
-        sizes |= {file.path: self._lines[file] for file in self._in[part] if file.stored.role == Role.SOURCE}
+        sizes = {each: self._source_in(each) for each in inner} | self._file_sizes(part)
+        yield from self._sizes_line(part, sizes, named)
+        if inner and sizes[inner[0]] > self._source_lines / 2:
+            yield from self._contents(inner[0], named)
+
+    def _file_sizes(self, folder: str) -> dict[str, int]:
+        return {file.path: self._lines[file] for file in self._in[folder] if file.stored.role == Role.SOURCE}
+
+    def _sizes_line(self, part: str, sizes: dict[str, int], named: int) -> Iterator[str]:
         largest = sorted(filter(sizes.get, sizes), key=lambda path: (-sizes[path], path))
         if len(largest) > 1:
             listed = ", ".join(f"{path.removeprefix(part)} {_short(sizes[path])}" for path in largest[:named])
             more = f", and {len(largest) - named} more" if len(largest) > named else ""
-            yield f"  source lines in {part}: {listed}{more}"
-        if inner and sizes[inner[0]] > self._source_lines / 2:
-            yield from self._contents(inner[0], named)
+            yield f"  source lines in {part or './'}: {listed}{more}"
 
     def _parts(self, folder: str) -> list[str]:
         """The folders directly in one, those with the most source first."""
@@ -212,12 +223,19 @@ class Overview:
                     yield from (f"{name} ({target})"[:80] for name, target in commands.items())
                 case str(target):
                     yield posixpath.normpath(package + target)[:80]
-        with_main = {file for name in ("main", "Main") for file in self._corpus.definitions(name)}
+        with_main = {
+            file
+            for name in ("main", "Main")
+            for file, positions in self._corpus.definitions(name).items()
+            if file.stored.kind in _MAIN_IS_A_METHOD or name in map(self._corpus.symbol, positions)
+            if file.stored.kind != "text" and not file.path.endswith(".h")
+        }
         found = []
         for file in self._lines:
             package = max((top for top in tops if file.path.startswith(top)), key=len, default="")
             is_named = _STARTS_A_PROGRAM.fullmatch(file.path.removeprefix(package))
-            if file.stored.role == Role.SOURCE and (is_named or file in with_main) and "/." not in f"/{file.path}":
+            starts = file in with_main or (is_named and file.stored.kind not in _MAIN_IS_A_FUNCTION)
+            if file.stored.role == Role.SOURCE and starts and "/." not in f"/{file.path}":
                 is_library = not {"exports", "types"}.isdisjoint(self._declared(package))
                 found.append((not is_named, is_library, -self._source_in(package), file.path.count("/"), file.path))
         yield from (path for *_, path in sorted(found))
