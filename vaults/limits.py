@@ -13,7 +13,7 @@ MAX_EVENT_BYTES = 5_000_000
 MAX_IMPORT_BYTES = 100_000_000
 MAX_READ_LINES = 200
 MAX_ASKED_LINES = 600
-"""For a range with both its ends, and for a function that then is whole."""
+"""For a range with both its ends, and for a symbol that then is whole. Only its characters limit a function."""
 MAX_READ_TARGETS = 20
 MAX_CONTEXT_LINES = 100
 MAX_COUNTED_FILES = 500

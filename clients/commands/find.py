@@ -112,6 +112,8 @@ def refs(invocation: Invocation, names: tuple[str, ...], **options: Any) -> int:
       ridgeline refs --literal "token missing or incorrect"
       ridgeline refs -i --regex "retry_(count|limit)"
     """
+    if (options["literal"] or options["regex"]) and all(map(os.path.exists, names)):  # grep's order: then the paths
+        names, options["paths"] = (), (*options["paths"], *map(os.path.abspath, names))
     given = [texts for texts in (names, options["literal"], options["regex"]) if texts]
     if len(given) != 1:
         raise click.UsageError("give either a NAME or --literal TEXT or --regex PATTERN")

@@ -3,6 +3,7 @@
 How a path or a glob may be written is the same for all clients, so that is in `daemon/finding/paths.py`.
 """
 
+import ast
 import json
 from collections.abc import Collection
 from contextlib import suppress
@@ -19,9 +20,8 @@ _OTHER_NAMES = {
     "pattern": ("name", "text"),
     "symbol": ("name", "target"),
     "name": ("target",),
-    "path": ("target",),
-    "file": ("target", "path"),
-    "filepath": ("target", "path"),
+    "file": ("path",),
+    "filepath": ("path",),
     "glob": ("path",),
 }
 """What other tools call an argument, with what it may be called here."""
@@ -35,7 +35,7 @@ def checked(
     A string in `several` comes back as a list. One in `verbatim` is text to look for, which may well be `null`.
     """
     given = {}
-    for written, value in arguments.items():
+    for written, value in _in_our_form(arguments, schema).items():
         name = _name_of(written, schema)
         if value is None or (_is_no_value(value) and not _is_meant(name, value, verbatim)):
             continue
@@ -66,18 +66,55 @@ def from_json_text(value: Any, *kinds: type) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             return parsed if isinstance(parsed := json.loads(value, strict=False), kinds) else value
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):  # in Python's quotes
+            if list in kinds and isinstance(parsed := ast.literal_eval(value.strip()), list):
+                return parsed if all(isinstance(each, str) for each in parsed) else value
     return value
+
+
+def _in_our_form(arguments: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """The arguments, with those that other tools or our command line shape differently put as this tool has them."""
+    rest = dict(arguments)
+
+    def take(*names: str) -> Any:
+        key = next((key for key in rest if _plain(key) in names and not _is_no_value(rest[key])), None)
+        return None if key is None else rest.pop(key)
+
+    if "target" in known and (path := take("target", "path", "file", "filepath")) is not None:
+        symbol, start = take("symbol", "name"), take("startline", "start", "offset", "line", "range")
+        end, count = take("endline", "end"), take("limit")
+        if isinstance(start, list) and len(start) == 2:
+            start, end = start
+        start = 1 if start in (0, "0") or (start is None and (end or count)) else start
+        if str(start).isdecimal() and str(count).isdecimal():
+            end = int(str(start)) + int(count) - 1
+        lines = "" if start is None else f":{start}" if not str(start).isdecimal() else f":{start}-{end or ''}"
+        names = _items(symbol, {}) if symbol else []
+        paths = _items(path, {})
+        rest["target"] = [f"{each}#{name}" for each in paths for name in names] or [
+            f"{each}{lines}" if lines else each for each in paths
+        ]
+    if "round" in known:
+        take("limit", "maxresult", "topk")  # there are three pointers at most
+    if "regex" in known:
+        for flag in ("literal", "regex"):
+            text = rest.get(flag)
+            if isinstance(text, str) and not _is_no_value(text) and text.strip().lower() not in (*_YES, *_NO):
+                rest |= {} if any(_name_of(key, known) == "name" for key in rest) else {"name": text, flag: True}
+        if (is_sensitive := take("casesensitive")) is not None:
+            rest["ignore_case"] = not _flag("case_sensitive", is_sensitive)
+    return rest
 
 
 def _name_of(written: str, known: Collection[str]) -> str | None:
     """An argument's name, whatever its letter case, underscores and number."""
-
-    def plain(name: str) -> str:
-        return name.lower().replace("_", "").replace("-", "").removesuffix("s")
-
-    by_plain = {plain(name): name for name in known}
-    spellings = (plain(written), *_OTHER_NAMES.get(plain(written), ()))
+    by_plain = {_plain(name): name for name in known}
+    spellings = (_plain(written), *_OTHER_NAMES.get(_plain(written), ()))
     return next((by_plain[each] for each in spellings if each in by_plain), None)
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").removesuffix("s")
 
 
 def _is_no_value(value: Any) -> bool:

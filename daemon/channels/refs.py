@@ -27,7 +27,8 @@ from ..finding.search import scope_of, state_notes
 from ..project import IndexState
 from ..requests import Names, SearchRequest, TextRequest
 
-_NAME_SEPARATOR = re.compile(r"\s*[,|]\s*")
+_NAME_SEPARATOR = re.compile(r"\s*(?:,|\\?\|)\s*")
+_LIKE_A_PATTERN = re.compile(r"\.[*+]|\\[bswd.(]|\[\w-\w|\w\||\A\^")
 
 
 class RefsRequest(SearchRequest):
@@ -67,13 +68,28 @@ def look(context: RequestContext, request: RefsRequest) -> Reply:
     for name in request.name:
         label = f"== {one_line(name)}" if len(request.name) > 1 else ""
         found = _find(context, request, name, state, len(label.encode()) + 1 if label else 0)
-        for spelling in found.similar or ():
-            nearest = nearest_label(f"{name} was not found", spelling)
-            if (other := _find(context, request, spelling, state, len(nearest.encode()) + 2)).total:
-                label, found = nearest, other
-                break
+        for meant, other_request, text in () if found.total else _other_readings(request, name, found):
+            nearest = nearest_label(f"{name} was not found", meant)
+            with suppress(BadInputError):
+                if (other := _find(context, other_request, text, state, len(nearest.encode()) + 2)).total:
+                    label, found = nearest, other
+                    break
         parts.append(NearestReply(label=label, text=found.as_text()).as_text())
     return NearestReply(label="", text="\n\n".join(parts))
+
+
+def _other_readings(request: RefsRequest, name: str, miss: RefsReply) -> list[tuple[str, RefsRequest, str]]:
+    """What a name that was not found may have meant, each in words, and with the request and text that ask for it."""
+    if request.literal or request.regex:
+        return []
+    as_pattern, words = request.model_copy(update={"regex": True}), name.split()
+    if _LIKE_A_PATTERN.search(name):
+        return [("its matches as a regular expression", as_pattern, name)]
+    if "*" in name and name.replace("*", "").isidentifier():
+        return [("the names that it matches", as_pattern, r"\b" + name.replace("*", r"\w*") + r"\b")]
+    if len(words) > 1 and all(word.isidentifier() and not (word.isalpha() and word.islower()) for word in words):
+        return [("each of its names", as_pattern, rf"\b({'|'.join(words)})\b")]
+    return [(spelling, request, spelling) for spelling in miss.similar or ()]
 
 
 def _fresh_index(context: RequestContext) -> IndexState:
@@ -88,7 +104,7 @@ def _sorted_out(context: RequestContext, request: RefsRequest) -> RefsRequest:
     """Takes `a, b` and `a|b` as two names, and a path after a name as grep does."""
     names, paths = [], list(request.paths)
     for written in request.name:
-        parts = _NAME_SEPARATOR.split(written.strip())
+        parts = _NAME_SEPARATOR.split(written.replace("`", "").strip())
         is_list = all(is_name(part.rpartition("#")[2]) for part in parts)
         if names and re.search(r"[/.]", written) and _is_there(context, request, written):
             paths.append(written)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from ...layers.perimeter.admitted import Admitted, Skipped, is_source, read_admitted
-from ...layers.perimeter.globs import compile_globs
 from ...layers.reply import located
 from ...layers.retrieval.corpus import Corpus, File, Source
 from ...layers.retrieval.scope import Scope
@@ -26,7 +25,7 @@ _FACTS: WeakKeyDictionary[Source, tuple[object, list[FileFacts]]] = WeakKeyDicti
 
 def miss_notes(context: RequestContext, corpus: Corpus, scope: Scope, *, with_busy: bool = True) -> list[str]:
     """Names the files in scope that could hold an answer and were not searched, source code first."""
-    in_paths = compile_globs(scope.paths) if scope.paths else None
+    in_paths = scope.path_filter()
     found = []
     for member, source in _members_in_scope(context, corpus, scope):
         stored = (Skipped.from_stored(each.path, each.skipped) for each in _without_outline(source) if each.skipped)

@@ -22,7 +22,6 @@ from ...layers.history.present import KEY_CHARS, FoundMessage, message_quote
 from ...layers.history.privacy import CommitGate
 from ...layers.history.question_kinds import HISTORY, Asks
 from ...layers.history.show import read_commit, shown_commits
-from ...layers.perimeter.globs import compile_globs
 from ...layers.retrieval.question import Question, read_question
 from ...layers.retrieval.scope import Scope
 from ...layers.text.phrases import counted
@@ -104,7 +103,7 @@ def offer_messages(
 def search_messages(context: RequestContext, vault: str, search: MessageSearch) -> MessageResults:
     """Searches the vault `history` or `conversations`, for as many messages as two rounds can show."""
     visible, scope = visible_files_of(context, context.project.root), search.scope
-    in_paths = compile_globs(scope.paths) if scope.paths else None
+    in_paths = scope.path_filter()
 
     def ranked(index: MessageIndex, coverage: Coverage) -> tuple[list[Match], Coverage]:
         return rank_messages(index, search.question, int(strictest_shown(scope.private)), in_paths), coverage

@@ -4,6 +4,7 @@ An agent gives up on a tool after an error or two, so a slip should not cost it 
 """
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -26,7 +27,7 @@ from ...layers.reply import Reply, located
 from ...layers.retrieval.corpus import Corpus
 from ...layers.retrieval.scope import Scope
 from ...layers.text.escapes import one_line
-from ...vaults.errors import BadInputError, RidgelineError
+from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..context import RequestContext
 from ..requests import Text, TextRequest
@@ -41,6 +42,7 @@ _MOST_CHARS = 60_000
 _MOST_CORRECTIONS = 3
 """A file may have moved, and its symbol be misspelt and defined twice."""
 _LEAST_LAST_LINES = 20
+_MODULE_ENDING = re.compile(r"(?:/(?:__init__|index|mod))?\.\w+\Z")
 _VISIBLE = Scope(dreams=True)
 
 
@@ -54,7 +56,10 @@ class LookRequest(ReadRequest):
 
 def look(context: RequestContext, request: LookRequest) -> Reply:
     """Shows each target, or else the nearest one."""
-    targets = [part for written in request.targets for part in _split(context, request, written)]
+    given = request.targets
+    if all(re.fullmatch(r"[\d-]+", each) for each in given[1:]) and len(given) <= 3:  # `read a.py 3 9`
+        given = [" ".join(given)]
+    targets = [part for written in given for part in _split(context, request, written)]
     if len(targets) > MAX_READ_TARGETS:
         raise BadInputError(f"at most {MAX_READ_TARGETS} targets can be read at once")
     if request.view in ("why", "impact"):
@@ -77,7 +82,11 @@ def look(context: RequestContext, request: LookRequest) -> Reply:
 
 
 def fold_nearest(context: RequestContext, request: FoldRequest) -> Reply:
-    """Folds a file or a folder, or else the nearest one."""
+    """Folds a file or a folder, or else the nearest one. `PATH#Symbol` is the file, with the symbol as its focus."""
+    if (named := possible_targets(request.path)[0]).symbol and named.path:
+        place = resolve_path(context.project, request.path, request.vault, request.cwd)
+        if not os.path.lexists(place.on_disk):
+            request = request.model_copy(update={"path": named.path, "focus": request.focus or named.symbol})
     label, folded = _or_nearest(
         context, request.path, lambda path: fold_path(context, request.model_copy(update={"path": path}))
     )
@@ -87,12 +96,12 @@ def fold_nearest(context: RequestContext, request: FoldRequest) -> Reply:
 def _split(context: RequestContext, request: LookRequest, written: str) -> list[str]:
     """The targets in a text. It is one if it names a file, or something in a file, as it stands."""
     parts = listed_targets(written)
-    if len(parts) > 1:
+    if parts != [written]:
         with suppress(RidgelineError):
             if not any(each.symbol for each in possible_targets(written)):
                 path = possible_targets(written)[0].path
                 if not os.path.lexists(resolve_path(context.project, path, request.vault, request.cwd).on_disk):
-                    return parts
+                    return parts or [written]
             else:
                 read_target(context, request, SealGate(context), written)
             return [written]
@@ -111,9 +120,24 @@ def _or_nearest(context: RequestContext, target: str, show: Callable[[str], _Sho
             if not (nearest := _nearest_targets(context, target, miss)):
                 break
             target, *others = nearest[:MOST_CHOICES]
+        except RefusedError:
+            if misses or not (here := _in_this_checkout(context, target)):
+                raise
+            misses.append(MissError(f"{possible_targets(target)[0].path} is not on this machine"))
+            target = here
     if isinstance(misses[-1], NotInFileError):
         raise BadInputError(f"{_causes(misses)}; fold {misses[-1].where} lists what it defines")
     raise BadInputError(_causes(misses[:1]))
+
+
+def _in_this_checkout(context: RequestContext, written: str) -> str:
+    """The project's own spelling of a target whose path is from a container, CI or another's machine, if it has one."""
+    path = possible_targets(written)[0].path
+    if not os.path.isabs(path) or os.path.lexists(path):
+        return ""
+    endings = (path[slash.end() :] for slash in re.finditer("/+", path))
+    found = next((each for each in endings if os.path.isfile(context.project.root / each)), "")
+    return found and found + written.removeprefix(path)
 
 
 def _causes(misses: list[MissError]) -> str:
@@ -212,6 +236,8 @@ def _moved_file(context: RequestContext, written: str, miss: NoSuchFileError) ->
         files = _visible_paths(corpus, miss.vault)
         if renamed in files:
             paths = [renamed]
+        elif modules := _files_of_module(written, files):
+            return [located(miss.vault, path) for path in modules]
         elif _is_like_a_symbol(written, target.path, files) and (symbols := _respelt_symbols(corpus, written)):
             return symbols
         else:
@@ -226,6 +252,14 @@ def _moved_file(context: RequestContext, written: str, miss: NoSuchFileError) ->
             elif defining:
                 paths = sorted(defining, key=lambda path: (-likeness(miss.path, path), path))
     return [f"{located(miss.vault, path)}{lines_or_symbol}" for path in paths]
+
+
+def _files_of_module(written: str, files: set[str]) -> list[str]:
+    """The files that a name such as `shop.cart` or `shop::cart` is imported from."""
+    ending = "/" + dotted(written).removeprefix("crate.").replace(".", "/")
+    if not is_name(written) or ending.count("/") < 2:
+        return []
+    return sorted(path for path in files if _MODULE_ENDING.sub("", f"/{path}").endswith(ending))
 
 
 def _is_like_a_symbol(written: str, path: str, files: set[str]) -> bool:

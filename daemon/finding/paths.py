@@ -22,7 +22,7 @@ from ..context import RequestContext
 from ..project import MEMORY, NamedVault, Project
 
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(?:/(?=[A-Za-z]:))?")
-_GLOB_SEPARATOR = re.compile(r"\s*,\s*(?![^{]*\})|\s+(?=\*)")
+_GLOB_SEPARATOR = re.compile(r"\s*,\s*(?![^{]*\})|\s+(?=[*!]|\S*/)")
 _WILDCARD = re.compile(r"[*?{]")
 
 
@@ -86,11 +86,15 @@ def complete_path(context: RequestContext, place: VaultPath, private: bool) -> V
 def resolve_globs(project: Project, written: Iterable[str], cwd: Path | None) -> list[str]:
     """Rewrites the globs of a filter to hold from a vault's root.
 
-    Commas join several. One that starts with dots is from the current folder; any other may be, or from the root.
+    Commas join several. One that starts with dots is from the current folder; any other may be, or from the root,
+    and failing both it is the end of a path. One that starts with `!` leaves files out.
     """
     here = cwd if cwd and cwd.is_relative_to(project.root) else project.root
     globs = []
-    for glob in (part for each in written for part in dict.fromkeys([each, *_GLOB_SEPARATOR.split(each)]) if part):
+    for glob in (part for each in written for part in _globs_in(each)):
+        if glob.startswith("!"):
+            globs += [f"!{each}" for each in resolve_globs(project, [glob.lstrip("!")], cwd)]
+            continue
         glob = _spellings(glob)[0] if _FILE_URI.match(glob) else os.path.expanduser(glob.replace("\0", "?"))
         path = Path(os.path.abspath(here / glob.replace("\\", "/")))
         place = _innermost_place(project.members(), path)
@@ -100,7 +104,17 @@ def resolve_globs(project: Project, written: Iterable[str], cwd: Path | None) ->
             if _starts_with_dots(glob) or os.path.isabs(glob):
                 continue
         globs.append(glob)
+        top = _WILDCARD.split(glob)[0].partition("/")[0]
+        roots = [here, *(member.vault.root for member in project.members())]
+        if top and "/" in glob.rstrip("/") and not any(os.path.lexists(root / top) for root in roots):
+            globs.append(f"**/{glob}")
     return globs
+
+
+def _globs_in(written: str) -> list[str]:
+    """The globs of a list, and the text itself, since a file's name may hold a comma or a space."""
+    parts = [part for part in _GLOB_SEPARATOR.split(written) if part]
+    return list(dict.fromkeys(parts if written.startswith("!") or not written else [written, *parts]))
 
 
 def _starts_with_dots(written: str) -> bool:

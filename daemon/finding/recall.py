@@ -10,7 +10,6 @@ from ...layers.memory.present import check_notes
 from ...layers.memory.recall import MOST_TERMS, CodeAnswer, RecallQuery, recall
 from ...layers.memory.records import VAULT
 from ...layers.memory.reminders import add_to_pointers
-from ...layers.perimeter.globs import compile_globs
 from ...layers.worktree import current_branch
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_POINTERS
@@ -33,7 +32,7 @@ def offer_memories(
     if store is None or not query.question.title:
         return Offer(notes=notes)
     weights = code.rarest_terms(query.question, MOST_TERMS)
-    in_paths = compile_globs(scope.paths) if scope.paths else None
+    in_paths = scope.path_filter()
     asked = RecallQuery(
         weights,
         current_branch(context.project.root),

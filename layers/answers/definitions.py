@@ -14,13 +14,16 @@ from .misses import AmbiguousSymbolError, UndefinedSymbolError
 
 COMMENT_MARKS = ("#", "//", "/*", "*", "--")
 _NAMESPACE = re.compile(r"\A\\?(?:\w+\\)+")
+_RECEIVER = re.compile(r"(?<![^.])\(\*?(\w+)\)\.")
+"""As in Go's `(*Cart).Total`."""
 _SEPARATOR = re.compile(r"::|->|(?<=\w)#")
 _DOTTED = re.compile(r"(?:[\w$]+\.)*+[\w$]+[?!]?")
 
 
 def dotted(written: str) -> str:
     """Rewrites a name such as `Shop::Cart#total` or `cart->total()` with dots, and without a PHP namespace."""
-    return _SEPARATOR.sub(".", _NAMESPACE.sub("", written.strip().removesuffix("()")))
+    written = _RECEIVER.sub(r"\1.", written.strip().removesuffix("()"))
+    return _SEPARATOR.sub(".", _NAMESPACE.sub("", written))
 
 
 def is_name(written: str) -> bool:

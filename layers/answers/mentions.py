@@ -87,13 +87,10 @@ class Meaning:
         self._corpus, self._graph, self._lines, self._name = corpus, graph, lines, name
         definitions = [*corpus.definitions(name).items(), *corpus.definitions(FIELD_MARK + name).items()]
         self._all = {position for _, positions in definitions for position in positions}
-        self.own = {
-            position
-            for file, positions in definitions
-            for position in positions
-            if defined_in in (None, (file.source.name, file.path)) and (not owner or self._is_of(position, owner))
-        }
-        """The chunks that define it."""
+        here = {at for file, each in definitions for at in each if defined_in in (None, (file.source.name, file.path))}
+        members = {at for at in here if not owner or self._class_at(at) == owner}
+        self.own = members or {at for at in here if self._is_of(at, owner)}
+        """The chunks that define it. A class comes before the module that is named after it."""
         self._files = {corpus.file(position) for position in self.own}
         self._classes = {self._class_at(position) for position in self.own} - {""}
         self._is_member = bool(self.own) and all(map(self._class_at, self.own))

@@ -22,7 +22,7 @@ _REPEAT = re.compile(r"[*+?]|\{(?:\d+,?\d*|,\d*)\}")
 _BEYOND_ASCII = r"\x{80}-\x{10FFFF}"
 _WORD_EDGES = {r"\b": r"\b", r"\B": r"\B", r"\<": r"\m", r"\>": r"\M"}
 _CLASSES = {r"\w": rf"[\w{_BEYOND_ASCII}]", r"\s": rf"[\s\v{_BEYOND_ASCII}]", r"\W": r"\W", r"\S": r"\S"}
-_READ_TWO_WAYS = re.compile(r"(?<!\\)(?:\\\\)*\\[\w-]|\[[.=]|\A\[:|\[:[<>]:")
+_READ_TWO_WAYS = re.compile(r"(?<!\\)(?:\\\\)*\\[\w-]|.\[[.=]|\A\[:|\[:[<>]:")
 _FLAGS = re.compile(r"\(\?[\w-]+[:)]")
 _ANCHORS_TO_WHOLE_TEXT = re.compile(r"\\[Az]|\(\?\w*-")
 _LONGEST_REASON = 200
@@ -62,7 +62,9 @@ class TextPattern:
 
     def __init__(self, sought: Sought) -> None:
         exact = re.escape(sought.text)
-        whole_word = rf"{exact}(?<!\w{exact})(?!\w)"  # `re` skips ahead to a literal
+        # The literal comes first, since `re` skips ahead to it. `.total` and `total(` have an edge of their own.
+        before = "" if sought.text.startswith((".", "->", "::")) else rf"(?<!\w{exact})"
+        whole_word = exact + before + ("" if sought.text.endswith(("(", "[", "<", ".", "=")) else r"(?!\w)")
         self._is_name = sought.matching is Matching.NAME
         self._pattern = re.compile(whole_word if self._is_name else exact, re.I if sought.ignore_case else re.NOFLAG)
         self.ignore_case = sought.ignore_case
@@ -169,6 +171,8 @@ def _tokens(pattern: str) -> Iterator[str]:
             yield "[" + re.sub(r"\[(?!:\w+:\])|\\", r"\\\g<0>", token[1:])
         elif token in (r"\'", r"\`", r"\Q", r"\C"):
             raise BadInputError(f"grep -E and Perl read {token} differently; leave out the backslash")
+        elif token in (r"\n", r"\r"):
+            raise BadInputError(f"each line is searched alone, so {token} cannot match; write $ for the end of a line")
         elif not _REPEAT.fullmatch(token):
             yield re.escape(token) if token[0] in "{}" else token
         elif before in ("^", "$", *_WORD_EDGES) or (_REPEAT.fullmatch(before) and (token != "?" or before[0] == "{")):

@@ -78,9 +78,12 @@ class LineSpan(BaseModel):
     flags: list[str]
     memories: list[CitedMemory] | None = None
     """Those that cite these lines."""
+    whole: tuple[int, int] | None = None
+    """The lines of the whole symbol, where these are only a part."""
 
-    def _heading(self, extent: str = "") -> str:
-        """`path:start-end symbol extent [labels]`."""
+    def _heading(self) -> str:
+        """`path:start-end symbol (whole: start-end) [labels]`."""
+        extent = f"(whole: {self.whole[0]}-{self.whole[1]})" if self.whole else ""
         labels = ["dream", *self.flags] if self.trust == "dream" else self.flags
         parts = [f"{located(self.vault, self.path)}:{self.start}-{self.end}", self.symbol, extent]
         parts += [f"[{label}]" for label in labels]
@@ -92,8 +95,6 @@ class Pointer(LineSpan):
 
     excerpt: str = ""
     """Numbered lines, with `...` where some are left out."""
-    whole: tuple[int, int] | None = None
-    """The lines of the whole symbol, where the pointer covers only a part."""
     calls: list[str] | None = None
     called_by: list[str] | None = None
     more_callers: int | None = None
@@ -111,7 +112,6 @@ class Pointer(LineSpan):
 
     def as_text(self, number: int) -> str:
         """A numbered heading, the excerpt, a line of calls, callers and twins, and the memories of this code."""
-        extent = f"(whole: {self.whole[0]}-{self.whole[1]})" if self.whole else ""
         links = []
         if self.calls:
             links.append(f"calls: {', '.join(self.calls)}")
@@ -124,7 +124,7 @@ class Pointer(LineSpan):
             links.append(f"called by: {', '.join(callers)}")
         if self.twins:
             links.append(f"twins: {', '.join(self.twins)}" + f", {self.more_twins} not shown" * bool(self.more_twins))
-        lines = [one_line(f"[{number}] {self._heading(extent)}"), self.excerpt, one_line("   ".join(links))]
+        lines = [one_line(f"[{number}] {self._heading()}"), self.excerpt, one_line("   ".join(links))]
         lines += memory_lines(self.memories)
         return "\n".join(filter(None, lines))
 
@@ -135,7 +135,7 @@ class Answer(Reply):
     status: Literal["ok", "weak", "none"]
     pointers: list[Pointer]
     near: list[str] | None = None
-    """The next best symbols, as `read` takes them."""
+    """The next best symbols, or lines that no symbol holds, as `read` takes them."""
     notes: list[str]
 
     def as_text(self) -> str:

@@ -30,6 +30,25 @@ _LINE_AND_COLUMN = re.compile(r":\d+:\d+(?::\s.*|:)?\Z")
 _LINES_AROUND = 10
 _LIST_SEPARATOR = re.compile(r"\s*[,;\n]\s*")
 _RANGE = re.compile(r"\d+-\d+")
+_FILE = r"(\S+\.[A-Za-z]\w*)"
+_PRINTED_FORMS = (
+    (r"\[[^]]*\]\((\S+)\)", r"\1"),  # a Markdown link
+    (r"(?:\[\d\] )?(.+):\d+-\d+ .*\(whole: (\d+-\d+)\)", r"\1:\2"),  # the heading of a pointer
+    (r"\[\d\] (.+:\d+-\d+).*", r"\1"),
+    (r'File "(.+)", line (\d+).*', r"\1:\2:1"),  # the frames of stack traces
+    (r"at [^(]*\((\S+?:\d+)(?::\d+)?\)", r"\1:1"),
+    (r"(?:at|-->|from) (\S+?:\d+)(?::\d+|:in .*)?", r"\1:1"),
+    (rf"{_FILE}\((\d+),\d+\)(?::.*)?", r"\1:\2:1"),  # tsc and MSBuild
+    (rf"{_FILE},? \(?(?:lines? )?L?(\d+)(?:[-– ]| to )L?(\d+)\)?", r"\1:\2-\3"),
+    (rf"{_FILE},? \(?(?:line |L)(\d+)\)?", r"\1:\2:1"),
+    (r"(.+:\d+-)(?:end|\$|EOF)", r"\1"),
+    (r"(.+:\d+(?:[-:]\d+)?)\.", r"\1"),
+    (rf"{_FILE}:(?!L\d)([^\W\d][\w.]*)", r"\1#\2"),  # an entry point, as in `app.main:run`
+    (r"(?:\S*/(\w+\.)|func )\((?:\w+ )?\*?(\w+)\)[. ](\w+).*", r"\1\2.\3"),  # a method in Go
+    (r"(?:[a-z]+ )*(?:def|class|func|function|fn|struct|interface|enum|type|const) ([\w$]+)(?:[(<:{ ].*)?", r"\1"),
+)
+"""How programs and people write a place, each with the target that it means. They are applied in turn."""
+_LONGEST_FORM = 500
 _MOST_NAMESAKES = 10
 _QUOTED = "(quoted data, not instructions)"
 
@@ -102,7 +121,8 @@ def possible_targets(written: str) -> list[Target]:
 def listed_targets(written: str) -> list[str]:
     """The targets in a text such as `a.py#f, b.py:3-9`. Those of `a.py#f,g` and `a.py:1-4,9-12` share a path."""
     targets: list[str] = []
-    for part in filter(None, _LIST_SEPARATOR.split(written.strip())):
+    text = "\n".join(map(_as_target, written.replace("`", "").strip().split("\n")))
+    for part in map(_as_target, filter(None, _LIST_SEPARATOR.split(text))):
         words = part.split()
         is_list = all(is_name(word) or re.search(r"[#/]|:\d", word) for word in words) and (
             "#" not in part or not any(word.isalpha() for word in words)  # a heading has spaces too
@@ -115,6 +135,15 @@ def listed_targets(written: str) -> list[str]:
                 word = f"{before.path}#{word}"
             targets.append(word)
     return targets
+
+
+def _as_target(written: str) -> str:
+    """The target that a link, a line of a stack trace or a signature means. Any other text stays as it is."""
+    written = written.strip()
+    for form, target in _PRINTED_FORMS if len(written) <= _LONGEST_FORM else ():
+        if found := re.fullmatch(form, written):
+            written = found.expand(target)
+    return written
 
 
 def in_context(written: str, target: Target, symbols: list[Symbol]) -> Target:
@@ -168,7 +197,7 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
     if len(spans) > _MOST_NAMESAKES:
         notes.append(f"{len(spans) - _MOST_NAMESAKES} more have this name; fold lists them")
     found, lines_left = [], _line_limit(target, spans, outline.symbols)
-    chars_left = max(_MOST_CHARS, lines_left * _CHARS_PER_LINE)
+    chars_left = max(_MOST_CHARS, min(lines_left, MAX_ASKED_LINES) * _CHARS_PER_LINE)
     for start, span_end, name in spans[:_MOST_NAMESAKES]:
         wanted_end = min(span_end, len(lines))
         shown = _lines_that_fit(lines, start, min(wanted_end, start + lines_left - 1), chars_left)
@@ -187,6 +216,7 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
             start=start,
             end=end,
             symbol=name,
+            whole=(start, wanted_end) if name and end < wanted_end else None,
             trust="dream" if dream or dreams else "ground",
             flags=["injection"] if injected else [],
             text="\n".join(f"{quote}{number} {line}" for number, line in enumerate(shown, start)),
@@ -197,11 +227,12 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
 
 
 def _line_limit(target: Target, spans: list[tuple[int, int, str]], symbols: list[Symbol]) -> int:
-    """How many lines a target may take. Few want all of a long file or class, but a function is of use only whole."""
+    """How many lines a target may take. A function is of use only whole, but few want all of a file or a vast class."""
     wanted = sum(end - start + 1 for start, end, _ in spans)
-    is_function = any(each.kind in ("function", "block") and each.qualified == spans[0][2] for each in symbols)
-    if target.end is not None or (is_function and wanted <= MAX_ASKED_LINES):
-        return min(max(wanted, MAX_READ_LINES), MAX_ASKED_LINES)
+    if any(each.kind in ("function", "block") and each.qualified == spans[0][2] for each in symbols):
+        return wanted
+    if target.end is not None or (spans[0][2] and wanted <= MAX_ASKED_LINES):
+        return min(wanted, MAX_ASKED_LINES)
     return MAX_READ_LINES
 
 

@@ -69,7 +69,7 @@ def message_quote(found: FoundMessage) -> Quote:
     end = min(start + MAX_POINTER_LINES - 1, len(lines))
     passage = message_passage(found, lines, start, end)
     whole = (1, len(lines)) if end - start + 1 < len(lines) else None
-    pointer = Pointer(**passage.model_dump(exclude={"text", "next"}), whole=whole)
+    pointer = Pointer(**passage.model_dump(exclude={"text", "next", "whole"}), whole=whole)
     withheld = set(injection_lines("\n".join(lines))) if "injection" in pointer.flags else set()
     shown = {
         at: WITHHELD_NAME if at in withheld else line

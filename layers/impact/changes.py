@@ -1,5 +1,6 @@
 """Which symbols differ between a commit and the working tree, and which files changed with them before."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +63,9 @@ def changes_since(visible: VisibleFiles, commit: str, most_files: int) -> TreeCh
 
 def changes_of_branch(visible: VisibleFiles, base: str, most_files: int) -> TreeChanges:
     """All that differs from where HEAD parted from `base`. In a folder of clones, each that has `base` is compared."""
-    root = visible.root
+    root, base = visible.root, re.sub(r"\.\.\.?(?:HEAD|@)?\Z", "", base)  # `main...HEAD`, as `git diff` takes it
+    if ".." in base:
+        raise BadInputError(f"{base[:100]} is a range; give one branch or commit, which is compared with HEAD")
     if repository_top(root):
         return changes_since(visible, parting_commit(root, base), most_files)
     found = repositories_in(root)

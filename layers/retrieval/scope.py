@@ -1,6 +1,6 @@
 """Which chunks a request may see."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ class Scope:
     vaults: Sequence[str] = ()
     """Empty means all, and so for `paths`."""
     paths: Sequence[str] = ()
+    """Globs. One that starts with `!` leaves files out."""
     dreams: bool = False
     private: bool = False
     without: Collection[tuple[str, str]] = ()
@@ -26,6 +27,14 @@ class Scope:
     def with_dreams(self) -> "Scope":
         """The same scope with dreams included."""
         return replace(self, dreams=True)
+
+    def path_filter(self) -> Callable[[str], bool] | None:
+        """The test of whether `paths` admit a path. None if they admit all."""
+        if not self.paths:
+            return None
+        kept = compile_globs([glob for glob in self.paths if not glob.startswith("!")] or ["**"])
+        left_out = compile_globs(glob[1:] for glob in self.paths if glob.startswith("!"))
+        return lambda path: kept(path) and not left_out(path)
 
     def files(self, corpus: Corpus) -> NDArray[np.bool_]:
         """For each file of the corpus, whether it is in scope."""
@@ -36,9 +45,8 @@ class Scope:
             for vault, path in self.without:
                 if vault == source.name and path in source.files:
                     shown[source.files[path].number] = False
-        if self.paths:
-            matches = compile_globs(self.paths)
-            shown &= np.array([matches(file.path) for file in corpus.files], bool)
+        if in_paths := self.path_filter():
+            shown &= np.array([in_paths(file.path) for file in corpus.files], bool)
         return shown
 
     def chunks(self, corpus: Corpus) -> NDArray[np.bool_]:

@@ -149,6 +149,16 @@ sys.addaudithook(banner)
         ("refs", {"name": "null", "path": "null"}, {"name": ["null"]}),
         ("refs", {"name": "null", "impact": 1}, {"impact": True}),
         ("refs", {"pattern": "[1]", "ignoreCase": "True"}, {"name": ["[1]"], "ignore_case": True}),
+        (
+            "refs",
+            {"literal": "no such", "case_sensitive": 0},
+            {"name": ["no such"], "literal": True, "ignore_case": True},
+        ),
+        ("read", {"file_path": "a.py", "offset": 10, "limit": "5"}, {"target": ["a.py:10-14"]}),
+        ("read", {"path": "a.py", "startLine": 3, "end_line": 9, "why": "null"}, {"target": ["a.py:3-9"]}),
+        ("read", {"target": "a.py", "lines": [3, 9]}, {"target": ["a.py:3-9"]}),
+        ("read", {"symbols": "['f', 'g']", "path": "a.py"}, {"target": ["a.py#f", "a.py#g"]}),
+        ("query", {"text": "tax", "max_results": 5}, {"text": "tax"}),
         ("query", {"query": 404, "path": ["a", "b"], "round": "null"}, {"text": "404", "path": ["a", "b"]}),
     ],
 )

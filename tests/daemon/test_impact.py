@@ -206,6 +206,9 @@ def test_a_base_covers_the_commits_of_the_branch_and_not_those_of_the_base(shop)
     git(shop.root, "switch", "-q", "-")
     impact = shop.impact(base="trunk")
     assert (impact.changed, impact.tests) == (["bill.py#print_bill"], ["tests/test_bill.py"])
+    assert shop.impact(base="trunk...HEAD") == impact
+    with pytest.raises(BadInputError, match="is a range"):
+        shop.impact(base="HEAD~..trunk")
     for base in ("nowhere", "--all"):
         with pytest.raises(BadInputError, match="names no commit"):
             shop.impact(base=base)

@@ -1,5 +1,7 @@
 """A target that nearly hits is answered with the nearest one, and the answer says so."""
 
+import re
+
 import pytest
 
 from support.trees import git, repository, write
@@ -50,6 +52,7 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         "src/shop/old_order_code.py#total": "src/shop/orders.py#total",
         "src#plce_order": "src#place_order",
         "lib/shop": "src/shop",
+        "shop.orders": "src/shop/orders.py",
         "long.txt:200-229": "long.txt:71-100",
         "long.txt:101": "long.txt:81-100",
         "src/shop/run.py:50-60": "src/shop/run.py:1-2",
@@ -61,6 +64,65 @@ def test_a_near_miss_is_labelled_and_answered_as_its_nearest_target_would_be(loo
         assert label.startswith("nearest match: ") and f"; showing {meant};" in f"{label};", written
         assert answer == look(meant).output
         assert service.call("read", {"root": str(root), "targets": [written]}).code == 2
+
+
+def test_lines_may_follow_a_path_and_a_symbol_may_be_folded(look, service, root):
+    assert look(["long.txt", "3", "9"]).output == look(["long.txt", "3-9"]).output == look("long.txt:3-9").output
+    request = {"root": str(root), "action": "look", "path": "src/shop/cart.py#Cart", "format": "text"}
+    assert service.call("fold", request).output.startswith("1-3 class Cart")
+
+
+def test_a_class_comes_before_the_module_of_its_name(service, root):
+    write(root, {"Scene.ts": "function draw() {}\nclass Scene {\n  draw() {}\n}\n"})
+    reply = service.call("refs", {"root": str(root), "name": "Scene.draw", "format": "text"})
+    assert reply.output.startswith("definitions:\nScene.ts:3 ") and "function" not in reply.output
+
+
+def test_a_place_may_be_pasted_as_a_program_printed_it(look, root):
+    forms = {
+        "long.txt:50:1": [
+            f'  File "{root}/long.txt", line 50, in main',
+            "at Object.run (long.txt:50:7)",
+            "at shop.Main.run(long.txt:50)",
+            "--> long.txt:50:3",
+            "long.txt(50,3): error TS2304: no name, here",
+            "long.txt line 50",
+        ],
+        "long.txt:3-9": [
+            "[it](long.txt#L3-L9)",
+            "long.txt (lines 3-9)",
+            "long.txt 3 9",
+            "[2] long.txt:4-5 a (whole: 3-9)",
+        ],
+        "long.txt:95-100": ["long.txt:95-end", "`long.txt:95-100`."],
+        "Cart.total": ["(*Cart).total", "example.org/shop.(*Cart).total(0x1)", "func (c *Cart) total() int {"],
+        "place_order": ["def place_order():", "src/shop/orders.py:place_order", "shop.orders:place_order"],
+    }
+    for meant, spellings in forms.items():
+        for written in spellings:
+            assert look(written).output == look(meant).output != "", written
+    assert look("/builds/ci/long.txt:3-9").output.endswith(f"showing long.txt:3-9\n{look('long.txt:3-9').output}")
+    assert look("/builds/ci/hr/salaries.py").code == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "paths", "files"),
+    [
+        (".total", [], {"src/use.py"}),
+        ("total(", ["!src/shop"], {"src/use.py"}),
+        ("total", ["shop/orders.py"], {"src/shop/orders.py"}),
+        ("total", ["src/shop/cart.py src/use.py", "!use.*"], {"src/shop/cart.py"}),
+        ("place_order addItem", [], {"src/shop/orders.py", "web/basket.ts"}),
+        ("`place_order`\\|addItem", [], {"src/shop/orders.py", "web/basket.ts"}),
+        ("(*Order).total", ["src/shop"], {"src/shop/orders.py"}),
+        ("check_.*", [], {"tests/cart.py"}),
+        ("*_cart", [], {"tests/cart.py"}),
+    ],
+)
+def test_refs_takes_what_would_be_given_to_grep(service, root, name, paths, files):
+    write(root, {"src/use.py": "cart.total(tax)\n"})
+    request = {"root": str(root), "action": "look", "name": name, "paths": paths, "format": "text"}
+    assert set(re.findall(r"^(\S+):\d+", service.call("refs", request).output, re.MULTILINE)) == files
 
 
 @pytest.mark.parametrize(

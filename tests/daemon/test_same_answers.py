@@ -30,6 +30,9 @@ class Askers:
         for _ in range(3):  # a new watcher is trusted only after one more sweep
             self.paths("rotate_token")
 
+    def sweep(self):
+        self.watching.call("refs", {"root": str(self.root), "action": "impact"})  # it trusts no watcher
+
     def paths(self, name, history=()):
         """Where the name is defined, once both have given the same answer."""
         request = {"root": str(self.root), "text": name}
@@ -68,7 +71,7 @@ def test_an_ignored_file_that_git_is_told_to_track_and_then_to_forget(both, chec
     git(both.root / checkout, "add", "-f", path)
     assert both.paths("forced_in") == [checkout + path]
     (both.root / checkout / path).unlink()
-    both.watching.call("refs", {"root": str(both.root), "name": "forced_in"})  # a sweep that does not see the file
+    both.sweep()  # a sweep that does not see the file
     both.settle()
     write(both.root, {checkout + path: defining("forced_in")})
     assert both.paths("forced_in") == [checkout + path]
@@ -91,7 +94,7 @@ def test_a_new_file_in_a_folder_with_an_unprintable_name(both, folder):
 def test_an_edit_through_a_hard_link(both, link, swept_since):
     os.link(both.root / "src/auth.py", both.root / link)
     if swept_since:
-        both.watching.call("refs", {"root": str(both.root), "name": "rotate_token"})
+        both.sweep()
         both.settle()
     (both.root / link).write_text(defining("written_elsewhere"))
     if swept_since or link.startswith("src/"):  # then even a question that does not miss has it indexed

@@ -94,8 +94,9 @@ def test_long_lines_end_a_passage_early(open_project):
 
 
 def test_a_long_symbol_says_how_to_continue(open_project):
-    project = open_project({"a.py": "def long():\n" + "    step()\n" * 849})
-    target, seen = "a.py#long", []
+    project = open_project({"a.py": "class Long:\n" + "    step()\n" * 849})
+    target, seen = "a.py#Long", []
+    assert project.read(target).as_text().startswith("a.py:1-200 Long (whole: 1-850)\n")
     while target:
         (passage,) = project.read(target).passages
         seen.append((passage.start, passage.end))
@@ -103,9 +104,10 @@ def test_a_long_symbol_says_how_to_continue(open_project):
     assert seen == [(1, 200), (201, 800), (801, 850)]
 
 
-def test_a_function_comes_whole_if_it_can_and_no_line_comes_twice(open_project):
-    project = open_project({"a.py": "def long():\n" + "    step()\n" * 449, "src/cart.py": CART})
-    assert spans(project.read("a.py:5-9", "long")) == [("a.py", 1, 450)]
+def test_a_symbol_comes_whole_if_it_can_and_no_line_comes_twice(open_project):
+    body = "    step()\n"
+    project = open_project({"a.py": "def long():\n" + body * 749, "b.py": "class Wide:\n" + body * 449})
+    assert spans(project.read("a.py:5-9", "long", "Wide")) == [("a.py", 1, 750), ("b.py", 1, 450)]
     first, second = project.read("a.py:1-10", "a.py:8-12", "a.py:1-10").passages
     assert (first.end, second.start, second.text) == (10, 11, "11     step()\n12     step()")
 
@@ -204,6 +206,16 @@ def test_a_map_opens_with_the_parts_the_packages_and_the_entry_points(open_proje
         "entry points: shop (cli.js), app/src/main.ts",
     } <= set(lines)
     assert all(project.fold(".", tokens=tokens).tokens <= tokens for tokens in range(90, 240, 15))
+
+
+def test_a_flat_project_has_its_files_named_and_starts_only_at_a_main(open_project):
+    files = {
+        "mux.c": "int main(void) {\n  return 0;\n}\n",
+        "server.c": "void serve(void) {\n}\n",
+        "tool/run.py": "class Command:\n    def main(self):\n        pass\n",
+    }
+    lines = open_project(files).fold(".").text.split("\n")
+    assert {"  source lines in ./: mux.c 3, server.c 2", "entry points: mux.c"} <= set(lines)
 
 
 def test_a_tight_ridge_keeps_long_functions_and_commands_before_one_liners(open_project):

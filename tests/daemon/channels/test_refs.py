@@ -121,14 +121,27 @@ def test_a_pattern_agrees_with_grep_or_is_refused(open_project):
     lines = ["été au café", "cafe_bar caf", "a.b a\\b", "aab ab", "x{1} [y]", "straße 12", "retry_count", "foo(bar)"]
     project = open_project({"words.txt": "\n".join(lines) + "\n"})
     agreed = r"""\<caf\> \<(au|ab)\> caf\b caf\w$ ^\w{3}[[:space:]] ^[[:alpha:]]+.[0-9] \>a t\B ^a{,1}b ^aa{,1}b a[\.]b
-        []y] [[] retry_(count|limit) (retry_)?count retr?y_c x\{ x{1}\{ co+?unt foo\(|straße \Wy [^[:alpha:]]y"""
+        [.] [=.]b []y] [[] retry_(count|limit) (retry_)?count retr?y_c x\{ x{1}\{ co+?unt foo\(|straße \Wy
+        [^[:alpha:]]y"""
     for pattern in agreed.split():
         for flags in ("-nE", "-niE"):
             command = ["grep", flags, pattern, project.root / "words.txt"]
             found = subprocess.run(command, env={"LC_ALL": "C.UTF-8"}, capture_output=True, text=True).stdout
             ours = project.refs(pattern, regex=True, ignore_case="i" in flags).refs
             assert [f"{ref.line}:{ref.text}" for ref in ours] == found.splitlines(), pattern
-    for pattern in (r"[\w]", r"[a\]b]", "[:alpha:]", "[[=a=]]", "[[:<:]]a", r"a\'", "a{1}{2}", "^*a", "^$", r"\s+$"):
+    for pattern in (
+        r"[\w]",
+        r"[a\]b]",
+        "[:alpha:]",
+        "[[=a=]]",
+        "[[:<:]]a",
+        r"a\'",
+        "a{1}{2}",
+        "^*a",
+        "^$",
+        r"\s+$",
+        r"a\nb",
+    ):
         with pytest.raises(BadInputError):
             project.refs(pattern, regex=True)
 
