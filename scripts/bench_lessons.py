@@ -89,7 +89,8 @@ def cures_of(failed: Step, passed: Step, between: Sequence[Step], root: Path) ->
         return [added]
     if passed.folder not in (failed.folder, ".") and not os.path.isabs(passed.folder):
         return [words_in(f"cd {passed.folder}")]
-    return [words_in(step.text) for step in between if not step.job.is_like(failed.job)]
+    steps = between if before.runner == after.runner else ()
+    return [words_in(step.text) for step in steps if not step.job.is_like(failed.job)]
 
 
 def stumbles_in(steps: Sequence[Command | FileEdit], root: Path) -> Iterator[Stumble]:

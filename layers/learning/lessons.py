@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..jobs import CHECKS
+from ..jobs import CHECKS, program_name
 from ..memory.days import date_text
 from ..text.phrases import counted
 from .recipes import ANY, never_started, signature
@@ -62,6 +62,9 @@ class Lesson:
     """Every error that it got past. One that comes again has its remedy, however seldom it was seen."""
     example: str = ""
     ecosystem: str = ""
+    folder: str = "."
+    tool: str = ""
+    """The last word of its runner, such as `pytest` or `test:unit`."""
     needs: tuple[str, ...] = ()
     conversations: int = 0
     calls_lost: int = 0
@@ -177,6 +180,8 @@ def _lesson_of(own: list[Experience], failing: set[str], by_command: dict[str, l
         remedies=remedies,
         example=_example_among([each.example for each in best]),
         ecosystem=own[0].ecosystem,
+        folder=recipe.folder,
+        tool=program_name(recipe.runner.rpartition(" ")[2]),
         needs=best[-1].needs,
         conversations=len(_conversations(worked)),
         calls_lost=sum(lost.values()),

@@ -225,7 +225,7 @@ def is_a_slip(failed: Recipe, worked: Recipe) -> bool:
     """Whether one is the other mistyped. A letter more or less makes another program, but not another option."""
     ours, theirs = ({word.partition("=")[0] for word in each.text.split()} for each in (failed, worked))
     return any(
-        any(sorted(word) == sorted(other) for other in theirs - ours)
+        any(sorted(word) == sorted(other) and not re.search(r"\d", word) for other in theirs - ours)
         or (word.startswith("--") and get_close_matches(word, theirs - ours, cutoff=_ALIKE))
         for word in ours - theirs
     )

@@ -151,20 +151,23 @@ def _is_harmless(advice: str, visible: VisibleFiles) -> bool:
 
 
 def _usable(lessons: list[Known], visible: VisibleFiles) -> Iterator[Known]:
-    """The lessons for a briefing. Of several ways to do one job, the lesser count only for their traps."""
-    best: dict[object, Lesson] = {}
+    """The lessons for a briefing, without those that a better one makes needless."""
+    better: list[Lesson] = []
     for known in lessons:
-        lesson = known.lesson
-        if lesson and lesson.conversations:
-            checker = lesson.command.split()[-1] if lesson.job in ("lint", "types") else ""
-            rival = best.get((lesson.job, lesson.ecosystem, checker))
-            if rival and lesson.conversations * _RARE_BESIDE <= rival.conversations and lesson.last < rival.last:
-                continue
-            if _may_be_told(known, visible):
-                best.setdefault((lesson.job, lesson.ecosystem, checker), lesson)
-                yield known
-        elif _may_be_told(known, visible):
+        weighed = [known.lesson] if known.lesson and known.lesson.conversations else []
+        if not any(_gives_way(each, rival) for each in weighed for rival in better) and _may_be_told(known, visible):
+            better += weighed
             yield known
+
+
+def _gives_way(lesson: Lesson, rival: Lesson) -> bool:
+    """Whether it is a rare way to do the rival's job, or one more spelling of its command with nothing to warn of."""
+    if (lesson.job, lesson.ecosystem, lesson.folder) != (rival.job, rival.ecosystem, rival.folder):
+        return False
+    is_rare = lesson.conversations * _RARE_BESIDE <= rival.conversations and lesson.last < rival.last
+    if lesson.tool != rival.tool:
+        return is_rare and lesson.job not in ("lint", "types")
+    return is_rare or (not lesson.traps and lesson.conversations == 1 < rival.conversations)
 
 
 def _lesson_lines(lessons: Iterator[Known], instructions: str) -> Iterator[tuple[str, str]]:

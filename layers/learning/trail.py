@@ -271,11 +271,11 @@ class Trail:
                 continue
             steps = failure.steps or (failure.earlier_steps if recipe == failure.recipe else [])
             teaches = self._teaches(failure, attempt, recipe, steps)
-            failed, worked, shown = failure.recipe, recipe, facts
+            failed, worked, own = failure.recipe, recipe, facts.copy()
             if attempt.step.job.kind != "run" and recipe == failed and lacked_a_target(old, attempt.step):
                 operands = example_of(attempt.step, self._root)
                 worked = recipe.model_copy(update={"options": (*recipe.options, operands)})
-                teaches, shown = operands not in ("", ANY), facts | {"example": ""}
+                teaches, own["example"] = operands not in ("", ANY), ""
             if teaches or recipe == failure.recipe or attempt.supersedes(old):
                 self._open.remove(failure)
             if attempt.step.job.kind == "run":
@@ -290,7 +290,7 @@ class Trail:
                 steps = steps if is_about_set_up(old) and not never_started(failure.error, failed.runner) else []
             if teaches and (steps or failed != worked) and can_be_offered([worked.text, *failure.steps, *steps]):
                 lesson = {"instead_of": failed, "error": failure.error, "first": tuple(steps[-_MOST_STEPS:])}
-                experiences.append(Experience(recipe=worked, calls=self._calls - failure.call, **lesson, **shown))
+                experiences.append(Experience(recipe=worked, calls=self._calls - failure.call, **lesson, **own))
         return experiences
 
     def _teaches(self, failure: Failure, attempt: Attempt, recipe: Recipe, steps: list[str]) -> bool:

@@ -140,3 +140,11 @@ def test_the_report_leads_with_what_repeated_failures_cost_and_what_was_told(pro
     public = report(public=True)
     assert json.loads(public)["learning"]["calls"] == 4
     assert "npm" not in public + page_of(public)
+
+
+def test_one_more_spelling_of_a_command_is_left_out_but_not_another_suite_or_folder(project):
+    project.chat(("WHO=ann npx pnpm test", 0, ""), ("pnpm test:e2e", 0, ""), ("cd web && pnpm test", 0, ""))
+    project.chat(PNPM)
+    project.chat(PNPM)
+    told = {line.split("`")[1] for line in project.briefing().split("\n")[1:]}
+    assert told == {"pnpm test", "pnpm test:e2e", "cd web && pnpm test"}
