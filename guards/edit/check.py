@@ -1,5 +1,6 @@
 """The edit check: refuses what an edit adds, never what the file already had."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -53,7 +54,8 @@ def _check_source(path: str, old: bytes, new: bytes, banned: Sequence[str]) -> l
     if language is None or old == new:
         return []
     before, after = decode(old) or "", decode(new)
-    if after is None:  # a new one may be a video that ends in .ts
+    gains_a_nul = b"\0" in new and b"\0" not in old and not new.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    if after is None or (before and gains_a_nul):  # a new one may be a video that ends in .ts
         return [Finding(path, None, "syntax", "it is no longer text; take out the NUL bytes")] if before else []
     if len(new) > MAX_FILE_BYTES:
         return [Finding(path, None, "unchecked", f"it is over {MAX_FILE_BYTES:,} bytes; split it")]
