@@ -4,6 +4,7 @@ import hashlib
 import textwrap
 import zlib
 from collections.abc import Callable
+from functools import lru_cache
 
 from ...vaults.errors import BadInputError
 from ..answers.read import Target, passages
@@ -47,9 +48,15 @@ def file_digest(visible: VisibleFiles, path: str) -> str:
     return "" if data is None else hashlib.sha256(data).hexdigest()[:16]
 
 
-def file_lines(visible: VisibleFiles, path: str) -> list[str]:
-    """A file's lines, neither parsed nor redacted, so never to be shown."""
-    return (_file_bytes(visible, path) or b"").decode("utf-8-sig", "replace").split("\n")
+def line_checksums(visible: VisibleFiles, path: str) -> frozenset[int]:
+    """The `line_checksum` of each of a file's lines."""
+    return _checksums_of(_file_bytes(visible, path) or b"")
+
+
+@lru_cache(maxsize=16)  # answers keep pointing into the same few files, and those are often the longest
+def _checksums_of(data: bytes) -> frozenset[int]:
+    lines = set(map(str.strip, data.decode("utf-8-sig", "replace").split("\n")))
+    return frozenset(map(zlib.crc32, map(str.encode, lines)))
 
 
 def _file_bytes(visible: VisibleFiles, path: str) -> bytes | None:

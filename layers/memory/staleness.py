@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,9 +22,8 @@ from .cite import (
     code_digest,
     enclosing_symbol,
     file_digest,
-    file_lines,
     fingerprint,
-    line_checksum,
+    line_checksums,
     spans_with_code,
     symbol_span,
 )
@@ -122,6 +121,7 @@ class CitationChecker:
         self._root = self.project_files.root
         self._files_with_terms = cache(files_with_terms)
         self._file_digest = cache(lambda vault, path: file_digest(visible_by_vault[vault], path))
+        self._line_checksums = lru_cache(8)(lambda vault, path: line_checksums(visible_by_vault[vault], path))
         self.branches_at = cache(lambda home: Branches(Path(os.path.normpath(self._root / home)), later))
         """The branches of the repository that keeps the memories with this `home`."""
         self._committed_lines = cache(
@@ -171,10 +171,9 @@ class CitationChecker:
         digest, committed = self._file_digest(found.vault, found.path), is_committed(visible.root, found.path)
         return renewed.model_copy(update={"file": digest, "committed": committed})
 
-    def line_checksums(self, vault: str, path: str) -> set[int]:
+    def line_checksums(self, vault: str, path: str) -> frozenset[int]:
         """The checksums of a file's lines. Code that moved there has its first line among them."""
-        visible = self._visible_by_vault.get(vault)
-        return set(map(line_checksum, file_lines(visible, path))) if visible else set()
+        return self._line_checksums(vault, path) if vault in self._visible_by_vault else frozenset()
 
     def is_stale(self, memory: Memory | None) -> bool:
         """Whether any code that the memory cites has changed or gone."""

@@ -45,6 +45,7 @@ class MemoryStore(ViewDatabase):
         super().__init__(journal, shared_folder, on_disk=on_disk)
         self._notes_by_term = LRUCache[str, NDArray[np.int64]](_CACHED_TERMS)
         self._total: int | None = None
+        self._first_lines: set[int] | None = None
 
     # Looking notes up
 
@@ -252,8 +253,13 @@ class MemoryStore(ViewDatabase):
         sql = "SELECT path FROM cites JOIN notes USING (seq) WHERE live AND substr(path, 1, ?) = ?"
         return self._column(f"{sql} GROUP BY path ORDER BY max(time) DESC LIMIT ?", len(prefix), prefix, limit)
 
-    def citing_first_lines(self, checksums: Collection[int], path: str, limit: int) -> list[Note]:
+    def citing_first_lines(self, checksums: frozenset[int], path: str, limit: int) -> list[Note]:
         """The newest live memories whose code may have moved to `path`, as it starts with one of these lines."""
+        with self._lock:
+            if self._first_lines is None:
+                self._first_lines = set(self._column("SELECT DISTINCT first_line FROM cites"))
+            if not (checksums := checksums & self._first_lines):
+                return []
         cites = f"seq IN (SELECT seq FROM cites WHERE first_line {_IN_LIST} AND path != ?)"
         return self._select(f"{cites} AND live AND NOT dream {_NEWEST}", _as_json(checksums), path, limit)
 
@@ -273,7 +279,7 @@ class MemoryStore(ViewDatabase):
 
     def _clear_caches(self) -> None:
         self._notes_by_term.clear()
-        self._total = None
+        self._total = self._first_lines = None
 
     def _select(self, where: str, *values: Any) -> list[Note]:
         return self._query(f"SELECT {view.COLUMNS} FROM notes WHERE {where}", values, view.note_of)

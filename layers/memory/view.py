@@ -175,8 +175,13 @@ def note_of(row: Any) -> Note:
     checksum, record, source, *rest = row
     if not isinstance(record, str) or zlib.crc32(record.encode()) != checksum:
         raise DamagedIndexError("a memory does not match its checksum")
-    parsed = (Memory if source == "memory" else Observation).model_validate_json(record)
+    parsed = _parsed(record, source)
     return Note(parsed.model_copy(update={"home": rest[-1]}) if rest[-1] and source == "memory" else parsed, *rest)
+
+
+@lru_cache(maxsize=512)  # parsing redacts the text again, and one query may meet a note several times
+def _parsed(record: str, source: str) -> Memory | Observation:
+    return (Memory if source == "memory" else Observation).model_validate_json(record)
 
 
 def respelt(cites: Iterable[Citation], written_in: Path, read_in: Path) -> tuple[Citation, ...]:
