@@ -48,7 +48,7 @@ def _has_single_lines(case: Case) -> bool:
 def _lines_of(case: Case) -> tuple[np.ndarray, np.ndarray]:
     """A row of signals for each line that a pointer could cover, and whether the line was changed."""
     corpus, ranking = case.searcher.corpus, case.rank()
-    chances = ranking.chances()
+    chances = ranking.chances
     rows, changed = [], []
     for window in case.pointers(ranking):
         stretch = load_stretch(corpus, reach(corpus, window.position, ranking, chances), ranking.matches)

@@ -4,7 +4,7 @@ scripts/fit_doubt.py fits and rewrites the weights, on questions put to their ow
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..retrieval.question import Question
@@ -68,8 +68,8 @@ def doubt_of(question: Question, ranking: Ranking, leading: list[Window]) -> Dou
         on_subject = OFF_SUBJECT_BELOW
     if question.is_in_plain_words:
         # The weights were fitted on people who know the code's own words. Everyday ones match a little all over.
-        files = [window.file.positions for window in leading]
-        hit *= sum(chance for at, chance in ranking.chances().items() if any(at in each for each in files))
+        files = {window.file.positions for window in leading}
+        hit *= sum([chance for file in files for at, chance in ranking.chances.items() if at in file])
     return Doubt(on_subject, hit)
 
 
@@ -90,7 +90,7 @@ def estimate(signals: dict[str, float], weights: Mapping[str, Sequence[float]]) 
     A query that the project mostly lacks is off the subject. The weights alone miss that in a small project, where
     whatever matches at all has no rival and so scores well.
     """
-    log_odds = (sum(value * weights[name][column] for name, value in signals.items()) for column in range(2))
+    log_odds = (sum([value * weights[name][column] for name, value in signals.items()]) for column in range(2))
     on_subject, hit_if_so = (1 / (1 + math.exp(-each)) for each in log_odds)
     if signals["known_all"] < OFF_SUBJECT_BELOW:
         on_subject = min(on_subject, signals["known_all"])
@@ -100,11 +100,12 @@ def estimate(signals: dict[str, float], weights: Mapping[str, Sequence[float]]) 
 def doubt_signals(question: Question, ranking: Ranking, leading: list[Window]) -> dict[str, float]:
     """What is known of how well the first pointers match."""
     matches = ranking.matches
+    rarities = {term: max(matches.idfs[term], _LEAST_IDF) * stress for term, stress in question.stresses.items()}
 
-    def rarity(terms: set[str] | frozenset[str]) -> float:
-        return math.fsum(max(matches.idfs[term], _LEAST_IDF) * question.stress(term) for term in terms)
+    def rarity(terms: Iterable[str]) -> float:
+        return math.fsum(map(rarities.__getitem__, terms))
 
-    title = {term for term in question.title if not question.is_talk(term)} or question.title
+    title = question.title - question.talk or question.title
     whole_title = rarity(title)
     held = max(rarity(title & matches.terms_in(window.chunks)) for window in leading)
     chance = min(max(sum(window.chance for window in leading), 0.01), 0.99)
@@ -113,7 +114,7 @@ def doubt_signals(question: Question, ranking: Ranking, leading: list[Window]) -
         "held": held / whole_title,
         "rarity": math.log1p(held),
         "known": rarity(title & matches.known_terms) / whole_title,
-        "known_all": rarity(matches.known_terms) / rarity(set(question.counts)),
+        "known_all": rarity(matches.known_terms) / rarity(question.counts),
         "terms": math.log(len(title)),
         "named": float(ranking.first_is_named and any(reference.in_title for reference in question.references)),
         "score": ranking.scores[0] / 10,

@@ -91,7 +91,7 @@ class Leads:
         self._is_name = ranking.style == "symbol"
         self._chances: dict[int, float] = defaultdict(float)
         """The summed chance of each leading symbol that no pointer has given, by the position of its first chunk."""
-        chances = ranking.chances()
+        chances = ranking.chances
         positions = np.array(ranking.positions[:_CHUNKS_WEIGHED], np.intp)
         is_open = corpus.marks[positions] & _UNTRUSTED == 0
         files, starts, ends = corpus.file_of[positions], corpus.start[positions], corpus.end[positions]

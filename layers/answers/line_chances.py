@@ -69,12 +69,13 @@ def line_signals(corpus: Corpus, stretch: Stretch, matches: Matches, chances: Ma
     count, first_chunk = len(stretch.texts), stretch.chunks.item(0)
     first = corpus.first_line.item(first_chunk)
     kinds = corpus.line_kinds[first : first + count]
-    by_kind = dict(zip(_KIND_NAMES, _KIND_SIGNALS[:, kinds], strict=True))
+    by_kind = dict(zip(_KIND_NAMES, _KIND_SIGNALS.take(kinds, axis=1), strict=True))
     places = stretch.chunks - first_chunk
     chunk_chances = [chances.get(position, 0.0) for position in range(first_chunk, stretch.chunks.item(-1) + 1)]
-    terms = np.sqrt(matches.title_weights @ stretch.holds / matches.title_weights.sum())
-    lines_with_term = stretch.holds.sum(axis=1).clip(min=1)
-    rare_terms = relative((matches.subject_weights / np.sqrt(lines_with_term)) @ stretch.holds)
+    holds = stretch.holds.astype(float)
+    terms = np.sqrt(matches.title_weights @ holds / matches.title_weights.sum())
+    lines_with_term = np.maximum(holds.sum(axis=1), 1)
+    rare_terms = relative((matches.subject_weights / np.sqrt(lines_with_term)) @ holds)
     padded = np.concatenate(([0], rare_terms, [0]))
     texts = list(map(str.strip, stretch.texts))
     copies = Counter(texts)

@@ -25,7 +25,7 @@ _ONE_PLACE_LINES = 200
 """A function up to this length is one place, with all the functions inside it."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Window:
     """At most 30 lines around a chunk."""
 
@@ -39,31 +39,18 @@ class Window:
     name_rows: dict[int, int]
     """For each of those chunks that is part of a definition, where in `lines` its name is, or would be."""
 
-    @property
-    def start(self) -> int:
-        """The number of its first line."""
-        return self.stretch.first_line
-
-    @property
-    def end(self) -> int:
-        """The number of its last line."""
-        return self.start + len(self.lines) - 1
-
-    @property
-    def lines(self) -> list[str]:
+    def __post_init__(self) -> None:
+        self.lines = self.stretch.texts
         """The text of each line."""
-        return self.stretch.texts
-
-    @property
-    def chunks(self) -> range:
+        self.start, self.end = self.stretch.first_line, self.stretch.first_line + len(self.lines) - 1
+        self.chunks = range(self.stretch.chunks.item(0), self.stretch.chunks.item(-1) + 1)
         """The positions of the chunks that it reaches into."""
-        return range(self.stretch.chunks.item(0), self.stretch.chunks.item(-1) + 1)
 
 
 def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Iterator[Window]:
     """Yields the best places in turn. None overlaps an earlier one or repeats its text."""
     waiting = dict(zip(ranking.positions, ranking.scores, strict=True))
-    chances = ranking.chances()
+    chances = ranking.chances
     chosen: list[Window] = []
     texts: set[str] = set()
     while waiting:
@@ -79,7 +66,7 @@ def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] 
             stretch.first_line + kept.start, stretch.texts[kept], stretch.chunks[kept], stretch.holds[:, kept]
         )
         shapes = {position: corpus.shape(position) for position in set(stretch.chunks.tolist())}
-        chance = sum(chances.get(position, 0.0) for position in shapes)
+        chance = sum([chances.get(position, 0.0) for position in shapes])
         names = {at: shape.name_line - stretch.first_line for at, shape in shapes.items() if shape.marks & _DEFINITION}
         chosen.append(Window(best, corpus.file(best), corpus.shape(best), stretch, by_line[kept], chance, names))
         yield chosen[-1]

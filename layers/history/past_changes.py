@@ -25,7 +25,7 @@ _RANK_DECAY = 0.9
 
 def files_changed_by_similar(index: MessageIndex, question: Question, strictest_tier: int) -> dict[str, float]:
     """Each file's credit from the commits whose messages best match. A commit of many files gives each less."""
-    asked = [term for term in question.counts if not question.is_talk(term)]
+    asked = [term for term in question.counts if term not in question.talk]
     asked.sort(key=lambda term: (term not in question.title, term not in question.code))
     counted = sorted((count, term) for term in asked[:_MOST_TERMS] if (count := index.count([term])))
     if not counted:

@@ -216,7 +216,7 @@ def _terms_of(work: Work) -> set[str]:
 
 def _stresses(question: Question, names: str = "") -> dict[str, float]:
     stresses = {
-        term: question.stress(term) * (_TITLE_STRESS if term in question.title else 1) for term in question.counts
+        term: stress * (_TITLE_STRESS if term in question.title else 1) for term, stress in question.stresses.items()
     }
     for term in read_question(names).counts if names else ():
         stresses[term] = stresses.get(term, 0) + _NAME_STRESS

@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 
-from .corpus import File, Scores
+from .corpus import Corpus, File, Positions, Scores
 
 FOLDER = "crystals"
 
@@ -22,14 +21,15 @@ def stamp_of(path: str) -> str:
     return "".join(found[-1]).ljust(14, "0") if found else ""
 
 
-def newest_first(files: Sequence[File], scores: Scores, coverage: Scores) -> Scores:
+def newest_first(corpus: Corpus, positions: Positions, scores: Scores, coverage: Scores) -> Scores:
     """Lifts each crystal above its thread's older ones, if it holds at least half as much of the query as they do.
 
-    The arguments run in step, one entry a candidate. What only an older crystal says is still found first.
+    The arrays run in step, one entry a candidate. What only an older crystal says is still found first.
     """
     threads: dict[tuple[str, str], dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
-    for at, file in enumerate(files):
-        if thread := _thread_of(file.path):
+    for at, number in enumerate(corpus.file_of.take(positions).tolist()):
+        file = corpus.files[number]
+        if file.module[0] == FOLDER and (thread := _thread_of(file.path)):
             threads[file.source.name, thread][stamp_of(file.path), file.path].append(at)
     for crystals in threads.values():
         scores, older = scores.copy(), []

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -79,7 +80,7 @@ def successors_first(corpus: Corpus, ranking: Ranking, visible: NDArray[np.bool_
                 scores.append(-np.inf)
             scores[best[successor]] = max(scores[best[successor]], scores[best[file]] + steps * _STEP)
     order = sorted(range(len(positions)), key=lambda at: -scores[at])
-    return ranking._replace(positions=[positions[at] for at in order], scores=[scores[at] for at in order])
+    return replace(ranking, positions=[positions[at] for at in order], scores=[scores[at] for at in order])
 
 
 def _successors(corpus: Corpus, file: File) -> list[File]:

@@ -1,10 +1,11 @@
 """Weighs a query's terms, and scores every chunk and file of the corpus by BM25."""
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import SEARCHED_COLUMNS
-from ...vaults.index.segments import run_starts
 from .corpus import Corpus, Scores
 from .postings import Positions, idf
 from .question import Question
@@ -24,9 +25,9 @@ class Matches:
 
     def __init__(self, corpus: Corpus, question: Question) -> None:
         self._corpus, lexicon, title = corpus, corpus.lexicon, question.title
-        counts = dict(zip(question.counts, lexicon.counts(question.counts), strict=True))
-        self.idfs = {term: idf(count, lexicon.chunk_count) for term, count in counts.items()}
-        weights = {term: self.idfs[term] * question.stress(term) for term, count in counts.items() if count}
+        counts = lexicon.counts(question.counts)
+        self.idfs = dict(zip(question.counts, idf(np.array(counts), lexicon.chunk_count).tolist(), strict=True))
+        weights = {term: self.idfs[term] * question.stresses[term] for term in compress(question.counts, counts)}
         leaning = {term: weight if term in title else weight * _AFTER_TITLE for term, weight in weights.items()}
         self.known_terms = frozenset(weights)
         """Those that some chunk holds."""
@@ -36,25 +37,28 @@ class Matches:
         self.title_weights = np.array([leaning[term] for term in self.terms])
         """The same, leaning on the query's first line."""
         self.postings = owners, positions, stored = lexicon.postings(*self.terms)
-        self._pairs = owners << 32 | positions
+        self._pairs = owners << 32
+        self._pairs |= positions
         self._term_rows = np.arange(len(self.terms))[:, None] << 32
         self.files = corpus.file_of.take(positions)
         """The file of each of the postings."""
-        frequencies = stored["frequency"].astype(np.float32)
+        self.running_frequency = np.zeros(len(stored) + 1, np.intp)
+        """The summed frequency of the postings before each."""
+        stored["frequency"].cumsum(out=self.running_frequency[1:])
 
         bounds = owners.searchsorted(np.arange(len(self.terms) + 1))
         sizes = bounds[1:] - bounds[:-1]
-        scores = saturate(frequencies, corpus.length.take(positions), corpus.mean_length) * self.title_weights.repeat(
-            sizes
-        )
+        scores = self.title_weights.repeat(sizes)
+        scores *= saturate(stored["frequency"].astype(np.float32), corpus.length.take(positions), corpus.mean_length)
         self.chunk_scores = np.bincount(positions, scores, len(corpus.alive))
         """The BM25 of each chunk, leaning on the query's first line."""
-        self.file_scores = self._file_scores(frequencies, [leaning[term] / self.idfs[term] for term in self.terms])
+        self.file_scores = self._file_scores(bounds, [leaning[term] / self.idfs[term] for term in self.terms])
         """The same for each file."""
 
         # A project uses its own subjects in names and paths.
-        in_names = np.diff((stored["columns"] != IN_BODY).nonzero()[0].searchsorted(bounds))
-        shares = np.sqrt((in_names + 0.3) / (sizes + 2)) + [_AS_CODE * (term in question.code) for term in self.terms]
+        in_names = (stored["columns"] != IN_BODY).nonzero()[0].searchsorted(bounds)
+        shares = np.sqrt((in_names[1:] - in_names[:-1] + 0.3) / (sizes + 2))
+        shares += [_AS_CODE * (term in question.code) for term in self.terms]
         boosts = [_SUBJECT_TITLE_BOOST if term in title else 1 for term in self.terms]
         self.subject_weights = self.weights * shares * boosts
         """Like `weights`, but leaning on the terms that name things."""
@@ -73,22 +77,27 @@ class Matches:
         inside = np.array([at for span in self._spans(chunks) for at in range(*span)], int)
         first_line = corpus.start.item(chunks[0])
         found, lines = line_bits(stored["lines"][inside]).nonzero()
-        inside = inside[found]
+        inside = inside.take(found)
         holds = np.zeros((len(self.terms), corpus.end.item(chunks[-1]) - first_line + 1), bool)
-        holds[owners[inside], corpus.start[positions[inside]] - first_line + lines] = True
+        holds[owners.take(inside), corpus.start[positions.take(inside)] - first_line + lines] = True
         return holds
 
     def _spans(self, chunks: range) -> list[list[int]]:
         """Where each term's postings in some chunks begin and end."""
         return self.places(np.array((chunks.start, chunks.stop))).tolist()
 
-    def _file_scores(self, frequencies: NDArray[np.float32], stresses: list[float]) -> Scores:
-        corpus, owners, files = self._corpus, self.postings.terms, self.files
-        starts = run_starts(owners << 32 | files)
-        files, holding = files.take(starts), np.bincount(owners.take(starts), minlength=len(self.terms))
-        weights = np.log1p((corpus.file_count - holding + 0.5) / (holding + 0.5)) * stresses
-        scores = saturate(np.add.reduceat(frequencies, starts), corpus.file_length.take(files), corpus.mean_file_length)
-        return np.bincount(files, scores * weights.repeat(holding), len(corpus.files)).astype(float, copy=False)
+    def _file_scores(self, bounds: Positions, stresses: list[float]) -> Scores:
+        """`bounds` has where each term's postings begin, and where the last one's end."""
+        corpus, files = self._corpus, self.files
+        is_edge = np.empty(len(files) + 1, bool)
+        np.not_equal(files[1:], files[:-1], out=is_edge[1:-1])
+        is_edge[bounds] = True
+        edges = is_edge.nonzero()[0]  # between two lie the postings of one term in one file
+        files, totals, firsts = files.take(edges[:-1]), self.running_frequency.take(edges), edges.searchsorted(bounds)
+        holding, frequencies = firsts[1:] - firsts[:-1], (totals[1:] - totals[:-1]).astype(np.float32)
+        scores = (np.log1p((corpus.file_count - holding + 0.5) / (holding + 0.5)) * stresses).repeat(holding)
+        scores *= saturate(frequencies, corpus.file_length.take(files), corpus.mean_file_length)
+        return np.bincount(files, scores, len(corpus.files)).astype(float, copy=False)
 
 
 def saturate(frequencies: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:

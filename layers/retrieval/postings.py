@@ -1,6 +1,5 @@
 """Looks terms and names up in the segments of a project's indexes, and says where in the corpus they are."""
 
-import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -89,10 +88,10 @@ class Lexicon:
         return [position for position in found if position >= 0]
 
 
-def idf(containing: int, total: int) -> float:
-    """How rare a term is that `containing` of `total` chunks hold: its inverse document frequency.
+def idf(containing: np.ndarray, total: int) -> NDArray[np.float64]:
+    """How rare each term is that `containing` of `total` chunks hold: its inverse document frequency.
 
     It is FTS5's, but for a term in half of all chunks: FTS5 gives that nothing, which flattens a small project.
     """
     odds = (total - containing + 0.5) / (containing + 0.5)
-    return max(math.log(odds), 0.1 * math.log1p(odds))
+    return np.maximum(np.log(odds), 0.1 * np.log1p(odds))

@@ -77,6 +77,10 @@ class Question:
     kind: Kind
     counts: dict[str, int]
     """How often each term occurs."""
+    stresses: dict[str, float]
+    """How much it makes of each: more if it is repeated, and less if it is mere talk."""
+    talk: frozenset[str]
+    """The terms that it says of its change or its fault, as it would of any other."""
     title: frozenset[str]
     """The terms of the first line."""
     code: frozenset[str]
@@ -97,14 +101,6 @@ class Question:
         """Whether it asks or names a topic, and spells nothing as code."""
         return self.kind in ("short", "long") and not self.references
 
-    def stress(self, term: str) -> float:
-        """How much the query makes of one of its terms: more if it is repeated, and less if it is mere talk."""
-        return (1 + math.log(self.counts[term])) * (_TALK_STRESS if self.is_talk(term) else 1)
-
-    def is_talk(self, term: str) -> bool:
-        """Whether the query says a term of its change or its fault, as it would of any other."""
-        return term in _TALK_TERMS and term not in self.code and self.kind in ("change", "report")
-
 
 def read_question(text: str) -> Question:
     """Takes a query apart."""
@@ -117,10 +113,16 @@ def read_question(text: str) -> Question:
     title = (counts.keys() & first_terms) or counts.keys()  # the cut may have split its only word
     kind = _kind_of(text, first_line, len(counts))
     references = _references(text, len(first_line), kind == "symbol")
-    code = {term_text(part).partition(" ")[0] for each in references for part in each.parts}
+    names = {part for each in references for part in each.parts}
+    code = {line.partition(" ")[0] for line in term_text("\n".join(names)).split("\n")} if names else set()
+    talk = _TALK_TERMS.intersection(counts) - code if kind in ("change", "report") else frozenset()
     return Question(
         kind=kind,
         counts=counts,
+        stresses={
+            term: (1 + math.log(count)) * (_TALK_STRESS if term in talk else 1) for term, count in counts.items()
+        },
+        talk=talk,
         title=frozenset(title),
         code=frozenset(code),
         sequence=sequence[:_MOST_IN_ORDER],
@@ -162,7 +164,7 @@ def _describes_a_change(line: str) -> bool:
 
 
 def _plain_words(line: str) -> frozenset[str]:
-    return frozenset(part.lower() for word in words(line) for part in (word, *word_parts(word))) - STOP_WORDS
+    return frozenset([part.lower() for word in words(line) for part in (word, *word_parts(word))]) - STOP_WORDS
 
 
 def _wanted_roles(text: str, line: str, term_count: int) -> frozenset[Role]:
@@ -181,7 +183,7 @@ def _wanted_roles(text: str, line: str, term_count: int) -> frozenset[Role]:
 
 def _content_terms(text: str) -> list[str]:
     """The terms without filler. `during` and `duration` share a stem, so whole words are judged before stemming."""
-    content_words = " ".join(word for word in words(text) if word.lower() not in STOP_WORDS)
+    content_words = " ".join([word for word in words(text) if word.lower() not in STOP_WORDS])
     return [term for term in term_text(content_words).split() if term not in STOP_WORDS]
 
 
@@ -189,12 +191,11 @@ def _references(text: str, title_end: int, is_whole_query: bool) -> list[CodeRef
     found: dict[tuple[str, ...], CodeReference] = {}
     for match in _REFERENCE.finditer(text):
         quote, written, call = match.groups()
-        parts = tuple(_SEPARATOR.split(written)[-12:])
-        in_title = match.start() < title_end
+        parts = (written,) if written.isalpha() else tuple(_SEPARATOR.split(written)[-12:])
         looks_like_code = "_" in written or not (written[1:].islower() or written.isupper() or len(written) == 1)
         is_code = bool(is_whole_query or quote or call or len(parts) > 1 or looks_like_code)
         if is_code and parts not in found:
-            found[parts] = CodeReference(parts, in_title)
+            found[parts] = CodeReference(parts, match.start() < title_end)
             if len(found) == _MOST_NAMES:
                 break
     return list(found.values())

@@ -4,6 +4,8 @@ A rough score over the whole corpus picks the candidates. One weighted sum of si
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -35,7 +37,8 @@ _PROSE = int(Role.PROSE)
 _ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for role in Role], np.float32)
 
 
-class Ranking(NamedTuple):
+@dataclass(frozen=True)
+class Ranking:
     """The candidates for a question in order."""
 
     style: Style
@@ -48,6 +51,7 @@ class Ranking(NamedTuple):
     first_is_named: bool = False
     """The query names the first position's symbol or file."""
 
+    @cached_property
     def chances(self) -> dict[int, float]:
         """For each position, best first, the probability that it is the answer if any of them is."""
         odds = np.exp(np.subtract(self.scores, self.scores[:1]))
@@ -100,11 +104,10 @@ class Searcher:
         if not len(matching):
             return Ranking(question.kind, [], [], matches, unknown_name)
         found = self.scored(question, matches, named, matching, hints)
-        files = list(map(corpus.files.__getitem__, corpus.file_of.take(found.positions).tolist()))
-        scores = newest_first(files, found.scores.round(5), found.coverage)
+        scores = newest_first(corpus, found.positions, found.scores.round(5), found.coverage)
         order = corpus.order(found.positions, scores)
         positions = found.positions[order].tolist()
-        first_is_named = positions[0] in named.symbols or files[order[0]].number in named.files
+        first_is_named = positions[0] in named.symbols or corpus.file_of.item(positions[0]) in named.files
         return Ranking(found.style, positions, scores[order].tolist(), matches, unknown_name, first_is_named)
 
     def matching(
@@ -179,11 +182,12 @@ class Searcher:
         by_file += _NAMED_FILE_SHARE * area
         for number, strength in named.files.items():
             by_file[number] += _NAMED_FILE_SHARE * strength
-        rough = relative(matches.chunk_scores.take(matching)) + by_file.take(corpus.file_of.take(matching))
+        rough = relative(matches.chunk_scores.take(matching))
+        rough += by_file.take(corpus.file_of.take(matching))
         chosen = [corpus.best(matching, rough, _CANDIDATES)]
         if named.symbols:
             definitions = np.fromiter(named.symbols, np.intp)
-            at = matching.searchsorted(definitions).clip(max=len(matching) - 1)
+            at = matching[:-1].searchsorted(definitions)
             is_matching = matching[at] == definitions
             strengths = np.fromiter(named.symbols.values(), float) + rough[at]
             chosen.append(corpus.best(definitions[is_matching], strengths[is_matching], _MOST_NAMED))

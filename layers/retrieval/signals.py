@@ -63,34 +63,29 @@ class Rows:
 
 def of_terms(corpus: Corpus, question: Question, matches: Matches, rows: Rows) -> tuple[Signals, Scores]:
     """The signals of where the query's terms are, and the summed weight of those that each candidate holds."""
-    candidates, (owners, positions, stored) = rows.positions, matches.postings
-    term_count = len(matches.terms)
+    candidates, stored, term_count = rows.positions, matches.postings.stored, len(matches.terms)
+    file_chunks, file_first = corpus.file_chunks.take(rows.files), corpus.file_first.take(rows.files)
+    beside = np.array((candidates - 1, candidates + 1))
+    bounds = np.concatenate((candidates, beside[1], *rows.symbol, *rows.owner, file_first, file_first + file_chunks))
+    distinct = np.array(sorted(set(bounds.tolist())))  # most bounds are shared, and searching for them is the cost
+    places = (
+        matches.places(distinct).take(distinct.searchsorted(bounds), axis=1).reshape(term_count, -1, len(candidates))
+    )
 
     # These have a row for each term and a column for each candidate.
-    slots = np.zeros(len(corpus.alive), np.int16)
-    slots[candidates] = np.arange(1, len(candidates) + 1)
-    own = slots.take(positions)
-    found = (own > 0).nonzero()[0]
-    table = np.zeros((term_count, len(candidates)), stored.dtype)
-    table[owners.take(found), own.take(found) - 1] = stored.take(found)
-    lines, columns = table["lines"], table["columns"]
-
-    file_chunks, file_first = corpus.file_chunks.take(rows.files), corpus.file_first.take(rows.files)
-    bounds = np.concatenate((*rows.symbol, *rows.owner, file_first, file_first + file_chunks))
-    places = matches.places(bounds).reshape(term_count, -1, len(candidates))
-    symbol_from, symbol_to, owner_from, owner_to, file_from, file_to = places.swapaxes(0, 1)
-    running_frequency = np.concatenate(([0], stored["frequency"].cumsum(dtype=np.intp)))
+    own_from, own_to, symbol_from, symbol_to, owner_from, owner_to, file_from, file_to = places.swapaxes(0, 1)
+    own, is_held = stored.take(own_from, mode="clip"), own_to > own_from
+    lines, columns = own["lines"] * is_held, own["columns"] * is_held
     symbol_bm25 = saturate(
-        running_frequency.take(symbol_to) - running_frequency.take(symbol_from),
+        matches.running_frequency.take(symbol_to) - matches.running_frequency.take(symbol_from),
         corpus.running_length.take(rows.symbol[1]) - corpus.running_length.take(rows.symbol[0]),
         2 * corpus.mean_length,
     )
     rarity_in_file = np.log((file_chunks + 1) / (file_to - file_from + 0.5)) / np.log(2 * file_chunks + 2)
 
     bm25 = matches.chunk_scores.take(candidates)
-    beside = np.array((candidates - 1, candidates + 1))
-    is_beside = (corpus.file_of.take(beside, mode="wrap") == rows.files) & (beside >= 0) & (beside < len(slots))
-    coverage = matches.weights @ (columns > 0)
+    is_beside = (corpus.file_of.take(beside, mode="wrap") == rows.files) & (beside >= 0) & (beside < len(corpus.alive))
+    coverage = matches.weights @ is_held
     on_line = line_bits(lines).reshape(term_count, -1).astype(np.float32)
     first, second = _pairs(question, matches)
     pair_weights = np.minimum(matches.title_weights[first], matches.title_weights[second])
@@ -169,7 +164,8 @@ def of_names(corpus: Corpus, question: Question, rows: Rows) -> Signals:
     """
     plain = [word.replace("_", "")[:CODE_LETTERS] for word in question.words]
     strengths = dict.fromkeys(map(word_code, question.counts), _IN_BODY)
-    strengths |= {word_code(word[:end]): _BY_PREFIX for word in plain for end in range(_SHORTEST_PREFIX, len(word) + 1)}
+    prefixes = {word[:end] for word in plain for end in range(_SHORTEST_PREFIX, len(word) + 1)}
+    strengths |= dict.fromkeys(map(word_code, prefixes), _BY_PREFIX)
     strengths |= dict.fromkeys(map(word_code, question.title), 1.0)
     codes, values = np.array(sorted((strengths | {0: 0}).items())).T
     words = np.concatenate((rows.traits["name_words"], rows.traits["class_words"], corpus.file_words[rows.files]), 1)

@@ -113,6 +113,6 @@ def test_withheld_text_leaves_the_segments_at_once(indexed, monkeypatch):
 
 @pytest.mark.parametrize("total", [2, 5, 1000])
 def test_a_commoner_term_always_counts_for_less_but_never_for_nothing(total):
-    values = [idf(holding, total) for holding in range(total + 1)]
+    values = idf(np.arange(total + 1), total).tolist()
     assert values == sorted(set(values), reverse=True)
     assert values[-1] > 0
