@@ -20,6 +20,7 @@ import anyio
 import psutil
 from mcp import Client, StdioServerParameters
 from measuring import (
+    HELLO,
     RIDGELINE,
     Targets,
     command,
@@ -37,7 +38,6 @@ from ridgeline.layers.vitals import Vitals, read_machine
 
 IDLE_SECONDS = 60
 STARTS = 15
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
 
 
 def until_tools_are_listed(root: Path) -> tuple[float, float]:

@@ -17,18 +17,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from measuring import ask, milliseconds, scratch_project, spread
+from measuring import ask, git, milliseconds, scratch_project, spread
 
 from ridgeline.clients.transport import ServiceClient
 from ridgeline.vaults.index.messages import HISTORY_FILE
 from ridgeline.vaults.state import index_folder, state_home
 
 FILES, WORDS, QUESTIONS = 2000, 20_000, 30
-
-
-def git(root: Path, *arguments: str, stdin: bytes = b"") -> None:
-    identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid"]
-    subprocess.run(["git", *identity, *arguments], cwd=root, input=stdin, check=True, capture_output=True)
 
 
 def import_stream(count: int, words: list[str], chance: random.Random) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What the benchmarks of the daemon and of speed share."""
+"""What the benchmarks share."""
 
 import contextlib
 import json
@@ -10,14 +10,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import psutil
 
 from ridgeline.clients.transport import ServiceClient
+from ridgeline.daemon.vault_pool import VaultPool
+from ridgeline.vaults.index.schema import FIELD_MARK, Role
 
 RIDGELINE = str(Path(sys.executable).with_name("ridgeline"))
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+
+Call = Callable[..., str]
 
 
 class Targets:
@@ -31,9 +38,11 @@ class Targets:
 
 @contextlib.contextmanager
 def scratch_project(corpus: Path | None) -> Iterator[Path]:
-    """A copy of `corpus` to edit, with a state folder of its own. Its daemon is stopped afterwards."""
+    """A copy of `corpus` to edit, with a home and a state folder of its own. Its daemon is stopped afterwards."""
     with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as folder:
-        os.environ["RIDGELINE_HOME"] = f"{folder}/state"
+        for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "GEMINI", "COPILOT", "XDG_"))]:
+            del os.environ[name]  # they would lead to the real agents' files
+        os.environ |= {"HOME": folder, "RIDGELINE_HOME": f"{folder}/state"}
         os.environ.pop("RIDGELINE_NO_DAEMON", None)
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         root = Path(folder, "project").resolve()
@@ -68,6 +77,47 @@ def warm_daemon(root: Path) -> Iterator[ServiceClient]:
         if not json.loads(command("daemon", "status", "--json"))["running"]:
             sys.exit("the daemon did not run, so the answers came from this process")
     command("daemon", "stop")
+
+
+@contextlib.contextmanager
+def mcp_tools(root: Path) -> Iterator[Call]:
+    """Starts an MCP server, and yields a function that calls one of its tools and returns the text."""
+    with subprocess.Popen([RIDGELINE, "mcp"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        ids = count(1)
+
+        def send(**message: object) -> dict:
+            assert server.stdin and server.stdout
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            server.stdin.flush()
+            return json.loads(server.stdout.readline())["result"] if "id" in message else {}
+
+        def call(tool: str, **arguments: object) -> str:
+            result = send(id=next(ids), method="tools/call", params={"name": tool, "arguments": arguments})
+            if result.get("isError"):
+                sys.exit(f"{tool} failed: {result['content'][0]['text']}")
+            return result["content"][0]["text"]
+
+        send(id=0, method="initialize", params=HELLO)
+        send(method="notifications/initialized")
+        yield call
+
+
+def git(root: Path, *arguments: str, stdin: bytes = b"") -> str:
+    settings = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
+    done = subprocess.run(["git", *settings, *arguments], input=stdin, cwd=root, capture_output=True, check=True)
+    return done.stdout.decode(errors="replace")
+
+
+def central_symbol(root: Path) -> tuple[str, str]:
+    """The file and name of the most mentioned symbol, of those that an indexed project defines only once."""
+    pool = VaultPool(Path(os.environ["RIDGELINE_HOME"]))
+    with contextlib.closing(pool), contextlib.closing(pool.vault(root).reader()) as reader:
+        files = list(reader.files_after(0))
+        mentions = Counter(name for (row,) in reader.db.execute("SELECT mentions FROM chunks") for name in row.split())
+    defined = Counter(name for file in files for name in file.defines.replace(FIELD_MARK, "").split())
+    sources = (file for file in files if file.role == Role.SOURCE)
+    places = [(file.path, name) for file in sources for name in file.symbols.split() if defined[name] == 1]
+    return max(places, key=lambda place: mentions[place[1]])
 
 
 def admitted(root: Path) -> list[Path]:

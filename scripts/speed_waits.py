@@ -1,47 +1,31 @@
-"""The parts of bench_speed.py that measure where an agent would wait: a cold start, a large file, a busy index."""
+"""The parts of bench_speed.py on where an agent would wait: cold starts, lookups, large files, a busy index."""
 
-import json
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count, cycle
+from itertools import cycle
 from pathlib import Path
 
-from measuring import RIDGELINE, Targets, admitted, command, milliseconds, p50, spread, warm_daemon
+from measuring import (
+    RIDGELINE,
+    Call,
+    Targets,
+    admitted,
+    central_symbol,
+    command,
+    mcp_tools,
+    milliseconds,
+    p50,
+    spread,
+    warm_daemon,
+)
 
 LARGE_BYTES, SMALL_BYTES = 1_900_000, 10_000
 REPEATS = 15
 PAUSE_SECONDS = 0.3
 """Between two calls of an agent."""
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-
-Call = Callable[..., str]
-
-
-@contextmanager
-def mcp_tools(root: Path) -> Iterator[Call]:
-    """Starts an MCP server, and yields a function that calls one of its tools and returns the text."""
-    with subprocess.Popen([RIDGELINE, "mcp"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        ids = count(1)
-
-        def send(**message: object) -> dict:
-            assert server.stdin and server.stdout
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            server.stdin.flush()
-            return json.loads(server.stdout.readline())["result"] if "id" in message else {}
-
-        def call(tool: str, **arguments: object) -> str:
-            result = send(id=next(ids), method="tools/call", params={"name": tool, "arguments": arguments})
-            if result.get("isError"):
-                sys.exit(f"{tool} failed: {result['content'][0]['text']}")
-            return result["content"][0]["text"]
-
-        send(id=0, method="initialize", params=HELLO)
-        send(method="notifications/initialized")
-        yield call
 
 
 def whole_process(*words: object) -> float:
@@ -56,7 +40,22 @@ def cold_starts(root: Path, titles: Sequence[str], targets: Targets) -> None:
         bare.append(whole_process(sys.executable, "-c", "pass"))
         asked.append(whole_process(RIDGELINE, "query", "--no-daemon", "--root", root, text))
     print(f"query --no-daemon: {spread(asked)}; bare Python: {spread(bare)}")
-    targets.at_most("p50, times a bare start", p50(asked) / p50(bare), 30)
+    targets.at_most("p50, times a bare start", p50(asked) / p50(bare), 25)
+
+
+def lookups(root: Path, targets: Targets) -> None:
+    """`impact` on a central symbol, and `refs --regex` in turn with ripgrep, as commands with a daemon."""
+    file, name = central_symbol(root)
+    ours, theirs = [], []
+    with warm_daemon(root):
+        times = [whole_process(RIDGELINE, "impact", "--root", root, f"{file}#{name}") for _ in range(5)]
+        for pattern in (rf"{name}\(\w+", r"(TODO|FIXME):? \w+", r"[a-z]+_[0-9]{3}") * 5:
+            ours.append(whole_process(RIDGELINE, "refs", "--root", root, "--regex", pattern))
+            theirs.append(whole_process("rg", "--line-number", pattern, root))
+    print(f"impact {file}#{name}: p50 {p50(times):.0f} ms, the first {times[0]:.0f} ms")
+    targets.at_most("p50 in seconds", p50(times) / 1000, 1)
+    print(f"refs --regex: {spread(ours)}; ripgrep: {spread(theirs)}")
+    targets.at_most("p50, times ripgrep's", p50(ours) / p50(theirs), 2)
 
 
 def large_file(root: Path, targets: Targets) -> None:
