@@ -38,7 +38,7 @@ COMMANDS = """
     fold .
     refs {name}
     refs --literal {name}
-    refs --regex '{name}\\(\\w+'
+    refs --regex '\\w+[ .]{name}\\b'
     impact
     impact {file}#{name}
     impact --tests
@@ -80,7 +80,7 @@ COMMANDS = """
     seal --check
     guard preflight
     guard canary
-    guard edit --since HEAD
+    guard edit {file}
     guard plan {plan}
     guard verdict
     guard words
@@ -122,7 +122,8 @@ class Rounds:
     def command(self, line: str) -> str:
         words = [word.format_map(self.words) for word in shlex.split(line)]
         shown = re.sub(r" (--(actor|cite|goal|thread)|'|\{(?!file|name)).*", "", line).format(file="FILE", name="NAME")
-        return self.process(f"`{shown}`", RIDGELINE, *words)
+        stdin = (self.root / words[-1]).read_text() if line.startswith("guard edit") else "It is quicker now."
+        return self.process(f"`{shown}`", RIDGELINE, *words, stdin=stdin)
 
     def prepare(self) -> None:
         """Indexes the project, and chooses what to ask about."""
@@ -162,7 +163,11 @@ class Rounds:
             "`refs`": {"name": name},
             "`refs`, impact": {"name": name, "impact": True},
             "`remember`": {"text": f"{name} was measured {self.words['round']} times", "cite": [target]},
-            "`handoff`, writing": {"goal": f"Speed up {name}", "constraints": ["Keep it"], "nextActions": ["Measure it"]},
+            "`handoff`, writing": {
+                "goal": f"Speed up {name}",
+                "constraints": ["Keep it"],
+                "nextActions": ["Measure it"],
+            },
             "`handoff`, resuming": {},
         }
         for row, arguments in calls.items():
@@ -203,7 +208,8 @@ class Rounds:
         with warm_daemon(self.root), mcp_tools(self.root) as call, Ridgeline(self.root, daemon=True) as api:
             for number in range(ROUNDS):
                 began = time.monotonic()
-                file.write_bytes(file.read_bytes() + b"\n")
+                name = self.words["name"].encode()
+                file.write_bytes(file.read_bytes().replace(b" " + name, b"  " + name))
                 self.words |= {"round": str(number), "question": f"why does {self.words['name']} fail {number} times"}
                 self.commands()
                 self.tools(call)
