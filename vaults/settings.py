@@ -93,12 +93,12 @@ class AllowSettings(_Table):
 
 
 class SettingsFile(_Table):
-    """What one file may hold."""
+    """What one file may hold. The defaults skip validation, so that a start without any file builds no validator."""
 
-    index: IndexSettings = IndexSettings()
-    tiers: TierSettings = TierSettings()
-    guards: GuardSettings = GuardSettings()
-    allow: AllowSettings = AllowSettings()
+    index: IndexSettings = IndexSettings.model_construct()
+    tiers: TierSettings = TierSettings.model_construct()
+    guards: GuardSettings = GuardSettings.model_construct()
+    allow: AllowSettings = AllowSettings.model_construct()
     languages: dict[str, _Globs] = {}
     """The files to read as each language, whatever their names say."""
 
@@ -135,7 +135,7 @@ def load_settings(root: Path) -> Settings:
     Raises BadInputError if a file cannot be understood: to carry on without its rules could expose files.
     """
     user_file, project_file = user_settings_file(), root / SETTINGS_NAME
-    settings = Settings(**dict(_read(user_file, root)))
+    settings = Settings.model_construct(**dict(_read(user_file, root)))
     real_root = Path(os.path.realpath(root))
     for folder in real_root.parents:
         outer_file = folder / SETTINGS_NAME

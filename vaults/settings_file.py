@@ -29,7 +29,7 @@ def read_model(file: Path, model: type[Model], data: bytes | None = None) -> Mod
     `data` stands for the file's bytes, as an old version's do.
     """
     if data is None and not os.path.lexists(file):
-        return model()
+        return model.model_construct()
     try:
         return model.model_validate(_known_keys(_parse(_decode(_read(file) if data is None else data)), model, model))
     except ValidationError as error:

@@ -111,9 +111,9 @@ class _Pass:
 
     def governing(self, folder: str) -> _Governing:
         """The settings below the root that govern what is in a folder."""
-        for step in self._unknown_steps(folder, self._governing):
+        for step in () if folder in self._governing else self._unknown_steps(folder, self._governing):
             found, file = self._governing[step.rpartition("/")[0]], f"{self._base}{step}/{SETTINGS_NAME}"
-            if os.path.lexists(file):
+            if os.access(file, os.F_OK, follow_symlinks=False):
                 self.with_settings.append(step)
                 found += ((f"{step}/", _rules_of(self._base + step, file_stamp(Path(file)))),)
             self._governing[step] = found
@@ -121,7 +121,7 @@ class _Pass:
 
     def refusal(self, folder: str) -> Skipped | None:
         """What keeps a folder, or one above it, out."""
-        for step in self._unknown_steps(folder, self._refusals):
+        for step in () if folder in self._refusals else self._unknown_steps(folder, self._refusals):
             parent = step.rpartition("/")[0]
             self._refusals[step] = self._refusals[parent] or self._refuse(step, self.governing(parent))
         return self._refusals[folder]

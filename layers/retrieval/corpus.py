@@ -83,8 +83,11 @@ class File:
         self.family = _FAMILIES.get(stored.kind, stored.kind)
         """Languages that can call each other are one family."""
         self.alive = stored.chunks > 0 and not self.path.startswith(source.shadowed)
-        self.module = _module_of(self.path)
+
+    @cached_property
+    def module(self) -> list[str]:
         """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
+        return list(map(sys.intern, _module_of(self.path)))
 
     @property
     def has_headings(self) -> bool:
@@ -136,7 +139,7 @@ class File:
 
 
 def _module_of(path: str) -> list[str]:
-    parts = list(map(sys.intern, path.lower().split("/")))
+    parts = path.lower().split("/")
     parts[-1] = parts[-1].rpartition(".")[0] or parts[-1]
     return parts[:-1] if len(parts) > 1 and parts[-1] in schema.FOLDER_MODULES else parts
 
@@ -405,8 +408,9 @@ def _by_path(entry: tuple[File, object]) -> tuple[str, str]:
     return entry[0].path, entry[0].source.name
 
 
-def _module_endings(file: File) -> set[tuple[str, ...]]:
-    endings = {tuple(file.module[-1:]), tuple(file.module[-2:])}
+def _module_endings(file: File) -> list[tuple[str, ...]]:
+    module = tuple(_module_of(file.path))
+    endings = [module[-1:], module[-2:]] if len(module) > 1 else [module]
     if file.family == "go":
-        endings.add((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
+        endings.append((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
     return endings
