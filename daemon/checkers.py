@@ -139,6 +139,6 @@ def handoff_project_for(context: RequestContext) -> "HandoffProject":
         recall_memories=partial(recalled_for, context),
         neighbours=lambda: [
             replace(handoff_project_for(context.at(each.root)), way=respell(".", each.root, context.project.root))
-            for each in context.project.neighbours()
+            for each in context.project.neighbours(worktrees=True)
         ],
     )

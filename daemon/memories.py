@@ -52,7 +52,8 @@ class ProjectMemories:
 
     def origin(self, written: str) -> tuple[Path, str]:
         """The root of the project that keeps a note, and what it is called there."""
-        return self._joined.origin(written) if self.synced() is self._joined else (self._root, written)
+        self.synced()
+        return self._joined.origin(written) if self._neighbours() else (self._root, written)
 
     def id_here(self, folder: Path, note_id: str) -> str:
         """What a neighbour's note was called at the last `synced`."""

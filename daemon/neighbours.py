@@ -17,8 +17,8 @@ from ..layers.perimeter.file_list import folders_above
 from ..layers.text.decoding import storable
 from ..layers.tiers import is_shown
 from ..vaults.errors import RidgelineError
-from ..vaults.journal.location import find_folder, places_below
-from ..vaults.roots import common_git_folder, file_stamp, git_folder_of, top_level
+from ..vaults.journal.location import checkout_of, find_folder, places_below
+from ..vaults.roots import common_git_folder, file_stamp, git_folder_of, holds_home, top_level
 from ..vaults.settings import load_settings, settings_stamp
 
 _SUBMODULE = re.compile(rb'^\s*path\s*=\s*"?([^"\r\n\0]+?)"?\s*$', re.MULTILINE)
@@ -35,15 +35,25 @@ class Neighbours:
         self._found: tuple[object, float, list[Path]] = None, 0, []
         self._rules: tuple[object, Perimeter] | None = None
 
-    def folders(self) -> list[Path]:
-        """The roots of those that have a journal or shared memories: the inner ones, then the outer, nearest first."""
+    def folders(self, *, worktrees: bool = False) -> list[Path]:
+        """The roots of those that have a journal or shared memories: the inner ones, then the outer, nearest first.
+
+        A worktree whose main checkout is among them has the same memories, so it comes only with `worktrees`.
+        """
         root, (known, until, found) = self._root, self._found
         stamps = file_stamp(self._home / "journals"), file_stamp(root)
         if stamps != known or time.monotonic() > until:
-            inner = {*_checkouts_in(root), *places_below(self._home, root)} if self._may_have_inner() else ()
+            inner = () if holds_home(root) else {*_checkouts_in(root), *places_below(self._home, root)}
             found = list(filter(self._is_no_twin, [*sorted(inner), *filter(self.has_memories, root.parents)]))
             self._found = stamps, time.monotonic() + _TRUSTED_SECONDS, found
-        return [each for each in found if self.has_memories(each) and self.is_open(each)]
+        found = [each for each in found if self.has_memories(each) and self.is_open(each)]
+        records = {each: git_folder_of(checkout_of(each)) for each in found}
+        mains = set(filter(None, records.values()))
+        return [each for each in found if worktrees or common_git_folder(each) not in mains - {records[each]}]
+
+    def holds_checkouts(self) -> bool:
+        """Whether there is a clone or a submodule inside, with memories or without."""
+        return not holds_home(self._root) and any(_checkouts_in(self._root))
 
     def has_memories(self, folder: Path) -> bool:
         """Whether a folder has a journal or shared memories."""
@@ -63,10 +73,6 @@ class Neighbours:
         perimeter = self._rules[1]
         is_in = path == storable(path) and all(map(perimeter.may_enter, folders_above(path)))
         return is_in and is_shown(perimeter.tier_by_name(path))
-
-    def _may_have_inner(self) -> bool:
-        """The home folder, and what lies above it, holds everyone's projects and is none itself."""
-        return not Path(os.path.realpath(Path.home())).is_relative_to(self._root)
 
     def _is_no_twin(self, folder: Path) -> bool:
         """Another worktree of the project's own repository knows nothing more."""

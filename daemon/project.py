@@ -131,10 +131,10 @@ class Project:
         """Whether it or a neighbour has a journal or shared memories. Without any, their imports are spared."""
         return self.around.has_memories(self.root) or bool(self.neighbours())
 
-    def neighbours(self) -> list["Project"]:
+    def neighbours(self, *, worktrees: bool = False) -> list["Project"]:
         """The repositories inside it and the folders around it that have memories. None if the tiers are unknown."""
         with suppress(BadInputError):
-            return list(map(self.at, self.around.folders()))
+            return list(map(self.at, self.around.folders(worktrees=worktrees)))
         return []
 
     def at(self, folder: Path) -> "Project":

@@ -26,6 +26,11 @@ def top_level(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if git_folder_of(above)), None)
 
 
+def holds_home(folder: Path) -> bool:
+    """Whether it is the home folder or lies above it. Such a folder holds everyone's projects, and is none itself."""
+    return Path(os.path.realpath(Path.home())).is_relative_to(folder)
+
+
 def git_folder_of(folder: Path) -> Path | None:
     """Where git keeps its records of `folder`, if that is the top of a checkout."""
     if not os.access(f"{folder}/.git", os.F_OK):  # every query asks, and making a path costs more than this

@@ -18,7 +18,8 @@ from .survey import earlier_install, found_agents
 
 _READING = (
     "Then it will index this project and read its past conversations with Claude Code, Codex and Gemini CLI, now and\n"
-    "from now on, to learn what works here. Nothing leaves this machine. `ridgeline uninstall` ends that."
+    "from now on, to learn what works here. That includes any repositories inside it. Nothing leaves this machine.\n"
+    "`ridgeline uninstall` ends that."
 )
 
 

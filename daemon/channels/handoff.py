@@ -97,8 +97,11 @@ def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
 
 
 def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList:
-    """Lists the latest handoffs."""
-    return list_handoffs(context.project.journal, request.limit)
+    """Lists the latest handoffs of the project's own journal, and says if the one to go on with is elsewhere."""
+    listed = list_handoffs(context.project.journal, request.limit)
+    if way := with_the_handoff(handoff_project_for(context), drafts=False).way:
+        listed.notes.append(f"the latest handoff is in {way}/; `ridgeline handoff resume` gives it")
+    return listed
 
 
 ACTIONS: Actions = {

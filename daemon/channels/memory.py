@@ -199,11 +199,22 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
     store, keeper = there.project.memories.store, there.project.root
     load_record_kinds()
     earlier = earlier_journals(context.pool.home, keeper, bare_id(name))
-    around = [each for each in there.project.neighbours() if keeper.is_relative_to(each.root)]
+    around, namesakes = there.project.neighbours(), []
     with suppress(BadInputError):  # it was forgotten before
-        if store.named(name).kind != LESSON:  # agents above may have quoted it; but a lesson of theirs may have its id
-            earlier += [each.journal for each in around if each.journal.folder not in (None, store.journal.folder)]
+        note = store.named(name)
+        for each in around if note.kind != LESSON else ():  # a lesson of theirs may have its id
+            with suppress(RefusedError, OSError):  # `memory list` names it
+                each.memories.store.sync()
+                if any(other.memory for other in each.memories.store.with_same_words(note.sameness)):
+                    namesakes.append(each)  # a memory of their own, which nobody asked to lose
+            if each not in namesakes and each.journal.folder not in (None, store.journal.folder):
+                earlier.append(each.journal)  # their agents may have quoted it
     reply, words = erase.forget(store, name, request.actor, earlier)
+    reply.notes += [
+        f"{respell('.', each.root, project.root)}/ keeps a memory of its own with the same words"
+        for each in namesakes
+        if each.journal.folder != store.journal.folder
+    ]
     sharing.remove_files(store, reply, words and words.found_in)
     for paths in (reply.deleted, reply.files):
         paths[:] = [path if os.path.isabs(path) else respell(path, keeper, project.root) for path in paths]
@@ -266,8 +277,13 @@ def review(context: RequestContext, request: Request) -> ReviewList:
 
 
 def export(context: RequestContext, request: Request) -> ExportReply:
-    """Gives every memory as JSON Lines."""
-    return import_export.export_memories(context.project.memories.store)
+    """Gives every memory of the project's own journal as JSON Lines, and says where the others are."""
+    memories = context.project.memories
+    reply = import_export.export_memories(memories.store)
+    with suppress(RefusedError, OSError):  # the export says what is wrong with the journal
+        if homes := sorted({f"{note.home}/" for note in memories.current().all_memories() if note.home}):
+            reply.notes.append(f"this leaves out the memories kept in {', '.join(homes)}; export those there")
+    return reply
 
 
 def import_memories(context: RequestContext, request: ImportRequest) -> ImportReply:

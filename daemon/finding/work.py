@@ -15,16 +15,18 @@ from ...layers.answers.read import Passage
 from ...layers.history.present import FoundMessage, message_passage, message_quote
 from ...layers.learning.book import Known
 from ...layers.learning.keeper import Books, Keeper, paths_of, work_within
-from ...layers.learning.past import LearnReply, learn_from_past, sum_up
+from ...layers.learning.past import Consent, LearnReply, consent_of, learn_from_past, lend_consent, sum_up
 from ...layers.learning.records import Work
 from ...layers.learning.telling import Shelf
 from ...layers.learning.work import carrying_commits, merged, rests_on_private, work_id
 from ...layers.learning.work_book import Resembling, is_private, work_named
 from ...layers.learning.work_words import WORK, as_message
+from ...layers.night.log import update_log
 from ...layers.reply import PROJECT
 from ...layers.repositories import is_outside, respell
 from ...layers.retrieval.question import Question
 from ...layers.retrieval.scope import Scope
+from ...layers.transcripts.sources import checkouts_with_transcripts
 from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.location import checkout_of
@@ -143,20 +145,25 @@ def with_commits(context: RequestContext, works: list[Work]) -> list[Work]:
 def read_transcripts(context: RequestContext) -> LearnReply:
     """Learns lessons, past work and rules from the transcripts that are new.
 
-    A conversation is read only with the consent of the repository or folder in which it was started.
+    One that was started in a repository inside is read as that one's, with its consent or else with the project's.
     """
-    root, home = context.project.root, context.pool.home
-    inner = [each.root for each in context.project.neighbours() if checkout_of(each.root) == each.root]
-    inner = [folder for folder in inner if folder.is_relative_to(root) and not hooks_are_off(home, folder)]
+    project, root, home = context.project, context.project.root, context.pool.home
+    consent, talked_in = consent_of(project.journal), set()
+    if consent and project.around.holds_checkouts():
+        talked_in = checkouts_with_transcripts(root, Path(consent.user_home), consent.environment)
+    known = (each.root for each in project.neighbours() if root in each.root.parents)
+    inner = {*talked_in, *(folder for folder in known if checkout_of(folder) == folder)}
 
-    def read_in(folder: Path) -> LearnReply:
+    def read_in(folder: Path, lent: Consent | None = None) -> LearnReply:
         there, visible = context.at(folder), visible_files_of(context, folder)
-        return learn_from_past(keeper_for(there), visible, partial(locate, there), home, context.progress)
+        return learn_from_past(keeper_for(there), visible, partial(locate, there), home, context.progress, lent)
 
     reply = read_in(root)
-    for folder in inner:
+    for folder in filter(keeper_for(context).takes, sorted(inner)):
         with suppress(RidgelineError, OSError):  # it is told so when it is started there
-            theirs = read_in(folder)
+            theirs = read_in(folder, consent if folder in talked_in and lend_consent(home, root, folder) else None)
+            if theirs.conversations:
+                update_log(project.at(folder).journal, folder)  # so that it has its nights
             reply.conversations += theirs.conversations
             reply.revisions += theirs.revisions
     if reply.consent:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..receipts.verdicts import DISPUTED, Side, State, Verdict
 from ..reply import Reply, note_lines
@@ -129,8 +129,10 @@ class HandoffList(Reply):
     """The reply to `handoff list`."""
 
     handoffs: list[HandoffSummary]
+    notes: list[str] = Field(default_factory=list)
 
     def as_text(self) -> str:
         """One line for each handoff."""
         lines = [f"{each.id}  {escape(each.title)}  {escape(each.goal)}".rstrip() for each in self.handoffs]
-        return "\n".join(lines) or "no handoff has been written here; `ridgeline handoff write --auto` drafts one"
+        lines = lines or ["no handoff has been written here; `ridgeline handoff write --auto` drafts one"]
+        return "\n".join([*lines, *note_lines(list(map(one_line, self.notes)))])

@@ -33,6 +33,8 @@ from .trail import Trail
 from .work import work_in
 
 CONSENT_FILE = "consent.json"
+_REFUSAL_FILE = "consent-withdrawn"
+"""Keeps the consent of a folder above from covering this repository."""
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
 _PASS = 2
 _BATCH = 200
@@ -44,7 +46,7 @@ _STAMPS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
 
 
 class Consent(BaseModel):
-    """The user lets this repository's transcripts be read, and this is where their agents keep them."""
+    """The user lets the transcripts of a project and of the repositories in it be read. This is where they are."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -105,10 +107,19 @@ def consent_of(journal: Journal) -> Consent | None:
     return None
 
 
+def lend_consent(home: Path, outer: Path, inner: Path) -> bool:
+    """Whether the consent of `outer` covers a repository inside it, which then has a journal to learn into."""
+    between = (find_folder(home, each) for each in (inner, *inner.parents) if outer in each.parents)
+    if any(folder and (folder / _REFUSAL_FILE).exists() for folder in between):
+        return False
+    return bool(make_folder(home, inner))
+
+
 def give_consent(home: Path, root: Path, user_home: Path, environment: Mapping[str, str]) -> None:
     """Stores the consent beside the journal."""
     consent = Consent(user_home=str(user_home), environment=dict(environment))
-    write_atomically(make_folder(home, root) / CONSENT_FILE, consent.model_dump_json().encode())
+    write_atomically((folder := make_folder(home, root)) / CONSENT_FILE, consent.model_dump_json().encode())
+    (folder / _REFUSAL_FILE).unlink(missing_ok=True)
 
 
 def withdraw_consent(home: Path, root: Path | None) -> bool:
@@ -120,6 +131,10 @@ def withdraw_consent(home: Path, root: Path | None) -> bool:
     files = [folder / CONSENT_FILE for folder in folders if folder and (folder / CONSENT_FILE).exists()]
     for file in files:
         file.unlink(missing_ok=True)
+    above = (find_folder(home, each) for each in root.parents) if root else ()
+    if root and any(folder and (folder / CONSENT_FILE).exists() for folder in above):
+        write_atomically(make_folder(home, root) / _REFUSAL_FILE, b"")
+        return True
     return bool(files)
 
 
@@ -129,11 +144,12 @@ def learn_from_past(
     locate: Locate,
     home: Path,
     progress: Callable[[int, int], None] | None = None,
+    lent: Consent | None = None,
 ) -> LearnReply:
-    """Reads the transcripts that are new or have grown, if there is consent. A second call changes nothing."""
+    """Reads the transcripts that are new or have grown, with its own consent or one `lent`. Again, it adds nothing."""
     book, work, _ = keeper.books_at(keeper.root)
     journal = book.store.journal
-    consent, folder = consent_of(journal), journal.folder
+    consent, folder = consent_of(journal) or lent, journal.folder
     if consent is None or folder is None:
         return LearnReply(consent=False)
     reply = LearnReply(consent=True)

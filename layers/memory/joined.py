@@ -7,14 +7,18 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
 
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.journal.forgotten import Forgotten
 from ...vaults.journal.location import checkout_of
+from ...vaults.roots import holds_home
 from ..repositories import is_outside, respell
 from . import view
+from .records import LESSON
 from .store import MemoryStore, bare_id
 
 _SEQS_EACH = 2**44
@@ -23,7 +27,7 @@ _DIGESTS = ("topic", "shape", "statement")
 
 
 class JoinedStore(MemoryStore):
-    """All the notes of the repositories inside a project, and those from outside that cite its files."""
+    """All the notes of the repositories inside a project, and the outer ones' that cite its files or nothing."""
 
     def __init__(self, own: MemoryStore) -> None:
         super().__init__(own.journal, own.shared_folder, on_disk=False)
@@ -64,13 +68,15 @@ class JoinedStore(MemoryStore):
         return self._other_ids.get((folder, note_id), note_id)
 
     def origin(self, written: str) -> tuple[Path, str]:
-        """The root of the project that keeps a note, and its id there. One that is unknown here is the root's."""
+        """The root of the project that keeps a note, or that forgot it, and its id there. Any other is the root's."""
         try:
             note = self.named(written)
         except BadInputError:
             if meant := [here for (_, theirs), here in self._other_ids.items() if theirs == bare_id(written)]:
                 raise BadInputError(f"several repositories have that id; here it is {' or '.join(meant)}") from None
-            return self._root, bare_id(written)
+            name = bare_id(written)
+            stores = {self._root: self._own, **self._others}
+            return next((folder for folder, store in stores.items() if _forgot(store, name)), self._root), name
         theirs = next((key[1] for key, here in self._other_ids.items() if here == note.id), note.id)
         return Path(os.path.normpath(self._root / note.home)), theirs
 
@@ -84,7 +90,8 @@ class JoinedStore(MemoryStore):
                     continue
                 note = view.note_of([row[name] for name in view.COLUMNS.split(", ")])
                 cites = view.respelt(note.cites, folder, root)
-                if not is_outside(home) or any(each.is_own and not is_outside(each.path) for each in cites):
+                is_general = not cites and note.kind not in (LESSON, "observation") and not holds_home(folder)
+                if not is_outside(home) or is_general or any(one.is_own and not is_outside(one.path) for one in cites):
                     row |= {key: row[key] and f"{row[key]} {home}" for key in _DIGESTS if checkout != top}
                     row |= {"seq": number * _SEQS_EACH + note.seq, "home": home}
                     seen.add((checkout, note.id))
@@ -98,3 +105,9 @@ class JoinedStore(MemoryStore):
         for folder, row, record, cites in wanted:
             row |= {key: self.id_here(folder, row[key]) for key in ("id", "superseded", "merged")}
             view.add_row(db, row, record.model_copy(update={"id": row["id"]} | ({"cites": cites} if cites else {})))
+
+
+def _forgot(store: MemoryStore, name: str) -> bool:
+    with suppress(RefusedError, OSError):
+        return any(entry.key.startswith(name) for entry in store.journal.read(Forgotten))
+    return False

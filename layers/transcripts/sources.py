@@ -65,14 +65,24 @@ def find_transcripts(
 
     The root may have had another name or spelling then. `unknown` gets the project's files that are no transcripts.
     """
-    project = _Project(root, [] if unknown is None else unknown)
-    found = [
+    found = _transcripts_of(_Project(root, [] if unknown is None else unknown), home, environment)
+    unique = {os.path.realpath(transcript.path): transcript for transcript in found}
+    return sorted(unique.values(), key=lambda each: (_last_time(each), modified(each.path), each.path))
+
+
+def checkouts_with_transcripts(root: Path, home: Path, environment: Mapping[str, str]) -> set[Path]:
+    """The tops of the checkouts nested in `root` in which agents were started."""
+    folders = {each.cwd for each in _transcripts_of(_Project(root, [], with_nested=True), home, environment)}
+    tops = (top_level(Path(os.path.realpath(folder))) for folder in folders)
+    return {top for top in tops if top and root in top.parents}
+
+
+def _transcripts_of(project: "_Project", home: Path, environment: Mapping[str, str]) -> list[Transcript]:
+    return [
         *_claude_transcripts(project, home, environment),
         *_codex_transcripts(project, home, environment),
         *_gemini_transcripts(project, home, environment),
     ]
-    unique = {os.path.realpath(transcript.path): transcript for transcript in found}
-    return sorted(unique.values(), key=lambda each: (_last_time(each), modified(each.path), each.path))
 
 
 def in_project(transcript: Transcript, root: Path) -> Transcript:
@@ -126,8 +136,8 @@ def _below(parent: Transcript, subagent: Transcript) -> Transcript:
 class _Project:
     """Tells whether a folder in a transcript is the project's: by today's name, another spelling, or an old name."""
 
-    def __init__(self, root: Path, unknown: list[Path]) -> None:
-        self.root, self.unknown = root, unknown
+    def __init__(self, root: Path, unknown: list[Path], *, with_nested: bool = False) -> None:
+        self.root, self.unknown, self._with_nested = root, unknown, with_nested
         self.names = [str(root), *_earlier_names(root)]
 
     def own(self, transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
@@ -147,7 +157,7 @@ class _Project:
     def holds(self, cwd: str) -> bool:
         """Whether a folder is in the project as it is spelt, and in no checkout of its own."""
         folder = Path(os.path.realpath(cwd))
-        return folder.is_relative_to(self.root) and top_level(folder) == top_level(self.root)
+        return folder.is_relative_to(self.root) and (self._with_nested or top_level(folder) == top_level(self.root))
 
     def _name_in(self, cwd: str) -> str:
         """The start of `cwd` that is one of the project's names, in any Unicode form or, on such a disk, any case."""

@@ -77,14 +77,58 @@ def test_a_memory_is_confirmed_shared_replaced_and_forgotten_from_above(tree, sc
     assert name not in tree.core.listed(all=True) and not files_with(tree.top.service.pool.home, "quokka")
 
 
-def test_a_memory_of_two_repositories_is_kept_above_and_known_in_both_and_no_other_is(tree):
+def test_a_memory_of_two_repositories_is_kept_above_and_known_in_both_and_no_other(tree):
     name = tree.top.remember("Both count attempts", cites=["api/net/retry.py#cap", "web/cart.js"])
-    tree.top.remember("Lunch is at noon")
     assert list(tree.web.listed()) == list(tree.api.listed()) == [name] and tree.core.listed() == {}
     assert [each["path"] for each in tree.web.listed()[name]["cites"]] == ["../api/net/retry.py", "cart.js"]
     assert tree.web.flags(name) == []
     tree.web.forget(name)
     assert name not in tree.top.listed()
+
+
+def test_an_uncited_memory_holds_below_unless_it_is_the_home_folder_s_and_is_forgotten_there_too(tree, monkeypatch):
+    name = tree.top.remember("Never deploy the quokka on a Friday", kind="constraint", terminal=True)
+    assert 'In ../../../: Rule: "Never deploy the quokka' in tree.core.briefing()
+    tree.web.hand_over()
+    assert "on a Friday [in ../]" in said(tree.web, "handoff", action="resume")
+    with monkeypatch.context() as patch:
+        patch.setenv("HOME", str(tree.top.root))
+        assert tree.api.listed() == {}
+    tree.top.forget(name)
+    assert not files_with(tree.top.service.pool.home, "quokka")
+
+
+def test_forgetting_spares_another_repository_s_own_memory_and_can_be_repeated_from_above(tree):
+    names = [each.remember("Releases go out on Tuesdays") for each in (tree.top, tree.api, tree.core)]
+    assert len(tree.top.forget(names[1])["notes"]) == 2
+    assert set(tree.top.listed()) == {names[0], names[2]}
+    assert tree.top.forget(names[1])["erased"] == []
+
+
+def test_a_worktree_beside_its_clone_doubles_no_memory_and_its_handoff_is_found(tree, service, clock):
+    name = tree.web.remember("Carts are lists", cites=["cart.js"])
+    git(tree.web.root, "worktree", "add", "-q", "../a-trial")
+    Project(service, tree.top.root / "a-trial", clock).hand_over(goal="Count quantities")
+    assert {each["id"]: each["home"] for each in tree.top.listed().values()} == {name: "web"}
+    assert "the latest handoff is in a-trial/" in said(tree.top, "handoff", action="listing")
+    assert "kept in web/" in tree.top.ask("memory", action="export")["notes"][0]
+
+
+def test_consent_covers_the_repositories_inside_until_it_is_withdrawn_in_either(tree, scratch_home):
+    def talk(project, name):
+        act_out(Claude(scratch_home, project.root, name).user("Run the tests, please."), YARN)
+
+    write(tree.top.root, {"ridgeline.toml": "[tiers]\nprivate_sensitive = ['web/**']"})
+    talk(tree.core, "c1"), talk(tree.web, "c2")
+    assert tree.top.learn()["conversations"] == 0
+    assert tree.top.learn(consent=True)["conversations"] == 1
+    assert "\n- Tests run with `yarn test`" in tree.core.briefing()
+    assert tree.web.journal.folder is None and tree.api.journal.folder is None
+    tree.api.learn(consent=False)
+    talk(tree.core, "c3"), talk(tree.api, "c4")
+    assert tree.top.learn()["conversations"] == 0
+    write(tree.top.root, {"ridgeline.toml": ""})
+    assert tree.top.learn(consent=False)["conversations"] == tree.web.learn()["conversations"] == 0
 
 
 def test_two_repositories_neither_contradict_nor_supersede_each_other(tree):
@@ -167,15 +211,15 @@ def test_lessons_on_one_runner_stay_apart_and_steps_are_respelt(tree):
     assert (len(tree.api.lessons()), tree.web.lessons()) == (1, [])
 
 
-def test_transcripts_are_read_by_the_consent_of_where_they_began_and_teach_the_repository(tree, scratch_home):
+def test_transcripts_teach_the_repository_wherever_they_began(tree, scratch_home):
     asked = "Make the cart total count quantities. Remember that web/cart.js must stay free of imports."
     above = act_out(Claude(scratch_home, tree.top.root, "c1").user(asked), within("web", YARN))
     edit = {"file_path": f"{tree.web.root}/cart.js", "old_string": "items.size", "new_string": "items.length"}
     above.tool("Edit", edit, "Updated")
     act_out(Claude(scratch_home, tree.api.root, "c2").user("Add tax to the cart, please."), DATABASE)
-    assert tree.top.learn(consent=True)["conversations"] == 1
+    assert tree.top.learn(consent=True)["conversations"] == 2
     assert "`yarn test`" in tree.web.briefing() and "free of imports" in tree.web.briefing()
-    assert tree.top.journal.count(Memory) == 0 and tree.api.briefing() == ""
+    assert tree.top.journal.count(Memory) == 0 and "docker compose" in tree.api.briefing()
     for project, path in [(tree.top, "web/cart.js"), (tree.web, "cart.js")]:
         (work,) = project.ask("read", action="why", targets=[path])["work"]
         assert f" {path}#total" in said(project, "read", targets=[f"work:{work['id'].removeprefix('work:')}"])
