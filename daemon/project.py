@@ -78,6 +78,8 @@ class Project:
         self._attached: tuple[object, list[Attachment]] | None = None
         self._loaded: _SearchState | None = None
         self._was_searched = False
+        self.was_hooked = False
+        """Whether a hook has come since it was opened."""
         self.journal = Journal(pool.home, root)
         self.usage = UsageCounter(pool.home, root)
         self.background = BackgroundJobs()

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 from contextlib import suppress
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from ...vaults.contacts import HOOKS, last_contacts
 from ...vaults.home import state_folder
@@ -31,10 +31,10 @@ def first_step(root: str) -> dict:
         return {}
     from pathlib import Path
 
-    from ...vaults.roots import same_place_in_worktrees
+    from ...vaults.roots import holds_home, same_place_in_worktrees
     from ...vaults.state import index_folder, state_home
 
-    places = Path(root), *same_place_in_worktrees(Path(root))
+    places = Path(root), *same_place_in_worktrees(Path(root)), *filterfalse(holds_home, Path(root).parents)
     return {} if any(index_folder(state_home(), each).exists() for each in places) else {"systemMessage": _FIRST_STEP}
 
 

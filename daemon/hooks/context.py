@@ -14,7 +14,7 @@ from ...layers.text.tokens import count_tokens
 from ...layers.transcripts.recent import codex_plan
 from ...layers.transcripts.user_words import takes_over
 from ...vaults.limits import MAX_REPLY_BYTES
-from ...vaults.roots import same_place_in_worktrees
+from ...vaults.roots import git_folder_of, holds_home, same_place_in_worktrees
 from ..context import RequestContext
 from ..finding.cited_memories import reminder_at
 from ..finding.search import answer_query, spans_of, warm_index
@@ -50,6 +50,9 @@ class Addition(NamedTuple):
 
 def addition_for(context: RequestContext, event: HookEvent) -> Addition:
     """The pointers, memories, ridge, or notice of drift or about a plan for this event."""
+    if context.pool.resident and (event.kind == "start" or not context.project.was_hooked):
+        context.project.was_hooked = True
+        context.project.background.run(_index_if_wanted, context)
     if event.kind == "start":
         if context.pool.resident:
             context.project.background.run(_warm_up, context, event.ridges)
@@ -85,13 +88,18 @@ def wake(context: RequestContext) -> None:
         warm_index(RequestContext(context.project, context.pool, None))
 
 
+def _index_if_wanted(context: RequestContext) -> None:
+    """Indexes a new worktree of an indexed project, or a repository inside one, where an agent starts or changes to."""
+    root = context.project.root
+    above = [folder for folder in root.parents if git_folder_of(root) and not holds_home(folder)]
+    if not context.project.is_indexed() and any(map(context.pool.is_indexed, [*same_place_in_worktrees(root), *above])):
+        warm_index(RequestContext(context.project, context.pool, None))
+
+
 def _warm_up(context: RequestContext, ridges: bool) -> None:
     """Loads what would otherwise take most of the first tool call's deadline."""
     if context.project.may_have_memories():
         reminder_at(context, [], ())
-    siblings = same_place_in_worktrees(context.project.root)
-    if not context.project.is_indexed() and any(map(context.pool.is_indexed, siblings)):
-        warm_index(RequestContext(context.project, context.pool, None))  # a new worktree, which starts from a copy
     if context.project.is_indexed():
         read_pipeline("true")
         if ridges:

@@ -132,6 +132,13 @@ def test_a_new_worktree_of_an_indexed_project_is_indexed_as_a_conversation_start
     assert "auth.py:1-2" in eventually(agent.prompt)
 
 
+def test_a_clone_inside_an_indexed_project_is_indexed_when_the_agent_changes_to_it(agent):
+    git(agent.root, "clone", "-q", ".", inner := agent.root / "vendor/copy")
+    agent.root = inner
+    agent.event("after", tool="shell", command="cd vendor/copy")
+    assert "auth.py:1-2" in eventually(agent.prompt)
+
+
 @pytest.mark.parametrize("edited", ["billing/one.py", "shipping/two.py"])
 def test_the_files_in_play_decide_between_equals_for_hooks_and_mcp(agent, edited):
     agent.event("after", tool="edit", paths=[edited], text="x")

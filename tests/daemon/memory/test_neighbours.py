@@ -1,6 +1,7 @@
 """Starting one folder up or down changes nothing that is known: in a folder of clones, a submodule or a subfolder."""
 
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -108,6 +109,7 @@ def test_forgetting_spares_another_repository_s_own_memory_and_can_be_repeated_f
 def test_a_worktree_beside_its_clone_doubles_no_memory_and_its_handoff_is_found(tree, service, clock):
     name = tree.web.remember("Carts are lists", cites=["cart.js"])
     git(tree.web.root, "worktree", "add", "-q", "../a-trial")
+    clock.now = time.time() + 60  # a handoff from before a branch was made is that of a namesake
     Project(service, tree.top.root / "a-trial", clock).hand_over(goal="Count quantities")
     assert {each["id"]: each["home"] for each in tree.top.listed().values()} == {name: "web"}
     assert "the latest handoff is in a-trial/" in said(tree.top, "handoff", action="listing")
