@@ -20,9 +20,9 @@ from .secret_values import (
     MARK,
     Shape,
     Span,
+    is_doubtful,
     is_jumble,
     is_plain_name,
-    is_weak,
     is_word,
     private_keys,
     shape_of,
@@ -36,7 +36,7 @@ _CUE_NEEDED = {  # in a project's own files, and in text that is stored or passe
     Shape.NAME: (Cue.NAMED, Cue.NAMED),
     Shape.CHOSEN: (Cue.PLACE, Cue.PLACE),
     Shape.DIGEST: (Cue.ALONE, Cue.ALONE),
-    Shape.STRONG: (Cue.ALONE, Cue.ALONE),
+    Shape.STRONG: (Cue.ALONE, Cue.NONE),
     Shape.RANDOM: (Cue.ALONE, Cue.NONE),
 }
 _RUN_RECEIPT = re.compile(r"\s*(?:run|fails)\s*:", re.IGNORECASE)
@@ -54,6 +54,7 @@ _WORDS_ONLY = re.compile(
     rb"(?:[A-Z]?[a-z]{1,15}+(?![a-z])(?<=[A-Za-z]{2}[a-z])|[A-Z][a-z](?=[A-Z][a-z]{3})|[A-Z]{2,5}(?=[A-Z][a-z]{3})|[-_./@$])++"
 )
 _USER_AND_PASSWORD = re.compile(r"[a-z]{2,12}/([A-Za-z]{4,20}\d{2,4}[!@#$%^&*]?|[A-Z][a-z]+[!@#$%]\d\w+)")
+_NUMBERED_NAME = re.compile(r"[a-z-]+\d")
 _SEGMENT = re.compile(r"[^/.&@#]+")
 _LEAD = re.compile(r"(?<=\\)[nrt]|(?<=:)-|(?<![^\s\"'])-[pPaw](?=\w)|\*\*")
 _TRAIL = re.compile(r"(?:\.+|\*\*|&\w+=)\Z")
@@ -63,7 +64,7 @@ _LINE_BREAK = re.compile(r"""(?:\\n)?["']?[ +\\]{0,3}\r?\n[ \t+]{0,80}["']?""")
 _BLOCK_LINE, _SHORTEST_SEGMENT, _SHORTEST_ECHO, _LONGEST_LOGIN = 48, 16, 6, 300
 
 # These read lower-cased text, and find where syntax marks out a value that may have any shape.
-_QUOTED = rf"""[bru]?(?:'(?P<single>(?!"'")(?:[^\n'\\]|\\.|'"'"'(?=\w)){{1,200}}+)'
+_QUOTED = rf"""[bnru]?(?:'(?P<single>(?!"'")(?:[^\n'\\]|\\.|'"'"'(?=\w)){{1,200}}+)'
     |(?P<quote>{QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\\])){{1,200}}+)(?P=quote))"""
 _BARE = r"""(?P<bare>(?:[^\s"'`\\,;()\[\]{}<>&|?]|&(?![\w-]{1,40}=|&)){1,200}+)"""
 _VALUE = rf"(?:{_QUOTED}|(?:(?<==)[(\[{{)\]}},;<>&|?])?+{_BARE})"
@@ -73,11 +74,15 @@ _LINKED = rf"""(?:(?:{QUOTE})?\]?[ \t]{{0,40}}(?::[ ]?[\w&]{{1,20}}[ ]=|:=|=>|=(
 _NAMED_VALUES = [
     re.compile(stem + _LINKED, re.VERBOSE) for stem in (r"p(?:ass(?:wor[dt]|wd|phrase)?|wd?|sk)", r"secret(?:_?key)?")
 ]
-_NAMED_STRINGS = [  # a generated key may hold any symbol, so only its quotes tell where it ends
-    re.compile(rf"""{stem}["']?[ ]?(?:=>?|[:,])[ ]*(["'])((?:(?!\1).){{20,200}}+)\1""") for stem in ("key", "salt")
-]
-_SETTING = re.compile(r"""(?:export )?[A-Z][A-Z0-9_]{0,80}=""")
-_REST_OF_LINE = re.compile(r"""(?![\w.]{0,99}[(\[{]\S{0,200}[)\]}](?!\S))[^\s"'`\\]{8,200}+(?<![,;])(?=[\r\n]|\Z)""")
+_NAMED_STRINGS = {  # a generated key may hold any symbol, so only its quotes tell where it ends
+    stem: re.compile(rf"""{stem}["']?[ ]?(?:=>?|[:,])[ ]*(["'])((?:(?!\1).){{20,200}}+)\1""")
+    for stem in ("key", "salt")
+}
+_SETTING = re.compile(  # a settings file does not quote brackets, commas and spaces
+    r"""(?: (?:export[ ])?[A-Z][A-Z0-9_]{0,80}=(?![\w.]{0,99}[(\[{]\S{0,200}[)\]}](?!\S))([^\s"'`\\]{8,200}+)(?<![,;])
+          | [a-z][\w.-]{0,80}=(\w{1,40}+(?:[ ]\w{1,40}+){2,9}+) )(?=[\r\n]|\Z)""",
+    re.VERBOSE,
+)
 _OPTION = re.compile(
     rf"""-(?<![^\s"'`\[]-)(?:
         (?:-?[\w.-]{{0,30}}?(?:pass(?:word|wd|phrase|in|out)?|pwd?|secret|token|api-?key)(?:=|[ ]++|["'],[ ]?)(?:pass:)?
@@ -218,7 +223,7 @@ class _Search:
             if text[end - 1] in ".*" or text.startswith("=", end):
                 trail = _TRAIL.search(text, max(end - 40, start), end + text.startswith("=", end))
                 end = trail.start() if trail else end
-            if lead := _LEAD.match(text, start):
+            if text[start] in "nrt-*" and (lead := _LEAD.match(text, start)):
                 start = lead.end()
             for first, last, is_known in _values_in(text[start:end]):
                 yield start + first, start + last, is_known
@@ -228,9 +233,12 @@ class _Search:
         value = self._text[start:end]
         if self._text.startswith("(", end) and value.isidentifier() and not self._text.endswith(("'", '"'), 0, start):
             return None  # a call
-        if not marked_out and is_weak(value) and not self._around.follows_telling_word(start):
+        is_in_doubt = not marked_out and is_doubtful(value)
+        if is_in_doubt and not (self._stored or self._around.follows_telling_word(start)):
             return None
         shape = shape_of(value)
+        if is_in_doubt and shape is Shape.NAME and self._counts_as_chosen(start, end):
+            shape = Shape.CHOSEN
         if shape is Shape.ORDINARY or (shape < Shape.NAME and not marked_out):
             return None
         if shape < Shape.STRONG and self._around.is_operand(start, end):
@@ -240,6 +248,17 @@ class _Search:
             return None
         is_explained = cue < Cue.SLOT and shape <= Shape.CHOSEN and value in self._own_names
         return None if is_explained else cue
+
+    def _counts_as_chosen(self, start: int, end: int) -> bool:
+        """Whether a name is judged as a password: as a string, after a colon, or as a word of stored text.
+
+        A bare `worker1` is not, since commands are full of those.
+        """
+        opening = self._raw[start - 1 : start]
+        if opening in (b"'", b'"'):
+            return self._text.startswith(("'", '"', "\\"), end)
+        is_argument = opening.isalpha() or _NUMBERED_NAME.fullmatch(self._text, start, end)
+        return self._text.endswith((":", ":=", ":-"), 0, start) or (self._stored and not is_argument)
 
     @cached_property
     def _own_names(self) -> set[str]:
@@ -258,18 +277,16 @@ class _Search:
                     start, end = whole.span(1)
                 elif found.lastgroup in ("bare", "login"):
                     end = start + len(text[start:end].rstrip(".:,"))
-                    setting = "=" in found[0] and _SETTING.match(text, text.rfind("\n", max(start - 80, 0), start) + 1)
-                    if (
-                        setting
-                        and start - setting.end() in (0, 1)
-                        and (rest := _REST_OF_LINE.match(text, setting.end()))
-                    ):
-                        start, end = rest.span()  # an env file does not quote brackets and commas
+                    line = "=" in found[0] and _SETTING.match(text, text.rfind("\n", max(start - 80, 0), start) + 1)
+                    if line and start - line.start(line.lastindex or 0) in (0, 1):
+                        start, end = line.span(line.lastindex or 0)
                 yield start, end
-        for found in (each for pattern in _NAMED_STRINGS for each in pattern.finditer(lower)):
+        for found in (
+            each for stem, named in _NAMED_STRINGS.items() if stem in lower for each in named.finditer(lower)
+        ):
             if is_jumble(text[found.start(2) : found.end(2)]):
                 yield found.span(2)
-        for host in _LOGIN_HOST.finditer(self._raw):
+        for host in _LOGIN_HOST.finditer(self._raw) if "@" in text else ():
             at = host.start()
             word = text[max(at - _LONGEST_LOGIN, 0) : at].rsplit(None, 1)[-1:]
             if word and (login := _BEFORE_HOST.search(word[0])):
@@ -292,6 +309,8 @@ def _values_in(word: str) -> tuple[tuple[int, int, bool], ...]:
     """Where a word's possible secrets are, and whether each has a known format. A path is taken part by part."""
     if pair := _USER_AND_PASSWORD.fullmatch(word):
         return ((*pair.span(1), False),)
+    if is_doubtful(word):
+        return ((0, len(word), False),)
     if is_plain_name(word):
         return ()
     if len(word) >= _SHORTEST_SEGMENT and (tokens := list(KNOWN_TOKEN.finditer(word))):

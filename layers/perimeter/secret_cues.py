@@ -6,7 +6,7 @@ from enum import Enum, IntEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from .secret_values import HEX, MARK, UUID, Shape
+from .secret_values import HEX, MARK, UUID, Shape, is_doubtful
 
 QUOTE = r"""'"'"'|'\\''|\"\"\"|\\{0,3}["'`]"""
 """A quotation mark, also as it is written inside a shell's or a program's string."""
@@ -44,20 +44,21 @@ class _Word(Enum):
         |salt|pepper|.*(?:schl[uü]e?ssel|geheim|segredo|secret[oa]|токен|ключ|секрет|密钥|金鑰|令牌|トークン|キー|토큰).*"""
     KEY = r"""keys?|cookie|session(?:id)?|sig(?:nature)?|sign|webhook|(?:en|de)crypt\w*|cipher\w*|appid
         |licen[cs]e|unlock|enc|community|clé|chave|chiave|klucz\w*|sleutel|nyckel|anahtar\w*|키"""
-    LOGIN = r"log[io]n|signin|auth(?:enticat\w+)?|cred(?:ential)?s?|zugang\w*|identifiants?|логин|账号"
-    ACCOUNT = r"root|admin(?:istrator)?|sa"
+    LOGIN = r"\w*log[io]n|signin|auth(?:enticat\w+)?|cred(?:ential)?s?|zugang\w*|identifiants?|логин|账号"
+    ACCOUNT = r"root|\w*admin(?:istrator)?|sa"
     USER = r"\w*user(?:name|add)?|account|register|usu[aá]rio|utilisateur|benutzer|ssid"
     SERVICE = r"\w*(?:connect(?:ion)?|sql\w*|db|ftp|ldap\w*|zip)|conn|dsn|(?:local)?host|smtp|imap|ssh|client"
     HARMLESS = rf"""(?:{MARK.lower()}|id|uuid|guid|sha|md|\w*hash|digest|checksum|commit|rev|revision|ref|etag
         |fingerprint|thumbprint|name|version|nonce|pubkey|serial|arn|blob|tree|gist|image|file|path|class|trace|address
         |kid|cert|certificate|build|label|title|tag|branch|slug|alphabet|char|charset|pattern|format|rule
         |tmp|wallet|verification)s?|assert\w*|hashed|integrity|public|pub|publishable|rsa|ed|expected|decode|algorithm|model|sku|cid|csp|cache"""
-    LINK = r"""values?|val|default|is|was|now|to|be|by|with|or|as|set|[bur]|new|string|str|bytes?|text|equals|return
+    LINK = r"""values?|val|default|is|was|now|to|be|by|with|or|as|set|[bnur]|new|string|str|bytes?|text|equals|return
         |type|cdata|it|s|sensitive|true|prod(?:uction)?|live|staging|dev|base|basic|es|est|ist|lautet|é|è|är|er|jest|on"""
     OTHER = r".*"
 
 
-_TELLING = frozenset((_Word.PASSWORD, _Word.SECRET, _Word.KEY))
+_ANY_WORD = "(?x)" + "|".join(f"(?P<{meaning.name}>{meaning.value})" for meaning in _Word)
+_TELLING = (_Word.PASSWORD, _Word.SECRET, _Word.KEY, _Word.LOGIN, _Word.SERVICE)
 _OTHER_KEYS = """cache public pub primary foreign sort partition idempotency row object gpg pgp host site recv
     publishable socket routing translation lookup unique storage next page starting continuation cancellation"""
 _OTHER_PASSES = "first second last next final single multi render shadow compiler forward backward no ask prompt"
@@ -66,6 +67,7 @@ _PAIRS = [  # the word before can change a word's meaning
     (re.compile(rf"\b(?:{'|'.join(_OTHER_PASSES.split())}) pass(?:word)?\b"), "id"),
     (re.compile(r"\b(?:api|access|private|signing|encryption|master|app|client|license) keys?\b"), "apikey"),
     (re.compile(r"(?<=secret) keys?\b|(?<=session) id\b"), ""),
+    (re.compile(r"\b(?:log|sign)\w{,4} (?:in|on)\b"), "login"),
     (re.compile(r"\bauth$|crypt hash\w*(?: sync)?$"), " token"),
 ]
 _NO_CUE = re.compile(
@@ -76,14 +78,14 @@ _NO_CUE = re.compile(
         [^\s=(]++(?<!:)(?=[ ](?![:=]|is[ ])|\Z)(?<!["'/.])  # a file or a test""",
     re.VERBOSE,
 )
-_NOISE = re.compile(r"(?<![\w+])(?=[A-Za-z+]{0,30}\d)[A-Za-z0-9+]{24,}+")
+_NOISE = re.compile(r"(?<![\w+])(?=[A-Za-z+]{0,30}\d)[A-Za-z0-9+]{24,}+|(?<![\w.])[\w.]++@[\w-]++\.[a-z.]++")
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _NESTED_QUOTE = re.compile(r"""'"'"'|'\\''|\\+(?=["'])""")
 _OWN_NAME = re.compile(r"""[\w-]["']?[ ]?(?::|=>?)[ ]*["']?\Z""")
 _NEXT_FIELD = re.compile(r"""(?=[;&]\w+=)|(?![;&]\w+=)[,;&] ?(?=["']?[\w-]+["']? ?[:=])|=\S+ (?=\S+=)""")
-_ASSIGNS = re.compile(r"""(?:[=:>] *|\bby |password )[bru]?["'`]+\Z|\w: +\Z|\w>\Z""", re.IGNORECASE)
+_ASSIGNS = re.compile(r"""(?:[=:>] *|\bby |password )[bnru]?["'`]+\Z|\w: +\Z|\w>\Z""", re.IGNORECASE)
 _SLOT = re.compile(
-    r"""(?:(?:\b[A-Z][A-Z0-9_]*|[?&;]\w+|\s-[\w.-]+)=|(?<![\w-])--[\w-]+(?:[ =]+|["'], ?)|\spass:)["']?\Z"""
+    r"""(?:(?:\b[A-Z][A-Z0-9_]*|[?&;=]\w+|\s-[\w.-]+)=|(?<![\w-])--[\w-]+(?:[ =]+|["'], ?)|\spass:)["']?\Z"""
 )
 _LOGIN_OPTION = re.compile(
     r"""(?<![\w-])(?:-[uUa] ?|--(?:proxy-)?(?:user|auth)[ =])(?:["'], ?)?["']?[^\s:%,]*[:%,]\Z"""
@@ -91,13 +93,14 @@ _LOGIN_OPTION = re.compile(
 _SHORT_OPTION = re.compile(r"""(?<![^\s"'])[-/](?P<letter>[pPaAwXk])(?:[ :]|["'], ?)?["']?\Z""")
 _COMMAND_WORD = re.compile(r"""(?:(?<![^\s"'`(\[])|(?<=bin/))[a-z][\w-]*(?=[\s"'])""")
 _KIND_LABEL = re.compile(r"\b(?:(?:h1|sha\d+|md5):/*|[au]rn:[\w:/-]*)\Z")
-_LATER_ARGUMENT = re.compile(r"""([\w.=]{0,60}) ?[(\[][^(]*[\w"')\]],\s*[bu]?["']\Z""")
+_LATER_ARGUMENT = re.compile(r"""([\w.=]{0,60})(?: ?[(\[]| (?=["']))[^(]*[\w"')\]],\s*[bu]?["']\Z""")
 _STARTS_SOMETHING = re.compile(
     r"""(?:(?P<constructor>\bnew[ ][\w.\\]+|(?<![\w.])[A-Z]\w+(?:\.new|::new)?)
         |init\w*|start|begin|load|config\w*|setup)\([^()]*\Z""",
     re.VERBOSE,
 )
 _AFTER_PORT = re.compile(r"""["'], ?\d{4,5},[^()]*["']\Z|\w:\d{4,5}:[\w*:-]+:\Z""")
+_AFTER_OPTION = re.compile(r" -[\w-]+[ =][^\s-]\S* \Z")
 _SERVICE_URL = re.compile(r"://\S*(?:\bapi|hook|rpc|\bbot|ping|ingest|trigger|/v\d+/)")
 _COLLECTION = re.compile(r"/(?:[a-z_-]+(?<!hook)(?<!key)(?<!token)s|[a-z])/\Z")
 _CODE_AFTER = re.compile(r"[(\[{]|[,;)\]](?![\w!@#$%^&*]|\]>)|<(?!/)|::| [-+*/=!<>?]=? ")
@@ -127,7 +130,7 @@ class _Place(NamedTuple):
     @property
     def is_quoted(self) -> bool:
         """Whether it is a whole string."""
-        return self.before.endswith(_QUOTES) and self.after.lstrip("=\\")[:1] == self.before[-1]
+        return self.before.endswith(_QUOTES) and re.sub(r"^(?:\\[nr]|[=\\])+", "", self.after)[:1] == self.before[-1]
 
 
 class Surroundings:
@@ -144,14 +147,17 @@ class Surroundings:
         text, value = self._text, self._text[start : min(end, start + _CONTEXT_CHARS)]
         if text.endswith(_QUOTES, 0, start) or not _EXPRESSION.fullmatch(value):
             return False
-        if "." in value or (value[0] in "$@*&!:" and not value[-2:].isdigit()) or text.endswith(("::", "->"), 0, start):
+        if (("." in value or value[0] in "$@*&!:") and not value[-2:].isdigit()) or text.endswith(
+            ("::", "->"), 0, start
+        ):
             return True
         return bool(_CODE_AFTER.match(text, end)) and not _IN_PROSE_OR_SETTINGS.match(text, start, end + 2)
 
     def follows_telling_word(self, start: int) -> bool:
         """A quick test that spares most names, and a file of data, the full one."""
-        words = _WORD.findall(self._text, max(start - _NEAR_CHARS, 0), start)
-        return not _TELLING.isdisjoint(map(_meaning, words))
+        reach = max(start - _NEAR_CHARS, 0)
+        words = _WORD.findall(self._text, max(self._text.rfind("\n", reach, start), reach), start)
+        return any(_meaning(word) in _TELLING for word in words if len(word) > 1)
 
     def cue(self, start: int, end: int, shape: Shape) -> Cue:
         """The strongest cue for a value of this shape."""
@@ -223,13 +229,13 @@ class Surroundings:
 
 @lru_cache(maxsize=8192)
 def _meaning(word: str) -> _Word:
-    word = word.lower()
-    return next(meaning for meaning in _Word if re.fullmatch(meaning.value, word, re.VERBOSE))
+    found = re.fullmatch(_ANY_WORD, word.lower())
+    return _Word[found.lastgroup] if found and found.lastgroup else _Word.OTHER
 
 
 @lru_cache(maxsize=16)
 def _meanings(text: str) -> tuple[_Word, ...]:
-    """What each word of `text` means. The letters of encoded data spell `pw` or `key` only by chance."""
+    """What each word of `text` means. Encoded data or an address spells `pw` or `key` only by chance."""
     words = " ".join(_WORD.findall(_NOISE.sub(" x ", _NO_CUE.sub(" ", text)))).lower()
     for pair, word in _PAIRS:
         words = pair.sub(word, words)
@@ -243,7 +249,8 @@ def _cue_of_syntax(place: _Place) -> Cue | None:
         len(value) == _COMMIT_DIGITS and HEX.fullmatch(value) and before[-1:] in ("@", "#")
     ):
         return Cue.HARMLESS
-    if shape < Shape.DIGEST and re.match(r".\s*(?::(?!:)|=>)" if place.is_quoted else r": \w+[;,]", after):
+    is_key = re.match(r".\s*(?::(?!:)|=>)" if place.is_quoted else r": \w+[;,]", after)
+    if is_key and shape < Shape.DIGEST and not before[:-1].rstrip().endswith(("=", "?")):
         return Cue.HARMLESS  # a key, and no value
     if before.endswith((":", "/", "%", ",")):
         word = before.rpartition(" ")[2]
@@ -273,7 +280,7 @@ def _cue_of_option(place: _Place, option: str) -> Cue | None:
     connects = logs_in or _Word.SERVICE in meanings or re.search(r" (?:-[uUh] ?|/u:)\w", command)
     if option[1] in "pP" and (logs_in or (connects and option[1:3] != "p ")):
         return Cue.SLOT if place.shape > Shape.LABEL or re.search(r"\d", place.value) else None
-    if connects and option[1] in "pPaw" and place.value.isalnum():
+    if connects and option[1] in "pPaw" and (place.value.isalnum() or is_doubtful(place.value)):
         return Cue.NAMED
     is_common = option[1:3] in ("p ", "k ") or HEX.fullmatch(place.value)
     return Cue.PLACE if connects or _Word.KEY in meanings or not is_common else None
@@ -292,7 +299,8 @@ def _cue_of_name(place: _Place) -> Cue:
             return Cue.HARMLESS
     cue = _cue_of_words(meanings[-_FARTHEST_WEAK:] if is_uuid else meanings, shape)
     if cue < Cue.NEAR and shape > Shape.NAME and (call := _LATER_ARGUMENT.search(before)):
-        if _cue_of_words((*_meanings(call[1]), _Word.OTHER), shape) is Cue.NEAR:
+        called = _meanings(call[1])  # what signs or encrypts takes its key after the data
+        if _cue_of_words((*called, _Word.OTHER), shape) is Cue.NEAR or not {_Word.SECRET, _Word.KEY}.isdisjoint(called):
             return Cue.NEAR
         if shape is Shape.STRONG or (shape is Shape.CHOSEN and not re.search(r"""\(["'][^,]*,[^,]*\Z""", before)):
             return Cue.NONE  # another argument is no name for it, unless it is the key in a pair
@@ -312,10 +320,10 @@ def _cue_of_words(meanings: tuple[_Word, ...], shape: Shape) -> Cue:
         elif (
             (meaning is _Word.SECRET and (is_generated or not between))
             or (meaning is _Word.KEY and is_generated and between <= _FARTHEST_WEAK)
-            or (meaning is _Word.LOGIN and (is_generated or between) and between <= _FARTHEST_WEAK)
+            or (meaning is _Word.LOGIN and (is_generated or index < len(meanings) - 1) and between <= _FARTHEST_WEAK)
         ):
             return Cue.NEAR
-        between += meaning is not _Word.LINK
+        between += meaning not in (_Word.LINK, _Word.KEY)
         if between > _FARTHEST:
             break
     return Cue.NONE
@@ -328,7 +336,12 @@ def _cue_of_plain_value(place: _Place, cue: Cue) -> Cue:
     is_named = cue is Cue.NAMED or (cue is Cue.NEAR and last == (_Word.SECRET,) and shape is Shape.NAME)
     if is_named and _SLOT.search(before) and not re.fullmatch(r"[-$#].*|[A-Z_]+|[\d.]{,5}|[a-z]+=[a-z].*", value):
         return Cue.SLOT
-    if cue is Cue.NEAR and last == (_Word.LINK,) and value.isalnum() and re.search(r"[a-z] `?\Z", before):
+    if (
+        cue is Cue.NEAR
+        and last == (_Word.LINK,)
+        and (value.isalnum() or is_doubtful(value))
+        and re.search(r"[a-z] `?\Z", before)
+    ):
         return Cue.NAMED if _Word.PASSWORD in _meanings(before) else cue  # the password for the shop is …
     if cue is not Cue.NAMED:
         return cue
@@ -379,13 +392,16 @@ def _cue_of_position(place: _Place) -> Cue:
             return Cue.PLACE
         if (is_later or shape >= Shape.DIGEST) and place.is_quoted and (call := _STARTS_SOMETHING.search(before)):
             is_label = shape is Shape.CHOSEN and call[0].count(",") < 2 and call["constructor"]
-            return Cue.ALONE if is_label else Cue.PLACE
+            return Cue.NONE if is_label else Cue.PLACE
         words = [each for each in meanings if each is not _Word.LINK]
-        if words[-1:] == [_Word.ACCOUNT] or (_Word.USER in words[-3:-1] and not is_named) or _AFTER_PORT.search(before):
+        follows_account = words[-1:] == [_Word.ACCOUNT] or (_Word.USER in words[-3:-1] and not is_named)
+        is_operand = _AFTER_OPTION.search(before) and after.strip()  # `-u root web2 psql`: the command goes on
+        if (follows_account and not is_operand) or _AFTER_PORT.search(before):
             return Cue.PLACE
     if shape >= Shape.DIGEST and re.search(r"""(?:^|\s)[A-Z][A-Z0-9_]+=["']?\Z""", before):
         return Cue.PLACE
     if shape is Shape.STRONG:
         return Cue.ALONE if place.is_quoted or re.search("[!@#$]", value) else Cue.NONE
-    is_data = len(value) > _LONGEST_KEY or after.startswith("=") or not before.rpartition("\n")[2].strip()
-    return Cue.NONE if is_data or len(value) < _SHORTEST_KEY or re.search(r"\bget\(.\Z", before) else Cue.ALONE
+    is_key = shape >= Shape.DIGEST and _SHORTEST_KEY <= len(value) <= _LONGEST_KEY
+    is_data = after.startswith("=") or not before.rpartition("\n")[2].strip() or re.search(r"\bget\(.\Z", before)
+    return Cue.ALONE if is_key and not is_data else Cue.NONE

@@ -59,8 +59,8 @@ _LAST_KEY_LINE = re.compile(
 )
 
 _STAND_IN_PART = re.compile(
-    rf"{MARK.lower()}|example|change[-_]?(?:me|this|it)|replace[-_]?(?:me|with)|placeholder|dummy|your|xxxx|\*\*\*"
-    r"|\.\.\.|…|\$(?:\w+[\[:]|[({])|\{(?:[\w.:\[\]()-]*\}|\{)|%\(\w+\)s|=%s|'%s|\(\?[p:]"
+    rf"{MARK.lower()}|example|change[-_]?(?:me|this|it)(?!\d)|replace[-_]?(?:me|with)|placeholder|dummy|your|xxxx"
+    r"|\*\*\*|\.\.\.|…|\$(?:\w+[\[:]|[({])|\{(?:[\w.:\[\]()-]*\}|\{)|%\(\w+\)s|=%s|'%s|\(\?[p:]"
 )
 _STAND_IN = re.compile(
     r"(?:(?:my|the|auth|api|access|new|old|test|fake|pass(?:word|wd)?|pwd?|secret|token|key)[-_]?)++"
@@ -111,17 +111,19 @@ _CHOSEN = re.compile(
     r"""(?=.*[A-Za-z][a-z]{2})(?=.*\d.*\d|.*[a-z][03][a-z]{2}|.*\w[!@\#$%^&*]+\w|.*\d!)[^\s_./:=,;()-]{8,40}
       | (?:[A-Z][a-z]{2,}|[a-z]{3,}[-_.][a-z]{3,})[-_.]?[A-Za-z]*[-_.]?\d{2,4}[!@\#$%^&*]*
       | (?!.*[a-z]{4})(?=.*[A-Za-z]\d+[A-Za-z])(?=.*[a-z][A-Z]|.*\d[a-z]+\d)[A-Za-z0-9]{8,11}   # short and generated
-      | (?=.*[A-Z])(?=.*[A-Za-z][01345][a-z])(?=.{8})                                           # digits for letters
-        [A-Za-z0-9]{3,12}(?:[-_][A-Za-z0-9]{2,12}){1,2}""",
+    """,
     re.VERBOSE,
 )
-_PLAIN_WORDS = re.compile(r"[a-z]{6,}|[a-z]{3,}(?:-[a-z]{3,}){2}|(?=.* \d)(?!.*(?:char|digit|least))[a-z][a-z\d ]{11,}")
+_PLAIN_WORDS = re.compile(
+    r"[a-z]{6,}|[a-z]{2,}(?:-[a-z]{2,}){2,}|(?=.* \d)(?!.*(?:char|digit|least))[a-z][a-z\d ]{11,}"
+)
 _JUMBLED = re.compile(r"[a-z][A-Z\d]|[A-Z]\d|\d[A-Za-z]|[A-Z][a-z](?![a-z])")
 _SPICED = re.compile(r"\d|\w[!@#$%^&*]+\w|^[A-Za-z]+!$")
 _SPICED_WELL = re.compile(r"\d\d|\w[!@#$%^&*]|[a-z][03][a-z]")
 _STRONG = re.compile(
+    r"(?=[^!@#$%^&*]*+.)"  # it has a symbol
     r"(?!.*(?:%[0-9A-F]{2}|[@#](?:[0-9a-f]+|[a-z]+(?:[A-Z][a-z]+)*)$|\$(?:[A-Z][a-z]{2}|\d+$)|![A-Z]+\d+$|!=|@[a-z]+\d*$|\.[a-z]{2}))"
-    r"(?=.*[A-Z]|[^_]*![^_]*$)(?=.*\d.*\d|.*[a-z]\d[a-z])(?=.*[a-z]{2})(?=.*[!@#$%^&*])[A-Za-z0-9][^\s/:=,;()]{7,39}"
+    r"(?=.*[A-Z]|[^_]*![^_]*$)(?=.*\d.*\d|.*[a-z]\d[a-z])(?=.*[a-z]{2})[A-Za-z0-9][^\s/:=,;()]{7,39}"
 )
 
 # Names of algorithms, formats and types, which mix letters and digits as a generated value does.
@@ -151,7 +153,15 @@ _NAME_WITH_NUMBERS = re.compile(
     re.VERBOSE,
 )
 _SHORT_PARTS = re.compile(r"(?=.*[.*])(?:[A-Za-z0-9]{0,11}+[-_.*/+]){1,200}+[A-Za-z0-9]{0,11}")
-_ONE_DIGIT = re.compile(r"[A-Z]?[a-z]{5,}\d")
+_MIXED = re.compile(
+    r"""(?=[^./]{7,24}+$)(?![a-z\d]++_[a-z\d_]++$|[0-9a-f]++$)                   # no variable's name or commit
+        (?=.*(?:[A-Za-z]{2}\d|[A-Z]\d|\d\d|\d[a-z]))(?=.*[A-Za-z][a-z]{2})   # nor a numbered one: `web-1`, `api-v2`
+        [A-Za-z\d]++(?:[-_!#$*][A-Za-z\d]++){0,3}[!@#$%^&*]{0,2}""",
+    re.VERBOSE,
+)
+_RESPELT = re.compile(r"(?=[A-Za-z0-57@$_-]{8,19}+$)(?=.*[A-Za-z][0134][a-z]).*[a-z]{2}.*")
+_DIGIT_FOR_LETTER = re.compile(r"(?<=[A-Za-z])[0134@$](?=[a-z])")
+_LETTERS_OF_DIGITS = str.maketrans("013457@$", "oieastas")
 _ALPHABET = re.compile(r"abcdefgh|mnpqrst|0123456789", re.IGNORECASE)
 _FEWEST_ODDITIES, _FEWEST_SYMBOLS = 4, 6
 _ODD_SHARE, _WORD_SHARE, _WORD_SHARE_WITH_DIGITS = 0.36, 0.35, 0.6
@@ -175,6 +185,8 @@ def _shape_of(value: str) -> Shape:
         return Shape.ORDINARY
     if _SYNTAX.fullmatch(value) or _LOCATION.match(value):
         return Shape.ORDINARY
+    if _is_respelt(value):
+        return Shape.STRONG if len(_DIGIT_FOR_LETTER.findall(value)) > 1 else Shape.CHOSEN
     if len(value) >= _SHORTEST_GENERATED and " " not in value and _looks_generated(value):
         is_shared_form = HEX.fullmatch(value) or UUID.search(value) or _IDENTIFIER.fullmatch(value)
         return Shape.STRONG if _STRONG.fullmatch(value) else Shape.DIGEST if is_shared_form else Shape.RANDOM
@@ -190,11 +202,13 @@ def _shape_of(value: str) -> Shape:
             return Shape.STRONG
         if _CHOSEN.fullmatch(value):
             return Shape.CHOSEN
-    if _MENTION.search(value) and not _SPICED_WELL.search(plain):
+    is_one_word = re.fullmatch(r"[A-Za-z][a-z]+\d", value) and not _STAND_IN.fullmatch(lower[:-1])  # `monkey7`
+    if _MENTION.search(value) and not (is_one_word or _SPICED_WELL.search(plain)):
         return Shape.LABEL
     if (_PHRASE.fullmatch(value) and not _SENTENCE.search(value)) or (" " not in value and _SPICED.search(plain)):
         return Shape.NAME
-    return Shape.WORD if _PLAIN_WORDS.fullmatch(value) else Shape.LABEL
+    is_three_words = re.fullmatch(r"[a-z]{3,}(?: [a-z]{3,}){2}", value) and not _SENTENCE.search(value)
+    return Shape.WORD if is_three_words or _PLAIN_WORDS.fullmatch(value) else Shape.LABEL
 
 
 def private_keys(raw: bytes) -> Iterator[Span]:
@@ -217,9 +231,9 @@ def private_keys(raw: bytes) -> Iterator[Span]:
 
 def is_plain_name(word: str) -> bool:
     """A quick test that spares most names and paths a full judgement: words, with a number here and there."""
-    if _NUMBER.fullmatch(word) and len(word) < _LONGEST_NUMBER:
+    if len(word) < _LONGEST_NUMBER and _NUMBER.fullmatch(word):
         return True
-    if _CHOSEN.fullmatch(word) or _ONE_DIGIT.fullmatch(word) or _STRONG.fullmatch(word):
+    if "/" not in word and (_CHOSEN.fullmatch(word) or _STRONG.fullmatch(word) or _is_respelt(word)):
         return False
     if len(word) < _SHORTEST_GENERATED or _SHORT_PARTS.fullmatch(word) or _NAME_WITH_NUMBERS.fullmatch(word):
         return True
@@ -235,14 +249,23 @@ def is_jumble(value: str) -> bool:
     )
 
 
-def is_weak(word: str) -> bool:
-    """Whether a word is at most a `Shape.NAME`, as far as a quick test tells."""
-    return bool(_ONE_DIGIT.fullmatch(word))
+@lru_cache(maxsize=4096)
+def is_doubtful(word: str) -> bool:
+    """Whether a word could as well be a name as a person's password: `hunter2-blue`, `orders2`."""
+    return bool(_MIXED.fullmatch(word)) and is_plain_name(word)
 
 
 def is_word(text: str) -> bool:
     """Whether `text` is three or more letters that could be a word."""
     return len(text) >= 3 and text.isalpha() and _rare_pairs(text) == 0
+
+
+def _is_respelt(value: str) -> bool:
+    """Whether a value is words with digits for some of their letters: `s3cr3t-sauce`."""
+    if not _RESPELT.fullmatch(value) or HEX.fullmatch(value) or _TECHNICAL.search(value):
+        return False
+    rare = sum(map(_rare_pairs, _PIECE.findall(value.translate(_LETTERS_OF_DIGITS))))
+    return rare < min(len(_DIGIT_FOR_LETTER.findall(value)), 2)
 
 
 def _looks_generated(value: str) -> bool:

@@ -170,6 +170,45 @@ def test_a_strong_password_goes_by_its_place(place, secret):
     assert redact(place.format(secret)) == redact_source(place.format(secret)) == place.format(MARK)
 
 
+@pytest.mark.parametrize("secret", ["hunter2-blue", "coffee4everyone", "Blue_Otter9", "MyDogRex1", "s3cr3t-sauce"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        'ftp.login("drop", "{}")',
+        'ldap.auth "cn=admin", "{}"',
+        "EXEC sp_addlogin 'legacy', '{}';",
+        "jwt.sign(payload, '{}')",
+        'if password == "{}":',
+        "CREATE LOGIN rpt WITH PASSWORD = N'{}';",
+        "The staging password is {}, keep it safe.",
+        "stats auth admin:{}",
+    ],
+)
+def test_a_password_that_reads_like_a_name_goes_by_its_cue(place, secret):
+    assert redact(place.format(secret)) == redact_source(place.format(secret)) == place.format(MARK)
+
+
+@pytest.mark.parametrize("place", ["You can log in as admin / {}", "AUTH default {}"])
+def test_a_doubtful_word_goes_from_stored_text_and_stays_in_source(place):
+    text = place.format("hunter2-blue")
+    assert (redact(text), redact_source(text)) == (place.format(MARK), text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password reset broke in 3fa9cde",
+        "docker compose restart auth worker1",
+        "docker exec -u root shop-db2x psql",
+        "mysql -u root orders2",
+        "pytest -k password auth_tests2",
+        'client("s3", "eu-west-1")',
+    ],
+)
+def test_names_in_stored_commands_stay(text):
+    assert redact(text) == text
+
+
 @pytest.mark.parametrize("place", GENERATED_SECRET)
 def test_a_generated_value_goes(place):
     assert redact(place.format(GENERATED)) == redact_source(place.format(GENERATED)) == place.format(MARK)
@@ -189,6 +228,10 @@ def test_a_generated_value_goes(place):
         ("<password>{}</password>", "otter-" + "river-lamp"),
         ('psk="{}"', "coffee and " + "2 donuts"),
         ("machine ftp.shop.io login ann password {}", "Zx9v" + "v2Lq"),
+        ("wpa_passphrase={}\nchannel=6", "my garden " + "shed 12"),
+        ('{{"pass": "{}"}}', "correct horse" + " battery"),
+        ("DB_PASSWORD={}", "tiger." + "lily88"),
+        ("secret: {}", "monkey" + "7"),
         ('signing_salt: "{}"', "Vq3k" + "9XzP"),
         ('ftp.login("drop", "{}")', "dr0p" + "Zone_55"),
         ("define('NONCE_SALT', '{}');", "x|7Gq]#k2@Lm^v9" + "-Rz{0w P!e4~Tn8&Yb"),
