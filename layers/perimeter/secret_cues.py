@@ -85,7 +85,7 @@ _OWN_NAME = re.compile(r"""[\w-]["']?[ ]?(?::|=>?)[ ]*["']?\Z""")
 _NEXT_FIELD = re.compile(r"""(?=[;&]\w+=)|(?![;&]\w+=)[,;&] ?(?=["']?[\w-]+["']? ?[:=])|=\S+ (?=\S+=)""")
 _ASSIGNS = re.compile(r"""(?:[=:>] *|\bby |password )[bnru]?["'`]+\Z|\w: +\Z|\w>\Z""", re.IGNORECASE)
 _SLOT = re.compile(
-    r"""(?:(?:\b[A-Z][A-Z0-9_]*|[?&;=]\w+|\s-[\w.-]+)=|(?<![\w-])--[\w-]+(?:[ =]+|["'], ?)|\spass:)["']?\Z"""
+    r"""(?:(?:\b[A-Z][A-Z0-9_]*|[?&;=]\w+|\s-[\w.-]+)=|(?<![\w-])--[\w-]+(?:[ =]+|["'], ?(?=["']))|\spass:)["']?\Z"""
 )
 _LOGIN_OPTION = re.compile(
     r"""(?<![\w-])(?:-[uUa] ?|--(?:proxy-)?(?:user|auth)[ =])(?:["'], ?)?["']?[^\s:%,]*[:%,]\Z"""
@@ -93,6 +93,7 @@ _LOGIN_OPTION = re.compile(
 _SHORT_OPTION = re.compile(r"""(?<![^\s"'])[-/](?P<letter>[pPaAwXk])(?:[ :]|["'], ?)?["']?\Z""")
 _COMMAND_WORD = re.compile(r"""(?:(?<![^\s"'`(\[])|(?<=bin/))[a-z][\w-]*(?=[\s"'])""")
 _KIND_LABEL = re.compile(r"\b(?:(?:h1|sha\d+|md5):/*|[au]rn:[\w:/-]*)\Z")
+_LABELLED_DIGEST = re.compile(r"(?:v\d+-)?(?:[A-Za-z]{2,12}\d{0,2}-){2,}[0-9a-f]+")
 _LATER_ARGUMENT = re.compile(r"""([\w.=]{0,60})(?: ?[(\[]| (?=["']))[^(]*[\w"')\]],\s*[bu]?["']\Z""")
 _STARTS_SOMETHING = re.compile(
     r"""(?:(?P<constructor>\bnew[ ][\w.\\]+|(?<![\w.])[A-Z]\w+(?:\.new|::new)?)
@@ -297,6 +298,11 @@ def _cue_of_name(place: _Place) -> Cue:
             return Cue.NEAR
         if is_uuid and not (_OWN_NAME.search(before) and meanings[1:]):
             return Cue.HARMLESS
+        if shape is Shape.DIGEST and _LABELLED_DIGEST.fullmatch(value):
+            return Cue.HARMLESS  # its own words say what it is the key of
+    is_aside = before.endswith((" (", " [")) and meanings[-1:] == (_Word.OTHER,)
+    if is_aside and len(value) == _COMMIT_DIGITS and HEX.fullmatch(value):
+        return Cue.HARMLESS  # a commit, after its subject
     cue = _cue_of_words(meanings[-_FARTHEST_WEAK:] if is_uuid else meanings, shape)
     if cue < Cue.NEAR and shape > Shape.NAME and (call := _LATER_ARGUMENT.search(before)):
         called = _meanings(call[1])  # what signs or encrypts takes its key after the data

@@ -300,3 +300,21 @@ def test_few_of_the_benchmarks_forms_leak_or_are_wrongly_hidden(clean):
     leaked, hidden = bench["faults"](clean, bench["FORMS"], draws=1)
     assert len(leaked) <= 8, leaked
     assert len(hidden) <= 4, hidden
+
+
+@pytest.mark.parametrize(
+    ("line", "digits", "is_hidden"),
+    [
+        ("* Expire the login token sooner ({})", 40, False),
+        ("- Check the password's length [{}]", 40, False),
+        ("Rotate the token ({})", 40, True),
+        ("key: linux-cargo-{}", 32, False),
+        ("key: v2-node-modules-{}", 64, False),
+        ("key: shop-live-{}", 32, True),
+        ("api_key: acme-eu-{}", 32, True),
+        ('parser.add_argument("--password", help="to sign in")', 0, False),
+    ],
+)
+def test_a_digest_that_its_own_words_explain_is_kept(line, digits, is_hidden):
+    line = line.format("".join(random.Random(digits).choices("0123456789abcdef", k=digits)))
+    assert (redact(line) != line, redact_source(line) != line) == (is_hidden, is_hidden)
