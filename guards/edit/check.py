@@ -68,8 +68,9 @@ def _check_source(path: str, old: bytes, new: bytes, banned: Sequence[str]) -> l
 def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
     """Finds every banned word in a file, old or new."""
     from .source import ParsedSource
+    from .words import may_hold
 
-    if (language := language_of(path)) is None or (text := decode(data)) is None:
+    if (language := language_of(path)) is None or (text := decode(data)) is None or not may_hold(text, banned):
         return []
     try:
         return sorted(_banned_words(ParsedSource(language, path, ""), ParsedSource(language, path, text), banned))

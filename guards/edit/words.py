@@ -26,6 +26,12 @@ def added_words(old: ParsedSource, new: ParsedSource, banned: Sequence[str]) -> 
     return [occurrence for occurrence in found if occurrence.owner not in old_names]
 
 
+def may_hold(text: str, banned: Sequence[str]) -> bool:
+    """Whether a text has the letters of a banned word anywhere. Most files do not, and need no parsing."""
+    letters = (text if text.isascii() else " ".join(words(text))).casefold()
+    return any(all(part.removesuffix("y") in letters for part in _parts(entry)) for entry in banned)
+
+
 def _identifiers(source: ParsedSource) -> dict[str, int]:
     """Maps each identifier to the first line that has it."""
     nodes = [
