@@ -12,6 +12,10 @@ from pathlib import Path
 from .roots import same_place_in_worktrees
 from .state import index_folder, private_folder, write_atomically
 
+CONSENT_FILE = "consent.json"
+"""In a journal's folder: the project's transcripts may be read."""
+REFUSAL_FILE = "consent-withdrawn"
+"""Keeps the consent of a folder above from covering this repository."""
 _HOOKS_OFF = "hooks-off"
 _HALT = "halt"
 
@@ -45,6 +49,24 @@ def learning_is_off(home: Path, conversation: str) -> bool:
 def switch_learning_off(home: Path, conversation: str) -> None:
     """Notes that a conversation runs under `RIDGELINE_OFF`."""
     switch_conversation(home, f"learning {conversation}", off=True)
+
+
+def withdraw_consent(home: Path, root: Path | None) -> bool:
+    """Ends the reading of a project's transcripts, or with None of every project's. Says whether any were read.
+
+    What was learnt stays until it is forgotten.
+    """
+    from .journal.location import find_folder, make_folder  # the hook has no need of them
+
+    folders = [find_folder(home, root)] if root else home.glob("journals/*")
+    files = [folder / CONSENT_FILE for folder in folders if folder and (folder / CONSENT_FILE).exists()]
+    for file in files:
+        file.unlink(missing_ok=True)
+    above = (find_folder(home, each) for each in root.parents) if root else ()
+    if root and any(folder and (folder / CONSENT_FILE).exists() for folder in above):
+        write_atomically(make_folder(home, root) / REFUSAL_FILE, b"")
+        return True
+    return bool(files)
 
 
 def _set_switch(home: Path, switch: Path, off: bool) -> None:

@@ -97,9 +97,9 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
     Example:
       ridgeline uninstall claude
     """
-    from ...layers.learning.past import withdraw_consent
     from ...layers.text.escapes import to_json
     from ...vaults.state import state_home
+    from ...vaults.switches import withdraw_consent
     from ..installer import summary
     from ..installer.agents import AGENTS
     from ..installer.plan import carry_out, plan_uninstall

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ...layers.learning.past import LearnReply, count_unread, give_consent, withdraw_consent
+from ...layers.learning.past import LearnReply, count_unread, give_consent
 from ...layers.learning.records import Revision
 from ...layers.night.log import update_log
 from ...layers.night.replies import NightReply
@@ -12,7 +12,7 @@ from ...layers.night.run import run_night, undo_night
 from ...layers.text.phrases import counted
 from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import RefusedError
-from ...vaults.switches import hooks_are_off
+from ...vaults.switches import hooks_are_off, withdraw_consent
 from ..checkers import visible_files_of
 from ..context import Action, Actions, RequestContext
 from ..finding.work import books_at, read_transcripts

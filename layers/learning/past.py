@@ -16,7 +16,7 @@ from ...vaults.git import run_git
 from ...vaults.journal.location import find_folder, make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
-from ...vaults.switches import conversation_is_off, learning_is_off
+from ...vaults.switches import CONSENT_FILE, REFUSAL_FILE, conversation_is_off, learning_is_off
 from ..memory.replies import safe_lines
 from ..memory.store import MemoryStore
 from ..reply import Reply, note_lines
@@ -32,9 +32,6 @@ from .rules import USER, Locate, candidates, learn_rules
 from .trail import Trail
 from .work import work_in
 
-CONSENT_FILE = "consent.json"
-_REFUSAL_FILE = "consent-withdrawn"
-"""Keeps the consent of a folder above from covering this repository."""
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
 _PASS = 2
 _BATCH = 200
@@ -110,7 +107,7 @@ def consent_of(journal: Journal) -> Consent | None:
 def lend_consent(home: Path, outer: Path, inner: Path) -> bool:
     """Whether the consent of `outer` covers a repository inside it, which then has a journal to learn into."""
     between = (find_folder(home, each) for each in (inner, *inner.parents) if outer in each.parents)
-    if any(folder and (folder / _REFUSAL_FILE).exists() for folder in between):
+    if any(folder and (folder / REFUSAL_FILE).exists() for folder in between):
         return False
     return bool(make_folder(home, inner))
 
@@ -119,23 +116,7 @@ def give_consent(home: Path, root: Path, user_home: Path, environment: Mapping[s
     """Stores the consent beside the journal."""
     consent = Consent(user_home=str(user_home), environment=dict(environment))
     write_atomically((folder := make_folder(home, root)) / CONSENT_FILE, consent.model_dump_json().encode())
-    (folder / _REFUSAL_FILE).unlink(missing_ok=True)
-
-
-def withdraw_consent(home: Path, root: Path | None) -> bool:
-    """Ends the reading of a project's transcripts, or with None of every project's. Says whether any were read.
-
-    What was learnt stays until it is forgotten.
-    """
-    folders = [find_folder(home, root)] if root else home.glob("journals/*")
-    files = [folder / CONSENT_FILE for folder in folders if folder and (folder / CONSENT_FILE).exists()]
-    for file in files:
-        file.unlink(missing_ok=True)
-    above = (find_folder(home, each) for each in root.parents) if root else ()
-    if root and any(folder and (folder / CONSENT_FILE).exists() for folder in above):
-        write_atomically(make_folder(home, root) / _REFUSAL_FILE, b"")
-        return True
-    return bool(files)
+    (folder / REFUSAL_FILE).unlink(missing_ok=True)
 
 
 def learn_from_past(
