@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from heapq import heappop, heappush
-from itertools import chain
+from itertools import chain, filterfalse, repeat
 from typing import NamedTuple
 
 from ...vaults.index.schema import Role
@@ -67,6 +67,7 @@ class UserFinder:
         self.tests = {file for file, uses in links.uses.items() if is_runnable(file, uses, links.importers(file))}
         self._leaves = {file for file in self.tests if file.family in IMPORTS_BY_FILE and not links.importers(file)}
         """Nothing else uses the code of these tests, so each counts as one piece."""
+        self._top_level = cache(Code)
         self._uses_of = cache(self._find_uses)
         self._users_of_module = cache(self._find_users_of_module)
         self._relatives = cache(links.relatives)
@@ -102,7 +103,8 @@ class UserFinder:
                 continue
             steps = users.steps[node] = self._steps_from(node, is_changed=way.used is None)
             stands_for_callers = way.used is None and not node.symbol
-            for user, step in steps.items():
+            for user in filterfalse(users.ways.__contains__, steps):
+                step = steps[user]
                 is_implied = way.is_implied or (step is Step.IMPLIED and not stands_for_callers)
                 further = is_implied, way.length + _LENGTHS[step]
                 if user not in best or further < best[user][:2]:
@@ -359,7 +361,7 @@ class UserFinder:
         """Whoever loads it: by an import, by its name in a string, or by a name that is worked out."""
         links = self._links
         is_component = file.stored.kind in _COMPONENTS  # it is imported to be rendered
-        yield from ((Code(other), Step.IMPLIED) for other in links.loaded_before(file))
+        yield from zip(map(self._top_level, links.loaded_before(file)), repeat(Step.IMPLIED))
         yield from ((Code(other), Step.SURE) for other in links.importers(file) if is_component)
         if file in self.tests:
             return

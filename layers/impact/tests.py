@@ -10,7 +10,9 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from itertools import repeat
+from operator import or_
 
 from ...vaults.index.schema import Role
 from ..indexing.roles import likely_role
@@ -94,14 +96,12 @@ class TestPicker:
             while is_growing:
                 is_growing = False
                 for node, steps in reversed(users.steps.items()):  # the farthest first, so that few rounds are needed
-                    possible = reached_by[class_of[node]] if node in class_of else -1
-                    bits = before = reached_by[node]
-                    for user, step in steps.items():
-                        bits |= (
-                            reached_by.get(user, 0) & possible if step is Step.ON_OBJECT else reached_by.get(user, 0)
-                        )
-                    if bits != before:
-                        reached_by[node], is_growing = bits, True
+                    bits = reduce(or_, map(reached_by.get, steps, repeat(0)), 0)
+                    if node in class_of:
+                        others = (user for user, step in steps.items() if step is not Step.ON_OBJECT)
+                        bits = reduce(or_, map(reached_by.get, others, repeat(0)), bits & reached_by[class_of[node]])
+                    if bits & ~reached_by[node]:
+                        reached_by[node], is_growing = bits | reached_by[node], True
         return reached_by
 
     def _own_bit(self, node: Node) -> int:
