@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ridgeline.guards.edit.check import check_content
+from ridgeline.guards.edit.check import check_content, check_words
 from ridgeline.layers.parsing.languages import LANGUAGES, language_of
 from support.trees import commit, git, write
 
@@ -204,12 +204,16 @@ def test_a_test_must_keep_an_assertion(path, old, part, replacement, gutted):
     [
         ("BLOOD_FLOW = 1", True),
         ("antibodies = 1", True),
+        ("bloodFlow = 1", True),
+        ("GÈNE = 1", True),
         ("general = organization", False),
         ("x = 'gene'  # organ", False),
     ],
 )
 def test_banned_words_are_whole_parts_of_identifiers(text, found):
-    assert rules("a.py", text, banned=["blood flow", "antibody", "gene", "organ", "--"]) == ["banned-word"] * found
+    banned = ["blood flow", "antibody", "gene", "organ"]
+    assert rules("a.py", text, banned=[*banned, "--"]) == ["banned-word"] * found
+    assert len(check_words("a.py", text.encode(), banned)) == found
 
 
 def test_mangled_code_never_crashes_the_check():
