@@ -29,7 +29,7 @@ CREATE TABLE chunks (
 );
 CREATE TABLE large_files (path TEXT PRIMARY KEY, checksum INTEGER NOT NULL, parsed BLOB NOT NULL);
 CREATE TABLE file_uses (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, uses TEXT NOT NULL);
-CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, columnsize=0, tokenize=ascii);
+CREATE VIRTUAL TABLE search USING fts5(name, scope, path, body, columnsize=0, detail=none, tokenize=ascii);
 CREATE TABLE segments (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL);
 CREATE TABLE directories (
     id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,
@@ -37,6 +37,7 @@ CREATE TABLE directories (
 );
 CREATE TABLE postings (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
 """
+"""FTS5 keeps no positions, so it takes single terms and no phrases. Its `bm25()` counts them in the stored text."""
 
 CHUNK_COLUMNS = ("mentions", "receivers", "text", "names")
 SEARCHED_COLUMNS = ("name", "scope", "path", "body")
