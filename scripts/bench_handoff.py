@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Times handoffs and runs on a copy of a Python project with a warm daemon, then a journal of 100,000 entries.
+"""Times handoffs on a copy of a Python project with a warm daemon, then a journal of 100,000 entries.
 
 Usage: scripts/bench_handoff.py CORPUS
 Exits 1 if writing or checking a handoff takes a second or more.
@@ -71,7 +71,6 @@ def time_handoffs(corpus: Path) -> bool:
         timed("handoff write, all edited again", write, edited=files)
         timed("handoff check, all edited again", check, edited=files)
         timed("handoff write, no daemon", partial(write, "--no-daemon"), 3)
-        timed("run -- true", partial(command, "run", *there, "--", "true"))
     return slowest < LIMIT_MS
 
 

@@ -49,7 +49,7 @@ def lookups(root: Path, targets: Targets) -> None:
     ours, theirs = [], []
     with warm_daemon(root):
         times = [whole_process(RIDGELINE, "impact", "--root", root, f"{file}#{name}") for _ in range(5)]
-        for pattern in (rf"\w+[ .]{name}\b", r"(TODO|FIXME):? \w+", r"[a-z]+_[0-9]{3}") * 5:
+        for pattern in (rf"\w+[ .]{name}\b", r"(error|warning):? \w+", r"[a-z]+_[a-z]{9}") * 5:
             ours.append(whole_process(RIDGELINE, "refs", "--root", root, "--regex", pattern))
             theirs.append(whole_process("rg", "--line-number", pattern, root))
     print(f"impact {file}#{name}: p50 {p50(times):.0f} ms, the first {times[0]:.0f} ms")
