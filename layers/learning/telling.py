@@ -162,12 +162,14 @@ def _usable(lessons: list[Known], visible: VisibleFiles) -> Iterator[Known]:
 
 def _gives_way(lesson: Lesson, rival: Lesson) -> bool:
     """Whether it is a rare way to do the rival's job, or one more spelling of its command with nothing to warn of."""
-    if (lesson.job, lesson.ecosystem, lesson.folder) != (rival.job, rival.ecosystem, rival.folder):
+    is_another_package = len({lesson.folder, rival.folder} - {"."}) > 1
+    if (lesson.job, lesson.ecosystem) != (rival.job, rival.ecosystem) or is_another_package:
         return False
     is_rare = lesson.conversations * _RARE_BESIDE <= rival.conversations and lesson.last < rival.last
     if lesson.tool != rival.tool:
         return is_rare and lesson.job not in ("lint", "types")
-    return is_rare or (not lesson.traps and lesson.conversations == 1 < rival.conversations)
+    is_one_off = not lesson.traps and lesson.conversations == 1 < rival.conversations
+    return is_rare or (is_one_off and lesson.folder == rival.folder)
 
 
 def _lesson_lines(lessons: Iterator[Known], instructions: str) -> Iterator[tuple[str, str]]:
