@@ -43,12 +43,12 @@ class SealGate:
             root = member.vault.root
             # Naming a subfolder, as the root or as a vault, must not get around the seals above it.
             for folder in dict.fromkeys((top, context.project.root, root)):
-                if folder is None or not root.is_relative_to(folder):
+                if folder is None or root.parts[: len(folder.parts)] != folder.parts:
                     continue
                 if folder not in seals_by_folder:
                     seals_by_folder[folder] = read_seals(context.pool.home, folder)
                 seals = seals_by_folder[folder]
-                prefix = "".join(f"{name}/" for name in root.relative_to(folder).parts)
+                prefix = "".join(f"{name}/" for name in root.parts[len(folder.parts) :])
                 for path in seals.manifest.files:
                     if path.startswith(prefix):
                         self._sealed[member.name, path.removeprefix(prefix)] = _SealedFile(seals, path)

@@ -197,7 +197,7 @@ def _spend_on_code(reply: Answer, hits: list[Hit], code: Findings, room: int, fr
         pairs = zip(excerpt.chances, map(len, excerpt.bare), strict=True)
         worths = [chance if size > _TELLING_CHARS else chance * (size / _TELLING_CHARS) ** 2 for chance, size in pairs]
         for first, stop in runs:
-            cost = excerpt.cost_between(first, stop)
+            cost = excerpt.cost_before[stop] - excerpt.cost_before[first]
             wanted.append((sum(worths[first:stop]) / (cost + _BLOCK_BYTES), cost, excerpt, run_of(first, stop)))
     for names in (*calls, *callers, twins, near_names):
         for at, (_, _, target, chance) in enumerate(names.leads):

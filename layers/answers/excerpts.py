@@ -56,8 +56,9 @@ class Excerpt:
         self.everything = (1 << len(rows)) - 1
         self._indents = [len(line) - len(bare) for line, bare in zip(lines, self.bare, strict=True)]
         self._texts = _numbered(window, rows, lines, min(self._indents, default=0), query_terms)
-        self._costs = [cost_of(text, form) for text in self._texts]
-        self._cost_before = [0, *accumulate(self._costs)]
+        self._costs = [len(text.encode()) + 1 if form == "text" else cost_of(text, form) for text in self._texts]
+        self.cost_before = [0, *accumulate(self._costs)]
+        """For each line and for the end, the bytes of all the lines above."""
         self._gap_cost = cost_of(GAP, form)
         self._owners: list[int] = window.stretch.chunks[rows].tolist()
         self._position = window.position
@@ -80,15 +81,11 @@ class Excerpt:
                     break
                 stop += 1
             most_bytes = _DEFINITION_BYTES if first in self._names.values() else _BLOCK_BYTES
-            if stop - first > _BLOCK_LINES or self.cost_between(first, stop) > most_bytes:
+            if stop - first > _BLOCK_LINES or self.cost_before[stop] - self.cost_before[first] > most_bytes:
                 stop = first + 1
             found.append((first, stop))
             first = stop
         return found
-
-    def cost_between(self, first: int, stop: int) -> int:
-        """The bytes of a run of lines."""
-        return self._cost_before[stop] - self._cost_before[first]
 
     def show(self, lines: int, room: int) -> int:
         """Shows more lines if they fit in `room` bytes, and returns the bytes that this took.
@@ -104,8 +101,10 @@ class Excerpt:
         shown = self.shown | lines
         above = (shown & (1 << first) - 1).bit_length()
         below = shown >> last + 1 | 1 << len(self._texts) - last - 1
-        holes = [(above or first, first), (last + 1, last + (below & -below).bit_length())]
-        joined = sum(run_of(*hole) for hole in holes if self.cost_between(*hole) <= _CHEAP_HOLE_BYTES)
+        joined = 0
+        for start, stop in (above or first, first), (last + 1, last + (below & -below).bit_length()):
+            if start < stop and self.cost_before[stop] - self.cost_before[start] <= _CHEAP_HOLE_BYTES:
+                joined |= run_of(start, stop)
         for attempt in (shown | joined, shown) if joined else (shown,):
             if (cost := self._cost_of_showing(attempt)) <= room:
                 self.shown = attempt
@@ -142,11 +141,11 @@ def _numbered(window: Window, rows: list[int], lines: list[str], indent: int, qu
         if row in withheld:
             texts.append(f"{start + row} {WITHHELD_NAME}")
         elif len(line) - indent <= width:
-            texts.append(f"{start + row} {printable(line[indent:])}")
+            texts.append(f"{start + row} {line[indent:]}")
         else:
             wanted = [query_terms[term] for term in window.stretch.holds[:, row].nonzero()[0]]
             texts.append(f"{start + row} {clipped(line[indent:], width, wanted)}")
-    return texts
+    return printable("\n".join(texts)).split("\n") if texts else []
 
 
 def quoted_lines(quote: Quote, room: int, form: Format) -> list[str]:

@@ -3,9 +3,8 @@
 These are the next best by rank, what each pointer calls and is called by, and the copies of the best one's code.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +34,7 @@ _DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJ
 _UNTRUSTED = int(Mark.DREAM | Mark.INJECTION)
 _DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
 """They may name a symbol, but never call it."""
+_MAY_CALL = np.array([role not in _DOCUMENTS for role in Role])
 _CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE, _TWIN_SHARE = 0.01, 0.002, 0.02, 0.5
 """What a link is worth beside its own rank, as a share of its pointer's chance."""
 
@@ -42,7 +42,7 @@ _MOST_TWINS, _TWINS_COMPARED = 4, 8
 _CLUES, _MOST_WITH_A_CLUE = 6, 200
 """Twins are sought by so many of the code's rarest terms, of those that so few chunks hold."""
 _CLUES_SHARED, _LEAST_LIKENESS, _FEWEST_WORDS = 0.5, 0.7, 14
-_NO_CODE = (int(LineKind.EMPTY), int(LineKind.COMMENT), int(LineKind.IMPORT))
+_NO_CODE = {int(LineKind.EMPTY), int(LineKind.COMMENT), int(LineKind.IMPORT)}
 
 
 class Lead(NamedTuple):
@@ -99,10 +99,11 @@ class Leads:
             is_open &= (files != window.file.number) | (starts < window.start) | (ends > window.end)
         positions = positions[is_open]
         named_files = {window.file for window in given}
-        for position, symbol in zip(positions.tolist(), corpus.symbol_ids(positions).tolist(), strict=True):
-            if corpus.symbol(position):
+        for position, symbol, number in np.array((positions, corpus.symbol_ids(positions), files[is_open])).T.tolist():
+            file = corpus.files[number]
+            if file.symbols[position - file.first]:
                 self._chances[symbol] += chances[position]
-            elif (file := corpus.file(position)) not in named_files and self._has_code(position):
+            elif file not in named_files and self._has_code(position):
                 named_files.add(file)  # by its best markup or top-level code, which no symbol holds
                 self._chances[position] = chances[position]
         for symbol in self._symbols_at([window.position for window in given]):
@@ -111,8 +112,9 @@ class Leads:
     def near(self) -> list[Lead]:
         """The likeliest symbols after the pointers, best first."""
         corpus, found = self._corpus, []
-        for symbol, chance in sorted(self._chances.items(), key=lambda each: -round(each[1], 7)):
-            if chance < _LEAST_CHANCE or len(found) == MOST_NEAR:
+        rounded = {symbol: round(chance, 7) for symbol, chance in self._chances.items()}
+        for symbol in sorted(rounded, key=rounded.__getitem__, reverse=True):
+            if (chance := self._chances[symbol]) < _LEAST_CHANCE or len(found) == MOST_NEAR:
                 break
             file, name = corpus.file(symbol), corpus.symbol(symbol)
             if len(name) <= _LONGEST_SYMBOL and not file.source.dream:
@@ -156,14 +158,13 @@ class Leads:
         definitions = corpus.definitions(name).get(file, [])
         opening = max((each for each in definitions if each <= window.position), default=window.position)
         users = np.array(self._graph.mentioning(name), np.intp)
-        users = users[self._visible[users]]
-        places = []
-        for user, number in zip(users.tolist(), corpus.file_of[users].tolist(), strict=True):
-            other = corpus.files[number]
-            is_own_member = other is file and f"{corpus.symbol(user)}.".startswith(f"{symbol}.")
-            if not is_own_member and other.stored.role not in _DOCUMENTS:
-                places.append((other.stored.role != _SOURCE, other is file, other.path, other.source.name, user))
-        ordered = [place[-1] for place in sorted(places)]
+        files = corpus.file_of.take(users)
+        roles, is_beside = corpus.file_role.take(files), files == file.number
+        may_call = self._visible.take(users) & _MAY_CALL.take(roles)
+        for at in is_beside.nonzero()[0].tolist():  # its own members do not
+            may_call[at] &= not f"{file.symbols[users.item(at) - file.first]}.".startswith(f"{symbol}.")
+        order = corpus.order(users, 2.0 * (roles == _SOURCE) - is_beside)
+        ordered = users[order[may_call[order]]].tolist()
         symbols = self._symbols_at(ordered)
         count = _USERS_RESOLVED_FOR_A_NAME if self._is_name else _USERS_RESOLVED
         meanings = self._graph.meanings(name, ordered[:count])
@@ -191,11 +192,11 @@ class Leads:
             return []
         texts = corpus.fetch(self._with_rarest_terms(code, window), "text")
         alike = {position: _likeness(own, words(text.replace("\n", " "))) for position, (text,) in texts.items()}
+        copies = [position for position in alike if alike[position] >= _LEAST_LIKENESS]
         found: dict[str, Lead] = {}
-        for position in sorted(alike, key=lambda each: (-alike[each], corpus.place(each))):
+        for position in sorted(copies, key=lambda each: (-alike[each], corpus.place(each))):
             file, name, lines = corpus.file(position), corpus.symbol(position), corpus.shape(position)
-            is_given = any(position in other.chunks for other in self._given)
-            if alike[position] >= _LEAST_LIKENESS and not is_given and not file.source.dream:
+            if not any(position in other.chunks for other in self._given) and not file.source.dream:
                 target = self._lines_at(position)
                 is_named = lines.marks & _DEFINITION and 0 < len(name) <= _LONGEST_SYMBOL
                 if is_named and (file, name) != (window.file, corpus.symbol(window.position)):
@@ -208,15 +209,12 @@ class Leads:
         corpus, distinct = self._corpus, list(set(terms(code)))
         counted = sorted(zip(corpus.lexicon.counts(distinct), distinct, strict=True))
         clues = [term for count, term in counted if 1 < count <= _MOST_WITH_A_CLUE][:_CLUES]
-        held = Counter(chain.from_iterable(map(corpus.lexicon.holding, clues)))
-        found = [
-            (-count, corpus.place(position), position)
-            for position, count in held.items()
-            if count >= _CLUES_SHARED * len(clues) and position != window.position and self._visible.item(position)
-            if corpus.file(position).stored.role == window.file.stored.role
-            if not corpus.marks.item(position) & _UNTRUSTED
-        ]
-        return [position for *_, position in sorted(found)[:_TWINS_COMPARED]]
+        positions, held = np.unique(corpus.lexicon.postings(*clues).positions, return_counts=True)
+        is_rival = (held >= _CLUES_SHARED * len(clues)) & (positions != window.position) & self._visible.take(positions)
+        positions, held = positions[is_rival], held[is_rival]
+        is_rival = corpus.file_role[corpus.file_of[positions]] == window.file.stored.role
+        is_rival &= corpus.marks[positions] & _UNTRUSTED == 0
+        return corpus.best(positions[is_rival], held[is_rival], _TWINS_COMPARED).tolist()
 
     def _worth_naming(self, positions: list[int], window: Window) -> dict[int, int]:
         """The definitions among some chunks that need no label and lie outside the window, by their symbols."""
@@ -244,7 +242,7 @@ class Leads:
 
     def _has_code(self, position: int) -> bool:
         first, shape = self._corpus.first_line.item(position), self._corpus.shape(position)
-        return not np.isin(self._corpus.line_kinds[first : first + shape.end - shape.start + 1], _NO_CODE).all()
+        return not _NO_CODE.issuperset(self._corpus.line_kinds[first : first + shape.end - shape.start + 1].tolist())
 
     def _lines_at(self, position: int) -> str:
         file, shape = self._corpus.file(position), self._corpus.shape(position)
@@ -257,8 +255,8 @@ class Leads:
         owner, _, member = name.partition(".")
         is_files_class = member and file.path.rpartition("/")[2].partition(".")[0] == owner and not file.has_headings
         if is_files_class and is_name(name):
-            ends_only_one = all(each == name for each in file.symbols if f".{each}".endswith(f".{member}"))
-            name = member if ends_only_one else name
+            ending_so = f"{file.stored.symbols}\n".count(f".{member}\n") + file.symbols.count(member)
+            name = member if ending_so == file.symbols.count(name) else name
         return f"{located(file.source.name, file.path)}#{name}"
 
 

@@ -82,17 +82,14 @@ class File:
         self.path = stored.path
         self.family = _FAMILIES.get(stored.kind, stored.kind)
         """Languages that can call each other are one family."""
+        self.has_headings = stored.kind in schema.WITH_HEADINGS
+        """Its symbols are a document's headings, and so no names of code."""
         self.alive = stored.chunks > 0 and not self.path.startswith(source.shadowed)
 
     @cached_property
     def module(self) -> list[str]:
         """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
         return list(map(sys.intern, _module_of(self.path)))
-
-    @property
-    def has_headings(self) -> bool:
-        """Whether its symbols are a document's headings, and so no names of code."""
-        return self.stored.kind in schema.WITH_HEADINGS
 
     @cached_property
     def symbols(self) -> list[str]:

@@ -34,6 +34,7 @@ class Graph:
 
     def used_by(self, position: int, is_wanted: Callable[[str, str], bool] = lambda _name, _kind: True) -> list[int]:
         """The chunks that one certainly uses, in the order of its mentions. Only the wanted ones are resolved."""
+        self._catch_up()
         ((names, receivers),) = self._corpus.fetch([position], "mentions", "receivers").values()
         ways = [way for way in zip(names.split(), receivers.split(), strict=False) if is_wanted(way[0], way[1][0])]
         return [target for way in ways for target in self._resolve(position, *way) if target != position]
@@ -44,7 +45,7 @@ class Graph:
         lexicon = self._corpus.lexicon
         keys = [name_key(MENTIONED, each) for each in self._imports.names_for(name)]
         keys = [key for key in keys if lexicon.count(key) < _MOST_CALLERS]
-        return list(dict.fromkeys(position for key in keys for position in lexicon.holding(key)))
+        return list(dict.fromkeys([position for key in keys for position in lexicon.holding(key)]))
 
     def meanings(self, name: str, among: list[int]) -> dict[int, list[int]]:
         """For those of some chunks that mention `name`, the chunks that they certainly mean by it."""
@@ -78,7 +79,6 @@ class Graph:
 
     def _resolve(self, position: int, name: str, how: str) -> list[int]:
         """The chunks of the one symbol that a mention can mean. `how` is the letter of its kind, then its receiver."""
-        self._catch_up()
         corpus = self._corpus
         kind, receiver = how[0], how[1:]
         if kind == LINK:

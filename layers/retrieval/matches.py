@@ -40,19 +40,19 @@ class Matches:
         self._pairs = owners << 32
         self._pairs |= positions
         self._term_rows = np.arange(len(self.terms))[:, None] << 32
-        self.files = corpus.file_of.take(positions)
-        """The file of each of the postings."""
+        self._files = corpus.file_of.take(positions)
         self.running_frequency = np.zeros(len(stored) + 1, np.intp)
         """The summed frequency of the postings before each."""
         stored["frequency"].cumsum(out=self.running_frequency[1:])
 
-        bounds = owners.searchsorted(np.arange(len(self.terms) + 1))
+        self._bounds = bounds = owners.searchsorted(np.arange(len(self.terms) + 1))
+        """Where each term's postings begin, and where the last one's end."""
         sizes = bounds[1:] - bounds[:-1]
         scores = self.title_weights.repeat(sizes)
         scores *= saturate(stored["frequency"].astype(np.float32), corpus.length.take(positions), corpus.mean_length)
         self.chunk_scores = np.bincount(positions, scores, len(corpus.alive))
         """The BM25 of each chunk, leaning on the query's first line."""
-        self.file_scores = self._file_scores(bounds, [leaning[term] / self.idfs[term] for term in self.terms])
+        self.file_scores = self._file_scores([leaning[term] / self.idfs[term] for term in self.terms])
         """The same for each file."""
 
         # A project uses its own subjects in names and paths.
@@ -66,6 +66,12 @@ class Matches:
     def terms_in(self, chunks: range) -> set[str]:
         """The terms that some neighbouring chunks hold."""
         return {term for term, (first, stop) in zip(self.terms, self._spans(chunks), strict=True) if first < stop}
+
+    def files_with_in_path(self, term: str) -> set[int]:
+        """The numbers of the files whose paths hold one of the terms."""
+        at = self.terms.index(term)
+        own = slice(*self._bounds[at : at + 2])
+        return set(self._files[own][self.postings.stored["columns"][own] & IN_PATH > 0].tolist())
 
     def places(self, positions: Positions) -> Positions:
         """For each term, where its postings reach each of some positions. Two of those bound a run of chunks."""
@@ -86,9 +92,8 @@ class Matches:
         """Where each term's postings in some chunks begin and end."""
         return self.places(np.array((chunks.start, chunks.stop))).tolist()
 
-    def _file_scores(self, bounds: Positions, stresses: list[float]) -> Scores:
-        """`bounds` has where each term's postings begin, and where the last one's end."""
-        corpus, files = self._corpus, self.files
+    def _file_scores(self, stresses: list[float]) -> Scores:
+        corpus, files, bounds = self._corpus, self._files, self._bounds
         is_edge = np.empty(len(files) + 1, bool)
         np.not_equal(files[1:], files[:-1], out=is_edge[1:-1])
         is_edge[bounds] = True

@@ -38,7 +38,7 @@ class Scope:
 
     def files(self, corpus: Corpus) -> NDArray[np.bool_]:
         """For each file of the corpus, whether it is in scope."""
-        shown = corpus.file_alive & (corpus.file_tier <= strictest_shown(self.private))
+        shown = corpus.file_alive & (corpus.file_tier <= int(strictest_shown(self.private)))
         for number, source in enumerate(corpus.sources):
             if (self.vaults and source.name not in self.vaults) or (source.dream and not self.dreams):
                 shown &= corpus.file_source != number
@@ -53,4 +53,4 @@ class Scope:
         """For each chunk of the corpus, whether it is in scope."""
         files = self.files(corpus)
         shown = corpus.alive if self.dreams else corpus.is_ground
-        return shown if np.array_equal(files, corpus.file_alive) else shown & files.take(corpus.file_of)
+        return shown if (files == corpus.file_alive).all() else shown & files.take(corpus.file_of)

@@ -192,14 +192,10 @@ def in_area(corpus: Corpus, question: Question, matches: Matches) -> Scores:
     as words of these.
     """
     found = np.zeros(len(corpus.files))
-    owners, _, stored = matches.postings
     for name in question.area:
-        places = [matches.terms.index(term) for term in set(terms(name)) if term in matches.terms]
-        in_path = np.isin(owners, places) & (stored["columns"] & IN_PATH > 0)
-        pairs = np.unique(matches.files[in_path] * len(matches.terms) + owners[in_path])
-        files, counts = np.unique(pairs // len(matches.terms), return_counts=True)
+        holders = [matches.files_with_in_path(term) for term in set(terms(name)) if term in matches.terms]
         whole = _BETWEEN_WORDS.sub("", name).removesuffix("s")
-        for number in files[counts == len(places)].tolist():
+        for number in set.intersection(*holders) if holders else ():
             parts = _BETWEEN_WORDS.sub("", "/".join(corpus.files[number].module)).split("/")
             found[number] += (1 if whole in parts or f"{whole}s" in parts else _AS_A_WORD) / len(question.area)
     return found
