@@ -34,7 +34,7 @@ class _Opened(NamedTuple):
 
     commits: MessageIndex
     rules: str
-    files: list[Path]
+    files: list[str]
     stamps: list[object]
     is_usable: bool
     """It was made under these rules, so it holds nothing that they keep out."""
@@ -63,7 +63,7 @@ class ProjectHistory:
             try:
                 note = self._catch_up(vault, update, seconds)
                 with self._lock:
-                    opened = self._open(vault)
+                    opened = self._opened
                     usable = opened.commits if opened and opened.is_usable else None
                     return files_changed_by_similar(usable, question, tier) if usable else {}, [note] if note else []
             except DAMAGE_ERRORS:
@@ -88,7 +88,7 @@ class ProjectHistory:
             self._close_index()
 
     def _catch_up(self, vault: Vault, update: Update, seconds: float) -> str:
-        """Has the index updated if it is behind. Returns a note if it still is."""
+        """Opens the index, and has it updated if it is behind. Returns a note if it still is."""
         with self._lock:
             if self._resident and not self._follower:
                 self._follower = _Follower(lambda: self._is_behind(vault), update)
@@ -98,6 +98,8 @@ class ProjectHistory:
         if not follower and not seconds:
             return _BEHIND
         coverage = follower.ask(seconds) if follower else update(seconds)
+        with self._lock:
+            self._open(vault)
         return coverage.note if coverage.unfinished else ""
 
     def _is_behind(self, vault: Vault) -> bool:
@@ -118,7 +120,9 @@ class ProjectHistory:
             records = git_records(vault.root, prefixes)
             stamps, is_usable = _stamps_of(records), index.meta("rules") == rules
             in_step = is_usable and index.meta("stamp") == digest_of([prefixes, *stamps])
-            self._opened = _Opened(index, rules, [file, *records], [own_stamp, *stamps], is_usable, in_step)
+            self._opened = _Opened(
+                index, rules, list(map(str, [file, *records])), [own_stamp, *stamps], is_usable, in_step
+            )
         return self._opened
 
     def _close_index(self) -> None:
@@ -127,7 +131,7 @@ class ProjectHistory:
             opened.commits.close()
 
 
-def _stamps_of(files: list[Path]) -> list[object]:
+def _stamps_of(files: list[Path] | list[str]) -> list[object]:
     return list(map(file_stamp, files))
 
 

@@ -99,7 +99,9 @@ class Service:
             yield project
         finally:
             with self._lock:
-                self._in_use -= Counter([root])
+                self._in_use[root] -= 1
+                if not self._in_use[root]:
+                    del self._in_use[root]
 
     def loaded(self) -> list[Path]:
         """The roots of the open projects."""

@@ -64,7 +64,7 @@ def sole_owner(root: Path, paths: Iterable[str]) -> Path:
 
 def respell(path: str, written_in: Path, read_in: Path) -> str:
     """A path from one folder, as it is spelt from another."""
-    return Path(os.path.relpath(written_in / path, read_in)).as_posix()
+    return os.path.relpath(os.path.join(written_in, path), read_in).replace(os.sep, "/")
 
 
 def is_outside(path: str) -> bool:

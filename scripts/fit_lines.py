@@ -51,7 +51,7 @@ def _lines_of(case: Case) -> tuple[np.ndarray, np.ndarray]:
     chances = ranking.chances
     rows, changed = [], []
     for window in case.pointers(ranking):
-        stretch = load_stretch(corpus, reach(corpus, window.position, ranking, chances), ranking.matches)
+        stretch = load_stretch(corpus, reach(corpus, window.position, ranking), ranking.matches)
         signals = line_signals(corpus, stretch, ranking.matches, chances)
         table = np.array([signals[name] for name in LINE_WEIGHTS]).T
         for line, (text, row) in enumerate(zip(stretch.texts, table, strict=True), stretch.first_line):

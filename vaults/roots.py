@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from .errors import BadInputError
@@ -23,7 +24,7 @@ def find_root(given: str | os.PathLike[str] | None = None) -> Path:
 
 def top_level(folder: Path) -> Path | None:
     """The top of the git checkout that `folder` lies in, if any."""
-    return next((above for above in (folder, *folder.parents) if git_folder_of(above)), None)
+    return next(filter(git_folder_of, chain([folder], folder.parents)), None)
 
 
 def holds_home(folder: Path) -> bool:
@@ -36,7 +37,7 @@ def git_folder_of(folder: Path) -> Path | None:
     if not os.access(f"{folder}/.git", os.F_OK):  # every query asks, and making a path costs more than this
         return None
     dot_git = folder / ".git"
-    if os.path.isfile(dot_git / "HEAD"):
+    if os.path.isfile(f"{folder}/.git/HEAD"):
         return dot_git
     if not os.path.isfile(dot_git):
         return None
@@ -54,8 +55,8 @@ def common_git_folder(root: Path) -> Path | None:
     """The git folder that all worktrees of the repository around `root` share."""
     top = top_level(root)
     own = git_folder_of(top) if top else None
-    if own is None:
-        return None
+    if own is None or not os.access(f"{own}/commondir", os.F_OK):
+        return own
     try:
         return Path(os.path.realpath(own / os.fsdecode((own / "commondir").read_bytes().strip())))
     except (OSError, ValueError):
@@ -91,7 +92,7 @@ def key_of(root: Path) -> str:
     return hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
 
 
-def file_stamp(file: Path) -> tuple[int, ...] | None:
+def file_stamp(file: Path | str) -> tuple[int, ...] | None:
     """A value that changes when the file does. None if there is no such file."""
     try:
         status = os.stat(file)

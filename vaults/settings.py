@@ -121,12 +121,12 @@ def user_settings_file() -> Path:
 
 def settings_stamp(root: Path) -> tuple[tuple[int, ...] | None, ...]:
     """A value that changes whenever any of the files does, found without reading them."""
-    return file_stamp(user_settings_file()), *map(file_stamp, _project_files(root))
+    return tuple(map(file_stamp, _names_of_all_files(settings_folder(), root)))
 
 
-@lru_cache
-def _project_files(root: Path) -> list[Path]:
-    return [folder / SETTINGS_NAME for folder in (root, *root.parents)]
+@lru_cache  # every query asks, and making the paths costs more than looking at the files
+def _names_of_all_files(user_folder: str, root: Path) -> list[str]:
+    return [os.path.join(folder, SETTINGS_NAME) for folder in (user_folder, root, *root.parents)]
 
 
 def load_settings(root: Path) -> Settings:

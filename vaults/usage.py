@@ -44,7 +44,7 @@ class UsageCounter:
         self._unsaved = Totals()
         self._last_flush = time.monotonic()
 
-    def add(self, served_bytes: int, files: Iterable[Path]) -> None:
+    def add(self, served_bytes: int, files: Iterable[Path | str]) -> None:
         """Counts one answer, and the files that it points into. An answer with none still counts."""
         file_bytes = sum(stamp[0] for file in set(files) if (stamp := file_stamp(file)))
         with self._lock:

@@ -118,7 +118,7 @@ def _answer(context: RequestContext, request: QueryRequest, patient: bool) -> An
         roots = {member.name: member.vault.root for member in state.members}
     offers = _offers(context, request, query, code, frame, message_vaults if patient else [])
     reply = compose(code, offers, notes, frame)
-    files = [roots[pointer.vault] / pointer.path for pointer in reply.pointers if pointer.vault in roots]
+    files = [f"{roots[pointer.vault]}/{pointer.path}" for pointer in reply.pointers if pointer.vault in roots]
     context.project.usage.add(reply.size(request.format), files)
     return reply
 

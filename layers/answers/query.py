@@ -20,6 +20,7 @@ from .line_chances import LINE_WEIGHTS
 from .pointers import Pointer
 from .windows import DESCRIBING_STYLES, Window, windows
 
+_DREAM, _INJECTION = int(Mark.DREAM), int(Mark.INJECTION)
 _OFF_SUBJECT = "weak match, probably not in here; try other words, or refs --literal for exact text"
 _UNSURE = "weak match: many places fit about as well; add a name or an error's text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
@@ -80,7 +81,7 @@ class Findings:
     def share_of(self, weights: Mapping[str, float]) -> float:
         """The most of these terms' weight that one hit of the first round holds."""
         held = [self.matches.terms_in(hit.window.chunks) for hit in self.hits[:MAX_POINTERS]] if self.matches else []
-        return round(max((sum(weights[term] for term in weights if term in each) for each in held), default=0.0), 6)
+        return round(max([sum([weights[term] for term in weights if term in each]) for each in held], default=0), 6)
 
 
 def find_code(searcher: Searcher, query: CodeQuery) -> Findings:
@@ -115,7 +116,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
     file, shape = window.file, window.shape
     partial = shape.whole_start < window.start or window.end < shape.whole_end
     flags = []
-    if shape.marks & Mark.INJECTION.value:
+    if shape.marks & _INJECTION:
         flags.append("injection")
     if is_superseded(file) or is_superseded_record(corpus, file):
         flags.append("superseded")
@@ -125,7 +126,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
         start=window.start,
         end=window.end,
         symbol=corpus.symbol(window.position),
-        trust="dream" if file.source.dream or shape.marks & Mark.DREAM.value else "ground",
+        trust="dream" if file.source.dream or shape.marks & _DREAM else "ground",
         flags=flags,
         whole=(shape.whole_start, shape.whole_end) if partial else None,
     )

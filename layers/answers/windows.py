@@ -56,9 +56,10 @@ def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] 
     while waiting:
         best = max(waiting, key=waiting.__getitem__)
         del waiting[best]
-        stretch = load_stretch(corpus, reach(corpus, best, ranking, chances), ranking.matches)
+        file, shape = corpus.file(best), corpus.shape(best)
+        stretch = load_stretch(corpus, reach(corpus, best, ranking), ranking.matches)
         by_line = line_chances(line_signals(corpus, stretch, ranking.matches, chances), line_weights)
-        kept = _best_lines(corpus, best, ranking, stretch, by_line, chosen)
+        kept = _best_lines(shape, ranking, stretch, by_line, [each for each in chosen if each.file is file])
         if kept is None or (text := "".join("".join(stretch.texts[kept]).split())) in texts:
             continue
         texts.add(text)
@@ -67,13 +68,13 @@ def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] 
         )
         shapes = {position: corpus.shape(position) for position in set(stretch.chunks.tolist())}
         chance = sum([chances.get(position, 0.0) for position in shapes])
-        names = {at: shape.name_line - stretch.first_line for at, shape in shapes.items() if shape.marks & _DEFINITION}
-        chosen.append(Window(best, corpus.file(best), corpus.shape(best), stretch, by_line[kept], chance, names))
+        names = {at: each.name_line - stretch.first_line for at, each in shapes.items() if each.marks & _DEFINITION}
+        chosen.append(Window(best, file, shape, stretch, by_line[kept], chance, names))
         yield chosen[-1]
         _lower_rivals(corpus, chosen, ranking, waiting)
 
 
-def reach(corpus: Corpus, position: int, ranking: Ranking, chances: dict[int, float]) -> range:
+def reach(corpus: Corpus, position: int, ranking: Ranking) -> range:
     """The chunks that a window around a hit may cover: its symbol's, and ranked ones beside them, of the same trust."""
     file, shape = corpus.file(position), corpus.shape(position)
 
@@ -82,7 +83,7 @@ def reach(corpus: Corpus, position: int, ranking: Ranking, chances: dict[int, fl
             return False
         if -shape.whole_before <= other - position <= shape.whole_after:
             return True
-        return ranking.style in DESCRIBING_STYLES and other in chances
+        return ranking.style in DESCRIBING_STYLES and other in ranking.chances
 
     first = last = position
     while may_join(first - 1) and corpus.end[first - 1] > shape.start - MAX_POINTER_LINES:
@@ -92,11 +93,8 @@ def reach(corpus: Corpus, position: int, ranking: Ranking, chances: dict[int, fl
     return range(first, last + 1)
 
 
-def _best_lines(
-    corpus: Corpus, position: int, ranking: Ranking, stretch: Stretch, by_line: Scores, chosen: list[Window]
-) -> slice | None:
-    """The likeliest 30 lines of a stretch that hold the heart of its hit. None if that was already given."""
-    file, shape = corpus.file(position), corpus.shape(position)
+def _best_lines(shape: Shape, ranking: Ranking, stretch: Stretch, by_line: Scores, given: list[Window]) -> slice | None:
+    """The likeliest 30 lines of a stretch that hold the heart of its hit. None if a window `given` in its file does."""
     offset = stretch.first_line
     own = slice(shape.start - offset, shape.end - offset + 1)
     is_describing = ranking.style in DESCRIBING_STYLES
@@ -110,14 +108,13 @@ def _best_lines(
     if not is_describing:
         first = max(first, min(shape.start, shape.whole_start) - offset)
         last = min(last, max(shape.end, shape.whole_end) - offset)
-    for other in chosen:
-        if other.file is file:
-            if other.start - offset <= heart <= other.end - offset:
-                return None
-            if other.end - offset < heart:
-                first = max(first, other.end - offset + 1)
-            else:
-                last = min(last, other.start - offset - 1)
+    for other in given:
+        if other.start - offset <= heart <= other.end - offset:
+            return None
+        if other.end - offset < heart:
+            first = max(first, other.end - offset + 1)
+        else:
+            last = min(last, other.start - offset - 1)
 
     if last - first >= MAX_POINTER_LINES:
         top = bottom = heart

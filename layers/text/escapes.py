@@ -25,6 +25,8 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     """As `printable`, for a path or a name, where a newline could forge a second line of output."""
+    if text.isascii() and text.isprintable():
+        return text
     return printable(text).replace("\n", r"\n").replace("\t", r"\t")
 
 
