@@ -214,7 +214,7 @@ class Leads:
         positions, held = positions[is_rival], held[is_rival]
         is_rival = corpus.file_role[corpus.file_of[positions]] == window.file.stored.role
         is_rival &= corpus.marks[positions] & _UNTRUSTED == 0
-        return corpus.best(positions[is_rival], held[is_rival], _TWINS_COMPARED).tolist()
+        return corpus.best(positions[is_rival], held[is_rival].astype(float), _TWINS_COMPARED).tolist()
 
     def _worth_naming(self, positions: list[int], window: Window) -> dict[int, int]:
         """The definitions among some chunks that need no label and lie outside the window, by their symbols."""

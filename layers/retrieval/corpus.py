@@ -407,7 +407,7 @@ def _by_path(entry: tuple[File, object]) -> tuple[str, str]:
 
 def _module_endings(file: File) -> list[tuple[str, ...]]:
     module = tuple(_module_of(file.path))
-    endings = [module[-1:], module[-2:]] if len(module) > 1 else [module]
+    endings: list[tuple[str, ...]] = [module[-1:], module[-2:]] if len(module) > 1 else [module]
     if file.family == "go":
         endings.append((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
     return endings

@@ -29,7 +29,7 @@ def newest_first(corpus: Corpus, positions: Positions, scores: Scores, coverage:
     threads: dict[tuple[str, str], dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
     for at, number in enumerate(corpus.file_of.take(positions).tolist()):
         file = corpus.files[number]
-        if file.module[0] == FOLDER and (thread := _thread_of(file.path)):
+        if file.path.lower().startswith(FOLDER) and (thread := _thread_of(file.path)):
             threads[file.source.name, thread][stamp_of(file.path), file.path].append(at)
     for crystals in threads.values():
         scores, older = scores.copy(), []
