@@ -92,7 +92,7 @@ COMMANDS = """
     daemon status
     daemon unit
 """
-RESTART = "daemon stop", "daemon start"
+RESTART = "daemon start", "daemon stop"
 
 
 class Rounds:
@@ -134,6 +134,7 @@ class Rounds:
             for words in (["init"], ["add", "-A"], ["commit", "-m", "Start"]):
                 git(self.root, *words)
         self.process("The first `index`", RIDGELINE, "index", "--force", "--no-daemon")
+        self.command("daemon start")
         self.command("seal --tests")
         file, name = central_symbol(self.root)
         notes = self.root.with_name("notes")
@@ -217,7 +218,7 @@ class Rounds:
                 self.api_calls(api)
                 if 2 * time.monotonic() - began > deadline:
                     break
-        for line in reversed(RESTART):
+        for line in RESTART:
             self.command(line)
         print(f"{file.relative_to(self.root)}#{self.words['name']}, {number + 1} rounds", file=sys.stderr)
 

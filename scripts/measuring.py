@@ -125,8 +125,8 @@ def admitted(root: Path) -> list[Path]:
 
 
 def edit(file: Path) -> str:
-    """Adds a name that no other file holds, nor any part of."""
-    name = "".join(random.choices("bcdfghjkmnpqrtvwxz", k=16))
+    """Adds a name that no other file holds, nor any part of. It can be spoken, or it might be taken for a secret."""
+    name = "".join(random.choice("bdlmnrst") + random.choice("aeio") for _ in range(6))
     file.write_bytes(file.read_bytes() + f"\n{name} = 1\n".encode())
     return name
 
