@@ -22,7 +22,7 @@ def probes_of(project: Project, pool: VaultPool, pings: Callable[[], dict[str, s
         readings=lambda: read_machine(pool.home),
         condition=lambda: project_condition(project, pool),
         journal_fault=project.journal.verify,
-        silent_gates=_silent_gates,
+        silent_gates=list if pool.is_trial else _silent_gates,  # G6's night is no reason to run the canary again
         pings=pings or _no_pings,
     )
 

@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import apsw
 from pydantic import ValidationError
 
 from ..layers.indexing.reindex import Progress
+from ..layers.indexing.workers import Workers
 from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
@@ -37,9 +39,9 @@ _log = logging.getLogger("ridgeline")
 class Service:
     """Answers requests on every channel, and holds the open projects. Several threads may call it."""
 
-    def __init__(self, *, resident: bool = False, home: Path | None = None) -> None:
-        """`resident` is for the daemon. `home` takes the place of the user's state folder."""
-        self.pool = VaultPool(home or state_home(), resident=resident)
+    def __init__(self, *, resident: bool = False, home: Path | None = None, borrowed: Workers | None = None) -> None:
+        """`home` takes the place of the user's state folder. `VaultPool` explains the others."""
+        self.pool = VaultPool(home or state_home(), resident=resident, borrowed=borrowed)
         self.lacks_a_module = False
         """An import has failed, as it does once the install is being removed."""
         self._projects: dict[Path, Project] = {}
@@ -58,7 +60,7 @@ class Service:
             with self.using(request.root) as project:
                 if channel not in _ASKING_CHANNELS:  # asking changes nothing in the user's tree
                     _take_in_pending(project)
-                context = RequestContext(project, self.pool, progress, request.patience, try_channels)
+                context = RequestContext(project, self.pool, progress, request.patience, self._try_channels)
                 reply = _run_action(action, context, request)
                 notices = _notices(project) if request.notices else ()
             return Outcome(reply.render(request.format), reply.exit_code(), notices=notices)
@@ -157,19 +159,16 @@ class Service:
         attached = (each.folder for project in self._projects.values() for each in project.attached())
         return {*self._projects, *self._closing, *attached}
 
-
-def try_channels() -> dict[str, str]:
-    """Sends a request through every channel, on a scratch project. Maps each to its error, or to "" if it answered."""
-    from tempfile import TemporaryDirectory
-
-    faults = {}
-    with TemporaryDirectory() as scratch, closing(Service(home=Path(scratch, "state"))) as service:
-        (root := Path(scratch, "project")).mkdir()
-        (root / TRIAL_FILE).write_text(TRIAL_TEXT)
-        for name, channel in CHANNELS.items():
-            outcome = service.call(name, {"root": str(root), **channel.trial})
-            faults[name] = outcome.error or ("" if outcome.output else "its reply is empty")
-    return faults
+    def _try_channels(self) -> dict[str, str]:
+        """Sends a request through every channel, on a scratch project. Maps each to its error, or to ""."""
+        faults, workers = {}, self.pool.workers
+        with TemporaryDirectory() as scratch, closing(Service(home=Path(scratch, "state"), borrowed=workers)) as trial:
+            (root := Path(scratch, "project")).mkdir()
+            (root / TRIAL_FILE).write_text(TRIAL_TEXT)
+            for name, channel in CHANNELS.items():
+                outcome = trial.call(name, {"root": str(root), **channel.trial})
+                faults[name] = outcome.error or ("" if outcome.output else "its reply is empty")
+        return faults
 
 
 def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]:

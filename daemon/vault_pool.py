@@ -18,13 +18,14 @@ from .freshness.refresher import IndexRefresher
 class VaultPool:
     """The open vaults. Projects that attach the same folder share one.
 
-    `resident` is for the daemon, which watches its vaults.
+    `resident` is for the daemon, which watches its vaults. G6's trial has the `borrowed` workers of the pool it checks.
     """
 
-    def __init__(self, home: Path, *, resident: bool = False) -> None:
+    def __init__(self, home: Path, *, resident: bool = False, borrowed: Workers | None = None) -> None:
         self.home = home
         self.resident = resident
-        self.workers = Workers()
+        self.is_trial = borrowed is not None
+        self.workers = borrowed or Workers()
         self.vitals = Vitals(lambda: read_machine(home))
         self.mode: Mode = "NOMINAL"
         """As the daemon's scheduler last found it. It sets the pace of background work."""
@@ -83,7 +84,8 @@ class VaultPool:
     def close(self) -> None:
         """Closes every vault, ends the parser processes and deletes any temporary index."""
         self.take_out_all_but(()).close()
-        self.workers.rest()
+        if not self.is_trial:
+            self.workers.rest()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
