@@ -13,7 +13,6 @@ from ridgeline.clients.api import Ridgeline
 from ridgeline.vaults.index.locations import index_file
 from ridgeline.vaults.state import locked
 from support.cli import RIDGELINE
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import commit, git, repository, write
 
 WORDS = ["cart", "token", "queue", "drain", "rotate", "invoice", "total", "retry", "连接"]

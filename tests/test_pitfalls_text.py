@@ -6,7 +6,6 @@ import unicodedata
 import pytest
 
 from ridgeline.vaults.limits import MAX_SOURCE_BYTES
-from support.parsers import shared_parsers  # noqa: F401
 from support.pdfs import make_pdf
 
 FILLER = {

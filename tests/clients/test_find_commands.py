@@ -13,7 +13,6 @@ import pytest
 
 from ridgeline.clients.cli import run
 from support.cli import RIDGELINE, ridgeline
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import repository, write
 
 FILES = {

@@ -11,7 +11,6 @@ from ridgeline.guards.human_lock import issue_grant
 from support.cli import RIDGELINE, ridgeline
 from support.disk_faults import in_child
 from support.handoffs import RETRY, Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 

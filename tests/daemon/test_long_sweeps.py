@@ -9,7 +9,6 @@ from ridgeline.daemon.freshness import refresher as refreshing
 from ridgeline.layers.indexing import reindex
 from ridgeline.vaults.index.writer import IndexWriter
 from support.daemons import eventually
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 OLD = {"auth.py": "def rotate_token():\n    return new_secret()\n\n\ndef new_secret():\n    return 4\n"}

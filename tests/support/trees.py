@@ -2,6 +2,13 @@
 
 import subprocess
 
+_SETTINGS = [
+    "user.name=Test",
+    "user.email=test@example.invalid",
+    "protocol.file.allow=always",
+    "maintenance.auto=false",  # or each commit would start a second git
+]
+
 
 def write(root, files):
     """Writes `{path: text or bytes}` under `root`, byte for byte."""
@@ -14,8 +21,8 @@ def write(root, files):
 
 
 def git(root, *args):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
-    done = subprocess.run(["git", *identity, *map(str, args)], cwd=root, capture_output=True, text=True)
+    options = [word for setting in _SETTINGS for word in ("-c", setting)]
+    done = subprocess.run(["git", *options, *map(str, args)], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -18,7 +18,6 @@ from ridgeline.clients.api import Ridgeline
 from ridgeline.vaults.index.locations import index_file
 from ridgeline.vaults.index.schema import FORMAT
 from support.cli import RIDGELINE, ridgeline, ridgeline_json
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import write
 
 FILES = {

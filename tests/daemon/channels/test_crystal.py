@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import git, repository, write
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/crystals-v1"

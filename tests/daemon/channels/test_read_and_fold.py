@@ -5,7 +5,6 @@ import json
 import pytest
 
 from ridgeline.clients.api import BadInputError, RefusedError
-from support.parsers import shared_parsers  # noqa: F401
 from support.samples import SAMPLES
 from support.trees import write
 

@@ -8,7 +8,6 @@ from ridgeline.daemon.hooks.capture import capture
 from ridgeline.daemon.hooks.event import HookEvent
 from ridgeline.layers.receipts.runs import Run
 from support.handoffs import RETRY, Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import commit, git, write
 
 

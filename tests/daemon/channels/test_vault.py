@@ -11,7 +11,6 @@ from ridgeline.clients.api import BadInputError, RefusedError
 from ridgeline.vaults.conversation_vault import is_attached
 from ridgeline.vaults.registry import FORMAT, Attachment, attach, attachments, registry_file
 from ridgeline.vaults.switches import hooks_are_off
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import git, repository, write
 
 CODE = {"cache.py": "def evict(cache):\n    cache.clear()\n"}

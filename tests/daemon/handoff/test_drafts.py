@@ -3,7 +3,6 @@
 import pytest
 
 from support.handoffs import RETRY, Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.transcripts import CLIENTS, Claude, Codex
 from support.trees import write
 

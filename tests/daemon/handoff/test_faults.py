@@ -16,7 +16,6 @@ from ridgeline.layers.receipts.check import parse_receipt
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at, obey_permissions, room_for
 from support.fuzzing import mangled
 from support.handoffs import BASICS, Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import git, write
 
 BUILDS = {"text": "It builds", "for": "run:make"}

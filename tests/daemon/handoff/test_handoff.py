@@ -14,7 +14,6 @@ from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
 from ridgeline.layers.handoff.workflow import keep_draft, opening_text
 from support.handoffs import BASICS, RETRY, Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.transcripts import Claude, Codex, Gemini, half_done_change
 from support.trees import commit, git, write
 

@@ -3,7 +3,6 @@
 import pytest
 
 from support.handoffs import Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.transcripts import CLIENTS, Claude, Codex, Gemini
 from support.trees import write
 

@@ -9,7 +9,6 @@ from ridgeline.layers.handoff.drafts import load_draft
 from ridgeline.layers.handoff.store import statement_histories
 from ridgeline.vaults.journal.store import Journal
 from support.handoffs import Work
-from support.parsers import shared_parsers  # noqa: F401
 from support.trees import repository, write
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

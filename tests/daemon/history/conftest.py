@@ -1,6 +1,5 @@
 import pytest
 
-from support.parsers import shared_parsers  # noqa: F401
 from support.remembering import FILES, Checkout, Clock
 from support.trees import commit, repository, write
 

@@ -4,7 +4,6 @@ import cProfile
 import subprocess
 import sys
 
-from support.parsers import shared_parsers  # noqa: F401
 from support.remembering import FILES, RETRY, Checkout, Clock
 from support.trees import commit, repository, write
 

@@ -4,8 +4,6 @@ import re
 
 import pytest
 
-from support.parsers import shared_parsers  # noqa: F401
-
 FILLER = "".join(
     f"    ledger.record(entry_{number}, 'a line that only takes up room {number}')\n" for number in range(9)
 )
