@@ -8,7 +8,8 @@ import gc
 import os
 import re
 import sys
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 from ..vaults.roots import find_root
 from .invocation import Invocation
@@ -34,8 +35,6 @@ _ASKING_COMMANDS = {
 """For each, the options that are read here, by the names that click gives them."""
 _SWITCHES = ("as_json", "no_daemon", "all", "ignore_case")
 _REPEATED = ("paths", "literal", "regex")
-_QUICK_IMPORTS = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
-"""numpy would start a thread for each core, and pydantic would look into every installed package."""
 _OBJECTS_PER_COLLECTION = 100_000
 
 
@@ -52,11 +51,14 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    if arguments and arguments[0] in _ASKING_COMMANDS:  # any other may start a user's program, which would inherit them
-        os.environ.update(_QUICK_IMPORTS)
+    if arguments and arguments[0] in _ASKING_COMMANDS:  # any other may start a user's program, which would inherit it
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy would start a thread for each core
+        # pydantic would look for plugins in every installed package. Its own switch still imports the means to.
+        sys.modules["pydantic.plugin._loader"] = cast(Any, SimpleNamespace(get_plugins=tuple))
         gc.set_threshold(10 * _OBJECTS_PER_COLLECTION)  # one collection would cost a tenth of a cold query
     if plain := plain_line(arguments):
-        return exit_code_of(lambda: _ask(arguments[0], *plain))
+        # All is closed and flushed by then. Freeing each object would add a twentieth to a cold query.
+        os._exit(exit_code_of(lambda: _ask(arguments[0], *plain)))
     if server := plain_server(arguments):
         return exit_code_of(lambda: _serve(*server))
     from .cli import run
@@ -103,7 +105,7 @@ def _serve(root: str | None, daemon: bool) -> int:
 
 
 def _ask(command: str, words: list[str], options: dict[str, Any]) -> int:
-    transport = ServiceClient(daemon=not options.pop("no_daemon", False))
+    transport = ServiceClient(daemon=not options.pop("no_daemon", False), once=True)
     try:
         invocation = Invocation(find_root(options.pop("root", None)), options.pop("as_json", False), transport)
         return invocation.find(command, words, **options)

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..daemon.outcome import Outcome
@@ -24,7 +25,9 @@ _TRIES = 3
 class ServiceClient:
     """Sends requests to the service, and starts the daemon if need be. Threads may share it."""
 
-    def __init__(self, *, daemon: bool) -> None:
+    def __init__(self, *, daemon: bool, once: bool = False) -> None:
+        """`once` says that the process is ours and ends after one request, so that it may fork."""
+        self._may_fork = once and sys.platform == "linux"  # the system libraries of macOS do not bear it
         declined = any(
             os.environ.get(name, "0") not in ("", "0") for name in ("RIDGELINE_NO_DAEMON", "RIDGELINE_DEBUG")
         )
@@ -41,7 +44,10 @@ class ServiceClient:
         if self._home not in self._services:
             from ..daemon.service import Service
 
-            self._services.setdefault(self._home, Service())
+            service = self._services.setdefault(self._home, Service())
+            if self._may_fork and channel == "query":
+                service.load_while_sweeping(Path(payload["root"]))
+                payload = {**payload, "sweep": False}
         return self._services[self._home].call(channel, payload, progress)
 
     def close(self) -> None:
@@ -72,8 +78,6 @@ class ServiceClient:
         return None
 
     def _launch(self, *, replacing: bool) -> bool:
-        from pathlib import Path
-
         from ..daemon.server.launch import start
         from ..vaults.switches import halt_reason
 

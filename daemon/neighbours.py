@@ -82,17 +82,17 @@ class Neighbours:
 
 def _checkouts_in(root: Path) -> Iterator[Path]:
     """The submodules, the clones right inside a repository, and those a few levels down a plain folder."""
-    pending = [(root, 1 if top_level(root) else _PLAIN_LEVELS)]
+    pending = [(str(root), 1 if top_level(root) else _PLAIN_LEVELS)]  # as text: making paths would cost the most
     for folder, levels in islice(pending, _MOST_FOLDERS):
-        inner: list[Path] = []
+        inner: list[str] = []
         with suppress(OSError), os.scandir(folder) as entries:
-            inner += (Path(each) for each in islice(entries, _MOST_ENTRIES) if each.is_dir(follow_symlinks=False))
-            if os.path.isfile(listed := folder / ".gitmodules"):
-                names = map(os.fsdecode, _SUBMODULE.findall(listed.read_bytes()))
-                inner += (folder / name for name in names if ".." not in name.split("/"))
+            inner += (each.path for each in islice(entries, _MOST_ENTRIES) if each.is_dir(follow_symlinks=False))
+            if os.path.isfile(listed := f"{folder}/.gitmodules"):
+                names = map(os.fsdecode, _SUBMODULE.findall(Path(listed).read_bytes()))
+                inner += (str(Path(folder, name)) for name in names if name[0] != "/" and ".." not in name.split("/"))
         for each in sorted(set(inner) - {folder}):
-            if git_folder_of(each) and each.is_relative_to(folder):
-                yield each
+            if os.access(f"{each}/.git", os.F_OK) and git_folder_of(Path(each)):
+                yield Path(each)
                 pending.append((each, 1))
-            elif levels > 1 and each.name[0] != "." and each.name != "node_modules":
+            elif levels > 1 and (name := os.path.basename(each))[0] != "." and name != "node_modules":
                 pending.append((each, levels - 1))

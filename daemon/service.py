@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,10 +20,11 @@ from ..layers.reply import Reply
 from ..layers.text.escapes import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.home import real_path
+from ..vaults.index.locations import index_file
 from ..vaults.index.reader import DAMAGE_ERRORS
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
-from .background import describe_fault
+from .background import describe_fault, in_a_fork
 from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, actions_of
 from .context import Action, RequestContext
 from .outcome import Outcome
@@ -78,6 +79,23 @@ class Service:
             _log.info("%s met %s", channel, describe_fault(error))
             _log.debug("in full:", exc_info=True)
             return _failure(f"a fault in Ridgeline ({error!r}); RIDGELINE_DEBUG=1 shows where", 1)
+
+    def load_while_sweeping(self, root: Path) -> None:
+        """Loads a project for searching, while a second process compares its files with the index.
+
+        It is for a process that has one query to answer and has done nothing else. That query then needs to sweep only
+        if a file has changed. It also meets and reports whatever goes wrong here.
+        """
+
+        def load() -> None:
+            next(actions_of("query"))
+            with project.searching():
+                project.neighbours()
+
+        with suppress(Exception), self.using(root) as project:
+            if index_file(self.pool.home, project.root).exists():
+                vault = self.pool.vault(project.root)
+                vault.sweep_by(lambda: in_a_fork(vault.survey, load))
 
     def project(self, root: Path) -> Project:
         """The project in a folder, opened if need be. To keep it from being unloaded, see `using`."""

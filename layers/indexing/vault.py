@@ -34,6 +34,13 @@ class _Rules(NamedTuple):
     perimeter: Perimeter
 
 
+class Unchanged(NamedTuple):
+    """What a sweep learns even if it finds nothing to index."""
+
+    oversized: dict[str, Skipped]
+    inner_folders: list[str] | None
+
+
 class Vault:
     """One folder and its index. Threads may share it, and other processes may work on the same index."""
 
@@ -131,6 +138,25 @@ class Vault:
                 self.writer.checkpoint()
             self._swept_under = conditions
             return changes
+
+    def survey(self) -> Unchanged | None:
+        """Compares the folder with the index, and changes neither. None if a sweep would have anything to do."""
+        with closing(IndexReader(self.file)) as reader, reader.frozen():
+            meta, known = reader.meta(), reader.known()
+            reader.probe()
+        perimeter = self.perimeter
+        scan = perimeter.scan(force=bool(meta["forced"]))
+        stamps = {path: Job(self.root, each, perimeter.default_tier).stamp for path, each in scan.admitted.items()}
+        if meta["complete"] and stamps == {path: each.stamp for path, each in known.items()}:
+            return Unchanged(_too_large(scan.skipped), perimeter.inner_folders)
+        return None
+
+    def sweep_by(self, survey: Callable[[], Unchanged | None]) -> None:
+        """Counts a survey as a sweep, if it found no change. It may be made in another process."""
+        conditions, perimeter = self._sweep_conditions(), self.perimeter
+        if found := survey():
+            self.oversized, perimeter.inner_folders = found
+            self._swept_under = conditions
 
     def repair(self, *, regardless: bool = False) -> bool:
         """Empties the index if it is damaged, and says whether it was. The next sweep fills it again."""

@@ -146,7 +146,8 @@ class Perimeter:
         self._own_tier_rules = _tier_rules(settings.tiers)
         self._outer = [(way, _FolderRules(SettingsFile(tiers=tiers))) for way, tiers in settings.outer_tiers.items()]
         self._settings = settings
-        self._inner_folders: list[str] | None = None
+        self.inner_folders: list[str] | None = None
+        """Those that have settings of their own, as of the last scan."""
         self._is_excluded = compile_globs(settings.index.exclude)
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
         self._includes = [compile_globs(globs) for globs in includes]
@@ -225,7 +226,7 @@ class Perimeter:
             else:
                 skipped.append(verdict)
         skipped = [each for each in skipped if each.path not in admitted]
-        self._inner_folders = sorted(folders.with_settings)
+        self.inner_folders = sorted(folders.with_settings)
         return Scan({path: admitted[path] for path in sorted(admitted)}, sorted(skipped), sorted(missing))
 
     def notices(self) -> list[str]:
@@ -254,13 +255,13 @@ class Perimeter:
         return [*self._settings.guards.protected, *inner]
 
     def _inner_rules(self) -> list[tuple[str, _FolderRules]]:
-        if self._inner_folders is None:
+        if self.inner_folders is None:
             try:
                 self.scan()
             except RefusedError:
-                self._inner_folders = []
+                self.inner_folders = []
         folders = self._new_pass()
-        return sorted(dict(each for folder in self._inner_folders or () for each in folders.governing(folder)).items())
+        return sorted(dict(each for folder in self.inner_folders or () for each in folders.governing(folder)).items())
 
     def _with_other_spellings(self, entries: FileList, missing: list[str], skipped: list[Skipped]) -> Entries:
         """The entries, and then the files that git tracks under another case or Unicode form than the disk has."""

@@ -1,12 +1,15 @@
 import os
 import subprocess
+import time
 
 import pytest
 
 from ridgeline.clients.__main__ import plain_line
 from ridgeline.clients.cli import run
 from ridgeline.clients.commands import find
-from support.cli import RIDGELINE
+from ridgeline.vaults.limits import MAX_FILE_BYTES
+from support.cli import RIDGELINE, ridgeline
+from support.trees import write
 
 
 @pytest.mark.parametrize(
@@ -78,4 +81,30 @@ def test_a_question_to_a_built_index_loads_no_parser_and_no_command_line_library
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "a.py" in done.stdout and "numpy" in imported
     unwanted = {"click", "psutil", "ridgeline.layers.parsing.documents", "ridgeline.layers.perimeter.redaction"}
-    assert not unwanted & imported
+    assert not {*unwanted, "importlib.metadata"} & imported
+
+
+def test_a_query_that_finds_no_file_changed_says_all_that_one_after_a_sweep_does(tmp_path):
+    write(tmp_path, {"a.py": "x = 1\n", "big.txt": "a\n" * MAX_FILE_BYTES, "closed/ridgeline.toml": "[tiers"})
+    swept, surveyed = (ridgeline("query", "rotate_token", "--no-daemon", "--root", tmp_path) for _ in range(2))
+    assert "big.txt" in swept.stdout and "nothing in its folder is shown" in swept.stderr
+    assert (surveyed.stdout, surveyed.stderr) == (swept.stdout, swept.stderr)
+    write(tmp_path, {"b.py": "def rotate_token(): ...\n"})
+    assert "b.py" in ridgeline("query", "rotate_token", "--no-daemon", "--root", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"a.py": "x = 2\n"}, {"b.py": ""}, {".gitignore": ".*\na.py"}, {"ridgeline.toml": '[tiers]\ndefault = "public"'}],
+)
+def test_a_survey_takes_the_place_of_a_sweep_only_while_nothing_differs(change, tmp_path, service):
+    vault = service.pool.vault(write(tmp_path, {"a.py": "x = 1\n"}))
+    time.sleep(0.1)  # a file that is too new gets no stamp
+    vault.sweep(wait=1)
+    vault.forget_sweep()
+    vault.sweep_by(vault.survey)
+    assert not vault.needs_sweep
+    write(tmp_path, change)
+    vault.forget_sweep()
+    vault.sweep_by(vault.survey)
+    assert vault.needs_sweep
