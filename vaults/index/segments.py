@@ -9,7 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import count, islice, pairwise
+from itertools import chain, count, islice, pairwise
 from typing import Any, NamedTuple
 
 import apsw
@@ -30,7 +30,7 @@ _PAGE_BYTES = 675 * POSTING.itemsize
 """Two fit in one of SQLite's pages."""
 _SEGMENT_SHIFT = 32
 """A page's id is its segment's, and then its own number."""
-_LINE_END, _CHUNK_END = b"$", b"#"
+_LINE_END, _COLUMN_END = b"$", b"#"
 _LINE_BITS, _COLUMN_BITS, _CHUNK_BITS = 5, 3, 26
 _WEIGHTS = np.array([*COLUMN_WEIGHTS, 1])
 _BODY = SEARCHED_COLUMNS.index("body")
@@ -113,12 +113,21 @@ def load(db: apsw.Connection, loaded: Iterable[Segment] = (), since: int = 0) ->
 
 
 def _load(db: apsw.Connection, segment_id: int) -> Segment:
-    expected, *blobs = db.execute(
-        f"SELECT checksum, {', '.join(_DIRECTORY)} FROM directories WHERE id = ?", (segment_id,)
-    ).get or (None,)
-    if checksum(segment_id, *blobs) != expected:
+    blobs = [blob.read() for blob in _directory_blobs(db, segment_id, writeable=False)]
+    if _checksum(segment_id, blobs) != db.execute("SELECT checksum FROM directories WHERE id = ?", (segment_id,)).get:
         raise DamagedIndexError("a segment does not match its checksum")
     return Segment(segment_id, *map(np.frombuffer, blobs, _DIRECTORY.values()))  # pyright: ignore[reportArgumentType]
+
+
+def _directory_blobs(db: apsw.Connection, segment_id: int, *, writeable: bool) -> Iterator[apsw.Blob]:
+    """Opens each column in turn. A statement would copy them twice, and a large index has 70 MB there."""
+    for column in _DIRECTORY:
+        with db.blob_open("main", "directories", column, segment_id, writeable) as blob:
+            yield blob
+
+
+def _checksum(segment_id: int, blobs: Sequence[bytes | bytearray]) -> int:
+    return checksum(segment_id, *map(zlib.crc32, blobs))
 
 
 def check(db: apsw.Connection) -> None:
@@ -165,21 +174,19 @@ def _groups(rows: Iterable[KeyedRow]) -> Iterator[list[KeyedRow]]:
 
 def _invert(rows: list[KeyedRow]) -> _Slice:
     """Turns the keys of each chunk into the chunks of each key."""
-    numbers = defaultdict(count(2).__next__, {_LINE_END: 0, _CHUNK_END: 1})
-    words, places = [], []
-    for column, texts in enumerate(zip(*rows, strict=True)):
-        listed = " # ".join(texts).encode().replace(b"\n", b" $ ").split()
-        found = np.fromiter(map(numbers.__getitem__, listed), np.int32, len(listed))
-        is_chunk_end, line_ends = found == 1, (found == 0).cumsum()
-        chunks = is_chunk_end.cumsum()
-        lines = line_ends - np.concatenate(([0], line_ends[is_chunk_end]))[chunks]
-        is_key = found > 1
-        words.append(found[is_key] - 2)
-        places.append(((chunks << _COLUMN_BITS | column) << _LINE_BITS | lines)[is_key])
+    numbers = defaultdict(count(2).__next__, {_LINE_END: 0, _COLUMN_END: 1})
+    # A chunk at a time, since a list of every word would not stay in the processor's cache.
+    texts = (" # ".join([*row, ""]).encode().replace(b"\n", b" $ ").split() for row in rows)
+    found = np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int32)
+    ends = (found < 2).nonzero()[0]  # all that stands between two of these has one place
+    ends_column = found[ends] == 1
+    chunks, columns = np.divmod(ends_column.cumsum() - ends_column, len(_WEIGHTS))
+    lines = np.arange(len(ends)) - np.concatenate(([0], ends_column.nonzero()[0] + 1))[chunks * len(_WEIGHTS) + columns]
+    places = ((chunks << _COLUMN_BITS | columns) << _LINE_BITS | lines).repeat(np.diff(ends, prepend=-1) - 1)
     keys, ranks = np.unique(keys_of(list(numbers)[2:]), return_inverse=True)
 
     # Each use of a key is one integer, so that one sort orders them by key and then by chunk.
-    uses = ranks[np.concatenate(words)] << (_CHUNK_BITS + _COLUMN_BITS + _LINE_BITS) | np.concatenate(places)
+    uses = (ranks << (_CHUNK_BITS + _COLUMN_BITS + _LINE_BITS))[found[found > 1] - 2] | places
     uses.sort()
     pairs = uses >> (_COLUMN_BITS + _LINE_BITS)
     columns, lines = uses >> _LINE_BITS & (1 << _COLUMN_BITS) - 1, uses & (1 << _LINE_BITS) - 1
@@ -276,6 +283,9 @@ def _write(db: apsw.Connection, chunk_ids: NDArray[np.int64], slices: Iterable[_
         counts += each.counts.astype(_DIRECTORY["counts"]).tobytes()
         total += len(each.postings)
     write_pages(waiting)
-    row = segment_id, chunk_ids.astype(_DIRECTORY["chunk_ids"]).tobytes(), keys, offsets, counts
-    db.execute("INSERT INTO directories VALUES (?2, ?1, ?3, ?4, ?5, ?6)", (checksum(*row), *row))
+    columns = chunk_ids.astype(_DIRECTORY["chunk_ids"]).tobytes(), keys, offsets, counts
+    row = segment_id, _checksum(segment_id, columns), *(apsw.zeroblob(len(each)) for each in columns)
+    db.execute("INSERT INTO directories VALUES (?, ?, ?, ?, ?, ?)", row)
+    for blob, data in zip(_directory_blobs(db, segment_id, writeable=True), columns, strict=True):
+        blob.write(data)
     db.execute("UPDATE segments SET size = ? WHERE id = ?", (total + removed, segment_id))
