@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ridgeline.layers.indexing import extract, reindex
+from ridgeline.layers.indexing import extract, reindex, worker_loop
 from ridgeline.layers.indexing.vault import Vault
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.parsing import code, documents
@@ -32,7 +32,7 @@ STAGES = {
     "outlines": [(extract, "release")],
     "terms": [(extract, "term_text")],
     "uses, for impact": [(extract, "pack_uses")],
-    "chunks and fixed signals": [(extract, "with_content")],
+    "chunks and fixed signals": [(worker_loop, "run_in_step")],
     "pickling": [(pickle, "dumps"), (pickle, "loads")],
     "inverting terms": [(segments, "_invert")],
     "FTS5, rows and merging": [(IndexWriter, "store"), (IndexWriter, "compact"), (IndexWriter, "checkpoint")],
@@ -55,15 +55,13 @@ def clocked(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class InThisProcess(Workers):
-    def run(self, task: Callable[..., FileRecord], items: list[Any]) -> list[FileRecord]:
-        records = []
-        for item in items:
-            began = time.thread_time()
-            records.append(pickle.loads(pickle.dumps(task(item, True))))
-            by_role[reindex.likely_role(records[-1].path)] += time.thread_time() - began
+    def run(self, task: Callable[..., Any], items: list[Any]) -> list[FileRecord]:
+        began = time.thread_time()
+        records = pickle.loads(pickle.dumps(worker_loop.run_in_step(task, items, True)))
+        by_role[reindex.likely_role(records[0].path)] += time.thread_time() - began
         return records
 
-    def run_batches(self, task: Callable[..., FileRecord], batches: list[list[Any]]) -> Any:
+    def run_batches(self, task: Callable[..., Any], batches: list[list[Any]]) -> Any:
         return (self.run(task, batch) for batch in batches)
 
 

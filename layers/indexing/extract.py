@@ -5,6 +5,7 @@ import time
 import zlib
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Generator
 from itertools import accumulate, repeat
 from operator import mul
 from pathlib import Path
@@ -87,34 +88,39 @@ def load_parser(path: str, structure: bool) -> None:
     release(Admitted(path, None, 0, "", 0), b"", Tier.SEMI_PRIVATE, structure=structure)
 
 
-def extract(job: Job, structure: bool) -> FileRecord:
-    """Worker task: reads a file and returns its record for the index."""
+def extract(job: Job, structure: bool) -> Generator[None, None, FileRecord]:
+    """Worker task: reads a file and returns its record for the index. It yields between stages: see `run_in_step`."""
     record, data = job.read()
     if record.skipped:
         return record
+    yield
     released = release(job.admitted, data, job.default_tier, structure=structure)
     if isinstance(released, Skipped):
         if released.cause is SkipCause.TIER_FRONT_MATTER:  # even a digest could confirm a guess at its words
             record = record._replace(digest=b"", size=0)
         return record._replace(skipped=released.stored())
+    yield
     if len(data) >= LARGE_FILE_BYTES:
         record = record._replace(parsed=pack(released))
-    return with_content(record, released)
+    return (yield from _with_content(record, released))
 
 
-def with_content(record: FileRecord, released: Released) -> FileRecord:
+def _with_content(record: FileRecord, released: Released) -> Generator[None, None, FileRecord]:
     """Adds a file's chunks, terms and names to its record.
 
     It works a column at a time: a call for each chunk and field would cost as much as parsing.
     """
     document = released.document
     outline = document.outline
+    role = role_of(record.path, document.kind, document.text)
+    yield
+    uses = pack_uses(record.path, document, role)
+    yield
     lines = split_lines(document.text)
     chunks = cut_into_chunks(lines, outline.symbols, document.dreams)
     starts = [chunk.start for chunk in chunks]
     defined: list[list[Symbol]] = [[] for _ in chunks]
     fields: list[dict[str, None]] = [{} for _ in chunks]
-    role = role_of(record.path, document.kind, document.text)
     mentioned: list[dict[tuple[str, str], None]] = [{} for _ in chunks]
     if chunks:
         for symbol in outline.symbols:
@@ -128,11 +134,14 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
     defines = [{symbol.name: None for symbol in each} if each else {} for each in defined]
     names = ({symbol.name: None} | each if symbol else each for symbol, each in zip(symbols, defines, strict=True))
     packed = [_pack_mentions(each) if each else ("", "") for each in mentioned]
+    yield
     all_terms = term_text(document.text)
     term_lines = all_terms.split("\n")[: len(lines)]
     line_lengths = list(map(str.count, term_lines, repeat(" ")))
+    yield
     is_program = role in (Role.SOURCE, Role.TEST, Role.EXAMPLE)
     line_kinds = code_line_kinds(lines, all_terms, outline.symbols) if is_program else prose_line_kinds(line_lengths)
+    yield
     labels = list(map(_chunk_label, symbols, defined))
     all_defines = [names | more for names, more in zip(defines, fields, strict=True)]
     columns = ChunkColumns(
@@ -145,6 +154,9 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         body=["\n".join(term_lines[chunk.start - 1 : chunk.end]) for chunk in chunks],
         text=["\n".join(lines[chunk.start - 1 : chunk.end]) for chunk in chunks],
     )
+    yield
+    traits = _pack_traits(chunks, labels, line_kinds, line_lengths, document.kind)
+    yield
     is_superseding = role is Role.PROSE and ("supersed " in all_terms or "superced " in all_terms)
     return record._replace(
         problem=outline.problem,
@@ -152,13 +164,13 @@ def with_content(record: FileRecord, released: Released) -> FileRecord:
         tier=int(released.tier),
         role=int(role),
         shapes=_pack_shapes(chunks, labels, columns, released, Mark.SUPERSEDING if is_superseding else 0),
-        traits=_pack_traits(chunks, labels, line_kinds, line_lengths, document.kind),
+        traits=traits,
         line_kinds=line_kinds,
         path_words=_pack_path_words(record.path),
         symbols="\n".join(labels),
         packed_defines=zlib.compress("\n".join(map("\t".join, all_defines)).encode(), 1) if any(all_defines) else b"",
         imports=_pack_imports(outline),
-        uses=pack_uses(record.path, document, role),
+        uses=uses,
         chunks=len(chunks),
         columns=columns,
     )

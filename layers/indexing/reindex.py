@@ -111,7 +111,7 @@ class Reindexer:
         # Source goes first, and data and translations last, so that a partial index already gives good answers.
         roles = {job.admitted.path: likely_role(job.admitted.path) for job in changed}
         changed.sort(key=lambda job: roles[job.admitted.path])
-        for records in self._parse(changed, progress):
+        for records in self._parse(changed, roles, progress):
             withheld |= any(_is_newly_skipped(record, known) for record in records)
             overtaken |= self._writer.store(records, ids)
             if nearly_done and roles[records[-1].path] > Role.PROSE:
@@ -121,8 +121,8 @@ class Reindexer:
         sizes = {job.admitted.path: job.admitted.size for job in changed}
         return IndexChanges(len(changed), len(gone), sizes), overtaken
 
-    def _parse(self, jobs: list[Job], progress: Progress | None) -> Iterator[list[FileRecord]]:
-        """Has the files parsed, and yields their records a transaction at a time."""
+    def _parse(self, jobs: list[Job], roles: dict[str, Role], progress: Progress | None) -> Iterator[list[FileRecord]]:
+        """Has the files parsed, and yields their records a transaction at a time. No role waits for the next."""
         if not jobs:
             return
         batches = list(_batches(jobs))
@@ -137,7 +137,8 @@ class Reindexer:
                 transaction.append(record or _crash_record(job))
                 chunks += transaction[-1].chunks + 1
             done += len(batch)
-            if chunks >= _CHUNKS_PER_TRANSACTION or done == len(jobs):
+            ends_role = roles[transaction[0].path] != roles[transaction[-1].path]
+            if chunks >= _CHUNKS_PER_TRANSACTION or ends_role or done == len(jobs):
                 yield transaction
                 transaction, chunks = [], 0
             if progress:

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -17,6 +17,8 @@ from ...vaults.limits import WORKER_SECONDS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Task = Callable[[Item, bool], Generator[None, None, Result] | Result]
+"""It may work in stages, with a `yield` after each."""
 
 _MOST_WORKERS = 8
 _BATCHES_AHEAD = 8
@@ -87,7 +89,7 @@ class Workers:
         """How long ago a process last finished a task."""
         return time.monotonic() - self._last_used
 
-    def run(self, task: Callable[[Item, bool], Result], items: list[Item]) -> list[Result | None]:
+    def run(self, task: Task[Item, Result], items: list[Item]) -> list[Result | None]:
         """Runs a task on each item in a parser process.
 
         A result is `task(item, True)`; `task(item, False)` where that crashed or hung; None where both did.
@@ -98,9 +100,7 @@ class Workers:
             return [self.run(task, [item])[0] for item in items]
         return self._attempt(task, items, False) or [None]
 
-    def run_batches(
-        self, task: Callable[[Item, bool], Result], batches: Iterable[list[Item]]
-    ) -> Iterator[list[Result | None]]:
+    def run_batches(self, task: Task[Item, Result], batches: Iterable[list[Item]]) -> Iterator[list[Result | None]]:
         """As `run`, in order, with a few batches under way at once."""
         pool = ThreadPoolExecutor(self.count, "parse")
         pending: deque[Future[list[Result | None]]] = deque()

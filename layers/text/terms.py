@@ -53,6 +53,8 @@ class _Expansions(dict[bytes, str]):
     def __missing__(self, piece: bytes) -> str:
         if piece == _LINE_END:
             expansion = "\n"
+        elif piece.isdigit():
+            expansion = f"{piece[:_LONGEST_TERM].decode()} "
         elif piece.isascii():
             expansion = _spaced_terms(piece.decode())
         else:
@@ -72,8 +74,7 @@ def _word_terms(word: str) -> str:
 
 
 def _spaced_terms(word: str) -> str:
-    is_encoded_data = len(word) > _LONGEST_IDENTIFIER and len(word) > _LONGEST_USUAL_PART * word.count("_")
-    if is_encoded_data:
+    if len(word) > _LONGEST_IDENTIFIER and len(word) > _LONGEST_USUAL_PART * word.count("_"):  # encoded data
         return f"{stem(word.replace('_', '') or '0')} "
     parts = word_parts(word)
     if len(parts) < 2:
