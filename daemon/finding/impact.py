@@ -13,7 +13,7 @@ from ...layers.impact.changes import (
 )
 from ...layers.impact.links import Links
 from ...layers.impact.reply import Impact
-from ...layers.impact.survey import Survey
+from ...layers.impact.survey import Survey, TestPicker
 from ...layers.reply import PROJECT
 from ...layers.retrieval.scope import Scope
 from ...vaults.errors import BadInputError
@@ -25,7 +25,7 @@ from .paths import open_or_suggest
 from .seal_gate import SealGate
 from .search import state_notes
 
-_LINKS: WeakKeyDictionary[object, Links] = WeakKeyDictionary()
+_PICKERS: WeakKeyDictionary[object, TestPicker] = WeakKeyDictionary()
 """Each lasts as long as its project's searcher, and is used under that project's lock."""
 
 
@@ -65,9 +65,12 @@ def _impact(
     together = changed_together(context.project.root, [change.path for vault, change in changes if vault == PROJECT])
     with context.project.searching() as searcher:
         corpus = searcher.corpus
-        links = _LINKS[searcher] = _LINKS.get(searcher) or Links(corpus)
-        links.catch_up()
-        survey = Survey(links, gate.narrowed(scope, corpus).files(corpus))
+        picker = _PICKERS.get(searcher)
+        if picker is None or picker.version != corpus.version:
+            links = picker.links if picker else Links(corpus)
+            links.catch_up()
+            picker = _PICKERS[searcher] = TestPicker(links)
+        survey = Survey(picker, gate.narrowed(scope, corpus).files(corpus))
         for vault, change in changes:
             survey.add_change(vault, change)
         for path in rest.unread + rest.private:

@@ -1,24 +1,30 @@
-"""What ties a project's files together: which import which, which use a name, and which classes extend which.
+"""What ties a project's code together: which files import which, who uses a name, and which classes extend which.
 
-This is all that `impact` knows of the index. It is kept between requests, and an edit renews only its own file's part.
+This is all that `impact` knows of the index. Each piece of code has a number, in the order of paths and lines, and all
+uses are one table of numbers. It is kept between requests, and after an edit only that file is read again.
 """
 
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vaults.index.schema import Role
-from ..indexing.uses import FileUses
+from ..indexing.uses import FileUses, Form, Names, spans
 from ..parsing.outline import WHOLE_MODULE
+from ..reply import located
 from ..retrieval.corpus import Corpus, File, Source
 from ..retrieval.imports import Imports
 from ..text.terms import terms
+
+Numbers = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 IMPORTS_BY_FILE = ("python", "javascript")
 """In the other languages, code can use a file that it does not import."""
@@ -26,8 +32,82 @@ IMPORTS_BY_FILE = ("python", "javascript")
 _PACKAGE_NAME = re.compile(r'^\s*\{?\s*"name"\s*:\s*"([^"]+)"|^module\s+(\S+)', re.MULTILINE)
 _PACKAGE_ENTRY = re.compile(r'"(?:source|main|module|import|default|\.)"\s*:\s*"([^"]+)"')
 _PACKAGE_FILES = ("package.json", "go.mod")
-_MOST_REMOVED = 100
 _LONGEST_LINE = 1000
+_PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol", "Serializable", "Cloneable"})
+"""These call no method of their heirs."""
+_MANIFESTS = {
+    "python": r"pyproject\.toml|setup\.(?:py|cfg)|requirements[\w.-]*\.txt|(?:pytest|tox)\.ini"
+    r"|Pipfile|(?:uv|poetry)\.lock",
+    "javascript": r"package(?:-lock)?\.json|deno\.jsonc?|yarn\.lock|pnpm-lock\.yaml|[tj]sconfig[\w.]*\.json",
+    "go": r"go\.(?:mod|sum)",
+    "rust": r"Cargo\.(?:toml|lock)",
+    "java": r"pom\.xml|build\.gradle(?:\.kts)?",
+    "ruby": r"Gemfile(?:\.lock)?|\.rspec",
+    "php": r"composer\.(?:json|lock)|phpunit\.xml(?:\.dist)?",
+    "elixir": r"mix\.(?:exs|lock)",
+    "dart": r"pubspec\.(?:yaml|lock)",
+}
+_MANIFEST = re.compile("(?:^|/)(?:" + "|".join(f"(?P<{family}>{names})" for family, names in _MANIFESTS.items()) + ")$")
+_SETTINGS = re.compile(
+    r"(?:^|/)(?:\.[^/]*|[^/]*\.(?:config|conf|workspace)\.[^/]*|Makefile|CMakeLists\.txt|[^/]*proj)$"
+)
+_DOCUMENTATION = re.compile(
+    r"(?:^|/)(?:docs?|\.github)/|^[^/]*\.(?:md|rst)$|(?:^|/)\.git\w+$"
+    r"|(?:^|/)(?:README|CHANGE(?:S|LOG)|LICEN[CS]E|CONTRIBUTING|AUTHORS|NOTICE|AGENTS|CLAUDE)\b[^/]*$"
+)
+_TEST_NAMES = {
+    "python": r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$",
+    "javascript": r"[._-](?:tests?|spec|cy|e2e)\.[cm]?[jt]sx?$",
+    "go": r"_test\.go$",
+    "elixir": r"_test\.exs$",
+    "ruby": r"_(?:test|spec)\.rb$",
+}
+_TEST_NAME = {family: re.compile(pattern) for family, pattern in _TEST_NAMES.items()}
+_ANY_TEST_NAME = re.compile(
+    r"[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$|(?:^|/)test_(?!helper|util)[^/]*$"
+)
+_MAY_BE_COLLECTED = re.compile(r"(?i)^(?:test|check|spec)|(?:tests?|check|spec)\.py$")
+_NOT_PROGRAMS = ("html", "css", "scss", "sql", "graphql", "hcl", "dockerfile", "make", "cmake")
+_DATA_FOLDER = re.compile(r"(?:^|/)(?:testdata|_*fixtures_*|__mocks__|__snapshots__|node_modules|vendor)/")
+_SUPPORT = re.compile(r"(?i)set_?up|teardown|bootstrap|helper|support|conftest|util|common")
+
+
+class Code(NamedTuple):
+    """A symbol of a file, or without one the file's top level."""
+
+    file: File
+    symbol: str = ""
+
+    @property
+    def path(self) -> str:
+        """In its vault."""
+        return self.file.path
+
+    @property
+    def source(self) -> Source:
+        """Its vault."""
+        return self.file.source
+
+
+class Other(NamedTuple):
+    """What is not among the indexed code: data, settings, or a symbol of a file that is gone."""
+
+    source: Source
+    path: str
+    symbol: str = ""
+    is_deleted: bool = False
+
+
+Node = Code | Other
+
+
+class Uses(NamedTuple):
+    """The uses of some names, as columns. `asked` is the place of each one's name among those."""
+
+    asked: Numbers
+    receiver: Numbers
+    form: Numbers
+    user: Numbers
 
 
 class Binding(NamedTuple):
@@ -46,12 +126,14 @@ class Links:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self.uses: dict[File, FileUses] = {}
-        self.holders: dict[str, list[File]] = defaultdict(list)
-        """The files that use each name."""
+        self.names = Names()
         self._imports = Imports(corpus)
         self._known: set[File] = set()
         self._resolved: dict[File, tuple[list[str], list[Binding]]] = {}
         self._known_origins: dict[tuple[object, ...], list[str]] = {}
+        self._tables: dict[tuple[File, bool], tuple[list[Code], NDArray[np.int32]]] = {}
+        self._imported: list[set[int]] | None = None
+        self._extended: set[tuple[str, str]] | None = None
         self._version = self._layout = -1
 
     def catch_up(self) -> None:
@@ -60,18 +142,43 @@ class Links:
         if self._version == corpus.version:
             return
         files = {file for file in corpus.files if file.alive and not file.source.dream}
-        new, gone = files - self._known, self._known - files
-        if len(gone) > _MOST_REMOVED:
-            self.uses, self.holders, new, gone = {}, defaultdict(list), files, set()
-        self._renew_names(new, gone)
+        new = files - self._known
+        uses = {file: each for file, each in self.uses.items() if file in files}
+        if not uses:
+            self.names, self._tables = Names(), {}
+        for source in corpus.sources:
+            by_id = {file.stored.id: file for file in new if file.source is source}
+            uses.update((by_id[each], FileUses(record)) for each, record in source.reader.uses(by_id).items())
+        self.uses = {file: uses[file] for file in sorted(uses, key=lambda file: (file.source.name, file.path))}
         if self._layout != corpus.layout or any(file.path.endswith((".json", "go.mod")) for file in new):
             self._resolved, self._known_origins = {}, {}
             self._packages = dict(self._find_packages(files))
         self._imports.catch_up()
         self._resolved = {file: self._resolved.get(file) or self._resolve(file) for file in self.uses}
         self._link_files()
+        self._number_code()
         self._link_classes()
         self._known, self._version, self._layout = files, corpus.version, corpus.layout
+
+    def find(self, names: Iterable[str], within: Sequence[File] = ()) -> Uses:
+        """The uses of each name: all of them, or those in the file at the same place of `within`."""
+        keys = np.array([self.names.get(name, -1) for name in names], np.intp) * len(self.code)
+        places = [self._place[file] for file in within]
+        first, last = (self._starts[:-1][places], self._starts[1:][places]) if within else (0, len(self.code))
+        asked, rows = spans(self._keys.searchsorted(keys + first), self._keys.searchsorted(keys + last))
+        return Uses(asked, *self._table.take(rows, axis=1).astype(np.intp))
+
+    def holding(self, name: str, receiver: str | None = None, form: Form | None = None) -> list[int]:
+        """The code that uses a name, whatever it means there. A receiver of `""` asks for the bare name."""
+        number, wanted = self.names.get(name, -1), self.names.get(receiver or "\n", -1)
+        start, end = self._keys.searchsorted([number * len(self.code), (number + 1) * len(self.code)])
+        receivers, forms, users = self._table[:, start:end]
+        fits = (receiver is None or receivers == wanted) & (form is None or forms == form.value)
+        return users[fits].ravel().tolist()
+
+    def column(self, fact: Callable[[File], int]) -> Numbers:
+        """For each piece of code, a fact about its file."""
+        return np.array(list(map(fact, self.uses)), np.intp).repeat(np.diff(self._starts))
 
     def bindings(self, file: File) -> list[Binding]:
         """What a file takes by its imports."""
@@ -81,34 +188,33 @@ class Links:
         """The files that import this one directly."""
         return self._importers.get(file, [])
 
-    def loaded_before(self, file: File) -> Iterable[File]:
-        """The files that cannot be loaded without it: its importers, and the rest of its package."""
-        return self._loading.successors(file) if file in self._loading else ()
+    def loaded_before(self, file: File) -> list[int]:
+        """The top levels that cannot be loaded without a file: its importers', and those of the rest of its package."""
+        return self._starts[list(self._loading.successors(self._place[file]))].tolist()
 
-    def loaders(self, files: Iterable[File]) -> set[File]:
+    def loaders(self, files: Iterable[File]) -> list[File]:
         """These files, and all that load one of them by any number of steps."""
-        layers = nx.bfs_layers(self._loading, [file for file in files if file in self._loading])
-        return {file for layer in layers for file in layer}
+        layers = nx.bfs_layers(self._loading, list({self._place[file] for file in files if file in self._place}))
+        return [self.code[self._starts[place]].file for layer in layers for place in layer]
 
-    def loads(self, file: File, other: File) -> bool:
-        """Whether a file is the other, or loads it by any number of steps."""
-        return bool(self._loaded_by[self._group_of[file]] >> self._group_of[other] & 1)
+    def loads(self, code: Numbers, other: Numbers) -> Mask:
+        """For pairs of code: whether the file of the one is the other's, or loads it by any number of steps."""
+        loaded = self._group[other]
+        return self._loaded_by[self._group[code], loaded >> 3] >> (loaded & 7) & 1 > 0
 
     def is_entry(self, file: File) -> bool:
         """Whether only tests import it, so that whatever else runs it does so by its name or its place."""
         return all(other.stored.role == Role.TEST for other in self.importers(file))
 
-    def ancestors(self, names: Iterable[str]) -> set[str]:
-        """These classes and all their bases. Classes of one name are not told apart."""
-        return _closure(self._heirs.reverse(copy=False), names)
+    def heirs(self, names: set[str]) -> set[str]:
+        """These classes and all that extend them. Classes of one name are not told apart."""
+        return _closure(self._heirs, names)
 
     def relatives(self, name: str) -> set[str]:
         """The classes whose code may run on an object of this one: its heirs, and their bases."""
-        return self.ancestors(_closure(self._heirs, [name]))
-
-    def is_foreign(self, name: str) -> bool:
-        """Whether a base class is a library's. In `class Form(forms.Form)` it has the name of its heir."""
-        return name in self._heirs and self._classes[name] <= self._heirs.has_edge(name, name)
+        if name not in self._relatives:
+            self._relatives[name] = _closure(self._bases, self.heirs({name}))
+        return self._relatives[name]
 
     def lines_with(self, name: str, pattern: re.Pattern[str]) -> Iterator[tuple[File, int]]:
         """The lines of code and data that hold a name in the way that a pattern says."""
@@ -125,18 +231,6 @@ class Links:
         """A small file's text, less some blank lines."""
         rows = self.corpus.fetch(file.positions, "text")
         return "\n".join(rows[position][0] for position in file.positions)
-
-    def _renew_names(self, new: set[File], gone: set[File]) -> None:
-        for file in gone & self.uses.keys():
-            for name in self.uses.pop(file).names():
-                self.holders[name].remove(file)
-        for source in self.corpus.sources:
-            by_id = {file.stored.id: file for file in new if file.source is source}
-            for file_id, record in source.reader.uses(by_id).items():
-                file = by_id[file_id]
-                self.uses[file] = FileUses(record)
-                for name in self.uses[file].names():
-                    self.holders[name].append(file)
 
     def _find_packages(self, files: set[File]) -> Iterator[tuple[tuple[Source, str], tuple[str, list[str]]]]:
         """The names by which the packages of a workspace import each other, each with its folder and main files."""
@@ -161,10 +255,7 @@ class Links:
             renamed = [(alias.name, alias.local) for alias in file.aliases if alias.module == module]
             taken = renamed + [(name, name) for name in names if all(name not in pair for pair in renamed)]
             if not taken:  # `import a.b`, `from a import *`, `export * from`, or an import as an expression
-                ways = (
-                    self.uses[file].of(module.partition(".")[0]) if file.family == "python" and module[0] != "." else ()
-                )
-                is_named = any(not receiver for _, receiver, _ in ways)
+                is_named = file.family == "python" and self.uses[file].holds(module.partition(".")[0] or "?", bare=True)
                 taken = [(WHOLE_MODULE, last_word(module)), *([] if is_named else [("", "")])]
             origins = self._origins(file, module)
             for name, local in taken:
@@ -203,35 +294,70 @@ class Links:
         """For a file and a `Binding.name`, who takes it and under which name."""
         self.renamings: dict[str, list[tuple[File, str]]] = defaultdict(list)
         """The same by the name alone, where imports name no file."""
-        self._loading: nx.DiGraph[File] = nx.DiGraph()
-        self._loading.add_nodes_from(self.uses)
-        openers = _openers_by_folder(self.uses)
+        self._place = {file: place for place, file in enumerate(self.uses)}
         for file, (paths, bindings) in self._resolved.items():
             files = file.source.files
-            imported = {files[path] for path in paths if path != file.path and path in files}
-            for other in imported:
+            for other in {files[path] for path in paths if path != file.path and path in files}:
                 self._importers[other].append(file)
-            imported.update(_opened_before(file, openers))
-            self._loading.add_edges_from((other, file) for other in imported)
             for origin, name, local in bindings:
                 if origin in files:
                     self.takers[files[origin], name].append((file, local))
                 elif file.family not in IMPORTS_BY_FILE:
                     self.renamings[name].append((file, local))
+        opened = _opened_after(self.uses)
+        imported = [{self._place[each] for each in self.importers(file) + opened[file]} for file in self.uses]
+        if imported == self._imported:  # most edits change no import
+            return
+        self._loading: nx.DiGraph[int] = nx.DiGraph(dict(enumerate(imported)))
         # The files of a cycle load the same things, so they form one group. A group has a bit for each that it loads.
         groups = nx.condensation(self._loading)
-        self._group_of: dict[File, int] = groups.graph["mapping"]
-        self._loaded_by: dict[int, int] = {}
+        self._group_of: dict[int, int] = groups.graph["mapping"]
+        self._loaded_by = np.zeros((len(groups), len(groups) // 8 + 1), np.uint8)
         for group in nx.topological_sort(groups):
-            self._loaded_by[group] = 1 << group
-            for imported_group in groups.predecessors(group):
-                self._loaded_by[group] |= self._loaded_by[imported_group]
+            self._loaded_by[group] = np.bitwise_or.reduce(self._loaded_by[list(groups.predecessors(group))])
+            self._loaded_by[group, group >> 3] |= 1 << (group & 7)
+        self._imported = imported
 
     def _link_classes(self) -> None:
         classes = [piece for uses in self.uses.values() for piece in uses.classes]
-        self._classes = Counter(piece.name for piece in classes)
-        self._heirs: nx.DiGraph[str] = nx.DiGraph()
-        self._heirs.add_edges_from({(base, piece.name) for piece in classes for base in piece.bases})
+        extended = {(base, piece.name) for piece in classes for base in piece.bases}
+        if extended != self._extended:
+            self._heirs: nx.DiGraph[str] = nx.DiGraph(extended)
+            self._extended, self._relatives = extended, dict[str, set[str]]()
+            self._bases = self._heirs.reverse()
+        counts = Counter(piece.name for piece in classes)
+        self.foreign_bases = {base for base, _ in extended if counts[base] <= ((base, base) in extended)} - _PLAIN_BASES
+        """Those of libraries. In `class Form(forms.Form)` one has the name of its heir."""
+
+    def _number_code(self) -> None:
+        self.tests = {file for file, uses in self.uses.items() if _is_runnable(file, uses, self.importers(file))}
+        self.leaves = {file for file in self.tests if file.family in IMPORTS_BY_FILE and not self.importers(file)}
+        """Nothing else uses the code of these tests, so each counts as one piece."""
+        keys = [(file, file in self.leaves) for file in self.uses]
+        self._tables = {key: self._tables.get(key) or self._read(*key) for key in keys}
+        self.code = [each for pieces, _ in self._tables.values() for each in pieces]
+        self.numbers = dict[Node, int](zip(self.code, range(len(self.code)), strict=True))
+        self._starts = np.cumsum([0, *(len(pieces) for pieces, _ in self._tables.values())])
+        self.tops = dict(zip(self.uses, self._starts.tolist(), strict=False))
+        """The number of each file's top level."""
+        self._group = self.column(lambda file: self._group_of[self._place[file]])
+        tables = [table for _, table in self._tables.values()]
+        table = np.concatenate([np.zeros((4, 0), np.int32), *tables], axis=1)
+        table[3] += self._starts[:-1].repeat([each.shape[1] for each in tables])
+        by_name_and_user = table[0].astype(np.intp) * len(self.code) + table[3]
+        order = by_name_and_user.argsort()
+        self._keys, self._table = by_name_and_user[order], table[1:].take(order, axis=1)
+
+    def _read(self, file: File, is_leaf: bool) -> tuple[list[Code], NDArray[np.int32]]:
+        uses = self.uses[file]
+        pieces = [Code(file, symbol) for symbol in ([""] if is_leaf else uses.by_symbol)]
+        return pieces, uses.table(self.names, as_one=is_leaf)
+
+
+def target_of(node: Node) -> str:
+    """Where it is or was, as `read` takes it."""
+    path, is_deleted = located(node.source.name, node.path), isinstance(node, Other) and node.is_deleted
+    return (f"{path}#{node.symbol}" if node.symbol else path) + (" (deleted)" if is_deleted else "")
 
 
 def folder_of(file: File) -> str:
@@ -265,20 +391,68 @@ def _closure(graph: "nx.DiGraph[str]", names: Iterable[str]) -> set[str]:
     return set(names).union(*nx.bfs_layers(graph, [name for name in names if name in graph]))
 
 
-def _openers_by_folder(files: Iterable[File]) -> dict[tuple[Source, str], list[File]]:
-    """The files that are loaded for a whole folder: a Python package's, pytest's, and every file of a Go package."""
-    openers = defaultdict(list)
+def _opened_after(files: Iterable[File]) -> dict[File, list[File]]:
+    """The files that each is loaded for unasked, as a Python package's, pytest's and every file of a Go package are."""
+    below, opened = defaultdict(list), defaultdict(list)
     for file in files:
-        folder, _, name = file.path.rpartition("/")
+        for folder in folders_above(file.path) if file.family == "python" else [folder_of(file)]:
+            below[file.source, file.family, folder].append(file)
+    for file in files:
+        name = file.path.rpartition("/")[2]
         if name in ("__init__.py", "conftest.py") or file.family == "go":
-            openers[file.source, folder].append(file)
-    return openers
+            is_for_all = name == "__init__.py" or not is_test_code(file)
+            others = below[file.source, file.family, folder_of(file)]
+            opened[file] = [other for other in others if other is not file and (is_for_all or is_test_code(other))]
+    return opened
 
 
-def _opened_before(file: File, openers: dict[tuple[Source, str], list[File]]) -> Iterator[File]:
-    folders = {"python": folders_above(file.path), "go": [folder_of(file)]}.get(file.family, ())
-    for folder in folders:
-        for other in openers.get((file.source, folder), ()):
-            is_for_tests = is_test_code(other) and not other.path.endswith("__init__.py")
-            if other is not file and other.family == file.family and (is_test_code(file) or not is_for_tests):
-                yield other
+def _is_runnable(file: File, uses: FileUses, importers: list[File]) -> bool:
+    """Whether a test runner takes the file: it has a test's name, or holds tests. A helper or data is no such file."""
+    path, family = file.path, file.family
+    if file.stored.role != Role.TEST:
+        return family == "rust" and uses.has_tests
+    if file.stored.kind in _NOT_PROGRAMS or _DATA_FOLDER.search(path) or path.endswith("conftest.py"):
+        return False
+    if family in _TEST_NAME and _TEST_NAME[family].search(path):
+        return family != "python" or uses.has_tests or not importers
+    if family in ("go", "elixir"):
+        return False
+    if family == "python":  # `tests.py`, or what the project's settings collect
+        return uses.has_tests and bool(_MAY_BE_COLLECTED.search(path.rpartition("/")[2]))
+    if family == "javascript":  # a script of plain assertions is a test too
+        return uses.has_tests or (not importers and not sets_tests_up(path) and uses.holds("assert"))
+    is_named = bool(_ANY_TEST_NAME.search(path)) and not path.rpartition("/")[2].startswith(("Abstract", "Base"))
+    if family == "text":
+        return is_named and not path.rpartition("/")[2].startswith("test_")
+    return is_named or (uses.has_tests and not sets_tests_up(path))
+
+
+def is_program(file: File) -> bool:
+    """Whether it is known to be in a language that tests are written in, unlike a template or a style sheet."""
+    return file.stored.kind not in (*_NOT_PROGRAMS, "text")
+
+
+def has_name_of_test(path: str) -> bool:
+    """Whether a file's name alone makes it a test, in some language."""
+    return any(pattern.search(path) for pattern in _TEST_NAME.values())
+
+
+def sets_tests_up(path: str) -> bool:
+    """Whether a file among the tests is named as those are that a runner loads for all of them."""
+    return bool(_SUPPORT.search(path))
+
+
+def manifest_family(path: str) -> str | None:
+    """The language whose packages this file describes, if it is such a file."""
+    found = _MANIFEST.search(path)
+    return found.lastgroup if found else None
+
+
+def is_settings(path: str) -> bool:
+    """Whether tools read the file, so that it bears on all the code around it."""
+    return bool(manifest_family(path) or _SETTINGS.search(path)) and not is_documentation(path)
+
+
+def is_documentation(path: str) -> bool:
+    """Whether it is written for people or a forge, so that only code that names it reads it."""
+    return bool(_DOCUMENTATION.search(path))

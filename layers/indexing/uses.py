@@ -12,17 +12,22 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from enum import Enum, StrEnum, auto
+from enum import IntEnum, StrEnum, auto
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...vaults.index.schema import Role
 from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE, Document, Outline, Symbol
 from .roles import is_code
 
-SELF, UNKNOWN = "self", "?"
-"""Receivers. A bare name has none."""
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_MARKS = ("\n", "", "$", "$type", "self", "this", "$this", "cls", "super", "Self", "static")
+BARE, _UNKNOWN, _CALL, _TYPE, SELF = range(5)
+"""The numbers of the first marks. A bare name has the start of its line for a receiver."""
 PATH = "$path"
 """Stands among the names for a string that begins as the path of a request does."""
 
@@ -31,7 +36,6 @@ BY_NAME = "$by_name"
 
 _TYPE_MARK = "$type."
 _ONLY_NAMES = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"_$.\n" else 32 for byte in range(256))
-_SELF_NAMES = frozenset({"self", "this", "$this", "cls", "super", "Self", "static"})
 _MEMBER_BY_STRING = re.compile(r"""getattr\([\w.]+, ["'](?=\w+["'] ?[,)])""")
 _POINTER_TYPE = re.compile(r"\*(?=(?:\w+\.)?[A-Z])")
 _PATH_START = re.compile(r"/(?:(?<=[\"'`]/)|/localhost|/127\.)")
@@ -43,7 +47,7 @@ _TEST_BLOCK = re.compile(r"(?:\w+\.)?(?:it|test|describe|context|suite)\b")
 _RUN_BY_GO = frozenset({"init", "main", "TestMain"})
 
 
-class Form(Enum):
+class Form(IntEnum):
     """How a name is written."""
 
     CALLED = auto()
@@ -55,7 +59,18 @@ class Form(Enum):
     """In an annotation or a pointer's type, neither of which makes an object."""
 
 
-_FORM_BY_ENDING = {"": Form.WHOLE, "$.": Form.CALLED}
+_CALLED, _WHOLE, _OPENED, _TYPED = map(int, Form)
+
+
+class Names(dict[str, int]):
+    """Gives each name a number when it is first asked for. The lowest are those of `_MARKS`."""
+
+    def __init__(self) -> None:
+        super().__init__({name: number for number, name in enumerate(_MARKS)})
+
+    def __missing__(self, name: str) -> int:
+        self[name] = len(self)
+        return self[name]
 
 
 class Trait(StrEnum):
@@ -84,11 +99,10 @@ class Piece(NamedTuple):
 
 
 class FileUses:
-    """Reads a record. A name is looked up in the text itself, since most are never asked for."""
+    """Reads a record, and each part of it only when that is asked for."""
 
     def __init__(self, record: str) -> None:
         self._symbols, _, self._uses = f"{record}\n".partition("\n\n")
-        self._uses = f"\n{self._uses}"
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -116,37 +130,54 @@ class FileUses:
         """Whether any piece is a test."""
         return any(f"\t{kind}\t{traits}" in self._symbols for kind, traits in (("function", "t"), ("block", "rt")))
 
-    def names(self) -> set[str]:
-        """Every name that the file uses, and some numbers."""
-        return set(self._uses.replace(".", " ").replace("\t", " ").split())
+    def holds(self, name: str, *, bare: bool = False) -> bool:
+        """Whether the file uses a name: anywhere or, with `bare`, without a receiver."""
+        return f"\n.{name}." in f"\n{self._uses}" if bare else f".{name}." in self._uses
 
-    def of(self, name: str) -> Iterator[tuple[Form, str, str]]:
-        """Each way in which a name is written: its form, its receiver, and what `symbols` takes."""
-        text, dotted = self._uses, f".{name}."
-        at = text.find(dotted)
-        while at >= 0:
-            start, tab = text.rfind("\n", 0, at) + 1, text.index("\t", at)
-            first, _, receiver = text[start:at].rpartition(".")
-            form = _FORM_BY_ENDING.get(text[at + len(dotted) : tab], Form.OPENED)
-            if text.startswith(_TYPE_MARK, start + 1):
-                form = Form.TYPE if form is Form.WHOLE else form
-                receiver = receiver if first else ""
-            elif at > start:
-                receiver = SELF if receiver in _SELF_NAMES else receiver or UNKNOWN
-            yield form, receiver, text[tab : text.index("\n", tab)]
-            at = text.find(dotted, at + 1)
+    def table(self, names: Names, *, as_one: bool) -> "NDArray[np.int32]":
+        """All uses, as four rows: the name, its receiver, its form, and the user's place in `by_symbol`.
+
+        With `as_one`, the top level stands for every user.
+        """
+        import numpy as np  # the parser processes pack records, and need not load it
+
+        fields = self._uses.replace("\t", "\n").split("\n")
+        parts = "\n".join(["", *fields[:-1:2], "."]).split(".")
+        numbers = np.fromiter(map(names.__getitem__, parts), np.int32, len(parts))
+        at = np.flatnonzero(numbers > _TYPE)
+        before, after = numbers[at - 1], numbers[at + 1]
+        line = np.cumsum(numbers == BARE)[at] - 1
+        is_type = numbers[np.flatnonzero(numbers == BARE)[line] + 1] == _TYPE
+        is_called = (after == _CALL) & (numbers[at + 2] == BARE)
+        form = np.where(after == BARE, np.where(is_type, _TYPED, _WHOLE), np.where(is_called, _CALLED, _OPENED))
+        receiver = np.where(before == _TYPE, BARE, np.where(before < len(_MARKS), np.minimum(before, SELF), before))
+        table = np.array([numbers[at], receiver, form, np.zeros_like(at)], np.int32)
+        if as_one or not len(at):
+            return table
+        holders = np.array(" -1".join(["", *fields[1::2], ""]).split(), np.int32)
+        bounds = np.flatnonzero(holders < 0)
+        use, holder = spans(bounds[line] + 1, bounds[line + 1])
+        places = {symbol: place for place, symbol in enumerate(self.by_symbol)}
+        table = table[:, use]
+        table[3] = np.array([places[piece.symbol] for piece in self.pieces])[holders[holder]]
+        return table
 
     def members_of(self, receiver: str) -> set[str]:
         """The names that it takes from a module or an object."""
         return set(re.findall(rf"\.{re.escape(receiver)}\.(\w+)", self._uses))
 
-    def symbols(self, numbers: str) -> list[str]:
-        """The symbols that write a name in one way."""
-        return [self.pieces[int(number)].symbol for number in numbers.split()]
-
     def symbol_at(self, line: int) -> str:
         """The innermost piece around a line."""
         return next((piece.symbol for piece in reversed(self.pieces) if piece.start <= line <= piece.end), "")
+
+
+def spans(starts: "NDArray[np.intp]", ends: "NDArray[np.intp]") -> "tuple[NDArray[np.intp], NDArray[np.intp]]":
+    """Lays ranges end to end. For each number in them: which range it is from, and the number."""
+    import numpy as np
+
+    lengths = ends - starts
+    which = np.arange(len(starts)).repeat(lengths)
+    return which, np.arange(len(which)) + (ends - lengths.cumsum())[which]
 
 
 def _piece(row: list[str]) -> Piece:
@@ -177,7 +208,7 @@ def pack_uses(path: str, document: Document, role: Role) -> str:
         number = number_of_line[line]
         if kind == "call":
             if is_value[number]:  # this runs when the file is loaded
-                words[0].append(f"{receiver.strip(UNKNOWN)}.{name}.$" if receiver else f"{name}.$")
+                words[0].append(f"{receiver.strip('?')}.{name}.$" if receiver else f"{name}.$")
         elif kind == "base":
             real_name = real_names.get(name) or "".join(name.split())
             bases[number] += f"\t{name if real_name in (WHOLE_MODULE, DEFAULT_EXPORT) else real_name}"

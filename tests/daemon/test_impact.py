@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ridgeline.layers.impact import callers
+from ridgeline.clients.api import Ridgeline
 from ridgeline.vaults.errors import BadInputError
 from support.cli import ridgeline
 from support.trees import commit, git, repository, write
@@ -190,10 +190,39 @@ def test_a_long_reply_counts_what_it_leaves_out_and_the_tests_alone_are_whole(po
     assert "may not be all" in listed.stderr
 
 
-def test_a_search_past_its_limit_still_finds_every_test(popular, monkeypatch):
-    monkeypatch.setattr(callers, "MOST_STEPS", 0)
-    assert "used very widely" in popular.impact("tax.py#vat_rate").as_text()
-    assert len(popular.tests_to_run("tax.py#vat_rate").tests) == 120
+def test_code_with_over_ten_thousand_uses_is_followed_to_the_end(open_project):
+    calls = ", ".join(f"rate_{number}()" for number in range(110))
+    rates = "".join(f"def rate_{number}():\n    return vat_rate()\n" for number in range(110))
+    sums = "".join(f"def sum_{number}():\n    return {calls}\n" for number in range(110))
+    top = "from sums import sum_109\n\n\ndef cart_total():\n    return sum_109()\n"
+    files = {
+        "rates.py": f"from tax import vat_rate\n{rates}",
+        "sums.py": f"from rates import *\n{sums}",
+        "cart.py": top,
+    }
+    impact = open_project(SHOP | files).impact("tax.py#vat_rate")
+    assert len(impact.callers) + impact.omitted_callers == 222
+    assert impact.tests == ["tests/test_cart.py", "tests/test_bill.py"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"cart.py": "def first():\n    pass\n\n\n" + SHOP["cart.py"]},
+        {"cart.py": "def cart_total():\n    return 1\n"},
+        {"a.py": SHOP["cart.py"], "tests/test_other.py": "import a\n\n\ndef test_a():\n    a.cart_total()\n"},
+        {"tests/test_other.py": "from test_cart import test_cart\n\n\ndef test_again():\n    test_cart()\n"},
+    ],
+)
+def test_earlier_requests_and_edits_leave_no_trace_in_the_answer(open_project, tmp_path, edit):
+    project = open_project(SHOP)
+    before = project.impact("tax.py#vat_rate")
+    write(project.root, edit)
+    project.impact("cart.py", "bill.py")
+    with Ridgeline(write(tmp_path / "fresh", SHOP | edit)) as fresh:
+        for target in ("tax.py#vat_rate", "tax.py"):
+            assert project.impact(target) == fresh.impact(target)
+    assert before.tests == ["tests/test_cart.py", "tests/test_bill.py"]
 
 
 def test_a_base_covers_the_commits_of_the_branch_and_not_those_of_the_base(shop):
