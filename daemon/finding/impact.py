@@ -13,7 +13,7 @@ from ...layers.impact.changes import (
 )
 from ...layers.impact.links import Links
 from ...layers.impact.reply import Impact
-from ...layers.impact.survey import Survey, TestPicker
+from ...layers.impact.tests import Survey, TestPicker
 from ...layers.reply import PROJECT
 from ...layers.retrieval.scope import Scope
 from ...vaults.errors import BadInputError
