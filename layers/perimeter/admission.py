@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -327,10 +327,16 @@ class Perimeter:
 
     def tier_by_name(self, path: str) -> Tier:
         """A file's tier as far as its path tells. Its front matter may change it."""
-        if self.has_secret_name(path):
-            return Tier.DO_NOT_EXTRACT
-        tier = self.rule_tier(path)
-        return self.default_tier if tier is None else tier
+        return self.tiers_by_name([path])[0]
+
+    def tiers_by_name(self, paths: Collection[str]) -> list[Tier]:
+        """`tier_by_name` for many paths, looking at each folder only once."""
+        folders = self._new_pass()
+        ruled = (self._rule_tier(path, folders.governing(path.rstrip("/").rpartition("/")[0])) for path in paths)
+        return [
+            Tier.DO_NOT_EXTRACT if self.has_secret_name(path) else self.default_tier if tier is None else tier
+            for path, tier in zip(paths, ruled, strict=True)
+        ]
 
     def rule_tier(self, path: str) -> Tier | None:
         """The strictest tier that settings give this path: the root's, or those of any folder that holds it."""

@@ -15,9 +15,8 @@ from pathlib import Path, PurePosixPath
 
 from ...vaults.errors import RidgelineError
 from ..perimeter.admitted import Admitted, read_admitted
-from ..skip_causes import SkipCause
 from ..text.decoding import decode
-from ..tiers import is_source
+from ..tiers import Tier, is_source
 from ..visible_files import VisibleFiles
 from .events import (
     AgentMessage,
@@ -211,13 +210,15 @@ class PrivateFiles:
             self._private.add(_ANY_FILE)
             self._closed.add(_ANY_FILE)
             return
+        perimeter = self.visible.perimeter
         for path, admitted in scan.admitted.items():
-            if self._is_private(path):
+            if self._is_private(path, perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier):
                 self._private.add(path)
             else:
                 self._public[path] = admitted
-        for skipped in scan.skipped:
-            self._note_unindexed(skipped.path.rstrip("/"), skipped.cause)
+        unindexed = [skipped.path.rstrip("/") for skipped in scan.skipped]
+        for path, tier in zip(unindexed, perimeter.tiers_by_name(unindexed), strict=True):
+            self._note_unindexed(path, tier)
         room = _MOST_PRIVATE_BYTES
         for path in sorted(self._private):
             admitted = self.visible.perimeter.admit(path)
@@ -229,25 +230,23 @@ class PrivateFiles:
                 self._closed.add(path)
         self._closed |= self._secret
 
-    def _note_unindexed(self, path: str, cause: SkipCause) -> None:
+    def _note_unindexed(self, path: str, tier_by_name: Tier) -> None:
         """What git ignores is often the most private."""
-        root = self.visible.root
-        if cause is SkipCause.SECRET_NAME or self.visible.perimeter.has_secret_name(path):
+        if tier_by_name is Tier.DO_NOT_EXTRACT and self.visible.perimeter.has_secret_name(path):
             self._secret.add(path)
-        elif not os.path.isdir(root / path):
-            self._private.update([path] if self._is_private(path) else [])
+        elif not os.path.isdir(self._base + path):
+            self._private.update([path] if self._is_private(path, tier_by_name) else [])
         elif not self.visible.shows(self.visible.tier_by_name(path)):
-            for folder, _, names in os.walk(root / path):
-                self._private.update(os.path.relpath(os.path.join(folder, name), root) for name in names)
+            for folder, _, names in os.walk(self._base + path):
+                self._private.update(os.path.relpath(os.path.join(folder, name), self._base) for name in names)
 
-    def _is_private(self, path: str) -> bool:
-        if not self.visible.shows(self.visible.perimeter.tier_by_name(path)):
+    def _is_private(self, path: str, tier_by_name: Tier) -> bool:
+        if not self.visible.shows(tier_by_name):
             return True
-        file = os.path.join(self.visible.root, path)
         with suppress(OSError):
-            if not is_source(path) and os.path.isfile(file):
-                with open(file, "rb") as opened:
-                    start = opened.read(_FRONT_MATTER_BYTES).replace(b"\0", b"").lower()
+            if not is_source(path) and os.path.isfile(self._base + path):
+                with open(self._base + path, "rb", buffering=0) as opened:
+                    start = opened.read(_FRONT_MATTER_BYTES).translate(None, b"\0").lower()
                 return b"tier" in start and self.visible.is_private(path)
         return False
 
