@@ -9,13 +9,14 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from ...vaults.index.schema import Role
-from ..indexing.uses import BARE, BY_NAME, SELF, Form, Names, Trait
+from ..indexing.uses import BARE, BY_NAME, SELF, Form, Names, Trait, spans
 from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
 from ..retrieval.corpus import File
 from ..retrieval.imports import may_use
@@ -27,6 +28,10 @@ IMPLIED, ON_OBJECT, UNSURE, SURE = range(4)
 and so lets something else run the code; it calls a method of that name on an object that may be of another class; it
 holds the name, which may mean something else; or the name can mean nothing else."""
 
+_LENGTHS = np.array([4, 2.5, 2, 1])
+"""Of each kind of step. A doubtful one counts for several, so that a caller is shown by a sure way where it has one."""
+_NO_CALLS = 1e6
+"""Added once to the length of a way that is no chain of calls."""
 _NEEDS_RECEIVER = ("python", "javascript", "go", "php", "rust")
 _SEES_ONE_FOLDER = ("go", "hcl")
 _COMPONENTS = ("vue", "svelte", "astro")
@@ -44,6 +49,16 @@ class Steps(NamedTuple):
     class_of: dict[int, int]
     """The class of each method that is called on an object. The users of those classes are there too."""
     reached: set[int]
+
+
+class Way(NamedTuple):
+    """The last step of the best way from the changed code to some user. Changed code has -1 for `used`."""
+
+    length: float
+    is_implied: bool
+    """It is no chain of calls."""
+    used: int
+    step: int
 
 
 class UserFinder:
@@ -91,9 +106,10 @@ class UserFinder:
         is_field = pieces[outer].kind == "class" and file.family != "hcl"
         return Code(file, symbol if is_field or not outer else outer)
 
-    def steps_from(self, changed: Iterable[int]) -> Steps:
-        """Follows the users of the changed code, and theirs in turn, to the end."""
-        frontier, reached = set(changed), set[int]()
+    def follow(self, changed: Iterable[Node]) -> tuple[Steps, dict[int, Way]]:
+        """Follows the users of the changed code, and theirs in turn, to the end, and gives the best way to each."""
+        starts = list(map(self.number, changed))
+        frontier, reached = set(starts), set[int]()
         rounds = [self._direct_users(sorted(frontier), is_changed=True)]
         class_of: dict[int, int] = {}
         while frontier:
@@ -107,7 +123,8 @@ class UserFinder:
                 self._followed |= new
             rounds.append(self._steps.compress(np.isin(self._steps[0], list(frontier)), axis=1))
         used, user, step = np.hstack(rounds)
-        return Steps(used, user, step, class_of, reached)
+        steps = Steps(used, user, step, class_of, reached)
+        return steps, _best_ways(starts, steps, self.nodes)
 
     def _direct_users(self, frontier: list[int], *, is_changed: bool) -> Numbers:
         """Three rows: the used code, a user, and the best that is known of that step."""
@@ -449,6 +466,30 @@ class UserFinder:
         """Its kind and its traits. Both are empty for what the index does not list."""
         piece = self._links.uses[code.file].by_symbol.get(code.symbol)
         return (piece.kind, piece.traits) if piece else ("", "")
+
+
+def _best_ways(changed: list[int], steps: Steps, nodes: list[Node]) -> dict[int, Way]:
+    """The way to each user, in order: chains of calls first, the shortest first, and then by path and line."""
+    lengths, last_step = np.full(len(nodes), np.inf), np.full(len(nodes), -1)
+    is_open, lengths[changed] = np.ones(len(nodes), bool), 0
+    whole_files = [each for each in changed if not nodes[each].symbol]  # their loaders stand for callers
+    is_implied = (steps.step == IMPLIED) & ~np.isin(steps.used, whole_files)
+    by_used = steps.used.argsort(kind="stable")
+    bounds = steps.used[by_used].searchsorted(np.arange(len(nodes) + 1))
+    ways: dict[int, Way] = {}
+    while (length := float(lengths.min(where=is_open, initial=np.inf))) < np.inf:
+        frontier = np.flatnonzero(lengths == length) if length else np.array(changed)
+        is_open[frontier] = False
+        last, way = last_step[frontier], partial(Way, length % _NO_CALLS, length >= _NO_CALLS)
+        found = map(way, steps.used[last].tolist(), steps.step[last].tolist()) if length else repeat(way(-1, -1))
+        ways.update(zip(frontier.tolist(), found, strict=False))
+        rows = by_used[spans(bounds[frontier], bounds[frontier + 1])[1]]
+        further = length + _LENGTHS[steps.step[rows]] + _NO_CALLS * (is_implied[rows] & (length < _NO_CALLS))
+        better = np.flatnonzero(further < lengths[steps.user[rows]])
+        better = better[further[better].argsort(kind="stable")]
+        users, first = np.unique(steps.user[rows[better]], return_index=True)
+        lengths[users], last_step[users] = further[better[first]], rows[better[first]]
+    return ways
 
 
 def _flags(rows: list[tuple[bool, ...]], width: int) -> Mask:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import Role
-from ..indexing.uses import FileUses, Form, Names, spans
+from ..indexing.uses import FileUses, Form, Names, Trait, spans
 from ..parsing.outline import WHOLE_MODULE
 from ..reply import located
 from ..retrieval.corpus import Corpus, File, Source
@@ -205,6 +205,13 @@ class Links:
     def is_entry(self, file: File) -> bool:
         """Whether only tests import it, so that whatever else runs it does so by its name or its place."""
         return all(other.stored.role == Role.TEST for other in self.importers(file))
+
+    def is_test(self, code: Code) -> bool:
+        """Whether it is in a file that a runner takes. Where tests share that with code, as in Rust, it must be one."""
+        if code.file not in self.tests or not code.symbol or is_test_code(code.file):
+            return code.file in self.tests
+        piece = self.uses[code.file].by_symbol.get(code.symbol)
+        return piece is not None and Trait.TEST in piece.traits
 
     def heirs(self, names: set[str]) -> set[str]:
         """These classes and all that extend them. Classes of one name are not told apart."""
