@@ -16,8 +16,14 @@ from .protocol import NoDaemonError, exchange, is_private, socket_folder
 
 LOCK_NAME, LOG_NAME, RECORD_NAME = "daemon.lock", "daemon.log", "pid"
 
-LEAN_ENVIRONMENT = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
-"""Each thread would otherwise hold memory of its own."""
+LEAN_ENVIRONMENT = {
+    # Each thread would otherwise hold memory of its own.
+    "MALLOC_ARENA_MAX": "2",
+    "OPENBLAS_NUM_THREADS": "1",
+    # glibc would give a query's arrays back to the system, and the next query would fault their pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
+}
 _START_SECONDS = 20.0
 _STOP_SECONDS = 5.0
 _ANSWER_SECONDS = 3.0
