@@ -33,6 +33,8 @@ _FAMILIES = {
 }
 _MOST_DEAD = 3000
 _MOST_REMEMBERED = 20_000
+_PAGE_CACHE_KB = 8000
+"""Room for the postings of common terms, which most questions share. One question can fill SQLite's default."""
 
 
 @dataclass(eq=False)
@@ -168,6 +170,7 @@ class Corpus:
             if source.state != state:
                 self._catch_up(source)
                 source.load_segments()
+                source.reader.db.pragma("cache_size", -_PAGE_CACHE_KB)  # only now: loading reads each page once
                 source.state, source.complete = state, bool(meta["complete"])
         self.version += 1
         self._definitions = {}
@@ -281,7 +284,9 @@ class Corpus:
         """The `count` positions with the highest scores."""
         if len(positions) <= count:
             return positions
-        leading = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+        groups = min(len(scores), 8 * count)  # their peaks give nearly the same bar as all scores, and never a higher
+        peaks = scores[: len(scores) - len(scores) % groups].reshape(-1, groups).max(axis=0)
+        leading = (scores >= np.partition(peaks, -count)[-count]).nonzero()[0]
         return positions[leading[self.order(positions[leading], scores[leading])[:count]]]
 
     def _rank_files(self) -> None:

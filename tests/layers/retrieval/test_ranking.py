@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from ridgeline.layers.retrieval.question import read_question
@@ -319,3 +320,15 @@ def test_a_question_gains_nothing_from_a_message_that_has_its_words(indexed):
         visible = Scope().chunks(searcher.corpus)
         pasted, asked = (searcher.rank(read_question(query), visible).scores[0] for query in queries)
     assert pasted - asked > 2
+
+
+@pytest.mark.parametrize("count", [1, 3, 40])
+def test_the_best_few_are_the_first_of_the_whole_order(indexed, count):
+    files = {f"{name}.py": "".join(f"def {name}{at}():\n    return {at}\n\n\n" for at in range(67)) for name in "cab"}
+    with indexed(files).searcher() as searcher:
+        corpus = searcher.corpus
+        positions = np.arange(corpus.count)
+        tied = np.random.default_rng(0).integers(0, 20, corpus.count)
+        assert corpus.count > 4 * count
+        for scores in (1.0 * positions, -1.0 * positions, 0.0 * positions, 1.0 * tied):
+            assert corpus.best(positions, scores, count).tolist() == corpus.order(positions, scores)[:count].tolist()
