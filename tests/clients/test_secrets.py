@@ -7,7 +7,7 @@ from ridgeline.layers.memory.records import Memory
 from ridgeline.layers.receipts.runs import Run, run_key
 from ridgeline.vaults.journal.store import Journal
 from ridgeline.vaults.state import state_home
-from support.cli import ridgeline
+from support.cli import in_process, ridgeline
 from support.trees import repository
 
 VALUE = "x7Kq2mV9" + "Lp4Zr8Tw"
@@ -31,22 +31,22 @@ def test_a_run_with_a_secret_stores_none_and_is_a_receipt(root):
 
 
 def test_what_was_stored_unredacted_is_redacted_when_read_and_still_counts(root):
-    ridgeline("run", "--", "false", cwd=root)
+    in_process("run", "--", "false", cwd=root)
     journal = Journal(state_home(), root)
     run = journal.read(Run)[0].record.model_copy(update={"command": f"false --password {VALUE}"})
     journal.append(run, "ann", key=run_key(run.place, run.tree, run.command))
     memory = Memory(id="m0123456789", text="", actor="ann", time=journal.clock())
     journal.append(memory.model_copy(update={"text": f"Deploy with --token {VALUE}"}), "ann", key=memory.id)
     assert VALUE.encode() in (journal.folder / "journal.db").read_bytes()
-    written = ridgeline("handoff", "write", *BRIEF, "--for", f"fails:{run.command}", cwd=root).stdout
+    written = in_process("handoff", "write", *BRIEF, "--for", f"fails:{run.command}", cwd=root).stdout
     assert "[verified] The login fails" in written
     for command in ("handoff resume", "memory list", "memory export", "query deploy"):
-        shown = ridgeline(*command.split(), cwd=root).stdout
+        shown = in_process(*command.split(), cwd=root).stdout
         assert "REDACTED" in shown and VALUE not in shown
 
 
 def test_a_handoff_that_was_stored_unredacted_is_redacted_in_every_part(root):
-    ridgeline("handoff", "write", *BRIEF, cwd=root)
+    in_process("handoff", "write", *BRIEF, cwd=root)
     journal, leak = Journal(state_home(), root), f"Use --token {VALUE}"
     handoff = journal.read(Handoff)[0].record
     parts = dict.fromkeys(("constraints", "next_actions", "rejected"), (leak,)) | {"goal": leak, "reasoning": leak}
@@ -55,7 +55,7 @@ def test_a_handoff_that_was_stored_unredacted_is_redacted_in_every_part(root):
     stored = {"brief": Brief.model_construct(**parts), "claims": (claim.seq,), "traps": (trap.seq,)}
     number = str(journal.append(handoff.model_copy(update=stored), "ann").seq)
     for command in (["handoff", "show", number], ["handoff", "resume", number], ["memory", "list", "--observations"]):
-        shown = ridgeline(*command, cwd=root).stdout
+        shown = in_process(*command, cwd=root).stdout
         assert "REDACTED" in shown and VALUE not in shown
 
 
@@ -65,8 +65,8 @@ def test_two_runs_that_differ_only_in_a_secret_are_two_receipts(root):
     (root / "right").write_text(VALUE)
     wrong = VALUE[::-1]
     for value in (wrong, VALUE):
-        ridgeline("run", "--", "./deploy", "--token", value, cwd=root)
+        in_process("run", "--", "./deploy", "--token", value, cwd=root)
     for receipt, holds in [(f"run:./deploy --token {wrong}", False), (f"fails:./deploy --token {wrong}", True)]:
-        written = ridgeline("handoff", "write", *BRIEF, "--for", receipt, cwd=root).stdout
+        written = in_process("handoff", "write", *BRIEF, "--for", receipt, cwd=root).stdout
         assert ("[verified] The login fails" in written) == holds
         assert wrong not in (root / "THINKING_HANDOFF.md").read_text()

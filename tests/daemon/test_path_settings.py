@@ -4,7 +4,7 @@ import pytest
 
 from ridgeline.vaults.errors import BadInputError, RidgelineError
 from ridgeline.vaults.settings import user_settings_file
-from support.cli import ridgeline
+from support.cli import in_process
 from support.daemons import Daemon
 from support.trees import commit, repository, write
 
@@ -84,7 +84,7 @@ def test_a_folders_settings_hold_for_commits_reads_and_handoffs(open_project):
     assert "900" not in shown()
     with pytest.raises(RidgelineError):
         project.read("pay/hr/a.md")
-    ridgeline("handoff", "write", "--goal", "Pay", "--constraint", "None", "--next", "Ship it", cwd=project.root)
+    in_process("handoff", "write", "--goal", "Pay", "--constraint", "None", "--next", "Ship it", cwd=project.root)
     handoff = (project.root / "THINKING_HANDOFF.md").read_text()
     assert "pay/ridgeline.toml" in handoff and "pay/hr" not in handoff and "900" not in handoff
     (project.root / "pay/ridgeline.toml").unlink()

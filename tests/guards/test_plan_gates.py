@@ -8,7 +8,7 @@ from ridgeline.guards.plans.names import assumed_names
 from ridgeline.guards.plans.risk import Risk, risk_of
 from ridgeline.layers.plan_records import CheckedPlan
 from ridgeline.vaults.errors import BadInputError
-from support.cli import ridgeline
+from support.cli import in_process
 from support.trees import write
 
 CART = {"shop/cart.py": "class Cart:\n    def add_item(self, item):\n        return item\n"}
@@ -192,7 +192,7 @@ def test_a_bad_plan_gets_one_line(project, text, cause):
 def test_the_command_exits_1_and_the_journal_counts_the_rules(tmp_path, service):
     root = write(tmp_path / "shop", CART)
     (root / "plan.json").write_text(plan_of(task("wipe", "Delete the orders", verify="look")), "utf-16")
-    done = ridgeline("guard", "plan", "plan.json", cwd=root)
+    done = in_process("guard", "plan", "plan.json", cwd=root)
     assert (done.returncode, done.stdout.splitlines()[0].split(": ")[:2]) == (1, ["task wipe", "no-rollback"])
     assert [entry.record.rules for entry in service.project(root).journal.read(CheckedPlan)] == [("no-rollback",)]
 
@@ -230,10 +230,10 @@ def test_a_markdown_plan_is_warned_of_unknown_names_and_still_passes(project):
 
 def test_a_typed_plan_in_a_fence_or_in_broken_json_does_not_pass_as_markdown(project):
     risky = plan_of(task("a", "Drop the table"))
-    done = ridgeline("guard", "plan", "-", "--root", project.root, stdin=f"```json\r\n{risky}\r\n```\r\n")
+    done = in_process("guard", "plan", "-", "--root", project.root, stdin=f"```json\r\n{risky}\r\n```\r\n")
     assert (done.returncode, "task a: no-rollback" in done.stdout) == (1, True)
     for broken in (risky.replace('"', "'"), json.dumps([task("a")]), "{tasks: []}"):
-        done = ridgeline("guard", "plan", "-", "--root", project.root, stdin=broken)
+        done = in_process("guard", "plan", "-", "--root", project.root, stdin=broken)
         assert (done.returncode, "typed plan" in done.stderr) == (2, True)
 
 

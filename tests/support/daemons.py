@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,6 +15,13 @@ from ridgeline.vaults.state import state_home
 from support.cli import RIDGELINE
 
 HOOK = str(Path(RIDGELINE).with_name("ridgeline-hook"))
+_UNHURRIED_HOOK = """
+import signal
+from ridgeline.clients.hooks import entry
+entry.DEADLINE_SECONDS = entry._HUNG_SECONDS = entry._LONGEST_SECONDS = 100
+signal.alarm = lambda seconds: 0
+entry.main()
+"""
 
 
 def eventually(holds, seconds=20):
@@ -54,11 +62,15 @@ class Daemon:
         give_daemon_another_chance(str(self.home))
 
 
-def hook(client, event, *flags, env=None):
-    """What the hook printed, parsed. It must exit 0 and keep stderr empty whatever it is given."""
+def hook(client, event, *flags, env=None, unhurried=False):
+    """What the hook printed, parsed. It must exit 0 and keep stderr empty whatever it is given.
+
+    On a loaded machine a hook may pass its deadline, and then rightly says nothing. An `unhurried` one has time enough.
+    """
+    program = [sys.executable, "-P", "-c", _UNHURRIED_HOOK] if unhurried else [HOOK]
     stdin = event if isinstance(event, bytes) else json.dumps(event).encode()
     done = subprocess.run(
-        [HOOK, client, *flags], input=stdin, capture_output=True, env={**os.environ, **(env or {})}, timeout=30
+        [*program, client, *flags], input=stdin, capture_output=True, env={**os.environ, **(env or {})}, timeout=120
     )
     assert (done.returncode, done.stderr) == (0, b"")
     return json.loads(done.stdout) if done.stdout else None

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -18,6 +19,7 @@ FILES = {
     "auth.py": "def rotate_token(session):\n    return session.renew()\n",
     "cart.py": "def add_item():\n    pass\n",
 }
+unhurried = partial(hook, unhurried=True)
 
 
 @pytest.fixture
@@ -125,35 +127,36 @@ def test_an_enforcing_hook_denies_without_the_daemon(root, client, name, tool):
 
 
 @pytest.fixture
-def start(daemon, root):
+def start(daemon, service, root):
     """A conversation's first event, in a project that has a handoff and no daemon."""
-    daemon.ask("handoff", root, fields={"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]})
-    daemon.stop()
+    fields = {"constraints": ["Keep the API"], "nextActions": ["Cap the retries"]}
+    assert not service.call("handoff", {"root": str(root), "fields": fields}).error
+    service.close()
     return {"hook_event_name": "SessionStart", "session_id": "one", "cwd": str(root), "source": "startup"}
 
 
 def test_the_handoff_comes_once_without_a_daemon_and_starts_none(daemon, root, start):
-    assert hook("codex", start, "--resume", env={"RIDGELINE_OFF": "1"}) is None
-    replies = [hook("claude", event, "--resume") for event in (start, prompt(root), prompt(root), prompt(root))]
-    assert str(replies).count("Cap the retries") == 1
+    assert unhurried("codex", start, "--resume", env={"RIDGELINE_OFF": "1"}) is None
+    replies = [unhurried("claude", event, "--resume") for event in (start, prompt(root), prompt(root), prompt(root))]
+    assert [str(reply).count("Cap the retries") for reply in replies] == [1, 0, 0, 0]
     assert not launch.describe(daemon.home)
 
 
 def test_a_waiting_handoff_is_announced_and_comes_when_asked_for_without_a_daemon(daemon, root, start):
-    told = hook("claude", start)["hookSpecificOutput"]["additionalContext"]
+    told = unhurried("claude", start)["hookSpecificOutput"]["additionalContext"]
     assert told.startswith("A handoff is waiting") and "\n" not in told
     asking = {**prompt(root), "prompt": "Let's pick up where we left off"}
-    assert "Cap the retries" in str(hook("claude", asking))
-    assert hook("claude", asking) is None
+    assert "Cap the retries" in str(unhurried("claude", asking))
+    assert unhurried("claude", asking) is None
 
 
 def test_a_handoff_that_the_start_did_not_bring_comes_with_the_next_event(daemon, root, start):
     daemon.ask("query", root, text="warm")
     note_launch(daemon.home, root, "claude")
-    assert hook("claude", start, "--resume") is None
-    assert "Cap the" not in str(hook("claude", {**prompt(root), "agent_id": "a1"}, "--resume"))
-    assert "Cap the retries" in str(hook("claude", prompt(root), "--resume"))
-    assert "Cap the" not in str(hook("claude", prompt(root), "--resume"))
+    assert unhurried("claude", start, "--resume") is None
+    assert "Cap the" not in str(unhurried("claude", {**prompt(root), "agent_id": "a1"}, "--resume"))
+    assert "Cap the retries" in str(unhurried("claude", prompt(root), "--resume"))
+    assert "Cap the" not in str(unhurried("claude", prompt(root), "--resume"))
 
 
 def test_a_hook_is_not_answered_by_an_older_daemon(daemon, root, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from ridgeline.daemon.service import Service
 from ridgeline.layers.review.records import Answer, ReviewEvidence, ReviewRuling
 from ridgeline.vaults.journal import store
-from support.cli import ridgeline, ridgeline_json
+from support.cli import in_process, ridgeline
 from support.teams import CART, Actor, two_worktrees
 from support.trees import commit, git, write
 
@@ -62,7 +62,7 @@ def test_the_brief_has_the_branchs_symbols_with_their_callers_tests_and_memories
     team = Team(service, tmp_path)
     commit(team.author.root)
     for text, symbol in [("Totals are whole cents", "total"), ("The rate is set by law", "tax")]:
-        ridgeline_json("remember", text, "--cite", f"cart.py#{symbol}", cwd=team.author.root)
+        assert in_process("remember", text, "--cite", f"cart.py#{symbol}", cwd=team.author.root).returncode == 0
     opened = team.open()
     assert opened["changed"] == [{"path": "cart.py", "symbols": ["total"], "removed": []}]
     assert [each["target"] for each in opened["impact"]["callers"]] == ["checkout.py#pay"]
@@ -252,7 +252,7 @@ def test_what_is_no_review_is_refused_and_uses_no_place(team, source):
 
 
 def test_forget_blanks_a_quoted_memory_and_the_review_stays_whole(team, scratch_home):
-    memory = ridgeline_json("remember", FLAW, cwd=team.ann.root)
+    memory = json.loads(in_process("remember", FLAW, "--json", cwd=team.ann.root).stdout)
     team.submit(team.ann, claim(f"Known: {FLAW}"))
     team.submit(team.bob, claim("It is slow"))
     team.respond(team.bob, 1, "concede", reason=FLAW)

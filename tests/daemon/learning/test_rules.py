@@ -3,24 +3,17 @@
 import pytest
 
 from ridgeline.clients.cli import run
-from support.chats import Project
-from support.remembering import Clock
 from support.transcripts import CLIENTS, Claude
-from support.trees import repository
 
 RULE = "Never round inside `cart_total`."
 FILES = {
     "shop/cart.py": "def cart_total(items):\n    return sum(items)\n\n\ndef is_empty(items):\n    return not items\n",
-    "hr/pay.txt": "pay",
-    "ridgeline.toml": "[tiers]\nprivate_sensitive = ['hr/**']\n",
 }
 
 
 @pytest.fixture
-def project(service, tmp_path):
-    project = Project(service, repository(tmp_path / "shop", FILES), Clock("2027-03-02 10:00"))
-    project.ask("index")
-    return project
+def project(shop):
+    return shop(FILES)
 
 
 def say(project, prompt):

@@ -10,10 +10,10 @@ from ridgeline.layers.learning.records import Work
 from ridgeline.layers.learning.work import work_id
 from ridgeline.vaults.journal.location import make_folder
 from ridgeline.vaults.switches import switch_conversation
-from support.chats import Chat, Project
-from support.remembering import Clock, files_with
+from support.chats import Chat
+from support.remembering import files_with
 from support.transcripts import CLIENTS, Claude
-from support.trees import git, repository
+from support.trees import git
 
 KEPT = Path(__file__).parents[2] / "fixtures/work-v1"
 ASKED = "Fix the rounding of coupon discounts in the cart total"
@@ -23,15 +23,12 @@ FILES = {
     "cart.py": f"def cart_total(items, coupon):\n{OLD}\n\n\ndef is_empty(items):\n    return not items\n",
     "mail.py": "def send_receipt(address):\n    return post(address)\n",
     "hr/pay.txt": "the okapi earns 4100 a month\n",
-    "ridgeline.toml": "[tiers]\nprivate_sensitive = ['hr/**']\n",
 }
 
 
 @pytest.fixture
-def project(service, tmp_path):
-    project = Project(service, repository(tmp_path / "shop", FILES), Clock("2026-01-02 10:00"))
-    project.ask("index")
-    return project
+def project(shop):
+    return shop(FILES, time="2026-01-02 10:00")
 
 
 def replace(chat, old, new, path="cart.py"):
