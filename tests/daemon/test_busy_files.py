@@ -56,9 +56,9 @@ def busy(request, untimed, resident, tmp_path, monkeypatch):
         project.paths("rotate_token")
     real = Reindexer._parse
 
-    def parse(self, jobs, progress):
+    def parse(self, jobs, *rest):
         project.parsed += [job.admitted.path for job in jobs]
-        return real(self, jobs, progress)
+        return real(self, jobs, *rest)
 
     monkeypatch.setattr(Reindexer, "_parse", parse)
     return project
@@ -115,11 +115,11 @@ def test_it_is_indexed_unasked_once_it_rests(busy, monkeypatch):
 def test_its_turn_comes_in_the_background_where_no_question_waits_for_it(busy, monkeypatch):
     before, began, go_on, real = busy.stored_log(), threading.Event(), threading.Event(), Reindexer._parse
 
-    def slow(self, jobs, progress):
+    def slow(self, jobs, *rest):
         if any(job.admitted.path == "server.out" for job in jobs):
             began.set()
             go_on.wait(30)
-        return real(self, jobs, progress)
+        return real(self, jobs, *rest)
 
     monkeypatch.setattr(Reindexer, "_parse", slow)
     busy.grow()

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from ridgeline.layers.indexing import workers
+from ridgeline.layers.indexing.worker_loop import run_in_step
 from ridgeline.layers.parsing import documents
 from ridgeline.vaults.errors import BadInputError
 from ridgeline.vaults.limits import MAX_FILE_BYTES
@@ -56,7 +57,7 @@ def test_the_daemon_follows_a_file_across_the_limit(resident, tmp_path, monkeypa
 @pytest.fixture
 def timed_out(open_project, monkeypatch):
     """A project whose parser, here in the test's own process, is given no time."""
-    monkeypatch.setattr(workers.Workers, "run", lambda self, task, items: [task(item, True) for item in items])
+    monkeypatch.setattr(workers.Workers, "run", lambda self, task, items: run_in_step(task, items, True))
     monkeypatch.setattr(documents, "PARSE_SECONDS", -1.0)
     return open_project({"slow.c": SOURCE, "caller.c": "int main() {\n    return frob(1);\n}\n"})
 
