@@ -7,7 +7,7 @@ import pytest
 
 from ridgeline.clients.api import Ridgeline
 from ridgeline.vaults.errors import BadInputError
-from support.cli import ridgeline
+from support.cli import in_process
 from support.trees import commit, git, repository, write
 
 SHOP = {
@@ -179,13 +179,13 @@ def popular(open_project):
 
 
 def test_a_long_reply_counts_what_it_leaves_out_and_the_tests_alone_are_whole(popular):
-    text = ridgeline("impact", "tax.py#vat_rate", cwd=popular.root).stdout
+    text = in_process("impact", "tax.py#vat_rate", cwd=popular.root).stdout
     assert len(text.encode()) <= 2048 and "lists all" in text
-    printed = ridgeline("impact", "tax.py#vat_rate", "--json", cwd=popular.root).stdout
+    printed = in_process("impact", "tax.py#vat_rate", "--json", cwd=popular.root).stdout
     reply = json.loads(printed)
     assert len(printed.encode()) <= 2048
     assert len(reply["callers"]) + reply["omitted_callers"] == len(reply["tests"]) + reply["omitted_tests"] == 120
-    listed = ridgeline("impact", "tax.py#vat_rate", "--tests", cwd=popular.root)
+    listed = in_process("impact", "tax.py#vat_rate", "--tests", cwd=popular.root)
     assert sorted(listed.stdout.splitlines()) == sorted(f"tests/test_{number}.py" for number in range(120))
     assert "may not be all" in listed.stderr
 
@@ -273,5 +273,5 @@ def test_tests_are_ordered_by_name_and_by_what_changed_together(open_project, tm
 
 def test_the_tests_are_printed_as_a_runner_in_this_folder_takes_them(shop):
     asked = "impact", "bill.py#print_bill", "--root", str(shop.root)
-    assert ridgeline(*asked, "--tests", cwd=shop.root / "tests").stdout == "test_bill.py\n"
-    assert ridgeline(*asked, "--folders", cwd=shop.root).stdout == "./tests\n"
+    assert in_process(*asked, "--tests", cwd=shop.root / "tests").stdout == "test_bill.py\n"
+    assert in_process(*asked, "--folders", cwd=shop.root).stdout == "./tests\n"

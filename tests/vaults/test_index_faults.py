@@ -76,16 +76,16 @@ def test_a_kill_at_any_commit_leaves_an_index_that_catches_up(indexed):
 
 def test_a_full_disk_is_one_line_and_harms_nothing(indexed):
     root, _, expected = indexed
-    write(root, {"large.txt": "".join(f"word{number}\n" for number in range(30_000))})
+    write(root, {"large.txt": "".join(f"word {number}\n" for number in range(30_000))})
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
-    command = [RIDGELINE, "query", "word77", "--root", root]
+    command = [RIDGELINE, "query", "word", "--root", root]
     full = subprocess.run(command, capture_output=True, text=True, preexec_fn=fill_disk, timeout=60)
     assert (full.returncode, full.stdout, full.stderr.count("\n")) == (1, "", 1) and "free space" in full.stderr
     with Ridgeline(root) as project:
-        assert project.query("word77").pointers[0].path == "large.txt"
+        assert project.query("word").pointers[0].path == "large.txt"
         (root / "large.txt").unlink()
         assert not project.index().rebuilt and answers(project) == expected
 

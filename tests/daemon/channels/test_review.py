@@ -8,7 +8,7 @@ import pytest
 from ridgeline.daemon.service import Service
 from ridgeline.layers.review.records import Answer, ReviewEvidence, ReviewRuling
 from ridgeline.vaults.journal import store
-from support.cli import in_process, ridgeline
+from support.cli import in_process
 from support.teams import CART, Actor, two_worktrees
 from support.trees import commit, git, write
 
@@ -279,7 +279,7 @@ def test_a_review_from_a_sandbox_waits_unseen_in_its_worktree(team, monkeypatch)
 
 def test_the_commands(team):
     def review(*words, **options):
-        return ridgeline("review", *words, cwd=team.bob.root, **options)
+        return in_process("review", *words, cwd=team.bob.root, **options)
 
     source = json.dumps({"claims": [claim()]})
     codes = [
