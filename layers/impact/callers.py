@@ -205,7 +205,8 @@ class UserFinder:
                 asked.append((code, name))
         which, receiver, form, user = links.find(name for _, name in asked)
         used, definer, with_types = self._columns([code for code, _ in asked], is_changed)[:, which]
-        is_lower, is_distinctive = _flags([(name.islower(), _is_distinctive(name)) for _, name in asked], 2)[:, which]
+        facts = [(name.islower(), _is_distinctive(name), self._facts(code)[0] == "class") for code, name in asked]
+        is_lower, is_distinctive, is_class = _flags(facts, 3)[:, which]
 
         @cache
         def may_be_global(at: int, top: int) -> bool:
@@ -216,10 +217,17 @@ class UserFinder:
             origins = [each.origin for each in links.bindings(file) if each.local == name]
             return not any(origins) if origins else file.family == "javascript" and not links.importers(code.file)
 
+        @cache
+        def may_be_any_module(receiver: int, top: int) -> bool:
+            """Whether no import says what a receiver is, as in `backend.Connection()` after loading one by name."""
+            return all(links.names.get(each.local) != receiver for each in links.bindings(links.code[top].file))
+
         is_member = np.isin(which << 32 | receiver, receivers)
         is_known = (receiver == BARE) & np.isin(which << 32 | self._top[user], importing)
         is_open = (receiver == BARE) & ~is_known & is_distinctive & self._may_use(user, definer)
         counts = is_member | is_known | _where(is_open, may_be_global, which, self._top[user])
+        is_picked = is_class & ~counts & (receiver != BARE) & (receiver != SELF) & self._may_use(user, definer)
+        counts |= _where(is_picked, may_be_any_module, receiver, self._top[user])
         is_plain = is_known & ((form == Form.CALLED) | ~is_lower)  # a variable may have the name of a function
         step = np.where(is_plain | (is_member & links.loads(user, definer)), SURE, UNSURE)
         self._keep(counts & ((form != Form.TYPE) | (with_types > 0)), used, user, step)

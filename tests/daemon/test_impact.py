@@ -118,6 +118,23 @@ def test_a_call_on_an_unknown_object_is_unsure_and_needs_a_test_that_makes_one(o
     assert (ways(impact), impact.tests) == (["keep.py#keep > ?Disk.save"], ["test_disk.py"])
 
 
+@pytest.mark.parametrize("making", ["backend = import_module(name); return backend", "return import_module(name)"])
+def test_a_class_that_is_taken_from_a_module_loaded_by_name_is_made_there(open_project, making):
+    test = "{}\nfrom keep import keep\n\n\ndef test_it():\n    keep({})\n"
+    project = open_project(
+        {
+            "disk.py": "class Store:\n    def save(self):\n        pass\n",
+            "cloud.py": "class Store:\n    pass\n",
+            "load.py": f"from importlib import import_module\n\n\ndef load(name):\n    {making}.Store()\n",
+            "keep.py": "import disk\n\n\ndef keep(where):\n    where.save()\n",
+            "test_disk.py": test.format("import disk", "disk.Store()"),
+            "test_cloud.py": test.format("import cloud", "cloud.Store()"),
+            "test_load.py": test.format("from load import load", "load(NAME)"),
+        }
+    )
+    assert sorted(project.impact("disk.py#Store.save").tests) == ["test_disk.py", "test_load.py"]
+
+
 @pytest.mark.parametrize("body", ["shop.group().group()", 'getattr(cart, "group")'])
 def test_a_method_is_followed_beside_a_function_of_its_name_and_through_getattr(open_project, body):
     shop = "class Cart:\n    def group(self):\n        pass\n\n\ndef group():\n    return Cart()\n"
