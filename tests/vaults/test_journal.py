@@ -208,6 +208,25 @@ def test_a_flipped_bit_is_named_or_harmless_and_costs_one_entry_at_most(journal)
     assert losses == {0, 1}
 
 
+def test_an_entry_that_claims_to_be_gigabytes_long_is_damage(journal):
+    def varint(number):
+        return bytes(number >> shift & 0x7F | 0x80 * bool(shift) for shift in (28, 21, 14, 7, 0))
+
+    for text in ("before", "okapi", "after"):
+        journal.append(Note(text=text), "ann")
+    file, length = journal.folder / "journal.db", 1_500_000_000
+    data = bytearray(file.read_bytes())
+    page = data.index(b"okapi") // 4096 * 4096
+    # A cell as SQLite writes it (size, row id, header), in the page's free space. The second row then points to it.
+    cell = varint(7 + length) + bytes([2, 7, 0]) + varint(12 + 2 * length)
+    data[page + 20 : page + 20 + len(cell)] = cell
+    data[page + 10 : page + 12] = (20).to_bytes(2)
+    file.write_bytes(data)
+    assert "too big" in journal.verify() and "journal recover" in journal.verify()
+    assert len(journal.recover().lost) <= 1
+    assert {"before", "after"} <= set(texts(journal)) and journal.verify() == ""
+
+
 def test_an_entry_counts_as_written_though_the_head_cannot_follow(journal, monkeypatch):
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")

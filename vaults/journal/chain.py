@@ -35,7 +35,7 @@ WRITING = f"""
 PRAGMA page_size = {PAGE_BYTES}; PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF;
 """
 ROWS = "SELECT entries.*, body FROM entries LEFT JOIN payloads USING (seq)"
-UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
+UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.TooBigError, UnicodeDecodeError)
 
 
 class Head(NamedTuple):
