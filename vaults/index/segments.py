@@ -6,8 +6,9 @@ A reader holds the sorted keys in memory, and reads the postings by the page.
 """
 
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial, reduce
 from hashlib import blake2b
 from itertools import chain, count, islice, pairwise
 from typing import Any, NamedTuple
@@ -105,16 +106,17 @@ class Segment(NamedTuple):
         return memoryview(b"".join([row[2] for row in rows]))[skipped : skipped + size]
 
 
-def load(db: apsw.Connection, loaded: Iterable[Segment] = (), since: int = 0) -> list[Segment]:
-    """An index's segments from the id `since` on, oldest first. Those in `loaded` are not read again."""
+def load(db: apsw.Connection, loaded: Iterable[Segment] = ()) -> list[Segment]:
+    """An index's segments, oldest first. Those in `loaded` are not read again."""
     known = {segment.id: segment for segment in loaded}
-    ids: list[Any] = db.execute("SELECT id FROM segments WHERE id >= ? ORDER BY id", (since,)).fetchall()
+    ids: list[Any] = db.execute("SELECT id FROM segments ORDER BY id").fetchall()
     return [known.get(segment_id) or _load(db, segment_id) for (segment_id,) in ids]
 
 
 def _load(db: apsw.Connection, segment_id: int) -> Segment:
     blobs = [blob.read() for blob in _directory_blobs(db, segment_id, writeable=False)]
-    if _checksum(segment_id, blobs) != db.execute("SELECT checksum FROM directories WHERE id = ?", (segment_id,)).get:
+    expected = db.execute("SELECT checksum FROM directories WHERE id = ?", (segment_id,)).get
+    if _checksum(segment_id, [[blob] for blob in blobs]) != expected:
         raise DamagedIndexError("a segment does not match its checksum")
     return Segment(segment_id, *map(np.frombuffer, blobs, _DIRECTORY.values()))  # pyright: ignore[reportArgumentType]
 
@@ -126,8 +128,9 @@ def _directory_blobs(db: apsw.Connection, segment_id: int, *, writeable: bool) -
             yield blob
 
 
-def _checksum(segment_id: int, blobs: Sequence[bytes | bytearray]) -> int:
-    return checksum(segment_id, *map(zlib.crc32, blobs))
+def _checksum(segment_id: int, columns: Sequence[list[bytes]]) -> int:
+    """The checksum of a directory, whose columns may be in pieces."""
+    return checksum(segment_id, *(reduce(lambda crc, piece: zlib.crc32(piece, crc), each, 0) for each in columns))
 
 
 def check(db: apsw.Connection) -> None:
@@ -209,43 +212,49 @@ def run_starts(values: np.ndarray) -> NDArray[np.intp]:
 
 
 def merge(db: apsw.Connection, since: int) -> None:
-    """Replaces the segments from the id `since` on with one, which leaves out the chunks that have been removed."""
-    segments = load(db, since=since)
-    chunk_ids = _live_chunks(db, min((each.chunk_ids[0] for each in segments if len(each.chunk_ids)), default=2**62))
-    for table in ("segments", "directories"):
-        db.execute(f"DELETE FROM {table} WHERE id >= ?", (since,))
-    slices = _merged_slices(db, segments, chunk_ids)
-    del segments  # so that their keys are freed before the new ones are stored
+    """Replaces the segments from the id `since` on with one, which leaves out the chunks that have been removed.
+
+    It takes a range of keys at a time, and frees what it has read: memory and the file need little room.
+    """
+    pages = db.execute("SELECT count(*) FROM postings WHERE id >= ?", (since << _SEGMENT_SHIFT,)).get
+    ranges = 1 + pages * _PAGE_BYTES // POSTING.itemsize // _MERGED_AT_ONCE
+    ids: list[Any] = db.execute("DELETE FROM segments WHERE id >= ? RETURNING id", (since,)).fetchall()
+    sources = [_in_ranges(_load(db, segment_id), ranges) for (segment_id,) in sorted(ids)]
+    db.execute("DELETE FROM directories WHERE id >= ?", (since,))
+    old_ids = [source[0].chunk_ids for source in sources]
+    chunk_ids = _live_chunks(db, min((each[0] for each in old_ids if len(each)), default=2**62))
+    new_places = [np.where(np.isin(each, chunk_ids), chunk_ids.searchsorted(each), -1) for each in old_ids]
+    slices = (_combine(list(map(partial(_take_range, db), sources, new_places))) for _ in range(ranges))
     _write(db, chunk_ids, slices, 0)
 
 
 def _live_chunks(db: apsw.Connection, since: int) -> NDArray[np.int64]:
-    return np.array(db.execute("SELECT id FROM chunks WHERE id >= ?", (int(since),)).fetchall(), np.int64).ravel()
+    return np.fromiter(chain.from_iterable(db.execute("SELECT id FROM chunks WHERE id >= ?", (int(since),))), np.int64)
 
 
-def _merged_slices(db: apsw.Connection, segments: list[Segment], chunk_ids: NDArray[np.int64]) -> Iterator[_Slice]:
-    """Merges a range of keys at a time, and frees the pages that were read: memory and the file need little room."""
-    slices = 1 + sum(int(segment.offsets[-1]) for segment in segments) // _MERGED_AT_ONCE
-    bounds = np.array([2**64 * at // slices - 2**63 for at in range(slices)])  # keys are spread evenly
-    spans = [pairwise([*each.keys.searchsorted(bounds).tolist(), len(each.keys)]) for each in segments]
-    new_places = [
-        np.where(np.isin(each.chunk_ids, chunk_ids), chunk_ids.searchsorted(each.chunk_ids), -1) for each in segments
-    ]
-    for key_spans in zip(*spans, strict=True):
-        parts = []
-        for segment, places, (first, stop) in zip(segments, new_places, key_spans, strict=True):
-            offsets = segment.offsets[first : stop + 1].astype(np.int64)
-            postings = np.frombuffer(segment.between(db, offsets.item(0), offsets.item(-1)), POSTING)
-            chunks = places[postings["chunk"]]
-            is_live = chunks >= 0
-            postings = postings.take(is_live.nonzero()[0])
-            postings["chunk"] = chunks[is_live]
-            sizes = np.diff(np.concatenate(([0], is_live.cumsum()))[offsets - offsets[0]])
-            parts.append(_Slice(segment.keys[first:stop], sizes, segment.counts[first:stop].astype(np.int64), postings))
-            pages_read = offsets.item(-1) * POSTING.itemsize // _PAGE_BYTES + (stop == len(segment.keys))
-            page = segment.id << _SEGMENT_SHIFT
-            db.execute("DELETE FROM postings WHERE id >= ? AND id < ?", (page, page + pages_read))
-        yield _combine(parts)
+def _in_ranges(segment: Segment, ranges: int) -> deque[Segment]:
+    """Cuts a segment into equal ranges of keys. They are copies, so that each can be freed alone."""
+    segment_id, chunk_ids, keys, offsets, counts = segment
+    cuts = keys.searchsorted([2**64 * at // ranges - 2**63 for at in range(ranges)]).tolist()
+    return deque(
+        Segment(segment_id, chunk_ids, keys[at:stop].copy(), offsets[at : stop + 1].copy(), counts[at:stop].copy())
+        for at, stop in pairwise([*cuts, len(keys)])
+    )
+
+
+def _take_range(db: apsw.Connection, source: deque[Segment], new_places: NDArray[np.intp]) -> _Slice:
+    """Removes a segment's next range of keys with its pages, and returns what the live chunks have there."""
+    part = source.popleft()
+    offsets = part.offsets.astype(np.int64)
+    postings = np.frombuffer(part.between(db, offsets.item(0), offsets.item(-1)), POSTING)
+    chunks = new_places[postings["chunk"]]
+    is_live = chunks >= 0
+    postings = postings.take(is_live.nonzero()[0])
+    postings["chunk"] = chunks[is_live]
+    sizes = np.diff(np.concatenate(([0], is_live.cumsum()))[offsets - offsets[0]])
+    page, pages_read = part.id << _SEGMENT_SHIFT, offsets.item(-1) * POSTING.itemsize // _PAGE_BYTES + (not source)
+    db.execute("DELETE FROM postings WHERE id >= ? AND id < ?", (page, page + pages_read))
+    return _Slice(part.keys, sizes, part.counts.astype(np.int64), postings)
 
 
 def _combine(parts: list[_Slice]) -> _Slice:
@@ -272,20 +281,21 @@ def _write(db: apsw.Connection, chunk_ids: NDArray[np.int64], slices: Iterable[_
             "INSERT INTO postings VALUES (?, ?, ?)", ((at, zlib.crc32(each, at), each) for at, each in pages)
         )
 
-    keys, offsets, counts, total = bytearray(), bytearray(4), bytearray(), 0
+    keys, offsets, counts, total = [], [bytes(4)], [], 0
     for each in slices:
         waiting += each.postings.tobytes()
         whole_pages = len(waiting) - len(waiting) % _PAGE_BYTES
         write_pages(waiting[:whole_pages])
         waiting = waiting[whole_pages:]
-        keys += each.keys.astype(_DIRECTORY["keys"]).tobytes()
-        offsets += (total + each.sizes.cumsum()).astype(_DIRECTORY["offsets"]).tobytes()
-        counts += each.counts.astype(_DIRECTORY["counts"]).tobytes()
+        keys.append(each.keys.astype(_DIRECTORY["keys"]).tobytes())
+        offsets.append((total + each.sizes.cumsum()).astype(_DIRECTORY["offsets"]).tobytes())
+        counts.append(each.counts.astype(_DIRECTORY["counts"]).tobytes())
         total += len(each.postings)
     write_pages(waiting)
-    columns = chunk_ids.astype(_DIRECTORY["chunk_ids"]).tobytes(), keys, offsets, counts
-    row = segment_id, _checksum(segment_id, columns), *(apsw.zeroblob(len(each)) for each in columns)
+    columns = [chunk_ids.astype(_DIRECTORY["chunk_ids"]).tobytes()], keys, offsets, counts
+    row = segment_id, _checksum(segment_id, columns), *(apsw.zeroblob(sum(map(len, each))) for each in columns)
     db.execute("INSERT INTO directories VALUES (?, ?, ?, ?, ?, ?)", row)
-    for blob, data in zip(_directory_blobs(db, segment_id, writeable=True), columns, strict=True):
-        blob.write(data)
+    for blob, pieces in zip(_directory_blobs(db, segment_id, writeable=True), columns, strict=True):
+        for piece in pieces:
+            blob.write(piece)
     db.execute("UPDATE segments SET size = ? WHERE id = ?", (total + removed, segment_id))
