@@ -26,6 +26,8 @@ from .reindex import IndexChanges, Progress, Reindexer, compare_with_index, only
 from .workers import Workers
 
 _REHEARSED_LANGUAGES = 3
+_MANY_FILES = 1000
+"""A first index of more leaves the parser processes large. They are ended, to make room for its last merge."""
 
 
 class _Rules(NamedTuple):
@@ -132,6 +134,8 @@ class Vault:
                 if path in admitted and path in known:
                     del admitted[path], known[path]
             changes = self._reindexer.update(perimeter, admitted.values(), known, progress, nearly_done)
+            if not meta["complete"] and changes.indexed > _MANY_FILES:
+                self._workers.rest()
             self.writer.compact()
             if not meta["complete"]:
                 self.writer.set("complete", 1)
