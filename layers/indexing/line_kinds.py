@@ -21,7 +21,7 @@ _BY_FIRST_TERM = {
     **dict.fromkeys(terms(_EXIT_WORDS), int(LineKind.EXIT)),
     **dict.fromkeys(terms(_IMPORT_WORDS), int(LineKind.IMPORT)),
 }
-_FIRST_TERM = re.compile(r"^[^ \n]*", re.MULTILINE)
+_FIRST_TERM = re.compile(r"\n([^ \n]*+)")
 # `#include`, `#[derive]` and `#private` are code.
 _COMMENTS = re.compile(r"(?:\n[ \t]*+(?:(?://|#(?![a-z\[{])|--[ -])[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)))++")
 _BEFORE_DOCSTRING = re.compile(r"[ \t]*(?:@\w*doc )?[ru]?")
@@ -30,7 +30,7 @@ _LONGEST_HEADER = 20
 
 def code_line_kinds(lines: list[str], term_text: str, symbols: list[Symbol]) -> bytes:
     """The `LineKind` of each line of a program. `term_text` has the terms of each line."""
-    kinds = bytearray(map(_BY_FIRST_TERM.get, _FIRST_TERM.findall(term_text), repeat(int(LineKind.PLAIN))))
+    kinds = bytearray(map(_BY_FIRST_TERM.get, _FIRST_TERM.findall(f"\n{term_text}"), repeat(int(LineKind.PLAIN))))
     del kinds[len(lines) :]
     for symbol in symbols:
         if symbol.kind in ("class", "function") and symbol.line < symbol.end <= len(lines):
@@ -49,7 +49,7 @@ def code_line_kinds(lines: list[str], term_text: str, symbols: list[Symbol]) -> 
 
 def prose_line_kinds(term_counts: list[int]) -> bytes:
     """The `LineKind` of each line of any other text, from how many terms each has."""
-    return bytes([LineKind.PLAIN if count else LineKind.EMPTY for count in term_counts])
+    return bytes(map(bool, term_counts))  # `EMPTY` is 0, and `PLAIN` 1
 
 
 def header_end(lines: list[str], first: int) -> int:

@@ -40,7 +40,9 @@ class FrontMatter(NamedTuple):
 
 def read_front_matter(text: str) -> FrontMatter:
     """The fields of a YAML (`---`) or TOML (`+++`) block. Of repeated `tier` or `trust` the strictest wins."""
-    lines = split_lines(text)
+    lines = text.split("\n", _STRAY_FIELD_LINES)
+    if _is_preamble(lines[0]) or _OPENING.fullmatch(lines[0].strip(_PADDING)):  # else only the first lines count
+        lines = split_lines(text)
     first, last, end = _find_block(lines)
     pairs = list(_read_fields(lines[first:last]))
     if not pairs:

@@ -32,7 +32,8 @@ _QUERY_FILES = {
     "typescript": ("typescript", "ecmascript"),
 }
 _CAPSULE_NAME = b"tree_sitter.Language"
-_READ_SIZE = 16_384
+_READ_SIZE = 1024
+"""Small, since the text of any node, as a query's predicates ask for it, costs at least one whole read."""
 
 _PREPROCESSOR = re.compile(
     rb"""

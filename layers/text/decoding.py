@@ -18,7 +18,8 @@ def decode(data: bytes) -> str | None:
     if b"\0" in head and len(head) - len(head.translate(None, _CONTROLS)) > _STRAY_CONTROLS + len(head) // 100:
         return None
     text = data.decode("utf-8", "replace")
-    if 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):  # else UTF-8, but for stray bytes
+    errors = text.count("\ufffd")
+    if errors and 2 * errors > len(text) - len(text.encode("ascii", "ignore")):  # else UTF-8, but for stray bytes
         text = data.decode(_encoding_of(data), "replace")
     return normalize(text)
 

@@ -69,6 +69,12 @@ def test_what_is_no_front_matter(text):
     assert read_front_matter(text) == ({}, 0)
 
 
+@pytest.mark.parametrize("above", ["", "\n" * 30, "<!-- a remark -->\n" * 30])
+def test_a_block_is_read_however_far_down_it_starts_and_ends(above):
+    text = f"{above}---\n" + "tag: a\n" * 30 + "tier: private\n---\nWords.\n"
+    assert read_front_matter(text) == ({"tag": "a", "tier": "private"}, above.count("\n") + 33)
+
+
 def test_the_strictest_tier_wins_among_informal_names():
     assert read_front_matter("---\ntier: secret\ntier: noindex\ntier: gold\n---\n").fields == {"tier": "noindex"}
 
