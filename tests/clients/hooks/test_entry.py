@@ -54,11 +54,11 @@ def test_with_the_daemon_down_it_adds_nothing_and_starts_nothing(daemon, root):
 
 
 def test_a_conversation_switched_off_before_the_daemon_starts_stays_off(daemon, root):
-    assert "now off" in str(hook("claude", {**prompt(root), "prompt": "Ridgeline off."}))
+    assert "now off" in str(unhurried("claude", {**prompt(root), "prompt": "Ridgeline off."}))
     daemon.ask("query", root, text="warm")
     event = {"kind": "prompt", "text": "rotate_token", "conversation": "one", "patience": 30}
     assert not daemon.ask("event", root, **event).get("context")
-    assert "now on" in str(hook("claude", {**prompt(root), "prompt": "ridgeline on"}))
+    assert "now on" in str(unhurried("claude", {**prompt(root), "prompt": "ridgeline on"}))
     assert daemon.ask("event", root, **event)["context"]
 
 
@@ -182,5 +182,5 @@ def test_the_briefing_comes_without_a_daemon_and_not_again_from_one(daemon, root
 
 def test_nothing_is_learnt_later_from_a_conversation_under_ridgeline_off(daemon, root, service):
     service.call("memory", {"root": str(root), "text": "Never round prices", "kind": "constraint"})
-    assert hook("claude", prompt(root, "SessionStart"), env={"RIDGELINE_OFF": "1"}) is None
+    assert unhurried("claude", prompt(root, "SessionStart"), env={"RIDGELINE_OFF": "1"}) is None
     assert learning_is_off(daemon.home, "one")
