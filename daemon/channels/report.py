@@ -24,6 +24,7 @@ from ..context import Action, Actions, RequestContext
 from ..finding.work import shelves_of
 from ..guard_probes import probes_of
 from ..requests import Folder, Name, Request
+from .table import CHANNELS, actions_of
 
 
 class ReportRequest(Request):
@@ -45,7 +46,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
     privacy = Privacy(receipt_checker_for(context, public=request.public).visible, request.public, context.pool.home)
     served, canary = project.usage.totals(), run_canary()
     saving = max(served.file_bytes - served.served_bytes, 0)
-    probes = replace(probes_of(project, context.pool, context.try_channels), silent_gates=lambda: canary.silent)
+    probes = replace(probes_of(project, context.pool, _load_channels), silent_gates=lambda: canary.silent)
     return build_report(
         find_transcripts(project.root, request.user_home, request.environment),
         privacy,
@@ -58,6 +59,17 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
         guards=[run_guard(name, probes) for name in GUARDS],
         canary=_as_guard(canary),
     )
+
+
+def _load_channels() -> dict[str, str]:
+    """Maps each channel to why it does not load, or to "". Trial requests would cost more than the report itself."""
+    faults = {}
+    for channel in CHANNELS:
+        try:
+            faults[channel] = "" if list(actions_of(channel)) else "it has no action"
+        except Exception as error:
+            faults[channel] = repr(error)
+    return faults
 
 
 def _zone(request: ReportRequest) -> tzinfo:

@@ -1,9 +1,11 @@
 import json
+import sys
 from datetime import date, timedelta
 
 import pytest
 
 from ridgeline.guards import canary
+from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.report.figures import Tokens
 from ridgeline.layers.report.sections import MOST_PERIODS, brief, periods
 from support.reports import overclaim
@@ -134,6 +136,13 @@ def test_a_silent_gate_shows(report, monkeypatch):
     assert report()["canary"]["result"] == "pass"
     monkeypatch.delitem(canary.PAIRS, "G5")
     assert "silent: G5" in report(format="text")
+
+
+def test_g6_loads_each_channel_and_starts_no_parser(report, monkeypatch):
+    monkeypatch.setattr(Workers, "run", lambda *_: 1 / 0)
+    assert report()["guards"][-1]["result"] == "pass"
+    monkeypatch.setitem(sys.modules, "ridgeline.daemon.channels.read", None)
+    assert "no answer from read" in report()["guards"][-1]["reason"]
 
 
 def test_a_damaged_journal_is_named_and_the_rest_is_reported(report, ask, scratch_home, root, service):
