@@ -11,7 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, partial
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import proxy
 
 import numpy as np
 
@@ -28,6 +29,7 @@ IMPLIED, ON_OBJECT, UNSURE, SURE = range(4)
 and so lets something else run the code; it calls a method of that name on an object that may be of another class; it
 holds the name, which may mean something else; or the name can mean nothing else."""
 
+_Result = TypeVar("_Result")
 _LENGTHS = np.array([4, 2.5, 2, 1])
 """Of each kind of step. A doubtful one counts for several, so that a caller is shown by a sure way where it has one."""
 _NO_CALLS = 1e6
@@ -72,9 +74,9 @@ class UserFinder:
         self._found: list[tuple[Numbers, Numbers, Numbers]] = []
         self._listed: list[tuple[int, int, int]] = []
         """These two gather the steps from a frontier: in columns, and one by one."""
-        self._module_names = cache(self._find_module_names)
-        self._classes_around = cache(self._find_classes_around)
-        self._files_holding = cache(lambda name: set(self._top[links.holding(name)].tolist()))
+        self._module_names = remembering(self._find_module_names)
+        self._classes_around = remembering(self._find_classes_around)
+        self._files_holding = cache(lambda name: {links.tops[links.code[user].file] for user in links.holding(name)})
         self._definitions = Counter(
             name for file, uses in links.uses.items() if file not in links.leaves for name in uses.defined_names
         )
@@ -474,6 +476,12 @@ class UserFinder:
         """Its kind and its traits. Both are empty for what the index does not list."""
         piece = self._links.uses[code.file].by_symbol.get(code.symbol)
         return (piece.kind, piece.traits) if piece else ("", "")
+
+
+def remembering(method: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Caches a method for its own object. `cache` would make a cycle, which keeps megabytes alive after each edit."""
+    bound: Any = method
+    return cache(partial(bound.__func__, proxy(bound.__self__)))
 
 
 def _best_ways(changed: list[int], steps: Steps, nodes: list[Node]) -> dict[int, Way]:

@@ -10,7 +10,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from operator import or_
 
 import numpy as np
@@ -21,7 +21,7 @@ from ..indexing.uses import PATH
 from ..retrieval.corpus import File, Source
 from ..text.terms import terms
 from . import links as files
-from .callers import ON_OBJECT, Steps, UserFinder, Way
+from .callers import ON_OBJECT, Steps, UserFinder, Way, remembering
 from .links import Code, Links, Node, Other, folder_of, folders_above, is_program, is_settings, is_test_code
 
 _TRACED = 1
@@ -43,10 +43,10 @@ class TestPicker:
 
     def __init__(self, links: Links) -> None:
         self.links, self.finder, self.version = links, UserFinder(links), links.corpus.version
-        self._guess = cache(self._find_guess)
+        self._guess = remembering(self._find_guess)
         self._bit_of = {file: 2 << number for number, file in enumerate(links.tests)}
-        self._tests_around = cache(self._find_tests_around)
-        self._below = cache(self._find_below)
+        self._tests_around = remembering(self._find_tests_around)
+        self._below = remembering(self._find_below)
         self._settings = [file for file in links.corpus.files if file.alive and is_settings(file.path)]
         self._packages = {(file.source, folder_of(file)) for file in self._settings if files.manifest_family(file.path)}
         self.reasons: dict[str, dict[Node, None]] = defaultdict(dict)

@@ -1,11 +1,13 @@
 """`impact`: the callers of some code, and the tests that reach it."""
 
+import gc
 import json
 import os
 
 import pytest
 
 from ridgeline.clients.api import Ridgeline
+from ridgeline.layers.impact.callers import UserFinder
 from ridgeline.vaults.errors import BadInputError
 from support.cli import in_process
 from support.trees import commit, git, repository, write
@@ -240,6 +242,20 @@ def test_earlier_requests_and_edits_leave_no_trace_in_the_answer(open_project, t
         for target in ("tax.py#vat_rate", "tax.py"):
             assert project.impact(target) == fresh.impact(target)
     assert before.tests == ["tests/test_cart.py", "tests/test_bill.py"]
+
+
+def test_the_steps_from_before_an_edit_are_freed_without_a_collection(shop):
+    def finders_after_edit(rate):
+        write(shop.root, {"tax.py": f"def vat_rate():\n    return {rate}\n"})
+        shop.impact("tax.py")
+        return sum(type(each) is UserFinder for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        assert finders_after_edit(1) == finders_after_edit(22) > 0
+    finally:
+        gc.enable()
 
 
 def test_a_base_covers_the_commits_of_the_branch_and_not_those_of_the_base(shop):
