@@ -12,8 +12,7 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 from ..vaults.roots import find_root
-from .invocation import Invocation
-from .terminal import exit_code_of
+from .terminal import Invocation, exit_code_of
 from .transport import ServiceClient
 
 _FLAGS = {"--json": "as_json", "--no-daemon": "no_daemon", "--root": "root"}

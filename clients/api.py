@@ -26,13 +26,12 @@ from ..layers.memory.replies import (
 from ..layers.night.replies import NightReply
 from ..layers.reply import Reply
 from ..layers.ridges.reply import FoldReply
-from ..layers.status import Explanation, Status
+from ..layers.upkeep.status import Explanation, Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
-from .agents import agent_homes
 from .installer.survey import installed_agents
-from .transport import ServiceClient
+from .transport import ServiceClient, agent_homes
 
 __all__ = ["Answer", "BadInputError", "Pointer", "RefusedError", "Ridgeline", "RidgelineError"]
 

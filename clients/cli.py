@@ -11,19 +11,19 @@ from .terminal import exit_code_of
 
 # For each heading of the help: its commands, and the module in commands/ that defines each.
 _COMMANDS = {
-    "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find", "impact": "find", "why": "why"},
+    "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find", "impact": "find", "why": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
-    "Remember": {"remember": "memory", "confirm": "memory", "forget": "memory", "memory": "memory", "night": "night"},
-    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "journal"},
-    "Work together": {"room": "room", "review": "review"},
-    "Guard": {"guard": "guard", "seal": "seal", "grant": "seal", "halt": "operate"},
+    "Remember": {"remember": "memory", "confirm": "memory", "forget": "memory", "memory": "memory", "night": "memory"},
+    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "handoff", "journal": "handoff"},
+    "Work together": {"room": "together", "review": "together"},
+    "Guard": {"guard": "guard", "seal": "guard", "grant": "guard", "halt": "operate"},
     "Operate": {
-        "daemon": "daemon",
+        "daemon": "operate",
         "mcp": "operate",
         "install": "install",
         "uninstall": "install",
         "hooks": "operate",
-        "report": "report",
+        "report": "operate",
         "completion": "operate",
     },
 }

@@ -1,11 +1,18 @@
-"""Standard input and output for the command line: always UTF-8, whatever the locale."""
+"""The command line's input and output, always UTF-8, and the way from a command to the service and back."""
 
+import functools
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
+from ..daemon.outcome import Outcome
 from ..vaults.errors import BadInputError, RidgelineError
+from .transport import ServiceClient
+
+# Standard input and output for the command line: always UTF-8, whatever the locale.
 
 _MIN_FILES_FOR_BAR = 20
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
@@ -41,7 +48,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
     except BrokenPipeError:
         return _BROKEN_PIPE
     except (RidgelineError, OSError) as error:
-        from ..layers.text.escapes import one_line
+        from ..layers.text.display import one_line
 
         warn(one_line(str(error)))
         return error.exit_code if isinstance(error, RidgelineError) else 1
@@ -81,3 +88,59 @@ def progress_bar(doing: str = "Indexing", things: str = "files") -> Iterator[Cal
                 bar.update(task, completed=done, total=total)
 
         yield report
+
+
+# The way from a command to the service, and from its reply to the terminal.
+
+
+class Invocation:
+    """One run of a command: its project, its output format and its connection to the service."""
+
+    def __init__(self, root: Path, as_json: bool, transport: ServiceClient) -> None:
+        self.root = root
+        self.as_json = as_json
+        self.transport = transport
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Any]:
+        """What every request from the command line carries."""
+        fields = {"root": str(self.root), "format": "json" if self.as_json else "text", "terminal": at_terminal()}
+        with suppress(OSError):
+            fields["cwd"] = os.getcwd()
+        return fields
+
+    def ask(self, channel: str, bar: tuple[str, ...] = (), /, **fields: Any) -> Outcome:
+        """Sends a request, showing notices, and progress under the words in `bar`. The caller prints the reply."""
+        with progress_bar(*bar) as progress:
+            outcome = self.transport.call(channel, {**self.fields, "notices": True, **fields}, progress)
+        for notice in outcome.notices:
+            warn(notice)
+        return outcome
+
+    def run(self, channel: str, **fields: Any) -> int:
+        """Sends a request, prints the reply, and returns the exit code."""
+        return show(self.ask(channel, **fields))
+
+    def find(self, command: str, words: Sequence[str], **options: Any) -> int:
+        """Runs `query`, `read`, `why`, `fold` or `refs`. Text gives the nearest answer to a miss; JSON is exact."""
+        if command == "query":
+            return self.run("query", text=" ".join(words), **options)
+        action = command if self.as_json else "look"
+        if command == "fold":
+            return self.run("fold", action=action, path=words[0], **options)
+        if command == "refs":
+            literal, regex = options.pop("literal", ()), options.pop("regex", ())
+            names = [*words, *literal, *regex]
+            return self.run("refs", action=action, name=names, literal=bool(literal), regex=bool(regex), **options)
+        if not self.as_json:
+            options["view"] = "why" if command == "why" else "lines"
+        return self.run("read", action=action, targets=words, **options)
+
+
+def show(outcome: Outcome) -> int:
+    """Prints a reply or its error, and returns the exit code."""
+    if outcome.error:
+        warn(outcome.error)
+    elif outcome.output:
+        say(outcome.output)
+    return outcome.code

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..layers.git.repositories import respell
+from ..layers.indexing.visible_files import VisibleFiles
 from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
 from ..layers.reply import PROJECT
-from ..layers.repositories import respell
-from ..layers.visible_files import VisibleFiles
 from ..vaults.errors import RefusedError
 from ..vaults.journal.store import Journal
 from ..vaults.settings import Settings, TierSettings, load_settings, settings_stamp
-from .context import RequestContext
+from .actions import RequestContext
 
 if TYPE_CHECKING:
     from ..layers.handoff.records import Brief, HandoffMemories
@@ -54,7 +54,7 @@ def worktree_checker_for(context: RequestContext, root: Path) -> "ReceiptChecker
 
 
 def _check_review(context: RequestContext, checker: "ReceiptChecker", review_id: str) -> "Finding":
-    from ..layers.review.judging import check_review_receipt  # few requests need it, and it is slow to load
+    from ..layers.review.debate import check_review_receipt  # few requests need it, and it is slow to load
 
     return check_review_receipt(partial(worktree_checker_for, context), checker, review_id)
 
@@ -66,7 +66,7 @@ def recalled_for(context: RequestContext, brief: "Brief") -> "HandoffMemories":
     """
     from ..layers.handoff.branch import changed_lines
     from ..layers.handoff.records import HandoffMemories
-    from ..layers.memory.for_handoff import memories_for
+    from ..layers.memory.recall import memories_for
 
     store, root = context.project.memories.synced(), context.project.root
     if store is None:

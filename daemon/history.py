@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import apsw
 
-from ..layers.history.past_changes import digest_of, files_changed_by_similar, git_records, indexed_repositories
+from ..layers.history.hints import digest_of, files_changed_by_similar, git_records, indexed_repositories
 from ..layers.indexing.vault import Vault
 from ..layers.retrieval.question import Question
 from ..vaults.errors import RidgelineError

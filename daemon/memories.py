@@ -9,10 +9,9 @@ from cachetools import LRUCache
 from .. import layers
 from ..layers.learning.book import LessonBook
 from ..layers.learning.work_book import WorkBook
-from ..layers.memory.joined import JoinedStore
 from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
-from ..layers.memory.store import MemoryStore
+from ..layers.memory.store import JoinedStore, MemoryStore
 from ..layers.night.log import update_log
 from ..vaults.journal.location import checkout_of
 from ..vaults.journal.store import Journal

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
+from ..layers.git.worktree import list_worktrees
 from ..layers.night.log import log_obstacle, start_log
 from ..layers.night.steps import CheckedWorktree
-from ..layers.worktree import list_worktrees
 from ..vaults.errors import RidgelineError
+from .actions import RequestContext
 from .checkers import citation_checker_for, receipt_checker_for
-from .context import RequestContext
-from .guard_probes import night_blocker
+from .health import night_blocker
 from .project import Project
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ..guards.plans.names import assumed_names, unknown_name_warnings
 from ..vaults.errors import RidgelineError
-from .context import RequestContext
+from .actions import RequestContext
 
 
 def plan_warnings(context: RequestContext, plan: str) -> list[str]:

@@ -14,22 +14,20 @@ from typing import Any
 import apsw
 from pydantic import ValidationError
 
-from ..layers.indexing.reindex import Progress
+from ..layers.indexing.vault import Progress
 from ..layers.indexing.workers import Workers
 from ..layers.reply import Reply
-from ..layers.text.escapes import one_line
+from ..layers.text.display import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.home import real_path
-from ..vaults.index.locations import index_file
-from ..vaults.index.reader import DAMAGE_ERRORS
+from ..vaults.index.reader import DAMAGE_ERRORS, index_file
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
+from .actions import Action, Request, RequestContext, TextRequest
 from .background import describe_fault, in_a_fork
 from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, actions_of
-from .context import Action, RequestContext
 from .outcome import Outcome
 from .project import Project
-from .requests import Request, TextRequest
 from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
@@ -229,7 +227,7 @@ def _payload_size(payload: dict[str, Any]) -> int:
 def _take_in_pending(project: Project) -> None:
     """Moves the runs and handoffs that a sandboxed agent left in the working tree into the journal."""
     if has_pending(project.root):
-        from ..layers.handoff.pending import take_in_pending  # few requests need it
+        from ..layers.handoff.store import take_in_pending  # few requests need it
 
         take_in_pending(project.journal, project.root)
 

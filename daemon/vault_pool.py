@@ -7,11 +7,11 @@ from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from ..guards.hardware import require_room
+from ..guards.preflight import require_room
 from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
-from ..layers.vitals import Mode, Vitals, read_machine
-from ..vaults.index.locations import borrow_index, index_file, prepare_index, seed_from_sibling
+from ..layers.upkeep.vitals import Mode, Vitals, read_machine
+from ..vaults.index.reader import borrow_index, index_file, prepare_index, seed_from_sibling
 from .freshness.refresher import IndexRefresher
 
 

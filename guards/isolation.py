@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..layers.perimeter.admission import Perimeter
 from ..layers.seals.manifest import MANIFEST, read_seals
-from ..layers.text.phrases import listed
+from ..layers.text.display import listed
 from ..vaults.settings import load_settings, user_settings_file
 
 PLUGIN = "ridgeline.guards.pytest_plugin"

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..layers.parsing.markup import without_fenced_code
 from ..layers.text.decoding import normalize
-from ..layers.text.fences import without_fenced_code
-from ..layers.text.phrases import counted
+from ..layers.text.display import counted
 from ..vaults.errors import BadInputError
 from ..vaults.roots import key_of
 from ..vaults.state import locked, private_folder, write_atomically

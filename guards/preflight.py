@@ -1,6 +1,9 @@
 """The six guards. Each is a function of probes, so that the canary can supply its own and nothing recurses."""
 
-from collections.abc import Callable
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,16 +11,50 @@ from typing import NamedTuple
 
 from ..layers.reply import GuardResult, Reply, Result
 from ..layers.seals.manifest import read_file, read_seals
-from ..layers.text.escapes import one_line
-from ..layers.text.phrases import counted, listed
-from ..layers.vitals import Condition, Readings
-from ..vaults.errors import RefusedError, RidgelineError
+from ..layers.text.display import counted, listed, one_line
+from ..layers.upkeep.vitals import Condition, Readings
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.settings import GuardSettings
+from ..vaults.state import state_home
 from . import human_lock
 from .config_integrity import configuration_breaches, sealed_configuration
-from .hardware import below_floor
 from .isolation import PLUGIN, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
+
+# G4, the hardware floor: whether the machine has the memory and the disk for our work.
+
+_GB = 1e9
+_INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
+_SPARE_BYTES = 5_000_000
+
+
+def below_floor(readings: Readings, floor: GuardSettings) -> str:
+    """How the machine falls short, and what to do about it. Empty if it does not."""
+    shortfalls = []
+    if readings.ram_percent >= floor.max_ram_percent:
+        shortfalls.append(
+            f"{readings.ram_percent:.0f}% of RAM is in use and the limit is {floor.max_ram_percent:g}%: "
+            "close some programs, or raise `[guards] max_ram_percent`"
+        )
+    if readings.free_disk_bytes < floor.min_disk_gb * _GB:
+        shortfalls.append(
+            f"{readings.free_disk_bytes / _GB:.1f} GB of disk is free and the floor is {floor.min_disk_gb:g} GB: "
+            "free some space, or lower `[guards] min_disk_gb`"
+        )
+    return "; ".join(shortfalls)
+
+
+def require_room(readings: Readings, source_bytes: int) -> None:
+    """Refuses a first index that would fill the disk."""
+    needed = source_bytes * _INDEX_BYTES_PER_SOURCE_BYTE + _SPARE_BYTES
+    if needed > readings.free_disk_bytes:
+        raise RefusedError(
+            f"a first index needs about {needed / _GB:.1f} GB and {readings.free_disk_bytes / _GB:.1f} GB is free; "
+            "free some space, or set `[index] exclude` in ridgeline.toml"
+        )
+
+
+# The six guards. Each is a function of probes, so that the canary can supply its own and nothing recurses.
 
 Outcome = tuple[Result, str]
 """A guard's result, with its reason."""
@@ -172,3 +209,29 @@ def _switches_plugin_on(root: Path, path: str) -> bool:
         lines = (line.partition("#")[0] for line in read_file(root, path).decode("utf-8", "replace").splitlines())
         return any(PLUGIN in line.replace(f"no:{PLUGIN}", "") for line in lines)
     return False
+
+
+# G2 around any test command. It runs in the caller's process, whose environment and terminal the command needs.
+
+_SIGNAL_EXIT_BASE = 128  # a shell reports death by signal N as 128 + N
+
+
+def startable(command: Sequence[str]) -> list[str]:
+    """The command as it must be started. Windows itself tries only `.exe`, and `npm` is `npm.cmd` there."""
+    program = shutil.which(command[0]) if sys.platform == "win32" else None
+    return [program or command[0], *command[1:]]
+
+
+def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Preflight, int]:
+    """Runs a command, and returns G2's result and the exit code. With `quiet`, its output goes to stderr."""
+    watch = watch_project(state_home(), root)
+    try:
+        code = subprocess.run(startable(command), stdout=sys.stderr if quiet else None).returncode
+    except OSError as error:
+        raise BadInputError(f"cannot run {command[0]} ({error.strerror}); check its name") from None
+    code = code if code >= 0 else _SIGNAL_EXIT_BASE - code
+    if problem := watch.changes() or watch.blind_spots():
+        result, reason = "fail", problem
+    else:
+        result, reason = "pass", f"{counted(len(watch.digests), 'protected file')} unchanged; the command exited {code}"
+    return Preflight(guards=[GuardResult(id="G2", name=GUARDS["G2"].title, result=result, reason=reason)]), code

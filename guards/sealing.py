@@ -24,10 +24,17 @@ from ..layers.seals.manifest import (
     read_manifest,
     read_seals,
 )
-from ..layers.seals.paths import can_be_sealed, files_at, project_path, read_for_sealing
-from ..layers.seals.update import changing_seals, put_back, sealed_bytes, write_manifest
-from ..layers.text.escapes import one_line
-from ..layers.text.phrases import counted
+from ..layers.seals.update import (
+    can_be_sealed,
+    changing_seals,
+    files_at,
+    project_path,
+    put_back,
+    read_for_sealing,
+    sealed_bytes,
+    write_manifest,
+)
+from ..layers.text.display import counted, one_line
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.git import run_git
 from ..vaults.journal.store import Journal

@@ -2,8 +2,8 @@
 
 import re
 
+from ..layers.parsing.markup import fenced_blocks, without_fenced_code
 from ..layers.text.decoding import normalize
-from ..layers.text.fences import fenced_blocks, without_fenced_code
 
 VERIFIED = "STATUS: VERIFIED"
 

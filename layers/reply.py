@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from .text.escapes import to_json
+from .text.display import to_json
 
 Format = Literal["text", "json"]
 PROJECT = "project"

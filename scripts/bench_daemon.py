@@ -34,7 +34,7 @@ from measuring import (
 )
 
 from ridgeline.clients.transport import ServiceClient
-from ridgeline.layers.vitals import Vitals, read_machine
+from ridgeline.layers.upkeep.vitals import Vitals, read_machine
 
 IDLE_SECONDS = 60
 STARTS = 15

@@ -15,11 +15,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ridgeline.layers.indexing import extract, reindex, worker_loop
+from ridgeline.layers.indexing import extract, worker_loop
+from ridgeline.layers.indexing import vault as reindex
 from ridgeline.layers.indexing.vault import Vault
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.parsing import code, documents
-from ridgeline.layers.perimeter import redaction, release
+from ridgeline.layers.perimeter import release
+from ridgeline.layers.redaction import redact
 from ridgeline.vaults.index import segments
 from ridgeline.vaults.index.schema import FileRecord, Role
 from ridgeline.vaults.index.writer import IndexWriter
@@ -27,7 +29,7 @@ from ridgeline.vaults.index.writer import IndexWriter
 STAGES = {
     "reading files": [(extract.Job, "read")],
     "detecting encodings": [(documents, "decode")],
-    "redaction and injections": [(redaction, "redact_source"), (release, "injection_lines")],
+    "redaction and injections": [(redact, "redact_source"), (release, "injection_lines")],
     "tree-sitter": [(code, "parse_with_recovery"), (code, "find_matches")],
     "outlines": [(extract, "release")],
     "terms": [(extract, "term_text")],

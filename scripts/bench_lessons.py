@@ -18,16 +18,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ridgeline.clients.agents import agent_homes
+from ridgeline.clients.transport import agent_homes
+from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import visible_files_of
-from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.event import HookEvent
 from ridgeline.daemon.hooks.learning import lessons_for
 from ridgeline.daemon.service import Service
-from ridgeline.layers.jobs import Step
 from ridgeline.layers.learning.recipes import is_about_set_up, recipe_of, short_error, signature
 from ridgeline.layers.perimeter.safe_lines import untrusted_line
 from ridgeline.layers.receipts.attempts import Attempt, read_attempt
+from ridgeline.layers.shell.jobs import Step
 from ridgeline.layers.transcripts.conversation import Conversation, Conversations
 from ridgeline.layers.transcripts.events import Command, FileEdit
 

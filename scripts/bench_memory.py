@@ -30,8 +30,8 @@ from typing import Any
 
 from measuring import command, milliseconds
 
+from ridgeline.daemon.conversations import Drift
 from ridgeline.daemon.service import Service
-from ridgeline.layers.conversations.drift import Drift
 from ridgeline.layers.parsing.languages import language_of
 
 _COMMENT = re.compile(r'^\s*(?:#|///?!?|\*|""")\s*([A-Z][\w ,.\'`()-]{40,200})', re.MULTILINE)

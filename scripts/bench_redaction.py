@@ -19,7 +19,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ridgeline.layers.perimeter.redaction import redact, redact_source
+from ridgeline.layers.redaction.redact import redact, redact_source
 
 Redact = Callable[[str], str]
 

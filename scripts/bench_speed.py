@@ -57,8 +57,8 @@ from ridgeline.layers.indexing.extract import Job
 from ridgeline.layers.indexing.roles import likely_role
 from ridgeline.layers.parsing.languages import language_of
 from ridgeline.layers.retrieval import ranking, signals
+from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.question import read_question
-from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.vaults.index.schema import Role
 from ridgeline.vaults.limits import MAX_FILE_BYTES
 

@@ -12,8 +12,8 @@ import numpy as np
 from fitting import logistic, write_weights
 from question_sets import Case, Weights, argument_parser, opened_cases
 
-from ridgeline.layers.answers import doubt
-from ridgeline.layers.answers.doubt import DOUBT_WEIGHTS, Doubt, doubt_of, doubt_signals, estimate
+from ridgeline.layers.answers import query
+from ridgeline.layers.answers.query import DOUBT_WEIGHTS, Doubt, doubt_of, doubt_signals, estimate
 
 FOREIGN_SHARE = 1 / 3
 BANDS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.001)
@@ -100,7 +100,7 @@ def print_tables(trials: list[Trial], doubts: list[Doubt]) -> None:
 def main() -> None:
     """Prints the tables."""
     parser = argument_parser(__doc__)
-    parser.add_argument("--write", action="store_true", help="put the fitted weights in doubt.py")
+    parser.add_argument("--write", action="store_true", help="put the fitted weights in answers/query.py")
     arguments = parser.parse_args()
     with opened_cases(arguments) as cases:
         if len({case.project for case in cases}) < 2:
@@ -108,7 +108,7 @@ def main() -> None:
         trials = trials_of(cases)
     print_tables(trials, left_out_doubts(trials))
     if arguments.write:
-        write_weights(doubt, fit(trials), "5.2f")
+        write_weights(query, fit(trials), "5.2f")
 
 
 if __name__ == "__main__":

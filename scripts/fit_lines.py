@@ -4,9 +4,8 @@ import numpy as np
 from fitting import logistic, write_weights
 from question_sets import Case, argument_parser, opened_cases
 
-from ridgeline.layers.answers import line_chances
-from ridgeline.layers.answers.line_chances import LINE_WEIGHTS, line_signals, load_stretch
-from ridgeline.layers.answers.windows import reach
+from ridgeline.layers.answers import windows
+from ridgeline.layers.answers.windows import LINE_WEIGHTS, line_signals, load_stretch, reach
 
 MOST_CHANGED_LINES = 25
 """A longer answer is a whole function or file, and says nothing of single lines."""
@@ -64,14 +63,14 @@ def _lines_of(case: Case) -> tuple[np.ndarray, np.ndarray]:
 def main() -> None:
     """Prints the fitted weights."""
     parser = argument_parser(__doc__)
-    parser.add_argument("--write", action="store_true", help="put the fitted weights in line_chances.py")
+    parser.add_argument("--write", action="store_true", help="put the fitted weights in answers/windows.py")
     arguments = parser.parse_args()
     with opened_cases(arguments) as cases:
         fitted = LineFit(cases).weights()
     for name, weight in fitted.items():
         print(f"{name:14}{weight:6.2f}")
     if arguments.write:
-        write_weights(line_chances, {name: [weight] for name, weight in fitted.items()}, "5.2f")
+        write_weights(windows, {name: [weight] for name, weight in fitted.items()}, "5.2f")
 
 
 if __name__ == "__main__":

@@ -14,10 +14,9 @@ from fitting import write_weights
 from question_sets import Case, Weights, argument_parser, by_set, opened_cases, with_interval
 
 from ridgeline.layers.retrieval import weights
-from ridgeline.layers.retrieval.matches import Matches
-from ridgeline.layers.retrieval.named import find_named
+from ridgeline.layers.retrieval.corpus import Scope
+from ridgeline.layers.retrieval.matches import Matches, find_named
 from ridgeline.layers.retrieval.ranking import NO_HINTS
-from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.retrieval.weights import FITTED, STYLES, WEIGHTS
 
 TOWARDS_ZERO = 1.0

@@ -20,14 +20,12 @@ from verdicts import Place, Verdict, judge_answer, telling_lines
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.compose import Frame, compose
-from ridgeline.layers.answers.line_chances import LINE_WEIGHTS
+from ridgeline.layers.answers.budget import Frame, compose
 from ridgeline.layers.answers.query import CodeQuery, find_code
-from ridgeline.layers.answers.windows import Window, windows
-from ridgeline.layers.retrieval.corpus import Corpus
+from ridgeline.layers.answers.windows import LINE_WEIGHTS, Window, windows
+from ridgeline.layers.retrieval.corpus import Corpus, Scope
 from ridgeline.layers.retrieval.question import Question, read_question
 from ridgeline.layers.retrieval.ranking import Ranking, Searcher
-from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.retrieval.weights import WEIGHTS
 from ridgeline.vaults.limits import MAX_POINTERS, MAX_READ_LINES, MAX_REPLY_BYTES
 

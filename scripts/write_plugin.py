@@ -10,9 +10,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ridgeline.clients.installer.agents import AGENTS, Agent
+from ridgeline.clients.installer.agents import AGENTS, HOOK_PROGRAM, SERVER_PROGRAM, Agent
 from ridgeline.clients.installer.entries import IGNORE_FAILURE, INSTRUCTIONS, SERVER
-from ridgeline.clients.installer.programs import HOOK_PROGRAM, SERVER_PROGRAM
 from ridgeline.vaults.version import VERSION
 
 TOP = Path(__file__).resolve().parents[1]

@@ -3,10 +3,10 @@
 import json
 import random
 
-from ridgeline.layers.parsing.front_matter import read_front_matter
+from ridgeline.layers.parsing.markup import read_front_matter
 from ridgeline.layers.perimeter.admission import Admitted, Skipped
 from ridgeline.layers.perimeter.release import release
-from ridgeline.layers.tiers import Tier
+from ridgeline.vaults.tiers import Tier
 from support.trees import write
 
 FILES = {"a.py": "class Cart:\n    def total(self):\n        return '连接'\n", "docs/b c.md": "# Cart\n\n## C# total\n"}

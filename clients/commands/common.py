@@ -9,7 +9,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from ...vaults.roots import find_root
-from ..invocation import Invocation, show
+from ..terminal import Invocation, show
 from ..transport import ServiceClient
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""The commands that find and show code: `query`, `read`, `fold`, `refs` and `impact`."""
+"""The commands that find and show code: `query`, `read`, `fold`, `refs`, `impact` and `why`."""
 
 import json
 import os
@@ -10,11 +10,13 @@ from typing import Any
 
 import click
 
-from ...layers.text.escapes import one_line, to_json
+from ...layers.text.display import one_line, to_json
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from ..terminal import read_stdin, say, warn
 from .common import Invocation, common_options, complete_file, private_option, show
+
+# The commands that find and show code: `query`, `read`, `fold`, `refs` and `impact`.
 
 _vault_option = click.option("--vault", metavar="NAME", help="The vault that the path is in.")
 
@@ -229,3 +231,24 @@ def _parse_line(line: bytes) -> dict[str, Any]:
     if not isinstance(request, dict):
         raise BadInputError('expected an object such as {"id": 1, "query": "..."}')
     return request
+
+
+# The command `why`.
+
+
+@click.command()
+@click.argument("target", shell_complete=complete_file)
+@click.option("--vault", metavar="NAME", help="The vault that the path is in.")
+@private_option
+@common_options
+def why(invocation: Invocation, target: str, **options: Any) -> int:
+    """Say why some code is as it is.
+
+    It gives the memories that cite it, the approaches that handoffs rejected for it, and the commits that shaped it.
+    A TARGET is a file, some lines or a symbol, as `read` takes it.
+
+    \b
+    Example:
+      ridgeline why 'src/auth.py#Session.rotate'
+    """
+    return invocation.find("why", [target], **options)

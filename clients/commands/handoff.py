@@ -1,19 +1,24 @@
-"""The `handoff` commands: write, check, resume, show and list."""
+"""The commands that hand work over: `handoff`, `crystal`, and `journal`, which keeps their record."""
 
 import json
 import os
+import re
 import shutil
 import sys
+from datetime import date
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_QUERY_BYTES
+from ..installer.document import with_block
 from ..terminal import say, warn
-from ..user_files import read_input
-from .common import Invocation, actor_option, common_options, complete_file
-from .common import show as show_outcome
+from ..user_files import EditableText, read_input, write_output
+from .common import Invocation, actor_option, common_options, complete_file, private_option, show
+
+# The `handoff` commands: write, check, resume, show and list.
 
 _BY_HAND = "paste what `ridgeline handoff resume` prints"
 
@@ -119,12 +124,12 @@ def resume(invocation: Invocation, number: int | None, to: str | None, auto: boo
     if auto:
         written = invocation.ask("handoff", action="write", format="json", actor=actor, **_draft_fields(None))
         if written.error:
-            return show_outcome(written)
+            return show(written)
         notes = json.loads(written.output)["notes"]
     outcome = invocation.ask("handoff", action="resume", format="json", notices=False, to=to, id=number, actor=actor)
     if outcome.error or (invocation.as_json and not program):
         _print_notes(notes)
-        return show_outcome(outcome)
+        return show(outcome)
     resumed = json.loads(outcome.output)
     _print_notes(notes + resumed["notes"])
     if not program:
@@ -134,10 +139,10 @@ def resume(invocation: Invocation, number: int | None, to: str | None, auto: boo
     return _exec_agent(os.path.abspath(program), resumed["command"], invocation)
 
 
-@handoff.command()
+@handoff.command("show")
 @click.argument("number", metavar="[ID]", type=int, required=False)
 @common_options
-def show(invocation: Invocation, number: int | None) -> int:
+def show_handoff(invocation: Invocation, number: int | None) -> int:
     """Print a handoff's full record; without ID, this branch's latest.
 
     \b
@@ -165,14 +170,14 @@ def _draft_fields(transcript: str | None) -> dict[str, Any]:
 
     It asks for no notices, since they need settings, and those may be what was left half edited.
     """
-    from ..agents import agent_homes
+    from ..transport import agent_homes
 
     named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
     return {"auto": True, "notices": False, **agent_homes(), **named}
 
 
 def _print_notes(notes: list[str]) -> None:
-    from ...layers.text.escapes import one_line
+    from ...layers.text.display import one_line
 
     for note in dict.fromkeys(notes):
         warn(one_line(note))
@@ -191,3 +196,220 @@ def _exec_agent(program: str, command: list[str], invocation: Invocation) -> int
         os.execv(program, command)
     except OSError as error:
         raise RefusedError(f"{program} does not start ({error.strerror}); mend it, or {_BY_HAND}") from error
+
+
+# The `crystal` commands: write, list and show, which can also copy a crystal into another file.
+
+_MAX_INPUT_BYTES = 200_000
+
+_CRYSTAL_START = re.compile(rb"---\r?\ncrystal: ")
+# In an instruction file, Claude Code and Gemini CLI replace `@path` with that file's text, unless it is in code.
+_CODE_OR_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)(@[^\s`]+)", re.DOTALL)
+
+
+@click.group()
+def crystal() -> None:
+    """Keep long notes on where a thread of work stands.
+
+    \b
+    Example:
+      ridgeline crystal write --status mid-build --built "Retries are capped" --first-step "Test the cap"
+    """
+
+
+@crystal.command("write")
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    shell_complete=complete_file,
+    help="Markdown with the sections below, or JSON. `-` is stdin.",
+)
+@click.option("--status", help="shipped and tested, shipped untested, mid-build, blocked on X, exploration only.")
+@click.option("--thread", metavar="NAME", help="Default: the branch.")
+@click.option("--event", metavar="NAME", help="The start of the file's name. Default: session.")
+@click.option("--scope", metavar="TEXT", help="What this work covers, in a line.")
+@click.option("--parent", metavar="NAME", help="A crystal, or `none`. Default: the thread's newest.")
+@click.option("--tested-by", metavar="COMMAND", help='The run behind "shipped and tested". Default: the last run.')
+@click.option("--built", multiple=True, help="An item under Built. This and the next five may be repeated.")
+@click.option("--decision", "decisions", multiple=True, help="Under Decisions and why.")
+@click.option("--pending", multiple=True, help="Under Pending.")
+@click.option("--blocker", "blockers", multiple=True, help="Under Blockers.")
+@click.option("--gotcha", "gotchas", multiple=True, help="Under Gotchas.")
+@click.option("--first-step", multiple=True, help="Under First step next time.")
+@actor_option
+@common_options
+def write_crystal(invocation: Invocation, source: str | None, **options: Any) -> int:
+    """Write a crystal of at most 150 lines under crystals/.
+
+    \b
+    Example:
+      ridgeline crystal write --thread retries --status "blocked on the vendor's fix" --from notes.md
+    """
+    text = None if source is None else read_input(source, _MAX_INPUT_BYTES, "the crystal")
+    return invocation.run("handoff", action="crystal_write", text=text, today=date.today().isoformat(), **options)
+
+
+@crystal.command("list")
+@click.option("--thread", metavar="NAME", help="Only this thread.")
+@private_option
+@common_options
+def list_crystals(invocation: Invocation, **options: Any) -> int:
+    """List the crystals by thread, oldest first. A star marks the newest.
+
+    \b
+    Example:
+      ridgeline crystal list --thread retries
+    """
+    return invocation.run("handoff", action="crystal_list", **options)
+
+
+@crystal.command("show")
+@click.argument("name", required=False)
+@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="Write a copy to a new file.")
+@click.option("--into", type=click.Path(path_type=Path), metavar="FILE", help="Put it in a marked block of this file.")
+@private_option
+@common_options
+def show_crystal(invocation: Invocation, output: Path | None, into: Path | None, **options: Any) -> int:
+    """Print a crystal, or wire it into a file.
+
+    NAME is a crystal, the start of one's name, or a thread, which means its newest. The default is this branch's
+    thread, else the newest crystal of all.
+
+    \b
+    Example:
+      ridgeline crystal show retries --into AGENTS.md
+    """
+    if output and into:
+        raise click.UsageError("give --output or --into, but not both")
+    file = output or into
+    if file is None:
+        return invocation.run("handoff", action="crystal_show", **options)
+    from ...layers.text.display import one_line, to_json
+
+    outcome = invocation.ask("handoff", action="crystal_show", format="json", **options)
+    if outcome.error:
+        return show(outcome)
+    shown = json.loads(outcome.output)
+    for note in shown["notes"]:
+        warn(one_line(note))
+    if output:
+        copy_to(file, shown["text"])
+    elif "summary" in shown:
+        wire_into(file, shown["thread"], shown["summary"])
+    else:
+        raise RefusedError(
+            f"{shown['path']} is private, a dream or flagged [injection]; read it, and copy what is safe"
+        )
+    done = {"path": shown["path"], "file": str(file)}
+    say(to_json(done) if invocation.as_json else one_line(f"wrote {shown['path']} to {file}"))
+    return 0
+
+
+def copy_to(file: Path, text: str) -> None:
+    """Writes a crystal's text to a file, which must be new, empty or itself a crystal."""
+    data = f"{text}\n".encode()
+    old = _read_if_present(file)
+    if old and old != data and not _CRYSTAL_START.match(old):
+        raise RefusedError(f"{file} exists and is not a crystal; name a new file, or use --into to add to this one")
+    write_output(file, data)
+
+
+def wire_into(file: Path, thread: str, text: str) -> None:
+    """Puts a crystal into a marked block of an instruction file. Each thread has one block, which is replaced."""
+    old = EditableText.of(_read_if_present(file))
+    if old is None:
+        raise RefusedError(f"{file} is not UTF-8 text; save it as that, or name another file")
+    name = re.sub(r"[^\w.-]", "_", thread)
+    begin, end = (f"<!-- ridgeline crystal {name}: {edge} -->" for edge in ("begin", "end"))
+    inert = _CODE_OR_IMPORT.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
+    try:
+        new = with_block(old.text, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
+    except ValueError as error:
+        raise RefusedError(f"{file}: {error}") from error
+    write_output(file, EditableText(new, old.bom).encode())
+
+
+def _read_if_present(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""
+
+
+# The `journal` commands: verify, recover, list, adopt and purge.
+
+
+@click.group()
+def journal() -> None:
+    """Check, mend or find the record of memories, runs and handoffs.
+
+    \b
+    Example:
+      ridgeline journal verify
+    """
+
+
+@journal.command()
+@common_options
+def verify(invocation: Invocation) -> int:
+    """Recompute the hash chain, and name any damaged entry.
+
+    \b
+    Example:
+      ridgeline journal verify
+    """
+    return invocation.run("receipt", action="verify", notices=False)
+
+
+@journal.command()
+@common_options
+def recover(invocation: Invocation) -> int:
+    """Rebuild a damaged journal from its intact entries.
+
+    The damaged file is kept beside it. A sound journal is left as it is.
+
+    \b
+    Example:
+      ridgeline journal recover
+    """
+    return invocation.run("receipt", action="recover", notices=False)
+
+
+@journal.command("list")
+@common_options
+def list_journals(invocation: Invocation) -> int:
+    """List every journal, and the checkouts that use it.
+
+    \b
+    Example:
+      ridgeline journal list
+    """
+    return invocation.run("receipt", action="journals", notices=False)
+
+
+@journal.command()
+@click.argument("name", required=False)
+@common_options
+def adopt(invocation: Invocation, name: str | None) -> int:
+    """Use a journal that an earlier checkout left behind.
+
+    Without NAME, it is the one that is stranded here. This checkout's own memories are carried over.
+
+    \b
+    Example:
+      ridgeline journal adopt 3f9a01bc
+    """
+    return invocation.run("receipt", action="adopt", name=name, notices=False)
+
+
+@journal.command()
+@click.argument("name")
+@click.option("--yes", "confirmed", is_flag=True, help="Confirm it, since it cannot be undone.")
+@click.option("--dry-run", is_flag=True, help="List what would be deleted.")
+@common_options
+def purge(invocation: Invocation, **options: Any) -> int:
+    """Delete a journal that no checkout uses.
+
+    \b
+    Example:
+      ridgeline journal purge 3f9a01bc --dry-run
+    """
+    return invocation.run("receipt", action="purge_orphan", notices=False, **options)

@@ -83,7 +83,7 @@ def add(invocation: Invocation, folder: str | None, conversations: bool, **optio
       ridgeline vault add --conversations
     """
     if conversations:
-        from ..agents import agent_homes
+        from ..transport import agent_homes
 
         if options["name"] is not None or options["dream"]:
             raise click.UsageError("--conversations takes no NAME, DIR or --dream")

@@ -97,7 +97,7 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
     Example:
       ridgeline uninstall claude
     """
-    from ...layers.text.escapes import to_json
+    from ...layers.text.display import to_json
     from ...vaults.state import state_home
     from ...vaults.switches import withdraw_consent
     from ..installer import summary
@@ -125,10 +125,9 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
 
 
 def _print_entry(invocation: Invocation, client: str | None, scope: str | None) -> int:
-    from ...layers.text.escapes import one_line, to_json
+    from ...layers.text.display import one_line, to_json
     from ..installer.agents import AGENTS
-    from ..installer.entries import INSTRUCTIONS
-    from ..installer.printing import printed_entry
+    from ..installer.entries import INSTRUCTIONS, printed_entry
 
     pin_root = bool(click.get_current_context().params.get("root"))
     entry = printed_entry(AGENTS[client] if client else None, invocation.root, scope, pin_root=pin_root)
@@ -142,7 +141,7 @@ def _print_entry(invocation: Invocation, client: str | None, scope: str | None) 
 
 
 def _report(invocation: Invocation, plan: "Plan", dry_run: bool) -> None:
-    from ...layers.text.escapes import one_line, to_json
+    from ...layers.text.display import one_line, to_json
     from ..installer import summary
 
     if invocation.as_json:

@@ -1,4 +1,4 @@
-"""The commands that store, validate, erase and list memories: `remember`, `confirm`, `forget` and `memory`."""
+"""The commands for memories: `remember`, `confirm`, `forget`, `memory` and `night`."""
 
 import json
 import sys
@@ -7,12 +7,14 @@ from typing import Any
 
 import click
 
-from ...layers.text.escapes import one_line
+from ...layers.text.display import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
 from ..terminal import at_terminal, read_stdin, say, warn
 from ..user_files import read_input, write_output
 from .common import Invocation, actor_option, common_options, complete_file, show
+
+# The commands that store, validate, erase and list memories: `remember`, `confirm`, `forget` and `memory`.
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact", "lesson"], case_sensitive=False)
 _FLAGS = click.Choice(
@@ -213,3 +215,23 @@ def import_memories(invocation: Invocation, file: str, actor: str) -> int:
     """
     lines = read_input(file, MAX_IMPORT_BYTES, "the import")
     return invocation.run("memory", action="import_", lines=lines, actor=actor)
+
+
+# The `night` command, which consolidates the memories now.
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="List what would change, and why.")
+@click.option("--undo", is_flag=True, help="Take back what the last night changed.")
+@common_options
+def night(invocation: Invocation, **options: Any) -> int:
+    """Consolidate the memories now. The daemon does so at 05:00.
+
+    It rechecks citations, merges duplicates, drops idle observations, grafts sound claims to other branches and
+    promotes what has been confirmed three times.
+
+    \b
+    Example:
+      ridgeline night --dry-run
+    """
+    return invocation.run("night", **options)

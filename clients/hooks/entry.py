@@ -6,20 +6,135 @@ and prints nothing unless there is something to add: a fault of ours never block
 
 import json
 import os
+import shlex
 import signal
 import sys
 import time
+from contextlib import suppress
+from itertools import filterfalse, pairwise
 
 from ...daemon.server.protocol import NoDaemonError, exchange
 from ...layers.memory.location import SHARED_MEMORIES
 from ...layers.transcripts.client_text import speaks_of_going_on
-from ...vaults.contacts import HOOKS, note_contact
+from ...vaults.contacts import HOOKS, last_contacts, note_contact
 from ...vaults.home import settings_folder, state_folder
 from ...vaults.version import build
-from .due_handoff import DueHandoff
-from .own_tools import with_callers_worktree
-from .plugin import first_step, is_installed_too
-from .translation import added_context, amended_task, denial, is_from_another_agent, neutral_event, tool_call
+from .translation import (
+    added_context,
+    amended_task,
+    denial,
+    is_from_another_agent,
+    neutral_event,
+    tool_call,
+    with_callers_worktree,
+)
+
+# What a hook does differently when Ridgeline's plugin runs it.
+
+_FIRST_STEP = (
+    "Ridgeline has not indexed this project yet. Run `ridgeline install` here: it asks before it reads any past "
+    "conversation. `ridgeline index` only indexes."
+)
+
+
+def is_installed_too(client: str, report: dict) -> bool:
+    """Whether `install` has put a hook for this event in the agent's settings. That one has options, so it answers."""
+    for path in _settings_files(client, str(report.get("cwd") or os.getcwd())):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError), open(path, "rb") as file:
+            groups = json.load(file)["hooks"][report["hook_event_name"]]
+            if any(_is_ours(hook.get("command", ""), client) for group in groups for hook in group["hooks"]):
+                return True
+    return False
+
+
+def first_step(root: str) -> dict:
+    """The reply that tells the user, once for each repository, why the hooks are quiet. Empty if they need not be."""
+    if not os.path.exists(f"{root}/.git") or last_contacts(state_folder(), [root], HOOKS):
+        return {}
+    from pathlib import Path
+
+    from ...vaults.roots import holds_home, same_place_in_worktrees
+    from ...vaults.state import index_folder, state_home
+
+    places = Path(root), *same_place_in_worktrees(Path(root)), *filterfalse(holds_home, Path(root).parents)
+    return {} if any(index_folder(state_home(), each).exists() for each in places) else {"systemMessage": _FIRST_STEP}
+
+
+def _is_ours(command: str, client: str) -> bool:
+    """Whether a command runs our hook, from a place where it still is."""
+    words = shlex.split(command) if "ridgeline-hook" in command else []
+    programs = [word for word, following in pairwise(words) if word.endswith("ridgeline-hook") and following == client]
+    return any(not os.path.isabs(program) or os.path.exists(program) for program in programs)
+
+
+def _settings_files(client: str, cwd: str) -> list[str]:
+    """Where the agent looks for hooks. In a worktree, both agents read some from the main checkout."""
+    moved = os.environ.get("CLAUDE_CONFIG_DIR" if client == "claude" else "CODEX_HOME")
+    users = os.path.expanduser(moved or f"~/.{client}")
+    top = start = (os.environ.get("CLAUDE_PROJECT_DIR") if client == "claude" else None) or cwd
+    folders = [start]
+    while not os.path.exists(f"{top}/.git") and os.path.dirname(top) != top:
+        folders.append(top := os.path.dirname(top))
+    if os.path.isfile(f"{top}/.git"):
+        from pathlib import Path
+
+        from ...vaults.roots import common_git_folder
+
+        if (shared := common_git_folder(Path(top))) and shared.name == ".git":
+            top = str(shared.parent)
+    if client != "claude":
+        return [f"{users}/hooks.json", *(f"{folder}/.codex/hooks.json" for folder in (*folders, top))]
+    private = [f"{folder}/.claude/settings.local.json" for folder in (start, top)]
+    return [f"{users}/settings.json", f"{start}/.claude/settings.json", *private]
+
+
+# Remembers that a conversation has not had its handoff yet, so that a later event can bring what its start missed.
+
+_MAX_TRIES = 3
+_FRESH, _COMPACTED = "s", "c"
+
+
+class DueHandoff:
+    """A small file in the state folder, with one letter for each try. Where it cannot be written, there is one try."""
+
+    def __init__(self, home: str, conversation: str) -> None:
+        self._folder = os.path.join(home, "handoffs-due")
+        self._file = os.path.join(self._folder, conversation.encode("utf-8", "replace").hex()[-200:] or "unnamed")
+        self.compacted = False
+        """Whether the start that was missed followed a compaction."""
+        self.is_last_try = False
+
+    def begin(self, *, compacted: bool) -> None:
+        """Counts the first try, at a conversation's start."""
+        self.compacted = compacted
+        with suppress(OSError):
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            with open(self._file, "w", encoding="ascii", opener=_open_private) as file:
+                file.write(_COMPACTED if compacted else _FRESH)
+
+    def try_again(self) -> bool:
+        """Says whether the handoff is still due, and if so counts another try."""
+        with suppress(OSError, ValueError), open(self._file, "r+", encoding="ascii") as file:
+            tries = file.read()
+            self.compacted = tries.startswith(_COMPACTED)
+            if len(tries) < _MAX_TRIES:
+                file.write(_FRESH)
+                self.is_last_try = len(tries) + 1 == _MAX_TRIES
+                return True
+            self.settle()
+        return False
+
+    def settle(self) -> None:
+        """Notes that nothing is due any more."""
+        with suppress(OSError):
+            os.unlink(self._file)
+
+
+def _open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+# `ridgeline-hook CLIENT [--resume] [--enforce] [--ridges] [--plugin]`: asks the daemon about the event on stdin.
 
 DEADLINE_SECONDS = 0.9
 _LONGEST_SECONDS = 4

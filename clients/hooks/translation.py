@@ -8,7 +8,43 @@ import re
 
 from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, typed_text
 from ...vaults.home import real_path
-from .results import GEMINI_READ_LINES, is_cut_short, takes_context
+
+# How much of a read's or a command's result each client passes on to its model.
+
+GEMINI_READ_LINES = 2000
+"""Gemini CLI stops a read after so many lines. Claude Code goes by tokens, and Codex has no read tool."""
+_GEMINI_SHELL_CHARS = 40_000
+_GEMINI_READ_BYTES = 62_000
+"""It keeps the first 64 KiB of a read's result, and puts a hook's context at the end of that result."""
+
+
+def is_cut_short(client: str, tool: str, report: dict) -> bool:
+    """Whether the model gets only a part of the result, going by the client's report after the call."""
+    match client, tool, report.get("tool_response") or report.get("error"):
+        case "claude", "read", {"file": {"numLines": int(shown), "totalLines": int(total)}}:
+            return shown < total
+        case "claude", "read", str(error):
+            return "exceeds maximum allowed" in error
+        case "claude", "shell", dict(response):
+            return "persistedOutputPath" in response
+        case "codex", "shell", str(output):
+            return output.startswith("Warning: truncated output")
+        case "gemini", "read", {"llmContent": str(content)}:
+            return content.startswith("\nIMPORTANT: The file content has been truncated")
+        case "gemini", "shell", {"llmContent": str(content)}:
+            return len(content) > _GEMINI_SHELL_CHARS
+    return False
+
+
+def takes_context(client: str, kind: str, tool: str, report: dict) -> bool:
+    """Whether the model would get what a hook adds to this event of a tool call."""
+    match client, tool, report.get("tool_response"):
+        case "gemini", "read", {"llmContent": str(content)}:
+            return len(content.encode("utf-8", "replace")) <= _GEMINI_READ_BYTES
+    return client != "gemini" or kind == "after"
+
+
+# Translates between the three clients' hook formats and that of the `event` channel.
 
 _KINDS = {
     "SessionStart": "start",
@@ -262,3 +298,27 @@ def _gemini_shell_result(response: dict) -> tuple[int | None, str]:
     shown = response.get("returnDisplay")
     printed_by_the_command = isinstance(shown, str) and shown.rstrip().endswith(last)
     return None if printed_by_the_command else int(found[1]), before
+
+
+# Points Claude Code's calls of our MCP tools at the worktree that their caller works in.
+#
+# A subagent may have a worktree of its own, but it shares its parent's server, and only a hook is told where it is.
+
+TOOL_PREFIXES = ("mcp__ridgeline__", "mcp__plugin_ridgeline_ridgeline__")
+
+
+def with_callers_worktree(report: dict) -> dict | None:
+    """The reply that adds `root` to a call that is made from another worktree than the session's. Else None."""
+    match report:
+        case {"hook_event_name": "PreToolUse", "tool_name": str(tool), "tool_input": dict(given), "cwd": str(cwd)}:
+            if tool.startswith(TOOL_PREFIXES) and not given.get("root") and _is_other_worktree(cwd):
+                return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {**given, "root": cwd}}}
+    return None
+
+
+def _is_other_worktree(cwd: str) -> bool:
+    from ...vaults.roots import find_root, same_place_in_worktrees, top_level
+
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    sessions_top = top_level(find_root(project)) if project else None
+    return sessions_top is not None and top_level(find_root(cwd)) in same_place_in_worktrees(sessions_top)

@@ -1,16 +1,20 @@
 """What each agent calls its files, events and tools, and what it asks of the user before it trusts them."""
 
 import os
+import shutil
 import sys
+import sysconfig
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...vaults.errors import RefusedError
 from ...vaults.home import real_path
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
-from ..hooks.own_tools import TOOL_PREFIXES
+from ...vaults.state import state_home
+from ..hooks.translation import TOOL_PREFIXES
 from ..mcp.tools import TOOLS
 from .document import Keys
 from .files import mentions
@@ -308,3 +312,34 @@ AGENTS = {
 
 OTHER_CLIENT = Agent("other", "an MCP client", "user", lambda *_: Layout(Path("mcp.json"), ("mcpServers",)), trust="")
 """Stands for any client that `install` does not know."""
+
+
+# How an agent starts our programs.
+
+SERVER_PROGRAM = "ridgeline"
+HOOK_PROGRAM = "ridgeline-hook"
+
+
+@dataclass(frozen=True)
+class Programs:
+    """The server's program and the hook's, and the variables that both are given."""
+
+    server: str
+    hook: str
+    environment: dict[str, str]
+
+
+def programs_for(scope: str) -> Programs:
+    """Our programs by bare name for files that teammates share, and else by absolute path.
+
+    An editor's PATH is not a shell's. Links stay unresolved, to outlast upgrades.
+    """
+    if scope == "project":
+        return Programs(SERVER_PROGRAM, HOOK_PROGRAM, {})
+    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+    folders = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
+    server, hook = (shutil.which(name, path=folders) for name in (SERVER_PROGRAM, HOOK_PROGRAM))
+    if not server or not hook:
+        raise RefusedError("the programs ridgeline and ridgeline-hook are not both installed; install Ridgeline again")
+    moved = {"RIDGELINE_HOME": str(state_home())} if os.environ.get("RIDGELINE_HOME") else {}
+    return Programs(os.path.abspath(server), os.path.abspath(hook), moved)

@@ -3,12 +3,12 @@
 import re
 import shlex
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from .agents import Agent
+from .agents import HOOK_PROGRAM, OTHER_CLIENT, SERVER_PROGRAM, Agent, Programs, programs_for
 from .document import Document, Keys, dotted
-from .programs import HOOK_PROGRAM, SERVER_PROGRAM, Programs
+from .files import document_for
 
 SERVER = "ridgeline"
 MARKERS = "<!-- ridgeline:start -->", "<!-- ridgeline:end -->"
@@ -157,3 +157,17 @@ def _read_hook(hook: Any, agent: Agent) -> InstalledHook | None:
 
 def _is_program(path: str, name: str) -> bool:
     return re.sub(r"(?i)\.exe\Z", "", PureWindowsPath(path).name) == name
+
+
+# What `install --print` shows: our server's entry, to be pasted into an MCP client's settings by hand.
+
+
+def printed_entry(agent: Agent | None, root: Path, scope: str | None, *, pin_root: bool) -> Document:
+    """Settings that hold our entry alone: in the form that `agent` reads, or with None in the form that most do."""
+    agent = agent or OTHER_CLIENT
+    scope = scope or agent.usual_scope
+    layout = agent.layout(root, scope)
+    document = document_for(layout.server, "")
+    root_argument = str(root) if pin_root else agent.root_argument(root, scope)
+    put_server(document, layout.servers_key, agent, programs_for(scope), root_argument)
+    return document

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from .blocks import append, newline_of
-from .document import Document, Keys, dotted, syntax_remedy
+from .document import Document, Keys, append, dotted, newline_of, syntax_remedy
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)

@@ -13,14 +13,12 @@ from ...vaults import contacts
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.roots import common_git_folder, top_level
 from ...vaults.state import locked, private_folder, state_home
-from . import entries, git_exclusions
-from .agents import SCOPES, Agent, Layout
-from .blocks import with_block
-from .document import Document, Keys, dotted
-from .files import EmptyPlaces, File, is_as_read, mentions, read_file, require_writable, write_changes
-from .formats import document_for
+from . import entries
+from . import files as git_exclusions
+from .agents import SCOPES, SERVER_PROGRAM, Agent, Layout, Programs, programs_for
+from .document import Document, Keys, dotted, with_block
+from .files import EmptyPlaces, File, document_for, is_as_read, mentions, read_file, require_writable, write_changes
 from .json_text import JsonText
-from .programs import SERVER_PROGRAM, Programs, programs_for
 from .survey import plugin_of
 
 _LOCK_SECONDS = 30.0

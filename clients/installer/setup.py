@@ -6,11 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...layers.text.escapes import one_line, to_json
+from ...layers.text.display import one_line, to_json
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ..agents import agent_homes
-from ..invocation import Invocation
-from ..terminal import say, warn
+from ..terminal import Invocation, say, warn
+from ..transport import agent_homes
 from . import summary
 from .agents import AGENTS, Agent
 from .plan import Plan, carry_out, is_project, plan_install

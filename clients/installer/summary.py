@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...layers.perimeter.redaction import redact
-from ...layers.text.escapes import one_line, printable
+from ...layers.redaction.redact import redact
+from ...layers.text.display import one_line, printable
 from .files import File
 from .plan import Plan
 

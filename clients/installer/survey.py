@@ -11,11 +11,9 @@ from ...vaults.errors import BadInputError
 from ...vaults.roots import same_place_in_worktrees
 from ...vaults.state import state_home
 from . import entries
-from .agents import AGENTS, SCOPES, Agent
+from .agents import AGENTS, HOOK_PROGRAM, SCOPES, SERVER_PROGRAM, Agent
 from .document import Document, dotted
-from .files import mentions, read_file
-from .formats import document_for
-from .programs import HOOK_PROGRAM, SERVER_PROGRAM
+from .files import document_for, mentions, read_file
 
 _UNREADABLE = (BadInputError, ValueError, RecursionError)
 

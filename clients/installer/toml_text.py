@@ -11,8 +11,7 @@ from typing import Any
 
 import tomlkit
 
-from .blocks import append, cut, newline_of
-from .document import Document, Keys, syntax_remedy
+from .document import Document, Keys, append, cut, newline_of, syntax_remedy
 
 _TOKEN = re.compile(
     r'"""(?:\\.|[^\\])*?"{3,5}' r"|'''.*?'{3,5}" r'|"(?:\\.|[^"\\])*"' r"|'[^']*'|#[^\n]*|[\[\]{}=\n]|\Z", re.DOTALL

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from ...layers.report.figures import Figures, ServedFigures, Tokens
 from ...layers.report.sections import Section, Table, brief, failing, periods, ratio, sections, share, size
-from ...layers.text.escapes import one_line
-from ...layers.text.phrases import counted
+from ...layers.text.display import counted, one_line
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 _HALF_WIDTH = {"largest", "repeated"}

@@ -4,14 +4,19 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ...layers.crystals.read import list_crystals, show_crystal
-from ...layers.crystals.replies import CrystalList, CrystalShown, CrystalWritten
-from ...layers.crystals.write import compose_crystal, write_crystal
+from ...layers.crystals.commands import (
+    CrystalList,
+    CrystalShown,
+    CrystalWritten,
+    compose_crystal,
+    list_crystals,
+    show_crystal,
+    write_crystal,
+)
 from ...layers.text.decoding import normalize
 from ...vaults.errors import BadInputError
+from ..actions import Action, Actions, Name, Request, RequestContext, Text, TextRequest
 from ..checkers import receipt_checker_for
-from ..context import Action, Actions, RequestContext
-from ..requests import Name, Request, Text, TextRequest
 
 _Items = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 

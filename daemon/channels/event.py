@@ -8,8 +8,8 @@ from pydantic import Field
 from ...guards.tool_calls.decide import denial
 from ...layers.reply import Reply
 from ...layers.room.seats import leave_seat
-from ...layers.shell import submits_a_review
-from ...layers.text.escapes import one_line
+from ...layers.shell.lines import submits_a_review
+from ...layers.text.display import one_line
 from ...vaults.contacts import HOOKS, last_contacts
 from ...vaults.errors import RefusedError
 from ...vaults.registry import prepare_for_moves
@@ -23,17 +23,14 @@ from ...vaults.switches import (
     switch_hooks,
     switch_learning_off,
 )
-from ..context import Action, Actions, RequestContext
-from ..hooks.capture import capture, is_a_project, with_exit_code
+from ..actions import Action, Actions, Request, RequestContext, Text
+from ..health import set_pace
 from ..hooks.codex_terminal import terminal_is_off
 from ..hooks.context import addition_for, wake
 from ..hooks.event import HookEvent, ToolCall
-from ..hooks.learning import briefing_for, catch_up, lessons_for, note_telling
-from ..hooks.opening import awaits_prompt, handoff_news, opening_for
+from ..hooks.handoff import awaits_prompt, capture, handoff_news, is_a_project, opening_for, with_exit_code
+from ..hooks.learning import briefing_for, catch_up, lessons_for, note_telling, note_work
 from ..hooks.room import room_news
-from ..hooks.work import note_work
-from ..mode import set_pace
-from ..requests import Request, Text
 
 _PATIENCE_SECONDS = 0.4
 _HOOKED_SECONDS = 3600

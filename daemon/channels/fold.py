@@ -1,6 +1,6 @@
 """The `fold` channel: shows a file's ridge or a folder's map."""
 
-from ..context import Action, Actions
+from ..actions import Action, Actions
 from ..finding.file_views import FoldRequest, fold_path
 from ..finding.near_misses import fold_nearest
 

@@ -14,14 +14,12 @@ from ...guards.preflight import GUARDS, Preflight, run_guard
 from ...guards.sealing import SealCommand, run_seal_command
 from ...guards.verdict import VERIFIED, verdict_problem
 from ...layers.reply import Reply, note_lines
-from ...layers.text.escapes import one_line
-from ...layers.text.phrases import counted
+from ...layers.text.display import counted, one_line
 from ...vaults.errors import BadInputError
+from ..actions import Action, Actions, Folder, Name, Request, RequestContext, Text
 from ..checkers import receipt_checker_for
-from ..context import Action, Actions, RequestContext
-from ..guard_probes import probes_of
+from ..health import probes_of
 from ..plan_warnings import plan_warnings
-from ..requests import Folder, Name, Request, Text
 
 
 class PreflightRequest(Request):
@@ -156,7 +154,7 @@ def verdict(context: RequestContext, request: CheckTextRequest) -> CheckResult:
 
 
 def _typed_plan_reply(context: RequestContext, request: CheckTextRequest) -> CheckResult:
-    from ...guards.plans.check import check_typed_plan  # it loads networkx, which no other check needs
+    from ...guards.plans.gates import check_typed_plan  # it loads networkx, which no other check needs
 
     check = check_typed_plan(request.text, receipt_checker_for(context), request.actor)
     return CheckResult(

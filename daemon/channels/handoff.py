@@ -5,14 +5,19 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ...guards.human_lock import require_person
-from ...layers.handoff.read import check_handoff, list_handoffs, resume_handoff, show_handoff
+from ...layers.handoff.commands import (
+    DraftSource,
+    check_handoff,
+    list_handoffs,
+    resume_handoff,
+    show_handoff,
+    write_handoff,
+)
 from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResumed, HandoffWritten
 from ...layers.handoff.workflow import with_the_handoff
-from ...layers.handoff.write import DraftSource, write_handoff
+from ..actions import Action, Actions, Folder, Request, RequestContext, Text
 from ..checkers import handoff_project_for
-from ..context import Action, Actions, RequestContext
-from ..hooks.opening import note_launch
-from ..requests import Folder, Request, Text
+from ..hooks.handoff import note_launch
 
 
 class WriteRequest(Request):

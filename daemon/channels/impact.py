@@ -5,10 +5,9 @@ from pydantic import Field
 from ...layers.impact.reply import Impact, TestsToRun, within_budget
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_READ_TARGETS, MAX_REPLY_BYTES
-from ..context import Action, Actions, RequestContext
+from ..actions import Action, Actions, Name, RequestContext
 from ..finding.file_views import ReadRequest
 from ..finding.impact import impact_of_targets, impact_of_work
-from ..requests import Name
 
 
 class ImpactRequest(ReadRequest):

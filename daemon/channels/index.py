@@ -17,11 +17,9 @@ from ...layers.indexing.on_request import (
     sweep_now,
 )
 from ...layers.reply import located
-from ...vaults.conversation_vault import CONVERSATIONS, load_choice
-from ...vaults.index.locations import evict
-from ...vaults.registry import attach, detach, require_no_clash
-from ..context import Action, Actions, RequestContext
-from ..requests import Folder, Name, Request
+from ...vaults.index.reader import evict
+from ...vaults.registry import CONVERSATIONS, attach, detach, load_choice, require_no_clash
+from ..actions import Action, Actions, Folder, Name, Request, RequestContext
 
 
 class IndexRequest(Request):

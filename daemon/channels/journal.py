@@ -1,16 +1,14 @@
 """The actions of the `receipt` channel that verify, recover, list, adopt and purge journals."""
 
-from ...layers.journals import SHORT_NAME, Adopted, JournalList, choose_journal, describe, list_journals
 from ...layers.memory import erase, import_export
-from ...layers.purge import Purged, delete, orphan_paths
-from ...layers.receipts.replies import JournalState
+from ...layers.receipts.verdicts import JournalState
+from ...layers.upkeep.journals import SHORT_NAME, Adopted, JournalList, choose_journal, describe, list_journals
+from ...layers.upkeep.purge import Purged, delete, orphan_paths
 from ...vaults.errors import RefusedError
-from ...vaults.journal.checkouts import users_by_journal
-from ...vaults.journal.location import forget_checkout, note_former, use_folder
+from ...vaults.journal.location import forget_checkout, note_former, use_folder, users_by_journal
 from ...vaults.journal.store import Journal
-from ..context import Action, Actions, RequestContext
+from ..actions import Action, Actions, Name, Request, RequestContext
 from ..memories import load_record_kinds
-from ..requests import Name, Request
 
 
 class AdoptRequest(Request):

@@ -8,16 +8,14 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from ...layers.answers.read import possible_targets
-from ...layers.journals import earlier_journals, stranded_notes
+from ...layers.git.repositories import respell, sole_owner
+from ...layers.git.worktree import git_position, list_worktrees
 from ...layers.learning import rules
 from ...layers.learning.work_book import work_named
-from ...layers.memory import erase, import_export, sharing, validation, write
-from ...layers.memory.at_code import WHOLE_FILE, Lines, other_decisions
-from ...layers.memory.cite import cite
-from ...layers.memory.clean_text import clean_key, clean_text
-from ...layers.memory.days import read_since
-from ...layers.memory.present import check_notes, list_notes
-from ...layers.memory.records import LESSON, MAX_CITATIONS, Citation, Kind, Memory
+from ...layers.memory import erase, import_export, sharing, write
+from ...layers.memory.citations import cite
+from ...layers.memory.present import WHOLE_FILE, Lines, check_notes, list_notes, other_decisions
+from ...layers.memory.records import LESSON, MAX_CITATIONS, Citation, Kind, Memory, read_since
 from ...layers.memory.replies import (
     ConfirmReplies,
     ConfirmReply,
@@ -30,17 +28,16 @@ from ...layers.memory.replies import (
     ShareReply,
 )
 from ...layers.memory.store import bare_id
+from ...layers.memory.texts import clean_key, clean_text
 from ...layers.memory.view import respelt
-from ...layers.repositories import respell, sole_owner
-from ...layers.worktree import git_position, list_worktrees
+from ...layers.upkeep.journals import earlier_journals, stranded_notes
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.index.locations import evict, index_file
+from ...vaults.index.reader import evict, index_file
+from ..actions import Action, Actions, Name, Request, RequestContext, Text
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
-from ..context import Action, Actions, RequestContext
 from ..finding.paths import released_at, resolve_path
 from ..finding.work import books_around, known_work, locate
 from ..memories import load_record_kinds
-from ..requests import Name, Request, Text
 
 _KindInAnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
 
@@ -121,7 +118,7 @@ def remember(context: RequestContext, request: RememberRequest) -> RememberReply
         older = store.named(replaces)
         draft = write.replacement_for(older, draft)
         if older.memory and not request.cites:
-            citations, notes = validation.current_citations(citation_checker, older.memory)
+            citations, notes = write.current_citations(citation_checker, older.memory)
             draft = draft.model_copy(update={"cites": citations})
         if older.memory and not request.kind:
             draft = draft.model_copy(update={"kind": older.memory.kind})
@@ -155,7 +152,7 @@ def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | 
         there, name = _keeper_of(context, written)
         store, visible = there.project.memories.store, visible_files_of(there, there.project.root)
         if (note := store.named(name)).kind != "observation" or request.actor != rules.USER:
-            return validation.confirm(
+            return write.confirm(
                 store,
                 name,
                 request.receipts,

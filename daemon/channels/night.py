@@ -9,16 +9,15 @@ from ...layers.learning.records import Revision
 from ...layers.night.log import update_log
 from ...layers.night.replies import NightReply
 from ...layers.night.run import run_night, undo_night
-from ...layers.text.phrases import counted
+from ...layers.text.display import counted
 from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off, withdraw_consent
+from ..actions import Action, Actions, Folder, Request, RequestContext
 from ..checkers import visible_files_of
-from ..context import Action, Actions, RequestContext
 from ..finding.work import books_at, read_transcripts
-from ..guard_probes import anchor
+from ..health import anchor
 from ..night import check_sentinel, open_worktrees
-from ..requests import Folder, Request
 
 
 class NightRequest(Request):

@@ -1,7 +1,8 @@
 """The `purge` action of the `index` channel: deleting a project's state."""
 
 from ...guards.human_lock import require_person
-from ...layers.purge import (
+from ...layers.seals.manifest import accepted_file
+from ...layers.upkeep.purge import (
     JournalFate,
     Purged,
     delete,
@@ -11,10 +12,8 @@ from ...layers.purge import (
     purge_reply,
     state_paths,
 )
-from ...layers.seals.manifest import accepted_file
 from ...vaults.errors import RefusedError
-from ..context import Action, Actions, RequestContext
-from ..requests import Request
+from ..actions import Action, Actions, Request, RequestContext
 
 
 class PurgeRequest(Request):

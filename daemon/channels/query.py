@@ -3,10 +3,9 @@
 from functools import partial
 
 from ...layers.reply import Reply
-from ...layers.text.phrases import counted
-from ..context import Action, Actions, RequestContext
+from ...layers.text.display import counted
+from ..actions import Action, Actions, QueryRequest, Request, RequestContext
 from ..finding.search import answer_query, warm_index
-from ..requests import QueryRequest, Request
 
 
 class WarmRequest(Request):

@@ -1,7 +1,7 @@
 """The `read` channel: shows some lines, a whole symbol, a memory or a commit, and says why code is as it is."""
 
 from ...layers.reply import Reply
-from ..context import Action, Actions, RequestContext
+from ..actions import Action, Actions, RequestContext
 from ..finding.file_views import ReadRequest, read_targets
 from ..finding.near_misses import LookRequest, look
 

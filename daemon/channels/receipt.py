@@ -2,13 +2,12 @@
 
 from pydantic import Field
 
-from ...layers.receipts.commands import Command, folder_in
-from ...layers.receipts.record import FinishedCommand, record_run
-from ...layers.receipts.replies import ReceiptState, RecordedRun, TreeFingerprint
+from ...layers.receipts.check import FinishedCommand, record_run
+from ...layers.receipts.runs import Command, folder_in
+from ...layers.receipts.verdicts import ReceiptState, RecordedRun, TreeFingerprint
 from ...vaults.errors import RefusedError
+from ..actions import Action, Actions, Name, Request, RequestContext, Text
 from ..checkers import receipt_checker_for
-from ..context import Action, Actions, RequestContext
-from ..requests import Name, Request, Text
 
 
 class CheckRequest(Request):

@@ -7,25 +7,20 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from ...layers.answers.definitions import is_name
-from ...layers.answers.misses import AmbiguousSymbolError, MissError
-from ...layers.answers.nearest import NearestReply, nearest_label
-from ...layers.answers.patterns import Matching, Sought, could_match
+from ...layers.answers.mentions import Matching, Sought, could_match
+from ...layers.answers.names import AmbiguousSymbolError, MissError, NearestReply, is_name, nearest_label
 from ...layers.answers.read import passages, possible_targets
 from ...layers.answers.refs import find_references
 from ...layers.answers.refs_reply import RefsReply, merged, within_budget
 from ...layers.reply import Reply
-from ...layers.text.escapes import one_line
+from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_SHOWN_BYTES
-from ..context import Action, Actions, RequestContext
+from ..actions import Action, Actions, Names, RequestContext, SearchRequest, TextRequest
 from ..finding.file_views import ReadRequest, resolve_target
-from ..finding.gaps import index_busy_files, miss_notes
-from ..finding.paths import open_or_suggest, resolve_path
-from ..finding.seal_gate import SealGate
-from ..finding.search import scope_of, state_notes
+from ..finding.paths import SealGate, open_or_suggest, resolve_path
+from ..finding.search import index_busy_files, miss_notes, scope_of, state_notes
 from ..project import IndexState
-from ..requests import Names, SearchRequest, TextRequest
 
 _NAME_SEPARATOR = re.compile(r"\s*(?:,|\\?\|)\s*")
 _LIKE_A_PATTERN = re.compile(r"\.[*+]|\\[bswd.(]|\[\w-\w|\w\||\A\^")
@@ -161,7 +156,7 @@ def _find(context: RequestContext, request: RefsRequest, name: str, state: Index
         return found if budget is None else within_budget(found, budget - reserve, request.format)
 
     if found.refs and context.project.may_have_memories():
-        from ..finding.cited_memories import memories_of_refs  # a project without memories does not pay for the import
+        from ..finding.memories import memories_of_refs  # a project without memories does not pay for the import
 
         found.memories = memories_of_refs(context, fitted(), request.format)
     return fitted()

@@ -11,19 +11,14 @@ from ...guards.canary import Canary, run_canary
 from ...guards.preflight import GUARDS, run_guard
 from ...layers.learning.past import consent_of
 from ...layers.reply import GuardResult
-from ...layers.report.build import Report, build_report
+from ...layers.report.build import Privacy, Report, build_report, learning_figures, memory_figures, teamwork_figures
 from ...layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork
-from ...layers.report.learning import learning_figures
-from ...layers.report.memories import memory_figures
-from ...layers.report.privacy import Privacy
-from ...layers.report.teamwork import teamwork_figures
 from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
+from ..actions import Action, Actions, Folder, Name, Request, RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for
-from ..context import Action, Actions, RequestContext
 from ..finding.work import shelves_of
-from ..guard_probes import probes_of
-from ..requests import Folder, Name, Request
+from ..health import probes_of
 from .table import CHANNELS, actions_of
 
 

@@ -7,15 +7,13 @@ from pydantic import AfterValidator, Field
 
 from ...layers.handoff.input import MAX_ITEM_CHARS, MAX_RECEIPTS
 from ...layers.reply import PROJECT
-from ...layers.review.brief import add_brief
 from ...layers.review.records import Stance
 from ...layers.review.replies import Progress, ShownReview, shown_review
-from ...layers.review.workflow import ReviewSession, open_review
+from ...layers.review.workflow import ReviewSession, add_brief, open_review
 from ...vaults.limits import MAX_REPLY_BYTES
+from ..actions import Action, Actions, Name, Request, RequestContext, Text
 from ..checkers import receipt_checker_for, worktree_checker_for
-from ..context import Action, Actions, RequestContext
-from ..finding.cited_memories import memories_at
-from ..requests import Name, Request, Text
+from ..finding.memories import memories_at
 
 
 def _named(actor: str) -> str:

@@ -2,15 +2,13 @@
 
 from functools import cache
 
-from ...layers.room.notes import leave_note
 from ...layers.room.replies import HALTED, Cursor, Room, RoomEvents, Said, describe_room, events_since
-from ...layers.room.seats import Seat, live_seats
+from ...layers.room.seats import Seat, leave_note, live_seats
 from ...vaults.errors import RefusedError
 from ...vaults.roots import git_folder_of
 from ...vaults.switches import halt_reason
+from ..actions import Action, Actions, Name, Request, RequestContext, Text
 from ..checkers import worktree_checker_for
-from ..context import Action, Actions, RequestContext
-from ..requests import Name, Request, Text
 
 
 class SayRequest(Request):

@@ -4,8 +4,7 @@ from pydantic import Field
 
 from ...guards.sealing import SealCommand, SealReport, Verb, run_seal_command
 from ...layers.seals.manifest import MAX_SEALED_FILES
-from ..context import Action, Actions, RequestContext
-from ..requests import Name, Request
+from ..actions import Action, Actions, Name, Request, RequestContext
 
 
 class SealRequest(Request):

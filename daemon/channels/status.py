@@ -4,19 +4,26 @@ import os
 
 from pydantic import Field
 
-from ...layers.connections import InstalledAgent, agent_connections
-from ...layers.journals import stranded_notes
 from ...layers.night.log import night_status
 from ...layers.reply import located
-from ...layers.status import Explanation, Status, VitalSigns, explain_file, explain_folder, vault_status
-from ...layers.text.escapes import one_line
+from ...layers.text.display import one_line
+from ...layers.upkeep.journals import stranded_notes
+from ...layers.upkeep.status import (
+    Explanation,
+    InstalledAgent,
+    Status,
+    VitalSigns,
+    agent_connections,
+    explain_file,
+    explain_folder,
+    vault_status,
+)
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
-from ..context import Action, Actions, RequestContext
+from ..actions import Action, Actions, Name, Request, RequestContext
 from ..finding.paths import resolve_path
-from ..mode import project_condition
+from ..health import project_condition
 from ..project import NamedVault
-from ..requests import Name, Request
 
 
 class StatusRequest(Request):

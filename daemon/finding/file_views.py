@@ -8,25 +8,28 @@ from dataclasses import replace
 
 from pydantic import AliasChoices, Field
 
-from ...layers.answers.definitions import UndefinedSymbolError, find_definition, is_name, last_name, likeliest_file
-from ...layers.answers.misses import NoSuchFileError
-from ...layers.answers.nearest import nearest_defined_names
+from ...layers.answers.names import (
+    NoSuchFileError,
+    UndefinedSymbolError,
+    find_definition,
+    is_name,
+    last_name,
+    likeliest_file,
+    nearest_defined_names,
+)
 from ...layers.answers.pointers import CitedMemory
 from ...layers.answers.read import ReadReply, Target, in_context, passages, possible_targets, without_repeats
-from ...layers.history.question_kinds import HISTORY
+from ...layers.history.hints import HISTORY
 from ...layers.parsing.outline import Outline
 from ...layers.reply import located
-from ...layers.retrieval.scope import Scope
+from ...layers.retrieval.corpus import Scope
 from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS
-from ..context import RequestContext
+from ..actions import Name, Names, RequestContext, Text, TextRequest
 from ..project import MEMORY
-from ..requests import Name, Names, Text, TextRequest
-from .gaps import files_by_lines, index_busy_files, miss_notes
-from .paths import VaultPath, complete_path, open_or_suggest, released_at, resolve_path
-from .seal_gate import SealGate
-from .search import index_notes
+from .paths import SealGate, VaultPath, complete_path, open_or_suggest, released_at, resolve_path
+from .search import files_by_lines, index_busy_files, index_notes, miss_notes
 
 
 class ReadRequest(TextRequest):
@@ -69,7 +72,7 @@ def joined(context: RequestContext, gate: SealGate, targets: list[str], read: Ca
         raise errors[0] if len(errors) == 1 else kind("; ".join(dict.fromkeys(map(str, errors))))
     reply.passages = without_repeats(reply.passages)
     if context.project.may_have_memories():
-        from .cited_memories import add_to_passages  # a project without memories does not pay for the import
+        from .memories import add_to_passages  # a project without memories does not pay for the import
 
         add_to_passages(context, reply.passages)
     reply.notes = list(dict.fromkeys(gate.notes + reply.notes))
@@ -122,7 +125,7 @@ def _memories_for_fold(
     """The memories that cite a file, or a folder's files, and the tokens that they leave to the fold."""
     if not context.project.may_have_memories():
         return None, tokens
-    from .cited_memories import fold_with_memories
+    from .memories import fold_with_memories
 
     return fold_with_memories(context, vault, path, tokens)
 
@@ -132,7 +135,7 @@ def read_target(
 ) -> ReadReply:
     """The passages of one target, and the notes on them. With `widen`, a line and column get the lines around them."""
     if request.vault == MEMORY or written.startswith(f"{MEMORY}:"):
-        from .recall import read_memory  # few reads need it
+        from .memories import read_memory  # few reads need it
 
         return ReadReply(passages=[read_memory(context, written)], notes=[], errors=[])
     if written.startswith("work:w"):

@@ -23,16 +23,15 @@ from ...layers.impact.reply import Caller, Impact
 from ...layers.impact.tests import TestPicker
 from ...layers.indexing.roles import likely_role
 from ...layers.reply import PROJECT
-from ...layers.retrieval.scope import Scope
-from ...layers.text.phrases import counted, listed
+from ...layers.retrieval.corpus import Scope
+from ...layers.text.display import counted, listed
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import Role
 from ...vaults.limits import MAX_IMPACT_FILES
+from ..actions import RequestContext
 from ..checkers import receipt_checker_for
-from ..context import RequestContext
 from .file_views import ReadRequest, resolve_target
-from .paths import open_or_suggest
-from .seal_gate import SealGate
+from .paths import SealGate, open_or_suggest
 from .search import state_notes
 
 _MOST_CALLERS = 200

@@ -12,30 +12,29 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import apsw
 
-from ...layers.answers.offers import Candidate, Offer, Seat
+from ...layers.answers.pointers import Candidate, Offer, Seat
 from ...layers.answers.query import CodeQuery
 from ...layers.answers.read import Passage, possible_targets
+from ...layers.git.worktree import list_worktrees
 from ...layers.history.commit_index import update_commits
 from ...layers.history.conversation_index import read_message, shown_messages, update_conversations
-from ...layers.history.matching import Match, rank_messages
-from ...layers.history.present import KEY_CHARS, FoundMessage, message_quote
+from ...layers.history.hints import HISTORY, Asks
+from ...layers.history.messages import KEY_CHARS, FoundMessage, Match, message_quote, rank_messages
 from ...layers.history.privacy import CommitGate
-from ...layers.history.question_kinds import HISTORY, Asks
 from ...layers.history.show import read_commit, shown_commits
+from ...layers.retrieval.corpus import Scope
 from ...layers.retrieval.question import Question, read_question
-from ...layers.retrieval.scope import Scope
-from ...layers.text.phrases import counted
-from ...layers.tiers import strictest_shown
-from ...layers.worktree import list_worktrees
-from ...vaults.conversation_vault import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
+from ...layers.text.display import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
 from ...vaults.index.reader import DAMAGE_ERRORS
 from ...vaults.journal.forgotten import Forgotten, forgotten_in
 from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
+from ...vaults.registry import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
 from ...vaults.state import index_folder, locked
+from ...vaults.tiers import strictest_shown
+from ..actions import RequestContext
 from ..checkers import visible_files_of
-from ..context import RequestContext
 
 if TYPE_CHECKING:
     from ...layers.memory.erase import TextFinder

@@ -10,30 +10,33 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Literal, TypeVar
 
-from ...layers.answers.definitions import dotted, find_definition, is_name
-from ...layers.answers.misses import (
+from ...layers.answers.names import (
     MOST_CHOICES,
     AmbiguousSymbolError,
     MissError,
+    NearestReply,
     NoSuchFileError,
     NoSuchLinesError,
     NotInFileError,
     UndefinedSymbolError,
+    dotted,
+    find_definition,
+    is_name,
+    likeness,
+    nearest_defined_names,
+    nearest_label,
+    nearest_paths,
 )
-from ...layers.answers.nearest import NearestReply, likeness, nearest_defined_names, nearest_label, nearest_paths
 from ...layers.answers.read import ReadReply, listed_targets, passages, possible_targets
-from ...layers.renames import renamed_to
+from ...layers.git.repositories import renamed_to
 from ...layers.reply import Reply, located
-from ...layers.retrieval.corpus import Corpus
-from ...layers.retrieval.scope import Scope
-from ...layers.text.escapes import one_line
+from ...layers.retrieval.corpus import Corpus, Scope
+from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS, MAX_REPLY_BYTES
-from ..context import RequestContext
-from ..requests import Text, TextRequest
+from ..actions import RequestContext, Text, TextRequest
 from .file_views import FoldRequest, ReadRequest, fold_path, joined, read_target, resolve_target
-from .paths import open_or_suggest, resolve_path
-from .seal_gate import SealGate
+from .paths import SealGate, open_or_suggest, resolve_path
 
 _Shown = TypeVar("_Shown")
 

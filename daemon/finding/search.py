@@ -3,32 +3,114 @@
 A topic or a name with a good answer in the files never opens an index of messages, nor imports its code.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
-from ...layers.answers.compose import Frame, compose
-from ...layers.answers.definitions import is_name
-from ...layers.answers.offers import Offer
-from ...layers.answers.pointers import Answer
+from ...layers.answers.budget import Frame, compose
+from ...layers.answers.names import is_name
+from ...layers.answers.pointers import Answer, Offer
 from ...layers.answers.query import CodeQuery, Findings, find_code
-from ...layers.history.question_kinds import HISTORY, Asks, what_is_asked
+from ...layers.history.hints import HISTORY, Asks, what_is_asked
+from ...layers.perimeter.admitted import Admitted, Skipped, is_source, read_admitted
 from ...layers.reply import located
-from ...layers.retrieval.corpus import Corpus
+from ...layers.retrieval.corpus import Corpus, File, Scope, Source
 from ...layers.retrieval.question import read_question
-from ...layers.retrieval.scope import Scope
-from ...layers.text.phrases import counted
-from ...layers.tiers import strictest_shown
-from ...vaults.conversation_vault import CONVERSATIONS, is_attached
+from ...layers.text.decoding import decode
+from ...layers.text.display import counted, one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import Coverage
+from ...vaults.index.reader import FileFacts
 from ...vaults.limits import MAX_POINTERS, MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from ...vaults.registry import CONVERSATIONS, is_attached
 from ...vaults.switches import conversation_is_off
-from ..context import RequestContext
-from ..project import MEMORY, IndexState
-from ..requests import QueryRequest, SearchRequest
-from .gaps import index_busy_files, miss_notes
-from .paths import resolve_globs
-from .seal_gate import SealGate
+from ...vaults.tiers import is_shown, strictest_shown
+from ..actions import QueryRequest, RequestContext, SearchRequest
+from ..project import MEMORY, IndexState, NamedVault
+from .paths import SealGate, resolve_globs
+
+# What an index lacks that a miss may be due to: files that were skipped, have no outline, or keep changing.
+
+_MOST_NAMED = 3
+_LONGEST_PATH = 60
+_LONGEST_REASON = 40
+_FACTS: WeakKeyDictionary[Source, tuple[object, list[FileFacts]]] = WeakKeyDictionary()
+"""For each loaded index, its state and the files that had no outline then. Finding them reads a whole table."""
+
+
+def miss_notes(context: RequestContext, corpus: Corpus, scope: Scope, *, with_busy: bool = True) -> list[str]:
+    """Names the files in scope that could hold an answer and were not searched, source code first."""
+    in_paths = scope.path_filter()
+    found = []
+    for member, source in _members_in_scope(context, corpus, scope):
+        stored = (Skipped.from_stored(each.path, each.skipped) for each in _without_outline(source) if each.skipped)
+        skipped = [*member.vault.oversized.values(), *stored]
+        reasons = {each.path: each.short_reason for each in skipped if each.cause.hides_text}
+        if with_busy:
+            busy = member.refresher.busy.held() - reasons.keys()
+            shown = scope.files(corpus) if busy else ()
+            busy = {path for path in busy if path in source.files and shown[source.files[path].number]}
+            reasons |= dict.fromkeys(busy, "its latest changes")
+        for path, reason in reasons.items():
+            is_visible = is_shown(member.vault.perimeter.tier_by_name(path), private=scope.private)
+            if is_visible and not path.startswith(source.shadowed) and (in_paths is None or in_paths(path)):
+                found.append((not is_source(path), located(member.name, path), reason))
+    if not found:
+        return []
+    named = [f"{_ending(path)} ({reason[:_LONGEST_REASON]})" for _, path, reason in sorted(found)[:_MOST_NAMED]]
+    if len(found) > len(named):
+        named.append(f"{counted(len(found) - len(named), 'other')} that status --skipped names")
+    return [one_line(f"not searched: {', '.join(named)}")]
+
+
+def files_by_lines(corpus: Corpus, scope: Scope) -> list[File]:
+    """The files in scope that are indexed by lines alone, since parsing them failed."""
+    shown = scope.files(corpus)
+    files = (source.files[each.path] for source in corpus.sources for each in _without_outline(source) if each.problem)
+    return [file for file in files if shown[file.number]]
+
+
+def index_busy_files(context: RequestContext, could_match: Callable[[str], bool]) -> set[tuple[str, str]]:
+    """Indexes the held-back files whose present text passes the test. Returns the others, each as its vault and path.
+
+    Reading a file takes a thousandth of the time of indexing it, so only a question about it pays for that.
+    """
+    others = set()
+    for member in context.project.members():
+        refresher = member.refresher
+        for admitted in member.vault.perimeter.admit_all(refresher.busy.held()):
+            text = None
+            if isinstance(admitted, Admitted):
+                with suppress(OSError):
+                    text = decode(read_admitted(member.vault.root, admitted)) or ""
+            if text is None or could_match(text):
+                refresher.reindex([admitted.path])
+            else:
+                others.add((member.name, admitted.path))
+    return others
+
+
+def _members_in_scope(context: RequestContext, corpus: Corpus, scope: Scope) -> Iterator[tuple[NamedVault, Source]]:
+    sources = {source.name: source for source in corpus.sources}
+    for member in context.project.members():
+        is_wanted = member.name in (scope.vaults or sources) and (scope.dreams or not member.dream)
+        if is_wanted and member.name in sources:
+            yield member, sources[member.name]
+
+
+def _without_outline(source: Source) -> list[FileFacts]:
+    if source not in _FACTS or _FACTS[source][0] != source.state:
+        _FACTS[source] = source.state, source.reader.without_outline()
+    return _FACTS[source][1]
+
+
+def _ending(path: str) -> str:
+    return path if len(path) <= _LONGEST_PATH else f"…{path[-_LONGEST_PATH:]}"
+
+
+# Answers a query: searches the index, checks what it found against the disk, and has one answer composed.
 
 _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
@@ -132,7 +214,7 @@ def _offers(
     """
     offers = []
     if (not request.vaults or MEMORY in request.vaults) and context.project.may_have_memories():
-        from .recall import offer_memories
+        from .memories import offer_memories
 
         offers.append(offer_memories(context, query, code, frame, request.conversation))
         if vaults and not (request.vaults or request.paths):  # a hook has no `vaults`, and tells of past work itself

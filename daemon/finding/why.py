@@ -4,30 +4,28 @@ from itertools import zip_longest
 from typing import Any
 
 from ...layers.answers.read import Target, passages
+from ...layers.git.repositories import is_outside, respell
 from ...layers.handoff.rejected import Code, rejected_for
 from ...layers.history.privacy import CommitGate
 from ...layers.history.why import Why, add_commits, shaping_commits
+from ...layers.indexing.visible_files import VisibleFiles
 from ...layers.learning.past import consent_of
 from ...layers.learning.records import Work
 from ...layers.learning.work import rests_on_private
-from ...layers.learning.work_words import as_listed
+from ...layers.learning.work_book import as_listed
 from ...layers.learning.writings import writings_on
-from ...layers.memory.at_code import WHOLE_FILE
+from ...layers.memory.present import WHOLE_FILE
 from ...layers.perimeter.release import Released
 from ...layers.reply import PROJECT, Format, located
-from ...layers.repositories import is_outside, respell
 from ...layers.text.decoding import split_lines
-from ...layers.text.escapes import one_line
-from ...layers.text.phrases import clip_to_bytes
-from ...layers.visible_files import VisibleFiles
+from ...layers.text.display import clip_to_bytes, one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_REPLY_BYTES
+from ..actions import RequestContext
 from ..checkers import visible_files_of
-from ..context import RequestContext
-from .cited_memories import memories_at
 from .file_views import ReadRequest, resolve_target
-from .paths import open_or_suggest
-from .seal_gate import SealGate
+from .memories import memories_at
+from .paths import SealGate, open_or_suggest
 from .work import known_work, with_commits
 
 _MEMORY_BYTES = 700

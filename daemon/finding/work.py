@@ -7,32 +7,30 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...layers.answers.definitions import find_definition
-from ...layers.answers.offers import Candidate, Offer, Seat
-from ...layers.answers.pointers import Pointer
+from ...layers.answers.names import find_definition
+from ...layers.answers.pointers import Candidate, Offer, Pointer, Seat
 from ...layers.answers.query import Findings
 from ...layers.answers.read import Passage
-from ...layers.history.present import FoundMessage, message_passage, message_quote
+from ...layers.git.repositories import is_outside, respell
+from ...layers.history.messages import FoundMessage, message_passage, message_quote
 from ...layers.learning.book import Known
 from ...layers.learning.keeper import Books, Keeper, paths_of, work_within
 from ...layers.learning.past import Consent, LearnReply, consent_of, learn_from_past, lend_consent, sum_up
 from ...layers.learning.records import Work
 from ...layers.learning.telling import Shelf
 from ...layers.learning.work import carrying_commits, merged, rests_on_private, work_id
-from ...layers.learning.work_book import Resembling, is_private, work_named
-from ...layers.learning.work_words import WORK, as_message
+from ...layers.learning.work_book import WORK, Resembling, as_message, is_private, work_named
 from ...layers.night.log import update_log
 from ...layers.reply import PROJECT
-from ...layers.repositories import is_outside, respell
+from ...layers.retrieval.corpus import Scope
 from ...layers.retrieval.question import Question
-from ...layers.retrieval.scope import Scope
 from ...layers.transcripts.sources import checkouts_with_transcripts
 from ...layers.transcripts.taint import PrivateFiles
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.location import checkout_of
 from ...vaults.switches import hooks_are_off
+from ..actions import RequestContext
 from ..checkers import visible_files_of
-from ..context import RequestContext
 
 _MOST_RECALLED = 2
 _TO_UNSEAT_GOOD_CODE = 0.5

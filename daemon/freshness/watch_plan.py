@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...layers.perimeter.admission import Perimeter, Scan
 from ...layers.perimeter.file_list import exclude_files, folders_above
-from ...layers.skip_causes import SkipCause
 from ...vaults.git import run_git
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_WATCHED_BARE_FOLDERS
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 

@@ -6,13 +6,96 @@ import stat
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
+
+from watchfiles._rust_notify import RustNotify
 
 from ...vaults.roots import file_stamp
 from ...vaults.state import network_file_system
-from .file_events import EventQueue, LostTrackError, polling_is_forced
-from .stamps import Stamps
 from .watch_plan import WatchPlan, rules_outside
+
+# The system's file events. This is the only module that knows watchfiles.
+#
+# It uses a private class, because `watchfiles.watch` can only block and a query must not. For that reason
+# pyproject.toml gives watchfiles an upper bound.
+
+
+class LostTrackError(Exception):
+    """Events may be missing."""
+
+
+class EventQueue:
+    """Collects the paths that change in some folders. Raises OSError if the system will not watch them."""
+
+    def __init__(self, folders: list[str], *, recursive: bool) -> None:
+        try:
+            self._notify = RustNotify(
+                folders,
+                debug=False,
+                force_polling=False,
+                poll_delay_ms=0,
+                recursive=recursive,
+                ignore_permission_denied=False,  # True would hide every error, the watch limit among them
+            )
+        except (RuntimeError, UnicodeError) as error:
+            raise OSError(str(error)) from error
+
+    def take(self, wait_ms: int) -> set[str]:
+        """The absolute paths that changed since the last call. An event that arrives meanwhile can be dropped."""
+        try:
+            events = self._notify.watch(debounce_ms=0, step_ms=wait_ms, timeout_ms=1, stop_event=None)
+        except (OSError, RuntimeError) as error:
+            raise LostTrackError from error
+        if isinstance(events, str):  # the word "timeout"
+            return set()
+        return {path for _, path in events}
+
+    def close(self) -> None:
+        """Ends the watch."""
+        self._notify.close()
+
+
+def polling_is_forced() -> bool:
+    """Whether the user has told watchfiles not to rely on events."""
+    return os.environ.get("WATCHFILES_FORCE_POLLING", "false").lower() not in ("", "false", "disable", "disabled")
+
+
+# Notices changes that the system sends no event for, by looking at the disk.
+
+_TICK_NS = 30_000_000
+"""A second change within one tick of the file system's clock could leave a stamp as it is."""
+_UNKNOWN = object()
+
+
+class Stamps:
+    """Some files or folders, each with its stamp as it was at the last look."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, object] = {}
+
+    def follow(self, paths: Iterable[str]) -> None:
+        """Sets the absolute paths to look at. A new one counts as changed, since nobody saw it before."""
+        self._seen = {path: self._seen.get(path, _UNKNOWN) for path in paths}
+
+    def take_changed(self) -> list[str]:
+        """The paths that have changed since the last call."""
+        changed, now = [], time.time_ns()
+        for path, before in self._seen.items():
+            try:
+                status = os.lstat(path)
+            except OSError:
+                stamp, is_settled = None, True
+            else:
+                stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+                is_settled = abs(now - status.st_ctime_ns) > _TICK_NS
+            if stamp != before:
+                changed.append(path)
+                self._seen[path] = stamp if is_settled else _UNKNOWN
+        return changed
+
+
+# Watches a vault's folders for saved files. An event is only a hint to look at the disk.
 
 _MOST_PATHS = 100
 _RULE_FILES = (".gitignore", ".git", ".gitmodules", "pyvenv.cfg", "ridgeline.toml")

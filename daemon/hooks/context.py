@@ -6,25 +6,40 @@ from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
 from ...layers.answers.pointers import Answer, Pointer
-from ...layers.conversations.salience import Salience, prompt_is_driver, weigh
-from ...layers.conversations.store import LiveConversation, SavedConversation
 from ...layers.reply import located
-from ...layers.shell import read_pipeline
+from ...layers.shell.lines import read_pipeline
+from ...layers.text.display import one_line
 from ...layers.text.tokens import count_tokens
-from ...layers.transcripts.recent import codex_plan
+from ...layers.transcripts.sources import codex_plan
 from ...layers.transcripts.user_words import takes_over
 from ...vaults.limits import MAX_REPLY_BYTES
 from ...vaults.roots import git_folder_of, holds_home, same_place_in_worktrees
-from ..context import RequestContext
-from ..finding.cited_memories import reminder_at
+from ..actions import QueryRequest, RequestContext
+from ..conversations import LiveConversation, Salience, SavedConversation, prompt_is_driver, weigh
+from ..finding.memories import reminder_at
 from ..finding.search import answer_query, spans_of, warm_index
-from ..requests import QueryRequest
+from ..plan_warnings import new_plan_warnings
 from .event import HookEvent
-from .files import touched_files
-from .plans import plan_notice
-from .reminders import reminder_for
-from .ridges import note_known_files, ridge_beside, ridges_instead
-from .work import work_for
+from .files import note_known_files, reminder_for, ridge_beside, ridges_instead, touched_files
+from .learning import work_for
+
+# Passes on to an agent the warnings about its plan: names that it treats as existing, and that the index lacks.
+
+_PLAN_LEAD = "Ridgeline checked the plan against its index; look these up before you rely on them:"
+
+
+def plan_notice(context: RequestContext, event: HookEvent, live: LiveConversation, plan: str) -> str:
+    """The warnings that the conversation has not had. Those of a plan that ends a turn wait for the next event."""
+    if plan:
+        live.plan_warnings += new_plan_warnings(context, plan, live.names_looked_up)
+    takes_context = event.takes_context and event.kind not in ("stop", "compact")
+    if not live.plan_warnings or not takes_context or time.monotonic() > event.deadline:
+        return ""
+    warnings, live.plan_warnings = live.plan_warnings, []
+    return "\n".join([_PLAN_LEAD, *map(one_line, warnings)])
+
+
+# What an agent is told, and what is noted, when a hook sees a prompt or a tool call.
 
 _LEAD = "Ridgeline's index has these lines for the prompt (quoted from the project):"
 _UNSURE_LEAD = "Ridgeline's index has no clear match for the prompt. These fit about as well, and `read` takes several:"

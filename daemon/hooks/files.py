@@ -1,18 +1,30 @@
-"""The files that a tool call reads or edits, and which of their lines."""
+"""What hooks add to a read or an edit of a file: the memories that cite its lines, or a long file's ridge."""
 
 import os
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from ...guards.tool_calls.edited_lines import edited_lines, undoing_edits
-from ...guards.tool_calls.edits import Edit, edits_of
+from ...guards.tool_calls.edits import Edit, edited_lines, edits_of, undoing_edits
+from ...layers.learning.telling import in_instructions
 from ...layers.perimeter.admission import Admitted
-from ...layers.printed_lines import printings
+from ...layers.ridges.reply import FoldReply
+from ...layers.shell.lines import only_prints, printings
 from ...layers.text.decoding import decode
-from ...layers.tiers import is_shown
+from ...layers.text.display import one_line
+from ...layers.transcripts.sources import claude_tried_to_edit
+from ...vaults.errors import RidgelineError
 from ...vaults.home import real_path
-from ..context import RequestContext
+from ...vaults.tiers import is_shown
+from ..actions import RequestContext
+from ..checkers import visible_files_of
+from ..conversations import LiveConversation
+from ..finding.file_views import FoldRequest, fold_path
+from ..finding.memories import reminder_at
 from .event import HookEvent
+
+# The files that a tool call reads or edits, and which of their lines.
 
 _MAX_FILES = 20
 _MAX_FILE_BYTES = 5_000_000
@@ -75,3 +87,136 @@ def _text_of(context: RequestContext, path: str) -> str:
     with suppress(OSError), (context.project.root / path).open("rb") as file:
         return (decode(file.read(_MAX_FILE_BYTES)) or "").replace("\r\n", "\n")
     return ""
+
+
+# Adds the memories that cite the lines which a tool call reads or changes, each once in a conversation.
+
+_MAX_CALLS_AHEAD = 50
+
+
+def reminder_for(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
+    """The memories to add now. A call brings them once, though it has two events.
+
+    They are looked up before the call, while an edit's old lines are still there, and are held until its end for a
+    client that takes no context sooner. If that was missed, they are looked up afterwards.
+    """
+    spans = [(file.path, first, last) for file in files for first, last in file.spans]
+    call = event.call or str(hash(repr((event.subagent, event.paths, event.command, event.first_line, event.edit))))
+    shown = live.saved.memories.get(event.subagent, [])
+    ahead = live.memories_ahead.pop(call, None)
+    if event.kind == "after" and ahead and set(shown).isdisjoint(ahead[1]):
+        text, ids = ahead
+    elif spans:
+        text, ids = reminder_at(context, spans, [*shown, *_known_already(context, event, files)])
+    else:
+        return ""
+    if not event.takes_context:
+        _hold(live, call, text, ids)
+        return ""
+    if time.monotonic() > event.deadline:
+        return ""
+    if event.kind == "before":
+        _hold(live, call, "", [])
+    if ids:
+        live.saved.memories[event.subagent] = [*shown, *ids]
+    return text
+
+
+def _known_already(context: RequestContext, event: HookEvent, files: list[TouchedFile]) -> list[str]:
+    """The memories of these files that the agent has from its instruction files."""
+    with suppress(RidgelineError, OSError):  # such as a broken journal, which `status` reports
+        if store := context.project.may_have_memories() and context.project.memories.synced():
+            visible = visible_files_of(context, context.project.root)
+            return in_instructions(store, visible, event.actor, [file.path for file in files])
+    return []
+
+
+def _hold(live: LiveConversation, call: str, text: str, ids: list[str]) -> None:
+    """Keeps what the call's end should add. A call that is refused has no end, so the oldest are dropped."""
+    live.memories_ahead[call] = text, ids
+    if len(live.memories_ahead) > _MAX_CALLS_AHEAD:
+        del live.memories_ahead[next(iter(live.memories_ahead))]
+
+
+# Gives a long file's ridge in place of its first whole read, or beside a read that the client has cut short.
+
+_LONG_FILE_LINES = 300
+_REPLACING_TOKENS, _OFFER_TOKENS = 1000, 300
+_MAX_RIDGES = 4
+_LEAST_SAVING = 2
+"""A ridge replaces a read only if the file is at least this many times its size."""
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "THINKING_HANDOFF.md")
+
+
+def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
+    """The answer to give in place of the call; empty if it should go ahead."""
+    if event.tool == "shell" and not only_prints(event.command):
+        return ""
+    unread = [file for file in _long_and_unread(event, live, files) if not _is_needed_whole(context, event, file)]
+    chosen = unread[:_MAX_RIDGES]
+    ridges = []
+    for file in chosen:
+        folded = _fold(context, file, _REPLACING_TOKENS // len(chosen))
+        if folded and folded.tokens * _LEAST_SAVING <= folded.source_tokens:
+            ridges.append(_described(file, folded))
+    if not ridges or time.monotonic() > event.deadline:
+        return ""
+    live.saved.note_read(event.subagent, [file.path for file in unread])
+    lead = (
+        "Ridgeline answered with an outline, and this call did not run. Read the lines that you need by range, or "
+        "repeat the same call, which will then go through."
+    )
+    return "\n".join([lead, *ridges])
+
+
+def ridge_beside(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
+    """The ridge of a file that the client did not show in full. Beside a complete read it would only add tokens.
+
+    The daemon's first ridge can outlast a hook, and then comes with the next tool call.
+    """
+    for file in _long_and_unread(event, live, files) if event.cut_short else []:
+        if folded := _fold(context, file, _OFFER_TOKENS):
+            live.ridges_due[event.subagent] = f"A read was too long to be shown in full. {_described(file, folded)}"
+            break
+    return live.ridges_due.pop(event.subagent, "") if time.monotonic() <= event.deadline else ""
+
+
+def note_known_files(event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> None:
+    """Lets later reads through, of long files that the agent edits or has now had whole."""
+    known = [file for file in files if event.tool == "edit" or (file.read_whole and event.kind == "after")]
+    live.saved.note_read(event.subagent, [file.path for file in known])
+
+
+def _long_and_unread(event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> list[TouchedFile]:
+    long_files = [file for file in files if file.read_whole and file.line_count >= _LONG_FILE_LINES]
+    return [file for file in long_files if not live.saved.has_read(event.subagent, file.path)]
+
+
+def _is_needed_whole(context: RequestContext, event: HookEvent, file: TouchedFile) -> bool:
+    """Instructions are meant to be read in full, and Claude Code may demand a read before it edits."""
+    if Path(file.path).name in _INSTRUCTION_FILES:
+        return True
+    transcript = event.transcript
+    if transcript is None or event.tool != "read":
+        return False
+    if event.subagent:
+        transcript = transcript.parent / transcript.stem / "subagents" / f"agent-{event.subagent}.jsonl"
+    return claude_tried_to_edit(transcript, context.project.root / file.path)
+
+
+def _fold(context: RequestContext, file: TouchedFile, tokens: int) -> FoldReply | None:
+    """The file's ridge; None if it may not be shown, or names nothing to read by."""
+    try:
+        request = FoldRequest.model_construct(root=context.project.root, path=file.path, tokens=tokens)
+        folded = fold_path(context, request)
+    except RidgelineError:
+        return None
+    return folded if folded.symbols else None
+
+
+def _described(file: TouchedFile, folded: FoldReply) -> str:
+    part = min(folded.symbols, key=lambda each: each.end - each.start > _LONG_FILE_LINES // 3)
+    return (
+        f"{one_line(file.path)} has {file.line_count:,} lines. Ridgeline's read returns one part of it, such as "
+        f"{one_line(f'{file.path}#{part.qualified}')}. Its ridge:\n{folded.text}"
+    )

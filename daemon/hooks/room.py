@@ -7,14 +7,13 @@ from functools import cache
 
 from ...layers.perimeter.safe_lines import untrusted_line
 from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
-from ...layers.room.notes import unheard_notes
-from ...layers.room.seats import Seat, agent_process, live_seats, process_space, seated
-from ...layers.text.phrases import clip_to_bytes
+from ...layers.room.seats import Seat, agent_process, live_seats, process_space, seated, unheard_notes
+from ...layers.text.display import clip_to_bytes
 from ...layers.transcripts.user_words import sets_a_task, takes_over, title_of
 from ...vaults.errors import RidgelineError
 from ...vaults.roots import git_folder_of
+from ..actions import RequestContext
 from ..checkers import worktree_checker_for
-from ..context import RequestContext
 from .event import HookEvent
 from .files import touched_files
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...layers.reply import Reply
-from ...layers.text.escapes import one_line
-from ...layers.text.phrases import counted
+from ...layers.text.display import counted, one_line
 from ..preflight import GUARDS, result_label
 from .fixtures import PAIRS, FixturePair, ScratchProject
 

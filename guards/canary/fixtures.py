@@ -12,10 +12,10 @@ from ...layers.perimeter import release
 from ...layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ...layers.receipts import verdicts
 from ...layers.seals.manifest import MANIFEST, Manifest, digest_of, read_seals
-from ...layers.tiers import Tier, is_shown
-from ...layers.vitals import Condition, Readings
+from ...layers.upkeep.vitals import Condition, Readings
 from ...vaults.journal.store import Journal, Tombstone
 from ...vaults.settings import GuardSettings, Settings, TierSettings
+from ...vaults.tiers import Tier, is_shown
 from .. import isolation, preflight, verdict
 from ..edit.check import check_content
 from ..loop_ceiling import MAX_PHASES, MAX_PLANS

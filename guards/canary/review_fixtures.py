@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from ...layers.git.worktree import worktree_key
 from ...layers.handoff.records import Claim
 from ...layers.impact.reply import Impact
+from ...layers.indexing.visible_files import VisibleFiles
 from ...layers.indexing.workers import Workers
 from ...layers.perimeter.admission import Perimeter
 from ...layers.receipts.check import ReceiptChecker
 from ...layers.receipts.verdicts import ReceiptResult
-from ...layers.review.debate import Review, Standing
-from ...layers.review.judging import FrozenTree
+from ...layers.review.debate import FrozenTree, Review, Standing
 from ...layers.review.records import Answer, OpenedReview, Stance, Submission
 from ...layers.review.replies import shown_review
-from ...layers.visible_files import VisibleFiles
-from ...layers.worktree import worktree_key
 from ...vaults.journal.store import Entry, Journal
 from ...vaults.settings import Settings
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from ...layers.perimeter.safe_lines import INJECTION_FLAG
 from ...layers.room.collisions import collision_with
-from ...layers.room.notes import leave_note, unheard_notes
-from ...layers.room.seats import Seat
+from ...layers.room.seats import Seat, leave_note, unheard_notes
 from ...vaults.journal.store import Journal
 
 _TOTAL, _TAX = "cart.py#total", "cart.py#tax"

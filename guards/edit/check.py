@@ -1,18 +1,57 @@
 """The edit check: refuses what an edit adds, never what the file already had."""
 
+import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...layers.parsing.languages import language_of
+from ...layers.redaction.secret_values import MARK
 from ...layers.seals.manifest import MANIFEST, Seals, digest_of
 from ...layers.text.decoding import decode
 from ...vaults.limits import MAX_FILE_BYTES
 from ..config_integrity import configures_tests, is_new_configuration
-from .marks import restored_marks
 
 if TYPE_CHECKING:
     from .source import Occurrence, ParsedSource
+
+# Finds where an edit writes our own `REDACTED` back into a file, in place of the value that it stood for.
+
+_AROUND_CHARS = 48
+_AS_A_VALUE = re.compile(rf"""["'=:] ?{MARK}\b""")
+"""If a secret is gone, the mark as any value is taken for it: its name may have changed in the same edit."""
+
+
+def restored_marks(before: str, after: str) -> list[int]:
+    """The lines of `after` that have the mark where `before` has a secret. Other uses of the word pass."""
+    if MARK not in after:
+        return []
+    from ...layers.redaction.redact import redact_source  # few edits need it
+
+    known = Counter(line.strip() for line in before.split("\n") if MARK in line)
+    hidden = Counter(_places(redact_source(before))) - Counter(_places(before))
+    kept = Counter(_places(redact_source(after))) - Counter(_places(after))
+    lost = hidden - kept
+    found = []
+    for number, line in enumerate(after.split("\n"), 1):
+        if known[line.strip()]:
+            known[line.strip()] -= 1
+        elif any(place in hidden or (lost and _AS_A_VALUE.search(line)) for place in _places(line)):
+            found.append(number)
+    return found
+
+
+def _places(text: str) -> list[str]:
+    """For each mark, the last word before it on its line, which survives a change of quotes or layout."""
+    places = []
+    for mark in re.finditer(MARK, text):
+        lead = text[max(mark.start() - _AROUND_CHARS, 0) : mark.start()].rpartition("\n")[2]
+        places.append("".join(re.findall(r"[^\W_]+", lead)[-1:]).lower())
+    return places
+
+
+# The edit check: refuses what an edit adds, never what the file already had.
 
 Rule = Literal["syntax", "stub", "dangerous-call", "gutted-test", "banned-word", "redacted", "sealed", "unchecked"]
 
@@ -67,8 +106,8 @@ def _check_source(path: str, old: bytes, new: bytes, banned: Sequence[str]) -> l
 
 def check_words(path: str, data: bytes, banned: Sequence[str]) -> list[Finding]:
     """Finds every banned word in a file, old or new."""
+    from .refused_code import may_hold
     from .source import ParsedSource
-    from .words import may_hold
 
     if (language := language_of(path)) is None or (text := decode(data)) is None or not may_hold(text, banned):
         return []
@@ -97,11 +136,9 @@ def check_seal(seals: Seals, path: str, new: bytes | None) -> list[Finding]:
 
 def _check_code(language: str, path: str, before: str, after: str, banned: Sequence[str]) -> list[Finding]:
     # A hook that sees an edit to prose loads no parser.
-    from .assertions import gutted_tests
-    from .calls import added_calls
-    from .source import ParsedSource
-    from .stubs import added_stubs
-    from .syntax import added_syntax_error
+    from .refused_code import added_calls
+    from .source import ParsedSource, added_syntax_error
+    from .unfinished import added_stubs, gutted_tests
 
     old, new = ParsedSource(language, path, before), ParsedSource(language, path, after)
     if error := added_syntax_error(old, new):  # the tree cannot be trusted for the rest
@@ -119,7 +156,7 @@ def _check_code(language: str, path: str, before: str, after: str, banned: Seque
 def _banned_words(old: "ParsedSource", new: "ParsedSource", banned: Sequence[str]) -> list[Finding]:
     if not banned:
         return []
-    from .words import added_words
+    from .refused_code import added_words
 
     return _as_findings(new.path, "banned-word", added_words(old, new, banned))
 

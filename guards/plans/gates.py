@@ -3,15 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import NamedTuple
 
 import networkx as nx
 
-from ...layers.receipts.check import parse_receipt
+from ...layers.receipts.check import ReceiptChecker, parse_receipt
 from ...layers.receipts.verdicts import ReceiptResult
-from .typed import Task, TypedPlan
+from ...layers.redaction.redact import redact
+from ...layers.report.plan_records import CheckedPlan
+from ...layers.text.display import counted, listed
+from ...vaults.errors import RefusedError
+from ..loop_ceiling import MAX_PHASES, phases_problem
+from .typed import Task, TypedPlan, read_typed_plan
 
 _NEARLY_THE_SAME = 0.8
 
@@ -158,3 +164,35 @@ def _spelling(written: str) -> str:
     if receipt.kind in ("file", "symbol", "text"):
         receipt = receipt._replace(subject=receipt.subject.removeprefix("./"))
     return str(receipt)
+
+
+# Checks a typed plan against G5's ceiling and the gates, and records how it came out.
+
+
+class TypedPlanCheck(NamedTuple):
+    """What the gates made of a typed plan. It passes if there is no breach."""
+
+    breaches: list[Breach]
+    reason: str
+    phases: int
+    notes: list[str]
+
+
+def check_typed_plan(text: str, checker: ReceiptChecker, actor: str) -> TypedPlanCheck:
+    """Runs every gate. Tasks that run in parallel count as one phase."""
+    plan = read_typed_plan(text)
+    stages = plan.stages()
+    phases = max(stages.values())
+    gates = PlanGates(plan, lambda receipt: checker.check("for", receipt))
+    breaches = [breach._replace(reason=redact(breach.reason)) for breach in gates.breaches()]
+    if problem := phases_problem(phases):
+        first_too_many = next(name for name, stage in stages.items() if stage > MAX_PHASES)
+        breaches.append(Breach(Rule.CEILING, first_too_many, problem))
+    notes = [redact(note) for note in gates.notes]
+    if unknown := plan.unknown_fields():
+        notes.append(f"no gate reads these fields: {listed(unknown, ', ')}")
+    with suppress(RefusedError, OSError):  # checking works where nothing can be written
+        checker.journal.append(CheckedPlan(rules=tuple(sorted({breach.rule for breach in breaches}))), actor)
+    outcome = counted(len(breaches), "finding") if breaches else "nothing to refuse"
+    reason = f"{outcome} in {counted(len(plan.tasks), 'task')} and {counted(phases, 'phase')}"
+    return TypedPlanCheck(breaches, reason, phases, notes)

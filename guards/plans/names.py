@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...layers.parsing.languages import COMPONENTS, language_of, outlined_as
+from ...layers.parsing.markup import without_fenced_code
 from ...layers.text.decoding import normalize
-from ...layers.text.fences import without_fenced_code
-from ...layers.text.phrases import counted
+from ...layers.text.display import counted
 from ...layers.text.terms import terms
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def assumed_names(plan: str) -> list[PlanName]:
 
 def unknown_name_warnings(names: list[PlanName], root: Path, searcher: "Searcher") -> list[str]:
     """One warning for each name that is neither in the index nor on the disk."""
-    from ...layers.retrieval.scope import Scope  # it loads numpy, which a plan without names does not need
+    from ...layers.retrieval.corpus import Scope  # it loads numpy, which a plan without names does not need
 
     corpus, scope = searcher.corpus, Scope(dreams=True)
     shown_files, shown_chunks = scope.files(corpus), scope.chunks(corpus)

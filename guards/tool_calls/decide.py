@@ -5,13 +5,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...layers.seals.manifest import Seals, accepted_file, read_file, read_seals
+from ...layers.shell.lines import all_commands
 from ...layers.text.decoding import decode
-from ...layers.text.escapes import one_line
-from ...layers.text.phrases import listed
+from ...layers.text.display import listed, one_line
 from ...vaults.errors import RidgelineError
 from ...vaults.home import real_path, settings_folder
 from ...vaults.limits import MAX_EVENT_BYTES
@@ -19,8 +20,93 @@ from ..config_integrity import may_configure_tests, sealed_configuration
 from ..edit.check import Finding, check_content, check_seal
 from ..human_lock import is_granted, refusal, use_grant
 from ..loop_ceiling import count_phases, note_edit, phases_problem, submit_plan
-from .commands import commands_in, starts_agent
 from .edits import EDIT_TOOLS, Edit, edits_of, patch_edits
+
+# The programs that a shell command would start, found without running it, and which of them are agents.
+
+_AGENTS = {
+    "claude",
+    "claude-code",
+    "codex",
+    "gemini",
+    "gemini-cli",
+    "cursor-agent",
+    "aider",
+    "aider-chat",
+    "opencode",
+    "qwen",
+}
+_WORTH_PARSING = re.compile("|".join([*_AGENTS, "ridgeline"]))
+_NO_CHAT_OPTIONS = {"--version", "-V", "-v", "--help", "-h"}
+_NO_CHAT_COMMANDS = {
+    *("mcp", "config", "doctor", "update", "upgrade", "install", "login", "logout", "auth", "help", "completion"),
+    *("plugin", "plugins", "extensions", "features", "models"),
+}
+# Each runs the command that follows it. Its options that take a value are listed.
+_WRAPPERS = {
+    **dict.fromkeys(("nohup", "setsid", "exec", "command", "time", "bunx", "stdbuf", "caffeinate", "unbuffer"), ""),
+    **dict.fromkeys(("pnpm dlx", "pnpm exec", "yarn dlx", "npm exec", "poetry run", "python -m", "python3 -m"), ""),
+    **dict.fromkeys(("uvx", "uv run", "pipx run"), "--from --with --python -p --spec --project --directory"),
+    "env": "-u -C",
+    "sudo": "-u -g",
+    "nice": "-n",
+    "timeout": "-s -k",
+    "xargs": "-I -n -P -L -d",
+    "npx": "-p --package",
+    "ridgeline run": "--root --actor",
+}
+_NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "script"}
+_MULTIPLEXERS = {"tmux", "screen"}
+_MAX_DEPTH = 4
+
+
+def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
+    """The commands that a script would start, each as its program's bare name and its arguments.
+
+    Empty unless an agent or Ridgeline is named at all.
+    """
+    if depth > _MAX_DEPTH or not _WORTH_PARSING.search(script):
+        return
+    for words in all_commands(script):
+        yield from _unwrap(words, depth)
+
+
+def starts_agent(command: list[str]) -> bool:
+    """Whether the command opens a conversation with a coding agent."""
+    program, *arguments = command
+    if program == "ridgeline":
+        return arguments[:2] == ["handoff", "resume"] and any(word.partition("=")[0] == "--to" for word in arguments)
+    if program not in _AGENTS or _NO_CHAT_COMMANDS.intersection(arguments[:1]):
+        return False
+    only_prints_help = "--help" in arguments or (bool(arguments) and _NO_CHAT_OPTIONS.issuperset(arguments))
+    return not only_prints_help
+
+
+def _unwrap(words: list[str], depth: int) -> Iterator[list[str]]:
+    """The command behind wrappers such as `sudo`, then those in any script that it is given."""
+    while words:
+        program = words[0].rpartition("/")[2].partition("@")[0].removesuffix(".exe")
+        words = ["ridgeline" if program == "ridgeline.clients" else program, *words[1:]]
+        wrapper = next((name for name in (" ".join(words[:2]), program) if name in _WRAPPERS), None)
+        if wrapper is None or (program == "command" and {"-v", "-V"}.intersection(words[1:2])):
+            break
+        words = words[len(wrapper.split()) :]
+        while words and _NOT_A_PROGRAM.fullmatch(words[0]):
+            takes_value = words[0] in _WRAPPERS[wrapper].split()
+            words = words[2:] if takes_value else words[1:]
+    if not words:
+        return
+    yield words
+    if words[0] == "eval":
+        yield from commands_in(" ".join(words[1:]), depth + 1)
+    for before, word in pairwise(words):
+        is_script = words[0] in _SHELLS and re.fullmatch(r"-[a-z]*c", before)
+        if is_script or (words[0] in _MULTIPLEXERS and before not in ("-s", "-t", "-n", "-S", "-r", "-dmS")):
+            yield from commands_in(word, depth + 1)
+
+
+# Decides whether an agent's tool call goes ahead. It runs in the hook's own process, with or without a daemon.
 
 PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
 SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
@@ -144,12 +230,12 @@ def _read_text(root: Path, path: str) -> str | None:
 
 def _file_rules(root: Path, path: str) -> tuple[list[str], bool]:
     """The banned words, and whether the file may be opened. Settings are slow to load, so a glance comes first."""
-    from ...layers.tiers import holds_secrets
+    from ...vaults.tiers import holds_secrets
 
     if not any(map(_may_hold_rules, (Path(settings_folder()), *(root / path).parents))):
         return [], not holds_secrets(path)
     from ...layers.perimeter.admission import Perimeter
-    from ...layers.seals.paths import is_never_opened
+    from ...layers.seals.update import is_never_opened
     from ...vaults.settings import load_settings
 
     try:

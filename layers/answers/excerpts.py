@@ -4,12 +4,12 @@ import re
 from itertools import accumulate, pairwise
 
 from ...vaults.index.schema import Mark
-from ..indexing.line_kinds import header_end
+from ..indexing.chunks import header_end
 from ..perimeter.release import WITHHELD_NAME, suspect_lines
 from ..reply import Format
-from ..text.escapes import printable
+from ..text.display import printable
 from ..text.terms import terms
-from .offers import Quote
+from .pointers import Quote
 from .windows import Window
 
 GAP = "..."

@@ -16,7 +16,7 @@ from ..retrieval.corpus import Corpus, File
 from ..retrieval.graph import BASE_CLASS, CALL, Graph
 from ..retrieval.ranking import Ranking
 from ..text.terms import terms, words
-from .definitions import is_name, is_only_definer
+from .names import is_name, is_only_definer
 from .windows import Window
 
 MOST_NEAR = 15

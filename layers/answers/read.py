@@ -12,11 +12,19 @@ from ..parsing.outline import Symbol
 from ..perimeter.release import Released
 from ..reply import Reply, located, note_lines
 from ..text.decoding import split_lines
-from ..text.escapes import one_line, printable
-from ..text.phrases import counted
-from .definitions import dotted, is_name, last_name, sightings
-from .misses import MissError, NoSuchLinesError, NotInFileError
-from .nearest import letters, likeness, nearest_names
+from ..text.display import counted, one_line, printable
+from .names import (
+    MissError,
+    NoSuchLinesError,
+    NotInFileError,
+    dotted,
+    is_name,
+    last_name,
+    letters,
+    likeness,
+    nearest_names,
+    sightings,
+)
 from .pointers import LineSpan, memory_lines
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?(?::\s.*)?\Z")

@@ -14,16 +14,24 @@ from ...vaults.errors import BadInputError
 from ...vaults.index.schema import FIELD_MARK, Mark, Role
 from ...vaults.limits import REGEX_SECONDS
 from ..reply import located
-from ..retrieval.corpus import Corpus
+from ..retrieval.corpus import Corpus, Scope
 from ..retrieval.graph import Graph
-from ..retrieval.scope import Scope
-from ..text.escapes import one_line, printable
-from ..text.phrases import counted
-from .definitions import COMMENT_MARKS, dotted, is_name
+from ..text.display import counted, one_line, printable
 from .excerpts import around
-from .mentions import FileLines, Meaning, Use, Verdict, use_of
-from .nearest import near_spellings
-from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern, pattern_for
+from .mentions import (
+    FileLines,
+    Matching,
+    MatchingLine,
+    Meaning,
+    RegexPattern,
+    Sought,
+    TextPattern,
+    Use,
+    Verdict,
+    pattern_for,
+    use_of,
+)
+from .names import COMMENT_MARKS, dotted, is_name, near_spellings
 from .refs_reply import LEAST_BYTES_EACH, Kind, Reference, RefsReply
 
 _KINDS: dict[int, Kind] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}

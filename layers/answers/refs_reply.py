@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ...vaults.limits import MAX_COUNTED_FILES, MAX_REPLY_BYTES
 from ..reply import Format, Reply, located, note_lines
-from ..text.escapes import one_line
+from ..text.display import one_line
 from .pointers import CitedMemory, memory_lines
 
 Kind = Literal["definition", "source", "test", "doc"]

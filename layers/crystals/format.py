@@ -12,9 +12,8 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from ...vaults.errors import BadInputError
-from ..parsing.front_matter import read_front_matter
+from ..parsing.markup import fenced_blocks, read_front_matter
 from ..text.decoding import split_lines
-from ..text.fences import fenced_blocks
 
 FORMAT = 1
 MAX_LINES = 150

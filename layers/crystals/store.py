@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.settings import IndexSettings, Settings
 from ...vaults.state import write_atomically
+from ...vaults.tiers import is_shown
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Skipped, read_admitted
-from ..perimeter.redaction import redact
 from ..perimeter.release import release
+from ..redaction.redact import redact
 from ..retrieval.crystal_order import FOLDER, stamp_of
-from ..skip_causes import SkipCause
-from ..tiers import is_shown
 from .format import MAX_LINES, Crystal, parse_crystal, render_crystal
 
 MAX_BYTES = 60_000

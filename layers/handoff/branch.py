@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.roots import head_files
+from ..git.worktree import TRUNKS, current_branch, repository_top
 from ..history.commits import read_commits
 from ..history.privacy import CommitGate
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import untrusted_line
 from ..text.decoding import storable
-from ..text.phrases import clip_to_bytes
-from ..visible_files import VisibleFiles
-from ..worktree import TRUNKS, current_branch, repository_top
+from ..text.display import clip_to_bytes
 from .records import BranchCommit
 
 MAX_COMMITS = 20

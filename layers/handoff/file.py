@@ -10,15 +10,14 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
 from ...vaults.roots import common_git_folder
 from ...vaults.state import remove_drafts, write_atomically
+from ..git.worktree import HANDOFF_FILE
 from ..perimeter.admitted import Admitted, read_admitted
 from ..perimeter.safe_lines import strip_terminal_codes, untrusted_line
 from ..text.decoding import decode
-from ..worktree import HANDOFF_FILE
 from . import render
 from .input import brief_from
 from .records import Brief
-from .render import unescape
-from .trim import text_digest
+from .render import text_digest, unescape
 
 _FOOTER = re.compile(r"^Omitted (\d{1,9})\b.*?(?: handoff show (\d{1,15})\.)?(?: Digest (\d{12}))?$", re.MULTILINE)
 _HEADING = re.compile(r"##+ *|# +")

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...vaults.errors import BadInputError
-from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line, untrusted_line
+from ..redaction.redact import redact
 from ..text.decoding import storable
 from .records import Brief, Claim
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ...vaults.journal.store import Journal
-from ..history.present import day_of
+from ..history.messages import day_of
 from ..history.why import RejectedApproach
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import untrusted_line
-from ..text.phrases import clip_to_bytes
+from ..text.display import clip_to_bytes
 from ..text.terms import word_parts
-from ..visible_files import VisibleFiles
 from . import store
 from .records import Brief, Handoff
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
+from ..git.worktree import HANDOFF_FILE
 from ..receipts.verdicts import DISPUTED, Side, State, Verdict
 from ..reply import Reply, note_lines
-from ..text.escapes import one_line
-from ..text.phrases import counted
-from ..worktree import HANDOFF_FILE
+from ..text.display import counted, one_line
 from .records import JudgedClaim
 from .render import escape
 

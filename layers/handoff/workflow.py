@@ -14,21 +14,20 @@ from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.forgotten import forgotten_in, model_without_forgotten
 from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Entry, Journal
+from ..git.repositories import is_outside
+from ..git.worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem, worktree_key
 from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts.check import ReceiptChecker
-from ..repositories import is_outside
-from ..text.phrases import clip_to_bytes
+from ..text.display import clip_to_bytes
 from ..transcripts.conversation import read_conversation
-from ..worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem, worktree_key
 from . import store
 from .branch import branch_at
 from .claims import current_situation, judge_claims
 from .drafts import Draft, carry_on, draft_from, is_same_work, load_draft, save_draft, without_private
 from .file import HandoffFile, is_handoff_file, read_brief, read_file
 from .records import Brief, Handoff, HandoffMemories, JudgedClaim
-from .render import HandoffContent
+from .render import HandoffContent, trim_for_resume
 from .replies import HandoffResumed, claim_reports
-from .trim import trim_for_resume
 
 OTHER_FILE = f"this branch's handoff comes from the journal; {HANDOFF_FILE} shows another"
 _NAME_BYTES = 48

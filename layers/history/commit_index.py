@@ -8,18 +8,17 @@ from ...vaults.git import GitError, ask_git
 from ...vaults.index.messages import Coverage, Message, MessageIndex
 from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import file_stamp
+from ...vaults.tiers import Tier
+from ..git.repositories import Repository, repositories_in
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.file_list import folders_above
-from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line
-from ..repositories import Repository, repositories_in
+from ..redaction.redact import redact
 from ..text.decoding import storable
 from ..text.terms import term_text
-from ..tiers import Tier
-from ..visible_files import VisibleFiles
 from .commits import Commit, read_commits, shallow_commits, without_trailers
-from .past_changes import digest_of, git_records, indexed_repositories
+from .hints import HISTORY, digest_of, git_records, indexed_repositories
 from .privacy import CommitGate
-from .question_kinds import HISTORY
 
 SHALLOW = "this clone is shallow; `git fetch --unshallow` brings the older commits"
 _FIRST_BATCH, _LARGEST_BATCH = 250, 4000

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.roots import common_git_folder, top_level
-from ..repositories import Repository
+from ..git.repositories import Repository
 
 MAX_MESSAGE_CHARS = 20_000
 BRANCHES = "--ignore-missing", "HEAD", "--branches", "--remotes"

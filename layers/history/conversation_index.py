@@ -9,28 +9,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.conversation_vault import CONVERSATIONS, ConversationVault
 from ...vaults.errors import BadInputError
 from ...vaults.index.messages import Coverage, Message, MessageIndex
 from ...vaults.journal.forgotten import without_forgotten
+from ...vaults.registry import CONVERSATIONS, ConversationVault
 from ...vaults.roots import file_stamp
+from ...vaults.tiers import Tier, is_source
 from ..answers.read import Passage
-from ..perimeter.redaction import redact
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import strip_terminal_codes
-from ..shell import submits_a_review
+from ..redaction.redact import redact
+from ..shell.lines import submits_a_review
 from ..text.decoding import storable
-from ..text.phrases import counted
+from ..text.display import counted
 from ..text.terms import term_text
-from ..tiers import Tier, is_source
 from ..transcripts.events import AgentMessage, Command, Rewind, Shown, Transcript, UserMessage
 from ..transcripts.sources import find_transcripts, modified
 from ..transcripts.taint import PrivateFiles, safe_events
-from ..visible_files import VisibleFiles
 from .commits import clip_message
-from .matching import Match
-from .present import KEY_CHARS, FoundMessage, message_passage
+from .hints import Asks, what_is_asked
+from .messages import KEY_CHARS, FoundMessage, Match, message_passage
 from .privacy import path_words
-from .question_kinds import Asks, what_is_asked
 
 UNVERIFIED = ("unverified",)
 _USER = "user to"

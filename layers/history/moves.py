@@ -18,14 +18,14 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.git import GitError, ask_git, run_git
-from ...vaults.index.locations import prepare_index
+from ...vaults.index.reader import prepare_index
 from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import key_of
 from ...vaults.state import index_folder, state_home, write_atomically
-from ..parsing.front_matter import read_front_matter
-from ..repositories import Repository, changed_files, fields_of, read_blobs
+from ...vaults.tiers import Tier, note_tier
+from ..git.repositories import Repository, changed_files, fields_of, read_blobs
+from ..parsing.markup import read_front_matter
 from ..text.decoding import decode
-from ..tiers import Tier, note_tier
 from .commits import BRANCHES, is_partial_clone, project_paths, shallow_commits
 
 NOTE = re.compile(r"\.(?:md|markdown|mdx|rst|txt)$", re.IGNORECASE)

@@ -16,13 +16,13 @@ from pathlib import PurePosixPath
 from ...vaults.git import GitError
 from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
-from ..parsing.front_matter import read_front_matter
+from ...vaults.tiers import Tier, holds_secrets, is_shown, note_tier
+from ..git.repositories import Repository, read_blobs
+from ..indexing.visible_files import VisibleFiles
+from ..parsing.markup import read_front_matter
 from ..perimeter.admission import Perimeter, tier_under
 from ..perimeter.admitted import Skipped, read_admitted
-from ..repositories import Repository, read_blobs
 from ..text.decoding import decode
-from ..tiers import Tier, holds_secrets, is_shown, note_tier
-from ..visible_files import VisibleFiles
 from .commits import Commit
 from .moves import NOTE, LooseMoves, Moves
 

@@ -7,16 +7,14 @@ from contextlib import suppress
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import GitError
 from ..answers.read import Passage
+from ..git.repositories import Repository
 from ..perimeter.release import Released
-from ..repositories import Repository
-from ..text.escapes import one_line
-from ..text.phrases import counted
+from ..text.display import counted, one_line
 from .commit_index import commit_message, safe_reason, searched_repositories
 from .commits import Commit, file_changes, read_commits, resolve_commit
-from .matching import Match
-from .present import FoundMessage, files_line, message_passage
+from .hints import HISTORY
+from .messages import FoundMessage, Match, files_line, message_passage
 from .privacy import CommitGate
-from .question_kinds import HISTORY
 from .versions import changed_symbols, versions_at
 
 _AT_ONCE = 8

@@ -1,12 +1,12 @@
 """Opens files as a commit has them, and tells which symbols differ between two versions."""
 
+from ..git.repositories import Repository, read_blobs, read_versions
 from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
+from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document
 from ..perimeter.admitted import size_limit
-from ..repositories import Repository, read_blobs, read_versions
 from ..text.decoding import split_lines
-from ..visible_files import VisibleFiles
 
 
 def versions_at(

@@ -12,13 +12,12 @@ from pydantic import BaseModel, Field
 from ...vaults.git import GitError, GitTimeoutError, ask_git
 from ...vaults.limits import WHY_SECONDS
 from ..answers.pointers import CitedMemory, memory_lines
+from ..git.repositories import changed_files, filtered_files, owner_of
+from ..git.worktree import repository_top
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
 from ..reply import Format, Reply, note_lines
-from ..repositories import changed_files, filtered_files, owner_of
-from ..text.escapes import one_line
-from ..text.phrases import clip_to_bytes, counted
-from ..worktree import repository_top
+from ..text.display import clip_to_bytes, counted, one_line
 from .commit_index import SHALLOW, commit_message, safe_reason
 from .commits import (
     Commit,
@@ -32,7 +31,7 @@ from .commits import (
     shallow_commits,
     without_trailers,
 )
-from .present import KEY_CHARS, author_of, day_of
+from .messages import KEY_CHARS, author_of, day_of
 from .privacy import CommitGate
 
 _MOST_COMMITS = 60

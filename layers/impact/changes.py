@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.git import ask_git, run_git
+from ..git.repositories import by_owner, changed_files, fields_of, repositories_in
+from ..git.worktree import repository_top
 from ..history.versions import changed_symbols, versions_at
+from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document
-from ..perimeter.redaction import MARK
 from ..perimeter.release import Released
-from ..repositories import by_owner, changed_files, fields_of, repositories_in
+from ..redaction.redact import MARK
 from ..text.decoding import split_lines, storable
-from ..visible_files import VisibleFiles
-from ..worktree import repository_top
 
 _COMMITS_SEARCHED, _COMMITS_COMPARED, _MOST_PATHS = 2000, 100, 20
 _WIDEST_COMMIT = 30

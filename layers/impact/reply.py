@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from ..reply import Format, Reply, note_lines
-from ..text.escapes import one_line
+from ..text.display import one_line
 
 _LONGEST_WAY = 4
 _MOST_CHANGED = 8

@@ -13,16 +13,15 @@ from typing import NamedTuple
 
 from ...vaults.index import schema
 from ...vaults.index.schema import FIELD_MARK, ChunkColumns, FileRecord, LineKind, Mark, Role, name_key
+from ...vaults.index.skip_causes import SkipCause
+from ...vaults.tiers import Tier
 from ..parsing.outline import Outline, Symbol
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released, release
-from ..skip_causes import SkipCause
 from ..text.decoding import split_lines
 from ..text.terms import name_codes, term_text
-from ..tiers import Tier
-from .chunks import Chunk, cut_into_chunks
+from .chunks import Chunk, code_line_kinds, cut_into_chunks, prose_line_kinds
 from .large_files import LARGE_FILE_BYTES, pack
-from .line_kinds import code_line_kinds, prose_line_kinds
 from .roles import role_of
 from .uses import pack_uses
 

@@ -10,9 +10,9 @@ import zlib
 
 from cachetools import LRUCache
 
+from ...vaults.tiers import Tier
 from ..parsing.outline import Alias, Document, Import, Outline, Symbol
 from ..perimeter.release import Released
-from ..tiers import Tier
 
 LARGE_FILE_BYTES = 50_000
 """A smaller file is parsed in a few hundredths of a second."""

@@ -12,10 +12,8 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import INDEX_WAIT_SECONDS
 from ...vaults.registry import Attachment
 from ..reply import PROJECT, Reply, note_lines
-from ..text.escapes import one_line
-from ..text.phrases import counted
-from .reindex import IndexChanges
-from .vault import Progress, Vault
+from ..text.display import counted, one_line
+from .vault import IndexChanges, Progress, Vault
 
 _VAULT_NAME = re.compile(r"\w[\w.-]{0,39}")
 _RESERVED_NAMES = (PROJECT, "memory")

@@ -13,13 +13,12 @@ from ...vaults.journal.chain import Head
 from ...vaults.journal.forgotten import Forgotten, without_forgotten
 from ...vaults.journal.store import Entry, Tombstone
 from ...vaults.roots import same_place_in_worktrees
-from ..jobs import CHECKS
-from ..memory.days import day_of
-from ..memory.records import LESSON, Change, Marking, Memory
+from ..indexing.visible_files import VisibleFiles
+from ..memory.records import LESSON, Change, Marking, Memory, day_of
 from ..memory.store import MemoryStore
 from ..memory.view import WITHDRAWN, Note
-from ..perimeter.redaction import redact
-from ..visible_files import VisibleFiles
+from ..redaction.redact import redact
+from ..shell.jobs import CHECKS
 from .lessons import Lesson, read_lesson, weigh
 from .recipes import signature
 from .records import Experience, Revision

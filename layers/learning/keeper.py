@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.journal.location import checkout_of
-from ..jobs import EVERYDAY_PROGRAMS
-from ..repositories import is_outside, owner_of, respell
-from ..visible_files import VisibleFiles
+from ..git.repositories import is_outside, owner_of, respell
+from ..indexing.visible_files import VisibleFiles
+from ..shell.jobs import EVERYDAY_PROGRAMS
 from .book import LessonBook
 from .recipes import ANY
 from .records import Experience, Recipe, Revision, Work

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..jobs import CHECKS, program_name
-from ..memory.days import date_text
-from ..text.phrases import counted
+from ..memory.records import date_text
+from ..shell.jobs import CHECKS, program_name
+from ..text.display import counted
 from .recipes import ANY, never_started, signature
 from .records import Experience, Recipe
 

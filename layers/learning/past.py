@@ -17,14 +17,14 @@ from ...vaults.journal.location import find_folder, make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
 from ...vaults.switches import CONSENT_FILE, REFUSAL_FILE, conversation_is_off, learning_is_off
+from ..indexing.visible_files import VisibleFiles
 from ..memory.replies import safe_lines
 from ..memory.store import MemoryStore
 from ..reply import Reply, note_lines
-from ..text.phrases import counted
+from ..text.display import counted
 from ..transcripts.conversation import Conversation, Conversations
 from ..transcripts.events import Command, Transcript
 from ..transcripts.taint import PrivateFiles
-from ..visible_files import VisibleFiles
 from .book import Known, digest_of, names_private, where
 from .keeper import Keeper
 from .records import Experience, Revision

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from ..jobs import Step, program_name, spelt
 from ..perimeter.injection import injection_lines
 from ..receipts.attempts import Attempt
 from ..receipts.failure_lines import NAMES_A_CAUSE
+from ..shell.jobs import Step, program_name, spelt
 from .records import Recipe
 
 ANY = "…"

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.journal.store import Record
-from ..jobs import Kind
 from ..perimeter.safe_lines import Redacted
+from ..shell.jobs import Kind
 
 
 class Recipe(BaseModel):

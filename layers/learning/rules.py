@@ -6,22 +6,20 @@ from contextlib import suppress
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.forgotten import Forgotten, without_forgotten
-from ..memory.cite import file_digest, fingerprint
-from ..memory.clean_text import clean_text
-from ..memory.observations import observe
+from ..git.worktree import git_position, is_committed
+from ..indexing.visible_files import VisibleFiles
+from ..memory.citations import file_digest, fingerprint
 from ..memory.records import MAX_CITATIONS, Citation, Memory
-from ..memory.similarity import sameness
 from ..memory.store import MemoryStore
+from ..memory.texts import clean_text, sameness
 from ..memory.view import Note, respelt
-from ..memory.write import new_id, remember
+from ..memory.write import new_id, observe, remember
 from ..reply import PROJECT
 from ..retrieval.question import read_question
 from ..transcripts.events import UserMessage
 from ..transcripts.places import project_path
 from ..transcripts.taint import PrivateFiles
 from ..transcripts.user_words import Rule, is_handoff, rules_in, sentences, typed_parts
-from ..visible_files import VisibleFiles
-from ..worktree import git_position, is_committed
 from .book import names_private
 from .keeper import Keeper
 

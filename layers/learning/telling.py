@@ -9,16 +9,15 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..indexing.visible_files import VisibleFiles
 from ..memory.present import check_notes
 from ..memory.records import LESSON
 from ..memory.staleness import CitationChecker
 from ..memory.store import MemoryStore
 from ..memory.view import Note
 from ..text.decoding import decode
-from ..text.escapes import one_line
-from ..text.phrases import clip_to_bytes, counted
+from ..text.display import clip_to_bytes, counted, one_line
 from ..text.terms import terms
-from ..visible_files import VisibleFiles
 from .book import Known, digest_of, names_private, where
 from .keeper import respelt_recipe
 from .lessons import Lesson, Trap

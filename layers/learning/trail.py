@@ -12,10 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
-from ..perimeter.redaction import redact, redact_output
 from ..receipts.attempts import Attempt, read_attempt
-from ..shell import in_order
+from ..redaction.redact import redact, redact_output
+from ..shell.jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
+from ..shell.lines import in_order
 from ..transcripts.events import Command
 from ..transcripts.records import all_text
 from .recipes import (

@@ -7,19 +7,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...vaults.git import run_git
+from ..git.repositories import by_owner
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.injection import injection_lines
-from ..perimeter.redaction import redact
 from ..perimeter.safe_lines import redacted_line, strip_terminal_codes
 from ..receipts.attempts import read_attempt
-from ..repositories import by_owner
+from ..redaction.redact import redact
 from ..text.decoding import storable
-from ..text.phrases import clip_to_bytes
+from ..text.display import clip_to_bytes
 from ..transcripts.conversation import Conversation
 from ..transcripts.events import Command, FileEdit
 from ..transcripts.places import edited_targets, project_path, studied_targets
 from ..transcripts.taint import PrivateFiles
 from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff, sets_a_task
-from ..visible_files import VisibleFiles
 from .book import digest_of, names_private
 from .records import Work
 

@@ -7,18 +7,18 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ...vaults.git import run_git
+from ..git.repositories import fields_of
+from ..git.worktree import list_worktrees
 from ..handoff.rejected import Code, names_code
 from ..history.why import Writing, WritingKind
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.admitted import Admitted, read_admitted
 from ..perimeter.injection import injection_lines
-from ..perimeter.redaction import redact
 from ..perimeter.release import WITHHELD_NAME
-from ..repositories import fields_of
+from ..redaction.redact import redact
 from ..retrieval.decision_order import says_superseded
 from ..text.decoding import decode, split_lines
-from ..text.phrases import clip_to_bytes
-from ..visible_files import VisibleFiles
-from ..worktree import list_worktrees
+from ..text.display import clip_to_bytes
 from .book import names_private
 from .past import Consent
 

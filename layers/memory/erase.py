@@ -14,11 +14,11 @@ from ...vaults.journal.forgotten import BLANK, Forgotten, forgotten_words, map_t
 from ...vaults.journal.pending import pending_files
 from ...vaults.journal.store import DESCRIBED_KINDS, Journal, RawEntry, Record
 from ...vaults.state import write_atomically
+from ..git.worktree import HANDOFF_FILE
 from ..handoff.drafts import side_files
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, read_admitted
 from ..text.decoding import decode
-from ..worktree import HANDOFF_FILE
 from .records import Memory
 from .replies import ForgetReply
 from .store import SHORTEST_ID, MemoryStore, bare_id

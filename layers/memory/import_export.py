@@ -12,9 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.forgotten import Forgotten
-from ..perimeter.redaction import redact
-from ..text.escapes import to_json
-from .clean_text import clean_key, clean_text
+from ..redaction.redact import redact
+from ..text.display import to_json
 from .records import (
     LATEST_TIME,
     MAX_CITATIONS,
@@ -27,8 +26,8 @@ from .records import (
     Validation,
 )
 from .replies import ExportReply, ImportReply
-from .similarity import sameness
 from .store import MemoryStore
+from .texts import clean_key, clean_text, sameness
 from .write import duplicate_key, new_id
 
 FORMAT = 1

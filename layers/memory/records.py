@@ -1,13 +1,61 @@
 """What the journal keeps of memories. These are the user's: a field that is added later needs a default."""
 
-from typing import Literal
+import re
+import zlib
+from datetime import date, datetime, time, timedelta
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...vaults.errors import BadInputError
 from ...vaults.journal.store import Record
 from ..perimeter.safe_lines import Redacted
 from ..reply import PROJECT
-from .line_sums import LINE_SUMS_PATTERN
+
+# Checksums of single lines, by which cited code is followed through an edit without a copy of it.
+
+MOST_LINES = 300
+"""A longer citation keeps no checksums of its own lines."""
+LINE_SUMS_PATTERN = r"^(?:[0-9a-f]{0,12}:[0-9a-f]{0,1200}:[0-9a-f]{0,12})?$"
+
+_NEIGHBOURS = 3
+_DIGITS = 4
+
+
+class LineSums(NamedTuple):
+    """A short checksum for each line of some code, and for a few lines around it. Blank lines have none."""
+
+    above: list[str]
+    code: list[str]
+    below: list[str]
+
+    def packed(self) -> str:
+        """The checksums as a citation stores them."""
+        return ":".join(map("".join, self)) if len(self.code) <= MOST_LINES else ""
+
+
+def line_sum(line: str) -> str:
+    """The short checksum of one line, whatever its indentation."""
+    return f"{zlib.crc32(line.strip().encode()):08x}"[:_DIGITS]
+
+
+def sums_of(lines: list[str], start: int, end: int) -> LineSums:
+    """The checksums of lines `start` to `end` of a file."""
+    above = [line for line in lines[: start - 1] if line.strip()][-_NEIGHBOURS:]
+    code = [line for line in lines[start - 1 : end] if line.strip()]
+    below = [line for line in lines[end:] if line.strip()][:_NEIGHBOURS]
+    return LineSums(*(list(map(line_sum, part)) for part in (above, code, below)))
+
+
+def unpack(packed: str) -> LineSums | None:
+    """The checksums that a citation stores, if it has any."""
+    if not packed:
+        return None
+    parts = ([part[at : at + _DIGITS] for at in range(0, len(part), _DIGITS)] for part in packed.split(":"))
+    return LineSums(*parts)
+
+
+# What the journal keeps of memories. These are the user's: a field that is added later needs a default.
 
 Kind = Literal["decision", "constraint", "gotcha", "fact", "lesson"]
 Source = Literal["hook", "claim", "trap"]
@@ -181,3 +229,54 @@ class Marking(Record):
     day: str = ""
     erased: int = 0
     """How many observations, dropped by an earlier night, this one erased."""
+
+
+# Local days. One runs from 05:00 to 05:00, so work after midnight belongs to the evening before.
+
+DAY_SECONDS = 86_400
+_NIGHT_AT = time(5)
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_AGE = re.compile(r"([0-9]{1,6}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)(?: ago)?")
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY_SECONDS, "w": 7 * DAY_SECONDS}
+
+
+def day_of(moment: float) -> date:
+    """The day that a moment belongs to."""
+    local = datetime.fromtimestamp(moment)
+    if local.time() < _NIGHT_AT:
+        return local.date() - timedelta(days=1)
+    return local.date()
+
+
+def start_of(day: date) -> float:
+    """The moment at which a day starts. It goes by the wall clock, so a day may have 23 or 25 hours."""
+    return datetime.combine(day, _NIGHT_AT).timestamp()
+
+
+def next_night(moment: float) -> float:
+    """When the first night after this moment is due."""
+    return start_of(day_of(moment) + timedelta(days=1))
+
+
+def date_text(moment: float) -> str:
+    """A moment's local calendar date, as YYYY-MM-DD."""
+    return datetime.fromtimestamp(moment).date().isoformat()
+
+
+def time_text(moment: float) -> str:
+    """A moment's local date and time, to the minute."""
+    return datetime.fromtimestamp(moment).isoformat(" ", "minutes")
+
+
+def read_since(written: str, now: float) -> float:
+    """The moment that `--since` means: a local ISO date or time, `today`, `yesterday`, or an age such as `3d`."""
+    text = written.strip().lower()
+    if text in _DAYS_AGO:
+        return datetime.combine(date.fromtimestamp(now) - timedelta(days=_DAYS_AGO[text]), time()).timestamp()
+    if age := _AGE.fullmatch(text):
+        return now - int(age[1]) * _UNIT_SECONDS[age[2][0]]
+    try:
+        return datetime.fromisoformat(text.upper()).timestamp()
+    except (ValueError, OverflowError):
+        forms = "an ISO date such as 2026-01-05, today, yesterday, or an age such as 12h, 3d or 2w"
+        raise BadInputError(f"--since takes {forms}, and not {written[:40]}") from None

@@ -4,8 +4,7 @@ from pydantic import Field
 
 from ..answers.pointers import how_to_settle
 from ..reply import Reply, note_lines
-from ..text.escapes import one_line
-from ..text.phrases import counted
+from ..text.display import counted, one_line
 from .present import ListedMemory
 from .records import VALIDATIONS_NEEDED
 

@@ -15,14 +15,14 @@ from typing import get_args
 from pydantic import ValidationError
 
 from ...vaults.errors import BadInputError
+from ...vaults.tiers import Tier, is_shown, note_tier
 from ..answers.read import possible_targets
-from ..parsing.front_matter import read_front_matter
-from ..perimeter.redaction import redact
+from ..parsing.markup import read_front_matter
 from ..perimeter.safe_lines import redacted_line
+from ..redaction.redact import redact
 from ..text.decoding import normalize
-from ..tiers import Tier, is_shown, note_tier
-from .clean_text import clean_key, clean_text
 from .records import LATEST_TIME, MAX_CITATIONS, MEMORY_ID, Citation, Kind, Memory
+from .texts import clean_key, clean_text
 
 FORMAT = 1
 UNKNOWN_ACTOR = "team"

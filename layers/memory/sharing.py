@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from ...vaults.errors import RefusedError
 from ...vaults.git import run_git
+from ..git.repositories import fields_of, is_outside
+from ..git.worktree import current_branch, list_worktrees
 from ..perimeter.safe_lines import untrusted_line
 from ..reply import PROJECT
-from ..repositories import fields_of, is_outside
-from ..text.phrases import counted
+from ..text.display import counted
 from ..text.terms import terms
 from ..transcripts.taint import PrivateFiles
-from ..worktree import current_branch, list_worktrees
 from .location import SHARED_MEMORIES
 from .records import Citation, Memory, Sharing
 from .replies import ForgetReply, RememberReply, ShareReply

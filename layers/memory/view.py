@@ -17,14 +17,14 @@ import apsw
 from ...vaults.errors import DamagedIndexError
 from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Entry, Record, Tombstone
+from ..git.repositories import respell
 from ..handoff.records import Claim, Handoff, Ruling, Trap
 from ..perimeter.injection import injection_lines
 from ..receipts.runs import Run
 from ..receipts.verdicts import DISPUTED
-from ..repositories import respell
 from ..text.terms import terms
 from .records import LESSON, Change, Citation, Marking, Memory, Observation, Renewal, Sighting, Validation
-from .similarity import assignment_of, sameness, similarity_of
+from .texts import assignment_of, sameness, similarity_of
 
 
 class _RunTime(Record):

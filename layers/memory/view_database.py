@@ -15,11 +15,10 @@ from ...vaults.journal.chain import Head, read_head
 from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
-from ..repositories import respell
+from ..git.repositories import respell
 from . import view
 from .records import Citation, Memory, Sharing
-from .shared_folder import SharedFiles, SharedFolder
-from .shared_view import lay_over
+from .shared_folder import SharedFiles, SharedFolder, lay_over
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ..handoff.records import Claim
 from ..handoff.store import StatementHistory
-from ..memory.similarity import sameness
+from ..memory.texts import sameness
 from ..receipts.verdicts import DISPUTED
 
 START_VARIANCE, PROCESS_NOISE, SAMPLE_NOISE = 1.0, 0.01, 0.25

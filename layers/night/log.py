@@ -14,9 +14,8 @@ from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Journal
 from ...vaults.state import locked, write_atomically
 from ..learning.records import Revision
-from ..memory.days import DAY_SECONDS, day_of, start_of, time_text
-from ..memory.records import LATEST_TIME, Change, Marking
-from ..text.phrases import counted
+from ..memory.records import DAY_SECONDS, LATEST_TIME, Change, Marking, day_of, start_of, time_text
+from ..text.display import counted
 
 LOG_FILE = "night.json"
 _MOST_ROOTS = 20

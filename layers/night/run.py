@@ -8,9 +8,8 @@ from ..memory.present import opening_of
 from ..memory.records import Change
 from ..memory.store import MemoryStore
 from . import steps
-from .attention import open_matters
 from .log import log_night, summary_of, verb_of
-from .replies import NightChange, NightReply
+from .replies import NightChange, NightReply, open_matters
 
 _THREADS_IN_SUMMARY = 3
 

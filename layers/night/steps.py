@@ -4,9 +4,11 @@ Each works from what users and agents stored, never from an earlier night's conc
 yields only what differs from the present marks: so a second run yields nothing.
 """
 
+import math
+import re
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -15,25 +17,140 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from ...vaults.errors import RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.journal.store import Journal
+from ...vaults.limits import MAX_FILE_BYTES
+from ...vaults.tiers import Tier
+from ..git.repositories import changed_files, fields_of, read_versions
+from ..git.worktree import branch_tip, is_on_a_branch
 from ..handoff.claims import judge_claims
 from ..handoff.records import Claim
 from ..handoff.store import StatementHistory, statement_histories
-from ..memory.days import day_of, start_of
-from ..memory.records import NIGHT, VALIDATIONS_NEEDED, Change, Marking, Memory, Sighting, Validation
-from ..memory.similarity import sameness
+from ..indexing.visible_files import VisibleFiles
+from ..memory.citations import committed_lines
+from ..memory.records import NIGHT, VALIDATIONS_NEEDED, Change, Marking, Memory, Sighting, Validation, day_of, start_of
 from ..memory.staleness import CitationChecker
 from ..memory.store import MemoryStore
-from ..memory.validation import count_validations, in_window
+from ..memory.texts import sameness
 from ..memory.view import Note
-from ..memory.write import duplicate_key
-from ..receipts.check import ReceiptChecker
+from ..memory.write import count_validations, duplicate_key, in_window
+from ..parsing.languages import language_of
+from ..perimeter.admitted import Admitted, read_admitted
+from ..receipts.check import Receipt, ReceiptChecker, parse_receipt
 from ..receipts.verdicts import DISPUTED, THRESHOLD
-from ..worktree import branch_tip, is_on_a_branch
 from .calibration import Calibration, calibrations, debiased
-from .entropy import Entropy, change_in_entropy
-from .tree_bound import is_tree_bound
+from .node_types import count_node_types
+
+# Tells whether a claim holds only on its own branch's tree, so that it would mislead on any other.
+
+_CHECKS = r"tests?|specs?|suites?|builds?|ci|checks?|lint(?:er|ing)?|pytest|mypy|ruff|tsc|everything|it"
+_OUTCOMES = r"pass(?:es|ed|ing)?|fail(?:s|ed|ing)?|green|red|clean|succeed(?:s|ed)?|compiles|builds|broken"
+_STATE_OF_THE_TREE = re.compile(
+    rf"\b(?:{_CHECKS}|test_\w+)(?: (?:all|is|are|now|still|also|do|does|not|in \S+|for \S+|of \S+))* (?:{_OUTCOMES})"
+    r"(?=\s*(?:$|[.,;:!(]|(?:now|again|here|locally|on|in|with|after|and)\b))|\b(?:this|the current|my) branch\b",
+    re.IGNORECASE,
+)
+
+
+def is_tree_bound(claim: Claim, root: Path, main_thread: str) -> bool:
+    """Whether a claim rests on a run or a review, says how the checks went, or cites what the main branch lacks.
+
+    A claim about a file that only its branch has is not untrue elsewhere, so that one may travel.
+    """
+    receipts = list(map(parse_receipt, claim.supporting))
+    needs_the_fingerprint = any(receipt.kind in ("run", "fails", "review") for receipt in receipts)
+    if needs_the_fingerprint or _STATE_OF_THE_TREE.search(claim.text):
+        return True
+    cited = [receipt for receipt in receipts if receipt.detail]
+    threads = [thread for thread in (main_thread, "main", "master") if cited and thread != claim.branch]
+    tip = next(filter(None, (branch_tip(root, thread) for thread in threads)), "")
+    return any(_is_lacking(receipt, committed_lines(root, tip, receipt.subject)) for receipt in cited)
+
+
+def _is_lacking(receipt: Receipt, lines: list[str]) -> bool:
+    wanted = receipt.detail.rpartition(".")[2] if receipt.kind == "symbol" else receipt.detail
+    return bool(lines) and " ".join(wanted.split()) not in " ".join(" ".join(lines).split())
+
+
+# Asks the syntax tree what a thread did: the entropy of node types in the files that it changed, before and after.
+#
+# It shows that structure changed, not that it improved, so it decides nothing.
+
+MAX_FILES = 200
+_FILES_AT_ONCE = 10
+
+
+class Entropy(BaseModel):
+    """The entropy of a thread's changed files, before and after."""
+
+    files: int
+    left_out: int
+    """Changed files past the limit."""
+    before: float
+    after: float
+    """In bits."""
+
+
+def entropy_of(counts: Iterable[int]) -> float:
+    """The Shannon entropy of these counts, in bits."""
+    counts = list(counts)
+    total = sum(counts)
+    return round(sum(count / total * math.log2(total / count) for count in counts), 4)
+
+
+def change_in_entropy(visible: VisibleFiles, base: str, tip: str | None) -> Entropy | None:
+    """Measures the files that changed from the commit `base` to the commit `tip`, or else to the working tree.
+
+    None if git cannot read them, as in a partial clone.
+    """
+    try:
+        return _measure(visible, base, tip)
+    except GitError:
+        return None
+
+
+def _measure(visible: VisibleFiles, base: str, tip: str | None) -> Entropy:
+    root = visible.root
+    options = "--name-only", "--relative", "--no-renames", "-z"
+    listed = fields_of(ask_git(root, "diff", *options, base, tip, "--")) if tip else changed_files(root, base)
+    changed = sorted(path for path in listed if language_of(path))
+    changed = [path for path in changed if visible.tier_by_name(path) <= Tier.SEMI_PRIVATE]
+    paths = changed[:MAX_FILES]
+    before: Counter[str] = Counter()
+    after: Counter[str] = Counter()
+    for first in range(0, len(paths), _FILES_AT_ONCE):
+        batch = paths[first : first + _FILES_AT_ONCE]
+        before += _node_types(visible, batch, _read_committed(root, base, batch))
+        sources = _read_committed(root, tip, batch) if tip else [_read_from_disk(visible, path) for path in batch]
+        after += _node_types(visible, batch, sources)
+    return Entropy(
+        files=len(paths),
+        left_out=len(changed) - len(paths),
+        before=entropy_of(before.values()),
+        after=entropy_of(after.values()),
+    )
+
+
+def _node_types(visible: VisibleFiles, paths: list[str], sources: list[bytes]) -> Counter[str]:
+    pairs = zip(paths, sources, strict=True)
+    jobs = [(language_of(path) or "", source) for path, source in pairs if 0 < len(source) <= MAX_FILE_BYTES]
+    return sum(filter(None, visible.workers.run(count_node_types, jobs) if jobs else ()), Counter[str]())
+
+
+def _read_committed(root: Path, commit: str, paths: list[str]) -> list[bytes]:
+    """The files' contents in a commit. Empty for a file that it does not have."""
+    return [data or b"" for data in read_versions(root, [(commit, path) for path in paths])]
+
+
+def _read_from_disk(visible: VisibleFiles, path: str) -> bytes:
+    admitted = visible.perimeter.admit(path)
+    try:
+        return read_admitted(visible.root, admitted) if isinstance(admitted, Admitted) else b""
+    except OSError:
+        return b""
+
+
+# Plans what a night changes, in five steps: mark stale, merge, drop, graft and promote.
 
 DAYS_OF_USE = 3
 _MOST_THREADS = 20

@@ -1,19 +1,191 @@
 """Outlines source code. One walker serves every language; what differs is in `queries/`.
 
-`captures.py` lists what a query can say, and `symbols.py` nests the definitions that it finds.
+`captures.py` lists what a query can say.
 """
 
+import re
 import time
+from typing import NamedTuple
 
 from tree_sitter import Node, Range, Tree
 
 from .approximate import fill_gaps, outline_approximately
-from .captures import Captured
-from .dialects import as_grammar_reads
-from .grammars import find_matches, is_installed, parse, parse_with_recovery, query_of
+from .captures import DEEPEST_NESTING, Captured, Definition
+from .grammars import as_grammar_reads, find_matches, is_installed, parse, parse_with_recovery, query_of
 from .languages import GRAMMARS, LANGUAGES
-from .outline import Outline
-from .symbols import nest_symbols
+from .outline import Outline, Surroundings, Symbol, shortened
+
+# Turns captured definitions into symbols: nested, named, and with their lines and signatures.
+
+_NOT_OWNER_NAMES = frozenset({"this", "prototype", "module", "exports"})
+_TYPE_ARGUMENTS = re.compile(r" ?<.*>|\[.*\]")
+_NAME_PARTS = re.compile(r"::|[.:]")
+_QUOTED = re.compile(r"""(["'`])(.+)\1|\[(\w[\w ]*)\]|:(\w+[?!=]?)|(\w+):""")
+_EXPORT_MARKS = ("export ", "exports.", "module.exports.", "pub ")
+_MOST_HEADER_BYTES = 480
+_DATA_KINDS = frozenset({"value", "field", "key"})
+
+
+class _Open(NamedTuple):
+    """A symbol whose bytes have not ended yet."""
+
+    start: int
+    end: int
+    symbol: Symbol
+
+
+def nest_symbols(found: Captured, deadline: float) -> list[Symbol]:
+    """Nests the definitions by their byte ranges, which needs no walk over the tree."""
+    if not found.definitions:
+        return []
+    surroundings = Surroundings(found.source, found.comments, found.decorators)
+    _extend_sections(found)
+    symbols: list[Symbol] = []
+    attributes: list[Symbol] = []
+    enclosing: list[_Open] = []
+    last_body = None
+    for start, definition in _in_source_order(found, surroundings):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        kind, body = definition.kind, definition.body
+        # One body, two names: `f = function f() {}` and `typedef struct a {} b` each define one thing.
+        if body is not None and body == last_body:
+            continue
+        while enclosing and not _encloses(enclosing[-1], start, definition):
+            enclosing.pop()
+        if kind is None or len(enclosing) > DEEPEST_NESTING or _is_local(definition, enclosing):
+            continue
+        last_body = None if definition.is_title else body
+        end = surroundings.code_end(definition.start, definition.end)
+        name, scope = _name_and_scope(definition, enclosing, found)
+        first, line = surroundings.line_of(start), surroundings.line_of(definition.name.start_byte)
+        last = max(line, surroundings.line_of(end - 1))
+        signature = _signature(definition, start, end, surroundings)
+        exported = kind == "value" and not enclosing and (name in found.exported or signature.startswith(_EXPORT_MARKS))
+        if kind == "value" and last > line:  # a ridge may show it, and a ridge shows no bodies
+            header_end = min(start + _MOST_HEADER_BYTES, surroundings.line_end(line))
+            signature = f"{shortened(surroundings.header(start, header_end))} …"
+        lead = surroundings.lead_line(start)
+        symbol = Symbol(name, scope, kind, lead, first, line, last, len(enclosing), signature, exported)
+        if definition.capture == "clause" and symbols and symbols[-1].qualified == symbol.qualified:
+            symbol = symbols.pop()._replace(end=last)
+        symbols.append(symbol)
+        if definition.capture == "attribute":
+            attributes.append(symbols[-1])
+        enclosing.append(_Open(start, end, symbols[-1]))
+    return _without_repeated(attributes, symbols) if attributes else symbols
+
+
+def _extend_sections(found: Captured) -> None:
+    end = len(found.source)
+    for name_byte in sorted(found.sections, reverse=True):
+        section = found.definitions[name_byte]
+        found.definitions[name_byte] = section._replace(end=end, capture="section")
+        end = section.start
+
+
+def _in_source_order(found: Captured, surroundings: Surroundings) -> list[tuple[int, Definition]]:
+    """Each definition with its first byte. An outer definition comes before those inside it."""
+    sort_keys = []
+    for name_byte, definition in found.definitions.items():
+        start = definition.start
+        while (outer := found.wrappers.get(start, start)) < start:
+            start = outer
+        sort_keys.append((surroundings.with_decorators(start), -definition.end, definition.pattern, name_byte))
+    return [(start, found.definitions[name_byte]) for start, _, _, name_byte in sorted(sort_keys)]
+
+
+def _encloses(outer: _Open, start: int, definition: Definition) -> bool:
+    """Whether the definition lies in `outer`. The two names of `a, b = 1, 2` share their bytes and are siblings."""
+    if outer.start == start and outer.end <= definition.end and outer.symbol.kind == definition.kind:
+        return False
+    return definition.name.start_byte < outer.end
+
+
+def _is_local(definition: Definition, enclosing: list[_Open]) -> bool:
+    """Whether it is a variable of a function, or a member of a literal there: nothing outside can name those."""
+    if definition.kind not in _DATA_KINDS or definition.capture == "attribute" or not enclosing:
+        return False
+    return enclosing[-1].symbol.kind in ("function", "block")
+
+
+def _without_repeated(attributes: list[Symbol], symbols: list[Symbol]) -> list[Symbol]:
+    """Drops the attributes that their class declares, or has set before."""
+    candidates = set(attributes)
+    known = {symbol.qualified for symbol in symbols if symbol not in candidates}
+    kept = []
+    for symbol in symbols:
+        if symbol not in candidates or symbol.qualified not in known:
+            kept.append(symbol)
+            known.add(symbol.qualified)
+    return kept
+
+
+def _name_and_scope(definition: Definition, enclosing: list[_Open], found: Captured) -> tuple[str, str]:
+    if definition.is_title:
+        owners, name = [], shortened(_unquoted(definition.prefix + found.text(definition.name)))
+    else:
+        *owners, name = _name_parts(found.text(definition.name))
+    if definition.scope:
+        owners = _owner_names(definition.scope) + owners
+    if definition.prefix:  # a class of CSS is the same wherever it is nested
+        return name, ""
+    for _, _, outer in reversed(enclosing):
+        if _is_named_after(definition, outer):
+            return name, ".".join([outer.qualified, *owners])
+    return name, ".".join(owners)
+
+
+def _is_named_after(definition: Definition, outer: Symbol) -> bool:
+    """Whether `outer` is part of the definition's name. A helper is not named after the test around it."""
+    if definition.capture == "attribute":
+        return outer.kind == "class"
+    return definition.kind not in ("class", "function") or outer.kind not in ("block", "field")
+
+
+def _signature(definition: Definition, start: int, end: int, surroundings: Surroundings) -> str:
+    body = definition.body
+    if definition.kind in ("field", "key") or definition.capture in ("section", "clause", "unit", "route"):
+        end = min(end, surroundings.line_end(surroundings.line_of(definition.name.start_byte)))
+    if definition.kind in _DATA_KINDS or definition.kind == "block":
+        end = end if body is None else min(end, body.start_byte)
+        return shortened(surroundings.header(start, min(end, start + _MOST_HEADER_BYTES)))
+    if body is None:
+        return surroundings.header(start, end)
+    if body.end_byte <= definition.name.start_byte:  # `typedef struct {...} name`
+        return f"{surroundings.header(start, body.start_byte)} {{…}} {surroundings.header(body.end_byte, end)}"
+    return surroundings.header(start, body.start_byte)
+
+
+def _unquoted(written: str) -> str:
+    """A title without its quotes, SQL's brackets or the colon of a Ruby symbol."""
+    quoted = _QUOTED.fullmatch(written)
+    return quoted[quoted.lastindex or 0] if quoted else written
+
+
+def _owner_names(written: str) -> list[str]:
+    """The names in `Cart.prototype` or `Cart[T]` that say whose a method is. An expression such as `f(x)` has none."""
+    parts = _name_parts(written)
+    if not all(part.replace("$", "_").isidentifier() for part in parts):
+        return []
+    return [part for part in parts if part not in _NOT_OWNER_NAMES]
+
+
+def _name_parts(written: str) -> list[str]:
+    """`Stack<T>::push` as `Stack` and `push`. Operators and quoted names keep their punctuation."""
+    if written.isidentifier():
+        return [written]
+    if written[:1] in ("'", '"', "`"):
+        return [written[1:-1] or written]
+    path, operator, sign = written.partition("::operator")
+    if operator:
+        return [*_NAME_PARTS.split(_TYPE_ARGUMENTS.sub("", path)), f"operator{sign}"]
+    if written.startswith("operator") or not (written[:1].isalpha() or written[:1] in ("_", "$", ":")):
+        return [written]
+    return [part for part in _NAME_PARTS.split(_TYPE_ARGUMENTS.sub("", written)) if part] or [written]
+
+
+# Outlines source code. One walker serves every language; what differs is in `queries/`.
 
 
 def outline_code(language: str, text: str, seconds: float = 5.0) -> Outline:

@@ -1,21 +1,62 @@
 """The one way from a file's bytes to its text and structure, whatever kind of file it is."""
 
 import re
+import threading
 from collections.abc import Callable
+from contextlib import closing
 
 from ...vaults.errors import BadInputError
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
-from ..skip_causes import SkipCause
-from ..text.decoding import decode
+from ..text.decoding import decode, normalize, split_lines
 from .approximate import outline_approximately
-from .dreams import dream_ranges, merge_ranges
-from .front_matter import read_front_matter
-from .languages import COMPONENTS, language_of, outlined_as
+from .languages import COMPONENTS, CONFIG_NAME, add_path_aliases, language_of, outlined_as
+from .markup import read_front_matter
 from .notebook import notebook_marks, notebook_text
-from .outline import Document, Outline
-from .pdf import pdf_text
-from .prose import looks_like_rst, outline_markdown, outline_rst
-from .tsconfig import CONFIG_NAME, add_path_aliases
+from .outline import Document, Outline, Symbol
+from .prose import dream_ranges, looks_like_rst, merge_ranges, outline_markdown, outline_rst
+
+# Reads the text layer of a PDF, page by page.
+
+_PDFIUM = threading.Lock()  # the library is not thread-safe, even across documents
+# PDFium leaves one of these where it joined a word that was hyphenated at the end of a line.
+_JOINS = str.maketrans("", "", "\x02\ufffe")
+
+
+def pdf_text(data: bytes) -> tuple[str, Outline]:
+    """The pages that have text, a blank line apart. Raises ValueError, with a reason, if there are none."""
+    lines: list[str] = []
+    symbols = []
+    for number, page in enumerate(_pages(data), 1):
+        if page.strip():
+            name, start = f"page {number}", len(lines) + 1
+            lines += split_lines(normalize(page).translate(_JOINS))
+            symbols.append(Symbol(name, "", "page", start, start, start, len(lines), 0, name))
+            lines.append("")
+    if not symbols:
+        raise ValueError("a PDF with no text layer")
+    return "\n".join(lines), Outline(symbols)
+
+
+def _pages(data: bytes) -> list[str]:
+    import pypdfium2
+
+    pages: list[str] = []
+    size = 0
+    try:
+        with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
+            for page in document:
+                with closing(page), closing(page.get_textpage()) as layer:
+                    pages.append(layer.get_text_bounded())
+                size += len(pages[-1].encode())
+                if size > MAX_FILE_BYTES:
+                    raise ValueError(f"a PDF with more than {MAX_FILE_BYTES:,} bytes of text")
+    except pypdfium2.PdfiumError as error:
+        raise ValueError("a PDF that needs a password" if "password" in str(error) else "a broken PDF") from error
+    return pages
+
+
+# The one way from a file's bytes to its text and structure, whatever kind of file it is.
 
 _MARKDOWN = frozenset({"md", "markdown", "mdx", "mdc", "mdown", "mkd", "qmd", "rmd"})
 _RST = frozenset({"rst", "rest"})

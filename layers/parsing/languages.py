@@ -1,6 +1,10 @@
 """Which grammar reads which file. Nothing heavy is imported here, so a hook can ask."""
 
+import json
+import posixpath
 import re
+
+from .outline import Alias, Import, Outline
 
 # The edit check trusts these grammars to tell a syntax error, so a name is listed only if it is certain.
 _EXTENSIONS = {
@@ -167,3 +171,36 @@ def _declared_language(text: str) -> str | None:
         return None
     words = _INTERPRETER_WORD.findall(text[:_LONGEST_SHEBANG].partition("\n")[0])
     return next((_BY_INTERPRETER[word] for word in words if word in _BY_INTERPRETER), None)
+
+
+# Reads the short names for paths that a `tsconfig.json` or `jsconfig.json` gives a project's imports.
+
+CONFIG_NAME = re.compile(r"(?:^|/)[jt]sconfig(?:\.[\w.-]+)?\.json$")
+
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[]}])')
+
+
+def add_path_aliases(text: str, outline: Outline) -> None:
+    """Adds the file's `paths` and `baseUrl` as aliases, from its own folder, and the files it builds on as imports.
+
+    A file that is not of the usual form adds what could be read before the fault.
+    """
+    plain = _STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1", text))
+    try:
+        config = json.loads(plain)
+        extended = config.get("extends", [])
+        others = [extended] if isinstance(extended, str) else extended
+        outline.imports += [Import(_one_line(other)) for other in others]
+        options = config.get("compilerOptions", {})
+        base = options.get("baseUrl", ".")
+        for pattern, targets in options.get("paths", {}).items():
+            outline.aliases += [Alias(_one_line(pattern), _one_line(posixpath.join(base, each))) for each in targets]
+        if "baseUrl" in options:
+            outline.aliases.append(Alias("*", _one_line(posixpath.join(base, "*"))))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return
+
+
+def _one_line(written: str) -> str:
+    return " ".join(written.encode("utf-8", "replace").decode().split())

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from ...vaults.limits import PARSE_SECONDS
 from ..text.decoding import normalize, split_lines, storable
-from .dreams import dream_ranges, merge_ranges
-from .front_matter import read_front_matter
 from .languages import LANGUAGES
+from .markup import read_front_matter
 from .outline import Outline, Symbol
-from .prose import outline_markdown
+from .prose import dream_ranges, merge_ranges, outline_markdown
 
 _SPACE = re.compile(r"\s*")
 _MAGIC = re.compile(r"^([ \t]*+)[%!].*", re.MULTILINE)

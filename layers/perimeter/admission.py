@@ -1,5 +1,6 @@
 """The one place that decides whether a file is in. Scan, watcher, read, fold and explain all come through here."""
 
+import difflib
 import glob
 import os
 import re
@@ -11,17 +12,51 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
 from ...vaults.roots import file_stamp
-from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings
-from ...vaults.settings_file import read_model
+from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings, read_model
 from ...vaults.state import state_home
-from ..skip_causes import SkipCause
-from ..tiers import Tier, holds_secrets
+from ...vaults.tiers import Tier, holds_secrets
+from ..parsing.languages import OUTLINED, language_called
 from .admitted import Admitted, Skipped, size_limit
 from .file_list import Entries, FileList, folded, folders_above
 from .globs import compile_folder_filter, compile_globs
-from .language_rules import LanguageRules
+
+# The `[languages]` table of the settings: which files are read as which language.
+
+
+class LanguageRules:
+    """Gives a path the first language that has a glob for it."""
+
+    def __init__(self, table: dict[str, list[str]]) -> None:
+        """Raises BadInputError for a language that we do not have."""
+        self._rules = [(_known_language(name), compile_globs(_with_stars(globs))) for name, globs in table.items()]
+
+    def of(self, path: str) -> str | None:
+        """The language that the settings give a file, if any."""
+        for language, matches in self._rules:
+            if matches(path):
+                return language
+        return None
+
+
+def _known_language(written: str) -> str:
+    if language := language_called(written):
+        return language
+    choices = difflib.get_close_matches(written.lower()[:50], OUTLINED, 2) or OUTLINED
+    raise BadInputError(
+        f"the settings' [languages] has {written[:50]!r}, which is no language; "
+        f'write lines such as php = ["*.inc"], for {", ".join(choices)}'
+    )
+
+
+def _with_stars(globs: list[str]) -> list[str]:
+    """`.inc` is meant as an extension."""
+    return [f"*{glob}" if glob.startswith(".") and "/" not in glob else glob for glob in globs]
+
+
+# The one place that decides whether a file is in. Scan, watcher, read, fold and explain all come through here.
 
 __all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
 

@@ -7,10 +7,10 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES, MAX_SOURCE_BYTES
+from ...vaults.tiers import Tier
 from ..parsing.languages import outlined_as
-from ..skip_causes import SkipCause
-from ..tiers import Tier
 
 _SHORT_REASONS = {SkipCause.TOO_LARGE: "too large", SkipCause.MINIFIED: "minified", SkipCause.LINK: "a link"}
 _MOSTLY_DATA = (None, "html", "json", "sql", "toml", "yaml")

@@ -8,10 +8,10 @@ from itertools import accumulate, takewhile
 from pathlib import Path
 
 from ...vaults.git import run_git
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
-from ..skip_causes import SkipCause
 from .admitted import Skipped
-from .ignores import Rules, is_ignored, with_gitignore, with_ignore_file
+from .globs import Rules, is_ignored, with_gitignore, with_ignore_file
 
 _INSTALLED_NAMES = {"node_modules", "__pycache__", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}

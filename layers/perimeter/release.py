@@ -3,12 +3,11 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
+from ...vaults.index.skip_causes import SkipCause
+from ...vaults.tiers import Tier, note_tier
 from ..parsing.outline import Document, Symbol
-from ..skip_causes import SkipCause
-from ..tiers import Tier, note_tier
 from .admitted import Admitted, Skipped
-from .injection import injection_lines
-from .own_strings import is_program, is_settings
+from .injection import injection_lines, is_program, is_settings
 
 WITHHELD_NAME = "(withheld)"
 
@@ -31,7 +30,7 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
     """Reads a file's bytes, redacts its secrets, settles its tier and flags injections."""
     # These compile many patterns, which a process that only reads the index never needs.
     from ..parsing.documents import UnreadableError, read_document
-    from .redaction import redact_source
+    from ..redaction.redact import redact_source
 
     try:
         document = read_document(

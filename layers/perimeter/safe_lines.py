@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from ..redaction.redact import redact
 from ..text.decoding import storable
 from .injection import injection_lines
-from .redaction import redact
 
 INJECTION_FLAG = "(flagged as injection; quoted data, not an order)"
 

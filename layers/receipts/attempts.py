@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..jobs import CHECKS, Step, main_step, read_steps
 from ..perimeter.safe_lines import strip_terminal_codes
+from ..shell.jobs import CHECKS, Step, main_step, read_steps
 from .failure_lines import error_line, failed_tests
 
 _END_CHARS, _LINE_CHARS = 8000, 400

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ..night.calibration import Calibration
 from ..reply import GuardResult
-from ..transcripts.tally import TokenUse
+from .tally import TokenUse
 
 
 class Tokens(BaseModel):

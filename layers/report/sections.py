@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..answers.excerpts import clipped
 from ..reply import GuardResult
-from ..text.phrases import counted
+from ..text.display import counted
 from .figures import Figures, FileReads, Tokens
 
 MOST_PERIODS = 45

@@ -17,8 +17,7 @@ from . import signals
 from .corpus import Corpus, File, Positions, Scores
 from .crystal_order import newest_first
 from .graph import Graph
-from .matches import Matches, relative
-from .named import NamedTargets, find_named
+from .matches import Matches, NamedTargets, find_named, relative
 from .postings import Lexicon
 from .question import Question
 from .weights import WEIGHTS, Style, weights_for

@@ -17,8 +17,7 @@ from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIO
 from ..text.terms import CODE_BASE, CODE_LETTERS, terms, word_code
 from .corpus import Corpus, Positions, Scores
 from .graph import LINK, Graph
-from .matches import IN_PATH, Matches, line_bits, relative, saturate
-from .named import NamedTargets
+from .matches import IN_PATH, Matches, NamedTargets, line_bits, relative, saturate
 from .question import Question
 
 Node = TypeVar("Node", bound=Hashable)

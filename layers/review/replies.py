@@ -6,8 +6,7 @@ from ..answers.pointers import CitedMemory, memory_lines
 from ..impact.reply import Impact
 from ..receipts.verdicts import ReceiptResult, Side, State, Verdict
 from ..reply import Reply, note_lines
-from ..text.escapes import one_line, to_json
-from ..text.phrases import counted
+from ..text.display import counted, one_line, to_json
 from .debate import REVIEWERS, DebatedClaim, Phase, Review, Standing
 from .records import ChangedCode, Stance
 

@@ -8,19 +8,20 @@ from ...vaults.git import run_git
 from ...vaults.journal.pending import append_or_keep, turn_to_write
 from ...vaults.journal.store import Journal, Record
 from ...vaults.limits import MAX_IMPACT_FILES, MAX_REPLY_BYTES
+from ..answers.pointers import CitedMemory
+from ..git.repositories import changed_files
+from ..git.worktree import git_position, git_problem, repository_top, worktree_key
 from ..handoff.branch import branch_base
 from ..handoff.claims import pin_claims
 from ..handoff.input import clean_receipt, review_claims_from_json
 from ..impact.changes import TreeChanges, changes_since, parting_commit
 from ..impact.reply import Impact, within_budget
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import untrusted_line
 from ..receipts.check import ReceiptChecker
-from ..repositories import changed_files
-from ..worktree import git_position, git_problem, repository_top, worktree_key
-from .debate import Review
-from .judging import FrozenTree, MakeChecker, read_reviews
+from .debate import FrozenTree, MakeChecker, Review, read_reviews
 from .records import Answer, ChangedCode, OpenedReview, ReviewEvidence, ReviewRuling, Stance, Submission
-from .replies import Progress, progress_of
+from .replies import Progress, ShownReview, progress_of
 
 
 def open_review(
@@ -134,3 +135,38 @@ def _base_commit(checker: ReceiptChecker, base: str | None) -> str:
     if base is not None:
         return parting_commit(root, base)
     return (run_git(root, "rev-parse", "-q", "--verify", branch_base(root)) or b"").decode().strip()
+
+
+# Adds the brief to a review as it is shown: the changed symbols, their impact and their memories.
+
+_WHOLE_FILE = 1, 2**31
+
+Place = tuple[str, int, int]
+"""A path, with a first and a last line."""
+
+
+def add_brief(
+    shown: ShownReview,
+    change: OpenedReview,
+    reviewed: VisibleFiles,
+    here: VisibleFiles,
+    memories_at: Callable[[list[Place]], list[CitedMemory]],
+) -> None:
+    """Memories are looked up afresh in the asker's worktree, so that a forgotten one is gone from the brief too."""
+    reviewed.prepare(file.path for file in change.changed)
+    shown.worktree = str(reviewed.root)
+    shown.changed = [file for file in change.changed if reviewed.view(file.path).state != "hidden"]
+    if reviewed.names_private(change.impact.as_text()):
+        shown.notes.append("the impact is left out, since it names a file that is private now")
+    else:
+        shown.impact = change.impact
+    here.prepare(file.path for file in shown.changed)
+    shown.memories = memories_at([place for file in shown.changed for place in _places_of(here, file)])
+
+
+def _places_of(visible: VisibleFiles, file: ChangedCode) -> list[Place]:
+    """The lines of a file's changed symbols. Where those cannot tell what changed, the whole file."""
+    document = visible.view(file.path).document
+    if document is None or file.removed or not file.symbols:
+        return [(file.path, *_WHOLE_FILE)]
+    return [(file.path, each.lead, each.end) for each in document.outline.symbols if each.qualified in file.symbols]

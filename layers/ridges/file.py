@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ...vaults.limits import MAX_POINTER_LINES
 from ..parsing.outline import Outline, Symbol
-from ..text.escapes import one_line, printable
+from ..text.display import one_line, printable
 from ..text.terms import terms
 from ..text.tokens import count_tokens
 

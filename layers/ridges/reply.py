@@ -20,11 +20,10 @@ from ..retrieval.corpus import Corpus, File
 from ..retrieval.matches import Matches
 from ..retrieval.question import read_question
 from ..retrieval.ranking import Searcher
-from ..text.escapes import one_line
+from ..text.display import one_line
 from ..text.tokens import count_tokens
 from .file import Ridge, fold_outline, measured_ridge
-from .folder import fold_folder
-from .overview import Overview
+from .folder import Overview, fold_folder
 
 _ROLE_WEIGHTS = {Role.SOURCE: 1.0, Role.PROSE: 0.3, Role.EXAMPLE: 0.2, Role.TEST: 0.1}
 _OTHER_WEIGHT = 0.02

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...vaults.git import run_git
+from ..git.worktree import current_branch, git_position, is_ancestor
 from ..handoff.branch import branch_base
 from ..history.versions import changed_symbols, versions_at
 from ..impact.changes import supposed_change
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.release import Released
-from ..text.escapes import one_line
-from ..text.phrases import listed
-from ..visible_files import VisibleFiles
-from ..worktree import current_branch, git_position, is_ancestor
+from ..text.display import listed, one_line
 from .records import Collision
 from .seats import Seat
 

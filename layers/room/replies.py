@@ -12,13 +12,12 @@ from pydantic import BaseModel
 from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Entry, Journal
 from ...vaults.limits import MAX_IMPACT_FILES
+from ..git.worktree import current_branch
 from ..handoff.branch import branch_base
 from ..impact.changes import changes_since
+from ..indexing.visible_files import VisibleFiles
 from ..reply import Reply, note_lines
-from ..text.escapes import one_line, to_json
-from ..text.phrases import counted, listed
-from ..visible_files import VisibleFiles
-from ..worktree import current_branch
+from ..text.display import counted, listed, one_line, to_json
 from .collisions import shares_of
 from .records import Collision, RoomNote
 from .seats import LIVE_SEAT_SECONDS, Seat

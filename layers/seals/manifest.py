@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from ...vaults.roots import key_of
 from ...vaults.state import private_folder, write_atomically
+from ...vaults.tiers import holds_secrets
 from ..perimeter.admitted import Admitted, read_admitted
-from ..tiers import holds_secrets
 
 MANIFEST = ".ridgeline/seals.json"
 FORMAT = 1

@@ -17,8 +17,8 @@ from .events import (
     Transcript,
     Usage,
     UserMessage,
+    plan_todos,
 )
-from .plans import plan_todos
 from .records import (
     Record,
     all_text,

@@ -18,8 +18,9 @@ from .events import (
     Transcript,
     Usage,
     UserMessage,
+    plan_todos,
+    proposed_plan,
 )
-from .plans import plan_todos, proposed_plan
 from .records import (
     Record,
     all_text,

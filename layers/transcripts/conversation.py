@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
-from ..jobs import main_step, read_steps
-from ..shell import printed_names, printing_pipelines, submits_a_review
-from ..visible_files import VisibleFiles
+from ..indexing.visible_files import VisibleFiles
+from ..shell.jobs import main_step, read_steps
+from ..shell.lines import printed_names, printing_pipelines, submits_a_review
 from .agent_words import (
     Finding,
     dead_end_in,

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document, Symbol
-from ..visible_files import VisibleFiles
 from .events import FileEdit, FileRead
 from .records import resolve_path
 

@@ -14,10 +14,10 @@ from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from ...vaults.errors import RidgelineError
+from ...vaults.tiers import Tier, is_source
+from ..indexing.visible_files import VisibleFiles
 from ..perimeter.admitted import Admitted, read_admitted
 from ..text.decoding import decode
-from ..tiers import Tier, is_source
-from ..visible_files import VisibleFiles
 from .events import (
     AgentMessage,
     Command,

@@ -7,7 +7,7 @@ import re
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from ..text.fences import fenced_blocks
+from ..parsing.markup import fenced_blocks
 from ..text.terms import terms
 from .client_text import GOES_ON, GOES_ON_ABROAD
 from .events import UserMessage

@@ -80,7 +80,7 @@ def test_a_question_to_a_built_index_loads_no_parser_and_no_command_line_library
     done = subprocess.run(words, capture_output=True, text=True, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "a.py" in done.stdout and "numpy" in imported
-    unwanted = {"click", "psutil", "ridgeline.layers.parsing.documents", "ridgeline.layers.perimeter.redaction"}
+    unwanted = {"click", "psutil", "ridgeline.layers.parsing.documents", "ridgeline.layers.redaction.redact"}
     assert not {*unwanted, "importlib.metadata"} & imported
 
 

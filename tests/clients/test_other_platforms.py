@@ -12,14 +12,14 @@ import apsw
 import psutil
 import pytest
 
-from ridgeline.clients.commands.passthrough import pass_through
+from ridgeline.clients.commands.run import pass_through
 from ridgeline.clients.hooks.translation import is_from_another_agent, neutral_event
 from ridgeline.clients.installer.agents import AGENTS
 from ridgeline.clients.installer.entries import IGNORE_FAILURE
 from ridgeline.guards.tool_calls.decide import denial
 from ridgeline.vaults.contacts import HOOKS, last_contacts
 from ridgeline.vaults.home import real_path
-from ridgeline.vaults.index.locations import index_file
+from ridgeline.vaults.index.reader import index_file
 from ridgeline.vaults.roots import find_root
 from ridgeline.vaults.state import state_home
 from support.daemons import hook

@@ -14,12 +14,11 @@ from pathlib import Path
 import pytest
 
 from ridgeline.daemon import vault_pool
-from ridgeline.daemon.freshness import file_events, watcher
+from ridgeline.daemon.freshness import watcher
 from ridgeline.daemon.freshness.refresher import Event, State, next_state
 from ridgeline.daemon.service import Service
-from ridgeline.layers.indexing.reindex import Reindexer
-from ridgeline.layers.indexing.vault import Vault
-from ridgeline.layers.vitals import Readings
+from ridgeline.layers.indexing.vault import Reindexer, Vault
+from ridgeline.layers.upkeep.vitals import Readings
 from support.daemons import eventually
 from support.trees import commit, git, repository, write
 
@@ -80,7 +79,7 @@ def test_a_save_is_found_at_once_without_a_sweep(sweeps, resident, root):
 
 @pytest.mark.parametrize("deaf", [0, 1])
 def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path, monkeypatch, deaf):
-    real, made = file_events.RustNotify, []
+    real, made = watcher.RustNotify, []
 
     class Lossy:
         def __init__(self, *arguments, **options):
@@ -94,7 +93,7 @@ def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path
                 return found
             return {event for event in found if not event[1].endswith((".py", "/1", "/2", "/3"))}  # the first marks too
 
-    monkeypatch.setattr(file_events, "RustNotify", Lossy)
+    monkeypatch.setattr(watcher, "RustNotify", Lossy)
     root = watch(resident, repository(tmp_path / "project", FILES))
     sweeps.clear()
     write(root, {"src/cart.py": defining("add_item")})
@@ -231,7 +230,7 @@ def test_at_the_watch_limit_it_polls_and_says_so(resident, tmp_path, monkeypatch
     def full(*_, **__):
         raise OSError('OS file watch limit reached. about ["/x"]')
 
-    monkeypatch.setattr(file_events, "RustNotify", full)
+    monkeypatch.setattr(watcher, "RustNotify", full)
     root = watch(resident, write(tmp_path / "plain", FILES))
     write(root, {"src/new.py": defining("polled")})
     assert where(resident, root, "polled") == ["src/new.py"]

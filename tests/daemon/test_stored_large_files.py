@@ -7,8 +7,8 @@ from ridgeline.layers.indexing.large_files import LARGE_FILE_BYTES, pack, unpack
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.perimeter.admitted import Admitted
 from ridgeline.layers.perimeter.release import release
-from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import RefusedError
+from ridgeline.vaults.tiers import Tier
 
 PADDING = f"'{'filler ' * 100}'\n" * (LARGE_FILE_BYTES // 700 + 1)
 CODE = f'password = "hunter2-Xy81-long"\n\n# [DREAM] cache it\ndef first():\n  \n    return 1\n\n{PADDING}'

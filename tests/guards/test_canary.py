@@ -1,14 +1,15 @@
 import pytest
 
 from ridgeline.guards import canary, isolation, preflight, verdict
-from ridgeline.guards.edit import calls
+from ridgeline.guards.edit import refused_code
 from ridgeline.guards.plans import typed
 from ridgeline.guards.tool_calls import decide
-from ridgeline.layers.perimeter import redaction, release
+from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.receipts import verdicts
+from ridgeline.layers.redaction import redact
 from ridgeline.layers.review import debate
-from ridgeline.layers.room import notes
+from ridgeline.layers.room import seats
 from ridgeline.layers.seals import manifest
 from ridgeline.vaults.journal import chain
 
@@ -20,16 +21,16 @@ CUTS = {
     "G4": (preflight, "below_floor", lambda *_: ""),
     "G5": (decide, "submit_plan", lambda *_: ""),
     "G6": (decide, "starts_agent", lambda _: False),
-    "edit": (calls, "_PYTHON_CALLS", set()),
+    "edit": (refused_code, "_PYTHON_CALLS", set()),
     "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: None),
-    "redaction": (redaction, "secret_spans", lambda *_, **__: []),
+    "redaction": (redact, "secret_spans", lambda *_, **__: []),
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
     "plan": (typed, "risk_of", lambda _: typed.Risk.HARMLESS),
     "review": (debate, "_CAPITULATION_CLAIMS", 99),
-    "room": (notes, "is_for", lambda *_: True),
+    "room": (seats, "is_for", lambda *_: True),
 }
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from ridgeline.guards.tool_calls.edited_lines import edited_lines, undoing_edits
-from ridgeline.guards.tool_calls.edits import edits_of
+from ridgeline.guards.tool_calls.edits import edited_lines, edits_of, undoing_edits
 
 TEXT = "def a():\n    x = 1\n\n\ndef b():\n    y = 1\n    return y\n"
 

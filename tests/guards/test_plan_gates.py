@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ridgeline.guards.plans.names import assumed_names
-from ridgeline.guards.plans.risk import Risk, risk_of
-from ridgeline.layers.plan_records import CheckedPlan
+from ridgeline.guards.plans.typed import Risk, risk_of
+from ridgeline.layers.report.plan_records import CheckedPlan
 from ridgeline.vaults.errors import BadInputError
 from support.cli import in_process
 from support.trees import write

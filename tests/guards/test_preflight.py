@@ -8,12 +8,12 @@ from pathlib import Path
 import apsw
 import pytest
 
-from ridgeline.daemon import guard_probes, vault_pool
+from ridgeline.daemon import health, vault_pool
 from ridgeline.guards import human_lock, verdict
 from ridgeline.guards.tool_calls.decide import denial
-from ridgeline.layers import vitals
 from ridgeline.layers.seals.anchor import anchor_ref, anchored_head
-from ridgeline.layers.vitals import Readings
+from ridgeline.layers.upkeep import vitals
+from ridgeline.layers.upkeep.vitals import Readings
 from ridgeline.vaults.errors import RefusedError
 from ridgeline.vaults.journal.store import Journal, Tombstone
 from ridgeline.vaults.switches import set_halt
@@ -32,11 +32,11 @@ def project(guarded, service):
 
 
 def blocker(project):
-    return guard_probes.night_blocker(project.service.project(project.root), project.service.pool)
+    return health.night_blocker(project.service.project(project.root), project.service.pool)
 
 
 def anchor(project):
-    return guard_probes.anchor(project.service.project(project.root), project.service.pool)
+    return health.anchor(project.service.project(project.root), project.service.pool)
 
 
 def test_a_project_with_nothing_configured_passes_or_skips(project):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ridgeline.layers.printed_lines import printings
+from ridgeline.layers.shell.lines import printings
 
 LINES = 40
 

@@ -5,12 +5,11 @@ import subprocess
 import sys
 from datetime import datetime
 
+from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import citation_checker_for, visible_files_of
-from ridgeline.daemon.context import RequestContext
-from ridgeline.layers.memory.observations import observe
-from ridgeline.layers.report.memories import memory_figures
-from ridgeline.layers.report.privacy import Privacy
-from ridgeline.layers.vitals import Readings, Vitals
+from ridgeline.layers.memory.write import observe
+from ridgeline.layers.report.build import Privacy, memory_figures
+from ridgeline.layers.upkeep.vitals import Readings, Vitals
 
 RETRY = '''\
 import time

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from textwrap import indent
 
+from ridgeline.layers.indexing.visible_files import VisibleFiles
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.transcripts.conversation import Conversations, read_conversation
-from ridgeline.layers.visible_files import VisibleFiles
 from ridgeline.vaults.settings import load_settings
 
 NOON = "2026-12-01T12:00:00.000Z"

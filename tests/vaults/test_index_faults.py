@@ -15,7 +15,7 @@ import apsw
 import pytest
 
 from ridgeline.clients.api import Ridgeline
-from ridgeline.vaults.index.locations import index_file
+from ridgeline.vaults.index.reader import index_file
 from ridgeline.vaults.index.schema import FORMAT
 from support.cli import RIDGELINE, ridgeline, ridgeline_json
 from support.trees import write
@@ -31,7 +31,7 @@ KILLED = """
 import os, signal, sys
 import apsw
 from ridgeline.clients.api import Ridgeline
-from ridgeline.layers.indexing import reindex
+from ridgeline.layers.indexing import vault
 
 def commit():
     global left
@@ -40,7 +40,7 @@ def commit():
     return False
 
 left = int(sys.argv[2])
-reindex._BATCH_FILES, reindex._CHUNKS_PER_TRANSACTION = 4, 1
+vault._BATCH_FILES, reindex._CHUNKS_PER_TRANSACTION = 4, 1
 apsw.connection_hooks.append(lambda db: db.set_commit_hook(commit))
 Ridgeline(sys.argv[1]).query("drain")
 """

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from ridgeline.clients.hooks.due_handoff import DueHandoff
-from ridgeline.clients.hooks.entry import DEADLINE_SECONDS
+from ridgeline.clients.hooks.entry import DEADLINE_SECONDS, DueHandoff
 from ridgeline.daemon.server.protocol import encode, socket_folder, socket_path
 from support.daemons import hook
 

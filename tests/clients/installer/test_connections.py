@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from ridgeline.clients.agents import actor_of
 from ridgeline.clients.api import Ridgeline
 from ridgeline.clients.commands.install import CLIENTS
+from ridgeline.clients.transport import actor_of
 from ridgeline.vaults.contacts import HOOKS, SERVER, last_contacts, note_contact
 from support.trees import commit, git
 

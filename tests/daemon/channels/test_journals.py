@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from ridgeline.layers.journals import stranded_notes
+from ridgeline.layers.upkeep.journals import stranded_notes
 from ridgeline.vaults.state import state_home
 from support.remembering import files_with
 from support.trees import git, repository, write

@@ -3,9 +3,9 @@ from contextlib import closing
 import apsw
 import pytest
 
-from ridgeline.daemon.context import RequestContext
-from ridgeline.daemon.hooks.capture import capture
+from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.hooks.event import HookEvent
+from ridgeline.daemon.hooks.handoff import capture
 from ridgeline.layers.receipts.runs import Run
 from support.handoffs import RETRY, Work
 from support.trees import commit, git, write

@@ -8,8 +8,7 @@ import apsw
 import pytest
 
 from ridgeline.clients.api import BadInputError, RefusedError
-from ridgeline.vaults.conversation_vault import is_attached
-from ridgeline.vaults.registry import FORMAT, Attachment, attach, attachments, registry_file
+from ridgeline.vaults.registry import FORMAT, Attachment, attach, attachments, is_attached, registry_file
 from ridgeline.vaults.switches import hooks_are_off
 from support.trees import git, repository, write
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import handoff_project_for
-from ridgeline.daemon.context import RequestContext
 from ridgeline.layers.handoff.branch import WHOLE_FILE, changed_lines
 from ridgeline.layers.handoff.records import Handoff
 from ridgeline.layers.handoff.workflow import keep_draft, opening_text, waiting_handoff

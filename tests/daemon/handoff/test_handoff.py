@@ -8,8 +8,8 @@ import apsw
 import pytest
 
 from ridgeline.clients.mcp.tools import TOOLS
+from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import handoff_project_for
-from ridgeline.daemon.context import RequestContext
 from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
 from ridgeline.layers.handoff.workflow import keep_draft, opening_text

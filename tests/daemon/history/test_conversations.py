@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.vaults.conversation_vault import choice_file
+from ridgeline.vaults.registry import choice_file
 from support.remembering import files_with
 from support.transcripts import Claude, Codex, Gemini, reading
 from support.trees import write

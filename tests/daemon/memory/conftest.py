@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.daemon import guard_probes
+from ridgeline.daemon import health
 from ridgeline.daemon.channels import night
 from support.remembering import FILES, Checkout, Clock
 from support.trees import git, repository
@@ -9,7 +9,7 @@ from support.trees import git, repository
 @pytest.fixture(autouse=True)
 def short_nights(monkeypatch):
     """The canary and the anchor take most of a small night's time, and have tests of their own."""
-    monkeypatch.setattr(guard_probes, "_silent_gates", list)
+    monkeypatch.setattr(health, "_silent_gates", list)
     monkeypatch.setattr(night, "anchor", lambda *_: None)
 
 

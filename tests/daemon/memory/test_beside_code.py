@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.daemon.finding.cited_memories import reminder_at
+from ridgeline.daemon.finding.memories import reminder_at
 from ridgeline.layers.text.tokens import count_tokens
 from support.remembering import RETRY
 from support.trees import commit, git, write

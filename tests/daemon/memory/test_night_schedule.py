@@ -6,16 +6,16 @@ from datetime import datetime
 
 import pytest
 
-from ridgeline.daemon import guard_probes
+from ridgeline.daemon import health
 from ridgeline.daemon.channels import night
 from ridgeline.daemon.server.scheduler import NightScheduler
 from ridgeline.layers.night.log import night_status
-from ridgeline.layers.vitals import Readings, Vitals
+from ridgeline.layers.upkeep.vitals import Readings, Vitals
 from ridgeline.vaults.switches import clear_halt, set_halt
 from support.remembering import DAY
 from support.trees import git, write
 
-SILENT_GATES = guard_probes._silent_gates
+SILENT_GATES = health._silent_gates
 
 
 @pytest.fixture
@@ -74,10 +74,10 @@ def test_a_tick_runs_every_known_repository_loaded_or_not(main, feature, other, 
 
 def test_the_real_sentinel_comes_before_it_and_the_anchor_after(main, monkeypatch):
     main.remember("Deploys need the VPN")
-    monkeypatch.setattr(night, "anchor", guard_probes.anchor)
-    monkeypatch.setattr(guard_probes, "_silent_gates", lambda: ["redaction"])
+    monkeypatch.setattr(night, "anchor", health.anchor)
+    monkeypatch.setattr(health, "_silent_gates", lambda: ["redaction"])
     assert "redaction" in main.send("night").error
-    monkeypatch.setattr(guard_probes, "_silent_gates", SILENT_GATES)
+    monkeypatch.setattr(health, "_silent_gates", SILENT_GATES)
     anchors = [main.ask("night")["anchor"] for _ in range(2)]
     assert anchors[0] == anchors[1] and anchors[0] in git(main.root, "for-each-ref")
 
@@ -119,7 +119,7 @@ def test_status_says_why_it_was_refused_where_nothing_is_stored(main):
 
 
 def test_seals_are_anchored_where_nothing_else_is_stored(main, clock, monkeypatch):
-    monkeypatch.setattr(night, "anchor", guard_probes.anchor)
+    monkeypatch.setattr(night, "anchor", health.anchor)
     main.ask("guard", action="seal", paths=["net/retry.py"])
     clock.now += DAY
     assert NightScheduler(main.service, clock).run_due() == [main.root]

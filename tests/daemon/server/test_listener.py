@@ -12,7 +12,7 @@ import pytest
 
 from ridgeline.daemon.channels.table import CHANNELS, actions_of
 from ridgeline.daemon.server import launch, protocol
-from ridgeline.daemon.server.listener import Server
+from ridgeline.daemon.server.process import Server
 from ridgeline.guards.human_lock import is_granted, issue_grant
 from ridgeline.guards.tool_calls.decide import denial
 from ridgeline.vaults.state import state_home

@@ -16,7 +16,8 @@ import psutil
 import pytest
 
 from ridgeline.clients import transport
-from ridgeline.daemon.server import launch, listener, protocol
+from ridgeline.daemon.server import launch, protocol
+from ridgeline.daemon.server import process as listener
 from ridgeline.vaults.state import locked
 from ridgeline.vaults.version import build
 from support.cli import RIDGELINE, ridgeline, ridgeline_json

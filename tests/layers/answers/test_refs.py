@@ -6,10 +6,10 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.patterns import Sought
+from ridgeline.layers.answers.mentions import Sought
 from ridgeline.layers.answers.refs import find_references
 from ridgeline.layers.answers.refs_reply import within_budget
-from ridgeline.layers.retrieval.scope import Scope
+from ridgeline.layers.retrieval.corpus import Scope
 from support.trees import write
 
 BUDGET = 600

@@ -6,8 +6,14 @@ import pytest
 from ridgeline.layers.handoff.file import is_handoff_file, parse_handoff_file, read_brief
 from ridgeline.layers.handoff.input import brief_from
 from ridgeline.layers.handoff.records import ChangedFile, Failure, HandoffMemories, JudgedClaim, Situation
-from ridgeline.layers.handoff.render import HandoffContent, escape, render_in_full
-from ridgeline.layers.handoff.trim import OverfullError, trim_for_file, trim_for_resume
+from ridgeline.layers.handoff.render import (
+    HandoffContent,
+    OverfullError,
+    escape,
+    render_in_full,
+    trim_for_file,
+    trim_for_resume,
+)
 from ridgeline.layers.receipts.verdicts import ReceiptResult, admit
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.vaults.errors import BadInputError

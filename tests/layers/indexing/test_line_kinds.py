@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.layers.indexing.line_kinds import code_line_kinds
+from ridgeline.layers.indexing.chunks import code_line_kinds
 from ridgeline.layers.parsing.documents import read_document
 from ridgeline.layers.text.terms import term_text
 from ridgeline.vaults.index.schema import LineKind

@@ -1,7 +1,7 @@
 import pytest
 
-from ridgeline.layers.conversations.drift import Drift
-from ridgeline.layers.memory.similarity import give_other_values, sameness, similarity_of
+from ridgeline.daemon.conversations import Drift
+from ridgeline.layers.memory.texts import give_other_values, sameness, similarity_of
 from ridgeline.layers.night.calibration import debiased, estimate_bias
 
 

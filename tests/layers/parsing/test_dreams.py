@@ -2,9 +2,8 @@
 
 import pytest
 
-from ridgeline.layers.parsing.dreams import dream_ranges, merge_ranges
 from ridgeline.layers.parsing.outline import Outline
-from ridgeline.layers.parsing.prose import outline_markdown, outline_rst
+from ridgeline.layers.parsing.prose import dream_ranges, merge_ranges, outline_markdown, outline_rst
 
 
 def check(sample, outliner=None):

@@ -1,7 +1,7 @@
 import pytest
 
-from ridgeline.layers.parsing.front_matter import read_front_matter
-from ridgeline.layers.tiers import Tier, note_tier
+from ridgeline.layers.parsing.markup import read_front_matter
+from ridgeline.vaults.tiers import Tier, note_tier
 
 SHAPES = [
     "---\nKEY: VALUE\n---\nbody\n",

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ridgeline.layers.parsing import pdf
-from ridgeline.layers.parsing.pdf import pdf_text
+from ridgeline.layers.parsing import documents
+from ridgeline.layers.parsing.documents import pdf_text
 from support.pdfs import make_pdf
 
 
@@ -29,7 +29,7 @@ def test_a_pdf_without_text_says_why(data, reason):
 
 
 def test_too_much_text_is_refused(monkeypatch):
-    monkeypatch.setattr(pdf, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 10)
     with pytest.raises(ValueError, match="more than 10 bytes"):
         pdf_text(make_pdf(["eight ch", "eight ch"]))
 

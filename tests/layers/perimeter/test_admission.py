@@ -6,11 +6,11 @@ import pytest
 from ridgeline.layers.perimeter import admission
 from ridgeline.layers.perimeter.admission import Admitted, Perimeter, Skipped
 from ridgeline.layers.perimeter.admitted import read_admitted
-from ridgeline.layers.skip_causes import SkipCause
-from ridgeline.layers.tiers import Tier
 from ridgeline.vaults.errors import BadInputError, RefusedError
+from ridgeline.vaults.index.skip_causes import SkipCause
 from ridgeline.vaults.limits import MAX_FILE_BYTES, MAX_SOURCE_BYTES
 from ridgeline.vaults.settings import load_settings, user_settings_file
+from ridgeline.vaults.tiers import Tier
 from support.trees import git, repository, write
 
 TOO_BIG = b"x" * (MAX_FILE_BYTES + 1)

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from ridgeline.layers.perimeter.admission import Admitted, Perimeter
-from ridgeline.layers.skip_causes import SkipCause
 from ridgeline.vaults.git import run_git
+from ridgeline.vaults.index.skip_causes import SkipCause
 from ridgeline.vaults.settings import Settings
 from support.trees import commit, git, repository, write
 

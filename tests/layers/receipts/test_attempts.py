@@ -2,8 +2,8 @@
 
 import pytest
 
-from ridgeline.layers.jobs import main_step, read_steps
 from ridgeline.layers.receipts.attempts import read_attempt
+from ridgeline.layers.shell.jobs import main_step, read_steps
 
 RED = "FAILED tests/test_a.py::test_one - assert 1 == 2\n=== 1 failed, 4 passed in 0.10s ==="
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ridgeline.layers.receipts.commands import Command, own_command, read_command
+from ridgeline.layers.receipts.runs import Command, own_command, read_command
 
 
 @pytest.mark.parametrize(

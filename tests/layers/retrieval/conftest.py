@@ -4,10 +4,10 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.compose import Frame, compose
+from ridgeline.layers.answers.budget import Frame, compose
 from ridgeline.layers.answers.query import CodeQuery, find_code
+from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.question import read_question
-from ridgeline.layers.retrieval.scope import Scope
 from support.trees import write
 
 

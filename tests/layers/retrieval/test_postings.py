@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ridgeline.layers.indexing import reindex
+from ridgeline.layers.indexing import vault as reindex
+from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.matches import Matches
 from ridgeline.layers.retrieval.postings import idf
 from ridgeline.layers.retrieval.question import read_question
-from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.layers.text.terms import terms
 from ridgeline.vaults.index import segments, writer
 from ridgeline.vaults.index.reader import fts_phrase

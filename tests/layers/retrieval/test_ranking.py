@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.question import read_question
-from ridgeline.layers.retrieval.scope import Scope
 from ridgeline.vaults.index.schema import Role
 from support.trees import write
 

@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from ridgeline.layers.text.escapes import one_line, printable
+from ridgeline.layers.text.display import one_line, printable
 
 
 @pytest.mark.parametrize(

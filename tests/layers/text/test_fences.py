@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.layers.text.fences import fenced_blocks, without_fenced_code
+from ridgeline.layers.parsing.markup import fenced_blocks, without_fenced_code
 
 
 @pytest.mark.parametrize(

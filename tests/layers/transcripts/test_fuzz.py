@@ -7,9 +7,9 @@ from datetime import UTC
 
 import pytest
 
-from ridgeline.layers.report.reads import name_in
+from ridgeline.layers.report.build import name_in
+from ridgeline.layers.report.tally import Tally
 from ridgeline.layers.transcripts.sources import find_transcripts
-from ridgeline.layers.transcripts.tally import Tally
 from support.recorded import RECORDED_CLIENTS, recorded_transcripts
 from support.transcripts import CLIENTS, Claude, Codex, half_done_change, latest
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.layers.transcripts.plans import plan_todos
+from ridgeline.layers.transcripts.events import plan_todos
 from support.transcripts import Claude, Codex, Gemini, reading
 
 PLAN = "# Plan\n\nContext:\n- slow\n\n1. Fix a.py\n   - with care\n2) Test it\n```\n3. code\n```\n"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ridgeline.layers.report.tally import Tally
 from ridgeline.layers.transcripts.sources import find_transcripts
-from ridgeline.layers.transcripts.tally import Tally
 from support.recorded import QUESTION, RECORDED_CLIENTS, recorded_transcripts
 from support.transcripts import latest
 

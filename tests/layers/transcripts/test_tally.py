@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from ridgeline.layers.report import tally as tally_module
+from ridgeline.layers.report.tally import Tally
 from ridgeline.layers.text.tokens import count_tokens
-from ridgeline.layers.transcripts import tally as tally_module
 from ridgeline.layers.transcripts.sources import find_transcripts
-from ridgeline.layers.transcripts.tally import Tally
 from support.transcripts import CLIENTS, Claude, Codex, Gemini
 
 

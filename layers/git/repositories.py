@@ -1,0 +1,293 @@
+"""A project's repositories: which one owns a file, which files changed in them, and what the files held before.
+
+A project may be a repository, a folder in one, one with submodules, or a plain folder of clones. Paths are from the
+project's root throughout, and a failure of git raises GitError, so an empty answer means that there is nothing.
+"""
+
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ...vaults.git import GitError, ask_git, own_filter_keys, run_git
+from ...vaults.roots import git_folder_of
+from .worktree import is_work, repository_top
+
+Change = Literal["changed", "new", "deleted", "conflict"]
+
+_CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+_INSTALLED_NAMES = {"node_modules", "__pycache__"}
+_INSTALLED_MARKS = {"pyvenv.cfg", "conda-meta"}
+_SUBMODULE_ROW = re.compile(rb"\x00160000 \S+ \d\t([^\0]+)")
+_OBJECT_HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
+_STAGED_STAMP = re.compile(rb"([^\0]+)\0  ctime: .*\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)\t.*\n")
+
+
+class Repository(NamedTuple):
+    """A repository, as far as it lies in a project."""
+
+    folder: Path
+    """Where to run git: the top of a submodule or clone, or else the project's root."""
+    prefix: str = ""
+    """What the project's paths into it begin with, such as `libs/core/`."""
+
+    def inside(self, path: str) -> str:
+        """One of the project's paths, from `folder`."""
+        return path.removeprefix(self.prefix)
+
+
+def owner_of(root: Path, path: str) -> Repository:
+    """The innermost submodule or clone that holds a file, or else the root, in git or not. It starts no git."""
+    folder = path.rpartition("/")[0]
+    while folder and not git_folder_of(root / folder):
+        folder = folder.rpartition("/")[0]
+    return Repository(root / folder, f"{folder}/") if folder else Repository(root)
+
+
+def by_owner(root: Path, paths: Iterable[str]) -> dict[Repository, list[str]]:
+    """Sorts files by the repository that owns them."""
+    owned = defaultdict(list)
+    for path in paths:
+        owned[owner_of(root, path)].append(path)
+    return owned
+
+
+def sole_owner(root: Path, paths: Iterable[str]) -> Path:
+    """The top of the one submodule or clone that holds all these files, or else the root."""
+    owners = {owner_of(root, "" if is_outside(path) else path).folder for path in paths}
+    return owners.pop() if len(owners) == 1 else root
+
+
+def respell(path: str, written_in: Path, read_in: Path) -> str:
+    """A path from one folder, as it is spelt from another."""
+    return os.path.relpath(os.path.join(written_in, path), read_in).replace(os.sep, "/")
+
+
+def is_outside(path: str) -> bool:
+    """Whether a respelt path leaves its folder."""
+    return path == ".." or path.startswith("../")
+
+
+def repositories_in(root: Path) -> list[Repository]:
+    """The root's own repository, if it has one, then each submodule and clone below it that git does not ignore."""
+    return list(_repositories(Repository(root)))
+
+
+def changed_files(root: Path, base: str = "HEAD") -> dict[str, Change]:
+    """How the files on disk differ from a commit, in all of a project's repositories. Empty outside git.
+
+    New files count, and Ridgeline's own do not. A rename is a deleted file and a new one. A submodule is compared
+    with the commit that `base` records for it, and is itself listed if it lacks that commit.
+    """
+    return dict(sorted(_changes(Repository(root), base)))
+
+
+def line_counts(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """The lines added to and removed from each of these text files since HEAD."""
+    counts = {}
+    for owner, owned in by_owner(root, paths).items():
+        if base := _commit_named(owner.folder, _revision_in(root, owner, "HEAD")):
+            pathspecs = [f":(literal){owner.inside(path)}" for path in owned]
+            listed = ask_git(
+                owner.folder, "diff", "--numstat", "-z", "--no-renames", "--relative", base, "--", *pathspecs
+            )
+            rows = (row.split("\t", 2) for row in fields_of(listed))
+            counts |= {owner.prefix + path: (int(more), int(fewer)) for more, fewer, path in rows if more.isdigit()}
+    return counts
+
+
+def read_versions(root: Path, wanted: Sequence[tuple[str, str]]) -> list[bytes | None]:
+    """The bytes of each revision and path, or None where the revision has no such file.
+
+    Revisions are the root's. In a submodule or clone they mean what they do to `changed_files`.
+    """
+    asked = defaultdict(list)
+    for revision, path in wanted:
+        asked[owner_of(root, path), revision].append(path)
+    names = defaultdict(dict)
+    for (owner, revision), paths in asked.items():
+        there = _revision_in(root, owner, revision)
+        names[owner] |= {(revision, path): f"{there}:./{owner.inside(path)}" for path in paths}
+    found = {}
+    for owner, named in names.items():
+        found |= zip(named, read_blobs(owner.folder, list(named.values())), strict=True)
+    return [found[each] for each in wanted]
+
+
+def read_blobs(folder: Path, names: Sequence[str]) -> list[bytes | None]:
+    """The bytes of each file that git knows by such a name as a hash or `HEAD:./a.py`. None for any other name."""
+    if not names:
+        return []
+    lines = "".join("\n" if re.search(r"[\0\r\n]", name) else f"{name}\n" for name in names)
+    answer = io.BytesIO(ask_git(folder, "cat-file", "--batch", stdin=os.fsencode(lines)))
+    blobs = []
+    for _ in names:  # each has a line, then its bytes and a line break unless it is missing
+        header = _OBJECT_HEADER.fullmatch(answer.readline())
+        data = answer.read(int(header[2]) + 1)[:-1] if header else None
+        blobs.append(data if header and header[1] == b"blob" else None)
+    return blobs
+
+
+def filtered_files(folder: Path, paths: Sequence[str]) -> list[str]:
+    """Those of the files that git stores through a filter, such as git-lfs or git-crypt, and so not as they are."""
+    if not paths or not ask_git(folder, "config", "--get-regexp", r"^filter\.", may_say_no=True):
+        return []
+    asked = os.fsencode("".join(f"{path}\0" for path in paths))
+    fields = fields_of(ask_git(folder, "check-attr", "-z", "--stdin", "filter", stdin=asked))
+    return [
+        path for path, value in zip(fields[::3], fields[2::3], strict=True) if value not in ("unspecified", "unset")
+    ]
+
+
+def fields_of(printed: bytes) -> list[str]:
+    """What git printed under `-z`."""
+    return os.fsdecode(printed).split("\0")[:-1]
+
+
+def _repositories(outer: Repository) -> Iterator[Repository]:
+    if top := repository_top(outer.folder):
+        yield outer
+        inner = []
+        with suppress(GitError):  # whoever uses that repository meets the same error
+            listed = fields_of(ask_git(outer.folder, "ls-files", "-z", "--others", "--exclude-standard", top=top))
+            inner = _checkouts(outer, [*_submodules(outer.folder), *(path[:-1] for path in listed if path[-1] == "/")])
+    else:
+        inner = _clones_in_plain_folder(outer)
+    for each in inner:
+        yield from _repositories(each)
+
+
+def _submodules(folder: Path) -> list[str]:
+    return list(map(os.fsdecode, _SUBMODULE_ROW.findall(b"\0" + ask_git(folder, "ls-files", "-z", "--stage"))))
+
+
+def _checkouts(outer: Repository, folders: Iterable[str]) -> list[Repository]:
+    """Those of the folders that are checked out, but for more worktrees of a repository that the project has."""
+    found = []
+    for name in sorted(set(folders)):
+        folder = outer.folder / name
+        records = None if folder.is_symlink() else git_folder_of(folder)
+        if records is None:
+            continue
+        is_worktree = records.parent.name == "worktrees" and not (records / "objects").is_dir()
+        if not (is_worktree and (records.is_relative_to(outer.folder) or repository_top(outer.folder))):
+            found.append(Repository(folder, f"{outer.prefix}{name}/"))
+    return found
+
+
+def _clones_in_plain_folder(outer: Repository) -> list[Repository]:
+    clones = []
+    for folder, folders, files in os.walk(outer.folder):
+        if ".git" in (*folders, *files) and git_folder_of(Path(folder)):
+            clones.append(Path(folder).relative_to(outer.folder).as_posix())
+            folders.clear()
+        elif _INSTALLED_MARKS.intersection((*folders, *files)):
+            folders.clear()
+        folders[:] = [name for name in folders if name[0] != "." and name not in _INSTALLED_NAMES]
+    return _checkouts(outer, clones)
+
+
+def _changes(outer: Repository, base: str) -> Iterator[tuple[str, Change]]:
+    top = repository_top(outer.folder)
+    if top is None:
+        for clone in _clones_in_plain_folder(outer):
+            yield from _changes(clone, _commit_named(clone.folder, base) or "HEAD")
+        return
+    changes = _own_changes(outer.folder, top, base)
+    folders = [path[:-1] for path in changes if path[-1] == "/"]
+    for inner in _checkouts(outer, [*_submodules(outer.folder), *folders]):
+        name = outer.inside(inner.prefix)[:-1]
+        recorded = _object_named(outer.folder, f"{base}:./{name}")
+        inner_base = _commit_named(inner.folder, recorded or base)
+        if inner_base or not recorded:
+            changes.pop(name, None)
+        yield from _changes(inner, inner_base or "HEAD")
+    for path, change in changes.items():
+        if path[-1] != "/":
+            yield outer.prefix + path, change
+
+
+def _own_changes(folder: Path, top: Path, base: str) -> dict[str, Change]:
+    """The changes in one repository. A clone inside it is one path, which ends in a slash."""
+    rows: dict[str, str] = {}
+    if base != "HEAD":
+        options = "--name-status", "-z", "--no-renames", "--no-relative"
+        fields = fields_of(ask_git(folder, "diff", *options, "--end-of-options", base, "HEAD", "--", "."))
+        rows = dict(zip(fields[1::2], fields[::2], strict=True))
+    # `diff` would list every file that was only touched or copied, so `status` speaks for the working tree.
+    status = ask_git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", ".", top=top)
+    uncommitted = fields_of(status)
+    unchanged = _only_seem_changed(top, [row[3:] for row in uncommitted if row[:2] == " M"])
+    conflicts = {row[3:] for row in uncommitted if row[:2] in _CONFLICTS}
+    for row in uncommitted:
+        if row[3:] not in unchanged:
+            rows[row[3:]] = rows.get(row[3:], "") + row[:2].strip()
+    above = "" if folder == top else f"{folder.relative_to(top).as_posix()}/"
+    changes: dict[str, Change | None] = {
+        path: _change(rows[path], path in conflicts) for path in rows if is_work(top, path)
+    }
+    return {path.removeprefix(above): change for path, change in changes.items() if change and path != above}
+
+
+def _change(letters: str, in_conflict: bool) -> Change | None:
+    """What git's letters for a file come to, from the base to the disk. None for one that came and went."""
+    if in_conflict:
+        return "conflict"
+    if letters[-1] == "D":
+        return None if letters[0] == "A" else "deleted"
+    return "new" if letters[0] in "A?" else "changed"
+
+
+def _only_seem_changed(top: Path, paths: list[str]) -> set[str]:
+    """The files that are as they were staged, but differ from git's copy since the repository's filter was not run."""
+    filtered = set(filtered_files(top, paths)) if paths and own_filter_keys(top) else set()
+    same = set()
+    for name, *staged in _STAGED_STAMP.findall(ask_git(top, "ls-files", "-z", "--debug")) if filtered else ():
+        if (path := os.fsdecode(name)) in filtered:
+            status = os.lstat(top / path)
+            if [*divmod(status.st_mtime_ns, 10**9), status.st_size] == list(map(int, staged)):
+                same.add(path)
+    return same
+
+
+def _revision_in(root: Path, owner: Repository, revision: str) -> str:
+    """What a revision of the root means below it: the commit that it records, or that of the same name, or HEAD."""
+    if not owner.prefix:
+        return revision
+    outer = owner_of(root, owner.prefix[:-1])
+    revision = _revision_in(root, outer, revision)
+    name = f"{revision}:./{outer.inside(owner.prefix)[:-1]}"
+    recorded = _object_named(outer.folder, name) if repository_top(outer.folder) else ""
+    return _commit_named(owner.folder, recorded or revision) or "HEAD"
+
+
+def _commit_named(folder: Path, name: str) -> str:
+    return _object_named(folder, f"{name}^{{commit}}")
+
+
+def _object_named(folder: Path, name: str) -> str:
+    return ask_git(folder, "rev-parse", "-q", "--verify", "--end-of-options", name, may_say_no=True).decode().strip()
+
+
+# Asks git what a file that is gone was renamed to.
+
+_MOST_COMMITS = 100
+_RENAMES = ("-M", "--diff-filter=R", "--name-status", "--relative", "-z")
+
+
+def renamed_to(root: Path, path: str) -> str:
+    """The name that recent commits and staged changes have given to `path`, which is `path` if they gave it none."""
+    owner = owner_of(root, path)
+    root, path = owner.folder, owner.inside(path)
+    commits = run_git(root, "rev-list", "--no-merges", "--reverse", f"--max-count={_MOST_COMMITS}", "HEAD")
+    committed = run_git(root, "diff-tree", "--stdin", "-r", "--no-commit-id", *_RENAMES, stdin=commits)
+    staged = run_git(root, "diff", "--cached", *_RENAMES)
+    words = os.fsdecode((committed or b"") + (staged or b"")).split("\0")  # a status, the old path, the new path
+    for old, new in zip(words[1::3], words[2::3], strict=False):
+        if old == path:
+            path = new
+    return owner.prefix + path

@@ -1,0 +1,220 @@
+"""What git says of a working tree: its branch, its commit, its other worktrees, and which files count as work."""
+
+import functools
+import math
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...vaults.git import git_refusal, run_git
+from ...vaults.roots import common_git_folder, git_folder_of, same_place_in_worktrees, top_level
+from ...vaults.state import state_home
+from ..text.decoding import storable
+
+HANDOFF_FILE = "THINKING_HANDOFF.md"
+TRUNKS = ("main", "master", "trunk", "develop")
+
+_OURS = re.compile(rf"(?:^|/)(?:\.?{re.escape(HANDOFF_FILE)}[^/]*\Z|\.ridgeline/|crystals/[^/]+/[^/]+\.md\Z)")
+_CACHES = re.compile(r"(?:^|/)__pycache__/")
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+_NAMING_EVENT = re.compile(
+    r"\S+@\{(?P<second>\d+)\} \w+ [Bb]ranch: "
+    r"(?:Created from |copied |Reset to (?P<reset>\S+)|renamed refs/heads/(?P<former>\S+) to )"
+)
+
+
+class GitPosition(NamedTuple):
+    """Where in a repository something was done."""
+
+    place: str
+    """Which worktree, and which folder in it. It stays the same when the repository moves."""
+    branch: str
+    commit: str
+    """Both are empty where git has none."""
+
+
+class Worktree(NamedTuple):
+    """A project's root in one checkout, and the branch that is checked out there."""
+
+    root: Path
+    thread: str
+
+
+def repository_top(root: Path) -> Path | None:
+    """Finds the top of the checkout that knows the files in `root`. One that ignores the whole folder does not."""
+    top = top_level(root)
+    if top and top != root and run_git(root, "check-ignore", "-q", ".", top=top) is not None:
+        return None
+    return top
+
+
+def worktree_key(root: Path) -> str:
+    """Names a worktree and the folder in it, in a way that stays the same when the repository moves."""
+    top = top_level(root)
+    if top is None:
+        return ":."
+    return storable(f"{_linked_worktree_name(root)}:{root.relative_to(top).as_posix()}")
+
+
+def git_position(root: Path) -> GitPosition:
+    """Finds the worktree, branch and commit that `root` is on."""
+    commit = run_git(root, "rev-parse", "-q", "--verify", "HEAD") or b""
+    return GitPosition(worktree_key(root), current_branch(root), commit.decode().strip())
+
+
+def current_branch(root: Path) -> str:
+    """Finds the branch that is checked out, or is being rebased or bisected. Empty outside git, and without one.
+
+    It reads HEAD itself, since starting git costs more than a query.
+    """
+    records = _git_folder_above(root)
+    if records is None:
+        return ""
+    head = _text_of(records / "HEAD")
+    if head.endswith("/.invalid"):  # the refs are in a reftable, which only git can read
+        head = (run_git(root, "symbolic-ref", "-q", "HEAD") or b"").decode("utf-8", "replace").strip()
+    if "refs/heads/" not in head:
+        head = _text_of(records / "rebase-merge/head-name") or _text_of(records / "rebase-apply/head-name")
+    if not head and not _COMMIT.fullmatch(bisected := _text_of(records / "BISECT_START")):
+        return bisected
+    return head.partition("refs/heads/")[2]
+
+
+class LineOfWork:
+    """A branch through its renames and rebases, as its reflog tells. An earlier branch of the same name is another."""
+
+    def __init__(self, root: Path, branch: str) -> None:
+        self._root, self._branch = root, branch
+
+    def holds(self, branch: str, commit: str, time: float) -> bool:
+        """Whether what was recorded at that time, on that branch and commit, belongs to this line of work."""
+        if branch == f"heads/{self._branch}" and not branch_tip(self._root, branch):
+            branch = self._branch  # older records have this where a tag had the branch's name too
+        if branch == self._branch and (not branch or branch in TRUNKS):
+            return True
+        for name, start, end in self._names:
+            if name == branch and start <= time < end + 1 and (time >= start + 1 or self._was_begun(commit, time)):
+                return True
+        return branch == self._branch and self._alone_has(commit)
+
+    def was_called(self, branch: str) -> bool:
+        """Whether this is the branch's name, or was."""
+        return any(name == branch for name, _, _ in self._names)
+
+    def begun_after(self, time: float) -> float | None:
+        """The second in which the branch was created, if that was after this time. A trunk has always been there."""
+        start = self._names[-1][1]
+        is_later = time < start or (time < start + 1 and not self._was_begun("", time))
+        return start if is_later and self._branch not in TRUNKS else None
+
+    @functools.cached_property
+    def _reflog(self) -> list[str]:
+        """Newest first. It is deleted and renamed with its branch."""
+        options = "--walk-reflogs", "--date=unix", "--format=%gd %H %gs"
+        log = run_git(self._root, "log", *options, f"refs/heads/{self._branch}", "--") if self._branch else None
+        return (log or b"").decode("utf-8", "replace").splitlines()
+
+    @functools.cached_property
+    def _names(self) -> list[tuple[str, float, float]]:
+        """Each name that the branch has had, with the first and the last second in which it had it."""
+        names, name, end = [], self._branch, math.inf
+        for event in filter(None, map(_NAMING_EVENT.match, self._reflog)):
+            if event["reset"] and event["reset"].endswith(f"/{name}"):  # to its own copy on a remote
+                continue
+            names.append((name, int(event["second"]), end))
+            if not event["former"]:
+                return names
+            name, end = event["former"], int(event["second"])
+        return [*names, (name, -math.inf, end)]
+
+    def _was_begun(self, commit: str, time: float) -> bool:
+        """Whether a record from the very second in which the branch got its name came after that."""
+        if len(self._reflog) == 1:  # then the file has the exact time
+            with suppress(OSError):
+                log = (common_git_folder(self._root) or self._root) / "logs/refs/heads" / self._branch
+                return log.stat().st_mtime <= time
+        return any(commit in line for line in self._reflog)
+
+    def _alone_has(self, commit: str) -> bool:
+        """Whether the commit is this branch's own work, as when a deleted branch is checked out again."""
+        if not is_ancestor(self._root, commit):
+            return False
+        refs = run_git(
+            self._root, "for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/remotes"
+        )
+        return bool(refs) and all(ref.endswith(f"/{self._branch}") for ref in refs.decode("utf-8", "replace").split())
+
+
+def git_problem(root: Path) -> str:
+    """Says why git cannot read this checkout. Empty if it can, and outside git."""
+    return git_refusal(root) if top_level(root) else ""
+
+
+def list_worktrees(root: Path) -> list[Worktree]:
+    """Lists the same folder in each checkout of the repository, the main one first."""
+    roots = [root, *filter(os.path.isdir, same_place_in_worktrees(root))]
+    roots.sort(key=lambda each: (bool(_linked_worktree_name(each)), each))
+    return [Worktree(each, current_branch(each)) for each in roots]
+
+
+def branch_tip(root: Path, thread: str) -> str:
+    """Finds the commit that a branch points at. Empty if there is no such branch."""
+    found = run_git(root, "show-ref", "--verify", "--hash", f"refs/heads/{thread}") if "\0" not in thread else None
+    return (found or b"").decode().strip()
+
+
+def is_ancestor(root: Path, commit: str, of: str = "HEAD") -> bool:
+    """Whether `commit`, a full hash, is in the history of `of`."""
+    return bool(_COMMIT.fullmatch(commit)) and run_git(root, "merge-base", "--is-ancestor", commit, of) is not None
+
+
+def is_on_a_branch(root: Path, commit: str) -> bool:
+    """Whether any branch has the commit. Not one that a rebase or a reset left behind, or that never was."""
+    arguments = "for-each-ref", "--count=1", "--contains", commit, "refs/heads"
+    return bool(_COMMIT.fullmatch(commit) and run_git(root, *arguments))
+
+
+def is_committed(root: Path, path: str) -> bool:
+    """Whether the file has no uncommitted change. Not if git fails to tell."""
+    top = top_level((root / path).parent)
+    arguments = "status", "--porcelain", "--untracked-files=all", "--", f":(literal){root / path}"
+    return top is None or run_git(top, *arguments, top=top) == b""
+
+
+def is_work(top: Path, path: str) -> bool:
+    """Whether a file is the user's work: not our own output, nor a Python cache, which comes and goes."""
+    return not is_own_output(top, path) and not _CACHES.search(path)
+
+
+def is_own_output(top: Path, path: str) -> bool:
+    """Whether Ridgeline wrote the file: a handoff, a crystal, or anything in its own folders."""
+    if _OURS.search(path):
+        return True
+    state_prefix = _prefix_within(top, state_home())
+    return bool(state_prefix) and path.startswith(state_prefix)
+
+
+@functools.lru_cache(maxsize=32)
+def _prefix_within(top: Path, folder: Path) -> str:
+    """What the paths of the files in `folder` begin with, from `top`. Empty if it lies outside."""
+    real = Path(os.path.realpath(folder))
+    return f"{real.relative_to(top).as_posix()}/" if real.is_relative_to(top) else ""
+
+
+def _text_of(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_bytes().decode("utf-8", "replace").strip()
+    return ""
+
+
+def _git_folder_above(root: Path) -> Path | None:
+    top = top_level(root)
+    return git_folder_of(top) if top else None
+
+
+def _linked_worktree_name(root: Path) -> str:
+    """Empty in the main checkout, and outside git."""
+    records = _git_folder_above(root)
+    return records.name if records and records.parent.name == "worktrees" else ""
