@@ -20,7 +20,7 @@ from ..vaults.roots import key_of
 from ..vaults.state import private_folder
 
 if TYPE_CHECKING:
-    from ..layers.learning.trail import Trail
+    from ..layers.learning.learn_lessons import Trail
     from ..layers.transcripts.taint import LiveTaint
 
 # Notices when an agent's edits leave its plan behind.

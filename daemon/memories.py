@@ -7,8 +7,8 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from .. import layers
-from ..layers.learning.book import LessonBook
-from ..layers.learning.work_book import WorkBook
+from ..layers.learning.lesson_store import LessonBook
+from ..layers.learning.past_work_store import WorkBook
 from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import JoinedStore, MemoryStore

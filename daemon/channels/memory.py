@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field
 from ...layers.answers.read import possible_targets
 from ...layers.git.repositories import respell, sole_owner
 from ...layers.git.worktree import git_position, list_worktrees
-from ...layers.learning import rules
-from ...layers.learning.work_book import work_named
+from ...layers.learning import user_rules
+from ...layers.learning.past_work_store import work_named
 from ...layers.memory import erase, import_export, sharing, write
 from ...layers.memory.citations import cite
 from ...layers.memory.present import WHOLE_FILE, Lines, check_notes, list_notes, other_decisions
@@ -151,7 +151,7 @@ def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | 
     def confirm_one(written: str) -> ConfirmReply:
         there, name = _keeper_of(context, written)
         store, visible = there.project.memories.store, visible_files_of(there, there.project.root)
-        if (note := store.named(name)).kind != "observation" or request.actor != rules.USER:
+        if (note := store.named(name)).kind != "observation" or request.actor != user_rules.USER:
             return write.confirm(
                 store,
                 name,
@@ -161,7 +161,7 @@ def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | 
                 receipt_checker=receipt_checker,
                 citation_checker=citation_checker_for(there),
             )
-        kept = rules.keep(store, visible, partial(locate, there), note)
+        kept = user_rules.keep(store, visible, partial(locate, there), note)
         return ConfirmReply(
             id=kept.id, kept=note.id, validations=0, counted=False, invariant=kept.invariant, barred_by=[]
         )
@@ -267,7 +267,7 @@ def list_memories(context: RequestContext, request: MemoryListRequest) -> Memory
 def review(context: RequestContext, request: Request) -> ReviewList:
     """Lists the rules that wait to be kept or dropped."""
     store = context.project.memories.current()
-    waiting = rules.candidates(store, visible_files_of(context, context.project.root))
+    waiting = user_rules.candidates(store, visible_files_of(context, context.project.root))
     return ReviewList(
         memories=[each.listed() for each in check_notes(store, citation_checker_for(context), waiting)], omitted=0
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ...layers.learning.past import LearnReply, count_unread, give_consent
+from ...layers.learning.from_transcripts import LearnReply, count_unread, give_consent
 from ...layers.learning.records import Revision
 from ...layers.night.log import update_log
 from ...layers.night.replies import NightReply

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...guards.canary import Canary, run_canary
 from ...guards.preflight import GUARDS, run_guard
-from ...layers.learning.past import consent_of
+from ...layers.learning.from_transcripts import consent_of
 from ...layers.reply import GuardResult
 from ...layers.report.build import Privacy, Report, build_report, learning_figures, memory_figures, teamwork_figures
 from ...layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork

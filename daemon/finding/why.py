@@ -9,10 +9,10 @@ from ...layers.handoff.rejected import Code, rejected_for
 from ...layers.history.privacy import CommitGate
 from ...layers.history.why import Why, add_commits, shaping_commits
 from ...layers.indexing.visible_files import VisibleFiles
-from ...layers.learning.past import consent_of
+from ...layers.learning.from_transcripts import consent_of
+from ...layers.learning.past_work import rests_on_private
+from ...layers.learning.past_work_store import as_listed
 from ...layers.learning.records import Work
-from ...layers.learning.work import rests_on_private
-from ...layers.learning.work_book import as_listed
 from ...layers.learning.writings import writings_on
 from ...layers.memory.present import WHOLE_FILE
 from ...layers.perimeter.release import Released

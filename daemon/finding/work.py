@@ -13,13 +13,13 @@ from ...layers.answers.query import Findings
 from ...layers.answers.read import Passage
 from ...layers.git.repositories import is_outside, respell
 from ...layers.history.messages import FoundMessage, message_passage, message_quote
-from ...layers.learning.book import Known
-from ...layers.learning.keeper import Books, Keeper, paths_of, work_within
-from ...layers.learning.past import Consent, LearnReply, consent_of, learn_from_past, lend_consent, sum_up
+from ...layers.learning.briefing import Shelf
+from ...layers.learning.from_transcripts import Consent, LearnReply, consent_of, learn_from_past, lend_consent, sum_up
+from ...layers.learning.lesson_store import Known
+from ...layers.learning.past_work import carrying_commits, merged, rests_on_private, work_id
+from ...layers.learning.past_work_store import WORK, Resembling, as_message, is_private, work_named
 from ...layers.learning.records import Work
-from ...layers.learning.telling import Shelf
-from ...layers.learning.work import carrying_commits, merged, rests_on_private, work_id
-from ...layers.learning.work_book import WORK, Resembling, as_message, is_private, work_named
+from ...layers.learning.repositories import Books, Keeper, paths_of, work_within
 from ...layers.night.log import update_log
 from ...layers.reply import PROJECT
 from ...layers.retrieval.corpus import Scope

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...guards.tool_calls.edits import Edit, edited_lines, edits_of, undoing_edits
-from ...layers.learning.telling import in_instructions
+from ...layers.learning.briefing import in_instructions
 from ...layers.perimeter.admission import Admitted
 from ...layers.ridges.reply import FoldReply
 from ...layers.shell.lines import only_prints, printings

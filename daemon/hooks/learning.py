@@ -8,19 +8,19 @@ from functools import partial
 from itertools import filterfalse
 
 from ...layers.answers.pointers import Pointer
-from ...layers.learning.book import digest_of, names_private
-from ...layers.learning.past import consent_of
+from ...layers.learning.briefing import Told, briefing, remedy
+from ...layers.learning.from_transcripts import consent_of
+from ...layers.learning.learn_lessons import Trail
+from ...layers.learning.lesson_store import digest_of, names_private
+from ...layers.learning.past_work import with_steps, work_id
+from ...layers.learning.past_work_store import UnderWay, recall_text
 from ...layers.learning.records import Experience, Telling, Work
-from ...layers.learning.rules import lasting_rules_in, learn_rules
-from ...layers.learning.telling import Told, briefing, remedy
-from ...layers.learning.trail import Trail
-from ...layers.learning.work import with_steps, work_id
-from ...layers.learning.work_book import UnderWay, recall_text
+from ...layers.learning.user_rules import lasting_rules_in, learn_rules
 from ...layers.retrieval.question import read_question
 from ...layers.transcripts.codex import patch_edits
 from ...layers.transcripts.conversation import head_and_tail
 from ...layers.transcripts.events import Command, FileEdit, Shown, UserMessage
-from ...layers.transcripts.records import as_object, as_text, resolve_path
+from ...layers.transcripts.json_lines import as_object, as_text, resolve_path
 from ...layers.transcripts.taint import LiveTaint, PrivateFiles
 from ...layers.transcripts.user_words import MIN_REQUEST_BYTES, Rule, sets_a_task, takes_over
 from ...vaults.errors import RidgelineError

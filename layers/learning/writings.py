@@ -19,8 +19,8 @@ from ..redaction.redact import redact
 from ..retrieval.decision_order import says_superseded
 from ..text.decoding import decode, split_lines
 from ..text.display import clip_to_bytes
-from .book import names_private
-from .past import Consent
+from .from_transcripts import Consent
+from .lesson_store import names_private
 
 _INSTRUCTION_NAMES = "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md"
 _KINDS: dict[WritingKind, str] = {

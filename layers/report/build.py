@@ -18,7 +18,7 @@ from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Journal
 from ..handoff.store import statement_histories
 from ..indexing.visible_files import VisibleFiles
-from ..learning.book import Known, names_private
+from ..learning.lesson_store import Known, names_private
 from ..learning.recipes import signature
 from ..learning.records import Experience, Telling
 from ..memory.present import list_notes

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from ..text.tokens import count_tokens
 from ..transcripts.events import CountedElsewhere, FileRead, Transcript, Usage
-from ..transcripts.records import Records
+from ..transcripts.json_lines import Records
 from ..transcripts.sources import modified, read_events
 
 _SAMPLES = 8

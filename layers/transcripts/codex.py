@@ -21,7 +21,7 @@ from .events import (
     plan_todos,
     proposed_plan,
 )
-from .records import (
+from .json_lines import (
     Record,
     all_text,
     as_count,

@@ -39,8 +39,8 @@ from .events import (
     Transcript,
     UserMessage,
 )
+from .json_lines import Records, resolve_path
 from .places import Attention, Place
-from .records import Records, resolve_path
 from .sources import find_transcripts, identify, in_project, modified
 from .taint import PrivateFiles, safe_events
 from .user_words import MIN_REQUEST_BYTES, Rule, only_thanks, rules_in, sets_a_task, title_of

@@ -19,7 +19,7 @@ from .events import (
     UserMessage,
     plan_todos,
 )
-from .records import (
+from .json_lines import (
     Record,
     all_text,
     as_count,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document, Symbol
 from .events import FileEdit, FileRead
-from .records import resolve_path
+from .json_lines import resolve_path
 
 _MOST_FILES, _MOST_MARKS, _MOST_PARTS, _MOST_NAMES, _RECENT_READS = 200, 20, 8, 60, 4
 _FEW_FILES, _MOST_DEFINED, _OUTPUT_CHARS = 8, 1000, 20_000

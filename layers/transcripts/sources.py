@@ -21,7 +21,7 @@ from .claude import EDITORS, claude_events
 from .codex import codex_events, finished_command
 from .events import Command, Event, FileRead, Transcript, proposed_plan
 from .gemini import gemini_events
-from .records import Record, Records, as_object, as_objects, as_text, as_time, parse_record, text_parts
+from .json_lines import Record, Records, as_object, as_objects, as_text, as_time, parse_record, text_parts
 
 _READERS = {"claude": claude_events, "codex": codex_events, "gemini": gemini_events}
 _CODEX_FOLDERS = ("sessions", "archived_sessions")

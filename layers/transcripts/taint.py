@@ -32,7 +32,7 @@ from .events import (
     Transcript,
     UserMessage,
 )
-from .records import Records
+from .json_lines import Records
 from .sources import identify, named_subagents, read_events, subagents_of
 
 _WORD = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|&@#\\]++")

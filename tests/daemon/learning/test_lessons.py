@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.layers.learning.trail import Trail
+from ridgeline.layers.learning.learn_lessons import Trail
 from ridgeline.layers.transcripts.events import Command
 from support.remembering import DAY, files_with
 from support.stories import DATABASE, DECOYS, GO_NO_VARIABLE, GO_OK, JEST_OK, LESSONS, NO_NPM, PYTEST_OK

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.learning.past import consent_of
+from ridgeline.layers.learning.from_transcripts import consent_of
 from ridgeline.layers.learning.records import Experience, Telling
 from ridgeline.vaults.journal.location import make_folder
 from ridgeline.vaults.switches import switch_conversation, switch_learning_off

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ridgeline.layers.learning.past_work import work_id
 from ridgeline.layers.learning.records import Work
-from ridgeline.layers.learning.work import work_id
 from ridgeline.vaults.journal.location import make_folder
 from ridgeline.vaults.switches import switch_conversation
 from support.chats import Chat

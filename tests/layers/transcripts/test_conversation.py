@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ridgeline.layers.transcripts import records
+from ridgeline.layers.transcripts import json_lines
 from ridgeline.layers.transcripts.conversation import MAX_TURNS, read_conversation
 from ridgeline.vaults.errors import BadInputError
 from support.transcripts import (
@@ -50,7 +50,7 @@ def test_unknown_records_are_passed_over_and_broken_ones_counted(log):
 
 
 def test_a_record_past_the_limit_costs_only_itself(log, monkeypatch):
-    monkeypatch.setattr(records, "MAX_RECORD_BYTES", 5000)
+    monkeypatch.setattr(json_lines, "MAX_RECORD_BYTES", 5000)
     log.user(GOAL).add({"type": "picture", "data": "A" * 20_000}).say("Seen.")
     found = reading(log)
     assert (found.first_request, found.last_words, found.skipped) == (GOAL, "Seen.", 1)

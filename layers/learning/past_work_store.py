@@ -27,9 +27,9 @@ from ..text.terms import terms
 from ..transcripts.events import Command, FileEdit
 from ..transcripts.taint import LiveTaint, PrivateFiles
 from ..transcripts.user_words import sets_a_task, title_of
-from .book import LEARNER
+from .lesson_store import LEARNER
+from .past_work import carrying_commits, merged, rests_on_private
 from .records import Work
-from .work import carrying_commits, merged, rests_on_private
 
 _MOST_UNDER_WAY, _MOST_STEPS, _AWAITING_A_COMMIT = 32, 200, 50
 _MOST_TERMS, _MOST_COMPARED = 30, 40

@@ -19,9 +19,9 @@ from ..memory.store import MemoryStore
 from ..memory.view import WITHDRAWN, Note
 from ..redaction.redact import redact
 from ..shell.jobs import CHECKS
-from .lessons import Lesson, read_lesson, weigh
 from .recipes import signature
 from .records import Experience, Revision
+from .weigh_lessons import Lesson, read_lesson, weigh
 
 LEARNER = "ridgeline"
 """The actor of a lesson. The agents whose conversations showed it are in its evidence."""

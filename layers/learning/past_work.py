@@ -20,7 +20,7 @@ from ..transcripts.events import Command, FileEdit
 from ..transcripts.places import edited_targets, project_path, studied_targets
 from ..transcripts.taint import PrivateFiles
 from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff, sets_a_task
-from .book import digest_of, names_private
+from .lesson_store import digest_of, names_private
 from .records import Work
 
 _REQUEST_BYTES, _SCANNED_CHARS, _LINE_BYTES = 1000, 4000, 200

@@ -14,10 +14,10 @@ from ...vaults.journal.location import checkout_of
 from ..git.repositories import is_outside, owner_of, respell
 from ..indexing.visible_files import VisibleFiles
 from ..shell.jobs import EVERYDAY_PROGRAMS
-from .book import LessonBook
+from .lesson_store import LessonBook
+from .past_work_store import WorkBook
 from .recipes import ANY
 from .records import Experience, Recipe, Revision, Work
-from .work_book import WorkBook
 
 _STEP = re.compile(r"(\(?)(?:cd ('[^']*'|\S+) && )?(.*)", re.DOTALL)
 _GIVEN_UP = re.compile(r"edited ([^#]+?)(?:#.*)?, and took that back")

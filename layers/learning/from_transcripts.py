@@ -25,12 +25,12 @@ from ..text.display import counted
 from ..transcripts.conversation import Conversation, Conversations
 from ..transcripts.events import Command, Transcript
 from ..transcripts.taint import PrivateFiles
-from .book import Known, digest_of, names_private, where
-from .keeper import Keeper
+from .learn_lessons import Trail
+from .lesson_store import Known, digest_of, names_private, where
+from .past_work import work_in
 from .records import Experience, Revision
-from .rules import USER, Locate, candidates, learn_rules
-from .trail import Trail
-from .work import work_in
+from .repositories import Keeper
+from .user_rules import USER, Locate, candidates, learn_rules
 
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
 _PASS = 2

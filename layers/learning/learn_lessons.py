@@ -17,7 +17,7 @@ from ..redaction.redact import redact, redact_output
 from ..shell.jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
 from ..shell.lines import in_order
 from ..transcripts.events import Command
-from ..transcripts.records import all_text
+from ..transcripts.json_lines import all_text
 from .recipes import (
     ANY,
     CHECKERS,

@@ -20,8 +20,8 @@ from ..transcripts.events import UserMessage
 from ..transcripts.places import project_path
 from ..transcripts.taint import PrivateFiles
 from ..transcripts.user_words import Rule, is_handoff, rules_in, sentences, typed_parts
-from .book import names_private
-from .keeper import Keeper
+from .lesson_store import names_private
+from .repositories import Keeper
 
 USER = "user"
 _DECIDED = re.compile(r"\bwe(?: have|['’]ve)? (?:decided|agreed|chose|settled on)\b|\bdecision:", re.IGNORECASE)
