@@ -26,7 +26,8 @@ from ..layers.memory.replies import (
 from ..layers.night.replies import NightReply
 from ..layers.reply import Reply
 from ..layers.ridges.reply import FoldReply
-from ..layers.upkeep.status import Explanation, Status
+from ..layers.upkeep.coverage import Explanation
+from ..layers.upkeep.status import Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root

@@ -27,12 +27,13 @@ def index(invocation: Invocation, **options: Any) -> int:
 
 
 @click.command()
+@click.option("--verbose", is_flag=True, help="Also the machine's vitals, and each index and agent in full.")
 @click.option("--skipped", is_flag=True, help="Name every file that was skipped.")
 @common_options
 def status(invocation: Invocation, **options: Any) -> int:
-    """Say what is indexed, and whether each agent is connected.
+    """Say whether Ridgeline works here, and what to do if not.
 
-    It also says what was skipped, and why.
+    A few lines on the index, the memories, each agent and the daemon follow.
 
     \b
     Example:

@@ -244,10 +244,9 @@ def _show_state(invocation: Invocation) -> int:
     state: dict[str, Any] = {"running": False, "pid": None}
     if described := launch.describe(home):
         state |= {"running": True, "answering": True, **described}
-        mode = f"{state['mode']}: {state['reason']}" if state["reason"] else state["mode"]
         lines = [
             f"running: process {state['pid']}, version {state['version']}, {state['memory_bytes'] / 1e6:.0f} MB",
-            f"mode {mode}",
+            *([f"held back: {state['reason']}"] if state["reason"] else []),
             *(f"holds {root}" for root in state["projects"]),
         ]
     elif process := launch.recorded_process(home):

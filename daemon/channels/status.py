@@ -7,29 +7,22 @@ from pydantic import Field
 from ...layers.night.log import night_status
 from ...layers.reply import located
 from ...layers.text.display import one_line
+from ...layers.upkeep.coverage import Explanation, explain_file, explain_folder, vault_status
 from ...layers.upkeep.journals import stranded_notes
-from ...layers.upkeep.status import (
-    Explanation,
-    InstalledAgent,
-    Status,
-    VitalSigns,
-    agent_connections,
-    explain_file,
-    explain_folder,
-    vault_status,
-)
+from ...layers.upkeep.status import InstalledAgent, Status, VitalSigns, agent_connections
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
 from ..actions import Action, Actions, Name, Request, RequestContext
 from ..finding.paths import resolve_path
 from ..health import project_condition
-from ..project import NamedVault
+from ..project import NamedVault, Project
 
 
 class StatusRequest(Request):
     """Asks for the state of the project. With `skipped`, every skipped file is named."""
 
     skipped: bool = False
+    verbose: bool = False
     agents: list[InstalledAgent] = Field([], max_length=50)
 
 
@@ -41,7 +34,7 @@ class ExplainRequest(Request):
 
 
 def status(context: RequestContext, request: StatusRequest) -> Status:
-    """Reports the mode, the machine's vitals and the index of each vault."""
+    """Says whether Ridgeline works here, and gives the state of each part."""
     project = context.project
     gone = [each for each in project.attached() if not os.path.isdir(each.folder)]
     notes = [f"the vault {each.name} is not searched: {each.folder} is gone" for each in gone]
@@ -53,12 +46,13 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
             dream=member.dream,
             freshness=_freshness(context, member),
             name_all=request.skipped,
-            notes=notes,
         )
         for member in project.members()
     ]
+    notes += [vault.refusal for vault in vaults if vault.refusal]
     for vault, path in sorted(project.held_back()):
         notes.append(one_line(f"{located(vault, path)} keeps changing, so it is indexed only now and then"))
+    project.journal.verify()  # a process that has read no damaged entry knows of none
     condition = project_condition(project, context.pool)
     return Status(
         root=str(project.root),
@@ -70,9 +64,11 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
         vitals=VitalSigns.from_pulse(context.pool.vitals.pulse(), context.pool.workers.failures),
         files=sum(vault.files for vault in vaults),
         chunks=sum(vault.chunks for vault in vaults),
+        memories=_count_memories(project),
         vaults=vaults,
         agents=agent_connections(context.pool.home, project.root, request.agents),
         notes=notes,
+        details="all" if request.verbose else "skipped" if request.skipped else "",
     )
 
 
@@ -85,6 +81,14 @@ def explain(context: RequestContext, request: ExplainRequest) -> Explanation:
     if place.is_folder:
         return explain_folder(place.member.vault, place.member.name, place.path)
     return explain_file(place.member.vault, place.member.name, place.path)
+
+
+def _count_memories(project: Project) -> int | None:
+    try:
+        store = project.memories.synced() if project.may_have_memories() else None
+        return store.count_live_memories() if store else 0
+    except RefusedError:  # the mode's reason says why
+        return None
 
 
 def _freshness(context: RequestContext, member: NamedVault) -> str:

@@ -210,6 +210,11 @@ class IndexRefresher:
         """Whether the vault has a watcher."""
         return self._watcher is not None
 
+    @property
+    def has_swept(self) -> bool:
+        """Whether it has finished a sweep."""
+        return self._last_sweep_start > _NEVER
+
     def has_been_indexing_for(self, seconds: float) -> bool:
         """Whether a sweep that began that long ago still has files to read."""
         done, total = self._progress

@@ -268,7 +268,7 @@ def _describe(service: Service, began: float) -> dict[str, Any]:
         "version": VERSION,
         "uptime_seconds": round(time.monotonic() - began),
         "memory_bytes": psutil.Process().memory_info().rss,
-        "projects": [str(root) for root in service.loaded()],
+        "projects": [str(root) for root in service.loaded() if service.pool.keeps_fresh(root)],
         **machine_condition(service.pool).model_dump(),
     }
 

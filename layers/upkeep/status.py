@@ -1,28 +1,18 @@
-"""The replies of `status` and `explain`: what is indexed, what is not, and why."""
+"""The reply of `status`: whether Ridgeline works, and whether each installed agent is really connected."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
 from ...vaults.contacts import HOOKS, SERVER, last_contacts
-from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.index.skip_causes import SkipCause
 from ...vaults.roots import same_place_in_worktrees, top_level
-from ...vaults.tiers import is_shown
-from ..indexing.roles import role_of
-from ..indexing.vault import Vault
-from ..perimeter.admitted import Skipped
-from ..perimeter.release import Released
-from ..reply import Reply, located, note_lines
+from ..reply import Reply, note_lines
 from ..text.display import counted, one_line
+from .coverage import VaultStatus
 from .vitals import Mode, Pulse
-
-# Whether each installed agent is really connected: what its settings promise, beside what has been heard from it.
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
@@ -78,16 +68,22 @@ class AgentConnection(BaseModel):
     hooks: Contact | None = None
     """None where no hooks are installed."""
 
-    def lines(self) -> list[str]:
-        """This agent's part of the text reply."""
+    @property
+    def state(self) -> str:
+        """How far it is connected, in words."""
         if self.connected:
-            state = "connected"
-        elif self.hooks and not (self.hooks.remedy and self.server.remedy):
-            state = "partly connected"
-        else:
-            state = "not connected"
+            return "connected"
+        return "partly connected" if self.hooks and not (self.hooks.remedy and self.server.remedy) else "not connected"
+
+    @property
+    def remedy(self) -> str:
+        """The next thing to do about it. Empty if it is connected."""
+        return self.server.remedy or (self.hooks.remedy if self.hooks else "")
+
+    def lines(self) -> list[str]:
+        """This agent's part of the verbose reply."""
         return [
-            f"agent {self.name} ({', '.join(self.scopes)}): {state}",
+            f"agent {self.name} ({', '.join(self.scopes)}): {self.state}",
             f"  server   {self.server.in_words()}",
             f"  hooks    {self.hooks.in_words() if self.hooks else 'not installed'}",
         ]
@@ -128,61 +124,6 @@ def _ago(moment: datetime) -> str:
     return "just now"
 
 
-# The replies of `status` and `explain`: what is indexed, what is not, and why.
-
-_MOST_EXAMPLES = 3
-
-
-class SkippedGroup(BaseModel):
-    """The files that share one reason."""
-
-    reason: str
-    count: int
-    paths: list[str]
-    """A few, unless all were asked for. What a tier keeps out is named only then."""
-
-
-class VaultStatus(BaseModel):
-    """One vault's index, beside the files on the disk."""
-
-    name: str
-    path: str
-    dream: bool
-    state: str
-    """`current`, `behind`, `partial` or `not indexed`."""
-    files: int
-    chunks: int
-    private: int
-    pending: int
-    """Files that the next sweep will read or remove."""
-    kinds: dict[str, int]
-    freshness: str
-    """How new files are found."""
-    index: str
-    index_bytes: int
-    skipped: list[SkippedGroup]
-    plain: list[SkippedGroup]
-    """Files that are indexed by lines, because they could not be parsed."""
-
-    def lines(self) -> list[str]:
-        """This vault's part of the text reply."""
-        badge = " [dream]" if self.dream else ""
-        pending = f" ({counted(self.pending, 'file')} to read at the next question)" if self.pending else ""
-        lines = [f"{self.name}{badge}: {self.path}", f"  state    {self.state}{pending}"]
-        if self.files:
-            kinds = ", ".join(f"{kind} {count:,}" for kind, count in self.kinds.items())
-            lines.append(f"  indexed  {counted(self.files, 'file')}, {counted(self.chunks, 'chunk')} ({kinds})")
-            lines.append(f"  index    {self.index} ({self.index_bytes / 1e6:.1f} MB)")
-        lines.append(f"  changes  {self.freshness}")
-        if self.private:
-            lines.append(f"  private  {counted(self.private, 'file')}, shown only with --private")
-        for label, groups in (("skipped", self.skipped), ("as lines", self.plain)):
-            for group in groups:
-                lines.append(f"  {label:8} {group.count:,}: {group.reason}")
-                lines += [f"             {path}" for path in group.paths]
-        return lines
-
-
 class VitalSigns(BaseModel):
     """The load on the machine, and the health of the parser processes."""
 
@@ -206,7 +147,7 @@ class VitalSigns(BaseModel):
         )
 
     def line(self) -> str:
-        """The `vitals` line of the text reply."""
+        """The `vitals` line of the verbose reply."""
         watchdog = f"{counted(self.worker_failures, 'worker')} failed in a row" if self.worker_failures else "quiet"
         return (
             f"  vitals   pressure {self.pressure:.2f} (RAM {self.ram_percent:.0f}%, {self.free_disk_gb:.1f} GB of disk "
@@ -215,8 +156,10 @@ class VitalSigns(BaseModel):
 
 
 class Status(Reply):
-    """The reply of `status`."""
+    """The reply of `status`. Its text has a few lines for anyone, unless the details are asked for."""
 
+    summary: str = ""
+    """Whether Ridgeline works here; if not fully, the first thing that is wrong and what to do."""
     root: str
     mode: Mode
     reason: str
@@ -229,137 +172,67 @@ class Status(Reply):
     vitals: VitalSigns
     files: int
     chunks: int
+    memories: int | None = None
+    """None if they cannot be read."""
     vaults: list[VaultStatus]
     agents: list[AgentConnection]
     """Those that have Ridgeline in their settings."""
     notes: list[str]
+    details: Literal["", "skipped", "all"] = Field("", exclude=True)
+    """What the text has beyond its few lines."""
+
+    @model_validator(mode="after")
+    def _sum_up(self) -> Self:
+        self.summary = self.summary or self._verdict()
+        return self
 
     def as_text(self) -> str:
-        """The mode and vitals, then each vault and each agent, then the notes."""
-        lines = [f"mode: {self.mode}: {self.reason}" if self.reason else f"mode: {self.mode}", self.vitals.line()]
+        """The summary, the state of each part, and the notes."""
+        lines = [self.summary, *(self._details() if self.details == "all" else self._overview())]
+        if self.details == "skipped":
+            lines += [line for vault in self.vaults for line in vault.lines()]
+        lines += note_lines([note for note in self.notes if note not in self.summary])
+        if not self.details:
+            lines.append("`ridgeline status --verbose` says more, and `--skipped` names every skipped file")
+        return "\n".join(map(one_line, lines))
+
+    def _verdict(self) -> str:
+        """The worst thing comes first."""
+        if refusal := next((vault.refusal for vault in self.vaults if vault.refusal), ""):
+            return f"Ridgeline does not work here: {refusal}"
+        if self.mode == "FAIL_CLOSED_HALT":
+            return f"Ridgeline answers questions, but does nothing by itself: {self.reason}"
+        if any(vault.temporary for vault in self.vaults):
+            return "Ridgeline answers questions, but stores nothing: set RIDGELINE_HOME to a folder that you can write"
+        if self.mode == "DEGRADED":
+            return f"Ridgeline works, but slowly and without its night: {self.reason}"
+        if not self.agents:
+            return "Ridgeline works, but no agent has it yet: run `ridgeline install`"
+        if not any(agent.connected for agent in self.agents):
+            first = self.agents[0]
+            return f"Ridgeline works, but {first.name} is {first.state}. {first.remedy}"
         if self.hooks == "off":
-            lines.append("  hooks    off for this project; `ridgeline hooks on` switches them on")
+            return "Ridgeline works, but its hooks are off in this project: `ridgeline hooks on` switches them on"
+        return "Ridgeline works."
+
+    def _overview(self) -> list[str]:
+        own, *attached = self.vaults
+        rows = [("index", own.summary()), *(("vault", f"{each.name}: {each.summary()}") for each in attached)]
+        rows.append(("memories", "cannot be read" if self.memories is None else f"{self.memories:,}"))
         if self.night:
-            lines.append(f"  night    {self.night}")
+            rows.append(("night", self.night))
+        for agent in self.agents:
+            remedy = "" if agent.remedy in self.summary else f". {agent.remedy}"
+            rows.append(("agent", f"{agent.name}: {agent.state}{remedy}"))
+        if self.hooks == "off":
+            rows.append(("hooks", "off in this project"))
+        rows.append(("daemon", "running" if self.daemon else "not in use; each command does its own work"))
+        return [f"  {label:9} {text}" for label, text in rows]
+
+    def _details(self) -> list[str]:
+        lines = [*self._overview(), f"mode: {self.mode}: {self.reason}" if self.reason else f"mode: {self.mode}"]
+        lines.append(self.vitals.line())
         lines += [line for vault in self.vaults for line in vault.lines()]
         if any(len(group.paths) < group.count for vault in self.vaults for group in vault.skipped):
             lines.append("`ridgeline status --skipped` names every skipped file")
-        lines += [line for agent in self.agents for line in agent.lines()]
-        return "\n".join(map(one_line, lines + note_lines(self.notes)))
-
-
-class Explanation(Reply):
-    """The reply of `explain`: whether a path is in, and why."""
-
-    vault: str
-    path: str
-    admitted: bool
-    reason: str
-    tier: str | None = None
-    kind: str | None = None
-    role: str | None = None
-
-    def as_text(self) -> str:
-        """One line: the path, `in` or `out`, and the reason."""
-        return one_line(f"{located(self.vault, self.path)}: {'in' if self.admitted else 'out'}: {self.reason}")
-
-
-def vault_status(
-    vault: Vault, name: str, *, dream: bool, freshness: str, name_all: bool, notes: list[str]
-) -> VaultStatus:
-    """Compares a vault's index with its files, without changing either. A refused scan is added to `notes`."""
-    with closing(vault.reader()) as reader, reader.frozen():
-        meta, files, known = reader.meta(), reader.facts(), reader.known()
-    skipped, pending, on_disk = [], 0, set(known)
-    try:
-        scan = vault.perimeter.scan(force=bool(meta["forced"]))
-        skipped, pending, on_disk = scan.skipped, vault.pending(scan, known), scan.admitted.keys()
-    except RefusedError as error:
-        notes.append(str(error))
-    skipped += [Skipped.from_stored(file.path, file.skipped) for file in files if file.skipped and file.path in on_disk]
-    indexed = [file for file in files if not file.skipped]
-    shown = [file for file in indexed if is_shown(file.tier)]
-    return VaultStatus(
-        name=name,
-        path=str(vault.root),
-        dream=dream,
-        state=_index_state(is_complete=bool(meta["complete"]), has_files=bool(files), pending=pending),
-        files=len(indexed),
-        chunks=sum(file.chunks for file in indexed),
-        private=len(indexed) - len(shown),
-        pending=pending,
-        kinds=dict(Counter(sorted(file.kind for file in indexed)).most_common()),
-        freshness=freshness,
-        index=str(vault.file),
-        index_bytes=sum(file.stat().st_size for file in vault.file.parent.glob(f"{vault.file.name}*")),
-        skipped=_group_skipped(skipped, name_all),
-        plain=_group_by_reason(((file.path, file.problem) for file in shown if file.problem), name_all),
-    )
-
-
-def _index_state(*, is_complete: bool, has_files: bool, pending: int) -> str:
-    if is_complete:
-        return "behind" if pending else "current"
-    return "partial" if has_files else "not indexed"
-
-
-def _group_skipped(skipped: list[Skipped], name_all: bool) -> list[SkippedGroup]:
-    """What a tier keeps out is counted, and named only when all names are asked for."""
-    if name_all:
-        return _group_by_reason(((each.path, each.reason) for each in skipped), name_all)
-    groups = _group_by_reason(((each.path, each.short_reason) for each in skipped), name_all)
-    unnamed = {each.path for each in skipped if each.cause.is_do_not_extract}
-    for group in groups:
-        group.paths = [path for path in group.paths if path not in unnamed]
-    return groups
-
-
-def _group_by_reason(paths_and_reasons: Iterable[tuple[str, str]], name_all: bool) -> list[SkippedGroup]:
-    """One group for each reason, the largest first."""
-    paths_by_reason = defaultdict(list)
-    for path, reason in sorted(paths_and_reasons):
-        paths_by_reason[reason].append(path)
-    groups = [
-        SkippedGroup(reason=reason, count=len(paths), paths=paths if name_all else paths[:_MOST_EXAMPLES])
-        for reason, paths in paths_by_reason.items()
-    ]
-    return sorted(groups, key=lambda group: (-group.count, group.reason))
-
-
-def explain_file(vault: Vault, vault_name: str, path: str) -> Explanation:
-    """Why a file is out, or how it is read and ranked. Raises BadInputError if there is no such file."""
-    opened = vault.open(path)
-    if isinstance(opened, Skipped):
-        if opened.cause is SkipCause.MISSING:
-            raise BadInputError(f"{path}: no such file in {vault.root}")
-        return Explanation(vault=vault_name, path=path, admitted=False, reason=opened.reason)
-    kind, tier = opened.document.kind, opened.tier.name
-    role = role_of(path, kind, opened.document.text).name.lower()
-    reason = ", ".join([f"read as {kind}", f"ranked as {role}", tier, *_remarks_on_content(opened)])
-    return Explanation(vault=vault_name, path=path, admitted=True, reason=reason, tier=tier, kind=kind, role=role)
-
-
-def _remarks_on_content(opened: Released) -> list[str]:
-    if not is_shown(opened.tier):
-        return ["shown only with --private"]
-    document, remarks = opened.document, []
-    if document.outline.problem:
-        remarks.append(f"by lines, because {document.outline.problem}")
-    if document.dreams:
-        remarks.append(counted(len(document.dreams), "dream"))
-    return remarks + [f"flagged injection at line {line}" for line in opened.injections[:_MOST_EXAMPLES]]
-
-
-def explain_folder(vault: Vault, vault_name: str, path: str) -> Explanation:
-    """Why a whole folder is out, or how many of its files are in and out. An empty `path` is the vault's root."""
-    scan = vault.perimeter.scan(force=bool(path))
-    prefix = f"{path}/" if path else ""
-    files_in = sum(file.startswith(prefix) for file in scan.admitted)
-    skipped_above = [each for each in scan.skipped if each.path.endswith("/") and prefix.startswith(each.path)]
-    if skipped_above:
-        reason = skipped_above[0].reason
-    else:
-        counts = Counter(each.short_reason for each in scan.skipped if each.path.startswith(prefix))
-        files_out = [f"{count:,} out: {why}" for why, count in counts.most_common()]
-        reason = "; ".join([f"{counted(files_in, 'file')} in", *files_out])
-    return Explanation(vault=vault_name, path=path or ".", admitted=bool(files_in), reason=reason)
+        return lines + [line for agent in self.agents for line in agent.lines()]

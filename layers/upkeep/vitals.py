@@ -17,6 +17,7 @@ SAMPLE_SECONDS = 5.0
 FAILURES_THAT_DEGRADE = 4
 """In a row. One file that crashes its parser makes two or three."""
 _CALM_PERCENT = 40
+_OPEN_PERCENT = _CALM_PERCENT + OPEN_BELOW * (100 - _CALM_PERCENT)
 _LAYOUT = struct.Struct("<dffQ?")
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -94,7 +95,7 @@ def decide_mode(
     """
     stops = []
     if halted is not None:
-        stops.append(f"halted ({halted}); `ridgeline halt --clear` at a terminal resumes")
+        stops.append(f"it was halted ({halted}); `ridgeline halt --clear` at a terminal resumes")
     if damage:
         stops.append(damage)
     if stops:
@@ -102,8 +103,7 @@ def decide_mode(
     reasons = [shortfall] if shortfall else []
     if pulse.latched:
         reasons.append(
-            f"memory pressure is {pulse.pressure:.2f}: background work is slowed until it falls below {OPEN_BELOW}; "
-            "close some programs"
+            f"{pulse.ram_percent:.0f}% of RAM is in use: close some programs, until it is below {_OPEN_PERCENT:.0f}%"
         )
     if failures >= FAILURES_THAT_DEGRADE:
         reasons.append(

@@ -42,7 +42,7 @@ def test_each_command_answers_on_stdout_as_text_and_as_json(shell):
         ("refs", "--literal", "--force"): "src/auth.py:2 (rotate_token)",
         ("explain", "../.env"): ".env: out: DO_NOT_EXTRACT",
         ("index",): "2 files in",
-        ("status",): "current",
+        ("status",): "2 files, up to date",
         ("vault", "list"): "project",
     }
     for command, expected in commands.items():

@@ -21,6 +21,10 @@ def agent(machine):
     return only
 
 
+def details(machine):
+    return machine.run("status", "--verbose").out
+
+
 def test_only_installed_agents_are_listed(machine):
     broken = machine.put("~/.gemini/settings.json", "{broken")
     assert machine.do("status")["agents"] == []
@@ -43,15 +47,15 @@ def test_the_scope_is_the_one_that_was_installed(machine, scope):
 
 def test_an_agent_is_connected_once_its_server_and_its_hooks_were_heard(machine):
     machine.do("install", "codex", "--hooks")
-    assert "agent codex (user): not connected\n  server   never heard from. Start `codex`" in machine.run("status").out
+    assert "agent codex (user): not connected\n  server   never heard from. Start `codex`" in details(machine)
     hear(machine, "codex", SERVER)
     hear(machine, "claude", HOOKS)
-    assert "partly connected\n  server   last heard from just now\n  hooks    never" in machine.run("status").out
+    assert "partly connected\n  server   last heard from just now\n  hooks    never" in details(machine)
     assert "trust them in /hooks" in agent(machine)["hooks"]["remedy"]
     hear(machine, "codex", HOOKS)
     for contact in machine.path("~/state/contacts").glob("hooks-*"):
         os.utime(contact, (0, time.time() - 7300))
-    assert "hooks    last heard from 2 hours ago" in machine.run("status").out
+    assert "hooks    last heard from 2 hours ago" in details(machine)
     assert agent(machine)["connected"]
 
 
@@ -71,7 +75,7 @@ def test_a_contact_counts_in_a_worktree_but_not_in_another_project(machine):
     git(machine.root, "worktree", "add", "-q", machine.root.parent / "other")
     machine.do("install", "gemini")
     hear(machine, "gemini", SERVER, machine.home)
-    assert "never heard from here (in another project just now). Start" in machine.run("status").out
+    assert "never heard from here (in another project just now). Start" in details(machine)
     hear(machine, "gemini", SERVER, machine.root.parent / "other")
     assert agent(machine)["connected"]
 

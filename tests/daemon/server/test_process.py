@@ -47,6 +47,7 @@ def daemons_of(home):
 def test_the_first_command_starts_it_and_the_answer_is_the_same_without_it(daemon, root):
     assert ridgeline_json("daemon", "status") == {"running": False, "pid": None}
     answer = ridgeline_json("query", "rotate token", cwd=root)
+    assert "never indexed unasked" in ridgeline("query", "token", cwd=Path.home()).stderr
     state = ridgeline_json("daemon", "status")
     assert state["running"] and state["projects"] == [str(root)]
     assert answer["pointers"][0]["symbol"] == "rotate_token"

@@ -23,7 +23,7 @@ def test_the_latch_closes_high_and_opens_only_low():
     [
         (60, {}, "NOMINAL", ""),
         (60, {"failures": 3}, "NOMINAL", ""),
-        (95, {}, "DEGRADED", "pressure"),
+        (95, {}, "DEGRADED", "RAM"),
         (60, {"failures": 4}, "DEGRADED", "parser"),
         (60, {"shortfall": "little disk"}, "DEGRADED", "little disk"),
         (95, {"halted": "by hand"}, "FAIL_CLOSED_HALT", "halt --clear"),
