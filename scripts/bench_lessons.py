@@ -26,7 +26,7 @@ from ridgeline.daemon.hooks.learning import lessons_for
 from ridgeline.daemon.service import Service
 from ridgeline.layers.learning.recipes import is_about_set_up, recipe_of, short_error, signature
 from ridgeline.layers.perimeter.safe_lines import untrusted_line
-from ridgeline.layers.receipts.attempts import Attempt, read_attempt
+from ridgeline.layers.shell.attempts import Attempt, read_attempt
 from ridgeline.layers.shell.jobs import Step
 from ridgeline.layers.transcripts.conversation import Conversation, Conversations
 from ridgeline.layers.transcripts.events import Command, FileEdit

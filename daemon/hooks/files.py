@@ -10,7 +10,7 @@ from ...guards.tool_calls.edits import Edit, edited_lines, edits_of, undoing_edi
 from ...layers.learning.briefing import in_instructions
 from ...layers.perimeter.admission import Admitted
 from ...layers.ridges.reply import FoldReply
-from ...layers.shell.lines import only_prints, printings
+from ...layers.shell.printing import only_prints, printings
 from ...layers.text.decoding import decode
 from ...layers.text.display import one_line
 from ...layers.transcripts.sources import claude_tried_to_edit

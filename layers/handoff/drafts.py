@@ -19,8 +19,8 @@ from ...vaults.state import private_folder, write_atomically
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts import runs as commands
-from ..receipts.attempts import Attempt, read_attempt
 from ..receipts.runs import last_lines
+from ..shell.attempts import Attempt, read_attempt
 from ..shell.jobs import CHECKS, INLINE
 from ..text.decoding import storable
 from ..text.display import clip_to_bytes

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
 from ..perimeter.safe_lines import untrusted_line
-from ..receipts.failure_lines import telling_lines
 from ..receipts.verdicts import DISPUTED, ReceiptResult
+from ..shell.failure_lines import telling_lines
 from ..text.display import clip_to_bytes, counted, printable
 from ..text.tokens import count_tokens
 from ..transcripts.user_words import HANDOFF_TITLE

@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..receipts.attempts import Attempt, read_attempt
 from ..redaction.redact import redact, redact_output
+from ..shell.attempts import Attempt, read_attempt
 from ..shell.jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
 from ..shell.lines import in_order
 from ..transcripts.events import Command

@@ -11,8 +11,8 @@ from ..git.repositories import by_owner
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.injection import injection_lines
 from ..perimeter.safe_lines import redacted_line, strip_terminal_codes
-from ..receipts.attempts import read_attempt
 from ..redaction.redact import redact
+from ..shell.attempts import read_attempt
 from ..text.decoding import storable
 from ..text.display import clip_to_bytes
 from ..transcripts.conversation import Conversation

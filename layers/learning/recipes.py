@@ -7,9 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ..perimeter.injection import injection_lines
-from ..receipts.attempts import Attempt
-from ..receipts.failure_lines import NAMES_A_CAUSE
-from ..shell.jobs import Step, program_name, spelt
+from ..shell.attempts import Attempt
+from ..shell.failure_lines import NAMES_A_CAUSE
+from ..shell.jobs import Step, spelt
+from ..shell.lines import program_name
 from .records import Recipe
 
 ANY = "…"

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..memory.records import date_text
-from ..shell.jobs import CHECKS, program_name
+from ..shell.jobs import CHECKS
+from ..shell.lines import program_name
 from ..text.display import counted
 from .recipes import ANY, never_started, signature
 from .records import Experience, Recipe

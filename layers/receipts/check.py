@@ -25,8 +25,8 @@ from ..parsing.documents import Document
 from ..parsing.outline import Symbol
 from ..perimeter.file_list import FileList
 from ..redaction.redact import MARK
+from ..shell.attempts import never_started
 from ..text.decoding import split_lines
-from .attempts import never_started
 from .runs import Command, Run, last_lines, latest_run, read_command, recent_runs, run_key
 from .verdicts import WEIGHTS, ReceiptResult, RecordedRun, Side, State
 

@@ -17,21 +17,16 @@ from ..git.worktree import GitPosition, LineOfWork
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import Redacted, strip_terminal_codes
 from ..redaction.redact import MARK, redact_output, redact_run
+from ..shell.attempts import Attempt, drawn_lines, read_attempt
+from ..shell.failure_lines import find_telling
+from ..shell.jobs import NEVER_CHECKS
 from ..shell.lines import has_expansion, read_pipeline
 from ..transcripts.events import Shown
 from ..transcripts.taint import PrivateFiles
-from .attempts import Attempt, read_attempt
-from .failure_lines import find_telling
 
 # One spelling for a command, so that a receipt finds its run; and which shell lines have an exit code of their own.
 
 _ASSIGNMENT = re.compile(r"\w+=")
-_EVERYDAY_PROGRAMS = """
-    ridgeline git gh ls cat head tail sed awk grep rg find fd wc tree pwd which type echo printf stat file less jq
-    cd pushd popd export source . set unset exit exec eval ! mkdir touch cp mv rm chmod sleep kill ps apply_patch
-"""
-_NOT_CHECKS = frozenset(_EVERYDAY_PROGRAMS.split())
-
 _MAX_RUNNING = 100
 
 
@@ -75,7 +70,7 @@ def own_command(line: str, cwd: Path, root: Path) -> Command | None:
         return None
     program = next((word for word in command.words if not _ASSIGNMENT.match(word)), "cd")
     folder = folder_in(root, cwd / command.folder)
-    if folder is None or (os.path.basename(program) or program) in _NOT_CHECKS:
+    if folder is None or (os.path.basename(program) or program) in NEVER_CHECKS:
         return None
     return Command(command.words, folder)
 
@@ -134,9 +129,7 @@ def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[st
 
     It gives nothing if the output may show something of a private file.
     """
-    redacted = redact_output(strip_terminal_codes(output), command.words)
-    drawn = (line.rstrip().rpartition("\r")[2] for line in redacted.split("\n"))
-    lines = [line[:TAIL_LINE_CHARS] for line in drawn if line]
+    lines = drawn_lines(redact_output(strip_terminal_codes(output), command.words), TAIL_LINE_CHARS)
     telling = find_telling(lines)
     kept = telling.positions() if telling else set()
     for at in reversed(range(len(lines))):

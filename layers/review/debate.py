@@ -15,10 +15,10 @@ from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Entry, Journal, Record
 from ..git.worktree import list_worktrees, worktree_key
 from ..handoff.records import Claim
-from ..receipts.attempts import read_attempt
 from ..receipts.check import Finding, ReceiptChecker, parse_receipt
 from ..receipts.runs import own_command
 from ..receipts.verdicts import Admission, ReceiptResult, State, admit
+from ..shell.attempts import read_attempt
 from ..text.display import counted
 from .records import DEBATE_RECORDS, Answer, OpenedReview, ReviewEvidence, Stance, Submission
 

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from .lines import Simple, in_order
+from .lines import ASSIGNMENT, PLAIN_WRAPPERS, Simple, in_order, program_name
 
 Kind = Literal["test", "build", "lint", "types", "format", "install", "run", "shell"]
 """`run` is any other program. `shell` changes what later commands find, as `export` and `source` do."""
@@ -25,19 +25,23 @@ def _by_word(table: dict[_Key, str]) -> dict[str, _Key]:
     return {word: key for key, words in table.items() for word in words.split()}
 
 
-_EVERYDAY = """
-    ridgeline git gh ls cat head tail sed awk grep egrep rg ag find fd wc tree pwd which whereis type echo printf stat
-    file less more jq yq popd set exit eval ! : [ test true false mkdir rmdir touch cp mv rm ln chmod chown sleep wait
-    kill pkill killall ps pgrep lsof apply_patch patch diff cmp sort uniq cut tr tee xargs nl bat du df date printenv
-    basename dirname realpath readlink whoami uname id open curl wget tar unzip zip od xxd hexdump column read
+_LOOKING = """
+    ridgeline git gh ls cat head tail sed awk grep rg find fd wc tree pwd which type echo printf stat file less jq
+    popd set exit eval ! mkdir touch cp mv rm chmod sleep kill ps apply_patch
 """
-EVERYDAY_PROGRAMS = frozenset(_EVERYDAY.split())
-"""Those that look around or move files: how they end says nothing of the project."""
+_ASKING = """
+    egrep ag whereis more yq : [ test true false rmdir ln chown wait pkill killall pgrep lsof patch diff cmp sort uniq
+    cut tr tee xargs nl bat du df date printenv basename dirname realpath readlink whoami uname id open curl wget tar
+    unzip zip od xxd hexdump column read
+"""
+NEVER_CHECKS = frozenset({*_LOOKING.split(), "cd", "pushd", "export", "unset", "source", ".", "exec"})
+"""Programs whose exit code is worth no record. That of `diff`, `test` or `curl` may be, as a receipt."""
+EVERYDAY_PROGRAMS = frozenset((_LOOKING + _ASKING).split())
+"""Those that look around or move files: they are run for no job of the project."""
 _ASKS_ABOUT_ITSELF = {"--version", "-version", "version", "--help", "-h", "help"}
 _ASKS_FOR_A_LIST = {"list", "ls", "show", "info", "ps", "logs", "status", "freeze", "view", "why", "env", "doc"}
 _RUNS_NOTHING = {"--dry-run", "--no-run", "--collect-only", "--co", "--list", "--listTests", "--list-tests"}
 _CHANGES_THE_SHELL = {"export", "unset", "source", ".", "eval", "nvm", "ulimit"}
-_WRAPPERS = {"time", "timeout", "gtimeout", "nice", "nohup", "env", "exec", "stdbuf"}
 
 _LAUNCHERS = _by_word(
     {
@@ -88,8 +92,8 @@ _NAMES_PACKAGES = {"install", "reinstall", "uninstall", "add", "remove", "get", 
 _TESTS_WITH_CHECK = {"make", "gmake", "gradle", "gradlew"}
 _LINKING = {"run", "exec", "x", "dlx", "-m", "--"}
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|exs?|sh|pl|cs|swift|dart)(?=$|:)")
+_SCRIPT_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|exs?|sh|pl|cs|swift|dart)(?=$|:)")
+"""What runners take as a script. Not every language's extension: `sql` or `html` may end a module's dotted name."""
 _SELECTS_TESTS = re.compile(
     r"-[ktgem]|-run|-Dtest|--(?:grep|filter|tests?|testsuite|group|tag|example|testNamePattern|name|package)"
 )
@@ -195,7 +199,7 @@ def spelt(words: Sequence[str]) -> str:
     """Words as a shell would take them, with variables and `~` left for it to expand."""
 
     def quoted(word: str) -> str:
-        name = found[0] if (found := _ASSIGNMENT.match(word)) else ""
+        name = found[0] if (found := ASSIGNMENT.match(word)) else ""
         value = word.removeprefix(name)
         if (
             re.fullmatch(r"[\w@%+=:,./$~{}…-]+", value)
@@ -208,21 +212,15 @@ def spelt(words: Sequence[str]) -> str:
     return " ".join(map(quoted, words))
 
 
-def program_name(word: str) -> str:
-    """A program without its folder, version and extension: `python` for `.venv/bin/python3.12`."""
-    name = os.path.basename(word.rstrip("/"))
-    return re.sub(r"(?:@.*|\.(?:exe|cmd|bat|phar))$", "", re.sub(r"^(python|pip|php|ruby|nose)[\d.]+$", r"\1", name))
-
-
 def _without_wrappers(words: list[str]) -> tuple[tuple[str, ...], list[str]]:
     """Splits off the assignments before a program, and drops what only times or limits it."""
-    variables, wrapped = [], False
+    variables, wrapper = [], None
     for at, word in enumerate(words):
-        if _ASSIGNMENT.match(word):
+        if ASSIGNMENT.match(word):
             variables.append(word)
-        elif word in _WRAPPERS or (wrapped and re.match(r"-|\d", word)):
-            wrapped = True
-        else:
+        elif word in PLAIN_WRAPPERS:
+            wrapper = word
+        elif not wrapper or not (re.match(r"-|\d", word) or words[at - 1] in PLAIN_WRAPPERS[wrapper].split()):
             return tuple(variables), words[at:]
     return tuple(variables), []
 
@@ -260,7 +258,7 @@ def _read_check(words: list[str], ecosystem: str) -> Step | None:
             return None
         if before in ("--with", "--env", "--profile", "-n", "-f", "-e", "-p", "-C", "--filter", "--prefix", "-pl"):
             continue
-        is_script = "/" in word or bool(_CODE_FILE.search(word))
+        is_script = "/" in word or bool(_SCRIPT_FILE.search(word))
         kind, tool, only = None, "", []
         if name in _TOOLS and words[at + 1 : at + 2] in (["install"], ["init"]):  # it only sets itself up
             return None
@@ -294,7 +292,7 @@ def _task(word: str, *, is_script: bool) -> tuple[Kind | None, list[str]]:
     parts = [part.lower() for part in re.split(r"[:_-]|(?<=[a-z])(?=[A-Z])", name) if part not in ("", "run", "all")]
     parts = ["typecheck"] if parts == ["type", "check"] else parts
     named = [part for part in parts if part in _TASKS and (len(parts) == 1 or _TASKS[part] != "install")]
-    is_one_file = bool(_CODE_FILE.search(word)) and not word.endswith(".sh") and name in ("test", "check", "verify")
+    is_one_file = bool(_SCRIPT_FILE.search(word)) and not word.endswith(".sh") and name in ("test", "check", "verify")
     if not named or word[0] in "-_" or "=" in word or _PREPARES.intersection(parts) or is_one_file:
         return None, []
     if is_script and len(parts) > 1 and not word.endswith(".sh"):
@@ -325,7 +323,7 @@ def _sort_arguments(words: list[str]) -> tuple[list[str], list[str], list[str]]:
     while pending:
         word = pending.pop()
         if not word.startswith("-"):
-            (options if _ASSIGNMENT.match(word) else targets).append(word)
+            (options if ASSIGNMENT.match(word) else targets).append(word)
             continue
         name, has_value, value = word.partition("=")
         if not has_value and pending and _is_value(name, pending[-1]):
@@ -350,7 +348,7 @@ def _is_value(option: str, word: str) -> bool:
 
 def _parts(target: str) -> list[str]:
     """A target's names, so that `tests/a/b.py::C` and `a.b.C` can be compared. `./...` has none."""
-    return re.findall(r"[^/.:#\\]+", _CODE_FILE.sub("", target))
+    return re.findall(r"[^/.:#\\]+", _SCRIPT_FILE.sub("", target))
 
 
 def _holds(wide: str, narrow: str) -> bool:

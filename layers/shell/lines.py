@@ -1,20 +1,46 @@
-"""Reads shell command lines without running them, for hooks, receipts, transcripts and guards alike.
+"""Reads a shell line's syntax without running it: its commands, its pipelines, and the programs behind wrappers.
 
-The bash grammar finds the structure, and `shlex` takes off the quotes. The parser is loaded on first use.
+The bash grammar finds the structure, and `shlex` takes off the quotes. Hooks import this module, so the parser is
+loaded on first use. A function that parses raises TimeoutError if that takes too long, unless it says otherwise.
 """
 
 import os
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...vaults.limits import PARSE_SECONDS
 
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+PLAIN_WRAPPERS = {
+    **dict.fromkeys(("time", "nohup", "exec", "stdbuf"), ""),
+    **dict.fromkeys(("timeout", "gtimeout"), "-s -k"),
+    "env": "-u -C",
+    "nice": "-n",
+}
+"""Each only times or limits the command that follows it. Its options that take a value are listed."""
+_WRAPPERS = {
+    **PLAIN_WRAPPERS,
+    **dict.fromkeys(("setsid", "command", "bunx", "caffeinate", "unbuffer", "python -m", "poetry run"), ""),
+    **dict.fromkeys(("pnpm dlx", "pnpm exec", "yarn dlx", "npm exec"), ""),
+    **dict.fromkeys(("uvx", "uv run", "pipx run"), "--from --with --python -p --spec --project --directory"),
+    "sudo": "-u -g",
+    "xargs": "-I -n -P -L -d",
+    "npx": "-p --package",
+    "ridgeline run": "--root --actor",
+}
+"""All that run the command that follows them."""
+_NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "script"}
+_MULTIPLEXERS = {"tmux", "screen"}
+_NAMES_A_WINDOW = {"-s", "-t", "-n", "-S", "-r", "-dmS"}
+_MOST_SCRIPTS_WITHIN = 4
 
 _MAX_WORD_CHARS = 10_000
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n\r -~]")
@@ -34,18 +60,6 @@ _JOINERS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", "&": "&"}
 _BRANCHING = {"for_statement", "while_statement", "if_statement", "case_statement", "negated_command"}
 _QUOTED = {"string", "raw_string", "ansi_c_string"}
 _ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:[^"\\]|\\.)*+)\"""", re.DOTALL)
-
-_MAX_PRINTING_CHARS = 2000
-_PRINTERS = {"bat", "cat", "head", "nl", "sed", "tail"}
-_NAMES_A_PRINTER = re.compile(rf"\b(?:{'|'.join(sorted(_PRINTERS))})\s")
-_OPTIONS_WITH_VALUE = {
-    "head": {"-n", "-c"},
-    "tail": {"-n", "-c"},
-    "nl": {"-b", "-v", "-w"},
-    "bat": {"-r", "--line-range"},
-}
-_SED_LINE_RANGES = re.compile(r"(?:\d+(?:,(?:\+?\d+|\$))?p;? ?)+")
-EXPANDED_NAME = re.compile(r"[*?$`{]|^~")
 
 
 class Pipeline(NamedTuple):
@@ -68,10 +82,10 @@ class Simple(NamedTuple):
 def in_order(script: str) -> list[Simple]:
     """The script's commands as they follow one another, without those inside a word, such as `$(pwd)`.
 
-    The end of a loop or a condition counts as a command with no words. Raises TimeoutError like `all_commands`.
+    The end of a loop or a condition counts as a command with no words.
     """
     found: list[Simple] = []
-    pending: list[Node | None] = [_parse(script)]
+    pending: list[Node | None] = [parse_script(script)]
     while pending:
         node = pending.pop()
         if node is None or node.type in _CALLS:
@@ -90,7 +104,7 @@ def in_order(script: str) -> list[Simple]:
 
 def all_commands(script: str) -> Iterator[list[str]]:
     """The words of every command anywhere in a script. Raises TimeoutError if it takes too long to parse."""
-    pending = [_parse(script)]
+    pending = [parse_script(script)]
     while pending:
         node = pending.pop()
         pending += reversed(node.named_children)
@@ -99,8 +113,26 @@ def all_commands(script: str) -> Iterator[list[str]]:
             yield [_unquote(script[part.start_byte : part.end_byte]) for part in parts]
 
 
+def started_commands(script: str, depth: int = 0) -> Iterator[list[str]]:
+    """Every command that a script may start, anywhere in it, as its program's bare name and its arguments.
+
+    It looks behind wrappers such as `sudo`, and into the scripts that `sh -c`, `eval` and `tmux` are given.
+    """
+    pending = [parse_script(script)] if depth <= _MOST_SCRIPTS_WITHIN else []
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.named_children)
+        if node.type != "command":
+            continue
+        parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+        if words := _unwrapped([_unquote(script[part.start_byte : part.end_byte]) for part in parts]):
+            yield words
+            for inner in _scripts_given(words):
+                yield from started_commands(inner, depth + 1)
+
+
 def read_pipeline(line: str) -> Pipeline | None:
-    """The line as a pipeline. None if it has more to it, save redirections that only silence or merge its output."""
+    """The line as a pipeline. None if it is too slow to parse, or has more to it than silenced or merged output."""
     try:
         steps = _split_steps(line.strip())
     except (TimeoutError, ValueError):
@@ -119,46 +151,18 @@ def has_expansion(line: str) -> bool:
     return "$" in active_text or "`" in active_text
 
 
-def printing_pipelines(script: str) -> Iterator[Pipeline | None]:
-    """The steps of a script that may print files, each with the folder that any `cd` before it leads to.
-
-    A step that is no plain pipeline is given as None.
-    """
-    if not _may_print_files(script):
-        return
-    try:
-        pending = list(reversed(_parse(script).named_children))
-    except TimeoutError:
-        return
-    folder = "."
-    while pending:
-        node = pending.pop()
-        if node.type == "list":
-            pending += reversed(node.named_children)
-            continue
-        match read_pipeline(script[node.start_byte : node.end_byte]):
-            case Pipeline([["cd", target]], _):
-                folder = os.path.join(folder, target)
-            case Pipeline(commands, target):
-                folder = os.path.normpath(os.path.join(folder, target))
-                yield Pipeline(commands, folder)
-            case None:
-                yield None
+def submits_a_review(line: str) -> bool:
+    """Whether a line may hand in a blind review, whose words must then show nowhere else."""
+    return bool(_REVIEW_SUBMISSION.search(line))
 
 
-def printed_file(line: str, cwd: str) -> str | None:
-    """The one file whose lines are all that the command prints. Output from several cannot be shared out."""
-    pipeline = read_pipeline(line) if _may_print_files(line) else None
-    if pipeline is None:
-        return None
-    names, *later_names = map(printed_names, pipeline.commands)
-    rest_only_filters = all(each == [] for each in later_names)
-    if names is None or len(names) != 1 or not rest_only_filters or EXPANDED_NAME.search(names[0]):
-        return None
-    return os.path.normpath(os.path.join(cwd, pipeline.folder, names[0]))
+def program_name(word: str) -> str:
+    """A program without its folder, version and extension: `python` for `.venv/bin/python3.12`."""
+    name = re.sub(r"(?:@.*|\.(?:exe|cmd|bat|phar))$", "", os.path.basename(word.rstrip("/")))
+    return re.sub(r"^(python|pip|php|ruby|nose)[\d.]+$", r"\1", name)
 
 
-def _parse(script: str) -> "Node":
+def parse_script(script: str) -> "Node":
     """The tree of an ASCII copy of the script, so that its offsets count characters."""
     from ..parsing.grammars import parse
 
@@ -166,11 +170,32 @@ def _parse(script: str) -> "Node":
     return parse("bash", source, time.monotonic() + PARSE_SECONDS).root_node
 
 
+def _unwrapped(words: list[str]) -> list[str]:
+    while words:
+        program = program_name(words[0])
+        words = ["ridgeline" if program == "ridgeline.clients" else program, *words[1:]]
+        wrapper = next((name for name in (" ".join(words[:2]), program) if name in _WRAPPERS), None)
+        if wrapper is None or words[:2] in (["command", "-v"], ["command", "-V"]):
+            break
+        words = words[len(wrapper.split()) :]
+        while words and _NOT_A_PROGRAM.fullmatch(words[0]):
+            words = words[2:] if words[0] in _WRAPPERS[wrapper].split() else words[1:]
+    return words
+
+
+def _scripts_given(words: list[str]) -> list[str]:
+    if words[0] in _SHELLS:
+        return [word for before, word in pairwise(words) if re.fullmatch(r"-[a-z]*c", before)]
+    if words[0] in _MULTIPLEXERS:
+        return [word for before, word in pairwise(words) if before not in _NAMES_A_WINDOW]
+    return [" ".join(words[1:])] if words[0] == "eval" else []
+
+
 def _split_steps(line: str) -> list[list[list[str]]]:
     """The line cut at each `&&`, then at each `|`, then into words. Raises ValueError for any other syntax."""
     steps = [[""]]
     position = 0
-    for token in _tokens(_parse(line)):
+    for token in _tokens(parse_script(line)):
         gap = line[position : token.start_byte].replace("\\\n", " ")
         text = line[token.start_byte : token.end_byte]
         hides_operator = token.type in ("word", "regex") and _UNESCAPED_OPERATOR.search(text)  # as after `==`
@@ -215,127 +240,3 @@ def _unquote(word: str) -> str:
         return " ".join(shlex.split(word[:_MAX_WORD_CHARS]))
     except ValueError:
         return word
-
-
-def _may_print_files(line: str) -> bool:
-    """Spares the parser the lines that cannot be a plain printing of files, which are most."""
-    return len(line) <= _MAX_PRINTING_CHARS and _NAMES_A_PRINTER.search(line) is not None
-
-
-def printed_names(words: list[str]) -> list[str] | None:
-    """The files that one program prints. None if it does something else."""
-    program = os.path.basename(words[0])
-    if program not in _PRINTERS or not all(words):
-        return None
-    options_with_value = _OPTIONS_WITH_VALUE.get(program, ())
-    operands = [word for before, word in pairwise(words) if word[0] != "-" and before not in options_with_value]
-    if program != "sed":
-        return operands
-    options = [word for word in words if word[0] == "-"]
-    only_prints = options == ["-n"] and operands and _SED_LINE_RANGES.fullmatch(operands[0])
-    return operands[1:] if only_prints else None
-
-
-def submits_a_review(line: str) -> bool:
-    """Whether a line may hand in a blind review, whose words must then show nowhere else."""
-    return bool(_REVIEW_SUBMISSION.search(line))
-
-
-# Works out which lines of which files a shell command prints, which is how an agent reads without a read tool.
-
-_WHOLE_PRINTERS = ("cat", "nl", "bat")
-_DEFAULT_COUNT = 10
-_COUNT_OPTION = re.compile(r" (?:-n ?|--lines[= ]|-)([+-]?)(\d{1,9})(?= |\Z)")
-_BYTES_OPTION = re.compile(r" (?:-c|--bytes)")
-_BAT_RANGE = re.compile(r" (?:-r ?|--line-range[= ])(\d{0,9}):(\d{0,9})(?= |\Z)")
-_SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?)(\d{1,9}|\$))?p")
-
-Lines = Sequence[int]
-"""Line numbers of a file, in the order in which they are printed."""
-
-
-class Printing(NamedTuple):
-    """A file that a command prints, and the programs that its lines pass through."""
-
-    path: str
-    """Relative to where the command starts, unless it is absolute."""
-    programs: list[list[str]]
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether no range was asked for."""
-        return all(_name(words) in _WHOLE_PRINTERS and not _BAT_RANGE.search(_line(words)) for words in self.programs)
-
-    def spans(self, line_count: int) -> list[tuple[int, int]]:
-        """The first and last line of each stretch that is printed, from a file of so many lines."""
-        lines: Lines = range(1, line_count + 1)
-        for words in self.programs:
-            if select := _SELECTORS.get(_name(words)):
-                lines = select(lines, _line(words))
-        stretches = groupby(enumerate(lines), key=lambda pair: pair[1] - pair[0])
-        numbers = ([number for _, number in stretch] for _, stretch in stretches)
-        return [(stretch[0], stretch[-1]) for stretch in numbers]
-
-
-def printings(script: str) -> Iterator[Printing]:
-    """Each file that the script prints with `cat`, `head`, `sed -n` and their like, alone or piped into each other."""
-    for pipeline in filter(None, printing_pipelines(script)):
-        names, *later_names = map(printed_names, pipeline.commands)
-        if not names or any(each != [] for each in later_names):
-            continue
-        if len(names) > 1 and (later_names or _name(pipeline.commands[0]) == "sed"):
-            continue  # the lines are counted through all the files
-        for name in names:
-            if not EXPANDED_NAME.search(name):
-                yield Printing(os.path.normpath(os.path.join(pipeline.folder, name)), pipeline.commands)
-
-
-def only_prints(script: str) -> bool:
-    """Whether the script prints files and does nothing else, so that nothing is lost if it does not run."""
-    steps = list(printing_pipelines(script))
-    return bool(steps) and all(step and None not in map(printed_names, step.commands) for step in steps)
-
-
-def _name(words: list[str]) -> str:
-    return os.path.basename(words[0])
-
-
-def _line(words: list[str]) -> str:
-    return " ".join(words)
-
-
-def _count(command: str) -> tuple[str, int]:
-    """The number of lines that `head` or `tail` is asked for, with its sign. Bytes count as no lines."""
-    if _BYTES_OPTION.search(command):
-        return "", 0
-    found = _COUNT_OPTION.search(command)
-    return (found[1], int(found[2])) if found else ("", _DEFAULT_COUNT)
-
-
-def _head(lines: Lines, command: str) -> Lines:
-    sign, count = _count(command)
-    return lines[: max(len(lines) - count, 0)] if sign == "-" else lines[:count]
-
-
-def _tail(lines: Lines, command: str) -> Lines:
-    sign, count = _count(command)
-    return lines[max(count - 1, 0) :] if sign == "+" else lines[max(len(lines) - count, 0) :]
-
-
-def _sed(lines: Lines, command: str) -> Lines:
-    chosen: set[int] = set()
-    for start, plus, end in _SED_RANGE.findall(command):
-        first = int(start)
-        last = len(lines) if end == "$" else int(end or start)
-        if plus:
-            last += first
-        chosen.update(lines[max(first - 1, 0) : max(first, last)])
-    return sorted(chosen)
-
-
-def _bat(lines: Lines, command: str) -> Lines:
-    found = _BAT_RANGE.search(command)
-    return lines[max(int(found[1] or 1) - 1, 0) : int(found[2] or len(lines))] if found else lines
-
-
-_SELECTORS: dict[str, Callable[[Lines, str], Lines]] = {"head": _head, "tail": _tail, "sed": _sed, "bat": _bat}

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from ..shell.lines import printed_file
+from ..shell.printing import printed_file
 from .events import Command, Event, FileEdit, FileRead, Shown, Todos
 
 MAX_RECORD_BYTES = 32_000_000

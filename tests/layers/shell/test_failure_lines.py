@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.receipts.failure_lines import telling_lines
+from ridgeline.layers.shell.failure_lines import telling_lines
 
 OUTPUTS = Path(__file__).parent / "outputs"
 EXPECTED = {

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ridgeline.layers.shell.lines import printings
+from ridgeline.layers.shell.printing import printings
 
 LINES = 40
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ..perimeter.safe_lines import strip_terminal_codes
-from ..shell.jobs import CHECKS, Step, main_step, read_steps
 from .failure_lines import error_line, failed_tests
+from .jobs import CHECKS, Step, main_step, read_steps
+from .lines import program_name
 
 _END_CHARS, _LINE_CHARS = 8000, 400
 _INTERRUPTED = (124, 130, 137, 143)
@@ -19,6 +20,10 @@ _SAYS_MISSING = re.compile(
     r"|(?:not an? [\w ]{0,20}|unknown |unrecognized )(?:sub)?command"
 )
 _SHELL_LACKS = re.compile(r"command not found|: not found$|^make\S*: \S+: No such file")
+_LAUNCHER_LACKS = re.compile(
+    r"(?i)command not found|: not found$|not recognized as|missing script|no rule to make|no such command"
+    r"|unknown command|command \S+ (?:is )?not (?:found|defined)|don't know how to build|task \S+ not found"
+)
 _GAVE_UP = re.compile(
     r"(?i)(?:failed|exited) with (?:exit )?(?:code|status) [1-9]|^exit status [1-9]|^make\S*: \*\*\* "
     r"|^npm (?:error|ERR!)|^Node\.js v\d|^Build FAILED"
@@ -27,44 +32,34 @@ _GAVE_UP = re.compile(
 
 
 class _Summary(NamedTuple):
-    """The line with which a runner sums up."""
+    """The patterns of the line with which a runner sums up, and of what in that line means a failure."""
 
-    line: re.Pattern[str]
-    failed: re.Pattern[str]
+    line: str
+    failed: str = r"(?<![\d.])[1-9]\d* (?:failed|failing|failures?|errors?)\b|(?i:(?:failures|errors|failed): +[1-9])"
     is_partial: bool = False
     """There is one for each package, so that one of them does not speak for the run."""
 
 
-_COUNTS_FAILURES = r"(?<![\d.])[1-9]\d* (?:failed|failing|failures?|errors?)\b|(?i:(?:failures|errors|failed): +[1-9])"
-_SUMMARIES = [
-    _Summary(re.compile(line), re.compile(failed or _COUNTS_FAILURES), is_partial)
-    for line, failed, is_partial in (
-        (r"=* ?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s", "", False),  # pytest
-        (r"OK(?: \(.*\))?$|FAILED \(\w.*\)$|(?:FAILURES|ERRORS)!$|OK, but ", "^[FE]", False),  # unittest, PHPUnit
-        (
-            r"\s*(?:Tests:?|Test Suites:|Test Files|Errors) +\d+ (?:passed|failed|skipped|total|errors?$)",
-            "",
-            False,
-        ),  # Jest, Vitest, Pest
-        (r"\s*\d+ (?:passing \(|failing$|passed \(|failed$)", "", False),  # Mocha, Playwright
-        (r" \d+ fail$|(?:ok|FAILED) \| \d+ passed", r"(?<!\d)[1-9]\d* fail", False),  # Bun, Deno
-        (r"[#ℹ] fail \d+$", r"fail [1-9]", False),  # node --test, and others that speak TAP
-        (r"\d+ (?:examples?|runs|(?:doc)?tests?), .*\d+ failures?", "", False),  # RSpec, Minitest, ExUnit
-        (r"(?:\[\w+\] )?BUILD (?:SUCCESS|FAIL)", "FAIL", False),  # Maven, Gradle
-        (r"\d+% tests passed, \d+ tests failed", r", [1-9]", False),  # CTest
-        (r"\s*Summary \[.*\] \d+ tests? run", "", False),  # nextest
-        (r"ok\s+\S+\s+(?:[\d.]+s|\(cached\))|FAIL(?:\t|$|\s+\S+\s+(?:[\d.]+s|\[))", "^FAIL", True),  # go test
-        (r"test result: |error: (?:test failed|could not compile)", "FAILED|^error", True),  # cargo
-        (r"(?:Passed|Failed)! +- Failed: ", "^Failed", True),  # dotnet test
-        (
-            r"All checks passed!|Success: no issues|Found \d+ errors?\b|✖ \d+ problems?",
-            "",
-            False,
-        ),  # Ruff, mypy, tsc, ESLint
-        (r"\d+ files? inspected, ", r"\d offense", False),  # RuboCop
-    )
-]
-_ANY_SUMMARY = re.compile("|".join(f"(?:{summary.line.pattern})" for summary in _SUMMARIES))
+_SUMMARIES = {
+    "pytest": _Summary(r"=* ?\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+ ?s"),
+    "unittest, PHPUnit": _Summary(r"OK(?: \(.*\))?$|FAILED \(\w.*\)$|(?:FAILURES|ERRORS)!$|OK, but ", "^[FE]"),
+    "Jest, Vitest, Pest": _Summary(
+        r"\s*(?:Tests:?|Test Suites:|Test Files|Errors) +\d+ (?:passed|failed|skipped|total|errors?$)"
+    ),
+    "Mocha, Playwright": _Summary(r"\s*\d+ (?:passing \(|failing$|passed \(|failed$)"),
+    "Bun, Deno": _Summary(r" \d+ fail$|(?:ok|FAILED) \| \d+ passed", r"(?<!\d)[1-9]\d* fail"),
+    "TAP, as from node --test": _Summary(r"[#ℹ] fail \d+$", r"fail [1-9]"),
+    "RSpec, Minitest, ExUnit": _Summary(r"\d+ (?:examples?|runs|(?:doc)?tests?), .*\d+ failures?"),
+    "Maven, Gradle": _Summary(r"(?:\[\w+\] )?BUILD (?:SUCCESS|FAIL)", "FAIL"),
+    "CTest": _Summary(r"\d+% tests passed, \d+ tests failed", r", [1-9]"),
+    "nextest": _Summary(r"\s*Summary \[.*\] \d+ tests? run"),
+    "go": _Summary(r"ok\s+\S+\s+(?:[\d.]+s|\(cached\))|FAIL(?:\t|$|\s+\S+\s+(?:[\d.]+s|\[))", "^FAIL", is_partial=True),
+    "cargo": _Summary(r"test result: |error: (?:test failed|could not compile)", "FAILED|^error", is_partial=True),
+    "dotnet": _Summary(r"(?:Passed|Failed)! +- Failed: ", "^Failed", is_partial=True),
+    "Ruff, mypy, tsc, ESLint": _Summary(r"All checks passed!|Success: no issues|Found \d+ errors?\b|✖ \d+ problems?"),
+    "RuboCop": _Summary(r"\d+ files? inspected, ", r"\d offense"),
+}
+_ANY_SUMMARY = re.compile("|".join(f"(?:{summary.line})" for summary in _SUMMARIES.values()))
 _RAN_NOTHING = re.compile(
     r"^Ran 0 tests|^0 (?:examples|runs|tests)|^\s*0 passing|Tests: +0 total|^No tests (?:executed|were found|to run)"
 )
@@ -170,12 +165,25 @@ def never_started(words: Sequence[str], exit_code: int, output: Sequence[str]) -
     return any(_SHELL_LACKS.search(line) or named.intersection(re.findall(r"[\w.-]+", line)) for line in lacks)
 
 
+def lacks_the_runner(error: str, runner: str) -> bool:
+    """Whether a kept error line says that a runner does not exist here, which no edit to the code would explain."""
+    names = {program_name(word) for word in runner.split()} - {"test", "tests", "run", "build", "-m"}
+    is_named = re.search(r"(?i)no such file|no module named|not found", error) and error.split()[-1].strip("'") in names
+    is_the_program = error.endswith(f"{runner.split()[0].rpartition('/')[2]}: No such file or directory")
+    return bool(_LAUNCHER_LACKS.search(error) or is_named or is_the_program)
+
+
+def drawn_lines(output: str, width: int) -> list[str]:
+    """The lines as a terminal would leave them, cut to `width`, without the empty ones. `output` has no colours."""
+    drawn = (line.rstrip().rpartition("\r")[2] for line in output.split("\n"))
+    return [line[:width] for line in drawn if line]
+
+
 def _lines_of(output: str) -> list[str]:
-    """The start and the end of the output, as a terminal would show them, without empty lines."""
+    """The start and the end of the output."""
     if len(output) > 2 * _END_CHARS:
         output = output[:_END_CHARS].rpartition("\n")[0] + "\n" + output[-_END_CHARS:].partition("\n")[2]
-    shown = (line.rstrip().rpartition("\r")[2] for line in strip_terminal_codes(output).split("\n"))
-    return [line[:_LINE_CHARS] for line in shown if line]
+    return drawn_lines(strip_terminal_codes(output), _LINE_CHARS)
 
 
 def _sum_up(step: Step, lines: list[str], line_count: int) -> tuple[str, bool | None]:
@@ -183,10 +191,10 @@ def _sum_up(step: Step, lines: list[str], line_count: int) -> tuple[str, bool | 
     candidates = [line for line in lines if _ANY_SUMMARY.match(line)]
     if not candidates or (step.job.kind == "run" and candidates[-1] == "OK" and "Ran " not in "".join(lines)):
         return "", None
-    kind = next(summary for summary in _SUMMARIES if summary.line.match(candidates[-1]))
-    own = [line for line in candidates if kind.line.match(line)]
+    kind = next(summary for summary in _SUMMARIES.values() if re.match(summary.line, candidates[-1]))
+    own = [line for line in candidates if re.match(kind.line, line)]
     own = own if kind.is_partial or own[-1].lstrip().startswith(("Test", "Errors")) else own[-1:]
-    if failing := [line for line in own if kind.failed.search(line)]:
+    if failing := [line for line in own if re.search(kind.failed, line)]:
         return failing[-1].strip("= "), False
     keeps_failures = re.fullmatch(r"(?!.* -\w*v)(?:.*FAIL.*|.*test result:?)", " ".join(map(" ".join, step.filters)))
     keeps_failures = keeps_failures and len(step.filters) == 1
