@@ -17,21 +17,21 @@ from pydantic import ValidationError
 from ..layers.indexing.vault import Progress
 from ..layers.indexing.workers import Workers
 from ..layers.reply import Reply
+from ..layers.request import Request, TextRequest
 from ..layers.text.display import one_line
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.home import real_path
 from ..vaults.index.reader import DAMAGE_ERRORS, index_file
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
-from .actions import Action, Request, RequestContext, TextRequest
+from .actions import RequestContext
 from .background import describe_fault, in_a_fork
-from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, actions_of
+from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, Action
 from .outcome import Outcome
 from .project import Project
 from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
-_ASKING_CHANNELS = ("query", "read", "fold", "refs")
 _log = logging.getLogger("ridgeline")
 
 
@@ -54,10 +54,10 @@ class Service:
         """Answers one request, and never raises. `{"action": "ping"}` works on any channel and has no effect."""
         try:
             if channel in CHANNELS and payload.get("action") == "ping":
-                return Outcome(f"pong: {', '.join(name for name, _ in actions_of(channel))}")
+                return Outcome(f"pong: {', '.join(CHANNELS[channel].actions)}")
             action, request = _parse_request(channel, payload)
             with self.using(request.root) as project:
-                if channel not in _ASKING_CHANNELS:  # asking changes nothing in the user's tree
+                if not CHANNELS[channel].only_asks:
                     _take_in_pending(project)
                 context = RequestContext(project, self.pool, progress, request.patience, self._try_channels)
                 reply = _run_action(action, context, request)
@@ -86,7 +86,7 @@ class Service:
         """
 
         def load() -> None:
-            next(actions_of("query"))
+            CHANNELS["query"].load("query")
             with project.searching():
                 project.neighbours()
 
@@ -196,10 +196,10 @@ def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]
         raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
     fields = dict(payload)
     wanted = fields.pop("action", None)
-    action = next((action for known, action in actions_of(name) if wanted in (None, known)), None)
-    if action is None:
-        known = ", ".join(known for known, _ in actions_of(name))
-        raise BadInputError(f"the {name} channel has only these actions: {known}")
+    found = next((known for known in channel.actions if wanted in (None, known)), None)
+    if found is None:
+        raise BadInputError(f"the {name} channel has only these actions: {', '.join(channel.actions)}")
+    action = channel.load(found)
     try:
         request = action.request.model_validate(fields)
     except ValidationError as error:

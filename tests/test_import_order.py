@@ -9,6 +9,9 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
+from ridgeline.daemon.channels import table
+from ridgeline.layers.request import Request
+
 TOP = Path(__file__).parent.parent
 ORDER = ["clients", "daemon", "guards", "layers", "vaults"]
 SOURCES = sorted(path.relative_to(TOP) for folder in ORDER for path in (TOP / folder).rglob("*.py"))
@@ -67,6 +70,12 @@ def test_no_packages_or_modules_form_a_cycle():
 
 def test_no_channel_imports_another():
     assert between_channels(real_imports()) == []
+
+
+def test_every_action_in_the_table_has_its_handler_and_its_request():
+    actions = [channel.load(name) for channel in table.CHANNELS.values() for name in channel.actions]
+    assert len(actions) > 50
+    assert all(issubclass(action.request, Request) for action in actions)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The `guard` channel: the preflight, the canary, and the checks of an edit, a plan and a verdict."""
+"""The `guard` channel: the preflight, the canary, seals, and the checks of an edit, a plan and a verdict."""
 
 import base64
 from typing import Literal
@@ -11,12 +11,14 @@ from ...guards.edit.project import EditReport, check_all_words, check_file, chec
 from ...guards.loop_ceiling import check_plan
 from ...guards.plans.typed import is_typed_plan
 from ...guards.preflight import GUARDS, Preflight, run_guard
-from ...guards.sealing import SealCommand, run_seal_command
+from ...guards.sealing import SealCommand, SealReport, Verb, run_seal_command
 from ...guards.verdict import VERIFIED, verdict_problem
 from ...layers.reply import Reply, note_lines
+from ...layers.request import Folder, Name, Request, Text
+from ...layers.seals.manifest import MAX_SEALED_FILES
 from ...layers.text.display import counted, one_line
 from ...vaults.errors import BadInputError
-from ..actions import Action, Actions, Folder, Name, Request, RequestContext, Text
+from ..actions import RequestContext
 from ..checkers import receipt_checker_for
 from ..health import probes_of
 from ..plan_warnings import plan_warnings
@@ -28,10 +30,6 @@ class PreflightRequest(Request):
     only: Literal["G1", "G2", "G3", "G4", "G5", "G6"] | None = None
     restore: bool = False
     """G1 first puts the sealed test configuration back."""
-
-
-class PlainRequest(Request):
-    """A request that needs only the project."""
 
 
 class EditRequest(Request):
@@ -112,7 +110,7 @@ def preflight(context: RequestContext, request: PreflightRequest) -> Preflight:
     return Preflight(guards=guards)
 
 
-def canary(context: RequestContext, request: PlainRequest) -> Canary:
+def canary(context: RequestContext, request: Request) -> Canary:
     """Proves that every gate still fires."""
     return run_canary()
 
@@ -131,7 +129,7 @@ def changes(context: RequestContext, request: ChangesRequest) -> CheckResult:
     return _edit_reply(check_git_changes(context.pool.home, context.project.root, request.since, request.index))
 
 
-def words(context: RequestContext, request: PlainRequest) -> CheckResult:
+def words(context: RequestContext, request: Request) -> CheckResult:
     """Looks for banned words in the whole project."""
     return _edit_reply(check_all_words(context.project.root))
 
@@ -176,12 +174,16 @@ def _edit_reply(report: EditReport) -> CheckResult:
     )
 
 
-ACTIONS: Actions = {
-    "preflight": Action(PreflightRequest, preflight),
-    "canary": Action(PlainRequest, canary),
-    "edit": Action(EditRequest, edit),
-    "changes": Action(ChangesRequest, changes),
-    "words": Action(PlainRequest, words),
-    "plan": Action(CheckTextRequest, plan),
-    "verdict": Action(CheckTextRequest, verdict),
-}
+class SealRequest(Request):
+    """Asks to change, restore or check seals."""
+
+    verb: Verb = "add"
+    paths: list[Name] = Field([], max_length=MAX_SEALED_FILES)
+    tests: bool = False
+    """All the test configuration, beside `paths`."""
+
+
+def seal(context: RequestContext, request: SealRequest) -> SealReport:
+    """Does what was asked to the seals, and checks them."""
+    command = SealCommand(request.verb, request.paths, request.tests, request.cwd, request.terminal)
+    return run_seal_command(context.pool.home, context.project.root, context.project.journal, command)

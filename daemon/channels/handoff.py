@@ -1,10 +1,19 @@
-"""The `handoff` channel. None of it needs an index, a daemon or a model."""
+"""The actions on handoffs and crystals. None of them needs an index, a daemon or a model."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...guards.human_lock import require_person
+from ...layers.crystals.commands import (
+    CrystalList,
+    CrystalShown,
+    CrystalWritten,
+    compose_crystal,
+    list_crystals,
+    show_crystal,
+    write_crystal,
+)
 from ...layers.handoff.commands import (
     DraftSource,
     check_handoff,
@@ -15,12 +24,15 @@ from ...layers.handoff.commands import (
 )
 from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResumed, HandoffWritten
 from ...layers.handoff.workflow import with_the_handoff
-from ..actions import Action, Actions, Folder, Request, RequestContext, Text
-from ..checkers import handoff_project_for
+from ...layers.request import Folder, Name, Request, Text, TextRequest, TranscriptRequest
+from ...layers.text.decoding import normalize
+from ...vaults.errors import BadInputError
+from ..actions import RequestContext
+from ..checkers import handoff_project_for, receipt_checker_for
 from ..hooks.handoff import note_launch
 
 
-class WriteRequest(Request):
+class WriteRequest(TranscriptRequest):
     """What a new handoff says, and whether to draft the rest."""
 
     source: Text | None = None
@@ -29,9 +41,6 @@ class WriteRequest(Request):
     """The same keys, already parsed. They go in front of those in `source`."""
     auto: bool = False
     transcript: Folder | None = None
-    user_home: Folder | None = None
-    environment: dict[str, str] = Field(default_factory=dict)
-    """With `user_home`, where the agents keep their transcripts."""
     public: bool = False
     track: bool = False
 
@@ -109,10 +118,77 @@ def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList
     return listed
 
 
-ACTIONS: Actions = {
-    "write": Action(WriteRequest, write),
-    "check": Action(Request, check),
-    "resume": Action(ResumeRequest, resume),
-    "show": Action(ShowRequest, show),
-    "listing": Action(HandoffListRequest, listing),
-}
+_Items = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class CrystalInput(BaseModel):
+    """What options or a JSON file say. Options win over a file's fields, and add to its sections."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    thread: Name | None = None
+    event: Name | None = None
+    parent: Name | None = None
+    scope: Text | None = None
+    status: Name | None = None
+    tested_by: Name | None = None
+    built: _Items = []
+    decisions: _Items = []
+    pending: _Items = []
+    blockers: _Items = []
+    gotchas: _Items = []
+    first_step: _Items = []
+
+
+class CrystalWriteRequest(Request, CrystalInput):
+    """A new crystal, as options, as text, or as both."""
+
+    text: Text | None = None
+    """A crystal in Markdown, or `CrystalInput` as JSON."""
+    today: Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")] | None = None
+    """The date where the user is."""
+
+
+class CrystalListRequest(TextRequest):
+    """Names the thread to list; without one, all."""
+
+    thread: Name | None = None
+
+
+class CrystalShowRequest(TextRequest):
+    """Names a crystal or a thread; without a name, this branch's thread."""
+
+    name: Name | None = None
+
+
+def crystal_write(context: RequestContext, request: CrystalWriteRequest) -> CrystalWritten:
+    """Writes a crystal from the request's text and options."""
+    checker = receipt_checker_for(context)
+    markdown = None if request.text is None else normalize(request.text)
+    inputs = [request.model_dump(include=set(CrystalInput.model_fields))]
+    if markdown and markdown.lstrip().startswith("{"):
+        inputs.insert(0, _from_json(markdown).model_dump())
+        markdown = None
+    crystal, event = compose_crystal(markdown, inputs)
+    return write_crystal(checker, context.pool.home, crystal, event, author=request.actor, today=request.today)
+
+
+def crystal_list(context: RequestContext, request: CrystalListRequest) -> CrystalList:
+    """Lists the crystals of one thread, or of all."""
+    return list_crystals(receipt_checker_for(context), request.thread, private=request.private)
+
+
+def crystal_show(context: RequestContext, request: CrystalShowRequest) -> CrystalShown:
+    """Shows one crystal."""
+    return show_crystal(receipt_checker_for(context), request.name, private=request.private)
+
+
+def _from_json(text: str) -> CrystalInput:
+    try:
+        return CrystalInput.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f", at {name}" for name in first["loc"][:1])
+        raise BadInputError(
+            f"the JSON{where}: {first['msg']}; it takes {', '.join(CrystalInput.model_fields)}"
+        ) from error

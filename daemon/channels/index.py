@@ -4,8 +4,6 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
-
 from ...layers.indexing.on_request import (
     AttachedVault,
     Indexed,
@@ -17,9 +15,10 @@ from ...layers.indexing.on_request import (
     sweep_now,
 )
 from ...layers.reply import located
+from ...layers.request import Folder, Name, Request, TranscriptRequest
 from ...vaults.index.reader import evict
 from ...vaults.registry import CONVERSATIONS, attach, detach, load_choice, require_no_clash
-from ..actions import Action, Actions, Folder, Name, Request, RequestContext
+from ..actions import RequestContext
 
 
 class IndexRequest(Request):
@@ -29,7 +28,7 @@ class IndexRequest(Request):
     dry_run: bool = False
 
 
-class VaultRequest(Request):
+class VaultRequest(TranscriptRequest):
     """A request to attach, detach or list vaults."""
 
     verb: Literal["add", "remove", "list"]
@@ -39,9 +38,6 @@ class VaultRequest(Request):
     force: bool = False
     conversations: bool = False
     """Adds the project's past conversations, and no folder."""
-    user_home: Folder | None = None
-    environment: dict[str, str] = Field(default_factory=dict)
-    """With `user_home`, where the agents keep their transcripts."""
 
 
 def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
@@ -90,6 +86,3 @@ def _conversations(context: RequestContext) -> list[AttachedVault]:
     if choice is None or not choice.attached:
         return []
     return [AttachedVault(name=CONVERSATIONS, path=choice.user_home, dream=False, missing=False)]
-
-
-ACTIONS: Actions = {"index": Action(IndexRequest, index), "vault": Action(VaultRequest, vault)}

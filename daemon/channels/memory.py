@@ -30,10 +30,11 @@ from ...layers.memory.replies import (
 from ...layers.memory.store import bare_id
 from ...layers.memory.texts import clean_key, clean_text
 from ...layers.memory.view import respelt
+from ...layers.request import Name, Request, Text
 from ...layers.upkeep.journals import earlier_journals, stranded_notes
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.reader import evict, index_file
-from ..actions import Action, Actions, Name, Request, RequestContext, Text
+from ..actions import RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..finding.paths import released_at, resolve_path
 from ..finding.work import books_around, known_work, locate
@@ -313,15 +314,3 @@ def _citation(context: RequestContext, request: Request, written: str) -> Citati
     place, target = next((option for option in options if option[0].on_disk.exists()), options[0])
     visible = visible_files_of(context, place.member.vault.root)
     return cite(place.member.name, visible, target._replace(path=place.path), lambda: released_at(place, private=False))
-
-
-ACTIONS: Actions = {
-    "remember": Action(RememberRequest, remember),
-    "confirm": Action(ConfirmRequest, confirm),
-    "forget": Action(IdRequest, forget),
-    "share": Action(IdRequest, share),
-    "listing": Action(MemoryListRequest, list_memories),
-    "review": Action(Request, review),
-    "export": Action(Request, export),
-    "import_": Action(ImportRequest, import_memories),
-}

@@ -5,8 +5,9 @@ from pydantic import Field
 from ...layers.receipts.check import FinishedCommand, record_run
 from ...layers.receipts.runs import Command, folder_in
 from ...layers.receipts.verdicts import ReceiptState, RecordedRun, TreeFingerprint
+from ...layers.request import Name, Request, Text
 from ...vaults.errors import RefusedError
-from ..actions import Action, Actions, Name, Request, RequestContext, Text
+from ..actions import RequestContext
 from ..checkers import receipt_checker_for
 
 
@@ -46,10 +47,3 @@ def record(context: RequestContext, request: RecordRequest) -> RecordedRun:
     command = Command(tuple(request.words), folder)
     finished = FinishedCommand(command, request.exit_code, request.output, request.before)
     return record_run(receipt_checker_for(context), finished, request.actor, request.conversation)
-
-
-ACTIONS: Actions = {
-    "check": Action(CheckRequest, check),
-    "begin": Action(Request, begin),
-    "record": Action(RecordRequest, record),
-}

@@ -13,13 +13,14 @@ from ...layers.learning.from_transcripts import consent_of
 from ...layers.reply import GuardResult
 from ...layers.report.build import Privacy, Report, build_report, learning_figures, memory_figures, teamwork_figures
 from ...layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork
+from ...layers.request import Folder, Name, Request
 from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
-from ..actions import Action, Actions, Folder, Name, Request, RequestContext
+from ..actions import RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for
 from ..finding.work import shelves_of
 from ..health import probes_of
-from .table import CHANNELS, actions_of
+from .table import CHANNELS
 
 
 class ReportRequest(Request):
@@ -59,11 +60,13 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
 def _load_channels() -> dict[str, str]:
     """Maps each channel to why it does not load, or to "". Trial requests would cost more than the report itself."""
     faults = {}
-    for channel in CHANNELS:
+    for name, channel in CHANNELS.items():
         try:
-            faults[channel] = "" if list(actions_of(channel)) else "it has no action"
+            for action in channel.actions:
+                channel.load(action)
+            faults[name] = ""
         except Exception as error:
-            faults[channel] = repr(error)
+            faults[name] = repr(error)
     return faults
 
 
@@ -109,6 +112,3 @@ def _as_guard(canary: Canary) -> GuardResult:
     if canary.silent:
         return GuardResult(id="canary", name="", result="fail", reason=f"silent: {', '.join(canary.silent)}")
     return GuardResult(id="canary", name="", result="pass", reason=f"all {len(canary.gates)} gates fire")
-
-
-ACTIONS: Actions = {"report": Action(ReportRequest, report)}

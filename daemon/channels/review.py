@@ -7,11 +7,12 @@ from pydantic import AfterValidator, Field
 
 from ...layers.handoff.input import MAX_ITEM_CHARS, MAX_RECEIPTS
 from ...layers.reply import PROJECT
+from ...layers.request import Name, Request, Text
 from ...layers.review.records import Stance
 from ...layers.review.replies import Progress, ShownReview, shown_review
 from ...layers.review.workflow import ReviewSession, add_brief, open_review
 from ...vaults.limits import MAX_REPLY_BYTES
-from ..actions import Action, Actions, Name, Request, RequestContext, Text
+from ..actions import RequestContext
 from ..checkers import receipt_checker_for, worktree_checker_for
 from ..finding.memories import memories_at
 
@@ -88,11 +89,3 @@ def show(context: RequestContext, request: ReviewRequest) -> ShownReview:
 
 def _session(context: RequestContext, request: ReviewRequest) -> ReviewSession:
     return ReviewSession(context.project.journal, partial(worktree_checker_for, context), request.id)
-
-
-ACTIONS: Actions = {
-    "review_open": Action(OpenRequest, open_),
-    "review_submit": Action(SubmitRequest, submit),
-    "review_show": Action(ReviewRequest, show),
-    "review_respond": Action(RespondRequest, respond),
-}

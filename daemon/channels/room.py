@@ -2,12 +2,13 @@
 
 from functools import cache
 
+from ...layers.request import Name, Request, Text
 from ...layers.room.replies import HALTED, Cursor, Room, RoomEvents, Said, describe_room, events_since
 from ...layers.room.seats import Seat, leave_note, live_seats
 from ...vaults.errors import RefusedError
 from ...vaults.roots import git_folder_of
 from ...vaults.switches import halt_reason
-from ..actions import Action, Actions, Name, Request, RequestContext, Text
+from ..actions import RequestContext
 from ..checkers import worktree_checker_for
 
 
@@ -56,10 +57,3 @@ def _seats(context: RequestContext) -> list[Seat]:
 
 def _halt_notes(context: RequestContext) -> list[str]:
     return [] if halt_reason(context.pool.home) is None else [HALTED]
-
-
-ACTIONS: Actions = {
-    "room": Action(Request, look),
-    "room_say": Action(SayRequest, say),
-    "room_follow": Action(FollowRequest, follow),
-}

@@ -6,13 +6,14 @@ from pydantic import Field
 
 from ...layers.night.log import night_status
 from ...layers.reply import located
+from ...layers.request import Name, Request
 from ...layers.text.display import one_line
 from ...layers.upkeep.coverage import Explanation, explain_file, explain_folder, vault_status
 from ...layers.upkeep.journals import stranded_notes
 from ...layers.upkeep.status import InstalledAgent, Status, VitalSigns, agent_connections
 from ...vaults.errors import RefusedError
 from ...vaults.switches import hooks_are_off
-from ..actions import Action, Actions, Name, Request, RequestContext
+from ..actions import RequestContext
 from ..finding.paths import resolve_path
 from ..health import project_condition
 from ..project import NamedVault, Project
@@ -97,6 +98,3 @@ def _freshness(context: RequestContext, member: NamedVault) -> str:
     if refresher.is_watching:
         return "watched"
     return f"polling at each question, since {refresher.polling}" if refresher.polling else "swept at the next question"
-
-
-ACTIONS: Actions = {"status": Action(StatusRequest, status), "explain": Action(ExplainRequest, explain)}

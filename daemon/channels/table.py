@@ -1,42 +1,175 @@
-"""The channels: every way into the service, each with its actions and a limit on the size of a request."""
+"""The one table of what the service can be asked: twelve channels, each with its actions.
+
+An action is a function `handler(context: RequestContext, request: SomeRequest) -> SomeReply`. Its annotation says
+which model checks the request. It is imported when it is first asked for, since a lone command needs only one.
+"""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ...layers.reply import Reply
+from ...layers.request import Request
 from ...vaults.limits import MAX_EVENT_BYTES, MAX_IMPORT_BYTES, MAX_QUERY_BYTES, MAX_REQUEST_BYTES
-from ..actions import Action
-
-
-class Channel(NamedTuple):
-    """A way into the service. A request that names no action gets the first action of the first module."""
-
-    modules: list[str]
-    """The modules in this folder whose `ACTIONS` it serves."""
-    trial: dict[str, Any]
-    """A request that G6 sends through it, in a scratch project that holds `TRIAL_FILE`."""
-    max_bytes: int = MAX_REQUEST_BYTES
-
+from ..actions import RequestContext
 
 TRIAL_FILE, TRIAL_TEXT = "trial.py", "def trial():\n    return 1\n"
 
+
+class Action(NamedTuple):
+    """One thing that a channel does: the model that checks its request, and the function that answers it."""
+
+    request: type[Request]
+    handler: Callable[[RequestContext, Any], Reply]
+
+
+class Channel(NamedTuple):
+    """A way into the service."""
+
+    actions: dict[str, str]
+    """Each one's handler, as `module:function` within `daemon/`. A request that names no action gets the first."""
+    trial: dict[str, Any]
+    """A request that G6 sends through it, in a scratch project that holds `TRIAL_FILE`."""
+    max_bytes: int = MAX_REQUEST_BYTES
+    only_asks: bool = False
+    """Its requests change nothing in the user's tree."""
+
+    def load(self, action: str) -> Action:
+        """Imports an action's handler."""
+        module, function = self.actions[action].split(":")
+        handler = getattr(importlib.import_module(f"..{module}", __package__), function)
+        return Action(handler.__annotations__["request"], handler)
+
+
 CHANNELS = {
-    "query": Channel(["query"], {"text": "trial"}, MAX_QUERY_BYTES + MAX_REQUEST_BYTES),
-    "read": Channel(["read"], {"targets": [f"{TRIAL_FILE}#trial"]}),
-    "fold": Channel(["fold"], {"path": TRIAL_FILE}),
-    "refs": Channel(["refs", "impact"], {"name": "trial"}),
-    "index": Channel(["index", "purge"], {}),
-    "status": Channel(["status", "report"], {}),
-    "memory": Channel(["memory"], {"text": "A trial memory"}, MAX_IMPORT_BYTES),
-    "receipt": Channel(["receipt", "journal"], {"receipt": f"file:{TRIAL_FILE}"}),
-    "handoff": Channel(["handoff", "crystal", "review"], {"action": "listing"}, MAX_QUERY_BYTES),
-    "guard": Channel(["guard", "seal"], {"action": "plan", "text": "1. Try it"}, MAX_EVENT_BYTES),
-    "night": Channel(["night"], {"dry_run": True}),
-    "event": Channel(["event", "room"], {"kind": "prompt", "text": "trial"}, MAX_EVENT_BYTES),
+    "query": Channel(
+        {
+            "query": "finding.search:query",
+            "warm": "finding.search:warm",
+        },
+        trial={"text": "trial"},
+        max_bytes=MAX_QUERY_BYTES + MAX_REQUEST_BYTES,
+        only_asks=True,
+    ),
+    "read": Channel(
+        {
+            "read": "finding.file_views:read_targets",
+            "look": "finding.near_misses:look",
+            "why": "finding.why:explain_target",
+        },
+        trial={"targets": [f"{TRIAL_FILE}#trial"]},
+        only_asks=True,
+    ),
+    "fold": Channel(
+        {
+            "fold": "finding.file_views:fold_path",
+            "look": "finding.near_misses:fold_nearest",
+        },
+        trial={"path": TRIAL_FILE},
+        only_asks=True,
+    ),
+    "refs": Channel(
+        {
+            "refs": "finding.refs:refs",
+            "look": "finding.refs:look",
+            "impact": "finding.impact:impact",
+        },
+        trial={"name": "trial"},
+        only_asks=True,
+    ),
+    "index": Channel(
+        {
+            "index": "channels.index:index",
+            "vault": "channels.index:vault",
+            "purge": "channels.upkeep:purge",
+        },
+        trial={},
+    ),
+    "status": Channel(
+        {
+            "status": "channels.status:status",
+            "explain": "channels.status:explain",
+            "report": "channels.report:report",
+        },
+        trial={},
+    ),
+    "memory": Channel(
+        {
+            "remember": "channels.memory:remember",
+            "confirm": "channels.memory:confirm",
+            "forget": "channels.memory:forget",
+            "share": "channels.memory:share",
+            "listing": "channels.memory:list_memories",
+            "review": "channels.memory:review",
+            "export": "channels.memory:export",
+            "import_": "channels.memory:import_memories",
+        },
+        trial={"text": "A trial memory"},
+        max_bytes=MAX_IMPORT_BYTES,
+    ),
+    "receipt": Channel(
+        {
+            "check": "channels.receipt:check",
+            "begin": "channels.receipt:begin",
+            "record": "channels.receipt:record",
+            "verify": "channels.upkeep:verify",
+            "recover": "channels.upkeep:recover",
+            "journals": "channels.upkeep:list_all",
+            "adopt": "channels.upkeep:adopt",
+            "purge_orphan": "channels.upkeep:purge_orphan",
+        },
+        trial={"receipt": f"file:{TRIAL_FILE}"},
+    ),
+    "handoff": Channel(
+        {
+            "write": "channels.handoff:write",
+            "check": "channels.handoff:check",
+            "resume": "channels.handoff:resume",
+            "show": "channels.handoff:show",
+            "listing": "channels.handoff:listing",
+            "crystal_write": "channels.handoff:crystal_write",
+            "crystal_list": "channels.handoff:crystal_list",
+            "crystal_show": "channels.handoff:crystal_show",
+            "review_open": "channels.review:open_",
+            "review_submit": "channels.review:submit",
+            "review_show": "channels.review:show",
+            "review_respond": "channels.review:respond",
+        },
+        trial={"action": "listing"},
+        max_bytes=MAX_QUERY_BYTES,
+    ),
+    "guard": Channel(
+        {
+            "preflight": "channels.guard:preflight",
+            "canary": "channels.guard:canary",
+            "edit": "channels.guard:edit",
+            "changes": "channels.guard:changes",
+            "words": "channels.guard:words",
+            "plan": "channels.guard:plan",
+            "verdict": "channels.guard:verdict",
+            "seal": "channels.guard:seal",
+        },
+        trial={"action": "plan", "text": "1. Try it"},
+        max_bytes=MAX_EVENT_BYTES,
+    ),
+    "night": Channel(
+        {
+            "night": "night:night",
+            "learn": "night:learn",
+        },
+        trial={"dry_run": True},
+    ),
+    "event": Channel(
+        {
+            "event": "hooks.answer:event",
+            "briefing": "hooks.answer:briefing",
+            "switch": "hooks.answer:switch",
+            "halt": "hooks.answer:halt",
+            "room": "channels.room:look",
+            "room_say": "channels.room:say",
+            "room_follow": "channels.room:follow",
+        },
+        trial={"kind": "prompt", "text": "trial"},
+        max_bytes=MAX_EVENT_BYTES,
+    ),
 }
-
-
-def actions_of(channel: str) -> Iterator[tuple[str, Action[Any]]]:
-    """A channel's actions with their names. Modules load as they are reached: a lone command needs just one."""
-    for module in CHANNELS[channel].modules:
-        yield from importlib.import_module(f".{module}", __package__).ACTIONS.items()

@@ -22,11 +22,12 @@ from ...layers.answers.read import ReadReply, Target, in_context, passages, poss
 from ...layers.history.hints import HISTORY
 from ...layers.parsing.outline import Outline
 from ...layers.reply import located
+from ...layers.request import Name, Names, Text, TextRequest
 from ...layers.retrieval.corpus import Scope
 from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS
-from ..actions import Name, Names, RequestContext, Text, TextRequest
+from ..actions import RequestContext
 from ..project import MEMORY
 from .paths import SealGate, VaultPath, complete_path, open_or_suggest, released_at, resolve_path
 from .search import files_by_lines, index_busy_files, index_notes, miss_notes

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from weakref import WeakKeyDictionary
 
+from pydantic import Field
+
 from ...layers.answers.read import passages
 from ...layers.impact.callers import SURE, Way
 from ...layers.impact.changes import (
@@ -19,15 +21,16 @@ from ...layers.impact.changes import (
     supposed_change,
 )
 from ...layers.impact.links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Other, is_test_code, target_of
-from ...layers.impact.reply import Caller, Impact
+from ...layers.impact.reply import Caller, Impact, TestsToRun, within_budget
 from ...layers.impact.tests import TestPicker
 from ...layers.indexing.roles import likely_role
 from ...layers.reply import PROJECT
+from ...layers.request import Name
 from ...layers.retrieval.corpus import Scope
 from ...layers.text.display import counted, listed
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import Role
-from ...vaults.limits import MAX_IMPACT_FILES
+from ...vaults.limits import MAX_IMPACT_FILES, MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..actions import RequestContext
 from ..checkers import receipt_checker_for
 from .file_views import ReadRequest, resolve_target
@@ -180,3 +183,26 @@ class _Survey:
     def _is_shown(self, node: Node) -> bool:
         file = node.source.files.get(node.path)
         return node.path not in self._private and (not file or not file.alive or self._shown_files.item(file.number))
+
+
+class ImpactRequest(ReadRequest):
+    """Names the code that would change. Without a target, it is the uncommitted change."""
+
+    targets: list[Name] = Field([], max_length=MAX_READ_TARGETS)
+    base: Name | None = None
+    """A branch or a commit: the commits since HEAD parted from it count too."""
+    tests: bool = False
+    """Only the tests are wanted, and all of them."""
+
+
+def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToRun:
+    """Lists the callers and the tests."""
+    if not request.targets:
+        whole = impact_of_work(context, request.base, private=request.private)
+    elif request.base is None:
+        whole = impact_of_targets(context, request)
+    else:
+        raise BadInputError("give either targets or a base, not both")
+    if request.tests:
+        return TestsToRun(tests=whole.tests, notes=whole.notes)
+    return within_budget(whole, MAX_REPLY_BYTES, request.format)

@@ -30,11 +30,12 @@ from ...layers.answers.names import (
 from ...layers.answers.read import ReadReply, listed_targets, passages, possible_targets
 from ...layers.git.repositories import renamed_to
 from ...layers.reply import Reply, located
+from ...layers.request import Text, TextRequest
 from ...layers.retrieval.corpus import Corpus, Scope
 from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS, MAX_REPLY_BYTES
-from ..actions import RequestContext, Text, TextRequest
+from ..actions import RequestContext
 from .file_views import FoldRequest, ReadRequest, fold_path, joined, read_target, resolve_target
 from .paths import SealGate, open_or_suggest, resolve_path
 

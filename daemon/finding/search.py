@@ -15,7 +15,8 @@ from ...layers.answers.pointers import Answer, Offer
 from ...layers.answers.query import CodeQuery, Findings, find_code
 from ...layers.history.hints import HISTORY, Asks, what_is_asked
 from ...layers.perimeter.admitted import Admitted, Skipped, is_source, read_admitted
-from ...layers.reply import located
+from ...layers.reply import Reply, located
+from ...layers.request import Request
 from ...layers.retrieval.corpus import Corpus, File, Scope, Source
 from ...layers.retrieval.question import read_question
 from ...layers.text.decoding import decode
@@ -296,3 +297,23 @@ def _has_conversations(context: RequestContext) -> bool:
         return is_attached(context.pool.home, context.project.root)
     except (RefusedError, OSError):
         return True
+
+
+class WarmReply(Reply):
+    """How many chunks are now loaded."""
+
+    chunks: int
+
+    def as_text(self) -> str:
+        """The count in words."""
+        return f"{counted(self.chunks, 'chunk')} in memory"
+
+
+def query(context: RequestContext, request: QueryRequest) -> Answer:
+    """Answers a question that an agent or a person waits for."""
+    return answer_query(context, request, patient=True)
+
+
+def warm(context: RequestContext, request: Request) -> WarmReply:
+    """Loads the index, so that the queries that follow are quick."""
+    return WarmReply(chunks=warm_index(context))

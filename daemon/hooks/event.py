@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ..actions import Folder, Name, Request, Text
+from ...layers.request import Folder, Name, Request, Text
 
 
 class ToolCall(BaseModel):

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import apsw
@@ -150,16 +149,14 @@ def test_g5_reports_an_agent_that_only_plans(project):
 
 
 def test_g6_names_a_channel_that_cannot_load(project, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ridgeline.daemon.channels.read", None)
+    monkeypatch.setitem(sys.modules, "ridgeline.daemon.finding.file_views", None)
     result, reason = project.guard("G6")
     assert result == "fail"
     assert "read (this install of Ridgeline is incomplete" in reason
 
 
 def test_g6_names_a_channel_that_loads_and_cannot_answer(project, monkeypatch):
-    from ridgeline.daemon.channels import refs
-
-    monkeypatch.setitem(refs.ACTIONS, "refs", replace(refs.ACTIONS["refs"], handler=lambda *_: 1 / 0))
+    monkeypatch.setattr("ridgeline.daemon.finding.refs.merged", lambda *_: 1 / 0)
     result, reason = project.guard("G6")
     assert (result, reason.startswith("no answer from refs (a fault in Ridgeline")) == ("fail", True)
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ridgeline.clients.hooks.translation import denial, neutral_event, tool_call
-from ridgeline.daemon.channels.event import EventRequest
+from ridgeline.daemon.hooks.answer import EventRequest
 from support.fuzzing import ODD_VALUES
 
 

@@ -141,7 +141,7 @@ def test_a_silent_gate_shows(report, monkeypatch):
 def test_g6_loads_each_channel_and_starts_no_parser(report, monkeypatch):
     monkeypatch.setattr(Workers, "run", lambda *_: 1 / 0)
     assert report()["guards"][-1]["result"] == "pass"
-    monkeypatch.setitem(sys.modules, "ridgeline.daemon.channels.read", None)
+    monkeypatch.setitem(sys.modules, "ridgeline.daemon.finding.file_views", None)
     assert "no answer from read" in report()["guards"][-1]["reason"]
 
 

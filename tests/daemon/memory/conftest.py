@@ -1,7 +1,6 @@
 import pytest
 
-from ridgeline.daemon import health
-from ridgeline.daemon.channels import night
+from ridgeline.daemon import health, night
 from support.remembering import FILES, Checkout, Clock
 from support.trees import git, repository
 

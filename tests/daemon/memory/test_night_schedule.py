@@ -6,8 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from ridgeline.daemon import health
-from ridgeline.daemon.channels import night
+from ridgeline.daemon import health, night
 from ridgeline.daemon.server.scheduler import NightScheduler
 from ridgeline.layers.night.log import night_status
 from ridgeline.layers.upkeep.vitals import Readings, Vitals

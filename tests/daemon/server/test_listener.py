@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.daemon.channels.table import CHANNELS, actions_of
+from ridgeline.daemon.channels.table import CHANNELS
 from ridgeline.daemon.server import launch, protocol
 from ridgeline.daemon.server.process import Server
 from ridgeline.guards.human_lock import is_granted, issue_grant
@@ -92,7 +92,7 @@ def test_a_mangled_request_gets_one_clean_reply_or_none(root):
 
 @pytest.mark.parametrize("channel", ["query", "read", "fold", "refs", "event"])
 def test_any_value_in_any_field_is_taken_or_refused(root, channel):
-    chance, (_, action) = random.Random(channel), next(actions_of(channel))
+    chance, action = random.Random(channel), CHANNELS[channel].load(next(iter(CHANNELS[channel].actions)))
     sound = {"text": "token", "targets": ["auth.py"], "path": "auth.py", "name": "rotate_token", "kind": "prompt"}
     sound = {name: value for name, value in sound.items() if name in action.request.model_fields}
     assert not ask("index", root=str(root))["error"] and not ask(channel, root=str(root), **sound)["error"]
@@ -142,7 +142,7 @@ def test_an_enforcing_hook_takes_a_slow_verdict_rather_than_judge_again(root, mo
     given = {"file_path": str(root / "auth.py"), "content": "def f(:\n"}
     event = {"hook_event_name": "PreToolUse", "cwd": str(root), "tool_name": "Write", "tool_input": given}
     assert '"deny"' in json.dumps(eventually(lambda: hook("claude", event, "--enforce")))
-    monkeypatch.setattr("ridgeline.daemon.channels.event.denial", slowly)
+    monkeypatch.setattr("ridgeline.daemon.hooks.answer.denial", slowly)
     issue_grant(state_home(), root, True, "edit")
     assert hook("claude", event, "--enforce") is None
     assert not is_granted(state_home(), root, "edit")

@@ -1,13 +1,26 @@
-"""The actions of the `receipt` channel that verify, recover, list, adopt and purge journals."""
+"""The actions that look after stored state: they verify, recover, list and adopt journals, and purge."""
 
+from ...guards.human_lock import require_person
 from ...layers.memory import erase, import_export
 from ...layers.receipts.verdicts import JournalState
+from ...layers.request import Name, Request
+from ...layers.seals.manifest import accepted_file
 from ...layers.upkeep.journals import SHORT_NAME, Adopted, JournalList, choose_journal, describe, list_journals
-from ...layers.upkeep.purge import Purged, delete, orphan_paths
+from ...layers.upkeep.purge import (
+    JournalFate,
+    Purged,
+    delete,
+    forget_choices,
+    journal_fate,
+    leave_journal,
+    orphan_paths,
+    purge_reply,
+    state_paths,
+)
 from ...vaults.errors import RefusedError
 from ...vaults.journal.location import forget_checkout, note_former, use_folder, users_by_journal
 from ...vaults.journal.store import Journal
-from ..actions import Action, Actions, Name, Request, RequestContext
+from ..actions import RequestContext
 from ..memories import load_record_kinds
 
 
@@ -94,10 +107,36 @@ def purge_orphan(context: RequestContext, request: PurgeOrphanRequest) -> Purged
     return Purged(deleted=list(map(str, paths)), dry_run=request.dry_run, notes=[])
 
 
-ACTIONS: Actions = {
-    "verify": Action(Request, verify),
-    "recover": Action(Request, recover),
-    "journals": Action(Request, list_all),
-    "adopt": Action(AdoptRequest, adopt),
-    "purge_orphan": Action(PurgeOrphanRequest, purge_orphan),
-}
+class PurgeRequest(Request):
+    """A request to delete a project's index, or with `everything` all its state."""
+
+    everything: bool = False
+    confirmed: bool = False
+    dry_run: bool = False
+
+
+def purge(context: RequestContext, request: PurgeRequest) -> Purged:
+    """Closes the project and deletes its index, or all its state."""
+    home, root = context.pool.home, context.project.root
+    journal = journal_fate(home, root) if request.everything else JournalFate()
+    paths = state_paths(home, root, journal, everything=request.everything)
+    if not request.dry_run:
+        if request.everything:
+            _require_consent(context, request)
+            forget_choices(home, root)
+        context.project.close()
+        context.pool.drop(root)
+        if journal.left:
+            leave_journal(home, root, journal.left)
+        delete(paths)
+    return purge_reply(paths, journal, everything=request.everything, dry_run=request.dry_run)
+
+
+def _require_consent(context: RequestContext, request: PurgeRequest) -> None:
+    if not request.confirmed:
+        raise RefusedError(
+            "this deletes this project's memories and handoffs for good, unless another checkout uses them; "
+            "save them with `ridgeline memory export`, then add --yes"
+        )
+    if accepted_file(context.pool.home, context.project.root).exists():  # without it, any manifest would be accepted
+        require_person(context.pool.home, context.project.root, request.terminal, "seal")

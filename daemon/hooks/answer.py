@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...guards.tool_calls.decide import denial
 from ...layers.reply import Reply
+from ...layers.request import Request, Text
 from ...layers.room.seats import leave_seat
 from ...layers.shell.lines import submits_a_review
 from ...layers.text.display import one_line
@@ -23,14 +24,14 @@ from ...vaults.switches import (
     switch_hooks,
     switch_learning_off,
 )
-from ..actions import Action, Actions, Request, RequestContext, Text
+from ..actions import RequestContext
 from ..health import set_pace
-from ..hooks.codex_terminal import terminal_is_off
-from ..hooks.context import addition_for, wake
-from ..hooks.event import HookEvent, ToolCall
-from ..hooks.handoff import awaits_prompt, capture, handoff_news, is_a_project, opening_for, with_exit_code
-from ..hooks.learning import briefing_for, catch_up, lessons_for, note_telling, note_work
-from ..hooks.room import room_news
+from .codex_terminal import terminal_is_off
+from .context import addition_for, wake
+from .event import HookEvent, ToolCall
+from .handoff import awaits_prompt, capture, handoff_news, is_a_project, opening_for, with_exit_code
+from .learning import briefing_for, catch_up, lessons_for, note_telling, note_work
+from .room import room_news
 
 _PATIENCE_SECONDS = 0.4
 _HOOKED_SECONDS = 3600
@@ -198,11 +199,3 @@ def halt(context: RequestContext, request: HaltRequest) -> HaltState:
     set_pace(context.pool)
     reason = halt_reason(home)
     return HaltState(halted=reason is not None, reason=reason)
-
-
-ACTIONS: Actions = {
-    "event": Action(EventRequest, event),
-    "briefing": Action(Request, briefing),
-    "switch": Action(SwitchRequest, switch),
-    "halt": Action(HaltRequest, halt),
-}

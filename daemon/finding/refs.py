@@ -13,14 +13,15 @@ from ...layers.answers.read import passages, possible_targets
 from ...layers.answers.refs import find_references
 from ...layers.answers.refs_reply import RefsReply, merged, within_budget
 from ...layers.reply import Reply
+from ...layers.request import Names, TextRequest
 from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_SHOWN_BYTES
-from ..actions import Action, Actions, Names, RequestContext, SearchRequest, TextRequest
-from ..finding.file_views import ReadRequest, resolve_target
-from ..finding.paths import SealGate, open_or_suggest, resolve_path
-from ..finding.search import index_busy_files, miss_notes, scope_of, state_notes
+from ..actions import RequestContext, SearchRequest
 from ..project import IndexState
+from .file_views import ReadRequest, resolve_target
+from .paths import SealGate, open_or_suggest, resolve_path
+from .search import index_busy_files, miss_notes, scope_of, state_notes
 
 _NAME_SEPARATOR = re.compile(r"\s*(?:,|\\?\|)\s*")
 _LIKE_A_PATTERN = re.compile(r"\.[*+]|\\[bswd.(]|\[\w-\w|\w\||\A\^")
@@ -156,10 +157,7 @@ def _find(context: RequestContext, request: RefsRequest, name: str, state: Index
         return found if budget is None else within_budget(found, budget - reserve, request.format)
 
     if found.refs and context.project.may_have_memories():
-        from ..finding.memories import memories_of_refs  # a project without memories does not pay for the import
+        from .memories import memories_of_refs
 
         found.memories = memories_of_refs(context, fitted(), request.format)
     return fitted()
-
-
-ACTIONS: Actions = {"refs": Action(RefsRequest, refs), "look": Action(RefsRequest, look)}
