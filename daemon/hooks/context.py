@@ -10,7 +10,7 @@ from ...layers.reply import located
 from ...layers.shell.lines import read_pipeline
 from ...layers.text.display import one_line
 from ...layers.text.tokens import count_tokens
-from ...layers.transcripts.sources import codex_plan
+from ...layers.transcripts.codex import codex_plan
 from ...layers.transcripts.user_words import takes_over
 from ...vaults.limits import MAX_REPLY_BYTES
 from ...vaults.roots import git_folder_of, holds_home, same_place_in_worktrees

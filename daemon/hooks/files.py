@@ -13,7 +13,7 @@ from ...layers.ridges.reply import FoldReply
 from ...layers.shell.printing import only_prints, printings
 from ...layers.text.decoding import decode
 from ...layers.text.display import one_line
-from ...layers.transcripts.sources import claude_tried_to_edit
+from ...layers.transcripts.claude import claude_tried_to_edit
 from ...vaults.errors import RidgelineError
 from ...vaults.home import real_path
 from ...vaults.tiers import is_shown

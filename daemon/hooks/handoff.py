@@ -11,7 +11,8 @@ from ...layers.receipts.runs import own_command
 from ...layers.text.decoding import storable
 from ...layers.text.display import clip_to_bytes
 from ...layers.transcripts.client_text import speaks_of_going_on
-from ...layers.transcripts.sources import codex_command, has_called_a_tool
+from ...layers.transcripts.codex import codex_command
+from ...layers.transcripts.sources import has_called_a_tool
 from ...layers.transcripts.user_words import MIN_REQUEST_BYTES, asks_to_continue, is_handoff
 from ...vaults.errors import RidgelineError
 from ...vaults.index.reader import index_file

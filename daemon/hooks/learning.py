@@ -19,8 +19,8 @@ from ...layers.learning.user_rules import lasting_rules_in, learn_rules
 from ...layers.retrieval.question import read_question
 from ...layers.transcripts.codex import patch_edits
 from ...layers.transcripts.conversation import head_and_tail
-from ...layers.transcripts.events import Command, FileEdit, Shown, UserMessage
-from ...layers.transcripts.json_lines import as_object, as_text, resolve_path
+from ...layers.transcripts.events import Command, FileEdit, Shown, UserMessage, resolve_path
+from ...layers.transcripts.json_lines import as_object, as_text
 from ...layers.transcripts.taint import LiveTaint, PrivateFiles
 from ...layers.transcripts.user_words import MIN_REQUEST_BYTES, Rule, sets_a_task, takes_over
 from ...vaults.errors import RidgelineError

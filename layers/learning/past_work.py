@@ -58,7 +58,7 @@ def _work_in(conversation: Conversation, private: PrivateFiles) -> Work:
             "studied": () if has_symbols else tuple(studied_targets(conversation.places, visible, _FILES_STUDIED)),
             "dead_ends": (*work.dead_ends, *dead_ends)[-_MOST_DEAD_ENDS:],
             "seen": tuple(path for path in seen if path and not visible.is_private(path)),
-            "commit": conversation.commits[-1].sha if conversation.commits else "",
+            "commit": conversation.commit,
         }
     )
 

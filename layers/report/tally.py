@@ -8,8 +8,7 @@ import apsw
 from cachetools import LRUCache
 
 from ..text.tokens import count_tokens
-from ..transcripts.events import CountedElsewhere, FileRead, Transcript, Usage
-from ..transcripts.json_lines import Records
+from ..transcripts.events import CountedElsewhere, Damaged, FileRead, Transcript, Usage
 from ..transcripts.sources import modified, read_events
 
 _SAMPLES = 8
@@ -73,12 +72,10 @@ class Tally:
     def add_all(self, transcripts: Sequence[Transcript], since: str) -> None:
         """Counts the transcripts from the day `since`. Older ones are read too: they say what a newer one repeats."""
         for number, transcript in enumerate(transcripts):
-            records = Records(transcript.path, transcript.renamed)
             try:
-                self._add(number, transcript, records)
+                self._add(number, transcript)
             except OSError:
                 self.unreadable_files += 1
-            self.skipped_records += records.skipped
         self._db.execute(
             "DELETE FROM usage WHERE day < ? OR key IN elsewhere OR uncached + cached + written = 0", [since]
         )
@@ -115,16 +112,18 @@ class Tally:
     def _rows(self, query: str, *values: str | int) -> Iterator[Any]:
         return self._db.execute(query, values)
 
-    def _add(self, number: int, transcript: Transcript, records: Records) -> None:
+    def _add(self, number: int, transcript: Transcript) -> None:
         client, run = transcript.client, self._db.cursor().execute
         day = self._day(modified(transcript.path))
-        for event in read_events(transcript, records):
+        for event in read_events(transcript):
             match event:
                 case Usage(key, at, uncached, cached, written):
                     day = self._day(at) or day
                     run(_ADD_USAGE, (client, key, day, uncached, cached, written))
                 case CountedElsewhere(key):
                     run("INSERT OR IGNORE INTO elsewhere VALUES (?)", (key,))
+                case Damaged(records):
+                    self.skipped_records += records
                 case FileRead(key, at, path, text):
                     day = self._day(at) or day
                     run(_ADD_READ, (client, key, day, number, self._name_of(path), self._tokens(client, path, text)))

@@ -1,7 +1,9 @@
 """Claude Code's transcripts. Each content block is a record of its own, and repeats its response's usage."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from .client_text import added_text, claude_failure_output, typed_text
 from .events import (
@@ -17,7 +19,11 @@ from .events import (
     Transcript,
     Usage,
     UserMessage,
+    command_events,
+    edit_event,
+    open_todos,
     plan_todos,
+    resolve_path,
 )
 from .json_lines import (
     Record,
@@ -27,14 +33,11 @@ from .json_lines import (
     as_objects,
     as_text,
     as_time,
-    command_events,
-    edit_event,
-    open_todos,
-    resolve_path,
+    latest_records_with,
     text_parts,
 )
 
-EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _SHELLS = ("Bash", "PowerShell")
 _PLANNERS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
 _DELEGATORS = ("Task", "Agent")
@@ -57,6 +60,16 @@ def claude_events(records: Iterable[Record], transcript: Transcript) -> Iterator
         for event in reader.read(record):
             if not from_subagent or isinstance(event, Usage | FileRead | FileEdit | Shown):
                 yield event
+
+
+def claude_tried_to_edit(transcript: Path, file: Path) -> bool:
+    """Whether Claude Code lately asked to edit the file. An edit that it refuses for want of a read fires no hook."""
+    for record in latest_records_with(transcript, '"tool_use"'):
+        for block in as_objects(as_object(record.get("message")).get("content")):
+            path = as_text(as_object(block.get("input")).get("file_path"))
+            if block.get("name") in _EDITORS and "\0" not in path and Path(os.path.realpath(path)) == file:
+                return True
+    return False
 
 
 class _Reader:
@@ -160,10 +173,10 @@ class _Reader:
         elif tool in _SHELLS:
             command = Command(as_text(arguments.get("command")), 0, text, self.at, cwd)
             yield from command_events(_as_it_ended(command, details, failed), key, text)
-        elif tool in (*EDITORS, "Read") and path:
+        elif tool in (*_EDITORS, "Read") and path:
             yield Shown(path, text, cwd, is_document=True)
             path = resolve_path(cwd, path)
-            if tool in EDITORS and not failed:
+            if tool in _EDITORS and not failed:
                 yield from (
                     edit_event(path, each, self.at) for each in as_objects(arguments.get("edits")) or [arguments]
                 )

@@ -3,7 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from .client_text import added_text, typed_text
 from .events import (
@@ -18,8 +20,10 @@ from .events import (
     Transcript,
     Usage,
     UserMessage,
+    command_events,
+    open_todos,
     plan_todos,
-    proposed_plan,
+    resolve_path,
 )
 from .json_lines import (
     Record,
@@ -29,9 +33,7 @@ from .json_lines import (
     as_objects,
     as_text,
     as_time,
-    command_events,
-    open_todos,
-    resolve_path,
+    latest_records_with,
     text_parts,
 )
 
@@ -64,6 +66,42 @@ def codex_events(records: Iterable[Record], transcript: Transcript) -> Iterator[
                 yield from reader.screen_event(payload, at)
             case "response_item", _:
                 yield from reader.model_item(payload, at)
+
+
+def codex_command(transcript: Path, call: str) -> Command | None:
+    """The command that Codex ran for this tool call, with its exit code and folder. None until it has ended."""
+    for record in latest_records_with(transcript, call):
+        payload = as_object(record.get("payload"))
+        item = as_object(payload.get("item"))
+        if record.get("type") != "event_msg":
+            continue
+        if payload.get("type") == "item_completed" and item.get("id") == call and "exit_code" in item:
+            return _finished_command(item)
+        if payload.get("type") == "exec_command_end" and payload.get("call_id") == call:
+            return _finished_command(payload)
+    return None
+
+
+def codex_plan(transcript: Path) -> str:
+    """The plan that Codex proposed in its last message, if any. It takes that out of what it gives a hook."""
+    for record in latest_records_with(transcript, '"assistant"'):
+        payload = as_object(record.get("payload"))
+        if record.get("type") == "response_item" and payload.get("role") == "assistant":
+            return _proposed_plan("\n".join(text_parts(payload.get("content"))))
+    return ""
+
+
+def patch_edits(text: str, cwd: str) -> Iterator[FileEdit]:
+    """The edits in a patch, one for each hunk. In a script, the patch is a string with escapes."""
+    if "*** Begin Patch\\n" in text:
+        text = _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)
+    _, *parts = _PATCHED.split(text)
+    for action, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        hunks = f"\n{body}".partition("\n*** End Patch")[0].split("\n@@")
+        for hunk in [hunk for hunk in hunks if hunk.strip()] or [""]:
+            lines = hunk.split("\n")[1:]
+            old, new = ("\n".join(line[1:] for line in lines if line[:1] in (" ", sign)) for sign in "-+")
+            yield FileEdit(resolve_path(cwd, path), old, new, whole=action == "Add File")
 
 
 class _UsageMeter:
@@ -140,7 +178,7 @@ class _Reader:
             case "message", "assistant":
                 for text in text_parts(payload.get("content")):
                     yield AgentMessage(text, at=at)
-                    if plan := proposed_plan(text):
+                    if plan := _proposed_plan(text):
                         yield plan_todos(plan)
             case "reasoning", _:
                 if text := "\n".join(text_parts(payload.get("summary")) or text_parts(payload.get("content"))):
@@ -162,18 +200,18 @@ class _Reader:
                 self.prompts = max(self.prompts - as_count(payload.get("num_turns")), 0)
                 yield Rewind(str(self.prompts))
             case "exec_command_end", _:
-                yield from self._finished_command(as_text(payload.get("call_id")), at, payload)
+                yield from self._command_ended(as_text(payload.get("call_id")), at, payload)
             case "item_completed", "commandexecution":
-                yield from self._finished_command(as_text(item.get("id")), at, item)
+                yield from self._command_ended(as_text(item.get("id")), at, item)
             case "item_completed", "subagentactivity":
                 self.spawning.discard(as_text(item.get("id")))
                 yield Delegated(as_text(item.get("agent_thread_id")))
 
-    def _finished_command(self, key: str, at: float, run: Record) -> Iterator[Event]:
+    def _command_ended(self, key: str, at: float, run: Record) -> Iterator[Event]:
         """The only record of a command that the model started from a script, or that ended after its call did."""
         if key not in self.commands:
-            cwd = resolve_path(self.cwd, as_text(run.get("cwd")).removeprefix("file://"))
-            command = finished_command(run)._replace(at=at, folder=cwd)
+            command = _finished_command(run)
+            command = command._replace(at=at, folder=resolve_path(self.cwd, command.folder))
             yield from command_events(command, key, command.output)
 
     def _call(self, key: str, payload: Record) -> Iterator[Event]:
@@ -209,24 +247,19 @@ class _Reader:
             yield from (edit._replace(at=at) for edit in patched)
 
 
-def finished_command(run: Record) -> Command:
+def _finished_command(run: Record) -> Command:
     """The command in Codex's own record of a run that has ended."""
-    code = run.get("exit_code")
-    output = as_text(run.get("aggregated_output"))
-    return Command(_command_line(run.get("command")), code if type(code) is int else None, output)
+    code, output = run.get("exit_code"), as_text(run.get("aggregated_output"))
+    folder = as_text(run.get("cwd"))
+    if folder.startswith("file://"):
+        folder = unquote(folder.removeprefix("file://"))
+    return Command(_command_line(run.get("command")), code if type(code) is int else None, output, folder=folder)
 
 
-def patch_edits(text: str, cwd: str) -> Iterator[FileEdit]:
-    """The edits in a patch, one for each hunk. In a script, the patch is a string with escapes."""
-    if "*** Begin Patch\\n" in text:
-        text = _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)
-    _, *parts = _PATCHED.split(text)
-    for action, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        hunks = f"\n{body}".partition("\n*** End Patch")[0].split("\n@@")
-        for hunk in [hunk for hunk in hunks if hunk.strip()] or [""]:
-            lines = hunk.split("\n")[1:]
-            old, new = ("\n".join(line[1:] for line in lines if line[:1] in (" ", sign)) for sign in "-+")
-            yield FileEdit(resolve_path(cwd, path), old, new, whole=action == "Add File")
+def _proposed_plan(message: str) -> str:
+    """The plan that Codex's plan mode marks in a message of the agent's; empty if there is none."""
+    plan, closing, _ = message.partition("<proposed_plan>")[2].partition("</proposed_plan>")
+    return plan.strip() if closing else ""
 
 
 def _command_line(command: Any) -> str:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ..indexing.visible_files import VisibleFiles
@@ -29,6 +28,7 @@ from .events import (
     AgentMessage,
     Client,
     Command,
+    Damaged,
     Event,
     FileEdit,
     FileRead,
@@ -39,8 +39,8 @@ from .events import (
     Todos,
     Transcript,
     UserMessage,
+    resolve_path,
 )
-from .json_lines import Records, resolve_path
 from .places import Attention, Place
 from .sources import find_transcripts, identify, in_project, modified
 from .taint import PrivateFiles, safe_events
@@ -49,20 +49,13 @@ from .user_words import MIN_REQUEST_BYTES, Rule, only_thanks, rules_in, sets_a_t
 MAX_TURNS = 500
 MAX_STEPS = 2000
 _TEXT_CHARS, _HEAD_CHARS, _TAIL_CHARS, _EDIT_CHARS = 8000, 2000, 4000, 2000
-_MOST_DEAD_ENDS, _MOST_COMMITS = 10, 100
+_MOST_DEAD_ENDS = 10
 _OPENING_TURNS = 10
 _LATER_IS_BETTER = 0.6
-_COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
+_COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
 _SEARCH_IN_A_FILE = re.compile(
     r"""\b(?:grep|rg) [^|;&"']{0,100}["']([^"'\n]{1,200})["'] +(?:-\w+ \d* *)*([\w./-]+\.\w+)"""
 )
-
-
-class MadeCommit(NamedTuple):
-    """A commit that the agent made, as git reported it. The subject is empty once the conversation is tainted."""
-
-    sha: str
-    subject: str
 
 
 @dataclass(frozen=True)
@@ -92,7 +85,8 @@ class Conversation:
     """The latest commands, with the head and tail of their output, and edits."""
     places: tuple[Place, ...]
     """The files that held the agent's attention, the weightiest first. `places.py` makes targets of them."""
-    commits: tuple[MadeCommit, ...]
+    commit: str
+    """The last that the agent made, as git reported it."""
     diagnosis: str
     dead_ends: tuple[str, ...]
     last_words: str
@@ -204,10 +198,11 @@ class _Notes:
     def __init__(self, cwd: str) -> None:
         self.turns = [_Turn(UserMessage("", ""))]
         self.steps: deque[Command | FileEdit] = deque(maxlen=MAX_STEPS)
-        self.commits: deque[MadeCommit] = deque(maxlen=_MOST_COMMITS)
+        self.commit = ""
         self.attention = Attention(cwd)
         self.has_looked = self.tainted = False
         self.ended = 0.0
+        self.skipped = 0
 
     def add(self, event: Event) -> None:
         """Takes in the next event."""
@@ -243,6 +238,8 @@ class _Notes:
                 self.attention.saw(given, folder)
             case Tainted():  # what it does from here on is not known, so its plan may be out of date
                 self.tainted, turn.next_step, turn.todos = True, "", ()
+            case Damaged(records):
+                self.skipped = records
 
     def _prompt(self, message: UserMessage) -> None:
         is_reply = any(turn.answered or turn.prompt.text for turn in self.turns[-2:])
@@ -276,9 +273,8 @@ class _Notes:
             turn = self.turns[-1]
             self.turns[-1] = _Turn(turn.prompt, turn.todos, turn.rules, answered=True, is_blind=True)
         self.steps.append(command._replace(text=_clip(command.text, _TEXT_CHARS), output=head_and_tail(command.output)))
-        if "commit" in command.text:
-            made = _COMMITTED.findall(command.output)
-            self.commits += (MadeCommit(sha, "" if command.tainted else subject) for sha, subject in made)
+        if "commit" in command.text and (made := _COMMITTED.findall(command.output)):
+            self.commit = made[-1]
         if not command.tainted and (search := _SEARCH_IN_A_FILE.search(command.text)):
             self.add(Search(search[1], resolve_path(command.folder, search[2])))
         if not command.tainted and len(printed := _printed_files(command)) > 1:  # one alone comes as a read
@@ -287,8 +283,8 @@ class _Notes:
 
 
 def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
-    records, notes = Records(transcript.path, transcript.renamed), _Notes(transcript.cwd)
-    for event in safe_events(transcript, private, records):
+    notes = _Notes(transcript.cwd)
+    for event in safe_events(transcript, private):
         notes.add(event)
     texts = [turn.prompt.text for turn in notes.turns]
     first = next(
@@ -313,7 +309,7 @@ def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
         rules=tuple(rule for turn in notes.turns for rule in turn.rules),
         steps=tuple(notes.steps),
         places=notes.attention.places(),
-        commits=tuple(notes.commits),
+        commit=notes.commit,
         diagnosis=max((turn.diagnosis for turn in reversed(turns)), key=lambda found: found.weight).text,
         dead_ends=tuple(dict.fromkeys(text for turn in turns for text in turn.dead_ends))[-_MOST_DEAD_ENDS:],
         last_words=next(filter(None, remarks), ""),
@@ -323,7 +319,7 @@ def _read(transcript: Transcript, private: PrivateFiles) -> Conversation:
         answered=last.answered,
         finished=closing.ended and not last.todos and says_done(closing.said),
         tainted=notes.tainted,
-        skipped=records.skipped,
+        skipped=notes.skipped,
     )
 
 

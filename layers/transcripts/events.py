@@ -1,16 +1,35 @@
-"""What a transcript says, in one form for every client. All text in here is untrusted, and may hold secrets.
+"""What a transcript says, in one form for every client, and the events that the clients' readers make alike.
 
-A time is in seconds since 1970, by the transcript's own records, and 0 where they give none.
+All text in here is untrusted, and may hold secrets. A time is in seconds since 1970, by the transcript's own records,
+and 0 where they give none.
 """
 
+import os
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..parsing.markup import fenced_blocks
+from ..shell.printing import printed_file
+from .json_lines import Record, as_text
 
 Client = Literal["claude", "codex", "gemini"]
+
+LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
+"""What some clients put before each line of a read."""
+_MAX_STEPS = 30
+_DONE = ("[x]", "[X]")
+# The first of these that a plan uses marks its steps: boxes, numbers, numbered headings, bullets, then plain lines.
+_STEP_FORMS = (
+    re.compile(r"\s*[-*+] (\[[ xX]\] .+)"),
+    re.compile(r" ?\d{1,3}[.)] (.+)"),
+    re.compile(r"#+ (?:(?:Step|Phase) \d{1,3}\W|\d{1,3}[.)]) (.+)"),
+    re.compile(r" ?[-*+] (.+)"),
+    re.compile(r"([^#\s].*)"),
+)
+_FIRST_LINE = re.compile(r"\b(\d{1,9}),\+?\d+p\b")
 
 
 @dataclass(frozen=True)
@@ -151,27 +170,19 @@ class CountedElsewhere(NamedTuple):
     key: str
 
 
+class Damaged(NamedTuple):
+    """Some records were half written, damaged or too long, and were passed over. It comes last."""
+
+    records: int
+
+
 _Said = UserMessage | Rewind | AgentMessage | Todos
 _Done = Command | FileRead | FileEdit | Search | Delegated
-Event = _Said | _Done | Shown | Tainted | Usage | CountedElsewhere
-
-
-# Reads the steps out of a plan that an agent wrote as Markdown, in its client's plan mode.
-
-_MAX_STEPS = 30
-_DONE = ("[x]", "[X]")
-# The first of these that a plan uses marks its steps: boxes, numbers, numbered headings, bullets, then plain lines.
-_STEP_FORMS = (
-    re.compile(r"\s*[-*+] (\[[ xX]\] .+)"),
-    re.compile(r" ?\d{1,3}[.)] (.+)"),
-    re.compile(r"#+ (?:(?:Step|Phase) \d{1,3}\W|\d{1,3}[.)]) (.+)"),
-    re.compile(r" ?[-*+] (.+)"),
-    re.compile(r"([^#\s].*)"),
-)
+Event = _Said | _Done | Shown | Tainted | Usage | CountedElsewhere | Damaged
 
 
 def plan_todos(plan: str) -> Todos:
-    """The plan's steps, without those that it ticks off itself."""
+    """The steps of a plan that was written as Markdown in plan mode, without those that it ticks off itself."""
     lines = plan.split("\n")
     for block in reversed(list(fenced_blocks(lines))):
         del lines[block.start : block.end]
@@ -182,7 +193,33 @@ def plan_todos(plan: str) -> Todos:
     return Todos(())
 
 
-def proposed_plan(message: str) -> str:
-    """The plan that Codex's plan mode marks in a message of the agent's; empty if there is none."""
-    plan, closing, _ = message.partition("<proposed_plan>")[2].partition("</proposed_plan>")
-    return plan.strip() if closing else ""
+def open_todos(items: Iterable[Record], name: str) -> Todos:
+    """The items still to do, those in progress first. `name` is the field that holds an item's text."""
+    left = [item for item in items if item.get("status") not in ("completed", "cancelled", "deleted")]
+    left.sort(key=lambda item: item.get("status") != "in_progress")
+    return Todos(tuple(text for item in left if (text := as_text(item.get(name)).strip())))
+
+
+def resolve_path(cwd: str, path: str) -> str:
+    """The path as the agent meant it. It stays relative if the agent's folder is not known."""
+    return os.path.normpath(os.path.join(cwd, path))
+
+
+def edit_event(path: str, arguments: Record, at: float) -> FileEdit:
+    """The edit that a tool's arguments ask for. Claude Code and Gemini CLI name them alike."""
+    new = arguments.get("new_string") or arguments.get("content") or arguments.get("new_source")
+    return FileEdit(path, as_text(arguments.get("old_string")), as_text(new), at, whole="content" in arguments)
+
+
+def command_events(command: Command, key: str, given: str) -> Iterator[Event]:
+    """The events of a shell command, for which the model was `given` this text.
+
+    One that only printed a file is a read too, which is how Codex reads.
+    """
+    path = printed_file(command.text, command.folder) if command.output and not command.exit_code else None
+    yield Shown(command.text, given, command.folder, is_document=bool(path))
+    if command.text:
+        yield command
+    if path:
+        first = _FIRST_LINE.search(command.text)
+        yield FileRead(key, command.at, path, command.output, int(first[1]) if first else 0)

@@ -17,22 +17,13 @@ from .events import (
     Transcript,
     Usage,
     UserMessage,
-    plan_todos,
-)
-from .json_lines import (
-    Record,
-    all_text,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    as_time,
     command_events,
     edit_event,
     open_todos,
+    plan_todos,
     resolve_path,
-    text_parts,
 )
+from .json_lines import Record, all_text, as_count, as_object, as_objects, as_text, as_time, text_parts
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _INSTRUCTIONS = "<session_context>"

@@ -1,23 +1,21 @@
-"""JSON records from a file that another program is still writing, and values from records of unknown shape."""
+"""Reads JSON records from a file that another program is still writing, and values from records of unknown shape."""
 
 import io
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO, cast
-
-from ..shell.printing import printed_file
-from .events import Command, Event, FileEdit, FileRead, Shown, Todos
 
 MAX_RECORD_BYTES = 32_000_000
 """Longer records are pictures or dumps. They are passed over, so that memory does not grow with the file."""
 _MAX_COUNT = 10**12
 _MAX_SECONDS = 10**11
 _BLOCK = 1 << 20
-_FIRST_LINE = re.compile(r"\b(\d{1,9}),\+?\d+p\b")
+_RECENT_BYTES = 4_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Record = dict[str, Any]
@@ -70,27 +68,29 @@ class Records:
             spellings = {json.dumps(old, ensure_ascii=escaped)[1:-1].encode() for escaped in (True, False)}
             pattern = rb"(?:%b)(?![\w.-])" % b"|".join(map(re.escape, sorted(spellings)))
             data = re.sub(pattern, lambda _: json.dumps(new)[1:-1].encode(), data)
-        return parse_record(data)
+        return _parse_record(data)
 
 
-def _finish_line(file: BinaryIO) -> None:
-    while (rest := file.readline(_BLOCK)) and not rest.endswith(b"\n"):
-        pass
+def latest_records_with(path: Path, words: str) -> Iterator[Record]:
+    """The records near the end that hold these words, newest first. A hook has no time to read a whole transcript."""
+    wanted, lines = words.encode(), read_tail(path, _RECENT_BYTES).split(b"\n")
+    return filter(None, (_parse_record(line) for line in reversed(lines) if wanted in line))
 
 
-def parse_record(data: bytes) -> Record | None:
-    """The JSON object in these bytes; None if they hold anything else."""
-    try:
-        value = json.loads(data.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
+def read_tail(path: Path, size: int) -> bytes:
+    """The last bytes of a file; none if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():  # opening a pipe would wait for ever
+            with path.open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+                return file.read(size)
+    return b""
 
 
 def as_object(value: Any) -> Record:
     """The value as a JSON object, also one that was stored as a string. Anything else is an empty one."""
     if isinstance(value, str) and value.startswith("{"):
-        return parse_record(value.encode("utf-8", "replace")) or {}
+        return _parse_record(value.encode("utf-8", "replace")) or {}
     return value if isinstance(value, dict) else {}
 
 
@@ -139,33 +139,15 @@ def all_text(value: Any) -> str:
     return "\n".join(found)
 
 
-def open_todos(items: Iterable[Record], name: str) -> Todos:
-    """The items still to do, those in progress first. `name` is the field that holds an item's text."""
-    left = [item for item in items if item.get("status") not in ("completed", "cancelled", "deleted")]
-    left.sort(key=lambda item: item.get("status") != "in_progress")
-    return Todos(tuple(text for item in left if (text := as_text(item.get(name)).strip())))
+def _finish_line(file: BinaryIO) -> None:
+    while (rest := file.readline(_BLOCK)) and not rest.endswith(b"\n"):
+        pass
 
 
-def resolve_path(cwd: str, path: str) -> str:
-    """The path as the agent meant it. It stays relative if the agent's folder is not known."""
-    return os.path.normpath(os.path.join(cwd, path))
-
-
-def edit_event(path: str, arguments: Record, at: float) -> FileEdit:
-    """The edit that a tool's arguments ask for. Claude Code and Gemini CLI name them alike."""
-    new = arguments.get("new_string") or arguments.get("content") or arguments.get("new_source")
-    return FileEdit(path, as_text(arguments.get("old_string")), as_text(new), at, whole="content" in arguments)
-
-
-def command_events(command: Command, key: str, given: str) -> Iterator[Event]:
-    """The events of a shell command, for which the model was `given` this text.
-
-    One that only printed a file is a read too, which is how Codex reads.
-    """
-    path = printed_file(command.text, command.folder) if command.output and not command.exit_code else None
-    yield Shown(command.text, given, command.folder, is_document=bool(path))
-    if command.text:
-        yield command
-    if path:
-        first = _FIRST_LINE.search(command.text)
-        yield FileRead(key, command.at, path, command.output, int(first[1]) if first else 0)
+def _parse_record(data: bytes) -> Record | None:
+    """The JSON object in these bytes; None if they hold anything else."""
+    try:
+        value = json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document, Symbol
-from .events import FileEdit, FileRead
-from .json_lines import resolve_path
+from .events import LINE_NUMBER, FileEdit, FileRead, resolve_path
 
 _MOST_FILES, _MOST_MARKS, _MOST_PARTS, _MOST_NAMES, _RECENT_READS = 200, 20, 8, 60, 4
 _FEW_FILES, _MOST_DEFINED, _OUTPUT_CHARS = 8, 1000, 20_000
@@ -27,7 +26,6 @@ _DEFINED = re.compile(
 )
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w/-]*+(?:\.[\w/-]*+){0,8}?\.[A-Za-z]\w{0,5}+(?![\w/]|\.\w)")
 _PATH = re.compile(r"(?<![\w./-])(?:[\w.-]*+/)++[\w.-]++|\b__init__\.py")
-_LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
 _HIT = re.compile(r"^([\w./@+-]+\.[A-Za-z]\w{0,5}):(\d+):(.*)", re.MULTILINE)
 _HIT_IN_ONE_FILE = re.compile(r"^(\d+)[:-]", re.MULTILINE)
 _CITED_LINE = re.compile(r"(?:\b[Ll]ines? |\.[a-z]{1,4}:)(\d{1,6})\b")
@@ -68,7 +66,7 @@ class Attention:
         self._reads.append(event)
         looks.defined = set(list(looks.defined)[:_MOST_DEFINED] + _DEFINED.findall(event.text)[:_MOST_DEFINED])
         if event.line:
-            lines = _telling_lines(_LINE_NUMBER.sub("", event.text[:_OUTPUT_CHARS]))
+            lines = _telling_lines(LINE_NUMBER.sub("", event.text[:_OUTPUT_CHARS]))
             looks.parts.appendleft(tuple(lines[:: 1 + len(lines) // _MOST_MARKS]))
 
     def searched(self, path: str, pattern: str) -> None:
@@ -89,7 +87,7 @@ class Attention:
             looks.weight += 0.6 / len(hits)
             looks.defined.update(_DEFINED.findall(text) if len(looks.defined) < _MOST_DEFINED else ())
             if len(hits) == 1 and len(lines) <= 2:
-                looks.parts.extendleft((line,) for line in _telling_lines(_LINE_NUMBER.sub("", text))[::-1])
+                looks.parts.extendleft((line,) for line in _telling_lines(LINE_NUMBER.sub("", text))[::-1])
         self._forget_the_oldest()
 
     def spoke(self, text: str) -> None:
@@ -249,9 +247,9 @@ def _studied_symbols(document: Document, place: Place) -> list[Symbol]:
 
 def _lines_from(read: FileRead, number: int) -> list[str]:
     """The first telling lines from this number on, if the read has it. Only some clients number what they show."""
-    if _LINE_NUMBER.match(read.text):
+    if LINE_NUMBER.match(read.text):
         found = re.search(rf"(?m)^ *{number}[→\t](?:.*\n?){{1,{_CITED_LINES}}}", read.text)
-        return _telling_lines(_LINE_NUMBER.sub("", found[0])) if found else []
+        return _telling_lines(LINE_NUMBER.sub("", found[0])) if found else []
     at = number - max(read.line, 1)
     return _telling_lines("\n".join(read.text.split("\n")[at : at + _CITED_LINES])) if at >= 0 else []
 

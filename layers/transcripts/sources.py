@@ -1,4 +1,8 @@
-"""Where each client keeps its transcripts, which of them belong to a project, and which reader a file needs."""
+"""Finds a project's transcripts where each client keeps them, and reads one with its client's reader.
+
+None of the formats is a stable interface, so unknown records are passed over. Claude Code and Gemini CLI delete their
+transcripts after 30 days by default.
+"""
 
 import glob
 import hashlib
@@ -17,11 +21,19 @@ from ...vaults.journal.location import checkout_of, find_folder, recorded_checko
 from ...vaults.roots import top_level
 from ...vaults.state import state_home
 from ...vaults.tiers import holds_secrets, is_source
-from .claude import EDITORS, claude_events
-from .codex import codex_events, finished_command
-from .events import Command, Event, FileRead, Transcript, proposed_plan
+from .claude import claude_events
+from .codex import codex_events
+from .events import LINE_NUMBER, Damaged, Event, FileRead, Transcript
 from .gemini import gemini_events
-from .json_lines import Record, Records, as_object, as_objects, as_text, as_time, parse_record, text_parts
+from .json_lines import (
+    Record,
+    Records,
+    as_object,
+    as_text,
+    as_time,
+    latest_records_with,
+    read_tail,
+)
 
 _READERS = {"claude": claude_events, "codex": codex_events, "gemini": gemini_events}
 _CODEX_FOLDERS = ("sessions", "archived_sessions")
@@ -30,12 +42,14 @@ _TAIL_BYTES = 65_536
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 _CLAUDE_NAME_CHARS = 200
 _SAMPLED_TRANSCRIPTS, _SAMPLED_EVENTS, _SAMPLED_BYTES = 3, 300, 500_000
-_LINE_NUMBER = re.compile(r"^\s*\d+[→\t]", re.MULTILINE)
 
 
-def read_events(transcript: Transcript, records: Records | None = None) -> Iterator[Event]:
+def read_events(transcript: Transcript) -> Iterator[Event]:
     """The transcript's events, in order and unjudged. Raises OSError if it cannot be read."""
-    return _READERS[transcript.client](records or Records(transcript.path, transcript.renamed), transcript)
+    records = Records(transcript.path, transcript.renamed)
+    yield from _READERS[transcript.client](records, transcript)
+    if records.skipped:
+        yield Damaged(records.skipped)
 
 
 def identify(path: Path) -> Transcript | None:
@@ -76,14 +90,6 @@ def checkouts_with_transcripts(root: Path, home: Path, environment: Mapping[str,
     return {top for top in tops if top and root in top.parents}
 
 
-def _transcripts_of(project: "_Project", home: Path, environment: Mapping[str, str]) -> list[Transcript]:
-    return [
-        *_claude_transcripts(project, home, environment),
-        *_codex_transcripts(project, home, environment),
-        *_gemini_transcripts(project, home, environment),
-    ]
-
-
 def in_project(transcript: Transcript, root: Path) -> Transcript:
     """A transcript that someone named, with its paths under `root` if they lie under an earlier name of that."""
     return next(_Project(root, []).own([transcript]), transcript)
@@ -110,6 +116,11 @@ def named_subagents(transcript: Transcript, name: str) -> list[Transcript]:
     return [_below(transcript, each) for each in _transcripts_in(folder, patterns, [])]
 
 
+def has_called_a_tool(transcript: Path) -> bool:
+    """Whether a conversation is under way, as one that was resumed is."""
+    return any(any(latest_records_with(transcript, mark)) for mark in ('"tool_use_id"', '"call_id"', '"toolCalls"'))
+
+
 def modified(path: Path) -> float:
     """When the file last changed; 0 if it is gone."""
     try:
@@ -118,13 +129,18 @@ def modified(path: Path) -> float:
         return 0.0
 
 
+def _transcripts_of(project: "_Project", home: Path, environment: Mapping[str, str]) -> list[Transcript]:
+    return [
+        *_claude_transcripts(project, home, environment),
+        *_codex_transcripts(project, home, environment),
+        *_gemini_transcripts(project, home, environment),
+    ]
+
+
 def _last_time(transcript: Transcript) -> float:
     """Copying a file changes its time, so that counts only where the records have none."""
-    with suppress(OSError), transcript.path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        if last := max((as_time(each.decode("latin-1")) for each in _TIME.findall(file.read())), default=0):
-            return last
-    return transcript.started or modified(transcript.path)
+    times = (as_time(each.decode("latin-1")) for each in _TIME.findall(read_tail(transcript.path, _TAIL_BYTES)))
+    return max(times, default=0) or transcript.started or modified(transcript.path)
 
 
 def _below(parent: Transcript, subagent: Transcript) -> Transcript:
@@ -202,7 +218,7 @@ def _name_by_content(root: Path, transcripts: tuple[Transcript, ...]) -> str:
 
 
 def _has_most_lines(file: Path, text: str) -> bool:
-    lines = set(filter(None, map(str.strip, _LINE_NUMBER.sub("", text).split("\n"))))
+    lines = set(filter(None, map(str.strip, LINE_NUMBER.sub("", text).split("\n"))))
     with suppress(OSError, ValueError):
         if lines and not holds_secrets(str(file)) and file.is_file():
             with file.open(encoding="utf-8", errors="replace") as opened:
@@ -291,60 +307,3 @@ def _gemini_project(path: Path) -> str:
     with suppress(OSError):
         return next((mark.read_text("utf-8", "replace").strip() for mark in marks if mark.is_file()), "")
     return ""
-
-
-# Looks up, at the end of a transcript, what a client did not tell its hook. A hook has no time to read it all.
-
-_RECENT_BYTES = 4_000_000
-
-
-def codex_command(transcript: Path, call: str) -> Command | None:
-    """The command that Codex ran for this tool call, with its exit code. None until it has ended."""
-    for record in _latest_records_with(transcript, call):
-        payload = as_object(record.get("payload"))
-        item = as_object(payload.get("item"))
-        if record.get("type") != "event_msg":
-            continue
-        if payload.get("type") == "item_completed" and item.get("id") == call and "exit_code" in item:
-            return finished_command(item)
-        if payload.get("type") == "exec_command_end" and payload.get("call_id") == call:
-            return finished_command(payload)
-    return None
-
-
-def codex_plan(transcript: Path) -> str:
-    """The plan that Codex proposed in its last message, if any. It takes that out of what it gives a hook."""
-    for record in _latest_records_with(transcript, '"assistant"'):
-        payload = as_object(record.get("payload"))
-        if record.get("type") == "response_item" and payload.get("role") == "assistant":
-            return proposed_plan("\n".join(text_parts(payload.get("content"))))
-    return ""
-
-
-def claude_tried_to_edit(transcript: Path, file: Path) -> bool:
-    """Whether Claude Code lately asked to edit the file. An edit that it refuses for want of a read fires no hook."""
-    for record in _latest_records_with(transcript, '"tool_use"'):
-        for block in as_objects(as_object(record.get("message")).get("content")):
-            path = as_text(as_object(block.get("input")).get("file_path"))
-            if block.get("name") in EDITORS and "\0" not in path and Path(os.path.realpath(path)) == file:
-                return True
-    return False
-
-
-def has_called_a_tool(transcript: Path) -> bool:
-    """Whether a conversation is under way, as one that was resumed is."""
-    return any(any(_latest_records_with(transcript, mark)) for mark in ('"tool_use_id"', '"call_id"', '"toolCalls"'))
-
-
-def _latest_records_with(transcript: Path, words: str) -> Iterator[Record]:
-    """The records near the end that hold these words, newest first. None if the file cannot be read."""
-    if not os.path.isfile(transcript):  # opening a pipe would wait for ever
-        return
-    try:
-        with transcript.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _RECENT_BYTES))
-            lines = file.read(_RECENT_BYTES).split(b"\n")
-    except OSError:
-        return
-    wanted = words.encode()
-    yield from filter(None, (parse_record(line) for line in reversed(lines) if wanted in line))

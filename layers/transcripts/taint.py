@@ -32,7 +32,6 @@ from .events import (
     Transcript,
     UserMessage,
 )
-from .json_lines import Records
 from .sources import identify, named_subagents, read_events, subagents_of
 
 _WORD = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|&@#\\]++")
@@ -280,13 +279,13 @@ class LiveTaint:
         return self.is_known
 
 
-def safe_events(transcript: Transcript, private: PrivateFiles, records: Records | None = None) -> Iterator[Event]:
+def safe_events(transcript: Transcript, private: PrivateFiles) -> Iterator[Event]:
     """A transcript's events and its subagents' edits, with one `Tainted` where the agent was first shown too much.
 
     From there on its words, to-dos and searches are left out, and its commands and edits are marked. Raises OSError.
     """
     is_tainted = False
-    for event in _with_subagents(transcript, private, records, 0):
+    for event in _with_subagents(transcript, private, 0):
         taints = not is_tainted and _taints(event, private, transcript.cwd)
         is_tainted |= taints
         match event:
@@ -310,13 +309,11 @@ def _taints(event: Event, private: PrivateFiles, folder: str) -> bool:
     return private.are_in(event) if isinstance(event, Shown) else isinstance(event, Tainted)
 
 
-def _with_subagents(
-    transcript: Transcript, private: PrivateFiles, records: Records | None, depth: int
-) -> Iterator[Event]:
+def _with_subagents(transcript: Transcript, private: PrivateFiles, depth: int) -> Iterator[Event]:
     """The events, with what each subagent was shown and changed at the point where it began."""
     waiting = subagents_of(transcript) if depth == 0 else []
     taken, own_edits = {transcript.path}, set[int]()
-    for event in read_events(transcript, records):
+    for event in read_events(transcript):
         started = []
         if isinstance(event, Delegated):
             started = named_subagents(transcript, event.name) if depth < _DEEPEST_SUBAGENT else []
@@ -329,7 +326,7 @@ def _with_subagents(
             if subagent.path not in taken:
                 taken.add(subagent.path)
                 try:
-                    for each in _with_subagents(subagent, private, None, depth + 1):
+                    for each in _with_subagents(subagent, private, depth + 1):
                         is_new = isinstance(each, FileEdit) and hash(each[:3]) not in own_edits  # a fork repeats them
                         if is_new or isinstance(each, Shown | Tainted):
                             yield each
