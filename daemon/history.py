@@ -11,9 +11,9 @@ import apsw
 from ..layers.history.hints import digest_of, files_changed_by_similar, git_records, indexed_repositories
 from ..layers.indexing.vault import Vault
 from ..layers.retrieval.question import Question
+from ..vaults.database import DAMAGE_ERRORS, delete_database
 from ..vaults.errors import RidgelineError
-from ..vaults.index.messages import HISTORY_FILE, Coverage, MessageIndex, delete_index
-from ..vaults.index.reader import DAMAGE_ERRORS
+from ..vaults.index.messages import HISTORY_FILE, Coverage, MessageIndex
 from ..vaults.limits import HISTORY_WAIT_SECONDS
 from ..vaults.roots import file_stamp
 from .background import describe_fault
@@ -68,7 +68,7 @@ class ProjectHistory:
                     return files_changed_by_similar(usable, question, tier) if usable else {}, [note] if note else []
             except DAMAGE_ERRORS:
                 self.close()
-                delete_index(vault.file.with_name(HISTORY_FILE))
+                delete_database(vault.file.with_name(HISTORY_FILE))
             except (RidgelineError, OSError, apsw.Error):
                 break
         return {}, [_FAILED]

@@ -19,9 +19,10 @@ from ..layers.indexing.workers import Workers
 from ..layers.reply import Reply
 from ..layers.request import Request, TextRequest
 from ..layers.text.display import one_line
+from ..vaults.database import DAMAGE_ERRORS
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.home import real_path
-from ..vaults.index.reader import DAMAGE_ERRORS, index_file
+from ..vaults.index.reader import index_file
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
 from .actions import RequestContext

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import apsw
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from .database import connect
 from .errors import BadInputError, RefusedError
 from .journal.forgotten import ForgottenWords
 from .journal.location import find_folder, last_place, make_folder, note_place
 from .roots import key_of, top_level
-from .state import BUSY_MILLISECONDS, index_folder, locked, private_folder, write_atomically
+from .state import index_folder, private_folder, save_model, taking_turns
 
 FORMAT = 1
 _TABLES = """
@@ -134,23 +135,17 @@ def _bring_vaults(home: Path, before: Path, project: Path) -> None:
 def _transaction(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
     """One transaction. The file keeps a rollback journal, which unlike a WAL can be read in a read-only folder."""
     file = registry_file(home)
-    flags = apsw.SQLITE_OPEN_READWRITE
-    if write:
-        flags |= apsw.SQLITE_OPEN_CREATE
     try:
         if write:
             private_folder(home)
-        with closing(apsw.Connection(str(file), flags=flags)) as db:
-            db.set_busy_timeout(BUSY_MILLISECONDS)
-            db.transaction_mode = "IMMEDIATE" if write else "DEFERRED"
-            with db:
-                found = db.pragma("user_version")
-                if found > FORMAT:
-                    raise RefusedError(f"{file} has format {found}, from a newer Ridgeline; upgrade this one")
-                if write and found == 0:
-                    db.execute(_TABLES)
-                    db.pragma("user_version", FORMAT)
-                yield db
+        with closing(connect(file, "rwc" if write else "rw")) as db, db:
+            found = db.pragma("user_version")
+            if found > FORMAT:
+                raise RefusedError(f"{file} has format {found}, from a newer Ridgeline; upgrade this one")
+            if write and found == 0:
+                db.execute(_TABLES)
+                db.pragma("user_version", FORMAT)
+            yield db
     except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError) as error:
         raise RefusedError(f"{file} is damaged ({error}); move it away and attach your vaults again") from error
     except (OSError, apsw.Error) as error:
@@ -161,7 +156,6 @@ def _transaction(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
 
 CONVERSATIONS = "conversations"
 _FOLDER = "conversation-vaults"
-_LOCK_SECONDS = 30
 
 
 class ConversationVault(BaseModel):
@@ -203,10 +197,8 @@ def is_attached(home: Path, root: Path) -> bool:
 @contextmanager
 def changing_choice(home: Path, root: Path) -> Iterator[ConversationVault]:
     """Yields the project's choice, and saves it when the block ends."""
-    with locked(private_folder(home, _FOLDER) / "choices.lock", _LOCK_SECONDS) as is_ours:
-        if not is_ours:
-            raise RefusedError("another process is changing the vault of conversations; try again")
+    with taking_turns(private_folder(home, _FOLDER) / "choices.lock", "changing the vault of conversations"):
         choice = load_choice(home, root) or ConversationVault()
         yield choice
-        write_atomically(choice_file(home, root), choice.model_dump_json().encode())
+        save_model(choice_file(home, root), choice)
     prepare_for_moves(home, root)

@@ -1,21 +1,30 @@
-"""The state folder, and the two ways in which we touch files safely: an atomic write and a lock."""
+"""The state folder, and how its small files are read, written, locked and expired.
+
+Hooks import this, so it keeps to the standard library.
+"""
 
 import glob
 import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
+from .errors import RefusedError
 from .home import state_folder
 from .roots import key_of
 
-BUSY_MILLISECONDS = 30_000
-"""How long a database in the state folder waits for another connection's lock."""
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_Model = TypeVar("_Model", bound="BaseModel")
+
 _NETWORK_KINDS = ("nfs", "cifs", "smb", "9p", "drvfs", "vboxsf", "fuse.sshfs", "fuse.grpcfuse", "afs", "ceph", "lustre")
 _LOCK_RETRY_SECONDS = 0.02
+_TURN_SECONDS = 30.0
 _KEY_BYTES, _KEY_WAIT_SECONDS = 32, 5
 _PROCESS_KEY = os.urandom(_KEY_BYTES)
 
@@ -82,12 +91,39 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
         draft.unlink(missing_ok=True)
 
 
+def load_model(file: Path, kind: type[_Model]) -> _Model | None:
+    """What a small JSON file holds. None if it is missing or damaged, so it is not for what must never be lost."""
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def save_model(file: Path, model: "BaseModel") -> None:
+    """Replaces a small JSON file in one step."""
+    write_atomically(file, model.model_dump_json().encode())
+
+
+def remove_expired(files: Iterable[Path], seconds: float) -> None:
+    """Deletes those of the files that were written at least that long ago, or as far ahead: the clock was set back."""
+    for file in files:
+        with suppress(OSError):  # another process was quicker
+            if abs(time.time() - file.stat().st_mtime) >= seconds:
+                file.unlink()
+
+
 def remove_drafts(path: Path, older_than: float = 0) -> None:
     """Clears what a killed `write_atomically` left beside `path`. Without a lock, spare the young: they are in use."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
-        with suppress(OSError):
-            if abs(time.time() - draft.stat().st_mtime) >= older_than:
-                draft.unlink()
+    remove_expired(path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"), older_than)
+
+
+@contextmanager
+def taking_turns(lock: Path, doing: str, seconds: float = _TURN_SECONDS) -> Iterator[None]:
+    """Holds a lock for the block. If it stays taken, raises RefusedError with what its holder is `doing`."""
+    with locked(lock, seconds) as acquired:
+        if not acquired:
+            raise RefusedError(f"another process is {doing} and does not finish; try again when it has")
+        yield
 
 
 @contextmanager

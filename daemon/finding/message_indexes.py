@@ -25,9 +25,9 @@ from ...layers.history.show import read_commit, shown_commits
 from ...layers.retrieval.corpus import Scope
 from ...layers.retrieval.question import Question, read_question
 from ...layers.text.display import counted
+from ...vaults.database import DAMAGE_ERRORS, delete_database
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex, delete_index
-from ...vaults.index.reader import DAMAGE_ERRORS
+from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex
 from ...vaults.journal.forgotten import Forgotten, forgotten_in
 from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
 from ...vaults.registry import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
@@ -151,7 +151,7 @@ def with_index(
     try:
         return attempt()
     except DAMAGE_ERRORS:
-        delete_index(file)
+        delete_database(file)
     return attempt()
 
 
@@ -176,7 +176,7 @@ def remove_conversations(context: RequestContext) -> None:
     """Stops searching the conversations, and deletes their index."""
     with changing_choice(context.pool.home, context.project.root) as choice:
         choice.attached = False
-    delete_index(index_folder(context.pool.home, context.project.root) / CONVERSATIONS_FILE)
+    delete_database(index_folder(context.pool.home, context.project.root) / CONVERSATIONS_FILE)
 
 
 def forget_in_conversations(context: RequestContext) -> list[str]:
@@ -184,7 +184,7 @@ def forget_in_conversations(context: RequestContext) -> list[str]:
     home = context.pool.home
     roots = [each.root for each in list_worktrees(context.project.root) if choice_file(home, each.root).exists()]
     for root in roots:
-        delete_index(index_folder(home, root) / CONVERSATIONS_FILE)
+        delete_database(index_folder(home, root) / CONVERSATIONS_FILE)
     return ["the vault of conversations leaves the words out; the agents' transcripts are not changed"] if roots else []
 
 

@@ -4,7 +4,6 @@ A project may be a repository, a folder in one, one with submodules, or a plain 
 project's root throughout, and a failure of git raises GitError, so an empty answer means that there is nothing.
 """
 
-import io
 import os
 import re
 from collections import defaultdict
@@ -13,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ...vaults.git import GitError, ask_git, own_filter_keys, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.roots import git_folder_of
 from .worktree import is_work, repository_top
 
@@ -23,8 +22,10 @@ _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 _INSTALLED_NAMES = {"node_modules", "__pycache__"}
 _INSTALLED_MARKS = {"pyvenv.cfg", "conda-meta"}
 _SUBMODULE_ROW = re.compile(rb"\x00160000 \S+ \d\t([^\0]+)")
-_OBJECT_HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
 _STAGED_STAMP = re.compile(rb"([^\0]+)\0  ctime: .*\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)\t.*\n")
+_MOST_COMMITS = 100
+"""How far back a rename is sought."""
+_RENAMES = ("-M", "--diff-filter=R", "--name-status", "--relative")
 
 
 class Repository(NamedTuple):
@@ -90,12 +91,11 @@ def line_counts(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int]]:
     """The lines added to and removed from each of these text files since HEAD."""
     counts = {}
     for owner, owned in by_owner(root, paths).items():
-        if base := _commit_named(owner.folder, _revision_in(root, owner, "HEAD")):
+        git = Git(owner.folder)
+        if base := git.commit_named(_revision_in(root, owner, "HEAD")):
             pathspecs = [f":(literal){owner.inside(path)}" for path in owned]
-            listed = ask_git(
-                owner.folder, "diff", "--numstat", "-z", "--no-renames", "--relative", base, "--", *pathspecs
-            )
-            rows = (row.split("\t", 2) for row in fields_of(listed))
+            listed = git.fields("diff", "--numstat", "--no-renames", "--relative", base, "--", *pathspecs)
+            rows = (row.split("\t", 2) for row in listed)
             counts |= {owner.prefix + path: (int(more), int(fewer)) for more, fewer, path in rows if more.isdigit()}
     return counts
 
@@ -114,33 +114,31 @@ def read_versions(root: Path, wanted: Sequence[tuple[str, str]]) -> list[bytes |
         names[owner] |= {(revision, path): f"{there}:./{owner.inside(path)}" for path in paths}
     found = {}
     for owner, named in names.items():
-        found |= zip(named, read_blobs(owner.folder, list(named.values())), strict=True)
+        found |= zip(named, Git(owner.folder).blobs(list(named.values())), strict=True)
     return [found[each] for each in wanted]
 
 
+def renamed_to(root: Path, path: str) -> str:
+    """The name that recent commits and staged changes have given to `path`, which is `path` if they gave it none."""
+    owner = owner_of(root, path)
+    git, path = Git(owner.folder, or_nothing=True), owner.inside(path)
+    commits = git.output("rev-list", "--no-merges", "--reverse", f"--max-count={_MOST_COMMITS}", "HEAD")
+    fields = git.fields("diff-tree", "--stdin", "-r", "--no-commit-id", *_RENAMES, stdin=commits)
+    fields += git.fields("diff", "--cached", *_RENAMES)
+    for old, new in zip(fields[1::3], fields[2::3], strict=True):  # each has a status first
+        if old == path:
+            path = new
+    return owner.prefix + path
+
+
 def read_blobs(folder: Path, names: Sequence[str]) -> list[bytes | None]:
-    """The bytes of each file that git knows by such a name as a hash or `HEAD:./a.py`. None for any other name."""
-    if not names:
-        return []
-    lines = "".join("\n" if re.search(r"[\0\r\n]", name) else f"{name}\n" for name in names)
-    answer = io.BytesIO(ask_git(folder, "cat-file", "--batch", stdin=os.fsencode(lines)))
-    blobs = []
-    for _ in names:  # each has a line, then its bytes and a line break unless it is missing
-        header = _OBJECT_HEADER.fullmatch(answer.readline())
-        data = answer.read(int(header[2]) + 1)[:-1] if header else None
-        blobs.append(data if header and header[1] == b"blob" else None)
-    return blobs
+    """`Git.blobs`."""
+    return Git(folder).blobs(names)
 
 
 def filtered_files(folder: Path, paths: Sequence[str]) -> list[str]:
-    """Those of the files that git stores through a filter, such as git-lfs or git-crypt, and so not as they are."""
-    if not paths or not ask_git(folder, "config", "--get-regexp", r"^filter\.", may_say_no=True):
-        return []
-    asked = os.fsencode("".join(f"{path}\0" for path in paths))
-    fields = fields_of(ask_git(folder, "check-attr", "-z", "--stdin", "filter", stdin=asked))
-    return [
-        path for path, value in zip(fields[::3], fields[2::3], strict=True) if value not in ("unspecified", "unset")
-    ]
+    """`Git.filtered`."""
+    return Git(folder).filtered(paths)
 
 
 def fields_of(printed: bytes) -> list[str]:
@@ -153,7 +151,7 @@ def _repositories(outer: Repository) -> Iterator[Repository]:
         yield outer
         inner = []
         with suppress(GitError):  # whoever uses that repository meets the same error
-            listed = fields_of(ask_git(outer.folder, "ls-files", "-z", "--others", "--exclude-standard", top=top))
+            listed = Git(outer.folder, top=top).untracked()
             inner = _checkouts(outer, [*_submodules(outer.folder), *(path[:-1] for path in listed if path[-1] == "/")])
     else:
         inner = _clones_in_plain_folder(outer)
@@ -162,7 +160,7 @@ def _repositories(outer: Repository) -> Iterator[Repository]:
 
 
 def _submodules(folder: Path) -> list[str]:
-    return list(map(os.fsdecode, _SUBMODULE_ROW.findall(b"\0" + ask_git(folder, "ls-files", "-z", "--stage"))))
+    return list(map(os.fsdecode, _SUBMODULE_ROW.findall(b"\0" + Git(folder).output("ls-files", "-z", "--stage"))))
 
 
 def _checkouts(outer: Repository, folders: Iterable[str]) -> list[Repository]:
@@ -195,14 +193,14 @@ def _changes(outer: Repository, base: str) -> Iterator[tuple[str, Change]]:
     top = repository_top(outer.folder)
     if top is None:
         for clone in _clones_in_plain_folder(outer):
-            yield from _changes(clone, _commit_named(clone.folder, base) or "HEAD")
+            yield from _changes(clone, Git(clone.folder).commit_named(base) or "HEAD")
         return
     changes = _own_changes(outer.folder, top, base)
     folders = [path[:-1] for path in changes if path[-1] == "/"]
     for inner in _checkouts(outer, [*_submodules(outer.folder), *folders]):
         name = outer.inside(inner.prefix)[:-1]
-        recorded = _object_named(outer.folder, f"{base}:./{name}")
-        inner_base = _commit_named(inner.folder, recorded or base)
+        recorded = Git(outer.folder).object_named(f"{base}:./{name}")
+        inner_base = Git(inner.folder).commit_named(recorded or base)
         if inner_base or not recorded:
             changes.pop(name, None)
         yield from _changes(inner, inner_base or "HEAD")
@@ -213,15 +211,16 @@ def _changes(outer: Repository, base: str) -> Iterator[tuple[str, Change]]:
 
 def _own_changes(folder: Path, top: Path, base: str) -> dict[str, Change]:
     """The changes in one repository. A clone inside it is one path, which ends in a slash."""
+    git = Git(folder, top=top)
     rows: dict[str, str] = {}
     if base != "HEAD":
-        options = "--name-status", "-z", "--no-renames", "--no-relative"
-        fields = fields_of(ask_git(folder, "diff", *options, "--end-of-options", base, "HEAD", "--", "."))
+        options = "--name-status", "--no-renames", "--no-relative"
+        fields = git.fields("diff", *options, "--end-of-options", base, "HEAD", "--", ".")
         rows = dict(zip(fields[1::2], fields[::2], strict=True))
     # `diff` would list every file that was only touched or copied, so `status` speaks for the working tree.
-    status = ask_git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", ".", top=top)
-    uncommitted = fields_of(status)
-    unchanged = _only_seem_changed(top, [row[3:] for row in uncommitted if row[:2] == " M"])
+    uncommitted = git.fields("status", "--porcelain", "--no-renames", "--untracked-files=all", "--", ".")
+    modified = [row[3:] for row in uncommitted if row[:2] == " M"]
+    unchanged = _only_seem_changed(top, modified) if modified and git.own_filter_keys else set()
     conflicts = {row[3:] for row in uncommitted if row[:2] in _CONFLICTS}
     for row in uncommitted:
         if row[3:] not in unchanged:
@@ -244,9 +243,9 @@ def _change(letters: str, in_conflict: bool) -> Change | None:
 
 def _only_seem_changed(top: Path, paths: list[str]) -> set[str]:
     """The files that are as they were staged, but differ from git's copy since the repository's filter was not run."""
-    filtered = set(filtered_files(top, paths)) if paths and own_filter_keys(top) else set()
-    same = set()
-    for name, *staged in _STAGED_STAMP.findall(ask_git(top, "ls-files", "-z", "--debug")) if filtered else ():
+    git, same = Git(top), set()
+    filtered = set(git.filtered(paths))
+    for name, *staged in _STAGED_STAMP.findall(git.output("ls-files", "-z", "--debug")) if filtered else ():
         if (path := os.fsdecode(name)) in filtered:
             status = os.lstat(top / path)
             if [*divmod(status.st_mtime_ns, 10**9), status.st_size] == list(map(int, staged)):
@@ -261,33 +260,5 @@ def _revision_in(root: Path, owner: Repository, revision: str) -> str:
     outer = owner_of(root, owner.prefix[:-1])
     revision = _revision_in(root, outer, revision)
     name = f"{revision}:./{outer.inside(owner.prefix)[:-1]}"
-    recorded = _object_named(outer.folder, name) if repository_top(outer.folder) else ""
-    return _commit_named(owner.folder, recorded or revision) or "HEAD"
-
-
-def _commit_named(folder: Path, name: str) -> str:
-    return _object_named(folder, f"{name}^{{commit}}")
-
-
-def _object_named(folder: Path, name: str) -> str:
-    return ask_git(folder, "rev-parse", "-q", "--verify", "--end-of-options", name, may_say_no=True).decode().strip()
-
-
-# Asks git what a file that is gone was renamed to.
-
-_MOST_COMMITS = 100
-_RENAMES = ("-M", "--diff-filter=R", "--name-status", "--relative", "-z")
-
-
-def renamed_to(root: Path, path: str) -> str:
-    """The name that recent commits and staged changes have given to `path`, which is `path` if they gave it none."""
-    owner = owner_of(root, path)
-    root, path = owner.folder, owner.inside(path)
-    commits = run_git(root, "rev-list", "--no-merges", "--reverse", f"--max-count={_MOST_COMMITS}", "HEAD")
-    committed = run_git(root, "diff-tree", "--stdin", "-r", "--no-commit-id", *_RENAMES, stdin=commits)
-    staged = run_git(root, "diff", "--cached", *_RENAMES)
-    words = os.fsdecode((committed or b"") + (staged or b"")).split("\0")  # a status, the old path, the new path
-    for old, new in zip(words[1::3], words[2::3], strict=False):
-        if old == path:
-            path = new
-    return owner.prefix + path
+    recorded = Git(outer.folder).object_named(name) if repository_top(outer.folder) else ""
+    return Git(owner.folder).commit_named(recorded or revision) or "HEAD"

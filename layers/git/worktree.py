@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.git import git_refusal, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.roots import common_git_folder, git_folder_of, same_place_in_worktrees, top_level
 from ...vaults.state import state_home
 from ..text.decoding import storable
@@ -45,7 +45,7 @@ class Worktree(NamedTuple):
 def repository_top(root: Path) -> Path | None:
     """Finds the top of the checkout that knows the files in `root`. One that ignores the whole folder does not."""
     top = top_level(root)
-    if top and top != root and run_git(root, "check-ignore", "-q", ".", top=top) is not None:
+    if top and top != root and Git(root, top=top, or_nothing=True).ignored(["."]):
         return None
     return top
 
@@ -60,8 +60,7 @@ def worktree_key(root: Path) -> str:
 
 def git_position(root: Path) -> GitPosition:
     """Finds the worktree, branch and commit that `root` is on."""
-    commit = run_git(root, "rev-parse", "-q", "--verify", "HEAD") or b""
-    return GitPosition(worktree_key(root), current_branch(root), commit.decode().strip())
+    return GitPosition(worktree_key(root), current_branch(root), Git(root, or_nothing=True).object_named("HEAD"))
 
 
 def current_branch(root: Path) -> str:
@@ -74,7 +73,7 @@ def current_branch(root: Path) -> str:
         return ""
     head = _text_of(records / "HEAD")
     if head.endswith("/.invalid"):  # the refs are in a reftable, which only git can read
-        head = (run_git(root, "symbolic-ref", "-q", "HEAD") or b"").decode("utf-8", "replace").strip()
+        head = Git(root, or_nothing=True).text("symbolic-ref", "-q", "HEAD")
     if "refs/heads/" not in head:
         head = _text_of(records / "rebase-merge/head-name") or _text_of(records / "rebase-apply/head-name")
     if not head and not _COMMIT.fullmatch(bisected := _text_of(records / "BISECT_START")):
@@ -87,6 +86,7 @@ class LineOfWork:
 
     def __init__(self, root: Path, branch: str) -> None:
         self._root, self._branch = root, branch
+        self._git = Git(root, or_nothing=True)
 
     def holds(self, branch: str, commit: str, time: float) -> bool:
         """Whether what was recorded at that time, on that branch and commit, belongs to this line of work."""
@@ -112,9 +112,7 @@ class LineOfWork:
     @functools.cached_property
     def _reflog(self) -> list[str]:
         """Newest first. It is deleted and renamed with its branch."""
-        options = "--walk-reflogs", "--date=unix", "--format=%gd %H %gs"
-        log = run_git(self._root, "log", *options, f"refs/heads/{self._branch}", "--") if self._branch else None
-        return (log or b"").decode("utf-8", "replace").splitlines()
+        return self._git.reflog(f"refs/heads/{self._branch}", "%gd %H %gs") if self._branch else []
 
     @functools.cached_property
     def _names(self) -> list[tuple[str, float, float]]:
@@ -141,15 +139,13 @@ class LineOfWork:
         """Whether the commit is this branch's own work, as when a deleted branch is checked out again."""
         if not is_ancestor(self._root, commit):
             return False
-        refs = run_git(
-            self._root, "for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/remotes"
-        )
-        return bool(refs) and all(ref.endswith(f"/{self._branch}") for ref in refs.decode("utf-8", "replace").split())
+        refs = self._git.text("for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/remotes")
+        return bool(refs) and all(ref.endswith(f"/{self._branch}") for ref in refs.split())
 
 
 def git_problem(root: Path) -> str:
     """Says why git cannot read this checkout. Empty if it can, and outside git."""
-    return git_refusal(root) if top_level(root) else ""
+    return Git(root).refusal() if top_level(root) else ""
 
 
 def list_worktrees(root: Path) -> list[Worktree]:
@@ -161,26 +157,28 @@ def list_worktrees(root: Path) -> list[Worktree]:
 
 def branch_tip(root: Path, thread: str) -> str:
     """Finds the commit that a branch points at. Empty if there is no such branch."""
-    found = run_git(root, "show-ref", "--verify", "--hash", f"refs/heads/{thread}") if "\0" not in thread else None
-    return (found or b"").decode().strip()
+    return Git(root, or_nothing=True).text("show-ref", "--verify", "--hash", f"refs/heads/{thread}")
 
 
 def is_ancestor(root: Path, commit: str, of: str = "HEAD") -> bool:
     """Whether `commit`, a full hash, is in the history of `of`."""
-    return bool(_COMMIT.fullmatch(commit)) and run_git(root, "merge-base", "--is-ancestor", commit, of) is not None
+    git = Git(root, or_nothing=True)
+    return bool(_COMMIT.fullmatch(commit)) and git.says_yes("merge-base", "--is-ancestor", commit, of)
 
 
 def is_on_a_branch(root: Path, commit: str) -> bool:
     """Whether any branch has the commit. Not one that a rebase or a reset left behind, or that never was."""
     arguments = "for-each-ref", "--count=1", "--contains", commit, "refs/heads"
-    return bool(_COMMIT.fullmatch(commit) and run_git(root, *arguments))
+    return bool(_COMMIT.fullmatch(commit) and Git(root, or_nothing=True).output(*arguments))
 
 
 def is_committed(root: Path, path: str) -> bool:
     """Whether the file has no uncommitted change. Not if git fails to tell."""
     top = top_level((root / path).parent)
     arguments = "status", "--porcelain", "--untracked-files=all", "--", f":(literal){root / path}"
-    return top is None or run_git(top, *arguments, top=top) == b""
+    with suppress(GitError):
+        return top is None or not Git(top, top=top).output(*arguments)
+    return False
 
 
 def is_work(top: Path, path: str) -> bool:

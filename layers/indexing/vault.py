@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ...vaults.database import DAMAGE_ERRORS
 from ...vaults.errors import BadInputError
-from ...vaults.index.reader import DAMAGE_ERRORS, IndexedState, IndexReader
+from ...vaults.index.reader import IndexedState, IndexReader
 from ...vaults.index.schema import FileRecord, Role, StoredFile
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.index.writer import IndexWriter

@@ -17,8 +17,8 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from ...vaults.database import fts_phrase
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.index.reader import fts_phrase
 from ...vaults.journal.forgotten import Forgotten
 from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Journal

@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 import apsw
 
+from ...vaults.database import DAMAGE_ERRORS, connect
 from ...vaults.errors import DamagedIndexError
-from ...vaults.index.reader import DAMAGE_ERRORS
-from ...vaults.index.writer import BUSY_MILLISECONDS
 from ...vaults.journal.chain import Head, read_head
 from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Journal
@@ -240,10 +239,8 @@ class ViewDatabase:
         if self._db and (not self._on_disk or self._file == (file, (file_stamp(file) or (0,))[-1])):
             return self._db
         self.close()
-        db = self._db = apsw.Connection(str(file) if self._on_disk else ":memory:")
-        db.set_busy_timeout(BUSY_MILLISECONDS)
-        db.transaction_mode = "IMMEDIATE"
-        db.execute("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY").fetchall()
+        db = self._db = connect(file if self._on_disk else None, "rwc")
+        db.execute("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY").fetchall()
         if db.pragma("user_version") != view.FORMAT:
             with db:
                 if db.pragma("user_version") != view.FORMAT:

@@ -3,17 +3,15 @@
 It lies apart from the index of the files, so that messages never move the statistics of the code.
 """
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import apsw
+from ..database import fts_phrase, open_derived
 
-from ..state import BUSY_MILLISECONDS
-
-HISTORY_FILE = "history-v1.db"
-CONVERSATIONS_FILE = "conversations-v1.db"
+_FORMAT = 1
+HISTORY_FILE = f"history-v{_FORMAT}.db"
+CONVERSATIONS_FILE = f"conversations-v{_FORMAT}.db"
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
@@ -64,7 +62,7 @@ class MessageIndex:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        self._db = _connect(file)
+        self._db = open_derived(file, _TABLES, _FORMAT)
 
     def close(self) -> None:
         """Closes the connection."""
@@ -154,28 +152,5 @@ class MessageIndex:
         return [each._replace(paths=tuple(filter(None, str(each.paths).split("\0")))) for each in found]
 
 
-def delete_index(file: Path) -> None:
-    """Deletes an index of messages, if there is one."""
-    for name in (file, f"{file}-journal"):
-        Path(name).unlink(missing_ok=True)
-
-
-def _connect(file: Path) -> apsw.Connection:
-    if not file.exists():
-        os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
-    db = apsw.Connection(str(file))
-    try:
-        db.set_busy_timeout(BUSY_MILLISECONDS)
-        db.transaction_mode = "IMMEDIATE"
-        db.pragma("secure_delete", "on")
-        if not db.table_exists("main", "search"):
-            with db:
-                db.execute(_TABLES)
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
 def _any_of(terms: Sequence[str]) -> str:
-    return " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
+    return " OR ".join(map(fts_phrase, terms))

@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 
 import apsw
 
+from ..database import DAMAGE_ERRORS, connect, copy_database, fts_phrase
 from ..errors import DamagedIndexError
 from ..roots import same_place_in_worktrees
-from ..state import BUSY_MILLISECONDS, index_folder, private_folder, write_atomically
+from ..state import index_folder, private_folder, write_atomically
 from .schema import CHUNK_COLUMNS, FORMAT, StoredFile, checksum
-
-DAMAGE_ERRORS = (DamagedIndexError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
-"""What a damaged index raises. Our SQL is fixed, so an SQL error means that a table is missing or malformed."""
 
 _SELECT_CHUNKS = f"SELECT checksum, id, {', '.join(CHUNK_COLUMNS)} FROM chunks"
 _COUNTERS = ("generation", "next_chunk", "complete", "forced")
@@ -43,18 +41,11 @@ class FileFacts(NamedTuple):
     chunks: int
 
 
-def fts_phrase(term: str) -> str:
-    """`term` as text in a MATCH expression, whatever it holds."""
-    return '"' + term.replace('"', '""').replace("\0", " ") + '"'
-
-
 class IndexReader:
     """The queries on an index. It has one connection, for one thread at a time."""
 
     def __init__(self, file: Path) -> None:
-        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-        self.db = apsw.Connection(f"{file.as_uri()}?mode=ro", flags=flags)
-        self.db.set_busy_timeout(BUSY_MILLISECONDS)
+        self.db = connect(file, "ro")
         self.db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else a statement with `LIMIT ?` is compiled at each use
 
     def close(self) -> None:
@@ -238,17 +229,9 @@ def seed_from_sibling(home: Path, root: Path, file: Path) -> None:
             with closing(IndexReader(index)) as reader:
                 if not reader.meta()["complete"]:
                     continue
-            _copy(index, file)
+                with closing(connect(file, "rwc")) as copy:
+                    copy_database(reader.db, copy)
+                    fresh = {"epoch": os.urandom(8).hex(), "complete": 0, "forced": 0}
+                    with copy:
+                        copy.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", fresh.items())
             return
-
-
-def _copy(index: Path, file: Path) -> None:
-    source = apsw.Connection(str(index), flags=apsw.SQLITE_OPEN_READONLY)
-    with closing(source), closing(apsw.Connection(str(file))) as copy:
-        for connection in (source, copy):
-            connection.set_busy_timeout(BUSY_MILLISECONDS)
-        with copy.backup("main", source, "main") as backup:
-            backup.step()
-        fresh = {"epoch": os.urandom(8).hex(), "complete": 0, "forced": 0}
-        with copy:
-            copy.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", fresh.items())

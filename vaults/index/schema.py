@@ -36,8 +36,14 @@ CREATE TABLE directories (
     chunk_ids BLOB NOT NULL, keys BLOB NOT NULL, offsets BLOB NOT NULL, counts BLOB NOT NULL
 );
 CREATE TABLE postings (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
+INSERT INTO search (search, rank) VALUES ('hashsize', 8000000), ('automerge', 8);
+INSERT INTO meta VALUES
+    ('epoch', lower(hex(randomblob(8)))), ('generation', 0), ('next_chunk', 1), ('complete', 0), ('forced', 0);
 """
-"""FTS5 keeps no positions, so it takes single terms and no phrases. Its `bm25()` counts them in the stored text."""
+"""FTS5 keeps no positions, so it takes single terms and no phrases. Its `bm25()` counts them in the stored text.
+
+It makes one segment for each transaction, and merges eight: its defaults write each term about twice as often.
+"""
 
 CHUNK_COLUMNS = ("mentions", "receivers", "text", "names")
 SEARCHED_COLUMNS = ("name", "scope", "path", "body")

@@ -1,7 +1,6 @@
 """Writes an index. Each call is one short transaction, so readers and other writers are never held up for long."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,14 +10,13 @@ from typing import Any
 
 import apsw
 
+from ..database import BUSY_SECONDS, check_integrity, connect, delete_database, open_derived
 from ..errors import DamagedIndexError
-from ..state import BUSY_MILLISECONDS, network_file_system
+from ..state import network_file_system
 from .schema import CHUNK_COLUMNS, FORMAT, SEARCHED_COLUMNS, TABLES, FileRecord, StoredFile, checksum
 
 _WAL_BYTES = 4_000_000
 _PAGE_BYTES = 16_384
-_MERGE_SETTINGS = {"hashsize": 8_000_000, "automerge": 8}
-"""One segment for each transaction, and eight to a merge: FTS5's defaults write each term about twice as often."""
 _MERGE_RATIO = 10
 """A segment is merged with the later ones once they are a tenth of its size."""
 _QUICK_MERGE = 60_000
@@ -104,8 +102,7 @@ class IndexWriter:
         from . import segments
 
         with self._lock, self._open() as db:
-            if (verdict := db.execute("PRAGMA integrity_check(1)").get) != "ok":
-                raise DamagedIndexError(verdict)
+            check_integrity(db)
             db.execute("INSERT INTO search (search) VALUES ('integrity-check')")
             segments.check(db)
             for table, columns in _CHECKSUMS.items():
@@ -117,17 +114,15 @@ class IndexWriter:
         """Empties the file, however damaged. In place where SQLite can, so other processes keep their locks."""
         with self._lock:
             self.close()
-            db = apsw.Connection(str(self._file))
+            db = connect(self._file, "rwc")
             try:
-                db.set_busy_timeout(BUSY_MILLISECONDS)
                 with suppress(apsw.Error):  # reading first keeps the file in WAL mode
                     db.execute("SELECT 1 FROM sqlite_schema").fetchall()
                 db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
                 db.pragma("page_size", _PAGE_BYTES)
                 db.execute("VACUUM")
             except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ReadOnlyError):
-                for suffix in ("", "-wal", "-shm"):
-                    Path(f"{self._file}{suffix}").unlink(missing_ok=True)
+                delete_database(self._file)
             finally:
                 db.close()
             self._open()
@@ -150,25 +145,13 @@ class IndexWriter:
 
     def _open(self) -> apsw.Connection:
         if self._connection is None:
-            db = apsw.Connection(str(self._file))
-            try:
-                _prepare(db)
-            except BaseException:
-                db.close()
-                raise
-            self._connection = db
+            self._connection = open_derived(self._file, TABLES, FORMAT, _configure)
         return self._connection
 
 
-def _prepare(db: apsw.Connection) -> None:
-    """Configures a new connection, and makes the tables if the file is empty."""
-    db.set_busy_timeout(BUSY_MILLISECONDS)
-    db.transaction_mode = "IMMEDIATE"
-    # Reading the version loads the header, which turns a writable connection read-only if it is damaged.
-    if not db.readonly("main") and db.pragma("user_version") and db.readonly("main"):
-        raise DamagedIndexError("its header forbids writing")
+def _configure(db: apsw.Connection) -> None:
     db.pragma("page_size", _PAGE_BYTES)  # heeded only while the file is empty
-    deadline = time.monotonic() + BUSY_MILLISECONDS / 1000
+    deadline = time.monotonic() + BUSY_SECONDS
     # A WAL needs memory that all users of the file share. Without one, readers and the writer take turns.
     while db.pragma("journal_mode") != "wal" and not network_file_system(Path(db.filename)):
         try:
@@ -179,20 +162,8 @@ def _prepare(db: apsw.Connection) -> None:
                 raise
             time.sleep(0.01)
     db.pragma("synchronous", "normal")
-    db.pragma("secure_delete", "on")
     db.pragma("journal_size_limit", _WAL_BYTES)
     db.pragma("wal_autocheckpoint", _WAL_BYTES // _PAGE_BYTES)
-    if db.pragma("user_version") == FORMAT:
-        return
-    with db:
-        if (found := db.pragma("user_version")) == 0:
-            db.execute(TABLES)
-            db.executemany("INSERT INTO search (search, rank) VALUES (?, ?)", _MERGE_SETTINGS.items())
-            start = {"epoch": os.urandom(8).hex(), "generation": 0, "next_chunk": 1, "complete": 0, "forced": 0}
-            db.executemany("INSERT INTO meta VALUES (?, ?)", start.items())
-            db.pragma("user_version", FORMAT)
-        elif found != FORMAT:
-            raise DamagedIndexError(f"format {found} in a file named for format {FORMAT}")
 
 
 def _changed_by_others(db: apsw.Connection, paths: Iterable[str], ids: Mapping[str, int]) -> set[str]:

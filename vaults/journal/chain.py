@@ -31,9 +31,7 @@ CREATE TABLE payloads (seq INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE INDEX by_kind ON entries (kind, erased);
 CREATE INDEX by_key ON entries (kind, erased, key) WHERE key != '';
 """
-WRITING = f"""
-PRAGMA page_size = {PAGE_BYTES}; PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF;
-"""
+WRITING = f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF"
 ROWS = "SELECT entries.*, body FROM entries LEFT JOIN payloads USING (seq)"
 UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.TooBigError, UnicodeDecodeError)
 

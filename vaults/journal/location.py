@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..errors import RefusedError
 from ..roots import common_git_folder, file_stamp, git_folder_of, key_of, same_place_in_worktrees, top_level
-from ..state import locked, private_folder, write_atomically
+from ..state import private_folder, taking_turns, write_atomically
 
 NAME_FILE = "ridgeline-journal"
 CHECKOUT = "checkout-"
@@ -39,9 +39,7 @@ def make_folder(home: Path, root: Path) -> Path:
     files = name_files(home, root)
     if name := _name_in(files[0]):
         return _record_checkout(private_folder(home, "journals", name), root)
-    with locked(private_folder(home, "journals", "by-path") / "lock", _LOCK_SECONDS) as acquired:
-        if not acquired:
-            raise RefusedError("another process is making the journal and does not finish; stop it, or try again")
+    with taking_turns(private_folder(home, "journals", "by-path") / "lock", "making the journal", _LOCK_SECONDS):
         folder = private_folder(home, "journals", _first_name(files) or os.urandom(16).hex())
         if not _name_in(files[0]):
             use_folder(home, root, folder, as_origin=True)

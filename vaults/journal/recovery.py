@@ -11,8 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import apsw
-
+from ..database import connect
 from . import chain
 from .chain import PAGE_BYTES, Row
 
@@ -132,7 +131,7 @@ def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
     draft = file.with_suffix(_DRAFT)
     lost: list[int] = []
     drop_draft(file)
-    with closing(apsw.Connection(str(draft))) as db:
+    with closing(connect(draft, "rwc")) as db:
         db.execute(chain.WRITING).fetchall()
         db.execute("BEGIN")
         db.execute(chain.TABLES)

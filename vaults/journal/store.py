@@ -13,8 +13,9 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 import apsw
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from ..database import connect
 from ..errors import RefusedError
-from ..state import locked
+from ..state import taking_turns
 from . import chain
 from .chain import Head, Row
 from .location import find_folder, make_folder
@@ -328,9 +329,7 @@ class Journal:
     @contextmanager
     def _locked(self, wait: float) -> Iterator[Path]:
         folder = self._given_folder or make_folder(self._home, self.root)
-        with locked(folder / _LOCK, wait) as acquired:
-            if not acquired:
-                raise RefusedError("another process is writing the journal and does not finish; try again")
+        with taking_turns(folder / _LOCK, "writing the journal", wait):
             yield folder
 
     @contextmanager
@@ -350,13 +349,10 @@ def _connection(folder: Path, *, write: bool, wait: float) -> Iterator[apsw.Conn
 
     A reader opens for writing too where it may, since it has to roll back what a killed writer left.
     """
-    flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if write else 0)
     try:
-        with closing(apsw.Connection(str(folder / _FILE), flags=flags)) as db:
-            db.set_busy_timeout(round(wait * 1000))
+        with closing(connect(folder / _FILE, "rwc" if write else "rw", wait)) as db:
             if write:
                 db.execute(chain.WRITING).fetchall()
-                db.transaction_mode = "IMMEDIATE"
             yield db
     except (apsw.Error, *chain.UNREADABLE) as error:
         raise _refusal(folder / _FILE, error) from error

@@ -10,8 +10,8 @@ from ridgeline.layers.retrieval.matches import Matches
 from ridgeline.layers.retrieval.postings import idf
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.layers.text.terms import terms
+from ridgeline.vaults.database import fts_phrase
 from ridgeline.vaults.index import segments, writer
-from ridgeline.vaults.index.reader import fts_phrase
 from ridgeline.vaults.index.schema import COLUMN_WEIGHTS
 from support.trees import write
 
