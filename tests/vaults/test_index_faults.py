@@ -40,7 +40,7 @@ def commit():
     return False
 
 left = int(sys.argv[2])
-vault._BATCH_FILES, reindex._CHUNKS_PER_TRANSACTION = 4, 1
+vault._BATCH_FILES, vault._CHUNKS_PER_TRANSACTION = 4, 1
 apsw.connection_hooks.append(lambda db: db.set_commit_hook(commit))
 Ridgeline(sys.argv[1]).query("drain")
 """
