@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import Invocation, common_options, complete_file, complete_folder
+from .common import Invocation, common_options, complete_file, complete_folder, private_option
 
 _force_option = click.option("--force", is_flag=True, help="Index the home folder, or a very large tree, all the same.")
 
@@ -13,6 +13,7 @@ _force_option = click.option("--force", is_flag=True, help="Index the home folde
 @click.command()
 @_force_option
 @click.option("--dry-run", is_flag=True, help="List the files that the rules admit, and index nothing.")
+@private_option
 @common_options
 def index(invocation: Invocation, **options: Any) -> int:
     """Bring the index up to date, and rebuild it if it is damaged.

@@ -12,16 +12,16 @@ from ...layers.indexing.on_request import (
     index_vaults,
     list_vaults,
     new_attachment,
+    preview,
     sweep_now,
 )
-from ...layers.reply import located
-from ...layers.request import Folder, Name, Request, TranscriptRequest
+from ...layers.request import Folder, Name, TextRequest, TranscriptRequest
 from ...vaults.index.reader import evict
 from ...vaults.registry import CONVERSATIONS, attach, detach, load_choice, require_no_clash
 from ..actions import RequestContext
 
 
-class IndexRequest(Request):
+class IndexRequest(TextRequest):
     """A request to index now."""
 
     force: bool = False
@@ -44,8 +44,8 @@ def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
     """Brings the indexes of the project and its vaults up to date, or lists what they would hold."""
     members = context.project.members()
     if request.dry_run:
-        scans = ((member.name, member.vault.perimeter.scan(force=request.force)) for member in members)
-        return Preview(paths=[located(name, path) for name, scan in scans for path in scan.admitted])
+        vaults = {member.name: member.vault for member in members}
+        return preview(vaults, force=request.force, private=request.private)
     began = time.monotonic()
     reply = index_vaults([member.vault for member in members], request.force, context.progress)
     evict(context.pool.home)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +11,13 @@ from pydantic import BaseModel
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import INDEX_WAIT_SECONDS
 from ...vaults.registry import Attachment
-from ..reply import PROJECT, Reply, note_lines
+from ...vaults.tiers import Tier, is_shown, note_tier
+from ..parsing.languages import language_of
+from ..parsing.markup import read_front_matter
+from ..perimeter.admitted import Admitted, read_admitted
+from ..perimeter.release import Released
+from ..reply import PROJECT, Reply, located, note_lines
+from ..text.decoding import decode
 from ..text.display import counted, one_line
 from .vault import IndexChanges, Progress, Vault
 
@@ -43,10 +49,11 @@ class Preview(Reply):
     """The files that indexing would read."""
 
     paths: list[str]
+    notes: list[str] | None = None
 
     def as_text(self) -> str:
         """One path a line."""
-        return "\n".join(map(one_line, self.paths))
+        return "\n".join([*map(one_line, self.paths), *note_lines(self.notes or [])])
 
 
 class AttachedVault(BaseModel):
@@ -92,6 +99,34 @@ def index_vaults(vaults: Iterable[Vault], force: bool, progress: Progress | None
         reply.indexed += changes.indexed
         reply.removed += changes.removed
     return reply
+
+
+def preview(vaults: Mapping[str, Vault], *, force: bool, private: bool) -> Preview:
+    """Lists the files that indexing would store. Private ones are only counted, unless they are asked for."""
+    paths, unnamed = [], 0
+    for name, vault in vaults.items():
+        for admitted in vault.perimeter.scan(force=force).admitted.values():
+            tier = _tier_of(vault, admitted)
+            if is_shown(tier, private=private):
+                paths.append(located(name, admitted.path))
+            elif tier is Tier.PRIVATE_SENSITIVE:
+                unnamed += 1
+    note = f"and {counted(unnamed, 'private file')}, named only with --private"
+    return Preview(paths=paths, notes=[note] if unnamed else None)
+
+
+def _tier_of(vault: Vault, admitted: Admitted) -> Tier:
+    """A file's tier, by its path and its front matter. Only a PDF or a notebook has to be parsed for that."""
+    name, fields = admitted.path.rpartition("/")[2].lower(), {}
+    if name.endswith((".pdf", ".ipynb")):
+        opened = vault.open(admitted.path)
+        return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
+    if not language_of(name):
+        try:
+            fields = read_front_matter(decode(read_admitted(vault.root, admitted)) or "").fields
+        except OSError:
+            return Tier.DO_NOT_EXTRACT
+    return note_tier(admitted.rule_tier, vault.perimeter.default_tier, fields)
 
 
 def sweep_now(vault: Vault, force: bool, progress: Progress | None) -> IndexChanges:

@@ -1,5 +1,6 @@
 """Folders that are attached to a project."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -153,3 +154,18 @@ def test_the_vaults_of_a_worktree_move_with_it_alone(scratch_home, tmp_path):
     attach(scratch_home, tmp_path / "side", notes)
     git(root, "worktree", "move", "../side", "../aside")
     assert (attachments(scratch_home, root), attachments(scratch_home, tmp_path / "aside")) == ([], [notes])
+
+
+def test_a_dry_run_names_private_files_only_for_a_person_who_asks(service, tmp_path):
+    marked = "---\ntier: {}\n---\n# Plans\n".format
+    notebook = {"nbformat": 4, "cells": [{"cell_type": "markdown", "source": marked("private")}]}
+    files = {"a.md": marked("private"), "b.ipynb": json.dumps(notebook), "c.md": marked("do_not_extract"), **CODE}
+    root = write(tmp_path, {**files, "d/e.py": "x = 1\n", "ridgeline.toml": '[tiers]\nprivate_sensitive = ["d/"]'})
+
+    def listed(**fields):
+        outcome = service.call("index", {"root": str(root), "dry_run": True, "format": "text", **fields})
+        return outcome.error or sorted(outcome.output.splitlines())
+
+    assert listed() == ["cache.py", "note: and 3 private files, named only with --private", "ridgeline.toml"]
+    assert listed(private=True, terminal=True) == ["a.md", "b.ipynb", "cache.py", "d/e.py", "ridgeline.toml"]
+    assert "at a terminal" in listed(private=True)
