@@ -80,6 +80,8 @@ class Probes:
     """Runs the canary."""
     pings: Callable[[], dict[str, str]]
     """Each channel, with why it did not answer if it did not."""
+    only_loads: bool = False
+    """`pings` loads each channel's code, and sends no request."""
 
 
 class Guard(NamedTuple):
@@ -173,12 +175,13 @@ def loop_ceiling(probes: Probes) -> Outcome:
 def wake_up(probes: Probes) -> Outcome:
     """G6: checks that every channel answers and that the human lock holds."""
     pings = probes.pings()
+    success, failure = ("load", "cannot load") if probes.only_loads else ("answer", "no answer from")
     if mute := [f"{channel} ({why})" for channel, why in pings.items() if why]:
-        return "fail", f"no answer from {listed(mute, ', ')}: run `ridgeline daemon stop`; if it stays, reinstall"
+        return "fail", f"{failure} {listed(mute, ', ')}: run `ridgeline daemon stop`; if it stays, reinstall"
     try:  # in a folder that holds no grant, so that none is used up
         human_lock.require_person(probes.home / "grants" / "none", probes.root, False, "agent")
     except RefusedError:
-        return "pass", f"all {len(pings)} channels answer, and the human lock holds"
+        return "pass", f"all {len(pings)} channels {success}, and the human lock holds"
     return "fail", "the human lock opened with no terminal and no grant: reinstall Ridgeline"
 
 

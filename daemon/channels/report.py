@@ -42,7 +42,9 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
     privacy = Privacy(receipt_checker_for(context, public=request.public).visible, request.public, context.pool.home)
     served, canary = project.usage.totals(), run_canary()
     saving = max(served.file_bytes - served.served_bytes, 0)
-    probes = replace(probes_of(project, context.pool, _load_channels), silent_gates=lambda: canary.silent)
+    probes = replace(
+        probes_of(project, context.pool, _load_channels), only_loads=True, silent_gates=lambda: canary.silent
+    )
     return build_report(
         find_transcripts(project.root, request.user_home, request.environment),
         privacy,

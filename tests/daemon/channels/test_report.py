@@ -140,9 +140,9 @@ def test_a_silent_gate_shows(report, monkeypatch):
 
 def test_g6_loads_each_channel_and_starts_no_parser(report, monkeypatch):
     monkeypatch.setattr(Workers, "run", lambda *_: 1 / 0)
-    assert report()["guards"][-1]["result"] == "pass"
+    assert report()["guards"][-1]["reason"] == "all 12 channels load, and the human lock holds"
     monkeypatch.setitem(sys.modules, "ridgeline.daemon.finding.file_views", None)
-    assert "no answer from read" in report()["guards"][-1]["reason"]
+    assert "cannot load read" in report()["guards"][-1]["reason"]
 
 
 def test_a_damaged_journal_is_named_and_the_rest_is_reported(report, ask, scratch_home, root, service):
