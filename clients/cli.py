@@ -9,7 +9,8 @@ from ..vaults.errors import BadInputError
 from ..vaults.version import VERSION
 from .terminal import exit_code_of
 
-# For each heading of the help: its commands, and the module in commands/ that defines each.
+_EVERYDAY = ("install", "query", "read", "refs", "impact", "remember", "forget", "handoff", "status", "uninstall")
+"""What `--help` shows."""
 _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find", "impact": "find", "why": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
@@ -27,11 +28,17 @@ _COMMANDS = {
         "completion": "operate",
     },
 }
+"""For each heading of `--help-all`: its commands, and the module in commands/ that defines each."""
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
+_MORE = "`ridgeline --help-all` lists the other commands, and `ridgeline COMMAND --help` explains one."
+_CONVENTIONS = (
+    "Every command takes --root, --json and --no-daemon. Results go to stdout, and notices to stderr. "
+    "Exit 0 means done, 1 that a check failed or the request was refused, and 2 bad usage or input."
+)
 
 
 class _LazyGroup(click.Group):
-    """A group that imports a command when it is asked for, and lists commands under headings."""
+    """A group that imports a command when it is asked for, and lists only the everyday ones unless asked for all."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -47,23 +54,35 @@ class _LazyGroup(click.Group):
         if args[0] not in _MODULES and not ctx.resilient_parsing:
             near = difflib.get_close_matches(args[0], _MODULES, 1, 0.7)
             hint = f", but there is `{near[0]}`" if near else ""
-            ctx.fail(f"there is no command {args[0]!r}{hint}")
+            raise BadInputError(f"there is no command {args[0]!r}{hint}; see `ridgeline --help-all`")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _COMMANDS.items():
+        wants_all = ctx.meta.get("help_all")
+        for title, names in (_COMMANDS if wants_all else {"Commands": _EVERYDAY}).items():
             commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
             with formatter.section(title):
                 formatter.write_dl([(name, command.get_short_help_str(70)) for name, command in commands])
+        formatter.write_paragraph()
+        formatter.write_text(_CONVENTIONS if wants_all else _MORE)
+
+
+def _show_all(context: click.Context, parameter: click.Parameter, is_given: bool) -> None:
+    if is_given and not context.resilient_parsing:
+        context.meta["help_all"] = True
+        click.echo(context.get_help())
+        context.exit()
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, message="ridgeline %(version)s")
+@click.option("--help-all", is_flag=True, expose_value=False, callback=_show_all, help="List every command and exit.")
 def cli() -> None:
     """Local context memory for coding agents: three file:lines pointers for any question.
 
     \b
     Example:
+      ridgeline install
       ridgeline query "where is the CSRF token rotated"
     """
 

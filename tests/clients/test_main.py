@@ -1,14 +1,16 @@
 import os
+import re
 import subprocess
 import time
 
+import click
 import pytest
 
 from ridgeline.clients.__main__ import plain_line
-from ridgeline.clients.cli import run
+from ridgeline.clients.cli import cli, run
 from ridgeline.clients.commands import find
 from ridgeline.vaults.limits import MAX_FILE_BYTES
-from support.cli import RIDGELINE, ridgeline
+from support.cli import RIDGELINE, in_process, ridgeline
 from support.trees import write
 
 
@@ -50,10 +52,19 @@ def test_any_other_line_is_left_to_click(line):
     assert plain_line(line.split()) is None
 
 
-@pytest.mark.parametrize(("word", "hint"), [("qury", ", but there is `query`"), ("xyz", "")])
+@pytest.mark.parametrize(
+    ("word", "hint"), [("qury", ", but there is `query`"), ("cristal", ", but there is `crystal`"), ("xyz", "")]
+)
 def test_a_misspelled_command_is_told_the_nearest(word, hint, capsys):
     assert run([word, "a"]) == 2
-    assert capsys.readouterr().err == f"ridgeline: there is no command '{word}'{hint}; see `ridgeline --help`\n"
+    assert capsys.readouterr().err == f"ridgeline: there is no command '{word}'{hint}; see `ridgeline --help-all`\n"
+
+
+def test_help_shows_ten_commands_and_says_how_to_list_the_rest():
+    short, whole = in_process("--help").stdout, in_process("--help-all").stdout
+    everyday, every = (re.findall(r"^  ([a-z]+)  ", text, re.M) for text in (short, whole))
+    assert len(everyday) == 10 and "`ridgeline --help-all` lists" in short
+    assert set(everyday) < set(every) and every == cli.list_commands(click.Context(cli))
 
 
 @pytest.mark.parametrize("words", [["mcp"], ["memory", "import"]])
