@@ -1,4 +1,4 @@
-"""The Python API: the same channels as the command line, with typed replies. See docs/python.md."""
+"""The Python API: the same channels as the command line, with typed replies. See docs/reference.md."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -47,24 +48,22 @@ def walk(command=cli, path=()):
 COMMANDS = dict(walk())
 
 
-def undocumented_options(name, command):
-    """An option counts only on a page that also names its command, apart from those that every command takes."""
-    pages = [text for text in PAGES.values() if mentions(text, name or "ridgeline")]
-    options = [option.opts for option in command.params if isinstance(option, click.Option)]
-    own = [forms for forms in options if forms[0] not in ("--root", "--json", "--no-daemon")]
-    return [forms for forms in own if not any(mentions(page, form) for page in pages for form in forms)]
-
-
-def test_every_command_and_option_is_documented():
+def test_every_command_is_in_the_manual():
     assert len(COMMANDS) > 50
     assert [name for name in COMMANDS if name and not any(mentions(text, name) for text in PAGES.values())] == []
-    assert {name: left for name, command in COMMANDS.items() if (left := undocumented_options(name, command))} == {}
 
 
-def test_a_new_option_would_be_missed():
-    assert undocumented_options("completion", click.Command("completion", params=[click.Option(["--enforce"])])) == [
-        ["--enforce"]
-    ]
+def test_every_option_is_explained_by_its_help():
+    options = [(name, each) for name, command in COMMANDS.items() for each in command.params]
+    shown = [(name, each) for name, each in options if isinstance(each, click.Option) and not each.hidden]
+    assert len(shown) > 100
+    assert [(name, option.opts) for name, option in shown if not option.help] == []
+
+
+def test_the_manual_stays_short():
+    manual = [text for name, text in PAGES.items() if name == "README.md" or name.startswith("docs/")]
+    assert len(manual) <= 12
+    assert sum(len(text.split()) for text in manual) <= 18_000
 
 
 def test_every_command_has_an_example_of_itself():
@@ -114,7 +113,7 @@ def test_every_tool_and_argument_is_documented():
 
 def test_every_setting_is_documented():
     for table, field in SettingsFile.model_fields.items():
-        rows = "\n".join(re.findall(rf"^\| `\[{table}\]` \|[^|]*", PAGES["docs/settings.md"], re.M))
+        rows = "\n".join(re.findall(rf"^\| `\[{table}\]` \|[^|]*", PAGES["docs/reference.md"], re.M))
         keys = getattr(field.annotation, "model_fields", ())  # the user chooses the keys of `[languages]`
         assert rows and sorted(code_in(rows.replace(f"`[{table}]`", ""))) == sorted(keys)
 
@@ -124,11 +123,11 @@ def test_every_environment_variable_is_documented():
     source = "".join(path.read_text("utf-8") for folder in folders for path in (TOP / folder).rglob("*.py"))
     names = set(re.findall(r'"(RIDGELINE_[A-Z_]+)"', source))
     assert names
-    assert [name for name in names if not mentions(PAGES["docs/settings.md"], name)] == []
+    assert [name for name in names if not mentions(PAGES["docs/reference.md"], name)] == []
 
 
 def test_every_method_of_the_api_is_documented_with_its_parameters():
-    documented = dict(re.findall(r"`(\w+)\(([^`]*)\)`", PAGES["docs/python.md"]))
+    documented = dict(re.findall(r"`(\w+)\(([^`]*)\)`", PAGES["docs/reference.md"]))
     for name, method in inspect.getmembers(Ridgeline, inspect.isfunction):
         if not name.startswith("_"):
             parameters = list(inspect.signature(method).parameters)[1:]
@@ -152,39 +151,26 @@ def test_links_and_the_files_and_tests_that_a_page_names_exist(page):
     assert page == "README.md" or f"]({page})" in PAGES["README.md"]
 
 
-@pytest.fixture
-def sample(tmp_path):
-    files = {
-        "django/middleware/csrf.py": 'def rotate_token(request):\n    request.META["CSRF_COOKIE"] = new_token()\n',
-        "django/contrib/auth/__init__.py": "def login(request, user):\n    rotate_token(request)\n",
-        "redaction.py": "def redact_secrets(text):\n    return text\n",
-    }
-    return repository(tmp_path / "sample", files)
+def test_the_readmes_first_screen_is_real_output():
+    assert PAGES["README.md"].count("<!-- shows") == 4
+    done = subprocess.run(
+        [sys.executable, TOP / "scripts/readme_example.py", "--check"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
 
 
-def test_the_examples_in_the_readme_run(sample, scratch_home, monkeypatch):
-    blocks = [block for kind, block in BLOCK.findall(PAGES["README.md"]) if kind in ("sh", "console")]
-    lines = [line.removeprefix("$ ") for block in blocks for line in block.splitlines()]
-    commands = [line for line in lines if line.startswith("ridgeline ")]
-    assert len(commands) > 10
+def test_the_commands_in_the_readme_run(tmp_path, scratch_home, monkeypatch):
+    blocks = [block for kind, block in BLOCK.findall(PAGES["README.md"]) if kind == "sh"]
+    commands = [line for block in blocks for line in block.splitlines() if line.startswith("ridgeline ")]
+    assert commands[0] == "ridgeline install" and len(commands) >= 10
+    shop = repository(tmp_path / "shop", runpy.run_path(str(TOP / "scripts/readme_example.py"))["SHOP"])
     (scratch_home / "state").mkdir(0o700)
     (scratch_home / "state" / "ridgeline.toml").write_text("[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n")
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     (scratch_home / ".claude").mkdir(exist_ok=True)
-    assert commands[0] == "ridgeline install"
-    outputs = []
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for command in commands:
-        done = subprocess.run(command, shell=True, cwd=sample, capture_output=True, text=True, input="y\n")
+        done = subprocess.run(command, shell=True, cwd=shop, capture_output=True, text=True, input="y\n")
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
-        outputs.append(done.stdout)
-    first_pointer = re.compile(r"^\[1\] ([^:]+):\S+ (\S+)$", re.M)
-    assert first_pointer.findall(outputs[1]) == first_pointer.findall(PAGES["README.md"]) != []
-
-
-def test_the_example_of_the_api_runs(sample, monkeypatch, capsys):
-    monkeypatch.chdir(sample)
-    exec(BLOCK.search(PAGES["docs/python.md"])[2], {})
-    assert capsys.readouterr().out.startswith("redaction.py 1 2 redact_secrets")
 
 
 def test_no_summary_in_a_list_of_commands_is_cut_short():

@@ -1,4 +1,4 @@
-"""Every stated limit, in one place. docs/limits.md explains each."""
+"""Every stated limit, in one place. docs/reference.md lists them."""
 
 MAX_POINTERS = 3
 MAX_POINTER_LINES = 30

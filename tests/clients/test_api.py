@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ridgeline.clients.api import Ridgeline, RidgelineError
 from support.trees import repository
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):

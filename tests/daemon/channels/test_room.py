@@ -188,7 +188,7 @@ def test_the_manuals_bridge_posts_each_event_to_a_webhook(pair):
             self.send_response(204)
             self.end_headers()
 
-    manual = (Path(__file__).parents[3] / "docs" / "room.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "teamwork.md").read_text("utf-8")
     (script,) = [block for block in re.findall(r"```sh\n(.*?)```", manual, re.S) if "DISCORD_WEBHOOK" in block]
     with HTTPServer(("127.0.0.1", 0), Webhook) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
