@@ -9,7 +9,6 @@ from cachetools import LRUCache
 from .. import layers
 from ..layers.learning.lesson_store import LessonBook
 from ..layers.learning.past_work_store import WorkBook
-from ..layers.memory.shared_folder import SharedFolder
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import JoinedStore, MemoryStore
 from ..layers.night.log import update_log
@@ -27,7 +26,7 @@ class ProjectMemories:
     """The store of one project's memories, and what was last found of the code that they cite."""
 
     def __init__(self, journal: Journal, root: Path, neighbours: Callable[[], dict[Path, MemoryStore]]) -> None:
-        self.store = MemoryStore(journal, SharedFolder(root))
+        self.store = MemoryStore(journal)
         """The project's own, to write to. It may lag behind the journal: `synced` and `current` bring it up to date."""
         self._neighbours, self._joined = neighbours, JoinedStore(self.store)
         self.lessons = LessonBook(self.store, checkout_of(root))
@@ -42,7 +41,8 @@ class ProjectMemories:
         if not others:
             self._joined.problems = []
             return self.store if has_own else None
-        return self._joined if self._joined.join(others) else None
+        self._joined.others = others
+        return self._joined if self._joined.sync() else None
 
     @property
     def problems(self) -> list[str]:

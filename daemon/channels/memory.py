@@ -279,7 +279,7 @@ def export(context: RequestContext, request: Request) -> ExportReply:
     memories = context.project.memories
     reply = import_export.export_memories(memories.store)
     with suppress(RefusedError, OSError):  # the export says what is wrong with the journal
-        if homes := sorted({f"{note.home}/" for note in memories.current().all_memories() if note.home}):
+        if homes := sorted({f"{note.home}/" for note in memories.current().notes(source="memory") if note.home}):
             reply.notes.append(f"this leaves out the memories kept in {', '.join(homes)}; export those there")
     return reply
 

@@ -27,7 +27,7 @@ from ..retrieval.question import STOP_WORDS
 from ..text.decoding import decode, split_lines
 from ..text.display import clip_to_bytes, counted, one_line
 from ..text.terms import terms
-from .records import Citation, LineSums, line_sum, sums_of, unpack
+from .records import Citation
 
 # Makes a citation: a fingerprint of some code, by which `staleness` finds that code again.
 
@@ -157,6 +157,10 @@ def fingerprint(vault: str, path: str, document: Document, symbol: str, span: tu
 
 # Follows cited code through an edit: where it stands now, and what was added and removed.
 
+_MOST_SUMMED_LINES = 300
+"""A longer citation keeps no checksums of its own lines."""
+_NEIGHBOURS = 3
+_DIGITS = 4
 _QUOTED_BYTES = 70
 _MOST_COMPARED_LINES = 20_000
 _LINES_FOR_ONE = 4
@@ -166,6 +170,39 @@ _LINES_OF_A_SMALL_EDIT = 5
 _LINES_TO_SPARE_ONE = 6
 """In shorter code, any line may be the one that a memory means."""
 _FILLER_TERMS = frozenset(terms(" ".join(STOP_WORDS)))
+
+
+class LineSums(NamedTuple):
+    """A short checksum for each line of some code, and for a few lines around it. Blank lines have none."""
+
+    above: list[str]
+    code: list[str]
+    below: list[str]
+
+    def packed(self) -> str:
+        """The checksums as a citation stores them."""
+        return ":".join(map("".join, self)) if len(self.code) <= _MOST_SUMMED_LINES else ""
+
+
+def line_sum(line: str) -> str:
+    """The short checksum of one line, whatever its indentation."""
+    return f"{zlib.crc32(line.strip().encode()):08x}"[:_DIGITS]
+
+
+def sums_of(lines: list[str], start: int, end: int) -> LineSums:
+    """The checksums of lines `start` to `end` of a file."""
+    above = [line for line in lines[: start - 1] if line.strip()][-_NEIGHBOURS:]
+    code = [line for line in lines[start - 1 : end] if line.strip()]
+    below = [line for line in lines[end:] if line.strip()][:_NEIGHBOURS]
+    return LineSums(*(list(map(line_sum, part)) for part in (above, code, below)))
+
+
+def unpack(packed: str) -> LineSums | None:
+    """The checksums that a citation stores, if it has any."""
+    if not packed:
+        return None
+    parts = ([part[at : at + _DIGITS] for at in range(0, len(part), _DIGITS)] for part in packed.split(":"))
+    return LineSums(*parts)
 
 
 class Original(NamedTuple):

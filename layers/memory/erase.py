@@ -21,7 +21,7 @@ from ..perimeter.admitted import Admitted, read_admitted
 from ..text.decoding import decode
 from .records import Memory
 from .replies import ForgetReply
-from .store import SHORTEST_ID, MemoryStore, bare_id
+from .store import SHORTEST_ID, MemoryStore, bare_id, read_alone
 from .view import Note
 from .write import duplicate_key
 
@@ -76,8 +76,7 @@ def forget(
     failures = []
     for journal in earlier:
         try:
-            with closing(MemoryStore(journal, on_disk=False)) as other:
-                other.sync()
+            with read_alone(journal) as other:
                 if there := note or other.get(note_id):
                     _erase(other, there, actor)
         except (RefusedError, OSError) as error:
@@ -92,7 +91,7 @@ def forget(
 def carry_forgetting(source: Journal, target: Journal, actor: str) -> None:
     """Forgets in one journal what was forgotten in another."""
     known = {(entry.key, entry.record.words is None) for entry in target.read(Forgotten)}
-    with closing(MemoryStore(target, on_disk=False)) as store:
+    with read_alone(target) as store:
         for entry in source.read(Forgotten):
             store.sync()
             if note := store.get(entry.key):
@@ -114,7 +113,7 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
         opening = TextFinder(_opening(note.text))  # these records are cut short, so a long memory is never whole in one
         others = [entry.seq for entry in rest if _kind_of(entry).ON_FORGET == "erase" and _quotes(entry, opening)]
         reissued = _reissue(journal, [entry for entry in rest if _kind_of(entry).ON_FORGET == "blank"], words)
-        older = [each.id for name in names for each in store.superseded_by(name) if each.memory]
+        older = [each.id for name in names for each in store.notes(superseded=name) if each.memory]
         seqs = [*own, *others, *(entry.seq for entry in reissued)]
         for file in [*side_files(journal.folder), *pending_files(journal.root)]:
             _blank_file(file, words)

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import datetime
 from typing import Any
 
@@ -26,7 +25,7 @@ from .records import (
     Validation,
 )
 from .replies import ExportReply, ImportReply
-from .store import MemoryStore
+from .store import MemoryStore, read_alone
 from .texts import clean_key, clean_text, sameness
 from .write import duplicate_key, new_id
 
@@ -90,8 +89,7 @@ def export_memories(store: MemoryStore) -> ExportReply:
     """Every memory, read from the journal itself. If that cannot be read, from what the view last saw of it."""
     journal = store.journal
     try:
-        with closing(MemoryStore(journal, on_disk=False)) as rebuilt:
-            rebuilt.sync()
+        with read_alone(journal) as rebuilt:
             lines = list(_export_lines(rebuilt, [entry.record for entry in journal.read(Validation)]))
     except RefusedError:
         if not store.open_without_journal():
@@ -106,7 +104,7 @@ def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator
     for each in validations:
         if not each.words:
             by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id", "words"})))
-    for note in store.all_memories():
+    for note in reversed(store.newest(source="memory")):
         marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
         line = ExportLine(**note.record.model_dump(), validations=tuple(by_memory.get(note.id, ())), **marks)
         unused: dict[str, Any] = {

@@ -290,7 +290,7 @@ def check_notes(store: MemoryStore, citation_checker: CitationChecker, notes: li
 def _check_note(store: MemoryStore, citation_checker: CitationChecker, note: Note) -> CheckedNote:
     citations = citation_checker.recheck(note.memory) if note.memory else []
     branch = unmerged_branch(citation_checker, note)
-    older = store.superseded_by(note.id) if branch is not None else []
+    older = store.notes(superseded=note.id) if branch is not None else []
     holds_here = next((each for each in older if unmerged_branch(citation_checker, each) is None), None)
     others = other_decisions(store, citation_checker, note)
     return CheckedNote(note, citations, store.rivals(note), others, branch, holds_here)

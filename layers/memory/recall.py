@@ -126,8 +126,8 @@ def _quote(store: MemoryStore, checker: CitationChecker, note: Note, weights: di
 
 def _matching(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -> list[RecalledNote]:
     """Finds the notes that hold much of the query, and those that name the code at which it points. Best first."""
-    seqs = store.matching(query.weights, 0 if query.alone else _TO_TRAIL_WEAK_CODE)
-    matching = store.visible(seqs, query.thread, query.dreams, len(seqs) if query.alone else _MOST_SCORED)
+    least, limit = (0, -1) if query.alone else (_TO_TRAIL_WEAK_CODE, _MOST_SCORED)
+    matching = store.matching(query.weights, least, limit, thread=query.thread, dreams=query.dreams)
     found = {note.id: RecalledNote(note, _share_of(query, note), naming=False) for note in matching}
     for note in _notes_naming(store, query, code):
         found[note.id] = RecalledNote(note, _share_of(query, note), naming=True)
@@ -147,13 +147,13 @@ def _notes_naming(store: MemoryStore, query: RecallQuery, code: list[Pointer]) -
     name = code[0].symbol.rpartition(".")[2] if code else ""
     if not name.isidentifier() or len(word_parts(name)) <= 1:
         return []
-    notes = store.visible(store.matching({terms(name)[0]: 1}, 1), query.thread, query.dreams, _MOST_NAMING)
+    notes = store.matching({terms(name)[0]: 1}, 1, _MOST_NAMING, thread=query.thread, dreams=query.dreams)
     return [note for note in notes if note.memory and name in words(note.text)]
 
 
 def _chance_matches(store: MemoryStore, query: RecallQuery, note: Note) -> float:
     """How many notes would share as much with the query as this one does, if words came together at random."""
-    shared, total = query.weights.keys() & note.terms.split(), store.count_all()
+    shared, total = query.weights.keys() & note.terms.split(), store.count()
     together = math.prod(store.count_with_term(term) / max(total, _FEWEST_FOR_FREQUENCIES) for term in shared)
     return total * together * math.comb(len(query.weights), len(shared))
 
@@ -168,7 +168,7 @@ def _seat_for(store: MemoryStore, recalled: RecalledNote, query: RecallQuery, co
     if code.sure:
         leads = on_subject and trusted and share >= max(_TO_LEAD_GOOD_CODE, code.share + _MARGIN_TO_LEAD)
         needed = max(_TO_TRAIL_GOOD_CODE if trusted else _TO_LEAD_GOOD_CODE, _FRACTION_TO_TRAIL * code.share)
-        if trusted and store.count_all() <= _FEW_NOTES:
+        if trusted and store.count() <= _FEW_NOTES:
             needed = _TO_TRAIL_WEAK_CODE
         trails = recalled.naming or (on_subject and share >= needed)
     else:
@@ -338,10 +338,8 @@ def _around_the_work(store: MemoryStore, root: Path, about: str, changed: Change
     """Those that cite other code in a changed file, those on the subject, then this thread's latest rules."""
     notes = store.trusted_citing(changed, _MOST_OTHERS)
     wanted = sorted(read_question(about).counts, key=lambda term: -len(term))[:MOST_TERMS]
-    matching = store.matching(dict.fromkeys(wanted, 1.0), _FEWEST_SHARED_TERMS)
-    for note in store.visible(matching, "", False, 2 * _MOST_OTHERS):
-        if note.memory and len(set(wanted).intersection(note.terms.split())) >= _FEWEST_SHARED_TERMS:
-            notes.append(note)
+    matching = store.matching(dict.fromkeys(wanted, 1.0), _FEWEST_SHARED_TERMS, 2 * _MOST_OTHERS)
+    notes += [note for note in matching if note.memory]
     thread = current_branch(root)
     for kind in ("constraint", "gotcha", "decision"):
         notes += store.trusted_of_kind(kind, thread, _RECENT)

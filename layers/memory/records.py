@@ -1,61 +1,19 @@
-"""What the journal keeps of memories. These are the user's: a field that is added later needs a default."""
+"""What the journal keeps of memories, and the days by which they age.
+
+These records are the user's: a field that is added later needs a default.
+"""
 
 import re
-import zlib
 from datetime import date, datetime, time, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.errors import BadInputError
-from ...vaults.journal.store import Record
+from ...vaults.journal.store import Record, Tombstone
 from ..perimeter.safe_lines import Redacted
+from ..receipts.verdicts import Admission
 from ..reply import PROJECT
-
-# Checksums of single lines, by which cited code is followed through an edit without a copy of it.
-
-MOST_LINES = 300
-"""A longer citation keeps no checksums of its own lines."""
-LINE_SUMS_PATTERN = r"^(?:[0-9a-f]{0,12}:[0-9a-f]{0,1200}:[0-9a-f]{0,12})?$"
-
-_NEIGHBOURS = 3
-_DIGITS = 4
-
-
-class LineSums(NamedTuple):
-    """A short checksum for each line of some code, and for a few lines around it. Blank lines have none."""
-
-    above: list[str]
-    code: list[str]
-    below: list[str]
-
-    def packed(self) -> str:
-        """The checksums as a citation stores them."""
-        return ":".join(map("".join, self)) if len(self.code) <= MOST_LINES else ""
-
-
-def line_sum(line: str) -> str:
-    """The short checksum of one line, whatever its indentation."""
-    return f"{zlib.crc32(line.strip().encode()):08x}"[:_DIGITS]
-
-
-def sums_of(lines: list[str], start: int, end: int) -> LineSums:
-    """The checksums of lines `start` to `end` of a file."""
-    above = [line for line in lines[: start - 1] if line.strip()][-_NEIGHBOURS:]
-    code = [line for line in lines[start - 1 : end] if line.strip()]
-    below = [line for line in lines[end:] if line.strip()][:_NEIGHBOURS]
-    return LineSums(*(list(map(line_sum, part)) for part in (above, code, below)))
-
-
-def unpack(packed: str) -> LineSums | None:
-    """The checksums that a citation stores, if it has any."""
-    if not packed:
-        return None
-    parts = ([part[at : at + _DIGITS] for at in range(0, len(part), _DIGITS)] for part in packed.split(":"))
-    return LineSums(*parts)
-
-
-# What the journal keeps of memories. These are the user's: a field that is added later needs a default.
 
 Kind = Literal["decision", "constraint", "gotcha", "fact", "lesson"]
 Source = Literal["hook", "claim", "trap"]
@@ -75,6 +33,12 @@ WINDOW_DAYS = 30
 """A memory becomes an invariant with so many validations in so many days."""
 LATEST_TIME = 253_000_000_000
 """Some months before the last date that Python can print."""
+DAY_SECONDS = 86_400
+_NIGHT_AT = time(5)
+"""A day runs from one night to the next, so work after midnight belongs to the evening before."""
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_AGE = re.compile(r"([0-9]{1,6}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)(?: ago)?")
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY_SECONDS, "w": 7 * DAY_SECONDS}
 
 
 class _FrozenModel(BaseModel):
@@ -104,7 +68,7 @@ class Citation(_FrozenModel):
     file: str = ""
     """A digest of the whole file. While that holds, nothing is parsed."""
     committed: bool = True
-    line_sums: str = Field("", pattern=LINE_SUMS_PATTERN)
+    line_sums: str = Field("", pattern=r"^(?:[0-9a-f]{0,12}:[0-9a-f]{0,1200}:[0-9a-f]{0,12})?$")
     """A checksum for each of its lines, which tells what an edit changed."""
     folder: str = Field(default="", max_length=4096)
     """The folder of the repository from which `path` is spelt, with `.` for its top. Empty where that was not kept."""
@@ -231,13 +195,44 @@ class Marking(Record):
     """How many observations, dropped by an earlier night, this one erased."""
 
 
-# Local days. One runs from 05:00 to 05:00, so work after midnight belongs to the evening before.
+class SeenStatement(Record):
+    """What a handoff's claim or trap has of an observation. The whole records are the handoff layer's."""
 
-DAY_SECONDS = 86_400
-_NIGHT_AT = time(5)
-_DAYS_AGO = {"today": 0, "yesterday": 1}
-_AGE = re.compile(r"([0-9]{1,6}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)(?: ago)?")
-_UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY_SECONDS, "w": 7 * DAY_SECONDS}
+    text: Redacted
+    thread: str = Field("", alias="branch")
+    commit: str = ""
+    conversation: str | None = None
+
+
+class _SeenClaim(SeenStatement):
+    KIND = "claim"
+
+
+class _SeenTrap(SeenStatement):
+    KIND = "trap"
+
+
+class SeenRuling(Record):
+    """The verdict on the claim with this number."""
+
+    KIND = "verdict"
+
+    claim: int
+    admission: Admission
+
+
+class _SeenRun(Record):
+    KIND = "run"
+
+
+class _SeenHandoff(Record):
+    KIND = "handoff"
+
+
+NOTE_KINDS = Memory, Renewal, Observation, Sighting, Validation, Marking, Tombstone, _SeenClaim, _SeenTrap, SeenRuling
+"""The entries that change a note."""
+USE_KINDS = _SeenRun, _SeenHandoff
+"""Those of which only the time is read: it makes that day a day of use."""
 
 
 def day_of(moment: float) -> date:

@@ -233,10 +233,10 @@ def _store(store: MemoryStore, draft: Memory) -> _Stored:
         now = journal.clock()
         if known := _already_known(store, draft, now):
             return _Stored(known, False, None)
-        older = store.newest_on_topic(topic_of(draft))
+        older = next(iter(store.newest(1, topic=topic_of(draft), dropped="")), None)
         alike = store.newest_alike(draft.text)
         # What is said later has the last word, even if the clock was set back meanwhile.
-        time = round(max([now, *(each.record.time + 1e-3 for each in (older, alike) if each)]), 6)
+        time = round(max([now, *(each.record.time + 1e-3 for each in (older, *alike) if each)]), 6)
         # A shared file then says whom it follows, which holds in a clone whatever the older file's date.
         replaces = older.memory.replaces or older.id if older and older.memory and older.shared else ""
         cites = respelt(draft.cites, journal.root, journal.root)
@@ -259,7 +259,7 @@ def _already_known(store: MemoryStore, draft: Memory, now: float) -> Note | None
 
     Words that are said again with news (changed code, a person's say, a new window, the last word) are new.
     """
-    for note in store.live_with_same_words(sameness(draft.text), _DUPLICATES_COMPARED):
+    for note in store.newest(_DUPLICATES_COMPARED, sameness=sameness(draft.text), live=True):
         memory = note.memory
         if (
             memory

@@ -1,6 +1,7 @@
 """What the `night` channel replies."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from pydantic import BaseModel, Field
 
@@ -43,8 +44,13 @@ def _stale(store: MemoryStore, checker_for: Callable[[str], CitationChecker]) ->
 
 
 def _conflicts(store: MemoryStore) -> Iterator[OpenMatter]:
-    for newer in store.newest_in_conflicts(_MOST_OF_A_KIND):
-        for older in store.rivals(newer):
+    newest = (
+        pair
+        for pair in store.in_conflict()
+        if (pair[0].record.time, pair[0].seq) > (pair[1][0].record.time, pair[1][0].seq)
+    )
+    for newer, rivals in islice(newest, _MOST_OF_A_KIND):
+        for older in rivals:
             problem = f'{newer.id} "{opening_of(newer)}" contradicts the older {older.id} "{opening_of(older)}"'
             command = f"`ridgeline forget {older.id}`, or forget the newer if that is the wrong one"
             yield OpenMatter(ids=[newer.id, older.id], problem=problem, command=command)

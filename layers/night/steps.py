@@ -207,7 +207,7 @@ def plan(store: MemoryStore, trees: list[CheckedWorktree], now: float) -> NightP
     for entry in journal.read(Validation):
         validations[entry.key].append(entry.record)
     stale, changes = _mark_stale(store, trees)
-    validated = store.with_ids(validations)
+    validated = store.possible_invariants(validations)
     validation_counts = {
         note.id: count_validations(note.memory, validations[note.id], note.validated_words)
         for note in validated
@@ -220,7 +220,7 @@ def plan(store: MemoryStore, trees: list[CheckedWorktree], now: float) -> NightP
     calibration = calibrations(history)
     claims, grafts = _graft_claims(store, trees, history, {each.actor: each.bias for each in calibration}, leaving)
     changes += [*merges, *drops, *grafts, *_promote_invariants(store, stale, validation_counts, leaving)]
-    dropped = store.dropped_before(today)
+    dropped = [note for note in store.notes(source="hook", live=False) if "" < note.dropped < today.isoformat()]
     names = {note.id for note in dropped}
     expired = [note.seq for note in dropped] + [entry.seq for entry in journal.read(Sighting) if entry.key in names]
     return NightPlan(today, changes, expired, len(dropped), calibration, claims)
@@ -380,7 +380,7 @@ def _graft_claims(
 
     claims: dict[str, list[ScoredClaim]] = defaultdict(list)
     changes = []
-    for note in store.live_claims():
+    for note in store.notes(source="claim", live=True):
         statement = by_seq.get(note.seq)  # missing if its entry no longer matches its hash
         if note.id in leaving or statement is None or not isinstance(statement.entry.record, Claim):
             continue

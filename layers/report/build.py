@@ -275,11 +275,11 @@ def _counts(store: MemoryStore, citation_checker: CitationChecker) -> dict[str, 
     citation_checker.prepare(note.memory for note in citing if note.memory)
     stale = {note.id for note in citing if citation_checker.is_stale(note.memory)}
     return {
-        "live": store.count_live_memories(),
+        "live": store.count(source="memory", live=True),
         "stale": len(stale),
-        "in_conflict": store.count_in_conflict(),
-        "promoted": sum(note.id not in stale for note in store.live_invariants()),
-        "observations": store.count_live_observations(),
+        "in_conflict": len(list(store.in_conflict())),
+        "promoted": sum(note.id not in stale for note in store.notes(invariant=True, live=True)),
+        "observations": len(store.live_observations()),
     }
 
 

@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from ridgeline.daemon.service import Service
-from ridgeline.layers.memory.view_database import VIEW_FILE
+from ridgeline.layers.memory.store import VIEW_FILE
 from support.disk_faults import in_child, obey_permissions, room_for
 from support.remembering import DAY, Checkout
 

@@ -5,7 +5,7 @@ import apsw
 
 from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
 from ridgeline.layers.handoff.records import Brief
-from ridgeline.layers.memory.view_database import VIEW_FILE
+from ridgeline.layers.memory.store import VIEW_FILE
 from ridgeline.layers.room.records import RoomNote
 from ridgeline.vaults.journal.forgotten import Forgotten, without_forgotten
 from ridgeline.vaults.journal.pending import keep_pending, read_pending

@@ -10,7 +10,7 @@ import pytest
 from ridgeline.daemon.service import Service
 from ridgeline.layers.memory import store
 from ridgeline.layers.memory import write as observations
-from ridgeline.layers.memory.view_database import VIEW_FILE
+from ridgeline.layers.memory.store import VIEW_FILE
 from support.remembering import DAY, Checkout
 from support.trees import git, write
 
