@@ -292,11 +292,6 @@ def keep_replaced(folder: Path, data: bytes) -> Path:
     return copy
 
 
-def side_files(folder: Path | None) -> list[Path]:
-    """Lists every file that holds words of handoffs outside the journal."""
-    return [file for name in (_DRAFTS, _REPLACED) for file in folder.glob(f"{name}/*")] if folder else []
-
-
 def _hashed(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
 

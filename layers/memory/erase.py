@@ -9,13 +9,13 @@ from typing import Any
 
 import apsw
 
+from ...vaults.database import connect
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.forgotten import BLANK, Forgotten, forgotten_words, map_texts
 from ...vaults.journal.pending import pending_files
 from ...vaults.journal.store import DESCRIBED_KINDS, Journal, RawEntry, Record
 from ...vaults.state import write_atomically
 from ..git.worktree import HANDOFF_FILE
-from ..handoff.drafts import side_files
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, read_admitted
 from ..text.decoding import decode
@@ -115,7 +115,7 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
         reissued = _reissue(journal, [entry for entry in rest if _kind_of(entry).ON_FORGET == "blank"], words)
         older = [each.id for name in names for each in store.notes(superseded=name) if each.memory]
         seqs = [*own, *others, *(entry.seq for entry in reissued)]
-        for file in [*side_files(journal.folder), *pending_files(journal.root)]:
+        for file in [*(journal.folder.glob("*/*") if journal.folder else ()), *pending_files(journal.root)]:
             _blank_file(file, words)
         for file in journal.damaged_copies():
             _blank_copy(file, seqs)
@@ -219,6 +219,5 @@ def _blank_file(file: Path, words: TextFinder) -> None:
 
 def _blank_copy(file: Path, seqs: Iterable[int]) -> None:
     """A damaged journal that a recovery set aside. What is damaged in it is out of reach, and cannot be searched."""
-    with suppress(apsw.Error), closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
-        db.pragma("secure_delete", "on")
+    with suppress(apsw.Error), closing(connect(file, "rw")) as db:
         db.executemany("UPDATE payloads SET body = zeroblob(length(body)) WHERE seq = ?", ((seq,) for seq in seqs))

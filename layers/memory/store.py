@@ -1,6 +1,6 @@
 """A repository's notes, open for questions: keeps the view in step with the journal, repairs it, and reads it.
 
-No SQL about memories is written outside this module and `view`.
+No SQL about memories is written outside this module, `view` and `overlays`.
 """
 
 import json
@@ -22,7 +22,7 @@ from ...vaults.journal.forgotten import Forgotten
 from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
 from ..git.repositories import respell
-from . import view
+from . import overlays, view
 from .records import NOTE_KINDS, Sharing, day_of
 from .shared_folder import SharedFiles, SharedFolder
 from .texts import assignment_of, give_other_values, similarity_of
@@ -185,13 +185,13 @@ class View:
     def _lay_worktree_over(self) -> None:
         self._overlaid, self._notes_state, self.forgotten_files = None, None, []
         self._withdrawn = self.shared_folder.withdrawn(entry.record.id for entry in self.journal.read(Sharing))
-        respelt = view.spelt_from_elsewhere(self._db, self.journal.root) if self._db else []
+        respelt = overlays.spelt_from_elsewhere(self._db, self.journal.root) if self._db else []
         if self.shared_files.memories or self._withdrawn or respelt:
             with (copy := self.copy()):
                 for memory in respelt:
                     view.set_citations(copy, memory)
                 shared = self.shared_files.memories
-                self.forgotten_files = view.lay_shared_over(copy, self.journal, shared, self._withdrawn)
+                self.forgotten_files = overlays.lay_shared_over(copy, self.journal, shared, self._withdrawn)
             self._overlaid = copy
 
     def _open(self, file: Path) -> apsw.Connection:
@@ -401,7 +401,7 @@ class JoinedStore(MemoryStore):
             if state != self._synced_state:
                 with (db := self._own.copy()):
                     notes = {folder: store.notes() for folder, store in others.items()}
-                    self._other_ids = view.lay_neighbours_over(db, self._root, notes)
+                    self._other_ids = overlays.lay_neighbours_over(db, self._root, notes)
                 self._overlaid, self._synced_state = db, state
             return self._has_notes()
 

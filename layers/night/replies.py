@@ -44,11 +44,7 @@ def _stale(store: MemoryStore, checker_for: Callable[[str], CitationChecker]) ->
 
 
 def _conflicts(store: MemoryStore) -> Iterator[OpenMatter]:
-    newest = (
-        pair
-        for pair in store.in_conflict()
-        if (pair[0].record.time, pair[0].seq) > (pair[1][0].record.time, pair[1][0].seq)
-    )
+    newest = ((note, rivals) for note, rivals in store.in_conflict() if note.is_after(rivals[0]))
     for newer, rivals in islice(newest, _MOST_OF_A_KIND):
         for older in rivals:
             problem = f'{newer.id} "{opening_of(newer)}" contradicts the older {older.id} "{opening_of(older)}"'
