@@ -25,7 +25,7 @@ from ..layers.memory.replies import (
 )
 from ..layers.night.replies import NightReply
 from ..layers.reply import Reply
-from ..layers.ridges.reply import FoldReply
+from ..layers.ridges.file import FoldReply
 from ..layers.upkeep.coverage import Explanation
 from ..layers.upkeep.status import Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError

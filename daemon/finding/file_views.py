@@ -24,7 +24,8 @@ from ...layers.parsing.outline import Outline
 from ...layers.reply import located
 from ...layers.request import Name, Names, Text, TextRequest
 from ...layers.retrieval.corpus import Scope
-from ...layers.ridges.reply import FoldReply, fold_file, fold_files, showable_outline
+from ...layers.ridges.file import FoldReply, fold_file, showable_outline
+from ...layers.ridges.folder import fold_files
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS
 from ..actions import RequestContext
@@ -91,9 +92,10 @@ def fold_path(context: RequestContext, request: FoldRequest) -> FoldReply:
         gate.require_intact(place)
         released = open_or_suggest(context, place, request.private)
         memories, tokens = _memories_for_fold(context, place.member.name, place.path, request.tokens)
-        reply = fold_file(place.member.name, place.path, released, tokens, request.focus)
+        reply = fold_file(released, tokens, request.focus)
         reply.memories = memories
         reply.notes += gate.notes
+    reply.vault, reply.path = place.member.name, place.path or "."
     if place.member.dream:
         reply.notes.append("this vault holds dreams: ideas that nobody verified")
     return reply
@@ -114,7 +116,7 @@ def _fold_folder(context: RequestContext, request: FoldRequest, gate: SealGate, 
         visible = scope.files(searcher.corpus)
         files = [file for file in searcher.corpus.files if visible[file.number] and file.path.startswith(prefix)]
         tokens = left or tokens
-        reply = fold_files(searcher, (vault, folder.path or "."), files, outline_of, tokens, request.focus)
+        reply = fold_files(searcher, prefix, files, outline_of, tokens, request.focus)
     reply.memories = memories
     reply.notes += gate.notes + index_notes(index_state)
     return reply

@@ -20,7 +20,8 @@ from ...layers.impact.changes import (
     changes_since,
     supposed_change,
 )
-from ...layers.impact.links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Other, is_test_code, target_of
+from ...layers.impact.file_kinds import is_test_code
+from ...layers.impact.links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Other, target_of
 from ...layers.impact.reply import Caller, Impact, TestsToRun, within_budget
 from ...layers.impact.tests import TestPicker
 from ...layers.indexing.roles import likely_role
@@ -82,7 +83,7 @@ def _impact(
         corpus = searcher.corpus
         picker = _PICKERS.get(searcher)
         if picker is None or picker.version != corpus.version:
-            links = picker.links if picker else Links(corpus)
+            links = picker.links if picker else Links(corpus, searcher.graph.imports)
             links.catch_up()
             picker = _PICKERS[searcher] = TestPicker(links)
         survey = _Survey(picker, gate.narrowed(scope, corpus).files(corpus))

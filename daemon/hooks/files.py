@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...guards.tool_calls.edits import Edit, edited_lines, edits_of, undoing_edits
 from ...layers.learning.briefing import in_instructions
 from ...layers.perimeter.admission import Admitted
-from ...layers.ridges.reply import FoldReply
+from ...layers.ridges.file import FoldReply
 from ...layers.shell.printing import only_prints, printings
 from ...layers.text.decoding import decode
 from ...layers.text.display import one_line

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import LineKind, Mark, Role
-from ..reply import located
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.graph import BASE_CLASS, CALL, Graph
 from ..retrieval.ranking import Ranking
@@ -58,7 +57,7 @@ class Lead(NamedTuple):
         """The same, named so that it can stand anywhere."""
         if not self.target.startswith("#"):
             return self
-        return self._replace(target=located(self.file.source.name, self.file.path) + self.target)
+        return self._replace(target=self.file.location + self.target)
 
 
 class Links(NamedTuple):
@@ -92,7 +91,7 @@ class Leads:
         self._chances: dict[int, float] = defaultdict(float)
         """The summed chance of each leading symbol that no pointer has given, by the position of its first chunk."""
         chances = ranking.chances
-        positions = np.array(ranking.positions[:_CHUNKS_WEIGHED], np.intp)
+        positions = np.array(list(chances)[:_CHUNKS_WEIGHED], np.intp)
         is_open = corpus.marks[positions] & _UNTRUSTED == 0
         files, starts, ends = corpus.file_of[positions], corpus.start[positions], corpus.end[positions]
         for window in given:
@@ -190,8 +189,8 @@ class Leads:
         code = " ".join([line for line, kind, chunk in rows if chunk == window.position and kind not in _NO_CODE])
         if len(own := words(code)) < _FEWEST_WORDS:
             return []
-        texts = corpus.fetch(self._with_rarest_terms(code, window), "text")
-        alike = {position: _likeness(own, words(text.replace("\n", " "))) for position, (text,) in texts.items()}
+        texts = corpus.texts(self._with_rarest_terms(code, window))
+        alike = {position: _likeness(own, words(text.replace("\n", " "))) for position, text in texts.items()}
         copies = [position for position in alike if alike[position] >= _LEAST_LIKENESS]
         found: dict[str, Lead] = {}
         for position in sorted(copies, key=lambda each: (-alike[each], corpus.place(each))):
@@ -246,7 +245,7 @@ class Leads:
 
     def _lines_at(self, position: int) -> str:
         file, shape = self._corpus.file(position), self._corpus.shape(position)
-        return f"{located(file.source.name, file.path)}:{shape.start}-{shape.end}"
+        return f"{file.location}:{shape.start}-{shape.end}"
 
     def _target(self, file: File, name: str, beside: File) -> str:
         """Names a symbol as `read` takes it. In the file `beside`, a name that nothing else defines needs no path."""
@@ -257,7 +256,7 @@ class Leads:
         if is_files_class and is_name(name):
             ending_so = f"{file.stored.symbols}\n".count(f".{member}\n") + file.symbols.count(member)
             name = member if ending_so == file.symbols.count(name) else name
-        return f"{located(file.source.name, file.path)}#{name}"
+        return f"{file.location}#{name}"
 
 
 def _likeness(own: list[str], other: list[str]) -> float:

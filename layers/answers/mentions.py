@@ -301,7 +301,7 @@ class FileLines:
         corpus = self._corpus
         return {
             number: (line, corpus.marks.item(position))
-            for position, (text,) in corpus.fetch(file.positions, "text").items()
+            for position, text in corpus.texts(file.positions).items()
             for number, line in enumerate(text.split("\n"), corpus.start.item(position))
         }
 
@@ -362,7 +362,7 @@ class Meaning:
 
     def is_known_to(self, file: File) -> bool:
         """Whether a file holds the definition, or imports one that does."""
-        return not self._files.isdisjoint([file, *self._graph.imports(file)])
+        return not self._files.isdisjoint([file, *self._graph.imports.files_of(file)])
 
     def _verdict(self, position: int, found: re.Match[str]) -> Verdict:
         file, receiver = self._corpus.file(position), (found["receiver"] or "").lstrip("$")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import FIELD_MARK
-from ..reply import Reply, located
+from ..reply import Reply
 from ..retrieval.corpus import Corpus, File, Scope
 from ..text.display import counted, one_line
 
@@ -112,7 +112,7 @@ def find_definition(corpus: Corpus, scope: Scope, symbol: str) -> tuple[File, st
         raise UndefinedSymbolError(symbol)
     if len(files) > 1:
         files.sort(key=lambda file: (file.stored.role, not file.callables(names[-1]), file.path))
-        targets = [f"{located(file.source.name, file.path)}#{name_in_file}" for file in files]
+        targets = [f"{file.location}#{name_in_file}" for file in files]
         raise AmbiguousSymbolError(symbol, targets)
     return files[0], name_in_file
 
@@ -179,8 +179,8 @@ def likeliest_file(corpus: Corpus, files: Iterable[File], name: str) -> File | N
     """Which of some files seems most to define `name`. None if none holds it."""
     best: dict[File, Sighting] = {}
     for file in files:
-        chunks = corpus.fetch(file.positions, "text").values()
-        lines = (line for (text,) in chunks if name in text for line in text.split("\n"))
+        chunks = corpus.texts(file.positions).values()
+        lines = (line for text in chunks if name in text for line in text.split("\n"))
         if found := sightings(enumerate(lines), name):
             best[file] = found[0]
     return min(best, key=lambda file: (best[file][:-1], file.path), default=None)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 from ...vaults.index.schema import Mark
 from ...vaults.limits import MAX_POINTERS
 from ..retrieval.corpus import Corpus, File, Scope
-from ..retrieval.crystal_order import is_superseded
-from ..retrieval.decision_order import is_superseded_record, successors_first
 from ..retrieval.matches import Matches
 from ..retrieval.question import Question
 from ..retrieval.ranking import Hints, Ranking, Searcher
+from ..retrieval.superseded import is_superseded
 from ..text.terms import terms
 from .leads import Lead, Leads, Links
 from .pointers import Pointer
@@ -128,7 +127,7 @@ def doubt_signals(question: Question, ranking: Ranking, leading: list[Window]) -
         "known_all": rarity(matches.known_terms) / rarity(question.counts),
         "terms": math.log(len(title)),
         "named": float(ranking.first_is_named and any(reference.in_title for reference in question.references)),
-        "score": ranking.scores[0] / 10,
+        "score": max(ranking.scores.values()) / 10,
         "chance": math.log(chance / (1 - chance)),
         **{style: float(ranking.style == style) for style in ("long", "change", "report", "prose")},
     }
@@ -207,7 +206,7 @@ def find_code(searcher: Searcher, query: CodeQuery) -> Findings:
     project_files = corpus.sources[0].files
     in_play = [project_files[path] for path in query.in_play if path in project_files]
     credits = {project_files[path].number: each for path, each in query.past_changes.items() if path in project_files}
-    ranking = successors_first(corpus, searcher.rank(question, visible, Hints(in_play, credits)), visible)
+    ranking = searcher.rank(question, visible, Hints(in_play, credits))
     found = list(islice(windows(corpus, ranking, query.line_weights), query.round * MAX_POINTERS))
     if not found:
         return Findings(_advice(question, ranking, _NO_MATCH), matches=ranking.matches)
@@ -234,7 +233,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
     flags = []
     if shape.marks & _INJECTION:
         flags.append("injection")
-    if is_superseded(file) or is_superseded_record(corpus, file):
+    if is_superseded(corpus, file):
         flags.append("superseded")
     return Pointer(
         vault=file.source.name,

@@ -13,7 +13,6 @@ import numpy as np
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import FIELD_MARK, Mark, Role
 from ...vaults.limits import REGEX_SECONDS
-from ..reply import located
 from ..retrieval.corpus import Corpus, Scope
 from ..retrieval.graph import Graph
 from ..text.display import counted, one_line, printable
@@ -81,7 +80,7 @@ def find_references(
 
     def by_file(hits: list[_Hit]) -> dict[str, int]:
         counts = Counter(corpus.file(hit.position) for hit in hits)
-        return {located(file.source.name, file.path): count for file, count in counts.items()}
+        return {file.location: count for file, count in counts.items()}
 
     reply = RefsReply(
         total=len(found),
@@ -262,7 +261,7 @@ def _chunks_holding(corpus: Corpus, pattern: TextPattern | RegexPattern) -> Iter
                 if pattern.may_match(b"\n".join(text for _, text in rows)):
                     ids = np.array([chunk for chunk, text in rows if pattern.may_match(text)], np.intp)
                     positions = [position for position in source.positions_of(ids).tolist() if position >= 0]
-                    yield from ((position, text) for position, (text,) in corpus.fetch(positions, "text").items())
+                    yield from corpus.texts(positions).items()
 
 
 def _definition_line(corpus: Corpus, position: int, name: str, lines: list[MatchingLine]) -> int | None:

@@ -62,7 +62,7 @@ def load_stretch(corpus: Corpus, chunks: range, matches: Matches) -> Stretch:
     first_line = starts.item(0)
     count = corpus.end.item(chunks[-1]) - first_line + 1
     texts = [""] * count
-    for position, (text,) in corpus.fetch(chunks, "text").items():
+    for position, text in corpus.texts(chunks).items():
         lines, at = text.split("\n"), corpus.start.item(position) - first_line
         texts[at : at + len(lines)] = lines
     owners = chunks.start + starts.searchsorted(np.arange(first_line, first_line + count), "right") - 1
@@ -142,7 +142,7 @@ class Window:
 
 def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Iterator[Window]:
     """Yields the best places in turn. None overlaps an earlier one or repeats its text."""
-    waiting = dict(zip(ranking.positions, ranking.scores, strict=True))
+    waiting = dict(ranking.scores)
     chances = ranking.chances
     chosen: list[Window] = []
     texts: set[str] = set()

@@ -14,7 +14,7 @@ from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Skipped, read_admitted
 from ..perimeter.release import release
 from ..redaction.redact import redact
-from ..retrieval.crystal_order import FOLDER, stamp_of
+from ..retrieval.superseded import FOLDER, stamp_of
 from .format import MAX_LINES, Crystal, parse_crystal, render_crystal
 
 MAX_BYTES = 60_000

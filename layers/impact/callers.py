@@ -20,9 +20,10 @@ from ...vaults.index.schema import Role
 from ..indexing.uses import BARE, BY_NAME, SELF, Form, Names, Trait, spans
 from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
 from ..retrieval.corpus import File
-from ..retrieval.imports import may_use
-from . import links as files
-from .links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Numbers, Other, folder_of, is_test_code, last_word
+from ..retrieval.graph import is_distinctive_name
+from ..retrieval.imports import folders_upwards, may_use
+from .file_kinds import folder_of, is_below, is_documentation, is_program, is_settings, is_test_code
+from .links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Numbers, Other, last_word
 
 IMPLIED, ON_OBJECT, UNSURE, SURE = range(4)
 """How one piece of code is known to use another, the better known the greater. It loads the file or makes the object,
@@ -138,7 +139,7 @@ class UserFinder:
                 self._add_each(number, self._users_of_deleted(node) if node.symbol else self._readers(node))
             elif not node.symbol:
                 self._add_users_of_file(number, node.file)
-                if is_changed and not files.is_program(node.file):  # a template, a query or a file of an unknown kind
+                if is_changed and not is_program(node.file):  # a template, a query or a file of an unknown kind
                     self._add_each(number, self._readers(Other(node.source, node.path)))
             elif (facts := self._facts(node))[0] == "block":  # no code calls a route or a test by its title
                 if Trait.TEST not in facts[1]:
@@ -207,7 +208,7 @@ class UserFinder:
                 asked.append((code, name))
         which, receiver, form, user = links.find(name for _, name in asked)
         used, definer, with_types = self._columns([code for code, _ in asked], is_changed)[:, which]
-        facts = [(name.islower(), _is_distinctive(name), self._facts(code)[0] == "class") for code, name in asked]
+        facts = [(name.islower(), is_distinctive_name(name), self._facts(code)[0] == "class") for code, name in asked]
         is_lower, is_distinctive, is_class = _flags(facts, 3)[:, which]
 
         @cache
@@ -275,7 +276,7 @@ class UserFinder:
         if code.file in links.tests:
             return [user for user in links.holding(code.symbol, "") if links.code[user].file is code.file]
         takers = links.holding(code.symbol, "")
-        return [user for user in takers if self._is_test[user] and files.is_below(links.code[user].file, folder)]
+        return [user for user in takers if self._is_test[user] and is_below(links.code[user].file, folder)]
 
     def _add_users_by_name(self, symbols: list[Code], is_changed: bool) -> None:
         """The users of functions, classes and constants, in languages where they need not be imported."""
@@ -283,7 +284,7 @@ class UserFinder:
         which, receiver, form, user = links.find(names)
         used, definer, with_types = self._columns(symbols, is_changed)[:, which]
         facts = [
-            (self._definitions[name] <= 1, name.islower(), _is_distinctive(name), code.file.family == "go")
+            (self._definitions[name] <= 1, name.islower(), is_distinctive_name(name), code.file.family == "go")
             for code, name in zip(symbols, names, strict=True)
         ]
         is_unique, is_lower, is_distinctive, is_go = _flags(facts, 4)[:, which]
@@ -317,18 +318,10 @@ class UserFinder:
                 is_unseen |= (
                     not kind or Trait.REGISTERED in traits or is_constructor or owner_name in self._calling_unseen
                 )
-                is_only = is_unique and _is_distinctive(name)
+                is_only = is_unique and is_distinctive_name(name)
                 members.append(code)
-                facts.append(
-                    (
-                        is_unseen,
-                        is_only,
-                        kind == "function",
-                        family in _NEEDS_RECEIVER,
-                        family == "python",
-                        family == "javascript",
-                    )
-                )
+                of_language = family in _NEEDS_RECEIVER, family == "python", family == "javascript"
+                facts.append((is_unseen, is_only, kind == "function", *of_language))
         names, owners = [last_word(code.symbol) for code in members], [_owner(code) for code in members]
         classes = [last_word(owner.symbol) for owner in owners]
         numbers, tops, _ = self._columns(members, is_changed)
@@ -400,12 +393,8 @@ class UserFinder:
         if "__mocks__" in folders:  # it stands in for a module in the tests that mock that
             mocking = self._files_holding("mock") | self._files_holding("doMock")
             naming += [user for user in links.holding(last_word(stem)) if self._top[user] in mocking]
-        namers = ((user, links.code[user]) for user in set(naming))
-        self._add(
-            number,
-            (user for user, code in namers if code.source is file.source and not files.is_settings(code.path)),
-            IMPLIED,
-        )
+        namers = (user for user in set(naming) if links.code[user].source is file.source)
+        self._add(number, (user for user in namers if not is_settings(links.code[user].path)), IMPLIED)
 
     @cached_property
     def _loaders_by_name(self) -> Numbers:
@@ -433,8 +422,8 @@ class UserFinder:
             imported = re.compile(rf"(?:^|[\t/.:\\]){re.escape(_module_name(path))}(?:[\t./:]|$)", re.MULTILINE)
             yield from ((Code(each), IMPLIED) for each in links.uses if imported.search(each.stored.imports))
         places = list(links.lines_with(name, re.compile(rf"""(?:["'`/]|embed ){re.escape(name)}(?![\w.-])""")))
-        if not files.is_documentation(path):
-            for inner in [each.rpartition("/")[2] for each in files.folders_above(path) if each][: 1 if places else 2]:
+        if not is_documentation(path):
+            for inner in [each.rpartition("/")[2] for each in folders_upwards(path) if each][: 1 if places else 2]:
                 places += links.lines_with(inner, _naming_folder(inner))
             stems = {part.partition(".")[0] for part in path.split("/")} - {"test", "tests", "spec"}
             named_after = (test for test in links.tests if posixpath.basename(test.path).partition(".")[0] in stems)
@@ -445,9 +434,7 @@ class UserFinder:
             if file in links.uses:
                 yield Code(file, "" if file in links.leaves else links.uses[file].symbol_at(line)), UNSURE
             elif (
-                file.stored.role in (Role.DATA, Role.TEST)
-                and not files.is_settings(file.path)
-                and not files.is_documentation(path)
+                file.stored.role in (Role.DATA, Role.TEST) and not is_settings(file.path) and not is_documentation(path)
             ):
                 yield Other(file.source, file.path), IMPLIED
 
@@ -517,11 +504,6 @@ def _where(mask: Mask, test: Callable[..., bool], *columns: Numbers | Mask) -> M
     narrowed = mask.copy()
     narrowed[mask] = list(map(test, *(column[mask].tolist() for column in columns)))
     return narrowed
-
-
-def _is_distinctive(name: str) -> bool:
-    """Whether a name is unlikely to be a library's too: `rotate_token` is, `get` or `update` is not."""
-    return "_" in name.strip("_") or not name[1:].islower()
 
 
 def _owner(node: Node) -> Code:

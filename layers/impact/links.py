@@ -20,8 +20,9 @@ from ..indexing.uses import FileUses, Form, Names, Trait, spans
 from ..parsing.outline import WHOLE_MODULE
 from ..reply import located
 from ..retrieval.corpus import Corpus, File, Source
-from ..retrieval.imports import Imports
+from ..retrieval.imports import Imports, folders_upwards
 from ..text.terms import terms
+from .file_kinds import folder_of, is_below, is_runnable, is_test_code
 
 Numbers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -35,41 +36,6 @@ _PACKAGE_FILES = ("package.json", "go.mod")
 _LONGEST_LINE = 1000
 _PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol", "Serializable", "Cloneable"})
 """These call no method of their heirs."""
-_MANIFESTS = {
-    "python": r"pyproject\.toml|setup\.(?:py|cfg)|requirements[\w.-]*\.txt|(?:pytest|tox)\.ini"
-    r"|Pipfile|(?:uv|poetry)\.lock",
-    "javascript": r"package(?:-lock)?\.json|deno\.jsonc?|yarn\.lock|pnpm-lock\.yaml|[tj]sconfig[\w.]*\.json",
-    "go": r"go\.(?:mod|sum)",
-    "rust": r"Cargo\.(?:toml|lock)",
-    "java": r"pom\.xml|build\.gradle(?:\.kts)?",
-    "ruby": r"Gemfile(?:\.lock)?|\.rspec",
-    "php": r"composer\.(?:json|lock)|phpunit\.xml(?:\.dist)?",
-    "elixir": r"mix\.(?:exs|lock)",
-    "dart": r"pubspec\.(?:yaml|lock)",
-}
-_MANIFEST = re.compile("(?:^|/)(?:" + "|".join(f"(?P<{family}>{names})" for family, names in _MANIFESTS.items()) + ")$")
-_SETTINGS = re.compile(
-    r"(?:^|/)(?:\.[^/]*|[^/]*\.(?:config|conf|workspace)\.[^/]*|Makefile|CMakeLists\.txt|[^/]*proj)$"
-)
-_DOCUMENTATION = re.compile(
-    r"(?:^|/)(?:docs?|\.github)/|^[^/]*\.(?:md|rst)$|(?:^|/)\.git\w+$"
-    r"|(?:^|/)(?:README|CHANGE(?:S|LOG)|LICEN[CS]E|CONTRIBUTING|AUTHORS|NOTICE|AGENTS|CLAUDE)\b[^/]*$"
-)
-_TEST_NAMES = {
-    "python": r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$",
-    "javascript": r"[._-](?:tests?|spec|cy|e2e)\.[cm]?[jt]sx?$",
-    "go": r"_test\.go$",
-    "elixir": r"_test\.exs$",
-    "ruby": r"_(?:test|spec)\.rb$",
-}
-_TEST_NAME = {family: re.compile(pattern) for family, pattern in _TEST_NAMES.items()}
-_ANY_TEST_NAME = re.compile(
-    r"[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$|(?:^|/)test_(?!helper|util)[^/]*$"
-)
-_MAY_BE_COLLECTED = re.compile(r"(?i)^(?:test|check|spec)|(?:tests?|check|spec)\.py$")
-_NOT_PROGRAMS = ("html", "css", "scss", "sql", "graphql", "hcl", "dockerfile", "make", "cmake")
-_DATA_FOLDER = re.compile(r"(?:^|/)(?:testdata|_*fixtures_*|__mocks__|__snapshots__|node_modules|vendor)/")
-_SUPPORT = re.compile(r"(?i)set_?up|teardown|bootstrap|helper|support|conftest|util|common")
 
 
 class Code(NamedTuple):
@@ -123,11 +89,11 @@ class Binding(NamedTuple):
 class Links:
     """The ties among the files of a corpus that hold code. Call `catch_up` before each request."""
 
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus, imports: Imports) -> None:
         self.corpus = corpus
         self.uses: dict[File, FileUses] = {}
         self.names = Names()
-        self._imports = Imports(corpus)
+        self._imports = imports
         self._known: set[File] = set()
         self._resolved: dict[File, tuple[list[str], list[Binding]]] = {}
         self._known_origins: dict[tuple[object, ...], list[str]] = {}
@@ -229,15 +195,14 @@ class Links:
         holding = [corpus.lexicon.postings(term).positions for term in set(terms(" ".join(re.findall(r"\w+", name))))]
         positions = reduce(np.intersect1d, holding).tolist() if holding else []
         positions = [at for at in positions if corpus.file(at).stored.role not in (Role.PROSE, Role.HISTORY)]
-        for position, (text,) in corpus.fetch(positions, "text").items():
+        for position, text in corpus.texts(positions).items():
             for number, line in enumerate(text.split("\n"), corpus.shape(position).start):
                 if name in line and len(line) < _LONGEST_LINE and pattern.search(line):
                     yield corpus.file(position), number
 
     def text(self, file: File) -> str:
         """A small file's text, less some blank lines."""
-        rows = self.corpus.fetch(file.positions, "text")
-        return "\n".join(rows[position][0] for position in file.positions)
+        return "\n".join(self.corpus.texts(file.positions).values())
 
     def _find_packages(self, files: set[File]) -> Iterator[tuple[tuple[Source, str], tuple[str, list[str]]]]:
         """The names by which the packages of a workspace import each other, each with its folder and main files."""
@@ -337,7 +302,7 @@ class Links:
         """Those of libraries. In `class Form(forms.Form)` one has the name of its heir."""
 
     def _number_code(self) -> None:
-        self.tests = {file for file, uses in self.uses.items() if _is_runnable(file, uses, self.importers(file))}
+        self.tests = {file for file, uses in self.uses.items() if is_runnable(file, uses, self.importers(file))}
         self.leaves = {file for file in self.tests if file.family in IMPORTS_BY_FILE and not self.importers(file)}
         """Nothing else uses the code of these tests, so each counts as one piece."""
         keys = [(file, file in self.leaves) for file in self.uses]
@@ -367,28 +332,6 @@ def target_of(node: Node) -> str:
     return (f"{path}#{node.symbol}" if node.symbol else path) + (" (deleted)" if is_deleted else "")
 
 
-def folder_of(file: File) -> str:
-    """Empty at the top of a vault."""
-    return file.path.rpartition("/")[0]
-
-
-def is_below(file: File, folder: str) -> bool:
-    """Whether a file is in a folder, at any depth."""
-    return not folder or file.path.startswith(f"{folder}/")
-
-
-def is_test_code(file: File) -> bool:
-    """Whether it is a test, or a helper of tests."""
-    return file.stored.role == Role.TEST
-
-
-def folders_above(path: str) -> Iterator[str]:
-    """From a file's own folder up to the top."""
-    while path:
-        path = path.rpartition("/")[0]
-        yield path
-
-
 def last_word(text: str) -> str:
     """What code that names a symbol or a module is sure to hold: `valid` for `Cart.valid?`."""
     return text if text.isidentifier() else "".join(re.findall(r"[\w$]+", text)[-1:])
@@ -402,7 +345,7 @@ def _opened_after(files: Iterable[File]) -> dict[File, list[File]]:
     """The files that each is loaded for unasked, as a Python package's, pytest's and every file of a Go package are."""
     below, opened = defaultdict(list), defaultdict(list)
     for file in files:
-        for folder in folders_above(file.path) if file.family == "python" else [folder_of(file)]:
+        for folder in folders_upwards(file.path) if file.family == "python" else [folder_of(file)]:
             below[file.source, file.family, folder].append(file)
     for file in files:
         name = file.path.rpartition("/")[2]
@@ -411,55 +354,3 @@ def _opened_after(files: Iterable[File]) -> dict[File, list[File]]:
             others = below[file.source, file.family, folder_of(file)]
             opened[file] = [other for other in others if other is not file and (is_for_all or is_test_code(other))]
     return opened
-
-
-def _is_runnable(file: File, uses: FileUses, importers: list[File]) -> bool:
-    """Whether a test runner takes the file: it has a test's name, or holds tests. A helper or data is no such file."""
-    path, family = file.path, file.family
-    if file.stored.role != Role.TEST:
-        return family == "rust" and uses.has_tests
-    if file.stored.kind in _NOT_PROGRAMS or _DATA_FOLDER.search(path) or path.endswith("conftest.py"):
-        return False
-    if family in _TEST_NAME and _TEST_NAME[family].search(path):
-        return family != "python" or uses.has_tests or not importers
-    if family in ("go", "elixir"):
-        return False
-    if family == "python":  # `tests.py`, or what the project's settings collect
-        return uses.has_tests and bool(_MAY_BE_COLLECTED.search(path.rpartition("/")[2]))
-    if family == "javascript":  # a script of plain assertions is a test too
-        return uses.has_tests or (not importers and not sets_tests_up(path) and uses.holds("assert"))
-    is_named = bool(_ANY_TEST_NAME.search(path)) and not path.rpartition("/")[2].startswith(("Abstract", "Base"))
-    if family == "text":
-        return is_named and not path.rpartition("/")[2].startswith("test_")
-    return is_named or (uses.has_tests and not sets_tests_up(path))
-
-
-def is_program(file: File) -> bool:
-    """Whether it is known to be in a language that tests are written in, unlike a template or a style sheet."""
-    return file.stored.kind not in (*_NOT_PROGRAMS, "text")
-
-
-def has_name_of_test(path: str) -> bool:
-    """Whether a file's name alone makes it a test, in some language."""
-    return any(pattern.search(path) for pattern in _TEST_NAME.values())
-
-
-def sets_tests_up(path: str) -> bool:
-    """Whether a file among the tests is named as those are that a runner loads for all of them."""
-    return bool(_SUPPORT.search(path))
-
-
-def manifest_family(path: str) -> str | None:
-    """The language whose packages this file describes, if it is such a file."""
-    found = _MANIFEST.search(path)
-    return found.lastgroup if found else None
-
-
-def is_settings(path: str) -> bool:
-    """Whether tools read the file, so that it bears on all the code around it."""
-    return bool(manifest_family(path) or _SETTINGS.search(path)) and not is_documentation(path)
-
-
-def is_documentation(path: str) -> bool:
-    """Whether it is written for people or a forge, so that only code that names it reads it."""
-    return bool(_DOCUMENTATION.search(path))

@@ -2,7 +2,11 @@
 
 A test is picked if some way leads from it to the changed code. `thing.save()` may mean any class's `save`, so a test
 counts through such a call only if it also reaches code that makes an object of that class: rapid type analysis, done
-for each test file. Where no way is found, the choice widens by steps until it holds a test.
+for each test file.
+
+What cannot be traced widens the choice. Code that no test is seen to use gets the tests that load its file. A file that
+no source imports gets those that send a request or start a process. Settings, and whatever is still without a test but
+documentation, get all of their package and of what depends on that.
 """
 
 import math
@@ -19,10 +23,20 @@ from ...vaults.index.schema import Role
 from ..indexing.roles import likely_role
 from ..indexing.uses import PATH
 from ..retrieval.corpus import File, Source
+from ..retrieval.imports import folders_upwards
 from ..text.terms import terms
-from . import links as files
 from .callers import ON_OBJECT, Steps, UserFinder, Way, remembering
-from .links import Code, Links, Node, Other, folder_of, folders_above, is_program, is_settings, is_test_code
+from .file_kinds import (
+    folder_of,
+    has_name_of_test,
+    is_documentation,
+    is_program,
+    is_settings,
+    is_test_code,
+    manifest_family,
+    sets_tests_up,
+)
+from .links import Code, Links, Node, Other
 
 _TRACED = 1
 """The lowest bit of a set of tests: some of them are reached by more than a guess at requests and processes."""
@@ -48,7 +62,7 @@ class TestPicker:
         self._tests_around = remembering(self._find_tests_around)
         self._below = remembering(self._find_below)
         self._settings = [file for file in links.corpus.files if file.alive and is_settings(file.path)]
-        self._packages = {(file.source, folder_of(file)) for file in self._settings if files.manifest_family(file.path)}
+        self._packages = {(file.source, folder_of(file)) for file in self._settings if manifest_family(file.path)}
         self.reasons: dict[str, dict[Node, None]] = defaultdict(dict)
 
     def pick(self, steps: Steps, ways: dict[int, Way]) -> set[File]:
@@ -105,7 +119,7 @@ class TestPicker:
             return None
         if is_settings(path) and not links.importers(file):
             return self._package_tests(node), "it holds settings"
-        is_support = is_test_code(file) and is_program(file) and files.sets_tests_up(path) and not links.importers(file)
+        is_support = is_test_code(file) and is_program(file) and sets_tests_up(path) and not links.importers(file)
         if (is_support and file.family in _RUNNERS_LOAD_HELPERS) or self._is_named_by_runner(file):
             return self._package_tests(node), "a test runner may load it"
         if is_test_code(file) and file.family != "python":
@@ -123,7 +137,7 @@ class TestPicker:
                 return bits
             if node.file.stored.role == Role.EXAMPLE or node.file.family == "go":
                 return 0
-        elif files.is_documentation(node.path) or (node.is_deleted and files.has_name_of_test(node.path)):
+        elif is_documentation(node.path) or (node.is_deleted and has_name_of_test(node.path)):
             return 0
         self.reasons["no test was traced to it, so all those around it are listed"][node] = None
         return self._package_tests(node)
@@ -132,14 +146,14 @@ class TestPicker:
         """The tests of a file's package and of all that depends on that. Among tests, those of its folder."""
         family = node.file.family if isinstance(node, Code) and is_program(node.file) else None
         role = node.file.stored.role if isinstance(node, Code) else likely_role(node.path)
-        serves_all = isinstance(node, Code) and files.sets_tests_up(node.path) and not node.path.endswith("conftest.py")
+        serves_all = isinstance(node, Code) and sets_tests_up(node.path) and not node.path.endswith("conftest.py")
         is_among_tests = role == Role.TEST and not serves_all
         folder = node.path.rpartition("/")[0]
-        return self._tests_around(node.source, folder, files.manifest_family(node.path) or family, is_among_tests)
+        return self._tests_around(node.source, folder, manifest_family(node.path) or family, is_among_tests)
 
     def _find_tests_around(self, source: Source, start: str, family: str | None, is_among_tests: bool) -> int:
         families = {family} if family else set()
-        for folder in folders_above(f"{start}/_" if start else "_"):
+        for folder in folders_upwards(f"{start}/_" if start else "_"):
             is_package = not folder or (source, folder) in self._packages
             if is_package or is_among_tests or not families:
                 code_families, tests = self._below(source, folder, is_package and not is_among_tests)
@@ -162,7 +176,7 @@ class TestPicker:
         """The code in each folder, at any depth."""
         found = defaultdict(list)
         for file in self.links.uses:
-            for folder in folders_above(file.path):
+            for folder in folders_upwards(file.path):
                 found[file.source, folder].append(file)
         return found
 

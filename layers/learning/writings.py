@@ -16,7 +16,7 @@ from ..perimeter.admitted import Admitted, read_admitted
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
 from ..redaction.redact import redact
-from ..retrieval.decision_order import says_superseded
+from ..retrieval.superseded import says_superseded
 from ..text.decoding import decode, split_lines
 from ..text.display import clip_to_bytes
 from .from_transcripts import Consent

@@ -19,6 +19,7 @@ from ...vaults.index.schema import FIELD_MARK, Mark, Shape, StoredFile, name_key
 from ...vaults.tiers import strictest_shown
 from ..parsing.outline import Alias
 from ..perimeter.globs import compile_globs
+from ..reply import located
 from .postings import Lexicon, Part, Positions
 
 Scores = NDArray[np.float64]
@@ -90,6 +91,11 @@ class File:
         """Its symbols are a document's headings, and so no names of code."""
         self.alive = stored.chunks > 0 and not self.path.startswith(source.shadowed)
 
+    @property
+    def location(self) -> str:
+        """Its path as `read` takes it."""
+        return located(self.source.name, self.path)
+
     @cached_property
     def module(self) -> list[str]:
         """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
@@ -137,12 +143,6 @@ class File:
             for name in names.split("\t") if names else ():
                 found[name].append(position)
         return dict(found)
-
-
-def _module_of(path: str) -> list[str]:
-    parts = path.lower().split("/")
-    parts[-1] = parts[-1].rpartition(".")[0] or parts[-1]
-    return parts[:-1] if len(parts) > 1 and parts[-1] in schema.FOLDER_MODULES else parts
 
 
 class Corpus:
@@ -278,6 +278,10 @@ class Corpus:
             found.update(zip(by_id.values(), source.reader.chunks(list(by_id), *fields), strict=True))
         return found
 
+    def texts(self, positions: Iterable[int]) -> dict[int, str]:
+        """The text of each of some live chunks. Those of one vault stay in their order."""
+        return {position: text for position, (text,) in self.fetch(positions, "text").items()}
+
     def order(self, positions: Positions, scores: Scores) -> Positions:
         """The indexes that put some chunks in order, best first. Ties go by `place`."""
         return np.lexsort((positions, self._file_ranks.take(self.file_of.take(positions)), -scores))
@@ -396,33 +400,6 @@ class Corpus:
                 self._modules.setdefault(ending, []).append(file)
 
 
-def _extended(array: np.ndarray, more: np.ndarray | list[int]) -> np.ndarray:
-    """`array` and then `more`. It leaves room behind them, so that the next edit need not copy a large array."""
-    if not len(array):
-        return np.asarray(more)
-    room, length = array.base, len(array) + len(more)
-    if not isinstance(room, np.ndarray) or room.ndim != array.ndim or len(room) < length:
-        room = np.empty((length + length // 4, *array.shape[1:]), array.dtype)
-        room[: len(array)] = array
-    room[len(array) : length] = more
-    return room[:length]
-
-
-def _by_path(entry: tuple[File, object]) -> tuple[str, str]:
-    return entry[0].path, entry[0].source.name
-
-
-def _module_endings(file: File) -> list[tuple[str, ...]]:
-    module = tuple(_module_of(file.path))
-    endings: list[tuple[str, ...]] = [module[-1:], module[-2:]] if len(module) > 1 else [module]
-    if file.family == "go":
-        endings.append((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
-    return endings
-
-
-# Which chunks a request may see.
-
-
 @dataclass(frozen=True, slots=True)
 class Scope:
     """The vaults, paths, tiers and dreams that a request may search."""
@@ -466,3 +443,33 @@ class Scope:
         files = self.files(corpus)
         shown = corpus.alive if self.dreams else corpus.is_ground
         return shown if (files == corpus.file_alive).all() else shown & files.take(corpus.file_of)
+
+
+def _module_of(path: str) -> list[str]:
+    parts = path.lower().split("/")
+    parts[-1] = parts[-1].rpartition(".")[0] or parts[-1]
+    return parts[:-1] if len(parts) > 1 and parts[-1] in schema.FOLDER_MODULES else parts
+
+
+def _extended(array: np.ndarray, more: np.ndarray | list[int]) -> np.ndarray:
+    """`array` and then `more`. It leaves room behind them, so that the next edit need not copy a large array."""
+    if not len(array):
+        return np.asarray(more)
+    room, length = array.base, len(array) + len(more)
+    if not isinstance(room, np.ndarray) or room.ndim != array.ndim or len(room) < length:
+        room = np.empty((length + length // 4, *array.shape[1:]), array.dtype)
+        room[: len(array)] = array
+    room[len(array) : length] = more
+    return room[:length]
+
+
+def _by_path(entry: tuple[File, object]) -> tuple[str, str]:
+    return entry[0].path, entry[0].source.name
+
+
+def _module_endings(file: File) -> list[tuple[str, ...]]:
+    module = tuple(_module_of(file.path))
+    endings: list[tuple[str, ...]] = [module[-1:], module[-2:]] if len(module) > 1 else [module]
+    if file.family == "go":
+        endings.append((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
+    return endings

@@ -1,11 +1,12 @@
 """Resolves the names that a chunk mentions to the chunks that define them.
 
 The index stores only names, so an edit touches one file's rows. Edges are worked out for the few chunks that an answer
-shows.
+shows, since any new file or changed import could move them. A mention is sought in its class, then in its file, its
+imports and its package, and last by its name alone, if that is distinctive. Types are not known.
 """
 
 import posixpath
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from ...vaults.index.schema import MENTIONED, Mark, name_key
 from .corpus import Corpus, File
@@ -29,64 +30,39 @@ class Graph:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._version = 0
-        self._imports = Imports(corpus)
+        self.imports = Imports(corpus)
 
     def used_by(self, position: int, is_wanted: Callable[[str, str], bool] = lambda _name, _kind: True) -> list[int]:
         """The chunks that one certainly uses, in the order of its mentions. Only the wanted ones are resolved."""
-        self._catch_up()
         ((names, receivers),) = self._corpus.fetch([position], "mentions", "receivers").values()
         ways = [way for way in zip(names.split(), receivers.split(), strict=False) if is_wanted(way[0], way[1][0])]
         return [target for way in ways for target in self._resolve(position, *way) if target != position]
 
     def mentioning(self, name: str) -> list[int]:
         """The chunks that mention `name` or an alias of it, whatever they mean. Empty if there are too many to tell."""
-        self._catch_up()
         lexicon = self._corpus.lexicon
-        keys = [name_key(MENTIONED, each) for each in self._imports.names_for(name)]
+        keys = [name_key(MENTIONED, each) for each in self.imports.names_for(name)]
         keys = [key for key in keys if lexicon.count(key) < _MOST_CALLERS]
         return list(dict.fromkeys([position for key in keys for position in lexicon.holding(key)]))
 
     def meanings(self, name: str, among: list[int]) -> dict[int, list[int]]:
         """For those of some chunks that mention `name`, the chunks that they certainly mean by it."""
-        self._catch_up()
-        found = {}
+        found, spellings = {}, self.imports.names_for(name)
         for position, (names, receivers) in self._corpus.fetch(among, "mentions", "receivers").items():
-            if ways := self._ways(name, names, receivers):
+            if ways := [way for way in zip(names.split(), receivers.split(), strict=False) if way[0] in spellings]:
                 found[position] = [target for way in ways for target in self._resolve(position, *way)]
         return found
-
-    def imports(self, file: File) -> Collection[File]:
-        """The files of its own vault that a file imports."""
-        self._catch_up()
-        return self._imports.files_of(file)
-
-    def linked_file(self, file: File, target: str) -> File | None:
-        """The file that a link in a document leads to."""
-        self._catch_up()
-        return self._imports.linked_file(file, target)
-
-    def _ways(self, name: str, mentions: str, receivers: str) -> list[tuple[str, str]]:
-        """Those of a chunk's stored mentions that are of `name` or an alias of it, each with how it is made."""
-        spellings = self._imports.names_for(name)
-        return [way for way in zip(mentions.split(), receivers.split(), strict=False) if way[0] in spellings]
-
-    def _catch_up(self) -> None:
-        """Forgets what a change of the corpus has outdated."""
-        if self._version != self._corpus.version:
-            self._version = self._corpus.version
-            self._imports.catch_up()
 
     def _resolve(self, position: int, name: str, how: str) -> list[int]:
         """The chunks of the one symbol that a mention can mean. `how` is the letter of its kind, then its receiver."""
         corpus = self._corpus
         kind, receiver = how[0], how[1:]
         if kind == LINK:
-            linked = self.linked_file(corpus.file(position), name)
+            linked = self.imports.linked_file(corpus.file(position), name)
             return [linked.first] if linked else []
-        if receiver == "?" and not _is_distinctive(name):
+        if receiver == "?" and not is_distinctive_name(name):
             return []
-        if not corpus.definitions(name) and not self._imports.is_alias(name):
+        if not corpus.definitions(name) and not self.imports.is_alias(name):
             return []
         targets, sure = self.meaning(position, name, receiver)
         if not sure or len({(corpus.file(target), corpus.symbol(target)) for target in targets}) > 1:
@@ -95,7 +71,6 @@ class Graph:
 
     def meaning(self, position: int, name: str, receiver: str) -> tuple[list[int], bool]:
         """The likeliest definitions, nearest scope first, and whether more than the name speaks for them."""
-        self._catch_up()
         corpus = self._corpus
         file = corpus.file(position)
         family = file.family
@@ -108,7 +83,7 @@ class Graph:
             if members := [target for target in local if corpus.symbol(target) == f"{owner}.{name}"]:
                 return members, True
         is_local = not receiver and any(self._is_free(target, name) for target in local)
-        if not is_local and (bound := self._imports.definitions(file, name, receiver)):
+        if not is_local and (bound := self.imports.definitions(file, name, receiver)):
             definer, own_name = bound
             defined = corpus.definitions(own_name).get(definer, [])
             if free := [target for target in defined if self._is_free(target, own_name)]:
@@ -121,16 +96,16 @@ class Graph:
             return self._definitions_of_bare_name(file, name)
         far = self._usable_definitions(file, name)
         if receiver not in ("self", "?"):
-            if self._imports.is_library(file, receiver):
+            if self.imports.is_library(file, receiver):
                 # A Go module's own top folder has no name in our paths, so its import looks like a library's.
-                if family == "go" and _is_distinctive(name) and f"/{receiver}" in file.stored.imports:
+                if family == "go" and is_distinctive_name(name) and f"/{receiver}" in file.stored.imports:
                     return [target for target in far if "/" not in corpus.file(target).path], True
                 return [], True
             owned = [target for target in dict.fromkeys(near + far) if self.belongs(target, name, receiver.lower())]
             if owned:
                 return [target for target in owned if target in near] or owned, True
-        if near or _is_distinctive(name) or receiver == "self":
-            return near or far, _is_distinctive(name) or (receiver == "self" and bool(near))
+        if near or is_distinctive_name(name) or receiver == "self":
+            return near or far, is_distinctive_name(name) or (receiver == "self" and bool(near))
         return [], False
 
     def _terraform_blocks(self, file: File, name: str, receiver: str) -> list[int]:
@@ -149,10 +124,10 @@ class Graph:
         definitions = self._corpus.definitions(name)
         if not definitions or (len(definitions) == 1 and file in definitions):
             return []
-        imports = self.imports(file)
+        imports = self.imports.files_of(file)
         definers = [definer for definer in definitions if definer in imports]
         if len(definers) > 1 and not receiver:
-            origins = [self._imports.module_file(file, module) for module, *names in file.imports if name in names]
+            origins = [self.imports.module_file(file, module) for module, *names in file.imports if name in names]
             definers = [definer for definer in definers if definer in origins] or definers
         return [target for definer in definers for target in definitions[definer]]
 
@@ -172,7 +147,7 @@ class Graph:
         beside = [target for target in targets if posixpath.dirname(self._corpus.file(target).path) == folder]
         if beside and file.family in _SHARE_A_FOLDER:
             return beside, True
-        return targets, name in file.stored.imports.split() or _is_distinctive(name)
+        return targets, name in file.stored.imports.split() or is_distinctive_name(name)
 
     def _is_free(self, target: int, name: str) -> bool:
         """Whether a bare name can reach it: a method needs a receiver, a function inside a function does not."""
@@ -187,6 +162,6 @@ class Graph:
         return receiver in self._corpus.file(target).module[-2:]
 
 
-def _is_distinctive(name: str) -> bool:
+def is_distinctive_name(name: str) -> bool:
     """Whether a name is unlikely to be a library's too: `rotate_token` is, `get` or `update` is not."""
     return "_" in name.strip("_") or not name[1:].islower()

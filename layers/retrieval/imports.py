@@ -12,90 +12,11 @@ from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
 from .corpus import Corpus, File, Source
 from .matches import shared_ending
 
-# Finds the file that a JavaScript or TypeScript import names, as a bundler would: by its path or by an alias.
-
 _ENDINGS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".vue", ".svelte", ".d.ts")
 _COMPILED_ENDING = re.compile(r"\.[cm]?jsx?$")
 # Frameworks define these in a configuration that is generated, and so not in the repository.
 _USUAL_ALIASES = {"$lib": ("src/lib",), "@": ("src", "."), "~": ("src", "app", ".")}
 _MOST_EXTENDED = 10
-
-
-class ScriptPaths:
-    """The path aliases of the `tsconfig.json` and `jsconfig.json` files among some files."""
-
-    def __init__(self, files: Iterable[File]) -> None:
-        self._configs = [file for file in files if file.alive and file.path.endswith(".json") and _is_config(file)]
-        self._by_folder: dict[tuple[Source, str], list[File]] = defaultdict(list)
-        for config in sorted(self._configs, key=lambda file: file.path):
-            self._by_folder[config.source, posixpath.dirname(config.path)] += _with_extended(config)
-
-    def is_outdated(self) -> bool:
-        """Whether one of the configurations has been edited since."""
-        return not all(config.alive for config in self._configs)
-
-    def find(self, importer: File, module: str) -> File | None:
-        """The file that `module` names, or None for a library."""
-        files = importer.source.files
-        for path in self._possible_paths(importer, module.partition("?")[0]):
-            for spelling in _spellings(posixpath.normpath(path)):
-                if (file := files.get(spelling)) and file.alive:
-                    return file
-        return None
-
-    def _possible_paths(self, importer: File, module: str) -> Iterator[str]:
-        folders = list(_folders_above(importer.path))
-        if module.startswith("."):
-            yield posixpath.join(folders[0], module)
-            return
-        for folder in folders:
-            for config in self._by_folder.get((importer.source, folder), ()):
-                yield from _aliased_paths(config, module)
-        first, _, rest = module.partition("/")
-        for folder in folders:
-            yield from (posixpath.join(folder, base, rest) for base in _USUAL_ALIASES.get(first, ()))
-
-
-def _is_config(file: File) -> bool:
-    return bool(CONFIG_NAME.search(file.path))
-
-
-def _with_extended(config: File) -> list[File]:
-    """A configuration, and then those that it extends."""
-    found = [config]
-    for each in found:
-        for extended, *_ in each.imports:
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(each.path), extended))
-            other = config.source.files.get(f"{path.removesuffix('.json')}.json")
-            if other and other not in found and len(found) < _MOST_EXTENDED:
-                found.append(other)
-    return found
-
-
-def _aliased_paths(config: File, module: str) -> Iterator[str]:
-    """What a configuration's patterns make of a module. The one with the longest fixed beginning comes first."""
-    folder = posixpath.dirname(config.path)
-    for pattern, target, _ in sorted(config.aliases, key=lambda alias: -len(alias.local.partition("*")[0])):
-        before, star, after = pattern.partition("*")
-        if module == pattern or (star and module.startswith(before) and module.endswith(after)):
-            yield posixpath.join(folder, target.replace("*", module[len(before) : len(module) - len(after)]))
-
-
-def _folders_above(path: str) -> Iterator[str]:
-    while path:
-        path = posixpath.dirname(path)
-        yield path
-
-
-def _spellings(path: str) -> Iterator[str]:
-    """The files that a path may mean. TypeScript imports `cart.ts` as `cart.js`."""
-    yield path
-    stem = _COMPILED_ENDING.sub("", path)
-    yield from (stem + ending for ending in _ENDINGS)
-    yield from (f"{path}/index{ending}".removeprefix("./") for ending in _ENDINGS)
-
-
-# Follows imports to the files that they name, and imported names through aliases and barrels to their definitions.
 
 _MODULE_PARTS = re.compile(r"[\w-]+")
 _WORD_ALONE = re.compile(r"\w+")
@@ -115,8 +36,8 @@ class Imports:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._layout = 0
-        self._scripts = ScriptPaths([])
+        self._version = self._layout = 0
+        self._scripts = _ScriptPaths([])
         self._files: dict[File, dict[File, None]] = {}
         self._paths: dict[tuple[Source, str], tuple[str, list[str]]] = {}
         """A file's import lines, and where they lead. Editing another file's code does not change that."""
@@ -131,10 +52,12 @@ class Imports:
 
     def catch_up(self) -> None:
         """Forgets what a change of the corpus has outdated, and takes in the aliases of its new files."""
-        files, last = self._corpus.files, self._last_scanned
+        if self._version == self._corpus.version:
+            return
+        self._version, files, last = self._corpus.version, self._corpus.files, self._last_scanned
         self._files, self._module_files, self._origins, self._endings = {}, {}, {}, {}
         if self._layout != self._corpus.layout or self._scripts.is_outdated():
-            self._layout, self._paths, self._scripts = self._corpus.layout, {}, ScriptPaths(files)
+            self._layout, self._paths, self._scripts = self._corpus.layout, {}, _ScriptPaths(files)
         if last and files[last.number : last.number + 1] != [last]:  # the corpus was loaded anew
             last, self._aliases_of, self._aliasing = None, defaultdict(list), defaultdict(list)
         for file in files[last.number + 1 if last else 0 :]:
@@ -280,6 +203,89 @@ class Imports:
         return self._find_module(file, beside) or self._find_module(file, path.strip("/").split("/"))
 
 
+def may_use(user: File, used: File) -> bool:
+    """Whether one file can refer to another.
+
+    Prose may speak of anything. Code uses its own language and vault, and only a test uses tests.
+    """
+    if used.stored.role == _TEST and user.stored.role != _TEST:
+        return False
+    return user.has_headings or (user.source is used.source and user.family == used.family)
+
+
+def folders_upwards(path: str) -> Iterator[str]:
+    """From a file's own folder up to the top, which has an empty path."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+class _ScriptPaths:
+    """Finds what a script's import names as a bundler would: by path, or by `tsconfig.json`'s aliases."""
+
+    def __init__(self, files: Iterable[File]) -> None:
+        self._configs = [
+            file for file in files if file.alive and file.path.endswith(".json") and CONFIG_NAME.search(file.path)
+        ]
+        self._by_folder: dict[tuple[Source, str], list[File]] = defaultdict(list)
+        for config in sorted(self._configs, key=lambda file: file.path):
+            self._by_folder[config.source, posixpath.dirname(config.path)] += _with_extended(config)
+
+    def is_outdated(self) -> bool:
+        """Whether one of the configurations has been edited since."""
+        return not all(config.alive for config in self._configs)
+
+    def find(self, importer: File, module: str) -> File | None:
+        """The file that `module` names, or None for a library."""
+        files = importer.source.files
+        for path in self._possible_paths(importer, module.partition("?")[0]):
+            for spelling in _spellings(posixpath.normpath(path)):
+                if (file := files.get(spelling)) and file.alive:
+                    return file
+        return None
+
+    def _possible_paths(self, importer: File, module: str) -> Iterator[str]:
+        folders = list(folders_upwards(importer.path))
+        if module.startswith("."):
+            yield posixpath.join(folders[0], module)
+            return
+        for folder in folders:
+            for config in self._by_folder.get((importer.source, folder), ()):
+                yield from _aliased_paths(config, module)
+        first, _, rest = module.partition("/")
+        for folder in folders:
+            yield from (posixpath.join(folder, base, rest) for base in _USUAL_ALIASES.get(first, ()))
+
+
+def _with_extended(config: File) -> list[File]:
+    """A configuration, and then those that it extends."""
+    found = [config]
+    for each in found:
+        for extended, *_ in each.imports:
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(each.path), extended))
+            other = config.source.files.get(f"{path.removesuffix('.json')}.json")
+            if other and other not in found and len(found) < _MOST_EXTENDED:
+                found.append(other)
+    return found
+
+
+def _aliased_paths(config: File, module: str) -> Iterator[str]:
+    """What a configuration's patterns make of a module. The one with the longest fixed beginning comes first."""
+    folder = posixpath.dirname(config.path)
+    for pattern, target, _ in sorted(config.aliases, key=lambda alias: -len(alias.local.partition("*")[0])):
+        before, star, after = pattern.partition("*")
+        if module == pattern or (star and module.startswith(before) and module.endswith(after)):
+            yield posixpath.join(folder, target.replace("*", module[len(before) : len(module) - len(after)]))
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """The files that a path may mean. TypeScript imports `cart.ts` as `cart.js`."""
+    yield path
+    stem = _COMPILED_ENDING.sub("", path)
+    yield from (stem + ending for ending in _ENDINGS)
+    yield from (f"{path}/index{ending}".removeprefix("./") for ending in _ENDINGS)
+
+
 def _terraform_module(importer: File, source: str) -> list[File]:
     """A module's `source` names a folder, which by convention has these files."""
     folder = posixpath.join(posixpath.dirname(importer.path), source)
@@ -309,13 +315,3 @@ def _is_top_level(file: File) -> bool:
         package = "/".join(file.path.split("/")[: len(file.module) - 1])
         return not package or f"{package}/__init__.py" not in file.source.files
     return file.family != "javascript" or len(file.module) == 1
-
-
-def may_use(user: File, used: File) -> bool:
-    """Whether one file can refer to another.
-
-    Prose may speak of anything. Code uses its own language and vault, and only a test uses tests.
-    """
-    if used.stored.role == _TEST and user.stored.role != _TEST:
-        return False
-    return user.has_headings or (user.source is used.source and user.family == used.family)

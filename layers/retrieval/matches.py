@@ -1,4 +1,4 @@
-"""Weighs a query's terms, and scores every chunk and file of the corpus by BM25."""
+"""Finds what matches a question: by its terms, which give each chunk and file its BM25, and by the names it spells."""
 
 import math
 from collections import defaultdict
@@ -21,6 +21,13 @@ _AFTER_TITLE = 1 / 3
 """What a term counts for that the query's first line lacks."""
 _SUBJECT_TITLE_BOOST = 2.0
 _AS_CODE = 0.5
+
+_MOST_DEFINERS, _MOST_DEFINITIONS = 40, 100
+_MOST_MODULES = 50
+_NAMED_AFTER_TITLE = 0.5
+_OTHER_CASE = 0.6
+_BESIDE_A_CLASS = 0.3
+_SOURCE, _CLASS = int(Role.SOURCE), int(Mark.CLASS)
 
 
 class Matches:
@@ -108,31 +115,6 @@ class Matches:
         return np.bincount(files, scores, len(corpus.files)).astype(float, copy=False)
 
 
-def saturate(frequencies: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
-    """BM25's term-frequency part: repeats count for less and less, and for less in a long text."""
-    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B) + K1 * B / mean_length * lengths)
-
-
-def line_bits(lines: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    """Spreads sets of lines out along a new last axis, as 32 zeros and ones."""
-    return np.unpackbits(lines.astype("<u4").view(np.uint8), bitorder="little").reshape(*lines.shape, 32)
-
-
-def relative(scores: np.ndarray) -> Scores:
-    """Scales scores to shares of the best in their row, so that weights mean the same for any query and project."""
-    return scores / np.maximum.reduce(scores, axis=-1, keepdims=True, initial=1e-9)
-
-
-# Finds the definitions and files that a query names.
-
-_MOST_DEFINERS, _MOST_DEFINITIONS = 40, 100
-_MOST_MODULES = 50
-_IN_BODY = 0.5
-_OTHER_CASE = 0.6
-_BESIDE_A_CLASS = 0.3
-_SOURCE, _CLASS = int(Role.SOURCE), int(Mark.CLASS)
-
-
 @dataclass(slots=True)
 class NamedTargets:
     """The chunks and files that a query names, each with a strength.
@@ -152,13 +134,38 @@ def find_named(corpus: Corpus, question: Question) -> NamedTargets:
     """Looks up each name and path that the question spells as code."""
     named = NamedTargets()
     for reference in question.references:
-        strength = 1.0 if reference.in_title else _IN_BODY
+        strength = 1.0 if reference.in_title else _NAMED_AFTER_TITLE
         if len(reference.parts) > 1 or question.kind == "symbol":
             _add_files(corpus, reference, strength, named)
         for at in range(max(len(reference.parts) - 2, 0), len(reference.parts)):
             share = 1.0 if at == len(reference.parts) - 1 else 0.5
             _add_symbols(corpus, reference, at, strength * share, named)
     return named
+
+
+def saturate(frequencies: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
+    """BM25's term-frequency part: repeats count for less and less, and for less in a long text."""
+    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B) + K1 * B / mean_length * lengths)
+
+
+def line_bits(lines: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """Spreads sets of lines out along a new last axis, as 32 zeros and ones."""
+    return np.unpackbits(lines.astype("<u4").view(np.uint8), bitorder="little").reshape(*lines.shape, 32)
+
+
+def relative(scores: np.ndarray) -> Scores:
+    """Scales scores to shares of the best in their row, so that weights mean the same for any query and project."""
+    return scores / np.maximum.reduce(scores, axis=-1, keepdims=True, initial=1e-9)
+
+
+def shared_ending(first: list[str], second: list[str]) -> int:
+    """How many items two lists have in common at their ends."""
+    count = 0
+    for one, other in zip(reversed(first), reversed(second), strict=False):
+        if one != other:
+            break
+        count += 1
+    return count
 
 
 def _add_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: float, named: NamedTargets) -> None:
@@ -230,13 +237,3 @@ def _add_files(corpus: Corpus, reference: CodeReference, strength: float, named:
     if longest > 1 or len(parts) == 1:
         for file in best:
             named.files[file.number] = max(named.files[file.number], strength / len(best))
-
-
-def shared_ending(first: list[str], second: list[str]) -> int:
-    """How many items two lists have in common at their ends."""
-    count = 0
-    for one, other in zip(reversed(first), reversed(second), strict=False):
-        if one != other:
-            break
-        count += 1
-    return count

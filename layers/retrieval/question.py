@@ -1,4 +1,7 @@
-"""Reads a query as plain text: its terms, its first line, and the symbols and paths that it names."""
+"""Reads a query as plain text: its terms, its first line, the symbols and paths that it names, and what it asks for.
+
+There are no operators. The wordings that tell the kind of a question are English.
+"""
 
 import math
 import re

@@ -1,6 +1,8 @@
 """Ranks chunks for a question.
 
-A rough score over the whole corpus picks the candidates. One weighted sum of signals then orders them.
+BM25 of each chunk and of its file picks the candidates; the definitions that the query names join them, and so does
+the best chunk of each file in play. One weighted sum of signals then orders them. No model is used, and ties go by path
+and line, so the same index and question give the same order.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,11 +17,11 @@ from numpy.typing import NDArray
 from ...vaults.index.schema import Role
 from . import signals
 from .corpus import Corpus, File, Positions, Scores
-from .crystal_order import newest_first
 from .graph import Graph
 from .matches import Matches, NamedTargets, find_named, relative
 from .postings import Lexicon
 from .question import Question
+from .superseded import newest_first, successors_first
 from .weights import WEIGHTS, Style, weights_for
 
 _CANDIDATES = 150
@@ -41,9 +43,8 @@ class Ranking:
     """The candidates for a question in order."""
 
     style: Style
-    positions: list[int]
-    """Best first."""
-    scores: list[float]
+    scores: dict[int, float]
+    """By position, best first."""
     matches: Matches
     unknown_name: bool
     """The query is one name, and no file holds it."""
@@ -53,8 +54,9 @@ class Ranking:
     @cached_property
     def chances(self) -> dict[int, float]:
         """For each position, best first, the probability that it is the answer if any of them is."""
-        odds = np.exp(np.subtract(self.scores, self.scores[:1]))
-        return dict(zip(self.positions, (odds / odds.sum()).round(7).tolist(), strict=True))
+        scores = np.fromiter(self.scores.values(), float)
+        odds = np.exp(scores - scores[:1])
+        return dict(zip(self.scores, (odds / odds.sum()).round(7).tolist(), strict=True))
 
 
 class Hints(NamedTuple):
@@ -85,9 +87,15 @@ class Searcher:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        self.graph = Graph(corpus)
+        self._graph = Graph(corpus)
         self.weights: Mapping[str, Sequence[float]] = WEIGHTS
         """The scripts that fit and test the weights set this."""
+
+    @property
+    def graph(self) -> Graph:
+        """The ties among the corpus's chunks and files, as it is now."""
+        self._graph.imports.catch_up()
+        return self._graph
 
     @property
     def lexicon(self) -> Lexicon:
@@ -101,13 +109,15 @@ class Searcher:
         named = find_named(corpus, question)
         matching, unknown_name = self.matching(question, matches, named, visible)
         if not len(matching):
-            return Ranking(question.kind, [], [], matches, unknown_name)
+            return Ranking(question.kind, {}, matches, unknown_name)
         found = self.scored(question, matches, named, matching, hints)
         scores = newest_first(corpus, found.positions, found.scores.round(5), found.coverage)
         order = corpus.order(found.positions, scores)
         positions = found.positions[order].tolist()
         first_is_named = positions[0] in named.symbols or corpus.file_of.item(positions[0]) in named.files
-        return Ranking(found.style, positions, scores[order].tolist(), matches, unknown_name, first_is_named)
+        ranked = dict(zip(positions, scores[order].tolist(), strict=True))
+        ranked = successors_first(corpus, ranked, visible, keeps_first=first_is_named and found.style == "symbol")
+        return Ranking(found.style, ranked, matches, unknown_name, first_is_named)
 
     def matching(
         self, question: Question, matches: Matches, named: NamedTargets, visible: NDArray[np.bool_]

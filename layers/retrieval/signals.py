@@ -249,7 +249,7 @@ def pagerank(corpus: Corpus, graph: Graph, seeds: dict[int, float], rows: Rows) 
         file, weights = corpus.file(node), {}
         for names, ways in corpus.fetch(_parts(corpus, node), "mentions", "receivers").values():
             for name, way in zip(names.split(), ways.split(), strict=False):
-                if way[0] == LINK and (linked := graph.linked_file(file, name)):
+                if way[0] == LINK and (linked := graph.imports.linked_file(file, name)):
                     weights[linked.first] = 1.0
                 elif named := by_name.get(name_id(name)):
                     own = [target for target, number in named.items() if number == file.number and target != node]

@@ -2,11 +2,20 @@
 
 import re
 import sys
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
+from cachetools import LRUCache, cached
+from pydantic import BaseModel
+
 from ...vaults.limits import MAX_POINTER_LINES
+from ..answers.pointers import CitedMemory, memory_lines
+from ..indexing.large_files import LARGE_FILE_BYTES
 from ..parsing.outline import Outline, Symbol
+from ..perimeter.release import WITHHELD_NAME, Released
+from ..reply import Reply, note_lines
 from ..text.display import one_line, printable
 from ..text.terms import terms
 from ..text.tokens import count_tokens
@@ -26,25 +35,50 @@ _WORTH_OF_A_LEVEL = 3
 _source_tokens = lru_cache(maxsize=1)(count_tokens)
 """Counting is most of a large file's fold, and a file is often folded again with another focus."""
 
+_REMEMBERED_CHARS = 10_000_000
+_INJECTION = "[injection]: some lines may address a model; read shows them as quoted data"
 
-@dataclass(frozen=True, slots=True)
-class Ridge:
-    """A folded file or folder."""
 
+class FoldedSymbol(BaseModel):
+    """A definition that a ridge shows."""
+
+    name: str
+    qualified: str
+    kind: str
+    start: int
+    end: int
+
+
+class FoldReply(Reply):
+    """The reply to `fold`: a file's ridge or a folder's map."""
+
+    vault: str = ""
+    path: str = ""
     text: str
-    symbols: list[Symbol]
+    ratio: float
+    """1 - tokens / source_tokens, and 0 where folding saves nothing."""
+    tokens: int
+    source_tokens: int
+    symbols: list[FoldedSymbol]
     """Those that `text` shows, in its order."""
     omitted: int
     """How many definitions, or for a folder how many files, the budget left out."""
-    tokens: int
-    source_tokens: int
-    ratio: float
-    """1 - tokens / source_tokens, and 0 where folding saves nothing."""
+    memories: list[CitedMemory] | None = None
     notes: list[str]
-    """What the reader should know besides. They are not part of `text`, nor of its budget."""
+    """They are not part of `text`, nor of its budget."""
+
+    def as_text(self) -> str:
+        """The folded text, then the notes."""
+        return "\n".join(filter(None, [self.text, *memory_lines(self.memories), *note_lines(self.notes)]))
 
 
-def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focus: str | None = None) -> Ridge:
+def fold_file(released: Released, tokens: int | None, focus: str) -> FoldReply:
+    """Folds one file, and warns if some of its lines may address a model."""
+    _, ridge = _fold_once(released, tokens, focus)
+    return ridge.model_copy(update={"notes": ridge.notes + [_INJECTION] * bool(released.injections)})
+
+
+def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focus: str | None = None) -> FoldReply:
     """Folds a file's outline into its ridge.
 
     If it exceeds `tokens`, what matches `focus` stays first, then the long, the outer and the public.
@@ -59,7 +93,7 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
     symbols = definitions_of(outline)
     if not symbols:
         notes.append("no definitions or headings found: this is how the file begins")
-        return measured_ridge(_excerpt(text, tokens), [], 0, _source_tokens(text), notes)
+        return measured(_excerpt(text, tokens), [], 0, _source_tokens(text), notes)
     if outline.approximate:
         part = "partly " if outline.error_line else ""
         notes.append(f"{part}approximate outline, from indentation and brackets")
@@ -71,7 +105,24 @@ def fold_outline(outline: Outline, text: str, *, tokens: int | None = None, focu
         chosen = _choose(symbols, lines, tokens - count_tokens(_omission(len(symbols), "definition")), focus or "")
         folded, count = fit_blocks(chosen, len(symbols), "definition", tokens)
         shown = [symbols[index] for index in sorted(list(chosen)[:count])]
-    return measured_ridge(folded, shown, len(symbols) - len(shown), _source_tokens(text), notes)
+    return measured(folded, shown, len(symbols) - len(shown), _source_tokens(text), notes)
+
+
+def showable_outline(released: Released) -> tuple[Outline, str]:
+    """A file's outline with its dreams labelled, and its text without the lines that an excerpt must not show."""
+    document = released.document
+    outline, text = document.outline, document.text
+    if document.dreams:
+        outline = replace(outline, symbols=[_label_dream(symbol, document.dreams) for symbol in outline.symbols])
+    if not outline.symbols and (released.injections or document.dreams):
+        lines = text.split("\n")
+        hidden = list(document.dreams)
+        if released.injections:
+            hidden.append((1, len(lines)))
+        for first, last in hidden:
+            lines[first - 1 : last] = [WITHHELD_NAME] + [""] * (last - first)
+        text = "\n".join(lines)
+    return outline, text
 
 
 def definitions_of(outline: Outline) -> list[Symbol]:
@@ -89,6 +140,53 @@ def definitions_of(outline: Outline) -> list[Symbol]:
             lines = {(symbols[at].start, symbols[at].signature or symbols[at].name): at for at in sorted(listed)[::-1]}
             return [symbols[at] for at in sorted(lines.values())]
     return []
+
+
+def ridge_line(symbol: Symbol, *, brief: bool = False) -> str:
+    """One symbol's line, such as `41-44 def rotate(self)`. When `brief`, the name stands in for the signature."""
+    lines = f"{symbol.start}-{symbol.end}" if symbol.end > symbol.start else str(symbol.start)
+    label = f"{symbol.name} …" if brief else symbol.signature or symbol.name
+    return f"{'  ' * symbol.depth}{lines} {one_line(label)}"
+
+
+def prominence_levels(symbols: list[Symbol]) -> list[int]:
+    """How prominent each symbol is, 0 being most: its depth, and two more if it is private or in something private."""
+    levels = []
+    for symbol, lineage in zip(symbols, _lineages(symbols), strict=True):
+        is_private = any(_is_private(symbols[member]) for member in lineage)
+        levels.append(symbol.depth + 2 if is_private else symbol.depth)
+    return levels
+
+
+def fit_blocks(blocks: dict[int, str], total: int, noun: str, tokens: int) -> tuple[str, int]:
+    """Joins as many blocks as fit in `tokens`, and returns the text and how many it has.
+
+    They stand in the order of their keys, followed by a count of those missing from `total`.
+
+    Tokens can merge across a line break, so the sum of the parts is only an estimate. The whole is counted here, and
+    the blocks added last go until it fits.
+    """
+    entries = list(blocks.items())
+    for count in range(len(entries), -1, -1):
+        lines = [block for _, block in sorted(entries[:count])]
+        text = "\n".join(lines if count == total else [*lines, _omission(total - count, noun)])
+        if count_tokens(text) <= tokens:
+            return text, count
+    return "…", 0
+
+
+def measured(text: str, symbols: list[Symbol], omitted: int, source_tokens: int, notes: list[str]) -> FoldReply:
+    """The reply for a folded text, with its token counts."""
+    tokens = count_tokens(text)
+    return FoldReply(
+        text=text,
+        ratio=round(1 - tokens / source_tokens, 4) if source_tokens > tokens else 0.0,
+        tokens=tokens,
+        source_tokens=source_tokens,
+        symbols=[FoldedSymbol.model_validate(symbol, from_attributes=True) for symbol in symbols],
+        omitted=omitted,
+        notes=list(map(one_line, notes)),
+    )
 
 
 def _is_structure(symbol: Symbol) -> bool:
@@ -118,51 +216,11 @@ def _uncovered_note(symbols: list[Symbol], text: str) -> str | None:
     return f"{outside / total:.0%} of the file is outside these definitions, mostly lines {ranges}"
 
 
-def ridge_line(symbol: Symbol, *, brief: bool = False) -> str:
-    """One symbol's line, such as `41-44 def rotate(self)`. When `brief`, the name stands in for the signature."""
-    lines = f"{symbol.start}-{symbol.end}" if symbol.end > symbol.start else str(symbol.start)
-    label = f"{symbol.name} …" if brief else symbol.signature or symbol.name
-    return f"{'  ' * symbol.depth}{lines} {one_line(label)}"
-
-
-def prominence_levels(symbols: list[Symbol]) -> list[int]:
-    """How prominent each symbol is, 0 being most: its depth, and two more if it is private or in something private."""
-    levels = []
-    for symbol, lineage in zip(symbols, _lineages(symbols), strict=True):
-        is_private = any(_is_private(symbols[member]) for member in lineage)
-        levels.append(symbol.depth + 2 if is_private else symbol.depth)
-    return levels
-
-
 def _is_private(symbol: Symbol) -> bool:
     """By the marks that languages share: a leading `_` or `#`, or the word `private`."""
     if symbol.kind not in ("class", "function", "value") or symbol.name == "__init__":
         return False
     return symbol.name.startswith(("_", "#")) or "private" in symbol.signature.partition(symbol.name)[0].split()
-
-
-def fit_blocks(blocks: dict[int, str], total: int, noun: str, tokens: int) -> tuple[str, int]:
-    """Joins as many blocks as fit in `tokens`, and returns the text and how many it has.
-
-    They stand in the order of their keys, followed by a count of those missing from `total`.
-
-    Tokens can merge across a line break, so the sum of the parts is only an estimate. The whole is counted here, and
-    the blocks added last go until it fits.
-    """
-    entries = list(blocks.items())
-    for count in range(len(entries), -1, -1):
-        lines = [block for _, block in sorted(entries[:count])]
-        text = "\n".join(lines if count == total else [*lines, _omission(total - count, noun)])
-        if count_tokens(text) <= tokens:
-            return text, count
-    return "…", 0
-
-
-def measured_ridge(text: str, symbols: list[Symbol], omitted: int, source_tokens: int, notes: list[str]) -> Ridge:
-    """Makes a ridge of a folded text, with its token counts."""
-    tokens = count_tokens(text)
-    ratio = 1 - tokens / source_tokens if source_tokens > tokens else 0.0
-    return Ridge(text, symbols, omitted, tokens, source_tokens, ratio, notes)
 
 
 def _omission(count: int, noun: str) -> str:
@@ -232,3 +290,22 @@ def _excerpt(text: str, tokens: int | None) -> str:
         ellipsis = "…" if line[_EXCERPT_WIDTH:].strip() else ""
         lines[number] = printable(f"{number} {line[:_EXCERPT_WIDTH].rstrip()}{ellipsis}")
     return fit_blocks(lines, len(filled), "line", sys.maxsize if tokens is None else tokens)[0]
+
+
+@cached(
+    LRUCache(_REMEMBERED_CHARS, getsizeof=lambda folded: max(len(folded[0].document.text), LARGE_FILE_BYTES)),
+    key=lambda released, tokens, focus: (id(released), tokens, focus),
+    lock=threading.Lock(),
+)
+def _fold_once(released: Released, tokens: int | None, focus: str) -> tuple[Released, FoldReply]:
+    """Folds a file, or recalls the result: a large file is opened as the same object until it changes.
+
+    The file is kept beside its ridge, so that no other object can get its `id`.
+    """
+    return released, fold_outline(*showable_outline(released), tokens=tokens, focus=focus)
+
+
+def _label_dream(symbol: Symbol, dreams: Iterable[tuple[int, int]]) -> Symbol:
+    if any(first <= symbol.line <= last for first, last in dreams):
+        return symbol._replace(signature=f"{symbol.signature or symbol.name} [dream]")
+    return symbol

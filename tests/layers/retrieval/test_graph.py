@@ -137,4 +137,4 @@ def test_a_link_follows_an_edit_of_the_note_that_it_leads_to(indexed):
         (project.root / "b.md").write_text(text)
         with project.searcher() as searcher:
             files = searcher.corpus.sources[0].files
-            assert searcher.graph.linked_file(files["a.md"], "b.md") is files["b.md"]
+            assert searcher.graph.imports.linked_file(files["a.md"], "b.md") is files["b.md"]

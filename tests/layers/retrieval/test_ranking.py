@@ -318,7 +318,7 @@ def test_a_question_gains_nothing_from_a_message_that_has_its_words(indexed):
     queries = "cannot sweep a foreign lease", "why cannot we sweep a foreign lease"
     with indexed(LEASES).searcher() as searcher:
         visible = Scope().chunks(searcher.corpus)
-        pasted, asked = (searcher.rank(read_question(query), visible).scores[0] for query in queries)
+        pasted, asked = (max(searcher.rank(read_question(query), visible).scores.values()) for query in queries)
     assert pasted - asked > 2
 
 

@@ -54,7 +54,7 @@ def test_a_ridge_has_every_definition_and_no_body():
         '19-24 @app.get("/orders") async def orders(user: User, limit: int = LIMIT) -> list[Order]',
     ]
     assert (len(ridge.symbols), ridge.omitted, ridge.notes) == (7, 0, [])
-    assert ridge.ratio == 1 - count_tokens(ridge.text) / count_tokens(SHOP)
+    assert ridge.ratio == round(1 - count_tokens(ridge.text) / count_tokens(SHOP), 4)
 
 
 def test_arrow_functions_appear_by_name_without_their_bodies():

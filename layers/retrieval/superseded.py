@@ -1,8 +1,14 @@
-"""Knows a decision record that is marked superseded, and ranks its successor above it."""
+"""Knows the notes that a later one has replaced, and ranks that one above them.
+
+A crystal is replaced by a newer one of its thread, which their paths tell. A decision record says so itself, as in
+`status: superseded by ADR-0007`. Its successor is the linked file, or the neighbour with that number, or else the
+neighbour that says `Supersedes` this record.
+"""
 
 import posixpath
 import re
-from dataclasses import replace
+from collections import defaultdict
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -10,8 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import Mark, Role
-from .corpus import Corpus, File
-from .ranking import Ranking
+from .corpus import Corpus, File, Positions, Scores
 
 _LEADING = 12
 """How many of the best chunks are looked at: no others reach an answer."""
@@ -38,6 +43,14 @@ _FILE_NAME = re.compile(r"[\w%./-]+\.(?:md|markdown|mdx|rst|adoc|txt)\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"\d{1,9}")
 
+FOLDER = "crystals"
+
+_PATH = re.compile(rf"({FOLDER}/[^/]+/)[^/]+\.md", re.IGNORECASE)
+_STAMP = re.compile(
+    r"(?<!\d)(20\d\d)-?([01]\d)-?([0-3]\d)(?:[Tt_ -]?([0-2]\d)[-:.h]?([0-5]\d)(?:[-:.m]?([0-5]\d))?)?(?!\d)"
+)
+_RELEVANT_SHARE = 0.5
+
 
 class _Status(NamedTuple):
     """What a note says of other records, each as the words that name one."""
@@ -47,40 +60,61 @@ class _Status(NamedTuple):
     supersedes: tuple[str, ...] = ()
 
 
-def is_superseded_record(corpus: Corpus, file: File) -> bool:
-    """Whether the file is a note that marks itself as superseded."""
-    return _status(corpus, file).superseded_by is not None
+def is_superseded(corpus: Corpus, file: File) -> bool:
+    """Whether the file is a crystal whose thread has a newer one, or a note that marks itself as superseded."""
+    return _has_newer_crystal(file) or _status(corpus, file).superseded_by is not None
 
 
 def says_superseded(text: str) -> bool:
-    """The same for a note's text."""
+    """Whether a note's text marks it as superseded."""
     return _read_status(text).superseded_by is not None
 
 
-def successors_first(corpus: Corpus, ranking: Ranking, visible: NDArray[np.bool_]) -> Ranking:
-    """Puts the successor of each superseded record just above it, unless the query names that record itself."""
-    leading = dict.fromkeys(map(corpus.file, ranking.positions[:_LEADING]))
-    outdated = [file for file in leading if is_superseded_record(corpus, file)]
+def newest_first(corpus: Corpus, positions: Positions, scores: Scores, coverage: Scores) -> Scores:
+    """Lifts each crystal above its thread's older ones, if it holds at least half as much of the query as they do.
+
+    The arrays run in step, one entry a candidate. What only an older crystal says is still found first.
+    """
+    threads: dict[tuple[str, str], dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for at, number in enumerate(corpus.file_of.take(positions).tolist()):
+        file = corpus.files[number]
+        if file.path.lower().startswith(FOLDER) and (thread := _thread_of(file.path)):
+            threads[file.source.name, thread][stamp_of(file.path), file.path].append(at)
+    for crystals in threads.values():
+        scores, older = scores.copy(), []
+        for _, chunks in sorted(crystals.items()):
+            best = max(chunks, key=lambda at: (round(coverage[at], 5), scores[at]))
+            rivals = [scores[at] + _STEP for at in older if coverage[best] >= _RELEVANT_SHARE * coverage[at]]
+            scores[best] = max([scores[best], *rivals])
+            older += chunks
+    return scores
+
+
+def successors_first(
+    corpus: Corpus, ranked: dict[int, float], visible: NDArray[np.bool_], keeps_first: bool
+) -> dict[int, float]:
+    """Puts the successor of each superseded record just above it, even one that shares no word with the query.
+
+    `ranked` has each chunk's score, best first. With `keeps_first`, the best is what was asked for by name, and stays.
+    """
+    leading = list(dict.fromkeys(map(corpus.file, islice(ranked, _LEADING))))
+    outdated = [file for file in leading[keeps_first:] if _status(corpus, file).superseded_by is not None]
     if not outdated:
-        return ranking
-    best: dict[File, int] = {}
-    for at, position in enumerate(ranking.positions):
-        best.setdefault(corpus.file(position), at)
-    positions, scores = list(ranking.positions), list(ranking.scores)
+        return ranked
+    best, scores = {corpus.file(position): position for position in reversed(ranked)}, dict(ranked)
     for file in outdated:
-        if ranking.first_is_named and best[file] == 0 and ranking.style == "symbol":
-            continue
         chain = [each for each in _successors(corpus, file) if visible[each.first]]
         for steps, successor in enumerate(chain, 1):
-            if successor not in best:
-                if steps < len(chain):  # outdated too, and no match
-                    continue
-                best[successor] = len(positions)
-                positions.append(successor.first)
-                scores.append(-np.inf)
-            scores[best[successor]] = max(scores[best[successor]], scores[best[file]] + steps * _STEP)
-    order = sorted(range(len(positions)), key=lambda at: -scores[at])
-    return replace(ranking, positions=[positions[at] for at in order], scores=[scores[at] for at in order])
+            if successor in best or steps == len(chain):  # any other is outdated too, and no match
+                position = best.setdefault(successor, successor.first)
+                scores[position] = max(scores.get(position, -np.inf), scores[best[file]] + steps * _STEP)
+    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+
+
+def stamp_of(path: str) -> str:
+    """The time in a crystal's file name as fourteen digits, or nothing."""
+    found = _STAMP.findall(path.rpartition("/")[2])
+    return "".join(found[-1]).ljust(14, "0") if found else ""
 
 
 def _successors(corpus: Corpus, file: File) -> list[File]:
@@ -130,8 +164,7 @@ def _number_in(text: str) -> int | None:
 def _status(corpus: Corpus, file: File) -> _Status:
     if not file.positions or not corpus.marks.item(file.first) & _SUPERSEDING:
         return _Status()
-    chunks = corpus.fetch(file.positions[:_CHUNKS_READ], "text")
-    return _read_status("\n".join(chunks[position][0] for position in sorted(chunks)))
+    return _read_status("\n".join(corpus.texts(file.positions[:_CHUNKS_READ]).values()))
 
 
 def _read_status(text: str) -> _Status:
@@ -156,3 +189,16 @@ def _read_status(text: str) -> _Status:
             elif found := _SUPERSEDES.fullmatch(line):
                 supersedes.append(found[1])
     return _Status(" ".join(marks) if marks else None, tuple(supersedes))
+
+
+def _has_newer_crystal(file: File) -> bool:
+    if not (thread := _thread_of(file.path)):
+        return False
+    stamp = stamp_of(file.path)
+    return any(path.startswith(thread) and _thread_of(path) and stamp_of(path) > stamp for path in file.source.files)
+
+
+def _thread_of(path: str) -> str:
+    """The folder of a crystal's thread; empty for any other file."""
+    match = _PATH.fullmatch(path)
+    return match[1] if match and stamp_of(path) else ""
