@@ -6,7 +6,7 @@ import importlib
 import click
 
 from ..vaults.errors import BadInputError
-from ..vaults.version import VERSION
+from ..vaults.home import VERSION
 from .terminal import exit_code_of
 
 _EVERYDAY = ("install", "query", "read", "refs", "impact", "remember", "forget", "handoff", "status", "uninstall")

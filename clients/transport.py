@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..daemon.outcome import Outcome
 from ..daemon.server.protocol import NoDaemonError, SilentDaemonError, exchange, is_private, socket_folder, socket_path
 from ..vaults.errors import RefusedError
-from ..vaults.home import settings_folder, state_folder
-from ..vaults.version import build
+from ..vaults.home import build, settings_folder, state_folder
 
 if TYPE_CHECKING:
     from ..daemon.service import Service

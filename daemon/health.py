@@ -1,4 +1,4 @@
-"""How well this service is doing: its mode, and the real probes that the guards ask."""
+"""How well this service is doing: its mode, and the real probes that the guards and the night ask."""
 
 import logging
 from collections.abc import Callable
@@ -13,8 +13,6 @@ from ..vaults.settings import GuardSettings, load_settings, user_settings_file
 from ..vaults.switches import halt_reason
 from .project import Project
 from .vault_pool import VaultPool
-
-# Works out the mode (NOMINAL, DEGRADED or halted) from the pulse, the halt switch, G4, the workers and the journal.
 
 _log = logging.getLogger("ridgeline")
 
@@ -40,16 +38,6 @@ def set_pace(pool: VaultPool) -> None:
     if mode != pool.mode:
         _log.info("the mode is %s", mode)
     pool.mode, pool.workers.lean = mode, mode == "DEGRADED"
-
-
-def _condition(pool: VaultPool, floor: GuardSettings, damage: str) -> Condition:
-    pulse = pool.vitals.pulse()
-    shortfall = below_floor(pulse.readings, floor)
-    halted = halt_reason(pool.home)
-    return decide_mode(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=pool.workers.failures)
-
-
-# The real probes for the guards, and what the night asks of them: G3 before it, and the anchor after it.
 
 
 def probes_of(project: Project, pool: VaultPool, pings: Callable[[], dict[str, str]] | None = None) -> Probes:
@@ -81,6 +69,13 @@ def anchor(project: Project, pool: VaultPool) -> str | None:
     if breaches := seals.breaches():
         raise RefusedError(f"the anchor was not written: {breaches[0]}")
     return write_anchor(project.root, seals.manifest, project.journal)
+
+
+def _condition(pool: VaultPool, floor: GuardSettings, damage: str) -> Condition:
+    pulse = pool.vitals.pulse()
+    shortfall = below_floor(pulse.readings, floor)
+    halted = halt_reason(pool.home)
+    return decide_mode(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=pool.workers.failures)
 
 
 def _silent_gates() -> list[str]:

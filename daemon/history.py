@@ -12,11 +12,10 @@ from ..layers.history.hints import digest_of, files_changed_by_similar, git_reco
 from ..layers.indexing.vault import Vault
 from ..layers.retrieval.question import Question
 from ..vaults.database import DAMAGE_ERRORS, delete_database
-from ..vaults.errors import RidgelineError
+from ..vaults.errors import RidgelineError, describe_fault
 from ..vaults.index.messages import HISTORY_FILE, Coverage, MessageIndex
 from ..vaults.limits import HISTORY_WAIT_SECONDS
 from ..vaults.roots import file_stamp
-from .background import describe_fault
 
 _STEP_SECONDS = 0.3
 """The daemon indexes a long history in steps of about this length, newest commits first."""

@@ -1,34 +1,27 @@
 """A project: its own vault, those attached to it, and what is held in memory to search them."""
 
+import logging
 import os
-import re
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ..layers.history.hints import HISTORY
 from ..layers.indexing.vault import Progress, Vault
-from ..layers.memory.location import SHARED_MEMORIES
-from ..layers.perimeter.admission import Perimeter
-from ..layers.perimeter.file_list import folders_above
 from ..layers.reply import PROJECT
-from ..layers.text.decoding import storable
 from ..layers.text.display import one_line
-from ..vaults.errors import BadInputError, RidgelineError
-from ..vaults.journal.location import checkout_of, find_folder, places_below
+from ..vaults.errors import BadInputError, describe_fault
 from ..vaults.journal.store import Journal
 from ..vaults.registry import CONVERSATIONS, Attachment, attachments, follow_move, registry_file
-from ..vaults.roots import common_git_folder, file_stamp, git_folder_of, holds_home, top_level
-from ..vaults.settings import load_settings, settings_stamp
-from ..vaults.tiers import is_shown
+from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
-from .background import BackgroundJobs
 from .freshness.refresher import IndexRefresher
+from .neighbours import Neighbours
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
@@ -40,93 +33,12 @@ if TYPE_CHECKING:
     from .history import ProjectHistory
     from .memories import ProjectMemories
 
-# The projects inside and around a project that know something of its files: clones, submodules and outer folders.
-#
-# They are found from the disk alone. An ordinary project has none, and pays a look at a few stamps for knowing so.
-
-_SUBMODULE = re.compile(rb'^\s*path\s*=\s*"?([^"\r\n\0]+?)"?\s*$', re.MULTILINE)
-_PLAIN_LEVELS, _MOST_ENTRIES, _MOST_FOLDERS = 3, 1000, 300
-_TRUSTED_SECONDS = 10
-"""A clone that comes deep in the tree changes no stamp."""
-
-
-class Neighbours:
-    """Finds one project's neighbours, and keeps what it found while nothing says otherwise."""
-
-    def __init__(self, home: Path, root: Path) -> None:
-        self._home, self._root = home, root
-        self._found: tuple[object, float, list[Path]] = None, 0, []
-        self._rules: tuple[object, Perimeter] | None = None
-
-    def folders(self, *, worktrees: bool = False) -> list[Path]:
-        """The roots of those that have a journal or shared memories: the inner ones, then the outer, nearest first.
-
-        A worktree whose main checkout is among them has the same memories, so it comes only with `worktrees`.
-        """
-        root, (known, until, found) = self._root, self._found
-        stamps = file_stamp(self._home / "journals"), file_stamp(root)
-        if stamps != known or time.monotonic() > until:
-            inner = () if holds_home(root) else {*_checkouts_in(root), *places_below(self._home, root)}
-            found = list(filter(self._is_no_twin, [*sorted(inner), *filter(self.has_memories, root.parents)]))
-            self._found = stamps, time.monotonic() + _TRUSTED_SECONDS, found
-        found = [each for each in found if self.has_memories(each) and self.is_open(each)]
-        records = {each: git_folder_of(checkout_of(each)) for each in found}
-        mains = set(filter(None, records.values()))
-        return [each for each in found if worktrees or common_git_folder(each) not in mains - {records[each]}]
-
-    def holds_checkouts(self) -> bool:
-        """Whether there is a clone or a submodule inside, with memories or without."""
-        return not holds_home(self._root) and any(_checkouts_in(self._root))
-
-    def has_memories(self, folder: Path) -> bool:
-        """Whether a folder has a journal or shared memories."""
-        with suppress(RidgelineError, OSError):  # whoever reads the memories meets the same error
-            return os.path.isdir(folder / SHARED_MEMORIES) or bool(
-                os.path.isdir(folder) and find_folder(self._home, folder)
-            )
-        return True
-
-    def is_open(self, folder: Path) -> bool:
-        """Whether a folder is neither left out of the project nor private, and is reached through no link."""
-        if not folder.is_relative_to(self._root) or folder == self._root:
-            return True
-        stamp, path = settings_stamp(self._root), f"{folder.relative_to(self._root).as_posix()}/*"
-        if self._rules is None or self._rules[0] != stamp:
-            self._rules = stamp, Perimeter(self._root, load_settings(self._root))
-        perimeter = self._rules[1]
-        is_in = path == storable(path) and all(map(perimeter.may_enter, folders_above(path)))
-        return is_in and is_shown(perimeter.tier_by_name(path))
-
-    def _is_no_twin(self, folder: Path) -> bool:
-        """Another worktree of the project's own repository knows nothing more."""
-        own = common_git_folder(self._root)
-        return own is None or own != common_git_folder(folder) or top_level(folder) == top_level(self._root)
-
-
-def _checkouts_in(root: Path) -> Iterator[Path]:
-    """The submodules, the clones right inside a repository, and those a few levels down a plain folder."""
-    pending = [(str(root), 1 if top_level(root) else _PLAIN_LEVELS)]  # as text: making paths would cost the most
-    for folder, levels in islice(pending, _MOST_FOLDERS):
-        inner: list[str] = []
-        with suppress(OSError), os.scandir(folder) as entries:
-            inner += (each.path for each in islice(entries, _MOST_ENTRIES) if each.is_dir(follow_symlinks=False))
-            if os.path.isfile(listed := f"{folder}/.gitmodules"):
-                names = map(os.fsdecode, _SUBMODULE.findall(Path(listed).read_bytes()))
-                inner += (str(Path(folder, name)) for name in names if name[0] != "/" and ".." not in name.split("/"))
-        for each in sorted(set(inner) - {folder}):
-            if os.access(f"{each}/.git", os.F_OK) and git_folder_of(Path(each)):
-                yield Path(each)
-                pending.append((each, 1))
-            elif levels > 1 and (name := os.path.basename(each))[0] != "." and name != "node_modules":
-                pending.append((each, levels - 1))
-
-
-# A project: its own vault, those attached to it, and what is held in memory to search them.
 
 MEMORY = "memory"
 """The vault that has no folder."""
 
 _Part = TypeVar("_Part")
+_log = logging.getLogger("ridgeline")
 
 
 class NamedVault(NamedTuple):
@@ -148,13 +60,6 @@ class IndexState(NamedTuple):
     """The names of the attached vaults whose folders are gone."""
 
 
-class _SearchState(NamedTuple):
-    """What is loaded into memory to search a set of vaults."""
-
-    members: list[NamedVault]
-    searcher: "Searcher"
-
-
 class Project:
     """Everything that the service holds for one project. Sweeps may run in any thread; searches take turns."""
 
@@ -165,7 +70,8 @@ class Project:
         follow_move(pool.home, root)
         self._registry = registry_file(pool.home)
         self._attached: tuple[object, list[Attachment]] | None = None
-        self._loaded: _SearchState | None = None
+        self._searcher: Searcher | None = None
+        self._searched_vaults: list[NamedVault] = []
         self._was_searched = False
         self.was_hooked = False
         """Whether a hook has come since it was opened."""
@@ -311,9 +217,17 @@ class Project:
     @contextmanager
     def searching(self, members: list[NamedVault] | None = None) -> Iterator["Searcher"]:
         """Yields a searcher over the indexes as they are now. They do not change for it until the block ends."""
-        with self._lock, self._snapshot(self._load(members or self.members())) as loaded:
+        with self._lock, ExitStack() as transactions:
+            searcher = self._load(members or self.members())
+            for source in searcher.corpus.sources:
+                transactions.enter_context(source.reader.frozen())
+            try:
+                searcher.corpus.refresh()
+            except BaseException:  # half loaded
+                self._searcher = None
+                raise
             self._was_searched = True
-            yield loaded.searcher
+            yield searcher
 
     def outdated(self, members: list[NamedVault], files: Iterable["File"]) -> set[tuple[str, str]]:
         """Those of `files` that no longer match the disk, each as its vault and path. They are indexed again.
@@ -370,15 +284,15 @@ class Project:
     def trim(self) -> None:
         """Frees what was worked out for past questions, and keeps the index loaded."""
         with self._lock:
-            if self._loaded and self._was_searched:
-                self._loaded.searcher.corpus.forget_derived()
+            if self._searcher and self._was_searched:
+                self._searcher.corpus.forget_derived()
             self._was_searched = False
 
     def unload(self) -> bool:
         """Frees what was loaded for searching, and says whether anything was. The next search loads it again."""
         with self._lock:
-            loaded, self._loaded = self._loaded, None
-            for source in loaded.searcher.corpus.sources if loaded else ():
+            loaded, self._searcher = self._searcher, None
+            for source in loaded.corpus.sources if loaded else ():
                 source.reader.close()
             return loaded is not None
 
@@ -388,35 +302,44 @@ class Project:
                 self._parts[kind] = kind(*arguments)
             return self._parts[kind]
 
-    def _load(self, members: list[NamedVault]) -> _SearchState:
-        if self._loaded is None or self._loaded.members != members:
+    def _load(self, members: list[NamedVault]) -> "Searcher":
+        if self._searcher is None or self._searched_vaults != members:
             from ..layers.retrieval.corpus import Corpus, Source  # these load numpy, which only searching needs
             from ..layers.retrieval.ranking import Searcher
 
             self.unload()
             sources = [
-                Source(each.name, each.vault.reader(), each.dream, inner_folders(each, members)) for each in members
+                Source(each.name, each.vault.reader(), each.dream, _inner_folders(each, members)) for each in members
             ]
-            self._loaded = _SearchState(members, Searcher(Corpus(sources)))
-        return self._loaded
-
-    @contextmanager
-    def _snapshot(self, loaded: _SearchState) -> Iterator[_SearchState]:
-        """Holds a read transaction on every index, and brings the corpus in step with them."""
-        corpus = loaded.searcher.corpus
-        with ExitStack() as stack:
-            for source in corpus.sources:
-                stack.enter_context(source.reader.frozen())
-            try:
-                corpus.refresh()
-            except BaseException:  # half loaded
-                self._loaded = None
-                raise
-            yield loaded
+            self._searcher, self._searched_vaults = Searcher(Corpus(sources)), members
+        return self._searcher
 
 
-def inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:
+class BackgroundJobs:
+    """Runs one project's background jobs, in order, in one thread."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, "background")
+
+    def run(self, job: Callable[..., object], *arguments: Any) -> Future[None]:
+        """Queues a job. If it fails, that is logged."""
+        return self._pool.submit(_logging_faults, job, *arguments)
+
+    def finish(self) -> None:
+        """Waits for the jobs that were handed in so far."""
+        finishing, self._pool = self._pool, ThreadPoolExecutor(1, "background")
+        finishing.shutdown()
+
+
+def _inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:
     """The other vaults' folders inside `outer`. A file belongs to the innermost vault, so it is found once."""
     root = outer.vault.root
     inside = (each.vault.root for each in members if each is not outer and each.vault.root.is_relative_to(root))
     return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in inside)
+
+
+def _logging_faults(job: Callable[..., object], *arguments: Any) -> None:
+    try:
+        job(*arguments)
+    except Exception as error:
+        _log.info("%s met %s", job.__name__, describe_fault(error))

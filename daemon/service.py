@@ -2,14 +2,15 @@
 
 import logging
 import os
+import pickle
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import apsw
 from pydantic import ValidationError
@@ -20,19 +21,19 @@ from ..layers.reply import Reply
 from ..layers.request import Request, TextRequest
 from ..layers.text.display import one_line
 from ..vaults.database import DAMAGE_ERRORS
-from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError, describe_fault
 from ..vaults.home import real_path
 from ..vaults.index.reader import index_file
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
 from .actions import RequestContext
-from .background import describe_fault, in_a_fork
 from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, Action
 from .outcome import Outcome
 from .project import Project
 from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
+_Result = TypeVar("_Result")
 _log = logging.getLogger("ridgeline")
 
 
@@ -94,7 +95,7 @@ class Service:
         with suppress(Exception), self.using(root) as project:
             if index_file(self.pool.home, project.root).exists():
                 vault = self.pool.vault(project.root)
-                vault.sweep_by(lambda: in_a_fork(vault.survey, load))
+                vault.sweep_by(lambda: _in_a_fork(vault.survey, load))
 
     def project(self, root: Path) -> Project:
         """The project in a folder, opened if need be. To keep it from being unloaded, see `using`."""
@@ -255,3 +256,22 @@ def _failure(message: str, code: int) -> Outcome:
     if len(message) > _LONGEST_ERROR:
         message = f"{message[: _LONGEST_ERROR // 2]}…{message[-_LONGEST_ERROR // 2 :]}"
     return Outcome(code=code, error=one_line(message))
+
+
+def _in_a_fork(task: Callable[[], _Result], meanwhile: Callable[[], object]) -> _Result:
+    """Runs `task` in a copy of this process, which must have one thread and no open database. Raises if it fails."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.close(reading)
+            with open(writing, "wb") as pipe:
+                pickle.dump(task(), pipe)
+        finally:
+            os._exit(0)  # all else is the parent's to close
+    try:
+        os.close(writing)
+        with open(reading, "rb") as pipe:
+            meanwhile()
+            return pickle.load(pipe)
+    finally:
+        os.waitpid(child, 0)

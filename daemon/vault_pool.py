@@ -73,7 +73,7 @@ class VaultPool:
         """Whether the folder is being indexed or has been. One that was only looked at, or refused, is not."""
         with self._lock:
             refresher = self._refreshers.get(root)
-        return refresher is not None and (refresher.has_swept or refresher.has_been_indexing_for(0))
+        return self.is_indexing(root) or (refresher is not None and refresher.has_swept)
 
     def take_out_all_but(self, roots: Collection[Path]) -> ExitStack:
         """Removes every other vault from the pool. The caller must close the result, while it holds no lock."""

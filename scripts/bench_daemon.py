@@ -164,7 +164,7 @@ def main(corpus: Path, sets: list[Path]) -> bool:
         targets.at_most("the worst in ms", max(times), 1000)
         vitals = Vitals(lambda: read_machine(root))
         times = [milliseconds(vitals.pulse) for _ in range(1000)]
-        print(f"pulse: p50 {1000 * p50(times):.1f} µs, {len(vitals.packed)} bytes")
+        print(f"pulse: p50 {1000 * p50(times):.1f} µs")
         targets.at_most("p50 in ms", p50(times), 0.1)
         at_rest(root, targets)
     return bool(targets.missed)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ridgeline.clients.installer.agents import AGENTS, HOOK_PROGRAM, SERVER_PROGRAM, Agent
 from ridgeline.clients.installer.entries import IGNORE_FAILURE, INSTRUCTIONS, SERVER
-from ridgeline.vaults.version import VERSION
+from ridgeline.vaults.home import VERSION
 
 TOP = Path(__file__).resolve().parents[1]
 PLUGIN = "clients/plugin"

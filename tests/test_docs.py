@@ -15,8 +15,8 @@ import pytest
 from ridgeline.clients.api import Ridgeline
 from ridgeline.clients.cli import cli
 from ridgeline.clients.mcp.tools import TOOLS
+from ridgeline.vaults.home import VERSION
 from ridgeline.vaults.settings import SettingsFile
-from ridgeline.vaults.version import VERSION
 from support.trees import repository
 
 TOP = Path(__file__).parent.parent

@@ -1,5 +1,7 @@
 """The ways in which a request ends badly. Each message is one line: the cause, then the remedy."""
 
+import os
+
 
 class RidgelineError(Exception):
     """A request that Ridgeline did not carry out."""
@@ -18,4 +20,13 @@ class BadInputError(RidgelineError):
 
 
 class DamagedIndexError(Exception):
-    """An index contradicts itself. The service rebuilds it and tries again, so no user sees this."""
+    """A derived database contradicts itself. It is rebuilt and asked again, so no user sees this."""
+
+
+def describe_fault(error: BaseException) -> str:
+    """An exception's type and place, for the log. Its message is left out, since it may quote what a user stored."""
+    import traceback  # every client imports this module, and few meet a fault
+
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " > ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames)
+    return f"{type(error).__name__} at {places}"

@@ -1,4 +1,4 @@
-"""Where the state folder and the user's settings are, and how the disk spells a path.
+"""This install: which Ridgeline it is, where its state and settings are, and how the disk spells a path.
 
 Hooks import this, so it needs nothing but `os`.
 """
@@ -9,6 +9,16 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
+
+VERSION = "0.2.0"
+
+
+def build() -> list[int]:
+    """A value that orders installs: by version, then by time of install. Empty once this one is removed."""
+    try:
+        return [*map(int, VERSION.split(".")), os.stat(__file__).st_mtime_ns]
+    except OSError:
+        return []
 
 
 def state_folder() -> str:
@@ -26,26 +36,25 @@ def real_path(path: "str | os.PathLike[str]") -> str:
 
     On macOS a name also opens in any case, and with its accents composed or not.
     """
-    above, name = os.path.split(os.path.realpath(path))
-    names = []
-    while name:
-        names.append(name)
-        above, name = os.path.split(above)
-    for name in reversed(names):
-        above = os.path.join(above, _as_listed(above, name))
-    return above
+    drive, rest = os.path.splitdrive(os.path.realpath(path))
+    spelt = drive
+    for name in rest.split(os.sep)[1:]:
+        spelt += os.sep + _as_listed(spelt + os.sep, name)
+    return spelt
 
 
 def _as_listed(folder: str, name: str) -> str:
-    """The folder is listed only if it takes another spelling of the name too."""
+    """The folder, which ends in a separator, is listed only if it takes another spelling of the name too."""
+    if name.isascii() and not os.access(folder + name.swapcase(), os.F_OK):
+        return name
     others = {name.swapcase(), _in_form("NFC", name), _in_form("NFD", name)} - {name}
     try:
-        if not any(os.access(os.path.join(folder, other), os.F_OK) for other in others):
+        if not any(os.access(folder + other, os.F_OK) for other in others):
             return name
         listed, wanted = os.listdir(folder), _in_form("NFD", name).casefold()
     except OSError:
         return name
-    if name in listed or not os.access(os.path.join(folder, name), os.F_OK):
+    if name in listed or not os.access(folder + name, os.F_OK):
         return name
     return next((each for each in listed if _in_form("NFD", each).casefold() == wanted), name)
 

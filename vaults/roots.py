@@ -32,6 +32,11 @@ def holds_home(folder: Path) -> bool:
     return Path(os.path.realpath(Path.home())).is_relative_to(folder)
 
 
+def is_home_or_disk(folder: Path) -> bool:
+    """Whether it is the home folder or the top of a disk. Nobody means either as a project, unless they say so."""
+    return folder in (folder.parent, Path(os.path.realpath(Path.home())))
+
+
 def git_folder_of(folder: Path) -> Path | None:
     """Where git keeps its records of `folder`, if that is the top of a checkout."""
     if not os.access(f"{folder}/.git", os.F_OK):  # every query asks, and making a path costs more than this

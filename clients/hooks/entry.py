@@ -17,8 +17,7 @@ from ...daemon.server.protocol import NoDaemonError, exchange
 from ...layers.memory.location import SHARED_MEMORIES
 from ...layers.transcripts.client_text import speaks_of_going_on
 from ...vaults.contacts import HOOKS, last_contacts, note_contact
-from ...vaults.home import settings_folder, state_folder
-from ...vaults.version import build
+from ...vaults.home import build, settings_folder, state_folder
 from .translation import (
     added_context,
     amended_task,

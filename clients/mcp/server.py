@@ -15,9 +15,8 @@ from typing import Any, BinaryIO, Self
 from ...daemon.outcome import Outcome
 from ...vaults.contacts import SERVER, note_contact
 from ...vaults.errors import RefusedError, RidgelineError
-from ...vaults.home import real_path, state_folder
+from ...vaults.home import VERSION, real_path, state_folder
 from ...vaults.roots import find_root, same_place_in_worktrees, top_level
-from ...vaults.version import VERSION
 from ..terminal import at_terminal, warn
 from ..transport import ServiceClient, actor_of
 from .rpc import ErrorCode, Json, Peer, ProtocolError, Question, Request

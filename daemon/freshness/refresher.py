@@ -1,127 +1,35 @@
 """Decides when files are indexed again: one by one as the watcher names them, or by a sweep of the whole vault.
 
-The indexing itself is in `layers/indexing/vault.py`.
+A folder that moves, a changed ignore file, new settings, a branch switch or a change of what git tracks leads to a
+sweep. Where nothing can be watched, each question sweeps. The indexing itself is in `layers/indexing/`.
 """
 
 import logging
-import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from enum import Enum, auto
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ...layers.indexing.vault import IndexChanges, Progress, Vault
 from ...layers.perimeter.admission import Scan
-from ...layers.perimeter.admitted import is_source
 from ...layers.upkeep.vitals import Mode
+from ...vaults.errors import describe_fault
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import SWEEP_WAIT_SECONDS
-from ..background import describe_fault
+from .busy_files import BusyFiles
 
 if TYPE_CHECKING:
     from .watcher import Watcher
 
-# Tells which files keep changing, as a log does, so that questions need not wait for them to be indexed.
-
-_CHANGES_IN_A_ROW = 3
-_SMALL_CHANGES_IN_A_ROW = 20
-"""A small file costs little, and a few quick saves of a settings file must not make it count as a log."""
-_LEAST_QUIET_SECONDS = 1.0
-_BYTES_PER_QUIET_SECOND = 200_000
-_PAUSE_IN_QUIETS = 10
-_OVERDUE_AFTER = 2
-"""Pauses. Where nothing is watched, no thread takes the files that are due, so in the end a question must."""
-_FORGOTTEN_AFTER = 4
-_SMALL_BYTES = 100_000
-"""Source code and notes up to this size are quick to index and matter most, so they are never held back."""
-_MOST_AT_ONCE = 100
-
-
-class _Streak(NamedTuple):
-    """How often in a row a file was indexed without having come to rest."""
-
-    changes: int
-    size: int
-    indexed_at: float
-
-    @property
-    def quiet_seconds(self) -> float:
-        """How long it must stay as it is to count as being at rest. That grows with the cost of indexing it."""
-        return _LEAST_QUIET_SECONDS + self.size / _BYTES_PER_QUIET_SECOND
-
-    @property
-    def is_busy(self) -> bool:
-        return self.changes >= (_CHANGES_IN_A_ROW if self.size > _SMALL_BYTES else _SMALL_CHANGES_IN_A_ROW)
-
-    @property
-    def pauses_passed(self) -> float:
-        """The time since it was indexed, where 1 is the pause between two indexings of a held file."""
-        return (time.monotonic() - self.indexed_at) / (_PAUSE_IN_QUIETS * self.quiet_seconds)
-
-
-class BusyFiles:
-    """The files of one vault that keep changing. Each is held back, and indexed only now and then, until it rests."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._streaks: dict[str, _Streak] = {}
-        self._lock = threading.Lock()
-
-    def note_indexed(self, sizes: Mapping[str, int], began_ns: int) -> None:
-        """Counts one indexing of some files, which began at that time of the wall clock."""
-        if len(sizes) > _MOST_AT_ONCE:  # a first index, or a checkout
-            return
-        now = time.monotonic()
-        seconds_taken = (time.time_ns() - began_ns) / 1e9
-        with self._lock:
-            self._streaks = {
-                path: each for path, each in self._streaks.items() if each.pauses_passed < _FORGOTTEN_AFTER
-            }
-            for path, size in sizes.items():
-                if size <= _SMALL_BYTES and (is_source(path) or path.lower().endswith((".md", ".rst"))):
-                    continue
-                before = self._streaks.get(path)
-                count = 1
-                if before:
-                    came_soon = now - seconds_taken - before.indexed_at < before.quiet_seconds
-                    if before.is_busy or came_soon or self._seconds_at_rest(path) < seconds_taken:
-                        count += before.changes
-                self._streaks[path] = _Streak(count, size, now)
-
-    def held(self) -> set[str]:
-        """The files that no question should wait for. One that has come to rest is let go."""
-        with self._lock:
-            busy = {path: each for path, each in self._streaks.items() if each.is_busy}
-            for path, each in busy.items():
-                if self._seconds_at_rest(path) > each.quiet_seconds:
-                    del self._streaks[path]
-            return {
-                path for path, each in busy.items() if path in self._streaks and each.pauses_passed < _OVERDUE_AFTER
-            }
-
-    def due(self) -> set[str]:
-        """The held files whose turn to be indexed has come."""
-        with self._lock:
-            return {path for path, each in self._streaks.items() if each.is_busy and each.pauses_passed >= 1}
-
-    def _seconds_at_rest(self, path: str) -> float:
-        """A file that is gone is at rest. So is any file once the clock has jumped, which only costs an indexing."""
-        try:
-            status = os.lstat(self._root / path)
-        except OSError:
-            return float("inf")
-        return abs(time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns)) / 1e9
-
-
-# Decides when files are indexed again: one by one as the watcher names them, or by a sweep of the whole vault.
 
 _CHECK_SECONDS = {"NOMINAL": 0.25, "DEGRADED": 3.0, "FAIL_CLOSED_HALT": 1.0}
+"""How often the watch thread looks, in each mode."""
 _TRUST_SECONDS = 60.0
-_LEAST_REST_SECONDS = 2.0
-_REST_PER_SWEEP_SECOND = 30
+"""How long a watcher is trusted without a sweep, and the wait before a watch that failed is tried again."""
+_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND = 2.0, 30
+"""The rest between two confirming sweeps, which keeps them to a thirtieth of a core."""
 _LULL_SECONDS = 1.0
 _PROGRESS_SECONDS = 0.1
 _EARLY_SECONDS = 2.0
@@ -129,46 +37,15 @@ _NEVER = float("-inf")
 _log = logging.getLogger("ridgeline")
 
 
-class State(Enum):
+class _Trust(Enum):
     """How far the watcher can be trusted. Only in FOLLOWING is a request spared a sweep."""
 
-    UNWATCHED = auto()
-    """There is no watcher: outside the daemon, before the first sweep, or where the system cannot watch."""
     BEHIND = auto()
-    """The watcher is new, or saw more than a few saved files."""
+    """There is no watcher, or it is new, or it saw more than a few saved files."""
     CATCHING_UP = auto()
     """A sweep has begun that covers whatever the watcher missed."""
     FOLLOWING = auto()
-    """The index lacks only the files that the watcher names."""
-    CLOSED = auto()
-
-
-class Event(Enum):
-    """What moves a refresher from one state to another."""
-
-    WATCH_STARTED = auto()
-    WATCH_ENDED = auto()
-    TRACK_LOST = auto()
-    SWEEP_STARTED = auto()
-    SWEEP_FINISHED = auto()
-    CLOSE = auto()
-
-
-_TRANSITIONS = {
-    Event.WATCH_STARTED: ({State.UNWATCHED}, State.BEHIND),
-    Event.WATCH_ENDED: ({State.BEHIND, State.CATCHING_UP, State.FOLLOWING}, State.UNWATCHED),
-    Event.TRACK_LOST: ({State.CATCHING_UP, State.FOLLOWING}, State.BEHIND),
-    Event.SWEEP_STARTED: ({State.BEHIND}, State.CATCHING_UP),
-    Event.SWEEP_FINISHED: ({State.CATCHING_UP}, State.FOLLOWING),
-    Event.CLOSE: (set(State), State.CLOSED),
-}
-"""For each event, the states in which it counts and the state that it leads to."""
-
-
-def next_state(state: State, event: Event) -> State:
-    """The state after an event. An event that does not count in this state changes nothing."""
-    sources, target = _TRANSITIONS[event]
-    return target if state in sources else state
+    """That sweep has finished, so the index lacks only the files that the watcher names."""
 
 
 class IndexRefresher:
@@ -189,7 +66,7 @@ class IndexRefresher:
         """Held while saved files are indexed, which a request must wait for. It is taken before the lock."""
         self._lock = threading.RLock()
         """Every attribute below is changed only under it."""
-        self._state = State.UNWATCHED
+        self._trust = _Trust.BEHIND
         self.polling = ""
         """Why this vault cannot be watched."""
         self._watcher: Watcher | None = None
@@ -272,26 +149,20 @@ class IndexRefresher:
         """Cancels any sweep and waits for it, then ends the watch and closes the index."""
         self._stopping.set()
         self._sweeper.shutdown(cancel_futures=True)
-        with self._lock:
-            self._end_watch()
-            self._on(Event.CLOSE)
+        self._end_watch()
         if self._watch_thread:
             self._watch_thread.join()
         with self._saving:
             self.vault.writer.close()
 
-    def _on(self, event: Event) -> None:
-        with self._lock:
-            self._state = next_state(self._state, event)
-
     def _reindex_saved_files(self, *, up_to_now: bool) -> bool:
         """Indexes the files that the watcher names, but for those held back. False if only a sweep will do."""
         with self._saving:
             with self._lock:
-                if self._watcher is None or self._state is not State.FOLLOWING:
+                if self._watcher is None or self._trust is not _Trust.FOLLOWING:
                     return False
                 if self.vault.needs_sweep or not self._watcher.collect(up_to_now=up_to_now):
-                    self._on(Event.TRACK_LOST)
+                    self._trust = _Trust.BEHIND
                     return False
                 held, ignored = self.busy.held(), self._ignored
                 saved = self._watcher.changed - held - ignored
@@ -301,7 +172,8 @@ class IndexRefresher:
             try:
                 changes = self.reindex(sorted(saved))
             except BaseException:
-                self._on(Event.TRACK_LOST)
+                with self._lock:
+                    self._trust = _Trust.BEHIND
                 raise
             with self._lock:
                 self._confirmation_due |= bool(changes)
@@ -342,7 +214,8 @@ class IndexRefresher:
         if self._mode:
             self._watch(scans[0])
         with self._lock:
-            self._on(Event.SWEEP_FINISHED)
+            if self._trust is _Trust.CATCHING_UP:
+                self._trust = _Trust.FOLLOWING
             self._last_sweep_start = started_at
             if not changes:
                 seconds = time.monotonic() - started_at
@@ -357,11 +230,10 @@ class IndexRefresher:
             held = self.busy.held()
             if self._watcher is None:
                 return held
-            if not self._watcher.collect(up_to_now=True) or self.vault.needs_sweep:
-                self._on(Event.TRACK_LOST)
-            self._on(Event.SWEEP_STARTED)
-            if self._state is State.CATCHING_UP:  # requests wait for this sweep, which covers the other files
-                self._watcher.changed = set(held)
+            is_on_track = self._watcher.collect(up_to_now=True) and not self.vault.needs_sweep
+            if not (is_on_track and self._trust is _Trust.FOLLOWING):
+                self._trust = _Trust.CATCHING_UP
+                self._watcher.changed = set(held)  # requests wait for this sweep, which covers the other files
             return held
 
     def _note_nearly_done(self) -> None:
@@ -376,8 +248,7 @@ class IndexRefresher:
 
     def _watch(self, scan: Scan) -> None:
         """Watches the folders that a sweep saw. A new watcher starts BEHIND: changes may have slipped in before it."""
-        from .watch_plan import plan_watch
-        from .watcher import Watcher, why_unwatchable  # only the daemon needs watchfiles
+        from .watcher import Watcher, plan_watch, why_unwatchable  # only the daemon needs watchfiles
 
         if self.polling and time.monotonic() - self._watch_tried_at < _TRUST_SECONDS:
             return
@@ -402,7 +273,6 @@ class IndexRefresher:
                 cause = str(error).partition(" about ")[0].rstrip(".")
                 self.polling = f"the system cannot watch it ({cause})"
                 return
-            self._on(Event.WATCH_STARTED)
             if self._watch_thread is None:
                 self._watch_thread = threading.Thread(target=self._refresh_between_requests, name="watch", daemon=True)
                 self._watch_thread.start()
@@ -411,8 +281,7 @@ class IndexRefresher:
         with self._lock:
             if self._watcher:
                 self._watcher.close()
-            self._watcher = None
-            self._on(Event.WATCH_ENDED)
+            self._watcher, self._trust = None, _Trust.BEHIND
 
     def _should_confirm(self) -> bool:
         """Whether to start a confirming sweep. It slows the requests that it overlaps, so it awaits a lull a while."""

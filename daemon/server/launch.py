@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ...vaults.errors import RefusedError
+from ...vaults.home import build
 from ...vaults.state import locked, private_folder
-from ...vaults.version import build
 from .protocol import NoDaemonError, exchange, is_private, socket_folder
 
 LOCK_NAME, LOG_NAME, RECORD_NAME = "daemon.lock", "daemon.log", "pid"

@@ -15,12 +15,11 @@ import psutil
 from ...layers.memory.records import next_night
 from ...layers.night.log import NightLog, log_failure, read_log, update_log
 from ...layers.upkeep.vitals import SAMPLE_SECONDS
-from ...vaults.errors import RidgelineError
+from ...vaults.errors import RidgelineError, describe_fault
 from ...vaults.journal.location import find_folder
 from ...vaults.journal.store import Journal
 from ...vaults.limits import IDLE_PROJECT_SECONDS, MAX_DAEMON_BYTES
 from ..actions import RequestContext
-from ..background import describe_fault
 from ..health import machine_condition, set_pace
 from ..service import Service
 

@@ -140,8 +140,8 @@ class VitalSigns(BaseModel):
         """A measurement, rounded for showing."""
         return cls(
             pressure=round(pulse.pressure, 2),
-            ram_percent=round(pulse.ram_percent, 1),
-            free_disk_gb=round(pulse.free_disk_bytes / 1e9, 1),
+            ram_percent=round(pulse.readings.ram_percent, 1),
+            free_disk_gb=round(pulse.readings.free_disk_bytes / 1e9, 1),
             latch="closed" if pulse.latched else "open",
             worker_failures=worker_failures,
         )

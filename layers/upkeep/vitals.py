@@ -1,7 +1,15 @@
-"""How the machine is doing: a pulse that costs nothing to read, a latch on pressure, and the mode that follows."""
+"""How the machine is doing, and the mode that follows from that.
+
+| Mode | What changes |
+|---|---|
+| NOMINAL | Nothing |
+| DEGRADED | One parser process, slower watching, no night |
+| FAIL_CLOSED_HALT | No hook adds or records anything, no night runs, and no daemon is started unasked |
+
+Asking and exporting work in every mode, and enforcing hooks still deny.
+"""
 
 import shutil
-import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,13 +20,13 @@ from pydantic import BaseModel, ConfigDict
 
 Mode = Literal["NOMINAL", "DEGRADED", "FAIL_CLOSED_HALT"]
 
-CLOSE_AT, OPEN_BELOW = 0.85, 0.55
 SAMPLE_SECONDS = 5.0
 FAILURES_THAT_DEGRADE = 4
 """In a row. One file that crashes its parser makes two or three."""
 _CALM_PERCENT = 40
-_OPEN_PERCENT = _CALM_PERCENT + OPEN_BELOW * (100 - _CALM_PERCENT)
-_LAYOUT = struct.Struct("<dffQ?")
+"""Pressure rises from 0 at this share of RAM in use to 1 at all of it."""
+_CLOSE_PERCENT, _OPEN_PERCENT = 91, 73
+"""The latch closes at a pressure of 0.85 and opens below 0.55, so that the mode does not flutter."""
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -35,18 +43,16 @@ class Readings(NamedTuple):
 
 
 class Pulse(NamedTuple):
-    """One sample of the machine: its readings, the memory pressure, and whether the latch is closed."""
+    """One sample of the machine: its readings, and whether the latch on RAM is closed."""
 
     taken: float
-    pressure: float
-    ram_percent: float
-    free_disk_bytes: int
+    readings: Readings
     latched: bool
 
     @property
-    def readings(self) -> Readings:
-        """The raw readings of this sample."""
-        return Readings(self.ram_percent, self.free_disk_bytes)
+    def pressure(self) -> float:
+        """How short RAM is, from 0 to 1."""
+        return min(1.0, max(0.0, (self.readings.ram_percent - _CALM_PERCENT) / (100 - _CALM_PERCENT)))
 
 
 class Condition(BaseModel):
@@ -59,30 +65,23 @@ class Condition(BaseModel):
     """Why it is not NOMINAL, and the way out."""
 
 
-def memory_pressure(ram_percent: float) -> float:
-    """Memory pressure: 0 up to 40% of RAM in use, 1 at 100%. The latch closes at 91% and opens below 73%."""
-    return min(1.0, max(0.0, (ram_percent - _CALM_PERCENT) / (100 - _CALM_PERCENT)))
-
-
 class Vitals:
     """Samples the machine and keeps the last pulse. It is replaced whole, so reading it takes no lock."""
 
     def __init__(self, read: Callable[[], Readings]) -> None:
         self._read = read
-        self.packed = b""
+        self._last: Pulse | None = None
 
     def sample(self) -> Pulse:
         """Takes a new pulse, and opens or closes the latch."""
         readings = self._read()
-        pressure = memory_pressure(readings.ram_percent)
-        was_latched = bool(self.packed) and _LAYOUT.unpack(self.packed)[-1]
-        latched = pressure >= (OPEN_BELOW if was_latched else CLOSE_AT)
-        self.packed = _LAYOUT.pack(time.monotonic(), pressure, *readings, latched)
-        return Pulse(*_LAYOUT.unpack(self.packed))
+        limit = _OPEN_PERCENT if self._last and self._last.latched else _CLOSE_PERCENT
+        self._last = pulse = Pulse(time.monotonic(), readings, readings.ram_percent >= limit)
+        return pulse
 
     def pulse(self) -> Pulse:
         """The last sample; a new one only where no sampler keeps it fresh."""
-        last = Pulse(*_LAYOUT.unpack(self.packed)) if self.packed else None
+        last = self._last
         return last if last and time.monotonic() - last.taken < 2 * SAMPLE_SECONDS else self.sample()
 
 
@@ -102,9 +101,8 @@ def decide_mode(
         return Condition(mode="FAIL_CLOSED_HALT", reason="; ".join(stops))
     reasons = [shortfall] if shortfall else []
     if pulse.latched:
-        reasons.append(
-            f"{pulse.ram_percent:.0f}% of RAM is in use: close some programs, until it is below {_OPEN_PERCENT:.0f}%"
-        )
+        in_use = pulse.readings.ram_percent
+        reasons.append(f"{in_use:.0f}% of RAM is in use: close some programs, until it is below {_OPEN_PERCENT}%")
     if failures >= FAILURES_THAT_DEGRADE:
         reasons.append(
             f"{failures} parser processes failed in a row: `ridgeline index` retries; else reinstall Ridgeline"

@@ -8,14 +8,12 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
-from functools import reduce
 from pathlib import Path
 
 import pytest
 
 from ridgeline.daemon import vault_pool
 from ridgeline.daemon.freshness import watcher
-from ridgeline.daemon.freshness.refresher import Event, State, next_state
 from ridgeline.daemon.service import Service
 from ridgeline.layers.indexing.vault import Reindexer, Vault
 from ridgeline.layers.upkeep.vitals import Readings
@@ -100,24 +98,24 @@ def test_an_event_that_one_listener_drops_is_not_lost(sweeps, resident, tmp_path
     assert (where(resident, root, "add_item"), sweeps) == (["src/cart.py"], [])
 
 
-def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, resident, root, monkeypatch):
-    real = Reindexer._parse
+def test_a_slow_sweep_does_not_store_its_older_reading_over_anothers(service, tmp_path, monkeypatch):
+    root, real = watch(service, repository(tmp_path / "project", FILES)), Reindexer._parse
 
     def overtaken(self, *arguments):
         monkeypatch.setattr(Reindexer, "_parse", real)
         records = list(real(self, *arguments))
         write(root, {"src/auth.py": defining("second_name")})
-        assert where(resident, root, "second_name") == ["src/auth.py"]
+        with closing(Service()) as other:
+            assert other.pool.vault(root).reindex(["src/auth.py"]).indexed == 1
         return records
 
-    with resident.pool.refresher(
-        root
-    )._saving:  # the watcher must not index the first version before the sweep reads it
-        write(root, {"src/auth.py": defining("first_name")})
-        monkeypatch.setattr(Reindexer, "_parse", overtaken)
-        service.pool.vault(root).sweep(wait=5)
-        assert Reindexer._parse is real
-        assert where(resident, root, "second_name") == ["src/auth.py"]
+    write(root, {"src/auth.py": defining("first_name")})
+    monkeypatch.setattr(Reindexer, "_parse", overtaken)
+    service.pool.vault(root).sweep(wait=5)
+    assert Reindexer._parse is real
+    with closing(service.pool.vault(root).reader()) as reader:
+        (stored,) = reader.containing(["_name"], ignore_case=False)
+    assert b"second_name" in stored[1]
 
 
 def test_a_save_is_indexed_before_anyone_asks(resident, root):
@@ -307,16 +305,10 @@ def test_random_changes_are_all_followed(resident, root):
     assert indexed(resident, root) == {*FILES, *names}
 
 
-@pytest.mark.parametrize(
-    ("events", "state"),
-    [
-        ("SWEEP_STARTED SWEEP_FINISHED", State.UNWATCHED),
-        ("SWEEP_STARTED WATCH_STARTED SWEEP_FINISHED", State.BEHIND),
-        ("WATCH_STARTED SWEEP_STARTED SWEEP_FINISHED", State.FOLLOWING),
-        ("WATCH_STARTED SWEEP_STARTED TRACK_LOST SWEEP_FINISHED", State.BEHIND),
-        ("WATCH_STARTED SWEEP_STARTED WATCH_ENDED WATCH_STARTED SWEEP_FINISHED", State.BEHIND),
-        ("CLOSE WATCH_STARTED SWEEP_STARTED SWEEP_FINISHED", State.CLOSED),
-    ],
-)
-def test_a_watcher_is_trusted_only_after_a_whole_sweep_under_it(events, state):
-    assert reduce(next_state, [Event[name] for name in events.split()], State.UNWATCHED) is state
+def test_a_watcher_is_trusted_only_after_a_whole_sweep_under_it(sweeps, resident, tmp_path):
+    root, waited = repository(tmp_path / "project", FILES), []
+    for change in ({}, {}, {}, {"lib/new.py": ""}, {}, {}):  # a new folder takes a new watcher
+        sweeps.clear()
+        ask(resident, "query", write(root, change), text="rotate_token")
+        waited.append(len(sweeps))
+    assert waited == [1, 1, 0, 1, 1, 0]

@@ -18,8 +18,8 @@ import pytest
 from ridgeline.clients import transport
 from ridgeline.daemon.server import launch, protocol
 from ridgeline.daemon.server import process as listener
+from ridgeline.vaults.home import build
 from ridgeline.vaults.state import locked
-from ridgeline.vaults.version import build
 from support.cli import RIDGELINE, ridgeline, ridgeline_json
 from support.daemons import eventually, is_gone
 from support.trees import repository, write
@@ -114,7 +114,7 @@ def test_a_newer_client_restarts_it_once_and_an_older_one_never(daemon, root, mo
     assert is_gone(first) and daemons_of(daemon.home) == [daemon.process()]
 
 
-@pytest.mark.parametrize("removed", ["ridgeline", "ridgeline/daemon/channels"])
+@pytest.mark.parametrize("removed", ["ridgeline", "ridgeline/daemon/finding"])
 def test_an_older_install_takes_over_the_moment_that_a_newer_one_is_removed(daemon, root, tmp_path, removed):
     sources = Path(launch.__file__).parents[2]
     for folder in ("clients", "daemon", "guards", "layers", "vaults"):

@@ -15,7 +15,7 @@ def pulses(*ram_percents):
 def test_the_latch_closes_high_and_opens_only_low():
     vitals, taken = pulses(60, 90, 92, 80, 74, 72, 90)
     assert [pulse.latched for pulse in taken] == [False, False, True, True, True, False, False]
-    assert vitals.pulse() == taken[-1] and len(vitals.packed) <= 64
+    assert vitals.pulse() == taken[-1] and taken[2].pressure == pytest.approx(0.867, abs=0.001)
 
 
 @pytest.mark.parametrize(
