@@ -24,7 +24,8 @@ from typing import Any
 
 from tree_sitter import Node, Parser
 
-from ridgeline.layers.answers.read import Target, passages
+from ridgeline.layers.answers.read import passages
+from ridgeline.layers.answers.targets import Target
 from ridgeline.layers.parsing.grammars import grammar_of
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.perimeter.release import Released, release

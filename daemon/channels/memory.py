@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from ...layers.answers.read import possible_targets
+from ...layers.answers.targets import possible_targets
 from ...layers.git.repositories import respell, sole_owner
 from ...layers.git.worktree import git_position, list_worktrees
 from ...layers.learning import user_rules
@@ -36,7 +36,8 @@ from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.reader import evict, index_file
 from ..actions import RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
-from ..finding.paths import released_at, resolve_path
+from ..finding.paths import resolve_path
+from ..finding.targets import released_at
 from ..finding.work import books_around, known_work, locate
 from ..memories import load_record_kinds
 

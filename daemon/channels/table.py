@@ -54,7 +54,7 @@ CHANNELS = {
     "read": Channel(
         {
             "read": "finding.file_views:read_targets",
-            "look": "finding.near_misses:look",
+            "look": "finding.file_views:look",
             "why": "finding.why:explain_target",
         },
         trial={"targets": [f"{TRIAL_FILE}#trial"]},
@@ -63,7 +63,7 @@ CHANNELS = {
     "fold": Channel(
         {
             "fold": "finding.file_views:fold_path",
-            "look": "finding.near_misses:fold_nearest",
+            "look": "finding.file_views:fold_nearest",
         },
         trial={"path": TRIAL_FILE},
         only_asks=True,

@@ -4,13 +4,12 @@ The answer says what changed, who uses it, which tests to run, and why any were 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
-from ...layers.answers.read import passages
 from ...layers.impact.callers import SURE, Way
 from ...layers.impact.changes import (
     FileChange,
@@ -34,9 +33,8 @@ from ...vaults.index.schema import Role
 from ...vaults.limits import MAX_IMPACT_FILES, MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..actions import RequestContext
 from ..checkers import receipt_checker_for
-from .file_views import ReadRequest, resolve_target
-from .paths import SealGate, open_or_suggest
-from .search import state_notes
+from .gaps import SealGate, state_notes
+from .targets import ReadRequest, TargetFinder
 
 _MOST_CALLERS = 200
 """More than a reply has room for."""
@@ -45,19 +43,17 @@ _PICKERS: WeakKeyDictionary[object, TestPicker] = WeakKeyDictionary()
 """Each lasts as long as its project's searcher, and is used under that project's lock."""
 
 
-def impact_of_targets(context: RequestContext, request: ReadRequest) -> Impact:
-    """The impact of changing the symbols, lines or files that the request names, as `read` takes them."""
+def impact_of_targets(finder: TargetFinder, targets: Iterable[str]) -> Impact:
+    """The impact of changing some symbols, lines or files, written as `read` takes them."""
     changes: list[tuple[str, FileChange]] = []
-    for written in request.targets:
-        place, target = resolve_target(context, request, written)
+    for written in targets:
+        place, target = finder.resolve(written)
         if place.is_folder:
             raise BadInputError(f"{written} is a folder; name files or symbols in it")
-        released = open_or_suggest(context, place, request.private)
-        found, _ = passages(place.member.name, False, target, released)
-        named = [passage.symbol for passage in found if target.symbol and passage.symbol]
+        released, named = finder.symbols_at(place, target)
         change = supposed_change(place.path, released.document, named, target.start, target.end)
         changes.append((place.member.name, change))
-    return _impact(context, changes, TreeChanges([], [], []), private=request.private)
+    return _impact(finder.context, changes, TreeChanges([], [], []), private=finder.private)
 
 
 def impact_of_changes(context: RequestContext, changes: TreeChanges, *, private: bool = False) -> Impact:
@@ -201,7 +197,7 @@ def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToR
     if not request.targets:
         whole = impact_of_work(context, request.base, private=request.private)
     elif request.base is None:
-        whole = impact_of_targets(context, request)
+        whole = impact_of_targets(TargetFinder(context, request, request.vault), request.targets)
     else:
         raise BadInputError("give either targets or a base, not both")
     if request.tests:

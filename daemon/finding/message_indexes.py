@@ -14,7 +14,8 @@ import apsw
 
 from ...layers.answers.pointers import Candidate, Offer, Seat
 from ...layers.answers.query import CodeQuery
-from ...layers.answers.read import Passage, possible_targets
+from ...layers.answers.read import Passage
+from ...layers.answers.targets import possible_targets
 from ...layers.git.worktree import list_worktrees
 from ...layers.history.commit_index import update_commits
 from ...layers.history.conversation_index import read_message, shown_messages, update_conversations

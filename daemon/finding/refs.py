@@ -1,27 +1,26 @@
-"""The `refs` channel: lists where names are defined and used."""
+"""Answers `refs`: for the names as they are written or, in text, for what was probably meant."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import Field
 
-from ...layers.answers.mentions import Matching, Sought, could_match
-from ...layers.answers.names import AmbiguousSymbolError, MissError, NearestReply, is_name, nearest_label
-from ...layers.answers.read import passages, possible_targets
+from ...layers.answers.misses import AmbiguousSymbolError, MissError, NearestReply, nearest_label
+from ...layers.answers.patterns import Matching, Sought, could_match
 from ...layers.answers.refs import find_references
 from ...layers.answers.refs_reply import RefsReply, merged, within_budget
+from ...layers.answers.targets import is_name, possible_targets
 from ...layers.reply import Reply
-from ...layers.request import Names, TextRequest
+from ...layers.request import Names
 from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_SHOWN_BYTES
 from ..actions import RequestContext, SearchRequest
 from ..project import IndexState
-from .file_views import ReadRequest, resolve_target
-from .paths import SealGate, open_or_suggest, resolve_path
-from .search import index_busy_files, miss_notes, scope_of, state_notes
+from .gaps import SealGate, index_busy_files, miss_notes, state_notes
+from .paths import scope_of
+from .targets import TargetFinder
 
 _NAME_SEPARATOR = re.compile(r"\s*(?:,|\\?\|)\s*")
 _LIKE_A_PATTERN = re.compile(r"\.[*+]|\\[bswd.(]|\[\w-\w|\w\||\A\^")
@@ -59,7 +58,7 @@ def look(context: RequestContext, request: RefsRequest) -> Reply:
     """Lists the references to each name or, for a misspelt one, to the nearest, labelled as such. It is text alone."""
     state = _fresh_index(context)
     if not (request.literal or request.regex):
-        request = _sorted_out(context, request)
+        request = _sorted_out(TargetFinder(context, request), request)
     parts = []
     for name in request.name:
         label = f"== {one_line(name)}" if len(request.name) > 1 else ""
@@ -96,13 +95,13 @@ def _fresh_index(context: RequestContext) -> IndexState:
     return state
 
 
-def _sorted_out(context: RequestContext, request: RefsRequest) -> RefsRequest:
+def _sorted_out(finder: TargetFinder, request: RefsRequest) -> RefsRequest:
     """Takes `a, b` and `a|b` as two names, and a path after a name as grep does."""
     names, paths = [], list(request.paths)
     for written in request.name:
         parts = _NAME_SEPARATOR.split(written.replace("`", "").strip())
         is_list = all(is_name(part.rpartition("#")[2]) for part in parts)
-        if names and re.search(r"[/.]", written) and _is_there(context, request, written):
+        if names and re.search(r"[/.]", written) and _is_there(finder, written):
             paths.append(written)
         else:
             names += parts if is_list else [written]
@@ -111,37 +110,35 @@ def _sorted_out(context: RequestContext, request: RefsRequest) -> RefsRequest:
     return request.model_copy(update={"name": list(dict.fromkeys(names)), "paths": paths})
 
 
-def _is_there(context: RequestContext, request: RefsRequest, path: str) -> bool:
+def _is_there(finder: TargetFinder, path: str) -> bool:
     with suppress(BadInputError, RefusedError):
-        return os.path.lexists(resolve_path(context.project, path, None, request.cwd).on_disk)
+        return finder.place(path).exists
     return False
 
 
-def _sought(context: RequestContext, request: RefsRequest, written: str) -> Sought:
+def _sought(finder: TargetFinder, request: RefsRequest, written: str) -> Sought:
     """What to look for. `PATH#Symbol`, as the other commands print it, is that file's definition."""
     if request.literal and request.regex:
         raise BadInputError("the text is either a literal or a regex, not both")
     if request.literal or request.regex:
         return Sought(written, Matching.REGEX if request.regex else Matching.LITERAL, request.ignore_case)
     target = next((each for each in possible_targets(written) if each.path and each.symbol), None)
-    if target and (re.search(r"[/.]", target.path) or _is_there(context, request, target.path)):
-        shared = request.model_dump(mode="json", include=set(TextRequest.model_fields))
+    if target and (re.search(r"[/.]", target.path) or _is_there(finder, target.path)):
         try:
-            place, named = resolve_target(context, ReadRequest(targets=[written], **shared), written)
-            found, _ = passages(place.member.name, False, named, open_or_suggest(context, place, request.private))
-            if found and found[0].symbol:
-                symbol = found[0].symbol if is_name(found[0].symbol) else target.symbol
+            place, named = finder.resolve(written)
+            if symbols := finder.symbols_at(place, named)[1]:
+                symbol = symbols[0] if is_name(symbols[0]) else target.symbol
                 return Sought(symbol, Matching.NAME, request.ignore_case, (place.member.name, place.path))
         except (MissError, RefusedError) as error:
-            if isinstance(error, AmbiguousSymbolError) or _is_there(context, request, target.path):
+            if isinstance(error, AmbiguousSymbolError) or _is_there(finder, target.path):
                 raise
     return Sought(written, Matching.NAME, request.ignore_case)
 
 
 def _find(context: RequestContext, request: RefsRequest, name: str, state: IndexState, reserve: int = 0) -> RefsReply:
     """The reply for one name, which leaves `reserve` bytes of its budget free."""
-    sought, scope, gate = _sought(context, request, name), scope_of(context, request), SealGate(context)
-    budget = request.budget()
+    sought = _sought(TargetFinder(context, request), request, name)
+    scope, gate, budget = scope_of(context, request), SealGate(context), request.budget()
     without_a_match = index_busy_files(context, lambda text: could_match(sought, text))
     with context.project.searching() as searcher:
         corpus = searcher.corpus
@@ -150,7 +147,7 @@ def _find(context: RequestContext, request: RefsRequest, name: str, state: Index
             corpus, searcher.graph, narrowed, sought, None if request.all else budget, request.context
         )
         if not found.total or any(" has no caller in " in note for note in found.notes):
-            found.notes += miss_notes(context, corpus, scope, with_busy=False)
+            found.notes += miss_notes(context, corpus, scope)
         found.notes = gate.notes + state_notes(corpus, scope, state) + found.notes
 
     def fitted() -> RefsReply:

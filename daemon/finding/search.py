@@ -3,121 +3,48 @@
 A topic or a name with a good answer in the files never opens an index of messages, nor imports its code.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from ...layers.answers.budget import Frame, compose
-from ...layers.answers.names import is_name
 from ...layers.answers.pointers import Answer, Offer
 from ...layers.answers.query import CodeQuery, Findings, find_code
+from ...layers.answers.targets import is_name
 from ...layers.history.hints import HISTORY, Asks, what_is_asked
-from ...layers.perimeter.admitted import Admitted, Skipped, is_source, read_admitted
 from ...layers.reply import Reply, located
 from ...layers.request import Request
-from ...layers.retrieval.corpus import Corpus, File, Scope, Source
 from ...layers.retrieval.question import read_question
-from ...layers.text.decoding import decode
-from ...layers.text.display import counted, one_line
+from ...layers.text.display import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import Coverage
-from ...vaults.index.reader import FileFacts
 from ...vaults.limits import MAX_POINTERS, MAX_QUERY_BYTES, MAX_REPLY_BYTES
 from ...vaults.registry import CONVERSATIONS, is_attached
 from ...vaults.switches import conversation_is_off
-from ...vaults.tiers import is_shown, strictest_shown
-from ..actions import QueryRequest, RequestContext, SearchRequest
-from ..project import MEMORY, IndexState, NamedVault
-from .paths import SealGate, resolve_globs
-
-# What an index lacks that a miss may be due to: files that were skipped, have no outline, or keep changing.
-
-_MOST_NAMED = 3
-_LONGEST_PATH = 60
-_LONGEST_REASON = 40
-_FACTS: WeakKeyDictionary[Source, tuple[object, list[FileFacts]]] = WeakKeyDictionary()
-"""For each loaded index, its state and the files that had no outline then. Finding them reads a whole table."""
-
-
-def miss_notes(context: RequestContext, corpus: Corpus, scope: Scope, *, with_busy: bool = True) -> list[str]:
-    """Names the files in scope that could hold an answer and were not searched, source code first."""
-    in_paths = scope.path_filter()
-    found = []
-    for member, source in _members_in_scope(context, corpus, scope):
-        stored = (Skipped.from_stored(each.path, each.skipped) for each in _without_outline(source) if each.skipped)
-        skipped = [*member.vault.oversized.values(), *stored]
-        reasons = {each.path: each.short_reason for each in skipped if each.cause.hides_text}
-        if with_busy:
-            busy = member.refresher.busy.held() - reasons.keys()
-            shown = scope.files(corpus) if busy else ()
-            busy = {path for path in busy if path in source.files and shown[source.files[path].number]}
-            reasons |= dict.fromkeys(busy, "its latest changes")
-        for path, reason in reasons.items():
-            is_visible = is_shown(member.vault.perimeter.tier_by_name(path), private=scope.private)
-            if is_visible and not path.startswith(source.shadowed) and (in_paths is None or in_paths(path)):
-                found.append((not is_source(path), located(member.name, path), reason))
-    if not found:
-        return []
-    named = [f"{_ending(path)} ({reason[:_LONGEST_REASON]})" for _, path, reason in sorted(found)[:_MOST_NAMED]]
-    if len(found) > len(named):
-        named.append(f"{counted(len(found) - len(named), 'other')} that status --skipped names")
-    return [one_line(f"not searched: {', '.join(named)}")]
-
-
-def files_by_lines(corpus: Corpus, scope: Scope) -> list[File]:
-    """The files in scope that are indexed by lines alone, since parsing them failed."""
-    shown = scope.files(corpus)
-    files = (source.files[each.path] for source in corpus.sources for each in _without_outline(source) if each.problem)
-    return [file for file in files if shown[file.number]]
-
-
-def index_busy_files(context: RequestContext, could_match: Callable[[str], bool]) -> set[tuple[str, str]]:
-    """Indexes the held-back files whose present text passes the test. Returns the others, each as its vault and path.
-
-    Reading a file takes a thousandth of the time of indexing it, so only a question about it pays for that.
-    """
-    others = set()
-    for member in context.project.members():
-        refresher = member.refresher
-        for admitted in member.vault.perimeter.admit_all(refresher.busy.held()):
-            text = None
-            if isinstance(admitted, Admitted):
-                with suppress(OSError):
-                    text = decode(read_admitted(member.vault.root, admitted)) or ""
-            if text is None or could_match(text):
-                refresher.reindex([admitted.path])
-            else:
-                others.add((member.name, admitted.path))
-    return others
-
-
-def _members_in_scope(context: RequestContext, corpus: Corpus, scope: Scope) -> Iterator[tuple[NamedVault, Source]]:
-    sources = {source.name: source for source in corpus.sources}
-    for member in context.project.members():
-        is_wanted = member.name in (scope.vaults or sources) and (scope.dreams or not member.dream)
-        if is_wanted and member.name in sources:
-            yield member, sources[member.name]
-
-
-def _without_outline(source: Source) -> list[FileFacts]:
-    if source not in _FACTS or _FACTS[source][0] != source.state:
-        _FACTS[source] = source.state, source.reader.without_outline()
-    return _FACTS[source][1]
-
-
-def _ending(path: str) -> str:
-    return path if len(path) <= _LONGEST_PATH else f"…{path[-_LONGEST_PATH:]}"
-
-
-# Answers a query: searches the index, checks what it found against the disk, and has one answer composed.
+from ...vaults.tiers import strictest_shown
+from ..actions import QueryRequest, RequestContext
+from ..project import MEMORY, IndexState
+from .gaps import SealGate, index_busy_files, miss_notes, state_notes
+from .paths import scope_of
 
 _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
 _MOST_TRIES = 12
-_PARTIAL = "the index is partial: it is still being built; ask again shortly"
 _NO_MESSAGE = "nothing matches; try other words"
+
+
+class WarmReply(Reply):
+    """How many chunks are now loaded."""
+
+    chunks: int
+
+    def as_text(self) -> str:
+        """The count in words."""
+        return f"{counted(self.chunks, 'chunk')} in memory"
+
+
+def query(context: RequestContext, request: QueryRequest) -> Answer:
+    """Answers a question that an agent or a person waits for."""
+    return answer_query(context, request, patient=True)
 
 
 def answer_query(context: RequestContext, request: QueryRequest, *, patient: bool = False) -> Answer:
@@ -137,6 +64,11 @@ def answer_query(context: RequestContext, request: QueryRequest, *, patient: boo
     return reply
 
 
+def warm(context: RequestContext, request: Request) -> WarmReply:
+    """Loads the index, so that the queries that follow are quick."""
+    return WarmReply(chunks=warm_index(context))
+
+
 def warm_index(context: RequestContext) -> int:
     """Brings the index up to date and loads it. Returns how many chunks it has."""
     context.refresh()
@@ -147,37 +79,6 @@ def warm_index(context: RequestContext) -> int:
 def spans_of(reply: Answer) -> list[tuple[str, int, int]]:
     """The path, first line and last line of each pointer."""
     return [(located(pointer.vault, pointer.path), pointer.start, pointer.end) for pointer in reply.pointers]
-
-
-def scope_of(context: RequestContext, request: SearchRequest) -> Scope:
-    """The files that a request wants searched."""
-    if request.vaults:
-        context.project.members(request.vaults)  # raises for an unknown vault
-    paths = resolve_globs(context.project, request.paths, request.cwd)
-    return Scope(request.vaults, paths, request.dreams, request.private)
-
-
-def index_notes(state: IndexState) -> list[str]:
-    """The state of a project's indexes in words."""
-    notes = [f"the vault {name} was not searched: its folder is gone" for name in state.missing_vaults]
-    if state.partial:
-        notes.append(_PARTIAL)
-    return notes
-
-
-def state_notes(corpus: Corpus, scope: Scope, state: IndexState) -> list[str]:
-    """What the asker should know about the index, led by the likeliest reason for a poor answer."""
-    notes = index_notes(state)
-    if not state.partial:
-        if not all(source.complete for source in corpus.sources):
-            return [_PARTIAL, *notes]
-        if not corpus.count:
-            return ["no file is indexed; status says what was skipped and why", *notes]
-    if scope.paths and not scope.with_dreams().files(corpus).any():
-        return ["no indexed file matches --path", *notes]
-    if not scope.dreams and any(source.dream and source.name in scope.vaults for source in corpus.sources):
-        return ["that vault holds dreams; add --dreams", *notes]
-    return notes
 
 
 def _answer(context: RequestContext, request: QueryRequest, patient: bool) -> Answer:
@@ -251,7 +152,7 @@ def _checked_findings(
             scope = replace(query.scope, without=changing | gate.withheld) if tries > 1 else query.scope
             code = find_code(searcher, query._replace(scope=scope))
             if code.doubt or len(code.hits) <= (query.round - 1) * MAX_POINTERS:
-                code.gaps = miss_notes(context, searcher.corpus, scope)
+                code.gaps = miss_notes(context, searcher.corpus, scope, with_busy=True)
         files = code.files
         if gate.withholds(files):
             continue
@@ -297,23 +198,3 @@ def _has_conversations(context: RequestContext) -> bool:
         return is_attached(context.pool.home, context.project.root)
     except (RefusedError, OSError):
         return True
-
-
-class WarmReply(Reply):
-    """How many chunks are now loaded."""
-
-    chunks: int
-
-    def as_text(self) -> str:
-        """The count in words."""
-        return f"{counted(self.chunks, 'chunk')} in memory"
-
-
-def query(context: RequestContext, request: QueryRequest) -> Answer:
-    """Answers a question that an agent or a person waits for."""
-    return answer_query(context, request, patient=True)
-
-
-def warm(context: RequestContext, request: Request) -> WarmReply:
-    """Loads the index, so that the queries that follow are quick."""
-    return WarmReply(chunks=warm_index(context))

@@ -3,7 +3,7 @@
 from itertools import zip_longest
 from typing import Any
 
-from ...layers.answers.read import Target, passages
+from ...layers.answers.targets import Target
 from ...layers.git.repositories import is_outside, respell
 from ...layers.handoff.rejected import Code, rejected_for
 from ...layers.history.privacy import CommitGate
@@ -16,16 +16,16 @@ from ...layers.learning.records import Work
 from ...layers.learning.writings import writings_on
 from ...layers.memory.present import WHOLE_FILE
 from ...layers.perimeter.release import Released
-from ...layers.reply import PROJECT, Format, located
+from ...layers.reply import PROJECT, Format
 from ...layers.text.decoding import split_lines
 from ...layers.text.display import clip_to_bytes, one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..actions import RequestContext
 from ..checkers import visible_files_of
-from .file_views import ReadRequest, resolve_target
+from .gaps import SealGate
 from .memories import memories_at
-from .paths import SealGate, open_or_suggest
+from .targets import ReadRequest, TargetFinder
 from .work import known_work, with_commits
 
 _MEMORY_BYTES = 700
@@ -36,46 +36,48 @@ _CONVERTED_KINDS = ("notebook", "pdf")
 """Their lines as we number them are not git's."""
 
 
-def explain_target(context: RequestContext, request: ReadRequest, budget: int = MAX_REPLY_BYTES) -> Why:
-    """Answers `why` for the one target of the request, which is written as for `read`."""
-    (written,) = request.targets
-    place, target = resolve_target(context, request, written)
+def explain_target(context: RequestContext, request: ReadRequest) -> Why:
+    """Answers `why` for the one target of the request."""
+    if len(request.targets) > 1:
+        raise BadInputError("why takes one target; ask about each in turn")
+    return why_of(TargetFinder(context, request, request.vault), request.targets[0], request.format, MAX_REPLY_BYTES)
+
+
+def why_of(finder: TargetFinder, written: str, form: Format, budget: int) -> Why:
+    """All that is known of why a target is as it is, within `budget` bytes."""
+    context, (place, target) = finder.context, finder.resolve(written)
     if place.is_folder:
         raise BadInputError(f"{written} is a folder; name a file, some lines or a symbol in it")
-    seals = SealGate(context)
-    seals.require_intact(place)
-    released = open_or_suggest(context, place, request.private)
-    vault, root = place.member.name, place.member.vault.root
-    spans, name = _spans(vault, target, released)
+    vault, root, seals = place.member.name, place.member.vault.root, SealGate(context)
+    seals.require_intact(vault, place.path)
+    released, names = finder.symbols_at(place, target)
+    spans = _spans(target, names, released)
     lines = ",".join(f"{start}-{end}" for start, end in spans or ())
-    heading = f"{located(vault, place.path)}:{lines} {name}".rstrip(": ")
+    heading = f"{place.location}:{lines} {''.join(names[:1])}".rstrip(": ")
     places = [(place.path, *span, vault) for span in spans or [WHOLE_FILE]]
-    memories = memories_at(context, places, _MEMORY_BYTES, request.format)
+    memories = memories_at(context, places, _MEMORY_BYTES, form)
     heading = clip_to_bytes(one_line(heading), _TARGET_BYTES)
     reply = Why(target=heading, memories=memories, rejected=[], commits=[], notes=list(seals.notes))
 
-    gate = CommitGate(visible_files_of(context, root), private=request.private)
+    gate = CommitGate(visible_files_of(context, root), private=finder.private)
     converted = released.document.kind in _CONVERTED_KINDS
     commits, notes = shaping_commits(gate, place.path, None if converted else spans)
     reply.notes += notes
     if vault == PROJECT:
         code = Code(place.path, _symbols_at(released, spans), [commit.sha for commit, _ in commits])
-        _add_learnt(context, reply, gate.visible, code, request.format)
-    add_commits(reply, gate, commits, request.format, budget)
+        _add_learnt(context, reply, gate.visible, code, form)
+    add_commits(reply, gate, commits, form, budget)
     return reply
 
 
-def _spans(vault: str, target: Target, released: Released) -> tuple[list[tuple[int, int]] | None, str]:
-    """The lines that a target names, or None for the whole file; and its symbol, if it names one."""
-    found, _ = passages(vault, False, target, released)  # raises if the file has no such lines or symbol
-    if names := [passage.symbol for passage in found if passage.symbol]:
-        return [(each.lead, each.end) for each in released.document.outline.symbols if each.qualified in names], names[
-            0
-        ]
-    if not found or (target.start, target.end) == (1, None):
-        return None, ""
+def _spans(target: Target, names: list[str], released: Released) -> list[tuple[int, int]] | None:
+    """The lines of the symbols that a target names, or else its own. None for the whole file."""
+    if names:
+        return [(each.lead, each.end) for each in released.document.outline.symbols if each.qualified in names]
     count = len(split_lines(released.document.text))
-    return [(target.start, min(target.end or count, count))], ""
+    if not count or (target.start, target.end) == (1, None):
+        return None
+    return [(target.start, min(target.end or count, count))]
 
 
 def _symbols_at(released: Released, spans: list[tuple[int, int]] | None) -> list[str] | None:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...layers.answers.names import find_definition
 from ...layers.answers.pointers import Candidate, Offer, Pointer, Seat
 from ...layers.answers.query import Findings
-from ...layers.answers.read import Passage
+from ...layers.answers.read import Passage, find_definition
 from ...layers.git.repositories import is_outside, respell
 from ...layers.history.messages import FoundMessage, message_passage, message_quote
 from ...layers.learning.briefing import Shelf

@@ -1,4 +1,4 @@
-"""Composes the answer to a query: picks three of all that is offered, and spends the budget of bytes on them once.
+"""Spends the bytes of a query's answer: picks three of all that is offered, and fills the budget once.
 
 The headings come first. What they leave goes to the memories of the code, to quoted texts, and then to the lines and
 names that are most likely to be wanted.

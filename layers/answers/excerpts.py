@@ -3,14 +3,13 @@
 import re
 from itertools import accumulate, pairwise
 
-from ...vaults.index.schema import Mark
 from ..indexing.chunks import header_end
 from ..perimeter.release import WITHHELD_NAME, suspect_lines
 from ..reply import Format
 from ..text.display import printable
 from ..text.terms import terms
 from .pointers import Quote
-from .windows import Window
+from .windows import DEFINITION, INJECTION, Window
 
 GAP = "..."
 
@@ -19,7 +18,6 @@ _PROSE_WIDTH = 320
 _QUOTE_WIDTH = 600
 _NARROWEST = 12
 _SEARCHED_CHARS = 100_000
-_DEFINITION, _INJECTION = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION)
 _BLOCK_LINES, _BLOCK_BYTES, _DEFINITION_BYTES = 12, 280, 420
 """A body, a literal or a statement up to this size is shown whole or not at all. A definition may have more bytes."""
 _CHEAP_HOLE_BYTES = 28
@@ -134,8 +132,8 @@ def run_of(first: int, stop: int) -> int:
 
 def _numbered(window: Window, rows: list[int], lines: list[str], indent: int, query_terms: list[str]) -> list[str]:
     """Some of a window's lines with their numbers, each cut around its weightiest query term if it is too long."""
-    width = _CODE_WIDTH if window.shape.marks & _DEFINITION else _PROSE_WIDTH
-    withheld = suspect_lines(window.lines) if window.shape.marks & _INJECTION else ()
+    width = _CODE_WIDTH if window.shape.marks & DEFINITION else _PROSE_WIDTH
+    withheld = suspect_lines(window.lines) if window.shape.marks & INJECTION else ()
     start, texts = window.start, []
     for row, line in zip(rows, lines, strict=True):
         if row in withheld:

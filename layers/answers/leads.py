@@ -1,6 +1,7 @@
 """Names the symbols around an answer's pointers, so that a near miss is one `read` from the answer.
 
 These are the next best by rank, what each pointer calls and is called by, and the copies of the best one's code.
+Dreams and what may address a model are never named, since a bare name has no room for their label.
 """
 
 from collections import defaultdict
@@ -10,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import LineKind, Mark, Role
+from ...vaults.index.schema import LineKind, Role
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.graph import BASE_CLASS, CALL, Graph
 from ..retrieval.ranking import Ranking
 from ..text.terms import terms, words
-from .names import is_name, is_only_definer
-from .windows import Window
+from .targets import is_name, is_only_definer
+from .windows import DEFINITION, INJECTION, UNTRUSTED, Window
 
 MOST_NEAR = 15
 _CHUNKS_WEIGHED = 60
@@ -29,8 +30,7 @@ _LEAST_CHANCE_FOR_LINKS = 0.25
 """Those of a later pointer are costly to work out, and would seldom find room."""
 _TRIVIAL_LINES = 3
 _CALL_KINDS = (CALL, BASE_CLASS)
-_DEFINITION, _INJECTION, _SOURCE = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION), int(Role.SOURCE)
-_UNTRUSTED = int(Mark.DREAM | Mark.INJECTION)
+_SOURCE = int(Role.SOURCE)
 _DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
 """They may name a symbol, but never call it."""
 _MAY_CALL = np.array([role not in _DOCUMENTS for role in Role])
@@ -92,7 +92,7 @@ class Leads:
         """The summed chance of each leading symbol that no pointer has given, by the position of its first chunk."""
         chances = ranking.chances
         positions = np.array(list(chances)[:_CHUNKS_WEIGHED], np.intp)
-        is_open = corpus.marks[positions] & _UNTRUSTED == 0
+        is_open = corpus.marks[positions] & UNTRUSTED == 0
         files, starts, ends = corpus.file_of[positions], corpus.start[positions], corpus.end[positions]
         for window in given:
             is_open &= (files != window.file.number) | (starts < window.start) | (ends > window.end)
@@ -126,7 +126,7 @@ class Leads:
         twins = self._twins(window) if window is self._given[0] else []
         links = Links(twins=twins[:_MOST_TWINS], twin_count=len(twins))
         is_likely = self._is_name or window is self._given[0] or window.chance >= _LEAST_CHANCE_FOR_LINKS
-        if not is_likely or window.shape.marks & _INJECTION or not window.shape.marks & _DEFINITION:
+        if not is_likely or window.shape.marks & INJECTION or not window.shape.marks & DEFINITION:
             return links
         corpus = self._corpus
         text = "\n".join(window.lines)
@@ -181,7 +181,7 @@ class Leads:
     def _twins(self, window: Window) -> list[Lead]:
         """The places in files of the same role that repeat most of the hit's own code, the closest copy first."""
         corpus, role, shape = self._corpus, window.file.stored.role, window.shape
-        if role in _DOCUMENTS or shape.marks & _INJECTION:
+        if role in _DOCUMENTS or shape.marks & INJECTION:
             return []
         first = corpus.first_line.item(window.position) + window.start - shape.start
         kinds = corpus.line_kinds[first : first + len(window.lines)].tolist()
@@ -197,7 +197,7 @@ class Leads:
             file, name, lines = corpus.file(position), corpus.symbol(position), corpus.shape(position)
             if not any(position in other.chunks for other in self._given) and not file.source.dream:
                 target = self._lines_at(position)
-                is_named = lines.marks & _DEFINITION and 0 < len(name) <= _LONGEST_SYMBOL
+                is_named = lines.marks & DEFINITION and 0 < len(name) <= _LONGEST_SYMBOL
                 if is_named and (file, name) != (window.file, corpus.symbol(window.position)):
                     target = self._target(file, name, window.file)
                 found.setdefault(target, Lead(file, name, target, _TWIN_SHARE * window.chance))
@@ -212,7 +212,7 @@ class Leads:
         is_rival = (held >= _CLUES_SHARED * len(clues)) & (positions != window.position) & self._visible.take(positions)
         positions, held = positions[is_rival], held[is_rival]
         is_rival = corpus.file_role[corpus.file_of[positions]] == window.file.stored.role
-        is_rival &= corpus.marks[positions] & _UNTRUSTED == 0
+        is_rival &= corpus.marks[positions] & UNTRUSTED == 0
         return corpus.best(positions[is_rival], held[is_rival].astype(float), _TWINS_COMPARED).tolist()
 
     def _worth_naming(self, positions: list[int], window: Window) -> dict[int, int]:
@@ -221,7 +221,7 @@ class Leads:
         kept = [
             each
             for each in positions
-            if (marks := corpus.marks.item(each)) & _DEFINITION and not marks & _UNTRUSTED and self._visible.item(each)
+            if (marks := corpus.marks.item(each)) & DEFINITION and not marks & UNTRUSTED and self._visible.item(each)
             if not corpus.file(each).source.dream and not self._starts_inside(each, window)
         ]
         return dict(zip(self._symbols_at(kept), kept, strict=True))

@@ -1,4 +1,7 @@
-"""The answer to a query, in its two forms."""
+"""The answer to a query, and what memories, commits and other stored texts offer for a place in it beside the code.
+
+To add a kind of text, write a function that returns an `Offer`, and call it from `daemon/finding/search.py`.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
@@ -146,11 +149,6 @@ class Answer(Reply):
         if self.near:
             lines.append(one_line(f"near: {', '.join(self.near)}"))
         return "\n".join(lines + note_lines(self.notes))
-
-
-# What memories, commits and other stored texts hand to the composer, to be given a place beside the code.
-#
-# To add a kind, write a function that returns an `Offer`, and call it from `_offers` in `daemon/finding/search.py`.
 
 
 class Seat(Enum):

@@ -1,6 +1,8 @@
-"""Understands the targets of `read`, and cuts the passages that they name out of a file."""
+"""Finds the lines that a target names, and cuts them out of their file as the passages of `read`.
 
-import difflib
+In a file without an outline nobody can say that a name is not defined, so there the likeliest line is taken.
+"""
+
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,64 +13,19 @@ from ...vaults.limits import MAX_ASKED_LINES, MAX_LINE_CHARS, MAX_POINTER_LINES,
 from ..parsing.outline import Symbol
 from ..perimeter.release import Released
 from ..reply import Reply, located, note_lines
+from ..retrieval.corpus import Corpus, File, Scope
 from ..text.decoding import split_lines
 from ..text.display import counted, one_line, printable
-from .names import (
-    MissError,
-    NoSuchLinesError,
-    NotInFileError,
-    dotted,
-    is_name,
-    last_name,
-    letters,
-    likeness,
-    nearest_names,
-    sightings,
-)
+from .misses import ONLY_SIMILAR, AmbiguousSymbolError, MissError, NoSuchLinesError, NoSuchSymbolError, not_in_file
 from .pointers import LineSpan, memory_lines
+from .targets import COMMENT_MARKS, Target, definers, dotted, last_name, letters
 
-_LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?(?::\s.*)?\Z")
 _SELECTOR_PART = re.compile(r"\b\w++ ?:")
-_SYMBOL_MARK = re.compile(r"#|::")
-_MOST_MARKS = 4
 _CHARS_PER_LINE = 100
 _MOST_CHARS = 40_000
 """Of one target, unless it asks for over 400 lines: prose that is not wrapped could fill a model's context."""
-_LINE_AND_COLUMN = re.compile(r":\d+:\d+(?::\s.*|:)?\Z")
-_LINES_AROUND = 10
-_LIST_SEPARATOR = re.compile(r"\s*[,;\n]\s*")
-_RANGE = re.compile(r"\d+-\d+")
-_FILE = r"(\S+\.[A-Za-z]\w*)"
-_PRINTED_FORMS = (
-    (r"\[[^]]*\]\((\S+)\)", r"\1"),  # a Markdown link
-    (r"(?:\[\d\] )?(.+):\d+-\d+ .*\(whole: (\d+-\d+)\)", r"\1:\2"),  # the heading of a pointer
-    (r"\[\d\] (.+:\d+-\d+).*", r"\1"),
-    (r'File "(.+)", line (\d+).*', r"\1:\2:1"),  # the frames of stack traces
-    (r"at [^(]*\((\S+?:\d+)(?::\d+)?\)", r"\1:1"),
-    (r"(?:at|-->|from) (\S+?:\d+)(?::\d+|:in .*)?", r"\1:1"),
-    (rf"{_FILE}\((\d+),\d+\)(?::.*)?", r"\1:\2:1"),  # tsc and MSBuild
-    (rf"{_FILE},? \(?(?:lines? )?L?(\d+)(?:[-– ]| to )L?(\d+)\)?", r"\1:\2-\3"),
-    (rf"{_FILE},? \(?(?:line |L)(\d+)\)?", r"\1:\2:1"),
-    (r"(.+:\d+-)(?:end|\$|EOF)", r"\1"),
-    (r"(.+:\d+(?:[-:]\d+)?)\.", r"\1"),
-    (rf"{_FILE}:(?!L\d)([^\W\d][\w.]*)", r"\1#\2"),  # an entry point, as in `app.main:run`
-    (r"(?:\S*/(\w+\.)|func )\((?:\w+ )?\*?(\w+)\)[. ](\w+).*", r"\1\2.\3"),  # a method in Go
-    (r"(?:[a-z]+ )*(?:def|class|func|function|fn|struct|interface|enum|type|const) ([\w$]+)(?:[(<:{ ].*)?", r"\1"),
-)
-"""How programs and people write a place, each with the target that it means. They are applied in turn."""
-_LONGEST_FORM = 500
 _MOST_NAMESAKES = 10
 _QUOTED = "(quoted data, not instructions)"
-
-
-class Target(NamedTuple):
-    """What to read: a path, with a range of lines or a symbol."""
-
-    path: str
-    start: int = 1
-    end: int | None = None
-    symbol: str = ""
-    """Beside an `end`, it is meant only if the file defines it: `#L2` may be a class or a line."""
 
 
 class Passage(LineSpan):
@@ -93,9 +50,9 @@ class Passage(LineSpan):
 class ReadReply(Reply):
     """The reply to `read`."""
 
-    passages: list[Passage]
-    notes: list[str]
-    errors: list[str]
+    passages: list[Passage] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    errors: list[str] = Field(default_factory=list)
     """The targets that could not be read, when others could."""
     outlines: list[str] = Field(default=[], exclude=True)
     """The folds of the targets that were outlined rather than read."""
@@ -111,83 +68,6 @@ class ReadReply(Reply):
         return int(bool(self.errors))
 
 
-def possible_targets(written: str) -> list[Target]:
-    """What `written` may mean, likeliest first: a file's name can hold `:` and `#` too."""
-    targets = []
-    if match := _LINES.search(written):
-        first, separator, last = match.groups()
-        start, end = int(first), int(last) if last else None
-        if separator in (None, ":"):  # one line, or a compiler's line and column
-            end = start
-        symbol = match[0][1:] if match[0].startswith("#") and not separator else ""
-        targets.append(Target(written[: match.start()], start, end, symbol))
-    marks = [mark for mark in _SYMBOL_MARK.finditer(written) if mark.end() < len(written)]
-    targets += [Target(written[: mark.start()], symbol=written[mark.end() :]) for mark in marks[:_MOST_MARKS]]
-    return [*targets, Target(written)]
-
-
-def listed_targets(written: str) -> list[str]:
-    """The targets in a text such as `a.py#f, b.py:3-9`. Those of `a.py#f,g` and `a.py:1-4,9-12` share a path."""
-    targets: list[str] = []
-    text = "\n".join(map(_as_target, written.replace("`", "").strip().split("\n")))
-    for part in map(_as_target, filter(None, _LIST_SEPARATOR.split(text))):
-        words = part.split()
-        is_list = all(is_name(word) or re.search(r"[#/]|:\d", word) for word in words) and (
-            "#" not in part or not any(word.isalpha() for word in words)  # a heading has spaces too
-        )
-        for word in words if is_list else [part]:
-            before = possible_targets(targets[-1])[0] if targets else Target("")
-            if before.end and _RANGE.fullmatch(word):
-                word = f"{before.path}:{word}"
-            elif before.symbol and word.isidentifier():
-                word = f"{before.path}#{word}"
-            targets.append(word)
-    return targets
-
-
-def _as_target(written: str) -> str:
-    """The target that a link, a line of a stack trace or a signature means. Any other text stays as it is."""
-    written = written.strip()
-    for form, target in _PRINTED_FORMS if len(written) <= _LONGEST_FORM else ():
-        if found := re.fullmatch(form, written):
-            written = found.expand(target)
-    return written
-
-
-def in_context(written: str, target: Target, symbols: list[Symbol]) -> Target:
-    """For a compiler's `path:line:column`, the short function around the line, or else the lines around it."""
-    if not _LINE_AND_COLUMN.search(written) or target.start != target.end:
-        return target
-    line = target.start
-    around = (each for each in symbols if each.kind == "function" and each.start <= line <= each.end)
-    if short := next((each for each in around if each.end - each.start < MAX_POINTER_LINES), None):
-        return target._replace(start=short.start, end=short.end)
-    return target._replace(start=max(line - _LINES_AROUND, 1), end=line + _LINES_AROUND)
-
-
-def without_repeats(found: list[Passage]) -> list[Passage]:
-    """The passages with each line once: one that lies in another goes, and one that overlaps a longer one is cut."""
-    kept: dict[int, Passage] = {}
-    longest_first = sorted(enumerate(found), key=lambda entry: entry[1].start - entry[1].end)
-    for number, passage in longest_first:
-        start, end = passage.start, passage.end
-        for other in sorted(kept.values(), key=lambda each: each.start):
-            if (other.vault, other.path) == (passage.vault, passage.path):
-                if other.start <= start <= other.end:
-                    start = other.end + 1
-                elif other.start <= end <= other.end:
-                    end = other.start - 1
-                if start > end:
-                    other.label = "\n".join(filter(None, [other.label, passage.label]))
-                    break
-        else:
-            if (start, end) != (passage.start, passage.end):
-                lines = passage.text.split("\n")[start - passage.start : end - passage.start + 1]
-                passage = passage.model_copy(update={"start": start, "end": end, "text": "\n".join(lines)})
-            kept[number] = passage
-    return [kept[number] for number in sorted(kept)]
-
-
 def passages(vault: str, dream: bool, target: Target, released: Released) -> tuple[list[Passage], list[str]]:
     """The passages that a target names, and notes on them. Overloads of a name share the limit on lines."""
     lines = split_lines(released.document.text)
@@ -198,7 +78,7 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
     notes = []
     try:
         spans = _spans(target, outline.symbols, len(lines), where)
-    except NotInFileError:
+    except NoSuchSymbolError:
         if not outline.problem:
             raise
         spans, notes = _guessed_span(lines, target.symbol, where, outline.problem)
@@ -234,6 +114,61 @@ def passages(vault: str, dream: bool, target: Target, released: Released) -> tup
     return found, notes
 
 
+def without_repeats(found: list[Passage]) -> list[Passage]:
+    """The passages with each line once: one that lies in another goes, and one that overlaps a longer one is cut."""
+    kept: dict[int, Passage] = {}
+    longest_first = sorted(enumerate(found), key=lambda entry: entry[1].start - entry[1].end)
+    for number, passage in longest_first:
+        start, end = passage.start, passage.end
+        for other in sorted(kept.values(), key=lambda each: each.start):
+            if (other.vault, other.path) == (passage.vault, passage.path):
+                if other.start <= start <= other.end:
+                    start = other.end + 1
+                elif other.start <= end <= other.end:
+                    end = other.start - 1
+                if start > end:
+                    other.label = "\n".join(filter(None, [other.label, passage.label]))
+                    break
+        else:
+            if (start, end) != (passage.start, passage.end):
+                lines = passage.text.split("\n")[start - passage.start : end - passage.start + 1]
+                passage = passage.model_copy(update={"start": start, "end": end, "text": "\n".join(lines)})
+            kept[number] = passage
+    return [kept[number] for number in sorted(kept)]
+
+
+def find_definition(corpus: Corpus, scope: Scope, symbol: str) -> tuple[File, str]:
+    """The one file that defines a symbol, and the symbol's name within it. Raises if none or several do."""
+    files, name = definers(corpus, scope, symbol)
+    if not files:
+        raise NoSuchSymbolError(symbol, f"nothing defines {symbol}", ONLY_SIMILAR)
+    if len(files) > 1:
+        files.sort(key=lambda file: (file.stored.role, not file.callables(last_name(symbol)), file.path))
+        raise AmbiguousSymbolError(symbol, [f"{file.location}#{name}" for file in files])
+    return files[0], name
+
+
+def likeliest_file(corpus: Corpus, files: Iterable[File], name: str) -> File | None:
+    """Which of some files without an outline seems most to define `name`. None if none holds it."""
+    best: dict[File, _Sighting] = {}
+    for file in files:
+        chunks = corpus.texts(file.positions).values()
+        lines = (line for text in chunks if name in text for line in text.split("\n"))
+        if found := _sightings(enumerate(lines), name):
+            best[file] = found[0]
+    return min(best, key=lambda file: (best[file][:-1], file.path), default=None)
+
+
+class _Sighting(NamedTuple):
+    """A line that holds a name. Sorted, the likeliest definition comes first."""
+
+    is_comment: bool
+    is_statement: bool
+    """It ends in a semicolon, as a call or a prototype does."""
+    indent: int
+    line: int
+
+
 def _line_limit(target: Target, spans: list[tuple[int, int, str]], symbols: list[Symbol]) -> int:
     """How many lines a target may take. A function is of use only whole, but few want all of a file or a vast class."""
     wanted = sum(end - start + 1 for start, end, _ in spans)
@@ -258,7 +193,7 @@ def _guessed_span(
 ) -> tuple[list[tuple[int, int, str]], list[str]]:
     """For a file that was not parsed, the lines from the one that most looks like the definition, and a note."""
     name = last_name(symbol)
-    found = sightings(enumerate(lines, 1), name)
+    found = _sightings(enumerate(lines, 1), name)
     if not found:
         raise MissError(f"{where} has no outline ({problem}), and no line of it holds {name[:200]}")
     note = (
@@ -297,10 +232,7 @@ def _find_symbols(symbols: list[Symbol], written: str, where: str) -> list[Symbo
     for test in tests:
         if found := list(filter(test, symbols)):
             return found
-    names = {name for symbol in symbols for name in (symbol.name, symbol.qualified)}
-    close = difflib.get_close_matches(plain[:200], names, 3)
-    remedy = f"did you mean {', '.join(close)}?" if close else "fold lists what it defines"
-    raise NotInFileError(where, written, _similar_symbols(symbols, plain), remedy)
+    raise not_in_file(where, written, symbols)
 
 
 def _has_selector(symbol: Symbol, written: str) -> bool:
@@ -310,18 +242,19 @@ def _has_selector(symbol: Symbol, written: str) -> bool:
     return "".join(_SELECTOR_PART.findall(symbol.signature)).replace(" ", "") == written
 
 
-def _similar_symbols(symbols: list[Symbol], plain: str) -> list[str]:
-    """The symbols that a dotted name may be a slip for, nearest first. A shared owner makes no two members alike."""
-    last_name, defined = plain.rpartition(".")[2], {symbol.name for symbol in symbols}
-    names = [last_name] if last_name in defined else nearest_names(last_name, defined)
-    similar = []
-    for name in names:
-        namesakes = dict.fromkeys(symbol.qualified for symbol in symbols if symbol.name == name)
-        similar += sorted(namesakes, key=lambda qualified: -likeness(plain, qualified))
-    return similar
-
-
 def _display_line(line: str) -> str:
     if len(line) > MAX_LINE_CHARS:
         line = f"{line[:MAX_LINE_CHARS]}… ({len(line) - MAX_LINE_CHARS:,} more characters)"
     return printable(line)
+
+
+def _sightings(numbered_lines: Iterable[tuple[int, str]], name: str) -> list[_Sighting]:
+    """The lines that hold `name` as a whole word, the likeliest definition first."""
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    found = []
+    for number, line in numbered_lines:
+        if name in line and word.search(line):
+            code = line.lstrip()
+            is_comment = code.startswith(COMMENT_MARKS) and not code.startswith("#define")
+            found.append(_Sighting(is_comment, code.rstrip().endswith(";"), len(line) - len(code), number))
+    return sorted(found)

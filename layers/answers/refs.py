@@ -17,21 +17,11 @@ from ..retrieval.corpus import Corpus, Scope
 from ..retrieval.graph import Graph
 from ..text.display import counted, one_line, printable
 from .excerpts import around
-from .mentions import (
-    FileLines,
-    Matching,
-    MatchingLine,
-    Meaning,
-    RegexPattern,
-    Sought,
-    TextPattern,
-    Use,
-    Verdict,
-    pattern_for,
-    use_of,
-)
-from .names import COMMENT_MARKS, dotted, is_name, near_spellings
+from .mentions import FileLines, Meaning, Use, Verdict, use_of
+from .misses import near_spellings
+from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern, pattern_for
 from .refs_reply import LEAST_BYTES_EACH, Kind, Reference, RefsReply
+from .targets import COMMENT_MARKS, dotted, is_name
 
 _KINDS: dict[int, Kind] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
 _WIDTH = 120

@@ -1,4 +1,8 @@
-"""Chooses the places to point at, and the lines of each."""
+"""Chooses the places to point at, and the lines of each.
+
+Each line near a hit gets a chance of being the one that is wanted. That places a pointer's 30 lines, and decides which
+of them its excerpt shows. scripts/fit_lines.py fits and rewrites the weights, on the lines that real fixes changed.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -14,11 +18,6 @@ from ..retrieval.corpus import Corpus, File, Scores
 from ..retrieval.matches import Matches, relative
 from ..retrieval.ranking import Ranking
 from ..retrieval.weights import SAME_FILE_PENALTY, SAME_SYMBOL_PENALTY
-
-# Estimates for each line near a hit how likely it is to be the one that is wanted.
-#
-# The estimate places a pointer's 30 lines, and decides which of them its excerpt shows. scripts/fit_lines.py fits and
-# rewrites the weights, on the lines that real fixes changed.
 
 # fmt: off
 LINE_WEIGHTS: dict[str, float] = {
@@ -44,6 +43,20 @@ _KIND_NAMES = [kind.name.lower() for kind in _KINDS]
 _LEAST_CHANCE = 0.0003
 """That of a chunk that holds too little of the query to be ranked."""
 
+DESCRIBING_STYLES = ("long", "change", "report")
+"""A question that describes a behaviour is often answered by the next method too. One that names a thing is not."""
+
+DEFINITION, INJECTION = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION)
+UNTRUSTED = int(Mark.DREAM | Mark.INJECTION)
+"""Marks as plain numbers, which are quicker to test."""
+_FUNCTION, _OPENING = int(Mark.FUNCTION), int(Mark.OPENING)
+_OPENING_SHARE = 0.9
+"""A window starts at its symbol's opening if it then holds this share of what the best window holds."""
+_CROWDING_PENALTY = 4.0
+"""For a third pointer into one symbol."""
+_ONE_PLACE_LINES = 200
+"""A function up to this length is one place, with all the functions inside it."""
+
 
 class Stretch(NamedTuple):
     """The lines of some neighbouring chunks. The other fields have an entry for each."""
@@ -54,6 +67,74 @@ class Stretch(NamedTuple):
     """The position of the line's chunk. A blank line between two belongs to the one above."""
     holds: NDArray[np.bool_]
     """A row for each of the query's terms: whether the line holds it."""
+
+
+@dataclass
+class Window:
+    """At most 30 lines around a chunk."""
+
+    position: int
+    file: File
+    shape: Shape
+    stretch: Stretch
+    line_chances: Scores
+    chance: float
+    """The summed chance of the chunks that it reaches into."""
+    name_rows: dict[int, int]
+    """For each of those chunks that is part of a definition, where in `lines` its name is, or would be."""
+
+    def __post_init__(self) -> None:
+        self.lines = self.stretch.texts
+        """The text of each line."""
+        self.start, self.end = self.stretch.first_line, self.stretch.first_line + len(self.lines) - 1
+        self.chunks = range(self.stretch.chunks.item(0), self.stretch.chunks.item(-1) + 1)
+        """The positions of the chunks that it reaches into."""
+
+
+def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Iterator[Window]:
+    """Yields the best places in turn. None overlaps an earlier one or repeats its text."""
+    waiting = dict(ranking.scores)
+    chances = ranking.chances
+    chosen: list[Window] = []
+    texts: set[str] = set()
+    while waiting:
+        best = max(waiting, key=waiting.__getitem__)
+        del waiting[best]
+        file, shape = corpus.file(best), corpus.shape(best)
+        stretch = load_stretch(corpus, reach(corpus, best, ranking), ranking.matches)
+        by_line = _line_chances(line_signals(corpus, stretch, ranking.matches, chances), line_weights)
+        kept = _best_lines(shape, ranking, stretch, by_line, [each for each in chosen if each.file is file])
+        if kept is None or (text := "".join("".join(stretch.texts[kept]).split())) in texts:
+            continue
+        texts.add(text)
+        stretch = Stretch(
+            stretch.first_line + kept.start, stretch.texts[kept], stretch.chunks[kept], stretch.holds[:, kept]
+        )
+        shapes = {position: corpus.shape(position) for position in set(stretch.chunks.tolist())}
+        chance = sum([chances.get(position, 0.0) for position in shapes])
+        names = {at: each.name_line - stretch.first_line for at, each in shapes.items() if each.marks & DEFINITION}
+        chosen.append(Window(best, file, shape, stretch, by_line[kept], chance, names))
+        yield chosen[-1]
+        _lower_rivals(corpus, chosen, ranking, waiting)
+
+
+def reach(corpus: Corpus, position: int, ranking: Ranking) -> range:
+    """The chunks that a window around a hit may cover: its symbol's, and ranked ones beside them, of the same trust."""
+    file, shape = corpus.file(position), corpus.shape(position)
+
+    def may_join(other: int) -> bool:
+        if other not in file.positions or (corpus.marks.item(other) ^ shape.marks) & UNTRUSTED:
+            return False
+        if -shape.whole_before <= other - position <= shape.whole_after:
+            return True
+        return ranking.style in DESCRIBING_STYLES and other in ranking.chances
+
+    first = last = position
+    while may_join(first - 1) and corpus.end[first - 1] > shape.start - MAX_POINTER_LINES:
+        first -= 1
+    while may_join(last + 1) and corpus.start[last + 1] < shape.end + MAX_POINTER_LINES:
+        last += 1
+    return range(first, last + 1)
 
 
 def load_stretch(corpus: Corpus, chunks: range, matches: Matches) -> Stretch:
@@ -97,93 +178,10 @@ def line_signals(corpus: Corpus, stretch: Stretch, matches: Matches, chances: Ma
     }
 
 
-def line_chances(signals: dict[str, Scores], weights: Mapping[str, float]) -> Scores:
+def _line_chances(signals: dict[str, Scores], weights: Mapping[str, float]) -> Scores:
     """Each line's probability of being wanted."""
     log_odds = np.array([weights[name] for name in signals]) @ np.array(list(signals.values()))
     return (1 / (1 + np.exp(-log_odds))).round(7)
-
-
-# Chooses the places to point at, and the lines of each.
-
-DESCRIBING_STYLES = ("long", "change", "report")
-"""A question that describes a behaviour is often answered by the next method too. One that names a thing is not."""
-
-_TRUST_MARKS, _DEFINITION = int(Mark.DREAM | Mark.INJECTION), int(Mark.FUNCTION | Mark.CLASS)
-_FUNCTION, _OPENING = int(Mark.FUNCTION), int(Mark.OPENING)
-_OPENING_SHARE = 0.9
-"""A window starts at its symbol's opening if it then holds this share of what the best window holds."""
-_CROWDING_PENALTY = 4.0
-"""For a third pointer into one symbol."""
-_ONE_PLACE_LINES = 200
-"""A function up to this length is one place, with all the functions inside it."""
-
-
-@dataclass
-class Window:
-    """At most 30 lines around a chunk."""
-
-    position: int
-    file: File
-    shape: Shape
-    stretch: Stretch
-    line_chances: Scores
-    chance: float
-    """The summed chance of the chunks that it reaches into."""
-    name_rows: dict[int, int]
-    """For each of those chunks that is part of a definition, where in `lines` its name is, or would be."""
-
-    def __post_init__(self) -> None:
-        self.lines = self.stretch.texts
-        """The text of each line."""
-        self.start, self.end = self.stretch.first_line, self.stretch.first_line + len(self.lines) - 1
-        self.chunks = range(self.stretch.chunks.item(0), self.stretch.chunks.item(-1) + 1)
-        """The positions of the chunks that it reaches into."""
-
-
-def windows(corpus: Corpus, ranking: Ranking, line_weights: Mapping[str, float] = LINE_WEIGHTS) -> Iterator[Window]:
-    """Yields the best places in turn. None overlaps an earlier one or repeats its text."""
-    waiting = dict(ranking.scores)
-    chances = ranking.chances
-    chosen: list[Window] = []
-    texts: set[str] = set()
-    while waiting:
-        best = max(waiting, key=waiting.__getitem__)
-        del waiting[best]
-        file, shape = corpus.file(best), corpus.shape(best)
-        stretch = load_stretch(corpus, reach(corpus, best, ranking), ranking.matches)
-        by_line = line_chances(line_signals(corpus, stretch, ranking.matches, chances), line_weights)
-        kept = _best_lines(shape, ranking, stretch, by_line, [each for each in chosen if each.file is file])
-        if kept is None or (text := "".join("".join(stretch.texts[kept]).split())) in texts:
-            continue
-        texts.add(text)
-        stretch = Stretch(
-            stretch.first_line + kept.start, stretch.texts[kept], stretch.chunks[kept], stretch.holds[:, kept]
-        )
-        shapes = {position: corpus.shape(position) for position in set(stretch.chunks.tolist())}
-        chance = sum([chances.get(position, 0.0) for position in shapes])
-        names = {at: each.name_line - stretch.first_line for at, each in shapes.items() if each.marks & _DEFINITION}
-        chosen.append(Window(best, file, shape, stretch, by_line[kept], chance, names))
-        yield chosen[-1]
-        _lower_rivals(corpus, chosen, ranking, waiting)
-
-
-def reach(corpus: Corpus, position: int, ranking: Ranking) -> range:
-    """The chunks that a window around a hit may cover: its symbol's, and ranked ones beside them, of the same trust."""
-    file, shape = corpus.file(position), corpus.shape(position)
-
-    def may_join(other: int) -> bool:
-        if other not in file.positions or (corpus.marks.item(other) ^ shape.marks) & _TRUST_MARKS:
-            return False
-        if -shape.whole_before <= other - position <= shape.whole_after:
-            return True
-        return ranking.style in DESCRIBING_STYLES and other in ranking.chances
-
-    first = last = position
-    while may_join(first - 1) and corpus.end[first - 1] > shape.start - MAX_POINTER_LINES:
-        first -= 1
-    while may_join(last + 1) and corpus.start[last + 1] < shape.end + MAX_POINTER_LINES:
-        last += 1
-    return range(first, last + 1)
 
 
 def _best_lines(shape: Shape, ranking: Ranking, stretch: Stretch, by_line: Scores, given: list[Window]) -> slice | None:
@@ -191,7 +189,7 @@ def _best_lines(shape: Shape, ranking: Ranking, stretch: Stretch, by_line: Score
     offset = stretch.first_line
     own = slice(shape.start - offset, shape.end - offset + 1)
     is_describing = ranking.style in DESCRIBING_STYLES
-    opens_definition = bool(shape.marks & _OPENING and shape.marks & _DEFINITION)
+    opens_definition = bool(shape.marks & _OPENING and shape.marks & DEFINITION)
     heart = own.start + int(by_line[own].argmax())
     if opens_definition and not is_describing:
         heart = shape.name_line - offset
@@ -256,7 +254,7 @@ def _lower_rivals(corpus: Corpus, chosen: list[Window], ranking: Ranking, waitin
 def _symbol_around(corpus: Corpus, position: int) -> range:
     """The chunks of a hit's definition, or of the function around that if it is not long. Empty if it has none."""
     shape = corpus.shape(position)
-    if not shape.marks & _DEFINITION:
+    if not shape.marks & DEFINITION:
         return range(0)
     while shape.owner_before > shape.whole_before:
         outer = corpus.shape(position - shape.owner_before)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...vaults.index.messages import Message, MessageIndex
 from ...vaults.limits import MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
 from ..answers.excerpts import clipped
-from ..answers.names import NoSuchLinesError
+from ..answers.misses import NoSuchLinesError
 from ..answers.pointers import Pointer, Quote
 from ..answers.read import Passage
 from ..perimeter.injection import injection_lines

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError
 from ...vaults.git import run_git
 from ...vaults.tiers import Tier
-from ..answers.read import Target, passages
+from ..answers.read import passages
+from ..answers.targets import Target
 from ..git.repositories import owner_of
 from ..git.worktree import is_committed
 from ..indexing.visible_files import VisibleFiles

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from ...vaults.errors import BadInputError
 from ...vaults.tiers import Tier, is_shown, note_tier
-from ..answers.read import possible_targets
+from ..answers.targets import possible_targets
 from ..parsing.markup import read_front_matter
 from ..perimeter.safe_lines import redacted_line
 from ..redaction.redact import redact

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -437,6 +438,10 @@ class Scope:
         if in_paths := self.path_filter():
             shown &= np.array([in_paths(file.path) for file in corpus.files], bool)
         return shown
+
+    def listed(self, corpus: Corpus) -> list[File]:
+        """The files in scope."""
+        return list(compress(corpus.files, self.files(corpus).tolist()))
 
     def chunks(self, corpus: Corpus) -> NDArray[np.bool_]:
         """For each chunk of the corpus, whether it is in scope."""

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ridgeline.layers.answers import mentions
+from ridgeline.layers.answers import patterns
 from ridgeline.vaults.errors import BadInputError
 from support.trees import write
 
@@ -79,7 +79,7 @@ def test_a_pattern_that_backtracks_for_ever_elsewhere_is_answered(open_project):
 
 
 def test_a_search_that_runs_out_of_time_does_not_claim_a_miss(shop, monkeypatch):
-    monkeypatch.setattr(mentions, "REGEX_SECONDS", -1)
+    monkeypatch.setattr(patterns, "REGEX_SECONDS", -1)
     (note,) = shop.refs("Cart", regex=True).notes
     assert note.startswith("partial: ")
 

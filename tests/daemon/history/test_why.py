@@ -68,6 +68,7 @@ def test_private_files_and_commits_stay_out(app):
     assert "Alice" not in text and "Ignore" not in text and "1 commit left out" in text
     assert "PRIVATE_SENSITIVE" in app.send("read", action="why", target="hr/pay.md").error
     assert "is a folder" in app.send("read", action="why", target="net").error
+    assert "one target" in app.send("read", action="why", targets=[CAP, "net"]).error
 
 
 @pytest.mark.parametrize("form", ["text", "json"])

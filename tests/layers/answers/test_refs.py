@@ -6,7 +6,7 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.mentions import Sought
+from ridgeline.layers.answers.patterns import Sought
 from ridgeline.layers.answers.refs import find_references
 from ridgeline.layers.answers.refs_reply import within_budget
 from ridgeline.layers.retrieval.corpus import Scope
