@@ -87,7 +87,7 @@ def explain(context: RequestContext, request: ExplainRequest) -> Explanation:
 def _count_memories(project: Project) -> int | None:
     try:
         store = project.memories.synced() if project.may_have_memories() else None
-        return store.count_live_memories() if store else 0
+        return store.count(source="memory", live=True) if store else 0
     except RefusedError:  # the mode's reason says why
         return None
 
