@@ -24,8 +24,8 @@ from ..vaults.settings import Settings, TierSettings, load_settings, settings_st
 from .actions import RequestContext
 
 if TYPE_CHECKING:
+    from ..layers.handoff.current import HandoffProject
     from ..layers.handoff.records import Brief, HandoffMemories
-    from ..layers.handoff.workflow import HandoffProject
     from ..layers.receipts.check import Finding, ReceiptChecker
 
 
@@ -64,7 +64,7 @@ def recalled_for(context: RequestContext, brief: "Brief") -> "HandoffMemories":
 
     It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
     """
-    from ..layers.handoff.branch import changed_lines
+    from ..layers.git.branches import changed_lines
     from ..layers.handoff.records import HandoffMemories
     from ..layers.memory.recall import memories_for
 
@@ -130,11 +130,12 @@ def _scan_for_terms(perimeter: Perimeter, clues: Sequence[str]) -> list[str]:
 
 def handoff_project_for(context: RequestContext) -> "HandoffProject":
     """Gives the handoff layer what it needs of a request's project."""
-    from ..layers.handoff.workflow import HandoffProject
+    from ..layers.handoff.current import HandoffProject
 
     return HandoffProject(
         root=context.project.root,
         state_home=context.pool.home,
+        journal=context.project.journal,
         make_checker=partial(receipt_checker_for, context),
         recall_memories=partial(recalled_for, context),
         neighbours=lambda: [

@@ -1,6 +1,6 @@
 """The actions on handoffs and crystals. None of them needs an index, a daemon or a model."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -14,35 +14,15 @@ from ...layers.crystals.commands import (
     show_crystal,
     write_crystal,
 )
-from ...layers.handoff.commands import (
-    DraftSource,
-    check_handoff,
-    list_handoffs,
-    resume_handoff,
-    show_handoff,
-    write_handoff,
-)
 from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResumed, HandoffWritten
-from ...layers.handoff.workflow import with_the_handoff
-from ...layers.request import Folder, Name, Request, Text, TextRequest, TranscriptRequest
+from ...layers.handoff.resume import check_handoff, list_handoffs, resume_handoff, show_handoff
+from ...layers.handoff.write import WriteRequest, write_handoff
+from ...layers.request import Name, Request, Text, TextRequest
 from ...layers.text.decoding import normalize
 from ...vaults.errors import BadInputError
 from ..actions import RequestContext
 from ..checkers import handoff_project_for, receipt_checker_for
 from ..hooks.handoff import note_launch
-
-
-class WriteRequest(TranscriptRequest):
-    """What a new handoff says, and whether to draft the rest."""
-
-    source: Text | None = None
-    """A handoff as JSON text, or as a handoff file shows it."""
-    fields: dict[str, Any] = Field(default_factory=dict)
-    """The same keys, already parsed. They go in front of those in `source`."""
-    auto: bool = False
-    transcript: Folder | None = None
-    public: bool = False
-    track: bool = False
 
 
 class ResumeRequest(Request):
@@ -67,34 +47,17 @@ class HandoffListRequest(Request):
 
 def write(context: RequestContext, request: WriteRequest) -> HandoffWritten:
     """Writes a handoff, drafting it if the request says so or names a transcript."""
-    draft_source = None
-    if request.auto or request.transcript is not None:
-        draft_source = DraftSource(request.transcript, request.user_home, request.environment)
-    return write_handoff(
-        handoff_project_for(context),
-        request.fields,
-        request.source,
-        draft_source=draft_source,
-        public=request.public,
-        track=request.track,
-        actor=request.actor,
-        conversation=request.conversation,
-    )
+    return write_handoff(handoff_project_for(context), request)
 
 
 def check(context: RequestContext, request: Request) -> HandoffChecked:
     """Checks the current handoff's claims again."""
-    project = with_the_handoff(handoff_project_for(context), drafts=False)
-    checked = check_handoff(project, request.actor)
-    checked.notes += [f"this is the handoff of {project.way}/"] if project.way else []
-    return checked
+    return check_handoff(handoff_project_for(context), request.actor)
 
 
 def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
     """Gives the current handoff as it stands now. Only a person may start another agent with it."""
-    project = handoff_project_for(context)
-    project = with_the_handoff(project, drafts=True) if request.id is None else project
-    resumed = resume_handoff(project, request.actor, request.to, request.id)
+    resumed = resume_handoff(handoff_project_for(context), request.actor, request.to, request.id)
     if request.to:
         require_person(context.pool.home, context.project.root, request.terminal, "agent")
         note_launch(context.pool.home, context.project.root, request.to)
@@ -103,19 +66,12 @@ def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
 
 def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
     """Gives a stored handoff in full."""
-    project = handoff_project_for(context)
-    project = with_the_handoff(project, drafts=False) if request.id is None else project
-    shown = show_handoff(project, context.project.at(project.root).journal, request.id)
-    shown.notes += [f"this is the handoff of {project.way}/"] if project.way else []
-    return shown
+    return show_handoff(handoff_project_for(context), request.id)
 
 
 def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList:
-    """Lists the latest handoffs of the project's own journal, and says if the one to go on with is elsewhere."""
-    listed = list_handoffs(context.project.journal, request.limit)
-    if way := with_the_handoff(handoff_project_for(context), drafts=False).way:
-        listed.notes.append(f"the latest handoff is in {way}/; `ridgeline handoff resume` gives it")
-    return listed
+    """Lists the latest handoffs."""
+    return list_handoffs(handoff_project_for(context), request.limit)
 
 
 _Items = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]

@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
-from ...layers.receipts.check import FinishedCommand, record_run
-from ...layers.receipts.runs import Command, folder_in
-from ...layers.receipts.verdicts import ReceiptState, RecordedRun, TreeFingerprint
+from ...layers.receipts.runs import Command, RecordedRun, folder_in
+from ...layers.receipts.verdicts import State
+from ...layers.reply import Reply
 from ...layers.request import Name, Request, Text
+from ...layers.text.display import one_line
 from ...vaults.errors import RefusedError
 from ..actions import RequestContext
 from ..checkers import receipt_checker_for
@@ -27,6 +28,33 @@ class RecordRequest(Request):
     """What `begin` gave."""
 
 
+class ReceiptState(Reply):
+    """Whether one receipt holds now."""
+
+    receipt: str
+    state: State
+    reason: str
+
+    def as_text(self) -> str:
+        """The state, the receipt and any reason, in one line."""
+        reason = f" ({self.reason})" if self.reason else ""
+        return one_line(f"{self.state}: {self.receipt}{reason}")
+
+    def exit_code(self) -> int:
+        """0 only if the receipt holds."""
+        return 0 if self.state == "holds" else 1
+
+
+class TreeFingerprint(Reply):
+    """The fingerprint of the files just before a command runs."""
+
+    tree: str
+
+    def as_text(self) -> str:
+        """The bare fingerprint."""
+        return self.tree
+
+
 def check(context: RequestContext, request: CheckRequest) -> ReceiptState:
     """Says whether a receipt holds now."""
     result = receipt_checker_for(context).check("for", request.receipt)
@@ -44,6 +72,11 @@ def record(context: RequestContext, request: RecordRequest) -> RecordedRun:
     folder = folder_in(root, request.cwd or root)
     if folder is None:
         raise RefusedError(f"the command did not run inside {root}; run it there")
-    command = Command(tuple(request.words), folder)
-    finished = FinishedCommand(command, request.exit_code, request.output, request.before)
-    return record_run(receipt_checker_for(context), finished, request.actor, request.conversation)
+    return receipt_checker_for(context).runs.record(
+        Command(tuple(request.words), folder),
+        request.exit_code,
+        request.output,
+        before=request.before,
+        actor=request.actor,
+        conversation=request.conversation,
+    )

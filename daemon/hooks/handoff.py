@@ -4,9 +4,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ...layers.handoff.workflow import keep_draft, opening_text, waiting_handoff
+from ...layers.handoff.resume import opening_text, waiting_handoff
+from ...layers.handoff.write import keep_draft
 from ...layers.perimeter.safe_lines import untrusted_line
-from ...layers.receipts.check import FinishedCommand, record_run
 from ...layers.receipts.runs import own_command
 from ...layers.text.decoding import storable
 from ...layers.text.display import clip_to_bytes
@@ -99,8 +99,8 @@ def _command_ended(context: RequestContext, event: HookEvent, call: str, exit_co
     if len(output) > _OUTPUT_CHARS:
         output = output[-_OUTPUT_CHARS:].partition("\n")[2]
     command, before = started
-    finished = FinishedCommand(command, exit_code, storable(output), before)
-    record_run(receipt_checker_for(context), finished, event.actor, conversation)
+    runs = receipt_checker_for(context).runs
+    runs.record(command, exit_code, storable(output), before=before, actor=event.actor, conversation=conversation)
 
 
 # Tells a new conversation that a handoff is waiting, and gives it that exactly once: unasked, or when it asks.

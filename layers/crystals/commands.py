@@ -13,10 +13,9 @@ from pydantic import BaseModel
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.settings import load_settings
 from ...vaults.state import locked, private_folder
-from ..git.worktree import current_branch, worktree_key
+from ..git.worktree import current_branch
 from ..perimeter.admitted import Skipped
 from ..receipts.check import ReceiptChecker
-from ..receipts.runs import recent_runs
 from ..receipts.verdicts import State
 from ..reply import Reply, note_lines
 from ..text.display import counted, one_line, printable
@@ -244,7 +243,7 @@ def _parent_name(store: CrystalStore, crystal: Crystal) -> str:
 
 def _passing_run(checker: ReceiptChecker, command: str) -> str:
     """The command named, or else the one that ran last, if it passed on the tree as it is now."""
-    latest = (entry.record.command for entry in recent_runs(checker.journal, worktree_key(checker.visible.root)))
+    latest = (entry.record.command for entry in checker.runs.recent())
     command = command.removeprefix("run:").strip() or next(latest, "")
     result = checker.check("for", f"run:{command}") if command else None
     if result is None or result.state != "holds":

@@ -1,106 +1,28 @@
-"""Judges a handoff's claims against the tree, and gathers the tree's state: changed files and the last failure."""
+"""Judges claims by their receipts, and keeps in the journal how each was judged over time.
+
+A claim has one entry, however many handoffs carry it on. Evidence and a verdict follow whenever a check differs.
+"""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
+from typing import NamedTuple
 
-from ...vaults.errors import RefusedError
-from ...vaults.git import GitError
-from ...vaults.index.skip_causes import SkipCause
-from ..git.repositories import changed_files, line_counts
-from ..git.worktree import GitPosition
-from ..history.commits import Commit, read_commits
-from ..history.privacy import CommitGate
-from ..history.versions import changed_symbols, versions_at
-from ..indexing.parse_cache import Opened
-from ..indexing.visible_files import VisibleFiles
-from ..parsing.outline import Document
-from ..perimeter.admitted import Skipped
-from ..perimeter.release import Released
-from ..perimeter.safe_lines import untrusted_line
+from ...vaults.journal.store import Entry, Journal
 from ..receipts.check import ReceiptChecker
-from ..receipts.runs import last_failure
-from ..receipts.verdicts import admit
-from ..text.decoding import split_lines, storable
-from ..text.display import clip_to_bytes
-from .branch import own_commits
-from .records import Brief, ChangedFile, Claim, Failure, JudgedClaim, Situation
-
-# The uncommitted files: which of their symbols changed, and whether they still parse.
-
-MAX_CHANGES = 40
-"""The most recently edited files are described, and the others counted."""
-_NOT_CODE = ("text", "markdown", "rst", "pdf")
+from ..receipts.verdicts import ReceiptResult, Verdict, admit
+from .records import Claim, Evidence, Handoff, JudgedClaim, Ruling, Trap
 
 
-def uncommitted_changes(visible: VisibleFiles) -> tuple[tuple[ChangedFile, ...], int]:
-    """Describes the uncommitted files, broken ones first and then the latest edited, and counts those left out.
+class StatementHistory(NamedTuple):
+    """A claim or a trap, and how it was judged over time."""
 
-    Raises GitError if git cannot tell.
-    """
-    statuses = changed_files(visible.root)
-    allowed = [path for path in statuses if visible.shows(visible.tier_by_name(path)) and path == storable(path)]
-    paths = sorted(allowed, key=lambda path: (-_edited_at(visible.root / path), path))[:MAX_CHANGES]
-    visible.prepare(paths)
-    paths = [path for path in paths if visible.view(path).state != "hidden"]
-    before = _committed_versions(visible, [path for path in paths if statuses[path] != "new"])
-    counts = line_counts(visible.root, paths)
-    changes = []
-    for path in paths:
-        old = before.get(path)
-        if isinstance(old, Released) and visible.shows(old.tier):
-            changes.append(_describe_change(visible, path, statuses[path], old.document, counts.get(path)))
-        elif old is None or (isinstance(old, Skipped) and old.cause is not SkipCause.TIER_FRONT_MATTER):
-            changes.append(_describe_change(visible, path, statuses[path], None, counts.get(path)))
-    changes.sort(key=lambda change: not change.is_broken)
-    return tuple(changes), len(statuses) - len(changes)
-
-
-def _edited_at(file: Path) -> int:
-    try:
-        return file.lstat().st_mtime_ns
-    except OSError:
-        return 0
-
-
-def _committed_versions(visible: VisibleFiles, paths: list[str]) -> dict[str, Opened]:
-    """The files as HEAD has them, through the same gate as any other text."""
-    paths = [path for path in paths if visible.view(path).state != "opaque"]
-    return versions_at(visible, "HEAD", paths)
-
-
-def _describe_change(
-    visible: VisibleFiles, path: str, code: str, old: Document | None, counts: tuple[int, int] | None
-) -> ChangedFile:
-    view = visible.view(path)
-    new = view.document
-    if code == "conflict":
-        status = "conflict"
-    elif view.state == "missing":
-        status = "deleted"
-    elif code == "new":
-        status = "new"
-    else:
-        status = "changed"
-    added, removed = counts or (len(split_lines(new.text)) if new else 0, 0)
-    if new is None:
-        return ChangedFile(path=path, status=status, added=added, removed=removed)
-    error_line = new.outline.error_line
-    # A grammar that stumbles over the committed file too says nothing about the edit.
-    failed_before = error_line is not None and old is not None and old.outline.error_line is not None
-    checked = new.kind not in _NOT_CODE and not new.outline.problem and not failed_before
-    return ChangedFile(
-        path=path,
-        status=status,
-        added=added,
-        removed=removed,
-        symbols=changed_symbols(old, new),
-        parses=error_line is None if checked else None,
-        error_line=error_line if checked else None,
-    )
-
-
-# Judges a handoff's claims against the tree, and gathers the tree's state: changed files and the last failure.
+    entry: Entry[Claim] | Entry[Trap]
+    """Its actor and time; and in its record the text, branch, commit, conversation and a claim's confidence."""
+    first: Verdict | None = None
+    """When it was written. A trap has none."""
+    unparsed: bool = False
+    """When it was written, it cited code that did not parse."""
+    latest: Verdict | None = None
+    """At the last check that was recorded."""
 
 
 def pin_claims(checker: ReceiptChecker, claims: Iterable[Claim]) -> tuple[Claim, ...]:
@@ -129,61 +51,60 @@ def judge_claims(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> tuple[Ju
     return tuple(judged)
 
 
-def current_situation(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Situation:
-    """Describes the uncommitted files, the branch's commits and, unless the handoff is public, the last failure."""
-    try:
-        changes, unlisted = uncommitted_changes(checker.visible)
-        commits, unlisted_commits = own_commits(checker.visible)
-        situation = Situation(changes=changes, unlisted=unlisted, commits=commits, unlisted_commits=unlisted_commits)
-    except GitError as error:
-        is_secret = brief.public or checker.visible.names_private(str(error))
-        situation = Situation(git_problem="git failed" if is_secret else clip_to_bytes(untrusted_line(str(error)), 120))
-    if brief.public:
-        return situation
-    failure = _recorded_failure(checker, position, brief) or brief.failure
-    last_commit = _last_subject(checker, position) if brief.automatic else ""
-    return situation.model_copy(update={"failure": failure, "last_commit": last_commit})
+def store_statements(
+    journal: Journal, handoff: Handoff, judged: Iterable[JudgedClaim], actor: str, conversation: str | None
+) -> Handoff:
+    """Appends a handoff's new claims, verdicts and traps, and gives the record that refers to their entries."""
+    origin = {"branch": handoff.branch, "commit": handoff.commit, "conversation": conversation}
+    claims = []
+    for each in judged:
+        claims.append(each.claim.seq or journal.append(each.claim.model_copy(update=origin), actor).seq)
+        _store_ruling(journal, claims[-1], each, actor)
+    carried = {entry.record.text: seq for seq in handoff.traps if (entry := journal.get(Trap, seq))}
+    traps = [carried.get(text) or journal.append(Trap(text=text, **origin), actor).seq for text in handoff.brief.traps]
+    brief = handoff.brief.model_copy(update={"claims": (), "traps": ()})
+    return handoff.model_copy(update={"brief": brief, "claims": tuple(claims), "traps": tuple(traps)})
 
 
-def hide_private(checker: ReceiptChecker, situation: Situation) -> Situation:
-    """Removes from an earlier situation what has been made private since."""
-    visible, failure = checker.visible, situation.failure
-    visible.prepare(change.path for change in situation.changes)
-    changes = tuple(change for change in situation.changes if visible.view(change.path).state != "hidden")
-    unlisted = situation.unlisted + len(situation.changes) - len(changes)
-    failure = failure and _without_private(checker, failure)
-    gate = CommitGate(visible)
-    commits = tuple(each for each in situation.commits if gate.shows(Commit(each.sha, 0, "", each.subject, each.paths)))
-    unlisted_commits = situation.unlisted_commits + len(situation.commits) - len(commits)
-    files = {"changes": changes, "unlisted": unlisted, "commits": commits, "unlisted_commits": unlisted_commits}
-    return situation.model_copy(update={**files, "failure": failure})
+def store_rulings(journal: Journal, judged: Iterable[JudgedClaim], actor: str) -> None:
+    """Appends the verdicts whose evidence has changed, so that checking again adds nothing."""
+    changed = [each for each in judged if each.claim.seq and _evidence_changed(journal, each.claim.seq, each)]
+    if changed:
+        with journal.transaction(wait=2):
+            for each in changed:
+                _store_ruling(journal, each.claim.seq, each, actor)
 
 
-def _last_subject(checker: ReceiptChecker, position: GitPosition) -> str:
-    for commit in read_commits(checker.visible.root, position.commit.split()) or []:
-        if CommitGate(checker.visible).shows(commit):
-            return clip_to_bytes(untrusted_line(commit.subject), 120)
-    return ""
+def statement_histories(journal: Journal, since: int = 0) -> list[StatementHistory]:
+    """Lists every claim and trap after entry `since`, oldest first."""
+    first: dict[int, Verdict] = {}
+    latest: dict[int, Verdict] = {}
+    unparsed: dict[int, bool] = {}
+    for ruling in journal.read(Ruling, since=since):
+        latest[ruling.record.claim] = ruling.record.admission.verdict
+        first.setdefault(ruling.record.claim, ruling.record.admission.verdict)
+    for evidence in journal.read(Evidence, since=since):
+        unparsed.setdefault(evidence.record.claim, evidence.record.unparsed)
+    entries = sorted([*journal.read(Claim, since=since), *journal.read(Trap, since=since)], key=lambda each: each.seq)
+    return [
+        StatementHistory(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq))
+        for each in entries
+    ]
 
 
-def _recorded_failure(checker: ReceiptChecker, position: GitPosition, brief: Brief) -> Failure | None:
-    """Hooks record no piped run, so a transcript may know that one of their failures was overcome."""
-    with suppress(RefusedError, OSError):
-        if entry := last_failure(checker.journal, position, checker.tree):
-            run, check = entry.record, brief.check
-            if check and not brief.failure and run.conversation == check.conversation and entry.time <= check.until:
-                return None
-            when = "on this tree" if run.tree and run.tree == checker.tree else "on an earlier tree"
-            failure = Failure(command=run.command, exit_code=run.exit_code, output=run.output, when=when)
-            return _without_private(checker, failure)
-    return None
+def _evidence_changed(journal: Journal, seq: int, judged: JudgedClaim) -> bool:
+    last = journal.read(Evidence, key=str(seq), last=1)
+    return not last or _without_reasons(last[0].record.results) != _without_reasons(judged.results)
 
 
-def _without_private(checker: ReceiptChecker, failure: Failure) -> Failure | None:
-    if checker.visible.names_private(failure.command):
-        return None
-    private = checker.visible.names_private("\n".join(failure.output))
-    return failure.model_copy(update={"output": ()}) if private else failure
+def _without_reasons(results: Iterable[ReceiptResult]) -> list[ReceiptResult]:
+    return [result._replace(reason="") for result in results]
+
+
+def _store_ruling(journal: Journal, seq: int, judged: JudgedClaim, actor: str) -> None:
+    if _evidence_changed(journal, seq, judged):
+        journal.append(Evidence(claim=seq, results=judged.results, unparsed=judged.unparsed), actor, key=str(seq))
+        journal.append(Ruling(claim=seq, admission=judged.admission), actor, key=str(seq))
 
 
 def _prepare(checker: ReceiptChecker, claims: tuple[Claim, ...]) -> None:

@@ -1,4 +1,4 @@
-"""Reads what an author wrote for a handoff, and a reviewer's claims, which have the same form."""
+"""Reads what an author wrote: a handoff as JSON or as its own text, or a review's claims, which have the same form."""
 
 import json
 import re
@@ -10,13 +10,15 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...vaults.errors import BadInputError
-from ..perimeter.safe_lines import redacted_line, untrusted_line
+from ..perimeter.safe_lines import redacted_line, strip_terminal_codes, untrusted_line
 from ..redaction.redact import redact
 from ..text.decoding import storable
+from . import render
 from .records import Brief, Claim
+from .render import unescape
 
-MAX_ITEMS, MAX_ITEM_CHARS, MAX_RECEIPTS = 500, 20_000, 20
-MAX_REVIEW_CLAIMS = 50
+MAX_ITEM_CHARS, MAX_RECEIPTS = 20_000, 20
+_MAX_ITEMS, _MAX_REVIEW_CLAIMS = 500, 50
 _FENCED = re.compile(r"```\w*\r?\n(.*)\n```", re.DOTALL)
 _JSON_LIST = re.compile(r'\s*\[\s*[{"\]]')
 _CLAIM_KEYS = "a claim has text, confidence, for and against"
@@ -25,6 +27,26 @@ _KEYS = {
     "review": f"claims, which is [] if no flaw was found; {_CLAIM_KEYS}",
 }
 _NO_FLAW = re.compile(r"\W*no flaws? (?:was |were )?found\W*", re.IGNORECASE)
+
+_HEADING = re.compile(r"##+ *|# +")
+_GOAL = re.compile(r"\**goal\**:\**", re.IGNORECASE)
+_REMARK = re.compile(r"Recheck|Checked now|Record \d")
+_BEGINNING = re.compile(r"\A# *handoff|^#+ *constraints", re.IGNORECASE | re.MULTILINE)
+_MARKER = re.compile(r"(?:[-*+]|\d+[.)])\s+")
+_VERDICT = re.compile(r"^\[(?:verified|cited|unverified|contested|refuted)\]\s*", re.IGNORECASE)
+_RECEIPT = re.compile(r" \| (for|against)(?: \(\w+\))?: ")
+_SECTIONS = {
+    render.CONSTRAINTS: "constraints",
+    render.NEXT: "nextActions",
+    render.REJECTED: "rejected",
+    render.TRAPS: "traps",
+    render.CLAIMS: "claims",
+    render.REASONING: "reasoning",
+    render.FOUND: "diagnosis",
+    render.WHERE: "places",
+    "## Goal": "goal",
+    **dict.fromkeys((render.TREE, render.COMMITS, render.CHECK, render.FAILURE, render.REMEMBERED), "generated"),
+}
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -46,7 +68,7 @@ def _as_text(value: Any) -> Any:
 
 
 _Item = Annotated[str, Field(max_length=MAX_ITEM_CHARS), BeforeValidator(_as_text)]
-_Items = Annotated[tuple[_Item, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)]
+_Items = Annotated[tuple[_Item, ...], Field(max_length=_MAX_ITEMS), BeforeValidator(_as_list)]
 _Receipts = Annotated[tuple[_Item, ...], Field(max_length=MAX_RECEIPTS), BeforeValidator(_as_list)]
 
 
@@ -74,7 +96,7 @@ class _BriefInput(BaseModel):
     next_actions: _Items = Field((), validation_alias=AliasChoices("nextActions", "next_actions", "next"))
     rejected: _Items = ()
     traps: _Items = ()
-    claims: Annotated[tuple[_Claim, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)] = ()
+    claims: Annotated[tuple[_Claim, ...], Field(max_length=_MAX_ITEMS), BeforeValidator(_as_list)] = ()
 
 
 class _ReviewInput(BaseModel):
@@ -82,22 +104,7 @@ class _ReviewInput(BaseModel):
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    claims: Annotated[tuple[_Claim, ...], Field(max_length=MAX_REVIEW_CLAIMS), BeforeValidator(_as_list)]
-
-
-def brief_from_json(text: str) -> Brief:
-    """Reads a brief from JSON text, which may stand in a code fence."""
-    if text.strip() and "{" not in text and not text.lstrip().startswith(("[", "```")):
-        raise BadInputError(f"the handoff is neither JSON nor has it a `## Constraints`; give {_KEYS['handoff']}")
-    return brief_from(_parse_json(text, "handoff"))
-
-
-def review_claims_from_json(text: str) -> tuple[Claim, ...]:
-    """Reads a review's claims. "No flaw found", as the whole text or as a claim, is no claim of a flaw."""
-    if _NO_FLAW.fullmatch(text):
-        return ()
-    given = _validate(_ReviewInput, _parse_json(text, "review"), "review")
-    return tuple(_clean_claim(claim, "review") for claim in given.claims if not _NO_FLAW.fullmatch(claim.text))
+    claims: Annotated[tuple[_Claim, ...], Field(max_length=_MAX_REVIEW_CLAIMS), BeforeValidator(_as_list)]
 
 
 def brief_from(fields: Any) -> Brief:
@@ -113,33 +120,47 @@ def brief_from(fields: Any) -> Brief:
     )
 
 
-def join_briefs(first: Brief, second: Brief) -> Brief:
-    """Joins two briefs without repeating an item. `first` goes in front, and wins where only one can."""
-    first_claims = {claim.text for claim in first.claims}
-    first_targets = {place.rpartition(" (")[0] for place in first.places}
-    return Brief(
-        goal=first.goal or second.goal,
-        constraints=_distinct_items(first.constraints + second.constraints),
-        next_actions=first.next_actions + tuple(each for each in second.next_actions if each not in first.next_actions),
-        rejected=_distinct_items(first.rejected + second.rejected),
-        traps=_distinct_items(first.traps + second.traps),
-        claims=first.claims + tuple(claim for claim in second.claims if claim.text not in first_claims),
-        reasoning=first.reasoning or second.reasoning,
-        failure=first.failure or second.failure,
-        places=first.places + tuple(each for each in second.places if each.rpartition(" (")[0] not in first_targets),
-        kept=_distinct_items(first.kept + second.kept),
-        check=first.check or second.check,
-        diagnosis=first.diagnosis or second.diagnosis,
-        finished=first.finished or (second.finished and not first.next_actions),
-    )
+def brief_from_json(text: str) -> Brief:
+    """Reads a brief from JSON text, which may stand in a code fence."""
+    if text.strip() and "{" not in text and not text.lstrip().startswith(("[", "```")):
+        raise BadInputError(f"the handoff is neither JSON nor has it a `## Constraints`; give {_KEYS['handoff']}")
+    return brief_from(_parse_json(text, "handoff"))
 
 
-def require_complete(brief: Brief) -> None:
-    """Refuses a brief that lacks constraints or a next action."""
-    if not brief.constraints:
-        raise BadInputError('a handoff needs constraints; if there really are none, give "None"')
-    if not brief.next_actions:
-        raise BadInputError("a handoff needs nextActions; say at least what to do first")
+def is_handoff_file(text: str) -> bool:
+    """Whether the text looks like a handoff file, by its title or its constraints."""
+    return bool(_BEGINNING.search("\n".join(_clean_lines(text))))
+
+
+def read_brief(text: str) -> tuple[Brief, list[str]]:
+    """Reads the author's items and receipts from a handoff's text, and lists the lines that are in no section.
+
+    Verdicts, and what was said of another tree, are left behind.
+    """
+    lines = _clean_lines(text)
+    if len(lines) == 1:
+        raise BadInputError("the handoff is all one line; save it with LF or CRLF line ends")
+    sections = _items_by_section(lines)
+    fields: dict[str, Any] = {"goal": unescape(" ".join(sections["goal"]))}
+    for name in ("constraints", "nextActions", "rejected", "traps"):
+        fields[name] = list(map(unescape, sections[name]))
+    fields["claims"] = list(map(_claim_fields, sections["claims"]))
+    drafted = {name: untrusted_line(unescape(" ".join(sections[name]))) for name in ("reasoning", "diagnosis")}
+    places = tuple(untrusted_line(unescape(place)) for place in sections["places"])
+    return brief_from(fields).model_copy(update={**drafted, "places": places}), sections["stray"]
+
+
+def review_claims_from_json(text: str) -> tuple[Claim, ...]:
+    """Reads a review's claims. "No flaw found", as the whole text or as a claim, is no claim of a flaw."""
+    if _NO_FLAW.fullmatch(text):
+        return ()
+    given = _validate(_ReviewInput, _parse_json(text, "review"), "review")
+    return tuple(_clean_claim(claim, "review") for claim in given.claims if not _NO_FLAW.fullmatch(claim.text))
+
+
+def clean_receipt(written: str) -> str:
+    """A receipt without secrets. Spaces stay, since they count in quotes; an empty one stays, as a garbled one."""
+    return redact(written.strip()) or "(empty)"
 
 
 def _parse_json(text: str, what: str) -> Any:
@@ -176,11 +197,6 @@ def _clean_claim(given: _ClaimInput, what: str) -> Claim:
     return Claim(text=text, confidence=given.confidence, supporting=supporting, opposing=opposing)
 
 
-def clean_receipt(written: str) -> str:
-    """A receipt without secrets. Spaces stay, since they count in quotes; an empty one stays, as a garbled one."""
-    return redact(written.strip()) or "(empty)"
-
-
 def _distinct_items(items: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, items)))
 
@@ -193,3 +209,38 @@ def _refuse_repeated_keys(what: str, pairs: list[tuple[str, Any]]) -> dict[str, 
             raise BadInputError(f"the {what} has the key {storable(key)} twice; join the two")
         fields[key] = value
     return fields
+
+
+def _items_by_section(lines: list[str]) -> dict[str, list[str]]:
+    """A line without a list marker continues the item above it. What is under no known heading is "stray"."""
+    sections: dict[str, list[str]] = {name: [] for name in (*_SECTIONS.values(), "stray")}
+    section = "stray"
+    for line in filter(None, lines):
+        if heading := _HEADING.match(line):
+            title = f"## {line[heading.end() :].lower()}"
+            section = next((name for known, name in _SECTIONS.items() if title.startswith(known.lower())), "stray")
+        elif section == "stray" and (goal := _GOAL.match(line)):
+            section = "goal"
+            sections[section] = [line[goal.end() :]]
+        elif render.FOOTER.match(line) or (section == "stray" and _REMARK.match(line)):
+            continue
+        elif marker := _MARKER.match(line):
+            sections[section].append(line[marker.end() :])
+        elif section == "stray" or not sections[section]:
+            sections[section].append(line)
+        else:
+            sections[section][-1] += f" {line}"
+    return sections
+
+
+def _clean_lines(text: str) -> list[str]:
+    """Without the colours and the unbreakable spaces that copying brings along."""
+    return [line.strip() for line in strip_terminal_codes(text).replace("\xa0", " ").strip().split("\n")]
+
+
+def _claim_fields(line: str) -> dict[str, Any]:
+    text, *rest = _RECEIPT.split(_VERDICT.sub("", line))
+    claim: dict[str, Any] = {"text": unescape(text), "for": [], "against": []}
+    for side, receipt in zip(rest[::2], rest[1::2], strict=True):
+        claim[side].append(unescape(receipt))
+    return claim

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from ...vaults.journal.store import Record
 from ..perimeter.safe_lines import Redacted
-from ..receipts.verdicts import Admission, ReceiptResult
+from ..receipts.verdicts import DISPUTED, Admission, ReceiptResult
 
 
 class ChangedFile(BaseModel):
@@ -185,6 +185,11 @@ class JudgedClaim:
     unparsed: bool
     """It cites code that does not parse."""
 
+    @property
+    def is_disputed(self) -> bool:
+        """Whether it is refuted or contested."""
+        return self.admission.verdict in DISPUTED
+
 
 class PendingHandoff(Record):
     """A handoff that waits in the working tree, since the journal could not be written."""
@@ -201,6 +206,15 @@ class PendingHandoff(Record):
         """The judged claims, with the entry numbers of those that were carried on."""
         pairs = zip(self.judged, self.handoff.claims, strict=False)
         return [replace(each, claim=each.claim.model_copy(update={"seq": seq})) for each, seq in pairs]
+
+
+class Draft(BaseModel):
+    """A brief that was drafted from a conversation, with the agent and the time that it came from."""
+
+    format: Literal[1] = 1
+    brief: Brief
+    client: str
+    time: float
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel, Field
 
 from ..git.worktree import HANDOFF_FILE
-from ..receipts.verdicts import DISPUTED, Side, State, Verdict
+from ..receipts.verdicts import DISPUTED, ReceiptReport, Verdict
 from ..reply import Reply, note_lines
 from ..text.display import counted, one_line
 from .records import JudgedClaim
@@ -13,15 +13,6 @@ from .render import escape
 
 EXCERPT_BYTES = 80
 """How much of an author's line a note or a listing quotes."""
-
-
-class ReceiptReport(BaseModel):
-    """One receipt of a claim, and whether it holds."""
-
-    side: Side
-    receipt: str
-    state: State
-    reason: str
 
 
 class ClaimReport(BaseModel):

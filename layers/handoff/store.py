@@ -1,99 +1,51 @@
-"""Handoffs in the journal: storing one, finding it again, and what its claims and traps became."""
+"""Where handoffs are kept: the journal's entries, THINKING_HANDOFF.md, and the drafts that hooks save.
 
-from collections.abc import Iterable
+The journal has each handoff in full. The file shows the last one of its worktree, trimmed, and deleting it says that
+the work is done. Drafts can be made again, so one that does not load is passed over.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.errors import RefusedError
+from pydantic import ValidationError
+
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.git import run_git
 from ...vaults.journal.pending import read_pending, remove_pending
 from ...vaults.journal.store import Entry, Journal
-from ..git.worktree import GitPosition, LineOfWork
+from ...vaults.roots import common_git_folder
+from ...vaults.state import private_folder, remove_drafts, write_atomically
+from ..git.worktree import HANDOFF_FILE, GitPosition, LineOfWork
+from ..perimeter.admitted import Admitted, read_admitted
 from ..receipts.runs import Run
-from ..receipts.verdicts import ReceiptResult, Verdict
-from .file import HandoffFile, set_tracking
-from .records import Brief, Claim, Evidence, Handoff, JudgedClaim, PendingHandoff, Ruling, Trap
+from ..text.decoding import decode
+from .claims import store_statements
+from .records import Brief, Claim, Draft, Handoff, PendingHandoff, Trap
+from .render import DIGEST, FOOTER, TITLE, text_digest, unescape
 
+MAX_DRAFTS = 20
+_DRAFTS, _REPLACED = "drafts", "replaced"
 _RECENT_HANDOFFS = 50
 _REPEAT_SECONDS = 120
+_ABANDONED_SECONDS = 60
+_EXCLUSION = f"# Ridgeline; `ridgeline handoff write --track` takes this out\n{HANDOFF_FILE}\n".encode()
 
 
-class StatementHistory(NamedTuple):
-    """A claim or a trap, and how it was judged over time. Each has one, however many handoffs carry it."""
+class HandoffFile(NamedTuple):
+    """A handoff file's text, and what its title and footer say. None of it is trusted."""
 
-    entry: Entry[Claim] | Entry[Trap]
-    """Its actor and time; and in its record the text, branch, commit, conversation and a claim's confidence."""
-    first: Verdict | None = None
-    """When it was written. A trap has none."""
-    unparsed: bool = False
-    """When it was written, it cited code that did not parse."""
-    latest: Verdict | None = None
-    """At the last check that was recorded."""
-
-
-def store_claims(
-    journal: Journal, judged: Iterable[JudgedClaim], position: GitPosition, actor: str, conversation: str | None
-) -> tuple[int, ...]:
-    """Appends the new claims and any new verdicts, and returns the entry number of every claim."""
-    origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
-    seqs = []
-    for each in judged:
-        seq = each.claim.seq or journal.append(each.claim.model_copy(update=origin), actor).seq
-        _store_ruling(journal, seq, each, actor)
-        seqs.append(seq)
-    return tuple(seqs)
-
-
-def store_traps(
-    journal: Journal,
-    texts: Iterable[str],
-    position: GitPosition,
-    actor: str,
-    conversation: str | None,
-    carried: Iterable[int],
-) -> tuple[int, ...]:
-    """Appends the traps that are not among the `carried` entries, and returns the entry number of every trap."""
-    known = {entry.record.text: seq for seq in carried if (entry := journal.get(Trap, seq))}
-    origin = {"branch": position.branch, "commit": position.commit, "conversation": conversation}
-    return tuple(known.get(text) or journal.append(Trap(text=text, **origin), actor).seq for text in texts)
-
-
-def store_rulings(journal: Journal, judged: Iterable[JudgedClaim], actor: str) -> None:
-    """Appends the verdicts whose evidence has changed, so that checking again adds nothing."""
-    changed = [each for each in judged if each.claim.seq and _evidence_changed(journal, each.claim.seq, each)]
-    if changed:
-        with journal.transaction(wait=2):
-            for each in changed:
-                _store_ruling(journal, each.claim.seq, each, actor)
-
-
-def load_brief(journal: Journal, handoff: Handoff) -> Brief:
-    """Gives a stored handoff's brief with its claims and traps, less any that were erased."""
-    if handoff.brief.claims or handoff.brief.traps:  # a pending one holds them itself
-        return handoff.brief
-    claims = (journal.get(Claim, seq) for seq in handoff.claims)
-    traps = (journal.get(Trap, seq) for seq in handoff.traps)
-    return handoff.brief.model_copy(
-        update={
-            "claims": tuple(entry.record.model_copy(update={"seq": entry.seq}) for entry in claims if entry),
-            "traps": tuple(entry.record.text for entry in traps if entry),
-        }
-    )
-
-
-def find_entry(journal: Journal, file: HandoffFile, place: str) -> Entry[Handoff] | None:
-    """Finds the entry that a file was written from, even if the file has been edited. None in another clone."""
-    if not file.seq:  # the journal could not be written then
-        for entry in reversed(handoffs_of(journal, place, _RECENT_HANDOFFS)):
-            if entry.record.digest == file.digest:
-                return entry
-        if file.intact:  # an earlier record may have its title
-            return None
-    named = journal.get(Handoff, file.seq)
-    if named and (named.record.digest == file.digest or named.record.title == file.title):
-        return named
-    recent = handoffs_of(journal, place, _RECENT_HANDOFFS)
-    return next((entry for entry in reversed(recent) if entry.record.title == file.title), None)
+    text: str
+    title: str
+    omitted: int
+    seq: int
+    """The journal entry that it names, or 0."""
+    digest: str
+    intact: bool
+    """It matches the digest that it carries. Line ends, and blank space around the text, do not count."""
 
 
 def handoffs_of(journal: Journal, place: str | None, last: int | None) -> list[Entry[Handoff]]:
@@ -123,56 +75,49 @@ def latest_of_branch(journal: Journal, position: GitPosition, *, file_deleted: b
     return None
 
 
+def find_entry(journal: Journal, file: HandoffFile, place: str) -> Entry[Handoff] | None:
+    """Finds the entry that a file was written from, even if the file has been edited. None in another clone."""
+    if not file.seq:  # the journal could not be written then
+        for entry in reversed(handoffs_of(journal, place, _RECENT_HANDOFFS)):
+            if entry.record.digest == file.digest:
+                return entry
+        if file.intact:  # an earlier record may have its title
+            return None
+    named = journal.get(Handoff, file.seq)
+    if named and (named.record.digest == file.digest or named.record.title == file.title):
+        return named
+    recent = handoffs_of(journal, place, _RECENT_HANDOFFS)
+    return next((entry for entry in reversed(recent) if entry.record.title == file.title), None)
+
+
 def find_repeat(journal: Journal, brief: Brief, position: GitPosition, tree: str, actor: str) -> Entry[Handoff] | None:
     """Finds the latest handoff if this one repeats it at once, as from a caller whose daemon died before it replied."""
+    origins = {"claims": {"__all__": {"branch", "commit", "conversation"}}}
     for entry in journal.read(Handoff, key=position.place, last=1):
-        alike = (entry.actor, entry.record.branch, entry.record.commit) == (actor, position.branch, position.commit)
-        if alike and entry.record.tree == tree and abs(journal.clock() - entry.time) < _REPEAT_SECONDS:
-            origin_fields = {"claims": {"__all__": {"branch", "commit", "conversation"}}}
-            if load_brief(journal, entry.record).model_dump(exclude=origin_fields) == brief.model_dump(
-                exclude=origin_fields
-            ):
-                return entry
+        last = entry.record
+        alike = (entry.actor, last.branch, last.commit, last.tree) == (actor, position.branch, position.commit, tree)
+        is_recent = alike and abs(journal.clock() - entry.time) < _REPEAT_SECONDS
+        if is_recent and load_brief(journal, last).model_dump(exclude=origins) == brief.model_dump(exclude=origins):
+            return entry
     return None
 
 
-def statement_histories(journal: Journal, since: int = 0) -> list[StatementHistory]:
-    """Lists every claim and trap after entry `since`, oldest first."""
-    first: dict[int, Verdict] = {}
-    latest: dict[int, Verdict] = {}
-    unparsed: dict[int, bool] = {}
-    for ruling in journal.read(Ruling, since=since):
-        latest[ruling.record.claim] = ruling.record.admission.verdict
-        first.setdefault(ruling.record.claim, ruling.record.admission.verdict)
-    for evidence in journal.read(Evidence, since=since):
-        unparsed.setdefault(evidence.record.claim, evidence.record.unparsed)
-    entries = sorted([*journal.read(Claim, since=since), *journal.read(Trap, since=since)], key=lambda each: each.seq)
-    return [
-        StatementHistory(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq))
-        for each in entries
-    ]
-
-
-def _evidence_changed(journal: Journal, seq: int, judged: JudgedClaim) -> bool:
-    last = journal.read(Evidence, key=str(seq), last=1)
-    return not last or _without_reasons(last[0].record.results) != _without_reasons(judged.results)
-
-
-def _without_reasons(results: Iterable[ReceiptResult]) -> list[ReceiptResult]:
-    return [result._replace(reason="") for result in results]
-
-
-def _store_ruling(journal: Journal, seq: int, judged: JudgedClaim, actor: str) -> None:
-    if _evidence_changed(journal, seq, judged):
-        journal.append(Evidence(claim=seq, results=judged.results, unparsed=judged.unparsed), actor, key=str(seq))
-        journal.append(Ruling(claim=seq, admission=judged.admission), actor, key=str(seq))
-
-
-# Moves the runs and handoffs that a sandboxed agent left in the working tree into the journal.
+def load_brief(journal: Journal, handoff: Handoff) -> Brief:
+    """Gives a stored handoff's brief with its claims and traps, less any that were erased."""
+    if handoff.brief.claims or handoff.brief.traps:  # a pending one holds them itself
+        return handoff.brief
+    claims = (journal.get(Claim, seq) for seq in handoff.claims)
+    traps = (journal.get(Trap, seq) for seq in handoff.traps)
+    return handoff.brief.model_copy(
+        update={
+            "claims": tuple(entry.record.model_copy(update={"seq": entry.seq}) for entry in claims if entry),
+            "traps": tuple(entry.record.text for entry in traps if entry),
+        }
+    )
 
 
 def take_in_pending(journal: Journal, root: Path) -> None:
-    """Appends what waits in `root`, with its own times and actors. If the journal cannot be written, it waits on."""
+    """Appends, if it can, the runs and handoffs that a sandboxed agent left in `root`, with their times and actors."""
     runs, handoffs = read_pending(root, Run), read_pending(root, PendingHandoff)
     if not runs and not handoffs:
         return
@@ -181,19 +126,112 @@ def take_in_pending(journal: Journal, root: Path) -> None:
             for _, run in runs:
                 if not journal.has_entry_at(Run, run.time):
                     journal.append(run.record, run.actor, key=run.key, time=run.time)
-            for _, handoff in handoffs:
-                if not journal.has_entry_at(Handoff, handoff.time):
-                    _append_handoff(journal, handoff)
+            for _, entry in handoffs:
+                if not journal.has_entry_at(Handoff, entry.time):
+                    pending, actor = entry.record, entry.actor
+                    handoff = store_statements(
+                        journal, pending.handoff, pending.numbered_claims(), actor, pending.conversation
+                    )
+                    journal.append(handoff, actor, key=entry.key, time=entry.time)
         remove_pending(root, [each.file for each in (*runs, *handoffs)])
         if handoffs:  # git's folder was read-only too
             set_tracking(root, handoffs[-1].entry.record.track)
 
 
-def _append_handoff(journal: Journal, entry: Entry[PendingHandoff]) -> None:
-    pending, handoff = entry.record, entry.record.handoff
-    position = GitPosition(entry.key, handoff.branch, handoff.commit)
-    claims = store_claims(journal, pending.numbered_claims(), position, entry.actor, pending.conversation)
-    traps = store_traps(journal, handoff.brief.traps, position, entry.actor, pending.conversation, handoff.traps)
-    brief = handoff.brief.model_copy(update={"claims": (), "traps": ()})
-    stored = handoff.model_copy(update={"brief": brief, "claims": claims, "traps": traps})
-    journal.append(stored, entry.actor, key=entry.key, time=entry.time)
+def read_file(root: Path) -> HandoffFile | None:
+    """Reads the handoff file in `root`. None if there is none."""
+    try:
+        data = read_admitted(root, Admitted(HANDOFF_FILE, None, 0, "", 0))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise BadInputError(f"{HANDOFF_FILE} cannot be read ({error.strerror}); remove it, and write anew") from error
+    return parse_handoff_file(decode(data) or "")
+
+
+def parse_handoff_file(text: str) -> HandoffFile:
+    """Reads the title and the footer of a handoff's text, and checks its digest."""
+    text = "\n".join(line.rstrip() for line in text.strip().split("\n"))
+    footer = next(reversed(list(FOOTER.finditer(text))), None)
+    omitted, seq, digest = footer.groups("") if footer else ("", "", "")
+    body, _, stated_digest = text.rpartition(DIGEST)
+    title = unescape(text.partition("\n")[0].removeprefix(TITLE))
+    return HandoffFile(text, title, int(omitted or 0), int(seq or 0), digest, stated_digest == text_digest(body))
+
+
+def write_file(root: Path, text: str) -> None:
+    """Replaces the handoff file in one step."""
+    remove_drafts(root / HANDOFF_FILE, _ABANDONED_SECONDS)
+    try:
+        write_atomically(root / HANDOFF_FILE, text.encode(), 0o666)
+    except OSError as error:
+        raise RefusedError(
+            f"cannot write {root / HANDOFF_FILE} ({error.strerror}); mend that, and write again"
+        ) from error
+
+
+def set_tracking(root: Path, track: bool) -> str:
+    """Lets git see the handoff file, or hides it, and returns anything that the user should know.
+
+    It edits the repository's own list of exclusions, which is never committed.
+    """
+    common = common_git_folder(root)
+    if common is None:
+        return ""
+    if run_git(root, "ls-files", "--", HANDOFF_FILE):
+        return "" if track else f"git tracks {HANDOFF_FILE}, so read it before you commit"
+    file = common / "info" / "exclude"
+    with suppress(OSError):
+        old = file.read_bytes() if os.path.lexists(file) else b""
+        new = old.replace(_EXCLUSION, b"") if track else _with_exclusion(old)
+        if new != old:
+            file.parent.mkdir(exist_ok=True)
+            write_atomically(file, new, 0o666)
+    ignored = run_git(root, "check-ignore", "-q", HANDOFF_FILE) is not None
+    if ignored and track:
+        return f"your own rules make git ignore it; `git add -f {HANDOFF_FILE}` adds it"
+    return "" if ignored or track else f"{file} could not be changed, so git sees the handoff"
+
+
+def keep_replaced(folder: Path, data: bytes) -> Path:
+    """Keeps a handoff file that is about to be overwritten and that the journal could not give back."""
+    copy = private_folder(folder, _REPLACED) / f"{hashlib.sha256(data).hexdigest()[:12]}.md"
+    write_atomically(copy, data)
+    return copy
+
+
+def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> None:
+    """Saves a conversation's draft in the journal's `folder`, and removes the oldest beyond the limit."""
+    drafts = private_folder(folder, _DRAFTS)
+    new = drafts / f"{_hashed(place)}-{_hashed(conversation)}.json"
+    write_atomically(new, draft.model_dump_json().encode())
+    others = set(drafts.glob("*.json")) - {new}  # after the clock was set back, the new one looks the oldest
+    with suppress(FileNotFoundError):  # another hook is tidying too
+        for old in sorted(others, key=lambda file: file.stat().st_mtime_ns)[: 1 - MAX_DRAFTS]:
+            old.unlink()
+
+
+def load_draft(
+    folder: Path | None, place: str, conversation: str | None = None, belongs: Callable[[float], bool] = lambda _: True
+) -> Draft | None:
+    """Loads that conversation's draft, or else the newest of this worktree, if by its time it `belongs` here."""
+    if folder is None:
+        return None
+    found = []
+    ending = _hashed(conversation) if conversation else "*"
+    for file in folder.glob(f"{_DRAFTS}/{_hashed(place)}-{ending}.json"):
+        with suppress(OSError, ValidationError):
+            found.append(Draft.model_validate_json(file.read_bytes()))
+    return next((draft for draft in sorted(found, key=lambda each: -each.time) if belongs(draft.time)), None)
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
+
+
+def _with_exclusion(exclusions: bytes) -> bytes:
+    if _EXCLUSION in exclusions:
+        return exclusions
+    if exclusions and not exclusions.endswith(b"\n"):
+        exclusions += b"\n"
+    return exclusions + _EXCLUSION

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from ..handoff.claims import StatementHistory
 from ..handoff.records import Claim
-from ..handoff.store import StatementHistory
 from ..memory.texts import sameness
 from ..receipts.verdicts import DISPUTED
 

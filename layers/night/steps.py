@@ -23,9 +23,8 @@ from ...vaults.limits import MAX_FILE_BYTES
 from ...vaults.tiers import Tier
 from ..git.repositories import changed_files, fields_of, read_versions
 from ..git.worktree import branch_tip, is_on_a_branch
-from ..handoff.claims import judge_claims
+from ..handoff.claims import StatementHistory, judge_claims, statement_histories
 from ..handoff.records import Claim
-from ..handoff.store import StatementHistory, statement_histories
 from ..indexing.visible_files import VisibleFiles
 from ..memory.citations import committed_lines
 from ..memory.records import NIGHT, VALIDATIONS_NEEDED, Change, Marking, Memory, Sighting, Validation, day_of, start_of

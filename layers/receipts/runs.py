@@ -1,33 +1,59 @@
-"""Records of commands that were run. A receipt looks one up; nothing here ever runs anything."""
+"""Records the commands that were run, and finds them again for a receipt. Nothing here ever runs anything.
+
+A run belongs to its worktree and to the files as they were. It is kept under one spelling, whatever its quotes.
+"""
 
 import hashlib
 import os
 import re
 import shlex
 import threading
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
 from ...vaults.errors import RefusedError
-from ...vaults.journal.pending import read_pending
+from ...vaults.journal.pending import keep_pending, read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
-from ..git.worktree import GitPosition, LineOfWork
+from ..git.worktree import LineOfWork, current_branch, git_position, git_problem, worktree_key
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import Redacted, strip_terminal_codes
-from ..redaction.redact import MARK, redact_output, redact_run
+from ..redaction.redact import MARK, redact_command, redact_output, redact_run
+from ..reply import Reply
 from ..shell.attempts import Attempt, drawn_lines, read_attempt
 from ..shell.failure_lines import find_telling
 from ..shell.jobs import NEVER_CHECKS
 from ..shell.lines import has_expansion, read_pipeline
+from ..text.display import one_line
 from ..transcripts.events import Shown
 from ..transcripts.taint import PrivateFiles
+from .fingerprint import fingerprint
 
-# One spelling for a command, so that a receipt finds its run; and which shell lines have an exit code of their own.
-
-_ASSIGNMENT = re.compile(r"\w+=")
+_TAIL_LINES, _TAIL_LINE_CHARS = 40, 300
+_RECENT_RUNS = 200
+_RECENT_FAILURE_SECONDS = 3 * 24 * 3600
 _MAX_RUNNING = 100
+_ASSIGNMENT = re.compile(r"\w+=")
+
+
+class Run(Record):
+    """A command that ran, how it ended, and on which files."""
+
+    KIND = "run"
+    TEXT = ("command", "output")
+
+    command: Annotated[str, AfterValidator(redact_run)]
+    exit_code: int
+    tree: str
+    """The fingerprint before and after. Empty if they differ, and then the run proves nothing."""
+    place: str
+    branch: str
+    commit: str
+    output: tuple[Redacted, ...] = ()
+    """A failure's last lines."""
+    conversation: str | None = None
 
 
 class Command(NamedTuple):
@@ -40,8 +66,6 @@ class Command(NamedTuple):
     @property
     def spelling(self) -> str:
         """The text that its runs are stored under: as a shell would take it, each secret a mark of its own."""
-        from ..redaction.redact import redact_command  # every project loads this module, and few need the patterns
-
         words = self.words
         if words[0] == "env" and len(words) > 1 and _ASSIGNMENT.match(words[1]):  # `env A=1 x` is `A=1 x`
             words = words[1:]
@@ -49,30 +73,103 @@ class Command(NamedTuple):
         return line if self.folder == "." else f"cd {shlex.quote(self.folder)} && {line}"
 
 
-def folder_in(root: Path, folder: Path) -> str | None:
-    """The folder's path relative to the root; None if it lies outside."""
-    real = Path(os.path.realpath(folder))
-    return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
+class RecordedRun(Reply):
+    """A run that has been added to the journal, and the receipt that cites it."""
+
+    id: int
+    """Its entry; 0 while it waits in the working tree for a journal that can be written."""
+    receipt: str
+    code: int
+    problem: str | None
+    """Why it cannot serve as a receipt."""
+
+    def as_text(self) -> str:
+        """The receipt, or why there is none."""
+        return self.problem or one_line(f"recorded {self.receipt}")
 
 
-def read_command(line: str) -> Command | None:
-    """A single command, perhaps after `cd FOLDER &&`. None for a pipe, a list or anything else with more parts."""
-    match read_pipeline(line):
-        case ([words], folder):
-            return Command(tuple(words), folder)
-    return None
+class RunLog:
+    """The runs of one worktree, as one request sees them."""
 
+    def __init__(self, visible: VisibleFiles, journal: Journal) -> None:
+        self._visible, self._journal = visible, journal
+        self._place = worktree_key(visible.root)
 
-def own_command(line: str, cwd: Path, root: Path) -> Command | None:
-    """The check whose exit code is provably that of the shell `line`, run in `cwd`. Looking around is no check."""
-    command = read_command(line)
-    if command is None or "\0" in line or has_expansion(line) or not os.path.isdir(cwd / command.folder):
+    @cached_property
+    def tree(self) -> str:
+        """The fingerprint of the files, taken once. Empty if there is none."""
+        return fingerprint(self._visible.root, self._visible.is_closed)
+
+    def record(
+        self, command: Command, exit_code: int, output: str, *, before: str, actor: str, conversation: str | None
+    ) -> RecordedRun:
+        """Adds a run to the journal. It proves something only if the files still have the fingerprint from `before`."""
+        root, problem = self._visible.root, None
+        if not self.tree:
+            cause = git_problem(root) or "run it in a project that git can read"
+            problem = f"this run proves nothing, since the tree has no fingerprint; {cause}"
+        elif self.tree != before:
+            problem = "this run proves nothing, since files changed while it ran; have git ignore what it writes"
+        run = Run(
+            command=command.spelling,
+            exit_code=exit_code,
+            tree="" if problem else before,
+            output=last_lines(self._visible, command, output) if exit_code else (),
+            conversation=conversation,
+            **git_position(root)._asdict(),
+        )
+        key = run_key(run.place, run.tree, run.command) if run.tree else ""
+        try:
+            seq = self._journal.append(run, actor, key=key).seq
+        except OSError:  # the state folder cannot be written, as in a sandbox
+            keep_pending(root, run, actor, key, self._journal.clock())
+            seq = 0
+        kind = "fails" if exit_code else "run"
+        return RecordedRun(id=seq, receipt=f"{kind}:{run.command}", code=exit_code, problem=problem)
+
+    def latest(self, command: Command) -> Run | None:
+        """Finds the latest run of a command on files that were exactly as they are now.
+
+        It never gives an earlier run in place of one that was erased or damaged.
+        """
+        journal, spelling = self._journal, command.spelling
+        key = run_key(self._place, self.tree, spelling)
+        for pending in reversed(read_pending(journal.root, Run)):
+            if pending.entry.key == key:
+                return pending.entry.record
+        found = journal.read(Run, key=key, last=1)
+        if not found and MARK in spelling:  # a run is redacted again when it is read, which its key cannot follow
+            found = [each for each in self.recent() if (each.record.tree, each.record.command) == (self.tree, spelling)]
+        if damage := journal.verify(found[0]) if found else journal.damage():
+            raise RefusedError(damage)
+        for entry in found:
+            if not ({key, entry.key} & journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
+                return entry.record
         return None
-    program = next((word for word in command.words if not _ASSIGNMENT.match(word)), "cd")
-    folder = folder_in(root, cwd / command.folder)
-    if folder is None or (os.path.basename(program) or program) in NEVER_CHECKS:
+
+    def recent(self) -> list[Entry[Run]]:
+        """Lists the latest run of each command, newest first."""
+        latest: dict[str, Entry[Run]] = {}
+        pending = [each.entry for each in read_pending(self._journal.root, Run)]
+        for entry in reversed(self._journal.read(Run, last=_RECENT_RUNS) + pending):
+            if entry.record.place == self._place:
+                latest.setdefault(entry.record.command, entry)
+        return list(latest.values())
+
+    def last_failure(self) -> Entry[Run] | None:
+        """Finds the newest failed run that no later one supersedes, on this tree or in the last days on this branch."""
+        later: list[Attempt] = []
+        line = LineOfWork(self._journal.root, current_branch(self._journal.root))
+        for entry in self.recent():
+            run = entry.record
+            attempt = read_attempt(run.command, run.exit_code, "\n".join(run.output))
+            if run.exit_code and not (attempt and any(each.supersedes(attempt) for each in later)):
+                is_recent = self._journal.clock() - entry.time < _RECENT_FAILURE_SECONDS
+                on_this_tree = run.tree and run.tree == self.tree
+                if on_this_tree or (is_recent and line.holds(run.branch, run.commit, entry.time)):
+                    return entry
+            later += [attempt] if attempt else []
         return None
-    return Command(command.words, folder)
 
 
 class RunningCommands:
@@ -99,29 +196,30 @@ class RunningCommands:
         self._started.clear()
 
 
-# Records of commands that were run. A receipt looks one up; nothing here ever runs anything.
+def read_command(line: str) -> Command | None:
+    """A single command, perhaps after `cd FOLDER &&`. None for a pipe, a list or anything else with more parts."""
+    match read_pipeline(line):
+        case ([words], folder):
+            return Command(tuple(words), folder)
+    return None
 
-TAIL_LINES, TAIL_LINE_CHARS = 40, 300
-RECENT_RUNS = 200
-_RECENT_FAILURE_SECONDS = 3 * 24 * 3600
+
+def own_command(line: str, cwd: Path, root: Path) -> Command | None:
+    """The check whose exit code is provably that of the shell `line`, run in `cwd`. Looking around is no check."""
+    command = read_command(line)
+    if command is None or "\0" in line or has_expansion(line) or not os.path.isdir(cwd / command.folder):
+        return None
+    program = next((word for word in command.words if not _ASSIGNMENT.match(word)), "cd")
+    folder = folder_in(root, cwd / command.folder)
+    if folder is None or (os.path.basename(program) or program) in NEVER_CHECKS:
+        return None
+    return Command(command.words, folder)
 
 
-class Run(Record):
-    """A command that ran, how it ended, and on which files."""
-
-    KIND = "run"
-    TEXT = ("command", "output")
-
-    command: Annotated[str, AfterValidator(redact_run)]
-    exit_code: int
-    tree: str
-    """The fingerprint before and after. Empty if they differ, and then the run proves nothing."""
-    place: str
-    branch: str
-    commit: str
-    output: tuple[Redacted, ...] = ()
-    """A failure's last lines."""
-    conversation: str | None = None
+def folder_in(root: Path, folder: Path) -> str | None:
+    """The folder's path relative to the root; None if it lies outside."""
+    real = Path(os.path.realpath(folder))
+    return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
 
 
 def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[str, ...]:
@@ -129,77 +227,17 @@ def last_lines(visible: VisibleFiles, command: Command, output: str) -> tuple[st
 
     It gives nothing if the output may show something of a private file.
     """
-    lines = drawn_lines(redact_output(strip_terminal_codes(output), command.words), TAIL_LINE_CHARS)
+    lines = drawn_lines(redact_output(strip_terminal_codes(output), command.words), _TAIL_LINE_CHARS)
     telling = find_telling(lines)
     kept = telling.positions() if telling else set()
     for at in reversed(range(len(lines))):
-        if len(kept) == TAIL_LINES:
+        if len(kept) == _TAIL_LINES:
             break
         kept.add(at)
     tail = tuple(lines[at] for at in sorted(kept))
     shown = Shown(" ".join(command.words), "\n".join([*tail, output]), command.folder)
     is_named = visible.names_private(f"{shown.asked}\n{shown.given}", command.folder)
     return () if not tail or is_named or PrivateFiles(visible).are_in(shown) else tail
-
-
-def latest_run(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
-    """Finds the latest run of a command in this worktree, on files that were exactly as they are in `tree`.
-
-    It never gives an earlier run in place of one that was erased or damaged.
-    """
-    key = run_key(place, tree, command.spelling)
-    for pending in reversed(read_pending(journal.root, Run)):
-        if pending.entry.key == key:
-            return pending.entry
-    entry = next(iter(journal.read(Run, key=key, last=1)), None)
-    if entry is None and MARK in command.spelling:
-        entry = _run_stored_with_its_secret(journal, place, tree, command)
-    damage = journal.verify(entry) if entry else journal.damage()
-    if damage:
-        raise RefusedError(damage)
-    if entry and ({key, entry.key} & journal.erased_keys(Run, entry.seq) or journal.erased_keys(Lost, entry.seq)):
-        return None
-    return entry
-
-
-def _run_stored_with_its_secret(journal: Journal, place: str, tree: str, command: Command) -> Entry[Run] | None:
-    """Where an earlier release missed a secret, the run's key was made from it. So the key cannot find that run."""
-    for entry in reversed(journal.read(Run, last=RECENT_RUNS)):
-        stored = read_command(entry.record.command)
-        if stored and (entry.record.place, entry.record.tree, stored.spelling) == (place, tree, command.spelling):
-            return entry
-    return None
-
-
-def recent_runs(journal: Journal, place: str) -> list[Entry[Run]]:
-    """Lists the latest run of each command in this worktree, newest first."""
-    latest: dict[str, Entry[Run]] = {}
-    pending = [each.entry for each in read_pending(journal.root, Run)]
-    for entry in reversed(journal.read(Run, last=RECENT_RUNS) + pending):
-        if entry.record.place == place:
-            latest.setdefault(entry.record.command, entry)
-    return list(latest.values())
-
-
-def last_failure(journal: Journal, position: GitPosition, tree: str) -> Entry[Run] | None:
-    """Finds the newest failed run that no later one supersedes, on this tree or in the last days on this branch."""
-    later: list[Attempt] = []
-    line = LineOfWork(journal.root, position.branch)
-    for entry in recent_runs(journal, position.place):
-        run = entry.record
-        recent = journal.clock() - entry.time < _RECENT_FAILURE_SECONDS and line.holds(
-            run.branch, run.commit, entry.time
-        )
-        on_this_tree = tree != "" and run.tree == tree
-        attempt = read_attempt(run.command, run.exit_code, "\n".join(run.output))
-        if (
-            run.exit_code
-            and (recent or on_this_tree)
-            and not (attempt and any(each.supersedes(attempt) for each in later))
-        ):
-            return entry
-        later += [attempt] if attempt else []
-    return None
 
 
 def run_key(place: str, tree: str, command: str) -> str:

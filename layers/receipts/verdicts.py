@@ -1,7 +1,13 @@
-"""Gives a claim its verdict from its receipts alone, so that neither its words nor its confidence can sway it."""
+"""Gives a claim its verdict from its receipts alone, so that neither its words nor its confidence can sway it.
+
+Truth is the weight of the strongest receipt for it that holds, and falsity that of the strongest against it, or that
+of a run if a receipt for it fails. Indeterminacy is the share of receipts that are unknown. So only a run verifies.
+"""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
 
 from ..perimeter.safe_lines import Redacted
 from ..reply import Reply
@@ -23,6 +29,15 @@ class ReceiptResult(NamedTuple):
     receipt: Redacted
     state: State
     reason: Redacted = ""
+
+
+class ReceiptReport(BaseModel):
+    """A checked receipt as replies have it. The journal keeps a `ReceiptResult`, as a list."""
+
+    side: Side
+    receipt: str
+    state: State
+    reason: str
 
 
 class Admission(NamedTuple):
@@ -57,51 +72,6 @@ def _verdict(truth: float, indeterminacy: float, falsity: float) -> Verdict:
     if indeterminacy > 0:
         return "unverified"
     return "verified" if truth > THRESHOLD else "cited"
-
-
-# What the `receipt` channel answers, about receipts, runs and the journal that holds them.
-
-
-class ReceiptState(Reply):
-    """Whether one receipt holds now."""
-
-    receipt: str
-    state: State
-    reason: str
-
-    def as_text(self) -> str:
-        """The state, the receipt and any reason, in one line."""
-        reason = f" ({self.reason})" if self.reason else ""
-        return one_line(f"{self.state}: {self.receipt}{reason}")
-
-    def exit_code(self) -> int:
-        """0 only if the receipt holds."""
-        return 0 if self.state == "holds" else 1
-
-
-class TreeFingerprint(Reply):
-    """The fingerprint of the files just before a command runs."""
-
-    tree: str
-
-    def as_text(self) -> str:
-        """The bare fingerprint."""
-        return self.tree
-
-
-class RecordedRun(Reply):
-    """A run that has been added to the journal, and the receipt that cites it."""
-
-    id: int
-    """Its entry; 0 while it waits in the working tree for a journal that can be written."""
-    receipt: str
-    code: int
-    problem: str | None
-    """Why it cannot serve as a receipt."""
-
-    def as_text(self) -> str:
-        """The receipt, or why there is none."""
-        return self.problem or one_line(f"recorded {self.receipt}")
 
 
 class JournalState(Reply):

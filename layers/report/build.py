@@ -16,7 +16,7 @@ from rich.cells import cell_len
 
 from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Journal
-from ..handoff.store import statement_histories
+from ..handoff.claims import statement_histories
 from ..indexing.visible_files import VisibleFiles
 from ..learning.lesson_store import Known, names_private
 from ..learning.recipes import signature

@@ -9,9 +9,9 @@ from ...vaults.journal.pending import append_or_keep, turn_to_write
 from ...vaults.journal.store import Journal, Record
 from ...vaults.limits import MAX_IMPACT_FILES, MAX_REPLY_BYTES
 from ..answers.pointers import CitedMemory
+from ..git.branches import branch_base
 from ..git.repositories import changed_files
 from ..git.worktree import git_position, git_problem, repository_top, worktree_key
-from ..handoff.branch import branch_base
 from ..handoff.claims import pin_claims
 from ..handoff.input import clean_receipt, review_claims_from_json
 from ..impact.changes import TreeChanges, changes_since, parting_commit

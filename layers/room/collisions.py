@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...vaults.git import run_git
+from ..git.branches import branch_base
 from ..git.worktree import current_branch, git_position, is_ancestor
-from ..handoff.branch import branch_base
 from ..history.versions import changed_symbols, versions_at
 from ..impact.changes import supposed_change
 from ..indexing.visible_files import VisibleFiles

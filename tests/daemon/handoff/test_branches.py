@@ -6,9 +6,10 @@ import pytest
 
 from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import handoff_project_for
-from ridgeline.layers.handoff.branch import WHOLE_FILE, changed_lines
+from ridgeline.layers.git.branches import WHOLE_FILE, changed_lines
 from ridgeline.layers.handoff.records import Handoff
-from ridgeline.layers.handoff.workflow import keep_draft, opening_text, waiting_handoff
+from ridgeline.layers.handoff.resume import opening_text, waiting_handoff
+from ridgeline.layers.handoff.write import keep_draft
 from support.handoffs import RETRY, Work
 from support.transcripts import Claude
 from support.trees import commit, git, write

@@ -9,9 +9,8 @@ import time
 
 import pytest
 
-from ridgeline.layers.handoff.drafts import MAX_DRAFTS, Draft, load_draft, save_draft
-from ridgeline.layers.handoff.file import parse_handoff_file
-from ridgeline.layers.handoff.records import Brief, Claim, Handoff
+from ridgeline.layers.handoff.records import Brief, Claim, Draft, Handoff
+from ridgeline.layers.handoff.store import MAX_DRAFTS, load_draft, parse_handoff_file, save_draft
 from ridgeline.layers.receipts.check import parse_receipt
 from support.disk_faults import KILLED, SYNCS_ONLY, in_child, kill_at, obey_permissions, room_for
 from support.fuzzing import mangled

@@ -12,7 +12,8 @@ from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import handoff_project_for
 from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
-from ridgeline.layers.handoff.workflow import keep_draft, opening_text
+from ridgeline.layers.handoff.resume import opening_text
+from ridgeline.layers.handoff.write import keep_draft
 from support.handoffs import BASICS, RETRY, Work
 from support.transcripts import Claude, Codex, Gemini, half_done_change
 from support.trees import commit, git, write

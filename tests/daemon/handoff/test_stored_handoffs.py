@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.handoff.drafts import load_draft
-from ridgeline.layers.handoff.store import statement_histories
+from ridgeline.layers.handoff.claims import statement_histories
+from ridgeline.layers.handoff.store import load_draft
 from ridgeline.vaults.journal.store import Journal
 from support.handoffs import Work
 from support.trees import repository, write

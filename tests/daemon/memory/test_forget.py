@@ -3,8 +3,8 @@ from pathlib import Path
 
 import apsw
 
-from ridgeline.layers.handoff.drafts import Draft, load_draft, save_draft
-from ridgeline.layers.handoff.records import Brief
+from ridgeline.layers.handoff.records import Brief, Draft
+from ridgeline.layers.handoff.store import load_draft, save_draft
 from ridgeline.layers.memory.store import VIEW_FILE
 from ridgeline.layers.room.records import RoomNote
 from ridgeline.vaults.journal.forgotten import Forgotten, without_forgotten

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ridgeline.layers.memory import shared_file
-from ridgeline.layers.receipts.check import fingerprint
+from ridgeline.layers.receipts.fingerprint import fingerprint
 from support.remembering import RETRY, Checkout
 from support.trees import commit, git, write
 

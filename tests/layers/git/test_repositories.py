@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ridgeline.layers.git.repositories import changed_files, line_counts, owner_of, read_versions, repositories_in
-from ridgeline.layers.receipts.check import fingerprint
+from ridgeline.layers.receipts.fingerprint import fingerprint
 from ridgeline.vaults.git import GitError, GitTimeoutError, ask_git
 from support.trees import commit, git, repository, write
 

@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from ridgeline.layers.handoff.file import is_handoff_file, parse_handoff_file, read_brief
-from ridgeline.layers.handoff.input import brief_from
+from ridgeline.layers.handoff.input import brief_from, is_handoff_file, read_brief
 from ridgeline.layers.handoff.records import ChangedFile, Failure, HandoffMemories, JudgedClaim, Situation
 from ridgeline.layers.handoff.render import (
     HandoffContent,
@@ -14,6 +13,7 @@ from ridgeline.layers.handoff.render import (
     trim_for_file,
     trim_for_resume,
 )
+from ridgeline.layers.handoff.store import parse_handoff_file
 from ridgeline.layers.receipts.verdicts import ReceiptResult, admit
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.vaults.errors import BadInputError
@@ -65,7 +65,7 @@ def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
         situation, automatic = Situation(changes=changes, failure=failure), chance.random() < 0.25
         content = content_of(fields, situation, HandoffMemories(tuple(some(4, 60))), automatic=automatic)
         try:
-            text, tokens, omitted = trim_for_file(content, 12345)
+            text, tokens, omitted, digest = trim_for_file(content, 12345)
         except OverfullError:
             assert not automatic
             assert (
@@ -78,7 +78,7 @@ def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
         assert trim_for_resume(content, "Rechecked now; the files have changed since.", 12345).tokens <= 500
         assert parse_handoff_file(text).intact
         lines, everything = text.split("\n"), render_in_full(content, "").split("\n")
-        assert parse_handoff_file(text).omitted == omitted
+        assert (parse_handoff_file(text).omitted, parse_handoff_file(text).digest) == (omitted, digest)
         assert {line for line in lines if line.startswith(("- [", "$ "))} <= set(everything)
         if not automatic:
             assert {f"- {escape(each)}" for each in content.brief.constraints} <= set(lines)
@@ -89,7 +89,7 @@ def test_it_never_passes_500_tokens_and_never_loses_a_constraint():
 def test_what_is_dropped_is_counted_and_disputed_claims_outrank_the_others():
     claims = [{"text": f"fine {n}", "for": "run:ok"} for n in range(60)] + [{"text": "wrong", "for": "file:gone"}]
     fields = {"constraints": "c", "next": "n", "claims": claims}
-    text, _, omitted = trim_for_file(content_of(fields), 7)
+    text, _, omitted, _ = trim_for_file(content_of(fields), 7)
     assert "[refuted] wrong" in text
     assert text.count("\n- [") + omitted == 61
     assert f"Omitted {omitted}. Full record: ridgeline handoff show 7." in text

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.layers.git.worktree import worktree_key
-from ridgeline.layers.receipts.check import fingerprint
+from ridgeline.layers.receipts.fingerprint import fingerprint
 from support.trees import commit, git, repository, write
 
 FILES = {"a.py": "a = 1\n", "sub/b.py": "b = 1\n", ".gitignore": "build/\n"}

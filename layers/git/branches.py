@@ -3,40 +3,24 @@
 import codecs
 import os
 import re
-import time
 from pathlib import Path
 
 from ...vaults.git import GitError, ask_git, run_git
 from ...vaults.roots import head_files
-from ..git.worktree import TRUNKS, current_branch, repository_top
-from ..history.commits import read_commits
-from ..history.privacy import CommitGate
-from ..indexing.visible_files import VisibleFiles
-from ..perimeter.safe_lines import untrusted_line
 from ..text.decoding import storable
-from ..text.display import clip_to_bytes
-from .records import BranchCommit
+from .worktree import TRUNKS, current_branch, repository_top
 
-MAX_COMMITS = 20
 WHOLE_FILE: tuple[int, int] = (1, 2**31 - 1)
-_SUBJECT_BYTES = 100
-_TRACING_SECONDS = 1
 _MOST_SWITCHES = 200
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _SWITCH = re.compile(r"HEAD@\{(\d+)\} checkout: moving from (\S+) to ")
 
 
-def own_commits(visible: VisibleFiles) -> tuple[tuple[BranchCommit, ...], int]:
-    """Describes the newest commits of this branch that its trunk lacks, and counts those left out."""
-    names = _own_commit_names(visible.root, "--no-merges")
-    gate = CommitGate(visible, deadline=time.monotonic() + _TRACING_SECONDS)
-    shown = []
-    for commit in read_commits(visible.root, names[:MAX_COMMITS]):
-        if gate.shows(commit):
-            subject = clip_to_bytes(untrusted_line(commit.subject), _SUBJECT_BYTES)
-            paths = sorted(gate.visible_paths(commit), key=lambda path: path.startswith("."))  # code first
-            shown.append(BranchCommit(sha=commit.sha[:7], subject=subject, paths=tuple(paths)))
-    return tuple(shown), len(names) - len(shown)
+def own_commit_names(root: Path, *options: str) -> list[str]:
+    """The commits of this branch that its trunk lacks, newest first. On a trunk, those that are not yet pushed."""
+    tips = _trunk_tips(root) if repository_top(root) else []
+    listed = ask_git(root, "rev-list", "--ignore-missing", *options, "HEAD", "--not", *tips, "--") if tips else b""
+    return listed.decode().split()
 
 
 def branch_base(root: Path) -> str:
@@ -44,7 +28,7 @@ def branch_base(root: Path) -> str:
 
     Raises GitError if git cannot tell.
     """
-    if not _own_commit_names(root):
+    if not own_commit_names(root):
         return "HEAD"
     return ask_git(root, "merge-base", "HEAD", *_trunk_tips(root), may_say_no=True).decode().strip() or "HEAD"
 
@@ -80,12 +64,6 @@ def branch_at(root: Path, moment: float) -> str:
             break
         branch = left
     return branch
-
-
-def _own_commit_names(root: Path, *options: str) -> list[str]:
-    tips = _trunk_tips(root) if repository_top(root) else []
-    listed = ask_git(root, "rev-list", "--ignore-missing", *options, "HEAD", "--not", *tips, "--") if tips else b""
-    return listed.decode().split()
 
 
 def _trunk_tips(root: Path) -> list[str]:
