@@ -11,13 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ..layers.history.hints import HISTORY
 from ..layers.indexing.vault import Progress, Vault
 from ..layers.reply import PROJECT
 from ..layers.text.display import one_line
 from ..vaults.errors import BadInputError, describe_fault
 from ..vaults.journal.store import Journal
-from ..vaults.registry import CONVERSATIONS, Attachment, attachments, follow_move, registry_file
+from ..vaults.registry import CONVERSATIONS, HISTORY, Attachment, attachments, follow_move, registry_file
 from ..vaults.roots import file_stamp
 from ..vaults.usage import UsageCounter
 from .freshness.refresher import IndexRefresher
@@ -25,12 +24,12 @@ from .neighbours import Neighbours
 from .vault_pool import VaultPool
 
 if TYPE_CHECKING:
+    from ..layers.history.hints import ProjectHistory
     from ..layers.indexing.parse_cache import ParseCache
     from ..layers.receipts.runs import RunningCommands
     from ..layers.retrieval.corpus import File
     from ..layers.retrieval.ranking import Searcher
     from .conversations import Conversations
-    from .history import ProjectHistory
     from .memories import ProjectMemories
 
 
@@ -99,7 +98,7 @@ class Project:
     @property
     def history(self) -> "ProjectHistory":
         """Its open index of commits."""
-        from .history import ProjectHistory
+        from ..layers.history.hints import ProjectHistory
 
         return self._part(ProjectHistory, self._pool.resident)
 

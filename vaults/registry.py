@@ -154,7 +154,8 @@ def _transaction(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
 
 # Whether a project's past conversations are searched. This is the user's choice, so it is never rebuilt.
 
-CONVERSATIONS = "conversations"
+HISTORY, CONVERSATIONS = "history", "conversations"
+"""The vaults of commit messages and of past conversations."""
 _FOLDER = "conversation-vaults"
 
 

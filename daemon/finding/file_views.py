@@ -16,7 +16,6 @@ from ...layers.answers.misses import NearestReply
 from ...layers.answers.pointers import CitedMemory
 from ...layers.answers.read import Passage, ReadReply, passages, without_repeats
 from ...layers.answers.targets import in_context, is_name, listed_targets, possible_targets
-from ...layers.history.hints import HISTORY
 from ...layers.parsing.outline import Outline
 from ...layers.reply import Reply, located
 from ...layers.request import Name, Text, TextRequest
@@ -26,6 +25,7 @@ from ...layers.ridges.folder import fold_files
 from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS, MAX_REPLY_BYTES
+from ...vaults.registry import HISTORY
 from ..actions import RequestContext
 from ..project import MEMORY
 from .gaps import SealGate, index_notes

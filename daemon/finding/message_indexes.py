@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import apsw
 
@@ -17,28 +17,26 @@ from ...layers.answers.query import CodeQuery
 from ...layers.answers.read import Passage
 from ...layers.answers.targets import possible_targets
 from ...layers.git.worktree import list_worktrees
-from ...layers.history.commit_index import update_commits
+from ...layers.history.commit_index import read_commit, shown_commits, update_commits
 from ...layers.history.conversation_index import read_message, shown_messages, update_conversations
-from ...layers.history.hints import HISTORY, Asks
-from ...layers.history.messages import KEY_CHARS, FoundMessage, Match, message_quote, rank_messages
+from ...layers.history.messages import KEY_CHARS, FoundMessage, message_quote, rank_messages
 from ...layers.history.privacy import CommitGate
-from ...layers.history.show import read_commit, shown_commits
 from ...layers.retrieval.corpus import Scope
-from ...layers.retrieval.question import Question, read_question
+from ...layers.retrieval.question import Asks, read_question
 from ...layers.text.display import counted
-from ...vaults.database import DAMAGE_ERRORS, delete_database
+from ...vaults.database import delete_database, with_rebuild
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex
 from ...vaults.journal.forgotten import Forgotten, forgotten_in
 from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
-from ...vaults.registry import CONVERSATIONS, changing_choice, choice_file, is_attached, load_choice
+from ...vaults.registry import CONVERSATIONS, HISTORY, changing_choice, choice_file, is_attached, load_choice
 from ...vaults.state import index_folder, locked
-from ...vaults.tiers import strictest_shown
 from ..actions import RequestContext
 from ..checkers import visible_files_of
 
 if TYPE_CHECKING:
     from ...layers.memory.erase import TextFinder
+
 
 _BUSY = "partial: another process is still indexing; ask again shortly"
 _NOT_ADDED = "past conversations are not searched here; `ridgeline vault add --conversations` starts that"
@@ -53,24 +51,6 @@ _UNVERIFIED_WORTH = 0.9
 T = TypeVar("T")
 
 
-class MessageSearch(NamedTuple):
-    """A question for the messages of one vault."""
-
-    question: Question
-    scope: Scope
-    seconds: float | None
-    """How long indexing may take first. Without a limit, the asker's patience counts."""
-    least_share: float = 0
-    """With one, the messages only accompany the code, so those that only ask are left out."""
-
-
-class MessageResults(NamedTuple):
-    """The best messages that may be shown, and what the search missed."""
-
-    found: list[tuple[Match, FoundMessage]]
-    coverage: Coverage
-
-
 def offer_messages(
     context: RequestContext, query: CodeQuery, vaults: list[str], asks: Asks, *, alone: bool, is_answered: bool
 ) -> Offer:
@@ -79,49 +59,25 @@ def offer_messages(
     Beside a good answer two may lead if the question is about the past, and else one may come last.
     """
     least_share = 0 if alone else _GOOD_SHARE if asks is Asks.THE_PAST else _SHARE_BESIDE_CODE
-    search = MessageSearch(query.question, query.scope, None if alone else HISTORY_WAIT_SECONDS, least_share)
     try:
-        results = [search_messages(context, vault, search) for vault in vaults]
+        results = [
+            _search(context, vault, query, None if alone else HISTORY_WAIT_SECONDS, least_share) for vault in vaults
+        ]
     except (RefusedError, OSError, apsw.Error) as error:
         if alone:
             raise
         return Offer(notes=[f"{' and '.join(vaults)} could not be searched: {error}"])
-    found = [each for result in results for each in result.found]
-    found.sort(key=lambda each: -each[0].score * (1 if each[1].vault == HISTORY else _UNVERIFIED_WORTH))
+    found = [each for messages, _ in results for each in messages]
+    found.sort(key=lambda each: -each.score * (1 if each.vault == HISTORY else _UNVERIFIED_WORTH))
     seat, doubt = Seat.LEADING, ""
     if not alone:
-        found = [each for each in found if each[0].score >= _NEARLY_AS_GOOD * found[0][0].score][:MAX_POINTERS]
+        found = [each for each in found if each.score >= _NEARLY_AS_GOOD * found[0].score][:MAX_POINTERS]
         if is_answered:
             seat, found = (Seat.LEADING, found[:2]) if asks is Asks.THE_PAST else (Seat.TRAILING, found[:1])
-    elif all(match.share < _GOOD_SHARE for match, _ in found[:MAX_POINTERS]):
+    elif all(each.share < _GOOD_SHARE for each in found[:MAX_POINTERS]):
         doubt = _WEAK
-    candidates = [Candidate(seat, match.share, partial(message_quote, shown), doubt) for match, shown in found]
-    coverages = [result.coverage for result in results]
-    return Offer(candidates, [each.note for each in coverages if each.note and (each.unfinished or alone)])
-
-
-def search_messages(context: RequestContext, vault: str, search: MessageSearch) -> MessageResults:
-    """Searches the vault `history` or `conversations`, for as many messages as two rounds can show."""
-    visible, scope = visible_files_of(context, context.project.root), search.scope
-    in_paths = scope.path_filter()
-
-    def ranked(index: MessageIndex, coverage: Coverage) -> tuple[list[Match], Coverage]:
-        return rank_messages(index, search.question, int(strictest_shown(scope.private)), in_paths), coverage
-
-    if vault == HISTORY:  # the daemon may be at it already
-        started = time.monotonic()
-        context.project.history.wait(min(_seconds(context, search.seconds), INDEX_WAIT_SECONDS))
-        if search.seconds:
-            search = search._replace(seconds=max(search.seconds - (time.monotonic() - started), 0))
-    matches, coverage = with_index(context, vault, search.seconds, ranked)
-    matches = [each for each in matches if each.share >= search.least_share]
-    if vault == CONVERSATIONS:
-        shown = shown_messages(visible, matches, answers_only=search.least_share > 0)
-        return MessageResults(list(islice(shown, MAX_POINTERS * MAX_ROUNDS)), coverage)
-    gate = CommitGate(visible, private=scope.private)
-    found = list(islice(shown_commits(gate, matches), MAX_POINTERS * MAX_ROUNDS))
-    is_untraced = gate.undecided and not coverage.unfinished
-    return MessageResults(found, Coverage(_UNTRACED, unfinished=True) if is_untraced else coverage)
+    candidates = [Candidate(seat, each.share, partial(message_quote, each), doubt) for each in found]
+    return Offer(candidates, [each.note for _, each in results if each.note and (each.unfinished or alone)])
 
 
 def read_from_history(context: RequestContext, vault: str, written: str, private: bool) -> Passage:
@@ -138,7 +94,7 @@ def with_index(
 ) -> T:
     """Calls `use` with a vault's index, once that is up to date, and with what it lacks.
 
-    A damaged index is built again.
+    Indexing may take `seconds`, or without them as long as the asker will wait. A damaged index is built again.
     """
     if vault == CONVERSATIONS and not is_attached(context.pool.home, context.project.root):
         raise BadInputError(_NOT_ADDED)
@@ -149,11 +105,7 @@ def with_index(
         with closing(MessageIndex(file)) as index:
             return use(index, _update(context, vault, index, seconds))
 
-    try:
-        return attempt()
-    except DAMAGE_ERRORS:
-        delete_database(file)
-    return attempt()
+    return with_rebuild(attempt, lambda: delete_database(file))
 
 
 def add_conversations(context: RequestContext, user_home: Path, environment: dict[str, str]) -> list[str]:
@@ -196,11 +148,34 @@ def commits_holding(context: RequestContext, words: "TextFinder | None") -> list
     """
     if not (index_folder(context.pool.home, context.project.root) / HISTORY_FILE).exists():
         return []
-    search = MessageSearch(read_question(" ".join(words.text.split()) if words else ""), Scope(), HISTORY_WAIT_SECONDS)
-    found = search_messages(context, HISTORY, search).found
-    return [
-        f"commit:{match.message.key[:KEY_CHARS]}" for match, _ in found if words and words.found_in(match.message.text)
-    ]
+    query = CodeQuery(read_question(" ".join(words.text.split()) if words else ""), Scope())
+    messages = [each.message for each in _search(context, HISTORY, query, HISTORY_WAIT_SECONDS)[0]]
+    return [f"commit:{each.key[:KEY_CHARS]}" for each in messages if words and words.found_in(each.text)]
+
+
+def _search(
+    context: RequestContext, vault: str, query: CodeQuery, seconds: float | None, least_share: float = 0
+) -> tuple[list[FoundMessage], Coverage]:
+    """As many of a vault's best messages as two rounds can show, and what the search missed.
+
+    With a `least_share` they only accompany the code, so those that only ask are left out.
+    """
+    if vault == HISTORY:  # the daemon may be at it already
+        started = time.monotonic()
+        context.project.history.wait(min(_seconds(context, seconds), INDEX_WAIT_SECONDS))
+        seconds = seconds and max(seconds - (time.monotonic() - started), 0)
+    matches, coverage = with_index(
+        context, vault, seconds, lambda index, lacks: (rank_messages(vault, index, query.question, query.scope), lacks)
+    )
+    matches = [each for each in matches if each.share >= least_share]
+    gate = CommitGate(visible_files_of(context, context.project.root), private=query.scope.private)
+    shown = (
+        shown_commits(gate, matches)
+        if vault == HISTORY
+        else shown_messages(gate.visible, matches, answers_only=least_share > 0)
+    )
+    found = list(islice(shown, MAX_POINTERS * MAX_ROUNDS))
+    return found, Coverage(_UNTRACED, unfinished=True) if gate.undecided and not coverage.unfinished else coverage
 
 
 def _seconds(context: RequestContext, most: float | None) -> float:

@@ -10,15 +10,14 @@ from ...layers.answers.budget import Frame, compose
 from ...layers.answers.pointers import Answer, Offer
 from ...layers.answers.query import CodeQuery, Findings, find_code
 from ...layers.answers.targets import is_name
-from ...layers.history.hints import HISTORY, Asks, what_is_asked
 from ...layers.reply import Reply, located
 from ...layers.request import Request
-from ...layers.retrieval.question import read_question
+from ...layers.retrieval.question import Asks, read_question, what_is_asked
 from ...layers.text.display import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import Coverage
 from ...vaults.limits import MAX_POINTERS, MAX_QUERY_BYTES, MAX_REPLY_BYTES
-from ...vaults.registry import CONVERSATIONS, is_attached
+from ...vaults.registry import CONVERSATIONS, HISTORY, is_attached
 from ...vaults.switches import conversation_is_off
 from ...vaults.tiers import strictest_shown
 from ..actions import QueryRequest, RequestContext

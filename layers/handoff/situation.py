@@ -12,9 +12,8 @@ from ...vaults.git import GitError
 from ...vaults.index.skip_causes import SkipCause
 from ..git.branches import own_commit_names
 from ..git.repositories import Change, changed_files, line_counts
-from ..history.commits import Commit, read_commits
+from ..history.commits import Commit, changed_symbols, read_commits, versions_at
 from ..history.privacy import CommitGate
-from ..history.versions import changed_symbols, versions_at
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document
 from ..perimeter.admitted import Skipped

@@ -1,29 +1,56 @@
-"""Keeps the index of commit messages in step with the HEAD of each of a project's repositories."""
+"""Keeps the index of commit messages in step with the HEAD of each of a project's repositories, and shows its commits.
+
+A project in a subfolder has the commits that touch that folder. Tiers are checked when a commit is stored, and again
+before it is shown.
+"""
 
 import json
+import re
 import time
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from ...vaults.git import GitError, ask_git
+from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.git import Git, GitError
 from ...vaults.index.messages import Coverage, Message, MessageIndex
 from ...vaults.limits import MAX_HISTORY_COMMITS
-from ...vaults.roots import file_stamp
+from ...vaults.registry import HISTORY
 from ...vaults.tiers import Tier
+from ..answers.read import Passage
 from ..git.repositories import Repository, repositories_in
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.file_list import folders_above
+from ..perimeter.release import Released
 from ..perimeter.safe_lines import redacted_line
 from ..redaction.redact import redact
 from ..text.decoding import storable
+from ..text.display import counted, one_line
 from ..text.terms import term_text
-from .commits import Commit, read_commits, shallow_commits, without_trailers
-from .hints import HISTORY, digest_of, git_records, indexed_repositories
+from .commits import (
+    Commit,
+    changed_symbols,
+    file_changes,
+    read_commits,
+    require_readable,
+    shallow_commits,
+    versions_at,
+    without_trailers,
+)
+from .hints import digest_of, git_stamp, indexed_repositories
+from .messages import FoundMessage, message_passage
 from .privacy import CommitGate
 
 SHALLOW = "this clone is shallow; `git fetch --unshallow` brings the older commits"
 _FIRST_BATCH, _LARGEST_BATCH = 250, 4000
 _PATHS_SEARCHED = 10
 _PATIENT_SECONDS = 1
+
+_AT_ONCE = 8
+_MOST_TRIED = 48
+_FILES_NAMED, _FILES_PARSED = 3, 20
+_MOST_SYMBOLS = 12
+_HASH = re.compile(r"[0-9a-fA-F]{4,64}")
+_PULL_NUMBER = re.compile(r" *\(#\d+\)$")
 
 
 def update_commits(index: MessageIndex, visible: VisibleFiles, deadline: float) -> Coverage:
@@ -34,11 +61,11 @@ def update_commits(index: MessageIndex, visible: VisibleFiles, deadline: float) 
     """
     root = visible.root
     known = indexed_repositories(index)
-    if index.meta("stamp") == _stamp(root, known) and deadline - time.monotonic() < _PATIENT_SECONDS:
+    if index.meta("stamp") == git_stamp(root, known) and deadline - time.monotonic() < _PATIENT_SECONDS:
         return Coverage(index.meta("note"))
-    repositories = searched_repositories(visible)
+    repositories = _searched_repositories(visible)
     prefixes = [each.prefix for each in repositories]
-    stamp = _stamp(root, prefixes)
+    stamp = git_stamp(root, prefixes)
     if index.meta("stamp") == stamp:
         return Coverage(index.meta("note"))
     index.set_meta("stamp", "")
@@ -61,10 +88,43 @@ def update_commits(index: MessageIndex, visible: VisibleFiles, deadline: float) 
     return worst
 
 
-def searched_repositories(visible: VisibleFiles) -> list[Repository]:
-    """The project's repositories, but for those in folders that its settings leave out."""
-    found = [each for each in repositories_in(visible.root) if each.prefix == storable(each.prefix)]
-    return [each for each in found if all(map(visible.perimeter.may_enter, folders_above(each.prefix)))]
+def shown_commits(gate: CommitGate, matches: Sequence[FoundMessage]) -> Iterator[FoundMessage]:
+    """Those of the matches that today's tiers allow, in order. Of two that say the same, as a merge may, the first."""
+    seen: dict[str, Commit] = {}
+    for start in range(0, min(len(matches), _MOST_TRIED), _AT_ONCE):
+        batch = {match.message.source: match for match in matches[start : start + _AT_ONCE]}
+        commits: dict[str, Commit] = {}
+        for prefix in dict.fromkeys(map(_prefix_of, batch)):
+            names = [source.removeprefix(prefix) for source in batch if _prefix_of(source) == prefix]
+            with suppress(GitError):  # the index's coverage says that git fails there
+                commits |= {prefix + each.sha: each for each in read_commits(gate.visible.root, names, prefix)}
+        for source, match in batch.items():
+            if (
+                (commit := commits.get(source))
+                and not _repeats(commit, seen.get(_title(commit)))
+                and gate.shows(commit)
+            ):
+                seen[_title(commit)] = commit
+                yield match._replace(files=_files_line(gate.visible_paths(commit), len(commit.paths)))
+
+
+def read_commit(gate: CommitGate, written: str, start: int = 1, end: int | None = None) -> Passage:
+    """The commit whose hash begins with `written`: its message, then a line for each file with the changed symbols."""
+    root = gate.visible.root
+    commit = _find_commit(gate, written)
+    if commit.unnamed and not commit.paths and not commit.is_cut:
+        raise RefusedError(f"commit {written} changes nothing in {root}")
+    if not gate.shows(commit):
+        if gate.failure:
+            raise GitError(safe_reason(gate.visible, gate.failure))
+        if gate.undecided:
+            raise RefusedError(
+                f"commit {written} is not shown until its files are traced; ask again to go on with that"
+            )
+        why = "this clone lacks what it changed, which may be" if commit.is_cut else "it touches or names"
+        raise RefusedError(f"commit {written} is not shown: {why} a private file")
+    found = FoundMessage(HISTORY, commit_message(commit), {})
+    return message_passage(found, [*found.lines, *_change_lines(gate, commit)], start, end)
 
 
 def safe_reason(visible: VisibleFiles, error: GitError) -> str:
@@ -81,37 +141,28 @@ def commit_message(commit: Commit, tier: Tier = Tier.SEMI_PRIVATE, paths: tuple[
         body = f"{merge_line}\n{body}"
     context = term_text(" ".join(paths)) if len(paths) <= _PATHS_SEARCHED else ""
     author = redacted_line(commit.author)
-    return Message(
-        commit.prefix + commit.sha,
-        commit.sha,
-        commit.time,
-        int(tier),
-        author,
-        text,
-        paths,
-        term_text(title),
-        term_text(body),
-        context,
-    )
+    terms = term_text(title), term_text(body), context
+    return Message(commit.prefix + commit.sha, commit.sha, commit.time, int(tier), author, text, paths, *terms)
+
+
+def _searched_repositories(visible: VisibleFiles) -> list[Repository]:
+    """The project's repositories, but for those in folders that its settings leave out."""
+    found = [each for each in repositories_in(visible.root) if each.prefix == storable(each.prefix)]
+    return [each for each in found if all(map(visible.perimeter.may_enter, folders_above(each.prefix)))]
 
 
 def _prefix_of(source: str) -> str:
     return source[: source.rfind("/") + 1]
 
 
-def _stamp(root: Path, prefixes: list[str]) -> str:
-    """A value that changes when a HEAD moves, a clone is deepened, or a repository comes or goes beside these."""
-    return digest_of([prefixes, *map(file_stamp, git_records(root, prefixes))])
-
-
 def _update_repository(index: MessageIndex, gate: CommitGate, repository: Repository, deadline: float) -> Coverage:
     """A commit is indexed again if the clone was deepened, or another file has moved to a private place."""
     folder, prefix = repository
     only_here = [] if (folder / ".git").exists() else ["."]  # a project in a subfolder has the commits that touch it
-    listed = ask_git(folder, "rev-list", "--ignore-missing", f"-{MAX_HISTORY_COMMITS + 1}", "HEAD", "--", *only_here)
-    if not listed:
-        ask_git(folder, "rev-list", "-1", "--branches", "--")  # damage is no empty history
-    names, oldest = listed.decode().split(), shallow_commits(folder)
+    git, oldest = Git(folder), shallow_commits(folder)
+    names = git.text("rev-list", "--ignore-missing", f"-{MAX_HISTORY_COMMITS + 1}", "HEAD", "--", *only_here).split()
+    if not names:
+        require_readable(git)
     wanted = names[:MAX_HISTORY_COMMITS]
     stamp = digest_of([sorted(oldest), gate.moved_to_private(prefix)])
     known = {source: each for source, each in index.stamps().items() if _prefix_of(source) == prefix}
@@ -136,3 +187,71 @@ def _update_repository(index: MessageIndex, gate: CommitGate, repository: Reposi
     if len(names) > len(wanted):
         return Coverage(f"only the newest {MAX_HISTORY_COMMITS:,} commits are searched")
     return Coverage(SHALLOW if oldest else "")
+
+
+def _find_commit(gate: CommitGate, written: str) -> Commit:
+    """The one commit that has such a hash in any of the project's repositories."""
+    prefixes: dict[str, str] = {}
+    failure = None
+    for folder, prefix in _searched_repositories(gate.visible) if _HASH.fullmatch(written) else ():
+        try:
+            prefixes.setdefault(Git(folder).commit_named(written), prefix)
+        except GitError as error:
+            failure = error
+    prefixes.pop("", None)
+    if len(prefixes) == 1:
+        sha, prefix = prefixes.popitem()
+        return read_commits(gate.visible.root, [sha], prefix)[0]
+    raise failure or BadInputError(
+        f"{written[:64]!r} is not the start of one commit's hash here; `query --vault {HISTORY}` finds commits"
+    )
+
+
+def _repeats(commit: Commit, twin: Commit | None) -> bool:
+    """Whether a commit says nothing beyond another of the same title. In another repository it is another change."""
+    if twin is None:
+        return False
+    if commit.prefix != twin.prefix:
+        return commit.sha == twin.sha
+    return twin.parents > 1 or commit.parents > 1 or twin.message == commit.message
+
+
+def _title(commit: Commit) -> str:
+    title, _, body = commit.message.partition("\n")
+    if commit.has_title_below:
+        title = body.strip().partition("\n")[0]
+    return _PULL_NUMBER.sub("", title).casefold()
+
+
+def _files_line(paths: Sequence[str], count: int) -> str:
+    """Names the first few of the `count` files that a commit changed."""
+    return one_line(f"changed: {_first_few(paths[:_FILES_NAMED], count)}") if paths else ""
+
+
+def _first_few(names: Sequence[str], count: int) -> str:
+    more = [f"{count - len(names):,} more"] if count > len(names) else []
+    return ", ".join([*names, *more])
+
+
+def _change_lines(gate: CommitGate, commit: Commit) -> list[str]:
+    """A line for each file. In the first few, `+` stands before a new symbol and `-` before one that is gone."""
+    if commit.is_cut:
+        return ["changed: unknown, since this clone is shallow or partial"]
+    visible, paths = gate.visible, gate.visible_paths(commit)
+    owner = Repository(visible.root / commit.prefix, commit.prefix)
+    counts = file_changes(owner, commit.sha)
+    parsed = paths[:_FILES_PARSED] if counts else []  # a partial clone may lack the files
+    before, after = (versions_at(visible, revision, parsed, owner) for revision in (f"{commit.sha}^", commit.sha))
+    lines = []
+    for path in paths:
+        old, new = before.get(path), after.get(path)
+        line = f"changed: {path} {counts.get(path, '')}".rstrip()
+        if isinstance(new, Released) and gate.allows(new.tier) and (old is None or isinstance(old, Released)):
+            if symbols := changed_symbols(old.document if old else None, new.document):
+                line += f": {_first_few(symbols[:_MOST_SYMBOLS], len(symbols))}"
+        elif old is not None and new is None:
+            line += " (deleted)"
+        lines.append(one_line(line))
+    if len(commit.paths) > len(paths):
+        lines.append(f"changed: {counted(len(commit.paths) - len(paths), 'other file')}")
+    return lines

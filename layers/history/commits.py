@@ -1,32 +1,30 @@
-"""Reads commits from git: their messages, the files that they changed, and which of them shaped some lines.
+"""Reads commits from git: their messages, the files that they changed, and the symbols that differ between versions.
 
 A failure of git raises GitError.
 """
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.roots import common_git_folder, top_level
-from ..git.repositories import Repository
+from ..git.repositories import Repository, read_versions
+from ..indexing.extract import Blob
+from ..indexing.parse_cache import Opened
+from ..indexing.visible_files import VisibleFiles
+from ..parsing.outline import Document
+from ..perimeter.admitted import size_limit
+from ..text.decoding import split_lines
 
-MAX_MESSAGE_CHARS = 20_000
-BRANCHES = "--ignore-missing", "HEAD", "--branches", "--remotes"
+_MOST_MESSAGE_CHARS = 20_000
 _FIELDS = "--format=%x00%x00%H %at %P%x00%an%x00%B"
 _RECORD_START = re.compile(r"\0\0(?=[0-9a-f]{40,64} -?\d* [0-9a-f ]*\0)")
-_BLAME_HEADER = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
-_LOG_OPTIONS = "--no-color", "--no-notes", "--encoding=UTF-8"
 _FILE_OPTIONS = "--no-renames", "--no-relative", "--root", "--diff-merges=first-parent"
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _TRAILER = re.compile(r"(?:[\w-]+-by|Change-Id|Cc|git-svn-id): |-{5,}$", re.IGNORECASE)
-
-Spans = Sequence[tuple[int, int]]
-"""Ranges of lines, each from its first to its last."""
 
 
 class Commit(NamedTuple):
@@ -61,31 +59,73 @@ def read_commits(root: Path, names: Sequence[str], prefix: str = "") -> list[Com
     """Reads the commits with these full hashes, in that order, from the project's repository at `prefix`."""
     if not names:
         return []
-    folder, in_project = root / prefix, project_paths(Repository(root / prefix, prefix))
+    git, in_project = Git(root / prefix), project_paths(Repository(root / prefix, prefix))
 
     def read(*options: str) -> list[Commit]:
-        asked = "\n".join(names).encode() + b"\n"
-        log = ask_git(
-            folder, "log", "--no-walk=unsorted", "--stdin", "-z", *options, *_LOG_OPTIONS, _FIELDS, stdin=asked
-        )
-        records = _RECORD_START.split(log.decode("utf-8", "replace"))[1:]
-        return [_parse_commit(record, prefix, in_project) for record in records]
+        log = log_of(git, names, *options, "--encoding=UTF-8", _FIELDS)
+        return [_parse_commit(record, prefix, in_project) for record in _RECORD_START.split(log)[1:]]
 
     try:
         commits = read("--name-only", *_FILE_OPTIONS)
     except GitError:
-        if not is_partial_clone(folder):
+        if not is_partial_clone(git.folder):
             raise
-        listed = ask_git(folder, "ls-tree", "-r", "-z", "--name-only", "--full-tree", "HEAD")
-        tree = tuple(map(in_project, listed.decode("utf-8", "replace").split("\0")[:-1]))
+        listed = git.output("ls-tree", "-r", "-z", "--name-only", "--full-tree", "HEAD").decode("utf-8", "replace")
+        tree = tuple(map(in_project, listed.split("\0")[:-1]))
         return [each._replace(unnamed=tree, is_cut=True) for each in read("--no-patch")]
-    oldest = shallow_commits(folder)
+    oldest = shallow_commits(git.folder)
     return [
         each._replace(paths=(), unnamed=each.paths + each.unnamed, parents=1, is_cut=True)
-        if each.sha in oldest and b"\nparent " in ask_git(folder, "cat-file", "commit", each.sha).partition(b"\n\n")[0]
+        if each.sha in oldest and "\nparent " in git.text("cat-file", "commit", each.sha).partition("\n\n")[0]
         else each
         for each in commits
     ]
+
+
+def file_changes(repository: Repository, sha: str) -> dict[str, str]:
+    """The lines that a commit added to and removed from each text file, as in `+3 -1`, if this clone has them."""
+    listed = log_of(Git(repository.folder, or_nothing=True), [sha], "--numstat", "--format=", *_FILE_OPTIONS)
+    rows = (row.lstrip("\n").split("\t", 2) for row in listed.split("\0") if "\t" in row)
+    in_project = project_paths(repository)
+    return {in_project(path): f"+{added} -{removed}" for added, removed, path in rows if added.isdigit()}
+
+
+def versions_at(
+    visible: VisibleFiles, revision: str, paths: list[str], owner: Repository | None = None
+) -> dict[str, Opened]:
+    """Those of the files that a revision of `owner`, or else of the root, has. They pass the same gate as any text."""
+    if owner:
+        versions = Git(owner.folder).blobs([f"{revision}:./{owner.inside(path)}" for path in paths])
+    else:
+        versions = read_versions(visible.root, [(revision, path) for path in paths])
+    blobs = []
+    for path, data in zip(paths, versions, strict=True):
+        if data is not None and len(data) <= size_limit(path):
+            admitted = visible.perimeter.past_version(path, len(data), visible.rule_tier(path))
+            blobs.append(Blob(admitted, data, visible.perimeter.default_tier))
+    return {blob.admitted.path: each for blob, each in zip(blobs, visible.open(blobs), strict=True)}
+
+
+def changed_symbols(old: Document | None, new: Document) -> tuple[str, ...]:
+    """Names the symbols that changed, then the new ones after `+` and those that are gone after `-`."""
+    before, after = _own_lines(old) if old else {}, _own_lines(new)
+    changed = [name for name in after if name in before and before[name] != after[name]]
+    gone = [name for name in before if name not in after]
+    if new.outline.error_line is not None or new.outline.problem:  # what was not parsed may only seem to be gone
+        gone = [name for name in gone if name.rpartition(".")[2] not in new.text]
+    added = [name for name in after if name not in before]
+    return (*changed, *(f"+{name}" for name in _outermost(added)), *(f"-{name}" for name in _outermost(gone)))
+
+
+def log_of(git: Git, names: Sequence[str], *options: str) -> str:
+    """What `git log -z` prints of just these commits, in that order."""
+    arguments = "log", "--no-walk=unsorted", "--stdin", "-z", "--no-color", "--no-notes", *options
+    return git.output(*arguments, stdin="\n".join(names) + "\n").decode("utf-8", "replace")
+
+
+def require_readable(git: Git) -> None:
+    """Raises GitError for a damaged repository, which would else pass for one without commits."""
+    git.output("rev-list", "-1", "--branches", "--")
 
 
 def project_paths(repository: Repository) -> Callable[[str], str]:
@@ -108,18 +148,11 @@ def is_partial_clone(folder: Path) -> bool:
     return any((common_git_folder(folder) or folder).glob("objects/pack/*.promisor"))
 
 
-def resolve_commit(folder: Path, written: str) -> str:
-    """The full hash of the one commit whose hash begins so. Empty if there is none."""
-    if not re.fullmatch(r"[0-9a-fA-F]{4,64}", written):
-        return ""
-    return ask_git(folder, "rev-parse", "-q", "--verify", f"{written}^{{commit}}", may_say_no=True).decode().strip()
-
-
 def clip_message(text: str) -> str:
     """Cuts a very long message between words, so that no secret is left too short to be known."""
-    if len(text) <= MAX_MESSAGE_CHARS:
+    if len(text) <= _MOST_MESSAGE_CHARS:
         return text
-    return " ".join([*text[:MAX_MESSAGE_CHARS].rsplit(maxsplit=1)[:-1], "…"])
+    return " ".join([*text[:_MOST_MESSAGE_CHARS].rsplit(maxsplit=1)[:-1], "…"])
 
 
 def is_trailer(line: str) -> bool:
@@ -130,67 +163,6 @@ def is_trailer(line: str) -> bool:
 def without_trailers(message: str) -> str:
     """A message without its lines of bookkeeping."""
     return "\n".join(line for line in message.split("\n") if not is_trailer(line)).strip()
-
-
-def file_changes(root: Path, commit: Commit) -> dict[str, str]:
-    """The lines that a commit added to and removed from each text file, as in `+3 -1`, if this clone has them."""
-    folder = root / commit.prefix
-    listed = run_git(folder, "log", "-1", "--numstat", "-z", "--format=", *_FILE_OPTIONS, commit.sha, "--") or b""
-    rows = (row.lstrip("\n").split("\t", 2) for row in listed.decode("utf-8", "replace").split("\0") if "\t" in row)
-    in_project = project_paths(Repository(folder, commit.prefix))
-    return {in_project(path): f"+{added} -{removed}" for added, removed, path in rows if added.isdigit()}
-
-
-def blamed_lines(root: Path, path: str, spans: Spans | None, seconds: float, *revision: str) -> Counter[str]:
-    """How many of these lines of the file on disk each commit wrote last. An uncommitted line has the hash "".
-
-    Without `spans` it is the whole file.
-    """
-    options = "--incremental", "-w", "--no-ignore-revs-file", *(f"-L{start},{end}" for start, end in spans or ())
-    blame = ask_git(root, "blame", *options, *revision, "--", path, seconds=seconds)
-    lines: Counter[str] = Counter()
-    for sha, count in _BLAME_HEADER.findall(blame):
-        lines[sha.decode() if sha.strip(b"0") else ""] += int(count)
-    return lines
-
-
-def lines_at_head(root: Path, path: str, spans: Spans) -> Spans:
-    """Where HEAD has these lines of the file on disk. An edited line stands for those that it replaced."""
-    options = "-U0", "--no-color", "--inter-hunk-context=0"
-    diff = ask_git(root, "diff", *options, "HEAD", "--", f":(literal){path}")
-    hunks = [[int(number or 1) for number in hunk] for hunk in _HUNK.findall(diff)]
-
-    def at_head(line: int, *, is_last: bool) -> int:
-        shift = 0
-        for old, removed, new, added in hunks:
-            if line < (new if added else new + 1):  # a side without lines is numbered by the line before it
-                break
-            if line < new + added:
-                first = old if removed else old + 1
-                return first + removed - 1 if is_last else first
-            shift += removed - added
-        return line + shift
-
-    moved = [(at_head(start, is_last=False), at_head(end, is_last=True)) for start, end in spans]
-    return [(start, end) for start, end in moved if start <= end]
-
-
-def commits_of_lines(root: Path, path: str, spans: Spans, limit: int, seconds: float) -> list[str]:
-    """The newest commits that changed these lines of the file as HEAD has it, with those that only removed some."""
-    if not spans:
-        return []
-    return _logged(root, limit, seconds, *(f"-L{start},{end}:{path}" for start, end in spans))
-
-
-def commits_of_file(root: Path, path: str, limit: int, seconds: float, *, follow: bool = True) -> list[str]:
-    """The newest commits that changed a file; with `follow`, also under its earlier names."""
-    return _logged(root, limit, seconds, "--follow" if follow else "--no-follow", "--", f":(literal){path}")
-
-
-def _logged(root: Path, limit: int, seconds: float, *arguments: str) -> list[str]:
-    options = f"-{limit}", "--no-patch", "--no-merges", "--format=%H", *_LOG_OPTIONS
-    log = ask_git(root, "log", *options, *arguments, seconds=seconds)
-    return re.findall(r"^[0-9a-f]{40,64}$", log.decode("utf-8", "replace"), re.MULTILINE)
 
 
 def _parse_commit(record: str, prefix: str, in_project: Callable[[str], str]) -> Commit:
@@ -209,3 +181,21 @@ def _parse_commit(record: str, prefix: str, in_project: Callable[[str], str]) ->
         prefix,
         tuple(path for path in paths if path.startswith("../")),
     )
+
+
+def _outermost(names: list[str]) -> list[str]:
+    """Leaves out the symbols whose parent is in the list too."""
+    known = set(names)
+    return [name for name in names if name.rpartition(".")[0] not in known and name.rpartition(" > ")[0] not in known]
+
+
+def _own_lines(document: Document) -> dict[str, list[str]]:
+    """Each symbol's lines, less those of the symbols inside it."""
+    lines = list(map(str.rstrip, split_lines(document.text)))
+    symbols = [(symbol.qualified, symbol.start - 1, symbol.end) for symbol in document.outline.symbols]
+    own: dict[str, list[str]] = {name: [] for name, _, _ in symbols}
+    for name, start, end in reversed(symbols):
+        span = lines[start:end]
+        own[name] += filter(None, span)
+        lines[start:end] = [""] * len(span)
+    return own

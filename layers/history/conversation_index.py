@@ -19,6 +19,7 @@ from ..answers.read import Passage
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import strip_terminal_codes
 from ..redaction.redact import redact
+from ..retrieval.question import Asks, what_is_asked
 from ..shell.lines import submits_a_review
 from ..text.decoding import storable
 from ..text.display import counted
@@ -27,11 +28,10 @@ from ..transcripts.events import AgentMessage, Command, Rewind, Shown, Transcrip
 from ..transcripts.sources import find_transcripts, modified
 from ..transcripts.taint import PrivateFiles, safe_events
 from .commits import clip_message
-from .hints import Asks, what_is_asked
-from .messages import KEY_CHARS, FoundMessage, Match, message_passage
+from .messages import KEY_CHARS, FoundMessage, message_passage
 from .privacy import path_words
 
-UNVERIFIED = ("unverified",)
+_UNVERIFIED = ("unverified",)
 _USER = "user to"
 _JUDGED = "2:"
 """Begins each stamp. Raise it when more counts as tainted, so that what was indexed before is read again."""
@@ -76,15 +76,15 @@ def update_conversations(
 
 
 def shown_messages(
-    visible: VisibleFiles, matches: Sequence[Match], *, answers_only: bool
-) -> Iterator[tuple[Match, FoundMessage]]:
+    visible: VisibleFiles, matches: Sequence[FoundMessage], *, answers_only: bool
+) -> Iterator[FoundMessage]:
     """Those of the matches that today's tiers allow, each once. With `answers_only`, none that only asks."""
     seen: set[str] = set()
     for match in matches:
         message = match.message
         if message.text not in seen and not (answers_only and _only_asks(message)) and _is_shown(visible, message):
             seen.add(message.text)  # a conversation that was resumed repeats its past in a new file
-            yield match, FoundMessage(CONVERSATIONS, message, match.weights, UNVERIFIED)
+            yield match._replace(flags=_UNVERIFIED)
 
 
 def read_message(index: MessageIndex, visible: VisibleFiles, key: str, start: int, end: int | None) -> Passage:
@@ -92,7 +92,7 @@ def read_message(index: MessageIndex, visible: VisibleFiles, key: str, start: in
     message, *following = index.with_key(key) or [None]
     if message is None or not _is_shown(visible, message):
         raise BadInputError(f"there is no message {key[:64]!r}; `query --vault {CONVERSATIONS}` finds messages")
-    found = FoundMessage(CONVERSATIONS, message, {}, UNVERIFIED)
+    found = FoundMessage(CONVERSATIONS, message, {}, _UNVERIFIED)
     passage = message_passage(found, found.lines, start, end)
     if passage.end == len(found.lines) and following and following[0]:
         passage.next = f"{CONVERSATIONS}:{following[0].key}"

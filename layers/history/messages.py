@@ -2,25 +2,25 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ...vaults.index.messages import Message, MessageIndex
 from ...vaults.limits import MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
+from ...vaults.tiers import strictest_shown
 from ..answers.excerpts import clipped
 from ..answers.misses import NoSuchLinesError
 from ..answers.pointers import Pointer, Quote
 from ..answers.read import Passage
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
+from ..retrieval.corpus import Scope
 from ..retrieval.question import Question
 from ..text.decoding import split_lines
-from ..text.display import clip_to_bytes, one_line
+from ..text.display import clip_to_bytes
 from ..text.terms import terms
 from .commits import is_trailer
-
-# Ranks the messages of commits or conversations for a question.
 
 _MOST_TERMS = 16
 _CANDIDATES = 200
@@ -47,84 +47,23 @@ _SAME_DEEDS = [
     )
 ]
 
-
-class Match(NamedTuple):
-    """A message that holds some of a question."""
-
-    message: Message
-    share: float
-    """How much of the question, from 0 to 1. Rare terms weigh most."""
-    score: float
-    weights: dict[str, float]
-    """Of the question's terms, and of those that mean the same."""
-
-
-def rank_messages(
-    index: MessageIndex, question: Question, strictest_tier: int, in_paths: Callable[[str], bool] | None = None
-) -> list[Match]:
-    """The messages that best fit a question's first line. With `in_paths`, those that touch such a file."""
-    weights = _weighted_meanings(index, question)
-    if not weights:
-        return []
-    term_weights = {term: weight for meaning, weight in weights.items() for term in meaning}
-    found = index.best(sorted(term_weights), strictest_tier, _CANDIDATES_TO_FILTER if in_paths else _CANDIDATES)
-    matches = [
-        _match(message, weights, term_weights)
-        for message in found
-        if in_paths is None or any(map(in_paths, message.paths))
-    ]
-    return sorted(matches, key=lambda each: (-each.score, -each.message.time, each.message.key))
-
-
-def _weighted_meanings(index: MessageIndex, question: Question) -> dict[tuple[str, ...], float]:
-    """Each of the question's terms together with its synonyms, and weights that sum to 1."""
-    asked = [term for term in question.counts if term in question.title]
-    asked = [term for term in asked if term not in _ASKING_TERMS] or asked
-    meanings = dict.fromkeys(next((same for same in _SAME_DEEDS if term in same), (term,)) for term in asked)
-    total = index.count()
-    rarity = {each: math.log(1 + (total + 1) / (index.count(each) + 1)) for each in list(meanings)[:_MOST_TERMS]}
-    for deed in rarity.keys() & _SAME_DEEDS:  # in a short history even `remove` is rare, yet it names no subject
-        subjects = [weight for meaning, weight in rarity.items() if meaning not in _SAME_DEEDS]
-        rarity[deed] = min(rarity[deed], max(subjects, default=math.inf) / 2)
-    return {meaning: weight / sum(rarity.values()) for meaning, weight in rarity.items()}
-
-
-def _match(message: Message, weights: dict[tuple[str, ...], float], term_weights: dict[str, float]) -> Match:
-    """Of two that hold as much, the better has little else in its title, and a body that explains it."""
-    title, body = set(message.title.split()), set(message.body.split())
-    places = ((title, 1.0), (body, _IN_BODY), (set(message.context.split()), _IN_CONTEXT))
-    share = sum(
-        weight * max((worth for held, worth in places if not held.isdisjoint(meaning)), default=0)
-        for meaning, weight in weights.items()
-    )
-    chance = _LONG_TEXT * math.log2(max(len(body) / _USUAL_TERMS, 1))  # a long text holds terms by chance
-    to_the_point = _TO_THE_POINT * min(
-        len(title & term_weights.keys()) / max(sum(not term.isdigit() for term in title), 1), 1
-    )
-    explains = _EXPLAINS * min(len(body) / _EXPLAINING_TERMS, 1)
-    if _ISSUE_NUMBER.search(message.text):  # the discussion is there
-        explains += _CITES
-    share = round(share * (1 - chance), 6)
-    return Match(message, share, round(share * (1 + to_the_point + explains), 6), term_weights)
-
-
-# Shows a commit's message, or one from a conversation, as a query's pointer and as a passage of `read`.
-
 KEY_CHARS = 12
 _AUTHOR_BYTES = 40
-_FILES_NAMED = 3
 
 
 class FoundMessage(NamedTuple):
-    """A message that may be shown, with its vault."""
+    """A message with its vault, and how well it fits what was asked."""
 
     vault: str
     message: Message
     weights: dict[str, float]
-    """Of the terms that were asked for."""
+    """Of the terms that were asked for, and of those that mean the same."""
     flags: Sequence[str] = ()
     files: str = ""
     """A last line, on the files that a commit changed."""
+    share: float = 0
+    """How much of the question it holds, from 0 to 1. Rare terms weigh most."""
+    score: float = 0
 
     @property
     def lines(self) -> list[str]:
@@ -132,22 +71,20 @@ class FoundMessage(NamedTuple):
         return [*(split_lines(self.message.text) or [""]), *filter(None, [self.files])]
 
 
-def day_of(time: float) -> str:
-    """A time's date in UTC."""
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
-
-
-def author_of(message: Message) -> str:
-    """The author's name, short. Anyone can choose a name that is an order."""
-    return WITHHELD_NAME if injection_lines(message.author) else clip_to_bytes(message.author, _AUTHOR_BYTES)
-
-
-def files_line(paths: Sequence[str], count: int) -> str:
-    """Names the first few of the `count` files that a commit changed."""
-    named = list(map(one_line, paths[:_FILES_NAMED]))
-    if count > len(named):
-        named.append(f"{count - len(named):,} more")
-    return f"changed: {', '.join(named)}" if paths else ""
+def rank_messages(vault: str, index: MessageIndex, question: Question, scope: Scope) -> list[FoundMessage]:
+    """The messages that best fit a question's first line. If the scope has paths, those that touch such a file."""
+    weights = _weighted_meanings(index, question)
+    if not weights:
+        return []
+    term_weights = {term: weight for meaning, weight in weights.items() for term in meaning}
+    in_paths, strictest_tier = scope.path_filter(), int(strictest_shown(scope.private))
+    found = index.best(sorted(term_weights), strictest_tier, _CANDIDATES_TO_FILTER if in_paths else _CANDIDATES)
+    matches = [
+        _scored(FoundMessage(vault, message, term_weights), weights)
+        for message in found
+        if in_paths is None or any(map(in_paths, message.paths))
+    ]
+    return sorted(matches, key=lambda each: (-each.score, -each.message.time, each.message.key))
 
 
 def message_quote(found: FoundMessage) -> Quote:
@@ -191,3 +128,46 @@ def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: 
         text="\n".join(shown),
         next=f"{found.vault}:{key}:{end + 1}-{wanted_end}" if end < wanted_end else None,
     )
+
+
+def day_of(time: float) -> str:
+    """A time's date in UTC."""
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
+
+
+def author_of(message: Message) -> str:
+    """The author's name, short. Anyone can choose a name that is an order."""
+    return WITHHELD_NAME if injection_lines(message.author) else clip_to_bytes(message.author, _AUTHOR_BYTES)
+
+
+def _weighted_meanings(index: MessageIndex, question: Question) -> dict[tuple[str, ...], float]:
+    """Each of the question's terms together with its synonyms, and weights that sum to 1."""
+    asked = [term for term in question.counts if term in question.title]
+    asked = [term for term in asked if term not in _ASKING_TERMS] or asked
+    meanings = dict.fromkeys(next((same for same in _SAME_DEEDS if term in same), (term,)) for term in asked)
+    total = index.count()
+    rarity = {each: math.log(1 + (total + 1) / (index.count(each) + 1)) for each in list(meanings)[:_MOST_TERMS]}
+    for deed in rarity.keys() & _SAME_DEEDS:  # in a short history even `remove` is rare, yet it names no subject
+        subjects = [weight for meaning, weight in rarity.items() if meaning not in _SAME_DEEDS]
+        rarity[deed] = min(rarity[deed], max(subjects, default=math.inf) / 2)
+    return {meaning: weight / sum(rarity.values()) for meaning, weight in rarity.items()}
+
+
+def _scored(found: FoundMessage, weights: dict[tuple[str, ...], float]) -> FoundMessage:
+    """Of two that hold as much, the better has little else in its title, and a body that explains it."""
+    message = found.message
+    title, body = set(message.title.split()), set(message.body.split())
+    places = ((title, 1.0), (body, _IN_BODY), (set(message.context.split()), _IN_CONTEXT))
+    share = sum(
+        weight * max((worth for held, worth in places if not held.isdisjoint(meaning)), default=0)
+        for meaning, weight in weights.items()
+    )
+    chance = _LONG_TEXT * math.log2(max(len(body) / _USUAL_TERMS, 1))  # a long text holds terms by chance
+    to_the_point = _TO_THE_POINT * min(
+        len(title & found.weights.keys()) / max(sum(not term.isdigit() for term in title), 1), 1
+    )
+    explains = _EXPLAINS * min(len(body) / _EXPLAINING_TERMS, 1)
+    if _ISSUE_NUMBER.search(message.text):  # the discussion is there
+        explains += _CITES
+    share = round(share * (1 - chance), 6)
+    return found._replace(share=share, score=round(share * (1 + to_the_point + explains), 6))

@@ -13,23 +13,29 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from posixpath import basename
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.index.reader import prepare_index
 from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import key_of
-from ...vaults.state import index_folder, state_home, write_atomically
+from ...vaults.state import index_folder, load_model, save_model, state_home
 from ...vaults.tiers import Tier, note_tier
-from ..git.repositories import Repository, changed_files, fields_of, read_blobs
+from ..git.repositories import Repository, changed_files
 from ..parsing.markup import read_front_matter
 from ..text.decoding import decode
-from .commits import BRANCHES, is_partial_clone, project_paths, shallow_commits
+from .commits import is_partial_clone, log_of, project_paths, shallow_commits
 
 NOTE = re.compile(r"\.(?:md|markdown|mdx|rst|txt)$", re.IGNORECASE)
 """The files that may give themselves a tier."""
+_BRANCHES = "--ignore-missing", "HEAD", "--branches", "--remotes"
+_RAW_LOG = (
+    *("--raw", "--no-abbrev", "--format=%H", "--no-relative", "--ignore-missing"),
+    *("--diff-merges=first-parent", "--diff-filter=ADRC", "-l5000"),
+)
 _BATCH = 1000
 _COPIES_BATCH = 10
 _EMPTY_BLOBS = ("e69de29bb2d1", "473a0f4c3be8")
@@ -74,17 +80,16 @@ class Moves:
     def __init__(self, root: Path, repository: Repository, is_private: Callable[[str], bool], deadline: float) -> None:
         """Reads new commits until `deadline`. Copies are slow to find, so only those to private places are sought."""
         self._folder = repository.folder
+        self._git, self._lenient_git = Git(repository.folder), Git(repository.folder, or_nothing=True)
         self._in_project = project_paths(repository)
         file = index_folder(state_home(), root) / f"moves-v1-{key_of(repository.folder)}.json"
-        self._found = _Findings()
-        with suppress(OSError, ValueError):
-            self._found = _Findings.model_validate_json(file.read_bytes())
+        self._found = load_model(file, _Findings) or _Findings()
         self.unsought = 0
         """How many commits added a private file whose origin there was no time to seek."""
         if self._read_new_commits(deadline) | self._find_copies(is_private, deadline):
             with suppress(OSError):
                 prepare_index(state_home(), root)
-                write_atomically(file, self._found.model_dump_json().encode())
+                save_model(file, self._found)
         self.pending = frozenset(self._found.pending)
         """The older commits that there was no time for."""
         self.last_tiers = self._found.last_tiers
@@ -96,8 +101,8 @@ class Moves:
     def came_after(self, commit: str, move: Move) -> bool:
         """Whether a commit is known to build on the one that made a move."""
         if move.commit not in self._descendants:
-            listed = run_git(self._folder, "rev-list", "--ancestry-path", f"^{move.commit}", *BRANCHES, "--")
-            self._descendants[move.commit] = set((listed or b"").decode().split())
+            listed = self._lenient_git.text("rev-list", "--ancestry-path", f"^{move.commit}", *_BRANCHES, "--")
+            self._descendants[move.commit] = set(listed.split())
         return commit in self._descendants[move.commit]
 
     def removers(self, path: str) -> list[str]:
@@ -113,16 +118,16 @@ class Moves:
         return commits
 
     def _read_new_commits(self, deadline: float) -> bool:
-        tips = sorted(ask_git(self._folder, "rev-list", "--no-walk", *BRANCHES, "--").decode().split())
+        tips = sorted(self._git.text("rev-list", "--no-walk", *_BRANCHES, "--").split())
         shallow = sorted(shallow_commits(self._folder))
         if shallow != self._found.shallow:
             self._found = _Findings(shallow=shallow)
         found = self._found
         if tips == found.tips and not found.pending:
             return False
-        asked = "".join(f"{name}\n" for name in (*tips, *(f"^{tip}" for tip in found.tips))).encode()
+        asked = "".join(f"{name}\n" for name in (*tips, *(f"^{tip}" for tip in found.tips)))
         options = "--ignore-missing", "--date-order", f"-{MAX_HISTORY_COMMITS}", "--stdin"
-        found.pending[:0] = ask_git(self._folder, "rev-list", *options, "--", stdin=asked).decode().split()
+        found.pending[:0] = self._git.text("rev-list", *options, "--", stdin=asked).split()
         found.tips = tips
         while found.pending:
             self._read_batch(found.pending[:_BATCH])
@@ -143,9 +148,8 @@ class Moves:
             for new in filter(NOTE.search, added) if old_notes else ():  # any of them may become private by itself
                 found.moves.update(Move(old, new, commit) for old in _sources(new, added, old_notes, is_exact))
             gone_notes += old_notes.items()
-        blobs = []
-        with suppress(*[GitError] if is_partial_clone(self._folder) else []):
-            blobs = read_blobs(self._folder, [blob for _, blob in gone_notes])
+        git = self._lenient_git if is_partial_clone(self._folder) else self._git
+        blobs = git.blobs([blob for _, blob in gone_notes])
         for (path, _), data in zip(gone_notes, blobs, strict=False):
             tier = note_tier(None, Tier.SEMI_PRIVATE, read_front_matter(decode(data or b"") or "").fields)
             if tier > found.last_tiers.get(path, Tier.SEMI_PRIVATE):
@@ -182,28 +186,17 @@ class Moves:
 
     def _rows(self, names: list[str], *comparing: str) -> tuple[dict[str, list[_Row]], bool]:
         """The files that these commits added, deleted and moved, and whether git had the contents to compare."""
-        options = "--no-walk=unsorted", "--ignore-missing", "--stdin", "-z", "--raw", "--no-abbrev", "--no-relative"
-        options += (
-            "--diff-merges=first-parent",
-            "--diff-filter=ADRC",
-            "--format=%H",
-            "--no-color",
-            "--no-notes",
-            "-l5000",
-        )
-        asked = "\n".join(names).encode() + b"\n"
         try:
-            return self._parse(ask_git(self._folder, "log", *options, *comparing, stdin=asked)), True
+            return self._parse(log_of(self._git, names, *_RAW_LOG, *comparing)), True
         except GitError:
             if not is_partial_clone(self._folder):
                 raise
-        log = run_git(self._folder, "log", *options, "--no-renames", stdin=asked)  # it fails without the trees
-        return self._parse(log or b""), False
+        return self._parse(log_of(self._lenient_git, names, *_RAW_LOG, "--no-renames")), False  # it may lack the trees
 
-    def _parse(self, log: bytes) -> dict[str, list[_Row]]:
+    def _parse(self, log: str) -> dict[str, list[_Row]]:
         commits: dict[str, list[_Row]] = {}
         rows: list[_Row] = []
-        fields = iter(log.decode("utf-8", "replace").split("\0"))
+        fields = iter(log.split("\0"))
         for field in fields:
             if row := _ROW.match(field):
                 old = self._in_project(next(fields))
@@ -227,28 +220,26 @@ class LooseMoves:
         changes = {prefix + path: change for path, change in changed_files(folder).items()}
         self._deleted = {path for path, change in changes.items() if change == "deleted"}
         self._new = [path for path, change in changes.items() if change == "new"]
-        ignored = fields_of(
-            ask_git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        )
+        ignored = Git(folder).untracked("--ignored", "--directory")
         self._by_file_name, self._ignored = defaultdict(list), {}
         for path in self._new:
-            self._by_file_name[_file_name(path)].append(path)
+            self._by_file_name[basename(path)].append(path)
         for entry in ignored:
             if is_private(f"{prefix}{entry}*" if entry.endswith("/") else prefix + entry):
                 for path in _files_at(folder, entry):
-                    self._by_file_name[_file_name(path)].append(prefix + path)
+                    self._by_file_name[basename(path)].append(prefix + path)
                     self._ignored[entry, Path(path).suffix] = prefix + path
 
     def of(self, gone: str, is_traced: bool) -> list[str]:
         """Where a file that is gone may be now. If no commit tells, any ignored private file of its type may be it."""
         alike = [] if is_traced else [path for (_, end), path in self._ignored.items() if end == Path(gone).suffix]
-        return self._by_file_name[_file_name(gone)] + alike + (self._new if gone in self._deleted else [])
+        return self._by_file_name[basename(gone)] + alike + (self._new if gone in self._deleted else [])
 
 
 def _sources(new: str, added: dict[str, str], deleted: dict[str, str], were_compared: bool) -> list[str]:
     """Which of a commit's deleted files a new one may be: one of the same content, else of the same name, else any."""
     same = [old for old, blob in deleted.items() if blob == added[new]]
-    same = same or [old for old in deleted if _file_name(old) == _file_name(new)]
+    same = same or [old for old in deleted if basename(old) == basename(new)]
     return same if same or were_compared else list(deleted)
 
 
@@ -260,7 +251,3 @@ def _files_at(folder: Path, entry: str) -> list[str]:
         for above, _, names in os.walk(folder / entry)
         for name in names
     ]
-
-
-def _file_name(path: str) -> str:
-    return path.rpartition("/")[2]

@@ -1,6 +1,7 @@
 """Holds commits to the tiers. A message may tell what a file says, so a commit is as private as its strictest file.
 
-A file counts under the name that it had then, and under every name that it has had since.
+A file counts under the name that it had then, and under every name that it has had since. Where a clone lacks what a
+commit changed, it may have changed any file. Where it is not known yet where the files went, the commit is not shown.
 """
 
 import os
@@ -13,11 +14,11 @@ from functools import cached_property
 from itertools import filterfalse
 from pathlib import PurePosixPath
 
-from ...vaults.git import GitError
+from ...vaults.git import Git, GitError
 from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ...vaults.tiers import Tier, holds_secrets, is_shown, note_tier
-from ..git.repositories import Repository, read_blobs
+from ..git.repositories import Repository
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.markup import read_front_matter
 from ..perimeter.admission import Perimeter, tier_under
@@ -26,7 +27,7 @@ from ..text.decoding import decode
 from .commits import Commit
 from .moves import NOTE, LooseMoves, Moves
 
-MAX_PATHS = 100
+_MOST_PATHS = 100
 """How many of a commit's files are named."""
 _MOVES_SECONDS = 10
 _PART_OF_A_PATH = re.compile(r"\w[./]\w")
@@ -79,7 +80,7 @@ class CommitGate:
 
     def visible_paths(self, commit: Commit) -> list[str]:
         """The first of the commit's files that may be named."""
-        return [path for path in commit.paths[:MAX_PATHS] if self.allows(self._followed_tier(commit, path))]
+        return [path for path in commit.paths[:_MOST_PATHS] if self.allows(self._followed_tier(commit, path))]
 
     def allows(self, tier: Tier) -> bool:
         """Whether this request may see a file of this tier."""
@@ -185,7 +186,7 @@ class CommitGate:
         names = [f"{commit.sha}{up}:./{path.removeprefix(commit.prefix)}" for path in notes for up in ("^", "")]
         versions: list[bytes | None] = [None] * len(names)
         with suppress(GitError):
-            versions = read_blobs(self.visible.root / commit.prefix, names)
+            versions = Git(self.visible.root / commit.prefix).blobs(names)
         tiers = []
         for path, *pair in zip(notes, versions[::2], versions[1::2], strict=True):
             tiers += [self._note_tier(path, data) for data in pair if data is not None]
@@ -201,7 +202,7 @@ class CommitGate:
                 file = str(folder / SETTINGS_NAME)
                 for revision in () if self._exists(file) else ("HEAD", *(f"{each}^" for each in moves.removers(file))):
                     below[f"{revision}:./{file.removeprefix(commit.prefix)}"].append(os.path.relpath(path, folder))
-        versions = read_blobs(self.visible.root / commit.prefix, list(below)) if below else []
+        versions = Git(self.visible.root / commit.prefix).blobs(list(below))
         pairs = zip(versions, below.values(), strict=True)
         return [tier for data, paths in pairs if data for path in paths if (tier := tier_under(data, path))]
 

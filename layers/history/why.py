@@ -1,7 +1,9 @@
 """Why some lines are as they are: the commits that shaped them, and the reply of `why` within its budget."""
 
 import math
+import re
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -9,28 +11,17 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...vaults.git import GitError, GitTimeoutError, ask_git
+from ...vaults.git import Git, GitError, GitTimeoutError
 from ...vaults.limits import WHY_SECONDS
 from ..answers.pointers import CitedMemory, memory_lines
-from ..git.repositories import changed_files, filtered_files, owner_of
+from ..git.repositories import changed_files, owner_of
 from ..git.worktree import repository_top
 from ..perimeter.injection import injection_lines
 from ..perimeter.release import WITHHELD_NAME
 from ..reply import Format, Reply, note_lines
 from ..text.display import clip_to_bytes, counted, one_line
 from .commit_index import SHALLOW, commit_message, safe_reason
-from .commits import (
-    Commit,
-    Spans,
-    blamed_lines,
-    commits_of_file,
-    commits_of_lines,
-    is_partial_clone,
-    lines_at_head,
-    read_commits,
-    shallow_commits,
-    without_trailers,
-)
+from .commits import Commit, is_partial_clone, read_commits, require_readable, shallow_commits, without_trailers
 from .messages import KEY_CHARS, author_of, day_of
 from .privacy import CommitGate
 
@@ -42,6 +33,13 @@ _REASON_BYTES = 300
 _MOST_SHOWN = 8
 _SWEEPING_FILES = 10
 _SHORTEST_REASON = 20
+_BLAME_HEADER = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+Spans = Sequence[tuple[int, int]]
+"""Ranges of lines, each from its first to its last."""
+
+WritingKind = Literal["decision", "instructions", "agent's note"]
 
 
 class ShapingCommit(BaseModel):
@@ -76,9 +74,6 @@ class RejectedApproach(BaseModel):
     def as_text(self) -> str:
         """One line."""
         return one_line(f"rejected ({self.actor}, {self.date}, handoff {self.handoff}): {self.text}")
-
-
-WritingKind = Literal["decision", "instructions", "agent's note"]
 
 
 class Writing(BaseModel):
@@ -168,42 +163,6 @@ def shaping_commits(gate: CommitGate, path: str, spans: Spans | None) -> tuple[l
     return [(commit, owners[commit.sha]) for commit in commits], notes
 
 
-def _trace(folder: Path, path: str, spans: Spans | None) -> tuple[Counter[str], list[str], GitError | None]:
-    """How many lines each commit wrote, the commits that changed them, and what kept git from telling it all."""
-    if not ask_git(folder, "rev-parse", "-q", "--verify", f"HEAD:./{path}", may_say_no=True):
-        ask_git(folder, "rev-list", "-1", "--branches", "--")  # damage is no empty history
-        with suppress(GitError):  # one that is staged may have been renamed
-            return blamed_lines(folder, path, spans, WHY_SECONDS), [], None
-        lines = sum(end - start + 1 for start, end in spans or ())
-        return Counter({"": lines} if lines else {}), [], None
-    # Without its filter, such a file differs from git's copy in every line.
-    at_head = ["HEAD"] if filtered_files(folder, [path]) and path not in changed_files(folder) else []
-    owners, logged, failure = Counter[str](), [], None
-    with ThreadPoolExecutor(1) as beside:
-        blaming = beside.submit(blamed_lines, folder, path, spans, WHY_SECONDS, *at_head)
-        try:
-            if spans is None:
-                logged = commits_of_file(folder, path, _MOST_COMMITS, WHY_SECONDS)
-            else:
-                spans = spans if at_head else lines_at_head(folder, path, spans)
-                logged = commits_of_lines(folder, path, spans, _MOST_COMMITS, WHY_SECONDS)
-        except GitError as error:
-            failure = error
-    try:
-        owners = blaming.result()
-    except GitError as error:
-        failure = error
-    if failure and not owners and not logged:
-        logged = commits_of_file(folder, path, _MOST_COMMITS, WHY_SECONDS, follow=False)  # this reads no content
-    return owners, logged, failure
-
-
-def _explain(gate: CommitGate, folder: Path, error: GitError) -> str:
-    if is_partial_clone(folder) and not isinstance(error, GitTimeoutError):
-        return "this clone was made with --filter and lacks old files; `git blame` on the file fetches them"
-    return clip_to_bytes(safe_reason(gate.visible, error), _REASON_BYTES)
-
-
 def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]], form: Format, budget: int) -> None:
     """Fills the rest of the budget with the commits that tell most. Reasons are cut before a commit is left out."""
     by_worth = sorted(range(len(commits)), key=lambda at: -_worth(*commits[at], is_end=at in (0, len(commits) - 1)))
@@ -231,6 +190,80 @@ def add_commits(reply: Why, gate: CommitGate, commits: list[tuple[Commit, int]],
             reply.commits = [each.model_copy(update={"body": clip_to_bytes(each.body, size)}) for each in chosen]
             if reply.size(form) <= budget:
                 return
+
+
+def _trace(folder: Path, path: str, spans: Spans | None) -> tuple[Counter[str], list[str], GitError | None]:
+    """How many lines each commit wrote, the commits that changed them, and what kept git from telling it all.
+
+    `git blame` tells the first. `git log -L` also finds the commits that only removed lines, and follows renames.
+    """
+    git, whole_file = Git(folder, seconds=WHY_SECONDS), ("--", f":(literal){path}")
+    if not git.object_named(f"HEAD:./{path}"):
+        require_readable(git)
+        with suppress(GitError):  # one that is staged may have been renamed
+            return _blamed_lines(git, path, spans), [], None
+        lines = sum(end - start + 1 for start, end in spans or ())
+        return Counter({"": lines} if lines else {}), [], None
+    # Without its filter, such a file differs from git's copy in every line.
+    at_head = ["HEAD"] if git.filtered([path]) and path not in changed_files(folder) else []
+    owners, logged, failure = Counter[str](), [], None
+    with ThreadPoolExecutor(1) as beside:
+        blaming = beside.submit(_blamed_lines, git, path, spans, *at_head)
+        try:
+            if spans is None:
+                logged = _logged(git, "--follow", *whole_file)
+            elif spans := spans if at_head else _lines_at_head(git, path, spans):
+                logged = _logged(git, *(f"-L{start},{end}:{path}" for start, end in spans))
+        except GitError as error:
+            failure = error
+    try:
+        owners = blaming.result()
+    except GitError as error:
+        failure = error
+    if failure and not owners and not logged:
+        logged = _logged(git, "--no-follow", *whole_file)  # this reads no content
+    return owners, logged, failure
+
+
+def _blamed_lines(git: Git, path: str, spans: Spans | None, *revision: str) -> Counter[str]:
+    """How many of these lines of the file on disk each commit wrote last. An uncommitted line has the hash ""."""
+    options = "--incremental", "-w", "--no-ignore-revs-file", *(f"-L{start},{end}" for start, end in spans or ())
+    lines: Counter[str] = Counter()
+    for sha, count in _BLAME_HEADER.findall(git.output("blame", *options, *revision, "--", path)):
+        lines[sha.decode() if sha.strip(b"0") else ""] += int(count)
+    return lines
+
+
+def _lines_at_head(git: Git, path: str, spans: Spans) -> Spans:
+    """Where HEAD has these lines of the file on disk. An edited line stands for those that it replaced."""
+    diff = git.output("diff", "-U0", "--no-color", "--inter-hunk-context=0", "HEAD", "--", f":(literal){path}")
+    hunks = [[int(number or 1) for number in hunk] for hunk in _HUNK.findall(diff)]
+
+    def at_head(line: int, *, is_last: bool) -> int:
+        shift = 0
+        for old, removed, new, added in hunks:
+            if line < (new if added else new + 1):  # a side without lines is numbered by the line before it
+                break
+            if line < new + added:
+                first = old if removed else old + 1
+                return first + removed - 1 if is_last else first
+            shift += removed - added
+        return line + shift
+
+    moved = [(at_head(start, is_last=False), at_head(end, is_last=True)) for start, end in spans]
+    return [(start, end) for start, end in moved if start <= end]
+
+
+def _logged(git: Git, *arguments: str) -> list[str]:
+    """The hashes of the newest commits that `git log` lists."""
+    options = f"-{_MOST_COMMITS}", "--no-patch", "--no-merges", "--format=%H", "--no-color", "--no-notes"
+    return re.findall(r"^[0-9a-f]{40,64}$", git.text("log", *options, "--encoding=UTF-8", *arguments), re.MULTILINE)
+
+
+def _explain(gate: CommitGate, folder: Path, error: GitError) -> str:
+    if is_partial_clone(folder) and not isinstance(error, GitTimeoutError):
+        return "this clone was made with --filter and lacks old files; `git blame` on the file fetches them"
+    return clip_to_bytes(safe_reason(gate.visible, error), _REASON_BYTES)
 
 
 def _worth(commit: Commit, lines: int, *, is_end: bool) -> float:

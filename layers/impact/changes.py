@@ -1,15 +1,16 @@
 """Which symbols differ between a commit and the working tree, and which files changed with them before."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
-from ...vaults.git import ask_git, run_git
-from ..git.repositories import by_owner, changed_files, fields_of, repositories_in
+from ...vaults.git import Git
+from ..git.repositories import by_owner, changed_files, repositories_in
 from ..git.worktree import repository_top
-from ..history.versions import changed_symbols, versions_at
+from ..history.commits import changed_symbols, versions_at
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document
 from ..perimeter.release import Released
@@ -97,10 +98,9 @@ def changed_together(root: Path, paths: list[str]) -> dict[str, float]:
         options = "-z", "--name-only", "--full-diff", "--no-renames", "--no-merges", "--relative", "--format=%x00/"
         commits = "--ignore-missing", f"-{_COMMITS_COMPARED}", "HEAD", f"^HEAD~{_COMMITS_SEARCHED}"
         pathspecs = [f":(literal){owner.inside(path)}" for path in owned]
-        log = (
-            run_git(owner.folder, "log", *options, *commits, "--", *pathspecs) if repository_top(owner.folder) else None
-        )
-        changed = [fields_of(each.lstrip(b"\n")) for each in (log or b"").split(b"\0/\0")]
+        git = Git(owner.folder, or_nothing=True)
+        log = os.fsdecode(git.output("log", *options, *commits, "--", *pathspecs)) if repository_top(git.folder) else ""
+        changed = [each.lstrip("\n").split("\0")[:-1] for each in log.split("\0/\0")]
         changed = [files for files in changed if 0 < len(files) <= _WIDEST_COMMIT]
         counts = Counter(path for files in changed for path in files)
         shares |= {owner.prefix + path: count / (len(changed) + 1) for path, count in counts.items()}
@@ -124,9 +124,9 @@ def supposed_change(path: str, document: Document, named: list[str], start: int,
 
 
 def _merge_base(folder: Path, base: str) -> str:
-    asked = "rev-parse", "-q", "--verify", "--end-of-options", f"{base}^{{commit}}"
-    commit = "" if "\0" in base else ask_git(folder, *asked, may_say_no=True).decode().strip()
-    return commit and ask_git(folder, "merge-base", commit, "HEAD", may_say_no=True).decode().strip()
+    git = Git(folder)
+    commit = git.commit_named(base)
+    return commit and git.text("merge-base", commit, "HEAD")
 
 
 def _unknown_base(base: str) -> BadInputError:

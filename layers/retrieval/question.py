@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from enum import Enum
 from itertools import islice
 from typing import Literal
 
@@ -64,6 +65,19 @@ _ASKS_FOR = {
     Role.DERIVED: {"vendored", "vendor", "generated", "translated", "lockfile"},
 }
 
+_ABOUT_THE_PAST = re.compile(
+    r"\b(?:why|when|who|how come)(?: on earth| exactly)? (?:was|were|did|has|have|had)(?:n['’]?t)?\b"
+    r"|\b(?:why|when|who|how come)\b.*\b(?:no longer|any ?more|used to)\b"
+    r"|\bsince (?:when|which)\b|\b(?:which|what) (?:commit|change|pull request|pr)\b|\bwhat (?:changed|happened to)\b"
+    r"|^\W*(?:who|(?:why|when)(?: we| i| they| you)) (?:\w+ed|wrote|broke|made|chose|took)\b"
+    r"|^\W*why(?! (?:is|are|do|does|would|should|can|will)\b)(?: \S+){1,6} (?:was |were |got )?\w+ed\W*$",
+    re.IGNORECASE,
+)
+_ABOUT_A_REASON = re.compile(
+    r"\bwhy\b|\bhow come\b|^\W*when (?:is|are|do|does)\b|\b(?:reason|rationale|motivation) (?:for|behind)\b",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True, slots=True)
 class CodeReference:
@@ -105,6 +119,14 @@ class Question:
         return self.kind in ("short", "long") and not self.references
 
 
+class Asks(Enum):
+    """What a question asks for, as far as history is concerned."""
+
+    THE_PAST = "why was, when did, who added"
+    A_REASON = "why is, when does"
+    OTHER = "anything else"
+
+
 def read_question(text: str) -> Question:
     """Takes a query apart."""
     text = text.strip()
@@ -135,6 +157,14 @@ def read_question(text: str) -> Question:
         opens_with_question_word=bool(_QUESTION_WORD.match(first_line)),
         area=_area_of(first_line),
     )
+
+
+def what_is_asked(text: str) -> Asks:
+    """Whether a question's first line is about the past, or asks for a reason."""
+    line = text.lstrip()[:_TITLE_CHARS].partition("\n")[0]
+    if _ABOUT_THE_PAST.search(line):
+        return Asks.THE_PAST
+    return Asks.A_REASON if _ABOUT_A_REASON.search(line) else Asks.OTHER
 
 
 def _area_of(line: str) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...vaults.git import run_git
 from ..git.branches import branch_base
 from ..git.worktree import current_branch, git_position, is_ancestor
-from ..history.versions import changed_symbols, versions_at
+from ..history.commits import changed_symbols, versions_at
 from ..impact.changes import supposed_change
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.release import Released

@@ -4,7 +4,7 @@ import pytest
 
 from ridgeline.daemon.finding import message_indexes
 from ridgeline.layers.history import commit_index
-from ridgeline.layers.history.hints import Asks, what_is_asked
+from ridgeline.layers.retrieval.question import Asks, what_is_asked
 from support.remembering import RETRY, Checkout, files_with
 from support.trees import commit, git, write
 

@@ -5,8 +5,7 @@ import threading
 
 import pytest
 
-from ridgeline.daemon import history
-from ridgeline.layers.history import commit_index
+from ridgeline.layers.history import commit_index, hints
 from support.daemons import eventually
 from support.remembering import Checkout
 from support.trees import commit, git, write
@@ -32,7 +31,7 @@ def printers(app):
 
 
 def test_the_daemon_follows_head_and_no_query_starts_git(printers, resident, monkeypatch):
-    monkeypatch.setattr(history, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(hints, "_LOOK_SECONDS", 0.02)
     app, starters, start = Checkout(resident, printers.root, printers.clock), [], subprocess.Popen.__init__
 
     def noting_who_starts(*arguments, **options):
@@ -51,7 +50,7 @@ def test_the_daemon_follows_head_and_no_query_starts_git(printers, resident, mon
 
 
 def test_the_daemon_indexes_a_new_commit_unasked(printers, resident, monkeypatch, scratch_home):
-    monkeypatch.setattr(history, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(hints, "_LOOK_SECONDS", 0.02)
     app = Checkout(resident, printers.root, printers.clock)
     first_and_notes(app)
     change(app, "Feed the walrus", "laser.py")
@@ -73,8 +72,8 @@ def test_a_ranking_from_part_of_the_history_says_so(printers, monkeypatch):
     change(printers, "Stop the toner from smudging", "laser.py")
     change(printers, "Tidy", "other.txt")
     monkeypatch.setattr(commit_index, "_FIRST_BATCH", 1)
-    monkeypatch.setattr(history, "HISTORY_WAIT_SECONDS", 1e-9)
+    monkeypatch.setattr(hints, "HISTORY_WAIT_SECONDS", 1e-9)
     first, (note,) = first_and_notes(printers)
     assert first == "ink.py" and note.startswith("partial: 4 older commits")
-    monkeypatch.setattr(history, "HISTORY_WAIT_SECONDS", 60)
+    monkeypatch.setattr(hints, "HISTORY_WAIT_SECONDS", 60)
     assert first_and_notes(printers) == ("laser.py", [])
