@@ -7,8 +7,8 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from .. import layers
-from ..layers.learning.lesson_store import LessonBook
-from ..layers.learning.past_work_store import WorkBook
+from ..layers.learning.lesson_store import LessonStore
+from ..layers.learning.past_work_store import WorkStore
 from ..layers.memory.staleness import CACHED_MATCHES, CitationCache
 from ..layers.memory.store import JoinedStore, MemoryStore
 from ..layers.night.log import update_log
@@ -29,8 +29,8 @@ class ProjectMemories:
         self.store = MemoryStore(journal)
         """The project's own, to write to. It may lag behind the journal: `synced` and `current` bring it up to date."""
         self._neighbours, self._joined = neighbours, JoinedStore(self.store)
-        self.lessons = LessonBook(self.store, checkout_of(root))
-        self.work = WorkBook(journal)
+        self.lessons = LessonStore(self.store, checkout_of(root))
+        self.work = WorkStore(journal)
         self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self._root = root
         self._night_is_scheduled = False

@@ -19,8 +19,8 @@ from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.switches import hooks_are_off, withdraw_consent
 from .actions import RequestContext
 from .checkers import citation_checker_for, receipt_checker_for, visible_files_of
-from .finding.work import books_at, read_transcripts
 from .health import anchor, night_blocker
+from .learning import read_transcripts, stores_at
 from .project import Project
 
 
@@ -81,7 +81,7 @@ def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
 
 def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
     """Catches up on the conversations that no hook saw, and retires the lessons whose files are gone or private."""
-    book, work, visible = books_at(context, context.project.root)
+    book, work, visible = stores_at(context, context.project.root)
     revisions = book.erase_private(visible)
     work.erase_private(PrivateFiles(visible))
     work.note_commits()
@@ -95,7 +95,7 @@ def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]
 
 def _preview_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
     """What `_revise_lessons` would do, apart from what unread conversations may add."""
-    book, _, visible = books_at(context, context.project.root)
+    book, _, visible = stores_at(context, context.project.root)
     unread = count_unread(context.project.journal, visible_files_of(context, context.project.root))
     if unread and not hooks_are_off(context.pool.home, context.project.root):
         notes.append(f"it would also learn from {counted(unread, 'conversation')} not yet read")

@@ -22,7 +22,7 @@ from ridgeline.clients.transport import agent_homes
 from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import visible_files_of
 from ridgeline.daemon.hooks.event import HookEvent
-from ridgeline.daemon.hooks.learning import lessons_for
+from ridgeline.daemon.hooks.learning import learn_from
 from ridgeline.daemon.service import Service
 from ridgeline.layers.learning.recipes import is_about_set_up, recipe_of, short_error, signature
 from ridgeline.layers.perimeter.safe_lines import untrusted_line
@@ -119,8 +119,10 @@ def play(context: RequestContext, conversation: Conversation) -> list[str]:
 
     def tell(when: float, **fields: Any) -> str:
         context.project.journal.clock = lambda: when or conversation.ended
-        event = HookEvent.model_construct(conversation=conversation.id, actor=conversation.client, **fields)
-        return lessons_for(context, event)
+        event = HookEvent.model_construct(
+            root=context.project.root, conversation=conversation.id, actor=conversation.client, **fields
+        )
+        return learn_from(context, event)
 
     told = [tell(conversation.started, kind="start")]
     for step in conversation.steps:

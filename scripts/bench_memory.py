@@ -30,7 +30,7 @@ from typing import Any
 
 from measuring import command, milliseconds
 
-from ridgeline.daemon.conversations import Drift
+from ridgeline.daemon.hooks.plans import Drift
 from ridgeline.daemon.service import Service
 from ridgeline.layers.parsing.languages import language_of
 

@@ -21,7 +21,7 @@ from ...vaults.errors import BadInputError
 from ..actions import RequestContext
 from ..checkers import receipt_checker_for
 from ..health import probes_of
-from ..plan_warnings import plan_warnings
+from ..hooks.plans import plan_warnings
 
 
 class PreflightRequest(Request):

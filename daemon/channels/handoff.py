@@ -22,7 +22,7 @@ from ...layers.text.decoding import normalize
 from ...vaults.errors import BadInputError
 from ..actions import RequestContext
 from ..checkers import handoff_project_for, receipt_checker_for
-from ..hooks.handoff import note_launch
+from ..hooks.teamwork import note_launch
 
 
 class ResumeRequest(Request):

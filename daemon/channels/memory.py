@@ -11,7 +11,7 @@ from ...layers.answers.targets import possible_targets
 from ...layers.git.repositories import respell, sole_owner
 from ...layers.git.worktree import git_position, list_worktrees
 from ...layers.learning import user_rules
-from ...layers.learning.past_work_store import work_named
+from ...layers.learning.past_work import work_named
 from ...layers.memory import erase, import_export, sharing, write
 from ...layers.memory.citations import cite
 from ...layers.memory.present import WHOLE_FILE, Lines, check_notes, list_notes, other_decisions
@@ -38,7 +38,7 @@ from ..actions import RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..finding.paths import resolve_path
 from ..finding.targets import released_at
-from ..finding.work import books_around, known_work, locate
+from ..learning import known_work, locate, stores_around
 from ..memories import load_record_kinds
 
 _KindInAnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
@@ -190,7 +190,7 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
     project = context.project
     if bare_id(request.id).startswith("w"):
         work = work_named(known_work(context), request.id)
-        for books in books_around(context):
+        for books in stores_around(context):
             if any(each.id == work.id for each in books.work.records()):
                 books.work.forget(work, request.actor)
         return ForgetReply(id=work.id, erased=[work.id])

@@ -18,8 +18,8 @@ from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
 from ..actions import RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for
-from ..finding.work import shelves_of
 from ..health import probes_of
+from ..learning import lessons_around
 from .table import CHANNELS
 
 
@@ -86,7 +86,7 @@ def _learning(context: RequestContext, request: ReportRequest, privacy: Privacy)
     """The figures of this repository and those inside it, or why there are none. A public report quotes no lesson."""
     project = context.project
     try:
-        shelves = shelves_of(context)
+        shelves = lessons_around(context)
         journals = [project.journal, *(project.at(shelf.visible.root).journal for shelf in shelves[1:])]
         figures = learning_figures(journals, _since(request), [] if request.public else shelves)
     except (RidgelineError, OSError) as error:

@@ -163,8 +163,8 @@ CHANNELS = {
         {
             "event": "hooks.answer:event",
             "briefing": "hooks.answer:briefing",
-            "switch": "hooks.answer:switch",
-            "halt": "hooks.answer:halt",
+            "switch": "hooks.switches:switch",
+            "halt": "hooks.switches:halt",
             "room": "channels.room:look",
             "room_say": "channels.room:say",
             "room_follow": "channels.room:follow",

@@ -175,7 +175,7 @@ def _read_stored(finder: TargetFinder, written: str) -> Passage | None:
 
         return read_memory(context, written)
     if written.startswith("work:w"):
-        from .work import read_work
+        from ..learning import read_work
 
         return read_work(context, written)
     vault, colon, rest = (finder.vault, ":", written) if finder.vault else written.partition(":")

@@ -119,7 +119,7 @@ def _offers(
 
         offers.append(offer_memories(context, query, code, frame, request.conversation))
         if vaults and not (request.vaults or request.paths):  # a hook has no `vaults`, and tells of past work itself
-            from .work import offer_work
+            from ..learning import offer_work
 
             offers.append(offer_work(context, query.question, code, request.conversation))
     is_answered = not code.doubt or any(offer.settles for offer in offers)

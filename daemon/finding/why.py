@@ -10,8 +10,7 @@ from ...layers.history.privacy import CommitGate
 from ...layers.history.why import Why, add_commits, shaping_commits
 from ...layers.indexing.visible_files import VisibleFiles
 from ...layers.learning.from_transcripts import consent_of
-from ...layers.learning.past_work import rests_on_private
-from ...layers.learning.past_work_store import as_listed
+from ...layers.learning.past_work import as_listed, rests_on_private
 from ...layers.learning.records import Work
 from ...layers.learning.writings import writings_on
 from ...layers.memory.present import WHOLE_FILE
@@ -23,10 +22,10 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..actions import RequestContext
 from ..checkers import visible_files_of
+from ..learning import known_work, with_commits
 from .gaps import SealGate
 from .memories import memories_at
 from .targets import ReadRequest, TargetFinder
-from .work import known_work, with_commits
 
 _MEMORY_BYTES = 700
 _BYTES_BEFORE_COMMITS = 1300

@@ -1,148 +1,64 @@
-"""The `event` channel: what hooks see, and the switches that silence them."""
+"""Answers a hook: checks the guards and the switches, then lets each feature see the event, and joins what they add."""
 
 import time
-from typing import Literal
-
-from pydantic import Field
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 from ...guards.tool_calls.decide import denial
-from ...layers.reply import Reply
-from ...layers.request import Request, Text
+from ...layers.request import Request
 from ...layers.room.seats import leave_seat
-from ...layers.shell.lines import submits_a_review
-from ...layers.text.display import one_line
+from ...layers.shell.lines import read_pipeline, submits_a_review
+from ...layers.text.tokens import count_tokens
+from ...layers.transcripts.codex import codex_command
 from ...vaults.contacts import HOOKS, last_contacts
-from ...vaults.errors import RefusedError
-from ...vaults.registry import prepare_for_moves
-from ...vaults.switches import (
-    clear_halt,
-    conversation_is_off,
-    halt_reason,
-    hooks_are_off,
-    set_halt,
-    switch_conversation,
-    switch_hooks,
-    switch_learning_off,
-)
+from ...vaults.errors import RidgelineError
+from ...vaults.home import real_path
+from ...vaults.index.reader import index_file
+from ...vaults.roots import git_folder_of, holds_home, same_place_in_worktrees
+from ...vaults.switches import halt_reason, hooks_are_off
 from ..actions import RequestContext
-from ..health import set_pace
-from .codex_terminal import terminal_is_off
-from .context import addition_for, wake
-from .event import HookEvent, ToolCall
-from .handoff import awaits_prompt, capture, handoff_news, is_a_project, opening_for, with_exit_code
-from .learning import briefing_for, catch_up, lessons_for, note_telling, note_work
-from .room import room_news
+from ..finding.memories import reminder_at
+from ..finding.search import warm_index
+from .event import HookEvent, HookReply, joined
+from .files import memories_alone, on_tool_call
+from .learning import briefing_for, briefing_if_due, catch_up, learn_from, note_telling, work_for
+from .plans import plan_notice
+from .pointers import on_prompt, on_subagent, on_task
+from .switches import is_silenced
+from .teamwork import awaits_prompt, capture, handoff_news, opening_for, room_news
 
-_PATIENCE_SECONDS = 0.4
 _HOOKED_SECONDS = 3600
 
 
-class EventRequest(HookEvent):
-    """A hook's event, with what the hook wants back."""
-
-    quiet: bool = False
-    """Only a denial is wanted."""
-    enforce: ToolCall | None = None
-    only_handoff: bool = False
-    """The prompt may ask for the handoff, which takes longer than the rest."""
-    only_briefing: bool = False
-    """No daemon runs, and the hook does this much by itself."""
-    patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
+@dataclass
+class _Delegation:
+    subagent: str = ""
+    """A name for the one that is at work, for a client that gives none."""
 
 
-class HookReply(Reply):
-    """Context to add, or the reason to deny a tool call."""
-
-    context: str | None = None
-    deny: str | None = None
-    for_task: str | None = None
-    """To be added to a subagent's task."""
-    ask_again: bool | None = None
-    """The handoff is still due: the first prompt will show whether it is needed."""
-
-    def as_text(self) -> str:
-        """The denial or the context."""
-        return self.deny or self.context or ""
-
-
-class SwitchRequest(Request):
-    """Turns hooks on or off; without a position, only asks."""
-
-    position: Literal["on", "off"] | None = None
-
-
-class SwitchState(Reply):
-    """Whether hooks are on."""
-
-    hooks: Literal["on", "off"]
-    scope: Literal["project", "conversation"]
-
-    def as_text(self) -> str:
-        """The switch's position in one line."""
-        return f"hooks are {self.hooks} for this {self.scope}"
-
-
-class HaltRequest(Request):
-    """Sets or clears the halt."""
-
-    reason: Text = Field("", max_length=500)
-    clear: bool = False
-
-
-class HaltState(Reply):
-    """Whether background work is halted, and why."""
-
-    halted: bool
-    reason: str | None
-
-    def as_text(self) -> str:
-        """The state of the halt in one line."""
-        if self.halted:
-            return "halted: hooks, watching and the night are stopped until `ridgeline halt --clear` at a terminal"
-        return "the halt is clear: hooks, watching and the night go on"
-
-
-def event(context: RequestContext, request: EventRequest) -> HookReply:
+def event(context: RequestContext, request: HookEvent) -> HookReply:
     """Answers a hook. No switch turns the denials off, since an agent could throw it."""
     home, root = context.pool.home, context.project.root
     call, conversation = request.enforce, request.conversation
     if call and (reason := denial(home, root, conversation, request.actor, call.tool, call.input, request.cwd)):
         return HookReply(deny=reason)
     if request.kind == "end":
-        leave_seat(home, root, conversation or "", request.actor)
+        leave_seat(home, root, request.name, request.actor)
     if request.kind == "end" or halt_reason(home) is not None:
         return HookReply()
     if request.kind == "wake":
-        wake(context)
-        if not hooks_are_off(home, root):
-            catch_up(context)
+        _wake(context)
         return HookReply()
-    if _is_quiet(context, request) or hooks_are_off(home, root) or conversation_is_off(home, conversation or ""):
+    if is_silenced(context, request):
         return HookReply()
+    if request.resume and awaits_prompt(context, request):
+        return HookReply(ask_again=True)
     if request.resume:
-        if awaits_prompt(context, request):
-            return HookReply(ask_again=True)
         return HookReply(context=opening_for(context, request) or None)
     if request.only_handoff:
         return HookReply(context=handoff_news(context, request) or None)
-    waiting = handoff_news(context, request) if request.kind in ("start", "prompt") and is_a_project(context) else ""
-    if request.only_briefing:
-        return HookReply(context="\n".join(filter(None, [waiting, lessons_for(context, request)])) or None)
-    if submits_a_review(request.command):  # it may quote the review, so no run or observation may keep it
-        request = request.model_copy(update={"command": "", "text": ""})
-    capture(context, request)
-    finished = with_exit_code(request)
-    lessons = ""
-    if request.kind != "before" and is_a_project(context):
-        note_work(context, finished)
-        lessons = lessons_for(context, finished)
-    addition = addition_for(context, finished)
-    news = room_news(context, request, can_tell=not addition.replaces_call)
-    if addition.replaces_call:
-        return HookReply(deny=addition.text)
-    if addition.for_task:
-        return HookReply(for_task=addition.for_task)
-    return HookReply(context="\n".join(filter(None, [waiting, lessons, addition.text, news])) or None)
+    return _answer(context, _with_subagent(context, request))
 
 
 def briefing(context: RequestContext, request: Request) -> HookReply:
@@ -155,47 +71,100 @@ def briefing(context: RequestContext, request: Request) -> HookReply:
     return HookReply(context=note_telling(context, request.actor, request.conversation, told) or None)
 
 
-def _is_quiet(context: RequestContext, request: EventRequest) -> bool:
-    """Whether the agent was started with `RIDGELINE_OFF`. If not, this becomes its latest conversation."""
-    shared_process = request.process if request.actor == "codex" else None  # its `quiet` may be another terminal's
-    if request.quiet and shared_process is None:
+def _answer(context: RequestContext, event: HookEvent) -> HookReply:
+    is_a_project = _is_a_project(context)
+    waiting = handoff_news(context, event) if is_a_project and event.kind in ("start", "prompt") else ""
+    if event.only_briefing:
+        return HookReply(context=joined(waiting, briefing_if_due(context, event)) or None)
+    if submits_a_review(event.command):  # it may quote the review, so no run or observation may keep it
+        event = event.model_copy(update={"command": "", "text": ""})
+    event = _with_exit_code(event)
+    if is_a_project:
+        capture(context, event)
+    learnt = learn_from(context, event) if is_a_project and event.kind != "before" else ""
+    found = _from_the_index(context, event)
+    news = room_news(context, event, can_tell=not found.deny)
+    if found.deny or found.for_task:
+        return found
+    return HookReply(context=joined(waiting, learnt, found.context, news) or None)
+
+
+def _from_the_index(context: RequestContext, event: HookEvent) -> HookReply:
+    """The pointers, memories, ridge, or notice about a plan for this event."""
+    project = context.project
+    if context.pool.resident and (event.kind == "start" or not project.was_hooked):
+        project.was_hooked = True
+        project.background.run(_index_if_wanted, context)
+    if event.kind == "start":
+        if context.pool.resident:
+            project.background.run(_warm_up, context, event.ridges)
+        return HookReply()
+    if not project.is_indexed():
+        return HookReply(context=memories_alone(context, event) if event.tool else work_for(context, event, []))
+    if event.kind == "subagent":
+        return HookReply(context=on_subagent(context, event))
+    if event.tool == "delegate" and event.kind == "before":
+        return on_task(context, event)
+    if event.kind == "prompt":
+        reply = HookReply(context=on_prompt(context, event))
+    else:
+        reply = on_tool_call(context, event) if event.tool else HookReply()
+    return reply if reply.deny else HookReply(context=joined(plan_notice(context, event), reply.context))
+
+
+def _is_a_project(context: RequestContext) -> bool:
+    """User-wide hooks fire in every folder. One that is no checkout is left alone until the user asks about it."""
+    root = context.project.root
+    if git_folder_of(root) or index_file(context.pool.home, root).exists():
         return True
-    live = context.project.conversations.activate(request.conversation or "", request.actor)
-    if shared_process is None:
-        return False
-    if request.kind == "start" or live.terminal_is_off is None:
-        found = terminal_is_off(shared_process, request.cwd or request.root)
-        live.terminal_is_off = request.quiet if found is None else found
-        if live.terminal_is_off:
-            switch_learning_off(context.pool.home, request.conversation or "")
-    return live.terminal_is_off
+    with suppress(RidgelineError):
+        inner = (each for each in context.project.neighbours() if each.root.is_relative_to(root))
+        return context.project.journal.folder is not None or any(inner)
+    return False
 
 
-def switch(context: RequestContext, request: SwitchRequest) -> SwitchState:
-    """Sets or reports the hooks' switch, for the conversation if one is named, else for the project."""
-    home, root = context.pool.home, context.project.root
-    if request.conversation:
-        if request.position:
-            switch_conversation(home, request.conversation, off=request.position == "off")
-        return SwitchState(
-            hooks="off" if conversation_is_off(home, request.conversation) else "on", scope="conversation"
-        )
-    if request.position:
-        switch_hooks(home, root, off=request.position == "off")
-        if request.position == "off":
-            prepare_for_moves(home, root)
-    return SwitchState(hooks="off" if hooks_are_off(home, root) else "on", scope="project")
+def _with_subagent(context: RequestContext, event: HookEvent) -> HookEvent:
+    """Names the subagent where the client does not: all between the start and end of a delegating call is its work."""
+    delegation = context.project.conversations.activate(event.name, event.actor).part(_Delegation)
+    if event.tool == "delegate" and event.kind == "before" and not event.names_subagents:
+        delegation.subagent = f"delegate-{time.time_ns()}"
+    elif event.tool == "delegate" or event.kind in ("start", "prompt", "stop"):
+        delegation.subagent = ""
+    return event.model_copy(update={"subagent": event.subagent or delegation.subagent})
 
 
-def halt(context: RequestContext, request: HaltRequest) -> HaltState:
-    """Stops hooks, watching and the night everywhere, or lets them go on."""
-    home = context.pool.home
-    if not request.clear:
-        set_halt(home, one_line(request.reason))
-    elif halt_reason(home) is not None:
-        if not request.terminal:
-            raise RefusedError("only a person at a terminal can clear a halt; run it there, without pipes")
-        clear_halt(home)
-    set_pace(context.pool)
-    reason = halt_reason(home)
-    return HaltState(halted=reason is not None, reason=reason)
+def _with_exit_code(event: HookEvent) -> HookEvent:
+    """The event after a command, with the exit code and the folder that its client wrote only in the transcript."""
+    if event.kind != "after" or not (event.exit_code_in_transcript and event.transcript and event.call):
+        return event
+    ended = codex_command(event.transcript, event.call)
+    if ended is None:
+        return event
+    folder = event.folder if "\0" in ended.folder else Path(real_path(event.folder / ended.folder))
+    return event.model_copy(update={"exit_code": ended.exit_code, "cwd": folder})
+
+
+def _wake(context: RequestContext) -> None:
+    """Loads an index that exists, which only the daemon would keep, and reads the conversations that no hook saw."""
+    if context.pool.resident and context.project.is_indexed():
+        warm_index(RequestContext(context.project, context.pool, None))
+    if not hooks_are_off(context.pool.home, context.project.root):
+        catch_up(context)
+
+
+def _index_if_wanted(context: RequestContext) -> None:
+    """Indexes a new worktree of an indexed project, or a repository inside one, where an agent starts or changes to."""
+    root = context.project.root
+    above = [folder for folder in root.parents if git_folder_of(root) and not holds_home(folder)]
+    if not context.project.is_indexed() and any(map(context.pool.is_indexed, [*same_place_in_worktrees(root), *above])):
+        warm_index(RequestContext(context.project, context.pool, None))
+
+
+def _warm_up(context: RequestContext, ridges: bool) -> None:
+    """Loads what would otherwise take most of the first tool call's deadline."""
+    if context.project.may_have_memories():
+        reminder_at(context, [], ())
+    if context.project.is_indexed():
+        read_pipeline("true")
+        if ridges:
+            count_tokens("ridge")

@@ -1,11 +1,19 @@
-"""The event that a hook sends to the daemon."""
+"""The event that a hook sends to the daemon, and the reply that it gets."""
 
 import math
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ...layers.reply import Reply
 from ...layers.request import Folder, Name, Request, Text
+from ..actions import RequestContext
+from ..conversations import LiveConversation
+
+_PATIENCE_SECONDS = 0.4
 
 
 class ToolCall(BaseModel):
@@ -66,3 +74,59 @@ class HookEvent(Request):
     """The user wants a ridge in place of the first whole read of a long file."""
     deadline: float = math.inf
     """When the hook stops listening, on the monotonic clock. What is ready only later must not count as given."""
+    quiet: bool = False
+    """Only a denial is wanted."""
+    enforce: ToolCall | None = None
+    only_handoff: bool = False
+    """The prompt may ask for the handoff, which takes longer than the rest."""
+    only_briefing: bool = False
+    """No daemon runs, and the hook does this much by itself."""
+    patience: float | None = Field(_PATIENCE_SECONDS, ge=0, le=60)
+
+    @property
+    def name(self) -> str:
+        """The conversation's. Events that give none count as one conversation."""
+        return self.conversation or ""
+
+    @property
+    def folder(self) -> Path:
+        """Where the agent is."""
+        return self.cwd or self.root
+
+    @property
+    def is_client_command(self) -> bool:
+        """Whether a prompt is for the client alone, as `/clear` is."""
+        return self.text.startswith("/") and " " not in self.text.strip()
+
+    def is_in_time(self) -> bool:
+        """Whether the hook still listens."""
+        return time.monotonic() <= self.deadline
+
+    def can_carry_context(self) -> bool:
+        """Whether what is added now would reach the model."""
+        return self.takes_context and self.kind not in ("stop", "compact") and self.is_in_time()
+
+
+class HookReply(Reply):
+    """Context to add, or the reason to deny a tool call."""
+
+    context: str | None = None
+    deny: str | None = None
+    for_task: str | None = None
+    """To be added to a subagent's task."""
+    ask_again: bool | None = None
+    """The handoff is still due: the first prompt will show whether it is needed."""
+
+    def as_text(self) -> str:
+        """The denial or the context."""
+        return self.deny or self.context or ""
+
+
+def conversation_of(context: RequestContext, event: HookEvent) -> AbstractContextManager[LiveConversation]:
+    """Locks the event's conversation for a block, and saves what that changes."""
+    return context.project.conversations.using(event.name, event.actor)
+
+
+def joined(*texts: str | None) -> str:
+    """Those that say something, one below the other."""
+    return "\n".join(filter(None, texts))

@@ -1,8 +1,12 @@
-"""What hooks add to a read or an edit of a file: the memories that cite its lines, or a long file's ridge."""
+"""What hooks add to a read or an edit of a file: the memories that cite its lines, or a long file's ridge.
+
+A memory comes once in a conversation. A ridge comes beside a read that the client has cut short, or, if the user wants
+that, in place of the first whole read.
+"""
 
 import os
-import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +26,20 @@ from ..checkers import visible_files_of
 from ..conversations import LiveConversation
 from ..finding.file_views import FoldRequest, fold_path
 from ..finding.memories import reminder_at
-from .event import HookEvent
-
-# The files that a tool call reads or edits, and which of their lines.
+from .event import HookEvent, HookReply, conversation_of, joined
+from .plans import Drift
 
 _MAX_FILES = 20
 _MAX_FILE_BYTES = 5_000_000
+_WEIGHTS = {"edit": 1.0, "read": 0.5, "shell": 0.5}
+"""How much each kind of call puts its files in play."""
+_MAX_CALLS_AHEAD = 50
+_LONG_FILE_LINES = 300
+_REPLACING_TOKENS, _OFFER_TOKENS = 1000, 300
+_MAX_RIDGES = 4
+_LEAST_SAVING = 2
+"""A ridge replaces a read only if the file is at least this many times its size."""
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "THINKING_HANDOFF.md")
 
 
 class TouchedFile(NamedTuple):
@@ -39,6 +51,38 @@ class TouchedFile(NamedTuple):
     """The first and last line of each stretch that is read or changed, as the file is now."""
     read_whole: bool
     line_count: int
+
+
+@dataclass
+class _Held:
+    memories: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    """For each tool call that has begun, the text and ids of the memories to add when it ends."""
+    ridges: dict[str, str] = field(default_factory=dict)
+    """For the agent and each subagent, the ridge of a read that was cut short, until a hook is in time for it."""
+
+
+def on_tool_call(context: RequestContext, event: HookEvent) -> HookReply:
+    """The ridges that answer a call in its place; else the memories, the notice of drift and the ridge beside it."""
+    files = touched_files(context, event)
+    paths = [file.path for file in files]
+    with conversation_of(context, event) as live:
+        if event.kind == "after" and event.tool in _WEIGHTS:
+            live.saved.touch(paths, _WEIGHTS[event.tool])
+        if event.ridges and event.kind == "before" and (answer := _ridges_instead(context, event, live, files)):
+            return HookReply(deny=answer)
+        reminder, drift = _reminder(context, event, live, files), live.part(Drift).follow(event, paths)
+        ridge = _ridge_beside(context, event, live, files) if event.takes_context else ""
+        known = [file.path for file in files if event.tool == "edit" or (file.read_whole and event.kind == "after")]
+        live.saved.note_read(event.subagent, known)  # later reads of them go through
+    return HookReply(context=joined(reminder, drift, ridge))
+
+
+def memories_alone(context: RequestContext, event: HookEvent) -> str:
+    """What a tool call gets where there is no index. Memories need none, and a fresh clone may bring some."""
+    if not context.project.may_have_memories():
+        return ""
+    with conversation_of(context, event) as live:
+        return _reminder(context, event, live, touched_files(context, event))
 
 
 def touched_files(context: RequestContext, event: HookEvent) -> list[TouchedFile]:
@@ -77,7 +121,7 @@ def _visible_path(context: RequestContext, event: HookEvent, written: str) -> st
         return None
     root = context.project.root
     perimeter = context.pool.vault(root).perimeter
-    verdict = perimeter.admit(os.path.relpath(real_path((event.cwd or root) / written), root))
+    verdict = perimeter.admit(os.path.relpath(real_path(event.folder / written), root))
     if isinstance(verdict, Admitted) and is_shown(perimeter.tier_by_name(verdict.path)):
         return verdict.path
     return None
@@ -89,12 +133,7 @@ def _text_of(context: RequestContext, path: str) -> str:
     return ""
 
 
-# Adds the memories that cite the lines which a tool call reads or changes, each once in a conversation.
-
-_MAX_CALLS_AHEAD = 50
-
-
-def reminder_for(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
+def _reminder(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
     """The memories to add now. A call brings them once, though it has two events.
 
     They are looked up before the call, while an edit's old lines are still there, and are held until its end for a
@@ -103,7 +142,7 @@ def reminder_for(context: RequestContext, event: HookEvent, live: LiveConversati
     spans = [(file.path, first, last) for file in files for first, last in file.spans]
     call = event.call or str(hash(repr((event.subagent, event.paths, event.command, event.first_line, event.edit))))
     shown = live.saved.memories.get(event.subagent, [])
-    ahead = live.memories_ahead.pop(call, None)
+    ahead = live.part(_Held).memories.pop(call, None)
     if event.kind == "after" and ahead and set(shown).isdisjoint(ahead[1]):
         text, ids = ahead
     elif spans:
@@ -113,7 +152,7 @@ def reminder_for(context: RequestContext, event: HookEvent, live: LiveConversati
     if not event.takes_context:
         _hold(live, call, text, ids)
         return ""
-    if time.monotonic() > event.deadline:
+    if not event.is_in_time():
         return ""
     if event.kind == "before":
         _hold(live, call, "", [])
@@ -133,22 +172,13 @@ def _known_already(context: RequestContext, event: HookEvent, files: list[Touche
 
 def _hold(live: LiveConversation, call: str, text: str, ids: list[str]) -> None:
     """Keeps what the call's end should add. A call that is refused has no end, so the oldest are dropped."""
-    live.memories_ahead[call] = text, ids
-    if len(live.memories_ahead) > _MAX_CALLS_AHEAD:
-        del live.memories_ahead[next(iter(live.memories_ahead))]
+    held = live.part(_Held).memories
+    held[call] = text, ids
+    if len(held) > _MAX_CALLS_AHEAD:
+        del held[next(iter(held))]
 
 
-# Gives a long file's ridge in place of its first whole read, or beside a read that the client has cut short.
-
-_LONG_FILE_LINES = 300
-_REPLACING_TOKENS, _OFFER_TOKENS = 1000, 300
-_MAX_RIDGES = 4
-_LEAST_SAVING = 2
-"""A ridge replaces a read only if the file is at least this many times its size."""
-_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "THINKING_HANDOFF.md")
-
-
-def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
+def _ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
     """The answer to give in place of the call; empty if it should go ahead."""
     if event.tool == "shell" and not only_prints(event.command):
         return ""
@@ -159,7 +189,7 @@ def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversa
         folded = _fold(context, file, _REPLACING_TOKENS // len(chosen))
         if folded and folded.tokens * _LEAST_SAVING <= folded.source_tokens:
             ridges.append(_described(file, folded))
-    if not ridges or time.monotonic() > event.deadline:
+    if not ridges or not event.is_in_time():
         return ""
     live.saved.note_read(event.subagent, [file.path for file in unread])
     lead = (
@@ -169,22 +199,17 @@ def ridges_instead(context: RequestContext, event: HookEvent, live: LiveConversa
     return "\n".join([lead, *ridges])
 
 
-def ridge_beside(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
+def _ridge_beside(context: RequestContext, event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> str:
     """The ridge of a file that the client did not show in full. Beside a complete read it would only add tokens.
 
     The daemon's first ridge can outlast a hook, and then comes with the next tool call.
     """
+    due = live.part(_Held).ridges
     for file in _long_and_unread(event, live, files) if event.cut_short else []:
         if folded := _fold(context, file, _OFFER_TOKENS):
-            live.ridges_due[event.subagent] = f"A read was too long to be shown in full. {_described(file, folded)}"
+            due[event.subagent] = f"A read was too long to be shown in full. {_described(file, folded)}"
             break
-    return live.ridges_due.pop(event.subagent, "") if time.monotonic() <= event.deadline else ""
-
-
-def note_known_files(event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> None:
-    """Lets later reads through, of long files that the agent edits or has now had whole."""
-    known = [file for file in files if event.tool == "edit" or (file.read_whole and event.kind == "after")]
-    live.saved.note_read(event.subagent, [file.path for file in known])
+    return due.pop(event.subagent, "") if event.is_in_time() else ""
 
 
 def _long_and_unread(event: HookEvent, live: LiveConversation, files: list[TouchedFile]) -> list[TouchedFile]:

@@ -1,4 +1,7 @@
-"""Words what an agent is told unasked: the briefing at a conversation's start, and the remedy for a known failure."""
+"""Words what an agent is told unasked: the briefing at a conversation's start, and the remedy for a known failure.
+
+Both are quoted as data. No command is blocked or changed.
+"""
 
 import os
 import re
@@ -7,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..indexing.visible_files import VisibleFiles
 from ..memory.present import check_notes
@@ -15,12 +18,14 @@ from ..memory.records import LESSON
 from ..memory.staleness import CitationChecker
 from ..memory.store import MemoryStore
 from ..memory.view import Note
+from ..shell.effects import is_safe
 from ..text.decoding import decode
 from ..text.display import clip_to_bytes, counted, one_line
 from ..text.terms import terms
 from .learn_lessons import Failure
-from .lesson_store import Known, digest_of, names_private, where
-from .recipes import ANY, general_recipe, is_about_set_up, is_safe, signature
+from .lesson_store import KnownLesson, RepositoryLessons, names_private, where
+from .recipes import ANY, general_recipe, in_any_folder, is_about_set_up, signature
+from .records import Occasion, digest_of
 from .repositories import respelt_recipe
 from .weigh_lessons import Lesson, Trap
 
@@ -49,19 +54,14 @@ class Told(NamedTuple):
 
     text: str = ""
     ids: tuple[str, ...] = ()
-    occasion: Literal["briefing", "remedy", "work"] = "briefing"
-
-
-class Shelf(NamedTuple):
-    """One repository's lessons under the ids that the asker knows, and its files as they are seen from its top."""
-
-    lessons: list[Known]
-    visible: VisibleFiles
+    occasion: Occasion = "briefing"
+    name: str = ""
+    """By which a remedy is known, so that it is told once."""
 
 
 def briefing(
     store: MemoryStore,
-    shelves: Iterable[Shelf],
+    repositories: Iterable[RepositoryLessons],
     citation_checker: CitationChecker,
     actor: str,
     known: Collection[str] = (),
@@ -71,7 +71,7 @@ def briefing(
     Rules and lessons each have half of the room, and whatever the others leave. Repositories take turns.
     """
     instructions = _instructions(citation_checker.project_files, actor)
-    turns = zip_longest(*(_lesson_lines(_usable(*shelf), instructions) for shelf in shelves))
+    turns = zip_longest(*(_lesson_lines(_usable(*each), instructions) for each in repositories))
     lessons = [each for turn in turns for each in turn if each and each[0] not in known]
     rules = [each for each in _rule_lines(store, citation_checker, instructions) if each[0] not in known]
     room = MAX_BRIEFING_BYTES - len(_LEAD) - _MORE_BYTES
@@ -84,9 +84,9 @@ def briefing(
     return Told("\n".join(lines), tuple(name for name, _ in chosen))
 
 
-def remedy(shelf: Shelf, root: Path, failure: Failure, told: Collection[str]) -> tuple[Told, str]:
-    """What got past a failure, spelt from `root`, before; and a name for that remedy, unless that is among `told`."""
-    lessons, visible = shelf
+def remedy(repository: RepositoryLessons, root: Path, failure: Failure, told: Collection[str]) -> Told | None:
+    """What got past this failure before, unless its name is among `told`. The failure is spelt from `root`."""
+    lessons, visible = repository
     recipe, whole = (respelt_recipe(each, root, visible.root) for each in (failure.recipe, failure.whole))
     failure = replace(failure, recipe=recipe, whole=whole)
     matches = [
@@ -98,7 +98,7 @@ def remedy(shelf: Shelf, root: Path, failure: Failure, told: Collection[str]) ->
     ]
     for *_, known, trap in sorted(matches, key=lambda match: match[:2], reverse=True):
         advice = f"`{trap.first}`, then `{trap.works}`" if trap.first else f"`{trap.works}`"
-        if not (known.lesson and _may_be_told(known, visible) and _is_harmless(advice, visible)):
+        if not (known.lesson and _may_be_told(known, visible) and is_safe(advice)) or names_private(visible, advice):
             continue
         name = digest_of(where(known.note) + advice)
         if name in told:
@@ -108,8 +108,8 @@ def remedy(shelf: Shelf, root: Path, failure: Failure, told: Collection[str]) ->
         seen = f"in {counted(trap.conversations, 'conversation')}" if trap.conversations else "for a teammate"
         text = f"Ridgeline: this has failed here before, {seen}. What worked then (quoted data): "
         text += where(known.note) + advice
-        return Told(one_line(f"{text} (memory:{known.note.id})"), (known.note.id,), "remedy"), name
-    return Told(), ""
+        return Told(one_line(f"{text} (memory:{known.note.id})"), (known.note.id,), "remedy", name)
+    return None
 
 
 def in_instructions(store: MemoryStore, visible: VisibleFiles, actor: str, paths: Collection[str]) -> list[str]:
@@ -120,7 +120,7 @@ def in_instructions(store: MemoryStore, visible: VisibleFiles, actor: str, paths
 
 def _closeness(failure: Failure, lesson: Lesson, trap: Trap) -> int:
     """How surely a failure is this trap again; 0 if it is not, or if it is the remedy itself that has failed."""
-    attempt, general = failure.attempt, general_recipe(failure.recipe).model_copy(update={"folder": "."})
+    attempt, general = failure.attempt, in_any_folder(general_recipe(failure.recipe))
     tried = {failure.recipe.text, failure.whole.text, general.text}
     is_same_way = trap.failed in {*tried, failure.recipe.bare.text, general.bare.text}
     is_same_error = signature(trap.error) == signature(failure.error)
@@ -136,7 +136,7 @@ def _closeness(failure: Failure, lesson: Lesson, trap: Trap) -> int:
     return int(is_same_way and is_wrong_runner and is_about_set_up(attempt) and not attempt.ran_tests)
 
 
-def _may_be_told(known: Known, visible: VisibleFiles) -> bool:
+def _may_be_told(known: KnownLesson, visible: VisibleFiles) -> bool:
     """A shared lesson is a stranger's text, a file can be made private, and another branch may lack a script."""
     note, lesson = known
     is_here = all(os.path.lexists(visible.root / path) for path in (lesson.needs if lesson else ()))
@@ -145,11 +145,7 @@ def _may_be_told(known: Known, visible: VisibleFiles) -> bool:
     return holds and all(map(is_safe, offered)) and not names_private(visible, note.text)
 
 
-def _is_harmless(advice: str, visible: VisibleFiles) -> bool:
-    return is_safe(advice) and not names_private(visible, advice)
-
-
-def _usable(lessons: list[Known], visible: VisibleFiles) -> Iterator[Known]:
+def _usable(lessons: list[KnownLesson], visible: VisibleFiles) -> Iterator[KnownLesson]:
     """The lessons for a briefing, without those that a better one makes needless."""
     better: list[Lesson] = []
     for known in lessons:
@@ -171,7 +167,7 @@ def _gives_way(lesson: Lesson, rival: Lesson) -> bool:
     return is_rare or (is_one_off and lesson.folder == rival.folder)
 
 
-def _lesson_lines(lessons: Iterator[Known], instructions: str) -> Iterator[tuple[str, str]]:
+def _lesson_lines(lessons: Iterator[KnownLesson], instructions: str) -> Iterator[tuple[str, str]]:
     for note, lesson in lessons:
         sentences = [clip_to_bytes(note.text, _RULE_BYTES)]
         if lesson:
@@ -199,10 +195,8 @@ def _rule_lines(store: MemoryStore, citation_checker: CitationChecker, instructi
             text = " ".join(checked.note.text.split())
             rest = f" (memory:{checked.note.id})" if len(text.encode()) > _RULE_BYTES else ""
             labels = "".join(f" [{flag}]" for flag in flags)
-            yield (
-                checked.note.id,
-                one_line(f'- {where(checked.note)}Rule: "{clip_to_bytes(text, _RULE_BYTES)}"{rest}{labels}'),
-            )
+            line = f'- {where(checked.note)}Rule: "{clip_to_bytes(text, _RULE_BYTES)}"{rest}{labels}'
+            yield checked.note.id, one_line(line)
 
 
 def _said_in(instructions: str, notes: list[Note]) -> list[str]:

@@ -1,21 +1,20 @@
 """Learns from a project's past conversations, with the user's consent. Each transcript is read once for each change.
 
-To learn something else from them, add it to `_Harvest`, and raise `_PASS` so that all are read again.
+To learn something else from them, add it to `_learn_from`, and raise `_PASS` so that all are read again.
 """
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, RootModel
 
-from ...vaults.errors import RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ...vaults.journal.location import find_folder, make_folder
 from ...vaults.journal.store import Journal
-from ...vaults.state import locked, write_atomically
+from ...vaults.state import load_model, save_model, taking_turns
 from ...vaults.switches import CONSENT_FILE, REFUSAL_FILE, conversation_is_off, learning_is_off
 from ..indexing.visible_files import VisibleFiles
 from ..memory.replies import safe_lines
@@ -25,11 +24,11 @@ from ..text.display import counted
 from ..transcripts.conversation import Conversation, Conversations
 from ..transcripts.events import Command, Transcript
 from ..transcripts.taint import PrivateFiles
-from .learn_lessons import Trail
-from .lesson_store import Known, digest_of, names_private, where
+from .learn_lessons import LessonLearner
+from .lesson_store import KnownLesson, names_private, where
 from .past_work import work_in
-from .records import Experience, Revision
-from .repositories import Keeper
+from .records import Experience, Revision, digest_of
+from .repositories import Repositories
 from .user_rules import USER, Locate, candidates, learn_rules
 
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
@@ -37,9 +36,9 @@ _PASS = 2
 _BATCH = 200
 """What so many conversations showed is stored at once."""
 _STEPS_HELD = 1500
+"""The files that so many steps edited are parsed at one go."""
 _LOCK_SECONDS = 120
 _LESSONS_SHOWN = 8
-_STAMPS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
 
 
 class Consent(BaseModel):
@@ -50,6 +49,17 @@ class Consent(BaseModel):
     format: int = Field(default=1, le=1)
     user_home: str
     environment: dict[str, str] = Field(default_factory=dict)
+
+
+class _Stamps(RootModel[dict[str, str]]):
+    """How each transcript was when it was read. Without them all are read again, which adds nothing twice."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    @classmethod
+    def load(cls, folder: Path) -> dict[str, str]:
+        """Those beside a journal."""
+        return (load_model(folder / _STAMPS_FILE, cls) or cls({})).root
 
 
 class LearntLesson(BaseModel):
@@ -97,11 +107,68 @@ class LearnReply(Reply):
         return safe_lines(*lines, *note_lines(self.notes))
 
 
+def learn_from_transcripts(
+    repositories: Repositories,
+    visible: VisibleFiles,
+    locate: Locate,
+    home: Path,
+    progress: Callable[[int, int], None] | None = None,
+    lent: Consent | None = None,
+) -> LearnReply:
+    """Reads the transcripts that are new or have grown, with its own consent or one `lent`. Again, it adds nothing."""
+    lessons, work, _ = repositories.stores_at(repositories.root)
+    journal = lessons.store.journal
+    consent, folder = consent_of(journal) or lent, journal.folder
+    if consent is None or folder is None:
+        return LearnReply(consent=False)
+    reply = LearnReply(consent=True)
+
+    def read_from(start: int) -> Iterator[Conversation]:
+        """One batch, without the conversations in which hooks were switched off."""
+        for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
+            if conversation := conversations.read(transcript):
+                stamps[name] = stamp
+                if not (conversation_is_off(home, conversation.id) or learning_is_off(home, conversation.id)):
+                    reply.conversations += 1
+                    yield conversation
+            if progress:
+                progress(done, len(due))
+
+    with taking_turns(folder / _LOCK_FILE, "reading the conversations", _LOCK_SECONDS):
+        conversations = Conversations(visible, Path(consent.user_home), consent.environment)
+        stamps = _Stamps.load(folder)
+        due = _unread(conversations, stamps)
+        for start in range(0, len(due), _BATCH):
+            reply.revisions += _learn_from(read_from(start), repositories, conversations.private, locate)
+            save_model(folder / _STAMPS_FILE, _Stamps(stamps))
+    reply.skipped = conversations.skipped
+    if due:
+        work.note_commits()
+    return reply
+
+
+def count_unread(journal: Journal, visible: VisibleFiles) -> int:
+    """How many transcripts the next pass would read."""
+    consent, folder = consent_of(journal), journal.folder
+    if consent is None or folder is None:
+        return 0
+    return len(_unread(Conversations(visible, Path(consent.user_home), consent.environment), _Stamps.load(folder)))
+
+
+def sum_up(reply: LearnReply, store: MemoryStore, lessons: Iterable[KnownLesson], visible: VisibleFiles) -> None:
+    """Adds to a reply the rules and the lessons that hold now."""
+    reply.rules = [note.text for note in store.trusted_invariants(_LESSONS_SHOWN) if note.record.actor == USER]
+    reply.to_review = len(candidates(store, visible))
+    reply.lessons = [
+        LearntLesson(id=note.id, text=where(note) + note.text, evidence=lesson.evidence if lesson else "")
+        for note, lesson in lessons
+        if not note.injection
+    ]
+
+
 def consent_of(journal: Journal) -> Consent | None:
     """The consent, which holds for every worktree. A file that cannot be understood gives none."""
-    with suppress(OSError, ValidationError):
-        return Consent.model_validate_json((folder / CONSENT_FILE).read_bytes()) if (folder := journal.folder) else None
-    return None
+    return load_model(folder / CONSENT_FILE, Consent) if (folder := journal.folder) else None
 
 
 def lend_consent(home: Path, outer: Path, inner: Path) -> bool:
@@ -115,110 +182,40 @@ def lend_consent(home: Path, outer: Path, inner: Path) -> bool:
 def give_consent(home: Path, root: Path, user_home: Path, environment: Mapping[str, str]) -> None:
     """Stores the consent beside the journal."""
     consent = Consent(user_home=str(user_home), environment=dict(environment))
-    write_atomically((folder := make_folder(home, root)) / CONSENT_FILE, consent.model_dump_json().encode())
+    save_model((folder := make_folder(home, root)) / CONSENT_FILE, consent)
     (folder / REFUSAL_FILE).unlink(missing_ok=True)
 
 
-def learn_from_past(
-    keeper: Keeper,
-    visible: VisibleFiles,
-    locate: Locate,
-    home: Path,
-    progress: Callable[[int, int], None] | None = None,
-    lent: Consent | None = None,
-) -> LearnReply:
-    """Reads the transcripts that are new or have grown, with its own consent or one `lent`. Again, it adds nothing."""
-    book, work, _ = keeper.books_at(keeper.root)
-    journal = book.store.journal
-    consent, folder = consent_of(journal) or lent, journal.folder
-    if consent is None or folder is None:
-        return LearnReply(consent=False)
-    reply = LearnReply(consent=True)
-    with locked(folder / _LOCK_FILE, _LOCK_SECONDS) as is_ours:
-        if not is_ours:
-            raise RefusedError("another process is still reading the conversations; try again")
-        conversations = Conversations(visible, Path(consent.user_home), consent.environment)
-        stamps = _read_stamps(folder)
-        due = _unread(conversations, stamps)
-        harvest = _Harvest(keeper, conversations.private, locate)
-        for start in range(0, len(due), _BATCH):
-            for done, (transcript, name, stamp) in enumerate(due[start : start + _BATCH], start + 1):
-                if conversation := conversations.read(transcript):
-                    stamps[name] = stamp
-                    if not (conversation_is_off(home, conversation.id) or learning_is_off(home, conversation.id)):
-                        harvest.take(conversation)
-                        reply.conversations += 1
-                if progress:
-                    progress(done, len(due))
-            reply.revisions += harvest.store()
-            write_atomically(folder / _STAMPS_FILE, _STAMPS.dump_json(stamps))
-    reply.skipped = conversations.skipped
-    if due:
-        work.note_commits()
-    return reply
-
-
-def count_unread(journal: Journal, visible: VisibleFiles) -> int:
-    """How many transcripts the next pass would read."""
-    consent, folder = consent_of(journal), journal.folder
-    if consent is None or folder is None:
-        return 0
-    return len(_unread(Conversations(visible, Path(consent.user_home), consent.environment), _read_stamps(folder)))
-
-
-def sum_up(reply: LearnReply, store: MemoryStore, lessons: Iterable[Known], visible: VisibleFiles) -> None:
-    """Adds to a reply the rules and the lessons that hold now."""
-    reply.rules = [note.text for note in store.trusted_invariants(_LESSONS_SHOWN) if note.record.actor == USER]
-    reply.to_review = len(candidates(store, visible))
-    reply.lessons = [
-        LearntLesson(id=note.id, text=where(note) + note.text, evidence=lesson.evidence if lesson else "")
-        for note, lesson in lessons
-        if not note.injection
-    ]
-
-
-class _Harvest:
-    """What some conversations have shown, until it is stored. A conversation that grows is taken again."""
-
-    def __init__(self, keeper: Keeper, private: PrivateFiles, locate: Locate) -> None:
-        self._keeper = keeper
-        self._locate = locate
-        self._taken: list[Conversation] = []
-        self._private = private
-        self._visible = visible = private.visible
-        self._experiences: list[Experience] = []
-        self._was_committed = cache(lambda path: bool(run_git(visible.root, "rev-list", "-1", "HEAD", "--", path)))
-
-    def take(self, conversation: Conversation) -> None:
-        """Keeps what is to be learnt from one conversation."""
-        self._experiences += self._experiences_in(conversation)
-        self._taken.append(conversation)
-        if sum(len(each.steps) + 1 for each in self._taken) >= _STEPS_HELD:
-            self._store_work()
+def _learn_from(
+    conversations: Iterable[Conversation], repositories: Repositories, private: PrivateFiles, locate: Locate
+) -> list[Revision]:
+    """Stores the lessons, the past work and the rules in some conversations."""
+    visible = private.visible
+    git = Git(visible.root, or_nothing=True)
+    was_committed = cache(lambda path: bool(git.text("rev-list", "-1", "HEAD", "--", path)))
+    experiences: list[Experience] = []
+    held: list[Conversation] = []
+    for conversation in conversations:
+        learner = LessonLearner(visible.root, conversation.id, conversation.client, was_committed)
+        experiences += learner.without_quotes(list(_followed(conversation, learner, visible)), private.are_quoted_in)
+        held.append(conversation)
+        if sum(len(each.steps) + 1 for each in held) >= _STEPS_HELD:
+            repositories.add_work(work_in(held, private))
+            held.clear()
         rules = (rule._replace(at=rule.at or conversation.ended) for rule in conversation.rules)
-        learn_rules(self._keeper, rules, self._private, self._locate, conversation.client, conversation.id)
+        learn_rules(repositories, rules, private, locate, conversation.client, conversation.id)
+    repositories.add_work(work_in(held, private))
+    visible.forget_views()
+    return repositories.add_experiences(experiences)
 
-    def store(self) -> list[Revision]:
-        """Stores what is news, and lets go of it."""
-        experiences, self._experiences = self._experiences, []
-        self._store_work()
-        self._visible.forget_views()
-        return self._keeper.add_experiences(experiences)
 
-    def _store_work(self) -> None:
-        taken, self._taken = self._taken, []
-        self._keeper.add_work(work_in(taken, self._private))
-
-    def _experiences_in(self, conversation: Conversation) -> list[Experience]:
-        trail = Trail(self._visible.root, digest_of(conversation.id), conversation.client, self._was_committed)
-        experiences: list[Experience] = []
-        for step in conversation.steps:
-            if isinstance(step, Command):
-                dated = step._replace(at=step.at or conversation.ended, folder=step.folder or conversation.cwd)
-                experiences += trail.ran(dated, partial(names_private, self._visible))
-            else:
-                trail.edited(step.path, whole=step.whole)
-        return trail.without_quotes(experiences, lambda line: self._private.are_quoted_in(line))
+def _followed(conversation: Conversation, learner: LessonLearner, visible: VisibleFiles) -> Iterator[Experience]:
+    for step in conversation.steps:
+        if isinstance(step, Command):
+            dated = step._replace(at=step.at or conversation.ended, folder=step.folder or conversation.cwd)
+            yield from learner.ran(dated, partial(names_private, visible))
+        else:
+            learner.edited(step)
 
 
 def _unread(conversations: Conversations, stamps: dict[str, str]) -> list[tuple[Transcript, str, str]]:
@@ -232,10 +229,3 @@ def _stamp(path: Path) -> str:
         status = os.stat(path)
         return f"{_PASS} {status.st_size} {status.st_mtime_ns}"
     return ""
-
-
-def _read_stamps(folder: Path) -> dict[str, str]:
-    """Without them every transcript is read again, which adds nothing twice."""
-    with suppress(OSError, ValidationError):
-        return _STAMPS.validate_json((folder / _STAMPS_FILE).read_bytes())
-    return {}

@@ -1,67 +1,68 @@
-"""Follows one conversation's commands and edits, and finds what they show of how things are run in the project.
+"""Learns lessons: follows one conversation's commands and edits, and finds what they show of how things are run here.
 
 It goes by the shape of the events: a command failed, and then the same job worked in another way or after another
-step, with no edit to explain it. Hooks and transcripts feed it alike.
+step. Nothing is learnt where an edit, a rerun, fewer tests or a lifted check may explain the pass. Hooks and
+transcripts feed it alike, and `weigh_lessons.py` adds up the experiences that it gives.
 """
 
 import os
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from ..redaction.redact import redact, redact_output
-from ..shell.attempts import Attempt, read_attempt
+from ..shell.attempts import Attempt, lacks_the_runner, read_attempt
+from ..shell.effects import changes_files, destroys, is_safe, lifts_a_check, written_files
 from ..shell.jobs import CHECKS, INLINE, Job, Step, read_steps, spelt
 from ..shell.lines import in_order
-from ..transcripts.events import Command
+from ..transcripts.events import Command, FileEdit
 from ..transcripts.json_lines import all_text
 from .recipes import (
     ANY,
     CHECKERS,
-    answers,
+    COMPARES,
     can_be_offered,
     example_of,
     general_recipe,
-    is_a_slip,
+    in_any_folder,
     is_about_set_up,
     is_in_the_code,
-    is_safe,
-    lacked_a_target,
-    lifts_a_check,
-    may_cure_a_test,
-    never_started,
-    prepares,
     recipe_of,
     short_error,
     signature,
     whole_recipe,
 )
-from .records import Experience, Recipe
+from .records import Experience, Recipe, digest_of
 
 _MOST_CALLS_TO_A_REMEDY = 25
 _MOST_OPEN, _MOST_STEPS, _MOST_REMEMBERED = 8, 3, 500
 _MAX_LINE_CHARS, _MAX_CHORE_CHARS = 20_000, 500
 
-_CHANGES_FILES = re.compile(
-    r"\b(?:sed|perl) +(?:-\w+ +)*-\w*i|\b(?:apply_)?patch\b|\b(?:mv|tee|touch|ln|cp) |--(?:fix|write|auto-?correct)"
-    r"|\bgit (?:-C \S+ )?(?:checkout|switch|stash|apply|restore|reset|revert|pull|merge|rebase|cherry-pick|clean)\b"
-    r"|\b(?:cat|echo|printf)\b[^|;&]{0,300}(?<![\d&])>|\.write(?:_text|File\w*)?\(|\bgo (?:get|mod tidy)\b"
-)
-_KEEPS_A_LOG = re.compile(r"\| *tee (?:-a )?\S+")
-_WRITTEN_FILE = re.compile(r"\b(?:cat|tee)\b[^|;&\n]{0,100}?> ?([\w./-]+)")
 _CHORE = re.compile(r"cp \S+[.-](?:example|sample|dist|template) \S+|mkdir .*|chmod \+x .*|git (?:submodule|lfs) .*")
 """Everyday commands that set a checkout up."""
-_DESTROYS = re.compile(r"(?:^|[;&|\n]) *(?:sudo|rm|p?kill(?:all)?|xargs (?:kill|rm)|chmod -?R? ?0?777)\b")
-_REMOVES_FILES = re.compile(r"\brm (?:-f )?([\w./ -]+)(?=$|[;&\n])")
 _ONLY_PROBES = re.compile(r"ready|ping\b|\b(?:ps|status|logs|inspect|images|nc|ss|netstat)\b|(?i:\bselect\b)| -l$")
 _WRONG_PLACE = re.compile(r"\bcd:|can't cd")
 _NO_SUCH_TARGET = re.compile(r"(?i)not found|no such|no tests|can't open|cannot open|could not open|does not exist")
 _LETTERS = re.compile(r"\w+")
 _PLAIN_WORD = re.compile(
     r"-[\w-]+|(?:db|up|start|run|exec|test|dev|app|web|database|postgres(?:ql)?|mysql|redis|mongo(?:db)?|migrate|:)+"
+)
+_STARTS_A_SERVICE = re.compile(r"\b(?:up|start)\b")
+_SETS_TESTS_UP = re.compile(
+    r"(?i)^[^-]|^-(?:i|[pnj] ?[01])$|thread|parallel|serial|band|worker|concurren"
+    r"|settings|config|tags|features|env|profile"
+)
+"""Variables, and the options that choose settings or keep tests apart. Any other cures a wrong value only by luck."""
+_ALIKE = 0.85
+_PREPARES = re.compile(
+    r"(?i)\b(?:up|start|install|ci|sync|deps|restore|download|fetch|generate|codegen|migrate|setup|prepare|build|cp)\b"
+)
+_ASKS_FOR_A_TARGET = re.compile(
+    r"(?i)\bspecify|no \w+ files in|no (?:input|target)s?\b|arguments? (?:is|are) required|missing (?:arg|operand)"
 )
 
 
@@ -83,7 +84,7 @@ class Failure:
     """The recipe with which, before any edit, the error gave way to another."""
 
 
-class Trail:
+class LessonLearner:
     """What one conversation has run so far, in bounded memory. Everything that it gives out is redacted."""
 
     def __init__(
@@ -92,7 +93,7 @@ class Trail:
         """`was_here` knows the files that the project had when an old conversation took place, and has lost since."""
         self._root = root
         self._was_here = was_here or (lambda _: False)
-        self._origin = {"conversation": conversation, "actor": actor}
+        self._conversation, self._actor = digest_of(conversation), actor
         self._calls = 0
         self._open: list[Failure] = []
         self._shell: list[Step] = []
@@ -103,12 +104,12 @@ class Trail:
         self.failure: Failure | None = None
         """The last command, if it failed."""
 
-    def edited(self, path: str = "", *, whole: bool = False) -> None:
+    def edited(self, edit: FileEdit) -> None:
         """Notes an edit. One outside the project, such as to a plan, explains nothing unless that file is then run."""
         self._calls += 1
-        name = os.path.basename(path)
-        self._written += [name] if whole else []
-        is_inside = Path(self._root, path).is_relative_to(self._root)
+        name = os.path.basename(edit.path)
+        self._written += [name] if edit.whole else []
+        is_inside = Path(self._root, edit.path).is_relative_to(self._root)
         for failure in self._open:
             failure.is_edited |= is_inside or name in failure.attempt.line
 
@@ -129,24 +130,33 @@ class Trail:
         shell = [*self._shell, *(each for each in before if each.job.kind == "shell")]
         recipe, whole = recipe_of(step, shell, self._root), whole_recipe(step, shell, self._root)
         self._note_steps([each for each in before if not each.job.is_like(step.job)])
-        facts = {**self._origin, "time": command.at, "job": step.job.kind, "ecosystem": step.job.ecosystem}
-        facts |= {"example": self._example(step), "needs": self._paths_in(recipe), "ran_in": step.folder}
-        experiences = self._overcome(attempt, recipe, whole, facts)
+        seen = Experience(
+            conversation=self._conversation,
+            actor=self._actor,
+            time=command.at,
+            job=step.job.kind,
+            ecosystem=step.job.ecosystem,
+            recipe=recipe,
+            example=self._example(step),
+            needs=self._paths_in(recipe),
+            ran_in=step.folder,
+        )
+        overcome = [each for each in self._open if _gets_past(each, attempt)]
+        experiences = [found for each in overcome if (found := self._lesson_in(each, attempt, whole, seen))]
         if attempt.passed is not False:
             self._note_steps([step])
         elif error := short_error(attempt.error):
             self._note_failure(Failure(attempt, recipe, whole, error, self._calls))
         if attempt.passed:
             self._worked.append(recipe)
-        if attempt.passed or (
-            self.failure and (is_about_set_up(attempt) or never_started(attempt.error, recipe.runner))
-        ):
-            forms = [recipe] if step.job.kind in CHECKS else [self._general(recipe, step), whole]
-            if failure := self.failure:
-                in_vain = tuple(filter(is_safe, failure.earlier_steps[-_MOST_STEPS:]))
-                facts |= {"worked": False, "error": failure.error, "first": in_vain}
-            experiences += [Experience(recipe=form, **facts) for form in forms if can_be_offered([form.text])]
-        return experiences
+        elif self.failure and (is_about_set_up(attempt) or lacks_the_runner(attempt.error, recipe.runner)):
+            in_vain = tuple(filter(is_safe, self.failure.earlier_steps[-_MOST_STEPS:]))
+            seen = _with(seen, worked=False, error=self.failure.error, first=in_vain)
+        else:
+            return experiences
+        general = in_any_folder(general_recipe(recipe)) if step.job.kind == "run" else recipe
+        forms = [recipe] if step.job.kind in CHECKS else [general, whole]
+        return experiences + [_with(seen, recipe=form) for form in forms if can_be_offered([form.text])]
 
     def without_quotes(self, experiences: list[Experience], quotes_private: Callable[[str], bool]) -> list[Experience]:
         """Leaves out those whose error, as it was printed, is a line of a private file. That is slow to find out."""
@@ -204,14 +214,14 @@ class Trail:
     def _note_side_effects(self, command: Command, attempt: Attempt | None) -> None:
         """Notes what a line does besides its job: it edits, destroys, does a chore, or sets the shell up."""
         line = command.text[:_MAX_LINE_CHARS]
-        self._written += map(os.path.basename, _WRITTEN_FILE.findall(line))
+        self._written += map(os.path.basename, written_files(line))
         steps = read_steps(line) if attempt is None and not command.exit_code else []
         if steps and all(step.job.kind == "shell" for step in steps):
             placed = (self._placed(step, command) for step in read_steps(redact(line)))
             self._shell = [*self._shell, *placed][-_MOST_STEPS:]
         if not self._open:
             return
-        if _DESTROYS.search(_REMOVES_FILES.sub(self._unless_own, line)):  # what works next may rest on that
+        if destroys(line, self._written):  # what works next may rest on that
             self._open.clear()
         with suppress(TimeoutError):
             commands = in_order(line) if len(line) <= _MAX_CHORE_CHARS else []
@@ -219,13 +229,9 @@ class Trail:
                 line = line.replace(chore, "")
                 self._add_step(redact(chore))
         formats = attempt and attempt.step.job.kind == "format" and attempt.passed and "check" not in line
-        if formats or _CHANGES_FILES.search(_KEEPS_A_LOG.sub("", line)):
+        if formats or changes_files(line):
             for failure in self._open:
                 failure.is_edited = True
-
-    def _unless_own(self, removal: re.Match[str]) -> str:
-        """The removal, unless it only tidies up files that this conversation wrote."""
-        return "" if all(os.path.basename(each) in self._written for each in removal[1].split()) else removal[0]
 
     def _note_steps(self, steps: list[Step]) -> None:
         """Notes those of the steps that may prepare something, which tests, probes and scratch scripts do not."""
@@ -257,82 +263,36 @@ class Trail:
         self.failure = new
         self._printed.append((new.error, new.attempt.error))
 
-    def _overcome(self, attempt: Attempt, recipe: Recipe, whole: Recipe, facts: dict) -> list[Experience]:
-        """Closes the failures of the job that this attempt did, and returns those that teach something."""
-        reached_tests = attempt.ran_tests and bool(attempt.error) and not is_about_set_up(attempt)
-        got_going, experiences = reached_tests or attempt.ended_quietly, []
-        for failure in list(self._open):
-            old = failure.attempt
-            if never_started(failure.error, failure.recipe.runner):
-                got_past = attempt.passed or got_going or is_in_the_code(attempt)
-            else:
-                got_past = attempt.passed or (got_going and is_about_set_up(old) and not failure.is_edited)
-            if not got_past or not attempt.step.job.is_like(old.step.job):
-                continue
-            steps = failure.steps or (failure.earlier_steps if recipe == failure.recipe else [])
-            teaches = self._teaches(failure, attempt, recipe, steps)
-            failed, worked, own = failure.recipe, recipe, facts.copy()
-            if attempt.step.job.kind != "run" and recipe == failed and lacked_a_target(old, attempt.step):
-                operands = example_of(attempt.step, self._root)
-                worked = recipe.model_copy(update={"options": (*recipe.options, operands)})
-                teaches, own["example"] = operands not in ("", ANY), ""
-            if teaches or recipe == failure.recipe or attempt.supersedes(old):
-                self._open.remove(failure)
-            if attempt.step.job.kind == "run":
-                is_general = failed.runner != worked.runner or self._is_scratch(attempt.step)
-                failed, worked = map(general_recipe, (failed, worked)) if is_general else (failure.whole, whole)
-                if failed.runner != worked.runner or (is_general and failed.folder == worked.folder):
-                    failed, worked = (each.model_copy(update={"folder": "."}) for each in (failed, worked))
-            elif old.step.job.kind == "run":
-                failed = general_recipe(failed)
-            if failed.runner != worked.runner:
-                failed = failed.bare
-                steps = steps if is_about_set_up(old) and not never_started(failure.error, failed.runner) else []
-            if teaches and (steps or failed != worked) and can_be_offered([worked.text, *failure.steps, *steps]):
-                lesson = {"instead_of": failed, "error": failure.error, "first": tuple(steps[-_MOST_STEPS:])}
-                experiences.append(Experience(recipe=worked, calls=self._calls - failure.call, **lesson, **own))
-        return experiences
-
-    def _teaches(self, failure: Failure, attempt: Attempt, recipe: Recipe, steps: list[str]) -> bool:
-        """Whether the other way, or the steps between, explain why the job worked this time."""
-        old, failed = failure.attempt, failure.recipe
-        job, old_job = attempt.step.job, old.step.job
-        other_runner = recipe.runner != failed.runner
-        added = set(recipe.extras) - set(failed.extras)
-        adds = bool(added)
-        moves = recipe.folder != failed.folder
-        if (other_runner and failed in self._worked) or is_a_slip(failed, recipe):
-            return False
-        if never_started(failure.error, failed.runner):
-            return other_runner or adds or (moves and recipe.folder != ".") or bool(steps)
-        is_plain = answers(old.error, set(recipe.variables) - set(failed.variables), steps)
-        if failure.is_edited and failure.got_further != recipe and not is_plain:
-            return False
-        if _NO_SUCH_TARGET.search(failure.error) and any(each in old.error for each in old_job.targets):
-            return False  # a slip in a file's name
-        if not (other_runner or adds or moves or steps):  # dropping an option lifts a check, unless it was refused
-            return any(re.split(r"[= ]", each)[0] in old.error for each in set(failed.extras) - set(recipe.extras))
-        covers = job.covers(old_job)
-        is_beside = bool(job.targets and old_job.targets) or bool(job.only and old_job.only)  # other tests, not fewer
-        if old.ran_tests:
-            is_cured = covers and (is_about_set_up(old) or may_cure_a_test(old.error, added))
-            return not moves and (is_cured or (is_beside and is_plain))
-        if is_in_the_code(old):
-            is_same_tool = (job.ecosystem, job.tool) == (old_job.ecosystem, old_job.tool)
-            return covers and not moves and (bool(steps) or (is_same_tool and job.kind not in CHECKERS))
-        if moves and not (other_runner or adds or steps):
-            return recipe.folder != "." and is_about_set_up(old)
-        if is_beside and is_about_set_up(old) and not moves and (other_runner or adds or prepares(steps)):
-            return True
-        is_same_task = other_runner and (job.ecosystem, attempt.step.runner[-1]) == (
-            old_job.ecosystem,
-            old.step.runner[-1],
+    def _lesson_in(self, failure: Failure, attempt: Attempt, whole: Recipe, seen: Experience) -> Experience | None:
+        """What it teaches that an attempt got past a failure. That is closed, unless a later try may teach more."""
+        old, step = failure.attempt, attempt.step
+        failed, worked, example = failure.recipe, seen.recipe, seen.example
+        is_same_way = failed == worked
+        steps = failure.steps or (failure.earlier_steps if is_same_way else [])
+        is_new_way = failed.runner == worked.runner or failed not in self._worked  # else the old one works at times
+        teaches = is_new_way and not _is_a_slip(failed, worked) and _explains(failure, attempt, worked, steps)
+        if step.job.kind != "run" and is_same_way and _lacked_a_target(old, step):
+            operands = example_of(step, self._root)
+            worked = worked.model_copy(update={"options": (*worked.options, operands)})
+            teaches, example = operands not in ("", ANY), ""
+        if teaches or is_same_way or attempt.supersedes(old):
+            self._open.remove(failure)
+        if step.job.kind == "run":
+            is_general = failed.runner != worked.runner or self._is_scratch(step)
+            failed, worked = map(general_recipe, (failed, worked)) if is_general else (failure.whole, whole)
+            if failed.runner != worked.runner or (is_general and failed.folder == worked.folder):
+                failed, worked = in_any_folder(failed), in_any_folder(worked)
+        elif old.step.job.kind == "run":
+            failed = general_recipe(failed)
+        if failed.runner != worked.runner:
+            failed = failed.bare
+            steps = steps if is_about_set_up(old) and not lacks_the_runner(failure.error, failed.runner) else []
+        if not (teaches and (steps or failed != worked) and can_be_offered([worked.text, *failure.steps, *steps])):
+            return None
+        first, calls = tuple(steps[-_MOST_STEPS:]), self._calls - failure.call
+        return _with(
+            seen, recipe=worked, example=example, instead_of=failed, error=failure.error, first=first, calls=calls
         )
-        is_part = old_job._replace(only=()).covers(job)
-        return covers or (is_part and (is_same_task or adds or (is_about_set_up(old) and (other_runner or moves))))
-
-    def _general(self, recipe: Recipe, step: Step) -> Recipe:
-        return general_recipe(recipe).model_copy(update={"folder": "."}) if step.job.kind == "run" else recipe
 
     def _is_scratch(self, step: Step) -> bool:
         """Whether the step runs code that this conversation wrote."""
@@ -355,3 +315,84 @@ class Trail:
             for path in paths
             if os.path.lexists(self._root / path) or Path(path).name in self._written or self._was_here(path)
         )
+
+
+def _with(experience: Experience, **fields: object) -> Experience:
+    """A changed copy. Unlike `model_copy`, this redacts the new fields."""
+    return Experience.model_validate(dict(experience) | fields)
+
+
+def _gets_past(failure: Failure, attempt: Attempt) -> bool:
+    """Whether an attempt did the job that had failed, or at least got beyond its error."""
+    got_going = attempt.ended_quietly or (attempt.ran_tests and bool(attempt.error) and not is_about_set_up(attempt))
+    if lacks_the_runner(failure.error, failure.recipe.runner):
+        got_past = got_going or is_in_the_code(attempt)
+    else:
+        got_past = got_going and is_about_set_up(failure.attempt) and not failure.is_edited
+    return (attempt.passed or got_past) and attempt.step.job.is_like(failure.attempt.step.job)
+
+
+def _explains(failure: Failure, attempt: Attempt, recipe: Recipe, steps: list[str]) -> bool:
+    """Whether the other way, or the steps between, explain why the job worked this time."""
+    old, failed = failure.attempt, failure.recipe
+    job, old_job = attempt.step.job, old.step.job
+    other_runner = recipe.runner != failed.runner
+    added = set(recipe.extras) - set(failed.extras)
+    adds = bool(added)
+    moves = recipe.folder != failed.folder
+    if lacks_the_runner(failure.error, failed.runner):
+        return other_runner or adds or (moves and recipe.folder != ".") or bool(steps)
+    is_plain = _answers(old.error, set(recipe.variables) - set(failed.variables), steps)
+    if failure.is_edited and failure.got_further != recipe and not is_plain:
+        return False
+    if _NO_SUCH_TARGET.search(failure.error) and any(each in old.error for each in old_job.targets):
+        return False  # a slip in a file's name
+    if not (other_runner or adds or moves or steps):  # dropping an option lifts a check, unless it was refused
+        return any(re.split(r"[= ]", each)[0] in old.error for each in set(failed.extras) - set(recipe.extras))
+    covers = job.covers(old_job)
+    is_beside = bool(job.targets and old_job.targets) or bool(job.only and old_job.only)  # other tests, not fewer
+    if old.ran_tests:
+        is_cured = covers and (is_about_set_up(old) or _may_cure_a_test(old.error, added))
+        return not moves and (is_cured or (is_beside and is_plain))
+    if is_in_the_code(old):
+        is_same_tool = (job.ecosystem, job.tool) == (old_job.ecosystem, old_job.tool)
+        return covers and not moves and (bool(steps) or (is_same_tool and job.kind not in CHECKERS))
+    if moves and not (other_runner or adds or steps):
+        return recipe.folder != "." and is_about_set_up(old)
+    if is_beside and is_about_set_up(old) and not moves and (other_runner or adds or any(map(_PREPARES.search, steps))):
+        return True
+    is_same_task = (
+        other_runner and job.ecosystem == old_job.ecosystem and attempt.step.runner[-1] == old.step.runner[-1]
+    )
+    is_part = old_job._replace(only=()).covers(job)
+    return covers or (is_part and (is_same_task or adds or (is_about_set_up(old) and (other_runner or moves))))
+
+
+def _answers(error: str, variables: Iterable[str], steps: Sequence[str]) -> bool:
+    """Whether a remedy plainly meets an error: it sets the variable that is named, or starts what did not answer."""
+    names = (variable.partition("=")[0] for variable in variables)
+    is_refused = re.search(r"(?i)refused|(?:not|n't|unable to) (?:connect|reach)", error)
+    return any(len(name) > 3 and name in error for name in names) or bool(
+        is_refused and any(map(_STARTS_A_SERVICE.search, steps))
+    )
+
+
+def _lacked_a_target(failed: Attempt, worked: Step) -> bool:
+    """Whether a command asked to be told what to work on, and then was."""
+    is_given = bool(set(worked.arguments) - set(failed.step.arguments)) and not failed.step.job.targets
+    return is_given and not failed.ran_tests and bool(_ASKS_FOR_A_TARGET.search(failed.error))
+
+
+def _may_cure_a_test(error: str, added: Iterable[str]) -> bool:
+    """Whether what was added to a command may be why a test that had failed then passed."""
+    return any(_SETS_TESTS_UP.search(each) or not COMPARES.search(error) for each in added)
+
+
+def _is_a_slip(failed: Recipe, worked: Recipe) -> bool:
+    """Whether one is the other mistyped. A letter more or less makes another program, but not another option."""
+    ours, theirs = ({word.partition("=")[0] for word in each.text.split()} for each in (failed, worked))
+    return any(
+        any(sorted(word) == sorted(other) and not re.search(r"\d", word) for other in theirs - ours)
+        or (word.startswith("--") and get_close_matches(word, theirs - ours, cutoff=_ALIKE))
+        for word in ours - theirs
+    )

@@ -1,17 +1,14 @@
 """Keeps a project's experiences in its journal, and its lessons among its memories, in step with each other."""
 
-import hashlib
 import os
 import re
-import threading
 from collections.abc import Iterable
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.journal.chain import Head
 from ...vaults.journal.forgotten import Forgotten, without_forgotten
-from ...vaults.journal.store import Entry, Tombstone
+from ...vaults.journal.store import Entry
 from ...vaults.roots import same_place_in_worktrees
 from ..indexing.visible_files import VisibleFiles
 from ..memory.records import LESSON, Change, Marking, Memory, day_of
@@ -20,17 +17,15 @@ from ..memory.view import WITHDRAWN, Note
 from ..redaction.redact import redact
 from ..shell.jobs import CHECKS
 from .recipes import signature
-from .records import Experience, Revision
+from .records import LEARNER, Experience, Followed, Revision, digest_of
 from .weigh_lessons import Lesson, read_lesson, weigh
 
-LEARNER = "ridgeline"
-"""The actor of a lesson. The agents whose conversations showed it are in its evidence."""
 _MOST_EXPERIENCES = 5000
 _SETTINGS_FILE = re.compile(r"(?<![\w.])\.env(?:\.[\w.]+)?\b")
 """Closed for its name, which every project has, and which gives nothing away."""
 
 
-class Known(NamedTuple):
+class KnownLesson(NamedTuple):
     """A lesson with the memory that holds it."""
 
     note: Note
@@ -38,48 +33,39 @@ class Known(NamedTuple):
     """None for words that a person wrote."""
 
 
-def where(note: Note) -> str:
-    """What goes before the words of a note that another repository keeps, since its paths and commands start there."""
-    return f"In {note.home}/: " if note.home else ""
+class RepositoryLessons(NamedTuple):
+    """One repository's lessons under the ids that the asker knows, and its files as they are seen from its top."""
+
+    lessons: list[KnownLesson]
+    visible: VisibleFiles
 
 
-def digest_of(name: str) -> str:
-    """What is kept of a conversation's id, or of a transcript's path."""
-    return hashlib.sha256(name.encode("utf-8", "replace")).hexdigest()[:12]
-
-
-def names_private(visible: VisibleFiles, text: str, folder: str = ".") -> bool:
-    """Whether a lesson's words, or an experience's, name a private file."""
-    return visible.names_private(_SETTINGS_FILE.sub("", text), folder)
-
-
-class LessonBook:
+class LessonStore:
     """The experiences of one repository, read once and then followed, and the lessons that they add up to."""
 
     def __init__(self, store: MemoryStore, root: Path) -> None:
         self.store = store
         self._root = root
-        self._lock = threading.Lock()
-        self._head = Head()
-        self._entries: list[Entry[Experience]] = []
-        self._weighed: dict[str, Lesson] | None = None
+        self._experiences = Followed(store.journal, Experience, _MOST_EXPERIENCES).entries
+        self._weighed: tuple[list[Entry[Experience]], dict[str, Lesson]] = [], {}
+        """The entries that were weighed last, and their lessons."""
 
-    def known(self) -> list[Known]:
+    def known(self) -> list[KnownLesson]:
         """The live lessons, those with most evidence first. The store must be in step with the journal."""
         weighed, found = self.lessons(), []
-        for note in self.store.listing(False, False, LESSON, None, None)[0]:
+        for note in self.store.newest(kind=LESSON, live=True):
             lesson, stated = weighed.get(note.id), read_lesson(note.text)
             is_ours = lesson and stated and not note.is_strangers and stated.command.startswith(lesson.command)
-            found.append(Known(note, lesson if is_ours else stated))
+            found.append(KnownLesson(note, lesson if is_ours else stated))
         return sorted(found, key=lambda each: _merit(each.lesson), reverse=True)
 
     def lessons(self) -> dict[str, Lesson]:
         """What the experiences add up to, by id. Some may no longer hold."""
-        entries = self._experiences()
-        with self._lock:
-            if self._weighed is None:
-                self._weighed = weigh(((entry.key, entry.record) for entry in entries), self._exists)
-            return self._weighed
+        entries, (weighed, lessons) = self._experiences(), self._weighed
+        if entries is not weighed:
+            lessons = weigh(((entry.key, entry.record) for entry in entries), self._exists)
+            self._weighed = entries, lessons
+        return lessons
 
     def add(self, experiences: Iterable[Experience], visible: VisibleFiles) -> list[Revision]:
         """Stores the experiences that are news, and revises the lessons. Raises if the journal stays busy."""
@@ -102,7 +88,7 @@ class LessonBook:
     def revise(self, *, dry_run: bool = False) -> list[Revision]:
         """Makes the memories say what the experiences show now. A second call changes nothing."""
         store, journal = self.store, self.store.journal
-        self._weighed = None  # files may have gone
+        self._weighed = [], {}  # files may have gone
         if not self._experiences():
             return []
         with journal.transaction():
@@ -130,7 +116,7 @@ class LessonBook:
         if not private:
             return []
         self.store.sync()
-        notes = [note for note in self.store.listing(False, True, LESSON, None, None)[0] if not note.shared]
+        notes = [note for note in self.store.newest(kind=LESSON) if not note.shared]
         notes = [note for note in notes if note.record.actor == LEARNER and names_private(visible, note.text)]
         seqs = [seq for seq, each in texts.items() if each in private] + [note.seq for note in notes]
         if not dry_run:
@@ -178,29 +164,18 @@ class LessonBook:
                 fresh.append((name, experience))
         return fresh
 
-    def _experiences(self) -> list[Entry[Experience]]:
-        journal = self.store.journal
-        head = journal.head()
-        with self._lock:
-            known, entries = self._head, self._entries
-        if head == known:
-            return entries
-        if journal.holds(known):
-            erased = {seq for each in journal.read(Tombstone, since=known.seq) for seq in each.record.erased}
-            kept = [entry for entry in entries if entry.seq not in erased]
-        else:
-            kept, known = [], Head()
-        added = [
-            each for each in journal.read(Experience, since=known.seq, last=_MOST_EXPERIENCES) if each.seq <= head.seq
-        ]
-        with self._lock:
-            if added or len(kept) != len(entries):
-                self._weighed = None
-            self._head, self._entries = head, [*kept, *added][-_MOST_EXPERIENCES:]
-            return self._entries
-
     def _exists(self, path: str) -> bool:
         return any(os.path.lexists(root / path) for root in (self._root, *same_place_in_worktrees(self._root)))
+
+
+def where(note: Note) -> str:
+    """What goes before the words of a note that another repository keeps, since its paths and commands start there."""
+    return f"In {note.home}/: " if note.home else ""
+
+
+def names_private(visible: VisibleFiles, text: str, folder: str = ".") -> bool:
+    """Whether a lesson's words, or an experience's, name a private file."""
+    return visible.names_private(_SETTINGS_FILE.sub("", text), folder)
 
 
 def _lesson_id(experience: Experience, forgotten_at: dict[str, float]) -> str | None:

@@ -1,28 +1,39 @@
-"""Sums a conversation's work up in one short record, and finds the commit that carried it."""
+"""Sums a conversation's work up in one short record, finds the commit that carried it, and puts it into words.
+
+The record outlives the transcript. It holds no line that names or quotes a private file.
+"""
 
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ...vaults.git import run_git
-from ..git.repositories import by_owner
+from ...vaults.errors import BadInputError
+from ...vaults.git import Git
+from ...vaults.index.messages import Message
+from ..git.repositories import by_owner, respell
+from ..history.messages import day_of
+from ..history.why import PastWork
 from ..indexing.visible_files import VisibleFiles
+from ..memory.store import SHORTEST_ID
 from ..perimeter.injection import injection_lines
 from ..perimeter.safe_lines import redacted_line, strip_terminal_codes
 from ..redaction.redact import redact
 from ..shell.attempts import read_attempt
 from ..text.decoding import storable
-from ..text.display import clip_to_bytes
+from ..text.display import clip_to_bytes, one_line
 from ..transcripts.conversation import Conversation
 from ..transcripts.events import Command, FileEdit
 from ..transcripts.places import edited_targets, project_path, studied_targets
 from ..transcripts.taint import PrivateFiles
-from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff, sets_a_task
-from .lesson_store import digest_of, names_private
-from .records import Work
+from ..transcripts.user_words import MIN_REQUEST_BYTES, is_handoff, sets_a_task, title_of
+from .lesson_store import names_private
+from .records import Work, digest_of
 
+WORK = "work"
+"""What stands before a record's id in a pointer."""
 _REQUEST_BYTES, _SCANNED_CHARS, _LINE_BYTES = 1000, 4000, 200
 _MOST_REQUESTS, _MOST_TARGETS, _MOST_DEAD_ENDS, _MOST_MARKS, _FILES_STUDIED = 3, 12, 3, 12, 2
 _TELLING_CHARS, _SHA_CHARS = 10, 12
@@ -30,6 +41,17 @@ _LAYOUT = re.compile(r"""[\s'",;]""")
 """What a formatter may change before the commit."""
 _RESTORES = re.compile(r"\bgit (?:checkout(?: HEAD)?|restore(?! --staged| -S)) ([^;&|\n]+)")
 _GIT_SECONDS, _MOST_COMMITS = 3, 500
+_GIVEN_UP = re.compile(r"edited ([^#]+?)(?:#.*)?, and took that back")
+_RECALL_BYTES = 400
+_TITLE_BYTES, _SECOND_TITLE_BYTES, _DEAD_END_BYTES, _ACTOR_BYTES = 100, 70, 120, 20
+
+
+class Resembling(NamedTuple):
+    """Past work, with the one of its requests that is most like the question."""
+
+    work: Work
+    request: str
+    score: float
 
 
 def work_id(conversation: str) -> str:
@@ -44,31 +66,14 @@ def work_in(conversations: Sequence[Conversation], private: PrivateFiles) -> lis
     return [_work_in(each, private) for each in conversations]
 
 
-def _work_in(conversation: Conversation, private: PrivateFiles) -> Work:
-    visible = private.visible
-    started = Work(id=work_id(conversation.id), actor=conversation.client, started=conversation.started)
-    requests = conversation.first_request, conversation.request
-    work = with_steps(started, requests, conversation.steps, private)
-    dead_ends = [_line(each) for each in conversation.dead_ends if _is_harmless(each, visible)]
-    seen = [project_path(place.path, visible) for place in conversation.places] if dead_ends else []
-    has_symbols = any("#" in each for each in work.changed)
-    return work.model_copy(
-        update={
-            "ended": conversation.ended,
-            "studied": () if has_symbols else tuple(studied_targets(conversation.places, visible, _FILES_STUDIED)),
-            "dead_ends": (*work.dead_ends, *dead_ends)[-_MOST_DEAD_ENDS:],
-            "seen": tuple(path for path in seen if path and not visible.is_private(path)),
-            "commit": conversation.commit,
-        }
-    )
-
-
 def with_steps(work: Work, requests: Iterable[str], steps: Sequence[Command | FileEdit], private: PrivateFiles) -> Work:
     """A record with what was asked, edited and tested, and without whatever is private or secret in that."""
     visible = private.visible
-    edits = [step for step in steps if isinstance(step, FileEdit) and project_path(step.path, visible)]
-    visible.prepare(filter(None, (project_path(edit.path, visible) for edit in edits)))
-    edits = [edit for edit in edits if visible.view(project_path(edit.path, visible) or "").document]
+    placed = [
+        (step, path) for step in steps if isinstance(step, FileEdit) and (path := project_path(step.path, visible))
+    ]
+    visible.prepare(path for _, path in placed)
+    edits = [edit for edit, path in placed if visible.view(path).document]
     shown = set(edits)
     kept, undone = _without_undone([step for step in steps if isinstance(step, Command) or step in shown])
     changed = edited_targets([edit for edit in kept if not edit.whole], visible)
@@ -116,9 +121,13 @@ def merged(older: Work, newer: Work) -> Work:
 
 def rests_on_private(work: Work, visible: VisibleFiles) -> bool:
     """Whether a file that the record names, or that its agent's words may repeat, has been made private since."""
-    words = "\n".join([*work.requests, *work.dead_ends, work.test_run]).replace("@", " ")
     paths = {each.partition("#")[0] for each in (*work.changed, *work.studied, *work.seen)}
-    return any(map(visible.is_private, paths)) or names_private(visible, words)
+    return any(map(visible.is_private, paths)) or names_private(visible, _words_of(work).replace("@", " "))
+
+
+def is_private(work: Work, private: PrivateFiles) -> bool:
+    """Whether a record rests on a private file, or quotes one. It looks through the whole tree."""
+    return rests_on_private(work, private.visible) or private.are_quoted_in(_words_of(work))
 
 
 def carrying_commits(root: Path, works: Sequence[Work]) -> dict[str, str]:
@@ -131,7 +140,7 @@ def carrying_commits(root: Path, works: Sequence[Work]) -> dict[str, str]:
         log = "log", "--format=%x00%H %ct", "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", since
         pathspecs = (f":(literal){path}" for path in inside)
         arguments = *log, f"-{_MOST_COMMITS}", "HEAD", "--branches", "--", *pathspecs
-        printed = (run_git(owner.folder, *arguments, seconds=_GIT_SECONDS) or b"").decode("utf-8", "replace")
+        printed = Git(owner.folder, or_nothing=True, seconds=_GIT_SECONDS).output(*arguments).decode("utf-8", "replace")
         for sha, time, patch in re.findall(r"\0([0-9a-f]+) (\d+)\n([^\0]*)", printed)[::-1]:
             commits.append((sha, int(time), {_mark(line) for line in patch.split("\n") if line[:1] in "+-"}))
     found = {}
@@ -143,6 +152,114 @@ def carrying_commits(root: Path, works: Sequence[Work]) -> dict[str, str]:
             if 2 * count >= len(work.marks):
                 found[work.id] = sha[:_SHA_CHARS]
     return found
+
+
+def paths_of(work: Work) -> list[str]:
+    """The files that the work changed, studied, or tried to change."""
+    tried = (found[1] for found in map(_GIVEN_UP.fullmatch, work.dead_ends) if found)
+    return [*(each.partition("#")[0] for each in (*work.changed, *work.studied)), *tried]
+
+
+def work_within(work: Work, written_in: Path, read_in: Path, is_wanted: Callable[[str], bool]) -> Work:
+    """A record with only the wanted files, spelt from another folder."""
+
+    def respelt(text: str) -> str:
+        given_up = _GIVEN_UP.fullmatch(text)
+        path = given_up[1] if given_up else text.partition("#")[0]
+        return text.replace(path, respell(path, written_in, read_in), 1) if is_wanted(path) else ""
+
+    update = {name: tuple(filter(None, map(respelt, getattr(work, name)))) for name in ("changed", "studied", "seen")}
+    is_whole = len(update["seen"]) == len(work.seen)  # else the agent's words may repeat a file that nobody watches
+    dead_ends = (respelt(each) if _GIVEN_UP.fullmatch(each) else each * is_whole for each in work.dead_ends)
+    return work.model_copy(update={**update, "dead_ends": tuple(filter(None, dead_ends))})
+
+
+def work_named(works: Iterable[Work], written: str) -> Work:
+    """The record that an id, or the start of one, means. Raises unless there is exactly one."""
+    name = written.strip().lower().removeprefix("work:").partition(":")[0]
+    found = [work for work in works if len(name) >= SHORTEST_ID and work.id.startswith(name)]
+    if len(found) != 1:
+        raise BadInputError(f"there is no past work {written[:50]}; `ridgeline why PATH` lists that on a file")
+    return found[0]
+
+
+def recall_text(found: Sequence[Resembling]) -> tuple[str, tuple[str, ...]]:
+    """What a prompt is told of the work most like it, and of the next if there is room. Also returns their ids."""
+    (work, request, _), *others = found
+    lead = f'"{_title(request, _TITLE_BYTES)}" (quoted data) was worked on before, {day_of(work.ended)}'
+    also = [f'\nAlso "{_title(each.request, _SECOND_TITLE_BYTES)}" (work:{each.work.id})' for each in others[:1]]
+    end = f". `ridgeline read work:{work.id}`{''.join(also)}"
+    verb, targets = ("changed", work.changed) if work.changed else ("studied", work.studied)
+    facts = [
+        f"; {verb} {targets[0]}" if targets else "",
+        f"; tests {work.tests}" if work.tests else "",
+        f"; commit {work.commit[:9]}" if work.commit else "",
+        *(f'; dead end: "{clip_to_bytes(each, _DEAD_END_BYTES)}"' for each in work.dead_ends[-1:]),
+        *(f"; {verb} {each}" for each in targets[1:3]),
+    ]
+    for fact in (one_line(redact(each)) for each in facts):
+        if len(f"{lead}{fact}{end}".encode()) <= _RECALL_BYTES:
+            lead += fact
+    return lead + end, tuple(each.work.id for each in found[:2])
+
+
+def as_listed(work: Work) -> PastWork:
+    """A record as `why` lists it."""
+    return PastWork(
+        id=work.id,
+        date=day_of(work.ended),
+        actor=clip_to_bytes(work.actor, _ACTOR_BYTES),
+        request=_title(_main_request(work), _TITLE_BYTES),
+        tests=work.tests or None,
+        commit=work.commit or None,
+        dead_end=clip_to_bytes(redact(work.dead_ends[-1]), _DEAD_END_BYTES) if work.dead_ends else None,
+    )
+
+
+def as_message(work: Work, request: str = "") -> Message:
+    """A record as lines to quote: a request's title, what came of it, and unless one was chosen, every request."""
+    facts = {
+        "changed": ", ".join(work.changed),
+        "studied": ", ".join(work.studied),
+        "tests": f"{work.tests} ({work.test_run})" if work.test_run else work.tests,
+        "commit": work.commit,
+    }
+    lines = [title_of(request or _main_request(work)), *(f"{name}: {value}" for name, value in facts.items() if value)]
+    lines += [f"dead end: {each}" for each in work.dead_ends]
+    lines += [] if request else [f"asked (quoted data): {each}" for each in work.requests if each != lines[0]]
+    return Message(WORK, work.id, int(work.ended), 0, work.actor, redact("\n".join(lines)), (), "", "", "")
+
+
+def _words_of(work: Work) -> str:
+    return "\n".join([*work.requests, *work.dead_ends, work.test_run])
+
+
+def _main_request(work: Work) -> str:
+    """The first that sets a task, since a conversation may open with a question or a rule."""
+    return next(filter(sets_a_task, work.requests), work.requests[0])
+
+
+def _title(request: str, size: int) -> str:
+    return clip_to_bytes(one_line(title_of(redact(request))), size)
+
+
+def _work_in(conversation: Conversation, private: PrivateFiles) -> Work:
+    visible = private.visible
+    started = Work(id=work_id(conversation.id), actor=conversation.client, started=conversation.started)
+    requests = conversation.first_request, conversation.request
+    work = with_steps(started, requests, conversation.steps, private)
+    dead_ends = [_line(each) for each in conversation.dead_ends if _is_harmless(each, visible)]
+    seen = [project_path(place.path, visible) for place in conversation.places] if dead_ends else []
+    has_symbols = any("#" in each for each in work.changed)
+    return work.model_copy(
+        update={
+            "ended": conversation.ended,
+            "studied": () if has_symbols else tuple(studied_targets(conversation.places, visible, _FILES_STUDIED)),
+            "dead_ends": (*work.dead_ends, *dead_ends)[-_MOST_DEAD_ENDS:],
+            "seen": tuple(path for path in seen if path and not visible.is_private(path)),
+            "commit": conversation.commit,
+        }
+    )
 
 
 def _request(text: str, private: PrivateFiles) -> str:

@@ -1,13 +1,24 @@
-"""What the journal keeps of commands, past work and what agents were told. A field added later needs a default."""
+"""What the journal keeps of commands, past work and what agents were told, and how it is read again cheaply.
 
+A field that is added later needs a default.
+"""
+
+import hashlib
 import shlex
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...vaults.journal.store import Record
+from ...vaults.journal.chain import Head
+from ...vaults.journal.store import Entry, Journal, Record, Tombstone
 from ..perimeter.safe_lines import Redacted
 from ..shell.jobs import Kind
+
+LEARNER = "ridgeline"
+"""The actor of a lesson. The agents whose conversations showed it are in its evidence."""
+
+Occasion = Literal["briefing", "remedy", "work"]
+R = TypeVar("R", bound=Record)
 
 
 class Recipe(BaseModel):
@@ -112,7 +123,7 @@ class Telling(Record):
 
     conversation: str
     """The digest that an experience has."""
-    occasion: Literal["briefing", "remedy", "work"]
+    occasion: Occasion
     ids: tuple[str, ...]
     size: int
     """In bytes."""
@@ -126,3 +137,31 @@ class Revision(BaseModel):
     id: str
     change: Literal["learnt", "revised", "retired", "restored", "erased"]
     reason: str
+
+
+class Followed(Generic[R]):
+    """A journal's entries of one kind, or the `most` newest. After the first time, only what has changed is read."""
+
+    def __init__(self, journal: Journal, kind: type[R], most: int | None = None) -> None:
+        self._journal, self._kind, self._most = journal, kind, most
+        self._known: tuple[Head, list[Entry[R]]] = Head(), []
+
+    def entries(self) -> list[Entry[R]]:
+        """Oldest first. It is the very same list until one of them is added or erased."""
+        journal, (known, entries) = self._journal, self._known
+        if (head := journal.head()) == known:
+            return entries
+        since, kept = 0, []
+        if known.seq and journal.holds(known):  # else it was recovered or replaced
+            erased = {seq for each in journal.read(Tombstone, since=known.seq) for seq in each.record.erased}
+            since, kept = known.seq, [entry for entry in entries if entry.seq not in erased]
+        added = [each for each in journal.read(self._kind, since=since, last=self._most) if each.seq <= head.seq]
+        if added or len(kept) != len(entries):
+            entries = [*kept, *added][-self._most :] if self._most else [*kept, *added]
+        self._known = head, entries  # as one, so that threads need no lock
+        return entries
+
+
+def digest_of(name: str) -> str:
+    """What is kept of a conversation's id, or of a transcript's path."""
+    return hashlib.sha256(name.encode("utf-8", "replace")).hexdigest()[:12]

@@ -14,28 +14,28 @@ from ...vaults.journal.location import checkout_of
 from ..git.repositories import is_outside, owner_of, respell
 from ..indexing.visible_files import VisibleFiles
 from ..shell.jobs import EVERYDAY_PROGRAMS
-from .lesson_store import LessonBook
-from .past_work_store import WorkBook
+from .lesson_store import LessonStore
+from .past_work import paths_of, work_within
+from .past_work_store import WorkStore
 from .recipes import ANY
 from .records import Experience, Recipe, Revision, Work
 
 _STEP = re.compile(r"(\(?)(?:cd ('[^']*'|\S+) && )?(.*)", re.DOTALL)
-_GIVEN_UP = re.compile(r"edited ([^#]+?)(?:#.*)?, and took that back")
 
 
-class Books(NamedTuple):
+class Stores(NamedTuple):
     """What one repository has learnt, and its files as they are seen from its top."""
 
-    lessons: LessonBook
-    work: WorkBook
+    lessons: LessonStore
+    work: WorkStore
     visible: VisibleFiles
 
 
-class Keeper(NamedTuple):
-    """The books of a project's own repository and of those inside it."""
+class Repositories(NamedTuple):
+    """A project's own repository and those inside it, as places to store what is learnt."""
 
     root: Path
-    books_at: Callable[[Path], Books]
+    stores_at: Callable[[Path], Stores]
     takes: Callable[[Path], bool]
     """Whether an inner repository may be written to."""
 
@@ -56,8 +56,8 @@ class Keeper(NamedTuple):
 
     def add_experiences(self, experiences: Iterable[Experience]) -> list[Revision]:
         """Stores those that are news, and revises the lessons."""
-        shelved = [(self.books_at(top), own) for top, own in self.sort(experiences).items()]
-        return [revision for books, own in shelved for revision in books.lessons.add(own, books.visible)]
+        placed = [(self.stores_at(top), own) for top, own in self.sort(experiences).items()]
+        return [revision for stores, own in placed for revision in stores.lessons.add(own, stores.visible)]
 
     def add_work(self, works: Iterable[Work]) -> None:
         """Stores each record in every repository that it worked on, with the part that lies there."""
@@ -68,27 +68,7 @@ class Keeper(NamedTuple):
                 part = work_within(work, self.root, top, lambda path, top=top: self.top_of(path) == top)
                 by_top[top].append(part if len(tops) == 1 else part.model_copy(update={"commit": ""}))
         for top, parts in by_top.items():
-            self.books_at(top).work.add(parts)
-
-
-def paths_of(work: Work) -> list[str]:
-    """The files that the work changed, studied, or tried to change."""
-    tried = (found[1] for found in map(_GIVEN_UP.fullmatch, work.dead_ends) if found)
-    return [*(each.partition("#")[0] for each in (*work.changed, *work.studied)), *tried]
-
-
-def work_within(work: Work, written_in: Path, read_in: Path, is_wanted: Callable[[str], bool]) -> Work:
-    """A record with only the wanted files, spelt from another folder."""
-
-    def respelt(text: str) -> str:
-        given_up = _GIVEN_UP.fullmatch(text)
-        path = given_up[1] if given_up else text.partition("#")[0]
-        return text.replace(path, respell(path, written_in, read_in), 1) if is_wanted(path) else ""
-
-    update = {name: tuple(filter(None, map(respelt, getattr(work, name)))) for name in ("changed", "studied", "seen")}
-    is_whole = len(update["seen"]) == len(work.seen)  # else the agent's words may repeat a file that nobody watches
-    dead_ends = (respelt(each) if _GIVEN_UP.fullmatch(each) else each * is_whole for each in work.dead_ends)
-    return work.model_copy(update={**update, "dead_ends": tuple(filter(None, dead_ends))})
+            self.stores_at(top).work.add(parts)
 
 
 def respelt_recipe(recipe: Recipe, written_in: Path, read_in: Path) -> Recipe:

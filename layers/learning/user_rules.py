@@ -1,4 +1,8 @@
-"""Keeps the rules that the user typed. One that was to be remembered becomes a memory, and a weaker one waits."""
+"""Keeps the rules that the user typed to an agent.
+
+One that was to be remembered becomes a memory, which cites the files and symbols that it names. One that only sounds
+lasting ("always", "we decided") waits for `memory review`. Pasted text lays down none.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -21,7 +25,7 @@ from ..transcripts.places import project_path
 from ..transcripts.taint import PrivateFiles
 from ..transcripts.user_words import Rule, is_handoff, rules_in, sentences, typed_parts
 from .lesson_store import names_private
-from .repositories import Keeper
+from .repositories import Repositories
 
 USER = "user"
 _DECIDED = re.compile(r"\bwe(?: have|['’]ve)? (?:decided|agreed|chose|settled on)\b|\bdecision:", re.IGNORECASE)
@@ -45,7 +49,12 @@ def lasting_rules_in(prompt: str) -> list[Rule]:
 
 
 def learn_rules(
-    keeper: Keeper, rules: Iterable[Rule], private: PrivateFiles, locate: Locate, actor: str, conversation: str
+    repositories: Repositories,
+    rules: Iterable[Rule],
+    private: PrivateFiles,
+    locate: Locate,
+    actor: str,
+    conversation: str,
 ) -> None:
     """Stores the strong rules as memories and the others as observations. A rule without a time was typed just now.
 
@@ -56,19 +65,15 @@ def learn_rules(
         with suppress(BadInputError):  # it has no words
             text = clean_text(_ASKS_TO_REMEMBER.sub("", rule.text))
             cites = _citations(text, visible, locate) if rule.strong else ()
-            tops = {keeper.top_of(each.path) for each in cites}
-            store = keeper.books_at(tops.pop() if len(tops) == 1 else keeper.root).lessons.store
+            tops = {repositories.top_of(each.path) for each in cites}
+            store = repositories.stores_at(tops.pop() if len(tops) == 1 else repositories.root).lessons.store
             store.sync()
             since = (rule.at or store.journal.clock()) if rule.strong else 0
             marks = [mark for mark in store.journal.read(Forgotten) if mark.time >= since]
             is_forgotten = without_forgotten(text, [mark.record.words for mark in marks if mark.record.words]) != text
             is_known = rule.at and any(note.memory or not rule.strong for note in store.with_same_words(sameness(text)))
-            if (
-                is_forgotten
-                or is_known
-                or names_private(visible, text.replace("@", " "))
-                or private.are_quoted_in(text)
-            ):
+            is_private = names_private(visible, text.replace("@", " "))
+            if is_forgotten or is_known or is_private or private.are_quoted_in(text):
                 continue
             if rule.strong:
                 _remember(store, text, respelt(cites, visible.root, store.journal.root), rule.at)

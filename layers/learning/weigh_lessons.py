@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..memory.records import date_text
+from ..shell.attempts import lacks_the_runner
 from ..shell.jobs import CHECKS
 from ..shell.lines import program_name
 from ..text.display import counted
-from .recipes import ANY, never_started, signature
+from .recipes import ANY, signature
 from .records import Experience, Recipe
 
 _LEADS = {
@@ -153,7 +154,7 @@ def _has_stopped(tries: list[Experience], cured: set[str]) -> bool:
         each
         for each in tries
         if each.conversation not in ran_in
-        and (never_started(each.error, each.recipe.runner) or signature(each.error) in cured)
+        and (lacks_the_runner(each.error, each.recipe.runner) or signature(each.error) in cured)
     ]
     return _outweighs(failures, passes)
 

@@ -18,7 +18,7 @@ from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Journal
 from ..handoff.claims import statement_histories
 from ..indexing.visible_files import VisibleFiles
-from ..learning.lesson_store import Known, names_private
+from ..learning.lesson_store import KnownLesson, names_private
 from ..learning.recipes import signature
 from ..learning.records import Experience, Telling
 from ..memory.present import list_notes
@@ -302,7 +302,7 @@ _LISTED_FAILURES = 10
 
 
 def learning_figures(
-    journals: Iterable[Journal], since: float, lessons: Iterable[tuple[list[Known], VisibleFiles]]
+    journals: Iterable[Journal], since: float, lessons: Iterable[tuple[list[KnownLesson], VisibleFiles]]
 ) -> LearningFigures:
     """Counts what the journals have recorded since that time. Only errors that one of the lessons cures are named."""
     experiences, tellings = [], []
@@ -354,7 +354,7 @@ def _calls(repeats: Iterable[Experience]) -> int:
     return sum(longest.values())
 
 
-def _cures(lessons: Iterable[tuple[list[Known], VisibleFiles]]) -> dict[str, tuple[str, str]]:
+def _cures(lessons: Iterable[tuple[list[KnownLesson], VisibleFiles]]) -> dict[str, tuple[str, str]]:
     """Each error and its usual remedy, by the error's signature."""
     cures = {}
     for known, visible in lessons:

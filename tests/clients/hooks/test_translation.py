@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ridgeline.clients.hooks.translation import denial, neutral_event, tool_call
-from ridgeline.daemon.hooks.answer import EventRequest
+from ridgeline.daemon.hooks.event import HookEvent
 from support.fuzzing import ODD_VALUES
 
 
@@ -184,7 +184,7 @@ def test_any_json_object_gives_nothing_or_a_request_that_the_channel_takes():
         seen["hook_event_name"] = chance.choice(["PreToolUse", "PostToolUse", "AfterTool", "BeforeAgent", "Stop"])
         seen["tool_name"] = chance.choice(["Read", "Bash", "apply_patch", "TodoWrite", "run_shell_command", 7])
         if event := neutral_event(chance.choice(["claude", "codex", "gemini"]), {**seen, "cwd": "/"}):
-            taken += bool(EventRequest.model_validate(json.loads(json.dumps(event))))
+            taken += bool(HookEvent.model_validate(json.loads(json.dumps(event))))
     assert taken > 1000
 
 
@@ -204,5 +204,5 @@ def test_any_value_in_any_field_becomes_a_valid_request_or_none(client, tmp_path
         seen[odd] = chance.choice(ODD_VALUES)
         tool_call(seen)
         if event := neutral_event(client, seen):
-            requests += bool(EventRequest.model_validate(event))
+            requests += bool(HookEvent.model_validate(event))
     assert requests > 500

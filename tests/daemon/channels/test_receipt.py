@@ -5,7 +5,7 @@ import pytest
 
 from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.hooks.event import HookEvent
-from ridgeline.daemon.hooks.handoff import capture
+from ridgeline.daemon.hooks.teamwork import capture
 from ridgeline.layers.receipts.runs import Run
 from support.handoffs import RETRY, Work
 from support.trees import commit, git, write

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ridgeline.layers.learning.learn_lessons import Trail
-from ridgeline.layers.transcripts.events import Command
+from ridgeline.layers.learning.learn_lessons import LessonLearner
+from ridgeline.layers.transcripts.events import Command, FileEdit
 from support.remembering import DAY, files_with
 from support.stories import DATABASE, DECOYS, GO_NO_VARIABLE, GO_OK, JEST_OK, LESSONS, NO_NPM, PYTEST_OK
 from support.transcripts import Claude
@@ -23,9 +23,12 @@ def test_a_lesson_reaches_the_very_next_conversation_and_its_failure_gets_the_re
 
 @pytest.mark.parametrize("story", DECOYS)
 def test_what_only_looks_like_a_lesson_is_none(tmp_path, story):
-    trail, learnt = Trail(tmp_path, "c", "claude"), []
+    learner, learnt = LessonLearner(tmp_path, "c", "claude"), []
     for step in DECOYS[story]:
-        learnt += trail.edited(step) or [] if isinstance(step, str) else trail.ran(Command(*step), lambda _: False)
+        if isinstance(step, str):
+            learner.edited(FileEdit(step))
+        else:
+            learnt += learner.ran(Command(*step), lambda _: False)
     assert [each for each in learnt if each.instead_of] == []
 
 

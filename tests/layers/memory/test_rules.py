@@ -1,6 +1,6 @@
 import pytest
 
-from ridgeline.daemon.conversations import Drift
+from ridgeline.daemon.hooks.plans import Drift
 from ridgeline.layers.memory.texts import give_other_values, sameness, similarity_of
 from ridgeline.layers.night.calibration import debiased, estimate_bias
 

@@ -1,4 +1,4 @@
-"""Brings past work to prompts, `query`, `read` and `why`, and the index to the learning of rules."""
+"""Opens the stores of what a project and its neighbours have learnt, and brings that to `query`, `read` and `why`."""
 
 import math
 from collections.abc import Sequence
@@ -7,82 +7,99 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...layers.answers.pointers import Candidate, Offer, Pointer, Seat
-from ...layers.answers.query import Findings
-from ...layers.answers.read import Passage, find_definition
-from ...layers.git.repositories import is_outside, respell
-from ...layers.history.messages import FoundMessage, message_passage, message_quote
-from ...layers.learning.briefing import Shelf
-from ...layers.learning.from_transcripts import Consent, LearnReply, consent_of, learn_from_past, lend_consent, sum_up
-from ...layers.learning.lesson_store import Known
-from ...layers.learning.past_work import carrying_commits, merged, rests_on_private, work_id
-from ...layers.learning.past_work_store import WORK, Resembling, as_message, is_private, work_named
-from ...layers.learning.records import Work
-from ...layers.learning.repositories import Books, Keeper, paths_of, work_within
-from ...layers.night.log import update_log
-from ...layers.reply import PROJECT
-from ...layers.retrieval.corpus import Scope
-from ...layers.retrieval.question import Question
-from ...layers.transcripts.sources import checkouts_with_transcripts
-from ...layers.transcripts.taint import PrivateFiles
-from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.journal.location import checkout_of
-from ...vaults.switches import hooks_are_off
-from ..actions import RequestContext
-from ..checkers import visible_files_of
+from ..layers.answers.pointers import Candidate, Offer, Pointer, Seat
+from ..layers.answers.query import Findings
+from ..layers.answers.read import Passage, find_definition
+from ..layers.git.repositories import is_outside, respell
+from ..layers.history.messages import FoundMessage, message_passage, message_quote
+from ..layers.learning.from_transcripts import (
+    Consent,
+    LearnReply,
+    consent_of,
+    learn_from_transcripts,
+    lend_consent,
+    sum_up,
+)
+from ..layers.learning.lesson_store import KnownLesson, RepositoryLessons
+from ..layers.learning.past_work import (
+    WORK,
+    Resembling,
+    as_message,
+    carrying_commits,
+    is_private,
+    merged,
+    paths_of,
+    rests_on_private,
+    work_id,
+    work_named,
+    work_within,
+)
+from ..layers.learning.records import Work
+from ..layers.learning.repositories import Repositories, Stores
+from ..layers.night.log import update_log
+from ..layers.reply import PROJECT
+from ..layers.retrieval.corpus import Scope
+from ..layers.retrieval.question import Question
+from ..layers.transcripts.sources import checkouts_with_transcripts
+from ..layers.transcripts.taint import PrivateFiles
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.journal.location import checkout_of
+from ..vaults.switches import hooks_are_off
+from .actions import RequestContext
+from .checkers import visible_files_of
 
 _MOST_RECALLED = 2
 _TO_UNSEAT_GOOD_CODE = 0.5
 _UNVERIFIED = ("unverified",)
 
 
-def books_at(context: RequestContext, folder: Path) -> Books:
+def stores_at(context: RequestContext, folder: Path) -> Stores:
     """What the repository around a folder has learnt."""
     top = checkout_of(folder)
     memories = (context.project if top == checkout_of(context.project.root) else context.project.at(top)).memories
-    return Books(memories.lessons, memories.work, visible_files_of(context, top))
+    return Stores(memories.lessons, memories.work, visible_files_of(context, top))
 
 
-def books_around(context: RequestContext) -> list[Books]:
+def stores_around(context: RequestContext) -> list[Stores]:
     """Those of the project's own repository, then its neighbours'. One whose journal cannot be read is left out."""
-    books = {checkout_of(context.project.root): books_at(context, context.project.root)}
+    stores = {checkout_of(context.project.root): stores_at(context, context.project.root)}
     for each in context.project.neighbours():
         with suppress(RidgelineError, OSError):  # `memory list` names it
             each.memories.store.sync()
-            books.setdefault(checkout_of(each.root), books_at(context, each.root))
-    return list(books.values())
+            stores.setdefault(checkout_of(each.root), stores_at(context, each.root))
+    return list(stores.values())
 
 
-def keeper_for(context: RequestContext) -> Keeper:
-    """Stores what is learnt. A repository that is private, left out or switched off is given nothing."""
+def repositories_of(context: RequestContext) -> Repositories:
+    """Where what is learnt goes. A repository that is private, left out or switched off is given nothing."""
     project, home = context.project, context.pool.home
-    return Keeper(
+    return Repositories(
         project.root,
-        partial(books_at, context),
+        partial(stores_at, context),
         lambda top: project.around.is_open(top) and not hooks_are_off(home, top),
     )
 
 
-def shelves_of(context: RequestContext) -> list[Shelf]:
+def lessons_around(context: RequestContext) -> list[RepositoryLessons]:
     """The lessons of the project's own repository, then of those inside it."""
-    root, memories, shelves = context.project.root, context.project.memories, []
+    root, memories, found = context.project.root, context.project.memories, []
     memories.synced()
-    for book, _, visible in books_around(context):
-        if not shelves or visible.root.is_relative_to(root):
+    for store, _, visible in stores_around(context):
+        if not found or visible.root.is_relative_to(root):
             home = respell(".", visible.root, root) if visible.root != root else ""
             lessons = []
-            for note, lesson in book.known():
+            for note, lesson in store.known():
                 record = note.record.model_copy(update={"id": memories.id_here(visible.root, note.id)})
-                lessons.append(Known(replace(note, record=record, home=home), lesson))
-            shelves.append(Shelf(lessons, visible))
-    return shelves
+                lessons.append(KnownLesson(replace(note, record=record, home=home), lesson))
+            found.append(RepositoryLessons(lessons, visible))
+    return found
 
 
 def known_work(context: RequestContext) -> list[Work]:
     """The past work on the project's files, whichever repository keeps it, the newest first."""
     found: dict[str, Work] = {}
-    for _, book, seen in books_around(context):
-        for work in filter(None, (_as_seen_from(context.project.root, seen.root, each) for each in book.records())):
+    for _, store, seen in stores_around(context):
+        for work in filter(None, (_as_seen_from(context.project.root, seen.root, each) for each in store.records())):
             found[work.id] = merged(found[work.id], work) if work.id in found else work
     return sorted(found.values(), key=lambda work: (-work.ended, work.id))
 
@@ -101,9 +118,9 @@ def work_like(
     """The past work that most resembles a question which points at this code. Never the conversation's own."""
     root, best = context.project.root, {}
     pointed = [each for each in pointers[:3] if each.vault == PROJECT]
-    for _, book, seen in books_around(context):
+    for _, store, seen in stores_around(context):
         code = [f"{respell(each.path, root, seen.root)}#{each.symbol}".rstrip("#") for each in pointed]
-        for each in book.resembling(question, code, partial(_rarities, context)):
+        for each in store.resembling(question, code, partial(_rarities, context)):
             if work := _as_seen_from(root, seen.root, each.work):
                 other = best.get(work.id)
                 best[work.id] = other._replace(work=merged(other.work, work)) if other else each._replace(work=work)
@@ -153,10 +170,12 @@ def read_transcripts(context: RequestContext) -> LearnReply:
 
     def read_in(folder: Path, lent: Consent | None = None) -> LearnReply:
         there, visible = context.at(folder), visible_files_of(context, folder)
-        return learn_from_past(keeper_for(there), visible, partial(locate, there), home, context.progress, lent)
+        return learn_from_transcripts(
+            repositories_of(there), visible, partial(locate, there), home, context.progress, lent
+        )
 
     reply = read_in(root)
-    for folder in filter(keeper_for(context).takes, sorted(inner)):
+    for folder in filter(repositories_of(context).takes, sorted(inner)):
         with suppress(RidgelineError, OSError):  # it is told so when it is started there
             theirs = read_in(folder, consent if folder in talked_in and lend_consent(home, root, folder) else None)
             if theirs.conversations:
@@ -165,7 +184,7 @@ def read_transcripts(context: RequestContext) -> LearnReply:
             reply.revisions += theirs.revisions
     if reply.consent:
         reply.work = len(known_work(context))
-        lessons = [each for shelf in shelves_of(context) for each in shelf.lessons]
+        lessons = [each for repository in lessons_around(context) for each in repository.lessons]
         sum_up(reply, context.project.memories.current(), lessons, visible_files_of(context, root))
     return reply
 
