@@ -25,8 +25,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from question_sets import with_interval
-from verdicts import Place, Verdict, judge, judge_answer, telling_lines
+from fitting.verdicts import Place, Verdict, judge, judge_answer, telling_lines, with_interval
 
 from ridgeline.clients.api import Ridgeline, RidgelineError
 from ridgeline.layers.indexing.roles import role_of

@@ -154,7 +154,7 @@ def test_links_and_the_files_and_tests_that_a_page_names_exist(page):
 def test_the_readmes_first_screen_is_real_output():
     assert PAGES["README.md"].count("<!-- shows") == 4
     done = subprocess.run(
-        [sys.executable, TOP / "scripts/readme_example.py", "--check"], capture_output=True, text=True
+        [sys.executable, TOP / "scripts/generate/readme_example.py", "--check"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
 
@@ -163,7 +163,7 @@ def test_the_commands_in_the_readme_run(tmp_path, scratch_home, monkeypatch):
     blocks = [block for kind, block in BLOCK.findall(PAGES["README.md"]) if kind == "sh"]
     commands = [line for block in blocks for line in block.splitlines() if line.startswith("ridgeline ")]
     assert commands[0] == "ridgeline install" and len(commands) >= 10
-    shop = repository(tmp_path / "shop", runpy.run_path(str(TOP / "scripts/readme_example.py"))["SHOP"])
+    shop = repository(tmp_path / "shop", runpy.run_path(str(TOP / "scripts/generate/readme_example.py"))["SHOP"])
     (scratch_home / "state").mkdir(0o700)
     (scratch_home / "state" / "ridgeline.toml").write_text("[guards]\nmax_ram_percent = 100\nmin_disk_gb = 0\n")
     (scratch_home / ".claude").mkdir(exist_ok=True)

@@ -1,7 +1,7 @@
 """Finds what the files have for a question: the best places, the symbols near them, and how far to trust them.
 
 Two probabilities judge an answer: that the question is about this project, and that a pointer is then right.
-scripts/fit_doubt.py fits and rewrites their weights, on questions put to their own project and to another.
+scripts/fitting/fit_doubt.py fits and rewrites their weights, on questions put to their own project and to another.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Chooses the places to point at, and the lines of each.
 
 Each line near a hit gets a chance of being the one that is wanted. That places a pointer's 30 lines, and decides which
-of them its excerpt shows. scripts/fit_lines.py fits and rewrites the weights, on the lines that real fixes changed.
+of them its excerpt shows. scripts/fitting/fit_lines.py fits the weights, on the lines that real fixes changed.
 """
 
 from collections import Counter

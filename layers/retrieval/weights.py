@@ -1,7 +1,7 @@
 """Every number that orders candidates. A chunk's score is the sum of its signals, each times its weight.
 
 Signals run from 0 to about 1, and one point of score makes a chunk about e times as likely to be the answer.
-scripts/fit_weights.py fits and rewrites the first table. After it, run fit_lines.py and then fit_doubt.py.
+scripts/fitting/fit_weights.py fits and rewrites the first table. After it, run fit_lines.py and then fit_doubt.py.
 """
 
 from collections.abc import Mapping, Sequence

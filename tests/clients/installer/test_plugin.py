@@ -49,10 +49,10 @@ def held(report):
 
 
 def test_the_committed_files_equal_their_source():
-    wanted = runpy.run_path(str(TOP / "scripts" / "write_plugin.py"))["files"]()
+    wanted = runpy.run_path(str(TOP / "scripts/generate/write_plugin.py"))["files"]()
     found = [path for folder in (PLUGIN, TOP / ".claude-plugin", TOP / ".agents/plugins") for path in folder.rglob("*")]
     committed = {path.relative_to(TOP).as_posix(): path.read_text("utf-8") for path in found if path.is_file()}
-    assert committed == wanted, "run scripts/write_plugin.py"
+    assert committed == wanted, "run scripts/generate/write_plugin.py"
 
 
 @clients

@@ -296,7 +296,7 @@ def test_any_mixture_keeps_its_lines_and_is_redacted_once():
 
 @pytest.mark.parametrize("clean", [redact, redact_source])
 def test_few_of_the_benchmarks_forms_leak_or_are_wrongly_hidden(clean):
-    bench = runpy.run_path(str(Path(__file__).parents[3] / "scripts/bench_redaction.py"))
+    bench = runpy.run_path(str(Path(__file__).parents[3] / "scripts/benchmarks/redaction.py"))
     leaked, hidden = bench["faults"](clean, bench["FORMS"], draws=1)
     assert len(leaked) <= 8, leaked
     assert len(hidden) <= 4, hidden

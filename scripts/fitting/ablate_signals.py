@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from fit_weights import Fit
 from interval_plot import Row, plot
-from question_sets import argument_parser, interval, opened_cases, with_interval
+from question_sets import argument_parser, opened_cases
+from verdicts import interval, with_interval
 
 from ridgeline.layers.retrieval.weights import BY_HAND, FITTED
 from ridgeline.vaults.limits import MAX_POINTERS

@@ -1,6 +1,6 @@
 """How many of the definitions that Universal Ctags lists `read PATH#Name` can show.
 
-    python scripts/check_definitions.py FOLDER... [--misses]
+    python scripts/checks/definitions.py FOLDER... [--misses]
 
 A definition counts when `read`, given its name alone or with Ctags' scope, returns a passage that holds its line.
 Ctags does not read Vue, Svelte or Astro, so it is given their scripts, on the same lines. Terraform needs Ctags 6.1.

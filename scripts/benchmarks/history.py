@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Times the vault `history` on a generated repository, beside `git log --grep`.
 
-Usage: scripts/bench_history.py [COMMITS]      (default 100,000)
+Usage: scripts/benchmarks/history.py [COMMITS]      (default 100,000)
 
 Each commit edits one to three of 2,000 files. Its message has 6 words in the title and 40 in the body, drawn from
 20,000 made-up words by Zipf's law.

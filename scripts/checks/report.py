@@ -1,7 +1,7 @@
 """Checks `ridgeline report` on generated transcripts, in a scratch home folder. Exits 1 if a check fails.
 
-python scripts/check_report.py totals [--ccusage PROGRAM]   each agent's totals for each day, against ccusage
-python scripts/check_report.py memory [--megabytes 1000]    peak memory and time, against a hundredth of the size
+python scripts/checks/report.py totals [--ccusage PROGRAM]   each agent's totals for each day, against ccusage
+python scripts/checks/report.py memory [--megabytes 1000]    peak memory and time, against a hundredth of the size
 """
 
 import argparse
@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-REPOSITORY = Path(__file__).resolve().parents[1]
+REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(REPOSITORY / "tests"))
 
 from support.transcripts import CLIENTS, Claude, Codex, Gemini  # noqa: E402

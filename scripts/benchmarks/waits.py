@@ -1,4 +1,4 @@
-"""The parts of bench_speed.py on where an agent would wait: cold starts, lookups, large files, a busy index."""
+"""The parts of speed.py on where an agent would wait: cold starts, lookups, large files, a busy index."""
 
 import shutil
 import subprocess

@@ -1,6 +1,6 @@
 """Writes the skill and the plugin's manifests from what the installer knows. A test keeps them equal to this.
 
-    python scripts/write_plugin.py
+    python scripts/generate/write_plugin.py
 
 The Agent Plugins form lies one folder down. Where Codex finds that manifest, it loads no hooks, and starts the server
 outside the project.
@@ -14,7 +14,7 @@ from ridgeline.clients.installer.agents import AGENTS, HOOK_PROGRAM, SERVER_PROG
 from ridgeline.clients.installer.entries import IGNORE_FAILURE, INSTRUCTIONS, SERVER
 from ridgeline.vaults.home import VERSION
 
-TOP = Path(__file__).resolve().parents[1]
+TOP = Path(__file__).resolve().parents[2]
 PLUGIN = "clients/plugin"
 SCHEMAS = "https://agent-plugins.org/schemas/1.0.0"
 ABOUT = {

@@ -1,8 +1,8 @@
 #!/usr/bin/env python
 """Measures what memories cost.
 
-  bench_memory.py speed PROJECT            with an empty journal, and with 100,000 memories in it
-  bench_memory.py recall CORPORA SET...    hit@3 without memories, and with 1,000 unrelated ones; how often those take
+        memory.py speed PROJECT            with an empty journal, and with 100,000 memories in it
+        memory.py recall CORPORA SET...    hit@3 without memories, and with 1,000 unrelated ones; how often those take
                                            a pointer, and how often a related one is recalled, alone and among them
 
 A memory's words are a comment from another project, so they are as technical as real ones. A set is described in

@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-README = Path(__file__).parent.parent / "README.md"
+README = Path(__file__).parents[2] / "README.md"
 EXAMPLE = re.compile(r"(<!-- shows (\w+) -->\n```\w*\n)(.*?)(?=^```)", re.MULTILINE | re.DOTALL)
 DIFFERS_BY_RUN = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\dZ)?|\b[mw]?[0-9a-f]{7,12}\b")
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Eight clients edit and ask while the daemon is killed now and then. A failed or stale answer, or an orphan, fails.
 
-Usage: scripts/soak.py [--corpus DIR] [--rounds N] [--kills 5]
+Usage: scripts/benchmarks/soak.py [--corpus DIR] [--rounds N] [--kills 5]
 
 The daemon's memory is a sawtooth: edits pile up until it loads the index again, after 3,000 of them or a tenth of the
 chunks. Two single readings would differ by where in that cycle they fall, so the means of two whole cycles are

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Measures the daemon, the MCP server and the hooks on a copy of a project, and says which targets hold.
 
-Usage: scripts/bench_daemon.py CORPUS [QUESTIONS.jsonl...]
+Usage: scripts/benchmarks/daemon.py CORPUS [QUESTIONS.jsonl...]
 
 Without questions it measures only the start of the MCP server.
 Run it from an ordinary install: an editable one slows the start of every Python, which flatters the ratios to a bare

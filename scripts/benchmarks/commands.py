@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Times every command, MCP tool and hook, and the API's main calls, on copies of some projects. Prints one table.
 
-Usage: scripts/bench_commands.py SMALL_PROJECT LARGE_PROJECT
+Usage: scripts/benchmarks/commands.py SMALL_PROJECT LARGE_PROJECT
 
 A round is a piece of work from start to end, with a daemon running: a file is edited, and each row runs once. The table
 has the median of five rounds, or of as many as fit in a minute. Commands and hooks are whole processes.

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Times handoffs on a copy of a Python project with a warm daemon, then a journal of 100,000 entries.
 
-Usage: scripts/bench_handoff.py CORPUS
+Usage: scripts/benchmarks/handoff.py CORPUS
 Exits 1 if writing or checking a handoff takes a second or more.
 """
 

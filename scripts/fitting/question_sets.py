@@ -29,7 +29,6 @@ from ridgeline.layers.retrieval.ranking import Ranking, Searcher
 from ridgeline.layers.retrieval.weights import WEIGHTS
 from ridgeline.vaults.limits import MAX_POINTERS, MAX_READ_LINES, MAX_REPLY_BYTES
 
-RESAMPLES = 2000
 USUAL_QUESTIONS = 50
 """A project with more questions in a set counts for only a little more than one with so many."""
 
@@ -147,19 +146,3 @@ def by_set(cases: list[Case], values: np.ndarray) -> dict[str, np.ndarray]:
     """Splits a row of values for each question by the question's set."""
     names = np.array([case.set for case in cases])
     return {name: values[names == name] for name in dict.fromkeys(names.tolist())}
-
-
-def interval(values: np.ndarray) -> tuple[float, float]:
-    """The 95% bootstrap interval of the mean."""
-    means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
-    low, high = np.quantile(means, [0.025, 0.975])
-    return float(low), float(high)
-
-
-def with_interval(values: np.ndarray, form: str = ".2f") -> str:
-    """The mean and its interval as text, without the values that are NaN."""
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return ""
-    low, high = interval(values)
-    return f"{values.mean():{form}} [{low:{form}}, {high:{form}}]"

@@ -1,6 +1,6 @@
 """Replays every file change between two releases through the edit check, and lists what it refuses.
 
-    .venv/bin/python scripts/replay_edits.py CORPORA/django-3.0 CORPORA/django-3.1
+    .venv/bin/python scripts/benchmarks/edits.py CORPORA/django-3.0 CORPORA/django-3.1
 
 The changes were reviewed and released, so each refusal is a likely false alarm. Exits 1 if they reach 1% of the changed
 code files. With one folder, every file in it counts as newly written.

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ridgeline.layers.answers.pointers import Answer
 
 SHORTEST_TELLING_LINE = 20
+RESAMPLES = 2000
 
 
 class Place(NamedTuple):
@@ -73,3 +76,19 @@ def _named_targets(reply: Answer) -> list[str]:
         for link in (*(pointer.calls or ()), *(pointer.called_by or ()), *(pointer.twins or ())):
             targets.append(pointer.path + link if link.startswith("#") else link)
     return targets + (reply.near or [])
+
+
+def interval(values: np.ndarray) -> tuple[float, float]:
+    """The 95% bootstrap interval of the mean."""
+    means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def with_interval(values: np.ndarray, form: str = ".2f") -> str:
+    """The mean and its interval as text, without the values that are NaN."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return ""
+    low, high = interval(values)
+    return f"{values.mean():{form}} [{low:{form}}, {high:{form}}]"

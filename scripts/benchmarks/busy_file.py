@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Measures what a log that keeps growing costs the daemon's other work: queries, hooks and bytes written.
 
-Usage: scripts/bench_busy_file.py CORPUS QUESTIONS.jsonl...
+Usage: scripts/benchmarks/busy_file.py CORPUS QUESTIONS.jsonl...
 
 A copy of the project gets an unignored log of 1.1 MB. The same questions are asked while it rests, and while it gains
 a line every 50 ms. Bytes written are counted on Linux and Windows only. The exit code is 1 if a target is missed.

@@ -1,6 +1,6 @@
 """Checks the ridges of a folder's Python files against `ast`, and prints the median fold ratio.
 
-Usage: python scripts/check_ridges.py FOLDER. Exits with 1 if a class or a function is lost.
+Usage: python scripts/checks/ridges.py FOLDER. Exits with 1 if a class or a function is lost.
 """
 
 import argparse

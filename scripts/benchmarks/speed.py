@@ -48,7 +48,7 @@ from measuring import (
     spread,
     warm_daemon,
 )
-from speed_waits import cold_starts, large_file, lookups, while_indexing
+from waits import cold_starts, large_file, lookups, while_indexing
 
 from ridgeline.clients.transport import ServiceClient
 from ridgeline.daemon.project import Project

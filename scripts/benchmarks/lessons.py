@@ -1,6 +1,6 @@
 """Measures what lessons would have told your agents, on your own transcripts.
 
-    python scripts/bench_lessons.py [PROJECT] [--show]
+    python scripts/benchmarks/lessons.py [PROJECT] [--show]
 
 The project's conversations with Claude Code, Codex and Gemini CLI are played in order, from an empty memory, through
 the code that answers hooks. No command is run, and nothing is kept: the state folder is a temporary one.

@@ -1,6 +1,6 @@
 """Says where the processor time of a first index goes: by stage, and by the role of the files, in their order.
 
-Usage: bench_indexing.py FOLDER [EVERY]. With EVERY, only one file in so many is read, and the times are scaled up.
+Usage: indexing.py FOLDER [EVERY]. With EVERY, only one file in so many is read, and the times are scaled up.
 It all runs in this one process, on a temporary index.
 """
 

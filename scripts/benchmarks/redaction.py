@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Measures redaction in both directions, and its speed.
 
-Usage: scripts/bench_redaction.py [CORPUS]... [--forms FILE] [--show]
+Usage: scripts/benchmarks/redaction.py [CORPUS]... [--forms FILE] [--show]
 A file of forms has one on each line: those with a secret, then `=====`, then those without. `⏎` is a line break, and
 `<P>` and the other keys of `VALUES` stand for made-up values. The default forms are model-written and model-labelled,
 and the rules have been fitted to them, so judge a change on new ones. Each corpus gives a seeded sample of files. They
@@ -23,7 +23,7 @@ from ridgeline.layers.redaction.redact import redact, redact_source
 
 Redact = Callable[[str], str]
 
-FORMS = Path(__file__).parents[1] / "tests/fixtures/secret_forms.txt"
+FORMS = Path(__file__).parents[2] / "tests/fixtures/secret_forms.txt"
 FILES_PER_CORPUS, LARGEST_FILE, DRAWS = 150, 200_000, 10
 ALPHANUMERIC, HEX = string.ascii_letters + string.digits, "0123456789abcdef"
 WORDS = ["maple", "orange", "falcon", "winter", "harbor", "velvet", "tiger", "cobalt"]
