@@ -8,10 +8,8 @@ import gc
 import os
 import re
 import sys
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
-from ..vaults.roots import find_root
 from .terminal import Invocation, exit_code_of
 from .transport import ServiceClient
 
@@ -52,8 +50,7 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     if arguments and arguments[0] in _ASKING_COMMANDS:  # any other may start a user's program, which would inherit it
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy would start a thread for each core
-        # pydantic would look for plugins in every installed package. Its own switch still imports the means to.
-        sys.modules["pydantic.plugin._loader"] = cast(Any, SimpleNamespace(get_plugins=tuple))
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # it would look for them in every installed package
         gc.set_threshold(10 * _OBJECTS_PER_COLLECTION)  # one collection would cost a tenth of a cold query
     if plain := plain_line(arguments):
         # All is closed and flushed by then. Freeing each object would add a twentieth to a cold query.
@@ -105,11 +102,8 @@ def _serve(root: str | None, daemon: bool) -> int:
 
 def _ask(command: str, words: list[str], options: dict[str, Any]) -> int:
     transport = ServiceClient(daemon=not options.pop("no_daemon", False), once=True)
-    try:
-        invocation = Invocation(find_root(options.pop("root", None)), options.pop("as_json", False), transport)
+    with Invocation(options.pop("root", None), options.pop("as_json", False), transport) as invocation:
         return invocation.find(command, words, **options)
-    finally:
-        transport.close()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The Python API: the same channels as the command line, with typed replies. See docs/reference.md."""
+"""The Python API: each method does what its command does, and returns that command's JSON as a typed reply.
+
+Private files are never shown, and what needs a person at a terminal is not offered.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -36,14 +39,22 @@ from .transport import ServiceClient, agent_homes
 
 __all__ = ["Answer", "BadInputError", "Pointer", "RefusedError", "Ridgeline", "RidgelineError"]
 
-R = TypeVar("R", bound=Reply)
 Strings = str | Sequence[str]
+"""One string or several."""
+_LIST_FIELDS = {"vault": "vaults", "path": "paths", "cite": "cites", "receipt": "receipts", "in_play": "in_play"}
+"""The parameters that take `Strings`, with the request's name for each."""
+_Reply = TypeVar("_Reply", bound=Reply)
 
 
 class Ridgeline:
-    """One project. Close it, or use it in a `with` block."""
+    """One project, whose index stays in memory until `close` or the end of a `with` block. Threads may share it.
+
+    Bad input raises `BadInputError`, and a refusal `RefusedError`. A check that fails is a reply like any other, whose
+    `exit_code()` is 1.
+    """
 
     def __init__(self, root: str | os.PathLike[str] | None = None, *, daemon: bool = False) -> None:
+        """`root` is by default the git top level, else this folder. With `daemon`, the daemon does the work."""
         self.root = find_root(root)
         self._transport = ServiceClient(daemon=daemon)
 
@@ -62,22 +73,21 @@ class Ridgeline:
 
         `in_play` names files that are being worked on, whose neighbours then rank higher.
         """
-        scope = _scope(vault, path, dreams)
-        return self._ask(Answer, "query", text=text, budget=budget, round=round, in_play=_as_list(in_play), **scope)
+        return self._ask(Answer, "query", _with_lists(locals()))
 
     def read(self, *targets: str, vault: str | None = None) -> ReadReply:
         """Reads lines (`path:10-40`) or symbols (`path#Name`)."""
-        return self._ask(ReadReply, "read", targets=targets, vault=vault)
+        return self._ask(ReadReply, "read", locals())
 
     def why(self, target: str, *, vault: str | None = None) -> Why:
         """Gives the memories, the rejected approaches and the commits behind a file, some lines or a symbol."""
-        return self._ask(Why, "read", action="why", target=os.fspath(target), vault=vault)
+        return self._ask(Why, "read", locals(), action="why")
 
     def fold(
         self, path: str = ".", *, tokens: int | None = None, focus: str = "", vault: str | None = None
     ) -> FoldReply:
         """Outlines a file or a folder within a number of tokens."""
-        return self._ask(FoldReply, "fold", path=os.fspath(path), tokens=tokens, focus=focus, vault=vault)
+        return self._ask(FoldReply, "fold", locals())
 
     def refs(
         self,
@@ -93,33 +103,32 @@ class Ridgeline:
         dreams: bool = False,
     ) -> RefsReply:
         """Lists where names are defined and used, where `literal` text occurs, or which lines match a `regex`."""
-        matching = {"literal": literal, "regex": regex, "ignore_case": ignore_case, "context": context}
-        return self._ask(RefsReply, "refs", name=name, all=all, **matching, **_scope(vault, path, dreams))
+        return self._ask(RefsReply, "refs", _with_lists(locals()))
 
     def impact(self, *targets: str, base: str | None = None) -> Impact:
         """Says who calls some code and which tests reach it: the targets, or the change since HEAD or `base`."""
-        return self._ask(Impact, "refs", action="impact", targets=targets, base=base)
+        return self._ask(Impact, "refs", locals(), action="impact")
 
     def tests_to_run(self, *targets: str, base: str | None = None) -> TestsToRun:
         """Lists all the tests that `impact` finds."""
-        return self._ask(TestsToRun, "refs", action="impact", targets=targets, base=base, tests=True)
+        return self._ask(TestsToRun, "refs", locals(), action="impact", tests=True)
 
     def index(self, *, force: bool = False) -> Indexed:
         """Brings the index up to date, and rebuilds it if it is damaged."""
-        return self._ask(Indexed, "index", force=force)
+        return self._ask(Indexed, "index", locals())
 
     def status(self, *, skipped: bool = False) -> Status:
         """Says what is indexed, what was skipped and why, and whether each installed agent is connected."""
-        return self._ask(Status, "status", skipped=skipped, agents=installed_agents(self.root))
+        return self._ask(Status, "status", locals(), agents=installed_agents(self.root))
 
     def explain(self, path: str, *, vault: str | None = None) -> Explanation:
         """Says whether a path is in or out, and why."""
-        return self._ask(Explanation, "status", action="explain", path=os.fspath(path), vault=vault)
+        return self._ask(Explanation, "status", locals(), action="explain")
 
     def add_vault(self, name: str, folder: str | os.PathLike[str], *, dream: bool = False) -> VaultList:
         """Indexes a folder and searches it with this project."""
         folder = os.path.abspath(os.path.expanduser(folder))
-        return self._ask(VaultList, "index", action="vault", verb="add", name=name, folder=folder, dream=dream)
+        return self._ask(VaultList, "index", locals(), action="vault", verb="add")
 
     def add_conversations(self) -> VaultList:
         """Makes this project's past conversations with agents searchable, as the vault `conversations`."""
@@ -127,7 +136,7 @@ class Ridgeline:
 
     def remove_vault(self, name: str) -> VaultList:
         """Stops searching a vault. Its folder is left as it is."""
-        return self._ask(VaultList, "index", action="vault", verb="remove", name=name)
+        return self._ask(VaultList, "index", locals(), action="vault", verb="remove")
 
     def vaults(self) -> VaultList:
         """Lists this project's vaults."""
@@ -149,23 +158,21 @@ class Ridgeline:
 
         It is a fact, unless `kind` or the replaced memory says otherwise.
         """
-        fields = {"text": text, "kind": kind, "cites": _as_list(cite), "key": key, "dream": dream, "actor": actor}
-        return self._ask(RememberReply, "memory", action="remember", replaces=replaces, share=share, **fields)
+        return self._ask(RememberReply, "memory", _with_lists(locals()), action="remember")
 
     def share(self, id: str, *, actor: str = "user") -> ShareReply:
         """Writes a memory to `.ridgeline/memories/`, to commit for the team."""
-        return self._ask(ShareReply, "memory", action="share", id=id, actor=actor)
+        return self._ask(ShareReply, "memory", locals(), action="share")
 
     def confirm(
         self, id: str, receipt: Strings = (), *, actor: str = "user", conversation: str | None = None
     ) -> ConfirmReply:
         """Renews a stale memory. With receipts, it also validates another actor's."""
-        fields = {"id": id, "receipts": _as_list(receipt), "actor": actor, "conversation": conversation}
-        return self._ask(ConfirmReply, "memory", action="confirm", **fields)
+        return self._ask(ConfirmReply, "memory", _with_lists(locals()), action="confirm")
 
     def forget(self, id: str, *, actor: str = "user") -> ForgetReply:
         """Erases a memory."""
-        return self._ask(ForgetReply, "memory", action="forget", id=id, actor=actor)
+        return self._ask(ForgetReply, "memory", locals(), action="forget")
 
     def memories(
         self,
@@ -179,8 +186,7 @@ class Ridgeline:
         limit: int | None = None,
     ) -> MemoryList:
         """Lists the stored memories."""
-        fields = {"kind": kind, "flag": flag, "all": all, "observations": observations, "limit": limit}
-        return self._ask(MemoryList, "memory", action="listing", since=since, cites=cites, **fields)
+        return self._ask(MemoryList, "memory", locals(), action="listing")
 
     def export_memories(self) -> ExportReply:
         """Exports the memories. `as_text()` is the JSON Lines that `import_memories` takes."""
@@ -188,11 +194,11 @@ class Ridgeline:
 
     def import_memories(self, lines: str, *, actor: str = "user") -> ImportReply:
         """Imports memories from the JSON Lines of an export."""
-        return self._ask(ImportReply, "memory", action="import_", lines=lines, actor=actor)
+        return self._ask(ImportReply, "memory", locals(), action="import_")
 
     def night(self, *, dry_run: bool = False, undo: bool = False) -> NightReply:
         """Runs the nightly consolidation now, previews it, or undoes the last one."""
-        return self._ask(NightReply, "night", dry_run=dry_run, undo=undo)
+        return self._ask(NightReply, "night", locals())
 
     def write_handoff(self, handoff: Mapping[str, Any], *, public: bool = False, actor: str = "user") -> HandoffWritten:
         """Writes a handoff for the next agent. `handoff` has the keys of the JSON that `handoff write --from` reads."""
@@ -208,19 +214,19 @@ class Ridgeline:
 
     def guard(self, only: str | None = None) -> Preflight:
         """Runs the preflight guards, or only one."""
-        return self._ask(Preflight, "guard", action="preflight", only=only)
+        return self._ask(Preflight, "guard", locals(), action="preflight")
 
     def check_edit(self, path: str, content: str) -> CheckResult:
         """Checks the content that a file is about to be given."""
-        return self._ask(CheckResult, "guard", action="edit", path=os.fspath(path), content=content)
+        return self._ask(CheckResult, "guard", locals(), action="edit")
 
     def check_plan(self, text: str) -> CheckResult:
         """Checks a plan before it is carried out."""
-        return self._ask(CheckResult, "guard", action="plan", text=text)
+        return self._ask(CheckResult, "guard", locals(), action="plan")
 
     def check_verdict(self, text: str) -> CheckResult:
         """Checks a verdict before it is given."""
-        return self._ask(CheckResult, "guard", action="verdict", text=text)
+        return self._ask(CheckResult, "guard", locals(), action="verdict")
 
     def close(self) -> None:
         """Releases the project's files, or the connection to the daemon."""
@@ -232,17 +238,18 @@ class Ridgeline:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ask(self, reply: type[R], channel: str, /, **fields: Any) -> R:
-        outcome = self._transport.call(channel, {"root": str(self.root), **fields})
-        if outcome.error:
-            error_type = BadInputError if outcome.code == BadInputError.exit_code else RefusedError
-            raise error_type(outcome.error)
-        return reply.model_validate_json(outcome.output)
+    def _ask(self, reply: type[_Reply], channel: str, arguments: Mapping[str, Any] = {}, /, **fields: Any) -> _Reply:
+        """Sends a request. A method's parameters are named as its request's fields, so it passes its `locals()`."""
+        for name, value in arguments.items():
+            if value is not self:
+                fields[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        return reply.model_validate_json(self._transport.call(channel, {"root": str(self.root), **fields}).reply())
 
 
-def _scope(vault: Strings, path: Strings, dreams: bool) -> dict[str, Any]:
-    return {"vaults": _as_list(vault), "paths": _as_list(path), "dreams": dreams}
-
-
-def _as_list(strings: Strings) -> list[str]:
-    return [strings] if isinstance(strings, str) else list(strings)
+def _with_lists(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments, with each that may be one string or several as the list that a request takes."""
+    fields = dict(arguments)
+    for name in fields.keys() & _LIST_FIELDS:
+        value = fields.pop(name)
+        fields[_LIST_FIELDS[name]] = [value] if isinstance(value, str) else list(value)
+    return fields

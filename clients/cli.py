@@ -15,7 +15,7 @@ _COMMANDS = {
     "Find": {"query": "find", "read": "find", "fold": "find", "refs": "find", "impact": "find", "why": "find"},
     "Index": {"index": "index", "status": "index", "explain": "index", "vault": "index", "purge": "index"},
     "Remember": {"remember": "memory", "confirm": "memory", "forget": "memory", "memory": "memory", "night": "memory"},
-    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "handoff", "journal": "handoff"},
+    "Hand over": {"run": "run", "handoff": "handoff", "crystal": "crystal", "journal": "handoff"},
     "Work together": {"room": "together", "review": "together"},
     "Guard": {"guard": "guard", "seal": "guard", "grant": "guard", "halt": "operate"},
     "Operate": {

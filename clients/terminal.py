@@ -1,21 +1,96 @@
-"""The command line's input and output, always UTF-8, and the way from a command to the service and back."""
+"""Carries a command's request to the service, and its reply to the terminal. All text is UTF-8, whatever the locale.
 
-import functools
+A warm `query` imports this and little else, so what only some commands need is imported where it is used.
+"""
+
+import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..daemon.outcome import Outcome
-from ..vaults.errors import BadInputError, RidgelineError
+from ..vaults.errors import RidgelineError
+from ..vaults.roots import find_root
 from .transport import ServiceClient
-
-# Standard input and output for the command line: always UTF-8, whatever the locale.
 
 _MIN_FILES_FOR_BAR = 20
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+class Invocation:
+    """One run of a command: its project, its output format and its connection to the service. Use it in `with`."""
+
+    def __init__(self, root: str | None, as_json: bool, transport: ServiceClient) -> None:
+        self.root = find_root(root)
+        self.as_json = as_json
+        self.transport = transport
+        self.fields = {"root": str(self.root), "format": "json" if as_json else "text", "terminal": at_terminal()}
+        """What every request from the command line carries."""
+        with suppress(OSError):
+            self.fields["cwd"] = os.getcwd()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.transport.close()
+
+    def run(self, channel: str, **fields: Any) -> int:
+        """Sends a request, prints the reply or its error, and returns the exit code."""
+        outcome = self.ask(channel, **fields)
+        if outcome.error:
+            warn(outcome.error)
+        elif outcome.output:
+            say(outcome.output)
+        return outcome.code
+
+    def fetch(self, channel: str, **fields: Any) -> dict[str, Any]:
+        """Sends a request, and returns the reply's fields for the command to work with. An error is raised."""
+        return json.loads(self.ask(channel, **fields, format="json").reply())
+
+    def ask(self, channel: str, bar: tuple[str, ...] = (), /, **fields: Any) -> Outcome:
+        """Sends a request, showing notices, and progress under the words in `bar`. The caller prints the reply."""
+        with _progress_bar(*bar) as progress:
+            outcome = self.transport.call(channel, {**self.fields, "notices": True, **fields}, progress)
+        warn(*outcome.notices)
+        return outcome
+
+    def find(self, command: str, words: Sequence[str], **options: Any) -> int:
+        """Runs `query`, `read`, `why`, `fold` or `refs`. Text gives the nearest answer to a miss; JSON is exact."""
+        if command == "query":
+            return self.run("query", text=" ".join(words), **options)
+        action = command if self.as_json else "look"
+        if command == "fold":
+            return self.run("fold", action=action, path=words[0], **options)
+        if command == "refs":
+            literal, regex = options.pop("literal", ()), options.pop("regex", ())
+            names = [*words, *literal, *regex]
+            return self.run("refs", action=action, name=names, literal=bool(literal), regex=bool(regex), **options)
+        if not self.as_json:
+            options["view"] = "why" if command == "why" else "lines"
+        return self.run("read", action=action, targets=words, **options)
+
+    def show(self, text: str, /, **fields: Any) -> int:
+        """Prints a result that the command made itself: its text or, with `--json`, its fields. Returns 0."""
+        from ..layers.text.display import to_json
+
+        say(to_json(fields) if self.as_json else text)
+        return 0
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    """Runs a command and returns its exit code. An error is one line on stderr."""
+    try:
+        return command()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except (RidgelineError, OSError) as error:
+        warn(str(error))
+        return error.exit_code if isinstance(error, RidgelineError) else 1
 
 
 def at_terminal() -> bool:
@@ -34,41 +109,16 @@ def say(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def warn(text: str) -> None:
-    """Prints a line to standard error, under our name."""
-    print(f"ridgeline: {text}", file=sys.stderr)
-
-
-def exit_code_of(command: Callable[[], int]) -> int:
-    """Runs a command and returns its exit code. An error is one line on stderr."""
-    try:
-        return command()
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        return _BROKEN_PIPE
-    except (RidgelineError, OSError) as error:
+def warn(*texts: str) -> None:
+    """Prints each text to standard error under our name, as one line that cannot steer a terminal."""
+    for text in texts:
         from ..layers.text.display import one_line
 
-        warn(one_line(str(error)))
-        return error.exit_code if isinstance(error, RidgelineError) else 1
-
-
-def read_stdin(limit: int, what: str) -> str:
-    """The text of standard input, up to `limit` bytes. `what` names it in messages."""
-    from ..layers.text.decoding import decode
-
-    if sys.stdin and sys.stdin.isatty():
-        warn(f"type {what}, then Ctrl-D on a line of its own")
-    data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
-    if len(data) > limit:
-        raise BadInputError(f"{what} is over the limit of {limit:,} bytes; send its first part")
-    text = decode(data)
-    return data.decode("utf-8", "replace") if text is None else text
+        print(f"ridgeline: {one_line(text)}", file=sys.stderr)
 
 
 @contextmanager
-def progress_bar(doing: str = "Indexing", things: str = "files") -> Iterator[Callable[[int, int], None] | None]:
+def _progress_bar(doing: str = "Indexing", things: str = "files") -> Iterator[Callable[[int, int], None] | None]:
     """A function to report long work to. The bar appears only on a terminal, and only for many things."""
     if not sys.stderr.isatty():
         yield None
@@ -88,59 +138,3 @@ def progress_bar(doing: str = "Indexing", things: str = "files") -> Iterator[Cal
                 bar.update(task, completed=done, total=total)
 
         yield report
-
-
-# The way from a command to the service, and from its reply to the terminal.
-
-
-class Invocation:
-    """One run of a command: its project, its output format and its connection to the service."""
-
-    def __init__(self, root: Path, as_json: bool, transport: ServiceClient) -> None:
-        self.root = root
-        self.as_json = as_json
-        self.transport = transport
-
-    @functools.cached_property
-    def fields(self) -> dict[str, Any]:
-        """What every request from the command line carries."""
-        fields = {"root": str(self.root), "format": "json" if self.as_json else "text", "terminal": at_terminal()}
-        with suppress(OSError):
-            fields["cwd"] = os.getcwd()
-        return fields
-
-    def ask(self, channel: str, bar: tuple[str, ...] = (), /, **fields: Any) -> Outcome:
-        """Sends a request, showing notices, and progress under the words in `bar`. The caller prints the reply."""
-        with progress_bar(*bar) as progress:
-            outcome = self.transport.call(channel, {**self.fields, "notices": True, **fields}, progress)
-        for notice in outcome.notices:
-            warn(notice)
-        return outcome
-
-    def run(self, channel: str, **fields: Any) -> int:
-        """Sends a request, prints the reply, and returns the exit code."""
-        return show(self.ask(channel, **fields))
-
-    def find(self, command: str, words: Sequence[str], **options: Any) -> int:
-        """Runs `query`, `read`, `why`, `fold` or `refs`. Text gives the nearest answer to a miss; JSON is exact."""
-        if command == "query":
-            return self.run("query", text=" ".join(words), **options)
-        action = command if self.as_json else "look"
-        if command == "fold":
-            return self.run("fold", action=action, path=words[0], **options)
-        if command == "refs":
-            literal, regex = options.pop("literal", ()), options.pop("regex", ())
-            names = [*words, *literal, *regex]
-            return self.run("refs", action=action, name=names, literal=bool(literal), regex=bool(regex), **options)
-        if not self.as_json:
-            options["view"] = "why" if command == "why" else "lines"
-        return self.run("read", action=action, targets=words, **options)
-
-
-def show(outcome: Outcome) -> int:
-    """Prints a reply or its error, and returns the exit code."""
-    if outcome.error:
-        warn(outcome.error)
-    elif outcome.output:
-        say(outcome.output)
-    return outcome.code

@@ -13,12 +13,15 @@ import click
 from ...layers.text.display import one_line, to_json
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
-from ..terminal import read_stdin, say, warn
-from .common import Invocation, common_options, complete_file, private_option, show
-
-# The commands that find and show code: `query`, `read`, `fold`, `refs` and `impact`.
-
-_vault_option = click.option("--vault", metavar="NAME", help="The vault that the path is in.")
+from ..terminal import Invocation, say, warn
+from .common import (
+    FILE,
+    Command,
+    flag,
+    private_option,
+    read_stdin,
+    vault_option,
+)
 
 _LONGEST_LINE = 7 * MAX_QUERY_BYTES  # JSON may spell one byte with six
 _ENDLESS_LINE = 100_000_000
@@ -27,25 +30,28 @@ _ADDED_BYTES = len('"id":,"ms":123456.78,')
 
 
 def _scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    paths = "Only files that match. Repeat it or join globs by commas; one that starts with ! leaves files out."
     command = private_option(command)
-    command = click.option("--dreams", is_flag=True, help="Include dreams: ideas that nobody verified.")(command)
-    command = click.option(
-        "--path", "paths", metavar="GLOB", shell_complete=complete_file, multiple=True, help="Only files that match."
-    )(command)
-    return click.option("--vault", "vaults", metavar="NAME", multiple=True, help="Only this vault.")(command)
+    command = flag("--dreams", help="Include dreams: ideas that nobody verified.")(command)
+    command = click.option("--path", "paths", metavar="GLOB", type=FILE, multiple=True, help=paths)(command)
+    return click.option("--vault", "vaults", metavar="NAME", multiple=True, help="Only this one. Repeatable.")(command)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", metavar="TEXT", nargs=-1)
 @click.option("--budget", type=click.IntRange(MIN_REPLY_BYTES), default=MAX_REPLY_BYTES, help="Lower the cap on bytes.")
 @click.option("--round", type=click.IntRange(1, MAX_ROUNDS), default=1, help="2 gives the next three pointers.")
-@click.option("--batch", is_flag=True, help='Answer each {"id", "query"} line of stdin with a line of JSON.')
+@flag("--batch", help='Answer each {"id", "query"} line of stdin with a line of JSON.')
 @_scope_options
-@common_options
 def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options: Any) -> int:
     """Answer a question with at most three pointers.
 
-    TEXT is plain text: a question, a symbol or a whole bug report. `-` reads it from stdin.
+    TEXT is a question, a symbol or a whole bug report, of up to 1 MB. `-` reads it from stdin, and `--` goes before one
+    that starts with a dash. The answer has at most 2,048 bytes, and finding nothing is no error. Beside your own
+    vaults, --vault takes memory, history (the commits) and conversations.
+
+    JSON has `status` (ok, weak or none), `pointers` and `notes`. --batch adds `id` (up to 100 bytes) and `ms`, and
+    looks for changed files once, at its start. A bad line gets `error`, the others are answered, and it exits 2.
 
     \b
     Example:
@@ -54,21 +60,24 @@ def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options
     if batch == bool(words):
         raise click.UsageError("give a question, or --batch, but not both" if batch else "give a question")
     if batch:
-        return answer_lines(invocation, options)
+        return _answer_lines(invocation, options)
     text = read_stdin(MAX_QUERY_BYTES, "the query") if words == ("-",) else " ".join(words)
     return invocation.run("query", text=text, **options)
 
 
-@click.command()
-@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, shell_complete=complete_file)
-@_vault_option
+@click.command(cls=Command)
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True, type=FILE)
+@vault_option
 @private_option
-@common_options
 def read(invocation: Invocation, targets: tuple[str, ...], **options: Any) -> int:
     """Show some lines or whole symbols, several at once.
 
-    A TARGET is PATH:START-END, PATH#Symbol, FOLDER#Symbol or a bare name. A file's name will do for its PATH. Put
-    VAULT: before a path in an attached vault. A near miss gets the nearest answer, except with --json.
+    A TARGET is PATH:START-END, PATH#Symbol, FOLDER#Symbol or a bare name; or memory:ID, commit:SHA, work:ID or
+    conversations:ID. A file's name will do for its PATH. Put VAULT: before a path in an attached vault. A near miss
+    gets the nearest answer, except with --json.
+
+    It takes up to 20 targets, and exits 1 if only some can be read. A function comes whole, and a class or a range up
+    to 600 lines. Anything longer is cut, and ends with the target that continues it.
 
     \b
     Example:
@@ -77,15 +86,16 @@ def read(invocation: Invocation, targets: tuple[str, ...], **options: Any) -> in
     return invocation.find("read", targets, **options)
 
 
-@click.command()
-@click.argument("path", default=".", shell_complete=complete_file)
+@click.command(cls=Command)
+@click.argument("path", default=".", type=FILE)
 @click.option("--tokens", type=click.IntRange(10), help="A budget. Default: none for a file, 1,000 for a folder.")
 @click.option("--focus", metavar="TEXT", default="", help="What to keep when not everything fits.")
-@_vault_option
+@vault_option
 @private_option
-@common_options
 def fold(invocation: Invocation, path: str, **options: Any) -> int:
     """Show a file's signatures without bodies, or a map of a folder.
+
+    PATH is this folder by default. What does not fit is counted. Tokens are o200k_base's.
 
     \b
     Example:
@@ -94,19 +104,22 @@ def fold(invocation: Invocation, path: str, **options: Any) -> int:
     return invocation.find("fold", [path], **options)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--literal", metavar="TEXT", multiple=True, help="Find this exact text, such as an error message.")
 @click.option("--regex", metavar="PATTERN", multiple=True, help="Find the lines that match, as grep -E does.")
 @click.option("-C", "--context", type=click.IntRange(0, MAX_CONTEXT_LINES), default=0, help="Lines on either side.")
-@click.option("-i", "--ignore-case", is_flag=True, help="Ignore letter case.")
-@click.option("--all", is_flag=True, help="Lift the cap of 2,048 bytes.")
+@flag("-i", "--ignore-case", help="Ignore letter case.")
+@flag("--all", help="Lift the cap of 2,048 bytes.")
 @_scope_options
-@common_options
 def refs(invocation: Invocation, names: tuple[str, ...], **options: Any) -> int:
     """List where names are defined and used.
 
-    A NAME is a word, Class.method or PATH#Symbol.
+    A NAME is a word, as `grep -w` finds it, or Class.method or PATH#Symbol, which leave out other definitions' uses.
+    Each of up to 20 gets 2,048 bytes, and more with -C; the lines that do not fit are counted by file.
+
+    Names, --literal and --regex do not go together. After either option, further words are paths, as for grep. --regex
+    also takes \\d, \\t, \\pL, (?: and (?i), but no backreference or lookaround, and stops after 10 seconds.
 
     \b
     Example:
@@ -124,17 +137,18 @@ def refs(invocation: Invocation, names: tuple[str, ...], **options: Any) -> int:
     return invocation.find("refs", names, **options)
 
 
-@click.command()
-@click.argument("targets", metavar="[TARGET]...", nargs=-1, shell_complete=complete_file)
-@click.option("--tests", is_flag=True, help="Print only the tests to run, all of them, one a line.")
-@click.option("--folders", is_flag=True, help="Like --tests, but print their folders, as `go test` takes them.")
+@click.command(cls=Command)
+@click.argument("targets", metavar="[TARGET]...", nargs=-1, type=FILE)
+@flag("--tests", help="Print only the tests to run, all of them, one a line.")
+@flag("--folders", help="Like --tests, but print their folders, as `go test` takes them.")
 @click.option("--base", metavar="REF", help="Include the commits made since HEAD parted from this branch or commit.")
 @private_option
-@common_options
 def impact(invocation: Invocation, tests: bool, folders: bool, **options: Any) -> int:
     """Say what a change will touch: its callers, and the tests to run.
 
-    A TARGET is a file, some lines or a symbol, as `read` takes it. Without one, it is the uncommitted change.
+    A TARGET is a file, some lines or a symbol, as `read` takes it. Without one, it is the uncommitted change, and
+    only then may --base be given. The reply stays within 2,048 bytes, and counts the rest. With --tests and --folders,
+    notes go to stderr. What cannot be traced widens the list of tests, and a note says why.
 
     \b
     Example:
@@ -144,18 +158,31 @@ def impact(invocation: Invocation, tests: bool, folders: bool, **options: Any) -
     tests = tests or folders
     if not tests or invocation.as_json:
         return invocation.run("refs", action="impact", tests=tests, **options)
-    outcome = invocation.ask("refs", action="impact", tests=True, format="json", **options)
-    if outcome.error:
-        return show(outcome)
-    reply = json.loads(outcome.output)
-    for note in reply["notes"]:  # on stderr, so that a test runner can take the rest
-        warn(note)
+    reply = invocation.fetch("refs", action="impact", tests=True, **options)
+    warn(*reply["notes"])  # on stderr, so that a test runner can take the rest
     paths = [_from_here(invocation, path) for path in reply["tests"]]
     if folders:
         paths = [os.path.dirname(path if path.startswith("../") else f"./{path}") for path in paths]
     for path in dict.fromkeys(paths):
         say(one_line(path))
-    return outcome.code
+    return 0
+
+
+@click.command(cls=Command)
+@click.argument("target", type=FILE)
+@vault_option
+@private_option
+def why(invocation: Invocation, target: str, **options: Any) -> int:
+    """Say why some code is as it is.
+
+    It gives the memories that cite it, the approaches that handoffs rejected for it, and the commits that shaped it.
+    A TARGET is a file, some lines or a symbol, as `read` takes it. The reply stays within 2,048 bytes.
+
+    \b
+    Example:
+      ridgeline why 'src/auth.py#Session.rotate'
+    """
+    return invocation.find("why", [target], **options)
 
 
 def _from_here(invocation: Invocation, path: str) -> str:
@@ -166,14 +193,12 @@ def _from_here(invocation: Invocation, path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-def answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
+def _answer_lines(invocation: Invocation, options: dict[str, Any]) -> int:
     """Answers each line of stdin, and returns the worst exit code.
 
     A bad line gets a reply with `error`, the others are still answered, and the exit code tells of it.
     """
-    ready = invocation.ask("query", action="warm")
-    if ready.error:
-        return show(ready)
+    invocation.fetch("query", action="warm")
     fields = {**invocation.fields, **options, "format": "json", "sweep": False}
     worst_code = 0
     for number, line in enumerate(_input_lines(), 1):
@@ -231,24 +256,3 @@ def _parse_line(line: bytes) -> dict[str, Any]:
     if not isinstance(request, dict):
         raise BadInputError('expected an object such as {"id": 1, "query": "..."}')
     return request
-
-
-# The command `why`.
-
-
-@click.command()
-@click.argument("target", shell_complete=complete_file)
-@click.option("--vault", metavar="NAME", help="The vault that the path is in.")
-@private_option
-@common_options
-def why(invocation: Invocation, target: str, **options: Any) -> int:
-    """Say why some code is as it is.
-
-    It gives the memories that cite it, the approaches that handoffs rejected for it, and the commits that shaped it.
-    A TARGET is a file, some lines or a symbol, as `read` takes it.
-
-    \b
-    Example:
-      ridgeline why 'src/auth.py#Session.rotate'
-    """
-    return invocation.find("why", [target], **options)

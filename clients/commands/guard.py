@@ -14,15 +14,20 @@ from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_FILE_BYTES
 from ...vaults.roots import top_level
 from ...vaults.state import state_home
-from ..terminal import at_terminal, read_stdin, say
-from .common import Invocation, common_options, complete_file
-
-# `guard`: the preflight, and each check on its own.
+from ..terminal import Invocation, at_terminal, say
+from .common import (
+    FILE,
+    Command,
+    Group,
+    flag,
+    read_stdin,
+    within,
+)
 
 _GUARDS = ("G1", "G2", "G3", "G4", "G5", "G6")
 
 
-class _GuardGroup(click.Group):
+class _GuardGroup(Group):
     """A group that hands anything but a subcommand's name to the preflight."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -40,6 +45,14 @@ class _GuardGroup(click.Group):
 @click.group(cls=_GuardGroup, subcommand_metavar="[G1..G6 | COMMAND]")
 def guard() -> None:
     """Run the six guards as a preflight, or one check on its own.
+
+    \b
+    G1  the sealed test configuration is unchanged; --restore puts it back
+    G2  tests change no protected file; `-- COMMAND` checks any test command
+    G3  the journal, the seals and the guards are sound, as the night needs
+    G4  the machine has memory and disk to spare
+    G5  no agent keeps planning without an edit
+    G6  Ridgeline answers, and what needs a person is refused without one
 
     Exits 1 if one fails. `ridgeline guard preflight --help` lists the options.
 
@@ -61,9 +74,8 @@ def _guards_and_checks(context: click.Context, parameter: click.Parameter, typed
 
 @guard.command()
 @click.argument("only", metavar="[G1..G6]", required=False, shell_complete=_guards_and_checks)
-@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=click.UNPROCESSED, shell_complete=complete_file)
-@click.option("--restore", is_flag=True, help="With G1: put the sealed test configuration back, and keep what drifted.")
-@common_options
+@click.argument("command", metavar="[-- COMMAND]", nargs=-1, type=FILE)
+@flag("--restore", help="With G1: put the sealed test configuration back. Your changes are set aside.")
 def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...], restore: bool) -> int:
     """Run all six guards, or the one named. This is the default.
 
@@ -89,9 +101,10 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
 
 
 @guard.command()
-@common_options
 def canary(invocation: Invocation) -> int:
-    """Prove that every gate still fires on a bad fixture.
+    """Prove that every check still refuses a bad example.
+
+    Each is tried on a good and a bad one, in a temporary folder. Exits 1 if one gets either wrong.
 
     \b
     Example:
@@ -101,14 +114,15 @@ def canary(invocation: Invocation) -> int:
 
 
 @guard.command()
-@click.argument("path", required=False, shell_complete=complete_file)
-@click.option("--staged", is_flag=True, help="Check what git has staged.")
+@click.argument("path", required=False, type=FILE)
+@flag("--staged", help="Check what git has staged.")
 @click.option("--since", metavar="COMMIT", help="Check what HEAD changed since it parted from COMMIT.")
-@common_options
 def edit(invocation: Invocation, path: str | None, staged: bool, since: str | None) -> int:
     """Check what an edit adds. The new content of PATH is on stdin.
 
-    It refuses a syntax error, a stub, a dangerous call, a gutted test, a banned word or a change to a sealed file.
+    It refuses a syntax error, a stub, a dangerous call, a gutted test, a banned word, REDACTED in place of a secret,
+    or a change to a sealed file. Give one of PATH, --staged and --since. With those two, a comment `ridgeline: allow`
+    on the reported line waives a finding. A file may have 2 MB.
 
     \b
     Example:
@@ -120,14 +134,15 @@ def edit(invocation: Invocation, path: str | None, staged: bool, since: str | No
     if path is None:
         return invocation.run("guard", action="changes", since=since, index=_git_hook_index(invocation.root))
     _require_pipe("the new content")
-    data = _read_limited(sys.stdin.buffer, "the new content")
+    data = within(MAX_FILE_BYTES, sys.stdin.buffer.read, "the new content", "split it")
     return invocation.run("guard", action="edit", path=path, content=base64.b64encode(data).decode(), base64=True)
 
 
 @guard.command()
-@common_options
 def words(invocation: Invocation) -> int:
     """Look for banned words in all the project's identifiers.
+
+    They are `[guards] banned_words` in ridgeline.toml. A comment `ridgeline: allow` on a line waives it.
 
     \b
     Example:
@@ -138,12 +153,13 @@ def words(invocation: Invocation) -> int:
 
 @guard.command()
 @click.argument("file", type=click.File("rb"))
-@common_options
 def plan(invocation: Invocation, file: BinaryIO) -> int:
     """Check a plan in Markdown or JSON. `-` reads stdin.
 
     Either has at most 10 phases. A plan in Markdown gets a warning for each file or symbol that it takes to exist and
     the index does not know. One in JSON, {"tasks": [{"id", "action", ...}]}, must pass the gates on order and risk.
+    It has up to 1,000 tasks, which may also have after, requires, creates, verify, rollback, risk and parallel. A risky
+    one needs verify and rollback. A warning fails no plan, and nothing in it is run.
 
     \b
     Example:
@@ -151,7 +167,7 @@ def plan(invocation: Invocation, file: BinaryIO) -> int:
     """
     from ...layers.text.decoding import decode
 
-    data = _read_limited(file, "the plan")
+    data = within(MAX_FILE_BYTES, file.read, "the plan", "split it")
     # Decoding makes a space of a lone carriage return, and a plan on one line would have no phases.
     if (text := decode(data if b"\n" in data else data.replace(b"\r", b"\n"))) is None:
         raise BadInputError("the plan is not text; save it as UTF-8")
@@ -159,9 +175,10 @@ def plan(invocation: Invocation, file: BinaryIO) -> int:
 
 
 @guard.command()
-@common_options
 def verdict(invocation: Invocation) -> int:
     """Check that a model's reply, on stdin, ends in STATUS: VERIFIED.
+
+    That must be its whole last line, outside any quote or code fence.
 
     \b
     Example:
@@ -171,41 +188,18 @@ def verdict(invocation: Invocation) -> int:
     return invocation.run("guard", action="verdict", text=read_stdin(MAX_FILE_BYTES, "the reply"))
 
 
-def _git_hook_index(root: Path) -> str | None:
-    """Finds the index that a git hook is to check.
-
-    `git commit -a` and `git commit FILE` stage in a temporary index, which they name to their hooks.
-    """
-    named = os.environ.get("GIT_INDEX_FILE")
-    return os.path.abspath(named) if named and top_level(Path.cwd()) == top_level(root) else None
-
-
-def _read_limited(stream: BinaryIO, what: str) -> bytes:
-    if len(data := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-        raise BadInputError(f"{what} is over the limit of {MAX_FILE_BYTES:,} bytes; split it")
-    return data
-
-
-def _require_pipe(what: str) -> None:
-    if sys.stdin is None or sys.stdin.isatty():
-        raise click.UsageError(f"pipe {what} in on stdin")
-
-
-# The commands `seal` and `grant`.
-
-
-@click.command()
-@click.argument("paths", metavar="[PATH...]", nargs=-1, shell_complete=complete_file)
-@click.option("--tests", is_flag=True, help="All the test configuration: conftest.py and its kin.")
-@click.option("--check", is_flag=True, help="Compute every digest again; exit 1 if a seal is broken.")
-@click.option("--accept", is_flag=True, help="Take the project's manifest as it is now, as after a pull.")
-@click.option("--restore", is_flag=True, help="Put the sealed bytes back, and keep what drifted.")
-@click.option("--remove", is_flag=True, help="Unseal.")
-@common_options
+@click.command(cls=Command)
+@click.argument("paths", metavar="[PATH...]", nargs=-1, type=FILE)
+@flag("--tests", help="All the test configuration: conftest.py and its kin.")
+@flag("--check", help="Compute every digest again; exit 1 if a seal is broken.")
+@flag("--accept", help="Take .ridgeline/seals.json as it is now, as after a pull.")
+@flag("--restore", help="Put the sealed bytes back, of PATH or of all. Your changes are set aside.")
+@flag("--remove", help="Unseal PATH, or with --tests the test configuration.")
 def seal(invocation: Invocation, paths: tuple[str, ...], tests: bool, **verbs: bool) -> int:
     """Record files' digests, so that a change to them shows.
 
-    The digests go in .ridgeline/seals.json: commit it. To change or remove a seal needs a terminal, or a grant.
+    The digests go in .ridgeline/seals.json: commit it. A folder stands for its indexed files, and up to 5,000 can be
+    sealed. To change or remove a seal, and --accept, need a terminal, or `ridgeline grant seal` typed at one.
 
     \b
     Example:
@@ -223,22 +217,21 @@ def seal(invocation: Invocation, paths: tuple[str, ...], tests: bool, **verbs: b
     return invocation.run("guard", action="seal", verb=verb, paths=paths, tests=tests)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("purpose", type=click.Choice(PURPOSES), default="any")
-@click.option("--minutes", type=float, default=GRANT_MINUTES, show_default=True, help="How long it holds.")
-@click.option("--revoke", is_flag=True, help="Take back this project's grants.")
-@common_options
+@click.option("--minutes", type=float, default=GRANT_MINUTES, show_default=True, help="At most a day.")
+@flag("--revoke", help="Take back this project's grants.")
 def grant(invocation: Invocation, purpose: Purpose, minutes: float, revoke: bool) -> int:
     """Let an agent do, once, what needs a person.
 
-    That is to start another agent, to change a seal, or to get one edit or plan past the hook. It works only at a
-    terminal, and never goes through the daemon.
+    That is to start another `agent`, to change a `seal`, or to get one `edit` or `plan` past the hook; by default,
+    `any` one of these. It holds in this project, and works only at a terminal.
 
     \b
     Example:
       ridgeline grant seal --minutes 5
     """
-    if revoke:
+    if revoke:  # like issuing, never through the service, which an agent can reach
         count = revoke_grants(state_home(), invocation.root)
         say(json.dumps({"revoked": count}) if invocation.as_json else f"grants revoked: {count}")
         return 0
@@ -246,3 +239,17 @@ def grant(invocation: Invocation, purpose: Purpose, minutes: float, revoke: bool
     text = f"granted once, in this project, for {minutes:g} min: {ACTS[purpose]}"
     say(json.dumps({"granted": purpose, "minutes": minutes}) if invocation.as_json else text)
     return 0
+
+
+def _git_hook_index(root: Path) -> str | None:
+    """Finds the index that a git hook is to check.
+
+    `git commit -a` and `git commit FILE` stage in a temporary index, which they name to their hooks.
+    """
+    named = os.environ.get("GIT_INDEX_FILE")
+    return os.path.abspath(named) if named and top_level(Path.cwd()) == top_level(root) else None
+
+
+def _require_pipe(what: str) -> None:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise click.UsageError(f"pipe {what} in on stdin")

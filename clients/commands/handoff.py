@@ -1,31 +1,27 @@
-"""The commands that hand work over: `handoff`, `crystal`, and `journal`, which keeps their record."""
+"""The commands that hand work over: `handoff`, and `journal`, which keeps their record."""
 
-import json
 import os
-import re
 import shutil
 import sys
-from datetime import date
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_QUERY_BYTES
-from ..installer.document import with_block
-from ..terminal import say, warn
-from ..user_files import EditableText, read_input, write_output
-from .common import Invocation, actor_option, common_options, complete_file, private_option, show
-
-# The `handoff` commands: write, check, resume, show and list.
+from ..terminal import Invocation, say, warn
+from ..transport import agent_homes
+from .common import FILE, Group, absolute, actor_option, flag, read_input
 
 _BY_HAND = "paste what `ridgeline handoff resume` prints"
 
 
-@click.group()
+@click.group(cls=Group)
 def handoff() -> None:
     """Hand work to another model in 500 tokens, every claim checked.
+
+    Each branch has its own handoff. The example drafts one from git and the last conversation, with no model, and
+    starts Codex with it.
 
     \b
     Example:
@@ -34,15 +30,9 @@ def handoff() -> None:
 
 
 @handoff.command()
-@click.option(
-    "--from",
-    "source",
-    metavar="FILE",
-    shell_complete=complete_file,
-    help="The handoff as JSON, or an edited handoff file. - is stdin.",
-)
-@click.option("--auto", is_flag=True, help="Draft it from git, the memories and the last conversation.")
-@click.option("--transcript", metavar="FILE", shell_complete=complete_file, help="Draft it from this transcript.")
+@click.option("--from", "source", type=FILE, help="The handoff as JSON, or an edited handoff file. - is stdin.")
+@flag("--auto", help="Draft it from git, the memories and the last conversation.")
+@click.option("--transcript", type=FILE, help="Draft it from this transcript.")
 @click.option("--goal", metavar="TEXT", help="What the work is for.")
 @click.option("--constraint", "constraints", metavar="TEXT", multiple=True, help="A rule to keep. Never cut.")
 @click.option("--next", metavar="TEXT", multiple=True, help="A step to take, the first one first.")
@@ -51,15 +41,18 @@ def handoff() -> None:
 @click.option("--claim", "claims", metavar="TEXT", multiple=True, help="What you hold to be true.")
 @click.option("--for", "supporting", metavar="RECEIPT", multiple=True, help="Evidence for a single --claim.")
 @click.option("--against", "opposing", metavar="RECEIPT", multiple=True, help="Evidence against it.")
-@click.option("--public", is_flag=True, help="Draw on PUBLIC files only, and on no conversation or memory.")
-@click.option("--track", is_flag=True, help="Let git see the file.")
+@flag("--public", help="Draw on PUBLIC files only, and on no conversation, memory or output.")
+@flag("--track", help="Let git see the file, which is otherwise in .git/info/exclude.")
 @actor_option
-@common_options
 def write(invocation: Invocation, source: str | None, auto: bool, transcript: str | None, **options: Any) -> int:
     """Write THINKING_HANDOFF.md in the root.
 
-    It needs constraints and a next action, unless it is --auto. A RECEIPT is run:COMMAND, fails:COMMAND, file:PATH,
-    symbol:PATH#NAME, text:PATH:WORDS, commit:SHA or review:ID. The JSON form is:
+    It needs --constraint and --next, unless it is drafted. Those two, --rejected, --trap, --claim, --for and --against
+    may be repeated. What does not fit in 500 tokens is left out and counted, but if the constraints and the first step
+    do not fit, nothing is written. A list takes 500 items, an item 20,000 characters, and a claim 20 receipts a side.
+
+    A RECEIPT is run:COMMAND or fails:COMMAND, as `ridgeline run` recorded it; or file:PATH, symbol:PATH#NAME,
+    text:PATH:WORDS, commit:SHA or review:ID. Only a run verifies a claim. The JSON form is:
 
     \b
       {"goal": "", "constraints": [""], "nextActions": [""], "rejected": [""], "traps": [""],
@@ -87,9 +80,8 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
 
 @handoff.command()
 @actor_option
-@common_options
 def check(invocation: Invocation, actor: str) -> int:
-    """Admit every claim again, against today's tree.
+    """Check every claim again, against today's files.
 
     Exits 1 if one is refuted or contested, or if the file was edited.
 
@@ -103,13 +95,13 @@ def check(invocation: Invocation, actor: str) -> int:
 @handoff.command()
 @click.argument("number", metavar="[ID]", type=int, required=False)
 @click.option("--to", type=click.Choice(["claude", "codex", "gemini"]), help="Start this agent with the text alone.")
-@click.option("--auto", is_flag=True, help="Do `handoff write --auto` first.")
+@flag("--auto", help="Do `handoff write --auto` first.")
 @actor_option
-@common_options
 def resume(invocation: Invocation, number: int | None, to: str | None, auto: bool, actor: str) -> int:
     """Print the handoff as it stands now, or start an agent with it.
 
-    Without ID it is this branch's. --to needs a person: a terminal, or `ridgeline grant agent` typed at one.
+    ID is a number from `handoff list`; without it, this branch's is meant. --to needs a person: a terminal, or
+    `ridgeline grant agent` typed at one. It does not work on Windows.
 
     \b
     Example:
@@ -120,18 +112,13 @@ def resume(invocation: Invocation, number: int | None, to: str | None, auto: boo
     program = shutil.which(to) if to else None
     if to and not program:
         raise RefusedError(f"{to} is not on the PATH; install it, or {_BY_HAND}")
-    notes = []
-    if auto:
-        written = invocation.ask("handoff", action="write", format="json", actor=actor, **_draft_fields(None))
-        if written.error:
-            return show(written)
-        notes = json.loads(written.output)["notes"]
-    outcome = invocation.ask("handoff", action="resume", format="json", notices=False, to=to, id=number, actor=actor)
-    if outcome.error or (invocation.as_json and not program):
-        _print_notes(notes)
-        return show(outcome)
-    resumed = json.loads(outcome.output)
-    _print_notes(notes + resumed["notes"])
+    notes = invocation.fetch("handoff", action="write", actor=actor, **_draft_fields(None))["notes"] if auto else []
+    warn(*dict.fromkeys(notes))
+    request = {"action": "resume", "notices": False, "to": to, "id": number, "actor": actor}
+    if invocation.as_json and not program:
+        return invocation.run("handoff", **request)
+    resumed = invocation.fetch("handoff", **request)
+    warn(*(note for note in dict.fromkeys(resumed["notes"]) if note not in notes))
     if not program:
         say(resumed["text"].rstrip("\n"))
         return 0
@@ -141,7 +128,6 @@ def resume(invocation: Invocation, number: int | None, to: str | None, auto: boo
 
 @handoff.command("show")
 @click.argument("number", metavar="[ID]", type=int, required=False)
-@common_options
 def show_handoff(invocation: Invocation, number: int | None) -> int:
     """Print a handoff's full record; without ID, this branch's latest.
 
@@ -153,8 +139,7 @@ def show_handoff(invocation: Invocation, number: int | None) -> int:
 
 
 @handoff.command("list")
-@click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="How many.")
-@common_options
+@click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="How many. Default: 20.")
 def list_handoffs(invocation: Invocation, limit: int) -> int:
     """List earlier handoffs, newest first.
 
@@ -170,17 +155,8 @@ def _draft_fields(transcript: str | None) -> dict[str, Any]:
 
     It asks for no notices, since they need settings, and those may be what was left half edited.
     """
-    from ..transport import agent_homes
-
-    named = {} if transcript is None else {"transcript": os.path.abspath(os.path.expanduser(transcript))}
+    named = {} if transcript is None else {"transcript": absolute(transcript)}
     return {"auto": True, "notices": False, **agent_homes(), **named}
-
-
-def _print_notes(notes: list[str]) -> None:
-    from ...layers.text.display import one_line
-
-    for note in dict.fromkeys(notes):
-        warn(one_line(note))
 
 
 def _exec_agent(program: str, command: list[str], invocation: Invocation) -> int:
@@ -198,146 +174,7 @@ def _exec_agent(program: str, command: list[str], invocation: Invocation) -> int
         raise RefusedError(f"{program} does not start ({error.strerror}); mend it, or {_BY_HAND}") from error
 
 
-# The `crystal` commands: write, list and show, which can also copy a crystal into another file.
-
-_MAX_INPUT_BYTES = 200_000
-
-_CRYSTAL_START = re.compile(rb"---\r?\ncrystal: ")
-# In an instruction file, Claude Code and Gemini CLI replace `@path` with that file's text, unless it is in code.
-_CODE_OR_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)(@[^\s`]+)", re.DOTALL)
-
-
-@click.group()
-def crystal() -> None:
-    """Keep long notes on where a thread of work stands.
-
-    \b
-    Example:
-      ridgeline crystal write --status mid-build --built "Retries are capped" --first-step "Test the cap"
-    """
-
-
-@crystal.command("write")
-@click.option(
-    "--from",
-    "source",
-    metavar="FILE",
-    shell_complete=complete_file,
-    help="Markdown with the sections below, or JSON. `-` is stdin.",
-)
-@click.option("--status", help="shipped and tested, shipped untested, mid-build, blocked on X, exploration only.")
-@click.option("--thread", metavar="NAME", help="Default: the branch.")
-@click.option("--event", metavar="NAME", help="The start of the file's name. Default: session.")
-@click.option("--scope", metavar="TEXT", help="What this work covers, in a line.")
-@click.option("--parent", metavar="NAME", help="A crystal, or `none`. Default: the thread's newest.")
-@click.option("--tested-by", metavar="COMMAND", help='The run behind "shipped and tested". Default: the last run.')
-@click.option("--built", multiple=True, help="An item under Built. This and the next five may be repeated.")
-@click.option("--decision", "decisions", multiple=True, help="Under Decisions and why.")
-@click.option("--pending", multiple=True, help="Under Pending.")
-@click.option("--blocker", "blockers", multiple=True, help="Under Blockers.")
-@click.option("--gotcha", "gotchas", multiple=True, help="Under Gotchas.")
-@click.option("--first-step", multiple=True, help="Under First step next time.")
-@actor_option
-@common_options
-def write_crystal(invocation: Invocation, source: str | None, **options: Any) -> int:
-    """Write a crystal of at most 150 lines under crystals/.
-
-    \b
-    Example:
-      ridgeline crystal write --thread retries --status "blocked on the vendor's fix" --from notes.md
-    """
-    text = None if source is None else read_input(source, _MAX_INPUT_BYTES, "the crystal")
-    return invocation.run("handoff", action="crystal_write", text=text, today=date.today().isoformat(), **options)
-
-
-@crystal.command("list")
-@click.option("--thread", metavar="NAME", help="Only this thread.")
-@private_option
-@common_options
-def list_crystals(invocation: Invocation, **options: Any) -> int:
-    """List the crystals by thread, oldest first. A star marks the newest.
-
-    \b
-    Example:
-      ridgeline crystal list --thread retries
-    """
-    return invocation.run("handoff", action="crystal_list", **options)
-
-
-@crystal.command("show")
-@click.argument("name", required=False)
-@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="Write a copy to a new file.")
-@click.option("--into", type=click.Path(path_type=Path), metavar="FILE", help="Put it in a marked block of this file.")
-@private_option
-@common_options
-def show_crystal(invocation: Invocation, output: Path | None, into: Path | None, **options: Any) -> int:
-    """Print a crystal, or wire it into a file.
-
-    NAME is a crystal, the start of one's name, or a thread, which means its newest. The default is this branch's
-    thread, else the newest crystal of all.
-
-    \b
-    Example:
-      ridgeline crystal show retries --into AGENTS.md
-    """
-    if output and into:
-        raise click.UsageError("give --output or --into, but not both")
-    file = output or into
-    if file is None:
-        return invocation.run("handoff", action="crystal_show", **options)
-    from ...layers.text.display import one_line, to_json
-
-    outcome = invocation.ask("handoff", action="crystal_show", format="json", **options)
-    if outcome.error:
-        return show(outcome)
-    shown = json.loads(outcome.output)
-    for note in shown["notes"]:
-        warn(one_line(note))
-    if output:
-        copy_to(file, shown["text"])
-    elif "summary" in shown:
-        wire_into(file, shown["thread"], shown["summary"])
-    else:
-        raise RefusedError(
-            f"{shown['path']} is private, a dream or flagged [injection]; read it, and copy what is safe"
-        )
-    done = {"path": shown["path"], "file": str(file)}
-    say(to_json(done) if invocation.as_json else one_line(f"wrote {shown['path']} to {file}"))
-    return 0
-
-
-def copy_to(file: Path, text: str) -> None:
-    """Writes a crystal's text to a file, which must be new, empty or itself a crystal."""
-    data = f"{text}\n".encode()
-    old = _read_if_present(file)
-    if old and old != data and not _CRYSTAL_START.match(old):
-        raise RefusedError(f"{file} exists and is not a crystal; name a new file, or use --into to add to this one")
-    write_output(file, data)
-
-
-def wire_into(file: Path, thread: str, text: str) -> None:
-    """Puts a crystal into a marked block of an instruction file. Each thread has one block, which is replaced."""
-    old = EditableText.of(_read_if_present(file))
-    if old is None:
-        raise RefusedError(f"{file} is not UTF-8 text; save it as that, or name another file")
-    name = re.sub(r"[^\w.-]", "_", thread)
-    begin, end = (f"<!-- ridgeline crystal {name}: {edge} -->" for edge in ("begin", "end"))
-    inert = _CODE_OR_IMPORT.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
-    try:
-        new = with_block(old.text, begin, end, inert.replace("<!--", "&lt;!--").split("\n"))
-    except ValueError as error:
-        raise RefusedError(f"{file}: {error}") from error
-    write_output(file, EditableText(new, old.bom).encode())
-
-
-def _read_if_present(file: Path) -> bytes:
-    return file.read_bytes() if file.is_file() else b""
-
-
-# The `journal` commands: verify, recover, list, adopt and purge.
-
-
-@click.group()
+@click.group(cls=Group)
 def journal() -> None:
     """Check, mend or find the record of memories, runs and handoffs.
 
@@ -348,9 +185,10 @@ def journal() -> None:
 
 
 @journal.command()
-@common_options
 def verify(invocation: Invocation) -> int:
     """Recompute the hash chain, and name any damaged entry.
+
+    Exits 1 if there is one; `journal recover` mends it.
 
     \b
     Example:
@@ -360,7 +198,6 @@ def verify(invocation: Invocation) -> int:
 
 
 @journal.command()
-@common_options
 def recover(invocation: Invocation) -> int:
     """Rebuild a damaged journal from its intact entries.
 
@@ -374,7 +211,6 @@ def recover(invocation: Invocation) -> int:
 
 
 @journal.command("list")
-@common_options
 def list_journals(invocation: Invocation) -> int:
     """List every journal, and the checkouts that use it.
 
@@ -387,11 +223,11 @@ def list_journals(invocation: Invocation) -> int:
 
 @journal.command()
 @click.argument("name", required=False)
-@common_options
 def adopt(invocation: Invocation, name: str | None) -> int:
     """Use a journal that an earlier checkout left behind.
 
-    Without NAME, it is the one that is stranded here. This checkout's own memories are carried over.
+    NAME is the start of one that `journal list` shows; without it, the one that was left in this folder is meant. This
+    checkout's own memories are carried over, and its runs and handoffs are not.
 
     \b
     Example:
@@ -402,11 +238,12 @@ def adopt(invocation: Invocation, name: str | None) -> int:
 
 @journal.command()
 @click.argument("name")
-@click.option("--yes", "confirmed", is_flag=True, help="Confirm it, since it cannot be undone.")
-@click.option("--dry-run", is_flag=True, help="List what would be deleted.")
-@common_options
+@flag("--yes", "confirmed", help="Confirm it, since it cannot be undone.")
+@flag("--dry-run", help="List what would be deleted.")
 def purge(invocation: Invocation, **options: Any) -> int:
     """Delete a journal that no checkout uses.
+
+    NAME is the start of one that `journal list` shows.
 
     \b
     Example:

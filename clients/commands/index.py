@@ -1,24 +1,25 @@
 """The commands that manage what is indexed: `index`, `status`, `explain`, `vault` and `purge`."""
 
-import os
 from typing import Any
 
 import click
 
-from .common import Invocation, common_options, complete_file, complete_folder, private_option
+from ..terminal import Invocation
+from ..transport import agent_homes
+from .common import FILE, FOLDER, Command, Group, absolute, flag, private_option, vault_option
 
-_force_option = click.option("--force", is_flag=True, help="Index the home folder, or a very large tree, all the same.")
+_force_option = flag("--force", help="Index it even if it is your home folder, / or a tree of over 100,000 files.")
 
 
-@click.command()
+@click.command(cls=Command)
 @_force_option
-@click.option("--dry-run", is_flag=True, help="List the files that the rules admit, and index nothing.")
+@flag("--dry-run", help="List the files, and index nothing. Private ones are only counted.")
 @private_option
-@common_options
 def index(invocation: Invocation, **options: Any) -> int:
     """Bring the index up to date, and rebuild it if it is damaged.
 
-    A query does this by itself, so you need it only to index ahead of time, or with --force.
+    A query does this by itself, so you need it only to index ahead of time, or with --force. If another
+    process is indexing, it waits up to 10 minutes.
 
     \b
     Example:
@@ -27,10 +28,9 @@ def index(invocation: Invocation, **options: Any) -> int:
     return invocation.run("index", **options)
 
 
-@click.command()
-@click.option("--verbose", is_flag=True, help="Also the machine's vitals, and each index and agent in full.")
-@click.option("--skipped", is_flag=True, help="Name every file that was skipped.")
-@common_options
+@click.command(cls=Command)
+@flag("--verbose", help="Also the machine's vitals, and each index and agent in full.")
+@flag("--skipped", help="Name every file that was skipped.")
 def status(invocation: Invocation, **options: Any) -> int:
     """Say whether Ridgeline works here, and what to do if not.
 
@@ -45,10 +45,9 @@ def status(invocation: Invocation, **options: Any) -> int:
     return invocation.run("status", agents=installed_agents(invocation.root), **options)
 
 
-@click.command()
-@click.argument("path", shell_complete=complete_file)
-@click.option("--vault", metavar="NAME", help="The vault that the path is in.")
-@common_options
+@click.command(cls=Command)
+@click.argument("path", type=FILE)
+@vault_option
 def explain(invocation: Invocation, **options: Any) -> int:
     """Say whether a path is in or out, and why.
 
@@ -59,7 +58,7 @@ def explain(invocation: Invocation, **options: Any) -> int:
     return invocation.run("status", action="explain", **options)
 
 
-@click.group()
+@click.group(cls=Group)
 def vault() -> None:
     """Attach other folders to this project's searches.
 
@@ -71,13 +70,15 @@ def vault() -> None:
 
 @vault.command()
 @click.argument("name", required=False)
-@click.argument("folder", metavar="[DIR]", required=False, shell_complete=complete_folder)
-@click.option("--conversations", is_flag=True, help="In place of a folder: this project's past talks with agents.")
-@click.option("--dream", is_flag=True, help="All of it is unverified, and returned only with --dreams.")
+@click.argument("folder", metavar="[DIR]", required=False, type=FOLDER)
+@flag("--conversations", help="In place of a folder: this project's past talks with agents.")
+@flag("--dream", help="All of it is unverified, and returned only with --dreams.")
 @_force_option
-@common_options
 def add(invocation: Invocation, folder: str | None, conversations: bool, **options: Any) -> int:
     """Index a folder and search it with this project.
+
+    NAME has up to 40 letters, digits, dots or dashes. Nothing is written in DIR. --conversations reads what you and
+    Claude Code, Codex and Gemini CLI said here; `vault remove conversations` deletes that index again.
 
     \b
     Example:
@@ -85,19 +86,15 @@ def add(invocation: Invocation, folder: str | None, conversations: bool, **optio
       ridgeline vault add --conversations
     """
     if conversations:
-        from ..transport import agent_homes
-
         if options["name"] is not None or options["dream"]:
             raise click.UsageError("--conversations takes no NAME, DIR or --dream")
         return invocation.run("index", action="vault", verb="add", conversations=True, **agent_homes())
     if folder is None:
         raise click.UsageError("give a NAME and a DIR, or --conversations")
-    folder = os.path.abspath(os.path.expanduser(folder))
-    return invocation.run("index", action="vault", verb="add", folder=folder, **options)
+    return invocation.run("index", action="vault", verb="add", folder=absolute(folder), **options)
 
 
 @vault.command("list")
-@common_options
 def list_vaults(invocation: Invocation) -> int:
     """List this project's vaults.
 
@@ -110,7 +107,6 @@ def list_vaults(invocation: Invocation) -> int:
 
 @vault.command()
 @click.argument("name")
-@common_options
 def remove(invocation: Invocation, name: str) -> int:
     """Stop searching a vault. Its folder is left as it is.
 
@@ -121,13 +117,15 @@ def remove(invocation: Invocation, name: str) -> int:
     return invocation.run("index", action="vault", verb="remove", name=name)
 
 
-@click.command()
-@click.option("--everything", is_flag=True, help="Also its memories, handoffs, seal records and attached vaults.")
-@click.option("--yes", "confirmed", is_flag=True, help="Confirm --everything, which cannot be undone.")
-@click.option("--dry-run", is_flag=True, help="List what would be deleted.")
-@common_options
+@click.command(cls=Command)
+@flag("--everything", help="Also its memories, handoffs, seal records and attached vaults.")
+@flag("--yes", "confirmed", help="Confirm --everything, which cannot be undone.")
+@flag("--dry-run", help="List what would be deleted.")
 def purge(invocation: Invocation, **options: Any) -> int:
     """Delete this project's index, or all its state.
+
+    The next question indexes it again, and your files are left as they are. --everything keeps a journal that another
+    checkout uses. Where there are seals it needs a terminal, or `ridgeline grant seal` typed at one.
 
     \b
     Example:

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..terminal import say, warn
-from .common import Invocation, common_options
+from ...layers.text.display import to_json
+from ..terminal import Invocation, say, warn
+from .common import (
+    Command,
+    flag,
+)
 
 if TYPE_CHECKING:
     from ..installer.plan import Plan
@@ -15,25 +19,24 @@ CLIENTS = ("claude", "codex", "gemini", "opencode", "copilot", "cursor", "vscode
 
 _clients = click.Choice(CLIENTS, case_sensitive=False)
 _scopes = click.Choice(("local", "user", "project"), case_sensitive=False)
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
+_dry_run_option = flag("--dry-run", help="Show the diff, and change nothing.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("client", type=_clients, metavar="CLIENT", required=False)
-@click.option("--hooks/--no-hooks", default=None, help="Add hooks, or take them out. Default: leave them as they are.")
-@click.option("--resume", is_flag=True, help="With hooks that load the checked handoff at the start of a conversation.")
-@click.option("--enforce", is_flag=True, help="With hooks that deny a tool call when a guard refuses it.")
-@click.option("--ridges", is_flag=True, help="With hooks that answer a long file's first whole read with its ridge.")
+@click.option("--hooks/--no-hooks", default=None, help="Add hooks, or take them out.")
+@flag("--resume", help="With hooks that load the checked handoff at the start of a conversation.")
+@flag("--enforce", help="With hooks that deny a tool call when a guard refuses it.")
+@flag("--ridges", help="With hooks that answer a long file's first whole read with its ridge.")
 @click.option(
     "--scope",
     type=_scopes,
     help="local: you, in this project. user: you, in all projects. project: everyone, through files to commit. "
     "Default: local for claude, cursor and vscode, else user.",
 )
-@click.option("--print", "printing", is_flag=True, help="Print the server's entry for any MCP client; change nothing.")
-@click.option("--yes", "-y", is_flag=True, help="With no CLIENT: agree without being asked.")
+@flag("--print", "printing", help="Print the server's entry for any MCP client; change nothing.")
+@flag("--yes", "-y", help="With no CLIENT: agree without being asked.")
 @_dry_run_option
-@common_options
 def install(
     invocation: Invocation,
     client: str | None,
@@ -54,6 +57,10 @@ def install(
     CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode. It connects that one alone and reads no
     conversation. Each gets the MCP server. The first five also get a few lines of instructions, and the first three
     get hooks if you ask. Your other settings stay, and by default git sees no change. For any other, use --print.
+
+    With a CLIENT, hooks stay as they are unless you give one of their five options; those that you then leave out are
+    turned off. It exits 1 if an agent or a step had to be left out, and 2 if an agent's settings cannot be read.
+    Install again after you upgrade or move Ridgeline.
 
     \b
     Example:
@@ -82,22 +89,20 @@ def install(
     return 0
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("client", type=_clients, metavar="CLIENT", required=False)
 @click.option("--scope", type=_scopes, help="Only this one. Default: all three, except for files that git tracks.")
 @_dry_run_option
-@common_options
 def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry_run: bool) -> int:
     """Disconnect your agents, and stop reading their conversations.
 
     CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode; without it, all that have Ridgeline. Your
-    other settings, your indexes and your memories stay.
+    other settings, your indexes and your memories stay. Run it in each project that has a `local` install.
 
     \b
     Example:
       ridgeline uninstall claude
     """
-    from ...layers.text.display import to_json
     from ...vaults.state import state_home
     from ...vaults.switches import withdraw_consent
     from ..installer import summary
@@ -125,7 +130,6 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
 
 
 def _print_entry(invocation: Invocation, client: str | None, scope: str | None) -> int:
-    from ...layers.text.display import one_line, to_json
     from ..installer.agents import AGENTS
     from ..installer.entries import INSTRUCTIONS, printed_entry
 
@@ -136,12 +140,11 @@ def _print_entry(invocation: Invocation, client: str | None, scope: str | None) 
         return 0
     say(entry.text.rstrip())
     if not client and not pin_root:
-        warn(one_line(f"if the client starts servers outside the project, print this with --root {invocation.root}"))
+        warn(f"if the client starts servers outside the project, print this with --root {invocation.root}")
     return 0
 
 
 def _report(invocation: Invocation, plan: "Plan", dry_run: bool) -> None:
-    from ...layers.text.display import one_line, to_json
     from ..installer import summary
 
     if invocation.as_json:
@@ -153,5 +156,4 @@ def _report(invocation: Invocation, plan: "Plan", dry_run: bool) -> None:
         say(summary.as_diff(plan))
     else:
         warn("nothing would change")
-    for warning in plan.warnings:
-        warn(one_line(warning))
+    warn(*plan.warnings)

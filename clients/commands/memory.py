@@ -10,11 +10,17 @@ import click
 from ...layers.text.display import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
-from ..terminal import at_terminal, read_stdin, say, warn
-from ..user_files import read_input, write_output
-from .common import Invocation, actor_option, common_options, complete_file, show
-
-# The commands that store, validate, erase and list memories: `remember`, `confirm`, `forget` and `memory`.
+from ..terminal import Invocation, at_terminal, say, warn
+from .common import (
+    FILE,
+    Command,
+    Group,
+    actor_option,
+    flag,
+    read_input,
+    read_stdin,
+    write_output,
+)
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact", "lesson"], case_sensitive=False)
 _FLAGS = click.Choice(
@@ -23,28 +29,23 @@ _FLAGS = click.Choice(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@click.option("--kind", type=_KINDS, help="A fact by default. A constraint typed at a terminal joins every handoff.")
-@click.option(
-    "--cite",
-    "cites",
-    metavar="TARGET",
-    shell_complete=complete_file,
-    multiple=True,
-    help="PATH:START-END or PATH#Symbol that it is about.",
-)
-@click.option("--key", metavar="NAME", help="A newer memory with this key supersedes it.")
-@click.option("--replaces", metavar="ID", help="Supersede that memory, and take over its kind and citations.")
-@click.option("--share", is_flag=True, help="Also write it to .ridgeline/memories/, to commit for the team.")
-@click.option("--dream", is_flag=True, help="An idea that nobody verified, returned only with --dreams.")
+@click.option("--kind", type=_KINDS, help="A constraint is a rule for agents; the rest are labels. Default: fact.")
+@click.option("--cite", "cites", metavar="TARGET", type=FILE, multiple=True, help="What it is about. Up to 10 times.")
+@click.option("--key", metavar="NAME", help="A newer memory with this key supersedes it. Up to 200 characters.")
+@click.option("--replaces", metavar="ID", help="Supersede that memory, and take over its key, kind and citations.")
+@flag("--share", help="Also write it to .ridgeline/memories/, to commit for the team.")
+@flag("--dream", help="An idea that nobody verified, returned only with --dreams.")
 @actor_option
-@common_options
 def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> int:
     """Store something for later queries, in every worktree.
 
-    `-` reads TEXT from stdin, and `--` goes before one that starts with a dash. A memory is flagged stale when the
-    code that it cites changes.
+    TEXT is enough: up to 8,000 characters, from which secrets are removed. `-` reads it from stdin, and `--` goes
+    before one that starts with a dash. A constraint that you type at a terminal joins every briefing and handoff.
+
+    With --cite PATH#Symbol, PATH:START-END or PATH, the memory is shown beside that code, and is flagged stale when
+    the code changes.
 
     \b
     Example:
@@ -54,19 +55,16 @@ def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> 
     return invocation.run("memory", action="remember", text=text, **options)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option(
-    "--receipt", "receipts", metavar="RECEIPT", multiple=True, help="run:COMMAND, symbol:PATH#NAME and so on."
-)
+@click.option("--receipt", "receipts", metavar="RECEIPT", multiple=True, help="As in `handoff write`. Up to 10 times.")
 @actor_option
-@common_options
 def confirm(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> int:
     """Say that one or more memories still hold.
 
     A rule from `memory review` is kept. A stale memory is renewed: it then cites the code as it is now. With a receipt
     that holds, another actor's memory is also validated. Three validations in its first 30 days make it an invariant.
-    Each actor counts once a day.
+    Each actor counts once a day. If one of several is refused, the others are confirmed and it exits 1.
 
     \b
     Example:
@@ -75,14 +73,15 @@ def confirm(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> int
     return invocation.run("memory", action="confirm", id=" ".join(ids), **options)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("id")
 @actor_option
-@common_options
 def forget(invocation: Invocation, **options: Any) -> int:
     """Erase a memory's words from all of Ridgeline's state, for good.
 
-    Its shared file is deleted. Other files of yours that hold the words are listed, and left as they are.
+    ID is that of a memory, a lesson or past work, as `memory list` shows it; its first five characters will do. Its
+    shared file is deleted. Other files of yours that hold the words are listed, and left as they are: edit them, then
+    forget the same ID again. Backups, git's history and agents' own transcripts are not reached.
 
     \b
     Example:
@@ -91,7 +90,7 @@ def forget(invocation: Invocation, **options: Any) -> int:
     return invocation.run("memory", action="forget", **options)
 
 
-@click.group()
+@click.group(cls=Group)
 def memory() -> None:
     """List, review, share, export and import memories.
 
@@ -105,11 +104,10 @@ def memory() -> None:
 @click.option("--kind", type=_KINDS, help="Only this kind.")
 @click.option("--flag", type=_FLAGS, help="Only those with this flag.")
 @click.option("--since", metavar="WHEN", help="Only those stored since an ISO date, yesterday, or 12h, 3d or 2w ago.")
-@click.option("--cites", metavar="TARGET", shell_complete=complete_file, help="Only those that cite this code.")
-@click.option("--all", is_flag=True, help="With the history: superseded, merged, dropped and withdrawn ones.")
-@click.option("--observations", is_flag=True, help="What hooks and handoffs left, in place of memories.")
+@click.option("--cites", metavar="TARGET", type=FILE, help="Only those that cite this code.")
+@flag("--all", help="With the history: superseded, merged, dropped and withdrawn ones.")
+@flag("--observations", help="What hooks and handoffs left, in place of memories.")
 @click.option("--limit", type=click.IntRange(1), help="Only so many of the newest.")
-@common_options
 def list_memories(invocation: Invocation, **options: Any) -> int:
     """List memories, newest first, with their citations checked.
 
@@ -121,7 +119,6 @@ def list_memories(invocation: Invocation, **options: Any) -> int:
 
 
 @memory.command()
-@common_options
 def review(invocation: Invocation) -> int:
     """Keep or drop what may be your rules, one key for each.
 
@@ -134,10 +131,7 @@ def review(invocation: Invocation) -> int:
     """
     if invocation.as_json or not at_terminal():
         return invocation.run("memory", action="review")
-    outcome = invocation.ask("memory", action="review", format="json")
-    if outcome.error:
-        return show(outcome)
-    waiting, code = json.loads(outcome.output)["memories"], 0
+    waiting, code = invocation.fetch("memory", action="review")["memories"], 0
     for number, each in enumerate(waiting, 1):
         say(f"\n{number} of {len(waiting)}, said to {one_line(each['actor'])}:\n  {one_line(each['text'])}")
         say("[k]eep as a rule, [d]rop for good, [s]kip, [q]uit")
@@ -156,11 +150,11 @@ def review(invocation: Invocation) -> int:
 @memory.command()
 @click.argument("id")
 @actor_option
-@common_options
 def share(invocation: Invocation, **options: Any) -> int:
     """Write a memory to .ridgeline/memories/, to commit for the team.
 
-    Editing that file changes the memory, and committing its deletion withdraws the memory.
+    Editing that file changes the memory, and committing its deletion withdraws the memory. One that cites or
+    quotes a private file, or cites an attached vault, is refused.
 
     \b
     Example:
@@ -170,25 +164,20 @@ def share(invocation: Invocation, **options: Any) -> int:
 
 
 @memory.command()
-@click.argument("file", default="-", shell_complete=complete_file)
-@common_options
+@click.argument("file", default="-", type=FILE)
 def export(invocation: Invocation, file: str) -> int:
     """Write every memory as JSON Lines, to FILE or stdout.
 
-    Superseded and merged ones are included.
+    Superseded and merged ones are included. An export that is empty or incomplete replaces no existing file.
 
     \b
     Example:
       ridgeline memory export ~/memories.jsonl
     """
-    outcome = invocation.ask("memory", action="export", format="json")
-    if outcome.error:
-        return show(outcome)
-    exported = json.loads(outcome.output)
+    exported = invocation.fetch("memory", action="export")
     lines, path = exported["lines"], Path(file)
     data = "".join(f"{line}\n" for line in lines).encode()
-    for note in exported["notes"]:
-        warn(note)
+    warn(*exported["notes"])
     if file in ("-", "/dev/stdout"):
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -201,13 +190,13 @@ def export(invocation: Invocation, file: str) -> int:
 
 
 @memory.command("import")
-@click.argument("file", default="-", shell_complete=complete_file)
+@click.argument("file", default="-", type=FILE)
 @actor_option
-@common_options
 def import_memories(invocation: Invocation, file: str, actor: str) -> int:
     """Add the memories of an export, from FILE or stdin.
 
-    Those that are here, or were forgotten here, are left out.
+    Those that are here, or were forgotten here, are left out. A line of your own needs only {"text": "..."}. If one
+    is bad, nothing is imported. The limit is 100 MB. Read another's file first: its rules join your handoffs.
 
     \b
     Example:
@@ -217,18 +206,14 @@ def import_memories(invocation: Invocation, file: str, actor: str) -> int:
     return invocation.run("memory", action="import_", lines=lines, actor=actor)
 
 
-# The `night` command, which consolidates the memories now.
-
-
-@click.command()
-@click.option("--dry-run", is_flag=True, help="List what would change, and why.")
-@click.option("--undo", is_flag=True, help="Take back what the last night changed.")
-@common_options
+@click.command(cls=Command)
+@flag("--dry-run", help="List what would change, and why.")
+@flag("--undo", help="Take back what the last night changed, but for lessons.")
 def night(invocation: Invocation, **options: Any) -> int:
     """Consolidate the memories now. The daemon does so at 05:00.
 
-    It rechecks citations, merges duplicates, drops idle observations, grafts sound claims to other branches and
-    promotes what has been confirmed three times.
+    It catches up on lessons, rechecks citations, merges duplicates, drops idle observations, shows sound claims on
+    other branches and promotes what has been confirmed three times. It is refused while `guard G3` fails.
 
     \b
     Example:

@@ -12,26 +12,26 @@ import click
 from click.shell_completion import get_completion_class
 
 from ...daemon.server import launch
-from ...daemon.server.launch import LEAN_ENVIRONMENT
-from ...layers.text.display import one_line, to_json
+from ...layers.text.display import one_line
 from ...vaults.home import state_folder
 from ...vaults.state import state_home
-from ..terminal import say, warn
+from ..terminal import Invocation, say, warn
 from ..transport import agent_homes, give_daemon_another_chance
-from .common import Invocation, common_options, complete_folder, show
+from .common import (
+    FOLDER,
+    Command,
+    Group,
+    flag,
+    write_output,
+)
 
-# The commands that operate Ridgeline itself: `mcp`, `hooks`, `halt` and `completion`.
+_COMMAND = [sys.executable, "-P", "-m", "ridgeline.clients", "daemon", "run"]
 
 
 @click.command()
-@click.option(
-    "--root",
-    metavar="DIR",
-    shell_complete=complete_folder,
-    help="The project. Default: the agent's project, else the git top level.",
-)
-@click.option("--json", is_flag=True, expose_value=False, hidden=True)
-@click.option("--no-daemon", is_flag=True, help="Work in this process. Also RIDGELINE_NO_DAEMON=1.")
+@click.option("--root", type=FOLDER, help="The project. Default: the agent's project, else the git top level.")
+@flag("--json", expose_value=False, hidden=True)
+@flag("--no-daemon", help="Work in this process. Also RIDGELINE_NO_DAEMON=1.")
 def mcp(root: str | None, no_daemon: bool) -> int:
     """Serve an agent over stdio. `ridgeline install` wires this in.
 
@@ -44,14 +44,14 @@ def mcp(root: str | None, no_daemon: bool) -> int:
     return serve(root, daemon=not no_daemon)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("position", type=click.Choice(["on", "off"]), required=False)
 @click.option("--conversation", metavar="ID", help="Only for the agent's conversation with this id.")
-@common_options
 def hooks(invocation: Invocation, position: str | None, conversation: str | None) -> int:
     """Switch this project's hooks off or on, or say which.
 
-    For one conversation, send the agent the prompt `ridgeline off`, or start it with RIDGELINE_OFF=1.
+    For one conversation, send the agent the prompt `ridgeline off`, or start it with RIDGELINE_OFF=1. Hooks
+    that were installed with --enforce still deny.
 
     \b
     Example:
@@ -60,14 +60,14 @@ def hooks(invocation: Invocation, position: str | None, conversation: str | None
     return invocation.run("event", action="switch", position=position, conversation=conversation)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", metavar="[REASON]", nargs=-1)
-@click.option("--clear", is_flag=True, help="Resume. It needs a person at a terminal.")
-@common_options
+@flag("--clear", help="Resume. It needs a person at a terminal.")
 def halt(invocation: Invocation, words: tuple[str, ...], clear: bool) -> int:
     """Stop everything automatic, in all projects.
 
-    Hooks, watching and the night stop. Asking and exporting still work, and enforcing hooks still deny.
+    Hooks, watching and the night stop. Asking and exporting still work, and enforcing hooks still deny. REASON has
+    up to 500 characters, and `status` shows it.
 
     \b
     Example:
@@ -76,9 +76,8 @@ def halt(invocation: Invocation, words: tuple[str, ...], clear: bool) -> int:
     return invocation.run("event", action="halt", reason=" ".join(words), clear=clear)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@common_options
 def completion(invocation: Invocation, shell: str) -> int:
     """Print the script that completes commands and options in a shell.
 
@@ -87,29 +86,25 @@ def completion(invocation: Invocation, shell: str) -> int:
       eval "$(ridgeline completion bash)"
       ridgeline completion fish | source
     """
-    from ...layers.text.display import to_json
-
     writer = get_completion_class(shell)
     assert writer
     script = writer(click.get_current_context().find_root().command, {}, "ridgeline", "_RIDGELINE_COMPLETE").source()
-    say(to_json({"shell": shell, "text": script}) if invocation.as_json else script.rstrip())
-    return 0
+    return invocation.show(script.rstrip(), shell=shell, text=script)
 
 
-# The `report` command, which shows its figures in the terminal or writes them as a page.
-
-
-@click.command()
-@click.option("--html", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Write one page.")
+@click.command(cls=Command)
+@click.option(
+    "--html", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Write a page with charts."
+)
 @click.option("--since", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="Count from this day on.")
-@click.option("--public", is_flag=True, help="Name only PUBLIC files, and no project or actor: for sharing.")
-@common_options
+@flag("--public", help="Name only PUBLIC files, and no project or actor: for sharing.")
 def report(invocation: Invocation, html: Path | None, since: datetime | None, public: bool) -> int:
     """Show what repeated failures and reading cost your agents.
 
     It leads with the calls lost to errors that an earlier conversation had got past, and what agents were told. Then
     come the tokens in this project's Claude Code, Codex and Gemini CLI transcripts, what Ridgeline served, the state of
-    the memories, and the guards. Nothing leaves this machine.
+    the memories, and the guards. Nothing leaves this machine, and a guard that fails does not change the exit code.
+    Days are those of your time zone.
 
     \b
     Example:
@@ -119,43 +114,22 @@ def report(invocation: Invocation, html: Path | None, since: datetime | None, pu
     if html:
         fields["format"] = "json"
     with _spinner():
-        outcome = invocation.ask("status", action="report", **fields)
-    if outcome.error or not html:
-        return show(outcome)
-    from ...layers.text.display import one_line
-    from ..report.page import page_of
-    from ..user_files import write_output
+        reply = invocation.ask("status", action="report", **fields).reply()
+    if html:
+        from ..report.page import page_of
 
-    write_output(html, page_of(outcome.output).encode())
-    warn(one_line(f"wrote {html}"))
-    if invocation.as_json:
-        say(outcome.output)
+        write_output(html, page_of(reply).encode())
+        warn(f"wrote {html}")
+    if invocation.as_json or not html:
+        say(reply)
     return 0
 
 
-def _time_zone() -> dict[str, Any]:
-    """Days begin where the user is. Today's offset serves where the zone has no name."""
-    name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
-    offset = datetime.now().astimezone().utcoffset()
-    return {"zone": name.rpartition("zoneinfo/")[2], "utc_offset": int(offset.total_seconds()) if offset else 0}
-
-
-def _spinner() -> AbstractContextManager[object]:
-    if not sys.stderr.isatty():
-        return nullcontext()
-    from rich.console import Console
-
-    return Console(stderr=True).status("Reading transcripts")
-
-
-# `daemon`: the background process that keeps indexes warm.
-
-_COMMAND = [sys.executable, "-P", "-m", "ridgeline.clients", "daemon", "run"]
-
-
-@click.group()
+@click.group(cls=Group)
 def daemon() -> None:
     """Manage the background process. The first command starts it.
+
+    It keeps indexes loaded and follows changes on disk. Without it, as on Windows, answers are the same but slower.
 
     \b
     Example:
@@ -164,7 +138,6 @@ def daemon() -> None:
 
 
 @daemon.command()
-@common_options
 def start(invocation: Invocation) -> int:
     """Start the daemon, unless it runs.
 
@@ -178,7 +151,6 @@ def start(invocation: Invocation) -> int:
 
 
 @daemon.command()
-@common_options
 def stop(invocation: Invocation) -> int:
     """Stop the daemon. The next command starts it again; `ridgeline halt` prevents that.
 
@@ -189,15 +161,14 @@ def stop(invocation: Invocation) -> int:
     stopped = launch.stop(state_home())
     if sys.platform != "win32":
         give_daemon_another_chance(str(state_home()))
-    words = "stopped" if stopped else "not running"
-    say(to_json({"running": False, "pid": None, "stopped": stopped}) if invocation.as_json else words)
-    return 0
+    return invocation.show("stopped" if stopped else "not running", running=False, pid=None, stopped=stopped)
 
 
 @daemon.command()
-@common_options
 def status(invocation: Invocation) -> int:
     """Say whether the daemon runs, and what it holds.
+
+    It exits 0 either way; --json has `running` and `pid`.
 
     \b
     Example:
@@ -207,7 +178,6 @@ def status(invocation: Invocation) -> int:
 
 
 @daemon.command()
-@common_options
 def run(invocation: Invocation) -> int:
     """Run the daemon in the foreground, in place of any that runs.
 
@@ -224,19 +194,20 @@ def run(invocation: Invocation) -> int:
 
 @daemon.command()
 @click.argument("kind", type=click.Choice(["systemd", "launchd"]), required=False)
-@common_options
 def unit(invocation: Invocation, kind: str | None) -> int:
     """Print a systemd or launchd file that starts the daemon at login.
+
+    By default it is this system's kind. On macOS, save it as ~/Library/LaunchAgents/ridgeline.daemon.plist.
 
     \b
     Example:
       mkdir -p ~/.config/systemd/user
       ridgeline daemon unit systemd > ~/.config/systemd/user/ridgeline.service
+      systemctl --user enable --now ridgeline
     """
     kind = kind or ("launchd" if sys.platform == "darwin" else "systemd")
-    text = launchd_agent() if kind == "launchd" else systemd_unit()
-    say(to_json({"kind": kind, "text": text}) if invocation.as_json else text.rstrip())
-    return 0
+    text = _launchd_agent() if kind == "launchd" else _systemd_unit()
+    return invocation.show(text.rstrip(), kind=kind, text=text)
 
 
 def _show_state(invocation: Invocation) -> int:
@@ -254,11 +225,10 @@ def _show_state(invocation: Invocation) -> int:
         lines = [f"running as process {process.pid}, but not answering; `ridgeline daemon stop` ends it"]
     else:
         lines = ["not running"]
-    say(to_json(state) if invocation.as_json else "\n".join(map(one_line, lines)))
-    return 0
+    return invocation.show("\n".join(map(one_line, lines)), **state)
 
 
-def systemd_unit() -> str:
+def _systemd_unit() -> str:
     """The text of a systemd user unit that runs the daemon."""
     settings = "".join(f"Environment={_quoted(f'{name}={value}')}\n" for name, value in _environment().items())
     command = " ".join(map(_quoted, _COMMAND)).replace("$", "$$")
@@ -269,7 +239,7 @@ def systemd_unit() -> str:
     )
 
 
-def launchd_agent() -> str:
+def _launchd_agent() -> str:
     """The text of a launchd property list that runs the daemon."""
     agent = {
         "Label": "ridgeline.daemon",
@@ -283,7 +253,7 @@ def launchd_agent() -> str:
 
 def _environment() -> dict[str, str]:
     """The variables that make a daemon started by the system use the same folders, git and git-lfs as this shell."""
-    environment = LEAN_ENVIRONMENT | {"PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))}
+    environment = launch.LEAN_ENVIRONMENT | {"PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))}
     if os.environ.get("RIDGELINE_HOME"):
         return environment | {"RIDGELINE_HOME": state_folder()}
     folders = {name: os.environ[name] for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME") if os.environ.get(name)}
@@ -294,3 +264,18 @@ def _quoted(word: str) -> str:
     for plain, escaped in (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("%", "%%")):
         word = word.replace(plain, escaped)
     return f'"{word}"'
+
+
+def _time_zone() -> dict[str, Any]:
+    """Days begin where the user is. Today's offset serves where the zone has no name."""
+    name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
+    offset = datetime.now().astimezone().utcoffset()
+    return {"zone": name.rpartition("zoneinfo/")[2], "utc_offset": int(offset.total_seconds()) if offset else 0}
+
+
+def _spinner() -> AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status("Reading transcripts")

@@ -18,16 +18,89 @@ import click
 
 from ...daemon.outcome import Outcome
 from ...vaults.errors import RidgelineError
-from ..terminal import warn
-from .common import Invocation, actor_option, common_options, complete_file
+from ..terminal import Invocation, warn
+from .common import (
+    FILE,
+    Command,
+    actor_option,
+)
 
-# Runs a command as if we were not in between, and keeps the end of what it printed.
-
-TAIL_BYTES = 16_000
+_TAIL_BYTES = 16_000
 _POLL_SECONDS = 0.05
 _CHUNK = 65_536
 _CHUNKS_AFTER_EXIT = 64
 _STDOUT, _STDERR = 1, 2
+_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+
+
+@click.command(
+    cls=Command,
+    context_settings={"allow_interspersed_args": False},
+    epilog="Exits as the command does, with 127 if it is not found, and 126 if it cannot be started.",
+)
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=FILE)
+@actor_option
+def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
+    """Run a command, and record how it ended as a receipt.
+
+    Its output, signals and exit code pass through, and it runs even if nothing can be recorded. While the files stay
+    as they are, `run:COMMAND` then holds if it exited 0, and `fails:COMMAND` if not. It runs in this folder, or in
+    --root if you are outside it. --json prints the record on stderr.
+
+    A run that is interrupted, or during which files change, proves nothing. For a pipe, run `sh -c 'LINE'`.
+
+    \b
+    Example:
+      ridgeline run -- pytest -q
+    """
+    cwd = Path(os.path.realpath(invocation.fields.get("cwd", invocation.root)))
+    elsewhere = None if cwd.is_relative_to(invocation.root) else invocation.root
+    before = _ask(invocation, action="begin", format="text")
+    try:
+        finished = pass_through(words, elsewhere)
+    except OSError as error:
+        warn(f"cannot run {words[0]!r} ({error.strerror}){_remedy(words[0])}")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+    if not finished.interrupted:
+        code = finished.code if finished.code >= 0 else 128 - finished.code
+        ended = {"words": list(words), "exit_code": code, "output": finished.output, "cwd": str(elsewhere or cwd)}
+        after = _ask(invocation, action="record", format="json", before=before.output, actor=actor, **ended)
+        _report(after, invocation.as_json)
+    invocation.transport.close()
+    return _end_like(finished.code)
+
+
+def _remedy(program: str) -> str:
+    """What to write instead, if the name of a program that did not start looks like shell syntax."""
+    if " " in program:
+        return "; for a shell line, write: run -- sh -c 'LINE'"
+    if "=" in program:
+        return "; to set a variable, write: run -- env NAME=VALUE COMMAND"
+    return ""
+
+
+def _ask(invocation: Invocation, **fields: Any) -> Outcome:
+    try:
+        return invocation.transport.call("receipt", invocation.fields | fields)
+    except (RidgelineError, OSError) as error:
+        return Outcome(code=1, error=str(error))
+
+
+def _report(outcome: Outcome, as_json: bool) -> None:
+    """Says nothing when all is well, unless a person is watching."""
+    if sys.stderr is None:
+        return
+    with suppress(OSError):
+        if outcome.error:
+            warn(f"not recorded: {outcome.error}")
+        elif as_json:
+            print(outcome.output, file=sys.stderr)
+        else:
+            recorded = json.loads(outcome.output)
+            if recorded.get("problem"):
+                warn(recorded["problem"])
+            elif os.isatty(2):
+                warn(f"recorded {recorded['receipt']}")
 
 
 class Finished(NamedTuple):
@@ -41,7 +114,10 @@ class Finished(NamedTuple):
 
 
 def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
-    """Runs a command, relaying its output and our signals. Raises OSError if it cannot be started."""
+    """Runs a command as if we were not in between, relaying its output and our signals.
+
+    Raises OSError if it cannot be started.
+    """
     if sys.platform == "win32":
         from ...guards.preflight import startable
 
@@ -67,7 +143,7 @@ def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
     return Finished(code, output, stopped or undelivered or any(map(_asks_to_stop, received)))
 
 
-def end_like(code: int) -> int:
+def _end_like(code: int) -> int:
     """Ends as the command did: returns its exit code, or dies of the signal that stopped it.
 
     A shell loop would go on after a plain exit.
@@ -147,8 +223,8 @@ def _relay_output(child: "subprocess.Popen[bytes]", sources: dict[int, int]) -> 
                 rounds_left = rounds_left - 1 if ready else 0
             for key, _ in ready:
                 data = _read(key.fd)
-                truncated |= len(tail) + len(data) > TAIL_BYTES
-                tail = (tail + data)[-TAIL_BYTES:]
+                truncated |= len(tail) + len(data) > _TAIL_BYTES
+                tail = (tail + data)[-_TAIL_BYTES:]
                 delivered = _write(sources[key.fd], data)
                 undelivered |= not delivered
                 if not (data and delivered):
@@ -176,78 +252,3 @@ def _write(target: int, data: bytes) -> bool:
         except OSError:
             return False
     return True
-
-
-# The `run` command, which runs a program and records how it ended as a receipt.
-
-_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
-
-
-@click.command(context_settings={"allow_interspersed_args": False})
-@click.argument(
-    "words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED, shell_complete=complete_file
-)
-@actor_option
-@common_options
-def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
-    """Run a command, and record how it ended as a receipt.
-
-    Its output, signals and exit code pass through, and it runs even if nothing can be recorded. While the files stay
-    as they are, `run:COMMAND` then holds if it exited 0, and `fails:COMMAND` if not. It runs in this folder, or in
-    --root if you are outside it. --json prints the record on stderr.
-
-    \b
-    Example:
-      ridgeline run -- pytest -q
-    """
-
-    cwd = Path(os.path.realpath(invocation.fields.get("cwd", invocation.root)))
-    elsewhere = None if cwd.is_relative_to(invocation.root) else invocation.root
-    before = _ask(invocation, action="begin", format="text")
-    try:
-        finished = pass_through(words, elsewhere)
-    except OSError as error:
-        warn(f"cannot run {words[0]!r} ({error.strerror}){_remedy(words[0])}")
-        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-    if not finished.interrupted:
-        code = finished.code if finished.code >= 0 else 128 - finished.code
-        ended = {"words": list(words), "exit_code": code, "output": finished.output, "cwd": str(elsewhere or cwd)}
-        after = _ask(invocation, action="record", format="json", before=before.output, actor=actor, **ended)
-        _report(after, invocation.as_json)
-    invocation.transport.close()
-    return end_like(finished.code)
-
-
-def _remedy(program: str) -> str:
-    """What to write instead, if the name of a program that did not start looks like shell syntax."""
-    if " " in program:
-        return "; for a shell line, write: run -- sh -c 'LINE'"
-    if "=" in program:
-        return "; to set a variable, write: run -- env NAME=VALUE COMMAND"
-    return ""
-
-
-def _ask(invocation: Invocation, **fields: Any) -> Outcome:
-    try:
-        return invocation.transport.call("receipt", invocation.fields | fields)
-    except (RidgelineError, OSError) as error:
-        return Outcome(code=1, error=str(error))
-
-
-def _report(outcome: Outcome, as_json: bool) -> None:
-    """Says nothing when all is well, unless a person is watching."""
-    from ...layers.text.display import one_line
-
-    if sys.stderr is None:
-        return
-    with suppress(OSError):
-        if outcome.error:
-            warn(f"not recorded: {outcome.error}")
-        elif as_json:
-            print(outcome.output, file=sys.stderr)
-        else:
-            recorded = json.loads(outcome.output)
-            if recorded.get("problem"):
-                warn(recorded["problem"])
-            elif os.isatty(2):
-                warn(f"recorded {one_line(recorded['receipt'])}")

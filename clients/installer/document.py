@@ -1,11 +1,12 @@
 """Edits the values in a settings file, keeping every other byte of its text."""
 
+import codecs
 import copy
 import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 Keys = tuple[str | int, ...]
 
@@ -164,3 +165,22 @@ def _marked_blocks(text: str, first: str, last: str) -> list[tuple[int, int]]:
 
 def _any_spacing(marker: str) -> str:
     return r"[^\S\r\n]*".join(map(re.escape, marker.split()))
+
+
+class EditableText(NamedTuple):
+    """A UTF-8 file's text, in a form that gives back every byte that an edit leaves alone."""
+
+    text: str
+    bom: bytes
+
+    @classmethod
+    def of(cls, data: bytes) -> "EditableText | None":
+        """None if the bytes are UTF-16, or no text."""
+        if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return None
+        bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        return cls(data.removeprefix(bom).decode("utf-8", "surrogateescape"), bom)
+
+    def encode(self) -> bytes:
+        """The bytes to write."""
+        return self.bom + self.text.encode("utf-8", "surrogateescape")

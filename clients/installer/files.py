@@ -14,8 +14,7 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import run_git
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from ...vaults.state import private_folder, remove_drafts, write_atomically
-from ..user_files import EditableText
-from .document import Document, Keys
+from .document import Document, EditableText, Keys
 from .json_text import JsonText
 
 MAX_BYTES = 50_000_000

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgeline.clients.cli import run
-from ridgeline.clients.commands.handoff import copy_to, wire_into
+from ridgeline.clients.commands.crystal import copy_to, wire_into
 from ridgeline.vaults.errors import RefusedError
 from support.cli import ridgeline
 

@@ -92,7 +92,7 @@ def test_a_question_to_a_built_index_loads_no_parser_and_no_command_line_library
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "a.py" in done.stdout and "numpy" in imported
     unwanted = {"click", "psutil", "ridgeline.layers.parsing.documents", "ridgeline.layers.redaction.redact"}
-    assert not {*unwanted, "importlib.metadata"} & imported
+    assert not unwanted & imported
 
 
 def test_a_query_that_finds_no_file_changed_says_all_that_one_after_a_sweep_does(tmp_path):
