@@ -23,7 +23,7 @@ from ..layers.text.display import one_line
 from ..vaults.database import DAMAGE_ERRORS
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError, describe_fault
 from ..vaults.home import real_path
-from ..vaults.index.reader import index_file
+from ..vaults.index.location import index_file
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
 from .actions import RequestContext

@@ -11,7 +11,7 @@ from ..guards.preflight import require_room
 from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
 from ..layers.upkeep.vitals import Mode, Vitals, read_machine
-from ..vaults.index.reader import borrow_index, index_file, prepare_index, seed_from_sibling
+from ..vaults.index.location import borrow_index, index_file, prepare_index, seed_from_sibling
 from .freshness.refresher import IndexRefresher
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ridgeline.clients.api import Ridgeline
-from ridgeline.vaults.index.reader import index_file
+from ridgeline.vaults.index.location import index_file
 from ridgeline.vaults.state import locked
 from support.cli import RIDGELINE
 from support.trees import commit, git, repository, write

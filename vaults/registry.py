@@ -1,6 +1,7 @@
-"""Which vaults are attached to which project. These are the user's choices, so the file is never rebuilt.
+"""What the user chose for a project: its attached vaults, and whether its past conversations are searched.
 
-They are kept under the project's path, as a few others are. `follow_move` takes them all along when that changes.
+These are never rebuilt. They are kept under the project's path, as its accepted seals and its hooks' switch are, and
+`follow_move` takes them all along when that changes.
 """
 
 import os
@@ -16,10 +17,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from .database import connect
 from .errors import BadInputError, RefusedError
 from .journal.forgotten import ForgottenWords
-from .journal.location import find_folder, last_place, make_folder, note_place
+from .journal.location import find_folder, last_place, make_folder, migrate_origin, note_place
 from .roots import key_of, top_level
 from .state import index_folder, private_folder, save_model, taking_turns
 
+HISTORY, CONVERSATIONS = "history", "conversations"
+"""The vaults of commit messages and of past conversations."""
+_FOLDER = "conversation-vaults"
 FORMAT = 1
 _TABLES = """
 CREATE TABLE attached (
@@ -36,6 +40,20 @@ class Attachment(NamedTuple):
     dream: bool = False
 
 
+class ConversationVault(BaseModel):
+    """Whether past conversations are searched, where their transcripts are, and what must stay out of the index."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    format: int = Field(default=1, le=1)
+    attached: bool = False
+    user_home: str = ""
+    environment: dict[str, str] = Field(default_factory=dict)
+    salt: str = Field(default_factory=lambda: os.urandom(16).hex())
+    forgotten: list[ForgottenWords] = Field(default_factory=list)
+    """Those from before the journal kept them. They outlast `vault remove`."""
+
+
 def registry_file(home: Path) -> Path:
     """The database that lists every project's attached vaults."""
     return home / "registry.db"
@@ -48,11 +66,6 @@ def attachments(home: Path, project: Path) -> list[Attachment]:
         return []
     with _transaction(home, write=False) as db:
         return _read_attachments(db, project) if db.pragma("user_version") else []
-
-
-def _read_attachments(db: apsw.Connection, project: Path) -> list[Attachment]:
-    rows = db.execute("SELECT name, folder, dream FROM attached WHERE project = ?", (os.fsencode(project),))
-    return sorted(Attachment(name, Path(os.fsdecode(folder)), bool(dream)) for name, folder, dream in rows)
 
 
 def attach(home: Path, project: Path, vault: Attachment) -> None:
@@ -95,8 +108,11 @@ def follow_move(home: Path, project: Path) -> None:
     """
     with suppress(OSError, RefusedError):  # it is tried again the next time
         journal = find_folder(home, project)
-        before = last_place(journal, project) if journal else project
-        if journal is None or before == project:
+        if journal is None:
+            return
+        migrate_origin(home, project, journal)
+        before = last_place(journal, project)
+        if before == project:
             return
         if before is not None:
             if before.is_dir() and find_folder(home, before) == journal:
@@ -109,11 +125,48 @@ def follow_move(home: Path, project: Path) -> None:
         note_place(journal, project)
 
 
+def choice_file(home: Path, root: Path) -> Path:
+    """The file that holds a project's choice. There is none until the vault is first added."""
+    return home / _FOLDER / f"{key_of(root)}.json"
+
+
+def load_choice(home: Path, root: Path) -> ConversationVault | None:
+    """The project's choice, if it ever made one."""
+    file = choice_file(home, root)
+    try:
+        return ConversationVault.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError as error:
+        raise RefusedError(f"{file} is damaged or from a newer Ridgeline; upgrade, or move it away") from error
+
+
+def is_attached(home: Path, root: Path) -> bool:
+    """Whether the project's conversations are searched."""
+    choice = load_choice(home, root)
+    return choice is not None and choice.attached
+
+
+@contextmanager
+def changing_choice(home: Path, root: Path) -> Iterator[ConversationVault]:
+    """Yields the project's choice, and saves it when the block ends."""
+    with taking_turns(private_folder(home, _FOLDER) / "choices.lock", "changing the vault of conversations"):
+        choice = load_choice(home, root) or ConversationVault()
+        yield choice
+        save_model(choice_file(home, root), choice)
+    prepare_for_moves(home, root)
+
+
+def _read_attachments(db: apsw.Connection, project: Path) -> list[Attachment]:
+    rows = db.execute("SELECT name, folder, dream FROM attached WHERE project = ?", (os.fsencode(project),))
+    return sorted(Attachment(name, Path(os.fsdecode(folder)), bool(dream)) for name, folder, dream in rows)
+
+
 def _kept_by_path(home: Path, project: Path) -> list[Path]:
     """The choice of the conversations vault, the accepted seals, and the hooks' off switch."""
     key = key_of(project)
     switch = index_folder(home, project).name
-    return [home / "conversation-vaults" / f"{key}.json", home / "seals" / key, home / "hooks-off" / switch]
+    return [choice_file(home, project), home / "seals" / key, home / "hooks-off" / switch]
 
 
 def _bring_vaults(home: Path, before: Path, project: Path) -> None:
@@ -150,56 +203,3 @@ def _transaction(home: Path, *, write: bool) -> Iterator[apsw.Connection]:
         raise RefusedError(f"{file} is damaged ({error}); move it away and attach your vaults again") from error
     except (OSError, apsw.Error) as error:
         raise RefusedError(f"cannot use {file} ({error}); set RIDGELINE_HOME to a folder you can write") from error
-
-
-# Whether a project's past conversations are searched. This is the user's choice, so it is never rebuilt.
-
-HISTORY, CONVERSATIONS = "history", "conversations"
-"""The vaults of commit messages and of past conversations."""
-_FOLDER = "conversation-vaults"
-
-
-class ConversationVault(BaseModel):
-    """The choice, where the agents keep their transcripts, and what must stay out of the index."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    format: int = Field(default=1, le=1)
-    attached: bool = False
-    user_home: str = ""
-    environment: dict[str, str] = Field(default_factory=dict)
-    salt: str = Field(default_factory=lambda: os.urandom(16).hex())
-    forgotten: list[ForgottenWords] = Field(default_factory=list)
-    """Those from before the journal kept them. They outlast `vault remove`."""
-
-
-def choice_file(home: Path, root: Path) -> Path:
-    """The file that holds a project's choice. There is none until the vault is first added."""
-    return home / _FOLDER / f"{key_of(root)}.json"
-
-
-def load_choice(home: Path, root: Path) -> ConversationVault | None:
-    """The project's choice, if it ever made one."""
-    file = choice_file(home, root)
-    try:
-        return ConversationVault.model_validate_json(file.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValidationError as error:
-        raise RefusedError(f"{file} is damaged or from a newer Ridgeline; upgrade, or move it away") from error
-
-
-def is_attached(home: Path, root: Path) -> bool:
-    """Whether the project's conversations are searched."""
-    choice = load_choice(home, root)
-    return choice is not None and choice.attached
-
-
-@contextmanager
-def changing_choice(home: Path, root: Path) -> Iterator[ConversationVault]:
-    """Yields the project's choice, and saves it when the block ends."""
-    with taking_turns(private_folder(home, _FOLDER) / "choices.lock", "changing the vault of conversations"):
-        choice = load_choice(home, root) or ConversationVault()
-        yield choice
-        save_model(choice_file(home, root), choice)
-    prepare_for_moves(home, root)

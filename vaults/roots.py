@@ -56,10 +56,21 @@ def git_folder_of(folder: Path) -> Path | None:
         return None
 
 
+def own_git_folder(root: Path) -> Path | None:
+    """Where git keeps its records of the checkout around `root`."""
+    top = top_level(root)
+    return git_folder_of(top) if top else None
+
+
+def linked_worktree_name(root: Path) -> str:
+    """What git calls the worktree around `root`. Empty in the main checkout, and outside git."""
+    records = own_git_folder(root)
+    return records.name if records and records.parent.name == "worktrees" else ""
+
+
 def common_git_folder(root: Path) -> Path | None:
     """The git folder that all worktrees of the repository around `root` share."""
-    top = top_level(root)
-    own = git_folder_of(top) if top else None
+    own = own_git_folder(root)
     if own is None or not os.access(f"{own}/commondir", os.F_OK):
         return own
     try:
@@ -70,8 +81,7 @@ def common_git_folder(root: Path) -> Path | None:
 
 def head_files(root: Path) -> list[Path]:
     """The files that git rewrites when a checkout, commit, pull or reset moves HEAD."""
-    top = top_level(root)
-    records = git_folder_of(top) if top else None
+    records = own_git_folder(root)
     return [records / "HEAD", records / "logs" / "HEAD"] if records else []
 
 

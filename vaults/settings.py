@@ -1,6 +1,7 @@
 """The settings in `ridgeline.toml`: the project's file laid over the user's own.
 
-A project may have been cloned from a stranger, so its file can only tighten the rules.
+A project may have been cloned from a stranger, so its file can only tighten the rules. A file is read as
+people type it and editors save it; if it cannot be, one line says what to change.
 """
 
 import difflib
@@ -12,7 +13,7 @@ import tomllib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -21,134 +22,15 @@ from .home import settings_folder
 from .limits import MAX_SETTINGS_BYTES
 from .roots import file_stamp
 
-# Reads a TOML file as people type it and editors save it, or says in one line what to change.
-
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def plain_name(text: str) -> str:
-    """A name as the settings spell it: `Do-Not Extract` becomes `do_not_extract`."""
-    return re.sub(r"[\s_-]+", "_", text.strip().lower())
-
-
-def read_model(file: Path, model: type[Model], data: bytes | None = None) -> Model:
-    """The file's tables as `model`, whose fields are models too. A missing file gives the defaults.
-
-    `data` stands for the file's bytes, as an old version's do.
-    """
-    if data is None and not os.path.lexists(file):
-        return model.model_construct()
-    try:
-        return model.model_validate(
-            _known_keys(_parse(_decode(_read_bytes(file) if data is None else data)), model, model)
-        )
-    except ValidationError as error:
-        raise BadInputError(f"{file}: {_describe(error)}") from None
-    except ValueError as error:
-        raise BadInputError(f"{file}: {error}") from None
-
-
-def _read_bytes(file: Path) -> bytes:
-    try:
-        status = file.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise ValueError("is not a regular file. Replace it with one, or remove it.")
-        if status.st_size > MAX_SETTINGS_BYTES:
-            raise ValueError(f"is over {MAX_SETTINGS_BYTES:,} bytes. Shorten it with broader globs.")
-        return file.read_bytes()
-    except OSError as error:
-        raise ValueError(f"cannot be read ({error.strerror}). Make it readable, or remove it.") from None
-
-
-def _decode(data: bytes) -> str:
-    """Reads UTF-8, UTF-16 or UTF-32. No code page is guessed, since a misread glob could expose files.
-
-    Other bytes do no harm in a comment, and `_known_keys` refuses them in a value.
-    """
-    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise ValueError("is nested too deeply. Use plain lists of strings.") from None
-    except tomllib.TOMLDecodeError as error:
-        cause = str(error).replace("end of document", f"line {text.rstrip().count(chr(10)) + 1}")
-        found = re.search(r"at line (\d+)", cause)
-        line = text.split("\n")[int(found[1]) - 1] if found else ""
-        raise ValueError(f"{cause}. {_syntax_remedy(cause, line)}") from None
-
-
-def _syntax_remedy(cause: str, line: str) -> str:
-    if re.search("[“”‘’]", line):
-        return 'Replace the curly quotes with straight ones (").'
-    if "\\" in line:
-        return "Write / between folders, not \\."
-    if re.search(r"[^\S \t]|[\u200b\ufeff]", line):
-        return "Type the line again: it holds an invisible character or an unusual space."
-    if line.startswith("```"):
-        return "Remove the Markdown fence lines."
-    if "twice" in cause or "overwrite" in cause:
-        return "Give each table and each key once."
-    return 'Write TOML: a [table] line, then lines such as key = ["a", "b"].'
-
-
-def _known_keys(table: dict[str, Any], model: type[BaseModel], top: type[BaseModel], where: str = "") -> dict[str, Any]:
-    """`table` with its keys spelt as the model spells them."""
-    known: dict[str, Any] = {}
-    for written, value in table.items():
-        key = plain_name(written)
-        if key not in model.model_fields:
-            raise ValueError(f"{where}{written[:60]!r} is not a setting. {_advice_for_unknown_key(key, model, top)}")
-        if key in known:
-            raise ValueError(f"{where}{key} is given twice. Merge the two.")
-        if inner := _tables(model).get(key):
-            if not isinstance(value, dict):
-                raise ValueError(f"{key} must be a table. Write [{key}] on a line of its own, above its keys.")
-            value = _known_keys(value, inner, top, f"[{key}] ")
-        elif "\ufffd" in str(value):
-            raise ValueError(f"{where}{key} holds bytes that are not UTF-8. Save the file as UTF-8.")
-        known[key] = value
-    return known
-
-
-def _tables(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
-    defaults = {name: field.default for name, field in model.model_fields.items()}
-    return {name: type(default) for name, default in defaults.items() if isinstance(default, BaseModel)}
-
-
-def _advice_for_unknown_key(key: str, model: type[BaseModel], top: type[BaseModel]) -> str:
-    for name, inner in _tables(top).items():
-        if key in inner.model_fields:
-            return f"Move it under [{name}]."
-    return _suggest(key, model.model_fields)
-
-
-def _suggest(word: str, choices: Iterable[str]) -> str:
-    names = list(choices)
-    close = [name for name in names if word and name.startswith(word)] or difflib.get_close_matches(word, names, 1)
-    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
-
-
-def _describe(error: ValidationError) -> str:
-    first = error.errors()[0]
-    table, key, *item = first["loc"]
-    where = f"[{table}] {key}" + "".join(f", item {int(number) + 1}" for number in item)
-    if first["type"] == "literal_error":
-        word = str(first["input"])[:60]
-        choices = re.findall(r"'(\w+)'", first["msg"])
-        return f"{where}: {word!r} is not known. {_suggest(word, choices)}"
-    cause = first["msg"].removeprefix("Value error, ")
-    return f"{where}: {cause[0].lower()}{cause[1:]}. Correct it or remove it."
-
-
-# The settings in `ridgeline.toml`: the project's file laid over the user's own.
-
 SETTINGS_NAME = "ridgeline.toml"
 
 TierName = Literal["public", "semi_private", "private_sensitive", "do_not_extract"]
 _TIERS: tuple[TierName, ...] = get_args(TierName)
+
+
+def _plain_name(text: str) -> str:
+    """A name as the settings spell it: `Do-Not Extract` becomes `do_not_extract`."""
+    return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
 def _as_list(value: Any) -> Any:
@@ -195,7 +77,7 @@ class IndexSettings(_Table):
 class TierSettings(_Table):
     """The `[tiers]` table: how private each file is."""
 
-    default: Annotated[TierName, BeforeValidator(lambda value: plain_name(str(value)))] = "semi_private"
+    default: Annotated[TierName, BeforeValidator(lambda value: _plain_name(str(value)))] = "semi_private"
     public: _Globs = []
     semi_private: _Globs = []
     private_sensitive: _Globs = []
@@ -219,6 +101,9 @@ class AllowSettings(_Table):
     """Opened although their names say that they hold secrets. Their values are still redacted."""
     injection: _Globs = []
     """Never flagged `injection`."""
+
+
+_TABLES = {"index": IndexSettings, "tiers": TierSettings, "guards": GuardSettings, "allow": AllowSettings}
 
 
 class SettingsFile(_Table):
@@ -304,8 +189,21 @@ def folder_settings(folder: Path) -> SettingsFile:
         ) from None
 
 
+def parse_settings(file: Path, data: bytes | None = None) -> SettingsFile:
+    """What one file says, or `data` in its place, as an old version's bytes are. A missing file gives the defaults."""
+    if data is None and not os.path.lexists(file):
+        return SettingsFile.model_construct()
+    try:
+        written = _parse(_decode(_read_bytes(file) if data is None else data))
+        return SettingsFile.model_validate(_known_keys(written, SettingsFile))
+    except ValidationError as error:
+        raise BadInputError(f"{file}: {_describe(error)}") from None
+    except ValueError as error:
+        raise BadInputError(f"{file}: {error}") from None
+
+
 def _read(file: Path, root: Path) -> SettingsFile:
-    found = read_model(file, SettingsFile)
+    found = parse_settings(file)
     for _, globs in _glob_lists(found):
         globs += [inside for glob in globs if (inside := _from_root(glob, root))]
     return found
@@ -372,3 +270,93 @@ def _tighten_guards(guards: GuardSettings, project: GuardSettings) -> list[str]:
             if getattr(guards, key) != asked:
                 ignored.append(f"[guards] {key} = {asked:g}")
     return ignored
+
+
+def _read_bytes(file: Path) -> bytes:
+    try:
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("is not a regular file. Replace it with one, or remove it.")
+        if status.st_size > MAX_SETTINGS_BYTES:
+            raise ValueError(f"is over {MAX_SETTINGS_BYTES:,} bytes. Shorten it with broader globs.")
+        return file.read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot be read ({error.strerror}). Make it readable, or remove it.") from None
+
+
+def _decode(data: bytes) -> str:
+    """Reads UTF-8, UTF-16 or UTF-32. No code page is guessed, since a misread glob could expose files.
+
+    Other bytes do no harm in a comment, and `_known_keys` refuses them in a value.
+    """
+    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("is nested too deeply. Use plain lists of strings.") from None
+    except tomllib.TOMLDecodeError as error:
+        cause = str(error).replace("end of document", f"line {text.rstrip().count(chr(10)) + 1}")
+        found = re.search(r"at line (\d+)", cause)
+        line = text.split("\n")[int(found[1]) - 1] if found else ""
+        raise ValueError(f"{cause}. {_syntax_remedy(cause, line)}") from None
+
+
+def _syntax_remedy(cause: str, line: str) -> str:
+    if re.search("[“”‘’]", line):
+        return 'Replace the curly quotes with straight ones (").'
+    if "\\" in line:
+        return "Write / between folders, not \\."
+    if re.search(r"[^\S \t]|[\u200b\ufeff]", line):
+        return "Type the line again: it holds an invisible character or an unusual space."
+    if line.startswith("```"):
+        return "Remove the Markdown fence lines."
+    if "twice" in cause or "overwrite" in cause:
+        return "Give each table and each key once."
+    return 'Write TOML: a [table] line, then lines such as key = ["a", "b"].'
+
+
+def _known_keys(table: dict[str, Any], model: type[BaseModel], where: str = "") -> dict[str, Any]:
+    """`table` with its keys spelt as the model spells them."""
+    known: dict[str, Any] = {}
+    for written, value in table.items():
+        key = _plain_name(written)
+        if key not in model.model_fields:
+            raise ValueError(f"{where}{written[:60]!r} is not a setting. {_advice_for_unknown_key(key, model)}")
+        if key in known:
+            raise ValueError(f"{where}{key} is given twice. Merge the two.")
+        if not where and (inner := _TABLES.get(key)):
+            if not isinstance(value, dict):
+                raise ValueError(f"{key} must be a table. Write [{key}] on a line of its own, above its keys.")
+            value = _known_keys(value, inner, f"[{key}] ")
+        elif "\ufffd" in str(value):
+            raise ValueError(f"{where}{key} holds bytes that are not UTF-8. Save the file as UTF-8.")
+        known[key] = value
+    return known
+
+
+def _advice_for_unknown_key(key: str, model: type[BaseModel]) -> str:
+    for name, inner in _TABLES.items():
+        if key in inner.model_fields:
+            return f"Move it under [{name}]."
+    return _suggest(key, model.model_fields)
+
+
+def _suggest(word: str, choices: Iterable[str]) -> str:
+    names = list(choices)
+    close = [name for name in names if word and name.startswith(word)] or difflib.get_close_matches(word, names, 1)
+    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
+
+
+def _describe(error: ValidationError) -> str:
+    first = error.errors()[0]
+    table, key, *item = first["loc"]
+    where = f"[{table}] {key}" + "".join(f", item {int(number) + 1}" for number in item)
+    if first["type"] == "literal_error":
+        word = str(first["input"])[:60]
+        choices = re.findall(r"'(\w+)'", first["msg"])
+        return f"{where}: {word!r} is not known. {_suggest(word, choices)}"
+    cause = first["msg"].removeprefix("Value error, ")
+    return f"{where}: {cause[0].lower()}{cause[1:]}. Correct it or remove it."

@@ -16,7 +16,7 @@ from ...layers.indexing.on_request import (
     sweep_now,
 )
 from ...layers.request import Folder, Name, TextRequest, TranscriptRequest
-from ...vaults.index.reader import evict
+from ...vaults.index.location import evict
 from ...vaults.registry import CONVERSATIONS, attach, detach, load_choice, require_no_clash
 from ..actions import RequestContext
 

@@ -33,7 +33,7 @@ from ...layers.memory.view import respelt
 from ...layers.request import Name, Request, Text
 from ...layers.upkeep.journals import earlier_journals, stranded_notes
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.index.reader import evict, index_file
+from ...vaults.index.location import evict, index_file
 from ..actions import RequestContext
 from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
 from ..finding.paths import resolve_path

@@ -14,7 +14,7 @@ from ...layers.transcripts.codex import codex_command
 from ...vaults.contacts import HOOKS, last_contacts
 from ...vaults.errors import RidgelineError
 from ...vaults.home import real_path
-from ...vaults.index.reader import index_file
+from ...vaults.index.location import index_file
 from ...vaults.roots import git_folder_of, holds_home, same_place_in_worktrees
 from ...vaults.switches import halt_reason, hooks_are_off
 from ..actions import RequestContext

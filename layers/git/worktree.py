@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.git import Git, GitError
-from ...vaults.roots import common_git_folder, git_folder_of, same_place_in_worktrees, top_level
+from ...vaults.roots import common_git_folder, linked_worktree_name, own_git_folder, same_place_in_worktrees, top_level
 from ...vaults.state import state_home
 from ..text.decoding import storable
 
@@ -55,7 +55,7 @@ def worktree_key(root: Path) -> str:
     top = top_level(root)
     if top is None:
         return ":."
-    return storable(f"{_linked_worktree_name(root)}:{root.relative_to(top).as_posix()}")
+    return storable(f"{linked_worktree_name(root)}:{root.relative_to(top).as_posix()}")
 
 
 def git_position(root: Path) -> GitPosition:
@@ -68,7 +68,7 @@ def current_branch(root: Path) -> str:
 
     It reads HEAD itself, since starting git costs more than a query.
     """
-    records = _git_folder_above(root)
+    records = own_git_folder(root)
     if records is None:
         return ""
     head = _text_of(records / "HEAD")
@@ -151,7 +151,7 @@ def git_problem(root: Path) -> str:
 def list_worktrees(root: Path) -> list[Worktree]:
     """Lists the same folder in each checkout of the repository, the main one first."""
     roots = [root, *filter(os.path.isdir, same_place_in_worktrees(root))]
-    roots.sort(key=lambda each: (bool(_linked_worktree_name(each)), each))
+    roots.sort(key=lambda each: (bool(linked_worktree_name(each)), each))
     return [Worktree(each, current_branch(each)) for each in roots]
 
 
@@ -205,14 +205,3 @@ def _text_of(file: Path) -> str:
     with suppress(OSError):
         return file.read_bytes().decode("utf-8", "replace").strip()
     return ""
-
-
-def _git_folder_above(root: Path) -> Path | None:
-    top = top_level(root)
-    return git_folder_of(top) if top else None
-
-
-def _linked_worktree_name(root: Path) -> str:
-    """Empty in the main checkout, and outside git."""
-    records = _git_folder_above(root)
-    return records.name if records and records.parent.name == "worktrees" else ""

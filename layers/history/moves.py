@@ -19,7 +19,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...vaults.git import Git, GitError
-from ...vaults.index.reader import prepare_index
+from ...vaults.index.location import prepare_index
 from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import key_of
 from ...vaults.state import index_folder, load_model, save_model, state_home

@@ -15,7 +15,7 @@ from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
 from ...vaults.roots import file_stamp
-from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings, read_model
+from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings, parse_settings
 from ...vaults.state import state_home
 from ...vaults.tiers import Tier, holds_secrets
 from ..parsing.languages import OUTLINED, language_called
@@ -116,7 +116,7 @@ class _FolderRules:
 def tier_under(old_settings: bytes, path: str) -> Tier | None:
     """The tier that an old version of a folder's settings gave a path in that folder."""
     try:
-        return _FolderRules(read_model(Path(SETTINGS_NAME), SettingsFile, old_settings)).tier(path)
+        return _FolderRules(parse_settings(Path(SETTINGS_NAME), old_settings)).tier(path)
     except BadInputError:
         return Tier.DO_NOT_EXTRACT
 

@@ -10,8 +10,6 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from ..perimeter.safe_lines import Redacted
-from ..reply import Reply
-from ..text.display import counted, one_line
 
 Side = Literal["for", "against"]
 State = Literal["holds", "fails", "unknown"]
@@ -72,23 +70,3 @@ def _verdict(truth: float, indeterminacy: float, falsity: float) -> Verdict:
     if indeterminacy > 0:
         return "unverified"
     return "verified" if truth > THRESHOLD else "cited"
-
-
-class JournalState(Reply):
-    """How far a sound journal reaches, and what a recovery could not save."""
-
-    entries: int
-    head: str
-    lost: tuple[int, ...] = ()
-    damaged_copy: str | None = None
-
-    def as_text(self) -> str:
-        """One line for the journal, and one for each thing that a recovery left behind."""
-        lines = [f"the journal is sound up to entry {self.entries:,} ({self.head[:12]})"]
-        if self.lost:
-            lines.append(
-                f"{counted(len(self.lost), 'record')} could not be saved, the first being entry {self.lost[0]}"
-            )
-        if self.damaged_copy:
-            lines.append(f"the damaged file is kept as {one_line(self.damaged_copy)}; `forget` does not reach into it")
-        return "\n".join(lines)

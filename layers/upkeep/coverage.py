@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.skip_causes import SkipCause
-from ...vaults.tiers import is_shown
+from ...vaults.tiers import Tier, is_shown
 from ..indexing.roles import role_of
 from ..indexing.vault import Vault
 from ..perimeter.admitted import Skipped
@@ -26,7 +26,7 @@ class SkippedGroup(BaseModel):
     reason: str
     count: int
     paths: list[str]
-    """A few, unless all were asked for. What a tier keeps out is named only then."""
+    """A few, unless all were asked for. What is never opened is named only then, and what is private never."""
 
 
 class VaultStatus(BaseModel):
@@ -127,7 +127,7 @@ def vault_status(vault: Vault, name: str, *, dream: bool, freshness: str, name_a
         index=str(vault.file),
         index_bytes=sum(file.stat().st_size for file in vault.file.parent.glob(f"{vault.file.name}*")),
         temporary=vault.temporary,
-        skipped=_group_skipped(skipped, name_all),
+        skipped=_group_skipped(vault, skipped, name_all),
         plain=_group_by_reason(((file.path, file.problem) for file in shown if file.problem), name_all),
         refusal=refusal,
     )
@@ -147,24 +147,22 @@ def _index_state(*, is_complete: bool, has_files: bool, pending: int) -> str:
     return "partial" if has_files else "not indexed"
 
 
-def _group_skipped(skipped: list[Skipped], name_all: bool) -> list[SkippedGroup]:
-    """What a tier keeps out is counted, and named only when all names are asked for."""
-    if name_all:
-        return _group_by_reason(((each.path, each.reason) for each in skipped), name_all)
-    groups = _group_by_reason(((each.path, each.short_reason) for each in skipped), name_all)
-    unnamed = {each.path for each in skipped if each.cause.is_do_not_extract}
-    for group in groups:
-        group.paths = [path for path in group.paths if path not in unnamed]
-    return groups
+def _group_skipped(vault: Vault, skipped: list[Skipped], name_all: bool) -> list[SkippedGroup]:
+    rows = []
+    for each, tier in zip(skipped, vault.perimeter.tiers_by_name([each.path for each in skipped]), strict=True):
+        is_named = tier is not Tier.PRIVATE_SENSITIVE and (name_all or not each.cause.is_do_not_extract)
+        rows.append((each.path if is_named else "", each.reason if is_named and name_all else each.short_reason))
+    return _group_by_reason(rows, name_all)
 
 
 def _group_by_reason(paths_and_reasons: Iterable[tuple[str, str]], name_all: bool) -> list[SkippedGroup]:
-    """One group for each reason, the largest first."""
+    """One group for each reason, the largest first. An empty path is only counted."""
     paths_by_reason = defaultdict(list)
     for path, reason in sorted(paths_and_reasons):
         paths_by_reason[reason].append(path)
+    most = None if name_all else _MOST_EXAMPLES
     groups = [
-        SkippedGroup(reason=reason, count=len(paths), paths=paths if name_all else paths[:_MOST_EXAMPLES])
+        SkippedGroup(reason=reason, count=len(paths), paths=list(filter(None, paths))[:most])
         for reason, paths in paths_by_reason.items()
     ]
     return sorted(groups, key=lambda group: (-group.count, group.reason))

@@ -1,4 +1,7 @@
-"""The journals in the state folder as a whole: listing them, naming stranded ones, and choosing one."""
+"""Looks after journals: verifies and recovers one, lists them all, and finds those that a checkout left behind.
+
+A re-clone gets a new journal. The old one is then *stranded*: no known checkout uses it, and it was written here.
+"""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,28 +11,48 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ...vaults.journal.location import (
-    CHECKOUT,
-    FORMER,
     checkout_of,
     find_folder,
-    folder_mark,
+    former_folders,
     has_records,
     journal_folders,
     recorded_checkouts,
     users_by_journal,
+    was_ever_used_at,
+    was_written_at,
 )
 from ...vaults.journal.store import Journal
-from ...vaults.roots import key_of
 from ..memory.records import Memory
 from ..reply import Reply, note_lines
-from ..text.display import one_line
+from ..text.display import counted, one_line
 
 SHORT_NAME = 8
 _SHORTEST_PREFIX = 4
+_MEMORIES_COMPARED = 200
 
 Use = Literal["current", "in use", "stranded", "orphan"]
+
+
+class JournalState(Reply):
+    """How far a sound journal reaches, and what a recovery could not save."""
+
+    entries: int
+    head: str
+    lost: tuple[int, ...] = ()
+    damaged_copy: str | None = None
+
+    def as_text(self) -> str:
+        """One line for the journal, and one for each thing that a recovery left behind."""
+        lines = [f"the journal is sound up to entry {self.entries:,} ({self.head[:12]})"]
+        if self.lost:
+            lines.append(
+                f"{counted(len(self.lost), 'record')} could not be saved, the first being entry {self.lost[0]}"
+            )
+        if self.damaged_copy:
+            lines.append(f"the damaged file is kept as {one_line(self.damaged_copy)}; `forget` does not reach into it")
+        return "\n".join(lines)
 
 
 class ListedJournal(BaseModel):
@@ -82,6 +105,22 @@ class Adopted(Reply):
         return "\n".join(map(one_line, [line, *note_lines(self.notes)]))
 
 
+def verify_journal(journal: Journal, *, recovering: bool = False) -> JournalState:
+    """Recomputes the hash chain. A damaged journal is refused, or with `recovering` rebuilt from its intact entries."""
+    fault, recovery = journal.verify(), None
+    if fault and recovering:
+        recovery = journal.recover()
+        fault = journal.verify()
+    if fault:
+        raise RefusedError(fault)
+    head = journal.head()
+    state = JournalState(entries=head.seq, head=head.hash)
+    if recovery:
+        state.lost = tuple(recovery.lost)
+        state.damaged_copy = str(recovery.damaged_copy) if recovery.damaged_copy else None
+    return state
+
+
 def list_journals(home: Path, root: Path) -> JournalList:
     """Every journal, this checkout's first."""
     own, users = find_folder(home, root), users_by_journal(home, root)
@@ -109,24 +148,13 @@ def describe(home: Path, folder: Path, state: Use, checkouts: list[Path]) -> Lis
     return listed
 
 
-def stranded_journals(home: Path, root: Path) -> list[ListedJournal]:
-    """The journals that an earlier checkout of this project left behind, and that no known checkout uses."""
-    own = find_folder(home, root)
-    folders = [folder for folder in journal_folders(home) if folder != own and _may_be_from(root, folder)]
-    if folders:
-        users = users_by_journal(home, root)
-        folders = [folder for folder in folders if folder not in users and _was_written_here(home, root, folder)]
-    described = (describe(home, folder, "stranded", recorded_checkouts(folder)) for folder in folders)
-    return [each for each in described if each.entries]
-
-
 def stranded_notes(home: Path, root: Path) -> list[str]:
     """A note on each stranded journal, for `status` and `memory list`."""
     with suppress(RefusedError, OSError):  # they report a damaged state folder in their own way
         return [
             f"an earlier checkout left a stranded journal with {_memories(each.memories)}; "
             f"`ridgeline journal adopt {each.name[:SHORT_NAME]}` brings it back"
-            for each in stranded_journals(home, root)
+            for each in _stranded(home, root)
         ]
     return []
 
@@ -142,9 +170,9 @@ def earlier_journals(home: Path, root: Path, note_id: str) -> list[Journal]:
         if folder == own or folder in users:
             continue
         journal = Journal(home, root, folder=folder)
-        is_ours = (own and (own / f"{FORMER}{folder.name}").exists()) or checkout_of(root) in recorded_checkouts(folder)
+        is_ours = (own and folder in former_folders(own)) or checkout_of(root) in recorded_checkouts(folder)
         with suppress(RefusedError, OSError):
-            was_left = (folder / f"{CHECKOUT}{key_of(checkout_of(root))}").exists()
+            was_left = was_ever_used_at(folder, root)
             if is_ours or (was_left and any(each.key.startswith(note_id) for each in journal.read(Memory))):
                 found.append(journal)
     return found
@@ -153,7 +181,7 @@ def earlier_journals(home: Path, root: Path, note_id: str) -> list[Journal]:
 def choose_journal(home: Path, root: Path, name: str | None) -> Path:
     """The folder of the journal whose name begins so. Without a name, that of the one stranded journal."""
     if name is None:
-        names = [each.name for each in stranded_journals(home, root)]
+        names = [each.name for each in _stranded(home, root)]
         problem = "no journal is stranded here" if not names else "several journals are stranded here"
     else:
         name = name.strip().lower()
@@ -166,20 +194,28 @@ def choose_journal(home: Path, root: Path, name: str | None) -> Path:
     return home / "journals" / names[0]
 
 
-def _may_be_from(root: Path, folder: Path) -> bool:
-    return (
-        not has_records(folder) or checkout_of(root) in recorded_checkouts(folder) or folder_mark(root, folder).exists()
-    )
+def _stranded(home: Path, root: Path) -> list[ListedJournal]:
+    """The journals that an earlier checkout of this project left behind, and that no known checkout uses."""
+    own = find_folder(home, root)
+    others = [each for each in journal_folders(home) if each != own]
+    folders = [each for each in others if not has_records(each) or was_written_at(each, root)]
+    users = users_by_journal(home, root) if folders else {}
+    folders = [each for each in folders if each not in users and _was_written_here(home, root, each)]
+    described = (describe(home, folder, "stranded", recorded_checkouts(folder)) for folder in folders)
+    return [each for each in described if each.entries]
 
 
 def _was_written_here(home: Path, root: Path, folder: Path) -> bool:
-    """An earlier release kept no path, so its journal is known by the commits that its memories were made on."""
+    """A journal without records is known by the commits that its memories were made on.
+
+    No migration can settle that, since every clone has those commits.
+    """
     if has_records(folder):
-        return _may_be_from(root, folder)
+        return was_written_at(folder, root)
     with suppress(RefusedError, OSError):
-        commits = {entry.record.commit for entry in Journal(home, root, folder=folder).read(Memory, last=200)}
-        if names := sorted(commit for commit in commits if commit.isalnum()):
-            return bool(run_git(root, "rev-list", "--ignore-missing", "--max-count=1", *names, "--"))
+        memories = Journal(home, root, folder=folder).read(Memory, last=_MEMORIES_COMPARED)
+        if commits := sorted({entry.record.commit for entry in memories if entry.record.commit.isalnum()}):
+            return bool(Git(root).output("rev-list", "--ignore-missing", "--max-count=1", *commits, "--"))
     return False
 
 

@@ -1,16 +1,17 @@
 """Deletes what the state folder holds for one project. The project's own files are never touched."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
 from ...vaults.journal.location import (
-    FORMER,
-    ORIGIN,
     checkout_of,
     find_folder,
-    forget_checkout,
+    former_folders,
+    give_up_origin,
+    leave_folder,
     may_be_a_copy,
     name_files,
     recorded_checkouts,
@@ -18,14 +19,32 @@ from ...vaults.journal.location import (
 )
 from ...vaults.registry import attachments, choice_file, detach
 from ...vaults.roots import common_git_folder, key_of
-from ...vaults.state import index_folder, write_atomically
+from ...vaults.state import index_folder
 from ...vaults.switches import switch_hooks
 from ..reply import Reply, note_lines
+from ..request import Name, Request
 from ..seals.manifest import accepted_file
 from ..text.display import one_line
+from .journals import SHORT_NAME, choose_journal
 
 _STATE_STAYS = "memories, handoffs, seals and attached vaults are kept; --everything deletes those too"
 _PROJECT_FILES_STAY = "THINKING_HANDOFF.md, crystals/, .ridgeline/ and refs/ridgeline/ belong to the project, and stay"
+
+
+class PurgeRequest(Request):
+    """A request to delete a project's index, or with `everything` all its state."""
+
+    everything: bool = False
+    confirmed: bool = False
+    dry_run: bool = False
+
+
+class PurgeOrphanRequest(Request):
+    """A request to delete a journal that no checkout uses, by the start of its name."""
+
+    name: Name
+    confirmed: bool = False
+    dry_run: bool = False
 
 
 class Purged(Reply):
@@ -42,7 +61,7 @@ class Purged(Reply):
         return "\n".join(lines + note_lines(self.notes))
 
 
-class JournalFate(NamedTuple):
+class _Fate(NamedTuple):
     """What `--everything` does with a checkout's journal."""
 
     paths: tuple[Path, ...] = ()
@@ -52,75 +71,67 @@ class JournalFate(NamedTuple):
     note: str = ""
 
 
-def journal_fate(home: Path, root: Path) -> JournalFate:
+def purge_project(home: Path, root: Path, request: PurgeRequest, let_go: Callable[[], None]) -> Purged:
+    """Deletes what can be rebuilt, or everything. Before that, `let_go` closes the project, or raises to refuse."""
+    paths = [index_folder(home, root), home / "conversations" / key_of(root), home / "plans" / key_of(root)]
+    journal, notes = _Fate(), [_STATE_STAYS]
+    if request.everything:
+        journal = _journal_fate(home, root)
+        paths += [*journal.paths, choice_file(home, root), *_seal_paths(home, root)]
+        notes = [one_line(note) for note in (journal.note, _PROJECT_FILES_STAY) if note]
+    paths = list(filter(Path.exists, paths))
+    if not request.dry_run:
+        if request.everything and not request.confirmed:
+            raise RefusedError(
+                "this deletes this project's memories and handoffs for good, unless another checkout uses them; "
+                "save them with `ridgeline memory export`, then add --yes"
+            )
+        let_go()
+        if request.everything:
+            _forget_choices(home, root, journal.left)
+        _delete(paths)
+    return Purged(deleted=list(map(str, paths)), dry_run=request.dry_run, notes=notes)
+
+
+def purge_journal(home: Path, root: Path, request: PurgeOrphanRequest) -> Purged:
+    """Deletes a journal and the records that name it, unless a known checkout uses it."""
+    folder = choose_journal(home, root, request.name)
+    if users := users_by_journal(home, root).get(folder):
+        raise RefusedError(f"{users[0]} uses this journal; run `ridgeline purge --everything` there")
+    paths = [folder, *(file for file in home.glob("journals/by-path/*") if folder.name.encode() in file.read_bytes())]
+    if not request.dry_run:
+        if not request.confirmed:
+            raise RefusedError(
+                "this deletes the journal's memories and handoffs for good; "
+                "if its checkout was only moved, run `ridgeline index` there, and otherwise add --yes"
+            )
+        _delete(paths)
+    return Purged(deleted=list(map(str, paths)), dry_run=request.dry_run, notes=[])
+
+
+def _journal_fate(home: Path, root: Path) -> _Fate:
     """A journal goes only with its last checkout. If another may use it, this one merely stops using it."""
     folder, names = find_folder(home, root), tuple(name_files(home, root))
     if folder is None or not folder.exists():
-        return JournalFate(names)
+        return _Fate(names)
     if checkout_of(root) != root:
-        return JournalFate(note=f"the journal is kept, since it belongs to all of {checkout_of(root)}; purge there")
+        return _Fate(note=f"the journal is kept, since it belongs to all of {checkout_of(root)}; purge there")
     users = users_by_journal(home, root)
     others = [each for each in users.get(folder, []) if each != checkout_of(root)]
     shared = common_git_folder(root)
     if worktrees := [each for each in others if shared and common_git_folder(each) == shared]:
-        return JournalFate(note=f"the journal is kept, since the worktree {worktrees[0]} uses it; remove that first")
+        return _Fate(note=f"the journal is kept, since the worktree {worktrees[0]} uses it; remove that first")
     if others:
-        return JournalFate(names, folder, f"the journal is kept, since {others[0]} uses it; this checkout starts anew")
+        return _Fate(names, folder, f"the journal is kept, since {others[0]} uses it; this checkout starts anew")
     if may_be_a_copy(home, root, folder):
         note = (
             "the journal is kept, since this checkout may be a copy of one that uses it; "
-            f"if none does, `ridgeline journal purge {folder.name[:8]} --yes` deletes it"
+            f"if none does, `ridgeline journal purge {folder.name[:SHORT_NAME]} --yes` deletes it"
         )
-        return JournalFate(names, folder, note)
-    former = (folder.with_name(file.name.removeprefix(FORMER)) for file in folder.glob(f"{FORMER}*"))
-    unused = [each for each in former if each not in users and each.is_dir() and not recorded_checkouts(each)]
-    return JournalFate((*unused, folder, *names))
-
-
-def leave_journal(home: Path, root: Path, folder: Path) -> None:
-    """Notes that a checkout is about to stop using a journal. If it was the original, the last copy may purge it."""
-    if not may_be_a_copy(home, root, folder):
-        write_atomically(folder / ORIGIN, b"")
-    forget_checkout(root, folder)
-
-
-def orphan_paths(home: Path, root: Path, folder: Path) -> list[Path]:
-    """The folder of a journal and the records that name it. Raises RefusedError if a known checkout uses it."""
-    if users := users_by_journal(home, root).get(folder):
-        raise RefusedError(f"{users[0]} uses this journal; run `ridgeline purge --everything` there")
-    return [folder, *(file for file in home.glob("journals/by-path/*") if folder.name.encode() in file.read_bytes())]
-
-
-def state_paths(home: Path, root: Path, journal: JournalFate, *, everything: bool) -> list[Path]:
-    """The project's files and folders that can be rebuilt; with `everything`, its journal and seal records too."""
-    paths = [index_folder(home, root), home / "conversations" / key_of(root), home / "plans" / key_of(root)]
-    if everything:
-        paths += [*journal.paths, choice_file(home, root)]
-        paths += _seal_paths(home, root)
-    return [path for path in paths if path.exists()]
-
-
-def forget_choices(home: Path, root: Path) -> None:
-    """Detaches the project's vaults, and switches its hooks back on."""
-    for vault in attachments(home, root):
-        detach(home, root, vault.name)
-    switch_hooks(home, root, off=False)
-
-
-def delete(paths: list[Path]) -> None:
-    """Deletes these files and folders."""
-    for path in paths:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-
-
-def purge_reply(paths: list[Path], journal: JournalFate, *, everything: bool, dry_run: bool) -> Purged:
-    """Reports the paths, with a note on what stays."""
-    notes = [one_line(journal.note)] if journal.note else []
-    notes.append(_PROJECT_FILES_STAY if everything else _STATE_STAYS)
-    return Purged(deleted=[str(path) for path in paths], dry_run=dry_run, notes=notes)
+        return _Fate(names, folder, note)
+    former = filter(Path.is_dir, former_folders(folder))
+    unused = [each for each in former if each not in users and not recorded_checkouts(each)]
+    return _Fate((*unused, folder, *names))
 
 
 def _seal_paths(home: Path, root: Path) -> list[Path]:
@@ -132,3 +143,22 @@ def _seal_paths(home: Path, root: Path) -> list[Path]:
     others = "".join(file.read_text("utf-8", "replace") for file in home.glob(f"seals/*/{own.name}") if file != own)
     copies = [copy for copy in home.glob("seals/copies/*") if copy.name in ours and copy.name not in others]
     return [own.parent, *copies]
+
+
+def _forget_choices(home: Path, root: Path, journal: Path | None) -> None:
+    """Detaches the project's vaults, switches its hooks back on, and leaves a journal that stays for others."""
+    for vault in attachments(home, root):
+        detach(home, root, vault.name)
+    switch_hooks(home, root, off=False)
+    if journal:
+        if not may_be_a_copy(home, root, journal):
+            give_up_origin(journal)
+        leave_folder(root, journal)
+
+
+def _delete(paths: list[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)

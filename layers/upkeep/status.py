@@ -233,6 +233,4 @@ class Status(Reply):
         lines = [*self._overview(), f"mode: {self.mode}: {self.reason}" if self.reason else f"mode: {self.mode}"]
         lines.append(self.vitals.line())
         lines += [line for vault in self.vaults for line in vault.lines()]
-        if any(len(group.paths) < group.count for vault in self.vaults for group in vault.skipped):
-            lines.append("`ridgeline status --skipped` names every skipped file")
         return lines + [line for agent in self.agents for line in agent.lines()]

@@ -19,7 +19,7 @@ from ridgeline.clients.installer.entries import IGNORE_FAILURE
 from ridgeline.guards.tool_calls.decide import denial
 from ridgeline.vaults.contacts import HOOKS, last_contacts
 from ridgeline.vaults.home import real_path
-from ridgeline.vaults.index.reader import index_file
+from ridgeline.vaults.index.location import index_file
 from ridgeline.vaults.roots import find_root
 from ridgeline.vaults.state import state_home
 from support.daemons import hook

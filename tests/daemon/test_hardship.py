@@ -14,7 +14,7 @@ import pytest
 
 from ridgeline.clients import transport
 from ridgeline.daemon.server import launch
-from ridgeline.vaults.index import reader
+from ridgeline.vaults.index import location
 from ridgeline.vaults.switches import halt_reason
 from support.daemons import eventually, is_gone
 from support.trees import repository, write
@@ -56,15 +56,15 @@ def test_an_index_begun_on_a_full_disk_moves_home_when_there_is_room(resident, r
         assert json.loads(outcome.output)["pointers"]
         return " ".join(outcome.notices)
 
-    def write_elsewhere(path, data, real=reader.write_atomically):
+    def write_elsewhere(path, data, real=location.write_atomically):
         if path.is_relative_to(resident.pool.home):
             raise OSError(errno.ENOSPC, "No space left on device")
         real(path, data)
 
     with monkeypatch.context() as patch:
-        patch.setattr(reader, "write_atomically", write_elsewhere)
+        patch.setattr(location, "write_atomically", write_elsewhere)
         assert "temporary" in notices()
-    assert not notices() and reader.index_file(resident.pool.home, root).exists()
+    assert not notices() and location.index_file(resident.pool.home, root).exists()
 
 
 def test_it_leaves_when_its_state_folder_turns_read_only(daemon):

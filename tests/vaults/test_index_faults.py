@@ -15,7 +15,7 @@ import apsw
 import pytest
 
 from ridgeline.clients.api import Ridgeline
-from ridgeline.vaults.index.reader import index_file
+from ridgeline.vaults.index.location import index_file
 from ridgeline.vaults.index.schema import FORMAT
 from support.cli import RIDGELINE, ridgeline, ridgeline_json
 from support.trees import write

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ridgeline.vaults import usage
-from ridgeline.vaults.index.reader import prepare_index
+from ridgeline.vaults.index.location import prepare_index
 from ridgeline.vaults.usage import UsageCounter
 
 

@@ -2,6 +2,10 @@
 
 A repository carries its journal's name in git's folder, so that every worktree shares it and it survives a move. Any
 other folder is known by its path.
+
+Small files in the journal's folder record which checkouts use it, so that a purge spares a shared one and a stranded
+one is found again. A copy of a folder carries the name without telling anyone, so these records are only leads: a
+checkout counts as a user if it names the journal now.
 """
 
 import glob
@@ -9,22 +13,21 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ..errors import RefusedError
-from ..roots import common_git_folder, file_stamp, git_folder_of, key_of, same_place_in_worktrees, top_level
+from ..roots import common_git_folder, file_stamp, key_of, linked_worktree_name, same_place_in_worktrees, top_level
 from ..state import private_folder, taking_turns, write_atomically
 
-NAME_FILE = "ridgeline-journal"
-CHECKOUT = "checkout-"
-"""In a journal's folder: begins the name of a file with a checkout's path, which is emptied if that one leaves."""
-ORIGIN = "origin"
-"""In a journal's folder: which name file is the first, and no copy. Empty once that checkout has left."""
-FORMER = "former-"
-"""In a journal's folder: begins the name of an empty file, which ends in that of a journal that this one replaced."""
-NAME = re.compile(rb"[0-9a-f]{32}")
+_NAME_FILE = "ridgeline-journal"
+_NAME = re.compile(rb"[0-9a-f]{32}")
+_CHECKOUT = "checkout-"
+"""Begins the name of a file with a checkout's path, which is emptied if that one leaves."""
+_ORIGIN = "origin"
+"""Tells which name file is the first, and no copy. Empty once that checkout has left."""
+_FORMER = "former-"
+"""Begins the name of an empty file, which ends in that of a journal that this one replaced."""
 _LOCK_SECONDS = 10
 
 
@@ -38,7 +41,11 @@ def make_folder(home: Path, root: Path) -> Path:
     """The journal's folder, made if need be. A folder that has become a repository keeps the journal that it had."""
     files = name_files(home, root)
     if name := _name_in(files[0]):
-        return _record_checkout(private_folder(home, "journals", name), root)
+        folder = private_folder(home, "journals", name)
+        _record_checkout(root, folder)
+        with suppress(OSError):
+            migrate_origin(home, root, folder)  # the state folder may have been cleared since the name was written
+        return folder
     with taking_turns(private_folder(home, "journals", "by-path") / "lock", "making the journal", _LOCK_SECONDS):
         folder = private_folder(home, "journals", _first_name(files) or os.urandom(16).hex())
         if not _name_in(files[0]):
@@ -49,40 +56,118 @@ def make_folder(home: Path, root: Path) -> Path:
 def use_folder(home: Path, root: Path, folder: Path, *, as_origin: bool) -> None:
     """Makes the checkout at `root` use the journal in `folder`. With `as_origin`, it counts as no copy of another."""
     files, name = name_files(home, root), f"{folder.name}\n".encode()
-    _record_checkout(folder, root)
+    _record_checkout(root, folder)
     if len(files) > 1:
         with suppress(OSError):  # git's folder is read-only, so the path has to do
             write_atomically(files[0], name, 0o644)
             files.pop().unlink(missing_ok=True)
             if as_origin:
-                write_atomically(folder / ORIGIN, identity_of(files[0]).encode())
+                write_atomically(folder / _ORIGIN, _identity_of(files[0]).encode())
     else:
-        write_atomically(folder_mark(root, folder), b"")
+        write_atomically(_inode_file(folder, root), b"")
     if _name_in(files[-1]) != folder.name:
         private_folder(home, "journals", "by-path")
         write_atomically(files[-1], name)
 
 
-def forget_checkout(root: Path, folder: Path) -> None:
+def leave_folder(root: Path, folder: Path) -> None:
     """Notes that a checkout has left a journal on purpose, which is then not stranded there."""
-    write_atomically(folder / f"{CHECKOUT}{key_of(checkout_of(root))}", b"")
-    folder_mark(root, folder).unlink(missing_ok=True)
-
-
-def folder_mark(root: Path, folder: Path) -> Path:
-    """The empty file by which a journal knows a folder outside git after a move. It is a hint: numbers are reused."""
-    return folder / f"inode-{(file_stamp(root) or (0,))[-1]}"
-
-
-def note_former(folder: Path, former: Path) -> None:
-    """Notes that the journal in `folder` takes the place of another, and of all that that one replaced."""
-    for name in (f"{FORMER}{former.name}", *(file.name for file in former.glob(f"{FORMER}*"))):
-        write_atomically(folder / name, b"")
+    write_atomically(_checkout_file(folder, root), b"")
+    _inode_file(folder, root).unlink(missing_ok=True)
 
 
 def checkout_of(root: Path) -> Path:
     """The top of the git checkout around `root`, or else `root`."""
     return top_level(root) or root
+
+
+def name_files(home: Path, root: Path) -> list[Path]:
+    """The files that may hold the journal's name, the preferred one first."""
+    common = common_git_folder(root)
+    if common is None:
+        return [_name_file_by_path(home, root)]
+    repository = common.parent if common.name == ".git" else common
+    return [common / _NAME_FILE, _name_file_by_path(home, repository)]
+
+
+def journal_folders(home: Path) -> list[Path]:
+    """The folder of every journal in the state folder."""
+    return sorted(folder for folder in home.glob("journals/*") if _NAME.fullmatch(os.fsencode(folder.name)))
+
+
+def users_by_journal(home: Path, root: Path) -> dict[Path, list[Path]]:
+    """For each journal's folder, the checkouts that use it now, as far as they can be found.
+
+    The leads are the recorded checkouts, the indexed folders, and the worktrees of `root`. The checkouts right beside
+    it are tried too: a backup is mostly made there and then never used, and a purge would take its memories.
+    """
+    top = checkout_of(root)
+    beside = glob.glob(f"{glob.escape(str(top.parent))}/*/.git/{_NAME_FILE}")
+    leads = {top, *same_place_in_worktrees(top), *(Path(file).parents[1] for file in beside)}
+    leads.update(_paths_in(home, f"journals/*/{_CHECKOUT}*"), _paths_in(home, "indexes/*/root"))
+    users = defaultdict(list)
+    for checkout in sorted(set(map(checkout_of, filter(os.path.isdir, leads)))):
+        with suppress(OSError, RefusedError):  # someone else's, or its name file is damaged
+            if folder := find_folder(home, checkout):
+                users[folder].append(checkout)
+    return dict(users)
+
+
+def recorded_checkouts(folder: Path) -> list[Path]:
+    """Where the journal in `folder` has been written from, but for the checkouts that left it."""
+    return _paths_in(folder, f"{_CHECKOUT}*")
+
+
+def has_records(folder: Path) -> bool:
+    """Whether a journal records any checkout, even one that left. The first release kept no such records."""
+    return any(folder.glob(f"{_CHECKOUT}*"))
+
+
+def was_written_at(folder: Path, root: Path) -> bool:
+    """Whether a journal's records name this path, or this very folder outside git before it was moved."""
+    return checkout_of(root) in recorded_checkouts(folder) or _inode_file(folder, root).exists()
+
+
+def was_ever_used_at(folder: Path, root: Path) -> bool:
+    """Whether the checkout at this path has used a journal, even if it has left it since."""
+    return _checkout_file(folder, root).exists()
+
+
+def former_folders(folder: Path) -> list[Path]:
+    """The journals whose place this one has taken. They may have been deleted since."""
+    return [folder.with_name(file.name.removeprefix(_FORMER)) for file in folder.glob(f"{_FORMER}*")]
+
+
+def note_former(folder: Path, former: Path) -> None:
+    """Notes that the journal in `folder` takes the place of another, and of all that that one replaced."""
+    for each in (former, *former_folders(former)):
+        write_atomically(folder / f"{_FORMER}{each.name}", b"")
+
+
+def may_be_a_copy(home: Path, root: Path, folder: Path) -> bool:
+    """Whether this checkout may have got the journal's name by being copied, so that an unseen original uses it."""
+    name_file = name_files(home, root)[0]
+    if name_file.is_relative_to(home / "journals") or not name_file.exists():
+        return False
+    with suppress(FileNotFoundError):
+        return (folder / _ORIGIN).read_text("ascii", "replace") not in ("", _identity_of(name_file))
+    return True
+
+
+def give_up_origin(folder: Path) -> None:
+    """Notes that the original checkout has left, so that the last of its copies may purge the journal."""
+    write_atomically(folder / _ORIGIN, b"")
+
+
+def migrate_origin(home: Path, root: Path, folder: Path) -> None:
+    """Records the origin of a journal that lacks one, as those of the first release do, if this checkout is that.
+
+    The original's name file is older than the journal's lock, and no copy can keep a ctime.
+    """
+    if not (folder / _ORIGIN).exists() and may_be_a_copy(home, root, folder):
+        name_file, lock = name_files(home, root)[0], folder / "lock"
+        if not lock.exists() or name_file.stat().st_ctime_ns <= lock.stat().st_mtime_ns:
+            write_atomically(folder / _ORIGIN, _identity_of(name_file).encode())
 
 
 def last_place(folder: Path, root: Path) -> Path | None:
@@ -92,53 +177,44 @@ def last_place(folder: Path, root: Path) -> Path | None:
     return None
 
 
-def places_below(home: Path, root: Path) -> list[Path]:
-    """The folders inside `root` from which any journal has been written."""
-    places, start = [], os.fsencode(os.path.join(root, ""))
-    for name in glob.glob("journals/*/place-*", root_dir=home):
-        with suppress(OSError), open(f"{home}/{name}", "rb") as file:
-            places.append(file.read())
-    return [Path(os.fsdecode(place)) for place in places if place.startswith(start)]
-
-
 def note_place(folder: Path, root: Path) -> None:
     """Notes where the project lies now."""
     write_atomically(_place_file(folder, root), os.fsencode(root))
 
 
+def places_below(home: Path, root: Path) -> list[Path]:
+    """The folders inside `root` from which any journal has been written."""
+    return _paths_in(home, "journals/*/place-*", os.path.join(root, ""))
+
+
+def _record_checkout(root: Path, folder: Path) -> None:
+    record = _checkout_file(folder, root)
+    with suppress(OSError):  # the write that follows reports a full disk
+        if not record.exists() or not record.stat().st_size:
+            write_atomically(record, os.fsencode(checkout_of(root)))
+        if last_place(folder, root) is None:
+            note_place(folder, root)
+
+
+def _checkout_file(folder: Path, root: Path) -> Path:
+    return folder / f"{_CHECKOUT}{key_of(checkout_of(root))}"
+
+
+def _inode_file(folder: Path, root: Path) -> Path:
+    """The empty file by which a journal knows a folder outside git after a move. It is a hint: numbers are reused."""
+    return folder / f"inode-{(file_stamp(root) or (0,))[-1]}"
+
+
 def _place_file(folder: Path, root: Path) -> Path:
     """It is named for the worktree and the folder in it, which a move leaves as they are."""
-    top = checkout_of(root)
-    records = git_folder_of(top) or top
-    worktree = records.name if records.parent.name == "worktrees" else ""
-    return folder / f"place-{hashlib.sha256(os.fsencode(f'{worktree}:{root.relative_to(top)}')).hexdigest()[:16]}"
+    place = f"{linked_worktree_name(root)}:{root.relative_to(checkout_of(root))}"
+    return folder / f"place-{hashlib.sha256(os.fsencode(place)).hexdigest()[:16]}"
 
 
-def identity_of(file: Path) -> str:
+def _identity_of(file: Path) -> str:
     """What a file keeps when its folder is moved, and loses when it is copied."""
     status = file.stat()
     return f"{status.st_ino}:{status.st_mtime_ns}"
-
-
-def _record_checkout(folder: Path, root: Path) -> Path:
-    checkout = checkout_of(root)
-    record = folder / f"{CHECKOUT}{key_of(checkout)}"
-    if not record.exists() or not record.stat().st_size:
-        with suppress(OSError):  # the write that follows reports a full disk
-            write_atomically(record, os.fsencode(checkout))
-    with suppress(OSError):
-        if last_place(folder, root) is None:
-            note_place(folder, root)
-    return folder
-
-
-def name_files(home: Path, root: Path) -> list[Path]:
-    """The files that may hold the journal's name, the preferred one first."""
-    common = common_git_folder(root)
-    if common is None:
-        return [_name_file_by_path(home, root)]
-    repository = common.parent if common.name == ".git" else common
-    return [common / NAME_FILE, _name_file_by_path(home, repository)]
 
 
 def _name_file_by_path(home: Path, folder: Path) -> Path:
@@ -146,10 +222,7 @@ def _name_file_by_path(home: Path, folder: Path) -> Path:
 
 
 def _first_name(files: list[Path]) -> str | None:
-    for file in files:
-        if name := _name_in(file):
-            return name
-    return None
+    return next(filter(None, map(_name_in, files)), None)
 
 
 def _name_in(file: Path) -> str | None:
@@ -157,67 +230,15 @@ def _name_in(file: Path) -> str | None:
         return None
     with file.open("rb") as opened:
         name = opened.read(64).strip()
-    if not NAME.fullmatch(name):
+    if not _NAME.fullmatch(name):
         raise RefusedError(f"{file} is damaged; write in it the name of the project's folder in the state's journals/")
     return name.decode()
 
 
-# Which checkouts use which journal, so that a purge spares a shared one and a stranded one can be found again.
-#
-# A copy of a folder carries the journal's name without telling anyone. So the records here are only leads: a checkout
-# counts as a user if it names the journal now.
-
-
-def journal_folders(home: Path) -> list[Path]:
-    """The folder of every journal in the state folder."""
-    return sorted(folder for folder in home.glob("journals/*") if NAME.fullmatch(os.fsencode(folder.name)))
-
-
-def recorded_checkouts(folder: Path) -> list[Path]:
-    """Where the journal in `folder` has been written from. One from an earlier release has no such record."""
-    return _paths_in(folder.glob(f"{CHECKOUT}*"))
-
-
-def has_records(folder: Path) -> bool:
-    """Whether the journal in `folder` has any record of a checkout, even of one that left."""
-    return any(folder.glob(f"{CHECKOUT}*"))
-
-
-def users_by_journal(home: Path, around: Path | None = None) -> dict[Path, list[Path]]:
-    """For each journal's folder, the checkouts that use it now, as far as they can be found.
-
-    The leads are the recorded checkouts and the indexed folders. With `around`, its worktrees and the checkouts
-    right beside it are tried too, since a backup is mostly made there and then never used.
-    """
-    recorded = [path for folder in journal_folders(home) for path in recorded_checkouts(folder)]
-    leads = {*recorded, *_paths_in(home.glob("indexes/*/root"))}
-    if around:
-        top = top_level(around) or around
-        leads.update([top, *same_place_in_worktrees(top)])
-        leads.update(Path(file).parents[1] for file in glob.glob(f"{glob.escape(str(top.parent))}/*/.git/{NAME_FILE}"))
-    users = defaultdict(list)
-    for checkout in sorted({top_level(lead) or lead for lead in leads if os.path.isdir(lead)}):
-        with suppress(OSError, RefusedError):  # someone else's, or its name file is damaged
-            if folder := find_folder(home, checkout):
-                users[folder].append(checkout)
-    return dict(users)
-
-
-def may_be_a_copy(home: Path, root: Path, folder: Path) -> bool:
-    """Whether this checkout got the journal's name by being copied, so that an unseen original may still use it."""
-    name_file = name_files(home, root)[0]
-    if name_file.is_relative_to(home / "journals") or not name_file.exists():
-        return False
-    with suppress(FileNotFoundError):
-        return (folder / ORIGIN).read_text("ascii", "replace") not in ("", identity_of(name_file))
-    # An earlier release kept no origin. It wrote the name before it made the lock, and no copy can keep a ctime.
-    lock = folder / "lock"
-    return lock.exists() and name_file.stat().st_ctime_ns > lock.stat().st_mtime_ns
-
-
-def _paths_in(files: Iterable[Path]) -> list[Path]:
-    paths = []
-    for file in files:
-        with suppress(OSError):  # another process is deleting it
-            paths.append(Path(os.fsdecode(file.read_bytes())))
-    return sorted(path for path in paths if path.is_absolute())
+def _paths_in(folder: Path, pattern: str, start: str = "") -> list[Path]:
+    """The paths that some records hold, as far as they begin with `start`."""
+    written = []
+    for name in glob.glob(pattern, root_dir=folder):
+        with suppress(OSError), open(f"{folder}/{name}", "rb") as file:  # another process may be deleting it
+            written.append(os.fsdecode(file.read()))
+    return sorted(Path(path) for path in written if path.startswith(start) and os.path.isabs(path))

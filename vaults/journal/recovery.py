@@ -1,4 +1,8 @@
-"""Makes a sound journal out of what is left of a damaged one."""
+"""Makes a sound journal out of what is left of a damaged one, by reading its file page by page.
+
+One bad byte in the file's header, its schema or an inner page hides every row from SQLite. Here nothing is trusted and
+nothing needs to be: a row counts only if its hash is right. The layout is at https://sqlite.org/fileformat2.html.
+"""
 
 import hashlib
 import json
@@ -15,11 +19,7 @@ from ..database import connect
 from . import chain
 from .chain import PAGE_BYTES, Row
 
-# Finds the journal's rows in a file that SQLite may no longer open, by reading its pages one by one.
-#
-# One bad byte in the file's header, its schema or an inner page hides every row from SQLite. Here nothing is trusted
-# and nothing needs to be: a row counts only if its hash is right. The layout is at https://sqlite.org/fileformat2.html.
-
+_DRAFT = ".draft"
 _INDEX_PAGES = (2, 10)
 _LEAF_HEADER_BYTES, _LINK_BYTES = 8, 4
 _MOST_IN_CELL, _LEAST_IN_CELL = PAGE_BYTES - 35, (PAGE_BYTES - 12) * 32 // 255 - 23
@@ -28,7 +28,64 @@ _CONSTANTS = {0: None, 8: 0, 9: 1}
 _FIRST_BLOB_TYPE = 12
 
 
-def sound_rows(data: bytes) -> dict[int, Row]:
+class Recovery(NamedTuple):
+    """How many entries a recovery kept, which were lost, and where the damaged file was put."""
+
+    kept: int
+    lost: list[int]
+    damaged_copy: Path | None
+
+
+def drop_draft(file: Path) -> None:
+    """Deletes what a killed recovery left, which is a copy of every payload. The caller has the lock."""
+    file.with_suffix(_DRAFT).unlink(missing_ok=True)
+
+
+def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
+    """Replaces the journal with a new chain of the entries that can be saved.
+
+    Every sound entry keeps its number, and a blank one stands in for each that is lost. The caller has the lock.
+    """
+    head = chain.read_head(head_file) or chain.Head()
+    rows = _sound_rows(file.read_bytes()) if file.exists() else {}
+    last_named = next((seq for seq, row in rows.items() if row.hash.hex() == head.hash), head.seq)
+    numbers = range(1, max([last_named, *rows]) + 1)
+    tombstones = [row for row in rows.values() if row.kind == chain.TOMBSTONE and row.body_is_sound()]
+    erased = {seq for row in tombstones for seq in chain.erased_by(row)}
+    draft = file.with_suffix(_DRAFT)
+    lost: list[int] = []
+    drop_draft(file)
+    with closing(connect(draft, "rwc")) as db:
+        db.execute(chain.WRITING).fetchall()
+        db.execute("BEGIN")
+        db.execute(chain.TABLES)
+        for seq in numbers:
+            row = rows.get(seq)
+            if row and (seq in erased or not row.body_is_sound()):
+                if seq not in erased:
+                    lost.append(seq)
+                row = row._replace(erased=1, body=b"")
+            elif row:
+                row = row._replace(erased=0)
+            else:
+                lost.append(seq)
+                row = Row(seq, chain.LOST, chain.LOST, "", micros, bytes(32), b"", b"", 1, b"")
+            chain.insert(db, row._replace(previous=bytes.fromhex(chain.tip(db).hash)))
+        body = os.urandom(chain.SALT_BYTES) + json.dumps({"erased": lost, "reason": "lost to damage"}).encode()
+        chain.link(db, chain.TOMBSTONE, "", "ridgeline", micros, body)
+        db.execute("COMMIT")
+        new_head = chain.tip(db)
+    copy = None
+    if file.exists():
+        copy = file.with_name(f"damaged-{os.urandom(4).hex()}.db")
+        shutil.copy2(file, copy)
+    Path(f"{file}-journal").unlink(missing_ok=True)
+    os.replace(draft, file)
+    chain.write_head(head_file, new_head)
+    return Recovery(len(numbers) - len(lost), lost, copy)
+
+
+def _sound_rows(data: bytes) -> dict[int, Row]:
     """By number, each entry whose header is sound. Its body is None unless that was found whole."""
     rows: dict[int, Row] = {}
     bodies: dict[bytes, bytes] = {}
@@ -97,65 +154,3 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
         if data[end] < 0x80:
             return number, end + 1
     raise ValueError("no number")
-
-
-# Makes a sound journal out of what is left of a damaged one.
-
-_DRAFT = ".draft"
-
-
-class Recovery(NamedTuple):
-    """How many entries a recovery kept, which were lost, and where the damaged file was put."""
-
-    kept: int
-    lost: list[int]
-    damaged_copy: Path | None
-
-
-def drop_draft(file: Path) -> None:
-    """Deletes what a killed recovery left, which is a copy of every payload. The caller has the lock."""
-    file.with_suffix(_DRAFT).unlink(missing_ok=True)
-
-
-def rebuild(file: Path, head_file: Path, micros: int) -> Recovery:
-    """Replaces the journal with a new chain of the entries that can be saved.
-
-    Every sound entry keeps its number, and a blank one stands in for each that is lost. The caller has the lock.
-    """
-    head = chain.read_head(head_file) or chain.Head()
-    rows = sound_rows(file.read_bytes()) if file.exists() else {}
-    last_named = next((seq for seq, row in rows.items() if row.hash.hex() == head.hash), head.seq)
-    numbers = range(1, max([last_named, *rows]) + 1)
-    tombstones = [row for row in rows.values() if row.kind == chain.TOMBSTONE and row.body_is_sound()]
-    erased = {seq for row in tombstones for seq in chain.erased_by(row)}
-    draft = file.with_suffix(_DRAFT)
-    lost: list[int] = []
-    drop_draft(file)
-    with closing(connect(draft, "rwc")) as db:
-        db.execute(chain.WRITING).fetchall()
-        db.execute("BEGIN")
-        db.execute(chain.TABLES)
-        for seq in numbers:
-            row = rows.get(seq)
-            if row and (seq in erased or not row.body_is_sound()):
-                if seq not in erased:
-                    lost.append(seq)
-                row = row._replace(erased=1, body=b"")
-            elif row:
-                row = row._replace(erased=0)
-            else:
-                lost.append(seq)
-                row = Row(seq, chain.LOST, chain.LOST, "", micros, bytes(32), b"", b"", 1, b"")
-            chain.insert(db, row._replace(previous=bytes.fromhex(chain.tip(db).hash)))
-        body = os.urandom(chain.SALT_BYTES) + json.dumps({"erased": lost, "reason": "lost to damage"}).encode()
-        chain.link(db, chain.TOMBSTONE, "", "ridgeline", micros, body)
-        db.execute("COMMIT")
-        new_head = chain.tip(db)
-    copy = None
-    if file.exists():
-        copy = file.with_name(f"damaged-{os.urandom(4).hex()}.db")
-        shutil.copy2(file, copy)
-    Path(f"{file}-journal").unlink(missing_ok=True)
-    os.replace(draft, file)
-    chain.write_head(head_file, new_head)
-    return Recovery(len(numbers) - len(lost), lost, copy)

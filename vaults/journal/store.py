@@ -1,4 +1,9 @@
-"""A repository's journal: append-only and hash-chained, with payloads that can be erased."""
+"""A repository's journal: append-only and hash-chained, with payloads that can be erased.
+
+The chain shows accidents and careless edits. Someone who can rewrite both the database and the head file can forge it.
+Nothing is appended over a lost tail. Damage further back stops no write: each entry vouches for itself, so a recovery
+keeps those that came after it.
+"""
 
 import json
 import os

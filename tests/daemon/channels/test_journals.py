@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from ridgeline.layers.upkeep.journals import stranded_notes
+from ridgeline.vaults.journal.location import journal_folders, may_be_a_copy
 from ridgeline.vaults.state import state_home
 from support.remembering import files_with
 from support.trees import git, repository, write
@@ -21,13 +22,14 @@ def ask(resident):
 
 
 @pytest.fixture(params=["recorded", "from the release"])
-def app(request, ask, tmp_path):
+def app(request, ask, resident, tmp_path):
     """A checkout with one memory. The release kept no record of checkouts."""
     git(tmp_path, "clone", "-q", str(repository(tmp_path / "upstream", {"a.py": "x = 1\n"})), "app")
     ask("memory", tmp_path / "app", text=TEXT)
     if request.param == "from the release":
         for record in (*state_home().glob("journals/*/checkout-*"), *state_home().glob("journals/*/origin")):
             record.unlink()
+        resident.unload_idle(0)
     return tmp_path / "app"
 
 
@@ -65,6 +67,14 @@ def test_a_purge_in_the_original_spares_an_unseen_copy_which_may_then_purge(ask,
     assert journals(ask, app) == []
 
 
+def test_only_the_original_is_recorded_as_the_origin_however_old_the_journal(ask, app):
+    copy = shutil.copytree(app, app.parent / "scratch")
+    (folder,) = journal_folders(state_home())
+    for root in (copy, app):
+        remembered(ask, root)
+    assert [may_be_a_copy(state_home(), root, folder) for root in (copy, app)] == [True, False]
+
+
 def test_a_purge_in_a_worktree_spares_the_others(ask, app):
     git(app, "worktree", "add", "-q", "../other")
     assert "worktree" in purge(ask, app.parent / "other")["notes"][0]
@@ -75,6 +85,14 @@ def test_a_moved_checkout_still_purges_its_own(ask, app):
     moved = app.rename(app.parent / "moved")
     purge(ask, moved)
     assert journals(ask, moved) == []
+
+
+def test_a_journal_begun_anew_in_a_cleared_state_folder_is_the_checkouts_own(ask, resident, app):
+    resident.unload_idle(0)
+    shutil.rmtree(state_home())
+    ask("memory", app, text=TEXT)
+    purge(ask, app)
+    assert journals(ask, app) == []
 
 
 def test_a_re_clone_names_the_old_journal_and_adopting_it_loses_nothing(ask, app):

@@ -10,7 +10,7 @@ from ridgeline.layers.upkeep.vitals import Readings, Vitals
 from ridgeline.vaults.contacts import SERVER, note_contact
 from ridgeline.vaults.journal.location import find_folder
 from ridgeline.vaults.switches import set_halt, switch_hooks
-from support.trees import commit, repository
+from support.trees import commit, repository, write
 
 CLAUDE = {"name": "claude", "heard_as": "claude", "scopes": ["user"], "hooks": None}
 AGENTS = [CLAUDE | {"server": {"first_step": "Start `claude` here."}}]
@@ -95,3 +95,12 @@ def test_a_deleted_file_that_git_still_lists_is_not_skipped(ask):
     (ask.root / "logo.png").unlink()
     assert json.loads(ask("status", skipped=True))["vaults"][0]["skipped"] == []
     assert json.loads(ask("status", action="explain", path="."))["reason"] == "1 file in"
+
+
+@pytest.mark.parametrize("asked", [{}, {"skipped": True}])
+def test_a_skipped_file_in_a_private_folder_is_counted_and_never_named(ask, asked):
+    write(ask.root, {"ridgeline.toml": '[tiers]\nprivate_sensitive = ["hr/"]\n', "hr/layoffs.png": b"\0"})
+    (ask.root / "hr/latest").symlink_to("layoffs.png")
+    reply = ask("status", **asked)
+    assert "layoffs" not in reply and "hr/" not in reply
+    assert sum(group["count"] for group in json.loads(reply)["vaults"][0]["skipped"]) == 3
