@@ -54,7 +54,7 @@ def worktree_checker_for(context: RequestContext, root: Path) -> "ReceiptChecker
 
 
 def _check_review(context: RequestContext, checker: "ReceiptChecker", review_id: str) -> "Finding":
-    from ..layers.review.debate import check_review_receipt  # few requests need it, and it is slow to load
+    from ..layers.review.workflow import check_review_receipt
 
     return check_review_receipt(partial(worktree_checker_for, context), checker, review_id)
 

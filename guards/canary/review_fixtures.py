@@ -11,9 +11,9 @@ from ...layers.indexing.workers import Workers
 from ...layers.perimeter.admission import Perimeter
 from ...layers.receipts.check import ReceiptChecker
 from ...layers.receipts.verdicts import ReceiptResult
-from ...layers.review.debate import FrozenTree, Review, Standing
-from ...layers.review.records import Answer, OpenedReview, Stance, Submission
+from ...layers.review.records import Answer, OpenedReview, Review, Stance, Standing, Submission
 from ...layers.review.replies import shown_review
+from ...layers.review.workflow import FrozenTree
 from ...vaults.journal.store import Entry, Journal
 from ...vaults.settings import Settings
 

@@ -58,7 +58,7 @@ class Crystal(BaseModel):
     status: str = ""
     """One of the five, or empty if the file names none of them."""
     tested_by: str = ""
-    """The command whose run body when the crystal was written."""
+    """The command whose run held when the crystal was written."""
     author: str = ""
     other_fields: dict[str, str] = {}
     """Such as `tier` and `trust`, which are kept."""

@@ -1,11 +1,10 @@
 """What git knows of the work on this branch: its own commits, the lines that it changed, and when it was entered."""
 
 import codecs
-import os
 import re
 from pathlib import Path
 
-from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.roots import head_files
 from ..text.decoding import storable
 from .worktree import TRUNKS, current_branch, repository_top
@@ -19,8 +18,8 @@ _SWITCH = re.compile(r"HEAD@\{(\d+)\} checkout: moving from (\S+) to ")
 def own_commit_names(root: Path, *options: str) -> list[str]:
     """The commits of this branch that its trunk lacks, newest first. On a trunk, those that are not yet pushed."""
     tips = _trunk_tips(root) if repository_top(root) else []
-    listed = ask_git(root, "rev-list", "--ignore-missing", *options, "HEAD", "--not", *tips, "--") if tips else b""
-    return listed.decode().split()
+    listed = Git(root).text("rev-list", "--ignore-missing", *options, "HEAD", "--not", *tips, "--") if tips else ""
+    return listed.split()
 
 
 def branch_base(root: Path) -> str:
@@ -30,7 +29,7 @@ def branch_base(root: Path) -> str:
     """
     if not own_commit_names(root):
         return "HEAD"
-    return ask_git(root, "merge-base", "HEAD", *_trunk_tips(root), may_say_no=True).decode().strip() or "HEAD"
+    return Git(root).text("merge-base", "HEAD", *_trunk_tips(root)) or "HEAD"
 
 
 def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
@@ -41,22 +40,22 @@ def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
         return {}
     flags = "-U0", "--no-color", "--no-renames", "--relative", "--no-prefix", "--inter-hunk-context=0"
     changed: dict[str, list[tuple[int, int]]] = {}
-    for section in (b"\n" + (run_git(root, "diff", *flags, base, "--") or b"")).split(b"\ndiff --git ")[1:]:
+    git = Git(root, or_nothing=True)
+    for section in (b"\n" + git.output("diff", *flags, base, "--")).split(b"\ndiff --git ")[1:]:
         lines = section.split(b"\n")
         old, new = (next((line[4:] for line in lines if line.startswith(mark)), b"") for mark in (b"--- ", b"+++ "))
         if new == b"/dev/null":
             changed[_diff_path(old)] = [WHOLE_FILE]
         elif new:
             changed[_diff_path(new)] = [_hunk_range(hunk) for hunk in map(_HUNK.match, lines) if hunk]
-    untracked = os.fsdecode(run_git(root, "ls-files", "-z", "--others", "--exclude-standard") or b"")
-    return changed | {storable(path): [WHOLE_FILE] for path in untracked.split("\0")[:-1]}
+    return changed | {storable(path): [WHOLE_FILE] for path in git.untracked()}
 
 
 def branch_at(root: Path, moment: float) -> str:
     """The branch that was checked out at a past time, as far as the reflog tells."""
-    log = run_git(root, "log", "--walk-reflogs", f"-{_MOST_SWITCHES}", "--date=unix", "--format=%gd %gs", "HEAD", "--")
+    log = Git(root, or_nothing=True).reflog("HEAD", "%gd %gs", f"-{_MOST_SWITCHES}")
     branch = current_branch(root)
-    for number, (second, left) in enumerate(_SWITCH.findall((log or b"").decode("utf-8", "replace"))):
+    for number, (second, left) in enumerate(_SWITCH.findall("\n".join(log))):
         switched = int(second)
         if number == 0 and switched == int(moment):  # the reflog has whole seconds, and the file HEAD the exact time
             switched = max((file.stat().st_mtime for file in head_files(root)[:1]), default=switched)
@@ -72,11 +71,9 @@ def _trunk_tips(root: Path) -> list[str]:
     patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", *TRUNKS)]
     if branch not in TRUNKS:
         patterns += [f"refs/heads/{name}" for name in TRUNKS]
-    tips = ask_git(root, "for-each-ref", "--format=%(objectname)", *patterns).decode().split()
-    if not branch:
-        return tips
-    reflog = run_git(root, "log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{branch}", "--") or b""
-    start, _, event = reflog.decode("utf-8", "replace").strip().rpartition("\n")[2].partition(" ")
+    tips = Git(root).text("for-each-ref", "--format=%(objectname)", *patterns).split()
+    reflog = Git(root, or_nothing=True).reflog(f"refs/heads/{branch}", "%H %gs") if branch else []
+    start, _, event = "".join(reflog[-1:]).partition(" ")
     is_fresh_start = event.startswith("branch: Created from ") and not event.endswith(f"/{branch}")
     return [*tips, start] if is_fresh_start else tips
 

@@ -11,14 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ...vaults.journal.pending import read_pending, remove_pending
 from ...vaults.journal.store import Entry, Journal
 from ...vaults.roots import common_git_folder
-from ...vaults.state import private_folder, remove_drafts, write_atomically
+from ...vaults.state import load_model, private_folder, remove_drafts, save_model, write_atomically
 from ..git.worktree import HANDOFF_FILE, GitPosition, LineOfWork
 from ..perimeter.admitted import Admitted, read_admitted
 from ..receipts.runs import Run
@@ -178,7 +176,8 @@ def set_tracking(root: Path, track: bool) -> str:
     common = common_git_folder(root)
     if common is None:
         return ""
-    if run_git(root, "ls-files", "--", HANDOFF_FILE):
+    git = Git(root, or_nothing=True)
+    if git.output("ls-files", "--", HANDOFF_FILE):
         return "" if track else f"git tracks {HANDOFF_FILE}, so read it before you commit"
     file = common / "info" / "exclude"
     with suppress(OSError):
@@ -187,7 +186,7 @@ def set_tracking(root: Path, track: bool) -> str:
         if new != old:
             file.parent.mkdir(exist_ok=True)
             write_atomically(file, new, 0o666)
-    ignored = run_git(root, "check-ignore", "-q", HANDOFF_FILE) is not None
+    ignored = git.ignored([HANDOFF_FILE])
     if ignored and track:
         return f"your own rules make git ignore it; `git add -f {HANDOFF_FILE}` adds it"
     return "" if ignored or track else f"{file} could not be changed, so git sees the handoff"
@@ -204,7 +203,7 @@ def save_draft(folder: Path, place: str, conversation: str, draft: Draft) -> Non
     """Saves a conversation's draft in the journal's `folder`, and removes the oldest beyond the limit."""
     drafts = private_folder(folder, _DRAFTS)
     new = drafts / f"{_hashed(place)}-{_hashed(conversation)}.json"
-    write_atomically(new, draft.model_dump_json().encode())
+    save_model(new, draft)
     others = set(drafts.glob("*.json")) - {new}  # after the clock was set back, the new one looks the oldest
     with suppress(FileNotFoundError):  # another hook is tidying too
         for old in sorted(others, key=lambda file: file.stat().st_mtime_ns)[: 1 - MAX_DRAFTS]:
@@ -217,11 +216,8 @@ def load_draft(
     """Loads that conversation's draft, or else the newest of this worktree, if by its time it `belongs` here."""
     if folder is None:
         return None
-    found = []
     ending = _hashed(conversation) if conversation else "*"
-    for file in folder.glob(f"{_DRAFTS}/{_hashed(place)}-{ending}.json"):
-        with suppress(OSError, ValidationError):
-            found.append(Draft.model_validate_json(file.read_bytes()))
+    found = filter(None, (load_model(file, Draft) for file in folder.glob(f"{_DRAFTS}/{_hashed(place)}-{ending}.json")))
     return next((draft for draft in sorted(found, key=lambda each: -each.time) if belongs(draft.time)), None)
 
 

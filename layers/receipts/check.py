@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ...vaults.journal.store import Journal
 from ..git.worktree import git_problem
 from ..indexing.visible_files import VisibleFiles
@@ -179,7 +179,7 @@ class ReceiptChecker:
     def _check_commit(self, name: str) -> Finding:
         if not re.fullmatch(r"[0-9a-fA-F]{4,64}", name):
             return "unknown", "malformed; give a commit's hash"
-        if run_git(self.visible.root, "merge-base", "--is-ancestor", name, "HEAD") is None:
+        if not Git(self.visible.root, or_nothing=True).says_yes("merge-base", "--is-ancestor", name, "HEAD"):
             return "unknown", "not an ancestor of HEAD"
         return "holds", ""
 

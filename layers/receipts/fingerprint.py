@@ -11,11 +11,10 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from ...vaults.git import GitError, ask_git
+from ...vaults.git import Git, GitError
 from ...vaults.limits import MAX_DOCUMENT_BYTES
 from ...vaults.roots import git_folder_of
 from ...vaults.tiers import holds_secrets
-from ..git.repositories import fields_of, filtered_files
 from ..git.worktree import is_own_output, is_work, repository_top
 from ..perimeter.file_list import FileList
 
@@ -44,10 +43,10 @@ def fingerprint(root: Path, is_closed: IsClosed) -> str:
 
 def _checkout_digests(top: Path, is_closed: IsClosed) -> dict[str, str] | None:
     """git's index gives the digest of each file that is unchanged, and git computes the others in the same way."""
-    answer = ask_git(top, "ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard", top=top)
+    git = Git(top, top=top)
     files: dict[str, str] = {}
     doubtful: set[str] = set()
-    for row in fields_of(answer):
+    for row in git.fields("ls-files", "-v", "--stage", "--modified", "--others", "--exclude-standard"):
         if row[0] == "?":
             doubtful.add(row[2:].rstrip("/"))
             continue
@@ -56,22 +55,20 @@ def _checkout_digests(top: Path, is_closed: IsClosed) -> dict[str, str] | None:
         files[path] = f"{mode} {digest}"
         if tag != "H" or mode == _SUBMODULE:  # changed, in conflict, or one that git was told not to look at
             doubtful.add(path)
-    filtered = set(filtered_files(top, [*files, *doubtful]))
+    filtered = set(git.filtered([*files, *doubtful]))
     doubtful |= filtered
     for path in doubtful:
         files.pop(path, None)
-    examined = _digests_from_disk(top, sorted(path for path in doubtful if is_work(top, path)), filtered, is_closed)
+    examined = _digests_from_disk(git, sorted(path for path in doubtful if is_work(top, path)), filtered, is_closed)
     if examined is None:
         return None
     files = {path: digest for path, digest in files.items() if not is_own_output(top, path)} | examined
-    if ask_git(top, "config", "--type=bool", "core.fileMode", may_say_no=True).strip() == b"false":
-        return {
-            path: digest.removeprefix(f"{_EXECUTABLE} ").removeprefix(f"{_PLAIN} ") for path, digest in files.items()
-        }
+    if git.setting("core.fileMode") == "false":
+        return {path: re.sub(f"^({_EXECUTABLE}|{_PLAIN}) ", "", digest) for path, digest in files.items()}
     return files
 
 
-def _digests_from_disk(top: Path, paths: list[str], filtered: set[str], is_closed: IsClosed) -> dict[str, str] | None:
+def _digests_from_disk(git: Git, paths: list[str], filtered: set[str], is_closed: IsClosed) -> dict[str, str] | None:
     """Digests files as git would. One that may not be read is known by its size and times instead.
 
     No filter is run, so git's digest of a `filtered` file is of no use, and it is digested as it lies on the disk.
@@ -79,15 +76,14 @@ def _digests_from_disk(top: Path, paths: list[str], filtered: set[str], is_close
     found: dict[str, str] = {}
     modes: dict[str, str] = {}
     for path in paths:
-        file = top / path
+        file = git.folder / path
         try:
             status = file.lstat()
         except (FileNotFoundError, NotADirectoryError):
             continue
         mode = _EXECUTABLE if status.st_mode & stat.S_IXUSR else _PLAIN
         if stat.S_ISLNK(status.st_mode):
-            digest = ask_git(top, "hash-object", "--stdin", stdin=os.fsencode(os.readlink(file)))
-            found[path] = f"{_LINK} {digest.decode().strip()}"
+            found[path] = f"{_LINK} {git.text('hash-object', '--stdin', stdin=os.readlink(file))}"
         elif stat.S_ISDIR(status.st_mode):
             own = git_folder_of(file)
             if own and own.parent.name != "worktrees":
@@ -102,8 +98,8 @@ def _digests_from_disk(top: Path, paths: list[str], filtered: set[str], is_close
             found[path] = _size_and_times(status)
     if "" in found.values():
         return None
-    names = os.fsencode("".join(f"{path}\n" for path in modes))
-    digests = ask_git(top, "hash-object", "--stdin-paths", stdin=names, top=top).decode().split() if modes else []
+    names = "".join(f"{path}\n" for path in modes)
+    digests = git.text("hash-object", "--stdin-paths", stdin=names).split() if modes else []
     return found | {path: f"{modes[path]} {digest}" for path, digest in zip(modes, digests, strict=True)}
 
 

@@ -29,7 +29,7 @@ from ..night.log import night_status
 from ..parsing.languages import language_of
 from ..redaction.redact import redact
 from ..reply import PROJECT, GuardResult, Reply, note_lines
-from ..review.debate import Phase, Standing, read_reviews
+from ..review.records import Phase, Standing, read_reviews
 from ..ridges.file import fold_outline
 from ..room.records import Collision, RoomNote
 from ..room.seats import live_seats

@@ -4,11 +4,10 @@ from pydantic import BaseModel, Field
 
 from ..answers.pointers import CitedMemory, memory_lines
 from ..impact.reply import Impact
-from ..receipts.verdicts import ReceiptResult, Side, State, Verdict
+from ..receipts.verdicts import ReceiptReport, Verdict
 from ..reply import Reply, note_lines
 from ..text.display import counted, one_line, to_json
-from .debate import REVIEWERS, DebatedClaim, Phase, Review, Standing
-from .records import ChangedCode, Stance
+from .records import REVIEWERS, ChangedCode, DebatedClaim, Phase, Review, Stance, Standing
 
 _FILES_LISTED = 40
 _CLAIM_FORM = '{"claims": [{"text": "THE FLAW", "for": ["fails:COMMAND", "symbol:PATH#NAME"]}]}'
@@ -51,15 +50,6 @@ class Progress(Reply):
         ]
 
 
-class ShownReceipt(BaseModel):
-    """A receipt, and whether it is valid."""
-
-    side: Side
-    receipt: str
-    state: State
-    reason: str
-
-
 class ShownAnswer(BaseModel):
     """The other reviewer's position on a claim, in one round."""
 
@@ -84,7 +74,7 @@ class ShownClaim(BaseModel):
     t: float
     i: float
     f: float
-    receipts: list[ShownReceipt]
+    receipts: list[ReceiptReport]
     answers: list[ShownAnswer]
 
     def lines(self) -> list[str]:
@@ -113,7 +103,7 @@ class ShownReview(Progress):
     memories: list[CitedMemory] = Field(default_factory=list)
     claims: list[ShownClaim] | None = None
     """None until both reviews are in."""
-    receipt: ShownReceipt
+    receipt: ReceiptReport
 
     def as_text(self) -> str:
         """The brief while a review is missing, and then the claims."""
@@ -180,7 +170,7 @@ def shown_review(review: Review, *, out_of_date: bool) -> ShownReview:
         fingerprint=change.tree,
         out_of_date=out_of_date,
         claims=None if review.phase is Phase.BLIND else [_shown_claim(review, claim) for claim in review.claims],
-        receipt=_shown_receipt(ReceiptResult("for", f"review:{review.id}", state, reason)),
+        receipt=ReceiptReport(side="for", receipt=f"review:{review.id}", state=state, reason=reason),
     )
 
 
@@ -195,13 +185,9 @@ def _shown_claim(review: Review, claim: DebatedClaim) -> ShownClaim:
         disputed=claim.is_disputed,
         conceded=claim.is_conceded,
         **claim.admission._asdict(),
-        receipts=list(map(_shown_receipt, claim.results)),
+        receipts=[ReceiptReport(**result._asdict()) for result in claim.results],
         answers=[
             ShownAnswer(round=each.round, actor=other, answer=each.stance, reason=each.reason, receipts=each.receipts)
             for each in claim.answers
         ],
     )
-
-
-def _shown_receipt(result: ReceiptResult) -> ShownReceipt:
-    return ShownReceipt(**result._asdict())

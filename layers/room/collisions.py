@@ -1,9 +1,13 @@
-"""Which symbols each conversation has changed and not merged, and where two of them meet."""
+"""Which symbols each conversation has changed and not merged, and where two of them meet.
+
+Nothing is locked, and no edit is refused. Another worktree's changes count however they were made; within one, only
+edits that hooks saw. Lines outside every symbol bring no warning.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ..git.branches import branch_base
 from ..git.worktree import current_branch, git_position, is_ancestor
 from ..history.commits import changed_symbols, versions_at
@@ -86,7 +90,7 @@ def _base_of(root: Path, asker: Path) -> str:
     base = branch_base(root)
     if root == asker or base == "HEAD":
         return base
-    shared = (run_git(asker, "merge-base", "HEAD", git_position(root).commit) or b"").decode().strip()
+    shared = Git(asker, or_nothing=True).text("merge-base", "HEAD", git_position(root).commit)
     return shared if is_ancestor(root, base, shared) else base
 
 

@@ -8,7 +8,7 @@ from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.receipts import verdicts
 from ridgeline.layers.redaction import redact
-from ridgeline.layers.review import debate
+from ridgeline.layers.review import records as review_records
 from ridgeline.layers.room import seats
 from ridgeline.layers.seals import manifest
 from ridgeline.vaults.journal import chain
@@ -29,7 +29,7 @@ CUTS = {
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
     "plan": (typed, "risk_of", lambda _: typed.Risk.HARMLESS),
-    "review": (debate, "_CAPITULATION_CLAIMS", 99),
+    "review": (review_records, "_CAPITULATION_CLAIMS", 99),
     "room": (seats, "is_for", lambda *_: True),
 }
 
