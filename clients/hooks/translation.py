@@ -9,43 +9,8 @@ import re
 from ...layers.transcripts.client_text import GEMINI_APPROVAL, claude_failure_output, typed_text
 from ...vaults.home import real_path
 
-# How much of a read's or a command's result each client passes on to its model.
-
-GEMINI_READ_LINES = 2000
-"""Gemini CLI stops a read after so many lines. Claude Code goes by tokens, and Codex has no read tool."""
-_GEMINI_SHELL_CHARS = 40_000
-_GEMINI_READ_BYTES = 62_000
-"""It keeps the first 64 KiB of a read's result, and puts a hook's context at the end of that result."""
-
-
-def is_cut_short(client: str, tool: str, report: dict) -> bool:
-    """Whether the model gets only a part of the result, going by the client's report after the call."""
-    match client, tool, report.get("tool_response") or report.get("error"):
-        case "claude", "read", {"file": {"numLines": int(shown), "totalLines": int(total)}}:
-            return shown < total
-        case "claude", "read", str(error):
-            return "exceeds maximum allowed" in error
-        case "claude", "shell", dict(response):
-            return "persistedOutputPath" in response
-        case "codex", "shell", str(output):
-            return output.startswith("Warning: truncated output")
-        case "gemini", "read", {"llmContent": str(content)}:
-            return content.startswith("\nIMPORTANT: The file content has been truncated")
-        case "gemini", "shell", {"llmContent": str(content)}:
-            return len(content) > _GEMINI_SHELL_CHARS
-    return False
-
-
-def takes_context(client: str, kind: str, tool: str, report: dict) -> bool:
-    """Whether the model would get what a hook adds to this event of a tool call."""
-    match client, tool, report.get("tool_response"):
-        case "gemini", "read", {"llmContent": str(content)}:
-            return len(content.encode("utf-8", "replace")) <= _GEMINI_READ_BYTES
-    return client != "gemini" or kind == "after"
-
-
-# Translates between the three clients' hook formats and that of the `event` channel.
-
+TOOL_PREFIXES = ("mcp__ridgeline__", "mcp__plugin_ridgeline_ridgeline__")
+"""How Claude Code names our MCP tools, when installed and as a plugin."""
 _KINDS = {
     "SessionStart": "start",
     "SessionEnd": "end",
@@ -75,6 +40,11 @@ _CLAUDE_FAILURE = r"(?:Exit code|Command exited with non-zero status code) (\d{1
 _CLAUDE_DOUBTS = ("interrupted", "returnCodeInterpretation", "backgroundTaskId")
 _GEMINI_WRAPPER = r"\A<untrusted_context[^>\n]*>\n|\n</untrusted_context>\s*\Z"
 _GEMINI_DOUBTS = ("Signal: ", "Background PIDs: ")
+_GEMINI_READ_LINES = 2000
+"""Gemini CLI stops a read after so many lines. Claude Code goes by tokens, and Codex has no read tool."""
+_GEMINI_SHELL_CHARS = 40_000
+_GEMINI_READ_BYTES = 62_000
+"""It keeps the first 64 KiB of a read's result, and puts a hook's context at the end of that result."""
 
 
 def neutral_event(client: str, report: dict) -> dict | None:
@@ -147,20 +117,30 @@ def denial(client: str, reason: str) -> dict:
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
+def with_callers_worktree(report: dict) -> dict | None:
+    """The reply that adds `root` to a call of our tools from another worktree than the session's. Else None.
+
+    A subagent may have a worktree of its own, but it shares its parent's server, and only a hook is told where it is.
+    """
+    match report:
+        case {"hook_event_name": "PreToolUse", "tool_name": str(tool), "tool_input": dict(given), "cwd": str(cwd)}:
+            if tool.startswith(TOOL_PREFIXES) and not given.get("root") and _is_other_worktree(cwd):
+                return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {**given, "root": cwd}}}
+    return None
+
+
 def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
-    arguments = report.get("tool_input")
-    arguments = arguments if isinstance(arguments, dict) else {}
+    arguments = _object(report, "tool_input")
     path = _text(arguments, "file_path") or _text(arguments, "notebook_path") or _text(arguments, "absolute_path")
     fields: dict = {"tool": tool, "call": _text(report, "tool_use_id")[:200], "paths": [path]}
-    fields["takes_context"] = takes_context(client, kind, tool, report)
-    fields["cut_short"] = is_cut_short(client, tool, report)
+    fields["takes_context"] = _takes_context(client, kind, tool, report)
+    fields["cut_short"] = _is_cut_short(client, tool, report)
     if tool == "read":
         fields |= _read_range(client, arguments)
     elif tool == "edit":
         patch = _text(arguments, "command")
         marked = (line for line in patch.split("\n") if line.startswith(_PATCH_MARKS))
         fields["paths"] += [line.partition(": ")[2].strip() for line in marked][:_MAX_ITEMS]
-        fields["text"] = (_text(arguments, "new_string") or _text(arguments, "content") or patch)[:_MAX_TEXT_CHARS]
         fields["creates"] = "content" in arguments or "*** Add File: " in patch
         fields["failed"] = _event_name(report) == "PostToolUseFailure"
         if len(str(arguments)) <= _MAX_EDIT_CHARS:
@@ -179,13 +159,39 @@ def _tool_fields(client: str, kind: str, tool: str, report: dict) -> dict:
     return fields
 
 
+def _is_cut_short(client: str, tool: str, report: dict) -> bool:
+    """Whether the model gets only a part of the result, going by the client's report after the call."""
+    match client, tool, report.get("tool_response") or report.get("error"):
+        case "claude", "read", {"file": {"numLines": int(shown), "totalLines": int(total)}}:
+            return shown < total
+        case "claude", "read", str(error):
+            return "exceeds maximum allowed" in error
+        case "claude", "shell", dict(response):
+            return "persistedOutputPath" in response
+        case "codex", "shell", str(output):
+            return output.startswith("Warning: truncated output")
+        case "gemini", "read", {"llmContent": str(content)}:
+            return content.startswith("\nIMPORTANT: The file content has been truncated")
+        case "gemini", "shell", {"llmContent": str(content)}:
+            return len(content) > _GEMINI_SHELL_CHARS
+    return False
+
+
+def _takes_context(client: str, kind: str, tool: str, report: dict) -> bool:
+    """Whether the model would get what a hook adds to this event of a tool call."""
+    match client, tool, report.get("tool_response"):
+        case "gemini", "read", {"llmContent": str(content)}:
+            return len(content.encode("utf-8", "replace")) <= _GEMINI_READ_BYTES
+    return client != "gemini" or kind == "after"
+
+
 def _read_range(client: str, arguments: dict) -> dict:
     """The lines that a read tool is asked for. An `offset` is a line's number, but in Gemini the lines to skip."""
     offset, limit = _number(arguments, "offset"), _number(arguments, "limit")
     first = _number(arguments, "start_line") or max(offset + 1 if client == "gemini" else offset, 1)
     last = first + limit - 1 if limit else _number(arguments, "end_line")
     if client == "gemini" and not last:
-        last = first + GEMINI_READ_LINES - 1
+        last = first + _GEMINI_READ_LINES - 1
     whole = not any(arguments.get(key) for key in _PARTIAL_READ)
     return {"whole": whole, "first_line": first, "last_line": last or None}
 
@@ -200,15 +206,48 @@ def _shell_fields(client: str, kind: str, arguments: dict, report: dict) -> dict
     fields["exit_code_follows"] = not in_background and len(command) <= _MAX_TEXT_CHARS
     fields["exit_code_in_transcript"] = client == "codex"
     if kind == "after":
-        code, output = shell_result(client, arguments, report)
+        code, output = _shell_result(client, arguments, report)
         fields |= {"exit_code": code, "text": output[-_MAX_TEXT_CHARS:]}
     return fields
 
 
+def _shell_result(client: str, arguments: dict, report: dict) -> tuple[int | None, str]:
+    """The shell's exit code, where the client's report proves it, and the output."""
+    response = report.get("tool_response")
+    if client == "gemini" and isinstance(response, dict):
+        return _gemini_shell_result(response)
+    if client == "claude" and isinstance(error := report.get("error"), str):
+        found = None if report.get("is_interrupt") else re.match(_CLAUDE_FAILURE, error)
+        return (int(found[1]), claude_failure_output(error[found.end() :])) if found else (None, error)
+    if client == "claude" and isinstance(response, dict):
+        doubted = arguments.get("run_in_background") or any(map(response.get, _CLAUDE_DOUBTS))
+        passed = response.get("interrupted") is False and not doubted
+        return 0 if passed else None, f"{response.get('stdout') or ''}\n{response.get('stderr') or ''}".strip()
+    return None, response if isinstance(response, str) else ""  # Codex gives the output alone
+
+
+def _gemini_shell_result(response: dict) -> tuple[int | None, str]:
+    """Gemini appends lines to the output, with `Exit Code` among them only if it is not 0."""
+    content = response.get("llmContent")
+    body = re.sub(_GEMINI_WRAPPER, "", content) if isinstance(content, str) else ""
+    output, _, group = body.rpartition("\n")
+    if response.get("error") or not body.startswith("Output: ") or not group.startswith("Process Group PGID: "):
+        return None, body
+    output = output.removeprefix("Output: ")
+    before, _, last = output.rpartition("\n")
+    if before and last.startswith(_GEMINI_DOUBTS):
+        return None, output
+    found = re.fullmatch(r"Exit Code: (\d{1,3})", last)
+    if not (before and found):
+        return 0, output
+    shown = response.get("returnDisplay")
+    printed_by_the_command = isinstance(shown, str) and shown.rstrip().endswith(last)
+    return None if printed_by_the_command else int(found[1]), before
+
+
 def _approved_plan(arguments: dict, report: dict) -> str:
     """The plan with which plan mode ended. Claude Code gives it in its response; Gemini names its file."""
-    response = report.get("tool_response")
-    response = response if isinstance(response, dict) else {}
+    response = _object(report, "tool_response")
     if GEMINI_APPROVAL not in _text(response, "llmContent"):
         return _text(response, "plan") or _text(arguments, "plan")
     name = _path(arguments, "plan_filename") or _path(arguments, "plan_path")
@@ -230,6 +269,14 @@ def _open_steps(arguments: dict) -> list[str]:
     keys = ("content", "step", "subject", "title", "description")
     steps = (" ".join(filter(None, (_text(item, key) for key in keys)))[:1000] for item in items)
     return list(filter(None, steps))[:_MAX_ITEMS]
+
+
+def _is_other_worktree(cwd: str) -> bool:
+    from ...vaults.roots import find_root, same_place_in_worktrees, top_level
+
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    sessions_top = top_level(find_root(project)) if project else None
+    return sessions_top is not None and top_level(find_root(cwd)) in same_place_in_worktrees(sessions_top)
 
 
 def _project_root(cwd: str) -> str:
@@ -266,59 +313,6 @@ def _text(fields: dict, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def shell_result(client: str, arguments: dict, report: dict) -> tuple[int | None, str]:
-    """The shell's exit code, where the client's report proves it, and the output."""
-    response = report.get("tool_response")
-    if client == "gemini" and isinstance(response, dict):
-        return _gemini_shell_result(response)
-    if client == "claude" and isinstance(error := report.get("error"), str):
-        found = None if report.get("is_interrupt") else re.match(_CLAUDE_FAILURE, error)
-        return (int(found[1]), claude_failure_output(error[found.end() :])) if found else (None, error)
-    if client == "claude" and isinstance(response, dict):
-        doubted = arguments.get("run_in_background") or any(map(response.get, _CLAUDE_DOUBTS))
-        passed = response.get("interrupted") is False and not doubted
-        return 0 if passed else None, f"{response.get('stdout') or ''}\n{response.get('stderr') or ''}".strip()
-    return None, response if isinstance(response, str) else ""  # Codex gives the output alone
-
-
-def _gemini_shell_result(response: dict) -> tuple[int | None, str]:
-    """Gemini appends lines to the output, with `Exit Code` among them only if it is not 0."""
-    content = response.get("llmContent")
-    body = re.sub(_GEMINI_WRAPPER, "", content) if isinstance(content, str) else ""
-    output, _, group = body.rpartition("\n")
-    if response.get("error") or not body.startswith("Output: ") or not group.startswith("Process Group PGID: "):
-        return None, body
-    output = output.removeprefix("Output: ")
-    before, _, last = output.rpartition("\n")
-    if before and last.startswith(_GEMINI_DOUBTS):
-        return None, output
-    found = re.fullmatch(r"Exit Code: (\d{1,3})", last)
-    if not (before and found):
-        return 0, output
-    shown = response.get("returnDisplay")
-    printed_by_the_command = isinstance(shown, str) and shown.rstrip().endswith(last)
-    return None if printed_by_the_command else int(found[1]), before
-
-
-# Points Claude Code's calls of our MCP tools at the worktree that their caller works in.
-#
-# A subagent may have a worktree of its own, but it shares its parent's server, and only a hook is told where it is.
-
-TOOL_PREFIXES = ("mcp__ridgeline__", "mcp__plugin_ridgeline_ridgeline__")
-
-
-def with_callers_worktree(report: dict) -> dict | None:
-    """The reply that adds `root` to a call that is made from another worktree than the session's. Else None."""
-    match report:
-        case {"hook_event_name": "PreToolUse", "tool_name": str(tool), "tool_input": dict(given), "cwd": str(cwd)}:
-            if tool.startswith(TOOL_PREFIXES) and not given.get("root") and _is_other_worktree(cwd):
-                return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {**given, "root": cwd}}}
-    return None
-
-
-def _is_other_worktree(cwd: str) -> bool:
-    from ...vaults.roots import find_root, same_place_in_worktrees, top_level
-
-    project = os.environ.get("CLAUDE_PROJECT_DIR")
-    sessions_top = top_level(find_root(project)) if project else None
-    return sessions_top is not None and top_level(find_root(cwd)) in same_place_in_worktrees(sessions_top)
+def _object(fields: dict, key: str) -> dict:
+    value = fields.get(key)
+    return value if isinstance(value, dict) else {}

@@ -32,7 +32,7 @@ class HookEvent(Request):
     subagent: Text = ""
     """The subagent that the event comes from. It shares the conversation, but has seen nothing of it."""
     text: Text = ""
-    """The prompt, a subagent's task, what an edit writes, or a command's output."""
+    """The prompt, a subagent's task, or a command's output."""
     tool: Literal["read", "edit", "shell", "plan", "delegate"] | None = None
     call: Text = ""
     """The client's id for the tool call, if it gives one."""
