@@ -7,8 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from ..daemon.channels.guard import CheckResult
-from ..guards.preflight import Preflight
+from ..guards.replies import CheckResult, Preflight
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
 from ..layers.answers.refs_reply import RefsReply

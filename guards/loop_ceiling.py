@@ -13,13 +13,12 @@ from typing import NamedTuple
 from ..layers.parsing.markup import without_fenced_code
 from ..layers.text.decoding import normalize
 from ..layers.text.display import counted
-from ..vaults.errors import BadInputError
 from ..vaults.roots import key_of
-from ..vaults.state import locked, private_folder, write_atomically
+from ..vaults.state import locked, private_folder, remove_expired, write_atomically
 
 MAX_PHASES = MAX_PLANS = 10
-RECENT_SECONDS = 3600
 
+_RECENT_SECONDS = 3600
 _EXPIRY_SECONDS = 7 * 24 * 3600
 _LOCK_SECONDS = 1
 _LABEL = r"(?:phase|stage|step|milestone|[ée]tape|fase|etapa|paso|schritt|фаза|этап|шаг|阶段|フェーズ)"
@@ -37,36 +36,31 @@ class Phases(NamedTuple):
     """How many phases a plan has, and what was counted."""
 
     number: int
-    counted_by: str
+    counted_by: str = "steps"
+
+    @property
+    def problem(self) -> str:
+        """Why they are too many. Empty if they are not."""
+        if self.number <= MAX_PHASES:
+            return ""
+        remedy = "merge some, or plan only the first part"
+        return f"the plan has {self.number} phases and the ceiling is {MAX_PHASES}: {remedy}"
+
+    def __str__(self) -> str:
+        if self.problem:
+            return f"by its {self.counted_by}, {self.problem}"
+        if not self.number:
+            return "it has no phase heading or numbered item"
+        return f"{counted(self.number, 'phase')}, by its {self.counted_by}; the ceiling is {MAX_PHASES}"
 
 
-class PlanCheck(NamedTuple):
-    """Whether a plan is within the ceiling on phases, and why."""
-
-    passes: bool
-    reason: str
-    phases: int
-
-
-class Streak(NamedTuple):
+class _Streak(NamedTuple):
     """One conversation's plans since its last edit."""
 
     plans: int = 0
     steps: str = ""
     """Digests of the last plan, without and with what it marks as done."""
     progress: str = ""
-
-
-def check_plan(plan: str) -> PlanCheck:
-    """Checks the text of a plan against the ceiling on phases."""
-    if not plan.strip():
-        raise BadInputError("the plan is empty; name its file, or give `-` and pipe it in")
-    number, counted_by = count_phases(plan)
-    if problem := phases_problem(number):
-        return PlanCheck(False, f"by its {counted_by}, {problem}", number)
-    if not number:
-        return PlanCheck(True, "it has no phase heading or numbered item", number)
-    return PlanCheck(True, f"{counted(number, 'phase')}, by its {counted_by}; the ceiling is {MAX_PHASES}", number)
 
 
 def count_phases(plan: str) -> Phases:
@@ -91,20 +85,13 @@ def count_phases(plan: str) -> Phases:
     return Phases(_count_top_level_items(lines) or labelled.total(), "top-level numbered items")
 
 
-def phases_problem(number: int) -> str:
-    """Says why that many phases are too many. Empty if they are not."""
-    if number <= MAX_PHASES:
-        return ""
-    return f"the plan has {number} phases and the ceiling is {MAX_PHASES}: merge some, or plan only the first part"
-
-
 def submit_plan(home: Path, root: Path, conversation: str, steps: str = "", progress: str = "") -> str:
     """Counts a plan, and returns why it is one too many, if it is. The same steps with new progress are no new plan."""
     folder = private_folder(home, "plans", key_of(root))
     file = _streak_file(home, root, conversation)
     with locked(folder / "plans.lock", _LOCK_SECONDS):
         before = _read_streak(file)
-        now = Streak(before.plans, _short_digest(steps), _short_digest(progress))
+        now = _Streak(before.plans, _short_digest(steps), _short_digest(progress))
         only_progressed = before.steps == now.steps and before.progress != now.progress
         if not only_progressed:
             now = now._replace(plans=before.plans + 1)
@@ -112,7 +99,7 @@ def submit_plan(home: Path, root: Path, conversation: str, steps: str = "", prog
     if only_progressed:
         return ""
     if not before.plans:
-        _delete_expired(folder)
+        remove_expired(folder.glob("*.json"), _EXPIRY_SECONDS)
     if before.plans < MAX_PLANS:
         return ""
     return f"{MAX_PLANS} plans were submitted with no edit between: carry out the last one, or ask the user"
@@ -127,7 +114,7 @@ def note_edit(home: Path, root: Path, conversation: str) -> None:
 def recent_streaks(home: Path, root: Path) -> list[int]:
     """Lists, for each conversation that planned in the last hour, its plans since its last edit."""
     files = (home / "plans" / key_of(root)).glob("*.json")
-    return [_read_streak(file).plans for file in files if _age_seconds(file) < RECENT_SECONDS]
+    return [_read_streak(file).plans for file in files if _age_seconds(file) < _RECENT_SECONDS]
 
 
 def _prose_lines(plan: str) -> list[str]:
@@ -167,12 +154,12 @@ def _short_digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
 
 
-def _read_streak(file: Path) -> Streak:
+def _read_streak(file: Path) -> _Streak:
     try:
-        streak = Streak(**json.loads(file.read_bytes()))
+        streak = _Streak(**json.loads(file.read_bytes()))
         return streak._replace(plans=int(streak.plans))
     except (OSError, ValueError, TypeError):
-        return Streak()
+        return _Streak()
 
 
 def _age_seconds(file: Path) -> float:
@@ -180,9 +167,3 @@ def _age_seconds(file: Path) -> float:
         return time.time() - file.stat().st_mtime
     except OSError:
         return float("inf")
-
-
-def _delete_expired(folder: Path) -> None:
-    for file in folder.glob("*.json"):
-        if _age_seconds(file) > _EXPIRY_SECONDS:
-            file.unlink(missing_ok=True)

@@ -1,68 +1,33 @@
-"""The six guards. Each is a function of probes, so that the canary can supply its own and nothing recurses."""
+"""The six guards. Each is a function of probes, so that the canary can supply its own and nothing recurses.
 
-import shutil
-import subprocess
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+They stop accidents and an agent's short cuts, not a hostile process of the same user. G3 and G4 are always enforced;
+G5, the edit check and the lock on shell commands only by the hook that `install --enforce` adds.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..layers.reply import GuardResult, Reply, Result
-from ..layers.seals.manifest import read_file, read_seals
-from ..layers.text.display import counted, listed, one_line
+from ..layers.reply import GuardResult, Result
+from ..layers.seals.manifest import read_seals
+from ..layers.text.display import counted, listed
 from ..layers.upkeep.vitals import Condition, Readings
-from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.settings import GuardSettings
-from ..vaults.state import state_home
 from . import human_lock
 from .config_integrity import configuration_breaches, sealed_configuration
-from .isolation import PLUGIN, watch_project
+from .isolation import TITLE, is_plugin_on, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
 
-# G4, the hardware floor: whether the machine has the memory and the disk for our work.
-
+_MODE_WORDS = {"DEGRADED": "running at reduced speed", "FAIL_CLOSED_HALT": "halted"}
 _GB = 1e9
 _INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
 _SPARE_BYTES = 5_000_000
 
 
-def below_floor(readings: Readings, floor: GuardSettings) -> str:
-    """How the machine falls short, and what to do about it. Empty if it does not."""
-    shortfalls = []
-    if readings.ram_percent >= floor.max_ram_percent:
-        shortfalls.append(
-            f"{readings.ram_percent:.0f}% of RAM is in use and the limit is {floor.max_ram_percent:g}%: "
-            "close some programs, or raise `[guards] max_ram_percent`"
-        )
-    if readings.free_disk_bytes < floor.min_disk_gb * _GB:
-        shortfalls.append(
-            f"{readings.free_disk_bytes / _GB:.1f} GB of disk is free and the floor is {floor.min_disk_gb:g} GB: "
-            "free some space, or lower `[guards] min_disk_gb`"
-        )
-    return "; ".join(shortfalls)
-
-
-def require_room(readings: Readings, source_bytes: int) -> None:
-    """Refuses a first index that would fill the disk."""
-    needed = source_bytes * _INDEX_BYTES_PER_SOURCE_BYTE + _SPARE_BYTES
-    if needed > readings.free_disk_bytes:
-        raise RefusedError(
-            f"a first index needs about {needed / _GB:.1f} GB and {readings.free_disk_bytes / _GB:.1f} GB is free; "
-            "free some space, or set `[index] exclude` in ridgeline.toml"
-        )
-
-
-# The six guards. Each is a function of probes, so that the canary can supply its own and nothing recurses.
-
 Outcome = tuple[Result, str]
 """A guard's result, with its reason."""
-
-_PLUGIN_PLACES = (
-    *("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg"),
-    *("conftest.py", "tests/conftest.py", "test/conftest.py"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,27 +56,16 @@ class Guard(NamedTuple):
     check: Callable[[Probes], Outcome]
 
 
-class Preflight(Reply):
-    """The results of the guards that were run."""
-
-    guards: list[GuardResult]
-
-    def as_text(self) -> str:
-        """Shows one row for each guard."""
-        width = max(len(guard.name) for guard in self.guards)
-        rows = (
-            f"{guard.id}  {guard.name:{width}}  {result_label(guard.result)}  {guard.reason}" for guard in self.guards
-        )
-        return "\n".join(map(one_line, rows))
-
-    def exit_code(self) -> int:
-        """Returns 1 if a guard failed."""
-        return int(any(guard.result == "fail" for guard in self.guards))
-
-
-def result_label(result: str) -> str:
-    """Spells a result for a table, so that a failure stands out."""
-    return "FAIL" if result == "fail" else result
+def run_guard(name: str, probes: Probes) -> GuardResult:
+    """Runs one guard. One that cannot run fails rather than raises, so the others still run."""
+    title, check = GUARDS[name]
+    try:
+        result, reason = check(probes)
+    except (RidgelineError, OSError) as error:
+        result, reason = "fail", f"it could not run: {error}"
+    except Exception as error:
+        result, reason = "fail", f"it could not run ({error!r}): reinstall Ridgeline"
+    return GuardResult(id=name, name=title, result=result, reason=reason)
 
 
 def config_integrity(probes: Probes) -> Outcome:
@@ -129,7 +83,7 @@ def config_integrity(probes: Probes) -> Outcome:
 
 def isolation(probes: Probes) -> Outcome:
     """G2: checks that the pytest plugin can watch the protected files. Its real work is done while tests run."""
-    if not any(_switches_plugin_on(probes.root, path) for path in _PLUGIN_PLACES):
+    if not is_plugin_on(probes.root):
         return "skip", "the pytest plugin is not on; `ridgeline guard G2 -- COMMAND` checks any test command"
     watch = watch_project(probes.home, probes.root)
     if problem := watch.blind_spots():
@@ -143,15 +97,15 @@ def night_sentinel(probes: Probes) -> Outcome:
     condition = probes.condition()
     faults = []
     if condition.mode != "NOMINAL":
-        faults.append(f"the mode is {condition.mode}: {condition.reason}")
+        faults.append(f"Ridgeline is {_MODE_WORDS[condition.mode]}: {condition.reason}")
     if journal_fault and journal_fault not in condition.reason:  # the mode's reason may have said it already
         faults.append(journal_fault)
     faults += map(str, read_seals(probes.home, probes.root).breaches())
     if silent := probes.silent_gates():
-        faults.append(f"the canary fails for {', '.join(silent)}: see `ridgeline guard canary`")
+        faults.append(f"the self-test fails for {', '.join(silent)}: see `ridgeline guard canary`")
     if faults:
         return "fail", listed(faults)
-    return "pass", "the mode is NOMINAL, the journal and the seals verify, and the canary fires"
+    return "pass", "Ridgeline runs normally, the journal and the seals are intact, and the self-test passes"
 
 
 def hardware_floor(probes: Probes) -> Outcome:
@@ -159,7 +113,7 @@ def hardware_floor(probes: Probes) -> Outcome:
     readings = probes.readings()
     if shortfall := below_floor(readings, probes.floor()):
         return "fail", shortfall
-    return "pass", f"{readings.ram_percent:.0f}% of RAM in use, {readings.free_disk_bytes / 1e9:,.0f} GB of disk free"
+    return "pass", f"{readings.ram_percent:.0f}% of RAM in use, {readings.free_disk_bytes / _GB:,.0f} GB of disk free"
 
 
 def loop_ceiling(probes: Probes) -> Outcome:
@@ -181,13 +135,13 @@ def wake_up(probes: Probes) -> Outcome:
     try:  # in a folder that holds no grant, so that none is used up
         human_lock.require_person(probes.home / "grants" / "none", probes.root, False, "agent")
     except RefusedError:
-        return "pass", f"all {len(pings)} channels {success}, and the human lock holds"
-    return "fail", "the human lock opened with no terminal and no grant: reinstall Ridgeline"
+        return "pass", f"all {len(pings)} parts of Ridgeline {success}, and what needs a person is locked"
+    return "fail", "an act that needs a person was allowed without one: reinstall Ridgeline"
 
 
 GUARDS = {
     "G1": Guard("config integrity", config_integrity),
-    "G2": Guard("test isolation", isolation),
+    "G2": Guard(TITLE, isolation),
     "G3": Guard("night sentinel", night_sentinel),
     "G4": Guard("hardware floor", hardware_floor),
     "G5": Guard("loop ceiling", loop_ceiling),
@@ -195,46 +149,27 @@ GUARDS = {
 }
 
 
-def run_guard(name: str, probes: Probes) -> GuardResult:
-    """Runs one guard. One that cannot run fails rather than raises, so the others still run."""
-    title, check = GUARDS[name]
-    try:
-        result, reason = check(probes)
-    except (RidgelineError, OSError) as error:
-        result, reason = "fail", f"it could not run: {error}"
-    except Exception as error:
-        result, reason = "fail", f"it could not run ({error!r}): reinstall Ridgeline"
-    return GuardResult(id=name, name=title, result=result, reason=reason)
+def below_floor(readings: Readings, floor: GuardSettings) -> str:
+    """How the machine falls short, and what to do about it. Empty if it does not."""
+    shortfalls = []
+    if readings.ram_percent >= floor.max_ram_percent:
+        shortfalls.append(
+            f"{readings.ram_percent:.0f}% of RAM is in use and the limit is {floor.max_ram_percent:g}%: "
+            "close some programs, or raise `[guards] max_ram_percent`"
+        )
+    if readings.free_disk_bytes < floor.min_disk_gb * _GB:
+        shortfalls.append(
+            f"{readings.free_disk_bytes / _GB:.1f} GB of disk is free and the minimum is {floor.min_disk_gb:g} GB: "
+            "free some space, or lower `[guards] min_disk_gb`"
+        )
+    return "; ".join(shortfalls)
 
 
-def _switches_plugin_on(root: Path, path: str) -> bool:
-    with suppress(OSError):
-        lines = (line.partition("#")[0] for line in read_file(root, path).decode("utf-8", "replace").splitlines())
-        return any(PLUGIN in line.replace(f"no:{PLUGIN}", "") for line in lines)
-    return False
-
-
-# G2 around any test command. It runs in the caller's process, whose environment and terminal the command needs.
-
-_SIGNAL_EXIT_BASE = 128  # a shell reports death by signal N as 128 + N
-
-
-def startable(command: Sequence[str]) -> list[str]:
-    """The command as it must be started. Windows itself tries only `.exe`, and `npm` is `npm.cmd` there."""
-    program = shutil.which(command[0]) if sys.platform == "win32" else None
-    return [program or command[0], *command[1:]]
-
-
-def run_watched(root: Path, command: Sequence[str], *, quiet: bool) -> tuple[Preflight, int]:
-    """Runs a command, and returns G2's result and the exit code. With `quiet`, its output goes to stderr."""
-    watch = watch_project(state_home(), root)
-    try:
-        code = subprocess.run(startable(command), stdout=sys.stderr if quiet else None).returncode
-    except OSError as error:
-        raise BadInputError(f"cannot run {command[0]} ({error.strerror}); check its name") from None
-    code = code if code >= 0 else _SIGNAL_EXIT_BASE - code
-    if problem := watch.changes() or watch.blind_spots():
-        result, reason = "fail", problem
-    else:
-        result, reason = "pass", f"{counted(len(watch.digests), 'protected file')} unchanged; the command exited {code}"
-    return Preflight(guards=[GuardResult(id="G2", name=GUARDS["G2"].title, result=result, reason=reason)]), code
+def require_room(readings: Readings, source_bytes: int) -> None:
+    """Refuses a first index that would fill the disk."""
+    needed = source_bytes * _INDEX_BYTES_PER_SOURCE_BYTE + _SPARE_BYTES
+    if needed > readings.free_disk_bytes:
+        raise RefusedError(
+            f"a first index needs about {needed / _GB:.1f} GB and {readings.free_disk_bytes / _GB:.1f} GB is free; "
+            "free some space, or set `[index] exclude` in ridgeline.toml"
+        )

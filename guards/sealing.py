@@ -1,16 +1,15 @@
 """The rules of `ridgeline seal`: what each verb changes, and when it needs a person."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import Field
 
 from ..layers.night.log import start_log
 from ..layers.perimeter.admission import Perimeter
-from ..layers.reply import Reply, note_lines
+from ..layers.request import Name, Request
 from ..layers.seals.manifest import (
     EMPTY_MANIFEST,
     MANIFEST,
@@ -34,9 +33,8 @@ from ..layers.seals.update import (
     sealed_bytes,
     write_manifest,
 )
-from ..layers.text.display import counted, one_line
 from ..vaults.errors import BadInputError, RefusedError
-from ..vaults.git import run_git
+from ..vaults.git import Git
 from ..vaults.journal.store import Journal
 from ..vaults.settings import load_settings
 from .config_integrity import (
@@ -47,74 +45,38 @@ from .config_integrity import (
     sealed_configuration,
 )
 from .human_lock import require_person
+from .replies import BrokenSeal, SealReport
 
-Verb = Literal["add", "remove", "check", "accept", "restore"]
 
+class SealRequest(Request):
+    """Asks to change, restore or check seals."""
 
-class SealCommand(NamedTuple):
-    """What the user asks of the seals."""
-
-    verb: Verb
-    paths: Sequence[str] = ()
+    verb: Literal["add", "remove", "check", "accept", "restore"] = "add"
+    paths: list[Name] = Field([], max_length=MAX_SEALED_FILES)
     tests: bool = False
     """All the test configuration, beside `paths`."""
-    cwd: Path | None = None
-    terminal: bool = False
 
 
-class BrokenSeal(BaseModel):
-    """A breach, as the reply shows it."""
-
-    path: str
-    problem: str
-    remedy: str
-
-
-class SealReport(Reply):
-    """What a command did, and the state of the seals after it."""
-
-    done: list[str]
-    sealed: list[str]
-    broken: list[BrokenSeal]
-    notes: list[str]
-
-    def as_text(self) -> str:
-        """Lists what was done and what is broken, then sums up."""
-        failures = [f"FAIL {seal.path} {seal.problem}: {seal.remedy}" for seal in self.broken]
-        total = counted(len(self.sealed), "sealed file")
-        if failures:
-            summary = f"{total}, and the check fails"
-        elif self.sealed:
-            summary = f"{total}, all intact"
-        else:
-            summary = "nothing is sealed"
-        return "\n".join(map(one_line, [*self.done, *failures, summary, *note_lines(self.notes)]))
-
-    def exit_code(self) -> int:
-        """Returns 1 if a seal is broken."""
-        return 1 if self.broken else 0
-
-
-def run_seal_command(home: Path, root: Path, journal: Journal, command: SealCommand) -> SealReport:
-    """Carries out a command, then checks every seal."""
+def change_seals(home: Path, root: Path, journal: Journal, request: SealRequest) -> SealReport:
+    """Carries out a request, then checks every seal."""
     done: list[str] = []
-    if command.verb != "check":
-        change = {"add": _add, "remove": _remove, "accept": _accept, "restore": _restore}[command.verb]
+    if request.verb != "check":
+        change = {"add": _add, "remove": _remove, "accept": _accept, "restore": _restore}[request.verb]
         with changing_seals(home, root):
-            done = change(home, read_seals(home, root), command)
+            done = change(home, read_seals(home, root), request)
     seals = read_seals(home, root)
-    if command.verb != "check" and seals.manifest.files:  # the night anchors them
+    if request.verb != "check" and seals.manifest.files:  # the night anchors them
         start_log(home, journal, root)
-    notes = _caveats(seals, command) if command.verb == "add" else []
+    notes = _caveats(seals, request) if request.verb == "add" else []
     broken = [BrokenSeal(**breach._asdict()) for breach in seals.breaches()]
     return SealReport(done=done, sealed=sorted(seals.manifest.files), broken=broken, notes=notes)
 
 
-def _add(home: Path, seals: Seals, command: SealCommand) -> list[str]:
+def _add(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     """Seals files. It takes a person to change a digest, or to admit test configuration that appeared later."""
     root, before = seals.root, seals.manifest
     perimeter = Perimeter(root, load_settings(root))
-    paths, unsealable = _paths_to_seal(perimeter, command)
+    paths, unsealable = _paths_to_seal(perimeter, request)
     if len({*paths, *before.files}) > MAX_SEALED_FILES:
         raise BadInputError(f"at most {MAX_SEALED_FILES:,} files can be sealed; name fewer")
 
@@ -127,7 +89,7 @@ def _add(home: Path, seals: Seals, command: SealCommand) -> list[str]:
         if is_reseal or (configures_tests(path, data) and is_new_configuration(seals, path)):
             needs_person = True
     if needs_person:
-        require_person(home, root, command.terminal, "seal")
+        require_person(home, root, request.terminal, "seal")
 
     for path, digest in digests.items():
         if keep_copy(home, read_for_sealing(perimeter, path)) != digest:
@@ -140,42 +102,40 @@ def _add(home: Path, seals: Seals, command: SealCommand) -> list[str]:
     return [f"resealed {path}" if path in before.files else f"sealed {path}" for path in changed]
 
 
-def _paths_to_seal(perimeter: Perimeter, command: SealCommand) -> tuple[list[str], list[str]]:
+def _paths_to_seal(perimeter: Perimeter, request: SealRequest) -> tuple[list[str], list[str]]:
     """Returns the files to seal, and the test configuration that `--tests` has to pass over."""
     paths, unsealable = [], []
-    for written in command.paths:
-        paths += files_at(perimeter, project_path(perimeter.root, command.cwd, written))
-    if command.tests:
+    for written in request.paths:
+        paths += files_at(perimeter, project_path(perimeter.root, request.cwd, written))
+    if request.tests:
         for path in find_configuration(perimeter.root):
             if can_be_sealed(perimeter, path):
                 paths.append(path)
             else:
                 unsealable.append(path)
     if not paths:
-        raise BadInputError("there is no test configuration here to seal" if command.tests else "name a file to seal")
+        raise BadInputError("there is no test configuration here to seal" if request.tests else "name a file to seal")
     return paths, unsealable
 
 
-def _caveats(seals: Seals, command: SealCommand) -> list[str]:
+def _caveats(seals: Seals, request: SealRequest) -> list[str]:
     """Warns of test configuration that is still unsealed, and of sealed files that git ignores."""
     notes = []
     unsealed = [path for path in seals.manifest.unsealed if os.path.lexists(seals.root / path)]
     if unsealed:
-        hint = f"`ridgeline seal {unsealed[0]}` says why" if command.tests else "`ridgeline seal --tests` seals all"
+        hint = f"`ridgeline seal {unsealed[0]}` says why" if request.tests else "`ridgeline seal --tests` seals all"
         notes.append(f"other test configuration, such as {unsealed[0]}, is not sealed; {hint}")
-    names = "\0".join([MANIFEST, *seals.manifest.files]).encode()
-    if ignored := run_git(seals.root, "check-ignore", "-z", "--stdin", stdin=names):
-        first = os.fsdecode(ignored).partition("\0")[0]
-        notes.append(f"git ignores {first}, so a clone and CI will lack it; commit it with `git add -f`")
+    if ignored := Git(seals.root, or_nothing=True).ignored([MANIFEST, *seals.manifest.files]):
+        notes.append(f"git ignores {ignored[0]}, so a clone and CI will lack it; commit it with `git add -f`")
     return notes
 
 
-def _remove(home: Path, seals: Seals, command: SealCommand) -> list[str]:
+def _remove(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     """Unseals files, which always takes a person."""
-    paths = _named_seals(seals, command)
+    paths = _named_seals(seals, request)
     if not paths:
         raise BadInputError("name a sealed file to unseal")
-    require_person(home, seals.root, command.terminal, "seal")
+    require_person(home, seals.root, request.terminal, "seal")
     files = {path: digest for path, digest in seals.manifest.files.items() if path not in paths}
     tolerated = set()
     if any(map(may_configure_tests, files)):  # G1 stays on, and must not take these for new configuration
@@ -185,7 +145,7 @@ def _remove(home: Path, seals: Seals, command: SealCommand) -> list[str]:
     return [f"unsealed {path}" for path in paths]
 
 
-def _accept(home: Path, seals: Seals, command: SealCommand) -> list[str]:
+def _accept(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     """Puts the project's manifest in force in place of the accepted one, which takes a person."""
     if not seals.fault:
         return []
@@ -193,7 +153,7 @@ def _accept(home: Path, seals: Seals, command: SealCommand) -> list[str]:
         written = read_manifest(seals.root) or EMPTY_MANIFEST
     except (OSError, ValueError):
         raise RefusedError(f"it cannot be accepted: {seals.fault}") from None
-    require_person(home, seals.root, command.terminal, "seal")
+    require_person(home, seals.root, request.terminal, "seal")
     before = EMPTY_MANIFEST
     with suppress(OSError, ValueError):
         before = read_accepted(home, seals.root) or EMPTY_MANIFEST
@@ -204,7 +164,7 @@ def _accept(home: Path, seals: Seals, command: SealCommand) -> list[str]:
     ]
 
 
-def _restore(home: Path, seals: Seals, command: SealCommand) -> list[str]:
+def _restore(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     """Puts sealed bytes back. It needs no person: it only goes back to what one accepted, and loses nothing."""
     contents, failures = [], []
     if seals.fault:
@@ -212,7 +172,7 @@ def _restore(home: Path, seals: Seals, command: SealCommand) -> list[str]:
             if accepted := read_accepted(home, seals.root):
                 contents.append((MANIFEST, accepted.encode()))
                 seals = seals._replace(manifest=accepted)
-    paths = _named_seals(seals, command) if command.paths or command.tests else sorted(seals.manifest.files)
+    paths = _named_seals(seals, request) if request.paths or request.tests else sorted(seals.manifest.files)
     for path in filter(seals.breach_of, paths):
         data = sealed_bytes(home, seals.root, path, seals.manifest.files[path])
         if data is None:
@@ -226,11 +186,11 @@ def _restore(home: Path, seals: Seals, command: SealCommand) -> list[str]:
     return done + failures
 
 
-def _named_seals(seals: Seals, command: SealCommand) -> list[str]:
-    """Lists the sealed files that a command names, one by one or by their folder."""
-    paths = set(sealed_configuration(seals) if command.tests else ())
-    for written in command.paths:
-        place = project_path(seals.root, command.cwd, written)
+def _named_seals(seals: Seals, request: SealRequest) -> list[str]:
+    """Lists the sealed files that a request names, one by one or by their folder."""
+    paths = set(sealed_configuration(seals) if request.tests else ())
+    for written in request.paths:
+        place = project_path(seals.root, request.cwd, written)
         matches = [path for path in seals.manifest.files if not place or f"{path}/".startswith(f"{place}/")]
         if not matches:
             raise BadInputError(f"{written} is not sealed; `ridgeline seal --check --json` lists what is")

@@ -93,7 +93,7 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
         return invocation.run("guard", only=only, restore=restore)
     if only != "G2" or restore:
         raise click.UsageError("name one guard or none; only G2 takes a command")
-    from ...guards.preflight import run_watched
+    from ...guards.isolation import run_watched
 
     reply, code = run_watched(invocation.root, command, quiet=invocation.as_json)
     say(reply.render("json" if invocation.as_json else "text"))

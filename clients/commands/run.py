@@ -119,7 +119,7 @@ def pass_through(words: Sequence[str], cwd: Path | None) -> Finished:
     Raises OSError if it cannot be started.
     """
     if sys.platform == "win32":
-        from ...guards.preflight import startable
+        from ...guards.isolation import startable
 
         return Finished(subprocess.call(startable(words), cwd=cwd), "", False)
     while (spare := os.open(os.devnull, os.O_RDWR)) <= _STDERR:  # in place of a standard stream that is closed

@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from ...guards.canary import Canary, run_canary
+from ...guards.canary import run_canary
 from ...guards.preflight import GUARDS, run_guard
+from ...guards.replies import Canary
 from ...layers.learning.from_transcripts import consent_of
 from ...layers.reply import GuardResult
 from ...layers.report.build import Privacy, Report, build_report, learning_figures, memory_figures, teamwork_figures

@@ -8,8 +8,6 @@ from tree_sitter import Node
 from ...layers.text.terms import word_parts, words
 from .source import SCRIPTS, Occurrence, ParsedSource, added_occurrences, line_of, subtree_of
 
-# Calls that run text as code or hand it to a shell, in Python, JavaScript and TypeScript.
-
 _PYTHON_CALLS = {
     *("builtins.eval", "builtins.exec", "os.system", "os.popen"),
     *("subprocess.getoutput", "subprocess.getstatusoutput", "asyncio.create_subprocess_shell"),
@@ -17,10 +15,11 @@ _PYTHON_CALLS = {
 _SCRIPT_EVAL = re.compile(r"(?:(?:window|globalThis|global|self)\.|\(0,\s*)?(eval|Function)\)?")
 _CHILD_PROCESS = re.compile(r"""['"](?:node:)?child_process['"]""")
 _SHELL_FUNCTIONS = ("exec", "execSync")
+_NAME_TYPES = re.compile(r".*identifier(?:_pattern)?|name|constant|variable_name|(?:instance|class|global)_variable")
 
 
 def added_calls(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
-    """Finds the dangerous calls that an edit adds."""
+    """Finds the dangerous calls that an edit adds, in Python, JavaScript and TypeScript."""
     if new.language == "python":
         find_calls = _python_calls
     elif new.language in SCRIPTS:
@@ -29,6 +28,31 @@ def added_calls(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
         return []
     after = find_calls(new)
     return added_occurrences(find_calls(old), after, old, new) if after else []
+
+
+def added_words(old: ParsedSource, new: ParsedSource, banned: Sequence[str]) -> list[Occurrence]:
+    """Finds the new identifiers that hold a banned word. Comments and strings may say what they like.
+
+    Each has the identifier as its owner. `neuron` bans `NeuronPool` and `fire_neurons`, but not `neuronal`.
+    """
+    if not banned:
+        return []
+    phrases = {entry: re.escape(" ".join(parts)) for entry in banned if (parts := _parts(entry))}
+    patterns = {entry: re.compile(rf"\b{_with_plural(phrase)}\b") for entry, phrase in phrases.items()}
+    found = []
+    for name, line in _identifiers(new).items():
+        spelled = " ".join(_parts(name))
+        entry = next((entry for entry, pattern in patterns.items() if pattern.search(spelled)), None)
+        if entry is not None:
+            found.append(Occurrence(line, name, entry))
+    old_names = _identifiers(old) if found else {}
+    return [occurrence for occurrence in found if occurrence.owner not in old_names]
+
+
+def may_hold(text: str, banned: Sequence[str]) -> bool:
+    """Whether a text has the letters of a banned word anywhere. Most files do not, and need no parsing."""
+    letters = (text if text.isascii() else " ".join(words(text))).casefold()
+    return any(all(part.removesuffix("y") in letters for part in _parts(entry)) for entry in banned)
 
 
 def _python_calls(source: ParsedSource) -> list[Occurrence]:
@@ -99,34 +123,6 @@ def _alias(source: ParsedSource, node: Node) -> str:
     """Returns the name under which an import takes `exec` or `execSync`. Empty for any other node."""
     name, alias = ("key", "value") if node.type == "pair_pattern" else ("name", "alias")
     return source.field(node, alias) if source.field(node, name) in _SHELL_FUNCTIONS else ""
-
-
-# Identifiers that hold a banned word. Comments and strings may say what they like.
-
-_NAME_TYPES = re.compile(r".*identifier(?:_pattern)?|name|constant|variable_name|(?:instance|class|global)_variable")
-
-
-def added_words(old: ParsedSource, new: ParsedSource, banned: Sequence[str]) -> list[Occurrence]:
-    """Finds the new identifiers that hold a banned word.
-
-    Each has the identifier as its owner. `neuron` bans `NeuronPool` and `fire_neurons`, but not `neuronal`.
-    """
-    phrases = {entry: re.escape(" ".join(parts)) for entry in banned if (parts := _parts(entry))}
-    patterns = {entry: re.compile(rf"\b{_with_plural(phrase)}\b") for entry, phrase in phrases.items()}
-    found = []
-    for name, line in _identifiers(new).items():
-        spelled = " ".join(_parts(name))
-        entry = next((entry for entry, pattern in patterns.items() if pattern.search(spelled)), None)
-        if entry is not None:
-            found.append(Occurrence(line, name, entry))
-    old_names = _identifiers(old) if found else {}
-    return [occurrence for occurrence in found if occurrence.owner not in old_names]
-
-
-def may_hold(text: str, banned: Sequence[str]) -> bool:
-    """Whether a text has the letters of a banned word anywhere. Most files do not, and need no parsing."""
-    letters = (text if text.isascii() else " ".join(words(text))).casefold()
-    return any(all(part.removesuffix("y") in letters for part in _parts(entry)) for entry in banned)
 
 
 def _identifiers(source: ParsedSource) -> dict[str, int]:

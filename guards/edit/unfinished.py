@@ -1,4 +1,8 @@
-"""Finds work that an edit leaves undone: functions that are stubs, and tests that cannot fail."""
+"""Finds work that an edit leaves undone: functions that are stubs, and tests that can no longer fail.
+
+A function that is empty by design is no stub, and a test that is deleted, skipped or only weakened passes. Python,
+JavaScript and TypeScript are read in full; elsewhere only `todo!()` and its kin count.
+"""
 
 import re
 from collections import Counter
@@ -17,8 +21,6 @@ from .source import (
     statements_of,
     subtree_of,
 )
-
-# Functions whose body stands in for work that was not done. One that is empty by design is no stub.
 
 _UNFINISHED = re.compile(
     r"(?i)\b(?:todo|fixme|xxx|tbd|placeholder|implement (?:me|this|later)|(?:code|logic|implementation) (?:goes )?here"
@@ -58,6 +60,27 @@ _OTHER_STUB = re.compile(
 )
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 
+_ASSERTS = re.compile(
+    r"(?i:assert|expect)|(?:^|\.)_*(?:check|verify|validate|ensure|compare|fail|raises|warns|deprecated_call|test_|should)"
+    r"|^t\.(?!log|end|plan)"
+)
+_SCRIPT_TEST = re.compile(r"(?:it|test|specify)(?:\.(?:only|skip|concurrent|serial|each\b.*))*", re.DOTALL)
+_SCRIPT_CALLBACKS = ("arrow_function", "function_expression")
+_LITERAL = r"""(?:[Tt]rue|[Ff]alse|None|null|\d+|"[^"]*"|'[^']*')"""
+_ALWAYS_TRUE = re.compile(r"(?:True|not False|[1-9]\d*|\"[^\"]+\"|'[^']+'|(.+?) (?:==|is) \1|.* or True)", re.DOTALL)
+_ONLY_LITERALS = re.compile(rf"\(\s*{_LITERAL}(?:\s*,\s*{_LITERAL})*\s*\)")
+_COMPARES = re.compile(r"(?:^|\.)(?:expect|assert|assert(?:True|False|Equal|Is|IsNone)|assert\.\w+|t\.\w+)$")
+_MAX_HELPERS_FOLLOWED = 100
+
+
+class _Test(NamedTuple):
+    """A test case: whether it can fail on an assertion, and what else it calls."""
+
+    line: int
+    name: str
+    asserts: bool
+    calls: set[str]
+
 
 def added_stubs(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     """Finds the stubs that an edit adds, and the functions whose body it takes out."""
@@ -66,6 +89,31 @@ def added_stubs(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
     after = _find_stubs(new)
     before = _find_stubs(old) if after else []
     return added_occurrences(before, after, old, new) + _emptied_functions(old, new)
+
+
+def gutted_tests(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
+    """Finds the tests that asserted something before an edit and no longer do."""
+    after = _find_tests(new)
+    if all(test.asserts for test in after):
+        return []
+    before = _find_tests(old)
+    old_names, new_names = {test.name for test in before}, {test.name for test in after}
+    already_empty = Counter(test.name for test in before if not test.asserts)
+    gutted = []
+    for test in after:
+        if test.asserts:
+            continue
+        if already_empty[test.name] > 0:
+            already_empty[test.name] -= 1
+            continue
+        if test.name in old_names:
+            originals = [old_test for old_test in before if old_test.name == test.name]
+        else:
+            originals = _renamed_from(test, [old_test for old_test in before if old_test.name not in new_names])
+        # The assertions may have moved to a helper that the class inherits.
+        if any(each.asserts and not _calls_inherited_method(new, test.calls - each.calls) for each in originals):
+            gutted.append(Occurrence(test.line, test.name, "gutted"))
+    return gutted
 
 
 def _find_stubs(source: ParsedSource) -> list[Occurrence]:
@@ -197,9 +245,8 @@ def _is_script_stub(source: ParsedSource, node: Node, body: Node) -> bool:
         return True
     # An empty function is how these languages write a default handler, or a constructor with nothing to set.
     name, outer_types = source.name_of(node), [each.type for each in ancestors_of(node)]
-    is_declared = outer_types[0] in ("program", "export_statement", "class_body") or outer_types[2:3] == [
-        "export_statement"
-    ]
+    is_exported_constant = outer_types[2:3] == ["export_statement"]
+    is_declared = is_exported_constant or outer_types[0] in ("program", "export_statement", "class_body")
     on_purpose = _remarks(source, node) or _NO_OP_NAME.search(name) or source.field(node, "parameters").startswith("(_")
     return is_declared and outer_types[0] != "object" and not (on_purpose or name[:1].isupper())
 
@@ -213,55 +260,6 @@ def _is_base_class(source: ParsedSource, name: str) -> bool:
     """Whether a class is named like a base class, or is extended in this file."""
     extended = rf"\bclass\s+\w+\s*(?:\([^()]*|extends\s+)\b{re.escape(name)}\b"
     return bool(_BASE_NAME.search(name) or re.search(extended, source.text))
-
-
-# Tests that an edit leaves with nothing that can fail, in Python, JavaScript and TypeScript.
-
-_ASSERTS = re.compile(
-    r"(?i:assert|expect)|(?:^|\.)_*(?:check|verify|validate|ensure|compare|fail|raises|warns|deprecated_call|test_|should)"
-    r"|^t\.(?!log|end|plan)"
-)
-_SCRIPT_TEST = re.compile(r"(?:it|test|specify)(?:\.(?:only|skip|concurrent|serial|each\b.*))*", re.DOTALL)
-_SCRIPT_CALLBACKS = ("arrow_function", "function_expression")
-_LITERAL = r"""(?:[Tt]rue|[Ff]alse|None|null|\d+|"[^"]*"|'[^']*')"""
-_ALWAYS_TRUE = re.compile(r"(?:True|not False|[1-9]\d*|\"[^\"]+\"|'[^']+'|(.+?) (?:==|is) \1|.* or True)", re.DOTALL)
-_ONLY_LITERALS = re.compile(rf"\(\s*{_LITERAL}(?:\s*,\s*{_LITERAL})*\s*\)")
-_COMPARES = re.compile(r"(?:^|\.)(?:expect|assert|assert(?:True|False|Equal|Is|IsNone)|assert\.\w+|t\.\w+)$")
-_MAX_HELPERS_FOLLOWED = 100
-
-
-class _Test(NamedTuple):
-    """A test case: whether it can fail on an assertion, and what else it calls."""
-
-    line: int
-    name: str
-    asserts: bool
-    calls: set[str]
-
-
-def gutted_tests(old: ParsedSource, new: ParsedSource) -> list[Occurrence]:
-    """Finds the tests that asserted something before an edit and no longer do."""
-    after = _find_tests(new)
-    if all(test.asserts for test in after):
-        return []
-    before = _find_tests(old)
-    old_names, new_names = {test.name for test in before}, {test.name for test in after}
-    already_empty = Counter(test.name for test in before if not test.asserts)
-    gutted = []
-    for test in after:
-        if test.asserts:
-            continue
-        if already_empty[test.name] > 0:
-            already_empty[test.name] -= 1
-            continue
-        if test.name in old_names:
-            originals = [old_test for old_test in before if old_test.name == test.name]
-        else:
-            originals = _renamed_from(test, [old_test for old_test in before if old_test.name not in new_names])
-        # The assertions may have moved to a helper that the class inherits.
-        if any(each.asserts and not _calls_inherited_method(new, test.calls - each.calls) for each in originals):
-            gutted.append(Occurrence(test.line, test.name, "gutted"))
-    return gutted
 
 
 def _renamed_from(test: _Test, removed: list[_Test]) -> list[_Test]:

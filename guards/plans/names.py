@@ -1,4 +1,7 @@
-"""Finds the files and symbols that a Markdown plan treats as existing, and warns of those that the project lacks."""
+"""Finds the files and symbols that a Markdown plan treats as existing, and warns of those that the project lacks.
+
+A name is a path, or code in backquotes. A symbol is known if its last part occurs anywhere in the project.
+"""
 
 import os
 import re

@@ -1,16 +1,18 @@
-"""Decides whether an agent's tool call goes ahead. It runs in the hook's own process, with or without a daemon."""
+"""Decides whether an agent's tool call goes ahead. It runs in the hook's own process, with or without a daemon.
+
+It does not see a file that a shell command writes, or an agent that is started from a script or a variable.
+"""
 
 import os
 import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...layers.seals.manifest import Seals, accepted_file, read_file, read_seals
-from ...layers.shell.lines import all_commands
+from ...layers.shell.lines import started_commands
 from ...layers.text.decoding import decode
 from ...layers.text.display import listed, one_line
 from ...vaults.errors import RidgelineError
@@ -19,22 +21,16 @@ from ...vaults.limits import MAX_EVENT_BYTES
 from ..config_integrity import may_configure_tests, sealed_configuration
 from ..edit.check import Finding, check_content, check_seal
 from ..human_lock import is_granted, refusal, use_grant
-from ..loop_ceiling import count_phases, note_edit, phases_problem, submit_plan
+from ..loop_ceiling import Phases, count_phases, note_edit, submit_plan
 from .edits import EDIT_TOOLS, Edit, edits_of, patch_edits
 
-# The programs that a shell command would start, found without running it, and which of them are agents.
+PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
+SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
+TOOLS = (*EDIT_TOOLS, *PLAN_TOOLS, *SHELL_TOOLS)
 
 _AGENTS = {
-    "claude",
-    "claude-code",
-    "codex",
-    "gemini",
-    "gemini-cli",
-    "cursor-agent",
-    "aider",
-    "aider-chat",
-    "opencode",
-    "qwen",
+    *("claude", "claude-code", "codex", "gemini", "gemini-cli", "cursor-agent"),
+    *("aider", "aider-chat", "opencode", "qwen"),
 }
 _WORTH_PARSING = re.compile("|".join([*_AGENTS, "ridgeline"]))
 _NO_CHAT_OPTIONS = {"--version", "-V", "-v", "--help", "-h"}
@@ -42,76 +38,6 @@ _NO_CHAT_COMMANDS = {
     *("mcp", "config", "doctor", "update", "upgrade", "install", "login", "logout", "auth", "help", "completion"),
     *("plugin", "plugins", "extensions", "features", "models"),
 }
-# Each runs the command that follows it. Its options that take a value are listed.
-_WRAPPERS = {
-    **dict.fromkeys(("nohup", "setsid", "exec", "command", "time", "bunx", "stdbuf", "caffeinate", "unbuffer"), ""),
-    **dict.fromkeys(("pnpm dlx", "pnpm exec", "yarn dlx", "npm exec", "poetry run", "python -m", "python3 -m"), ""),
-    **dict.fromkeys(("uvx", "uv run", "pipx run"), "--from --with --python -p --spec --project --directory"),
-    "env": "-u -C",
-    "sudo": "-u -g",
-    "nice": "-n",
-    "timeout": "-s -k",
-    "xargs": "-I -n -P -L -d",
-    "npx": "-p --package",
-    "ridgeline run": "--root --actor",
-}
-_NOT_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?", re.DOTALL)
-_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "script"}
-_MULTIPLEXERS = {"tmux", "screen"}
-_MAX_DEPTH = 4
-
-
-def commands_in(script: str, depth: int = 0) -> Iterator[list[str]]:
-    """The commands that a script would start, each as its program's bare name and its arguments.
-
-    Empty unless an agent or Ridgeline is named at all.
-    """
-    if depth > _MAX_DEPTH or not _WORTH_PARSING.search(script):
-        return
-    for words in all_commands(script):
-        yield from _unwrap(words, depth)
-
-
-def starts_agent(command: list[str]) -> bool:
-    """Whether the command opens a conversation with a coding agent."""
-    program, *arguments = command
-    if program == "ridgeline":
-        return arguments[:2] == ["handoff", "resume"] and any(word.partition("=")[0] == "--to" for word in arguments)
-    if program not in _AGENTS or _NO_CHAT_COMMANDS.intersection(arguments[:1]):
-        return False
-    only_prints_help = "--help" in arguments or (bool(arguments) and _NO_CHAT_OPTIONS.issuperset(arguments))
-    return not only_prints_help
-
-
-def _unwrap(words: list[str], depth: int) -> Iterator[list[str]]:
-    """The command behind wrappers such as `sudo`, then those in any script that it is given."""
-    while words:
-        program = words[0].rpartition("/")[2].partition("@")[0].removesuffix(".exe")
-        words = ["ridgeline" if program == "ridgeline.clients" else program, *words[1:]]
-        wrapper = next((name for name in (" ".join(words[:2]), program) if name in _WRAPPERS), None)
-        if wrapper is None or (program == "command" and {"-v", "-V"}.intersection(words[1:2])):
-            break
-        words = words[len(wrapper.split()) :]
-        while words and _NOT_A_PROGRAM.fullmatch(words[0]):
-            takes_value = words[0] in _WRAPPERS[wrapper].split()
-            words = words[2:] if takes_value else words[1:]
-    if not words:
-        return
-    yield words
-    if words[0] == "eval":
-        yield from commands_in(" ".join(words[1:]), depth + 1)
-    for before, word in pairwise(words):
-        is_script = words[0] in _SHELLS and re.fullmatch(r"-[a-z]*c", before)
-        if is_script or (words[0] in _MULTIPLEXERS and before not in ("-s", "-t", "-n", "-S", "-r", "-dmS")):
-            yield from commands_in(word, depth + 1)
-
-
-# Decides whether an agent's tool call goes ahead. It runs in the hook's own process, with or without a daemon.
-
-PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
-SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
-TOOLS = (*EDIT_TOOLS, *PLAN_TOOLS, *SHELL_TOOLS)
-
 _SHELL_PATCH = re.compile(r"""(?:cd\s+(["']?)(?P<folder>[^\n&]+?)\1\s*&&\s*)?apply_?patch\b""")
 _PERSONS_ONLY = "[HUMAN_INTENT_LOCK] only a person may run `ridgeline {}`: ask the user to type it at a terminal"
 
@@ -156,10 +82,8 @@ def _reason_to_deny(caller: _Caller, tool: str, tool_input: dict[str, Any]) -> s
     script = shlex.join(script) if isinstance(script, list) else script
     if patch := _SHELL_PATCH.match(script.lstrip()):  # Codex takes this for its edit tool
         return _edit_reason(caller._replace(cwd=caller.cwd / (patch["folder"] or "")), patch_edits(script))
-    for command in commands_in(script):
-        if reason := _command_reason(caller, command):
-            return reason
-    return ""
+    commands = started_commands(script) if _WORTH_PARSING.search(script) else ()
+    return next(filter(None, (_command_reason(caller, command) for command in commands)), "")
 
 
 def _edit_reason(caller: _Caller, edits: list[Edit]) -> str:
@@ -257,11 +181,11 @@ def _plan_reason(caller: _Caller, tool_input: dict[str, Any]) -> str:
     plan = tool_input.get("plan")
     if isinstance(plan, list):
         steps = [str(step.get("step") if isinstance(step, dict) else step) for step in plan]
-        phases, text, progress = len(steps), "\n".join(steps), repr(plan)
+        phases, text, progress = Phases(len(steps)), "\n".join(steps), repr(plan)
     else:
         text = progress = plan if isinstance(plan, str) else _read_plan_file(caller, tool_input)
-        phases = count_phases(text).number
-    problem = phases_problem(phases)
+        phases = count_phases(text)
+    problem = phases.problem
     with suppress(OSError):  # where the count cannot be kept, the ceiling on phases still holds
         problem = submit_plan(caller.home, caller.root, caller.conversation, text, progress) or problem
     if not problem:
@@ -287,7 +211,7 @@ def _command_reason(caller: _Caller, command: list[str]) -> str:
     is_ours = program == "ridgeline"
     if is_ours and {"--help", "-h"}.intersection(arguments):
         return ""
-    if starts_agent(command):
+    if _starts_agent(program, arguments):
         has_grant = is_granted if is_ours else use_grant  # our own command uses the grant up itself
         return "" if has_grant(caller.home, caller.root, "agent") else refusal("agent")
     if not is_ours or not arguments:
@@ -301,6 +225,16 @@ def _command_reason(caller: _Caller, command: list[str]) -> str:
     if _may_change_a_seal(caller, verb, rest) and not is_granted(caller.home, caller.root, "seal"):
         return refusal("seal")
     return ""
+
+
+def _starts_agent(program: str, arguments: list[str]) -> bool:
+    """Whether the command opens a conversation with a coding agent."""
+    if program == "ridgeline":
+        return arguments[:2] == ["handoff", "resume"] and any(word.partition("=")[0] == "--to" for word in arguments)
+    if program not in _AGENTS or _NO_CHAT_COMMANDS.intersection(arguments[:1]):
+        return False
+    only_prints_help = "--help" in arguments or (bool(arguments) and _NO_CHAT_OPTIONS.issuperset(arguments))
+    return not only_prints_help
 
 
 def _may_change_a_seal(caller: _Caller, verb: str, arguments: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""What a file would hold after an agent's edit tool ran: Claude Code's, Codex's or Gemini CLI's."""
+"""Works out what an agent's edit tool does to a file: Claude Code's, Codex's or Gemini CLI's."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -20,6 +20,8 @@ _NORMALIZERS: tuple[Callable[[str], str], ...] = (
     str.strip,
     lambda line: line.strip().translate(_TYPOGRAPHY),
 )
+_MAX_COMPARED_LINES = 2000
+_OPPOSITE_SIGN = {"+": "-", "-": "+"}
 
 
 class Edit(NamedTuple):
@@ -65,6 +67,46 @@ def patch_edits(patch: str) -> list[Edit]:
         else:
             edits.append(Edit(path, lambda old, lines=lines: _apply_patch(old, lines)))
     return edits
+
+
+def edited_lines(edit: Edit, text: str) -> list[tuple[int, int]]:
+    """The first and last line of each stretch of `text` that the edit changes. Empty if the edit does not fit.
+
+    Lines that it only quotes, to find its place, do not count.
+    """
+    old = text.split("\n")
+    if edit.change is None:
+        return [(1, len(old))]
+    changed = edit.change(text)
+    if changed is None or changed == text:
+        return []
+    new = changed.split("\n")
+    same_start = _common_length(old, new)
+    old, new = old[same_start:], new[same_start:]
+    same_end = _common_length(old[::-1], new[::-1])
+    old, new = old[: len(old) - same_end], new[: len(new) - same_end]
+    if max(len(old), len(new)) > _MAX_COMPARED_LINES:
+        return [(same_start + 1, same_start + max(len(old), 1))]
+    spans = []
+    for verb, start, end, new_start, _ in SequenceMatcher(None, old, new).get_opcodes():
+        if verb == "insert":  # new lines continue the line above them, unless a blank one sets them apart
+            line = same_start + start if new[new_start].strip() else same_start + start + 1
+            spans.append((max(line, 1), max(line, 1)))
+        elif verb != "equal":
+            spans.append((same_start + start + 1, same_start + end))
+    return spans
+
+
+def undoing_edits(tool: str, tool_input: dict[str, Any]) -> list[Edit]:
+    """Edits that would take a tool call back, to find its lines once it has run. A file written whole is emptied."""
+    undoing = _swapped(tool_input)
+    if isinstance(steps := tool_input.get("edits"), list):
+        undoing["edits"] = [_swapped(step) for step in reversed(steps) if isinstance(step, dict)]
+    if "content" in tool_input:
+        undoing["content"] = ""
+    if isinstance(patch := tool_input.get("command"), str):
+        undoing["command"] = re.sub(r"(?m)^[+-]", lambda sign: _OPPOSITE_SIGN[sign[0]], patch)
+    return edits_of(tool, undoing)
 
 
 def _strings_in(tool_input: dict[str, Any]) -> list[str]:
@@ -156,53 +198,9 @@ def _find_lines(lines: list[str], wanted: list[str], start: int) -> int | None:
     return None
 
 
-# Which lines of a file an agent's edit changes. Lines that it only quotes, to find its place, do not count.
-
-_MAX_COMPARED_LINES = 2000
-_OPPOSITE_SIGN = {"+": "-", "-": "+"}
-
-
-def edited_lines(edit: Edit, text: str) -> list[tuple[int, int]]:
-    """The first and last line of each stretch of `text` that the edit changes. Empty if the edit does not fit."""
-    old = text.split("\n")
-    if edit.change is None:
-        return [(1, len(old))]
-    changed = edit.change(text)
-    if changed is None or changed == text:
-        return []
-    new = changed.split("\n")
-    same_start = _common_length(old, new)
-    old, new = old[same_start:], new[same_start:]
-    same_end = _common_length(old[::-1], new[::-1])
-    old, new = old[: len(old) - same_end], new[: len(new) - same_end]
-    if max(len(old), len(new)) > _MAX_COMPARED_LINES:
-        return [(same_start + 1, same_start + max(len(old), 1))]
-    spans = []
-    for verb, start, end, new_start, _ in SequenceMatcher(None, old, new).get_opcodes():
-        if verb == "insert":  # new lines continue the line above them, unless a blank one sets them apart
-            line = same_start + start if new[new_start].strip() else same_start + start + 1
-            spans.append((max(line, 1), max(line, 1)))
-        elif verb != "equal":
-            spans.append((same_start + start + 1, same_start + end))
-    return spans
-
-
-def undoing_edits(tool: str, tool_input: dict[str, Any]) -> list[Edit]:
-    """Edits that would take a tool call back, to find its lines once it has run. A file written whole is emptied."""
-    undoing = _swapped(tool_input)
-    if isinstance(steps := tool_input.get("edits"), list):
-        undoing["edits"] = [_swapped(step) for step in reversed(steps) if isinstance(step, dict)]
-    if "content" in tool_input:
-        undoing["content"] = ""
-    if isinstance(patch := tool_input.get("command"), str):
-        undoing["command"] = re.sub(r"(?m)^[+-]", lambda sign: _OPPOSITE_SIGN[sign[0]], patch)
-    return edits_of(tool, undoing)
-
-
 def _swapped(step: dict[str, Any]) -> dict[str, Any]:
     return {**step, "old_string": step.get("new_string"), "new_string": step.get("old_string")}
 
 
 def _common_length(one: list[str], other: list[str]) -> int:
-    pairs = zip(one, other, strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+    return len(list(takewhile(bool, map(str.__eq__, one, other))))

@@ -102,17 +102,6 @@ def in_order(script: str) -> list[Simple]:
     return found
 
 
-def all_commands(script: str) -> Iterator[list[str]]:
-    """The words of every command anywhere in a script. Raises TimeoutError if it takes too long to parse."""
-    pending = [parse_script(script)]
-    while pending:
-        node = pending.pop()
-        pending += reversed(node.named_children)
-        if node.type == "command":
-            parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-            yield [_unquote(script[part.start_byte : part.end_byte]) for part in parts]
-
-
 def started_commands(script: str, depth: int = 0) -> Iterator[list[str]]:
     """Every command that a script may start, anywhere in it, as its program's bare name and its arguments.
 

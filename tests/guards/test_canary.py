@@ -2,14 +2,11 @@ import pytest
 
 from ridgeline.guards import canary, isolation, preflight, verdict
 from ridgeline.guards.edit import refused_code
-from ridgeline.guards.plans import typed
 from ridgeline.guards.tool_calls import decide
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.receipts import verdicts
 from ridgeline.layers.redaction import redact
-from ridgeline.layers.review import records as review_records
-from ridgeline.layers.room import seats
 from ridgeline.layers.seals import manifest
 from ridgeline.vaults.journal import chain
 
@@ -20,7 +17,7 @@ CUTS = {
     "G3": (chain, "faults", lambda *_: []),
     "G4": (preflight, "below_floor", lambda *_: ""),
     "G5": (decide, "submit_plan", lambda *_: ""),
-    "G6": (decide, "starts_agent", lambda _: False),
+    "G6": (decide, "_starts_agent", lambda *_: False),
     "edit": (refused_code, "_PYTHON_CALLS", set()),
     "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),
@@ -28,9 +25,6 @@ CUTS = {
     "redaction": (redact, "secret_spans", lambda *_, **__: []),
     "injection": (release, "injection_lines", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
-    "plan": (typed, "risk_of", lambda _: typed.Risk.HARMLESS),
-    "review": (review_records, "_CAPITULATION_CLAIMS", 99),
-    "room": (seats, "is_for", lambda *_: True),
 }
 
 
@@ -39,8 +33,8 @@ def test_every_gate_fires_and_nothing_is_left_behind(scratch_home):
     assert (found.silent, found.exit_code(), list(scratch_home.iterdir())) == ([], 0, [])
 
 
-def test_every_gate_has_a_fixture_pair_and_a_cut():
-    assert set(canary.GATES) == {name for name, pairs in canary.PAIRS.items() if pairs} == set(CUTS)
+def test_every_gate_has_a_scene_and_a_cut():
+    assert set(canary.GATES) == {name for name, pairs in canary.SCENES.items() if pairs} == set(CUTS)
 
 
 @pytest.mark.parametrize("gate", CUTS)
@@ -49,13 +43,13 @@ def test_a_disabled_gate_is_named(gate, monkeypatch):
     if gate == "tiers":  # the rule is applied to the folder, then to the file
         monkeypatch.setattr(Perimeter, "_refuse_file", lambda *_: None)
     found = canary.run_canary()
-    built_on_it = {"admission": ["review"], "redaction": ["edit"]}.get(gate, [])
+    built_on_it = {"redaction": ["edit"]}.get(gate, [])
     assert (sorted(found.silent), found.exit_code()) == (sorted([gate, *built_on_it]), 1)
     assert "lets through" in found.as_text()
 
 
-def test_a_gate_that_always_fires_or_crashes_or_has_no_pair_is_named(monkeypatch):
+def test_a_gate_that_always_fires_or_crashes_or_has_no_scene_is_named(monkeypatch):
     monkeypatch.setattr(verdict, "verdict_problem", lambda _: "no")
     monkeypatch.setattr(verdicts, "admit", None)
-    monkeypatch.delitem(canary.PAIRS, "G2")
+    monkeypatch.setitem(canary.SCENES, "G2", {})
     assert canary.run_canary().silent == ["G2", "verdict", "admission"]

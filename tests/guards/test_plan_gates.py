@@ -5,8 +5,9 @@ import json
 import pytest
 
 from ridgeline.guards.plans.names import assumed_names
-from ridgeline.guards.plans.typed import Risk, risk_of
+from ridgeline.guards.plans.risk import risk_of
 from ridgeline.layers.report.plan_records import CheckedPlan
+from ridgeline.layers.shell.effects import Risk
 from ridgeline.vaults.errors import BadInputError
 from support.cli import in_process
 from support.trees import write
@@ -156,7 +157,7 @@ def test_an_action_that_cannot_be_read_is_risky_unless_the_plan_says_otherwise(p
 def test_what_cannot_be_checked_does_not_pass(project):
     checked = project.check_plan(plan_of(task("a", requires=["run:pytest"], owner="me")))
     assert "it requires run:pytest, which is unknown" in checked.breaches[0].reason
-    assert checked.notes == ["no gate reads these fields: owner"]
+    assert checked.notes == ["no check reads these fields: owner"]
 
 
 @pytest.mark.parametrize(("written", "meant"), [("chek", "check"), ("tset", "test"), ("Check", "check"), ("t9", "t2")])

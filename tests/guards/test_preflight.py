@@ -121,7 +121,7 @@ def test_g3_stops_the_night_on_an_altered_journal(project):
 
 def test_g3_stops_the_night_when_a_gate_is_silent(project, monkeypatch):
     monkeypatch.setattr(verdict, "verdict_problem", lambda _: "")
-    assert "canary fails for verdict" in blocker(project)
+    assert "self-test fails for verdict" in blocker(project)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_g4_reads_the_real_machine_and_stops_the_night_too(project, setting, rem
     result, reason = project.guard("G4")
     assert result == "fail"
     assert remedy in reason
-    assert "DEGRADED" in blocker(project)
+    assert "reduced speed" in blocker(project)
 
 
 def test_g4_refuses_a_first_index_that_would_not_fit(project, monkeypatch):
@@ -163,7 +163,7 @@ def test_g6_names_a_channel_that_loads_and_cannot_answer(project, monkeypatch):
 
 def test_g6_tries_the_lock_without_using_a_grant(project):
     human_lock.issue_grant(project.home, project.root, True, "agent")
-    assert project.guard("G6") == ("pass", "all 12 channels answer, and the human lock holds")
+    assert project.guard("G6") == ("pass", "all 12 parts of Ridgeline answer, and what needs a person is locked")
     assert human_lock.is_granted(project.home, project.root, "agent")
 
 

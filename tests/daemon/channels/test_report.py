@@ -134,13 +134,13 @@ def test_memories_the_night_and_calibration(report, ask, root, service, scratch_
 
 def test_a_silent_gate_shows(report, monkeypatch):
     assert report()["canary"]["result"] == "pass"
-    monkeypatch.delitem(canary.PAIRS, "G5")
+    monkeypatch.setitem(canary.SCENES, "G5", {})
     assert "silent: G5" in report(format="text")
 
 
 def test_g6_loads_each_channel_and_starts_no_parser(report, monkeypatch):
     monkeypatch.setattr(Workers, "run", lambda *_: 1 / 0)
-    assert report()["guards"][-1]["reason"] == "all 12 channels load, and the human lock holds"
+    assert report()["guards"][-1]["reason"] == "all 12 parts of Ridgeline load, and what needs a person is locked"
     monkeypatch.setitem(sys.modules, "ridgeline.daemon.finding.file_views", None)
     assert "cannot load read" in report()["guards"][-1]["reason"]
 
