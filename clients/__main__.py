@@ -53,20 +53,20 @@ def _run(arguments: list[str]) -> int:
         os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # it would look for them in every installed package
         gc.set_threshold(10 * _OBJECTS_PER_COLLECTION)  # one collection would cost a tenth of a cold query
     if plain := plain_line(arguments):
-        # All is closed and flushed by then. Freeing each object would add a twentieth to a cold query.
-        os._exit(exit_code_of(lambda: _ask(arguments[0], *plain)))
-    if server := plain_server(arguments):
-        return exit_code_of(lambda: _serve(*server))
+        code = exit_code_of(lambda: _run_plain(arguments[0], *plain))
+        if arguments[0] in _ASKING_COMMANDS:
+            os._exit(code)  # all is closed and flushed, and freeing each object would add a twentieth to a cold query
+        return code
     from .cli import run
 
     return run(arguments)
 
 
 def plain_line(arguments: list[str]) -> tuple[list[str], dict[str, Any]] | None:
-    """The words and options of an asking command. None if it has anything unusual, which is left to click."""
-    if not arguments or arguments[0] not in _ASKING_COMMANDS:
+    """The words and options of `mcp` or an asking command. None if it has anything unusual, which is left to click."""
+    if not arguments or arguments[0] not in (*_ASKING_COMMANDS, "mcp"):
         return None
-    known, words, options = _FLAGS | _ASKING_COMMANDS[arguments[0]], [], {}
+    known, words, options = _FLAGS | _ASKING_COMMANDS.get(arguments[0], {}), [], {}
     rest = iter(arguments[1:])
     for word in rest:
         name = known.get(word)
@@ -78,31 +78,21 @@ def plain_line(arguments: list[str]) -> tuple[list[str], dict[str, Any]] | None:
             options[name] = [*options.get(name, ()), value] if name in _REPEATED else value
         else:
             return None
+    if arguments[0] == "mcp":
+        return None if words else (words, options)
     kinds_of_text = [each for each in (words, options.get("literal"), options.get("regex")) if each]
     is_complete = len(kinds_of_text) == 1 and all(words) and (arguments[0] != "fold" or len(words) == 1)
     return (words, options) if is_complete else None
 
 
-def plain_server(arguments: list[str]) -> tuple[str | None, bool] | None:
-    """The `--root` of an `mcp` line that has no other option but `--no-daemon`, and whether to use the daemon."""
-    daemon = "--no-daemon" not in arguments
-    match [word for word in arguments if word != "--no-daemon"]:
-        case ["mcp"]:
-            return None, daemon
-        case ["mcp", "--root", root]:
-            return root, daemon
-    return None
+def _run_plain(command: str, words: list[str], options: dict[str, Any]) -> int:
+    root, as_json = options.pop("root", None), options.pop("as_json", False)
+    daemon = not options.pop("no_daemon", False)
+    if command == "mcp":
+        from .mcp.server import serve
 
-
-def _serve(root: str | None, daemon: bool) -> int:
-    from .mcp.server import serve
-
-    return serve(root, daemon=daemon)
-
-
-def _ask(command: str, words: list[str], options: dict[str, Any]) -> int:
-    transport = ServiceClient(daemon=not options.pop("no_daemon", False), once=True)
-    with Invocation(options.pop("root", None), options.pop("as_json", False), transport) as invocation:
+        return serve(root, daemon=daemon)
+    with Invocation(root, as_json, ServiceClient(daemon=daemon, once=True)) as invocation:
         return invocation.find(command, words, **options)
 
 

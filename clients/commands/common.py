@@ -1,8 +1,10 @@
 """What the commands share: the options that all take, and the reading and writing of files that a user names."""
 
+import inspect
 import os
 import stat
 import sys
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -36,7 +38,16 @@ actor_option = click.option("--actor", metavar="NAME", default="user", help="Who
 vault_option = click.option("--vault", metavar="NAME", help="The vault that the path is in.")
 
 
-class Command(click.Command):
+class WithExample(click.Command):
+    """A command whose docstring ends with an example, each line of it after `$ `. Its help shows those unwrapped."""
+
+    def __init__(self, name: str, *, help: str, **attributes: Any) -> None:
+        text, _, example = inspect.cleandoc(help).partition("\n\n$ ")
+        lines = textwrap.indent(example.replace("\n$ ", "\n"), "  ")
+        super().__init__(name, help=f"{text}\n\n\b\nExample:\n{lines}", **attributes)
+
+
+class Command(WithExample):
     """A command on a project. It takes `--root`, `--json` and `--no-daemon`, and its function an `Invocation` first."""
 
     def __init__(self, name: str, callback: Callable[..., int], **attributes: Any) -> None:
@@ -52,7 +63,7 @@ class Command(click.Command):
         ]
 
 
-class Group(click.Group):
+class Group(WithExample, click.Group):
     """A group whose subcommands are each a `Command`."""
 
     command_class = Command

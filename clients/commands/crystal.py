@@ -23,9 +23,7 @@ _CODE_OR_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)(@[^\s`]+)", re.DOTALL
 def crystal() -> None:
     """Keep long notes on where a thread of work stands.
 
-    \b
-    Example:
-      ridgeline crystal write --status mid-build --built "Retries are capped" --first-step "Test the cap"
+    $ ridgeline crystal write --status mid-build --built "Retries are capped" --first-step "Test the cap"
     """
 
 
@@ -51,9 +49,7 @@ def write_crystal(invocation: Invocation, source: str | None, **options: Any) ->
     longer, or over 60,000 bytes, is refused. Options win over the fields of --from, and add to its sections. Its JSON
     takes thread, event, parent, scope, status, tested_by, built, decisions, pending, blockers, gotchas and first_step.
 
-    \b
-    Example:
-      ridgeline crystal write --thread retries --status "blocked on the vendor's fix" --from notes.md
+    $ ridgeline crystal write --thread retries --status "blocked on the vendor's fix" --from notes.md
     """
     text = None if source is None else read_input(source, _MAX_INPUT_BYTES, "the crystal")
     return invocation.run("handoff", action="crystal_write", text=text, today=date.today().isoformat(), **options)
@@ -65,9 +61,7 @@ def write_crystal(invocation: Invocation, source: str | None, **options: Any) ->
 def list_crystals(invocation: Invocation, **options: Any) -> int:
     """List the crystals by thread, oldest first. A star marks the newest.
 
-    \b
-    Example:
-      ridgeline crystal list --thread retries
+    $ ridgeline crystal list --thread retries
     """
     return invocation.run("handoff", action="crystal_list", **options)
 
@@ -84,9 +78,7 @@ def show_crystal(invocation: Invocation, output: Path | None, into: Path | None,
     thread, else the newest crystal of all. --output replaces only another crystal. --into replaces its own block, and
     refuses a crystal that is private, a dream or flagged as injection.
 
-    \b
-    Example:
-      ridgeline crystal show retries --into AGENTS.md
+    $ ridgeline crystal show retries --into AGENTS.md
     """
     if output and into:
         raise click.UsageError("give --output or --into, but not both")

@@ -14,14 +14,7 @@ from ...layers.text.display import one_line, to_json
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from ..terminal import Invocation, say, warn
-from .common import (
-    FILE,
-    Command,
-    flag,
-    private_option,
-    read_stdin,
-    vault_option,
-)
+from .common import FILE, Command, flag, private_option, read_stdin, vault_option
 
 _LONGEST_LINE = 7 * MAX_QUERY_BYTES  # JSON may spell one byte with six
 _ENDLESS_LINE = 100_000_000
@@ -53,9 +46,7 @@ def query(invocation: Invocation, words: tuple[str, ...], batch: bool, **options
     JSON has `status` (ok, weak or none), `pointers` and `notes`. --batch adds `id` (up to 100 bytes) and `ms`, and
     looks for changed files once, at its start. A bad line gets `error`, the others are answered, and it exits 2.
 
-    \b
-    Example:
-      ridgeline query "where is the CSRF token rotated" --path 'src/**'
+    $ ridgeline query "where is the CSRF token rotated" --path 'src/**'
     """
     if batch == bool(words):
         raise click.UsageError("give a question, or --batch, but not both" if batch else "give a question")
@@ -79,9 +70,7 @@ def read(invocation: Invocation, targets: tuple[str, ...], **options: Any) -> in
     It takes up to 20 targets, and exits 1 if only some can be read. A function comes whole, and a class or a range up
     to 600 lines. Anything longer is cut, and ends with the target that continues it.
 
-    \b
-    Example:
-      ridgeline read src/auth.py:41-44 'src/tokens.py#new_token'
+    $ ridgeline read src/auth.py:41-44 'src/tokens.py#new_token'
     """
     return invocation.find("read", targets, **options)
 
@@ -97,9 +86,7 @@ def fold(invocation: Invocation, path: str, **options: Any) -> int:
 
     PATH is this folder by default. What does not fit is counted. Tokens are o200k_base's.
 
-    \b
-    Example:
-      ridgeline fold src/ --tokens 500 --focus "session expiry"
+    $ ridgeline fold src/ --tokens 500 --focus "session expiry"
     """
     return invocation.find("fold", [path], **options)
 
@@ -121,11 +108,9 @@ def refs(invocation: Invocation, names: tuple[str, ...], **options: Any) -> int:
     Names, --literal and --regex do not go together. After either option, further words are paths, as for grep. --regex
     also takes \\d, \\t, \\pL, (?: and (?i), but no backreference or lookaround, and stops after 10 seconds.
 
-    \b
-    Example:
-      ridgeline refs -C 2 Session.rotate new_token
-      ridgeline refs --literal "token missing or incorrect"
-      ridgeline refs -i --regex "retry_(count|limit)"
+    $ ridgeline refs -C 2 Session.rotate new_token
+    $ ridgeline refs --literal "token missing or incorrect"
+    $ ridgeline refs -i --regex "retry_(count|limit)"
     """
     if (options["literal"] or options["regex"]) and all(map(os.path.exists, names)):  # grep's order: then the paths
         names, options["paths"] = (), (*options["paths"], *map(os.path.abspath, names))
@@ -150,10 +135,8 @@ def impact(invocation: Invocation, tests: bool, folders: bool, **options: Any) -
     only then may --base be given. The reply stays within 2,048 bytes, and counts the rest. With --tests and --folders,
     notes go to stderr. What cannot be traced widens the list of tests, and a note says why.
 
-    \b
-    Example:
-      ridgeline impact django/middleware/csrf.py#rotate_token
-      pytest $(ridgeline impact --tests --base main)
+    $ ridgeline impact django/middleware/csrf.py#rotate_token
+    $ pytest $(ridgeline impact --tests --base main)
     """
     tests = tests or folders
     if not tests or invocation.as_json:
@@ -178,9 +161,7 @@ def why(invocation: Invocation, target: str, **options: Any) -> int:
     It gives the memories that cite it, the approaches that handoffs rejected for it, and the commits that shaped it.
     A TARGET is a file, some lines or a symbol, as `read` takes it. The reply stays within 2,048 bytes.
 
-    \b
-    Example:
-      ridgeline why 'src/auth.py#Session.rotate'
+    $ ridgeline why 'src/auth.py#Session.rotate'
     """
     return invocation.find("why", [target], **options)
 

@@ -15,14 +15,7 @@ from ...vaults.limits import MAX_FILE_BYTES
 from ...vaults.roots import top_level
 from ...vaults.state import state_home
 from ..terminal import Invocation, at_terminal, say
-from .common import (
-    FILE,
-    Command,
-    Group,
-    flag,
-    read_stdin,
-    within,
-)
+from .common import FILE, Command, Group, flag, read_stdin, within
 
 _GUARDS = ("G1", "G2", "G3", "G4", "G5", "G6")
 
@@ -56,11 +49,9 @@ def guard() -> None:
 
     Exits 1 if one fails. `ridgeline guard preflight --help` lists the options.
 
-    \b
-    Example:
-      ridgeline guard
-      ridgeline guard G1 --restore
-      ridgeline guard G2 -- npm test
+    $ ridgeline guard
+    $ ridgeline guard G1 --restore
+    $ ridgeline guard G2 -- npm test
     """
 
 
@@ -81,9 +72,7 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
 
     G2 with a COMMAND runs it, and fails if it changed a protected file. Otherwise the exit code is the command's.
 
-    \b
-    Example:
-      ridgeline guard G4 --json
+    $ ridgeline guard G4 --json
     """
     if only:
         only = only.upper()
@@ -106,9 +95,7 @@ def canary(invocation: Invocation) -> int:
 
     Each is tried on a good and a bad one, in a temporary folder. Exits 1 if one gets either wrong.
 
-    \b
-    Example:
-      ridgeline guard canary
+    $ ridgeline guard canary
     """
     return invocation.run("guard", action="canary")
 
@@ -124,10 +111,8 @@ def edit(invocation: Invocation, path: str | None, staged: bool, since: str | No
     or a change to a sealed file. Give one of PATH, --staged and --since. With those two, a comment `ridgeline: allow`
     on the reported line waives a finding. A file may have 2 MB.
 
-    \b
-    Example:
-      ridgeline guard edit src/auth.py < draft.py
-      ridgeline guard edit --since origin/main
+    $ ridgeline guard edit src/auth.py < draft.py
+    $ ridgeline guard edit --since origin/main
     """
     if [path is not None, staged, since is not None].count(True) != 1:
         raise click.UsageError("give one of PATH, --staged and --since")
@@ -144,9 +129,7 @@ def words(invocation: Invocation) -> int:
 
     They are `[guards] banned_words` in ridgeline.toml. A comment `ridgeline: allow` on a line waives it.
 
-    \b
-    Example:
-      ridgeline guard words
+    $ ridgeline guard words
     """
     return invocation.run("guard", action="words")
 
@@ -161,9 +144,7 @@ def plan(invocation: Invocation, file: BinaryIO) -> int:
     It has up to 1,000 tasks, which may also have after, requires, creates, verify, rollback, risk and parallel. A risky
     one needs verify and rollback. A warning fails no plan, and nothing in it is run.
 
-    \b
-    Example:
-      ridgeline guard plan PLAN.md
+    $ ridgeline guard plan PLAN.md
     """
     from ...layers.text.decoding import decode
 
@@ -180,9 +161,7 @@ def verdict(invocation: Invocation) -> int:
 
     That must be its whole last line, outside any quote or code fence.
 
-    \b
-    Example:
-      ridgeline guard verdict < review.txt
+    $ ridgeline guard verdict < review.txt
     """
     _require_pipe("the reply")
     return invocation.run("guard", action="verdict", text=read_stdin(MAX_FILE_BYTES, "the reply"))
@@ -201,10 +180,8 @@ def seal(invocation: Invocation, paths: tuple[str, ...], tests: bool, **verbs: b
     The digests go in .ridgeline/seals.json: commit it. A folder stands for its indexed files, and up to 5,000 can be
     sealed. To change or remove a seal, and --accept, need a terminal, or `ridgeline grant seal` typed at one.
 
-    \b
-    Example:
-      ridgeline seal --tests docs/api-contract.md
-      ridgeline seal --check
+    $ ridgeline seal --tests docs/api-contract.md
+    $ ridgeline seal --check
     """
     verb, *others = [name for name, chosen in verbs.items() if chosen] or ["add"]
     if others:
@@ -227,9 +204,7 @@ def grant(invocation: Invocation, purpose: Purpose, minutes: float, revoke: bool
     That is to start another `agent`, to change a `seal`, or to get one `edit` or `plan` past the hook; by default,
     `any` one of these. It holds in this project, and works only at a terminal.
 
-    \b
-    Example:
-      ridgeline grant seal --minutes 5
+    $ ridgeline grant seal --minutes 5
     """
     if revoke:  # like issuing, never through the service, which an agent can reach
         count = revoke_grants(state_home(), invocation.root)

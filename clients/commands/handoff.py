@@ -23,9 +23,7 @@ def handoff() -> None:
     Each branch has its own handoff. The example drafts one from git and the last conversation, with no model, and
     starts Codex with it.
 
-    \b
-    Example:
-      ridgeline handoff resume --auto --to codex
+    $ ridgeline handoff resume --auto --to codex
     """
 
 
@@ -58,10 +56,8 @@ def write(invocation: Invocation, source: str | None, auto: bool, transcript: st
       {"goal": "", "constraints": [""], "nextActions": [""], "rejected": [""], "traps": [""],
        "claims": [{"text": "", "confidence": 0.9, "for": [RECEIPT], "against": [RECEIPT]}]}
 
-    \b
-    Example:
-      ridgeline handoff write --constraint "No new dependency" --next "Cap the retries" \\
-        --claim "The suite passes" --for "run:pytest -q"
+    $ ridgeline handoff write --constraint "No new dependency" --next "Cap the retries" \\
+      --claim "The suite passes" --for "run:pytest -q"
     """
     request = {name: options.pop(name) for name in ("public", "track", "actor")}
     receipts = {"for": options.pop("supporting"), "against": options.pop("opposing")}
@@ -85,9 +81,7 @@ def check(invocation: Invocation, actor: str) -> int:
 
     Exits 1 if one is refuted or contested, or if the file was edited.
 
-    \b
-    Example:
-      ridgeline handoff check
+    $ ridgeline handoff check
     """
     return invocation.run("handoff", action="check", actor=actor)
 
@@ -103,9 +97,7 @@ def resume(invocation: Invocation, number: int | None, to: str | None, auto: boo
     ID is a number from `handoff list`; without it, this branch's is meant. --to needs a person: a terminal, or
     `ridgeline grant agent` typed at one. It does not work on Windows.
 
-    \b
-    Example:
-      ridgeline handoff resume --auto --to codex
+    $ ridgeline handoff resume --auto --to codex
     """
     if auto and number is not None:
         raise click.UsageError("give an ID or --auto, but not both")
@@ -131,9 +123,7 @@ def resume(invocation: Invocation, number: int | None, to: str | None, auto: boo
 def show_handoff(invocation: Invocation, number: int | None) -> int:
     """Print a handoff's full record; without ID, this branch's latest.
 
-    \b
-    Example:
-      ridgeline handoff show 12
+    $ ridgeline handoff show 12
     """
     return invocation.run("handoff", action="show", id=number)
 
@@ -143,9 +133,7 @@ def show_handoff(invocation: Invocation, number: int | None) -> int:
 def list_handoffs(invocation: Invocation, limit: int) -> int:
     """List earlier handoffs, newest first.
 
-    \b
-    Example:
-      ridgeline handoff list
+    $ ridgeline handoff list
     """
     return invocation.run("handoff", action="listing", limit=limit)
 
@@ -178,9 +166,7 @@ def _exec_agent(program: str, command: list[str], invocation: Invocation) -> int
 def journal() -> None:
     """Check, mend or find the record of memories, runs and handoffs.
 
-    \b
-    Example:
-      ridgeline journal verify
+    $ ridgeline journal verify
     """
 
 
@@ -190,9 +176,7 @@ def verify(invocation: Invocation) -> int:
 
     Exits 1 if there is one; `journal recover` mends it.
 
-    \b
-    Example:
-      ridgeline journal verify
+    $ ridgeline journal verify
     """
     return invocation.run("receipt", action="verify", notices=False)
 
@@ -203,9 +187,7 @@ def recover(invocation: Invocation) -> int:
 
     The damaged file is kept beside it. A sound journal is left as it is.
 
-    \b
-    Example:
-      ridgeline journal recover
+    $ ridgeline journal recover
     """
     return invocation.run("receipt", action="recover", notices=False)
 
@@ -214,9 +196,7 @@ def recover(invocation: Invocation) -> int:
 def list_journals(invocation: Invocation) -> int:
     """List every journal, and the checkouts that use it.
 
-    \b
-    Example:
-      ridgeline journal list
+    $ ridgeline journal list
     """
     return invocation.run("receipt", action="journals", notices=False)
 
@@ -229,9 +209,7 @@ def adopt(invocation: Invocation, name: str | None) -> int:
     NAME is the start of one that `journal list` shows; without it, the one that was left in this folder is meant. This
     checkout's own memories are carried over, and its runs and handoffs are not.
 
-    \b
-    Example:
-      ridgeline journal adopt 3f9a01bc
+    $ ridgeline journal adopt 3f9a01bc
     """
     return invocation.run("receipt", action="adopt", name=name, notices=False)
 
@@ -245,8 +223,6 @@ def purge(invocation: Invocation, **options: Any) -> int:
 
     NAME is the start of one that `journal list` shows.
 
-    \b
-    Example:
-      ridgeline journal purge 3f9a01bc --dry-run
+    $ ridgeline journal purge 3f9a01bc --dry-run
     """
     return invocation.run("receipt", action="purge_orphan", notices=False, **options)

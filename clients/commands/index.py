@@ -21,9 +21,7 @@ def index(invocation: Invocation, **options: Any) -> int:
     A query does this by itself, so you need it only to index ahead of time, or with --force. If another
     process is indexing, it waits up to 10 minutes.
 
-    \b
-    Example:
-      ridgeline index --dry-run
+    $ ridgeline index --dry-run
     """
     return invocation.run("index", **options)
 
@@ -36,9 +34,7 @@ def status(invocation: Invocation, **options: Any) -> int:
 
     A few lines on the index, the memories, each agent and the daemon follow.
 
-    \b
-    Example:
-      ridgeline status --skipped
+    $ ridgeline status --skipped
     """
     from ..installer.survey import installed_agents
 
@@ -51,9 +47,7 @@ def status(invocation: Invocation, **options: Any) -> int:
 def explain(invocation: Invocation, **options: Any) -> int:
     """Say whether a path is in or out, and why.
 
-    \b
-    Example:
-      ridgeline explain build/bundle.js
+    $ ridgeline explain build/bundle.js
     """
     return invocation.run("status", action="explain", **options)
 
@@ -62,9 +56,7 @@ def explain(invocation: Invocation, **options: Any) -> int:
 def vault() -> None:
     """Attach other folders to this project's searches.
 
-    \b
-    Example:
-      ridgeline vault add notes ~/notes
+    $ ridgeline vault add notes ~/notes
     """
 
 
@@ -80,10 +72,8 @@ def add(invocation: Invocation, folder: str | None, conversations: bool, **optio
     NAME has up to 40 letters, digits, dots or dashes. Nothing is written in DIR. --conversations reads what you and
     Claude Code, Codex and Gemini CLI said here; `vault remove conversations` deletes that index again.
 
-    \b
-    Example:
-      ridgeline vault add ideas ~/notes/ideas --dream
-      ridgeline vault add --conversations
+    $ ridgeline vault add ideas ~/notes/ideas --dream
+    $ ridgeline vault add --conversations
     """
     if conversations:
         if options["name"] is not None or options["dream"]:
@@ -98,9 +88,7 @@ def add(invocation: Invocation, folder: str | None, conversations: bool, **optio
 def list_vaults(invocation: Invocation) -> int:
     """List this project's vaults.
 
-    \b
-    Example:
-      ridgeline vault list --json
+    $ ridgeline vault list --json
     """
     return invocation.run("index", action="vault", verb="list")
 
@@ -110,9 +98,7 @@ def list_vaults(invocation: Invocation) -> int:
 def remove(invocation: Invocation, name: str) -> int:
     """Stop searching a vault. Its folder is left as it is.
 
-    \b
-    Example:
-      ridgeline vault remove ideas
+    $ ridgeline vault remove ideas
     """
     return invocation.run("index", action="vault", verb="remove", name=name)
 
@@ -127,8 +113,6 @@ def purge(invocation: Invocation, **options: Any) -> int:
     The next question indexes it again, and your files are left as they are. --everything keeps a journal that another
     checkout uses. Where there are seals it needs a terminal, or `ridgeline grant seal` typed at one.
 
-    \b
-    Example:
-      ridgeline purge --everything --dry-run
+    $ ridgeline purge --everything --dry-run
     """
     return invocation.run("index", action="purge", notices=False, **options)

@@ -7,10 +7,7 @@ import click
 
 from ...layers.text.display import to_json
 from ..terminal import Invocation, say, warn
-from .common import (
-    Command,
-    flag,
-)
+from .common import Command, flag
 
 if TYPE_CHECKING:
     from ..installer.plan import Plan
@@ -62,11 +59,9 @@ def install(
     turned off. It exits 1 if an agent or a step had to be left out, and 2 if an agent's settings cannot be read.
     Install again after you upgrade or move Ridgeline.
 
-    \b
-    Example:
-      ridgeline install --dry-run
-      ridgeline install claude --hooks --dry-run
-      ridgeline install --print
+    $ ridgeline install --dry-run
+    $ ridgeline install claude --hooks --dry-run
+    $ ridgeline install --print
     """
     from ..installer.agents import AGENTS
     from ..installer.plan import carry_out, plan_install
@@ -99,9 +94,7 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
     CLIENT is claude, codex, gemini, opencode, copilot, cursor or vscode; without it, all that have Ridgeline. Your
     other settings, your indexes and your memories stay. Run it in each project that has a `local` install.
 
-    \b
-    Example:
-      ridgeline uninstall claude
+    $ ridgeline uninstall claude
     """
     from ...vaults.state import state_home
     from ...vaults.switches import withdraw_consent

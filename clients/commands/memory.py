@@ -11,16 +11,7 @@ from ...layers.text.display import one_line
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
 from ..terminal import Invocation, at_terminal, say, warn
-from .common import (
-    FILE,
-    Command,
-    Group,
-    actor_option,
-    flag,
-    read_input,
-    read_stdin,
-    write_output,
-)
+from .common import FILE, Command, Group, actor_option, flag, read_input, read_stdin, write_output
 
 _KINDS = click.Choice(["decision", "constraint", "gotcha", "fact", "lesson"], case_sensitive=False)
 _FLAGS = click.Choice(
@@ -47,9 +38,7 @@ def remember(invocation: Invocation, words: tuple[str, ...], **options: Any) -> 
     With --cite PATH#Symbol, PATH:START-END or PATH, the memory is shown beside that code, and is flagged stale when
     the code changes.
 
-    \b
-    Example:
-      ridgeline remember "Retries stop at 3, as the gateway bans more" --kind decision --cite 'net/retry.py#cap'
+    $ ridgeline remember "Retries stop at 3, as the gateway bans more" --kind decision --cite 'net/retry.py#cap'
     """
     text = read_stdin(MAX_REQUEST_BYTES, "the memory") if words == ("-",) else " ".join(words)
     return invocation.run("memory", action="remember", text=text, **options)
@@ -66,9 +55,7 @@ def confirm(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> int
     that holds, another actor's memory is also validated. Three validations in its first 30 days make it an invariant.
     Each actor counts once a day. If one of several is refused, the others are confirmed and it exits 1.
 
-    \b
-    Example:
-      ridgeline confirm m3f9a2c1b7e --receipt 'run:pytest -q tests/test_retry.py'
+    $ ridgeline confirm m3f9a2c1b7e --receipt 'run:pytest -q tests/test_retry.py'
     """
     return invocation.run("memory", action="confirm", id=" ".join(ids), **options)
 
@@ -83,9 +70,7 @@ def forget(invocation: Invocation, **options: Any) -> int:
     shared file is deleted. Other files of yours that hold the words are listed, and left as they are: edit them, then
     forget the same ID again. Backups, git's history and agents' own transcripts are not reached.
 
-    \b
-    Example:
-      ridgeline forget m3f9a2c1b7e
+    $ ridgeline forget m3f9a2c1b7e
     """
     return invocation.run("memory", action="forget", **options)
 
@@ -94,9 +79,7 @@ def forget(invocation: Invocation, **options: Any) -> int:
 def memory() -> None:
     """List, review, share, export and import memories.
 
-    \b
-    Example:
-      ridgeline memory list --flag stale
+    $ ridgeline memory list --flag stale
     """
 
 
@@ -111,9 +94,7 @@ def memory() -> None:
 def list_memories(invocation: Invocation, **options: Any) -> int:
     """List memories, newest first, with their citations checked.
 
-    \b
-    Example:
-      ridgeline memory list --kind decision
+    $ ridgeline memory list --kind decision
     """
     return invocation.run("memory", action="listing", **options)
 
@@ -125,9 +106,7 @@ def review(invocation: Invocation) -> int:
     They are what you told an agent without asking it to remember. Without a terminal they are listed, for `confirm`
     and `forget`.
 
-    \b
-    Example:
-      ridgeline memory review
+    $ ridgeline memory review
     """
     if invocation.as_json or not at_terminal():
         return invocation.run("memory", action="review")
@@ -156,9 +135,7 @@ def share(invocation: Invocation, **options: Any) -> int:
     Editing that file changes the memory, and committing its deletion withdraws the memory. One that cites or
     quotes a private file, or cites an attached vault, is refused.
 
-    \b
-    Example:
-      ridgeline memory share m3f9a2c1b7e
+    $ ridgeline memory share m3f9a2c1b7e
     """
     return invocation.run("memory", action="share", **options)
 
@@ -170,9 +147,7 @@ def export(invocation: Invocation, file: str) -> int:
 
     Superseded and merged ones are included. An export that is empty or incomplete replaces no existing file.
 
-    \b
-    Example:
-      ridgeline memory export ~/memories.jsonl
+    $ ridgeline memory export ~/memories.jsonl
     """
     exported = invocation.fetch("memory", action="export")
     lines, path = exported["lines"], Path(file)
@@ -198,9 +173,7 @@ def import_memories(invocation: Invocation, file: str, actor: str) -> int:
     Those that are here, or were forgotten here, are left out. A line of your own needs only {"text": "..."}. If one
     is bad, nothing is imported. The limit is 100 MB. Read another's file first: its rules join your handoffs.
 
-    \b
-    Example:
-      ridgeline memory import ~/memories.jsonl
+    $ ridgeline memory import ~/memories.jsonl
     """
     lines = read_input(file, MAX_IMPORT_BYTES, "the import")
     return invocation.run("memory", action="import_", lines=lines, actor=actor)
@@ -215,8 +188,6 @@ def night(invocation: Invocation, **options: Any) -> int:
     It catches up on lessons, rechecks citations, merges duplicates, drops idle observations, shows sound claims on
     other branches and promotes what has been confirmed three times. It is refused while `guard G3` fails.
 
-    \b
-    Example:
-      ridgeline night --dry-run
+    $ ridgeline night --dry-run
     """
     return invocation.run("night", **options)

@@ -17,27 +17,19 @@ from ...vaults.home import state_folder
 from ...vaults.state import state_home
 from ..terminal import Invocation, say, warn
 from ..transport import agent_homes, give_daemon_another_chance
-from .common import (
-    FOLDER,
-    Command,
-    Group,
-    flag,
-    write_output,
-)
+from .common import FOLDER, Command, Group, WithExample, flag, write_output
 
 _COMMAND = [sys.executable, "-P", "-m", "ridgeline.clients", "daemon", "run"]
 
 
-@click.command()
+@click.command(cls=WithExample)
 @click.option("--root", type=FOLDER, help="The project. Default: the agent's project, else the git top level.")
 @flag("--json", expose_value=False, hidden=True)
 @flag("--no-daemon", help="Work in this process. Also RIDGELINE_NO_DAEMON=1.")
 def mcp(root: str | None, no_daemon: bool) -> int:
     """Serve an agent over stdio. `ridgeline install` wires this in.
 
-    \b
-    Example:
-      claude mcp add ridgeline -- ridgeline mcp
+    $ claude mcp add ridgeline -- ridgeline mcp
     """
     from ..mcp.server import serve
 
@@ -53,9 +45,7 @@ def hooks(invocation: Invocation, position: str | None, conversation: str | None
     For one conversation, send the agent the prompt `ridgeline off`, or start it with RIDGELINE_OFF=1. Hooks
     that were installed with --enforce still deny.
 
-    \b
-    Example:
-      ridgeline hooks off
+    $ ridgeline hooks off
     """
     return invocation.run("event", action="switch", position=position, conversation=conversation)
 
@@ -69,9 +59,7 @@ def halt(invocation: Invocation, words: tuple[str, ...], clear: bool) -> int:
     Hooks, watching and the night stop. Asking and exporting still work, and enforcing hooks still deny. REASON has
     up to 500 characters, and `status` shows it.
 
-    \b
-    Example:
-      ridgeline halt "the night promoted something odd"
+    $ ridgeline halt "the night promoted something odd"
     """
     return invocation.run("event", action="halt", reason=" ".join(words), clear=clear)
 
@@ -81,10 +69,8 @@ def halt(invocation: Invocation, words: tuple[str, ...], clear: bool) -> int:
 def completion(invocation: Invocation, shell: str) -> int:
     """Print the script that completes commands and options in a shell.
 
-    \b
-    Example:
-      eval "$(ridgeline completion bash)"
-      ridgeline completion fish | source
+    $ eval "$(ridgeline completion bash)"
+    $ ridgeline completion fish | source
     """
     writer = get_completion_class(shell)
     assert writer
@@ -106,9 +92,7 @@ def report(invocation: Invocation, html: Path | None, since: datetime | None, pu
     the memories, and the guards. Nothing leaves this machine, and a guard that fails does not change the exit code.
     Days are those of your time zone.
 
-    \b
-    Example:
-      ridgeline report --html ~/report.html
+    $ ridgeline report --html ~/report.html
     """
     fields = {"public": public, "since": since and since.date().isoformat(), **agent_homes(), **_time_zone()}
     if html:
@@ -131,9 +115,7 @@ def daemon() -> None:
 
     It keeps indexes loaded and follows changes on disk. Without it, as on Windows, answers are the same but slower.
 
-    \b
-    Example:
-      ridgeline daemon status
+    $ ridgeline daemon status
     """
 
 
@@ -141,9 +123,7 @@ def daemon() -> None:
 def start(invocation: Invocation) -> int:
     """Start the daemon, unless it runs.
 
-    \b
-    Example:
-      ridgeline daemon start
+    $ ridgeline daemon start
     """
     launch.start(state_home(), replacing=True)
     give_daemon_another_chance(str(state_home()))
@@ -154,9 +134,7 @@ def start(invocation: Invocation) -> int:
 def stop(invocation: Invocation) -> int:
     """Stop the daemon. The next command starts it again; `ridgeline halt` prevents that.
 
-    \b
-    Example:
-      ridgeline daemon stop
+    $ ridgeline daemon stop
     """
     stopped = launch.stop(state_home())
     if sys.platform != "win32":
@@ -170,9 +148,7 @@ def status(invocation: Invocation) -> int:
 
     It exits 0 either way; --json has `running` and `pid`.
 
-    \b
-    Example:
-      ridgeline daemon status --json
+    $ ridgeline daemon status --json
     """
     return _show_state(invocation)
 
@@ -181,9 +157,7 @@ def status(invocation: Invocation) -> int:
 def run(invocation: Invocation) -> int:
     """Run the daemon in the foreground, in place of any that runs.
 
-    \b
-    Example:
-      ridgeline daemon run
+    $ ridgeline daemon run
     """
     from ...daemon.server.process import run_daemon
 
@@ -199,11 +173,9 @@ def unit(invocation: Invocation, kind: str | None) -> int:
 
     By default it is this system's kind. On macOS, save it as ~/Library/LaunchAgents/ridgeline.daemon.plist.
 
-    \b
-    Example:
-      mkdir -p ~/.config/systemd/user
-      ridgeline daemon unit systemd > ~/.config/systemd/user/ridgeline.service
-      systemctl --user enable --now ridgeline
+    $ mkdir -p ~/.config/systemd/user
+    $ ridgeline daemon unit systemd > ~/.config/systemd/user/ridgeline.service
+    $ systemctl --user enable --now ridgeline
     """
     kind = kind or ("launchd" if sys.platform == "darwin" else "systemd")
     text = _launchd_agent() if kind == "launchd" else _systemd_unit()

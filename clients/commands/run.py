@@ -19,11 +19,7 @@ import click
 from ...daemon.outcome import Outcome
 from ...vaults.errors import RidgelineError
 from ..terminal import Invocation, warn
-from .common import (
-    FILE,
-    Command,
-    actor_option,
-)
+from .common import FILE, Command, actor_option
 
 _TAIL_BYTES = 16_000
 _POLL_SECONDS = 0.05
@@ -49,9 +45,7 @@ def run(invocation: Invocation, words: tuple[str, ...], actor: str) -> int:
 
     A run that is interrupted, or during which files change, proves nothing. For a pipe, run `sh -c 'LINE'`.
 
-    \b
-    Example:
-      ridgeline run -- pytest -q
+    $ ridgeline run -- pytest -q
     """
     cwd = Path(os.path.realpath(invocation.fields.get("cwd", invocation.root)))
     elsewhere = None if cwd.is_relative_to(invocation.root) else invocation.root

@@ -18,9 +18,7 @@ _reviewer_option = click.option("--actor", metavar="NAME", required=True, help="
 def review() -> None:
     """Have two other actors review a change, blind.
 
-    \b
-    Example:
-      ridgeline review open --actor claude
+    $ ridgeline review open --actor claude
     """
 
 
@@ -32,9 +30,7 @@ def open_review(invocation: Invocation, **options: Any) -> int:
 
     Uncommitted and new files are part of it. Any edit then makes the review out of date, until it is undone.
 
-    \b
-    Example:
-      ridgeline review open --base main --actor claude
+    $ ridgeline review open --base main --actor claude
     """
     return invocation.run("handoff", action="review_open", **options)
 
@@ -50,9 +46,7 @@ def submit(invocation: Invocation, source: str, **options: Any) -> int:
     with receipts as in `handoff write`. No claims says that no flaw was found. Keep FILE outside the worktree, which
     must not change. The author, a second submission and a third reviewer are refused.
 
-    \b
-    Example:
-      echo '{"claims": []}' | ridgeline review submit 3f9a01bc --actor codex --from -
+    $ echo '{"claims": []}' | ridgeline review submit 3f9a01bc --actor codex --from -
     """
     text = read_input(source, MAX_REQUEST_BYTES, "the review")
     return invocation.run("handoff", action="review_submit", source=text, **options)
@@ -65,9 +59,7 @@ def show_review(invocation: Invocation, **options: Any) -> int:
 
     Without ID, it shows the latest.
 
-    \b
-    Example:
-      ridgeline review show 3f9a01bc
+    $ ridgeline review show 3f9a01bc
     """
     return invocation.run("handoff", action="review_show", **options)
 
@@ -85,9 +77,7 @@ def respond(invocation: Invocation, **options: Any) -> int:
     CLAIM is its number in `review show`. `concede` is final, `rebut` needs a --receipt, and `carry` keeps it in dispute
     without evidence. There are two rounds.
 
-    \b
-    Example:
-      ridgeline review respond 3f9a01bc 2 rebut --actor codex --receipt 'run:pytest -q'
+    $ ridgeline review respond 3f9a01bc 2 rebut --actor codex --receipt 'run:pytest -q'
     """
     return invocation.run("handoff", action="review_respond", **options)
 
@@ -105,10 +95,8 @@ def room(invocation: Invocation, follow: bool) -> int:
     conversation is live for 30 minutes after its hooks last ran. With --follow --json, each line has `event`, `time`,
     `actor`, `branch` and `summary`.
 
-    \b
-    Example:
-      ridgeline room
-      ridgeline room --follow --json
+    $ ridgeline room
+    $ ridgeline room --follow --json
     """
     context = click.get_current_context()
     if context.invoked_subcommand:
@@ -127,9 +115,7 @@ def leave_note(invocation: Invocation, **options: Any) -> int:
 
     TEXT has up to 1,000 characters. A conversation that starts within 30 minutes gets it too.
 
-    \b
-    Example:
-      ridgeline room say "I am renaming rotate_token" --to codex
+    $ ridgeline room say "I am renaming rotate_token" --to codex
     """
     return invocation.run("event", action="room_say", **options)
 

@@ -46,6 +46,8 @@ def test_the_quick_way_reads_a_line_as_click_does(line):
         "fold a b",
         "refs a --regex b",
         "refs a -C x",
+        "mcp a",
+        "mcp --path a",
     ],
 )
 def test_any_other_line_is_left_to_click(line):
