@@ -26,7 +26,6 @@ from .vault_pool import VaultPool
 if TYPE_CHECKING:
     from ..layers.history.hints import ProjectHistory
     from ..layers.indexing.parse_cache import ParseCache
-    from ..layers.receipts.runs import RunningCommands
     from ..layers.retrieval.corpus import File
     from ..layers.retrieval.ranking import Searcher
     from .conversations import Conversations
@@ -76,7 +75,7 @@ class Project:
         """Whether a hook has come since it was opened."""
         self.journal = Journal(pool.home, root)
         self.usage = UsageCounter(pool.home, root)
-        self.background = BackgroundJobs()
+        self.background = _BackgroundJobs()
         self._parts: dict[Callable[..., Any], Any] = {}
         """What only some requests need, by its class. Each is imported and made on first use, and has a `close`."""
         self._parts_lock = threading.Lock()
@@ -115,13 +114,6 @@ class Project:
         from ..layers.indexing.parse_cache import ParseCache
 
         return self._part(ParseCache)
-
-    @property
-    def running_commands(self) -> "RunningCommands":
-        """The commands that agents have started and not finished."""
-        from ..layers.receipts.runs import RunningCommands
-
-        return self._part(RunningCommands)
 
     def may_have_memories(self) -> bool:
         """Whether it or a neighbour has a journal or shared memories. Without any, their imports are spared."""
@@ -314,7 +306,7 @@ class Project:
         return self._searcher
 
 
-class BackgroundJobs:
+class _BackgroundJobs:
     """Runs one project's background jobs, in order, in one thread."""
 
     def __init__(self) -> None:

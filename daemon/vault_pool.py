@@ -63,17 +63,10 @@ class VaultPool:
         with closing(vault.reader()) as reader:
             return bool(reader.meta()["complete"])
 
-    def is_indexing(self, root: Path) -> bool:
-        """Whether a sweep of the folder has files left to read. Asking opens nothing, and waits for nothing."""
+    def at_work(self) -> set[Path]:
+        """The folders that are being indexed or have been. Asking opens nothing, and waits for nothing."""
         with self._lock:
-            refresher = self._refreshers.get(root)
-        return refresher is not None and refresher.has_been_indexing_for(0)
-
-    def keeps_fresh(self, root: Path) -> bool:
-        """Whether the folder is being indexed or has been. One that was only looked at, or refused, is not."""
-        with self._lock:
-            refresher = self._refreshers.get(root)
-        return self.is_indexing(root) or (refresher is not None and refresher.has_swept)
+            return {root for root, refresher in self._refreshers.items() if refresher.is_at_work}
 
     def take_out_all_but(self, roots: Collection[Path]) -> ExitStack:
         """Removes every other vault from the pool. The caller must close the result, while it holds no lock."""

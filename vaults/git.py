@@ -12,8 +12,8 @@ from pathlib import Path
 
 from .errors import RefusedError
 
-GIT_SECONDS = 60
-OLDEST_GIT = 2, 31
+_SECONDS = 60
+_OLDEST_GIT = 2, 31
 """An older one takes no settings from the environment, so it would run a repository's own filters."""
 
 # A git hook passes on GIT_DIR, GIT_INDEX_FILE and others, which describe its repository and not ours.
@@ -76,7 +76,7 @@ class Git:
         or_nothing: bool = False,
         top: Path | None = None,
         index: Path | None = None,
-        seconds: float = GIT_SECONDS,
+        seconds: float = _SECONDS,
     ) -> None:
         """With `or_nothing`, a failed command gives an empty answer or a no: use it only where that is safe.
 
@@ -206,7 +206,7 @@ def ask_git(
     stdin: bytes | None = None,
     top: Path | None = None,
     index: Path | None = None,
-    seconds: float = GIT_SECONDS,
+    seconds: float = _SECONDS,
     may_say_no: bool = False,
 ) -> bytes:
     """Runs git and returns what it printed, which may be nothing. Raises GitError if it has no answer.
@@ -227,7 +227,7 @@ def run_git(
     stdin: bytes | None = None,
     top: Path | None = None,
     index: Path | None = None,
-    seconds: float = GIT_SECONDS,
+    seconds: float = _SECONDS,
 ) -> bytes | None:
     """`ask_git`, with None for a no and for a failure alike. Use it only where that is the safe answer to both."""
     try:
@@ -255,9 +255,9 @@ def _check_version() -> None:
     """Refuses a git that is too old. A fit one is asked once, and an unfit one until it has been replaced."""
     path = os.environ.get("PATH", "")
     if path not in _paths_with_a_fit_git:
-        found = re.search(rb"(\d+)\.(\d+)", _start(["git", "--version"], _environment(), b"", GIT_SECONDS).stdout)
-        if found and (int(found[1]), int(found[2])) < OLDEST_GIT:
-            raise GitError(f"git {found[0].decode()} is too old; install {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later")
+        found = re.search(rb"(\d+)\.(\d+)", _start(["git", "--version"], _environment(), b"", _SECONDS).stdout)
+        if found and (int(found[1]), int(found[2])) < _OLDEST_GIT:
+            raise GitError(f"git {found[0].decode()} is too old; install {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or later")
         _paths_with_a_fit_git.add(path)
 
 

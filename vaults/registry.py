@@ -19,7 +19,8 @@ from .errors import BadInputError, RefusedError
 from .journal.forgotten import ForgottenWords
 from .journal.location import find_folder, last_place, make_folder, migrate_origin, note_place
 from .roots import key_of, top_level
-from .state import index_folder, private_folder, save_model, taking_turns
+from .state import private_folder, save_model, taking_turns
+from .switches import switch_file
 
 HISTORY, CONVERSATIONS = "history", "conversations"
 """The vaults of commit messages and of past conversations."""
@@ -164,9 +165,7 @@ def _read_attachments(db: apsw.Connection, project: Path) -> list[Attachment]:
 
 def _kept_by_path(home: Path, project: Path) -> list[Path]:
     """The choice of the conversations vault, the accepted seals, and the hooks' off switch."""
-    key = key_of(project)
-    switch = index_folder(home, project).name
-    return [choice_file(home, project), home / "seals" / key, home / "hooks-off" / switch]
+    return [choice_file(home, project), home / "seals" / key_of(project), switch_file(home, project)]
 
 
 def _bring_vaults(home: Path, before: Path, project: Path) -> None:

@@ -31,6 +31,11 @@ def switch_hooks(home: Path, root: Path, *, off: bool) -> None:
         _set_switch(home, switch, off)
 
 
+def switch_file(home: Path, root: Path) -> Path:
+    """The file that is there while the hooks of one checkout are off."""
+    return home / _HOOKS_OFF / index_folder(home, root).name
+
+
 def conversation_is_off(home: Path, conversation: str) -> bool:
     """Whether a conversation's hooks are off. This holds in every project, since an agent changes folders."""
     return _conversation_switch(home, conversation).exists()
@@ -69,23 +74,6 @@ def withdraw_consent(home: Path, root: Path | None) -> bool:
     return bool(files)
 
 
-def _set_switch(home: Path, switch: Path, off: bool) -> None:
-    if off:
-        private_folder(home, _HOOKS_OFF)
-        switch.touch(0o600)
-    else:
-        switch.unlink(missing_ok=True)
-
-
-def _project_switches(home: Path, root: Path) -> Iterator[Path]:
-    for worktree in (root, *same_place_in_worktrees(root)):
-        yield home / _HOOKS_OFF / index_folder(home, worktree).name
-
-
-def _conversation_switch(home: Path, conversation: str) -> Path:
-    return home / _HOOKS_OFF / hashlib.sha256(conversation.encode("utf-8", "replace")).hexdigest()[:32]
-
-
 def halt_reason(home: Path) -> str | None:
     """Why everything automatic is halted, or None if it is not. A switch that cannot be read counts as a halt."""
     try:
@@ -107,3 +95,19 @@ def set_halt(home: Path, reason: str) -> None:
 def clear_halt(home: Path) -> None:
     """Ends the halt."""
     (home / _HALT).unlink(missing_ok=True)
+
+
+def _set_switch(home: Path, switch: Path, off: bool) -> None:
+    if off:
+        private_folder(home, _HOOKS_OFF)
+        switch.touch(0o600)
+    else:
+        switch.unlink(missing_ok=True)
+
+
+def _project_switches(home: Path, root: Path) -> Iterator[Path]:
+    return (switch_file(home, worktree) for worktree in (root, *same_place_in_worktrees(root)))
+
+
+def _conversation_switch(home: Path, conversation: str) -> Path:
+    return home / _HOOKS_OFF / hashlib.sha256(conversation.encode("utf-8", "replace")).hexdigest()[:32]

@@ -18,8 +18,8 @@ _SMALL_BYTES = 100_000
 _CHANGES_IN_A_ROW, _SMALL_CHANGES_IN_A_ROW = 3, 20
 """A small file costs little, and a few quick saves of a settings file must not make it count as a log."""
 _LEAST_QUIET_SECONDS, _BYTES_PER_QUIET_SECOND = 1.0, 200_000
-_DUE, _OVERDUE, _FORGOTTEN = 10, 20, 40
-"""In quiet times since its indexing. The watch thread takes it when due; without one, a question does when overdue."""
+_QUIET_TIMES_IN_A_TURN = 10
+"""The watch thread indexes a held file after one turn. Where there is no such thread, a question does after two."""
 _MOST_AT_ONCE = 100
 """More are a first index or a checkout."""
 
@@ -41,9 +41,9 @@ class _Streak(NamedTuple):
         return self.changes >= (_CHANGES_IN_A_ROW if self.size > _SMALL_BYTES else _SMALL_CHANGES_IN_A_ROW)
 
     @property
-    def age(self) -> float:
-        """How many quiet times ago it was indexed."""
-        return (time.monotonic() - self.indexed_at) / self.quiet_seconds
+    def turns(self) -> int:
+        """How many whole turns ago it was indexed."""
+        return int((time.monotonic() - self.indexed_at) / self.quiet_seconds / _QUIET_TIMES_IN_A_TURN)
 
 
 class BusyFiles:
@@ -61,11 +61,14 @@ class BusyFiles:
         now = time.monotonic()
         seconds_taken = (time.time_ns() - began_ns) / 1e9
         with self._lock:
-            self._streaks = {path: each for path, each in self._streaks.items() if each.age < _FORGOTTEN}
+            earlier, self._streaks = (
+                self._streaks,
+                {path: each for path, each in self._streaks.items() if each.turns < 2},
+            )
             for path, size in sizes.items():
                 if size <= _SMALL_BYTES and (is_source(path) or path.lower().endswith((".md", ".rst"))):
                     continue
-                before = self._streaks.get(path)
+                before = earlier.get(path)
                 count = 1
                 if before:
                     came_soon = now - seconds_taken - before.indexed_at < before.quiet_seconds
@@ -79,12 +82,13 @@ class BusyFiles:
             for path, each in list(self._streaks.items()):
                 if each.is_busy and self._seconds_at_rest(path) > each.quiet_seconds:
                     del self._streaks[path]
-            return {path for path, each in self._streaks.items() if each.is_busy and each.age < _OVERDUE}
+            return {path for path, each in self._streaks.items() if each.is_busy and each.turns < 2}
 
     def due(self) -> set[str]:
         """The held files whose turn to be indexed has come."""
+        held = self.held()
         with self._lock:
-            return {path for path, each in self._streaks.items() if each.is_busy and each.age >= _DUE}
+            return {path for path, each in self._streaks.items() if path in held and each.turns}
 
     def _seconds_at_rest(self, path: str) -> float:
         """A file that is gone is at rest. So is any file once the clock has jumped, which only costs an indexing."""

@@ -2,6 +2,8 @@
 
 A folder that moves, a changed ignore file, new settings, a branch switch or a change of what git tracks leads to a
 sweep. Where nothing can be watched, each question sweeps. The indexing itself is in `layers/indexing/`.
+
+An edit through a memory map sends no event. The check before each reply finds it, or else a confirming sweep.
 """
 
 import logging
@@ -62,6 +64,11 @@ class IndexRefresher:
         self._sweeper = ThreadPoolExecutor(1, "sweep")
         self._stopping = threading.Event()
         self.busy = BusyFiles(vault.root)
+        self._progress = (0, 0)
+        """The files that the running sweep has read, and all that it must. Only its thread sets this and the next."""
+        self._sweeping_since = _NEVER
+        self._nearly_done = threading.Event()
+        """The running sweep has stored all source, tests and prose."""
         self._saving = threading.RLock()
         """Held while saved files are indexed, which a request must wait for. It is taken before the lock."""
         self._lock = threading.RLock()
@@ -72,10 +79,6 @@ class IndexRefresher:
         self._watcher: Watcher | None = None
         self._watch_thread: threading.Thread | None = None
         self._ignored: set[str] = set()
-        self._progress = (0, 0)
-        self.is_nearly_done = False
-        """A sweep is running, and has stored all source, tests and prose."""
-        self._sweeping_since = _NEVER
         self._confirmation_due = False
         self._last_request = _NEVER
         self._last_sweep_start = _NEVER
@@ -88,9 +91,9 @@ class IndexRefresher:
         return self._watcher is not None
 
     @property
-    def has_swept(self) -> bool:
-        """Whether it has finished a sweep."""
-        return self._last_sweep_start > _NEVER
+    def is_at_work(self) -> bool:
+        """Whether the vault is being indexed or has been. One that was only looked at, or refused, is not."""
+        return self._last_sweep_start > _NEVER or self.has_been_indexing_for(0)
 
     def has_been_indexing_for(self, seconds: float) -> bool:
         """Whether a sweep that began that long ago still has files to read."""
@@ -131,7 +134,7 @@ class IndexRefresher:
         while not wait([job], max(0, min(_PROGRESS_SECONDS, deadline - time.monotonic()))).done:
             if time.monotonic() >= deadline or job.cancelled():
                 return False
-            if early and self.is_nearly_done and self.has_been_indexing_for(_EARLY_SECONDS):
+            if early and self._nearly_done.is_set() and self.has_been_indexing_for(_EARLY_SECONDS):
                 return False
             done, total = self._progress
             if progress and total:
@@ -142,7 +145,8 @@ class IndexRefresher:
         """Indexes some files now, held back or not, and holds no lock that a request needs meanwhile."""
         began_ns = time.time_ns()
         changes = self.vault.reindex(paths)
-        self._note_changes(changes, began_ns)
+        if self._mode:  # any other process is asked once, and owes that question everything
+            self.busy.note_indexed(changes.sizes, began_ns)
         return changes
 
     def close(self) -> None:
@@ -181,10 +185,6 @@ class IndexRefresher:
                 ignored.update(each.path for each in changes.left_out if each.cause is SkipCause.IGNORED)
             return True
 
-    def _note_changes(self, changes: IndexChanges, began_ns: int) -> None:
-        if self._mode:  # any other process is asked once, and owes that question everything
-            self.busy.note_indexed(changes.sizes, began_ns)
-
     def _sweep_if_needed(self, asked_at: float, thorough: bool) -> bool:
         """Sweeps, unless a sweep that was ahead in the queue has done the work."""
         if self._last_sweep_start > asked_at and not self.vault.needs_sweep:
@@ -195,30 +195,30 @@ class IndexRefresher:
 
     def _sweep(self) -> bool:
         held = self._begin_sweep()
-        started_at, began_ns = time.monotonic(), time.time_ns()
+        self._sweeping_since, began_ns = time.monotonic(), time.time_ns()
         scans: list[Scan] = []
         try:
             changes = self.vault.sweep(
                 wait=SWEEP_WAIT_SECONDS,
                 progress=self._note_progress,
                 scanned=scans.append,
-                nearly_done=self._note_nearly_done,
+                nearly_done=self._nearly_done.set,
                 spare=held,
             )
         finally:
-            with self._lock:
-                self._progress, self.is_nearly_done = (0, 0), False
+            self._progress = 0, 0
+            self._nearly_done.clear()
         if changes is None:
             return False
-        self._note_changes(changes, began_ns)
         if self._mode:
+            self.busy.note_indexed(changes.sizes, began_ns)
             self._watch(scans[0])
         with self._lock:
             if self._trust is _Trust.CATCHING_UP:
                 self._trust = _Trust.FOLLOWING
-            self._last_sweep_start = started_at
+            self._last_sweep_start = self._sweeping_since
             if not changes:
-                seconds = time.monotonic() - started_at
+                seconds = time.monotonic() - self._sweeping_since
                 self._rest_seconds = max(_LEAST_REST_SECONDS, _REST_PER_SWEEP_SECOND * seconds)
         return True
 
@@ -226,7 +226,6 @@ class IndexRefresher:
         """Returns the files that the sweep is to spare."""
         with self._lock:
             self._confirmation_due = False
-            self._sweeping_since = time.monotonic()
             held = self.busy.held()
             if self._watcher is None:
                 return held
@@ -236,15 +235,10 @@ class IndexRefresher:
                 self._watcher.changed = set(held)  # requests wait for this sweep, which covers the other files
             return held
 
-    def _note_nearly_done(self) -> None:
-        with self._lock:
-            self.is_nearly_done = True
-
     def _note_progress(self, done: int, total: int) -> None:
         if self._stopping.is_set():
             raise CancelledError
-        with self._lock:
-            self._progress = done, total
+        self._progress = done, total
 
     def _watch(self, scan: Scan) -> None:
         """Watches the folders that a sweep saw. A new watcher starts BEHIND: changes may have slipped in before it."""
@@ -300,7 +294,7 @@ class IndexRefresher:
                 continue
             try:
                 following = self._reindex_saved_files(up_to_now=False)
-                if following and (due := self.busy.due() & self.busy.held()):
+                if following and (due := self.busy.due()):
                     self.reindex(sorted(due))
                 if not following or (mode == "NOMINAL" and self._should_confirm()):
                     self._sweeper.submit(self._sweep_if_needed, time.monotonic(), thorough=following).result()

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from watchfiles._rust_notify import RustNotify
 
+from ...layers.git.repositories import by_owner
 from ...layers.perimeter.admission import Perimeter, Scan
 from ...layers.perimeter.file_list import exclude_files, folders_above
 from ...vaults.git import Git
@@ -304,15 +305,8 @@ def _closed_folders(root: Path, scan: Scan) -> set[str]:
     ignored = {path for path, cause in closed.items() if cause is SkipCause.IGNORED}
     if not ignored or not top_level(root):
         return set(closed)
-    by_checkout: dict[Path, list[str]] = {}
-    for path in ignored:  # git refuses a question about a path in a submodule
-        nested = (root / above for above in reversed(folders_above(path)) if git_folder_of(root / above))
-        by_checkout.setdefault(next(nested, root), []).append(path)
-    confirmed = {path for checkout, paths in by_checkout.items() for path in _ignored_by_name(root, checkout, paths)}
+    confirmed = set()
+    for owner, paths in by_owner(root, ignored).items():  # git refuses a question about a path in a submodule
+        answer = Git(owner.folder, or_nothing=True).ignored((f"./{owner.inside(path)}" for path in paths), "--no-index")
+        confirmed.update(owner.prefix + path.removeprefix("./") for path in answer)
     return (closed.keys() - ignored) | confirmed
-
-
-def _ignored_by_name(root: Path, checkout: Path, paths: list[str]) -> list[str]:
-    prefix = "".join(f"{name}/" for name in checkout.relative_to(root).parts)
-    asked = (f"./{path.removeprefix(prefix)}" for path in paths)
-    return [prefix + path.removeprefix("./") for path in Git(checkout, or_nothing=True).ignored(asked, "--no-index")]

@@ -110,7 +110,7 @@ def _describe(service: Service, began: float) -> dict[str, Any]:
         "version": VERSION,
         "uptime_seconds": round(time.monotonic() - began),
         "memory_bytes": psutil.Process().memory_info().rss,
-        "projects": [str(root) for root in service.loaded() if service.pool.keeps_fresh(root)],
+        "projects": list(map(str, sorted(service.pool.at_work().intersection(service.loaded())))),
         **machine_condition(service.pool).model_dump(),
     }
 

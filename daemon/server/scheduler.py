@@ -26,9 +26,8 @@ from ..service import Service
 _IDLE_WORKER_SECONDS = 10.0
 _PARSER_BYTES = 60_000_000
 """Room under the cap for the one parser process that stays."""
-
-SENTINEL_LEAD_SECONDS = 300
-RETRY_SECONDS = 3600
+_SENTINEL_LEAD_SECONDS = 300
+_RETRY_SECONDS = 3600
 _log = logging.getLogger("ridgeline")
 
 
@@ -60,7 +59,7 @@ class Scheduler:
             chore()
         except Exception as error:
             if (fault := describe_fault(error)) != self._last_fault:
-                _log.info("the clock met %s", fault)
+                _log.info("the scheduler met %s", fault)
             self._last_fault = fault
 
 
@@ -112,7 +111,7 @@ class NightScheduler:
             time.tzset()
         now, ran = self._clock(), []
         coming_night = next_night(now)
-        sentinel_due = coming_night - now <= SENTINEL_LEAD_SECONDS and self._sentinel_night != coming_night
+        sentinel_due = coming_night - now <= _SENTINEL_LEAD_SECONDS and self._sentinel_night != coming_night
         if sentinel_due:
             self._sentinel_night = coming_night
         for folder, log in self._night_logs():
@@ -138,7 +137,7 @@ class NightScheduler:
     def _awaits_retry(self, folder: Path, now: float) -> bool:
         """After a night that did not run, the next try is in an hour, or at 05:00."""
         tried = self._last_attempt.get(folder)
-        return tried is not None and tried <= now < min(tried + RETRY_SECONDS, next_night(tried))
+        return tried is not None and tried <= now < min(tried + _RETRY_SECONDS, next_night(tried))
 
     def _root_of(self, folder: Path, log: NightLog) -> Path | None:
         """A folder that uses this journal. None while all are gone, or are other repositories now."""

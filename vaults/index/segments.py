@@ -193,7 +193,7 @@ def _invert(rows: list[KeyedRow]) -> _Slice:
     uses.sort()
     pairs = uses >> (_COLUMN_BITS + _LINE_BITS)
     columns, lines = uses >> _LINE_BITS & (1 << _COLUMN_BITS) - 1, uses & (1 << _LINE_BITS) - 1
-    starts = run_starts(pairs)
+    starts = _run_starts(pairs)
     pairs = pairs[starts]
     postings = np.empty(len(starts), POSTING)
     postings["chunk"] = pairs & (1 << _CHUNK_BITS) - 1
@@ -204,7 +204,7 @@ def _invert(rows: list[KeyedRow]) -> _Slice:
     return _Slice(keys, sizes, sizes, postings)
 
 
-def run_starts(values: np.ndarray) -> NDArray[np.intp]:
+def _run_starts(values: np.ndarray) -> NDArray[np.intp]:
     """The index at which each run of equal values begins."""
     changes = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=changes[1:])
@@ -264,7 +264,7 @@ def _combine(parts: list[_Slice]) -> _Slice:
     old_offsets = (sizes.cumsum() - sizes)[order]
     keys, sizes = keys[order], sizes[order]
     postings = postings.take((old_offsets - (sizes.cumsum() - sizes)).repeat(sizes) + np.arange(len(postings)))
-    starts = run_starts(keys)
+    starts = _run_starts(keys)
     sizes, counts = np.add.reduceat(sizes, starts), np.add.reduceat(counts[order], starts)
     kept = (sizes != 0) | (counts != 0)
     return _Slice(keys[starts][kept], sizes[kept], counts[kept], postings)

@@ -26,7 +26,7 @@ from .chain import Head, Row
 from .location import find_folder, make_folder
 from .recovery import Recovery, drop_draft, rebuild
 
-WAIT_SECONDS = 60.0
+_WAIT_SECONDS = 60.0
 _FILE, _HEAD, _LOCK = "journal.db", "head", "lock"
 _REMEDY = "`ridgeline journal recover` keeps every entry that is intact"
 _FAULTS_NAMED = 5
@@ -142,7 +142,7 @@ class Journal:
         return self._given_folder or find_folder(self._home, self.root)
 
     @contextmanager
-    def transaction(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
+    def transaction(self, wait: float = _WAIT_SECONDS) -> Iterator[None]:
         """Groups writes.
 
         All that this thread appends and erases in the block lands, or nothing does. Its reads see its own writes,
@@ -292,7 +292,7 @@ class Journal:
 
     def recover(self) -> Recovery:
         """Rebuilds the chain from the intact entries. The damaged file is kept; see `damaged_copies`."""
-        with self._locked(WAIT_SECONDS) as folder:
+        with self._locked(_WAIT_SECONDS) as folder:
             with suppress(DamagedJournalError):
                 self.head()  # refuses a newer format, and rolls back what a killed writer left
             recovery = rebuild(folder / _FILE, folder / _HEAD, round(self.clock() * 1e6))
@@ -342,7 +342,7 @@ class Journal:
         if db := self._current_writer():
             yield db
         elif (folder := self.folder) and os.path.exists(folder / _FILE):
-            with _connection(folder, write=False, wait=WAIT_SECONDS) as db, db:
+            with _connection(folder, write=False, wait=_WAIT_SECONDS) as db, db:
                 yield db if _format_of(db) else None
         else:
             yield None

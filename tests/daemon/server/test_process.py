@@ -17,7 +17,7 @@ import pytest
 
 from ridgeline.clients import transport
 from ridgeline.daemon.server import launch, protocol
-from ridgeline.daemon.server import process as listener
+from ridgeline.daemon.server.process import MOST_CALLERS
 from ridgeline.vaults.home import build
 from ridgeline.vaults.state import locked
 from support.cli import RIDGELINE, ridgeline, ridgeline_json
@@ -183,7 +183,7 @@ def test_bad_callers_harm_nobody(daemon, root):
             reply = next(frame for frame in map(json.loads, replies) if frame)["reply"]
         assert reply["code"] == 2 and cause in reply["error"]
     caller(header + protocol.encode({"root": str(root)})).close()
-    abandoned = [caller(header + b'{"ro') for _ in range(listener.MOST_CALLERS + 20)]
+    abandoned = [caller(header + b'{"ro') for _ in range(MOST_CALLERS + 20)]
     assert daemon.ask("query", root, text="token")["pointers"]
     for line in abandoned:
         line.close()

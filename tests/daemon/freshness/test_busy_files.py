@@ -123,7 +123,7 @@ def test_its_turn_comes_in_the_background_where_no_question_waits_for_it(busy, m
 
     monkeypatch.setattr(Reindexer, "_parse", slow)
     busy.grow()
-    monkeypatch.setattr(busy_files._Streak, "age", 15)
+    monkeypatch.setattr(busy_files._Streak, "turns", 1)
     try:
         assert began.wait(20)
         write(busy.root, {"src/cart.py": "def add_item():\n    pass\n"})
