@@ -61,10 +61,8 @@ class BusyFiles:
         now = time.monotonic()
         seconds_taken = (time.time_ns() - began_ns) / 1e9
         with self._lock:
-            earlier, self._streaks = (
-                self._streaks,
-                {path: each for path, each in self._streaks.items() if each.turns < 2},
-            )
+            earlier = self._streaks
+            self._streaks = {path: each for path, each in earlier.items() if each.turns < 2}
             for path, size in sizes.items():
                 if size <= _SMALL_BYTES and (is_source(path) or path.lower().endswith((".md", ".rst"))):
                     continue

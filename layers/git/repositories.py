@@ -131,16 +131,6 @@ def renamed_to(root: Path, path: str) -> str:
     return owner.prefix + path
 
 
-def read_blobs(folder: Path, names: Sequence[str]) -> list[bytes | None]:
-    """`Git.blobs`."""
-    return Git(folder).blobs(names)
-
-
-def filtered_files(folder: Path, paths: Sequence[str]) -> list[str]:
-    """`Git.filtered`."""
-    return Git(folder).filtered(paths)
-
-
 def fields_of(printed: bytes) -> list[str]:
     """What git printed under `-z`."""
     return os.fsdecode(printed).split("\0")[:-1]

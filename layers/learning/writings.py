@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from ...vaults.git import run_git
-from ..git.repositories import fields_of
+from ...vaults.git import Git, GitError
 from ..git.worktree import list_worktrees
 from ..handoff.rejected import Code, names_code
 from ..history.why import Writing, WritingKind
@@ -57,8 +56,10 @@ def writings_on(visible: VisibleFiles, code: Code, consent: Consent | None) -> l
 
 def _in_project(visible: VisibleFiles, target: str) -> Iterator[tuple[WritingKind, str, str]]:
     """Instruction files above the target count even if git ignores them, as it does personal ones."""
-    listed = run_git(visible.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    paths = fields_of(listed) if listed is not None else visible.perimeter.scan().admitted
+    try:
+        paths = Git(visible.root).untracked("--cached")
+    except GitError:
+        paths = visible.perimeter.scan().admitted
     prose = sorted(path for path in set(paths) - {target} if re.search(f"{_PROSE}$", path))
     kinds: dict[str, WritingKind] = {
         path: kind

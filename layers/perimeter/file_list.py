@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, takewhile
 from pathlib import Path
 
-from ...vaults.git import run_git
+from ...vaults.git import Git, GitError
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from .admitted import Skipped
@@ -84,8 +84,10 @@ class FileList:
         """Tracked paths (and whether each is a submodule), untracked ones and ignored ones."""
 
         def ask(*options: str) -> list[str] | None:
-            answer = run_git(self._root / prefix, "ls-files", "-z", "--others", "--exclude-standard", *options, top=top)
-            return None if answer is None else os.fsdecode(answer).split("\0")[:-1]
+            try:
+                return Git(self._root / prefix, top=top).untracked(*options)
+            except GitError:
+                return None
 
         if self._wanted is None:
             with ThreadPoolExecutor(1) as pool:
@@ -190,7 +192,7 @@ class FileList:
 
 def exclude_files(top: Path) -> list[Path]:
     """The user's own ignore file, then that of the repository at `top`, if it is one."""
-    named = os.fsdecode(run_git(top, "config", "--path", "core.excludesFile") or b"").strip()
+    named = os.fsdecode(Git(top, or_nothing=True).output("config", "--path", "core.excludesFile")).strip()
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
     shared = common_git_folder(top) if git_folder_of(top) else None
     return [top / named if named else usual, *([shared / "info" / "exclude"] if shared else [])]

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ...vaults.errors import RefusedError
-from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.journal.chain import Head
 from ...vaults.journal.store import Journal
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
@@ -35,7 +35,7 @@ def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None
     if (ref := anchor_ref(root)) is None:
         return None
     head = journal.head()
-    last = (run_git(root, "rev-parse", "--verify", "--quiet", ref) or b"").decode().strip()
+    last = Git(root, or_nothing=True).object_named(ref)
     if not (last or manifest.files or head.seq):
         return None
     files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
@@ -62,14 +62,14 @@ def anchored_head(root: Path) -> Head:
     """Reads the journal's head from the last anchor: that of an empty journal if there is none."""
     ref = anchor_ref(root)
     try:
-        record = json.loads((ref and run_git(root, "cat-file", "blob", f"{ref}:{_HEAD_FILE}")) or b"")
+        record = json.loads((ref and Git(root).blob(f"{ref}:{_HEAD_FILE}")) or b"")
         return Head(int(record["seq"]), str(record["hash"]))
     except (ValueError, LookupError, TypeError):
         return Head()
 
 
-def _git(root: Path, *args: str, stdin: bytes | None = None) -> str:
+def _git(root: Path, *args: str, stdin: bytes = b"") -> str:
     try:
-        return ask_git(root, *args, stdin=stdin).decode().strip()
+        return Git(root).text(*args, stdin=stdin)
     except GitError as error:
         raise RefusedError(f"the anchor was not written; {error}") from error

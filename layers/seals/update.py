@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.roots import key_of
 from ...vaults.state import locked, private_folder, remove_drafts, write_atomically
@@ -76,7 +76,7 @@ def sealed_bytes(home: Path, root: Path, path: str, digest: str) -> bytes | None
     with suppress(OSError):
         if digest_of(data := copy_file(home, digest).read_bytes()) == digest:
             return data
-    committed = run_git(root, "cat-file", "blob", f"HEAD:./{path}")
+    committed = Git(root).blob(f"HEAD:./{path}")
     return committed if committed is not None and digest_of(committed) == digest else None
 
 

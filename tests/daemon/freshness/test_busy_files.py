@@ -142,7 +142,7 @@ def test_an_ignored_or_oversized_log_costs_one_call_of_git_at_most(resident, tmp
     write(project.root, {"new.log": "noise\n", "huge.out": "noise\n" * 400_000})
     project.paths("rotate_token")
     calls = []
-    monkeypatch.setattr("ridgeline.layers.perimeter.file_list.run_git", lambda *words, **_: calls.append(words))
+    monkeypatch.setattr("ridgeline.vaults.git.Git._run", lambda _, words, stdin: calls.append(words))
     for path in ("new.log", "huge.out"):
         project.grow(path=path)
         project.paths("rotate_token")

@@ -7,7 +7,7 @@ import pytest
 
 from ridgeline.layers.git.repositories import changed_files, line_counts, owner_of, read_versions, repositories_in
 from ridgeline.layers.receipts.fingerprint import fingerprint
-from ridgeline.vaults.git import GitError, GitTimeoutError, ask_git
+from ridgeline.vaults.git import Git, GitError, GitTimeoutError
 from support.trees import commit, git, repository, write
 
 
@@ -31,14 +31,15 @@ def clones(tmp_path):
 
 def test_an_empty_answer_a_failure_and_a_timeout_differ(tmp_path, monkeypatch):
     root = repository(tmp_path / "shop", {"a.py": ""})
-    assert ask_git(root, "status", "--porcelain") == b""
-    assert ask_git(root, "rev-parse", "-q", "--verify", "nowhere", may_say_no=True) == b""
+    assert Git(root).output("status", "--porcelain") == b""
+    assert Git(root).object_named("nowhere") == ""
     (root / ".git/index").write_bytes(b"damaged")
     with pytest.raises(GitError, match=r"git says: .*index"):
         changed_files(root)
+    assert Git(root, or_nothing=True).untracked() == []
     wrap_git(tmp_path, monkeypatch, "exec sleep 5")
     with pytest.raises(GitTimeoutError):
-        ask_git(root, "log", seconds=0.05)
+        Git(root, seconds=0.05).output("log")
 
 
 def test_an_old_git_is_named_and_never_runs_a_filter(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ridgeline.layers.perimeter.admission import Admitted, Perimeter
-from ridgeline.vaults.git import run_git
+from ridgeline.vaults.git import Git
 from ridgeline.vaults.index.skip_causes import SkipCause
 from ridgeline.vaults.settings import Settings
 from support.trees import commit, git, repository, write
@@ -180,7 +180,7 @@ def test_a_name_that_is_not_utf8_has_a_printable_reason(tmp_path, either_way):
 @pytest.mark.parametrize("damage", [{".git/config": "[broken"}, {".git/index": "broken"}])
 def test_when_git_refuses_the_rules_still_hold(tmp_path, damage):
     expected = oracle(repository(tmp_path, RULES))
-    assert run_git(write(tmp_path, damage), "ls-files") is None
+    assert not Git(write(tmp_path, damage), or_nothing=True).says_yes("ls-files")
     assert listed(tmp_path) == expected
 
 
@@ -191,7 +191,7 @@ def test_neither_a_hook_nor_the_config_points_us_at_another_tree(tmp_path, monke
     monkeypatch.setenv("GIT_DIR", str(other / ".git"))
     monkeypatch.setenv("GIT_INDEX_FILE", str(other / ".git/index"))
     assert listed(root) == {"a.py", "new.py"}
-    assert run_git(root, "ls-files", top=root) == b"a.py\n"
+    assert Git(root, top=root).output("ls-files") == b"a.py\n"
 
 
 @pytest.mark.parametrize("key", ["core.fsmonitor", "filter.x.clean", "filter.x.process", "diff.x.textconv"])
@@ -201,6 +201,6 @@ def test_asking_runs_nothing_and_writes_nothing(tmp_path, key):
     os.utime(write(root, {"a.py": "two\n"}) / "b.py", (1, 1))
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     assert "a.py" in listed(root)
-    assert run_git(root, "status", "--porcelain") == b" M a.py\n"
-    assert b"+two" in run_git(root, "diff", "HEAD")
+    assert Git(root).output("status", "--porcelain") == b" M a.py\n"
+    assert b"+two" in Git(root).output("diff", "HEAD")
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
