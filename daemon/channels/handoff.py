@@ -1,51 +1,30 @@
 """The actions on handoffs and crystals. None of them needs an index, a daemon or a model."""
 
-from typing import Literal
-
-from pydantic import Field
-
 from ...guards.human_lock import require_person
-from ...layers.crystals.folder import CrystalList, CrystalShown, list_crystals, show_crystal
+from ...layers.crystals.folder import (
+    CrystalList,
+    CrystalListRequest,
+    CrystalShown,
+    CrystalShowRequest,
+    list_crystals,
+    show_crystal,
+)
 from ...layers.crystals.write import CrystalWriteRequest, CrystalWritten, write_crystal
 from ...layers.handoff.replies import HandoffChecked, HandoffList, HandoffResumed, HandoffWritten
-from ...layers.handoff.resume import check_handoff, list_handoffs, resume_handoff, show_handoff
+from ...layers.handoff.resume import (
+    ListRequest,
+    ResumeRequest,
+    ShowRequest,
+    check_handoff,
+    list_handoffs,
+    resume_handoff,
+    show_handoff,
+)
 from ...layers.handoff.write import WriteRequest, write_handoff
-from ...layers.request import Name, Request, TextRequest
+from ...layers.request import Request
 from ..actions import RequestContext
 from ..checkers import handoff_project_for, receipt_checker_for
 from ..hooks.teamwork import note_launch
-
-
-class ResumeRequest(Request):
-    """Asks for the current handoff, and perhaps for the command that starts an agent with it."""
-
-    to: Literal["claude", "codex", "gemini"] | None = None
-    id: int | None = None
-    """The journal entry of another handoff than the current one."""
-
-
-class ShowRequest(Request):
-    """Names a handoff by its journal entry; without `id`, the latest."""
-
-    id: int | None = None
-
-
-class HandoffListRequest(Request):
-    """Says how many handoffs to list."""
-
-    limit: int = Field(20, ge=1, le=10_000)
-
-
-class CrystalListRequest(TextRequest):
-    """Names the thread to list; without one, all."""
-
-    thread: Name | None = None
-
-
-class CrystalShowRequest(TextRequest):
-    """Names a crystal or a thread; without a name, this branch's thread."""
-
-    name: Name | None = None
 
 
 def write(context: RequestContext, request: WriteRequest) -> HandoffWritten:
@@ -60,7 +39,7 @@ def check(context: RequestContext, request: Request) -> HandoffChecked:
 
 def resume(context: RequestContext, request: ResumeRequest) -> HandoffResumed:
     """Gives the current handoff as it stands now. Only a person may start another agent with it."""
-    resumed = resume_handoff(handoff_project_for(context), request.actor, request.to, request.id)
+    resumed = resume_handoff(handoff_project_for(context), request)
     if request.to:
         require_person(context.pool.home, context.project.root, request.terminal, "agent")
         note_launch(context.pool.home, context.project.root, request.to)
@@ -72,7 +51,7 @@ def show(context: RequestContext, request: ShowRequest) -> HandoffResumed:
     return show_handoff(handoff_project_for(context), request.id)
 
 
-def listing(context: RequestContext, request: HandoffListRequest) -> HandoffList:
+def listing(context: RequestContext, request: ListRequest) -> HandoffList:
     """Lists the latest handoffs."""
     return list_handoffs(handoff_project_for(context), request.limit)
 
@@ -84,9 +63,9 @@ def crystal_write(context: RequestContext, request: CrystalWriteRequest) -> Crys
 
 def crystal_list(context: RequestContext, request: CrystalListRequest) -> CrystalList:
     """Lists the crystals of one thread, or of all."""
-    return list_crystals(receipt_checker_for(context), request.thread, private=request.private)
+    return list_crystals(receipt_checker_for(context), request)
 
 
 def crystal_show(context: RequestContext, request: CrystalShowRequest) -> CrystalShown:
     """Shows one crystal."""
-    return show_crystal(receipt_checker_for(context), request.name, private=request.private)
+    return show_crystal(receipt_checker_for(context), request)

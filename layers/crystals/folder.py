@@ -21,6 +21,7 @@ from ..perimeter.release import release
 from ..receipts.check import ReceiptChecker
 from ..receipts.verdicts import State
 from ..reply import Reply, note_lines
+from ..request import Name, TextRequest
 from ..retrieval.superseded import FOLDER, stamp_of
 from ..text.display import one_line, printable
 from .format import TESTED, Crystal, parse_crystal, render_body
@@ -32,6 +33,18 @@ _RUN_NOW = {
     "fails": "its run fails on this tree",
     "unknown": "unverified on this tree",
 }
+
+
+class CrystalListRequest(TextRequest):
+    """Names the thread to list; without one, all."""
+
+    thread: Name | None = None
+
+
+class CrystalShowRequest(TextRequest):
+    """Names a crystal or a thread; without a name, this branch's thread."""
+
+    name: Name | None = None
 
 
 class CrystalSummary(BaseModel):
@@ -197,18 +210,18 @@ class CrystalFolder:
         return stamp_of(ancestry[-1].path) or stamp_of(ancestry[-1].crystal.session_date), len(ancestry)
 
 
-def list_crystals(checker: ReceiptChecker, thread: str | None, *, private: bool) -> CrystalList:
+def list_crystals(checker: ReceiptChecker, request: CrystalListRequest) -> CrystalList:
     """Lists the crystals of one thread or of all, and the files that did not load."""
-    folder = CrystalFolder(checker.visible.root, private=private)
-    chosen = folder.in_thread(folder.thread_name(thread)) if thread else folder.stored
+    folder = CrystalFolder(checker.visible.root, private=request.private)
+    chosen = folder.in_thread(folder.thread_name(request.thread)) if request.thread else folder.stored
     summaries = [_summarize(stored, folder, checker) for stored in chosen]
     return CrystalList(crystals=summaries, problems=list(folder.problems.values()))
 
 
-def show_crystal(checker: ReceiptChecker, name: str | None, *, private: bool) -> CrystalShown:
+def show_crystal(checker: ReceiptChecker, request: CrystalShowRequest) -> CrystalShown:
     """Gives the crystal of that name; without one, the newest in this branch's thread, else the newest of all."""
-    folder = CrystalFolder(checker.visible.root, private=private)
-    stored = folder.find(name) if name else folder.newest(current_branch(checker.visible.root))
+    folder = CrystalFolder(checker.visible.root, private=request.private)
+    stored = folder.find(request.name) if request.name else folder.newest(current_branch(checker.visible.root))
     summary = _summarize(stored, folder, checker)
     text = printable(stored.text).rstrip("\n")
     if stored.injected:

@@ -10,13 +10,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.store import Entry
 from ..git.repositories import is_outside
 from ..git.worktree import HANDOFF_FILE, git_position, worktree_key
 from ..perimeter.safe_lines import redacted_line, untrusted_line
+from ..request import Request
 from ..text.display import clip_to_bytes
 from ..text.tokens import count_tokens
 from ..transcripts.user_words import OPENING
@@ -36,6 +39,24 @@ _AGENT_COMMANDS = {"claude": ["claude"], "codex": ["codex"], "gemini": ["gemini"
 _NO_HANDOFF = f"there is no {HANDOFF_FILE} here; `ridgeline handoff write --auto` drafts one"
 
 
+class ShowRequest(Request):
+    """Names a handoff by its journal entry; without `id`, this branch's."""
+
+    id: int | None = None
+
+
+class ResumeRequest(ShowRequest):
+    """Asks for a handoff, and perhaps for the command that starts an agent with it."""
+
+    to: Literal["claude", "codex", "gemini"] | None = None
+
+
+class ListRequest(Request):
+    """Says how many handoffs to list."""
+
+    limit: int = Field(20, ge=1, le=10_000)
+
+
 class Waiting(NamedTuple):
     """A handoff that a new conversation could take over."""
 
@@ -52,28 +73,28 @@ class Waiting(NamedTuple):
         return self.brief.goal
 
 
-def resume_handoff(project: HandoffProject, actor: str, agent: str | None, seq: int | None) -> HandoffResumed:
-    """Gives the handoff of entry `seq`, or the current one, or else the newest draft, as it stands now.
+def resume_handoff(project: HandoffProject, request: ResumeRequest) -> HandoffResumed:
+    """Gives the handoff that is named, or the current one, or else the newest draft, as it stands now.
 
-    With `agent`, the reply also has the command that starts it. The caller must see that a person allows that.
+    The reply may have the command that starts an agent. The caller must see that a person allows that.
     """
-    if seq is None:
+    if request.id is None:
         current = CurrentHandoff(_with_the_handoff(project, drafts=True), lenient=True)
         draft = current.saved_draft()
     else:
-        current, draft = CurrentHandoff(project, _stored(project, seq), lenient=True), None
+        current, draft = CurrentHandoff(project, _stored(project, request.id), lenient=True), None
     if current.exists:
-        resumed = _resume(current, actor)
+        resumed = _resume(current, request.actor)
         if draft and current.entry and draft.time > current.entry.time + _OUTDATED_SECONDS:
             resumed.notes.append("a conversation went on after this was written; `handoff write --auto` takes it in")
     elif draft:
         resumed = _resume_draft(current, draft)
     else:
         raise _no_handoff(current)
-    if agent:
+    if request.to:
         if current.file and not current.entry and not current.intact:
             raise RefusedError(f"{HANDOFF_FILE} does not match its digest; read it, then `handoff write --from` it")
-        resumed.command = [*_AGENT_COMMANDS[agent], f"{OPENING}\n\n{resumed.text}"]
+        resumed.command = [*_AGENT_COMMANDS[request.to], f"{OPENING}\n\n{resumed.text}"]
     return resumed
 
 

@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 import shlex
-import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -34,7 +33,6 @@ from .fingerprint import fingerprint
 _TAIL_LINES, _TAIL_LINE_CHARS = 40, 300
 _RECENT_RUNS = 200
 _RECENT_FAILURE_SECONDS = 3 * 24 * 3600
-_MAX_RUNNING = 100
 _ASSIGNMENT = re.compile(r"\w+=")
 
 
@@ -170,30 +168,6 @@ class RunLog:
                     return entry
             later += [attempt] if attempt else []
         return None
-
-
-class RunningCommands:
-    """Commands that a hook saw start, each with the fingerprint of that moment."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._started: dict[tuple[str, str], tuple[Command, str]] = {}
-
-    def add(self, key: tuple[str, str], command: Command, tree: str) -> None:
-        """Notes a command's start. `key` is the conversation and the shell line; `tree` is the fingerprint."""
-        with self._lock:
-            self._started[key] = command, tree
-            if len(self._started) > _MAX_RUNNING:
-                del self._started[next(iter(self._started))]
-
-    def take(self, key: tuple[str, str]) -> tuple[Command, str] | None:
-        """Removes and returns what `add` noted."""
-        with self._lock:
-            return self._started.pop(key, None)
-
-    def close(self) -> None:
-        """Forgets them all."""
-        self._started.clear()
 
 
 def read_command(line: str) -> Command | None:
