@@ -10,7 +10,7 @@ from pathlib import Path
 from ..layers.answers.pointers import Candidate, Offer, Pointer, Seat
 from ..layers.answers.query import Findings
 from ..layers.answers.read import Passage, find_definition
-from ..layers.git.repositories import is_outside, respell
+from ..layers.git.repositories import respell
 from ..layers.history.messages import FoundMessage, message_passage, message_quote
 from ..layers.learning.from_transcripts import (
     Consent,
@@ -27,15 +27,12 @@ from ..layers.learning.past_work import (
     as_message,
     carrying_commits,
     is_private,
-    merged,
-    paths_of,
     rests_on_private,
     work_id,
     work_named,
-    work_within,
 )
 from ..layers.learning.records import Work
-from ..layers.learning.repositories import Repositories, Stores
+from ..layers.learning.repositories import Repositories, Stores, work_on, work_resembling
 from ..layers.night.log import update_log
 from ..layers.reply import PROJECT
 from ..layers.retrieval.corpus import Scope
@@ -74,9 +71,10 @@ def repositories_of(context: RequestContext) -> Repositories:
     """Where what is learnt goes. A repository that is private, left out or switched off is given nothing."""
     project, home = context.project, context.pool.home
     return Repositories(
-        project.root,
+        PrivateFiles(visible_files_of(context, project.root)),
         partial(stores_at, context),
         lambda top: project.around.is_open(top) and not hooks_are_off(home, top),
+        partial(locate, context),
     )
 
 
@@ -97,35 +95,16 @@ def lessons_around(context: RequestContext) -> list[RepositoryLessons]:
 
 def known_work(context: RequestContext) -> list[Work]:
     """The past work on the project's files, whichever repository keeps it, the newest first."""
-    found: dict[str, Work] = {}
-    for _, store, seen in stores_around(context):
-        for work in filter(None, (_as_seen_from(context.project.root, seen.root, each) for each in store.records())):
-            found[work.id] = merged(found[work.id], work) if work.id in found else work
-    return sorted(found.values(), key=lambda work: (-work.ended, work.id))
-
-
-def _as_seen_from(root: Path, top: Path, work: Work) -> Work | None:
-    """The part of a repository's record that lies in the project. None if it is of other files alone."""
-    if top == root:
-        return work
-    part = work_within(work, top, root, lambda path: not is_outside(respell(path, top, root)))
-    return part if paths_of(part) or top.is_relative_to(root) else None
+    return work_on(context.project.root, stores_around(context))
 
 
 def work_like(
     context: RequestContext, question: Question, pointers: Sequence[Pointer], conversation: str | None
 ) -> list[Resembling]:
     """The past work that most resembles a question which points at this code. Never the conversation's own."""
-    root, best = context.project.root, {}
-    pointed = [each for each in pointers[:3] if each.vault == PROJECT]
-    for _, store, seen in stores_around(context):
-        code = [f"{respell(each.path, root, seen.root)}#{each.symbol}".rstrip("#") for each in pointed]
-        for each in store.resembling(question, code, partial(_rarities, context)):
-            if work := _as_seen_from(root, seen.root, each.work):
-                other = best.get(work.id)
-                best[work.id] = other._replace(work=merged(other.work, work)) if other else each._replace(work=work)
-    found = sorted(best.values(), key=lambda each: -each.score)
-    visible, own = visible_files_of(context, root), work_id(conversation or "")
+    code = [(each.path, each.symbol) for each in pointers[:3] if each.vault == PROJECT]
+    found = work_resembling(context.project.root, stores_around(context), question, code, partial(_rarities, context))
+    visible, own = visible_files_of(context, context.project.root), work_id(conversation or "")
     others = [each for each in found if each.work.id != own][: 2 * _MOST_RECALLED]
     return [each for each in others if not rests_on_private(each.work, visible)][:_MOST_RECALLED]
 
@@ -169,10 +148,7 @@ def read_transcripts(context: RequestContext) -> LearnReply:
     inner = {*talked_in, *(folder for folder in known if checkout_of(folder) == folder)}
 
     def read_in(folder: Path, lent: Consent | None = None) -> LearnReply:
-        there, visible = context.at(folder), visible_files_of(context, folder)
-        return learn_from_transcripts(
-            repositories_of(there), visible, partial(locate, there), home, context.progress, lent
-        )
+        return learn_from_transcripts(repositories_of(context.at(folder)), home, context.progress, lent)
 
     reply = read_in(root)
     for folder in filter(repositories_of(context).takes, sorted(inner)):

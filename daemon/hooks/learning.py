@@ -22,14 +22,14 @@ from ...layers.transcripts.codex import patch_edits
 from ...layers.transcripts.conversation import head_and_tail
 from ...layers.transcripts.events import Command, FileEdit, Shown, UserMessage, edit_event, resolve_path
 from ...layers.transcripts.json_lines import as_object, as_objects, as_text
-from ...layers.transcripts.taint import LiveTaint, PrivateFiles
+from ...layers.transcripts.taint import LiveTaint
 from ...layers.transcripts.user_words import MIN_REQUEST_BYTES, Rule, sets_a_task, takes_over
 from ...vaults.errors import RidgelineError
 from ...vaults.switches import conversation_is_off
 from ..actions import RequestContext
 from ..checkers import citation_checker_for, visible_files_of
 from ..conversations import LiveConversation
-from ..learning import lessons_around, locate, read_transcripts, repositories_of, stores_at, work_like
+from ..learning import lessons_around, read_transcripts, repositories_of, work_like
 from .event import HookEvent, conversation_of, joined
 
 _CATCH_UP_SECONDS = 0.35
@@ -213,13 +213,11 @@ def _follow(context: RequestContext, event: HookEvent, live: LiveConversation, s
 
 
 def _remedy_for(context: RequestContext, event: HookEvent, live: LiveConversation, failure: Failure) -> str:
-    """What got past this failure before, by the innermost repository that knows, unless the agent has been told."""
+    """What got past this failure before, unless the agent has been told."""
     project, had = context.project, live.saved.told.get(event.subagent, [])
     if not (project.may_have_memories() and project.memories.synced()):
         return ""
-    ran_in = project.root / failure.attempt.step.folder
-    around = [each for each in lessons_around(context) if ran_in.is_relative_to(each.visible.root)]
-    told = next(filter(None, (remedy(each, project.root, failure, had) for each in reversed(around))), None)
+    told = remedy(lessons_around(context), project.root, failure, had)
     if told is None or not event.is_in_time():
         return ""
     live.saved.told[event.subagent] = [*had, told.name]
@@ -233,16 +231,18 @@ def _run_in_time(context: RequestContext, event: HookEvent, job: Callable[..., N
 
 
 def _store_rules(context: RequestContext, rules: list[Rule], actor: str, conversation: str) -> None:
-    learn_rules(repositories_of(context), rules, _private_files(context), partial(locate, context), actor, conversation)
+    learn_rules(repositories_of(context), rules, actor, conversation)
     context.project.memories.synced()
 
 
 def _store_experiences(
     context: RequestContext, learner: LessonLearner, taint: LiveTaint, experiences: list[Experience]
 ) -> None:
-    private = _private_files(context)
-    for top, own in repositories_of(context).sort(experiences).items():
-        lessons, _, visible = stores_at(context, top)
+    """Stores those that repeat nothing private. That is slow to find out, so it is asked only of news."""
+    repositories = repositories_of(context)
+    private = repositories.private
+    for top, own in repositories.sort(experiences).items():
+        lessons, _, visible = repositories.stores_at(top)
         news = lessons.news_among(own, visible)
         if any(each.error and not lessons.has_error(each.error) for each in news):
             news = learner.without_quotes(news, private.are_quoted_in)
@@ -257,7 +257,8 @@ def _store_work(context: RequestContext, conversation: str | None) -> None:
 
     It takes no conversation's lock, since a hook may wait for it under that.
     """
-    private, records = _private_files(context), []
+    repositories, records = repositories_of(context), []
+    private = repositories.private
     for name, live in context.project.conversations.in_memory().items():
         seen = live.part(_Seen)
         is_due = name and conversation in (None, name) and seen.latest > seen.stored
@@ -268,9 +269,5 @@ def _store_work(context: RequestContext, conversation: str | None) -> None:
             is_tainted = any(isinstance(each, Command) for each in steps) and seen.taint.holds(private)
             marked = [each._replace(tainted=is_tainted) for each in steps]
             records.append(with_steps(work, seen.requests, marked, private))
-    repositories_of(context).add_work(records)
+    repositories.add_work(records)
     context.project.memories.work.note_commits()
-
-
-def _private_files(context: RequestContext) -> PrivateFiles:
-    return PrivateFiles(visible_files_of(context, context.project.root))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ...guards.plans.names import assumed_names, unknown_name_warnings
+from ...guards.plans.names import PlanName, assumed_names, unknown_name_warnings
 from ...layers.text.display import one_line
 from ...layers.transcripts.codex import codex_plan
-from ...vaults.errors import RidgelineError
+from ...vaults.errors import RefusedError, RidgelineError
 from ..actions import RequestContext
 from .event import HookEvent, conversation_of, joined
 
@@ -40,7 +40,10 @@ def plan_notice(context: RequestContext, event: HookEvent) -> str:
         plan, warnings = event.plan or "\n".join(event.steps), live.part(_Warnings)
         if event.plan_in_transcript and event.transcript and (plan := codex_plan(event.transcript)):
             live.part(Drift).written_plan(plan)
-        warnings.waiting += _new_warnings(context, plan, warnings.looked_up) if plan else []
+        names = [name for name in assumed_names(plan) if name.text not in warnings.looked_up] if plan else []
+        with suppress(RidgelineError):  # they are looked up with its next plan
+            warnings.waiting += _look_up(context, names)
+            warnings.looked_up.update(name.text for name in names)
         if not warnings.waiting or not event.can_carry_context():
             return ""
         due, warnings.waiting = warnings.waiting, []
@@ -48,15 +51,9 @@ def plan_notice(context: RequestContext, event: HookEvent) -> str:
 
 
 def plan_warnings(context: RequestContext, plan: str) -> list[str]:
-    """Warns of the files and symbols that the project lacks. A plan that names none needs no index."""
-    names = assumed_names(plan)
-    if not names:
-        return []
+    """Warns of the files and symbols that the project lacks, for `guard plan`."""
     try:
-        if context.refresh().partial:
-            return ["the plan's names were not looked up: the index is still being built"]
-        with context.project.searching() as searcher:
-            return unknown_name_warnings(names, context.project.root, searcher)
+        return _look_up(context, assumed_names(plan))
     except RidgelineError as error:
         return [f"the plan's names were not looked up: {error}"]
 
@@ -113,7 +110,7 @@ class Drift:
             return ""
         self._warned = True
         planned, unplanned = _short_list(self._planned_paths), _short_list(self._unplanned_paths)
-        return f"drift: the plan names {planned}, but the edits go to {unplanned}; return to the plan, or update it"
+        return f"Ridgeline: the plan names {planned}, but the edits go to {unplanned}; return to the plan, or update it"
 
     def _is_planned(self, path: str) -> bool:
         """Named, inside a named folder, or the test or header of a named file."""
@@ -124,15 +121,14 @@ class Drift:
         )
 
 
-def _new_warnings(context: RequestContext, plan: str, looked_up: set[str]) -> list[str]:
-    """As `plan_warnings`, for a hook: each name once, and nothing if the index is not ready."""
-    names = [name for name in assumed_names(plan) if name.text not in looked_up]
-    with suppress(RidgelineError):
-        if names and not context.refresh().partial:
-            looked_up.update(name.text for name in names)
-            with context.project.searching() as searcher:
-                return unknown_name_warnings(names, context.project.root, searcher)
-    return []
+def _look_up(context: RequestContext, names: list[PlanName]) -> list[str]:
+    """Raises if the index is not ready. A plan that names nothing needs none."""
+    if not names:
+        return []
+    if context.refresh().partial:
+        raise RefusedError("the index is still being built")
+    with context.project.searching() as searcher:
+        return unknown_name_warnings(names, context.project.root, searcher)
 
 
 def _stem(path: str) -> str:

@@ -19,6 +19,7 @@ from ..perimeter.safe_lines import redacted_line
 from ..request import Folder, Text, TranscriptRequest
 from ..text.display import clip_to_bytes, counted
 from ..transcripts.conversation import Conversation, Conversations, read_conversation
+from ..transcripts.taint import PrivateFiles
 from . import store
 from .claims import pin_claims, store_statements
 from .current import (
@@ -133,8 +134,8 @@ def _find_draft(current: CurrentHandoff, request: WriteRequest) -> Draft | None:
             current.notes.append(f"drafted from git alone: {error}")
             return None
         return _draft_from(current, conversation)
-    home = request.user_home
-    found = Conversations(current.checker.visible, home, request.environment).newest_first() if home else iter(())
+    home, private = request.user_home, PrivateFiles(current.checker.visible)
+    found = Conversations(private, home, request.environment).newest_first() if home else iter(())
     latest = next(found, None)
     saved = current.saved_draft()
     if latest and not current.belongs_here(latest.ended):

@@ -5,7 +5,7 @@ Both are quoted as data. No command is blocked or changed.
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -24,8 +24,8 @@ from ..text.display import clip_to_bytes, counted, one_line
 from ..text.terms import terms
 from .learn_lessons import Failure
 from .lesson_store import KnownLesson, RepositoryLessons, names_private, where
-from .recipes import ANY, general_recipe, in_any_folder, is_about_set_up, signature
-from .records import Occasion, digest_of
+from .recipes import is_about_set_up, signature
+from .records import ANY, Occasion, digest_of
 from .repositories import respelt_recipe
 from .weigh_lessons import Lesson, Trap
 
@@ -84,8 +84,24 @@ def briefing(
     return Told("\n".join(lines), tuple(name for name, _ in chosen))
 
 
-def remedy(repository: RepositoryLessons, root: Path, failure: Failure, told: Collection[str]) -> Told | None:
-    """What got past this failure before, unless its name is among `told`. The failure is spelt from `root`."""
+def remedy(
+    repositories: Sequence[RepositoryLessons], root: Path, failure: Failure, told: Collection[str]
+) -> Told | None:
+    """What got past this failure before, by the innermost repository that knows, unless its name is among `told`.
+
+    The failure is spelt from `root`.
+    """
+    around = [each for each in repositories if (root / failure.attempt.step.folder).is_relative_to(each.visible.root)]
+    return next(filter(None, (_remedy_in(each, root, failure, told) for each in reversed(around))), None)
+
+
+def in_instructions(store: MemoryStore, visible: VisibleFiles, actor: str, paths: Collection[str]) -> list[str]:
+    """The ids of the memories of these files that this agent's instructions say already."""
+    notes = [note for path in paths for note in store.citing_file(path, _MOST_RULES)]
+    return _said_in(_instructions(visible, actor), notes) if notes else []
+
+
+def _remedy_in(repository: RepositoryLessons, root: Path, failure: Failure, told: Collection[str]) -> Told | None:
     lessons, visible = repository
     recipe, whole = (respelt_recipe(each, root, visible.root) for each in (failure.recipe, failure.whole))
     failure = replace(failure, recipe=recipe, whole=whole)
@@ -112,15 +128,9 @@ def remedy(repository: RepositoryLessons, root: Path, failure: Failure, told: Co
     return None
 
 
-def in_instructions(store: MemoryStore, visible: VisibleFiles, actor: str, paths: Collection[str]) -> list[str]:
-    """The ids of the memories of these files that this agent's instructions say already."""
-    notes = [note for path in paths for note in store.citing_file(path, _MOST_RULES)]
-    return _said_in(_instructions(visible, actor), notes) if notes else []
-
-
 def _closeness(failure: Failure, lesson: Lesson, trap: Trap) -> int:
     """How surely a failure is this trap again; 0 if it is not, or if it is the remedy itself that has failed."""
-    attempt, general = failure.attempt, in_any_folder(general_recipe(failure.recipe))
+    attempt, general = failure.attempt, failure.recipe.general.anywhere
     tried = {failure.recipe.text, failure.whole.text, general.text}
     is_same_way = trap.failed in {*tried, failure.recipe.bare.text, general.bare.text}
     is_same_error = signature(trap.error) == signature(failure.error)

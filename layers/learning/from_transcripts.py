@@ -29,7 +29,7 @@ from .lesson_store import KnownLesson, names_private, where
 from .past_work import work_in
 from .records import Experience, Revision, digest_of
 from .repositories import Repositories
-from .user_rules import USER, Locate, candidates, learn_rules
+from .user_rules import USER, candidates, learn_rules
 
 _STAMPS_FILE, _LOCK_FILE = "transcripts-read.json", "learning.lock"
 _PASS = 2
@@ -108,12 +108,7 @@ class LearnReply(Reply):
 
 
 def learn_from_transcripts(
-    repositories: Repositories,
-    visible: VisibleFiles,
-    locate: Locate,
-    home: Path,
-    progress: Callable[[int, int], None] | None = None,
-    lent: Consent | None = None,
+    repositories: Repositories, home: Path, progress: Callable[[int, int], None] | None, lent: Consent | None = None
 ) -> LearnReply:
     """Reads the transcripts that are new or have grown, with its own consent or one `lent`. Again, it adds nothing."""
     lessons, work, _ = repositories.stores_at(repositories.root)
@@ -135,11 +130,11 @@ def learn_from_transcripts(
                 progress(done, len(due))
 
     with taking_turns(folder / _LOCK_FILE, "reading the conversations", _LOCK_SECONDS):
-        conversations = Conversations(visible, Path(consent.user_home), consent.environment)
+        conversations = Conversations(repositories.private, Path(consent.user_home), consent.environment)
         stamps = _Stamps.load(folder)
         due = _unread(conversations, stamps)
         for start in range(0, len(due), _BATCH):
-            reply.revisions += _learn_from(read_from(start), repositories, conversations.private, locate)
+            reply.revisions += _learn_from(read_from(start), repositories)
             save_model(folder / _STAMPS_FILE, _Stamps(stamps))
     reply.skipped = conversations.skipped
     if due:
@@ -152,7 +147,8 @@ def count_unread(journal: Journal, visible: VisibleFiles) -> int:
     consent, folder = consent_of(journal), journal.folder
     if consent is None or folder is None:
         return 0
-    return len(_unread(Conversations(visible, Path(consent.user_home), consent.environment), _Stamps.load(folder)))
+    conversations = Conversations(PrivateFiles(visible), Path(consent.user_home), consent.environment)
+    return len(_unread(conversations, _Stamps.load(folder)))
 
 
 def sum_up(reply: LearnReply, store: MemoryStore, lessons: Iterable[KnownLesson], visible: VisibleFiles) -> None:
@@ -186,11 +182,9 @@ def give_consent(home: Path, root: Path, user_home: Path, environment: Mapping[s
     (folder / REFUSAL_FILE).unlink(missing_ok=True)
 
 
-def _learn_from(
-    conversations: Iterable[Conversation], repositories: Repositories, private: PrivateFiles, locate: Locate
-) -> list[Revision]:
+def _learn_from(conversations: Iterable[Conversation], repositories: Repositories) -> list[Revision]:
     """Stores the lessons, the past work and the rules in some conversations."""
-    visible = private.visible
+    visible, private = repositories.visible, repositories.private
     git = Git(visible.root, or_nothing=True)
     was_committed = cache(lambda path: bool(git.text("rev-list", "-1", "HEAD", "--", path)))
     experiences: list[Experience] = []
@@ -203,7 +197,7 @@ def _learn_from(
             repositories.add_work(work_in(held, private))
             held.clear()
         rules = (rule._replace(at=rule.at or conversation.ended) for rule in conversation.rules)
-        learn_rules(repositories, rules, private, locate, conversation.client, conversation.id)
+        learn_rules(repositories, rules, conversation.client, conversation.id)
     repositories.add_work(work_in(held, private))
     visible.forget_views()
     return repositories.add_experiences(experiences)

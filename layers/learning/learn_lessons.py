@@ -22,13 +22,10 @@ from ..shell.lines import in_order
 from ..transcripts.events import Command, FileEdit
 from ..transcripts.json_lines import all_text
 from .recipes import (
-    ANY,
     CHECKERS,
     COMPARES,
     can_be_offered,
     example_of,
-    general_recipe,
-    in_any_folder,
     is_about_set_up,
     is_in_the_code,
     recipe_of,
@@ -36,7 +33,7 @@ from .recipes import (
     signature,
     whole_recipe,
 )
-from .records import Experience, Recipe, digest_of
+from .records import ANY, Experience, Recipe, digest_of
 
 _MOST_CALLS_TO_A_REMEDY = 25
 _MOST_OPEN, _MOST_STEPS, _MOST_REMEMBERED = 8, 3, 500
@@ -154,7 +151,7 @@ class LessonLearner:
             seen = _with(seen, worked=False, error=self.failure.error, first=in_vain)
         else:
             return experiences
-        general = in_any_folder(general_recipe(recipe)) if step.job.kind == "run" else recipe
+        general = recipe.general.anywhere if step.job.kind == "run" else recipe
         forms = [recipe] if step.job.kind in CHECKS else [general, whole]
         return experiences + [_with(seen, recipe=form) for form in forms if can_be_offered([form.text])]
 
@@ -279,11 +276,11 @@ class LessonLearner:
             self._open.remove(failure)
         if step.job.kind == "run":
             is_general = failed.runner != worked.runner or self._is_scratch(step)
-            failed, worked = map(general_recipe, (failed, worked)) if is_general else (failure.whole, whole)
+            failed, worked = (failed.general, worked.general) if is_general else (failure.whole, whole)
             if failed.runner != worked.runner or (is_general and failed.folder == worked.folder):
-                failed, worked = in_any_folder(failed), in_any_folder(worked)
+                failed, worked = failed.anywhere, worked.anywhere
         elif old.step.job.kind == "run":
-            failed = general_recipe(failed)
+            failed = failed.general
         if failed.runner != worked.runner:
             failed = failed.bare
             steps = steps if is_about_set_up(old) and not lacks_the_runner(failure.error, failed.runner) else []

@@ -174,8 +174,9 @@ def where(note: Note) -> str:
 
 
 def names_private(visible: VisibleFiles, text: str, folder: str = ".") -> bool:
-    """Whether a lesson's words, or an experience's, name a private file."""
-    return visible.names_private(_SETTINGS_FILE.sub("", text), folder)
+    """Whether words that are to be kept or told name a private file, by its path or as an `@` mention."""
+    text = _SETTINGS_FILE.sub("", text)
+    return any(visible.names_private(each, folder) for each in {text, text.replace("@", " ")})
 
 
 def _lesson_id(experience: Experience, forgotten_at: dict[str, float]) -> str | None:

@@ -122,7 +122,7 @@ def merged(older: Work, newer: Work) -> Work:
 def rests_on_private(work: Work, visible: VisibleFiles) -> bool:
     """Whether a file that the record names, or that its agent's words may repeat, has been made private since."""
     paths = {each.partition("#")[0] for each in (*work.changed, *work.studied, *work.seen)}
-    return any(map(visible.is_private, paths)) or names_private(visible, _words_of(work).replace("@", " "))
+    return any(map(visible.is_private, paths)) or names_private(visible, _words_of(work))
 
 
 def is_private(work: Work, private: PrivateFiles) -> bool:
@@ -332,7 +332,7 @@ def _mark(line: str) -> int:
 
 
 def _is_harmless(text: str, visible: VisibleFiles) -> bool:
-    return not names_private(visible, text.replace("@", " ")) and not injection_lines(text)
+    return not names_private(visible, text) and not injection_lines(text)
 
 
 def _line(text: str) -> str:

@@ -10,10 +10,8 @@ from ..shell.attempts import Attempt
 from ..shell.effects import is_safe
 from ..shell.failure_lines import NAMES_A_CAUSE
 from ..shell.jobs import Step, spelt
-from .records import Recipe
+from .records import ANY, Recipe
 
-ANY = "…"
-"""Stands for what the agent fills in: a script's name, or a value that may be private."""
 CHECKERS = ("lint", "types", "format")
 """Run another way, these may pass only because they check less."""
 _MAX_COMMAND_CHARS = 240
@@ -64,16 +62,6 @@ def recipe_of(step: Step, shell: Sequence[Step], root: Path) -> Recipe:
 def whole_recipe(step: Step, shell: Sequence[Step], root: Path) -> Recipe:
     """The recipe for this very script or task, such as `npm run dev`."""
     return recipe_of(step._replace(runner=(*step.runner, *step.arguments), options=()), shell, root)
-
-
-def general_recipe(recipe: Recipe) -> Recipe:
-    """The recipe for whatever a launcher is given, such as `python3 …`."""
-    return recipe.model_copy(update={"runner": f"{recipe.runner.removesuffix(' -m')} {ANY}", "options": ()})
-
-
-def in_any_folder(recipe: Recipe) -> Recipe:
-    """The same recipe, not tied to the folder in which it was run."""
-    return recipe.model_copy(update={"folder": "."})
 
 
 def example_of(step: Step, root: Path) -> str:

@@ -16,6 +16,8 @@ from ..shell.jobs import Kind
 
 LEARNER = "ridgeline"
 """The actor of a lesson. The agents whose conversations showed it are in its evidence."""
+ANY = "…"
+"""Stands for what the agent fills in: a script's name, or a value that may be private."""
 
 Occasion = Literal["briefing", "remedy", "work"]
 R = TypeVar("R", bound=Record)
@@ -43,6 +45,16 @@ class Recipe(BaseModel):
     def bare(self) -> "Recipe":
         """The same without its extras."""
         return self.model_copy(update={"shell": (), "variables": (), "options": ()})
+
+    @property
+    def general(self) -> "Recipe":
+        """The same for whatever its launcher is given, such as `python3 …`."""
+        return self.model_copy(update={"runner": f"{self.runner.removesuffix(' -m')} {ANY}", "options": ()})
+
+    @property
+    def anywhere(self) -> "Recipe":
+        """The same, not tied to the folder in which it was run."""
+        return self.model_copy(update={"folder": "."})
 
     @property
     def text(self) -> str:

@@ -6,21 +6,25 @@ Experiences and records of work are stored with paths from the top of their repo
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.journal.location import checkout_of
 from ..git.repositories import is_outside, owner_of, respell
 from ..indexing.visible_files import VisibleFiles
+from ..retrieval.question import Question
 from ..shell.jobs import EVERYDAY_PROGRAMS
+from ..transcripts.taint import PrivateFiles
 from .lesson_store import LessonStore
-from .past_work import paths_of, work_within
-from .past_work_store import WorkStore
-from .recipes import ANY
-from .records import Experience, Recipe, Revision, Work
+from .past_work import Resembling, merged, paths_of, work_within
+from .past_work_store import Rarities, WorkStore
+from .records import ANY, Experience, Recipe, Revision, Work
 
 _STEP = re.compile(r"(\(?)(?:cd ('[^']*'|\S+) && )?(.*)", re.DOTALL)
+
+Locate = Callable[[str], tuple[str, str] | None]
+"""Finds the one file that has a name, or the one definition of it: its path, and the symbol's name there."""
 
 
 class Stores(NamedTuple):
@@ -32,12 +36,23 @@ class Stores(NamedTuple):
 
 
 class Repositories(NamedTuple):
-    """A project's own repository and those inside it, as places to store what is learnt."""
+    """A project's own repository and those inside it, as places to store what one request learns."""
 
-    root: Path
+    private: PrivateFiles
     stores_at: Callable[[Path], Stores]
     takes: Callable[[Path], bool]
     """Whether an inner repository may be written to."""
+    locate: Locate
+
+    @property
+    def visible(self) -> VisibleFiles:
+        """The project's files."""
+        return self.private.visible
+
+    @property
+    def root(self) -> Path:
+        """The project's."""
+        return self.visible.root
 
     def top_of(self, path: str) -> Path:
         """The top of the repository that keeps what is learnt of a file."""
@@ -71,10 +86,41 @@ class Repositories(NamedTuple):
             self.stores_at(top).work.add(parts)
 
 
+def work_on(root: Path, around: Iterable[Stores]) -> list[Work]:
+    """The past work on the files below `root`, whichever of the repositories keeps it, the newest first."""
+    found: dict[str, Work] = {}
+    for _, store, seen in around:
+        for work in filter(None, (_as_seen_from(root, seen.root, each) for each in store.records())):
+            found[work.id] = merged(found[work.id], work) if work.id in found else work
+    return sorted(found.values(), key=lambda work: (-work.ended, work.id))
+
+
+def work_resembling(
+    root: Path, around: Iterable[Stores], question: Question, code: Sequence[tuple[str, str]], rarities: Rarities
+) -> list[Resembling]:
+    """Of that work, what is like a question that points at these paths and symbols, the most alike first."""
+    best: dict[str, Resembling] = {}
+    for _, store, seen in around:
+        targets = [f"{respell(path, root, seen.root)}#{symbol}".rstrip("#") for path, symbol in code]
+        for each in store.resembling(question, targets, rarities):
+            if work := _as_seen_from(root, seen.root, each.work):
+                other = best.get(work.id)
+                best[work.id] = other._replace(work=merged(other.work, work)) if other else each._replace(work=work)
+    return sorted(best.values(), key=lambda each: -each.score)
+
+
 def respelt_recipe(recipe: Recipe, written_in: Path, read_in: Path) -> Recipe:
     """The recipe with its folder spelt from another."""
     folder = "." if _is_general(recipe) else respell(recipe.folder, written_in, read_in)
     return recipe.model_copy(update={"folder": folder})
+
+
+def _as_seen_from(root: Path, top: Path, work: Work) -> Work | None:
+    """The part of a repository's record that lies in the project. None if it is of other files alone."""
+    if top == root:
+        return work
+    part = work_within(work, top, root, lambda path: not is_outside(respell(path, top, root)))
+    return part if paths_of(part) or top.is_relative_to(root) else None
 
 
 def _is_general(recipe: Recipe) -> bool:

@@ -5,7 +5,7 @@ lasting ("always", "we decided") waits for `memory review`. Pasted text lays dow
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from ...vaults.errors import BadInputError, RefusedError
@@ -22,10 +22,9 @@ from ..reply import PROJECT
 from ..retrieval.question import read_question
 from ..transcripts.events import UserMessage
 from ..transcripts.places import project_path
-from ..transcripts.taint import PrivateFiles
 from ..transcripts.user_words import Rule, is_handoff, rules_in, sentences, typed_parts
 from .lesson_store import names_private
-from .repositories import Repositories
+from .repositories import Locate, Repositories
 
 USER = "user"
 _DECIDED = re.compile(r"\bwe(?: have|['’]ve)? (?:decided|agreed|chose|settled on)\b|\bdecision:", re.IGNORECASE)
@@ -33,9 +32,6 @@ _ASKING = r"(?:please )?(?:remember|keep in mind|bear in mind|don['’]?t forget
 _ASKS_TO_REMEMBER = re.compile(rf"\A(?:(?:and|also),? )?{_ASKING}[:,]? (?!to )|[,;—–-] +(?:and )?{_ASKING}\W*\Z", re.I)
 _PATH = re.compile(r"[\w@./-]*\w[./][\w./-]*\w")
 _SCANNED_CHARS = 8000
-
-Locate = Callable[[str], tuple[str, str] | None]
-"""Finds the one file that has a name, or the one definition of it: its path, and the symbol's name there."""
 
 
 def lasting_rules_in(prompt: str) -> list[Rule]:
@@ -48,23 +44,16 @@ def lasting_rules_in(prompt: str) -> list[Rule]:
     return rules + [Rule(each, lasting=True) for each in decided if all(rule.text != each for rule in rules)]
 
 
-def learn_rules(
-    repositories: Repositories,
-    rules: Iterable[Rule],
-    private: PrivateFiles,
-    locate: Locate,
-    actor: str,
-    conversation: str,
-) -> None:
+def learn_rules(repositories: Repositories, rules: Iterable[Rule], actor: str, conversation: str) -> None:
     """Stores the strong rules as memories and the others as observations. A rule without a time was typed just now.
 
     One from a transcript is stored once. A forgotten one comes back only if the user asks for that again.
     """
-    visible = private.visible
+    visible, private = repositories.visible, repositories.private
     for rule in (rule for rule in rules if rule.lasting):
         with suppress(BadInputError):  # it has no words
             text = clean_text(_ASKS_TO_REMEMBER.sub("", rule.text))
-            cites = _citations(text, visible, locate) if rule.strong else ()
+            cites = _citations(text, visible, repositories.locate) if rule.strong else ()
             tops = {repositories.top_of(each.path) for each in cites}
             store = repositories.stores_at(tops.pop() if len(tops) == 1 else repositories.root).lessons.store
             store.sync()
@@ -72,8 +61,7 @@ def learn_rules(
             marks = [mark for mark in store.journal.read(Forgotten) if mark.time >= since]
             is_forgotten = without_forgotten(text, [mark.record.words for mark in marks if mark.record.words]) != text
             is_known = rule.at and any(note.memory or not rule.strong for note in store.with_same_words(sameness(text)))
-            is_private = names_private(visible, text.replace("@", " "))
-            if is_forgotten or is_known or is_private or private.are_quoted_in(text):
+            if is_forgotten or is_known or names_private(visible, text) or private.are_quoted_in(text):
                 continue
             if rule.strong:
                 _remember(store, text, respelt(cites, visible.root, store.journal.root), rule.at)

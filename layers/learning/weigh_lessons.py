@@ -15,8 +15,8 @@ from ..shell.attempts import lacks_the_runner
 from ..shell.jobs import CHECKS
 from ..shell.lines import program_name
 from ..text.display import counted
-from .recipes import ANY, signature
-from .records import Experience, Recipe
+from .recipes import signature
+from .records import ANY, Experience, Recipe
 
 _LEADS = {
     "test": "Tests run with",

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from ...vaults.errors import BadInputError
@@ -124,13 +123,12 @@ class Conversation:
 class Conversations:
     """A project's conversations, oldest first, one at a time. Those that cannot be read are skipped and counted."""
 
-    def __init__(self, visible: VisibleFiles, home: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, private: PrivateFiles, home: Path, environment: Mapping[str, str]) -> None:
         unknown: list[Path] = []
-        self._visible = visible
-        self.transcripts = [
-            each for each in find_transcripts(visible.root, home, environment, unknown) if not each.subagent
-        ]
+        found = find_transcripts(private.visible.root, home, environment, unknown)
+        self.transcripts = [each for each in found if not each.subagent]
         self.skipped = len(unknown)
+        self._private = private
 
     def __iter__(self) -> Iterator[Conversation]:
         return filter(None, map(self.read, self.transcripts))
@@ -138,18 +136,13 @@ class Conversations:
     def read(self, transcript: Transcript) -> Conversation | None:
         """Reads one of `transcripts`. None if it cannot be read."""
         with suppress(OSError):
-            return _read(transcript, self.private)
+            return _read(transcript, self._private)
         self.skipped += 1
         return None
 
     def newest_first(self) -> Iterator[Conversation]:
         """Those in which something was asked for or edited, from the last one back."""
         return (each for each in map(self.read, reversed(self.transcripts)) if each and (each.request or each.edits))
-
-    @cached_property
-    def private(self) -> PrivateFiles:
-        """The project's private files, listed once for all of them."""
-        return PrivateFiles(self._visible)
 
 
 def read_conversation(path: Path, visible: VisibleFiles) -> Conversation:

@@ -30,6 +30,7 @@ from ridgeline.layers.shell.attempts import Attempt, read_attempt
 from ridgeline.layers.shell.jobs import Step
 from ridgeline.layers.transcripts.conversation import Conversation, Conversations
 from ridgeline.layers.transcripts.events import Command, FileEdit
+from ridgeline.layers.transcripts.taint import PrivateFiles
 
 MOST_CALLS_TO_A_CURE = 10
 
@@ -169,7 +170,9 @@ def main() -> None:
         os.environ["RIDGELINE_HOME"] = state
         with closing(Service()) as service:
             context = RequestContext(service.project(root), service.pool, None)
-            found = Conversations(visible_files_of(context, root), Path(homes["user_home"]), homes["environment"])
+            found = Conversations(
+                PrivateFiles(visible_files_of(context, root)), Path(homes["user_home"]), homes["environment"]
+            )
             totals = measure(context, found, show=options.show)
     if not totals.conversations:
         sys.exit(f"no conversation of Claude Code, Codex or Gemini CLI was started in {root}")

@@ -9,6 +9,7 @@ from ridgeline.layers.indexing.visible_files import VisibleFiles
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.transcripts.conversation import Conversations, read_conversation
+from ridgeline.layers.transcripts.taint import PrivateFiles
 from ridgeline.vaults.settings import load_settings
 
 NOON = "2026-12-01T12:00:00.000Z"
@@ -254,7 +255,7 @@ def reading(log):
 
 
 def latest(root, home, environment=None):
-    return next(Conversations(visible_in(root), home, environment or {}).newest_first(), None)
+    return next(Conversations(PrivateFiles(visible_in(root)), home, environment or {}).newest_first(), None)
 
 
 def rule_texts(conversation):

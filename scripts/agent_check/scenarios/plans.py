@@ -7,7 +7,7 @@ from ..scenario import Checks, scenario
 from ..scratch import Agent
 from ..steps import Call, Create, Later, Step
 
-DRIFT = "drift: the plan"
+DRIFT = "Ridgeline: the plan"
 PLAN = "Change retry.py, and update `net/timeouts.py`"
 STRAY_EDITS = [Create(f"stray_{letter}.py", "x = 1") for letter in "abcdef"]
 

@@ -253,7 +253,7 @@ def test_edits_that_leave_the_plan_get_one_notice(agent):
     agent.event("after", tool="plan", steps=["Fix auth.py"])
     paths = ["steps.py", "billing/one.py", "shipping/two.py"] * 2
     notices = [agent.event("after", tool="edit", paths=[path], text="x") for path in paths]
-    assert sum(notice.startswith("drift") for notice in notices) == 1
+    assert sum(notice.startswith("Ridgeline: the plan") for notice in notices) == 1
 
 
 def test_a_denial_outlasts_every_switch(agent):
@@ -313,14 +313,16 @@ def test_all_of_a_written_plan_counts_against_drift(agent):
     for conversation, plan, notices in (("one", opening, 1), ("two", f"{opening}2. Then {', '.join(paths)}", 0)):
         agent.event("after", conversation, tool="plan", plan=plan)
         said = [agent.event("after", conversation, tool="edit", paths=[path]) for path in paths]
-        assert sum(text.startswith("drift") for text in said) == notices
+        assert sum(text.startswith("Ridgeline: the plan") for text in said) == notices
 
 
 def test_a_plan_that_codex_proposed_is_found_in_its_transcript(agent, scratch_home):
     log = Codex(scratch_home, agent.root).say("Here.\n<proposed_plan>\nFix auth.py\n</proposed_plan>")
     agent.event("stop", transcript=str(log.path), plan_in_transcript=True)
     paths = ["steps.py", "billing/one.py", "shipping/two.py"] * 2
-    assert "drift: the plan names auth.py" in "".join(agent.event("after", tool="edit", paths=[each]) for each in paths)
+    assert "Ridgeline: the plan names auth.py" in "".join(
+        agent.event("after", tool="edit", paths=[each]) for each in paths
+    )
 
 
 def test_our_own_handoff_and_a_subagents_task_are_not_the_users_words(agent):

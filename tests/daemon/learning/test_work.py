@@ -13,7 +13,7 @@ from ridgeline.vaults.switches import switch_conversation
 from support.chats import Chat
 from support.remembering import files_with
 from support.transcripts import CLIENTS, Claude
-from support.trees import git
+from support.trees import git, write
 
 KEPT = Path(__file__).parents[2] / "fixtures/work-v1"
 ASKED = "Fix the rounding of coupon discounts in the cart total"
@@ -169,6 +169,12 @@ def test_secrets_and_private_words_are_not_stored(project):
     (work,) = records(project)
     assert (work.tests, work.changed) == ("failed", ("cart.py#cart_total",)) and "pay.txt" not in work.model_dump_json()
     assert files_with(project.service.pool.home, key) == []
+
+
+def test_a_private_path_is_known_with_an_at_sign_in_it(project):
+    write(project.root, {"ridgeline.toml": "[tiers]\nprivate_sensitive = ['web/@acme/*']\n", "web/@acme/deal.md": "x"})
+    worked(project, f"{ASKED}\nsee web/@acme/deal.md").hook("Stop")
+    assert [work.requests for work in records(project)] == [(ASKED,)]
 
 
 def test_work_on_a_file_that_turns_private_is_hidden_and_then_erased(project):

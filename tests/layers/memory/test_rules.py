@@ -95,7 +95,7 @@ def test_drift_speaks_once_when_edits_stay_off_the_plan():
     assert notices(drift, *strays) == []
     assert notices(drift, "net/retry.py", "tests/test_retry.py", "docs/a.md", "docs/b.md") == []
     line = drift.edited([*strays[:3], "ui/x\ny.ts"])
-    assert line.startswith("drift: the plan names net/retry.py, docs/, but the edits go to ui/c.ts, ui/x\\ny.ts;")
+    assert line.startswith("Ridgeline: the plan names net/retry.py, docs/, but the edits go to ui/c.ts, ui/x\\ny.ts;")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 import zstandard
 
 from ridgeline.layers.transcripts.conversation import Conversations
+from ridgeline.layers.transcripts.taint import PrivateFiles
 from ridgeline.vaults.journal.location import make_folder
 from ridgeline.vaults.state import state_home
 from support.transcripts import CLIENTS, Claude, Codex, latest, visible_in
@@ -33,7 +34,7 @@ def test_a_folder_that_is_gone_was_this_project_only_if_it_had_its_files(client,
     client(user, tmp_path / "other", "o").user("Another project.").read("LICENSE", "MIT").read("a.py", "x = 1")
     client(user, write(tmp_path / "copy", {"a.py": SOURCE}), "k").user("Still there.").read("a.py", SOURCE)
     client(user, tmp_path / "earlier").user(GOAL).read("a.py", SOURCE)
-    assert [each.request for each in Conversations(visible_in(app), user, {})] == [GOAL]
+    assert [each.request for each in Conversations(PrivateFiles(visible_in(app)), user, {})] == [GOAL]
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -48,7 +49,7 @@ def test_codex_compresses_old_transcripts(user, app):
     plain = Codex(user, app).user(GOAL).say("Done.").path
     packed = plain.with_suffix(".jsonl.zst")
     packed.write_bytes(zstandard.compress(plain.read_bytes()))
-    assert len(Conversations(visible_in(app), user, {}).transcripts) == 1
+    assert len(Conversations(PrivateFiles(visible_in(app)), user, {}).transcripts) == 1
     plain.unlink()
     packed.with_name("rollout-damaged.jsonl.zst").write_bytes(b"no frame")
     assert (latest(app, user).request, latest(app, user).last_words) == (GOAL, "Done.")
@@ -59,6 +60,6 @@ def test_messages_give_the_dates_and_what_is_no_transcript_is_counted(user, app)
     older.at = "2020-01-01T00:00:00Z"
     os.utime(newer.user(GOAL).path, (1, 1))
     older.user("An older request.").path.with_name("damaged.jsonl").write_bytes(b"\0\xff{")
-    found = Conversations(visible_in(app), user, {})
+    found = Conversations(PrivateFiles(visible_in(app)), user, {})
     assert [(each.id, each.ended) for each in found] == [("old", 1577836800), ("new", 1796126400)]
     assert found.skipped == 1
