@@ -91,9 +91,9 @@ def preflight(invocation: Invocation, only: str | None, command: tuple[str, ...]
 
 @guard.command()
 def canary(invocation: Invocation) -> int:
-    """Prove that every check still refuses a bad example.
+    """Test the guards themselves: each must stop a made-up fault.
 
-    Each is tried on a good and a bad one, in a temporary folder. Exits 1 if one gets either wrong.
+    Each is tried on a good and a bad example, in a temporary folder. Exits 1 if one gets either wrong.
 
     $ ridgeline guard canary
     """

@@ -3,163 +3,14 @@
 Every word of a schema is paid for in each of the agent's turns, so the five together stay within 800 tokens.
 """
 
-import ast
-import json
 import re
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ...daemon.outcome import Outcome
 from ...vaults.errors import BadInputError
-
-# Reads the arguments of a tool call as models really send them. Every tool's go through here.
-#
-# How a path or a glob may be written is the same for all clients, so that is in `daemon/finding/paths.py`.
-
-_NO_VALUE = frozenset({"", "null", "none", "nil", "undefined", "n/a"})
-_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
-_OTHER_NAMES = {
-    "query": ("text", "name"),
-    "question": ("text",),
-    "content": ("text",),
-    "pattern": ("name", "text"),
-    "symbol": ("name", "target"),
-    "name": ("target",),
-    "file": ("path",),
-    "filepath": ("path",),
-    "glob": ("path",),
-}
-"""What other tools call an argument, with what it may be called here."""
-
-
-def checked(
-    arguments: dict[str, Any], schema: dict[str, dict[str, Any]], several: Collection[str], verbatim: Collection[str]
-) -> dict[str, Any]:
-    """The arguments that were really given, under their names in `schema` and with its types.
-
-    A string in `several` comes back as a list. One in `verbatim` is text to look for, which may well be `null`.
-    """
-    given = {}
-    for written, value in _in_our_form(arguments, schema).items():
-        name = _name_of(written, schema)
-        if value is None or (_is_no_value(value) and not _is_meant(name, value, verbatim)):
-            continue
-        if name is None:
-            raise BadInputError(f"there is no argument {written[:50]!r}; there are: {', '.join(schema)}")
-        kind = schema[name]["type"]
-        if kind == "array" or name in several:
-            if name in verbatim and value == "[]":
-                value = [value]
-            items = [
-                each
-                for each in _items(value, schema[name])
-                if not _is_no_value(each) or _is_meant(name, each, verbatim)
-            ]
-            if items:
-                given[name] = items
-        elif kind == "boolean":
-            given[name] = _flag(name, value)
-        elif kind == "string":
-            given[name] = _text(name, value)
-        else:
-            given[name] = value
-    return given
-
-
-def from_json_text(value: Any, *kinds: type) -> Any:
-    """The list or the object that a string spells, if it is one of `kinds`. Else the value itself."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return parsed if isinstance(parsed := json.loads(value, strict=False), kinds) else value
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):  # in Python's quotes
-            if list in kinds and isinstance(parsed := ast.literal_eval(value.strip()), list):
-                return parsed if all(isinstance(each, str) for each in parsed) else value
-    return value
-
-
-def _in_our_form(arguments: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
-    """The arguments, with those that other tools or our command line shape differently put as this tool has them."""
-    rest = dict(arguments)
-
-    def take(*names: str) -> Any:
-        key = next((key for key in rest if _plain(key) in names and not _is_no_value(rest[key])), None)
-        return None if key is None else rest.pop(key)
-
-    if "target" in known and (path := take("target", "path", "file", "filepath")) is not None:
-        symbol, start = take("symbol", "name"), take("startline", "start", "offset", "line", "range")
-        end, count = take("endline", "end"), take("limit")
-        if isinstance(start, list) and len(start) == 2:
-            start, end = start
-        start = 1 if start in (0, "0") or (start is None and (end or count)) else start
-        if str(start).isdecimal() and str(count).isdecimal():
-            end = int(str(start)) + int(count) - 1
-        lines = "" if start is None else f":{start}" if not str(start).isdecimal() else f":{start}-{end or ''}"
-        names = _items(symbol, {}) if symbol else []
-        paths = _items(path, {})
-        rest["target"] = [f"{each}#{name}" for each in paths for name in names] or [
-            f"{each}{lines}" if lines else each for each in paths
-        ]
-    if "round" in known:
-        take("limit", "maxresult", "topk")  # there are three pointers at most
-    if "regex" in known:
-        for flag in ("literal", "regex"):
-            text = rest.get(flag)
-            if isinstance(text, str) and not _is_no_value(text) and text.strip().lower() not in (*_YES, *_NO):
-                rest |= {} if any(_name_of(key, known) == "name" for key in rest) else {"name": text, flag: True}
-        if (is_sensitive := take("casesensitive")) is not None:
-            rest["ignore_case"] = not _flag("case_sensitive", is_sensitive)
-    return rest
-
-
-def _name_of(written: str, known: Collection[str]) -> str | None:
-    """An argument's name, whatever its letter case, underscores and number."""
-    by_plain = {_plain(name): name for name in known}
-    spellings = (_plain(written), *_OTHER_NAMES.get(_plain(written), ()))
-    return next((by_plain[each] for each in spellings if each in by_plain), None)
-
-
-def _plain(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "").removesuffix("s")
-
-
-def _is_no_value(value: Any) -> bool:
-    return value is None or value == [] or (isinstance(value, str) and value.strip().lower() in _NO_VALUE)
-
-
-def _is_meant(name: str | None, value: Any, verbatim: Collection[str]) -> bool:
-    """Whether a word for nothing is the value itself. A handoff says that it has no constraints with `none`."""
-    if not isinstance(value, str) or not value:
-        return False
-    return name in verbatim or (name == "constraints" and value.strip().lower() in ("none", "n/a"))
-
-
-def _items(value: Any, schema: dict[str, Any]) -> list[Any]:
-    """A list, a list as JSON text, or one item. Text such as `[1]` is taken for itself: it may be a pattern."""
-    items = from_json_text(value, list)
-    if not isinstance(items, list) or (items is not value and any(type(each) in (int, float) for each in items)):
-        items = [value]
-    if schema.get("items") == {"type": "object"}:
-        return [from_json_text(each, dict) for each in items]
-    return [str(each) if type(each) in (int, float) else each for each in items]
-
-
-def _flag(name: str, value: Any) -> bool:
-    if (word := str(value).strip().lower()) not in (*_YES, *_NO):
-        raise BadInputError(f"{name} must be true or false")
-    return word in _YES
-
-
-def _text(name: str, value: Any) -> str:
-    match value:
-        case str(text) | [str(text)]:
-            return text
-        case int() | float() if not isinstance(value, bool):
-            return str(value)
-    raise BadInputError(f"{name} must be a string")
-
-
-# The MCP tools: what an agent is told of each, and the request that a call becomes.
+from .arguments import read_arguments
+from .rpc import Json
 
 Ask = Callable[..., Outcome]
 """Takes a channel and the request's fields."""
@@ -169,12 +20,10 @@ INSTRUCTIONS = (
     "start from them. read takes several symbols at once. query is for when you know no name. grep is fine."
 )
 
-_TEXT: dict[str, Any] = {"type": "string"}
-_TEXTS: dict[str, Any] = {"type": "array", "items": _TEXT}
-_FLAG: dict[str, Any] = {"type": "boolean"}
-_NUMBER: dict[str, Any] = {"type": "integer"}
-_SEVERAL = ("target", "name", "path", "vault")
-"""Each takes a list too. Its schema says string, since some clients refuse a schema that offers a choice of types."""
+_TEXT: Json = {"type": "string"}
+_TEXTS: Json = {"type": "array", "items": _TEXT}
+_FLAG: Json = {"type": "boolean"}
+_NUMBER: Json = {"type": "integer"}
 _LISTED_MEMORIES = 20
 _ADVICE = re.compile(r"^(?:note: |\d+ of \d+ (?:unsure )?left out |and [\d,]+ more; ).*", re.MULTILINE)
 # A reply may be at its cap, so only the advice of a reply without pointers or references gets longer.
@@ -192,17 +41,17 @@ class Tool(NamedTuple):
     """One MCP tool: its description, its arguments and the function that runs it."""
 
     description: str
-    properties: dict[str, dict[str, Any]]
+    properties: dict[str, Json]
     """Beside `root`, which all take."""
     required: list[str]
-    run: Callable[[Ask, dict[str, Any]], Outcome]
+    run: Callable[[Ask, Json], Outcome]
     next_call: str
     """What every error of this tool ends with, so that the agent tries again."""
     read_only: bool = True
     always_loaded: bool = False
     """Claude Code hides tools behind a search of its own, unless told not to."""
 
-    def listing(self, name: str) -> dict[str, Any]:
+    def listing(self, name: str) -> Json:
         """The tool as `tools/list` gives it."""
         # Without these two hints MCP presumes the worst of a tool that writes, and `codex exec` cancels the call.
         hints = {"readOnlyHint": True} if self.read_only else {"destructiveHint": False, "openWorldHint": False}
@@ -211,20 +60,14 @@ class Tool(NamedTuple):
             listed["_meta"] = {"anthropic/alwaysLoad": True}
         return listed
 
-    def schema(self) -> dict[str, Any]:
+    def schema(self) -> Json:
         """The JSON Schema of the arguments."""
         required = {"required": self.required} if self.required else {}
         return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
 
-    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments, tidied. The service checks their values."""
-        schema = self.schema()["properties"]
-        given = checked(arguments, schema, _SEVERAL, verbatim=self.required)
-        if "name" in schema and not given.get("impact"):  # `refs` may be asked for the word null
-            given = checked(arguments, schema, _SEVERAL, verbatim=["name"])
-        if missing := [name for name in self.required if name not in given]:
-            raise BadInputError(f"{missing[0]} is required")
-        return given
+    def checked(self, arguments: Json) -> Json:
+        """The arguments of a call, as the schema has them. The service checks their values."""
+        return read_arguments(arguments, self.schema())
 
 
 def in_tool_terms(outcome: Outcome) -> str:
@@ -240,11 +83,11 @@ def in_tool_terms(outcome: Outcome) -> str:
     return _ADVICE.sub(lambda line: reworded(line[0]), outcome.output)
 
 
-def _query(ask: Ask, given: dict[str, Any]) -> Outcome:
+def _query(ask: Ask, given: Json) -> Outcome:
     return ask("query", paths=given.pop("path", []), vaults=given.pop("vault", []), follow=True, **given)
 
 
-def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
+def _read(ask: Ask, given: Json) -> Outcome:
     if given["target"] == ["memory:"]:
         return ask("memory", action="listing", limit=_LISTED_MEMORIES)
     return ask(
@@ -252,7 +95,7 @@ def _read(ask: Ask, given: dict[str, Any]) -> Outcome:
     )
 
 
-def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
+def _refs(ask: Ask, given: Json) -> Outcome:
     names, paths = given.get("name", []), given.pop("path", [])
     if "base" in given and not names + paths:
         return ask("refs", action="impact", base=given["base"])
@@ -266,7 +109,7 @@ def _refs(ask: Ask, given: dict[str, Any]) -> Outcome:
     return ask("refs", action="look", paths=paths, ceiling=True, **given)
 
 
-def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
+def _remember(ask: Ask, given: Json) -> Outcome:
     if "confirm" in given:
         return ask("memory", action="confirm", id=given["confirm"], receipts=given.get("cite", []))
     if "text" not in given:
@@ -274,7 +117,7 @@ def _remember(ask: Ask, given: dict[str, Any]) -> Outcome:
     return ask("memory", action="remember", cites=given.pop("cite", []), **given)
 
 
-def _handoff(ask: Ask, given: dict[str, Any]) -> Outcome:
+def _handoff(ask: Ask, given: Json) -> Outcome:
     return ask("handoff", action="write", fields=given) if given else ask("handoff", action="resume")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from ridgeline.clients.api import Ridgeline
 from ridgeline.clients.commands.install import CLIENTS
-from ridgeline.clients.transport import actor_of
+from ridgeline.clients.mcp.server import actor_of
 from ridgeline.vaults.contacts import HOOKS, SERVER, last_contacts, note_contact
 from support.trees import commit, git
 

@@ -1,4 +1,4 @@
-"""The MCP server as a real process, driven by the SDK's client."""
+"""The MCP tools, called through a real server by the SDK's client."""
 
 import json
 import os
@@ -9,8 +9,8 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from ridgeline.clients.mcp.server import actor_of
 from ridgeline.clients.mcp.tools import TOOLS, in_tool_terms
-from ridgeline.clients.transport import actor_of
 from ridgeline.daemon.outcome import Outcome
 from ridgeline.daemon.server import launch
 from ridgeline.layers.text.tokens import count_tokens
