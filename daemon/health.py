@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..guards.preflight import Probes, below_floor, run_guard
+from ..guards.preflight import Probes, run_guard
 from ..layers.seals.anchor import write_anchor
 from ..layers.seals.manifest import read_seals
 from ..layers.upkeep.vitals import Condition, decide_mode, read_machine
@@ -72,10 +72,8 @@ def anchor(project: Project, pool: VaultPool) -> str | None:
 
 
 def _condition(pool: VaultPool, floor: GuardSettings, damage: str) -> Condition:
-    pulse = pool.vitals.pulse()
-    shortfall = below_floor(pulse.readings, floor)
-    halted = halt_reason(pool.home)
-    return decide_mode(pulse, halted=halted, damage=damage, shortfall=shortfall, failures=pool.workers.failures)
+    halted, failures = halt_reason(pool.home), pool.workers.failures
+    return decide_mode(pool.vitals.pulse(), floor, halted=halted, damage=damage, failures=failures)
 
 
 def _silent_gates() -> list[str]:

@@ -7,10 +7,9 @@ from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from ..guards.preflight import require_room
 from ..layers.indexing.vault import Vault
 from ..layers.indexing.workers import Workers
-from ..layers.upkeep.vitals import Mode, Vitals, read_machine
+from ..layers.upkeep.vitals import Mode, Vitals, read_machine, require_room
 from ..vaults.index.location import borrow_index, index_file, prepare_index, seed_from_sibling
 from .freshness.refresher import IndexRefresher
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..layers.reply import GuardResult, Result
 from ..layers.seals.manifest import read_seals
 from ..layers.text.display import counted, listed
-from ..layers.upkeep.vitals import Condition, Readings
+from ..layers.upkeep.vitals import GB, Condition, Readings, below_floor
 from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.settings import GuardSettings
 from . import human_lock
@@ -21,9 +21,6 @@ from .isolation import TITLE, is_plugin_on, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
 
 _MODE_WORDS = {"DEGRADED": "running at reduced speed", "FAIL_CLOSED_HALT": "halted"}
-_GB = 1e9
-_INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
-_SPARE_BYTES = 5_000_000
 
 
 Outcome = tuple[Result, str]
@@ -113,7 +110,7 @@ def hardware_floor(probes: Probes) -> Outcome:
     readings = probes.readings()
     if shortfall := below_floor(readings, probes.floor()):
         return "fail", shortfall
-    return "pass", f"{readings.ram_percent:.0f}% of RAM in use, {readings.free_disk_bytes / _GB:,.0f} GB of disk free"
+    return "pass", f"{readings.ram_percent:.0f}% of RAM in use, {readings.free_disk_bytes / GB:,.0f} GB of disk free"
 
 
 def loop_ceiling(probes: Probes) -> Outcome:
@@ -147,29 +144,3 @@ GUARDS = {
     "G5": Guard("loop ceiling", loop_ceiling),
     "G6": Guard("wake-up and lock", wake_up),
 }
-
-
-def below_floor(readings: Readings, floor: GuardSettings) -> str:
-    """How the machine falls short, and what to do about it. Empty if it does not."""
-    shortfalls = []
-    if readings.ram_percent >= floor.max_ram_percent:
-        shortfalls.append(
-            f"{readings.ram_percent:.0f}% of RAM is in use and the limit is {floor.max_ram_percent:g}%: "
-            "close some programs, or raise `[guards] max_ram_percent`"
-        )
-    if readings.free_disk_bytes < floor.min_disk_gb * _GB:
-        shortfalls.append(
-            f"{readings.free_disk_bytes / _GB:.1f} GB of disk is free and the minimum is {floor.min_disk_gb:g} GB: "
-            "free some space, or lower `[guards] min_disk_gb`"
-        )
-    return "; ".join(shortfalls)
-
-
-def require_room(readings: Readings, source_bytes: int) -> None:
-    """Refuses a first index that would fill the disk."""
-    needed = source_bytes * _INDEX_BYTES_PER_SOURCE_BYTE + _SPARE_BYTES
-    if needed > readings.free_disk_bytes:
-        raise RefusedError(
-            f"a first index needs about {needed / _GB:.1f} GB and {readings.free_disk_bytes / _GB:.1f} GB is free; "
-            "free some space, or set `[index] exclude` in ridgeline.toml"
-        )

@@ -12,7 +12,7 @@ from ...vaults.roots import same_place_in_worktrees, top_level
 from ..reply import Reply, note_lines
 from ..text.display import counted, one_line
 from .coverage import VaultStatus
-from .vitals import Mode, Pulse
+from .vitals import GB, Mode, Pulse
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
@@ -141,7 +141,7 @@ class VitalSigns(BaseModel):
         return cls(
             pressure=round(pulse.pressure, 2),
             ram_percent=round(pulse.readings.ram_percent, 1),
-            free_disk_gb=round(pulse.readings.free_disk_bytes / 1e9, 1),
+            free_disk_gb=round(pulse.readings.free_disk_bytes / GB, 1),
             latch="closed" if pulse.latched else "open",
             worker_failures=worker_failures,
         )

@@ -18,15 +18,21 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from ...vaults.errors import RefusedError
+from ...vaults.settings import GuardSettings
+
 Mode = Literal["NOMINAL", "DEGRADED", "FAIL_CLOSED_HALT"]
 
 SAMPLE_SECONDS = 5.0
-FAILURES_THAT_DEGRADE = 4
+_FAILURES_THAT_DEGRADE = 4
 """In a row. One file that crashes its parser makes two or three."""
 _CALM_PERCENT = 40
 """Pressure rises from 0 at this share of RAM in use to 1 at all of it."""
 _CLOSE_PERCENT, _OPEN_PERCENT = 91, 73
 """The latch closes at a pressure of 0.85 and opens below 0.55, so that the mode does not flutter."""
+GB = 1e9
+_INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
+_SPARE_BYTES = 5_000_000
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -86,12 +92,9 @@ class Vitals:
 
 
 def decide_mode(
-    pulse: Pulse, *, halted: str | None, damage: str = "", shortfall: str = "", failures: int = 0
+    pulse: Pulse, floor: GuardSettings, *, halted: str | None = None, damage: str = "", failures: int = 0
 ) -> Condition:
-    """Decides the mode.
-
-    `damage` is what is wrong with the journal, `shortfall` is G4's finding, `failures` the workers' in a row.
-    """
+    """Decides the mode. `damage` is what is wrong with the journal, and `failures` are the parser's in a row."""
     stops = []
     if halted is not None:
         stops.append(f"it was halted ({halted}); `ridgeline halt --clear` at a terminal resumes")
@@ -99,15 +102,42 @@ def decide_mode(
         stops.append(damage)
     if stops:
         return Condition(mode="FAIL_CLOSED_HALT", reason="; ".join(stops))
+    shortfall = below_floor(pulse.readings, floor)
     reasons = [shortfall] if shortfall else []
     if pulse.latched:
         in_use = pulse.readings.ram_percent
         reasons.append(f"{in_use:.0f}% of RAM is in use: close some programs, until it is below {_OPEN_PERCENT}%")
-    if failures >= FAILURES_THAT_DEGRADE:
+    if failures >= _FAILURES_THAT_DEGRADE:
         reasons.append(
             f"{failures} parser processes failed in a row: `ridgeline index` retries; else reinstall Ridgeline"
         )
     return Condition(mode="DEGRADED" if reasons else "NOMINAL", reason="; ".join(reasons))
+
+
+def below_floor(readings: Readings, floor: GuardSettings) -> str:
+    """How the machine falls short, and what to do about it. Empty if it does not."""
+    shortfalls = []
+    if readings.ram_percent >= floor.max_ram_percent:
+        shortfalls.append(
+            f"{readings.ram_percent:.0f}% of RAM is in use and the limit is {floor.max_ram_percent:g}%: "
+            "close some programs, or raise `[guards] max_ram_percent`"
+        )
+    if readings.free_disk_bytes < floor.min_disk_gb * GB:
+        shortfalls.append(
+            f"{readings.free_disk_bytes / GB:.1f} GB of disk is free and the minimum is {floor.min_disk_gb:g} GB: "
+            "free some space, or lower `[guards] min_disk_gb`"
+        )
+    return "; ".join(shortfalls)
+
+
+def require_room(readings: Readings, source_bytes: int) -> None:
+    """Refuses a first index that would fill the disk."""
+    needed = source_bytes * _INDEX_BYTES_PER_SOURCE_BYTE + _SPARE_BYTES
+    if needed > readings.free_disk_bytes:
+        raise RefusedError(
+            f"a first index needs about {needed / GB:.1f} GB and {readings.free_disk_bytes / GB:.1f} GB is free; "
+            "free some space, or set `[index] exclude` in ridgeline.toml"
+        )
 
 
 def read_machine(folder: Path) -> Readings:

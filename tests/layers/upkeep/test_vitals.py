@@ -1,7 +1,6 @@
 import pytest
 
-from ridgeline.guards.preflight import below_floor
-from ridgeline.layers.upkeep.vitals import Readings, Vitals, container_shares, decide_mode, read_machine
+from ridgeline.layers.upkeep.vitals import Readings, Vitals, below_floor, container_shares, decide_mode, read_machine
 from ridgeline.vaults.settings import GuardSettings
 from support.trees import write
 
@@ -25,13 +24,13 @@ def test_the_latch_closes_high_and_opens_only_low():
         (60, {"failures": 3}, "NOMINAL", ""),
         (95, {}, "DEGRADED", "RAM"),
         (60, {"failures": 4}, "DEGRADED", "parser"),
-        (60, {"shortfall": "little disk"}, "DEGRADED", "little disk"),
+        (60, {"floor": GuardSettings(min_disk_gb=101)}, "DEGRADED", "min_disk_gb"),
         (95, {"halted": "by hand"}, "FAIL_CLOSED_HALT", "halt --clear"),
         (60, {"damage": "entry 3 was altered"}, "FAIL_CLOSED_HALT", "entry 3"),
     ],
 )
 def test_the_mode_and_its_reason(ram, findings, mode, named):
-    found = decide_mode(pulses(ram)[1][0], **{"halted": None, **findings})
+    found = decide_mode(pulses(ram)[1][0], **{"floor": GuardSettings(), **findings})
     assert found.mode == mode and named in found.reason and bool(found.reason) == bool(named)
 
 
