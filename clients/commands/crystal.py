@@ -9,7 +9,8 @@ import click
 
 from ...layers.text.display import one_line
 from ...vaults.errors import RefusedError
-from ..installer.document import EditableText, with_block
+from ..installer.documents import with_block
+from ..installer.files import EditableText
 from ..terminal import Invocation, warn
 from .common import FILE, Group, actor_option, private_option, read_input, write_output
 

@@ -76,9 +76,9 @@ def install(
             raise click.UsageError("--print shows the MCP server alone; --dry-run shows hooks too")
         return _print_entry(invocation, client, scope)
     if not client:
-        from ..installer.setup import Setup
+        from ..installer.dialogue import set_up
 
-        return Setup(invocation, scope, hooks is not False, flags).run(agreed=yes, dry_run=dry_run)
+        return set_up(invocation, scope, hooks is not False, flags, agreed=yes, dry_run=dry_run)
     make_plan = partial(plan_install, AGENTS[client], invocation.root, scope, wanted, flags)
     _report(invocation, make_plan() if dry_run else carry_out(make_plan), dry_run)
     return 0
@@ -98,7 +98,7 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
     """
     from ...vaults.state import state_home
     from ...vaults.switches import withdraw_consent
-    from ..installer import summary
+    from ..installer import dialogue
     from ..installer.agents import AGENTS
     from ..installer.plan import carry_out, plan_uninstall
     from ..installer.survey import installed_agents
@@ -111,7 +111,7 @@ def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry
     if not dry_run and any(each == "user" for plan in plans for each, _ in plan.rewritten):
         was_learning |= withdraw_consent(state_home(), None)
     if invocation.as_json and not client:
-        say(to_json({"agents": [summary.as_json(plan, dry_run) for plan in plans]}))
+        say(to_json({"agents": [dialogue.as_json(plan, dry_run) for plan in plans]}))
         return 0
     for plan in plans:
         _report(invocation, plan, dry_run)
@@ -138,15 +138,15 @@ def _print_entry(invocation: Invocation, client: str | None, scope: str | None) 
 
 
 def _report(invocation: Invocation, plan: "Plan", dry_run: bool) -> None:
-    from ..installer import summary
+    from ..installer import dialogue
 
     if invocation.as_json:
-        say(to_json(summary.as_json(plan, dry_run)))
+        say(to_json(dialogue.as_json(plan, dry_run)))
         return
     if not dry_run:
-        say(summary.as_text(plan))
+        say(dialogue.as_text(plan))
     elif plan.changes:
-        say(summary.as_diff(plan))
+        say(dialogue.as_diff(plan))
     else:
         warn("nothing would change")
     warn(*plan.warnings)

@@ -1,29 +1,32 @@
 """What each agent calls its files, events and tools, and what it asks of the user before it trusts them."""
 
 import os
-import shutil
 import sys
-import sysconfig
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...vaults.errors import RefusedError
 from ...vaults.home import real_path
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
-from ...vaults.state import state_home
 from ..hooks.translation import TOOL_PREFIXES
 from ..mcp.tools import TOOLS
-from .document import Keys
+from .documents import Keys
 from .files import mentions
 
 SCOPES = ("user", "project", "local")
-"""From the widest to the narrowest."""
-HOOK_SECONDS = 5
-SERVER_SECONDS = 60
+"""From the widest to the narrowest: you in all projects, everyone in this project, you in this project."""
+_HOOK_SECONDS = 5
+_SERVER_SECONDS = 60
 """`gemini mcp list` allows a server 5 s to start and Codex 10 s, which a busy machine can miss."""
+_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|TodoWrite|TaskCreate|ExitPlanMode"
+_OUR_TOOLS_IN_CLAUDE = "|".join(prefix + name for prefix in TOOL_PREFIXES for name in TOOLS)
+"""Only a hook can tell them which worktree a subagent calls from."""
+_CODEX_TOOLS = "Bash|apply_patch|update_plan"
+_GEMINI_TOOLS = (
+    "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode|invoke_agent)$"
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Layout:
     servers_key: Keys
     hooks: Path | None = None
     instructions: Path | None = None
-    stale_instructions: tuple[Path, ...] = ()
+    stale_instructions: Path | None = None
     """Where an earlier install may have put them."""
     instructions_listed_as: str = ""
     """For an agent that reads the instructions only if the `instructions` list beside the server names them."""
@@ -80,27 +83,22 @@ class Agent:
             return {"local": str(root), "project": self.root_variable}.get(scope, self.users_root_variable or None)
         return str(root) if scope == "local" and top_level(root) != root else None
 
-    def hook(self, event: str, command: str) -> dict[str, Any]:
-        """The entry that runs `command` at this event."""
-        fields = self.hook_fields | (self.last_hook_fields if event == "SessionEnd" else {})
-        return {"type": "command", "command": command, **fields}
-
-    def asks_project_trust(self, scope: str) -> bool:
-        """Whether an install in this scope is read only after the step in `project_trust`."""
+    def trust_steps(self, scope: str) -> list[str]:
+        """What the user must do before the agent starts a server that is installed in this scope."""
         is_in_project = scope == "project" or (scope == "local" and self.usual_scope == "user")
-        return is_in_project and bool(self.project_trust)
+        return [self.trust, self.project_trust] if is_in_project and self.project_trust else [self.trust]
 
 
-def _folder_from_environment(variable: str) -> Path | None:
+def _folder(variable: str, under_home: str = "") -> Path:
+    """The folder that a variable names, or else its usual place."""
     chosen = os.environ.get(variable)
-    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else None
+    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else Path.home() / under_home
 
 
 def _claude(root: Path, scope: str) -> Layout:
     """The instructions are a rule, because a new CLAUDE.md would stop Claude Code from reading AGENTS.md."""
-    moved = _folder_from_environment("CLAUDE_CONFIG_DIR")
-    state = (moved or Path.home()) / ".claude.json"
-    folder = (moved or Path.home() / ".claude") if scope == "user" else root / ".claude"
+    state = _folder("CLAUDE_CONFIG_DIR") / ".claude.json"
+    folder = _folder("CLAUDE_CONFIG_DIR", ".claude") if scope == "user" else root / ".claude"
     if scope == "local":
         repository = _repository(root).as_posix()
         composed = unicodedata.normalize("NFC", repository)  # as Claude Code writes it, where that is the same folder
@@ -120,21 +118,18 @@ def _repository(root: Path) -> Path:
 
 
 def _codex(root: Path, scope: str) -> Layout:
-    folder = root / ".codex"
-    instructions = root / "AGENTS.md" if scope == "project" else None
-    stale = ()
-    if scope == "user":
-        folder = _folder_from_environment("CODEX_HOME") or Path.home() / ".codex"
-        instructions, unread = folder / "AGENTS.md", folder / "AGENTS.override.md"
-        if unread.is_file() and unread.stat().st_size:  # Codex reads the override alone
-            instructions, unread = unread, instructions
-        stale = (unread,)
-    return Layout(folder / "config.toml", ("mcp_servers",), folder / "hooks.json", instructions, stale)
+    folder = _folder("CODEX_HOME", ".codex") if scope == "user" else root / ".codex"
+    files = folder / "config.toml", ("mcp_servers",), folder / "hooks.json"
+    if scope != "user":
+        return Layout(*files, root / "AGENTS.md" if scope == "project" else None)
+    usual, override = folder / "AGENTS.md", folder / "AGENTS.override.md"
+    if override.is_file() and override.stat().st_size:  # Codex reads the override alone
+        return Layout(*files, override, stale_instructions=usual)
+    return Layout(*files, usual, stale_instructions=override)
 
 
 def _gemini(root: Path, scope: str) -> Layout:
-    home = _folder_from_environment("GEMINI_CLI_HOME") or Path.home()
-    folder = (home if scope == "user" else root) / ".gemini"
+    folder = (_folder("GEMINI_CLI_HOME") if scope == "user" else root) / ".gemini"
     instructions = {"user": folder / "GEMINI.md", "project": root / "GEMINI.md"}.get(scope)
     return Layout(folder / "settings.json", ("mcpServers",), folder / "settings.json", instructions)
 
@@ -142,20 +137,20 @@ def _gemini(root: Path, scope: str) -> Layout:
 def _opencode(root: Path, scope: str) -> Layout:
     """The instructions are a file of their own, because a new AGENTS.md would stop OpenCode from reading CLAUDE.md."""
     if scope == "user":
-        folder = (_folder_from_environment("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+        folder = _folder("XDG_CONFIG_HOME", ".config") / "opencode"
         instructions = folder / "ridgeline.md"
         listed_as = str(instructions)
     else:
         folder, listed_as = root, ".agents/ridgeline.md"
         instructions = root / listed_as
     plain, commented = folder / "opencode.json", folder / "opencode.jsonc"
-    settings = commented if os.path.isfile(commented) and not mentions(plain, "ridgeline") else plain
+    settings = commented if os.path.isfile(commented) and not mentions(plain) else plain
     return Layout(settings, ("mcp",), instructions=instructions, instructions_listed_as=listed_as)
 
 
 def _copilot(root: Path, scope: str) -> Layout:
     if scope == "user":
-        folder = _folder_from_environment("COPILOT_HOME") or Path.home() / ".copilot"
+        folder = _folder("COPILOT_HOME", ".copilot")
         return Layout(folder / "mcp-config.json", ("mcpServers",), instructions=folder / "copilot-instructions.md")
     instructions = root / ".github" / "copilot-instructions.md" if scope == "project" else None
     return Layout(root / ".github" / "mcp.json", ("mcpServers",), instructions=instructions)
@@ -171,20 +166,9 @@ def _vscode(root: Path, scope: str) -> Layout:
     if sys.platform == "darwin":
         base = Path.home() / "Library" / "Application Support"
     else:
-        base = (
-            _folder_from_environment("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME")
-            or Path.home() / ".config"
-        )
+        base = _folder("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME", ".config")
     return Layout(base / "Code" / "User" / "mcp.json", ("servers",))
 
-
-_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|TodoWrite|TaskCreate|ExitPlanMode"
-_OUR_TOOLS_IN_CLAUDE = "|".join(prefix + name for prefix in TOOL_PREFIXES for name in TOOLS)
-"""Only a hook can tell them which worktree a subagent calls from."""
-_CODEX_TOOLS = "Bash|apply_patch|update_plan"
-_GEMINI_TOOLS = (
-    "^(read_file|replace|write_file|run_shell_command|write_todos|tracker_create_task|exit_plan_mode|invoke_agent)$"
-)
 
 AGENTS = {
     agent.name: agent
@@ -196,7 +180,7 @@ AGENTS = {
             _claude,
             trust="Start `claude` here, and say yes if it asks whether you trust the folder; /mcp lists ridgeline.",
             project_trust="Claude Code asks each person once to approve the server in .mcp.json.",
-            server_fields={"type": "stdio", "alwaysLoad": True},
+            server_fields={"type": "stdio", "alwaysLoad": True},  # or the model must search for our tools
             events={
                 "SessionStart": None,
                 "UserPromptSubmit": None,
@@ -209,7 +193,7 @@ AGENTS = {
                 "SubagentStart": None,
                 "SessionEnd": None,
             },
-            hook_fields={"timeout": HOOK_SECONDS},
+            hook_fields={"timeout": _HOOK_SECONDS},
             hook_trust="Claude Code runs hooks only in a folder that you trust; /hooks lists them.",
             hooks_off=((("disableAllHooks",), True),),
             plugins_key="enabledPlugins",
@@ -225,7 +209,7 @@ AGENTS = {
             # Codex starts a server with almost no environment, and these decide which state folder it uses.
             server_fields={
                 "env_vars": ["RIDGELINE_HOME", "RIDGELINE_NO_DAEMON", "XDG_CONFIG_HOME", "XDG_DATA_HOME"],
-                "startup_timeout_sec": SERVER_SECONDS,
+                "startup_timeout_sec": _SERVER_SECONDS,
                 "omit_tools_from": ["deferred"],  # or the model must search for our tools before it sees them
             },
             events={
@@ -238,7 +222,7 @@ AGENTS = {
                 "SubagentStart": None,
                 "SessionEnd": None,
             },
-            hook_fields={"timeout": HOOK_SECONDS},
+            hook_fields={"timeout": _HOOK_SECONDS},
             last_hook_fields={"timeout": 3},  # it warns of more
             hook_trust="Codex skips new or changed hooks until you review and trust them in /hooks.",
             hooks_off=((("features", "hooks"), False), (("features", "codex_hooks"), False)),
@@ -251,7 +235,7 @@ AGENTS = {
             "user",
             _gemini,
             trust="Start `gemini` and trust the folder, or it disables every server; /mcp lists ridgeline.",
-            server_fields={"timeout": SERVER_SECONDS * 1000},
+            server_fields={"timeout": _SERVER_SECONDS * 1000},
             events={
                 "SessionStart": None,
                 "BeforeAgent": None,
@@ -261,7 +245,7 @@ AGENTS = {
                 "PreCompress": "manual",  # any other fires before every request
                 "SessionEnd": None,
             },
-            hook_fields={"timeout": HOOK_SECONDS * 1000, "name": "ridgeline"},
+            hook_fields={"timeout": _HOOK_SECONDS * 1000, "name": "ridgeline"},
             hook_trust="Gemini CLI runs hooks only in a folder that you trust, and warns once of a project's new ones.",
             hooks_off=((("hooksConfig", "enabled"), False),),
         ),
@@ -271,7 +255,7 @@ AGENTS = {
             "user",
             _opencode,
             trust="Start `opencode`, which starts servers without asking for trust; `opencode mcp list` shows ours.",
-            server_fields={"type": "local", "timeout": SERVER_SECONDS * 1000},
+            server_fields={"type": "local", "timeout": _SERVER_SECONDS * 1000},
             command_is_list=True,
             environment_key="environment",
         ),
@@ -309,37 +293,3 @@ AGENTS = {
         ),
     )
 }
-
-OTHER_CLIENT = Agent("other", "an MCP client", "user", lambda *_: Layout(Path("mcp.json"), ("mcpServers",)), trust="")
-"""Stands for any client that `install` does not know."""
-
-
-# How an agent starts our programs.
-
-SERVER_PROGRAM = "ridgeline"
-HOOK_PROGRAM = "ridgeline-hook"
-
-
-@dataclass(frozen=True)
-class Programs:
-    """The server's program and the hook's, and the variables that both are given."""
-
-    server: str
-    hook: str
-    environment: dict[str, str]
-
-
-def programs_for(scope: str) -> Programs:
-    """Our programs by bare name for files that teammates share, and else by absolute path.
-
-    An editor's PATH is not a shell's. Links stay unresolved, to outlast upgrades.
-    """
-    if scope == "project":
-        return Programs(SERVER_PROGRAM, HOOK_PROGRAM, {})
-    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
-    folders = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
-    server, hook = (shutil.which(name, path=folders) for name in (SERVER_PROGRAM, HOOK_PROGRAM))
-    if not server or not hook:
-        raise RefusedError("the programs ridgeline and ridgeline-hook are not both installed; install Ridgeline again")
-    moved = {"RIDGELINE_HOME": str(state_home())} if os.environ.get("RIDGELINE_HOME") else {}
-    return Programs(os.path.abspath(server), os.path.abspath(hook), moved)

@@ -1,18 +1,22 @@
 """Our entries in an agent's settings: what they say, how they are told from the user's, and how they come and go."""
 
+import os
 import re
 import shlex
-from dataclasses import dataclass
+import shutil
+import sysconfig
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
-from .agents import HOOK_PROGRAM, OTHER_CLIENT, SERVER_PROGRAM, Agent, Programs, programs_for
-from .document import Document, Keys, dotted
-from .files import document_for
+from ...vaults.errors import RefusedError
+from ...vaults.state import state_home
+from .agents import Agent, Layout
+from .documents import Document, Keys, document_for, dotted
 
 SERVER = "ridgeline"
+"""The name of the server's entry, of its program and of our plugin."""
+HOOK_PROGRAM = "ridgeline-hook"
 MARKERS = "<!-- ridgeline:start -->", "<!-- ridgeline:end -->"
-INSTRUCTIONS_KEY = ("instructions",)
 INSTRUCTIONS = [
     "## Ridgeline",
     "",
@@ -31,117 +35,135 @@ INSTRUCTIONS = [
 IGNORE_FAILURE = " 2>/dev/null; exit 0"
 """Gemini CLI and Copilot CLI take a missing program for a refusal. Unlike `|| true`, this holds in PowerShell."""
 _ENDING = re.compile(r" 2>/dev/null(; exit 0| \|\| true)\Z")
-_HOOK_FLAGS = {"--resume", "--enforce", "--ridges"}
+HOOK_FLAGS = "--resume", "--enforce", "--ridges"
+_HOME = "RIDGELINE_HOME"
+_INSTRUCTIONS_KEY = ("instructions",)
+_OTHER_CLIENT = Agent("other", "an MCP client", "user", lambda *_: Layout(Path("mcp.json"), ("mcpServers",)), trust="")
 
 
-@dataclass(frozen=True)
-class InstalledHook:
-    """What the command of one of our hooks says."""
+class Start(NamedTuple):
+    """How an entry starts one of our programs."""
 
     program: str
-    flags: tuple[str, ...]
-    home: str | None
-    """The state folder, if the command names one."""
+    home: str | None = None
+    """The state folder, if the entry names one."""
+    flags: tuple[str, ...] = ()
+    """A hook's options."""
 
 
-def put_server(document: Document, servers: Keys, agent: Agent, programs: Programs, root: str | None) -> None:
+def start_of(program: str, scope: str, flags: tuple[str, ...] = ()) -> Start:
+    """Names a program bare in files that teammates share, and else by its absolute path.
+
+    An editor's PATH is not a shell's. Links stay unresolved, to outlast upgrades.
+    """
+    if scope == "project":
+        return Start(program, None, flags)
+    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+    folders = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
+    found = {name: path for name in (SERVER, HOOK_PROGRAM) if (path := shutil.which(name, path=folders))}
+    if len(found) < 2:
+        raise RefusedError("the programs ridgeline and ridgeline-hook are not both installed; install Ridgeline again")
+    return Start(os.path.abspath(found[program]), str(state_home()) if os.environ.get(_HOME) else None, flags)
+
+
+def installed_server(document: Document, agent: Agent, servers: Keys) -> Start | None:
+    """The entry under our name. None if there is none, or if it starts another program."""
+    program = document.get((*servers, SERVER, "command", 0)) or document.get((*servers, SERVER, "command"))
+    if not isinstance(program, str) or not _is_program(program, SERVER):
+        return None
+    home = document.get((*servers, SERVER, agent.environment_key, _HOME))
+    return Start(program, home if isinstance(home, str) else None)
+
+
+def put_server(document: Document, agent: Agent, servers: Keys, start: Start, root: str | None) -> None:
     """Adds or updates our MCP server's entry. Fields that the user added to it stay."""
-    keys = (*servers, SERVER)
+    keys, environment = (*servers, SERVER), (*servers, SERVER, agent.environment_key)
     arguments = ["mcp", "--root", root] if root else ["mcp"]
-    entry: dict[str, Any] = {"command": programs.server, "args": arguments}
+    entry: dict[str, Any] = {"command": start.program, "args": arguments}
     if agent.command_is_list:
-        entry = {"command": [programs.server, *arguments]}
+        entry = {"command": [start.program, *arguments]}
     if document.get(keys) is None:
-        environment = {agent.environment_key: programs.environment} if programs.environment else {}
-        document.put(keys, entry | agent.server_fields | environment)
+        home = {agent.environment_key: {_HOME: start.home}} if start.home else {}
+        document.put(keys, entry | agent.server_fields | home)
         return
-    if not has_server(document, servers):
+    if not installed_server(document, agent, servers):
         raise ValueError(f"`{dotted(keys)}` starts another program; rename that entry or remove it")
     for name, value in (agent.server_fields | document.get(keys) | entry).items():
         document.put((*keys, name), value)
-    if programs.environment:
-        for name, value in programs.environment.items():
-            document.put((*keys, agent.environment_key, name), value)
-    elif document.get(pinned := (*keys, agent.environment_key, "RIDGELINE_HOME")) is not None:
-        document.remove(pinned if len(document.get(pinned[:-1])) > 1 else pinned[:-1])
+    if start.home:
+        document.put((*environment, _HOME), start.home)
+    elif document.get((*environment, _HOME)) is not None:
+        document.remove((*environment, _HOME) if len(document.get(environment)) > 1 else environment)
 
 
-def has_server(document: Document, servers: Keys) -> bool:
-    """Whether the entry under our name starts our program."""
-    return _is_program(server_program(document, servers), SERVER_PROGRAM)
-
-
-def server_program(document: Document, servers: Keys) -> str:
-    """The program that the entry under our name starts. Empty if it names none."""
-    keys = (*servers, SERVER, "command")
-    program = document.get((*keys, 0)) or document.get(keys)
-    return program if isinstance(program, str) else ""
+def printed_entry(agent: Agent | None, root: Path, scope: str | None, *, pin_root: bool) -> Document:
+    """Our server's entry alone, to paste by hand: as `agent` reads it, or with None as most MCP clients do."""
+    agent = agent or _OTHER_CLIENT
+    scope = scope or agent.usual_scope
+    layout = agent.layout(root, scope)
+    document = document_for(layout.server, "")
+    root_argument = str(root) if pin_root else agent.root_argument(root, scope)
+    put_server(document, agent, layout.servers_key, start_of(SERVER, scope), root_argument)
+    return document
 
 
 def list_instructions(document: Document, name: str, *, wanted: bool) -> None:
     """Names our file of instructions in the agent's list of such files, or takes it out."""
-    listed = _list_at(document, INSTRUCTIONS_KEY)
+    listed = document.list_at(_INSTRUCTIONS_KEY)
     if wanted and name not in listed:
-        document.put((*INSTRUCTIONS_KEY, len(listed)), name)
+        document.put((*_INSTRUCTIONS_KEY, len(listed)), name)
     elif not wanted and name in listed:
-        document.remove((*INSTRUCTIONS_KEY, listed.index(name)))
+        document.remove((*_INSTRUCTIONS_KEY, listed.index(name)))
 
 
-def installed_hook(document: Document, agent: Agent) -> InstalledHook | None:
+def installed_hook(document: Document, agent: Agent) -> Start | None:
     """The first of our hooks in these settings. None if there are none."""
-    found = [keys for event in _events(document) for keys in _our_hooks(document, agent, event)]
+    found = [keys for event in document.table_at(("hooks",)) for keys in _our_hooks(document, agent, event)]
     return _read_hook(document.get(found[0]), agent) if found else None
 
 
-def put_hooks(document: Document, agent: Agent, programs: Programs, flags: tuple[str, ...] | None) -> list[Keys]:
-    """Adds or updates our hooks, or with `flags` None takes them out. Returns the lists of hooks that lost one.
+def put_hooks(document: Document, agent: Agent, start: Start | None) -> None:
+    """Adds or updates our hooks, or with None takes them out.
 
     A hook is updated where it stands, since Codex remembers by position which ones the user trusts.
     """
-    wanted = {} if flags is None else agent.events
-    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in programs.environment.items())
-    command = variables + shlex.join([programs.hook, agent.name, *(flags or ())]) + IGNORE_FAILURE
-    shortened = []
-    for event in _events(document):
+    for event in document.table_at(("hooks",)):
         ours = _our_hooks(document, agent, event)
-        surplus = ours[1:] if event in wanted else ours
-        for keys in reversed(surplus):
+        for keys in reversed(ours[1:] if start and event in agent.events else ours):
             alone_in_group = len(document.get(keys[:-1])) == 1
             document.remove(keys[:3] if alone_in_group else keys)
-            shortened.append(keys[:2])
-    for event, matcher in wanted.items():
-        group = {"matcher": matcher} if matcher else {}
-        hook = agent.hook(event, command)
+    if not start:
+        return
+    home = f"{_HOME}={shlex.quote(start.home)} " if start.home else ""
+    command = home + shlex.join([start.program, agent.name, *start.flags]) + IGNORE_FAILURE
+    for event, matcher in agent.events.items():
+        hook = hook_entry(agent, event, command)
         if ours := _our_hooks(document, agent, event):
             for name, value in hook.items():
                 document.put((*ours[0], name), value)
             if matcher and len(document.get(ours[0][:-1])) == 1:
                 document.put((*ours[0][:3], "matcher"), matcher)
         else:
-            document.put(("hooks", event, len(_list_at(document, ("hooks", event)))), group | {"hooks": [hook]})
-    return shortened
+            group = {"matcher": matcher} if matcher else {}
+            document.put(("hooks", event, len(document.list_at(("hooks", event)))), group | {"hooks": [hook]})
 
 
-def _events(document: Document) -> list[str]:
-    events = document.get(("hooks",))
-    return list(events) if isinstance(events, dict) else []
-
-
-def _list_at(document: Document, keys: Keys) -> list[Any]:
-    value = document.get(keys)
-    return value if isinstance(value, list) else []
+def hook_entry(agent: Agent, event: str, command: str) -> dict[str, Any]:
+    """The entry that runs `command` at this event."""
+    fields = agent.hook_fields | (agent.last_hook_fields if event == "SessionEnd" else {})
+    return {"type": "command", "command": command, **fields}
 
 
 def _our_hooks(document: Document, agent: Agent, event: str) -> list[Keys]:
     return [
         ("hooks", event, group, "hooks", number)
-        for group in range(len(_list_at(document, ("hooks", event))))
-        for number, hook in enumerate(_list_at(document, ("hooks", event, group, "hooks")))
+        for group in range(len(document.list_at(("hooks", event))))
+        for number, hook in enumerate(document.list_at(("hooks", event, group, "hooks")))
         if _read_hook(hook, agent)
     ]
 
 
-def _read_hook(hook: Any, agent: Agent) -> InstalledHook | None:
+def _read_hook(hook: Any, agent: Agent) -> Start | None:
     """What a hook's command says, or None unless it runs our program and nothing else."""
     command = hook.get("command") if isinstance(hook, dict) else None
     if not isinstance(command, str) or HOOK_PROGRAM not in command:
@@ -150,24 +172,10 @@ def _read_hook(hook: Any, agent: Agent) -> InstalledHook | None:
         words = shlex.split(_ENDING.sub("", command.strip()))
     except ValueError:
         return None
-    home = words.pop(0).partition("=")[2] if words[0].startswith("RIDGELINE_HOME=") else None
-    ours = words[1:2] == [agent.name] and _is_program(words[0], HOOK_PROGRAM) and _HOOK_FLAGS.issuperset(words[2:])
-    return InstalledHook(words[0], tuple(words[2:]), home) if ours else None
+    home = words.pop(0).partition("=")[2] if words[0].startswith(f"{_HOME}=") else None
+    ours = words[1:2] == [agent.name] and _is_program(words[0], HOOK_PROGRAM) and set(words[2:]) <= set(HOOK_FLAGS)
+    return Start(words[0], home, tuple(words[2:])) if ours else None
 
 
 def _is_program(path: str, name: str) -> bool:
     return re.sub(r"(?i)\.exe\Z", "", PureWindowsPath(path).name) == name
-
-
-# What `install --print` shows: our server's entry, to be pasted into an MCP client's settings by hand.
-
-
-def printed_entry(agent: Agent | None, root: Path, scope: str | None, *, pin_root: bool) -> Document:
-    """Settings that hold our entry alone: in the form that `agent` reads, or with None in the form that most do."""
-    agent = agent or OTHER_CLIENT
-    scope = scope or agent.usual_scope
-    layout = agent.layout(root, scope)
-    document = document_for(layout.server, "")
-    root_argument = str(root) if pin_root else agent.root_argument(root, scope)
-    put_server(document, layout.servers_key, agent, programs_for(scope), root_argument)
-    return document

@@ -1,56 +1,91 @@
-"""Reads and replaces a file that belongs to somebody else, keeping its links, mode and byte order mark."""
+"""Reads and replaces a file that belongs to somebody else, keeping its links, mode and byte order mark.
 
+Each is replaced in one step, so a kill leaves it old or new, and running the command again finishes the work.
+"""
+
+import codecs
 import json
 import os
-import re
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
-from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.git import run_git
-from ...vaults.roots import common_git_folder, git_folder_of, top_level
-from ...vaults.state import private_folder, remove_drafts, write_atomically
-from .document import Document, EditableText, Keys
-from .json_text import JsonText
+from ...vaults.state import private_folder, remove_drafts, state_home, write_atomically
+from .documents import Keys
 
 MAX_BYTES = 50_000_000
 _EMPTY_PLACES_FILE = "found-empty.v1.json"
 
 
-class Change(StrEnum):
-    """What an install or an uninstall does to a file."""
+class EditableText(NamedTuple):
+    """A UTF-8 file's text, in a form that gives back every byte that an edit leaves alone."""
 
-    UNCHANGED = "unchanged"
-    CREATED = "created"
-    UPDATED = "updated"
-    DELETED = "deleted"
+    text: str
+    bom: bytes
+
+    @classmethod
+    def of(cls, data: bytes) -> "EditableText | None":
+        """None if the bytes are UTF-16, or no text."""
+        if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return None
+        bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        return cls(data.removeprefix(bom).decode("utf-8", "surrogateescape"), bom)
+
+    def encode(self) -> bytes:
+        """The bytes to write."""
+        return self.bom + self.text.encode("utf-8", "surrogateescape")
 
 
-@dataclass
 class File:
-    """One of the user's files: its text as it was read, and as it is to be written."""
+    """One of the user's files: its text as it was read, and as it is to be written. None stands for no file."""
 
-    path: Path
-    """With every link resolved."""
-    before: str | None
-    """None if there is no such file."""
-    after: str | None
-    bom: bytes = b""
-    private: bool = False
-    """Whether a new file is for its owner's eyes only."""
+    def __init__(self, path: Path, *, private: bool = False) -> None:
+        """Reads the file, which need not exist. `private` makes a new one for its owner's eyes only."""
+        self.path, self._private, self._bytes_read = path, private, _read_bytes(path)
+        if (found := EditableText.of(self._bytes_read or b"")) is None:
+            raise BadInputError(f"{path} is UTF-16 or not text, which agents do not read; save it as UTF-8")
+        self.bom = found.bom
+        self.before = self.after = None if self._bytes_read is None else found.text
+        self.holds: list[str] = []
+        """What of ours it has, or had."""
 
     @property
-    def change(self) -> Change:
+    def change(self) -> str:
         """How `after` differs from `before`."""
         if self.after == self.before:
-            return Change.UNCHANGED
+            return "unchanged"
         if self.before is None:
-            return Change.CREATED
-        return Change.DELETED if self.after is None else Change.UPDATED
+            return "created"
+        return "deleted" if self.after is None else "updated"
+
+    def is_as_read(self) -> bool:
+        """Whether nobody has changed the file since it was read."""
+        return _read_bytes(self.path) == self._bytes_read
+
+    def require_writable(self) -> None:
+        """Refuses a file that cannot be replaced."""
+        folder = next(above for above in self.path.parents if above.exists())
+        for path in [folder] if self.before is None else [self.path, folder]:
+            if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+                raise RefusedError(f"{path} is read-only; make it writable, or copy the lines from --dry-run by hand")
+
+    def write(self) -> None:
+        """Creates, replaces or deletes the file."""
+        data = EditableText(self.after or "", self.bom).encode()
+        if self.after is None:
+            self.path.unlink()
+        elif self.before is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path, data, 0o600 if self._private else 0o666)
+        else:
+            old = self.path.stat()
+            write_atomically(self.path, data, stat.S_IMODE(old.st_mode))
+            if hasattr(os, "chown"):
+                with suppress(PermissionError):
+                    os.chown(self.path, old.st_uid, old.st_gid)
+            self.path.chmod(stat.S_IMODE(old.st_mode))  # the umask may have taken bits away
 
 
 class EmptyPlaces:
@@ -59,10 +94,9 @@ class EmptyPlaces:
     Any other that an uninstall empties was made by an install. Without this record only empty things can be lost.
     """
 
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self) -> None:
         try:
-            self._saved = {tuple(place) for place in json.loads((home / _EMPTY_PLACES_FILE).read_bytes())}
+            self._saved = {tuple(place) for place in json.loads((state_home() / _EMPTY_PLACES_FILE).read_bytes())}
         except (OSError, ValueError, TypeError):
             self._saved = set()
         self._places = set(self._saved)
@@ -81,61 +115,41 @@ class EmptyPlaces:
     def save(self) -> None:
         """Writes the record if it has changed."""
         if self._places != self._saved:
-            write_atomically(private_folder(self._home) / _EMPTY_PLACES_FILE, json.dumps(sorted(self._places)).encode())
-            self._saved = set(self._places)
-
-
-def read_file(path: Path) -> File:
-    """Reads a file to be edited. It need not exist."""
-    data = _read_bytes(path)
-    if data is None:
-        return File(path, None, None)
-    if (found := EditableText.of(data)) is None:
-        raise BadInputError(f"{path} is UTF-16 or not text, which agents do not read; save it as UTF-8")
-    return File(path, found.text, found.text, found.bom)
-
-
-def mentions(path: Path, word: str) -> bool:
-    """Whether `path` is a file that contains the lower-case `word`, in any letter case or in UTF-16."""
-    return os.path.isfile(path) and word.encode() in (_read_bytes(path) or b"").replace(b"\0", b"").lower()
-
-
-def is_as_read(file: File) -> bool:
-    """Whether nobody has changed the file since it was read."""
-    return _read_bytes(file.path) == _encode(file, file.before)
-
-
-def require_writable(file: File) -> None:
-    """Refuses a file that cannot be replaced."""
-    folder = next(above for above in file.path.parents if above.exists())
-    for path in [folder] if file.before is None else [file.path, folder]:
-        if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
-            raise RefusedError(f"{path} is read-only; make it writable, or copy the lines from --dry-run by hand")
+            record = json.dumps(sorted(self._places))
+            write_atomically(private_folder(state_home()) / _EMPTY_PLACES_FILE, record.encode())
 
 
 def write_changes(files: list[File], empties: EmptyPlaces, root: Path) -> None:
     """Writes the changed files in order, each one whole, and removes the folders that only our files needed."""
     for file in files:
         remove_drafts(file.path)
-        if file.change is Change.CREATED:
+        if file.change == "created":
             for folder in _folders_above(file.path, root):
                 empties.note(folder, (), there=folder.is_dir(), empty=_is_empty(folder))
     empties.save()
     for file in files:
-        if file.change is Change.UNCHANGED:
+        if file.change == "unchanged":
             continue
-        if not is_as_read(file):
+        if not file.is_as_read():
             raise RefusedError(f"{file.path} changed just now; run this again to finish")
         try:
-            _write(file)
+            file.write()
         except OSError as error:
             cause = f"{file.path} cannot be written ({error.strerror})"
             raise RefusedError(f"{cause}; mend that, then run this again") from None
-        if file.change is Change.DELETED:
+        if file.change == "deleted":
             for folder in _folders_above(file.path, root):
                 if not empties.was_there(folder):
                     with suppress(OSError):  # it holds something else
                         folder.rmdir()
+
+
+def mentions(path: Path, word: str = "ridgeline") -> bool:
+    """Whether `path` is a file that contains the word, in any letter case or in UTF-16.
+
+    One that does not name us is never opened for a removal or a survey, so it may even be broken.
+    """
+    return os.path.isfile(path) and word.lower().encode() in (_read_bytes(path) or b"").replace(b"\0", b"").lower()
 
 
 def _folders_above(path: Path, root: Path) -> list[Path]:
@@ -149,26 +163,6 @@ def _is_empty(folder: Path) -> bool:
         return not any(folder.iterdir())
     except OSError:
         return False
-
-
-def _write(file: File) -> None:
-    data = _encode(file, file.after)
-    if data is None:
-        file.path.unlink()
-    elif file.before is None:
-        file.path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file.path, data, 0o600 if file.private else 0o666)
-    else:
-        old = file.path.stat()
-        write_atomically(file.path, data, stat.S_IMODE(old.st_mode))
-        if hasattr(os, "chown"):
-            with suppress(PermissionError):
-                os.chown(file.path, old.st_uid, old.st_gid)
-        file.path.chmod(stat.S_IMODE(old.st_mode))  # the umask may have taken bits away
-
-
-def _encode(file: File, text: str | None) -> bytes | None:
-    return None if text is None else EditableText(text, file.bom).encode()
 
 
 def _read_bytes(path: Path) -> bytes | None:
@@ -186,63 +180,3 @@ def _read_bytes(path: Path) -> bytes | None:
         raise BadInputError(f"{blocker} is a file where a folder is needed; move it away") from None
     except OSError as error:
         raise BadInputError(f"{path} cannot be read ({error.strerror}); make it readable") from None
-
-
-# Asks git which of a project's files a teammate would get, and keeps ours out of commits.
-
-
-def is_tracked(root: Path, path: Path) -> bool:
-    """Whether git tracks `path`, or a link on the way to it."""
-    top = top_level(root)
-    if not top or not path.is_relative_to(top):
-        return False
-    relative = path.relative_to(top)
-    listed = run_git(top, "ls-files", "-z", "--", f":(literal){relative.parts[0]}", top=top)
-    if listed is None:
-        raise RefusedError(
-            f"git cannot say whether it tracks {path}; make `git status` work there, or use --scope user"
-        )
-    tracked = set(os.fsdecode(listed).split("\0"))
-    return any(each.as_posix() in tracked for each in (relative, *relative.parents))
-
-
-def is_unignored(root: Path, path: Path) -> bool:
-    """Whether a `!` line in a .gitignore asks for `path` to be committed. Such a line overrules our own list."""
-    top = top_level(root)
-    if not top or not path.is_relative_to(top):
-        return False
-    name = os.fsencode(path.relative_to(top)) + b"\0"
-    rule = run_git(top, "check-ignore", "-v", "-z", "--no-index", "--stdin", stdin=name, top=top)
-    source, _, pattern, *_ = os.fsdecode(rule or b"\0\0").split("\0")
-    return pattern.startswith("!") and not os.path.isabs(source) and os.path.basename(source) == ".gitignore"
-
-
-def exclusion_markers(root: Path, agent: str) -> tuple[str, str]:
-    """The first and last line of our block in git's `info/exclude`.
-
-    Worktrees share that file, so each has a block of its own, under git's name for it, which outlasts a move.
-    """
-    top = top_level(root) or root
-    records = git_folder_of(top)
-    worktree = f" of worktree {records.name}" if records and records != common_git_folder(root) else ""
-    label = one_line(f"{agent} in ({root.relative_to(top).as_posix()}){worktree}")
-    return f"# ridgeline:start {label}", f"# ridgeline:end {label}"
-
-
-def exclusions(root: Path, paths: list[Path]) -> list[str]:
-    """The ignore patterns that match exactly these paths."""
-    top = top_level(root) or root
-    names = sorted({path.relative_to(top).as_posix() for path in paths if path.is_relative_to(top)})
-    return ["/" + re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]", r"\\\g<0>", name)) for name in names]
-
-
-# Chooses the editor for a settings file.
-
-
-def document_for(path: Path, text: str) -> Document:
-    """The text of the settings file at `path`, parsed. Raises ValueError if it is not valid."""
-    if path.suffix != ".toml":
-        return JsonText(text)
-    from .toml_text import TomlText  # slow to load, and `status` seldom needs it
-
-    return TomlText(text)

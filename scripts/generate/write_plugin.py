@@ -10,8 +10,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ridgeline.clients.installer.agents import AGENTS, HOOK_PROGRAM, SERVER_PROGRAM, Agent
-from ridgeline.clients.installer.entries import IGNORE_FAILURE, INSTRUCTIONS, SERVER
+from ridgeline.clients.installer.agents import AGENTS, Agent
+from ridgeline.clients.installer.entries import HOOK_PROGRAM, IGNORE_FAILURE, INSTRUCTIONS, SERVER, hook_entry
 from ridgeline.vaults.home import VERSION
 
 TOP = Path(__file__).resolve().parents[2]
@@ -42,13 +42,13 @@ def hooks(agent: Agent) -> dict[str, Any]:
     for event, matcher in agent.events.items():
         or_say_so = f" 2>/dev/null || echo '{json.dumps({'systemMessage': MISSING})}'"
         command = f"{HOOK_PROGRAM} {agent.name} --plugin{or_say_so if event == 'SessionStart' else IGNORE_FAILURE}"
-        events[event] = [({"matcher": matcher} if matcher else {}) | {"hooks": [agent.hook(event, command)]}]
+        events[event] = [({"matcher": matcher} if matcher else {}) | {"hooks": [hook_entry(agent, event, command)]}]
     return {"hooks": events}
 
 
 def files() -> dict[str, str]:
     """The text of each file, by its path."""
-    server = {"command": SERVER_PROGRAM, "args": ["mcp"]}
+    server = {"command": SERVER, "args": ["mcp"]}
     codex_entry = {
         "name": SERVER,
         "source": {"source": "local", "path": f"./{PLUGIN}"},

@@ -13,8 +13,8 @@ import pytest
 from ridgeline.clients.commands.install import CLIENTS
 from ridgeline.clients.hooks.translation import neutral_event
 from ridgeline.clients.installer.agents import AGENTS
+from ridgeline.clients.installer.documents import JsonText
 from ridgeline.clients.installer.entries import INSTRUCTIONS
-from ridgeline.clients.installer.json_text import JsonText
 from support.cli import RIDGELINE, ridgeline
 from support.installs import commands
 from support.trees import commit, git

@@ -4,7 +4,7 @@ import json
 import random
 import re
 
-from ridgeline.clients.installer.json_text import JsonText
+from ridgeline.clients.installer.documents import JsonText
 
 WORDS = ["a", "b // c", "/* d */", 'e"}', "é\\", ",]", ""]
 
