@@ -15,17 +15,14 @@ from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWrit
 from ..layers.history.why import Why
 from ..layers.impact.reply import Impact, TestsToRun
 from ..layers.indexing.on_request import Indexed, VaultList
+from ..layers.memory.confirm import ConfirmReply
+from ..layers.memory.forget import ForgetReply
+from ..layers.memory.import_export import ExportReply, ImportReply
+from ..layers.memory.listing import MemoryList
 from ..layers.memory.records import Kind
-from ..layers.memory.replies import (
-    ConfirmReply,
-    ExportReply,
-    ForgetReply,
-    ImportReply,
-    MemoryList,
-    RememberReply,
-    ShareReply,
-)
-from ..layers.night.replies import NightReply
+from ..layers.memory.remember import RememberReply
+from ..layers.memory.sharing import ShareReply
+from ..layers.night.run import NightReply
 from ..layers.reply import Reply
 from ..layers.ridges.file import FoldReply
 from ..layers.upkeep.coverage import Explanation

@@ -65,8 +65,8 @@ def recalled_for(context: RequestContext, brief: "Brief") -> "HandoffMemories":
     It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
     """
     from ..layers.git.branches import changed_lines
+    from ..layers.handoff.memories import memories_for
     from ..layers.handoff.records import HandoffMemories
-    from ..layers.memory.recall import memories_for
 
     store, root = context.project.memories.synced(), context.project.root
     if store is None:

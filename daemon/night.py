@@ -9,9 +9,8 @@ from ..layers.git.worktree import list_worktrees
 from ..layers.learning.from_transcripts import LearnReply, count_unread, give_consent
 from ..layers.learning.records import Revision
 from ..layers.night.log import log_obstacle, start_log, update_log
-from ..layers.night.replies import NightReply
-from ..layers.night.run import run_night, undo_night
-from ..layers.night.steps import CheckedWorktree
+from ..layers.night.run import NightReply, run_night, undo_night
+from ..layers.night.steps import CheckedWorktree, Worktrees
 from ..layers.request import Request, TranscriptRequest
 from ..layers.text.display import counted
 from ..layers.transcripts.taint import PrivateFiles
@@ -35,23 +34,24 @@ def check_sentinel(context: RequestContext, *, dry_run: bool = False) -> str:
 
 
 @contextmanager
-def open_worktrees(context: RequestContext, notes: list[str]) -> Iterator[list[CheckedWorktree]]:
+def _open_worktrees(context: RequestContext, notes: list[str]) -> Iterator[Worktrees]:
     """Opens all the repository's worktrees, so that the night comes out the same from whichever it is run.
 
     Another worktree that cannot be opened is passed over, with a line added to `notes`.
     """
     with ExitStack() as stack:
-        trees = []
-        for root, thread in list_worktrees(context.project.root):
+        trees: dict[str, CheckedWorktree] = {}
+        for place in list_worktrees(context.project.root):
             there = context
-            if root != context.project.root:
-                there = replace(context, project=stack.enter_context(closing(Project(root, context.pool))))
+            if place.root != context.project.root:
+                there = replace(context, project=stack.enter_context(closing(Project(place.root, context.pool))))
             try:
-                trees.append(CheckedWorktree(root, thread, citation_checker_for(there), receipt_checker_for(there)))
+                tree = CheckedWorktree(place, citation_checker_for(there), receipt_checker_for(there))
+                trees.setdefault(place.thread, tree)
             except RidgelineError as error:
                 if there is context:
                     raise
-                notes.append(f"the worktree {root} was passed over: {error}")
+                notes.append(f"the worktree {place.root} was passed over: {error}")
         yield trees
 
 
@@ -107,14 +107,14 @@ def night(context: RequestContext, request: NightRequest) -> NightReply:
     project, dry_run = context.project, request.dry_run
     store = project.memories.store
     if request.undo:
-        return undo_night(store, project.root, request.actor, dry_run=dry_run)
+        return undo_night(store, request.actor, dry_run=dry_run)
     obstacle = check_sentinel(context, dry_run=dry_run)
     if obstacle and not dry_run:
         raise RefusedError(f"the night does not run: {obstacle}")
     notes = [f"the night itself would not run: {obstacle}"] if obstacle else []
     revisions = (_preview_lessons if dry_run else _revise_lessons)(context, notes)
-    with open_worktrees(context, notes) as trees:
-        reply = run_night(store, project.root, trees, revisions, dry_run=dry_run)
+    with _open_worktrees(context, notes) as trees:
+        reply = run_night(store, trees, revisions, dry_run=dry_run)
     reply.notes = notes
     if not dry_run:
         try:

@@ -1,36 +1,30 @@
-"""The `memory` channel: remember, confirm, forget, share, list, review, export and import."""
+"""The `memory` channel: takes each request to the repository that keeps the memory, and spells the reply from here."""
 
-import os
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
-
-from pydantic import BeforeValidator, Field
+from pathlib import Path
 
 from ...layers.answers.targets import possible_targets
 from ...layers.git.repositories import respell, sole_owner
-from ...layers.git.worktree import git_position, list_worktrees
+from ...layers.git.worktree import list_worktrees
 from ...layers.learning import user_rules
 from ...layers.learning.past_work import work_named
-from ...layers.memory import erase, import_export, sharing, write
+from ...layers.memory import confirm as confirming
+from ...layers.memory import forget as forgetting
+from ...layers.memory import import_export, sharing
+from ...layers.memory import remember as remembering
 from ...layers.memory.citations import cite
-from ...layers.memory.present import WHOLE_FILE, Lines, check_notes, list_notes, other_decisions
-from ...layers.memory.records import LESSON, MAX_CITATIONS, Citation, Kind, Memory, read_since
-from ...layers.memory.replies import (
-    ConfirmReplies,
-    ConfirmReply,
-    ExportReply,
-    ForgetReply,
-    ImportReply,
-    MemoryList,
-    RememberReply,
-    ReviewList,
-    ShareReply,
-)
+from ...layers.memory.confirm import ConfirmReplies, ConfirmReply, ConfirmRequest
+from ...layers.memory.forget import ForgetReply, TextFinder
+from ...layers.memory.import_export import ExportReply, ImportReply, ImportRequest
+from ...layers.memory.listing import MemoryList, MemoryListRequest, ReviewList, list_notes, listed
+from ...layers.memory.present import WHOLE_FILE, CheckedNote, Lines, check_notes
+from ...layers.memory.records import LESSON, Citation
+from ...layers.memory.remember import RememberReply, RememberRequest
+from ...layers.memory.sharing import ShareReply
 from ...layers.memory.store import bare_id
-from ...layers.memory.texts import clean_key, clean_text
 from ...layers.memory.view import respelt
-from ...layers.request import Name, Request, Text
+from ...layers.request import Name, Request
 from ...layers.upkeep.journals import earlier_journals, stranded_notes
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.location import evict, index_file
@@ -41,21 +35,6 @@ from ..finding.targets import released_at
 from ..learning import known_work, locate, stores_around
 from ..memories import load_record_kinds
 
-_KindInAnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
-
-
-class RememberRequest(Request):
-    """What to remember, and the code that it is about."""
-
-    text: Text
-    kind: _KindInAnyCase | None = None
-    """A fact, unless it replaces a memory of another kind."""
-    cites: list[Name] = Field([], max_length=MAX_CITATIONS)
-    key: Text | None = None
-    dream: bool = False
-    share: bool = False
-    replaces: Name | None = None
-
 
 class IdRequest(Request):
     """A memory's id, or the start of it."""
@@ -63,121 +42,46 @@ class IdRequest(Request):
     id: Name
 
 
-class ConfirmRequest(Request):
-    """The ids of one or more memories, between spaces or commas, and the receipts that support them."""
-
-    id: Text
-    receipts: list[Name] = Field([], max_length=10)
-
-
-class MemoryListRequest(Request):
-    """Which notes to list."""
-
-    kind: _KindInAnyCase | None = None
-    all: bool = False
-    """Superseded and merged ones too."""
-    observations: bool = False
-    """In place of memories."""
-    flag: Name | None = None
-    since: Name | None = None
-    cites: Name | None = None
-    """A file, some lines or a symbol."""
-    limit: int | None = Field(None, ge=1, lt=2**31)
-
-
-class ImportRequest(Request):
-    """The text of an export."""
-
-    lines: Text
-
-
 def remember(context: RequestContext, request: RememberRequest) -> RememberReply:
-    """Stores a memory, in place of an older one and for the team if it is asked to."""
-    text, root, replaces = clean_text(request.text), context.project.root, request.replaces
+    """Stores a memory in the repository that keeps the one that it replaces, or else holds all that it cites."""
+    root, older = context.project.root, None
     cites = tuple(dict.fromkeys(_citation(context, request, written) for written in request.cites))
-    if replaces:
-        keeper, replaces = context.project.memories.origin(replaces)
+    if request.replaces:
+        there, name = _keeper_of(context, request.replaces)
+        older = there.project.memories.store.named(name)
     else:
-        keeper = sole_owner(root, [each.path if each.is_own else "" for each in cites])
-    context, position = context.at(keeper), git_position(keeper)
-    draft = Memory(
-        id="",
-        text=text,
-        kind=request.kind or "fact",
-        key=clean_key(request.key or ""),
-        dream=request.dream,
-        cites=respelt(cites, root, keeper),
-        actor=request.actor,
-        time=0,
-        thread=position.branch,
-        commit=position.commit,
-        typed=request.terminal,
+        there = context.at(sole_owner(root, [each.path if each.is_own else "" for each in cites]))
+    memories, keeper = there.project.memories, there.project.root
+    reply = remembering.remember(
+        memories.store, citation_checker_for(there), request, respelt(cites, root, keeper), older
     )
-    store, citation_checker = context.project.memories.store, citation_checker_for(context)
-    notes: list[str] = []
-    if replaces:
-        store.sync()
-        older = store.named(replaces)
-        draft = write.replacement_for(older, draft)
-        if older.memory and not request.cites:
-            citations, notes = write.current_citations(citation_checker, older.memory)
-            draft = draft.model_copy(update={"cites": citations})
-        if older.memory and not request.kind:
-            draft = draft.model_copy(update={"kind": older.memory.kind})
-    if request.share:
-        sharing.require_shareable(citation_checker, draft)
-    reply = write.remember(store, draft, request.text)
-    context.project.memories.sync_own()
-    reply.notes += notes
-    reply.beside = [each.id for each in other_decisions(store, citation_checker, store.named(reply.id))[:3]] or None
-    if request.share:
-        sharing.share_new(store, citation_checker, reply, request.actor)
-        reply.file = respell(reply.file or "", keeper, root)
-    elif reply.supersedes and store.named(reply.supersedes).shared:
-        reply.notes.append(f"the team still has {reply.supersedes}; `ridgeline memory share {reply.id}` replaces it")
+    memories.sync_own()
+    reply.file = reply.file and respell(reply.file, keeper, root)
     return reply
 
 
 def share(context: RequestContext, request: IdRequest) -> ShareReply:
     """Writes a memory's file, for the team."""
     there, name = _keeper_of(context, request.id)
-    reply = sharing.share(there.project.memories.store, citation_checker_for(there), name, request.actor)
+    store = there.project.memories.store
+    reply = sharing.share(store, citation_checker_for(there), store.named(name), request.actor)
     reply.file = respell(reply.file, there.project.root, context.project.root)
     return reply
 
 
 def confirm(context: RequestContext, request: ConfirmRequest) -> ConfirmReply | ConfirmReplies:
-    """Renews stale memories, validates another actor's, or keeps rules that waited. A refusal stops no other."""
+    """Renews stale memories, validates another actor's, or keeps rules that waited."""
     receipt_checker = receipt_checker_for(context)  # receipts are spelt, and were run, where the asker is
 
     def confirm_one(written: str) -> ConfirmReply:
         there, name = _keeper_of(context, written)
         store, visible = there.project.memories.store, visible_files_of(there, there.project.root)
         if (note := store.named(name)).kind != "observation" or request.actor != user_rules.USER:
-            return write.confirm(
-                store,
-                name,
-                request.receipts,
-                actor=request.actor,
-                conversation=request.conversation,
-                receipt_checker=receipt_checker,
-                citation_checker=citation_checker_for(there),
-            )
+            return confirming.confirm(CheckedNote(store, citation_checker_for(there), note), receipt_checker, request)
         kept = user_rules.keep(store, visible, partial(locate, there), note)
-        return ConfirmReply(
-            id=kept.id, kept=note.id, validations=0, counted=False, invariant=kept.invariant, barred_by=[]
-        )
+        return ConfirmReply(id=kept.id, kept=note.id, invariant=kept.invariant)
 
-    ids = request.id.replace(",", " ").split()
-    if len(ids) <= 1:
-        return confirm_one("".join(ids))
-    reply = ConfirmReplies(confirmed=[], refused={})
-    for written in dict.fromkeys(ids):
-        try:
-            reply.confirmed.append(confirm_one(written))
-        except (BadInputError, RefusedError) as error:
-            reply.refused[written[:50]] = str(error)
-    return reply
+    return confirming.confirm_each(request, confirm_one)
 
 
 def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
@@ -195,46 +99,14 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
                 books.work.forget(work, request.actor)
         return ForgetReply(id=work.id, erased=[work.id])
     there, name = _keeper_of(context, request.id)
-    store, keeper = there.project.memories.store, there.project.root
+    keeper, around = there.project, there.project.neighbours()
     load_record_kinds()
-    earlier = earlier_journals(context.pool.home, keeper, bare_id(name))
-    around, namesakes = there.project.neighbours(), []
-    with suppress(BadInputError):  # it was forgotten before
-        note = store.named(name)
-        for each in around if note.kind != LESSON else ():  # a lesson of theirs may have its id
-            with suppress(RefusedError, OSError):  # `memory list` names it
-                each.memories.store.sync()
-                if any(other.memory for other in each.memories.store.with_same_words(note.sameness)):
-                    namesakes.append(each)  # a memory of their own, which nobody asked to lose
-            if each not in namesakes and each.journal.folder not in (None, store.journal.folder):
-                earlier.append(each.journal)  # their agents may have quoted it
-    reply, words = erase.forget(store, name, request.actor, earlier)
-    reply.notes += [
-        f"{respell('.', each.root, project.root)}/ keeps a memory of its own with the same words"
-        for each in namesakes
-        if each.journal.folder != store.journal.folder
-    ]
-    sharing.remove_files(store, reply, words and words.found_in)
-    for paths in (reply.deleted, reply.files):
-        paths[:] = [path if os.path.isabs(path) else respell(path, keeper, project.root) for path in paths]
-    knowing = list(dict.fromkeys([project.root, keeper, *(each.root for each in around)]))
-    for folder in knowing:
+    earlier = earlier_journals(context.pool.home, keeper.root, bare_id(name))
+    stores = [each.memories.store for each in around]
+    reply, words = forgetting.forget(keeper.memories.store, name, request.actor, earlier, stores, project.root)
+    for folder in dict.fromkeys(each.root for each in (project, keeper, *around)):
         reply.notes += forget_in_conversations(context.at(folder))
-    evict(context.pool.home)  # the index of a worktree that was removed may hold them too
-    searched = [each.root for each in list_worktrees(project.root)]
-    searched += [each.folder for each in project.attached() if each.folder.is_dir()]
-    above = [folder for folder in keeper.parents if index_file(context.pool.home, folder).exists()]
-    for folder in dict.fromkeys([*searched, keeper, *above]):
-        try:
-            if index_file(context.pool.home, folder).exists():  # it may have read an export that is since deleted
-                context.pool.refresher(folder).catch_up(sweep=True, thorough=True, patience=None, progress=None)
-                context.pool.vault(folder).writer.scrub()
-            if words is None or folder not in searched:
-                continue
-            for file in erase.files_holding(visible_files_of(context, folder).perimeter, words):
-                reply.files.append(str(file.relative_to(folder) if folder == project.root else file))
-        except (RidgelineError, OSError) as error:
-            reply.notes.append(f"{folder} was not searched for the words: {error}")
+    _scrub_indexes(context, keeper.root, reply, words)
     try:
         reply.files += commits_holding(context, words)
     except (RidgelineError, OSError) as error:
@@ -244,35 +116,23 @@ def forget(context: RequestContext, request: IdRequest) -> ForgetReply:
 
 def list_memories(context: RequestContext, request: MemoryListRequest) -> MemoryList:
     """Lists memories or observations, newest first."""
-    store = context.project.memories.current()
-    memories, omitted = list_notes(
-        store,
-        citation_checker_for(context),
-        observations=request.observations,
-        history=request.all,
-        kind=request.kind,
-        flag=request.flag,
-        since=read_since(request.since, store.journal.clock()) if request.since else None,
-        cites=_lines_of(context, request, request.cites) if request.cites else None,
-        limit=request.limit,
-    )
-    for listed in memories:
-        if listed.kind == LESSON:
-            there, name = _keeper_of(context, listed.id)
+    memories = context.project.memories
+    store, cited = memories.current(), _lines_of(context, request, request.cites) if request.cites else None
+    reply = list_notes(store, citation_checker_for(context), request, cited)
+    for each in reply.memories:
+        if each.kind == LESSON:
+            there, name = _keeper_of(context, each.id)
             lesson = there.project.memories.lessons.lessons().get(name)
-            listed.evidence = lesson and lesson.evidence
-    notes = stranded_notes(context.pool.home, context.project.root) + sharing.unread_files(store)
-    notes += context.project.memories.problems
-    return MemoryList(memories=memories, omitted=omitted, notes=notes)
+            each.evidence = lesson and lesson.evidence
+    reply.notes = stranded_notes(context.pool.home, context.project.root) + reply.notes + memories.problems
+    return reply
 
 
 def review(context: RequestContext, request: Request) -> ReviewList:
     """Lists the rules that wait to be kept or dropped."""
     store = context.project.memories.current()
     waiting = user_rules.candidates(store, visible_files_of(context, context.project.root))
-    return ReviewList(
-        memories=[each.listed() for each in check_notes(store, citation_checker_for(context), waiting)], omitted=0
-    )
+    return ReviewList(memories=list(map(listed, check_notes(store, citation_checker_for(context), waiting))), omitted=0)
 
 
 def export(context: RequestContext, request: Request) -> ExportReply:
@@ -297,6 +157,26 @@ def _keeper_of(context: RequestContext, written: str) -> tuple[RequestContext, s
     """The request in the project that keeps a note, with its store up to date, and what the note is called there."""
     folder, name = context.project.memories.origin(written)
     return context.at(folder), name
+
+
+def _scrub_indexes(context: RequestContext, keeper: Path, reply: ForgetReply, words: TextFinder | None) -> None:
+    """Rewrites each index that may hold the words, and adds to the reply the user's files that still do."""
+    project, home = context.project, context.pool.home
+    evict(home)  # the index of a worktree that was removed may hold them too
+    searched = [each.root for each in list_worktrees(project.root)]
+    searched += [each.folder for each in project.attached() if each.folder.is_dir()]
+    above = [folder for folder in keeper.parents if index_file(home, folder).exists()]
+    for folder in dict.fromkeys([*searched, keeper, *above]):
+        try:
+            if index_file(home, folder).exists():  # it may have read an export that is since deleted
+                context.pool.refresher(folder).catch_up(sweep=True, thorough=True, patience=None, progress=None)
+                context.pool.vault(folder).writer.scrub()
+            if words is None or folder not in searched:
+                continue
+            for file in forgetting.files_holding(visible_files_of(context, folder).perimeter, words):
+                reply.files.append(str(file.relative_to(folder) if folder == project.root else file))
+        except (RidgelineError, OSError) as error:
+            reply.notes.append(f"{folder} was not searched for the words: {error}")
 
 
 def _lines_of(context: RequestContext, request: Request, written: str) -> Lines:

@@ -1,7 +1,7 @@
 """The actions that look after stored state: they verify, recover, list and adopt journals, and purge."""
 
 from ...guards.human_lock import require_person
-from ...layers.memory import erase, import_export
+from ...layers.memory import forget, import_export
 from ...layers.request import Name, Request
 from ...layers.seals.manifest import accepted_file
 from ...layers.upkeep.journals import (
@@ -58,7 +58,7 @@ def adopt(context: RequestContext, request: AdoptRequest) -> Adopted:
         if former and former.exists():
             load_record_kinds()
             old, new = (Journal(home, project.root, folder=each) for each in (former, folder))
-            erase.carry_forgetting(old, new, request.actor)
+            forget.carry_forgetting(old, new, request.actor)
             note_former(folder, former)
         use_folder(home, project.root, folder, as_origin=not users)
         if exported:
@@ -67,7 +67,7 @@ def adopt(context: RequestContext, request: AdoptRequest) -> Adopted:
         if former and former.exists():  # last, so that after a kill it is named as stranded
             leave_folder(project.root, former)
             if former not in users_by_journal(home, project.root):
-                erase.carry_forgetting(project.journal, Journal(home, project.root, folder=former), request.actor)
+                forget.carry_forgetting(project.journal, Journal(home, project.root, folder=former), request.actor)
             notes.append(f"its own memories came along; its runs and handoffs stay in {former.name[:SHORT_NAME]}")
     memories = describe(home, folder, "current", []).memories
     return Adopted(name=folder.name, memories=memories, carried=carried, notes=notes)

@@ -29,8 +29,6 @@ from ...vaults.limits import MAX_POINTERS
 from ..actions import RequestContext
 from ..checkers import citation_checker_for
 
-# Brings the memories that cite some code to whatever shows that code: `read`, `refs`, `fold` and the hooks.
-
 _PASSAGE_BYTES = 1500
 _MOST_FILES_OF_A_FOLDER = 50
 
@@ -57,9 +55,8 @@ def memories_at(
     store = _readable_store(context)
     if store is None:
         return []
-    citation_checker = citation_checker_for(context)
-    found = notes_at(store, citation_checker, [Lines(*place) for place in places])
-    return reminders(store, citation_checker, [each for each in found if each.note.id not in shown], budget, form)
+    found = notes_at(store, citation_checker_for(context), [Lines(*place) for place in places])
+    return reminders([each for each in found if each.note.id not in shown], budget, form)
 
 
 def add_to_passages(context: RequestContext, passages: list[Passage]) -> None:
@@ -102,17 +99,6 @@ def reminder_at(context: RequestContext, spans: Iterable[tuple[str, int, int]], 
     return Reminder("\n".join(memory_lines(memories)), [each.id for each in memories])
 
 
-def _readable_store(context: RequestContext) -> MemoryStore | None:
-    """None if there are no memories, or they cannot be read: the code is shown all the same, and `status` says why."""
-    try:
-        return context.project.memories.synced()
-    except (RefusedError, OSError):
-        return None
-
-
-# Brings memories into the replies of `query` and `read`.
-
-
 def offer_memories(
     context: RequestContext, query: CodeQuery, code: Findings, frame: Frame, conversation: str | None
 ) -> Offer:
@@ -147,3 +133,11 @@ def read_memory(context: RequestContext, written: str) -> Passage:
     """The memory that `written` names, with its citations checked against the disk."""
     store = context.project.memories.current()
     return check_notes(store, citation_checker_for(context), [store.named(written)])[0].passage()
+
+
+def _readable_store(context: RequestContext) -> MemoryStore | None:
+    """None if there are no memories, or they cannot be read: the code is shown all the same, and `status` says why."""
+    try:
+        return context.project.memories.synced()
+    except (RefusedError, OSError):
+        return None

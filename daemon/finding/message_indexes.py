@@ -35,7 +35,7 @@ from ..actions import RequestContext
 from ..checkers import visible_files_of
 
 if TYPE_CHECKING:
-    from ...layers.memory.erase import TextFinder
+    from ...layers.memory.forget import TextFinder
 
 
 _BUSY = "partial: another process is still indexing; ask again shortly"

@@ -14,10 +14,10 @@ from ..git.worktree import git_position, is_committed
 from ..indexing.visible_files import VisibleFiles
 from ..memory.citations import file_digest, fingerprint
 from ..memory.records import MAX_CITATIONS, Citation, Memory
+from ..memory.remember import add_memory, observe
 from ..memory.store import MemoryStore
 from ..memory.texts import clean_text, sameness
 from ..memory.view import Note, respelt
-from ..memory.write import new_id, observe, remember
 from ..reply import PROJECT
 from ..retrieval.question import read_question
 from ..transcripts.events import UserMessage
@@ -89,11 +89,11 @@ def _remember(store: MemoryStore, text: str, cites: tuple[Citation, ...], at: fl
         position = git_position(store.journal.root)
         memory = memory.model_copy(update={"cites": cites, "thread": position.branch, "commit": position.commit})
     if at:  # under its own date, so that of two that conflict the later one holds
-        name = new_id(store, "m")
+        name = store.new_id("m")
         store.journal.append(memory.model_copy(update={"id": name}), USER, key=name)
         store.sync()
     else:
-        name = remember(store, memory, text).id
+        name = add_memory(store, memory).id
     if waiting := [note.seq for note in store.with_same_words(sameness(text)) if note.kind == "observation"]:
         store.journal.erase(waiting, USER, "kept")
         store.sync()

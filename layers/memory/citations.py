@@ -1,17 +1,21 @@
-"""Makes a citation, which is a fingerprint of some code, and follows that code through an edit."""
+"""Makes a citation, which is a fingerprint of some code, and follows that code through an edit of its file.
+
+A citation keeps no copy of the code: only a digest of it, and a short checksum of each line. So removed lines are
+quoted if git has them, and are otherwise counted.
+"""
 
 import hashlib
 import textwrap
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError
-from ...vaults.git import run_git
+from ...vaults.git import Git
 from ...vaults.tiers import Tier
 from ..answers.read import passages
 from ..answers.targets import Target
@@ -30,11 +34,84 @@ from ..text.display import clip_to_bytes, counted, one_line
 from ..text.terms import terms
 from .records import Citation
 
-# Makes a citation: a fingerprint of some code, by which `staleness` finds that code again.
-
 _DISTINCTIVE_CHARS = 60
 _CLUES = 4
 _LINES_WITH_CLUES = 20
+_MOST_SUMMED_LINES = 300
+"""A longer citation keeps no checksums of its own lines."""
+_NEIGHBOURS = 3
+_DIGITS = 4
+_QUOTED_BYTES = 70
+_MOST_COMPARED_LINES = 20_000
+_LINES_FOR_ONE = 4
+"""A cited line is taken to have become at most so many."""
+_LINES_OF_A_SMALL_FILE = 2000
+_LINES_OF_A_SMALL_EDIT = 5
+_LINES_TO_SPARE_ONE = 6
+"""In shorter code, any line may be the one that a memory means."""
+_FILLER_TERMS = frozenset(terms(" ".join(STOP_WORDS)))
+
+
+class LineSums(NamedTuple):
+    """A short checksum for each line of some code, and for a few lines around it. Blank lines have none."""
+
+    above: list[str]
+    code: list[str]
+    below: list[str]
+
+    def packed(self) -> str:
+        """The checksums as a citation stores them."""
+        return ":".join(map("".join, self)) if len(self.code) <= _MOST_SUMMED_LINES else ""
+
+
+class Original(NamedTuple):
+    """What is known of cited code as it was."""
+
+    sums: LineSums
+    lines: list[str] | None
+    """Without the blank ones. None if git does not have that version."""
+
+
+class SmallEdit(NamedTuple):
+    """The lines of an edit that leaves most of a cited symbol as it was. Of cited lines, each one counts."""
+
+    kept: list[str]
+    changed: list[str]
+    """Those that were added and, if git has them, those that were removed."""
+    removed: int
+    is_whole: bool
+    """The removed lines are among the changed ones."""
+
+
+class Edit(NamedTuple):
+    """What became of cited code."""
+
+    start: int
+    end: int
+    """Where it stands now or, if it was deleted, the gap that it left."""
+    summary: str
+    deleted: bool = False
+    only_grew: bool = False
+    small: SmallEdit | None = None
+
+    def bears_on(self, text: str, symbol: str) -> bool:
+        """Whether the edit may have made `text` untrue: it is large, or it touches the lines that the text speaks of.
+
+        A line is spoken of as far as it has the text's words, each counting less the more lines have it.
+        """
+        if self.small is None:
+            return True
+        kept, changed, removed, is_whole = self.small
+        said = set(terms(text)) - _FILLER_TERMS - set(terms(symbol))
+        shared = [said.intersection(terms(line)) for line in (*kept, *changed)]
+        lines_with = Counter(term for each in shared[: len(kept)] for term in each)
+        scores = [sum(1 / (lines_with[term] + (at >= len(kept))) for term in each) for at, each in enumerate(shared)]
+        best_kept, best_changed = max(scores[: len(kept)]), max(scores[len(kept) :], default=0)
+        if not is_whole and any(term.isdigit() and term not in lines_with for term in said):
+            return True  # its number may have stood on a line that is gone
+        if best_kept or best_changed:
+            return 2 * best_changed >= best_kept
+        return bool(removed) and (not is_whole or len(kept) + removed < _LINES_TO_SPARE_ONE * removed)
 
 
 def cite(vault: str, visible: VisibleFiles, target: Target, read_file: Callable[[], Released]) -> Citation:
@@ -63,25 +140,6 @@ def file_digest(visible: VisibleFiles, path: str) -> str:
 def line_checksums(visible: VisibleFiles, path: str) -> frozenset[int]:
     """The `line_checksum` of each of a file's lines."""
     return _checksums_of(_file_bytes(visible, path) or b"")
-
-
-@lru_cache(maxsize=16)  # answers keep pointing into the same few files, and those are often the longest
-def _checksums_of(data: bytes) -> frozenset[int]:
-    lines = set(map(str.strip, data.decode("utf-8-sig", "replace").split("\n")))
-    return frozenset(map(zlib.crc32, map(str.encode, lines)))
-
-
-def _file_bytes(visible: VisibleFiles, path: str) -> bytes | None:
-    admitted = visible.perimeter.admit(path)
-    if not isinstance(admitted, Admitted):
-        return None
-    tier = visible.perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier
-    if tier > Tier.SEMI_PRIVATE:
-        return None
-    try:
-        return read_admitted(visible.root, admitted)
-    except OSError:
-        return None
 
 
 def code_digest(lines: list[str]) -> str:
@@ -152,108 +210,8 @@ def fingerprint(vault: str, path: str, document: Document, symbol: str, span: tu
         first=line_checksum(code[0]),
         distinctive=sum(len(line.strip()) for line in code) >= _DISTINCTIVE_CHARS,
         clues=tuple(dict.fromkeys(clues))[:_CLUES],
-        line_sums=sums_of(lines, start, end).packed(),
+        line_sums=_sums_of(lines, start, end).packed(),
     )
-
-
-# Follows cited code through an edit: where it stands now, and what was added and removed.
-
-_MOST_SUMMED_LINES = 300
-"""A longer citation keeps no checksums of its own lines."""
-_NEIGHBOURS = 3
-_DIGITS = 4
-_QUOTED_BYTES = 70
-_MOST_COMPARED_LINES = 20_000
-_LINES_FOR_ONE = 4
-"""A cited line is taken to have become at most so many."""
-_LINES_OF_A_SMALL_FILE = 2000
-_LINES_OF_A_SMALL_EDIT = 5
-_LINES_TO_SPARE_ONE = 6
-"""In shorter code, any line may be the one that a memory means."""
-_FILLER_TERMS = frozenset(terms(" ".join(STOP_WORDS)))
-
-
-class LineSums(NamedTuple):
-    """A short checksum for each line of some code, and for a few lines around it. Blank lines have none."""
-
-    above: list[str]
-    code: list[str]
-    below: list[str]
-
-    def packed(self) -> str:
-        """The checksums as a citation stores them."""
-        return ":".join(map("".join, self)) if len(self.code) <= _MOST_SUMMED_LINES else ""
-
-
-def line_sum(line: str) -> str:
-    """The short checksum of one line, whatever its indentation."""
-    return f"{zlib.crc32(line.strip().encode()):08x}"[:_DIGITS]
-
-
-def sums_of(lines: list[str], start: int, end: int) -> LineSums:
-    """The checksums of lines `start` to `end` of a file."""
-    above = [line for line in lines[: start - 1] if line.strip()][-_NEIGHBOURS:]
-    code = [line for line in lines[start - 1 : end] if line.strip()]
-    below = [line for line in lines[end:] if line.strip()][:_NEIGHBOURS]
-    return LineSums(*(list(map(line_sum, part)) for part in (above, code, below)))
-
-
-def unpack(packed: str) -> LineSums | None:
-    """The checksums that a citation stores, if it has any."""
-    if not packed:
-        return None
-    parts = ([part[at : at + _DIGITS] for at in range(0, len(part), _DIGITS)] for part in packed.split(":"))
-    return LineSums(*parts)
-
-
-class Original(NamedTuple):
-    """What is known of cited code as it was."""
-
-    sums: LineSums
-    lines: list[str] | None
-    """Without the blank ones. None if git does not have that version."""
-
-
-class SmallEdit(NamedTuple):
-    """The lines of an edit that leaves most of a cited symbol as it was. Of cited lines, each one counts."""
-
-    kept: list[str]
-    changed: list[str]
-    """Those that were added and, if git has them, those that were removed."""
-    removed: int
-    is_whole: bool
-    """The removed lines are among the changed ones."""
-
-
-class Edit(NamedTuple):
-    """What became of cited code."""
-
-    start: int
-    end: int
-    """Where it stands now or, if it was deleted, the gap that it left."""
-    summary: str
-    deleted: bool = False
-    only_grew: bool = False
-    small: SmallEdit | None = None
-
-    def bears_on(self, text: str, symbol: str) -> bool:
-        """Whether the edit may have made `text` untrue: it is large, or it touches the lines that the text speaks of.
-
-        A line is spoken of as far as it has the text's words, each counting less the more lines have it.
-        """
-        if self.small is None:
-            return True
-        kept, changed, removed, is_whole = self.small
-        said = set(terms(text)) - _FILLER_TERMS - set(terms(symbol))
-        shared = [said.intersection(terms(line)) for line in (*kept, *changed)]
-        lines_with = Counter(term for each in shared[: len(kept)] for term in each)
-        scores = [sum(1 / (lines_with[term] + (at >= len(kept))) for term in each) for at, each in enumerate(shared)]
-        best_kept, best_changed = max(scores[: len(kept)]), max(scores[len(kept) :], default=0)
-        if not is_whole and any(term.isdigit() and term not in lines_with for term in said):
-            return True  # its number may have stood on a line that is gone
-        if best_kept or best_changed:
-            return 2 * best_changed >= best_kept
-        return bool(removed) and (not is_whole or len(kept) + removed < _LINES_TO_SPARE_ONE * removed)
 
 
 def committed_lines(root: Path, commit: str, path: str) -> list[str]:
@@ -261,7 +219,7 @@ def committed_lines(root: Path, commit: str, path: str) -> list[str]:
     if not commit or "\0" in path:
         return []
     owner = owner_of(root, path)
-    data = run_git(owner.folder, "cat-file", "blob", f"{commit}:./{owner.inside(path)}")
+    data = Git(owner.folder).blob(f"{commit}:./{owner.inside(path)}")
     return split_lines(redact_source(decode(data) or "")) if data else []
 
 
@@ -269,8 +227,8 @@ def original_of(citation: Citation, committed: list[str]) -> Original | None:
     """The cited code, from the lines of its file in the memory's commit, or else from the citation's checksums."""
     for start, end in spans_with_code(committed, citation)[:1]:
         code = [line for line in committed[start - 1 : end] if line.strip()]
-        return Original(sums_of(committed, start, end), code)
-    sums = unpack(citation.line_sums)
+        return Original(_sums_of(committed, start, end), code)
+    sums = _unpack(citation.line_sums)
     return Original(sums, None) if sums else None
 
 
@@ -290,14 +248,55 @@ def follow_edit(
         span = symbol
     else:
         nearby = _around(numbers, symbol, original.sums) if symbol else numbers
-        positions = _locate(original.sums, [line_sum(lines[number - 1]) for number in nearby])
+        positions = _locate(original.sums, [_line_sum(lines[number - 1]) for number in nearby])
         if positions is None:
             return None
         if not positions:
             before, after = max(positions.start - 1, 0), min(positions.start, len(nearby) - 1)
-            return Edit(*_gap(nearby[before], nearby[after]), _summary([], original, []), deleted=True)
+            summary = _summary([], original, range(len(original.sums.code)))
+            return Edit(*_gap(nearby[before], nearby[after]), summary, deleted=True)
         span = nearby[positions[0]], nearby[positions[-1]]
     return _compare(citation, original, span, [line for line in lines[span[0] - 1 : span[1]] if line.strip()])
+
+
+@lru_cache(maxsize=16)  # answers keep pointing into the same few files, and those are often the longest
+def _checksums_of(data: bytes) -> frozenset[int]:
+    lines = set(map(str.strip, data.decode("utf-8-sig", "replace").split("\n")))
+    return frozenset(map(zlib.crc32, map(str.encode, lines)))
+
+
+def _file_bytes(visible: VisibleFiles, path: str) -> bytes | None:
+    admitted = visible.perimeter.admit(path)
+    if not isinstance(admitted, Admitted):
+        return None
+    tier = visible.perimeter.default_tier if admitted.rule_tier is None else admitted.rule_tier
+    if tier > Tier.SEMI_PRIVATE:
+        return None
+    try:
+        return read_admitted(visible.root, admitted)
+    except OSError:
+        return None
+
+
+def _line_sum(line: str) -> str:
+    """The short checksum of one line, whatever its indentation."""
+    return f"{zlib.crc32(line.strip().encode()):08x}"[:_DIGITS]
+
+
+def _sums_of(lines: list[str], start: int, end: int) -> LineSums:
+    """The checksums of lines `start` to `end` of a file."""
+    above = [line for line in lines[: start - 1] if line.strip()][-_NEIGHBOURS:]
+    code = [line for line in lines[start - 1 : end] if line.strip()]
+    below = [line for line in lines[end:] if line.strip()][:_NEIGHBOURS]
+    return LineSums(*(list(map(_line_sum, part)) for part in (above, code, below)))
+
+
+def _unpack(packed: str) -> LineSums | None:
+    """The checksums that a citation stores, if it has any."""
+    if not packed:
+        return None
+    parts = ([part[at : at + _DIGITS] for at in range(0, len(part), _DIGITS)] for part in packed.split(":"))
+    return LineSums(*parts)
 
 
 def _around(numbers: list[int], symbol: tuple[int, int], sums: LineSums) -> list[int]:
@@ -352,7 +351,7 @@ def _likeliest_window(before: list[str], now: list[str]) -> tuple[int, list[str]
 
 def _compare(citation: Citation, original: Original, span: tuple[int, int], code: list[str]) -> Edit:
     large = len(code) > _LINES_OF_A_SMALL_FILE
-    matcher = SequenceMatcher(None, original.sums.code, list(map(line_sum, code)), autojunk=large)
+    matcher = SequenceMatcher(None, original.sums.code, list(map(_line_sum, code)), autojunk=large)
     blocks = matcher.get_matching_blocks()
     kept_old = [block.a + at for block in blocks for at in range(block.size)]
     kept_new = [block.b + at for block in blocks for at in range(block.size)]
@@ -363,12 +362,11 @@ def _compare(citation: Citation, original: Original, span: tuple[int, int], code
     if 0 < size <= _LINES_OF_A_SMALL_EDIT and 2 * size < len(original.sums.code) and citation.form == "symbol":
         changed = added + [original.lines[at] for at in removed] if original.lines else added
         small = SmallEdit([code[at] for at in kept_new], changed, len(removed), bool(original.lines or not removed))
-    return Edit(*span, _summary(added, original, kept_old), only_grew=only_grew, small=small)
+    return Edit(*span, _summary(added, original, removed), only_grew=only_grew, small=small)
 
 
-def _summary(added: list[str], original: Original, kept: list[int]) -> str:
+def _summary(added: list[str], original: Original, removed: Sequence[int]) -> str:
     """An edit in a few words, such as ``added `flush()`, removed 2 lines``."""
-    removed = sorted(set(range(len(original.sums.code))).difference(kept))
     parts = []
     if removed and original.lines:
         parts.append(f"removed {_quoted([original.lines[at] for at in removed])}")

@@ -1,4 +1,7 @@
-"""Export and import: JSON Lines, one memory a line, with its history. Observations decay, so they do not travel."""
+"""Export and import: JSON Lines, one memory a line, with its history. Observations decay, so they do not travel.
+
+A round trip loses nothing, and a second import adds nothing. An import is trusted like the user's own typing.
+"""
 
 import json
 import re
@@ -12,7 +15,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.journal.forgotten import Forgotten
 from ..redaction.redact import redact
-from ..text.display import to_json
+from ..reply import Reply, note_lines
+from ..request import Request, Text
+from ..text.display import counted, to_json
+from .present import safe_lines
 from .records import (
     LATEST_TIME,
     MAX_CITATIONS,
@@ -24,10 +30,8 @@ from .records import (
     Memory,
     Validation,
 )
-from .replies import ExportReply, ImportReply
 from .store import MemoryStore, read_alone
 from .texts import clean_key, clean_text, sameness
-from .write import duplicate_key, new_id
 
 FORMAT = 1
 _SECONDS = re.compile(r"\s*\d+(?:\.\d*)?\s*")
@@ -85,6 +89,46 @@ class ExportLine(BaseModel):
             raise ValueError(f"{value[:40]!r} is no ISO date; {_TIME_FORMS}") from None
 
 
+class ImportRequest(Request):
+    """The text of an export."""
+
+    lines: Text
+
+
+class ExportReply(Reply):
+    """The JSON Lines of `memory export`."""
+
+    lines: list[str]
+    notes: list[str]
+
+    def as_text(self) -> str:
+        """The export itself."""
+        return "".join(f"{line}\n" for line in self.lines)
+
+
+class ImportReply(Reply):
+    """How many memories `memory import` added, and how many it left out."""
+
+    added: int
+    known: int
+    forgotten: int
+    validations: int
+    differing: list[str]
+    """Ids that are here with other words. What is here stays."""
+
+    def as_text(self) -> str:
+        """The counts, then any warnings."""
+        if not (self.added or self.known or self.forgotten or self.differing):
+            return "imported 0: the input holds no memory"
+        parts = [f"imported {self.added:,}", f"{self.known:,} already here"]
+        if self.forgotten:
+            parts.append(f"{self.forgotten:,} left out as forgotten")
+        if self.validations:
+            parts.append(f"{counted(self.validations, 'validation')} added")
+        notes = [f"{name} is here with other words, which stay; drop its id to add it" for name in self.differing]
+        return safe_lines(", ".join(parts), *note_lines(notes))
+
+
 def export_memories(store: MemoryStore) -> ExportReply:
     """Every memory, read from the journal itself. If that cannot be read, from what the view last saw of it."""
     journal = store.journal
@@ -97,25 +141,6 @@ def export_memories(store: MemoryStore) -> ExportReply:
         lines = list(_export_lines(store, []))
     damage = journal.damage()
     return ExportReply(lines=lines, notes=[f"this export may be incomplete: {damage}"] if damage else [])
-
-
-def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator[str]:
-    by_memory: dict[str, list[ExportedValidation]] = defaultdict(list)
-    for each in validations:
-        if not each.words:
-            by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id", "words"})))
-    for note in reversed(store.newest(source="memory")):
-        marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
-        line = ExportLine(**note.record.model_dump(), validations=tuple(by_memory.get(note.id, ())), **marks)
-        unused: dict[str, Any] = {
-            "cites": {
-                at: {name for name in ("line_sums", "folder") if getattr(each, name) in ("", ".")}
-                for at, each in enumerate(line.cites)
-            }
-        }
-        if not line.replaces:
-            unused["replaces"] = True
-        yield to_json(line.model_dump(mode="json", exclude=unused))
 
 
 def read_lines(text: str) -> list[ExportLine]:
@@ -147,15 +172,13 @@ def import_lines(store: MemoryStore, lines: list[ExportLine], actor: str) -> Imp
         differing: list[str] = []
         added, validations_before = 0, len(occasions)
         for number, line in enumerate(wanted):
-            given = {"id": line.id or new_id(store, "m"), "actor": line.actor or actor}
+            given = {"id": line.id or store.new_id("m"), "actor": line.actor or actor}
             time = now + number * 1e-6 if line.time is None else line.time
             memory = Memory.model_validate({**dict(line), **given, "time": time})
-            stored = imported.get(line.id or duplicate_key(memory)) or _stored_memory(
-                store, memory, by_id=bool(line.id)
-            )
+            stored = imported.get(line.id or memory.duplicate_key) or _stored_memory(store, memory, line.id)
             if stored is None:
                 stored = journal.append(memory, actor, key=memory.id).record
-                imported[memory.id] = imported[duplicate_key(memory)] = stored
+                imported[memory.id] = imported[memory.duplicate_key] = stored
                 changes += _marks(line, memory)
                 added += 1
             elif sameness(stored.text) != sameness(memory.text):
@@ -179,6 +202,25 @@ def import_lines(store: MemoryStore, lines: list[ExportLine], actor: str) -> Imp
     )
 
 
+def _export_lines(store: MemoryStore, validations: list[Validation]) -> Iterator[str]:
+    by_memory: dict[str, list[ExportedValidation]] = defaultdict(list)
+    for each in validations:
+        if not each.words:
+            by_memory[each.id].append(ExportedValidation(**each.model_dump(exclude={"id", "words"})))
+    for note in reversed(store.newest(source="memory")):
+        marks = {"invariant": note.invariant, "stale": note.stale, "merged": note.merged}
+        line = ExportLine(**note.record.model_dump(), validations=tuple(by_memory.get(note.id, ())), **marks)
+        unused: dict[str, Any] = {
+            "cites": {
+                at: {name for name in ("line_sums", "folder") if getattr(each, name) in ("", ".")}
+                for at, each in enumerate(line.cites)
+            }
+        }
+        if not line.replaces:
+            unused["replaces"] = True
+        yield to_json(line.model_dump(mode="json", exclude=unused))
+
+
 def _parse_line(value: Any) -> ExportLine:
     if not isinstance(value, dict):
         raise BadInputError('a memory is an object, such as {"text": "..."}')
@@ -200,14 +242,11 @@ def _describe_error(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
-def _stored_memory(store: MemoryStore, memory: Memory, *, by_id: bool) -> Memory | None:
-    if by_id:
-        note = store.get(memory.id)
-        return note.memory if note else None
-    for note in store.with_same_words(sameness(memory.text)):
-        if note.memory and duplicate_key(note.memory) == duplicate_key(memory):
-            return note.memory
-    return None
+def _stored_memory(store: MemoryStore, memory: Memory, given_id: str | None) -> Memory | None:
+    """The memory with the line's id or, if it gives none, a duplicate."""
+    notes = store.notes(id=given_id) if given_id else store.with_same_words(sameness(memory.text))
+    memories = (note.memory for note in notes if note.memory)
+    return next((each for each in memories if given_id or each.duplicate_key == memory.duplicate_key), None)
 
 
 def _marks(line: ExportLine, memory: Memory) -> Iterator[Change]:

@@ -3,19 +3,19 @@
 These records are the user's: a field that is added later needs a default.
 """
 
-import re
 from datetime import date, datetime, time, timedelta
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ...vaults.errors import BadInputError
 from ...vaults.journal.store import Record, Tombstone
 from ..perimeter.safe_lines import Redacted
 from ..receipts.verdicts import Admission
 from ..reply import PROJECT
+from .texts import sameness
 
 Kind = Literal["decision", "constraint", "gotcha", "fact", "lesson"]
+KindInAnyCase = Annotated[Kind, BeforeValidator(lambda kind: kind.strip().lower() if isinstance(kind, str) else kind)]
 Source = Literal["hook", "claim", "trap"]
 Mark = Literal["stale", "merged", "dropped", "grafted", "invariant"]
 
@@ -25,9 +25,7 @@ NIGHT = "night"
 """The actor of what the night writes."""
 ID_PATTERN = r"[mo][0-9a-f]{10}"
 MEMORY_ID = r"m[0-9a-f]{10}"
-MAX_MEMORY_CHARS = 8000
 MAX_CITATIONS = 10
-MAX_KEY_CHARS = 200
 VALIDATIONS_NEEDED = 3
 WINDOW_DAYS = 30
 """A memory becomes an invariant with so many validations in so many days."""
@@ -36,9 +34,6 @@ LATEST_TIME = 253_000_000_000
 DAY_SECONDS = 86_400
 _NIGHT_AT = time(5)
 """A day runs from one night to the next, so work after midnight belongs to the evening before."""
-_DAYS_AGO = {"today": 0, "yesterday": 1}
-_AGE = re.compile(r"([0-9]{1,6}) ?(min|minutes?|h|hours?|d|days?|w|weeks?)(?: ago)?")
-_UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY_SECONDS, "w": 7 * DAY_SECONDS}
 
 
 class _FrozenModel(BaseModel):
@@ -107,6 +102,16 @@ class Memory(Record):
     def is_typed_constraint(self) -> bool:
         """Whether a person typed it as a constraint, which makes it an invariant without any validation."""
         return self.typed and self.kind == "constraint"
+
+    @property
+    def duplicate_key(self) -> tuple[object, ...]:
+        """A value that is equal for duplicates: the same words, of the same kind and trust, about the same code."""
+        places = {(each.vault, each.path, each.symbol or (each.start, each.end)) for each in self.cites}
+        return sameness(self.text), self.kind, self.key.casefold(), self.dream, frozenset(places)
+
+    def is_young(self, moment: float) -> bool:
+        """Whether at that moment it can still be validated."""
+        return moment - self.time <= WINDOW_DAYS * DAY_SECONDS
 
 
 class Observation(Record):
@@ -261,17 +266,3 @@ def date_text(moment: float) -> str:
 def time_text(moment: float) -> str:
     """A moment's local date and time, to the minute."""
     return datetime.fromtimestamp(moment).isoformat(" ", "minutes")
-
-
-def read_since(written: str, now: float) -> float:
-    """The moment that `--since` means: a local ISO date or time, `today`, `yesterday`, or an age such as `3d`."""
-    text = written.strip().lower()
-    if text in _DAYS_AGO:
-        return datetime.combine(date.fromtimestamp(now) - timedelta(days=_DAYS_AGO[text]), time()).timestamp()
-    if age := _AGE.fullmatch(text):
-        return now - int(age[1]) * _UNIT_SECONDS[age[2][0]]
-    try:
-        return datetime.fromisoformat(text.upper()).timestamp()
-    except (ValueError, OverflowError):
-        forms = "an ISO date such as 2026-01-05, today, yesterday, or an age such as 12h, 3d or 2w"
-        raise BadInputError(f"--since takes {forms}, and not {written[:40]}") from None

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.git import Git, GitError
 from ...vaults.roots import file_stamp, head_files
 from ...vaults.state import write_atomically
-from ..git.repositories import fields_of
 from ..perimeter.safe_lines import untrusted_line
 from ..text.decoding import decode
 from . import shared_file
@@ -125,7 +124,7 @@ class SharedFolder:
 
     def is_ignored(self, path: str) -> bool:
         """Whether git would leave this file out of a commit."""
-        return run_git(self.root, "check-ignore", "-q", "--", path) is not None
+        return bool(Git(self.root, or_nothing=True).ignored([path]))
 
     def checkout_state(self) -> object:
         """A value that changes with every checkout, merge and commit, and takes no run of git."""
@@ -148,12 +147,12 @@ class SharedFolder:
 
     def not_checked_out(self) -> list[str]:
         """The files that git has in the folder, but that a sparse checkout leaves off the disk."""
-        entries = fields_of(run_git(self.root, "ls-files", "-z", "-t", "--", SHARED_MEMORIES) or b"")
+        entries = Git(self.root, or_nothing=True).fields("ls-files", "-t", "--", SHARED_MEMORIES)
         return [each[2:] for each in entries if each.startswith("S ") and not os.path.lexists(self.root / each[2:])]
 
     def _ids_listed_by(self, *git_words: str) -> set[str]:
-        listed = ask_git(self.root, *git_words, "-z", "--name-only", "HEAD", "--", SHARED_MEMORIES)
-        return {shared_file.id_of(path.strip().removeprefix(f"{SHARED_MEMORIES}/")) for path in fields_of(listed)}
+        listed = Git(self.root).fields(*git_words, "--name-only", "HEAD", "--", SHARED_MEMORIES)
+        return {shared_file.id_of(path.strip().removeprefix(f"{SHARED_MEMORIES}/")) for path in listed}
 
     def _dates_of_undated(self) -> dict[str, float]:
         """When each file without a date was first committed, which every clone agrees on, or else last saved."""
@@ -168,9 +167,11 @@ class SharedFolder:
 
     def _first_commits(self) -> dict[str, float]:
         """The time of the commit that added each file, through renames. A later commit never has an earlier time."""
-        options = "-z", "--reverse", "--format=%at", "--name-status", "-M", "--diff-filter=AR"
-        listed = run_git(self.root, "log", *options, "--relative", "--", SHARED_MEMORIES, seconds=_HISTORY_SECONDS)
-        fields, moment, added = iter(fields_of(listed or b"")), 0.0, {}
+        options = "--reverse", "--format=%at", "--name-status", "-M", "--diff-filter=AR", "--relative"
+        listed = Git(self.root, or_nothing=True, seconds=_HISTORY_SECONDS).fields(
+            "log", *options, "--", SHARED_MEMORIES
+        )
+        fields, moment, added = iter(listed), 0.0, {}
         for field in map(str.strip, fields):
             if field.isdigit():
                 moment = max(min(int(field), LATEST_TIME), moment + 1e-3)

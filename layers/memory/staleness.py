@@ -1,29 +1,28 @@
-"""Decides whether a memory is stale, by finding the code that it cites: in its place, moved, changed or gone."""
+"""Decides whether a memory is stale, by finding the code that it cites: in its place, moved, changed or gone.
+
+Line ends, blank lines and common indentation do not count. Neither does a whole file's growing, nor a small edit to a
+symbol in lines that the memory's words do not point to.
+"""
 
 import os
-import re
 import threading
-import time
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cachetools import LRUCache
-
 from ...vaults.errors import BadInputError
-from ...vaults.git import GitError, ask_git, run_git
+from ...vaults.git import Git
 from ...vaults.index.skip_causes import SkipCause
-from ...vaults.roots import common_git_folder, file_stamp, head_files
-from ..git.repositories import changed_files, is_outside
-from ..git.worktree import TRUNKS, LineOfWork, current_branch, is_committed, list_worktrees
+from ..git.repositories import is_outside
+from ..git.worktree import is_committed
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document
 from ..perimeter.admitted import Skipped
 from ..reply import PROJECT, located
 from ..text.decoding import split_lines
+from .branches import Branches, Later
 from .citations import (
     Edit,
     code_digest,
@@ -39,179 +38,6 @@ from .citations import (
 )
 from .records import Citation, Memory
 
-# Tells whether the work during which a memory was stored has reached this checkout.
-
-_SECONDS = 1.0
-"""For all of one request's comparisons. A branch that is left unexamined counts as unmerged."""
-_MOST_COMPARED_FILES = 50
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
-_CHANGED_LINE = re.compile(rb"^(?:\+(?!\+\+ )|-(?!-- )).*\w.*", re.MULTILINE)
-_arrived: dict[tuple[Path, str, str], bool] = {}
-"""By the root, its HEAD and another commit, so that an answer is never out of date."""
-_MOST_ANSWERS, _TRUSTED_SECONDS = 5000, 30
-_answers = LRUCache[object, tuple[bool, int | None, float]](_MOST_ANSWERS)
-_ANSWERS_LOCK = threading.Lock()
-
-Later = Callable[..., object]
-"""Runs a function with its arguments, after the request."""
-
-
-class Branches:
-    """The branches of one worktree's repository, for one request. Memories of its own branch start no git."""
-
-    def __init__(self, root: Path, later: Later | None = None) -> None:
-        """With `later`, no git is started here. That is given the work, and until it is done the answer is yes."""
-        self._root, self._later = root, later
-        self._seconds_left = _SECONDS
-        self._is_at_work = lru_cache(None)(self._has_uncommitted_work)
-
-    def is_unmerged(self, memory: Memory) -> bool:
-        """Whether a memory belongs to work that HEAD lacks. What is stored on a trunk holds for the branches too."""
-        branch, commit = memory.thread, memory.commit
-        if (branch and branch == self._own) or branch in TRUNKS or not _COMMIT.fullmatch(commit):
-            return False
-        return self._answer(Branches._is_other_work, branch, commit, memory.time)
-
-    def may_hold_code(self, memory: Memory, *, committed: bool) -> bool:
-        """Whether code that a memory cites may be missing only for want of a merge."""
-        is_other = memory.thread not in ("", self._own)
-        return is_other and self._answer(Branches._may_hold, memory.thread, memory.commit, committed)
-
-    def _answer(self, question: Callable[..., bool], branch: str, *details: object) -> bool:
-        """An earlier answer stands in while both branches are where they were, or HEAD has only gained a commit."""
-        common = common_git_folder(self._root) or self._root
-        refs = [common / name for name in ("packed-refs", "reftable/tables.list", f"refs/heads/{branch}")]
-        key = self._root, self._own, question, branch, details, *map(file_stamp, refs if "\0" not in branch else ())
-
-        def ask(branches: Branches) -> bool:
-            answer = question(branches, branch, *details)
-            with _ANSWERS_LOCK:
-                _answers[key] = answer, branches._moves, time.monotonic()
-            return answer
-
-        if self._later is None:
-            return ask(self)
-        with _ANSWERS_LOCK:
-            answer, moves, asked = _answers.get(key, (True, None, 0))
-        if moves != self._moves or time.monotonic() > asked + _TRUSTED_SECONDS:
-            self._later(ask, Branches(self._root))
-        return answer or not _only_commits_since(self._root, moves)
-
-    @cached_property
-    def _moves(self) -> int:
-        """How long the log of HEAD's moves is."""
-        return sum((file_stamp(log) or (0,))[0] for log in head_files(self._root)[1:])
-
-    def _is_other_work(self, branch: str, commit: str, stored: float) -> bool:
-        """This branch may be that very one, renamed and rebased since."""
-        return self._is_lacking(branch, commit) and not (branch and self._line.holds(branch, commit, stored))
-
-    def _is_lacking(self, branch: str, commit: str) -> bool:
-        tip = self._tips.get(f"refs/heads/{branch}")
-        if not self._has_arrived(commit):
-            return not (tip and self._has_arrived(tip))  # a rebase may have replaced that commit
-        if tip is None:
-            return False
-        if tip == commit:
-            return self._is_at_work(branch)
-        return not self._has_arrived(tip) and commit in _starts_of(self._root, self._tips["HEAD"], branch, tip)
-
-    def _may_hold(self, branch: str, commit: str, committed: bool) -> bool:
-        tip = self._tips.get(f"refs/heads/{branch}")
-        if tip is None:
-            return False
-        if not self._has_arrived(commit):
-            return not self._has_arrived(tip)
-        return not committed and (tip == commit or not self._has_arrived(tip))
-
-    @cached_property
-    def _own(self) -> str:
-        return current_branch(self._root)
-
-    @cached_property
-    def _line(self) -> LineOfWork:
-        return LineOfWork(self._root, self._own)
-
-    @cached_property
-    def _tips(self) -> dict[str, str]:
-        """git is asked again only when one of the files that hold the branches has changed."""
-        common = common_git_folder(self._root)
-        if common is None:
-            return {}
-        refs = [common / "packed-refs", common / "reftable/tables.list", *common.glob("refs/heads/**/*")]
-        try:
-            return _tips_of(self._root, tuple(map(file_stamp, [*head_files(self._root), *refs])))
-        except GitError:
-            return {}
-
-    def _has_uncommitted_work(self, branch: str) -> bool:
-        try:
-            return any(each.thread == branch and changed_files(each.root) for each in list_worktrees(self._root))
-        except GitError:
-            return True
-
-    def _has_arrived(self, commit: str) -> bool:
-        head = self._tips.get("HEAD")
-        if head is None or head == commit or not _COMMIT.fullmatch(commit):
-            return head is None or head == commit
-        key, started = (self._root, head, commit), time.monotonic()
-        if (known := _arrived.get(key)) is not None or self._seconds_left <= 0:
-            return bool(known)
-        try:
-            arrived = _is_in_history(self._root, head, commit)
-        except GitError:
-            return False
-        finally:
-            self._seconds_left -= time.monotonic() - started
-        if len(_arrived) >= _MOST_ANSWERS:
-            _arrived.clear()
-        _arrived[key] = arrived
-        return arrived
-
-
-def _only_commits_since(root: Path, moves: int | None) -> bool:
-    """Whether HEAD has lost nothing since its log had this length."""
-    with suppress(OSError, IndexError), head_files(root)[1].open("rb") as log:
-        return log.seek(moves or 0) <= os.fstat(log.fileno()).st_size and all(b"\tcommit: " in line for line in log)
-    return True
-
-
-@lru_cache(maxsize=32)
-def _tips_of(root: Path, _stamps: object) -> dict[str, str]:
-    listed = ask_git(root, "show-ref", "--head", "--heads", may_say_no=True).decode("utf-8", "replace")
-    return {name: commit for commit, _, name in (line.partition(" ") for line in listed.split("\n"))}
-
-
-def _is_in_history(root: Path, head: str, commit: str) -> bool:
-    """Whether `head` has a commit, or most of the lines that it and its ancestors changed, as after a squash.
-
-    A commit that git no longer has is too old to be work in progress.
-    """
-    if not ask_git(root, "rev-parse", "-q", "--verify", f"{commit}^{{commit}}", may_say_no=True):
-        return True
-    base = ask_git(root, "merge-base", head, commit, may_say_no=True).decode().strip()
-    if base in (commit, "", head):
-        return base == commit
-    names = ask_git(root, "diff", "-z", "--name-only", "--no-renames", "--no-relative", base, commit).split(b"\0")[:-1]
-    paths = [f":(top,literal){name.decode('utf-8', 'surrogateescape')}" for name in names[:_MOST_COMPARED_FILES]]
-    patch = "-U0", "--no-color", "--no-renames", "--no-relative"
-    theirs = set(_CHANGED_LINE.findall(ask_git(root, "diff", *patch, base, commit, "--", *paths)))
-    if not theirs:
-        return False
-    ours = ask_git(root, "log", "-p", "--format=", *patch, f"{base}..{head}", "--", *paths, seconds=2 * _SECONDS)
-    return 2 * len(theirs.intersection(_CHANGED_LINE.findall(ours))) > len(theirs)
-
-
-@lru_cache(maxsize=256)
-def _starts_of(root: Path, head: str, branch: str, tip: str) -> set[str]:
-    """The commits from which a branch's unmerged work set out: where it leaves `head`, and where it was made."""
-    base = run_git(root, "merge-base", head, tip) or b""
-    reflog = run_git(root, "log", "--walk-reflogs", "--format=%H", f"refs/heads/{branch}", "--") or b""
-    return {*base.decode().split(), *reflog.decode().split()[-1:]}
-
-
-# Decides whether a memory is stale, by finding the code that it cites: in its place, moved, changed or gone.
-
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
 FileFinder = Callable[[str, Sequence[str]], list[str]]
 """For a vault and some terms, the files that hold them all."""
@@ -219,6 +45,8 @@ FileFinder = Callable[[str, Sequence[str]], list[str]]
 _FILES_TRIED = 12
 _FILES_AT_ONCE = 50
 CACHED_MATCHES = 20_000
+_CACHE_LOCK = threading.Lock()
+"""Requests share a cache, and one that evicts is not safe across threads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -282,8 +110,6 @@ class _Match(NamedTuple):
 
 CitationCache = MutableMapping[tuple[Citation, str], _Match]
 """What was found before, by a citation and a file's digest, so that an entry is never out of date."""
-_CACHE_LOCK = threading.Lock()
-"""Requests share a cache, and one that evicts is not safe across threads."""
 
 
 class CitationChecker:
@@ -326,8 +152,26 @@ class CitationChecker:
                 self._states[memory.id, citation] = self._find(memory, citation)
         return [self._states[memory.id, citation] for citation in memory.cites]
 
-    def cite_again(self, citation: Citation, found: CitationState) -> Citation | None:
-        """A new citation of the code where it was `found`. None if nothing is left of it."""
+    def cite_again(self, memory: Memory) -> tuple[tuple[Citation, ...], list[str]]:
+        """A memory's citations, made again from today's code, and a note on each that is left out as gone."""
+        citations, notes = [], []
+        for citation, found in zip(memory.cites, self.recheck(memory), strict=True):
+            if renewed := citation if found.state == "elsewhere" else self._cite_where_found(citation, found):
+                citations.append(renewed)
+            else:
+                notes.append(f"it no longer cites {found.symbol or found.path}, which is gone")
+        return tuple(dict.fromkeys(citations)), notes
+
+    def line_checksums(self, vault: str, path: str) -> frozenset[int]:
+        """The checksums of a file's lines. Code that moved there has its first line among them."""
+        return self._line_checksums(vault, path) if vault in self._visible_by_vault else frozenset()
+
+    def is_stale(self, memory: Memory | None) -> bool:
+        """Whether any code that the memory cites has changed or gone."""
+        return memory is not None and any(found.stale for found in self.recheck(memory))
+
+    def _cite_where_found(self, citation: Citation, found: CitationState) -> Citation | None:
+        """None if nothing is left of the code."""
         visible = self._visible_by_vault[found.vault]
         document = visible.view(found.path).document
         if document is None or not found.placed:
@@ -351,14 +195,6 @@ class CitationChecker:
             return None
         digest, committed = self._file_digest(found.vault, found.path), is_committed(visible.root, found.path)
         return renewed.model_copy(update={"file": digest, "committed": committed})
-
-    def line_checksums(self, vault: str, path: str) -> frozenset[int]:
-        """The checksums of a file's lines. Code that moved there has its first line among them."""
-        return self._line_checksums(vault, path) if vault in self._visible_by_vault else frozenset()
-
-    def is_stale(self, memory: Memory | None) -> bool:
-        """Whether any code that the memory cites has changed or gone."""
-        return memory is not None and any(found.stale for found in self.recheck(memory))
 
     def _needs_parsing(self, citation: Citation) -> bool:
         digest = self._file_digest(citation.vault, citation.path)
@@ -453,9 +289,8 @@ def _edited_state(gone: CitationState, match: _Match, has_file: bool) -> Citatio
 
 def _outside_sparse_checkout(root: Path) -> set[str]:
     """The files that git tracks, but was told to leave off the disk."""
-    if run_git(root, "config", "--bool", "core.sparseCheckout") != b"true\n":
-        return set()
-    entries = (run_git(root, "ls-files", "-z", "-t") or b"").decode("utf-8", "replace").split("\0")
+    git = Git(root, or_nothing=True)
+    entries = git.fields("ls-files", "-t") if git.text("config", "--bool", "core.sparseCheckout") == "true" else []
     return {entry[2:] for entry in entries if entry.startswith("S ")}
 
 

@@ -8,7 +8,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -16,12 +16,10 @@ from typing import Any, TypedDict, TypeVar, Unpack
 import apsw
 
 from ...vaults import database
-from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.errors import BadInputError
 from ...vaults.journal.chain import read_head
-from ...vaults.journal.forgotten import Forgotten
 from ...vaults.journal.store import Journal
 from ...vaults.roots import file_stamp
-from ..git.repositories import respell
 from . import overlays, view
 from .records import NOTE_KINDS, Sharing, day_of
 from .shared_folder import SharedFiles, SharedFolder
@@ -58,8 +56,8 @@ class Having(TypedDict, total=False):
     live: bool
 
 
-class View:
-    """The database under a `MemoryStore`.
+class _OpenView:
+    """The database under a `MemoryStore`: opens it, keeps it in step and repairs it.
 
     Safe across threads and processes. Call `sync` first, and never after an append that is not yet committed.
     """
@@ -205,7 +203,7 @@ class View:
         return db
 
 
-class MemoryStore(View):
+class MemoryStore(_OpenView):
     """Every question that is asked of a repository's notes: its memories and observations."""
 
     def notes(self, **having: Unpack[Having]) -> list[Note]:
@@ -233,6 +231,12 @@ class MemoryStore(View):
         if not found:
             raise BadInputError(f"there is no memory {written[:50]}; `ridgeline memory list` gives their ids")
         return found[0]
+
+    def new_id(self, letter: str) -> str:
+        """An unused id. It is random, since it outlives the words and must not confirm a guess at them."""
+        while self.get(note_id := letter + os.urandom(5).hex()):
+            pass
+        return note_id
 
     def with_same_words(self, sameness: str) -> list[Note]:
         """All notes, live or not, whose text has this `sameness`."""
@@ -371,56 +375,23 @@ class MemoryStore(View):
 
 
 class JoinedStore(MemoryStore):
-    """A project's notes together with those of its neighbours, with paths that are spelt from its root.
+    """A project's notes together with its neighbours', as they were when it was made, with paths from its root.
 
     Each repository keeps its own journal. This is a copy in memory, and nothing is ever written through it.
     """
 
-    def __init__(self, own: MemoryStore) -> None:
+    def __init__(self, own: MemoryStore, neighbours: Mapping[Path, MemoryStore]) -> None:
         super().__init__(own.journal, journal_alone=True)
-        self.others: Mapping[Path, MemoryStore] = {}
-        """The neighbours' stores, by their roots."""
-        self.problems: list[str] = []
-        """A sentence on each neighbour whose memories cannot be read."""
-        self._own, self._root = own, own.journal.root
-        self._other_ids: dict[tuple[Path, str], str] = {}
+        self.shared_files, self.forgotten_files = own.shared_files, own.forgotten_files
+        notes = {folder: store.notes() for folder, store in neighbours.items()}
+        with (copy := own.copy()):
+            self.other_ids = overlays.lay_neighbours_over(copy, own.journal.root, notes)
+            """By a neighbour's root and its id for a note, what that note is called here, where that differs."""
+        self._overlaid = copy
 
     def sync(self) -> bool:
-        """Catches up with every store, and says whether there are any notes."""
-        self._own.sync()
-        others, problems = {}, []
-        for folder, store in self.others.items():
-            try:
-                others |= {folder: store} if store.sync() else {}
-            except (RefusedError, OSError) as error:
-                problems.append(f"the memories of {respell('.', folder, self._root)}/ were not read: {error}")
-        state = [(store.journal.root, store.notes_state()) for store in (self._own, *others.values())]
-        with self._lock:
-            self.problems = problems
-            self.shared_files, self.forgotten_files = self._own.shared_files, self._own.forgotten_files
-            if state != self._synced_state:
-                with (db := self._own.copy()):
-                    notes = {folder: store.notes() for folder, store in others.items()}
-                    self._other_ids = overlays.lay_neighbours_over(db, self._root, notes)
-                self._overlaid, self._synced_state = db, state
-            return self._has_notes()
-
-    def id_here(self, folder: Path, note_id: str) -> str:
-        """What the note that has this id in a neighbour's store is called here."""
-        return self._other_ids.get((folder, note_id), note_id)
-
-    def origin(self, written: str) -> tuple[Path, str]:
-        """The root of the project that keeps a note, or that forgot it, and its id there. Any other is the root's."""
-        try:
-            note = self.named(written)
-        except BadInputError:
-            if meant := [here for (_, theirs), here in self._other_ids.items() if theirs == bare_id(written)]:
-                raise BadInputError(f"several repositories have that id; here it is {' or '.join(meant)}") from None
-            name = bare_id(written)
-            stores = {self._root: self._own, **self.others}
-            return next((folder for folder, store in stores.items() if _forgot(store, name)), self._root), name
-        theirs = next((key[1] for key, here in self._other_ids.items() if here == note.id), note.id)
-        return Path(os.path.normpath(self._root / note.home)), theirs
+        """Says whether there are any notes. A copy never catches up."""
+        return self._has_notes()
 
 
 @contextmanager
@@ -451,9 +422,3 @@ def _cite_other_code(one: Note, other: Note) -> bool:
 
 def _as_json(values: Collection[str] | Collection[int]) -> str:
     return json.dumps(list(values))
-
-
-def _forgot(store: MemoryStore, name: str) -> bool:
-    with suppress(RefusedError, OSError):
-        return any(entry.key.startswith(name) for entry in store.journal.read(Forgotten))
-    return False

@@ -1,4 +1,9 @@
-"""A memory's text: how it is cleaned, and when two texts say the same or conflict."""
+"""A memory's text: how it is cleaned, and when two texts say the same or conflict.
+
+They conflict by a number, by a "not", or by another value for one thing. Only the sentence's form is known, mostly in
+English, and not its meaning. "The runner is jest" leaves no room for a second runner, while "Deploys need the VPN" and
+"Never use eval" are true beside any number of their like.
+"""
 
 import hashlib
 import re
@@ -12,35 +17,9 @@ from ...vaults.errors import BadInputError
 from ..redaction.redact import redact
 from ..text.decoding import normalize
 from ..text.terms import terms
-from .records import MAX_KEY_CHARS, MAX_MEMORY_CHARS
 
-# Cleans a memory's text and key, whether they were typed, imported or found in a shared file.
-
-
-def clean_text(text: str) -> str:
-    """A memory's text as it is stored: normalized, with secrets redacted. Raises if it is too long or has no words."""
-    text = "\n".join(line.rstrip() for line in normalize(text).strip().split("\n"))
-    if len(text) > MAX_MEMORY_CHARS:
-        raise BadInputError(
-            f"the memory has {len(text):,} characters and the limit is {MAX_MEMORY_CHARS:,}; "
-            "keep the gist, and cite a file for the rest"
-        )
-    if not terms(text):
-        raise BadInputError("the memory has no words, so no query could find it; say what to remember")
-    return redact(text)
-
-
-def clean_key(key: str) -> str:
-    """A memory's key as it is stored: on one line, with secrets redacted. Raises if it is too long."""
-    if len(key) > MAX_KEY_CHARS:
-        raise BadInputError(f"the key has {len(key):,} characters and the limit is {MAX_KEY_CHARS}; use a short name")
-    return redact(" ".join(normalize(key).split()))
-
-
-# When two texts say the same, and when they conflict: by a number, by a "not", or by another value for one thing.
-#
-# Only the sentence's form is known, not its meaning. "The runner is jest" leaves no room for a second runner, while
-# "Deploys need the VPN" and "Never use eval" are true beside any number of their like.
+MAX_MEMORY_CHARS = 8000
+MAX_KEY_CHARS = 200
 
 _CONTRACTION = re.compile(r"\b(?:can['’]?t|cannot|won['’]t|shan['’]t|dont|doesnt|isnt)\b|n['’]t\b")
 _SPELLED_OUT = {"ca": "can not", "wo": "will not", "sh": "shall not", "do": "do not", "is": "is not"}
@@ -98,6 +77,26 @@ class Assignment(NamedTuple):
     value: tuple[str, ...]
     exclusive: bool
     """No second value can hold beside it. That is not so of a quality, nor of "We use X" with no purpose named."""
+
+
+def clean_text(text: str) -> str:
+    """A memory's text as it is stored: normalized, with secrets redacted. Raises if it is too long or has no words."""
+    text = "\n".join(line.rstrip() for line in normalize(text).strip().split("\n"))
+    if len(text) > MAX_MEMORY_CHARS:
+        raise BadInputError(
+            f"the memory has {len(text):,} characters and the limit is {MAX_MEMORY_CHARS:,}; "
+            "keep the gist, and cite a file for the rest"
+        )
+    if not terms(text):
+        raise BadInputError("the memory has no words, so no query could find it; say what to remember")
+    return redact(text)
+
+
+def clean_key(key: str) -> str:
+    """A memory's key as it is stored: on one line, with secrets redacted. Raises if it is too long."""
+    if len(key) > MAX_KEY_CHARS:
+        raise BadInputError(f"the key has {len(key):,} characters and the limit is {MAX_KEY_CHARS}; use a short name")
+    return redact(" ".join(normalize(key).split()))
 
 
 def sameness(text: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 
 import apsw
 
-from ...vaults.errors import DamagedIndexError
+from ...vaults.errors import DamagedIndexError, RefusedError
 from ...vaults.journal.chain import Head
 from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Entry, Journal, Record, Tombstone
@@ -174,6 +174,14 @@ class Note:
     def live(self) -> bool:
         """Whether it still counts: it was not superseded, merged or dropped."""
         return not (self.superseded or self.merged or self.dropped)
+
+    def require_current(self, verb: str) -> Memory:
+        """Its memory, for the user to `verb`. Raises if it is an observation, or another has taken its place."""
+        if self.memory is None:
+            raise RefusedError(f"{self.id} was only noted by a hook or a handoff; `remember` its words to keep them")
+        if newer := self.superseded or self.merged:
+            raise RefusedError(f"{self.id} was replaced by {newer}; {verb} that one")
+        return self.memory
 
     def is_after(self, other: "Note") -> bool:
         """Whether it was said later, and so has the last word."""

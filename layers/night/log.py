@@ -2,17 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from ...vaults.errors import RidgelineError
 from ...vaults.journal.location import make_folder
 from ...vaults.journal.store import Journal
-from ...vaults.state import locked, write_atomically
+from ...vaults.state import load_model, locked, save_model
 from ..learning.records import Revision
 from ..memory.records import DAY_SECONDS, LATEST_TIME, Change, Marking, day_of, start_of, time_text
 from ..text.display import counted
@@ -32,6 +32,7 @@ _VERBS = {
     ("invariant", True): "promoted",
     ("invariant", False): "demoted",
 }
+_PLAIN_VERBS = {"grafted": "brought over", "ungrafted": "taken back"}
 
 
 class NightLog(BaseModel):
@@ -67,28 +68,24 @@ class NightLog(BaseModel):
 
 def read_log(folder: Path) -> NightLog | None:
     """The log in a journal's folder. None if it is missing or damaged."""
-    with suppress(OSError, ValidationError, ValueError):
-        log = NightLog.model_validate_json((folder / LOG_FILE).read_bytes())
-        return log if log.folders else None
+    log = load_model(folder / LOG_FILE, NightLog)
+    with suppress(ValueError):
+        return log if log and log.folders else None
     return None
 
 
-def update_log(journal: Journal, root: Path, change: Callable[[NightLog], None] | None = None) -> None:
-    """Changes the log under its lock, and adds `root` to it so that the scheduler finds the project.
+def update_log(journal: Journal, root: Path, **changes: object) -> None:
+    """Changes fields of the log under its lock, and adds `root` to it so that the scheduler finds the project.
 
     Where the state cannot be written, no night runs anyway.
     """
     folder, name = journal.folder, os.fsencode(root).hex()
-    if folder is None:
-        return
-    if change is None and (log := read_log(folder)) and name in log.roots:
+    if folder is None or (not changes and (log := read_log(folder)) and name in log.roots):
         return
     with suppress(OSError), locked(folder / "night.lock", _LOCK_SECONDS):
         log = read_log(folder) or NightLog(since=journal.clock())
-        log.roots = list(dict.fromkeys([name, *log.roots]))[:_MOST_ROOTS]
-        if change:
-            change(log)
-        write_atomically(folder / LOG_FILE, log.model_dump_json().encode())
+        roots = list(dict.fromkeys([name, *log.roots]))[:_MOST_ROOTS]
+        save_model(folder / LOG_FILE, log.model_copy(update={**changes, "roots": roots}))
 
 
 def start_log(home: Path, journal: Journal, root: Path) -> None:
@@ -100,48 +97,26 @@ def start_log(home: Path, journal: Journal, root: Path) -> None:
 
 def log_obstacle(journal: Journal, root: Path, obstacle: str) -> None:
     """Records why the night cannot run now, for `status` to show."""
-
-    def change(log: NightLog) -> None:
-        log.tried, log.obstacle = journal.clock(), obstacle
-
-    update_log(journal, root, change)
+    update_log(journal, root, tried=journal.clock(), obstacle=obstacle)
 
 
 def log_failure(journal: Journal, root: Path, error: str, started: float) -> None:
     """Records the error of a night that began at `started`, unless that night logged an obstacle of its own."""
-    log = read_log(journal.folder) if journal.folder else None
+    log = _log_of(journal)
     if not (log and log.obstacle and started <= log.tried <= journal.clock()):
         log_obstacle(journal, root, error)
 
 
-def log_night(
-    journal: Journal,
-    root: Path,
-    ran: float | None,
-    entropy: str = "",
-    open_matters: int = 0,
-    lessons: Sequence[Revision] = (),
-) -> None:
-    """Records a night that ran at `ran`, or with None an undo of the last one.
+def log_night(journal: Journal, ran: float, entropy: str, open_matters: int, lessons: Sequence[Revision]) -> None:
+    """Records a night that ran at `ran`."""
+    summary = _summary_of_day(journal, ran, lessons)
+    update_log(journal, journal.root, ran=ran, obstacle="", summary=summary, entropy=entropy, open_matters=open_matters)
 
-    The summary is read back from the journal, so a second run does not blank what the first one did.
-    """
 
-    def change(log: NightLog) -> None:
-        if ran is not None:
-            log.ran, log.obstacle = ran, ""
-        log.entropy, log.open_matters = entropy, open_matters
-        markings = [entry.record for entry in journal.read(Marking, key=day_of(log.ran).isoformat())]
-        in_force: list[Marking] = []
-        for marking in markings:
-            in_force = in_force[:-1] if marking.cause == "undo" else [*in_force, marking]
-        if markings and not in_force:
-            log.summary = "undone"
-        else:
-            changes = [each for marking in in_force for each in marking.changes]
-            log.summary = summary_of(changes, sum(marking.erased for marking in in_force), lessons)
-
-    update_log(journal, root, change)
+def log_undo(journal: Journal) -> None:
+    """Records that the last night was taken back."""
+    if log := _log_of(journal):
+        update_log(journal, journal.root, summary=_summary_of_day(journal, log.ran, ()), entropy="", open_matters=0)
 
 
 def verb_of(change: Change) -> str:
@@ -149,10 +124,15 @@ def verb_of(change: Change) -> str:
     return _VERBS[change.mark, change.on]
 
 
+def in_plain_words(verb: str) -> str:
+    """A verb as text says it. JSON keeps the verb itself."""
+    return _PLAIN_VERBS.get(verb, verb)
+
+
 def summary_of(changes: Iterable[Change], erased: int = 0, lessons: Iterable[Revision] = ()) -> str:
     """Counts the changes by their verbs, in one line."""
     counts = Counter(map(verb_of, changes)) + Counter(erased=erased)
-    parts = [f"{count:,} {verb}" for verb, count in counts.items()]
+    parts = [f"{count:,} {in_plain_words(verb)}" for verb, count in counts.items()]
     parts += [f"{counted(count, 'lesson')} {verb}" for verb, count in Counter(each.change for each in lessons).items()]
     return ", ".join(parts) or "nothing to change"
 
@@ -160,7 +140,7 @@ def summary_of(changes: Iterable[Change], erased: int = 0, lessons: Iterable[Rev
 def night_status(journal: Journal, *, with_entropy: bool = False) -> str:
     """One line for `status` and the report. Empty where no night is scheduled."""
     try:
-        log = read_log(folder) if (folder := journal.folder) else None
+        log = _log_of(journal)
     except RidgelineError:  # the mode says what is wrong
         return ""
     if log is None:
@@ -175,3 +155,19 @@ def night_status(journal: Journal, *, with_entropy: bool = False) -> str:
     if log.is_due(journal.clock()):
         return f"overdue; run `ridgeline night`, or keep the daemon running (last night: {last})"
     return last if log.ran else "none yet; the first is due at 05:00"
+
+
+def _log_of(journal: Journal) -> NightLog | None:
+    return read_log(folder) if (folder := journal.folder) else None
+
+
+def _summary_of_day(journal: Journal, moment: float, lessons: Sequence[Revision]) -> str:
+    """What the nights of a day have done. It is read from the journal, so a second run does not blank the first."""
+    markings = [entry.record for entry in journal.read(Marking, key=day_of(moment).isoformat())]
+    in_force: list[Marking] = []
+    for marking in markings:
+        in_force = in_force[:-1] if marking.cause == "undo" else [*in_force, marking]
+    if markings and not in_force:
+        return "undone"
+    changes = [each for marking in in_force for each in marking.changes]
+    return summary_of(changes, sum(marking.erased for marking in in_force), lessons)

@@ -21,10 +21,11 @@ from ..indexing.visible_files import VisibleFiles
 from ..learning.lesson_store import KnownLesson, names_private
 from ..learning.recipes import signature
 from ..learning.records import Experience, Telling
-from ..memory.present import list_notes
+from ..memory.listing import listed
+from ..memory.present import check_notes
 from ..memory.staleness import CitationChecker
 from ..memory.store import MemoryStore
-from ..night.calibration import calibrations
+from ..night.claims import calibrations
 from ..night.log import night_status
 from ..parsing.languages import language_of
 from ..redaction.redact import redact
@@ -288,8 +289,8 @@ def _flagged(store: MemoryStore, citation_checker: CitationChecker, visible: Vis
 
     Not one that cites or names a file which may not be named, nor one about another vault, with tiers of its own.
     """
-    memories, _ = list_notes(store, citation_checker, limit=_SEARCHED_MEMORIES)
-    for memory in memories:
+    notes = store.newest(_SEARCHED_MEMORIES, source="memory", live=True)
+    for memory in map(listed, check_notes(store, citation_checker, notes)):
         states = [state for flag, state in _STATES.items() if flag in memory.flags]
         nameable = (cite.vault == PROJECT and may_name(visible, cite.path) for cite in memory.cites)
         if states and all(nameable) and not visible.names_private(memory.text):

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ..night.calibration import Calibration
+from ..night.claims import Calibration
 from ..reply import GuardResult
 from .tally import TokenUse
 

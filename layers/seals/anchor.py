@@ -1,4 +1,8 @@
-"""Anchors the seals and the journal's head in a git ref of our own. No branch, index or tree is touched."""
+"""Anchors the seals and the journal's head in a git ref of our own, each night on which either has changed.
+
+No branch, index or tree is touched, and an ordinary push leaves the ref behind. `git log -p REF` shows the history, and
+says when the journal stopped holding an earlier head.
+"""
 
 import json
 import re
@@ -12,8 +16,29 @@ from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from .manifest import Manifest
 
 _HEAD_FILE = "journal-head.json"
+_STORE = "hash-object", "-w", "--stdin"
 _MESSAGE = "Anchor the seals and the journal"
 _REWRITTEN = "The journal no longer holds the head that was anchored before: it was recovered, replaced or rewritten."
+
+
+def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
+    """Commits an anchor if something changed, and returns the latest. None outside git, or with nothing to anchor."""
+    if (ref := anchor_ref(root)) is None:
+        return None
+    git, head, last = Git(root), journal.head(), Git(root, or_nothing=True).object_named(ref)
+    if not (last or manifest.files or head.seq):
+        return None
+    files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
+    try:
+        blobs = {name: git.text(*_STORE, "--no-filters", stdin=data) for name, data in files.items()}
+        tree = git.text("mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items()))
+        if last and tree == git.object_named(f"{last}^{{tree}}"):
+            return last
+        commit = git.text(*_STORE, "-t", "commit", stdin=_commit_text(root, journal, tree, last))
+        git.output("update-ref", "--no-deref", ref, commit, last)
+    except GitError as error:
+        raise RefusedError(f"the anchor was not written; {error}") from error
+    return commit
 
 
 def anchor_ref(root: Path) -> str | None:
@@ -30,34 +55,6 @@ def anchor_ref(root: Path) -> str | None:
     return f"refs/ridgeline/anchors/{name}"
 
 
-def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
-    """Commits an anchor if something changed, and returns the latest. None outside git, or with nothing to anchor."""
-    if (ref := anchor_ref(root)) is None:
-        return None
-    head = journal.head()
-    last = Git(root, or_nothing=True).object_named(ref)
-    if not (last or manifest.files or head.seq):
-        return None
-    files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
-    blobs = {
-        name: _git(root, "hash-object", "-w", "--no-filters", "--stdin", stdin=data) for name, data in files.items()
-    }
-    tree = _git(root, "mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items()).encode())
-    if last and tree == _git(root, "rev-parse", f"{last}^{{tree}}"):
-        return last
-    # Written out, since `commit-tree` needs the user's name and may ask for their signing key.
-    author = f"Ridgeline <ridgeline@localhost> {int(journal.clock())} +0000"
-    lines = [f"tree {tree}"]
-    if last:
-        lines.append(f"parent {last}")
-    lines += [f"author {author}", f"committer {author}", "", _MESSAGE, ""]
-    if not journal.holds(anchored_head(root)):
-        lines += [_REWRITTEN, ""]
-    commit = _git(root, "hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines).encode())
-    _git(root, "update-ref", "--no-deref", ref, commit, last)
-    return commit
-
-
 def anchored_head(root: Path) -> Head:
     """Reads the journal's head from the last anchor: that of an empty journal if there is none."""
     ref = anchor_ref(root)
@@ -68,8 +65,9 @@ def anchored_head(root: Path) -> Head:
         return Head()
 
 
-def _git(root: Path, *args: str, stdin: bytes = b"") -> str:
-    try:
-        return Git(root).text(*args, stdin=stdin)
-    except GitError as error:
-        raise RefusedError(f"the anchor was not written; {error}") from error
+def _commit_text(root: Path, journal: Journal, tree: str, parent: str) -> str:
+    """Written out, since `commit-tree` needs the user's name and may ask for their signing key."""
+    author = f"Ridgeline <ridgeline@localhost> {int(journal.clock())} +0000"
+    header = f"tree {tree}\nparent {parent}" if parent else f"tree {tree}"
+    remark = "" if journal.holds(anchored_head(root)) else f"\n{_REWRITTEN}\n"
+    return f"{header}\nauthor {author}\ncommitter {author}\n\n{_MESSAGE}\n{remark}"

@@ -1,6 +1,8 @@
-"""Seals (L0): which files are sealed, and whether they still match. A hook imports this, so it stays light.
+"""Seals: which files are sealed, and whether they still match. A hook imports this, so it stays light.
 
-The manifest is in the project, to be committed. The state folder keeps the last accepted one, and a copy of each file.
+The manifest is in the project, to be committed. The state folder keeps the last accepted one, and an exact copy of each
+file. A new checkout accepts the first manifest whose files match it: so CI catches a changed file, but not a file and
+its digest that were changed together.
 """
 
 import errno

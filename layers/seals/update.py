@@ -1,4 +1,8 @@
-"""Changes seals, and puts sealed bytes back. Whether a person is needed is for the caller to settle first."""
+"""Changes seals: finds and reads the files to seal, writes the manifest, and puts sealed bytes back.
+
+Whether a person is needed is for the caller to settle first. After a kill or on a full disk, either the old seals or
+the new ones hold.
+"""
 
 import os
 import stat
@@ -12,7 +16,7 @@ from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.git import Git
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.roots import key_of
-from ...vaults.state import locked, private_folder, remove_drafts, write_atomically
+from ...vaults.state import private_folder, remove_drafts, taking_turns, write_atomically
 from ..perimeter.admission import Admitted, Perimeter, Skipped
 from ..perimeter.release import release
 from .manifest import (
@@ -31,9 +35,6 @@ from .manifest import (
     read_manifest,
 )
 
-# Changes seals, and puts sealed bytes back. Whether a person is needed is for the caller to settle first.
-
-_LOCK_SECONDS = 30
 _DEFAULT_MODE = 0o666  # less the umask, as an editor would make it
 
 
@@ -51,16 +52,14 @@ def changing_seals(home: Path, root: Path) -> Iterator[None]:
 
     One change at a time, across processes: each reads the manifest before it writes one.
     """
-    with locked(private_folder(home, "seals", key_of(root)) / "seals.lock", _LOCK_SECONDS) as acquired:
-        if not acquired:
-            raise RefusedError("another process is changing the seals; try again when it is done")
+    with taking_turns(private_folder(home, "seals", key_of(root)) / "seals.lock", "changing the seals"):
         _read_if_usable(lambda: read_accepted(home, root), accepted_file(home, root))
         _settle_interrupted_change(home, root, _read_if_usable(lambda: read_manifest(root), MANIFEST))
         yield
 
 
 def write_manifest(home: Path, root: Path, manifest: Manifest) -> None:
-    """Writes a manifest and puts it in force. Wherever this is cut short, either the old seals or the new ones hold."""
+    """Writes a manifest and puts it in force."""
     write_atomically(announced_file(home, root), manifest.encode())
     if manifest.files:
         _write_in_project(_prepare_path(root, MANIFEST), manifest.encode(), _DEFAULT_MODE)
@@ -105,49 +104,6 @@ def put_back(home: Path, root: Path, contents: Iterable[tuple[str, bytes]]) -> l
             file.chmod(mode)
         done.append(Restored(path, backup))
     return done
-
-
-def _read_if_usable(read: Callable[[], Manifest | None], name: object) -> Manifest | None:
-    """Reads a manifest before a change.
-
-    None for a damaged manifest, which a reseal or a restore mends. A later release's is never written over.
-    """
-    try:
-        return read() or EMPTY_MANIFEST
-    except NewerFormatError as error:
-        raise BadInputError(f"{name} {error}; upgrade Ridgeline") from None
-    except (OSError, ValueError):
-        return None
-
-
-def _settle_interrupted_change(home: Path, root: Path, written: Manifest | None) -> None:
-    """Ends a change that was cut short if it reached the project, and else forgets it."""
-    announced = announced_file(home, root)
-    with suppress(FileNotFoundError):
-        if written and announced.read_bytes() == written.encode():
-            announced.replace(accepted_file(home, root))
-        else:
-            announced.unlink()
-
-
-def _write_in_project(file: Path, data: bytes, mode: int) -> None:
-    """Writes a file atomically. First clears the draft of a write that was killed, which git would offer to commit."""
-    remove_drafts(file)
-    write_atomically(file, data, mode)
-
-
-def _prepare_path(root: Path, path: str) -> Path:
-    """Makes the folders above a file. A link among them could lead the write out of the project."""
-    folder = root
-    for name in path.split("/")[:-1]:
-        folder /= name
-        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
-            raise RefusedError(f"{folder} is not a plain folder, so {path} is not written; move it away")
-        folder.mkdir(exist_ok=True)
-    return root / path
-
-
-# Finds the files that a request names, and reads those that may be sealed.
 
 
 def project_path(root: Path, cwd: Path | None, written: str) -> str:
@@ -215,3 +171,43 @@ def _resolve_folders(path: Path) -> Path:
     if path.is_dir():
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent), path.name)
+
+
+def _read_if_usable(read: Callable[[], Manifest | None], name: object) -> Manifest | None:
+    """Reads a manifest before a change.
+
+    None for a damaged manifest, which a reseal or a restore mends. A later release's is never written over.
+    """
+    try:
+        return read() or EMPTY_MANIFEST
+    except NewerFormatError as error:
+        raise BadInputError(f"{name} {error}; upgrade Ridgeline") from None
+    except (OSError, ValueError):
+        return None
+
+
+def _settle_interrupted_change(home: Path, root: Path, written: Manifest | None) -> None:
+    """Ends a change that was cut short if it reached the project, and else forgets it."""
+    announced = announced_file(home, root)
+    with suppress(FileNotFoundError):
+        if written and announced.read_bytes() == written.encode():
+            announced.replace(accepted_file(home, root))
+        else:
+            announced.unlink()
+
+
+def _write_in_project(file: Path, data: bytes, mode: int) -> None:
+    """Writes a file atomically. First clears the draft of a write that was killed, which git would offer to commit."""
+    remove_drafts(file)
+    write_atomically(file, data, mode)
+
+
+def _prepare_path(root: Path, path: str) -> Path:
+    """Makes the folders above a file. A link among them could lead the write out of the project."""
+    folder = root
+    for name in path.split("/")[:-1]:
+        folder /= name
+        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+            raise RefusedError(f"{folder} is not a plain folder, so {path} is not written; move it away")
+        folder.mkdir(exist_ok=True)
+    return root / path

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import citation_checker_for, visible_files_of
-from ridgeline.layers.memory.write import observe
+from ridgeline.layers.memory.remember import observe
 from ridgeline.layers.report.build import Privacy, memory_figures
 from ridgeline.layers.upkeep.vitals import Readings, Vitals
 

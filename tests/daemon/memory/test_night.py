@@ -117,7 +117,7 @@ def test_what_is_never_promoted(main):
     rival = main.remember("staging uses port 7002")
     (main.root / "auth/tokens.py").unlink()
     for text in ("for f in *; do echo $f; done | xargs rm", "score=0.93 rank=2 weight=0.5 hits=7"):
-        assert "never promoted" in main.confirm(main.observe(text), "codex").error
+        assert "only noted" in main.confirm(main.observe(text), "codex").error
     assert main.night() == {("stale", names[2])}
     main.forget(rival)
     assert main.night() == {("promoted", names[3])}
@@ -245,8 +245,9 @@ def test_entropy_comes_from_history_and_the_working_tree(main, feature):
     assert (one["files"], one["before"], one["after"]) == (1, 0, pytest.approx(math.log2(3), abs=1e-4))
     assert two["feature"]["after"] == pytest.approx(0.25 * 2 + 0.75 * math.log2(8 / 3), abs=1e-4)
     assert two["main"]["files"] == 0
-    assert night_status(main.journal, with_entropy=True).endswith("nothing to change; entropy +1.561 bits on feature")
-    assert "entropy" not in main.send("night", format="text").output + night_status(main.journal)
+    reported = night_status(main.journal, with_entropy=True)
+    assert reported.endswith("nothing to change; variety of syntax +1.561 bits on feature")
+    assert "bits" not in main.send("night", format="text").output + night_status(main.journal)
 
 
 def test_the_overview_counts(main):

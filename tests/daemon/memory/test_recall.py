@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from ridgeline.daemon.service import Service
+from ridgeline.layers.memory import remember as observations
 from ridgeline.layers.memory import store
-from ridgeline.layers.memory import write as observations
 from ridgeline.layers.memory.store import VIEW_FILE
 from support.remembering import DAY, Checkout
 from support.trees import git, write

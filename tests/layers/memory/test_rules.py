@@ -2,7 +2,7 @@ import pytest
 
 from ridgeline.daemon.hooks.plans import Drift
 from ridgeline.layers.memory.texts import give_other_values, sameness, similarity_of
-from ridgeline.layers.night.calibration import debiased, estimate_bias
+from ridgeline.layers.night.claims import debiased, estimate_bias
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,14 @@
-"""Erases a memory, and its words wherever else our state has them."""
+"""Erases a memory, and its words wherever else our state has them.
+
+It knows no feature. Each kind of record says which of its fields are text and what becomes of it (`Record.TEXT`), and
+whatever a feature keeps in a folder beside the journal is taken for text.
+
+It finds no paraphrase, and does not reach backups, git's history, the copies of sealed files or agents' transcripts. A
+salted digest of the words stays, to keep them out of what is stored later, and it can confirm an exact guess.
+"""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
@@ -8,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import apsw
+from pydantic import Field
 
 from ...vaults.database import connect
 from ...vaults.errors import BadInputError, RefusedError
@@ -15,19 +24,59 @@ from ...vaults.journal.forgotten import BLANK, Forgotten, forgotten_words, map_t
 from ...vaults.journal.pending import pending_files
 from ...vaults.journal.store import DESCRIBED_KINDS, Journal, RawEntry, Record
 from ...vaults.state import write_atomically
+from ..git.repositories import respell
 from ..git.worktree import HANDOFF_FILE
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, read_admitted
+from ..reply import Reply, note_lines
 from ..text.decoding import decode
-from .records import Memory
-from .replies import ForgetReply
+from ..text.display import counted
+from .present import safe_lines
+from .records import LESSON, Memory
+from .sharing import remove_files
 from .store import SHORTEST_ID, MemoryStore, bare_id, read_alone
 from .view import Note
-from .write import duplicate_key
 
 _DISTINCTIVE_CHARS = 10
 _OPENING_CHARS = 200
 _BETWEEN = r"(?:\s|\\[nrt])+"
+
+
+class ForgetReply(Reply):
+    """What `forget` erased, and where the words still are."""
+
+    id: str
+    erased: list[str]
+    """It and its duplicates. Empty if it was forgotten already."""
+    entries: int = 0
+    """Observations, claims, traps, runs and receipts that held the words."""
+    handoffs: int = 0
+    current_again: list[str] = Field(default_factory=list)
+    holders: list[str] = Field(default_factory=list)
+    """Other memories that have the words."""
+    files: list[str] = Field(default_factory=list)
+    """In the user's tree. These are never changed."""
+    deleted: list[str] = Field(default_factory=list)
+    """The files in which it was shared."""
+    damaged_copies: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+
+    def as_text(self) -> str:
+        """What was erased, then what is left for the user to do."""
+        lines = [f"forgot {', '.join(self.erased)}" if self.erased else f"{self.id} was forgotten already"]
+        lines += [f"deleted {file}; commit that to withdraw it from the team" for file in self.deleted]
+        if self.entries:
+            lines.append(f"erased with it: {counted(self.entries, 'record')} that held the words")
+        if self.handoffs:
+            lines.append(f"stored again without the words, under a new id: {counted(self.handoffs, 'handoff')}")
+        lines += [f"{name}, which it had superseded, is current again" for name in self.current_again]
+        lines += [f"the words are still in {place}" for place in self.holders + self.files]
+        if self.files:
+            lines.append(
+                f"take them out there and run `ridgeline forget {self.id}` again, which clears the index of those files"
+            )
+        lines += [f"the damaged journal {file} may still hold them; delete it" for file in self.damaged_copies]
+        return safe_lines(*lines, *note_lines(self.notes))
 
 
 class TextFinder:
@@ -58,12 +107,17 @@ class TextFinder:
 
 
 def forget(
-    store: MemoryStore, written_id: str, actor: str, earlier: Sequence[Journal] = ()
+    store: MemoryStore,
+    written_id: str,
+    actor: str,
+    earlier: Sequence[Journal],
+    neighbours: Sequence[MemoryStore],
+    root: Path,
 ) -> tuple[ForgetReply, TextFinder | None]:
-    """Erases a note from the journal, from what is kept beside it, and from the project's `earlier` journals.
+    """Erases a note from its journal, its `earlier` ones and the neighbours', and deletes its shared files.
 
-    It also returns a finder for the erased words, or None if they were forgotten before. The note itself goes last, so
-    that after a crash it is still there to be forgotten again.
+    It also returns a finder for the erased words, or None if they were forgotten before. Paths are spelt from `root`.
+    The note itself goes last, so that after a crash it is still there to be forgotten again.
     """
     try:
         note = store.named(written_id)
@@ -73,19 +127,30 @@ def forget(
             raise
     else:
         note_id = note.id
-    failures = []
-    for journal in earlier:
+    journals, notes = list(earlier), []
+    for other in neighbours if note and note.kind != LESSON else ():  # a lesson of theirs may have its id
+        if note and _has_namesake(other, note):
+            if other.journal.folder != store.journal.folder:
+                notes.append(f"{respell('.', other.journal.root, root)}/ keeps a memory of its own with the same words")
+        elif other.journal.folder not in (None, store.journal.folder):
+            journals.append(other.journal)  # their agents may have quoted it
+    for journal in journals:
         try:
             with read_alone(journal) as other:
                 if there := note or other.get(note_id):
                     _erase(other, there, actor)
         except (RefusedError, OSError) as error:
-            failures.append(f"the earlier journal {journal.folder} may still hold the words: {error}")
+            notes.append(f"the earlier journal {journal.folder} may still hold the words: {error}")
     reply = _erase(store, note, actor) if note else ForgetReply(id=note_id, erased=[])
     store.drop_other_views()
-    reply.damaged_copies = [str(file) for journal in (store.journal, *earlier) for file in journal.damaged_copies()]
-    reply.notes += failures
-    return reply, TextFinder(note.text) if note else None
+    reply.damaged_copies = [str(file) for journal in (store.journal, *journals) for file in journal.damaged_copies()]
+    reply.notes = notes
+    words = TextFinder(note.text) if note else None
+    reply.deleted, reply.files = (
+        [path if os.path.isabs(path) else respell(path, store.journal.root, root) for path in paths]
+        for paths in remove_files(store.journal.root, reply.erased or [reply.id], words and words.found_in)
+    )
+    return reply, words
 
 
 def carry_forgetting(source: Journal, target: Journal, actor: str) -> None:
@@ -98,6 +163,28 @@ def carry_forgetting(source: Journal, target: Journal, actor: str) -> None:
                 _erase(store, note, actor)
             elif not known & {(entry.key, False), (entry.key, entry.record.words is None)}:
                 target.append(entry.record, actor, key=entry.key)
+
+
+def files_holding(perimeter: Perimeter, words: TextFinder) -> list[Path]:
+    """The user's files that have the words: of those that we may read, ignored ones beside them, and the handoff."""
+    scan = perimeter.scan()
+    ignored = (perimeter.admit(each.path) for each in scan.skipped if not each.path.endswith("/"))
+    found = []
+    for admitted in [*scan.admitted.values(), *ignored]:
+        with suppress(OSError):
+            if isinstance(admitted, Admitted) and words.found_in(decode(read_admitted(perimeter.root, admitted))):
+                found.append(perimeter.root / admitted.path)
+    handoff = perimeter.root / HANDOFF_FILE
+    if handoff.is_file() and not handoff.is_symlink() and words.found_in(decode(handoff.read_bytes())):
+        found.append(handoff)
+    return found
+
+
+def _has_namesake(other: MemoryStore, note: Note) -> bool:
+    """Whether a neighbour has a memory of its own with the same words, which nobody asked to lose."""
+    with suppress(RefusedError, OSError):  # `memory list` names it
+        return other.sync() and bool(other.count(sameness=note.sameness, source="memory"))
+    return False
 
 
 def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
@@ -115,7 +202,8 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
         reissued = _reissue(journal, [entry for entry in rest if _kind_of(entry).ON_FORGET == "blank"], words)
         older = [each.id for name in names for each in store.notes(superseded=name) if each.memory]
         seqs = [*own, *others, *(entry.seq for entry in reissued)]
-        for file in [*(journal.folder.glob("*/*") if journal.folder else ()), *pending_files(journal.root)]:
+        beside = filter(Path.is_file, journal.folder.glob("*/*")) if journal.folder else ()
+        for file in [*beside, *pending_files(journal.root)]:
             _blank_file(file, words)
         for file in journal.damaged_copies():
             _blank_copy(file, seqs)
@@ -178,21 +266,6 @@ def _already_erased(journal: Journal, start: str, actor: str) -> str | None:
     return names[0]
 
 
-def files_holding(perimeter: Perimeter, words: TextFinder) -> list[Path]:
-    """The user's files that have the words: of those that we may read, ignored ones beside them, and the handoff."""
-    scan = perimeter.scan()
-    ignored = (perimeter.admit(each.path) for each in scan.skipped if not each.path.endswith("/"))
-    found = []
-    for admitted in [*scan.admitted.values(), *ignored]:
-        with suppress(OSError):
-            if isinstance(admitted, Admitted) and words.found_in(decode(read_admitted(perimeter.root, admitted))):
-                found.append(perimeter.root / admitted.path)
-    handoff = perimeter.root / HANDOFF_FILE
-    if handoff.is_file() and not handoff.is_symlink() and words.found_in(decode(handoff.read_bytes())):
-        found.append(handoff)
-    return found
-
-
 def _word_pattern(word: str) -> str:
     """Matches a word whether or not JSON has escaped its backslashes and quotes."""
     return re.sub(r'\\\\|"', lambda found: rf"\\?{found[0]}", re.escape(word))
@@ -207,7 +280,7 @@ def _is_erased_with(other: Note, note: Note) -> bool:
     """Of the notes with the same words, a live memory stays if it is of another kind or about other code."""
     if not other.memory:
         return True
-    return note.memory is not None and (not other.live or duplicate_key(other.memory) == duplicate_key(note.memory))
+    return note.memory is not None and (not other.live or other.memory.duplicate_key == note.memory.duplicate_key)
 
 
 def _blank_file(file: Path, words: TextFinder) -> None:
