@@ -98,6 +98,11 @@ class HookEvent(Request):
         """Whether a prompt is for the client alone, as `/clear` is."""
         return self.text.startswith("/") and " " not in self.text.strip()
 
+    @property
+    def runs_a_patch(self) -> bool:
+        """Whether a shell command is really an edit, as Codex may make one."""
+        return self.command.lstrip().startswith("apply_patch")
+
     def is_in_time(self) -> bool:
         """Whether the hook still listens."""
         return time.monotonic() <= self.deadline

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...guards.tool_calls.edits import Edit, edited_lines, edits_of, undoing_edits
-from ...layers.learning.briefing import in_instructions
+from ...layers.learning.briefing import INSTRUCTION_NAMES, in_instructions
 from ...layers.perimeter.admission import Admitted
 from ...layers.ridges.file import FoldReply
 from ...layers.shell.printing import only_prints, printings
@@ -39,7 +39,7 @@ _REPLACING_TOKENS, _OFFER_TOKENS = 1000, 300
 _MAX_RIDGES = 4
 _LEAST_SAVING = 2
 """A ridge replaces a read only if the file is at least this many times its size."""
-_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md", "THINKING_HANDOFF.md")
+_READ_IN_FULL = (*INSTRUCTION_NAMES, "SKILL.md", "THINKING_HANDOFF.md")
 
 
 class TouchedFile(NamedTuple):
@@ -111,7 +111,7 @@ def _edits(event: HookEvent) -> list[Edit]:
     read_edits = edits_of if event.kind == "before" else undoing_edits
     if event.edit and isinstance(event.edit.input, dict):
         return read_edits(event.edit.tool, event.edit.input)
-    if event.command.lstrip().startswith("apply_patch"):
+    if event.runs_a_patch:
         return read_edits("apply_patch", {"command": event.command})
     return []
 
@@ -219,7 +219,7 @@ def _long_and_unread(event: HookEvent, live: LiveConversation, files: list[Touch
 
 def _is_needed_whole(context: RequestContext, event: HookEvent, file: TouchedFile) -> bool:
     """Instructions are meant to be read in full, and Claude Code may demand a read before it edits."""
-    if Path(file.path).name in _INSTRUCTION_FILES:
+    if Path(file.path).name in _READ_IN_FULL:
         return True
     transcript = event.transcript
     if transcript is None or event.tool != "read":

@@ -207,7 +207,7 @@ def _note_goal(seat: Seat, prompt: str) -> None:
 
 
 def _is_edit(event: HookEvent) -> bool:
-    return not event.failed and (event.tool == "edit" or event.command.lstrip().startswith("apply_patch"))
+    return not event.failed and (event.tool == "edit" or event.runs_a_patch)
 
 
 def _note_edit(context: RequestContext, event: HookEvent, seat: Seat) -> None:

@@ -44,6 +44,7 @@ _INSTRUCTION_FILES = {
     "": (("AGENTS.md",), ("CLAUDE.md",)),
 }
 """Each agent reads the first group of which a file exists."""
+INSTRUCTION_NAMES = {Path(name).name for groups in _INSTRUCTION_FILES.values() for each in groups for name in each}
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.md)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*(?:\n|(?=[-*+#|]|\d+[.)] ))")
 _INSTRUCTION_BYTES = 100_000
