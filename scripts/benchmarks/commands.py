@@ -1,8 +1,6 @@
 #!/usr/bin/env python
 """Times every command, MCP tool and hook, and the API's main calls, on copies of some projects. Prints one table.
 
-Usage: scripts/benchmarks/commands.py SMALL_PROJECT LARGE_PROJECT
-
 A round is a piece of work from start to end, with a daemon running: a file is edited, and each row runs once. The table
 has the median of five rounds, or of as many as fit in a minute. Commands and hooks are whole processes.
 All run under a scratch home, so no agent's real settings or conversations are touched.
@@ -20,7 +18,16 @@ from functools import partial
 from pathlib import Path
 
 import click
-from measuring import RIDGELINE, Call, central_symbol, git, mcp_tools, p50, scratch_project, warm_daemon
+from measuring import (
+    RIDGELINE,
+    McpServer,
+    argument_parser,
+    central_symbol,
+    commit_all,
+    p50,
+    scratch_project,
+    warm_daemon,
+)
 
 from ridgeline.clients.api import Ridgeline
 from ridgeline.clients.cli import cli
@@ -131,8 +138,7 @@ class Rounds:
         user_settings_file().write_text('[guards]\nbanned_words = ["whitelist"]\n')
         (self.root / "conftest.py").touch()
         if not (self.root / ".git").exists():
-            for words in (["init"], ["add", "-A"], ["commit", "-m", "Start"]):
-                git(self.root, *words)
+            commit_all(self.root)
         self.process("The first `index`", RIDGELINE, "index", "--force", "--no-daemon")
         self.command("daemon start")
         self.command("seal --tests")
@@ -155,7 +161,7 @@ class Rounds:
             elif line == "memory export":
                 Path(self.words["export"]).write_text(output)
 
-    def tools(self, call: Call) -> None:
+    def tools(self, mcp: McpServer) -> None:
         name, target = self.words["name"], "{file}#{name}".format_map(self.words)
         calls = {
             "`query`": {"text": f"how is {name} tested"},
@@ -172,7 +178,7 @@ class Rounds:
             "`handoff`, resuming": {},
         }
         for row, arguments in calls.items():
-            self.time(f"MCP {row}", partial(call, row.split("`")[1], **arguments))
+            self.time(f"MCP {row}", partial(mcp.call, row.split("`")[1], **arguments))
 
     def hooks(self) -> None:
         file = self.root / self.words["file"]
@@ -206,14 +212,14 @@ class Rounds:
     def run(self) -> None:
         self.prepare()
         file, deadline = self.root / self.words["file"], time.monotonic() + SECONDS_OF_ROUNDS
-        with warm_daemon(self.root), mcp_tools(self.root) as call, Ridgeline(self.root, daemon=True) as api:
+        with warm_daemon(self.root), McpServer(self.root) as mcp, Ridgeline(self.root, daemon=True) as api:
             for number in range(ROUNDS):
                 began = time.monotonic()
                 name = self.words["name"].encode()
                 file.write_bytes(file.read_bytes().replace(b" " + name, b"  " + name))
                 self.words |= {"round": str(number), "question": f"why does {self.words['name']} fail {number} times"}
                 self.commands()
-                self.tools(call)
+                self.tools(mcp)
                 self.hooks()
                 self.api_calls(api)
                 if 2 * time.monotonic() - began > deadline:
@@ -232,7 +238,10 @@ def all_commands(group: click.Group) -> list[str]:
     return found
 
 
-def main(projects: list[Path]) -> None:
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("projects", type=Path, nargs="+", help="each gives a column")
+    projects = parser.parse_args().projects
     lines = [*map(str.strip, COMMANDS.splitlines()), *RESTART, *NOT_TIMED]
     if missing := [name for name in all_commands(cli) if not any(f"{line} ".startswith(f"{name} ") for line in lines)]:
         sys.exit(f"add a row for {', '.join(missing)}")
@@ -249,4 +258,4 @@ def main(projects: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    main(list(map(Path, sys.argv[1:]))) if sys.argv[1:] else sys.exit(__doc__)
+    main()

@@ -1,36 +1,39 @@
 #!/usr/bin/env python
 """Measures the daemon, the MCP server and the hooks on a copy of a project, and says which targets hold.
 
-Usage: scripts/benchmarks/daemon.py CORPUS [QUESTIONS.jsonl...]
-
 Without questions it measures only the start of the MCP server.
 Run it from an ordinary install: an editable one slows the start of every Python, which flatters the ratios to a bare
 start. The exit code is 1 if a target is missed.
 """
 
-import json
 import os
-import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import anyio
-import psutil
 from mcp import Client, StdioServerParameters
 from measuring import (
-    HELLO,
     RIDGELINE,
+    McpServer,
     Targets,
+    argument_parser,
+    bare_start,
     command,
+    cpu_seconds,
     family_megabytes,
     milliseconds,
     p50,
-    questions_in,
+    prompt_hook,
+    request,
+    running_daemon,
     saves,
     scratch_project,
     spread,
+    titles_in,
+    whole_process,
 )
 
 from ridgeline.clients.transport import ServiceClient
@@ -43,29 +46,20 @@ STARTS = 15
 def until_tools_are_listed(root: Path) -> tuple[float, float]:
     """Starts an MCP server as a client does. Returns the milliseconds until it has listed its tools, and its MB."""
     began = time.perf_counter()
-    with subprocess.Popen([RIDGELINE, "mcp"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-
-        def send(**message: object) -> dict:
-            assert server.stdin and server.stdout
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            server.stdin.flush()
-            return json.loads(server.stdout.readline())["result"] if "id" in message else {}
-
-        send(id=1, method="initialize", params=HELLO)
-        send(method="notifications/initialized")
-        if not send(id=2, method="tools/list")["tools"]:
+    with McpServer(root) as server:
+        if not server.request("tools/list")["tools"]:
             sys.exit("no tool was listed")
         elapsed = 1000 * (time.perf_counter() - began)
-        send(id=3, method="tools/call", params={"name": "read", "arguments": {"target": "memory:"}})  # a daemon is up
-        return elapsed, psutil.Process(server.pid).memory_info().rss / 1e6
+        server.request("tools/call", name="read", arguments={"target": "memory:"})  # a daemon is up
+        return elapsed, server.process.memory_info().rss / 1e6
 
 
 def server_starts(root: Path, targets: Targets) -> None:
     bare, cold, warm, sdk = [], [], [], []
     for _ in range(STARTS):
         command("daemon", "stop")
-        bare.append(milliseconds(lambda: subprocess.run([sys.executable, "-c", "pass"], check=True)))
-        sdk.append(milliseconds(lambda: subprocess.run([sys.executable, "-c", "import mcp.server"], check=True)))
+        bare.append(bare_start())
+        sdk.append(whole_process(sys.executable, "-c", "import mcp.server"))
         cold.append(until_tools_are_listed(root)[0])
         elapsed, megabytes = until_tools_are_listed(root)
         warm.append(elapsed)
@@ -94,63 +88,54 @@ async def through_mcp(root: Path, questions: list[str]) -> tuple[list[float], st
 
 
 def processes(root: Path, questions: list[str], targets: Targets) -> None:
-    printed: list[bytes] = []
-
-    def run(*words: str, stdin: str = "") -> float:
-        began = time.perf_counter()
-        printed.append(subprocess.run(words, input=stdin.encode(), capture_output=True, cwd=root, check=True).stdout)
-        return 1000 * (time.perf_counter() - began)
-
-    bare, asked, hooked = [], [], []
+    bare, asked, hooked, added = [], [], [], []
     for number, text in enumerate(questions):
-        event = {"hook_event_name": "UserPromptSubmit", "cwd": str(root), "session_id": str(number), "prompt": text}
-        bare.append(run(sys.executable, "-c", "pass"))
-        asked.append(run(RIDGELINE, "query", text))
-        hooked.append(run(f"{RIDGELINE}-hook", "claude", stdin=json.dumps(event)))
+        bare.append(bare_start())
+        asked.append(whole_process(RIDGELINE, "query", "--root", root, text))
+        hooked.append(milliseconds(lambda n=number, text=text: added.append(prompt_hook(root, str(n), text))))
     print(f"bare Python: {spread(bare)}")
     print(f"ridgeline query: {spread(asked)}")
     targets.at_most("p50, times a bare start", p50(asked) / p50(bare), 6)
-    print(f"prompt hook: {spread(hooked)}; {sum(map(bool, printed[2::3]))} added pointers")
+    print(f"prompt hook: {spread(hooked)}; {sum(map(bool, added))} added pointers")
     targets.at_most("p50, times a bare start", p50(hooked) / p50(bare), 4)
 
 
 def salience(root: Path, transport: ServiceClient, files: list[Path]) -> list[float]:
-    event = {"root": str(root), "kind": "after", "tool": "edit", "conversation": "salience"}
-
-    def report(edit: dict[str, object]) -> None:
-        if error := transport.call("event", edit).error:
-            sys.exit(f"an event failed: {error}")
-
-    edits = [{**event, "paths": [str(file)], "text": file.read_text(errors="replace")[:20_000]} for file in files]
-    return [milliseconds(lambda edit=edit: report(edit)) for edit in edits]
+    report = partial(request, transport, root, "event", kind="after", tool="edit", conversation="salience")
+    texts = {str(file): file.read_text(errors="replace")[:20_000] for file in files}
+    return [milliseconds(partial(report, paths=[path], text=text)) for path, text in texts.items()]
 
 
 def at_rest(root: Path, targets: Targets) -> None:
-    daemon = psutil.Process(json.loads(command("daemon", "status", "--json"))["pid"])
+    daemon = running_daemon()
     command("fold", "--root", root)  # it loads the vocabulary of tokens
     command("refs", "anything", "--root", root)  # it does the sweep that the saves have left owing
     time.sleep(20)  # the spare parser processes end
-    before = sum(daemon.cpu_times()[:2])
+    before = cpu_seconds(daemon)
     time.sleep(IDLE_SECONDS)
     print(f"at rest after all this, the daemon and its parser process hold {family_megabytes(daemon):.0f} MB")
     targets.at_most("the daemon's own MB", daemon.memory_info().rss / 1e6, 250)
-    targets.at_most("percent of a core", 100 * (sum(daemon.cpu_times()[:2]) - before) / IDLE_SECONDS, 0.5)
+    targets.at_most("percent of a core", 100 * (cpu_seconds(daemon) - before) / IDLE_SECONDS, 0.5)
 
 
-def main(corpus: Path, sets: list[Path]) -> bool:
-    questions = [text.partition("\n")[0] for text in questions_in(sets, corpus.name) if not text.startswith("-")][:200]
-    if sets and len(questions) < 2:
-        sys.exit(f"it takes at least two questions on {corpus.name}")
+def main() -> bool:
+    parser = argument_parser(__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("sets", type=Path, nargs="*", help="JSON Lines of questions, whose first lines are asked")
+    arguments = parser.parse_args()
+    corpus, questions = arguments.corpus, titles_in(arguments.sets, arguments.corpus.name)[:200]
+    if arguments.sets and len(questions) < 2:
+        parser.error(f"it takes at least two questions on {corpus.name}")
     targets = Targets()
     with scratch_project(corpus) as root, closing(ServiceClient(daemon=True)) as transport:
         server_starts(root, targets)
-        if not sets:
+        if not questions:
             return bool(targets.missed)
         (first,), text = anyio.run(through_mcp, root, questions[:1])
         print(f"MCP's first answer, from a {'partial' if 'partial' in text else 'complete'} index")
         targets.at_most("seconds", first / 1000, 5)
         command("index", "--root", root)
-        transport.call("query", {"root": str(root), "action": "warm"})
+        request(transport, root, "query", action="warm")
         times, _ = anyio.run(through_mcp, root, questions)
         print(f"MCP query round trip: {spread(times)}")
         targets.at_most("p50 in ms", p50(times), 15)
@@ -171,6 +156,4 @@ def main(corpus: Path, sets: list[Path]) -> bool:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]), list(map(Path, sys.argv[2:]))))
+    sys.exit(main())

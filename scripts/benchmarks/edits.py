@@ -1,17 +1,17 @@
 """Replays every file change between two releases through the edit check, and lists what it refuses.
 
-    .venv/bin/python scripts/benchmarks/edits.py CORPORA/django-3.0 CORPORA/django-3.1
+    python scripts/benchmarks/edits.py CORPORA/django-3.0 CORPORA/django-3.1
 
 The changes were reviewed and released, so each refusal is a likely false alarm. Exits 1 if they reach 1% of the changed
 code files. With one folder, every file in it counts as newly written.
 """
 
-import argparse
-import statistics
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from measuring import argument_parser, p50
 
 from ridgeline.guards.edit.check import check_content
 from ridgeline.layers.parsing.languages import language_of
@@ -31,7 +31,7 @@ def changes(old: Path | None, new: Path) -> Iterator[tuple[str, bytes, bytes]]:
 
 def main() -> int:
     """Prints what is refused, and returns the exit code."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("old", type=Path, nargs="?")
     parser.add_argument("new", type=Path)
     arguments = parser.parse_args()
@@ -47,7 +47,7 @@ def main() -> int:
         parser.error("no code file differs")
     share = refused / len(milliseconds)
     print(f"{refused} of {len(milliseconds):,} changed code files refused ({share:.2%})")
-    print(f"median {statistics.median(milliseconds):.0f} ms a file, slowest {max(milliseconds):.0f} ms")
+    print(f"median {p50(milliseconds):.0f} ms a file, slowest {max(milliseconds):.0f} ms")
     return int(share >= CEILING)
 
 

@@ -1,20 +1,18 @@
 #!/usr/bin/env python
 """Times handoffs on a copy of a Python project with a warm daemon, then a journal of 100,000 entries.
 
-Usage: scripts/benchmarks/handoff.py CORPUS
 Exits 1 if writing or checking a handoff takes a second or more.
 """
 
 import ast
 import json
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from measuring import command, milliseconds, p50, p95, scratch_project
+from measuring import argument_parser, command, commit_all, milliseconds, p50, scratch_project, spread
 
 from ridgeline.layers.handoff.records import Trap
 from ridgeline.vaults.journal.store import Journal
@@ -29,7 +27,7 @@ def timed(name: str, action: Callable[[], object], rounds: int = ROUNDS, edited:
         for file in edited:
             file.write_bytes(file.read_bytes() + b"# more\n")
         times.append(milliseconds(action))
-    print(f"{name}: p50 {p50(times):.1f} ms, p95 {p95(times):.1f} ms")
+    print(f"{name}: {spread(times)}")
     return p50(times)
 
 
@@ -39,10 +37,8 @@ def largest_files(root: Path) -> list[Path]:
 
 
 def start_change(root: Path) -> dict[str, object]:
-    """Commits the project, edits its largest_files Python files, and makes a claim about each."""
-    identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    for words in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "Start"]):
-        subprocess.run(["git", *identity, *words], cwd=root, check=True)
+    """Commits the project, edits its largest Python files, and makes a claim about each."""
+    commit_all(root)
     claims = []
     for file in largest_files(root):
         source = file.read_bytes()
@@ -91,8 +87,8 @@ def time_large_journal() -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    quick = time_handoffs(Path(sys.argv[1]))
+    parser = argument_parser(__doc__)
+    parser.add_argument("corpus", type=Path)
+    quick = time_handoffs(parser.parse_args().corpus)
     time_large_journal()
     sys.exit(not quick)

@@ -1,8 +1,6 @@
 #!/usr/bin/env python
 """Times the vault `history` on a generated repository, beside `git log --grep`.
 
-Usage: scripts/benchmarks/history.py [COMMITS]      (default 100,000)
-
 Each commit edits one to three of 2,000 files. Its message has 6 words in the title and 40 in the body, drawn from
 20,000 made-up words by Zipf's law.
 """
@@ -11,13 +9,12 @@ import itertools
 import random
 import resource
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from measuring import ask, git, milliseconds, scratch_project, spread
+from measuring import argument_parser, ask, git, milliseconds, request, scratch_project, spread
 
 from ridgeline.clients.transport import ServiceClient
 from ridgeline.vaults.index.messages import HISTORY_FILE
@@ -41,8 +38,8 @@ def import_stream(count: int, words: list[str], chance: random.Random) -> Iterat
 
 def measure(client: ServiceClient, root: Path, words: list[str], chance: random.Random) -> None:
     def search(text: str) -> None:
-        outcome = client.call("query", {"root": str(root), "text": text, "vaults": ["history"]})
-        assert '"vault":"history"' in outcome.output, outcome
+        reply = request(client, root, "query", text=text, vaults=["history"])
+        assert '"vault":"history"' in reply, reply
 
     questions = [" ".join(chance.sample(words[:FILES], 2)) for _ in range(QUESTIONS)]
     ordinary = [partial(ask, client, root, text) for text in questions]
@@ -62,12 +59,14 @@ def measure(client: ServiceClient, root: Path, words: list[str], chance: random.
     print(f"after a commit: {milliseconds(partial(search, 'walrus')):,.0f} ms")
     git(root, "rebase", "--force-rebase", "HEAD~20")
     print(f"after rebasing 20 commits: {milliseconds(partial(search, 'walrus')):,.0f} ms")
-    why = {"root": str(root), "action": "why", "target": f"part7/{words[7]}.py#{words[7]}"}
-    print(f"why: {milliseconds(partial(client.call, 'read', why)):,.0f} ms")
+    why = partial(request, client, root, "read", action="why", target=f"part7/{words[7]}.py#{words[7]}")
+    print(f"why: {milliseconds(why):,.0f} ms")
 
 
 def main() -> None:
-    count, chance = int(sys.argv[1]) if sys.argv[1:] else 100_000, random.Random(1)
+    parser = argument_parser(__doc__)
+    parser.add_argument("commits", type=int, nargs="?", default=100_000, help="default: 100,000")
+    count, chance = parser.parse_args().commits, random.Random(1)
     words = ["".join(chance.choices("bcdfghjklmnprtvz", k=7)) for _ in range(WORDS)]
     with scratch_project(None) as root:
         git(root, "init", "-b", "main")

@@ -1,12 +1,10 @@
 """Says where the processor time of a first index goes: by stage, and by the role of the files, in their order.
 
-Usage: indexing.py FOLDER [EVERY]. With EVERY, only one file in so many is read, and the times are scaled up.
 It all runs in this one process, on a temporary index.
 """
 
 import gc
 import pickle
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -14,6 +12,8 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+
+from measuring import argument_parser
 
 from ridgeline.layers.indexing import extract, worker_loop
 from ridgeline.layers.indexing import vault as reindex
@@ -67,25 +67,29 @@ class InThisProcess(Workers):
         return (self.run(task, batch) for batch in batches)
 
 
-def main(folder: str, every: str = "1") -> None:
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("every", type=int, nargs="?", default=1, help="read one file in so many, and scale the times")
+    arguments = parser.parse_args()
     gc.set_threshold(100_000)  # as in a parser process
     for stage, functions in STAGES.items():
         for owner, name in functions:
             setattr(owner, name, clocked(stage, getattr(owner, name)))
     with tempfile.TemporaryDirectory() as scratch, closing(IndexWriter(Path(scratch, "index.db"))) as writer:
-        vault = Vault(Path(folder).resolve(), Path(scratch, "index.db"), InThisProcess())
-        files = list(vault.perimeter.scan(force=True).admitted.values())[:: int(every)]
+        vault = Vault(arguments.folder.resolve(), Path(scratch, "index.db"), InThisProcess())
+        files = list(vault.perimeter.scan(force=True).admitted.values())[:: arguments.every]
         began = time.thread_time()
         reindex.Reindexer(vault.root, writer, vault.reader, InThisProcess()).update(vault.perimeter, files, {})
         writer.compact()
         writer.checkpoint()
         total = time.thread_time() - began
     by_stage["the rest"] = total - by_stage.total()
-    print(f"{total * int(every):.1f} s")
+    print(f"{total * arguments.every:.1f} s")
     for stage, seconds in by_stage.most_common():
         print(f"{stage:28}{seconds / total:4.0%}")
     print("parsing, by role:", *(f"{role.name.lower()} {each / by_role.total():.0%}" for role, each in by_role.items()))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

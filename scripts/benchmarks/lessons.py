@@ -7,7 +7,6 @@ the code that answers hooks. No command is run, and nothing is kept: the state f
 docs/benchmarks.md defines the figures. `--show` prints each repeated failure whose remedy was not told.
 """
 
-import argparse
 import os
 import re
 import sys
@@ -17,6 +16,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from measuring import argument_parser
 
 from ridgeline.clients.transport import agent_homes
 from ridgeline.daemon.actions import RequestContext
@@ -159,7 +160,7 @@ def measure(context: RequestContext, conversations: Conversations, *, show: bool
 
 def main() -> None:
     """Measures one project."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("project", nargs="?", type=Path, default=Path())
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()

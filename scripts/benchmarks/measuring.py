@@ -1,9 +1,11 @@
-"""What the benchmarks share."""
+"""What the benchmarks share: a scratch project, ways to reach Ridgeline in it, clocks, and targets."""
 
+import argparse
 import contextlib
 import json
 import os
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -14,20 +16,29 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from ridgeline.clients.transport import ServiceClient
+from ridgeline.daemon.server.launch import recorded_process
+from ridgeline.daemon.service import Service
 from ridgeline.daemon.vault_pool import VaultPool
 from ridgeline.vaults.index.schema import FIELD_MARK, Role
+from ridgeline.vaults.state import state_home
 
 RIDGELINE = str(Path(sys.executable).with_name("ridgeline"))
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+_HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
 
-Call = Callable[..., str]
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser whose help is the script's docstring, as it is laid out."""
+    return argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
 
 
 class Targets:
+    """Prints whether each figure is within its limit, and counts those that are not."""
+
     def __init__(self) -> None:
         self.missed = 0
 
@@ -55,62 +66,100 @@ def scratch_project(corpus: Path | None) -> Iterator[Path]:
             command("daemon", "stop")
 
 
+def run(*words: object, stdin: str = "", **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs a program, which must succeed."""
+    line = list(map(str, words))
+    done = subprocess.run(line, input=stdin, capture_output=True, encoding="utf-8", errors="replace", **options)
+    if done.returncode:
+        sys.exit(f"{shlex.join(line)} failed:\n{done.stdout}{done.stderr}")
+    return done
+
+
 def command(*arguments: object) -> str:
-    return subprocess.run([RIDGELINE, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
+    return run(RIDGELINE, *arguments).stdout
+
+
+def prompt_hook(root: Path, conversation: str, prompt: str) -> str:
+    """What the hook adds to a prompt in Claude Code."""
+    event = {"hook_event_name": "UserPromptSubmit", "cwd": str(root), "session_id": conversation, "prompt": prompt}
+    return run(f"{RIDGELINE}-hook", "claude", stdin=json.dumps(event)).stdout
+
+
+def request(transport: ServiceClient | Service, root: Path, channel: str, **fields: object) -> str:
+    """The reply to a request, which must succeed."""
+    outcome = transport.call(channel, {"root": str(root), **fields})
+    if outcome.error:
+        sys.exit(f"{channel} failed: {outcome.error}")
+    return outcome.output
 
 
 def ask(transport: ServiceClient, root: Path, text: str) -> str:
-    outcome = transport.call("query", {"root": str(root), "text": text})
-    if outcome.error:
-        sys.exit(f"a query failed: {outcome.error}")
-    return outcome.output
+    return request(transport, root, "query", text=text)
+
+
+def running_daemon() -> psutil.Process:
+    if not (daemon := recorded_process(state_home())):
+        sys.exit("the daemon did not run, so the answers came from this process")
+    return daemon
 
 
 @contextlib.contextmanager
 def warm_daemon(root: Path) -> Iterator[ServiceClient]:
     """A new daemon, so that no question has been asked before. `warm` awaits what it would soon do unasked."""
     with contextlib.closing(ServiceClient(daemon=True)) as transport:
-        transport.call("query", {"root": str(root), "action": "warm"})
+        request(transport, root, "query", action="warm")
         ask(transport, root, "a first question")
         time.sleep(3)  # the sweep that follows the start of watching
         yield transport
-        if not json.loads(command("daemon", "status", "--json"))["running"]:
-            sys.exit("the daemon did not run, so the answers came from this process")
+        running_daemon()
     command("daemon", "stop")
 
 
-@contextlib.contextmanager
-def mcp_tools(root: Path) -> Iterator[Call]:
-    """Starts an MCP server, and yields a function that calls one of its tools and returns the text."""
-    with subprocess.Popen([RIDGELINE, "mcp"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        ids = count(1)
+class McpServer:
+    """Talks to a new MCP server as a client does."""
 
-        def send(**message: object) -> dict:
-            assert server.stdin and server.stdout
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            server.stdin.flush()
-            return json.loads(server.stdout.readline())["result"] if "id" in message else {}
+    def __init__(self, root: Path) -> None:
+        self.process = psutil.Popen([RIDGELINE, "mcp"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._ids = count()
+        self.request("initialize", **_HELLO)
+        self._send(method="notifications/initialized")
 
-        def call(tool: str, **arguments: object) -> str:
-            result = send(id=next(ids), method="tools/call", params={"name": tool, "arguments": arguments})
-            if result.get("isError"):
-                sys.exit(f"{tool} failed: {result['content'][0]['text']}")
-            return result["content"][0]["text"]
+    def request(self, method: str, **params: object) -> dict[str, Any]:
+        self._send(id=next(self._ids), method=method, params=params)
+        return json.loads(self.process.stdout.readline())["result"]
 
-        send(id=0, method="initialize", params=HELLO)
-        send(method="notifications/initialized")
-        yield call
+    def call(self, tool: str, **arguments: object) -> str:
+        """The text that a tool gives. It must succeed."""
+        result = self.request("tools/call", name=tool, arguments=arguments)
+        if result.get("isError"):
+            sys.exit(f"{tool} failed: {result['content'][0]['text']}")
+        return result["content"][0]["text"]
+
+    def __enter__(self) -> "McpServer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.communicate()
+
+    def _send(self, **message: object) -> None:
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
 
 
-def git(root: Path, *arguments: str, stdin: bytes = b"") -> str:
+def git(root: Path, *arguments: str, stdin: str = "") -> str:
     settings = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    done = subprocess.run(["git", *settings, *arguments], input=stdin, cwd=root, capture_output=True, check=True)
-    return done.stdout.decode(errors="replace")
+    return run("git", *settings, *arguments, stdin=stdin, cwd=root).stdout
+
+
+def commit_all(root: Path) -> None:
+    """Makes a repository of a folder if it is none, and commits what it holds."""
+    for words in (["init"], ["add", "-A"], ["commit", "--allow-empty", "-m", "Start"]):
+        git(root, *words)
 
 
 def central_symbol(root: Path) -> tuple[str, str]:
     """The file and name of the most mentioned symbol, of those that an indexed project defines only once."""
-    pool = VaultPool(Path(os.environ["RIDGELINE_HOME"]))
+    pool = VaultPool(state_home())
     with contextlib.closing(pool), contextlib.closing(pool.vault(root).reader()) as reader:
         files = list(reader.files_after(0))
         mentions = Counter(name for (row,) in reader.db.execute("SELECT mentions FROM chunks") for name in row.split())
@@ -143,16 +192,40 @@ def saves(transport: ServiceClient, root: Path, files: Sequence[Path]) -> list[f
     return times
 
 
-def questions_in(files: Sequence[Path], corpus: str) -> list[str]:
+def rows_of(file: Path) -> list[dict[str, Any]]:
+    """The rows of a JSON Lines file."""
+    return [json.loads(line) for line in file.read_text("utf-8").split("\n") if line.strip()]
+
+
+def questions_in(sets: Sequence[Path], corpus: str) -> list[str]:
     """From JSON Lines with `query` and, optionally, `corpus`."""
-    rows = (json.loads(line) for file in files for line in file.read_text().splitlines() if line.strip())
-    return [row["query"] for row in rows if row.get("corpus", corpus) == corpus]
+    return [row["query"] for file in sets for row in rows_of(file) if row.get("corpus", corpus) == corpus]
+
+
+def titles_in(sets: Sequence[Path], corpus: str) -> list[str]:
+    """The first line of each question, but for those that a command would take for an option."""
+    titles = (text.strip().partition("\n")[0] for text in questions_in(sets, corpus))
+    return [title for title in titles if not title.startswith("-")]
 
 
 def milliseconds(action: Callable[[], object]) -> float:
     began = time.perf_counter()
     action()
     return 1000 * (time.perf_counter() - began)
+
+
+def whole_process(*words: object) -> float:
+    """The milliseconds from a program's start to its end."""
+    return milliseconds(lambda: run(*words))
+
+
+def bare_start() -> float:
+    """The milliseconds of a Python that does nothing."""
+    return whole_process(sys.executable, "-c", "pass")
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
 
 
 def p50(times: Sequence[float]) -> float:

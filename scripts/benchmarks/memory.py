@@ -1,25 +1,21 @@
 #!/usr/bin/env python
 """Measures what memories cost.
 
-        memory.py speed PROJECT            with an empty journal, and with 100,000 memories in it
-        memory.py recall CORPORA SET...    hit@3 without memories, and with 1,000 unrelated ones; how often those take
-                                           a pointer, and how often a related one is recalled, alone and among them
+  speed     with an empty journal, and with 100,000 memories in it
+  recall    hit@3 without memories, and with 1,000 unrelated ones; how often those take a pointer, and how often a
+            related one is recalled, alone and among them
 
 A memory's words are a comment from another project, so they are as technical as real ones. A set is described in
-question_sets.py. The related memories and their questions, in related_memories.jsonl, are model-labelled.
+scripts/fitting/question_sets.py. The related memories and questions, in related_memories.jsonl, are model-labelled.
 State goes to a temporary folder, and no project is changed.
 """
 
 import argparse
 import json
-import os
 import random
 import re
 import shutil
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -28,7 +24,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from measuring import command, milliseconds
+from measuring import argument_parser, command, commit_all, milliseconds, p50, request, rows_of, scratch_project
 
 from ridgeline.daemon.hooks.plans import Drift
 from ridgeline.daemon.service import Service
@@ -46,10 +42,7 @@ def comments(folder: Path) -> list[str]:
 
 
 def ask(service: Service, root: Path, channel: str, **fields: Any) -> dict[str, Any]:
-    outcome = service.call(channel, {"root": str(root), **fields})
-    if outcome.error:
-        sys.exit(outcome.error)
-    return json.loads(outcome.output)
+    return json.loads(request(service, root, channel, **fields))
 
 
 def load(service: Service, root: Path, texts: Iterable[str]) -> None:
@@ -59,15 +52,13 @@ def load(service: Service, root: Path, texts: Iterable[str]) -> None:
 def compare(name: str, work: Callable[[Path, int], object], empty: Path, full: Path, rounds: int) -> None:
     """The two take turns, so that the machine's moods touch both alike."""
     pairs = [[milliseconds(lambda r=root, n=n: work(r, n)) for root in (empty, full)] for n in range(rounds)]
-    before, after = (statistics.median(side) for side in zip(*pairs, strict=True))
+    before, after = (p50(side) for side in zip(*pairs, strict=True))
     print(f"{name:28}{before:9.1f} ms {after:9.1f} ms   x{after / before:.2f}")
 
 
 def repository(source: Path, root: Path) -> Path:
     shutil.copytree(source, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-    identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *identity, *step], cwd=root, check=True)
+    commit_all(root)
     return root
 
 
@@ -109,13 +100,13 @@ def speed(service: Service, scratch: Path, arguments: argparse.Namespace) -> Non
     print(f"{'forget':28}{milliseconds(lambda: ask(service, full, 'memory', action='forget', id=name)) / 1000:9.1f} s")
     drift, steps = Drift(), [f"{chance.choice(said)} in {path}" for path, _ in cited[:10]]
     times = [milliseconds(lambda p=path: (drift.plan(steps), drift.edited([str(p)]))) for path, _ in cited]
-    print(f"{'drift, plan and edit':28}{statistics.median(times):9.3f} ms")
+    print(f"{'drift, plan and edit':28}{p50(times):9.3f} ms")
 
 
 def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> None:
     by_corpus: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for path in arguments.sets:
-        for row in map(json.loads, filter(None, path.read_text("utf-8").split("\n"))):
+        for row in rows_of(path):
             by_corpus[row["corpus"]].append(row | {"set": path.stem})
     said = {name: comments(arguments.corpora / name) for name in by_corpus}
     tally: dict[str, Counter[str]] = defaultdict(Counter)
@@ -149,7 +140,7 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
 
 def _recall_related(service: Service, root: Path, corpus: str) -> list[bool]:
     """Stores a corpus's related memories, which cite no code, says whether each is found, and forgets them."""
-    rows = [row for row in map(json.loads, _RELATED.read_text("utf-8").splitlines()) if row["corpus"] == corpus]
+    rows = [row for row in rows_of(_RELATED) if row["corpus"] == corpus]
     ids = [ask(service, root, "memory", text=row["memory"])["id"] for row in rows]
     answers = [ask(service, root, "query", text=row["query"], sweep=False)["pointers"] for row in rows]
     for name in ids:
@@ -163,7 +154,7 @@ def _is_hit(pointer: dict[str, Any], gold: list[dict[str, Any]]) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parts = parser.add_subparsers(required=True)
     timing, ranking = parts.add_parser("speed"), parts.add_parser("recall")
     timing.add_argument("project", type=Path, help="a Python project, such as django-3.1")
@@ -174,10 +165,8 @@ def main() -> None:
     ranking.add_argument("--seed", type=int, default=0, help="chooses the unrelated memories")
     ranking.set_defaults(run=recall)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["RIDGELINE_HOME"] = os.path.join(scratch, "state")
-        with closing(Service()) as service:
-            arguments.run(service, Path(scratch), arguments)
+    with scratch_project(None) as scratch, closing(Service()) as service:
+        arguments.run(service, scratch, arguments)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,11 @@
 #!/usr/bin/env python
 """Eight clients edit and ask while the daemon is killed now and then. A failed or stale answer, or an orphan, fails.
 
-Usage: scripts/benchmarks/soak.py [--corpus DIR] [--rounds N] [--kills 5]
-
 The daemon's memory is a sawtooth: edits pile up until it loads the index again, after 3,000 of them or a tenth of the
 chunks. Two single readings would differ by where in that cycle they fall, so the means of two whole cycles are
 compared. By default the run is 2,500 rounds with kills, one cycle to settle, and those two.
 """
 
-import argparse
 import json
 import math
 import multiprocessing
@@ -24,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from measuring import command, family_megabytes, scratch_project
+from measuring import argument_parser, command, family_megabytes, scratch_project
 
 from ridgeline.clients.transport import ServiceClient
 from ridgeline.daemon.server.launch import recorded_process
@@ -134,7 +131,7 @@ def orphans() -> list[psutil.Process]:
 
 def main() -> int:
     """Runs the soak, and returns 1 if anything failed."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("--corpus", type=Path)
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--kills", type=int, default=5)

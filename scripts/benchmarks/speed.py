@@ -7,8 +7,7 @@ answers each `{"id", "query"}` on standard input with a line of JSON that holds 
 telemetry off, under a scratch home, and in a namespace with no network.
 
 Our index time is the whole command's, and our answers are timed at the client's end of the daemon's socket. The
-peer's figures are its own, without its start-up. Run it from an ordinary install: an editable one slows the start of
-every Python, which flatters the ratio to a bare start. The exit code is 1 if a target is missed.
+peer's figures are its own, without its start-up. The exit code is 1 if a target is missed.
 """
 
 import argparse
@@ -34,6 +33,7 @@ from measuring import (
     RIDGELINE,
     Targets,
     admitted,
+    argument_parser,
     ask,
     command,
     edit,
@@ -43,12 +43,14 @@ from measuring import (
     p50,
     p95,
     questions_in,
+    request,
+    run,
+    running_daemon,
     saves,
     scratch_project,
     spread,
     warm_daemon,
 )
-from waits import cold_starts, large_file, lookups, while_indexing
 
 from ridgeline.clients.transport import ServiceClient
 from ridgeline.daemon.project import Project
@@ -61,8 +63,9 @@ from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.question import read_question
 from ridgeline.vaults.index.schema import Role
 from ridgeline.vaults.limits import MAX_FILE_BYTES
+from ridgeline.vaults.state import state_home
 
-PARTS = ("index", "questions", "cold", "lookups", "history", "large", "busy")
+PARTS = ("index", "questions", "history")
 EDITED_FILES = 60
 REST_SECONDS = 20
 """Long enough for the daemon to end its spare parser processes and give back free memory."""
@@ -87,9 +90,7 @@ def timed(words: Sequence[str], stdin: str = "") -> tuple[float, float, subproce
     with tempfile.TemporaryDirectory(prefix="ridgeline-bench-") as home:
         environment = {**os.environ, "RIDGELINE_HOME": home, "RIDGELINE_NO_DAEMON": "1"}
         began, before = time.perf_counter(), sum(os.times()[2:4])
-        done = subprocess.run(words, input=stdin, capture_output=True, text=True, env=environment, check=False)
-        if done.returncode:
-            sys.exit(f"{shlex.join(words)} failed:\n{done.stderr}")
+        done = run(*words, stdin=stdin, env=environment)
         return time.perf_counter() - began, sum(os.times()[2:4]) - before, done
 
 
@@ -152,7 +153,7 @@ def answer_times(transport: ServiceClient, root: Path, questions: Questions, edi
 def resting_megabytes() -> float:
     """The memory of the running daemon and its parser process, once it has come to rest."""
     time.sleep(REST_SECONDS)
-    return family_megabytes(psutil.Process(json.loads(command("daemon", "status", "--json"))["pid"]))
+    return family_megabytes(running_daemon())
 
 
 def peer_on(root: Path, peer: str) -> list[str]:
@@ -170,16 +171,16 @@ def search_times(root: Path, titles: Sequence[str]) -> list[float]:
     times: list[float] = []
 
     def clocked(step: Callable[..., object]) -> Callable[..., object]:
-        def run(*arguments: object) -> object:
+        def timed_step(*arguments: object) -> object:
             began = time.perf_counter()
             result = step(*arguments)
             times[-1] += 1000 * (time.perf_counter() - began)
             return result
 
-        return run
+        return timed_step
 
     with (
-        closing(VaultPool(Path(os.environ["RIDGELINE_HOME"]))) as pool,
+        closing(VaultPool(state_home())) as pool,
         patch.object(ranking, "Matches", clocked(ranking.Matches)),
         patch.object(signals, "pagerank", clocked(signals.pagerank)),
     ):
@@ -194,7 +195,7 @@ def search_times(root: Path, titles: Sequence[str]) -> list[float]:
 
 def idle_sweeps(root: Path) -> tuple[list[float], int]:
     """The times of some sweeps with nothing to do, and how many files they read."""
-    with closing(VaultPool(Path(os.environ["RIDGELINE_HOME"]))) as pool:
+    with closing(VaultPool(state_home())) as pool:
         vault, indexed = pool.vault(root), []
         vault.sweep(wait=0)
         with patch.object(Job, "read", autospec=True, side_effect=Job.read) as read:
@@ -308,7 +309,7 @@ def at_scale(root: Path, questions: Questions, source: Path, targets: Targets) -
     targets.at_most("the warmed daemon's MB at ten times", largest["daemon's MB"], 350)
     with warm_daemon(roots["ten times"]) as transport:
         for other in reversed(roots.values()):
-            transport.call("query", {"root": str(other), "action": "warm"})
+            request(transport, other, "query", action="warm")
         targets.at_most("the daemon's MB after warming all three", resting_megabytes(), 500)
     for name, smaller in figures.items():
         for what, value in largest.items():
@@ -321,24 +322,16 @@ def in_parts(root: Path, questions: Questions, arguments: argparse.Namespace, ta
     peer = peer_on(root, arguments.peer)
     if "index" in parts:
         first_index(root, peer, arguments.codegraph, arguments.runs, targets)
-    elif set(parts) - {"large", "history"}:
+    elif "questions" in parts:
         command("index", "--no-daemon", "--force", "--root", root)
-    if "cold" in parts:
-        cold_starts(root, questions["titles"], targets)
-    if "lookups" in parts:
-        lookups(root, targets)
     if "history" in parts and arguments.checkout:
         with_history(arguments.checkout, root.with_name("checkout"), arguments.peer, targets)
-    if "large" in parts:
-        large_file(root, targets)
     if "questions" in parts:
         answers(root, questions, peer, targets)
-    if "busy" in parts:
-        while_indexing(root, questions["titles"], arguments.new_files, targets)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("sets", type=Path, nargs="+")
     parser.add_argument("--also", action="append", default=[], metavar="NAME", help="ask that corpus's questions too")
@@ -349,7 +342,6 @@ def main() -> int:
     parser.add_argument("--codegraph", type=Path, metavar="PROGRAM", help="a second peer for the first index")
     parser.add_argument("--checkout", type=Path, help="a repository with its commits, for the part `history`")
     parser.add_argument("--only", action="append", choices=PARTS, help="measure this part; the default is all of them")
-    parser.add_argument("--new-files", type=int, default=20_000, help="how many files the part `busy` adds")
     arguments = parser.parse_args()
     issues = [text for name in (arguments.corpus.name, *arguments.also) for text in questions_in(arguments.sets, name)]
     if len(issues) < 2 or arguments.runs < 1:

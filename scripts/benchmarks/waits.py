@@ -1,43 +1,65 @@
-"""The parts of speed.py on where an agent would wait: cold starts, lookups, large files, a busy index."""
+#!/usr/bin/env python
+"""Measures, on a copy of a Python project, where an agent would wait, and says which targets hold.
+
+  cold      a query with no daemon, beside a bare start of Python
+  lookups   `impact` on a central symbol, and `refs --regex` beside ripgrep
+  large     `read` and `fold` of a file of 1.9 MB, beside one of 10 KB
+  log       queries, hooks and bytes written while an unignored log of 1.1 MB gains a line every 50 ms
+  busy      queries while many new files are indexed
+
+Run it from an ordinary install: an editable one slows the start of every Python, which flatters the ratio to a bare
+start. The exit code is 1 if a target is missed.
+"""
 
 import shutil
-import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from functools import partial
+from itertools import count, cycle
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 from measuring import (
     RIDGELINE,
-    Call,
+    McpServer,
     Targets,
     admitted,
+    argument_parser,
+    ask,
+    bare_start,
     central_symbol,
     command,
-    mcp_tools,
+    cpu_seconds,
     milliseconds,
     p50,
+    prompt_hook,
+    running_daemon,
+    scratch_project,
     spread,
+    titles_in,
     warm_daemon,
+    whole_process,
 )
 
+from ridgeline.clients.transport import ServiceClient
+
+PARTS = ("cold", "lookups", "large", "log", "busy")
+LOG_LINES, LOG_QUESTIONS, LOG_HOOKS = 14_000, 30, 10
+SETTLE_SECONDS = 3
 LARGE_BYTES, SMALL_BYTES = 1_900_000, 10_000
 REPEATS = 15
 PAUSE_SECONDS = 0.3
 """Between two calls of an agent."""
 
 
-def whole_process(*words: object) -> float:
-    """The milliseconds from a program's start to its end."""
-    return milliseconds(lambda: subprocess.run(list(map(str, words)), capture_output=True, check=True))
-
-
 def cold_starts(root: Path, titles: Sequence[str], targets: Targets) -> None:
     """`query --no-daemon` in turn with a Python that does nothing."""
     bare, asked = [], []
-    for text in [title for title in titles if not title.startswith("-")][:REPEATS]:
-        bare.append(whole_process(sys.executable, "-c", "pass"))
+    for text in titles[:REPEATS]:
+        bare.append(bare_start())
         asked.append(whole_process(RIDGELINE, "query", "--no-daemon", "--root", root, text))
     print(f"query --no-daemon: {spread(asked)}; bare Python: {spread(bare)}")
     targets.at_most("p50, times a bare start", p50(asked) / p50(bare), 25)
@@ -75,12 +97,12 @@ def large_file(root: Path, targets: Targets) -> None:
     alone = "--no-daemon", "--root", folder
     compare("read --no-daemon", lambda name, _: whole_process(RIDGELINE, "read", *alone, f"{name}:100-102"))
     compare("fold --no-daemon", lambda name, _: whole_process(RIDGELINE, "fold", *alone, "--tokens", 1000, name))
-    with warm_daemon(folder), mcp_tools(folder) as call:
-        compare("read by MCP", lambda name, n: milliseconds(lambda: call("read", target=f"{name}:{n + 1}-{n + 3}")))
-        compare("fold by MCP", lambda name, _: milliseconds(lambda: call("read", target=name)))
+    with warm_daemon(folder), McpServer(folder) as mcp:
+        compare("read by MCP", lambda name, n: milliseconds(lambda: mcp.call("read", target=f"{name}:{n + 1}-{n + 3}")))
+        compare("fold by MCP", lambda name, _: milliseconds(lambda: mcp.call("read", target=name)))
         compare(
             "fold by MCP, each time with a new focus",
-            lambda name, n: milliseconds(lambda: call("read", target=name, focus=f"model {n}")),
+            lambda name, n: milliseconds(lambda: mcp.call("read", target=name, focus=f"model {n}")),
             limit=None,  # it weighs every definition, so it grows with the file
         )
 
@@ -96,6 +118,73 @@ def _python_code(root: Path, size: int) -> bytes:
     return code
 
 
+def growing_log(root: Path, titles: Sequence[str], targets: Targets) -> None:
+    """The same questions while a log rests, and while it grows."""
+    log, questions, stop = root / "server-output.txt", list(titles[:LOG_QUESTIONS]), threading.Event()
+    log.write_text("".join(map(_log_line, range(LOG_LINES))))
+    writer = threading.Thread(target=_keep_writing, args=(log, stop))
+    with warm_daemon(root) as transport:
+        for text in questions:
+            ask(transport, root, text)
+        resting = _round("resting", transport, root, questions)
+        writer.start()
+        try:
+            growing = _round("growing", transport, root, questions)
+        finally:
+            stop.set()
+            writer.join()
+    log.unlink()
+    targets.at_most("a query's p50, times that at rest", growing.query_ms / resting.query_ms, 1.5)
+    targets.at_most("hooks silenced", resting.hooks_heard - growing.hooks_heard, 0)
+    targets.at_most("MB written a second", growing.megabytes_a_second, 0.1)
+
+
+class _Figures(NamedTuple):
+    """What one round of questions measured."""
+
+    query_ms: float
+    hooks_heard: int
+    megabytes_a_second: float
+
+
+def _log_line(number: int) -> str:
+    when = f"2024-05-01 12:00:{number % 60:02}"
+    return f"{when} INFO worker-{number % 7} handled request {number:08} in {number % 90} ms, status 200\n"
+
+
+def _keep_writing(log: Path, stop: threading.Event) -> None:
+    for number in count(LOG_LINES):
+        if stop.wait(0.05):
+            return
+        with log.open("a") as opened:
+            opened.write(_log_line(number))
+
+
+def _bytes_written(daemon: psutil.Process) -> int:
+    """macOS does not count them."""
+    return daemon.io_counters().write_bytes if sys.platform != "darwin" else 0
+
+
+def _round(title: str, transport: ServiceClient, root: Path, questions: list[str]) -> _Figures:
+    """Asks the questions a tenth of a second apart, then some of them as prompts, and prints the figures."""
+    daemon = running_daemon()
+    time.sleep(SETTLE_SECONDS)
+    began, written, processor = time.monotonic(), _bytes_written(daemon), cpu_seconds(daemon)
+    times = []
+    for text in questions:
+        times.append(milliseconds(partial(ask, transport, root, text)))
+        time.sleep(0.1)
+    heard = sum(bool(prompt_hook(root, f"{title}-{number}", text)) for number, text in enumerate(questions[:LOG_HOOKS]))
+    seconds = time.monotonic() - began
+    figures = _Figures(p50(times), heard, (_bytes_written(daemon) - written) / 1e6 / seconds)
+    print(
+        f"{title}: queries {spread(times)}; {heard} of {LOG_HOOKS} hooks added pointers; "
+        f"{figures.megabytes_a_second:.2f} MB written a second; "
+        f"{(cpu_seconds(daemon) - processor) / seconds:.0%} of a core"
+    )
+    return figures
+
+
 def while_indexing(root: Path, titles: Sequence[str], new_files: int, targets: Targets) -> None:
     """The same questions to two new daemons: one is left alone, and one is given many new files at once."""
     staged = root.with_name("staged")
@@ -106,19 +195,19 @@ def while_indexing(root: Path, titles: Sequence[str], new_files: int, targets: T
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
 
-    def paced(call: Call, texts: Iterator[str]) -> Iterator[tuple[float, str]]:
+    def paced(mcp: McpServer, texts: Iterator[str]) -> Iterator[tuple[float, str]]:
         for text in texts:
             time.sleep(PAUSE_SECONDS)
             began = time.perf_counter()
-            reply = call("query", text=text)
+            reply = mcp.call("query", text=text)
             yield 1000 * (time.perf_counter() - began), reply
 
-    with warm_daemon(root), mcp_tools(root) as call:
-        quiet = [elapsed for elapsed, _ in paced(call, iter(titles))]
+    with warm_daemon(root), McpServer(root) as mcp:
+        quiet = [elapsed for elapsed, _ in paced(mcp, iter(titles))]
     busy = []
-    with warm_daemon(root), mcp_tools(root) as call:
+    with warm_daemon(root), McpServer(root) as mcp:
         staged.rename(root / "new")
-        for elapsed, reply in paced(call, cycle(titles)):
+        for elapsed, reply in paced(mcp, cycle(titles)):
             busy.append(elapsed)
             if "the index is partial" not in reply:
                 break
@@ -127,3 +216,33 @@ def while_indexing(root: Path, titles: Sequence[str], new_files: int, targets: T
     print(f"an MCP query, quiet: {spread(quiet)}")
     print(f"while {new_files:,} new files are indexed: {spread(busy)}, worst {max(busy):.0f} ms")
     targets.at_most("p50, times a quiet call's", p50(busy) / p50(quiet), 3)
+
+
+def main() -> int:
+    parser = argument_parser(__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("sets", type=Path, nargs="+", help="JSON Lines of questions, whose first lines are asked")
+    parser.add_argument("--only", action="append", choices=PARTS, help="measure this part; the default is all of them")
+    parser.add_argument("--new-files", type=int, default=20_000, help="how many files the part `busy` adds")
+    arguments = parser.parse_args()
+    titles, parts, targets = titles_in(arguments.sets, arguments.corpus.name), arguments.only or PARTS, Targets()
+    if len(titles) < LOG_HOOKS:
+        parser.error(f"it takes at least {LOG_HOOKS} questions on {arguments.corpus.name}")
+    with scratch_project(arguments.corpus) as root:
+        if set(parts) != {"large"}:
+            command("index", "--no-daemon", "--force", "--root", root)
+        if "cold" in parts:
+            cold_starts(root, titles, targets)
+        if "lookups" in parts:
+            lookups(root, targets)
+        if "large" in parts:
+            large_file(root, targets)
+        if "log" in parts:
+            growing_log(root, titles, targets)
+        if "busy" in parts:  # last, since its files stay
+            while_indexing(root, titles, arguments.new_files, targets)
+    return bool(targets.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

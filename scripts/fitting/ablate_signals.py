@@ -4,12 +4,14 @@ Every figure is the paired change over all the questions, each counted as it is 
 signal is supported if one of its intervals lies wholly below zero.
 """
 
+import math
 from collections.abc import Collection
+from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from fit_weights import Fit
-from interval_plot import Row, plot
 from question_sets import argument_parser, opened_cases
 from verdicts import interval, with_interval
 
@@ -20,6 +22,9 @@ FOLDS = 8
 """Projects are left out in so many groups, since each signal takes a fit for each."""
 AMONG_THREE, CHANCE = range(2)
 ROLES = [name for name, weights in BY_HAND.items() if max(weights) < 0]
+WIDTH, LEFT, RIGHT, TOP, ROW = 620, 100, 600, 44, 20
+INK, FAINT, MARK = "#24292f", "#d8dee4", "#0b62c4"
+MOST_TICKS = 8
 
 
 def left_out(fit: Fit, without: Collection[str] = ()) -> np.ndarray:
@@ -64,6 +69,47 @@ def _table_row(title: str, change: np.ndarray) -> str:
     supported = any(interval(column)[1] < 0 for column in change.T)
     figures = with_interval(100 * change[:, AMONG_THREE], "+.1f"), with_interval(change[:, CHANCE], "+.4f")
     return f"| {f'`{title}`' if title in FITTED else title} | {' | '.join(figures)} | {'yes' if supported else 'no'} |"
+
+
+class Row(NamedTuple):
+    """A labelled mean with its interval."""
+
+    label: str
+    mean: float
+    low: float
+    high: float
+
+
+def plot(caption: str, rows: list[Row]) -> str:
+    """Draws means and their intervals as a small SVG, one row each."""
+    lowest, highest = min(0, *(row.low for row in rows)), max(0, *(row.high for row in rows))
+    step = _round_step((highest - lowest) / MOST_TICKS or 1)
+    ticks = range(math.floor(lowest / step), math.floor(highest / step) + 2)
+    bottom = TOP + ROW * len(rows)
+
+    def x(value: float) -> str:
+        return f"{LEFT + (RIGHT - LEFT) * (value / step - ticks[0]) / (len(ticks) - 1):.1f}"
+
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 24}" role="img"'
+        f' font-family="sans-serif" font-size="12" fill="{INK}">',
+        f"<title>{escape(caption)}</title>",
+        '<rect width="100%" height="100%" fill="white"/>',
+        f'<text x="12" y="20" font-weight="bold">{escape(caption)}</text>',
+    ]
+    for tick in ticks:
+        parts.append(f'<path d="M{x(tick * step)} {TOP - 12}V{bottom - 4}" stroke="{FAINT if tick else INK}"/>')
+        parts.append(f'<text x="{x(tick * step)}" y="{bottom + 12}" text-anchor="middle">{tick * step:g}</text>')
+    for y, row in zip(range(TOP, bottom, ROW), rows, strict=True):
+        parts.append(f'<text x="{LEFT - 12}" y="{y + 4}" text-anchor="end">{escape(row.label)}</text>')
+        parts.append(f'<path d="M{x(row.low)} {y}H{x(row.high)}" stroke="{MARK}" stroke-width="2"/>')
+        parts.append(f'<circle cx="{x(row.mean)}" cy="{y}" r="3.5" fill="{MARK}"/>')
+    return "\n".join([*parts, "</svg>", ""])
+
+
+def _round_step(least: float) -> float:
+    power = 10 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from question_sets import Case, Weights, argument_parser, opened_cases
-from regression import logistic, write_weights
+from question_sets import Case, Weights, argument_parser, logistic, opened_cases, write_weights
 
 from ridgeline.layers.answers import query
 from ridgeline.layers.answers.query import DOUBT_WEIGHTS, Doubt, doubt_of, doubt_signals, estimate

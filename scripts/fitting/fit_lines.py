@@ -1,8 +1,7 @@
 """Fits the estimate of how likely each line around a hit is to be wanted, on the lines that real fixes changed."""
 
 import numpy as np
-from question_sets import Case, argument_parser, opened_cases
-from regression import logistic, write_weights
+from question_sets import Case, argument_parser, logistic, opened_cases, write_weights
 
 from ridgeline.layers.answers import windows
 from ridgeline.layers.answers.windows import LINE_WEIGHTS, line_signals, load_stretch, reach

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from fit_lines import LineFit
-from question_sets import Case, Weights, argument_parser, by_set, opened_cases
-from regression import write_weights
+from question_sets import Case, Weights, argument_parser, by_set, opened_cases, write_weights
 from verdicts import with_interval
 
 from ridgeline.layers.retrieval import weights

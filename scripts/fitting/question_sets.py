@@ -1,4 +1,4 @@
-"""What the ranking scripts share: question sets, their indexed corpora, and the parts that are left out in turn.
+"""What the fits share: question sets with their indexed corpora, logistic regression, and writing weights back.
 
 A set is a JSON Lines file of `{"id", "corpus", "query", "gold": [{"path", "start", "end"}]}`. A gold place without
 lines is hit anywhere in its file. One that is a whole function may give the changed lines as `"edit": [start, end]`.
@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from ridgeline.vaults.limits import MAX_POINTERS, MAX_READ_LINES, MAX_REPLY_BYTE
 
 USUAL_QUESTIONS = 50
 """A project with more questions in a set counts for only a little more than one with so many."""
+TOWARDS_ZERO, NEWTON_STEPS = 0.1, 12
 
 Weights = Mapping[str, Sequence[float]]
 
@@ -146,3 +148,25 @@ def by_set(cases: list[Case], values: np.ndarray) -> dict[str, np.ndarray]:
     """Splits a row of values for each question by the question's set."""
     names = np.array([case.set for case in cases])
     return {name: values[names == name] for name in dict.fromkeys(names.tolist())}
+
+
+def logistic(table: np.ndarray, outcomes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The weights that best give the log odds of `outcomes` from the rows of `table`, by Newton's method."""
+    weights = np.zeros(table.shape[1])
+    for _ in range(NEWTON_STEPS):
+        chances = 1 / (1 + np.exp(-table @ weights))
+        gradient = (shares * (chances - outcomes)) @ table + TOWARDS_ZERO * weights
+        curvature = (table.T * (shares * chances * (1 - chances))) @ table + TOWARDS_ZERO * np.eye(len(weights))
+        weights -= np.linalg.solve(curvature, gradient)
+    return weights
+
+
+def write_weights(module: ModuleType, rows: Mapping[str, Sequence[float]], form: str) -> None:
+    """Puts each row's numbers into the line of the module's table that has its name."""
+    path = Path(module.__file__)
+    text = path.read_text("utf-8")
+    for name, row in rows.items():
+        numbers = ", ".join(f"{weight + 0.0:{form}}" for weight in row)
+        old_numbers = rf"[-\d. ]{{{len(format(0, form))}}}(?:,[-\d. ]+\d)*"
+        text = re.sub(rf'^( +"{name}": *\(?){old_numbers}(?=\)?,)', rf"\g<1>{numbers}", text, flags=re.MULTILINE)
+    path.write_text(text, "utf-8")
