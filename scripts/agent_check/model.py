@@ -1,4 +1,4 @@
-"""A model on loopback that follows a script, and keeps what it was sent."""
+"""A model on loopback that follows a script in each vendor's streaming API, and keeps what it was sent."""
 
 import itertools
 import json
@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from .replies import Json, anthropic_events, event_stream, gemini_reply, openai_events
 from .steps import SUBTASK_MARK, Call, Delegate, Later, Step
 
 Translate = Callable[[Step], list[Call | str]]
@@ -16,6 +15,11 @@ Translate = Callable[[Step], list[Call | str]]
 
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
 _GEMINI_ROUTING = json.dumps({"complexity_score": 1, "complexity_reasoning": "Scripted."})
+Json = dict[str, Any]
+
+FRESH_TOKENS, CACHED_TOKENS, WRITTEN_TOKENS = 200, 800, 30
+READ_TOKENS = FRESH_TOKENS + CACHED_TOKENS
+"""Every reply reports the same usage."""
 
 
 class Chat:
@@ -138,13 +142,13 @@ class _Handler(BaseHTTPRequestHandler):
         turn, number = self.server.turn_for(key, body), next(self.server.numbers)
         match action:
             case "messages":
-                self._send("text/event-stream", event_stream(anthropic_events(turn, number, body["model"])))
+                self._send("text/event-stream", _event_stream(_anthropic_events(turn, number, body["model"])))
             case "responses":
-                self._send("text/event-stream", event_stream(openai_events(turn, number)))
+                self._send("text/event-stream", _event_stream(_openai_events(turn, number)))
             case "streamGenerateContent":
-                self._send("text/event-stream", event_stream([gemini_reply(turn, number)]))
+                self._send("text/event-stream", _event_stream([_gemini_reply(turn, number)]))
             case "generateContent":
-                self._send("application/json", json.dumps(gemini_reply(turn, number)))
+                self._send("application/json", json.dumps(_gemini_reply(turn, number)))
 
     def do_GET(self) -> None:
         self.send_error(404)
@@ -158,3 +162,70 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-length", str(len(text.encode())))
         self.end_headers()
         self.wfile.write(text.encode())
+
+
+def _anthropic_events(turn: Call | str, number: int, model: str) -> list[Json]:
+    """For `/v1/messages`."""
+    if isinstance(turn, Call):
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": turn.name, "input": {}}
+        delta, stop_reason = {"type": "input_json_delta", "partial_json": json.dumps(turn.arguments)}, "tool_use"
+    else:
+        block = {"type": "text", "text": ""}
+        delta, stop_reason = {"type": "text_delta", "text": turn}, "end_turn"
+    usage = {"input_tokens": FRESH_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": 0}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
+    return [
+        {"type": "message_start", "message": {**message, "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": WRITTEN_TOKENS}},
+        {"type": "message_stop"},
+    ]
+
+
+def _openai_events(turn: Call | str, number: int) -> list[Json]:
+    """For `/v1/responses`."""
+    if isinstance(turn, str):
+        content = [{"type": "output_text", "text": turn}]
+        item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+    else:
+        item = {"call_id": f"call_{number}", "name": turn.name, "namespace": turn.namespace}
+        if isinstance(turn.arguments, str):
+            item |= {"type": "custom_tool_call", "input": turn.arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(turn.arguments)}
+    usage = {
+        "input_tokens": READ_TOKENS,
+        "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "output_tokens": WRITTEN_TOKENS,
+        "total_tokens": READ_TOKENS + WRITTEN_TOKENS,
+    }
+    return [
+        {"type": "response.created", "response": {"id": f"resp_{number}"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
+    ]
+
+
+def _gemini_reply(turn: Call | str, number: int) -> Json:
+    """For `:generateContent`, and the only event of `:streamGenerateContent`."""
+    part = {"text": turn} if isinstance(turn, str) else {"functionCall": {"name": turn.name, "args": turn.arguments}}
+    usage = {
+        "promptTokenCount": READ_TOKENS,
+        "cachedContentTokenCount": CACHED_TOKENS,
+        "candidatesTokenCount": WRITTEN_TOKENS,
+        "totalTokenCount": READ_TOKENS + WRITTEN_TOKENS,
+    }
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return {"responseId": f"reply-{number}", "candidates": [candidate], "usageMetadata": usage}
+
+
+def _event_stream(events: list[Json]) -> str:
+    """The body of a `text/event-stream` response."""
+    lines = []
+    for event in events:
+        if "type" in event:
+            lines.append(f"event: {event['type']}\n")
+        lines.append(f"data: {json.dumps(event)}\n\n")
+    return "".join(lines)

@@ -1,16 +1,20 @@
-"""What hooks add, record and deny in a conversation, and their switches."""
+"""What hooks add, record and deny in a conversation, what they notice of a plan, and their switches."""
 
 import json
+import re
 
 from ..clients import WITH_HOOKS
-from ..replies import READ_TOKENS
+from ..model import READ_TOKENS, Chat
 from ..sample import DELAY_LINE, QUESTION
 from ..scenario import Checks, scenario
 from ..scratch import Agent
-from ..steps import Call, Delegate, Edit, Read, Shell
+from ..steps import Call, Create, Delegate, Edit, Later, Read, Shell, Step
 
 POINTERS = "index has these lines"
 WRITE_HANDOFF = "ridgeline handoff write --goal 'Add jitter' --constraint 'Keep the cap' --next 'Write a test'"
+DRIFT = "Ridgeline: the plan"
+PLAN = "Change retry.py, and update `net/timeouts.py`"
+STRAY_EDITS = [Create(f"stray_{letter}.py", "x = 1") for letter in "abcdef"]
 
 
 @scenario(*WITH_HOOKS)
@@ -109,3 +113,57 @@ def new_worktree(agent: Agent) -> Checks:
     there = agent.scratch.agent(agent.client.name, agent.scratch.folder / "side")
     there.chat("Go on.", [Shell("sleep 8")])
     yield "once a conversation has started there, a prompt gets pointers", POINTERS in there.chat(QUESTION).first
+
+
+def _plan_checks(chat: Chat) -> Checks:
+    yield "drift is noticed, once", chat.last.count(DRIFT) == 1
+    warned = re.findall(r"treats the file (\S+) as existing", chat.last)
+    yield "the missing file is named, once", warned == ["net/timeouts.py"]
+
+
+@scenario("claude")
+def drift_from_to_dos(agent: Agent) -> Checks:
+    agent.install("--hooks")
+    to_do = [
+        Call("ToolSearch", {"query": "select:TaskCreate"}),
+        Call("TaskCreate", {"subject": PLAN, "description": ""}),
+    ]
+    chat = agent.chat("Go on.", [*to_do, *STRAY_EDITS], CLAUDE_CODE_ENABLE_TODO_TOOLS="1")
+    yield from _plan_checks(chat)
+
+
+@scenario("claude")
+def claudes_plan_mode(agent: Agent) -> Checks:
+    def write_plan(request: str) -> Step:
+        return Create(re.findall(r"/\S+/plans/[\w-]+\.md", request)[-1], PLAN)
+
+    agent.install("--hooks")
+    steps = [
+        Later(write_plan),
+        Call("ToolSearch", {"query": "select:ExitPlanMode"}),
+        Call("ExitPlanMode"),
+        *STRAY_EDITS,
+    ]
+    chat = agent.chat_in_terminal("claude --permission-mode plan 'Plan it.'", steps, [("like to proceed", "\r")])
+    yield from _plan_checks(chat)
+
+
+@scenario("codex")
+def codexs_plan_mode(agent: Agent) -> Checks:
+    agent.install("--hooks")
+    ready = "default ·"  # in its footer, which comes only once the hooks are trusted
+    answers = [(ready, "/plan Plan it.\r"), ("Implement this plan", "\r")]
+    chat = agent.chat_in_terminal(
+        "codex --sandbox workspace-write", [f"<proposed_plan>\n- {PLAN}\n</proposed_plan>", *STRAY_EDITS], answers
+    )
+    yield from _plan_checks(chat)
+
+
+@scenario("gemini")
+def geminis_plan_mode(agent: Agent) -> Checks:
+    def write_plan(request: str) -> Step:
+        return Create(re.findall(r"/[\w/.-]+/plans", request)[-1] + "/plan.md", PLAN)
+
+    agent.install("--hooks")
+    planning = [Call("enter_plan_mode"), Later(write_plan), Call("exit_plan_mode", {"plan_filename": "plan.md"})]
+    yield from _plan_checks(agent.chat("Go on.", [*planning, *STRAY_EDITS]))
