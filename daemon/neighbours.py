@@ -11,11 +11,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ..layers.memory.location import SHARED_MEMORIES
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.file_list import folders_above
 from ..layers.text.decoding import storable
 from ..vaults.errors import RidgelineError
+from ..vaults.home import SHARED_MEMORIES
 from ..vaults.journal.location import checkout_of, find_folder, places_below
 from ..vaults.roots import common_git_folder, file_stamp, git_folder_of, holds_home, top_level
 from ..vaults.settings import load_settings, settings_stamp

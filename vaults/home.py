@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Literal
 
 VERSION = "0.2.0"
+SHARED_MEMORIES = ".ridgeline/memories"
+"""Where a project keeps the memories that it shares."""
 
 
 def build() -> list[int]:

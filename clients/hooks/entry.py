@@ -15,10 +15,9 @@ from functools import partial
 from itertools import filterfalse, pairwise
 
 from ...daemon.server.protocol import NoDaemonError, exchange
-from ...layers.memory.location import SHARED_MEMORIES
 from ...layers.transcripts.client_text import speaks_of_going_on
 from ...vaults.contacts import HOOKS, last_contacts, note_contact
-from ...vaults.home import build, settings_folder, state_folder
+from ...vaults.home import SHARED_MEMORIES, build, settings_folder, state_folder
 from .translation import (
     added_context,
     amended_task,

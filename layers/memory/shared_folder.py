@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import Git, GitError
+from ...vaults.home import SHARED_MEMORIES
 from ...vaults.roots import file_stamp, head_files
 from ...vaults.state import write_atomically
 from ..perimeter.safe_lines import untrusted_line
 from ..text.decoding import decode
 from . import shared_file
-from .location import SHARED_MEMORIES
 from .records import LATEST_TIME, Citation, Memory
 
 MAX_FILES = 5000

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...vaults.errors import RefusedError
 from ...vaults.git import Git
+from ...vaults.home import SHARED_MEMORIES
 from ..git.repositories import is_outside
 from ..git.worktree import current_branch, list_worktrees
 from ..perimeter.safe_lines import untrusted_line
@@ -19,7 +20,6 @@ from ..reply import PROJECT, Reply, note_lines
 from ..text.display import counted
 from ..text.terms import terms
 from ..transcripts.taint import PrivateFiles
-from .location import SHARED_MEMORIES
 from .present import CheckedNote, safe_lines
 from .records import Citation, Memory, Sharing
 from .shared_folder import MAX_FILES, SharedFolder

@@ -9,7 +9,6 @@ CAP = RETRY[RETRY.index("def cap") : RETRY.index("\n\ndef backoff")]
 BACKOFF = RETRY[RETRY.index("def backoff") :]
 PATH = "net/retry.py"
 CITES = [f"{PATH}#cap", f"{PATH}:13-14", f"{PATH}:3", PATH]
-
 EDITS = {
     "untouched": ({}, ["fresh", "fresh", "fresh", "fresh"]),
     "line ends": ({PATH: RETRY.replace("\n", " \r\n")}, ["fresh", "fresh", "fresh", "fresh"]),
@@ -36,6 +35,22 @@ EDITS = {
         ["changed", "changed", "changed", "changed"],
     ),
     "made private": ({"ridgeline.toml": '[tiers]\nprivate_sensitive = ["net/**"]\n'}, ["gone"] * 4),
+}
+SETTLE = """\
+def settle(invoice):
+    lines = load_lines(invoice)
+    total = sum(line.price for line in lines)
+    total = round_half_even(total)
+    for attempt in range(3):
+        charge(invoice.card, total)
+    send_receipt(invoice.email)
+    return total
+"""
+DECISIONS = {
+    "rounding": "Round the invoice half to even, as the bank does",
+    "attempts": "Stop at 3 attempts",
+    "receipt": "The receipt for an invoice goes by email",
+    "owner": "Finance signs off on changes here",
 }
 
 
@@ -115,3 +130,19 @@ def test_a_note_in_an_attached_vault_can_be_cited(main, feature, tmp_path):
     name = main.remember("Ops set the ban", cites=["notes:ops.md#Gateway"])
     write(notes, {"ops.md": "# Gateway\n\nIt bans nobody.\n"})
     assert (states(main, name), states(feature, name)) == (["changed"], ["elsewhere"])
+
+
+def test_an_edit_makes_stale_only_the_decisions_that_it_bears_on(main):
+    write(main.root, {"pay.py": SETTLE})
+    commit(main.root)
+    names = {main.remember(text, kind="decision", cites=["pay.py#settle"]): key for key, text in DECISIONS.items()}
+    for old, new, stale in (
+        ("round_half_even", "floor", {"rounding"}),
+        ("range(3)", "range(5)", {"attempts"}),
+        ("    send_receipt(invoice.email)\n", "", {"receipt"}),
+        ("    return total", "    log(invoice)\n    return total", set()),
+        ("total", "amount", set(DECISIONS)),
+    ):
+        write(main.root, {"pay.py": SETTLE.replace(old, new)})
+        assert {names[name] for name in main.listed(flag="stale")} == stale, old
+        assert all(each["cites"][0]["change"] for each in main.listed().values())

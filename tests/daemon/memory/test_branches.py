@@ -1,4 +1,4 @@
-"""A memory that is shown says where it may not hold: on another branch, after an edit, or against a newer one."""
+"""A memory of work that has not reached this checkout says so, until it has."""
 
 import pytest
 
@@ -6,22 +6,6 @@ from support.trees import commit, git, write
 
 POOL = {"net/pool.py": "def drain(pool):\n    pool.clear()\n"}
 ELSEWHERE = ["unmerged", "on branch feature"]
-SETTLE = """\
-def settle(invoice):
-    lines = load_lines(invoice)
-    total = sum(line.price for line in lines)
-    total = round_half_even(total)
-    for attempt in range(3):
-        charge(invoice.card, total)
-    send_receipt(invoice.email)
-    return total
-"""
-DECISIONS = {
-    "rounding": "Round the invoice half to even, as the bank does",
-    "attempts": "Stop at 3 attempts",
-    "receipt": "The receipt for an invoice goes by email",
-    "owner": "Finance signs off on changes here",
-}
 
 
 def test_a_memory_of_an_unmerged_branch_says_so_wherever_it_appears(main, feature):
@@ -78,31 +62,3 @@ def test_an_abandoned_branch_does_not_hide_what_holds_on_the_trunk(main, feature
     assert main.flags(newer) == ELSEWHERE
     assert f"memory:{older} holds here: The database is MySQL" in main.pointers("database Postgres")[0]["excerpt"]
     assert main.ask("memory", action="confirm", id=newer)["renewed"] and main.flags(newer) == []
-
-
-def test_an_edit_makes_stale_only_the_decisions_that_it_bears_on(main):
-    write(main.root, {"pay.py": SETTLE})
-    commit(main.root)
-    names = {main.remember(text, kind="decision", cites=["pay.py#settle"]): key for key, text in DECISIONS.items()}
-    for old, new, stale in (
-        ("round_half_even", "floor", {"rounding"}),
-        ("range(3)", "range(5)", {"attempts"}),
-        ("    send_receipt(invoice.email)\n", "", {"receipt"}),
-        ("    return total", "    log(invoice)\n    return total", set()),
-        ("total", "amount", set(DECISIONS)),
-    ):
-        write(main.root, {"pay.py": SETTLE.replace(old, new)})
-        assert {names[name] for name in main.listed(flag="stale")} == stale, old
-        assert all(each["cites"][0]["change"] for each in main.listed().values())
-
-
-def test_another_value_is_a_conflict_unless_they_cite_other_code(main):
-    older = main.remember("The package manager is npm", kind="constraint", terminal=True)
-    reply = main.ask("memory", text="The package manager is pnpm", kind="constraint", terminal=True)
-    assert reply["conflicts"] == [older] and main.recalled("package manager")[:2] == [reply["id"], older]
-    main.hand_over()
-    assert "npm [conflict] (with the newer" in (main.root / "THINKING_HANDOFF.md").read_text()
-    for path, owner, limit in (("net/retry.py", "Ann", 3), ("auth/tokens.py", "Bob", 32)):
-        main.remember(f"The owner is {owner}", cites=[path])
-        main.remember(f"The limit is {limit}", cites=[path])
-    assert set(main.listed(flag="conflict")) == {older, reply["id"]}

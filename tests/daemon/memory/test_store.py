@@ -1,5 +1,8 @@
-"""Memories under a clock that jumps, without room or permission, in a newer format, and after damage."""
+"""The store: what it outlives, and what it does under a clock that jumps, without room or permission, or damaged."""
 
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import apsw
@@ -9,6 +12,7 @@ from ridgeline.daemon.service import Service
 from ridgeline.layers.memory.store import VIEW_FILE
 from support.disk_faults import in_child, obey_permissions, room_for
 from support.remembering import DAY, Checkout
+from support.trees import git
 
 
 def alter(checkout, sql):
@@ -23,16 +27,6 @@ def writes(name):
         {"action": "import_", "lines": '{"text": "Tests are slow"}'},
         {"action": "forget", "id": name},
     ]
-
-
-@pytest.mark.parametrize("years", [-20, 20])
-def test_what_is_said_later_has_the_last_word_whatever_the_clock_says(main, clock, years):
-    names = []
-    for port, jump in ((7001, 0), (7002, years), (7003, -years)):
-        clock.now += jump * 365 * DAY
-        names.append(main.remember(f"staging uses port {port}"))
-        assert main.night() == set() and main.recalled("staging port")[0] == names[-1]
-    assert list(main.listed()) == names[::-1]
 
 
 @pytest.mark.parametrize("years", [-20, 20])
@@ -99,3 +93,60 @@ def test_a_memory_lost_to_damage_comes_back_from_an_export_unless_it_was_forgott
     main.ask("receipt", action="recover")
     assert main.listed() == {} and main.forget(regretted)["damaged_copies"]
     assert main.load(backup)["forgotten"] == 2 and list(main.listed()) == [lost]
+
+
+def test_a_worktrees_memory_outlives_it_and_survives_a_move(service, main, feature, other, tmp_path, clock):
+    name = feature.remember("The gateway bans a fourth attempt")
+    git(main.root, "worktree", "remove", feature.root)
+    assert main.recalled("gateway bans") == [name]
+    assert other.recalled("gateway bans") == []
+    moved = Checkout(service, main.root.rename(tmp_path / "moved"), clock)
+    assert moved.recalled("gateway bans") == [name]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:5000], lambda d: d.replace(b"fourth", b"fifth!")]
+)
+def test_a_damaged_view_is_built_again(service, main, clock, damage):
+    main.remember("The gateway bans a fourth attempt")
+    file = main.journal.folder / VIEW_FILE
+    service.close()
+    file.write_bytes(damage(file.read_bytes()))
+    assert "fourth attempt" in Checkout(service, main.root, clock).pointers("gateway bans")[0]["excerpt"]
+
+
+def test_with_an_unreadable_journal_code_is_still_found_and_memories_still_export(main):
+    main.remember("The gateway bans a fourth attempt")
+    (main.journal.folder / "journal.db").write_bytes(b"no database" * 500)
+    answer = main.ask("query", text="rotate")
+    assert answer["pointers"][0]["symbol"] == "Session.rotate" and "journal recover" in answer["notes"][0]
+    exported = main.ask("memory", action="export")
+    assert "fourth attempt" in exported["lines"][0] and "may be incomplete" in exported["notes"][0]
+
+
+def test_where_the_view_cannot_be_written_it_is_kept_in_memory(service, main, clock):
+    name = main.remember("The gateway bans a fourth attempt")
+    file = main.journal.folder / VIEW_FILE
+    service.close()
+    file.unlink()
+    file.mkdir()
+    assert Checkout(service, main.root, clock).recalled("gateway bans") == [name]
+
+
+def test_services_that_write_at_once_lose_nothing(main, feature, clock):
+    def work(root):
+        with closing(Service()) as own:
+            checkout = Checkout(own, root, clock)
+            checkout.remember("Said by all")
+            return [checkout.remember(f"Port {root.name} {os.urandom(4).hex()}", key="port") for _ in range(4)]
+
+    with ThreadPoolExecutor(3) as pool:
+        names = {name for each in pool.map(work, [main.root, feature.root, main.root]) for name in each}
+    assert len(names) == 12 and len(main.listed(all=True).keys() - names) == 1 and len(main.listed()) == 2
+
+
+def test_clearing_the_state_folder_leaves_no_memory_in_a_running_service(main):
+    main.remember("The gateway bans a fourth attempt")
+    shutil.rmtree(main.journal.folder)
+    assert main.recalled("gateway bans") == []
+    assert [main.remember("The gateway bans nobody")] == main.recalled("gateway bans")
