@@ -5,9 +5,9 @@ import os
 import pickle
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -33,8 +33,22 @@ from .project import Project
 from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
+_PROBLEMS = {
+    "too_short": "none was given; give at least one",
+    "too_long": "more than {max_length:,} were given; give fewer",
+    "string_too_short": "an empty text was given; give a value",
+    "string_too_long": "the limit is {max_length:,} characters; shorten it",
+}
+"""Our words for the faults that a person can type, where pydantic's speak of types and validation."""
 _Result = TypeVar("_Result")
 _log = logging.getLogger("ridgeline")
+
+
+@dataclass(slots=True)
+class _OpenProject:
+    project: Project
+    last_asked: float = 0.0
+    users: int = 0
 
 
 class Service:
@@ -45,18 +59,14 @@ class Service:
         self.pool = VaultPool(home or state_home(), resident=resident, borrowed=borrowed)
         self.lacks_a_module = False
         """An import has failed, as it does once the install is being removed."""
-        self._projects: dict[Path, Project] = {}
-        self._last_used: dict[Path, float] = {}
-        self._in_use: Counter[Path] = Counter()
+        self._open: dict[Path, _OpenProject] = {}
         self._closing: set[Path] = set()
         self._lock = threading.Condition()
-        """Guards the four tables above. Nothing is closed while it is held, since closing waits for other threads."""
+        """Guards the two above. Nothing is closed while it is held, since closing waits for other threads."""
 
     def call(self, channel: str, payload: dict[str, Any], progress: Progress | None = None) -> Outcome:
-        """Answers one request, and never raises. `{"action": "ping"}` works on any channel and has no effect."""
+        """Answers one request, and never raises."""
         try:
-            if channel in CHANNELS and payload.get("action") == "ping":
-                return Outcome(f"pong: {', '.join(CHANNELS[channel].actions)}")
             action, request = _parse_request(channel, payload)
             with self.using(request.root) as project:
                 if not CHANNELS[channel].only_asks:
@@ -110,35 +120,33 @@ class Service:
             raise BadInputError(f"{root} is not a folder; name one with --root")
         with self._lock:
             self._lock.wait_for(lambda: root not in self._closing)
-            if root not in self._projects:
-                self._projects[root] = Project(root, self.pool)
-            project = self._projects[root]
-            self._last_used[root] = time.monotonic()
-            self._in_use[root] += 1
+            if root not in self._open:
+                self._open[root] = _OpenProject(Project(root, self.pool))
+            opened = self._open[root]
+            opened.last_asked = time.monotonic()
+            opened.users += 1
         try:
-            yield project
+            yield opened.project
         finally:
             with self._lock:
-                self._in_use[root] -= 1
-                if not self._in_use[root]:
-                    del self._in_use[root]
+                opened.users -= 1
 
     def loaded(self) -> list[Path]:
         """The roots of the open projects."""
         with self._lock:
-            return sorted(self._projects)
+            return sorted(self._open)
 
     def projects_by_use(self) -> list[Project]:
         """The open projects, the least recently asked first."""
         with self._lock:
-            return [self._projects[root] for root in sorted(self._projects, key=self._last_used.__getitem__)]
+            return [each.project for each in sorted(self._open.values(), key=lambda each: each.last_asked)]
 
     def unload_idle(self, seconds: float) -> bool:
         """Frees the projects that nobody asked about for so long, or whose folder is gone. Says if there were any."""
         with self._lock:
             cutoff = time.monotonic() - seconds
-            unused = self._projects.keys() - self._in_use.keys()
-            idle = [root for root in unused if self._last_used[root] <= cutoff or not os.path.isdir(root)]
+            unused = {root: each.last_asked for root, each in self._open.items() if not each.users}
+            idle = [root for root, asked in unused.items() if asked <= cutoff or not os.path.isdir(root)]
             closer = self._take_out(idle)
         if not idle:
             return False
@@ -152,7 +160,7 @@ class Service:
         """Closes every project, then what they share."""
         with self._lock:
             self._lock.wait_for(lambda: not self._closing)
-            closer = self._take_out(list(self._projects))
+            closer = self._take_out(list(self._open))
         closer.close()
         self.pool.close()
 
@@ -160,9 +168,8 @@ class Service:
         """Marks projects as closing. Call it under the lock, and close the result after releasing the lock."""
         closer = ExitStack()
         for root in roots:
-            del self._last_used[root]
             self._closing.add(root)
-            closer.callback(self._close_project, self._projects.pop(root))
+            closer.callback(self._close_project, self._open.pop(root).project)
         return closer
 
     def _close_project(self, project: Project) -> None:
@@ -174,8 +181,8 @@ class Service:
                 self._lock.notify_all()
 
     def _folders_in_use(self) -> set[Path]:
-        attached = (each.folder for project in self._projects.values() for each in project.attached())
-        return {*self._projects, *self._closing, *attached}
+        attached = (each.folder for opened in self._open.values() for each in opened.project.attached())
+        return {*self._open, *self._closing, *attached}
 
     def _try_channels(self) -> dict[str, str]:
         """Sends a request through every channel, on a scratch project. Maps each to its error, or to ""."""
@@ -195,7 +202,7 @@ def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]
         raise BadInputError(f"there is no channel {name!r}; there are: {', '.join(CHANNELS)}")
     channel = CHANNELS[name]
     if (size := _payload_size(payload)) > channel.max_bytes:
-        raise BadInputError(f"the {name} request is too large ({size:,} characters); send less")
+        raise BadInputError(f"the request is too large ({size:,} characters); send less")
     fields = dict(payload)
     wanted = fields.pop("action", None)
     found = next((known for known in channel.actions if wanted in (None, known)), None)
@@ -205,12 +212,19 @@ def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]
     try:
         request = action.request.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        raise BadInputError(f"{'.'.join(map(str, first['loc']))}: {problem}") from error
+        raise BadInputError(_in_plain_words(error)) from error
     if isinstance(request, TextRequest) and request.private and not request.terminal:
         raise RefusedError("--private works only for a person at a terminal; run it there, without pipes")
     return action, request
+
+
+def _in_plain_words(error: ValidationError) -> str:
+    """The first bad field of a request, and what is wrong with it."""
+    first = error.errors()[0]
+    field = ".".join(part for part in first["loc"] if isinstance(part, str))
+    if wording := _PROBLEMS.get(first["type"]):
+        return f"{field}: {wording.format_map(first.get('ctx', {}))}"
+    return f"{field}: {first['msg'].removeprefix('Value error, ').replace('Input should', 'should')}"
 
 
 def _payload_size(payload: dict[str, Any]) -> int:

@@ -161,7 +161,7 @@ def test_a_request_that_waited_out_a_hang_is_not_carried_out_afterwards(service,
             halting = {"root": str(tmp_path), "action": "halt"}
             protocol.exchange(str(state_home()), {"channel": "event"}, halting, silence=0.05)
         with serving(service, listener):
-            assert ask("event", action="ping")["output"]
+            assert ask("event", action="switch", root=str(tmp_path))["output"]
     assert halt_reason(state_home()) is None
 
 
@@ -171,5 +171,5 @@ def test_it_serves_again_after_running_out_of_threads(root, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(protocol.NoDaemonError):
         patch.setattr(threading.Thread, "start", refuse)
-        ask("query", action="ping")
-    assert eventually(lambda: ask("query", action="ping"))["output"]
+        ask("event", action="switch", root=str(root))
+    assert eventually(lambda: ask("event", action="switch", root=str(root)))["output"]

@@ -1,4 +1,4 @@
-"""Closing one project or vault holds up no other, and whoever reopens it waits until it is closed."""
+"""The service: what it says of a bad request, and that closing one project or vault holds up no other."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -67,3 +67,18 @@ def test_closing_delays_only_those_who_reopen_the_same_folder(resident, tmp_path
     assert reopening.result()
     assert target not in (resident.project(root), resident.pool.refresher(root))
     assert resident.pool.refresher(other) is others_refresher
+
+
+@pytest.mark.parametrize(
+    ("channel", "fields", "error"),
+    [
+        ("read", {"targets": []}, "targets: none was given; give at least one"),
+        ("read", {"targets": ["a"] * 21}, "targets: more than 20 were given; give fewer"),
+        ("read", {"targets": ["a", ""]}, "targets: an empty text was given; give a value"),
+        ("fold", {"path": "a" * 5000}, "path: the limit is 4,096 characters; shorten it"),
+        ("query", {"text": "a", "budget": 1}, "budget: should be greater than or equal to 256"),
+    ],
+)
+def test_a_bad_field_is_named_in_plain_words(service, tmp_path, channel, fields, error):
+    outcome = service.call(channel, {"root": str(tmp_path), **fields})
+    assert (outcome.code, outcome.error) == (2, error)
