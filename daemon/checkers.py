@@ -1,77 +1,20 @@
-"""Builds what one request needs to check receipts and citations, and to work on handoffs.
-
-Receipts and handoffs are imported where they are used, so that a query which meets a memory does not load them.
-"""
+"""Builds what one request needs to look at a vault's files, and to check what memories cite in them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..layers.git.repositories import respell
 from ..layers.indexing.visible_files import VisibleFiles
 from ..layers.memory.staleness import CitationChecker
 from ..layers.perimeter.admission import Perimeter
 from ..layers.perimeter.admitted import read_admitted
 from ..layers.reply import PROJECT
 from ..vaults.errors import RefusedError
-from ..vaults.journal.store import Journal
-from ..vaults.settings import Settings, TierSettings, load_settings, settings_stamp
+from ..vaults.settings import load_settings, settings_stamp
 from .actions import RequestContext
-
-if TYPE_CHECKING:
-    from ..layers.handoff.current import HandoffProject
-    from ..layers.handoff.records import Brief, HandoffMemories
-    from ..layers.receipts.check import Finding, ReceiptChecker
-
-
-def receipt_checker_for(context: RequestContext, *, public: bool = False, blind: bool = False) -> "ReceiptChecker":
-    """Makes the checker of receipts for one request.
-
-    It needs no index, and starts none. A `blind` one reads no settings, and opens no file.
-    """
-    from ..layers.receipts.check import ReceiptChecker
-
-    root = context.project.root
-    settings = Settings(tiers=TierSettings(default="do_not_extract")) if blind else load_settings(root)
-    visible = VisibleFiles(
-        Perimeter(root, settings), context.pool.workers, public=public, parsed=context.project.parse_cache
-    )
-    return ReceiptChecker(visible, context.project.journal, partial(_check_review, context))
-
-
-def worktree_checker_for(context: RequestContext, root: Path) -> "ReceiptChecker":
-    """Makes a checker for any worktree of the project's repository, under that one's settings. It knows no reviews."""
-    from ..layers.receipts.check import ReceiptChecker
-
-    project = context.project
-    visible = VisibleFiles(Perimeter(root, load_settings(root)), context.pool.workers, parsed=project.parse_cache)
-    return ReceiptChecker(visible, project.journal if root == project.root else Journal(context.pool.home, root))
-
-
-def _check_review(context: RequestContext, checker: "ReceiptChecker", review_id: str) -> "Finding":
-    from ..layers.review.workflow import check_review_receipt
-
-    return check_review_receipt(partial(worktree_checker_for, context), checker, review_id)
-
-
-def recalled_for(context: RequestContext, brief: "Brief") -> "HandoffMemories":
-    """The memories that a handoff carries.
-
-    It is asked each time that a handoff is written or resumed, unless that is `--public`. What does not fit is dropped.
-    """
-    from ..layers.git.branches import changed_lines
-    from ..layers.handoff.memories import memories_for
-    from ..layers.handoff.records import HandoffMemories
-
-    store, root = context.project.memories.synced(), context.project.root
-    if store is None:
-        return HandoffMemories()
-    return memories_for(store, citation_checker_for(context), root, brief, changed_lines(root))
 
 
 def visible_files_of(context: RequestContext, folder: Path) -> VisibleFiles:
@@ -126,20 +69,3 @@ def _scan_for_terms(perimeter: Perimeter, clues: Sequence[str]) -> list[str]:
                 if all(start in data for start in starts):
                     found.append(path)
     return found
-
-
-def handoff_project_for(context: RequestContext) -> "HandoffProject":
-    """Gives the handoff layer what it needs of a request's project."""
-    from ..layers.handoff.current import HandoffProject
-
-    return HandoffProject(
-        root=context.project.root,
-        state_home=context.pool.home,
-        journal=context.project.journal,
-        make_checker=partial(receipt_checker_for, context),
-        recall_memories=partial(recalled_for, context),
-        neighbours=lambda: [
-            replace(handoff_project_for(context.at(each.root)), way=respell(".", each.root, context.project.root))
-            for each in context.project.neighbours(worktrees=True)
-        ],
-    )

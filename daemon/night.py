@@ -17,10 +17,11 @@ from ..layers.transcripts.taint import PrivateFiles
 from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.switches import hooks_are_off, withdraw_consent
 from .actions import RequestContext
-from .checkers import citation_checker_for, receipt_checker_for, visible_files_of
+from .checkers import citation_checker_for, visible_files_of
 from .health import anchor, night_blocker
 from .learning import read_transcripts, stores_at
 from .project import Project
+from .receipts import receipt_checker_for
 
 
 def check_sentinel(context: RequestContext, *, dry_run: bool = False) -> str:

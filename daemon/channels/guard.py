@@ -14,9 +14,9 @@ from ...guards.verdict import VERIFIED, verdict_problem
 from ...layers.request import Folder, Name, Request, Text
 from ...vaults.errors import BadInputError
 from ..actions import RequestContext
-from ..checkers import receipt_checker_for
 from ..health import probes_of
 from ..hooks.plans import plan_warnings
+from ..receipts import receipt_checker_for
 
 
 class PreflightRequest(Request):

@@ -29,11 +29,12 @@ from ...layers.upkeep.journals import earlier_journals, stranded_notes
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.location import evict, index_file
 from ..actions import RequestContext
-from ..checkers import citation_checker_for, receipt_checker_for, visible_files_of
+from ..checkers import citation_checker_for, visible_files_of
 from ..finding.paths import resolve_path
 from ..finding.targets import released_at
 from ..learning import known_work, locate, stores_around
 from ..memories import load_record_kinds
+from ..receipts import receipt_checker_for
 
 
 class IdRequest(Request):

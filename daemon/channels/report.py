@@ -18,9 +18,10 @@ from ...layers.request import Folder, Name, Request
 from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
 from ..actions import RequestContext
-from ..checkers import citation_checker_for, receipt_checker_for
+from ..checkers import citation_checker_for
 from ..health import probes_of
 from ..learning import lessons_around
+from ..receipts import receipt_checker_for
 from .table import CHANNELS
 
 

@@ -32,7 +32,7 @@ from ...vaults.errors import BadInputError
 from ...vaults.index.schema import Role
 from ...vaults.limits import MAX_IMPACT_FILES, MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ..actions import RequestContext
-from ..checkers import receipt_checker_for
+from ..receipts import receipt_checker_for
 from .gaps import SealGate, state_notes
 from .targets import ReadRequest, TargetFinder
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...guards.tool_calls.decide import denial
 from ...layers.request import Request
-from ...layers.room.seats import leave_seat
+from ...layers.room.records import leave_seat
 from ...layers.shell.lines import read_pipeline, submits_a_review
 from ...layers.text.tokens import count_tokens
 from ...layers.transcripts.codex import codex_command

@@ -4,18 +4,15 @@ A new conversation is told that a handoff waits, and is given it exactly once: u
 """
 
 import re
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 
 from ...layers.handoff.resume import opening_text, waiting_handoff
 from ...layers.handoff.write import keep_draft
 from ...layers.perimeter.safe_lines import untrusted_line
 from ...layers.receipts.runs import Command, own_command
 from ...layers.room.collisions import edited_symbols, new_collisions, warning_of
-from ...layers.room.seats import Seat, agent_process, live_seats, process_space, seated, unheard_notes
+from ...layers.room.records import Seat, agent_process, live_seats, process_space, seated, unheard_notes
 from ...layers.text.decoding import storable
 from ...layers.text.display import clip_to_bytes
 from ...layers.transcripts.client_text import speaks_of_going_on
@@ -30,10 +27,10 @@ from ...layers.transcripts.user_words import (
     title_of,
 )
 from ...vaults.errors import RidgelineError
-from ...vaults.roots import git_folder_of, key_of
-from ...vaults.state import private_folder
+from ...vaults.roots import git_folder_of
 from ..actions import RequestContext
-from ..checkers import handoff_project_for, receipt_checker_for, worktree_checker_for
+from ..handoffs import handoff_project_for, take_launch
+from ..receipts import files_by_worktree, receipt_checker_for
 from .event import HookEvent, conversation_of, joined
 from .files import touched_files
 
@@ -41,8 +38,6 @@ _OUTPUT_CHARS = 16_000
 _MAX_STARTED, _MAX_UNFINISHED = 100, 8
 _NOT_STARTED_CODES = (126, 127)
 _SIGNAL_CODES = range(128, 160)
-_LAUNCHES = "launches"
-_LAUNCH_SECONDS = 600
 _GOAL_BYTES = 160
 _LOADED = "The user asks to go on with earlier work. This is its handoff, rechecked just now:"
 _SAYS = re.compile(r"\broom\s+say\b")
@@ -71,26 +66,13 @@ def capture(context: RequestContext, event: HookEvent) -> None:
         context.project.background.run(keep_draft, handoff_project_for(context), event.transcript, event.name)
 
 
-def note_launch(home: Path, root: Path, client: str) -> None:
-    """Notes that an agent is about to be started with the handoff as its first prompt."""
-    with suppress(OSError):  # it then gets the handoff twice, which is better than not starting
-        private_folder(home, _LAUNCHES)
-        _launch_file(home, root, client).touch(0o600)
-
-
 def awaits_prompt(context: RequestContext, event: HookEvent) -> bool:
     """Whether this start may be the one that `note_launch` announced. Only its first prompt can tell."""
     if event.kind != "start" or event.compacted:
         return False
-    file = _launch_file(context.pool.home, context.project.root, event.actor)
-    try:
-        age = time.time() - file.stat().st_mtime
-        file.unlink()
-    except OSError:
-        return False
-    if age < _LAUNCH_SECONDS:
+    if is_launched := take_launch(context.pool.home, context.project.root, event.actor):
         _note_task(context, event)
-    return age < _LAUNCH_SECONDS
+    return is_launched
 
 
 def opening_for(context: RequestContext, event: HookEvent) -> str:
@@ -196,10 +178,6 @@ def _note_task(context: RequestContext, event: HookEvent) -> None:
         live.saved.has_task = True
 
 
-def _launch_file(home: Path, root: Path, client: str) -> Path:
-    return home / _LAUNCHES / f"{key_of(root)}-{client.encode().hex()[:64]}"
-
-
 def _note_goal(seat: Seat, prompt: str) -> None:
     """The goal is the first request, until a later one sets a task of its own."""
     if not prompt.startswith("/") and not takes_over(prompt) and (not seat.goal or sets_a_task(prompt)):
@@ -216,7 +194,7 @@ def _note_edit(context: RequestContext, event: HookEvent, seat: Seat) -> None:
     others = [each for each in live_seats(context.pool.home, project.root) if each.id != seat.id]
     if not others and not is_done:
         return
-    visible_at = cache(lambda root: worktree_checker_for(context, root).visible)
+    visible_at = files_by_worktree(context)
     symbols: set[str] = set()
     for file in touched_files(context, event):
         symbols |= edited_symbols(visible_at(project.root), file.path, file.spans, is_done=is_done)

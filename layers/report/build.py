@@ -32,8 +32,7 @@ from ..redaction.redact import redact
 from ..reply import PROJECT, GuardResult, Reply, note_lines
 from ..review.records import Phase, Standing, read_reviews
 from ..ridges.file import fold_outline
-from ..room.records import Collision, RoomNote
-from ..room.seats import live_seats
+from ..room.records import Collision, RoomNote, live_seats
 from ..seals.manifest import read_seals
 from ..text.display import counted, one_line
 from ..transcripts.events import Transcript

@@ -15,8 +15,7 @@ from ..impact.changes import supposed_change
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.release import Released
 from ..text.display import listed, one_line
-from .records import Collision
-from .seats import Seat
+from .records import Collision, Seat
 
 SOMEONE = "someone"
 """Stands for the maker of a change that no hook saw."""

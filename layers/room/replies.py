@@ -17,10 +17,10 @@ from ..git.worktree import current_branch
 from ..impact.changes import changes_since
 from ..indexing.visible_files import VisibleFiles
 from ..reply import Reply, note_lines
+from ..request import Request
 from ..text.display import counted, listed, one_line, to_json
 from .collisions import shares_of
-from .records import Collision, RoomNote
-from .seats import LIVE_SEAT_SECONDS, Seat
+from .records import LIVE_SEAT_SECONDS, Collision, RoomNote, Seat
 
 HALTED = "Ridgeline is halted, so the room is silent until `ridgeline halt --clear`"
 _RECENT_EVENTS = 10
@@ -110,6 +110,12 @@ class Cursor(BaseModel):
     """The actor and branch of each seat."""
 
 
+class FollowRequest(Request):
+    """Asks for what has happened since the last answer."""
+
+    cursor: Cursor
+
+
 class RoomEvents(Reply):
     """What is new since a cursor, and the cursor to ask with next."""
 
@@ -121,7 +127,9 @@ class RoomEvents(Reply):
         return "\n".join(each.summary for each in self.events)
 
 
-def describe_room(journal: Journal, seats: list[Seat], visible_at: Callable[[Path], VisibleFiles]) -> Room:
+def describe_room(
+    journal: Journal, seats: list[Seat], visible_at: Callable[[Path], VisibleFiles], notes: list[str]
+) -> Room:
     """Asks git what each worktree with a live conversation has changed."""
     changes_at = cache(lambda root: changes_since(visible_at(root), branch_base(root), MAX_IMPACT_FILES))
     now, workers = time.time(), []
@@ -144,7 +152,7 @@ def describe_room(journal: Journal, seats: list[Seat], visible_at: Callable[[Pat
             )
         )
     recent = [each for each in read_with_pending(journal, RoomNote, Collision) if each.time > now - LIVE_SEAT_SECONDS]
-    return Room(workers=workers, events=list(map(_event_of, recent[-_RECENT_EVENTS:])), notes=[])
+    return Room(workers=workers, events=list(map(_event_of, recent[-_RECENT_EVENTS:])), notes=notes)
 
 
 def events_since(journal: Journal, seats: list[Seat], cursor: Cursor) -> RoomEvents:

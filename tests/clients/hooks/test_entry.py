@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from ridgeline.clients.hooks import entry
-from ridgeline.daemon.hooks.teamwork import note_launch
+from ridgeline.daemon.handoffs import note_launch
 from ridgeline.daemon.server import launch
 from ridgeline.vaults.switches import learning_is_off
 from support.daemons import HOOK, eventually, hook

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.room import seats
+from ridgeline.layers.room import records
 from support.cli import RIDGELINE
 from support.daemons import eventually
 from support.teams import CART, Actor, two_worktrees
@@ -81,7 +81,7 @@ def test_a_conversation_leaves_when_it_ends_or_its_agent_dies(pair, tmp_path):
         assert set(workers(codex)) == {"claude", "codex"}
     assert list(workers(codex)) == ["codex"]
     with pytest.MonkeyPatch.context() as patch:  # a sandbox sees none of the processes outside it
-        patch.setattr(seats, "process_space", lambda: "another")
+        patch.setattr(records, "process_space", lambda: "another")
         assert set(workers(codex)) == {"claude", "codex"}
 
 
@@ -103,7 +103,7 @@ def test_there_is_no_warning_when(pair, why, monkeypatch):
         git(codex.root, "merge", "-q", "--squash", "discount")
         git(codex.root, "commit", "-qm", "The discount, squashed")
     elif why == "gone quiet":
-        monkeypatch.setattr(seats, "LIVE_SEAT_SECONDS", 0)
+        monkeypatch.setattr(records, "LIVE_SEAT_SECONDS", 0)
     else:
         codex.ask("event", **({"action": "halt"} if why == "halted" else {"action": "switch", "position": "off"}))
     assert codex.edit("sum(items)", "round(sum(items))") == ""
@@ -215,7 +215,7 @@ def test_the_stream_tells_each_event_once_and_none_from_before_it_started(pair, 
     first = codex.ask("event", action="room_follow", cursor={"started": time.time()})
     claude.edit("sum(items)", "sum(items) - 2")
     codex.edit("sum(items)", "max(items)")
-    monkeypatch.setattr(seats, "LIVE_SEAT_SECONDS", 0)
+    monkeypatch.setattr(records, "LIVE_SEAT_SECONDS", 0)
     second = codex.ask("event", action="room_follow", cursor=first["cursor"])
     events = [each["event"] for each in first["events"] + second["events"]]
     assert events == ["joined", "joined", "collision", "left", "left"]

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from ridgeline.daemon.actions import RequestContext
-from ridgeline.daemon.checkers import handoff_project_for
+from ridgeline.daemon.handoffs import handoff_project_for
 from ridgeline.layers.git.branches import WHOLE_FILE, changed_lines
 from ridgeline.layers.handoff.records import Handoff
 from ridgeline.layers.handoff.resume import opening_text, waiting_handoff
