@@ -1,4 +1,4 @@
-"""Says how strongly the words and syntax around a value mark it as a secret."""
+"""Says how strongly the words and syntax around a value mark it as a secret. `Surroundings.cue` is the entry."""
 
 import re
 from bisect import bisect_left
@@ -59,6 +59,9 @@ class _Word(Enum):
 
 _ANY_WORD = "(?x)" + "|".join(f"(?P<{meaning.name}>{meaning.value})" for meaning in _Word)
 _TELLING = (_Word.PASSWORD, _Word.SECRET, _Word.KEY, _Word.LOGIN, _Word.SERVICE)
+_SILENT = (_Word.OTHER, _Word.LINK, _Word.HARMLESS)
+_MAY_HIDE_A_CUE = re.compile(r"[\\(]|://|log|sign|crypt")
+"""What makes a cue of silent words: an escape, a call, an address, or the first of one of `_PAIRS`."""
 _OTHER_KEYS = """cache public pub primary foreign sort partition idempotency row object gpg pgp host site recv
     publishable socket routing translation lookup unique storage next page starting continuation cancellation"""
 _OTHER_PASSES = "first second last next final single multi render shadow compiler forward backward no ask prompt"
@@ -113,6 +116,7 @@ _TABLE_HEADER = re.compile(r"""[\w "*`-]*+([|\t,;])[\w "*`|\t,;-]++\r?""")
 _SECRET_KIND = re.compile(r"^ *kind: \W?Secret\b", re.MULTILINE)
 _UNDER_DATA = re.compile(r"^( *)(?:data|stringData):\s*\n(?:\1 .*\n)*+\1 .*\Z", re.MULTILINE)
 _ONLY_PUNCTUATION = re.compile(r"""[\s"'`,+\\-]{0,160}""")
+_SAME_DIGIT = str.maketrans("123456789", "0" * 9)
 _QUOTES = ('"', "'", "`")
 _NEAR_CHARS, _CONTEXT_CHARS, _MANIFEST_CHARS, _HEADING_CHARS = 60, 160, 2000, 8000
 _FARTHEST, _FARTHEST_WEAK = 9, 4
@@ -169,6 +173,8 @@ class Surroundings:
         place = _Place(before, text[start : min(end, start + _CONTEXT_CHARS)], after, shape)
         if (cue := _cue_of_syntax(place)) is not None:
             return cue
+        if shape <= Shape.CHOSEN and self._is_amid_data(start, lead, after):
+            return Cue.NONE
         if set(_meanings(before)) <= {_Word.LINK} or re.search(r"[vV]alue\W+\Z", before):
             place = place._replace(before=lead)  # its name is on a line above
         elif shape is not Shape.RANDOM and _OWN_NAME.search(before):
@@ -191,6 +197,13 @@ class Surroundings:
     @cached_property
     def _stems(self) -> list[int]:
         return sorted(found.start() for stem in _STEMS for found in stem.finditer(self._lower))
+
+    def _is_amid_data(self, start: int, lead: str, after: str) -> bool:
+        """Whether nothing around a value could be a cue. It spares a long list of names the full reading of each."""
+        around = f"{lead} {after}"
+        if self.headings_above(start) or _MAY_HIDE_A_CUE.search(around.lower()) or _AFTER_PORT.search(lead):
+            return False
+        return all(_meaning(word) in _SILENT for word in set(_WORD.findall(around))) and not self._is_in_manifest(start)
 
     def _continues_list(self, start: int, shape: Shape) -> bool:
         last = self.last_secret_end
@@ -234,9 +247,14 @@ def _meaning(word: str) -> _Word:
     return _Word[found.lastgroup] if found and found.lastgroup else _Word.OTHER
 
 
-@lru_cache(maxsize=16)
 def _meanings(text: str) -> tuple[_Word, ...]:
-    """What each word of `text` means. Encoded data or an address spells `pw` or `key` only by chance."""
+    """What each word of `text` means. Lines that differ only in their numbers are read once."""
+    return _read_meanings(text.translate(_SAME_DIGIT))
+
+
+@lru_cache(maxsize=64)
+def _read_meanings(text: str) -> tuple[_Word, ...]:
+    """Encoded data or an address spells `pw` or `key` only by chance, so it is left out."""
     words = " ".join(_WORD.findall(_NOISE.sub(" x ", _NO_CUE.sub(" ", text)))).lower()
     for pair, word in _PAIRS:
         words = pair.sub(word, words)
@@ -304,7 +322,7 @@ def _cue_of_name(place: _Place) -> Cue:
     if is_aside and len(value) == _COMMIT_DIGITS and HEX.fullmatch(value):
         return Cue.HARMLESS  # a commit, after its subject
     cue = _cue_of_words(meanings[-_FARTHEST_WEAK:] if is_uuid else meanings, shape)
-    if cue < Cue.NEAR and shape > Shape.NAME and (call := _LATER_ARGUMENT.search(before)):
+    if cue < Cue.NEAR and shape > Shape.NAME and (call := before.endswith(_QUOTES) and _LATER_ARGUMENT.search(before)):
         called = _meanings(call[1])  # what signs or encrypts takes its key after the data
         if _cue_of_words((*called, _Word.OTHER), shape) is Cue.NEAR or not {_Word.SECRET, _Word.KEY}.isdisjoint(called):
             return Cue.NEAR

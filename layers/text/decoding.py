@@ -1,4 +1,8 @@
-"""Turns a file's bytes into text whose lines count as `grep -n` counts them."""
+"""Turns a file's bytes into text whose lines count as `grep -n` counts them.
+
+No library does this alone: chardetng knows neither byte order marks nor binary files, and gives up UTF-8 for one stray
+byte, while chardet and charset-normalizer garble short Western texts. So it is asked only about legacy encodings.
+"""
 
 import codecs
 import json

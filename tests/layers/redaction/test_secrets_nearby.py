@@ -7,6 +7,7 @@ import string
 
 import pytest
 
+from ridgeline.layers.redaction import secret_cues
 from ridgeline.layers.redaction.redact import MARK, redact, redact_command, redact_output, redact_source
 
 ALPHANUMERIC = string.ascii_letters + string.digits
@@ -141,3 +142,12 @@ def test_a_word_with_other_uses_marks_a_long_value():
 
 def test_an_argument_that_is_echoed_goes_from_the_output():
     assert redact_output(f"denied: {GENERATED[0]}", ["tool", "--token", GENERATED[0]]) == f"denied: {MARK}"
+
+
+@pytest.mark.parametrize("line", ["word{}", '  "Winter{}",', "maple{},blue", "user{}"])
+@pytest.mark.parametrize("clean", [redact, redact_source])
+def test_a_long_list_of_numbered_names_is_not_read_line_by_line_and_a_password_after_it_is_found(clean, line):
+    names = "\n".join(map(line.format, range(1000, 1500)))
+    secret_cues._read_meanings.cache_clear()
+    assert clean(f'{names}\nconnect("root", "Summer2031")') == f'{names}\nconnect("root", "{MARK}")'
+    assert secret_cues._read_meanings.cache_info().misses < 50
