@@ -23,6 +23,9 @@ from ...vaults.settings import GuardSettings
 
 Mode = Literal["NOMINAL", "DEGRADED", "FAIL_CLOSED_HALT"]
 
+GB = 1e9
+_INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
+_SPARE_BYTES = 5_000_000
 SAMPLE_SECONDS = 5.0
 _FAILURES_THAT_DEGRADE = 4
 """In a row. One file that crashes its parser makes two or three."""
