@@ -19,8 +19,8 @@ from ..layers.crystals.folder import (
     show_crystal,
 )
 from ..layers.crystals.write import CrystalWriteRequest, CrystalWritten, write_crystal
-from ..layers.git.branches import changed_lines
 from ..layers.git.repositories import respell
+from ..layers.git.worktree import changed_lines
 from ..layers.handoff.current import HandoffProject
 from ..layers.handoff.memories import memories_for
 from ..layers.handoff.records import Brief, HandoffMemories

@@ -40,7 +40,7 @@ from ..layers.retrieval.question import Question
 from ..layers.transcripts.sources import checkouts_with_transcripts
 from ..layers.transcripts.taint import PrivateFiles
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
-from ..vaults.journal.location import checkout_of
+from ..vaults.roots import checkout_of
 from ..vaults.switches import hooks_are_off
 from .actions import RequestContext
 from .checkers import visible_files_of

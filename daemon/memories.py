@@ -18,8 +18,8 @@ from ..layers.memory.store import JoinedStore, MemoryStore, bare_id
 from ..layers.night.log import update_log
 from ..vaults.errors import BadInputError, RefusedError
 from ..vaults.journal.forgotten import Forgotten
-from ..vaults.journal.location import checkout_of
 from ..vaults.journal.store import Journal
+from ..vaults.roots import checkout_of
 
 
 class _Joined(NamedTuple):

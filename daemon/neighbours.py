@@ -16,8 +16,8 @@ from ..layers.perimeter.file_list import folders_above
 from ..layers.text.decoding import storable
 from ..vaults.errors import RidgelineError
 from ..vaults.home import SHARED_MEMORIES
-from ..vaults.journal.location import checkout_of, find_folder, places_below
-from ..vaults.roots import common_git_folder, file_stamp, git_folder_of, holds_home, top_level
+from ..vaults.journal.location import find_folder, places_below
+from ..vaults.roots import checkout_of, common_git_folder, file_stamp, git_folder_of, holds_home, top_level
 from ..vaults.settings import load_settings, settings_stamp
 from ..vaults.tiers import is_shown
 

@@ -200,42 +200,6 @@ class Git:
         raise GitError(_reason(done.stderr) or f"git {args[0]} failed with status {done.returncode}")
 
 
-def ask_git(
-    root: Path,
-    *args: str,
-    stdin: bytes | None = None,
-    top: Path | None = None,
-    index: Path | None = None,
-    seconds: float = _SECONDS,
-    may_say_no: bool = False,
-) -> bytes:
-    """Runs git and returns what it printed, which may be nothing. Raises GitError if it has no answer.
-
-    Put the subcommand first. `top` names the top of the checkout, so that `core.worktree` cannot point git at another
-    folder. `index` is the file that git stages into while it runs a pre-commit hook. `may_say_no` is for commands such
-    as `rev-parse -q --verify`, `config` and `merge-base`, whose exit status 1 is an empty answer.
-    """
-    found = Git(root, top=top, index=index, seconds=seconds)._run(args, stdin or b"")
-    if found is None and not may_say_no:
-        raise GitError(f"git {args[0]} failed with status 1")
-    return found or b""
-
-
-def run_git(
-    root: Path,
-    *args: str,
-    stdin: bytes | None = None,
-    top: Path | None = None,
-    index: Path | None = None,
-    seconds: float = _SECONDS,
-) -> bytes | None:
-    """`ask_git`, with None for a no and for a failure alike. Use it only where that is the safe answer to both."""
-    try:
-        return ask_git(root, *args, stdin=stdin, top=top, index=index, seconds=seconds)
-    except GitError:
-        return None
-
-
 def _with_nulls(paths: Iterable[str]) -> str:
     return "".join(f"{path}\0" for path in paths)
 

@@ -1,5 +1,6 @@
 """Finds a project's root and git's records of it from the disk alone: starting git would cost more than a query."""
 
+import hashlib
 import os
 from contextlib import suppress
 from itertools import chain
@@ -17,14 +18,17 @@ def find_root(given: str | os.PathLike[str] | None = None) -> Path:
         raise BadInputError("the current folder is gone; change to another, or name one with --root") from error
     if not os.path.isdir(folder):
         raise BadInputError(f"{given} is not a folder; name one with --root")
-    if given:
-        return folder
-    return top_level(folder) or folder
+    return folder if given else checkout_of(folder)
 
 
 def top_level(folder: Path) -> Path | None:
     """The top of the git checkout that `folder` lies in, if any."""
     return next(filter(git_folder_of, chain([folder], folder.parents)), None)
+
+
+def checkout_of(root: Path) -> Path:
+    """The top of the git checkout around `root`, or else `root`."""
+    return top_level(root) or root
 
 
 def holds_home(folder: Path) -> bool:
@@ -102,7 +106,6 @@ def same_place_in_worktrees(root: Path) -> list[Path]:
 
 def key_of(root: Path) -> str:
     """A short hash of a project's path, which names its files in the state folder."""
-    import hashlib  # slow to load, and a plain query has no use for it
 
     return hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
 

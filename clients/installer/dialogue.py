@@ -12,12 +12,13 @@ from typing import Any, TextIO
 from ...layers.redaction.redact import redact
 from ...layers.text.display import one_line, printable, to_json
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
+from ...vaults.roots import is_home_or_disk
 from ..terminal import Invocation, say, warn
 from ..transport import agent_homes
 from .agents import AGENTS, Agent
 from .entries import HOOK_FLAGS
 from .files import File
-from .plan import Plan, carry_out, is_project, plan_install
+from .plan import Plan, carry_out, plan_install
 from .survey import Survey
 
 _READING = (
@@ -83,7 +84,7 @@ def set_up(
 
 
 def _found_agents(root: Path) -> list[Agent]:
-    if not is_project(root):
+    if is_home_or_disk(root):
         raise RefusedError(f"{root} is not a project; change to one, and run this again")
     if not (agents := [agent for agent in AGENTS.values() if Survey(agent, root).is_present()]):
         names = ", ".join(AGENTS)

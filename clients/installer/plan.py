@@ -17,7 +17,7 @@ from ...layers.text.display import one_line
 from ...vaults import contacts
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import Git, GitError
-from ...vaults.roots import common_git_folder, git_folder_of, top_level
+from ...vaults.roots import common_git_folder, git_folder_of, is_home_or_disk, top_level
 from ...vaults.state import private_folder, state_home, taking_turns
 from . import entries
 from .agents import SCOPES, Agent
@@ -41,7 +41,7 @@ def plan_install(agent: Agent, root: Path, scope: str | None, hooks: bool | None
         )
     if hooks and sys.platform == "win32":
         raise RefusedError("hooks need the daemon, which does not run on Windows; install without --hooks")
-    if scope != "user" and not is_project(root):
+    if scope != "user" and is_home_or_disk(root):
         raise RefusedError(f"{root} is not a project; change to one, or use --scope user for all your projects")
     plan = Plan(agent, root, scope, installing=True)
     plan.install(hooks, flags)
@@ -66,11 +66,6 @@ def carry_out(make_plan: Callable[[], "Plan"]) -> "Plan":
                 plan.write()
                 return plan
     raise RefusedError("the agent keeps rewriting its settings; quit it, then run this again")
-
-
-def is_project(root: Path) -> bool:
-    """Whether a folder can be a project: the home folder and the root of a disk cannot."""
-    return root not in (Path.home().resolve(), Path(root.anchor))
 
 
 class Plan:

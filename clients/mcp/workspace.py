@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from ...vaults.errors import RefusedError
 from ...vaults.home import real_path
-from ...vaults.roots import find_root, same_place_in_worktrees, top_level
+from ...vaults.roots import checkout_of, find_root, same_place_in_worktrees, top_level
 from ..terminal import warn
 
 _VARIABLE = re.compile(r"\$\{[^}]*\}")
@@ -42,7 +42,7 @@ class Workspace:
             case {"roots": list(roots)}:
                 uris = (root.get("uri") for root in roots if isinstance(root, dict))
                 moved._folders = list(filter(None, map(_folder_of, uris)))
-                moved._roots = [top_level(folder) or folder for folder in moved._folders]
+                moved._roots = [checkout_of(folder) for folder in moved._folders]
         return moved
 
     def depends_on_roots(self) -> bool:
@@ -103,7 +103,7 @@ def _client_folder() -> Path | None:
     named = os.environ.get("CLAUDE_PROJECT_DIR", "")
     if os.path.isdir(named):
         folder = find_root(named)
-        return top_level(folder) or folder
+        return checkout_of(folder)
     try:
         os.getcwd()
     except OSError:

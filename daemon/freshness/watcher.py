@@ -22,7 +22,7 @@ from ...layers.perimeter.file_list import exclude_files, folders_above
 from ...vaults.git import Git
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_WATCHED_BARE_FOLDERS
-from ...vaults.roots import common_git_folder, file_stamp, git_folder_of, top_level
+from ...vaults.roots import checkout_of, common_git_folder, file_stamp, git_folder_of, top_level
 from ...vaults.state import network_file_system
 
 _MOST_PATHS = 100
@@ -186,7 +186,7 @@ def plan_watch(perimeter: Perimeter, scan: Scan) -> WatchPlan:
     too_large = (each.path for each in scan.skipped if each.cause is SkipCause.TOO_LARGE)
     innermost = {path.rpartition("/")[0] for path in (*scan.admitted, *too_large, *scan.missing)}
     in_use = {"", *(above for folder in innermost for above in folders_above(f"{folder}/"))}
-    checkouts, open_folders = {top_level(root) or root}, set()
+    checkouts, open_folders = {checkout_of(root)}, set()
     for folder, names in _open_folders(perimeter, _closed_folders(root, scan)):
         open_folders.add(folder)
         if ".gitignore" in names or "ridgeline.toml" in names:  # an edit would not change the folder's stamp
@@ -257,7 +257,7 @@ def _take(queue: RustNotify, wait_ms: int) -> set[str]:
 
 def _rules_outside(root: Path) -> list[Path]:
     """The ignore files that apply to `root` and lie in no watched folder, and the settings that can name another."""
-    top = top_level(root) or root
+    top = checkout_of(root)
     above = [folder / ".gitignore" for folder in root.parents if folder.is_relative_to(top)]
     home = Path(os.path.expanduser("~"))
     settings = [home / ".gitconfig", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git", "config")]

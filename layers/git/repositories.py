@@ -131,11 +131,6 @@ def renamed_to(root: Path, path: str) -> str:
     return owner.prefix + path
 
 
-def fields_of(printed: bytes) -> list[str]:
-    """What git printed under `-z`."""
-    return os.fsdecode(printed).split("\0")[:-1]
-
-
 def _repositories(outer: Repository) -> Iterator[Repository]:
     if top := repository_top(outer.folder):
         yield outer

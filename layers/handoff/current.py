@@ -13,8 +13,7 @@ from typing import Protocol
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.store import Entry, Journal
-from ..git.branches import branch_at
-from ..git.worktree import HANDOFF_FILE, LineOfWork, git_position, git_problem
+from ..git.worktree import HANDOFF_FILE, LineOfWork, branch_at, git_position, git_problem
 from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts.check import ReceiptChecker
 from ..text.display import clip_to_bytes

@@ -10,8 +10,8 @@ from pathlib import Path
 from ...vaults.errors import RefusedError
 from ...vaults.git import GitError
 from ...vaults.index.skip_causes import SkipCause
-from ..git.branches import own_commit_names
 from ..git.repositories import Change, changed_files, line_counts
+from ..git.worktree import own_commit_names
 from ..history.commits import Commit, changed_symbols, read_commits, versions_at
 from ..history.privacy import CommitGate
 from ..indexing.visible_files import VisibleFiles

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from ...vaults.journal.forgotten import Forgotten, model_without_forgotten
-from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Journal
+from ...vaults.roots import checkout_of
 from ..git.worktree import git_position
 from ..retrieval.question import Question, read_question
 from ..text.terms import terms

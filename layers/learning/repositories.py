@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.journal.location import checkout_of
+from ...vaults.roots import checkout_of
 from ..git.repositories import is_outside, owner_of, respell
 from ..indexing.visible_files import VisibleFiles
 from ..retrieval.question import Question

@@ -15,9 +15,8 @@ from typing import Any
 import apsw
 
 from ...vaults.journal.forgotten import Forgotten, ForgottenWords, without_forgotten
-from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Journal
-from ...vaults.roots import holds_home
+from ...vaults.roots import checkout_of, holds_home
 from ..git.repositories import is_outside, respell
 from .records import (
     LESSON,

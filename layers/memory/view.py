@@ -17,8 +17,8 @@ import apsw
 
 from ...vaults.errors import DamagedIndexError, RefusedError
 from ...vaults.journal.chain import Head
-from ...vaults.journal.location import checkout_of
 from ...vaults.journal.store import Entry, Journal, Record, Tombstone
+from ...vaults.roots import checkout_of
 from ..git.repositories import respell
 from ..perimeter.injection import injection_lines
 from ..receipts.verdicts import DISPUTED

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_FILE_BYTES, MAX_IMPLICIT_FILES
-from ...vaults.roots import file_stamp
+from ...vaults.roots import file_stamp, is_home_or_disk
 from ...vaults.settings import SETTINGS_NAME, Settings, SettingsFile, TierSettings, folder_settings, parse_settings
 from ...vaults.state import state_home
 from ...vaults.tiers import Tier, holds_secrets
@@ -236,7 +236,7 @@ class Perimeter:
         """Every file in the tree. Without `force`, raises RefusedError for a tree that nobody means to index."""
         if not os.path.isdir(self.root):
             raise BadInputError(f"{self.root} is not a folder. Name one with --root.")
-        if not force and self.root in (self.root.parent, Path(os.path.realpath(os.path.expanduser("~")))):
+        if not force and is_home_or_disk(self.root):
             place = "the whole disk" if self.root == self.root.parent else "your home folder"
             raise RefusedError(
                 f"{self.root} is {place}, "

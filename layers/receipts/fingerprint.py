@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...vaults.git import Git, GitError
 from ...vaults.limits import MAX_DOCUMENT_BYTES
-from ...vaults.roots import git_folder_of
+from ...vaults.roots import git_folder_of, is_home_or_disk
 from ...vaults.tiers import holds_secrets
 from ..git.worktree import is_own_output, is_work, repository_top
 from ..perimeter.file_list import FileList
@@ -104,7 +104,7 @@ def _digests_from_disk(git: Git, paths: list[str], filtered: set[str], is_closed
 
 
 def _folder_digests(root: Path, is_closed: IsClosed) -> dict[str, str] | None:
-    if root in (root.parent, Path(os.path.realpath(os.path.expanduser("~")))):
+    if is_home_or_disk(root):
         return None
     listed = (entry for entry in FileList(root, lambda _: None) if isinstance(entry, str) and is_work(root, entry))
     paths = list(islice(listed, _MAX_PLAIN_FILES + 1))

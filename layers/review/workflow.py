@@ -18,9 +18,16 @@ from ...vaults.journal.pending import append_or_keep, turn_to_write
 from ...vaults.journal.store import Journal, Record
 from ...vaults.limits import MAX_IMPACT_FILES, MAX_REPLY_BYTES
 from ..answers.pointers import CitedMemory
-from ..git.branches import WHOLE_FILE, branch_base
 from ..git.repositories import changed_files
-from ..git.worktree import git_position, git_problem, list_worktrees, repository_top, worktree_key
+from ..git.worktree import (
+    WHOLE_FILE,
+    branch_base,
+    git_position,
+    git_problem,
+    list_worktrees,
+    repository_top,
+    worktree_key,
+)
 from ..handoff.claims import pin_claims
 from ..handoff.input import MAX_ITEM_CHARS, MAX_RECEIPTS, clean_receipt, review_claims_from_json
 from ..handoff.records import Claim

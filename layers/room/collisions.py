@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...vaults.git import Git
-from ..git.branches import branch_base
-from ..git.worktree import current_branch, git_position, is_ancestor
+from ..git.worktree import branch_base, current_branch, git_position, is_ancestor
 from ..history.commits import changed_symbols, versions_at
 from ..impact.changes import supposed_change
 from ..indexing.visible_files import VisibleFiles

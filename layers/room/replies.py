@@ -12,8 +12,7 @@ from pydantic import BaseModel
 from ...vaults.journal.pending import read_with_pending
 from ...vaults.journal.store import Entry, Journal
 from ...vaults.limits import MAX_IMPACT_FILES
-from ..git.branches import branch_base
-from ..git.worktree import current_branch
+from ..git.worktree import branch_base, current_branch
 from ..impact.changes import changes_since
 from ..indexing.visible_files import VisibleFiles
 from ..reply import Reply, note_lines

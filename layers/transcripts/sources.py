@@ -17,8 +17,8 @@ from itertools import islice
 from pathlib import Path
 
 from ...vaults.errors import RefusedError
-from ...vaults.journal.location import checkout_of, find_folder, recorded_checkouts
-from ...vaults.roots import top_level
+from ...vaults.journal.location import find_folder, recorded_checkouts
+from ...vaults.roots import checkout_of, top_level
 from ...vaults.state import state_home
 from ...vaults.tiers import holds_secrets, is_source
 from .claude import claude_events

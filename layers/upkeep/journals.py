@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import Git
 from ...vaults.journal.location import (
-    checkout_of,
     find_folder,
     former_folders,
     has_records,
@@ -24,6 +23,7 @@ from ...vaults.journal.location import (
     was_written_at,
 )
 from ...vaults.journal.store import Journal
+from ...vaults.roots import checkout_of
 from ..memory.records import Memory
 from ..reply import Reply, note_lines
 from ..text.display import counted, one_line

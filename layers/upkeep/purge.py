@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ...vaults.errors import RefusedError
 from ...vaults.journal.location import (
-    checkout_of,
     find_folder,
     former_folders,
     give_up_origin,
@@ -18,7 +17,7 @@ from ...vaults.journal.location import (
     users_by_journal,
 )
 from ...vaults.registry import attachments, choice_file, detach
-from ...vaults.roots import common_git_folder, key_of
+from ...vaults.roots import checkout_of, common_git_folder, key_of
 from ...vaults.state import index_folder
 from ...vaults.switches import switch_hooks
 from ..reply import Reply, note_lines

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from ...vaults.contacts import HOOKS, SERVER, last_contacts
-from ...vaults.roots import same_place_in_worktrees, top_level
+from ...vaults.roots import checkout_of, same_place_in_worktrees
 from ..reply import Reply, note_lines
 from ..text.display import counted, one_line
 from .coverage import VaultStatus
@@ -91,7 +91,7 @@ class AgentConnection(BaseModel):
 
 def agent_connections(home: Path, root: Path, installed: list[InstalledAgent]) -> list[AgentConnection]:
     """Sets each installed agent beside the contacts that were noted in this project."""
-    top = top_level(root) or root  # hooks know a project by its top level
+    top = checkout_of(root)  # hooks know a project by its top level
     places = [str(place) for each in {root, top} for place in (each, *same_place_in_worktrees(each))]
 
     def contact(agent: InstalledAgent, part: str, found: InstalledPart) -> Contact:

@@ -17,7 +17,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import RefusedError
-from ..roots import common_git_folder, file_stamp, key_of, linked_worktree_name, same_place_in_worktrees, top_level
+from ..roots import (
+    checkout_of,
+    common_git_folder,
+    file_stamp,
+    key_of,
+    linked_worktree_name,
+    same_place_in_worktrees,
+)
 from ..state import private_folder, taking_turns, write_atomically
 
 _NAME_FILE = "ridgeline-journal"
@@ -74,11 +81,6 @@ def leave_folder(root: Path, folder: Path) -> None:
     """Notes that a checkout has left a journal on purpose, which is then not stranded there."""
     write_atomically(_checkout_file(folder, root), b"")
     _inode_file(folder, root).unlink(missing_ok=True)
-
-
-def checkout_of(root: Path) -> Path:
-    """The top of the git checkout around `root`, or else `root`."""
-    return top_level(root) or root
 
 
 def name_files(home: Path, root: Path) -> list[Path]:
