@@ -10,7 +10,6 @@ from typing import Any, Self, TypeVar
 from ..guards.replies import CheckResult, Preflight
 from ..layers.answers.pointers import Answer, Pointer
 from ..layers.answers.read import ReadReply
-from ..layers.answers.refs_reply import RefsReply
 from ..layers.handoff.replies import HandoffChecked, HandoffResumed, HandoffWritten
 from ..layers.history.why import Why
 from ..layers.impact.reply import Impact, TestsToRun
@@ -23,6 +22,7 @@ from ..layers.memory.records import Kind
 from ..layers.memory.remember import RememberReply
 from ..layers.memory.sharing import ShareReply
 from ..layers.night.run import NightReply
+from ..layers.refs.reply import RefsReply
 from ..layers.reply import Reply
 from ..layers.ridges.file import FoldReply
 from ..layers.upkeep.coverage import Explanation

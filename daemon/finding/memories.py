@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from ...layers.answers.budget import Frame
 from ...layers.answers.pointers import CitedMemory, Offer, memory_lines
 from ...layers.answers.query import CodeQuery, Findings
 from ...layers.answers.read import Passage
-from ...layers.answers.refs_reply import RefsReply
+from ...layers.answers.spend_bytes import Frame
 from ...layers.git.worktree import current_branch
 from ...layers.memory.present import WHOLE_FILE, Lines, check_notes, notes_at
 from ...layers.memory.recall import (
@@ -22,6 +21,7 @@ from ...layers.memory.recall import (
 )
 from ...layers.memory.records import VAULT
 from ...layers.memory.store import MemoryStore
+from ...layers.refs.reply import RefsReply
 from ...layers.reply import Format
 from ...layers.text.tokens import count_tokens
 from ...vaults.errors import RefusedError

@@ -6,9 +6,9 @@ A topic or a name with a good answer in the files never opens an index of messag
 from dataclasses import replace
 from functools import partial
 
-from ...layers.answers.budget import Frame, compose
 from ...layers.answers.pointers import Answer, Offer
 from ...layers.answers.query import CodeQuery, Findings, find_code
+from ...layers.answers.spend_bytes import Frame, compose
 from ...layers.answers.targets import is_name
 from ...layers.reply import Reply, located
 from ...layers.request import Request

@@ -85,6 +85,12 @@ class TargetFinder:
         """Where a written path leads, whether or not anything is there."""
         return resolve_path(self._project, path, self.vault, self._cwd)
 
+    def exists(self, path: str) -> bool:
+        """Whether a written path leads to anything in the project or its vaults."""
+        with suppress(BadInputError, RefusedError):
+            return self.place(path).exists
+        return False
+
     def completed(self, path: str) -> VaultPath:
         """The same, but for a path that is not there, the one visible file whose path ends in it, if just one does."""
         if (place := self.place(path)).exists:

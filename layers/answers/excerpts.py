@@ -6,10 +6,11 @@ from itertools import accumulate, pairwise
 from ..indexing.chunks import header_end
 from ..perimeter.release import WITHHELD_NAME, suspect_lines
 from ..reply import Format
+from ..retrieval.corpus import DEFINITION, INJECTION
 from ..text.display import printable
 from ..text.terms import terms
 from .pointers import Quote
-from .windows import DEFINITION, INJECTION, Window
+from .windows import Window
 
 GAP = "..."
 

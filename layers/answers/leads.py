@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vaults.index.schema import LineKind, Role
-from ..retrieval.corpus import Corpus, File
+from ..retrieval.corpus import DEFINITION, INJECTION, SOURCE, UNTRUSTED, Corpus, File
 from ..retrieval.graph import BASE_CLASS, CALL, Graph
 from ..retrieval.ranking import Ranking
 from ..text.terms import terms, words
 from .targets import is_name, is_only_definer
-from .windows import DEFINITION, INJECTION, UNTRUSTED, Window
+from .windows import Window
 
 MOST_NEAR = 15
 _CHUNKS_WEIGHED = 60
@@ -30,7 +30,6 @@ _LEAST_CHANCE_FOR_LINKS = 0.25
 """Those of a later pointer are costly to work out, and would seldom find room."""
 _TRIVIAL_LINES = 3
 _CALL_KINDS = (CALL, BASE_CLASS)
-_SOURCE = int(Role.SOURCE)
 _DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
 """They may name a symbol, but never call it."""
 _MAY_CALL = np.array([role not in _DOCUMENTS for role in Role])
@@ -137,7 +136,7 @@ class Leads:
         }
         certain, possible = self._callers(window)
         callers = list(self._worth_naming(certain, window))
-        in_source = [each for each in callers if corpus.file(each).stored.role == _SOURCE]
+        in_source = [each for each in callers if corpus.file(each).stored.role == SOURCE]
         likeliest = sorted(calls, key=lambda symbol: -round(self._chance(symbol, calls[symbol], window), 7))
         return links._replace(
             calls=[self._link(symbol, calls[symbol], window) for symbol in likeliest[:_MOST_CALLS]],
@@ -162,7 +161,7 @@ class Leads:
         may_call = self._visible.take(users) & _MAY_CALL.take(roles)
         for at in is_beside.nonzero()[0].tolist():  # its own members do not
             may_call[at] &= not f"{file.symbols[users.item(at) - file.first]}.".startswith(f"{symbol}.")
-        order = corpus.order(users, 2.0 * (roles == _SOURCE) - is_beside)
+        order = corpus.order(users, 2.0 * (roles == SOURCE) - is_beside)
         ordered = users[order[may_call[order]]].tolist()
         symbols = self._symbols_at(ordered)
         count = _USERS_RESOLVED_FOR_A_NAME if self._is_name else _USERS_RESOLVED

@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from ...vaults.index.schema import Mark
 from ...vaults.limits import MAX_POINTERS
-from ..retrieval.corpus import Corpus, File, Scope
+from ..retrieval.corpus import INJECTION, Corpus, File, Scope
 from ..retrieval.matches import Matches
 from ..retrieval.question import Question
 from ..retrieval.ranking import Hints, Ranking, Searcher
@@ -47,7 +46,6 @@ _LEAST_IDF = 2.0
 """A term that is all over a small project is its subject, and so is no less telling than one that it lacks."""
 _FEW_TERMS, _FAR_OFF_BELOW = 3, 0.1
 
-_DREAM, _INJECTION = int(Mark.DREAM), int(Mark.INJECTION)
 _OFF_SUBJECT = "weak match, probably not in here; try other words, or refs --literal for exact text"
 _UNSURE = "weak match: many places fit about as well; add a name or an error's text"
 _NO_TERMS = "the query has no searchable words; for punctuation try refs --literal"
@@ -228,7 +226,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
     file, shape = window.file, window.shape
     partial = shape.whole_start < window.start or window.end < shape.whole_end
     flags = []
-    if shape.marks & _INJECTION:
+    if shape.marks & INJECTION:
         flags.append("injection")
     if is_superseded(corpus, file):
         flags.append("superseded")
@@ -238,7 +236,7 @@ def _pointer(corpus: Corpus, window: Window) -> Pointer:
         start=window.start,
         end=window.end,
         symbol=corpus.symbol(window.position),
-        trust="dream" if file.source.dream or shape.marks & _DREAM else "ground",
+        trust="dream" if corpus.is_dream(window.position) else "ground",
         flags=flags,
         whole=(shape.whole_start, shape.whole_end) if partial else None,
     )

@@ -13,7 +13,6 @@ _RECEIVER = re.compile(r"(?<![^.])\(\*?(\w+)\)\.")
 """As in Go's `(*Cart).Total`."""
 _SEPARATOR = re.compile(r"::|->|(?<=\w)#")
 _DOTTED = re.compile(r"(?:[\w$]+\.)*+[\w$]+[?!]?")
-
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 _LINES = re.compile(r"(?::|#(?=L\d))L?(\d{1,18})(?:C\d+)?(?:([-–:,]|\.\.)L?(\d{1,18})?(?:C\d+|:)?)?(?::\s.*)?\Z")
@@ -22,6 +21,7 @@ _MOST_MARKS = 4
 _LINE_AND_COLUMN = re.compile(r":\d+:\d+(?::\s.*|:)?\Z")
 _LINES_AROUND = 10
 _LIST_SEPARATOR = re.compile(r"\s*[,;\n]\s*")
+_NAME_SEPARATOR = re.compile(r"\s*(?:,|\\?\|)\s*")
 _RANGE = re.compile(r"\d+-\d+")
 _FILE = r"(\S+\.[A-Za-z]\w*)"
 _PRINTED_FORMS = (
@@ -86,6 +86,12 @@ def listed_targets(written: str) -> list[str]:
                 word = f"{before.path}#{word}"
             targets.append(word)
     return targets
+
+
+def listed_names(written: str) -> list[str]:
+    """The names in a text such as `a, b` or `a|b`. Any other text is one name."""
+    parts = _NAME_SEPARATOR.split(written.replace("`", "").strip())
+    return parts if all(is_name(part.rpartition("#")[2]) for part in parts) else [written]
 
 
 def in_context(written: str, target: Target, symbols: list[Symbol]) -> Target:

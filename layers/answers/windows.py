@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import LineKind, Mark, Shape
+from ...vaults.index.schema import LineKind, Shape
 from ...vaults.limits import MAX_POINTER_LINES
-from ..retrieval.corpus import Corpus, File, Scores
+from ..retrieval.corpus import DEFINITION, FUNCTION, OPENING, UNTRUSTED, Corpus, File, Scores
 from ..retrieval.matches import Matches, relative
 from ..retrieval.ranking import Ranking
 from ..retrieval.weights import SAME_FILE_PENALTY, SAME_SYMBOL_PENALTY
@@ -46,10 +46,6 @@ _LEAST_CHANCE = 0.0003
 DESCRIBING_STYLES = ("long", "change", "report")
 """A question that describes a behaviour is often answered by the next method too. One that names a thing is not."""
 
-DEFINITION, INJECTION = int(Mark.FUNCTION | Mark.CLASS), int(Mark.INJECTION)
-UNTRUSTED = int(Mark.DREAM | Mark.INJECTION)
-"""Marks as plain numbers, which are quicker to test."""
-_FUNCTION, _OPENING = int(Mark.FUNCTION), int(Mark.OPENING)
 _OPENING_SHARE = 0.9
 """A window starts at its symbol's opening if it then holds this share of what the best window holds."""
 _CROWDING_PENALTY = 4.0
@@ -189,7 +185,7 @@ def _best_lines(shape: Shape, ranking: Ranking, stretch: Stretch, by_line: Score
     offset = stretch.first_line
     own = slice(shape.start - offset, shape.end - offset + 1)
     is_describing = ranking.style in DESCRIBING_STYLES
-    opens_definition = bool(shape.marks & _OPENING and shape.marks & DEFINITION)
+    opens_definition = bool(shape.marks & OPENING and shape.marks & DEFINITION)
     heart = own.start + int(by_line[own].argmax())
     if opens_definition and not is_describing:
         heart = shape.name_line - offset
@@ -213,10 +209,10 @@ def _best_lines(shape: Shape, ranking: Ranking, stretch: Stretch, by_line: Score
             top = min(heart, max(first, shape.whole_start - offset))
             bottom = max(heart, min(last, shape.whole_end - offset, top + MAX_POINTER_LINES - 1))
         starts = range(max(first, bottom - MAX_POINTER_LINES + 1), min(top, last - MAX_POINTER_LINES + 1) + 1)
-        if shape.marks & _OPENING and not is_describing and own.start in starts:
+        if shape.marks & OPENING and not is_describing and own.start in starts:
             first = own.start
         else:
-            first = _best_start(starts, by_line, own.start if shape.marks & _OPENING else None)
+            first = _best_start(starts, by_line, own.start if shape.marks & OPENING else None)
         last = first + MAX_POINTER_LINES - 1
     while first < heart and not stretch.texts[first].strip():
         first += 1
@@ -238,7 +234,7 @@ def _best_start(starts: range, by_line: Scores, opening: int | None) -> int:
 def _lower_rivals(corpus: Corpus, chosen: list[Window], ranking: Ranking, waiting: dict[int, float]) -> None:
     """Lowers the scores of the chunks that wait in the last window's file, and further those of its own symbol."""
     window = chosen[-1]
-    symbol, is_function = _symbol_around(corpus, window.position), window.shape.marks & _FUNCTION
+    symbol, is_function = _symbol_around(corpus, window.position), window.shape.marks & FUNCTION
     is_crowded = sum(other.position in symbol for other in chosen) > 1
     penalty = _CROWDING_PENALTY if is_crowded else SAME_SYMBOL_PENALTY[ranking.style]
     start, end = window.start, window.end
@@ -258,7 +254,7 @@ def _symbol_around(corpus: Corpus, position: int) -> range:
         return range(0)
     while shape.owner_before > shape.whole_before:
         outer = corpus.shape(position - shape.owner_before)
-        if not outer.marks & _FUNCTION or outer.whole_end - outer.whole_start >= _ONE_PLACE_LINES:
+        if not outer.marks & FUNCTION or outer.whole_end - outer.whole_start >= _ONE_PLACE_LINES:
             break
         position, shape = position - shape.owner_before, outer
     return range(position - shape.whole_before, position + shape.whole_after + 1)

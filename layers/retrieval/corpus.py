@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ...vaults.index import schema, segments
 from ...vaults.index.reader import IndexReader
-from ...vaults.index.schema import FIELD_MARK, Mark, Shape, StoredFile, name_key
+from ...vaults.index.schema import FIELD_MARK, Mark, Role, Shape, StoredFile, name_key
 from ...vaults.tiers import strictest_shown
 from ..parsing.outline import Alias
 from ..perimeter.globs import compile_globs
@@ -24,6 +24,12 @@ from ..reply import located
 from .postings import Lexicon, Part, Positions
 
 Scores = NDArray[np.float64]
+
+# Marks and roles as plain numbers, which are quicker to test than the enums.
+CLASS, FUNCTION, OPENING = int(Mark.CLASS), int(Mark.FUNCTION), int(Mark.OPENING)
+DREAM, INJECTION = int(Mark.DREAM), int(Mark.INJECTION)
+DEFINITION, UNTRUSTED = CLASS | FUNCTION, DREAM | INJECTION
+SOURCE, TEST, PROSE = int(Role.SOURCE), int(Role.TEST), int(Role.PROSE)
 
 _FIELDS = len(Shape._fields)
 _TRAITS = np.dtype(list(schema.TRAITS.items()))
@@ -209,6 +215,10 @@ class Corpus:
         file = self.files[self.file_of.item(position)]
         return file.symbols[position - file.first]
 
+    def is_dream(self, position: int) -> bool:
+        """Whether a chunk is marked as a dream, or lies in a vault of dreams."""
+        return bool(self.marks.item(position) & DREAM) or self.file(position).source.dream
+
     def symbol_ids(self, positions: Positions) -> Positions:
         """A number for each chunk's file and qualified symbol: the position of the first chunk that has both."""
         return positions - self.shapes[positions, -1]
@@ -381,7 +391,7 @@ class Corpus:
         self.shapes = _extended(self.shapes, shapes)
         self.file_of = _extended(self.file_of, owners + len(self.files))
         self.alive = _extended(self.alive, alive[owners])
-        self.is_ground = _extended(self.is_ground, alive[owners] & (shapes[:, 3] & int(Mark.DREAM) == 0))
+        self.is_ground = _extended(self.is_ground, alive[owners] & (shapes[:, 3] & DREAM == 0))
         self.length = _extended(self.length, shapes[:, 2].astype(np.float32))
         self.running_length = _extended(self.running_length, self.running_length[-1] + shapes[:, 2].cumsum())
         self.first_line = _extended(self.first_line, np.array(first_lines, np.int32)[owners] + shapes[:, 0] - 1)

@@ -8,8 +8,8 @@ imports and its package, and last by its name alone, if that is distinctive. Typ
 import posixpath
 from collections.abc import Callable
 
-from ...vaults.index.schema import MENTIONED, Mark, name_key
-from .corpus import Corpus, File
+from ...vaults.index.schema import MENTIONED, name_key
+from .corpus import CLASS, FUNCTION, Corpus, File
 from .imports import Imports, may_use
 
 _SHARE_A_FOLDER = frozenset({"go", "java", "csharp", "scala", "swift", "php"})
@@ -19,7 +19,6 @@ _IMPLICIT_SELF = frozenset(
 _MOST_OVERLOADS = 3
 _MOST_DEFINERS = 30
 _MOST_CALLERS = 300
-_CLASS, _FUNCTION = int(Mark.CLASS), int(Mark.FUNCTION)
 
 CALL, BASE_CLASS, LINK = "c", "b", "l"
 """Kinds of mention, as the index stores them."""
@@ -79,7 +78,7 @@ class Graph:
         local = corpus.definitions(name).get(file, [])
         if receiver == "self" or (not receiver and family in _IMPLICIT_SELF):
             symbol = corpus.symbol(position)
-            owner = symbol if corpus.marks.item(position) & _CLASS else symbol.rpartition(".")[0]
+            owner = symbol if corpus.marks.item(position) & CLASS else symbol.rpartition(".")[0]
             if members := [target for target in local if corpus.symbol(target) == f"{owner}.{name}"]:
                 return members, True
         is_local = not receiver and any(self._is_free(target, name) for target in local)
@@ -152,7 +151,7 @@ class Graph:
     def _is_free(self, target: int, name: str) -> bool:
         """Whether a bare name can reach it: a method needs a receiver, a function inside a function does not."""
         owner, _, last = self._corpus.symbol(target).rpartition(".")
-        return not (last == name and owner and self._corpus.marks.item(target) & _FUNCTION and not owner.islower())
+        return not (last == name and owner and self._corpus.marks.item(target) & FUNCTION and not owner.islower())
 
     def belongs(self, target: int, name: str, receiver: str) -> bool:
         """Whether `receiver` is the class, the module or the package of the definition."""

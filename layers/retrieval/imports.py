@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import unquote
 
-from ...vaults.index.schema import Role
 from ..parsing.languages import CONFIG_NAME
 from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
-from .corpus import Corpus, File, Source
+from .corpus import TEST, Corpus, File, Source
 from .matches import shared_ending
 
 _ENDINGS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".vue", ".svelte", ".d.ts")
@@ -25,7 +24,6 @@ _DOTTED_MODULES = frozenset({"python", "java", "kotlin", "scala", "csharp"})
 _WITH_BARRELS = frozenset({"javascript", "python", "rust", "dart"})
 _MOST_MODULES = 400
 _MOST_HOPS = 200
-_TEST = int(Role.TEST)
 
 Export = tuple[File, str]
 """A file, and a name in it or `WHOLE_MODULE`."""
@@ -168,7 +166,7 @@ class Imports:
         """A Go import names a folder. `errors` and `net/http` are the standard library's, whatever folders we have."""
         parts = module.split("/")
         needed = 1 if "." in parts[0] else 2
-        files = [other for other in self._corpus.modules(parts[-1], "") if other.stored.role != _TEST]
+        files = [other for other in self._corpus.modules(parts[-1], "") if other.stored.role != TEST]
         lengths = [(shared_ending(other.path.lower().split("/")[:-1], parts), other) for other in files]
         longest = max([needed, *(length for length, _ in lengths)])
         return sorted((other for length, other in lengths if length == longest), key=lambda other: other.path)
@@ -208,7 +206,7 @@ def may_use(user: File, used: File) -> bool:
 
     Prose may speak of anything. Code uses its own language and vault, and only a test uses tests.
     """
-    if used.stored.role == _TEST and user.stored.role != _TEST:
+    if used.stored.role == TEST and user.stored.role != TEST:
         return False
     return user.has_headings or (user.source is used.source and user.family == used.family)
 

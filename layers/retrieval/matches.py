@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import FIELD_MARK, SEARCHED_COLUMNS, Mark, Role
-from .corpus import Corpus, File, Scores
+from ...vaults.index.schema import FIELD_MARK, SEARCHED_COLUMNS
+from .corpus import CLASS, SOURCE, Corpus, File, Scores
 from .postings import Positions, idf
 from .question import CodeReference, Question
 
@@ -27,7 +27,6 @@ _MOST_MODULES = 50
 _NAMED_AFTER_TITLE = 0.5
 _OTHER_CASE = 0.6
 _BESIDE_A_CLASS = 0.3
-_SOURCE, _CLASS = int(Role.SOURCE), int(Mark.CLASS)
 
 
 class Matches:
@@ -182,7 +181,7 @@ def _add_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: fl
             places = [position for positions in definitions.values() for position in positions]
         classes = [position for position in places if _is_class(corpus, position, name)]
         shares = {position: 1.0 if not classes or position in classes else _BESIDE_A_CLASS for position in places}
-        rivals = sum(share**2 for position, share in shares.items() if corpus.file(position).stored.role == _SOURCE)
+        rivals = sum(share**2 for position, share in shares.items() if corpus.file(position).stored.role == SOURCE)
         if weight == 1 and not rivals:
             named.outside_source.update(places)
         for position, share in shares.items():
@@ -191,7 +190,7 @@ def _add_symbols(corpus: Corpus, reference: CodeReference, at: int, strength: fl
 
 def _is_class(corpus: Corpus, position: int, name: str) -> bool:
     """A name that is both a class's and its constructors' means the class."""
-    return bool(corpus.marks.item(position) & _CLASS) and corpus.name(position) == name
+    return bool(corpus.marks.item(position) & CLASS) and corpus.name(position) == name
 
 
 def _few_definitions(corpus: Corpus, name: str) -> dict[File, list[int]] | None:

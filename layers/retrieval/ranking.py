@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ...vaults.index.schema import Role
 from . import signals
-from .corpus import Corpus, File, Positions, Scores
+from .corpus import PROSE, Corpus, File, Positions, Scores
 from .graph import Graph
 from .matches import Matches, NamedTargets, find_named, relative
 from .postings import Lexicon
@@ -34,7 +34,6 @@ _FILE_SHARE, _NAMED_FILE_SHARE = 0.7, 0.3
 _SURELY_NAMED = 0.3
 _NAMED_SEED_WEIGHT = 0.7
 _MOSTLY_PROSE = 0.75
-_PROSE = int(Role.PROSE)
 _ROUGH_PRIOR = np.array([{Role.SOURCE: 1.0, Role.PROSE: 0.7}.get(role, 0.5) for role in Role], np.float32)
 
 
@@ -136,7 +135,7 @@ class Searcher:
         area = signals.in_area(corpus, question, matches)
         candidates = self._candidates(question, matches, named, matching, hints.in_play, area)
         rows = signals.Rows(corpus, candidates)
-        is_prose = np.count_nonzero(corpus.file_role[rows.files] == _PROSE) > _MOSTLY_PROSE * len(candidates)
+        is_prose = np.count_nonzero(corpus.file_role[rows.files] == PROSE) > _MOSTLY_PROSE * len(candidates)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
         weights = weights_for(style, self.weights)
         values, coverage = signals.of_terms(corpus, question, matches, rows)

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIONED, NAME_WORDS, Mark, Role, name_id
+from ...vaults.index.schema import CLASS_WORDS, FILE_WORDS, FOLDER_WORDS, MENTIONED, NAME_WORDS, Role, name_id
 from ..text.terms import CODE_BASE, CODE_LETTERS, terms, word_code
-from .corpus import Corpus, Positions, Scores
+from .corpus import FUNCTION, PROSE, SOURCE, Corpus, Positions, Scores
 from .graph import LINK, Graph
 from .matches import IN_PATH, Matches, NamedTargets, line_bits, relative, saturate
 from .question import Question
@@ -23,8 +23,6 @@ from .question import Question
 Node = TypeVar("Node", bound=Hashable)
 Signals = dict[str, np.ndarray]
 
-_FUNCTION = int(Mark.FUNCTION)
-_SOURCE, _PROSE = int(Role.SOURCE), int(Role.PROSE)
 _DEMOTED = [role.name.lower() for role in Role if role != Role.SOURCE]
 _ROLE_SIGNALS = np.eye(len(Role))[[role != Role.SOURCE for role in Role]]
 _MOST_TRIVIAL_LINES = 2
@@ -52,7 +50,7 @@ class Rows:
         self.traits = corpus.traits.take(positions)
         shapes = corpus.shapes.take(positions, axis=0)
         self.marks, (whole_before, whole_after, owner_before, owner_after) = shapes[:, 3], shapes.T[7:11]
-        self.nodes = positions - whole_before * (self.marks & _FUNCTION > 0)
+        self.nodes = positions - whole_before * (self.marks & FUNCTION > 0)
         """The chunk that stands for each in the graph: a function's first."""
         self.symbol = positions - whole_before, positions + whole_after + 1
         """Where each one's symbol begins, and the position after its last chunk."""
@@ -133,7 +131,7 @@ def of_chunks(corpus: Corpus, rows: Rows) -> Signals:
         "trivial": np.bitwise_count(traits["code_lines"]) <= _MOST_TRIVIAL_LINES,
         "branches": np.log1p(traits["branches"], dtype=float) / 2,
         "comments": traits["comments"] / np.maximum(traits["filled"], 1),
-        "function": rows.marks & _FUNCTION > 0,
+        "function": rows.marks & FUNCTION > 0,
         "class_size": np.log(rows.owner[1] - rows.owner[0]) / 4,
         "imports": np.log1p(corpus.file_imports.take(rows.files)) / 3,
     }
@@ -148,7 +146,7 @@ def of_references(corpus: Corpus, named: NamedTargets, rows: Rows) -> Signals:
     strengths = np.fromiter(named.symbols.values(), float)[:, None]
     first, last = definitions - corpus.whole_before[definitions], definitions + corpus.whole_after[definitions]
     within = strengths * ((first <= rows.positions) & (rows.positions <= last))
-    is_function = corpus.marks[definitions] & _FUNCTION > 0
+    is_function = corpus.marks[definitions] & FUNCTION > 0
     return signals | {
         "named": values_at(named.symbols, rows.positions),
         "named_function": (within * is_function).max(axis=0),
@@ -204,8 +202,8 @@ def roles(corpus: Corpus, question: Question) -> Positions:
     """Each file's role for ranking. What the query asks for, and attached notes, count as source."""
     found = corpus.file_role
     if len(corpus.sources) > 1:
-        found = np.where((corpus.file_source > 0) & (found == _PROSE), _SOURCE, found)
-    return np.where(_wanted_role_mask(question)[found], _SOURCE, found) if question.wanted_roles else found
+        found = np.where((corpus.file_source > 0) & (found == PROSE), SOURCE, found)
+    return np.where(_wanted_role_mask(question)[found], SOURCE, found) if question.wanted_roles else found
 
 
 def of_roles(corpus: Corpus, question: Question, named: NamedTargets, rows: Rows) -> Signals:
@@ -298,7 +296,7 @@ def spread(
 
 def _parts(corpus: Corpus, node: int) -> range:
     """The first few chunks of a node's function."""
-    more = corpus.whole_after.item(node) if corpus.marks.item(node) & _FUNCTION else 0
+    more = corpus.whole_after.item(node) if corpus.marks.item(node) & FUNCTION else 0
     return range(node, node + min(more + 1, _MOST_PARTS))
 
 

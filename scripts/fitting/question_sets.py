@@ -21,8 +21,8 @@ from verdicts import Place, Verdict, judge_answer, telling_lines
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.budget import Frame, compose
 from ridgeline.layers.answers.query import CodeQuery, find_code
+from ridgeline.layers.answers.spend_bytes import Frame, compose
 from ridgeline.layers.answers.windows import LINE_WEIGHTS, Window, windows
 from ridgeline.layers.retrieval.corpus import Corpus, Scope
 from ridgeline.layers.retrieval.question import Question, read_question

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ridgeline.layers.answers import patterns
+from ridgeline.layers.refs import patterns
 from ridgeline.vaults.errors import BadInputError
 from support.trees import write
 

@@ -64,5 +64,5 @@ def test_a_query_for_code_loads_no_other_feature(tmp_path):
     )
     for _ in ("index", "ask"):
         loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    assert "answers.budget" in loaded
+    assert "answers.spend_bytes" in loaded
     assert not [name for name in ("handoff", "receipts", "transcripts", "redaction", "commit_index") if name in loaded]

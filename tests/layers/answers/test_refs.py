@@ -6,9 +6,9 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.patterns import Sought
-from ridgeline.layers.answers.refs import find_references
-from ridgeline.layers.answers.refs_reply import within_budget
+from ridgeline.layers.refs.patterns import Sought
+from ridgeline.layers.refs.reply import within_budget
+from ridgeline.layers.refs.search import find_references
 from ridgeline.layers.retrieval.corpus import Scope
 from support.trees import write
 

@@ -4,8 +4,8 @@ import pytest
 
 from ridgeline.daemon.project import Project
 from ridgeline.daemon.vault_pool import VaultPool
-from ridgeline.layers.answers.budget import Frame, compose
 from ridgeline.layers.answers.query import CodeQuery, find_code
+from ridgeline.layers.answers.spend_bytes import Frame, compose
 from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.question import read_question
 from support.trees import write

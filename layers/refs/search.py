@@ -1,4 +1,8 @@
-"""Finds the answer to `refs`: every line that holds a name, a literal or a pattern, definitions and calls first."""
+"""Finds the answer to `refs`: every line that holds a name, a literal or a pattern, definitions and calls first.
+
+`Class.method` and `PATH#Symbol` leave out only what provably means another definition. Lines where just the name
+matches are unsure: they are counted apart, and listed last.
+"""
 
 import re
 from collections import Counter
@@ -13,21 +17,22 @@ import numpy as np
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import FIELD_MARK, Mark, Role
 from ...vaults.limits import REGEX_SECONDS
+from ..answers.excerpts import around
+from ..answers.misses import ONLY_SIMILAR, near_spellings
+from ..answers.targets import COMMENT_MARKS, dotted, is_name
 from ..retrieval.corpus import Corpus, Scope
 from ..retrieval.graph import Graph
 from ..text.display import counted, one_line, printable
-from .excerpts import around
-from .mentions import FileLines, Meaning, Use, Verdict, use_of
-from .misses import near_spellings
+from .meanings import FileLines, Meaning, Use, Verdict, use_of
 from .patterns import Matching, MatchingLine, RegexPattern, Sought, TextPattern, pattern_for
-from .refs_reply import LEAST_BYTES_EACH, Kind, Reference, RefsReply
-from .targets import COMMENT_MARKS, dotted, is_name
+from .reply import LEAST_BYTES_EACH, Kind, Reference, RefsReply
 
 _KINDS: dict[int, Kind] = {Role.TEST: "test", Role.PROSE: "doc", Role.HISTORY: "doc"}
 _WIDTH = 120
 _FEW_UNSURE = 20
 """Of a common name, more than these are only noise, as calls of `dict.get` are for a method `get`."""
 _CHUNKS_AT_ONCE = 32
+_NO_CALLER = "{} has no caller in what was searched, unless a framework or another project calls it"
 _OUT_OF_TIME = f"partial: the search was stopped after {REGEX_SECONDS:g} s; narrow with --path, or simplify the pattern"
 
 
@@ -64,9 +69,9 @@ def find_references(
     search = _Search(corpus, graph, scope, sought)
     found = search.run()
     unsure = sum(hit.group is _Group.UNSURE for hit in found)
-    most = len(found)
+    sure, most = len(found) - unsure, len(found)
     if budget is not None:
-        most = min(most - unsure if unsure > _FEW_UNSURE and search.is_common else most, budget // LEAST_BYTES_EACH)
+        most = min(sure if unsure > _FEW_UNSURE and search.is_common else most, budget // LEAST_BYTES_EACH)
 
     def by_file(hits: list[_Hit]) -> dict[str, int]:
         counts = Counter(corpus.file(hit.position) for hit in hits)
@@ -76,26 +81,13 @@ def find_references(
         total=len(found),
         refs=[search.reference(hit, context) for hit in found[:most]],
         omitted=len(found) - most,
-        omitted_by_file=by_file(found[most : len(found) - unsure]),
-        unsure_by_file=by_file(found[max(most, len(found) - unsure) :]) or None,
+        omitted_by_file=by_file(found[most:sure]),
+        unsure_by_file=by_file(found[max(most, sure) :]) or None,
         unsure=unsure or None,
         notes=[],
+        denies=not found,
     )
-    owner, name = search.owner[:_WIDTH], search.name[:_WIDTH]
-    if search.dream_lines:
-        reply.notes.append(f"{counted(search.dream_lines, 'line')} in dreams left out; --dreams shows them")
-    elif not found and sought.matching is Matching.NAME and is_name(written := sought.text.removeprefix("#")):
-        reply.similar = near_spellings(corpus, scope, written) or None
-    if not search.is_whole:
-        reply.notes.append(_OUT_OF_TIME)
-    elif reply.similar and reply.similar != [search.name]:
-        reply.notes.append(f"not found; did you mean {one_line(', '.join(reply.similar))}?")
-    elif owner and not scope.paths and not (found and found[0].group is _Group.DEFINITION):
-        reply.notes.append(f"{owner} may inherit it or not have it; refs {name} lists every use of the name")
-    elif not found:
-        reply.notes.append(f"not found; {_advice(sought)}")
-    elif not (scope.paths or scope.vaults or search.dream_lines):
-        reply.notes += search.notes_on_callers(found)
+    search.explain(reply, found)
     return reply
 
 
@@ -105,15 +97,13 @@ class _Search:
     def __init__(self, corpus: Corpus, graph: Graph, scope: Scope, sought: Sought) -> None:
         self._corpus, self._lines = corpus, FileLines(corpus)
         self._visible, self._with_dreams = scope.chunks(corpus), scope.with_dreams().chunks(corpus)
-        self._shows_dreams, self._is_name = scope.dreams, sought.matching is Matching.NAME
-        self.owner, self.name = _owner_and_name(corpus, sought)
-        self._pattern = pattern_for(sought._replace(text=self.name))
-        spellings = _defined_spellings(corpus, self.name, sought.ignore_case) if self.owner or sought.defined_in else []
-        self._meanings = [
-            Meaning(corpus, graph, self._lines, self.owner, each, sought.defined_in) for each in spellings
-        ]
+        self._scope, self._sought, self._is_name = scope, sought, sought.matching is Matching.NAME
+        self._owner, self._name = owner, name = _owner_and_name(corpus, sought)
+        self._pattern = pattern_for(sought._replace(text=name))
+        spellings = _defined_spellings(corpus, name, sought.ignore_case) if owner or sought.defined_in else []
+        self._meanings = [Meaning(corpus, graph, self._lines, owner, each, sought.defined_in) for each in spellings]
         self.is_common = any(each.is_common for each in self._meanings)
-        self.dream_lines, self.is_whole = 0, True
+        self._dream_lines, self._is_whole = 0, True
 
     def run(self) -> list[_Hit]:
         """The hits in order. Within a group, the files with a call come first, or those that import the definition."""
@@ -125,9 +115,9 @@ class _Search:
                     if self._visible[position]:
                         found += hits
                     else:
-                        self.dream_lines += len(hits)
+                        self._dream_lines += len(hits)
         except TimeoutError:
-            self.is_whole = False
+            self._is_whole = False
         calling = {corpus.file(hit.position) for hit in found if hit.use is Use.CALL}
         doubtful = {corpus.file(hit.position) for hit in found if hit.group is _Group.UNSURE}
         calling.update(file for file in doubtful if any(each.is_known_to(file) for each in self._meanings))
@@ -143,7 +133,7 @@ class _Search:
         """A hit as the reply shows it."""
         corpus, (at, line, column) = self._corpus, hit.line
         file, shape = corpus.file(hit.position), corpus.shape(hit.position)
-        flags = ["dream"] if file.source.dream or shape.marks & Mark.DREAM else []
+        flags = ["dream"] if corpus.is_dream(hit.position) else []
         flags += ["injection"] if shape.marks & Mark.INJECTION else []
         is_definition, indent = hit.group is _Group.DEFINITION, len(line) - len(line.lstrip())
         reference = Reference(
@@ -168,27 +158,44 @@ class _Search:
             }
         return reference
 
-    def notes_on_callers(self, found: list[_Hit]) -> list[str]:
-        """Says so if the name is a function's, and no code but its own, or only tests, is known to use it."""
+    def explain(self, reply: RefsReply, found: list[_Hit]) -> None:
+        """Adds the notes on what was left out, on what to try after a miss, or else on a function's callers."""
+        scope, notes, owner, name = self._scope, reply.notes, self._owner[:_WIDTH], self._name[:_WIDTH]
+        if self._dream_lines:
+            notes.append(f"{counted(self._dream_lines, 'line')} in dreams left out; --dreams shows them")
+        elif not found and self._is_name and is_name(written := self._sought.text.removeprefix("#")):
+            reply.similar = near_spellings(self._corpus, scope, written) or None
+        if not self._is_whole:
+            notes.append(_OUT_OF_TIME)
+        elif reply.similar and reply.similar != [self._name]:
+            notes.append(f"not found; did you mean {one_line(', '.join(reply.similar))}?")
+        elif owner and not scope.paths and not (found and found[0].group is _Group.DEFINITION):
+            notes.append(f"{owner} may inherit it or not have it; refs {name} lists every use of the name")
+        elif not found:
+            notes.append(f"not found; {_advice(self._sought)}")
+        elif not (scope.paths or scope.vaults or self._dream_lines) and (note := self._note_on_callers(found)):
+            notes.append(note.format(one_line(name)))
+            reply.denies = note == _NO_CALLER
+
+    def _note_on_callers(self, found: list[_Hit]) -> str:
+        """What to say of a function's name if no code but its own, or only tests, is known to use it."""
         corpus = self._corpus
         definitions = [hit for hit in found if hit.group is _Group.DEFINITION]
-        if not definitions or not all(self._is_function(hit) for hit in definitions):
-            return []
         bodies = {(corpus.file(hit.position), corpus.symbol(hit.position)) for hit in definitions}
+        if not definitions or not all(map(self._is_function, definitions)):
+            return ""
         outside = [hit for hit in found if (corpus.file(hit.position), corpus.symbol(hit.position)) not in bodies]
-        groups, name = {hit.group for hit in outside}, one_line(self.name[:_WIDTH])
+        groups = {hit.group for hit in outside}
         if _Group.SOURCE in groups:
-            return []
-        renamed = re.compile(rf"\b{re.escape(self.name)}(?: as |: ?)\w|\bexport default\b")
+            return ""
+        renamed = re.compile(rf"\b{re.escape(self._name)}(?: as |: ?)\w|\bexport default\b")
         imports = [hit for hit in outside if hit.use is Use.IMPORT]
         if any(renamed.search(hit.line.text) for hit in definitions + imports):
-            return [f"{name} may be called by another name; impact follows that"]
-        if _Group.UNSURE in groups:
-            return [] if _Group.TEST in groups else [f"{name} has no caller that is sure"]
+            return "{} may be called by another name; impact follows that"
         if _Group.TEST not in groups:
-            return [f"{name} has no caller in what was searched, unless a framework or another project calls it"]
-        is_for_tests = all(corpus.file(hit.position).stored.role == Role.TEST for hit in definitions)
-        return [] if is_for_tests else [f"only tests call {name}"]
+            return "{} has no caller that is sure" if _Group.UNSURE in groups else _NO_CALLER
+        is_for_tests = all(file.stored.role == Role.TEST for file, _ in bodies)
+        return "" if is_for_tests or _Group.UNSURE in groups else "only tests call {}"
 
     def _is_function(self, hit: _Hit) -> bool:
         names = self._pattern.names(hit.line.text)
@@ -211,7 +218,7 @@ class _Search:
             elif verdicts and Verdict.YES not in verdicts:
                 group = _Group.UNSURE
             elif self._is_name and kind != "doc":
-                span = line.column, line.column + len(self.name)
+                span = line.column, line.column + len(self._name)
                 use = use_of(corpus, self._lines, position, line.at, line.text, span)
                 group = _Group.ASIDE if use in (Use.IMPORT, Use.COMMENT) else group
             yield _Hit(group, use, position, line)
@@ -239,9 +246,7 @@ def _advice(sought: Sought) -> str:
     """What to try after a miss."""
     if sought.matching is Matching.REGEX and "\\|" in sought.text:
         return "write a|b for either of two patterns, since \\| means a bar"
-    if sought.ignore_case:
-        return "query finds what is only similar"
-    return "letter case counts without -i, and query finds what is only similar"
+    return ONLY_SIMILAR if sought.ignore_case else f"letter case counts without -i, and {ONLY_SIMILAR}"
 
 
 def _chunks_holding(corpus: Corpus, pattern: TextPattern | RegexPattern) -> Iterator[tuple[int, str]]:

@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ...vaults.limits import MAX_COUNTED_FILES, MAX_REPLY_BYTES
+from ..answers.pointers import CitedMemory, memory_lines
 from ..reply import Format, Reply, located, note_lines
 from ..text.display import one_line
-from .pointers import CitedMemory, memory_lines
 
 Kind = Literal["definition", "source", "test", "doc"]
 
@@ -67,6 +67,8 @@ class RefsReply(Reply):
     memories: list[CitedMemory] | None = None
     """Those that cite the listed lines."""
     notes: list[str]
+    denies: bool = Field(default=False, exclude=True)
+    """It says that there is no such line, or no caller, which a file that was not searched could refute."""
     by_folder: bool = Field(default=False, exclude=True)
     """Whether the text names each folder once, to save room."""
 

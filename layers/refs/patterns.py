@@ -6,14 +6,15 @@ gets a wider pattern, and `regex` has the last word on the lines where that matt
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ...vaults.errors import BadInputError
 from ...vaults.limits import MAX_MATCH_BYTES, MAX_REGEX_STEPS, REGEX_SECONDS
-from .targets import is_name, last_name
+from ..answers.targets import is_name, last_name
 
+_LIKE_A_PATTERN = re.compile(r"\.[*+]|\\[bswd.(]|\[\w-\w|\w\||\A\^")
 _TOKEN = re.compile(
     r"\[\^?\]?(?:\[:\w*:\]|[^\]])*+\]|\\[pPx]\{[^}]*\}|\\[pP].|\\x..|\\[0-7]{3}|\\.|\(\?[\w-]*[:)]|\(\?P?<\w+>|\{\d*,?\d*\}|.",
     re.DOTALL,
@@ -155,6 +156,20 @@ def could_match(sought: Sought, text: str) -> bool:
     written = sought.text.removeprefix("#")
     wanted = last_name(written) if sought.matching is Matching.NAME and is_name(written) else sought.text
     return wanted.strip().removesuffix("()").casefold() in text.casefold()
+
+
+def other_readings(missed: Sought, similar: Iterable[str]) -> list[tuple[str, Sought]]:
+    """What a name that was not found may have meant, each also in words: a pattern, several names, or a similar one."""
+    if missed.matching is not Matching.NAME:
+        return []
+    name, words, as_pattern = missed.text, missed.text.split(), missed._replace(matching=Matching.REGEX)
+    if _LIKE_A_PATTERN.search(name):
+        return [("its matches as a regular expression", as_pattern)]
+    if "*" in name and name.replace("*", "").isidentifier():
+        return [("the names that it matches", as_pattern._replace(text=r"\b" + name.replace("*", r"\w*") + r"\b"))]
+    if len(words) > 1 and all(word.isidentifier() and not (word.isalpha() and word.islower()) for word in words):
+        return [("each of its names", as_pattern._replace(text=rf"\b({'|'.join(words)})\b"))]
+    return [(spelling, missed._replace(text=spelling)) for spelling in similar]
 
 
 def _tokens(pattern: str) -> Iterator[str]:

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from functools import cache, cached_property
 
 from ...vaults.index.schema import FIELD_MARK, LineKind, Mark
+from ..answers.targets import letters
 from ..retrieval.corpus import Corpus, File
 from ..retrieval.graph import Graph
-from .targets import letters
 
 _IMPORT = re.compile(
     r"\s*(?:(?:pub(?:\(\w+\))? |static )?(?:import|use|alias) (?!=)|using [\w. =]+;|from \S+ import\b|# ?include\b"
