@@ -37,14 +37,13 @@ from .commits import (
     without_trailers,
 )
 from .hints import digest_of, git_stamp, indexed_repositories
-from .messages import FoundMessage, message_passage
+from .messages import FoundMessage, index_in_steps, message_passage
 from .privacy import CommitGate
 
 SHALLOW = "this clone is shallow; `git fetch --unshallow` brings the older commits"
 _FIRST_BATCH, _LARGEST_BATCH = 250, 4000
 _PATHS_SEARCHED = 10
 _PATIENT_SECONDS = 1
-
 _AT_ONCE = 8
 _MOST_TRIED = 48
 _FILES_NAMED, _FILES_PARSED = 3, 20
@@ -163,25 +162,22 @@ def _update_repository(index: MessageIndex, gate: CommitGate, repository: Reposi
     names = git.text("rev-list", "--ignore-missing", f"-{MAX_HISTORY_COMMITS + 1}", "HEAD", "--", *only_here).split()
     if not names:
         require_readable(git)
-    wanted = names[:MAX_HISTORY_COMMITS]
     stamp = digest_of([sorted(oldest), gate.moved_to_private(prefix)])
-    known = {source: each for source, each in index.stamps().items() if _prefix_of(source) == prefix}
-    missing = [sha for sha in wanted if known.get(prefix + sha) != stamp]
-    kept = {prefix + sha for sha in wanted}
-    index.remove(source for source, each in known.items() if each != stamp or source not in kept)
-    done, size = 0, _FIRST_BATCH
-    while done < len(missing) and not (done and time.monotonic() > deadline):
-        batch = missing[done : done + size]
-        tiers = ((commit, gate.tier(commit)) for commit in read_commits(gate.visible.root, batch, prefix))
-        messages = [
+    wanted = {prefix + sha: stamp for sha in names[:MAX_HISTORY_COMMITS]}
+    known = index.stamps().items()
+    index.remove(source for source, each in known if _prefix_of(source) == prefix and wanted.get(source) != each)
+
+    def read(sources: list[str]) -> list[Message]:
+        commits = read_commits(gate.visible.root, [source.removeprefix(prefix) for source in sources], prefix)
+        return [
             commit_message(commit, tier, tuple(gate.visible_paths(commit)))
-            for commit, tier in tiers
-            if tier is not Tier.DO_NOT_EXTRACT
+            for commit in commits
+            if (tier := gate.tier(commit)) is not Tier.DO_NOT_EXTRACT
         ]
-        index.replace({prefix + sha: stamp for sha in batch}, messages)
-        done, size = done + len(batch), min(2 * size, _LARGEST_BATCH)
+
+    unread = index_in_steps(index, wanted, read, deadline, (_FIRST_BATCH, _LARGEST_BATCH))
     moves = gate.moves_in(prefix)
-    if left := max(len(missing) - done, len(moves.pending), moves.unsought):
+    if left := max(unread, len(moves.pending), moves.unsought):
         note = f"partial: {left:,} older commits are not indexed yet; query --vault {HISTORY} goes on with them"
         return Coverage(note, unfinished=True)
     if len(names) > len(wanted):

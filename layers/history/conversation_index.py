@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +27,7 @@ from ..transcripts.events import AgentMessage, Command, Rewind, Shown, Transcrip
 from ..transcripts.sources import find_transcripts, modified
 from ..transcripts.taint import PrivateFiles, safe_events
 from .commits import clip_message
-from .messages import KEY_CHARS, FoundMessage, message_passage
+from .messages import KEY_CHARS, FoundMessage, index_in_steps, message_passage
 from .privacy import path_words
 
 _UNVERIFIED = ("unverified",)
@@ -54,24 +53,22 @@ class _Said(NamedTuple):
 def update_conversations(
     index: MessageIndex, visible: VisibleFiles, choice: ConversationVault, deadline: float
 ) -> Coverage:
-    """Reads the transcripts that are new or have changed, newest first, and drops those that are gone.
-
-    It stops at `deadline`, on the monotonic clock.
-    """
+    """Reads the transcripts that are new or have changed, newest first, and drops those that their agent deleted."""
     found = find_transcripts(visible.root, Path(choice.user_home), choice.environment)
     transcripts = {storable(str(each.path)): each for each in reversed(found) if not each.subagent}
-    known = index.stamps()
+    known, private = index.stamps(), PrivateFiles(visible)
     index.remove({name for name, stamp in known.items() if name not in transcripts or not stamp.startswith(_JUDGED)})
     stamps = {name: _JUDGED + str(file_stamp(each.path)) for name, each in transcripts.items()}
-    changed = [name for name in transcripts if known.get(name) != stamps[name]]
-    private = PrivateFiles(visible)
-    for done, name in enumerate(changed):
-        if done and time.monotonic() > deadline:
-            left = counted(len(changed) - done, "older conversation")
-            note = f"partial: {left} not indexed yet; query --vault {CONVERSATIONS} goes on with them"
-            return Coverage(note, unfinished=True)
+
+    def read(names: list[str]) -> list[Message] | None:
         with suppress(OSError):  # clients delete old transcripts as they start
-            index.replace({name: stamps[name]}, list(_messages(transcripts[name], name, private, choice)))
+            return [message for name in names for message in _messages(transcripts[name], name, private, choice)]
+
+    if unread := index_in_steps(index, stamps, read, deadline):
+        left = counted(unread, "older conversation")
+        return Coverage(
+            f"partial: {left} not indexed yet; query --vault {CONVERSATIONS} goes on with them", unfinished=True
+        )
     return Coverage("" if transcripts else "no conversation of this project was found")
 
 

@@ -1,8 +1,12 @@
-"""Ranks the messages of commits or conversations for a question, and shows one as a pointer or a passage."""
+"""What commits and conversations share: indexing their messages in steps, ranking them, and showing one.
+
+Rare terms weigh most, a term counts for more in the title, and a few deeds such as `remove` and `drop` count as one.
+"""
 
 import math
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -71,6 +75,28 @@ class FoundMessage(NamedTuple):
         return [*(split_lines(self.message.text) or [""]), *filter(None, [self.files])]
 
 
+def index_in_steps(
+    index: MessageIndex,
+    stamps: Mapping[str, str],
+    read: Callable[[list[str]], list[Message] | None],
+    deadline: float,
+    batch_sizes: tuple[int, int] = (1, 1),
+) -> int:
+    """Reads the sources that the index lacks with these stamps, in their order. Returns how many there was no time for.
+
+    The batches double from the first size to the second, and the first is read whatever the `deadline`, on the
+    monotonic clock. One for which `read` gives None is passed over until the next time.
+    """
+    known, (size, largest) = index.stamps(), batch_sizes
+    missing, done = [source for source, stamp in stamps.items() if known.get(source) != stamp], 0
+    while done < len(missing) and not (done and time.monotonic() > deadline):
+        batch = missing[done : done + size]
+        if (messages := read(batch)) is not None:
+            index.replace({source: stamps[source] for source in batch}, messages)
+        done, size = done + len(batch), min(2 * size, largest)
+    return len(missing) - done
+
+
 def rank_messages(vault: str, index: MessageIndex, question: Question, scope: Scope) -> list[FoundMessage]:
     """The messages that best fit a question's first line. If the scope has paths, those that touch such a file."""
     weights = _weighted_meanings(index, question)
@@ -130,9 +156,9 @@ def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: 
     )
 
 
-def day_of(time: float) -> str:
+def day_of(moment: float) -> str:
     """A time's date in UTC."""
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}"
 
 
 def author_of(message: Message) -> str:
