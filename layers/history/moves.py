@@ -22,9 +22,10 @@ from ...vaults.git import Git, GitError
 from ...vaults.index.location import prepare_index
 from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import key_of
-from ...vaults.state import index_folder, load_model, save_model, state_home
+from ...vaults.state import index_folder, load_model, save_model
 from ...vaults.tiers import Tier, note_tier
 from ..git.repositories import Repository, changed_files
+from ..indexing.visible_files import VisibleFiles
 from ..parsing.markup import read_front_matter
 from ..text.decoding import decode
 from .commits import is_partial_clone, log_of, project_paths, shallow_commits
@@ -77,19 +78,18 @@ class _Row(NamedTuple):
 class Moves:
     """The moves in one repository. Raises GitError if git cannot list its commits."""
 
-    def __init__(self, root: Path, repository: Repository, is_private: Callable[[str], bool], deadline: float) -> None:
+    def __init__(self, visible: VisibleFiles, prefix: str, is_private: Callable[[str], bool], deadline: float) -> None:
         """Reads new commits until `deadline`. Copies are slow to find, so only those to private places are sought."""
-        self._folder = repository.folder
-        self._git, self._lenient_git = Git(repository.folder), Git(repository.folder, or_nothing=True)
-        self._in_project = project_paths(repository)
-        file = index_folder(state_home(), root) / f"moves-v1-{key_of(repository.folder)}.json"
-        self._found = load_model(file, _Findings) or _Findings()
+        home, root, self._folder = visible.home, visible.root, visible.root / prefix
+        self._git, self._lenient_git = Git(self._folder), Git(self._folder, or_nothing=True)
+        self._in_project = project_paths(Repository(self._folder, prefix))
+        name = f"moves-v1-{key_of(self._folder)}.json"
+        self._found = (home and load_model(index_folder(home, root) / name, _Findings)) or _Findings()
         self.unsought = 0
         """How many commits added a private file whose origin there was no time to seek."""
-        if self._read_new_commits(deadline) | self._find_copies(is_private, deadline):
+        if self._read_new_commits(deadline) | self._find_copies(is_private, deadline) and home:
             with suppress(OSError):
-                prepare_index(state_home(), root)
-                save_model(file, self._found)
+                save_model(prepare_index(home, root).with_name(name), self._found)
         self.pending = frozenset(self._found.pending)
         """The older commits that there was no time for."""
         self.last_tiers = self._found.last_tiers

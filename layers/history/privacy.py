@@ -89,9 +89,8 @@ class CommitGate:
     def moves_in(self, prefix: str) -> Moves:
         """Where the files of one of the project's repositories went."""
         if prefix not in self._moves:
-            root = self.visible.root
             self._deadline = self._deadline or time.monotonic() + _MOVES_SECONDS
-            self._moves[prefix] = Moves(root, Repository(root / prefix, prefix), self._is_private, self._deadline)
+            self._moves[prefix] = Moves(self.visible, prefix, self._is_private, self._deadline)
         return self._moves[prefix]
 
     def moved_to_private(self, prefix: str) -> list[str]:

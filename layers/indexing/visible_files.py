@@ -39,8 +39,16 @@ class VisibleFiles:
     """
 
     def __init__(
-        self, perimeter: Perimeter, workers: Workers, *, public: bool = False, parsed: ParseCache | None = None
+        self,
+        perimeter: Perimeter,
+        workers: Workers,
+        *,
+        public: bool = False,
+        parsed: ParseCache | None = None,
+        home: Path | None = None,
     ) -> None:
+        self.home = home
+        """The state folder, where what is slow to learn of these files may be kept. Without one, nothing is."""
         self.root = perimeter.root
         self.perimeter = perimeter
         self.workers = workers

@@ -1,9 +1,11 @@
 """A commit stays as private as its files, wherever they go and however little of the history a clone has."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
+from ridgeline.daemon.service import Service
 from ridgeline.layers.history import moves, privacy
 from support.remembering import Checkout, files_with
 from support.trees import commit, git, write
@@ -220,3 +222,18 @@ def test_a_clone_without_old_trees_shows_its_messages_only_if_nothing_is_private
     sha = committed(app, "Show the severance", {"a.py": "a = 1\n"})
     committed(app, files={"a.py": "a = 2\n"})
     assert is_shown(cloned(app, "--filter=tree:0"), sha) != has_private_files
+
+
+@pytest.mark.parametrize(
+    ("channel", "fields"),
+    [
+        ("query", {"text": "Pay", "vaults": ["history"]}),
+        ("read", {"action": "why", "target": "net/retry.py"}),
+        ("handoff", {"action": "write", "fields": {"goal": "Retry less"}}),
+    ],
+)
+def test_traced_moves_are_kept_in_the_services_own_state_folder(app, tmp_path, scratch_home, channel, fields):
+    with closing(Service(home=tmp_path / "trial")) as trial:
+        Checkout(trial, app.root, app.clock).ask(channel, **fields)
+    assert list((tmp_path / "trial").rglob("moves-*.json"))
+    assert not list(scratch_home.rglob("moves-*.json"))
