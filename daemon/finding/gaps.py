@@ -113,7 +113,7 @@ def state_notes(corpus: Corpus, scope: Scope, state: IndexState) -> list[str]:
             return [_PARTIAL, *notes]
         if not corpus.count:
             return ["no file is indexed; status says what was skipped and why", *notes]
-    if scope.paths and not scope.with_dreams().files(corpus).any():
+    if scope.paths and not replace(scope, dreams=True).files(corpus).any():
         return ["no indexed file matches --path", *notes]
     if not scope.dreams and any(source.dream and source.name in scope.vaults for source in corpus.sources):
         return ["that vault holds dreams; add --dreams", *notes]

@@ -19,14 +19,14 @@ from ...layers.impact.changes import (
     changes_since,
     supposed_change,
 )
-from ...layers.impact.file_kinds import is_test_code
-from ...layers.impact.links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Other, target_of
+from ...layers.impact.links import Code, Links, Mask, Node, Other, target_of
 from ...layers.impact.reply import Caller, Impact, TestsToRun, within_budget
 from ...layers.impact.tests import TestPicker
 from ...layers.indexing.roles import likely_role
 from ...layers.reply import PROJECT
 from ...layers.request import Name
 from ...layers.retrieval.corpus import Scope
+from ...layers.retrieval.imports import IMPORTS_BY_FILE
 from ...layers.text.display import counted, listed
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import Role
@@ -164,7 +164,7 @@ class _Survey:
         for number, way in ways.items():
             if not way.is_implied and way.used in shown and self._is_shown(node := self._finder.nodes[number]):
                 shown.add(number)
-                if not way.length or isinstance(node, Other) or is_test_code(node.file):
+                if not way.length or isinstance(node, Other) or node.file.is_test_code:
                     continue
                 if not (node.symbol and self._links.is_test(node)):
                     yield number

@@ -13,6 +13,7 @@ from ...layers.answers.targets import is_name
 from ...layers.reply import Reply, located
 from ...layers.request import Request
 from ...layers.retrieval.question import Asks, read_question, what_is_asked
+from ...layers.retrieval.ranking import Hints
 from ...layers.text.display import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import Coverage
@@ -86,7 +87,7 @@ def _answer(context: RequestContext, request: QueryRequest, patient: bool) -> An
     message_vaults = context.project.message_vaults()
     file_vaults = [name for name in request.vaults if name not in message_vaults]
     scope = scope_of(context, request.model_copy(update={"vaults": file_vaults}) if request.vaults else request)
-    query = CodeQuery(read_question(request.text), scope, request.round, request.in_play)
+    query = CodeQuery(read_question(request.text), scope, request.round, Hints(request.in_play))
     frame = Frame(request.round, min(request.budget, MAX_REPLY_BYTES) - request.reserve, request.format)
     code, notes, roots = Findings(_NO_MESSAGE), [], {}
     if file_vaults or not request.vaults:
@@ -95,7 +96,7 @@ def _answer(context: RequestContext, request: QueryRequest, patient: bool) -> An
             tier, update = int(strictest_shown(request.private)), partial(_update_history, context)
             vault, patience = state.members[0].vault, context.patience if patient else 0
             credits, notes = context.project.history.hint(vault, query.question, tier, update, patience)
-            query = query._replace(past_changes=credits)
+            query = query._replace(hints=Hints(request.in_play, credits))
         code, state_of_index = _checked_findings(context, request, query, state)
         notes = state_of_index + notes
         roots = {member.name: member.vault.root for member in state.members}

@@ -14,7 +14,7 @@ from ...vaults.limits import MAX_POINTERS
 from ..retrieval.corpus import INJECTION, Corpus, File, Scope
 from ..retrieval.matches import Matches
 from ..retrieval.question import Question
-from ..retrieval.ranking import Hints, Ranking, Searcher
+from ..retrieval.ranking import NO_HINTS, Hints, Ranking, Searcher
 from ..retrieval.superseded import is_superseded
 from ..text.terms import terms
 from .leads import Lead, Leads, Links
@@ -59,9 +59,7 @@ class CodeQuery(NamedTuple):
     question: Question
     scope: Scope
     round: int = 1
-    in_play: Sequence[str] = ()
-    past_changes: Mapping[str, float] = {}
-    """The project's files that similar commits changed, each with its credit."""
+    hints: Hints = NO_HINTS
     line_weights: Mapping[str, float] = LINE_WEIGHTS
     """The scripts that test the weights set this."""
 
@@ -113,10 +111,7 @@ def find_code(searcher: Searcher, query: CodeQuery) -> Findings:
     """Ranks the files' chunks for a question, and grows the best into hits."""
     corpus, question = searcher.corpus, query.question
     visible = query.scope.chunks(corpus)
-    project_files = corpus.sources[0].files
-    in_play = [project_files[path] for path in query.in_play if path in project_files]
-    credits = {project_files[path].number: each for path, each in query.past_changes.items() if path in project_files}
-    ranking = searcher.rank(question, visible, Hints(in_play, credits))
+    ranking = searcher.rank(question, visible, query.hints)
     found = list(islice(windows(corpus, ranking, query.line_weights), query.round * MAX_POINTERS))
     if not found:
         return Findings(_advice(question, ranking, _NO_MATCH), matches=ranking.matches)

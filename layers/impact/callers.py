@@ -21,9 +21,9 @@ from ..indexing.uses import BARE, BY_NAME, SELF, Form, Names, Trait, spans
 from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
 from ..retrieval.corpus import File
 from ..retrieval.graph import is_distinctive_name
-from ..retrieval.imports import folders_upwards, may_use
-from .file_kinds import folder_of, is_below, is_documentation, is_program, is_settings, is_test_code
-from .links import IMPORTS_BY_FILE, Code, Links, Mask, Node, Numbers, Other, last_word
+from ..retrieval.imports import IMPORTS_BY_FILE, folders_upwards, last_word, may_use
+from .file_kinds import is_documentation, is_program, is_settings
+from .links import Code, Links, Mask, Node, Numbers, Other
 
 IMPLIED, ON_OBJECT, UNSURE, SURE = range(4)
 """How one piece of code is known to use another, the better known the greater. It loads the file or makes the object,
@@ -87,8 +87,8 @@ class UserFinder:
         labels, self._top_of = Names(), links.tops.__getitem__
         self._top = links.column(self._top_of)
         self._language = links.column(lambda file: labels[f"{file.source.name}/{file.family}"])
-        self._folder = links.column(lambda file: labels[folder_of(file)])
-        self._is_test = links.column(is_test_code) > 0
+        self._folder = links.column(lambda file: labels[file.folder])
+        self._is_test = links.column(lambda file: file.is_test_code) > 0
         self._imports_files = links.column(lambda file: file.family in IMPORTS_BY_FILE) > 0
         self._sees_one_folder = links.column(lambda file: file.family in _SEES_ONE_FOLDER) > 0
 
@@ -272,11 +272,11 @@ class UserFinder:
 
     def _takers_of_fixture(self, code: Code) -> list[int]:
         """A conftest gives its fixtures to the tests below it. Any other module may be a plugin, which serves all."""
-        links, folder = self._links, folder_of(code.file) if code.path.endswith("conftest.py") else ""
+        links, folder = self._links, code.file.folder if code.path.endswith("conftest.py") else ""
         if code.file in links.tests:
             return [user for user in links.holding(code.symbol, "") if links.code[user].file is code.file]
         takers = links.holding(code.symbol, "")
-        return [user for user in takers if self._is_test[user] and is_below(links.code[user].file, folder)]
+        return [user for user in takers if self._is_test[user] and links.code[user].file.is_below(folder)]
 
     def _add_users_by_name(self, symbols: list[Code], is_changed: bool) -> None:
         """The users of functions, classes and constants, in languages where they need not be imported."""
@@ -427,7 +427,7 @@ class UserFinder:
                 places += links.lines_with(inner, _naming_folder(inner))
             stems = {part.partition(".")[0] for part in path.split("/")} - {"test", "tests", "spec"}
             named_after = (test for test in links.tests if posixpath.basename(test.path).partition(".")[0] in stems)
-            yield from ((Code(test), UNSURE) for test in named_after if path.startswith(folder_of(test)))
+            yield from ((Code(test), UNSURE) for test in named_after if path.startswith(test.folder))
         for file, line in places:
             if file.source is not other.source:
                 continue

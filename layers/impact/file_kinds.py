@@ -2,7 +2,6 @@
 
 import re
 
-from ...vaults.index.schema import Role
 from ..indexing.uses import FileUses
 from ..retrieval.corpus import File
 
@@ -46,7 +45,7 @@ _SUPPORT = re.compile(r"(?i)set_?up|teardown|bootstrap|helper|support|conftest|u
 def is_runnable(file: File, uses: FileUses, importers: list[File]) -> bool:
     """Whether a test runner takes the file: it has a test's name, or holds tests. A helper or data is no such file."""
     path, family = file.path, file.family
-    if file.stored.role != Role.TEST:
+    if not file.is_test_code:
         return family == "rust" and uses.has_tests
     if file.stored.kind in _NOT_PROGRAMS or _DATA_FOLDER.search(path) or path.endswith("conftest.py"):
         return False
@@ -62,21 +61,6 @@ def is_runnable(file: File, uses: FileUses, importers: list[File]) -> bool:
     if family == "text":
         return is_named and not path.rpartition("/")[2].startswith("test_")
     return is_named or (uses.has_tests and not sets_tests_up(path))
-
-
-def folder_of(file: File) -> str:
-    """Empty at the top of a vault."""
-    return file.path.rpartition("/")[0]
-
-
-def is_below(file: File, folder: str) -> bool:
-    """Whether a file is in a folder, at any depth."""
-    return not folder or file.path.startswith(f"{folder}/")
-
-
-def is_test_code(file: File) -> bool:
-    """Whether it is a test, or a helper of tests."""
-    return file.stored.role == Role.TEST
 
 
 def is_program(file: File) -> bool:

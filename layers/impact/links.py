@@ -4,7 +4,6 @@ This is all that `impact` knows of the index. Each piece of code has a number, i
 uses are one table of numbers. It is kept between requests, and after an edit only that file is read again.
 """
 
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,22 +16,15 @@ from numpy.typing import NDArray
 
 from ...vaults.index.schema import Role
 from ..indexing.uses import FileUses, Form, Names, Trait, spans
-from ..parsing.outline import WHOLE_MODULE
 from ..reply import located
 from ..retrieval.corpus import Corpus, File, Source
-from ..retrieval.imports import Imports, folders_upwards
+from ..retrieval.imports import IMPORTS_BY_FILE, Binding, Bindings, Imports, folders_upwards
 from ..text.terms import terms
-from .file_kinds import folder_of, is_below, is_runnable, is_test_code
+from .file_kinds import is_runnable
 
 Numbers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-IMPORTS_BY_FILE = ("python", "javascript")
-"""In the other languages, code can use a file that it does not import."""
-
-_PACKAGE_NAME = re.compile(r'^\s*\{?\s*"name"\s*:\s*"([^"]+)"|^module\s+(\S+)', re.MULTILINE)
-_PACKAGE_ENTRY = re.compile(r'"(?:source|main|module|import|default|\.)"\s*:\s*"([^"]+)"')
-_PACKAGE_FILES = ("package.json", "go.mod")
 _LONGEST_LINE = 1000
 _PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol", "Serializable", "Cloneable"})
 """These call no method of their heirs."""
@@ -76,16 +68,6 @@ class Uses(NamedTuple):
     user: Numbers
 
 
-class Binding(NamedTuple):
-    """One thing that a file takes by an import."""
-
-    origin: str
-    """The path of the file that it comes from. Empty for a library, or where the import cannot be followed."""
-    name: str
-    """Its name there, `WHOLE_MODULE`, or nothing where the import may bring every name."""
-    local: str
-
-
 class Links:
     """The ties among the files of a corpus that hold code. Call `catch_up` before each request."""
 
@@ -93,14 +75,12 @@ class Links:
         self.corpus = corpus
         self.uses: dict[File, FileUses] = {}
         self.names = Names()
-        self._imports = imports
+        self._bindings = Bindings(corpus, imports)
         self._known: set[File] = set()
-        self._resolved: dict[File, tuple[list[str], list[Binding]]] = {}
-        self._known_origins: dict[tuple[object, ...], list[str]] = {}
         self._tables: dict[tuple[File, bool], tuple[list[Code], NDArray[np.int32]]] = {}
         self._imported: list[set[int]] | None = None
         self._extended: set[tuple[str, str]] | None = None
-        self._version = self._layout = -1
+        self._version = -1
 
     def catch_up(self) -> None:
         """Takes in what has changed in the corpus."""
@@ -116,15 +96,11 @@ class Links:
             by_id = {file.stored.id: file for file in new if file.source is source}
             uses.update((by_id[each], FileUses(record)) for each, record in source.reader.uses(by_id).items())
         self.uses = {file: uses[file] for file in sorted(uses, key=lambda file: (file.source.name, file.path))}
-        if self._layout != corpus.layout or any(file.path.endswith((".json", "go.mod")) for file in new):
-            self._resolved, self._known_origins = {}, {}
-            self._packages = dict(self._find_packages(files))
-        self._imports.catch_up()
-        self._resolved = {file: self._resolved.get(file) or self._resolve(file) for file in self.uses}
+        self._bindings.catch_up(self.uses, new)
         self._link_files()
         self._number_code()
         self._link_classes()
-        self._known, self._version, self._layout = files, corpus.version, corpus.layout
+        self._known, self._version = files, corpus.version
 
     def find(self, names: Iterable[str], within: Sequence[File] = ()) -> Uses:
         """The uses of each name: all of them, or those in the file at the same place of `within`."""
@@ -148,7 +124,7 @@ class Links:
 
     def bindings(self, file: File) -> list[Binding]:
         """What a file takes by its imports."""
-        return self._resolved[file][1]
+        return self._bindings.resolved[file][1]
 
     def importers(self, file: File) -> list[File]:
         """The files that import this one directly."""
@@ -170,11 +146,11 @@ class Links:
 
     def is_entry(self, file: File) -> bool:
         """Whether only tests import it, so that whatever else runs it does so by its name or its place."""
-        return all(other.stored.role == Role.TEST for other in self.importers(file))
+        return all(other.is_test_code for other in self.importers(file))
 
     def is_test(self, code: Code) -> bool:
         """Whether it is in a file that a runner takes. Where tests share that with code, as in Rust, it must be one."""
-        if code.file not in self.tests or not code.symbol or is_test_code(code.file):
+        if code.file not in self.tests or not code.symbol or code.file.is_test_code:
             return code.file in self.tests
         piece = self.uses[code.file].by_symbol.get(code.symbol)
         return piece is not None and Trait.TEST in piece.traits
@@ -200,66 +176,6 @@ class Links:
                 if name in line and len(line) < _LONGEST_LINE and pattern.search(line):
                     yield corpus.file(position), number
 
-    def text(self, file: File) -> str:
-        """A small file's text, less some blank lines."""
-        return "\n".join(self.corpus.texts(file.positions).values())
-
-    def _find_packages(self, files: set[File]) -> Iterator[tuple[tuple[Source, str], tuple[str, list[str]]]]:
-        """The names by which the packages of a workspace import each other, each with its folder and main files."""
-        for file in sorted((file for file in files if file.path.endswith(_PACKAGE_FILES)), key=lambda file: file.path):
-            if named := _PACKAGE_NAME.search(text := self.text(file)):
-                yield (file.source, named[1] or named[2]), (folder_of(file), _PACKAGE_ENTRY.findall(text))
-
-    def _resolve(self, file: File) -> tuple[list[str], list[Binding]]:
-        """The paths that a file imports, and what it takes from them. Paths outlast an edit of those files."""
-        if file.family in IMPORTS_BY_FILE:
-            bindings = list(self._bindings_of(file))
-            return [each.origin for each in bindings if each.origin], bindings
-        paths = [other.path for other in self._imports.files_of(file)]
-        folders = [self._packages.get((file.source, module), (None,))[0] for module, *_ in file.imports]
-        if file.family == "go" and "" in folders:  # the top folder of a module has no name in our paths
-            paths += [other.path for other in self.uses if other.family == "go" and not folder_of(other)]
-        return paths, [Binding("", alias.name, alias.local) for alias in file.aliases]
-
-    def _bindings_of(self, file: File) -> Iterator[Binding]:
-        yield from (Binding(file.path, alias.name, alias.local) for alias in file.aliases if not alias.module)
-        for module, *names in file.imports:
-            renamed = [(alias.name, alias.local) for alias in file.aliases if alias.module == module]
-            taken = renamed + [(name, name) for name in names if all(name not in pair for pair in renamed)]
-            if not taken:  # `import a.b`, `from a import *`, `export * from`, or an import as an expression
-                is_named = file.family == "python" and self.uses[file].holds(module.partition(".")[0] or "?", bare=True)
-                taken = [(WHOLE_MODULE, last_word(module)), *([] if is_named else [("", "")])]
-            origins = self._origins(file, module)
-            for name, local in taken:
-                yield from (Binding(origin, name, local) for origin in origins or [""])
-                if file.family == "python" and names and self.corpus.modules(name.lower()):  # it may be a module
-                    inner = self._origins(file, module + ("" if module.endswith(".") else ".") + name)
-                    yield from (Binding(origin, WHOLE_MODULE, local) for origin in inner if origin not in origins)
-
-    def _origins(self, file: File, module: str) -> list[str]:
-        key = file.source, folder_of(file), file.family, is_test_code(file), module
-        if key not in self._known_origins:
-            self._known_origins[key] = self._find_origins(file, module)
-        return self._known_origins[key]
-
-    def _find_origins(self, file: File, module: str) -> list[str]:
-        """The file that a module's name means. For a workspace's package whose main file is unknown, all its files."""
-        parts = module.split("/")
-        length = 2 if module.startswith("@") else 1
-        package = self._packages.get((file.source, "/".join(parts[:length]))) if file.family == "javascript" else None
-        ways = [module, f"{module}.json"] if module.startswith(("./", "../")) else [module]
-        if package:
-            folder, entries = package
-            inner = "/".join(parts[length:])
-            inside = [f"src/{inner}", inner] if inner else ["src", *entries, ""]
-            ways = ["./" + posixpath.relpath(f"/{folder}/{each}", f"/{folder_of(file)}") for each in inside] + ways
-        for way in ways:
-            found = self._imports.module_file(file, way)
-            if found and found.source is file.source and (not package or found in self.uses):
-                return [found.path]
-        members = (other for other in self.uses if is_below(other, package[0])) if package else ()
-        return [other.path for other in members if other.source is file.source and not is_test_code(other)]
-
     def _link_files(self) -> None:
         self._importers: dict[File, list[File]] = defaultdict(list)
         self.takers: dict[tuple[File, str], list[tuple[File, str]]] = defaultdict(list)
@@ -267,7 +183,7 @@ class Links:
         self.renamings: dict[str, list[tuple[File, str]]] = defaultdict(list)
         """The same by the name alone, where imports name no file."""
         self._place = {file: place for place, file in enumerate(self.uses)}
-        for file, (paths, bindings) in self._resolved.items():
+        for file, (paths, bindings) in self._bindings.resolved.items():
             files = file.source.files
             for other in {files[path] for path in paths if path != file.path and path in files}:
                 self._importers[other].append(file)
@@ -332,11 +248,6 @@ def target_of(node: Node) -> str:
     return (f"{path}#{node.symbol}" if node.symbol else path) + (" (deleted)" if is_deleted else "")
 
 
-def last_word(text: str) -> str:
-    """What code that names a symbol or a module is sure to hold: `valid` for `Cart.valid?`."""
-    return text if text.isidentifier() else "".join(re.findall(r"[\w$]+", text)[-1:])
-
-
 def _closure(graph: "nx.DiGraph[str]", names: Iterable[str]) -> set[str]:
     return set(names).union(*nx.bfs_layers(graph, [name for name in names if name in graph]))
 
@@ -345,12 +256,12 @@ def _opened_after(files: Iterable[File]) -> dict[File, list[File]]:
     """The files that each is loaded for unasked, as a Python package's, pytest's and every file of a Go package are."""
     below, opened = defaultdict(list), defaultdict(list)
     for file in files:
-        for folder in folders_upwards(file.path) if file.family == "python" else [folder_of(file)]:
+        for folder in folders_upwards(file.path) if file.family == "python" else [file.folder]:
             below[file.source, file.family, folder].append(file)
     for file in files:
         name = file.path.rpartition("/")[2]
         if name in ("__init__.py", "conftest.py") or file.family == "go":
-            is_for_all = name == "__init__.py" or not is_test_code(file)
-            others = below[file.source, file.family, folder_of(file)]
-            opened[file] = [other for other in others if other is not file and (is_for_all or is_test_code(other))]
+            is_for_all = name == "__init__.py" or not file.is_test_code
+            others = below[file.source, file.family, file.folder]
+            opened[file] = [other for other in others if other is not file and (is_for_all or other.is_test_code)]
     return opened

@@ -27,12 +27,10 @@ from ..retrieval.imports import folders_upwards
 from ..text.terms import terms
 from .callers import ON_OBJECT, Steps, UserFinder, Way, remembering
 from .file_kinds import (
-    folder_of,
     has_name_of_test,
     is_documentation,
     is_program,
     is_settings,
-    is_test_code,
     manifest_family,
     sets_tests_up,
 )
@@ -62,7 +60,7 @@ class TestPicker:
         self._tests_around = remembering(self._find_tests_around)
         self._below = remembering(self._find_below)
         self._settings = [file for file in links.corpus.files if file.alive and is_settings(file.path)]
-        self._packages = {(file.source, folder_of(file)) for file in self._settings if manifest_family(file.path)}
+        self._packages = {(file.source, file.folder) for file in self._settings if manifest_family(file.path)}
         self.reasons: dict[str, dict[Node, None]] = defaultdict(dict)
 
     def pick(self, steps: Steps, ways: dict[int, Way]) -> set[File]:
@@ -119,10 +117,10 @@ class TestPicker:
             return None
         if is_settings(path) and not links.importers(file):
             return self._package_tests(node), "it holds settings"
-        is_support = is_test_code(file) and is_program(file) and sets_tests_up(path) and not links.importers(file)
+        is_support = file.is_test_code and is_program(file) and sets_tests_up(path) and not links.importers(file)
         if (is_support and file.family in _RUNNERS_LOAD_HELPERS) or self._is_named_by_runner(file):
             return self._package_tests(node), "a test runner may load it"
-        if is_test_code(file) and file.family != "python":
+        if file.is_test_code and file.family != "python":
             return None
         outside = self._outside_tests & self._package_tests(node) & ~_TRACED
         return outside, "a request or a process may run it"
@@ -186,7 +184,7 @@ class TestPicker:
         named = set()
         for file in self._settings:
             heading = ""  # the key whose list or table a line is in
-            for line in self.links.text(file).split("\n") if file.stored.role != Role.DERIVED else ():
+            for line in self.links.corpus.text_of(file).split("\n") if file.stored.role != Role.DERIVED else ():
                 about = f"{heading} {line}"
                 if _LOADS_FIRST.search(about) or (_RUNNER.search(file.path) and not _LOADS_NOTHING.search(about)):
                     named.update((file.source, word) for word in re.findall(r"[\w-]+(?:[./][\w-]+)+", line))
@@ -212,12 +210,12 @@ class TestPicker:
         for verb in _SENDS_REQUESTS.split():
             found += [*with_path.intersection(holding(verb)), *holding(verb, "client")]
         drivers = [self.links.code[user] for user in set(found)]
-        helpers = [user for user in drivers if is_test_code(user.file) and user.file not in self._bit_of]
+        helpers = [user for user in drivers if user.file.is_test_code and user.file not in self._bit_of]
         fixtures = [user for user in helpers if user.path.endswith("conftest.py")]
         _, ways = self.finder.follow(fixtures)
         reached = [node.file for node in map(nodes.__getitem__, ways) if isinstance(node, Code)]
         reached += self.links.loaders({user.file for user in set(helpers).difference(fixtures)})
-        return self._bits([*reached, *(user.file for user in drivers if is_test_code(user.file))])
+        return self._bits([*reached, *(user.file for user in drivers if user.file.is_test_code)])
 
     def _bits(self, tests: Iterable[File]) -> int:
         return sum(self._bit_of.get(file, 0) for file in set(tests))

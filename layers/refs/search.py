@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
@@ -96,7 +97,7 @@ class _Search:
 
     def __init__(self, corpus: Corpus, graph: Graph, scope: Scope, sought: Sought) -> None:
         self._corpus, self._lines = corpus, FileLines(corpus)
-        self._visible, self._with_dreams = scope.chunks(corpus), scope.with_dreams().chunks(corpus)
+        self._visible, self._with_dreams = scope.chunks(corpus), replace(scope, dreams=True).chunks(corpus)
         self._scope, self._sought, self._is_name = scope, sought, sought.matching is Matching.NAME
         self._owner, self._name = owner, name = _owner_and_name(corpus, sought)
         self._pattern = pattern_for(sought._replace(text=name))

@@ -7,7 +7,7 @@ dead, everything is loaded again.
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
@@ -102,6 +102,20 @@ class File:
     def location(self) -> str:
         """Its path as `read` takes it."""
         return located(self.source.name, self.path)
+
+    @property
+    def folder(self) -> str:
+        """The folder that it lies in, which is empty at the top of a vault."""
+        return self.path.rpartition("/")[0]
+
+    @property
+    def is_test_code(self) -> bool:
+        """Whether it is a test, or a helper of tests."""
+        return self.stored.role == TEST
+
+    def is_below(self, folder: str) -> bool:
+        """Whether it is in a folder, at any depth."""
+        return not folder or self.path.startswith(f"{folder}/")
 
     @cached_property
     def module(self) -> list[str]:
@@ -293,6 +307,10 @@ class Corpus:
         """The text of each of some live chunks. Those of one vault stay in their order."""
         return {position: text for position, (text,) in self.fetch(positions, "text").items()}
 
+    def text_of(self, file: File) -> str:
+        """A small file's text, less some blank lines."""
+        return "\n".join(self.texts(file.positions).values())
+
     def order(self, positions: Positions, scores: Scores) -> Positions:
         """The indexes that put some chunks in order, best first. Ties go by `place`."""
         return np.lexsort((positions, self._file_ranks.take(self.file_of.take(positions)), -scores))
@@ -424,10 +442,6 @@ class Scope:
     without: Collection[tuple[str, str]] = ()
     """Files to leave out, each as its vault and path."""
 
-    def with_dreams(self) -> "Scope":
-        """The same scope with dreams included."""
-        return replace(self, dreams=True)
-
     def path_filter(self) -> Callable[[str], bool] | None:
         """The test of whether `paths` admit a path. None if they admit all."""
         if not self.paths:
@@ -486,5 +500,5 @@ def _module_endings(file: File) -> list[tuple[str, ...]]:
     module = tuple(_module_of(file.path))
     endings: list[tuple[str, ...]] = [module[-1:], module[-2:]] if len(module) > 1 else [module]
     if file.family == "go":
-        endings.append((file.path.lower().rpartition("/")[0].rpartition("/")[2], ""))
+        endings.append((file.folder.lower().rpartition("/")[2], ""))
     return endings

@@ -5,8 +5,8 @@ shows, since any new file or changed import could move them. A mention is sought
 imports and its package, and last by its name alone, if that is distinctive. Types are not known.
 """
 
-import posixpath
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 from ...vaults.index.schema import MENTIONED, name_key
 from .corpus import CLASS, FUNCTION, Corpus, File
@@ -51,6 +51,24 @@ class Graph:
             if ways := [way for way in zip(names.split(), receivers.split(), strict=False) if way[0] in spellings]:
                 found[position] = [target for way in ways for target in self._resolve(position, *way)]
         return found
+
+    def file_edges(self, files: list[File]) -> Iterator[tuple[File, File]]:
+        """Each of some files with each that it uses.
+
+        Where the files of a folder see each other without an import, a name that only one of them defines leads there.
+        """
+        corpus, definers = self._corpus, defaultdict[tuple[str, str, str], list[File]](list)
+        for file in files:
+            if file.family in _SHARE_A_FOLDER and not file.is_test_code:
+                for name, positions in file.defines.items():
+                    if name in map(corpus.symbol, positions):
+                        definers[file.folder, file.stored.kind, name].append(file)
+        for file in files:
+            rows = corpus.fetch(file.positions, "mentions").values() if file.family in _SHARE_A_FOLDER else ()
+            names = sorted({name for (mentions,) in rows for name in mentions.split()})
+            beside = (definers.get((file.folder, file.stored.kind, name), ()) for name in names)
+            used = [*self.imports.files_of(file), *(each[0] for each in beside if len(each) == 1)]
+            yield from ((file, other) for other in dict.fromkeys(used))
 
     def _resolve(self, position: int, name: str, how: str) -> list[int]:
         """The chunks of the one symbol that a mention can mean. `how` is the letter of its kind, then its receiver."""
@@ -109,11 +127,11 @@ class Graph:
 
     def _terraform_blocks(self, file: File, name: str, receiver: str) -> list[int]:
         """What `receiver.name` means in Terraform: the block of that kind, in the same folder and nowhere else."""
-        corpus, folder = self._corpus, posixpath.dirname(file.path)
+        corpus, folder = self._corpus, file.folder
         return [
             target
             for definer, targets in corpus.definitions(name).items()
-            if may_use(file, definer) and definer.source is file.source and posixpath.dirname(definer.path) == folder
+            if may_use(file, definer) and definer.source is file.source and definer.folder == folder
             for target in targets
             if (corpus.symbol(target).partition(".")[0] or "local") == receiver  # short locals share a nameless chunk
         ]
@@ -142,8 +160,7 @@ class Graph:
         targets = self._usable_definitions(file, name)
         if file.family not in _IMPLICIT_SELF:
             targets = [target for target in targets if self._is_free(target, name)]
-        folder = posixpath.dirname(file.path)
-        beside = [target for target in targets if posixpath.dirname(self._corpus.file(target).path) == folder]
+        beside = [target for target in targets if self._corpus.file(target).folder == file.folder]
         if beside and file.family in _SHARE_A_FOLDER:
             return beside, True
         return targets, name in file.stored.imports.split() or is_distinctive_name(name)

@@ -1,9 +1,14 @@
-"""Follows imports to the files that they name, and imported names through aliases and barrels to their definitions."""
+"""Follows imports to the files that they name, and imported names through aliases and barrels to their definitions.
+
+`Imports` answers for one file or name at a time, as a query needs. `Bindings` lists all that every file takes, for
+`impact`, and also follows the packages of a workspace: there a lost import would lose a test.
+"""
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from ..parsing.languages import CONFIG_NAME
@@ -11,12 +16,20 @@ from ..parsing.outline import DEFAULT_EXPORT, WHOLE_MODULE
 from .corpus import TEST, Corpus, File, Source
 from .matches import shared_ending
 
+if TYPE_CHECKING:
+    from ..indexing.uses import FileUses
+
+IMPORTS_BY_FILE = ("python", "javascript")
+"""In the other languages, code can use a file that it does not import."""
+
 _ENDINGS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".vue", ".svelte", ".d.ts")
 _COMPILED_ENDING = re.compile(r"\.[cm]?jsx?$")
 # Frameworks define these in a configuration that is generated, and so not in the repository.
 _USUAL_ALIASES = {"$lib": ("src/lib",), "@": ("src", "."), "~": ("src", "app", ".")}
 _MOST_EXTENDED = 10
-
+_PACKAGE_FILES = ("package.json", "go.mod")
+_PACKAGE_NAME = r'(?m)^\s*\{?\s*"name"\s*:\s*"([^"]+)"|^module\s+(\S+)'
+_PACKAGE_ENTRY = r'"(?:source|main|module|import|default|\.)"\s*:\s*"([^"]+)"'
 _MODULE_PARTS = re.compile(r"[\w-]+")
 _WORD_ALONE = re.compile(r"\w+")
 _FILE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|hxx|rb|sh|lua|php|md|markdown|rst|txt|html|dart|sol|zig|s?css)$")
@@ -117,6 +130,14 @@ class Imports:
         lines = [line for line in file.imports if line[-1].rpartition("/")[2] == receiver or line[0] in aliased]
         return bool(lines) and not any(self._imported_by(file, module, names) for module, *names in lines)
 
+    def linked_file(self, file: File, target: str) -> File | None:
+        """The file that a link in a document leads to."""
+        path = _FILE_ENDING.sub("", unquote(target).partition("#")[0].lower())
+        if not path:
+            return None
+        beside = posixpath.normpath(posixpath.join(file.folder.lower(), path)).split("/")
+        return self._find_module(file, beside) or self._find_module(file, path.strip("/").split("/"))
+
     def _origin(self, file: File, name: str) -> Export | None:
         """Follows a name from file to file until one defines it, or it turns out to be a module."""
         if (file, name) not in self._origins:
@@ -192,13 +213,92 @@ class Imports:
         best = [file for length, file in lengths if length == longest]
         return (len(parts) == 1 and list(filter(_is_top_level, best))) or best
 
-    def linked_file(self, file: File, target: str) -> File | None:
-        """The file that a link in a document leads to."""
-        path = _FILE_ENDING.sub("", unquote(target).partition("#")[0].lower())
-        if not path:
-            return None
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(file.path.lower()), path)).split("/")
-        return self._find_module(file, beside) or self._find_module(file, path.strip("/").split("/"))
+
+class Binding(NamedTuple):
+    """One thing that a file takes by an import."""
+
+    origin: str
+    """The path of the file that it comes from. Empty for a library, or where the import cannot be followed."""
+    name: str
+    """Its name there, `WHOLE_MODULE`, or nothing where the import may bring every name."""
+    local: str
+
+
+class Bindings:
+    """What each file of code takes by its imports. After an edit only that file is resolved again."""
+
+    def __init__(self, corpus: Corpus, imports: Imports) -> None:
+        self._corpus, self._imports, self._layout = corpus, imports, -1
+        self._origins: dict[tuple[object, ...], list[str]] = {}
+        self.resolved: dict[File, tuple[list[str], list[Binding]]] = {}
+        """The paths that each file imports, and what it takes from them. Paths outlast an edit of those files."""
+
+    def catch_up(self, code: Mapping[File, "FileUses"], new: Iterable[File]) -> None:
+        """Takes in the files of `code`, as they are after the `new` files of any kind were indexed."""
+        self._code = code
+        if self._layout != self._corpus.layout or any(file.path.endswith((".json", "go.mod")) for file in new):
+            self._layout, self.resolved, self._origins = self._corpus.layout, {}, {}
+            self._packages = dict(self._find_packages())
+        self._imports.catch_up()
+        self.resolved = {file: self.resolved.get(file) or self._resolve(file) for file in code}
+
+    def _find_packages(self) -> Iterator[tuple[tuple[Source, str], tuple[str, list[str]]]]:
+        """The names by which the packages of a workspace import each other, each with its folder and main files."""
+        manifests = (file for file in self._corpus.files if file.alive and file.path.endswith(_PACKAGE_FILES))
+        for file in sorted(manifests, key=lambda file: file.path):
+            if named := re.search(_PACKAGE_NAME, text := self._corpus.text_of(file)):
+                yield (file.source, named[1] or named[2]), (file.folder, re.findall(_PACKAGE_ENTRY, text))
+
+    def _resolve(self, file: File) -> tuple[list[str], list[Binding]]:
+        if file.family in IMPORTS_BY_FILE:
+            bindings = list(self._bindings_of(file))
+            return [each.origin for each in bindings if each.origin], bindings
+        paths = [other.path for other in self._imports.files_of(file)]
+        folders = [self._packages.get((file.source, module), (None,))[0] for module, *_ in file.imports]
+        if file.family == "go" and "" in folders:  # the top folder of a module has no name in our paths
+            paths += [other.path for other in self._code if other.family == "go" and not other.folder]
+        return paths, [Binding("", alias.name, alias.local) for alias in file.aliases]
+
+    def _bindings_of(self, file: File) -> Iterator[Binding]:
+        yield from (Binding(file.path, alias.name, alias.local) for alias in file.aliases if not alias.module)
+        for module, *names in file.imports:
+            renamed = [(alias.name, alias.local) for alias in file.aliases if alias.module == module]
+            taken = renamed + [(name, name) for name in names if all(name not in pair for pair in renamed)]
+            if not taken:  # `import a.b`, `from a import *`, `export * from`, or an import as an expression
+                is_named = file.family == "python" and self._code[file].holds(
+                    module.partition(".")[0] or "?", bare=True
+                )
+                taken = [(WHOLE_MODULE, last_word(module)), *([] if is_named else [("", "")])]
+            origins = self._origins_of(file, module)
+            for name, local in taken:
+                yield from (Binding(origin, name, local) for origin in origins or [""])
+                if file.family == "python" and names and self._corpus.modules(name.lower()):  # it may be a module
+                    inner = self._origins_of(file, module + ("" if module.endswith(".") else ".") + name)
+                    yield from (Binding(origin, WHOLE_MODULE, local) for origin in inner if origin not in origins)
+
+    def _origins_of(self, file: File, module: str) -> list[str]:
+        key = file.source, file.folder, file.family, file.is_test_code, module
+        if key not in self._origins:
+            self._origins[key] = self._find_origins(file, module)
+        return self._origins[key]
+
+    def _find_origins(self, file: File, module: str) -> list[str]:
+        """The file that a module's name means. For a workspace's package whose main file is unknown, all its files."""
+        parts = module.split("/")
+        length = 2 if module.startswith("@") else 1
+        package = self._packages.get((file.source, "/".join(parts[:length]))) if file.family == "javascript" else None
+        ways = [module, f"{module}.json"] if module.startswith(("./", "../")) else [module]
+        if package:
+            folder, entries = package
+            inner = "/".join(parts[length:])
+            inside = [f"src/{inner}", inner] if inner else ["src", *entries, ""]
+            ways = ["./" + posixpath.relpath(f"/{folder}/{each}", f"/{file.folder}") for each in inside] + ways
+        for way in ways:
+            found = self._imports.module_file(file, way)
+            if found and found.source is file.source and (not package or found in self._code):
+                return [found.path]
+        members = (other for other in self._code if other.is_below(package[0])) if package else ()
+        return [other.path for other in members if other.source is file.source and not other.is_test_code]
 
 
 def may_use(user: File, used: File) -> bool:
@@ -209,6 +309,11 @@ def may_use(user: File, used: File) -> bool:
     if used.stored.role == TEST and user.stored.role != TEST:
         return False
     return user.has_headings or (user.source is used.source and user.family == used.family)
+
+
+def last_word(text: str) -> str:
+    """What code that names a symbol or a module is sure to hold: `valid` for `Cart.valid?`."""
+    return text if text.isidentifier() else "".join(re.findall(r"[\w$]+", text)[-1:])
 
 
 def folders_upwards(path: str) -> Iterator[str]:
@@ -227,7 +332,7 @@ class _ScriptPaths:
         ]
         self._by_folder: dict[tuple[Source, str], list[File]] = defaultdict(list)
         for config in sorted(self._configs, key=lambda file: file.path):
-            self._by_folder[config.source, posixpath.dirname(config.path)] += _with_extended(config)
+            self._by_folder[config.source, config.folder] += _with_extended(config)
 
     def is_outdated(self) -> bool:
         """Whether one of the configurations has been edited since."""
@@ -260,7 +365,7 @@ def _with_extended(config: File) -> list[File]:
     found = [config]
     for each in found:
         for extended, *_ in each.imports:
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(each.path), extended))
+            path = posixpath.normpath(posixpath.join(each.folder, extended))
             other = config.source.files.get(f"{path.removesuffix('.json')}.json")
             if other and other not in found and len(found) < _MOST_EXTENDED:
                 found.append(other)
@@ -269,7 +374,7 @@ def _with_extended(config: File) -> list[File]:
 
 def _aliased_paths(config: File, module: str) -> Iterator[str]:
     """What a configuration's patterns make of a module. The one with the longest fixed beginning comes first."""
-    folder = posixpath.dirname(config.path)
+    folder = config.folder
     for pattern, target, _ in sorted(config.aliases, key=lambda alias: -len(alias.local.partition("*")[0])):
         before, star, after = pattern.partition("*")
         if module == pattern or (star and module.startswith(before) and module.endswith(after)):
@@ -286,7 +391,7 @@ def _spellings(path: str) -> Iterator[str]:
 
 def _terraform_module(importer: File, source: str) -> list[File]:
     """A module's `source` names a folder, which by convention has these files."""
-    folder = posixpath.join(posixpath.dirname(importer.path), source)
+    folder = posixpath.join(importer.folder, source)
     paths = (posixpath.normpath(f"{folder}/{name}.tf") for name in ("main", "variables", "outputs"))
     return [importer.source.files[path] for path in paths if path in importer.source.files]
 

@@ -59,12 +59,12 @@ class Ranking:
 
 
 class Hints(NamedTuple):
-    """What is known of the likely files, apart from the query."""
+    """What is known of the project's likely files apart from the query, by their paths."""
 
-    in_play: Sequence[File] = ()
+    in_play: Sequence[str] = ()
     """Those that are being worked on."""
-    past_changes: Mapping[int, float] = {}
-    """By file number, its credit from the commits that are like the query."""
+    past_changes: Mapping[str, float] = {}
+    """Those that commits like the query changed, each with its credit."""
 
 
 NO_HINTS = Hints()
@@ -131,9 +131,11 @@ class Searcher:
         self, question: Question, matches: Matches, named: NamedTargets, matching: Positions, hints: Hints
     ) -> Candidates:
         """Picks the candidates among the matching chunks, and scores each."""
-        corpus = self.corpus
+        corpus, files = self.corpus, self.corpus.sources[0].files
+        in_play = [files[path] for path in hints.in_play if path in files]
+        credits = {files[path].number: credit for path, credit in hints.past_changes.items() if path in files}
         area = signals.in_area(corpus, question, matches)
-        candidates = self._candidates(question, matches, named, matching, hints.in_play, area)
+        candidates = self._candidates(question, matches, named, matching, in_play, area)
         rows = signals.Rows(corpus, candidates)
         is_prose = np.count_nonzero(corpus.file_role[rows.files] == PROSE) > _MOSTLY_PROSE * len(candidates)
         style = "prose" if is_prose and question.kind != "symbol" else question.kind
@@ -143,8 +145,8 @@ class Searcher:
         values |= signals.of_names(corpus, question, rows) | signals.of_roles(corpus, question, named, rows)
         values["matched_code"] = values["code_size"] * values["bm25"]
         values["area"] = area.take(rows.files)
-        values["in_play"] = signals.values_at({file.number: 1.0 for file in hints.in_play}, rows.files)
-        values["past_changes"] = np.sqrt(relative(signals.values_at(hints.past_changes, rows.files)))
+        values["in_play"] = signals.values_at({file.number: 1.0 for file in in_play}, rows.files)
+        values["past_changes"] = np.sqrt(relative(signals.values_at(credits, rows.files)))
         scores = _weighted_sum(values, weights)
         spread = self._graph_signals(rows, scores, values)
         return Candidates(style, candidates, values | spread, scores + _weighted_sum(spread, weights), coverage)

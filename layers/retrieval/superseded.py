@@ -130,7 +130,7 @@ def _successors(corpus: Corpus, file: File) -> list[File]:
 
 def _record_named(writer: File, written: str) -> File | None:
     """The file that some words in `writer` name: by a link, or by the number in a neighbour's name."""
-    folder, files = posixpath.dirname(writer.path), writer.source.files
+    folder, files = writer.folder, writer.source.files
     for link in map(unquote, _FILE_NAME.findall(written)):
         for path in (posixpath.normpath(posixpath.join(folder, link)), link.lstrip("/")):
             if path in files:
@@ -150,7 +150,7 @@ def _claiming_to_supersede(corpus: Corpus, file: File) -> File | None:
 
 def _neighbours(file: File) -> list[File]:
     """The other notes in its folder, by path."""
-    folder = posixpath.dirname(file.path)
+    folder = file.folder
     inside = sorted(path for path in file.source.files if path.startswith(folder) and posixpath.dirname(path) == folder)
     found = (file.source.files[path] for path in inside)
     return [each for each in found if each is not file and each.stored.role == Role.PROSE]

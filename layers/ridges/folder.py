@@ -1,13 +1,13 @@
 """Folds a folder into a map: an overview, then the files that the rest lean on, each with its main definitions."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ...vaults.index.schema import Mark, Role
+from ...vaults.index.schema import Role
 from ..parsing.outline import Outline, Symbol
-from ..retrieval.corpus import Corpus, File
+from ..retrieval.corpus import CLASS, Corpus, File
 from ..retrieval.matches import Matches
 from ..retrieval.question import read_question
 from ..retrieval.ranking import Searcher
@@ -41,21 +41,15 @@ _ROLE_WEIGHTS = {Role.SOURCE: 1.0, Role.PROSE: 0.3, Role.EXAMPLE: 0.2, Role.TEST
 _OTHER_WEIGHT = 0.02
 _OVERVIEW_SHARE = 0.65
 _LEAST_FOR_OVERVIEW = 100
-_ONE_SCOPE_PER_FOLDER = frozenset({"go", "java", "kotlin", "scala", "csharp", "swift", "php"})
 
 
 def fold_files(
     searcher: Searcher, folder: str, files: list[File], outline_of: OutlineOf, tokens: int, focus: str
 ) -> FoldReply:
     """Maps some files of one vault. Their `folder` is empty or ends in a slash."""
-    corpus, imports = searcher.corpus, searcher.graph.imports
+    corpus = searcher.corpus
     users = [file for _, file in sorted(files[0].source.files.items()) if file.alive] if files else []
-    neighbours = _used_without_import(corpus, users)
-    edges = [
-        (user.path, used.path, _role_weight(user))
-        for user in users
-        for used in dict.fromkeys([*imports.files_of(user), *neighbours.get(user, ())])
-    ]
+    edges = [(user.path, used.path, _role_weight(user)) for user, used in searcher.graph.file_edges(users)]
     focus_scores = {}
     if focus:
         scores = Matches(corpus, read_question(focus)).file_scores
@@ -162,31 +156,8 @@ def _substance(corpus: Corpus, file: File) -> float:
     if not file.stored.defines.strip() or "/." in f"/{file.path}":
         return 0.1
     chunks = slice(file.first, file.positions.stop)
-    types = np.count_nonzero(corpus.marks[chunks] & int(Mark.CLASS))
+    types = np.count_nonzero(corpus.marks[chunks] & CLASS)
     return float(1 + corpus.traits["branches"][chunks].sum() + 2 * types) ** 0.5
-
-
-def _used_without_import(corpus: Corpus, files: list[File]) -> dict[File, list[File]]:
-    """The files that each file uses without importing them.
-
-    In some languages the files of a folder see each other. A name that only one of them defines leads there.
-    """
-    packages = defaultdict(list)
-    for file in files:
-        if file.stored.kind in _ONE_SCOPE_PER_FOLDER:
-            packages[file.path.rpartition("/")[0], file.stored.kind].append(file)
-    used = {}
-    for package in packages.values():
-        definers = defaultdict(list)
-        for file in package:
-            for name, positions in file.defines.items():
-                if file.stored.role != Role.TEST and any(corpus.symbol(at) == name for at in positions):
-                    definers[name].append(file)
-        for file in package:
-            rows = corpus.fetch(file.positions, "mentions").values()
-            names = sorted({name for (mentions,) in rows for name in mentions.split()})
-            used[file] = [definers[name][0] for name in names if len(definers.get(name, ())) == 1]
-    return used
 
 
 def _role_weight(file: File) -> float:

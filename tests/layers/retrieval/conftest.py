@@ -8,6 +8,7 @@ from ridgeline.layers.answers.query import CodeQuery, find_code
 from ridgeline.layers.answers.spend_bytes import Frame, compose
 from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.question import read_question
+from ridgeline.layers.retrieval.ranking import Hints
 from support.trees import write
 
 
@@ -26,7 +27,7 @@ class Indexed:
 
     def ask(self, text, in_play=()):
         with self.searcher() as searcher:
-            found = find_code(searcher, CodeQuery(read_question(text), Scope(), in_play=in_play))
+            found = find_code(searcher, CodeQuery(read_question(text), Scope(), hints=Hints(in_play)))
         return compose(found, [], [], Frame(1, 2048, "json"))
 
     def places(self, text, in_play=()):
