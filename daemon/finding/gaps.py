@@ -25,7 +25,6 @@ _LONGEST_PATH, _LONGEST_WITHHELD = 60, 80
 _LONGEST_REASON = 40
 _FACTS: WeakKeyDictionary[Source, tuple[object, list[FileFacts]]] = WeakKeyDictionary()
 """For each loaded index, its state and the files that had no outline then. Finding them reads a whole table."""
-
 _PARTIAL = "the index is partial: it is still being built; ask again shortly"
 
 _FileKey = tuple[str, str]

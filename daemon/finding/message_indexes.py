@@ -37,7 +37,6 @@ from ..checkers import visible_files_of
 if TYPE_CHECKING:
     from ...layers.memory.forget import TextFinder
 
-
 _BUSY = "partial: another process is still indexing; ask again shortly"
 _NOT_ADDED = "past conversations are not searched here; `ridgeline vault add --conversations` starts that"
 _UNTRACED = "partial: some commits are not shown until their files are traced; ask again to go on with that"

@@ -1,24 +1,38 @@
-"""Gathers why some code is as it is: memories, writings, past work, rejected approaches and commits."""
+"""Answers `why`: gathers memories, what is written down, past work, rejected approaches and commits on some code.
 
+What is written down is sought in decision records, instruction files and agents' own memory notes.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import zip_longest
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...layers.answers.targets import Target
 from ...layers.git.repositories import is_outside, respell
-from ...layers.handoff.rejected import Code, rejected_for
+from ...layers.git.worktree import list_worktrees
+from ...layers.handoff.rejected import Code, names_code, rejected_for
 from ...layers.history.privacy import CommitGate
-from ...layers.history.why import Why, add_commits, shaping_commits
+from ...layers.history.why import Why, Writing, WritingKind, add_commits, shaping_commits
 from ...layers.indexing.visible_files import VisibleFiles
-from ...layers.learning.from_transcripts import consent_of
+from ...layers.learning.from_transcripts import Consent, consent_of
+from ...layers.learning.lesson_store import names_private
 from ...layers.learning.past_work import as_listed, rests_on_private
 from ...layers.learning.records import Work
-from ...layers.learning.writings import writings_on
 from ...layers.memory.present import WHOLE_FILE
-from ...layers.perimeter.release import Released
+from ...layers.perimeter.admitted import Admitted, read_admitted
+from ...layers.perimeter.injection import injection_lines
+from ...layers.perimeter.release import WITHHELD_NAME, Released
+from ...layers.redaction.redact import redact
 from ...layers.reply import PROJECT, Format
-from ...layers.text.decoding import split_lines
+from ...layers.retrieval.superseded import says_superseded
+from ...layers.text.decoding import decode, split_lines
 from ...layers.text.display import clip_to_bytes, one_line
 from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.git import Git, GitError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ..actions import RequestContext
 from ..checkers import visible_files_of
@@ -33,6 +47,14 @@ _TARGET_BYTES = 200
 _MOST_WORK = 4
 _CONVERTED_KINDS = ("notebook", "pdf")
 """Their lines as we number them are not git's."""
+_INSTRUCTION_NAMES = "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md"
+_WRITING_PATHS: dict[WritingKind, str] = {
+    "decision": r"(?:.*/)?(?:(?:adrs?|rfcs?|[\w-]*decisions?(?:[-_](?:records?|log))?)(?:/.*)?|adr[-_]?\d[^/]*)",
+    "instructions": r"(?:.*/)?(?:CLAUDE|AGENTS|GEMINI|\.(?:claude|cursor|windsurf)/rules/.*|\.github/.*instructions)",
+    "agent's note": r"(?:.*/)?(?:\.claude/agent-memory[\w-]*|\.serena/memories|memory-bank)/.*",
+}
+_PROSE = r"\.(?:md|mdc|mdx|markdown|rst|adoc|txt)"
+_MOST_FILES, _MOST_BYTES, _LINE_BYTES, _LEAD_CHARS = 1000, 200_000, 200, 80
 
 
 def explain_target(context: RequestContext, request: ReadRequest) -> Why:
@@ -104,7 +126,7 @@ def _add_learnt(context: RequestContext, reply: Why, visible: VisibleFiles, code
     except (RefusedError, OSError) as error:  # asking works in every mode
         reply.notes.append(clip_to_bytes(f"handoffs and past work were not searched: {error}", _TARGET_BYTES))
     works = [work for work in works if not rests_on_private(work, visible)]
-    written, listed = writings_on(visible, code, consent), map(as_listed, with_commits(context, works[:_MOST_WORK]))
+    written, listed = _writings_on(visible, code, consent), map(as_listed, with_commits(context, works[:_MOST_WORK]))
     reply.omitted = len(written) + len(works) + len(rejected)
     parts: tuple[list[Any], ...] = reply.written, reply.work, reply.rejected
     for turn in zip_longest(written, listed, rejected):
@@ -122,3 +144,75 @@ def _was_on(work: Work, code: Code) -> bool:
         symbol for path, _, symbol in (each.partition("#") for each in (*work.changed, *tried)) if path == code.path
     ]
     return bool(symbols) and (code.symbols is None or "" in symbols or not set(symbols).isdisjoint(code.symbols))
+
+
+def _writings_on(visible: VisibleFiles, code: Code, consent: Consent | None) -> list[Writing]:
+    """For each such file, the first line that names the code. Notes outside the project are read only with consent."""
+    names = [code.path.rpartition("/")[2], *(each.rpartition(".")[2] for each in code.symbols or ())]
+    found = []
+    for kind, path, text in [
+        *_project_writings(visible, code.path),
+        *(_agents_notes(visible.root, consent) if consent else ()),
+    ]:
+        if not any(name in text for name in names) or (not os.path.isabs(path) and visible.is_private(path)):
+            continue
+        lines = split_lines(redact(text))
+        naming = (at for at, line in enumerate(lines) if any(name in line for name in names) and names_code(line, code))
+        if (at := next((at for at in naming if not names_private(visible, lines[at])), None)) is not None:
+            line = " ".join(lines[at].split()).lstrip("-*#> ")
+            start = line.rfind(" ", 0, max(min(line.find(name) for name in names if name in line) - _LEAD_CHARS, 0)) + 1
+            quoted = clip_to_bytes(f"… {line[start:]}" if start else line, _LINE_BYTES)
+            flags = ["injection"] if at + 1 in injection_lines("\n".join(lines)) else []
+            quoted = WITHHELD_NAME if flags else quoted
+            flags += ["superseded"] * (kind == "decision" and says_superseded(text))
+            found.append(Writing(kind=kind, path=path, line=at + 1, text=quoted, flags=flags))
+    return sorted(found, key=lambda each: bool(each.flags))
+
+
+def _project_writings(visible: VisibleFiles, target: str) -> Iterator[tuple[WritingKind, str, str]]:
+    """Instruction files above the target count even if git ignores them, as it does personal ones."""
+    try:
+        paths = Git(visible.root).untracked("--cached")
+    except GitError:
+        paths = visible.perimeter.scan().admitted
+    prose = sorted(path for path in set(paths) - {target} if re.search(f"{_PROSE}$", path))
+    kinds: dict[str, WritingKind] = {
+        path: kind
+        for kind, stem in _WRITING_PATHS.items()
+        for path in prose
+        if re.fullmatch(stem + _PROSE, path, re.IGNORECASE)
+    }
+    above = (str(folder / name) for folder in PurePosixPath(target).parents for name in _INSTRUCTION_NAMES)
+    kinds |= {path: "instructions" for path in (*above, ".cursorrules") if path != target}
+    for path, kind in list(kinds.items())[-_MOST_FILES:]:
+        admitted = visible.perimeter.admit(path)
+        if (
+            isinstance(admitted, Admitted)
+            and visible.shows(visible.tier_by_name(path))
+            and admitted.size <= _MOST_BYTES
+        ):
+            with suppress(OSError):
+                yield kind, path, decode(read_admitted(visible.root, admitted)) or ""
+
+
+def _agents_notes(root: Path, consent: Consent) -> Iterator[tuple[WritingKind, str, str]]:
+    """Claude Code and Gemini CLI keep notes for each project. Of Codex's, those count that speak of this one."""
+    home, moved = Path(consent.user_home), consent.environment
+    roots = [str(each.root) for each in list_worktrees(root)]
+    claude = Path(moved.get("CLAUDE_CONFIG_DIR", home / ".claude")) / "projects"
+    folders = [claude / re.sub(r"[^A-Za-z0-9]", "-", each) / "memory" for each in roots]
+    marks = Path(moved.get("GEMINI_CLI_HOME", home)).glob(".gemini/tmp/*/.project_root")
+    folders += [mark.with_name("memory") for mark in marks if _text_of(mark).strip() in roots]
+    for_all = Path(moved.get("CODEX_HOME", home / ".codex")) / "memories"
+    for folder in [*folders, for_all]:
+        for file in sorted(folder.rglob("*.md"))[:_MOST_FILES]:
+            text = _text_of(file)
+            if folder != for_all or any(re.search(rf"{re.escape(each)}(?![\w.-])", text) for each in roots):
+                yield "agent's note", str(file), text
+
+
+def _text_of(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file() and not file.is_symlink() and file.stat().st_size <= _MOST_BYTES:
+            return decode(file.read_bytes()) or ""
+    return ""

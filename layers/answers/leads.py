@@ -35,7 +35,6 @@ _DOCUMENTS = (int(Role.PROSE), int(Role.HISTORY))
 _MAY_CALL = np.array([role not in _DOCUMENTS for role in Role])
 _CALL_SHARE, _TRIVIAL_CALL_SHARE, _CALLER_SHARE, _TWIN_SHARE = 0.01, 0.002, 0.02, 0.5
 """What a link is worth beside its own rank, as a share of its pointer's chance."""
-
 _MOST_TWINS, _TWINS_COMPARED = 4, 8
 _CLUES, _MOST_WITH_A_CLUE = 6, 200
 """Twins are sought by so many of the code's rarest terms, of those that so few chunks hold."""

@@ -32,7 +32,6 @@ _MOST_TERMS = 16
 _MOST_SCORED = 2000
 """The commonest terms are left out, as far as more commits than this would have to be scored."""
 _RANK_DECAY = 0.9
-
 _STEP_SECONDS = 0.3
 """The daemon indexes a long history in steps of about this length, newest commits first."""
 _LOOK_SECONDS = 1.0

@@ -26,6 +26,9 @@ from ..text.display import clip_to_bytes
 from ..text.terms import terms
 from .commits import is_trailer
 
+KEY_CHARS = 12
+"""How much of a hash names a message."""
+
 _MOST_TERMS = 16
 _CANDIDATES = 200
 _CANDIDATES_TO_FILTER = 5000
@@ -35,7 +38,6 @@ _USUAL_TERMS = 60
 _EXPLAINING_TERMS = 40
 _EXPLAINS, _TO_THE_POINT, _CITES, _LONG_TEXT = 0.08, 0.15, 0.005, 0.04
 _ISSUE_NUMBER = re.compile(r"#\d")
-
 _ASKING_TERMS = frozenset(terms("reason rationale motivation behind come commit happened got longer anymore exactly"))
 _SAME_DEEDS = [
     tuple(terms(words))
@@ -50,8 +52,6 @@ _SAME_DEEDS = [
         "choose chose chosen pick",
     )
 ]
-
-KEY_CHARS = 12
 _AUTHOR_BYTES = 40
 
 

@@ -1,6 +1,7 @@
 """Reads a query as plain text: its terms, its first line, the symbols and paths that it names, and what it asks for.
 
-There are no operators. The wordings that tell the kind of a question are English.
+There are no operators. Words match by stem, never by synonym or near spelling. The filler words, the stemmer and the
+wordings that tell the kind of a question are English; other languages are searched by their words as written.
 """
 
 import math

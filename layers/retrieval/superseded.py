@@ -18,12 +18,15 @@ from numpy.typing import NDArray
 from ...vaults.index.schema import Mark, Role
 from .corpus import Corpus, File, Positions, Scores
 
+FOLDER = "crystals"
+
 _LEADING = 12
 """How many of the best chunks are looked at: no others reach an answer."""
 _CHUNKS_READ = 10
 _TOP_LINES = 20
 _MOST_SIBLINGS = 500
 _STEP = 0.001
+_RELEVANT_SHARE = 0.5
 _SUPERSEDING = int(Mark.SUPERSEDING)
 
 _SUPERSEDED = r"super[sc]eded"
@@ -42,14 +45,10 @@ _SUPERSEDES = re.compile(r"[\W_]*super[sc]edes\b(.*)", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[\w%./-]+\.(?:md|markdown|mdx|rst|adoc|txt)\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"\d{1,9}")
-
-FOLDER = "crystals"
-
-_PATH = re.compile(rf"({FOLDER}/[^/]+/)[^/]+\.md", re.IGNORECASE)
+_CRYSTAL_PATH = re.compile(rf"({FOLDER}/[^/]+/)[^/]+\.md", re.IGNORECASE)
 _STAMP = re.compile(
     r"(?<!\d)(20\d\d)-?([01]\d)-?([0-3]\d)(?:[Tt_ -]?([0-2]\d)[-:.h]?([0-5]\d)(?:[-:.m]?([0-5]\d))?)?(?!\d)"
 )
-_RELEVANT_SHARE = 0.5
 
 
 class _Status(NamedTuple):
@@ -200,5 +199,5 @@ def _has_newer_crystal(file: File) -> bool:
 
 def _thread_of(path: str) -> str:
     """The folder of a crystal's thread; empty for any other file."""
-    match = _PATH.fullmatch(path)
+    match = _CRYSTAL_PATH.fullmatch(path)
     return match[1] if match and stamp_of(path) else ""
