@@ -2,10 +2,10 @@
 
 import glob
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from pydantic import AliasChoices, Field
@@ -16,17 +16,13 @@ from ...layers.answers.misses import (
     MissError,
     NoSuchFileError,
     NoSuchSymbolError,
+    files_named_like,
+    in_checkout,
     nearest_defined_names,
     nearest_label,
 )
 from ...layers.answers.read import find_definition, likeliest_file, passages
-from ...layers.answers.targets import (
-    Target,
-    count_shared_names,
-    is_name,
-    last_name,
-    possible_targets,
-)
+from ...layers.answers.targets import Target, is_name, last_name, possible_targets
 from ...layers.git.repositories import renamed_to
 from ...layers.perimeter.admitted import Skipped
 from ...layers.perimeter.release import Released
@@ -109,24 +105,19 @@ class TargetFinder:
 
         `name` is what was written, where that may as well have meant a symbol.
         """
-        try:
-            if not place.exists and (namesakes := self._namesakes(place)):
-                raise NoSuchFileError(
-                    place.member.name,
-                    place.path,
-                    f"{place.location}: no such file",
-                    f"did you mean {', '.join(namesakes)}?",
-                )
-            if not place.exists and name:
-                raise NoSuchFileError(
-                    place.member.name, place.path, f"no file or symbol has the name {name}", ONLY_SIMILAR
-                )
+        if place.exists:
             return released_at(place, self.private)
-        except NoSuchFileError as miss:
-            if name:
-                with self._project.searching() as searcher:
-                    miss.qualify(miss_notes(self.context, searcher.corpus, self._scope))
-            raise
+        missing = partial(NoSuchFileError, place.member.name, place.path)
+        if namesakes := self._namesakes(place):
+            miss = missing(f"{place.location}: no such file", f"did you mean {', '.join(namesakes)}?")
+        elif name:
+            miss = missing(f"no file or symbol has the name {name}", ONLY_SIMILAR)
+        else:
+            return released_at(place, self.private)  # which raises, in the words of any other refusal
+        if name:
+            with self._project.searching() as searcher:
+                miss.qualify(miss_notes(self.context, searcher.corpus, self._scope))
+        raise miss
 
     def symbols_at(self, place: VaultPath, target: Target) -> tuple[Released, list[str]]:
         """A target's file, and the symbols that it names. Raises if the file has no such lines or symbol."""
@@ -147,7 +138,7 @@ class TargetFinder:
                     break
                 target, *others = nearest[:MOST_CHOICES]
             except RefusedError:
-                if misses or not (here := self._in_this_checkout(target)):
+                if misses or not (here := in_checkout(self._project.root, target)):
                     raise
                 misses.append(MissError(f"{possible_targets(target)[0].path} is not on this machine"))
                 target = here
@@ -182,12 +173,9 @@ class TargetFinder:
 
         From the index as it stands, since a slip must not start a first one. Each is then checked on the disk.
         """
-        ending = f"/{place.on_disk.name.lower()}"
         with self._project.searching() as searcher:
-            files = [file for file in searcher.corpus.files if file.alive and f"/{file.path.lower()}".endswith(ending)]
-        files.sort(key=lambda file: (-count_shared_names(place.path.split("/"), file), file.stored.role, file.path))
-        found = []
-        for file in files[:MOST_CHOICES]:
+            files, found = files_named_like(searcher.corpus, place.path), []
+        for file in files:
             with suppress(RidgelineError):
                 released_at(self._in_vault(file.source.name, file.path), self.private)
                 found.append(file.location)
@@ -205,15 +193,6 @@ class TargetFinder:
             with self._project.searching() as searcher:
                 return miss.nearest_in(searcher.corpus)
         return miss.nearest
-
-    def _in_this_checkout(self, written: str) -> str:
-        """The project's own spelling of a target whose path is from a container, CI or another machine, if any."""
-        path = possible_targets(written)[0].path
-        if not os.path.isabs(path) or os.path.lexists(path):
-            return ""
-        endings = (path[slash.end() :] for slash in re.finditer("/+", path))
-        found = next((each for each in endings if os.path.isfile(self._project.root / each)), "")
-        return found and found + written.removeprefix(path)
 
     def _in_vault(self, vault: str, path: str) -> VaultPath:
         return VaultPath(next(member for member in self._project.members() if member.name == vault), path)

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from posixpath import basename
 
 from ...vaults.errors import BadInputError
@@ -17,9 +18,9 @@ from ...vaults.index.schema import FIELD_MARK
 from ..parsing.outline import Symbol
 from ..perimeter.file_list import folders_above
 from ..reply import Reply, located
-from ..retrieval.corpus import Corpus, Scope
+from ..retrieval.corpus import Corpus, File, Scope
 from ..text.display import counted, one_line
-from .targets import definers, dotted, is_name, last_name, letters, possible_targets
+from .targets import count_shared_names, definers, dotted, is_name, last_name, letters, possible_targets
 
 MOST_CHOICES = 5
 """How many files an error message offers to choose from."""
@@ -51,20 +52,6 @@ class MissError(BadInputError):
     def qualify(self, notes: list[str]) -> None:
         """Adds what the asker should know before believing the miss."""
         self.cause = "; ".join([self.cause, *notes])
-
-
-class NoSuchLinesError(MissError):
-    """A range lies past the end of its file, starts at 0, or runs backwards."""
-
-    def __init__(self, where: str, start: int, end: int | None, line_count: int) -> None:
-        """The nearest is the range put in order or, if it lies past the end, as many of the last lines."""
-        cause = f"{where} has only {counted(line_count, 'line')}"
-        if start < 1 or (end is not None and end < start):
-            cause = f"{where}: lines count from 1, and a range runs from its first line to its last"
-        first, last = sorted(max(line, 1) for line in (start, start if end is None else end))
-        if first > line_count:
-            first = max(line_count - max(last - first + 1, _LEAST_LAST_LINES) + 1, 1)
-        super().__init__(cause, nearest=[f"{where}:{first}-{min(last, line_count)}"])
 
 
 class AmbiguousSymbolError(MissError):
@@ -124,6 +111,23 @@ class NoSuchSymbolError(MissError):
         return _respelt_symbols(corpus, self.symbol)
 
 
+def require_lines(where: str, start: int, end: int | None, line_count: int) -> None:
+    """Raises for a range that starts at 0, runs backwards, or lies past the end of its text.
+
+    The nearest is the range put in order or, if it lies past the end, as many of the last lines.
+    """
+    if start < 1 or (end is not None and end < start):
+        cause = f"{where}: lines count from 1, and a range runs from its first line to its last"
+    elif start > line_count:
+        cause = f"{where} has only {counted(line_count, 'line')}"
+    else:
+        return
+    first, last = sorted(max(line, 1) for line in (start, start if end is None else end))
+    if first > line_count:
+        first = max(line_count - max(last - first + 1, _LEAST_LAST_LINES) + 1, 1)
+    raise MissError(cause, nearest=[f"{where}:{first}-{min(last, line_count)}"])
+
+
 def not_in_file(where: str, written: str, symbols: list[Symbol]) -> NoSuchSymbolError:
     """The miss of a name among one file's symbols. For the nearest, a shared owner makes no two members alike."""
     plain, defined = dotted(written), {symbol.name for symbol in symbols}
@@ -153,6 +157,24 @@ def nearest_label(miss: str, target: str, others: Sequence[str] = ()) -> str:
     """The line that says what missed, what is shown instead, and what else may have been meant."""
     choices = f"; or read {', '.join(others)}" if others else ""
     return one_line(f"nearest match: {miss}; showing {target}{choices}")
+
+
+def files_named_like(corpus: Corpus, path: str) -> list[File]:
+    """A few files that have a missing one's name, those that share its folders first. Some may be private."""
+    ending = f"/{basename(path).lower()}"
+    files = [file for file in corpus.files if file.alive and f"/{file.path.lower()}".endswith(ending)]
+    files.sort(key=lambda file: (-count_shared_names(path.split("/"), file), file.stored.role, file.path))
+    return files[:MOST_CHOICES]
+
+
+def in_checkout(root: Path, written: str) -> str:
+    """The project's own spelling of a target whose path is from a container, CI or another machine, if any."""
+    path = possible_targets(written)[0].path
+    if not os.path.isabs(path) or os.path.lexists(path):
+        return ""
+    endings = (path[slash.end() :] for slash in re.finditer("/+", path))
+    found = next((each for each in endings if os.path.isfile(root / each)), "")
+    return found and found + written.removeprefix(path)
 
 
 def nearest_defined_names(corpus: Corpus, scope: Scope, written: str) -> list[str]:

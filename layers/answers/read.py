@@ -16,7 +16,7 @@ from ..reply import Reply, located, note_lines
 from ..retrieval.corpus import Corpus, File, Scope
 from ..text.decoding import split_lines
 from ..text.display import counted, one_line, printable
-from .misses import ONLY_SIMILAR, AmbiguousSymbolError, MissError, NoSuchLinesError, NoSuchSymbolError, not_in_file
+from .misses import ONLY_SIMILAR, AmbiguousSymbolError, MissError, NoSuchSymbolError, not_in_file, require_lines
 from .pointers import LineSpan, memory_lines
 from .targets import COMMENT_MARKS, Target, definers, dotted, last_name, letters
 
@@ -183,8 +183,7 @@ def _spans(target: Target, symbols: list[Symbol], line_count: int, where: str) -
     """The first line, last line and symbol of everything that the target names."""
     if target.symbol and (target.end is None or any(symbol.name == target.symbol for symbol in symbols)):
         return [(symbol.lead, symbol.end, symbol.qualified) for symbol in _find_symbols(symbols, target.symbol, where)]
-    if not 1 <= target.start <= line_count or (target.end is not None and target.end < target.start):
-        raise NoSuchLinesError(where, target.start, target.end, line_count)
+    require_lines(where, target.start, target.end, line_count)
     return [(target.start, target.end or line_count, "")]
 
 

@@ -14,7 +14,7 @@ from ...vaults.index.messages import Message, MessageIndex
 from ...vaults.limits import MAX_LINE_CHARS, MAX_POINTER_LINES, MAX_READ_LINES
 from ...vaults.tiers import strictest_shown
 from ..answers.excerpts import clipped
-from ..answers.misses import NoSuchLinesError
+from ..answers.misses import require_lines
 from ..answers.pointers import Pointer, Quote
 from ..answers.read import Passage
 from ..perimeter.injection import injection_lines
@@ -136,8 +136,7 @@ def message_quote(found: FoundMessage) -> Quote:
 def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: int | None = None) -> Passage:
     """Some of these lines of a message as `read` shows them, quoted if any may address a model."""
     key = found.message.key[:KEY_CHARS]
-    if not 1 <= start <= len(lines) or (end is not None and end < start):
-        raise NoSuchLinesError(f"{found.vault}:{key}", start, end, len(lines))
+    require_lines(f"{found.vault}:{key}", start, end, len(lines))
     wanted_end = min(end or len(lines), len(lines))
     end = min(wanted_end, start + MAX_READ_LINES - 1)
     injected = bool(injection_lines("\n".join(lines)))

@@ -13,14 +13,7 @@ from ..retrieval.question import read_question
 from ..retrieval.ranking import Searcher
 from ..text.display import one_line
 from ..text.tokens import count_tokens
-from .file import (
-    FoldReply,
-    definitions_of,
-    fit_blocks,
-    measured,
-    prominence_levels,
-    ridge_line,
-)
+from .file import FoldReply, definitions_of, fit_blocks, measured, prominence_levels, ridge_line
 from .overview import Overview
 
 Edge = tuple[str, str, float]
