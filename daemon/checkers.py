@@ -19,7 +19,8 @@ from .actions import RequestContext
 
 def visible_files_of(context: RequestContext, folder: Path) -> VisibleFiles:
     """The files of a vault's folder, as its tiers let a reply show them."""
-    return VisibleFiles(_cached_perimeter(folder, settings_stamp(folder), context.pool.home), context.pool.workers)
+    home = context.pool.home
+    return VisibleFiles(_cached_perimeter(folder, settings_stamp(folder), home), context.pool.workers, home=home)
 
 
 def citation_checker_for(context: RequestContext, *, is_query: bool = False) -> CitationChecker:

@@ -115,7 +115,9 @@ def _files_in(
     context: RequestContext, root: Path, settings: Settings | None = None, *, public: bool = False
 ) -> VisibleFiles:
     perimeter = Perimeter(root, settings or load_settings(root))
-    return VisibleFiles(perimeter, context.pool.workers, public=public, parsed=context.project.parse_cache)
+    return VisibleFiles(
+        perimeter, context.pool.workers, public=public, parsed=context.project.parse_cache, home=context.pool.home
+    )
 
 
 def _check_review(context: RequestContext, checker: ReceiptChecker, review_id: str) -> Finding:

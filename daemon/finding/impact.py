@@ -43,6 +43,29 @@ _PICKERS: WeakKeyDictionary[object, TestPicker] = WeakKeyDictionary()
 """Each lasts as long as its project's searcher, and is used under that project's lock."""
 
 
+class ImpactRequest(ReadRequest):
+    """Names the code that would change. Without a target, it is the uncommitted change."""
+
+    targets: list[Name] = Field([], max_length=MAX_READ_TARGETS)
+    base: Name | None = None
+    """A branch or a commit: the commits since HEAD parted from it count too."""
+    tests: bool = False
+    """Only the tests are wanted, and all of them."""
+
+
+def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToRun:
+    """Lists the callers and the tests."""
+    if not request.targets:
+        whole = _impact_of_work(context, request.base, private=request.private)
+    elif request.base is None:
+        whole = impact_of_targets(TargetFinder(context, request, request.vault), request.targets)
+    else:
+        raise BadInputError("give either targets or a base, not both")
+    if request.tests:
+        return TestsToRun(tests=whole.tests, notes=whole.notes)
+    return within_budget(whole, MAX_REPLY_BYTES, request.format)
+
+
 def impact_of_targets(finder: TargetFinder, targets: Iterable[str]) -> Impact:
     """The impact of changing some symbols, lines or files, written as `read` takes them."""
     changes: list[tuple[str, FileChange]] = []
@@ -61,7 +84,7 @@ def impact_of_changes(context: RequestContext, changes: TreeChanges, *, private:
     return _impact(context, [(PROJECT, change) for change in changes.files], changes, private=private)
 
 
-def impact_of_work(context: RequestContext, base: str | None, *, private: bool) -> Impact:
+def _impact_of_work(context: RequestContext, base: str | None, *, private: bool) -> Impact:
     """The impact of all that differs from HEAD or, with a `base`, from where HEAD parted from that."""
     visible = receipt_checker_for(context).visible
     if base is None:
@@ -180,26 +203,3 @@ class _Survey:
     def _is_shown(self, node: Node) -> bool:
         file = node.source.files.get(node.path)
         return node.path not in self._private and (not file or not file.alive or self._shown_files.item(file.number))
-
-
-class ImpactRequest(ReadRequest):
-    """Names the code that would change. Without a target, it is the uncommitted change."""
-
-    targets: list[Name] = Field([], max_length=MAX_READ_TARGETS)
-    base: Name | None = None
-    """A branch or a commit: the commits since HEAD parted from it count too."""
-    tests: bool = False
-    """Only the tests are wanted, and all of them."""
-
-
-def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToRun:
-    """Lists the callers and the tests."""
-    if not request.targets:
-        whole = impact_of_work(context, request.base, private=request.private)
-    elif request.base is None:
-        whole = impact_of_targets(TargetFinder(context, request, request.vault), request.targets)
-    else:
-        raise BadInputError("give either targets or a base, not both")
-    if request.tests:
-        return TestsToRun(tests=whole.tests, notes=whole.notes)
-    return within_budget(whole, MAX_REPLY_BYTES, request.format)

@@ -229,7 +229,7 @@ def test_a_clone_without_old_trees_shows_its_messages_only_if_nothing_is_private
     [
         ("query", {"text": "Pay", "vaults": ["history"]}),
         ("read", {"action": "why", "target": "net/retry.py"}),
-        ("handoff", {"action": "write", "fields": {"goal": "Retry less"}}),
+        ("handoff", {"fields": {"goal": "Retry less", "constraints": ["None"], "nextActions": ["Go on"]}}),
     ],
 )
 def test_traced_moves_are_kept_in_the_services_own_state_folder(app, tmp_path, scratch_home, channel, fields):
