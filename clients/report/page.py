@@ -80,12 +80,12 @@ def _section(section: Section, figures: Figures) -> str:
             tiles |= {"of that from the cache": share(totals.cached, totals.read), "written": brief(totals.written)}
             words = _tiles(tiles | {"responses": f"{totals.responses:,}"}) + _paragraph(section.sentences[1:])
         case "time":
-            words = time_charts(*periods(figures.days))
+            words = _time_charts(*periods(figures.days))
             tables = [_collapsible("The figures", table) for table in tables]
         case "calibration":
             tables[1:] = [_collapsible("By stated confidence", table) for table in tables[1:]]
         case "served" if figures.serving.answers:
-            words = served_chart(figures.serving) + words
+            words = _served_chart(figures.serving) + words
         case "memories" if any(counts.values()):
             words = _tiles({name.replace("_", " "): f"{count:,}" for name, count in counts.items()})
             words += _paragraph(section.sentences[1:])
@@ -124,7 +124,7 @@ def _cell(value: str) -> str:
     return f'<td class="{value}">{value}</td>' if value in _RESULTS else f"<td>{_prose(value)}</td>"
 
 
-def time_charts(unit: str, spans: dict[date, Tokens]) -> str:
+def _time_charts(unit: str, spans: dict[date, Tokens]) -> str:
     """Two column charts by period: the context tax, and the tokens read."""
     read: dict[date, _Parts] = {}
     tax: dict[date, _Parts] = {}
@@ -142,7 +142,7 @@ def time_charts(unit: str, spans: dict[date, Tokens]) -> str:
     return f'{legend}<div class="charts">{"".join(charts)}</div>'
 
 
-def served_chart(serving: ServedFigures) -> str:
+def _served_chart(serving: ServedFigures) -> str:
     """Two bars: the bytes of the files pointed into, and the bytes served."""
     bars = [("Files pointed into", serving.file_bytes, "cached"), ("Served", serving.served_bytes, "uncached")]
     top = max(serving.file_bytes, serving.served_bytes, 1)

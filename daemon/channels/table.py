@@ -89,7 +89,7 @@ CHANNELS = {
         {
             "status": "channels.status:status",
             "explain": "channels.status:explain",
-            "report": "channels.report:report",
+            "report": "report:report",
         },
         trial={},
     ),

@@ -1,13 +1,15 @@
-"""What a report holds. This is also its JSON."""
+"""What a report holds. This is also its JSON.
 
-from collections.abc import Sequence
+It never holds a prompt, a reply or a file's content. A public one names no project, actor, memory or error.
+"""
+
+from collections.abc import Iterable
 from typing import Self
 
 from pydantic import BaseModel
 
 from ..night.claims import Calibration
 from ..reply import GuardResult
-from .tally import TokenUse
 
 
 class Tokens(BaseModel):
@@ -19,18 +21,16 @@ class Tokens(BaseModel):
     cached: int
     uncached: int
     written: int
-    """With reasoning."""
+    """With reasoning. Claude Code can record less than was billed."""
     tax: float | None = None
     """Tokens read for each one written."""
     uncached_tax: float | None = None
 
     @classmethod
-    def of(cls, rows: "Sequence[TokenUse | Tokens]") -> Self:
-        """Adds up the rows."""
-        cached, uncached = sum(row.cached for row in rows), sum(row.uncached for row in rows)
-        written = sum(row.written for row in rows)
+    def counted(cls, responses: int, uncached: int, cached: int, written: int) -> Self:
+        """These counts, with what follows from them."""
         return cls(
-            responses=sum(row.responses for row in rows),
+            responses=responses,
             read=cached + uncached,
             cached=cached,
             uncached=uncached,
@@ -38,6 +38,12 @@ class Tokens(BaseModel):
             tax=round((cached + uncached) / written, 2) if written else None,
             uncached_tax=round(uncached / written, 2) if written else None,
         )
+
+    @classmethod
+    def total(cls, parts: Iterable["Tokens"]) -> Self:
+        """The sum of the parts."""
+        rows = [(each.responses, each.uncached, each.cached, each.written) for each in parts]
+        return cls.counted(*map(sum, zip((0, 0, 0, 0), *rows, strict=True)))
 
 
 class FileReads(BaseModel):
@@ -148,7 +154,7 @@ class LearningFigures(BaseModel):
     """What repeated failures cost, and what agents were told unasked."""
 
     repeats: int = 0
-    """An error counts once in a conversation."""
+    """A lower bound: an error counts once in a conversation, and only if it became a lesson."""
     conversations: int = 0
     calls: int = 0
     """The commands and edits from each failure to the command that worked."""

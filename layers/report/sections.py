@@ -1,13 +1,19 @@
-"""A report in words and tables, once for both the terminal and the page. Nothing here is escaped for either."""
+"""Puts a report's figures into words and tables, once for both the page and the terminal, and lays out the latter.
 
+Nothing in a section is escaped.
+"""
+
+import textwrap
 from collections.abc import Callable
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from ..answers.excerpts import clipped
-from ..reply import GuardResult
-from ..text.display import counted
-from .figures import Figures, FileReads, Tokens
+from ..reply import GuardResult, Reply, note_lines
+from ..text.display import counted, one_line
+from .figures import Figures, Tokens
 
 MOST_PERIODS = 45
 _CLIENTS = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
@@ -19,6 +25,8 @@ _STARTS: dict[str, Callable[[date], date]] = {
 }
 _NONE = "–"
 _MEMORY_CHARS = 200
+_WIDTH = 98
+_TOP_ROWS, _LATEST_ROWS = slice(5), slice(-7, None)
 
 
 class Table(NamedTuple):
@@ -28,6 +36,8 @@ class Table(NamedTuple):
     rows: list[tuple[str, ...]]
     numeric: bool = True
     """All columns but the first hold numbers."""
+    in_terminal: slice = slice(None)
+    """The rows that a terminal shows."""
 
 
 class Section(NamedTuple):
@@ -39,10 +49,32 @@ class Section(NamedTuple):
     tables: tuple[Table, ...] = ()
 
 
+class Report(Figures, Reply):
+    """The reply to `report`."""
+
+    def as_text(self) -> str:
+        """The summary for a terminal. Long tables are cut, and say so."""
+        blocks = []
+        for section in sections(self):
+            lines = [line for sentence in section.sentences for line in _wrapped(one_line(sentence), _WIDTH)]
+            for table in section.tables[:1]:
+                if rows := table.rows[table.in_terminal]:
+                    lines += _aligned(table._replace(rows=rows))
+                if len(rows) < len(table.rows):
+                    lines.append(f"(and {len(table.rows) - len(rows)} more in --html and --json)")
+            blocks.append("\n  ".join([section.title, *lines]))
+        return "\n\n".join([*blocks, *map(one_line, note_lines(self.notes))])
+
+
 def sections(figures: Figures) -> list[Section]:
     """The sections that have something to say, in order."""
     parts = [_failures, _tax, _over_time, _largest, _repeated, _served, _memories, _calibration, _teamwork, _guards]
     return [section for part in parts if (section := part(figures))]
+
+
+def failing(figures: Figures) -> str:
+    """The guards that fail, in words. Empty if none does."""
+    return ", ".join(_label(check) for check in (*figures.guards, figures.canary) if check.result == "fail")
 
 
 def periods(days: dict[str, Tokens]) -> tuple[str, dict[date, Tokens]]:
@@ -56,7 +88,7 @@ def periods(days: dict[str, Tokens]) -> tuple[str, dict[date, Tokens]]:
         while starts[-1] > first and len(starts) < MOST_PERIODS:
             starts.append(start_of(starts[-1] - timedelta(1)))
         totals = {
-            start: Tokens.of([tokens for day, tokens in dated.items() if start_of(day) == start])
+            start: Tokens.total(tokens for day, tokens in dated.items() if start_of(day) == start)
             for start in reversed(starts)
         }
         if starts[-1] == first:
@@ -120,7 +152,8 @@ def _failures(figures: Figures) -> Section:
         (f"{each.calls:,}", f"{each.conversations:,}", f'"{each.error}" What works: `{each.remedy}`')
         for each in learning.failures
     ]
-    return Section("failures", title, sentences, (Table(("Calls", "Chats", "Error"), rows, numeric=False),))
+    table = Table(("Calls", "Chats", "Error"), rows, numeric=False, in_terminal=_TOP_ROWS)
+    return Section("failures", title, sentences, (table,))
 
 
 def _tax(figures: Figures) -> Section:
@@ -143,12 +176,8 @@ def _tax(figures: Figures) -> Section:
 def _over_time(figures: Figures) -> Section | None:
     unit, spans = periods(figures.days)
     rows = [_token_row(start.isoformat(), tokens) for start, tokens in spans.items() if tokens.responses]
-    table = Table(("Day" if unit == "day" else f"{unit.title()} of", *_TOKEN_COLUMNS), rows)
+    table = Table(("Day" if unit == "day" else f"{unit.title()} of", *_TOKEN_COLUMNS), rows, in_terminal=_LATEST_ROWS)
     return Section("time", f"By {unit}", [], (table,)) if rows else None
-
-
-def _ridge(file: FileReads) -> str:
-    return _NONE if file.ridge is None else brief(file.ridge)
 
 
 def _largest(figures: Figures) -> Section | None:
@@ -161,8 +190,11 @@ def _largest(figures: Figures) -> Section | None:
     if reading.unnamed:
         hidden = "not PUBLIC" if figures.public else "private"
         sentences.append(f"Passed over: {counted(reading.unnamed, 'file')} ({hidden}, ignored or outside the project).")
-    rows = [(file.path, brief(file.largest), _ridge(file)) for file in reading.largest]
-    return Section("largest", "Largest reads", sentences, (Table(("File", "Tokens", "Its ridge"), rows),))
+    rows = [
+        (file.path, brief(file.largest), _NONE if file.ridge is None else brief(file.ridge)) for file in reading.largest
+    ]
+    table = Table(("File", "Tokens", "Its ridge"), rows, in_terminal=_TOP_ROWS)
+    return Section("largest", "Largest reads", sentences, (table,))
 
 
 def _repeated(figures: Figures) -> Section | None:
@@ -175,7 +207,7 @@ def _repeated(figures: Figures) -> Section | None:
         "A ridge cannot replace every read. With `ridgeline install`, agents are offered it.",
     ]
     rows = [(f.path, f"{f.reads:,}", f"{f.conversations:,}", brief(f.tokens), brief(f.as_ridges)) for f in files]
-    table = Table(("File", "Reads", "Chats", "Tokens", "As ridges"), rows)
+    table = Table(("File", "Reads", "Chats", "Tokens", "As ridges"), rows, in_terminal=_TOP_ROWS)
     return Section("repeated", "Read again and again", sentences, (table,))
 
 
@@ -242,17 +274,32 @@ def _teamwork(figures: Figures) -> Section:
     return Section("teamwork", title, ["In all the repository's worktrees."], (Table(("What", "Count"), rows, False),))
 
 
-def failing(figures: Figures) -> str:
-    """The guards that fail, in words. Empty if none does."""
-    return ", ".join(_label(check) for check in (*figures.guards, figures.canary) if check.result == "fail")
-
-
 def _label(check: GuardResult) -> str:
-    return f"{check.id} {check.name}".strip()
+    return "self-test" if check.id == "canary" else f"{check.id} {check.name}"
 
 
 def _guards(figures: Figures) -> Section:
     sentence = f"Failing: {names}." if (names := failing(figures)) else "None is failing."
     rows = [(_label(check), check.result, check.reason) for check in (*figures.guards, figures.canary)]
     table = Table(("Guard", "Result", "Reason"), rows, numeric=False)
-    return Section("guards", "Guards and canary", [sentence], (table,))
+    return Section("guards", "Guards", [sentence], (table,))
+
+
+def _aligned(table: Table) -> list[str]:
+    rows = [list(map(one_line, row)) for row in (table.columns, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(number: int, cell: str) -> str:
+        gap = " " * (widths[number] - cell_len(cell))
+        return gap + cell if number and table.numeric else cell + gap
+
+    lines = []
+    for *cells, last in rows:
+        start = "".join(f"{padded(number, cell)}  " for number, cell in enumerate(cells))
+        first, *rest = [padded(len(cells), last)] if table.numeric else _wrapped(last, _WIDTH - cell_len(start))
+        lines += [(start + first).rstrip(), *(" " * cell_len(start) + line for line in rest)]
+    return lines
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False) or [""]

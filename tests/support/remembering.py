@@ -8,7 +8,7 @@ from datetime import datetime
 from ridgeline.daemon.actions import RequestContext
 from ridgeline.daemon.checkers import citation_checker_for, visible_files_of
 from ridgeline.layers.memory.remember import observe
-from ridgeline.layers.report.build import Privacy, memory_figures
+from ridgeline.layers.report.count_journal import Privacy, memory_figures
 from ridgeline.layers.upkeep.vitals import Readings, Vitals
 
 RETRY = '''\
@@ -87,7 +87,7 @@ class Checkout:
     def figures(self):
         """What a report says of the memories, without the rest of it."""
         context = self.call
-        privacy = Privacy(visible_files_of(context, self.root), False, context.pool.home)
+        privacy = Privacy(visible_files_of(context, self.root), context.pool.home)
         return memory_figures(context.project.memories.current(), citation_checker_for(context), privacy)
 
     def observe(self, text, conversation=None):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ridgeline.daemon.hooks.plans import Drift
 from support.teams import FILES, Actor
 from support.transcripts import Codex
 from support.trees import repository
@@ -53,3 +54,37 @@ def test_a_plan_that_codex_proposed_is_found_in_its_transcript(agent, scratch_ho
     assert "Ridgeline: the plan names auth.py" in "".join(
         agent.event("after", tool="edit", paths=[each]) for each in paths
     )
+
+
+def notices(drift, *paths):
+    return [at for at, path in enumerate(paths) if drift.edited([path])]
+
+
+def test_drift_speaks_once_when_edits_stay_off_the_plan():
+    drift = Drift()
+    drift.plan(["Cap retries in `net/retry.py`.", "Update docs/", "Run the tests", "Then ui/a.ts"])
+    strays = [f"ui/{name}.ts" for name in "abcdefg"]
+    assert notices(drift, *strays) == [3]
+    drift.plan(["Cap retries in net/retry.py", "Update docs/"])
+    assert notices(drift, *strays) == []
+    assert notices(drift, "net/retry.py", "tests/test_retry.py", "docs/a.md", "docs/b.md") == []
+    line = drift.edited([*strays[:3], "ui/x\ny.ts"])
+    assert line.startswith("Ridgeline: the plan names net/retry.py, docs/, but the edits go to ui/c.ts, ui/x\\ny.ts;")
+
+
+@pytest.mark.parametrize(
+    ("steps", "paths"),
+    [
+        (["Fix the bug, e.g. in v1.2", "Read and/or test"], ["a.py", "b.py", "c.py", "d.py", "e.py"]),
+        (["Edit retry.py"], ["a.py"] * 20),
+        (["Edit retry.py"], ["a.py", "net/retry.py", "b.py", "net/retry.py", "c.py", "net/retry.py", "d.py"]),
+        (
+            ["Edit retry.py, then the session, tokens, pool and cache"],
+            ["session.py", "tokens.py", "pool.go", "cache.c"],
+        ),
+    ],
+)
+def test_drift_stays_silent(steps, paths):
+    drift = Drift()
+    drift.plan(steps)
+    assert notices(drift, *paths) == []

@@ -1,6 +1,5 @@
 import pytest
 
-from ridgeline.daemon.hooks.plans import Drift
 from ridgeline.layers.memory.texts import give_other_values, sameness, similarity_of
 from ridgeline.layers.night.claims import debiased, estimate_bias
 
@@ -80,37 +79,3 @@ def test_the_filter_by_hand():
     assert estimate_bias([]) == (0, 1)
     assert estimate_bias([0.8] * 50 + [0.0] * 20)[0] < 0.02  # an actor that mends its ways is believed again
     assert (debiased(0.9, 0.3), debiased(0.9, -0.5), debiased(0.1, 0.5)) == (0.6, 1, 0)
-
-
-def notices(drift, *paths):
-    return [at for at, path in enumerate(paths) if drift.edited([path])]
-
-
-def test_drift_speaks_once_when_edits_stay_off_the_plan():
-    drift = Drift()
-    drift.plan(["Cap retries in `net/retry.py`.", "Update docs/", "Run the tests", "Then ui/a.ts"])
-    strays = [f"ui/{name}.ts" for name in "abcdefg"]
-    assert notices(drift, *strays) == [3]
-    drift.plan(["Cap retries in net/retry.py", "Update docs/"])
-    assert notices(drift, *strays) == []
-    assert notices(drift, "net/retry.py", "tests/test_retry.py", "docs/a.md", "docs/b.md") == []
-    line = drift.edited([*strays[:3], "ui/x\ny.ts"])
-    assert line.startswith("Ridgeline: the plan names net/retry.py, docs/, but the edits go to ui/c.ts, ui/x\\ny.ts;")
-
-
-@pytest.mark.parametrize(
-    ("steps", "paths"),
-    [
-        (["Fix the bug, e.g. in v1.2", "Read and/or test"], ["a.py", "b.py", "c.py", "d.py", "e.py"]),
-        (["Edit retry.py"], ["a.py"] * 20),
-        (["Edit retry.py"], ["a.py", "net/retry.py", "b.py", "net/retry.py", "c.py", "net/retry.py", "d.py"]),
-        (
-            ["Edit retry.py, then the session, tokens, pool and cache"],
-            ["session.py", "tokens.py", "pool.go", "cache.c"],
-        ),
-    ],
-)
-def test_drift_stays_silent(steps, paths):
-    drift = Drift()
-    drift.plan(steps)
-    assert notices(drift, *paths) == []

@@ -7,8 +7,7 @@ from datetime import UTC
 
 import pytest
 
-from ridgeline.layers.report.build import name_in
-from ridgeline.layers.report.tally import Tally
+from ridgeline.layers.report.count_transcripts import Tally
 from ridgeline.layers.transcripts.sources import find_transcripts
 from support.recorded import RECORDED_CLIENTS, recorded_transcripts
 from support.transcripts import CLIENTS, Claude, Codex, half_done_change, latest
@@ -59,9 +58,9 @@ def with_odd_bytes(data, chance):
 
 
 def added_up(user, app):
-    tally = Tally(UTC, lambda path: name_in(app, path))
+    tally = Tally(app, UTC)
     tally.add_all(find_transcripts(app, user, {}), "")
-    return tally.spent()
+    return [(day, each.uncached, each.cached, each.written) for day, each in tally.tokens_by("day").items()]
 
 
 @pytest.mark.parametrize("damage", [with_odd_values, with_odd_bytes])
@@ -71,7 +70,7 @@ def test_damage_never_raises_and_leaves_usable_values(client, damage, user, app)
     sound = path.read_bytes()
     for _ in range(ROUNDS):
         path.write_bytes(damage(sound, chance))
-        assert all(min(row[2:]) >= 0 and len(row.day) == 10 for row in added_up(user, app))
+        assert all(min(counts) >= 0 and len(day) == 10 for day, *counts in added_up(user, app))
         if found := latest(app, user):
             understood += 1
             texts = [

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.layers.report.tally import Tally
+from ridgeline.layers.report.count_transcripts import Tally
+from ridgeline.layers.report.figures import Tokens
 from ridgeline.layers.transcripts.sources import find_transcripts
 from support.recorded import QUESTION, RECORDED_CLIENTS, recorded_transcripts
-from support.transcripts import latest
+from support.transcripts import latest, visible_in
 
 
 @pytest.mark.parametrize("client", RECORDED_CLIENTS)
@@ -34,7 +35,10 @@ def test_every_client_gives_the_same_account(client, user, app):
 def test_each_reply_and_read_counts_once_with_the_subagents(client, replies, user, app):
     """Codex needs one more reply, to wait for its subagent."""
     recorded_transcripts(client, user, app)
-    tally = Tally(UTC, lambda path: Path(path).name)
+    tally = Tally(app, UTC)
     tally.add_all(find_transcripts(app, user, {}), "")
-    assert [tuple(row[2:]) for row in tally.spent()] == [(replies, 200 * replies, 800 * replies, 30 * replies)]
-    assert [tuple(row[:2]) for row in tally.largest_reads()] == [("retry.py", 1), ("passes.py", 1)]
+    assert tally.tokens_by("client") == {client: Tokens.counted(replies, 200 * replies, 800 * replies, 30 * replies)}
+    assert [(Path(each.path).name, each.reads) for each in tally.reading(visible_in(app)).largest] == [
+        ("retry.py", 1),
+        ("passes.py", 1),
+    ]

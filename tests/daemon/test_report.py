@@ -135,7 +135,7 @@ def test_memories_the_night_and_calibration(report, ask, root, service, scratch_
 def test_a_silent_gate_shows(report, monkeypatch):
     assert report()["canary"]["result"] == "pass"
     monkeypatch.setitem(canary.SCENES, "G5", {})
-    assert "silent: G5" in report(format="text")
+    assert "not to be trusted: G5" in report(format="text")
 
 
 def test_g6_loads_each_channel_and_starts_no_parser(report, monkeypatch):

@@ -5,17 +5,29 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ridgeline.layers.report import tally as tally_module
-from ridgeline.layers.report.tally import Tally
+from ridgeline.layers.report import count_transcripts as tally_module
+from ridgeline.layers.report.count_transcripts import Tally
+from ridgeline.layers.report.figures import Tokens
 from ridgeline.layers.text.tokens import count_tokens
 from ridgeline.layers.transcripts.sources import find_transcripts
-from support.transcripts import CLIENTS, Claude, Codex, Gemini
+from support.transcripts import CLIENTS, Claude, Codex, Gemini, visible_in
+from support.trees import write
+
+
+@pytest.fixture
+def user(scratch_home):
+    return scratch_home
+
+
+@pytest.fixture
+def app(tmp_path):
+    return write(tmp_path / "app", {"a.py": ""})
 
 
 @pytest.fixture
 def tally(user, app):
     def add_up(zone=UTC, since=""):
-        found = Tally(zone, lambda path: Path(path).name)
+        found = Tally(app, zone)
         found.add_all(find_transcripts(app, user, {}), since)
         return found
 
@@ -23,7 +35,17 @@ def tally(user, app):
 
 
 def totals(tally):
-    return tuple(map(sum, zip(*(row[2:] for row in tally.spent()), strict=True)))
+    total = Tokens.total(tally.tokens_by("client").values())
+    return total.responses, total.uncached, total.cached, total.written
+
+
+def reads(files):
+    return [(each.path, each.reads, each.conversations, each.tokens, each.largest) for each in files]
+
+
+def all_reads(tally, app):
+    reading = tally.reading(visible_in(app))
+    return reading.reads, reading.tokens
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -32,7 +54,7 @@ def test_each_response_and_read_counts_once_even_in_a_copied_file(client, user, 
     shutil.copy(log.path, log.path.with_name("resumed.jsonl"))
     found = tally()
     assert totals(found) == (2, 150, 1900, 51)
-    assert list(found.largest_reads()) == [("a.py", 1, 1, 3, 3)]
+    assert reads(found.reading(visible_in(app)).largest) == [("a.py", 1, 1, 3, 3)]
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -41,7 +63,7 @@ def test_separate_conversations_count_even_when_their_figures_are_equal(client, 
         client(user, app, name).user("Go.").spend(100, 900, 20).read("a.py", "one two three")
     found = tally()
     assert totals(found) == (2, 200, 1800, 40)
-    assert list(found.repeated_reads()) == [("a.py", 2, 2, 6, 3)]
+    assert reads(found.reading(visible_in(app)).repeated) == [("a.py", 2, 2, 6, 3)]
 
 
 def test_subagents_and_what_was_taken_back_still_cost(user, app, tally):
@@ -58,7 +80,10 @@ def test_a_codex_fork_repeats_its_ancestors_under_new_times(user, app, tally):
     child.at = grandchild.at = "2026-12-02T12:00:00Z"
     child.spend(100, 0, 10).spend(20, 100, 2)
     grandchild.spend(100, 0, 10).spend(20, 100, 2).spend(3, 120, 1)
-    assert tally().spent() == [("2026-12-01", "codex", 1, 100, 0, 10), ("2026-12-02", "codex", 2, 23, 220, 3)]
+    assert tally().tokens_by("day") == {
+        "2026-12-01": Tokens.counted(1, 100, 0, 10),
+        "2026-12-02": Tokens.counted(2, 23, 220, 3),
+    }
 
 
 def test_codex_records_by_response_are_never_added_to_running_totals(user, app, tally):
@@ -87,17 +112,18 @@ def test_days_are_the_users_and_since_leaves_out_earlier_ones(user, app, tally):
     for log.at in ("2026-12-01T14:59:00Z", "2026-12-01T15:00:00Z", "yesterday"):
         log.spend(10, 0, 1).read("a.py", "x")
     tokyo = ZoneInfo("Asia/Tokyo")
-    assert [(row.day, row.responses) for row in tally(tokyo).spent()] == [("2026-12-01", 1), ("2026-12-02", 2)]
+    days = tally(tokyo).tokens_by("day")
+    assert [(day, tokens.responses) for day, tokens in days.items()] == [("2026-12-01", 1), ("2026-12-02", 2)]
     later = tally(tokyo, "2026-12-02")
-    assert (totals(later), later.all_reads()) == ((2, 20, 0, 2), (2, 2))
+    assert (totals(later), all_reads(later, app)) == ((2, 20, 0, 2), (2, 2))
 
 
 def test_a_transcript_that_goes_while_we_read_is_counted_as_unreadable(user, app):
     gone, _ = Claude(user, app).spend(5, 0, 1), Codex(user, app).spend(10, 0, 1)
-    transcripts, found = find_transcripts(app, user, {}), Tally(UTC, str)
+    transcripts, found = find_transcripts(app, user, {}), Tally(app, UTC)
     gone.path.unlink()
     found.add_all(transcripts, "")
-    assert (totals(found), found.unreadable_files) == ((1, 10, 0, 1), 1)
+    assert (totals(found), found.notes()) == ((1, 10, 0, 1), ["left out as unreadable: 1 transcript"])
 
 
 @pytest.mark.parametrize(
@@ -110,7 +136,7 @@ def test_long_reads_are_estimated_closely_in_any_script(text, user, app, tally):
     log = Claude(user, app).read("other.py", "-" * len(text))
     for part in parts:
         log.read("a.py", part)
-    (found,) = tally().repeated_reads()
+    (found,) = tally().reading(visible_in(app)).repeated
     assert found.tokens == pytest.approx(sum(map(count_tokens, parts)), rel=0.15)
 
 
@@ -118,4 +144,4 @@ def test_a_file_that_is_read_again_is_not_sampled_again(user, app, tally, monkey
     sampled = []
     monkeypatch.setattr(tally_module, "count_tokens", lambda text: sampled.append(text) or len(text))
     Claude(user, app).read("a.py", "a" * 300).read("a.py", "b" * 400).read("a.py", "c" * 30)
-    assert (tally().all_reads(), sampled) == ((3, 730), ["a" * 300, "c" * 30])
+    assert (all_reads(tally(), app), sampled) == ((3, 730), ["a" * 300, "c" * 30])
