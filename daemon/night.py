@@ -1,25 +1,19 @@
-"""The `night` channel: learns from past conversations, consolidates the memories, or undoes the last night."""
+"""The `night` action: asks the guards, catches up on lessons, and runs the night over all worktrees, or undoes it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from ..layers.git.worktree import list_worktrees
-from ..layers.learning.from_transcripts import LearnReply, count_unread, give_consent
-from ..layers.learning.records import Revision
-from ..layers.night.log import log_obstacle, start_log, update_log
+from ..layers.night.log import log_obstacle, start_log
 from ..layers.night.run import NightReply, run_night, undo_night
 from ..layers.night.steps import CheckedWorktree, Worktrees
-from ..layers.request import Request, TranscriptRequest
-from ..layers.text.display import counted
-from ..layers.transcripts.taint import PrivateFiles
+from ..layers.request import Request
 from ..vaults.errors import RefusedError, RidgelineError
-from ..vaults.switches import hooks_are_off, withdraw_consent
 from .actions import RequestContext
-from .checkers import citation_checker_for, visible_files_of
+from .checkers import citation_checker_for
 from .health import anchor, night_blocker
-from .learning import read_transcripts, stores_at
+from .learning import preview_lessons, revise_lessons
 from .project import Project
 from .receipts import receipt_checker_for
 
@@ -63,46 +57,6 @@ class NightRequest(Request):
     undo: bool = False
 
 
-class LearnRequest(TranscriptRequest):
-    """Gives the consent to read this project's transcripts, withdraws it, or without either leaves it as it is."""
-
-    consent: bool | None = None
-
-
-def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
-    """Learns from the conversations that have not been read yet, if there is consent."""
-    project, home = context.project, context.pool.home
-    if request.consent:
-        give_consent(home, project.root, request.user_home or Path.home(), request.environment)
-        update_log(project.journal, project.root)  # so that the night catches up
-    elif request.consent is False:
-        withdraw_consent(home, project.root)
-    return read_transcripts(context)
-
-
-def _revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
-    """Catches up on the conversations that no hook saw, and retires the lessons whose files are gone or private."""
-    book, work, visible = stores_at(context, context.project.root)
-    revisions = book.erase_private(visible)
-    work.erase_private(PrivateFiles(visible))
-    work.note_commits()
-    if not hooks_are_off(context.pool.home, context.project.root):
-        learnt = read_transcripts(context)
-        revisions += learnt.revisions
-        if learnt.skipped:
-            notes.append(f"{counted(learnt.skipped, 'transcript')} could not be read")
-    return revisions + book.revise()
-
-
-def _preview_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
-    """What `_revise_lessons` would do, apart from what unread conversations may add."""
-    book, _, visible = stores_at(context, context.project.root)
-    unread = count_unread(context.project.journal, visible_files_of(context, context.project.root))
-    if unread and not hooks_are_off(context.pool.home, context.project.root):
-        notes.append(f"it would also learn from {counted(unread, 'conversation')} not yet read")
-    return book.erase_private(visible, dry_run=True) + book.revise(dry_run=True)
-
-
 def night(context: RequestContext, request: NightRequest) -> NightReply:
     """Runs a night if the sentinel allows it, and writes the anchor after it."""
     project, dry_run = context.project, request.dry_run
@@ -113,7 +67,7 @@ def night(context: RequestContext, request: NightRequest) -> NightReply:
     if obstacle and not dry_run:
         raise RefusedError(f"the night does not run: {obstacle}")
     notes = [f"the night itself would not run: {obstacle}"] if obstacle else []
-    revisions = (_preview_lessons if dry_run else _revise_lessons)(context, notes)
+    revisions = (preview_lessons if dry_run else revise_lessons)(context, notes)
     with _open_worktrees(context, notes) as trees:
         reply = run_night(store, trees, revisions, dry_run=dry_run)
     reply.notes = notes

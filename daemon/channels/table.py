@@ -155,7 +155,7 @@ CHANNELS = {
     "night": Channel(
         {
             "night": "night:night",
-            "learn": "night:learn",
+            "learn": "learning:learn",
         },
         trial={"dry_run": True},
     ),

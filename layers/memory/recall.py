@@ -3,7 +3,7 @@
 Code is ranked as if there were no memories. The two then meet on one measure: the share of the query that a pointer
 holds, each term weighed by how rare it is in the project. A memory goes in front of the code only if it holds more.
 Among many memories some share a few words with any question, so a match must also be unlikely by chance.
-`scripts/bench_memory.py recall` measures the thresholds.
+`scripts/benchmarks/memory.py recall` measures the thresholds.
 """
 
 import math
