@@ -233,6 +233,8 @@ def test_a_clone_without_old_trees_shows_its_messages_only_if_nothing_is_private
     ],
 )
 def test_traced_moves_are_kept_in_the_services_own_state_folder(app, tmp_path, scratch_home, channel, fields):
+    git(app.root, "checkout", "-q", "-b", "retries")
+    committed(app, files={"a.py": "a = 1\n"})
     with closing(Service(home=tmp_path / "trial")) as trial:
         Checkout(trial, app.root, app.clock).ask(channel, **fields)
     assert list((tmp_path / "trial").rglob("moves-*.json"))
