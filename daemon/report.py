@@ -4,12 +4,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
 from ..guards.canary import run_canary
+from ..guards.plans.typed import CheckedPlan
 from ..guards.preflight import GUARDS, run_guard
 from ..guards.replies import Canary
 from ..layers.learning.from_transcripts import consent_of
@@ -21,6 +23,7 @@ from ..layers.report.sections import Report
 from ..layers.request import Folder, Name, Request
 from ..layers.transcripts.sources import find_transcripts
 from ..vaults.errors import RidgelineError
+from ..vaults.journal.store import Journal
 from .actions import RequestContext
 from .channels.table import CHANNELS
 from .checkers import citation_checker_for
@@ -83,7 +86,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
                 MemoryFigures,
                 lambda: memory_figures(project.memories.current(), citation_checker_for(context), privacy),
             ),
-            teamwork=or_problem(Teamwork, lambda: teamwork_figures(home, project.journal, since)),
+            teamwork=or_problem(Teamwork, lambda: _teamwork(home, project.journal, since)),
             guards=[privacy.screen_guard(run_guard(name, probes)) for name in GUARDS],
             canary=_as_guard(canary),
             notes=tally.notes(),
@@ -115,6 +118,11 @@ def _learning(context: RequestContext, since: float, *, public: bool) -> Learnin
     journals = [project.journal, *(project.at(each.visible.root).journal for each in repositories[1:])]
     figures = learning_figures(journals, since, [] if public else repositories)
     return figures.model_copy(update={"reads_transcripts": bool(consent_of(project.journal))})
+
+
+def _teamwork(home: Path, journal: Journal, since: float) -> Teamwork:
+    plans = [entry.record.rules for entry in journal.read(CheckedPlan) if entry.time >= since]
+    return teamwork_figures(home, journal, since, plans)
 
 
 def _as_guard(canary: Canary) -> GuardResult:

@@ -9,13 +9,12 @@ import networkx as nx
 
 from ...layers.receipts.check import ReceiptChecker, parse_receipt
 from ...layers.redaction.redact import redact
-from ...layers.report.plan_records import CheckedPlan
 from ...layers.text.display import counted, listed
 from ...vaults.errors import RefusedError
 from ..loop_ceiling import MAX_PHASES, Phases
 from ..replies import CheckResult, RefusedTask, findings_in
 from .risk import danger_of
-from .typed import Task, TypedPlan, read_typed_plan
+from .typed import CheckedPlan, Task, TypedPlan, read_typed_plan
 
 _NEARLY_THE_SAME = 0.8
 _PLACEHOLDERS = frozenset({"", "none", "no", "n/a", "na", "-", "tbd", "todo"})

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...vaults.errors import BadInputError
+from ...vaults.journal.store import Record
 from ...vaults.limits import MAX_PLAN_TASKS
 
 _JSON_START = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:["'“}]|\w+\s*:|//)""")
@@ -130,3 +131,12 @@ def _plan_within(text: str) -> str:
     if _JSON_START.match(text) and text.lstrip().startswith("{"):
         return text
     raise BadInputError('the typed plan cannot be read; write it as one valid JSON object, {"tasks": [...]}')
+
+
+class CheckedPlan(Record):
+    """What the journal keeps of a plan that went through the gates, for the report. It has none of the plan's words."""
+
+    KIND = "plan"
+
+    rules: tuple[str, ...] = ()
+    """The gates that refused it. None if it passed."""

@@ -35,7 +35,6 @@ from .figures import (
     RoomFigures,
     Teamwork,
 )
-from .plan_records import CheckedPlan
 
 _SEARCHED_MEMORIES, _LISTED_MEMORIES = 1000, 10
 _LISTED_FAILURES = 10
@@ -112,15 +111,17 @@ def memory_figures(store: MemoryStore, citation_checker: CitationChecker, privac
     )
 
 
-def teamwork_figures(home: Path, journal: Journal, since: float) -> Teamwork:
-    """Counts what all the repository's worktrees have recorded since then. With counts alone, a review stays blind."""
-    plans = [entry.record for entry in journal.read(CheckedPlan) if entry.time >= since]
+def teamwork_figures(home: Path, journal: Journal, since: float, plans: list[tuple[str, ...]]) -> Teamwork:
+    """Counts what all the repository's worktrees have recorded since then. With counts alone, a review stays blind.
+
+    `plans` has, for each plan that was checked, the rules that refused it.
+    """
     room = [entry.record for entry in read_with_pending(journal, RoomNote, Collision) if entry.time >= since]
     return Teamwork(
         plans=PlanFigures(
             checked=len(plans),
-            refused=sum(bool(plan.rules) for plan in plans),
-            rules=dict(Counter(rule for plan in plans for rule in plan.rules).most_common()),
+            refused=sum(map(bool, plans)),
+            rules=dict(Counter(rule for rules in plans for rule in rules).most_common()),
         ),
         reviews=_review_figures(journal, since),
         room=RoomFigures(

@@ -6,7 +6,7 @@ import pytest
 
 from ridgeline.guards.plans.names import assumed_names
 from ridgeline.guards.plans.risk import risk_of
-from ridgeline.layers.report.plan_records import CheckedPlan
+from ridgeline.guards.plans.typed import CheckedPlan
 from ridgeline.layers.shell.effects import Risk
 from ridgeline.vaults.errors import BadInputError
 from support.cli import in_process
