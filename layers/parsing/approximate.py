@@ -8,8 +8,6 @@ from ...vaults.limits import PARSE_SECONDS
 from .markup import indent_of
 from .outline import Outline, Symbol, SymbolKind, shortened
 
-# Finds where a line's block ends in text of any language, from its brackets and its indentation.
-
 _NOT_CODE = re.compile(
     r"""
       (?P<comment> (?<![\w/*])/\*[\s\S]*?(?:\*/|\Z) | ^=(?:pod|head\d|begin)[\s\S]*?(?:^=(?:cut|end).*|\Z)
@@ -24,88 +22,6 @@ _OPENING_OF = {")": "(", "]": "[", "}": "{"}
 _GOES_ON = re.compile(r"\{(?![{%])|(?:begin|var|is|as|where|contains|rescue)\s*$", re.IGNORECASE)
 _CLOSES = re.compile(r"[)\]}]|</|(?:\{[{%]-? *)?end(?:[a-z]*\b(?! *[=:])|_)", re.IGNORECASE)
 _MOST_STEPS = 50
-
-
-class Blocks:
-    """The lines of a text, counted from 0, with its comments blanked out."""
-
-    def __init__(self, text: str) -> None:
-        self.written = text.split("\n")
-        self.code = _NOT_CODE.sub(_without_comment, text).split("\n")
-        bare = _NOT_CODE.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
-        self._indents = list(map(indent_of, self.code))
-        self._bracket_ends = _bracket_ends(bare)
-        self._indent_ends = list(range(len(self.code)))
-        self._following: dict[int, int] = {}
-        self._measure_indentation()
-
-    def end_of(self, first: int) -> int:
-        """The last line of what `first` opens: past its brackets, what is indented under it, and a closing word."""
-        last = first
-        for _ in range(_MOST_STEPS):
-            further = self._bracket_ends[last]
-            if self._indents[last] <= self._indents[first]:
-                further = max(further, self._indent_ends[last])
-            if further > last:
-                last = further
-                continue
-            following = self._following.get(last)
-            if following is None or self._indents[following] < self._indents[first]:
-                break
-            line = self.code[following].lstrip()
-            if self._indents[following] > self._indents[first] or _GOES_ON.match(line):
-                last = following
-            else:
-                is_open = last > first and self._indents[last] > self._indents[first]
-                return following if is_open and _CLOSES.match(line) else last
-        return last
-
-    def lead_of(self, first: int) -> int:
-        """The first line of the comments and annotations directly above a line."""
-        while first and self.written[first - 1].strip() and self._is_preamble(first - 1):
-            first -= 1
-        return first
-
-    def _is_preamble(self, at: int) -> bool:
-        line = self.code[at].strip()
-        return not line or (line[0] == "@" and line[1:].partition("(")[0].isidentifier())
-
-    def _measure_indentation(self) -> None:
-        unclosed: list[int] = []
-        previous = 0
-        for at, line in enumerate(self.code):
-            if not line.strip():
-                continue
-            while unclosed and self._indents[unclosed[-1]] >= self._indents[at]:
-                self._indent_ends[unclosed.pop()] = previous
-            unclosed.append(at)
-            if at:
-                self._following[previous] = at
-            previous = at
-        for at in unclosed:
-            self._indent_ends[at] = previous
-
-
-def _without_comment(found: re.Match[str]) -> str:
-    breaks = found[0].count("\n")
-    return "\n" * breaks if found["comment"] or breaks else found[0]
-
-
-def _bracket_ends(lines: list[str]) -> list[int]:
-    """For each line, the last line on which a bracket of its own closes."""
-    ends = list(range(len(lines)))
-    unclosed: dict[str, list[int]] = {opening: [] for opening in _OPENING_OF.values()}
-    for at, line in enumerate(lines):
-        for bracket in _BRACKET.findall(line):
-            if bracket in unclosed:
-                unclosed[bracket].append(at)
-            elif waiting := unclosed[_OPENING_OF[bracket]]:
-                ends[waiting.pop()] = at
-    return ends
-
-
-# Outlines text that we have no grammar for, by the forms of definition that most languages share.
-
 _LONGEST_HEADER = 300
 _DEEPEST_NESTING = 20
 _LONGEST_FLAT_BODY = 300
@@ -198,7 +114,7 @@ _LEADING_FIELD = re.compile(rf"{_NAME}(?:$|[ (:,])")
 def outline_approximately(text: str) -> Outline:
     """The definitions that `text` seems to hold. It has no mentions and no imports."""
     deadline = time.monotonic() + PARSE_SECONDS
-    blocks = Blocks(text)
+    blocks = _Blocks(text)
     symbols: list[Symbol] = []
     enclosing: list[Symbol] = []
     for at, line in enumerate(blocks.code):
@@ -240,7 +156,7 @@ def fill_gaps(outline: Outline, text: str) -> None:
         outline.approximate = True
 
 
-def _definition(blocks: Blocks, at: int, header: str, parent: Symbol | None) -> tuple[SymbolKind, str, int] | None:
+def _definition(blocks: "_Blocks", at: int, header: str, parent: Symbol | None) -> tuple[SymbolKind, str, int] | None:
     """The kind, name and last line of what a line defines, if anything."""
     if _STATEMENT.match(header) and not _PACKAGE_LINE.match(header):
         return None
@@ -266,7 +182,7 @@ def _definition(blocks: Blocks, at: int, header: str, parent: Symbol | None) -> 
     return None
 
 
-def _closing_word(blocks: Blocks, first: int) -> int:
+def _closing_word(blocks: "_Blocks", first: int) -> int:
     """The line that ends a function whose body is not indented, or its own if nothing does."""
     keyword = re.split(r"(?<=\w)\b", blocks.code[first])[0]
     margin = keyword[: len(keyword) - len(keyword.lstrip())]
@@ -281,7 +197,7 @@ def _closing_word(blocks: Blocks, first: int) -> int:
     return last
 
 
-def _before_next(blocks: Blocks, first: int, next_start: re.Pattern[str]) -> int:
+def _before_next(blocks: "_Blocks", first: int, next_start: re.Pattern[str]) -> int:
     """The last line of code before the next unindented line that matches."""
     last = first
     for at in range(first + 1, len(blocks.code)):
@@ -290,3 +206,81 @@ def _before_next(blocks: Blocks, first: int, next_start: re.Pattern[str]) -> int
         if blocks.code[at].strip():
             last = at
     return last
+
+
+class _Blocks:
+    """A text's lines, counted from 0 and without comments, and where brackets or indentation end each one's block."""
+
+    def __init__(self, text: str) -> None:
+        self.written = text.split("\n")
+        self.code = _NOT_CODE.sub(_without_comment, text).split("\n")
+        bare = _NOT_CODE.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
+        self._indents = list(map(indent_of, self.code))
+        self._bracket_ends = _bracket_ends(bare)
+        self._indent_ends = list(range(len(self.code)))
+        self._following: dict[int, int] = {}
+        self._measure_indentation()
+
+    def end_of(self, first: int) -> int:
+        """The last line of what `first` opens: past its brackets, what is indented under it, and a closing word."""
+        last = first
+        for _ in range(_MOST_STEPS):
+            further = self._bracket_ends[last]
+            if self._indents[last] <= self._indents[first]:
+                further = max(further, self._indent_ends[last])
+            if further > last:
+                last = further
+                continue
+            following = self._following.get(last)
+            if following is None or self._indents[following] < self._indents[first]:
+                break
+            line = self.code[following].lstrip()
+            if self._indents[following] > self._indents[first] or _GOES_ON.match(line):
+                last = following
+            else:
+                is_open = last > first and self._indents[last] > self._indents[first]
+                return following if is_open and _CLOSES.match(line) else last
+        return last
+
+    def lead_of(self, first: int) -> int:
+        """The first line of the comments and annotations directly above a line."""
+        while first and self.written[first - 1].strip() and self._is_preamble(first - 1):
+            first -= 1
+        return first
+
+    def _is_preamble(self, at: int) -> bool:
+        line = self.code[at].strip()
+        return not line or (line[0] == "@" and line[1:].partition("(")[0].isidentifier())
+
+    def _measure_indentation(self) -> None:
+        unclosed: list[int] = []
+        previous = 0
+        for at, line in enumerate(self.code):
+            if not line.strip():
+                continue
+            while unclosed and self._indents[unclosed[-1]] >= self._indents[at]:
+                self._indent_ends[unclosed.pop()] = previous
+            unclosed.append(at)
+            if at:
+                self._following[previous] = at
+            previous = at
+        for at in unclosed:
+            self._indent_ends[at] = previous
+
+
+def _without_comment(found: re.Match[str]) -> str:
+    breaks = found[0].count("\n")
+    return "\n" * breaks if found["comment"] or breaks else found[0]
+
+
+def _bracket_ends(lines: list[str]) -> list[int]:
+    """For each line, the last line on which a bracket of its own closes."""
+    ends = list(range(len(lines)))
+    unclosed: dict[str, list[int]] = {opening: [] for opening in _OPENING_OF.values()}
+    for at, line in enumerate(lines):
+        for bracket in _BRACKET.findall(line):
+            if bracket in unclosed:
+                unclosed[bracket].append(at)
+            elif waiting := unclosed[_OPENING_OF[bracket]]:
+                ends[waiting.pop()] = at
+    return ends

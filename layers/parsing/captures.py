@@ -35,10 +35,14 @@ A query speaks through the names of its captures:
 
 A pattern can also `#set!` a `scope` or a `prefix`, which go before the captured scope and name, and an `extent`: the
 type of the node around the captured one whose lines the definition has.
+
+Which JavaScript calls define something is decided here, since no query can: wrappers nest to any depth, and only the
+callee's name tells `useCallback(f)` from `items.map(f)`.
 """
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tree_sitter import Node, Query
@@ -46,9 +50,25 @@ from tree_sitter import Node, Query
 from .grammars import Match
 from .outline import DEFAULT_EXPORT, WHOLE_MODULE, Alias, Import, Mention, MentionKind, SymbolKind
 
-# Tells which JavaScript calls define something: a wrapped function, a test, a route or an event's handler.
-#
-# A query cannot: wrappers nest to any depth, and only the callee's name tells `useCallback(f)` from `items.map(f)`.
+DEEPEST_NESTING = 100
+
+_SELF_NAMES = frozenset({"self", "this", "cls", "Self", "$this", "static"})
+_PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
+_LONGEST_RECEIVER = 100
+_KINDS: dict[str, SymbolKind | None] = {
+    "function": "function",
+    "clause": "function",
+    "class": "class",
+    "unit": "class",
+    "value": "value",
+    "field": "field",
+    "attribute": "field",
+    "key": "key",
+    "block": "block",
+    "registration": "block",
+    "route": "block",
+    "skip": None,
+}
 
 _FUNCTIONS = frozenset({"arrow_function", "function_expression", "generator_function"})
 _TRANSPARENT = frozenset({"parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression"})
@@ -76,132 +96,6 @@ _NEW_ROUTER = re.compile(
 _ROUTE_KEYS = frozenset({"handler", "component", "Component", "element", "lazy", "loadChildren", "loadComponent"})
 _MOST_ROUTE_KEYS = 20
 
-
-class Block(NamedTuple):
-    """The bytes of a test, a route or a handler, and its body if that is written in place."""
-
-    start: int
-    end: int
-    body: Node | None
-
-
-def wrapped_body(value: Node, depth: int = 0) -> Node | None:
-    """The body of the function that `value` is or wraps, as in `memo(forwardRef(() => ...))`."""
-    if value.type in _FUNCTIONS:
-        return value.child_by_field_name("body")
-    if depth == _MOST_WRAPPERS:
-        return None
-    if value.type in _TRANSPARENT and value.named_child_count:
-        return wrapped_body(value.named_children[0], depth + 1)
-    if value.type != "call_expression" or _RETURNS_DATA.fullmatch(_callee_name(value)):
-        return None
-    return _first_body(_arguments(value), depth + 1)
-
-
-def routers_in(source: bytes) -> set[str]:
-    """The variables that are given a new router, whatever they are called."""
-    return {name.decode() for name in _NEW_ROUTER.findall(source)}
-
-
-def route_entry(path: Node) -> Block | None:
-    """The object around a member called `path` or `url`, if it is a route: `{ path: "/cart", component: Cart }`."""
-    entry = path.parent
-    if entry is None or entry.named_child_count > _MOST_ROUTE_KEYS:
-        return None
-    for member in entry.named_children:
-        key = member.named_children[0] if member.named_child_count else member
-        if _text(key) in _ROUTE_KEYS:
-            return Block(entry.start_byte, entry.end_byte, None)
-    return None
-
-
-def registered_block(call: Node, title: Node, routers: set[str]) -> Block | None:
-    """What a call registers under its first argument, if it is a test, a route or a handler."""
-    name = _callee_name(call)
-    callee = call.child_by_field_name("function") or call
-    receiver = callee.child_by_field_name("object")
-    rest = _arguments(call)[1:]
-    body = _first_body(rest[::-1], 0)
-    is_string = title.type in _STRINGS
-    if receiver is not None and _VERB.fullmatch(name) and _is_route(receiver, title, body, routers):
-        if name == "route" and not rest:  # `router.route("/carts").get(list).post(create)`
-            return Block(call.start_byte, _chain_end(call), call.parent and call.parent.children[1])
-        return Block(_own_start(call, receiver), call.end_byte, body) if rest else None
-    if body is None:
-        return None
-    if _TEST.match(_text(callee)):
-        return Block(call.start_byte, call.end_byte, body)
-    if _LISTENER.fullmatch(name) or (is_string and _REGISTRAR.fullmatch(name)):
-        return Block(_own_start(call, receiver), call.end_byte, body)
-    return None
-
-
-def _is_route(receiver: Node, path: Node, body: Node | None, routers: set[str]) -> bool:
-    """A client's `http.get("/carts", options)` looks like a route, but has neither a router nor a handler."""
-    written = _text(path)
-    if _text(receiver) in routers or _ROUTER.search(_text(receiver)):
-        return written.lstrip("[\"'`").startswith(("/", "*")) or (body is not None and path.type != "identifier")
-    return body is not None and written[1:2] == "/"
-
-
-def _own_start(call: Node, receiver: Node | None) -> int:
-    """In a chain such as `a.on(...).on(...)`, each link starts at its own dot."""
-    if receiver is not None and receiver.type == "call_expression" and receiver.end_point[0] > call.start_point[0]:
-        return (receiver.next_sibling or call).start_byte
-    return call.start_byte
-
-
-def _chain_end(call: Node) -> int:
-    while call.parent and call.parent.type in ("member_expression", "call_expression"):
-        call = call.parent
-    return call.end_byte
-
-
-def _first_body(arguments: list[Node], depth: int) -> Node | None:
-    return next(filter(None, (wrapped_body(argument, depth) for argument in arguments)), None)
-
-
-def _arguments(call: Node) -> list[Node]:
-    arguments = call.child_by_field_name("arguments")
-    if arguments is None or arguments.type != "arguments":  # a tagged template has none
-        return []
-    return [argument for argument in arguments.named_children if not argument.is_extra]
-
-
-def _callee_name(call: Node) -> str:
-    callee = call.child_by_field_name("function") or call
-    return _text(callee.child_by_field_name("property") or callee)
-
-
-def _text(node: Node) -> str:
-    """The beginning of a node's text. A chain of calls can be as long as the file, so only its first link is read."""
-    while node.end_byte - node.start_byte > _LONGEST_CALLEE and node.child_count:
-        node = node.children[0]
-    return (node.text or b"").decode("utf-8", "replace")
-
-
-# Sorts what a language's query matched into definitions, mentions and imports.
-
-DEEPEST_NESTING = 100
-
-_SELF_NAMES = frozenset({"self", "this", "cls", "Self", "$this", "static"})
-_PLAIN_RECEIVER = re.compile(r"(?:\w*(?:::|\\))*[$@]?([^\W\d][\w$]*)")
-_LONGEST_RECEIVER = 100
-_KINDS: dict[str, SymbolKind | None] = {
-    "function": "function",
-    "clause": "function",
-    "class": "class",
-    "unit": "class",
-    "value": "value",
-    "field": "field",
-    "attribute": "field",
-    "key": "key",
-    "block": "block",
-    "registration": "block",
-    "route": "block",
-    "skip": None,
-}
-
 Captures = dict[str, list[Node]]
 
 
@@ -222,7 +116,7 @@ class Definition(NamedTuple):
     """Which of the captures made it, such as `attribute`."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Captured:
     """What the queries captured in `source`, keyed by first byte, so that a range parsed twice counts once."""
 
@@ -244,8 +138,6 @@ class Captured:
     """What holds names without using them, other than comments and definitions: docstrings, imports and exports."""
     module_paths: dict[int, int] = field(default_factory=dict)
     macro_bodies: list[Node] = field(default_factory=list)
-    routers: set[str] | None = None
-    """Found when the first call might be a route."""
 
     def add(self, matches: list[Match]) -> None:
         """Sorts matches by what they captured. This loop is the hot one: the commonest captures come first."""
@@ -363,10 +255,10 @@ class Captured:
         for alias in captures.get("default", ()):
             self.renamings[alias.start_byte] = self.text(alias), node.start_byte, DEFAULT_EXPORT
 
+    @cached_property
     def _routers(self) -> set[str]:
-        if self.routers is None:
-            self.routers = routers_in(self.source)
-        return self.routers
+        """The variables that are given a new router, whatever they are called."""
+        return {name.decode() for name in _NEW_ROUTER.findall(self.source)}
 
     def _add_definition(self, pattern: int, captures: Captures) -> None:
         capture = next(each for each in _KINDS if each in captures)
@@ -387,11 +279,11 @@ class Captured:
         start, end = node.start_byte, captures.get("end", [node])[-1].end_byte
         body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
         if "wrapped" in captures:
-            body = wrapped_body(captures["wrapped"][0])
+            body = _wrapped_body(captures["wrapped"][0])
             if body is None:
                 return
         elif capture in ("registration", "route"):
-            block = route_entry(node) if capture == "route" else registered_block(node, name, self._routers())
+            block = _route_entry(node) if capture == "route" else _registered_block(node, name, self._routers)
             if block is None:
                 return
             start, end, body = block
@@ -421,3 +313,101 @@ def _declared_name(declarator: Node) -> tuple[Node, bool]:
             is_function = declarator.type == "function_declarator"
         declarator = declarator.child_by_field_name("declarator") or declarator.named_children[0]
     return declarator, is_function
+
+
+class _Block(NamedTuple):
+    """The bytes of a test, a route or a handler, and its body if that is written in place."""
+
+    start: int
+    end: int
+    body: Node | None
+
+
+def _wrapped_body(value: Node, depth: int = 0) -> Node | None:
+    """The body of the function that `value` is or wraps, as in `memo(forwardRef(() => ...))`."""
+    if value.type in _FUNCTIONS:
+        return value.child_by_field_name("body")
+    if depth == _MOST_WRAPPERS:
+        return None
+    if value.type in _TRANSPARENT and value.named_child_count:
+        return _wrapped_body(value.named_children[0], depth + 1)
+    if value.type != "call_expression" or _RETURNS_DATA.fullmatch(_callee_name(value)):
+        return None
+    return _first_body(_arguments(value), depth + 1)
+
+
+def _route_entry(path: Node) -> _Block | None:
+    """The object around a member called `path` or `url`, if it is a route: `{ path: "/cart", component: Cart }`."""
+    entry = path.parent
+    if entry is None or entry.named_child_count > _MOST_ROUTE_KEYS:
+        return None
+    for member in entry.named_children:
+        key = member.named_children[0] if member.named_child_count else member
+        if _text(key) in _ROUTE_KEYS:
+            return _Block(entry.start_byte, entry.end_byte, None)
+    return None
+
+
+def _registered_block(call: Node, title: Node, routers: set[str]) -> _Block | None:
+    """What a call registers under its first argument, if it is a test, a route or a handler."""
+    name = _callee_name(call)
+    callee = call.child_by_field_name("function") or call
+    receiver = callee.child_by_field_name("object")
+    rest = _arguments(call)[1:]
+    body = _first_body(rest[::-1], 0)
+    is_string = title.type in _STRINGS
+    if receiver is not None and _VERB.fullmatch(name) and _is_route(receiver, title, body, routers):
+        if name == "route" and not rest:  # `router.route("/carts").get(list).post(create)`
+            return _Block(call.start_byte, _chain_end(call), call.parent and call.parent.children[1])
+        return _Block(_own_start(call, receiver), call.end_byte, body) if rest else None
+    if body is None:
+        return None
+    if _TEST.match(_text(callee)):
+        return _Block(call.start_byte, call.end_byte, body)
+    if _LISTENER.fullmatch(name) or (is_string and _REGISTRAR.fullmatch(name)):
+        return _Block(_own_start(call, receiver), call.end_byte, body)
+    return None
+
+
+def _is_route(receiver: Node, path: Node, body: Node | None, routers: set[str]) -> bool:
+    """A client's `http.get("/carts", options)` looks like a route, but has neither a router nor a handler."""
+    written = _text(path)
+    if _text(receiver) in routers or _ROUTER.search(_text(receiver)):
+        return written.lstrip("[\"'`").startswith(("/", "*")) or (body is not None and path.type != "identifier")
+    return body is not None and written[1:2] == "/"
+
+
+def _own_start(call: Node, receiver: Node | None) -> int:
+    """In a chain such as `a.on(...).on(...)`, each link starts at its own dot."""
+    if receiver is not None and receiver.type == "call_expression" and receiver.end_point[0] > call.start_point[0]:
+        return (receiver.next_sibling or call).start_byte
+    return call.start_byte
+
+
+def _chain_end(call: Node) -> int:
+    while call.parent and call.parent.type in ("member_expression", "call_expression"):
+        call = call.parent
+    return call.end_byte
+
+
+def _first_body(arguments: list[Node], depth: int) -> Node | None:
+    return next(filter(None, (_wrapped_body(argument, depth) for argument in arguments)), None)
+
+
+def _arguments(call: Node) -> list[Node]:
+    arguments = call.child_by_field_name("arguments")
+    if arguments is None or arguments.type != "arguments":  # a tagged template has none
+        return []
+    return [argument for argument in arguments.named_children if not argument.is_extra]
+
+
+def _callee_name(call: Node) -> str:
+    callee = call.child_by_field_name("function") or call
+    return _text(callee.child_by_field_name("property") or callee)
+
+
+def _text(node: Node) -> str:
+    """The beginning of a node's text. A chain of calls can be as long as the file, so only its first link is read."""
+    while node.end_byte - node.start_byte > _LONGEST_CALLEE and node.child_count:
+        node = node.children[0]
+    return (node.text or b"").decode("utf-8", "replace")

@@ -1,5 +1,7 @@
 """The one way from a file's bytes to its text and structure, whatever kind of file it is."""
 
+import json
+import posixpath
 import re
 import threading
 from collections.abc import Callable
@@ -8,64 +10,17 @@ from contextlib import closing
 from ...vaults.errors import BadInputError
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, PARSE_SECONDS
-from ..text.decoding import decode, normalize, split_lines
+from ..text.decoding import decode, normalize, split_lines, storable
 from .approximate import outline_approximately
-from .languages import COMPONENTS, CONFIG_NAME, add_path_aliases, language_of, outlined_as
+from .dreams import dreams_in_code, dreams_in_prose, merge_ranges
+from .languages import COMPONENTS, CONFIG_NAME, is_code_by_name, outlined_as
 from .markup import read_front_matter
-from .notebook import notebook_marks, notebook_text
-from .outline import Document, Outline, Symbol
-from .prose import dream_ranges, looks_like_rst, merge_ranges, outline_markdown, outline_rst
-
-# Reads the text layer of a PDF, page by page.
-
-_PDFIUM = threading.Lock()  # the library is not thread-safe, even across documents
-# PDFium leaves one of these where it joined a word that was hyphenated at the end of a line.
-_JOINS = str.maketrans("", "", "\x02\ufffe")
-
-
-def pdf_text(data: bytes) -> tuple[str, Outline]:
-    """The pages that have text, a blank line apart. Raises ValueError, with a reason, if there are none."""
-    lines: list[str] = []
-    symbols = []
-    for number, page in enumerate(_pages(data), 1):
-        if page.strip():
-            name, start = f"page {number}", len(lines) + 1
-            lines += split_lines(normalize(page).translate(_JOINS))
-            symbols.append(Symbol(name, "", "page", start, start, start, len(lines), 0, name))
-            lines.append("")
-    if not symbols:
-        raise ValueError("a PDF with no text layer")
-    return "\n".join(lines), Outline(symbols)
-
-
-def _pages(data: bytes) -> list[str]:
-    import pypdfium2
-
-    pages: list[str] = []
-    size = 0
-    try:
-        with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
-            for page in document:
-                with closing(page), closing(page.get_textpage()) as layer:
-                    pages.append(layer.get_text_bounded())
-                size += len(pages[-1].encode())
-                if size > MAX_FILE_BYTES:
-                    raise ValueError(f"a PDF with more than {MAX_FILE_BYTES:,} bytes of text")
-    except pypdfium2.PdfiumError as error:
-        raise ValueError("a PDF that needs a password" if "password" in str(error) else "a broken PDF") from error
-    return pages
-
-
-# The one way from a file's bytes to its text and structure, whatever kind of file it is.
+from .notebook import read_notebook
+from .outline import Alias, Document, Import, Outline, Symbol
+from .prose import looks_like_rst, outline_markdown, outline_rst
 
 _MARKDOWN = frozenset({"md", "markdown", "mdx", "mdc", "mdown", "mkd", "qmd", "rmd"})
 _RST = frozenset({"rst", "rest"})
-# Code beside that of `language_of`. It has comments, not paragraphs, and `---` in it opens no front matter.
-_OTHER_CODE = re.compile(
-    r"\.(?:ya?ml|json[c5l]?|toml|ini|cfg|conf|xml|svg|s?css|less|map|sql|tf|proto|diff|patch|vue|svelte|dart|exs?|erl"
-    r"|hs|ml|clj|el|pl|r|jl|m|zig|nix|ps1|zsh|fish|mk|cmake|gradle)(?:\.(?:j2|in|tpl|tmpl|example|dist))?$"
-    r"|^(?:makefile|dockerfile)$"
-)
 # Elsewhere a long line is data, among definitions that people wrote.
 _OFTEN_MINIFIED = frozenset({None, "javascript", "css", "scss", "json", "yaml", "toml", "sql"})
 _WITHOUT_STRUCTURE = frozenset(
@@ -83,6 +38,11 @@ _DATA_URI = re.compile(
     re.VERBOSE,
 )
 _DATA_SHOWN = 16
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[]}])')
+_PDFIUM = threading.Lock()  # the library is not thread-safe, even across documents
+# PDFium leaves one of these where it joined a word that was hyphenated at the end of a line.
+_JOINS = str.maketrans("", "", "\x02\ufffe")
 
 
 class UnreadableError(BadInputError):
@@ -113,27 +73,25 @@ def read_document(
     if extension == "ipynb":
         return _read_notebook(text, clean, structure)
     text = _shorten_data_uris(text)
-    is_note = extension in _MARKDOWN or extension in _RST
+    is_note, is_plain_code = extension in _MARKDOWN or extension in _RST, is_code_by_name(name)
     language = language or (None if is_note else outlined_as(path, text))
-    is_code_by_name = bool(language_of(name) or _OTHER_CODE.search(name))
-    if is_code_by_name and language in _OFTEN_MINIFIED:
+    if is_plain_code and language in _OFTEN_MINIFIED:
         _refuse_minified(text)
-    if language or is_code_by_name:
-        document = _read_code(language, clean(text), structure)
+    is_one_line = "\n" not in text and data.count(b"\r") > 1 and b"\0" not in data
+    text = clean(text)
+    if language or is_plain_code:
+        kind, outline = language or "text", _outline_of_code(language, text) if structure else Outline()
+        dreams = dreams_in_code(text)
+        if not is_plain_code and (is_note or language == "html"):
+            dreams = merge_ranges(dreams + dreams_in_prose(text, outline))
     else:
-        document = _read_note(extension, clean(text), structure)
-    if language and not is_code_by_name:
-        document = _with_marks_of_note(document, is_prose=is_note or language == "html")
+        kind, outline = _outline_of_note(extension, text, structure)
+        dreams = dreams_in_prose(text, outline)
     if CONFIG_NAME.search(name):
-        add_path_aliases(document.text, document.outline)
-    if "\n" not in text and data.count(b"\r") > 1 and b"\0" not in data:
-        return document._replace(outline=Outline(problem=_BARE_RETURNS))
-    return document
-
-
-def _read_code(language: str | None, text: str, structure: bool) -> Document:
-    outline = _outline_of_code(language, text) if structure else Outline()
-    return Document(language or "text", text, outline, dream_ranges(text, outline, prose=False), {})
+        _add_path_aliases(text, outline)
+    # Reading a note as code, by a guess or a setting, must not undo its tier.
+    fields = {} if is_plain_code else read_front_matter(text).fields
+    return Document(kind, text, Outline(problem=_BARE_RETURNS) if is_one_line else outline, dreams, fields)
 
 
 def _outline_of_code(language: str | None, text: str) -> Outline:
@@ -148,24 +106,15 @@ def _outline_of_code(language: str | None, text: str) -> Outline:
     return outline_code(language, text, PARSE_SECONDS)
 
 
-def _with_marks_of_note(document: Document, is_prose: bool) -> Document:
-    """Adds the front matter and its dreams. Reading a note as code, by a guess or a setting, must not undo its tier."""
-    text, dreams = document.text, document.dreams
-    if is_prose:
-        dreams = merge_ranges(dreams + dream_ranges(text, Outline(), prose=True))
-    return document._replace(dreams=dreams, front_matter=read_front_matter(text).fields)
-
-
-def _read_note(extension: str, text: str, structure: bool) -> Document:
+def _outline_of_note(extension: str, text: str, structure: bool) -> tuple[str, Outline]:
+    """The kind of a file that has no language, and its outline."""
     if extension in _MARKDOWN:
-        kind, outline = "markdown", outline_markdown(text)
-    elif extension in _RST or (extension in ("txt", "") and looks_like_rst(text)):
-        kind, outline = "rst", outline_rst(text)
-    elif not structure or extension in _WITHOUT_STRUCTURE or (not extension and _is_prose(text)):
-        kind, outline = "text", Outline()
-    else:
-        kind, outline = "text", outline_approximately(text)
-    return Document(kind, text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
+        return "markdown", outline_markdown(text)
+    if extension in _RST or (extension in ("txt", "") and looks_like_rst(text)):
+        return "rst", outline_rst(text)
+    if not structure or extension in _WITHOUT_STRUCTURE or (not extension and _is_prose(text)):
+        return "text", Outline()
+    return "text", outline_approximately(text)
 
 
 def _is_prose(text: str) -> bool:
@@ -176,22 +125,49 @@ def _is_prose(text: str) -> bool:
 
 def _read_notebook(written: str, clean: Callable[[str], str], structure: bool) -> Document:
     try:
-        dreams, fields = notebook_marks(written)
+        document = read_notebook(written, lambda source: clean(_shorten_data_uris(source)), structure)
     except ValueError as error:
         raise UnreadableError(SkipCause.BAD_DOCUMENT, str(error)) from error
-    text, outline = notebook_text(written, clean=lambda source: clean(_shorten_data_uris(source)), structure=structure)
-    if len(text.encode()) > MAX_FILE_BYTES:
+    if len(document.text.encode()) > MAX_FILE_BYTES:
         raise UnreadableError(SkipCause.LARGE_NOTEBOOK, f"{MAX_FILE_BYTES:,}")
-    return Document("notebook", text, outline, dreams, {key: clean(value) for key, value in fields.items()})
+    return document
 
 
 def _read_pdf(data: bytes, clean: Callable[[str], str]) -> Document:
+    """The pages that have text, a blank line apart."""
+    lines: list[str] = []
+    outline = Outline()
+    for number, page in enumerate(_pdf_pages(data), 1):
+        if page.strip():
+            name, start = f"page {number}", len(lines) + 1
+            lines += split_lines(normalize(page).translate(_JOINS))
+            outline.symbols.append(Symbol(name, "", "page", start, start, start, len(lines), 0, name))
+            lines.append("")
+    if not lines:
+        raise UnreadableError(SkipCause.BAD_DOCUMENT, "a PDF with no text layer")
+    text = clean("\n".join(lines))
+    return Document("pdf", text, outline, dreams_in_prose(text, outline), read_front_matter(text).fields)
+
+
+def _pdf_pages(data: bytes) -> list[str]:
+    import pypdfium2
+
+    pages: list[str] = []
+    size = 0
     try:
-        text, outline = pdf_text(data)
-    except ValueError as error:
-        raise UnreadableError(SkipCause.BAD_DOCUMENT, str(error)) from error
-    text = clean(text)
-    return Document("pdf", text, outline, dream_ranges(text, outline, prose=True), read_front_matter(text).fields)
+        with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
+            for page in document:
+                with closing(page), closing(page.get_textpage()) as layer:
+                    pages.append(layer.get_text_bounded())
+                size += len(pages[-1].encode())
+                if size > MAX_FILE_BYTES:
+                    raise UnreadableError(
+                        SkipCause.BAD_DOCUMENT, f"a PDF with more than {MAX_FILE_BYTES:,} bytes of text"
+                    )
+    except pypdfium2.PdfiumError as error:
+        problem = "a PDF that needs a password" if "password" in str(error) else "a broken PDF"
+        raise UnreadableError(SkipCause.BAD_DOCUMENT, problem) from error
+    return pages
 
 
 def _shorten_data_uris(text: str) -> str:
@@ -208,3 +184,28 @@ def _refuse_minified(text: str) -> None:
     long_lengths = [length for length in map(len, text.split("\n")) if length > MAX_LINE_CHARS]
     if 2 * sum(long_lengths) > len(text):
         raise UnreadableError(SkipCause.MINIFIED, f"{max(long_lengths):,}")
+
+
+def _add_path_aliases(text: str, outline: Outline) -> None:
+    """Adds a `tsconfig.json`'s `paths` and `baseUrl` as aliases, from its folder, and what it extends as imports.
+
+    A file that is not of the usual form adds what could be read before the fault.
+    """
+    plain = _STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1", text))
+    try:
+        config = json.loads(plain)
+        extended = config.get("extends", [])
+        others = [extended] if isinstance(extended, str) else extended
+        outline.imports += [Import(_one_line(other)) for other in others]
+        options = config.get("compilerOptions", {})
+        base = options.get("baseUrl", ".")
+        for pattern, targets in options.get("paths", {}).items():
+            outline.aliases += [Alias(_one_line(pattern), _one_line(posixpath.join(base, each))) for each in targets]
+        if "baseUrl" in options:
+            outline.aliases.append(Alias("*", _one_line(posixpath.join(base, "*"))))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return
+
+
+def _one_line(written: str) -> str:
+    return " ".join(storable(written).split())

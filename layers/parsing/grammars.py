@@ -1,4 +1,8 @@
-"""Loads a grammar and our query for it, runs both against a deadline, and reads on past syntax errors."""
+"""Loads a grammar and our query for it, runs both against a deadline, and reads on past syntax errors.
+
+What a grammar would misread, such as Flow's types or C whose `#if` branches each open a block, is overwritten with as
+many spaces, so every position stays true.
+"""
 
 import functools
 import importlib.util
@@ -54,6 +58,33 @@ _FRESH_START = re.compile(rb"\n\r?\n(?=[^\s)\]}])")
 _MOST_RESTARTS = 5
 _LARGEST_RETRIED = 300_000
 """Bytes. Reading a larger file several times could miss the deadline, and lose what the first reading found."""
+
+_WITH_PREPROCESSOR = frozenset({"c", "cpp", "csharp", "objc"})
+_CONDITION = re.compile(rb"^[ \t]*+#[ \t]*+(if|el|endif)(?:\\\r?\n|.)*+", re.MULTILINE)
+_NEVER = re.compile(rb"[ \t]*#[ \t]*if[ \t]+0\b")
+_NOT_CODE = re.compile(
+    rb"""/\*[\s\S]*?(?:\*/|\Z)|//.*|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){1,4}'|^[ \t]*+#(?:\\\r?\n|.)*+""",
+    re.MULTILINE,
+)
+_VISIBLE = re.compile(rb"[^\r\n]")
+_DEEPEST_CONDITION = 20
+
+_FLOW_PRAGMA = re.compile(rb"@(?:no)?flow\b")
+_PRAGMA_BYTES = 2000
+_TYPE_SYNTAX = re.compile(
+    rb"^(?:import type(?:of)? |(?:export )?(?:opaque )?type \w+\b.*=|.*\bfunction\b.*\): )", re.MULTILINE
+)
+_FLOW_ONLY = re.compile(
+    rb"""
+      (?<=[:<,=|(][ ])\?(?=[\w{(\[])  |  (?<=[<(])\?(?=[\w{])     # a type that may be null
+    | (?<=\{)\|  |  \|(?=\})                                      # an exact object
+    | (?<=[\s{<])[+-](?=\w+\??:[ ]|\[\w+:)                        # variance
+    | \bopaque(?=[ ]type\b)  |  (?<=import[ ]type)of\b  |  %checks\b
+    | (?<=[\w)\]}]):[ ]any(?=\))                                  # the usual cast
+    """,
+    re.VERBOSE,
+)
+_FLOW_FUNCTION = re.compile(rb"(?m)^((?:export (?:default )?)?)component(?= [A-Z]\w*[(<])")
 
 
 @functools.cache
@@ -122,8 +153,8 @@ def parse_with_recovery(language: str, source: bytes, deadline: float) -> list[T
     if not tree.root_node.has_error or len(source) > _LARGEST_RETRIED:
         return [tree]
     if language in _UNKNOWN_TO_GRAMMAR:
-        source, blanked = _UNKNOWN_TO_GRAMMAR[language].subn(_blank_out_word, source)
-        tree = parse(language, source, deadline) if blanked else tree
+        source, changes = _UNKNOWN_TO_GRAMMAR[language].subn(_blank_out_word, source)
+        tree = parse(language, source, deadline) if changes else tree
     trees, start = [tree], 0
     for _ in range(_MOST_RESTARTS):
         start = _restart_byte(trees[-1], source, start)
@@ -152,58 +183,17 @@ def _restart_byte(tree: Tree, source: bytes, after: int) -> int:
     return 0
 
 
-# Prepares source that its grammar would misread: Flow's types, and C whose `#if` branches each open a block.
-#
-# What is in the way is overwritten with as many spaces, so every position stays true.
-
-_WITH_PREPROCESSOR = frozenset({"c", "cpp", "csharp", "objc"})
-_CONDITION = re.compile(rb"^[ \t]*+#[ \t]*+(if|el|endif)(?:\\\r?\n|.)*+", re.MULTILINE)
-_NEVER = re.compile(rb"[ \t]*#[ \t]*if[ \t]+0\b")
-_NOT_CODE = re.compile(
-    rb"""/\*[\s\S]*?(?:\*/|\Z)|//.*|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){1,4}'|^[ \t]*+#(?:\\\r?\n|.)*+""",
-    re.MULTILINE,
-)
-_VISIBLE = re.compile(rb"[^\r\n]")
-_DEEPEST_CONDITION = 20
-
-_FLOW_PRAGMA = re.compile(rb"@(?:no)?flow\b")
-_PRAGMA_BYTES = 2000
-_TYPE_SYNTAX = re.compile(
-    rb"^(?:import type(?:of)? |(?:export )?(?:opaque )?type \w+\b.*=|.*\bfunction\b.*\): )", re.MULTILINE
-)
-_FLOW_ONLY = re.compile(
-    rb"""
-      (?<=[:<,=|(][ ])\?(?=[\w{(\[])  |  (?<=[<(])\?(?=[\w{])     # a type that may be null
-    | (?<=\{)\|  |  \|(?=\})                                      # an exact object
-    | (?<=[\s{<])[+-](?=\w+\??:[ ]|\[\w+:)                        # variance
-    | \bopaque(?=[ ]type\b)  |  (?<=import[ ]type)of\b  |  %checks\b
-    | (?<=[\w)\]}]):[ ]any(?=\))                                  # the usual cast
-    """,
-    re.VERBOSE,
-)
-_FLOW_FUNCTION = re.compile(rb"(?m)^((?:export (?:default )?)?)component(?= [A-Z]\w*[(<])")
-
-
-@dataclass(slots=True)
-class _Condition:
-    """An `#if` that is still open."""
-
-    branches: list[tuple[int, int]]
-    """The bytes of each directive so far."""
-    is_never: bool
-
-
 def as_grammar_reads(language: str, source: bytes, deadline: float) -> tuple[str, bytes]:
     """The grammar that reads `source` best, and the bytes to give it."""
     if language in _WITH_PREPROCESSOR:
         return language, _with_one_branch(source)
     if language == "javascript" and _is_flow(source, deadline):
         source = _FLOW_FUNCTION.sub(rb"\1function ", source)
-        return "tsx", _FLOW_ONLY.sub(lambda found: blanked(found[0]), source)
+        return "tsx", _FLOW_ONLY.sub(lambda found: _blanked(found[0]), source)
     return language, source
 
 
-def blanked(source: bytes) -> bytes:
+def _blanked(source: bytes) -> bytes:
     """As many spaces, with the line ends kept."""
     return _VISIBLE.sub(b" ", source)
 
@@ -217,6 +207,15 @@ def _is_flow(source: bytes, deadline: float) -> bool:
         and bool(_TYPE_SYNTAX.search(source))
         and parse("javascript", source, deadline).root_node.has_error
     )
+
+
+@dataclass(slots=True)
+class _Condition:
+    """An `#if` that is still open."""
+
+    branches: list[tuple[int, int]]
+    """The bytes of each directive so far."""
+    is_never: bool
 
 
 def _with_one_branch(source: bytes) -> bytes:
@@ -244,7 +243,7 @@ def _drop_rivals(source: bytearray, condition: _Condition) -> None:
         return
     kept = 1 if condition.is_never else 0
     for start, end in directives + branches[:kept] + branches[kept + 1 :]:
-        source[start:end] = blanked(bytes(source[start:end]))
+        source[start:end] = _blanked(bytes(source[start:end]))
 
 
 def _is_whole(branch: bytes) -> bool:

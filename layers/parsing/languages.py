@@ -1,10 +1,6 @@
 """Which grammar reads which file. Nothing heavy is imported here, so a hook can ask."""
 
-import json
-import posixpath
 import re
-
-from .outline import Alias, Import, Outline
 
 # The edit check trusts these grammars to tell a syntax error, so a name is listed only if it is certain.
 _EXTENSIONS = {
@@ -112,6 +108,11 @@ _OBJECTIVE_C = re.compile(r"^(?:@interface|@implementation|@protocol|#import) ",
 _PERL_TEST = re.compile(r"^use (?:strict|Test)", re.MULTILINE)
 _LONGEST_SHEBANG = 200
 _TEMPLATE_ENDING = re.compile(r"\.(?:in|dist|example|sample|tpl|tmpl|template|j2)$")
+_OTHER_CODE = re.compile(
+    r"\.(?:ya?ml|json[c5l]?|toml|ini|cfg|conf|xml|svg|s?css|less|map|sql|tf|proto|diff|patch|vue|svelte|dart|exs?|erl"
+    r"|hs|ml|clj|el|pl|r|jl|m|zig|nix|ps1|zsh|fish|mk|cmake|gradle)(?:\.(?:j2|in|tpl|tmpl|example|dist))?$"
+    r"|^(?:makefile|dockerfile)$"
+)
 
 
 def _by_word(table: dict[str, str]) -> dict[str, str]:
@@ -130,13 +131,22 @@ COMPONENTS = ("astro", "html", "svelte", "vue")
 OUTLINED = tuple(sorted({*_EXTENSIONS, *_OUTLINED_EXTENSIONS}))
 """All that a file can be read as."""
 GRAMMARS = tuple(language for language in OUTLINED if language not in COMPONENTS)
+CONFIG_NAME = re.compile(r"(?:^|/)[jt]sconfig(?:\.[\w.-]+)?\.json$")
+"""A file that gives a project's imports short names for paths."""
+PACKED_ENDINGS = (".pdf", ".ipynb")
+"""Those of files whose text, and so their front matter, has to be taken out of a format."""
 
 
 def language_of(path: str) -> str | None:
     """Which of `LANGUAGES` a file is certainly in, going by its name."""
-    name = path.replace("\\", "/").rpartition("/")[2].lower()
+    name = _name_of(path).lower()
     stem, _, extension = name.rpartition(".")
     return _BY_EXTENSION.get(extension) if stem else _BY_FILE_NAME.get(name)
+
+
+def is_code_by_name(path: str) -> bool:
+    """Whether its name says that a file is code or data. That has no paragraphs, and `---` opens no front matter."""
+    return bool(language_of(path) or _OTHER_CODE.search(_name_of(path).lower()))
 
 
 def language_called(written: str) -> str | None:
@@ -147,7 +157,7 @@ def language_called(written: str) -> str | None:
 
 def outlined_as(path: str, text: str) -> str | None:
     """Which of `OUTLINED` reads a file best, going by its name and then by its first line."""
-    written = path.replace("\\", "/").rpartition("/")[2]
+    written = _name_of(path)
     if written in ("BUILD", "WORKSPACE"):  # Bazel's; `build` is usually a script
         return "python"
     name = _TEMPLATE_ENDING.sub("", written.lower())
@@ -173,34 +183,5 @@ def _declared_language(text: str) -> str | None:
     return next((_BY_INTERPRETER[word] for word in words if word in _BY_INTERPRETER), None)
 
 
-# Reads the short names for paths that a `tsconfig.json` or `jsconfig.json` gives a project's imports.
-
-CONFIG_NAME = re.compile(r"(?:^|/)[jt]sconfig(?:\.[\w.-]+)?\.json$")
-
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[]}])')
-
-
-def add_path_aliases(text: str, outline: Outline) -> None:
-    """Adds the file's `paths` and `baseUrl` as aliases, from its own folder, and the files it builds on as imports.
-
-    A file that is not of the usual form adds what could be read before the fault.
-    """
-    plain = _STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1", text))
-    try:
-        config = json.loads(plain)
-        extended = config.get("extends", [])
-        others = [extended] if isinstance(extended, str) else extended
-        outline.imports += [Import(_one_line(other)) for other in others]
-        options = config.get("compilerOptions", {})
-        base = options.get("baseUrl", ".")
-        for pattern, targets in options.get("paths", {}).items():
-            outline.aliases += [Alias(_one_line(pattern), _one_line(posixpath.join(base, each))) for each in targets]
-        if "baseUrl" in options:
-            outline.aliases.append(Alias("*", _one_line(posixpath.join(base, "*"))))
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return
-
-
-def _one_line(written: str) -> str:
-    return " ".join(written.encode("utf-8", "replace").decode().split())
+def _name_of(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from ...vaults.limits import PARSE_SECONDS
 from ..text.decoding import normalize, split_lines, storable
+from .dreams import dreams_in_code, dreams_in_prose, merge_ranges
 from .languages import LANGUAGES
 from .markup import read_front_matter
-from .outline import Outline, Symbol
-from .prose import dream_ranges, merge_ranges, outline_markdown
+from .outline import Document, Outline, Symbol
+from .prose import outline_markdown
 
 _SPACE = re.compile(r"\s*")
 _MAGIC = re.compile(r"^([ \t]*+)[%!].*", re.MULTILINE)
@@ -29,12 +30,12 @@ class _Cell(NamedTuple):
     """For each line of the source, its line in the file."""
 
 
-def notebook_text(text: str, *, clean: Callable[[str], str] = str, structure: bool = True) -> tuple[str, Outline]:
+def read_notebook(text: str, clean: Callable[[str], str], structure: bool) -> Document:
     """The sources, with every other line blank. Raises ValueError, with a reason, if `text` is no notebook.
 
     Source lines that share a line of the file are joined by spaces, after they were outlined apart.
     """
-    cells, language = _read_notebook(text)
+    cells, language = _read_cells(text)
     text_by_line: dict[int, list[str]] = {}
     outline = Outline()
     deadline = time.monotonic() + PARSE_SECONDS
@@ -52,24 +53,24 @@ def notebook_text(text: str, *, clean: Callable[[str], str] = str, structure: bo
     lines = [""] * len(split_lines(text))
     for file_line, parts in text_by_line.items():
         lines[file_line - 1] = " ".join(parts)
-    return "\n".join(lines) + "\n", outline
+    dreams, fields = _marks(cells)
+    return Document("notebook", "\n".join(lines) + "\n", outline, dreams, {key: clean(fields[key]) for key in fields})
 
 
-def notebook_marks(text: str) -> tuple[list[tuple[int, int]], dict[str, str]]:
+def _marks(cells: list[_Cell]) -> tuple[list[tuple[int, int]], dict[str, str]]:
     """The dreams, and the front matter in the first cell. A marked heading takes the cells under it too."""
-    cells, _ = _read_notebook(text)
     ranges: list[tuple[int, int]] = []
     lines: list[str] = []
     file_lines: list[int] = []
     for cell in cells:
         if cell.kind == "code":
-            comments = dream_ranges(cell.source, Outline(), prose=False)
+            comments = dreams_in_code(cell.source)
             ranges += [(cell.file_lines[start - 1], cell.file_lines[end - 1]) for start, end in comments]
         lines += ["code"] * len(cell.file_lines) if cell.kind == "code" else split_lines(cell.source)
         lines.append("")
         file_lines += [*cell.file_lines, cell.file_lines[-1]]
     note = "\n".join(lines) + "\n"
-    dreams = dream_ranges(note, outline_markdown(note), prose=True)
+    dreams = dreams_in_prose(note, outline_markdown(note))
     ranges += [(file_lines[start - 1], file_lines[end - 1]) for start, end in dreams]
     return merge_ranges(ranges), read_front_matter(note).fields
 
@@ -143,7 +144,7 @@ class _JsonReader:
         self._position += 1
 
 
-def _read_notebook(text: str) -> tuple[list[_Cell], str]:
+def _read_cells(text: str) -> tuple[list[_Cell], str]:
     """The cells that hold something, and the language of the code."""
     reader = _JsonReader(text)
     cells: list[_Cell] | None = None

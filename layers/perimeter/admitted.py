@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES, MAX_SOURCE_BYTES
 from ...vaults.tiers import Tier
-from ..parsing.languages import outlined_as
+from ..parsing.languages import PACKED_ENDINGS, outlined_as
 
 _SHORT_REASONS = {SkipCause.TOO_LARGE: "too large", SkipCause.MINIFIED: "minified", SkipCause.LINK: "a link"}
 _MOSTLY_DATA = (None, "html", "json", "sql", "toml", "yaml")
@@ -75,7 +75,7 @@ class Skipped(NamedTuple):
 
 def size_limit(path: str) -> int:
     """The most bytes that a file with this name may have."""
-    if path.lower().endswith((".pdf", ".ipynb")):
+    if path.lower().endswith(PACKED_ENDINGS):
         return MAX_DOCUMENT_BYTES
     return MAX_SOURCE_BYTES if is_source(path) else MAX_FILE_BYTES
 

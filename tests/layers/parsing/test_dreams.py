@@ -2,13 +2,13 @@
 
 import pytest
 
-from ridgeline.layers.parsing.outline import Outline
-from ridgeline.layers.parsing.prose import dream_ranges, merge_ranges, outline_markdown, outline_rst
+from ridgeline.layers.parsing.dreams import dreams_in_code, dreams_in_prose, merge_ranges
+from ridgeline.layers.parsing.prose import outline_markdown, outline_rst
 
 
 def check(sample, outliner=None):
     text = sample.replace("@", "")
-    ranges = dream_ranges(text, outliner(text) if outliner else Outline(), prose=outliner is not None)
+    ranges = dreams_in_prose(text, outliner(text)) if outliner else dreams_in_code(text)
     found = [number for start, end in ranges for number in range(start, end + 1)]
     assert found == [number for number, line in enumerate(sample.split("\n"), 1) if line.endswith("@")]
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ridgeline.layers.parsing.notebook import notebook_marks, notebook_text
+from ridgeline.layers.parsing.notebook import read_notebook
 from ridgeline.layers.text.decoding import split_lines
 
 CODE = "%matplotlib inline\nimport os\n\ndef total(rows):\n    return add(rows)"
@@ -15,6 +15,11 @@ def notebook(*cells, indent=1, whole=False, language="python"):
         for kind, source in cells
     ]
     return json.dumps({"cells": listed, "metadata": {"kernelspec": {"language": language}}}, indent=indent)
+
+
+def notebook_text(written, structure=True):
+    document = read_notebook(written, str, structure)
+    return document.text, document.outline
 
 
 def line_of(text, words):
@@ -58,7 +63,8 @@ def test_a_marked_heading_takes_the_cells_under_it():
         ("markdown", "# Facts"),
     )
     comment, section = line_of(written, "maybe"), (line_of(written, "# Idea"), line_of(written, "guess"))
-    assert notebook_marks(written) == ([(comment, comment), section], {"tier": "private"})
+    document = read_notebook(written, str, True)
+    assert (document.dreams, document.front_matter) == ([(comment, comment), section], {"tier": "private"})
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ridgeline.layers.parsing import documents
-from ridgeline.layers.parsing.documents import pdf_text
+from ridgeline.layers.parsing.documents import UnreadableError, read_document
 from support.pdfs import make_pdf
+
+
+def pdf_text(data):
+    document = read_document("paper.pdf", data, clean=str)
+    return document.text, document.outline
 
 
 def test_pages_keep_their_numbers_around_an_empty_one():
@@ -24,13 +29,13 @@ def test_a_word_hyphenated_at_a_line_end_is_whole():
     ("data", "reason"), [(make_pdf([""]), "no text layer"), (b"%PDF-1.4 cut", "broken"), (b"", "broken")]
 )
 def test_a_pdf_without_text_says_why(data, reason):
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(UnreadableError, match=reason):
         pdf_text(data)
 
 
 def test_too_much_text_is_refused(monkeypatch):
     monkeypatch.setattr(documents, "MAX_FILE_BYTES", 10)
-    with pytest.raises(ValueError, match="more than 10 bytes"):
+    with pytest.raises(UnreadableError, match="more than 10 bytes"):
         pdf_text(make_pdf(["eight ch", "eight ch"]))
 
 
