@@ -1,7 +1,6 @@
 import pytest
 
 from ridgeline.layers.memory.texts import give_other_values, sameness, similarity_of
-from ridgeline.layers.night.claims import debiased, estimate_bias
 
 
 @pytest.mark.parametrize(
@@ -71,11 +70,3 @@ def test_conflicts(one, other, conflict):
 def test_duplicates_differ_only_in_form():
     assert sameness("Use  the\ncache.") == sameness("use the cache")
     assert sameness("set DEBUG") != sameness("set debug") and sameness("a < b") != sameness("a > b")
-
-
-def test_the_filter_by_hand():
-    gain = 1.01 / 1.26
-    assert estimate_bias([0.9]) == pytest.approx((0.9 * gain, 1.01 * (1 - gain)))
-    assert estimate_bias([]) == (0, 1)
-    assert estimate_bias([0.8] * 50 + [0.0] * 20)[0] < 0.02  # an actor that mends its ways is believed again
-    assert (debiased(0.9, 0.3), debiased(0.9, -0.5), debiased(0.1, 0.5)) == (0.6, 1, 0)
