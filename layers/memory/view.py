@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 import apsw
 
@@ -46,6 +46,11 @@ MOMENT_SECONDS = 900
 """Times of use are kept this coarsely. Every time zone is a multiple of it."""
 FIRST_SHARED_SEQ = 2**40
 """Memories that only a shared file has are numbered from here, past any entry of the journal."""
+_NOT_FOR_OBSERVATIONS = {
+    "confirm": "is never promoted; `remember` its words to keep them",
+    "share": "is not shared; `remember --share` its words",
+    "replace": "fades by itself; leave out --replaces",
+}
 
 TABLES = f"""
 CREATE TABLE head (seq INTEGER NOT NULL, hash TEXT NOT NULL, unscrubbed INTEGER NOT NULL);
@@ -175,10 +180,10 @@ class Note:
         """Whether it still counts: it was not superseded, merged or dropped."""
         return not (self.superseded or self.merged or self.dropped)
 
-    def require_current(self, verb: str) -> Memory:
+    def require_current(self, verb: Literal["confirm", "share", "replace"]) -> Memory:
         """Its memory, for the user to `verb`. Raises if it is an observation, or another has taken its place."""
         if self.memory is None:
-            raise RefusedError(f"{self.id} was only noted by a hook or a handoff; `remember` its words to keep them")
+            raise RefusedError(f"{self.id} is an observation, which {_NOT_FOR_OBSERVATIONS[verb]}")
         if newer := self.superseded or self.merged:
             raise RefusedError(f"{self.id} was replaced by {newer}; {verb} that one")
         return self.memory

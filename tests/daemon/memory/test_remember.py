@@ -104,3 +104,10 @@ def test_what_is_said_later_has_the_last_word_whatever_the_clock_says(main, cloc
         names.append(main.remember(f"staging uses port {port}"))
         assert main.night() == set() and main.recalled("staging port")[0] == names[-1]
     assert list(main.listed()) == names[::-1]
+
+
+def test_what_only_a_memory_allows_is_refused_for_an_observation_with_its_own_remedy(main):
+    name = main.observe("the retry loop sleeps between attempts")
+    assert "`remember` its words" in main.confirm(name, "codex").error
+    assert "`remember --share` its words" in main.send("memory", action="share", id=name).error
+    assert "leave out --replaces" in main.send("memory", text="it backs off", replaces=name).error
