@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ..layers.indexing.vault import Progress
+from ..layers.indexing.reindex import Progress
 from ..layers.request import Name, Text, TextRequest
 from ..vaults.limits import MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from .project import IndexState, Project

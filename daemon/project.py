@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ..layers.indexing.vault import Progress, Vault
+from ..layers.indexing.reindex import Progress
+from ..layers.indexing.vault import Vault
 from ..layers.reply import PROJECT
 from ..layers.text.display import one_line
 from ..vaults.errors import BadInputError, describe_fault

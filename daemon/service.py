@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import apsw
 from pydantic import ValidationError
 
-from ..layers.indexing.vault import Progress
+from ..layers.indexing.reindex import Progress
 from ..layers.indexing.workers import Workers
 from ..layers.reply import Reply
 from ..layers.request import Request, TextRequest

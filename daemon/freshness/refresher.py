@@ -14,7 +14,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from ...layers.indexing.vault import IndexChanges, Progress, Vault
+from ...layers.indexing.reindex import IndexChanges, Progress
+from ...layers.indexing.vault import Vault
 from ...layers.perimeter.admission import Scan
 from ...layers.upkeep.vitals import Mode
 from ...vaults.errors import describe_fault

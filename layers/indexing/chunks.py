@@ -1,4 +1,8 @@
-"""Cuts a file into chunks of at most 30 lines that follow its definitions and headings."""
+"""Cuts a file into chunks of at most 30 lines that follow its definitions and headings, and sorts its lines.
+
+Comments, imports, headers and branches are told by the marks that most languages share, so that serves those without a
+grammar too. A wrong guess only moves a line in the order of what is shown.
+"""
 
 import math
 import re
@@ -13,6 +17,21 @@ from ..text.terms import terms
 
 _SHORTEST_VALUE = 4
 """A constant or a key with fewer lines shares a chunk with its neighbours."""
+
+_BRANCH_WORDS = "if elif elsif elseif else for foreach while try except catch rescue match switch case when unless"
+_EXIT_WORDS = "return raise throw yield"
+_IMPORT_WORDS = "import from include use using package namespace require"
+_BY_FIRST_TERM = {
+    "": int(LineKind.EMPTY),
+    **dict.fromkeys(terms(_BRANCH_WORDS), int(LineKind.BRANCH)),
+    **dict.fromkeys(terms(_EXIT_WORDS), int(LineKind.EXIT)),
+    **dict.fromkeys(terms(_IMPORT_WORDS), int(LineKind.IMPORT)),
+}
+_FIRST_TERM = re.compile(r"\n([^ \n]*+)")
+# `#include`, `#[derive]` and `#private` are code.
+_COMMENTS = re.compile(r"(?:\n[ \t]*+(?:(?://|#(?![a-z\[{])|--[ -])[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)))++")
+_BEFORE_DOCSTRING = re.compile(r"[ \t]*(?:@\w*doc )?[ru]?")
+_LONGEST_HEADER = 20
 
 
 class Chunk(NamedTuple):
@@ -109,27 +128,6 @@ def _is_closing(lines: list[str], piece: Chunk, before: Chunk) -> bool:
     if piece.symbol and piece.start <= piece.symbol.line <= piece.end:
         return False
     return all(line.strip(" \t})];,") in ("", "end") for line in lines[piece.start - 1 : piece.end])
-
-
-# Tells a file's comments, imports, headers and branches from its other lines, for ranking and excerpts.
-#
-# It goes by the marks that most languages share, so it also serves those without a grammar. A wrong guess only moves a
-# line in the order of what is shown.
-
-_BRANCH_WORDS = "if elif elsif elseif else for foreach while try except catch rescue match switch case when unless"
-_EXIT_WORDS = "return raise throw yield"
-_IMPORT_WORDS = "import from include use using package namespace require"
-_BY_FIRST_TERM = {
-    "": int(LineKind.EMPTY),
-    **dict.fromkeys(terms(_BRANCH_WORDS), int(LineKind.BRANCH)),
-    **dict.fromkeys(terms(_EXIT_WORDS), int(LineKind.EXIT)),
-    **dict.fromkeys(terms(_IMPORT_WORDS), int(LineKind.IMPORT)),
-}
-_FIRST_TERM = re.compile(r"\n([^ \n]*+)")
-# `#include`, `#[derive]` and `#private` are code.
-_COMMENTS = re.compile(r"(?:\n[ \t]*+(?:(?://|#(?![a-z\[{])|--[ -])[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)))++")
-_BEFORE_DOCSTRING = re.compile(r"[ \t]*(?:@\w*doc )?[ru]?")
-_LONGEST_HEADER = 20
 
 
 def code_line_kinds(lines: list[str], term_text: str, symbols: list[Symbol]) -> bytes:

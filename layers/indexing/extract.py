@@ -1,4 +1,7 @@
-"""Reads files in a worker process: for the index, and as bytes from the disk or git. It imports nothing heavy."""
+"""What a parser process does with a file: makes its record for the index, or opens it to be shown.
+
+It imports nothing heavy, since each process loads it.
+"""
 
 import hashlib
 import time
@@ -21,10 +24,11 @@ from ..perimeter.release import Released, release
 from ..text.decoding import split_lines
 from ..text.terms import name_codes, term_text
 from .chunks import Chunk, code_line_kinds, cut_into_chunks, prose_line_kinds
-from .large_files import LARGE_FILE_BYTES, pack
 from .roles import role_of
 from .uses import pack_uses
 
+LARGE_FILE_BYTES = 50_000
+"""The index keeps such a file parsed, for `read` and `fold`. A smaller one is parsed in hundredths of a second."""
 _TICK_NS = 30_000_000
 _COARSE_TICK_NS = 2_100_000_000
 _MARKS = {"function": int(Mark.FUNCTION), "block": int(Mark.FUNCTION), "class": int(Mark.CLASS), "page": int(Mark.PAGE)}
@@ -37,6 +41,21 @@ _BRANCH, _COMMENT, _EMPTY = int(LineKind.BRANCH), int(LineKind.COMMENT), int(Lin
 _DREAM, _OPENING = int(Mark.DREAM), int(Mark.OPENING)
 
 
+class Blob(NamedTuple):
+    """A file's bytes, from the disk or from git, with the rules that apply to its path."""
+
+    admitted: Admitted
+    data: bytes
+    default_tier: Tier
+
+    @property
+    def digest(self) -> bytes:
+        """What identifies these bytes under these rules."""
+        digest = hashlib.sha256(f"{self.admitted.rules}:{self.default_tier}".encode())
+        digest.update(self.data)
+        return digest.digest()[:16]
+
+
 class Job(NamedTuple):
     """One file to be read, with the rules that apply to it."""
 
@@ -45,14 +64,9 @@ class Job(NamedTuple):
     default_tier: Tier
 
     @property
-    def rules(self) -> str:
-        """The settings that apply, as text. When they change, the file is indexed again."""
-        return f"{self.admitted.rules}:{self.default_tier}"
-
-    @property
     def stamp(self) -> str:
         """What tells, without reading the file, whether it or its rules have changed."""
-        return f"{self.admitted.stamp}:{self.rules}"
+        return f"{self.admitted.stamp}:{self.admitted.rules}:{self.default_tier}"
 
     def read(self) -> tuple[FileRecord, bytes]:
         """The file's bytes, and a record that identifies them. The record has no digest if they could not be read."""
@@ -65,21 +79,16 @@ class Job(NamedTuple):
             data = read_admitted(self.root, self.admitted)
         except OSError as error:
             return record._replace(stamp="", skipped=Skipped.from_error(record.path, error).stored()), b""
-        return record._replace(digest=self.digest(data), size=len(data)), data
-
-    def digest(self, data: bytes) -> bytes:
-        """What identifies these bytes under the file's rules."""
-        digest = hashlib.sha256(self.rules.encode())
-        digest.update(data)
-        return digest.digest()[:16]
+        return record._replace(digest=Blob(self.admitted, data, self.default_tier).digest, size=len(data)), data
 
 
-def open_released(job: Job, structure: bool) -> Released | Skipped:
-    """Worker task: reads a file and returns the text that may be shown, or why there is none."""
-    record, data = job.read()
-    if record.skipped:
-        return Skipped.from_stored(record.path, record.skipped)
-    return release(job.admitted, data, job.default_tier, structure=structure)
+def open_blob(blob: Blob, structure: bool) -> Released | Skipped:
+    """Worker task: parses a blob. Its mentions are dropped: they are most of an outline and serve only the index."""
+    opened = release(*blob, structure=structure)
+    if isinstance(opened, Released):
+        opened.document.outline.mentions.clear()
+        opened.document.outline.code = ""
+    return opened
 
 
 def load_parser(path: str, structure: bool) -> None:
@@ -100,7 +109,7 @@ def extract(job: Job, structure: bool) -> Generator[None, None, FileRecord]:
         return record._replace(skipped=released.stored())
     yield
     if len(data) >= LARGE_FILE_BYTES:
-        record = record._replace(parsed=pack(released))
+        record = record._replace(parsed=released.stored())
     return (yield from _with_content(record, released))
 
 
@@ -284,20 +293,3 @@ def _pack_mentions(mentions: dict[tuple[str, str], None]) -> tuple[str, str]:
 def _without_extension(path: str) -> str:
     folder, slash, name = path.rpartition("/")
     return folder + slash + (name.rpartition(".")[0] or name)
-
-
-class Blob(NamedTuple):
-    """A file's bytes, with the rules that apply to its path."""
-
-    admitted: Admitted
-    data: bytes
-    default_tier: Tier
-
-
-def open_blob(blob: Blob, structure: bool) -> Released | Skipped:
-    """Parses a blob. The names that it mentions are dropped: they are most of an outline and serve only the index."""
-    opened = release(*blob, structure=structure)
-    if isinstance(opened, Released):
-        opened.document.outline.mentions.clear()
-        opened.document.outline.code = ""
-    return opened

@@ -11,15 +11,12 @@ from pydantic import BaseModel
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import INDEX_WAIT_SECONDS
 from ...vaults.registry import Attachment
-from ...vaults.tiers import Tier, is_shown, note_tier
-from ..parsing.languages import language_of
-from ..parsing.markup import read_front_matter
-from ..perimeter.admitted import Admitted, read_admitted
-from ..perimeter.release import Released
+from ...vaults.tiers import Tier, is_shown
 from ..reply import PROJECT, Reply, located, note_lines
-from ..text.decoding import decode
 from ..text.display import counted, one_line
-from .vault import IndexChanges, Progress, Vault
+from .reindex import IndexChanges, Progress
+from .vault import Vault
+from .visible_files import VisibleFiles
 
 _VAULT_NAME = re.compile(r"\w[\w.-]{0,39}")
 _RESERVED_NAMES = (PROJECT, "memory")
@@ -105,28 +102,15 @@ def preview(vaults: Mapping[str, Vault], *, force: bool, private: bool) -> Previ
     """Lists the files that indexing would store. Private ones are only counted, unless they are asked for."""
     paths, unnamed = [], 0
     for name, vault in vaults.items():
+        files = VisibleFiles(vault.perimeter, vault.workers)
         for admitted in vault.perimeter.scan(force=force).admitted.values():
-            tier = _tier_of(vault, admitted)
+            tier = files.tier_of(admitted)
             if is_shown(tier, private=private):
                 paths.append(located(name, admitted.path))
             elif tier is Tier.PRIVATE_SENSITIVE:
                 unnamed += 1
     note = f"and {counted(unnamed, 'private file')}, named only with --private"
     return Preview(paths=paths, notes=[note] if unnamed else None)
-
-
-def _tier_of(vault: Vault, admitted: Admitted) -> Tier:
-    """A file's tier, by its path and its front matter. Only a PDF or a notebook has to be parsed for that."""
-    name, fields = admitted.path.rpartition("/")[2].lower(), {}
-    if name.endswith((".pdf", ".ipynb")):
-        opened = vault.open(admitted.path)
-        return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
-    if not language_of(name):
-        try:
-            fields = read_front_matter(decode(read_admitted(vault.root, admitted)) or "").fields
-        except OSError:
-            return Tier.DO_NOT_EXTRACT
-    return note_tier(admitted.rule_tier, vault.perimeter.default_tier, fields)
 
 
 def sweep_now(vault: Vault, force: bool, progress: Progress | None) -> IndexChanges:

@@ -1,7 +1,7 @@
-"""Files that were parsed lately, by content: from one handoff to the next, most of them stay as they are."""
+"""Parses files' bytes unless that was done lately. It goes by the digest of bytes and rules, so it is never stale."""
 
-import hashlib
 import threading
+from collections.abc import Callable
 
 from cachetools import LRUCache
 
@@ -10,7 +10,6 @@ from ..perimeter.release import Released
 from .extract import Blob, open_blob
 from .workers import Workers
 
-MAX_CACHED_CHARS = 5_000_000
 _WORTH_A_PROCESS_BYTES = 200_000
 
 Opened = Released | Skipped | None
@@ -18,26 +17,31 @@ Opened = Released | Skipped | None
 
 
 class ParseCache:
-    """Parses file contents, and caches the results. Threads may share it."""
+    """The files that were parsed lately, up to so many characters of them. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, characters: int = 5_000_000, stored: Callable[[Blob], Released | None] = lambda _: None) -> None:
+        """`stored` is asked for what the cache lacks, before a parser is."""
+        self._stored = stored
         self._lock = threading.Lock()
-        self._cache: LRUCache[bytes, Released] = LRUCache(MAX_CACHED_CHARS, getsizeof=_characters)
+        self._cache: LRUCache[tuple[str, bytes], Released] = LRUCache(characters, getsizeof=_characters)
 
     def open(self, workers: Workers, blobs: list[Blob]) -> list[Opened]:
-        """The parsed form of each blob, in order. Those that are not cached go to the parser processes."""
-        keys = list(map(_key, blobs))
+        """The parsed form of each blob, in order."""
+        keys = [(blob.admitted.path, blob.digest) for blob in blobs]
+        by_key = dict(zip(keys, blobs, strict=True))
         with self._lock:
-            found: dict[bytes, Opened] = {key: self._cache[key] for key in keys if key in self._cache}
-        new = {key: blob for key, blob in zip(keys, blobs, strict=True) if key not in found}
-        new_bytes = sum(len(blob.data) for blob in new.values())
-        processes = min(len(new), workers.count, 1 + new_bytes // _WORTH_A_PROCESS_BYTES)
-        by_size = sorted(new, key=lambda key: len(new[key].data))
+            cached = {key: self._cache.get(key) for key in by_key}
+        found: dict[tuple[str, bytes], Opened] = {key: cached[key] or self._stored(by_key[key]) for key in by_key}
+        sizes = {key: len(by_key[key].data) for key in by_key if not found[key]}
+        processes = min(len(sizes), workers.count, 1 + sum(sizes.values()) // _WORTH_A_PROCESS_BYTES)
+        by_size = sorted(sizes, key=sizes.__getitem__)
         batches = [by_size[first::processes] for first in range(processes)]
-        results = workers.run_batches(open_blob, [[new[key] for key in batch] for batch in batches])
+        results = workers.run_batches(open_blob, [[by_key[key] for key in batch] for batch in batches])
         for batch, opened in zip(batches, results, strict=True):
             found.update(zip(batch, opened, strict=True))
-        self._store(found)
+        for key, each in found.items():
+            if isinstance(each, Released):
+                self._keep(key, each)
         return [found[key] for key in keys]
 
     def close(self) -> None:
@@ -45,19 +49,12 @@ class ParseCache:
         with self._lock:
             self._cache.clear()
 
-    def _store(self, found: dict[bytes, Opened]) -> None:
-        with self._lock:
-            for key, opened in found.items():
-                if not isinstance(opened, Released) or opened.document.outline.problem:
-                    continue
-                if _characters(opened) <= self._cache.maxsize:
-                    self._cache[key] = opened
+    def _keep(self, key: tuple[str, bytes], released: Released) -> None:
+        """A file with a problem is not kept: a parser that missed its deadline may meet it next time."""
+        if not released.document.outline.problem and _characters(released) <= self._cache.maxsize:
+            with self._lock:
+                self._cache[key] = released
 
 
 def _characters(released: Released) -> int:
     return len(released.document.text)
-
-
-def _key(blob: Blob) -> bytes:
-    rules = ascii((blob.admitted.path, blob.admitted.rules, blob.default_tier))
-    return hashlib.sha256(rules.encode() + blob.data).digest()

@@ -2,16 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.database import DAMAGE_ERRORS
 from ...vaults.errors import BadInputError
 from ...vaults.index.reader import IndexedState, IndexReader
-from ...vaults.index.schema import FileRecord, Role, StoredFile
+from ...vaults.index.schema import StoredFile
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.index.writer import IndexWriter
 from ...vaults.limits import SWEEP_WAIT_SECONDS
@@ -22,193 +21,12 @@ from ..parsing.languages import LANGUAGES
 from ..perimeter.admission import Perimeter, Scan, stamp_of
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
-from .extract import Blob, Job, extract, load_parser, open_blob, open_released
-from .large_files import LARGE_FILE_BYTES, RecentFiles, unpack
-from .roles import likely_role
+from .extract import LARGE_FILE_BYTES, Blob, Job, load_parser
+from .parse_cache import ParseCache
+from .reindex import IndexChanges, Progress, Reindexer, compare_with_index, only_admitted
 from .workers import Workers
 
-# Indexes files again after they were saved, added or deleted.
-#
-# `daemon/freshness/refresher.py` decides when. A sweep, the watcher and the check before a reply all end up here.
-
-Progress = Callable[[int, int], None]
-"""Told how many of how many files have been read."""
-
-_BATCH_BYTES = 200_000
-_BATCH_FILES = 50
-_CHUNKS_PER_TRANSACTION = 2000
-
-
-@dataclass(slots=True)
-class IndexChanges:
-    """How many files were indexed and removed. It is false if nothing changed."""
-
-    indexed: int = 0
-    removed: int = 0
-    sizes: dict[str, int] = field(default_factory=dict)
-    """The bytes of each file that was indexed."""
-    left_out: list[Skipped] = field(default_factory=list)
-    """Where files were named, those that do not belong in the index."""
-
-    def __bool__(self) -> bool:
-        return bool(self.indexed or self.removed)
-
-
-class Reindexer:
-    """Compares files with one index, has the changed ones parsed, and stores the result."""
-
-    def __init__(
-        self, root: Path, writer: IndexWriter, open_reader: Callable[[], IndexReader], workers: Workers
-    ) -> None:
-        self._root = root
-        self._writer = writer
-        self._open_reader = open_reader
-        self._workers = workers
-
-    def update_paths(self, perimeter: Perimeter, paths: list[str]) -> IndexChanges:
-        """Brings the named files up to date, whether they are new, changed or gone."""
-        verdicts, known = self._look_up(perimeter, paths)
-        changes = self.update(perimeter, only_admitted(verdicts), known)
-        changes.left_out = [each for each in verdicts if isinstance(each, Skipped)]
-        return changes
-
-    def _look_up(
-        self, perimeter: Perimeter, paths: list[str]
-    ) -> tuple[list[Admitted | Skipped], dict[str, IndexedState]]:
-        """Whether each of `paths` belongs in the index, and those that are in it."""
-        with closing(self._open_reader()) as reader:
-            known = reader.known(paths)
-        new = (path for path in paths if path not in known)
-        return perimeter.admit_all(known) + perimeter.examine(new), known
-
-    def update(
-        self,
-        perimeter: Perimeter,
-        admitted: Iterable[Admitted],
-        known: dict[str, IndexedState],
-        progress: Progress | None = None,
-        nearly_done: Callable[[], None] | None = None,
-    ) -> IndexChanges:
-        """Makes the index hold `admitted` in place of `known`.
-
-        `nearly_done` is called once source, tests and prose are stored.
-
-        A file that another writer stored meanwhile is read again. Once is enough: whoever overtakes that attempt too
-        has read the file since this call began.
-        """
-        changes, overtaken = self._update_once(perimeter, admitted, known, progress, nearly_done)
-        if overtaken:
-            verdicts, known = self._look_up(perimeter, sorted(overtaken))
-            self._update_once(perimeter, only_admitted(verdicts), known, None, None)
-        return changes
-
-    def _update_once(
-        self,
-        perimeter: Perimeter,
-        admitted: Iterable[Admitted],
-        known: dict[str, IndexedState],
-        progress: Progress | None,
-        nearly_done: Callable[[], None] | None,
-    ) -> tuple[IndexChanges, set[str]]:
-        """Returns the counts, and the paths that another writer stored meanwhile."""
-        jobs = {each.path: Job(self._root, each, perimeter.default_tier) for each in admitted}
-        changed, touched = compare_with_index(jobs.values(), known)
-        if touched:
-            self._writer.restamp(touched)
-        gone = [path for path in known if path not in jobs]
-        # Text that was put out of bounds, unlike text that was deleted, must not linger in free pages.
-        withheld = not all(_was_deleted(perimeter, path) for path in gone)
-        replaced = gone + [job.admitted.path for job in changed]
-        ids = {path: known[path].id for path in replaced if path in known}
-        overtaken = self._writer.remove(gone, ids) if gone else set()
-        # Source goes first, and data and translations last, so that a partial index already gives good answers.
-        roles = {job.admitted.path: likely_role(job.admitted.path) for job in changed}
-        changed.sort(key=lambda job: roles[job.admitted.path])
-        for records in self._parse(changed, roles, progress):
-            withheld |= any(_is_newly_skipped(record, known) for record in records)
-            overtaken |= self._writer.store(records, ids)
-            if nearly_done and roles[records[-1].path] > Role.PROSE:
-                nearly_done()
-        if withheld:
-            self._writer.scrub()
-        sizes = {job.admitted.path: job.admitted.size for job in changed}
-        return IndexChanges(len(changed), len(gone), sizes), overtaken
-
-    def _parse(self, jobs: list[Job], roles: dict[str, Role], progress: Progress | None) -> Iterator[list[FileRecord]]:
-        """Has the files parsed, and yields their records a transaction at a time. No role waits for the next."""
-        if not jobs:
-            return
-        batches = list(_batches(jobs))
-        if len(batches) > 1:
-            results = self._workers.run_batches(extract, batches)
-        else:
-            results = [self._workers.run(extract, jobs)]
-        transaction: list[FileRecord] = []
-        done = chunks = 0
-        for batch, records in zip(batches, results, strict=True):
-            for job, record in zip(batch, records, strict=True):
-                transaction.append(record or _crash_record(job))
-                chunks += transaction[-1].chunks + 1
-            done += len(batch)
-            ends_role = roles[transaction[0].path] != roles[transaction[-1].path]
-            if chunks >= _CHUNKS_PER_TRANSACTION or ends_role or done == len(jobs):
-                yield transaction
-                transaction, chunks = [], 0
-            if progress:
-                progress(done, len(jobs))
-
-
-def only_admitted(verdicts: list[Admitted | Skipped]) -> list[Admitted]:
-    """The admitted files among some verdicts."""
-    return [each for each in verdicts if isinstance(each, Admitted)]
-
-
-def _crash_record(job: Job) -> FileRecord:
-    record, _ = job.read()
-    return record._replace(skipped=Skipped(record.path, SkipCause.PARSER_CRASHED).stored())
-
-
-def _was_deleted(perimeter: Perimeter, path: str) -> bool:
-    verdict = perimeter.admit(path)
-    return isinstance(verdict, Skipped) and verdict.cause is SkipCause.MISSING
-
-
-def _is_newly_skipped(record: FileRecord, known: dict[str, IndexedState]) -> bool:
-    return bool(record.skipped) and record.path in known and not known[record.path].skipped
-
-
-def compare_with_index(jobs: Iterable[Job], known: dict[str, IndexedState]) -> tuple[list[Job], list[FileRecord]]:
-    """Finds the files that must be parsed, and the new stamps of those that were only touched or checked out again."""
-    changed, touched = [], []
-    for job in jobs:
-        before = known.get(job.admitted.path)
-        if before and before.stamp == job.stamp:
-            continue
-        if before is None:
-            changed.append(job)
-            continue
-        now, _ = job.read()
-        if now.digest != before.digest or (not now.digest and now.skipped != before.skipped):
-            changed.append(job)
-        elif now.stamp:
-            touched.append(now)
-    return changed, touched
-
-
-def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
-    batch: list[Job] = []
-    size = 0
-    for job in jobs:
-        if batch and (size + job.admitted.size > _BATCH_BYTES or len(batch) == _BATCH_FILES):
-            yield batch
-            batch, size = [], 0
-        batch.append(job)
-        size += job.admitted.size
-    yield batch
-
-
-# A vault: one folder with its settings and its index, and the sweep that compares the two.
-
+_CACHED_CHARS = 10_000_000
 _REHEARSED_LANGUAGES = 3
 _MANY_FILES = 1000
 """A first index of more leaves the parser processes large. They are ended, to make room for its last merge."""
@@ -243,9 +61,9 @@ class Vault:
         self.oversized: dict[str, Skipped] = {}
         """The files that only their size keeps out. It is replaced, never changed, so any thread may read it."""
         self._inode = 0
-        self._workers = workers
+        self.workers = workers
         self._reindexer = Reindexer(root, self.writer, self.reader, workers)
-        self._recent = RecentFiles()
+        self._opened = ParseCache(_CACHED_CHARS, self._stored)
         self._rules: _Rules | None = None
         self._head_files = head_files(root)
         self._swept_under: object = None
@@ -319,7 +137,7 @@ class Vault:
                     del admitted[path], known[path]
             changes = self._reindexer.update(perimeter, admitted.values(), known, progress, nearly_done)
             if not meta["complete"] and changes.indexed > _MANY_FILES:
-                self._workers.rest()
+                self.workers.rest()
             self.writer.compact()
             if not meta["complete"]:
                 self.writer.set("complete", 1)
@@ -403,9 +221,8 @@ class Vault:
             size, digest = reader.size_and_digest(file.id)
         if not isinstance(admitted, Admitted) or not digest:
             return False
-        job = Job(self.root, admitted, perimeter.default_tier)
         try:
-            return job.digest(read_admitted(self.root, admitted)[:size]) == digest
+            return Blob(admitted, read_admitted(self.root, admitted)[:size], perimeter.default_tier).digest == digest
         except OSError:
             return False
 
@@ -421,10 +238,11 @@ class Vault:
         (verdict,) = perimeter.examine([path])
         if isinstance(verdict, Skipped):
             return verdict
-        job = Job(self.root, verdict, perimeter.default_tier)
-        opened = (
-            self._open_large(job) if verdict.size >= LARGE_FILE_BYTES else self._workers.run(open_released, [job])[0]
-        )
+        try:
+            blob = Blob(verdict, read_admitted(self.root, verdict), perimeter.default_tier)
+        except OSError as error:
+            return Skipped.from_error(verdict.path, error)
+        (opened,) = self._opened.open(self.workers, [blob])
         return opened or Skipped(verdict.path, SkipCause.PARSER_CRASHED)
 
     def start_parser(self) -> None:
@@ -433,26 +251,15 @@ class Vault:
             code = [facts for facts in reader.facts() if facts.kind in LANGUAGES]
         examples = {facts.kind: facts.path for facts in code}
         commonest = Counter(facts.kind for facts in code).most_common(_REHEARSED_LANGUAGES)
-        self._workers.run(load_parser, [examples[kind] for kind, _ in commonest])
+        self.workers.run(load_parser, [examples[kind] for kind, _ in commonest])
 
-    def _open_large(self, job: Job) -> Released | Skipped | None:
-        """Opens a large file. It is parsed only if neither memory nor the index has this version of it."""
-        record, data = job.read()
-        if record.skipped:
-            return Skipped.from_stored(record.path, record.skipped)
-        opened = self._recent.get(record.path, record.digest) or self._stored(record)
-        if opened is None:
-            (opened,) = self._workers.run(open_blob, [Blob(job.admitted, data, job.default_tier)])
-        if isinstance(opened, Released):
-            self._recent.keep(record.path, record.digest, opened)
-        return opened
-
-    def _stored(self, record: FileRecord) -> Released | None:
-        if not self.file.exists():  # reading a file starts no index
+    def _stored(self, blob: Blob) -> Released | None:
+        """The index's parsed form of this version of a large file. Reading a file starts no index."""
+        if len(blob.data) < LARGE_FILE_BYTES or not self.file.exists():
             return None
         with closing(self.reader()) as reader:
-            packed = reader.parsed_file(record.path, record.digest)
-        return unpack(packed) if packed else None
+            stored = reader.parsed_file(blob.admitted.path, blob.digest)
+        return Released.from_stored(stored) if stored else None
 
     def _sweep_conditions(self) -> object:
         return self.perimeter, *map(file_stamp, self._head_files)

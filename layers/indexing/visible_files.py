@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.tiers import Tier, is_shown, note_tier, strictest_shown
 from ..git.worktree import is_work
+from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
 from ..parsing.markup import read_front_matter
 from ..parsing.outline import Document
 from ..perimeter.admission import Perimeter
@@ -91,7 +92,7 @@ class VisibleFiles:
         return self._views[path]
 
     def prepare(self, paths: Iterable[str]) -> None:
-        """Reads several files ahead of `look`, at about the cost of one."""
+        """Reads several files ahead of `view`, at about the cost of one."""
         unread = [path for path in dict.fromkeys(paths) if path not in self._views]
         self._views |= {path: FileView("hidden") for path in unread}
         allowed = [path for path in unread if self._may_read(path)]
@@ -111,20 +112,31 @@ class VisibleFiles:
 
     def open(self, blobs: list[Blob]) -> list[Opened]:
         """Parses files' bytes in the workers, or takes the result from the cache."""
-        return self._parse_cache.open(self.workers, blobs) if blobs else []
+        return self._parse_cache.open(self.workers, blobs)
 
     def is_private(self, path: str) -> bool:
-        """Whether a file's name or front matter hides it. Nothing is parsed, so this is cheap."""
+        """Whether a file's name or front matter hides it."""
         if not self.shows(self.tier_by_name(path)):
             return True
         admitted = self.perimeter.admit(path)
-        if isinstance(admitted, Skipped):
-            return False
+        return isinstance(admitted, Admitted) and not self.shows(self.tier_of(admitted))
+
+    def tier_of(self, admitted: Admitted) -> Tier:
+        """A file's tier by its path and its front matter, or the strictest if that cannot be read.
+
+        Only a PDF or a notebook has to be parsed for it.
+        """
+        default = self.perimeter.default_tier
+        if is_code_by_name(admitted.path):
+            return note_tier(admitted.rule_tier, default, {})
         try:
-            fields = read_front_matter(decode(read_admitted(self.root, admitted)) or "").fields
+            data = read_admitted(self.root, admitted)
         except OSError:
-            return True
-        return not self.shows(note_tier(admitted.rule_tier, self.perimeter.default_tier, fields))
+            return Tier.DO_NOT_EXTRACT
+        if admitted.path.lower().endswith(PACKED_ENDINGS):
+            (opened,) = self.open([Blob(admitted, data, default)])
+            return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
+        return note_tier(admitted.rule_tier, default, read_front_matter(decode(data) or "").fields)
 
     def names_private(self, text: str, folder: str = ".") -> bool:
         """Whether `text`, written in `folder`, names a private file or folder that exists."""

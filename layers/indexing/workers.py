@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -100,8 +100,11 @@ class Workers:
             return [self.run(task, [item])[0] for item in items]
         return self._attempt(task, items, False) or [None]
 
-    def run_batches(self, task: Task[Item, Result], batches: Iterable[list[Item]]) -> Iterator[list[Result | None]]:
+    def run_batches(self, task: Task[Item, Result], batches: list[list[Item]]) -> Iterator[list[Result | None]]:
         """As `run`, in order, with a few batches under way at once."""
+        if len(batches) < 2:
+            yield from (self.run(task, batch) for batch in batches)
+            return
         pool = ThreadPoolExecutor(self.count, "parse")
         pending: deque[Future[list[Result | None]]] = deque()
         try:

@@ -23,41 +23,6 @@ from .admitted import Admitted, Skipped, size_limit
 from .file_list import Entries, FileList, folded, folders_above
 from .globs import compile_folder_filter, compile_globs
 
-# The `[languages]` table of the settings: which files are read as which language.
-
-
-class LanguageRules:
-    """Gives a path the first language that has a glob for it."""
-
-    def __init__(self, table: dict[str, list[str]]) -> None:
-        """Raises BadInputError for a language that we do not have."""
-        self._rules = [(_known_language(name), compile_globs(_with_stars(globs))) for name, globs in table.items()]
-
-    def of(self, path: str) -> str | None:
-        """The language that the settings give a file, if any."""
-        for language, matches in self._rules:
-            if matches(path):
-                return language
-        return None
-
-
-def _known_language(written: str) -> str:
-    if language := language_called(written):
-        return language
-    choices = difflib.get_close_matches(written.lower()[:50], OUTLINED, 2) or OUTLINED
-    raise BadInputError(
-        f"the settings' [languages] has {written[:50]!r}, which is no language; "
-        f'write lines such as php = ["*.inc"], for {", ".join(choices)}'
-    )
-
-
-def _with_stars(globs: list[str]) -> list[str]:
-    """`.inc` is meant as an extension."""
-    return [f"*{glob}" if glob.startswith(".") and "/" not in glob else glob for glob in globs]
-
-
-# The one place that decides whether a file is in. Scan, watcher, read, fold and explain all come through here.
-
 __all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
 
 
@@ -187,7 +152,9 @@ class Perimeter:
         includes = [globs for globs in (settings.index.include, settings.user_include) if globs]
         self._includes = [compile_globs(globs) for globs in includes]
         self._reaches = [compile_folder_filter(globs) for globs in includes]
-        self._languages = LanguageRules(settings.languages)
+        self._languages = [
+            (_known_language(name), compile_globs(_with_stars(globs))) for name, globs in settings.languages.items()
+        ]
         self._may_give_orders = compile_globs(settings.allow.injection)
         self._is_opened_anyway = compile_globs(settings.allow.secret_names)
         self._state_folder = os.path.join(os.path.realpath(state_home()), "")
@@ -345,7 +312,7 @@ class Perimeter:
         size, modified, changed = status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if size > MAX_FILE_BYTES and size > size_limit(path):
             return Skipped(path, SkipCause.TOO_LARGE, (f"{size:,}", f"{size_limit(path):,}"))
-        language, may_give_orders = self._languages.of(path), self._may_give_orders(path)
+        language, may_give_orders = self._language_of(path), self._may_give_orders(path)
         return Admitted(
             path, tier, size, stamp_of(status), max(modified, changed), status.st_nlink, language, may_give_orders
         )
@@ -353,7 +320,7 @@ class Perimeter:
     def past_version(self, path: str, size: int, tier: Tier | None) -> Admitted:
         """A version of a file that is not on disk, under the rules for its path."""
         return Admitted(
-            path, tier, size, "", 0, language=self._languages.of(path), may_give_orders=self._may_give_orders(path)
+            path, tier, size, "", 0, language=self._language_of(path), may_give_orders=self._may_give_orders(path)
         )
 
     def has_secret_name(self, path: str) -> bool:
@@ -376,6 +343,13 @@ class Perimeter:
     def rule_tier(self, path: str) -> Tier | None:
         """The strictest tier that settings give this path: the root's, or those of any folder that holds it."""
         return self._rule_tier(path, self._governing(path))
+
+    def _language_of(self, path: str) -> str | None:
+        """The first language that the settings give a file, if any."""
+        for language, matches in self._languages:
+            if matches(path):
+                return language
+        return None
 
     def _governing(self, path: str) -> _Governing:
         return self._new_pass().governing(path.rstrip("/").rpartition("/")[0])
@@ -477,6 +451,21 @@ def _tier_rules(tiers: TierSettings) -> _TierRules:
 
 def _matching_tier(rules: _TierRules, path: str, otherwise: Tier | None) -> Tier | None:
     return next((tier for tier, matches in rules if matches(path)), otherwise)
+
+
+def _known_language(written: str) -> str:
+    if language := language_called(written):
+        return language
+    choices = difflib.get_close_matches(written.lower()[:50], OUTLINED, 2) or OUTLINED
+    raise BadInputError(
+        f"the settings' [languages] has {written[:50]!r}, which is no language; "
+        f'write lines such as php = ["*.inc"], for {", ".join(choices)}'
+    )
+
+
+def _with_stars(globs: list[str]) -> list[str]:
+    """`.inc` is meant as an extension."""
+    return [f"*{glob}" if glob.startswith(".") and "/" not in glob else glob for glob in globs]
 
 
 def _failure(path: str, error: OSError) -> Skipped:

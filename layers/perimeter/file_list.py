@@ -1,26 +1,38 @@
-"""Which files a tree holds once ignore rules apply: git's answer in a repository, and a walk elsewhere."""
+"""Which files a tree holds once ignore rules apply: git's answer in a repository, and a walk elsewhere.
+
+The walk reads `.gitignore` files itself. rignore drops every rule after a byte that is not UTF-8, and is slower.
+"""
 
 import os
+import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from ...vaults.git import Git, GitError
 from ...vaults.index.skip_causes import SkipCause
+from ...vaults.limits import MAX_SETTINGS_BYTES
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from .admitted import Skipped
-from .globs import Rules, is_ignored, with_gitignore, with_ignore_file
+from .globs import glob_to_regex
 
 _INSTALLED_NAMES = {"node_modules", "__pycache__", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _MAX_PATHSPECS = 100
 _SUBMODULE_MODE = "160000"
+# A line without its trailing spaces. One with an open bracket or a last backslash matches nothing, as in git.
+_LINE = re.compile(r"((?:\\.|\[[^\]]*+\]|[^\\\[ ]| ++(?=.))*+) *\Z")
+_CLASSES = {"[:digit:]": "0-9", "[:lower:]": "a-z", "[:upper:]": "A-Z", "[:alpha:]": "a-zA-Z", "[:alnum:]": "a-zA-Z0-9"}
+_WILDCARD = re.compile(r"[*?\[\\]")
 
 Entries = Iterator[str | Skipped]
 FolderCheck = Callable[[str], Skipped | None]
 """Says what keeps a folder out, if anything does."""
+_Rules = tuple["_IgnoreFile", ...]
+"""The ignore files that apply in a folder, the nearest first."""
 
 
 def folders_above(path: str) -> list[str]:
@@ -54,7 +66,7 @@ class FileList:
             return self._list_repository("", top)
         return self._walk("", _exclude_rules(self._root), in_repository=False)
 
-    def _list_repository(self, prefix: str, top: Path, outer: Rules = ()) -> Entries:
+    def _list_repository(self, prefix: str, top: Path, outer: _Rules = ()) -> Entries:
         """Lists a repository by asking git. `outer` holds the rules of plain folders around it, unknown to git."""
         answer = self._ask_git(prefix, top)
         if answer is None:
@@ -124,7 +136,7 @@ class FileList:
             f"{path}/" for path in marked if (own := git_folder_of(self._root / prefix / path)) and _is_worktree(own)
         )
 
-    def _list_nested_repository(self, path: str, outer: Rules, *, in_repository: bool) -> Entries:
+    def _list_nested_repository(self, path: str, outer: _Rules, *, in_repository: bool) -> Entries:
         folder = self._root / path
         if self._wanted is not None and folded(path) not in self._wanted_and_above:
             return
@@ -137,7 +149,7 @@ class FileList:
         else:
             yield from self._list_repository(f"{path}/", folder, outer)
 
-    def _walk(self, start: str, inherited: Rules, *, in_repository: bool) -> Entries:
+    def _walk(self, start: str, inherited: _Rules, *, in_repository: bool) -> Entries:
         """Lists a folder without git, reading the ignore files on the way."""
         pending = [(start, inherited)]
         while pending:
@@ -156,12 +168,12 @@ class FileList:
                 yield Skipped(prefix, SkipCause.INSTALLED)
                 continue
             if ".gitignore" in entries:
-                rules = with_gitignore(rules, self._base + prefix)
+                rules = _with_gitignore(rules, self._base + prefix)
             for name, is_folder in entries.items():
                 path = prefix + name
                 if name == ".git" or (self._wanted is not None and folded(path) not in self._wanted_and_above):
                     continue
-                if rules and is_ignored(rules, self._base + path, name, is_folder):
+                if rules and _is_ignored(rules, self._base + path, name, is_folder):
                     yield Skipped(f"{path}/" if is_folder else path, SkipCause.IGNORED)
                 elif not is_folder:
                     yield path
@@ -172,20 +184,20 @@ class FileList:
                 else:
                     pending.append((f"{path}/", rules))
 
-    def _ignored_from_outside(self, outer: Rules, prefix: str, path: str) -> bool:
+    def _ignored_from_outside(self, outer: _Rules, prefix: str, path: str) -> bool:
         steps = [(above, True) for above in folders_above(path)] + ([] if path.endswith("/") else [(path, False)])
         return any(
-            is_ignored(outer, self._base + prefix + step, step.rpartition("/")[2], is_folder)
+            _is_ignored(outer, self._base + prefix + step, step.rpartition("/")[2], is_folder)
             for step, is_folder in steps
         )
 
-    def _rules_down_from(self, top: Path) -> Rules | None:
+    def _rules_down_from(self, top: Path) -> _Rules | None:
         """What a walk of the repository at `top` starts with, or None if those rules ignore the root itself."""
         rules, folder = _exclude_rules(top), top
         for name in self._root.parts[len(top.parts) :]:
-            rules = with_gitignore(rules, _with_slash(folder))
+            rules = _with_gitignore(rules, _with_slash(folder))
             folder /= name
-            if is_ignored(rules, folder.as_posix(), name, True):
+            if _is_ignored(rules, folder.as_posix(), name, True):
                 return None
         return rules
 
@@ -198,10 +210,10 @@ def exclude_files(top: Path) -> list[Path]:
     return [top / named if named else usual, *([shared / "info" / "exclude"] if shared else [])]
 
 
-def _exclude_rules(top: Path) -> Rules:
-    rules: Rules = ()
+def _exclude_rules(top: Path) -> _Rules:
+    rules: _Rules = ()
     for file in exclude_files(top):
-        rules = with_ignore_file(rules, _with_slash(top), file)
+        rules = _with_ignore_file(rules, _with_slash(top), file)
     return rules
 
 
@@ -221,3 +233,81 @@ def _with_slash(folder: Path) -> str:
 def _is_worktree(git_folder: Path) -> bool:
     """True also after the checkout was moved, when the path leads nowhere. A submodule has objects of its own."""
     return git_folder.parent.name == "worktrees" and not os.path.isdir(git_folder / "objects")
+
+
+class _Rule(NamedTuple):
+    """One line of an ignore file, as a regular expression. A negated line starts with `!`."""
+
+    source: str
+    is_negated: bool
+    folders_only: bool
+
+
+class _IgnoreFile:
+    """The rules of one file, for the absolute paths under `folder`."""
+
+    def __init__(self, folder: str, lines: Iterable[str]) -> None:
+        self._start = len(folder)
+        self._rules: list[_Rule] = []
+        # Most paths match no rule, and these show that without trying each rule in turn.
+        self._names: set[str] = set()
+        endings, name_patterns, path_patterns = [], [], []
+        for line in lines:
+            glob = line.removeprefix("!").removesuffix("/")
+            if not glob.strip("/") or line.startswith("#") or "." in glob.split("/"):
+                continue
+            self._rules.append(_Rule(glob_to_regex(glob, whole=True), line.startswith("!"), line.endswith("/")))
+            if "/" in glob:
+                path_patterns.append(self._rules[-1].source)
+            elif not _WILDCARD.search(glob):
+                self._names.add(glob)
+            elif glob.startswith("*") and not _WILDCARD.search(glob, 1):
+                endings.append(glob[1:])
+            else:
+                name_patterns.append(glob_to_regex(f"/{glob}", whole=True))
+        self._endings = tuple(endings)
+        self._matches_name = re.compile("|".join(name_patterns) or "(?!)").match
+        self._matches_path = re.compile("|".join(path_patterns) or "(?!)").match
+
+    def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
+        """What the last matching rule says, or None if no rule matches."""
+        subject = path[self._start :] + "/"
+        if (
+            name in self._names
+            or name.endswith(self._endings)
+            or self._matches_name(name + "/")
+            or self._matches_path(subject)
+        ):
+            for rule in reversed(self._rules):
+                if (is_folder or not rule.folders_only) and re.match(rule.source, subject):
+                    return not rule.is_negated
+        return None
+
+
+def _with_ignore_file(rules: _Rules, folder: str, file: Path) -> _Rules:
+    """`rules` with those of `file` in front. Like git, this passes over a file that cannot be read."""
+    try:
+        if not file.is_file():
+            return rules
+        with file.open("rb") as opened:
+            text = os.fsdecode(opened.read(MAX_SETTINGS_BYTES).removeprefix(b"\xef\xbb\xbf"))
+    except OSError:
+        return rules
+    for name, members in _CLASSES.items():
+        text = text.replace(name, members)
+    lines = [found[1] for line in re.split(r"\r?\n", text) if (found := _LINE.match(line))]
+    return (_IgnoreFile(folder, lines), *rules)
+
+
+def _with_gitignore(rules: _Rules, folder: str) -> _Rules:
+    """`rules` with those of this folder's `.gitignore` in front. Like git, this follows no link."""
+    file = Path(folder, ".gitignore")
+    return rules if os.path.islink(file) else _with_ignore_file(rules, folder, file)
+
+
+def _is_ignored(rules: _Rules, path: str, name: str, is_folder: bool) -> bool:
+    """Whether the nearest ignore file with a matching rule ignores this absolute path."""
+    for file in rules:
+        if (verdict := file.ignores(path, name, is_folder)) is not None:
+            return verdict
+    return False

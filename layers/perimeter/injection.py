@@ -13,8 +13,6 @@ from typing import NamedTuple
 from ...vaults.tiers import is_source
 from ..parsing.languages import language_of
 
-# Tells a program's own code and strings, which it sends to its own model, from what it says to its reader.
-
 _TEMPLATES = (".jinja", ".jinja2", ".j2", ".tmpl", ".gotmpl", ".hbs", ".mustache")
 _SETTINGS = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ipynb", "modelfile")
 # A remark is a docstring, which opens a line that carries on no expression, or a comment.
@@ -26,25 +24,6 @@ _STRING_OR_COMMENT = re.compile(
       | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?''',
     re.VERBOSE,
 )
-
-
-def is_program(path: str) -> bool:
-    """Whether the file is source or a template, whose strings are its own."""
-    path = path.lower()
-    return not path.endswith(".html") and bool(language_of(path) or is_source(path) or path.endswith(_TEMPLATES))
-
-
-def is_settings(path: str) -> bool:
-    """Whether the file is of a kind in which a model's chat template is kept."""
-    return path.lower().endswith(_SETTINGS)
-
-
-def remarks_in(source: bytes) -> list[tuple[int, int]]:
-    """Where the comments and docstrings are, in order, going by the marks that most languages share."""
-    return [found.span() for found in _STRING_OR_COMMENT.finditer(source) if found["remark"]]
-
-
-# Finds the lines that speak to the model reading them, forge a role or a badge, or hide characters.
 
 # Words may be parted by emphasis, or by a line break and the next line's comment mark.
 _GAP = r"[\s*_#/>]{1,24}+"
@@ -174,12 +153,24 @@ def injection_lines(text: str, *, program: bool = False, settings: bool = False)
     if settings:
         suspects = [each for each in suspects if not _is_lone_marker(lower, each)]
     if program and suspects:
-        remarks = remarks_in(lower)
+        remarks = _remarks_in(lower)
         suspects = [each for each in suspects if _is_within(remarks, each.end - 1) or _turns_on_reader(lower, each)]
     lines = set(_lines_of_spans(lower, sorted((start, end) for start, end, _ in suspects)))
     if not text.isascii() and _INVISIBLE.search(text):
         lines.update(number for number, line in enumerate(text.split("\n"), 1) if _hides_characters(line))
     return sorted(lines)
+
+
+def injections_in_file(path: str, text: str) -> list[int]:
+    """`injection_lines` for a file, whose name says whether it is a program, a template or settings."""
+    path = path.lower()
+    is_program = not path.endswith(".html") and bool(language_of(path) or is_source(path) or path.endswith(_TEMPLATES))
+    return injection_lines(text, program=is_program, settings=path.endswith(_SETTINGS))
+
+
+def _remarks_in(source: bytes) -> list[tuple[int, int]]:
+    """Where the comments and docstrings are, in order, going by the marks that most languages share."""
+    return [found.span() for found in _STRING_OR_COMMENT.finditer(source) if found["remark"]]
 
 
 def _is_within(spans: list[tuple[int, int]], position: int) -> bool:

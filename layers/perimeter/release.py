@@ -1,15 +1,18 @@
 """The one way from a file's bytes to text that may be stored or shown. The index, `read` and `fold` all take it."""
 
+import marshal
+import zlib
 from bisect import bisect_left
 from typing import NamedTuple
 
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.tiers import Tier, note_tier
-from ..parsing.outline import Document, Symbol
+from ..parsing.outline import Alias, Document, Import, Outline, Symbol
 from .admitted import Admitted, Skipped
-from .injection import injection_lines, is_program, is_settings
+from .injection import injection_lines, injections_in_file
 
 WITHHELD_NAME = "(withheld)"
+_MARSHAL_VERSION = 4
 
 
 class Released(NamedTuple):
@@ -24,6 +27,30 @@ class Released(NamedTuple):
     def is_injected(self, start: int, end: int) -> bool:
         """Whether any line from `start` to `end` is flagged as an injection."""
         return _any_between(self.injections, start, end)
+
+    def stored(self) -> bytes:
+        """The file as the index stores a large one. The names that it mentions are left out: only search uses them."""
+        kind, text, outline, dreams, front_matter = self.document
+        rows = [list(map(tuple, each)) for each in (outline.symbols, outline.imports, outline.aliases)]
+        remarks = outline.error_line, outline.problem, outline.approximate
+        values = kind, text, rows, remarks, dreams, front_matter, int(self.tier), self.injections
+        return zlib.compress(marshal.dumps(values, _MARSHAL_VERSION), 1)
+
+    @classmethod
+    def from_stored(cls, stored: bytes) -> "Released":
+        """The reverse of `stored`."""
+        kind, text, rows, remarks, dreams, front_matter, tier, injections = marshal.loads(zlib.decompress(stored))
+        symbols, imports, aliases = rows
+        error_line, problem, approximate = remarks
+        outline = Outline(
+            symbols=list(map(Symbol._make, symbols)),
+            imports=list(map(Import._make, imports)),
+            aliases=list(map(Alias._make, aliases)),
+            error_line=error_line,
+            problem=problem,
+            approximate=approximate,
+        )
+        return cls(Document(kind, text, outline, dreams, front_matter), Tier(tier), injections)
 
 
 def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool = True) -> Released | Skipped:
@@ -43,11 +70,7 @@ def release(admitted: Admitted, data: bytes, default: Tier, *, structure: bool =
         return Skipped(admitted.path, SkipCause.TIER_FRONT_MATTER)
     if not structure:
         document.outline.problem = "its parser crashed or hung"
-    injections = (
-        []
-        if admitted.may_give_orders
-        else injection_lines(document.text, program=is_program(admitted.path), settings=is_settings(admitted.path))
-    )
+    injections = [] if admitted.may_give_orders else injections_in_file(admitted.path, document.text)
     if injections:
         document.outline.symbols = _without_orders(document.outline.symbols, injections)
     return Released(document, tier, injections)

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ...vaults.limits import MAX_POINTER_LINES
 from ..answers.pointers import CitedMemory, memory_lines
-from ..indexing.large_files import LARGE_FILE_BYTES
+from ..indexing.extract import LARGE_FILE_BYTES
 from ..parsing.outline import Outline, Symbol
 from ..perimeter.release import WITHHELD_NAME, Released
 from ..reply import Reply, note_lines

@@ -1,11 +1,12 @@
-"""Makes text fit to show: safe for a terminal, clipped, counted or listed."""
+"""Makes text fit to show: safe for a terminal, clipped, counted or listed.
+
+What would steer a terminal, or could not be seen on one, is spelled out.
+"""
 
 import json
 import re
 from collections.abc import Iterable
 from typing import Any
-
-# Makes text safe to show: what would steer a terminal, or could not be seen on one, is spelled out.
 
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"
 _DIRECTIONS = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
@@ -19,6 +20,7 @@ _SHAPING = re.compile(
     r"(?<=[^\x00-\x7f])(?:[\ufe00-\ufe0f\U000e0100-\U000e01ef]?[\u200c\u200d]?)|(?<=[0-9#*])\ufe0f"  # or a keycap
 )
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_MOST_NAMED = 5
 
 
 def printable(text: str) -> str:
@@ -50,11 +52,6 @@ def _spell_out(run: re.Match[str]) -> str:
     if _SHAPING.fullmatch(run.string, run.start(), run.end()):
         return run[0]
     return run[0].encode("unicode_escape").decode("ascii")
-
-
-# Small pieces of wording for replies: short lists, counts with their noun, and clipped text.
-
-_MOST_NAMED = 5
 
 
 def listed(items: Iterable[object], between: str = " | ") -> str:

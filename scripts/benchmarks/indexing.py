@@ -15,8 +15,7 @@ from typing import Any
 
 from measuring import argument_parser
 
-from ridgeline.layers.indexing import extract, worker_loop
-from ridgeline.layers.indexing import vault as reindex
+from ridgeline.layers.indexing import extract, reindex, worker_loop
 from ridgeline.layers.indexing.vault import Vault
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.parsing import code, documents
@@ -29,7 +28,7 @@ from ridgeline.vaults.index.writer import IndexWriter
 STAGES = {
     "reading files": [(extract.Job, "read")],
     "detecting encodings": [(documents, "decode")],
-    "redaction and injections": [(redact, "redact_source"), (release, "injection_lines")],
+    "redaction and injections": [(redact, "redact_source"), (release, "injections_in_file")],
     "tree-sitter": [(code, "parse_with_recovery"), (code, "find_matches")],
     "outlines": [(extract, "release")],
     "terms": [(extract, "term_text")],

@@ -3,10 +3,10 @@
 import apsw
 import pytest
 
-from ridgeline.layers.indexing.large_files import LARGE_FILE_BYTES, pack, unpack
+from ridgeline.layers.indexing.extract import LARGE_FILE_BYTES
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.perimeter.admitted import Admitted
-from ridgeline.layers.perimeter.release import release
+from ridgeline.layers.perimeter.release import Released, release
 from ridgeline.vaults.errors import RefusedError
 from ridgeline.vaults.tiers import Tier
 
@@ -33,7 +33,7 @@ def test_packing_loses_only_the_mentions():
     for path, text in [("a.py", importing), ("b.md", NOTE), ("broken.py", "def f(:\n"), ("a.nim", "proc f() =\n  a\n")]:
         released = release(Admitted(path, None, 0, "", 0), text.encode(), Tier.SEMI_PRIVATE)
         released.document.outline.mentions.clear()
-        assert unpack(pack(released)) == released
+        assert Released.from_stored(released.stored()) == released
 
 
 def test_it_is_parsed_once_without_an_index_and_never_with_one(open_project, parses):

@@ -23,7 +23,7 @@ CUTS = {
     "seal": (manifest, "read_accepted", lambda *_: None),
     "tiers": (Perimeter, "_refuse_folder", lambda *_: None),
     "redaction": (redact, "secret_spans", lambda *_, **__: []),
-    "injection": (release, "injection_lines", lambda *_, **__: []),
+    "injection": (release, "injections_in_file", lambda *_, **__: []),
     "admission": (verdicts, "_verdict", lambda *_: "verified"),
 }
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from ridgeline.daemon.freshness import busy_files
-from ridgeline.layers.indexing.vault import Reindexer
+from ridgeline.layers.indexing.reindex import Reindexer
 from support.daemons import eventually
 from support.trees import repository, write
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from ridgeline.daemon.freshness import refresher as refreshing
-from ridgeline.layers.indexing import vault
+from ridgeline.layers.indexing import reindex
 from ridgeline.vaults.index.writer import IndexWriter
 from support.daemons import eventually
 from support.trees import write
@@ -28,8 +28,8 @@ def paths(answer):
 @pytest.fixture
 def stored(monkeypatch):
     """The paths in the order in which they were stored, each in a transaction of its own."""
-    monkeypatch.setattr(vault, "_BATCH_FILES", 1)
-    monkeypatch.setattr(vault, "_CHUNKS_PER_TRANSACTION", 1)
+    monkeypatch.setattr(reindex, "_BATCH_FILES", 1)
+    monkeypatch.setattr(reindex, "_CHUNKS_PER_TRANSACTION", 1)
     order, store = [], IndexWriter.store
     monkeypatch.setattr(IndexWriter, "store", lambda *given: (store(*given), order.append(given[1][0].path))[0])
     return order

@@ -15,7 +15,8 @@ import pytest
 from ridgeline.daemon import vault_pool
 from ridgeline.daemon.freshness import watcher
 from ridgeline.daemon.service import Service
-from ridgeline.layers.indexing.vault import Reindexer, Vault
+from ridgeline.layers.indexing.reindex import Reindexer
+from ridgeline.layers.indexing.vault import Vault
 from ridgeline.layers.upkeep.vitals import Readings
 from support.daemons import eventually
 from support.trees import commit, git, repository, write
