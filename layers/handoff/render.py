@@ -30,7 +30,6 @@ _ESCAPED = re.compile(
     rf"\\([\[［【])({_VERDICT})\\(?=[\]］】])|\\(?=# )|\\(?=\| *(?:for|against)(?: \(\w+\))?:)", re.IGNORECASE
 )
 
-TITLE = HANDOFF_TITLE
 GOAL = "Goal: "
 DIGEST = " Digest "
 CONSTRAINTS = "## Constraints"
@@ -51,7 +50,7 @@ USER_SAID = "User: "
 AGENT_SAID = "Agent: "
 FOOTER = re.compile(r"^Omitted (\d{1,9})\b.*?(?: handoff show (\d{1,15})\.)?(?: Digest (\d{12}))?$", re.MULTILINE)
 
-MAX_TOKENS = 500
+_MAX_TOKENS = 500
 _LONGEST_TOKEN_BYTES = 128
 _SLACK_TOKENS = 10
 _NONE_RECORDED = "None recorded."
@@ -142,10 +141,10 @@ class _Item(NamedTuple):
 def trim_for_file(content: HandoffContent, seq: int | None) -> TrimmedText:
     """Makes the text of the handoff file, which ends in a digest. `seq` is its journal entry, if it has one."""
     trimmed = _trim(content, "Recheck first: ridgeline handoff resume", seq, with_digest=True)
-    if trimmed.tokens > MAX_TOKENS:
+    if trimmed.tokens > _MAX_TOKENS:
         raise OverfullError(
             f"with its constraints and first action alone the handoff has {trimmed.tokens:,} tokens, and the limit is "
-            f"{MAX_TOKENS}; they are never cut, so shorten them. Nothing was written"
+            f"{_MAX_TOKENS}; they are never cut, so shorten them. Nothing was written"
         )
     return trimmed
 
@@ -195,7 +194,7 @@ def _trim(content: HandoffContent, remark: str, seq: int | None, *, with_digest:
         return TrimmedText(text, count_tokens(text), len(omitted), digest)
 
     whole = render(set(range(len(items))))
-    return whole if whole.tokens <= MAX_TOKENS else _fill_by_rank(items, render)
+    return whole if whole.tokens <= _MAX_TOKENS else _fill_by_rank(items, render)
 
 
 def _fill_by_rank(items: list[_Item], render: Callable[[set[int]], TrimmedText]) -> TrimmedText:
@@ -208,9 +207,9 @@ def _fill_by_rank(items: list[_Item], render: Callable[[set[int]], TrimmedText])
         item = items[index]
         if rank > cutoff_by_heading.get(item.heading, rank):
             continue
-        room = _LONGEST_TOKEN_BYTES * (MAX_TOKENS - best.tokens + _SLACK_TOKENS)
+        room = _LONGEST_TOKEN_BYTES * (_MAX_TOKENS - best.tokens + _SLACK_TOKENS)
         attempt = render(chosen | {index}) if len(item.line) <= room else None  # counting a huge line is slow
-        if attempt and attempt.tokens <= MAX_TOKENS:
+        if attempt and attempt.tokens <= _MAX_TOKENS:
             best = attempt
             chosen.add(index)
         elif item.kind in _LEADS_ITS_SECTION:
@@ -230,7 +229,7 @@ def _footer(omitted: list[_Item], dropped: int, seq: int | None) -> str:
 
 def _render_items(title: str, remark: str, items: Iterable[_Item]) -> str:
     """Puts the items under the title and their headings."""
-    lines = [TITLE + escape(title), remark]
+    lines = [HANDOFF_TITLE + escape(title), remark]
     heading = ""
     for item in items:
         if item.heading != heading:

@@ -21,9 +21,10 @@ from ..git.worktree import HANDOFF_FILE, GitPosition, LineOfWork
 from ..perimeter.admitted import Admitted, read_admitted
 from ..receipts.runs import Run
 from ..text.decoding import decode
+from ..transcripts.user_words import HANDOFF_TITLE
 from .claims import store_statements
 from .records import Brief, Claim, Draft, Handoff, PendingHandoff, Trap
-from .render import DIGEST, FOOTER, TITLE, text_digest, unescape
+from .render import DIGEST, FOOTER, text_digest, unescape
 
 MAX_DRAFTS = 20
 _DRAFTS, _REPLACED = "drafts", "replaced"
@@ -153,7 +154,7 @@ def parse_handoff_file(text: str) -> HandoffFile:
     footer = next(reversed(list(FOOTER.finditer(text))), None)
     omitted, seq, digest = footer.groups("") if footer else ("", "", "")
     body, _, stated_digest = text.rpartition(DIGEST)
-    title = unescape(text.partition("\n")[0].removeprefix(TITLE))
+    title = unescape(text.partition("\n")[0].removeprefix(HANDOFF_TITLE))
     return HandoffFile(text, title, int(omitted or 0), int(seq or 0), digest, stated_digest == text_digest(body))
 
 

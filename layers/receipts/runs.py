@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator
 
 from ...vaults.errors import RefusedError
-from ...vaults.journal.pending import keep_pending, read_pending
+from ...vaults.journal.pending import append_or_keep, read_pending
 from ...vaults.journal.store import Entry, Journal, Lost, Record
 from ..git.worktree import LineOfWork, current_branch, git_position, git_problem, worktree_key
 from ..indexing.visible_files import VisibleFiles
@@ -117,11 +117,7 @@ class RunLog:
             **git_position(root)._asdict(),
         )
         key = run_key(run.place, run.tree, run.command) if run.tree else ""
-        try:
-            seq = self._journal.append(run, actor, key=key).seq
-        except OSError:  # the state folder cannot be written, as in a sandbox
-            keep_pending(root, run, actor, key, self._journal.clock())
-            seq = 0
+        seq = append_or_keep(self._journal, run, actor, key)
         kind = "fails" if exit_code else "run"
         return RecordedRun(id=seq, receipt=f"{kind}:{run.command}", code=exit_code, problem=problem)
 

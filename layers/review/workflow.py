@@ -181,7 +181,7 @@ class ReviewSession:
             which = f"review {review_id}" if review_id else "review yet"
             raise BadInputError(f"this repository has no {which}; `ridgeline review open` starts one, and gives its id")
         self._review = reviews[-1]
-        self._frozen = FrozenTree(self._review, self._journal.root, self._make_checker)
+        self._frozen = _FrozenTree(self._review, self._journal.root, self._make_checker)
 
     def _judge(self) -> None:
         """Checks the receipts again, unless the review is out of date, and records results that are new."""
@@ -217,7 +217,7 @@ class ReviewSession:
         self._judge()
 
 
-class FrozenTree:
+class _FrozenTree:
     """The worktrees whose files are still those under review."""
 
     def __init__(self, review: Review, root: Path, make_checker: MakeChecker) -> None:
@@ -264,7 +264,7 @@ def check_review_receipt(make_checker: MakeChecker, checker: ReceiptChecker, rev
             return "unknown", damage
         if checker.tree != review.change.tree:
             return "unknown", "it is out of date: the files are not those that were reviewed"
-        FrozenTree(review, checker.visible.root, make_checker).judge()
+        _FrozenTree(review, checker.visible.root, make_checker).judge()
     except (RefusedError, OSError) as error:
         return "unknown", str(error)
     return review.as_receipt()

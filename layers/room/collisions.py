@@ -16,7 +16,7 @@ from ..perimeter.release import Released
 from ..text.display import listed, one_line
 from .records import Collision, Seat
 
-SOMEONE = "someone"
+_SOMEONE = "someone"
 """Stands for the maker of a change that no hook saw."""
 Spans = list[tuple[int, int]]
 
@@ -54,19 +54,11 @@ def new_collisions(
         if root != seat.root and changed & symbols:  # a squash or a cherry-pick may have brought the same change here
             changed &= _changed_in(visible_at(root), git_position(seat.root).commit or "HEAD", paths)
         for other in others:
-            if collision := collision_with(seat, symbols, other, other.edited & changed):
+            if collision := _collision_with(seat, symbols, other, other.edited & changed):
                 yield collision
         _, unowned = shares_of(others[0], others, changed)
-        if root != seat.root and (collision := collision_with(seat, symbols, others[0], unowned)):
-            yield collision.model_copy(update={"other": SOMEONE})
-
-
-def collision_with(seat: Seat, symbols: set[str], other: Seat, theirs: Iterable[str]) -> Collision | None:
-    """The symbols that both have changed, less those that `seat` has been told of. It notes them as told."""
-    branch, other_branch = (current_branch(each.root) or "(detached HEAD)" for each in (seat, other))
-    met = sorted(name for name in symbols.intersection(theirs) if f"{other_branch} {name}" not in seat.warned)
-    seat.warned.update(f"{other_branch} {name}" for name in met)
-    return Collision(symbols=tuple(met), branch=branch, other=other.actor, other_branch=other_branch) if met else None
+        if root != seat.root and (collision := _collision_with(seat, symbols, others[0], unowned)):
+            yield collision.model_copy(update={"other": _SOMEONE})
 
 
 def warning_of(collision: Collision) -> str:
@@ -76,6 +68,14 @@ def warning_of(collision: Collision) -> str:
         f"{listed(collision.symbols, ', ')}, and that is not merged. `ridgeline room` shows who is at work, and "
         "`ridgeline room say TEXT` reaches them."
     )
+
+
+def _collision_with(seat: Seat, symbols: set[str], other: Seat, theirs: Iterable[str]) -> Collision | None:
+    """The symbols that both have changed, less those that `seat` has been told of. It notes them as told."""
+    branch, other_branch = (current_branch(each.root) or "(detached HEAD)" for each in (seat, other))
+    met = sorted(name for name in symbols.intersection(theirs) if f"{other_branch} {name}" not in seat.warned)
+    seat.warned.update(f"{other_branch} {name}" for name in met)
+    return Collision(symbols=tuple(met), branch=branch, other=other.actor, other_branch=other_branch) if met else None
 
 
 def _preceded(other: Seat, seat: Seat) -> bool:

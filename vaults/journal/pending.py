@@ -107,12 +107,13 @@ def turn_to_write(journal: Journal) -> Iterator[None]:
         yield
 
 
-def append_or_keep(journal: Journal, record: Record, actor: str, key: str = "") -> None:
-    """Appends a record, or leaves it waiting in the working tree if the state folder cannot be written."""
+def append_or_keep(journal: Journal, record: Record, actor: str, key: str = "") -> int:
+    """Appends a record and gives its number. If the state folder cannot be written, it waits in the tree, as 0."""
     try:
-        journal.append(record, actor, key=key)
+        return journal.append(record, actor, key=key).seq
     except OSError:
         keep_pending(journal.root, record, actor, key, journal.clock())
+        return 0
 
 
 def take_in(journal: Journal, *kinds: type[R]) -> list[Entry[R]]:
