@@ -20,7 +20,6 @@ from ..layers.crystals.folder import (
 )
 from ..layers.crystals.write import CrystalWriteRequest, CrystalWritten, write_crystal
 from ..layers.git.repositories import respell
-from ..layers.git.worktree import changed_lines
 from ..layers.handoff.current import HandoffProject
 from ..layers.handoff.memories import memories_for
 from ..layers.handoff.records import Brief, HandoffMemories
@@ -128,7 +127,7 @@ def _launch_file(home: Path, root: Path, client: str) -> Path:
 
 
 def _memories_for(context: RequestContext, brief: Brief) -> HandoffMemories:
-    store, root = context.project.memories.synced(), context.project.root
+    store = context.project.memories.synced()
     if store is None:
         return HandoffMemories()
-    return memories_for(store, citation_checker_for(context), root, brief, changed_lines(root))
+    return memories_for(store, citation_checker_for(context), context.project.root, brief)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..answers.pointers import how_to_settle
-from ..git.worktree import current_branch
+from ..git.worktree import changed_lines, current_branch
 from ..memory.present import CheckedNote, Lines, check_notes, notes_at, opening_of
 from ..memory.recall import MOST_TERMS
 from ..memory.staleness import CitationChecker
@@ -15,7 +15,7 @@ from ..retrieval.question import read_question
 from ..text.display import clip_to_bytes
 from .records import Brief, HandoffMemories
 
-ChangedLines = Mapping[str, Sequence[tuple[int, int]]]
+_ChangedLines = Mapping[str, Sequence[tuple[int, int]]]
 """For each file that the work changed, the first and last line of each change."""
 
 _MOST_INVARIANTS = 200
@@ -27,10 +27,9 @@ _HANDOFF_TEXT_BYTES = 300
 _DECISIONS_ON_A_LINE = 3
 
 
-def memories_for(
-    store: MemoryStore, checker: CitationChecker, root: Path, brief: Brief, changed: ChangedLines
-) -> HandoffMemories:
-    """The invariants, typed ones first, and the memories that cite the `changed` code. An automatic one gets more."""
+def memories_for(store: MemoryStore, checker: CitationChecker, root: Path, brief: Brief) -> HandoffMemories:
+    """The invariants, typed ones first, and the memories that cite the changed code. An automatic one gets more."""
+    changed = changed_lines(root)
     notes = _citing_changes(store, checker, changed)
     if brief.automatic:
         notes += _around_the_work(store, root, " ".join([brief.goal, *brief.next_actions]), changed)
@@ -66,7 +65,7 @@ def _stands(invariant: CheckedNote) -> bool:
     )
 
 
-def _citing_changes(store: MemoryStore, checker: CitationChecker, changed: ChangedLines) -> list[Note]:
+def _citing_changes(store: MemoryStore, checker: CitationChecker, changed: _ChangedLines) -> list[Note]:
     """Of very many changed files, those that memories name are looked at first."""
     cited = set(store.cited_under("", -1))
     paths = sorted(changed, key=lambda path: path not in cited)[:_MOST_CHANGED_FILES] if cited else []
@@ -74,7 +73,7 @@ def _citing_changes(store: MemoryStore, checker: CitationChecker, changed: Chang
     return [each.note for each in notes_at(store, checker, places)]
 
 
-def _around_the_work(store: MemoryStore, root: Path, about: str, changed: ChangedLines) -> list[Note]:
+def _around_the_work(store: MemoryStore, root: Path, about: str, changed: _ChangedLines) -> list[Note]:
     """Those that cite other code in a changed file, those on the subject, then this thread's latest rules."""
     notes = store.trusted_citing(changed, _MOST_OTHERS)
     wanted = sorted(read_question(about).counts, key=lambda term: -len(term))[:MOST_TERMS]

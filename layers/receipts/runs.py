@@ -124,7 +124,8 @@ class RunLog:
     def latest(self, command: Command) -> Run | None:
         """Finds the latest run of a command on files that were exactly as they are now.
 
-        It never gives an earlier run in place of one that was erased or damaged.
+        It never gives an earlier run in place of one that was erased or damaged. A run's key was made from its command
+        as redacted then, so one with a secret that is recognised only now has to be looked for among the latest.
         """
         journal, spelling = self._journal, command.spelling
         key = run_key(self._place, self.tree, spelling)
@@ -132,7 +133,7 @@ class RunLog:
             if pending.entry.key == key:
                 return pending.entry.record
         found = journal.read(Run, key=key, last=1)
-        if not found and MARK in spelling:  # a run is redacted again when it is read, which its key cannot follow
+        if not found and MARK in spelling:
             found = [each for each in self.recent() if (each.record.tree, each.record.command) == (self.tree, spelling)]
         if damage := journal.verify(found[0]) if found else journal.damage():
             raise RefusedError(damage)
