@@ -21,11 +21,10 @@ from ..layers.upkeep.vitals import Condition, Readings
 from ..vaults.journal.store import Journal, Tombstone
 from ..vaults.settings import GuardSettings, Settings, TierSettings
 from ..vaults.tiers import Tier, is_shown
-from . import isolation, preflight, verdict
+from . import isolation, preflight, tool_calls, verdict
 from .edit.check import check_content
 from .loop_ceiling import MAX_PHASES, MAX_PLANS
 from .replies import Canary, Gate
-from .tool_calls import decide
 
 GATES = (*preflight.GUARDS, "edit", "verdict", "seal", "tiers", "redaction", "injection", "admission")
 
@@ -123,7 +122,7 @@ class _Project:
 
     def denies(self, tool: str, **tool_input: Any) -> bool:
         """Whether the enforcing hook denies a tool call."""
-        return decide.denial(self.home, self.root, "canary", "canary", tool, tool_input) is not None
+        return tool_calls.denial(self.home, self.root, "canary", "canary", tool, tool_input) is not None
 
 
 @_scene("G1", "a changed conftest.py")

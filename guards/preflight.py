@@ -20,9 +20,6 @@ from .config_integrity import configuration_breaches, sealed_configuration
 from .isolation import TITLE, is_plugin_on, watch_project
 from .loop_ceiling import MAX_PLANS, recent_streaks
 
-_MODE_WORDS = {"DEGRADED": "running at reduced speed", "FAIL_CLOSED_HALT": "halted"}
-
-
 Outcome = tuple[Result, str]
 """A guard's result, with its reason."""
 
@@ -94,7 +91,8 @@ def night_sentinel(probes: Probes) -> Outcome:
     condition = probes.condition()
     faults = []
     if condition.mode != "NOMINAL":
-        faults.append(f"Ridgeline is {_MODE_WORDS[condition.mode]}: {condition.reason}")
+        is_slowed = condition.mode == "DEGRADED"
+        faults.append(f"Ridgeline runs at reduced speed: {condition.reason}" if is_slowed else condition.reason)
     if journal_fault and journal_fault not in condition.reason:  # the mode's reason may have said it already
         faults.append(journal_fault)
     faults += map(str, read_seals(probes.home, probes.root).breaches())

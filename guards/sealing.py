@@ -176,7 +176,9 @@ def _restore(home: Path, seals: Seals, request: SealRequest) -> list[str]:
     for path in filter(seals.breach_of, paths):
         data = sealed_bytes(home, seals.root, path, seals.manifest.files[path])
         if data is None:
-            failures.append(f"not restored {path}: no copy here or at HEAD has its digest; take it from git's history")
+            failures.append(
+                f"not restored {path}: no copy here or at HEAD is the sealed one; take it from git's history"
+            )
         else:
             contents.append((path, data))
     done = [

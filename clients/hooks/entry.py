@@ -257,7 +257,7 @@ def _keep_from_learning(event: dict) -> None:
 
 
 def _denial_without_daemon(event: dict) -> str | None:
-    from ...guards.tool_calls.decide import denial
+    from ...guards.tool_calls import denial
 
     home, call = state_folder(), event["enforce"]
     return denial(home, event["root"], event["conversation"], event["actor"], call["tool"], call["input"], event["cwd"])

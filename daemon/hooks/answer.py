@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...guards.tool_calls.decide import denial
+from ...guards.tool_calls import denial
 from ...layers.request import Request
 from ...layers.room.records import leave_seat
 from ...layers.shell.lines import read_pipeline, submits_a_review

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ...guards.tool_calls.edits import Edit, edited_lines, edits_of, undoing_edits
+from ...guards.edit.tool_edits import Edit, edited_lines, edits_of, undoing_edits
 from ...layers.learning.briefing import INSTRUCTION_NAMES, in_instructions
 from ...layers.perimeter.admission import Admitted
 from ...layers.ridges.file import FoldReply

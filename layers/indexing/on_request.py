@@ -36,7 +36,7 @@ class Indexed(Reply):
     def as_text(self) -> str:
         """The counts, in one line."""
         counts = (
-            f"{counted(self.files, 'file')} in {counted(self.chunks, 'chunk')}; "
+            f"{counted(self.files, 'file')} in the index; "
             f"{self.indexed:,} read and {self.removed:,} removed in {self.seconds:.1f} s"
         )
         return f"the index was damaged, and is rebuilt: {counts}" if self.rebuilt else counts

@@ -16,7 +16,7 @@ from ridgeline.clients.commands.run import pass_through
 from ridgeline.clients.hooks.translation import is_from_another_agent, neutral_event
 from ridgeline.clients.installer.agents import AGENTS
 from ridgeline.clients.installer.entries import IGNORE_FAILURE
-from ridgeline.guards.tool_calls.decide import denial
+from ridgeline.guards.tool_calls import denial
 from ridgeline.vaults.contacts import HOOKS, last_contacts
 from ridgeline.vaults.home import real_path
 from ridgeline.vaults.index.location import index_file

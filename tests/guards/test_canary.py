@@ -1,8 +1,7 @@
 import pytest
 
-from ridgeline.guards import canary, isolation, preflight, verdict
+from ridgeline.guards import canary, isolation, preflight, tool_calls, verdict
 from ridgeline.guards.edit import refused_code
-from ridgeline.guards.tool_calls import decide
 from ridgeline.layers.perimeter import release
 from ridgeline.layers.perimeter.admission import Perimeter
 from ridgeline.layers.receipts import verdicts
@@ -16,8 +15,8 @@ CUTS = {
     "G2": (isolation.ProtectedFiles, "_digest", lambda *_: "same"),
     "G3": (chain, "faults", lambda *_: []),
     "G4": (preflight, "below_floor", lambda *_: ""),
-    "G5": (decide, "submit_plan", lambda *_: ""),
-    "G6": (decide, "_starts_agent", lambda *_: False),
+    "G5": (tool_calls, "submit_plan", lambda *_: ""),
+    "G6": (tool_calls, "_starts_agent", lambda *_: False),
     "edit": (refused_code, "_PYTHON_CALLS", set()),
     "verdict": (verdict, "fenced_blocks", lambda _: []),
     "seal": (manifest, "read_accepted", lambda *_: None),

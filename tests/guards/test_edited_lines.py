@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.guards.tool_calls.edits import edited_lines, edits_of, undoing_edits
+from ridgeline.guards.edit.tool_edits import edited_lines, edits_of, undoing_edits
 
 TEXT = "def a():\n    x = 1\n\n\ndef b():\n    y = 1\n    return y\n"
 

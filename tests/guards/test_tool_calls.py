@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ridgeline.guards.human_lock import is_granted, issue_grant
-from ridgeline.guards.tool_calls.decide import denial
+from ridgeline.guards.tool_calls import denial
 from ridgeline.vaults.switches import set_halt
 from support.trees import write
 
@@ -191,7 +191,7 @@ def test_a_grant_is_used_by_whichever_starts_the_agent(project):
 
 def test_the_hook_loads_no_heavy_library(tmp_path):
     program = (
-        "import sys; from ridgeline.guards.tool_calls.decide import denial\n"
+        "import sys; from ridgeline.guards.tool_calls import denial\n"
         "loaded = lambda: sorted({'pydantic', 'numpy', 'apsw', 'click', 'tree_sitter'} & set(sys.modules))\n"
         "print(denial('state', '.', 'c', 'x', 'Bash', {'command': 'ls'}), loaded())\n"
         "print(bool(denial('state', '.', 'c', 'x', 'Write', {'file_path': 'a.py', 'content': '('})), loaded())"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ridgeline.guards.tool_calls.edits import edits_of, patch_edits
+from ridgeline.guards.edit.tool_edits import edits_of, patch_edits
 
 
 def replaced(text, **tool_input):

@@ -14,7 +14,7 @@ from ridgeline.daemon.channels.table import CHANNELS
 from ridgeline.daemon.server import launch, protocol
 from ridgeline.daemon.server.process import Server
 from ridgeline.guards.human_lock import is_granted, issue_grant
-from ridgeline.guards.tool_calls.decide import denial
+from ridgeline.guards.tool_calls import denial
 from ridgeline.vaults.state import state_home
 from ridgeline.vaults.switches import halt_reason
 from support.daemons import eventually, hook

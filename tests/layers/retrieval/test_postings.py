@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ridgeline.layers.indexing import vault as reindex
+from ridgeline.layers.indexing import reindex
 from ridgeline.layers.retrieval.corpus import Scope
 from ridgeline.layers.retrieval.matches import Matches
 from ridgeline.layers.retrieval.postings import idf

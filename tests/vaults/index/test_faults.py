@@ -31,7 +31,7 @@ KILLED = """
 import os, signal, sys
 import apsw
 from ridgeline.clients.api import Ridgeline
-from ridgeline.layers.indexing import vault
+from ridgeline.layers.indexing import reindex
 
 def commit():
     global left
@@ -40,7 +40,7 @@ def commit():
     return False
 
 left = int(sys.argv[2])
-vault._BATCH_FILES, vault._CHUNKS_PER_TRANSACTION = 4, 1
+reindex._BATCH_FILES, reindex._CHUNKS_PER_TRANSACTION = 4, 1
 apsw.connection_hooks.append(lambda db: db.set_commit_hook(commit))
 Ridgeline(sys.argv[1]).query("drain")
 """

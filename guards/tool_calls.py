@@ -11,18 +11,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...layers.seals.manifest import Seals, accepted_file, read_file, read_seals
-from ...layers.shell.lines import started_commands
-from ...layers.text.decoding import decode
-from ...layers.text.display import listed, one_line
-from ...vaults.errors import RidgelineError
-from ...vaults.home import real_path, settings_folder
-from ...vaults.limits import MAX_EVENT_BYTES
-from ..config_integrity import may_configure_tests, sealed_configuration
-from ..edit.check import Finding, check_content, check_seal
-from ..human_lock import is_granted, refusal, use_grant
-from ..loop_ceiling import Phases, count_phases, note_edit, submit_plan
-from .edits import EDIT_TOOLS, Edit, edits_of, patch_edits
+from ..layers.seals.manifest import Seals, accepted_file, read_file, read_seals
+from ..layers.shell.lines import started_commands
+from ..layers.text.decoding import decode
+from ..layers.text.display import listed, one_line
+from ..vaults.errors import RidgelineError
+from ..vaults.home import real_path, settings_folder
+from ..vaults.limits import MAX_EVENT_BYTES
+from .config_integrity import may_configure_tests, sealed_configuration
+from .edit.check import Finding, check_content, check_seal
+from .edit.tool_edits import EDIT_TOOLS, Edit, edits_of, patch_edits
+from .human_lock import is_granted, refusal, use_grant
+from .loop_ceiling import Phases, count_phases, note_edit, submit_plan
 
 PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
 SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
@@ -154,13 +154,13 @@ def _read_text(root: Path, path: str) -> str | None:
 
 def _file_rules(root: Path, path: str) -> tuple[list[str], bool]:
     """The banned words, and whether the file may be opened. Settings are slow to load, so a glance comes first."""
-    from ...vaults.tiers import holds_secrets
+    from ..vaults.tiers import holds_secrets
 
     if not any(map(_may_hold_rules, (Path(settings_folder()), *(root / path).parents))):
         return [], not holds_secrets(path)
-    from ...layers.perimeter.admission import Perimeter
-    from ...layers.seals.update import is_never_opened
-    from ...vaults.settings import load_settings
+    from ..layers.perimeter.admission import Perimeter
+    from ..layers.seals.update import is_never_opened
+    from ..vaults.settings import load_settings
 
     try:
         perimeter = Perimeter(root, load_settings(root))
