@@ -23,7 +23,7 @@ Task = Callable[[Item, bool], Generator[None, None, Result] | Result]
 _MOST_WORKERS = 8
 _BATCHES_AHEAD = 8
 """Enough to keep every worker busy while the index merges its segments."""
-_LOOP = f"from {__package__}.worker_loop import serve; serve()"
+_LOOP = f"from {__package__}.extract import serve; serve()"
 
 
 class _Worker:

@@ -2,6 +2,7 @@
 
 Each candidate is judged by its shape (`secret_values.py`), then by its cue, which is what stands around it
 (`secret_cues.py`), and last by whether the text's own words explain it. `_CUE_NEEDED` is the one decision.
+These are patterns, so they can miss: `scripts/benchmarks/redaction.py` measures leaks and false alarms.
 
 Every indexed byte passes through here. Each search of a whole text therefore begins with a literal, which is found ten
 times faster than an alternation, and all else looks a bounded way around a value, so the time stays linear.

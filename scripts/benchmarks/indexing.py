@@ -15,7 +15,7 @@ from typing import Any
 
 from measuring import argument_parser
 
-from ridgeline.layers.indexing import extract, reindex, worker_loop
+from ridgeline.layers.indexing import extract, reindex
 from ridgeline.layers.indexing.vault import Vault
 from ridgeline.layers.indexing.workers import Workers
 from ridgeline.layers.parsing import code, documents
@@ -33,7 +33,7 @@ STAGES = {
     "outlines": [(extract, "release")],
     "terms": [(extract, "term_text")],
     "uses, for impact": [(extract, "pack_uses")],
-    "chunks and fixed signals": [(worker_loop, "run_in_step")],
+    "chunks and fixed signals": [(extract, "run_in_step")],
     "pickling": [(pickle, "dumps"), (pickle, "loads")],
     "inverting terms": [(segments, "_invert")],
     "FTS5, rows and merging": [(IndexWriter, "store"), (IndexWriter, "compact"), (IndexWriter, "checkpoint")],
@@ -58,7 +58,7 @@ def clocked(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
 class InThisProcess(Workers):
     def run(self, task: Callable[..., Any], items: list[Any]) -> list[FileRecord]:
         began = time.thread_time()
-        records = pickle.loads(pickle.dumps(worker_loop.run_in_step(task, items, True)))
+        records = pickle.loads(pickle.dumps(extract.run_in_step(task, items, True)))
         by_role[reindex.likely_role(records[0].path)] += time.thread_time() - began
         return records
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ridgeline.layers.indexing import workers
-from ridgeline.layers.indexing.worker_loop import run_in_step
+from ridgeline.layers.indexing.extract import run_in_step
 from ridgeline.layers.parsing import documents
 from ridgeline.vaults.errors import BadInputError
 from ridgeline.vaults.limits import MAX_FILE_BYTES
