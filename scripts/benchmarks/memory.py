@@ -117,10 +117,12 @@ def recall(service: Service, _scratch: Path, arguments: argparse.Namespace) -> N
             sys.exit(f"{root} is a repository, in which a journal leaves a mark; use a plain copy")
         others = [texts for other, texts in said.items() if other.partition("-")[0] != name.partition("-")[0]]
         pool = sorted({text for texts in others for text in chance.sample(texts, min(len(texts), 1000))})
+        if len(pool) < 1000:
+            print(f"{name}: the other corpora have too few comments, so {len(pool)} unrelated memories are used")
         for stage in ("without", "with"):
             if stage == "with":
                 recalled["alone"] += _recall_related(service, root, name)
-                load(service, root, chance.sample(pool, 1000))
+                load(service, root, chance.sample(pool, min(len(pool), 1000)))
             for number, row in enumerate(rows):
                 pointers = ask(service, root, "query", text=row["query"], sweep=not number)["pointers"]
                 hits = [_is_hit(pointer, row["gold"]) for pointer in pointers]
