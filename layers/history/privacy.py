@@ -15,16 +15,21 @@ from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from ...vaults.git import Git, GitError
+from ...vaults.index.skip_causes import SkipCause
 from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ...vaults.tiers import Tier, holds_secrets, is_shown, note_tier
 from ..git.repositories import Repository
+from ..indexing.extract import Blob
+from ..indexing.parse_cache import Opened
 from ..indexing.visible_files import VisibleFiles
+from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
 from ..parsing.markup import read_front_matter
 from ..perimeter.admission import Perimeter, tier_under
 from ..perimeter.admitted import Skipped, read_admitted
+from ..perimeter.release import Released
 from ..text.decoding import decode
-from .commits import Commit
+from .commits import Commit, versions_at
 from .moves import NOTE, LooseMoves, Moves
 
 _MOST_PATHS = 100
@@ -191,7 +196,16 @@ class CommitGate:
             tiers += [self._note_tier(path, data) for data in pair if data is not None]
             if pair == [None, None] and not any(map(self._exists, self._later_names(commit, path, exactly=False))):
                 tiers.append(Tier.PRIVATE_SENSITIVE)
-        return tiers
+        return tiers + self._packed_tiers_then(commit)
+
+    def _packed_tiers_then(self, commit: Commit) -> list[Tier]:
+        """The same for its notebooks and PDFs, which have to be parsed for their front matter."""
+        paths = [path for path in commit.paths if path.lower().endswith(PACKED_ENDINGS) and not holds_secrets(path)]
+        owner, versions = Repository(self.visible.root / commit.prefix, commit.prefix), []
+        with suppress(GitError):
+            for revision in (f"{commit.sha}^", commit.sha) if paths else ():
+                versions += versions_at(self.visible, revision, paths, owner).values()
+        return _declared_tiers(versions)
 
     def _last_tiers(self, commit: Commit) -> list[Tier]:
         """The tiers that the commit's files had by settings that have since gone with them."""
@@ -217,9 +231,13 @@ class CommitGate:
         if path not in self._tiers:
             files, inside = self._judged_by(path)
             self._tiers[path] = files.tier_by_name(inside)
-            if NOTE.search(path) and not isinstance(admitted := files.perimeter.admit(inside), Skipped):
-                with suppress(OSError):
-                    self._tiers[path] = self._note_tier(path, read_admitted(files.root, admitted))
+            if not is_code_by_name(path) and not isinstance(admitted := files.perimeter.admit(inside), Skipped):
+                if not path.lower().endswith(PACKED_ENDINGS):
+                    self._tiers[path] = files.tier_of(admitted)
+                else:
+                    with suppress(OSError):
+                        blob = Blob(admitted, read_admitted(files.root, admitted), files.perimeter.default_tier)
+                        self._tiers[path] = max(_declared_tiers(files.open([blob])), default=self._tiers[path])
         return self._tiers[path]
 
     def _note_tier(self, path: str, data: bytes) -> Tier:
@@ -247,3 +265,12 @@ class CommitGate:
     def _whole_checkout(self) -> VisibleFiles:
         top = top_level(self.visible.root) or self.visible.root
         return VisibleFiles(Perimeter(top, load_settings(top)), self.visible.workers)
+
+
+def _declared_tiers(versions: Iterable[Opened]) -> list[Tier]:
+    """The tiers of some notebooks and PDFs. One without text, such as a scan or a figure, declares none."""
+    return [
+        each.tier if isinstance(each, Released) else Tier.DO_NOT_EXTRACT
+        for each in versions
+        if isinstance(each, Released) or (each and each.cause is SkipCause.TIER_FRONT_MATTER)
+    ]

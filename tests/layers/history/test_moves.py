@@ -1,5 +1,6 @@
 """A commit stays as private as its files, wherever they go and however little of the history a clone has."""
 
+import json
 import shutil
 from contextlib import closing
 
@@ -120,6 +121,30 @@ def test_a_commit_follows_its_file_to_a_private_place(app, later):
     assert is_shown(app, sha)
     later(app)
     assert not is_shown(app, sha) and is_shown(app, other)
+
+
+def notebook(text):
+    return json.dumps({"nbformat": 4, "cells": [{"cell_type": "markdown", "source": text}]})
+
+
+@pytest.mark.parametrize(("name", "as_file"), [("pay.ipynb", notebook), ("pay.adoc", str)])
+def test_front_matter_in_any_format_hides_the_files_commits(app, name, as_file):
+    sha = committed(app, "Agree on the severance", {name: as_file("Ann leaves\n")})
+    assert is_shown(app, sha)
+    write(app.root, {name: as_file(PRIVATE_NOTE + "Ann leaves\n")})
+    assert not is_shown(app, sha)
+
+
+@pytest.mark.parametrize("tier", ["private", "do_not_extract"])
+def test_a_commit_of_a_private_notebook_stays_hidden_once_that_is_deleted(app, tier):
+    sha = committed(app, "Agree on the severance", {"pay.ipynb": notebook(f"---\ntier: {tier}\n---\nAnn leaves\n")})
+    (app.root / "pay.ipynb").unlink()
+    committed(app)
+    assert not is_shown(app, sha)
+
+
+def test_a_pdf_without_text_hides_no_commit(app):
+    assert is_shown(app, committed(app, "Scan the severance form", {"form.pdf": "%PDF-1.4\n"}))
 
 
 def test_a_name_that_is_used_again_and_a_file_that_was_made_public_are_open_from_then_on(app):
