@@ -8,7 +8,8 @@ import gc
 import os
 import re
 import sys
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 from .terminal import Invocation, exit_code_of
 from .transport import ServiceClient
@@ -50,7 +51,9 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     if arguments and arguments[0] in _ASKING_COMMANDS:  # any other may start a user's program, which would inherit it
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy would start a thread for each core
-        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # it would look for them in every installed package
+        # pydantic would look for plugins in every installed package. With PYDANTIC_DISABLE_PLUGINS it still imports
+        # the means to, a thirtieth of a cold query. If it renames this module, only that time is lost.
+        sys.modules["pydantic.plugin._loader"] = cast(Any, SimpleNamespace(get_plugins=tuple))
         gc.set_threshold(10 * _OBJECTS_PER_COLLECTION)  # one collection would cost a tenth of a cold query
     if plain := plain_line(arguments):
         code = exit_code_of(lambda: _run_plain(arguments[0], *plain))

@@ -41,8 +41,8 @@ vault_option = click.option("--vault", metavar="NAME", help="The vault that the 
 class WithExample(click.Command):
     """A command whose docstring ends with an example, each line of it after `$ `. Its help shows those unwrapped."""
 
-    def __init__(self, name: str, *, help: str, **attributes: Any) -> None:
-        text, _, example = inspect.cleandoc(help).partition("\n\n$ ")
+    def __init__(self, name: str, *, help: str | None, **attributes: Any) -> None:
+        text, _, example = inspect.cleandoc(help or "").partition("\n\n$ ")  # `python -OO` drops docstrings
         lines = textwrap.indent(example.replace("\n$ ", "\n"), "  ")
         super().__init__(name, help=f"{text}\n\n\b\nExample:\n{lines}", **attributes)
 

@@ -158,7 +158,9 @@ def impact(invocation: Invocation, tests: bool, folders: bool, **options: Any) -
 def why(invocation: Invocation, target: str, **options: Any) -> int:
     """Say why some code is as it is.
 
-    It gives the memories that cite it, the approaches that handoffs rejected for it, and the commits that shaped it.
+    It gives the memories that cite it, the approaches that handoffs rejected for it, what decision records and
+    instruction files say of it, past work on it, and the commits that shaped it.
+
     A TARGET is a file, some lines or a symbol, as `read` takes it. The reply stays within 2,048 bytes.
 
     $ ridgeline why 'src/auth.py#Session.rotate'

@@ -95,6 +95,7 @@ def test_a_question_to_a_built_index_loads_no_parser_and_no_command_line_library
     assert "a.py" in done.stdout and "numpy" in imported
     unwanted = {"click", "psutil", "ridgeline.layers.parsing.documents", "ridgeline.layers.redaction.redact"}
     assert not unwanted & imported
+    assert "importlib.metadata" not in imported  # which pydantic's search for plugins would bring
 
 
 def test_a_query_that_finds_no_file_changed_says_all_that_one_after_a_sweep_does(tmp_path):
