@@ -118,7 +118,7 @@ def _say_what_was_set_up(plans: list[Plan], indexed: str, learnt: str) -> None:
         warn(one_line(warning))
     connected = f"Ridgeline is in {', '.join(plan.agent.title for plan in plans) or 'no agent'}."
     steps = _step_lines([step for plan in plans for step in _next_steps(plan, indexed=bool(indexed))])
-    say("\n".join(filter(None, [connected, *steps, indexed and f"Indexed {indexed}", learnt[:1].upper() + learnt[1:]])))
+    say("\n".join(filter(None, [connected, *steps, indexed, learnt[:1].upper() + learnt[1:]])))
 
 
 def as_json(plan: Plan, dry_run: bool, *, indexed: bool = False) -> dict[str, Any]:
