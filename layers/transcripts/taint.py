@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from ...vaults.errors import RidgelineError
 from ...vaults.tiers import Tier, is_source
 from ..indexing.visible_files import VisibleFiles
+from ..parsing.languages import PACKED_ENDINGS
 from ..perimeter.admitted import Admitted, read_admitted
 from ..text.decoding import decode
 from .events import (
@@ -56,6 +57,7 @@ class PrivateFiles:
     """A project's private files, and whether some text shows one. It looks at the disk once, so it serves one request.
 
     Files that are closed only for their names, such as `.env`, lie in every listing. They count once they are opened.
+    A PDF's front matter is read only when a call names the file, since unpacking them all would take too long.
     """
 
     def __init__(self, visible: VisibleFiles) -> None:
@@ -155,7 +157,7 @@ class PrivateFiles:
             if before or not inside or not path:
                 continue
             path = path.replace(os.sep, "/")
-            if path in self._public:
+            if path in self._public and not path.lower().endswith(PACKED_ENDINGS):
                 is_public = True
                 continue
             tier = self.visible.rule_tier(path)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.pdfs import make_pdf
 from support.transcripts import CLIENTS, Claude, Codex, Gemini, reading
 from support.trees import write
 
@@ -55,6 +56,13 @@ def leaks(log):
 def test_a_command_that_shows_a_private_file_taints(user, app, command, output):
     for client in CLIENTS:
         assert not leaks(client(user, app).user("Look around").run(command, 0, output))
+
+
+def test_a_pdf_that_makes_itself_private_taints_once_it_is_named(user, app):
+    for name, tier in (("deal.pdf", "private"), ("flyer.pdf", "public")):
+        (app / name).write_bytes(make_pdf([f"---\ntier: {tier}\n---\nTerms"]).replace(b"tier", rb"\164ier"))
+    assert not leaks(Claude(user, app).user("Look around").run("pdftotext deal.pdf -", 0, "91000"))
+    assert leaks(Codex(user, app).user("Look around").run("pdftotext flyer.pdf -", 0, "91000"))
 
 
 @pytest.mark.parametrize(
