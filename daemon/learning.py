@@ -16,8 +16,6 @@ from ..layers.learning.from_transcripts import (
     Consent,
     LearnReply,
     consent_of,
-    count_unread,
-    give_consent,
     learn_from_transcripts,
     lend_consent,
     sum_up,
@@ -33,21 +31,18 @@ from ..layers.learning.past_work import (
     work_id,
     work_named,
 )
-from ..layers.learning.records import Revision, Work
+from ..layers.learning.records import Work
 from ..layers.learning.repositories import Repositories, Stores, work_on, work_resembling
 from ..layers.night.log import update_log
 from ..layers.reply import PROJECT
-from ..layers.request import TranscriptRequest
 from ..layers.retrieval.corpus import Scope
 from ..layers.retrieval.question import Question
-from ..layers.text.display import counted
 from ..layers.transcripts.sources import checkouts_with_transcripts
 from ..layers.transcripts.taint import PrivateFiles
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
 from ..vaults.roots import checkout_of
-from ..vaults.switches import hooks_are_off, withdraw_consent
-from .actions import RequestContext
-from .checkers import visible_files_of
+from ..vaults.switches import hooks_are_off
+from .context import RequestContext, visible_files_of
 
 _MOST_RECALLED = 2
 _TO_UNSEAT_GOOD_CODE = 0.5
@@ -189,43 +184,3 @@ def _rarities(context: RequestContext, terms: list[str]) -> list[float]:
     with context.project.searching() as searcher:
         scale = math.log(searcher.corpus.count + 2)
         return [max(1 - math.log(count + 1) / scale, 0) for count in searcher.lexicon.counts(terms)]
-
-
-class LearnRequest(TranscriptRequest):
-    """Gives the consent to read this project's transcripts, withdraws it, or without either leaves it as it is."""
-
-    consent: bool | None = None
-
-
-def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
-    """Learns from the conversations that have not been read yet, if there is consent."""
-    project, home = context.project, context.pool.home
-    if request.consent:
-        give_consent(home, project.root, request.user_home or Path.home(), request.environment)
-        update_log(project.journal, project.root)  # so that the night catches up
-    elif request.consent is False:
-        withdraw_consent(home, project.root)
-    return read_transcripts(context)
-
-
-def revise_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
-    """Catches up on the conversations that no hook saw, and retires the lessons whose files are gone or private."""
-    book, work, visible = stores_at(context, context.project.root)
-    revisions = book.erase_private(visible)
-    work.erase_private(PrivateFiles(visible))
-    work.note_commits()
-    if not hooks_are_off(context.pool.home, context.project.root):
-        learnt = read_transcripts(context)
-        revisions += learnt.revisions
-        if learnt.skipped:
-            notes.append(f"{counted(learnt.skipped, 'transcript')} could not be read")
-    return revisions + book.revise()
-
-
-def preview_lessons(context: RequestContext, notes: list[str]) -> list[Revision]:
-    """What `revise_lessons` would do, apart from what unread conversations may add."""
-    book, _, visible = stores_at(context, context.project.root)
-    unread = count_unread(context.project.journal, visible_files_of(context, context.project.root))
-    if unread and not hooks_are_off(context.pool.home, context.project.root):
-        notes.append(f"it would also learn from {counted(unread, 'conversation')} not yet read")
-    return book.erase_private(visible, dry_run=True) + book.revise(dry_run=True)

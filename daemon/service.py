@@ -26,8 +26,8 @@ from ..vaults.home import real_path
 from ..vaults.index.location import index_file
 from ..vaults.journal.pending import has_pending
 from ..vaults.state import state_home
-from .actions import RequestContext
-from .channels.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, Action
+from .actions.table import CHANNELS, TRIAL_FILE, TRIAL_TEXT, Action
+from .context import RequestContext
 from .outcome import Outcome
 from .project import Project
 from .vault_pool import VaultPool

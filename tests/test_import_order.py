@@ -1,4 +1,4 @@
-"""Imports run one way: down the folders, never in a circle, and never from one channel to another."""
+"""Imports run one way: down the folders, never in a circle, and never from one module of actions to another."""
 
 import ast
 from functools import cache
@@ -9,13 +9,13 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
-from ridgeline.daemon.channels import table
+from ridgeline.daemon.actions import table
 from ridgeline.layers.request import Request
 
 TOP = Path(__file__).parent.parent
 ORDER = ["clients", "daemon", "guards", "layers", "vaults"]
 SOURCES = sorted(path.relative_to(TOP) for folder in ORDER for path in (TOP / folder).rglob("*.py"))
-CHANNELS = ("daemon", "channels")
+ACTIONS = ("daemon", "actions")
 
 
 def imports_in(path, text):
@@ -54,8 +54,8 @@ def cycles(imports):
     return [sorted(group) for group in nx.strongly_connected_components(graph) if len(group) > 1]
 
 
-def between_channels(imports):
-    inside = [(user, used) for user, used in imports if user[:2] == used[:2] == CHANNELS]
+def between_actions(imports):
+    inside = [(user, used) for user, used in imports if user[:2] == used[:2] == ACTIONS]
     return [(user, used) for user, used in inside if "table" not in (user[2], used[2])]
 
 
@@ -68,8 +68,8 @@ def test_no_packages_or_modules_form_a_cycle():
     assert cycles(real_imports()) == []
 
 
-def test_no_channel_imports_another():
-    assert between_channels(real_imports()) == []
+def test_no_module_of_actions_imports_another():
+    assert between_actions(real_imports()) == []
 
 
 def test_every_action_in_the_table_has_its_handler_and_its_request():
@@ -93,8 +93,8 @@ def test_a_cycle_between_packages_is_seen_even_where_no_modules_form_one():
     assert cycles(imports_of(files)) == [["layers/parsing", "layers/perimeter"]]
 
 
-def test_an_import_between_channels_is_seen():
-    assert between_channels(imports_of({"daemon/channels/report.py": "from .memory import list_memories"}))
+def test_an_import_between_actions_is_seen():
+    assert between_actions(imports_of({"daemon/actions/report.py": "from .memory import list_memories"}))
 
 
 def test_every_package_is_in_the_wheel():

@@ -26,7 +26,7 @@ from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.limits import DEFAULT_FOLD_TOKENS, MAX_READ_TARGETS, MAX_REPLY_BYTES
 from ...vaults.registry import HISTORY
-from ..actions import RequestContext
+from ..context import RequestContext
 from ..project import MEMORY
 from .gaps import SealGate, index_notes
 from .paths import VaultPath

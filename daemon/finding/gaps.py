@@ -17,7 +17,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.index.reader import FileFacts
 from ...vaults.roots import top_level
 from ...vaults.tiers import is_shown
-from ..actions import RequestContext
+from ..context import RequestContext
 from ..project import IndexState, NamedVault
 
 _MOST_NAMED = 3

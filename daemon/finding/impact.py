@@ -31,8 +31,7 @@ from ...layers.text.display import counted, listed
 from ...vaults.errors import BadInputError
 from ...vaults.index.schema import Role
 from ...vaults.limits import MAX_IMPACT_FILES, MAX_READ_TARGETS, MAX_REPLY_BYTES
-from ..actions import RequestContext
-from ..receipts import receipt_checker_for
+from ..context import RequestContext, receipt_checker_for
 from .gaps import SealGate, state_notes
 from .targets import ReadRequest, TargetFinder
 

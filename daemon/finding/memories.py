@@ -26,8 +26,7 @@ from ...layers.reply import Format
 from ...layers.text.tokens import count_tokens
 from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_POINTERS
-from ..actions import RequestContext
-from ..checkers import citation_checker_for
+from ..context import RequestContext, citation_checker_for
 
 _PASSAGE_BYTES = 1500
 _MOST_FILES_OF_A_FOLDER = 50

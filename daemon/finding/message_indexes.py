@@ -31,8 +31,7 @@ from ...vaults.journal.forgotten import Forgotten, forgotten_in
 from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
 from ...vaults.registry import CONVERSATIONS, HISTORY, changing_choice, choice_file, is_attached, load_choice
 from ...vaults.state import index_folder, locked
-from ..actions import RequestContext
-from ..checkers import visible_files_of
+from ..context import RequestContext, visible_files_of
 
 if TYPE_CHECKING:
     from ...layers.memory.forget import TextFinder

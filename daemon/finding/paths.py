@@ -7,16 +7,27 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from pydantic import Field
+
 from ...layers.reply import located
+from ...layers.request import Name, TextRequest
 from ...layers.retrieval.corpus import Scope
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.home import real_path
-from ..actions import RequestContext, SearchRequest
+from ..context import RequestContext
 from ..project import MEMORY, NamedVault, Project
 
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?)?(?:/(?=[A-Za-z]:))?")
 _GLOB_SEPARATOR = re.compile(r"\s*,\s*(?![^{]*\})|\s+(?=[*!]|\S*/)")
 _WILDCARD = re.compile(r"[*?{]")
+
+
+class SearchRequest(TextRequest):
+    """A request that searches the index, and may be narrowed to some vaults and paths."""
+
+    vaults: list[Name] = Field([])
+    paths: list[Name] = Field([], max_length=100)
+    dreams: bool = False
 
 
 class VaultPath(NamedTuple):

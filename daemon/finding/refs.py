@@ -16,9 +16,9 @@ from ...layers.request import Names
 from ...layers.text.display import one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.limits import MAX_CONTEXT_LINES, MAX_READ_TARGETS, MAX_REPLY_BYTES, MAX_SHOWN_BYTES
-from ..actions import RequestContext, SearchRequest
+from ..context import RequestContext
 from .gaps import SealGate, index_busy_files, miss_notes, state_notes
-from .paths import scope_of
+from .paths import SearchRequest, scope_of
 from .targets import TargetFinder
 
 

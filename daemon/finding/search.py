@@ -6,30 +6,47 @@ A topic or a name with a good answer in the files never opens an index of messag
 from dataclasses import replace
 from functools import partial
 
+from pydantic import Field
+
 from ...layers.answers.pointers import Answer, Offer
 from ...layers.answers.query import CodeQuery, Findings, find_code
 from ...layers.answers.spend_bytes import Frame, compose
 from ...layers.answers.targets import is_name
 from ...layers.reply import Reply, located
-from ...layers.request import Request
+from ...layers.request import Name, Request, Text
 from ...layers.retrieval.question import Asks, read_question, what_is_asked
 from ...layers.retrieval.ranking import Hints
 from ...layers.text.display import counted
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import Coverage
-from ...vaults.limits import MAX_POINTERS, MAX_QUERY_BYTES, MAX_REPLY_BYTES
+from ...vaults.limits import MAX_POINTERS, MAX_QUERY_BYTES, MAX_REPLY_BYTES, MAX_ROUNDS, MIN_REPLY_BYTES
 from ...vaults.registry import CONVERSATIONS, HISTORY, is_attached
 from ...vaults.switches import conversation_is_off
 from ...vaults.tiers import strictest_shown
-from ..actions import QueryRequest, RequestContext
+from ..context import RequestContext
 from ..project import MEMORY, IndexState
 from .gaps import SealGate, index_busy_files, miss_notes, state_notes
-from .paths import scope_of
+from .paths import SearchRequest, scope_of
 
 _TRIES_BEFORE_SWEEP = 2
 _TRIES_BEFORE_LEAVING_OUT = 4
 _MOST_TRIES = 12
 _NO_MESSAGE = "nothing matches; try other words"
+
+
+class QueryRequest(SearchRequest):
+    """A question to be answered with pointers."""
+
+    text: Text
+    budget: int = Field(MAX_REPLY_BYTES, ge=MIN_REPLY_BYTES)
+    """More than the cap means the cap."""
+    reserve: int = Field(0, ge=0, le=MIN_REPLY_BYTES // 2)
+    """Bytes of the budget that the client adds itself."""
+    round: int = Field(1, ge=1, le=MAX_ROUNDS)
+    in_play: list[Name] = Field([], max_length=50)
+    follow: bool = False
+    """Take the files in play from this actor's latest conversation, and tell it what was served."""
+    sweep: bool = True
 
 
 class WarmReply(Reply):

@@ -31,7 +31,7 @@ from ...layers.retrieval.corpus import Scope
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.tiers import is_shown
-from ..actions import RequestContext
+from ..context import RequestContext
 from .gaps import files_by_lines, index_busy_files, miss_notes
 from .paths import VaultPath, resolve_path
 

@@ -34,8 +34,7 @@ from ...layers.text.display import clip_to_bytes, one_line
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.git import Git, GitError
 from ...vaults.limits import MAX_REPLY_BYTES
-from ..actions import RequestContext
-from ..checkers import visible_files_of
+from ..context import RequestContext, visible_files_of
 from ..learning import known_work, with_commits
 from .gaps import SealGate
 from .memories import memories_at

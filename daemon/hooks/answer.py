@@ -17,7 +17,7 @@ from ...vaults.home import real_path
 from ...vaults.index.location import index_file
 from ...vaults.roots import git_folder_of, holds_home, same_place_in_worktrees
 from ...vaults.switches import halt_reason, hooks_are_off
-from ..actions import RequestContext
+from ..context import RequestContext
 from ..finding.memories import reminder_at
 from ..finding.search import warm_index
 from .event import HookEvent, HookReply, joined

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from ...layers.reply import Reply
 from ...layers.request import Folder, Name, Request, Text
-from ..actions import RequestContext
+from ..context import RequestContext
 from ..conversations import LiveConversation
 
 _PATIENCE_SECONDS = 0.4

@@ -21,8 +21,7 @@ from ...layers.transcripts.claude import claude_tried_to_edit
 from ...vaults.errors import RidgelineError
 from ...vaults.home import real_path
 from ...vaults.tiers import is_shown
-from ..actions import RequestContext
-from ..checkers import visible_files_of
+from ..context import RequestContext, visible_files_of
 from ..conversations import LiveConversation
 from ..finding.file_views import FoldRequest, fold_path
 from ..finding.memories import reminder_at

@@ -26,8 +26,7 @@ from ...layers.transcripts.taint import LiveTaint
 from ...layers.transcripts.user_words import MIN_REQUEST_BYTES, Rule, sets_a_task, takes_over
 from ...vaults.errors import RidgelineError
 from ...vaults.switches import conversation_is_off
-from ..actions import RequestContext
-from ..checkers import citation_checker_for, visible_files_of
+from ..context import RequestContext, citation_checker_for, visible_files_of
 from ..conversations import LiveConversation
 from ..learning import lessons_around, read_transcripts, repositories_of, work_like
 from .event import HookEvent, conversation_of, joined

@@ -9,7 +9,7 @@ from ...guards.plans.names import PlanName, assumed_names, unknown_name_warnings
 from ...layers.text.display import one_line
 from ...layers.transcripts.codex import codex_plan
 from ...vaults.errors import RefusedError, RidgelineError
-from ..actions import RequestContext
+from ..context import RequestContext
 from .event import HookEvent, conversation_of, joined
 
 _LEAD = "Ridgeline checked the plan against its index; look these up before you rely on them:"

@@ -13,9 +13,9 @@ from ...layers.text.terms import stem, terms
 from ...layers.transcripts.user_words import takes_over
 from ...vaults.index.reader import IndexReader
 from ...vaults.limits import MAX_REPLY_BYTES
-from ..actions import QueryRequest, RequestContext
+from ..context import RequestContext
 from ..conversations import SavedConversation
-from ..finding.search import answer_query, spans_of
+from ..finding.search import QueryRequest, answer_query, spans_of
 from .event import HookEvent, HookReply, conversation_of, joined
 from .learning import work_for
 

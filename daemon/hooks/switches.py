@@ -24,7 +24,7 @@ from ...vaults.switches import (
     switch_hooks,
     switch_learning_off,
 )
-from ..actions import RequestContext
+from ..context import RequestContext
 from ..health import set_pace
 from .event import HookEvent
 

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ...layers.handoff.resume import opening_text, waiting_handoff
+from ...layers.handoff.resume import opening_text, take_launch, waiting_handoff
 from ...layers.handoff.write import keep_draft
 from ...layers.perimeter.safe_lines import untrusted_line
 from ...layers.receipts.runs import Command, own_command
@@ -28,9 +28,7 @@ from ...layers.transcripts.user_words import (
 )
 from ...vaults.errors import RidgelineError
 from ...vaults.roots import git_folder_of
-from ..actions import RequestContext
-from ..handoffs import handoff_project_for, take_launch
-from ..receipts import files_by_worktree, receipt_checker_for
+from ..context import RequestContext, files_by_worktree, handoff_project_for, receipt_checker_for
 from .event import HookEvent, conversation_of, joined
 from .files import touched_files
 

@@ -24,7 +24,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.home import VERSION, build, settings_folder
 from ...vaults.roots import file_stamp
 from ...vaults.state import locked, state_home, write_atomically
-from ..channels.table import CHANNELS
+from ..actions.table import CHANNELS
 from ..health import machine_condition, set_pace
 from ..outcome import Outcome
 from ..service import Service

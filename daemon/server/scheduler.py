@@ -19,7 +19,7 @@ from ...vaults.errors import RidgelineError, describe_fault
 from ...vaults.journal.location import find_folder
 from ...vaults.journal.store import Journal
 from ...vaults.limits import IDLE_PROJECT_SECONDS, MAX_DAEMON_BYTES
-from ..actions import RequestContext
+from ..context import RequestContext
 from ..health import machine_condition, set_pace
 from ..service import Service
 
@@ -146,7 +146,7 @@ class NightScheduler:
 
     def _run(self, folder: Path, root: Path, due_at: float | None) -> bool:
         """Runs the night, or without `due_at` only the sentinel. Says whether a night ran."""
-        from ..night import check_sentinel  # it loads numpy
+        from ..actions.night import check_sentinel  # it loads numpy
 
         with self._service.using(root) as project:
             if due_at is None:

@@ -6,6 +6,7 @@ whose files it names. The newest counts, a written one before a draft.
 
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,8 @@ from pydantic import Field
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.journal.store import Entry
+from ...vaults.roots import key_of
+from ...vaults.state import private_folder
 from ..git.repositories import is_outside
 from ..git.worktree import HANDOFF_FILE, git_position, worktree_key
 from ..perimeter.safe_lines import redacted_line, untrusted_line
@@ -31,6 +34,8 @@ from .render import HandoffContent, render_in_full, trim_for_resume
 from .replies import EXCERPT_BYTES, HandoffChecked, HandoffList, HandoffResumed, HandoffSummary, claim_reports
 from .situation import brief_without_private, situation_without_private
 
+_LAUNCHES = "launches"
+_LAUNCH_SECONDS = 600
 _OUTDATED_SECONDS = 600
 _WAITING_SECONDS = 14 * 86_400
 _TITLE_BYTES = 192
@@ -286,3 +291,25 @@ def _waiting_in(project: HandoffProject, actor: str, *, asked_for: bool) -> Wait
         if entry:
             return Waiting(project, brief, entry, entry.record.title, entry.time, partial(_resume, current, actor))
     return None
+
+
+def note_launch(home: Path, root: Path, client: str) -> None:
+    """Notes that an agent is about to be started with the handoff as its first prompt."""
+    with suppress(OSError):  # it then gets the handoff twice, which is better than not starting
+        private_folder(home, _LAUNCHES)
+        _launch_file(home, root, client).touch(0o600)
+
+
+def take_launch(home: Path, root: Path, client: str) -> bool:
+    """Whether such a start was noted lately. The note serves once."""
+    file = _launch_file(home, root, client)
+    try:
+        age = time.time() - file.stat().st_mtime
+        file.unlink()
+    except OSError:
+        return False
+    return age < _LAUNCH_SECONDS
+
+
+def _launch_file(home: Path, root: Path, client: str) -> Path:
+    return home / _LAUNCHES / f"{key_of(root)}-{client.encode().hex()[:64]}"

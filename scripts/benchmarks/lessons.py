@@ -20,8 +20,7 @@ from typing import Any, NamedTuple
 from measuring import argument_parser
 
 from ridgeline.clients.transport import agent_homes
-from ridgeline.daemon.actions import RequestContext
-from ridgeline.daemon.checkers import visible_files_of
+from ridgeline.daemon.context import RequestContext, visible_files_of
 from ridgeline.daemon.hooks.event import HookEvent
 from ridgeline.daemon.hooks.learning import learn_from
 from ridgeline.daemon.service import Service

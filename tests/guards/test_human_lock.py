@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ridgeline.daemon.channels.table import CHANNELS
+from ridgeline.daemon.actions.table import CHANNELS
 from ridgeline.guards.human_lock import is_granted, issue_grant, require_person, revoke_grants, use_grant
 from ridgeline.vaults.errors import RefusedError
 

@@ -5,8 +5,7 @@ import subprocess
 import sys
 from datetime import datetime
 
-from ridgeline.daemon.actions import RequestContext
-from ridgeline.daemon.checkers import citation_checker_for, visible_files_of
+from ridgeline.daemon.context import RequestContext, citation_checker_for, visible_files_of
 from ridgeline.layers.memory.remember import observe
 from ridgeline.layers.report.count_journal import Privacy, memory_figures
 from ridgeline.layers.upkeep.vitals import Readings, Vitals

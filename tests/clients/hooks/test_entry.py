@@ -9,8 +9,8 @@ from functools import partial
 import pytest
 
 from ridgeline.clients.hooks import entry
-from ridgeline.daemon.handoffs import note_launch
 from ridgeline.daemon.server import launch
+from ridgeline.layers.handoff.resume import note_launch
 from ridgeline.vaults.switches import learning_is_off
 from support.daemons import HOOK, eventually, hook
 from support.trees import repository, write

@@ -4,8 +4,7 @@ import time
 
 import pytest
 
-from ridgeline.daemon.actions import RequestContext
-from ridgeline.daemon.handoffs import handoff_project_for
+from ridgeline.daemon.context import RequestContext, handoff_project_for
 from ridgeline.layers.git.worktree import WHOLE_FILE, changed_lines
 from ridgeline.layers.handoff.records import Handoff
 from ridgeline.layers.handoff.resume import opening_text, waiting_handoff

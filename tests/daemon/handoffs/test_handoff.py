@@ -8,8 +8,7 @@ import apsw
 import pytest
 
 from ridgeline.clients.mcp.tools import TOOLS
-from ridgeline.daemon.actions import RequestContext
-from ridgeline.daemon.handoffs import handoff_project_for
+from ridgeline.daemon.context import RequestContext, handoff_project_for
 from ridgeline.guards.human_lock import issue_grant
 from ridgeline.layers.handoff.records import Claim, Evidence, Ruling
 from ridgeline.layers.handoff.resume import opening_text

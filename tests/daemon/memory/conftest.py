@@ -1,6 +1,7 @@
 import pytest
 
-from ridgeline.daemon import health, night
+from ridgeline.daemon import health
+from ridgeline.daemon.actions import night
 from support.remembering import FILES, Checkout, Clock
 from support.trees import git, repository
 

@@ -6,7 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from ridgeline.daemon import health, night
+from ridgeline.daemon import health
+from ridgeline.daemon.actions import night
 from ridgeline.daemon.server.scheduler import NightScheduler
 from ridgeline.layers.night.log import night_status
 from ridgeline.layers.upkeep.vitals import Readings, Vitals
@@ -33,7 +34,7 @@ def local(clock):
 @pytest.mark.parametrize(("start", "days"), [("2026-03-06 12:00", "07 08 09"), ("2026-10-30 12:00", "31 01 02")])
 def test_it_runs_at_five_on_the_wall_clock_across_a_change_of_clocks(new_york, main, clock, monkeypatch, start, days):
     guarded, ran = [], []
-    monkeypatch.setattr("ridgeline.daemon.night.night_blocker", lambda *_: guarded.append(local(clock)) or "")
+    monkeypatch.setattr("ridgeline.daemon.actions.night.night_blocker", lambda *_: guarded.append(local(clock)) or "")
     clock.set(start)
     main.remember("Deploys need the VPN")
     nights, begin = NightScheduler(main.service, clock), clock.now

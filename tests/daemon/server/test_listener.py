@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgeline.daemon.channels.table import CHANNELS
+from ridgeline.daemon.actions.table import CHANNELS
 from ridgeline.daemon.server import launch, protocol
 from ridgeline.daemon.server.process import Server
 from ridgeline.guards.human_lock import is_granted, issue_grant

@@ -10,26 +10,24 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from ..guards.canary import run_canary
-from ..guards.plans.typed import CheckedPlan
-from ..guards.preflight import GUARDS, run_guard
-from ..guards.replies import Canary
-from ..layers.learning.from_transcripts import consent_of
-from ..layers.reply import GuardResult
-from ..layers.report.count_journal import Privacy, learning_figures, memory_figures, teamwork_figures
-from ..layers.report.count_transcripts import Tally
-from ..layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork, Tokens
-from ..layers.report.sections import Report
-from ..layers.request import Folder, Name, Request
-from ..layers.transcripts.sources import find_transcripts
-from ..vaults.errors import RidgelineError
-from ..vaults.journal.store import Journal
-from .actions import RequestContext
-from .channels.table import CHANNELS
-from .checkers import citation_checker_for
-from .health import probes_of
-from .learning import lessons_around
-from .receipts import receipt_checker_for
+from ...guards.canary import run_canary
+from ...guards.plans.typed import CheckedPlan
+from ...guards.preflight import GUARDS, run_guard
+from ...guards.replies import Canary
+from ...layers.learning.from_transcripts import consent_of
+from ...layers.reply import GuardResult
+from ...layers.report.count_journal import Privacy, learning_figures, memory_figures, teamwork_figures
+from ...layers.report.count_transcripts import Tally
+from ...layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork, Tokens
+from ...layers.report.sections import Report
+from ...layers.request import Folder, Name, Request
+from ...layers.transcripts.sources import find_transcripts
+from ...vaults.errors import RidgelineError
+from ...vaults.journal.store import Journal
+from ..context import RequestContext, citation_checker_for, receipt_checker_for
+from ..health import probes_of
+from ..learning import lessons_around
+from .table import CHANNELS
 
 _Part = TypeVar("_Part", LearningFigures, MemoryFigures, Teamwork)
 

@@ -1,4 +1,4 @@
-"""The `guard` channel: the preflight, the canary, seals, and the checks of an edit, a plan and a verdict."""
+"""Answers `guard` and `seal`: the preflight, the canary, and the checks of an edit, a plan and a verdict."""
 
 import base64
 from typing import Literal
@@ -13,10 +13,9 @@ from ...guards.sealing import SealRequest, change_seals
 from ...guards.verdict import VERIFIED, verdict_problem
 from ...layers.request import Folder, Name, Request, Text
 from ...vaults.errors import BadInputError
-from ..actions import RequestContext
+from ..context import RequestContext, receipt_checker_for
 from ..health import probes_of
 from ..hooks.plans import plan_warnings
-from ..receipts import receipt_checker_for
 
 
 class PreflightRequest(Request):

@@ -1,4 +1,7 @@
-"""The `memory` channel: takes each request to the repository that keeps the memory, and spells the reply from here."""
+"""Answers `remember`, `confirm`, `forget` and `memory`, each in the repository that keeps the memory.
+
+The reply's paths are spelt from the project that asked.
+"""
 
 from contextlib import suppress
 from functools import partial
@@ -28,13 +31,11 @@ from ...layers.request import Name, Request
 from ...layers.upkeep.journals import earlier_journals, stranded_notes
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
 from ...vaults.index.location import evict, index_file
-from ..actions import RequestContext
-from ..checkers import citation_checker_for, visible_files_of
+from ..context import RequestContext, citation_checker_for, receipt_checker_for, visible_files_of
 from ..finding.paths import resolve_path
 from ..finding.targets import released_at
 from ..learning import known_work, locate, stores_around
 from ..memories import load_record_kinds
-from ..receipts import receipt_checker_for
 
 
 class IdRequest(Request):

@@ -1,4 +1,4 @@
-"""The actions of agents that work together: the blind review of a change, and the room."""
+"""Answers `review` and `room`, for agents that work together."""
 
 from functools import partial
 
@@ -19,8 +19,7 @@ from ...vaults.errors import RefusedError
 from ...vaults.limits import MAX_REPLY_BYTES
 from ...vaults.roots import git_folder_of
 from ...vaults.switches import halt_reason
-from ..actions import RequestContext
-from ..receipts import files_by_worktree, receipt_checker_for, worktree_checker_for
+from ..context import RequestContext, files_by_worktree, receipt_checker_for, worktree_checker_for
 
 
 def review_open(context: RequestContext, request: OpenRequest) -> ShownReview:

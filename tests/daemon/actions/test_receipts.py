@@ -3,7 +3,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from ridgeline.daemon.actions import RequestContext
+from ridgeline.daemon.context import RequestContext
 from ridgeline.daemon.hooks.event import HookEvent
 from ridgeline.daemon.hooks.teamwork import capture
 from ridgeline.layers.receipts.runs import Run

@@ -1,4 +1,4 @@
-"""The `index` channel: indexing by request, and attaching vaults."""
+"""Answers `index` and `vault`: indexing by request, and attaching other folders."""
 
 import time
 from pathlib import Path
@@ -18,7 +18,7 @@ from ...layers.indexing.on_request import (
 from ...layers.request import Folder, Name, TextRequest, TranscriptRequest
 from ...vaults.index.location import evict
 from ...vaults.registry import CONVERSATIONS, attach, detach, load_choice, require_no_clash
-from ..actions import RequestContext
+from ..context import RequestContext
 
 
 class IndexRequest(TextRequest):
