@@ -117,7 +117,7 @@ def test_what_is_never_promoted(main):
     rival = main.remember("staging uses port 7002")
     (main.root / "auth/tokens.py").unlink()
     for text in ("for f in *; do echo $f; done | xargs rm", "score=0.93 rank=2 weight=0.5 hits=7"):
-        assert "only noted" in main.confirm(main.observe(text), "codex").error
+        assert "never promoted" in main.confirm(main.observe(text), "codex").error
     assert main.night() == {("stale", names[2])}
     main.forget(rival)
     assert main.night() == {("promoted", names[3])}
