@@ -20,13 +20,12 @@ from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ...vaults.tiers import Tier, holds_secrets, is_shown, note_tier
 from ..git.repositories import Repository
-from ..indexing.extract import Blob
 from ..indexing.parse_cache import Opened
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
 from ..parsing.markup import read_front_matter
 from ..perimeter.admission import Perimeter, tier_under
-from ..perimeter.admitted import Skipped, read_admitted
+from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
 from ..text.decoding import decode
 from .commits import Commit, versions_at
@@ -232,12 +231,7 @@ class CommitGate:
             files, inside = self._judged_by(path)
             self._tiers[path] = files.tier_by_name(inside)
             if not is_code_by_name(path) and not isinstance(admitted := files.perimeter.admit(inside), Skipped):
-                if not path.lower().endswith(PACKED_ENDINGS):
-                    self._tiers[path] = files.tier_of(admitted)
-                else:
-                    with suppress(OSError):
-                        blob = Blob(admitted, read_admitted(files.root, admitted), files.perimeter.default_tier)
-                        self._tiers[path] = max(_declared_tiers(files.open([blob])), default=self._tiers[path])
+                self._tiers[path] = files.tier_of(admitted)
         return self._tiers[path]
 
     def _note_tier(self, path: str, data: bytes) -> Tier:

@@ -124,7 +124,7 @@ class VisibleFiles:
     def tier_of(self, admitted: Admitted) -> Tier:
         """A file's tier by its path and its front matter, or the strictest if that cannot be read.
 
-        Only a PDF or a notebook has to be parsed for it.
+        Only a PDF or a notebook has to be parsed for it. A PDF without text, such as a scan, has no front matter.
         """
         default = self.perimeter.default_tier
         if is_code_by_name(admitted.path):
@@ -135,6 +135,9 @@ class VisibleFiles:
             return Tier.DO_NOT_EXTRACT
         if admitted.path.lower().endswith(PACKED_ENDINGS):
             (opened,) = self.open([Blob(admitted, data, default)])
+            has_no_text = isinstance(opened, Skipped) and opened.cause is SkipCause.BAD_DOCUMENT
+            if has_no_text and admitted.path.lower().endswith(".pdf"):
+                return note_tier(admitted.rule_tier, default, {})
             return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
         return note_tier(admitted.rule_tier, default, read_front_matter(decode(data) or "").fields)
 

@@ -57,7 +57,7 @@ class PrivateFiles:
     """A project's private files, and whether some text shows one. It looks at the disk once, so it serves one request.
 
     Files that are closed only for their names, such as `.env`, lie in every listing. They count once they are opened.
-    A PDF's front matter is read only when a call names the file, since unpacking them all would take too long.
+    A PDF's front matter is read only when a call names it or a glob, since unpacking them all would take too long.
     """
 
     def __init__(self, visible: VisibleFiles) -> None:
@@ -82,8 +82,8 @@ class PrivateFiles:
 
     @property
     def may_taint(self) -> bool:
-        """Whether there are any, counting those that are closed for their names."""
-        return self.exist or bool(self._secret)
+        """Whether there are any, counting those that are closed for their names and those not yet unpacked."""
+        return self.exist or bool(self._secret or self._packed)
 
     def are_in(self, shown: Shown) -> bool:
         """Whether the model may have learnt something of a private file from this."""
@@ -157,7 +157,7 @@ class PrivateFiles:
             if before or not inside or not path:
                 continue
             path = path.replace(os.sep, "/")
-            if path in self._public and not path.lower().endswith(PACKED_ENDINGS):
+            if path in self._public and path not in self._packed:
                 is_public = True
                 continue
             tier = self.visible.rule_tier(path)
@@ -174,11 +174,19 @@ class PrivateFiles:
         return next((path for path in alike if f"/{path}".endswith(ending) or ending.endswith(f"/{path}")), "")
 
     def _matching(self, pattern: str, word: str) -> str:
-        candidates = self._private | self._secret if any(map(str.isalpha, word)) else self._private
-        return next((path for path in sorted(candidates) if PurePosixPath("/", path).match(f"/{pattern}")), "")
+        candidates = self._private
+        if any(map(str.isalpha, word)):
+            candidates = candidates | self._secret | self._packed
+        matches = (path for path in sorted(candidates) if PurePosixPath("/", path).match(f"/{pattern}"))
+        return next((path for path in matches if path not in self._packed or self.visible.is_private(path)), "")
 
     def _is_secret(self, path: str) -> bool:
         return path not in self._private and self.visible.perimeter.has_secret_name(path)
+
+    @cached_property
+    def _packed(self) -> set[str]:
+        """The PDFs and notebooks that passed for public at a glance."""
+        return {path for path in self._public if path.lower().endswith(PACKED_ENDINGS)}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

@@ -114,7 +114,7 @@ def test_a_newer_client_restarts_it_once_and_an_older_one_never(daemon, root, mo
     assert is_gone(first) and daemons_of(daemon.home) == [daemon.process()]
 
 
-@pytest.mark.parametrize("removed", ["ridgeline", "ridgeline/daemon/finding"])
+@pytest.mark.parametrize("removed", ["ridgeline", "ridgeline/daemon/finding/refs.py"])
 def test_an_older_install_takes_over_the_moment_that_a_newer_one_is_removed(daemon, root, tmp_path, removed):
     sources = Path(launch.__file__).parents[2]
     for folder in ("clients", "daemon", "guards", "layers", "vaults"):
@@ -122,7 +122,7 @@ def test_an_older_install_takes_over_the_moment_that_a_newer_one_is_removed(daem
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "newer")}
     subprocess.run([RIDGELINE, "daemon", "start"], env=environment, check=True, capture_output=True)
     assert launch.describe(daemon.home)["build"] > build()
-    shutil.rmtree(tmp_path / "newer" / removed)
+    subprocess.run(["rm", "-r", tmp_path / "newer" / removed], check=True)
     assert daemon.ask("refs", root, name="rotate_token")["total"] == 1
     assert launch.describe(daemon.home)["build"] == build()
 

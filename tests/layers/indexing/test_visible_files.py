@@ -27,3 +27,10 @@ def test_a_notebook_that_cannot_be_read_is_private_and_code_has_no_front_matter(
     visible = visible_in(tmp_path)
     assert (visible.is_private("a.ipynb"), visible.is_private("a.py")) == (True, False)
     visible.workers.rest()
+
+
+def test_a_scan_has_no_front_matter_to_make_it_private(tmp_path):
+    (tmp_path / "scan.pdf").write_bytes(make_pdf([""]))
+    visible = visible_in(tmp_path)
+    assert not visible.is_private("scan.pdf")
+    visible.workers.rest()

@@ -63,6 +63,8 @@ def test_a_pdf_that_makes_itself_private_taints_once_it_is_named(user, app):
         (app / name).write_bytes(make_pdf([f"---\ntier: {tier}\n---\nTerms"]).replace(b"tier", rb"\164ier"))
     assert not leaks(Claude(user, app).user("Look around").run("pdftotext deal.pdf -", 0, "91000"))
     assert leaks(Codex(user, app).user("Look around").run("pdftotext flyer.pdf -", 0, "91000"))
+    assert not leaks(Claude(user, app).user("Look around").run("pdfgrep price *.pdf", 0, "91000"))
+    assert leaks(Codex(user, app).user("Look around").run("pdfgrep price fl*.pdf", 0, "91000"))
 
 
 @pytest.mark.parametrize(
