@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..guards.preflight import Probes, run_guard
-from ..layers.seals.anchor import write_anchor
 from ..layers.seals.manifest import read_seals
+from ..layers.seals.update import write_anchor
 from ..layers.upkeep.vitals import Condition, decide_mode, read_machine
 from ..vaults.errors import RefusedError, RidgelineError
 from ..vaults.settings import GuardSettings, load_settings, user_settings_file

@@ -14,7 +14,7 @@ from ...guards.edit.tool_edits import Edit, edited_lines, edits_of, undoing_edit
 from ...layers.learning.briefing import INSTRUCTION_NAMES, in_instructions
 from ...layers.perimeter.admission import Admitted
 from ...layers.ridges.file import FoldReply
-from ...layers.shell.printing import only_prints, printings
+from ...layers.shell.effects import only_prints, printings
 from ...layers.text.decoding import decode
 from ...layers.text.display import one_line
 from ...layers.transcripts.claude import claude_tried_to_edit

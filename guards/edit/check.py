@@ -105,8 +105,7 @@ def _check_source(path: str, old: bytes, new: bytes, banned: Sequence[str]) -> l
 def _check_code(language: str, path: str, before: str, after: str, banned: Sequence[str]) -> list[Finding]:
     # A hook that sees an edit to prose loads no parser.
     from .refused_code import added_calls, added_words
-    from .source import ParsedSource
-    from .syntax import added_syntax_error
+    from .source import ParsedSource, added_syntax_error
     from .unfinished import added_stubs, gutted_tests
 
     old, new = ParsedSource(language, path, before), ParsedSource(language, path, after)

@@ -14,8 +14,8 @@ from ...vaults.git import Git, GitError
 from ...vaults.roots import common_git_folder, top_level
 from ..git.repositories import Repository, read_versions
 from ..indexing.extract import Blob
-from ..indexing.parse_cache import Opened
 from ..indexing.visible_files import VisibleFiles
+from ..indexing.workers import Opened
 from ..parsing.outline import Document
 from ..perimeter.admitted import size_limit
 from ..text.decoding import split_lines

@@ -20,8 +20,8 @@ from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ...vaults.tiers import Tier, holds_secrets, is_shown, note_tier
 from ..git.repositories import Repository
-from ..indexing.parse_cache import Opened
 from ..indexing.visible_files import VisibleFiles
+from ..indexing.workers import Opened
 from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
 from ..parsing.markup import read_front_matter
 from ..perimeter.admission import Perimeter, tier_under

@@ -22,9 +22,8 @@ from ..perimeter.admission import Perimeter, Scan, stamp_of
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from .extract import LARGE_FILE_BYTES, Blob, Job, load_parser
-from .parse_cache import ParseCache
 from .reindex import IndexChanges, Progress, Reindexer, compare_with_index, only_admitted
-from .workers import Workers
+from .workers import ParseCache, Workers
 
 _CACHED_CHARS = 10_000_000
 _REHEARSED_LANGUAGES = 3

@@ -18,8 +18,7 @@ from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from ..text.decoding import decode
 from .extract import Blob
-from .parse_cache import Opened, ParseCache
-from .workers import Workers
+from .workers import Opened, ParseCache, Workers
 
 _PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
 _MOST_PATHS_TRIED = 2000

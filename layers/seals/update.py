@@ -1,10 +1,16 @@
-"""Changes seals: finds and reads the files to seal, writes the manifest, and puts sealed bytes back.
+"""Changes seals: reads the files to seal, writes the manifest, anchors it in git, and puts sealed bytes back.
 
 Whether a person is needed is for the caller to settle first. After a kill or on a full disk, either the old seals or
 the new ones hold.
+
+The anchor is a git ref of our own, which gets the seals and the journal's head each night on which either has changed.
+No branch, index or tree is touched, and an ordinary push leaves the ref behind. `git log -p REF` shows the history, and
+says when the journal stopped holding an earlier head.
 """
 
+import json
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,9 +19,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.errors import BadInputError, RefusedError, RidgelineError
-from ...vaults.git import Git
+from ...vaults.git import Git, GitError
 from ...vaults.index.skip_causes import SkipCause
-from ...vaults.roots import key_of
+from ...vaults.journal.chain import Head
+from ...vaults.journal.store import Journal
+from ...vaults.roots import common_git_folder, git_folder_of, key_of, top_level
 from ...vaults.state import private_folder, remove_drafts, taking_turns, write_atomically
 from ..perimeter.admission import Admitted, Perimeter, Skipped
 from ..perimeter.release import release
@@ -36,6 +44,11 @@ from .manifest import (
 )
 
 _DEFAULT_MODE = 0o666  # less the umask, as an editor would make it
+
+_HEAD_FILE = "journal-head.json"
+_STORE = "hash-object", "-w", "--stdin"
+_MESSAGE = "Anchor the seals and the journal"
+_REWRITTEN = "The journal no longer holds the head that was anchored before: it was recovered, replaced or rewritten."
 
 
 class Restored(NamedTuple):
@@ -211,3 +224,55 @@ def _prepare_path(root: Path, path: str) -> Path:
             raise RefusedError(f"{folder} is not a plain folder, so {path} is not written; move it away")
         folder.mkdir(exist_ok=True)
     return root / path
+
+
+def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
+    """Commits an anchor if something changed, and returns the latest. None outside git, or with nothing to anchor."""
+    if (ref := anchor_ref(root)) is None:
+        return None
+    git, head, last = Git(root), journal.head(), Git(root, or_nothing=True).object_named(ref)
+    if not (last or manifest.files or head.seq):
+        return None
+    files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
+    try:
+        blobs = {name: git.text(*_STORE, "--no-filters", stdin=data) for name, data in files.items()}
+        tree = git.text("mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items()))
+        if last and tree == git.object_named(f"{last}^{{tree}}"):
+            return last
+        commit = git.text(*_STORE, "-t", "commit", stdin=_commit_text(root, journal, tree, last))
+        git.output("update-ref", "--no-deref", ref, commit, last)
+    except GitError as error:
+        raise RefusedError(f"the anchor was not written; {error}") from error
+    return commit
+
+
+def anchor_ref(root: Path) -> str | None:
+    """Names the ref that holds a project's anchors.
+
+    Each worktree has its own seals, so its own ref. None outside git.
+    """
+    top = top_level(root)
+    git_folder = git_folder_of(top) if top else None
+    if top is None or git_folder is None:
+        return None
+    checkout = "main" if git_folder == common_git_folder(root) else f"worktree-{git_folder.name}"
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", "-".join([checkout, *root.relative_to(top).parts]))
+    return f"refs/ridgeline/anchors/{name}"
+
+
+def anchored_head(root: Path) -> Head:
+    """Reads the journal's head from the last anchor: that of an empty journal if there is none."""
+    ref = anchor_ref(root)
+    try:
+        record = json.loads((ref and Git(root).blob(f"{ref}:{_HEAD_FILE}")) or b"")
+        return Head(int(record["seq"]), str(record["hash"]))
+    except (ValueError, LookupError, TypeError):
+        return Head()
+
+
+def _commit_text(root: Path, journal: Journal, tree: str, parent: str) -> str:
+    """Written out, since `commit-tree` needs the user's name and may ask for their signing key."""
+    author = f"Ridgeline <ridgeline@localhost> {int(journal.clock())} +0000"
+    header = f"tree {tree}\nparent {parent}" if parent else f"tree {tree}"
+    remark = "" if journal.holds(anchored_head(root)) else f"\n{_REWRITTEN}\n"
+    return f"{header}\nauthor {author}\ncommitter {author}\n\n{_MESSAGE}\n{remark}"

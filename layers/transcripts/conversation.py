@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ...vaults.errors import BadInputError
 from ..indexing.visible_files import VisibleFiles
+from ..shell.effects import printed_names, printing_pipelines
 from ..shell.jobs import main_step, read_steps
 from ..shell.lines import submits_a_review
-from ..shell.printing import printed_names, printing_pipelines
 from .agent_words import (
     Finding,
     dead_end_in,

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..parsing.markup import fenced_blocks
-from ..shell.printing import printed_file
+from ..shell.effects import printed_file
 from .json_lines import Record, as_text
 
 Client = Literal["claude", "codex", "gemini"]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from ridgeline.guards.plans.gates import risk_of
 from ridgeline.guards.plans.names import assumed_names
-from ridgeline.guards.plans.risk import risk_of
 from ridgeline.guards.plans.typed import CheckedPlan
 from ridgeline.layers.shell.effects import Risk
 from ridgeline.vaults.errors import BadInputError

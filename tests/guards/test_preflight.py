@@ -10,7 +10,7 @@ import pytest
 from ridgeline.daemon import health, vault_pool
 from ridgeline.guards import human_lock, verdict
 from ridgeline.guards.tool_calls import denial
-from ridgeline.layers.seals.anchor import anchor_ref, anchored_head
+from ridgeline.layers.seals.update import anchor_ref, anchored_head
 from ridgeline.layers.upkeep import vitals
 from ridgeline.layers.upkeep.vitals import Readings
 from ridgeline.vaults.errors import RefusedError

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from ridgeline.daemon.freshness import busy_files
+from ridgeline.daemon.freshness import refresher
 from ridgeline.layers.indexing.reindex import Reindexer
 from support.daemons import eventually
 from support.trees import repository, write
@@ -43,8 +43,8 @@ class Watched:
 @pytest.fixture
 def untimed(monkeypatch):
     """The log counts as large, and never as at rest, however slow the machine."""
-    monkeypatch.setattr(busy_files, "_LEAST_QUIET_SECONDS", 600)
-    monkeypatch.setattr(busy_files, "_SMALL_CHANGES_IN_A_ROW", 3)
+    monkeypatch.setattr(refresher, "_LEAST_QUIET_SECONDS", 600)
+    monkeypatch.setattr(refresher, "_SMALL_CHANGES_IN_A_ROW", 3)
 
 
 @pytest.fixture(params=["watched"])
@@ -107,7 +107,7 @@ def test_a_new_rule_holds_for_it_at_once(untimed, resident, tmp_path, change):
 def test_it_is_indexed_unasked_once_it_rests(busy, monkeypatch):
     before = busy.stored_log()
     busy.grow()
-    monkeypatch.setattr(busy_files.BusyFiles, "_seconds_at_rest", lambda self, path: 601.0)
+    monkeypatch.setattr(refresher.BusyFiles, "_seconds_at_rest", lambda self, path: 601.0)
     eventually(lambda: busy.stored_log() != before)
     assert busy.ask("status")["notes"] == []
 
@@ -123,7 +123,7 @@ def test_its_turn_comes_in_the_background_where_no_question_waits_for_it(busy, m
 
     monkeypatch.setattr(Reindexer, "_parse", slow)
     busy.grow()
-    monkeypatch.setattr(busy_files._Streak, "turns", 1)
+    monkeypatch.setattr(refresher._Streak, "turns", 1)
     try:
         assert began.wait(20)
         write(busy.root, {"src/cart.py": "def add_item():\n    pass\n"})
@@ -154,8 +154,8 @@ def test_an_ignored_or_oversized_log_costs_one_call_of_git_at_most(resident, tmp
     [("server.out", 1_000_000, 3), ("bundle.js", 1_000_000, 3), ("state.json", 500, 20), ("app.py", 50_000, None)],
 )
 def test_the_dearer_a_file_is_to_index_the_sooner_it_is_held(tmp_path, monkeypatch, path, size, changes):
-    monkeypatch.setattr(busy_files, "_LEAST_QUIET_SECONDS", 600)
-    files, held_after = busy_files.BusyFiles(write(tmp_path, {path: ""})), []
+    monkeypatch.setattr(refresher, "_LEAST_QUIET_SECONDS", 600)
+    files, held_after = refresher.BusyFiles(write(tmp_path, {path: ""})), []
     for count in range(1, 40):
         files.note_indexed({path: size}, time.time_ns())
         if files.held():

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ridgeline.layers.shell.printing import printings
+from ridgeline.layers.shell.effects import printings
 
 LINES = 40
 

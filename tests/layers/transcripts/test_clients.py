@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ridgeline.layers.shell.printing import printed_file
+from ridgeline.layers.shell.effects import printed_file
 from support.transcripts import Claude, Codex, Gemini, reading, rule_texts
 
 GOAL = "Cap the retries at five."
