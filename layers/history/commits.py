@@ -13,7 +13,6 @@ from typing import NamedTuple
 from ...vaults.git import Git, GitError
 from ...vaults.roots import common_git_folder, top_level
 from ..git.repositories import Repository, read_versions
-from ..indexing.extract import Blob
 from ..indexing.visible_files import VisibleFiles
 from ..indexing.workers import Opened
 from ..parsing.outline import Document
@@ -98,11 +97,8 @@ def versions_at(
         versions = Git(owner.folder).blobs([f"{revision}:./{owner.inside(path)}" for path in paths])
     else:
         versions = read_versions(visible.root, [(revision, path) for path in paths])
-    blobs = []
-    for path, data in zip(paths, versions, strict=True):
-        if data is not None and len(data) <= size_limit(path):
-            admitted = visible.perimeter.past_version(path, len(data), visible.rule_tier(path))
-            blobs.append(Blob(admitted, data, visible.perimeter.default_tier))
+    found = ((path, data) for path, data in zip(paths, versions, strict=True) if data is not None)
+    blobs = [visible.past_version(path, data) for path, data in found if len(data) <= size_limit(path)]
     return {blob.admitted.path: each for blob, each in zip(blobs, visible.open(blobs), strict=True)}
 
 

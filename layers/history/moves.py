@@ -30,8 +30,8 @@ from ..parsing.markup import read_front_matter
 from ..text.decoding import decode
 from .commits import is_partial_clone, log_of, project_paths, shallow_commits
 
-NOTE = re.compile(r"\.(?:md|markdown|mdx|rst|txt)$", re.IGNORECASE)
-"""The files that may give themselves a tier."""
+NOTE = re.compile(r"\.(?:md[xc]?|markdown|mdown|mkd|[qr]md|re?st|te?xt|adoc|asciidoc|org)$", re.IGNORECASE)
+"""The plain files whose past versions are read, since they may have given themselves a tier."""
 _BRANCHES = "--ignore-missing", "HEAD", "--branches", "--remotes"
 _RAW_LOG = (
     *("--raw", "--no-abbrev", "--format=%H", "--no-relative", "--ignore-missing"),

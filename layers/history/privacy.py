@@ -15,20 +15,16 @@ from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from ...vaults.git import Git, GitError
-from ...vaults.index.skip_causes import SkipCause
+from ...vaults.limits import MAX_DOCUMENT_BYTES
 from ...vaults.roots import top_level
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
-from ...vaults.tiers import Tier, holds_secrets, is_shown, note_tier
+from ...vaults.tiers import Tier, holds_secrets, is_shown
 from ..git.repositories import Repository
 from ..indexing.visible_files import VisibleFiles
-from ..indexing.workers import Opened
 from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
-from ..parsing.markup import read_front_matter
 from ..perimeter.admission import Perimeter, tier_under
 from ..perimeter.admitted import Skipped
-from ..perimeter.release import Released
-from ..text.decoding import decode
-from .commits import Commit, versions_at
+from .commits import Commit
 from .moves import NOTE, LooseMoves, Moves
 
 _MOST_PATHS = 100
@@ -185,26 +181,21 @@ class CommitGate:
 
         A partial clone may lack both versions. The note then counts as private, unless it is still there to ask.
         """
-        notes = [path for path in commit.paths + commit.unnamed if NOTE.search(path) and not holds_secrets(path)]
+        paths = filterfalse(holds_secrets, commit.paths + commit.unnamed)
+        notes = [path for path in paths if NOTE.search(path) or path.lower().endswith(PACKED_ENDINGS)]
         names = [f"{commit.sha}{up}:./{path.removeprefix(commit.prefix)}" for path in notes for up in ("^", "")]
         versions: list[bytes | None] = [None] * len(names)
         with suppress(GitError):
             versions = Git(self.visible.root / commit.prefix).blobs(names)
         tiers = []
         for path, *pair in zip(notes, versions[::2], versions[1::2], strict=True):
-            tiers += [self._note_tier(path, data) for data in pair if data is not None]
+            files, inside = self._judged_by(path)
+            tiers += [
+                files.past_tier(inside, data) for data in pair if data is not None and len(data) <= MAX_DOCUMENT_BYTES
+            ]
             if pair == [None, None] and not any(map(self._exists, self._later_names(commit, path, exactly=False))):
                 tiers.append(Tier.PRIVATE_SENSITIVE)
-        return tiers + self._packed_tiers_then(commit)
-
-    def _packed_tiers_then(self, commit: Commit) -> list[Tier]:
-        """The same for its notebooks and PDFs, which have to be parsed for their front matter."""
-        paths = [path for path in commit.paths if path.lower().endswith(PACKED_ENDINGS) and not holds_secrets(path)]
-        owner, versions = Repository(self.visible.root / commit.prefix, commit.prefix), []
-        with suppress(GitError):
-            for revision in (f"{commit.sha}^", commit.sha) if paths else ():
-                versions += versions_at(self.visible, revision, paths, owner).values()
-        return _declared_tiers(versions)
+        return tiers
 
     def _last_tiers(self, commit: Commit) -> list[Tier]:
         """The tiers that the commit's files had by settings that have since gone with them."""
@@ -234,10 +225,6 @@ class CommitGate:
                 self._tiers[path] = files.tier_of(admitted)
         return self._tiers[path]
 
-    def _note_tier(self, path: str, data: bytes) -> Tier:
-        default = self._judged_by(path)[0].perimeter.default_tier
-        return note_tier(self._rule_tier(path), default, read_front_matter(decode(data) or "").fields)
-
     def _rule_tier(self, path: str) -> Tier | None:
         files, inside = self._judged_by(path)
         return files.rule_tier(inside)
@@ -259,12 +246,3 @@ class CommitGate:
     def _whole_checkout(self) -> VisibleFiles:
         top = top_level(self.visible.root) or self.visible.root
         return VisibleFiles(Perimeter(top, load_settings(top)), self.visible.workers)
-
-
-def _declared_tiers(versions: Iterable[Opened]) -> list[Tier]:
-    """The tiers of some notebooks and PDFs. One without text, such as a scan or a figure, declares none."""
-    return [
-        each.tier if isinstance(each, Released) else Tier.DO_NOT_EXTRACT
-        for each in versions
-        if isinstance(each, Released) or (each and each.cause is SkipCause.TIER_FRONT_MATTER)
-    ]

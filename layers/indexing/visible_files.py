@@ -3,25 +3,32 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import apsw
+
+from ...vaults.database import DAMAGE_ERRORS
+from ...vaults.index.location import index_file
+from ...vaults.index.reader import IndexReader
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.tiers import Tier, is_shown, note_tier, strictest_shown
 from ..git.worktree import is_work
 from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
 from ..parsing.markup import read_front_matter
+from ..parsing.notebook import notebook_front_matter
 from ..parsing.outline import Document
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from ..text.decoding import decode
-from .extract import Blob
+from .extract import LARGE_FILE_BYTES, Blob, Job
 from .workers import Opened, ParseCache, Workers
 
 _PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
 _MOST_PATHS_TRIED = 2000
+_TIERS: dict[int | None, Tier] = {int(tier): tier for tier in Tier}
 
 
 class FileView(NamedTuple):
@@ -121,24 +128,27 @@ class VisibleFiles:
         return isinstance(admitted, Admitted) and not self.shows(self.tier_of(admitted))
 
     def tier_of(self, admitted: Admitted) -> Tier:
-        """A file's tier by its path and its front matter, or the strictest if that cannot be read.
-
-        Only a PDF or a notebook has to be parsed for it. A PDF without text, such as a scan, has no front matter.
-        """
-        default = self.perimeter.default_tier
+        """A file's tier by its path and its front matter, or the strictest if it cannot be read."""
+        job = Job(self.root, admitted, self.perimeter.default_tier)
         if is_code_by_name(admitted.path):
-            return note_tier(admitted.rule_tier, default, {})
+            return note_tier(admitted.rule_tier, job.default_tier, {})
+        if (indexed := self._indexed_tier(admitted, job.stamp)) is not None:
+            return indexed
         try:
-            data = read_admitted(self.root, admitted)
+            return self._declared_tier(Blob(admitted, read_admitted(self.root, admitted), job.default_tier))
         except OSError:
             return Tier.DO_NOT_EXTRACT
-        if admitted.path.lower().endswith(PACKED_ENDINGS):
-            (opened,) = self.open([Blob(admitted, data, default)])
-            has_no_text = isinstance(opened, Skipped) and opened.cause is SkipCause.BAD_DOCUMENT
-            if has_no_text and admitted.path.lower().endswith(".pdf"):
-                return note_tier(admitted.rule_tier, default, {})
-            return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
-        return note_tier(admitted.rule_tier, default, read_front_matter(decode(data) or "").fields)
+
+    def past_version(self, path: str, data: bytes) -> Blob:
+        """Bytes that git has of a file, under today's rules for its path."""
+        admitted = self.perimeter.past_version(path, len(data), self.rule_tier(path))
+        return Blob(admitted, data, self.perimeter.default_tier)
+
+    def past_tier(self, path: str, data: bytes) -> Tier:
+        """The tier of such a version of a note."""
+        blob = self.past_version(path, data)
+        indexed = self._indexed_tier(blob.admitted, blob.digest)
+        return self._declared_tier(blob) if indexed is None else indexed
 
     def names_private(self, text: str, folder: str = ".") -> bool:
         """Whether `text`, written in `folder`, names a private file or folder that exists."""
@@ -149,6 +159,30 @@ class VisibleFiles:
                 if path not in (None, ".") and self._is_private_path(path):
                     return True
         return False
+
+    def _indexed_tier(self, admitted: Admitted, version: str | bytes) -> Tier | None:
+        """What the index knows of a file that is slow to read, if it has this version of it."""
+        is_slow = admitted.size >= LARGE_FILE_BYTES or admitted.path.lower().endswith(PACKED_ENDINGS)
+        if is_slow and self.home:
+            with suppress(apsw.Error, *DAMAGE_ERRORS), closing(IndexReader(index_file(self.home, self.root))) as reader:
+                return _TIERS.get(reader.tier_of(admitted.path, version))
+        return None
+
+    def _declared_tier(self, blob: Blob) -> Tier:
+        """Only a PDF goes to a parser. One without text, such as a scan, has no front matter."""
+        admitted, data, default = blob
+        if admitted.path.lower().endswith(".pdf"):
+            (opened,) = self.open([blob])
+            if isinstance(opened, Skipped) and opened.cause is SkipCause.BAD_DOCUMENT:
+                return note_tier(admitted.rule_tier, default, {})
+            return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
+        text = decode(data) or ""
+        if not admitted.path.lower().endswith(".ipynb"):
+            return note_tier(admitted.rule_tier, default, read_front_matter(text).fields)
+        try:
+            return note_tier(admitted.rule_tier, default, notebook_front_matter(text))
+        except ValueError:  # as in the middle of a merge
+            return Tier.DO_NOT_EXTRACT if "tier" in text.lower() else note_tier(admitted.rule_tier, default, {})
 
     def _is_private_path(self, path: str) -> bool:
         if os.path.isdir(self.root / path):

@@ -57,19 +57,27 @@ def read_notebook(text: str, clean: Callable[[str], str], structure: bool) -> Do
     return Document("notebook", "\n".join(lines) + "\n", outline, dreams, {key: clean(fields[key]) for key in fields})
 
 
+def notebook_front_matter(text: str) -> dict[str, str]:
+    """The fields that `read_notebook` finds, for much less work. Raises ValueError as that does."""
+    return read_front_matter(_as_note(_read_cells(text)[0])).fields
+
+
+def _as_note(cells: list[_Cell]) -> str:
+    """The cells as Markdown, a blank line apart, with a plain word for each line of code."""
+    sources = (["code"] * len(cell.file_lines) if cell.kind == "code" else split_lines(cell.source) for cell in cells)
+    return "\n".join(line for lines in sources for line in (*lines, "")) + "\n"
+
+
 def _marks(cells: list[_Cell]) -> tuple[list[tuple[int, int]], dict[str, str]]:
     """The dreams, and the front matter in the first cell. A marked heading takes the cells under it too."""
     ranges: list[tuple[int, int]] = []
-    lines: list[str] = []
     file_lines: list[int] = []
     for cell in cells:
         if cell.kind == "code":
             comments = dreams_in_code(cell.source)
             ranges += [(cell.file_lines[start - 1], cell.file_lines[end - 1]) for start, end in comments]
-        lines += ["code"] * len(cell.file_lines) if cell.kind == "code" else split_lines(cell.source)
-        lines.append("")
         file_lines += [*cell.file_lines, cell.file_lines[-1]]
-    note = "\n".join(lines) + "\n"
+    note = _as_note(cells)
     dreams = dreams_in_prose(note, outline_markdown(note))
     ranges += [(file_lines[start - 1], file_lines[end - 1]) for start, end in dreams]
     return merge_ranges(ranges), read_front_matter(note).fields

@@ -76,6 +76,11 @@ class IndexReader:
         """How many bytes of a file were indexed, and their digest. That is empty if the file has been replaced."""
         return self.db.execute("SELECT size, digest FROM files WHERE id = ?", (file_id,)).get or (0, b"")
 
+    def tier_of(self, path: str, version: str | bytes) -> int | None:
+        """A file's tier, if the index holds its text in the version with this stamp or digest."""
+        select = "SELECT tier FROM files WHERE path = ? AND ? IN (stamp, digest) AND skipped = ''"
+        return self.db.execute(select, (path, version)).get
+
     def parsed_file(self, path: str, digest: bytes) -> bytes:
         """The stored form of a large file. It is empty unless the index has the version with this digest."""
         select = "SELECT l.checksum, parsed FROM large_files l JOIN files USING (path) WHERE path = ? AND digest = ?"

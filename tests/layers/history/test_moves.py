@@ -136,15 +136,16 @@ def test_front_matter_in_any_format_hides_the_files_commits(app, name, as_file):
 
 
 @pytest.mark.parametrize("tier", ["private", "do_not_extract"])
-def test_a_commit_of_a_private_notebook_stays_hidden_once_that_is_deleted(app, tier):
-    sha = committed(app, "Agree on the severance", {"pay.ipynb": notebook(f"---\ntier: {tier}\n---\nAnn leaves\n")})
-    (app.root / "pay.ipynb").unlink()
+@pytest.mark.parametrize(("name", "as_file"), [("pay.ipynb", notebook), ("pay.adoc", str)])
+def test_a_commit_of_a_private_note_of_any_format_stays_hidden_once_that_is_deleted(app, tier, name, as_file):
+    sha = committed(app, "Agree on the severance", {name: as_file(f"---\ntier: {tier}\n---\nAnn leaves\n")})
+    (app.root / name).unlink()
     committed(app)
     assert not is_shown(app, sha)
 
 
-def test_a_pdf_without_text_hides_no_commit(app):
-    assert is_shown(app, committed(app, "Scan the severance form", {"form.pdf": "%PDF-1.4\n"}))
+def test_a_pdf_without_text_and_a_broken_notebook_hide_no_commit(app):
+    assert is_shown(app, committed(app, "Scan the severance form", {"form.pdf": "%PDF-1.4\n", "sums.ipynb": ""}))
 
 
 def test_a_name_that_is_used_again_and_a_file_that_was_made_public_are_open_from_then_on(app):
