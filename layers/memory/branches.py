@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from ...vaults.git import Git, GitError
 from ...vaults.roots import common_git_folder, file_stamp, head_files
@@ -18,12 +18,13 @@ from ..git.worktree import TRUNKS, LineOfWork, current_branch, list_worktrees
 from .records import Memory
 
 _SECONDS = 1.0
-"""For all of one request's comparisons. A branch that is left unexamined counts as unmerged."""
+"""For all of one request's comparisons. A branch that no request has examined then counts as unmerged."""
 _MOST_COMPARED_FILES = 50
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _CHANGED_LINE = re.compile(rb"^(?:\+(?!\+\+ )|-(?!-- )).*\w.*", re.MULTILINE)
 _MOST_ANSWERS, _TRUSTED_SECONDS = 5000, 30
 _answers = LRUCache[object, tuple[bool, int | None, float]](_MOST_ANSWERS)
+_in_history = LRUCache[object, bool](_MOST_ANSWERS)
 _ANSWERS_LOCK = threading.Lock()
 
 Later = Callable[..., object]
@@ -128,9 +129,12 @@ class Branches:
         head = self._tips.get("HEAD")
         if head is None or head == commit or not _COMMIT.fullmatch(commit):
             return head is None or head == commit
+        if self._seconds_left <= 0:
+            with _ANSWERS_LOCK:
+                return _in_history.get((self._root, head, commit), False)
         started = time.monotonic()
         try:
-            return self._seconds_left > 0 and _is_in_history(self._root, head, commit)
+            return _is_in_history(self._root, head, commit)
         except GitError:
             return False
         finally:
@@ -150,7 +154,7 @@ def _tips_of(root: Path, _stamps: object) -> dict[str, str]:
     return {name: commit for commit, _, name in (line.partition(" ") for line in listed.split("\n"))}
 
 
-@lru_cache(maxsize=_MOST_ANSWERS)
+@cached(_in_history, lock=_ANSWERS_LOCK)
 def _is_in_history(root: Path, head: str, commit: str) -> bool:
     """Whether `head` has a commit, or most of the lines that it and its ancestors changed, as after a squash.
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ridgeline.layers.memory import branches
 from support.trees import commit, git, write
 
 POOL = {"net/pool.py": "def drain(pool):\n    pool.clear()\n"}
@@ -46,6 +47,16 @@ def test_it_stops_saying_so_once_the_work_has_arrived(main, feature, merge, stor
     git(main.root, "branch", "-qD", "feature")
     write(main.root, {"net/pool.py": "rewritten = True\n"})
     commit(main.root)
+    assert main.flags(name) == []
+
+
+def test_a_merge_that_was_seen_is_still_known_when_a_request_has_no_time_left_for_git(main, feature, monkeypatch):
+    write(feature.root, POOL)
+    commit(feature.root)
+    name = feature.remember("Pools are drained on exit")
+    git(main.root, "merge", "--no-ff", "--no-edit", "feature")
+    assert main.flags(name) == []
+    monkeypatch.setattr(branches, "_SECONDS", 0)
     assert main.flags(name) == []
 
 
