@@ -124,6 +124,7 @@ class Ruling(Record):
     """The verdict that a claim got from its evidence."""
 
     KIND = "verdict"
+    TEXT = ()
 
     claim: int
     admission: Admission

@@ -12,6 +12,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -236,9 +237,21 @@ def _text_fields(entry: RawEntry) -> dict[str, Any]:
 
 
 def _quotes(entry: RawEntry, words: TextFinder) -> bool:
-    """Among fields that are not known to be text, a word or two may be a branch's name or the like."""
-    may_count = words.is_distinctive or _kind_of(entry).TEXT is not None
-    return may_count and words.clue.encode() in entry.body.lower() and words.found_in(_text_fields(entry))
+    """Whether an entry has the words. A word that its format prescribes, such as `holds`, quotes nobody.
+
+    Among fields that are not known to be text, a word or two may also be a branch's name or the like.
+    """
+    kind = _kind_of(entry)
+    may_count = (words.is_distinctive or kind.TEXT is not None) and words.clue.encode() in entry.body.lower()
+    return may_count and words.found_in(_text_fields(entry)) and not words.found_in(_prescribed_words(kind))
+
+
+@cache
+def _prescribed_words(kind: type[Record]) -> list[Any]:
+    """The choices of each field that has fixed ones, at any depth."""
+    choices: list[Any] = []
+    json.loads(json.dumps(kind.model_json_schema()), object_hook=lambda part: choices.extend(part.get("enum", ())))
+    return choices
 
 
 def _reissue(journal: Journal, entries: list[RawEntry], words: TextFinder) -> list[RawEntry]:

@@ -97,6 +97,7 @@ class ReviewRuling(Record):
     """The verdict that each claim got from that evidence."""
 
     KIND = "review-verdict"
+    TEXT = ()
 
     admissions: tuple[Admission, ...]
 

@@ -93,6 +93,16 @@ def test_a_short_memory_takes_no_handoff_with_it(main):
     assert "The test hangs" in main.ask("handoff", action="show", id=written)["text"]
 
 
+def test_a_word_that_the_records_format_prescribes_is_forgotten_and_leaves_them_whole(main):
+    write(main.root, {"added.py": "x = 1\n"})
+    main.hand_over(claims=[{"text": "It is there", "for": ["file:added.py"]}, {"text": "It is fast"}])
+    records = main.journal.read_all()
+    for word in ("New.", "holds", "unverified"):
+        name = main.remember(word)
+        assert main.forget(name)["erased"] == [name]
+    assert not main.listed() and main.journal.read_all()[: len(records)] == records
+
+
 def test_the_same_words_about_other_code_stay(main):
     one, two = (main.remember("Do not touch this", cites=[path]) for path in ("net/retry.py", "auth/tokens.py"))
     assert main.forget(one)["holders"] == [f"memory:{two}"]
