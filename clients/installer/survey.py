@@ -61,7 +61,8 @@ class Survey:
             is_heard = agent.name in last_contacts(str(state_home()), [str(self.root)], HOOKS)
             fault = f"They are installed in another worktree; run `{command}` here."
             hooks = self._hooks_with("" if is_heard else fault)
-        server = server or {"first_step": "", "fault": f"It has no entry; run `ridgeline install {agent.name}`."}
+        missing = f"Its settings lack Ridgeline's MCP server; run `ridgeline install {agent.name}`."
+        server = server or {"first_step": "", "fault": missing}
         names = {"name": agent.name, "heard_as": agent.heard_as or agent.name}
         return {**names, "scopes": scopes, "server": server, "hooks": hooks} if scopes else None
 

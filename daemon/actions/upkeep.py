@@ -185,4 +185,6 @@ def _freshness(context: RequestContext, member: NamedVault) -> str:
     refresher = context.pool.refresher(member.vault.root)
     if refresher.is_watching:
         return "watched"
-    return f"polling at each question, since {refresher.polling}" if refresher.polling else "swept at the next question"
+    if refresher.polling:
+        return f"polling at each question, since {refresher.polling}"
+    return "looked for at the next question"

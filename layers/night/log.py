@@ -151,7 +151,10 @@ def night_status(journal: Journal, *, with_entropy: bool = False) -> str:
     if log.open_matters:
         last += f"; it left {log.open_matters:,} for a person (`ridgeline night --dry-run`)"
     if log.obstacle:
-        return f"stopped at {time_text(log.tried)}: {log.obstacle} (last night: {last})"
+        return (
+            f"stopped at {time_text(log.tried)}, and `ridgeline night` tries again. "
+            f"The cause at that time: {log.obstacle} (last night: {last})"
+        )
     if log.is_due(journal.clock()):
         return f"overdue; run `ridgeline night`, or keep the daemon running (last night: {last})"
     return last if log.ran else "none yet; the first is due at 05:00"

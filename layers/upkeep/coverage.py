@@ -61,7 +61,7 @@ class VaultStatus(BaseModel):
             return "not indexed"
         if self.state == "not indexed":
             return f"not indexed yet; the first question reads {counted(self.pending, 'file')}"
-        pending = f"the next question reads {self.pending:,} more or again" if self.pending else "up to date"
+        pending = f"{self.pending:,} new or changed for the next question to read" if self.pending else "up to date"
         skipped = sum(group.count for group in self.skipped)
         return f"{counted(self.files, 'file')}, {pending}" + (f"; {skipped:,} skipped" if skipped else "")
 
@@ -72,7 +72,7 @@ class VaultStatus(BaseModel):
         lines = [f"{self.name}{badge}: {self.path}", f"  state    {self.state}{pending}"]
         if self.files:
             kinds = ", ".join(f"{kind} {count:,}" for kind, count in self.kinds.items())
-            lines.append(f"  indexed  {counted(self.files, 'file')}, {counted(self.chunks, 'chunk')} ({kinds})")
+            lines.append(f"  indexed  {counted(self.files, 'file')} ({kinds})")
             lines.append(f"  index    {self.index} ({self.index_bytes / 1e6:.1f} MB)")
         lines.append(f"  changes  {self.freshness}")
         if self.private:

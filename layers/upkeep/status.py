@@ -148,11 +148,9 @@ class VitalSigns(BaseModel):
 
     def line(self) -> str:
         """The `vitals` line of the verbose reply."""
-        watchdog = f"{counted(self.worker_failures, 'worker')} failed in a row" if self.worker_failures else "quiet"
-        return (
-            f"  vitals   pressure {self.pressure:.2f} (RAM {self.ram_percent:.0f}%, {self.free_disk_gb:.1f} GB of disk "
-            f"free), latch {self.latch}, watchdog {watchdog}"
-        )
+        parsers = f"parsers failed {counted(self.worker_failures, 'time')} in a row" if self.worker_failures else ""
+        machine = f"{self.ram_percent:.0f}% of RAM in use, {self.free_disk_gb:.1f} GB of disk free"
+        return f"  vitals   {machine}, {parsers or 'no parser is failing'}"
 
 
 class Status(Reply):
@@ -200,10 +198,10 @@ class Status(Reply):
         """The worst thing comes first."""
         if refusal := next((vault.refusal for vault in self.vaults if vault.refusal), ""):
             return f"Ridgeline does not work here: {refusal}"
+        if any(vault.temporary for vault in self.vaults):  # ahead of a halt, whose remedies must write there
+            return "Ridgeline answers questions, but stores nothing: set RIDGELINE_HOME to a folder that you can write"
         if self.mode == "FAIL_CLOSED_HALT":
             return f"Ridgeline answers questions, but does nothing by itself: {self.reason}"
-        if any(vault.temporary for vault in self.vaults):
-            return "Ridgeline answers questions, but stores nothing: set RIDGELINE_HOME to a folder that you can write"
         if self.mode == "DEGRADED":
             return f"Ridgeline works, but slowly and without its night: {self.reason}"
         if not self.agents:
@@ -230,7 +228,7 @@ class Status(Reply):
         return [f"  {label:9} {text}" for label, text in rows]
 
     def _details(self) -> list[str]:
-        lines = [*self._overview(), f"mode: {self.mode}: {self.reason}" if self.reason else f"mode: {self.mode}"]
+        lines = [*self._overview(), f"mode: {self.mode}: {self.reason or 'all runs normally'}"]
         lines.append(self.vitals.line())
         lines += [line for vault in self.vaults for line in vault.lines()]
         return lines + [line for agent in self.agents for line in agent.lines()]

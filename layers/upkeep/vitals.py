@@ -33,9 +33,6 @@ _CALM_PERCENT = 40
 """Pressure rises from 0 at this share of RAM in use to 1 at all of it."""
 _CLOSE_PERCENT, _OPEN_PERCENT = 91, 73
 """The latch closes at a pressure of 0.85 and opens below 0.55, so that the mode does not flutter."""
-GB = 1e9
-_INDEX_BYTES_PER_SOURCE_BYTE = 4  # the index, and its log while it is written
-_SPARE_BYTES = 5_000_000
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -100,7 +97,7 @@ def decide_mode(
     """Decides the mode. `damage` is what is wrong with the journal, and `failures` are the parser's in a row."""
     stops = []
     if halted is not None:
-        stops.append(f"it was halted ({halted}); `ridgeline halt --clear` at a terminal resumes")
+        stops.append(f"automatic work is halted ({halted}); `ridgeline halt --clear` at a terminal resumes")
     if damage:
         stops.append(damage)
     if stops:

@@ -111,7 +111,7 @@ def test_changed_hooks_must_be_heard_again(machine):
         ('/state"', '/elsewhere"', "server", "another state folder"),
         ('"hooks": {', '"hooksConfig": {"enabled": false}, "hooks": {', "hooks", "switches all hooks off"),
         ('"hooks": {', '"hooks" {', "server", "cannot be read"),
-        ('"mcpServers"', '"parked"', "server", "has no entry"),
+        ('"mcpServers"', '"parked"', "server", "lack Ridgeline's MCP server"),
     ],
 )
 def test_a_fault_in_the_settings_outweighs_an_earlier_contact(machine, old, new, part, remedy):

@@ -9,7 +9,7 @@ from ridgeline.daemon.service import Service
 from ridgeline.layers.upkeep.vitals import Readings, Vitals
 from ridgeline.vaults.contacts import SERVER, note_contact
 from ridgeline.vaults.journal.location import find_folder
-from ridgeline.vaults.switches import set_halt, switch_hooks
+from ridgeline.vaults.switches import clear_halt, set_halt, switch_hooks
 from support.trees import commit, repository, write
 
 CLAUDE = {"name": "claude", "heard_as": "claude", "scopes": ["user"], "hooks": None}
@@ -55,8 +55,9 @@ def test_when_all_is_well_it_says_so_in_a_few_plain_lines(ask):
     assert lines[:3] == ["Ridgeline works.", "  index     1 file, up to date; 1 skipped", "  memories  1"]
     assert "  agent     claude: connected" in lines and len(lines) == 7
     verbose = "\n".join(ask.status(verbose=True))
-    for word in ("NOMINAL", "latch", "watchdog", "chunk", "logo.png"):
+    for word in ("NOMINAL", "30% of RAM in use", "no parser is failing", "logo.png"):
         assert word in verbose and word not in "\n".join(lines)
+    assert not [word for word in ("latch", "watchdog", "pressure", "chunk", "swept") if word in verbose]
     assert "logo.png" in "\n".join(ask.status(skipped=True))
     assert json.loads(ask("status"))["vitals"]["latch"] == "open"
 
@@ -73,6 +74,23 @@ def test_the_first_line_has_the_worst_thing_and_its_remedy(ask, scratch_home):
     assert "halted (by hand); `ridgeline halt --clear`" in ask.status()[0]
     ask.root = scratch_home
     assert ask.status()[0].startswith(f"Ridgeline does not work here: {scratch_home} is your home folder")
+
+
+def test_a_state_folder_that_cannot_be_made_gets_its_remedy_though_the_journal_is_out_of_reach_too(ask, monkeypatch):
+    ask.remember("Tokens are rotated hourly.")
+    monkeypatch.setenv("RIDGELINE_HOME", str(ask.root / "a.py" / "state"))
+    assert ask.status()[0].endswith("stores nothing: set RIDGELINE_HOME to a folder that you can write")
+
+
+def test_a_night_that_a_halt_stopped_is_told_as_past_once_the_halt_is_cleared(ask):
+    ask.remember("Tokens are rotated hourly.")
+    set_halt(ask.home, "by hand")
+    service = Service()
+    assert "halted" in service.call("night", {"root": str(ask.root)}).error
+    service.close()
+    clear_halt(ask.home)
+    night = json.loads(ask("status"))["night"]
+    assert "`ridgeline night` tries again. The cause at that time: G3: automatic work is halted" in night
 
 
 def test_a_new_process_finds_damage_in_the_middle_of_the_journal_and_what_follows_it_is_kept(ask):
