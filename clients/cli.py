@@ -78,7 +78,7 @@ def _show_all(context: click.Context, parameter: click.Parameter, is_given: bool
 @click.version_option(VERSION, message="ridgeline %(version)s")
 @click.option("--help-all", is_flag=True, expose_value=False, callback=_show_all, help="List every command and exit.")
 def cli() -> None:
-    """Local context memory for coding agents: three file:lines pointers for any question.
+    """Local memory for coding agents: it learns what works in a project, and points to the code for a question.
 
     \b
     Example:

@@ -39,7 +39,7 @@ def handoff() -> None:
 @click.option("--claim", "claims", metavar="TEXT", multiple=True, help="What you hold to be true.")
 @click.option("--for", "supporting", metavar="RECEIPT", multiple=True, help="Evidence for a single --claim.")
 @click.option("--against", "opposing", metavar="RECEIPT", multiple=True, help="Evidence against it.")
-@flag("--public", help="Draw on PUBLIC files only, and on no conversation, memory or output.")
+@flag("--public", help="Draw only on files of the public tier, and on no conversation, memory or output.")
 @flag("--track", help="Let git see the file, which is otherwise in .git/info/exclude.")
 @actor_option
 def write(invocation: Invocation, source: str | None, auto: bool, transcript: str | None, **options: Any) -> int:

@@ -20,7 +20,7 @@ _dry_run_option = flag("--dry-run", help="Show the diff, and change nothing.")
 
 
 @click.command(cls=Command)
-@click.argument("client", type=_clients, metavar="CLIENT", required=False)
+@click.argument("client", type=_clients, metavar="[CLIENT]", required=False)
 @click.option("--hooks/--no-hooks", default=None, help="Add hooks, or take them out.")
 @flag("--resume", help="With hooks that load the checked handoff at the start of a conversation.")
 @flag("--enforce", help="With hooks that deny a tool call when a guard refuses it.")
@@ -85,7 +85,7 @@ def install(
 
 
 @click.command(cls=Command)
-@click.argument("client", type=_clients, metavar="CLIENT", required=False)
+@click.argument("client", type=_clients, metavar="[CLIENT]", required=False)
 @click.option("--scope", type=_scopes, help="Only this one. Default: all three, except for files that git tracks.")
 @_dry_run_option
 def uninstall(invocation: Invocation, client: str | None, scope: str | None, dry_run: bool) -> int:

@@ -83,7 +83,7 @@ def completion(invocation: Invocation, shell: str) -> int:
     "--html", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Write a page with charts."
 )
 @click.option("--since", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="Count from this day on.")
-@flag("--public", help="Name only PUBLIC files, and no project or actor: for sharing.")
+@flag("--public", help="Name only files of the public tier, and no project or actor: for sharing.")
 def report(invocation: Invocation, html: Path | None, since: datetime | None, public: bool) -> int:
     """Show what repeated failures and reading cost your agents.
 

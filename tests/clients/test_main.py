@@ -62,6 +62,12 @@ def test_a_misspelled_command_is_told_the_nearest(word, hint, capsys):
     assert capsys.readouterr().err == f"ridgeline: there is no command '{word}'{hint}; see `ridgeline --help-all`\n"
 
 
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_the_usage_line_shows_that_no_client_is_needed(command, capsys):
+    assert run([command, "--help"]) == 0
+    assert capsys.readouterr().out.splitlines()[0].endswith(" [CLIENT]")
+
+
 def test_help_shows_ten_commands_and_says_how_to_list_the_rest():
     short, whole = in_process("--help").stdout, in_process("--help-all").stdout
     everyday, every = (re.findall(r"^  ([a-z]+)  ", text, re.M) for text in (short, whole))
