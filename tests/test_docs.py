@@ -173,6 +173,13 @@ def test_the_commands_in_the_readme_run(tmp_path, scratch_home, monkeypatch):
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
 
 
+def test_the_example_of_the_api_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(repository(tmp_path / "app", {"redaction.py": "def redact_secrets(text):\n    return text\n"}))
+    (example,) = [block for kind, block in BLOCK.findall(PAGES["docs/reference.md"]) if kind == "python"]
+    exec(example, {})
+    assert capsys.readouterr().out.startswith("redaction.py 1 2 redact_secrets")
+
+
 def test_no_summary_in_a_list_of_commands_is_cut_short():
     lists = [
         command.get_help(click.Context(command, terminal_width=78)) for command in filter(is_group, COMMANDS.values())
