@@ -46,6 +46,13 @@ def test_a_rule_becomes_a_memory_that_cites_its_code_and_is_in_the_next_briefing
     assert f'Rule: "{text}"' in project.briefing() and waiting(project) == {}
 
 
+def test_a_rule_that_is_said_again_after_its_code_changed_is_briefed_once(project):
+    say(project, f"{RULE} Remember that.")
+    (project.root / "shop/cart.py").write_text(FILES["shop/cart.py"].replace("sum(items)", "sum(items, 0.0)"))
+    say(project, f"{RULE} Remember that.")
+    assert project.briefing().split("\n")[1:] == [f'- Rule: "{RULE}"']
+
+
 @pytest.mark.parametrize(
     "prompt",
     [
