@@ -100,6 +100,8 @@ def _dispatch(arguments: list[str]) -> int:
         return error.exit_code
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "ridgeline"
+        if isinstance(error, click.BadParameter) and isinstance(error.param, click.Argument) and error.param.metavar:
+            error.param_hint = [error.param.metavar.strip("[]")]  # the brackets are for the usage line
         cause = error.format_message().replace("\n\t", " ").rstrip(".")  # click lists choices one a line
         raise BadInputError(f"{cause}; see `{command} --help`") from error
     except click.Abort as error:

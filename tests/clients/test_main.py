@@ -66,6 +66,8 @@ def test_a_misspelled_command_is_told_the_nearest(word, hint, capsys):
 def test_the_usage_line_shows_that_no_client_is_needed(command, capsys):
     assert run([command, "--help"]) == 0
     assert capsys.readouterr().out.splitlines()[0].endswith(" [CLIENT]")
+    assert run([command, "nope"]) == 2
+    assert "Invalid value for 'CLIENT': 'nope'" in capsys.readouterr().err
 
 
 def test_help_shows_ten_commands_and_says_how_to_list_the_rest():
