@@ -21,7 +21,7 @@ from ..layers.reply import Reply
 from ..layers.request import Request, TextRequest
 from ..layers.text.display import one_line
 from ..vaults.database import DAMAGE_ERRORS
-from ..vaults.errors import BadInputError, RefusedError, RidgelineError, describe_fault
+from ..vaults.errors import BadInputError, RefusedError, RidgelineError, describe_fault, first_problem
 from ..vaults.home import real_path
 from ..vaults.index.location import index_file
 from ..vaults.journal.pending import has_pending
@@ -33,13 +33,6 @@ from .project import Project
 from .vault_pool import VaultPool
 
 _LONGEST_ERROR = 600
-_PROBLEMS = {
-    "too_short": "none was given; give at least one",
-    "too_long": "more than {max_length:,} were given; give fewer",
-    "string_too_short": "an empty text was given; give a value",
-    "string_too_long": "the limit is {max_length:,} characters; shorten it",
-}
-"""Our words for the faults that a person can type, where pydantic's speak of types and validation."""
 _Result = TypeVar("_Result")
 _log = logging.getLogger("ridgeline")
 
@@ -212,19 +205,11 @@ def _parse_request(name: str, payload: dict[str, Any]) -> tuple[Action, Request]
     try:
         request = action.request.model_validate(fields)
     except ValidationError as error:
-        raise BadInputError(_in_plain_words(error)) from error
+        way, problem = first_problem(error)
+        raise BadInputError(f"{'.'.join(part for part in way if isinstance(part, str))}: {problem}") from error
     if isinstance(request, TextRequest) and request.private and not request.terminal:
         raise RefusedError("--private works only for a person at a terminal; run it there, without pipes")
     return action, request
-
-
-def _in_plain_words(error: ValidationError) -> str:
-    """The first bad field of a request, and what is wrong with it."""
-    first = error.errors()[0]
-    field = ".".join(part for part in first["loc"] if isinstance(part, str))
-    if wording := _PROBLEMS.get(first["type"]):
-        return f"{field}: {wording.format_map(first.get('ctx', {}))}"
-    return f"{field}: {first['msg'].removeprefix('Value error, ').replace('Input should', 'should')}"
 
 
 def _payload_size(payload: dict[str, Any]) -> int:

@@ -2,6 +2,18 @@
 
 import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_PROBLEMS = {
+    "too_short": "none was given; give at least one",
+    "too_long": "more than {max_length:,} were given; give fewer",
+    "string_too_short": "an empty text was given; give a value",
+    "string_too_long": "the limit is {max_length:,} characters; shorten it",
+}
+"""Our words for the faults that a person can type, where pydantic's speak of types and validation."""
+
 
 class RidgelineError(Exception):
     """A request that Ridgeline did not carry out."""
@@ -21,6 +33,18 @@ class BadInputError(RidgelineError):
 
 class DamagedIndexError(Exception):
     """A derived database contradicts itself. It is rebuilt and asked again, so no user sees this."""
+
+
+def first_problem(error: "ValidationError", remedy: str = "") -> tuple[tuple[int | str, ...], str]:
+    """The way to the first bad field of some input, and what is wrong there. `remedy` follows if we know no better."""
+    first = error.errors()[0]
+    if wording := _PROBLEMS.get(first["type"]):
+        return first["loc"], wording.format_map(first.get("ctx", {}))
+    said = first["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    subject, _, rest = said.partition(" ")
+    if subject.istitle():
+        said = rest if subject in ("Input", "String") else f"{subject.lower()} {rest}"
+    return first["loc"], f"{said}; {remedy}" if remedy else said
 
 
 def describe_fault(error: BaseException) -> str:

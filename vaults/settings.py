@@ -17,7 +17,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from .errors import BadInputError
+from .errors import BadInputError, first_problem
 from .home import settings_folder
 from .limits import MAX_SETTINGS_BYTES
 from .roots import file_stamp
@@ -42,7 +42,7 @@ def _as_list(value: Any) -> Any:
 
 def _as_number(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError("input should be a number")
+        raise ValueError("should be a number")
     return re.sub(r"(?i)(%|gb)$", "", value.strip()).strip() if isinstance(value, str) else value
 
 
@@ -351,12 +351,10 @@ def _suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def _describe(error: ValidationError) -> str:
-    first = error.errors()[0]
-    table, key, *item = first["loc"]
+    (table, key, *item), problem = first_problem(error, "correct it or remove it")
     where = f"[{table}] {key}" + "".join(f", item {int(number) + 1}" for number in item)
-    if first["type"] == "literal_error":
+    if (first := error.errors()[0])["type"] == "literal_error":
         word = str(first["input"])[:60]
         choices = re.findall(r"'(\w+)'", first["msg"])
         return f"{where}: {word!r} is not known. {_suggest(word, choices)}"
-    cause = first["msg"].removeprefix("Value error, ")
-    return f"{where}: {cause[0].lower()}{cause[1:]}. Correct it or remove it."
+    return f"{where}: {problem}"

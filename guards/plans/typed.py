@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ...vaults.errors import BadInputError
+from ...vaults.errors import BadInputError, first_problem
 from ...vaults.journal.store import Record
 from ...vaults.limits import MAX_PLAN_TASKS
 
@@ -100,10 +100,10 @@ def read_typed_plan(text: str) -> TypedPlan:
     try:
         plan = TypedPlan.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = [f"task {part + 1}" if isinstance(part, int) else part for part in first["loc"][1:3]]
-        where = ", ".join(place or map(str, first["loc"])) or "its JSON"
-        raise BadInputError(f"the typed plan cannot be read at {where}: {first['msg']}") from error
+        way, problem = first_problem(error)
+        place = [f"task {part + 1}" if isinstance(part, int) else part for part in way[1:3]]
+        where = ", ".join(place or map(str, way)) or "its JSON"
+        raise BadInputError(f"the typed plan cannot be read at {where}: {problem}") from error
     ids: set[str] = set()
     for task in plan.tasks:
         if task.id in ids:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.errors import BadInputError, RefusedError, first_problem
 from ...vaults.index.skip_causes import SkipCause
 from ...vaults.state import locked, private_folder, write_atomically
 from ..git.worktree import current_branch
@@ -138,9 +138,9 @@ def _from_json(text: str) -> _Options:
     try:
         return _Options.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f", at {name}" for name in first["loc"][:1])
-        raise BadInputError(f"the JSON{where}: {first['msg']}; it takes {', '.join(_Options.model_fields)}") from error
+        way, problem = first_problem(error, f"it takes {', '.join(_Options.model_fields)}")
+        where = "".join(f", at {name}" for name in way[:1])
+        raise BadInputError(f"the JSON{where}: {problem}") from error
 
 
 def _passing_run(checker: ReceiptChecker, command: str) -> str:

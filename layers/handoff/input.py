@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ...vaults.errors import BadInputError
+from ...vaults.errors import BadInputError, first_problem
 from ..perimeter.safe_lines import redacted_line, strip_terminal_codes, untrusted_line
 from ..redaction.redact import redact
 from ..text.decoding import storable
@@ -180,12 +180,11 @@ def _validate(model: type[_Model], fields: Any, what: str) -> _Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        if first["type"] == "extra_forbidden":
+        way, problem = first_problem(error, "mend it, and write it again")
+        where = ".".join(map(str, way))
+        if error.errors()[0]["type"] == "extra_forbidden":
             raise BadInputError(f"the {what} has the unknown key {where}; it takes {_KEYS[what]}") from error
-        problem = re.sub(r"^(?:Input|String|Tuple|Value) ", "", first["msg"]).replace("valid tuple", "list")
-        raise BadInputError(f"the {what}'s {where}: {problem}; mend it, and write it again") from error
+        raise BadInputError(f"the {what}'s {where}: {problem}") from error
 
 
 def _clean_claim(given: _ClaimInput, what: str) -> Claim:

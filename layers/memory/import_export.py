@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ...vaults.errors import BadInputError, RefusedError
+from ...vaults.errors import BadInputError, RefusedError, first_problem
 from ...vaults.journal.forgotten import Forgotten
 from ..redaction.redact import redact
 from ..reply import Reply, note_lines
@@ -234,9 +234,9 @@ def _parse_line(value: Any) -> ExportLine:
 
 def _describe_error(error: Exception) -> str:
     if isinstance(error, ValidationError):
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        message = "no such field" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
-        return f"{'.'.join(map(str, first['loc']))}: {message[0].lower()}{message[1:]}".removeprefix(": ")
+        unknown = [(each["loc"], "no such field") for each in error.errors() if each["type"] == "extra_forbidden"]
+        way, problem = unknown[0] if unknown else first_problem(error)
+        return f"{'.'.join(map(str, way))}: {problem}".removeprefix(": ")
     if isinstance(error, json.JSONDecodeError):
         return f"not JSON ({error.msg.removesuffix(' position').lower()}), so mend it or take it out"
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)

@@ -104,7 +104,7 @@ def test_a_file_in_markdown_or_json_is_joined_with_the_options(ask, root):
         ({"thread": "../.."}, "cannot name a thread"),
         ({"parent": "nobody"}, "no crystal or thread is called nobody"),
         ({"text": '{"bilt": []}'}, "the JSON, at bilt"),
-        ({"text": '{"built": '}, "Invalid JSON"),
+        ({"text": '{"built": '}, "invalid JSON"),
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(note, root, fields, cause):
