@@ -177,4 +177,4 @@ def _memories_for(context: RequestContext, brief: Brief) -> HandoffMemories:
     store = context.project.memories.synced()
     if store is None:
         return HandoffMemories()
-    return memories_for(store, citation_checker_for(context), context.project.root, brief)
+    return memories_for(store, citation_checker_for(context), brief)

@@ -154,7 +154,7 @@ def read_transcripts(context: RequestContext) -> LearnReply:
         with suppress(RidgelineError, OSError):  # it is told so when it is started there
             theirs = read_in(folder, consent if folder in talked_in and lend_consent(home, root, folder) else None)
             if theirs.conversations:
-                update_log(project.at(folder).journal, folder)  # so that it has its nights
+                update_log(project.at(folder).journal)  # so that it has its nights
             reply.conversations += theirs.conversations
             reply.revisions += theirs.revisions
     if reply.consent:

@@ -37,15 +37,15 @@ def load_record_kinds() -> None:
 class ProjectMemories:
     """The store of one project's memories, its neighbours' beside them, and what was last found of the cited code."""
 
-    def __init__(self, journal: Journal, root: Path, neighbours: Callable[[], dict[Path, MemoryStore]]) -> None:
+    def __init__(self, journal: Journal, neighbours: Callable[[], dict[Path, MemoryStore]]) -> None:
         self.store = MemoryStore(journal)
         """The project's own, to write to. It may lag behind the journal: `synced` and `current` bring it up to date."""
-        self.lessons = LessonStore(self.store, checkout_of(root))
+        self.lessons = LessonStore(self.store, checkout_of(journal.root))
         self.work = WorkStore(journal)
         self.citation_cache: CitationCache = LRUCache(CACHED_MATCHES)
         self.problems: list[str] = []
         """A sentence on each neighbour whose memories the last `synced` could not read."""
-        self._root, self._neighbours = root, neighbours
+        self._root, self._neighbours = journal.root, neighbours
         self._joined: _Joined | None = None
         self._night_is_scheduled = False
 
@@ -81,7 +81,7 @@ class ProjectMemories:
             self._night_is_scheduled = False
             return False
         if not self._night_is_scheduled and self.store.journal.folder:
-            update_log(self.store.journal, self._root)
+            update_log(self.store.journal)
             self._night_is_scheduled = True
         return True
 

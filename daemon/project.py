@@ -106,10 +106,7 @@ class Project:
         from .memories import ProjectMemories
 
         return self._part(
-            ProjectMemories,
-            self.journal,
-            self.root,
-            lambda: {each.root: each.memories.store for each in self.neighbours()},
+            ProjectMemories, self.journal, lambda: {each.root: each.memories.store for each in self.neighbours()}
         )
 
     @property

@@ -230,7 +230,7 @@ def _take_in_pending(project: Project) -> None:
     if has_pending(project.root):
         from ..layers.handoff.store import take_in_pending  # few requests need it
 
-        take_in_pending(project.journal, project.root)
+        take_in_pending(project.journal)
 
 
 def _run_action(action: Action, context: RequestContext, request: Request) -> Reply:

@@ -66,7 +66,7 @@ def change_seals(home: Path, root: Path, journal: Journal, request: SealRequest)
             done = change(home, read_seals(home, root), request)
     seals = read_seals(home, root)
     if request.verb != "check" and seals.manifest.files:  # the night anchors them
-        start_log(home, journal, root)
+        start_log(home, journal)
     notes = _caveats(seals, request) if request.verb == "add" else []
     broken = [BrokenSeal(**breach._asdict()) for breach in seals.breaches()]
     return SealReport(done=done, sealed=sorted(seals.manifest.files), broken=broken, notes=notes)

@@ -62,7 +62,7 @@ def learn(context: RequestContext, request: LearnRequest) -> LearnReply:
     project, home = context.project, context.pool.home
     if request.consent:
         give_consent(home, project.root, request.user_home or Path.home(), request.environment)
-        update_log(project.journal, project.root)  # so that the night catches up
+        update_log(project.journal)  # so that the night catches up
     elif request.consent is False:
         withdraw_consent(home, project.root)
     return read_transcripts(context)
@@ -73,8 +73,8 @@ def check_sentinel(context: RequestContext, *, dry_run: bool = False) -> str:
     project = context.project
     obstacle = night_blocker(project, context.pool)
     if obstacle and not dry_run:
-        start_log(context.pool.home, project.journal, project.root)
-        log_obstacle(project.journal, project.root, obstacle)
+        start_log(context.pool.home, project.journal)
+        log_obstacle(project.journal, obstacle)
     return obstacle
 
 

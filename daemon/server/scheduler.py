@@ -129,7 +129,7 @@ class NightScheduler:
     def _night_logs(self) -> Iterator[tuple[Path, NightLog]]:
         for root in self._service.loaded():  # one that has only handoffs has not made itself known
             with suppress(RidgelineError, OSError):
-                update_log(Journal(self._service.pool.home, root, self._clock), root)
+                update_log(Journal(self._service.pool.home, root, self._clock))
         for folder in sorted(self._service.pool.home.glob("journals/*")):
             if log := read_log(folder):
                 yield folder, log
@@ -156,5 +156,5 @@ class NightScheduler:
             started = project.journal.clock()
             error = self._service.call("night", {"root": str(root)}).error
             if error:
-                log_failure(project.journal, root, error, started)
+                log_failure(project.journal, error, started)
             return not error

@@ -75,17 +75,17 @@ def store_rulings(journal: Journal, judged: Iterable[JudgedClaim], actor: str) -
                 _store_ruling(journal, each.claim.seq, each, actor)
 
 
-def statement_histories(journal: Journal, since: int = 0) -> list[StatementHistory]:
-    """Lists every claim and trap after entry `since`, oldest first."""
+def statement_histories(journal: Journal) -> list[StatementHistory]:
+    """Lists every claim and trap, oldest first."""
     first: dict[int, Verdict] = {}
     latest: dict[int, Verdict] = {}
     unparsed: dict[int, bool] = {}
-    for ruling in journal.read(Ruling, since=since):
+    for ruling in journal.read(Ruling):
         latest[ruling.record.claim] = ruling.record.admission.verdict
         first.setdefault(ruling.record.claim, ruling.record.admission.verdict)
-    for evidence in journal.read(Evidence, since=since):
+    for evidence in journal.read(Evidence):
         unparsed.setdefault(evidence.record.claim, evidence.record.unparsed)
-    entries = sorted([*journal.read(Claim, since=since), *journal.read(Trap, since=since)], key=lambda each: each.seq)
+    entries = sorted([*journal.read(Claim), *journal.read(Trap)], key=lambda each: each.seq)
     return [
         StatementHistory(each, first.get(each.seq), unparsed.get(each.seq, False), latest.get(each.seq))
         for each in entries

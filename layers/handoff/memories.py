@@ -1,7 +1,6 @@
 """Chooses the memories that a handoff carries, and writes their lines. None is a dream or an order to a model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from ..answers.pointers import how_to_settle
 from ..git.worktree import changed_lines, current_branch
@@ -23,16 +22,16 @@ _MOST_OTHERS = 12
 _MOST_CHANGED_FILES = 200
 _FEWEST_SHARED_TERMS = 2
 _RECENT = 5
-_HANDOFF_TEXT_BYTES = 300
+_TEXT_BYTES = 300
 _DECISIONS_ON_A_LINE = 3
 
 
-def memories_for(store: MemoryStore, checker: CitationChecker, root: Path, brief: Brief) -> HandoffMemories:
+def memories_for(store: MemoryStore, checker: CitationChecker, brief: Brief) -> HandoffMemories:
     """The invariants, typed ones first, and the memories that cite the changed code. An automatic one gets more."""
-    changed = changed_lines(root)
+    changed = changed_lines(store.journal.root)
     notes = _citing_changes(store, checker, changed)
     if brief.automatic:
-        notes += _around_the_work(store, root, " ".join([brief.goal, *brief.next_actions]), changed)
+        notes += _around_the_work(store, " ".join([brief.goal, *brief.next_actions]), changed)
     distinct: dict[str, Note] = {}
     for note in notes:
         rivals = _merged_rivals(CheckedNote(store, checker, note))
@@ -73,13 +72,13 @@ def _citing_changes(store: MemoryStore, checker: CitationChecker, changed: _Chan
     return [each.note for each in notes_at(store, checker, places)]
 
 
-def _around_the_work(store: MemoryStore, root: Path, about: str, changed: _ChangedLines) -> list[Note]:
+def _around_the_work(store: MemoryStore, about: str, changed: _ChangedLines) -> list[Note]:
     """Those that cite other code in a changed file, those on the subject, then this thread's latest rules."""
     notes = store.trusted_citing(changed, _MOST_OTHERS)
     wanted = sorted(read_question(about).counts, key=lambda term: -len(term))[:MOST_TERMS]
     matching = store.matching(dict.fromkeys(wanted, 1.0), _FEWEST_SHARED_TERMS, 2 * _MOST_OTHERS)
     notes += [note for note in matching if note.memory]
-    thread = current_branch(root)
+    thread = current_branch(store.journal.root)
     for kind in ("constraint", "gotcha", "decision"):
         notes += store.trusted_of_kind(kind, thread, _RECENT)
     return notes
@@ -107,9 +106,9 @@ def _lines(chosen: list[CheckedNote]) -> Iterator[str]:
         group = [each, *map(each.check, others[: _DECISIONS_ON_A_LINE - 1])]
         done.update(member.note.id for member in group)
         if len(group) == 1:
-            yield f"{each.note.kind}: {_words(each, _HANDOFF_TEXT_BYTES)}"
+            yield f"{each.note.kind}: {_words(each, _TEXT_BYTES)}"
         else:
-            said = (f"{member.note.record.actor}: {_words(member, _HANDOFF_TEXT_BYTES // 2)}" for member in group)
+            said = (f"{member.note.record.actor}: {_words(member, _TEXT_BYTES // 2)}" for member in group)
             yield f"decisions on the same code: {' | '.join(said)}"
 
 

@@ -115,8 +115,9 @@ def load_brief(journal: Journal, handoff: Handoff) -> Brief:
     )
 
 
-def take_in_pending(journal: Journal, root: Path) -> None:
-    """Appends, if it can, the runs and handoffs that a sandboxed agent left in `root`, with their times and actors."""
+def take_in_pending(journal: Journal) -> None:
+    """Appends, if it can, the runs and handoffs that a sandboxed agent left, with their times and actors."""
+    root = journal.root
     runs, handoffs = read_pending(root, Run), read_pending(root, PendingHandoff)
     if not runs and not handoffs:
         return

@@ -120,7 +120,7 @@ class CitationChecker:
         visible_by_vault: dict[str, VisibleFiles],
         files_with_terms: FileFinder,
         matches: CitationCache,
-        later: Later | None = None,
+        later: Later | None,
     ) -> None:
         """With `later`, what only git can say of branches is left to that."""
         self._visible_by_vault, self._matches = visible_by_vault, matches

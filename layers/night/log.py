@@ -74,12 +74,12 @@ def read_log(folder: Path) -> NightLog | None:
     return None
 
 
-def update_log(journal: Journal, root: Path, **changes: object) -> None:
-    """Changes fields of the log under its lock, and adds `root` to it so that the scheduler finds the project.
+def update_log(journal: Journal, **changes: object) -> None:
+    """Changes fields of the log under its lock, and adds the journal's root to it so that the scheduler finds the project.
 
     Where the state cannot be written, no night runs anyway.
     """
-    folder, name = journal.folder, os.fsencode(root).hex()
+    folder, name = journal.folder, os.fsencode(journal.root).hex()
     if folder is None or (not changes and (log := read_log(folder)) and name in log.roots):
         return
     with suppress(OSError), locked(folder / "night.lock", _LOCK_SECONDS):
@@ -88,35 +88,35 @@ def update_log(journal: Journal, root: Path, **changes: object) -> None:
         save_model(folder / LOG_FILE, log.model_copy(update={**changes, "roots": roots}))
 
 
-def start_log(home: Path, journal: Journal, root: Path) -> None:
+def start_log(home: Path, journal: Journal) -> None:
     """Creates the log for a project that may have stored nothing, and so has no folder to keep it in."""
     with suppress(OSError, RidgelineError):
-        make_folder(home, root)
-        update_log(journal, root)
+        make_folder(home, journal.root)
+        update_log(journal)
 
 
-def log_obstacle(journal: Journal, root: Path, obstacle: str) -> None:
+def log_obstacle(journal: Journal, obstacle: str) -> None:
     """Records why the night cannot run now, for `status` to show."""
-    update_log(journal, root, tried=journal.clock(), obstacle=obstacle)
+    update_log(journal, tried=journal.clock(), obstacle=obstacle)
 
 
-def log_failure(journal: Journal, root: Path, error: str, started: float) -> None:
+def log_failure(journal: Journal, error: str, started: float) -> None:
     """Records the error of a night that began at `started`, unless that night logged an obstacle of its own."""
     log = _log_of(journal)
     if not (log and log.obstacle and started <= log.tried <= journal.clock()):
-        log_obstacle(journal, root, error)
+        log_obstacle(journal, error)
 
 
 def log_night(journal: Journal, ran: float, entropy: str, open_matters: int, lessons: Sequence[Revision]) -> None:
     """Records a night that ran at `ran`."""
     summary = _summary_of_day(journal, ran, lessons)
-    update_log(journal, journal.root, ran=ran, obstacle="", summary=summary, entropy=entropy, open_matters=open_matters)
+    update_log(journal, ran=ran, obstacle="", summary=summary, entropy=entropy, open_matters=open_matters)
 
 
 def log_undo(journal: Journal) -> None:
     """Records that the last night was taken back."""
     if log := _log_of(journal):
-        update_log(journal, journal.root, summary=_summary_of_day(journal, log.ran, ()), entropy="", open_matters=0)
+        update_log(journal, summary=_summary_of_day(journal, log.ran, ()), entropy="", open_matters=0)
 
 
 def verb_of(change: Change) -> str:
